@@ -1,0 +1,4 @@
+//! A durable, checkpointed task runner that proves its results.
+
+pub mod process;
+pub mod value;

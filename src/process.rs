@@ -1,0 +1,124 @@
+//! Child processes that die with the runner, even on `kill -9`.
+//!
+//! A small shell outlives the runner and reads from a pipe that only the runner holds. When the
+//! pipe closes, it kills each process group that it was told of. A child can leave its group, so
+//! every child also carries a mark in its environment, by which `/proc` gives it away on Linux.
+
+#![allow(unsafe_code)]
+
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::process::{Child, Command};
+
+const MARK: &str = "COUNTERFOIL_PROCESS";
+
+const WATCH: &str = r#"
+trap '' INT TERM HUP
+groups=' '
+while read -r change group; do
+  case $change in
+    +) groups="$groups$group " ;;
+    -) case $groups in *" $group "*) groups="${groups%% $group *} ${groups#* $group }" ;; esac ;;
+  esac
+done
+for group in $groups; do kill -s KILL -- "-$group"; done
+for file in $(grep -lsaF "$1" /proc/[0-9]*/environ); do
+  file=${file#/proc/}
+  kill -s KILL "${file%/environ}"
+done
+"#;
+
+/// Starts programs, and sees to it that none outlives this value or this process.
+pub struct Watchdog {
+    pipe: Arc<PipeWriter>,
+    family: String,
+    children: AtomicU64,
+}
+
+impl Watchdog {
+    pub fn start() -> io::Result<Self> {
+        let family = format!("{:016x}", fastrand::u64(..));
+        let (reader, pipe) = io::pipe()?;
+        let mut shell = std::process::Command::new("/bin/sh")
+            .args(["-c", WATCH, "counterfoil-watchdog", &format!("{MARK}={family}")])
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        std::thread::Builder::new().name("watchdog".into()).spawn(move || shell.wait())?;
+        Ok(Self { pipe: Arc::new(pipe), family, children: AtomicU64::new(0) })
+    }
+
+    /// Starts `command` in a process group of its own.
+    pub fn spawn(&self, mut command: Command) -> io::Result<Supervised> {
+        let mark = format!("{}.{}.", self.family, self.children.fetch_add(1, Ordering::Relaxed));
+        let pipe = self.pipe.as_raw_fd();
+        command.env(MARK, &mark).process_group(0);
+        // The child reports itself before it runs, so there is no moment at which it is unwatched.
+        // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
+        unsafe {
+            command.pre_exec(move || {
+                let mut line = io::Cursor::new([0u8; 24]);
+                writeln!(line, "+ {}", libc::getpid())?;
+                libc::write(pipe, line.get_ref().as_ptr().cast(), line.position() as usize);
+                Ok(())
+            });
+        }
+        let child = command.spawn()?;
+        let group = child.id().and_then(|id| i32::try_from(id).ok());
+        let group = group.ok_or_else(|| io::Error::other("the program has no process ID"))?;
+        Ok(Supervised { child, group, mark, pipe: Arc::clone(&self.pipe), released: false })
+    }
+}
+
+/// A running program. Dropping it kills the program and all that it started.
+pub struct Supervised {
+    pub child: Child,
+    group: i32,
+    mark: String,
+    pipe: Arc<PipeWriter>,
+    released: bool,
+}
+
+impl Supervised {
+    /// Lets what a finished program left in the background live until the watchdog ends.
+    pub fn release(mut self) {
+        self.released = true;
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        if !self.released {
+            kill(-self.group);
+            marked_processes(&format!("{MARK}={}", self.mark)).for_each(kill);
+        }
+        // A watchdog that is gone has nothing to forget.
+        let _ = (&*self.pipe).write_all(format!("- {}\n", self.group).as_bytes());
+    }
+}
+
+fn kill(target: i32) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(target, libc::SIGKILL) };
+}
+
+fn marked_processes(mark: &str) -> impl Iterator<Item = i32> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let environment = std::fs::read(entry.path().join("environ")).ok()?;
+        environment.split(|byte| *byte == 0).any(|pair| pair == mark.as_bytes()).then_some(id)
+    })
+}
+
+/// Whether this process runs as the superuser.
+pub fn is_root() -> bool {
+    // SAFETY: `geteuid` takes no arguments and cannot fail.
+    unsafe { libc::geteuid() == 0 }
+}
