@@ -1,0 +1,66 @@
+//! Checks a zipped workbook against the limits before any of it is held in memory.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use zip::ZipArchive;
+
+use super::error::Problem;
+use super::limits::Limit;
+
+#[derive(Clone, Copy)]
+pub enum Package {
+    Xlsx,
+    Ods,
+}
+
+pub fn inspect(file: &File) -> Result<Package, Problem> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(Problem::workbook)?;
+    let has = |name| archive.index_for_name(name).is_some();
+    let package = if has("xl/workbook.bin") {
+        return Err(Problem::Unsupported("a binary Excel workbook (xlsb)"));
+    } else if has("content.xml") {
+        Package::Ods
+    } else if has("[Content_Types].xml") || has("xl/workbook.xml") {
+        Package::Xlsx
+    } else {
+        return Err(Problem::Unsupported("a zip archive that is not an xlsx or ods workbook"));
+    };
+
+    let mut declared = 0_u64;
+    for index in 0..archive.len() {
+        let size = archive.by_index_raw(index).map_err(Problem::workbook)?.size();
+        declared = declared.saturating_add(size);
+    }
+    if !Limit::FileBytes.allows(declared) {
+        return Err(Problem::TooLarge(Limit::FileBytes));
+    }
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(Problem::workbook)?;
+        let size = part.size();
+        check_part(BufReader::new(part), size)?;
+    }
+    Ok(package)
+}
+
+/// Unpacks a part, since its declared size is only a claim.
+fn check_part(mut part: impl BufRead, declared: u64) -> Result<(), Problem> {
+    let is_xml = part.fill_buf().map_err(Problem::workbook)?.iter().take(4).any(|&b| b == b'<');
+    let (mut size, mut since_tag) = (0, 0);
+    loop {
+        let bytes = part.fill_buf().map_err(Problem::workbook)?;
+        let length = bytes.len();
+        if length == 0 {
+            return Ok(());
+        }
+        size += length as u64;
+        since_tag = if bytes.contains(&b'<') { 0 } else { since_tag + length };
+        if size > declared {
+            return Err(Problem::workbook("a part is larger than it says"));
+        }
+        if is_xml && !Limit::RowBytes.allows(since_tag) {
+            return Err(Problem::TooLarge(Limit::CellBytes));
+        }
+        part.consume(length);
+    }
+}

@@ -1,0 +1,212 @@
+//! Matches an input's columns with those that the task wants.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::Wanted;
+use super::error::Problem;
+use super::limits::Limit;
+use super::links::looks_like_url;
+use super::names::{fold, nearest, trim};
+use super::notes::Notes;
+use super::record::{Field, Place, Record, Records, sample};
+use crate::value::{Fields, Value};
+
+pub struct Columns {
+    wanted: Wanted,
+    /// The name in a row's cells, for each name in the input.
+    spellings: HashMap<Arc<str>, Arc<str>>,
+    /// The column whose links stand in for `url`, and the task's spelling of `url`.
+    url_stand_in: Option<(Arc<str>, Arc<str>)>,
+    key_is_url: bool,
+    names: Vec<String>,
+}
+
+impl Columns {
+    /// Decides on the first rows, and puts them back.
+    pub fn choose(records: &mut Records, wanted: &Wanted, notes: &Notes) -> Result<Self, Problem> {
+        let head = sample(&mut records.rows, Record::size)?;
+        let in_rows = head.iter().flat_map(|record| &record.fields).map(|field| &field.name);
+        let found: IndexSet<Arc<str>> = records.header.iter().chain(in_rows).cloned().collect();
+        let found_names = || found.iter().map(|name| name.to_string()).collect::<Vec<_>>();
+        if found.is_empty() {
+            return Err(Problem::Empty);
+        }
+
+        let mut columns = Self {
+            wanted: wanted.clone(),
+            spellings: HashMap::new(),
+            url_stand_in: None,
+            key_is_url: wanted.key.is_some() && wanted.key.as_deref() == wanted.url(),
+            names: Vec::new(),
+        };
+        for name in wanted.required() {
+            if found.iter().any(|other| fold(other) == fold(name)) {
+                continue;
+            }
+            if Some(name) == wanted.url()
+                && let Some(stand_in) = url_column(name, &found, &head, wanted)?
+            {
+                let is_made_up = records.header.is_empty() && found.len() == 1;
+                if !is_made_up {
+                    notes.say(format!("took the column {stand_in:?} as {name:?}"));
+                }
+                if !fields_of(&head, &stand_in).any(|field| field.link.is_some()) {
+                    columns.spellings.insert(stand_in, name.into());
+                } else {
+                    columns.url_stand_in = Some((stand_in, name.into()));
+                }
+                continue;
+            }
+            let found = found_names();
+            let nearest = nearest(name, &found);
+            return Err(Problem::NoColumn { name: name.to_owned(), found, nearest });
+        }
+        if head.is_empty() {
+            return Err(Problem::NoRows(found_names()));
+        }
+        columns.spell_first(&found, &records.header, wanted)?;
+        if let Some(key) = &wanted.key {
+            let holds_key = |name: &&Arc<str>| *columns.spellings[*name] == **key;
+            let key_column = found.iter().find(holds_key);
+            columns.key_is_url |= key_column.is_some_and(|name| holds_urls(&head, name, false));
+        }
+
+        let rest = std::mem::replace(&mut records.rows, Box::new(std::iter::empty()));
+        records.rows = Box::new(head.into_iter().map(Ok).chain(rest));
+        Ok(columns)
+    }
+
+    fn spell_first(
+        &mut self,
+        found: &IndexSet<Arc<str>>,
+        header: &[Arc<str>],
+        wanted: &Wanted,
+    ) -> Result<(), Problem> {
+        for name in wanted.all() {
+            let folded = fold(name);
+            let alike: Vec<_> = header.iter().filter(|other| fold(other) == folded).collect();
+            if alike.len() < 2 {
+                continue;
+            }
+            if !found.contains(name) {
+                let found = alike.iter().map(|other| other.to_string()).collect();
+                return Err(Problem::AmbiguousColumn { name: name.to_owned(), found });
+            }
+            // The column that is spelled exactly so is meant, and the others keep their names.
+            self.spellings.extend(alike.into_iter().map(|other| (other.clone(), other.clone())));
+        }
+        let mut names = IndexSet::new();
+        for name in found {
+            let spelling = self.spellings.get(name).cloned().unwrap_or_else(|| self.spell(name));
+            names.insert(spelling.to_string());
+            self.spellings.insert(name.clone(), spelling);
+        }
+        names.extend(self.url_stand_in.iter().map(|(_, url)| url.to_string()));
+        self.names = names.into_iter().collect();
+        Ok(())
+    }
+
+    fn spell(&self, name: &Arc<str>) -> Arc<str> {
+        let folded = fold(name);
+        let exact = self.wanted.all().find(|wanted| *wanted == &**name);
+        let alike = || self.wanted.all().find(|wanted| fold(wanted) == folded);
+        exact.or_else(alike).map_or_else(|| name.clone(), Arc::from)
+    }
+
+    /// Spells a name that may first appear late in the input.
+    fn spelling(&mut self, name: Arc<str>, place: Place) -> Result<Arc<str>, Problem> {
+        if let Some(spelling) = self.spellings.get(&name) {
+            return Ok(spelling.clone());
+        }
+        let spelling = self.spell(&name);
+        if !self.names.iter().any(|known| **known == *spelling) {
+            self.names.push(spelling.to_string());
+        }
+        self.spellings.insert(name, spelling.clone());
+        Limit::Columns.check(self.spellings.len(), place)?;
+        Ok(spelling)
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn key_is_url(&self) -> bool {
+        self.key_is_url
+    }
+
+    /// A row's cells, under the names that the task uses.
+    pub fn respell(&mut self, Record { place, fields }: Record) -> Result<Fields, Problem> {
+        let mut cells = Fields::with_capacity(fields.len());
+        let mut linked_url = None;
+        for Field { name, mut value, link } in fields {
+            if self.url_stand_in.as_ref().is_some_and(|(column, _)| *column == name) {
+                let shown = value.as_str().filter(|text| looks_like_url(text));
+                linked_url = link.or(shown.map(str::to_owned));
+            }
+            let name = self.spelling(name, place)?;
+            if let Value::Text(text) = &value {
+                Limit::CellBytes.check(text.len(), place)?;
+                let is_identifier = [self.wanted.key.as_deref(), self.wanted.url()];
+                if is_identifier.contains(&Some(&name)) && trim(text).len() < text.len() {
+                    value = trim(text).into();
+                }
+            }
+            if cells.insert(name.clone(), value).is_some() {
+                return Err(Problem::RepeatedField { place, name: name.to_string() });
+            }
+        }
+        if let Some((_, url)) = &self.url_stand_in {
+            cells.insert(url.clone(), linked_url.unwrap_or_default().into());
+        }
+        Ok(cells)
+    }
+}
+
+/// The one column that can stand in for `url`. URLs in plain sight come before links behind labels.
+fn url_column(
+    url: &str,
+    found: &IndexSet<Arc<str>>,
+    head: &[Record],
+    wanted: &Wanted,
+) -> Result<Option<Arc<str>>, Problem> {
+    for with_links in [false, true] {
+        // A column that the task reads under its own name can lend its links, but not be renamed.
+        let is_free = |name: &str| match with_links {
+            false => !wanted.all().any(|used| fold(used) == fold(name)),
+            true => fields_of(head, name).any(|field| field.link.is_some()),
+        };
+        let candidates: Vec<_> = found
+            .iter()
+            .filter(|name| is_free(name) && holds_urls(head, name, with_links))
+            .collect();
+        match candidates[..] {
+            [] => {}
+            [only] => return Ok(Some(only.clone())),
+            _ => {
+                let found = candidates.iter().map(|name| name.to_string()).collect();
+                return Err(Problem::SeveralUrlColumns { name: url.to_owned(), found });
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Whether at least half of a column's filled cells are URLs.
+fn holds_urls(head: &[Record], name: &str, with_links: bool) -> bool {
+    let (mut filled, mut urls) = (0, 0);
+    for field in fields_of(head, name) {
+        let link = field.link.as_deref().filter(|_| with_links);
+        let text = link.or(field.value.as_str()).unwrap_or_default();
+        filled += usize::from(!text.is_empty());
+        urls += usize::from(looks_like_url(text));
+    }
+    urls > 0 && urls * 2 >= filled
+}
+
+fn fields_of<'a>(head: &'a [Record], name: &'a str) -> impl Iterator<Item = &'a Field> {
+    head.iter().filter_map(move |record| record.fields.iter().find(|field| *field.name == *name))
+}

@@ -1,0 +1,255 @@
+//! Reads a JSON list, an object that wraps one, or JSON Lines.
+
+use std::fmt;
+use std::fs::File;
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::Wanted;
+use super::error::Problem;
+use super::json_scanner::{Position, Scanner};
+use super::limits::Limit;
+use super::links::looks_like_url;
+use super::names::{fold, trim};
+use super::notes::Notes;
+use super::record::{Field, Place, Record, Records};
+use crate::tables::Format;
+use crate::value::Value;
+
+/// A bracket alone proves nothing: a CSV file can begin with `[Report]`.
+pub fn is_json(head: &str, named_as: Option<Format>) -> bool {
+    let is_filler = |line: &&str| ["//", "#", "```"].iter().any(|mark| line.starts_with(mark));
+    let lines = head.split(['\r', '\n']).map(str::trim).filter(|line| !is_filler(line));
+    let mut tokens = lines.flat_map(str::chars).filter(|c| !c.is_whitespace());
+    let is_named = matches!(named_as, Some(Format::Json | Format::Jsonl));
+    match (tokens.next(), tokens.next()) {
+        (Some('['), Some('{' | '[' | '"' | ']')) | (Some('{'), Some('"' | '}')) => true,
+        (Some('['), Some('0'..='9')) => is_named || head.trim_end().ends_with(']'),
+        (Some('[' | '{' | '"'), _) => is_named,
+        _ => false,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// Values one after another.
+    Lines,
+    List,
+    /// A list inside an object, whose end has been checked already.
+    Wrapped,
+    Finished,
+}
+
+struct Items {
+    scanner: Scanner,
+    layout: Layout,
+    count: u64,
+    /// The column for items that are not objects.
+    bare_name: Option<Arc<str>>,
+}
+
+pub fn open(
+    file: File,
+    named_as: Option<Format>,
+    wanted: &Wanted,
+    notes: &Notes,
+) -> Result<Records, Problem> {
+    let mut scanner = Scanner::new(file);
+    let first = scanner.next_token()?;
+    let mut start = scanner.position();
+    let mut layout = if first == Some(b'[') { Layout::List } else { Layout::Lines };
+    if first == Some(b'{') {
+        let members = members(&mut scanner)?;
+        let is_alone = scanner.next_token()?.is_none();
+        let is_one_line = named_as == Some(Format::Jsonl) && wanted.required().next().is_none();
+        if is_alone
+            && !is_one_line
+            && let Some(list) = wrapped_list(&members, wanted, notes)?
+        {
+            notes.say(format!("took the items from the list {:?}", list.name));
+            (start, layout) = (list.position, Layout::Wrapped);
+        }
+    }
+    scanner.go_to(start)?;
+    if layout != Layout::Lines {
+        scanner.next_token()?;
+        scanner.consume(b'[');
+    }
+    let bare_name = wanted.url().or(wanted.required().next()).map(Arc::from);
+    Ok(Records::without_header(Box::new(Items { scanner, layout, count: 0, bare_name })))
+}
+
+struct Member {
+    name: String,
+    position: Position,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Objects,
+    Values,
+    EmptyList,
+    Other,
+}
+
+/// Surveys an object without holding its values, one of which may be the whole input.
+fn members(scanner: &mut Scanner) -> Result<Vec<Member>, Problem> {
+    let mut members = Vec::new();
+    scanner.consume(b'{');
+    while scanner.next_token()? == Some(b'"') {
+        let line = scanner.position().line;
+        let name = serde_json::from_slice(&scanner.value()?).map_err(|e| invalid(&e, line))?;
+        if scanner.next_token()? != Some(b':') {
+            return Err(scanner.invalid("expected `:`"));
+        }
+        scanner.consume(b':');
+        let first = scanner.next_token()?;
+        let position = scanner.position();
+        let mut shape = Shape::Other;
+        if first == Some(b'[') {
+            scanner.consume(b'[');
+            shape = match scanner.next_token()? {
+                Some(b'{') => Shape::Objects,
+                Some(b']') => Shape::EmptyList,
+                _ => Shape::Values,
+            };
+            scanner.go_to(position)?;
+        }
+        scanner.skip_value()?;
+        members.push(Member { name, position, shape });
+        Limit::Columns.check(members.len(), Place::line(line))?;
+    }
+    if scanner.next_token()? != Some(b'}') {
+        return Err(scanner.invalid("expected a name in double quotes, or `}`"));
+    }
+    scanner.consume(b'}');
+    Ok(members)
+}
+
+/// The list that a lone object wraps, unless the object is itself the only item.
+fn wrapped_list<'a>(
+    members: &'a [Member],
+    wanted: &Wanted,
+    notes: &Notes,
+) -> Result<Option<&'a Member>, Problem> {
+    let with_shape = |shape| members.iter().filter(move |member| member.shape == shape);
+    let has_wanted = |name| with_shape(Shape::Other).any(|member| fold(&member.name) == fold(name));
+    if wanted.required().any(has_wanted) {
+        if let Some(list) = with_shape(Shape::Objects).next() {
+            notes.say(format!("was read as one item, with the list {:?} as a cell", list.name));
+        }
+        return Ok(None);
+    }
+    for shape in [Shape::Objects, Shape::Values, Shape::EmptyList] {
+        match with_shape(shape).collect::<Vec<_>>()[..] {
+            [] => {}
+            [list] => return Ok(Some(list)),
+            ref lists => {
+                return Err(Problem::SeveralLists(lists.iter().map(|l| l.name.clone()).collect()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+impl Items {
+    fn next_record(&mut self) -> Result<Option<Record>, Problem> {
+        match (self.layout, self.scanner.next_token()?) {
+            (Layout::Finished, _) | (Layout::Lines, None) => return Ok(None),
+            (_, None) => {
+                return Err(self.scanner.invalid("the list is not closed; the file is cut short"));
+            }
+            (Layout::List | Layout::Wrapped, Some(b']')) => {
+                self.scanner.consume(b']');
+                if self.layout == Layout::List && self.scanner.next_token()?.is_some() {
+                    return Err(self.scanner.invalid("more text follows the list"));
+                }
+                self.layout = Layout::Finished;
+                return Ok(None);
+            }
+            _ => {}
+        }
+        self.count += 1;
+        let line = self.scanner.position().line;
+        // A whole list is often on one line, so its items go by their position.
+        let place =
+            if self.layout == Layout::Lines { Place::line(line) } else { Place::item(self.count) };
+        let text = self.scanner.value()?;
+        let invalid = |error| invalid(&error, line);
+        let field = |name: Arc<str>, raw: &RawValue| {
+            let value = cell(raw).map_err(invalid)?;
+            if value.as_str().is_none() {
+                Limit::CellBytes.check(raw.get().len(), place)?;
+            }
+            Ok::<_, Problem>(Field { name, value, link: None })
+        };
+        let fields = match text.first() {
+            Some(b'[') => return Err(Problem::NestedList(place)),
+            Some(b'{') => {
+                let Entries(entries) = serde_json::from_slice(&text).map_err(invalid)?;
+                Limit::Columns.check(entries.len(), place)?;
+                let named = entries.into_iter().map(|(name, raw)| field(trim(&name).into(), raw));
+                named.collect::<Result<_, _>>()?
+            }
+            _ => {
+                let raw: &RawValue = serde_json::from_slice(&text).map_err(invalid)?;
+                let is_url = looks_like_url(raw.get().trim_matches('"'));
+                let default = || if is_url { "url" } else { "value" }.into();
+                vec![field(self.bare_name.get_or_insert_with(default).clone(), raw)?]
+            }
+        };
+        Ok(Some(Record { place, fields }))
+    }
+}
+
+impl Iterator for Items {
+    type Item = Result<Record, Problem>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_record().transpose()
+    }
+}
+
+/// A scalar becomes its text as written, so that `12.50` keeps its zero.
+fn cell(raw: &RawValue) -> serde_json::Result<Value> {
+    let text = raw.get();
+    Ok(match text.as_bytes().first() {
+        Some(b'"' | b'[' | b'{') => Value::from(&serde_json::from_str::<serde_json::Value>(text)?),
+        Some(b'n') => "".into(),
+        _ => text.into(),
+    })
+}
+
+/// Moves an error's line from the start of one value to the start of the file.
+fn invalid(error: &serde_json::Error, first_line: u64) -> Problem {
+    let message = error.to_string();
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned();
+    Problem::Json { line: first_line + (error.line() as u64).saturating_sub(1), cause }
+}
+
+/// An object's entries. A map would silently drop one of two that have the same name.
+struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}

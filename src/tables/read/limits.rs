@@ -1,0 +1,51 @@
+//! How large an input may be.
+
+use std::fmt;
+
+use super::error::Problem;
+use super::record::Place;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    Rows,
+    Columns,
+    FileBytes,
+    RowBytes,
+    CellBytes,
+    JsonDepth,
+}
+
+impl Limit {
+    pub const fn most(self) -> u64 {
+        match self {
+            Self::Rows => 10_000_000,
+            Self::Columns => 16_384,
+            Self::FileBytes => 2 << 30,
+            Self::RowBytes => 16 << 20,
+            Self::CellBytes => 1 << 20,
+            Self::JsonDepth => 128,
+        }
+    }
+
+    pub fn allows(self, amount: impl TryInto<u64>) -> bool {
+        amount.try_into().is_ok_and(|amount| amount <= self.most())
+    }
+
+    pub fn check(self, amount: impl TryInto<u64>, place: Place) -> Result<(), Problem> {
+        if self.allows(amount) { Ok(()) } else { Err(Problem::OverLimit(place, self)) }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let most = self.most();
+        match self {
+            Self::Rows => write!(f, "{} million rows", most / 1_000_000),
+            Self::Columns => write!(f, "{most} columns"),
+            Self::FileBytes => write!(f, "{} GiB unpacked", most >> 30),
+            Self::RowBytes => write!(f, "{} MiB a row, and 1 MiB a cell", most >> 20),
+            Self::CellBytes => write!(f, "{} MiB a cell", most >> 20),
+            Self::JsonDepth => write!(f, "{most} levels of nesting"),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Turns an input into rows with keys.
+//!
+//! `source` tells the format. Delimited text and workbooks give a `Line` of cells for each row, and
+//! `table` names those cells after the header; JSON has names of its own. From there on, all
+//! formats are `Record`s: `columns` respells them for the task, and `keys` finds the duplicates.
+
+mod archive;
+mod cell_text;
+mod columns;
+mod delimited;
+mod dialect;
+mod error;
+mod header;
+mod json;
+mod json_scanner;
+mod keys;
+mod limits;
+mod line;
+mod links;
+mod names;
+mod notes;
+mod record;
+mod sheet;
+mod source;
+mod table;
+mod totals;
+mod workbook;
+
+use std::path::PathBuf;
+
+use crate::value::Fields;
+use columns::Columns;
+pub use error::InputError;
+use error::Problem;
+use keys::Keys;
+use limits::Limit;
+use notes::Notes;
+use record::Records;
+
+/// Where the rows come from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    File(PathBuf),
+    Stdin,
+    /// Items written in the task file.
+    Inline(Vec<Fields>),
+}
+
+/// What the task needs of its input.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// The column that identifies an item.
+    pub key: Option<String>,
+    /// Columns that must be there.
+    pub columns: Vec<String>,
+    /// Columns that are respelled if they are there.
+    pub optional_columns: Vec<String>,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+}
+
+impl Wanted {
+    fn required(&self) -> impl Iterator<Item = &str> {
+        let others = self.columns.iter().filter(|name| Some(*name) != self.key.as_ref());
+        self.key.iter().chain(others).map(String::as_str)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &str> {
+        self.required().chain(self.optional_columns.iter().map(String::as_str))
+    }
+
+    /// The task's spelling of `url`, if it needs that column.
+    fn url(&self) -> Option<&str> {
+        self.required().find(|name| name.eq_ignore_ascii_case("url"))
+    }
+}
+
+/// One item of work.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// The line of a text file, the row of a sheet, or the position in a list, from 1.
+    pub number: u64,
+    pub key: String,
+    pub cells: Fields,
+}
+
+/// The rows of an input, read as they are asked for. An error ends them.
+pub struct Input {
+    origin: String,
+    records: Records,
+    columns: Columns,
+    keys: Keys,
+    notes: Notes,
+    count: u64,
+    failed: bool,
+}
+
+impl Input {
+    /// Opens an input, and checks on its first rows that it has the wanted columns.
+    pub fn open(source: &Source, wanted: &Wanted) -> Result<Self, InputError> {
+        let mut origin = match source {
+            Source::File(path) => path.display().to_string(),
+            Source::Stdin => "standard input".to_owned(),
+            Source::Inline(_) => "inputs.items".to_owned(),
+        };
+        let notes = Notes::default();
+        let mut records =
+            source::open(source, wanted, &notes).map_err(|problem| problem.at(&origin))?;
+        if let Some(sheet) = &records.sheet {
+            origin = format!("{origin}, sheet {sheet:?}");
+        }
+        let columns =
+            Columns::choose(&mut records, wanted, &notes).map_err(|problem| problem.at(&origin))?;
+        let keys = Keys::new(wanted, columns.key_is_url(), &notes);
+        Ok(Self { origin, records, columns, keys, notes, count: 0, failed: false })
+    }
+
+    /// The names of all columns seen so far, in order.
+    pub fn columns(&self) -> &[String] {
+        self.columns.names()
+    }
+
+    /// The choices made and the rows left out so far, as sentences for the user.
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.sentences().iter().map(|note| format!("{}: {note}", self.origin)).collect()
+    }
+
+    fn next_row(&mut self) -> Result<Option<Row>, Problem> {
+        while let Some(record) = self.records.rows.next().transpose()? {
+            let place = record.place;
+            self.count += 1;
+            Limit::Rows.check(self.count, place)?;
+            let cells = self.columns.respell(record)?;
+            if let Some(key) = self.keys.claim(&cells, place, self.count)? {
+                return Ok(Some(Row { number: place.number, key, cells }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Iterator for Input {
+    type Item = Result<Row, InputError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        let row = self.next_row().map_err(|problem| problem.at(&self.origin));
+        self.failed = row.is_err();
+        row.transpose()
+    }
+}

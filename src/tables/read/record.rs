@@ -1,0 +1,100 @@
+//! Rows with named cells, in the form that all formats share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::error::Problem;
+use super::limits::Limit;
+use crate::value::Value;
+
+/// Rows that are read on demand.
+pub type Stream<T> = Box<dyn Iterator<Item = Result<T, Problem>> + Send>;
+
+/// What a row's number counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unit {
+    Line,
+    Row,
+    Item,
+}
+
+/// Where the user finds a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    pub unit: Unit,
+    pub number: u64,
+}
+
+impl Place {
+    pub fn line(number: u64) -> Self {
+        Self { unit: Unit::Line, number }
+    }
+
+    pub fn row(number: u64) -> Self {
+        Self { unit: Unit::Row, number }
+    }
+
+    pub fn item(number: u64) -> Self {
+        Self { unit: Unit::Item, number }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = match self.unit {
+            Unit::Line => "line",
+            Unit::Row => "row",
+            Unit::Item => "item",
+        };
+        write!(f, "{unit} {}", self.number)
+    }
+}
+
+/// A cell under the name that the input gives it.
+pub struct Field {
+    pub name: Arc<str>,
+    pub value: Value,
+    /// Where a click on the cell leads.
+    pub link: Option<String>,
+}
+
+pub struct Record {
+    pub place: Place,
+    pub fields: Vec<Field>,
+}
+
+impl Record {
+    pub fn size(&self) -> usize {
+        let size = |field: &Field| size_of::<Field>() + field.value.to_string().len();
+        self.fields.iter().map(size).sum()
+    }
+}
+
+/// An opened input.
+pub struct Records {
+    /// The named columns, where the format has a header.
+    pub header: Vec<Arc<str>>,
+    pub sheet: Option<String>,
+    pub rows: Stream<Record>,
+}
+
+impl Records {
+    pub fn without_header(rows: Stream<Record>) -> Self {
+        Self { header: Vec::new(), sheet: None, rows }
+    }
+}
+
+/// Takes the first rows, from which the shape of the rest is judged.
+pub fn sample<T>(rows: &mut Stream<T>, size: impl Fn(&T) -> usize) -> Result<Vec<T>, Problem> {
+    let (mut taken, mut bytes) = (Vec::new(), 0);
+    while taken.len() < SAMPLE_ROWS
+        && Limit::RowBytes.allows(bytes)
+        && let Some(row) = rows.next().transpose()?
+    {
+        bytes += size(&row);
+        taken.push(row);
+    }
+    Ok(taken)
+}
+
+pub const SAMPLE_ROWS: usize = 1000;

@@ -1,0 +1,165 @@
+//! Reads the rows of one sheet, with their links.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::ops::ControlFlow;
+
+use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx, XlsxError};
+
+use super::cell_text::cell_text;
+use super::error::Problem;
+use super::limits::Limit;
+use super::line::{Cell, Line};
+use super::links::{hyperlink_arguments, hyperlink_target};
+use super::record::Place;
+
+pub type Book = Sheets<BufReader<File>>;
+
+/// A row and a column, both from 0.
+type Address = (u32, u32);
+
+/// Hands each row that is not empty to `visit`, until that has had enough.
+pub fn read(
+    book: &mut Book,
+    sheet: &str,
+    visit: impl FnMut(Line) -> ControlFlow<()>,
+) -> Result<(), Problem> {
+    let mut rows = Rows { current: None, formulas: Vec::new(), visit };
+    if let Sheets::Xlsx(book) = book {
+        let mut extras = Extras::read(book, sheet).map_err(Problem::workbook)?;
+        let mut cells = book.worksheet_cells_reader(sheet).map_err(Problem::workbook)?;
+        while let Some((cell, style)) =
+            cells.next_cell_with_style_id().map_err(Problem::workbook)?
+        {
+            let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
+            let format = format.map_or("", |format| &format.format_code);
+            let address = cell.get_position();
+            let text = cell_text(&Data::from(cell.get_value().clone()), format);
+            let (cell, formula) = extras.complete(address, text);
+            if rows.add(address, cell, formula)?.is_break() {
+                return Ok(());
+            }
+        }
+    } else {
+        let range = book.worksheet_range(sheet).map_err(Problem::workbook)?;
+        let (top, left) = range.start().unwrap_or_default();
+        for (row, column, value) in range.used_cells() {
+            let address = (top + row as u32, left + column as u32);
+            if rows.add(address, cell_text(value, "").into(), None)?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+    let _ = rows.finish_row();
+    Ok(())
+}
+
+/// What an xlsx sheet keeps apart from its values.
+#[derive(Default)]
+struct Extras {
+    links: HashMap<Address, String>,
+    /// Links that cover more than one cell.
+    spread_links: Vec<(Dimensions, String)>,
+    formulas: HashMap<Address, Formula>,
+}
+
+enum Formula {
+    /// The arguments of `HYPERLINK()`.
+    Hyperlink(String),
+    Uncalculated,
+}
+
+impl Extras {
+    fn read(book: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Self, XlsxError> {
+        let mut extras = Self::default();
+        for link in book.hyperlinks_by_sheet_name(sheet)? {
+            let Some(mut target) = link.target else { continue };
+            // Excel stores a URL's fragment as a place within the target.
+            if let Some(fragment) = link.location.filter(|fragment| !fragment.is_empty()) {
+                target = format!("{target}#{fragment}");
+            }
+            if link.range.start == link.range.end {
+                extras.links.insert(link.range.start, target);
+            } else {
+                extras.spread_links.push((link.range, target));
+            }
+        }
+        let mut cells = book.worksheet_cells_reader(sheet)?;
+        while let Some(cell) = cells.next_cell_with_formula()? {
+            let Some(formula) = cell.formula else { continue };
+            if let Some(arguments) = hyperlink_arguments(&formula) {
+                extras.formulas.insert(cell.pos, Formula::Hyperlink(arguments.to_owned()));
+            } else if cell.value == DataRef::Empty {
+                extras.formulas.insert(cell.pos, Formula::Uncalculated);
+            }
+        }
+        Ok(extras)
+    }
+
+    /// The cell at an address, and the arguments of its `HYPERLINK()` formula.
+    fn complete(&mut self, address: Address, text: String) -> (Cell, Option<String>) {
+        let spread = || {
+            let covers = |(range, _): &&(Dimensions, _)| range.contains(address.0, address.1);
+            self.spread_links.iter().find(covers).map(|(_, target)| target.clone())
+        };
+        // A link outlives the text of a cell that was cleared.
+        let link = self.links.remove(&address).or_else(spread).filter(|_| !text.is_empty());
+        match self.formulas.remove(&address) {
+            Some(Formula::Hyperlink(arguments)) => {
+                (Cell { uncalculated: text.is_empty(), text, link }, Some(arguments))
+            }
+            formula => (Cell { text, link, uncalculated: formula.is_some() }, None),
+        }
+    }
+}
+
+/// Gathers cells, which arrive in reading order, into rows.
+struct Rows<F> {
+    current: Option<Line>,
+    /// The current row's `HYPERLINK()` formulas, which may refer to cells further right.
+    formulas: Vec<(usize, String)>,
+    visit: F,
+}
+
+impl<F: FnMut(Line) -> ControlFlow<()>> Rows<F> {
+    fn add(
+        &mut self,
+        (row, column): Address,
+        cell: Cell,
+        formula: Option<String>,
+    ) -> Result<ControlFlow<()>, Problem> {
+        if cell.is_empty() {
+            return Ok(ControlFlow::Continue(()));
+        }
+        let (place, column) = (Place::row(u64::from(row) + 1), column as usize);
+        Limit::Columns.check(column.saturating_add(1), place)?;
+        Limit::CellBytes.check(cell.text.len(), place)?;
+        let is_new_row = self.current.as_ref().is_some_and(|line| line.place != place);
+        let flow = if is_new_row { self.finish_row() } else { ControlFlow::Continue(()) };
+
+        let line = self.current.get_or_insert_with(|| Line { place, cells: Vec::new() });
+        line.cells.resize(line.cells.len().max(column + 1), Cell::default());
+        line.cells[column] = cell;
+        // Any number of cells can share one stored string. Measuring now and then is enough.
+        if column % 16 == 0 {
+            Limit::RowBytes.check(line.size(), place)?;
+        }
+        self.formulas.extend(formula.map(|arguments| (column, arguments)));
+        Ok(flow)
+    }
+
+    fn finish_row(&mut self) -> ControlFlow<()> {
+        let Some(mut line) = self.current.take() else { return ControlFlow::Continue(()) };
+        for (column, arguments) in self.formulas.drain(..) {
+            let text_in = |other: usize| {
+                line.cells.get(other).filter(|cell| !cell.uncalculated).map(|cell| &*cell.text)
+            };
+            if let Some(target) = hyperlink_target(&arguments, line.place.number, text_in) {
+                let cell = &mut line.cells[column];
+                (cell.link, cell.uncalculated) = (Some(target), false);
+            }
+        }
+        (self.visit)(line)
+    }
+}

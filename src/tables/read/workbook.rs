@@ -1,0 +1,162 @@
+//! Opens a workbook and chooses its sheet.
+
+use std::fs::File;
+use std::io::{BufReader, Seek};
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
+use std::{mem, thread};
+
+use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
+
+use super::archive::{self, Package};
+use super::error::Problem;
+use super::header::by_names;
+use super::line::Line;
+use super::names::{fold, listed, nearest};
+use super::notes::Notes;
+use super::record::{Records, Stream};
+use super::sheet::{self, Book};
+use super::{Wanted, table};
+
+/// The kind of file around a workbook.
+#[derive(Clone, Copy)]
+pub enum Container {
+    Zip,
+    /// Holds an xls workbook, or an xlsx one that has a password.
+    Compound,
+}
+
+pub fn open(
+    file: File,
+    container: Container,
+    wanted: &Wanted,
+    notes: &Notes,
+) -> Result<Records, Problem> {
+    let mut book = without_panics(|| load(file, container))?;
+    let sheet = match &wanted.sheet {
+        Some(name) => named_sheet(&book, name)?,
+        None => without_panics(|| likeliest_sheet(&mut book, wanted, notes))?,
+    };
+    let records = table::open(stream(book, sheet.clone())?, wanted, notes)?;
+    Ok(Records { sheet: Some(sheet), ..records })
+}
+
+/// calamine indexes with numbers from the file, and a damaged file can make it panic.
+fn without_panics<T>(read: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(Problem::workbook("it is damaged")))
+}
+
+fn load(mut file: File, container: Container) -> Result<Book, Problem> {
+    let package = match container {
+        Container::Zip => Some(archive::inspect(&file)?),
+        Container::Compound => None,
+    };
+    file.rewind()?;
+    let mut reader = BufReader::new(file);
+    match package {
+        Some(Package::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(Problem::workbook),
+        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(Problem::workbook),
+        None => {
+            if let Err(locked @ calamine::XlsxError::Password) = Xlsx::new(&mut reader) {
+                return Err(Problem::workbook(locked));
+            }
+            reader.rewind()?;
+            Xls::new(reader).map(Sheets::Xls).map_err(Problem::workbook)
+        }
+    }
+}
+
+fn named_sheet(book: &Book, name: &str) -> Result<String, Problem> {
+    let found = book.sheet_names();
+    let exact = found.iter().find(|sheet| *sheet == name);
+    match exact.or_else(|| found.iter().find(|sheet| fold(sheet) == fold(name))) {
+        Some(sheet) => Ok(sheet.clone()),
+        None => {
+            Err(Problem::NoSheet { name: name.to_owned(), nearest: nearest(name, &found), found })
+        }
+    }
+}
+
+/// How well a sheet suits the task. Earlier fields weigh more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    /// The required names in its header, with a column of URLs counting as `url`.
+    columns: usize,
+    names: usize,
+    /// Notes and covers have one column, or one row.
+    is_table: bool,
+    has_cells: bool,
+}
+
+/// The first of the visible sheets that suit the task best.
+fn likeliest_sheet(book: &mut Book, wanted: &Wanted, notes: &Notes) -> Result<String, Problem> {
+    let mut sheets: Vec<String> = (book.sheets_metadata().iter())
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
+        .map(|sheet| sheet.name.clone())
+        .collect();
+    if sheets.len() < 2 {
+        return sheets.pop().ok_or(Problem::Empty);
+    }
+    let required = wanted.required().count();
+    let mut best: Option<(Fit, usize)> = None;
+    for (index, sheet) in sheets.iter().enumerate() {
+        let fit = fit(book, sheet, wanted)?;
+        if best.is_none_or(|(best, _)| fit > best) {
+            best = Some((fit, index));
+        }
+        if fit.names == required && (fit.is_table || required > 0) {
+            break;
+        }
+    }
+    let chosen = sheets.remove(best.map_or(0, |(_, index)| index));
+    notes
+        .say(format!("only this sheet was read, not {}; --sheet chooses another", listed(&sheets)));
+    Ok(chosen)
+}
+
+fn fit(book: &mut Book, sheet: &str, wanted: &Wanted) -> Result<Fit, Problem> {
+    const ROWS_TO_JUDGE: usize = 60;
+    let mut head = Vec::new();
+    sheet::read(book, sheet, |line| {
+        head.push(line);
+        if head.len() < ROWS_TO_JUDGE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    let header = by_names(&head, wanted).filter(|(index, _)| index + 1 < head.len());
+    let names = header.map_or(0, |(_, names)| names);
+    let has_urls = head.iter().filter(|line| line.has_url()).count() * 2 >= head.len().max(1);
+    let stands_in = wanted.url().is_some() && has_urls && names < wanted.required().count();
+    Ok(Fit {
+        columns: names + usize::from(stands_in),
+        names,
+        is_table: has_urls || head.iter().filter(|line| line.width() > 1).count() > 1,
+        has_cells: !head.is_empty(),
+    })
+}
+
+/// calamine's reader borrows the workbook, so a thread owns both. It ends when the rows are dropped.
+fn stream(mut book: Book, sheet: String) -> Result<Stream<Line>, Problem> {
+    /// Waking the other thread for each row would cost more than reading it.
+    const BATCH_BYTES: usize = 64 << 10;
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::Builder::new().name("sheet".to_owned()).spawn(move || {
+        let (mut batch, mut size) = (Vec::new(), 0);
+        let outcome = without_panics(|| {
+            sheet::read(&mut book, &sheet, |line| {
+                size += line.size();
+                batch.push(Ok(line));
+                if size >= BATCH_BYTES {
+                    size = 0;
+                    if sender.send(mem::take(&mut batch)).is_err() {
+                        return ControlFlow::Break(());
+                    }
+                }
+                ControlFlow::Continue(())
+            })
+        });
+        batch.extend(outcome.err().map(Err));
+        // If nobody is listening, nobody needs the rest.
+        let _ = sender.send(batch);
+    })?;
+    Ok(Box::new(receiver.into_iter().flatten()))
+}

@@ -1,0 +1,1 @@
+//! Tests through the interface, on files that they write themselves.
