@@ -55,6 +55,7 @@ pub fn detect(mut bytes: impl BufRead) -> io::Result<Detected> {
             Err(_) => invalid_lines += 1,
         }
         if fed < ENOUGH_TO_GUESS {
+            blank_lone_signs(&mut line);
             detector.feed(&line, false);
             fed += line.len();
         }
@@ -67,6 +68,17 @@ pub fn detect(mut bytes: impl BufRead) -> io::Result<Detected> {
     } else {
         Detected::Guessed(detector.guess(None, Utf8Detection::Deny))
     })
+}
+
+/// The detector knows prose, and would take the pound sign of `£12` for the Polish letter `Ł`.
+fn blank_lone_signs(line: &mut [u8]) {
+    let is_apart = |neighbour: Option<&u8>| neighbour.is_none_or(|&byte| byte < b'@');
+    for index in 0..line.len() {
+        let is_sign = matches!(line[index], 0x80..=0xBF);
+        if is_sign && is_apart(line[..index].last()) && is_apart(line.get(index + 1)) {
+            line[index] = b' ';
+        }
+    }
 }
 
 /// Reads a line or, of a very long one, a piece that ends between two UTF-8 characters.

@@ -31,7 +31,7 @@ impl Destination {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        // `tempfile` would make a file that only its owner can read, and name it in errors.
+        // `tempfile` would make a file that only its owner can read.
         let draft = (tempfile::Builder::new().prefix(".export-").suffix(".tmp"))
             .make_in(directory(&path), |path| File::create_new(path))?;
         if let Some(permissions) = permissions {

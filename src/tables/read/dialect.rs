@@ -49,7 +49,8 @@ pub fn detect(head: &str, wanted: &Wanted, notes: &Notes) -> Dialect {
     }
     // In one column of text, some lines have a comma by chance, but the first has none.
     let splits_first = whole_lines.first().is_some_and(|line| line.contains(separator));
-    let is_table = fit.even_rows > 0 && (splits_first || fit.even_rows * 2 >= whole_lines.len());
+    let has_title = fit.has_labels && fit.even_rows * 2 >= whole_lines.len();
+    let is_table = fit.even_rows > 0 && (splits_first || has_title);
     if is_table { table(separator) } else { one_column }
 }
 

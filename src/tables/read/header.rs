@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Wanted;
 use super::line::Line;
+use super::links::is_whole_url;
 use super::names::fold;
 
 /// The header is looked for among this many rows that are not empty.
@@ -39,14 +40,16 @@ pub fn by_names(lines: &[Line], wanted: &Wanted) -> Option<(usize, usize)> {
         let cells: Vec<String> = line.filled().map(|cell| fold(&cell.text)).collect();
         required.iter().filter(|name| cells.contains(name)).count()
     };
-    let candidates = lines.iter().take(DEEPEST).enumerate();
+    let could_be_header = |line: &Line| !line.cells.iter().any(|cell| is_whole_url(&cell.text));
+    let candidates =
+        lines.iter().take(DEEPEST).enumerate().filter(|(_, line)| could_be_header(line));
     let mut candidates = candidates.map(|(index, line)| (index, names_in(line)));
     let first = candidates.find(|(_, names)| *names > 0)?;
-    // A title such as "SKU", or a detail such as "URL: ...", can have a name too. A later row is
+    // A title such as "SKU", or a detail such as "SKU,all", can have a name too. A later row is
     // believed only if it is more like a header, because choosing it drops the rows above.
     let improves = |&(index, names): &(usize, usize)| {
         let (line, earlier) = (&lines[index], &lines[first.0]);
-        let is_fuller = earlier.has_url() || line.width() > earlier.width();
+        let is_fuller = line.width() > earlier.width();
         names > first.1 || (names == first.1 && line.is_labels() && is_fuller)
     };
     let better = candidates.filter(improves).max_by_key(|&(index, names)| (names, Reverse(index)));

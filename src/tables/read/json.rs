@@ -63,9 +63,9 @@ pub fn open(
     if first == Some(b'{') {
         let members = members(&mut scanner)?;
         let is_alone = scanner.next_token()?.is_none();
-        let is_one_line = named_as == Some(Format::Jsonl) && wanted.required().next().is_none();
+        let is_one_item = named_as == Some(Format::Jsonl) && wanted.required().next().is_none();
         if is_alone
-            && !is_one_line
+            && !is_one_item
             && let Some(list) = wrapped_list(&members, wanted, notes)?
         {
             notes.say(format!("took the items from the list {:?}", list.name));
@@ -101,7 +101,8 @@ fn members(scanner: &mut Scanner) -> Result<Vec<Member>, Problem> {
     scanner.consume(b'{');
     while scanner.next_token()? == Some(b'"') {
         let line = scanner.position().line;
-        let name = serde_json::from_slice(&scanner.value()?).map_err(|e| invalid(&e, line))?;
+        let text = scanner.value()?;
+        let name = serde_json::from_slice(&text).map_err(|error| invalid(&error, &text, line))?;
         if scanner.next_token()? != Some(b':') {
             return Err(scanner.invalid("expected `:`"));
         }
@@ -178,9 +179,9 @@ impl Items {
         let place =
             if self.layout == Layout::Lines { Place::line(line) } else { Place::item(self.count) };
         let text = self.scanner.value()?;
-        let invalid = |error| invalid(&error, line);
+        let malformed = |error| invalid(&error, &text, line);
         let field = |name: Arc<str>, raw: &RawValue| {
-            let value = cell(raw).map_err(invalid)?;
+            let value = cell(raw).map_err(|error| invalid(&error, raw.get().as_bytes(), line))?;
             if value.as_str().is_none() {
                 Limit::CellBytes.check(raw.get().len(), place)?;
             }
@@ -189,13 +190,13 @@ impl Items {
         let fields = match text.first() {
             Some(b'[') => return Err(Problem::NestedList(place)),
             Some(b'{') => {
-                let Entries(entries) = serde_json::from_slice(&text).map_err(invalid)?;
+                let Entries(entries) = serde_json::from_slice(&text).map_err(malformed)?;
                 Limit::Columns.check(entries.len(), place)?;
                 let named = entries.into_iter().map(|(name, raw)| field(trim(&name).into(), raw));
                 named.collect::<Result<_, _>>()?
             }
             _ => {
-                let raw: &RawValue = serde_json::from_slice(&text).map_err(invalid)?;
+                let raw: &RawValue = serde_json::from_slice(&text).map_err(malformed)?;
                 let is_url = looks_like_url(raw.get().trim_matches('"'));
                 let default = || if is_url { "url" } else { "value" }.into();
                 vec![field(self.bare_name.get_or_insert_with(default).clone(), raw)?]
@@ -223,11 +224,17 @@ fn cell(raw: &RawValue) -> serde_json::Result<Value> {
     })
 }
 
-/// Moves an error's line from the start of one value to the start of the file.
-fn invalid(error: &serde_json::Error, first_line: u64) -> Problem {
+/// Places an error from the text of one value in the file, and quotes what surrounds it.
+fn invalid(error: &serde_json::Error, text: &[u8], first_line: u64) -> Problem {
+    const CONTEXT: usize = 16;
     let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned();
-    Problem::Json { line: first_line + (error.line() as u64).saturating_sub(1), cause }
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let lines_above = error.line().saturating_sub(1);
+    let line = text.split(|&byte| byte == b'\n').nth(lines_above).unwrap_or_default();
+    let end = line.len().min(error.column() + CONTEXT);
+    let near = String::from_utf8_lossy(&line[end.saturating_sub(2 * CONTEXT)..end]);
+    let near = near.trim_matches([' ', '\t', '\r', char::REPLACEMENT_CHARACTER]);
+    Problem::Json { line: first_line + lines_above as u64, cause: format!("{cause} near `{near}`") }
 }
 
 /// An object's entries. A map would silently drop one of two that have the same name.

@@ -43,7 +43,7 @@ impl fmt::Display for Limit {
             Self::Rows => write!(f, "{} million rows", most / 1_000_000),
             Self::Columns => write!(f, "{most} columns"),
             Self::FileBytes => write!(f, "{} GiB unpacked", most >> 30),
-            Self::RowBytes => write!(f, "{} MiB a row, and 1 MiB a cell", most >> 20),
+            Self::RowBytes => write!(f, "{} MiB a row, and {}", most >> 20, Self::CellBytes),
             Self::CellBytes => write!(f, "{} MiB a cell", most >> 20),
             Self::JsonDepth => write!(f, "{most} levels of nesting"),
         }

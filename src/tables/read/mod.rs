@@ -24,6 +24,7 @@ mod sheet;
 mod source;
 mod table;
 mod totals;
+mod units;
 mod workbook;
 
 use std::path::PathBuf;

@@ -86,6 +86,7 @@ impl Records {
 
 /// Takes the first rows, from which the shape of the rest is judged.
 pub fn sample<T>(rows: &mut Stream<T>, size: impl Fn(&T) -> usize) -> Result<Vec<T>, Problem> {
+    const SAMPLE_ROWS: usize = 1000;
     let (mut taken, mut bytes) = (Vec::new(), 0);
     while taken.len() < SAMPLE_ROWS
         && Limit::RowBytes.allows(bytes)
@@ -96,5 +97,3 @@ pub fn sample<T>(rows: &mut Stream<T>, size: impl Fn(&T) -> usize) -> Result<Vec
     }
     Ok(taken)
 }
-
-pub const SAMPLE_ROWS: usize = 1000;

@@ -13,6 +13,7 @@ use super::names::{fold, trim};
 use super::notes::Notes;
 use super::record::{Field, Record, Records, Stream, Unit, sample};
 use super::totals::{Sums, is_totals};
+use super::units::is_units;
 
 struct Column {
     name: Arc<str>,
@@ -47,6 +48,12 @@ pub fn open(mut lines: Stream<Line>, wanted: &Wanted, notes: &Notes) -> Result<R
         notes.say_of("skipped above the table", line.place);
     }
     let header = if start == Start::Header(above) { head.next() } else { None };
+    if let (Some(_), [first, second, ..]) = (&header, head.as_slice())
+        && is_units(first, second)
+    {
+        notes.say_of("skipped as a row of units", first.place);
+        head.next();
+    }
     let mut table = Table {
         lines: (Box::new(head.map(Ok).chain(lines)) as Stream<Line>).peekable(),
         header: None,
@@ -57,7 +64,6 @@ pub fn open(mut lines: Stream<Line>, wanted: &Wanted, notes: &Notes) -> Result<R
     };
     if let Some(header) = header {
         table.name_columns(header, wanted)?;
-        table.skip_units();
     }
     let named = table.columns.iter().filter(|column| column.role != Role::Unnamed);
     let header = named.map(|column| column.name.clone()).collect();
@@ -106,20 +112,6 @@ impl Table {
             name = format!("{base}_{count}").into();
         }
         name
-    }
-
-    /// Skips a row such as `(EUR), (kg)` directly below the header.
-    fn skip_units(&mut self) {
-        let is_unit = |cell: &Cell| {
-            let bracketed = |open, close| cell.text.starts_with(open) && cell.text.ends_with(close);
-            (bracketed('(', ')') || bracketed('[', ']'))
-                && !cell.text.contains(|c: char| c.is_ascii_digit() || c == '"')
-        };
-        let has_columns = self.columns.len() > 1;
-        let is_units = |line: &Line| has_columns && line.filled().all(is_unit);
-        if let Some(Ok(line)) = self.lines.next_if(|line| line.as_ref().is_ok_and(is_units)) {
-            self.notes.say_of("skipped as a row of units", line.place);
-        }
     }
 
     fn next_record(&mut self) -> Result<Option<Record>, Problem> {

@@ -84,6 +84,8 @@ struct Fit {
     /// The required names in its header, with a column of URLs counting as `url`.
     columns: usize,
     names: usize,
+    /// A sheet of notes may have a link or two.
+    urls: usize,
     /// Notes and covers have one column, or one row.
     is_table: bool,
     has_cells: bool,
@@ -124,11 +126,13 @@ fn fit(book: &mut Book, sheet: &str, wanted: &Wanted) -> Result<Fit, Problem> {
     })?;
     let header = by_names(&head, wanted).filter(|(index, _)| index + 1 < head.len());
     let names = header.map_or(0, |(_, names)| names);
-    let has_urls = head.iter().filter(|line| line.has_url()).count() * 2 >= head.len().max(1);
+    let urls = head.iter().filter(|line| line.has_url()).count();
+    let has_urls = urls > 0 && urls * 3 >= head.len();
     let stands_in = wanted.url().is_some() && has_urls && names < wanted.required().count();
     Ok(Fit {
         columns: names + usize::from(stands_in),
         names,
+        urls: if stands_in { urls } else { 0 },
         is_table: has_urls || head.iter().filter(|line| line.width() > 1).count() > 1,
         has_cells: !head.is_empty(),
     })

@@ -1,1 +1,75 @@
 //! Tests through the interface, on files that they write themselves.
+
+mod delimited;
+mod encodings;
+mod exports;
+mod json;
+mod keys;
+mod urls;
+mod workbooks;
+
+use crate::tables::{Input, InputError, Row, Source, Wanted};
+
+/// The first name is the key.
+fn keyed(names: &[&str]) -> Wanted {
+    Wanted { key: Some(names[0].to_owned()), ..needing(names) }
+}
+
+fn needing(names: &[&str]) -> Wanted {
+    Wanted { columns: names.iter().map(|&name| name.to_owned()).collect(), ..Wanted::default() }
+}
+
+#[derive(Debug)]
+struct Read {
+    rows: Vec<Row>,
+    columns: Vec<String>,
+    notes: String,
+}
+
+impl Read {
+    fn from(source: &Source, wanted: &Wanted) -> Result<Self, InputError> {
+        let mut input = Input::open(source, wanted)?;
+        let rows = input.by_ref().collect::<Result<_, _>>()?;
+        Ok(Self { rows, columns: input.columns().to_vec(), notes: input.notes().join("\n") })
+    }
+
+    fn keys(&self) -> Vec<&str> {
+        self.rows.iter().map(|row| &*row.key).collect()
+    }
+
+    fn numbers(&self) -> Vec<u64> {
+        self.rows.iter().map(|row| row.number).collect()
+    }
+
+    fn column(&self, name: &str) -> Vec<&str> {
+        self.rows.iter().map(|row| row.cells[name].as_str().unwrap()).collect()
+    }
+
+    #[track_caller]
+    fn assert_note(&self, note: &str) {
+        assert!(self.notes.contains(note), "{note:?} is not in {:?}", self.notes);
+    }
+}
+
+fn try_read(name: &str, content: impl AsRef<[u8]>, wanted: &Wanted) -> Result<Read, InputError> {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join(name);
+    std::fs::write(&path, content).unwrap();
+    Read::from(&Source::File(path), wanted)
+}
+
+/// Reads a file whose name says nothing about its format.
+#[track_caller]
+fn read(content: impl AsRef<[u8]>, wanted: &Wanted) -> Read {
+    try_read("input", content, wanted).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(content: impl AsRef<[u8]>, wanted: &Wanted, cause: &str) {
+    let message = try_read("input", content, wanted).map(|read| read.columns).unwrap_err();
+    let message = message.to_string();
+    assert!(
+        message.contains("input") && message.contains(cause),
+        "{cause:?} is not in {message:?}"
+    );
+}

@@ -1,0 +1,76 @@
+use super::*;
+use crate::value::Value;
+
+#[test]
+fn items_read_the_same_in_every_layout() {
+    for template in [
+        "[<a>,<b>]",
+        "\u{FEFF}[\r\n  <a>,\r\n  <b>,\r\n]\r\n",
+        "// stock\n[<a>, <b>]",
+        "```json\n[<a>, <b>]\n```\n",
+        "<a>\n\n<b>",
+        "<a>\r<b>\r",
+        r#"{"count": 2, "tags": ["x"], "meta": {"a": [1]}, "items": [<a>, <b>], "next": null}"#,
+    ] {
+        let text = (template.replace("<a>", r#"{"sku": "007", "price": 12.50}"#))
+            .replace("<b>", r#"{"Price": "3]\"", "SKU": 8}"#);
+        let read = read(text, &keyed(&["sku", "price"]));
+        assert_eq!(read.keys(), ["007", "8"], "{template:?}");
+        assert_eq!(read.column("price"), ["12.50", "3]\""], "{template:?}");
+    }
+}
+
+#[test]
+fn scalars_keep_their_written_text_and_nested_values_their_types() {
+    let text = r#"[{"a": 123456789012345678901234567890, "b": 1e3, "c": null, "d": true,
+        "e": " caf\u00e9 ", "f": {"g": [1, null]}}]"#;
+    let cells = &read(text, &Wanted::default()).rows[0].cells;
+    let texts: Vec<_> = cells.values().filter_map(Value::as_str).collect();
+    assert_eq!(texts, ["123456789012345678901234567890", "1e3", "", "true", " café "]);
+    assert_eq!(cells["f"], Value::map([("g", Value::List([Value::Int(1), Value::Null].into()))]));
+}
+
+#[test]
+fn a_lone_item_with_a_list_is_not_a_wrapper() {
+    assert_eq!(read(r#"{"sku": "A", "tags": ["x", "y"]}"#, &keyed(&["sku"])).keys(), ["A"]);
+}
+
+#[test]
+fn bare_values_fill_the_wanted_column() {
+    assert_eq!(read(r#"["A", 2]"#, &keyed(&["sku"])).keys(), ["A", "2"]);
+    assert_eq!(read("[1, 2]", &Wanted::default()).column("value"), ["1", "2"]);
+}
+
+#[test]
+fn a_column_may_first_appear_late() {
+    let text = format!("{}{{\"a\": 1, \"b\": 2}}", "{\"a\": 1}\n".repeat(1500));
+    let read = read(text, &Wanted::default());
+    assert_eq!(read.columns, ["a", "b"]);
+    assert_eq!(read.rows[1500].number, 1501);
+}
+
+#[test]
+fn faults_are_named_with_their_place() {
+    let deep = format!("[{{\"a\": {}{}}}]", "[".repeat(128), "]".repeat(128));
+    let long = format!("[{{\"a\": \"{}\"}}]", "x".repeat((1 << 20) + 1));
+    for (text, cause) in [
+        (
+            "[\n{\"a\": 1},\n{\"b\": 2,\n\"a\": NaN}]",
+            "line 4 is not valid JSON: expected value near `\"a\": NaN}`",
+        ),
+        ("{\"a\": 1}\n{\"a\": 2\n{\"a\": 3}\n", "line 2 is not valid JSON"),
+        ("[{\"a\": 1},\n{\"a\": 2}", "cut short"),
+        ("{\"items\": [{\"a\": 1}", "cut short"),
+        ("[{\"a\": 1}]\n[{\"a\": 2}]", "more text follows the list"),
+        ("[{\"a\": 1}}", "expected a value"),
+        (r#"[{"a": 1, "a": 2}]"#, r#"item 1 has the column "a" twice"#),
+        (r#"{"old": [{"a": 1}], "new": [{"a": 2}]}"#, r#"several lists: "old", "new""#),
+        ("[[1, 2]]", "item 1 is a list"),
+        ("[]", "is empty"),
+        (r#"{"items": []}"#, "is empty"),
+        (&deep, "128 levels"),
+        (&long, "1 MiB a cell"),
+    ] {
+        assert_refused(text, &Wanted::default(), cause);
+    }
+}
