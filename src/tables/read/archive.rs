@@ -7,6 +7,7 @@ use zip::ZipArchive;
 
 use super::error::Problem;
 use super::limits::Limit;
+use super::ods_size;
 
 #[derive(Clone, Copy)]
 pub enum Package {
@@ -39,6 +40,11 @@ pub fn inspect(file: &File) -> Result<Package, Problem> {
         let part = archive.by_index(index).map_err(Problem::workbook)?;
         let size = part.size();
         check_part(BufReader::new(part), size)?;
+    }
+    if let Package::Ods = package {
+        ods_size::check(BufReader::new(
+            archive.by_name("content.xml").map_err(Problem::workbook)?,
+        ))?;
     }
     Ok(package)
 }

@@ -19,6 +19,7 @@ mod line;
 mod links;
 mod names;
 mod notes;
+mod ods_size;
 mod record;
 mod sheet;
 mod source;

@@ -19,40 +19,55 @@ pub type Book = Sheets<BufReader<File>>;
 /// A row and a column, both from 0.
 type Address = (u32, u32);
 
-/// Hands each row that is not empty to `visit`, until that has had enough.
-pub fn read(
-    book: &mut Book,
-    sheet: &str,
-    visit: impl FnMut(Line) -> ControlFlow<()>,
-) -> Result<(), Problem> {
-    let mut rows = Rows { current: None, formulas: Vec::new(), visit };
-    if let Sheets::Xlsx(book) = book {
-        let mut extras = Extras::read(book, sheet).map_err(Problem::workbook)?;
-        let mut cells = book.worksheet_cells_reader(sheet).map_err(Problem::workbook)?;
-        while let Some((cell, style)) =
-            cells.next_cell_with_style_id().map_err(Problem::workbook)?
-        {
-            let format = cells.styles().get(style).and_then(|style| style.number_format.as_ref());
-            let format = format.map_or("", |format| &format.format_code);
-            let address = cell.get_position();
-            let text = cell_text(&Data::from(cell.get_value().clone()), format);
-            let (cell, formula) = extras.complete(address, text);
-            if rows.add(address, cell, formula)?.is_break() {
-                return Ok(());
-            }
-        }
-    } else {
-        let range = book.worksheet_range(sheet).map_err(Problem::workbook)?;
-        let (top, left) = range.start().unwrap_or_default();
-        for (row, column, value) in range.used_cells() {
-            let address = (top + row as u32, left + column as u32);
-            if rows.add(address, cell_text(value, "").into(), None)?.is_break() {
-                return Ok(());
-            }
-        }
+pub struct Sheet {
+    pub name: String,
+    extras: Extras,
+}
+
+impl Sheet {
+    pub fn open(book: &mut Book, name: &str) -> Result<Self, Problem> {
+        let extras = match book {
+            Sheets::Xlsx(book) => Extras::read(book, name).map_err(Problem::workbook)?,
+            _ => Extras::default(),
+        };
+        Ok(Self { name: name.to_owned(), extras })
     }
-    let _ = rows.finish_row();
-    Ok(())
+
+    /// Hands each row that is not empty to `visit`, until that has had enough.
+    pub fn read(
+        &self,
+        book: &mut Book,
+        visit: impl FnMut(Line) -> ControlFlow<()>,
+    ) -> Result<(), Problem> {
+        let mut rows = Rows { current: None, formulas: Vec::new(), visit };
+        if let Sheets::Xlsx(book) = book {
+            let mut cells = book.worksheet_cells_reader(&self.name).map_err(Problem::workbook)?;
+            while let Some((cell, style)) =
+                cells.next_cell_with_style_id().map_err(Problem::workbook)?
+            {
+                let format =
+                    cells.styles().get(style).and_then(|style| style.number_format.as_ref());
+                let format = format.map_or("", |format| &format.format_code);
+                let address = cell.get_position();
+                let text = cell_text(&Data::from(cell.get_value().clone()), format);
+                let (cell, formula) = self.extras.complete(address, text);
+                if rows.add(address, cell, formula)?.is_break() {
+                    return Ok(());
+                }
+            }
+        } else {
+            let range = book.worksheet_range(&self.name).map_err(Problem::workbook)?;
+            let (top, left) = range.start().unwrap_or_default();
+            for (row, column, value) in range.used_cells() {
+                let address = (top + row as u32, left + column as u32);
+                if rows.add(address, cell_text(value, "").into(), None)?.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        let _ = rows.finish_row();
+        Ok(())
+    }
 }
 
 /// What an xlsx sheet keeps apart from its values.
@@ -98,16 +113,16 @@ impl Extras {
     }
 
     /// The cell at an address, and the arguments of its `HYPERLINK()` formula.
-    fn complete(&mut self, address: Address, text: String) -> (Cell, Option<String>) {
+    fn complete(&self, address: Address, text: String) -> (Cell, Option<String>) {
         let spread = || {
             let covers = |(range, _): &&(Dimensions, _)| range.contains(address.0, address.1);
             self.spread_links.iter().find(covers).map(|(_, target)| target.clone())
         };
         // A link outlives the text of a cell that was cleared.
-        let link = self.links.remove(&address).or_else(spread).filter(|_| !text.is_empty());
-        match self.formulas.remove(&address) {
+        let link = self.links.get(&address).cloned().or_else(spread).filter(|_| !text.is_empty());
+        match self.formulas.get(&address) {
             Some(Formula::Hyperlink(arguments)) => {
-                (Cell { uncalculated: text.is_empty(), text, link }, Some(arguments))
+                (Cell { uncalculated: text.is_empty(), text, link }, Some(arguments.clone()))
             }
             formula => (Cell { text, link, uncalculated: formula.is_some() }, None),
         }

@@ -16,7 +16,7 @@ use super::line::Line;
 use super::names::{fold, listed, nearest};
 use super::notes::Notes;
 use super::record::{Records, Stream};
-use super::sheet::{self, Book};
+use super::sheet::{Book, Sheet};
 use super::{Wanted, table};
 
 /// The kind of file around a workbook.
@@ -34,12 +34,13 @@ pub fn open(
     notes: &Notes,
 ) -> Result<Records, Problem> {
     let mut book = without_panics(|| load(file, container))?;
-    let sheet = match &wanted.sheet {
-        Some(name) => named_sheet(&book, name)?,
-        None => without_panics(|| likeliest_sheet(&mut book, wanted, notes))?,
-    };
-    let records = table::open(stream(book, sheet.clone())?, wanted, notes)?;
-    Ok(Records { sheet: Some(sheet), ..records })
+    let sheet = without_panics(|| match &wanted.sheet {
+        Some(name) => named_sheet(&mut book, name),
+        None => likeliest_sheet(&mut book, wanted, notes),
+    })?;
+    let name = sheet.name.clone();
+    let records = table::open(stream(book, sheet)?, wanted, notes)?;
+    Ok(Records { sheet: Some(name), ..records })
 }
 
 /// calamine indexes with numbers from the file, and a damaged file can make it panic.
@@ -67,11 +68,11 @@ fn load(mut file: File, container: Container) -> Result<Book, Problem> {
     }
 }
 
-fn named_sheet(book: &Book, name: &str) -> Result<String, Problem> {
+fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet, Problem> {
     let found = book.sheet_names();
     let exact = found.iter().find(|sheet| *sheet == name);
     match exact.or_else(|| found.iter().find(|sheet| fold(sheet) == fold(name))) {
-        Some(sheet) => Ok(sheet.clone()),
+        Some(sheet) => Sheet::open(book, sheet),
         None => {
             Err(Problem::NoSheet { name: name.to_owned(), nearest: nearest(name, &found), found })
         }
@@ -92,35 +93,37 @@ struct Fit {
 }
 
 /// The first of the visible sheets that suit the task best.
-fn likeliest_sheet(book: &mut Book, wanted: &Wanted, notes: &Notes) -> Result<String, Problem> {
+fn likeliest_sheet(book: &mut Book, wanted: &Wanted, notes: &Notes) -> Result<Sheet, Problem> {
     let mut sheets: Vec<String> = (book.sheets_metadata().iter())
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
         .collect();
     if sheets.len() < 2 {
-        return sheets.pop().ok_or(Problem::Empty);
+        return Sheet::open(book, sheets.first().ok_or(Problem::Empty)?);
     }
     let required = wanted.required().count();
-    let mut best: Option<(Fit, usize)> = None;
-    for (index, sheet) in sheets.iter().enumerate() {
-        let fit = fit(book, sheet, wanted)?;
-        if best.is_none_or(|(best, _)| fit > best) {
-            best = Some((fit, index));
+    let mut best: Option<(Fit, Sheet)> = None;
+    for name in &sheets {
+        let sheet = Sheet::open(book, name)?;
+        let fit = fit(book, &sheet, wanted)?;
+        if best.as_ref().is_none_or(|(best, _)| fit > *best) {
+            best = Some((fit, sheet));
         }
         if fit.names == required && (fit.is_table || required > 0) {
             break;
         }
     }
-    let chosen = sheets.remove(best.map_or(0, |(_, index)| index));
+    let (_, chosen) = best.ok_or(Problem::Empty)?;
+    sheets.retain(|name| *name != chosen.name);
     notes
         .say(format!("only this sheet was read, not {}; --sheet chooses another", listed(&sheets)));
     Ok(chosen)
 }
 
-fn fit(book: &mut Book, sheet: &str, wanted: &Wanted) -> Result<Fit, Problem> {
+fn fit(book: &mut Book, sheet: &Sheet, wanted: &Wanted) -> Result<Fit, Problem> {
     const ROWS_TO_JUDGE: usize = 60;
     let mut head = Vec::new();
-    sheet::read(book, sheet, |line| {
+    sheet.read(book, |line| {
         head.push(line);
         if head.len() < ROWS_TO_JUDGE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
@@ -139,14 +142,14 @@ fn fit(book: &mut Book, sheet: &str, wanted: &Wanted) -> Result<Fit, Problem> {
 }
 
 /// calamine's reader borrows the workbook, so a thread owns both. It ends when the rows are dropped.
-fn stream(mut book: Book, sheet: String) -> Result<Stream<Line>, Problem> {
+fn stream(mut book: Book, sheet: Sheet) -> Result<Stream<Line>, Problem> {
     /// Waking the other thread for each row would cost more than reading it.
     const BATCH_BYTES: usize = 64 << 10;
     let (sender, receiver) = mpsc::sync_channel(1);
     thread::Builder::new().name("sheet".to_owned()).spawn(move || {
         let (mut batch, mut size) = (Vec::new(), 0);
         let outcome = without_panics(|| {
-            sheet::read(&mut book, &sheet, |line| {
+            sheet.read(&mut book, |line| {
                 size += line.size();
                 batch.push(Ok(line));
                 if size >= BATCH_BYTES {

@@ -152,21 +152,29 @@ fn a_formula_gives_its_saved_result() {
     read(&uncalculated, &needing(&["id"])).assert_note("never calculated");
 }
 
-#[test]
-fn an_ods_workbook_is_read() {
-    let row = |text| {
+/// An ods workbook of rows, each with its text, its number of cells and how often it repeats.
+fn ods(rows: &[(&str, u32, u32)]) -> Vec<u8> {
+    let row = |&(text, columns, rows): &(&str, u32, u32)| {
+        let kind = if text.is_empty() { "" } else { r#"office:value-type="string""# };
         format!(
-            r#"<table:table-row><table:table-cell office:value-type="string"><text:p>{text}</text:p>
-            </table:table-cell></table:table-row>"#
+            r#"<table:table-row table:number-rows-repeated="{rows}"><table:table-cell {kind}
+            table:number-columns-repeated="{columns}"><text:p>{text}</text:p></table:table-cell></table:table-row>"#
         )
     };
-    let rows = row("SKU") + &row("007");
-    let book = zipped(&[
+    let rows: String = rows.iter().map(row).collect();
+    zipped(&[
         ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
         ("META-INF/manifest.xml", "<manifest:manifest/>"),
         ("content.xml", &format!(r#"<table:table table:name="S">{rows}</table:table>"#)),
-    ]);
-    assert_eq!(read(book, &keyed(&["sku"])).keys(), ["007"]);
+    ])
+}
+
+#[test]
+fn an_ods_workbook_is_read_unless_its_repeats_are_over_the_limit() {
+    let wanted = keyed(&["sku"]);
+    let padded = ods(&[("SKU", 1, 1), ("007", 1, 1), ("", 16_384, 1_048_574)]);
+    assert_eq!(read(padded, &wanted).keys(), ["007"]);
+    assert_refused(ods(&[("SKU", 1, 1), ("007", 90, 1_000_000)]), &wanted, "2 GiB unpacked");
 }
 
 #[test]
