@@ -1,0 +1,223 @@
+//! Currency symbols, names and codes, and what each can stand for.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use iso_currency::Currency;
+
+/// Spellings, then the currencies that they stand for. The first currency is the usual meaning.
+/// A spelling in lower case matches in any case.
+const SETTLED: &[(&str, &str)] = &[
+    ("€|eur|euro|euros|евро|ευρώ", "EUR"),
+    ("£|￡", "GBP EGP GIP FKP SHP"),
+    ("gbp", "GBP"),
+    ("usd|us$|us $|u$s|$us|$ US|u$", "USD"),
+    ("cad|ca$|CA $|can$|cdn$|CDN $|$ca|$ CA", "CAD"),
+    ("C$|C $", "CAD NIO"),
+    ("aud|A$|au$|AU $|$au", "AUD"),
+    ("nzd|nz$|NZ $", "NZD"),
+    ("hk$|HK $", "HKD"),
+    ("S$|sg$", "SGD"),
+    ("nt$|NT $", "TWD"),
+    ("mx$|mex$|MX $", "MXN"),
+    ("ar$", "ARS"),
+    ("clp$|cl$", "CLP"),
+    ("col$|cop$", "COP"),
+    ("$U", "UYU"),
+    ("r$|reais", "BRL"),
+    ("RD$", "DOP"),
+    ("J$", "JMD"),
+    ("TT$", "TTD"),
+    ("N$", "NAD"),
+    ("T$", "TOP"),
+    ("MOP$", "MOP"),
+    ("E£|EGP£|ج.م|جنيه", "EGP"),
+    ("chf|sfr|sfr.", "CHF"),
+    ("zł|zl|pln", "PLN"),
+    ("kč|Kc|czk", "CZK"),
+    ("Ft|huf|forint", "HUF"),
+    ("lei", "RON MDL"),
+    ("лв|лв.|лева", "BGN"),
+    ("kn", "HRK"),
+    ("дин|дин.|din.", "RSD"),
+    ("ден|ден.", "MKD"),
+    ("lek|lekë", "ALL"),
+    ("₽|RUR", "RUB"),
+    ("руб|руб.|рублей|рубля|рубль|р|р.", "RUB BYN"),
+    ("₴|грн|грн.", "UAH"),
+    ("₸|тг|тг.|тенге", "KZT"),
+    ("₺|TL", "TRY"),
+    ("₼", "AZN"),
+    ("₾", "GEL"),
+    ("֏", "AMD"),
+    ("₪|ש\"ח|ש״ח|NIS", "ILS"),
+    ("sek", "SEK"),
+    ("nok", "NOK"),
+    ("dkk", "DKK"),
+    ("₹|र|रु|inr", "INR"),
+    ("৳|Tk|Tk.", "BDT"),
+    ("؋", "AFN"),
+    ("Nu.", "BTN"),
+    ("Rf", "MVR"),
+    ("円|JP¥", "JPY"),
+    ("CN¥|rmb", "CNY"),
+    ("₩|￦|원", "KRW"),
+    ("₮", "MNT"),
+    ("₫|đ|vnđ|vnd", "VND"),
+    ("฿|บาท", "THB"),
+    ("៛", "KHR"),
+    ("₭", "LAK"),
+    ("₱|Php", "PHP"),
+    ("rp|rp.", "IDR"),
+    ("RM", "MYR"),
+    ("R", "ZAR"),
+    ("₦", "NGN"),
+    ("₵|GH₵", "GHS"),
+    ("ksh|ksh.", "KES"),
+    ("ZK", "ZMW"),
+    ("UM", "MRU"),
+    ("Fdj", "DJF"),
+    ("S/|S/.", "PEN"),
+    ("₡", "CRC"),
+    ("₲|Gs.", "PYG"),
+    ("KD|د.ك", "KWD"),
+    ("BD|د.ب", "BHD"),
+    ("DT|د.ت", "TND"),
+    ("JD", "JOD"),
+    ("د.إ", "AED"),
+    ("ر.س|SR", "SAR"),
+    ("ر.ق", "QAR"),
+];
+
+/// Spellings that have no usual meaning.
+const SHARED: &[(&str, &str)] = &[
+    ("$|＄|dollars", DOLLARS_AND_PESOS),
+    ("pesos", "MXN ARS CLP COP UYU DOP PHP"),
+    ("¥|￥", "JPY CNY"),
+    ("元", "CNY TWD HKD"),
+    ("kr|kr.|kronor|kroner", "SEK NOK DKK ISK"),
+    ("rs|rs.|₨|rupees", "INR PKR LKR NPR MUR"),
+    ("Fr.|₣", "CHF XOF XAF XPF"),
+    ("FCFA|CFA", "XOF XAF"),
+    ("Bs|Bs.", "BOB VES"),
+    ("ƒ", "AWG ANG"),
+    ("dh|dhs", "MAD AED"),
+    ("﷼|ریال|ريال", "IRR SAR QAR OMR YER"),
+    // A toman is ten rials and has no code, so the amount is not in any ISO currency.
+    ("تومان", ""),
+];
+
+const DOLLARS_AND_PESOS: &str = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU DOP BRL JMD TTD \
+    BBD BSD BZD BMD BND FJD GYD KYD NAD XCD";
+
+/// Currencies whose users write a thousand as "1.000".
+const DOT_GROUPED: &str = "EUR BRL ARS CLP COP UYU IDR VND TRY RON HUF CZK PLN DKK NOK SEK ISK \
+    RSD HRK BGN MKD RUB UAH PYG CRC";
+
+const LONGEST_SIGN: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Meaning {
+    codes: &'static str,
+    first_is_usual: bool,
+}
+
+static MEANINGS: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
+    let mut meanings = HashMap::new();
+    for (table, first_is_usual) in [(SETTLED, true), (SHARED, false)] {
+        for &(spellings, codes) in table {
+            let meaning = Meaning { codes, first_is_usual };
+            meanings.extend(spellings.split('|').map(|spelling| (spelling, meaning)));
+        }
+    }
+    meanings
+});
+
+/// A currency as a text prints it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sign<'t> {
+    pub printed: &'t str,
+    meaning: Meaning,
+}
+
+impl<'t> Sign<'t> {
+    /// The sign that is the whole of `printed`.
+    pub fn exactly(printed: &'t str) -> Option<Self> {
+        let meaning = MEANINGS
+            .get(printed)
+            .copied()
+            .or_else(|| registered(printed).map(|codes| Meaning { codes, first_is_usual: true }))
+            .or_else(|| MEANINGS.get(printed.to_lowercase().as_str()).copied())?;
+        Some(Self { printed, meaning })
+    }
+
+    /// The longest sign at the start of `text`.
+    pub fn starting(text: &'t str) -> Option<Self> {
+        let chars = text.char_indices().take(LONGEST_SIGN).take_while(|(_, c)| may_be_in_sign(*c));
+        chars
+            .map(|(at, c)| at + c.len_utf8())
+            .filter(|end| !splits_a_word(text, *end))
+            .filter_map(|end| Self::exactly(&text[..end]))
+            .last()
+    }
+
+    /// The longest sign at the end of `text`.
+    pub fn ending(text: &'t str) -> Option<Self> {
+        let chars = text.char_indices().rev().take(LONGEST_SIGN);
+        chars
+            .take_while(|(_, c)| may_be_in_sign(*c))
+            .filter(|(start, _)| !splits_a_word(text, *start))
+            .filter_map(|(start, _)| Self::exactly(&text[start..]))
+            .last()
+    }
+
+    /// Every ISO currency that this can stand for.
+    pub fn codes(self) -> impl Iterator<Item = &'static str> + use<> {
+        self.meaning.codes.split_whitespace()
+    }
+
+    pub fn allows(self, code: &str) -> bool {
+        self.codes().any(|own| own == code)
+    }
+
+    /// What this means unless something else says otherwise: GBP for "£", and nothing for "$".
+    pub fn usual_code(self) -> Option<&'static str> {
+        self.codes().next().filter(|_| self.meaning.first_is_usual)
+    }
+
+    pub fn groups_with_dots(self) -> bool {
+        self.codes().next().is_some() && self.codes().all(|code| DOT_GROUPED.contains(code))
+    }
+
+    /// The more exact of two signs on one amount, as in "$5 CAD". `None` when they disagree.
+    pub(super) fn narrowed_by(self, other: Self) -> Option<Self> {
+        let narrower = if other.codes().count() < self.codes().count() { other } else { self };
+        (self == other || other.codes().any(|code| self.allows(code))).then_some(narrower)
+    }
+}
+
+/// The ISO code that a currency field means, such as "usd", "RUR" or "€".
+pub fn iso_code(text: &str) -> Option<&'static str> {
+    let text = text.trim();
+    registered(&text.to_uppercase()).or_else(|| Sign::exactly(text)?.usual_code())
+}
+
+/// How many decimals prices in this currency have.
+pub fn minor_digits(code: &str) -> u16 {
+    Currency::from_code(code).and_then(Currency::exponent).unwrap_or(2)
+}
+
+fn registered(code: &str) -> Option<&'static str> {
+    let currency = Currency::from_code(code)?;
+    (!currency.is_special() && !currency.is_fund()).then(|| currency.code())
+}
+
+fn may_be_in_sign(c: char) -> bool {
+    !c.is_ascii() || c.is_ascii_alphabetic() || matches!(c, '$' | '.' | '/' | ' ' | '"')
+}
+
+fn splits_a_word(text: &str, at: usize) -> bool {
+    // Scripts from Thai onwards put no spaces between words.
+    let is_letter = |c: char| c.is_alphabetic() && (c < '\u{E00}' || ('Ḁ'..='ỿ').contains(&c));
+    text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter)
+}

@@ -1,0 +1,89 @@
+//! Where large marketplaces, which publish little or no markup, put things.
+
+use super::outline::{Element, Outline};
+
+/// Each place is a path of `#id` and `.class` steps, from an ancestor to a descendant.
+pub struct Layout {
+    title: &'static str,
+    /// Only these hold the product's price. The first that is on the page outranks the others.
+    prices: &'static [&'static str],
+    stock: &'static [&'static str],
+    /// An input whose value identifies the product, and that tells the layout from a lookalike.
+    sku: Option<&'static str>,
+}
+
+const AMAZON_PRICES: &[&str] = &[
+    "#priceblock_dealprice",
+    "#priceblock_saleprice",
+    "#priceblock_ourprice",
+    "#priceblock_pospromoprice",
+    "#corePriceDisplay_desktop_feature_div .priceToPay",
+    "#corePrice_desktop .apexPriceToPay",
+    "#corePrice_feature_div .a-price",
+    "#price_inside_buybox",
+    "#newBuyBoxPrice",
+    "#buyNewSection .offer-price",
+    "#buybox #price",
+];
+
+const LAYOUTS: [Layout; 3] = [
+    // Amazon.
+    Layout {
+        title: "#productTitle",
+        prices: AMAZON_PRICES,
+        stock: &["#outOfStock", "#availability"],
+        sku: Some("#ASIN"),
+    },
+    // eBay, today and until 2022.
+    Layout {
+        title: ".x-item-title__mainTitle",
+        prices: &[".x-bin-price .x-price-primary", ".x-price-section .x-price-primary"],
+        stock: &[".x-quantity__availability"],
+        sku: None,
+    },
+    Layout {
+        title: "#LeftSummaryPanel #itemTitle",
+        prices: &["#mm-saleDscPrc", "#prcIsum"],
+        stock: &["#qtySubTxt"],
+        sku: None,
+    },
+];
+
+/// A known layout's parts, on one page.
+pub struct Landmarks<'o> {
+    pub title: Element<'o>,
+    pub price: Option<Element<'o>>,
+    pub stock: Option<Element<'o>>,
+    pub sku: Option<String>,
+}
+
+pub fn recognise<'o>(outline: &'o Outline) -> Option<Landmarks<'o>> {
+    let shown = |path| find(outline, path).find(|element| !element.visible_text().is_empty());
+    LAYOUTS.iter().find_map(|layout| {
+        let title = shown(layout.title)?;
+        let sku = match layout.sku {
+            Some(path) => Some(find(outline, path).next()?.attribute("value")?.into_owned()),
+            None => None,
+        };
+        let price = layout.prices.iter().copied().find_map(shown);
+        Some(Landmarks { title, price, stock: layout.stock.iter().copied().find_map(shown), sku })
+    })
+}
+
+fn find<'o>(outline: &'o Outline, path: &'static str) -> impl Iterator<Item = Element<'o>> {
+    let (outer, inner) = path.split_once(' ').map_or((path, None), |(a, b)| (a, Some(b)));
+    outline.elements().filter(move |element| is(*element, outer)).filter_map(move |element| {
+        inner.map_or(Some(element), |inner| element.descendants().find(|within| is(*within, inner)))
+    })
+}
+
+fn is(element: Element, step: &str) -> bool {
+    match step.split_at_checked(1) {
+        Some(("#", id)) => element.raw("id") == Some(id),
+        Some((_, name)) => {
+            element.raw("class").is_some_and(|all| all.len() >= name.len())
+                && element.classes().any(|class| class == name)
+        }
+        None => false,
+    }
+}

@@ -1,0 +1,47 @@
+//! Reads the price in a page's Open Graph tags.
+
+use serde_json::{Value, json};
+
+use super::json::amount as read_amount;
+use super::{Offer, Product};
+use crate::money;
+use crate::product::head::Head;
+use crate::product::{Availability, Role, Source};
+
+pub fn product(head: &Head) -> Option<Product> {
+    let first = |keys: [&str; 2]| keys.into_iter().find_map(|key| head.meta(key));
+    let availability =
+        first(["product:availability", "og:availability"]).and_then(Availability::from_markup);
+    let currency = first(["product:price:currency", "og:price:currency"]).and_then(money::iso_code);
+
+    let mut offers = Vec::new();
+    for prefix in ["product:sale_price", "product:price", "og:price"] {
+        let on_sale = offers
+            .iter()
+            .any(|offer: &Offer| offer.evidence.get("product:sale_price:amount").is_some());
+        let (amount_key, currency_key) = (format!("{prefix}:amount"), format!("{prefix}:currency"));
+        let mut currencies = head.metas(&currency_key).map(money::iso_code);
+        for amount in head.metas(&amount_key).take(8) {
+            let own_currency = currencies.next().flatten();
+            let Some((figure, printed)) = read_amount(&Value::from(amount)) else { continue };
+            let currency = own_currency.or(currency).or(printed);
+            let amount: String = amount.chars().take(80).collect();
+            let evidence = json!({ &amount_key: amount, &currency_key: currency });
+            let role = if on_sale { Role::Former } else { Role::Current };
+            offers.push(Offer {
+                currency,
+                role,
+                availability,
+                ..Offer::new(Source::OpenGraph, figure, evidence)
+            });
+        }
+    }
+    let sku = head.meta("product:retailer_item_id").map(str::to_owned);
+    (!offers.is_empty() || availability.is_some() || currency.is_some()).then(|| Product {
+        sku,
+        availability,
+        currency,
+        offers,
+        ..Product::default()
+    })
+}

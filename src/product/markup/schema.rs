@@ -1,0 +1,227 @@
+//! Reads products and offers from schema.org data, whichever syntax it came in.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::json::{self, each, field, local_name, text};
+use super::{MAX_OFFERS, Offer, Product};
+use crate::money;
+use crate::product::{Availability, Role, Source};
+
+const PRODUCT_TYPES: [&str; 11] = [
+    "Product",
+    "ProductGroup",
+    "ProductModel",
+    "IndividualProduct",
+    "SomeProducts",
+    "Book",
+    "Vehicle",
+    "Car",
+    "SoftwareApplication",
+    "VideoGame",
+    "MusicAlbum",
+];
+/// Properties that lead to the page's subject. Others, such as `isRelatedTo`, lead away from it.
+const TOWARDS_SUBJECT: [&str; 5] = ["@graph", "mainEntity", "about", "object", "itemReviewed"];
+const IDENTIFIERS: [&str; 7] = ["sku", "mpn", "gtin", "gtin12", "gtin13", "gtin14", "productID"];
+const EVIDENCE: [&str; 9] = [
+    "@type",
+    "name",
+    "sku",
+    "price",
+    "lowPrice",
+    "highPrice",
+    "priceCurrency",
+    "priceType",
+    "availability",
+];
+const MAX_PRODUCTS: usize = 500;
+
+pub struct Graph<'v> {
+    source: Source,
+    nodes: Vec<&'v Value>,
+    by_id: HashMap<&'v str, &'v Value>,
+    /// References let a small page name one long list of offers many times.
+    offers_left: Cell<usize>,
+}
+
+impl<'v> Graph<'v> {
+    pub fn new(source: Source, documents: &'v [Value]) -> Self {
+        let mut nodes = Vec::new();
+        documents.iter().for_each(|document| gather(document, &mut nodes));
+        let by_id =
+            nodes.iter().filter_map(|node| Some((node.get("@id")?.as_str()?, *node))).collect();
+        Self { source, nodes, by_id, offers_left: Cell::new(4 * MAX_OFFERS) }
+    }
+
+    pub fn describes_a_list(&self) -> bool {
+        self.nodes
+            .iter()
+            .any(|node| is_a(node, &["CollectionPage", "SearchResultsPage", "OfferCatalog"]))
+    }
+
+    pub fn products(&self) -> Vec<Product> {
+        let products = self.nodes.iter().take(MAX_PRODUCTS).filter_map(|node| {
+            if is_a(node, &PRODUCT_TYPES) {
+                return Some(self.product(node));
+            }
+            // An offer that a product refers to is read with that product.
+            if !is_a(node, &["Offer", "AggregateOffer"]) || node.get("@id").is_some() {
+                return None;
+            }
+            let item = field(node, "itemOffered").map(|item| self.resolve(item));
+            let mut product =
+                Product { name: item.and_then(|item| text(item, "name")), ..Product::default() };
+            self.add_offer(node, item.unwrap_or(node), &mut product, true);
+            Some(product)
+        });
+        products.collect()
+    }
+
+    fn resolve(&self, value: &'v Value) -> &'v Value {
+        let reference = value
+            .as_object()
+            .filter(|object| object.len() <= 2)
+            .and_then(|object| object.get("@id"));
+        reference.and_then(|id| self.by_id.get(id.as_str()?).copied()).unwrap_or(value)
+    }
+
+    fn product(&self, node: &'v Value) -> Product {
+        let mut product = Product {
+            name: text(node, "name"),
+            url: text(node, "url"),
+            sku: text(node, "sku"),
+            ..Product::default()
+        };
+        let variants =
+            each(node, "hasVariant").iter().take(MAX_OFFERS).map(|variant| self.resolve(variant));
+        for item in variants.chain([node]) {
+            for offer in each(item, "offers").iter().take(self.offers_left.get()) {
+                self.add_offer(self.resolve(offer), item, &mut product, true);
+            }
+        }
+        if product.offers.is_empty() {
+            // Sloppy markup puts the price on the product itself.
+            self.add_offer(node, node, &mut product, false);
+        }
+        product
+    }
+
+    fn add_offer(&self, node: &'v Value, item: &Value, product: &mut Product, may_nest: bool) {
+        self.offers_left.set(self.offers_left.get().saturating_sub(1));
+        let availability =
+            text(node, "availability").and_then(|name| Availability::from_markup(&name));
+        let currency = currency_of(node);
+        product.availability = product.availability.or(availability);
+        product.currency = product.currency.or(currency);
+
+        let count = product.offers.len();
+        for offer in each(node, "offers").iter().take(self.offers_left.get()).filter(|_| may_nest) {
+            self.add_offer(self.resolve(offer), item, product, false);
+        }
+        let mut prices = if product.offers.len() > count { Vec::new() } else { self.prices(node) };
+        let is_second_hand = text(node, "itemCondition").is_some_and(|condition| {
+            condition.contains("Used") || condition.contains("Refurbished")
+        });
+        let offered = field(node, "itemOffered").unwrap_or(item);
+        for offer in &mut prices {
+            offer.currency = offer.currency.or(currency);
+            offer.availability = availability;
+            offer.sku = text(node, "sku").or_else(|| text(offered, "sku"));
+            offer.url = text(node, "url").or_else(|| text(offered, "url"));
+            let identifiers =
+                [node, offered].into_iter().flat_map(|of| IDENTIFIERS.map(|name| text(of, name)));
+            offer.keys = identifiers.flatten().collect();
+            if is_second_hand && offer.role == Role::Current && each(item, "offers").len() > 1 {
+                offer.role = Role::Conditional;
+            }
+        }
+        product.offers.append(&mut prices);
+    }
+
+    fn prices(&self, node: &'v Value) -> Vec<Offer> {
+        let read = |of: &Value, name: &str, role: Role| -> Vec<Offer> {
+            let amounts = each(of, name).iter().take(8).filter_map(json::amount);
+            let offers = amounts.map(|(figure, printed)| Offer {
+                currency: currency_of(of).or(currency_of(node)).or(printed),
+                role,
+                ..Offer::new(self.source, figure, json::excerpt(of, &EVIDENCE))
+            });
+            offers.collect()
+        };
+        let mut prices = read(node, "price", role_of(node));
+        let is_direct = !prices.is_empty();
+        for specification in
+            each(node, "priceSpecification").iter().take(8).map(|one| self.resolve(one))
+        {
+            match role_of(specification) {
+                Role::Current if is_direct => {}
+                role => prices.extend(read(specification, "price", role)),
+            }
+        }
+
+        let (low, high) =
+            (read(node, "lowPrice", Role::Range), read(node, "highPrice", Role::Range));
+        let is_one_offer = text(node, "offerCount").is_some_and(|count| count == "1");
+        match (low.first(), high.first()) {
+            (Some(low), Some(high)) if low.figure != high.figure => {
+                prices.retain(|price| price.figure != low.figure);
+                prices.extend([low.clone(), high.clone()]);
+            }
+            (Some(low), None) if !is_one_offer && prices.is_empty() => prices.push(low.clone()),
+            (Some(low), _) if prices.is_empty() => {
+                prices.push(Offer { role: Role::Current, ..low.clone() })
+            }
+            _ => {}
+        }
+        prices
+    }
+}
+
+fn currency_of(node: &Value) -> Option<&'static str> {
+    money::iso_code(&text(node, "priceCurrency")?)
+}
+
+fn role_of(price: &Value) -> Role {
+    let kind = [text(price, "priceType"), text(price, "priceComponentType")];
+    let is = |names: &[&str]| kind.iter().flatten().any(|kind| names.contains(&local_name(kind)));
+    let least = field(price, "eligibleQuantity").and_then(|quantity| text(quantity, "minValue"));
+    if is(&["StrikethroughPrice", "ListPrice", "MSRP", "SRP", "RegularPrice"]) {
+        Role::Former
+    } else if is(&["Installment", "Subscription", "Downpayment"])
+        || field(price, "billingDuration").is_some()
+    {
+        Role::Instalment
+    } else if field(price, "validForMemberTier").is_some()
+        || least.is_some_and(|least| !matches!(&*least, "0" | "1"))
+    {
+        Role::Conditional
+    } else if field(price, "referenceQuantity").is_some() {
+        Role::PerUnit
+    } else if is_a(price, &["DeliveryChargeSpecification", "PaymentChargeSpecification"]) {
+        Role::Incidental
+    } else {
+        Role::Current
+    }
+}
+
+fn is_a(node: &Value, types: &[&str]) -> bool {
+    let mut own = each(node, "@type").iter().filter_map(Value::as_str).map(local_name);
+    own.any(|own| types.iter().any(|wanted| wanted.eq_ignore_ascii_case(own)))
+}
+
+fn gather<'v>(value: &'v Value, nodes: &mut Vec<&'v Value>) {
+    match value {
+        Value::Array(values) => values.iter().for_each(|value| gather(value, nodes)),
+        Value::Object(_) => {
+            nodes.push(value);
+            TOWARDS_SUBJECT
+                .iter()
+                .filter_map(|name| field(value, name))
+                .for_each(|inner| gather(inner, nodes));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads a product's price from its page, or says why a person must.
+//!
+//! The page becomes an [`outline`], which [`region`] divides around the [`title`]. [`markup`] and
+//! [`visible`] gather amounts independently, and [`verdict`] weighs one against the other.
+
+mod assemble;
+mod explain;
+mod head;
+mod layouts;
+mod locale;
+mod markup;
+mod obstacle;
+mod outline;
+mod phrases;
+mod reading;
+mod region;
+mod selectors;
+mod stock;
+#[cfg(test)]
+mod tests;
+mod title;
+mod variants;
+mod verdict;
+mod visible;
+mod vocabulary;
+
+pub use reading::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Source};
+pub use selectors::Selectors;
+use url::Url;
+
+use outline::Outline;
+
+/// Reads the product on the page `html`, which was asked for at `url`.
+pub fn read(html: &str, url: &Url, selectors: &Selectors) -> Reading {
+    let reading = selectors.mark(html).and_then(|marked| {
+        let html = marked.as_deref().unwrap_or(html);
+        let outline = Outline::parse(html).map_err(selectors::unreadable)?;
+        Ok(assemble::reading(html, &outline, url, selectors))
+    });
+    reading.unwrap_or_else(|doubt| Reading {
+        evidence_note: doubt.detail.clone(),
+        doubt: Some(doubt),
+        ..Reading::default()
+    })
+}

@@ -1,0 +1,136 @@
+//! Lays the visible text out in one string, mending prices that markup splits into pieces.
+
+use std::ops::Range;
+
+use super::appearance::{Look, Stylist};
+use super::tree::{Step, is_block};
+use super::{Element, Outline, unescape};
+
+const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
+
+#[derive(Default)]
+pub struct Flow {
+    pub text: String,
+    /// Where each piece of text starts, and the element that owns it.
+    pub runs: Vec<(usize, usize)>,
+    /// For each element, its part of `text`.
+    pub spans: Vec<Range<usize>>,
+    pub looks: Vec<Look>,
+    /// White space that is owed before the next piece.
+    gap: Option<char>,
+}
+
+impl Flow {
+    pub fn of(outline: &Outline, stylist: &Stylist) -> Self {
+        let mut flow = Self::default();
+        let mut owner = outline.root();
+        for step in &outline.tree.steps {
+            match *step {
+                Step::Enter(index) => {
+                    let inherited = flow.looks.get(owner.index).copied().unwrap_or_default();
+                    owner = Element::new(outline, index);
+                    let mut look =
+                        if inherited.hidden { inherited } else { stylist.look_of(owner) };
+                    look.struck |= inherited.struck;
+                    flow.looks.push(look);
+                    flow.spans.push(flow.text.len()..flow.text.len());
+                    flow.break_at(owner);
+                }
+                Step::Text(text) if !flow.looks[owner.index].hidden => flow.write(text, owner),
+                Step::Text(_) => {}
+                Step::Leave(index) => {
+                    flow.spans[index].end = flow.text.len();
+                    flow.break_at(owner);
+                    owner = owner.parent().unwrap_or(owner);
+                }
+            }
+        }
+        flow.text.push('\n');
+        flow
+    }
+
+    fn break_at(&mut self, element: Element) {
+        let tag = element.tag();
+        if !self.looks[element.index].hidden && (is_block(tag) || matches!(tag, "button" | "label"))
+        {
+            self.gap = Some('\n');
+        }
+    }
+
+    fn write(&mut self, source: &str, owner: Element) {
+        if source.trim_ascii().is_empty() {
+            self.gap.get_or_insert(' ');
+            return;
+        }
+        let text = unescape(source);
+        let is_space = |c: char| c.is_whitespace() || is_invisible(c);
+        if text.starts_with(is_space) {
+            self.gap.get_or_insert(' ');
+        }
+        let mut words = text.split(is_space).filter(|word| !word.is_empty());
+        let Some(first) = words.next() else { return };
+        let joint = self.joint(first, owner);
+        self.text.extend(joint);
+        self.runs.push((self.text.len(), owner.index));
+        self.text.push_str(first);
+        for word in words {
+            self.text.push(' ');
+            self.text.push_str(word);
+        }
+        self.gap = text.ends_with(is_space).then_some(' ');
+    }
+
+    /// What goes between the text so far and `next`, which is another element's first word.
+    fn joint(&self, next: &str, owner: Element) -> Option<char> {
+        let Some(last) = self.text.chars().next_back() else { return Some('\n') };
+        let digits = next.bytes().take_while(u8::is_ascii_digit).count();
+        let previous = self.runs.last().map_or(0, |(_, previous)| *previous);
+        let struck_apart = self.looks[previous].struck != self.looks[owner.index].struck;
+        let is_same_element = previous == owner.index;
+
+        if last.is_ascii_digit() && digits == 2 && !next[2..].starts_with(['.', ',', '%']) {
+            let set_apart = !is_same_element && (self.gap.is_none() || holds_cents(owner));
+            if let Some(mark) = self.decimal_mark().filter(|_| set_apart && !struck_apart) {
+                return Some(mark);
+            }
+        }
+        let is_cents = next.starts_with(['.', ','])
+            && next.bytes().skip(1).take_while(u8::is_ascii_digit).count() == 2;
+        if last.is_ascii_digit() && is_cents {
+            return None;
+        }
+        if last.is_ascii_digit() && digits > 0 && !is_same_element {
+            // Two numbers side by side must not run together, unless the second is a group.
+            let is_group = digits == 3 && self.gap != Some('\n') && self.decimal_mark().is_some();
+            return Some(if is_group && !struck_apart { ' ' } else { '\n' });
+        }
+        let words_touch = last.is_alphanumeric() && next.starts_with(char::is_alphabetic);
+        self.gap.or((words_touch && !is_same_element).then_some(' '))
+    }
+
+    /// The mark that would give cents to the number that ends the text, if it has none yet.
+    fn decimal_mark(&self) -> Option<char> {
+        let digits = self.text.bytes().rev().take(30).take_while(u8::is_ascii_digit).count();
+        let before = &self.text[..self.text.len() - digits];
+        let mark =
+            before.strip_suffix(['.', ',']).filter(|whole| whole.ends_with(char::is_numeric));
+        match mark {
+            None => Some('.'),
+            Some(_) if digits != 3 => None,
+            Some(_) => Some(if before.ends_with('.') { ',' } else { '.' }),
+        }
+    }
+}
+
+fn holds_cents(element: Element) -> bool {
+    let says_cents = |name: &str| {
+        let name = name.to_ascii_lowercase().replace("center", "").replace("percent", "");
+        CENTS_NAMES.iter().any(|cents| name.contains(cents))
+    };
+    element.lineage().take(2).any(|holder| holder.tag() == "sup") || element.names().any(says_cents)
+}
+
+/// Marks of writing direction and the like, which often surround a price.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{FEFF}')
+}

@@ -1,0 +1,175 @@
+//! Splits HTML into tags and text without copying it.
+
+use std::borrow::Cow;
+
+use html5ever::data::NAMED_ENTITIES;
+
+/// Elements whose content is not markup, or not for a shopper with a browser.
+const OPAQUE: [&str; 7] = ["script", "style", "title", "textarea", "iframe", "noembed", "xmp"];
+const MAX_ATTRIBUTES: usize = 128;
+const LONGEST_ENTITY: usize = 32;
+
+/// A name and its value, with entities still encoded.
+pub type Attribute<'h> = (&'h str, &'h str);
+
+pub enum Token<'h> {
+    /// Its attributes were appended to the list given to [`Tokens::next`].
+    Open {
+        tag: Cow<'h, str>,
+        self_closing: bool,
+        opaque_content: Option<&'h str>,
+    },
+    Close(Cow<'h, str>),
+    Text(&'h str),
+}
+
+pub struct Tokens<'h> {
+    rest: &'h str,
+}
+
+impl<'h> Tokens<'h> {
+    pub fn new(html: &'h str) -> Self {
+        Self { rest: html }
+    }
+
+    pub fn next(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Option<Token<'h>> {
+        loop {
+            match self.rest.as_bytes() {
+                [] => return None,
+                [b'<', letter, ..] if letter.is_ascii_alphabetic() => {
+                    self.take(1);
+                    return Some(self.open_tag(attributes));
+                }
+                [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => {
+                    self.take(2);
+                    let tag = self.tag_name();
+                    self.skip_past(">");
+                    return Some(Token::Close(tag));
+                }
+                [b'<', b'!', b'-', b'-', ..] => self.skip_past("-->"),
+                [b'<', b'!' | b'?' | b'/', ..] => self.skip_past(">"),
+                [b'<', ..] => return Some(Token::Text(self.take(1))),
+                _ => {
+                    let length = self.rest.find('<').unwrap_or(self.rest.len());
+                    return Some(Token::Text(self.take(length)));
+                }
+            }
+        }
+    }
+
+    fn open_tag(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Token<'h> {
+        let tag = self.tag_name();
+        let limit = attributes.len() + MAX_ATTRIBUTES;
+        let self_closing = loop {
+            let gap = self.take_until(|byte| !byte.is_ascii_whitespace() && byte != b'/');
+            if self.rest.is_empty() || self.eat('>') {
+                break gap.ends_with('/');
+            }
+            let attribute = self.attribute();
+            if attributes.len() < limit {
+                attributes.push(attribute);
+            }
+        };
+        let is_opaque = OPAQUE.contains(&&*tag) && !(self_closing && tag != "script");
+        let opaque_content = is_opaque.then(|| self.content_of(&tag));
+        Token::Open { tag, self_closing, opaque_content }
+    }
+
+    fn attribute(&mut self) -> Attribute<'h> {
+        let name = self.take_until(|byte| ends_a_name(byte) || byte == b'=');
+        self.take_until(|byte| !byte.is_ascii_whitespace());
+        if !self.eat('=') {
+            return (name, "");
+        }
+        self.take_until(|byte| !byte.is_ascii_whitespace());
+        let value = match ['"', '\''].into_iter().find(|quote| self.eat(*quote)) {
+            Some(quote) => {
+                let value = self.take(self.rest.find(quote).unwrap_or(self.rest.len()));
+                self.eat(quote);
+                value
+            }
+            None => self.take_until(|byte| byte.is_ascii_whitespace() || byte == b'>'),
+        };
+        (name, value)
+    }
+
+    fn content_of(&mut self, tag: &str) -> &'h str {
+        let closes = |at: &usize| match self.rest.as_bytes()[*at..].get(..tag.len() + 3) {
+            Some([_, b'/', name @ .., end]) => {
+                name.eq_ignore_ascii_case(tag.as_bytes()) && ends_a_name(*end)
+            }
+            _ => false,
+        };
+        let end = self.rest.match_indices('<').map(|(at, _)| at).find(closes);
+        let content = self.take(end.unwrap_or(self.rest.len()));
+        self.skip_past(">");
+        content
+    }
+
+    fn tag_name(&mut self) -> Cow<'h, str> {
+        let name = self.take_until(ends_a_name);
+        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            name.to_ascii_lowercase().into()
+        } else {
+            name.into()
+        }
+    }
+
+    /// `stops` must stop only at an ASCII byte or at the first byte of a character.
+    fn take_until(&mut self, stops: impl Fn(u8) -> bool) -> &'h str {
+        self.take(self.rest.bytes().position(stops).unwrap_or(self.rest.len()))
+    }
+
+    fn take(&mut self, length: usize) -> &'h str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn eat(&mut self, wanted: char) -> bool {
+        self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn skip_past(&mut self, end: &str) {
+        self.rest = self.rest.split_once(end).map_or("", |(_, rest)| rest);
+    }
+}
+
+fn ends_a_name(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == b'/' || byte == b'>'
+}
+
+/// Replaces character references, such as `&euro;` and `&#163;`.
+pub fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('&') {
+        return text.into();
+    }
+    let mut pieces = text.split('&');
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (character, rest) = reference(piece).unwrap_or(('&', piece));
+        plain.push(character);
+        plain.push_str(rest);
+    }
+    plain.into()
+}
+
+fn reference(text: &str) -> Option<(char, &str)> {
+    if let Some(number) = text.strip_prefix('#') {
+        let (digits, radix) = number.strip_prefix(['x', 'X']).map_or((number, 10), |hex| (hex, 16));
+        let (digits, rest) =
+            digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
+        // Old pages give the euro its number in windows-1252, and browsers honour that.
+        let code = u32::from_str_radix(digits, radix).ok()?;
+        let character = if code == 0x80 { '€' } else { char::from_u32(code)? };
+        return Some((character, rest.strip_prefix(';').unwrap_or(rest)));
+    }
+    let letters = text.bytes().take(LONGEST_ENTITY).take_while(u8::is_ascii_alphanumeric).count();
+    let lookup = |length| {
+        // The table also lists every prefix of a name, as zero.
+        let (code, _) = NAMED_ENTITIES.get(text.get(..length)?).filter(|(code, _)| *code != 0)?;
+        Some((char::from_u32(*code)?, &text[length..]))
+    };
+    let is_query_key = text[letters..].starts_with(['=', '_']);
+    lookup(letters + 1).or_else(|| (2..=letters).rev().filter(|_| !is_query_key).find_map(lookup))
+}

@@ -1,0 +1,138 @@
+//! Matches lists of phrases against text, whatever its case and punctuation.
+
+use std::sync::OnceLock;
+
+use regex::Regex;
+
+/// Text as lower-case words, each with a space on either side.
+#[derive(Clone, Debug)]
+pub struct Words(String);
+
+impl Words {
+    /// Every number becomes `0`, and `/`, `+` and `%` are words.
+    pub fn of(text: &str) -> Self {
+        let mut words = Self(String::from(" "));
+        words.add(text, false);
+        words
+    }
+
+    /// The words of class names and ids, in which a capital starts a word.
+    pub fn of_names<'n>(names: impl IntoIterator<Item = &'n str>) -> Self {
+        let mut words = Self::of("");
+        // A separator between names keeps "old" and "price" from reading as "old price".
+        for name in names.into_iter().flat_map(str::split_ascii_whitespace).take(40) {
+            words.add(name, true);
+            words.0.push_str("; ");
+        }
+        words
+    }
+
+    fn add(&mut self, text: &str, split_at_capitals: bool) {
+        let mut previous = ' ';
+        for c in text.chars() {
+            if c.is_numeric() {
+                if !previous.is_numeric() {
+                    self.add_word('0');
+                }
+            } else if c.is_alphabetic() {
+                if split_at_capitals && c.is_uppercase() && previous.is_lowercase() {
+                    self.end_word();
+                }
+                self.0.extend(c.to_lowercase());
+            } else if matches!(c, '/' | '+' | '%') {
+                self.add_word(c);
+            } else {
+                self.end_word();
+            }
+            previous = c;
+        }
+        self.end_word();
+    }
+
+    fn add_word(&mut self, word: char) {
+        self.end_word();
+        self.0.extend([word, ' ']);
+    }
+
+    fn end_word(&mut self) {
+        if !self.0.ends_with(' ') {
+            self.0.push(' ');
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.split_whitespace().count()
+    }
+
+    /// The last `count` words.
+    pub fn last(&self, count: usize) -> Self {
+        let start = self.0.rmatch_indices(' ').nth(count).map_or(0, |(at, _)| at);
+        Self(self.0[start..].to_owned())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Anywhere,
+    Start,
+    End,
+}
+
+/// Phrases separated by `|`, spelled as [`Words`] spells them. A `*` at either end of a phrase
+/// lets the word there go on.
+pub struct Phrases {
+    list: &'static str,
+    place: Place,
+    pattern: OnceLock<Regex>,
+}
+
+impl Phrases {
+    pub const fn anywhere(list: &'static str) -> Self {
+        Self { list, place: Place::Anywhere, pattern: OnceLock::new() }
+    }
+
+    pub const fn starting(list: &'static str) -> Self {
+        Self { list, place: Place::Start, pattern: OnceLock::new() }
+    }
+
+    pub const fn ending(list: &'static str) -> Self {
+        Self { list, place: Place::End, pattern: OnceLock::new() }
+    }
+
+    pub fn found_in(&self, words: &Words) -> bool {
+        words.0.len() > 1 && self.pattern.get_or_init(|| self.compile()).is_match(&words.0)
+    }
+
+    /// What follows the last of these phrases, or all of `words` if they hold none.
+    pub fn after_last(&self, words: &Words) -> Words {
+        let found = self.pattern.get_or_init(|| self.compile()).find_iter(&words.0).last();
+        Words::of(&words.0[found.map_or(0, |found| found.end())..])
+    }
+
+    fn compile(&self) -> Regex {
+        let alternatives = self.list.split('|').map(|phrase| {
+            let start = match (phrase.starts_with('*'), self.place) {
+                (false, _) => " ",
+                (true, Place::Start) => " [^ ]*",
+                (true, _) => "",
+            };
+            let end = match (phrase.ends_with('*'), self.place) {
+                (false, _) => " ",
+                (true, Place::End) => "[^ ]* ",
+                (true, _) => "",
+            };
+            format!("{start}{}{end}", regex::escape(phrase.trim_matches('*')))
+        });
+        let any = alternatives.collect::<Vec<_>>().join("|");
+        pattern(&match self.place {
+            Place::Anywhere => any,
+            Place::Start => format!("^(?:{any})"),
+            Place::End => format!("(?:{any})$"),
+        })
+    }
+}
+
+#[expect(clippy::expect_used, reason = "every pattern is made of constants")]
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}

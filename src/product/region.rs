@@ -1,0 +1,204 @@
+//! Tells the product's own part of a page from menus, baskets and other products.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::head::Head;
+use super::outline::{Element, Outline};
+use super::phrases::{Phrases, Words};
+use super::vocabulary::{BUY, OTHER_PRODUCTS_HEADING};
+
+/// A tile that advertises another product is no longer than this.
+const MAX_TILE_BYTES: usize = 450;
+const MAX_BUTTON_BYTES: usize = 80;
+const MAX_BUTTONS: usize = 50;
+
+static OTHER_PRODUCTS_NAMES: Phrases = Phrases::anywhere(
+    "related*|recommend*|upsell*|up sell*|crosssell*|cross sell*|xsell*|similar*|recently*|\
+    also bought|also like|also viewed|accessories|complementary|suggest*|sponsored|bestseller*|\
+    bought together|carousel|other offers|other sellers|more sellers|product nav*",
+);
+static FURNITURE_NAMES: Phrases = Phrases::anywhere(
+    "minicart|mini cart|minibasket|mini basket|cart drawer|cart total|basket total|cart summary|\
+    header cart|cart contents|cart notification|site header|site footer|announcement*|topbar|\
+    top bar|navbar|megamenu|newsletter|cookie*|review list|reviews list|reviews|comments",
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Region {
+    Own,
+    /// Headers, menus, baskets, reviews and footers.
+    Furniture,
+    /// A tile that links to another product.
+    Tile,
+    /// A section that calls itself recommendations or the like.
+    Recommendations,
+}
+
+pub struct Regions<'o> {
+    head: &'o Head<'o>,
+    pub title: Option<Element<'o>>,
+    /// The product's own "add to basket", or the nearest thing to it.
+    pub buy_button: Option<Element<'o>>,
+    known: RefCell<HashMap<usize, Region>>,
+}
+
+impl<'o> Regions<'o> {
+    pub fn new(outline: &'o Outline, head: &'o Head, title: Option<Element<'o>>) -> Self {
+        let mut regions = Self { head, title, buy_button: None, known: RefCell::default() };
+        let buttons =
+            outline.elements().filter(|element| is_buy_button(*element)).take(MAX_BUTTONS);
+        let start = title.map_or(0, |title| title.span().start);
+        let own = buttons.filter(|button| regions.of(*button) == Region::Own);
+        regions.buy_button = own.min_by_key(|button| {
+            (regions.levels_from_title(*button), button.span().start.abs_diff(start))
+        });
+        regions
+    }
+
+    pub fn of(&self, element: Element) -> Region {
+        if let Some(region) = self.known.borrow().get(&element.index) {
+            return *region;
+        }
+        let region = match element.parent().filter(|_| !self.holds_title(element)) {
+            None => Region::Own,
+            Some(parent) => match self.of(parent) {
+                Region::Own => self.begun_by(element, parent),
+                inherited => inherited,
+            },
+        };
+        self.known.borrow_mut().insert(element.index, region);
+        region
+    }
+
+    pub fn holds_title(&self, element: Element) -> bool {
+        self.title.is_some_and(|title| element.contains(title))
+    }
+
+    /// How many levels above the title its first common ancestor with `element` is.
+    pub fn levels_from_title(&self, element: Element) -> usize {
+        let level =
+            self.title.and_then(|title| title.lineage().position(|above| above.contains(element)));
+        level.unwrap_or_default()
+    }
+
+    fn begun_by(&self, element: Element, parent: Element) -> Region {
+        if matches!(element.tag(), "html" | "body" | "main") {
+            return Region::Own;
+        }
+        let names = Words::of_names(element.names());
+        if OTHER_PRODUCTS_NAMES.found_in(&names)
+            || self.follows_recommending_heading(element, parent)
+        {
+            Region::Recommendations
+        } else if FURNITURE_NAMES.found_in(&names) || is_landmark(element) {
+            Region::Furniture
+        } else if self.is_tile(element) {
+            Region::Tile
+        } else {
+            Region::Own
+        }
+    }
+
+    fn follows_recommending_heading(&self, element: Element, parent: Element) -> bool {
+        let earlier = parent.children().take(60).take_while(|sibling| *sibling != element);
+        let heading = earlier
+            .filter_map(|sibling| {
+                let is_all_of_sibling = |inner: &Element| inner.span() == sibling.span();
+                let mut itself = [sibling].into_iter().chain(sibling.descendants().take(3));
+                let heading = itself.find(|inner| inner.is_heading() && is_all_of_sibling(inner));
+                heading.or(Some(sibling).filter(|sibling| self.holds_title(*sibling)))
+            })
+            .last();
+        heading.is_some_and(|heading| {
+            !self.holds_title(heading)
+                && !element.is_heading()
+                && heading.span().len() < 200
+                && OTHER_PRODUCTS_HEADING.found_in(&Words::of(heading.visible_text()))
+        })
+    }
+
+    fn is_tile(&self, element: Element) -> bool {
+        let leads_elsewhere = |link: Element| {
+            link.tag() == "a"
+                && link.attribute("href").is_some_and(|href| self.head.leads_elsewhere(&href))
+        };
+        if !(1..MAX_TILE_BYTES).contains(&element.span().len()) {
+            return false;
+        }
+        if element.tag() == "a" {
+            return !is_buy_button(element) && leads_elsewhere(element);
+        }
+        let presents_a_product = |link: Element| {
+            let is_titled = |part: Element| {
+                part.is_heading()
+                    || part.names().any(|name| name.contains("title") || name.contains("name"))
+            };
+            link.lineage().take(2).any(is_titled)
+                || link.descendants().take(12).any(|part| part.tag() == "img" || is_titled(part))
+        };
+        // A buy box may link a brand's logo, but it does not open with that link.
+        let opens = |link: &Element| link.span().start <= element.span().start + 30;
+        let repeats = || matches!(element.tag(), "li" | "article") || has_twin(element);
+        let mut links =
+            element.descendants().take(80).filter(|link| link.tag() == "a").filter(opens);
+        links.any(|link| {
+            let is_named = link.span().len() > 3;
+            let (presents, repeats) = (presents_a_product(link), repeats());
+            ((presents && is_named) || (repeats && (presents || is_named)))
+                && !is_buy_button(link)
+                && leads_elsewhere(link)
+        })
+    }
+}
+
+/// Whether a sibling has the same tag and class, and a link of its own.
+fn has_twin(element: Element) -> bool {
+    let is_twin = |sibling: Element| {
+        sibling != element
+            && sibling.tag() == element.tag()
+            && sibling.classes().next() == element.classes().next()
+            && sibling.descendants().take(12).any(|link| link.tag() == "a")
+    };
+    let is_layout =
+        element.classes().next().is_some_and(|class| class == "row" || class.starts_with("col"));
+    !is_layout && element.parent().is_some_and(|parent| parent.children().take(8).any(is_twin))
+}
+
+fn is_landmark(element: Element) -> bool {
+    let is_within_content = || {
+        element
+            .lineage()
+            .skip(1)
+            .any(|above| matches!(above.tag(), "main" | "article" | "section" | "form"))
+    };
+    match element.tag() {
+        "nav" => true,
+        "header" | "footer" => !is_within_content(),
+        _ => {
+            matches!(element.raw("role"), Some("navigation" | "banner" | "contentinfo" | "dialog"))
+        }
+    }
+}
+
+pub fn button_label(element: Element) -> Option<Words> {
+    let label = match element.tag() {
+        _ if element.is_hidden() || element.span().len() > MAX_BUTTON_BYTES => return None,
+        "input" if matches!(element.raw("type"), Some("submit" | "button")) => {
+            element.attribute("value")?
+        }
+        "button" => element.visible_text().into(),
+        "a" if element
+            .raw("class")
+            .is_some_and(|class| class.contains("btn") || class.contains("utton")) =>
+        {
+            element.visible_text().into()
+        }
+        _ => return None,
+    };
+    Some(Words::of(&label))
+}
+
+fn is_buy_button(element: Element) -> bool {
+    button_label(element).is_some_and(|label| BUY.found_in(&label))
+}

@@ -1,0 +1,181 @@
+//! A user's own CSS selectors, which overrule the reader on one shop.
+
+use dom_query::{Document, Matcher};
+use rust_decimal::Decimal;
+
+use super::locale::{Currency, Locale, only};
+use super::outline::{Element, Outline};
+use super::{Availability, Candidate, Doubt, DoubtKind, Role, Source, stock};
+use crate::money::{self, Mention};
+use crate::page::{self, TooDeep};
+
+const NAME: &str = "data-cf-name";
+const PRICE: &str = "data-cf-price";
+const CURRENCY: &str = "data-cf-currency";
+const AVAILABILITY: &str = "data-cf-availability";
+const MAX_MATCHES: usize = 20;
+
+/// CSS selectors for the parts of a product page.
+#[derive(Clone, Debug, Default)]
+pub struct Selectors {
+    pub name: Option<String>,
+    pub price: Option<String>,
+    pub currency: Option<String>,
+    pub availability: Option<String>,
+}
+
+impl Selectors {
+    fn by_mark(&self) -> [(&'static str, Option<&str>); 4] {
+        [
+            (NAME, self.name.as_deref()),
+            (PRICE, self.price.as_deref()),
+            (CURRENCY, self.currency.as_deref()),
+            (AVAILABILITY, self.availability.as_deref()),
+        ]
+    }
+
+    /// The page with an attribute on each selected element, or `None` if there are no selectors.
+    pub(super) fn mark(&self, html: &str) -> Result<Option<String>, Doubt> {
+        if self.by_mark().iter().all(|(_, selector)| selector.is_none()) {
+            return Ok(None);
+        }
+        let document: Document = page::parse(html).map_err(unreadable)?;
+        for (mark, selector) in self.by_mark() {
+            document.select(&format!("[{mark}]")).remove_attr(mark);
+            let Some(selector) = selector else { continue };
+            let matcher = Matcher::new(selector).map_err(|_| {
+                Doubt::new(
+                    DoubtKind::Conflict,
+                    format!("The selector `{selector}` is not valid CSS. Correct it in the task."),
+                )
+            })?;
+            document.select_matcher(&matcher).set_attr(mark, "");
+        }
+        Ok(Some(document.html().to_string()))
+    }
+}
+
+pub fn unreadable(error: TooDeep) -> Doubt {
+    Doubt::new(
+        DoubtKind::Conflict,
+        format!("The page cannot be read, because {error}. Open it to read the price."),
+    )
+}
+
+/// The elements that the selectors matched.
+pub struct Selected<'o> {
+    pub selectors: &'o Selectors,
+    pub outline: &'o Outline<'o>,
+}
+
+impl<'o> Selected<'o> {
+    /// Hidden matches count only when there is no other, as with a `meta` tag.
+    fn matches(&self, mark: &str, selector: Option<&String>) -> Vec<Element<'o>> {
+        if selector.is_none() {
+            return Vec::new();
+        }
+        let mut all: Vec<_> = self.outline.elements().filter(|element| element.has(mark)).collect();
+        if all.iter().any(|element| !element.is_hidden()) {
+            all.retain(|element| !element.is_hidden());
+        }
+        all.truncate(MAX_MATCHES);
+        all
+    }
+
+    pub fn name(&self) -> Option<Element<'o>> {
+        self.matches(NAME, self.selectors.name.as_ref()).first().copied()
+    }
+
+    pub fn availability(&self) -> Option<Availability> {
+        let texts = self
+            .matches(AVAILABILITY, self.selectors.availability.as_ref())
+            .into_iter()
+            .map(value_of);
+        only(
+            texts
+                .filter_map(|text| Availability::from_markup(&text).or_else(|| stock::read(&text))),
+        )
+    }
+
+    pub fn currency(&self) -> Option<&'static str> {
+        let texts =
+            self.matches(CURRENCY, self.selectors.currency.as_ref()).into_iter().map(value_of);
+        only(texts.filter_map(|text| {
+            money::iso_code(&text).or_else(|| {
+                let words = text.split(|c: char| !c.is_alphabetic());
+                only(
+                    words
+                        .filter(|word| word.len() == 3 && *word == word.to_uppercase())
+                        .filter_map(money::iso_code),
+                )
+            })
+        }))
+    }
+
+    /// The one price that `selector` matched. What it matched is added to `candidates`.
+    pub fn price(
+        &self,
+        selector: &str,
+        locale: &Locale,
+        candidates: &mut Vec<Candidate>,
+    ) -> Result<(Decimal, Currency, Element<'o>), Doubt> {
+        let mut matches = self.matches(PRICE, self.selectors.price.as_ref());
+        matches.retain(|element| !value_of(*element).is_empty());
+        let Some(&element) = matches.first() else {
+            let detail = format!(
+                "The price selector `{selector}` matches no text on the page. Check it against the page."
+            );
+            return Err(Doubt::new(DoubtKind::NoPrice, detail));
+        };
+        let texts: Vec<String> = matches.into_iter().map(value_of).collect();
+        let prices: Vec<_> = texts.iter().map(|text| read(text, locale)).collect();
+        candidates.splice(
+            ..0,
+            texts.iter().zip(&prices).map(|(text, price)| Candidate {
+                price: price.as_ref().map(|(amount, _)| *amount),
+                currency: price
+                    .as_ref()
+                    .and_then(|(_, mention)| Some(mention.sign?.printed.to_owned())),
+                text: text.clone(),
+                source: Source::Selector,
+                role: Role::Current,
+            }),
+        );
+        let conflict = |problem: &str| {
+            let detail = format!(
+                "The price selector `{selector}` matches \"{}\", {problem}",
+                texts.join("\", \"")
+            );
+            Doubt::new(DoubtKind::Conflict, detail)
+        };
+        let amount =
+            only(prices.iter().map(|price| price.as_ref().map(|(amount, _)| *amount))).flatten();
+        let amount = amount
+            .ok_or_else(|| conflict("which is not one readable price. Narrow the selector."))?;
+        let mut signs = prices.iter().flatten().filter_map(|(_, mention)| mention.sign).peekable();
+        let sign = signs.peek().copied();
+        let currency = locale
+            .currency_of(sign)
+            .filter(|currency| signs.all(|sign| sign.allows(currency.code)));
+        let currency = currency
+            .ok_or_else(|| conflict("but its currency is unclear. Add a currency selector."))?;
+        Ok((amount, currency, element))
+    }
+}
+
+fn read<'t>(text: &'t str, locale: &Locale) -> Option<(Decimal, Mention<'t>)> {
+    let mentions = money::mentions(text);
+    let mention = mentions.iter().find(|mention| mention.sign.is_some()).or(mentions.first())?;
+    let is_one_price = match money::read(text) {
+        Ok(money) => money.amount > Decimal::ZERO,
+        Err(error) => matches!(error, money::MoneyError::UnclearSeparator { .. }),
+    };
+    let amount = locale.settle(mention.figure()?, mention.sign).certain()?;
+    is_one_price.then(|| (amount, mention.clone()))
+}
+
+pub fn value_of(element: Element) -> String {
+    let text = element.content();
+    let written = ["content", "value", "href"].into_iter().find_map(|name| element.attribute(name));
+    written.filter(|_| text.is_empty()).map_or(text, |value| value.chars().take(300).collect())
+}

@@ -1,0 +1,86 @@
+//! Finds the product's title, and tells whether another name means the same product.
+
+use std::collections::BTreeSet;
+
+use super::head::Head;
+use super::outline::{Element, Outline};
+
+const MAX_TITLE_BYTES: usize = 600;
+const MAX_HEADINGS: usize = 200;
+
+/// The distinct words of a name.
+pub struct Name(BTreeSet<String>);
+
+impl Name {
+    pub fn new(name: &str) -> Self {
+        let name = name[..name.floor_char_boundary(MAX_TITLE_BYTES)].to_lowercase();
+        let mut words = BTreeSet::new();
+        for word in name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+            // Scripts without spaces are compared character by character.
+            if word.chars().any(|c| ('\u{2E80}'..'\u{AC00}').contains(&c)) {
+                words.extend(word.chars().map(String::from));
+            } else {
+                words.insert(word.to_owned());
+            }
+        }
+        Self(words)
+    }
+
+    /// The words in common, as a percentage of all the words in either name.
+    pub fn likeness(&self, other: &Self) -> usize {
+        let shared = self.0.intersection(&other.0).count();
+        100 * shared / (self.0.len() + other.0.len() - shared).max(1)
+    }
+
+    /// Whether `other` is nearly all within this name, as when a title adds the brand or the shop.
+    pub fn covers(&self, other: &Self) -> bool {
+        let shared = self.0.intersection(&other.0).count();
+        shared > 0 && 5 * shared >= 4 * other.0.len()
+    }
+}
+
+/// The visible heading that best matches the names in the page's head.
+pub fn find<'o>(outline: &'o Outline, head: &Head) -> Option<Element<'o>> {
+    let page_names = [head.meta("og:title"), Some(&head.title)];
+    let page_names: Vec<Name> = page_names.into_iter().flatten().map(Name::new).collect();
+    let headings = outline.elements().filter(|element| {
+        (1..MAX_TITLE_BYTES).contains(&element.span().len())
+            && (element.is_heading() || is_named_as_title(*element))
+    });
+    let scored = headings.take(MAX_HEADINGS).filter_map(|heading| {
+        let name = Name::new(heading.visible_text());
+        let likeness = page_names.iter().map(|page| page.likeness(&name)).max().unwrap_or(0);
+        let in_masthead = heading.lineage().take(4).any(is_masthead)
+            || heading.children().any(|link| link.raw("href") == Some("/"));
+        let is_link = heading.lineage().take(3).chain(heading.children()).any(|link| {
+            link.tag() == "a"
+                && link.attribute("href").is_some_and(|href| head.leads_elsewhere(&href))
+        });
+        let score = match heading.tag() {
+            "h1" if in_masthead => 1 + likeness / 4,
+            "h1" => 45 + likeness,
+            _ if likeness >= 30 && !is_link && !in_masthead => likeness,
+            _ => return None,
+        };
+        Some((score, heading))
+    });
+    scored.min_by_key(|(score, _)| std::cmp::Reverse(*score)).map(|(_, heading)| heading)
+}
+
+fn is_named_as_title(element: Element) -> bool {
+    let says_title = |name: &str| {
+        name.contains("roduct")
+            && ["title", "Title", "name", "Name"].iter().any(|word| name.contains(word))
+    };
+    ["class", "data-test", "data-testid"]
+        .into_iter()
+        .filter_map(|name| element.raw(name))
+        .any(says_title)
+}
+
+fn is_masthead(element: Element) -> bool {
+    let is_page_header =
+        element.tag() == "header" && element.parent().is_some_and(|parent| parent.tag() == "body");
+    is_page_header
+        || element.names().any(|name| name.contains("logo") || name.contains("site-title"))
+}

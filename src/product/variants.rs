@@ -1,0 +1,126 @@
+//! Finds which of a product's variants the address or the page has chosen.
+
+use url::Url;
+
+use super::Role;
+use super::head::Head;
+use super::locale::only;
+use super::markup::Offer;
+use super::outline::{Element, Outline};
+use super::phrases::{Phrases, Words};
+use super::region::{Region, Regions};
+use super::vocabulary::UNCHOSEN;
+
+const VARIANT_PARAMETERS: [&str; 6] =
+    ["variant", "variant_id", "variantid", "variation_id", "sku", "skuid"];
+
+static NOT_A_VARIANT: Phrases = Phrases::anywhere(
+    "qty|quantity|country|currency|language|sort*|store|shipping|rating|gift*|warranty",
+);
+
+/// What has been chosen among variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// The address names one of the offers.
+    Address,
+    /// The address names a variant that the markup does not list.
+    Unlisted,
+    /// A control on the page has an option selected.
+    Page,
+    /// A control on the page is waiting for a choice.
+    Pending,
+    /// There is no control.
+    Absent,
+}
+
+/// Marks the offers that the address does not ask for as other variants.
+pub fn choose(offers: &mut [Offer], outline: &Outline, head: &Head, regions: &Regions) -> Choice {
+    let current = || offers.iter().filter(|offer| offer.role == Role::Current);
+    let strength = |offer: &Offer| match_strength(offer, head);
+    let best = current().map(strength).max().unwrap_or(0);
+    // An identifier that every offer shares names the product, and no variant of it.
+    let singles_out =
+        only(current().filter(|offer| strength(offer) == best).map(|offer| offer.figure)).is_some()
+            && current().any(|offer| strength(offer) < best);
+    if best > 0 && singles_out {
+        let chosen = current().find(|offer| strength(offer) == best).map(|offer| offer.figure);
+        for offer in
+            offers.iter_mut().filter(|offer| matches!(offer.role, Role::Current | Role::Range))
+        {
+            let is_twin =
+                offer.keys.is_empty() && offer.url.is_none() && Some(offer.figure) == chosen;
+            if strength(offer) < best && !is_twin {
+                offer.role = Role::Variant;
+            }
+        }
+        return Choice::Address;
+    }
+    let asks = head
+        .requested
+        .query_pairs()
+        .any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
+    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(outline, regions) }
+}
+
+/// 2 when the query or fragment names the offer, 1 when the path does, and otherwise 0.
+fn match_strength(offer: &Offer, head: &Head) -> u8 {
+    let requested = head.requested;
+    let url = offer.url.as_ref().and_then(|url| requested.join(url).ok());
+    let is_asked = |url: &Url| {
+        let mut pairs = url.query_pairs().filter(|(key, _)| !key.starts_with("utm_")).peekable();
+        let by_query = pairs.peek().is_some()
+            && pairs.all(|pair| requested.query_pairs().any(|own| own == pair));
+        by_query
+            || (url.query().is_none()
+                && url.fragment().is_some()
+                && url.fragment() == requested.fragment())
+    };
+    let names_key = requested.query_pairs().any(|(name, value)| {
+        (value.len() > 3 || VARIANT_PARAMETERS.contains(&&*name))
+            && offer.keys.iter().any(|key| *key == value)
+    });
+    let has_own_path = |url: &Url| {
+        url.query().is_none() && url.fragment().is_none() && url.path() == requested.path()
+    };
+    let key_in_path = requested
+        .path()
+        .split('/')
+        .any(|part| part.len() > 3 && offer.keys.iter().any(|key| key == part));
+    match url {
+        _ if names_key => 2,
+        Some(url) if is_asked(&url) => 2,
+        // An offer at the page's own address is a variant's only if it has an identity of its own.
+        Some(url) if has_own_path(&url) && offer.sku.is_some() && requested.query().is_none() => 1,
+        _ => key_in_path.into(),
+    }
+}
+
+fn choice_on_page(outline: &Outline, regions: &Regions) -> Choice {
+    let is_for_variants = |control: &Element| {
+        regions.of(*control) == Region::Own
+            && !NOT_A_VARIANT.found_in(&Words::of_names(control.names().chain(control.raw("name"))))
+    };
+    let mut choice = Choice::Absent;
+    for list in outline.tagged("select").take(50).filter(is_for_variants) {
+        let options = || list.descendants().filter(|option| option.tag() == "option");
+        let Some(option) = options().find(|option| option.has("selected")).or(options().next())
+        else {
+            continue;
+        };
+        if option.raw("value") == Some("") || UNCHOSEN.found_in(&Words::of(&option.content())) {
+            return Choice::Pending;
+        }
+        choice = Choice::Page;
+    }
+    let is_on = |control: &Element| {
+        (control.raw("type") == Some("radio") && control.has("checked"))
+            || ["aria-checked", "aria-pressed"]
+                .iter()
+                .any(|state| control.raw(state) == Some("true"))
+    };
+    if outline.elements().filter(is_on).any(|control| is_for_variants(&control)) {
+        Choice::Page
+    } else {
+        choice
+    }
+}

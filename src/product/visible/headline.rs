@@ -1,0 +1,178 @@
+//! Picks out the amounts that are displayed with the product, and the one that leads them.
+
+use rust_decimal::Decimal;
+
+use super::Shown;
+use super::labels::Label;
+use crate::money::Figure;
+use crate::product::Role;
+use crate::product::outline::Element;
+use crate::product::region::{Region, Regions};
+
+// Distances are in bytes of visible text, or in pixels where a browser measured them.
+const NEAR_TITLE: usize = 600;
+const NEAR_TITLE_IF_NAMED: usize = 3000;
+const NEAR_BUTTON: usize = 200;
+const BESIDE: usize = 70;
+const SAME_BLOCK: usize = 400;
+const NEAR_TITLE_PIXELS: f32 = 900.0;
+/// Type this many times as large is more prominent.
+const PROMINENCE: f32 = 1.25;
+
+#[derive(Default)]
+pub struct Headline<'o> {
+    /// The amounts near the title or the buy button, in page order.
+    pub near: Vec<Shown<'o>>,
+    /// The amount that a shopper would take for the price.
+    pub lead: Option<Shown<'o>>,
+}
+
+impl<'o> Headline<'o> {
+    /// `place` is the element in which a known layout shows the price.
+    pub fn in_place(amounts: &[Shown<'o>], place: Option<Element>) -> Self {
+        let within = amounts
+            .iter()
+            .filter(|amount| place.is_some_and(|place| place.contains(amount.element)));
+        let near: Vec<Shown> = within.cloned().collect();
+        Self { lead: near.iter().find(|amount| can_lead(amount)).cloned(), near }
+    }
+
+    pub fn by_title(amounts: &[Shown<'o>], regions: &Regions) -> Self {
+        let mut near: Vec<Shown> =
+            amounts.iter().filter(|amount| is_near(amount, regions)).cloned().collect();
+        compare_neighbours(&mut near);
+        let contenders = || near.iter().filter(|amount| can_lead(amount));
+        let nearest = contenders().min_by_key(|amount| {
+            let unremarkable =
+                !amount.called_a_price && distance_from_title(amount, regions) > BESIDE;
+            (
+                regions.levels_from_title(amount.element),
+                unremarkable,
+                distance_from_title(amount, regions),
+            )
+        });
+        let lead = nearest.map(|nearest| {
+            let block = contenders().filter(|other| gap(nearest, other) <= SAME_BLOCK);
+            block.fold(nearest, |lead, other| if outshines(other, lead) { other } else { lead })
+        });
+        Self { lead: lead.cloned(), near }
+    }
+
+    /// Other amounts that a shopper could as well take for the price.
+    pub fn rivals(&self, regions: &Regions) -> impl Iterator<Item = &Shown<'o>> {
+        self.near.iter().filter(move |other| {
+            self.lead.as_ref().is_some_and(|lead| {
+                let in_block = gap(lead, other) <= SAME_BLOCK
+                    && (other.called_a_price || !lead.called_a_price);
+                let in_buy_box = other.called_a_price && is_by_button(other, regions);
+                can_lead(other)
+                    && !is_same_money(lead, other)
+                    && !outshines(lead, other)
+                    && (gap(lead, other) <= BESIDE || in_block || in_buy_box)
+            })
+        })
+    }
+
+    /// Whether `rival` would still cast doubt on `chosen` after markup has vouched for `chosen`.
+    ///
+    /// A higher price beside it is usually the old one, struck through by a style sheet. A lower
+    /// one may be a sale that the markup has not caught up with.
+    pub fn outweighs_markup(chosen: &Shown, rival: &Shown) -> bool {
+        let is_affirmed = |amount: &Shown| matches!(amount.label, Some(Label::Reduced));
+        let is_converted = !shares_currency(chosen, rival);
+        let is_credible =
+            size(rival) < size(chosen) || (is_affirmed(rival) && !is_affirmed(chosen));
+        outshines(rival, chosen) || (gap(chosen, rival) <= BESIDE && is_credible && !is_converted)
+    }
+
+    pub fn is_beside_lead(&self, amount: &Shown) -> bool {
+        self.lead.as_ref().is_some_and(|lead| gap(lead, amount) <= BESIDE)
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Shown<'o>> {
+        self.near.iter().filter(move |amount| amount.role == role)
+    }
+}
+
+fn can_lead(amount: &Shown) -> bool {
+    matches!(amount.role, Role::Current | Role::Range)
+}
+
+fn is_near(amount: &Shown, regions: &Regions) -> bool {
+    if amount.region != Region::Own || amount.in_prose {
+        return false;
+    }
+    let drawn = regions.title.and_then(Element::drawn).zip(amount.element.drawn());
+    let by_title = match drawn {
+        Some((title, amount)) => (title.top - amount.top).abs() <= NEAR_TITLE_PIXELS,
+        None if amount.called_a_price => {
+            distance_from_title(amount, regions) <= NEAR_TITLE_IF_NAMED
+        }
+        None => distance_from_title(amount, regions) <= NEAR_TITLE,
+    };
+    by_title || is_by_button(amount, regions)
+}
+
+fn is_by_button(amount: &Shown, regions: &Regions) -> bool {
+    regions.buy_button.is_some_and(|button| {
+        let button = button.span();
+        amount.span.start <= button.end && button.start <= amount.span.end + NEAR_BUTTON
+    })
+}
+
+/// Prices follow titles far more often than they precede them.
+fn distance_from_title(amount: &Shown, regions: &Regions) -> usize {
+    let title = regions.title.map_or(0..0, Element::span);
+    amount.span.start.saturating_sub(title.end) + 4 * title.start.saturating_sub(amount.span.end)
+}
+
+fn gap(one: &Shown, other: &Shown) -> usize {
+    one.span.start.max(other.span.start).saturating_sub(one.span.end.min(other.span.end))
+}
+
+fn outshines(one: &Shown, other: &Shown) -> bool {
+    let drawn = one.element.drawn().zip(other.element.drawn());
+    drawn.is_some_and(|(one, other)| one.font_size >= other.font_size * PROMINENCE)
+}
+
+fn size(amount: &Shown) -> Decimal {
+    match amount.figure {
+        Figure::Certain(size) | Figure::Either { grouped: size, .. } => size,
+    }
+}
+
+fn shares_currency(one: &Shown, other: &Shown) -> bool {
+    one.sign.zip(other.sign).is_none_or(|(one, other)| one.codes().any(|code| other.allows(code)))
+}
+
+fn is_same_money(one: &Shown, other: &Shown) -> bool {
+    size(one) == size(other) && shares_currency(one, other)
+}
+
+/// Settles the roles that depend on what is next to an amount.
+fn compare_neighbours(near: &mut [Shown]) {
+    for index in 0..near.len() {
+        let amount = &near[index];
+        if amount.role != Role::Current {
+            continue;
+        }
+        let mut neighbours =
+            near.iter().filter(|other| can_lead(other) && gap(amount, other) <= BESIDE);
+        let is_plus_tax = |other: &Shown| {
+            let ratio = size(other).checked_div(size(amount)).unwrap_or_default();
+            other.label == Some(Label::AfterTax)
+                && ratio > Decimal::ONE
+                && ratio <= Decimal::new(128, 2)
+        };
+        near[index].role = match amount.label {
+            Some(Label::Regular)
+                if neighbours
+                    .any(|other| size(other) < size(amount) && shares_currency(amount, other)) =>
+            {
+                Role::Former
+            }
+            None if neighbours.any(is_plus_tax) => Role::BeforeTax,
+            _ => Role::Current,
+        };
+    }
+}

@@ -1,0 +1,225 @@
+//! The words and class names that say what an amount is.
+//!
+//! In each table the first entry that matches decides.
+
+use crate::product::Role;
+use crate::product::phrases::Phrases;
+
+/// What words or names claim about an amount, before it is compared with its neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Label {
+    Is(Role),
+    /// The current price, unless a lower one is beside it.
+    Regular,
+    /// The current price, said to be reduced or new.
+    Reduced,
+    AfterTax,
+}
+
+/// Earlier words are about something else: "Save 20%", "Free delivery. Price".
+pub static FRESH_START: Phrases =
+    Phrases::anywhere("% off|save 0 %|in stock|add to cart|add to basket");
+
+/// Words that come before an amount. Only the last few are looked at.
+pub static BEFORE: [(Phrases, Label); 11] = [
+    (
+        Phrases::anywhere(
+            "member*|club*|loyalty|prime|vip|subscribe*|subscription|autoship|auto ship|student*|\
+            trade price|wholesale|with code|with coupon|with voucher|after coupon|after rebate|\
+            after cashback|with card|with trade in|app price|in app|used|refurbished|pre owned|\
+            open box|rent|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
+            adhérent*|membre*|occasion|socio*|usado*|usato|no pix|no boleto|z kodem|с картой|\
+            по карте|*会員*|*会员*",
+        ),
+        Label::Is(Role::Conditional),
+    ),
+    (
+        Phrases::ending(
+            "now|now only|now just|sale price|sale|today|jetzt|nur noch|maintenant|ahora|ora|nu|teraz",
+        ),
+        Label::Reduced,
+    ),
+    (
+        Phrases::anywhere(
+            "instal*|payments|payment of|monthly|per month|a month|financ*|as low as|pay in 0|\
+            klarna|afterpay|affirm|clearpay|0 x|x de|raten|monatlich|mtl|finanzierung|mensualité*|\
+            0 fois|cuotas|parcelas|rate da|rate lunare|rata|raty|splátk*|taksit|в кредит|рассрочк*",
+        ),
+        Label::Is(Role::Instalment),
+    ),
+    (
+        Phrases::anywhere(
+            "was|were|rrp|msrp|srp|list price|list|retail price|retail|compare at|compare to|\
+            original*|previous*|old price|before|reduced from|lowest price|typical price|mrp|m r p|\
+            elsewhere|uvp|statt|vorher|bisher*|alter preis|ehem*|niedrigster|ursprünglich*|avant|\
+            ancien prix|conseillé|au lieu de|prix barré|antes|anterior|pvpr|recomendado|listino|\
+            consigliato|prima|adviesprijs|najniższa|poprzednia|původní|původně|pôvodná|prp|\
+            tidigare|før|старая цена|*原价*|*定価*|*参考価格*",
+        ),
+        Label::Is(Role::Former),
+    ),
+    (
+        Phrases::ending(
+            "save|save up to|saving|savings|saving of|discount|over|above|under|spend|worth|value|\
+            valued at|shipping|shipping from|shipping cost|shipping fee|shipping is|delivery|\
+            delivery from|delivery charge|delivery fee|delivery is|postage|deposit|fee|cashback|\
+            earn|get|credit|subtotal|cart|basket|tax|+|plus|add|extra|orders of|orders from|sparen|\
+            sie sparen|ersparnis|rabatt|versand|versandkosten|versand ab|lieferung ab|\
+            versandkostenfrei ab|kostenlos ab|zzgl|pfand|économisez|économie|livraison|dès|\
+            éco part*|dont|ahorra*|ahorro|envío|superiores a|risparmi*|spedizione|economize|frete|\
+            bespaar*|verzendkosten|oszczędzasz|dostawa|dostawa od|ušetříte|doprava|doprava od|\
+            economisesti|экономия|скидка|доставка|*送料*",
+        ),
+        Label::Is(Role::Incidental),
+    ),
+    (
+        Phrases::anywhere(
+            "free shipping on|free delivery on|free shipping from|free delivery from|warranty|\
+            protection|insurance|gift wrap*|installation|assembly|garantie*|garantía|garanzia",
+        ),
+        Label::Is(Role::Incidental),
+    ),
+    (
+        Phrases::anywhere(
+            "unit price|price per|per kg|per litre|per 0|grundpreis|0 kg|0 l|0 g|0 ml|prix au|soit|precio por",
+        ),
+        Label::Is(Role::PerUnit),
+    ),
+    (
+        Phrases::ending(
+            "from|from only|from just|starting at|starts at|up to|ab|partir de|desde|da|vanaf|od|\
+            från|fra|de la|alkaen|от|від|από",
+        ),
+        Label::Is(Role::Range),
+    ),
+    (Phrases::anywhere(BEFORE_TAX), Label::Is(Role::BeforeTax)),
+    (Phrases::anywhere(AFTER_TAX), Label::AfterTax),
+    (
+        Phrases::anywhere(
+            "regular*|reg|normal*|usually|standard price|regulär*|habituel|habitual|regularna|běžná|bežná|*通常*",
+        ),
+        Label::Regular,
+    ),
+];
+
+/// Words that follow an amount at once.
+pub static AFTER: [(Phrases, Label); 8] = [
+    (
+        Phrases::starting(
+            "/ mo|/ month|/ mth|/ wk|/ week|/ yr|/ year|per month|per week|per year|a month|a week|\
+            monthly|weekly|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
+            pro monat|im monat|mtl|monatlich|/ mois|par mois|/ mes|al mes|/ mese|al mese|/ mês|\
+            por mês|per maand|/ mnd|/ mies|/ měs|/ luna|/ mån|/ мес|в месяц|/ 月",
+        ),
+        Label::Is(Role::Instalment),
+    ),
+    (
+        Phrases::starting(
+            "/ 0|per 0|pro 0|je 0|/ kg|/ g|/ l|/ ml|/ m|/ lb|/ oz|/ fl|/ ft|/ sq|/ count|/ ct|\
+            / lit*|/ met*|/ ounce|/ kilo*|/ unit|/ item|/ sheet|/ wash|/ 0 g|/ кг|/ л|/ м|per kg|per kilo*|\
+            per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|per ounce|per unit|\
+            per serving|per wash|per roll|per sheet|per capsule|per can|per bottle|pro kg|pro l*|\
+            pro m*|je kg|le kg|le kilo|le litre|por kg|al kg|za kg",
+        ),
+        Label::Is(Role::PerUnit),
+    ),
+    (
+        Phrases::starting(
+            "for members|for club*|for subscribers|members only|with membership|with prime|\
+            with club*|with loyalty|with code|with coupon|with voucher|with card|with subscription|\
+            with trade in|with subscribe|after coupon|after rebate|after cashback|when you|if you|\
+            each when|each for 0|each if|for 0 or more|für mitglieder|mit kundenkarte|mit code|\
+            avec la carte|no pix|no boleto|via pix|с картой|по карте",
+        ),
+        Label::Is(Role::Conditional),
+    ),
+    (
+        Phrases::starting(
+            "off|discount|cashback|cash back|back|credit|gift card|voucher|coupon|deposit|down|\
+            shipping|delivery|postage|fee|or more|minimum|saved|savings|value|rabatt|gespart|pfand|\
+            versand|versandkosten|gutschein|bestellwert|de réduction|de remise|d achat*|d éco*|\
+            de livraison|de descuento|de envío|di sconto|de desconto|korting|taniej",
+        ),
+        Label::Is(Role::Incidental),
+    ),
+    (Phrases::starting("and up|upwards|*から*|起"), Label::Is(Role::Range)),
+    (Phrases::starting("rrp|msrp|uvp"), Label::Is(Role::Former)),
+    (Phrases::starting(BEFORE_TAX), Label::Is(Role::BeforeTax)),
+    (Phrases::starting(AFTER_TAX), Label::AfterTax),
+];
+
+/// These follow their amount only when no other amount follows them.
+pub static TRAILING_CONDITION: Phrases =
+    Phrases::starting("member*|club*|loyalty|vip|prime price|trade price|mitglied*");
+
+const BEFORE_TAX: &str = "ex vat|exc vat|excl vat|excl 0 %|excluding vat|without vat|before vat|\
+    + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto|ohne mwst|\
+    exkl*|zzgl mwst|zzgl ust|zzgl 0 %|zzgl gesetz*|ht|hors taxe*|sin iva|+ iva|iva esclusa|\
+    iva no incluido|sem iva|excl btw|ex btw|bez dph|bez vat|fara tva|fără tva|ekskl*|без ндс|*税抜*|*税別*";
+
+const AFTER_TAX: &str = "inc vat|incl vat|incl 0 %|inc 0 %|including vat|with vat|vat included|\
+    inc tax|incl tax|including tax|inc gst|incl gst|gross|brutto|inkl mwst|inkl ust|inkl 0 %|\
+    inkl gesetz*|inkl moms|ttc|con iva|iva incl*|com iva|incl btw|s dph|vč dph|z vat|cu tva|с ндс|*税込*";
+
+/// Class names and ids of the elements that hold nothing but the amount and its label.
+pub static NAMED: [(Phrases, Label); 9] = [
+    (
+        Phrases::anywhere(
+            "old|oldprice|priceold|was|wasprice|strike*|struck|crossed*|line through|rrp|msrp|uvp|\
+            list price|listprice|price list|compare at|compare price|price compare|comparison|previous|\
+            price before|before price|former",
+        ),
+        Label::Is(Role::Former),
+    ),
+    (
+        Phrases::anywhere(
+            "instal*|monthly|financ*|klarna*|afterpay*|affirm*|parcel*|cuotas|ecredit",
+        ),
+        Label::Is(Role::Instalment),
+    ),
+    (
+        Phrases::anywhere("unit price|unitprice|price unit|price per|per unit|ppu|grundpreis"),
+        Label::Is(Role::PerUnit),
+    ),
+    (
+        Phrases::anywhere("member*|club*|loyalty|subscription|subscribe|tier*|bulk|coupon"),
+        Label::Is(Role::Conditional),
+    ),
+    (
+        Phrases::anywhere(
+            "saving|savings|save|saved|you save|discount amount|shipping|delivery|warranty|addon*|add on",
+        ),
+        Label::Is(Role::Incidental),
+    ),
+    (
+        Phrases::anywhere(
+            "excluding tax|without tax|excl tax|ex vat|exvat|excl vat|notax|price net|net price|netto",
+        ),
+        Label::Is(Role::BeforeTax),
+    ),
+    (
+        Phrases::anywhere("including tax|with tax|incl tax|inc vat|incvat|gross|brutto"),
+        Label::AfterTax,
+    ),
+    (
+        Phrases::anywhere(
+            "sale price|price sale|special price|new price|price new|price now|now|current price|price current",
+        ),
+        Label::Reduced,
+    ),
+    (Phrases::anywhere("regular|original|retail"), Label::Regular),
+];
+
+/// A state of the whole price block, which is no name for the amount within it.
+pub fn is_state_class(class: &str) -> bool {
+    ["has-", "has_", "with-", "no-", "is-not-"].iter().any(|state| class.starts_with(state))
+        || ["--has", "--no-", "--with", ":"].iter().any(|state| class.contains(state))
+}
+
+pub static PRICE_NAMES: Phrases = Phrases::anywhere(
+    "*price*|pricing|*preis*|prix|precio*|prezzo|preco|prijs|pris|cena|pret|fiyat|money|amount|cost",
+);
+
+pub static PRICE_WORDS: Phrases = Phrases::ending(
+    "price|preis|prix|precio|prezzo|preço|prijs|pris|cena|hinta|fiyat*|ár|preț|цена|ціна|*価格|*价格|*가격",
+);

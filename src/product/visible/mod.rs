@@ -1,0 +1,183 @@
+//! The amounts that a shopper sees, each with what it is the amount of.
+
+mod context;
+mod headline;
+mod labels;
+
+use std::ops::Range;
+
+use context::{Context, Setting};
+pub use headline::Headline;
+use labels::Label;
+
+use super::locale::Locale;
+use super::outline::{Element, Outline};
+use super::phrases::Words;
+use super::region::{Region, Regions};
+use super::{Candidate, Role, Source};
+use crate::money::{self, Figure, Mention, Sign};
+
+/// No more amounts than this are weighed, half of them on either side of the title.
+const MAX_AMOUNTS: usize = 400;
+/// Signs made of letters that mean nothing else beside a number.
+const UNMISTAKABLE: [&str; 12] =
+    ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "PLN", "CZK", "SEK", "JPY", "INR"];
+
+/// An amount in the visible text.
+#[derive(Clone)]
+pub struct Shown<'o> {
+    pub text: &'o str,
+    pub figure: Figure,
+    pub sign: Option<Sign<'o>>,
+    pub role: Role,
+    pub region: Region,
+    pub element: Element<'o>,
+    pub called_a_price: bool,
+    span: Range<usize>,
+    label: Option<Label>,
+    in_prose: bool,
+}
+
+impl Shown<'_> {
+    pub fn candidate(&self) -> Candidate {
+        Candidate {
+            price: self.figure.certain(),
+            currency: self.sign.map(|sign| sign.printed.to_owned()),
+            text: self.text.replace('\n', " "),
+            source: Source::VisibleText,
+            role: self.role,
+        }
+    }
+}
+
+pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> Vec<Shown<'o>> {
+    let text = outline.text();
+    let numbers = money::mentions(text);
+    let mut mentions: Vec<(usize, &Mention)> = numbers
+        .iter()
+        .enumerate()
+        .filter(|(_, number)| is_money(number, outline, locale))
+        .collect();
+    let title = regions.title.map_or(0..0, Element::span);
+    let above_title = mentions.partition_point(|(_, mention)| mention.span.start < title.start);
+    mentions.drain(..above_title.saturating_sub(MAX_AMOUNTS / 2));
+    mentions.truncate(MAX_AMOUNTS);
+
+    let mut shown = Vec::new();
+    let mut preceding_words_taken = false;
+    for (position, &(index, mention)) in mentions.iter().enumerate() {
+        let Some(figure) = mention.figure() else { continue };
+        let element = outline.element_at(mention.digits_at);
+        let previous = position.checked_sub(1).map(|previous| mentions[previous].1);
+        let next = mentions.get(position + 1).map(|(_, next)| *next);
+        let region = regions.of(element);
+        let mut amount = Shown {
+            text: &text[mention.span.clone()],
+            figure: locale.settle(figure, mention.sign),
+            sign: mention.sign,
+            role: Role::OtherProduct,
+            region,
+            element,
+            called_a_price: false,
+            span: mention.span.clone(),
+            label: None,
+            in_prose: false,
+        };
+        if region == Region::Own {
+            let room = previous.map_or(0, |previous| previous.span.end)
+                ..next.map_or(text.len(), |next| next.span.start);
+            let setting =
+                Setting { element, span: mention.span.clone(), room, preceding_words_taken };
+            let context = Context::of(&setting, outline, regions);
+            preceding_words_taken = context.took_following_words;
+            amount.called_a_price = context.called_a_price;
+            amount.label = context.label;
+            // "The $100 Startup" is a name.
+            amount.in_prose =
+                context.in_prose || (title.contains(&mention.digits_at) && !context.called_a_price);
+            amount.role = match context.label {
+                _ if element.is_struck() => Role::Former,
+                _ if mention.has_minus(text) && !is_in_range(&numbers, index, outline) => {
+                    Role::Incidental
+                }
+                Some(Label::Is(role)) if role != Role::BeforeTax => role,
+                _ if is_in_range(&numbers, index, outline) => Role::Range,
+                _ if is_an_option(element) => Role::Variant,
+                Some(Label::Is(role)) => role,
+                _ => Role::Current,
+            };
+        }
+        if region != Region::Furniture && !figure.may_be(0.into()) {
+            shown.push(amount);
+        }
+    }
+    shown
+}
+
+fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
+    let text = outline.text();
+    let element = outline.element_at(number.digits_at);
+    let is_named_price = |levels| {
+        labels::PRICE_NAMES
+            .found_in(&Words::of_names(element.lineage().take(levels).flat_map(Element::names)))
+    };
+    let has_cents =
+        || matches!(number.figure(), Some(Figure::Certain(amount)) if amount.scale() == 2);
+    let plausible = match number.sign {
+        // "R15", "AMD 5600" and "TOP 10" are no prices.
+        Some(sign) if sign.printed.chars().all(|c| c.is_ascii_alphabetic()) => {
+            sign.codes().any(|code| UNMISTAKABLE.contains(&code) || locale.expects(code))
+                || has_cents()
+                || is_named_price(3)
+        }
+        Some(_) => true,
+        // The currency may be drawn by a style sheet or an icon.
+        None => {
+            let line_is_own = text[..number.span.start].ends_with('\n') || has_cents();
+            element.visible_text().len() == number.span.len()
+                && line_is_own
+                && (has_cents() || number.span.len() > 2)
+                && element.names().any(|name| name.contains("rice"))
+        }
+    };
+    plausible && !number.is_percentage(text) && !number.is_abbreviated(text)
+}
+
+/// Whether the number is an end of "$10 – $20" or "10–20 €".
+fn is_in_range(numbers: &[Mention], index: usize, outline: &Outline) -> bool {
+    let text = outline.text();
+    let neighbours = &numbers[index.saturating_sub(1)..numbers.len().min(index + 2)];
+    neighbours.array_windows().any(|[low, high]| {
+        let value = |end: &Mention| match end.figure()? {
+            Figure::Certain(amount) | Figure::Either { grouped: amount, .. } => Some(amount),
+        };
+        let ends_line = text[high.span.end..].starts_with('\n');
+        let is_money = match (low.sign, high.sign) {
+            (Some(_), None) => ends_line,
+            (None, Some(_)) => {
+                text[..low.span.start].ends_with('\n') && high.digits_at == high.span.start
+            }
+            (signed, _) => signed.is_some(),
+        };
+        is_money
+            && low.ranges_to(high, text)
+            && value(low) < value(high)
+            && !outline.element_at(high.digits_at).is_struck()
+    })
+}
+
+/// Whether the element is, or labels, one choice among several.
+fn is_an_option(element: Element) -> bool {
+    element.lineage().take(5).any(|holder| {
+        matches!(holder.tag(), "option")
+            || matches!(holder.raw("role"), Some("radio" | "option"))
+            || {
+                let is_choice =
+                    |input: Element| matches!(input.raw("type"), Some("radio" | "checkbox"));
+                holder.tag() == "label"
+                    && holder
+                        .parent()
+                        .is_some_and(|group| group.descendants().take(40).any(is_choice))
+            }
+    })
+}
