@@ -67,10 +67,12 @@ fn read_as(text: &str, separator: Option<char>) -> Result<Money, MoneyError> {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let all = mentions(&text);
     let mention = only_amount(&text, &all)?;
+    let negative = is_negative(&text, mention)?;
+    check_is_a_price(&text, mention)?;
     let figure = numeral::parse(&mention.numeral, separator).ok_or(MoneyError::Malformed)?;
     let amount = settle(figure, mention.sign)?;
     Ok(Money {
-        amount: if is_negative(&text, mention)? && !amount.is_zero() { -amount } else { amount },
+        amount: if negative && !amount.is_zero() { -amount } else { amount },
         currency: mention.sign.map(|sign| sign.usual_code().unwrap_or(sign.printed).to_owned()),
     })
 }
@@ -91,6 +93,10 @@ fn only_amount<'m, 't>(text: &str, all: &'m [Mention<'t>]) -> Result<&'m Mention
             return Err(MoneyError::SeveralAmounts);
         }
     }
+    Ok(chosen)
+}
+
+fn check_is_a_price(text: &str, chosen: &Mention) -> Result<(), MoneyError> {
     if chosen.signs_clash {
         return Err(MoneyError::SeveralCurrencies);
     }
@@ -98,10 +104,12 @@ fn only_amount<'m, 't>(text: &str, all: &'m [Mention<'t>]) -> Result<&'m Mention
         return Err(MoneyError::Abbreviated);
     }
     let is_price_word = |word: &str| PRICE_WORDS.split(' ').any(|known| known == word);
-    if chosen.sign.is_none() && !words(&text.to_lowercase()).all(is_price_word) {
+    let is_labelled_otherwise =
+        text.contains(['#', '№', '°']) || !words(&text.to_lowercase()).all(is_price_word);
+    if chosen.sign.is_none() && is_labelled_otherwise {
         return Err(MoneyError::NotAPrice);
     }
-    Ok(chosen)
+    Ok(())
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -144,7 +152,8 @@ fn is_negative(text: &str, mention: &Mention) -> Result<bool, MoneyError> {
         return Ok(true);
     }
     let loose_dash = before.ends_with(scan::DASHES)
-        || (after.starts_with(scan::DASHES) && words(after).next().is_none());
+        || (after.starts_with(scan::DASHES) && words(after).next().is_none())
+        || before.to_lowercase().ends_with("minus");
     let bracketed = before.ends_with('(') && after.starts_with(')');
     let ledger_mark = matches!(after, "CR" | "DR");
     if loose_dash || bracketed || ledger_mark { Err(MoneyError::UnclearSign) } else { Ok(false) }

@@ -141,6 +141,13 @@ impl<'o> Locale<'o> {
         }
     }
 
+    /// Whether the page says in words that `sign` stands for another currency than `code`.
+    pub fn contradicts(&self, sign: Sign, code: &str) -> bool {
+        let stated = self.codes_in_text().filter(|(own, stated)| *stated && sign.allows(own));
+        sign.usual_code().is_none()
+            && only(stated.map(|(own, _)| own)).is_some_and(|own| own != code)
+    }
+
     /// ISO codes in the visible text, and whether each is said to be that of the prices.
     fn codes_in_text(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let text = self.outline.text();

@@ -1,5 +1,7 @@
 //! Recognises pages that stand in for the product: errors, walls, lists and home pages.
 
+use url::Url;
+
 use super::head::Head;
 use super::markup::Markup;
 use super::outline::{Element, Outline};
@@ -11,6 +13,7 @@ use super::{Doubt, DoubtKind, Role};
 /// A page with less text than this is nothing but its message.
 const BARE_PAGE_BYTES: usize = 900;
 const MIN_TILES: usize = 3;
+const TITLE_TO_GRID_BYTES: usize = 400;
 
 static GONE: Phrases = Phrases::anywhere(
     "not found|page doesn t exist|page does not exist|product does not exist|no longer exists|\
@@ -74,7 +77,8 @@ impl Scene<'_, '_> {
     }
 
     fn stand_in(&self) -> Option<Doubt> {
-        let is_priced = self.headline.lead.is_some();
+        let is_priced =
+            self.headline.lead.is_some() && !self.headline.lead_has_other_name(self.regions);
         // A mug may be called "404 Not Found".
         if is_priced && (self.regions.buy_button.is_some() || self.markup.describes_a_product) {
             return None;
@@ -152,46 +156,51 @@ impl Scene<'_, '_> {
     }
 
     fn listing(&self) -> Option<Doubt> {
-        if self.markup.describes_a_product && !self.markup.describes_a_list
-            || self.markup.offers.iter().any(|offer| offer.role == Role::Current)
-        {
+        let Self { markup, head, .. } = self;
+        let has_offer = markup.offers.iter().any(|offer| offer.role == Role::Current);
+        if has_offer || (markup.describes_a_product && !markup.describes_a_list) {
             return None;
         }
-        let advice = "Use the address of the product's own page.";
-        let is_root =
-            |url: &url::Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
-        let tiles = self.amounts.iter().filter(|amount| amount.region == Region::Tile).count();
-        let others = self.amounts.iter().filter(|amount| amount.region != Region::Own).count();
-        let sells_one_thing = self.head.declares_a_product()
+        let sells_one_thing = head.declares_a_product()
             || (self.headline.lead.is_some() && self.regions.buy_button.is_some());
-        let is_home = is_root(
-            self.head.canonical.as_ref().filter(|_| others > 0).unwrap_or(self.head.requested),
-        ) && (others > 0
-            || (self.headline.lead.is_none() && self.outline.text().len() > 200));
-        if is_home && !sells_one_thing {
-            return Some(Doubt::new(
-                DoubtKind::NotAProduct,
-                format!("This is the shop's home page. {advice}"),
-            ));
-        }
-        let is_sortable = || {
-            self.outline
-                .text()
-                .lines()
-                .any(|line| line.len() < 80 && LISTING.found_in(&Words::of(line)))
-        };
-        let is_list = if tiles >= MIN_TILES {
-            self.markup.describes_a_list
-                || (self.headline.lead.is_none() && self.regions.buy_button.is_none())
-                || is_sortable()
+        let what = if !sells_one_thing && self.is_home() {
+            "This is the shop's home page"
+        } else if (markup.describes_a_list && !self.amounts.is_empty())
+            || (!sells_one_thing && self.is_a_grid())
+        {
+            "This page lists several products"
         } else {
-            self.markup.describes_a_list && !self.amounts.is_empty()
+            return None;
         };
-        (is_list && (self.markup.describes_a_list || !sells_one_thing)).then(|| {
-            Doubt::new(
-                DoubtKind::NotAProduct,
-                format!("This page lists several products. {advice}"),
-            )
-        })
+        Some(Doubt::new(
+            DoubtKind::NotAProduct,
+            format!("{what}. Use the address of the product's own page."),
+        ))
+    }
+
+    fn is_home(&self) -> bool {
+        let is_root =
+            |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
+        let advertises = self.amounts.iter().any(|amount| amount.region != Region::Own);
+        let has_content = self.outline.text().len() > BARE_PAGE_BYTES;
+        // An empty shell names the home page as its canonical address until its script has run.
+        let calls_itself_home = self.head.canonical.as_ref().is_some_and(is_root) && advertises;
+        calls_itself_home
+            || (is_root(self.head.requested)
+                && (advertises || (has_content && self.headline.lead.is_none())))
+    }
+
+    /// Whether tiles are the page's content, and no afterthought below a product.
+    fn is_a_grid(&self) -> bool {
+        let tiles = self.amounts.iter().filter(|amount| amount.region == Region::Tile);
+        let tiles: Vec<usize> = tiles.map(|tile| tile.element.span().start).collect();
+        let Some(&first) = tiles.first().filter(|_| tiles.len() >= MIN_TILES) else { return false };
+        let follows_title = self
+            .regions
+            .title
+            .is_some_and(|title| first.abs_diff(title.span().end) < TITLE_TO_GRID_BYTES);
+        let mut lines_above = self.outline.text()[..first].lines().rev().take(300);
+        (follows_title && self.headline.lead.is_none() && self.regions.buy_button.is_none())
+            || lines_above.any(|line| line.len() < 80 && LISTING.found_in(&Words::of(line)))
     }
 }

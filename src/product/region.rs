@@ -199,6 +199,6 @@ pub fn button_label(element: Element) -> Option<Words> {
     Some(Words::of(&label))
 }
 
-fn is_buy_button(element: Element) -> bool {
+pub fn is_buy_button(element: Element) -> bool {
     button_label(element).is_some_and(|label| BUY.found_in(&label))
 }

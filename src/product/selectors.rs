@@ -93,7 +93,7 @@ impl<'o> Selected<'o> {
             .map(value_of);
         only(
             texts
-                .filter_map(|text| Availability::from_markup(&text).or_else(|| stock::read(&text))),
+                .filter_map(|text| stock::read(&text).or_else(|| Availability::from_markup(&text))),
         )
     }
 

@@ -1,5 +1,7 @@
 //! Finds which of a product's variants the address or the page has chosen.
 
+use std::collections::BTreeSet;
+
 use url::Url;
 
 use super::Role;
@@ -23,7 +25,7 @@ static NOT_A_VARIANT: Phrases = Phrases::anywhere(
 pub enum Choice {
     /// The address names one of the offers.
     Address,
-    /// The address names a variant that the markup does not list.
+    /// The address names a variant that the markup does not list, or the page has not selected.
     Unlisted,
     /// A control on the page has an option selected.
     Page,
@@ -38,12 +40,19 @@ pub fn choose(offers: &mut [Offer], outline: &Outline, head: &Head, regions: &Re
     let current = || offers.iter().filter(|offer| offer.role == Role::Current);
     let strength = |offer: &Offer| match_strength(offer, head);
     let best = current().map(strength).max().unwrap_or(0);
-    // An identifier that every offer shares names the product, and no variant of it.
-    let singles_out =
-        only(current().filter(|offer| strength(offer) == best).map(|offer| offer.figure)).is_some()
-            && current().any(|offer| strength(offer) < best);
-    if best > 0 && singles_out {
-        let chosen = current().find(|offer| strength(offer) == best).map(|offer| offer.figure);
+    let named = || current().filter(|offer| strength(offer) == best);
+    let sources: BTreeSet<_> = named().map(|offer| offer.source).collect();
+    // An identifier names a variant only where a list holds others that it does not name.
+    let is_passed_over = |offer: &Offer| {
+        let has_identity = if best == 1 {
+            has_other_path(offer, head)
+        } else {
+            !offer.keys.is_empty() || offer.url.is_some()
+        };
+        strength(offer) < best && has_identity && sources.contains(&offer.source)
+    };
+    let chosen = only(named().map(|offer| offer.figure));
+    if chosen.is_some() && current().any(is_passed_over) {
         for offer in
             offers.iter_mut().filter(|offer| matches!(offer.role, Role::Current | Role::Range))
         {
@@ -59,7 +68,12 @@ pub fn choose(offers: &mut [Offer], outline: &Outline, head: &Head, regions: &Re
         .requested
         .query_pairs()
         .any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
-    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(outline, regions) }
+    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(outline, head, regions) }
+}
+
+fn has_other_path(offer: &Offer, head: &Head) -> bool {
+    let url = offer.url.as_ref().and_then(|url| head.requested.join(url).ok());
+    url.is_some_and(|url| url.path() != head.requested.path())
 }
 
 /// 2 when the query or fragment names the offer, 1 when the path does, and otherwise 0.
@@ -76,8 +90,8 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
                 && url.fragment() == requested.fragment())
     };
     let names_key = requested.query_pairs().any(|(name, value)| {
-        (value.len() > 3 || VARIANT_PARAMETERS.contains(&&*name))
-            && offer.keys.iter().any(|key| *key == value)
+        let is_telling = value.len() > 3 || name == "size" || VARIANT_PARAMETERS.contains(&&*name);
+        is_telling && offer.keys.iter().any(|key| key.eq_ignore_ascii_case(&value))
     });
     let has_own_path = |url: &Url| {
         url.query().is_none() && url.fragment().is_none() && url.path() == requested.path()
@@ -95,7 +109,7 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
     }
 }
 
-fn choice_on_page(outline: &Outline, regions: &Regions) -> Choice {
+fn choice_on_page(outline: &Outline, head: &Head, regions: &Regions) -> Choice {
     let is_for_variants = |control: &Element| {
         regions.of(*control) == Region::Own
             && !NOT_A_VARIANT.found_in(&Words::of_names(control.names().chain(control.raw("name"))))
@@ -107,6 +121,16 @@ fn choice_on_page(outline: &Outline, regions: &Regions) -> Choice {
         else {
             continue;
         };
+        let is_asked = |option: Element| {
+            head.requested.query_pairs().any(|(_, asked)| {
+                !asked.is_empty()
+                    && (option.raw("value") == Some(&asked)
+                        || option.content().eq_ignore_ascii_case(&asked))
+            })
+        };
+        if !is_asked(option) && options().any(is_asked) {
+            return Choice::Unlisted;
+        }
         if option.raw("value") == Some("") || UNCHOSEN.found_in(&Words::of(&option.content())) {
             return Choice::Pending;
         }

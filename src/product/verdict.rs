@@ -56,7 +56,10 @@ impl<'c, 'o> Case<'c, 'o> {
             && !self.rendered
             && lead.is_some_and(|lead| {
                 self.backers(lead).is_empty()
-                    && self.offers(Role::Variant).any(|offer| agrees(offer, lead))
+                    && self.offers(Role::Variant).any(|other| {
+                        agrees(other, lead)
+                            && self.offers(Role::Current).any(|chosen| is_sibling(chosen, other))
+                    })
             });
         match lead {
             Some(lead) if lead.role == Role::Range && self.choice != Choice::Address => {
@@ -90,15 +93,11 @@ impl<'c, 'o> Case<'c, 'o> {
         let backers = self.backers(shown);
         let mut others = rivals().chain([lead]).filter(|other| other.figure != shown.figure);
         if backers.is_empty() {
-            if rivals().next().is_some() {
-                return Err(Objection::Rivals);
-            }
-            // Whether the shop's buyers pay tax is not something that the page says.
-            if self.headline.with_role(Role::BeforeTax).any(|net| self.headline.is_beside_lead(net))
-            {
-                return Err(Objection::TaxUnclear);
-            }
+            self.check_stands_alone()?;
         } else if others.any(|other| Headline::outweighs_markup(shown, other)) {
+            return Err(Objection::Rivals);
+        }
+        if self.headline.seems_mislabelled(shown) {
             return Err(Objection::Rivals);
         }
         self.check_variants(shown, &backers)?;
@@ -115,7 +114,31 @@ impl<'c, 'o> Case<'c, 'o> {
             }
             None => self.locale.currency_of(shown.sign).ok_or(Objection::CurrencyUnknown)?,
         };
+        if currency.clue.is_none()
+            && shown.sign.is_some_and(|sign| self.locale.contradicts(sign, currency.code))
+        {
+            return Err(Objection::CurrenciesDisagree);
+        }
         Ok(Finding { price, currency, shown: Some(shown), offers: backers })
+    }
+
+    /// A price that only the visible text gives must be unmistakable.
+    fn check_stands_alone(&self) -> Result<(), Objection> {
+        let Self { headline, regions, .. } = self;
+        if headline.rivals(regions).next().is_some() {
+            Err(Objection::Rivals)
+        } else if headline.with_role(Role::BeforeTax).any(|net| headline.is_beside_lead(net)) {
+            // Whether this shop's buyers pay the tax is not something that the page says.
+            Err(Objection::TaxUnclear)
+        } else if headline.lead_has_other_name(regions) {
+            Err(Objection::ShownAs(Role::OtherProduct))
+        } else if self.withholds_price {
+            Err(Objection::Withheld)
+        } else if !headline.lead_is_displayed(regions) {
+            Err(Objection::ShownAs(Role::Incidental))
+        } else {
+            Ok(())
+        }
     }
 
     /// One displayed price is not the product's while its variants differ and none is chosen.
@@ -132,13 +155,21 @@ impl<'c, 'o> Case<'c, 'o> {
             .iter()
             .any(|offer| offer.sku.is_some() && offer.sku == self.markup.sku)
             && only(self.offers(Role::Current).filter_map(|offer| offer.sku.as_ref())).is_none();
+        let is_anothers = self.choice == Choice::Unlisted
+            && backers
+                .iter()
+                .any(|offer| offer.url.as_ref().is_some_and(|url| url.contains("variant=")));
         let unsettled = match self.choice {
             Choice::Address | Choice::Page => false,
             Choice::Unlisted => !self.rendered,
             Choice::Absent => !is_products_own,
             Choice::Pending => true,
         };
-        if (in_markup || on_page) && unsettled { Err(Objection::Variants) } else { Ok(()) }
+        if (in_markup || on_page || is_anothers) && unsettled {
+            Err(Objection::Variants)
+        } else {
+            Ok(())
+        }
     }
 
     /// Markup that gives another price must have an innocent explanation.
@@ -146,8 +177,11 @@ impl<'c, 'o> Case<'c, 'o> {
         let strongest_backer = backers.iter().map(|offer| offer.source).min();
         for offer in self.offers(Role::Current).filter(|offer| !agrees(offer, shown)) {
             let is_outranked = strongest_backer.is_some_and(|backer| backer <= offer.source);
-            let is_shown_as_former =
-                self.headline.with_role(Role::Former).any(|former| agrees(offer, former));
+            let is_shown_as_former = self.headline.with_role(Role::Former).any(|former| {
+                agrees(offer, former)
+                    && self.headline.is_beside_lead(former)
+                    && former.figure.certain() > shown.figure.certain()
+            });
             let in_cents =
                 shown.figure.certain().and_then(|price| price.checked_mul(Decimal::ONE_HUNDRED));
             let is_in_cents = shown.figure.certain().is_some_and(|price| price.scale() == 2)

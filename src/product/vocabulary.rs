@@ -68,3 +68,7 @@ pub static PRICE_WITHHELD: Phrases = Phrases::anywhere(
     preis auf anfrage|prix sur demande|precio a consultar|prezzo su richiesta|sob consulta|\
     prijs op aanvraag|цена по запросу",
 );
+
+pub static BUY_BOX_HEADING: Phrases = Phrases::anywhere(
+    "price|pricing|buy|order|purchase|offer|sale|preis|kaufen|prix|precio|prezzo|preço|prijs|cena|цена",
+);

@@ -16,6 +16,7 @@ use super::{Availability, Candidate, Role, Source};
 use crate::money::Figure;
 
 const MAX_OFFERS: usize = 2000;
+const SHELL_BYTES: usize = 300;
 
 #[derive(Clone)]
 pub struct Offer {
@@ -101,7 +102,8 @@ impl Markup {
             Some(&head.title),
         ];
         let titles = titles.into_iter().flatten().filter(|title| !title.is_empty());
-        let subject = Subject { head, titles: titles.map(Name::new).collect() };
+        let is_shell = regions.title.is_none() && outline.text().len() < SHELL_BYTES;
+        let subject = Subject { head, is_shell, titles: titles.map(Name::new).collect() };
 
         let mut markup = Self::default();
         let scripts = outline.tagged("script").filter(|script| {
@@ -157,6 +159,8 @@ const UNNAMED: usize = 0;
 struct Subject<'o> {
     head: &'o Head<'o>,
     titles: Vec<Name>,
+    /// Whether the page shows next to nothing, so that there is no name to compare with.
+    is_shell: bool,
 }
 
 impl Subject<'_> {
@@ -177,7 +181,7 @@ impl Subject<'_> {
                 (likeness >= 90 || (resembles && likeness >= 50)).then_some(1 + likeness)
             }
             None if resembles => Some(if likeness >= 90 { 300 } else { 101 + likeness }),
-            None => self.titles.is_empty().then_some(1),
+            None => self.is_shell.then_some(1),
         }
     }
 }

@@ -25,7 +25,8 @@ const PRODUCT_TYPES: [&str; 11] = [
 ];
 /// Properties that lead to the page's subject. Others, such as `isRelatedTo`, lead away from it.
 const TOWARDS_SUBJECT: [&str; 5] = ["@graph", "mainEntity", "about", "object", "itemReviewed"];
-const IDENTIFIERS: [&str; 7] = ["sku", "mpn", "gtin", "gtin12", "gtin13", "gtin14", "productID"];
+const IDENTIFIERS: [&str; 9] =
+    ["size", "color", "sku", "mpn", "gtin", "gtin12", "gtin13", "gtin14", "productID"];
 const EVIDENCE: [&str; 9] = [
     "@type",
     "name",

@@ -33,59 +33,12 @@ pub struct Setting<'o> {
 
 impl Context {
     pub fn of(setting: &Setting, outline: &Outline, regions: &Regions) -> Self {
-        let Setting { element, span, room, .. } = setting;
-        let text = outline.text();
-        let cells: Vec<Element> = element
-            .lineage()
-            .take_while(|cell| {
-                let own = cell.span();
-                own.len() <= MAX_CELL_BYTES
-                    && room.start <= own.start
-                    && own.end <= room.end
-                    && !regions.holds_title(*cell)
-            })
-            .collect();
-        let cell = cells.last().map_or(span.clone(), |cell| cell.span());
-
-        let reach =
-            text.ceil_char_boundary(span.start.saturating_sub(MAX_CONTEXT_BYTES)).max(room.start)
-                ..text.floor_char_boundary(span.end + MAX_CONTEXT_BYTES).min(room.end);
-        let (lead, trail) = (&text[reach.start..span.start], &text[span.end..reach.end]);
-        let lead_line = lead.rsplit('\n').next().unwrap_or_default();
-        let trail_line = trail.split('\n').next().unwrap_or_default();
-        let words_around = Words::of(lead_line).count() + Words::of(trail_line).count();
-
-        let before = if setting.preceding_words_taken && !lead.contains('\n') {
-            ""
-        } else if lead_line.contains(char::is_alphanumeric) || lead_line.contains('+') {
-            lead_line
-        } else {
-            line_above(setting, lead, &cell, outline, regions)
-        };
-        let before =
-            labels::FRESH_START.after_last(&Words::of(last_clause(before))).last(LABEL_WORDS);
-
-        let next_on_line = !trail.contains('\n') && reach.end == room.end;
-        let after = match trail_line {
-            // "£10 Inc. VAT: £12"
-            _ if next_on_line && trail.trim_end().ends_with(':') => "",
-            "" => &text[span.end..cell.end.clamp(span.end, reach.end)],
-            line => line,
-        };
-        let after = Words::of(after);
-        let following = first_match(&labels::AFTER, &after).or_else(|| {
-            (!next_on_line && labels::TRAILING_CONDITION.found_in(&after))
-                .then_some(Label::Is(Role::Conditional))
-        });
-        // "$20 Delivery in two days" is two remarks, and "$5 delivery" is one.
-        let following = following.filter(|label| {
-            let starts_a_sentence =
-                trail.trim_start().starts_with(char::is_uppercase) && after.count() > 2;
-            *label != Label::Is(Role::Incidental) || !(starts_a_sentence || trail_line.is_empty())
-        });
+        let around = Surroundings::of(setting, outline, regions);
+        let before = around.words_before();
+        let following = around.following_label();
 
         let names =
-            cells.iter().flat_map(|cell| cell.names()).flat_map(str::split_ascii_whitespace);
+            around.cells.iter().flat_map(|cell| cell.names()).flat_map(str::split_ascii_whitespace);
         let names = Words::of_names(names.filter(|name| !labels::is_state_class(name)));
         let named = match first_match(&labels::NAMED, &names) {
             // The browser has said whether it is struck through.
@@ -93,19 +46,152 @@ impl Context {
             named => named,
         };
 
-        let preceding = first_match(&labels::BEFORE, &before);
-        let labels = [preceding, following, named].into_iter().flatten();
-        let nearest_names = Words::of_names(element.lineage().take(3).flat_map(Element::names));
+        let nearest_names =
+            Words::of_names(setting.element.lineage().take(3).flat_map(Element::names));
         let called_a_price = labels::PRICE_NAMES.found_in(&nearest_names)
             || labels::PRICE_NAMES.found_in(&names)
             || labels::PRICE_WORDS.found_in(&before);
-        let has_own_element = element.span().len() <= span.len() + 12;
+        let has_own_element = setting.element.span().len() <= setting.span.len() + 12;
+        let labels = [first_match(&labels::BEFORE, &before), following, named];
         Self {
-            label: labels.min_by_key(|label| precedence(*label)),
+            label: labels.into_iter().flatten().min_by_key(|label| precedence(*label)),
             took_following_words: following.is_some(),
             called_a_price,
-            in_prose: words_around > MAX_WORDS_AROUND && !(called_a_price && has_own_element),
+            in_prose: around.is_prose() && !(called_a_price && has_own_element),
         }
+    }
+}
+
+/// The text on either side of an amount, up to the next amount or the title.
+struct Surroundings<'s, 'o> {
+    setting: &'s Setting<'o>,
+    outline: &'o Outline<'o>,
+    /// The elements that hold this amount and no other, innermost first.
+    cells: Vec<Element<'o>>,
+    lead: &'o str,
+    trail: &'o str,
+    is_in_title: bool,
+}
+
+impl<'s, 'o> Surroundings<'s, 'o> {
+    fn of(setting: &'s Setting<'o>, outline: &'o Outline, regions: &Regions) -> Self {
+        let Setting { element, span, room, .. } = setting;
+        let is_cell = |cell: &Element| {
+            let own = cell.span();
+            own.len() <= MAX_CELL_BYTES
+                && room.start <= own.start
+                && own.end <= room.end
+                && !regions.holds_title(*cell)
+        };
+        let text = outline.text();
+        let title = regions.title.map_or(0..0, Element::span);
+        let start = text.ceil_char_boundary(span.start.saturating_sub(MAX_CONTEXT_BYTES));
+        let start = start.max(room.start).max(if title.end <= span.start { title.end } else { 0 });
+        let end = text.floor_char_boundary(span.end + MAX_CONTEXT_BYTES).min(room.end);
+        let end = if title.start >= span.end { end.min(title.start) } else { end };
+        Self {
+            setting,
+            outline,
+            cells: element.lineage().take_while(is_cell).collect(),
+            lead: &text[start..span.start],
+            trail: &text[span.end..end],
+            is_in_title: title.contains(&span.start),
+        }
+    }
+
+    fn cell(&self) -> Range<usize> {
+        self.cells.last().map_or(self.setting.span.clone(), |cell| cell.span())
+    }
+
+    fn rest_of_line(&self) -> (&'o str, &'o str) {
+        (
+            self.lead.rsplit('\n').next().unwrap_or_default(),
+            self.trail.split('\n').next().unwrap_or_default(),
+        )
+    }
+
+    fn is_prose(&self) -> bool {
+        let (before, after) = self.rest_of_line();
+        if self.is_in_title {
+            // "The $100 Startup" is a name, and "Bicycle - $100" is an advertisement.
+            let separators = ['-', '–', '—', '·', '|'];
+            let set_off = before.trim_end().ends_with(separators)
+                || after.trim_start().starts_with(separators);
+            return !set_off;
+        }
+        Words::of(before).count() + Words::of(after).count() > MAX_WORDS_AROUND
+    }
+
+    fn words_before(&self) -> Words {
+        let (line, _) = self.rest_of_line();
+        let before = if self.is_in_title
+            || (self.setting.preceding_words_taken && line.len() == self.lead.len())
+        {
+            ""
+        } else if line.contains(|c: char| c.is_alphanumeric() || c == '+') {
+            line
+        } else {
+            self.label_above().unwrap_or_default()
+        };
+        // In "was 4.50 CHF 2.25", the label is spent on the number without a currency.
+        let is_amount = |word: &str| {
+            word.contains(['.', ','])
+                && word.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | ','))
+                && word.len() > 3
+        };
+        let clause = before.rsplit(['!', '|', '•', '·', ';']).next().unwrap_or_default();
+        let is_spent = clause.split_whitespace().next_back().is_some_and(is_amount);
+        labels::FRESH_START
+            .after_last(&Words::of(if is_spent { "" } else { clause }))
+            .last(LABEL_WORDS)
+    }
+
+    /// The line above, when it is the amount's label and no remark of its own.
+    fn label_above(&self) -> Option<&'o str> {
+        let (above, _) = self.lead.rsplit_once('\n')?;
+        let (_, line) = above.rsplit_once('\n')?;
+        let end = self.setting.span.start - self.lead.len() + above.len();
+        let owner = self.outline.element_at(end - line.len());
+        let is_term = owner.lineage().take(2).any(|term| matches!(term.tag(), "dt" | "th" | "td"));
+        let words = Words::of(line);
+        let is_label = self.cell().start < end
+            || is_term
+            || line.ends_with(':')
+            || words.count() == 1
+            || labels::PRICE_WORDS.found_in(&words);
+        (is_label && words.count() <= LABEL_WORDS).then_some(line)
+    }
+
+    fn following_label(&self) -> Option<Label> {
+        let (_, line) = self.rest_of_line();
+        let next_is_on_line = line.len() == self.trail.len();
+        let after = match line {
+            // "£10 Inc. VAT: £12"
+            _ if self.is_in_title || (next_is_on_line && line.trim_end().ends_with(':')) => "",
+            "" => self.label_below().unwrap_or_default(),
+            line => line,
+        };
+        let words = Words::of(after);
+        let is_condition = !next_is_on_line && labels::TRAILING_CONDITION.found_in(&words);
+        // "$20 Delivery in two days" is two remarks, and "$5 delivery" is one.
+        let is_capitalised = line.trim_start().starts_with(char::is_uppercase);
+        let is_new_remark =
+            line.is_empty() || (is_capitalised && (next_is_on_line || words.count() > 2));
+        let belongs_here = |label: &Label| match label {
+            Label::Is(Role::Incidental) => !is_new_remark,
+            Label::Is(Role::Former) => !next_is_on_line && !line.is_empty(),
+            _ => true,
+        };
+        first_match(&labels::AFTER, &words)
+            .filter(belongs_here)
+            .or(is_condition.then_some(Label::Is(Role::Conditional)))
+    }
+
+    /// The line below, when it goes on from the amount.
+    fn label_below(&self) -> Option<&'o str> {
+        let (line, _) = self.trail.strip_prefix('\n')?.split_once('\n')?;
+        let is_in_cell = self.cell().end > self.setting.span.end;
+        (is_in_cell || line.starts_with(|c: char| c.is_lowercase() || c == '/')).then_some(line)
     }
 }
 
@@ -123,26 +209,4 @@ fn precedence(label: Label) -> u8 {
 
 fn first_match(table: &[(Phrases, Label)], words: &Words) -> Option<Label> {
     table.iter().find(|(phrases, _)| phrases.found_in(words)).map(|(_, label)| *label)
-}
-
-/// The line above an amount, when it is the amount's label and no remark of its own.
-fn line_above<'t>(
-    setting: &Setting,
-    lead: &'t str,
-    cell: &Range<usize>,
-    outline: &Outline,
-    regions: &Regions,
-) -> &'t str {
-    let Some((above, _)) = lead.rsplit_once('\n') else { return "" };
-    let end = setting.span.start - lead.len() + above.len();
-    let Some((_, line)) = above.rsplit_once('\n') else { return "" };
-    let owner = outline.element_at(end - line.len());
-    let is_term = owner.lineage().take(2).any(|term| matches!(term.tag(), "dt" | "th" | "td"));
-    let is_title = regions.title.is_some_and(|title| title.contains(owner));
-    let is_label = cell.start < end || is_term || line.ends_with(':');
-    if is_label && !is_title && line.split(' ').count() <= LABEL_WORDS { line } else { "" }
-}
-
-fn last_clause(text: &str) -> &str {
-    text.rsplit(['!', '|', '•', '·', ';']).next().unwrap_or_default()
 }

@@ -7,7 +7,10 @@ use super::labels::Label;
 use crate::money::Figure;
 use crate::product::Role;
 use crate::product::outline::Element;
+use crate::product::phrases::Words;
 use crate::product::region::{Region, Regions};
+use crate::product::title::Name;
+use crate::product::vocabulary::BUY_BOX_HEADING;
 
 // Distances are in bytes of visible text, or in pixels where a browser measured them.
 const NEAR_TITLE: usize = 600;
@@ -83,6 +86,45 @@ impl<'o> Headline<'o> {
         let is_credible =
             size(rival) < size(chosen) || (is_affirmed(rival) && !is_affirmed(chosen));
         outshines(rival, chosen) || (gap(chosen, rival) <= BESIDE && is_credible && !is_converted)
+    }
+
+    /// Whether the lead is under a heading of its own, which names something else.
+    pub fn lead_has_other_name(&self, regions: &Regions) -> bool {
+        let Some((lead, title)) = self.lead.as_ref().zip(regions.title) else { return false };
+        let box_of_its_own =
+            lead.element.lineage().take_while(|holder| !regions.holds_title(*holder)).last();
+        let headings = box_of_its_own
+            .into_iter()
+            .flat_map(Element::descendants)
+            .filter(|part| part.is_heading());
+        let above = headings.take_while(|heading| heading.span().end < lead.span.start).last();
+        above.is_some_and(|heading| {
+            let name = heading.visible_text();
+            lead.span.start - heading.span().end <= BESIDE
+                && !name.is_empty()
+                && !Name::new(title.visible_text()).covers(&Name::new(name))
+                && !BUY_BOX_HEADING.found_in(&Words::of(name))
+        })
+    }
+
+    /// Whether the lead is set out as a price, and is not just the nearest amount.
+    pub fn lead_is_displayed(&self, regions: &Regions) -> bool {
+        self.lead.as_ref().is_some_and(|lead| {
+            let is_close =
+                distance_from_title(lead, regions) <= NEAR_BUTTON || is_by_button(lead, regions);
+            lead.called_a_price || is_close || lead.element.visible_text() == lead.text
+        })
+    }
+
+    /// Whether the labels around `chosen` have evidently been paired with the wrong amounts.
+    pub fn seems_mislabelled(&self, chosen: &Shown) -> bool {
+        self.near.iter().filter(|other| gap(chosen, other) <= BESIDE).any(|other| {
+            match other.role {
+                Role::Former => !other.element.is_struck() && size(other) < size(chosen),
+                Role::BeforeTax => size(other) > size(chosen),
+                _ => false,
+            }
+        })
     }
 
     pub fn is_beside_lead(&self, amount: &Shown) -> bool {

@@ -21,7 +21,16 @@ pub static FRESH_START: Phrases =
     Phrases::anywhere("% off|save 0 %|in stock|add to cart|add to basket");
 
 /// Words that come before an amount. Only the last few are looked at.
-pub static BEFORE: [(Phrases, Label); 11] = [
+pub static BEFORE: [(Phrases, Label); 14] = [
+    (
+        Phrases::anywhere("lowest price|niedrigster|najniższa|prix le plus bas|0 dni|0 tage"),
+        Label::Is(Role::Incidental),
+    ),
+    (
+        Phrases::anywhere("non member*|nonmember*|without membership|one time|one off"),
+        Label::Regular,
+    ),
+    (Phrases::ending("0 x|x de|0 mal"), Label::Is(Role::Instalment)),
     (
         Phrases::anywhere(
             "member*|club*|loyalty|prime|vip|subscribe*|subscription|autoship|auto ship|student*|\
@@ -42,7 +51,7 @@ pub static BEFORE: [(Phrases, Label); 11] = [
     (
         Phrases::anywhere(
             "instal*|payments|payment of|monthly|per month|a month|financ*|as low as|pay in 0|\
-            klarna|afterpay|affirm|clearpay|0 x|x de|raten|monatlich|mtl|finanzierung|mensualité*|\
+            klarna|afterpay|affirm|clearpay|raten|monatlich|mtl|finanzierung|mensualité*|\
             0 fois|cuotas|parcelas|rate da|rate lunare|rata|raty|splátk*|taksit|в кредит|рассрочк*",
         ),
         Label::Is(Role::Instalment),
@@ -50,10 +59,10 @@ pub static BEFORE: [(Phrases, Label); 11] = [
     (
         Phrases::anywhere(
             "was|were|rrp|msrp|srp|list price|list|retail price|retail|compare at|compare to|\
-            original*|previous*|old price|before|reduced from|lowest price|typical price|mrp|m r p|\
-            elsewhere|uvp|statt|vorher|bisher*|alter preis|ehem*|niedrigster|ursprünglich*|avant|\
+            original*|previous*|old price|before|reduced from|typical price|mrp|m r p|\
+            elsewhere|uvp|statt|vorher|bisher*|alter preis|ehem*|ursprünglich*|avant|\
             ancien prix|conseillé|au lieu de|prix barré|antes|anterior|pvpr|recomendado|listino|\
-            consigliato|prima|adviesprijs|najniższa|poprzednia|původní|původně|pôvodná|prp|\
+            consigliato|prima|adviesprijs|poprzednia|původní|původně|pôvodná|prp|\
             tidigare|før|старая цена|*原价*|*定価*|*参考価格*",
         ),
         Label::Is(Role::Former),

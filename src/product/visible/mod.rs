@@ -13,7 +13,7 @@ use labels::Label;
 use super::locale::Locale;
 use super::outline::{Element, Outline};
 use super::phrases::Words;
-use super::region::{Region, Regions};
+use super::region::{Region, Regions, is_buy_button};
 use super::{Candidate, Role, Source};
 use crate::money::{self, Figure, Mention, Sign};
 
@@ -92,9 +92,7 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
             preceding_words_taken = context.took_following_words;
             amount.called_a_price = context.called_a_price;
             amount.label = context.label;
-            // "The $100 Startup" is a name.
-            amount.in_prose =
-                context.in_prose || (title.contains(&mention.digits_at) && !context.called_a_price);
+            amount.in_prose = context.in_prose;
             amount.role = match context.label {
                 _ if element.is_struck() => Role::Former,
                 _ if mention.has_minus(text) && !is_in_range(&numbers, index, outline) => {
@@ -102,7 +100,7 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
                 }
                 Some(Label::Is(role)) if role != Role::BeforeTax => role,
                 _ if is_in_range(&numbers, index, outline) => Role::Range,
-                _ if is_an_option(element) => Role::Variant,
+                _ if is_an_option(element, regions) => Role::Variant,
                 Some(Label::Is(role)) => role,
                 _ => Role::Current,
             };
@@ -167,17 +165,16 @@ fn is_in_range(numbers: &[Mention], index: usize, outline: &Outline) -> bool {
 }
 
 /// Whether the element is, or labels, one choice among several.
-fn is_an_option(element: Element) -> bool {
-    element.lineage().take(5).any(|holder| {
-        matches!(holder.tag(), "option")
-            || matches!(holder.raw("role"), Some("radio" | "option"))
-            || {
-                let is_choice =
-                    |input: Element| matches!(input.raw("type"), Some("radio" | "checkbox"));
-                holder.tag() == "label"
-                    && holder
-                        .parent()
-                        .is_some_and(|group| group.descendants().take(40).any(is_choice))
+fn is_an_option(element: Element, regions: &Regions) -> bool {
+    let is_choice = |input: Element| matches!(input.raw("type"), Some("radio" | "checkbox"));
+    element.lineage().take(8).take_while(|holder| !regions.holds_title(*holder)).any(|holder| {
+        match holder.tag() {
+            "option" => true,
+            "button" => !is_buy_button(holder),
+            "label" => {
+                holder.parent().is_some_and(|group| group.descendants().take(40).any(is_choice))
             }
+            _ => matches!(holder.raw("role"), Some("radio" | "option")),
+        }
     })
 }

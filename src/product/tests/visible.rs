@@ -1,0 +1,242 @@
+use super::{BUY, page, product};
+use crate::product::DoubtKind::NoPrice;
+use crate::product::Role;
+
+#[test]
+fn one_price_by_the_title_is_enough() {
+    for content in [
+        "<p>$24.00</p>",
+        "<p>Price: $24.00</p>",
+        "<p>Only $24.00 + shipping</p>",
+        "<p>$24.00 each</p>",
+        "<p><b>$24.00</b> Delivery in two days</p>",
+        "<p>Save 20% $24.00</p>",
+        "<table><tr><td>Price<td>$24.00<tr><td>Shipping<td>$5.00</table>",
+        "<P CLASS=price>&#36;24.00&nbsp;USD",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+    page("<h1>Tern Lantern</h1><p>$24.00</p>").costs("24.00 USD");
+}
+
+#[test]
+fn former_prices_are_set_aside() {
+    for content in [
+        "<del>$30.00</del> <ins>$24.00</ins>",
+        "<p>Was $30.00 Now $24.00</p>",
+        "<p>$24.00 RRP $30.00</p>",
+        "<p><span class=oldPrice>$30.00</span><span>$24.00</span></p>",
+        "<p style='text-decoration: line-through'>$30.00</p><p>$24.00</p>",
+        "<style>.a{text-decoration:line-through}</style><p class=a>$30.00</p><p>$24.00</p>",
+        "<dl><dt>Regular price<dd>$30.00<dt>Sale price<dd>$24.00</dl>",
+        "<p>$24.00</p><p>Lowest price in 30 days: $22.00</p>",
+        "<p>was 30.00</p><p>$24.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+}
+
+#[test]
+fn a_regular_price_with_no_sale_is_the_price() {
+    product("<p class=regular-price>Regular price $24.00</p>").costs("24.00 USD");
+}
+
+#[test]
+fn savings_fees_and_thresholds_are_set_aside() {
+    for content in [
+        "<p>Free shipping on orders over $50</p><p>$24.00</p>",
+        "<p>Save $6.00</p><p>$24.00</p>",
+        "<p>$6 off</p><p>$24.00</p>",
+        "<p>$24.00 Shipping $5.00</p>",
+        "<p>-$6.00</p><p>$24.00</p>",
+        "<p>$24.00 + $4.95 shipping</p>",
+        "<p>$24.00</p><p>Spend $40 more for a gift</p>",
+        "<p>$24.00</p><p>Two-year warranty: $3.00</p>",
+        "<p>$24.00</p><label><input type=checkbox> Engraving $5.00</label>",
+        "<button>Courier $7.95</button><p>$24.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+}
+
+#[test]
+fn instalments_are_set_aside() {
+    for content in [
+        "<p class=price>$2.00/mo</p><p>or $24.00</p>",
+        "<p>$24.00</p><p>or 4 interest-free payments of $6.00</p>",
+        "<p>12 x $2.00</p><p>$24.00</p>",
+        "<p class=price>$2.00</p><p>per month</p><p>Cash price $24.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+    product("<p class=price>$2.00</p><p>a month for a year</p>").conflicts();
+}
+
+#[test]
+fn unit_prices_are_set_aside() {
+    for content in [
+        "<p>$4.80 / 100 ml</p><p>$24.00</p>",
+        "<p>$24.00 ($2.00 per oz)</p>",
+        "<p>Unit price: $2.00</p><p>$24.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+}
+
+#[test]
+fn goods_sold_by_the_metre_need_markup() {
+    let cloth = product("<p>$24.00 per metre</p>");
+    cloth.conflicts();
+    cloth.marked_up("24.00 USD").costs("24.00 USD");
+}
+
+#[test]
+fn conditional_prices_are_set_aside() {
+    for content in [
+        "<p>Member price $19.00</p><p>Regular price $24.00</p>",
+        "<p>Members: $19.00</p><p>Non-members: $24.00</p>",
+        "<p>$19.00 with code LAMP</p><p>$24.00</p>",
+        "<p>$19.00 Clubcard price</p><p>$24.00</p>",
+        "<p>$24.00</p><p>2 for $40.00</p>",
+        "<p>Subscribe and pay $20.00</p><p>One-time purchase $24.00</p>",
+        "<p>$24.00</p><p>Used: $11.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+}
+
+#[test]
+fn ranges_go_to_a_person() {
+    for content in [
+        "<p>From $24.00</p>",
+        "<p>From</p><p>$24.00</p>",
+        "<p>$24.00 – $48.00</p>",
+        "<p>$24.00-$48.00</p>",
+        "<p>24–48 €</p>",
+        "<p>$24 to $48</p>",
+    ] {
+        product(content).conflicts();
+        product(content).marked_up("24.00 USD").conflicts();
+    }
+}
+
+#[test]
+fn split_prices_are_put_together() {
+    for content in [
+        "<p>$24<sup>99</sup></p>",
+        "<p><sup>$</sup><b>24</b> <sup>99</sup></p>",
+        "<p><span>$</span><span>24</span><span>.</span><span>99</span></p>",
+        "<p>$24<sup>.99</sup></p>",
+        "<div><div>$</div><div>24</div><div class=cents>99</div></div>",
+        "<p><span class=sr-only>$24.99</span><span aria-hidden=true>$24<i>99</i></span></p>",
+        "<p>$<!-- -->24<!-- -->.99<sup>1</sup></p>",
+    ] {
+        product(content).costs("24.99 USD");
+    }
+    product("<p>1.299<sup>95</sup> €</p>").costs("1299.95 EUR");
+    product("<p>24€<sup>99</sup></p>").costs("24.99 EUR");
+}
+
+#[test]
+fn a_footnote_mark_is_no_digit() {
+    product("<p>$24<sup>1</sup></p>").costs("24 USD");
+}
+
+#[test]
+fn hidden_prices_are_ignored() {
+    for content in [
+        "<p hidden>$9.00</p><p>$24.00</p>",
+        "<div style='display: none'><p>$9.00</p></div><p>$24.00</p>",
+        "<p class=d-none>$9.00</p><p class='hidden md:block'>$24.00</p>",
+        "<style>#a{display:none}</style><p id=a>$9.00</p><p>$24.00</p>",
+        "<style>@media print{.a{display:none}}</style><p class=a>$24.00</p>",
+        "<template><p>$9.00</p></template><!-- <p>$8.00</p> --><p>$24.00</p>",
+        "<script>show('<p>$9.00</p>')</script><p>$24.00</p>",
+    ] {
+        product(content).costs("24.00 USD");
+    }
+}
+
+#[test]
+fn other_products_are_ignored() {
+    for content in [
+        "<div class=related-products><p class=price>$9.00</p></div>",
+        "<section><h2>You may also like</h2><p>Wick <b>$9.00</b></p></section>",
+        "<div><a href=/p/wick><img src=w.png>Spare wick</a><p class=price>$9.00</p></div>",
+        "<ul><li><a href=/p/wick>Spare wick</a> $9.00<li><a href=/p/oil>Lamp oil</a> $7.00</ul>",
+        "<div id=mini-cart><p class=price>$9.00</p></div>",
+    ] {
+        product(&format!("{content}<p>$24.00</p>")).costs("24.00 USD");
+        product(content).doubted(NoPrice);
+    }
+}
+
+#[test]
+fn a_price_under_another_name_is_not_taken() {
+    product("<div><h3>Spare wick</h3><p class=price>$9.00</p></div>").conflicts();
+}
+
+#[test]
+fn a_buy_box_may_be_apart_from_the_title() {
+    let story = "<p>Blown glass and a brass cap.</p>".repeat(60);
+    page(&format!(
+        "<article><h1>Tern Lantern</h1>{story}</article><aside><p>$24.00</p>{BUY}</aside>"
+    ))
+    .costs("24.00 USD");
+}
+
+#[test]
+fn two_unexplained_prices_are_both_listed() {
+    let detail = product("<p>$24.00</p><p>$19.00</p>").conflicts();
+    assert!(detail.contains("$24.00") && detail.contains("$19.00"), "{detail}");
+}
+
+#[test]
+fn zero_is_no_price() {
+    product("<p class=price>$0.00</p>").marked_up("0.00 USD").doubted(NoPrice);
+}
+
+#[test]
+fn amounts_in_names_and_prose_are_no_prices() {
+    page("<h1>The $100 Lantern</h1><p>$24.00</p>").costs("24.00 USD");
+    let story = "When we opened the shop in the old harbour, a lantern like this one cost $3.00 and was thought dear.";
+    product(&format!("<p>{story}</p>")).doubted(NoPrice);
+    product("<p>Takes R15 bulbs. TOP 10 gift. A $2 million design.</p>").doubted(NoPrice);
+}
+
+#[test]
+fn tax_is_settled_only_by_markup() {
+    let both = product("<p>£20.00 ex VAT £24.00 inc VAT</p>");
+    both.conflicts();
+    both.clone().marked_up("20.00 GBP").conflicts();
+    both.marked_up("24.00 GBP").costs("24.00 GBP");
+    product("<p>£20.00</p><p>(£24.00 inc. VAT)</p>").marked_up("20.00 GBP").conflicts();
+}
+
+#[test]
+fn a_withheld_price_is_not_taken_from_markup() {
+    product("<p>Call for price</p>").marked_up("1.00 USD").conflicts();
+}
+
+#[test]
+fn a_reading_points_at_its_evidence() {
+    let lantern = product("<s>$30.00</s><p>$24.00</p>").marked_up("24.00 USD");
+    let reading = lantern.costs("24.00 USD");
+    assert_eq!(reading.evidence_note, "The page shows $24.00, and JSON-LD agrees.");
+    assert_eq!(reading.fragment["price"][1]["markup"]["price"], "24.00");
+    assert!(reading.candidates.iter().any(|candidate| candidate.role == Role::Former));
+    let document = crate::page::parse(&lantern.html()).unwrap();
+    assert_eq!(&*document.select(&reading.price_selector.unwrap()).text(), "$24.00");
+}
+
+#[test]
+fn a_known_layout_is_read_only_where_it_keeps_its_price() {
+    let layout = |price: &str| {
+        page(&format!(
+            "<input id=ASIN type=hidden value=B0TERN><span id=productTitle>Tern Lantern</span><p>$3.00</p>{price}"
+        ))
+    };
+    let reading = layout("<span id=priceblock_ourprice>$24.00</span>").costs("24.00 USD");
+    assert_eq!(reading.sku.as_deref(), Some("B0TERN"));
+    layout("").doubted(NoPrice);
+}
