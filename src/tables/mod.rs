@@ -8,5 +8,5 @@ mod read;
 mod tests;
 
 pub use encoding::decode_text;
-pub use export::{ExportError, ExportRow, Format, export};
+pub use export::{ExportRow, Format, export};
 pub use read::{Input, InputError, Row, Source, Wanted};

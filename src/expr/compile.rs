@@ -1,0 +1,286 @@
+//! From text to a tree in which every name and function is resolved.
+
+use cel::common::ast::{self, CallExpr, EntryExpr, IdedExpr, LiteralValue, operators as op};
+use cel::parser::{ParseErrors, PrattParser};
+
+use super::functions::Function;
+use super::names::{Names, Reads, Root};
+use super::operators::Operator;
+use super::{Expr, SyntaxError};
+use crate::suggest::hint;
+use crate::value::Value;
+
+const LONGEST: usize = 4096;
+const DEEPEST: u16 = 64;
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Literal(Value),
+    Root(Root),
+    /// A loop variable, by its place on the stack.
+    Local(usize),
+    Field {
+        of: Box<Node>,
+        name: String,
+        path: Option<String>,
+    },
+    Has(Box<Node>, String),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+    /// `&&` when the deciding value is false, `||` when it is true.
+    Logic {
+        decisive: bool,
+        sides: Box<[Node; 2]>,
+    },
+    Choice(Box<[Node; 3]>),
+    IsNull(Box<Node>),
+    NotStrictlyFalse(Box<Node>),
+    Binary(Operator, Box<[Node; 2]>),
+    Call(Function, Vec<Node>),
+    Loop(Box<Loop>),
+}
+
+/// What `all`, `exists`, `map` and `filter` expand to.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    pub over: Node,
+    pub start: Node,
+    pub go_on: Node,
+    pub step: Node,
+    pub result: Node,
+}
+
+impl Expr {
+    pub fn compile(source: &str, names: &Names) -> Result<Self, SyntaxError> {
+        let mut compiler = Compiler {
+            source,
+            names,
+            locals: Vec::new(),
+            reads: Reads::default(),
+            paths: Vec::new(),
+        };
+        if source.len() > LONGEST {
+            return Err(compiler.error("an expression may be 4 KiB long at most", "", None));
+        }
+        let tree = PrattParser::new().max_recursion_depth(4 * DEEPEST).parse(source);
+        let root = compiler.lower(&tree.map_err(|errors| parse_error(source, &errors))?, 1)?;
+        Ok(Self { source: source.to_owned(), root, reads: compiler.reads, paths: compiler.paths })
+    }
+}
+
+fn parse_error(source: &str, errors: &ParseErrors) -> SyntaxError {
+    let first = errors.errors.first();
+    let (line, column) = first.map_or((1, 1), |error| error.pos);
+    let before = |place: isize| usize::try_from(place - 1).unwrap_or(0);
+    let line_start: usize = source.split_inclusive('\n').take(before(line)).map(str::len).sum();
+    let at = source.floor_char_boundary(line_start + before(column));
+    let cause = first.map_or("it cannot be read", |error| &error.msg);
+    let message = if cause.to_lowercase().contains("recursion") {
+        too_deep()
+    } else {
+        format!("bad expression: {}", cause.trim_start_matches("Syntax error: "))
+    };
+    let help = source.contains("{{").then(|| "an expression is written without {{ }}".to_owned());
+    SyntaxError { message, help, span: at..at }
+}
+
+fn too_deep() -> String {
+    format!("an expression may be {DEEPEST} levels deep at most")
+}
+
+struct Compiler<'a> {
+    source: &'a str,
+    names: &'a Names,
+    locals: Vec<String>,
+    reads: Reads,
+    paths: Vec<(String, Node)>,
+}
+
+impl Compiler<'_> {
+    fn lower(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node, SyntaxError> {
+        let node = self.lower_operand(tree, depth)?;
+        if let Node::Field { path: Some(path), .. } = &node
+            && self.paths.iter().all(|(known, _)| known != path)
+        {
+            self.paths.push((path.clone(), node.clone()));
+        }
+        Ok(node)
+    }
+
+    /// Lowers without noting the path, since only the whole of `a.b.c` is worth showing.
+    fn lower_operand(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node, SyntaxError> {
+        if depth > DEEPEST {
+            return Err(self.error(too_deep(), "", None));
+        }
+        let depth = depth + 1;
+        match &tree.expr {
+            ast::Expr::Literal(literal) => self.literal(literal).map(Node::Literal),
+            ast::Expr::Ident(name) => self.name(name),
+            ast::Expr::Select(select) => {
+                self.field(&select.operand, &select.field, select.test, depth)
+            }
+            ast::Expr::List(list) => self.lower_all(&list.elements, depth).map(Node::List),
+            ast::Expr::Map(map) => {
+                let entries = map.entries.iter().map(|entry| match &entry.expr {
+                    EntryExpr::MapEntry(entry) => {
+                        Ok((self.lower(&entry.key, depth)?, self.lower(&entry.value, depth)?))
+                    }
+                    EntryExpr::StructField(_) => Err(self.unsupported("messages")),
+                });
+                entries.collect::<Result<_, _>>().map(Node::Map)
+            }
+            ast::Expr::Call(call) => self.call(call, depth),
+            ast::Expr::Comprehension(each) => {
+                let over = self.lower(&each.iter_range, depth)?;
+                let start = self.lower(&each.accu_init, depth)?;
+                self.locals.extend([each.accu_var.clone(), each.iter_var.clone()]);
+                let go_on = self.lower(&each.loop_cond, depth)?;
+                let step = self.lower(&each.loop_step, depth)?;
+                let result = self.lower(&each.result, depth)?;
+                self.locals.truncate(self.locals.len() - 2);
+                Ok(Node::Loop(Box::new(Loop { over, start, go_on, step, result })))
+            }
+            ast::Expr::Struct(_) | ast::Expr::Unspecified => Err(self.unsupported("messages")),
+        }
+    }
+
+    fn lower_all<'t>(
+        &mut self,
+        trees: impl IntoIterator<Item = &'t IdedExpr>,
+        depth: u16,
+    ) -> Result<Vec<Node>, SyntaxError> {
+        trees.into_iter().map(|tree| self.lower(tree, depth)).collect()
+    }
+
+    fn literal(&self, literal: &LiteralValue) -> Result<Value, SyntaxError> {
+        Ok(match literal {
+            LiteralValue::Null => Value::Null,
+            LiteralValue::Boolean(truth) => Value::Bool(*truth.inner()),
+            LiteralValue::Int(number) => Value::Int(*number.inner()),
+            LiteralValue::UInt(number) => Value::from(&serde_json::Value::from(*number.inner())),
+            LiteralValue::Double(number) => Value::Float(*number.inner()),
+            LiteralValue::String(text) => text.inner().into(),
+            LiteralValue::Bytes(_) => return Err(self.unsupported("bytes")),
+        })
+    }
+
+    fn name(&mut self, name: &str) -> Result<Node, SyntaxError> {
+        if let Some(place) = self.locals.iter().rposition(|local| local == name) {
+            return Ok(Node::Local(place));
+        }
+        let Some(root) = self.names.root(name) else {
+            return Err(if self.names.later.iter().any(|stage| stage == name) {
+                let help = "an expression sees only the stages before it".to_owned();
+                self.error(format!("the stage `{name}` has not run yet here"), name, Some(help))
+            } else {
+                let help = hint(name, self.names.roots());
+                self.error(format!("no stage defines the name `{name}`"), name, Some(help))
+            });
+        };
+        match root {
+            Root::Item => self.reads.item = true,
+            Root::Run => self.reads.run = true,
+            Root::Previous => self.reads.previous = true,
+            Root::Stage(stage) => self.reads.stages.extend([stage]),
+            Root::Vars => {}
+        }
+        Ok(Node::Root(root))
+    }
+
+    fn field(
+        &mut self,
+        of: &IdedExpr,
+        name: &str,
+        test: bool,
+        depth: u16,
+    ) -> Result<Node, SyntaxError> {
+        let operand = self.lower_operand(of, depth)?;
+        let owner = match (&operand, &of.expr) {
+            (Node::Root(root), ast::Expr::Ident(owner)) => {
+                self.note_field(*root, owner, name, test)?;
+                Some(owner)
+            }
+            (Node::Field { path, .. }, _) => path.as_ref(),
+            _ => None,
+        };
+        let path = owner.map(|owner| format!("{owner}.{name}"));
+        let (of, name) = (Box::new(operand), name.to_owned());
+        Ok(if test { Node::Has(of, name) } else { Node::Field { of, name, path } })
+    }
+
+    fn note_field(
+        &mut self,
+        root: Root,
+        owner: &str,
+        name: &str,
+        test: bool,
+    ) -> Result<(), SyntaxError> {
+        match (root, self.names.fields(root)) {
+            (Root::Item, _) if test => self.reads.tested_columns.extend([name.to_owned()]),
+            (Root::Item, _) => self.reads.columns.extend([name.to_owned()]),
+            (_, Some(known)) if !test && known.iter().all(|field| field != name) => {
+                let message = format!("`{owner}` has no field `{name}`");
+                return Err(self.error(message, name, Some(hint(name, known))));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, call: &CallExpr, depth: u16) -> Result<Node, SyntaxError> {
+        let name = call.func_name.as_str();
+        let arguments: Vec<&IdedExpr> =
+            call.target.as_deref().into_iter().chain(&call.args).collect();
+        let is_null = |tree: &IdedExpr| tree.expr == ast::Expr::Literal(LiteralValue::Null);
+        match (name, arguments.as_slice()) {
+            (
+                op::INDEX,
+                [of, IdedExpr { expr: ast::Expr::Literal(LiteralValue::String(key)), .. }],
+            ) => self.field(of, key.inner(), false, depth),
+            // Only a null that is written out may be compared with a value of any type.
+            (op::EQUALS | op::NOT_EQUALS, [left, right]) if is_null(left) || is_null(right) => {
+                let other = if is_null(left) { right } else { left };
+                let test = Node::IsNull(Box::new(self.lower(other, depth)?));
+                Ok(if name == op::EQUALS { test } else { Node::Call(Function::Not, vec![test]) })
+            }
+            (op::LOGICAL_AND | op::LOGICAL_OR, [left, right]) => {
+                let sides = Box::new([self.lower(left, depth)?, self.lower(right, depth)?]);
+                Ok(Node::Logic { decisive: name == op::LOGICAL_OR, sides })
+            }
+            (op::CONDITIONAL, [test, yes, no]) => {
+                let parts =
+                    [self.lower(test, depth)?, self.lower(yes, depth)?, self.lower(no, depth)?];
+                Ok(Node::Choice(Box::new(parts)))
+            }
+            (op::NOT_STRICTLY_FALSE, [test]) => {
+                Ok(Node::NotStrictlyFalse(Box::new(self.lower(test, depth)?)))
+            }
+            (_, [left, right]) if let Some(operator) = Operator::named(name) => Ok(Node::Binary(
+                operator,
+                Box::new([self.lower(left, depth)?, self.lower(right, depth)?]),
+            )),
+            _ => {
+                let arguments = self.lower_all(arguments, depth)?;
+                let function = Function::resolve(name, &arguments)
+                    .map_err(|(message, help)| self.error(message, name, help))?;
+                Ok(Node::Call(function, arguments))
+            }
+        }
+    }
+
+    fn unsupported(&self, what: &str) -> SyntaxError {
+        self.error(format!("CEL {what} are not supported"), "", None)
+    }
+
+    /// An error at the first place where `word` stands alone, or else over the whole expression.
+    fn error(&self, message: impl Into<String>, word: &str, help: Option<String>) -> SyntaxError {
+        let joins = |next: Option<char>| next.is_some_and(|c| c.is_alphanumeric() || c == '_');
+        let mut places = self.source.match_indices(word).map(|(at, _)| at..at + word.len());
+        let span = places.find(|place| {
+            !word.is_empty()
+                && !joins(self.source[..place.start].chars().next_back())
+                && !joins(self.source[place.end..].chars().next())
+        });
+        SyntaxError { message: message.into(), help, span: span.unwrap_or(0..self.source.len()) }
+    }
+}

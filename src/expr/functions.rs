@@ -1,0 +1,267 @@
+//! The functions that expressions can call. `x.f(y)` and `f(x, y)` are the same call.
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use cel::common::ast::operators as op;
+use regex::Regex;
+use rust_decimal::prelude::ToPrimitive;
+use rust_decimal::{Decimal, RoundingStrategy};
+
+use super::Unclear;
+use super::compile::Node;
+use super::eval::weight;
+use super::landing::Landing;
+use super::operators::{Arithmetic, approximate, exact, holds, order};
+use crate::money;
+use crate::suggest::hint;
+use crate::time::Timestamp;
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub enum Function {
+    Not,
+    Negate,
+    Size,
+    Contains,
+    StartsWith,
+    EndsWith,
+    /// With its pattern compiled, when that is written out.
+    Matches(Option<Regex>),
+    Lower,
+    Upper,
+    Trim,
+    Split,
+    Join,
+    Replace,
+    Substring,
+    IndexOf,
+    Int,
+    Double,
+    String,
+    Bool,
+    Decimal,
+    Money,
+    Abs,
+    Round,
+    Min,
+    Max,
+    Timestamp,
+    Duration,
+    Landing,
+}
+
+/// Each function's name, and how many arguments it takes.
+const TABLE: [(&str, Function, RangeInclusive<usize>); 28] = [
+    (op::LOGICAL_NOT, Function::Not, 1..=1),
+    (op::NEGATE, Function::Negate, 1..=1),
+    ("size", Function::Size, 1..=1),
+    ("contains", Function::Contains, 2..=2),
+    ("startsWith", Function::StartsWith, 2..=2),
+    ("endsWith", Function::EndsWith, 2..=2),
+    ("matches", Function::Matches(None), 2..=2),
+    ("lowerAscii", Function::Lower, 1..=1),
+    ("upperAscii", Function::Upper, 1..=1),
+    ("trim", Function::Trim, 1..=1),
+    ("split", Function::Split, 2..=2),
+    ("join", Function::Join, 1..=2),
+    ("replace", Function::Replace, 3..=3),
+    ("substring", Function::Substring, 2..=3),
+    ("indexOf", Function::IndexOf, 2..=2),
+    ("int", Function::Int, 1..=1),
+    ("double", Function::Double, 1..=1),
+    ("string", Function::String, 1..=1),
+    ("bool", Function::Bool, 1..=1),
+    ("decimal", Function::Decimal, 1..=1),
+    ("money", Function::Money, 1..=2),
+    ("abs", Function::Abs, 1..=1),
+    ("round", Function::Round, 2..=2),
+    ("min", Function::Min, 1..=64),
+    ("max", Function::Max, 1..=64),
+    ("timestamp", Function::Timestamp, 1..=1),
+    ("duration", Function::Duration, 1..=1),
+    ("landing", Function::Landing, 2..=2),
+];
+
+impl Function {
+    /// Finds a function, or gives a message and a hint.
+    pub fn resolve(name: &str, arguments: &[Node]) -> Result<Self, (String, Option<String>)> {
+        let Some((_, function, arity)) = TABLE.into_iter().find(|(known, ..)| *known == name)
+        else {
+            let named = TABLE.into_iter().map(|(name, ..)| name).filter(|name| !name.contains('_'));
+            return Err((format!("there is no function `{name}`"), Some(hint(name, named))));
+        };
+        if !arity.contains(&arguments.len()) {
+            let help = format!("it takes {}, counting a value before the dot", arity.start());
+            return Err((
+                format!("`{name}` cannot take {} arguments", arguments.len()),
+                Some(help),
+            ));
+        }
+        match (function, arguments) {
+            (Self::Matches(_), [_, Node::Literal(Value::Text(pattern))]) => Regex::new(pattern)
+                .map(|pattern| Self::Matches(Some(pattern)))
+                .map_err(|error| ("bad regular expression".to_owned(), Some(error.to_string()))),
+            (function, _) => Ok(function),
+        }
+    }
+
+    pub fn cost(&self, arguments: &[Value]) -> usize {
+        match (self, arguments) {
+            // These can give far more than they were given.
+            (Self::Replace, [Value::Text(text), Value::Text(old), Value::Text(new)]) => {
+                (text.len() + text.matches(&**old).count().saturating_mul(new.len())) / 16
+            }
+            (Self::Split, [Value::Text(text), Value::Text(gap)]) => text.matches(&**gap).count(),
+            (Self::Join, [Value::List(parts), gap @ ..]) => {
+                let gap: usize = gap.iter().map(weight).sum();
+                parts.iter().map(|part| 1 + 16 * (gap + weight(part))).sum()
+            }
+            _ => arguments.iter().map(weight).sum(),
+        }
+    }
+
+    pub fn call(&self, arguments: &[Value]) -> Result<Value, Unclear> {
+        use Value::{Bool, Int, List, Map, Text};
+        let value = match (self, arguments) {
+            (Self::Not, [Bool(truth)]) => Some(Bool(!truth)),
+            (Self::Negate, [number]) => Some(Arithmetic::Subtract.apply(&Int(0), number)?),
+            (Self::Size, [Text(text)]) => count(text.chars().count()),
+            (Self::Size, [List(values)]) => count(values.len()),
+            (Self::Size, [Map(fields)]) => count(fields.len()),
+            (Self::Contains, [Text(text), Text(part)]) => Some(text.contains(&**part).into()),
+            (Self::Contains, [container, wanted]) => Some(holds(container, wanted)?.into()),
+            (Self::StartsWith, [Text(text), Text(part)]) => Some(text.starts_with(&**part).into()),
+            (Self::EndsWith, [Text(text), Text(part)]) => Some(text.ends_with(&**part).into()),
+            (Self::Matches(Some(pattern)), [Text(text), _]) => Some(pattern.is_match(text).into()),
+            (Self::Matches(None), [Text(text), Text(pattern)]) => {
+                Regex::new(pattern).ok().map(|pattern| pattern.is_match(text).into())
+            }
+            (Self::Lower, [Text(text)]) => Some(text.to_ascii_lowercase().into()),
+            (Self::Upper, [Text(text)]) => Some(text.to_ascii_uppercase().into()),
+            (Self::Trim, [Text(text)]) => Some(text.trim().into()),
+            (Self::Split, [Text(text), Text(gap)]) => Some(split(text, gap)),
+            (Self::Join, [List(parts)]) => join(parts, ""),
+            (Self::Join, [List(parts), Text(gap)]) => join(parts, gap),
+            (Self::Replace, [Text(text), Text(old), Text(new)]) => {
+                Some(text.replace(&**old, new).into())
+            }
+            (Self::Substring, [Text(text), Int(start)]) => substring(text, *start, None),
+            (Self::Substring, [Text(text), Int(start), Int(end)]) => {
+                substring(text, *start, Some(*end))
+            }
+            (Self::IndexOf, [Text(text), Text(part)]) => {
+                text.find(&**part).map_or(Some(Int(-1)), |at| count(text[..at].chars().count()))
+            }
+            (Self::Int, [Text(text)]) => text.trim().parse().ok().map(Int),
+            (Self::Int, [number]) => {
+                exact(number).and_then(|number| number.trunc().to_i64()).map(Int)
+            }
+            (Self::Double, [Text(text)]) => {
+                text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float)
+            }
+            (Self::Double, [number]) => approximate(number).map(Value::Float),
+            (Self::String, [Value::Null | List(_) | Map(_)]) => None,
+            (Self::String, [value]) => Some(value.to_string().into()),
+            (Self::Bool, [Bool(truth)]) => Some(Bool(*truth)),
+            (Self::Bool, [Text(text)]) => text.trim().to_lowercase().parse().ok().map(Bool),
+            (Self::Decimal, [Text(text)]) => decimal(text.trim()).map(Value::Decimal),
+            (Self::Decimal, [number]) => exact(number).map(Value::Decimal),
+            (Self::Money, [Text(text)]) => Some(money_value(text, money::read(text))?),
+            (Self::Money, [Text(text), Text(separator)]) => match separator.parse() {
+                Ok(separator @ ('.' | ',')) => {
+                    Some(money_value(text, money::read_with_separator(text, separator))?)
+                }
+                _ => None,
+            },
+            (Self::Abs, [number]) if order(number, &Int(0))?.is_lt() => {
+                Some(Self::Negate.call(arguments)?)
+            }
+            (Self::Abs, [number]) => Some(number.clone()),
+            (Self::Round, [number, Int(places)]) => round(number, *places),
+            (Self::Min, _) => extreme(arguments, Ordering::Less)?,
+            (Self::Max, _) => extreme(arguments, Ordering::Greater)?,
+            (Self::Timestamp, [Text(text)]) => {
+                Timestamp::parse_rfc3339(text).map(|time| seconds(time.0))
+            }
+            (Self::Duration, [Text(text)]) => humantime::parse_duration(text)
+                .ok()
+                .and_then(|duration| duration.as_millis().try_into().ok())
+                .map(seconds),
+            (Self::Landing, [Text(asked), Text(reached)]) => {
+                Landing::of(asked, reached).map(|landing| landing.name().into())
+            }
+            _ => None,
+        };
+        value.ok_or_else(|| self.refusal(arguments))
+    }
+
+    fn refusal(&self, arguments: &[Value]) -> Unclear {
+        let same =
+            |function: &Self| std::mem::discriminant(function) == std::mem::discriminant(self);
+        let name =
+            TABLE.iter().find(|(_, function, _)| same(function)).map_or("", |(name, ..)| name);
+        let arguments: Vec<String> = arguments.iter().map(Value::excerpt).collect();
+        Unclear(format!("{}() cannot take {}", name.trim_matches('_'), arguments.join(" and ")))
+    }
+}
+
+fn count(number: usize) -> Option<Value> {
+    number.try_into().ok().map(Value::Int)
+}
+
+fn seconds(millis: i64) -> Value {
+    Decimal::new(millis, 3).normalize().into()
+}
+
+fn split(text: &str, gap: &str) -> Value {
+    let parts = text.split(gap).filter(|part| !(gap.is_empty() && part.is_empty()));
+    Value::List(parts.map(Value::from).collect())
+}
+
+fn join(parts: &[Value], gap: &str) -> Option<Value> {
+    let parts: Option<Vec<&str>> = parts.iter().map(Value::as_str).collect();
+    Some(parts?.join(gap).into())
+}
+
+fn substring(text: &str, start: i64, end: Option<i64>) -> Option<Value> {
+    let offset = |place: i64| {
+        text.char_indices().map(|(at, _)| at).chain([text.len()]).nth(place.try_into().ok()?)
+    };
+    text.get(offset(start)?..end.map_or(Some(text.len()), offset)?).map(Value::from)
+}
+
+/// Plain digits only: the decimal crate would also take `1_000`.
+fn decimal(text: &str) -> Option<Decimal> {
+    let plain = text.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | '-' | '+'));
+    plain.then(|| Decimal::from_str_exact(text).ok()).flatten()
+}
+
+fn round(number: &Value, places: i64) -> Option<Value> {
+    let places = u32::try_from(places).ok().filter(|places| *places <= Decimal::MAX_SCALE)?;
+    let mut rounded =
+        exact(number)?.round_dp_with_strategy(places, RoundingStrategy::MidpointAwayFromZero);
+    rounded.rescale(places);
+    Some(rounded.into())
+}
+
+fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>, Unclear> {
+    let values = if let [Value::List(values)] = arguments { values } else { arguments };
+    let mut best = values.first();
+    for value in values {
+        if best.map(|best| order(value, best)).transpose()? == Some(wanted) {
+            best = Some(value);
+        }
+    }
+    Ok(best.cloned())
+}
+
+fn money_value(
+    text: &str,
+    read: Result<money::Money, money::MoneyError>,
+) -> Result<Value, Unclear> {
+    let money = read.map_err(|error| {
+        Unclear(format!("money() cannot read {}: {error}", Value::from(text).excerpt()))
+    })?;
+    Ok(Value::map([("amount", money.amount.into()), ("currency", money.currency.into())]))
+}

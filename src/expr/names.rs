@@ -1,0 +1,107 @@
+//! What an expression may name when it is loaded, and what those names hold when it runs.
+
+use std::collections::BTreeSet;
+
+use crate::value::Value;
+
+/// A stage's position in its task.
+pub type StageId = usize;
+
+pub type StageSet = BTreeSet<StageId>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Root {
+    Item,
+    Vars,
+    Run,
+    Previous,
+    Stage(StageId),
+}
+
+const BUILT_IN: [(&str, Root); 4] =
+    [("item", Root::Item), ("vars", Root::Vars), ("run", Root::Run), ("previous", Root::Previous)];
+
+/// The names in reach at one place in a task.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    pub vars: Vec<String>,
+    pub outputs: Vec<String>,
+    /// Each earlier stage, with its result's fields where those are known.
+    pub stages: Vec<(String, Option<Vec<String>>)>,
+    /// Stages that exist but have not run by this place.
+    pub later: Vec<String>,
+}
+
+impl Names {
+    pub(super) fn root(&self, name: &str) -> Option<Root> {
+        let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, root)| *root);
+        built_in
+            .or_else(|| self.stages.iter().position(|(stage, _)| stage == name).map(Root::Stage))
+    }
+
+    pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
+        let stages = self.stages.iter().map(|(name, _)| name.as_str());
+        stages.chain(BUILT_IN.iter().map(|(name, _)| *name))
+    }
+
+    pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
+        match root {
+            Root::Item => None,
+            Root::Vars => Some(self.vars.clone()),
+            Root::Run => Some(["id", "task", "started"].map(String::from).into()),
+            Root::Previous => Some(self.outputs.clone()),
+            Root::Stage(stage) => self.stages.get(stage)?.1.clone(),
+        }
+    }
+}
+
+/// What some expressions could read.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub stages: StageSet,
+    pub columns: BTreeSet<String>,
+    /// Columns that are tested with `has`, and so may be absent.
+    pub tested_columns: BTreeSet<String>,
+    pub item: bool,
+    pub run: bool,
+    pub previous: bool,
+}
+
+impl Reads {
+    pub fn add(&mut self, other: &Self) {
+        self.stages.extend(&other.stages);
+        self.columns.extend(other.columns.iter().cloned());
+        self.tested_columns.extend(other.tested_columns.iter().cloned());
+        self.item |= other.item;
+        self.run |= other.run;
+        self.previous |= other.previous;
+    }
+
+    /// Whether the value is the same for every item of every run with these variables.
+    pub fn is_constant(&self) -> bool {
+        self.stages.is_empty() && !self.item && !self.run && !self.previous
+    }
+}
+
+/// The values behind the names. Reading one that is `None`, or a stage that is not there yet,
+/// is unclear; a stage that gave no result is null.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub item: Option<Value>,
+    pub vars: Value,
+    pub run: Option<Value>,
+    pub previous: Option<Value>,
+    pub stages: Vec<Value>,
+}
+
+impl Scope {
+    pub(super) fn get(&self, root: Root) -> Option<&Value> {
+        match root {
+            Root::Item => self.item.as_ref(),
+            Root::Vars => Some(&self.vars),
+            Root::Run => self.run.as_ref(),
+            Root::Previous => self.previous.as_ref(),
+            Root::Stage(stage) => self.stages.get(stage),
+        }
+    }
+}
