@@ -1,0 +1,223 @@
+//! What a stage does, with its templates still unfilled.
+
+use reqwest::Method;
+use reqwest::header::HeaderName;
+
+use super::Stage;
+use super::extract::{self, Reader};
+use super::toml_tree::{Entry, Parsed};
+use crate::expr::{Expr, Names, Reads, Scope, StageId, Template, Unclear};
+use crate::value::Value;
+
+#[derive(Debug)]
+pub enum ActionSpec {
+    Http(Box<HttpSpec>),
+    Command(Box<CommandSpec>),
+    Set(Vec<(String, Expr)>),
+    Extract { from: StageId, reader: Reader },
+    Custom(CustomSpec),
+}
+
+#[derive(Debug)]
+pub struct HttpSpec {
+    pub method: Method,
+    pub url: Template,
+    pub headers: Vec<(String, Template)>,
+    pub body: Option<Body>,
+}
+
+#[derive(Debug)]
+pub enum Body {
+    Json(ValueTemplate),
+    Form(Vec<(String, Template)>),
+    Text(Template),
+}
+
+#[derive(Debug)]
+pub struct CommandSpec {
+    pub run: Vec<Template>,
+    pub cwd: Option<Template>,
+    pub env: Vec<(String, Template)>,
+    pub stdin: Option<Template>,
+}
+
+/// An action that a program using the library supplies.
+#[derive(Debug)]
+pub struct CustomSpec {
+    pub name: String,
+    pub with: ValueTemplate,
+}
+
+/// A JSON-like value with templates in its strings.
+#[derive(Debug)]
+pub enum ValueTemplate {
+    Fixed(Value),
+    Text(Template),
+    List(Vec<ValueTemplate>),
+    Map(Vec<(String, ValueTemplate)>),
+}
+
+impl ActionSpec {
+    pub(super) const KEYS: [&str; 5] = ["http", "command", "set", "extract", "custom"];
+
+    pub(super) fn parse(entry: Entry, names: &Names, earlier: &[Stage]) -> Parsed<Self> {
+        match entry.key {
+            "http" => HttpSpec::parse(entry, names).map(|http| Self::Http(Box::new(http))),
+            "command" => CommandSpec::parse(entry, names).map(|run| Self::Command(Box::new(run))),
+            "set" => entry.named(|value| value.expr(names)).map(Self::Set),
+            "extract" => extract::parse(entry, earlier),
+            _ => {
+                let table = entry.table(&["name", "with"])?;
+                let with = table.optional("with", |with| ValueTemplate::parse(with, names))?;
+                let name = table.required("name")?.string()?;
+                Ok(Self::Custom(CustomSpec {
+                    name,
+                    with: with.unwrap_or(ValueTemplate::Map(Vec::new())),
+                }))
+            }
+        }
+    }
+
+    /// The fields of its result, where those are known before it runs.
+    pub(super) fn result_fields(&self) -> Option<Vec<String>> {
+        let fields: Vec<&str> = match self {
+            Self::Http(_) => vec!["status", "url", "headers", "text", "json"],
+            Self::Command(_) => vec!["exit", "stdout", "stderr", "json"],
+            Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
+            Self::Extract { reader, .. } => reader.result_fields(),
+            Self::Custom(_) => return None,
+        };
+        Some(fields.into_iter().map(String::from).collect())
+    }
+
+    /// The address that it goes to, if it goes to one.
+    pub fn url(&self) -> Option<&Template> {
+        match self {
+            Self::Http(http) => Some(&http.url),
+            _ => None,
+        }
+    }
+
+    pub fn reads(&self) -> Reads {
+        let mut reads = Reads::default();
+        let mut templates: Vec<&Template> = Vec::new();
+        match self {
+            Self::Http(http) => {
+                templates.extend(http.headers.iter().map(|(_, value)| value).chain([&http.url]));
+                match &http.body {
+                    Some(Body::Json(json)) => json.gather(&mut templates),
+                    Some(Body::Form(fields)) => {
+                        templates.extend(fields.iter().map(|(_, value)| value))
+                    }
+                    Some(Body::Text(text)) => templates.push(text),
+                    None => {}
+                }
+            }
+            Self::Command(command) => {
+                templates.extend(command.run.iter().chain(&command.cwd).chain(&command.stdin));
+                templates.extend(command.env.iter().map(|(_, value)| value));
+            }
+            Self::Set(values) => values.iter().for_each(|(_, expr)| reads.add(expr.reads())),
+            Self::Extract { from, .. } => reads.stages.extend([from]),
+            Self::Custom(custom) => custom.with.gather(&mut templates),
+        }
+        templates.into_iter().for_each(|template| reads.add(template.reads()));
+        reads
+    }
+}
+
+impl HttpSpec {
+    pub fn is_fetch(&self) -> bool {
+        matches!(self.method, Method::GET | Method::HEAD)
+    }
+
+    fn parse(entry: Entry, names: &Names) -> Parsed<Self> {
+        let table = entry.table(&["url", "method", "headers", "json", "form", "body"])?;
+        let body = table.one_of(&["json", "form", "body"])?.map(|body| match body.key {
+            "json" => ValueTemplate::parse(body, names).map(Body::Json),
+            "form" => body.named(|value| value.template(names)).map(Body::Form),
+            _ => body.template(names).map(Body::Text),
+        });
+        let method = table.optional("method", |method| {
+            const KNOWN: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+            let word = method.text()?.to_ascii_uppercase();
+            word.parse().ok().filter(|_| KNOWN.contains(&word.as_str())).ok_or_else(|| {
+                method
+                    .mistake(format!("`{word}` is not a method"))
+                    .help(crate::suggest::hint(&word, KNOWN))
+            })
+        })?;
+        let header = |header: Entry| match HeaderName::try_from(header.key) {
+            Ok(_) => header.template(names),
+            Err(_) => {
+                Err(header.key_mistake(format!("`{}` cannot be a header's name", header.key)))
+            }
+        };
+        Ok(Self {
+            method: method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }),
+            url: table.required("url")?.template(names)?,
+            headers: table.or_default("headers", |headers| headers.named(header))?,
+            body: body.transpose()?,
+        })
+    }
+}
+
+impl CommandSpec {
+    fn parse(entry: Entry, names: &Names) -> Parsed<Self> {
+        let table = entry.table(&["run", "cwd", "env", "stdin"])?;
+        Ok(Self {
+            run: parse_arguments(table.required("run")?, names)?,
+            cwd: table.optional("cwd", |cwd| cwd.template(names))?,
+            env: table.or_default("env", |env| env.named(|value| value.template(names)))?,
+            stdin: table.optional("stdin", |stdin| stdin.template(names))?,
+        })
+    }
+}
+
+pub(super) fn parse_arguments(run: Entry, names: &Names) -> Parsed<Vec<Template>> {
+    if run.list().map_or(true, |arguments| arguments.is_empty()) {
+        let mistake = run.mistake("`run` is a list of a program and its arguments");
+        return Err(mistake.help("no shell splits it, so write run = [\"program\", \"argument\"]"));
+    }
+    run.each(|argument| argument.template(names))
+}
+
+impl ValueTemplate {
+    fn parse(entry: Entry, names: &Names) -> Parsed<Self> {
+        if entry.is_table() {
+            entry.named(|value| Self::parse(value, names)).map(Self::Map)
+        } else if entry.is_list() {
+            entry.each(|value| Self::parse(value, names)).map(Self::List)
+        } else if entry.is_text() {
+            entry.template(names).map(Self::Text)
+        } else {
+            entry.scalar().map(Self::Fixed)
+        }
+    }
+
+    pub fn fill(&self, scope: &Scope) -> Result<Value, Unclear> {
+        match self {
+            Self::Fixed(value) => Ok(value.clone()),
+            Self::Text(template) => template.value(scope),
+            Self::List(values) => values
+                .iter()
+                .map(|value| value.fill(scope))
+                .collect::<Result<_, _>>()
+                .map(Value::List),
+            Self::Map(fields) => {
+                let fields =
+                    fields.iter().map(|(name, value)| Ok((name.as_str(), value.fill(scope)?)));
+                fields.collect::<Result<Vec<_>, _>>().map(Value::map)
+            }
+        }
+    }
+
+    fn gather<'a>(&'a self, templates: &mut Vec<&'a Template>) {
+        match self {
+            Self::Fixed(_) => {}
+            Self::Text(template) => templates.push(template),
+            Self::List(values) => values.iter().for_each(|value| value.gather(templates)),
+            Self::Map(fields) => fields.iter().for_each(|(_, value)| value.gather(templates)),
+        }
+    }
+}

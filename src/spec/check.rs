@@ -1,0 +1,38 @@
+//! Named conditions: checks, and the rules that hand an item over.
+
+use super::toml_tree::{Entry, Parsed};
+use crate::expr::{Expr, Names, Reads, StageId, Template};
+
+#[derive(Debug)]
+pub struct Check {
+    pub name: String,
+    pub test: Expr,
+    /// What to tell a person, in place of the expression.
+    pub say: Option<Template>,
+}
+
+impl Check {
+    pub(super) fn parse_all(entry: Entry, names: &Names) -> Parsed<Vec<Self>> {
+        entry.entries()?.into_iter().map(|entry| Self::parse(entry, names)).collect()
+    }
+
+    fn parse(entry: Entry, names: &Names) -> Parsed<Self> {
+        let name = entry.key.to_owned();
+        if !entry.is_table() {
+            return Ok(Self { name, test: entry.expr(names)?, say: None });
+        }
+        let table = entry.table(&["test", "say"])?;
+        let test = table.required("test")?.expr(names)?;
+        Ok(Self { name, test, say: table.optional("say", |say| say.template(names))? })
+    }
+
+    /// The last stage that it reads, after which it can be tested.
+    pub fn ready_after(&self) -> Option<StageId> {
+        self.test.reads().stages.last().copied()
+    }
+
+    pub(super) fn add_reads(&self, reads: &mut Reads) {
+        reads.add(self.test.reads());
+        self.say.iter().for_each(|say| reads.add(say.reads()));
+    }
+}

@@ -1,0 +1,162 @@
+//! `[constraints]`: where a task may go, and how fast.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use url::Url;
+
+use super::extract::parse_selector;
+use super::load::Constants;
+use super::toml_tree::{Entry, Parsed};
+use crate::domains::HostPattern;
+use crate::product::Selectors;
+
+pub const MOST_CONCURRENCY: usize = 10_000;
+
+#[derive(Debug)]
+pub struct Constraints {
+    pub domains: Vec<HostPattern>,
+    /// Whether the hosts in the inputs are allowed too.
+    pub domains_from_inputs: bool,
+    pub concurrency: usize,
+    pub per_host: usize,
+    pub delay: Duration,
+    pub timeout: Duration,
+    /// How long to wait for a host that is down.
+    pub outage: Duration,
+    pub proxy: Option<Url>,
+    /// Added to the user agent, so that a site's owner can get in touch.
+    pub contact: Option<String>,
+    pub hosts: HashMap<HostPattern, HostRules>,
+}
+
+/// One host's own settings.
+#[derive(Clone, Debug, Default)]
+pub struct HostRules {
+    pub per_host: Option<usize>,
+    pub delay: Option<Duration>,
+    pub ignore_robots: bool,
+    pub selectors: Selectors,
+}
+
+impl Constraints {
+    pub fn rules_for(&self, url: &Url) -> Option<&HostRules> {
+        if self.hosts.is_empty() {
+            return None;
+        }
+        HostPattern::matching(url).iter().find_map(|pattern| self.hosts.get(pattern))
+    }
+
+    pub(super) fn parse(entry: Entry, constants: &Constants) -> Parsed<Self> {
+        let table = entry.table(&[
+            "domains",
+            "concurrency",
+            "per_host",
+            "delay",
+            "timeout",
+            "outage",
+            "proxy",
+            "contact",
+            "hosts",
+        ])?;
+        let (domains, domains_from_inputs) = table
+            .or_default("domains", |domains| parse_hosts(domains, "from-inputs", constants))?;
+        let hosts = table.or_default("hosts", Entry::entries)?.into_iter().map(|host| {
+            let name = constants.fill_key(host)?;
+            Ok((
+                HostPattern::parse(&name).ok_or_else(|| not_a_host(host, &name))?,
+                parse_rules(host)?,
+            ))
+        });
+        Ok(Self {
+            domains,
+            domains_from_inputs,
+            concurrency: table.optional("concurrency", parse_parallelism)?.unwrap_or(16),
+            per_host: table.optional("per_host", parse_parallelism)?.unwrap_or(4),
+            delay: table.or_default("delay", Entry::duration)?,
+            timeout: table.optional("timeout", parse_timeout)?.unwrap_or(Duration::from_secs(30)),
+            outage: table
+                .optional("outage", Entry::duration)?
+                .unwrap_or(Duration::from_secs(15 * 60)),
+            proxy: table.or_default("proxy", |proxy| {
+                constants.url(proxy, &["http", "https", "socks5", "socks5h"])
+            })?,
+            contact: table.or_default("contact", |entry| match constants.fill(entry)? {
+                text if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => {
+                    Err(entry.mistake("`contact` goes into a header, so it must be plain ASCII"))
+                }
+                text => Ok(Some(text).filter(|text| !text.is_empty())),
+            })?,
+            hosts: hosts.collect::<Parsed<_>>()?,
+        })
+    }
+}
+
+/// A list of hosts, and whether it holds the special word. A variable may hold several, or none.
+fn parse_hosts(
+    entry: Entry,
+    special: &str,
+    constants: &Constants,
+) -> Parsed<(Vec<HostPattern>, bool)> {
+    let (mut patterns, mut has_special) = (Vec::new(), false);
+    for entry in entry.one_or_more()? {
+        for name in constants.fill(entry)?.split([',', ' ']).filter(|name| !name.is_empty()) {
+            if name == special {
+                has_special = true;
+            } else {
+                patterns.push(HostPattern::parse(name).ok_or_else(|| not_a_host(entry, name))?);
+            }
+        }
+    }
+    Ok((patterns, has_special))
+}
+
+fn not_a_host(entry: Entry, name: &str) -> super::error::Mistake {
+    let mistake = entry.key_mistake(format!("`{name}` is not a host's name"));
+    mistake.help("write it as shop.example, *.shop.example or shop.example:8080")
+}
+
+fn parse_parallelism(entry: Entry) -> Parsed<usize> {
+    entry.number(1..=MOST_CONCURRENCY)
+}
+
+pub(super) fn parse_timeout(entry: Entry) -> Parsed<Duration> {
+    let timeout = entry.duration()?;
+    if timeout.is_zero() {
+        Err(entry.mistake("a timeout must be more than zero"))
+    } else {
+        Ok(timeout)
+    }
+}
+
+fn parse_rules(entry: Entry) -> Parsed<HostRules> {
+    let table = entry.table(&["rate", "delay", "per_host", "robots", "selectors"])?;
+    Ok(HostRules {
+        per_host: table.optional("per_host", parse_parallelism)?,
+        delay: table.optional("delay", Entry::duration)?.max(table.optional("rate", parse_rate)?),
+        ignore_robots: table.optional("robots", Entry::flag)? == Some(false),
+        selectors: table.or_default("selectors", parse_selectors)?,
+    })
+}
+
+/// A rate such as `30/m`, as the gap between two requests.
+fn parse_rate(entry: Entry) -> Parsed<Duration> {
+    let text = entry.scalar()?.to_string();
+    let gap = text.split_once('/').and_then(|(count, unit)| {
+        let period = super::parse_duration(unit)
+            .or_else(|_| super::parse_duration(&format!("1{}", unit.trim())));
+        period.ok()?.checked_div(count.trim().parse().ok()?)
+    });
+    gap.ok_or_else(|| entry.mistake("a rate is written as \"2/s\", \"30/m\" or \"500/h\""))
+}
+
+fn parse_selectors(entry: Entry) -> Parsed<Selectors> {
+    let table = entry.table(&["name", "price", "currency", "availability"])?;
+    let selector = |key| table.optional(key, |css| parse_selector(css).and_then(|_| css.string()));
+    Ok(Selectors {
+        name: selector("name")?,
+        price: selector("price")?,
+        currency: selector("currency")?,
+        availability: selector("availability")?,
+    })
+}

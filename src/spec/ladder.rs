@@ -1,0 +1,113 @@
+//! How much a check proves, which follows from where its evidence came from.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Stage;
+use crate::expr::{StageId, StageSet};
+
+/// The strength of a finding, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rung {
+    /// It says nothing of the latest write: it read only the inputs, or older evidence.
+    None,
+    SelfReport,
+    Model,
+    Assertion,
+    GroundTruth,
+}
+
+impl Rung {
+    pub(super) const NAMES: [(&str, Self); 4] = [
+        ("self-report", Self::SelfReport),
+        ("model", Self::Model),
+        ("assertion", Self::Assertion),
+        ("ground-truth", Self::GroundTruth),
+    ];
+}
+
+impl fmt::Display for Rung {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES.iter().find(|(_, rung)| rung == self).map_or("none", |(name, _)| name))
+    }
+}
+
+/// The ladder as it stands at one point in an item's work.
+pub struct Ladder<'a> {
+    pub stages: &'a [Stage],
+    /// For each stage so far, the requests and commands that its result comes from.
+    pub origins: Vec<&'a StageSet>,
+    pub last_write: Option<StageId>,
+}
+
+impl Ladder<'_> {
+    /// The requests and commands behind some stages' results.
+    pub fn origins_of(&self, sources: &StageSet) -> StageSet {
+        sources
+            .iter()
+            .filter_map(|source| self.origins.get(*source))
+            .copied()
+            .flatten()
+            .copied()
+            .collect()
+    }
+
+    /// The rung of a check: that of the strongest result that it read.
+    pub fn strongest(&self, sources: &StageSet) -> Rung {
+        let results = sources.iter().filter_map(|source| self.origins.get(*source));
+        results
+            .filter_map(|origins| self.weakest_origin(origins))
+            .max()
+            .unwrap_or_else(|| self.inputs())
+    }
+
+    /// The rung of a value made from several results: that of the weakest.
+    pub fn weakest(&self, sources: &StageSet) -> Rung {
+        self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.inputs())
+    }
+
+    fn weakest_origin(&self, origins: &StageSet) -> Option<Rung> {
+        let rungs = origins.iter().map(|&origin| match self.stages.get(origin) {
+            Some(_) if Some(origin) < self.last_write => Rung::None,
+            Some(stage) if stage.writes() => Rung::SelfReport,
+            Some(stage) if stage.ground_truth => Rung::GroundTruth,
+            Some(_) => Rung::Assertion,
+            None => Rung::None,
+        });
+        rungs.min()
+    }
+
+    fn inputs(&self) -> Rung {
+        if self.stages.iter().any(Stage::writes) { Rung::None } else { Rung::Assertion }
+    }
+}
+
+/// The best rung that any item could reach, or `None` if the task checks nothing.
+pub(super) fn best_possible(stages: &[Stage], done_when: &super::DoneWhen) -> Option<Rung> {
+    let mut origins: Vec<StageSet> = Vec::new();
+    for (id, stage) in stages.iter().enumerate() {
+        let sources = stage.action.reads().stages;
+        let inherited = sources.iter().filter_map(|source| origins.get(*source)).flatten().copied();
+        origins.push(if stage.effect.is_some() { [id].into() } else { inherited.collect() });
+    }
+    let last_write = stages.iter().rposition(|stage| stage.writes() && stage.when.is_none());
+    let ladder = Ladder { stages, origins: origins.iter().collect(), last_write };
+    let mut rungs = Vec::new();
+    for (id, stage) in stages.iter().enumerate() {
+        let counts = |rung| if Some(id) < last_write { Rung::None } else { rung };
+        rungs.extend(
+            stage.checks.iter().map(|check| counts(ladder.strongest(&check.test.reads().stages))),
+        );
+        if stage.exit_is_a_check() && stages[..id].iter().any(Stage::writes) {
+            rungs.push(ladder.strongest(&[id].into()));
+        }
+    }
+    rungs.extend(done_when.checks.iter().map(|check| ladder.strongest(&check.test.reads().stages)));
+    if done_when.schema.is_some() {
+        let sources = done_when.output.iter().flat_map(|(_, expr)| &expr.reads().stages);
+        rungs.push(ladder.weakest(&sources.copied().collect()));
+    }
+    rungs.into_iter().max()
+}

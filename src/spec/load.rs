@@ -1,0 +1,276 @@
+//! Reads the parts of a task file, and refuses a task that could prove nothing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use url::Url;
+
+use super::action::parse_arguments;
+use super::error::Mistake;
+use super::toml_tree::{self, Entry, Parsed, Table};
+use super::{
+    Check, Constraints, Definition, DoneWhen, Escalation, Inputs, OnEnd, Rung, STATUS_COLUMNS,
+    Stage, Task, TaskError, ladder,
+};
+use crate::expr::{Names, Reads, Scope, Template};
+use crate::suggest::hint;
+use crate::value::{Fields, Value};
+
+pub const LONGEST_FILE: usize = 1 << 20;
+
+const PARTS: [(&str, &str); 5] = [
+    ("goal", "goal = \"What this task is for.\""),
+    ("inputs", "[inputs], with file = \"...\" or items = [...]"),
+    ("constraints", "[constraints], with the domains that it may reach"),
+    ("done_when", "[done_when], with the output that each item must give"),
+    ("escalation", "[escalation], with attempts = 3"),
+];
+
+/// Gives the text of a file that the task names, or why it cannot.
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<String, String>;
+
+impl Task {
+    /// Files that the definition does not hold yet are read with `read_file` and added to it.
+    pub(crate) fn compile(definition: Definition, read_file: ReadFile) -> Result<Self, TaskError> {
+        load(&definition, read_file)
+            .map_err(|mistake| mistake.in_file(&definition.label, &definition.text))
+    }
+}
+
+fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
+    if definition.text.len() > LONGEST_FILE {
+        return Err(Mistake::new(format!(
+            "{}: a task file may be 1 MiB at most",
+            definition.label
+        )));
+    }
+    let tree = toml_tree::parse(&definition.text)?;
+    let root = parse_root(Entry::root(&tree, &definition.text))?;
+    let constants = Constants::parse(&root, &definition.vars)?;
+    let constraints = Constraints::parse(root.required("constraints")?, &constants)?;
+    let done = root.required("done_when")?.table(&["output", "schema", "checks", "rung"])?;
+
+    let mut names = constants.names.clone();
+    let outputs = done.or_default("output", Entry::entries)?;
+    names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
+    let stages = parse_stages(&root, &mut names)?;
+
+    let mut definition = definition.clone();
+    let done_when = parse_done_when(&done, &names, |name| {
+        let text = definition.files.get(name).cloned();
+        let text = text.map_or_else(|| read_file(&definition.folder.join(name)), Ok)?;
+        definition.files.insert(name.to_owned(), text.clone());
+        Ok(text)
+    })?;
+    let escalation = parse_escalation(root.required("escalation")?, &names)?;
+    let inputs = parse_inputs(root.required("inputs")?, stages.iter().any(Stage::writes))?;
+    refuse_unprovable(&done, &stages, &done_when)?;
+
+    let mut reads = Reads::default();
+    stages.iter().for_each(|stage| stage.add_reads(&mut reads));
+    done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
+    done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
+    let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
+    Ok(Task {
+        name: root.optional("name", words)?.unwrap_or_else(|| stem.into_owned()),
+        goal: words(root.required("goal")?)?,
+        on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &constants))?,
+        vars: constants.scope.vars,
+        definition,
+        inputs,
+        constraints,
+        stages,
+        done_when,
+        escalation,
+        reads,
+    })
+}
+
+fn parse_root(entry: Entry) -> Parsed<Table> {
+    // A newer file's unknown keys are best explained by its version.
+    let version = entry.entries()?.into_iter().find(|entry| entry.key == "version");
+    if let Some(version) = version
+        && version.scalar()? != Value::Int(1)
+    {
+        return Err(version.mistake("this counterfoil reads task files of version 1"));
+    }
+    let others = ["version", "name", "vars", "stage", "on_end"];
+    let root = entry.table(&[PARTS.map(|(part, _)| part), others].concat())?;
+    match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
+        Some((part, example)) => Err(entry
+            .key_mistake(format!("the task has no `{part}`, one of its five required parts"))
+            .help(format!("add {example}"))),
+        None => Ok(root),
+    }
+}
+
+fn words(entry: Entry) -> Parsed<String> {
+    match entry.text()?.trim() {
+        "" => Err(entry.mistake(format!("`{}` is empty", entry.key))),
+        text => Ok(text.to_owned()),
+    }
+}
+
+/// The variables, for settings that are fixed when the task is loaded.
+pub(super) struct Constants {
+    names: Names,
+    scope: Scope,
+}
+
+impl Constants {
+    fn parse(root: &Table, given: &BTreeMap<String, String>) -> Parsed<Self> {
+        let mut vars = root.or_default("vars", |vars| vars.named(cell))?;
+        let names: Vec<String> = vars.iter().map(|(name, _)| name.clone()).collect();
+        for (name, text) in given {
+            let (_, value) = vars.iter_mut().find(|(known, _)| known == name).ok_or_else(|| {
+                Mistake::new(format!("the task has no variable `{name}`")).help(hint(name, &names))
+            })?;
+            *value = text.as_str().into();
+        }
+        Ok(Self {
+            names: Names { vars: names, ..Names::default() },
+            scope: Scope { vars: Value::map(vars), ..Scope::default() },
+        })
+    }
+
+    pub fn fill(&self, entry: Entry) -> Parsed<String> {
+        self.text(&entry.template(&self.names)?).map_err(|cause| entry.mistake(cause))
+    }
+
+    pub fn fill_key(&self, entry: Entry) -> Parsed<String> {
+        let template = Template::compile(entry.key, &self.names).map_err(|error| error.message);
+        template.and_then(|template| self.text(&template)).map_err(|cause| entry.key_mistake(cause))
+    }
+
+    /// An address with one of the `schemes`, or none if the text is empty.
+    pub fn url(&self, entry: Entry, schemes: &[&str]) -> Parsed<Option<Url>> {
+        let text = self.fill(entry)?;
+        match Url::parse(&text) {
+            Ok(url) if schemes.contains(&url.scheme()) => Ok(Some(url)),
+            _ if text.is_empty() => Ok(None),
+            _ => Err(entry.mistake(format!(
+                "`{text}` is not an address that begins with {}",
+                schemes.join(" or ")
+            ))),
+        }
+    }
+
+    fn text(&self, template: &Template) -> Result<String, String> {
+        if !template.reads().is_constant() {
+            return Err("only `vars` can be used here".to_owned());
+        }
+        template.text(&self.scope).map_err(|cause| cause.0)
+    }
+}
+
+/// Single values become text, as they are in a file and on the command line.
+fn cell(entry: Entry) -> Parsed<Value> {
+    if entry.is_list() || entry.is_table() {
+        entry.value()
+    } else {
+        Ok(entry.scalar()?.to_string().into())
+    }
+}
+
+fn parse_inputs(entry: Entry, task_writes: bool) -> Parsed<Inputs> {
+    let table = entry.table(&["file", "items", "key", "sheet"])?;
+    table.one_of(&["file", "items"])?;
+    if task_writes && table.get("key").is_none() {
+        let mistake =
+            entry.key_mistake("a task that writes needs `key`, the column that identifies an item");
+        return Err(mistake.help("a later run knows by the key what was already written"));
+    }
+    let item = |item: Entry| -> Parsed<Fields> {
+        Ok(item.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
+    };
+    Ok(Inputs {
+        file: table.optional("file", Entry::text)?.map(Into::into),
+        items: table.optional("items", |items| items.each(item))?,
+        key: table.optional("key", words)?,
+        sheet: table.optional("sheet", words)?,
+    })
+}
+
+fn parse_stages(root: &Table, names: &mut Names) -> Parsed<Vec<Stage>> {
+    let tables = root.or_default("stage", |stages| {
+        if stages.is_table() {
+            return Err(stages.key_mistake("a stage begins with [[stage]], in double brackets"));
+        }
+        stages.each(Stage::table)
+    })?;
+    names.later = tables.iter().filter_map(|table| table.get("name")?.string().ok()).collect();
+    let mut stages = Vec::new();
+    for table in &tables {
+        stages.push(Stage::parse(table, names, &stages)?);
+    }
+    Ok(stages)
+}
+
+fn parse_done_when(
+    table: &Table,
+    names: &Names,
+    read_file: impl FnOnce(&str) -> Result<String, String>,
+) -> Parsed<DoneWhen> {
+    let output = |entry: Entry| {
+        if STATUS_COLUMNS.contains(&entry.key) {
+            let mistake =
+                entry.key_mistake(format!("every export already has a column `{}`", entry.key));
+            return Err(mistake.help("give this output another name"));
+        }
+        entry.expr(names)
+    };
+    let schema = table.optional("schema", |entry| {
+        let name = entry.text()?;
+        let refuse =
+            |cause: String| entry.mistake(format!("cannot use the schema {name}: {cause}"));
+        let json = serde_json::from_str(&read_file(name).map_err(refuse)?);
+        let json = json.map_err(|error| refuse(error.to_string()))?;
+        let validator = jsonschema::options().should_validate_formats(true).build(&json);
+        validator.map_err(|error| refuse(error.to_string()))
+    })?;
+    Ok(DoneWhen {
+        output: table.or_default("output", |outputs| outputs.named(output))?,
+        schema,
+        checks: table.or_default("checks", |checks| Check::parse_all(checks, names))?,
+        rung: table.optional("rung", |rung| rung.choice(&Rung::NAMES))?.unwrap_or(Rung::Assertion),
+    })
+}
+
+fn parse_escalation(entry: Entry, names: &Names) -> Parsed<Escalation> {
+    let table = entry.table(&["attempts", "backoff", "when"])?;
+    Ok(Escalation {
+        attempts: table.optional("attempts", |attempts| attempts.number(1..=1000))?.unwrap_or(3),
+        backoff: table.optional("backoff", Entry::duration)?.unwrap_or(Duration::from_secs(1)),
+        when: table.or_default("when", |rules| Check::parse_all(rules, names))?,
+    })
+}
+
+fn parse_on_end(entry: Entry, constants: &Constants) -> Parsed<OnEnd> {
+    let table = entry.table(&["run", "webhook"])?;
+    let run = table.optional("run", |run| {
+        parse_arguments(run, &constants.names)?;
+        run.each(|argument| constants.fill(argument))
+    })?;
+    Ok(OnEnd {
+        run,
+        webhook: table.or_default("webhook", |url| constants.url(url, &["https", "http"]))?,
+    })
+}
+
+fn refuse_unprovable(table: &Table, stages: &[Stage], done_when: &DoneWhen) -> Parsed<()> {
+    let place = table.get("rung").unwrap_or(table.owner);
+    match ladder::best_possible(stages, done_when) {
+        Some(rung) if rung >= done_when.rung => Ok(()),
+        None => Err(place
+            .key_mistake("the task has nothing to check, so no item could be verified")
+            .help("add checks.NAME = \"expression\" to a stage or to [done_when]")),
+        Some(_) => Err(place
+            .key_mistake(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
+            .help(if done_when.rung == Rung::GroundTruth {
+                "check a stage that reads and has ground_truth = true, after the last write"
+            } else {
+                "a write's own reply is only a claim: read the result back in a later stage, and check that"
+            })),
+    }
+}
