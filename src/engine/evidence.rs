@@ -1,0 +1,176 @@
+//! How events refer to evidence: by the hash of its content.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value as Json, json};
+
+use crate::value::Value;
+
+/// The BLAKE3 hash of a piece of evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Hash(pub [u8; 32]);
+
+impl Hash {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(blake3::hash(bytes).into())
+    }
+
+    pub fn from_hex(hex: &str) -> Option<Self> {
+        blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
+    }
+}
+
+impl fmt::Display for Hash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&blake3::Hash::from(self.0).to_hex())
+    }
+}
+
+impl Serialize for Hash {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Hash {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_hex(&String::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a hash"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidenceKind {
+    /// What a write was about to do.
+    Request,
+    /// What was asked and how it ended: a URL, status and headers, or arguments and an exit code.
+    Exchange,
+    /// A reply's body, or a rendered page.
+    Response,
+    /// A command's standard output, or a custom action's result.
+    Output,
+    Stderr,
+    /// The part of a page or reply that values came from.
+    Fragment,
+    /// Computed values that are too large for the journal.
+    Values,
+    Screenshot,
+    /// Accessibility nodes.
+    Snapshot,
+    /// What a page tried to do and was not let.
+    Blocked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    pub kind: EvidenceKind,
+    pub hash: Hash,
+    pub size: u64,
+}
+
+/// A piece of evidence with its content.
+#[derive(Clone, Debug)]
+pub struct Blob {
+    pub piece: Piece,
+    pub bytes: Bytes,
+}
+
+impl Blob {
+    pub fn new(kind: EvidenceKind, bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self { piece: Piece { kind, hash: Hash::of(&bytes), size: bytes.len() as u64 }, bytes }
+    }
+
+    pub fn json(kind: EvidenceKind, content: &impl Serialize) -> Self {
+        let mut bytes = serde_json::to_vec_pretty(content).unwrap_or_default();
+        bytes.push(b'\n');
+        Self::new(kind, bytes)
+    }
+
+    pub fn read_json<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        let mut json = serde_json::Deserializer::from_slice(&self.bytes);
+        // We wrote it, and it may wrap a reply that was just within the depth limit.
+        json.disable_recursion_limit();
+        T::deserialize(&mut json).ok()
+    }
+}
+
+/// Computed values: in the journal when small, and otherwise saved as evidence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Held {
+    Inline(Exact),
+    Saved(Piece),
+}
+
+impl Held {
+    pub fn new(value: Value) -> (Self, Option<Blob>) {
+        if fits(&value, &mut 2048) {
+            return (Self::Inline(Exact(value)), None);
+        }
+        let blob = Blob::json(EvidenceKind::Values, &Exact(value));
+        (Self::Saved(blob.piece.clone()), Some(blob))
+    }
+}
+
+fn fits(value: &Value, room: &mut usize) -> bool {
+    let mut take = |size: usize| room.checked_sub(size + 16).map(|left| *room = left).is_some();
+    match value {
+        Value::Text(text) => take(text.len()),
+        Value::List(values) => take(0) && values.iter().all(|value| fits(value, room)),
+        Value::Map(fields) => {
+            take(fields.keys().map(|name| name.len()).sum())
+                && fields.values().all(|value| fits(value, room))
+        }
+        _ => take(0),
+    }
+}
+
+/// A value in its stored form, which tells a decimal from text: `{"$decimal": "1.50"}`.
+/// A name that really begins with `$` is stored with one more.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exact(pub Value);
+
+const DECIMAL: &str = "$decimal";
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Value::Decimal(number) => json!({ DECIMAL: number.to_string() }).serialize(serializer),
+            Value::List(values) => serializer.collect_seq(values.iter().cloned().map(Self)),
+            Value::Map(fields) => serializer.collect_map(fields.iter().map(|(name, value)| {
+                let name =
+                    if name.starts_with('$') { format!("${name}").into() } else { name.clone() };
+                (name, Self(value.clone()))
+            })),
+            plain => plain.serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Exact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        restore(&Json::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+fn restore(json: &Json) -> Result<Value, rust_decimal::Error> {
+    match json {
+        Json::Array(values) => {
+            values.iter().map(restore).collect::<Result<_, _>>().map(Value::List)
+        }
+        Json::Object(fields) if let Some(Json::String(digits)) = fields.get(DECIMAL) => {
+            digits.parse().map(Value::Decimal)
+        }
+        Json::Object(fields) => {
+            let fields = fields
+                .iter()
+                .map(|(name, value)| Ok((name.strip_prefix('$').unwrap_or(name), restore(value)?)));
+            fields.collect::<Result<Vec<_>, _>>().map(Value::map)
+        }
+        plain => Ok(plain.into()),
+    }
+}

@@ -1,0 +1,114 @@
+//! What can go wrong in an attempt, and why an item goes to a person.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::{StageSet, Unclear};
+
+/// Why an item needs a person.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// Every allowed attempt failed, or another could bring nothing new.
+    AttemptsExhausted,
+    /// A check could not be evaluated, or the evidence allows more than one answer.
+    Unclear,
+    /// Going on would have broken a constraint.
+    Constraint,
+    /// The page or record no longer exists.
+    Gone,
+    /// robots.txt, a login or a bot check stands in the way.
+    Blocked,
+    /// The page is not that of one product.
+    NotAProduct,
+    /// One of the task's `escalation.when` rules was true.
+    HandedOver,
+    /// A write that must not be repeated may or may not have happened.
+    EffectUnknown,
+    /// Nothing failed, but no check of the required rung passed.
+    Unproven,
+    /// Cookies or a page were lost in a crash, and only a write could bring them back.
+    SessionLost,
+    /// The runner crashed three times with this item alone.
+    Crashed,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(clap::ValueEnum::to_possible_value(self).ok_or(fmt::Error)?.get_name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    /// The action failed, and may have had its effect.
+    ActionError,
+    /// The action failed before anything left this process.
+    NotSent,
+    /// A check failed, or there was nothing to extract.
+    Refuted,
+    /// There was nothing to extract, for a reason that a retry will not change.
+    Empty(Reason),
+    /// The action failed for good, after it was sent.
+    Permanent(Reason),
+    /// The action was not begun, or a check has no answer.
+    Halted(Reason),
+    /// An `escalation.when` rule was true or unclear.
+    Rule(Reason),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub kind: FaultKind,
+    /// A few words that are the same for faults of one cause, such as `HTTP 503`.
+    pub label: String,
+    pub detail: String,
+    /// The stages whose results it was found in.
+    #[serde(default, skip_serializing_if = "StageSet::is_empty")]
+    pub sources: StageSet,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, label: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { kind, label: label.into(), detail: detail.into(), sources: StageSet::new() }
+    }
+
+    pub fn unclear(label: impl Into<String>, cause: Unclear) -> Self {
+        Self::new(FaultKind::Halted(Reason::Unclear), label, cause.0)
+    }
+
+    pub fn found_in(self, sources: StageSet) -> Self {
+        Self { sources, ..self }
+    }
+
+    /// Whether a write with this fault is known not to have happened.
+    pub fn nothing_was_sent(&self) -> bool {
+        matches!(self.kind, FaultKind::NotSent | FaultKind::Halted(_))
+    }
+
+    /// The reason to go to a person at once, if this is such a fault.
+    pub fn final_reason(&self) -> Option<Reason> {
+        match self.kind {
+            FaultKind::ActionError | FaultKind::NotSent | FaultKind::Refuted => None,
+            FaultKind::Empty(reason)
+            | FaultKind::Permanent(reason)
+            | FaultKind::Halted(reason)
+            | FaultKind::Rule(reason) => Some(reason),
+        }
+    }
+
+    /// Whether an optional stage may give way to a later one after this.
+    pub fn allows_fallback(&self) -> bool {
+        !matches!(self.kind, FaultKind::Rule(_))
+            && !matches!(
+                self.final_reason(),
+                Some(Reason::Constraint | Reason::Blocked | Reason::EffectUnknown)
+            )
+    }
+}

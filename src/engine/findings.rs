@@ -1,0 +1,179 @@
+//! Evaluating what the engine asks for. Each function is pure, and gives the event to record.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Decision, Event, Fault, FaultKind, Held, ItemState, Reason};
+use crate::expr::{Expr, Scope, StageId, StageSet, Unclear};
+use crate::spec::{Check, Ladder, Rung, Task};
+use crate::value::{Value, shorten};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Unclear,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub result: Verdict,
+    pub rung: Rung,
+}
+
+/// A stage's `when` and `optional`.
+pub fn enter(task: &Task, stage: StageId, scope: &Scope) -> Event {
+    let spec = &task.stages[stage];
+    let test = |expr: &Option<Expr>, default| {
+        expr.as_ref().map_or(Ok(default), |expr| {
+            let answer = expr.test(scope, &mut StageSet::new());
+            answer.map_err(|cause| {
+                Unclear(format!("Cannot tell whether `{}` holds: {cause}", expr.source()))
+            })
+        })
+    };
+    let decision = test(&spec.when, true).and_then(|runs| match runs {
+        true => Ok(Decision::Enter { stage, optional: test(&spec.optional, false)? }),
+        false => Ok(Decision::Skip { stage }),
+    });
+    decision.map_or_else(
+        |cause| Event::Fault { stage, fault: Fault::unclear("when", cause) },
+        Event::from,
+    )
+}
+
+/// The latest stage's checks, and the hand-over rules that can now be tested.
+pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
+    let stage = state.stages.len().checked_sub(1);
+    let mut report = Report::new(task, state, scope);
+    if let Some(id) = stage.filter(|id| state.stages[*id].gathered.is_some()) {
+        // An exit code that was only expected proves nothing.
+        if state.exit_counts(task, id) && state.stages[id].claim == Some(true) {
+            report.note("exit_code", report.ladder.strongest(&[id].into()), None);
+        }
+        task.stages[id].checks.iter().for_each(|check| report.check(check));
+    }
+    task.escalation
+        .when
+        .iter()
+        .filter(|rule| rule.ready_after() == stage)
+        .for_each(|rule| report.rule(rule));
+    let (findings, faults) = report.finish();
+    Event::Findings { stage, findings, faults }
+}
+
+/// The output and the checks of `done_when`, with the output's evidence if it is large.
+pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option<Blob>) {
+    let mut report = Report::new(task, state, scope);
+    task.done_when.checks.iter().for_each(|check| report.check(check));
+    let output = report.faults.is_empty().then(|| report.output(task)).flatten();
+    let (output, blob) = output.filter(|_| report.faults.is_empty()).map(Held::new).unzip();
+    let (findings, faults) = report.finish();
+    (Event::Concluded { output, findings, faults }, blob.flatten())
+}
+
+struct Report<'a> {
+    scope: &'a Scope,
+    ladder: Ladder<'a>,
+    findings: Vec<Finding>,
+    faults: Vec<Fault>,
+}
+
+impl<'a> Report<'a> {
+    fn new(task: &'a Task, state: &'a ItemState, scope: &'a Scope) -> Self {
+        Self { scope, ladder: state.ladder(task), findings: Vec::new(), faults: Vec::new() }
+    }
+
+    fn note(&mut self, check: &str, rung: Rung, fault: Option<Fault>) {
+        let result = match &fault {
+            None => Verdict::Pass,
+            Some(fault) if fault.kind == FaultKind::Refuted => Verdict::Fail,
+            Some(_) => Verdict::Unclear,
+        };
+        self.findings.push(Finding { check: check.to_owned(), result, rung });
+        self.faults.extend(fault);
+    }
+
+    fn check(&mut self, check: &Check) {
+        let (name, mut sources) = (&check.name, StageSet::new());
+        let fault = match check.test.test(self.scope, &mut sources) {
+            Ok(true) => None,
+            Ok(false) => {
+                let detail = format!("The check {name} failed: {}", self.explain(check));
+                Some(Fault::new(FaultKind::Refuted, name, detail).found_in(sources.clone()))
+            }
+            Err(cause) => Some(Fault::unclear(
+                name,
+                Unclear(format!("The check {name} has no answer: {cause}")),
+            )),
+        };
+        self.note(name, self.ladder.strongest(&sources), fault);
+    }
+
+    fn rule(&mut self, rule: &Check) {
+        let name = &rule.name;
+        let (reason, detail) = match rule.test.test(self.scope, &mut StageSet::new()) {
+            Ok(false) => return,
+            Ok(true) => (
+                Reason::HandedOver,
+                format!("Handed over by the rule {name}: {}", self.explain(rule)),
+            ),
+            Err(cause) => (Reason::Unclear, format!("The rule {name} has no answer: {cause}")),
+        };
+        self.faults.push(Fault::new(FaultKind::Rule(reason), name, detail));
+    }
+
+    fn explain(&self, check: &Check) -> String {
+        if let Some(Ok(words)) = check.say.as_ref().map(|say| say.text(self.scope)) {
+            return shorten(&words, 1000);
+        }
+        let test = check.test.source().split_whitespace().collect::<Vec<_>>().join(" ");
+        match check.test.seen(self.scope) {
+            seen if seen.is_empty() => format!("`{test}`"),
+            seen => format!("{seen}, in `{test}`"),
+        }
+    }
+
+    fn output(&mut self, task: &Task) -> Option<Value> {
+        let (mut sources, mut fields) = (StageSet::new(), Vec::new());
+        for (name, expr) in &task.done_when.output {
+            match expr.eval(self.scope, &mut sources) {
+                Ok(value) => fields.push((name.as_str(), value)),
+                Err(cause) => {
+                    self.faults.push(Fault::unclear(
+                        name,
+                        Unclear(format!("The output {name} has no value: {cause}")),
+                    ));
+                    return None;
+                }
+            }
+        }
+        let output = Value::map(fields);
+        if let Some(schema) = &task.done_when.schema {
+            let json = serde_json::to_value(&output).unwrap_or_default();
+            let fault = schema.validate(&json).err().map(|error| {
+                let (place, cause) =
+                    (error.instance_path().to_string(), shorten(&error.to_string(), 300));
+                let detail = format!(
+                    "The output{} does not fit the schema: {cause}",
+                    place.replacen('/', " ", 1)
+                );
+                Fault::new(FaultKind::Refuted, "schema", detail).found_in(sources.clone())
+            });
+            self.note("schema", self.ladder.weakest(&sources), fault);
+        }
+        Some(output)
+    }
+
+    /// Puts first the fault that decides what happens.
+    fn finish(mut self) -> (Vec<Finding>, Vec<Fault>) {
+        self.faults.sort_by_key(|fault| match fault.kind {
+            FaultKind::Rule(Reason::HandedOver) => 0,
+            FaultKind::Halted(_) => 1,
+            FaultKind::Rule(_) => 3,
+            _ => 2,
+        });
+        (self.findings, self.faults)
+    }
+}

@@ -1,0 +1,25 @@
+//! One item's life, with no I/O, clock or randomness.
+//!
+//! [`next`] says what to do. Whoever does it reports back with [`Event`]s, and
+//! [`ItemState::apply`] is the only way that state changes, live and on replay.
+
+mod apply;
+mod event;
+mod evidence;
+mod fault;
+mod findings;
+pub mod ledger;
+mod next;
+mod state;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use self::apply::Impossible;
+pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, SessionPart};
+pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
+pub use self::fault::{Fault, FaultKind, Reason};
+pub use self::findings::{Finding, Verdict, conclude, enter, examine};
+pub use self::next::{Moment, Next, next, start_alone};
+pub use self::state::{Escalation, ItemState, Status};
+pub use self::tally::{Cause, Tally};

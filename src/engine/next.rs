@@ -1,0 +1,198 @@
+//! What an item needs next.
+
+use std::time::Duration;
+
+use super::state::Phase;
+use super::{
+    Cause, Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status,
+};
+use crate::expr::StageId;
+use crate::spec::{ActionSpec, Rung, Task};
+use crate::time::Timestamp;
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
+const MOST_LONE_CRASHES: u32 = 3;
+
+/// What the engine may not find out for itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub now: Timestamp,
+    /// A random number from 0 to 1, for jitter.
+    pub chance: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Next {
+    /// Find the item's last verified output.
+    LookUpPrevious,
+    /// Evaluate with [`super::enter`].
+    Enter(StageId),
+    /// Do the stage's action. For a write, first make its intent durable.
+    Act(StageId),
+    /// Make a read again, only to rebuild the session.
+    Replay(StageId),
+    /// Evaluate with [`super::examine`].
+    Examine,
+    /// Evaluate with [`super::conclude`].
+    Conclude,
+    Decide(Decision),
+    Wait(Duration),
+    Finished,
+}
+
+pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
+    if state.status != Status::Pending {
+        return Next::Finished;
+    }
+    // Acting is one step from intent to evidence, so an intent that is open here has no outcome.
+    if state.may_have_written_once(task) {
+        let cause = state
+            .fault
+            .as_ref()
+            .map_or("the runner stopped before it saw the answer", |fault| &fault.detail);
+        let detail = format!(
+            "This write may or may not have happened, and it will not be repeated: {cause}. Look in the system that it writes to."
+        );
+        return escalate(task, state, Reason::EffectUnknown, "outcome unknown", &detail);
+    }
+    if let Some(fault) = &state.fault {
+        return answer(task, state, fault, moment);
+    }
+    if let Some(backoff) = state.backoff.filter(|backoff| moment.now < backoff.until) {
+        // A clock that was set back must not stretch the wait.
+        let left = moment.now.until(backoff.until);
+        if left <= Duration::from_millis(backoff.wait_ms) {
+            return Next::Wait(left);
+        }
+    }
+    let stage = state.stages.len();
+    match state.due(task) {
+        Phase::New => Next::LookUpPrevious,
+        Phase::Screening | Phase::Checking { .. } => Next::Examine,
+        Phase::Entering => Next::Enter(stage),
+        Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(Next::Act(stage)),
+        Phase::Concluding => Next::Conclude,
+        Phase::Concluded(rung) if rung >= task.done_when.rung => Next::Decide(Decision::Verify),
+        Phase::Concluded(rung) => {
+            escalate(task, state, Reason::Unproven, "no check passed", &unproven(task, rung))
+        }
+    }
+}
+
+/// What to record before an item runs with no other, when the runner keeps dying.
+pub fn start_alone(task: &Task, state: &ItemState) -> Decision {
+    if state.lone_starts < MOST_LONE_CRASHES || state.may_have_written_once(task) {
+        return Decision::StartAlone;
+    }
+    let detail =
+        format!("The runner died {MOST_LONE_CRASHES} times while it worked on this item alone.");
+    escalation(task, state, Reason::Crashed, "crashes the runner", &detail)
+}
+
+fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next {
+    if let Some(stage) =
+        state.current_stage().filter(|_| state.is_optional() && fault.allows_fallback())
+    {
+        return Next::Decide(Decision::FallBack { stage });
+    }
+    let give_up = |reason, detail: &str| escalate(task, state, reason, &fault.label, detail);
+    if let Some(reason) = fault.final_reason() {
+        return give_up(reason, &fault.detail);
+    }
+    let Some(from) = new_evidence(task, state, fault) else {
+        let detail =
+            format!("{} Trying again would bring no new evidence.", sentence(&fault.detail));
+        return give_up(Reason::AttemptsExhausted, &detail);
+    };
+    match state.failures + 1 {
+        1 if task.escalation.attempts == 1 => give_up(Reason::AttemptsExhausted, &fault.detail),
+        tried if tried >= task.escalation.attempts => give_up(
+            Reason::AttemptsExhausted,
+            &format!("{} Tried {tried} times.", sentence(&fault.detail)),
+        ),
+        _ => {
+            let base = task.escalation.backoff;
+            let doubled =
+                base.saturating_mul(1 << state.failures.min(20)).min(LONGEST_BACKOFF.max(base));
+            let wait = doubled.mul_f64(1.0 + moment.chance.clamp(0.0, 1.0) / 2.0);
+            let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
+            Next::Decide(Decision::Retry { from, at: moment.now.plus(wait), wait_ms })
+        }
+    }
+}
+
+/// The nearest stage that could give a different answer.
+fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId> {
+    let failed_action = matches!(state.phase, Phase::Acting { .. })
+        && (fault.kind != FaultKind::Refuted || task.stages[state.stages.len()].effect.is_some());
+    if failed_action {
+        return Some(state.stages.len());
+    }
+    let origins = state.ladder(task).origins_of(&fault.sources);
+    let nearest = origins.last().copied();
+    // A check may also fail because an optional read gave nothing, which reading again can mend.
+    let gave_nothing =
+        fault.sources.iter().copied().rfind(|source| {
+            state.stages.get(*source).is_some_and(|result| result.gathered.is_none())
+        });
+    let behind_nothing = gave_nothing.and_then(|stage| nearest_read_behind(task, stage));
+    nearest.or(behind_nothing).filter(|stage| *stage >= state.floor())
+}
+
+fn nearest_read_behind(task: &Task, mut stage: StageId) -> Option<StageId> {
+    while task.stages[stage].effect.is_none() {
+        stage = *task.stages[stage].action.reads().stages.last()?;
+    }
+    Some(stage)
+}
+
+/// What must happen first, if the next action needs cookies or a page that are gone.
+fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
+    let (part, since) = match &task.stages[state.stages.len()].action {
+        ActionSpec::Http(_) => (SessionPart::Cookies, 0),
+        _ => return None,
+    };
+    let results = state.stages.iter().enumerate().skip(since);
+    let lost: Vec<_> = results
+        .filter(|(_, result)| result.session_lost && result.session() == Some(part))
+        .collect();
+    let (first, _) = *lost.first()?;
+    Some(if lost.iter().any(|(_, result)| result.wrote) {
+        let detail = "The cookies or the page that this stage needs are gone, and only repeating a write could bring them back.";
+        escalate(task, state, Reason::SessionLost, "session lost", detail)
+    } else if first >= state.floor() {
+        Next::Decide(Decision::Rewind { to: first })
+    } else {
+        Next::Replay(first)
+    })
+}
+
+fn unproven(task: &Task, reached: Rung) -> String {
+    let reached = match reached {
+        Rung::None => "no check that counts was run for this item".to_owned(),
+        rung => format!("its strongest check was only at the rung {rung}"),
+    };
+    format!("Nothing failed, but {reached}. The task asks for {}.", task.done_when.rung)
+}
+
+fn escalate(task: &Task, state: &ItemState, reason: Reason, label: &str, detail: &str) -> Next {
+    Next::Decide(escalation(task, state, reason, label, detail))
+}
+
+fn escalation(
+    task: &Task,
+    state: &ItemState,
+    reason: Reason,
+    label: &str,
+    detail: &str,
+) -> Decision {
+    let stage = state.current_stage().and_then(|stage| task.stages.get(stage));
+    let cause =
+        Cause { reason, stage: stage.map(|stage| stage.name.clone()), label: label.to_owned() };
+    Decision::Escalate(Escalation { cause, detail: sentence(detail) })
+}
+
+fn sentence(text: &str) -> String {
+    let text = text.trim();
+    if text.ends_with(['.', '!', '?']) { text.to_owned() } else { format!("{text}.") }
+}

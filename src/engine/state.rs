@@ -1,0 +1,206 @@
+//! Where one item stands. It is small, and can be rebuilt from the item's journal.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, Fault, Gathered, Held, Intent, Reason};
+use crate::expr::{StageId, StageSet};
+use crate::spec::{Effect, Ladder, Rung, Task};
+use crate::time::Timestamp;
+
+/// Where an item stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[value(rename_all = "SCREAMING_SNAKE_CASE")]
+#[non_exhaustive]
+pub enum Status {
+    /// It is not finished.
+    #[default]
+    Pending,
+    /// Its checks passed on saved evidence.
+    Verified,
+    /// It could not be proved.
+    NeedsHuman,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pending => "PENDING",
+            Self::Verified => "VERIFIED",
+            Self::NeedsHuman => "NEEDS_HUMAN",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ItemState {
+    /// How many records have been applied.
+    pub seq: u32,
+    pub status: Status,
+    /// Attempts begun, across every `retry`.
+    pub attempts: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stages: Vec<StageResult>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Option<Held>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalation: Option<Escalation>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub intent: Option<Intent>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub previous: Option<Held>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub marks: Marks,
+    /// Times that it was started alone since it last got anywhere.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lone_starts: u32,
+    pub(super) phase: Phase,
+    /// Failed attempts since the item was begun or reopened.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) failures: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) claim: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) fault: Option<Fault>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) backoff: Option<Backoff>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Phase {
+    #[default]
+    New,
+    /// The rules on the inputs are due.
+    Screening,
+    /// The next stage's `when` and `optional` are due.
+    Entering,
+    Acting {
+        optional: bool,
+    },
+    /// The latest stage's checks and rules are due.
+    Checking {
+        optional: bool,
+    },
+    Concluding,
+    Concluded(Rung),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Backoff {
+    pub until: Timestamp,
+    pub wait_ms: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StageResult {
+    /// `None` when the stage was skipped or fell back.
+    pub gathered: Option<Gathered>,
+    /// The requests and commands that the result comes from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) origins: StageSet,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) claim: Option<bool>,
+    /// Whether it wrote, or may have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) wrote: bool,
+    /// The best rung among its checks, all of which passed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) proof: Option<Rung>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) session_lost: bool,
+}
+
+/// What the rates count. A mark is never taken back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Marks {
+    pub failed_attempt: bool,
+    pub false_success: bool,
+    pub escalated: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl ItemState {
+    pub fn reason(&self) -> Option<Reason> {
+        self.escalation.as_ref().map(|escalation| escalation.cause.reason)
+    }
+
+    /// An unknown outcome is for a person to settle; trying again could double the write.
+    pub fn can_reopen(&self) -> bool {
+        self.reason().is_some_and(|reason| reason != Reason::EffectUnknown)
+    }
+
+    /// Whether a write that must not be repeated was begun, and has no known outcome.
+    pub fn may_have_written_once(&self, task: &Task) -> bool {
+        self.intent
+            .as_ref()
+            .is_some_and(|intent| task.stages[intent.stage].effect == Some(Effect::Once))
+    }
+
+    /// The claim of the action that is under way.
+    pub fn claim(&self) -> Option<bool> {
+        self.claim
+    }
+
+    /// Whether a stage so far left cookies or a page that a new process would lack.
+    pub fn has_session(&self) -> bool {
+        self.stages.iter().any(|result| result.session().is_some() && !result.session_lost)
+    }
+
+    /// The stage that is being entered, done or checked.
+    pub(super) fn current_stage(&self) -> Option<StageId> {
+        match self.phase {
+            Phase::Entering | Phase::Acting { .. } => Some(self.stages.len()),
+            Phase::Checking { .. } => self.stages.len().checked_sub(1),
+            _ => None,
+        }
+    }
+
+    pub(super) fn last_write(&self) -> Option<StageId> {
+        self.stages.iter().rposition(|result| result.wrote)
+    }
+
+    /// The earliest stage that may run again: none before a write that happened, or may have.
+    pub(super) fn floor(&self) -> StageId {
+        let after_write = self.last_write().map_or(0, |write| write + 1);
+        self.intent.as_ref().map_or(after_write, |intent| intent.stage)
+    }
+
+    /// Whether the latest write, or with none the latest request or command, claimed success.
+    pub(super) fn work_claimed(&self) -> bool {
+        let work = self.stages.iter().rfind(|result| result.wrote);
+        let work = work.or_else(|| self.stages.iter().rfind(|result| result.claim.is_some()));
+        work.is_some_and(|result| result.claim == Some(true))
+    }
+
+    pub(super) fn ladder<'a>(&'a self, task: &'a Task) -> Ladder<'a> {
+        let origins = self.stages.iter().map(|result| &result.origins).collect();
+        Ladder { stages: &task.stages, origins, last_write: self.last_write() }
+    }
+
+    /// The best rung that a stage's check has reached since the last write.
+    pub(super) fn proof(&self) -> Rung {
+        let counted = self.stages.iter().skip(self.last_write().unwrap_or(0));
+        counted.filter_map(|result| result.proof).max().unwrap_or(Rung::None)
+    }
+}
+
+impl StageResult {
+    pub(super) fn session(&self) -> Option<super::SessionPart> {
+        self.gathered.as_ref()?.session
+    }
+}
