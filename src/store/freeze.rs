@@ -1,0 +1,65 @@
+//! Writes that concern a whole run: its creation, and each sitting with it.
+
+use redb::{ReadableTable, WriteTransaction};
+
+use super::schema::{self, encode};
+use super::{Frozen, Item, RunHeader, RunNo, Sitting, Store, StoreError, Stored};
+
+/// A run that does not exist until it is committed, with all of its items.
+pub struct NewRun {
+    transaction: WriteTransaction,
+    number: RunNo,
+    total: u32,
+}
+
+impl Store {
+    pub(crate) fn new_run(&self) -> Stored<NewRun> {
+        let transaction = self.begin_write()?;
+        let last = transaction.open_table(schema::RUNS)?.last()?.map(|(number, _)| number.value());
+        Ok(NewRun { transaction, number: last.unwrap_or(0) + 1, total: 0 })
+    }
+
+    pub(crate) fn record_sitting(&self, run: RunNo, number: u32, sitting: &Sitting) -> Stored<()> {
+        let transaction = self.begin_write()?;
+        transaction.open_table(schema::SITTINGS)?.insert((run, number), &*encode(sitting)?)?;
+        Ok(transaction.commit()?)
+    }
+}
+
+impl NewRun {
+    pub fn add_items<E: From<StoreError>>(
+        &mut self,
+        rows: impl Iterator<Item = Result<Item, E>>,
+    ) -> Result<(), E> {
+        let open = || -> Stored<_> {
+            let open = &self.transaction;
+            Ok((
+                open.open_table(schema::ITEMS)?,
+                open.open_table(schema::KEYS)?,
+                open.open_table(schema::PENDING)?,
+            ))
+        };
+        let (mut items, mut keys, mut pending) = open()?;
+        let mut add = |number, item: Item| -> Stored<()> {
+            items.insert((self.number, number), &*encode(&item)?)?;
+            keys.insert((self.number, item.key.as_str()), number)?;
+            pending.insert((self.number, number), item.lane)?;
+            Ok(())
+        };
+        for item in rows {
+            add(self.total, item?)?;
+            self.total += 1;
+        }
+        Ok(())
+    }
+
+    /// The header's `number` and `total` are filled in here.
+    pub fn commit(self, header: RunHeader, frozen: &Frozen) -> Stored<RunHeader> {
+        let header = RunHeader { number: self.number, total: self.total, ..header };
+        self.transaction.open_table(schema::RUNS)?.insert(self.number, &*encode(&header)?)?;
+        self.transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), self.number)?;
+        self.transaction.open_table(schema::FROZEN)?.insert(self.number, &*encode(frozen)?)?;
+        self.transaction.commit()?;
+        Ok(header)
+    }
+}

@@ -1,0 +1,39 @@
+//! One runner to a run. The lock is the operating system's, so it dies with its process.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Store, StoreError, Stored};
+use crate::engine::Hash;
+
+pub const FOLDER: &str = "locks";
+
+pub struct RunLock {
+    _file: File,
+}
+
+impl Store {
+    pub(crate) fn lock_run(&self, id: &str) -> Stored<RunLock> {
+        let path = self.lock_path(id);
+        let file = File::create(&path).map_err(StoreError::at(&path))?;
+        // A reader holds the lock for an instant, to see whether the run is live.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => return Ok(RunLock { _file: file }),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+                Err(TryLockError::Error(cause)) => return Err(StoreError::at(&path)(cause)),
+            }
+        }
+        Err(StoreError::Locked(id.to_owned()))
+    }
+
+    pub(crate) fn is_running(&self, id: &str) -> bool {
+        File::open(self.lock_path(id))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    fn lock_path(&self, id: &str) -> PathBuf {
+        self.folder.join(FOLDER).join(format!("{:.32}", Hash::of(id.as_bytes())))
+    }
+}

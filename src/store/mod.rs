@@ -1,0 +1,59 @@
+//! Runs, journals and evidence on disk: one redb file, and append-only packs beside it.
+
+mod error;
+mod freeze;
+mod lock;
+mod open;
+mod packs;
+mod records;
+mod schema;
+mod snapshot;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
+
+pub use self::error::StoreError;
+pub use self::lock::RunLock;
+pub use self::records::{Frozen, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting};
+pub use self::snapshot::Snapshot;
+pub use self::writer::{Append, Committed, Journal, Receipt};
+
+type Stored<T> = Result<T, StoreError>;
+
+/// A folder of runs. Any number of processes may have one open. Cloning is cheap.
+#[derive(Clone)]
+pub struct Store {
+    folder: Arc<PathBuf>,
+    database: Arc<Handle>,
+}
+
+enum Handle {
+    Reading(ReadOnlyDatabase),
+    Writing(Database),
+}
+
+impl Store {
+    /// The folder that it is in.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The store as it is now. Holding one for long makes the file grow.
+    pub(crate) fn snapshot(&self) -> Stored<Snapshot> {
+        let transaction = match &*self.database {
+            Handle::Reading(database) => database.begin_read(),
+            Handle::Writing(database) => database.begin_read(),
+        };
+        Ok(Snapshot::new(transaction?, self.folder.clone()))
+    }
+
+    fn begin_write(&self) -> Stored<WriteTransaction> {
+        match &*self.database {
+            Handle::Reading(_) => Err(StoreError::ReadOnly),
+            Handle::Writing(database) => Ok(database.begin_write()?),
+        }
+    }
+}

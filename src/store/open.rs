@@ -1,0 +1,110 @@
+//! Creating and opening a store, safely beside other processes and across crashes.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use redb::{Builder, ConcurrencyMode};
+use tempfile::NamedTempFile;
+
+use super::schema::{self, FORMAT};
+use super::{Handle, Store, StoreError, Stored, lock, packs};
+
+const DATABASE: &str = "journal.redb";
+/// A plain file, so that a newer store is refused without being touched.
+const FORMAT_FILE: &str = "format";
+const CACHE_BYTES: usize = 32 << 20;
+
+impl Store {
+    /// Opens the store in `folder`, and creates it if there is none.
+    pub fn open(folder: impl AsRef<Path>) -> Stored<Self> {
+        let folder = folder.as_ref();
+        if !exists(folder)? {
+            create(folder)?;
+        }
+        Self::open_existing(folder)
+    }
+
+    pub(crate) fn open_existing(folder: &Path) -> Stored<Self> {
+        require(folder)?;
+        Ok(Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?)))
+    }
+
+    /// Opens an existing store to read its results.
+    pub fn open_for_reading(folder: impl AsRef<Path>) -> Stored<Self> {
+        let folder = folder.as_ref();
+        require(folder)?;
+        match builder().open_read_only(folder.join(DATABASE)) {
+            Ok(database) => Ok(Self::new(folder, Handle::Reading(database))),
+            // After a crash, only a writer can make the file readable again.
+            Err(_) => Self::open_existing(folder),
+        }
+    }
+
+    fn new(folder: &Path, handle: Handle) -> Self {
+        Self { folder: Arc::new(folder.to_owned()), database: Arc::new(handle) }
+    }
+}
+
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+    builder
+}
+
+fn require(folder: &Path) -> Stored<()> {
+    if exists(folder)? { Ok(()) } else { Err(StoreError::Absent(folder.to_owned())) }
+}
+
+/// Whether there is a store that this version can read. The format file is written last.
+fn exists(folder: &Path) -> Stored<bool> {
+    let path = folder.join(FORMAT_FILE);
+    match fs::read_to_string(&path).map(|text| text.trim().parse()) {
+        Ok(Ok(FORMAT)) => Ok(true),
+        Ok(Ok(found)) if found > FORMAT => {
+            Err(StoreError::NewerFormat { folder: folder.to_owned(), found })
+        }
+        Ok(_) => {
+            Err(StoreError::Damaged(format!("{} does not hold a format's number", path.display())))
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(cause) => Err(StoreError::at(&path)(cause)),
+    }
+}
+
+fn create(folder: &Path) -> Stored<()> {
+    for part in [packs::FOLDER, lock::FOLDER] {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder.join(part))
+            .map_err(StoreError::at(folder))?;
+    }
+    let draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
+    let database = builder().create(draft.path())?;
+    let transaction = database.begin_write()?;
+    schema::create_tables(&transaction)?;
+    transaction.commit()?;
+    database.close()?;
+    publish(draft, folder, DATABASE)?;
+
+    let mut draft = NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{FORMAT}")?;
+    publish(draft, folder, FORMAT_FILE)?;
+    // A store in a folder that cannot be listed is still usable.
+    let _ = File::open(folder.join("..")).and_then(|parent| parent.sync_all());
+    Ok(())
+}
+
+/// Gives a finished file its name, unless another process has just done the same.
+fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> Stored<()> {
+    draft.as_file().sync_all()?;
+    match draft.persist_noclobber(folder.join(name)) {
+        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(failed.error.into())
+        }
+        _ => Ok(File::open(folder)?.sync_all()?),
+    }
+}

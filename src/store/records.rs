@@ -1,0 +1,118 @@
+//! What the store keeps about runs and their items.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Exact, Hash};
+use crate::spec::Definition;
+use crate::time::Timestamp;
+
+/// A run's place among the store's runs.
+pub type RunNo = u32;
+/// An item's place in its run's input, from 0.
+pub type ItemNo = u32;
+/// Which of a run's hosts an item goes to first.
+pub type Lane = u32;
+
+/// A run's name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunId(String);
+
+impl RunId {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Such as `prices-20260131-220000`, with a count added after the first try.
+    pub(crate) fn fresh(task: &str, now: Timestamp, tries: u32) -> Self {
+        let task: String =
+            task.chars().map(|c| if is_plain(c) { c } else { '-' }).take(60).collect();
+        let count = if tries > 1 { format!("-{tries}") } else { String::new() };
+        Self(format!("{task}-{}{count}", now.compact()).trim_start_matches('-').to_owned())
+    }
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || "-_.:+@".contains(c)
+}
+
+impl FromStr for RunId {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // The name goes into the commands that we suggest, so it must need no quotes.
+        if (1..=200).contains(&text.len()) && text.chars().all(is_plain) && !text.starts_with('-') {
+            return Ok(Self(text.to_owned()));
+        }
+        Err(crate::Error::usage("a run's ID is made of up to 200 letters, digits and - _ . : + @"))
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What a report needs to know of a run, without loading its task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunHeader {
+    pub number: RunNo,
+    pub id: RunId,
+    pub task: String,
+    pub started: Timestamp,
+    pub total: u32,
+    pub stages: Vec<String>,
+    pub outputs: Vec<String>,
+    pub columns: Vec<String>,
+    pub key_column: Option<String>,
+    /// Makes its idempotency keys differ from those of a run with the same ID elsewhere.
+    pub salt: u64,
+    /// The hosts for which the task sets robots.txt aside.
+    pub robots_waived: Vec<String>,
+}
+
+/// What a run needs to go on, whatever has since happened to the user's files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Frozen {
+    pub definition: Definition,
+    /// The host of each lane.
+    pub lanes: Vec<String>,
+    /// The hosts that `from-inputs` allows.
+    pub input_hosts: Vec<String>,
+    pub input_file: Option<Hash>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    pub key: String,
+    pub cells: Exact,
+    pub lane: Lane,
+}
+
+/// One process's time with a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sitting {
+    pub began: Timestamp,
+    pub finished_before: u64,
+    /// `None` while it runs, and after a crash.
+    pub ended: Option<Timestamp>,
+    /// Constraints that were not enforced in it, by the user's leave.
+    pub unenforced: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LedgerKey {
+    pub task: String,
+    pub stage: String,
+    pub item: String,
+}
+
+impl LedgerKey {
+    pub(super) fn parts(&self) -> (&str, &str, &str) {
+        (&self.task, &self.stage, &self.item)
+    }
+}

@@ -1,0 +1,61 @@
+//! The tables, and how values are written in them.
+//!
+//! Keys begin with the run and the item, so a run's inserts are close to sequential. Values are
+//! MessagePack with named fields, so a field can be added without a new format.
+
+use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{ItemNo, Lane, RunNo, StoreError, Stored};
+
+pub const FORMAT: u32 = 1;
+
+pub type Encoded = &'static [u8];
+type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
+
+pub const RUNS: Table<RunNo> = Table::new("runs");
+pub const RUN_IDS: Table<&str, RunNo> = Table::new("run_ids");
+pub const FROZEN: Table<RunNo> = Table::new("frozen");
+pub const SITTINGS: Table<(RunNo, u32)> = Table::new("sittings");
+pub const ITEMS: Table<(RunNo, ItemNo)> = Table::new("items");
+pub const KEYS: Table<(RunNo, &str), ItemNo> = Table::new("keys");
+/// The records that were committed together, under the sequence number of the first.
+pub const JOURNAL: Table<(RunNo, ItemNo, u32)> = Table::new("journal");
+/// By task, stage and item key.
+pub const LEDGER: Table<(&str, &str, &str)> = Table::new("ledger");
+/// A hash's pack, offset and compressed length.
+pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
+
+// These follow from the journal, and change in the same transaction.
+pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
+pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
+pub const ESCALATED: Table<(RunNo, ItemNo), ()> = Table::new("escalated");
+pub const TALLIES: Table<RunNo> = Table::new("tallies");
+
+pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
+    macro_rules! create {
+        ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
+    }
+    create!(
+        RUNS, RUN_IDS, FROZEN, SITTINGS, ITEMS, KEYS, JOURNAL, LEDGER, EVIDENCE, STATES, PENDING,
+        ESCALATED, TALLIES
+    );
+    Ok(())
+}
+
+pub fn encode(value: &impl Serialize) -> Stored<Vec<u8>> {
+    rmp_serde::to_vec_named(value).map_err(|cause| std::io::Error::other(cause).into())
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Stored<T> {
+    rmp_serde::from_slice(bytes)
+        .map_err(|cause| StoreError::Damaged(format!("a record cannot be read: {cause}")))
+}
+
+pub fn get<K: Key + 'static, T: DeserializeOwned>(
+    table: &impl ReadableTable<K, Encoded>,
+    key: K::SelfType<'_>,
+) -> Stored<Option<T>> {
+    table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
+}

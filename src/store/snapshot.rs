@@ -1,0 +1,141 @@
+//! Reading a store.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use redb::{ReadTransaction, ReadableTable};
+
+use super::schema::{self, decode, get};
+use super::{
+    Frozen, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, StoreError, Stored, packs,
+};
+use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Tally, ledger};
+use crate::value::Value;
+
+pub struct Snapshot {
+    transaction: ReadTransaction,
+    folder: Arc<PathBuf>,
+}
+
+impl Snapshot {
+    pub(super) fn new(transaction: ReadTransaction, folder: Arc<PathBuf>) -> Self {
+        Self { transaction, folder }
+    }
+
+    /// Every run, the oldest first.
+    pub fn runs(&self) -> Stored<Vec<RunHeader>> {
+        self.transaction
+            .open_table(schema::RUNS)?
+            .iter()?
+            .map(|entry| decode(entry?.1.value()))
+            .collect()
+    }
+
+    pub fn latest_run(&self) -> Stored<Option<RunHeader>> {
+        self.transaction
+            .open_table(schema::RUNS)?
+            .last()?
+            .map(|(_, header)| decode(header.value()))
+            .transpose()
+    }
+
+    pub fn run(&self, id: &str) -> Stored<Option<RunHeader>> {
+        match self.transaction.open_table(schema::RUN_IDS)?.get(id)? {
+            Some(number) => get(&self.transaction.open_table(schema::RUNS)?, number.value()),
+            None => Ok(None),
+        }
+    }
+
+    pub fn frozen(&self, run: RunNo) -> Stored<Frozen> {
+        get(&self.transaction.open_table(schema::FROZEN)?, run)?.ok_or_else(|| lost("a run's task"))
+    }
+
+    pub fn sittings(&self, run: RunNo) -> Stored<Vec<Sitting>> {
+        let table = self.transaction.open_table(schema::SITTINGS)?;
+        table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
+    }
+
+    pub fn tally(&self, run: RunNo) -> Stored<Tally> {
+        Ok(get(&self.transaction.open_table(schema::TALLIES)?, run)?.unwrap_or_default())
+    }
+
+    pub fn pending(&self, run: RunNo) -> Stored<Vec<(ItemNo, Lane)>> {
+        let table = self.transaction.open_table(schema::PENDING)?;
+        let entries = table.range((run, 0)..=(run, ItemNo::MAX))?;
+        entries.map(|entry| Ok(entry.map(|(key, lane)| (key.value().1, lane.value()))?)).collect()
+    }
+
+    /// The first `most` items that need a person.
+    pub fn escalated(&self, run: RunNo, most: usize) -> Stored<Vec<ItemNo>> {
+        let table = self.transaction.open_table(schema::ESCALATED)?;
+        table
+            .range((run, 0)..=(run, ItemNo::MAX))?
+            .take(most)
+            .map(|entry| Ok(entry?.0.value().1))
+            .collect()
+    }
+
+    pub fn find_item(&self, run: RunNo, key: &str) -> Stored<Option<ItemNo>> {
+        Ok(self.transaction.open_table(schema::KEYS)?.get((run, key))?.map(|number| number.value()))
+    }
+
+    pub fn item(&self, run: RunNo, item: ItemNo) -> Stored<Item> {
+        get(&self.transaction.open_table(schema::ITEMS)?, (run, item))?
+            .ok_or_else(|| lost("an item"))
+    }
+
+    pub fn state(&self, run: RunNo, item: ItemNo) -> Stored<ItemState> {
+        Ok(get(&self.transaction.open_table(schema::STATES)?, (run, item))?.unwrap_or_default())
+    }
+
+    pub fn journal(&self, run: RunNo, item: ItemNo) -> Stored<Vec<Record>> {
+        let mut records = Vec::new();
+        for entry in self
+            .transaction
+            .open_table(schema::JOURNAL)?
+            .range((run, item, 0)..=(run, item, u32::MAX))?
+        {
+            records.extend(decode::<Vec<Record>>(entry?.1.value())?);
+        }
+        Ok(records)
+    }
+
+    pub fn ledger(&self, key: &LedgerKey) -> Stored<ledger::Entry> {
+        Ok(get(&self.transaction.open_table(schema::LEDGER)?, key.parts())?.unwrap_or_default())
+    }
+
+    pub fn evidence(&self, hash: Hash) -> Stored<Option<Vec<u8>>> {
+        let place =
+            self.transaction.open_table(schema::EVIDENCE)?.get(&hash.0)?.map(|place| place.value());
+        place.map(|place| packs::read(&self.folder, hash, place)).transpose()
+    }
+
+    /// Up to two of the hashes from `first` to `last`.
+    pub fn hashes_between(&self, first: Hash, last: Hash) -> Stored<Vec<Hash>> {
+        let table = self.transaction.open_table(schema::EVIDENCE)?;
+        let entries = table.range(&first.0..=&last.0)?.take(2);
+        entries.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
+    }
+
+    pub fn blob(&self, piece: &Piece) -> Stored<Blob> {
+        let bytes = self
+            .evidence(piece.hash)?
+            .ok_or_else(|| lost(&format!("the evidence {}", piece.hash)))?;
+        Ok(Blob { piece: piece.clone(), bytes: bytes.into() })
+    }
+
+    pub fn held(&self, held: &Held) -> Stored<Value> {
+        match held {
+            Held::Inline(values) => Ok(values.0.clone()),
+            Held::Saved(piece) => self
+                .blob(piece)?
+                .read_json()
+                .map(|Exact(values)| values)
+                .ok_or_else(|| lost("a result")),
+        }
+    }
+}
+
+fn lost(what: &str) -> StoreError {
+    StoreError::Damaged(format!("{what} is missing"))
+}

@@ -1,0 +1,209 @@
+//! The journal's writer: one thread that commits whatever has queued up, with no timer.
+
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+
+use redb::{ReadableTable, Table, WriteTransaction};
+use tokio::sync::oneshot;
+
+use super::packs::{Compressed, Pack, Place};
+use super::schema::{self, Encoded, encode, get};
+use super::{ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
+use crate::engine::{Blob, ItemState, Record, Status, Tally, ledger};
+
+const LARGEST_GROUP: usize = 4096;
+
+/// Records for one item, and all that must become durable with them.
+pub struct Append<'a> {
+    pub item: ItemNo,
+    pub lane: Lane,
+    pub records: &'a [Record],
+    /// The item's state after those records.
+    pub state: &'a ItemState,
+    pub blobs: &'a [Blob],
+    pub ledger: Vec<(LedgerKey, ledger::Change)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Committed {
+    Yes,
+    /// Another run got to the ledger first, and nothing was written.
+    Outrun,
+}
+
+/// Resolves when an append is durable.
+pub struct Receipt(oneshot::Receiver<Stored<Committed>>);
+
+impl Receipt {
+    pub async fn durable(self) -> Stored<Committed> {
+        self.0
+            .await
+            .unwrap_or_else(|_| Err(std::io::Error::other("the journal's writer stopped").into()))
+    }
+}
+
+/// Appends to one run's journal, in order. After one commit fails, every later one does.
+pub struct Journal {
+    queue: Option<mpsc::Sender<Queued>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Queued {
+    item: ItemNo,
+    lane: Lane,
+    first_seq: u32,
+    records: Vec<u8>,
+    state: ItemState,
+    encoded_state: Vec<u8>,
+    blobs: Vec<Compressed>,
+    ledger: Vec<(LedgerKey, ledger::Change)>,
+    reply: oneshot::Sender<Stored<Committed>>,
+}
+
+impl Journal {
+    pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
+        let (queue, queued) = mpsc::channel();
+        let writer = Writer { store: store.clone(), run: run.clone(), pack: None };
+        let thread = std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || writer.serve(&queued))?;
+        Ok(Self { queue: Some(queue), thread: Some(thread) })
+    }
+
+    /// Encodes and compresses on the caller's thread, to keep the one writer free.
+    pub fn append(&self, append: Append) -> Stored<Receipt> {
+        let (reply, receipt) = oneshot::channel();
+        let queued = Queued {
+            item: append.item,
+            lane: append.lane,
+            first_seq: append.state.seq - append.records.len() as u32,
+            records: encode(&append.records)?,
+            state: append.state.clone(),
+            encoded_state: encode(append.state)?,
+            blobs: append.blobs.iter().map(Compressed::new).collect::<Stored<_>>()?,
+            ledger: append.ledger,
+            reply,
+        };
+        // If the writer is gone, the receipt says so.
+        let _ = self.queue.as_ref().map(|queue| queue.send(queued));
+        Ok(Receipt(receipt))
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.queue = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+struct Writer {
+    store: Store,
+    run: RunHeader,
+    pack: Option<Pack>,
+}
+
+struct Tables<'t> {
+    journal: Table<'t, (RunNo, ItemNo, u32), Encoded>,
+    states: Table<'t, (RunNo, ItemNo), Encoded>,
+    pending: Table<'t, (RunNo, ItemNo), Lane>,
+    escalated: Table<'t, (RunNo, ItemNo), ()>,
+    ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
+    evidence: Table<'t, &'static [u8; 32], Place>,
+}
+
+impl Writer {
+    fn serve(mut self, queue: &mpsc::Receiver<Queued>) {
+        let mut failure = None;
+        while let Ok(first) = queue.recv() {
+            let group: Vec<Queued> =
+                std::iter::once(first).chain(queue.try_iter().take(LARGEST_GROUP)).collect();
+            let outcomes = failure.clone().map_or_else(|| self.commit(&group), Err);
+            failure = outcomes.as_ref().err().cloned();
+            for (place, queued) in group.into_iter().enumerate() {
+                let _ = queued
+                    .reply
+                    .send(outcomes.as_ref().map(|all| all[place]).map_err(Clone::clone));
+            }
+        }
+    }
+
+    fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Committed>> {
+        let transaction = self.store.begin_write()?;
+        let outcomes = self.write_group(&transaction, group)?;
+        // Evidence is on disk before any record that names it.
+        self.pack.iter_mut().try_for_each(Pack::sync)?;
+        transaction.commit()?;
+        Ok(outcomes)
+    }
+
+    fn write_group(
+        &mut self,
+        transaction: &WriteTransaction,
+        group: &[Queued],
+    ) -> Stored<Vec<Committed>> {
+        let mut tables = Tables {
+            journal: transaction.open_table(schema::JOURNAL)?,
+            states: transaction.open_table(schema::STATES)?,
+            pending: transaction.open_table(schema::PENDING)?,
+            escalated: transaction.open_table(schema::ESCALATED)?,
+            ledger: transaction.open_table(schema::LEDGER)?,
+            evidence: transaction.open_table(schema::EVIDENCE)?,
+        };
+        let mut tallies = transaction.open_table(schema::TALLIES)?;
+        let mut tally = get(&tallies, self.run.number)?.unwrap_or_default();
+        let outcomes =
+            group.iter().map(|queued| self.write(&mut tables, &mut tally, queued)).collect();
+        tallies.insert(self.run.number, &*encode(&tally)?)?;
+        outcomes
+    }
+
+    fn write(
+        &mut self,
+        tables: &mut Tables,
+        tally: &mut Tally,
+        queued: &Queued,
+    ) -> Stored<Committed> {
+        let (run, item) = (self.run.number, queued.item);
+        let old: ItemState = get(&tables.states, (run, item))?.unwrap_or_default();
+        if old.seq != queued.first_seq {
+            return Err(StoreError::Conflict);
+        }
+        for (key, change) in &queued.ledger {
+            let mut entry: ledger::Entry = get(&tables.ledger, key.parts())?.unwrap_or_default();
+            if !entry.change(self.run.id.as_str(), change) {
+                return Ok(Committed::Outrun);
+            } else if entry == ledger::Entry::default() {
+                tables.ledger.remove(key.parts())?;
+            } else {
+                tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
+            }
+        }
+        for blob in &queued.blobs {
+            if tables.evidence.get(&blob.hash.0)?.is_none() {
+                tables.evidence.insert(&blob.hash.0, self.pack()?.append(blob)?)?;
+            }
+        }
+        tables.journal.insert((run, item, queued.first_seq), &*queued.records)?;
+        tables.states.insert((run, item), &*queued.encoded_state)?;
+        if old.status != queued.state.status {
+            match old.status {
+                Status::Pending => drop(tables.pending.remove((run, item))?),
+                Status::NeedsHuman => drop(tables.escalated.remove((run, item))?),
+                Status::Verified => {}
+            }
+            match queued.state.status {
+                Status::Pending => drop(tables.pending.insert((run, item), queued.lane)?),
+                Status::NeedsHuman => drop(tables.escalated.insert((run, item), ())?),
+                Status::Verified => {}
+            }
+        }
+        tally.replace(&old, &queued.state);
+        Ok(Committed::Yes)
+    }
+
+    fn pack(&mut self) -> Stored<&mut Pack> {
+        let pack = self.pack.take().map_or_else(|| Pack::create(self.store.folder()), Ok)?;
+        Ok(self.pack.insert(pack))
+    }
+}
