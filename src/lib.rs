@@ -1,4 +1,64 @@
 //! A durable, checkpointed task runner that proves its results.
+//!
+//! Load a [`Task`], give it to a [`Runner`], and read the results from the [`Store`]. An item is
+//! [`Status::Verified`] only when its checks passed on saved evidence.
+//!
+//! ```
+//! use counterfoil::{Options, Runner, Status, Store, Task};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let task = Task::parse(
+//!     r#"
+//!     goal = "Read each price."
+//!     inputs.items = [{ price = "1.299,00 €" }, { price = "ask us" }]
+//!     stage = [{ name = "read", set.amount = "money(item.price).amount" }]
+//!     done_when = { output.amount = "read.amount", checks.positive = "read.amount > 0" }
+//!     constraints = {}
+//!     escalation = {}
+//!     "#,
+//!     &[],
+//! )?;
+//! let store = Store::open(folder.path())?;
+//! Runner::new(store.clone(), Options::default()).run(task).await?;
+//!
+//! let results: Vec<_> = store.results(None)?.collect::<Result<_, _>>()?;
+//! assert_eq!(results[0].output["amount"].to_string(), "1299.00");
+//! assert_eq!(results[1].status, Status::NeedsHuman);
+//! # Ok(())
+//! # }
+//! ```
 
-pub mod process;
-pub mod value;
+mod actions;
+mod cli;
+mod domains;
+mod engine;
+mod error;
+mod expr;
+mod money;
+mod net;
+mod pace;
+mod page;
+mod process;
+mod product;
+mod report;
+mod runner;
+mod spec;
+mod store;
+mod suggest;
+mod tables;
+mod task_file;
+mod time;
+mod value;
+
+pub use crate::actions::{Action, ActionFuture, Call};
+#[doc(hidden)]
+pub use crate::cli::main;
+pub use crate::engine::{Reason, Status};
+pub use crate::error::Error;
+pub use crate::report::{CauseCount, Counts, ItemResult, Rate, Rates, Report, Results, RunState};
+pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
+pub use crate::spec::{Task, TaskError};
+pub use crate::store::{RunId, Store, StoreError};
+pub use crate::value::{Fields, Value};

@@ -1,0 +1,91 @@
+//! Actions that a program using the library adds.
+
+use std::pin::Pin;
+
+use super::{Context, Observed, Perform, find};
+use crate::engine::{Blob, EvidenceKind, Exact, Fault, FaultKind};
+use crate::expr::{Scope, Unclear};
+use crate::net::Setback;
+use crate::spec::CustomSpec;
+use crate::time::spell;
+use crate::value::Value;
+
+/// What an [`Action`] returns: its result, or why it failed.
+pub type ActionFuture =
+    Pin<Box<dyn Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send>>;
+
+/// Work that a stage can name with `custom = { name = "...", with = { ... } }`.
+///
+/// The runner saves its result as evidence, and applies the stage's `effect` and `timeout`.
+/// It cannot hold it to `domains`. Any async closure from a [`Call`] to a result is an action.
+pub trait Action: Send + Sync + 'static {
+    /// Does the work once.
+    fn call(&self, call: Call) -> ActionFuture;
+}
+
+impl<F, R> Action for F
+where
+    F: Fn(Call) -> R + Send + Sync + 'static,
+    R: Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send + 'static,
+{
+    fn call(&self, call: Call) -> ActionFuture {
+        Box::pin(self(call))
+    }
+}
+
+/// One use of an [`Action`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The stage's `with`, its templates filled.
+    pub with: Value,
+    /// For a write, a key that is the same across attempts and resumes.
+    pub idempotency_key: Option<String>,
+}
+
+impl Perform for CustomSpec {
+    type Request = Value;
+    type Clearance = ();
+
+    fn prepare(&self, scope: &Scope) -> Result<Value, Unclear> {
+        self.with.fill(scope)
+    }
+
+    async fn clear(&self, _: &Value, _: &mut Context<'_>) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    async fn perform(&self, with: &Value, (): (), context: &mut Context<'_>) -> Observed {
+        let name = &self.name;
+        let Some(action) = context.world.custom.get(name) else {
+            return Fault::new(
+                FaultKind::NotSent,
+                "cannot start",
+                format!("There is no action {name}."),
+            )
+            .into();
+        };
+        let call = action
+            .call(Call { with: with.clone(), idempotency_key: context.idempotency_key.clone() });
+        match tokio::time::timeout(context.timeout(), call).await {
+            Ok(Ok(value)) => {
+                let blobs = vec![Blob::json(EvidenceKind::Output, &Exact(value))];
+                Observed { claim: Some(true), blobs, ..Observed::default() }
+            }
+            Ok(Err(cause)) => {
+                let fault =
+                    Fault::new(FaultKind::ActionError, "error", format!("{name} failed: {cause}"));
+                Observed { claim: Some(false), ..fault.into() }
+            }
+            Err(_) => {
+                let detail =
+                    format!("{name} was stopped at the timeout of {}.", spell(context.timeout()));
+                Fault::new(FaultKind::ActionError, "timeout", detail).into()
+            }
+        }
+    }
+}
+
+pub fn result(blobs: &[Blob]) -> Option<Value> {
+    find(blobs, EvidenceKind::Output)?.read_json().map(|Exact(value)| value)
+}

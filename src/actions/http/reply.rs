@@ -1,0 +1,116 @@
+//! A reply as evidence, and as the result that expressions see.
+
+use std::collections::BTreeMap;
+
+use reqwest::header::SET_COOKIE;
+use reqwest::{Response, StatusCode};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::request::Request;
+use crate::actions::{Observed, as_json, find, redact};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
+use crate::page;
+use crate::product::{self, DoubtKind, Selectors};
+use crate::value::Value;
+
+/// Pages longer than this are not looked at for a bot check.
+const LONGEST_WALL: usize = 256 << 10;
+
+/// Kept apart from the body, so that an unchanged page is stored once.
+#[derive(Serialize, Deserialize)]
+pub struct Exchange {
+    method: String,
+    url: String,
+    status: u16,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    redirected_from: Vec<String>,
+    headers: BTreeMap<String, String>,
+}
+
+impl Exchange {
+    pub fn new(request: &Request, redirects: &[String], response: &Response) -> Self {
+        let mut headers: BTreeMap<String, String> = BTreeMap::new();
+        for (name, value) in response.headers() {
+            let value = if name == SET_COOKIE {
+                redact::NOT_STORED.into()
+            } else {
+                String::from_utf8_lossy(value.as_bytes())
+            };
+            let joined = headers.entry(name.to_string()).and_modify(|values| values.push_str(", "));
+            joined.or_default().push_str(&value);
+        }
+        Self {
+            method: request.method.to_string(),
+            url: request.url.to_string(),
+            status: response.status().as_u16(),
+            redirected_from: redirects.to_vec(),
+            headers,
+        }
+    }
+
+    pub fn observed(self, body: Vec<u8>, expected: bool) -> Observed {
+        let text = || if body.len() > LONGEST_WALL { String::new() } else { self.decode(&body) };
+        let fault = status_fault(&self.url, self.status, text).filter(|_| !expected);
+        Observed {
+            claim: Some((200..300).contains(&self.status)),
+            blobs: vec![
+                Blob::json(EvidenceKind::Exchange, &self),
+                Blob::new(EvidenceKind::Response, body),
+            ],
+            fault,
+            ..Observed::default()
+        }
+    }
+
+    fn decode(&self, body: &[u8]) -> String {
+        let content_type = self.headers.get("content-type").map(String::as_str);
+        page::decode(body, content_type, Url::parse(&self.url).ok().as_ref())
+    }
+}
+
+/// What is wrong with a status outside 2xx.
+pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option<Fault> {
+    let is_wall = || {
+        let reading =
+            Url::parse(url).map(|url| product::read(&html(), &url, &Selectors::default()));
+        reading.is_ok_and(|reading| {
+            reading.doubt.is_some_and(|doubt| doubt.kind == DoubtKind::Blocked)
+        })
+    };
+    let (kind, advice) = match status {
+        200..300 => return None,
+        404 | 410 => (
+            FaultKind::Permanent(Reason::Gone),
+            " It seems to be gone: check the address, or take it off the list.",
+        ),
+        451 => (FaultKind::Permanent(Reason::Blocked), ""),
+        401 | 403 if is_wall() => (
+            FaultKind::Permanent(Reason::Blocked),
+            " It shows a login or a bot check: open it in your own browser.",
+        ),
+        _ => (FaultKind::ActionError, ""),
+    };
+    let name = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
+    Some(Fault::new(
+        kind,
+        format!("HTTP {status}"),
+        format!("{url} answered {status}{name}.{advice}"),
+    ))
+}
+
+pub fn result(blobs: &[Blob]) -> Option<Value> {
+    let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
+    let text = exchange.decode(&find(blobs, EvidenceKind::Response)?.bytes);
+    Some(Value::map([
+        ("status", Value::Int(exchange.status.into())),
+        ("url", exchange.url.into()),
+        (
+            "headers",
+            Value::map(exchange.headers.into_iter().map(|(name, value)| (name, value.into()))),
+        ),
+        ("json", as_json(&text)),
+        ("text", text.into()),
+    ]))
+}

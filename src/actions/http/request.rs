@@ -1,0 +1,95 @@
+//! A request with its templates filled.
+
+use std::fmt;
+
+use reqwest::header::HeaderValue;
+use reqwest::{Method, StatusCode};
+use serde::{Serialize, Serializer};
+use url::{Url, form_urlencoded};
+
+use crate::actions::{json_body, redact};
+use crate::expr::{Scope, Unclear};
+use crate::spec::{Body, HttpSpec};
+use crate::value::{Value, shorten};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Request {
+    #[serde(serialize_with = "as_text")]
+    pub method: Method,
+    #[serde(serialize_with = "as_text")]
+    pub url: Url,
+    #[serde(serialize_with = "redact::credentials")]
+    pub headers: Vec<(String, String)>,
+    pub body: Option<String>,
+}
+
+fn as_text<S: Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
+}
+
+impl Request {
+    pub fn fill(spec: &HttpSpec, scope: &Scope) -> Result<Self, Unclear> {
+        let mut request = Self {
+            method: spec.method.clone(),
+            url: spec.url.url(scope)?,
+            headers: Vec::new(),
+            body: None,
+        };
+        for (name, template) in &spec.headers {
+            let value = template.text(scope)?;
+            if HeaderValue::from_bytes(value.as_bytes()).is_err() {
+                let value = Value::from(value).excerpt();
+                return Err(Unclear(format!(
+                    "The header {name} cannot hold {value}, which has a control character"
+                )));
+            }
+            request.headers.push((name.to_lowercase(), value));
+        }
+        let (content_type, body) = match &spec.body {
+            None => return Ok(request),
+            Some(Body::Json(json)) => ("application/json", json_body::write(&json.fill(scope)?)),
+            Some(Body::Text(text)) => ("text/plain; charset=utf-8", text.text(scope)?),
+            Some(Body::Form(fields)) => {
+                let mut form = form_urlencoded::Serializer::new(String::new());
+                for (name, value) in fields {
+                    form.append_pair(name, &value.text(scope)?);
+                }
+                ("application/x-www-form-urlencoded", form.finish())
+            }
+        };
+        request.default_header("content-type", content_type);
+        Ok(Self { body: Some(body), ..request })
+    }
+
+    pub fn default_header(&mut self, name: &str, value: &str) {
+        if self.headers.iter().all(|(given, _)| given != name) {
+            self.headers.push((name.to_owned(), value.to_owned()));
+        }
+    }
+
+    /// Changes as a browser's would. The task's own headers stay with their origin.
+    pub fn redirect(&mut self, status: StatusCode, to: Url) {
+        let becomes_get = match status {
+            StatusCode::SEE_OTHER => self.method != Method::HEAD,
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
+            _ => false,
+        };
+        if becomes_get {
+            (self.method, self.body) = (Method::GET, None);
+            self.headers.retain(|(name, _)| name != "content-type" && name != "idempotency-key");
+        }
+        if to.origin() != self.url.origin() {
+            const HARMLESS: [&str; 5] =
+                ["accept", "accept-language", "content-type", "idempotency-key", "user-agent"];
+            self.headers.retain(|(name, _)| HARMLESS.contains(&name.as_str()));
+        }
+        self.url = to;
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.url)?;
+        self.body.iter().try_for_each(|body| write!(f, " {}", shorten(body, 200)))
+    }
+}

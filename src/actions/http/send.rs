@@ -1,0 +1,186 @@
+//! Sends a request and follows its redirects, each of which is admitted like the first.
+
+use std::time::Duration;
+
+use reqwest::Response;
+use reqwest::header::{COOKIE, RETRY_AFTER, SET_COOKIE};
+use tokio::time::Instant;
+use url::Url;
+
+use super::reply::Exchange;
+use super::request::Request;
+use crate::actions::{Context, Observed};
+use crate::engine::{Fault, FaultKind, Reason, SessionPart};
+use crate::net::{Errand, Setback, Trouble, TroubleKind, describe, read_body, redirect_target};
+use crate::pace::Turn;
+use crate::time::spell;
+
+const MOST_REDIRECTS: usize = 10;
+const LONGEST_REPLY: usize = 32 << 20;
+
+pub async fn follow(
+    mut request: Request,
+    turn: Turn,
+    crawls: bool,
+    context: &mut Context<'_>,
+) -> Observed {
+    if let Some(key) = &context.idempotency_key {
+        request.default_header("idempotency-key", &format!("\"{key}\""));
+    }
+    let mut journey = Journey {
+        time_left: context.timeout(),
+        context,
+        redirects: Vec::new(),
+        set_cookies: false,
+    };
+    let observed = match journey.travel(request, turn, crawls).await {
+        Ok(observed) => observed,
+        Err(setback) => journey.failed(setback),
+    };
+    Observed { session: journey.set_cookies.then_some(SessionPart::Cookies), ..observed }
+}
+
+struct Journey<'a, 'b> {
+    context: &'a mut Context<'b>,
+    /// Waiting for a turn does not use this up.
+    time_left: Duration,
+    redirects: Vec<String>,
+    set_cookies: bool,
+}
+
+impl Journey<'_, '_> {
+    async fn travel(
+        &mut self,
+        mut request: Request,
+        mut turn: Turn,
+        crawls: bool,
+    ) -> Result<Observed, Setback> {
+        let network = &self.context.world.network;
+        loop {
+            let since = turn.depart();
+            let response = self.send(&request, since).await?;
+            let retry_after =
+                response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let trouble =
+                network.heard(&request.url, response.status().as_u16(), retry_after, since);
+            let expected = self.context.stage.expect.contains(&response.status().as_u16().into());
+            let Some(target) = redirect_target(&response).filter(|_| !expected) else {
+                let exchange = Exchange::new(&request, &self.redirects, &response);
+                let body = read_body(response, LONGEST_REPLY).await;
+                let (body, whole) = body.map_err(|error| self.lost(&request.url, &error, since))?;
+                if !whole {
+                    return Err(over_limit(
+                        "reply too large",
+                        format!("The reply from {} is over the limit of 32 MiB.", request.url),
+                    ));
+                }
+                return Ok(Observed {
+                    trouble: trouble.filter(|_| !expected),
+                    ..exchange.observed(body, expected)
+                });
+            };
+            self.redirects.push(request.url.to_string());
+            if self.redirects.len() > MOST_REDIRECTS {
+                let detail = format!(
+                    "{} leads through more than the limit of {MOST_REDIRECTS} redirects.",
+                    self.redirects[0]
+                );
+                return Err(over_limit("too many redirects", detail));
+            }
+            self.time_left = self.time_left.saturating_sub(since.elapsed());
+            request.redirect(response.status(), target);
+            drop((response, turn));
+            turn = network
+                .admit(&request.url, Errand { crawls, under_way: true }, self.context.slot)
+                .await?;
+        }
+    }
+
+    async fn send(&mut self, request: &Request, since: Instant) -> Result<Response, Setback> {
+        let clients = &self.context.world.network.clients;
+        let client =
+            if self.context.stage.writes() { clients.writing() } else { clients.reading() };
+        let client = client.map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
+        let mut builder =
+            client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);
+        let jar = self.context.session.cookies.get_request_values(&request.url);
+        let mut cookies: Vec<String> = jar.map(|(name, value)| format!("{name}={value}")).collect();
+        for (name, value) in &request.headers {
+            if name == COOKIE.as_str() {
+                cookies.push(value.clone());
+            } else {
+                builder = builder.header(name, value.as_bytes());
+            }
+        }
+        if !cookies.is_empty() {
+            builder = builder.header(COOKIE, cookies.join("; ").as_bytes());
+        }
+        if let Some(body) = &request.body {
+            builder = builder.body(body.clone());
+        }
+        let response =
+            builder.send().await.map_err(|error| self.lost(&request.url, &error, since))?;
+        for cookie in
+            response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok())
+        {
+            self.set_cookies |= self.context.session.cookies.parse(cookie, &request.url).is_ok();
+        }
+        Ok(response)
+    }
+
+    fn lost(&self, url: &Url, error: &reqwest::Error, since: Instant) -> Setback {
+        let (kind, label, detail) = if error.is_connect() {
+            (
+                FaultKind::NotSent,
+                "no connection",
+                format!("Could not connect to {url}: {}", describe(error)),
+            )
+        } else if error.is_timeout() {
+            let limit = spell(self.context.timeout());
+            (
+                FaultKind::ActionError,
+                "timeout",
+                format!("{url} did not answer in full within the timeout of {limit}."),
+            )
+        } else {
+            (
+                FaultKind::ActionError,
+                "broken reply",
+                format!("The reply from {url} broke off: {}", describe(error)),
+            )
+        };
+        let trouble =
+            if error.is_connect() { TroubleKind::NoConnection } else { TroubleKind::NoAnswer };
+        Setback::Fault(
+            Fault::new(kind, label, detail),
+            Some(Trouble { url: url.clone(), kind: trouble, since }),
+        )
+    }
+
+    /// After a redirect, the first request has been sent whatever became of the next.
+    fn failed(&self, setback: Setback) -> Observed {
+        let (mut fault, trouble) = match setback {
+            Setback::Fault(fault, trouble) => (fault, trouble),
+            Setback::Postponed => (
+                Fault::new(
+                    FaultKind::ActionError,
+                    "no connection",
+                    "The reply redirects to a host that is down.",
+                ),
+                None,
+            ),
+        };
+        if !self.redirects.is_empty() {
+            fault.kind = match fault.kind {
+                FaultKind::NotSent => FaultKind::ActionError,
+                FaultKind::Halted(reason) => FaultKind::Permanent(reason),
+                kind => kind,
+            };
+        }
+        Observed { trouble, ..fault.into() }
+    }
+}
+
+fn over_limit(label: &str, detail: String) -> Setback {
+    Fault::new(FaultKind::Permanent(Reason::Constraint), label, detail).into()
+}

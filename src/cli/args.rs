@@ -1,0 +1,217 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use url::Url;
+
+use crate::spec::{MOST_CONCURRENCY, parse_duration};
+use crate::{Error, Reason, RunId, Status, Task, tables, time};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    after_help = "Start with `counterfoil demo`, or `counterfoil run prices --input urls.csv`."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For every command")]
+pub struct Global {
+    /// The folder that holds runs and evidence
+    #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = DEFAULT_STORE)]
+    pub store: PathBuf,
+    /// The run to start, resume or read [default: a new run, or the latest]
+    #[arg(long, short, global = true, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    /// Show no progress, only warnings and results
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+}
+
+pub const DEFAULT_STORE: &str = ".counterfoil";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the price job on a built-in shop, with a crash and a resume
+    Demo,
+    /// Write a bundled task to a file, to edit
+    Init {
+        /// The bundled task, such as prices
+        name: String,
+        /// Where to write it [default: NAME.toml]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Validate a task and its inputs
+    Check(TaskArgs),
+    /// Start a run, or resume the one that --run-id names
+    Run {
+        #[command(flatten)]
+        task: TaskArgs,
+        /// Show what each item would do first, and send, run and store nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        sitting: SittingArgs,
+    },
+    /// Go on with a run, from each item's last good step
+    Resume(SittingArgs),
+    /// Try again the items that need a person
+    Retry {
+        /// Only the items with this reason; may be repeated
+        #[arg(long, value_delimiter = ',')]
+        reason: Vec<Reason>,
+        #[command(flatten)]
+        sitting: SittingArgs,
+    },
+    /// List the runs in the store
+    Runs(View),
+    /// Show a run's counts, rates and causes
+    Report(View),
+    /// Write a run's results, one row for each item
+    Export {
+        /// [default: by the output's extension, or else csv]
+        #[arg(long)]
+        format: Option<tables::Format>,
+        /// The file to write [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Only the items with this status
+        #[arg(long, ignore_case = true)]
+        status: Option<Status>,
+    },
+    /// Show one item's steps, evidence and findings
+    Show {
+        /// The item's key, such as its URL
+        #[arg(allow_hyphen_values = true)]
+        key: String,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Print one piece of evidence
+    Evidence {
+        /// Its hash, or the start of it
+        hash: String,
+        /// The file to write [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show what changed between two runs
+    Diff {
+        /// The earlier run [default: the task's run before TO]
+        from: Option<RunId>,
+        /// The later run [default: --run-id, or the latest]
+        to: Option<RunId>,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Show one item's result in every run
+    History {
+        /// The item's key, such as its URL
+        #[arg(allow_hyphen_values = true)]
+        key: String,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Show what the product reader makes of a saved page, as JSON
+    Extract {
+        /// The page's HTML
+        file: PathBuf,
+        /// The address that it was saved from
+        #[arg(long)]
+        url: Url,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct TaskArgs {
+    /// A task file, or the name of a bundled task such as prices
+    pub task: PathBuf,
+    /// The items: CSV, xlsx, JSON, JSONL or a list of URLs; - reads standard input
+    #[arg(long, short, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// The sheet of a workbook to read
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// Replace one of the task's variables; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
+    pub vars: Vec<(String, String)>,
+}
+
+/// What may differ between a run and its resumes.
+#[derive(Args)]
+pub struct SittingArgs {
+    /// How many items work at once
+    #[arg(long, value_name = "N", value_parser = parallelism())]
+    pub concurrency: Option<usize>,
+    /// How many requests go to one host at once
+    #[arg(long, value_name = "N", value_parser = parallelism())]
+    pub per_host: Option<usize>,
+    /// The time between requests to one host, such as 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub delay: Option<Duration>,
+    /// How long to wait for a host that is down; 0 counts its failures as attempts
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub outage: Option<Duration>,
+    /// Work on N items, and leave the rest for a resume
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub limit: Option<usize>,
+    /// Stop, resumably, after a time such as 6h or at a local time such as 06:30
+    #[arg(long, value_name = "TIME", value_parser = parse_deadline)]
+    pub deadline: Option<Duration>,
+    /// A shell command to run when the run ends; it gets the report as JSON on standard input
+    #[arg(long, value_name = "COMMAND")]
+    pub on_end: Option<String>,
+    /// An address to post the report to when the run ends
+    #[arg(long, value_name = "URL")]
+    pub webhook: Option<Url>,
+    #[command(flatten)]
+    pub view: View,
+}
+
+#[derive(Args)]
+pub struct View {
+    /// For people, or for programs
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl TaskArgs {
+    pub fn load(&self) -> Result<Task, Error> {
+        let vars: Vec<(&str, &str)> =
+            self.vars.iter().map(|(name, value)| (&**name, &**value)).collect();
+        Task::load(&self.task, &vars)
+    }
+}
+
+fn parallelism() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=MOST_CONCURRENCY as u64)
+}
+
+fn parse_var(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn parse_deadline(text: &str) -> Result<Duration, String> {
+    let moment =
+        || time::Timestamp::parse_rfc3339(text).map(|then| time::Timestamp::now().until(then));
+    time::until_clock_time(text).or_else(moment).map_or_else(|| parse_duration(text), Ok)
+}

@@ -1,0 +1,92 @@
+//! The commands for writing and trying a task, which touch no store.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use url::Url;
+
+use super::args::TaskArgs;
+use super::{Exit, Failure, console, text};
+use crate::engine::Reason;
+use crate::product::{self, Reading, Selectors};
+use crate::runner::Plan;
+use crate::{Error, Options, Status, actions, page, task_file};
+
+/// How many items a dry run shows, unless --limit says.
+const ITEMS_SHOWN: usize = 20;
+
+pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, Failure> {
+    let text = task_file::bundled(name)
+        .map_err(|hint| Error::Usage(format!("there is no bundled task {name}; {hint}")))?;
+    let path = output.unwrap_or_else(|| format!("{name}.toml").into());
+    let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|cause| Failure::at(&path, "write", &cause))?;
+    let path = text::quote(&path.to_string_lossy());
+    console::print(&format!(
+        "Wrote {path}. Edit it, and then:\n  counterfoil run {path} --input urls.csv"
+    ))
+}
+
+pub fn check(args: &TaskArgs) -> Result<Exit, Failure> {
+    describe(args, 0)
+}
+
+pub fn dry_run(args: &TaskArgs, limit: Option<usize>) -> Result<Exit, Failure> {
+    describe(args, limit.unwrap_or(ITEMS_SHOWN))?;
+    console::print("This was a dry run: nothing was sent, run or stored.")
+}
+
+fn describe(args: &TaskArgs, items_shown: usize) -> Result<Exit, Failure> {
+    let (task, mut lines) = (args.load()?, Vec::new());
+    let options =
+        Options { input: args.input.clone(), sheet: args.sheet.clone(), ..Options::default() };
+    let plan = Plan::make(&task, &options, |key, first_action| {
+        if lines.len() < items_shown {
+            lines.push(vec![key.escape_debug().to_string(), first_action()]);
+        }
+    })?;
+    console::print(&text::plan(&task, plan.as_ref(), &lines))
+}
+
+#[derive(Serialize)]
+struct Extraction {
+    status: Status,
+    reason: Option<Reason>,
+    detail: Option<String>,
+    name: Option<String>,
+    price: Option<String>,
+    currency: Option<String>,
+    availability: Option<product::Availability>,
+    sku: Option<String>,
+    evidence_note: String,
+    candidates: Vec<product::Candidate>,
+}
+
+pub fn extract(file: &Path, url: &Url) -> Result<Exit, Failure> {
+    let mut bytes = Vec::new();
+    let read = if file == Path::new("-") {
+        std::io::stdin().read_to_end(&mut bytes)
+    } else {
+        File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.map_err(|cause| Failure::at(file, "read", &cause))?;
+    let Reading {
+        doubt, name, price, currency, availability, sku, evidence_note, candidates, ..
+    } = product::read(&page::decode(&bytes, None, Some(url)), url, &Selectors::default());
+    console::print_json(&Extraction {
+        status: if doubt.is_some() { Status::NeedsHuman } else { Status::Verified },
+        reason: doubt
+            .as_ref()
+            .map(|doubt| actions::product_fault(doubt).final_reason().unwrap_or(Reason::Unclear)),
+        detail: doubt.map(|doubt| doubt.detail),
+        price: price.map(|price| price.to_string()),
+        name,
+        currency,
+        availability,
+        sku,
+        evidence_note,
+        candidates,
+    })
+}

@@ -1,0 +1,66 @@
+//! Results to standard output, and everything else to standard error.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use indicatif::ProgressBar;
+use serde::Serialize;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+
+use super::{Exit, Failure};
+
+/// Hidden until a run on a terminal shows it. Notes are printed around it.
+pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+
+pub fn install_logger(quiet: bool) {
+    let level = if quiet { Level::WARN } else { Level::INFO };
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(Notes.with_filter(ours)),
+    );
+}
+
+struct Notes;
+
+impl<S: Subscriber> Layer<S> for Notes {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
+        event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| {
+            note(&format!("{prefix}{message:?}"))
+        });
+    }
+}
+
+/// A log that cannot be written must not stop a run.
+pub fn note(text: &str) {
+    let line = format!("{}\n", harmless(text));
+    let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
+}
+
+pub fn print(text: &str) -> Result<Exit, Failure> {
+    print_bytes(format!("{}\n", harmless(text.trim_end())).as_bytes())
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<Exit, Failure> {
+    print_bytes(
+        format!("{}\n", serde_json::to_string_pretty(value).map_err(io::Error::other)?).as_bytes(),
+    )
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(Exit::Success),
+    }
+}
+
+/// Text from a page or a cell must not be able to steer the terminal.
+fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n")
+        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}

@@ -1,0 +1,70 @@
+//! The command line. It parses, calls the library and prints; it has no rules of its own.
+
+mod args;
+mod author;
+mod console;
+mod demo;
+mod exit;
+mod progress;
+mod read;
+mod run;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use self::exit::{Exit, Failure};
+
+/// Runs the `counterfoil` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    console::install_logger(cli.global.quiet);
+    let exit = dispatch(cli).unwrap_or_else(|failure| failure.tell());
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
+    match command {
+        Command::Demo => block_on(demo::show(&global)),
+        Command::Init { name, output } => author::init(&name, output),
+        Command::Check(task) => author::check(&task),
+        Command::Run { task, dry_run: true, sitting } => author::dry_run(&task, sitting.limit),
+        Command::Run { task, sitting, .. } => block_on(run::run(&global, &task, &sitting)),
+        Command::Resume(sitting) => block_on(run::resume(&global, &sitting, None)),
+        Command::Retry { reason, sitting } => {
+            block_on(run::resume(&global, &sitting, Some(&reason)))
+        }
+        Command::Runs(view) => read::runs(&global, view.format),
+        Command::Report(view) => read::report(&global, view.format),
+        Command::Show { key, view } => read::show(&global, &key, view.format),
+        Command::Evidence { hash, output } => read::evidence(&global, &hash, output.as_deref()),
+        Command::Export { format, output, status } => {
+            read::export(&global, format, output.as_deref(), status)
+        }
+        Command::Diff { from, to, view } => {
+            read::diff(&global, from.as_ref(), to.as_ref(), view.format)
+        }
+        Command::History { key, view } => read::history(&global, &key, view.format),
+        Command::Extract { file, url } => author::extract(&file, &url),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                env!("CARGO_PKG_NAME"),
+                &mut script,
+            );
+            console::print_bytes(&script)
+        }
+    }
+}
+
+fn block_on(work: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let exit = runtime.block_on(work);
+    // A name lookup or a page that is still being read has nothing left to give.
+    runtime.shutdown_background();
+    exit
+}

@@ -1,0 +1,88 @@
+//! The commands that only read a store.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::args::{Format, Global};
+use super::{Exit, Failure, console, text};
+use crate::{Error, RunId, Status, Store, StoreError, tables};
+
+type Answer = Result<Exit, Failure>;
+
+fn open(global: &Global) -> Result<Store, StoreError> {
+    Store::open_for_reading(&global.store)
+}
+
+fn answer<T: Serialize>(format: Format, value: &T, as_text: impl FnOnce(&T) -> String) -> Answer {
+    match format {
+        Format::Json => console::print_json(value),
+        Format::Text => console::print(&as_text(value)),
+    }
+}
+
+pub fn runs(global: &Global, format: Format) -> Answer {
+    let runs = match open(global) {
+        Err(StoreError::Absent(_)) => Vec::new(),
+        store => store?.runs()?,
+    };
+    answer(format, &runs, |runs| text::runs(runs))
+}
+
+pub fn report(global: &Global, format: Format) -> Answer {
+    let store = open(global)?;
+    let report = store.report(global.run_id.as_ref())?;
+    match format {
+        Format::Json => console::print_json(&report),
+        Format::Text => console::print(&text::report(global, &store, &report)?),
+    }
+}
+
+pub fn show(global: &Global, key: &str, format: Format) -> Answer {
+    answer(format, &open(global)?.timeline(global.run_id.as_ref(), key)?, text::timeline)
+}
+
+pub fn diff(global: &Global, from: Option<&RunId>, to: Option<&RunId>, format: Format) -> Answer {
+    answer(format, &open(global)?.diff(from, to.or(global.run_id.as_ref()))?, text::diff)
+}
+
+pub fn history(global: &Global, key: &str, format: Format) -> Answer {
+    answer(format, &open(global)?.history(key)?, |entries| text::history(entries))
+}
+
+pub fn evidence(global: &Global, hash: &str, output: Option<&Path>) -> Answer {
+    let bytes = open(global)?.evidence(hash)?;
+    match output {
+        Some(path) => std::fs::write(path, bytes)
+            .map(|()| Exit::Success)
+            .map_err(|cause| Failure::at(path, "write", &cause)),
+        None if !std::io::stdout().is_terminal() => console::print_bytes(&bytes),
+        None if bytes.contains(&0) => {
+            Err(Error::usage("this evidence is not text; save it with --output FILE").into())
+        }
+        None => console::print(&String::from_utf8_lossy(&bytes)),
+    }
+}
+
+pub fn export(
+    global: &Global,
+    format: Option<tables::Format>,
+    output: Option<&Path>,
+    status: Option<Status>,
+) -> Answer {
+    let output = output.filter(|path| *path != Path::new("-"));
+    let format =
+        format.or_else(|| tables::Format::from_path(output?)).unwrap_or(tables::Format::Csv);
+    if matches!(format, tables::Format::Xlsx) && output.is_none() && std::io::stdout().is_terminal()
+    {
+        return Err(Error::usage("a workbook is not text; save it with --output FILE.xlsx").into());
+    }
+    let (header, rows) = open(global)?.results(global.run_id.as_ref())?.into_table(status);
+    match (tables::export(format, &header, rows, output), output) {
+        (Err(error), _) if !error.is_broken_pipe() => return Err(Error::failed(error).into()),
+        (Ok(rows), Some(path)) => tracing::info!("wrote {rows} rows to {}", path.display()),
+        _ => {}
+    }
+    Ok(Exit::Success)
+}

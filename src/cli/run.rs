@@ -1,0 +1,125 @@
+//! `run`, `resume` and `retry`.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::args::{Format, Global, SittingArgs, TaskArgs};
+use super::progress::Display;
+use super::{Exit, Failure, console, text};
+use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
+
+pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Result<Exit, Failure> {
+    let task = args.load()?;
+    let options = Options {
+        input: args.input.clone(),
+        sheet: args.sheet.clone(),
+        ..options(global, sitting)
+    };
+    attend(
+        global,
+        sitting,
+        || Store::open(&global.store),
+        options,
+        async |runner| runner.run(task).await,
+    )
+    .await
+}
+
+/// With `reasons`, this is `retry`.
+pub async fn resume(
+    global: &Global,
+    sitting: &SittingArgs,
+    reasons: Option<&[Reason]>,
+) -> Result<Exit, Failure> {
+    let work = async |runner: &Runner| match reasons {
+        Some(reasons) => runner.retry(reasons).await,
+        None => runner.resume().await,
+    };
+    attend(global, sitting, || Store::open_existing(&global.store), options(global, sitting), work)
+        .await
+}
+
+fn options(global: &Global, sitting: &SittingArgs) -> Options {
+    Options {
+        run_id: global.run_id.clone(),
+        concurrency: sitting.concurrency,
+        per_host: sitting.per_host,
+        delay: sitting.delay,
+        outage: sitting.outage,
+        limit: sitting.limit,
+        deadline: sitting.deadline,
+        on_end: sitting
+            .on_end
+            .as_ref()
+            .map(|command| ["/bin/sh", "-c", command].map(String::from).into()),
+        webhook: sitting.webhook.as_ref().map(ToString::to_string),
+        ..Options::default()
+    }
+}
+
+/// Shows progress and heeds signals while `work` goes on, and then says how it ended.
+async fn attend(
+    global: &Global,
+    sitting: &SittingArgs,
+    open: impl FnOnce() -> Result<Store, crate::StoreError>,
+    options: Options,
+    work: impl AsyncFnOnce(&Runner) -> Result<Outcome, Error>,
+) -> Result<Exit, Failure> {
+    // Caught, a file size limit is an ordinary write error, as a full disk is.
+    let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    let (store, display) = (open()?, Arc::new(Display::new(global.quiet)));
+    let shown = display.clone();
+    let runner =
+        Runner::new(store.clone(), options).with_progress(move |progress| shown.update(progress));
+    let signalled = heed_signals(runner.stopper(), display.clone())?;
+    let outcome = work(&runner).await;
+    console::BAR.finish_and_clear();
+    let Outcome { ending, report } =
+        outcome.map_err(|error| {
+            let resume = display.run().map(|run| text::command(global, "resume", &run));
+            Failure::from(error).advise(resume.map(|resume| {
+                format!("Every reported result is safe. When that is mended: {resume}")
+            }))
+        })?;
+    match sitting.view.format {
+        Format::Json => console::print_json(&report)?,
+        Format::Text => console::print(&format!(
+            "{}{}",
+            text::ending(&ending),
+            text::report(global, &store, &report)?
+        ))?,
+    };
+    Ok(match (signalled.get(), ending) {
+        (Some(exit), _) => *exit,
+        (None, Ending::Finished) if report.items.verified == report.items.total => Exit::Success,
+        (None, Ending::Finished) => Exit::NeedsPerson,
+        (None, _) => Exit::StoppedEarly,
+    })
+}
+
+/// The first signal finishes what is in flight, and the second stops at once.
+fn heed_signals(stopper: Stopper, display: Arc<Display>) -> std::io::Result<Arc<OnceLock<Exit>>> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let signalled = Arc::new(OnceLock::new());
+    let first = signalled.clone();
+    tokio::spawn(async move {
+        loop {
+            let exit = tokio::select! {
+                _ = interrupt.recv() => Exit::Interrupted,
+                _ = terminate.recv() => Exit::Terminated,
+            };
+            if display.run().is_none() {
+                // Still reading the input, which may block for ever; nothing has begun.
+                std::process::exit(exit as i32);
+            } else if first.set(exit).is_ok() {
+                tracing::warn!("finishing what is in flight; press Ctrl-C again to stop at once");
+                stopper.stop();
+            } else {
+                stopper.stop_now();
+            }
+        }
+    });
+    Ok(signalled)
+}

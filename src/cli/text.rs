@@ -1,0 +1,248 @@
+//! Results as text for people. Programs use the JSON, whose shape is a promise; this is not.
+
+use std::path::Path;
+
+use super::args::{DEFAULT_STORE, Global};
+use crate::engine::Verdict;
+use crate::report::{Diff, Difference, HistoryEntry, Step, Timeline};
+use crate::runner::Plan;
+use crate::value::shorten;
+use crate::{
+    Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Status, Store, Task, Value,
+};
+
+const CAUSES_SHOWN: usize = 5;
+const ITEMS_SHOWN: usize = 5;
+
+pub fn ending(ending: &Ending) -> String {
+    match ending {
+        Ending::Finished | Ending::Stopped => String::new(),
+        Ending::Deadline => "Stopped at the deadline.\n".to_owned(),
+        Ending::Limit => "Stopped at the limit.\n".to_owned(),
+        Ending::HostsDown(hosts) => format!(
+            "Stopped, because {} stayed down. If an address is wrong, resume with --outage 0 to hand its items to a person.\n",
+            shorten(&hosts.join(", "), 200)
+        ),
+    }
+}
+
+pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String, Error> {
+    let rate = |name: &str, rate: Rate, meaning: &str| {
+        let share = rate.rate.map_or("-".to_owned(), |rate| format!("{:.1}%", rate * 100.0));
+        let width = rate.of.to_string().len();
+        vec![
+            name.to_owned(),
+            format!("{share:>6}"),
+            format!("{:>width$} of {}", rate.count, rate.of),
+            meaning.to_owned(),
+        ]
+    };
+    let rates = [
+        rate("first pass", report.rates.first_pass, "verified with no failed attempt"),
+        rate("verified", report.rates.verified, "checks passed on saved evidence"),
+        rate("false success", report.rates.false_success, "claimed success, then failed a check"),
+        rate("escalation", report.rates.escalation, "went to a person"),
+    ];
+    let causes = report.causes.iter().take(CAUSES_SHOWN).map(|cause| {
+        let place = cause.stage.as_ref().map(|stage| format!("{stage}: ")).unwrap_or_default();
+        vec![cause.count.to_string(), cause.reason.to_string(), format!("{place}{}", cause.cause)]
+    });
+    let items = store.needing_a_person(&report.run_id, ITEMS_SHOWN)?;
+    let mut listed: String = items
+        .iter()
+        .map(|item| {
+            format!("  {}\n      {}\n", item.key, item.detail.as_deref().unwrap_or_default())
+        })
+        .collect();
+    if let more @ 1.. = report.items.needs_human.saturating_sub(items.len() as u64) {
+        listed += &format!("  and {more} more\n");
+    }
+    let waived = report.robots_waived.iter().map(|host| format!("  robots.txt, for {host}\n"));
+    let sections = [
+        format!("{}\n", report.headline()),
+        table(rates),
+        section("Commonest causes", table(causes)),
+        section("For a person", listed),
+        section(
+            "Set aside",
+            waived.chain(report.unenforced.iter().map(|what| format!("  {what}\n"))).collect(),
+        ),
+        section("Next", next_commands(global, report, items.first())),
+    ];
+    Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
+}
+
+fn next_commands(global: &Global, report: &Report, first: Option<&ItemResult>) -> String {
+    let mut commands = Vec::new();
+    if report.state == RunState::Interrupted {
+        commands.push("resume".to_owned());
+    }
+    commands.push("export --output results.xlsx".to_owned());
+    commands.extend(first.map(|item| format!("show {}", quote(&item.key))));
+    if report.state == RunState::Finished
+        && report.causes.iter().any(|cause| cause.reason == Reason::AttemptsExhausted)
+    {
+        commands.push("retry --reason attempts_exhausted".to_owned());
+    }
+    commands.iter().map(|words| format!("  {}\n", command(global, words, &report.run_id))).collect()
+}
+
+/// A command to type, for this store and run.
+pub fn command(global: &Global, words: &str, run: &RunId) -> String {
+    let usual = std::env::var_os("COUNTERFOIL_STORE").unwrap_or_else(|| DEFAULT_STORE.into());
+    let store = if global.store == Path::new(&usual) {
+        String::new()
+    } else {
+        format!(" --store {}", quote(&global.store.to_string_lossy()))
+    };
+    format!("counterfoil {words} -r {run}{store}")
+}
+
+/// One word for a shell.
+pub fn quote(word: &str) -> String {
+    let plain = !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@%+,".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+pub fn runs(runs: &[Report]) -> String {
+    if runs.is_empty() {
+        return "There are no runs yet. Try `counterfoil demo`.".to_owned();
+    }
+    let header = ["RUN", "TASK", "STARTED", "STATE", "ITEMS", "VERIFIED", "NEEDS_HUMAN"]
+        .map(String::from)
+        .to_vec();
+    let rows = runs.iter().map(|run| {
+        let counts = [run.items.total, run.items.verified, run.items.needs_human]
+            .map(|count| count.to_string());
+        [run.run_id.to_string(), run.task.clone(), run.started.clone(), run.state.to_string()]
+            .into_iter()
+            .chain(counts)
+            .collect()
+    });
+    table([header].into_iter().chain(rows))
+}
+
+pub fn timeline(timeline: &Timeline) -> String {
+    let item = &timeline.result;
+    let outputs = item.output.iter().filter(|_| item.status == Status::Verified);
+    let mut text = format!("{}\n{}\n", item.key, outcome(item));
+    text += &table(
+        outputs.map(|(name, value)| vec![name.to_string(), shorten(&value.to_string(), 300)]),
+    );
+    for step in &timeline.steps {
+        text += &format!(
+            "\n{}, attempt {}  ({}, {})\n{}",
+            step.stage,
+            step.attempt,
+            step.id,
+            step.at,
+            table(step_rows(step))
+        );
+    }
+    text
+}
+
+fn step_rows(step: &Step) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    let mut row = |kind: &str, text: String| rows.push(vec![kind.to_owned(), text]);
+    step.claimed.iter().for_each(|success| {
+        row("claim", if *success { "success" } else { "no success" }.to_owned())
+    });
+    for piece in &step.evidence {
+        let kind = format!("{:?}", piece.kind).to_lowercase();
+        row(
+            "evidence",
+            format!("{:.12}  {kind}, {}", piece.hash, indicatif::DecimalBytes(piece.size)),
+        );
+    }
+    step.values.iter().for_each(|values| row("values", values.excerpt()));
+    for finding in &step.findings {
+        let result = match finding.result {
+            Verdict::Pass => "pass",
+            Verdict::Fail => "FAIL",
+            Verdict::Unclear => "UNCLEAR",
+        };
+        row("check", format!("{}: {result} ({})", finding.check, finding.rung));
+    }
+    step.problems.iter().for_each(|problem| row("problem", problem.clone()));
+    step.decisions.iter().for_each(|decision| row("decision", decision.clone()));
+    rows
+}
+
+fn outcome(item: &ItemResult) -> String {
+    match item.reason.zip(item.detail.as_ref()) {
+        Some((reason, detail)) => format!("{} ({reason}): {detail}", item.status),
+        None => item.status.to_string(),
+    }
+}
+
+pub fn diff(diff: &Diff) -> String {
+    let describe = |difference: &Difference| {
+        let fields = difference.fields.iter().filter(|field| {
+            field.from.to_string() != difference.key && field.to.to_string() != difference.key
+        });
+        let changes = fields.map(|field| match (&field.from, &field.to) {
+            (Value::Null, to) => format!("{} {}", field.name, to.excerpt()),
+            (from, Value::Null) => format!("{} was {}", field.name, from.excerpt()),
+            (from, to) => format!("{} {} -> {}", field.name, from.excerpt(), to.excerpt()),
+        });
+        vec![difference.key.clone(), changes.collect::<Vec<_>>().join(", ")]
+    };
+    let mut text = format!("From {} to {}: {} unchanged.\n", diff.from, diff.to, diff.unchanged);
+    for (name, items) in diff.groups().into_iter().filter(|(_, items)| !items.is_empty()) {
+        text += &format!("\n{} {name}\n{}", items.len(), table(items.iter().map(describe)));
+    }
+    text
+}
+
+pub fn history(entries: &[HistoryEntry]) -> String {
+    table(entries.iter().map(|HistoryEntry { run_id, started, result, .. }| {
+        let outputs = result.output.iter().filter(|(name, value)| {
+            !name.ends_with("_note") && value.as_str() != Some(&result.key)
+        });
+        let outputs: Vec<String> =
+            outputs.map(|(name, value)| format!("{name} {}", value.excerpt())).collect();
+        let what = if result.status == Status::Verified {
+            outputs.join(", ")
+        } else {
+            result.detail.clone().unwrap_or_default()
+        };
+        vec![started.clone(), run_id.to_string(), result.status.to_string(), what]
+    }))
+}
+
+pub fn plan(task: &Task, plan: Option<&Plan>, first_actions: &[Vec<String>]) -> String {
+    let stages: Vec<&str> = task.stages.iter().map(|stage| stage.name.as_str()).collect();
+    let mut text = format!("The task {} is valid: {}\n", task.name, task.goal);
+    let mut facts = vec![vec!["stages".to_owned(), stages.join(", ")]];
+    let items = plan
+        .map_or("none yet; give them with --input FILE".to_owned(), |plan| plan.items.to_string());
+    facts.push(vec!["items".to_owned(), items]);
+    if let Some(plan) = plan.filter(|plan| !plan.hosts.is_empty()) {
+        let hosts: Vec<String> =
+            plan.hosts.iter().map(|(host, items)| format!("{host} ({items})")).collect();
+        facts.push(vec!["hosts".to_owned(), shorten(&hosts.join(", "), 300)]);
+    }
+    text += &table(facts);
+    text + &section("\nFirst actions", table(first_actions.iter().cloned()))
+}
+
+fn section(title: &str, body: String) -> String {
+    if body.is_empty() { body } else { format!("{title}\n{body}") }
+}
+
+/// Indented rows, with their columns lined up.
+fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<Vec<String>> = rows.into_iter().collect();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
+    };
+    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(80)).collect();
+    let lines = rows.iter().map(|row| {
+        let cells: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+        format!("{}\n", cells.trim_end())
+    });
+    lines.collect()
+}

@@ -1,0 +1,54 @@
+//! Every way in which a call to the library can fail.
+
+use std::io;
+
+use crate::engine::Impossible;
+use crate::spec::TaskError;
+use crate::store::StoreError;
+use crate::tables::InputError;
+
+/// Why something could not be done. An item that fails is no error: it goes to a person.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The task file was refused, and nothing ran.
+    #[error(transparent)]
+    Task(#[from] TaskError),
+    /// The input or the request was refused, and nothing ran.
+    #[error("{0}")]
+    Usage(String),
+    /// The store failed. What it had reported is safe.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The runner itself failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    pub(crate) fn failed(message: impl ToString) -> Self {
+        Self::Failed(message.to_string())
+    }
+}
+
+impl From<InputError> for Error {
+    fn from(error: InputError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<Impossible> for Error {
+    fn from(error: Impossible) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::failed(error)
+    }
+}

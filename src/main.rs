@@ -1,0 +1,5 @@
+//! The `counterfoil` command.
+
+fn main() -> std::process::ExitCode {
+    counterfoil::main()
+}

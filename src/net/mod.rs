@@ -1,0 +1,189 @@
+//! The way out to the network. Every request is admitted here, or not made.
+
+mod client;
+mod outage;
+mod robots;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use tokio::time::Instant;
+use url::Url;
+
+pub use self::client::{Clients, describe, read_body, redirect_target};
+use crate::domains::{Domains, HostPattern};
+use crate::engine::{Fault, FaultKind, Reason};
+use crate::pace::{Slot, Stopping, Turn, Turnstile};
+use crate::spec::Task;
+
+/// The settings that may differ between sittings.
+#[derive(Clone, Copy, Debug)]
+pub struct Pacing {
+    pub per_host: usize,
+    pub delay: Duration,
+    pub outage: Duration,
+}
+
+pub struct Network {
+    task: Arc<Task>,
+    pub domains: Arc<Domains>,
+    pub clients: Clients,
+    pacing: Pacing,
+    hosts: Mutex<HashMap<HostPattern, Arc<Host>>>,
+    /// Hosts with enough items that, if they never answer, waiting beats failing them all.
+    busy_hosts: HashSet<String>,
+    witness: outage::Witness,
+    probes: tokio::sync::Semaphore,
+}
+
+struct Host {
+    name: String,
+    turnstile: Arc<Turnstile>,
+    robots: robots::Cache,
+    health: tokio::sync::RwLock<outage::Health>,
+    has_answered: AtomicBool,
+    given_up: AtomicBool,
+}
+
+/// Whether robots.txt has a say, and whether a stop may end the wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Errand {
+    pub crawls: bool,
+    pub under_way: bool,
+}
+
+/// Why a request was not made.
+#[derive(Debug)]
+pub enum Setback {
+    Fault(Fault, Option<Trouble>),
+    /// The run is stopping or the host stayed down, so the item stays pending.
+    Postponed,
+}
+
+/// A failure that may be the host's and not the item's.
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub url: Url,
+    pub kind: TroubleKind,
+    pub since: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TroubleKind {
+    NoConnection,
+    NoAnswer,
+    RateLimited,
+}
+
+impl From<Stopping> for Setback {
+    fn from(_: Stopping) -> Self {
+        Self::Postponed
+    }
+}
+
+impl From<Fault> for Setback {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault, None)
+    }
+}
+
+impl Network {
+    pub fn new(
+        task: Arc<Task>,
+        domains: Domains,
+        pacing: Pacing,
+        busy_hosts: HashSet<String>,
+    ) -> Self {
+        Self {
+            clients: Clients::new(&task.constraints),
+            task,
+            domains: Arc::new(domains),
+            pacing,
+            hosts: Mutex::default(),
+            busy_hosts,
+            witness: outage::Witness::default(),
+            probes: tokio::sync::Semaphore::new(outage::PROBES_AT_ONCE),
+        }
+    }
+
+    /// Waits until the constraints allow a request to `url`, or says why they never will.
+    pub async fn admit(&self, url: &Url, errand: Errand, slot: &mut Slot) -> Result<Turn, Setback> {
+        let host = self
+            .host(url)
+            .filter(|_| self.domains.allows(url))
+            .ok_or_else(|| outside(url, errand))?;
+        slot.queue(errand.under_way, async { drop(host.health.read().await) }).await?;
+        if errand.crawls && !host.given_up.load(Ordering::Relaxed) {
+            self.obey_robots(&host, url, errand, slot).await?;
+        }
+        if host.given_up.load(Ordering::Relaxed) {
+            return Err(Setback::Postponed);
+        }
+        Ok(slot.queue(errand.under_way, host.turnstile.turn()).await?)
+    }
+
+    /// Takes note of a reply, and says whether it may be the host's trouble.
+    pub fn heard(
+        &self,
+        url: &Url,
+        status: u16,
+        retry_after: Option<&str>,
+        since: Instant,
+    ) -> Option<Trouble> {
+        let host = self.host(url)?;
+        let kind = match StatusCode::from_u16(status) {
+            Ok(StatusCode::TOO_MANY_REQUESTS) => TroubleKind::RateLimited,
+            _ if outage::means_down(status) => TroubleKind::NoAnswer,
+            _ => {
+                host.turnstile.speed_up();
+                if !host.has_answered.swap(true, Ordering::Relaxed) {
+                    self.witness.remember(url);
+                }
+                return None;
+            }
+        };
+        if kind == TroubleKind::RateLimited {
+            host.turnstile.slow_down(since);
+        }
+        if let Some(wait) = retry_after.and_then(client::retry_after) {
+            self.pause(&host, wait);
+        }
+        Some(Trouble { url: url.clone(), kind, since })
+    }
+
+    /// The hosts whose items were left pending.
+    pub fn given_up(&self) -> Vec<String> {
+        let hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let down = hosts.values().filter(|host| host.given_up.load(Ordering::Relaxed));
+        let mut names: Vec<String> = down.map(|host| host.name.clone()).collect();
+        names.sort();
+        names
+    }
+
+    fn host(&self, url: &Url) -> Option<Arc<Host>> {
+        let mut hosts = self.hosts.lock().unwrap_or_else(PoisonError::into_inner);
+        let host = hosts.entry(HostPattern::of(url)?).or_insert_with_key(|name| {
+            let rules = self.task.constraints.rules_for(url);
+            let at_once = rules.and_then(|rules| rules.per_host).unwrap_or(self.pacing.per_host);
+            let delay = rules.and_then(|rules| rules.delay).unwrap_or(self.pacing.delay);
+            Arc::new(Host {
+                name: name.to_string(),
+                turnstile: Turnstile::new(at_once, delay),
+                robots: robots::Cache::default(),
+                health: tokio::sync::RwLock::default(),
+                has_answered: AtomicBool::new(false),
+                given_up: AtomicBool::new(false),
+            })
+        });
+        Some(host.clone())
+    }
+}
+
+fn outside(url: &Url, errand: Errand) -> Fault {
+    let how = if errand.under_way { "The reply redirects to" } else { "The request would go to" };
+    let detail = format!("{how} {url}, whose host is not among the task's allowed domains.");
+    Fault::new(FaultKind::Halted(Reason::Constraint), "outside domains", detail)
+}

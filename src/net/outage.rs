@@ -1,0 +1,157 @@
+//! Telling a host that is down from a page that is broken, and waiting for it to come back.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use url::Url;
+
+use super::{Host, Network, Trouble, TroubleKind};
+use crate::pace::{Slot, Stopping};
+use crate::time::spell;
+
+pub const PROBES_AT_ONCE: usize = 16;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A `Retry-After` this short is honoured even when the task waits for no outage.
+const SHORT_PAUSE: Duration = Duration::from_secs(60);
+/// With no host heard from yet, so many silent ones mean that the network is down.
+const SILENT_HOSTS: usize = 3;
+
+#[derive(Default)]
+pub struct Health {
+    seen_up: Option<Instant>,
+    came_back: Option<Instant>,
+}
+
+/// A host that has answered, by which to tell whether the network as a whole is up.
+#[derive(Default)]
+pub struct Witness {
+    url: Mutex<Option<Url>>,
+    silent: Mutex<HashSet<String>>,
+    last_asked: tokio::sync::Mutex<Option<(Instant, bool)>>,
+    given_up: AtomicBool,
+}
+
+impl Witness {
+    pub(super) fn remember(&self, url: &Url) {
+        *self.url.lock().unwrap_or_else(PoisonError::into_inner) = Some(url.clone());
+    }
+}
+
+pub(super) fn means_down(status: u16) -> bool {
+    matches!(status, 502..=504 | 520..=524)
+}
+
+impl Network {
+    /// Whether the trouble was the host's. If it is down, this returns when the wait for it ends.
+    pub async fn excuses(&self, trouble: &Trouble, slot: &mut Slot) -> Result<bool, Stopping> {
+        let Some(host) = self.host(&trouble.url) else { return Ok(false) };
+        if trouble.kind == TroubleKind::RateLimited || host.given_up.load(Ordering::Relaxed) {
+            return Ok(true);
+        } else if self.pacing.outage.is_zero() {
+            return Ok(false);
+        }
+        let failed = Some(Instant::now());
+        slot.queue(false, async {
+            // Holding this keeps the host's other items back.
+            let mut health = host.health.write().await;
+            if host.given_up.load(Ordering::Relaxed) || health.came_back > Some(trouble.since) {
+                return true;
+            } else if health.seen_up > failed || self.probe(&trouble.url).await {
+                health.seen_up = Some(Instant::now());
+                return false;
+            }
+            let worth_waiting =
+                host.has_answered.load(Ordering::Relaxed) || self.busy_hosts.contains(&host.name);
+            if !worth_waiting && self.network_is_up(&host).await {
+                return false;
+            }
+            self.wait_for(&host, &trouble.url, worth_waiting).await;
+            health.came_back = Some(Instant::now());
+            true
+        })
+        .await
+    }
+
+    pub(super) fn pause(&self, host: &Host, wait: Duration) {
+        if wait <= self.pacing.outage.max(SHORT_PAUSE) {
+            host.turnstile.pause(wait);
+        } else if !host.given_up.swap(true, Ordering::Relaxed) {
+            tracing::warn!(
+                "{} asks for a pause of {}; its items are left for a resume",
+                host.name,
+                spell(wait)
+            );
+        }
+    }
+
+    /// Waits for the host itself or, if it is not `worth_waiting` for, only for the network.
+    async fn wait_for(&self, host: &Host, url: &Url, worth_waiting: bool) {
+        let (end, mut pause) = (Instant::now() + self.pacing.outage, FIRST_PAUSE);
+        tracing::warn!(
+            "{} is not answering; its items wait for up to {}",
+            host.name,
+            spell(self.pacing.outage)
+        );
+        while Instant::now() < end
+            && (worth_waiting || !self.witness.given_up.load(Ordering::Relaxed))
+        {
+            tokio::time::sleep_until(end.min(Instant::now() + pause)).await;
+            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            if self.probe(url).await || !worth_waiting && self.network_is_up(host).await {
+                tracing::info!("trying {} again", host.name);
+                return;
+            }
+        }
+        tracing::warn!("{} stayed down; its items are left for a resume", host.name);
+        host.given_up.store(true, Ordering::Relaxed);
+        self.witness.given_up.fetch_or(!worth_waiting, Ordering::Relaxed);
+    }
+
+    async fn network_is_up(&self, silent: &Host) -> bool {
+        let witness = self.witness.url.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let Some(url) = witness else {
+            let mut hosts = self.witness.silent.lock().unwrap_or_else(PoisonError::into_inner);
+            hosts.insert(silent.name.clone());
+            return hosts.len() < SILENT_HOSTS;
+        };
+        let mut last = self.witness.last_asked.lock().await;
+        match *last {
+            Some((asked, up)) if asked.elapsed() < FIRST_PAUSE => up,
+            _ => {
+                let up = self.probe(&url).await;
+                *last = Some((Instant::now(), up));
+                up
+            }
+        }
+    }
+
+    /// Whether the site's front page gives any answer but "down".
+    async fn probe(&self, url: &Url) -> bool {
+        let (Some(host), Ok(mut front), Ok(client)) =
+            (self.host(url), url.join("/"), self.clients.reading())
+        else {
+            return false;
+        };
+        if host.robots.forbids(&front).await {
+            front.set_path("/robots.txt");
+        }
+        let mut turn = host.turnstile.turn().await;
+        let _probing = self.probes.acquire().await;
+        turn.depart();
+        let reply = client
+            .get(front.clone())
+            .timeout(PROBE_TIMEOUT.min(self.task.constraints.timeout))
+            .send()
+            .await;
+        let up = reply.is_ok_and(|reply| !means_down(reply.status().as_u16()));
+        if up {
+            self.witness.remember(&front);
+        }
+        up
+    }
+}

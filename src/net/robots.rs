@@ -1,0 +1,126 @@
+//! robots.txt, as RFC 9309 has it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use reqwest::header::RETRY_AFTER;
+use texting_robots::Robot;
+use tokio::time::Instant;
+use url::{Origin, Url};
+
+use super::{
+    Errand, Host, Network, Setback, Trouble, TroubleKind, describe, read_body, redirect_target,
+};
+use crate::engine::{Fault, FaultKind, Reason};
+use crate::pace::Slot;
+
+const LONGEST_FILE: usize = 512 << 10;
+const MOST_REDIRECTS: usize = 5;
+const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_CRAWL_DELAY: f32 = 30.0;
+
+/// By origin. `None` allows everything.
+#[derive(Default)]
+pub struct Cache(tokio::sync::Mutex<HashMap<Origin, (Instant, Option<Robot>)>>);
+
+impl Network {
+    pub(super) async fn obey_robots(
+        &self,
+        host: &Host,
+        url: &Url,
+        errand: Errand,
+        slot: &mut Slot,
+    ) -> Result<(), Setback> {
+        if self.task.constraints.rules_for(url).is_some_and(|rules| rules.ignore_robots) {
+            return Ok(());
+        }
+        let mut cache = slot.queue(errand.under_way, host.robots.0.lock()).await?;
+        if cache.get(&url.origin()).is_none_or(|(fetched, _)| fetched.elapsed() > FRESH_FOR) {
+            let rules = self.fetch_robots(url, errand, slot).await?;
+            if let Some(seconds) =
+                rules.as_ref().and_then(|rules| rules.delay).filter(|seconds| *seconds > 0.0)
+            {
+                host.turnstile
+                    .keep_at_least(Duration::from_secs_f32(seconds.min(LONGEST_CRAWL_DELAY)));
+            }
+            cache.insert(url.origin(), (Instant::now(), rules));
+        }
+        if forbids(&cache, url) {
+            let detail = format!(
+                "The site's robots.txt does not allow robots to fetch {url}, so it was not fetched."
+            );
+            return Err(Fault::new(FaultKind::Halted(Reason::Blocked), "robots.txt", detail).into());
+        }
+        Ok(())
+    }
+
+    async fn fetch_robots(
+        &self,
+        page: &Url,
+        errand: Errand,
+        slot: &mut Slot,
+    ) -> Result<Option<Robot>, Setback> {
+        let mut next = page.join("/robots.txt").ok();
+        for _ in 0..=MOST_REDIRECTS {
+            // A file that we may not follow a redirect to is unavailable, which allows everything.
+            let Some(url) = next.filter(|url| self.domains.allows(url)) else { break };
+            let Some(host) = self.host(&url) else { break };
+            let mut turn = slot.queue(errand.under_way, host.turnstile.turn()).await?;
+            let since = turn.depart();
+            let lost = |error: reqwest::Error| {
+                let kind = if error.is_connect() {
+                    TroubleKind::NoConnection
+                } else {
+                    TroubleKind::NoAnswer
+                };
+                let detail = format!("Could not reach {}: {}", host.name, describe(&error));
+                let fault = Fault::new(FaultKind::NotSent, "no connection", detail);
+                Setback::Fault(fault, Some(Trouble { url: url.clone(), kind, since }))
+            };
+            let client = self
+                .clients
+                .reading()
+                .map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
+            let response = client
+                .get(url.clone())
+                .timeout(self.task.constraints.timeout)
+                .send()
+                .await
+                .map_err(lost)?;
+            let status = response.status();
+            let retry_after =
+                response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let trouble = self.heard(&url, status.as_u16(), retry_after, since);
+            if status.is_server_error() || trouble.is_some() {
+                return Err(Setback::Fault(
+                    unreadable(&url, &format!("answered {status}")),
+                    trouble,
+                ));
+            } else if status.is_success() {
+                let (text, _) = read_body(response, LONGEST_FILE).await.map_err(lost)?;
+                let rules = Robot::new(env!("CARGO_PKG_NAME"), &text);
+                return rules
+                    .map(Some)
+                    .map_err(|_| unreadable(&url, "cannot be understood").into());
+            }
+            next = redirect_target(&response);
+        }
+        Ok(None)
+    }
+}
+
+impl Cache {
+    /// Whether rules that are already known forbid the URL.
+    pub(super) async fn forbids(&self, url: &Url) -> bool {
+        forbids(&*self.0.lock().await, url)
+    }
+}
+
+fn forbids(cache: &HashMap<Origin, (Instant, Option<Robot>)>, url: &Url) -> bool {
+    matches!(cache.get(&url.origin()), Some((_, Some(rules))) if !rules.allowed(url.as_str()))
+}
+
+fn unreadable(url: &Url, what: &str) -> Fault {
+    let detail = format!("{url} {what}, and until it can be read, robots may fetch nothing there.");
+    Fault::new(FaultKind::NotSent, "robots.txt unreadable", detail)
+}

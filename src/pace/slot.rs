@@ -1,0 +1,148 @@
+//! The right to work. An item gives it up whenever it only waits.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
+
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::lanes::{Lanes, Queue};
+use crate::store::{ItemNo, Lane};
+
+/// How many items may wait in memory, beyond those at work.
+const MOST_WAITING: usize = 4096;
+
+/// The run is stopping, so a wait was cut short.
+#[derive(Debug)]
+pub struct Stopping;
+
+pub struct Schedule {
+    lanes: Mutex<Lanes>,
+    changed: Notify,
+    working: Arc<Semaphore>,
+    in_memory: Arc<Semaphore>,
+    stop: CancellationToken,
+}
+
+impl Schedule {
+    pub fn new(
+        pending: &[(ItemNo, Lane)],
+        concurrency: usize,
+        stop: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            lanes: Mutex::new(Lanes::new(pending, concurrency)),
+            changed: Notify::new(),
+            working: Arc::new(Semaphore::new(concurrency)),
+            in_memory: Arc::new(Semaphore::new(concurrency + MOST_WAITING)),
+            stop,
+        })
+    }
+
+    /// The next item, once it may begin. `None` when there are no more, or the run is stopping.
+    pub async fn admit(self: &Arc<Self>) -> Option<(ItemNo, Slot)> {
+        let admit = async {
+            let place = self.in_memory.clone().acquire_owned().await.ok()?;
+            while !self.lanes().is_empty() {
+                let permit = self.working.clone().acquire_owned().await.ok()?;
+                let taken = self.lanes().take();
+                if let Some((item, lane)) = taken {
+                    let mode = Mode::Working;
+                    return Some((
+                        item,
+                        Slot {
+                            schedule: self.clone(),
+                            lane,
+                            mode,
+                            permit: Some(permit),
+                            _place: place,
+                        },
+                    ));
+                }
+                drop(permit);
+                self.changed.notified().await;
+            }
+            None
+        };
+        self.stop.run_until_cancelled(admit).await.flatten()
+    }
+
+    fn lanes(&self) -> std::sync::MutexGuard<'_, Lanes> {
+        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Slot {
+    schedule: Arc<Schedule>,
+    lane: Lane,
+    mode: Mode,
+    permit: Option<OwnedSemaphorePermit>,
+    _place: OwnedSemaphorePermit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Working,
+    /// Waiting for a host, which the rest of its lane would do too.
+    Queuing,
+    /// Out of its lane's way.
+    Aside,
+}
+
+impl Slot {
+    /// Waits for a host. A stop ends the wait, unless an action is `under_way`, which it must
+    /// not cut in half.
+    pub async fn queue<T>(
+        &mut self,
+        under_way: bool,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, Stopping> {
+        let stop = if under_way { CancellationToken::new() } else { self.schedule.stop.clone() };
+        self.wait(Mode::Queuing, stop, wait).await
+    }
+
+    /// Waits while later items go past.
+    pub async fn stand_aside<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stopping> {
+        self.wait(Mode::Aside, self.schedule.stop.clone(), wait).await
+    }
+
+    async fn wait<T>(
+        &mut self,
+        mode: Mode,
+        stop: CancellationToken,
+        wait: impl Future<Output = T>,
+    ) -> Result<T, Stopping> {
+        let mut wait = pin!(tokio::task::unconstrained(wait));
+        if let Poll::Ready(value) =
+            std::future::poll_fn(|context| Poll::Ready(wait.as_mut().poll(context))).await
+        {
+            return Ok(value);
+        }
+        self.set(mode);
+        self.permit = None;
+        let wait_then_work =
+            async { (wait.await, self.schedule.working.clone().acquire_owned().await.ok()) };
+        let (value, permit) = stop.run_until_cancelled(wait_then_work).await.ok_or(Stopping)?;
+        self.permit = permit;
+        self.set(Mode::Working);
+        Ok(value)
+    }
+
+    fn set(&mut self, mode: Mode) {
+        let old = std::mem::replace(&mut self.mode, mode);
+        self.schedule.lanes().update(self.lane, |queue: &mut Queue| {
+            queue.active =
+                queue.active + usize::from(mode != Mode::Aside) - usize::from(old != Mode::Aside);
+            queue.waiting = queue.waiting + usize::from(mode == Mode::Queuing)
+                - usize::from(old == Mode::Queuing);
+        });
+        self.schedule.changed.notify_one();
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.set(Mode::Aside);
+    }
+}

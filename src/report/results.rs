@@ -1,0 +1,143 @@
+//! One row for each item, in the order of the input.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::engine::{Reason, Status};
+use crate::spec::STATUS_COLUMNS;
+use crate::store::{ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::tables::ExportRow;
+use crate::value::{Fields, Value};
+
+/// Where one item stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ItemResult {
+    /// What identifies it.
+    pub key: String,
+    /// Its status.
+    pub status: Status,
+    /// Why it needs a person.
+    pub reason: Option<Reason>,
+    /// What went wrong, in words.
+    pub detail: Option<String>,
+    /// How many attempts were begun.
+    pub attempts: u32,
+    /// The task's outputs. Each is null unless the item is verified.
+    pub output: Fields,
+    /// Its row of the input.
+    pub input: Fields,
+}
+
+/// A run's items as they stood at one moment, read as they are needed.
+pub struct Results {
+    snapshot: Snapshot,
+    run: RunHeader,
+    items: Range<ItemNo>,
+}
+
+impl Iterator for Results {
+    type Item = Result<ItemResult, StoreError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.items.next().map(|item| ItemResult::read(&self.snapshot, &self.run, item))
+    }
+}
+
+impl Store {
+    /// Every item of a run, by default the latest.
+    pub fn results(&self, run: Option<&RunId>) -> Result<Results, Error> {
+        let run = self.find_run(run)?;
+        Ok(Results { snapshot: self.snapshot()?, items: 0..run.total, run })
+    }
+
+    pub(crate) fn needing_a_person(
+        &self,
+        run: &RunId,
+        most: usize,
+    ) -> Result<Vec<ItemResult>, Error> {
+        let (run, snapshot) = (self.find_run(Some(run))?, self.snapshot()?);
+        let items = snapshot.escalated(run.number, most)?.into_iter();
+        Ok(items.map(|item| ItemResult::read(&snapshot, &run, item)).collect::<Result<_, _>>()?)
+    }
+}
+
+impl ItemResult {
+    pub(super) fn read(
+        snapshot: &Snapshot,
+        run: &RunHeader,
+        number: ItemNo,
+    ) -> Result<Self, StoreError> {
+        let (item, state) =
+            (snapshot.item(run.number, number)?, snapshot.state(run.number, number)?);
+        let output = state.output.as_ref().filter(|_| state.status == Status::Verified);
+        let output = output.map(|held| snapshot.held(held)).transpose()?.unwrap_or_default();
+        let column =
+            |name: &String| (name.as_str().into(), output.get(name).cloned().unwrap_or_default());
+        Ok(Self {
+            key: item.key,
+            status: state.status,
+            reason: state.reason(),
+            attempts: state.attempts,
+            detail: state.escalation.map(|escalation| escalation.detail),
+            output: run.outputs.iter().map(column).collect(),
+            input: match item.cells.0 {
+                Value::Map(cells) => std::sync::Arc::unwrap_or_clone(cells),
+                _ => Fields::new(),
+            },
+        })
+    }
+
+    pub(super) fn find(
+        snapshot: &Snapshot,
+        run: &RunHeader,
+        key: &str,
+    ) -> Result<Option<Self>, StoreError> {
+        snapshot.find_item(run.number, key)?.map(|item| Self::read(snapshot, run, item)).transpose()
+    }
+}
+
+impl Results {
+    /// The export's header, and its rows for the items that have `status`, or for all.
+    pub(crate) fn into_table(
+        self,
+        status: Option<Status>,
+    ) -> (Vec<String>, impl Iterator<Item = Result<ExportRow, StoreError>>) {
+        let mut header: Vec<String> =
+            STATUS_COLUMNS.map(String::from).into_iter().chain(self.run.outputs.clone()).collect();
+        let mut inputs = self.run.columns.clone();
+        inputs.retain(|column| {
+            !(header.contains(column) && Some(column) == self.run.key_column.as_ref())
+        });
+        for column in &inputs {
+            let mut name = column.clone();
+            while header.contains(&name) || name != *column && inputs.contains(&name) {
+                name = format!("input_{name}");
+            }
+            header.push(name);
+        }
+        let wanted = self.filter(move |item| !matches!((item, status), (Ok(item), Some(status)) if item.status != status));
+        (header, wanted.map(move |item| item.map(|item| item.into_row(&inputs))))
+    }
+}
+
+impl ItemResult {
+    fn into_row(self, inputs: &[String]) -> ExportRow {
+        let mut cells: Vec<Value> = vec![
+            self.key.into(),
+            self.status.to_string().into(),
+            self.reason.map(|reason| reason.to_string()).into(),
+            self.detail.into(),
+            Value::Int(self.attempts.into()),
+        ];
+        cells.extend(self.output.into_values());
+        cells.extend(
+            inputs
+                .iter()
+                .map(|column| self.input.get(column.as_str()).cloned().unwrap_or_default()),
+        );
+        ExportRow { cells, needs_person: self.status == Status::NeedsHuman }
+    }
+}

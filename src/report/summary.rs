@@ -1,0 +1,194 @@
+//! A run's counts, rates and causes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::engine::Reason;
+use crate::store::{RunHeader, RunId, Store};
+
+/// How a run stands.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The run's name.
+    pub run_id: RunId,
+    /// Its task's name.
+    pub task: String,
+    /// Whether it is still going.
+    pub state: RunState,
+    /// When it was started, in RFC 3339.
+    pub started: String,
+    /// Its items, by status.
+    pub items: Counts,
+    /// Its rates, over finished items.
+    pub rates: Rates,
+    /// Why items need a person, the commonest first.
+    pub causes: Vec<CauseCount>,
+    /// The hosts for which the task sets robots.txt aside.
+    pub robots_waived: Vec<String>,
+    /// Constraints that were not enforced for some of it, by the user's leave.
+    pub unenforced: Vec<String>,
+}
+
+/// Whether a run is still going.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunState {
+    /// A process is working on it.
+    Running,
+    /// It has pending items, and no process.
+    Interrupted,
+    /// Every item has a result.
+    Finished,
+}
+
+/// A run's items, by status.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All of them.
+    pub total: u64,
+    /// Not finished.
+    pub pending: u64,
+    /// Proved by their checks.
+    pub verified: u64,
+    /// Waiting for a person.
+    pub needs_human: u64,
+    /// Accepted by a person.
+    pub accepted: u64,
+    /// Rejected by a person.
+    pub rejected: u64,
+}
+
+/// Shares of a run's finished items.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rates {
+    /// Verified with no failed attempt.
+    pub first_pass: Rate,
+    /// Verified.
+    pub verified: Rate,
+    /// Failed a check, or had nothing to extract, after the work claimed success.
+    pub false_success: Rate,
+    /// Went to a person.
+    pub escalation: Rate,
+    /// Verified, and then found wrong. `None` until somebody has looked.
+    pub escaped: Option<Rate>,
+}
+
+/// A count, and what it is a share of.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Rate {
+    /// The items that count.
+    pub count: u64,
+    /// The items looked at.
+    pub of: u64,
+    /// From 0 to 1, or `None` when there are no items to look at.
+    pub rate: Option<f64>,
+}
+
+/// Items that need a person for one cause.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CauseCount {
+    /// How many.
+    pub count: u64,
+    /// Their reason.
+    pub reason: Reason,
+    /// The stage at which they stopped, if it was at one.
+    pub stage: Option<String>,
+    /// The check that failed, or a few words such as `HTTP 404`.
+    pub cause: String,
+}
+
+impl Report {
+    pub(crate) fn headline(&self) -> String {
+        let Counts { total, pending, verified, needs_human, .. } = self.items;
+        let pending = if pending > 0 { format!(", {pending} pending") } else { String::new() };
+        format!(
+            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{pending}.",
+            self.run_id, self.state
+        )
+    }
+}
+
+impl fmt::Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Finished => "finished",
+        })
+    }
+}
+
+impl Store {
+    /// The report of a run, by default the latest.
+    pub fn report(&self, run: Option<&RunId>) -> Result<Report, Error> {
+        self.report_of(self.find_run(run)?)
+    }
+
+    /// The report of every run, the oldest first.
+    pub fn runs(&self) -> Result<Vec<Report>, Error> {
+        self.snapshot()?.runs()?.into_iter().map(|run| self.report_of(run)).collect()
+    }
+
+    fn report_of(&self, run: RunHeader) -> Result<Report, Error> {
+        // Asked first, so that a run which ends just now is not taken for interrupted.
+        let running = self.is_running(run.id.as_str());
+        let snapshot = self.snapshot()?;
+        let tally = snapshot.tally(run.number)?;
+        let (total, of) = (u64::from(run.total), tally.finished());
+        let rate =
+            |count: u64| Rate { count, of, rate: (of > 0).then(|| count as f64 / of as f64) };
+        let causes = tally.causes.into_iter();
+        let mut causes: Vec<CauseCount> = causes
+            .map(|(cause, count)| CauseCount {
+                count,
+                reason: cause.reason,
+                stage: cause.stage,
+                cause: cause.label,
+            })
+            .collect();
+        causes.sort_by_key(|cause| Reverse(cause.count));
+        let unenforced: BTreeSet<String> = snapshot
+            .sittings(run.number)?
+            .into_iter()
+            .flat_map(|sitting| sitting.unenforced)
+            .collect();
+        Ok(Report {
+            run_id: run.id,
+            task: run.task,
+            state: match (of == total, running) {
+                (true, _) => RunState::Finished,
+                (false, true) => RunState::Running,
+                (false, false) => RunState::Interrupted,
+            },
+            started: run.started.to_string(),
+            items: Counts {
+                total,
+                pending: total - of,
+                verified: tally.verified,
+                needs_human: tally.needs_human,
+                accepted: 0,
+                rejected: 0,
+            },
+            rates: Rates {
+                first_pass: rate(tally.first_pass),
+                verified: rate(tally.verified),
+                false_success: rate(tally.false_success),
+                escalation: rate(tally.escalated),
+                escaped: None,
+            },
+            causes,
+            robots_waived: run.robots_waived,
+            unenforced: unenforced.into_iter().collect(),
+        })
+    }
+}

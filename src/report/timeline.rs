@@ -1,0 +1,169 @@
+//! One item's journal, as steps: what was claimed, seen, found and decided.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::ItemResult;
+use crate::Error;
+use crate::engine::{Actor, Decision, Event, Finding, Held, Piece, Record};
+use crate::store::{RunHeader, RunId, Store};
+use crate::time::spell;
+use crate::value::Value;
+
+#[derive(Serialize)]
+pub struct Timeline {
+    pub run_id: RunId,
+    #[serde(flatten)]
+    pub result: ItemResult,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Step {
+    /// The run, the item's number and the step's number, such as `monday/19/2`.
+    pub id: String,
+    /// A stage's name, or `inputs` or `done_when`.
+    pub stage: String,
+    pub attempt: u32,
+    pub at: String,
+    pub claimed: Option<bool>,
+    pub evidence: Vec<Piece>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Value>,
+    pub findings: Vec<Finding>,
+    pub problems: Vec<String>,
+    pub decisions: Vec<String>,
+}
+
+impl Store {
+    pub(crate) fn timeline(&self, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        let Some(item) = snapshot.find_item(run.number, key)? else {
+            let example = snapshot.item(run.number, 0)?.key;
+            return Err(Error::Usage(format!(
+                "the run {} has no item {key:?}; its first key is {example:?}",
+                run.id
+            )));
+        };
+        let mut steps =
+            Steps { run: &run, item: item + 1, attempt: 1, steps: Vec::new(), open: false };
+        snapshot.journal(run.number, item)?.into_iter().for_each(|record| steps.add(record));
+        let steps = steps.steps;
+        Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
+    }
+}
+
+struct Steps<'a> {
+    run: &'a RunHeader,
+    item: u32,
+    attempt: u32,
+    steps: Vec<Step>,
+    /// Whether the last step can take more of its stage's records.
+    open: bool,
+}
+
+impl Steps<'_> {
+    fn add(&mut self, record: Record) {
+        let Some(step) = self.step_for(&record) else { return };
+        match record.event {
+            Event::Claim { success, .. } => step.claimed = Some(success),
+            Event::Evidence(gathered) => {
+                step.evidence.extend(gathered.pieces);
+                step.hold(gathered.values);
+            }
+            Event::Previous(_) => {}
+            Event::Fault { fault, .. } => step.problems.push(fault.detail),
+            Event::Findings { findings, faults, .. }
+            | Event::Concluded { findings, faults, .. } => {
+                step.findings.extend(findings);
+                step.problems.extend(faults.into_iter().map(|fault| fault.detail));
+            }
+            Event::Decision(decision) => {
+                step.decisions.extend(describe(&decision, &record.by));
+                match decision {
+                    Decision::Intend(intent) => step.evidence.push(intent.request),
+                    Decision::Retry { .. } | Decision::Reopen => {
+                        (self.attempt, self.open) = (self.attempt + 1, false)
+                    }
+                    Decision::Excuse | Decision::Rewind { .. } => self.open = false,
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// The step that a record belongs to, if it has anything to show.
+    fn step_for(&mut self, record: &Record) -> Option<&mut Step> {
+        let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
+        let name = match &record.event {
+            Event::Previous(_) | Event::Decision(Decision::Enter { .. }) => return None,
+            Event::Findings { findings, faults, .. }
+                if findings.is_empty() && faults.is_empty() =>
+            {
+                return None;
+            }
+            Event::Concluded { findings, faults, .. }
+                if findings.is_empty() && faults.is_empty() =>
+            {
+                return None;
+            }
+            Event::Concluded { .. } => "done_when",
+            Event::Evidence(gathered) => stage(&gathered.stage),
+            Event::Decision(Decision::Intend(intent)) => stage(&intent.stage),
+            Event::Claim { stage: id, .. }
+            | Event::Fault { stage: id, .. }
+            | Event::Findings { stage: Some(id), .. }
+            | Event::Decision(
+                Decision::Skip { stage: id } | Decision::AlreadyDone { stage: id, .. },
+            ) => stage(id),
+            Event::Decision(_) if !self.steps.is_empty() => return self.steps.last_mut(),
+            Event::Decision(_) | Event::Findings { stage: None, .. } => "inputs",
+        };
+        if !(self.open && self.steps.last().is_some_and(|step| step.stage == name)) {
+            let id = format!("{}/{}/{}", self.run.id, self.item, self.steps.len() + 1);
+            let (stage, at) = (name.to_owned(), record.at.to_string());
+            self.steps.push(Step { id, stage, at, attempt: self.attempt, ..Step::default() });
+            self.open = true;
+        }
+        self.steps.last_mut()
+    }
+}
+
+impl Step {
+    fn hold(&mut self, values: Option<Held>) {
+        match values {
+            Some(Held::Inline(values)) => self.values = Some(values.0),
+            Some(Held::Saved(piece)) => self.evidence.push(piece),
+            None => {}
+        }
+    }
+}
+
+fn describe(decision: &Decision, by: &Actor) -> Option<String> {
+    let words = match decision {
+        Decision::Enter { .. } => return None,
+        Decision::Skip { .. } => "skipped, because its `when` was false".to_owned(),
+        Decision::Intend(intent) => {
+            format!("intent recorded, with the idempotency key {}", intent.key)
+        }
+        Decision::AlreadyDone { run, .. } => {
+            format!("not repeated, because the run {run} made this write")
+        }
+        Decision::FallBack { .. } => "went on without this optional stage".to_owned(),
+        Decision::Excuse => {
+            "the host was down or asked for a pause, so this cost no attempt".to_owned()
+        }
+        Decision::Retry { wait_ms, .. } => {
+            format!("try again after {}", spell(Duration::from_millis(*wait_ms)))
+        }
+        Decision::SessionLost => "resumed without its cookies or page".to_owned(),
+        Decision::Rewind { .. } => "went back to rebuild its session".to_owned(),
+        Decision::Replayed { .. } => "read again to rebuild its session".to_owned(),
+        Decision::StartAlone => "started alone, to find what crashes the runner".to_owned(),
+        Decision::Verify => "VERIFIED".to_owned(),
+        Decision::Escalate(escalation) => format!("NEEDS_HUMAN ({})", escalation.cause.reason),
+        Decision::Reopen => "reopened".to_owned(),
+    };
+    Some(if let Actor::Person(name) = by { format!("{words} by {name}") } else { words })
+}

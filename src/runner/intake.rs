@@ -1,0 +1,213 @@
+//! Reading a task's inputs: to freeze them in a new run, or only to say what would happen.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use url::Url;
+
+use super::Options;
+use crate::domains::HostPattern;
+use crate::engine::{Exact, Hash};
+use crate::expr::{Scope, StageSet};
+use crate::spec::{ActionSpec, Task};
+use crate::store::{Frozen, Item, Lane, RunHeader, RunId, Store};
+use crate::tables::{Input, Row, Source, Wanted};
+use crate::time::Timestamp;
+use crate::value::Value;
+use crate::{Error, actions};
+
+struct Intake<'a> {
+    task: &'a Task,
+    input: Input,
+    /// Each lane's host and size. Items that go to no host share the name "".
+    lanes: IndexMap<String, u64>,
+    hosts: BTreeSet<String>,
+}
+
+impl<'a> Intake<'a> {
+    fn open(task: &'a Task, options: &Options) -> Result<Self, Error> {
+        let reads = &task.reads;
+        let wanted = Wanted {
+            key: task.inputs.key.clone(),
+            columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
+            optional_columns: reads.tested_columns.iter().cloned().collect(),
+            sheet: options.sheet.clone().or_else(|| task.inputs.sheet.clone()),
+        };
+        let source = source(task, options).ok_or_else(|| no_input(task))?;
+        Ok(Self {
+            task,
+            input: Input::open(&source, &wanted)?,
+            lanes: IndexMap::new(),
+            hosts: BTreeSet::new(),
+        })
+    }
+
+    fn item(&mut self, row: Row) -> Item {
+        let cells = Value::from(row.cells);
+        let scope = scope(self.task, &cells);
+        let stages = self.task.stages.iter();
+        let urls: Vec<Url> =
+            stages.filter_map(|stage| stage.action.url()?.url(&scope).ok()).collect();
+        if self.task.constraints.domains_from_inputs {
+            let read =
+                self.task.reads.columns.iter().filter_map(|column| cells.get(column)?.as_str());
+            let cells: Vec<Url> = read.filter_map(|cell| Url::parse(cell).ok()).collect();
+            self.hosts.extend(
+                urls.iter().chain(&cells).filter_map(HostPattern::of).map(|host| host.to_string()),
+            );
+        }
+        let lane = self.lanes.entry(
+            urls.first().and_then(HostPattern::of).map(|host| host.to_string()).unwrap_or_default(),
+        );
+        let number = lane.index() as Lane;
+        *lane.or_default() += 1;
+        Item { key: row.key, cells: Exact(cells), lane: number }
+    }
+
+    fn tell_notes(&self) {
+        self.input.notes().iter().for_each(|note| tracing::info!("{note}"));
+    }
+}
+
+impl Iterator for Intake<'_> {
+    type Item = Result<Item, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.input.next()?.map(|row| self.item(row)).map_err(Error::from))
+    }
+}
+
+fn scope(task: &Task, cells: &Value) -> Scope {
+    Scope { item: Some(cells.clone()), vars: task.vars.clone(), ..Scope::default() }
+}
+
+fn source(task: &Task, options: &Options) -> Option<Source> {
+    match (&options.input, &task.inputs.file) {
+        (Some(path), _) if path == Path::new("-") => Some(Source::Stdin),
+        (Some(path), _) => Some(Source::File(path.clone())),
+        (None, Some(file)) => Some(Source::File(task.definition.folder.join(file))),
+        (None, None) => task.inputs.items.clone().map(Source::Inline),
+    }
+}
+
+fn no_input(task: &Task) -> Error {
+    let column =
+        task.inputs.key.as_ref().map(|key| format!(", with a column `{key}`")).unwrap_or_default();
+    Error::Usage(format!(
+        "the task {} names no input; give it one with --input FILE{column}",
+        task.name
+    ))
+}
+
+/// The hash of the input, if that is a plain file, which can be read twice.
+pub fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
+    let Source::File(path) = source(task, options)? else { return None };
+    let file = path.is_file().then(|| File::open(&path).ok())??;
+    Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
+}
+
+pub fn refuse_missing_actions(task: &Task, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
+    task.stages.iter().try_for_each(|stage| match &stage.action {
+        ActionSpec::Custom(custom) if !exists(&custom.name) => Err(Error::Usage(format!(
+            "the stage {} needs the custom action `{}`, which this program does not have",
+            stage.name, custom.name
+        ))),
+        _ => Ok(()),
+    })
+}
+
+/// Stores the task and every item, or nothing.
+pub fn freeze(
+    store: &Store,
+    task: &Task,
+    id: RunId,
+    options: &Options,
+) -> Result<RunHeader, Error> {
+    let mut intake = Intake::open(task, options)?;
+    let mut run = store.new_run()?;
+    run.add_items(&mut intake)?;
+    intake.tell_notes();
+    let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
+    let header = RunHeader {
+        number: 0,
+        total: 0,
+        id,
+        task: task.name.clone(),
+        started: Timestamp::now(),
+        stages: task.stages.iter().map(|stage| stage.name.clone()).collect(),
+        outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
+        columns: intake.input.columns().to_vec(),
+        key_column: task.inputs.key.clone(),
+        salt: fastrand::u64(..),
+        robots_waived: waived
+            .map(|(host, _)| host.to_string())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
+    };
+    let frozen = Frozen {
+        definition: task.definition.clone(),
+        lanes: intake.lanes.into_keys().collect(),
+        input_hosts: intake.hosts.into_iter().collect(),
+        input_file: fingerprint(task, options),
+    };
+    Ok(run.commit(header, &frozen)?)
+}
+
+/// What a run would work on. Making one sends nothing and stores nothing.
+pub struct Plan {
+    pub items: u64,
+    /// Each host, with how many items go there first.
+    pub hosts: Vec<(String, u64)>,
+}
+
+impl Plan {
+    /// `None` if there is no input to read. `each` gets every item's key and first action.
+    pub fn make(
+        task: &Task,
+        options: &Options,
+        mut each: impl FnMut(&str, &dyn Fn() -> String),
+    ) -> Result<Option<Self>, Error> {
+        refuse_missing_actions(task, |_| false)?;
+        if source(task, options).is_none() {
+            return Ok(None);
+        }
+        let mut intake = Intake::open(task, options)?;
+        for item in &mut intake {
+            let item = item?;
+            each(&item.key, &|| first_action(task, scope(task, &item.cells.0)));
+        }
+        intake.tell_notes();
+        let items = intake.lanes.values().sum();
+        Ok(Some(Self {
+            items,
+            hosts: intake.lanes.into_iter().filter(|(host, _)| !host.is_empty()).collect(),
+        }))
+    }
+}
+
+fn first_action(task: &Task, mut scope: Scope) -> String {
+    for stage in &task.stages {
+        let skipped = stage
+            .when
+            .as_ref()
+            .is_some_and(|when| when.test(&scope, &mut StageSet::new()) == Ok(false));
+        match (actions::preview(&stage.action, &scope), &stage.action) {
+            _ if skipped => scope.stages.push(Value::Null),
+            (Some(Ok(line)), _) => return line,
+            (Some(Err(cause)), _) => return format!("cannot begin: {cause}"),
+            (None, ActionSpec::Set(values)) => {
+                scope.stages.push(
+                    actions::set(values, &scope)
+                        .values
+                        .map(|(values, _)| values)
+                        .unwrap_or_default(),
+                );
+            }
+            (None, _) => scope.stages.push(Value::Null),
+        }
+    }
+    "only computes".to_owned()
+}

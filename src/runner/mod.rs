@@ -1,0 +1,169 @@
+//! Drives the engine: the only place where it meets the store and the actions.
+
+mod act;
+mod intake;
+mod on_end;
+mod options;
+mod reopen;
+mod sitting;
+mod work;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use self::intake::Plan;
+pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
+use crate::Error;
+use crate::actions::Action;
+use crate::engine::Reason;
+use crate::spec::Task;
+use crate::store::{RunHeader, RunId, RunLock, Store, StoreError};
+use crate::time::Timestamp;
+
+type Observer = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+/// Starts and resumes runs. Its methods need a multi-threaded tokio runtime with all drivers on.
+pub struct Runner {
+    store: Store,
+    options: Options,
+    actions: HashMap<String, Arc<dyn Action>>,
+    observer: Observer,
+    stopper: Stopper,
+}
+
+/// A run that this process alone may work on.
+struct Claimed {
+    header: RunHeader,
+    task: Arc<Task>,
+    _lock: RunLock,
+}
+
+impl Runner {
+    /// A runner that keeps its runs in `store`.
+    pub fn new(store: Store, options: Options) -> Self {
+        Self {
+            store,
+            options,
+            actions: HashMap::new(),
+            observer: Arc::new(|_| {}),
+            stopper: Stopper::default(),
+        }
+    }
+
+    /// Adds an action that stages can name with `custom.name`.
+    #[must_use]
+    pub fn with_action(mut self, name: &str, action: impl Action) -> Self {
+        self.actions.insert(name.to_owned(), Arc::new(action));
+        self
+    }
+
+    /// Calls `observer` as the run goes. It is told of a result only when that is durable.
+    #[must_use]
+    pub fn with_progress(self, observer: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {
+        Self { observer: Arc::new(observer), ..self }
+    }
+
+    /// A handle that stops this runner from elsewhere.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Starts a run, or resumes the one that [`Options::run_id`] names if it exists.
+    pub async fn run(&self, task: Task) -> Result<Outcome, Error> {
+        let (id, lock) = match &self.options.run_id {
+            Some(id) => (id.clone(), self.store.lock_run(id.as_str())?),
+            None => self.fresh_id(&task)?,
+        };
+        let existing = self.store.snapshot()?.run(id.as_str())?;
+        let run = match existing {
+            Some(header) => self
+                .reclaim(header, lock)
+                .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
+            None => {
+                self.refuse_unrunnable(&task)?;
+                self.mention_unfinished(&task)?;
+                let header = intake::freeze(&self.store, &task, id, &self.options)?;
+                Claimed { header, task: Arc::new(task), _lock: lock }
+            }
+        };
+        self.sit(run).await
+    }
+
+    /// Goes on with a run, by default the latest, from its stored task and inputs.
+    pub async fn resume(&self) -> Result<Outcome, Error> {
+        self.sit(self.claim()?).await
+    }
+
+    /// Reopens the items that need a person for one of `reasons`, or for any if none is given,
+    /// and goes on with the run. A write with an unknown outcome is never reopened.
+    pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
+        let run = self.claim()?;
+        reopen::reopen(&self.store, &run, reasons).await?;
+        self.sit(run).await
+    }
+
+    fn claim(&self) -> Result<Claimed, Error> {
+        let header = self.store.find_run(self.options.run_id.as_ref())?;
+        let lock = self.store.lock_run(header.id.as_str())?;
+        self.reclaim(header, lock)
+    }
+
+    fn reclaim(&self, header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
+        let task = Task::thaw(self.store.snapshot()?.frozen(header.number)?.definition)?;
+        self.refuse_unrunnable(&task)?;
+        Ok(Claimed { header, task: Arc::new(task), _lock: lock })
+    }
+
+    fn fresh_id(&self, task: &Task) -> Result<(RunId, RunLock), Error> {
+        let (now, mut tries) = (Timestamp::now(), 0);
+        loop {
+            tries += 1;
+            let id = RunId::fresh(&task.name, now, tries);
+            match self.store.lock_run(id.as_str()) {
+                Ok(lock) if self.store.snapshot()?.run(id.as_str())?.is_none() => {
+                    return Ok((id, lock));
+                }
+                Ok(_) | Err(StoreError::Locked(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    fn refuse_unrunnable(&self, task: &Task) -> Result<(), Error> {
+        intake::refuse_missing_actions(task, |name| self.actions.contains_key(name))
+    }
+
+    fn refuse_edits(&self, run: &Claimed, given: &Task) -> Result<(), Error> {
+        let (id, changes) = (&run.header.id, run.task.changes_in(given));
+        if !changes.is_empty() {
+            return Err(Error::Usage(format!(
+                "the task has changed since the run {id} began:\n  {}\n\
+                 To go on with the task as it was: counterfoil resume --run-id {id}\n\
+                 To use the new task, start a new run: leave out --run-id, or give another.",
+                changes.join("\n  ")
+            )));
+        }
+        let frozen = self.store.snapshot()?.frozen(run.header.number)?.input_file;
+        if intake::fingerprint(given, &self.options).is_some_and(|now| Some(now) != frozen) {
+            tracing::warn!(
+                "the input has changed since {id} began; the run goes on with the items that it began with"
+            );
+        }
+        Ok(())
+    }
+
+    fn mention_unfinished(&self, task: &Task) -> Result<(), Error> {
+        let snapshot = self.store.snapshot()?;
+        for run in snapshot.runs()?.iter().rev().filter(|run| run.task == task.name) {
+            let left = u64::from(run.total) - snapshot.tally(run.number)?.finished();
+            if left > 0 {
+                let id = &run.id;
+                tracing::warn!(
+                    "starting afresh, though the run {id} is unfinished with {left} left: counterfoil resume --run-id {id}"
+                );
+                break;
+            }
+        }
+        Ok(())
+    }
+}

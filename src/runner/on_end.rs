@@ -1,0 +1,89 @@
+//! Telling someone that a run has ended. A failure to do so changes no result.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use url::Url;
+
+use super::Options;
+use crate::Error;
+use crate::actions::World;
+use crate::net::describe;
+use crate::report::Report;
+use crate::spec::{OnEnd, Task};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The task's own settings, with the options' in their place where given.
+pub fn settle(task: &Task, options: &Options) -> Result<OnEnd, Error> {
+    let webhook = options.webhook.as_ref().map(|text| {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| {
+            Error::Usage(format!(
+                "the webhook `{text}` is not an address that begins with https or http"
+            ))
+        })
+    });
+    Ok(OnEnd {
+        run: options.on_end.clone().or_else(|| task.on_end.run.clone()),
+        webhook: webhook.transpose()?.or_else(|| task.on_end.webhook.clone()),
+    })
+}
+
+pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
+    let mut json = serde_json::to_value(report).unwrap_or_default();
+    // Chat services show the field `text`.
+    json["text"] = report.headline().into();
+    let json = format!("{json}\n");
+    if let Some(arguments) = &on_end.run {
+        let outcome = tokio::time::timeout(TIMEOUT, run(arguments, world, report, &json)).await;
+        if let Err(cause) = outcome.unwrap_or_else(|_| Err("it took more than a minute".into())) {
+            tracing::warn!("the command for the run's end failed: {cause}");
+        }
+    }
+    if let Some(url) = &on_end.webhook
+        && let Err(cause) = post(url, world, json).await
+    {
+        tracing::warn!("the webhook for the run's end failed: {cause}");
+    }
+}
+
+async fn run(
+    arguments: &[String],
+    world: &World,
+    report: &Report,
+    json: &str,
+) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let (program, arguments) = arguments.split_first().ok_or("it is empty")?;
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .current_dir(&world.task.definition.folder)
+        .env("COUNTERFOIL_RUN_ID", report.run_id.as_str())
+        .env("COUNTERFOIL_SUMMARY", report.headline())
+        .stdin(Stdio::piped())
+        .stdout(std::io::stderr());
+    let mut running = world.watchdog.spawn(command)?;
+    if let Some(mut stdin) = running.child.stdin.take() {
+        // A program is free not to read its input.
+        let _ = stdin.write_all(json.as_bytes()).await;
+    }
+    let status = running.child.wait().await?;
+    if status.success() { Ok(()) } else { Err(status.to_string().into()) }
+}
+
+async fn post(url: &Url, world: &World, json: String) -> Result<(), String> {
+    let request =
+        world.network.clients.writing()?.post(url.clone()).header(CONTENT_TYPE, "application/json");
+    let status = request
+        .body(json)
+        .timeout(TIMEOUT)
+        .send()
+        .await
+        .map_err(|error| describe(&error))?
+        .status();
+    if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
+}

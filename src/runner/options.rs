@@ -1,0 +1,106 @@
+//! What a caller gives a runner, and what it gets back.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::{Reason, Status};
+use crate::report::Report;
+use crate::store::RunId;
+
+/// Settings that a task does not fix. What is `None` is left to the task.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The run's name. By default a new run gets a fresh one, and the latest run is resumed.
+    pub run_id: Option<RunId>,
+    /// A file of items in place of the task's own, or `-` for standard input.
+    pub input: Option<PathBuf>,
+    /// The sheet of a workbook to read.
+    pub sheet: Option<String>,
+    /// How many items work at once.
+    pub concurrency: Option<usize>,
+    /// How many requests go to one host at once.
+    pub per_host: Option<usize>,
+    /// The time between requests to one host.
+    pub delay: Option<Duration>,
+    /// How long to wait for a host that is down.
+    pub outage: Option<Duration>,
+    /// Work on this many items at most, and leave the rest pending.
+    pub limit: Option<usize>,
+    /// Begin no item after this much time.
+    pub deadline: Option<Duration>,
+    /// A program and its arguments, to run with the report when the run ends.
+    pub on_end: Option<Vec<String>>,
+    /// An address to post the report to when the run ends.
+    pub webhook: Option<String>,
+}
+
+/// How a run is going.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// Work is about to begin.
+    #[non_exhaustive]
+    Began {
+        /// The run as it stands.
+        report: &'a Report,
+    },
+    /// An item's result is on disk.
+    #[non_exhaustive]
+    Finished {
+        /// The item's key.
+        key: &'a str,
+        /// How it ended.
+        status: Status,
+        /// Why it needs a person, if it does.
+        reason: Option<Reason>,
+    },
+}
+
+/// Where a run stands when the runner lets go of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Why the runner let go.
+    pub ending: Ending,
+    /// Counts, rates and causes.
+    pub report: Report,
+}
+
+/// Why a runner let go of a run. After any but the first, it can be resumed.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// Every item has a result.
+    Finished,
+    /// A [`Stopper`] was used.
+    Stopped,
+    /// [`Options::deadline`] passed.
+    Deadline,
+    /// [`Options::limit`] was reached.
+    Limit,
+    /// These hosts stayed down.
+    HostsDown(Vec<String>),
+}
+
+/// Stops a runner, so that its run can be resumed.
+#[derive(Clone, Debug, Default)]
+pub struct Stopper {
+    pub(super) gently: CancellationToken,
+    pub(super) at_once: CancellationToken,
+}
+
+impl Stopper {
+    /// Finishes what is in flight, and begins nothing new.
+    pub fn stop(&self) {
+        self.gently.cancel();
+    }
+
+    /// Drops what is in flight, as a crash would.
+    pub fn stop_now(&self) {
+        self.gently.cancel();
+        self.at_once.cancel();
+    }
+}
