@@ -1,0 +1,173 @@
+//! Starts Chromium through its WebDriver server.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+use thirtyfour::WebDriver;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{ChildStdout, Command};
+
+use super::error::StartError;
+use super::installation::Installation;
+use crate::process::{self, Supervised, Watchdog};
+
+const ARGUMENTS: &[&str] = &[
+    "--headless",
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-component-extensions-with-background-pages",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-extensions",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-smooth-scrolling",
+    "--disable-sync",
+    "--deny-permission-prompts",
+    "--hide-scrollbars",
+    "--mute-audio",
+];
+
+const DISABLED_FEATURES: &[&str] = &[
+    // These send requests that cannot be intercepted.
+    "Reporting",
+    "NetworkErrorLogging",
+    "Prerender2",
+    "FedCm",
+    "AutofillServerCommunication",
+    "OptimizationHints",
+    "Translate",
+    "MediaRouter",
+    // These show a document other than the one asked for.
+    "BackForwardCache",
+    "HttpsUpgrades",
+    "HttpsFirstBalancedModeAutoEnable",
+    "PaintHolding",
+    // These cost time and memory for each window or page, to no purpose here.
+    "RenderDocument",
+    "SpareRendererForSitePerProcess",
+    "InitialWebUI",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+];
+
+/// What to ask of any WebDriver server, ours or not.
+pub fn capabilities(more_arguments: &[String]) -> Value {
+    let mut arguments: Vec<String> = ARGUMENTS.iter().map(|&flag| flag.to_owned()).collect();
+    arguments.push(format!("--disable-features={}", DISABLED_FEATURES.join(",")));
+    arguments.extend_from_slice(more_arguments);
+    if process::is_root() {
+        arguments.push("--no-sandbox".into());
+    }
+    json!({
+        "browserName": "chrome",
+        "pageLoadStrategy": "none",
+        "unhandledPromptBehavior": "dismiss",
+        "goog:chromeOptions": {
+            "args": arguments,
+            "prefs": {
+                "webrtc.ip_handling_policy": "disable_non_proxied_udp",
+                "net.network_prediction_options": 2,
+                "download_restrictions": 3,
+            },
+        },
+    })
+}
+
+/// Opens a session that is not ended on drop, because thirtyfour would block to do that.
+pub async fn new_session(
+    server: &str,
+    capabilities: Value,
+    client: reqwest::ClientBuilder,
+) -> Result<WebDriver, String> {
+    let capabilities: Map<String, Value> =
+        serde_json::from_value(capabilities).map_err(|error| error.to_string())?;
+    let client = client.build().map_err(|error| error.to_string())?;
+    let session = WebDriver::builder(server, capabilities).client(client).connect().await;
+    let session = session.map_err(|error| one_line(&error))?;
+    session.clone().leak().map_err(|error| error.to_string())?;
+    Ok(session)
+}
+
+/// A WebDriver error without the driver's stack trace.
+pub fn one_line(error: &thirtyfour::error::WebDriverError) -> String {
+    let text = error.to_string();
+    let message = text.split("Stacktrace").next().unwrap_or_default();
+    message.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The driver and the browser. Dropping this kills both.
+pub struct Chromium {
+    pub driver: Supervised,
+    /// The address of the browser-level DevTools socket.
+    pub devtools: String,
+    folder: TempDir,
+}
+
+impl Chromium {
+    /// Starts a browser whose own traffic goes to the SOCKS server at `proxy_port`.
+    pub async fn launch(
+        installation: &Installation,
+        watchdog: &Watchdog,
+        proxy_port: u16,
+    ) -> Result<Self, StartError> {
+        let folder = TempDir::with_prefix("counterfoil-").map_err(StartError::failed)?;
+        let profile = folder.path().join("profile");
+        let mut command = Command::new(&installation.driver);
+        command.arg("--port=0").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // A killed browser removes nothing, so all that it writes goes into one folder.
+        command.env("TMPDIR", folder.path()).env("XDG_CONFIG_HOME", folder.path());
+        let mut driver = watchdog.spawn(command).map_err(|error| {
+            StartError::Failed(format!("{}: {error}", installation.driver.display()))
+        })?;
+        let port = announced_port(driver.child.stdout.take()).await.ok_or_else(|| {
+            StartError::Failed(format!("{} exited at once", installation.driver.display()))
+        })?;
+
+        let mut capabilities = capabilities(&[
+            format!("--user-data-dir={}", profile.display()),
+            format!("--proxy-server=socks5://127.0.0.1:{proxy_port}"),
+            "--proxy-bypass-list=<-loopback>".into(),
+            // Names are resolved by the gate. A look-up of the browser's own could carry data out.
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
+        ]);
+        capabilities["goog:chromeOptions"]["binary"] =
+            installation.chromium.to_string_lossy().into();
+        let client = reqwest::Client::builder().no_proxy();
+        new_session(&format!("http://127.0.0.1:{port}"), capabilities, client)
+            .await
+            .map_err(StartError::Failed)?;
+
+        let address = std::fs::read_to_string(profile.join("DevToolsActivePort"))
+            .map_err(|error| StartError::Failed(format!("it has no DevTools port: {error}")))?;
+        let devtools = format!("ws://127.0.0.1:{}", address.lines().collect::<String>());
+        Ok(Self { driver, devtools, folder })
+    }
+
+    /// Kills the processes and removes their files. This blocks.
+    pub fn destroy(self) {
+        drop(self.driver);
+        // A process that is still dying can add a file to a folder as it is being emptied.
+        for _ in 0..20 {
+            if std::fs::remove_dir_all(self.folder.path()).is_ok() {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+}
+
+pub async fn announced_port(output: Option<ChildStdout>) -> Option<u16> {
+    let mut lines = BufReader::new(output?).lines();
+    loop {
+        let line = lines.next_line().await.ok()??;
+        if let Some((_, port)) = line.split_once("started successfully on port ") {
+            let mut rest = lines.into_inner();
+            // The driver would stall on a full pipe.
+            tokio::spawn(async move { tokio::io::copy(&mut rest, &mut tokio::io::sink()).await });
+            return port.trim_end_matches('.').parse().ok();
+        }
+    }
+}

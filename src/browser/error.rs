@@ -1,0 +1,42 @@
+//! What can go wrong with a browser and with a page.
+
+use std::fmt::Display;
+
+use super::installation::Missing;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Missing(#[from] Missing),
+    #[error("the browser did not start: {0}")]
+    Failed(String),
+}
+
+impl StartError {
+    pub(super) fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PageError {
+    /// The policy does not allow it.
+    #[error("{0}")]
+    Forbidden(String),
+    /// No connection was made, so nothing was sent.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    TimedOut(String),
+    /// An element did not appear, or could not be used, in time.
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl PageError {
+    pub(super) fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+}

@@ -1,0 +1,189 @@
+//! The DevTools events that matter here, with only the fields that are used.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub enum Event {
+    RequestPaused(Paused),
+    TargetCreated(TargetCreated),
+    DialogOpened(Dialog),
+    Crashed,
+    RequestSent(RequestSent),
+    ResponseReceived(ResponseReceived),
+    RequestEnded(RequestEnded),
+    FrameAttached(InFrame),
+    NavigationRequested(NavigationRequested),
+    NavigationStarted(NavigationStarted),
+    Committed(Committed),
+    AddressChanged(AddressChanged),
+    Parsed,
+    StartedLoading(InFrame),
+    StoppedLoading(InFrame),
+}
+
+impl Event {
+    pub fn parse(method: &str, params: &RawValue) -> Option<Self> {
+        use serde_json::from_str;
+        let params = params.get();
+        let event = match method {
+            "Fetch.requestPaused" => from_str(params).map(Self::RequestPaused),
+            "Target.targetCreated" => from_str(params).map(Self::TargetCreated),
+            "Page.javascriptDialogOpening" => from_str(params).map(Self::DialogOpened),
+            "Inspector.targetCrashed" | "Inspector.detached" => Ok(Self::Crashed),
+            "Network.requestWillBeSent" => from_str(params).map(Self::RequestSent),
+            "Network.responseReceived" => from_str(params).map(Self::ResponseReceived),
+            "Network.loadingFinished" | "Network.loadingFailed" => {
+                from_str(params).map(Self::RequestEnded)
+            }
+            "Page.frameAttached" => from_str(params).map(Self::FrameAttached),
+            "Page.frameRequestedNavigation" => from_str(params).map(Self::NavigationRequested),
+            "Page.frameStartedNavigating" => from_str(params).map(Self::NavigationStarted),
+            "Page.frameNavigated" => from_str(params).map(Self::Committed),
+            "Page.navigatedWithinDocument" => from_str(params).map(Self::AddressChanged),
+            "Page.domContentEventFired" => Ok(Self::Parsed),
+            "Page.frameStartedLoading" => from_str(params).map(Self::StartedLoading),
+            "Page.frameStoppedLoading" => from_str(params).map(Self::StoppedLoading),
+            _ => return None,
+        };
+        event.inspect_err(|error| tracing::warn!(method, %error, "unreadable browser event")).ok()
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub enum Resource {
+    Document,
+    #[serde(alias = "XHR")]
+    Fetch,
+    #[serde(alias = "CSPViolationReport")]
+    Ping,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub struct Headers(HashMap<String, String>);
+
+impl Headers {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Paused {
+    pub request_id: String,
+    pub request: Request,
+    /// For a shared or a service worker, the ID of its target.
+    #[serde(default)]
+    pub frame_id: String,
+    pub resource_type: Resource,
+    pub network_id: Option<String>,
+    pub redirected_request_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Request {
+    pub url: String,
+    pub method: String,
+    pub headers: Headers,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetCreated {
+    pub target_info: TargetInfo,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetInfo {
+    pub target_id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub browser_context_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Dialog {
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestSent {
+    pub request_id: String,
+    pub frame_id: Option<String>,
+    #[serde(default, rename = "type")]
+    pub resource: Resource,
+    pub redirect_response: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ResponseReceived {
+    pub request_id: String,
+    #[serde(rename = "type")]
+    pub resource: Resource,
+    pub response: Response,
+}
+
+#[derive(Deserialize)]
+pub struct Response {
+    pub url: String,
+    pub status: u16,
+    pub headers: Headers,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestEnded {
+    pub request_id: String,
+    pub error_text: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InFrame {
+    pub frame_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NavigationRequested {
+    pub frame_id: String,
+    pub reason: String,
+    pub url: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NavigationStarted {
+    pub frame_id: String,
+    pub navigation_type: String,
+}
+
+#[derive(Deserialize)]
+pub struct Committed {
+    pub frame: Frame,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Frame {
+    pub id: String,
+    pub loader_id: String,
+    /// Present on the browser's own error pages.
+    pub unreachable_url: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddressChanged {
+    pub frame_id: String,
+    pub url: String,
+}

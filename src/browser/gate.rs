@@ -1,0 +1,221 @@
+//! The SOCKS servers that are a tab's only way to the network.
+//!
+//! SOCKS names only a host and a port. Each tab therefore has its own servers, one for each kind
+//! of traffic, and the port that the browser calls tells the rest.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use url::{Host, Url};
+
+use super::guard::Guard;
+use super::policy::Refusal;
+use super::state::Tracker;
+use super::upstream::{Link, Upstream, read_socks_address};
+
+const GRANTED: [u8; 10] = [5, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+const DENIED: [u8; 10] = [5, 2, 0, 1, 0, 0, 0, 0, 0, 0];
+const TLS_HANDSHAKE: u8 = 0x16;
+/// Shorter than the browser's own patience, so that the cause is known when it gives up.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lane {
+    Http,
+    Https,
+    WebSocket,
+}
+
+/// Dropping a gate closes it and all its connections.
+pub struct Gate {
+    /// The value of Chromium's proxy setting that leads here.
+    pub proxy_rules: String,
+    _servers: JoinSet<()>,
+}
+
+impl Gate {
+    pub async fn open(
+        guard: Arc<Guard>,
+        upstream: Arc<Upstream>,
+        tracker: Tracker,
+    ) -> io::Result<Self> {
+        let keeper = Arc::new(Keeper { guard, upstream, tracker });
+        let mut servers = JoinSet::new();
+        let mut rules = Vec::new();
+        // Chromium sends WebSockets to the `socks` entry.
+        for (name, lane) in
+            [("http", Lane::Http), ("https", Lane::Https), ("socks", Lane::WebSocket)]
+        {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            rules.push(format!("{name}=socks5://{}", listener.local_addr()?));
+            servers.spawn(Arc::clone(&keeper).serve(listener, lane));
+        }
+        Ok(Self { proxy_rules: rules.join(";"), _servers: servers })
+    }
+}
+
+/// Hangs up on every caller. The browser's own calls home are sent here.
+pub async fn refuse_all(listener: TcpListener) {
+    loop {
+        drop(accept(&listener).await);
+    }
+}
+
+async fn accept(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => return stream,
+            // Most likely out of file descriptors, which takes a moment to pass.
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
+struct Keeper {
+    guard: Arc<Guard>,
+    upstream: Arc<Upstream>,
+    tracker: Tracker,
+}
+
+impl Keeper {
+    async fn serve(self: Arc<Self>, listener: TcpListener, lane: Lane) {
+        let mut tunnels = JoinSet::new();
+        loop {
+            let browser = accept(&listener).await;
+            while tunnels.try_join_next().is_some() {}
+            let cut = match lane {
+                Lane::WebSocket => self.tracker.borrow().sockets.clone(),
+                _ => self.tracker.borrow().connections.clone(),
+            };
+            let keeper = Arc::clone(&self);
+            tunnels.spawn(async move {
+                tokio::select! {
+                    biased;
+                    () = cut.cancelled() => {}
+                    _ = keeper.tunnel(browser, lane) => {}
+                }
+            });
+        }
+    }
+
+    async fn tunnel(&self, mut browser: TcpStream, lane: Lane) -> io::Result<()> {
+        browser.set_nodelay(true)?;
+        let url = read_request(&mut browser, lane).await?;
+        if !self.admits(&url, lane).await {
+            return browser.write_all(&DENIED).await;
+        }
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(&url, lane)).await;
+        let link = match connected.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
+            Ok(link) => link,
+            Err(error) => {
+                let origin = url.origin().ascii_serialization();
+                let why = format!("could not connect to {origin}: {error}");
+                self.tracker.send_modify(|state| state.connect_error = Some(why));
+                return browser.write_all(&DENIED).await;
+            }
+        };
+        browser.write_all(&GRANTED).await?;
+        // WebRTC calls its relays through the HTTPS proxy too, but in a protocol of its own.
+        let mut first = [0];
+        browser.peek(&mut first).await?;
+        if lane == Lane::Https && first != [TLS_HANDSHAKE] {
+            return Ok(());
+        }
+        link.carry(browser).await
+    }
+
+    async fn admits(&self, url: &Url, lane: Lane) -> bool {
+        let policy = &self.guard.policy;
+        let (method, verdict) = match lane {
+            Lane::WebSocket => ("WEBSOCKET", policy.judge_socket(self.tracker.borrow().mode, url)),
+            _ if (policy.domains)(url) || (policy.assets)(url) => {
+                return self.guard.expects_connection(url).await;
+            }
+            _ => ("CONNECT", Err(Refusal::Outside)),
+        };
+        verdict.map_err(|refusal| self.record(method, url, refusal)).is_ok()
+    }
+
+    async fn connect(&self, url: &Url, lane: Lane) -> io::Result<Link> {
+        let proxy = self.upstream.proxy_for(url);
+        // The addresses that are checked are the ones that are dialled, so that a name cannot
+        // change its answer in between.
+        let addresses = match resolve(url).await {
+            Ok(addresses) => addresses,
+            // Behind a proxy, it may be that only the proxy can resolve names.
+            Err(_) if proxy.is_some() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let private = |address: &SocketAddr| is_private(address.ip());
+        if (self.guard.policy.domains)(url) {
+            let here = !addresses.is_empty() && addresses.iter().all(private);
+            self.tracker.send_modify(|state| *state.home_is_private.get_or_insert(true) &= here);
+        } else if url.domain().is_some()
+            && addresses.iter().any(private)
+            && self.tracker.borrow().home_is_private != Some(true)
+        {
+            self.record("CONNECT", url, Refusal::PrivateAsset);
+            return Err(io::Error::other(Refusal::PrivateAsset));
+        }
+        match proxy {
+            Some(proxy) => Link::through(&proxy, url, lane == Lane::Http).await,
+            None => Link::direct(&addresses).await,
+        }
+    }
+
+    fn record(&self, method: &str, url: &Url, refusal: Refusal) {
+        self.tracker.send_modify(|state| {
+            let known = state.blocked.len();
+            let sentence = state.block(method, url.as_str(), refusal);
+            // A socket that keeps trying to reconnect is not the doing of a step.
+            if refusal == Refusal::Socket && state.blocked.len() > known {
+                state.thwarted.get_or_insert(sentence);
+            }
+        });
+    }
+}
+
+async fn read_request(browser: &mut TcpStream, lane: Lane) -> io::Result<Url> {
+    let [_version, methods] = browser.read_u16().await?.to_be_bytes();
+    browser.read_exact(&mut vec![0; methods.into()]).await?;
+    browser.write_all(&[5, 0]).await?;
+    let mut command = [0; 3];
+    browser.read_exact(&mut command).await?;
+    if command != [5, 1, 0] {
+        return Err(io::Error::other("not a SOCKS request to connect"));
+    }
+    let (host, port) = read_socks_address(browser).await?;
+    let secure = lane == Lane::Https || (lane == Lane::WebSocket && port == 443);
+    let scheme = if secure { "https" } else { "http" };
+    Url::parse(&format!("{scheme}://{host}:{port}/")).map_err(io::Error::other)
+}
+
+async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
+    let port = url.port_or_known_default().unwrap_or_default();
+    Ok(match url.host().ok_or(io::ErrorKind::InvalidInput)? {
+        Host::Domain(name) => tokio::net::lookup_host((name, port)).await?.collect(),
+        Host::Ipv4(address) => vec![(address, port).into()],
+        Host::Ipv6(address) => vec![(address, port).into()],
+    })
+}
+
+/// Whether an address belongs to this machine or its own network, rather than to the internet.
+pub fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => {
+            let unspecified_or_shared = matches!(v4.octets(), [0, ..] | [100, 64..128, ..]);
+            v4.is_loopback() || v4.is_private() || v4.is_link_local() || unspecified_or_shared
+        }
+        IpAddr::V6(v6) => {
+            v6.is_loopback()
+                || v6.is_unspecified()
+                || v6.is_unique_local()
+                || v6.is_unicast_link_local()
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds Chromium and its driver on this machine.
+
+use std::env;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::Command;
+
+use crate::process::Watchdog;
+
+const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+
+struct Wanted {
+    title: &'static str,
+    variable: &'static str,
+    names: &'static [&'static str],
+    places: &'static [&'static str],
+}
+
+const CHROMIUM: Wanted = Wanted {
+    title: "Chromium",
+    variable: "COUNTERFOIL_CHROMIUM",
+    names: &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"],
+    places: &[
+        "/Applications/Chromium.app/Contents/MacOS/Chromium",
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    ],
+};
+
+const DRIVER: Wanted = Wanted {
+    title: "chromedriver",
+    variable: "COUNTERFOIL_CHROMEDRIVER",
+    names: &["chromedriver", "chromium.chromedriver"],
+    places: &["/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"],
+};
+
+impl Wanted {
+    fn find(&self) -> Result<PathBuf, Missing> {
+        let Self { title, variable, names, places } = self;
+        if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
+            return match std::path::absolute(&path) {
+                Ok(path) if is_executable(&path) => Ok(path),
+                _ => Err(Missing(format!("{variable} is {path:?}, which is not a program"))),
+            };
+        }
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        names
+            .iter()
+            .flat_map(|name| env::split_paths(&search_path).map(move |folder| folder.join(name)))
+            .chain(places.iter().map(PathBuf::from))
+            .find(|path| path.is_absolute() && is_executable(path))
+            .ok_or_else(|| Missing(format!("{title} was not found")))
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "{0}. Browser stages need Chromium and chromedriver: on Debian, run `sudo apt-get install \
+     chromium chromium-driver`; on macOS, `brew install --cask google-chrome chromedriver`. To \
+     use copies that are not on PATH, set COUNTERFOIL_CHROMIUM and COUNTERFOIL_CHROMEDRIVER"
+)]
+pub struct Missing(String);
+
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub(super) chromium: PathBuf,
+    pub(super) driver: PathBuf,
+}
+
+impl Installation {
+    pub fn find() -> Result<Self, Missing> {
+        match (CHROMIUM.find(), DRIVER.find()) {
+            (Ok(chromium), Ok(driver)) => Ok(Self { chromium, driver }),
+            (Err(one), Err(other)) => Err(Missing(format!("{}, and {}", one.0, other.0))),
+            (Err(missing), _) | (_, Err(missing)) => Err(missing),
+        }
+    }
+
+    /// Runs each program that is installed, to learn its version.
+    pub async fn survey(watchdog: &Watchdog) -> Survey {
+        let describe = async |wanted: &Wanted| {
+            let path = wanted.find()?;
+            Ok(Program { version: version_of(&path, watchdog).await, path })
+        };
+        Survey { chromium: describe(&CHROMIUM).await, driver: describe(&DRIVER).await }
+    }
+}
+
+#[derive(Debug)]
+pub struct Survey {
+    pub chromium: Result<Program, Missing>,
+    pub driver: Result<Program, Missing>,
+}
+
+impl Survey {
+    /// The major versions of Chromium and of its driver, if they differ.
+    pub fn mismatch(&self) -> Option<(u32, u32)> {
+        let major = |program: &Result<Program, Missing>| {
+            program.as_ref().ok()?.version.as_ref()?.split('.').next()?.parse().ok()
+        };
+        Some((major(&self.chromium)?, major(&self.driver)?)).filter(|(one, other)| one != other)
+    }
+}
+
+#[derive(Debug)]
+pub struct Program {
+    pub path: PathBuf,
+    /// `None` if the program did not say.
+    pub version: Option<String>,
+}
+
+async fn version_of(path: &Path, watchdog: &Watchdog) -> Option<String> {
+    let mut command = Command::new(path);
+    command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut process = watchdog.spawn(command).ok()?;
+    let mut output = process.child.stdout.take()?.take(4096);
+    let mut text = String::new();
+    tokio::time::timeout(VERSION_TIMEOUT, output.read_to_string(&mut text)).await.ok()?.ok()?;
+    text.split_whitespace()
+        .find(|word| word.contains('.') && word.starts_with(|first: char| first.is_ascii_digit()))
+        .map(str::to_owned)
+}

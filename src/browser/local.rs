@@ -1,0 +1,147 @@
+//! One life of a Chromium that we started, from launch until it or any of its guards fails.
+
+use std::collections::VecDeque;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::chromium::Chromium;
+use super::error::{PageError, StartError};
+use super::gate;
+use super::guard::Guard;
+use super::installation::Installation;
+use super::page::Lease;
+use super::policy::Policy;
+use super::socket::Socket;
+use super::tab::Tab;
+use super::upstream::Upstream;
+use crate::process::Watchdog;
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const NEW_TAB_TIMEOUT: Duration = Duration::from_secs(30);
+const CLEAR_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Local {
+    pub socket: Socket,
+    pub guard: Arc<Guard>,
+    pub upstream: Arc<Upstream>,
+    /// Tabs that are being cleared, or have been.
+    spare: Mutex<VecDeque<JoinHandle<Option<Tab>>>>,
+    runtime: Handle,
+    ending: CancellationToken,
+    ended: CancellationToken,
+}
+
+impl Local {
+    pub async fn start(
+        installation: &Installation,
+        watchdog: &Watchdog,
+        policy: &Policy,
+        upstream: Upstream,
+    ) -> Result<Self, StartError> {
+        timeout(START_TIMEOUT, Self::launch(installation, watchdog, policy, upstream))
+            .await
+            .map_err(|_| StartError::failed("it was not ready after a minute"))?
+    }
+
+    async fn launch(
+        installation: &Installation,
+        watchdog: &Watchdog,
+        policy: &Policy,
+        upstream: Upstream,
+    ) -> Result<Self, StartError> {
+        let dead_end =
+            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(StartError::failed)?;
+        let port = dead_end.local_addr().map_err(StartError::failed)?.port();
+        let mut chromium = Chromium::launch(installation, watchdog, port).await?;
+        let (socket, pump) = Socket::connect(&chromium.devtools).await?;
+        let local = Self {
+            guard: Arc::new(Guard::new(policy.clone(), socket.clone())),
+            socket,
+            upstream: Arc::new(upstream),
+            spare: Mutex::default(),
+            runtime: Handle::current(),
+            ending: CancellationToken::new(),
+            ended: CancellationToken::new(),
+        };
+
+        let (guard, ending) = (Arc::clone(&local.guard), local.ending.clone());
+        let ended = local.ended.clone().drop_guard();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = pump.run(|session, event| guard.handle(session, event)) => {}
+                () = gate::refuse_all(dead_end) => {}
+                _ = chromium.driver.child.wait() => {}
+                () = ending.cancelled() => {}
+            }
+            // Without its socket, interception lets everything through.
+            ending.cancel();
+            guard.stand_down();
+            let _ = tokio::task::spawn_blocking(|| chromium.destroy()).await;
+            drop(ended);
+        });
+
+        for (method, params) in [
+            ("Fetch.enable", json!({ "patterns": [{ "urlPattern": "*" }] })),
+            ("Target.setDiscoverTargets", json!({ "discover": true })),
+        ] {
+            let enabled = local.socket.call::<IgnoredAny>(None, method, params).await;
+            enabled.map_err(StartError::failed)?;
+        }
+        Ok(local)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.ending.is_cancelled()
+    }
+
+    pub async fn stop(&self) {
+        self.ending.cancel();
+        self.ended.cancelled().await;
+    }
+
+    pub async fn lease(self: Arc<Self>, user_agent_suffix: &str) -> Result<Lease, PageError> {
+        // To wait for a tab to be cleared is quicker than to open another.
+        let spare = self.spare().pop_front();
+        let cleared = match spare {
+            Some(clearing) => clearing.await.ok().flatten(),
+            None => None,
+        };
+        let tab = match cleared.filter(|tab| tab.channel.tracker.borrow().broken.is_none()) {
+            Some(tab) => tab,
+            None => timeout(NEW_TAB_TIMEOUT, Tab::open(&self, user_agent_suffix)).await.map_err(
+                |_| {
+                    self.ending.cancel();
+                    PageError::failed("the browser stopped answering")
+                },
+            )??,
+        };
+        Ok(Lease::new(tab.channel.clone(), move || self.take_back(tab)))
+    }
+
+    fn take_back(&self, tab: Tab) {
+        tab.channel.tracker.borrow().disconnect();
+        if tab.is_reusable() {
+            let clearing = async { timeout(CLEAR_TIMEOUT, tab.clear()).await.ok()?.ok() };
+            self.spare().push_back(self.runtime.spawn(clearing));
+        }
+    }
+
+    fn spare(&self) -> MutexGuard<'_, VecDeque<JoinHandle<Option<Tab>>>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Local {
+    fn drop(&mut self) {
+        self.ending.cancel();
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds elements by selector, or by the role and name that the browser computes for them.
+
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::error::PageError;
+use super::target::Target;
+use super::world::{Handle, World};
+
+const MAX_NODES: usize = 200;
+/// The most elements that one name may be tested on. Each costs a command.
+const MAX_CANDIDATES: usize = 2_000;
+
+/// A visible element, as assistive technology would present it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    pub role: String,
+    pub name: String,
+    /// False if it or an ancestor is disabled, natively or by `aria-disabled`.
+    pub enabled: bool,
+    /// `None` if it cannot be checked, or is partly checked.
+    pub checked: Option<bool>,
+    pub value: Option<String>,
+    /// It belongs to another product, or to the site's header, navigation or footer.
+    pub aside: bool,
+}
+
+#[derive(Deserialize)]
+struct AxNodes {
+    nodes: Vec<AxNode>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AxNode {
+    ignored: bool,
+    role: AxValue,
+    name: AxValue,
+    value: AxValue,
+    properties: Vec<AxProperty>,
+    #[serde(rename = "backendDOMNodeId")]
+    backend_id: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AxValue {
+    value: Value,
+}
+
+#[derive(Deserialize)]
+struct AxProperty {
+    name: String,
+    value: AxValue,
+}
+
+impl AxValue {
+    fn text(&self) -> Option<String> {
+        match &self.value {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        }
+    }
+}
+
+impl AxNode {
+    fn has_role(&self, role: &str) -> bool {
+        self.role.value == role
+    }
+
+    fn flag(&self, name: &str) -> Option<bool> {
+        self.properties.iter().find(|it| it.name == name)?.value.text()?.parse().ok()
+    }
+}
+
+struct Candidate {
+    handle: Handle,
+    accessible: Option<AxNode>,
+    exact: bool,
+}
+
+/// What the scripts say of a visible candidate.
+#[derive(Deserialize)]
+struct Placed {
+    index: usize,
+    enabled: bool,
+    aside: bool,
+}
+
+pub(super) struct Found {
+    pub handle: Handle,
+    accessible: Option<AxNode>,
+    placed: Placed,
+}
+
+impl World<'_> {
+    /// The visible matches, nearest to the main heading first.
+    pub(super) async fn locate(&self, target: &Target) -> Result<Vec<Found>, PageError> {
+        let candidates = match target {
+            Target::Css(selector) => {
+                let arguments = [json!(selector), json!(MAX_NODES)];
+                let handles = self.nodes("nearestMatches", &arguments).await?.into_iter();
+                handles.map(|handle| Candidate { handle, accessible: None, exact: true }).collect()
+            }
+            Target::Role { role, names } => {
+                let mut candidates = self.named(role.as_deref(), names).await?;
+                candidates.retain(|it| it.accessible.as_ref().is_some_and(|node| !node.ignored));
+                candidates
+            }
+        };
+        if candidates.is_empty() {
+            return Ok(Vec::new());
+        }
+        let handles: Vec<_> = candidates.iter().map(|it| it.handle.clone()).collect();
+        let exact: Vec<_> = candidates.iter().map(|it| it.exact).collect();
+        let places: Vec<Placed> = self.call_on("rank", &[json!(exact)], &handles).await?;
+        let mut candidates: Vec<_> = candidates.into_iter().map(Some).collect();
+        let found = places.into_iter().take(MAX_NODES).filter_map(|placed| {
+            let Candidate { handle, accessible, .. } = candidates.get_mut(placed.index)?.take()?;
+            Some(Found { handle, accessible, placed })
+        });
+        Ok(found.collect())
+    }
+
+    pub(super) async fn describe(&self, found: Found) -> Result<Node, PageError> {
+        let node = match found.accessible {
+            Some(node) => node,
+            None => {
+                let params = json!({ "objectId": found.handle.0, "fetchRelatives": false });
+                let tree: AxNodes =
+                    self.channel.call("Accessibility.getPartialAXTree", params).await?;
+                tree.nodes.into_iter().next().unwrap_or_default()
+            }
+        };
+        let role = node.role.text().filter(|_| !node.has_role("StaticText"));
+        Ok(Node {
+            role: role.unwrap_or_else(|| "text".into()),
+            name: node.name.text().unwrap_or_default().trim().to_owned(),
+            enabled: found.placed.enabled && node.flag("disabled") != Some(true),
+            checked: node.flag("checked"),
+            value: node.value.text(),
+            aside: found.placed.aside,
+        })
+    }
+
+    /// Tells the scripts which elements must not be activated.
+    pub(super) async fn arm(&self, forbid: &[Target], no_forms: bool) -> Result<(), PageError> {
+        let mut handles = Vec::new();
+        for target in forbid {
+            if let Target::Role { role, names } = target {
+                let matches = self.named(role.as_deref(), names).await?;
+                handles.extend(matches.into_iter().map(|candidate| candidate.handle));
+            }
+        }
+        self.call_on("arm", &[json!(forbid), json!(no_forms)], &handles).await
+    }
+
+    /// Every node of the role whose name is, or contains, one of `names`.
+    async fn named(
+        &self,
+        role: Option<&str>,
+        names: &[String],
+    ) -> Result<Vec<Candidate>, PageError> {
+        let Some(root) = self.node("rootElement", &[], &[]).await? else { return Ok(Vec::new()) };
+        let mut query = json!({ "objectId": root.0 });
+        if let Some(role) = role {
+            query["role"] = chromium_role(role).into();
+        }
+        let AxNodes { mut nodes } = self.channel.call("Accessibility.queryAXTree", query).await?;
+        nodes.retain(|node| !node.has_role("InlineTextBox") && !node.has_role("RootWebArea"));
+
+        let seen: Vec<_> = nodes.iter().map(|node| &node.name.value).collect();
+        let exactness: Vec<Option<bool>> =
+            self.call("matchNames", &[json!(names), json!(seen)]).await?;
+        let matches: Vec<_> = nodes
+            .into_iter()
+            .zip(exactness)
+            .filter_map(|(node, exact)| Some((node.backend_id?, exact?, node)))
+            .collect();
+        if matches.len() > MAX_CANDIDATES {
+            let why = format!("more than {MAX_CANDIDATES} elements match; give a role and a name");
+            return Err(PageError::Failed(why));
+        }
+        try_join_all(matches.into_iter().map(|(id, exact, node)| async move {
+            Ok(Candidate { handle: self.resolve(id).await?, accessible: Some(node), exact })
+        }))
+        .await
+    }
+}
+
+/// Chromium's name for an ARIA role.
+fn chromium_role(role: &str) -> String {
+    match role.to_ascii_lowercase().as_str() {
+        "img" => "image".into(),
+        "text" => "StaticText".into(),
+        other => other.into(),
+    }
+}

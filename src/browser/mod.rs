@@ -1,0 +1,143 @@
+//! Drives a real Chromium, and holds its pages to a [`Policy`].
+//!
+//! No one mechanism sees everything that a page can send, so there are three. The `guard` judges
+//! each request before it leaves. The `gate` is the browser's only way to the network, and opens
+//! only for what the guard has passed. Preferences turn off WebRTC's UDP and prefetching, which
+//! would go round both.
+
+mod channel;
+mod chromium;
+mod error;
+mod events;
+mod gate;
+mod guard;
+mod installation;
+mod keys;
+mod local;
+mod locate;
+mod page;
+mod policy;
+mod read;
+mod remote;
+mod socket;
+mod state;
+mod steps;
+mod tab;
+mod target;
+#[cfg(test)]
+mod tests;
+mod upstream;
+mod world;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use url::Url;
+
+pub use self::error::{PageError, StartError};
+pub use self::installation::{Installation, Missing, Program, Survey};
+use self::local::Local;
+pub use self::locate::Node;
+use self::page::Lease;
+pub use self::page::{Page, Viewport};
+pub use self::policy::{Blocked, Mode, Policy, UrlTest};
+pub use self::read::Focus;
+use self::remote::Remote;
+pub use self::remote::UNENFORCED_REMOTELY;
+pub use self::state::Loaded;
+pub use self::steps::Step;
+pub use self::target::Target;
+use self::upstream::Upstream;
+use crate::process::Watchdog;
+
+pub struct Settings {
+    /// Somebody else's WebDriver server, to use in place of a browser of our own.
+    pub webdriver: Option<Url>,
+    pub user_agent_suffix: String,
+    pub policy: Policy,
+}
+
+/// A source of pages that share no state.
+pub struct Browser {
+    settings: Settings,
+    backend: Backend,
+}
+
+enum Backend {
+    Local(Launcher),
+    Remote(Remote),
+}
+
+impl Browser {
+    pub async fn start(settings: Settings, watchdog: Arc<Watchdog>) -> Result<Self, StartError> {
+        let backend = match &settings.webdriver {
+            Some(server) => Backend::Remote(Remote::reach(server).await?),
+            None => {
+                let launcher = Launcher {
+                    installation: Installation::find()?,
+                    watchdog,
+                    running: Mutex::new(None),
+                };
+                launcher.ensure_running(&settings.policy).await?;
+                Backend::Local(launcher)
+            }
+        };
+        Ok(Self { settings, backend })
+    }
+
+    /// A blank page in [`Mode::Read`].
+    pub async fn page(&self, viewport: Viewport) -> Result<Page, PageError> {
+        let lease = match &self.backend {
+            Backend::Local(launcher) => launcher.lease(&self.settings).await?,
+            Backend::Remote(remote) => remote.lease(&self.settings.user_agent_suffix).await?,
+        };
+        Page::new(lease, self.settings.policy.clone(), viewport).await
+    }
+
+    /// Stops the browser and removes its files. Pages that are still open fail.
+    pub async fn shutdown(&self) {
+        match &self.backend {
+            Backend::Local(launcher) => {
+                if let Some(local) = launcher.running.lock().await.take() {
+                    local.stop().await;
+                }
+            }
+            Backend::Remote(remote) => remote.await_closing().await,
+        }
+    }
+}
+
+/// Keeps one Chromium running.
+struct Launcher {
+    installation: Installation,
+    watchdog: Arc<Watchdog>,
+    running: Mutex<Option<Arc<Local>>>,
+}
+
+impl Launcher {
+    async fn ensure_running(&self, policy: &Policy) -> Result<Arc<Local>, StartError> {
+        let mut running = self.running.lock().await;
+        if let Some(local) = running.as_ref().filter(|local| local.is_alive()) {
+            return Ok(Arc::clone(local));
+        }
+        if let Some(dead) = running.take() {
+            tracing::warn!("the browser stopped; starting another");
+            dead.stop().await;
+        }
+        let local =
+            Local::start(&self.installation, &self.watchdog, policy, Upstream::from_env()).await?;
+        Ok(Arc::clone(running.insert(Arc::new(local))))
+    }
+
+    async fn lease(&self, settings: &Settings) -> Result<Lease, PageError> {
+        let attempt = || async {
+            let local = self.ensure_running(&settings.policy).await.map_err(PageError::failed)?;
+            local.lease(&settings.user_agent_suffix).await
+        };
+        // A browser that has only just died is found out by the first attempt.
+        match attempt().await {
+            Ok(lease) => Ok(lease),
+            Err(_) => attempt().await,
+        }
+    }
+}

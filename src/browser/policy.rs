@@ -1,0 +1,104 @@
+//! What a page may send, and where.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use url::Url;
+
+use super::target::Target;
+
+pub type UrlTest = Arc<dyn Fn(&Url) -> bool + Send + Sync>;
+
+/// `domains` and `assets` are asked about `http` and `https` URLs only, often with no path.
+#[derive(Clone)]
+pub struct Policy {
+    /// Where a page may go, and in [`Mode::Write`] write.
+    pub domains: UrlTest,
+    /// Where else it may fetch scripts, styles, images and data from.
+    pub assets: UrlTest,
+    /// The endpoints within `domains` at which a POST only reads.
+    pub read_posts: UrlTest,
+    /// Elements that are never activated.
+    pub forbid: Vec<Target>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Read,
+    Write,
+}
+
+/// A request that was not sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Blocked {
+    pub url: String,
+    pub method: String,
+    pub why: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Navigation,
+    /// A navigation that is a form's, or cannot be told from one.
+    Form,
+    /// A beacon, a ping or a report.
+    Beacon,
+    /// The question that the browser asks before some reads from another origin.
+    Preflight,
+    Resource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("it is outside the allowed domains")]
+    Outside,
+    #[error("an asset host may only be read from")]
+    AssetHost,
+    #[error("an asset host may not have a private address")]
+    PrivateAsset,
+    #[error("a read stage submits no form")]
+    Form,
+    #[error("a read stage sends no write")]
+    Write,
+    #[error("a read stage opens no socket")]
+    Socket,
+}
+
+impl Policy {
+    pub(super) fn judge(
+        &self,
+        mode: Mode,
+        method: &str,
+        url: &Url,
+        purpose: Purpose,
+    ) -> Result<(), Refusal> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(Refusal::Outside);
+        }
+        if !(self.domains)(url) {
+            return match (purpose, method) {
+                _ if !(self.assets)(url) => Err(Refusal::Outside),
+                (Purpose::Navigation | Purpose::Form, _) => Err(Refusal::Outside),
+                (Purpose::Resource, "GET" | "HEAD") | (Purpose::Preflight, _) => Ok(()),
+                _ => Err(Refusal::AssetHost),
+            };
+        }
+        match (purpose, method) {
+            _ if mode == Mode::Write => Ok(()),
+            (Purpose::Beacon, _) => Err(Refusal::Write),
+            (_, "POST") if (self.read_posts)(url) => Ok(()),
+            (Purpose::Form, _) => Err(Refusal::Form),
+            (_, "GET" | "HEAD" | "OPTIONS") => Ok(()),
+            _ => Err(Refusal::Write),
+        }
+    }
+
+    pub(super) fn judge_socket(&self, mode: Mode, url: &Url) -> Result<(), Refusal> {
+        match mode {
+            _ if !(self.domains)(url) => Err(Refusal::Outside),
+            Mode::Read => Err(Refusal::Socket),
+            Mode::Write => Ok(()),
+        }
+    }
+}

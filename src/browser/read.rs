@@ -1,0 +1,99 @@
+//! Reading a page: its markup, text, elements and picture.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures_util::future::try_join_all;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, timeout_at};
+
+use super::error::PageError;
+use super::locate::Node;
+use super::page::{Page, millis_until};
+use super::target::Target;
+use super::world::World;
+
+const MAX_PAGE_BYTES: usize = 32 << 20;
+const JPEG_QUALITY: u8 = 70;
+
+/// What a screenshot has to show.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Focus {
+    Viewport,
+    Element(Target),
+    /// The prominent, unstruck price nearest to the main heading, if there is one.
+    Price,
+}
+
+impl Page {
+    /// Returns as soon as the page has a price, or quietly at the deadline.
+    ///
+    /// It fails only if the page crashes, fails to load or tries to leave the domains.
+    pub async fn wait_for_price(&self, deadline: Instant) -> Result<(), PageError> {
+        let waiting = self.on_document(|world| async move {
+            world.call("untilPrice", &[millis_until(deadline)]).await
+        });
+        let quietly = async { timeout_at(deadline, waiting).await.unwrap_or(Ok(())) };
+        match self.within(deadline, "waiting for a price", quietly).await {
+            Err(PageError::TimedOut(_)) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// The visible matches that there are now, nearest to the main heading first.
+    pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<Node>, PageError> {
+        let finding = self.on_document(|world| async move {
+            let found = world.locate(target).await?;
+            try_join_all(found.into_iter().map(|found| world.describe(found))).await
+        });
+        self.within(deadline, &format!("looking for the {target}"), finding).await
+    }
+
+    /// The rendered document, with `data-cf-*` attributes for what only a browser can see.
+    pub async fn html(&self, deadline: Instant) -> Result<String, PageError> {
+        self.read_string("renderedHtml", deadline).await
+    }
+
+    pub async fn text(&self, deadline: Instant) -> Result<String, PageError> {
+        self.read_string("visibleText", deadline).await
+    }
+
+    async fn read_string(&self, function: &str, deadline: Instant) -> Result<String, PageError> {
+        let reading = self.on_document(|world| async move {
+            world.call::<Option<String>>(function, &[json!(MAX_PAGE_BYTES)]).await
+        });
+        let text = self.within(deadline, "reading the page", reading).await?;
+        text.filter(|text| text.len() <= MAX_PAGE_BYTES).ok_or_else(|| {
+            PageError::Failed(format!("the page is larger than {} MiB", MAX_PAGE_BYTES >> 20))
+        })
+    }
+
+    /// A JPEG of the viewport.
+    pub async fn screenshot(&self, focus: &Focus, deadline: Instant) -> Result<Vec<u8>, PageError> {
+        self.within(deadline, "taking a screenshot", async {
+            self.dismiss_banner(deadline).await?;
+            self.on_document(|world| capture(world, focus)).await
+        })
+        .await
+    }
+}
+
+async fn capture(world: World<'_>, focus: &Focus) -> Result<Vec<u8>, PageError> {
+    #[derive(Deserialize)]
+    struct Captured {
+        data: String,
+    }
+    match focus {
+        Focus::Viewport => {}
+        Focus::Price => world.call("revealPrice", &[]).await?,
+        Focus::Element(target) => {
+            let found = world.locate(target).await?.into_iter().next();
+            let found =
+                found.ok_or_else(|| PageError::NotFound(format!("there is no {target}")))?;
+            world.call_on::<()>("reveal", &[], &[found.handle]).await?;
+        }
+    }
+    let format = json!({ "format": "jpeg", "quality": JPEG_QUALITY, "optimizeForSpeed": true });
+    let Captured { data } = world.channel.call("Page.captureScreenshot", format).await?;
+    BASE64_STANDARD.decode(data).map_err(PageError::failed)
+}

@@ -1,0 +1,130 @@
+// The part of each step that happens in the page.
+/* global ancestry, defaultButton, elementAt, elementOf, focusedElement, forbidden, isEnabled,
+   isForbidden, matchName, reveal */
+/* exported aim, choose, fill, forgetSession, mayPress, scrollToBottom */
+
+/** @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string } | { forbidden: string }} Outcome */
+
+const FRAMES = 'iframe, frame, object, embed, fencedframe';
+const TYPED_INPUTS = ['text', 'search', 'email', 'url', 'tel', 'password', 'number'];
+const PICKED_INPUTS = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
+
+/** @param {Element} element @returns {Outcome | null} */
+function objectionTo(element) {
+  if (isForbidden(element)) return { forbidden: 'is forbidden' };
+  if (!element.isConnected) return { notYet: 'was not found' };
+  return isEnabled(element) ? null : { notYet: 'is disabled' };
+}
+
+/** Finds where a click would reach the node and nothing forbidden. @param {Node} node @returns {Outcome} */
+function aim(node) {
+  const element = elementOf(node);
+  if (!element) return { notYet: 'was not found' };
+  const objection = objectionTo(element);
+  if (objection) return objection;
+
+  const labels = element instanceof HTMLInputElement ? [...element.labels ?? []] : [];
+  for (const surface of [element, ...labels]) {
+    reveal(surface);
+    for (const box of surface.getClientRects()) {
+      const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
+      const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+      const hit = elementAt(x, y);
+      if (!hit) continue;
+      if (isForbidden(hit)) return { forbidden: 'has a forbidden element where the click would land' };
+      if (!ancestry(hit).includes(surface)) continue;
+      if (hit.matches(FRAMES) && forbidden.tests.length > 0) {
+        return { forbidden: 'is a frame, in which forbidden elements cannot be seen' };
+      }
+      return { clickAt: { x, y } };
+    }
+  }
+  return { notYet: 'is covered by something else' };
+}
+
+/** @param {Node} node */
+function fieldOf(node) {
+  const element = elementOf(node);
+  return element?.closest('input, textarea, select') ?? element?.closest('label')?.control ?? element;
+}
+
+/** @param {Element} field */
+function announceChange(field) {
+  field.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
+  field.dispatchEvent(new Event('change', { bubbles: true }));
+}
+
+/** @param {Element} element */
+function takesText(element) {
+  if (element instanceof HTMLInputElement) return TYPED_INPUTS.includes(element.type);
+  return element instanceof HTMLTextAreaElement || (element instanceof HTMLElement && element.isContentEditable);
+}
+
+/** @param {string} text @param {Node} node @returns {Outcome} */
+function fill(text, node) {
+  const field = fieldOf(node);
+  if (!(field instanceof HTMLElement)) return { notYet: 'is not a field' };
+  const objection = objectionTo(field);
+  if (objection) return objection;
+  if (field instanceof HTMLInputElement && PICKED_INPUTS.includes(field.type)) {
+    field.value = text;
+    if (field.value !== text) throw new Error(`the text is not a valid ${field.type}`);
+    announceChange(field);
+    return 'done';
+  }
+  if (!takesText(field)) return { notYet: 'is not a field' };
+  if (field.matches(':read-only')) return { notYet: 'is read-only' };
+
+  field.focus();
+  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
+  else getSelection()?.selectAllChildren(field);
+  // Text goes wherever the focus is. No script of the page can run between this test and the edit.
+  if (focusedElement() !== field) return { notYet: 'does not keep the focus' };
+  document.execCommand(text ? 'insertText' : 'delete', false, text);
+  return 'done';
+}
+
+/** @param {string} wanted @param {Node} node @returns {Outcome} */
+function choose(wanted, node) {
+  const menu = fieldOf(node);
+  if (!(menu instanceof HTMLSelectElement)) return { notYet: 'is not a drop-down list' };
+  const match = matchName([wanted]);
+  const options = [...menu.options];
+  const partial = options.filter((it) => match(it.label) === false);
+  const option = options.find((it) => match(it.label)) ?? options.find((it) => it.value === wanted)
+    ?? (partial.length === 1 ? partial[0] : null);
+  if (!option) return objectionTo(menu) ?? { notYet: 'has no such option' };
+  const objection = objectionTo(menu) ?? objectionTo(option);
+  if (objection) return objection;
+  menu.selectedIndex = option.index;
+  announceChange(menu);
+  return 'done';
+}
+
+/** @param {string} key @returns {Outcome} */
+function mayPress(key) {
+  const element = focusedElement();
+  if (!element || key === 'Tab' || key === 'Escape') return 'done';
+  if (element.matches(FRAMES)) return { forbidden: 'is in a frame, where a key could do anything' };
+  if (isForbidden(element)) return { forbidden: 'is forbidden' };
+  const isLine = element instanceof HTMLInputElement;
+  if (takesText(element) && (key === 'Space' || (key === 'Enter' && !isLine))) {
+    return { forbidden: 'is a field, and only `fill` may enter text' };
+  }
+  const button = key === 'Enter' && isLine && element.form && defaultButton(element.form);
+  return button && isForbidden(button) ? { forbidden: 'would submit a form by its forbidden button' } : 'done';
+}
+
+/** @returns {Promise<Outcome>} */
+function scrollToBottom() {
+  scrollTo({ top: document.scrollingElement?.scrollHeight, behavior: 'instant' });
+  // The page learns that it has been scrolled when it is next drawn.
+  return new Promise((resolve) => requestAnimationFrame(() => resolve('done')));
+}
+
+/** Clears what a tab keeps for an origin from one document to the next. @param {string} expected */
+function forgetSession(expected) {
+  sessionStorage.clear();
+  window.name = '';
+  return origin === expected;
+}

@@ -1,0 +1,150 @@
+// The tree as it is rendered, shadow roots included, and what can be seen of it.
+/* exported rootElement, childrenOf, ancestry, elementOf, queryDeep, ownText, isShown, pageBox,
+   conceals, elementAt, focusedElement, reveal */
+
+function rootElement() {
+  return document.documentElement;
+}
+
+/** @param {Node} node @returns {Iterable<Node>} */
+function childrenOf(node) {
+  if (node instanceof HTMLSlotElement && node.assignedNodes().length) return node.assignedNodes();
+  return ((node instanceof Element && node.shadowRoot) || node).childNodes;
+}
+
+/** @param {Element | Text} node @returns {Element | null} */
+function parentOf(node) {
+  const parent = node.assignedSlot ?? node.parentNode;
+  if (parent instanceof ShadowRoot) return parent.host;
+  return parent instanceof Element ? parent : null;
+}
+
+/** The element and its ancestors, innermost first. @param {Element | null} element */
+function ancestry(element) {
+  const chain = [];
+  for (let each = element; each; each = parentOf(each)) chain.push(each);
+  return chain;
+}
+
+/** @param {Node} node @returns {Element | null} */
+function elementOf(node) {
+  if (node instanceof Element) return node;
+  return node instanceof Text ? parentOf(node) : null;
+}
+
+/** @param {string} selector @param {Document | ShadowRoot} root @returns {Element[]} */
+function queryDeep(selector, root = document) {
+  let found = [...root.querySelectorAll(selector)];
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
+  while (walker.nextNode()) {
+    const { shadowRoot } = /** @type {Element} */ (walker.currentNode);
+    if (shadowRoot) found = found.concat(queryDeep(selector, shadowRoot));
+  }
+  return found;
+}
+
+/** @param {Element} element */
+function ownText(element) {
+  let text = '';
+  for (const child of childrenOf(element)) if (child instanceof Text) text += child.data;
+  return text;
+}
+
+/** @param {Element} element */
+function pageBox(element) {
+  const box = (getComputedStyle(element).display === 'contents' ? contentsOf(element) : element)
+    .getBoundingClientRect();
+  return new DOMRect(box.x + scrollX, box.y + scrollY, box.width, box.height);
+}
+
+/** @param {Element} element */
+function contentsOf(element) {
+  const range = document.createRange();
+  range.selectNodeContents(element);
+  return range;
+}
+
+/**
+ * Whether an element hides itself and everything in it. `visibility` is left out, because a
+ * descendant can undo it.
+ * @param {Element} element @param {CSSStyleDeclaration} style
+ */
+function conceals(element, style) {
+  if (style.display === 'contents' || element.matches('option, optgroup')) return false;
+  if (style.opacity === '0' || !element.checkVisibility()) return true;
+  if (element === document.documentElement || element === document.body) return false;
+
+  const box = element.getBoundingClientRect();
+  if (box.width <= 1 && style.overflowX !== 'visible') return true;
+  if (box.height <= 1 && style.overflowY !== 'visible') return true;
+  if (box.width === 0 && box.height === 0 && style.transform.startsWith('matrix(0,')) return true;
+  const positioned = style.position === 'absolute' || style.position === 'fixed';
+  if (positioned && /^rect\(([01]px,? ?){4}\)$/.test(style.clip)) return true;
+  if (/^inset\((50|100)%\)$/.test(style.clipPath)) return true;
+  if (parseFloat(style.textIndent) <= -999 && !element.matches('a, button, input')) return true;
+  if (box.width === 0 || box.height === 0) return positioned && box.right + scrollX < -999;
+  if (style.position === 'fixed' && (box.left >= innerWidth || box.top >= innerHeight)) {
+    return element instanceof HTMLElement && element.offsetParent === null;
+  }
+  return (box.right <= 0 || box.bottom <= 0) && isOutOfReach(element, box);
+}
+
+/**
+ * Whether no scrolling could bring back something that is above or to the left of the viewport.
+ * @param {Element} element @param {DOMRect} box
+ */
+function isOutOfReach(element, box) {
+  let { right, bottom } = box;
+  for (const ancestor of ancestry(element).slice(1)) {
+    const rightToLeft = getComputedStyle(ancestor).direction === 'rtl';
+    right += ancestor.scrollLeft + (rightToLeft ? ancestor.scrollWidth - ancestor.clientWidth : 0);
+    bottom += ancestor.scrollTop;
+  }
+  return right <= 0 || bottom <= 0;
+}
+
+/** @param {Element} element */
+function isShown(element) {
+  if (getComputedStyle(element).visibility !== 'visible') return false;
+  // Shops draw their own tick boxes and menus over a transparent native one, which still works.
+  const native = element.matches('input[type=checkbox], input[type=radio], select');
+  if (native && !element.checkVisibility()) return false;
+  return !ancestry(element).slice(native ? 1 : 0).some((it) => conceals(it, getComputedStyle(it)));
+}
+
+/** @param {number} x @param {number} y */
+function elementAt(x, y) {
+  let element = document.elementFromPoint(x, y);
+  for (;;) {
+    const inner = element?.shadowRoot?.elementFromPoint(x, y);
+    if (!inner || inner === element) return element;
+    element = inner;
+  }
+}
+
+function focusedElement() {
+  let element = document.activeElement;
+  while (element?.shadowRoot?.activeElement) element = element.shadowRoot.activeElement;
+  return element;
+}
+
+/** Whether an element is all in the viewport, with nothing over it. @param {Element} element */
+function isInPlainView(element) {
+  const { left, right, top, bottom } = element.getBoundingClientRect();
+  if (left < 0 || top < 0 || right > innerWidth || bottom > innerHeight) return false;
+  return [top + 2, bottom - 2].every((y) => {
+    const hit = elementAt((left + right) / 2, y);
+    return hit && (ancestry(hit).includes(element) || ancestry(element).includes(hit));
+  });
+}
+
+/** Scrolls as needed to show a node clear of sticky bars. @param {Node} node */
+function reveal(node) {
+  const element = elementOf(node);
+  if (!element || isInPlainView(element)) return;
+  for (const shift of [0, -innerHeight / 3, innerHeight / 3, 0]) {
+    element.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
+    scrollBy({ top: shift, behavior: 'instant' });
+    if (isInPlainView(element)) return;
+  }
+}

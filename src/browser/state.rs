@@ -1,0 +1,255 @@
+//! What is known of one page, from the browser's events and never from the page's own word.
+
+use std::collections::HashSet;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::error::PageError;
+use super::events::{Event, Frame, Paused, Resource, ResponseReceived};
+use super::policy::{Blocked, Mode, Refusal};
+
+const MAX_BLOCKED: usize = 200;
+const MAX_URL_CHARS: usize = 500;
+/// The most frames, forms or requests that are remembered for one page.
+const MAX_REMEMBERED: usize = 10_000;
+
+/// The reply that the main frame last got.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loaded {
+    pub status: u16,
+    /// Where the reply came from, after redirects.
+    pub url: Url,
+    /// What the address bar shows. It differs from `url` once a script has routed elsewhere.
+    pub address: Url,
+    pub retry_after: Option<String>,
+}
+
+/// A request for a main document that has neither been shown nor failed.
+pub struct Navigation {
+    id: String,
+    /// Nothing had been sent for the page before this request.
+    is_first: bool,
+    reply: Option<Loaded>,
+}
+
+pub type Tracker = watch::Sender<PageState>;
+
+#[derive(Default)]
+pub struct PageState {
+    pub main_frame: String,
+    pub mode: Mode,
+    pub broken: Option<&'static str>,
+
+    pub document: Option<Loaded>,
+    /// The request that brought what is on screen.
+    shown_request: String,
+    /// Counts changes of document, so that a read can tell whether it was overtaken.
+    pub generation: u64,
+    /// What is on screen is not `document`: it is an earlier one, or the browser's error page.
+    pub stale: bool,
+    /// The next document is our own blank one, which does not replace `document`.
+    pub blanking: bool,
+    pub navigation: Option<Navigation>,
+    pub load_error: Option<PageError>,
+    pub parsed: bool,
+    pub loading: bool,
+    pub fetches: HashSet<String>,
+
+    /// The frames, pop-ups and workers whose requests are this page's.
+    pub parts: HashSet<String>,
+    pub pop_ups: HashSet<String>,
+    /// The origins whose storage the page could write to.
+    pub origins: HashSet<String>,
+    /// The page may have left something that clearing would miss.
+    pub soiled: bool,
+    /// Frames that are about to navigate for a reason other than a form.
+    pub following_link: HashSet<String>,
+    form_urls: HashSet<String>,
+    link_request: Option<String>,
+
+    pub blocked: Vec<Blocked>,
+    /// A refused attempt to take the main frame out of the domains, not yet reported.
+    pub escape: Option<String>,
+    /// The first refusal, since this was last cleared, that a step could have caused.
+    pub thwarted: Option<String>,
+
+    /// Cuts the page off from the network.
+    pub connections: CancellationToken,
+    pub sockets: CancellationToken,
+    pub connect_error: Option<String>,
+    /// Whether every one of the page's own hosts has had a private address.
+    pub home_is_private: Option<bool>,
+}
+
+impl PageState {
+    pub fn new(main_frame: String) -> Self {
+        Self { parts: HashSet::from([main_frame.clone()]), main_frame, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Crashed => self.break_off("the page crashed"),
+            Event::RequestSent(sent) => match sent.resource {
+                Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
+                    let is_first = sent.redirect_response.is_none() && self.document.is_none();
+                    self.navigation =
+                        Some(Navigation { id: sent.request_id, is_first, reply: None });
+                }
+                Resource::Fetch => remember(&mut self.fetches, sent.request_id),
+                _ => {}
+            },
+            Event::ResponseReceived(received) => self.receive(received),
+            Event::RequestEnded(ended) => {
+                self.fetches.remove(&ended.request_id);
+                if let Some(error) = ended.error_text {
+                    self.fail(&ended.request_id, &error);
+                }
+            }
+            Event::FrameAttached(frame) => remember(&mut self.parts, frame.frame_id),
+            Event::NavigationRequested(requested) => {
+                let url = requested.url.split('#').next().unwrap_or_default();
+                if requested.reason.starts_with("formSubmission") {
+                    self.following_link.remove(&requested.frame_id);
+                    remember(&mut self.form_urls, url.to_owned());
+                } else {
+                    self.form_urls.remove(url);
+                    remember(&mut self.following_link, requested.frame_id);
+                }
+            }
+            Event::NavigationStarted(started) if started.navigation_type.starts_with("history") => {
+                remember(&mut self.following_link, started.frame_id);
+            }
+            Event::Committed(to) if to.frame.id == self.main_frame => self.commit(&to.frame),
+            Event::AddressChanged(to) if to.frame_id == self.main_frame => {
+                if let (Some(document), Ok(url)) = (&mut self.document, Url::parse(&to.url)) {
+                    document.address = url;
+                }
+            }
+            Event::Parsed => self.parsed = true,
+            Event::StartedLoading(frame) if frame.frame_id == self.main_frame => {
+                self.loading = true;
+            }
+            Event::StoppedLoading(frame) if frame.frame_id == self.main_frame => {
+                (self.loading, self.parsed) = (false, true);
+            }
+            _ => {}
+        }
+    }
+
+    fn receive(&mut self, received: ResponseReceived) {
+        let ResponseReceived { request_id, resource, response } = received;
+        let (Resource::Document, Ok(url)) = (resource, Url::parse(&response.url)) else { return };
+        if !matches!(url.scheme(), "http" | "https") {
+            return;
+        }
+        remember(&mut self.origins, url.origin().ascii_serialization());
+        if let Some(navigation) = self.navigation.as_mut().filter(|it| it.id == request_id) {
+            let retry_after = response.headers.get("retry-after").map(str::to_owned);
+            navigation.reply =
+                Some(Loaded { status: response.status, address: url.clone(), url, retry_after });
+        }
+    }
+
+    fn commit(&mut self, frame: &Frame) {
+        let navigation = self.navigation.take_if(|navigation| navigation.id == frame.loader_id);
+        self.generation += 1;
+        self.shown_request.clone_from(&frame.loader_id);
+        self.parsed = false;
+        self.fetches.clear();
+        self.stale = frame.unreachable_url.is_some();
+        if navigation.is_some() || !(self.stale || std::mem::take(&mut self.blanking)) {
+            self.document = navigation.and_then(|navigation| navigation.reply);
+        }
+    }
+
+    fn fail(&mut self, request: &str, error: &str) {
+        let aborted = error == "net::ERR_ABORTED";
+        // Half a page can show half a price.
+        if request == self.shown_request && !aborted && !self.stale {
+            self.load_error = Some(PageError::Failed(format!("the page was cut short: {error}")));
+            (self.document, self.stale) = (None, true);
+            self.generation += 1;
+        }
+        let Some(navigation) = self.navigation.take_if(|navigation| navigation.id == request)
+        else {
+            return;
+        };
+        self.document = match navigation.reply {
+            // The reply had nothing to show: no content, a download, or an error with no body.
+            Some(reply) if aborted || reply.status >= 400 => Some(reply),
+            // The navigation was refused or called off, and the document stays.
+            None if aborted => return,
+            _ => {
+                self.load_error = Some(match self.connect_error.take() {
+                    Some(why) if error.contains("SOCKS") && navigation.is_first => {
+                        PageError::Unreachable(why)
+                    }
+                    Some(why) if error.contains("SOCKS") => PageError::Failed(why),
+                    _ => PageError::Failed(format!("the page did not load: {error}")),
+                });
+                None
+            }
+        };
+        self.generation += 1;
+        self.stale = true;
+    }
+
+    /// Whether a request for a document is known not to be the submission of a form.
+    pub fn vouch_for(&mut self, paused: &Paused) -> bool {
+        if self.form_urls.contains(&paused.request.url) {
+            return false;
+        }
+        // The browser may start the same request again, for instance to add client hints.
+        let repeated = paused.network_id.is_some() && paused.network_id == self.link_request;
+        let vouched = self.following_link.remove(&paused.frame_id) || repeated;
+        if vouched && paused.frame_id == self.main_frame {
+            self.link_request.clone_from(&paused.network_id);
+        }
+        vouched
+    }
+
+    pub fn adopt(&mut self, part: String, is_pop_up: bool) {
+        self.soiled = true;
+        if is_pop_up {
+            remember(&mut self.pop_ups, part.clone());
+        }
+        remember(&mut self.parts, part);
+    }
+
+    /// Records a refusal, and returns a sentence about it.
+    pub fn block(&mut self, method: &str, url: &str, why: Refusal) -> String {
+        let url: String = url.chars().take(MAX_URL_CHARS).collect();
+        let sentence = format!("{method} {url} was blocked: {why}");
+        let blocked = Blocked { url, method: method.to_owned(), why: why.to_string() };
+        if self.blocked.len() < MAX_BLOCKED && !self.blocked.contains(&blocked) {
+            self.blocked.push(blocked);
+        }
+        sentence
+    }
+
+    pub fn disconnect(&self) {
+        self.connections.cancel();
+        self.sockets.cancel();
+    }
+
+    pub fn break_off(&mut self, why: &'static str) {
+        self.disconnect();
+        self.soiled = true;
+        self.broken.get_or_insert(why);
+    }
+}
+
+fn remember(set: &mut HashSet<String>, value: String) {
+    if set.len() < MAX_REMEMBERED {
+        set.insert(value);
+    }
+}
+
+/// Changes the state and returns something learnt in doing so.
+pub fn update<T: Default>(tracker: &Tracker, change: impl FnOnce(&mut PageState) -> T) -> T {
+    let mut result = T::default();
+    tracker.send_modify(|state| result = change(state));
+    result
+}

@@ -1,0 +1,205 @@
+//! Acting on a page.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::error::PageError;
+use super::keys::Key;
+use super::page::Page;
+use super::policy::Mode;
+use super::state::update;
+use super::target::Target;
+use super::world::{Handle, World};
+
+/// The pause between looks for an element. It doubles up to the second value.
+const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_millis(400));
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Click(Target),
+    Fill(Target, String),
+    /// Chooses the option with this label or value.
+    Select(Target, String),
+    /// Presses a named key, such as `Enter`, on whatever has the focus.
+    Press(String),
+    /// Scrolls to an element, or with none to the bottom.
+    Scroll(Option<Target>),
+    Wait(Target),
+    Pause(Duration),
+}
+
+impl Step {
+    fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Click(it) | Self::Fill(it, _) | Self::Select(it, _) | Self::Wait(it) => Some(it),
+            Self::Scroll(target) => target.as_ref(),
+            Self::Press(_) | Self::Pause(_) => None,
+        }
+    }
+
+    fn is_input(&self) -> bool {
+        matches!(self, Self::Click(_) | Self::Fill(..) | Self::Select(..) | Self::Press(_))
+    }
+}
+
+/// A script's answer when it is asked to act.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Outcome {
+    Done,
+    ClickAt {
+        x: f64,
+        y: f64,
+    },
+    /// Nothing was done, for a reason that may pass.
+    NotYet(String),
+    Forbidden(String),
+}
+
+impl Page {
+    pub async fn perform(&self, step: &Step, deadline: Instant) -> Result<(), PageError> {
+        let mut obstacle = None;
+        let performing = self.carry_out(step, deadline, &mut obstacle);
+        match (self.within(deadline, "performing a step", performing).await, obstacle) {
+            (Err(PageError::TimedOut(_)), Some(obstacle)) => Err(PageError::NotFound(obstacle)),
+            (result, _) => result,
+        }
+    }
+
+    /// Leaves in `obstacle` what it is waiting for, since the deadline can end it at any point.
+    async fn carry_out(
+        &self,
+        step: &Step,
+        deadline: Instant,
+        obstacle: &mut Option<String>,
+    ) -> Result<(), PageError> {
+        if let Step::Pause(duration) = step {
+            sleep(*duration).await;
+            return self.ready().await.map(drop);
+        }
+        let subject = step.target().map_or("focused element".into(), Target::to_string);
+        let mut pause = RETRY_PAUSES.0;
+        loop {
+            if step.is_input() {
+                self.dismiss_banner(deadline).await?;
+            }
+            // Looking may be repeated if the page navigates meanwhile, but acting never is.
+            let (world, element) = self.on_document(|world| self.look(world, step)).await?;
+            // From here on input may be sent, so a timeout must not pass for a missing element.
+            *obstacle = None;
+            match self.act(&world, step, element).await? {
+                Outcome::Done | Outcome::ClickAt { .. } => {
+                    return self.check_effects(&world, step, deadline).await;
+                }
+                Outcome::Forbidden(why) => {
+                    return Err(PageError::Forbidden(format!("the {subject} {why}")));
+                }
+                Outcome::NotYet(why) => *obstacle = Some(format!("the {subject} {why}")),
+            }
+            sleep(pause).await;
+            pause = RETRY_PAUSES.1.min(pause * 2);
+        }
+    }
+
+    async fn look<'a>(
+        &self,
+        world: World<'a>,
+        step: &Step,
+    ) -> Result<(World<'a>, Option<Handle>), PageError> {
+        let found = match step.target() {
+            Some(target) => world.locate(target).await?.into_iter().next(),
+            None => None,
+        };
+        if step.is_input() && (found.is_some() || step.target().is_none()) {
+            self.arm(&world).await?;
+        }
+        Ok((world, found.map(|found| found.handle)))
+    }
+
+    async fn act(
+        &self,
+        world: &World<'_>,
+        step: &Step,
+        element: Option<Handle>,
+    ) -> Result<Outcome, PageError> {
+        let channel = self.channel();
+        channel.tracker.send_modify(|state| state.thwarted = None);
+        let element = element.as_slice();
+        match step {
+            Step::Press(name) => {
+                let key = Key::named(name)?;
+                let outcome = world.call("mayPress", &[json!(key.name)]).await?;
+                if matches!(outcome, Outcome::Done) {
+                    for stroke in key.strokes() {
+                        channel.run("Input.dispatchKeyEvent", stroke).await?;
+                    }
+                }
+                Ok(outcome)
+            }
+            Step::Scroll(None) => world.call("scrollToBottom", &[]).await,
+            _ if element.is_empty() => Ok(Outcome::NotYet("was not found".into())),
+            Step::Click(_) => {
+                let outcome = world.call_on("aim", &[], element).await?;
+                if let Outcome::ClickAt { x, y } = outcome {
+                    for (kind, button) in [
+                        ("mouseMoved", "none"),
+                        ("mousePressed", "left"),
+                        ("mouseReleased", "left"),
+                    ] {
+                        let event = json!({ "type": kind, "x": x, "y": y, "button": button, "clickCount": 1 });
+                        channel.run("Input.dispatchMouseEvent", event).await?;
+                    }
+                }
+                Ok(outcome)
+            }
+            Step::Fill(_, text) => world.call_on("fill", &[json!(text)], element).await,
+            Step::Select(_, option) => world.call_on("choose", &[json!(option)], element).await,
+            Step::Scroll(Some(_)) => {
+                world.call_on("reveal", &[], element).await.map(|()| Outcome::Done)
+            }
+            Step::Wait(_) | Step::Pause(_) => Ok(Outcome::Done),
+        }
+    }
+
+    async fn check_effects(
+        &self,
+        world: &World<'_>,
+        step: &Step,
+        deadline: Instant,
+    ) -> Result<(), PageError> {
+        let generation = self.state(|state| state.generation);
+        self.settle(deadline).await?;
+        if !step.is_input() {
+            return Ok(());
+        }
+        let mut refusal = update(&self.channel().tracker, |state| state.thwarted.take());
+        if refusal.is_none() && self.state(|state| state.generation) == generation {
+            // This fails only if the document has gone, and what was stopped in it stays stopped.
+            refusal = world.call("takeStopped", &[]).await.unwrap_or_default();
+        }
+        refusal.map_or(Ok(()), |why| Err(PageError::Forbidden(why)))
+    }
+
+    /// Answers a cookie banner, if there is one, with its necessary-only choice.
+    pub(super) async fn dismiss_banner(&self, deadline: Instant) -> Result<(), PageError> {
+        let generation = self.state(|state| state.generation);
+        let dismissing = self.on_document(|world| async move {
+            let Some(button) = world.node("findRefusal", &[], &[]).await? else { return Ok(false) };
+            self.arm(&world).await?;
+            world.call_on("refuseCookies", &[], &[button]).await
+        });
+        if dismissing.await? || self.state(|state| state.generation) != generation {
+            self.settle(deadline).await?;
+        }
+        Ok(())
+    }
+
+    async fn arm(&self, world: &World<'_>) -> Result<(), PageError> {
+        // Where there is no guard to stop a form, the scripts stop those that they can see.
+        let no_forms = !self.channel().is_guarded() && self.state(|state| state.mode) == Mode::Read;
+        world.arm(&self.policy.forbid, no_forms).await
+    }
+}

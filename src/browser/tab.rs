@@ -1,0 +1,111 @@
+//! A tab in a browser context of its own, behind its own gate.
+//!
+//! A new context costs more than twice what a page does, so a tab is used again, but only when
+//! all that its page could have stored can be named and cleared. Any doubt disposes of it.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::channel::{Channel, Transport};
+use super::error::PageError;
+use super::gate::Gate;
+use super::guard::Guard;
+use super::local::Local;
+use super::socket::Socket;
+use super::state::{PageState, Tracker};
+use super::world::World;
+
+/// A renderer grows with every page that it has shown.
+const MAX_USES: u32 = 40;
+
+#[derive(Deserialize)]
+struct Created {
+    #[serde(alias = "browserContextId", alias = "targetId", alias = "sessionId")]
+    id: String,
+}
+
+pub struct Tab {
+    pub channel: Channel,
+    uses: u32,
+    _gate: Gate,
+    _context: Context,
+}
+
+/// Dropping a context ends its pages, hung or not, and discards all that they stored.
+struct Context {
+    id: String,
+    socket: Socket,
+    guard: Arc<Guard>,
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.guard.forget(&self.id);
+        let context = json!({ "browserContextId": self.id });
+        self.socket.post(None, "Target.disposeBrowserContext", context);
+    }
+}
+
+impl Tab {
+    pub async fn open(local: &Local, user_agent_suffix: &str) -> Result<Self, PageError> {
+        let Local { socket, guard, upstream, .. } = local;
+        let tracker = Tracker::default();
+        let gate = Gate::open(Arc::clone(guard), Arc::clone(upstream), tracker.clone())
+            .await
+            .map_err(|error| PageError::Failed(format!("the gate did not open: {error}")))?;
+
+        let options = json!({
+            "proxyServer": gate.proxy_rules,
+            "proxyBypassList": "<-loopback>",
+            "disposeOnDetach": true,
+        });
+        let Created { id } = socket.call(None, "Target.createBrowserContext", options).await?;
+        let context = Context { id, socket: socket.clone(), guard: Arc::clone(guard) };
+        let no_downloads = json!({ "behavior": "deny", "browserContextId": context.id });
+        socket.call::<IgnoredAny>(None, "Browser.setDownloadBehavior", no_downloads).await?;
+        let blank = json!({ "url": "about:blank", "browserContextId": context.id });
+        let target: Created = socket.call(None, "Target.createTarget", blank).await?;
+        let attachment = json!({ "targetId": target.id, "flatten": true });
+        let session: Created = socket.call(None, "Target.attachToTarget", attachment).await?;
+
+        tracker.send_replace(PageState::new(target.id));
+        guard.watch(context.id.clone(), session.id.clone(), tracker.clone());
+        let transport = Transport::Socket { socket: socket.clone(), session: session.id };
+        let channel = Channel { transport, tracker };
+        channel.prepare(user_agent_suffix).await?;
+        Ok(Self { channel, uses: 1, _gate: gate, _context: context })
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        let state = self.channel.tracker.borrow();
+        let on_its_only_origin = state.origins.len() == 1 && state.document.is_some();
+        self.uses < MAX_USES && !state.soiled && on_its_only_origin && state.navigation.is_none()
+    }
+
+    pub async fn clear(mut self) -> Result<Self, PageError> {
+        let channel = &self.channel;
+        let origin = channel.tracker.borrow().origins.iter().next().cloned();
+        // With scripts off, the page cannot store anything anew as it is unloaded.
+        channel.run("Emulation.setScriptExecutionDisabled", json!({ "value": true })).await?;
+        let world = World::enter(channel).await?;
+        let forgotten: bool = world.call("forgetSession", &[json!(origin)]).await?;
+        channel.show_blank().await?;
+        let storage = json!({ "origin": origin, "storageTypes": "all" });
+        tokio::try_join!(
+            channel.run("Storage.clearDataForOrigin", storage),
+            channel.run("Network.clearBrowserCookies", json!({})),
+            channel.run("Network.clearBrowserCache", json!({})),
+            channel.run("Page.resetNavigationHistory", json!({})),
+            channel.run("Emulation.setScriptExecutionDisabled", json!({ "value": false })),
+        )?;
+        if !forgotten || !self.is_reusable() {
+            return Err(PageError::failed("the tab could not be cleared"));
+        }
+        channel.tracker.send_modify(|state| *state = PageState::new(state.main_frame.clone()));
+        self.uses += 1;
+        Ok(self)
+    }
+}

@@ -1,0 +1,95 @@
+//! Tests against a real Chromium and servers on loopback.
+
+mod banners;
+mod escape;
+mod isolation;
+mod loading;
+mod network;
+mod reading;
+mod recovery;
+mod remote;
+mod site;
+mod steps;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use url::Url;
+
+use self::site::Site;
+use super::{Browser, Page, Policy, Settings, Target, UrlTest, Viewport};
+use crate::process::Watchdog;
+
+const VIEWPORT: Viewport = Viewport { width: 1280, height: 720 };
+
+/// A deadline that only a fault would miss, even on a busy machine.
+fn patiently() -> Instant {
+    Instant::now() + Duration::from_secs(60)
+}
+
+fn after_millis(millis: u64) -> Instant {
+    Instant::now() + Duration::from_millis(millis)
+}
+
+fn any_of(sites: &[&Site]) -> UrlTest {
+    let ports: Vec<_> = sites.iter().map(|site| site.url("/").port()).collect();
+    Arc::new(move |url: &Url| ports.contains(&url.port()))
+}
+
+fn only(site: &Site) -> Policy {
+    Policy {
+        domains: any_of(&[site]),
+        assets: any_of(&[]),
+        read_posts: any_of(&[]),
+        forbid: Vec::new(),
+    }
+}
+
+async fn start_with(webdriver: Option<Url>, policy: Policy) -> Browser {
+    let settings = Settings { webdriver, user_agent_suffix: "counterfoil/test".into(), policy };
+    Browser::start(settings, Arc::new(Watchdog::start().unwrap())).await.unwrap()
+}
+
+async fn start(policy: Policy) -> Browser {
+    start_with(None, policy).await
+}
+
+async fn visit(browser: &Browser, url: &Url) -> Page {
+    let page = browser.page(VIEWPORT).await.unwrap();
+    page.open(url, patiently()).await.unwrap();
+    page
+}
+
+async fn text(page: &Page) -> String {
+    page.text(patiently()).await.unwrap()
+}
+
+fn css(selector: &str) -> Target {
+    Target::Css(selector.into())
+}
+
+fn named(role: &str, name: &str) -> Target {
+    Target::Role { role: Some(role.into()), names: vec![name.into()] }
+}
+
+async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    let deadline = patiently();
+    while !holds().await {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+#[test]
+fn every_future_can_move_between_threads() {
+    fn sendable(_: impl Send) {}
+    let _ = |browser: &Browser, page: &Page, url, step, target, settings, watchdog: Arc<_>| {
+        sendable(super::Installation::survey(&watchdog));
+        sendable(Browser::start(settings, watchdog));
+        sendable((browser.page(VIEWPORT), browser.shutdown()));
+        sendable((page.open(url, patiently()), page.perform(step, patiently())));
+        sendable((page.find(target, patiently()), page.wait_for_price(patiently())));
+        sendable((page.html(patiently()), page.screenshot(&super::Focus::Price, patiently())));
+    };
+}

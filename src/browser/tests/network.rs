@@ -1,0 +1,67 @@
+//! The gate's choice of where to connect.
+
+use std::sync::Arc;
+
+use hyper_util::client::proxy::matcher::Matcher;
+
+use super::{Site, VIEWPORT, any_of, only, patiently, start, text, visit};
+use crate::browser::gate::is_private;
+use crate::browser::local::Local;
+use crate::browser::upstream::Upstream;
+use crate::browser::{Installation, Page, Policy};
+use crate::process::Watchdog;
+
+#[test]
+fn private_addresses_are_known() {
+    for address in ["127.0.0.2", "10.1.2.3", "169.254.1.1", "100.64.0.1", "::1", "::ffff:10.0.0.1"]
+    {
+        assert!(is_private(address.parse().unwrap()), "{address}");
+    }
+    for address in ["192.0.2.1", "100.128.0.1", "2001:db8::1"] {
+        assert!(!is_private(address.parse().unwrap()), "{address}");
+    }
+}
+
+#[tokio::test]
+async fn an_asset_name_may_be_private_only_if_the_page_is() {
+    let (site, assets) = (Site::start().await, Site::named("localhost").await);
+    let script = assets.script("/price.js", "document.write('$5.00')");
+    let url = site.page("/", &format!("Price: <script src={script}></script>"));
+    let browser = start(Policy { assets: any_of(&[&assets]), ..only(&site) }).await;
+
+    let page = browser.page(VIEWPORT).await.unwrap();
+    // Stands in for a shop on the internet, which a test cannot have.
+    page.channel().tracker.send_modify(|state| state.home_is_private = Some(false));
+    page.open(&url, patiently()).await.unwrap();
+    assert_eq!(assets.connections(), 0);
+    assert!(page.take_blocked().iter().any(|it| it.why.contains("private address")));
+    drop(page);
+
+    assert_eq!(text(&visit(&browser, &url).await).await, "Price: $5.00");
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn the_gate_goes_through_the_proxy_except_where_told_not_to() {
+    let (proxy, shop) = (Site::start().await, Site::start().await);
+    let direct = Site::named("localhost").await;
+    let authority = shop.url("/").authority().to_owned();
+    let images = format!("<img src={}><img src=https://{authority}/>", direct.url("/logo"));
+    proxy.page("/shop", &format!("proxied{images}"));
+    let address = proxy.url("/").as_str().replace("//", "//user:word@");
+    let upstream = Upstream(Matcher::builder().all(address).no("localhost").build());
+    let policy = Policy { assets: any_of(&[&direct]), ..only(&shop) };
+    let (installation, watchdog) = (Installation::find().unwrap(), Watchdog::start().unwrap());
+    let local = Arc::new(Local::start(&installation, &watchdog, &policy, upstream).await.unwrap());
+    let lease = Arc::clone(&local).lease("").await.unwrap();
+    let page = Page::new(lease, policy, VIEWPORT).await.unwrap();
+
+    page.open(&shop.url("/shop"), patiently()).await.unwrap();
+    assert_eq!(text(&page).await, "proxied");
+    for request in [format!("GET {}", shop.url("/shop")), format!("CONNECT {authority}")] {
+        assert_eq!(proxy.header(&request, "proxy-authorization").unwrap(), "Basic dXNlcjp3b3Jk");
+    }
+    assert_eq!(shop.connections(), 0);
+    assert!(direct.got("GET /logo"));
+    local.stop().await;
+}

@@ -1,0 +1,71 @@
+//! Markup, text, elements and screenshots.
+
+use super::{Site, after_millis, css, named, only, patiently, start, text, visit};
+use crate::browser::{Focus, Target};
+
+const PRODUCT: &str = r#"<style>body { margin: 0 } .gone { display: none } .was { text-decoration: line-through }</style>
+<header style="position:sticky;top:0;height:400px;background:#ccc">Free delivery over $50 <button>Add to cart</button></header>
+<main><div style="height:1500px"></div><h1>Kettle</h1>
+<p class=was>$30.00</p><p id=price data-cf-hidden style="font-size:24px">$20.00</p>
+<p class=gone>$1.00</p><p style="opacity:0">$2.00</p><p style="position:absolute;left:-9999px">$3.00</p>
+<p style="height:0;overflow:hidden">$4.00</p><p style="visibility:hidden">$5.00</p>
+<x-stock><template shadowrootmode=open><b>In <slot></slot></b></template>stock</x-stock>
+<div aria-disabled=true><button>ADD  TO CART – $20.00</button></div>
+<fieldset disabled><button>Ajoute&#x301; au panier</button></fieldset>
+<button class=gone>Add to cart</button><button>Add to cartography</button>
+<label><input type=checkbox checked> Gift</label><input aria-label=Quantity value=2>
+<div style="height:1500px"></div>
+<ul><li><h3><a href=/other>Toaster</a></h3><b style="font-size:30px">$99.00</b><button>Add to cart</button></ul>
+</main><p id=seen></p>
+<script type="application/ld+json">{"name": "a < b"}</script>
+<script>
+  Element.prototype.getAttributeNames = () => [];
+  onscroll = () => { const { top } = price.getBoundingClientRect(); seen.innerText = top >= 400 && top < 700 ? 'in view' : '' };
+</script>"#;
+
+#[tokio::test]
+async fn a_page_is_read_as_it_is_rendered() {
+    let site = Site::start().await;
+    let browser = start(only(&site)).await;
+    let page = visit(&browser, &site.page("/", PRODUCT)).await;
+
+    let html = page.html(patiently()).await.unwrap();
+    let tag_of = |content: &str| html.split_once(content).unwrap().0.rsplit('<').next().unwrap();
+    assert!(html.starts_with("<!DOCTYPE html><html data-cf-rendered"));
+    assert!(tag_of("$30.00").contains("data-cf-struck"));
+    assert!(tag_of("$20.00").ends_with(r#",24" id="price" style="font-size:24px">"#), "{html}");
+    let shown = text(&page).await;
+    for hidden in ["$1.00", "$2.00", "$3.00", "$4.00", "$5.00"] {
+        assert!(tag_of(hidden).contains("data-cf-hidden") && !shown.contains(hidden), "{hidden}");
+    }
+    assert!(html.contains("<b>In <slot>stock</slot></b>") && shown.contains("In stock"));
+    assert!(html.contains(r#"<script type="application/ld+json">{"name": "a < b"}</script>"#));
+
+    let find = async |target: Target| page.find(&target, patiently()).await.unwrap();
+    let buttons = find(named("button", "add to cart")).await;
+    let states: Vec<_> = buttons.iter().map(|it| (it.enabled, it.aside)).collect();
+    assert_eq!(states, [(false, false), (true, true), (true, true)], "{buttons:?}");
+    assert!(!find(named("button", "ajouté au panier")).await[0].enabled);
+    assert_eq!(find(named("checkbox", "gift")).await[0].checked, Some(true));
+    let field = &find(css("[aria-label=Quantity]")).await[0];
+    assert_eq!((&*field.role, &*field.name), ("textbox", "Quantity"));
+    assert_eq!(field.value.as_deref(), Some("2"));
+    let heading = find(Target::Role { role: None, names: vec!["Kettle".into()] }).await;
+    assert_eq!(heading.iter().map(|it| &*it.role).collect::<Vec<_>>(), ["heading"]);
+    assert_eq!(find(css(".gone")).await, []);
+    assert!(page.find(&css("p["), patiently()).await.is_err());
+
+    let picture = page.screenshot(&Focus::Price, patiently()).await.unwrap();
+    assert!(picture.starts_with(&[0xff, 0xd8]));
+    assert!(text(&page).await.contains("in view"));
+
+    let late = "<header>Free over $50</header><p id=p>Basket: 0,00 €</p>
+        <script>setTimeout(() => { p.innerHTML = '<b>12,50</b> <i>€</i>' }, 800)</script>";
+    page.open(&site.page("/late", late), patiently()).await.unwrap();
+    page.wait_for_price(patiently()).await.unwrap();
+    assert!(text(&page).await.contains("12,50 €"));
+    page.open(&site.page("/none", "Sold out"), patiently()).await.unwrap();
+    page.wait_for_price(after_millis(200)).await.unwrap();
+    assert_eq!(text(&page).await, "Sold out");
+    browser.shutdown().await;
+}

@@ -1,0 +1,51 @@
+//! A WebDriver server that is not ours to control.
+
+use std::process::Stdio;
+
+use tokio::process::Command;
+
+use super::loading::assert_real_statuses;
+use super::steps::assert_forbidden;
+use super::{Site, css, named, only, patiently, start_with, text, visit};
+use crate::browser::chromium::announced_port;
+use crate::browser::{Installation, PageError, Policy, Step};
+use crate::process::Watchdog;
+
+#[tokio::test]
+async fn a_remote_browser_gives_real_statuses_and_obeys_forbid() {
+    let (site, outside) = (Site::start().await, Site::start().await);
+    let installation = Installation::find().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let watchdog = Watchdog::start().unwrap();
+    let mut command = Command::new(&installation.driver);
+    command.args(["--port=0", "--url-base=/wd/hub"]).stdout(Stdio::piped());
+    command.env("TMPDIR", folder.path());
+    let mut driver = watchdog.spawn(command).unwrap();
+    let port = announced_port(driver.child.stdout.take()).await.unwrap();
+    let server = format!("http://127.0.0.1:{port}/wd/hub").parse().unwrap();
+
+    let policy = Policy { forbid: vec![named("button", "Buy")], ..only(&site) };
+    let browser = start_with(Some(server), policy).await;
+    assert_real_statuses(&browser, &site).await;
+
+    let body = "<script>alert(1)</script><button id=buy>Buy</button><form><button id=go>Go";
+    let page = visit(&browser, &site.page("/shop", body)).await;
+    assert_eq!(page.find(&named("button", "buy"), patiently()).await.unwrap().len(), 1);
+    assert_forbidden(&page, Step::Click(css("#buy"))).await;
+    assert_forbidden(&page, Step::Click(css("#go"))).await;
+
+    let result = page.open(&site.redirect("/away", &outside.page("/", "$1")), patiently()).await;
+    assert!(matches!(result, Err(PageError::Forbidden(_))), "{result:?}");
+    assert_eq!(text(&page).await, "");
+    drop(page);
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn the_installed_programs_are_described() {
+    let survey = Installation::survey(&Watchdog::start().unwrap()).await;
+    assert_eq!(survey.mismatch(), None);
+    for program in [survey.chromium.unwrap(), survey.driver.unwrap()] {
+        assert!(program.path.is_file() && program.version.is_some(), "{program:?}");
+    }
+}
