@@ -31,6 +31,7 @@
 //! ```
 
 mod actions;
+mod browser;
 mod cli;
 mod domains;
 mod engine;

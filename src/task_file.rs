@@ -8,7 +8,10 @@ use crate::spec::{Definition, LONGEST_FILE, Task};
 use crate::suggest::hint;
 use crate::{Error, tables};
 
-pub const BUNDLED: [(&str, &str); 1] = [("prices", include_str!("../tasks/prices.toml"))];
+pub const BUNDLED: [(&str, &str); 2] = [
+    ("prices", include_str!("../tasks/prices.toml")),
+    ("prices-browser", include_str!("../tasks/prices-browser.toml")),
+];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {
     let found = BUNDLED.iter().find(|(known, _)| *known == name);

@@ -62,7 +62,6 @@ fn read_product(task: &Task, source: &Value) -> Observed {
         ("availability", reading.availability.map(|availability| availability.to_string()).into()),
         ("sku", reading.sku.into()),
         ("evidence_note", reading.evidence_note.into()),
-        ("price_css", reading.price_selector.into()),
     ]);
     Observed {
         blobs,

@@ -1,5 +1,6 @@
 //! What stages do. Those that reach outside implement [`Perform`]; the rest only compute.
 
+mod browser;
 mod command;
 mod custom;
 mod extract;
@@ -13,10 +14,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+pub use self::browser::{Browsers, refuse_unusable, unenforced};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, product_fault};
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{Expr, Scope, StageSet, Unclear};
+use crate::expr::{Expr, Scope, StageId, StageSet, Unclear};
 use crate::net::{Network, Setback, Trouble};
 use crate::pace::Slot;
 use crate::process::Watchdog;
@@ -52,6 +54,7 @@ pub struct World {
     pub task: Arc<Task>,
     pub network: Network,
     pub watchdog: Arc<Watchdog>,
+    pub browsers: Browsers,
     pub custom: HashMap<String, Arc<dyn Action>>,
 }
 
@@ -59,11 +62,20 @@ pub struct World {
 #[derive(Default)]
 pub struct Session {
     cookies: cookie_store::CookieStore,
+    page: Option<browser::OpenPage>,
+}
+
+impl Session {
+    pub fn close_page(&mut self) {
+        self.page = None;
+    }
 }
 
 pub struct Context<'a> {
     pub world: &'a World,
+    pub id: StageId,
     pub stage: &'a Stage,
+    pub scope: &'a Scope,
     pub session: &'a mut Session,
     pub slot: &'a mut Slot,
     pub idempotency_key: Option<String>,
@@ -74,6 +86,18 @@ pub struct Context<'a> {
 impl Context<'_> {
     fn timeout(&self) -> Duration {
         self.stage.timeout.unwrap_or(self.world.task.constraints.timeout)
+    }
+
+    /// Whether anything reads this field of the stage's result.
+    fn is_read(&self, field: &str) -> bool {
+        self.world.task.reads.stage_fields.contains(&(self.id, field.to_owned()))
+    }
+
+    /// The address at which the last browser stage left the page.
+    fn page_before(&self) -> Option<&str> {
+        let results = self.world.task.stages.iter().zip(&self.scope.stages).take(self.id);
+        let pages = results.filter(|(stage, _)| matches!(stage.action, ActionSpec::Browser(_)));
+        pages.filter_map(|(_, result)| result.get("url")?.as_str()).last()
     }
 }
 
@@ -117,6 +141,7 @@ pub fn result(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
     match action {
         ActionSpec::Http(_) => http::result(blobs),
         ActionSpec::Command(_) => command::result(blobs),
+        ActionSpec::Browser(_) => browser::result(blobs),
         ActionSpec::Custom(_) => custom::result(blobs),
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
@@ -128,6 +153,9 @@ pub fn preview(action: &ActionSpec, scope: &Scope) -> Option<Result<String, Uncl
         ActionSpec::Http(http) => Some(http.prepare(scope).map(|request| request.to_string())),
         ActionSpec::Command(command) => {
             Some(command.prepare(scope).map(|request| request.to_string()))
+        }
+        ActionSpec::Browser(browser) => {
+            Some(browser.prepare(scope).map(|request| request.to_string()))
         }
         ActionSpec::Custom(custom) => {
             Some(custom.prepare(scope).map(|with| format!("{} {with}", custom.name)))

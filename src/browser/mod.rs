@@ -35,12 +35,11 @@ use tokio::sync::Mutex;
 use url::Url;
 
 pub use self::error::{PageError, StartError};
-pub use self::installation::{Installation, Missing, Program, Survey};
+pub use self::installation::{Installation, Missing, Program};
 use self::local::Local;
-pub use self::locate::Node;
 use self::page::Lease;
 pub use self::page::{Page, Viewport};
-pub use self::policy::{Blocked, Mode, Policy, UrlTest};
+pub use self::policy::{Mode, Policy};
 pub use self::read::Focus;
 use self::remote::Remote;
 pub use self::remote::UNENFORCED_REMOTELY;

@@ -42,7 +42,11 @@ pub const DEFAULT_STORE: &str = ".counterfoil";
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the price job on a built-in shop, with a crash and a resume
-    Demo,
+    Demo {
+        /// Use a shop whose prices need scripts, and a real browser
+        #[arg(long)]
+        browser: bool,
+    },
     /// Write a bundled task to a file, to edit
     Init {
         /// The bundled task, such as prices
@@ -130,6 +134,8 @@ pub enum Command {
         #[arg(long)]
         url: Url,
     },
+    /// Say what is installed, and how to get the rest
+    Doctor,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -176,6 +182,12 @@ pub struct SittingArgs {
     /// An address to post the report to when the run ends
     #[arg(long, value_name = "URL")]
     pub webhook: Option<Url>,
+    /// Use this WebDriver server in place of a local Chromium
+    #[arg(long, value_name = "URL")]
+    pub webdriver: Option<Url>,
+    /// Accept that some constraints cannot be enforced through --webdriver
+    #[arg(long, requires = "webdriver")]
+    pub allow_unenforced: bool,
     #[command(flatten)]
     pub view: View,
 }

@@ -4,6 +4,7 @@ mod args;
 mod author;
 mod console;
 mod demo;
+mod doctor;
 mod exit;
 mod progress;
 mod read;
@@ -27,7 +28,8 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
     match command {
-        Command::Demo => block_on(demo::show(&global)),
+        Command::Demo { browser } => block_on(demo::show(&global, browser)),
+        Command::Doctor => block_on(doctor::doctor(&global)),
         Command::Init { name, output } => author::init(&name, output),
         Command::Check(task) => author::check(&task),
         Command::Run { task, dry_run: true, sitting } => author::dry_run(&task, sitting.limit),

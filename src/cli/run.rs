@@ -54,6 +54,8 @@ fn options(global: &Global, sitting: &SittingArgs) -> Options {
             .as_ref()
             .map(|command| ["/bin/sh", "-c", command].map(String::from).into()),
         webhook: sitting.webhook.as_ref().map(ToString::to_string),
+        webdriver: sitting.webdriver.as_ref().map(ToString::to_string),
+        allow_unenforced: sitting.allow_unenforced,
         ..Options::default()
     }
 }

@@ -225,7 +225,7 @@ pub fn plan(task: &Task, plan: Option<&Plan>, first_actions: &[Vec<String>]) -> 
         facts.push(vec!["hosts".to_owned(), shorten(&hosts.join(", "), 300)]);
     }
     text += &table(facts);
-    text + &section("\nFirst actions", table(first_actions.iter().cloned()))
+    [text, section("\nFirst actions", table(first_actions.iter().cloned()))].concat()
 }
 
 fn section(title: &str, body: String) -> String {
@@ -233,7 +233,7 @@ fn section(title: &str, body: String) -> String {
 }
 
 /// Indented rows, with their columns lined up.
-fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rows: Vec<Vec<String>> = rows.into_iter().collect();
     let width = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()

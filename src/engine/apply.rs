@@ -196,7 +196,7 @@ impl ItemState {
             }
             Decision::Excuse => {
                 (self.fault, self.claim) = (None, None);
-                self.lose_session(|part| part == SessionPart::Page);
+                self.close_page();
             }
             Decision::Retry { from, at, wait_ms } => {
                 self.go_back_to(*from);
@@ -234,7 +234,18 @@ impl ItemState {
         self.stages.truncate(stage);
         (self.fault, self.claim) = (None, None);
         self.phase = Phase::Entering;
-        self.lose_session(|part| part == SessionPart::Page);
+        self.close_page();
+    }
+
+    /// A new attempt gets a new page, unless a write made this one what it is.
+    fn close_page(&mut self) {
+        if !self
+            .stages
+            .iter()
+            .any(|result| result.wrote && result.session() == Some(SessionPart::Page))
+        {
+            self.lose_session(|part| part == SessionPart::Page);
+        }
     }
 
     fn lose_session(&mut self, lost: impl Fn(SessionPart) -> bool) {
@@ -253,10 +264,10 @@ impl ItemState {
             }
             _ => Phase::Entering,
         };
-        // A person has chosen to go on without the cookies that a write had set.
+        // A person has chosen to go on without the session that a write had made.
         for result in self.stages.iter_mut().filter(|result| result.wrote) {
             if let Some(gathered) = &mut result.gathered {
-                gathered.session.take_if(|part| *part == SessionPart::Cookies);
+                gathered.session = None;
             }
         }
         (self.status, self.escalation, self.backoff) = (Status::Pending, None, None);

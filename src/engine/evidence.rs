@@ -57,6 +57,8 @@ pub enum EvidenceKind {
     Fragment,
     /// Computed values that are too large for the journal.
     Values,
+    /// A page's visible text.
+    Text,
     Screenshot,
     /// Accessibility nodes.
     Snapshot,

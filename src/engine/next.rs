@@ -148,11 +148,12 @@ fn nearest_read_behind(task: &Task, mut stage: StageId) -> Option<StageId> {
 
 /// What must happen first, if the next action needs cookies or a page that are gone.
 fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
-    let (part, since) = match &task.stages[state.stages.len()].action {
-        ActionSpec::Http(_) => (SessionPart::Cookies, 0),
+    let part = match &task.stages[state.stages.len()].action {
+        ActionSpec::Http(_) => SessionPart::Cookies,
+        ActionSpec::Browser(_) => SessionPart::Page,
         _ => return None,
     };
-    let results = state.stages.iter().enumerate().skip(since);
+    let results = state.stages.iter().enumerate();
     let lost: Vec<_> = results
         .filter(|(_, result)| result.session_lost && result.session() == Some(part))
         .collect();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Fault, Gathered, Held, Intent, Reason};
+use super::{Cause, Fault, Gathered, Held, Intent, Reason, SessionPart};
 use crate::expr::{StageId, StageSet};
 use crate::spec::{Effect, Ladder, Rung, Task};
 use crate::time::Timestamp;
@@ -161,6 +161,13 @@ impl ItemState {
         self.stages.iter().any(|result| result.session().is_some() && !result.session_lost)
     }
 
+    /// Whether a stage so far left a page that later ones may go on in.
+    pub fn has_page(&self) -> bool {
+        self.stages
+            .iter()
+            .any(|result| result.session() == Some(SessionPart::Page) && !result.session_lost)
+    }
+
     /// The stage that is being entered, done or checked.
     pub(super) fn current_stage(&self) -> Option<StageId> {
         match self.phase {
@@ -200,7 +207,7 @@ impl ItemState {
 }
 
 impl StageResult {
-    pub(super) fn session(&self) -> Option<super::SessionPart> {
+    pub(super) fn session(&self) -> Option<SessionPart> {
         self.gathered.as_ref()?.session
     }
 }

@@ -222,6 +222,7 @@ impl Compiler<'_> {
                 let message = format!("`{owner}` has no field `{name}`");
                 return Err(self.error(message, name, Some(hint(name, known))));
             }
+            (Root::Stage(stage), _) => self.reads.stage_fields.extend([(stage, name.to_owned())]),
             _ => {}
         }
         Ok(())

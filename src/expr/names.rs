@@ -59,6 +59,7 @@ impl Names {
 #[derive(Clone, Debug, Default)]
 pub struct Reads {
     pub stages: StageSet,
+    pub stage_fields: BTreeSet<(StageId, String)>,
     pub columns: BTreeSet<String>,
     /// Columns that are tested with `has`, and so may be absent.
     pub tested_columns: BTreeSet<String>,
@@ -70,6 +71,7 @@ pub struct Reads {
 impl Reads {
     pub fn add(&mut self, other: &Self) {
         self.stages.extend(&other.stages);
+        self.stage_fields.extend(other.stage_fields.iter().cloned());
         self.columns.extend(other.columns.iter().cloned());
         self.tested_columns.extend(other.tested_columns.iter().cloned());
         self.item |= other.item;

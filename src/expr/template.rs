@@ -48,9 +48,21 @@ impl Template {
 
     /// The filled text, for a destination that needs no escaping, such as one argument.
     pub fn text(&self, scope: &Scope) -> Result<String, Unclear> {
+        self.escaped(scope, |text| text)
+    }
+
+    /// A selector, in which a hole stays part of one name or one quoted value.
+    pub fn css(&self, scope: &Scope) -> Result<String, Unclear> {
+        let escape = |c: char| {
+            if c.is_ascii_alphabetic() { c.to_string() } else { format!("\\{:06x} ", u32::from(c)) }
+        };
+        self.escaped(scope, |text| text.chars().map(escape).collect())
+    }
+
+    fn escaped(&self, scope: &Scope, escape: impl Fn(String) -> String) -> Result<String, Unclear> {
         let pieces = self.parts.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
-            Part::Hole(expr) => fill(expr, scope),
+            Part::Hole(expr) => fill(expr, scope).map(&escape),
         });
         pieces.collect()
     }

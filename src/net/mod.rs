@@ -61,6 +61,8 @@ pub enum Setback {
     Fault(Fault, Option<Trouble>),
     /// The run is stopping or the host stayed down, so the item stays pending.
     Postponed,
+    /// The runner lacks something that every item needs.
+    Broken(String),
 }
 
 /// A failure that may be the host's and not the item's.

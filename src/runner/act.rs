@@ -65,6 +65,7 @@ impl Work {
         match &task.stages[stage].action {
             ActionSpec::Http(http) => self.reach(stage, &**http).await,
             ActionSpec::Command(command) => self.reach(stage, &**command).await,
+            ActionSpec::Browser(browser) => self.reach(stage, &**browser).await,
             ActionSpec::Custom(custom) => self.reach(stage, custom).await,
             ActionSpec::Set(values) => Ok(Some(actions::set(values, &self.scope))),
             ActionSpec::Extract { .. } => Ok(Some(self.extract(stage).await)),
@@ -115,6 +116,7 @@ impl Work {
         }
         let clearance = match action.clear(&request, &mut self.context(stage)).await {
             Ok(clearance) => clearance,
+            Err(Setback::Broken(cause)) => return Err(Error::Failed(cause).into()),
             Err(Setback::Postponed) => return Err(Halt::Postponed),
             Err(Setback::Fault(fault, trouble)) => {
                 return Ok(Some(Observed { trouble, ..fault.into() }));
@@ -132,7 +134,9 @@ impl Work {
         let intent = self.state.intent.as_ref().filter(|intent| intent.stage == stage);
         Context {
             world: &self.shared.world,
+            id: stage,
             stage: &self.task.stages[stage],
+            scope: &self.scope,
             idempotency_key: intent.map(|intent| intent.key.clone()),
             exit_counts: self.state.exit_counts(&self.task, stage),
             session: &mut self.session,

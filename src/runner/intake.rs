@@ -10,7 +10,7 @@ use url::Url;
 use super::Options;
 use crate::domains::HostPattern;
 use crate::engine::{Exact, Hash};
-use crate::expr::{Scope, StageSet};
+use crate::expr::Scope;
 use crate::spec::{ActionSpec, Task};
 use crate::store::{Frozen, Item, Lane, RunHeader, RunId, Store};
 use crate::tables::{Input, Row, Source, Wanted};
@@ -190,12 +190,8 @@ impl Plan {
 
 fn first_action(task: &Task, mut scope: Scope) -> String {
     for stage in &task.stages {
-        let skipped = stage
-            .when
-            .as_ref()
-            .is_some_and(|when| when.test(&scope, &mut StageSet::new()) == Ok(false));
         match (actions::preview(&stage.action, &scope), &stage.action) {
-            _ if skipped => scope.stages.push(Value::Null),
+            _ if stage.is_ruled_out(&scope) => scope.stages.push(Value::Null),
             (Some(Ok(line)), _) => return line,
             (Some(Err(cause)), _) => return format!("cannot begin: {cause}"),
             (None, ActionSpec::Set(values)) => {

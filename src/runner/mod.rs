@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use self::intake::Plan;
 pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
 use crate::Error;
-use crate::actions::Action;
+use crate::actions::{self, Action};
 use crate::engine::Reason;
 use crate::spec::Task;
 use crate::store::{RunHeader, RunId, RunLock, Store, StoreError};
@@ -130,6 +130,12 @@ impl Runner {
     }
 
     fn refuse_unrunnable(&self, task: &Task) -> Result<(), Error> {
+        self.options.webhook()?;
+        actions::refuse_unusable(
+            task,
+            self.options.webdriver()?.as_ref(),
+            self.options.allow_unenforced,
+        )?;
         intake::refuse_missing_actions(task, |name| self.actions.contains_key(name))
     }
 

@@ -19,17 +19,9 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The task's own settings, with the options' in their place where given.
 pub fn settle(task: &Task, options: &Options) -> Result<OnEnd, Error> {
-    let webhook = options.webhook.as_ref().map(|text| {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| {
-            Error::Usage(format!(
-                "the webhook `{text}` is not an address that begins with https or http"
-            ))
-        })
-    });
     Ok(OnEnd {
         run: options.on_end.clone().or_else(|| task.on_end.run.clone()),
-        webhook: webhook.transpose()?.or_else(|| task.on_end.webhook.clone()),
+        webhook: options.webhook()?.or_else(|| task.on_end.webhook.clone()),
     })
 }
 

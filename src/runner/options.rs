@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
+use crate::Error;
 use crate::engine::{Reason, Status};
 use crate::report::Report;
 use crate::store::RunId;
@@ -35,6 +37,30 @@ pub struct Options {
     pub on_end: Option<Vec<String>>,
     /// An address to post the report to when the run ends.
     pub webhook: Option<String>,
+    /// The address of a WebDriver server, to use in place of a local Chromium.
+    pub webdriver: Option<String>,
+    /// Leave to use that server, though some constraints cannot be enforced there.
+    pub allow_unenforced: bool,
+}
+
+impl Options {
+    pub(super) fn webhook(&self) -> Result<Option<Url>, Error> {
+        address("webhook", self.webhook.as_deref())
+    }
+
+    pub(super) fn webdriver(&self) -> Result<Option<Url>, Error> {
+        address("WebDriver server", self.webdriver.as_deref())
+    }
+}
+
+fn address(what: &str, text: Option<&str>) -> Result<Option<Url>, Error> {
+    let Some(text) = text else { return Ok(None) };
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(Some).ok_or_else(|| {
+        Error::Usage(format!(
+            "the {what} `{text}` is not an address that begins with https or http"
+        ))
+    })
 }
 
 /// How a run is going.

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::work::{Company, Work};
 use super::{Claimed, Ending, Observer, Outcome, Progress, Runner, on_end};
 use crate::Error;
-use crate::actions::World;
+use crate::actions::{self, Browsers, World};
 use crate::domains::HostPattern;
 use crate::net::{Network, Pacing};
 use crate::pace::Schedule;
@@ -54,6 +54,7 @@ impl Runner {
         let shared = Arc::new(self.share(&run, &pending)?);
         let stop = self.stopper.gently.child_token();
         let worked = self.work_until_stopped(&shared, &pending, &stop).await;
+        shared.world.browsers.shut_down().await;
         drop(run);
 
         let report = self.store.report(Some(&id));
@@ -89,12 +90,11 @@ impl Runner {
             let first = pending.first().map(|(item, _)| snapshot.state(run, *item)).transpose()?;
             (snapshot.sittings(run)?, snapshot.tally(run)?.finished(), first.unwrap_or_default())
         };
-        let mut sitting = Sitting {
-            began: Timestamp::now(),
-            finished_before: finished,
-            ended: None,
-            unenforced: Vec::new(),
-        };
+        let unenforced =
+            actions::unenforced(&shared.world.task, self.options.webdriver()?.as_ref());
+        unenforced.iter().for_each(|lapse| tracing::warn!("not enforced: {lapse}"));
+        let mut sitting =
+            Sitting { began: Timestamp::now(), finished_before: finished, ended: None, unenforced };
         self.store.record_sitting(run, sittings.len() as u32, &sitting)?;
 
         let crashes = sittings.iter().rev().take_while(|sitting| sitting.ended.is_none());
@@ -176,6 +176,7 @@ impl Runner {
             task: task.clone(),
             network: self.network(run, snapshot.frozen(header.number)?, pending),
             watchdog: Arc::new(Watchdog::start()?),
+            browsers: Browsers::new(task, self.options.webdriver()?),
             custom: self.actions.clone(),
         };
         Ok(Shared {

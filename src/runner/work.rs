@@ -108,6 +108,9 @@ impl Work {
         }
         let task = self.task.clone();
         loop {
+            if !self.state.has_page() {
+                self.session.close_page();
+            }
             match engine::next(
                 &task,
                 &self.state,

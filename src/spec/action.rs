@@ -4,6 +4,7 @@ use reqwest::Method;
 use reqwest::header::HeaderName;
 
 use super::Stage;
+use super::browser::BrowserSpec;
 use super::extract::{self, Reader};
 use super::toml_tree::{Entry, Parsed};
 use crate::expr::{Expr, Names, Reads, Scope, StageId, Template, Unclear};
@@ -13,6 +14,7 @@ use crate::value::Value;
 pub enum ActionSpec {
     Http(Box<HttpSpec>),
     Command(Box<CommandSpec>),
+    Browser(Box<BrowserSpec>),
     Set(Vec<(String, Expr)>),
     Extract { from: StageId, reader: Reader },
     Custom(CustomSpec),
@@ -58,12 +60,18 @@ pub enum ValueTemplate {
 }
 
 impl ActionSpec {
-    pub(super) const KEYS: [&str; 5] = ["http", "command", "set", "extract", "custom"];
+    pub(super) const KEYS: [&str; 6] = ["http", "command", "browser", "set", "extract", "custom"];
 
     pub(super) fn parse(entry: Entry, names: &Names, earlier: &[Stage]) -> Parsed<Self> {
         match entry.key {
             "http" => HttpSpec::parse(entry, names).map(|http| Self::Http(Box::new(http))),
             "command" => CommandSpec::parse(entry, names).map(|run| Self::Command(Box::new(run))),
+            "browser" => {
+                let page_is_open =
+                    earlier.iter().any(|stage| matches!(stage.action, Self::Browser(_)));
+                BrowserSpec::parse(entry, names, page_is_open)
+                    .map(|browser| Self::Browser(Box::new(browser)))
+            }
             "set" => entry.named(|value| value.expr(names)).map(Self::Set),
             "extract" => extract::parse(entry, earlier),
             _ => {
@@ -83,6 +91,7 @@ impl ActionSpec {
         let fields: Vec<&str> = match self {
             Self::Http(_) => vec!["status", "url", "headers", "text", "json"],
             Self::Command(_) => vec!["exit", "stdout", "stderr", "json"],
+            Self::Browser(_) => vec!["status", "url", "html", "text", "nodes"],
             Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
             Self::Extract { reader, .. } => reader.result_fields(),
             Self::Custom(_) => return None,
@@ -94,6 +103,7 @@ impl ActionSpec {
     pub fn url(&self) -> Option<&Template> {
         match self {
             Self::Http(http) => Some(&http.url),
+            Self::Browser(browser) => browser.open.as_ref(),
             _ => None,
         }
     }
@@ -118,7 +128,11 @@ impl ActionSpec {
                 templates.extend(command.env.iter().map(|(_, value)| value));
             }
             Self::Set(values) => values.iter().for_each(|(_, expr)| reads.add(expr.reads())),
-            Self::Extract { from, .. } => reads.stages.extend([from]),
+            Self::Browser(browser) => templates = browser.templates(),
+            Self::Extract { from, .. } => {
+                reads.stages.insert(*from);
+                reads.stage_fields.insert((*from, "html".to_owned()));
+            }
             Self::Custom(custom) => custom.with.gather(&mut templates),
         }
         templates.into_iter().for_each(|template| reads.add(template.reads()));

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::Element;
 use super::extract::parse_selector;
 use super::load::Constants;
-use super::toml_tree::{Entry, Parsed};
-use crate::domains::HostPattern;
+use super::toml_tree::{Entry, Parsed, Table};
+use crate::domains::{Domains, HostPattern};
 use crate::product::Selectors;
 
 pub const MOST_CONCURRENCY: usize = 10_000;
@@ -28,6 +29,19 @@ pub struct Constraints {
     /// Added to the user agent, so that a site's owner can get in touch.
     pub contact: Option<String>,
     pub hosts: HashMap<HostPattern, HostRules>,
+    pub browser: BrowserRules,
+}
+
+/// What holds for pages in a browser, beyond `domains`.
+#[derive(Debug)]
+pub struct BrowserRules {
+    assets: Domains,
+    any_asset_host: bool,
+    /// Each a path, with a host or for any host. A last `*` stands for any ending.
+    read_posts: Vec<(Option<HostPattern>, String)>,
+    pub forbid: Vec<Element>,
+    /// How many may be open at once.
+    pub pages: Option<usize>,
 }
 
 /// One host's own settings.
@@ -58,6 +72,10 @@ impl Constraints {
             "proxy",
             "contact",
             "hosts",
+            "assets",
+            "read_posts",
+            "forbid",
+            "pages",
         ])?;
         let (domains, domains_from_inputs) = table
             .or_default("domains", |domains| parse_hosts(domains, "from-inputs", constants))?;
@@ -88,8 +106,63 @@ impl Constraints {
                 text => Ok(Some(text).filter(|text| !text.is_empty())),
             })?,
             hosts: hosts.collect::<Parsed<_>>()?,
+            browser: BrowserRules::parse(&table, constants)?,
         })
     }
+}
+
+impl BrowserRules {
+    pub fn allows_asset(&self, url: &Url) -> bool {
+        self.any_asset_host || self.assets.allows(url)
+    }
+
+    pub fn post_only_reads(&self, url: &Url) -> bool {
+        self.read_posts.iter().any(|(host, path)| {
+            host.as_ref().is_none_or(|host| HostPattern::matching(url).contains(host))
+                && path
+                    .strip_suffix('*')
+                    .map_or(url.path() == path, |start| url.path().starts_with(start))
+        })
+    }
+
+    fn parse(table: &Table, constants: &Constants) -> Parsed<Self> {
+        let (assets, any_asset_host) =
+            table.or_default("assets", |hosts| parse_hosts(hosts, "*", constants))?;
+        let mut read_posts = Vec::new();
+        for entry in table.or_default("read_posts", Entry::one_or_more)? {
+            for endpoint in words(&constants.fill(entry)?) {
+                read_posts.push(match Url::parse(endpoint) {
+                    _ if endpoint.starts_with('/') => (None, endpoint.to_owned()),
+                    Ok(url) if url.has_host() => (HostPattern::of(&url), url.path().to_owned()),
+                    _ => {
+                        return Err(entry.mistake(format!(
+                            "`{endpoint}` is neither a path such as /graphql nor a URL"
+                        )));
+                    }
+                });
+            }
+        }
+        // Here, text alone is an element's name.
+        let forbid = table.or_default("forbid", Entry::one_or_more)?.into_iter().map(|entry| {
+            match entry.is_text() {
+                true => {
+                    Ok(Element::Role { role: None, names: vec![entry.template(&constants.names)?] })
+                }
+                false => Element::parse(entry, &constants.names),
+            }
+        });
+        Ok(Self {
+            assets: assets.into_iter().collect(),
+            any_asset_host,
+            read_posts,
+            forbid: forbid.collect::<Parsed<_>>()?,
+            pages: table.optional("pages", |pages| pages.number(1..=256))?,
+        })
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ' ']).filter(|word| !word.is_empty())
 }
 
 /// A list of hosts, and whether it holds the special word. A variable may hold several, or none.
@@ -100,7 +173,7 @@ fn parse_hosts(
 ) -> Parsed<(Vec<HostPattern>, bool)> {
     let (mut patterns, mut has_special) = (Vec::new(), false);
     for entry in entry.one_or_more()? {
-        for name in constants.fill(entry)?.split([',', ' ']).filter(|name| !name.is_empty()) {
+        for name in words(&constants.fill(entry)?) {
             if name == special {
                 has_special = true;
             } else {

@@ -42,15 +42,7 @@ impl Reader {
     pub(super) fn result_fields(&self) -> Vec<&str> {
         match self {
             Self::Product => {
-                vec![
-                    "name",
-                    "price",
-                    "currency",
-                    "availability",
-                    "sku",
-                    "evidence_note",
-                    "price_css",
-                ]
+                vec!["name", "price", "currency", "availability", "sku", "evidence_note"]
             }
             Self::Fields(fields) => fields.iter().map(|(name, _)| name.as_str()).collect(),
         }

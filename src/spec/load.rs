@@ -114,19 +114,19 @@ fn words(entry: Entry) -> Parsed<String> {
 
 /// The variables, for settings that are fixed when the task is loaded.
 pub(super) struct Constants {
-    names: Names,
+    pub names: Names,
     scope: Scope,
 }
 
 impl Constants {
     fn parse(root: &Table, given: &BTreeMap<String, String>) -> Parsed<Self> {
-        let mut vars = root.or_default("vars", |vars| vars.named(cell))?;
+        let vars =
+            root.or_default("vars", |vars| vars.named(|var| parse_var(var, given.get(var.key))))?;
         let names: Vec<String> = vars.iter().map(|(name, _)| name.clone()).collect();
-        for (name, text) in given {
-            let (_, value) = vars.iter_mut().find(|(known, _)| known == name).ok_or_else(|| {
+        if let Some(name) = given.keys().find(|name| !names.contains(name)) {
+            return Err(
                 Mistake::new(format!("the task has no variable `{name}`")).help(hint(name, &names))
-            })?;
-            *value = text.as_str().into();
+            );
         }
         Ok(Self {
             names: Names { vars: names, ..Names::default() },
@@ -162,6 +162,23 @@ impl Constants {
         }
         template.text(&self.scope).map_err(|cause| cause.0)
     }
+}
+
+/// A default, or a table of a default and the choices.
+fn parse_var(entry: Entry, given: Option<&String>) -> Parsed<Value> {
+    let or_default = |default| given.map_or_else(|| cell(default), |text| Ok(text.as_str().into()));
+    if !entry.is_table() {
+        return or_default(entry);
+    }
+    let table = entry.table(&["default", "choices"])?;
+    let (value, choices) =
+        (or_default(table.required("default")?)?, table.required("choices")?.each(cell)?);
+    if !choices.contains(&value) {
+        let mistake =
+            entry.key_mistake(format!("the variable `{}` cannot be `{value}`", entry.key));
+        return Err(mistake.help(hint(&value.to_string(), choices.iter().map(Value::to_string))));
+    }
+    Ok(value)
 }
 
 /// Single values become text, as they are in a file and on the command line.

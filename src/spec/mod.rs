@@ -1,6 +1,7 @@
 //! From a task file to a [`Task`] in which every name, expression and limit has been checked.
 
 mod action;
+mod browser;
 mod check;
 mod constraints;
 mod definition;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use url::Url;
 
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
+pub use self::browser::{BrowserSpec, Element, Shot, StepSpec};
 pub use self::check::Check;
 pub use self::constraints::{Constraints, MOST_CONCURRENCY};
 pub use self::definition::Definition;
@@ -28,7 +30,7 @@ pub use self::ladder::{Ladder, Rung};
 pub use self::load::LONGEST_FILE;
 pub use self::stage::{Effect, Stage};
 pub use self::toml_tree::parse_duration;
-use crate::expr::{Expr, Reads};
+use crate::expr::{Expr, Reads, Scope};
 use crate::value::{Fields, Value};
 
 /// The columns that every export begins with, which an output therefore cannot be called.
@@ -90,5 +92,13 @@ impl Task {
     /// What the task is for, in its author's words.
     pub fn goal(&self) -> &str {
         &self.goal
+    }
+
+    /// Whether it has a browser stage that its variables do not rule out.
+    pub(crate) fn may_browse(&self) -> bool {
+        let scope = Scope { vars: self.vars.clone(), ..Scope::default() };
+        self.stages.iter().any(|stage| {
+            matches!(stage.action, ActionSpec::Browser(_)) && !stage.is_ruled_out(&scope)
+        })
     }
 }

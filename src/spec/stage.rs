@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::action::ActionSpec;
 use super::check::Check;
 use super::toml_tree::{Entry, Parsed, Table};
-use crate::expr::{Expr, Names, Reads};
+use crate::expr::{Expr, Names, Reads, Scope, StageSet};
 
 const KEYS: [&str; 8] =
     ["name", "when", "optional", "effect", "timeout", "expect", "ground_truth", "checks"];
@@ -64,6 +64,11 @@ pub struct Stage {
 impl Stage {
     pub fn writes(&self) -> bool {
         matches!(self.effect, Some(Effect::Idempotent | Effect::Once))
+    }
+
+    /// Whether its `when` is false already, with only part of the scope known.
+    pub fn is_ruled_out(&self, scope: &Scope) -> bool {
+        self.when.as_ref().is_some_and(|when| when.test(scope, &mut StageSet::new()) == Ok(false))
     }
 
     /// Whether, after a write, its exit code counts as a check.
@@ -141,6 +146,7 @@ fn parse_effect(table: &Table, action: Entry, spec: &ActionSpec) -> Parsed<Optio
             Err(table.required("effect")?.mistake(format!("`{}` only computes; it cannot write", action.key)))
         }
         (_, Some(effect)) => Ok(Some(effect)),
+        (ActionSpec::Browser(_), None) => Ok(Some(Effect::Read)),
         (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
         (_, None) => Err(action.key_mistake("this stage needs `effect`, to say what a repeat would do").help(
             "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat) or \"once\" (never repeated)",

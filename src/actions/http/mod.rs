@@ -4,7 +4,7 @@ mod reply;
 mod request;
 mod send;
 
-pub use self::reply::result;
+pub use self::reply::{result, status_fault};
 use self::request::Request;
 use super::{Context, Observed, Perform};
 use crate::expr::{Scope, Unclear};

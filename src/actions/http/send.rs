@@ -161,7 +161,7 @@ impl Journey<'_, '_> {
     fn failed(&self, setback: Setback) -> Observed {
         let (mut fault, trouble) = match setback {
             Setback::Fault(fault, trouble) => (fault, trouble),
-            Setback::Postponed => (
+            Setback::Postponed | Setback::Broken(_) => (
                 Fault::new(
                     FaultKind::ActionError,
                     "no connection",

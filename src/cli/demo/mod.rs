@@ -10,12 +10,16 @@ use tokio::process::Command;
 use self::shop::{KILLED_AT, PRODUCTS, Shop};
 use super::args::Global;
 use super::{Exit, Failure, console, text};
+use crate::browser::Installation;
 use crate::process::Watchdog;
 use crate::time::Timestamp;
 use crate::{Error, RunId, Store};
 
-pub async fn show(global: &Global) -> Result<Exit, Failure> {
-    let (shop, watchdog) = (Shop::open().await?, Watchdog::start()?);
+pub async fn show(global: &Global, browser: bool) -> Result<Exit, Failure> {
+    if browser {
+        Installation::find().map_err(Error::usage)?;
+    }
+    let (shop, watchdog) = (Shop::open(browser).await?, Watchdog::start()?);
     let mut urls = tempfile::NamedTempFile::with_suffix(".txt")?;
     (1..=PRODUCTS).try_for_each(|product| writeln!(urls, "{}", shop.url(product)))?;
     let run = fresh_id(global)?;
@@ -38,7 +42,7 @@ pub async fn show(global: &Global) -> Result<Exit, Failure> {
         "1. A shop with {PRODUCTS} products is open at {}. Running the price job on it.",
         shop.address
     ))?;
-    let mut first = counterfoil(&["run", "prices"])?;
+    let mut first = counterfoil(&["run", if browser { "prices-browser" } else { "prices" }])?;
     first.arg("--input").arg(urls.path());
     let mut runner = watchdog.spawn(first)?;
     tokio::select! {

@@ -27,13 +27,18 @@ pub struct Shop {
 
 #[derive(Default)]
 struct Till {
+    /// Whether a script puts the offer on the page.
+    scripted: bool,
     fetches: Mutex<HashMap<u32, u32>>,
     fatal_request: Notify,
 }
 
 impl Shop {
-    pub async fn open() -> std::io::Result<Self> {
-        let (listener, till) = (TcpListener::bind("127.0.0.1:0").await?, Arc::<Till>::default());
+    pub async fn open(scripted: bool) -> std::io::Result<Self> {
+        let (listener, till) = (
+            TcpListener::bind("127.0.0.1:0").await?,
+            Arc::new(Till { scripted, ..Till::default() }),
+        );
         let address = format!("http://{}", listener.local_addr()?);
         let routes =
             Router::new().route("/products/{number}", get(product)).with_state(till.clone());
@@ -72,7 +77,9 @@ async fn product(
         (PRICELESS_AT_FIRST, 1) | (PRICELESS, _) => {
             Ok(page(number, "<p>Our prices are being updated.</p>"))
         }
-        (1..=PRODUCTS, _) if number != GONE => Ok(page(number, &offer(number))),
+        (1..=PRODUCTS, _) if number != GONE => {
+            Ok(page(number, &if till.scripted { by_script(&offer(number)) } else { offer(number) }))
+        }
         _ => Err(StatusCode::NOT_FOUND),
     }
 }
@@ -93,6 +100,13 @@ fn offer(number: u32) -> String {
     });
     format!(
         r#"<p class="price">€{price}</p><button{button}>Add to cart</button><script type="application/ld+json">{markup}</script>"#
+    )
+}
+
+fn by_script(offer: &str) -> String {
+    let literal = json!(offer).to_string().replace('<', r"\u003c");
+    format!(
+        "<script>onload = () => document.getElementById('offer').innerHTML = {literal}</script>"
     )
 }
 

@@ -1,0 +1,107 @@
+//! The sitting's one browser, started when an item first needs it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OnceCell, Semaphore};
+use url::Url;
+
+use super::OpenPage;
+use super::request::target;
+use crate::Error;
+use crate::actions::World;
+use crate::browser::{Browser, Installation, Policy, Settings, UNENFORCED_REMOTELY, Viewport};
+use crate::expr::Scope;
+use crate::net::Setback;
+use crate::pace::Slot;
+use crate::spec::Task;
+
+/// Waits between tries for a page, before the browser is taken to be broken.
+const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
+
+pub struct Browsers {
+    webdriver: Option<Url>,
+    browser: OnceCell<Result<Browser, String>>,
+    places: Arc<Semaphore>,
+}
+
+impl Browsers {
+    pub fn new(task: &Task, webdriver: Option<Url>) -> Self {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let pages = task.constraints.browser.pages.unwrap_or((2 * processors).max(4));
+        Self { webdriver, browser: OnceCell::new(), places: Arc::new(Semaphore::new(pages)) }
+    }
+
+    /// A browser that cannot give a page is no item's fault, so it ends the sitting.
+    pub(super) async fn page(
+        &self,
+        world: &World,
+        (width, height): (u32, u32),
+        slot: &mut Slot,
+    ) -> Result<OpenPage, Setback> {
+        let place = slot.queue(false, self.places.clone().acquire_owned()).await?.ok();
+        let browser = self.browser.get_or_init(|| self.start(world)).await;
+        let (browser, mut pauses) =
+            (browser.as_ref().map_err(|cause| Setback::Broken(cause.clone()))?, PAUSES.into_iter());
+        loop {
+            match (browser.page(Viewport { width, height }).await, pauses.next()) {
+                (Ok(page), _) => return Ok(OpenPage { page, _place: place }),
+                (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
+                (Err(cause), None) => {
+                    return Err(Setback::Broken(format!("the browser opens no page: {cause}")));
+                }
+            }
+        }
+    }
+
+    pub async fn shut_down(&self) {
+        if let Some(Ok(browser)) = self.browser.get() {
+            browser.shutdown().await;
+        }
+    }
+
+    async fn start(&self, world: &World) -> Result<Browser, String> {
+        let (domains, assets, posts) =
+            (world.network.domains.clone(), world.task.clone(), world.task.clone());
+        let scope = Scope { vars: world.task.vars.clone(), ..Scope::default() };
+        let forbid =
+            world.task.constraints.browser.forbid.iter().map(|element| target(element, &scope));
+        let policy = Policy {
+            domains: Arc::new(move |url| domains.allows(url)),
+            assets: Arc::new(move |url| assets.constraints.browser.allows_asset(url)),
+            read_posts: Arc::new(move |url| posts.constraints.browser.post_only_reads(url)),
+            forbid: forbid
+                .collect::<Result<_, _>>()
+                .map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
+        };
+        let user_agent_suffix = world.network.clients.user_agent.clone();
+        let settings = Settings { webdriver: self.webdriver.clone(), user_agent_suffix, policy };
+        Browser::start(settings, world.watchdog.clone()).await.map_err(|cause| cause.to_string())
+    }
+}
+
+/// The constraints that would not hold for this task in that browser.
+pub fn unenforced(task: &Task, webdriver: Option<&Url>) -> Vec<String> {
+    let lapses = UNENFORCED_REMOTELY.iter().filter(|_| webdriver.is_some() && task.may_browse());
+    lapses.map(|(constraint, risk)| format!("{constraint}: {risk}")).collect()
+}
+
+/// Refuses a task that needs a browser which is missing, or cannot hold it to its constraints.
+pub fn refuse_unusable(
+    task: &Task,
+    webdriver: Option<&Url>,
+    allow_unenforced: bool,
+) -> Result<(), Error> {
+    let lapses = unenforced(task, webdriver);
+    if !lapses.is_empty() && !allow_unenforced {
+        return Err(Error::Usage(format!(
+            "this task needs constraints that cannot be enforced through --webdriver:\n  {}\n\
+             Leave out --webdriver or, if that browser's own network is confined, add --allow-unenforced.",
+            lapses.join("\n  ")
+        )));
+    }
+    if task.may_browse() && webdriver.is_none() {
+        Installation::find().map_err(Error::usage)?;
+    }
+    Ok(())
+}

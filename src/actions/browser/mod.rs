@@ -1,0 +1,82 @@
+//! The `browser` action.
+
+mod launch;
+mod request;
+mod visit;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
+
+pub use self::launch::{Browsers, refuse_unusable, unenforced};
+use self::request::Request;
+use super::{Context, Observed, Perform, find};
+use crate::browser::Page;
+use crate::engine::{Blob, EvidenceKind};
+use crate::expr::{Scope, Unclear};
+use crate::net::{Errand, Setback};
+use crate::pace::Turn;
+use crate::spec::BrowserSpec;
+use crate::value::Value;
+
+/// An item's page, and its place among those that may be open at once.
+pub struct OpenPage {
+    page: Page,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Exchange {
+    url: String,
+    status: u16,
+}
+
+impl Perform for BrowserSpec {
+    type Request = Request;
+    type Clearance = Option<Turn>;
+
+    fn prepare(&self, scope: &Scope) -> Result<Request, Unclear> {
+        Request::fill(self, scope)
+    }
+
+    async fn clear(
+        &self,
+        request: &Request,
+        context: &mut Context<'_>,
+    ) -> Result<Option<Turn>, Setback> {
+        let Some(url) = &request.open else { return Ok(None) };
+        // The page comes first: a turn that waited for one could block an item that has one.
+        if context.session.page.is_none() {
+            context.session.page = Some(
+                context.world.browsers.page(context.world, self.viewport, context.slot).await?,
+            );
+        }
+        let errand = Errand { crawls: !context.stage.writes(), under_way: false };
+        context.world.network.admit(url, errand, context.slot).await.map(Some)
+    }
+
+    async fn perform(
+        &self,
+        request: &Request,
+        turn: Option<Turn>,
+        context: &mut Context<'_>,
+    ) -> Observed {
+        visit::visit(request, turn, context).await
+    }
+}
+
+pub fn result(blobs: &[Blob]) -> Option<Value> {
+    let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
+    let text =
+        |kind| find(blobs, kind).map(|blob| Value::from(&*String::from_utf8_lossy(&blob.bytes)));
+    let nodes = find(blobs, EvidenceKind::Snapshot).and_then(Blob::read_json::<serde_json::Value>);
+    Some(Value::map([
+        ("status", Value::Int(exchange.status.into())),
+        ("url", exchange.url.into()),
+        ("html", text(EvidenceKind::Response).into()),
+        ("text", text(EvidenceKind::Text).into()),
+        (
+            "nodes",
+            nodes.as_ref().and_then(|snapshot| snapshot.get("nodes")).map(Value::from).into(),
+        ),
+    ]))
+}

@@ -1,0 +1,111 @@
+//! A browser stage with its templates filled.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Serialize, Serializer};
+use url::Url;
+
+use crate::actions::redact::NOT_STORED;
+use crate::browser::{Focus, Step, Target};
+use crate::expr::{Scope, Unclear};
+use crate::spec::{BrowserSpec, Element, Shot, StepSpec};
+use crate::time::spell;
+use crate::value::Value;
+
+pub struct Request {
+    pub open: Option<Url>,
+    pub moves: Vec<Move>,
+    pub find: Option<Target>,
+    pub screenshot: Option<Focus>,
+}
+
+pub enum Move {
+    Step(Step),
+    WaitForPrice(Duration),
+}
+
+impl Request {
+    pub fn fill(spec: &BrowserSpec, scope: &Scope) -> Result<Self, Unclear> {
+        let element = |element| target(element, scope);
+        let moves = spec.steps.iter().map(|step| {
+            Ok(Move::Step(match step {
+                StepSpec::Click(it) => Step::Click(element(it)?),
+                StepSpec::Fill(it, value) => Step::Fill(element(it)?, value.text(scope)?),
+                StepSpec::Select(it, value) => Step::Select(element(it)?, value.text(scope)?),
+                StepSpec::Press(key) => Step::Press(key.clone()),
+                StepSpec::Scroll(it) => Step::Scroll(it.as_ref().map(element).transpose()?),
+                StepSpec::Wait(it) => Step::Wait(element(it)?),
+                StepSpec::Pause(time) => Step::Pause(*time),
+                StepSpec::WaitForPrice(time) => return Ok(Move::WaitForPrice(*time)),
+            }))
+        });
+        Ok(Self {
+            open: spec.open.as_ref().map(|url| url.url(scope)).transpose()?,
+            moves: moves.collect::<Result<_, _>>()?,
+            find: spec.find.as_ref().map(element).transpose()?,
+            screenshot: match &spec.screenshot {
+                None => None,
+                Some(Shot::Viewport) => Some(Focus::Viewport),
+                Some(Shot::Price) => Some(Focus::Price),
+                Some(Shot::Element(it)) => Some(Focus::Element(element(it)?)),
+            },
+        })
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let open = self.open.iter().map(|url| format!("open {url}"));
+        open.chain(self.moves.iter().map(Move::to_string)).collect()
+    }
+}
+
+pub fn target(element: &Element, scope: &Scope) -> Result<Target, Unclear> {
+    let (role, templates) = match element {
+        Element::Css(selector) => return selector.css(scope).map(Target::Css),
+        Element::Role { role, names } => (role.clone(), names),
+    };
+    let mut names = Vec::new();
+    for template in templates {
+        match template.value(scope)? {
+            Value::List(values) => names.extend(values.iter().map(Value::to_string)),
+            value => names.push(value.to_string()),
+        }
+    }
+    names.retain(|name| !name.trim().is_empty());
+    // With no names, any element would match.
+    if names.is_empty() && !templates.is_empty() {
+        return Err(Unclear("The name of an element to look for is empty".to_owned()));
+    }
+    Ok(Target::Role { role, names })
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step(Step::Click(it)) => write!(f, "click the {it}"),
+            Self::Step(Step::Fill(it, _)) if it.to_string().to_lowercase().contains("password") => {
+                write!(f, "fill the {it} with {NOT_STORED}")
+            }
+            Self::Step(Step::Fill(it, value)) => write!(f, "fill the {it} with {value:?}"),
+            Self::Step(Step::Select(it, value)) => write!(f, "select {value:?} in the {it}"),
+            Self::Step(Step::Press(key)) => write!(f, "press {key}"),
+            Self::Step(Step::Scroll(Some(it))) => write!(f, "scroll to the {it}"),
+            Self::Step(Step::Scroll(None)) => f.write_str("scroll to the bottom"),
+            Self::Step(Step::Wait(it)) => write!(f, "wait for the {it}"),
+            Self::Step(Step::Pause(time)) => write!(f, "pause for {}", spell(*time)),
+            Self::WaitForPrice(_) => f.write_str("wait for a price"),
+        }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.lines().join(", "))
+    }
+}
+
+impl Serialize for Request {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.lines())
+    }
+}

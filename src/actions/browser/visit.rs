@@ -1,0 +1,162 @@
+//! One stage's time in a page: open it, act, and gather the evidence.
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Exchange;
+use super::request::{Move, Request};
+use crate::actions::http::status_fault;
+use crate::actions::{Context, Observed};
+use crate::browser::{Loaded, Mode, Page, PageError};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
+use crate::net::{Trouble, TroubleKind};
+use crate::pace::Turn;
+
+pub async fn visit(request: &Request, turn: Option<Turn>, context: &Context<'_>) -> Observed {
+    let Some(open) = &context.session.page else {
+        let detail = "No page is open, because the stage that opens one gave no result.";
+        return Fault::new(FaultKind::Halted(Reason::Unclear), "no page", detail).into();
+    };
+    let (page, deadline) = (&open.page, Instant::now() + context.timeout());
+    let observed = Observed { session: Some(SessionPart::Page), ..Observed::default() };
+    let mut visit = Visit { page, request, context, deadline, observed };
+    page.set_mode(if context.stage.writes() { Mode::Write } else { Mode::Read });
+    let acted = visit.act(turn).await;
+    page.set_mode(Mode::Read);
+    // After a step fails, a picture of the page is the best explanation that there is.
+    let gathered = visit.gather(acted.is_ok()).await;
+    let mut observed = visit.observed;
+    observed.fault = acted.and(gathered).err();
+    let blocked = page.take_blocked();
+    observed
+        .blobs
+        .extend((!blocked.is_empty()).then(|| Blob::json(EvidenceKind::Blocked, &blocked)));
+    observed
+}
+
+struct Visit<'a> {
+    page: &'a Page,
+    request: &'a Request,
+    context: &'a Context<'a>,
+    deadline: Instant,
+    observed: Observed,
+}
+
+impl Visit<'_> {
+    async fn act(&mut self, turn: Option<Turn>) -> Result<(), Fault> {
+        if let Some((url, mut turn)) = self.request.open.as_ref().zip(turn) {
+            let since = turn.depart();
+            if let Err(error) = self.page.open(url, self.deadline).await {
+                let kind = match error {
+                    PageError::Unreachable(_) => Some(TroubleKind::NoConnection),
+                    PageError::TimedOut(_) => Some(TroubleKind::NoAnswer),
+                    _ => None,
+                };
+                self.observed.trouble = kind.map(|kind| Trouble { url: url.clone(), kind, since });
+                return Err(fault("Could not open the page", &error));
+            }
+            let Loaded { url, status, retry_after, .. } = self.document()?;
+            let trouble =
+                self.context.world.network.heard(&url, status, retry_after.as_deref(), since);
+            self.observed.trouble = trouble.filter(|_| !self.expects(status));
+        }
+        for step in &self.request.moves {
+            if !self
+                .document()
+                .is_ok_and(|loaded| has_content(loaded.status) || self.expects(loaded.status))
+            {
+                break;
+            }
+            let done = match step {
+                Move::Step(step) => self.page.perform(step, self.deadline).await,
+                Move::WaitForPrice(time) => {
+                    let half_left = self.deadline.saturating_duration_since(Instant::now()) / 2;
+                    self.page.wait_for_price(Instant::now() + half_left.min(*time)).await
+                }
+            };
+            done.map_err(|error| fault(&format!("Could not {step}"), &error))?;
+        }
+        Ok(())
+    }
+
+    async fn gather(&mut self, acted: bool) -> Result<(), Fault> {
+        let (page, request, deadline) = (self.page, self.request, self.deadline);
+        let unread = |error| fault("Could not read the page", &error);
+        let loaded = self.document()?;
+        let sound = has_content(loaded.status) || self.expects(loaded.status);
+        let mut html = String::new();
+        if request.open.is_some() || !request.moves.is_empty() || self.context.is_read("html") {
+            html = page
+                .html(deadline)
+                .await
+                .or_else(|error| if sound { Err(unread(error)) } else { Ok(String::new()) })?;
+        }
+        let exchange = Exchange { url: loaded.address.to_string(), status: loaded.status };
+        self.observed.claim = Some(acted && (200..300).contains(&loaded.status));
+        self.observed.blobs.push(Blob::json(EvidenceKind::Exchange, &exchange));
+        self.observed
+            .blobs
+            .extend((!html.is_empty()).then(|| Blob::new(EvidenceKind::Response, html.clone())));
+        let refusal = status_fault(&exchange.url, loaded.status, || html.clone())
+            .filter(|_| !self.expects(loaded.status));
+        if let Some(focus) = &request.screenshot {
+            match page.screenshot(focus, deadline).await {
+                Ok(picture) => {
+                    self.observed.blobs.push(Blob::new(EvidenceKind::Screenshot, picture))
+                }
+                Err(error) if sound => return Err(fault("Could not take the screenshot", &error)),
+                Err(_) => {}
+            }
+        }
+        refusal.map_or(Ok(()), Err)?;
+        if self.context.is_read("text") {
+            self.observed
+                .blobs
+                .push(Blob::new(EvidenceKind::Text, page.text(deadline).await.map_err(unread)?));
+        }
+        if let Some(target) = &request.find {
+            let nodes = page.find(target, deadline).await.map_err(unread)?;
+            let snapshot = json!({ "looked_for": target.to_string(), "nodes": nodes });
+            self.observed.blobs.push(Blob::json(EvidenceKind::Snapshot, &snapshot));
+        }
+        self.stayed_on(&loaded)
+    }
+
+    /// Evidence from two pages must never be taken for one page's.
+    fn stayed_on(&mut self, loaded: &Loaded) -> Result<(), Fault> {
+        let (now, idle) =
+            (self.document()?, self.request.open.is_none() && self.request.moves.is_empty());
+        let first = self.context.page_before().filter(|_| idle).unwrap_or(loaded.address.as_str());
+        let path = |address: &str| address.split(['?', '#']).next().map(String::from);
+        if now.status == loaded.status && path(now.address.as_str()) == path(first) {
+            return Ok(());
+        }
+        let detail =
+            format!("The page went from {first} to {} while it was being read.", now.address);
+        Err(Fault::new(FaultKind::ActionError, "page moved", detail))
+    }
+
+    fn document(&self) -> Result<Loaded, Fault> {
+        let detail = "The browser shows a page that came from no reply.";
+        self.page.document().ok_or_else(|| Fault::new(FaultKind::ActionError, "no page", detail))
+    }
+
+    fn expects(&self, status: u16) -> bool {
+        self.context.stage.expect.contains(&status.into())
+    }
+}
+
+fn has_content(status: u16) -> bool {
+    (200..300).contains(&status) && !matches!(status, 204 | 205)
+}
+
+fn fault(doing: &str, error: &PageError) -> Fault {
+    let (kind, label) = match error {
+        PageError::Forbidden(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
+        PageError::Unreachable(_) => (FaultKind::ActionError, "no connection"),
+        PageError::TimedOut(_) => (FaultKind::ActionError, "timeout"),
+        PageError::NotFound(_) => (FaultKind::ActionError, "element not found"),
+        PageError::Failed(_) => (FaultKind::ActionError, "page failed"),
+    };
+    Fault::new(kind, label, format!("{doing}: {error}"))
+}

@@ -1,0 +1,44 @@
+//! `doctor`: what is installed, and how to get the rest.
+
+use super::args::Global;
+use super::{Exit, Failure, console, text};
+use crate::browser::{Installation, Missing, Program};
+use crate::process::Watchdog;
+use crate::{Store, StoreError};
+
+pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
+    let survey = Installation::survey(&Watchdog::start()?).await;
+    let program = |program: &Result<Program, Missing>| match program {
+        Ok(Program { path, version }) => {
+            format!("{} at {}", version.as_deref().unwrap_or("an unknown version"), path.display())
+        }
+        Err(_) => "missing".to_owned(),
+    };
+    let store = match Store::open_for_reading(&global.store).map(|store| store.runs()) {
+        Ok(Ok(runs)) => format!("{}, with {} runs", global.store.display(), runs.len()),
+        Ok(Err(error)) => error.to_string(),
+        Err(StoreError::Absent(_)) => {
+            format!("none yet; the first run makes {}", global.store.display())
+        }
+        Err(error) => error.to_string(),
+    };
+    let rows = [
+        ("counterfoil", env!("CARGO_PKG_VERSION").to_owned()),
+        ("store", store),
+        ("chromium", program(&survey.chromium)),
+        ("chromedriver", program(&survey.driver)),
+    ];
+    let verdict = match (Installation::find(), survey.mismatch()) {
+        (Err(missing), _) => format!("Tasks with no browser stage can run. {missing}."),
+        (_, Some((browser, driver))) => {
+            format!(
+                "Chromium is version {browser} and its driver {driver}. Browser stages need them to match: upgrade both."
+            )
+        }
+        _ => "Every kind of stage can run.".to_owned(),
+    };
+    console::print(&format!(
+        "{}\n{verdict}",
+        text::table(rows.map(|(name, state)| vec![name.to_owned(), state]))
+    ))
+}
