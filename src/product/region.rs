@@ -12,6 +12,8 @@ use super::vocabulary::{BUY, OTHER_PRODUCTS_HEADING};
 const MAX_TILE_BYTES: usize = 450;
 const MAX_BUTTON_BYTES: usize = 80;
 const MAX_BUTTONS: usize = 50;
+const MAKER_PATHS: [&str; 6] =
+    ["/brand", "/marke", "/marque", "/manufacturer", "/vendor", "/seller"];
 
 static OTHER_PRODUCTS_NAMES: Phrases = Phrases::anywhere(
     "related*|recommend*|upsell*|up sell*|crosssell*|cross sell*|xsell*|similar*|recently*|\
@@ -21,7 +23,7 @@ static OTHER_PRODUCTS_NAMES: Phrases = Phrases::anywhere(
 static FURNITURE_NAMES: Phrases = Phrases::anywhere(
     "minicart|mini cart|minibasket|mini basket|cart drawer|cart total|basket total|cart summary|\
     header cart|cart contents|cart notification|site header|site footer|announcement*|topbar|\
-    top bar|navbar|megamenu|newsletter|cookie*|review list|reviews list|reviews|comments",
+    top bar|navbar|megamenu|newsletter|cookie*|review list|reviews list|comments",
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,18 +149,22 @@ impl<'o> Regions<'o> {
             let (presents, repeats) = (presents_a_product(link), repeats());
             ((presents && is_named) || (repeats && (presents || is_named)))
                 && !is_buy_button(link)
+                && !link
+                    .raw("href")
+                    .is_some_and(|href| MAKER_PATHS.iter().any(|path| href.contains(path)))
                 && leads_elsewhere(link)
         })
     }
 }
 
-/// Whether a sibling has the same tag and class, and a link of its own.
+/// Whether a sibling has the same tag and class, and a link and a number of its own.
 fn has_twin(element: Element) -> bool {
     let is_twin = |sibling: Element| {
         sibling != element
             && sibling.tag() == element.tag()
             && sibling.classes().next() == element.classes().next()
             && sibling.descendants().take(12).any(|link| link.tag() == "a")
+            && sibling.visible_text().contains(char::is_numeric)
     };
     let is_layout =
         element.classes().next().is_some_and(|class| class == "row" || class.starts_with("col"));

@@ -135,7 +135,7 @@ impl<'c, 'o> Case<'c, 'o> {
         } else if self.withholds_price {
             Err(Objection::Withheld)
         } else if !headline.lead_is_displayed(regions) {
-            Err(Objection::ShownAs(Role::Incidental))
+            Err(Objection::Nothing)
         } else {
             Ok(())
         }
@@ -274,8 +274,7 @@ impl<'c, 'o> Case<'c, 'o> {
             Some(shown) if shown.role == Role::Variant => Err(Objection::Variants),
             Some(shown) => Err(Objection::ShownAs(shown.role)),
             None if near.iter().any(|shown| {
-                !matches!(shown.role, Role::Instalment | Role::Former | Role::PerUnit)
-                    && shown.called_a_price
+                !matches!(shown.role, Role::Instalment | Role::Former) && shown.called_a_price
             }) =>
             {
                 Err(Objection::MarkupDisagrees)

@@ -113,6 +113,7 @@ fn declared(declarations: &str) -> Look {
         match property.trim() {
             "display" => look.hidden |= value.trim_start().starts_with("none"),
             "visibility" => look.hidden |= value.trim_start().starts_with("hidden"),
+            "left" => look.hidden |= value.trim_start().starts_with("-999"),
             "text-decoration" | "text-decoration-line" => {
                 look.struck |= value.contains("line-through");
             }

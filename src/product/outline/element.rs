@@ -45,6 +45,11 @@ impl<'o> Element<'o> {
         Self { outline, index }
     }
 
+    /// Another element of the same outline.
+    pub(super) fn at(self, index: usize) -> Self {
+        Self { index, ..self }
+    }
+
     fn node(self) -> &'o Node<'o> {
         &self.outline.tree.nodes[self.index]
     }

@@ -8,6 +8,9 @@ use super::{Element, Outline, unescape};
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
 
+/// Two digits and a currency sign.
+const MAX_CENTS_BYTES: usize = 7;
+
 #[derive(Default)]
 pub struct Flow {
     pub text: String,
@@ -69,7 +72,7 @@ impl Flow {
         }
         let mut words = text.split(is_space).filter(|word| !word.is_empty());
         let Some(first) = words.next() else { return };
-        let joint = self.joint(first, owner);
+        let joint = self.joint(first, text.trim().len(), owner);
         self.text.extend(joint);
         self.runs.push((self.text.len(), owner.index));
         self.text.push_str(first);
@@ -80,32 +83,38 @@ impl Flow {
         self.gap = text.ends_with(is_space).then_some(' ');
     }
 
-    /// What goes between the text so far and `next`, which is another element's first word.
-    fn joint(&self, next: &str, owner: Element) -> Option<char> {
+    /// What goes between the text so far and `next`, the first word of a piece of `length` bytes.
+    fn joint(&self, next: &str, length: usize, owner: Element) -> Option<char> {
         let Some(last) = self.text.chars().next_back() else { return Some('\n') };
-        let digits = next.bytes().take_while(u8::is_ascii_digit).count();
-        let previous = self.runs.last().map_or(0, |(_, previous)| *previous);
-        let struck_apart = self.looks[previous].struck != self.looks[owner.index].struck;
-        let is_same_element = previous == owner.index;
-
-        if last.is_ascii_digit() && digits == 2 && !next[2..].starts_with(['.', ',', '%']) {
-            let set_apart = !is_same_element && (self.gap.is_none() || holds_cents(owner));
-            if let Some(mark) = self.decimal_mark().filter(|_| set_apart && !struck_apart) {
-                return Some(mark);
-            }
-        }
-        let is_cents = next.starts_with(['.', ','])
-            && next.bytes().skip(1).take_while(u8::is_ascii_digit).count() == 2;
-        if last.is_ascii_digit() && is_cents {
+        let previous = owner.at(self.runs.last().map_or(0, |(_, previous)| *previous));
+        let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+        if last.is_ascii_digit()
+            && next.strip_prefix(['.', ',']).is_some_and(|cents| digits(cents) == 2)
+        {
             return None;
         }
-        if last.is_ascii_digit() && digits > 0 && !is_same_element {
-            // Two numbers side by side must not run together, unless the second is a group.
-            let is_group = digits == 3 && self.gap != Some('\n') && self.decimal_mark().is_some();
-            return Some(if is_group && !struck_apart { ' ' } else { '\n' });
+        if previous == owner {
+            return self.gap;
         }
-        let words_touch = last.is_alphanumeric() && next.starts_with(char::is_alphabetic);
-        self.gap.or((words_touch && !is_same_element).then_some(' '))
+        if !last.is_ascii_digit() || digits(next) == 0 {
+            let words_touch = last.is_alphanumeric() && next.starts_with(char::is_alphabetic);
+            return self.gap.or(words_touch.then_some(' '));
+        }
+
+        // Two numbers side by side stay apart, unless the second is the first one's continuation.
+        let is_struck = |element: Element| self.looks[element.index].struck;
+        let mark = self.decimal_mark().filter(|_| is_struck(previous) == is_struck(owner));
+        let are_one_thing =
+            previous.contains(owner) || is_named_price(previous) == is_named_price(owner);
+        let is_cents = || {
+            let is_snug = self.gap.is_none() && length <= MAX_CENTS_BYTES && are_one_thing;
+            !next[2..].starts_with(['.', ',', '%']) && (is_snug || holds_cents(owner))
+        };
+        match digits(next) {
+            2 if mark.is_some() && is_cents() => mark,
+            3 if mark.is_some() && are_one_thing && self.gap != Some('\n') => Some(' '),
+            _ => Some('\n'),
+        }
     }
 
     /// The mark that would give cents to the number that ends the text, if it has none yet.
@@ -120,6 +129,10 @@ impl Flow {
             Some(_) => Some(if before.ends_with('.') { ',' } else { '.' }),
         }
     }
+}
+
+fn is_named_price(element: Element) -> bool {
+    element.names().any(|name| name.contains("rice"))
 }
 
 fn holds_cents(element: Element) -> bool {

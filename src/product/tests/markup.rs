@@ -40,6 +40,9 @@ fn markup_that_the_page_contradicts_is_never_taken() {
         "<p>Members $24.00</p><p>$30.00</p>",
         "<p>$24.00/kg</p><p>$6.00</p>",
         "<p>€24.00</p>",
+        "<table><tr><td>1-9<td>$30.00<tr><td>10-49<td>$24.00</table>",
+        "<p>$24.00 Plus member price</p><p>$30.00</p>",
+        "<p>$24.00</p><p>Everyone else pays $30.00</p>",
         "<p class=price>19.00</p>",
     ] {
         product(content).marked_up("24.00 USD").conflicts();

@@ -138,6 +138,36 @@ fn split_prices_are_put_together() {
 }
 
 #[test]
+fn an_amount_in_a_remark_is_never_the_price() {
+    for content in [
+        "Ships for $5.99",
+        "Shipping to Canada: $14.99",
+        "Flat rate $5.99",
+        "Current bid: $5.00",
+        "$24.00+",
+    ] {
+        assert_eq!(product(content).read().price, None, "{content}");
+    }
+    page(&format!(
+        "<p>Orders $50+ ship free</p><h1>Tern Lantern</h1><p>$24.00</p>{BUY}<p>I paid $15!</p>"
+    ))
+    .costs("24.00 USD");
+}
+
+#[test]
+fn neighbouring_numbers_stay_out_of_the_price() {
+    product("<i class=stars>5</i><i class=price>240 €</i>").costs("240 EUR");
+    product("<i class=stars>4</i><i class=price>24 €</i>").costs("24 EUR");
+    product("<i>$24</i><i>12 reviews</i>").costs("24 USD");
+}
+
+#[test]
+fn a_brands_link_makes_no_tile() {
+    product("<div><a href=/brand/tern><img src=t.png>Tern Works</a><p>$24.00</p></div>")
+        .costs("24.00 USD");
+}
+
+#[test]
 fn a_footnote_mark_is_no_digit() {
     product("<p>$24<sup>1</sup></p>").costs("24 USD");
 }

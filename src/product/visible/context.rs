@@ -21,6 +21,8 @@ pub struct Context {
     pub took_following_words: bool,
     pub called_a_price: bool,
     pub in_prose: bool,
+    /// Whether it is set out as a price, with no unexplained words leading up to it.
+    pub is_displayed: bool,
 }
 
 /// An amount and the room between its neighbours.
@@ -35,7 +37,9 @@ impl Context {
     pub fn of(setting: &Setting, outline: &Outline, regions: &Regions) -> Self {
         let around = Surroundings::of(setting, outline, regions);
         let before = around.words_before();
-        let following = around.following_label();
+        let following = around
+            .following_label()
+            .or_else(|| around.is_for_a_quantity().then_some(Label::Is(Role::Conditional)));
 
         let names =
             around.cells.iter().flat_map(|cell| cell.names()).flat_map(str::split_ascii_whitespace);
@@ -53,8 +57,16 @@ impl Context {
             || labels::PRICE_WORDS.found_in(&before);
         let has_own_element = setting.element.span().len() <= setting.span.len() + 12;
         let labels = [first_match(&labels::BEFORE, &before), following, named];
+        let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
+        let is_introduced = around.is_in_title
+            || label.is_some()
+            || labels::PRICE_WORDS.found_in(&before)
+            || labels::INTRODUCTIONS.found_in(&before);
+        let opens_clause =
+            !around.rest_of_line().0.contains(char::is_alphabetic) || before.count() == 0;
         Self {
-            label: labels.into_iter().flatten().min_by_key(|label| precedence(*label)),
+            label,
+            is_displayed: is_introduced || opens_clause || (called_a_price && has_own_element),
             took_following_words: following.is_some(),
             called_a_price,
             in_prose: around.is_prose() && !(called_a_price && has_own_element),
@@ -162,7 +174,19 @@ impl<'s, 'o> Surroundings<'s, 'o> {
         (is_label && words.count() <= LABEL_WORDS).then_some(line)
     }
 
+    /// Whether the amount is a row such as "10–49" in a table of quantity discounts.
+    fn is_for_a_quantity(&self) -> bool {
+        let row = self.lead.trim_end().rsplit('\n').next().unwrap_or_default();
+        row.split_once(['-', '–']).is_some_and(|(least, most)| {
+            let count = |text: &str| text.split_whitespace().next()?.parse::<u16>().ok();
+            !least.trim().contains(' ') && count(least) > Some(1) && count(most) > count(least)
+        })
+    }
+
     fn following_label(&self) -> Option<Label> {
+        if self.trail.strip_prefix('+').is_some_and(|rest| rest.starts_with(['\n', ' '])) {
+            return Some(Label::Is(Role::Range));
+        }
         let (_, line) = self.rest_of_line();
         let next_is_on_line = line.len() == self.trail.len();
         let after = match line {
@@ -172,7 +196,9 @@ impl<'s, 'o> Surroundings<'s, 'o> {
             line => line,
         };
         let words = Words::of(after);
-        let is_condition = !next_is_on_line && labels::TRAILING_CONDITION.found_in(&words);
+        let is_condition = !next_is_on_line
+            && words.count() <= LABEL_WORDS
+            && labels::TRAILING_CONDITION.found_in(&words);
         // "$20 Delivery in two days" is two remarks, and "$5 delivery" is one.
         let is_capitalised = line.trim_start().starts_with(char::is_uppercase);
         let is_new_remark =
@@ -191,7 +217,10 @@ impl<'s, 'o> Surroundings<'s, 'o> {
     fn label_below(&self) -> Option<&'o str> {
         let (line, _) = self.trail.strip_prefix('\n')?.split_once('\n')?;
         let is_in_cell = self.cell().end > self.setting.span.end;
-        (is_in_cell || line.starts_with(|c: char| c.is_lowercase() || c == '/')).then_some(line)
+        (is_in_cell
+            || line.eq_ignore_ascii_case("members only")
+            || line.starts_with(|c: char| c.is_lowercase() || c == '/'))
+        .then_some(line)
     }
 }
 
@@ -203,7 +232,7 @@ fn precedence(label: Label) -> u8 {
         Label::Is(_) => 0,
         Label::Regular => 3,
         Label::AfterTax => 4,
-        Label::Reduced => 5,
+        Label::Affirmed => 5,
     }
 }
 

@@ -81,7 +81,7 @@ impl<'o> Headline<'o> {
     /// A higher price beside it is usually the old one, struck through by a style sheet. A lower
     /// one may be a sale that the markup has not caught up with.
     pub fn outweighs_markup(chosen: &Shown, rival: &Shown) -> bool {
-        let is_affirmed = |amount: &Shown| matches!(amount.label, Some(Label::Reduced));
+        let is_affirmed = |amount: &Shown| matches!(amount.label, Some(Label::Affirmed));
         let is_converted = !shares_currency(chosen, rival);
         let is_credible =
             size(rival) < size(chosen) || (is_affirmed(rival) && !is_affirmed(chosen));
@@ -112,7 +112,8 @@ impl<'o> Headline<'o> {
         self.lead.as_ref().is_some_and(|lead| {
             let is_close =
                 distance_from_title(lead, regions) <= NEAR_BUTTON || is_by_button(lead, regions);
-            lead.called_a_price || is_close || lead.element.visible_text() == lead.text
+            lead.is_displayed
+                && (lead.called_a_price || is_close || lead.element.visible_text() == lead.text)
         })
     }
 
@@ -142,6 +143,13 @@ fn can_lead(amount: &Shown) -> bool {
 
 fn is_near(amount: &Shown, regions: &Regions) -> bool {
     if amount.region != Region::Own || amount.in_prose {
+        return false;
+    }
+    // Remarks above the title or below the buy button are about the shop, not the product.
+    let start = regions.title.map_or(0, |title| title.span().start);
+    let end = regions.buy_button.map(|button| button.span().end).filter(|end| *end > start);
+    let is_remark = !amount.called_a_price && (!amount.is_displayed || amount.role == Role::Range);
+    if is_remark && !(start..end.unwrap_or(usize::MAX)).contains(&amount.span.start) {
         return false;
     }
     let drawn = regions.title.and_then(Element::drawn).zip(amount.element.drawn());

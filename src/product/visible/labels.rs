@@ -11,14 +11,16 @@ pub enum Label {
     Is(Role),
     /// The current price, unless a lower one is beside it.
     Regular,
-    /// The current price, said to be reduced or new.
-    Reduced,
+    /// The current price, said in so many words to be the one that anybody pays now.
+    Affirmed,
     AfterTax,
 }
 
 /// Earlier words are about something else: "Save 20%", "Free delivery. Price".
-pub static FRESH_START: Phrases =
-    Phrases::anywhere("% off|save 0 %|in stock|add to cart|add to basket");
+pub static FRESH_START: Phrases = Phrases::anywhere(
+    "% off|save 0 %|in stock|add to cart|add to basket|incl shipping|including shipping|\
+    including delivery|inkl versand",
+);
 
 /// Words that come before an amount. Only the last few are looked at.
 pub static BEFORE: [(Phrases, Label); 14] = [
@@ -27,8 +29,11 @@ pub static BEFORE: [(Phrases, Label); 14] = [
         Label::Is(Role::Incidental),
     ),
     (
-        Phrases::anywhere("non member*|nonmember*|without membership|one time|one off"),
-        Label::Regular,
+        Phrases::anywhere(
+            "non member*|nonmember*|without membership|everyone else|one time|one off|sold in pack*|\
+            pack price|price per pack|case price",
+        ),
+        Label::Affirmed,
     ),
     (Phrases::ending("0 x|x de|0 mal"), Label::Is(Role::Instalment)),
     (
@@ -36,7 +41,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
             "member*|club*|loyalty|prime|vip|subscribe*|subscription|autoship|auto ship|student*|\
             trade price|wholesale|with code|with coupon|with voucher|after coupon|after rebate|\
             after cashback|with card|with trade in|app price|in app|used|refurbished|pre owned|\
-            open box|rent|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
+            open box|rent|bid|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
             adhérent*|membre*|occasion|socio*|usado*|usato|no pix|no boleto|z kodem|с картой|\
             по карте|*会員*|*会员*",
         ),
@@ -46,7 +51,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
         Phrases::ending(
             "now|now only|now just|sale price|sale|today|jetzt|nur noch|maintenant|ahora|ora|nu|teraz",
         ),
-        Label::Reduced,
+        Label::Affirmed,
     ),
     (
         Phrases::anywhere(
@@ -83,7 +88,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
     ),
     (
         Phrases::anywhere(
-            "free shipping on|free delivery on|free shipping from|free delivery from|warranty|\
+            "shipping|ships|delivery|postage|versand*|livraison|envío|spedizione|frete|warranty|\
             protection|insurance|gift wrap*|installation|assembly|garantie*|garantía|garanzia",
         ),
         Label::Is(Role::Incidental),
@@ -96,7 +101,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
     ),
     (
         Phrases::ending(
-            "from|from only|from just|starting at|starts at|up to|ab|partir de|desde|da|vanaf|od|\
+            "from|from only|from just|starting at|starting price|starts at|up to|ab|partir de|desde|da|vanaf|od|\
             från|fra|de la|alkaen|от|від|από",
         ),
         Label::Is(Role::Range),
@@ -157,9 +162,10 @@ pub static AFTER: [(Phrases, Label); 8] = [
     (Phrases::starting(AFTER_TAX), Label::AfterTax),
 ];
 
-/// These follow their amount only when no other amount follows them.
-pub static TRAILING_CONDITION: Phrases =
-    Phrases::starting("member*|club*|loyalty|vip|prime price|trade price|mitglied*");
+/// These describe the amount before them only when no other amount follows them.
+pub static TRAILING_CONDITION: Phrases = Phrases::anywhere(
+    "member price|members|club price|clubcard|loyalty price|vip|prime price|trade price|mitglied*",
+);
 
 const BEFORE_TAX: &str = "ex vat|exc vat|excl vat|excl 0 %|excluding vat|without vat|before vat|\
     + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto|ohne mwst|\
@@ -214,7 +220,7 @@ pub static NAMED: [(Phrases, Label); 9] = [
         Phrases::anywhere(
             "sale price|price sale|special price|new price|price new|price now|now|current price|price current",
         ),
-        Label::Reduced,
+        Label::Affirmed,
     ),
     (Phrases::anywhere("regular|original|retail"), Label::Regular),
 ];
@@ -222,7 +228,7 @@ pub static NAMED: [(Phrases, Label); 9] = [
 /// A state of the whole price block, which is no name for the amount within it.
 pub fn is_state_class(class: &str) -> bool {
     ["has-", "has_", "with-", "no-", "is-not-"].iter().any(|state| class.starts_with(state))
-        || ["--has", "--no-", "--with", ":"].iter().any(|state| class.contains(state))
+        || ["-and-", "--has", "--no-", "--with", ":"].iter().any(|state| class.contains(state))
 }
 
 pub static PRICE_NAMES: Phrases = Phrases::anywhere(
@@ -231,4 +237,9 @@ pub static PRICE_NAMES: Phrases = Phrases::anywhere(
 
 pub static PRICE_WORDS: Phrases = Phrases::ending(
     "price|preis|prix|precio|prezzo|preço|prijs|pris|cena|hinta|fiyat*|ár|preț|цена|ціна|*価格|*价格|*가격",
+);
+
+/// Words that introduce a price without saying anything else about it.
+pub static INTRODUCTIONS: Phrases = Phrases::ending(
+    "or|only|just|pay|buy for|buy now for|yours for|total|cost|costs|nur|für|por|voor|solo|seulement",
 );

@@ -36,6 +36,7 @@ pub struct Shown<'o> {
     span: Range<usize>,
     label: Option<Label>,
     in_prose: bool,
+    is_displayed: bool,
 }
 
 impl Shown<'_> {
@@ -82,6 +83,7 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
             span: mention.span.clone(),
             label: None,
             in_prose: false,
+            is_displayed: false,
         };
         if region == Region::Own {
             let room = previous.map_or(0, |previous| previous.span.end)
@@ -93,6 +95,7 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
             amount.called_a_price = context.called_a_price;
             amount.label = context.label;
             amount.in_prose = context.in_prose;
+            amount.is_displayed = context.is_displayed;
             amount.role = match context.label {
                 _ if element.is_struck() => Role::Former,
                 _ if mention.has_minus(text) && !is_in_range(&numbers, index, outline) => {
