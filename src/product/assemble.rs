@@ -44,9 +44,11 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
     let choice = variants::choose(&mut markup.offers, outline, &head, &regions);
     let locale = Locale::new(outline, &head, markup.currencies.clone());
     let amounts = visible::amounts(outline, &regions, &locale);
-    let headline = match &layout {
-        Some(layout) => Headline::in_place(&amounts, layout.price),
-        None => Headline::by_title(&amounts, &regions),
+    let headline = match layout.as_ref().map(|layout| layout.price) {
+        Some(Some((place, kind))) => Headline::in_place(&amounts, place, kind),
+        // The layout's place is empty, so any other amount is another seller's or another product's.
+        Some(None) if markup.offers.is_empty() => Headline::default(),
+        _ => Headline::by_title(&amounts, &regions),
     };
     let scene = Scene {
         html,

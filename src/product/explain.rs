@@ -12,6 +12,9 @@ pub fn finding(finding: &Finding) -> String {
     let agree = if sources.len() == 1 { "agrees" } else { "agree" };
     let sources = list(sources.iter().map(ToString::to_string).collect());
     let mut note = match finding.shown.map(|shown| shown.candidate()) {
+        Some(shown) if sources.is_empty() && shown.role != Role::Current => {
+            format!("The page shows only {}, as {}", shown.text, shown.role)
+        }
         Some(shown) if sources.is_empty() => {
             format!("The page shows {} as the product's only current price", shown.text)
         }

@@ -1,5 +1,6 @@
 //! Where large marketplaces, which publish little or no markup, put things.
 
+use super::Role;
 use super::outline::{Element, Outline};
 
 /// Each place is a path of `#id` and `.class` steps, from an ancestor to a descendant.
@@ -7,6 +8,8 @@ pub struct Layout {
     title: &'static str,
     /// Only these hold the product's price. The first that is on the page outranks the others.
     prices: &'static [&'static str],
+    /// Where an auction that has no fixed price shows its standing bid.
+    bids: &'static [&'static str],
     stock: &'static [&'static str],
     /// An input whose value identifies the product, and that tells the layout from a lookalike.
     sku: Option<&'static str>,
@@ -31,19 +34,22 @@ const LAYOUTS: [Layout; 3] = [
     Layout {
         title: "#productTitle",
         prices: AMAZON_PRICES,
+        bids: &[],
         stock: &["#outOfStock", "#availability"],
         sku: Some("#ASIN"),
     },
     // eBay, today and until 2022.
     Layout {
         title: ".x-item-title__mainTitle",
-        prices: &[".x-bin-price .x-price-primary", ".x-price-section .x-price-primary"],
+        prices: &[".x-bin-price .x-price-primary"],
+        bids: &[".x-bid-price .x-price-primary"],
         stock: &[".x-quantity__availability"],
         sku: None,
     },
     Layout {
         title: "#LeftSummaryPanel #itemTitle",
         prices: &["#mm-saleDscPrc", "#prcIsum"],
+        bids: &["#prcIsum_bidPrice"],
         stock: &["#qtySubTxt"],
         sku: None,
     },
@@ -52,7 +58,8 @@ const LAYOUTS: [Layout; 3] = [
 /// A known layout's parts, on one page.
 pub struct Landmarks<'o> {
     pub title: Element<'o>,
-    pub price: Option<Element<'o>>,
+    /// The element that holds the price, and what kind of price it holds.
+    pub price: Option<(Element<'o>, Role)>,
     pub stock: Option<Element<'o>>,
     pub sku: Option<String>,
 }
@@ -65,8 +72,10 @@ pub fn recognise<'o>(outline: &'o Outline) -> Option<Landmarks<'o>> {
             Some(path) => Some(find(outline, path).next()?.attribute("value")?.into_owned()),
             None => None,
         };
-        let price = layout.prices.iter().copied().find_map(shown);
-        Some(Landmarks { title, price, stock: layout.stock.iter().copied().find_map(shown), sku })
+        let first = |paths: &[&'static str]| paths.iter().copied().find_map(shown);
+        let price = first(layout.prices).map(|place| (place, Role::Current));
+        let price = price.or_else(|| first(layout.bids).map(|place| (place, Role::Bid)));
+        Some(Landmarks { title, price, stock: first(layout.stock), sku })
     })
 }
 

@@ -116,6 +116,7 @@ pub enum Role {
     Instalment,
     PerUnit,
     Conditional,
+    Bid,
     Incidental,
     OtherProduct,
 }
@@ -131,6 +132,7 @@ impl fmt::Display for Role {
             Self::Instalment => "an instalment",
             Self::PerUnit => "a price per unit",
             Self::Conditional => "a price for members or on other conditions",
+            Self::Bid => "an auction's bid",
             Self::Incidental => "a saving, a fee or a threshold",
             Self::OtherProduct => "another product's price",
         })

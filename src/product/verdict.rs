@@ -1,13 +1,14 @@
 //! Weighs the markup against the visible text, and finds a price or a reason to doubt.
 
-use rust_decimal::{Decimal, RoundingStrategy};
+use rust_decimal::Decimal;
 
+use super::Role;
+use super::agreement::{agrees, is_in_cents, is_sibling, lacks_tax, same_amount};
 use super::locale::{Currency, Locale, only};
 use super::markup::{Markup, Offer};
 use super::region::Regions;
 use super::variants::Choice;
 use super::visible::{Headline, Shown};
-use super::{Role, Source};
 use crate::money::{self, Figure};
 
 /// A price, and what vouches for it.
@@ -65,7 +66,7 @@ impl<'c, 'o> Case<'c, 'o> {
             Some(lead) if lead.role == Role::Range && self.choice != Choice::Address => {
                 Err(Objection::Range)
             }
-            Some(lead) if lead.role == Role::Current && !awaits_script => self.by_sight(lead),
+            Some(lead) if lead.role != Role::Range && !awaits_script => self.by_sight(lead),
             _ => self.by_markup(),
         }
     }
@@ -172,33 +173,37 @@ impl<'c, 'o> Case<'c, 'o> {
         }
     }
 
-    /// Markup that gives another price must have an innocent explanation.
+    /// Markup that gives another price must be outranked, or have an evident fault.
     fn check_dissent(&self, shown: &Shown, backers: &[&Offer]) -> Result<(), Objection> {
         let strongest_backer = backers.iter().map(|offer| offer.source).min();
-        for offer in self.offers(Role::Current).filter(|offer| !agrees(offer, shown)) {
-            let is_outranked = strongest_backer.is_some_and(|backer| backer <= offer.source);
-            let is_shown_as_former = self.headline.with_role(Role::Former).any(|former| {
-                agrees(offer, former)
-                    && self.headline.is_beside_lead(former)
-                    && former.figure.certain() > shown.figure.certain()
-            });
-            let in_cents =
-                shown.figure.certain().and_then(|price| price.checked_mul(Decimal::ONE_HUNDRED));
-            let is_in_cents = shown.figure.certain().is_some_and(|price| price.scale() == 2)
-                && in_cents.is_some_and(|cents| offer.figure.may_be(cents));
-            if same_amount(offer.figure, shown.figure) && !is_outranked {
+        let is_outranked =
+            |offer: &Offer| strongest_backer.is_some_and(|backer| backer <= offer.source);
+        for offer in
+            self.offers(Role::Current).filter(|offer| !agrees(offer, shown) && !is_outranked(offer))
+        {
+            if same_amount(offer.figure, shown.figure) {
                 return Err(Objection::CurrenciesDisagree);
             }
-            if !is_outranked && !is_shown_as_former && !is_in_cents {
+            if !self.is_former_price(offer, shown)
+                && !is_in_cents(offer, shown)
+                && !lacks_tax(offer, shown)
+            {
                 return Err(Objection::MarkupDisagrees);
             }
         }
-        let disowned = self.markup.offers.iter().find(|offer| {
-            backers.is_empty()
-                && agrees(offer, shown)
-                && !matches!(offer.role, Role::Range | Role::PerUnit)
-        });
-        disowned.map_or(Ok(()), |_| Err(Objection::MarkupDisagrees))
+        let is_disowned = backers.is_empty()
+            && self.markup.offers.iter().any(|offer| {
+                agrees(offer, shown) && !matches!(offer.role, Role::Range | Role::PerUnit)
+            });
+        if is_disowned { Err(Objection::MarkupDisagrees) } else { Ok(()) }
+    }
+
+    fn is_former_price(&self, offer: &Offer, shown: &Shown) -> bool {
+        self.headline.with_role(Role::Former).any(|former| {
+            agrees(offer, former)
+                && self.headline.is_beside_lead(former)
+                && former.figure.certain() > shown.figure.certain()
+        })
     }
 
     fn by_markup(&self) -> Verdict<'c, 'o> {
@@ -292,31 +297,6 @@ impl<'c, 'o> Case<'c, 'o> {
             Some(shown) if shown.role == Role::Variant => Err(Objection::Variants),
             Some(shown) => Err(Objection::ShownAs(shown.role)),
             None => Err(Objection::Nothing),
-        }
-    }
-}
-
-/// Whether two offers are entries in one list of variants or sellers.
-fn is_sibling(one: &Offer, other: &Offer) -> bool {
-    one.source == other.source && one.source != Source::OpenGraph && one.currency == other.currency
-}
-
-fn agrees(offer: &Offer, shown: &Shown) -> bool {
-    let currency_fits = offer.currency.zip(shown.sign).is_none_or(|(code, sign)| sign.allows(code));
-    currency_fits && same_amount(offer.figure, shown.figure)
-}
-
-/// Markup may keep the fractions of a cent that came from adding tax.
-fn same_amount(markup: Figure, other: Figure) -> bool {
-    match markup {
-        Figure::Certain(amount) => {
-            other.may_be(amount)
-                || other.may_be(
-                    amount.round_dp_with_strategy(2, RoundingStrategy::MidpointAwayFromZero),
-                )
-        }
-        Figure::Either { grouped, fractional, .. } => {
-            other.may_be(grouped) || other.may_be(fractional)
         }
     }
 }

@@ -53,6 +53,8 @@ fn markup_that_the_page_contradicts_is_never_taken() {
 fn markup_with_an_evident_fault_yields_to_the_page() {
     product("<s>$30.00</s> $24.00").marked_up("30.00 USD").costs("24.00 USD");
     product("<p>$24.95</p>").marked_up("2495 USD").costs("24.95 USD");
+    product("<p class=price>24,95 €</p>").marked_up("20.97 EUR").costs("24.95 EUR");
+    product("<p class=price>24,95 €</p>").marked_up("20.95 EUR").conflicts();
 }
 
 #[test]

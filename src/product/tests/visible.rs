@@ -270,3 +270,10 @@ fn a_known_layout_is_read_only_where_it_keeps_its_price() {
     assert_eq!(reading.sku.as_deref(), Some("B0TERN"));
     layout("").doubted(NoPrice);
 }
+
+#[test]
+fn a_bid_counts_only_in_a_marketplaces_own_place_for_it() {
+    let auction = "<div id=LeftSummaryPanel><h1 id=itemTitle>Tern Lantern</h1>Bid: <b id=prcIsum_bidPrice>£24.00</b></div>";
+    assert!(page(auction).costs("24.00 GBP").evidence_note.contains("auction's bid"));
+    product("Bid: £24.00").marked_up("24.00 GBP").conflicts();
+}

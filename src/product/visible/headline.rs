@@ -31,13 +31,17 @@ pub struct Headline<'o> {
 }
 
 impl<'o> Headline<'o> {
-    /// `place` is the element in which a known layout shows the price.
-    pub fn in_place(amounts: &[Shown<'o>], place: Option<Element>) -> Self {
-        let within = amounts
-            .iter()
-            .filter(|amount| place.is_some_and(|place| place.contains(amount.element)));
-        let near: Vec<Shown> = within.cloned().collect();
-        Self { lead: near.iter().find(|amount| can_lead(amount)).cloned(), near }
+    /// The amounts in the `place` where a known layout shows a price of the given `kind`.
+    pub fn in_place(amounts: &[Shown<'o>], place: Element, kind: Role) -> Self {
+        let mut near: Vec<Shown> =
+            amounts.iter().filter(|amount| place.contains(amount.element)).cloned().collect();
+        if kind == Role::Bid {
+            near.iter_mut().for_each(|amount| amount.role = kind);
+        }
+        Self {
+            lead: near.iter().find(|amount| can_lead(amount) || amount.role == kind).cloned(),
+            near,
+        }
     }
 
     pub fn by_title(amounts: &[Shown<'o>], regions: &Regions) -> Self {

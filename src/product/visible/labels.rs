@@ -23,7 +23,8 @@ pub static FRESH_START: Phrases = Phrases::anywhere(
 );
 
 /// Words that come before an amount. Only the last few are looked at.
-pub static BEFORE: [(Phrases, Label); 14] = [
+pub static BEFORE: [(Phrases, Label); 15] = [
+    (Phrases::ending("bid|gebot|startpreis|enchère*|puja"), Label::Is(Role::Bid)),
     (
         Phrases::anywhere("lowest price|niedrigster|najniższa|prix le plus bas|0 dni|0 tage"),
         Label::Is(Role::Incidental),
@@ -41,7 +42,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
             "member*|club*|loyalty|prime|vip|subscribe*|subscription|autoship|auto ship|student*|\
             trade price|wholesale|with code|with coupon|with voucher|after coupon|after rebate|\
             after cashback|with card|with trade in|app price|in app|used|refurbished|pre owned|\
-            open box|rent|bid|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
+            open box|rent|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
             adhérent*|membre*|occasion|socio*|usado*|usato|no pix|no boleto|z kodem|с картой|\
             по карте|*会員*|*会员*",
         ),
@@ -68,7 +69,7 @@ pub static BEFORE: [(Phrases, Label); 14] = [
             elsewhere|uvp|statt|vorher|bisher*|alter preis|ehem*|ursprünglich*|avant|\
             ancien prix|conseillé|au lieu de|prix barré|antes|anterior|pvpr|recomendado|listino|\
             consigliato|prima|adviesprijs|poprzednia|původní|původně|pôvodná|prp|\
-            tidigare|før|старая цена|*原价*|*定価*|*参考価格*",
+            tidigare|før|старая цена|*原价*|*原價*|*定価*|*参考価格*",
         ),
         Label::Is(Role::Former),
     ),
@@ -156,7 +157,7 @@ pub static AFTER: [(Phrases, Label); 8] = [
         ),
         Label::Is(Role::Incidental),
     ),
-    (Phrases::starting("and up|upwards|*から*|起"), Label::Is(Role::Range)),
+    (Phrases::starting("and up|upwards|*から*|起*"), Label::Is(Role::Range)),
     (Phrases::starting("rrp|msrp|uvp"), Label::Is(Role::Former)),
     (Phrases::starting(BEFORE_TAX), Label::Is(Role::BeforeTax)),
     (Phrases::starting(AFTER_TAX), Label::AfterTax),
