@@ -8,7 +8,8 @@ use super::sign::Sign;
 pub(super) const DASHES: [char; 7] = ['-', '−', '–', '—', '‐', '‑', '－'];
 const RANGE_WORDS: &str = "~ ～ 〜 … ... to bis à a al tot till til do až до and und et y e or";
 const MULTIPLIERS: &str = "k m mm mn bn b thousand million millions billion mil millones milhões \
-    mio mrd mln tys tis lakh lakhs lac lacs crore cr тыс млн juta jt rb ribu triệu tr bin cent cents";
+    mio mrd mln tys tis lakh lakhs lac lacs crore cr тыс млн juta jt rb ribu triệu tr bin \
+    cent cents";
 
 /// A number in a text.
 #[derive(Clone, Debug)]
@@ -142,7 +143,8 @@ fn whole_number(numeral: String) -> String {
 
 /// French shops print 19.99 as "19€99".
 fn is_cents_after_sign(numeral: &str, cents: &str) -> bool {
-    let has_cents = matches!(numeral::parse(numeral, None), Some(Figure::Certain(amount)) if amount.scale() > 0);
+    let amount = numeral::parse(numeral, None).and_then(Figure::certain);
+    let has_cents = amount.is_some_and(|amount| amount.scale() > 0);
     if has_cents || !starts_with_cents(cents) {
         return false;
     }

@@ -51,7 +51,6 @@ const SETTLED: &[(&str, &str)] = &[
     ("₾", "GEL"),
     ("֏", "AMD"),
     ("₪|ש\"ח|ש״ח|NIS", "ILS"),
-    ("sek", "SEK"),
     ("nok", "NOK"),
     ("dkk", "DKK"),
     ("₹|र|रु|inr", "INR"),

@@ -17,7 +17,8 @@ fn the_header_outranks_a_meta_tag() {
 
 #[test]
 fn a_meta_tag_is_obeyed_outside_comments() {
-    let page = b"<!-- <meta charset=koi8-r> --><META http-equiv=content-type content='text/html; charset=iso-8859-2'>z\xB3";
+    let page = b"<!-- <meta charset=koi8-r> -->\
+        <META http-equiv=content-type content='text/html; charset=iso-8859-2'>z\xB3";
     assert!(decode(page, Some("text/html"), None).ends_with("zł"));
     assert!(decode("<meta charset=utf-16>zł".as_bytes(), None, None).ends_with("zł"));
 }

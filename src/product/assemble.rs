@@ -46,7 +46,7 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
     let amounts = visible::amounts(outline, &regions, &locale);
     let headline = match layout.as_ref().map(|layout| layout.price) {
         Some(Some((place, kind))) => Headline::in_place(&amounts, place, kind),
-        // The layout's place is empty, so any other amount is another seller's or another product's.
+        // The layout's place is empty, so any amount is another seller's or another product's.
         Some(None) if markup.offers.is_empty() => Headline::default(),
         _ => Headline::by_title(&amounts, &regions),
     };

@@ -1,5 +1,6 @@
 //! Puts a finding or an objection into words.
 
+use super::markup::Offer;
 use super::verdict::{Finding, Objection};
 use super::{Candidate, Doubt, DoubtKind, Role};
 
@@ -25,10 +26,16 @@ pub fn finding(finding: &Finding) -> String {
             format!("The page shows only {}, as {}, and {sources} {agree}", shown.text, shown.role)
         }
         None => format!(
-            "The price of {} {} comes from {sources}, and nothing that the page shows contradicts it",
+            "The price of {} {} comes from {sources}, and nothing visible contradicts it",
             finding.price, finding.currency.code
         ),
     };
+    if let Some(offer) = finding.overruled.map(Offer::candidate) {
+        note += &format!(
+            "; {} gives {}, which is outdated, before tax or in cents",
+            offer.source, offer.text
+        );
+    }
     if let Some(clue) = finding.currency.clue {
         note += &format!("; the currency is {}, going by {clue}", finding.currency.code);
     }
@@ -40,7 +47,8 @@ pub fn objection(objection: Objection, candidates: &[Candidate]) -> Doubt {
     let pick = "Use the address of the variant that you want.";
     let (problem, advice) = match objection {
         Objection::Nothing => {
-            let detail = "No price for the product was found on the page. It may have none, or need a browser to show it.";
+            let detail = "No price for the product was found on the page. It may have none, or \
+                need a browser to show it.";
             return Doubt::new(DoubtKind::NoPrice, detail);
         }
         Objection::Withheld => {

@@ -47,7 +47,7 @@ const LAYOUTS: [Layout; 3] = [
         sku: None,
     },
     Layout {
-        title: "#LeftSummaryPanel #itemTitle",
+        title: "#CenterPanelInternal #itemTitle",
         prices: &["#mm-saleDscPrc", "#prcIsum"],
         bids: &["#prcIsum_bidPrice"],
         stock: &["#qtySubTxt"],

@@ -12,14 +12,16 @@ use crate::money::{self, Figure, Sign};
 
 /// Currencies, each with the countries that use it.
 const COUNTRIES: &str = "USD us ec pr sv|CAD ca|AUD au|NZD nz|SGD sg|HKD hk|TWD tw|MXN mx|ARS ar|\
-    CLP cl|COP co|UYU uy|DOP do|BRL br|PEN pe|BOB bo|JMD jm|TTD tt|GBP uk gb|CHF ch li|SEK se|NOK no|\
-    DKK dk|ISK is|PLN pl|CZK cz|HUF hu|RON ro|MDL md|RSD rs|RUB ru|BYN by|UAH ua|KZT kz|TRY tr|ILS il|\
-    INR in|PKR pk|LKR lk|NPR np|MUR mu|BDT bd|JPY jp|CNY cn|KRW kr|THB th|VND vn|IDR id|MYR my|\
-    PHP ph|ZAR za|NGN ng|KES ke|EGP eg|MAD ma|AED ae|SAR sa|QAR qa|OMR om|KWD kw|BHD bh|JOD jo|\
-    TND tn|IRR ir|EUR de fr it es pt nl be at ie fi gr sk si ee lv lt lu mt cy hr";
+    CLP cl|COP co|UYU uy|DOP do|BRL br|PEN pe|BOB bo|JMD jm|TTD tt|GBP uk gb|CHF ch li|SEK se|\
+    NOK no|DKK dk|ISK is|PLN pl|CZK cz|HUF hu|RON ro|MDL md|RSD rs|RUB ru|BYN by|UAH ua|KZT kz|\
+    TRY tr|ILS il|INR in|PKR pk|LKR lk|NPR np|MUR mu|BDT bd|JPY jp|CNY cn|KRW kr|THB th|VND vn|\
+    IDR id|MYR my|PHP ph|ZAR za|NGN ng|KES ke|EGP eg|MAD ma|AED ae|SAR sa|QAR qa|OMR om|KWD kw|\
+    BHD bh|JOD jo|TND tn|IRR ir|EUR de fr it es pt nl be at ie fi gr sk si ee lv lt lu mt cy hr";
 /// Languages that are, in a shop, those of one country.
-const NATIONAL_LANGUAGES: &str = "SEK sv|NOK nb nn no|DKK da|ISK is|JPY ja|INR hi|PKR ur|PLN pl|CZK cs|HUF hu|RON ro|TRY tr|IDR id";
-const DECIMAL_COMMA_LANGUAGES: &str = "de fr it es pt nl da sv nb nn no fi is pl cs sk sl hr sr hu ro bg el tr ru uk id vi et lv lt ca";
+const NATIONAL_LANGUAGES: &str = "SEK sv|NOK nb nn no|DKK da|ISK is|JPY ja|INR hi|PKR ur|PLN pl|\
+    CZK cs|HUF hu|RON ro|TRY tr|IDR id";
+const DECIMAL_COMMA_LANGUAGES: &str = "de fr it es pt nl da sv nb nn no fi is pl cs sk sl hr \
+    sr hu ro bg el tr ru uk id vi et lv lt ca";
 const DECIMAL_POINT_COUNTRIES: &str = "mx us pr do pe ch li";
 
 static PRICES_ARE_IN: Phrases =

@@ -3,7 +3,6 @@
 //! The page becomes an [`outline`], which [`region`] divides around the [`title`]. [`markup`] and
 //! [`visible`] gather amounts independently, and [`verdict`] weighs one against the other.
 
-mod agreement;
 mod assemble;
 mod explain;
 mod head;

@@ -25,9 +25,9 @@ static GONE: Phrases = Phrases::anywhere(
     hittades inte|bulunamadı|не найден*|не знайдено|*見つかりません*|*页面不存在*",
 );
 static BOT_CHECK: Phrases = Phrases::anywhere(
-    "just a moment|attention required|access denied|access to this page has been denied|robot check|\
-    are you a robot|are you a human|are you human|not a robot|robot or human|you are human|\
-    you are a human|checking your browser|unusual traffic|security check|captcha|\
+    "just a moment|attention required|access denied|access to this page has been denied|\
+    robot check|are you a robot|are you a human|are you human|not a robot|robot or human|\
+    you are human|you are a human|checking your browser|unusual traffic|security check|captcha|\
     pardon our interruption|request unsuccessful|request blocked|have been blocked|\
     enter the characters you see|press hold|too many requests|zugriff verweigert|kein roboter|\
     accès refusé|pas un robot|acceso denegado|не робот|доступ ограничен",
@@ -44,7 +44,8 @@ static CONSENT: Phrases = Phrases::anywhere(
 );
 static LISTING: Phrases = Phrases::anywhere(
     "sort by|0 products|0 results|0 items found|search results|results for|sortieren nach|\
-    0 produkte|trier par|0 produits|ordenar por|0 productos|ordina per|sorteer op|sortuj|сортировка",
+    0 produkte|trier par|0 produits|ordenar por|0 productos|ordina per|sorteer op|sortuj|\
+    сортировка",
 );
 const CHALLENGE_SOURCES: [&str; 4] =
     ["captcha-delivery.com", "_cf_chl_opt", "px-captcha", "_Incapsula_Resource?CWUDNSAI"];

@@ -141,6 +141,7 @@ impl fmt::Display for Role {
 
 /// A schema.org `ItemAvailability`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[allow(clippy::enum_variant_names, reason = "the names are schema.org's")]
 pub enum Availability {
     InStock,
     LimitedAvailability,

@@ -123,7 +123,7 @@ impl<'o> Selected<'o> {
         matches.retain(|element| !value_of(*element).is_empty());
         let Some(&element) = matches.first() else {
             let detail = format!(
-                "The price selector `{selector}` matches no text on the page. Check it against the page."
+                "The price selector `{selector}` matches no text on the page. Check the selector."
             );
             return Err(Doubt::new(DoubtKind::NoPrice, detail));
         };

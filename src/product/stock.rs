@@ -87,21 +87,10 @@ fn by_title<'o>(outline: &'o Outline, regions: &Regions) -> Vec<(Availability, &
         if is_title || words.count() > MAX_NOTICE_WORDS || NOT_A_STOCK_NOTICE.found_in(&words) {
             continue;
         }
-        let is_about_a_variant = element.lineage().take(4).any(|holder| {
-            matches!(holder.tag(), "option" | "label")
-                || holder.names().any(|name| name.contains("swatch"))
-        });
-        // Shopify's themes always carry this badge, and show it through a class on the price.
-        let is_dormant = element
-            .classes()
-            .any(|class| class.ends_with("badge-sold-out") || class.ends_with("badge--sold-out"))
-            && !outline.rendered
-            && !element
-                .lineage()
-                .take(4)
-                .flat_map(Element::classes)
-                .any(|class| class == "price--sold-out");
-        if !is_about_a_variant && !is_dormant && regions.of(element) == Region::Own {
+        if !is_about_a_variant(element)
+            && !is_dormant(element, outline)
+            && regions.of(element) == Region::Own
+        {
             found.extend(read(line).map(|availability| (availability, line.trim_end())));
         }
     }
@@ -111,6 +100,23 @@ fn by_title<'o>(outline: &'o Outline, regions: &Regions) -> Vec<(Availability, &
     found
         .extend(sold_out.filter_map(|input| Some((Availability::OutOfStock, input.raw("value")?))));
     found
+}
+
+fn is_about_a_variant(notice: Element) -> bool {
+    notice.lineage().take(4).any(|holder| {
+        matches!(holder.tag(), "option" | "label")
+            || holder.names().any(|name| name.contains("swatch"))
+    })
+}
+
+/// Shopify's themes always carry a "Sold out" badge, and show it through a class on the price.
+fn is_dormant(notice: Element, outline: &Outline) -> bool {
+    let is_badge =
+        |class: &str| class.ends_with("badge-sold-out") || class.ends_with("badge--sold-out");
+    let mut around = notice.lineage().take(4).flat_map(Element::classes);
+    !outline.rendered
+        && notice.classes().any(is_badge)
+        && !around.any(|class| class == "price--sold-out")
 }
 
 /// The availability that a short notice states.
@@ -124,7 +130,7 @@ pub fn read(notice: &str) -> Option<Availability> {
         Some(Availability::BackOrder)
     } else if SOLD_OUT.found_in(&whole)
         || (is_bare && BARE_SOLD_OUT.found_in(&words))
-        || notice.starts_with("0 ") && IN_STOCK.found_in(&whole)
+        || (notice.starts_with("0 ") && IN_STOCK.found_in(&whole))
     {
         Some(Availability::OutOfStock)
     } else if IN_STOCK.found_in(&words)

@@ -44,7 +44,8 @@ pub static BACK_ORDER: Phrases = Phrases::anywhere("back order*|backorder*|nachb
 /// Words that make a stock phrase speak of another time, place or variant.
 pub static NOT_A_STOCK_NOTICE: Phrases = Phrases::anywhere(
     "when|if|once|before|back in|notify|alert|almost|nearly|some|other|store|stores|pickup|\
-    collection|delivery|variant|size|sizes|colour|color|by|wenn|sobald|filiale|markt|magasin|tienda",
+    collection|delivery|variant|size|sizes|colour|color|by|wenn|sobald|filiale|markt|magasin|\
+    tienda",
 );
 
 pub static OTHER_PRODUCTS_HEADING: Phrases = Phrases::anywhere(
@@ -70,5 +71,6 @@ pub static PRICE_WITHHELD: Phrases = Phrases::anywhere(
 );
 
 pub static BUY_BOX_HEADING: Phrases = Phrases::anywhere(
-    "price|pricing|buy|order|purchase|offer|sale|preis|kaufen|prix|precio|prezzo|preço|prijs|cena|цена",
+    "price|pricing|buy|order|purchase|offer|sale|preis|kaufen|prix|precio|prezzo|preço|prijs|\
+    cena|цена",
 );

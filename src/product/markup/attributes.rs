@@ -86,7 +86,9 @@ impl Reader<'_> {
 }
 
 fn add(item: &mut Map<String, Value>, names: &str, value: &Value) {
-    for name in names.split_whitespace().take(2).map(local_name) {
+    // Copying an item under several names would multiply it at every level.
+    let copies = if value.is_object() { 1 } else { 2 };
+    for name in names.split_whitespace().take(copies).map(local_name) {
         if let Value::Array(values) = item.entry(name).or_insert_with(|| json!([])) {
             values.push(value.clone());
         }

@@ -8,7 +8,8 @@ use crate::product::outline::unescape;
 
 /// Lower than the limit for well-formed JSON, because the lenient parser has larger frames.
 const MAX_LENIENT_DEPTH: usize = 32;
-const MAX_TEXT_CHARS: usize = 300;
+const MAX_TEXT_BYTES: usize = 600;
+const MAX_FIELDS: usize = 200;
 
 /// The JSON values in a script.
 pub fn documents(source: &str) -> Vec<Value> {
@@ -97,7 +98,7 @@ pub fn local_name(term: &str) -> &str {
 }
 
 pub fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
-    let mut fields = object.as_object()?.iter();
+    let mut fields = object.as_object()?.iter().take(MAX_FIELDS);
     let found = fields.find(|(key, _)| local_name(key).eq_ignore_ascii_case(name));
     found.map(|(_, value)| value).filter(|value| !value.is_null())
 }
@@ -117,12 +118,15 @@ pub fn text(object: &Value, name: &str) -> Option<String> {
 
 pub fn scalar(value: &Value) -> Option<String> {
     let text = match value {
-        Value::String(text) => unescape(text).split_whitespace().collect::<Vec<_>>().join(" "),
+        Value::String(text) => {
+            let text = unescape(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
+            text.split_whitespace().collect::<Vec<_>>().join(" ")
+        }
         Value::Number(number) => number.to_string(),
         Value::Object(wrapper) => return scalar(wrapper.get("@value").or(wrapper.get("@id"))?),
         _ => return None,
     };
-    (!text.is_empty()).then(|| text.chars().take(MAX_TEXT_CHARS).collect())
+    (!text.is_empty()).then_some(text)
 }
 
 /// A price field's amount, with the currency printed in it. Zero stands for "no price".

@@ -88,7 +88,7 @@ pub struct Markup {
     /// The availability of a product that has no priced offer.
     pub availability: Option<Availability>,
     pub currencies: Vec<&'static str>,
-    /// Offers of a product whose name is not the page's. They can confirm a price, but not give one.
+    /// Offers of a product whose name is not the page's. They can only confirm a price.
     pub unconfirmed: Vec<Offer>,
     pub describes_a_product: bool,
     pub describes_a_list: bool,
@@ -137,7 +137,7 @@ impl Markup {
             self.currencies.extend(
                 product.offers.iter().filter_map(|offer| offer.currency).chain(product.currency),
             );
-            // Some shops describe the product once for its reviews, and once, unnamed, for its price.
+            // Some shops name the product with its reviews, and give its price in an unnamed item.
             if fit.is_some() && (fit == best || fit == Some(UNNAMED)) {
                 self.describes_a_product |= product.name.is_some() || !product.offers.is_empty();
                 self.name = self.name.take().or(product.name);

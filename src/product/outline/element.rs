@@ -19,6 +19,7 @@ const NAMING: [&str; 9] = [
     "data-price-type",
     "data-component",
 ];
+const MAX_NAME_BYTES: usize = 400;
 const MAX_CONTENT_STEPS: usize = 200;
 
 #[derive(Clone, Copy)]
@@ -83,7 +84,8 @@ impl<'o> Element<'o> {
     /// The class, the id and the like, with a custom element's tag.
     pub fn names(self) -> impl Iterator<Item = &'o str> {
         let custom_tag = Some(self.tag()).filter(|tag| tag.contains('-'));
-        NAMING.into_iter().filter_map(move |name| self.raw(name)).chain(custom_tag)
+        let names = NAMING.into_iter().filter_map(move |name| self.raw(name)).chain(custom_tag);
+        names.map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
     }
 
     pub fn parent(self) -> Option<Self> {

@@ -145,5 +145,6 @@ fn holds_cents(element: Element) -> bool {
 
 /// Marks of writing direction and the like, which often surround a price.
 fn is_invisible(c: char) -> bool {
-    matches!(c, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}' | '\u{FEFF}')
+    matches!(c, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2060}'..='\u{2069}')
+        || c == '\u{FEFF}'
 }

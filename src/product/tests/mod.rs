@@ -81,7 +81,8 @@ impl Page {
     fn html(&self) -> String {
         let Self { root, title, head, body, .. } = self;
         format!(
-            "<!doctype html><html {root}><head><title>{title}</title>{head}</head><body>{body}</body></html>"
+            "<!doctype html><html {root}><head><title>{title}</title>{head}</head>\
+            <body>{body}</body></html>"
         )
     }
 

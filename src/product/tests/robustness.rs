@@ -4,8 +4,10 @@ use super::{page, product};
 use crate::product::{Selectors, read};
 use crate::{money, page as html};
 
-const SPLINTERS: &str = "<|>|</|\"|'|&|&#|&#x110000;|&euro|=|{|}|[|]|\\|/*|<!--|\n| |\u{a0}|€|$|£|円|İ|é|\u{200f}|٣|.|,|-|–|%|,-|0|99|000|\
-    79228162514264337593543950335|1e999|<sup>|</p>|<div>|<h1>|</h1>|<s>|<svg>|<select>|<td>|<script>|<a href=/x>| from | kr|USD";
+const SPLINTERS: &str = "<|>|</|\"|'|&|&#|&#x110000;|&euro|=|{|}|[|]|\\|/*|<!--|\n| |\
+    \u{a0}|€|$|£|円|İ|é|\u{200f}|٣|.|,|-|–|%|,-|0|99|000|\
+    79228162514264337593543950335|1e999|<sup>|</p>|<div>|<h1>|</h1>|<s>|<svg>|<select>|<td>|\
+    <script>|<a href=/x>| from | kr|USD";
 
 fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
     let splinters: Vec<&str> = SPLINTERS.split('|').collect();
@@ -20,7 +22,8 @@ fn mutate(text: &str, random: &mut fastrand::Rng) -> String {
 
 #[test]
 fn mutated_pages_keep_the_readings_promise() {
-    let content = "<style>.a{display:none}</style><s>$1,030.00</s><p class=price>$24<sup>99</sup> inc VAT</p>\
+    let content = "<style>.a{display:none}</style><s>$1,030.00</s>\
+    <p class=price>$24<sup>99</sup> inc VAT</p>\
     <p>2,50 € / kg – 3€99</p><p>In stock</p><select><option>Small $24.99</select>\
     <div itemscope itemtype=Offer><b itemprop=price>24.99</b></div>";
     let selectors =

@@ -20,6 +20,8 @@ fn unchosen_variants_go_to_a_person() {
 
 #[test]
 fn the_page_can_choose() {
+    let mismatch = "<select><option>Small $24.00<option selected>Large $48.00</select>";
+    product(&format!("<p>$24.00</p>{mismatch}")).conflicts();
     product(&format!("<p>$24.00</p>{PICKER}")).offers(SIZES).costs("24.00 USD");
 }
 
@@ -70,7 +72,8 @@ fn a_product_group_lists_variants() {
 #[test]
 fn shopify_lists_variants_in_hundredths() {
     let script = r#"<script>window.ShopifyAnalytics = {currency: "EUR"};
-        var meta = {"product":{"variants":[{"id":11,"price":2400},{"id":12,"price":4800}]}};</script>"#;
+        var meta = {"product":{"variants":[
+            {"id":11,"price":2400},{"id":12,"price":4800}]}};</script>"#;
     product("").head(script).conflicts();
     product("").head(script).at("https://shop.example/p/lantern?variant=12").costs("48.00 EUR");
 }

@@ -143,6 +143,7 @@ fn an_amount_in_a_remark_is_never_the_price() {
         "Ships for $5.99",
         "Shipping to Canada: $14.99",
         "Flat rate $5.99",
+        "Approximately €21.00",
         "Current bid: $5.00",
         "$24.00+",
     ] {
@@ -229,7 +230,8 @@ fn zero_is_no_price() {
 #[test]
 fn amounts_in_names_and_prose_are_no_prices() {
     page("<h1>The $100 Lantern</h1><p>$24.00</p>").costs("24.00 USD");
-    let story = "When we opened the shop in the old harbour, a lantern like this one cost $3.00 and was thought dear.";
+    let story = "When we opened the shop in the old harbour, a lantern like this one \
+        cost $3.00 and was thought dear.";
     product(&format!("<p>{story}</p>")).doubted(NoPrice);
     product("<p>Takes R15 bulbs. TOP 10 gift. A $2 million design.</p>").doubted(NoPrice);
 }
@@ -263,7 +265,8 @@ fn a_reading_points_at_its_evidence() {
 fn a_known_layout_is_read_only_where_it_keeps_its_price() {
     let layout = |price: &str| {
         page(&format!(
-            "<input id=ASIN type=hidden value=B0TERN><span id=productTitle>Tern Lantern</span><p>$3.00</p>{price}"
+            "<input id=ASIN type=hidden value=B0TERN><span id=productTitle>Tern Lantern</span>\
+            <p>$3.00</p>{price}"
         ))
     };
     let reading = layout("<span id=priceblock_ourprice>$24.00</span>").costs("24.00 USD");
@@ -273,7 +276,8 @@ fn a_known_layout_is_read_only_where_it_keeps_its_price() {
 
 #[test]
 fn a_bid_counts_only_in_a_marketplaces_own_place_for_it() {
-    let auction = "<div id=LeftSummaryPanel><h1 id=itemTitle>Tern Lantern</h1>Bid: <b id=prcIsum_bidPrice>£24.00</b></div>";
+    let auction = "<div id=CenterPanelInternal><h1 id=itemTitle>Tern Lantern</h1>\
+        Bid: <b id=prcIsum_bidPrice>£24.00</b></div>";
     assert!(page(auction).costs("24.00 GBP").evidence_note.contains("auction's bid"));
     product("Bid: £24.00").marked_up("24.00 GBP").conflicts();
 }

@@ -26,13 +26,16 @@ pub static FRESH_START: Phrases = Phrases::anywhere(
 pub static BEFORE: [(Phrases, Label); 15] = [
     (Phrases::ending("bid|gebot|startpreis|enchère*|puja"), Label::Is(Role::Bid)),
     (
-        Phrases::anywhere("lowest price|niedrigster|najniższa|prix le plus bas|0 dni|0 tage"),
+        Phrases::anywhere(
+            "lowest price|niedrigster|najniższa|prix le plus bas|approx*|circa|environ|estimate*|\
+            0 dni|0 tage",
+        ),
         Label::Is(Role::Incidental),
     ),
     (
         Phrases::anywhere(
-            "non member*|nonmember*|without membership|everyone else|one time|one off|sold in pack*|\
-            pack price|price per pack|case price",
+            "non member*|nonmember*|without membership|everyone else|one time|one off|\
+            sold in pack*|pack price|price per pack|case price",
         ),
         Label::Affirmed,
     ),
@@ -50,7 +53,8 @@ pub static BEFORE: [(Phrases, Label); 15] = [
     ),
     (
         Phrases::ending(
-            "now|now only|now just|sale price|sale|today|jetzt|nur noch|maintenant|ahora|ora|nu|teraz",
+            "now|now only|now just|sale price|sale|today|jetzt|nur noch|maintenant|ahora|ora|nu|\
+            teraz",
         ),
         Label::Affirmed,
     ),
@@ -96,14 +100,15 @@ pub static BEFORE: [(Phrases, Label); 15] = [
     ),
     (
         Phrases::anywhere(
-            "unit price|price per|per kg|per litre|per 0|grundpreis|0 kg|0 l|0 g|0 ml|prix au|soit|precio por",
+            "unit price|price per|per kg|per litre|per 0|grundpreis|0 kg|0 l|0 g|0 ml|prix au|\
+            soit|precio por",
         ),
         Label::Is(Role::PerUnit),
     ),
     (
         Phrases::ending(
-            "from|from only|from just|starting at|starting price|starts at|up to|ab|partir de|desde|da|vanaf|od|\
-            från|fra|de la|alkaen|от|від|από",
+            "from|from only|from just|starting at|starting price|starts at|up to|ab|partir de|\
+            desde|da|vanaf|od|från|fra|de la|alkaen|от|від|από",
         ),
         Label::Is(Role::Range),
     ),
@@ -111,7 +116,8 @@ pub static BEFORE: [(Phrases, Label); 15] = [
     (Phrases::anywhere(AFTER_TAX), Label::AfterTax),
     (
         Phrases::anywhere(
-            "regular*|reg|normal*|usually|standard price|regulär*|habituel|habitual|regularna|běžná|bežná|*通常*",
+            "regular*|reg|normal*|usually|standard price|regulär*|habituel|habitual|regularna|\
+            běžná|bežná|*通常*",
         ),
         Label::Regular,
     ),
@@ -131,10 +137,10 @@ pub static AFTER: [(Phrases, Label); 8] = [
     (
         Phrases::starting(
             "/ 0|per 0|pro 0|je 0|/ kg|/ g|/ l|/ ml|/ m|/ lb|/ oz|/ fl|/ ft|/ sq|/ count|/ ct|\
-            / lit*|/ met*|/ ounce|/ kilo*|/ unit|/ item|/ sheet|/ wash|/ 0 g|/ кг|/ л|/ м|per kg|per kilo*|\
-            per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|per ounce|per unit|\
-            per serving|per wash|per roll|per sheet|per capsule|per can|per bottle|pro kg|pro l*|\
-            pro m*|je kg|le kg|le kilo|le litre|por kg|al kg|za kg",
+            / lit*|/ met*|/ ounce|/ kilo*|/ unit|/ item|/ sheet|/ wash|/ 0 g|/ кг|/ л|/ м|per kg|\
+            per kilo*|per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|\
+            per ounce|per unit|per serving|per wash|per roll|per sheet|per capsule|per can|\
+            per bottle|pro kg|pro l*|pro m*|je kg|le kg|le kilo|le litre|por kg|al kg|za kg",
         ),
         Label::Is(Role::PerUnit),
     ),
@@ -169,21 +175,23 @@ pub static TRAILING_CONDITION: Phrases = Phrases::anywhere(
 );
 
 const BEFORE_TAX: &str = "ex vat|exc vat|excl vat|excl 0 %|excluding vat|without vat|before vat|\
-    + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto|ohne mwst|\
-    exkl*|zzgl mwst|zzgl ust|zzgl 0 %|zzgl gesetz*|ht|hors taxe*|sin iva|+ iva|iva esclusa|\
-    iva no incluido|sem iva|excl btw|ex btw|bez dph|bez vat|fara tva|fără tva|ekskl*|без ндс|*税抜*|*税別*";
+    + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto|ohne mwst|exkl*|\
+    zzgl mwst|zzgl ust|zzgl 0 %|zzgl gesetz*|ht|hors taxe*|sin iva|+ iva|iva esclusa|\
+    iva no incluido|sem iva|excl btw|ex btw|bez dph|bez vat|fara tva|fără tva|ekskl*|без ндс|\
+    *税抜*|*税別*";
 
 const AFTER_TAX: &str = "inc vat|incl vat|incl 0 %|inc 0 %|including vat|with vat|vat included|\
     inc tax|incl tax|including tax|inc gst|incl gst|gross|brutto|inkl mwst|inkl ust|inkl 0 %|\
-    inkl gesetz*|inkl moms|ttc|con iva|iva incl*|com iva|incl btw|s dph|vč dph|z vat|cu tva|с ндс|*税込*";
+    inkl gesetz*|inkl moms|ttc|con iva|iva incl*|com iva|incl btw|s dph|vč dph|z vat|cu tva|\
+    с ндс|*税込*";
 
 /// Class names and ids of the elements that hold nothing but the amount and its label.
 pub static NAMED: [(Phrases, Label); 9] = [
     (
         Phrases::anywhere(
-            "old|oldprice|priceold|was|wasprice|strike*|struck|crossed*|line through|rrp|msrp|uvp|\
-            list price|listprice|price list|compare at|compare price|price compare|comparison|previous|\
-            price before|before price|former",
+            "old|oldprice|priceold|was|wasprice|strike*|struck|crossed*|line through|rrp|msrp|\
+            uvp|list price|listprice|price list|compare at|compare price|price compare|\
+            comparison|previous|price before|before price|former",
         ),
         Label::Is(Role::Former),
     ),
@@ -203,13 +211,15 @@ pub static NAMED: [(Phrases, Label); 9] = [
     ),
     (
         Phrases::anywhere(
-            "saving|savings|save|saved|you save|discount amount|shipping|delivery|warranty|addon*|add on",
+            "saving|savings|save|saved|you save|discount amount|shipping|delivery|warranty|\
+            addon*|add on",
         ),
         Label::Is(Role::Incidental),
     ),
     (
         Phrases::anywhere(
-            "excluding tax|without tax|excl tax|ex vat|exvat|excl vat|notax|price net|net price|netto",
+            "excluding tax|without tax|excl tax|ex vat|exvat|excl vat|notax|price net|net price|\
+            netto",
         ),
         Label::Is(Role::BeforeTax),
     ),
@@ -219,7 +229,8 @@ pub static NAMED: [(Phrases, Label); 9] = [
     ),
     (
         Phrases::anywhere(
-            "sale price|price sale|special price|new price|price new|price now|now|current price|price current",
+            "sale price|price sale|special price|new price|price new|price now|now|current price|\
+            price current",
         ),
         Label::Affirmed,
     ),
@@ -233,14 +244,17 @@ pub fn is_state_class(class: &str) -> bool {
 }
 
 pub static PRICE_NAMES: Phrases = Phrases::anywhere(
-    "*price*|pricing|*preis*|prix|precio*|prezzo|preco|prijs|pris|cena|pret|fiyat|money|amount|cost",
+    "*price*|pricing|*preis*|prix|precio*|prezzo|preco|prijs|pris|cena|pret|fiyat|money|amount|\
+    cost",
 );
 
 pub static PRICE_WORDS: Phrases = Phrases::ending(
-    "price|preis|prix|precio|prezzo|preço|prijs|pris|cena|hinta|fiyat*|ár|preț|цена|ціна|*価格|*价格|*가격",
+    "price|preis|prix|precio|prezzo|preço|prijs|pris|cena|hinta|fiyat*|ár|preț|цена|ціна|*価格|\
+    *价格|*가격",
 );
 
 /// Words that introduce a price without saying anything else about it.
 pub static INTRODUCTIONS: Phrases = Phrases::ending(
-    "or|only|just|pay|buy for|buy now for|yours for|total|cost|costs|nur|für|por|voor|solo|seulement",
+    "or|only|just|pay|buy for|buy now for|yours for|total|cost|costs|nur|für|por|voor|solo|\
+    seulement",
 );

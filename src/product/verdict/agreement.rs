@@ -2,10 +2,10 @@
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
-use super::Source;
-use super::markup::Offer;
-use super::visible::Shown;
 use crate::money::Figure;
+use crate::product::Source;
+use crate::product::markup::Offer;
+use crate::product::visible::Shown;
 
 /// European rates of value added tax, in tenths of a percent.
 const VAT_RATES: [i64; 18] =
