@@ -1,15 +1,14 @@
 //! Starts Chromium through its WebDriver server.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 use thirtyfour::WebDriver;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{ChildStdout, Command};
 
 use super::error::StartError;
+use super::folder::Folder;
 use super::installation::Installation;
 use crate::process::{self, Supervised, Watchdog};
 
@@ -28,6 +27,13 @@ const ARGUMENTS: &[&str] = &[
     "--deny-permission-prompts",
     "--hide-scrollbars",
     "--mute-audio",
+    "--disable-field-trial-config",
+    "--disable-infobars",
+    "--force-prefers-reduced-motion",
+    "--screen-info={1280x720}",
+    "--enable-features=CDPScreenshotNewSurface",
+    // A page is gone before the optimisation of its scripts has paid for itself.
+    "--js-flags=--disable-optimizing-compilers",
 ];
 
 const DISABLED_FEATURES: &[&str] = &[
@@ -67,6 +73,7 @@ pub fn capabilities(more_arguments: &[String]) -> Value {
         "unhandledPromptBehavior": "dismiss",
         "goog:chromeOptions": {
             "args": arguments,
+            "excludeSwitches": ["enable-logging"],
             "prefs": {
                 "webrtc.ip_handling_policy": "disable_non_proxied_udp",
                 "net.network_prediction_options": 2,
@@ -103,7 +110,9 @@ pub struct Chromium {
     pub driver: Supervised,
     /// The address of the browser-level DevTools socket.
     pub devtools: String,
-    folder: TempDir,
+    /// The tab that the driver opened, which is of no use here.
+    pub first_tab: String,
+    folder: Folder,
 }
 
 impl Chromium {
@@ -113,7 +122,7 @@ impl Chromium {
         watchdog: &Watchdog,
         proxy_port: u16,
     ) -> Result<Self, StartError> {
-        let folder = TempDir::with_prefix("counterfoil-").map_err(StartError::failed)?;
+        let folder = Folder::create_in(&std::env::temp_dir()).map_err(StartError::failed)?;
         let profile = folder.path().join("profile");
         let mut command = Command::new(&installation.driver);
         command.arg("--port=0").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -136,26 +145,23 @@ impl Chromium {
         capabilities["goog:chromeOptions"]["binary"] =
             installation.chromium.to_string_lossy().into();
         let client = reqwest::Client::builder().no_proxy();
-        new_session(&format!("http://127.0.0.1:{port}"), capabilities, client)
+        let session = new_session(&format!("http://127.0.0.1:{port}"), capabilities, client)
             .await
             .map_err(StartError::Failed)?;
+
+        let first_tab =
+            session.window().await.map_err(|error| StartError::Failed(one_line(&error)))?;
 
         let address = std::fs::read_to_string(profile.join("DevToolsActivePort"))
             .map_err(|error| StartError::Failed(format!("it has no DevTools port: {error}")))?;
         let devtools = format!("ws://127.0.0.1:{}", address.lines().collect::<String>());
-        Ok(Self { driver, devtools, folder })
+        Ok(Self { driver, devtools, first_tab: first_tab.to_string(), folder })
     }
 
     /// Kills the processes and removes their files. This blocks.
     pub fn destroy(self) {
         drop(self.driver);
-        // A process that is still dying can add a file to a folder as it is being emptied.
-        for _ in 0..20 {
-            if std::fs::remove_dir_all(self.folder.path()).is_ok() {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(50));
-        }
+        self.folder.remove();
     }
 }
 

@@ -73,6 +73,7 @@ impl Local {
             ended: CancellationToken::new(),
         };
 
+        let first_tab = json!({ "targetId": chromium.first_tab });
         let (guard, ending) = (Arc::clone(&local.guard), local.ending.clone());
         let ended = local.ended.clone().drop_guard();
         tokio::spawn(async move {
@@ -92,6 +93,7 @@ impl Local {
         for (method, params) in [
             ("Fetch.enable", json!({ "patterns": [{ "urlPattern": "*" }] })),
             ("Target.setDiscoverTargets", json!({ "discover": true })),
+            ("Target.closeTarget", first_tab),
         ] {
             let enabled = local.socket.call::<IgnoredAny>(None, method, params).await;
             enabled.map_err(StartError::failed)?;

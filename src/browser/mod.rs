@@ -9,6 +9,7 @@ mod channel;
 mod chromium;
 mod error;
 mod events;
+mod folder;
 mod gate;
 mod guard;
 mod installation;

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use super::channel::Channel;
 use super::error::PageError;
 use super::keys::Key;
 use super::page::Page;
@@ -144,14 +145,7 @@ impl Page {
             Step::Click(_) => {
                 let outcome = world.call_on("aim", &[], element).await?;
                 if let Outcome::ClickAt { x, y } = outcome {
-                    for (kind, button) in [
-                        ("mouseMoved", "none"),
-                        ("mousePressed", "left"),
-                        ("mouseReleased", "left"),
-                    ] {
-                        let event = json!({ "type": kind, "x": x, "y": y, "button": button, "clickCount": 1 });
-                        channel.run("Input.dispatchMouseEvent", event).await?;
-                    }
+                    click(channel, x, y).await?;
                 }
                 Ok(outcome)
             }
@@ -202,4 +196,14 @@ impl Page {
         let no_forms = !self.channel().is_guarded() && self.state(|state| state.mode) == Mode::Read;
         world.arm(&self.policy.forbid, no_forms).await
     }
+}
+
+async fn click(channel: &Channel, x: f64, y: f64) -> Result<(), PageError> {
+    for (kind, button) in
+        [("mouseMoved", "none"), ("mousePressed", "left"), ("mouseReleased", "left")]
+    {
+        let event = json!({ "type": kind, "x": x, "y": y, "button": button, "clickCount": 1 });
+        channel.run("Input.dispatchMouseEvent", event).await?;
+    }
+    Ok(())
 }

@@ -18,8 +18,10 @@ use super::socket::Socket;
 use super::state::{PageState, Tracker};
 use super::world::World;
 
-/// A renderer grows with every page that it has shown.
-const MAX_USES: u32 = 40;
+/// Bounds whatever a renderer leaks.
+const MAX_USES: u32 = 200;
+/// Left to itself, a renderer keeps dozens of dead documents.
+const USES_BETWEEN_COLLECTIONS: u32 = 8;
 
 #[derive(Deserialize)]
 struct Created {
@@ -66,7 +68,13 @@ impl Tab {
         let context = Context { id, socket: socket.clone(), guard: Arc::clone(guard) };
         let no_downloads = json!({ "behavior": "deny", "browserContextId": context.id });
         socket.call::<IgnoredAny>(None, "Browser.setDownloadBehavior", no_downloads).await?;
-        let blank = json!({ "url": "about:blank", "browserContextId": context.id });
+        // Even a headless window paints its toolbar for every navigation, unless it is full screen.
+        let blank = json!({
+            "url": "about:blank",
+            "browserContextId": context.id,
+            "newWindow": true,
+            "windowState": "fullscreen",
+        });
         let target: Created = socket.call(None, "Target.createTarget", blank).await?;
         let attachment = json!({ "targetId": target.id, "flatten": true });
         let session: Created = socket.call(None, "Target.attachToTarget", attachment).await?;
@@ -101,6 +109,9 @@ impl Tab {
             channel.run("Page.resetNavigationHistory", json!({})),
             channel.run("Emulation.setScriptExecutionDisabled", json!({ "value": false })),
         )?;
+        if self.uses.is_multiple_of(USES_BETWEEN_COLLECTIONS) {
+            channel.run("HeapProfiler.collectGarbage", json!({})).await?;
+        }
         if !forgotten || !self.is_reusable() {
             return Err(PageError::failed("the tab could not be cleared"));
         }

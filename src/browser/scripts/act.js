@@ -3,7 +3,10 @@
    isForbidden, matchName, reveal */
 /* exported aim, choose, fill, forgetSession, mayPress, scrollToBottom */
 
-/** @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string } | { forbidden: string }} Outcome */
+/**
+ * @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string }
+ *   | { forbidden: string }} Outcome
+ */
 
 const FRAMES = 'iframe, frame, object, embed, fencedframe';
 const TYPED_INPUTS = ['text', 'search', 'email', 'url', 'tel', 'password', 'number'];
@@ -57,7 +60,8 @@ function announceChange(field) {
 /** @param {Element} element */
 function takesText(element) {
   if (element instanceof HTMLInputElement) return TYPED_INPUTS.includes(element.type);
-  return element instanceof HTMLTextAreaElement || (element instanceof HTMLElement && element.isContentEditable);
+  return element instanceof HTMLTextAreaElement
+    || (element instanceof HTMLElement && element.isContentEditable);
 }
 
 /** @param {string} text @param {Node} node @returns {Outcome} */
@@ -112,7 +116,8 @@ function mayPress(key) {
     return { forbidden: 'is a field, and only `fill` may enter text' };
   }
   const button = key === 'Enter' && isLine && element.form && defaultButton(element.form);
-  return button && isForbidden(button) ? { forbidden: 'would submit a form by its forbidden button' } : 'done';
+  if (button && isForbidden(button)) return { forbidden: 'would submit a form by its forbidden button' };
+  return 'done';
 }
 
 /** @returns {Promise<Outcome>} */

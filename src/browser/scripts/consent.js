@@ -1,6 +1,6 @@
 // Finds the choice on a cookie banner that allows only what is necessary. A banner that offers
 // no such choice is left alone.
-/* global ancestry, isForbidden, isShown, queryDeep, wordsOf */
+/* global ancestry, isForbidden, isShown, queryDeep, rootsIn */
 /* exported findRefusal, refuseCookies */
 
 const PLATFORM_REFUSALS = [
@@ -27,11 +27,15 @@ const REFUSAL = new RegExp(`^(?:${[
   '(rejeitar|recusar)( tudo| todos( os)?)?', '(aceitar )?apenas (os )?(necessários|essenciais)',
   '(alles |alle )?(weigeren|afwijzen)', 'alleen (noodzakelijke?|functionele?)( accepteren)?',
   'odrzuć( wszystkie| wszystko)?', 'tylko (niezbędne|wymagane)',
-  '(avvisa|neka)( alla)?', '(endast|bara) nödvändiga', '(afvis|avvis|avslå)( alle)?', '(kun|bare) nødvendige',
-  'hylkää( kaikki)?', 'vain välttämättömät', 'odm[ií]e?tn(out|uť)( vše| všetko)?', '(pouze|jen) nezbytné',
-  '(összes )?elutasítása?', 'csak a szükségesek?', '(respinge|refuză)( tot| toate)?', 'απόρριψη( όλων)?',
+  '(avvisa|neka)( alla)?', '(endast|bara) nödvändiga',
+  '(afvis|avvis|avslå)( alle)?', '(kun|bare) nødvendige',
+  'hylkää( kaikki)?', 'vain välttämättömät',
+  'odm[ií]e?tn(out|uť)( vše| všetko)?', '(pouze|jen) nezbytné',
+  '(összes )?elutasítása?', 'csak a szükségesek?',
+  '(respinge|refuză)( tot| toate)?', 'απόρριψη( όλων)?',
 ].join('|')})$`);
 
+const SPACE_OR_SIGN = /[\s!-/:-@«»×\u2000-\u2bff]+/g;
 const COOKIE_WORD = /(^| )(cookies?|kakor|evästeet)(?= |$)/g;
 const ABOUT_COOKIES = /cookie|\bkakor|eväste|süti|ciastecz|informasjonskaps|traceurs/i;
 const BANNER_MARK = /cookie|consent|gdpr|\bcmp/i;
@@ -54,14 +58,16 @@ function isBanner(element) {
 function isRefusal(element) {
   const label = element instanceof HTMLInputElement ? element.value : element.textContent?.trim();
   if (!label || label.length > MAX_LABEL_CHARS) return false;
-  return REFUSAL.test(wordsOf(label).replace(COOKIE_WORD, '').trim()) && ancestry(element).some(isBanner);
+  const words = label.normalize().toLowerCase().replace(SPACE_OR_SIGN, ' ').replace(COOKIE_WORD, '');
+  return REFUSAL.test(words.trim()) && ancestry(element).some(isBanner);
 }
 
 function findRefusal() {
   const usable = (/** @type {Element} */ element) => !answered.has(element) && isShown(element);
   const controls = 'button, a, [role=button], input[type=button], input[type=submit]';
-  return queryDeep(PLATFORM_REFUSALS).find(usable)
-    ?? queryDeep(controls).filter(isRefusal).find(usable) ?? null;
+  const roots = rootsIn(document);
+  return queryDeep(PLATFORM_REFUSALS, roots).find(usable)
+    ?? queryDeep(controls, roots).filter(isRefusal).find(usable) ?? null;
 }
 
 /** @param {Element} button @returns {boolean} whether it was clicked */

@@ -1,15 +1,20 @@
 // The tree as it is rendered, shadow roots included, and what can be seen of it.
-/* exported rootElement, childrenOf, ancestry, elementOf, queryDeep, ownText, isShown, pageBox,
-   conceals, elementAt, focusedElement, reveal */
+/* exported rootElement, childrenOf, ancestry, elementOf, rootsIn, queryDeep, ownText, isShown,
+   pageBox, conceals, elementAt, focusedElement, reveal */
 
 function rootElement() {
   return document.documentElement;
 }
 
-/** @param {Node} node @returns {Iterable<Node>} */
-function childrenOf(node) {
-  if (node instanceof HTMLSlotElement && node.assignedNodes().length) return node.assignedNodes();
-  return ((node instanceof Element && node.shadowRoot) || node).childNodes;
+/** @param {Element} element @returns {Node[]} */
+function childrenOf(element) {
+  const children = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
+  if (children.length > 0) return children;
+  // This is several times as fast as iterating over `childNodes`.
+  for (let child = (element.shadowRoot ?? element).firstChild; child; child = child.nextSibling) {
+    children.push(child);
+  }
+  return children;
 }
 
 /** @param {Element | Text} node @returns {Element | null} */
@@ -32,15 +37,23 @@ function elementOf(node) {
   return node instanceof Text ? parentOf(node) : null;
 }
 
-/** @param {string} selector @param {Document | ShadowRoot} root @returns {Element[]} */
-function queryDeep(selector, root = document) {
-  let found = [...root.querySelectorAll(selector)];
+/**
+ * A root and every open shadow root in it.
+ * @param {Document | ShadowRoot} root @returns {(Document | ShadowRoot)[]}
+ */
+function rootsIn(root) {
+  const roots = [root];
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
   while (walker.nextNode()) {
     const { shadowRoot } = /** @type {Element} */ (walker.currentNode);
-    if (shadowRoot) found = found.concat(queryDeep(selector, shadowRoot));
+    if (shadowRoot) roots.push(...rootsIn(shadowRoot));
   }
-  return found;
+  return roots;
+}
+
+/** @param {string} selector */
+function queryDeep(selector, roots = rootsIn(document)) {
+  return roots.flatMap((root) => [...root.querySelectorAll(selector)]);
 }
 
 /** @param {Element} element */
@@ -70,20 +83,23 @@ function contentsOf(element) {
  * @param {Element} element @param {CSSStyleDeclaration} style
  */
 function conceals(element, style) {
-  if (style.display === 'contents' || element.matches('option, optgroup')) return false;
-  if (style.opacity === '0' || !element.checkVisibility()) return true;
-  if (element === document.documentElement || element === document.body) return false;
+  if (!element.checkVisibility({ opacityProperty: true })) {
+    return style.display !== 'contents' && !element.matches('option, optgroup');
+  }
+  if (element.localName === 'html' || element.localName === 'body') return false;
 
   const box = element.getBoundingClientRect();
-  if (box.width <= 1 && style.overflowX !== 'visible') return true;
-  if (box.height <= 1 && style.overflowY !== 'visible') return true;
-  if (box.width === 0 && box.height === 0 && style.transform.startsWith('matrix(0,')) return true;
-  const positioned = style.position === 'absolute' || style.position === 'fixed';
+  const { width, height } = box;
+  const { position } = style;
+  if (width <= 1 && style.overflowX !== 'visible') return true;
+  if (height <= 1 && style.overflowY !== 'visible') return true;
+  if (width === 0 && height === 0 && style.transform.startsWith('matrix(0,')) return true;
+  const positioned = position === 'absolute' || position === 'fixed';
   if (positioned && /^rect\(([01]px,? ?){4}\)$/.test(style.clip)) return true;
   if (/^inset\((50|100)%\)$/.test(style.clipPath)) return true;
   if (parseFloat(style.textIndent) <= -999 && !element.matches('a, button, input')) return true;
-  if (box.width === 0 || box.height === 0) return positioned && box.right + scrollX < -999;
-  if (style.position === 'fixed' && (box.left >= innerWidth || box.top >= innerHeight)) {
+  if (width === 0 || height === 0) return positioned && box.right + scrollX < -999;
+  if (position === 'fixed' && (box.left >= innerWidth || box.top >= innerHeight)) {
     return element instanceof HTMLElement && element.offsetParent === null;
   }
   return (box.right <= 0 || box.bottom <= 0) && isOutOfReach(element, box);

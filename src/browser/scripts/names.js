@@ -1,5 +1,5 @@
 // Compares names as a person would.
-/* exported matchNames, matchName, wordsOf */
+/* exported matchNames, matchName */
 
 /** @param {string} text */
 function fold(text) {

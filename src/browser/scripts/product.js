@@ -2,12 +2,21 @@
 /* global ancestry, elementOf, isShown, ownText, pageBox, queryDeep, reveal */
 /* exported hasPrice, isEnabled, nearestMatches, rank, revealPrice */
 
-const CURRENCY = String.raw`(?:\p{Sc}|(?<!\p{L})(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|TRY|CAD|AUD|NZD|JPY|CNY|INR|PKR|AED|SAR|BRL|MXN|ZAR|TL|Rs|Rp|RM|[Kk]r|zł|Kč|Ft|[Ll]ei|лв|грн|руб|Fr)(?!\p{L})\.?|[円元원])`;
-const PRICE = new RegExp(String.raw`${CURRENCY}\s*(\d[\d.,]*)|(\d[\d.,]*)[-–\s]*${CURRENCY}|(\d+)[,.:][-–](?!\d)`, 'gu');
+const CURRENCY_WORDS = [
+  'USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|TRY|CAD|AUD|NZD|JPY|CNY|INR|PKR|AED|SAR|BRL|MXN|ZAR',
+  'TL|Rs|Rp|RM|Fr|[Kk]r|zł|Kč|Ft|[Ll]ei|лв|грн|руб',
+].join('|');
+const CURRENCY = String.raw`(?:[\p{Sc}円元원]|(?<!\p{L})(?:${CURRENCY_WORDS})(?!\p{L})\.?)`;
+const AMOUNT = String.raw`\d[\d.,]{0,15}`;
+const PRICE = new RegExp(
+  String.raw`${CURRENCY}\s*${AMOUNT}|${AMOUNT}[-–\s]*${CURRENCY}|${AMOUNT}[,.:][-–](?!\d)`,
+  'gu',
+);
+const PRICE_IN_JSON = /"(price|lowPrice)"\s*:\s*"?[^"\d,]{0,4}[\d.,]*[1-9]/;
 const MAX_PRICE_CHARS = 80;
 
 const FURNITURE = 'header, nav, footer, [role=banner], [role=navigation], [role=contentinfo]';
-const SUGGESTION_MARK = /related|recommend|up-?sell|cross-?sell|similar|also-(like|bought|viewed)|recently-?viewed/i;
+const SUGGESTION_MARK = /related|recommend|up-?sell|cross-?sell|similar|also-(like|bought)|recently-?viewed/i;
 const SUGGESTION_TITLE = new RegExp([
   'related', 'recommend', 'similar', 'also (like|bought|viewed)', 'recently viewed', 'bought together',
   'ähnliche', 'kauften auch', 'auch gefallen', 'empfehlungen', 'aimerez', 'similaires', 'relacionados',
@@ -15,10 +24,15 @@ const SUGGESTION_TITLE = new RegExp([
 ].join('|'), 'i');
 const HEADINGS = 'h2, h3, h4, h5, [role=heading]';
 
+/** @param {Element} element */
+function isContent(element) {
+  return element.closest('main, article') !== null || element.closest(FURNITURE) === null;
+}
+
 /** A logo is often an `h1` too, so one outside the site's header is preferred. */
 function mainHeading() {
   const shown = queryDeep('h1').filter(isShown);
-  return shown.find((it) => it.closest('main, article') || !it.closest(FURNITURE)) ?? shown.at(0);
+  return shown.find(isContent) ?? shown.at(0);
 }
 
 /** @param {Element} element @param {Element | undefined} heading */
@@ -130,11 +144,11 @@ function* shownPrices(root) {
 
 function hasPrice() {
   const data = [...document.querySelectorAll('script[type="application/ld+json"]')];
-  if (data.some((it) => /"(price|lowPrice)"\s*:\s*"?[^"\d,]{0,4}[\d.,]*[1-9]/.test(it.textContent ?? ''))) return true;
+  if (data.some((it) => PRICE_IN_JSON.test(it.textContent ?? ''))) return true;
   const tags = [...document.querySelectorAll('[itemprop=price], meta[property$=":price:amount"]')];
   if (tags.some((it) => /[1-9]/.test(it.getAttribute('content') ?? it.textContent ?? ''))) return true;
   // "Free delivery over $50" in the header is there long before the product is.
-  for (const price of shownPrices(document)) if (!price.closest(FURNITURE)) return true;
+  for (const price of shownPrices(document)) if (isContent(price)) return true;
   return false;
 }
 
@@ -142,7 +156,8 @@ function revealPrice() {
   const heading = mainHeading();
   let best = { score: 0, element: /** @type {Element | null} */ (null) };
   for (const element of shownPrices(document)) {
-    if (ancestry(element).some((it) => getComputedStyle(it).textDecorationLine.includes('line-through'))) continue;
+    const lines = ancestry(element).map((it) => getComputedStyle(it).textDecorationLine);
+    if (lines.join().includes('line-through')) continue;
     const size = parseFloat(getComputedStyle(element).fontSize);
     const prose = ownText(element).trim().length > MAX_PRICE_CHARS / 4;
     let score = size ** 2 / (600 + distance(element, heading)) / (prose ? 4 : 1);

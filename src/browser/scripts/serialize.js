@@ -6,9 +6,11 @@ const VOID_TAGS = new Set('area base br col embed hr img input link meta source 
 const RAW_TEXT_TAGS = new Set(['script', 'style']);
 /** A parser reads what is in these as text, so markup in them would not come back as it was. */
 const EMPTIED_TAGS = new Set(['noscript', 'iframe', 'noembed', 'noframes']);
-const RENAMED_TAGS = new Set(['xmp', 'plaintext']);
 /** These are never drawn, so to mark them as hidden would say nothing. */
 const METADATA_TAGS = new Set('head title meta link base script style template'.split(' '));
+const VISIBILITY = { visibilityProperty: true };
+const DIGIT = /\p{Nd}/u;
+const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
 const ESCAPES = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
@@ -18,23 +20,36 @@ function escaped(text, special) {
   return text.replace(special, (character) => ESCAPES[character]);
 }
 
-/** @param {Element} element @param {CSSStyleDeclaration} style */
-function isHidden(element, style) {
-  if (conceals(element, style)) return true;
-  if (style.fontSize === '0px' && element.childElementCount === 0 && ownText(element).trim()) return true;
-  return style.visibility !== 'visible' && !hasVisibleChild(element);
+/**
+ * How an element is drawn, or null if neither it nor anything in it is.
+ * @param {Element} element
+ */
+function appearanceOf(element) {
+  const style = getComputedStyle(element);
+  if (conceals(element, style)) return null;
+  const children = childrenOf(element);
+  let text = '';
+  for (const child of children) if (child instanceof Text) text += child.data;
+  const hasText = text.trim() !== '';
+
+  const visible = element.checkVisibility(VISIBILITY) || style.visibility === 'visible';
+  if (!visible && !hasVisibleChild(element)) return null;
+  const shrunk = hasText && style.fontSize === '0px';
+  if (shrunk && element.childElementCount === 0) return null;
+  const folded = element.localName === 'details' && !element.hasAttribute('open');
+  return { style, children, text, drawsText: visible && !shrunk && !folded };
 }
 
 /** @param {Element} element @returns {boolean} */
 function hasVisibleChild(element) {
-  return [...childrenOf(element)].some((child) => child instanceof Element
+  return childrenOf(element).some((child) => child instanceof Element
     && (getComputedStyle(child).visibility === 'visible' || hasVisibleChild(child)));
 }
 
-/** @param {Element} element @param {CSSStyleDeclaration} style @param {boolean} struck */
-function marksOf(element, style, struck) {
-  let marks = struck ? ' data-cf-struck=""' : '';
-  if (element.matches('h1, button, [role=button], input[type=submit]') || /\p{Nd}/u.test(ownText(element))) {
+/** @param {Element} element @param {CSSStyleDeclaration} style @param {string} text */
+function marksOf(element, style, text) {
+  let marks = style.textDecorationLine.includes('line-through') ? ' data-cf-struck=""' : '';
+  if (DIGIT.test(text) || element.matches('h1, button, [role=button], input[type=submit]')) {
     const { x, y, width, height } = pageBox(element);
     marks += ` data-cf-box="${[x, y, width, height, parseFloat(style.fontSize)].map(Math.round).join()}"`;
   }
@@ -43,6 +58,7 @@ function marksOf(element, style, struck) {
 
 /** @param {Element} element */
 function attributesOf(element) {
+  if (!element.hasAttributes()) return '';
   let text = '';
   for (const name of element.getAttributeNames()) {
     if (!SAFE_NAME.test(name) || name.toLowerCase().startsWith('data-cf-')) continue;
@@ -53,17 +69,18 @@ function attributesOf(element) {
 
 /** @param {number} limit @returns {string | null} null if it is longer than `limit` */
 function renderedHtml(limit) {
+  const root = document.documentElement;
   let html = '<!DOCTYPE html>';
 
   /** @param {Element} element @param {boolean} drawn */
   const write = (element, drawn) => {
     const name = element.localName.toLowerCase();
-    const tag = SAFE_NAME.test(name) && /^[a-z]/.test(name) && !RENAMED_TAGS.has(name) ? name : 'div';
-    const style = drawn && !METADATA_TAGS.has(tag) ? getComputedStyle(element) : null;
-    const hidden = style !== null && isHidden(element, style);
-    html += `<${tag}${element === document.documentElement ? ' data-cf-rendered=""' : ''}`;
-    if (hidden) html += ' data-cf-hidden=""';
-    else if (style) html += marksOf(element, style, style.textDecorationLine.includes('line-through'));
+    const tag = SAFE_TAG.test(name) ? name : 'div';
+    const drawable = drawn && !METADATA_TAGS.has(tag);
+    const look = drawable ? appearanceOf(element) : null;
+    html += `<${tag}${element === root ? ' data-cf-rendered=""' : ''}`;
+    if (look) html += marksOf(element, look.style, look.text);
+    else if (drawable) html += ' data-cf-hidden=""';
     html += `${attributesOf(element)}>`;
     if (VOID_TAGS.has(tag)) return;
 
@@ -71,18 +88,18 @@ function renderedHtml(limit) {
       // Both replacements mean the same in JSON, and keep the text from ending its element.
       html += ownText(element).replace(/<\/(?=script|style)/gi, '<\\/').replaceAll('<!--', '\\u003c!--');
     } else if (!EMPTIED_TAGS.has(tag)) {
-      const drawsChildren = style !== null && !hidden;
-      const drawsText = !drawsChildren || (style.visibility === 'visible' && !element.matches('details:not([open])'));
-      for (const child of childrenOf(element)) {
+      // Unseen text beside seen elements has no element of its own to mark, so it is left out.
+      const keepsText = look?.drawsText ?? true;
+      for (const child of look?.children ?? childrenOf(element)) {
         if (html.length > limit) return;
-        if (child instanceof Element) write(child, drawsChildren);
-        else if (child instanceof Text && drawsText) html += escaped(child.data, /[&<>]/g);
+        if (child instanceof Element) write(child, look !== null);
+        else if (child instanceof Text && keepsText) html += escaped(child.data, /[&<>]/g);
       }
     }
     html += `</${tag}>`;
   };
 
-  if (document.documentElement) write(document.documentElement, true);
+  if (root) write(root, true);
   return html.length > limit ? null : html.toWellFormed();
 }
 
@@ -92,13 +109,14 @@ function visibleText(limit) {
 
   /** @param {Element} element */
   const write = (element) => {
-    const style = getComputedStyle(element);
-    if (METADATA_TAGS.has(element.localName) || EMPTIED_TAGS.has(element.localName) || isHidden(element, style)) return;
+    const drawable = !METADATA_TAGS.has(element.localName) && !EMPTIED_TAGS.has(element.localName);
+    const look = drawable && appearanceOf(element);
+    if (!look) return;
+    const { style, children, drawsText } = look;
     const inline = /^(inline|contents|ruby)/.test(style.display) && element.localName !== 'br';
     const gap = inline ? '' : style.display === 'table-cell' ? ' ' : '\n';
-    const drawsText = style.visibility === 'visible' && !element.matches('details:not([open])');
     text += gap;
-    for (const child of childrenOf(element)) {
+    for (const child of children) {
       if (child instanceof Element) write(child);
       else if (child instanceof Text && drawsText) {
         text += style.whiteSpace.startsWith('pre') ? child.data : child.data.replace(/[ \t\r\n]+/g, ' ');
@@ -109,5 +127,6 @@ function visibleText(limit) {
 
   if (document.documentElement) write(document.documentElement);
   if (text.length > limit) return null;
-  return text.split('\n').map((line) => line.replace(/ +/g, ' ').trim()).filter(Boolean).join('\n').toWellFormed();
+  const lines = text.split('\n').map((line) => line.replace(/ +/g, ' ').trim());
+  return lines.filter(Boolean).join('\n').toWellFormed();
 }

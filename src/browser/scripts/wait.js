@@ -1,5 +1,5 @@
 // Waits that are woken by changes to the document.
-/* global hasPrice, queryDeep */
+/* global hasPrice, rootsIn */
 /* exported untilPrice, untilQuiet */
 
 const QUIET_MS = 50;
@@ -38,8 +38,7 @@ function untilPrice(limitMs) {
       resolve(undefined);
     };
     const observeRoots = () => {
-      const roots = queryDeep('*').flatMap((element) => element.shadowRoot ?? []);
-      for (const root of [document, ...roots]) observer.observe(root, { ...CHANGES, attributes: true });
+      for (const root of rootsIn(document)) observer.observe(root, { ...CHANGES, attributes: true });
     };
     let due = false;
     const changed = () => {

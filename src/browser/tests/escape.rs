@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::net::UdpSocket;
 use url::Url;
 
-use super::{Site, VIEWPORT, any_of, eventually, only, patiently, start, visit};
+use super::{Site, VIEWPORT, any_of, eventually, only, patiently, start, text, visit};
 use crate::browser::{Mode, Policy};
 
 const WORKERS: [&str; 3] = ["worker", "shared-worker", "service-worker"];
@@ -140,5 +140,35 @@ async fn the_same_page_gets_through_when_the_policy_allows_it() {
     for request in WRITES.iter().chain(&["PUT /write", "DELETE /write"]) {
         eventually(request, async || scene.own.got(request)).await;
     }
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_again() {
+    let (own, partner) = (Site::start().await, Site::named("localhost").await);
+    let writer =
+        "<script>fetch('/write', { method: 'POST' }).finally(() => fetch('/tried'))</script>";
+    own.page("/frame", writer);
+    let other_site = partner.page("/frame", writer);
+    let body = format!(
+        "<iframe src=/frame?a=1></iframe><iframe src={other_site}?a=1></iframe><script>
+         new WebSocket('/never').onclose = () => document.body.append('closed')</script>"
+    );
+    let url = own.page("/", &body);
+    let browser = start(Policy { domains: any_of(&[&own, &partner]), ..only(&own) }).await;
+    let page = visit(&browser, &url).await;
+    eventually("both frames try", async || own.got("GET /tried") && partner.got("GET /tried"))
+        .await;
+    assert_eq!((writes(&own), writes(&partner)), (vec![], vec![]));
+    assert_eq!(page.take_blocked().iter().filter(|it| it.method == "POST").count(), 2);
+
+    page.set_mode(Mode::Write);
+    page.open(&url, patiently()).await.unwrap();
+    let sent =
+        async || own.got("POST /write") && partner.got("POST /write") && own.got("SOCKET /never");
+    eventually("both frames write", sent).await;
+    assert_eq!(text(&page).await, "");
+    page.set_mode(Mode::Read);
+    eventually("the socket closes", async || text(&page).await == "closed").await;
     browser.shutdown().await;
 }

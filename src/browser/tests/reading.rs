@@ -1,7 +1,7 @@
 //! Markup, text, elements and screenshots.
 
 use super::{Site, after_millis, css, named, only, patiently, start, text, visit};
-use crate::browser::{Focus, Target};
+use crate::browser::{Focus, Target, Viewport};
 
 const PRODUCT: &str = r#"<style>body { margin: 0 } .gone { display: none } .was { text-decoration: line-through }</style>
 <header style="position:sticky;top:0;height:400px;background:#ccc">Free delivery over $50 <button>Add to cart</button></header>
@@ -22,6 +22,11 @@ const PRODUCT: &str = r#"<style>body { margin: 0 } .gone { display: none } .was 
   Element.prototype.getAttributeNames = () => [];
   onscroll = () => { const { top } = price.getBoundingClientRect(); seen.innerText = top >= 400 && top < 700 ? 'in view' : '' };
 </script>"#;
+
+fn jpeg_size(jpeg: &[u8]) -> (u16, u16) {
+    let frame = jpeg.windows(9).find(|bytes| bytes.starts_with(&[0xff, 0xc0])).unwrap();
+    (u16::from_be_bytes([frame[7], frame[8]]), u16::from_be_bytes([frame[5], frame[6]]))
+}
 
 #[tokio::test]
 async fn a_page_is_read_as_it_is_rendered() {
@@ -56,7 +61,7 @@ async fn a_page_is_read_as_it_is_rendered() {
     assert!(page.find(&css("p["), patiently()).await.is_err());
 
     let picture = page.screenshot(&Focus::Price, patiently()).await.unwrap();
-    assert!(picture.starts_with(&[0xff, 0xd8]));
+    assert_eq!(jpeg_size(&picture), (1280, 720));
     assert!(text(&page).await.contains("in view"));
 
     let late = "<header>Free over $50</header><p id=p>Basket: 0,00 €</p>
@@ -67,5 +72,13 @@ async fn a_page_is_read_as_it_is_rendered() {
     page.open(&site.page("/none", "Sold out"), patiently()).await.unwrap();
     page.wait_for_price(after_millis(200)).await.unwrap();
     assert_eq!(text(&page).await, "Sold out");
+    drop(page);
+
+    let tall = browser.page(Viewport { width: 400, height: 1500 }).await.unwrap();
+    tall.open(&site.url("/none"), patiently()).await.unwrap();
+    assert_eq!(
+        jpeg_size(&tall.screenshot(&Focus::Viewport, patiently()).await.unwrap()),
+        (400, 1500)
+    );
     browser.shutdown().await;
 }
