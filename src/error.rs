@@ -30,6 +30,11 @@ impl Error {
         Self::Usage(message.to_string())
     }
 
+    /// Whether the store was there to be used, and could not be.
+    pub(crate) fn is_store_failure(&self) -> bool {
+        matches!(self, Self::Store(error) if !matches!(error, StoreError::Absent(_) | StoreError::NewerFormat { .. } | StoreError::Locked(_)))
+    }
+
     pub(crate) fn failed(message: impl ToString) -> Self {
         Self::Failed(message.to_string())
     }

@@ -45,6 +45,7 @@ mod process;
 mod product;
 mod report;
 mod runner;
+mod secrets;
 mod spec;
 mod store;
 mod suggest;

@@ -10,8 +10,8 @@ use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::process::{Child, Command};
 
@@ -34,14 +34,21 @@ done
 "#;
 
 /// Starts programs, and sees to it that none outlives this value or this process.
+#[derive(Default)]
 pub struct Watchdog {
-    pipe: Arc<PipeWriter>,
-    family: String,
+    shell: Mutex<Option<Shell>>,
     children: AtomicU64,
 }
 
-impl Watchdog {
-    pub fn start() -> io::Result<Self> {
+#[derive(Clone)]
+struct Shell {
+    pipe: Arc<PipeWriter>,
+    /// What the marks of all of this watchdog's children begin with.
+    family: String,
+}
+
+impl Shell {
+    fn start() -> io::Result<Self> {
         let family = format!("{:016x}", fastrand::u64(..));
         let (reader, pipe) = io::pipe()?;
         let mut shell = std::process::Command::new("/bin/sh")
@@ -52,13 +59,22 @@ impl Watchdog {
             .process_group(0)
             .spawn()?;
         std::thread::Builder::new().name("watchdog".into()).spawn(move || shell.wait())?;
-        Ok(Self { pipe: Arc::new(pipe), family, children: AtomicU64::new(0) })
+        Ok(Self { pipe: Arc::new(pipe), family })
+    }
+}
+
+impl Watchdog {
+    fn shell(&self) -> io::Result<Shell> {
+        let mut shell = self.shell.lock().unwrap_or_else(PoisonError::into_inner);
+        let running = shell.take().map_or_else(Shell::start, Ok)?;
+        Ok(shell.insert(running).clone())
     }
 
     /// Starts `command` in a process group of its own.
     pub fn spawn(&self, mut command: Command) -> io::Result<Supervised> {
-        let mark = format!("{}.{}.", self.family, self.children.fetch_add(1, Ordering::Relaxed));
-        let pipe = self.pipe.as_raw_fd();
+        let shell = self.shell()?;
+        let mark = format!("{}.{}.", shell.family, self.children.fetch_add(1, Ordering::Relaxed));
+        let pipe = shell.pipe.as_raw_fd();
         command.env(MARK, &mark).process_group(0);
         // The child reports itself before it runs, so there is no moment at which it is unwatched.
         // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
@@ -73,7 +89,7 @@ impl Watchdog {
         let child = command.spawn()?;
         let group = child.id().and_then(|id| i32::try_from(id).ok());
         let group = group.ok_or_else(|| io::Error::other("the program has no process ID"))?;
-        Ok(Supervised { child, group, mark, pipe: Arc::clone(&self.pipe), released: false })
+        Ok(Supervised { child, group, mark, pipe: shell.pipe, released: false })
     }
 }
 

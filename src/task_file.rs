@@ -8,9 +8,11 @@ use crate::spec::{Definition, LONGEST_FILE, Task};
 use crate::suggest::hint;
 use crate::{Error, tables};
 
-pub const BUNDLED: [(&str, &str); 2] = [
+pub const BUNDLED: [(&str, &str); 4] = [
     ("prices", include_str!("../tasks/prices.toml")),
     ("prices-browser", include_str!("../tasks/prices-browser.toml")),
+    ("reprice", include_str!("../tasks/reprice.toml")),
+    ("intake", include_str!("../tasks/intake.toml")),
 ];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {

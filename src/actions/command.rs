@@ -87,12 +87,9 @@ impl Perform for CommandSpec {
             }
             _ => None,
         };
-        let fault = request.fault(
-            &ending,
-            exit,
-            if stderr.is_empty() { &stdout } else { &stderr },
-            context,
-        );
+        // Redacted before it is cut short, which could leave half of a secret.
+        let said = context.redact(if stderr.is_empty() { &stdout } else { &stderr });
+        let fault = request.fault(&ending, exit, &said, context);
         let mut blobs = vec![
             Blob::json(EvidenceKind::Exchange, &Exchange { run: request.run.clone(), exit }),
             Blob::new(EvidenceKind::Output, stdout),
@@ -155,8 +152,12 @@ impl Request {
                 let last = last
                     .map(|line| format!(", saying: {}", shorten(line.trim(), 300)))
                     .unwrap_or_default();
-                let kind =
-                    if context.exit_counts { FaultKind::Refuted } else { FaultKind::ActionError };
+                let kind = match exit {
+                    _ if context.exit_counts => FaultKind::Refuted,
+                    // A program that was killed may have left a request on its way.
+                    128.. => FaultKind::InDoubt,
+                    _ => FaultKind::ActionError,
+                };
                 (
                     kind,
                     format!("exit {exit}"),

@@ -80,7 +80,7 @@ impl Perform for CustomSpec {
             Err(_) => {
                 let detail =
                     format!("{name} was stopped at the timeout of {}.", spell(context.timeout()));
-                Fault::new(FaultKind::ActionError, "timeout", detail).into()
+                Fault::new(FaultKind::InDoubt, "timeout", detail).into()
             }
         }
     }

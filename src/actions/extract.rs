@@ -75,9 +75,13 @@ pub fn product_fault(doubt: &Doubt) -> Fault {
     let (kind, label) = match doubt.kind {
         DoubtKind::NoPrice => (FaultKind::Refuted, "no price on the page"),
         DoubtKind::Conflict => (FaultKind::Halted(Reason::Unclear), "no single price"),
-        DoubtKind::Gone => (FaultKind::Empty(Reason::Gone), "page says not found"),
-        DoubtKind::Blocked => (FaultKind::Empty(Reason::Blocked), "login, consent or bot check"),
-        DoubtKind::NotAProduct => (FaultKind::Empty(Reason::NotAProduct), "not a product's page"),
+        DoubtKind::Gone => (FaultKind::Disproved(Reason::Gone), "page says not found"),
+        DoubtKind::Blocked => {
+            (FaultKind::Disproved(Reason::Blocked), "login, consent or bot check")
+        }
+        DoubtKind::NotAProduct => {
+            (FaultKind::Disproved(Reason::NotAProduct), "not a product's page")
+        }
     };
     Fault::new(kind, label, &doubt.detail)
 }

@@ -2,35 +2,37 @@
 
 mod browser;
 mod command;
+mod context;
 mod custom;
 mod extract;
 mod http;
 mod json_body;
+mod login;
+mod prepared;
+pub mod read;
 mod redact;
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::fmt::Display;
 
 use serde::Serialize;
 
 pub use self::browser::{Browsers, refuse_unusable, unenforced};
+pub use self::context::{Brake, Context, Session, World};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, product_fault};
+pub use self::login::Logins;
+pub use self::prepared::Prepared;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{Expr, Scope, StageId, StageSet, Unclear};
-use crate::net::{Network, Setback, Trouble};
-use crate::pace::Slot;
-use crate::process::Watchdog;
-use crate::spec::{ActionSpec, Stage, Task};
+use crate::expr::{Expr, Scope, StageSet, Unclear};
+use crate::net::{Setback, Trouble};
+use crate::spec::{ActionSpec, Stage};
 use crate::value::Value;
 
 /// An action that reaches outside, in the steps that let the runner put an intent between
 /// the last wait and the first byte sent.
-pub trait Perform: Sync {
-    /// Serialised, this is a write's evidence, and what tells one write's content from another's.
-    type Request: Serialize + Send + Sync;
-    type Clearance: Send;
+trait Perform: Sync {
+    type Request: Serialize + Display + Send + Sync;
+    type Clearance: Send + Sync;
 
     fn prepare(&self, scope: &Scope) -> Result<Self::Request, Unclear>;
 
@@ -47,58 +49,6 @@ pub trait Perform: Sync {
         clearance: Self::Clearance,
         context: &mut Context,
     ) -> impl Future<Output = Observed> + Send;
-}
-
-/// What all of a sitting's actions share.
-pub struct World {
-    pub task: Arc<Task>,
-    pub network: Network,
-    pub watchdog: Arc<Watchdog>,
-    pub browsers: Browsers,
-    pub custom: HashMap<String, Arc<dyn Action>>,
-}
-
-/// What one item's stages share, and which is never stored.
-#[derive(Default)]
-pub struct Session {
-    cookies: cookie_store::CookieStore,
-    page: Option<browser::OpenPage>,
-}
-
-impl Session {
-    pub fn close_page(&mut self) {
-        self.page = None;
-    }
-}
-
-pub struct Context<'a> {
-    pub world: &'a World,
-    pub id: StageId,
-    pub stage: &'a Stage,
-    pub scope: &'a Scope,
-    pub session: &'a mut Session,
-    pub slot: &'a mut Slot,
-    pub idempotency_key: Option<String>,
-    /// Whether the task takes this stage's exit code as a check.
-    pub exit_counts: bool,
-}
-
-impl Context<'_> {
-    fn timeout(&self) -> Duration {
-        self.stage.timeout.unwrap_or(self.world.task.constraints.timeout)
-    }
-
-    /// Whether anything reads this field of the stage's result.
-    fn is_read(&self, field: &str) -> bool {
-        self.world.task.reads.stage_fields.contains(&(self.id, field.to_owned()))
-    }
-
-    /// The address at which the last browser stage left the page.
-    fn page_before(&self) -> Option<&str> {
-        let results = self.world.task.stages.iter().zip(&self.scope.stages).take(self.id);
-        let pages = results.filter(|(stage, _)| matches!(stage.action, ActionSpec::Browser(_)));
-        pages.filter_map(|(_, result)| result.get("url")?.as_str()).last()
-    }
 }
 
 /// What came of an action.
@@ -135,31 +85,24 @@ pub fn set(values: &[(String, Expr)], scope: &Scope) -> Observed {
     }
 }
 
-/// An action's result as expressions see it. It is read from the evidence alone, whether that
+/// A stage's result as expressions see it. It is read from the evidence alone, whether that
 /// was gathered just now or before a crash.
-pub fn result(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
+pub fn result(stage: &Stage, blobs: &[Blob]) -> Option<Value> {
+    if stage.repeat.is_none() {
+        return result_of(&stage.action, blobs);
+    }
+    let replies = blobs.chunk_by(|_, next| next.piece.kind != EvidenceKind::Exchange);
+    let results = replies.map(|blobs| result_of(&stage.action, blobs)).collect::<Option<_>>()?;
+    Some(Value::map([("results", Value::List(results))]))
+}
+
+/// The result of one request or command.
+pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
     match action {
         ActionSpec::Http(_) => http::result(blobs),
         ActionSpec::Command(_) => command::result(blobs),
         ActionSpec::Browser(_) => browser::result(blobs),
         ActionSpec::Custom(_) => custom::result(blobs),
-        ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
-    }
-}
-
-/// What an action would do first for an item, in a line.
-pub fn preview(action: &ActionSpec, scope: &Scope) -> Option<Result<String, Unclear>> {
-    match action {
-        ActionSpec::Http(http) => Some(http.prepare(scope).map(|request| request.to_string())),
-        ActionSpec::Command(command) => {
-            Some(command.prepare(scope).map(|request| request.to_string()))
-        }
-        ActionSpec::Browser(browser) => {
-            Some(browser.prepare(scope).map(|request| request.to_string()))
-        }
-        ActionSpec::Custom(custom) => {
-            Some(custom.prepare(scope).map(|with| format!("{} {with}", custom.name)))
-        }
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
 }

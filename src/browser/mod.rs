@@ -7,6 +7,7 @@
 
 mod channel;
 mod chromium;
+mod cookies;
 mod error;
 mod events;
 mod folder;

@@ -7,6 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
+use super::review::{Review, Signer};
 use crate::spec::{MOST_CONCURRENCY, parse_duration};
 use crate::{Error, Reason, RunId, Status, Task, tables, time};
 
@@ -61,7 +62,7 @@ pub enum Command {
     Run {
         #[command(flatten)]
         task: TaskArgs,
-        /// Show what each item would do first, and send, run and store nothing
+        /// Show every write, and make none; for a task that only reads, send nothing
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
@@ -76,6 +77,17 @@ pub enum Command {
         reason: Vec<Reason>,
         #[command(flatten)]
         sitting: SittingArgs,
+    },
+    /// Approve drafts, settle unknown outcomes, and accept or reject items
+    #[command(subcommand)]
+    Review(Review),
+    /// Take back a run's writes, the latest first
+    Undo {
+        /// Only these items [default: all]
+        #[arg(value_name = "KEY")]
+        keys: Vec<String>,
+        #[command(flatten)]
+        signer: Signer,
     },
     /// List the runs in the store
     Runs(View),
@@ -134,6 +146,34 @@ pub enum Command {
         #[arg(long)]
         url: Url,
     },
+    /// Check the journal and every piece of evidence
+    Fsck(View),
+    /// Remove old runs, and evidence that nothing names
+    Gc {
+        /// Remove all but each task's latest N runs
+        #[arg(long, value_name = "N")]
+        keep: Option<usize>,
+        /// Remove runs older than this, such as 90d
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        older_than: Option<Duration>,
+        /// Say what would go, and remove nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Serve a practice API on this machine, for the tasks reprice and intake
+    Sandbox {
+        /// The port on 127.0.0.1; 0 takes any free one
+        #[arg(long, default_value_t = 8717)]
+        port: u16,
+        /// How long a token lasts
+        #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
+        token_life: Duration,
+        /// How many requests it answers in a second
+        #[arg(long, value_name = "N", default_value_t = 200)]
+        rate: u32,
+    },
     /// Say what is installed, and how to get the rest
     Doctor,
     /// Print a completion script for a shell
@@ -188,6 +228,9 @@ pub struct SittingArgs {
     /// Accept that some constraints cannot be enforced through --webdriver
     #[arg(long, requires = "webdriver")]
     pub allow_unenforced: bool,
+    /// Make again the `once` writes that earlier runs made
+    #[arg(long)]
+    pub repeat_once: bool,
     #[command(flatten)]
     pub view: View,
 }

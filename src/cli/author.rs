@@ -12,7 +12,7 @@ use super::{Exit, Failure, console, text};
 use crate::engine::Reason;
 use crate::product::{self, Reading, Selectors};
 use crate::runner::Plan;
-use crate::{Error, Options, Status, actions, page, task_file};
+use crate::{Error, Options, Status, Task, actions, page, task_file};
 
 /// How many items a dry run shows, unless --limit says.
 const ITEMS_SHOWN: usize = 20;
@@ -24,30 +24,28 @@ pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, Failure> {
     let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
     written.map_err(|cause| Failure::at(&path, "write", &cause))?;
     let path = text::quote(&path.to_string_lossy());
-    console::print(&format!(
-        "Wrote {path}. Edit it, and then:\n  counterfoil run {path} --input urls.csv"
-    ))
+    console::print(&format!("Wrote {path}. Edit it, and then:\n  counterfoil check {path}"))
 }
 
 pub fn check(args: &TaskArgs) -> Result<Exit, Failure> {
-    describe(args, 0)
+    describe(&args.load()?, args, 0)
 }
 
-pub fn dry_run(args: &TaskArgs, limit: Option<usize>) -> Result<Exit, Failure> {
-    describe(args, limit.unwrap_or(ITEMS_SHOWN))?;
+pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> Result<Exit, Failure> {
+    describe(task, args, limit.unwrap_or(ITEMS_SHOWN))?;
     console::print("This was a dry run: nothing was sent, run or stored.")
 }
 
-fn describe(args: &TaskArgs, items_shown: usize) -> Result<Exit, Failure> {
-    let (task, mut lines) = (args.load()?, Vec::new());
+fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> Result<Exit, Failure> {
+    let mut lines = Vec::new();
     let options =
         Options { input: args.input.clone(), sheet: args.sheet.clone(), ..Options::default() };
-    let plan = Plan::make(&task, &options, |key, first_action| {
+    let plan = Plan::make(task, &options, |key, first_action| {
         if lines.len() < items_shown {
             lines.push(vec![key.escape_debug().to_string(), first_action()]);
         }
     })?;
-    console::print(&text::plan(&task, plan.as_ref(), &lines))
+    console::print(&text::plan(task, plan.as_ref(), &lines))
 }
 
 #[derive(Serialize)]

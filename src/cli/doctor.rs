@@ -7,7 +7,7 @@ use crate::process::Watchdog;
 use crate::{Store, StoreError};
 
 pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
-    let survey = Installation::survey(&Watchdog::start()?).await;
+    let survey = Installation::survey(&Watchdog::default()).await;
     let program = |program: &Result<Program, Missing>| match program {
         Ok(Program { path, version }) => {
             format!("{} at {}", version.as_deref().unwrap_or("an unknown version"), path.display())
@@ -15,7 +15,9 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
         Err(_) => "missing".to_owned(),
     };
     let store = match Store::open_for_reading(&global.store).map(|store| store.runs()) {
-        Ok(Ok(runs)) => format!("{}, with {} runs", global.store.display(), runs.len()),
+        Ok(Ok(runs)) => {
+            format!("{}, with {}", global.store.display(), text::count(runs.len(), "run"))
+        }
         Ok(Err(error)) => error.to_string(),
         Err(StoreError::Absent(_)) => {
             format!("none yet; the first run makes {}", global.store.display())

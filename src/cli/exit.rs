@@ -3,7 +3,7 @@
 use std::io;
 
 use super::console;
-use crate::{Error, StoreError};
+use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -40,13 +40,7 @@ impl Failure {
     pub(super) fn tell(&self) -> Exit {
         console::note(&format!("error: {}", self.error));
         self.advice.iter().for_each(|advice| console::note(advice));
-        match self.error {
-            Error::Task(_)
-            | Error::Usage(_)
-            | Error::Store(
-                StoreError::Absent(_) | StoreError::NewerFormat { .. } | StoreError::Locked(_),
-            ) => Exit::Refused,
-            Error::Store(_) | Error::Failed(_) => Exit::RunnerFailed,
-        }
+        let failed = self.error.is_store_failure() || matches!(self.error, Error::Failed(_));
+        if failed { Exit::RunnerFailed } else { Exit::Refused }
     }
 }

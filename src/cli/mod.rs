@@ -8,8 +8,11 @@ mod doctor;
 mod exit;
 mod progress;
 mod read;
+mod review;
 mod run;
+mod sandbox;
 mod text;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -17,6 +20,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
 use self::exit::{Exit, Failure};
+use crate::store::Retention;
 
 /// Runs the `counterfoil` command with this process's arguments.
 pub fn main() -> ExitCode {
@@ -32,11 +36,22 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         Command::Doctor => block_on(doctor::doctor(&global)),
         Command::Init { name, output } => author::init(&name, output),
         Command::Check(task) => author::check(&task),
-        Command::Run { task, dry_run: true, sitting } => author::dry_run(&task, sitting.limit),
+        Command::Run { task, dry_run: true, sitting } => {
+            block_on(run::dry_run(&global, &task, &sitting))
+        }
         Command::Run { task, sitting, .. } => block_on(run::run(&global, &task, &sitting)),
         Command::Resume(sitting) => block_on(run::resume(&global, &sitting, None)),
         Command::Retry { reason, sitting } => {
             block_on(run::resume(&global, &sitting, Some(&reason)))
+        }
+        Command::Review(review) => block_on(review::review(&global, review)),
+        Command::Undo { keys, signer } => block_on(run::undo(&global, &keys, &signer.signature())),
+        Command::Fsck(view) => upkeep::fsck(&global, view.format),
+        Command::Gc { keep, older_than, dry_run, view } => {
+            upkeep::gc(&global, Retention { keep, older_than }, dry_run, view.format)
+        }
+        Command::Sandbox { port, token_life, rate } => {
+            block_on(sandbox::serve(port, token_life, rate))
         }
         Command::Runs(view) => read::runs(&global, view.format),
         Command::Report(view) => read::report(&global, view.format),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
 
 use super::console::BAR;
-use crate::{Progress, RunId, Status};
+use crate::{Progress, RunId};
 
 /// A log names every item of a run up to this size, and as many failures of a larger one.
 const ITEMS_NAMED: u64 = 200;
@@ -21,6 +21,7 @@ pub struct Display {
 #[derive(Default)]
 struct Seen {
     run: Option<RunId>,
+    undoing: bool,
     total: u64,
     verified: u64,
     needs_human: u64,
@@ -37,6 +38,11 @@ impl Display {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner).run.clone()
     }
 
+    pub fn has_begun(&self) -> bool {
+        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.run.is_some() || seen.undoing
+    }
+
     pub fn update(&self, progress: Progress) {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         match progress {
@@ -45,9 +51,10 @@ impl Display {
                 let (run, last_line) = (Some(report.run_id.clone()), Some(Instant::now()));
                 *seen = Seen {
                     run,
+                    undoing: false,
                     total: items.total,
-                    verified: items.verified,
-                    needs_human: items.needs_human,
+                    verified: items.verified + items.accepted,
+                    needs_human: items.needs_human + items.rejected,
                     last_line,
                 };
                 tracing::info!(
@@ -58,12 +65,13 @@ impl Display {
                 );
                 self.start_bar(&seen);
             }
+            Progress::Undoing { writes } => {
+                seen.undoing = true;
+                tracing::info!("writes to take back: {writes}");
+            }
             Progress::Finished { key, status, reason } => {
-                *(if status == Status::Verified {
-                    &mut seen.verified
-                } else {
-                    &mut seen.needs_human
-                }) += 1;
+                *(if status.has_output() { &mut seen.verified } else { &mut seen.needs_human }) +=
+                    1;
                 BAR.set_position(seen.done());
                 if seen.total <= ITEMS_NAMED && !self.bar
                     || reason.is_some() && seen.needs_human <= ITEMS_NAMED

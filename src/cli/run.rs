@@ -6,7 +6,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{Format, Global, SittingArgs, TaskArgs};
 use super::progress::Display;
-use super::{Exit, Failure, console, text};
+use super::{Exit, Failure, author, console, text};
+use crate::runner::Signature;
 use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
 
 pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Result<Exit, Failure> {
@@ -24,6 +25,76 @@ pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Res
         async |runner| runner.run(task).await,
     )
     .await
+}
+
+pub async fn dry_run(
+    global: &Global,
+    args: &TaskArgs,
+    sitting: &SittingArgs,
+) -> Result<Exit, Failure> {
+    let task = args.load()?;
+    if !task.writes() {
+        return author::dry_run(&task, args, sitting.limit);
+    }
+    let options = Options {
+        input: args.input.clone(),
+        sheet: args.sheet.clone(),
+        ..options(global, sitting)
+    };
+    let rehearsed =
+        Runner::rehearse(task, options, Store::open_for_reading(&global.store).ok()).await?;
+    let items =
+        rehearsed.items.iter().map(|(key, lines)| format!("{key}\n    {}\n", lines.join("\n    ")));
+    let (ending, writes) =
+        (text::ending(&rehearsed.ending), text::count(rehearsed.writes, "write"));
+    console::print(&format!(
+        "{}\n{ending}This was a dry run: {writes} shown, and none made.",
+        items.collect::<String>()
+    ))?;
+    Ok(if matches!(rehearsed.ending, Ending::Halted(_) | Ending::HostsDown(_)) {
+        Exit::StoppedEarly
+    } else {
+        Exit::Success
+    })
+}
+
+pub async fn undo(
+    global: &Global,
+    keys: &[String],
+    signature: &Signature,
+) -> Result<Exit, Failure> {
+    let options = Options { run_id: global.run_id.clone(), ..Options::default() };
+    let display = Arc::new(Display::new(global.quiet));
+    let shown = display.clone();
+    let runner = Runner::new(Store::open_existing(&global.store)?, options)
+        .with_progress(move |progress| shown.update(progress));
+    let signalled = heed_signals(runner.stopper(), display)?;
+    let outcome = runner.undo(keys, signature).await?;
+    let mut lines = vec![format!(
+        "Run {}: took back {}.",
+        outcome.run_id,
+        text::count(outcome.undone, "write")
+    )];
+    lines.extend(
+        outcome.refused.iter().map(|(key, why)| format!("  {key}\n      Not taken back: {why}")),
+    );
+    lines.extend((outcome.lasting > 0).then(|| {
+        format!(
+            "Left in place, by stages with no `undo`: {}.",
+            text::count(outcome.lasting, "write")
+        )
+    }));
+    lines.extend(outcome.halted.map(|why| text::ending(&Ending::Halted(why))));
+    lines.extend((outcome.left > 0).then(|| {
+        format!("{} to go: {}", outcome.left, text::command(global, "undo", &outcome.run_id))
+    }));
+    console::print(&lines.join("\n"))?;
+    Ok(match signalled.get() {
+        Some(exit) => *exit,
+        None if outcome.left > 0 => Exit::StoppedEarly,
+        None if outcome.refused.is_empty() && outcome.lasting == 0 => Exit::Success,
+        None => Exit::NeedsPerson,
+    })
 }
 
 /// With `reasons`, this is `retry`.
@@ -55,6 +126,7 @@ fn options(global: &Global, sitting: &SittingArgs) -> Options {
             .map(|command| ["/bin/sh", "-c", command].map(String::from).into()),
         webhook: sitting.webhook.as_ref().map(ToString::to_string),
         webdriver: sitting.webdriver.as_ref().map(ToString::to_string),
+        repeat_once: sitting.repeat_once,
         allow_unenforced: sitting.allow_unenforced,
         ..Options::default()
     }
@@ -94,7 +166,9 @@ async fn attend(
     };
     Ok(match (signalled.get(), ending) {
         (Some(exit), _) => *exit,
-        (None, Ending::Finished) if report.items.verified == report.items.total => Exit::Success,
+        (None, Ending::Finished) if report.items.needs_human + report.items.rejected == 0 => {
+            Exit::Success
+        }
         (None, Ending::Finished) => Exit::NeedsPerson,
         (None, _) => Exit::StoppedEarly,
     })
@@ -112,7 +186,7 @@ fn heed_signals(stopper: Stopper, display: Arc<Display>) -> std::io::Result<Arc<
                 _ = interrupt.recv() => Exit::Interrupted,
                 _ = terminate.recv() => Exit::Terminated,
             };
-            if display.run().is_none() {
+            if !display.has_begun() {
                 // Still reading the input, which may block for ever; nothing has begun.
                 std::process::exit(exit as i32);
             } else if first.set(exit).is_ok() {

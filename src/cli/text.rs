@@ -4,12 +4,10 @@ use std::path::Path;
 
 use super::args::{DEFAULT_STORE, Global};
 use crate::engine::Verdict;
-use crate::report::{Diff, Difference, HistoryEntry, Step, Timeline};
+use crate::report::{Decided, Diff, Difference, Exhibit, HistoryEntry, Step, Timeline};
 use crate::runner::Plan;
 use crate::value::shorten;
-use crate::{
-    Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Status, Store, Task, Value,
-};
+use crate::{Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Store, Task, Value};
 
 const CAUSES_SHOWN: usize = 5;
 const ITEMS_SHOWN: usize = 5;
@@ -18,6 +16,7 @@ pub fn ending(ending: &Ending) -> String {
     match ending {
         Ending::Finished | Ending::Stopped => String::new(),
         Ending::Deadline => "Stopped at the deadline.\n".to_owned(),
+        Ending::Halted(why) => format!("Stopped, because {}.\n", why.trim_end_matches('.')),
         Ending::Limit => "Stopped at the limit.\n".to_owned(),
         Ending::HostsDown(hosts) => format!(
             "Stopped, because {} stayed down. If an address is wrong, resume with --outage 0 to hand its items to a person.\n",
@@ -48,12 +47,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         vec![cause.count.to_string(), cause.reason.to_string(), format!("{place}{}", cause.cause)]
     });
     let items = store.needing_a_person(&report.run_id, ITEMS_SHOWN)?;
-    let mut listed: String = items
-        .iter()
-        .map(|item| {
-            format!("  {}\n      {}\n", item.key, item.detail.as_deref().unwrap_or_default())
-        })
-        .collect();
+    let mut listed = waiting(&items);
     if let more @ 1.. = report.items.needs_human.saturating_sub(items.len() as u64) {
         listed += &format!("  and {more} more\n");
     }
@@ -67,21 +61,31 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
             "Set aside",
             waived.chain(report.unenforced.iter().map(|what| format!("  {what}\n"))).collect(),
         ),
-        section("Next", next_commands(global, report, items.first())),
+        section("Next", next_commands(global, report, &items)),
     ];
     Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
-fn next_commands(global: &Global, report: &Report, first: Option<&ItemResult>) -> String {
+fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> String {
     let mut commands = Vec::new();
     if report.state == RunState::Interrupted {
         commands.push("resume".to_owned());
     }
     commands.push("export --output results.xlsx".to_owned());
-    commands.extend(first.map(|item| format!("show {}", quote(&item.key))));
-    if report.state == RunState::Finished
-        && report.causes.iter().any(|cause| cause.reason == Reason::AttemptsExhausted)
-    {
+    commands.extend(shown.first().map(|item| format!("show {}", quote(&item.key))));
+    let has = |reason| report.causes.iter().any(|cause| cause.reason == reason);
+    commands.extend(
+        (report.items.needs_human > ITEMS_SHOWN as u64 || has(Reason::Approval))
+            .then(|| "review list".to_owned()),
+    );
+    commands.extend(has(Reason::Approval).then(|| "review approve KEY...".to_owned()));
+    commands.extend(
+        has(Reason::EffectUnknown).then(|| "review settle KEY... --done|--not-done".to_owned()),
+    );
+    let worth_retrying = shown
+        .iter()
+        .any(|item| item.reason == Some(Reason::AttemptsExhausted) && item.attempts > 1);
+    if report.state == RunState::Finished && worth_retrying {
         commands.push("retry --reason attempts_exhausted".to_owned());
     }
     commands.iter().map(|words| format!("  {}\n", command(global, words, &report.run_id))).collect()
@@ -96,6 +100,24 @@ pub fn command(global: &Global, words: &str, run: &RunId) -> String {
         format!(" --store {}", quote(&global.store.to_string_lossy()))
     };
     format!("counterfoil {words} -r {run}{store}")
+}
+
+/// Such as `1 run` or `2 runs`.
+pub fn count(number: impl ToString, thing: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {thing}{}", if number == "1" { "" } else { "s" })
+}
+
+pub fn waiting(items: &[ItemResult]) -> String {
+    let lines = items.iter().map(|item| {
+        let reason = item.reason.map(|reason| reason.to_string()).unwrap_or_default();
+        format!(
+            "  {}  ({reason})\n      {}\n",
+            item.key,
+            item.detail.as_deref().unwrap_or_default()
+        )
+    });
+    lines.collect()
 }
 
 /// One word for a shell.
@@ -125,7 +147,7 @@ pub fn runs(runs: &[Report]) -> String {
 
 pub fn timeline(timeline: &Timeline) -> String {
     let item = &timeline.result;
-    let outputs = item.output.iter().filter(|_| item.status == Status::Verified);
+    let outputs = item.output.iter().filter(|_| item.status.has_output());
     let mut text = format!("{}\n{}\n", item.key, outcome(item));
     text += &table(
         outputs.map(|(name, value)| vec![name.to_string(), shorten(&value.to_string(), 300)]),
@@ -149,11 +171,12 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
     step.claimed.iter().for_each(|success| {
         row("claim", if *success { "success" } else { "no success" }.to_owned())
     });
-    for piece in &step.evidence {
+    for Exhibit { piece, damaged } in &step.evidence {
         let kind = format!("{:?}", piece.kind).to_lowercase();
+        let state = if *damaged { ", DAMAGED" } else { "" };
         row(
             "evidence",
-            format!("{:.12}  {kind}, {}", piece.hash, indicatif::DecimalBytes(piece.size)),
+            format!("{:.12}  {kind}, {}{state}", piece.hash, indicatif::DecimalBytes(piece.size)),
         );
     }
     step.values.iter().for_each(|values| row("values", values.excerpt()));
@@ -166,7 +189,16 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
         row("check", format!("{}: {result} ({})", finding.check, finding.rung));
     }
     step.problems.iter().for_each(|problem| row("problem", problem.clone()));
-    step.decisions.iter().for_each(|decision| row("decision", decision.clone()));
+    for Decided { decision, by, why, at } in &step.decisions {
+        let by = by.as_ref().map(|name| format!(" (by {name} at {at})")).unwrap_or_default();
+        row(
+            "decision",
+            format!(
+                "{decision}{by}{}",
+                why.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+            ),
+        );
+    }
     rows
 }
 
@@ -203,7 +235,7 @@ pub fn history(entries: &[HistoryEntry]) -> String {
         });
         let outputs: Vec<String> =
             outputs.map(|(name, value)| format!("{name} {}", value.excerpt())).collect();
-        let what = if result.status == Status::Verified {
+        let what = if result.status.has_output() {
             outputs.join(", ")
         } else {
             result.detail.clone().unwrap_or_default()
@@ -216,8 +248,12 @@ pub fn plan(task: &Task, plan: Option<&Plan>, first_actions: &[Vec<String>]) -> 
     let stages: Vec<&str> = task.stages.iter().map(|stage| stage.name.as_str()).collect();
     let mut text = format!("The task {} is valid: {}\n", task.name, task.goal);
     let mut facts = vec![vec!["stages".to_owned(), stages.join(", ")]];
-    let items = plan
-        .map_or("none yet; give them with --input FILE".to_owned(), |plan| plan.items.to_string());
+    let unread = if task.inputs.listing.is_some() {
+        "listed when the run begins"
+    } else {
+        "none yet; give them with --input FILE"
+    };
+    let items = plan.map_or(unread.to_owned(), |plan| plan.items.to_string());
     facts.push(vec!["items".to_owned(), items]);
     if let Some(plan) = plan.filter(|plan| !plan.hosts.is_empty()) {
         let hosts: Vec<String> =

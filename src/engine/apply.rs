@@ -1,11 +1,13 @@
-//! How each event changes an item's state.
+//! Which events may follow a state, and how each changes it.
 
-use super::state::{Backoff, Phase, StageResult};
+use super::state::{Phase, StageResult};
+use super::write::Flight;
 use super::{
-    Decision, Event, Fault, FaultKind, Finding, Gathered, ItemState, SessionPart, Status, Verdict,
+    Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, ItemState, Reason, Ruling,
+    Status, Verdict,
 };
 use crate::expr::StageId;
-use crate::spec::{Effect, Rung, Task};
+use crate::spec::{Autonomy, Effect, Rung, Task};
 
 /// An event that cannot follow the state. The journal or its writer is broken.
 #[derive(Debug, thiserror::Error)]
@@ -31,12 +33,12 @@ impl ItemState {
             }
             Event::Claim { success, .. } => self.claim = Some(*success),
             Event::Fault { stage, fault } => self.action_failed(task, *stage, fault),
-            Event::Evidence(_) if self.fault.is_some() => {}
             Event::Evidence(gathered) => self.action_done(task, gathered),
+            Event::Looked(look) => self.looked(task, look),
             Event::Findings { findings, faults, .. } => {
                 if self.weigh(faults) {
                     if let Some(result) = self.stages.last_mut() {
-                        result.proof = best_rung(findings);
+                        result.proof = result.proof.max(best_rung(findings));
                     }
                     self.phase = Phase::Entering;
                 }
@@ -49,7 +51,8 @@ impl ItemState {
                     );
                 }
             }
-            Event::Decision(decision) => self.decide(task, decision),
+            Event::Decision(decision) => self.decide(decision),
+            Event::Ruling(ruling) => self.rule(task, ruling),
         }
         self.phase = self.due(task);
         Ok(())
@@ -79,12 +82,17 @@ impl ItemState {
         }
     }
 
-    fn has_checks_after(&self, task: &Task, stage: Option<StageId>) -> bool {
+    pub(super) fn has_checks_after(&self, task: &Task, stage: Option<StageId>) -> bool {
         task.escalation.when.iter().any(|rule| rule.ready_after() == stage)
             || stage.is_some_and(|id| {
-                let has_result = self.stages[id].gathered.is_some();
-                has_result && (!task.stages[id].checks.is_empty() || self.exit_counts(task, id))
+                self.awaits_checks(id)
+                    && (!task.stages[id].checks.is_empty() || self.exit_counts(task, id))
             })
+    }
+
+    /// A stage with no result has nothing to check, and one that was read back was checked then.
+    pub(super) fn awaits_checks(&self, stage: StageId) -> bool {
+        self.stages[stage].gathered.is_some() && self.stages[stage].change.is_none()
     }
 
     /// After a write, the exit code of a command that reads is a check.
@@ -93,18 +101,45 @@ impl ItemState {
             && task.stages.get(stage).is_some_and(|stage| stage.exit_is_a_check())
     }
 
-    fn admits(&self, task: &Task, event: &Event) -> bool {
-        if self.status != Status::Pending {
-            return *event == Decision::Reopen.into() && self.can_reopen();
+    /// Whether a person may rule so on the item as it stands.
+    pub fn allows(&self, ruling: &Ruling) -> bool {
+        let waiting = self
+            .reason()
+            .filter(|_| self.status == Status::NeedsHuman && self.undoing == Default::default());
+        let unknown = waiting == Some(Reason::EffectUnknown);
+        match ruling {
+            // With no read-back, trying again could double the write.
+            Ruling::Reopen => {
+                waiting.is_some_and(|reason| reason != Reason::NotUndone)
+                    && (!unknown || self.write.is_some())
+            }
+            Ruling::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
+            Ruling::Settle { .. } => unknown,
+            Ruling::Accept { .. } => matches!(self.status, Status::NeedsHuman | Status::Rejected),
+            Ruling::Reject => !matches!(self.status, Status::Pending | Status::Rejected),
+            Ruling::Undo { stage, .. }
+            | Ruling::Undone { stage, .. }
+            | Ruling::NotUndone { stage, .. } => {
+                self.made().iter().any(|made| made.stage == *stage)
+            }
         }
+    }
+
+    fn admits(&self, task: &Task, event: &Event) -> bool {
         let (phase, next, faulted) = (self.due(task), self.stages.len(), self.fault.is_some());
         let acting = |stage: &StageId| *stage == next && matches!(phase, Phase::Acting { .. });
         let entering = |stage: &StageId| *stage == next && phase == Phase::Entering;
+        let reads_back = task.stages.get(next).is_some_and(|stage| stage.read_back.is_some());
         let may_have_written_once = self.may_have_written_once(task);
         match event {
+            Event::Ruling(ruling) => self.allows(ruling),
+            _ if self.status != Status::Pending => false,
             Event::Previous(_) => phase == Phase::New,
             Event::Claim { stage, .. } => acting(stage) && !faulted,
-            Event::Evidence(gathered) => acting(&gathered.stage),
+            Event::Evidence(gathered) => {
+                acting(&gathered.stage) && (!reads_back || faulted || self.write.is_some())
+            }
+            Event::Looked(look) => acting(&look.stage) && reads_back && !faulted,
             Event::Fault { stage, .. } => (acting(stage) || entering(stage)) && !faulted,
             Event::Findings { stage, .. } => {
                 matches!(phase, Phase::Screening | Phase::Checking { .. })
@@ -117,10 +152,11 @@ impl ItemState {
                     entering(stage) && !faulted
                 }
                 Decision::Intend(intent) => {
-                    acting(&intent.stage) && !faulted && !may_have_written_once
+                    acting(&intent.stage) && !faulted && self.may_send(task, intent)
                 }
-                Decision::AlreadyDone { stage, .. } => {
-                    acting(stage) && !faulted && self.intent.is_none()
+                Decision::TakeOver(intent) => acting(&intent.stage) && !faulted && reads_back,
+                Decision::Draft { stage, .. } | Decision::AlreadyDone { stage, .. } => {
+                    acting(stage) && !faulted
                 }
                 Decision::FallBack { stage } => {
                     self.is_optional()
@@ -128,7 +164,7 @@ impl ItemState {
                         && self.current_stage() == Some(*stage)
                         && !may_have_written_once
                 }
-                Decision::Excuse => faulted && acting(&next) && !may_have_written_once,
+                Decision::Excuse => acting(&next) && !may_have_written_once,
                 Decision::Retry { from, .. } => {
                     faulted && (self.floor()..=next).contains(from) && !may_have_written_once
                 }
@@ -137,10 +173,24 @@ impl ItemState {
                 Decision::Verify => {
                     matches!(phase, Phase::Concluded(rung) if rung >= task.done_when.rung)
                 }
-                Decision::SessionLost | Decision::StartAlone | Decision::Escalate(_) => true,
-                Decision::Reopen => false,
+                Decision::AcceptVouched => {
+                    matches!(phase, Phase::Concluded(_)) && self.marks.vouched
+                }
+                Decision::LookAgain
+                | Decision::SessionLost
+                | Decision::StartAlone
+                | Decision::Escalate(_) => true,
             },
         }
+    }
+
+    fn may_send(&self, task: &Task, intent: &Intent) -> bool {
+        let stage = &task.stages[intent.stage];
+        let approved = stage.autonomy == Autonomy::Execute
+            || intent.approval.is_some() && intent.approval == self.approved;
+        let absent =
+            stage.read_back.is_none() || self.write.as_ref().is_some_and(|write| write.clear);
+        approved && absent && !(stage.effect == Some(Effect::Once) && self.intent.is_some())
     }
 
     pub(super) fn is_optional(&self) -> bool {
@@ -148,6 +198,13 @@ impl ItemState {
     }
 
     fn action_done(&mut self, task: &Task, gathered: &Gathered) {
+        if let Some(write) = self.write.as_mut().filter(|write| write.sending) {
+            (write.flight, write.reply, write.sending) =
+                (Flight::Accepted, Some(gathered.clone()), false);
+        }
+        if self.fault.is_some() || self.write.is_some() {
+            return;
+        }
         let stage = &task.stages[gathered.stage];
         let origins = match stage.effect {
             Some(_) => [gathered.stage].into(),
@@ -161,12 +218,26 @@ impl ItemState {
             ..StageResult::default()
         });
         (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
+        self.approved.take_if(|_| stage.autonomy == Autonomy::Draft);
         self.phase = Phase::Checking { optional: self.is_optional() };
     }
 
     fn action_failed(&mut self, task: &Task, stage: StageId, fault: &Fault) {
-        if fault.nothing_was_sent() && task.stages[stage].effect == Some(Effect::Once) {
-            self.intent = None;
+        let just_sent = self.write.as_ref().is_none_or(|write| write.sending);
+        if let Some(write) = self.write.as_mut().filter(|write| write.sending) {
+            write.sending = false;
+            if !fault.nothing_was_sent() {
+                // Only the read-back can say what came of it.
+                let answered = self.claim.is_some() && fault.kind != FaultKind::InDoubt;
+                write.flight = if answered { Flight::Answered } else { Flight::Unanswered };
+                write.failure = Some(fault.clone());
+                return;
+            }
+            write.flight = Flight::Quiet;
+        }
+        if just_sent && fault.nothing_was_sent() && task.stages[stage].effect == Some(Effect::Once)
+        {
+            self.close_intent();
         }
         self.weigh(std::slice::from_ref(fault));
     }
@@ -175,104 +246,9 @@ impl ItemState {
     fn weigh(&mut self, faults: &[Fault]) -> bool {
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
-        let refuted = faults
-            .iter()
-            .any(|fault| matches!(fault.kind, FaultKind::Refuted | FaultKind::Empty(_)));
-        self.marks.false_success |= refuted && !falls_back && self.work_claimed();
+        self.marks.false_success |=
+            faults.iter().any(Fault::refutes) && !falls_back && self.work_claimed();
         faults.is_empty()
-    }
-
-    fn decide(&mut self, task: &Task, decision: &Decision) {
-        match decision {
-            Decision::Enter { optional, .. } => self.phase = Phase::Acting { optional: *optional },
-            Decision::Skip { .. } => self.go_on_without(StageResult::default()),
-            Decision::Intend(intent) => self.intent = Some(intent.clone()),
-            Decision::AlreadyDone { .. } => {}
-            Decision::FallBack { stage } => {
-                let finished = self.stages.drain(*stage..).next().filter(|result| result.wrote);
-                let wrote = finished.is_some() || self.intent.take().is_some();
-                let claim = finished.and_then(|result| result.claim);
-                self.go_on_without(StageResult { wrote, claim, ..StageResult::default() });
-            }
-            Decision::Excuse => {
-                (self.fault, self.claim) = (None, None);
-                self.close_page();
-            }
-            Decision::Retry { from, at, wait_ms } => {
-                self.go_back_to(*from);
-                self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
-                self.marks.failed_attempt = true;
-                self.failures += 1;
-                self.attempts += 1;
-            }
-            Decision::SessionLost => self.lose_session(|_| true),
-            Decision::Rewind { to } => self.go_back_to(*to),
-            Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
-            Decision::StartAlone => self.lone_starts += 1,
-            Decision::Verify => {
-                self.status = Status::Verified;
-                // The journal has these, and nothing more will read them here.
-                self.stages = Vec::new();
-            }
-            Decision::Escalate(escalation) => {
-                self.status = Status::NeedsHuman;
-                self.escalation = Some(escalation.clone());
-                self.marks.escalated = true;
-                self.output = None;
-            }
-            Decision::Reopen => self.reopen(task),
-        }
-    }
-
-    fn go_on_without(&mut self, result: StageResult) {
-        self.stages.push(result);
-        (self.fault, self.claim) = (None, None);
-        self.phase = Phase::Checking { optional: false };
-    }
-
-    fn go_back_to(&mut self, stage: StageId) {
-        self.stages.truncate(stage);
-        (self.fault, self.claim) = (None, None);
-        self.phase = Phase::Entering;
-        self.close_page();
-    }
-
-    /// A new attempt gets a new page, unless a write made this one what it is.
-    fn close_page(&mut self) {
-        if !self
-            .stages
-            .iter()
-            .any(|result| result.wrote && result.session() == Some(SessionPart::Page))
-        {
-            self.lose_session(|part| part == SessionPart::Page);
-        }
-    }
-
-    fn lose_session(&mut self, lost: impl Fn(SessionPart) -> bool) {
-        for result in &mut self.stages {
-            result.session_lost |= result.session().is_some_and(&lost);
-        }
-    }
-
-    /// Starts again with fresh reads. A finished write stands, but its checks are run again.
-    fn reopen(&mut self, task: &Task) {
-        self.go_back_to(self.floor());
-        self.phase = match self.stages.len().checked_sub(1) {
-            None if self.intent.is_none() => Phase::New,
-            Some(last) if self.intent.is_none() && self.has_checks_after(task, Some(last)) => {
-                Phase::Checking { optional: false }
-            }
-            _ => Phase::Entering,
-        };
-        // A person has chosen to go on without the session that a write had made.
-        for result in self.stages.iter_mut().filter(|result| result.wrote) {
-            if let Some(gathered) = &mut result.gathered {
-                gathered.session = None;
-            }
-        }
-        (self.status, self.escalation, self.backoff) = (Status::Pending, None, None);
-        (self.failures, self.lone_starts) = (0, 0);
-        self.attempts += 1;
     }
 }
 

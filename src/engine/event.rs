@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Escalation, Fault, Finding, Hash, Held, Piece};
+use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece};
 use crate::expr::{StageId, StageSet};
 use crate::time::Timestamp;
 
@@ -11,6 +11,9 @@ pub struct Record {
     pub at: Timestamp,
     pub by: Actor,
     pub event: Event,
+    /// A person's reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
 }
 
 /// Who or what made a record.
@@ -35,6 +38,8 @@ pub enum Event {
     },
     /// What a stage gathered. Unless a fault came just before, this completes its action.
     Evidence(Gathered),
+    /// A reading of the record that a stage writes to.
+    Looked(Look),
     /// The item's last verified output in an earlier run.
     Previous(Option<Held>),
     /// A stage could not give a result.
@@ -55,6 +60,7 @@ pub enum Event {
         faults: Vec<Fault>,
     },
     Decision(Decision),
+    Ruling(Ruling),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,6 +85,8 @@ pub struct Gathered {
 pub enum SessionPart {
     Cookies,
     Page,
+    /// Fields of its result, and any cookies with them.
+    Secrets,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,12 +99,23 @@ pub enum Decision {
     Skip {
         stage: StageId,
     },
+    /// A write is shown for approval. The fingerprint covers it and the record as it was read.
+    Draft {
+        stage: StageId,
+        request: Piece,
+        fingerprint: Hash,
+    },
+    /// Another run's open intent is to be settled before this run writes.
+    TakeOver(Intent),
+    /// The last reading of the record is too old to write on.
+    LookAgain,
     /// About to write. This is durable before the write begins.
     Intend(Intent),
     /// An earlier run made this very write, so its evidence stands in.
     AlreadyDone {
         stage: StageId,
         run: String,
+        vouched: bool,
     },
     /// An optional stage failed, and the next one goes on without it.
     FallBack {
@@ -121,8 +140,42 @@ pub enum Decision {
     /// The item runs with no other, to find what crashes the runner.
     StartAlone,
     Verify,
+    /// All that is unproved is a write that a person said was made.
+    AcceptVouched,
     Escalate(Escalation),
+}
+
+/// A decision that a person made or asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
     Reopen,
+    Approve,
+    Accept {
+        output: Option<Held>,
+    },
+    Reject,
+    /// Whether a write with an unknown outcome was made.
+    Settle {
+        done: bool,
+    },
+    /// About to take a write back. This is durable before that begins.
+    Undo {
+        stage: StageId,
+        seen: Vec<Piece>,
+        request: Piece,
+        escalation: Escalation,
+    },
+    Undone {
+        stage: StageId,
+        seen: Vec<Piece>,
+        escalation: Escalation,
+    },
+    NotUndone {
+        stage: StageId,
+        seen: Vec<Piece>,
+        escalation: Escalation,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -131,20 +184,65 @@ pub struct Intent {
     /// The idempotency key, which has no attempt number in it.
     pub key: String,
     pub request: Piece,
+    /// The record as it was. Reading it afresh would hide what the write did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<Piece>,
+    /// The fingerprint that was approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Hash>,
+    /// The run that made it, if another has taken it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 impl Intent {
     pub fn content(&self) -> Hash {
         self.request.hash
     }
+
+    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.before.iter().chain([&self.request])
+    }
 }
 
 impl Event {
+    /// All the evidence that it names.
+    pub fn pieces(&self) -> Vec<&Piece> {
+        match self {
+            Self::Evidence(gathered) => gathered
+                .pieces
+                .iter()
+                .chain(gathered.values.iter().filter_map(Held::piece))
+                .collect(),
+            Self::Looked(look) => look.pieces.iter().collect(),
+            Self::Previous(held)
+            | Self::Concluded { output: held, .. }
+            | Self::Ruling(Ruling::Accept { output: held }) => {
+                held.iter().filter_map(Held::piece).collect()
+            }
+            Self::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
+                intent.pieces().collect()
+            }
+            Self::Decision(Decision::Draft { request, .. }) => vec![request],
+            Self::Ruling(Ruling::Undo { seen, request, .. }) => {
+                seen.iter().chain([request]).collect()
+            }
+            Self::Ruling(Ruling::Undone { seen, .. } | Ruling::NotUndone { seen, .. }) => {
+                seen.iter().collect()
+            }
+            Self::Claim { .. }
+            | Self::Fault { .. }
+            | Self::Findings { .. }
+            | Self::Decision(_)
+            | Self::Ruling(_) => Vec::new(),
+        }
+    }
+
     /// Who makes such a record, unless a person does.
     pub fn usual_actor(&self) -> Actor {
         match self {
             Self::Claim { .. } => Actor::Work,
-            Self::Findings { .. } | Self::Concluded { .. } => Actor::Checks,
+            Self::Findings { .. } | Self::Concluded { .. } | Self::Looked(_) => Actor::Checks,
             _ => Actor::Runner,
         }
     }

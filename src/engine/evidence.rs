@@ -109,6 +109,10 @@ pub enum Held {
 }
 
 impl Held {
+    pub fn piece(&self) -> Option<&Piece> {
+        if let Self::Saved(piece) = self { Some(piece) } else { None }
+    }
+
     pub fn new(value: Value) -> (Self, Option<Blob>) {
         if fits(&value, &mut 2048) {
             return (Self::Inline(Exact(value)), None);

@@ -36,6 +36,16 @@ pub enum Reason {
     SessionLost,
     /// The runner crashed three times with this item alone.
     Crashed,
+    /// A drafted write waits to be approved.
+    Approval,
+    /// A write is in place, but changed something else or failed a check.
+    SideEffect,
+    /// The record or the idempotency key is no longer as the write expects.
+    Conflict,
+    /// Its writes were taken back.
+    Undone,
+    /// A write could not be taken back.
+    NotUndone,
 }
 
 impl fmt::Display for Reason {
@@ -49,12 +59,14 @@ impl fmt::Display for Reason {
 pub enum FaultKind {
     /// The action failed, and may have had its effect.
     ActionError,
+    /// The action failed, and its effect may still be on its way.
+    InDoubt,
     /// The action failed before anything left this process.
     NotSent,
     /// A check failed, or there was nothing to extract.
     Refuted,
-    /// There was nothing to extract, for a reason that a retry will not change.
-    Empty(Reason),
+    /// The same, for a reason that a retry will not change.
+    Disproved(Reason),
     /// The action failed for good, after it was sent.
     Permanent(Reason),
     /// The action was not begun, or a check has no answer.
@@ -87,6 +99,11 @@ impl Fault {
         Self { sources, ..self }
     }
 
+    /// Whether it shows that a claim of success was false.
+    pub fn refutes(&self) -> bool {
+        matches!(self.kind, FaultKind::Refuted | FaultKind::Disproved(_))
+    }
+
     /// Whether a write with this fault is known not to have happened.
     pub fn nothing_was_sent(&self) -> bool {
         matches!(self.kind, FaultKind::NotSent | FaultKind::Halted(_))
@@ -95,8 +112,11 @@ impl Fault {
     /// The reason to go to a person at once, if this is such a fault.
     pub fn final_reason(&self) -> Option<Reason> {
         match self.kind {
-            FaultKind::ActionError | FaultKind::NotSent | FaultKind::Refuted => None,
-            FaultKind::Empty(reason)
+            FaultKind::ActionError
+            | FaultKind::InDoubt
+            | FaultKind::NotSent
+            | FaultKind::Refuted => None,
+            FaultKind::Disproved(reason)
             | FaultKind::Permanent(reason)
             | FaultKind::Halted(reason)
             | FaultKind::Rule(reason) => Some(reason),
@@ -108,7 +128,9 @@ impl Fault {
         !matches!(self.kind, FaultKind::Rule(_))
             && !matches!(
                 self.final_reason(),
-                Some(Reason::Constraint | Reason::Blocked | Reason::EffectUnknown)
+                Some(
+                    Reason::Constraint | Reason::Blocked | Reason::EffectUnknown | Reason::Approval
+                )
             )
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Decision, Event, Fault, FaultKind, Held, ItemState, Reason};
-use crate::expr::{Expr, Scope, StageId, StageSet, Unclear};
+use crate::expr::{Expr, Scope, Special, StageId, StageSet, Unclear};
 use crate::spec::{Check, Ladder, Rung, Task};
 use crate::value::{Value, shorten};
 
@@ -13,6 +13,12 @@ pub enum Verdict {
     Pass,
     Fail,
     Unclear,
+}
+
+impl Verdict {
+    pub(super) fn of(fault: &Fault) -> Self {
+        if fault.refutes() { Self::Fail } else { Self::Unclear }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +53,7 @@ pub fn enter(task: &Task, stage: StageId, scope: &Scope) -> Event {
 pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
     let stage = state.stages.len().checked_sub(1);
     let mut report = Report::new(task, state, scope);
-    if let Some(id) = stage.filter(|id| state.stages[*id].gathered.is_some()) {
+    if let Some(id) = stage.filter(|id| state.awaits_checks(*id)) {
         // An exit code that was only expected proves nothing.
         if state.exit_counts(task, id) && state.stages[id].claim == Some(true) {
             report.note("exit_code", report.ladder.strongest(&[id].into()), None);
@@ -73,7 +79,7 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
     (Event::Concluded { output, findings, faults }, blob.flatten())
 }
 
-struct Report<'a> {
+pub(super) struct Report<'a> {
     scope: &'a Scope,
     ladder: Ladder<'a>,
     findings: Vec<Finding>,
@@ -85,17 +91,37 @@ impl<'a> Report<'a> {
         Self { scope, ladder: state.ladder(task), findings: Vec::new(), faults: Vec::new() }
     }
 
+    /// The checks of a write that has been read back. Those that do not read that prove little.
+    pub fn of_record(
+        scope: &'a Scope,
+        checks: impl Iterator<Item = &'a Check>,
+    ) -> (Vec<Finding>, Vec<Fault>) {
+        let ladder = Ladder { stages: &[], origins: Vec::new(), last_write: None };
+        let mut report = Self { scope, ladder, findings: Vec::new(), faults: Vec::new() };
+        for check in checks {
+            let reads_back = check.test.reads().specials.contains(&Special::After);
+            let (fault, _) = report.test(check);
+            report.note(
+                &check.name,
+                if reads_back { Rung::GroundTruth } else { Rung::SelfReport },
+                fault,
+            );
+        }
+        report.finish()
+    }
+
     fn note(&mut self, check: &str, rung: Rung, fault: Option<Fault>) {
-        let result = match &fault {
-            None => Verdict::Pass,
-            Some(fault) if fault.kind == FaultKind::Refuted => Verdict::Fail,
-            Some(_) => Verdict::Unclear,
-        };
+        let result = fault.as_ref().map_or(Verdict::Pass, Verdict::of);
         self.findings.push(Finding { check: check.to_owned(), result, rung });
         self.faults.extend(fault);
     }
 
     fn check(&mut self, check: &Check) {
+        let (fault, sources) = self.test(check);
+        self.note(&check.name, self.ladder.strongest(&sources), fault);
+    }
+
+    fn test(&self, check: &Check) -> (Option<Fault>, StageSet) {
         let (name, mut sources) = (&check.name, StageSet::new());
         let fault = match check.test.test(self.scope, &mut sources) {
             Ok(true) => None,
@@ -108,7 +134,7 @@ impl<'a> Report<'a> {
                 Unclear(format!("The check {name} has no answer: {cause}")),
             )),
         };
-        self.note(name, self.ladder.strongest(&sources), fault);
+        (fault, sources)
     }
 
     fn rule(&mut self, rule: &Check) {

@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Intent, Piece};
-use crate::spec::Effect;
+use super::{Decision, Event, Hash, Intent, ItemState, Piece, Reason, Ruling, Sight};
+use crate::expr::StageId;
+use crate::spec::{Effect, Task};
 
 /// The writes of one stage for one item, across runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
+    /// Counts changes, so that a run can tell that another wrote since it read the record.
+    pub version: u64,
     pub open: Option<Open>,
     /// Finished `once` writes.
     pub done: Vec<Done>,
@@ -17,9 +20,10 @@ pub struct Entry {
 /// An intent with no known outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Open {
+    /// The run that answers for it now.
     pub run: String,
     pub intent: Intent,
-    /// Whether its run has stopped working on it.
+    /// Whether that run has stopped working on it.
     pub abandoned: bool,
 }
 
@@ -28,72 +32,127 @@ pub struct Done {
     pub run: String,
     pub content: Hash,
     pub success: bool,
+    /// Its reply. There is none if a person or a read-back said that it was made.
     pub evidence: Vec<Piece>,
 }
 
-/// What a run that wants to write should do.
-#[derive(Debug, PartialEq)]
-pub enum Advice<'a> {
-    /// Write, with this idempotency key if an open intent already has one.
-    Write(Option<&'a str>),
-    /// Another run is making the write now.
-    Wait,
-    AlreadyDone(&'a Done),
-    Unknown(&'a Open),
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// Fails unless the entry still has this version.
+    Claim {
+        intent: Intent,
+        version: u64,
+    },
+    /// The outcome of this run's intent is known: it was made, or it was not.
+    Close(Option<Done>),
+    Abandon,
+    /// A person says whether the open intent was made, whichever run it belongs to.
+    Settle {
+        done: bool,
+    },
 }
 
 impl Entry {
-    pub fn advise(
-        &self,
-        run: &str,
-        effect: Effect,
-        content: Hash,
-        is_running: impl Fn(&str) -> bool,
-    ) -> Advice<'_> {
-        let done = self.done.iter().find(|done| effect == Effect::Once && done.content == content);
-        match (&self.open, done) {
-            (Some(open), _) if open.run != run && !open.abandoned && is_running(&open.run) => {
-                Advice::Wait
-            }
-            (Some(open), _) if effect == Effect::Once => Advice::Unknown(open),
-            (Some(open), _) => {
-                Advice::Write((open.intent.content() == content).then_some(&open.intent.key))
-            }
-            (None, Some(done)) => Advice::AlreadyDone(done),
-            (None, None) => Advice::Write(None),
-        }
+    /// Another run's open intent.
+    pub fn foreign(&self, run: &str) -> Option<&Open> {
+        self.open.as_ref().filter(|open| open.run != run)
     }
 
-    /// Makes a change on behalf of `run`. A claim fails if the entry is no longer as it was seen.
-    pub fn change(&mut self, run: &str, change: &Change) -> bool {
-        let owned = |open: &mut Open| open.run == run;
+    /// All the evidence that it names.
+    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.open
+            .iter()
+            .flat_map(|open| open.intent.pieces())
+            .chain(self.done.iter().flat_map(|done| &done.evidence))
+    }
+
+    pub fn already_done(&self, content: Hash) -> Option<&Done> {
+        self.done.iter().rfind(|done| done.content == content)
+    }
+
+    /// Makes a change on behalf of `run`, and says whether it could.
+    pub fn change(&mut self, run: &str, effect: Effect, change: &Change) -> bool {
         match change {
-            Change::Claim { seen, .. } if self != seen => return false,
+            Change::Claim { version, .. } if *version != self.version => return false,
             Change::Claim { intent, .. } => {
                 self.open =
                     Some(Open { run: run.to_owned(), intent: intent.clone(), abandoned: false });
             }
             Change::Close(done) => {
-                self.open.take_if(owned);
-                self.done.extend(done.clone());
+                self.open.take_if(|open| open.run == run);
+                self.done.extend(done.clone().filter(|_| effect == Effect::Once));
             }
-            Change::Abandon => {
-                if let Some(open) = self.open.as_mut().filter(|open| open.run == run) {
-                    open.abandoned = true;
-                }
+            Change::Abandon => self
+                .open
+                .iter_mut()
+                .filter(|open| open.run == run)
+                .for_each(|open| open.abandoned = true),
+            Change::Settle { done } => {
+                // A run that is at work on it will find out for itself.
+                let open = self
+                    .open
+                    .take_if(|open| open.abandoned || open.run == run || effect == Effect::Once);
+                let made = open.filter(|_| *done && effect == Effect::Once);
+                self.done.extend(made.map(|open| Done {
+                    run: open.run,
+                    content: open.intent.content(),
+                    success: true,
+                    evidence: Vec::new(),
+                }));
             }
         }
+        self.version += 1;
         true
     }
 }
 
-#[derive(Clone, Debug)]
-pub enum Change {
-    Claim {
-        intent: Intent,
-        seen: Entry,
-    },
-    /// The outcome is known: it was made, or nothing was sent.
-    Close(Option<Done>),
-    Abandon,
+/// What the ledger must know of a state, from just before an event.
+pub struct Prior {
+    intent: Option<Intent>,
+    claim: Option<bool>,
+    /// The stage whose outcome a person was asked about.
+    unknown: Option<StageId>,
+}
+
+impl Prior {
+    pub fn of(state: &ItemState) -> Self {
+        let unknown =
+            Some(state.stages.len()).filter(|_| state.reason() == Some(Reason::EffectUnknown));
+        Self { intent: state.intent.clone(), claim: state.claim, unknown }
+    }
+
+    /// The change that must be committed with the event, other than a claim.
+    pub fn change(
+        self,
+        task: &Task,
+        run: &str,
+        event: &Event,
+        now: &ItemState,
+    ) -> Option<(StageId, Change)> {
+        let stage = self.intent.as_ref().map(|intent| intent.stage).or(self.unknown)?;
+        let once = task.stages.get(stage)?.effect == Some(Effect::Once);
+        let made = |success, evidence: &[Piece]| {
+            let intent = self.intent.as_ref()?;
+            let run = intent.origin.as_deref().unwrap_or(run).to_owned();
+            Some(Done { run, content: intent.content(), success, evidence: evidence.to_vec() })
+        };
+        let change = match (event, &now.intent) {
+            (Event::Ruling(Ruling::Settle { done }), _) => Change::Settle { done: *done },
+            (Event::Ruling(Ruling::Accept { .. }), _) => Change::Settle { done: true },
+            // To reject an item is not to say that its write never happened.
+            (Event::Ruling(Ruling::Reject), _) if !once => Change::Settle { done: false },
+            _ if self.intent.is_none() => return None,
+            (Event::Decision(Decision::FallBack { .. }), _)
+            | (Event::Decision(Decision::Escalate(_)), Some(_)) => Change::Abandon,
+            (_, Some(_)) => return None,
+            (Event::Evidence(gathered), None) => {
+                Change::Close(made(self.claim == Some(true), &gathered.pieces))
+            }
+            (Event::Looked(look), None) if look.sight == Sight::Applied => {
+                Change::Close(made(true, &[]))
+            }
+            (_, None) => Change::Close(None),
+        };
+        Some((stage, change))
+    }
 }

@@ -4,22 +4,27 @@
 //! [`ItemState::apply`] is the only way that state changes, live and on replay.
 
 mod apply;
+mod decide;
 mod event;
 mod evidence;
 mod fault;
 mod findings;
 pub mod ledger;
 mod next;
+pub mod record;
 mod state;
 mod tally;
 #[cfg(test)]
 mod tests;
+pub mod undo;
+mod write;
 
 pub use self::apply::Impossible;
-pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, SessionPart};
+pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, Ruling, SessionPart};
 pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
 pub use self::fault::{Fault, FaultKind, Reason};
 pub use self::findings::{Finding, Verdict, conclude, enter, examine};
-pub use self::next::{Moment, Next, next, start_alone};
-pub use self::state::{Escalation, ItemState, Status};
+pub use self::next::{Moment, Next, next, start_alone, take_up};
+pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::{Cause, Tally};
+pub use self::write::{Change, Look, Sight, poll_pause};

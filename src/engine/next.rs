@@ -29,6 +29,8 @@ pub enum Next {
     Enter(StageId),
     /// Do the stage's action. For a write, first make its intent durable.
     Act(StageId),
+    /// Read the record that the stage writes to, after this pause.
+    Look(StageId, Duration),
     /// Make a read again, only to rebuild the session.
     Replay(StageId),
     /// Evaluate with [`super::examine`].
@@ -70,13 +72,30 @@ pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
         Phase::New => Next::LookUpPrevious,
         Phase::Screening | Phase::Checking { .. } => Next::Examine,
         Phase::Entering => Next::Enter(stage),
-        Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(Next::Act(stage)),
+        Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(match &state.write {
+            Some(write) if !write.clear => Next::Look(stage, write.pause(task, stage)),
+            None if task.stages[stage].read_back.is_some() => Next::Look(stage, Duration::ZERO),
+            _ => Next::Act(stage),
+        }),
         Phase::Concluding => Next::Conclude,
         Phase::Concluded(rung) if rung >= task.done_when.rung => Next::Decide(Decision::Verify),
+        Phase::Concluded(_) if state.marks.vouched => Next::Decide(Decision::AcceptVouched),
         Phase::Concluded(rung) => {
             escalate(task, state, Reason::Unproven, "no check passed", &unproven(task, rung))
         }
     }
+}
+
+/// What to record when a process takes up an item that another may have begun.
+pub fn take_up(state: &ItemState) -> Vec<Decision> {
+    let due = [
+        (state.has_session(), Decision::SessionLost),
+        (state.write.is_some(), Decision::LookAgain),
+    ];
+    due.into_iter()
+        .filter(|(due, _)| *due && state.status == Status::Pending)
+        .map(|(_, decision)| decision)
+        .collect()
 }
 
 /// What to record before an item runs with no other, when the runner keeps dying.
@@ -148,18 +167,19 @@ fn nearest_read_behind(task: &Task, mut stage: StageId) -> Option<StageId> {
 
 /// What must happen first, if the next action needs cookies or a page that are gone.
 fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
-    let part = match &task.stages[state.stages.len()].action {
-        ActionSpec::Http(_) => SessionPart::Cookies,
-        ActionSpec::Browser(_) => SessionPart::Page,
-        _ => return None,
+    let stage = Some(&task.stages[state.stages.len()]).filter(|stage| stage.effect.is_some())?;
+    let needs = |part| match part {
+        SessionPart::Cookies => stage.actions().any(|action| matches!(action, ActionSpec::Http(_))),
+        SessionPart::Page => stage.actions().any(|action| matches!(action, ActionSpec::Browser(_))),
+        SessionPart::Secrets => true,
     };
     let results = state.stages.iter().enumerate();
     let lost: Vec<_> = results
-        .filter(|(_, result)| result.session_lost && result.session() == Some(part))
+        .filter(|(_, result)| result.session_lost && result.session().is_some_and(needs))
         .collect();
     let (first, _) = *lost.first()?;
     Some(if lost.iter().any(|(_, result)| result.wrote) {
-        let detail = "The cookies or the page that this stage needs are gone, and only repeating a write could bring them back.";
+        let detail = "The cookies, secrets or page that this stage needs are gone, and only repeating a write could bring them back.";
         escalate(task, state, Reason::SessionLost, "session lost", detail)
     } else if first >= state.floor() {
         Next::Decide(Decision::Rewind { to: first })

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Fault, Gathered, Held, Intent, Reason, SessionPart};
+use super::undo::Undoing;
+use super::write::Write;
+use super::{Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, SessionPart};
 use crate::expr::{StageId, StageSet};
 use crate::spec::{Effect, Ladder, Rung, Task};
 use crate::time::Timestamp;
@@ -22,6 +24,17 @@ pub enum Status {
     Verified,
     /// It could not be proved.
     NeedsHuman,
+    /// A person accepted it without proof.
+    Accepted,
+    /// A person rejected it, or had its writes taken back.
+    Rejected,
+}
+
+impl Status {
+    /// Whether its outputs may be used.
+    pub(crate) fn has_output(self) -> bool {
+        matches!(self, Self::Verified | Self::Accepted)
+    }
 }
 
 impl fmt::Display for Status {
@@ -30,6 +43,8 @@ impl fmt::Display for Status {
             Self::Pending => "PENDING",
             Self::Verified => "VERIFIED",
             Self::NeedsHuman => "NEEDS_HUMAN",
+            Self::Accepted => "ACCEPTED",
+            Self::Rejected => "REJECTED",
         })
     }
 }
@@ -56,6 +71,15 @@ pub struct ItemState {
     pub escalation: Option<Escalation>,
     #[serde(skip_serializing_if = "is_default")]
     pub intent: Option<Intent>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub write: Option<Write>,
+    /// The fingerprint of the write that was last shown for approval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) draft: Option<Hash>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approved: Option<Hash>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub undoing: Undoing,
     #[serde(skip_serializing_if = "is_default")]
     pub previous: Option<Held>,
     #[serde(skip_serializing_if = "is_default")]
@@ -106,6 +130,8 @@ pub(super) struct Backoff {
 pub struct StageResult {
     /// `None` when the stage was skipped or fell back.
     pub gathered: Option<Gathered>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub change: Option<Change>,
     /// The requests and commands that the result comes from.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) origins: StageSet,
@@ -128,6 +154,10 @@ pub struct Marks {
     pub failed_attempt: bool,
     pub false_success: bool,
     pub escalated: bool,
+    /// It began a write.
+    pub wrote: bool,
+    /// A person said that one of its writes was made.
+    pub vouched: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -139,25 +169,23 @@ impl ItemState {
         self.escalation.as_ref().map(|escalation| escalation.cause.reason)
     }
 
-    /// An unknown outcome is for a person to settle; trying again could double the write.
-    pub fn can_reopen(&self) -> bool {
-        self.reason().is_some_and(|reason| reason != Reason::EffectUnknown)
-    }
-
-    /// Whether a write that must not be repeated was begun, and has no known outcome.
+    /// Whether a write that must not be repeated was begun, and its outcome cannot be read back.
     pub fn may_have_written_once(&self, task: &Task) -> bool {
-        self.intent
-            .as_ref()
-            .is_some_and(|intent| task.stages[intent.stage].effect == Some(Effect::Once))
+        self.write.is_none()
+            && self
+                .intent
+                .as_ref()
+                .is_some_and(|intent| task.stages[intent.stage].effect == Some(Effect::Once))
     }
 
-    /// The claim of the action that is under way.
-    pub fn claim(&self) -> Option<bool> {
-        self.claim
+    /// Whether it went to a person because of a write that it began.
+    pub fn has_failed_write(&self) -> bool {
+        let blameless = matches!(self.reason(), Some(Reason::Approval | Reason::HandedOver));
+        self.status == Status::NeedsHuman && self.marks.wrote && !blameless
     }
 
     /// Whether a stage so far left cookies or a page that a new process would lack.
-    pub fn has_session(&self) -> bool {
+    pub(super) fn has_session(&self) -> bool {
         self.stages.iter().any(|result| result.session().is_some() && !result.session_lost)
     }
 

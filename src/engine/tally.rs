@@ -20,6 +20,10 @@ pub struct Cause {
 pub struct Tally {
     pub verified: u64,
     pub needs_human: u64,
+    pub accepted: u64,
+    pub rejected: u64,
+    /// Verified after a write of their own.
+    pub written: u64,
     pub first_pass: u64,
     pub false_success: u64,
     pub escalated: u64,
@@ -28,7 +32,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn finished(&self) -> u64 {
-        self.verified + self.needs_human
+        self.verified + self.needs_human + self.accepted + self.rejected
     }
 
     pub fn replace(&mut self, old: &ItemState, new: &ItemState) {
@@ -44,13 +48,16 @@ impl Tally {
         for (counter, applies) in [
             (&mut self.verified, verified),
             (&mut self.needs_human, state.status == Status::NeedsHuman),
-            (&mut self.first_pass, verified && !marks.failed_attempt && !marks.escalated),
+            (&mut self.accepted, state.status == Status::Accepted),
+            (&mut self.rejected, state.status == Status::Rejected),
+            (&mut self.written, verified && marks.wrote),
+            (&mut self.first_pass, verified && !marks.failed_attempt),
             (&mut self.false_success, marks.false_success),
             (&mut self.escalated, marks.escalated),
         ] {
             *counter = counter.saturating_add_signed(change * i64::from(applies));
         }
-        if let Some(escalation) = &state.escalation {
+        if let (Status::NeedsHuman, Some(escalation)) = (state.status, &state.escalation) {
             let counter = self.causes.entry(escalation.cause.clone()).or_default();
             *counter = counter.saturating_add_signed(change);
             self.causes.retain(|_, count| *count > 0);

@@ -4,9 +4,9 @@ use cel::common::ast::{self, CallExpr, EntryExpr, IdedExpr, LiteralValue, operat
 use cel::parser::{ParseErrors, PrattParser};
 
 use super::functions::Function;
-use super::names::{Names, Reads, Root};
+use super::names::{Names, Reads, Root, Special};
 use super::operators::Operator;
-use super::{Expr, SyntaxError};
+use super::{Expr, FieldPath, SyntaxError};
 use crate::suggest::hint;
 use crate::value::Value;
 
@@ -84,6 +84,17 @@ fn parse_error(source: &str, errors: &ParseErrors) -> SyntaxError {
     SyntaxError { message, help, span: at..at }
 }
 
+/// The steps from a name to this node, if it is reached from that name.
+fn steps_from(name: Special, node: &Node) -> Option<Vec<String>> {
+    match node {
+        Node::Root(Root::Special(root)) if *root == name => Some(Vec::new()),
+        Node::Field { of, name: step, .. } | Node::Has(of, step) => {
+            Some([steps_from(name, of)?, vec![step.clone()]].concat())
+        }
+        _ => None,
+    }
+}
+
 fn too_deep() -> String {
     format!("an expression may be {DEEPEST} levels deep at most")
 }
@@ -104,6 +115,8 @@ impl Compiler<'_> {
         {
             self.paths.push((path.clone(), node.clone()));
         }
+        self.reads.before_fields.extend(steps_from(Special::Before, &node).map(FieldPath));
+        self.reads.after_fields.extend(steps_from(Special::After, &node).map(FieldPath));
         Ok(node)
     }
 
@@ -172,6 +185,9 @@ impl Compiler<'_> {
             return Err(if self.names.later.iter().any(|stage| stage == name) {
                 let help = "an expression sees only the stages before it".to_owned();
                 self.error(format!("the stage `{name}` has not run yet here"), name, Some(help))
+            } else if name == "secrets" {
+                let help = "use a secret in a request's template, or in a check's test of equality";
+                self.error("`secrets` cannot be read here", name, Some(help.to_owned()))
             } else {
                 let help = hint(name, self.names.roots());
                 self.error(format!("no stage defines the name `{name}`"), name, Some(help))
@@ -182,6 +198,7 @@ impl Compiler<'_> {
             Root::Run => self.reads.run = true,
             Root::Previous => self.reads.previous = true,
             Root::Stage(stage) => self.reads.stages.extend([stage]),
+            Root::Special(special) => self.reads.specials.extend([special]),
             Root::Vars => {}
         }
         Ok(Node::Root(root))

@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use cel::common::ast::operators as op;
 use regex::Regex;
 use rust_decimal::prelude::ToPrimitive;
@@ -49,10 +51,12 @@ pub enum Function {
     Timestamp,
     Duration,
     Landing,
+    Base64,
+    Link,
 }
 
 /// Each function's name, and how many arguments it takes.
-const TABLE: [(&str, Function, RangeInclusive<usize>); 28] = [
+const TABLE: [(&str, Function, RangeInclusive<usize>); 30] = [
     (op::LOGICAL_NOT, Function::Not, 1..=1),
     (op::NEGATE, Function::Negate, 1..=1),
     ("size", Function::Size, 1..=1),
@@ -81,6 +85,8 @@ const TABLE: [(&str, Function, RangeInclusive<usize>); 28] = [
     ("timestamp", Function::Timestamp, 1..=1),
     ("duration", Function::Duration, 1..=1),
     ("landing", Function::Landing, 2..=2),
+    ("base64", Function::Base64, 1..=1),
+    ("link", Function::Link, 2..=2),
 ];
 
 impl Function {
@@ -188,6 +194,10 @@ impl Function {
                 .ok()
                 .and_then(|duration| duration.as_millis().try_into().ok())
                 .map(seconds),
+            (Self::Base64, [Text(text)]) => Some(BASE64_STANDARD.encode(&**text).into()),
+            (Self::Link, [reply, Text(relation)]) => {
+                reply.get("headers").map(|headers| link(headers, relation).into())
+            }
             (Self::Landing, [Text(asked), Text(reached)]) => {
                 Landing::of(asked, reached).map(|landing| landing.name().into())
             }
@@ -212,6 +222,19 @@ fn count(number: usize) -> Option<Value> {
 
 fn seconds(millis: i64) -> Value {
     Decimal::new(millis, 3).normalize().into()
+}
+
+/// The address in a `Link` header that has this relation.
+fn link<'a>(headers: &'a Value, relation: &str) -> Option<&'a str> {
+    headers.get("link")?.as_str()?.split('<').find_map(|entry| {
+        let (address, parameters) = entry.split_once('>')?;
+        let relations =
+            parameters.split(';').find_map(|parameter| parameter.trim().strip_prefix("rel="))?;
+        relations
+            .split(['"', ' ', ','])
+            .any(|word| word.eq_ignore_ascii_case(relation))
+            .then_some(address)
+    })
 }
 
 fn split(text: &str, gap: &str) -> Value {

@@ -10,6 +10,7 @@ mod functions;
 mod landing;
 mod names;
 mod operators;
+mod path;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,8 @@ mod tests;
 use std::ops::Range;
 
 use self::compile::Node;
-pub use self::names::{Names, Reads, Scope, StageId, StageSet};
+pub use self::names::{Names, Reads, Scope, Special, StageId, StageSet};
+pub use self::path::FieldPath;
 pub use self::template::Template;
 use crate::value::Value;
 

@@ -1,7 +1,8 @@
 //! What an expression may name when it is loaded, and what those names hold when it runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::FieldPath;
 use crate::value::Value;
 
 /// A stage's position in its task.
@@ -16,6 +17,33 @@ pub enum Root {
     Run,
     Previous,
     Stage(StageId),
+    Special(Special),
+}
+
+/// A name that exists only in some places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Special {
+    Secrets,
+    Before,
+    After,
+    Login,
+    Reply,
+    Cursor,
+    Element,
+}
+
+impl Special {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Secrets => "secrets",
+            Self::Before => "before",
+            Self::After => "after",
+            Self::Login => "login",
+            Self::Reply => "reply",
+            Self::Cursor => "cursor",
+            Self::Element => "element",
+        }
+    }
 }
 
 const BUILT_IN: [(&str, Root); 4] =
@@ -26,6 +54,8 @@ const BUILT_IN: [(&str, Root); 4] =
 pub struct Names {
     pub vars: Vec<String>,
     pub outputs: Vec<String>,
+    pub secrets: Vec<String>,
+    pub specials: Vec<Special>,
     /// Each earlier stage, with its result's fields where those are known.
     pub stages: Vec<(String, Option<Vec<String>>)>,
     /// Stages that exist but have not run by this place.
@@ -33,7 +63,21 @@ pub struct Names {
 }
 
 impl Names {
+    pub fn with(&self, specials: &[Special]) -> Self {
+        Self { specials: [&self.specials[..], specials].concat(), ..self.clone() }
+    }
+
+    pub fn without(&self, special: Special) -> Self {
+        Self {
+            specials: self.specials.iter().copied().filter(|other| *other != special).collect(),
+            ..self.clone()
+        }
+    }
+
     pub(super) fn root(&self, name: &str) -> Option<Root> {
+        if let Some(special) = self.specials.iter().find(|special| special.name() == name) {
+            return Some(Root::Special(*special));
+        }
         let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, root)| *root);
         built_in
             .or_else(|| self.stages.iter().position(|(stage, _)| stage == name).map(Root::Stage))
@@ -41,12 +85,15 @@ impl Names {
 
     pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
         let stages = self.stages.iter().map(|(name, _)| name.as_str());
-        stages.chain(BUILT_IN.iter().map(|(name, _)| *name))
+        stages
+            .chain(self.specials.iter().map(|special| special.name()))
+            .chain(BUILT_IN.iter().map(|(name, _)| *name))
     }
 
     pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
         match root {
-            Root::Item => None,
+            Root::Special(Special::Secrets) => Some(self.secrets.clone()),
+            Root::Item | Root::Special(_) => None,
             Root::Vars => Some(self.vars.clone()),
             Root::Run => Some(["id", "task", "started"].map(String::from).into()),
             Root::Previous => Some(self.outputs.clone()),
@@ -63,6 +110,9 @@ pub struct Reads {
     pub columns: BTreeSet<String>,
     /// Columns that are tested with `has`, and so may be absent.
     pub tested_columns: BTreeSet<String>,
+    pub specials: BTreeSet<Special>,
+    pub before_fields: BTreeSet<FieldPath>,
+    pub after_fields: BTreeSet<FieldPath>,
     pub item: bool,
     pub run: bool,
     pub previous: bool,
@@ -74,6 +124,9 @@ impl Reads {
         self.stage_fields.extend(other.stage_fields.iter().cloned());
         self.columns.extend(other.columns.iter().cloned());
         self.tested_columns.extend(other.tested_columns.iter().cloned());
+        self.specials.extend(&other.specials);
+        self.before_fields.extend(other.before_fields.iter().cloned());
+        self.after_fields.extend(other.after_fields.iter().cloned());
         self.item |= other.item;
         self.run |= other.run;
         self.previous |= other.previous;
@@ -81,7 +134,11 @@ impl Reads {
 
     /// Whether the value is the same for every item of every run with these variables.
     pub fn is_constant(&self) -> bool {
-        self.stages.is_empty() && !self.item && !self.run && !self.previous
+        self.stages.is_empty()
+            && self.specials.is_empty()
+            && !self.item
+            && !self.run
+            && !self.previous
     }
 }
 
@@ -94,9 +151,16 @@ pub struct Scope {
     pub run: Option<Value>,
     pub previous: Option<Value>,
     pub stages: Vec<Value>,
+    pub specials: BTreeMap<Special, Value>,
 }
 
 impl Scope {
+    pub fn with(&self, special: Special, value: Value) -> Self {
+        let mut scope = self.clone();
+        scope.specials.insert(special, value);
+        scope
+    }
+
     pub(super) fn get(&self, root: Root) -> Option<&Value> {
         match root {
             Root::Item => self.item.as_ref(),
@@ -104,6 +168,7 @@ impl Scope {
             Root::Run => self.run.as_ref(),
             Root::Previous => self.previous.as_ref(),
             Root::Stage(stage) => self.stages.get(stage),
+            Root::Special(special) => self.specials.get(&special),
         }
     }
 }

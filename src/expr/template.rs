@@ -51,6 +51,14 @@ impl Template {
         self.escaped(scope, |text| text)
     }
 
+    /// The values of its holes, as far as they have any.
+    pub fn holes(&self, scope: &Scope) -> impl Iterator<Item = Value> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Text(_) => None,
+            Part::Hole(expr) => evaluate(expr, scope).ok(),
+        })
+    }
+
     /// A selector, in which a hole stays part of one name or one quoted value.
     pub fn css(&self, scope: &Scope) -> Result<String, Unclear> {
         let escape = |c: char| {

@@ -78,6 +78,9 @@ pub enum TroubleKind {
     NoConnection,
     NoAnswer,
     RateLimited,
+    SessionExpired,
+    /// The same write, by its idempotency key, is still being made.
+    InProgress,
 }
 
 impl From<Stopping> for Setback {
@@ -154,6 +157,12 @@ impl Network {
             self.pause(&host, wait);
         }
         Some(Trouble { url: url.clone(), kind, since })
+    }
+
+    /// A write whose twin is still being made is worth sending again only after a pause.
+    pub fn still_in_progress(&self, url: &Url, since: Instant) -> Trouble {
+        self.host(url).iter().for_each(|host| host.turnstile.slow_down(since));
+        Trouble { url: url.clone(), kind: TroubleKind::InProgress, since }
     }
 
     /// The hosts whose items were left pending.

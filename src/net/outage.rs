@@ -50,7 +50,8 @@ impl Network {
     /// Whether the trouble was the host's. If it is down, this returns when the wait for it ends.
     pub async fn excuses(&self, trouble: &Trouble, slot: &mut Slot) -> Result<bool, Stopping> {
         let Some(host) = self.host(&trouble.url) else { return Ok(false) };
-        if trouble.kind == TroubleKind::RateLimited || host.given_up.load(Ordering::Relaxed) {
+        let silent = matches!(trouble.kind, TroubleKind::NoConnection | TroubleKind::NoAnswer);
+        if !silent || host.given_up.load(Ordering::Relaxed) {
             return Ok(true);
         } else if self.pacing.outage.is_zero() {
             return Ok(false);

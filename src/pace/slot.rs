@@ -102,6 +102,11 @@ impl Slot {
         self.wait(Mode::Queuing, stop, wait).await
     }
 
+    /// Waits without giving up its place.
+    pub async fn hold<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stopping> {
+        self.schedule.stop.run_until_cancelled(wait).await.ok_or(Stopping)
+    }
+
     /// Waits while later items go past.
     pub async fn stand_aside<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stopping> {
         self.wait(Mode::Aside, self.schedule.stop.clone(), wait).await

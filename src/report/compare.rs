@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::ItemResult;
 use crate::Error;
-use crate::engine::{Reason, Status};
+use crate::engine::Reason;
 use crate::store::{RunId, Store};
 use crate::value::Value;
 
@@ -109,8 +109,7 @@ impl Diff {
 
     fn add(&mut self, old: Option<&ItemResult>, new: &ItemResult) {
         let difference = Difference::between(&new.key, old, Some(new));
-        let (verified, gone) =
-            (|item: &ItemResult| item.status == Status::Verified, Some(Reason::Gone));
+        let (verified, gone) = (|item: &ItemResult| item.status.has_output(), Some(Reason::Gone));
         match old {
             None => self.new.push(difference),
             Some(old) if new.reason == gone && old.reason != gone => self.gone.push(difference),

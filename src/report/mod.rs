@@ -8,7 +8,7 @@ mod timeline;
 pub use self::compare::{Diff, Difference, HistoryEntry};
 pub use self::results::{ItemResult, Results};
 pub use self::summary::{CauseCount, Counts, Rate, Rates, Report, RunState};
-pub use self::timeline::{Step, Timeline};
+pub use self::timeline::{Decided, Exhibit, Step, Timeline};
 use crate::Error;
 use crate::engine::Hash;
 use crate::store::{RunHeader, RunId, Store};

@@ -25,7 +25,7 @@ pub struct ItemResult {
     pub detail: Option<String>,
     /// How many attempts were begun.
     pub attempts: u32,
-    /// The task's outputs. Each is null unless the item is verified.
+    /// The task's outputs. Each is null unless the item is verified or accepted.
     pub output: Fields,
     /// Its row of the input.
     pub input: Fields,
@@ -72,7 +72,7 @@ impl ItemResult {
     ) -> Result<Self, StoreError> {
         let (item, state) =
             (snapshot.item(run.number, number)?, snapshot.state(run.number, number)?);
-        let output = state.output.as_ref().filter(|_| state.status == Status::Verified);
+        let output = state.output.as_ref().filter(|_| state.status.has_output());
         let output = output.map(|held| snapshot.held(held)).transpose()?.unwrap_or_default();
         let column =
             |name: &String| (name.as_str().into(), output.get(name).cloned().unwrap_or_default());

@@ -109,10 +109,13 @@ pub struct CauseCount {
 
 impl Report {
     pub(crate) fn headline(&self) -> String {
-        let Counts { total, pending, verified, needs_human, .. } = self.items;
-        let pending = if pending > 0 { format!(", {pending} pending") } else { String::new() };
+        let Counts { total, pending, verified, needs_human, accepted, rejected } = self.items;
+        let others = [(accepted, "accepted"), (rejected, "rejected"), (pending, "pending")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
+        let others: String = others.map(|(count, status)| format!(", {count} {status}")).collect();
         format!(
-            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{pending}.",
+            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{others}.",
             self.run_id, self.state
         )
     }
@@ -165,7 +168,7 @@ impl Store {
         Ok(Report {
             run_id: run.id,
             task: run.task,
-            state: match (of == total, running) {
+            state: match (of == total && !run.listing, running) {
                 (true, _) => RunState::Finished,
                 (false, true) => RunState::Running,
                 (false, false) => RunState::Interrupted,
@@ -176,8 +179,8 @@ impl Store {
                 pending: total - of,
                 verified: tally.verified,
                 needs_human: tally.needs_human,
-                accepted: 0,
-                rejected: 0,
+                accepted: tally.accepted,
+                rejected: tally.rejected,
             },
             rates: Rates {
                 first_pass: rate(tally.first_pass),

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::ItemResult;
 use crate::Error;
-use crate::engine::{Actor, Decision, Event, Finding, Held, Piece, Record};
+use crate::engine::{
+    Actor, Decision, Event, Finding, Gathered, Held, Piece, Record, Ruling, Sight,
+};
 use crate::store::{RunHeader, RunId, Store};
 use crate::time::spell;
 use crate::value::Value;
@@ -23,17 +25,34 @@ pub struct Timeline {
 pub struct Step {
     /// The run, the item's number and the step's number, such as `monday/19/2`.
     pub id: String,
-    /// A stage's name, or `inputs` or `done_when`.
+    /// A stage's name, or `inputs`, `done_when`, `review` or `undo`.
     pub stage: String,
     pub attempt: u32,
     pub at: String,
     pub claimed: Option<bool>,
-    pub evidence: Vec<Piece>,
+    pub evidence: Vec<Exhibit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Value>,
     pub findings: Vec<Finding>,
     pub problems: Vec<String>,
-    pub decisions: Vec<String>,
+    pub decisions: Vec<Decided>,
+}
+
+#[derive(Serialize)]
+pub struct Exhibit {
+    #[serde(flatten)]
+    pub piece: Piece,
+    /// Whether it can no longer be read as it was saved.
+    pub damaged: bool,
+}
+
+#[derive(Serialize)]
+pub struct Decided {
+    pub decision: String,
+    /// A person's name, or `None` for the runner.
+    pub by: Option<String>,
+    pub why: Option<String>,
+    pub at: String,
 }
 
 impl Store {
@@ -49,7 +68,10 @@ impl Store {
         let mut steps =
             Steps { run: &run, item: item + 1, attempt: 1, steps: Vec::new(), open: false };
         snapshot.journal(run.number, item)?.into_iter().for_each(|record| steps.add(record));
-        let steps = steps.steps;
+        let mut steps = steps.steps;
+        for exhibit in steps.iter_mut().flat_map(|step| &mut step.evidence) {
+            exhibit.damaged = snapshot.blob(&exhibit.piece).is_err();
+        }
         Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
     }
 }
@@ -66,30 +88,43 @@ struct Steps<'a> {
 impl Steps<'_> {
     fn add(&mut self, record: Record) {
         let Some(step) = self.step_for(&record) else { return };
-        match record.event {
-            Event::Claim { success, .. } => step.claimed = Some(success),
-            Event::Evidence(gathered) => {
-                step.evidence.extend(gathered.pieces);
-                step.hold(gathered.values);
+        for piece in record.event.pieces() {
+            if step.evidence.iter().all(|known| known.piece != *piece) {
+                step.evidence.push(Exhibit { piece: piece.clone(), damaged: false });
             }
-            Event::Previous(_) => {}
-            Event::Fault { fault, .. } => step.problems.push(fault.detail),
+        }
+        let by = if let Actor::Person(name) = record.by { Some(name) } else { None };
+        let decided =
+            |decision| Decided { decision, by, why: record.why, at: record.at.to_string() };
+        match &record.event {
+            Event::Claim { success, .. } => step.claimed = Some(*success),
+            Event::Evidence(Gathered { values: Some(Held::Inline(values)), .. }) => {
+                step.values = Some(values.0.clone())
+            }
+            Event::Evidence(_) | Event::Previous(_) => {}
+            Event::Fault { fault, .. } => step.problems.push(fault.detail.clone()),
             Event::Findings { findings, faults, .. }
             | Event::Concluded { findings, faults, .. } => {
-                step.findings.extend(findings);
-                step.problems.extend(faults.into_iter().map(|fault| fault.detail));
+                step.findings.extend(findings.clone());
+                step.problems.extend(faults.iter().map(|fault| fault.detail.clone()));
             }
-            Event::Decision(decision) => {
-                step.decisions.extend(describe(&decision, &record.by));
-                match decision {
-                    Decision::Intend(intent) => step.evidence.push(intent.request),
-                    Decision::Retry { .. } | Decision::Reopen => {
-                        (self.attempt, self.open) = (self.attempt + 1, false)
-                    }
-                    Decision::Excuse | Decision::Rewind { .. } => self.open = false,
-                    _ => {}
+            Event::Looked(look) => {
+                // That a change is not there yet is no finding, unless it never comes.
+                step.findings.clone_from(&look.findings);
+                if let Sight::Wrong(fault) | Sight::Unread(fault) = &look.sight {
+                    step.problems.push(fault.detail.clone());
                 }
             }
+            Event::Decision(decision) => step.decisions.extend(describe(decision).map(decided)),
+            Event::Ruling(ruling) => step.decisions.push(decided(describe_ruling(ruling))),
+        }
+        match record.event {
+            Event::Decision(Decision::Retry { .. })
+            | Event::Ruling(Ruling::Reopen | Ruling::Settle { done: false }) => {
+                (self.attempt, self.open) = (self.attempt + 1, false);
+            }
+            Event::Decision(Decision::Excuse | Decision::Rewind { .. }) => self.open = false,
+            _ => {}
         }
     }
 
@@ -97,7 +132,9 @@ impl Steps<'_> {
     fn step_for(&mut self, record: &Record) -> Option<&mut Step> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
-            Event::Previous(_) | Event::Decision(Decision::Enter { .. }) => return None,
+            Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::LookAgain) => {
+                return None;
+            }
             Event::Findings { findings, faults, .. }
                 if findings.is_empty() && faults.is_empty() =>
             {
@@ -109,8 +146,15 @@ impl Steps<'_> {
                 return None;
             }
             Event::Concluded { .. } => "done_when",
+            Event::Looked(look) => stage(&look.stage),
+            Event::Ruling(
+                Ruling::Undo { .. } | Ruling::Undone { .. } | Ruling::NotUndone { .. },
+            ) => "undo",
+            Event::Ruling(_) => "review",
             Event::Evidence(gathered) => stage(&gathered.stage),
-            Event::Decision(Decision::Intend(intent)) => stage(&intent.stage),
+            Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
+                stage(&intent.stage)
+            }
             Event::Claim { stage: id, .. }
             | Event::Fault { stage: id, .. }
             | Event::Findings { stage: Some(id), .. }
@@ -130,19 +174,17 @@ impl Steps<'_> {
     }
 }
 
-impl Step {
-    fn hold(&mut self, values: Option<Held>) {
-        match values {
-            Some(Held::Inline(values)) => self.values = Some(values.0),
-            Some(Held::Saved(piece)) => self.evidence.push(piece),
-            None => {}
+fn describe(decision: &Decision) -> Option<String> {
+    Some(match decision {
+        Decision::Enter { .. } | Decision::LookAgain => return None,
+        Decision::Draft { .. } => "drafted".to_owned(),
+        Decision::TakeOver(intent) => format!(
+            "took over the open intent of the run {}",
+            intent.origin.as_deref().unwrap_or("itself")
+        ),
+        Decision::AcceptVouched => {
+            "ACCEPTED, on a person's word that its write was made".to_owned()
         }
-    }
-}
-
-fn describe(decision: &Decision, by: &Actor) -> Option<String> {
-    let words = match decision {
-        Decision::Enter { .. } => return None,
         Decision::Skip { .. } => "skipped, because its `when` was false".to_owned(),
         Decision::Intend(intent) => {
             format!("intent recorded, with the idempotency key {}", intent.key)
@@ -163,7 +205,21 @@ fn describe(decision: &Decision, by: &Actor) -> Option<String> {
         Decision::StartAlone => "started alone, to find what crashes the runner".to_owned(),
         Decision::Verify => "VERIFIED".to_owned(),
         Decision::Escalate(escalation) => format!("NEEDS_HUMAN ({})", escalation.cause.reason),
-        Decision::Reopen => "reopened".to_owned(),
-    };
-    Some(if let Actor::Person(name) = by { format!("{words} by {name}") } else { words })
+    })
+}
+
+fn describe_ruling(ruling: &Ruling) -> String {
+    match ruling {
+        Ruling::Reopen => "reopened",
+        Ruling::Approve => "approved",
+        Ruling::Accept { .. } => "ACCEPTED",
+        Ruling::Reject => "REJECTED",
+        Ruling::Settle { done: true } => "settled as done",
+        Ruling::Settle { done: false } => "settled as not done",
+        Ruling::Undo { .. } => "intent to undo recorded",
+        Ruling::Undone { escalation, .. } | Ruling::NotUndone { escalation, .. } => {
+            &escalation.detail
+        }
+    }
+    .to_owned()
 }

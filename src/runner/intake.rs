@@ -8,15 +8,16 @@ use indexmap::IndexMap;
 use url::Url;
 
 use super::Options;
+use crate::Error;
+use crate::actions::{self, Prepared};
 use crate::domains::HostPattern;
 use crate::engine::{Exact, Hash};
-use crate::expr::Scope;
-use crate::spec::{ActionSpec, Task};
+use crate::expr::{Scope, Special};
+use crate::spec::{ActionSpec, Stage, Task};
 use crate::store::{Frozen, Item, Lane, RunHeader, RunId, Store};
 use crate::tables::{Input, Row, Source, Wanted};
 use crate::time::Timestamp;
 use crate::value::Value;
-use crate::{Error, actions};
 
 struct Intake<'a> {
     task: &'a Task,
@@ -27,18 +28,17 @@ struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    fn open(task: &'a Task, options: &Options) -> Result<Self, Error> {
+    fn open(task: &'a Task, source: &Source, sheet: Option<&String>) -> Result<Self, Error> {
         let reads = &task.reads;
         let wanted = Wanted {
             key: task.inputs.key.clone(),
             columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
             optional_columns: reads.tested_columns.iter().cloned().collect(),
-            sheet: options.sheet.clone().or_else(|| task.inputs.sheet.clone()),
+            sheet: sheet.or(task.inputs.sheet.as_ref()).cloned(),
         };
-        let source = source(task, options).ok_or_else(|| no_input(task))?;
         Ok(Self {
             task,
-            input: Input::open(&source, &wanted)?,
+            input: Input::open(source, &wanted)?,
             lanes: IndexMap::new(),
             hosts: BTreeSet::new(),
         })
@@ -80,7 +80,7 @@ impl Iterator for Intake<'_> {
 }
 
 fn scope(task: &Task, cells: &Value) -> Scope {
-    Scope { item: Some(cells.clone()), vars: task.vars.clone(), ..Scope::default() }
+    Scope { item: Some(cells.clone()), ..task.scope() }
 }
 
 fn source(task: &Task, options: &Options) -> Option<Source> {
@@ -109,36 +109,32 @@ pub fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
 }
 
 pub fn refuse_missing_actions(task: &Task, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
-    task.stages.iter().try_for_each(|stage| match &stage.action {
+    task.stages.iter().flat_map(Stage::actions).try_for_each(|action| match action {
         ActionSpec::Custom(custom) if !exists(&custom.name) => Err(Error::Usage(format!(
-            "the stage {} needs the custom action `{}`, which this program does not have",
-            stage.name, custom.name
+            "the task needs the custom action `{}`, which this program does not have",
+            custom.name
         ))),
         _ => Ok(()),
     })
 }
 
-/// Stores the task and every item, or nothing.
-pub fn freeze(
-    store: &Store,
-    task: &Task,
-    id: RunId,
-    options: &Options,
-) -> Result<RunHeader, Error> {
-    let mut intake = Intake::open(task, options)?;
-    let mut run = store.new_run()?;
-    run.add_items(&mut intake)?;
-    intake.tell_notes();
+/// Makes a run. If a service or a command lists its items, it has none yet.
+pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result<RunHeader, Error> {
+    let source = source(task, options);
+    if source.is_none() && task.inputs.listing.is_none() {
+        return Err(no_input(task));
+    }
     let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
     let header = RunHeader {
         number: 0,
         total: 0,
+        listing: source.is_none(),
         id,
         task: task.name.clone(),
         started: Timestamp::now(),
         stages: task.stages.iter().map(|stage| stage.name.clone()).collect(),
         outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
-        columns: intake.input.columns().to_vec(),
+        columns: Vec::new(),
         key_column: task.inputs.key.clone(),
         salt: fastrand::u64(..),
         robots_waived: waived
@@ -147,12 +143,34 @@ pub fn freeze(
             .into_iter()
             .collect(),
     };
-    let frozen = Frozen {
+    freeze(store, task, header, source, Some(options))
+}
+
+/// Stores the task and every item, or nothing.
+pub fn freeze(
+    store: &Store,
+    task: &Task,
+    mut header: RunHeader,
+    source: Option<Source>,
+    options: Option<&Options>,
+) -> Result<RunHeader, Error> {
+    let sheet = options.and_then(|options| options.sheet.as_ref());
+    let intake = source.map(|source| Intake::open(task, &source, sheet)).transpose()?;
+    let input_file = options.and_then(|options| fingerprint(task, options));
+    let mut frozen = Frozen {
         definition: task.definition.clone(),
-        lanes: intake.lanes.into_keys().collect(),
-        input_hosts: intake.hosts.into_iter().collect(),
-        input_file: fingerprint(task, options),
+        lanes: Vec::new(),
+        input_hosts: Vec::new(),
+        input_file,
     };
+    let mut run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
+    if let Some(mut intake) = intake {
+        run.add_items(&mut intake)?;
+        intake.tell_notes();
+        header.columns = intake.input.columns().to_vec();
+        (frozen.lanes, frozen.input_hosts) =
+            (intake.lanes.into_keys().collect(), intake.hosts.into_iter().collect());
+    }
     Ok(run.commit(header, &frozen)?)
 }
 
@@ -170,11 +188,8 @@ impl Plan {
         options: &Options,
         mut each: impl FnMut(&str, &dyn Fn() -> String),
     ) -> Result<Option<Self>, Error> {
-        refuse_missing_actions(task, |_| false)?;
-        if source(task, options).is_none() {
-            return Ok(None);
-        }
-        let mut intake = Intake::open(task, options)?;
+        let Some(source) = source(task, options) else { return Ok(None) };
+        let mut intake = Intake::open(task, &source, options.sheet.as_ref())?;
         for item in &mut intake {
             let item = item?;
             each(&item.key, &|| first_action(task, scope(task, &item.cells.0)));
@@ -190,20 +205,21 @@ impl Plan {
 
 fn first_action(task: &Task, mut scope: Scope) -> String {
     for stage in &task.stages {
-        match (actions::preview(&stage.action, &scope), &stage.action) {
-            _ if stage.is_ruled_out(&scope) => scope.stages.push(Value::Null),
-            (Some(Ok(line)), _) => return line,
-            (Some(Err(cause)), _) => return format!("cannot begin: {cause}"),
-            (None, ActionSpec::Set(values)) => {
-                scope.stages.push(
-                    actions::set(values, &scope)
-                        .values
-                        .map(|(values, _)| values)
-                        .unwrap_or_default(),
+        let result = match &stage.action {
+            _ if stage.is_ruled_out(&scope) => None,
+            ActionSpec::Set(values) => {
+                actions::set(values, &scope).values.map(|(values, _)| values)
+            }
+            ActionSpec::Extract { .. } => None,
+            _ => {
+                let request = Prepared::preview(stage, &scope.with(Special::Cursor, "".into()));
+                return request.map_or_else(
+                    |fault| format!("cannot begin: {}", fault.detail),
+                    |request| request.describe(),
                 );
             }
-            (None, _) => scope.stages.push(Value::Null),
-        }
+        };
+        scope.stages.push(result.unwrap_or_default());
     }
     "only computes".to_owned()
 }

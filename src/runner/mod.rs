@@ -1,24 +1,39 @@
 //! Drives the engine: the only place where it meets the store and the actions.
 
 mod act;
+mod fsck;
 mod intake;
+mod listing;
+mod look;
 mod on_end;
 mod options;
-mod reopen;
+mod recall;
+mod rehearsal;
+mod review;
+mod shared;
+mod sheet;
 mod sitting;
+mod undo;
 mod work;
+mod write;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+pub use self::fsck::Integrity;
 pub use self::intake::Plan;
 pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
+pub use self::review::{Selection, Signature};
 use crate::Error;
 use crate::actions::{self, Action};
-use crate::engine::Reason;
+use crate::engine::{Reason, Ruling};
+use crate::secrets::Secrets;
 use crate::spec::Task;
 use crate::store::{RunHeader, RunId, RunLock, Store, StoreError};
 use crate::time::Timestamp;
+
+static PROCESSORS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 type Observer = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
 
@@ -29,6 +44,7 @@ pub struct Runner {
     actions: HashMap<String, Arc<dyn Action>>,
     observer: Observer,
     stopper: Stopper,
+    rehearsal: Option<Arc<rehearsal::Rehearsal>>,
 }
 
 /// A run that this process alone may work on.
@@ -47,6 +63,7 @@ impl Runner {
             actions: HashMap::new(),
             observer: Arc::new(|_| {}),
             stopper: Stopper::default(),
+            rehearsal: None,
         }
     }
 
@@ -82,7 +99,7 @@ impl Runner {
             None => {
                 self.refuse_unrunnable(&task)?;
                 self.mention_unfinished(&task)?;
-                let header = intake::freeze(&self.store, &task, id, &self.options)?;
+                let header = intake::begin(&self.store, &task, id, &self.options)?;
                 Claimed { header, task: Arc::new(task), _lock: lock }
             }
         };
@@ -95,10 +112,13 @@ impl Runner {
     }
 
     /// Reopens the items that need a person for one of `reasons`, or for any if none is given,
-    /// and goes on with the run. A write with an unknown outcome is never reopened.
+    /// and goes on with the run. A write with an unknown outcome and no read-back stays as it is.
     pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
         let run = self.claim()?;
-        reopen::reopen(&self.store, &run, reasons).await?;
+        let (items, signature) = (Selection::Waiting(reasons), Signature::new(None, None));
+        let reopened =
+            self.store.review(Some(&run.header.id), items, &Ruling::Reopen, &signature).await?;
+        tracing::info!("reopened {reopened} of the items that need a person");
         self.sit(run).await
     }
 
@@ -131,6 +151,7 @@ impl Runner {
 
     fn refuse_unrunnable(&self, task: &Task) -> Result<(), Error> {
         self.options.webhook()?;
+        Secrets::load(task)?;
         actions::refuse_unusable(
             task,
             self.options.webdriver()?.as_ref(),

@@ -41,6 +41,8 @@ pub struct Options {
     pub webdriver: Option<String>,
     /// Leave to use that server, though some constraints cannot be enforced there.
     pub allow_unenforced: bool,
+    /// Leave to make again the `once` writes that earlier runs made.
+    pub repeat_once: bool,
 }
 
 impl Options {
@@ -73,6 +75,12 @@ pub enum Progress<'a> {
         /// The run as it stands.
         report: &'a Report,
     },
+    /// `undo` is about to begin.
+    #[non_exhaustive]
+    Undoing {
+        /// How many writes it will try to take back.
+        writes: usize,
+    },
     /// An item's result is on disk.
     #[non_exhaustive]
     Finished {
@@ -101,12 +109,14 @@ pub struct Outcome {
 pub enum Ending {
     /// Every item has a result.
     Finished,
-    /// A [`Stopper`] was used.
+    /// A [`Stopper`] was used, or a person reopened an item meanwhile.
     Stopped,
     /// [`Options::deadline`] passed.
     Deadline,
     /// [`Options::limit`] was reached.
     Limit,
+    /// Going on would have been of no use, or done harm, for this reason.
+    Halted(String),
     /// These hosts stayed down.
     HostsDown(Vec<String>),
 }

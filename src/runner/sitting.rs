@@ -1,97 +1,100 @@
 //! One process's time with a run: from the pending items to an ending.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use tokio::time::Instant;
 
+use super::shared::Shared;
 use super::work::{Company, Work};
-use super::{Claimed, Ending, Observer, Outcome, Progress, Runner, on_end};
-use crate::Error;
-use crate::actions::{self, Browsers, World};
-use crate::domains::HostPattern;
-use crate::net::{Network, Pacing};
+use super::{Claimed, Ending, Outcome, Progress, Runner, listing, on_end};
+use crate::actions::World;
 use crate::pace::Schedule;
-use crate::process::Watchdog;
-use crate::spec::MOST_CONCURRENCY;
-use crate::store::{Frozen, ItemNo, Journal, Lane, RunHeader, RunNo, Sitting, Store};
+use crate::report::{Report, RunState};
+use crate::store::{ItemNo, Lane, Sitting};
 use crate::time::Timestamp;
-use crate::value::Value;
+use crate::{Error, actions};
 
-/// A host with this many items is waited for even if it has never answered.
-const BUSY_HOST: usize = 3;
-
-/// What all of a sitting's items share.
-pub struct Shared {
-    pub store: Store,
-    pub header: RunHeader,
-    pub world: World,
-    pub journal: Journal,
-    pub observer: Observer,
-    /// What expressions see as `run`.
-    pub run: Value,
-    /// The task's earlier runs, the latest first.
-    pub earlier: Vec<RunNo>,
-    /// Leave to begin another item while a finished one is still on its way to disk.
-    pub run_ahead: Semaphore,
-    pub processors: Semaphore,
-}
+type Pending = [(ItemNo, Lane)];
 
 impl Runner {
-    pub(super) async fn sit(&self, run: Claimed) -> Result<Outcome, Error> {
-        let (number, id) = (run.header.number, run.header.id.clone());
-        let on_end = on_end::settle(&run.task, &self.options)?;
-        let mut pending = self.store.snapshot()?.pending(number)?;
-        let report = self.store.report(Some(&id))?;
+    pub(super) async fn sit(&self, mut run: Claimed) -> Result<Outcome, Error> {
+        let (deadline, mut listed) =
+            (self.options.deadline.map(|time| Instant::now() + time), None);
+        if let Some(listing) = run.task.inputs.listing.as_ref().filter(|_| run.header.listing) {
+            let shared = self.share(&run, &[], None)?;
+            let listing =
+                self.stopper.at_once.run_until_cancelled(listing::complete(&shared, listing));
+            let header = until(deadline, &shared.world, listing).await.transpose();
+            shared.world.browsers.shut_down().await;
+            match header.map(Option::flatten) {
+                Ok(Some(header)) => (run.header, listed) = (header, Some(shared.world)),
+                other => return self.end(run, &shared.world, false, other.map(drop)).await,
+            }
+        }
+        let mut pending = self.store.snapshot()?.pending(run.header.number)?;
+        let report = self.store.report(Some(&run.header.id))?;
         (self.observer)(Progress::Began { report: &report });
-        if pending.is_empty() {
+        if pending.is_empty() && listed.is_none() {
             return Ok(Outcome { ending: Ending::Finished, report });
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
-        let shared = Arc::new(self.share(&run, &pending)?);
-        let stop = self.stopper.gently.child_token();
-        let worked = self.work_until_stopped(&shared, &pending, &stop).await;
+        let shared = Arc::new(self.share(&run, &pending, listed)?);
+        let worked = until(deadline, &shared.world, self.work_on_record(&shared, &pending)).await;
         shared.world.browsers.shut_down().await;
-        drop(run);
+        self.end(run, &shared.world, limited, worked).await
+    }
 
+    async fn end(
+        &self,
+        run: Claimed,
+        world: &World,
+        limited: bool,
+        worked: Result<(), Error>,
+    ) -> Result<Outcome, Error> {
+        let id = run.header.id.clone();
+        drop(run);
         let report = self.store.report(Some(&id));
         if let Ok(report) = &report
             && !self.stopper.at_once.is_cancelled()
+            && self.rehearsal.is_none()
         {
-            on_end::tell(&on_end, &shared.world, report).await;
+            on_end::tell(&on_end::settle(&world.task, &self.options)?, world, report).await;
         }
-        let (down, report) = (shared.world.network.given_up(), worked.and(report)?);
-        let ending = if self.stopper.gently.is_cancelled() && report.items.pending > 0 {
-            Ending::Stopped
-        } else if report.items.pending == 0 {
-            Ending::Finished
-        } else if stop.is_cancelled() {
-            Ending::Deadline
-        } else if limited && down.is_empty() {
-            Ending::Limit
-        } else {
-            Ending::HostsDown(down)
-        };
-        Ok(Outcome { ending, report })
+        let report = worked.and(report)?;
+        Ok(Outcome { ending: self.ending(world, &report, limited), report })
     }
 
-    async fn work_until_stopped(
-        &self,
-        shared: &Arc<Shared>,
-        pending: &[(ItemNo, Lane)],
-        stop: &CancellationToken,
-    ) -> Result<(), Error> {
-        let run = shared.header.number;
+    fn ending(&self, world: &World, report: &Report, limited: bool) -> Ending {
+        match (world.brake.why(), world.network.given_up()) {
+            _ if report.state == RunState::Finished => Ending::Finished,
+            _ if self.stopper.gently.is_cancelled() => Ending::Stopped,
+            (Some(why), _) => Ending::Halted(why.to_owned()),
+            _ if world.brake.stop.is_cancelled() => Ending::Deadline,
+            (_, down) if !down.is_empty() => Ending::HostsDown(down),
+            _ if limited => Ending::Limit,
+            // A person reopened an item while the run went on.
+            _ => Ending::Stopped,
+        }
+    }
+
+    /// Works between a record that it began and one that it ended, which a crash leaves out.
+    async fn work_on_record(&self, shared: &Arc<Shared>, pending: &Pending) -> Result<(), Error> {
+        let run = shared.book.header.number;
         let (sittings, finished, first) = {
             let snapshot = self.store.snapshot()?;
             let first = pending.first().map(|(item, _)| snapshot.state(run, *item)).transpose()?;
             (snapshot.sittings(run)?, snapshot.tally(run)?.finished(), first.unwrap_or_default())
         };
-        let unenforced =
+        let mut unenforced =
             actions::unenforced(&shared.world.task, self.options.webdriver()?.as_ref());
+        unenforced.extend(
+            shared
+                .repeat_once
+                .then(|| "once: writes that earlier runs made may be made again".to_owned()),
+        );
         unenforced.iter().for_each(|lapse| tracing::warn!("not enforced: {lapse}"));
         let mut sitting =
             Sitting { began: Timestamp::now(), finished_before: finished, ended: None, unenforced };
@@ -100,45 +103,57 @@ impl Runner {
         let crashes = sittings.iter().rev().take_while(|sitting| sitting.ended.is_none());
         let hunting = first.lone_starts > 0 && crashes.clone().count() > 0
             || crashes.filter(|sitting| sitting.finished_before == finished).count() >= 2;
-        let concurrency = self.concurrency(&shared.world.task);
-        let (suspects, rest) =
-            pending.split_at(if hunting { pending.len().min(2 * concurrency) } else { 0 });
-        if hunting {
-            tracing::warn!(
-                "the runner keeps dying here, so the next {} items run one at a time",
-                suspects.len()
-            );
-        }
-        let work = async {
-            for suspect in suspects {
-                self.work_on(shared, Schedule::new(&[*suspect], 1, stop.clone()), Company::Alone)
-                    .await?;
-            }
-            self.work_on(shared, Schedule::new(rest, concurrency, stop.clone()), Company::Together)
-                .await
-        };
-        let deadline = async {
-            if let Some(time) = self.options.deadline {
-                tokio::time::sleep(time).await;
-                stop.cancel();
-            }
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            () = deadline => {}
-            worked = work => worked?,
-        }
+        self.work_through(shared, pending, hunting).await?;
         sitting.ended = Some(Timestamp::now());
         Ok(self.store.record_sitting(run, sittings.len() as u32, &sitting)?)
+    }
+
+    /// First any items that may be crashing the runner, then the canaries, and then the rest.
+    async fn work_through(
+        &self,
+        shared: &Arc<Shared>,
+        mut pending: &Pending,
+        hunting: bool,
+    ) -> Result<(), Error> {
+        let (task, brake) = (&shared.world.task, &shared.world.brake);
+        let mut suspects = if hunting { pending.len().min(2 * self.concurrency(task)) } else { 0 };
+        if hunting {
+            tracing::warn!(
+                "the runner keeps dying here, so the next {suspects} items run one at a time"
+            );
+        }
+        while let Some((first, rest)) = pending.split_first().filter(|_| !brake.stop.is_cancelled())
+        {
+            let canary = self.rehearsal.is_none()
+                && self.store.snapshot()?.tally(shared.book.header.number)?.written
+                    < task.escalation.canary.into();
+            if suspects == 0 && !canary {
+                break;
+            }
+            let (company, failed) = (
+                if suspects > 0 { Company::Alone } else { Company::Together },
+                shared.failed_writes.load(Ordering::Relaxed),
+            );
+            self.work_on(shared, &[*first], 1, company).await?;
+            if canary && shared.failed_writes.load(Ordering::Relaxed) > failed {
+                brake.pull(
+                    "one of the first writes, which the task's `canary` makes alone, failed"
+                        .to_owned(),
+                );
+            }
+            (pending, suspects) = (rest, suspects.saturating_sub(1));
+        }
+        self.work_on(shared, pending, self.concurrency(task), Company::Together).await
     }
 
     async fn work_on(
         &self,
         shared: &Arc<Shared>,
-        schedule: Arc<Schedule>,
+        pending: &Pending,
+        at_once: usize,
         company: Company,
     ) -> Result<(), Error> {
+        let schedule = Schedule::new(pending, at_once, shared.world.brake.stop.clone());
         let (mut items, mut admitting) = (JoinSet::new(), true);
         let mut admission = Box::pin(schedule.admit());
         let result = loop {
@@ -163,55 +178,22 @@ impl Runner {
         items.shutdown().await;
         result
     }
+}
 
-    fn concurrency(&self, task: &crate::spec::Task) -> usize {
-        self.options.concurrency.unwrap_or(task.constraints.concurrency).clamp(1, MOST_CONCURRENCY)
-    }
-
-    fn share(&self, run: &Claimed, pending: &[(ItemNo, Lane)]) -> Result<Shared, Error> {
-        let (header, task, snapshot) = (&run.header, &run.task, self.store.snapshot()?);
-        let mut earlier = if task.reads.previous { snapshot.runs()? } else { Vec::new() };
-        earlier.retain(|other| other.task == header.task && other.number < header.number);
-        let world = World {
-            task: task.clone(),
-            network: self.network(run, snapshot.frozen(header.number)?, pending),
-            watchdog: Arc::new(Watchdog::start()?),
-            browsers: Browsers::new(task, self.options.webdriver()?),
-            custom: self.actions.clone(),
-        };
-        Ok(Shared {
-            store: self.store.clone(),
-            header: header.clone(),
-            world,
-            journal: Journal::open(&self.store, header)?,
-            observer: self.observer.clone(),
-            run: Value::map([
-                ("id", header.id.as_str().into()),
-                ("task", header.task.as_str().into()),
-                ("started", header.started.to_string().into()),
-            ]),
-            earlier: earlier.iter().rev().map(|other| other.number).collect(),
-            run_ahead: Semaphore::new(self.concurrency(task) - 1),
-            processors: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
-        })
-    }
-
-    fn network(&self, run: &Claimed, frozen: Frozen, pending: &[(ItemNo, Lane)]) -> Network {
-        let (constraints, options) = (&run.task.constraints, &self.options);
-        let from_inputs = frozen.input_hosts.iter().filter_map(|host| HostPattern::parse(host));
-        let domains = constraints.domains.iter().cloned().chain(from_inputs).collect();
-        let pacing = Pacing {
-            per_host: options.per_host.unwrap_or(constraints.per_host).clamp(1, MOST_CONCURRENCY),
-            delay: options.delay.unwrap_or(constraints.delay),
-            outage: options.outage.unwrap_or(constraints.outage),
-        };
-        let mut sizes: HashMap<Lane, usize> = HashMap::new();
-        pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
-        let lanes = (0..).zip(frozen.lanes);
-        let busy: HashSet<String> = lanes
-            .filter(|(lane, _)| sizes.get(lane) >= Some(&BUSY_HOST))
-            .map(|(_, host)| host)
-            .collect();
-        Network::new(run.task.clone(), domains, pacing, busy)
+/// Does `work`, and tells it to stop at the deadline.
+async fn until<T>(deadline: Option<Instant>, world: &World, work: impl Future<Output = T>) -> T {
+    let alarm = async {
+        if let Some(deadline) = deadline {
+            if deadline > Instant::now() {
+                tokio::time::sleep_until(deadline).await;
+            }
+            world.brake.stop.cancel();
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        never = alarm => never,
+        done = work => done,
     }
 }

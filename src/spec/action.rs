@@ -7,7 +7,7 @@ use super::Stage;
 use super::browser::BrowserSpec;
 use super::extract::{self, Reader};
 use super::toml_tree::{Entry, Parsed};
-use crate::expr::{Expr, Names, Reads, Scope, StageId, Template, Unclear};
+use crate::expr::{Expr, Names, Reads, Scope, Special, StageId, Template, Unclear};
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -62,6 +62,9 @@ pub enum ValueTemplate {
 impl ActionSpec {
     pub(super) const KEYS: [&str; 6] = ["http", "command", "browser", "set", "extract", "custom"];
 
+    /// Those that reach outside.
+    pub(super) const REACHING: [&str; 4] = ["http", "command", "browser", "custom"];
+
     pub(super) fn parse(entry: Entry, names: &Names, earlier: &[Stage]) -> Parsed<Self> {
         match entry.key {
             "http" => HttpSpec::parse(entry, names).map(|http| Self::Http(Box::new(http))),
@@ -72,7 +75,9 @@ impl ActionSpec {
                 BrowserSpec::parse(entry, names, page_is_open)
                     .map(|browser| Self::Browser(Box::new(browser)))
             }
-            "set" => entry.named(|value| value.expr(names)).map(Self::Set),
+            "set" => {
+                entry.named(|value| value.expr(&names.without(Special::Secrets))).map(Self::Set)
+            }
             "extract" => extract::parse(entry, earlier),
             _ => {
                 let table = entry.table(&["name", "with"])?;
@@ -87,7 +92,7 @@ impl ActionSpec {
     }
 
     /// The fields of its result, where those are known before it runs.
-    pub(super) fn result_fields(&self) -> Option<Vec<String>> {
+    pub fn result_fields(&self) -> Option<Vec<String>> {
         let fields: Vec<&str> = match self {
             Self::Http(_) => vec!["status", "url", "headers", "text", "json"],
             Self::Command(_) => vec!["exit", "stdout", "stderr", "json"],
@@ -161,16 +166,10 @@ impl HttpSpec {
                     .help(crate::suggest::hint(&word, KNOWN))
             })
         })?;
-        let header = |header: Entry| match HeaderName::try_from(header.key) {
-            Ok(_) => header.template(names),
-            Err(_) => {
-                Err(header.key_mistake(format!("`{}` cannot be a header's name", header.key)))
-            }
-        };
         Ok(Self {
             method: method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }),
             url: table.required("url")?.template(names)?,
-            headers: table.or_default("headers", |headers| headers.named(header))?,
+            headers: table.or_default("headers", |headers| parse_headers(headers, names))?,
             body: body.transpose()?,
         })
     }
@@ -186,6 +185,13 @@ impl CommandSpec {
             stdin: table.optional("stdin", |stdin| stdin.template(names))?,
         })
     }
+}
+
+pub(super) fn parse_headers(headers: Entry, names: &Names) -> Parsed<Vec<(String, Template)>> {
+    headers.named(|header| match HeaderName::try_from(header.key) {
+        Ok(_) => header.template(names),
+        Err(_) => Err(header.key_mistake(format!("`{}` cannot be a header's name", header.key))),
+    })
 }
 
 pub(super) fn parse_arguments(run: Entry, names: &Names) -> Parsed<Vec<Template>> {

@@ -1,6 +1,7 @@
 //! `[constraints]`: where a task may go, and how fast.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use url::Url;
@@ -30,6 +31,14 @@ pub struct Constraints {
     pub contact: Option<String>,
     pub hosts: HashMap<HostPattern, HostRules>,
     pub browser: BrowserRules,
+    pub secrets: Vec<SecretSpec>,
+}
+
+#[derive(Debug)]
+pub struct SecretSpec {
+    pub name: String,
+    /// Where it is read from when the environment does not have it.
+    pub file: Option<PathBuf>,
 }
 
 /// What holds for pages in a browser, beyond `domains`.
@@ -76,6 +85,7 @@ impl Constraints {
             "read_posts",
             "forbid",
             "pages",
+            "secrets",
         ])?;
         let (domains, domains_from_inputs) = table
             .or_default("domains", |domains| parse_hosts(domains, "from-inputs", constants))?;
@@ -106,6 +116,9 @@ impl Constraints {
                 text => Ok(Some(text).filter(|text| !text.is_empty())),
             })?,
             hosts: hosts.collect::<Parsed<_>>()?,
+            secrets: table.or_default("secrets", |secrets| {
+                secrets.each(|secret| parse_secret(secret, constants))
+            })?,
             browser: BrowserRules::parse(&table, constants)?,
         })
     }
@@ -166,7 +179,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A list of hosts, and whether it holds the special word. A variable may hold several, or none.
-fn parse_hosts(
+pub(super) fn parse_hosts(
     entry: Entry,
     special: &str,
     constants: &Constants,
@@ -182,6 +195,17 @@ fn parse_hosts(
         }
     }
     Ok((patterns, has_special))
+}
+
+fn parse_secret(entry: Entry, constants: &Constants) -> Parsed<SecretSpec> {
+    if entry.is_text() {
+        return Ok(SecretSpec { name: entry.string()?, file: None });
+    }
+    let table = entry.table(&["name", "file"])?;
+    Ok(SecretSpec {
+        name: table.required("name")?.string()?,
+        file: Some(constants.fill(table.required("file")?)?.into()),
+    })
 }
 
 fn not_a_host(entry: Entry, name: &str) -> super::error::Mistake {

@@ -26,10 +26,28 @@ impl Mistake {
         Self { help: Some(help.into()), ..self }
     }
 
-    pub fn in_file(self, name: &str, text: &str) -> TaskError {
+    pub fn in_file(mut self, name: &str, text: &str) -> TaskError {
+        if let Some(help) = self.span.as_ref().and_then(|span| pasted_character(text, span.start)) {
+            self.help =
+                Some(self.help.map_or(help.to_owned(), |other| format!("{other}; also, {help}")));
+        }
         let file = NamedSource::new(name, text.to_owned());
         TaskError(Box::new(Located { mistake: self, file }))
     }
+}
+
+/// What a word processor or a web page may have put on the line, which looks right and is not.
+fn pasted_character(text: &str, at: usize) -> Option<&'static str> {
+    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1);
+    text[start..].lines().next()?.chars().find_map(|c| match c {
+        '\u{a0}' | '\u{202f}' | '\u{200b}' => {
+            Some("this line has a non-breaking or invisible space; retype its spaces")
+        }
+        '‘' | '’' | '“' | '”' => {
+            Some("this line has curly quotes; TOML and expressions need straight ones")
+        }
+        _ => None,
+    })
 }
 
 /// Why a task was refused. It prints the line and a caret.

@@ -100,6 +100,9 @@ pub(super) fn best_possible(stages: &[Stage], done_when: &super::DoneWhen) -> Op
         rungs.extend(
             stage.checks.iter().map(|check| counts(ladder.strongest(&check.test.reads().stages))),
         );
+        if stage.read_back.is_some() {
+            rungs.push(counts(Rung::GroundTruth));
+        }
         if stage.exit_is_a_check() && stages[..id].iter().any(Stage::writes) {
             rungs.push(ladder.strongest(&[id].into()));
         }

@@ -10,10 +10,10 @@ use super::action::parse_arguments;
 use super::error::Mistake;
 use super::toml_tree::{self, Entry, Parsed, Table};
 use super::{
-    Check, Constraints, Definition, DoneWhen, Escalation, Inputs, OnEnd, Rung, STATUS_COLUMNS,
-    Stage, Task, TaskError, ladder,
+    Check, Constraints, Definition, DoneWhen, Escalation, Inputs, Listing, OnEnd, Rung,
+    STATUS_COLUMNS, SessionSpec, Stage, Task, TaskError, ladder,
 };
-use crate::expr::{Names, Reads, Scope, Template};
+use crate::expr::{Names, Reads, Scope, Special, Template};
 use crate::suggest::hint;
 use crate::value::{Fields, Value};
 
@@ -47,11 +47,13 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     }
     let tree = toml_tree::parse(&definition.text)?;
     let root = parse_root(Entry::root(&tree, &definition.text))?;
-    let constants = Constants::parse(&root, &definition.vars)?;
+    let mut constants = Constants::parse(&root, &definition.vars)?;
     let constraints = Constraints::parse(root.required("constraints")?, &constants)?;
+    constants.names.secrets =
+        constraints.secrets.iter().map(|secret| secret.name.clone()).collect();
     let done = root.required("done_when")?.table(&["output", "schema", "checks", "rung"])?;
 
-    let mut names = constants.names.clone();
+    let mut names = constants.names.with(&[Special::Secrets]);
     let outputs = done.or_default("output", Entry::entries)?;
     names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
     let stages = parse_stages(&root, &mut names)?;
@@ -64,7 +66,8 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         Ok(text)
     })?;
     let escalation = parse_escalation(root.required("escalation")?, &names)?;
-    let inputs = parse_inputs(root.required("inputs")?, stages.iter().any(Stage::writes))?;
+    let inputs =
+        parse_inputs(root.required("inputs")?, stages.iter().any(Stage::writes), &constants)?;
     refuse_unprovable(&done, &stages, &done_when)?;
 
     let mut reads = Reads::default();
@@ -76,6 +79,9 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         name: root.optional("name", words)?.unwrap_or_else(|| stem.into_owned()),
         goal: words(root.required("goal")?)?,
         on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &constants))?,
+        sessions: (root.or_default("sessions", Entry::entries)?.into_iter())
+            .map(|session| SessionSpec::parse(session, &constants))
+            .collect::<Parsed<_>>()?,
         vars: constants.scope.vars,
         definition,
         inputs,
@@ -95,8 +101,8 @@ fn parse_root(entry: Entry) -> Parsed<Table> {
     {
         return Err(version.mistake("this counterfoil reads task files of version 1"));
     }
-    let others = ["version", "name", "vars", "stage", "on_end"];
-    let root = entry.table(&[PARTS.map(|(part, _)| part), others].concat())?;
+    let others = ["version", "name", "vars", "stage", "sessions", "on_end"];
+    let root = entry.table(&[&PARTS.map(|(part, _)| part)[..], &others].concat())?;
     match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
         Some((part, example)) => Err(entry
             .key_mistake(format!("the task has no `{part}`, one of its five required parts"))
@@ -190,9 +196,9 @@ fn cell(entry: Entry) -> Parsed<Value> {
     }
 }
 
-fn parse_inputs(entry: Entry, task_writes: bool) -> Parsed<Inputs> {
-    let table = entry.table(&["file", "items", "key", "sheet"])?;
-    table.one_of(&["file", "items"])?;
+fn parse_inputs(entry: Entry, task_writes: bool, constants: &Constants) -> Parsed<Inputs> {
+    let table = entry.table(&[&["file", "items", "key", "sheet"][..], &Listing::KEYS].concat())?;
+    let listing = Listing::parse(&table, constants)?;
     if task_writes && table.get("key").is_none() {
         let mistake =
             entry.key_mistake("a task that writes needs `key`, the column that identifies an item");
@@ -206,6 +212,7 @@ fn parse_inputs(entry: Entry, task_writes: bool) -> Parsed<Inputs> {
         items: table.optional("items", |items| items.each(item))?,
         key: table.optional("key", words)?,
         sheet: table.optional("sheet", words)?,
+        listing,
     })
 }
 
@@ -235,7 +242,7 @@ fn parse_done_when(
                 entry.key_mistake(format!("every export already has a column `{}`", entry.key));
             return Err(mistake.help("give this output another name"));
         }
-        entry.expr(names)
+        entry.expr(&names.without(Special::Secrets))
     };
     let schema = table.optional("schema", |entry| {
         let name = entry.text()?;
@@ -255,10 +262,12 @@ fn parse_done_when(
 }
 
 fn parse_escalation(entry: Entry, names: &Names) -> Parsed<Escalation> {
-    let table = entry.table(&["attempts", "backoff", "when"])?;
+    let table = entry.table(&["attempts", "backoff", "when", "stop_after", "canary"])?;
     Ok(Escalation {
         attempts: table.optional("attempts", |attempts| attempts.number(1..=1000))?.unwrap_or(3),
         backoff: table.optional("backoff", Entry::duration)?.unwrap_or(Duration::from_secs(1)),
+        stop_after: table.optional("stop_after", |count| count.number(1..=u32::MAX))?,
+        canary: table.or_default("canary", |count| count.number(0..=1000))?,
         when: table.or_default("when", |rules| Check::parse_all(rules, names))?,
     })
 }

@@ -9,10 +9,12 @@ mod error;
 mod extract;
 mod ladder;
 mod load;
+mod service;
 mod stage;
 #[cfg(test)]
 mod tests;
 mod toml_tree;
+mod write;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,15 +24,18 @@ use url::Url;
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
 pub use self::browser::{BrowserSpec, Element, Shot, StepSpec};
 pub use self::check::Check;
-pub use self::constraints::{Constraints, MOST_CONCURRENCY};
+pub use self::constraints::{Constraints, MOST_CONCURRENCY, SecretSpec};
 pub use self::definition::Definition;
 pub use self::error::TaskError;
 pub use self::extract::{Field, Locator, Pick, Reader};
 pub use self::ladder::{Ladder, Rung};
 pub use self::load::LONGEST_FILE;
-pub use self::stage::{Effect, Stage};
+pub use self::service::{Listing, RepeatBy, SessionSpec};
+pub use self::stage::{Autonomy, Effect, Stage};
 pub use self::toml_tree::parse_duration;
-use crate::expr::{Expr, Reads, Scope};
+pub use self::write::ReadBack;
+use crate::expr::{Expr, Reads, Scope, Special};
+use crate::secrets::placeholder;
 use crate::value::{Fields, Value};
 
 /// The columns that every export begins with, which an output therefore cannot be called.
@@ -48,6 +53,7 @@ pub struct Task {
     pub(crate) stages: Vec<Stage>,
     pub(crate) done_when: DoneWhen,
     pub(crate) escalation: Escalation,
+    pub(crate) sessions: Vec<SessionSpec>,
     pub(crate) on_end: OnEnd,
     /// All that any of its expressions reads.
     pub(crate) reads: Reads,
@@ -59,6 +65,7 @@ pub struct Inputs {
     pub items: Option<Vec<Fields>>,
     pub key: Option<String>,
     pub sheet: Option<String>,
+    pub listing: Option<Listing>,
 }
 
 #[derive(Debug)]
@@ -74,6 +81,10 @@ pub struct Escalation {
     pub attempts: u32,
     pub backoff: Duration,
     pub when: Vec<Check>,
+    /// How many failed writes stop the run.
+    pub stop_after: Option<u32>,
+    /// How many items must write and be verified, one at a time, before the rest begin.
+    pub canary: u32,
 }
 
 /// Who is told when a run ends.
@@ -94,11 +105,25 @@ impl Task {
         &self.goal
     }
 
+    pub(crate) fn writes(&self) -> bool {
+        self.stages.iter().any(Stage::writes)
+    }
+
+    /// What every expression can read. Secrets are there only as their placeholders.
+    pub(crate) fn scope(&self) -> Scope {
+        let secrets = self
+            .constraints
+            .secrets
+            .iter()
+            .map(|secret| (secret.name.as_str(), placeholder(&secret.name).into()));
+        Scope { vars: self.vars.clone(), ..Scope::default() }
+            .with(Special::Secrets, Value::map(secrets))
+    }
+
     /// Whether it has a browser stage that its variables do not rule out.
     pub(crate) fn may_browse(&self) -> bool {
-        let scope = Scope { vars: self.vars.clone(), ..Scope::default() };
-        self.stages.iter().any(|stage| {
-            matches!(stage.action, ActionSpec::Browser(_)) && !stage.is_ruled_out(&scope)
-        })
+        let (scope, logins) = (self.scope(), self.sessions.iter().map(|session| &session.login));
+        let stages = self.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).chain(logins);
+        stages.flat_map(Stage::actions).any(|action| matches!(action, ActionSpec::Browser(_)))
     }
 }

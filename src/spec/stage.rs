@@ -4,11 +4,24 @@ use std::time::Duration;
 
 use super::action::ActionSpec;
 use super::check::Check;
+use super::constraints::parse_timeout;
+use super::service::Repeat;
 use super::toml_tree::{Entry, Parsed, Table};
-use crate::expr::{Expr, Names, Reads, Scope, StageSet};
+use super::write::{self, ReadBack};
+use crate::expr::{Expr, FieldPath, Names, Reads, Scope, Special, StageSet};
 
-const KEYS: [&str; 8] =
-    ["name", "when", "optional", "effect", "timeout", "expect", "ground_truth", "checks"];
+const KEYS: [&str; 10] = [
+    "name",
+    "when",
+    "optional",
+    "effect",
+    "autonomy",
+    "timeout",
+    "expect",
+    "ground_truth",
+    "secret",
+    "checks",
+];
 
 const RESERVED: [&str; 26] = [
     "item",
@@ -44,7 +57,22 @@ const RESERVED: [&str; 26] = [
 pub enum Effect {
     Read,
     Idempotent,
+    CheckFirst,
     Once,
+}
+
+impl Effect {
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Autonomy {
+    #[default]
+    Execute,
+    /// Prepare the write, show it, and wait for approval.
+    Draft,
 }
 
 #[derive(Debug)]
@@ -53,17 +81,31 @@ pub struct Stage {
     pub action: ActionSpec,
     /// `None` for a stage that only computes.
     pub effect: Option<Effect>,
+    pub autonomy: Autonomy,
+    pub read_back: Option<Box<ReadBack>>,
+    pub repeat: Option<Repeat>,
     pub when: Option<Expr>,
     pub optional: Option<Expr>,
     pub timeout: Option<Duration>,
     pub expect: Vec<i32>,
     pub ground_truth: bool,
+    /// The fields of its result that are never stored.
+    pub secret: Vec<FieldPath>,
     pub checks: Vec<Check>,
 }
 
 impl Stage {
     pub fn writes(&self) -> bool {
-        matches!(self.effect, Some(Effect::Idempotent | Effect::Once))
+        self.effect.is_some_and(Effect::writes)
+    }
+
+    /// Its action, and those of its read-back and its undo.
+    pub fn actions(&self) -> impl Iterator<Item = &ActionSpec> {
+        let others = self
+            .read_back
+            .iter()
+            .flat_map(|read_back| read_back.undo.iter().chain([&read_back.look]));
+        [self].into_iter().chain(others).map(|stage| &stage.action)
     }
 
     /// Whether its `when` is false already, with only part of the scope known.
@@ -77,47 +119,135 @@ impl Stage {
     }
 
     pub(super) fn table(entry: Entry) -> Parsed<Table> {
-        entry.table(&[&KEYS[..], &ActionSpec::KEYS[..]].concat())
+        entry.table(&[&KEYS[..], &ActionSpec::KEYS, &write::KEYS, &Repeat::KEYS].concat())
     }
 
     /// Reads a stage, and adds its result to `names`.
     pub(super) fn parse(table: &Table, names: &mut Names, earlier: &[Self]) -> Parsed<Self> {
         let name = parse_name(table.required("name")?, names)?;
-        let action = table.one_of(&ActionSpec::KEYS)?.ok_or_else(|| {
-            let mistake = table.owner.key_mistake(format!("the stage `{name}` has no action"));
-            mistake.help(format!("give it one of {}", ActionSpec::KEYS.join(", ")))
-        })?;
-        let spec = ActionSpec::parse(action, names, earlier)?;
+        let action = find_action(table, &name, &ActionSpec::KEYS)?;
+        let record: &[Special] =
+            if table.get("read_back").is_some() { &[Special::Before, Special::After] } else { &[] };
+        let mut action_names = names.with(&record[..record.len().min(1)]);
+        let repeat = Repeat::parse(table, &mut action_names, 100)?;
+        let spec = ActionSpec::parse(action, &action_names, earlier)?;
         let effect = parse_effect(table, action, &spec)?;
-        let ground_truth = table.or_default("ground_truth", |entry| match entry.flag()? {
-            true if effect != Some(Effect::Read) => {
-                Err(entry.key_mistake("only a request or a command that reads can be ground truth"))
-            }
-            flag => Ok(flag),
-        })?;
-        let when = table.optional("when", |entry| entry.expr(names))?;
-        let optional = table.optional("optional", |entry| entry.expr(names))?;
-        names.stages.push((name.clone(), spec.result_fields()));
-        Ok(Self {
-            name,
-            action: spec,
-            effect,
-            when,
-            optional,
-            ground_truth,
-            timeout: table.optional("timeout", super::constraints::parse_timeout)?,
-            expect: table.or_default("expect", |codes| {
-                codes.one_or_more()?.into_iter().map(|code| code.number(0..=999)).collect()
+        let mut stage = Self {
+            read_back: ReadBack::parse(table, &name, effect, names)?,
+            repeat,
+            autonomy: table.or_default("autonomy", |entry| {
+                entry.choice(&[("execute", Autonomy::Execute), ("draft", Autonomy::Draft)])
             })?,
-            checks: table.or_default("checks", |checks| Check::parse_all(checks, names))?,
+            when: table.optional("when", |entry| entry.expr(names))?,
+            optional: table.optional("optional", |entry| entry.expr(names))?,
+            expect: table.or_default("expect", parse_codes)?,
+            ground_truth: table.or_default("ground_truth", Entry::flag)?,
+            secret: table.or_default("secret", |paths| {
+                let fields = spec.result_fields();
+                paths
+                    .one_or_more()?
+                    .into_iter()
+                    .map(|path| write::parse_path(path, fields.as_deref()))
+                    .collect()
+            })?,
+            ..Self::bare(table, &name, spec, effect)?
+        };
+        stage.refuse_misfits(table)?;
+        names.stages.push((name, stage.result_fields()));
+        stage.checks =
+            table.or_default("checks", |checks| Check::parse_all(checks, &names.with(record)))?;
+        Ok(stage)
+    }
+
+    /// An action that serves a stage or a run: a read-back, an undo, a login or the inputs.
+    pub(super) fn errand(table: &Table, name: &str, effect: Effect, names: &Names) -> Parsed<Self> {
+        let action = ActionSpec::parse(
+            find_action(table, table.owner.key, &ActionSpec::REACHING)?,
+            names,
+            &[],
+        )?;
+        Self::bare(table, name, action, Some(effect))
+    }
+
+    fn bare(table: &Table, name: &str, action: ActionSpec, effect: Option<Effect>) -> Parsed<Self> {
+        Ok(Self {
+            name: name.to_owned(),
+            action,
+            effect,
+            timeout: table.optional("timeout", parse_timeout)?,
+            autonomy: Autonomy::Execute,
+            read_back: None,
+            repeat: None,
+            when: None,
+            optional: None,
+            expect: Vec::new(),
+            ground_truth: false,
+            secret: Vec::new(),
+            checks: Vec::new(),
         })
+    }
+
+    fn refuse_misfits(&self, table: &Table) -> Parsed<()> {
+        let reads = self.effect == Some(Effect::Read);
+        let plain = matches!(self.action, ActionSpec::Http(_) | ActionSpec::Command(_));
+        let goes_on =
+            matches!(&self.action, ActionSpec::Browser(browser) if browser.open.is_none());
+        let rules: [(&[&str], bool, &str); 5] = [
+            (&["ground_truth"], self.ground_truth && !reads, "is for a stage that reads"),
+            (
+                &["autonomy"],
+                self.autonomy == Autonomy::Draft && !self.writes(),
+                "is for a stage that writes",
+            ),
+            (&Repeat::KEYS, !(reads && plain), "is for a request or a command that reads"),
+            (
+                &["secret"],
+                !plain || self.repeat.is_some() || self.read_back.is_some(),
+                "is for one request or command with no read-back",
+            ),
+            (&["read_back"], goes_on, "leaves the page, so this stage needs its own `open`"),
+        ];
+        let broken = rules.into_iter().filter(|(_, misfits, _)| *misfits);
+        let mut mistakes = broken.filter_map(|(keys, _, why)| {
+            let entry = keys.iter().find_map(|key| table.get(key))?;
+            Some(entry.key_mistake(format!("`{}` {why}", entry.key)))
+        });
+        mistakes.next().map_or(Ok(()), Err)
+    }
+
+    fn result_fields(&self) -> Option<Vec<String>> {
+        if self.repeat.is_some() {
+            return Some(vec!["results".to_owned()]);
+        }
+        let record =
+            ["before", "after", "written"].into_iter().filter(|_| self.read_back.is_some());
+        Some(self.action.result_fields()?.into_iter().chain(record.map(String::from)).collect())
     }
 
     pub(super) fn add_reads(&self, reads: &mut Reads) {
         reads.add(&self.action.reads());
-        self.when.iter().chain(&self.optional).for_each(|expr| reads.add(expr.reads()));
+        let repeat = self.repeat.as_ref().map(Repeat::expr);
+        self.when
+            .iter()
+            .chain(&self.optional)
+            .chain(repeat)
+            .for_each(|expr| reads.add(expr.reads()));
         self.checks.iter().for_each(|check| check.add_reads(reads));
+        self.read_back.iter().for_each(|read_back| read_back.add_reads(reads));
     }
+}
+
+fn find_action<'a>(table: &Table<'a>, name: &str, kinds: &[&str]) -> Parsed<Entry<'a>> {
+    table.one_of(kinds)?.ok_or_else(|| {
+        table
+            .owner
+            .key_mistake(format!("`{name}` has no action"))
+            .help(format!("give it one of {}", kinds.join(", ")))
+    })
+}
+
+pub(super) fn parse_codes(codes: Entry) -> Parsed<Vec<i32>> {
+    codes.one_or_more()?.into_iter().map(|code| code.number(0..=999)).collect()
 }
 
 fn parse_name(entry: Entry, names: &Names) -> Parsed<String> {
@@ -137,8 +267,12 @@ fn parse_name(entry: Entry, names: &Names) -> Parsed<String> {
 }
 
 fn parse_effect(table: &Table, action: Entry, spec: &ActionSpec) -> Parsed<Option<Effect>> {
-    const NAMES: [(&str, Effect); 3] =
-        [("read", Effect::Read), ("idempotent", Effect::Idempotent), ("once", Effect::Once)];
+    const NAMES: [(&str, Effect); 4] = [
+        ("read", Effect::Read),
+        ("idempotent", Effect::Idempotent),
+        ("check-first", Effect::CheckFirst),
+        ("once", Effect::Once),
+    ];
     let stated = table.optional("effect", |entry| entry.choice(&NAMES))?;
     match (spec, stated) {
         (ActionSpec::Set(_) | ActionSpec::Extract { .. }, None | Some(Effect::Read)) => Ok(None),
@@ -149,7 +283,7 @@ fn parse_effect(table: &Table, action: Entry, spec: &ActionSpec) -> Parsed<Optio
         (ActionSpec::Browser(_), None) => Ok(Some(Effect::Read)),
         (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
         (_, None) => Err(action.key_mistake("this stage needs `effect`, to say what a repeat would do").help(
-            "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat) or \"once\" (never repeated)",
+            "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat), \"check-first\" (read back first) or \"once\" (never repeated)",
         )),
     }
 }

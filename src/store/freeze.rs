@@ -3,7 +3,7 @@
 use redb::{ReadableTable, WriteTransaction};
 
 use super::schema::{self, encode};
-use super::{Frozen, Item, RunHeader, RunNo, Sitting, Store, StoreError, Stored};
+use super::{Frozen, InputPage, Item, RunHeader, RunNo, Sitting, Store, StoreError, Stored};
 
 /// A run that does not exist until it is committed, with all of its items.
 pub struct NewRun {
@@ -13,10 +13,22 @@ pub struct NewRun {
 }
 
 impl Store {
-    pub(crate) fn new_run(&self) -> Stored<NewRun> {
+    /// With a `number`, this gives its items to a run that was made without them.
+    pub(crate) fn new_run(&self, number: Option<RunNo>) -> Stored<NewRun> {
         let transaction = self.begin_write()?;
         let last = transaction.open_table(schema::RUNS)?.last()?.map(|(number, _)| number.value());
-        Ok(NewRun { transaction, number: last.unwrap_or(0) + 1, total: 0 })
+        Ok(NewRun { transaction, number: number.unwrap_or(last.unwrap_or(0) + 1), total: 0 })
+    }
+
+    pub(crate) fn record_input_page(
+        &self,
+        run: RunNo,
+        number: u32,
+        page: &InputPage,
+    ) -> Stored<()> {
+        let transaction = self.begin_write()?;
+        transaction.open_table(schema::INPUT_PAGES)?.insert((run, number), &*encode(page)?)?;
+        Ok(transaction.commit()?)
     }
 
     pub(crate) fn record_sitting(&self, run: RunNo, number: u32, sitting: &Sitting) -> Stored<()> {
@@ -59,6 +71,9 @@ impl NewRun {
         self.transaction.open_table(schema::RUNS)?.insert(self.number, &*encode(&header)?)?;
         self.transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), self.number)?;
         self.transaction.open_table(schema::FROZEN)?.insert(self.number, &*encode(frozen)?)?;
+        self.transaction
+            .open_table(schema::INPUT_PAGES)?
+            .retain_in((self.number, 0)..=(self.number, u32::MAX), |_, _| false)?;
         self.transaction.commit()?;
         Ok(header)
     }

@@ -2,6 +2,7 @@
 
 mod error;
 mod freeze;
+mod gc;
 mod lock;
 mod open;
 mod packs;
@@ -16,8 +17,11 @@ use std::sync::Arc;
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
 pub use self::error::StoreError;
+pub use self::gc::Retention;
 pub use self::lock::RunLock;
-pub use self::records::{Frozen, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting};
+pub use self::records::{
+    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
+};
 pub use self::snapshot::Snapshot;
 pub use self::writer::{Append, Committed, Journal, Receipt};
 

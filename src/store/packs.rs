@@ -1,7 +1,7 @@
 //! Evidence, compressed and appended to a file that belongs to one process.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,21 @@ pub struct Compressed {
 }
 
 impl Compressed {
+    pub fn read(store: &Path, hash: Hash, place @ (number, offset, length): Place) -> Stored<Self> {
+        let (path, mut bytes) = (path(store, number), Vec::new());
+        bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, place))?;
+        bytes.resize(length as usize, 0);
+        match File::open(&path).and_then(|file| file.read_exact_at(&mut bytes, offset)) {
+            Ok(()) => Ok(Self { hash, bytes }),
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
+            {
+                Err(damaged(store, hash, place))
+            }
+            Err(cause) => Err(StoreError::at(&path)(cause)),
+        }
+    }
+
     pub fn new(blob: &Blob) -> Stored<Self> {
         Ok(Self { hash: blob.piece.hash, bytes: zstd::bulk::compress(&blob.bytes, 1)? })
     }
@@ -37,6 +52,8 @@ impl Pack {
         let path = path(store, number);
         let file = File::options().append(true).create_new(true).mode(0o600).open(&path);
         let file = BufWriter::new(file.map_err(StoreError::at(&path))?);
+        // This tells `gc` to leave it alone.
+        file.get_ref().lock()?;
         File::open(store.join(FOLDER))?.sync_all()?;
         Ok(Self { number, file, length: 0, synced: 0 })
     }
@@ -59,18 +76,45 @@ impl Pack {
 }
 
 /// Reads evidence, and refuses it unless it still has its hash.
-pub fn read(store: &Path, hash: Hash, (number, offset, length): Place) -> Stored<Vec<u8>> {
-    let read = || {
-        let mut compressed = vec![0; usize::try_from(length).ok()?];
-        File::open(path(store, number)).ok()?.read_exact_at(&mut compressed, offset).ok()?;
-        zstd::decode_all(compressed.as_slice()).ok().filter(|bytes| Hash::of(bytes) == hash)
-    };
-    read().ok_or_else(|| {
-        StoreError::Damaged(format!(
-            "the evidence {hash} in {} is missing or altered",
-            path(store, number).display()
-        ))
-    })
+pub fn read(store: &Path, hash: Hash, place: Place) -> Stored<Vec<u8>> {
+    let bytes = zstd::decode_all(Compressed::read(store, hash, place)?.bytes.as_slice());
+    bytes.ok().filter(|bytes| Hash::of(bytes) == hash).ok_or_else(|| damaged(store, hash, place))
+}
+
+/// A disk that will not answer is not damage.
+pub fn is_damaged(store: &Path, hash: Hash, place: Place) -> bool {
+    matches!(read(store, hash, place), Err(StoreError::Damaged(_)))
+}
+
+/// The number and length of each pack that no process is writing to.
+pub fn idle(store: &Path) -> Stored<Vec<(u64, u64)>> {
+    let mut packs = Vec::new();
+    for entry in std::fs::read_dir(store.join(FOLDER))? {
+        let path = entry?.path();
+        let number = path
+            .file_name()
+            .and_then(|name| u64::from_str_radix(name.to_str()?.strip_suffix(".pack")?, 16).ok());
+        if let Some((number, file)) =
+            number.zip(File::open(&path).ok()).filter(|(_, file)| file.try_lock().is_ok())
+        {
+            packs.push((number, file.metadata()?.len()));
+        }
+    }
+    Ok(packs)
+}
+
+pub fn delete(store: &Path, number: u64) -> Stored<()> {
+    match std::fs::remove_file(path(store, number)) {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause.into()),
+        _ => Ok(()),
+    }
+}
+
+fn damaged(store: &Path, hash: Hash, (number, ..): Place) -> StoreError {
+    StoreError::Damaged(format!(
+        "the evidence {hash} in {} is missing or altered",
+        path(store, number).display()
+    ))
 }
 
 fn path(store: &Path, number: u64) -> PathBuf {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Exact, Hash};
-use crate::spec::Definition;
+use crate::spec::{Definition, Effect, Task};
 use crate::time::Timestamp;
 
 /// A run's place among the store's runs.
@@ -65,6 +65,9 @@ pub struct RunHeader {
     pub task: String,
     pub started: Timestamp,
     pub total: u32,
+    /// Whether its items are still being listed by a service or a command.
+    #[serde(default)]
+    pub listing: bool,
     pub stages: Vec<String>,
     pub outputs: Vec<String>,
     pub columns: Vec<String>,
@@ -93,6 +96,15 @@ pub struct Item {
     pub lane: Lane,
 }
 
+/// One page of the inputs that a service or a command lists.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputPage {
+    /// Its rows, as a file would hold them.
+    pub table: String,
+    /// The address or cursor of the next page.
+    pub next: Option<String>,
+}
+
 /// One process's time with a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sitting {
@@ -109,9 +121,20 @@ pub struct LedgerKey {
     pub task: String,
     pub stage: String,
     pub item: String,
+    pub effect: Effect,
 }
 
 impl LedgerKey {
+    pub fn new(task: &Task, stage: usize, item: &str) -> Self {
+        let stage = &task.stages[stage];
+        Self {
+            task: task.name.clone(),
+            stage: stage.name.clone(),
+            item: item.to_owned(),
+            effect: stage.effect.unwrap_or(Effect::Read),
+        }
+    }
+
     pub(super) fn parts(&self) -> (&str, &str, &str) {
         (&self.task, &self.stage, &self.item)
     }

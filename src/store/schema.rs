@@ -18,6 +18,7 @@ pub const RUNS: Table<RunNo> = Table::new("runs");
 pub const RUN_IDS: Table<&str, RunNo> = Table::new("run_ids");
 pub const FROZEN: Table<RunNo> = Table::new("frozen");
 pub const SITTINGS: Table<(RunNo, u32)> = Table::new("sittings");
+pub const INPUT_PAGES: Table<(RunNo, u32)> = Table::new("input_pages");
 pub const ITEMS: Table<(RunNo, ItemNo)> = Table::new("items");
 pub const KEYS: Table<(RunNo, &str), ItemNo> = Table::new("keys");
 /// The records that were committed together, under the sequence number of the first.
@@ -38,8 +39,20 @@ pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
         ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
     }
     create!(
-        RUNS, RUN_IDS, FROZEN, SITTINGS, ITEMS, KEYS, JOURNAL, LEDGER, EVIDENCE, STATES, PENDING,
-        ESCALATED, TALLIES
+        RUNS,
+        RUN_IDS,
+        FROZEN,
+        SITTINGS,
+        INPUT_PAGES,
+        ITEMS,
+        KEYS,
+        JOURNAL,
+        LEDGER,
+        EVIDENCE,
+        STATES,
+        PENDING,
+        ESCALATED,
+        TALLIES
     );
     Ok(())
 }

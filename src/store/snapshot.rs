@@ -7,7 +7,8 @@ use redb::{ReadTransaction, ReadableTable};
 
 use super::schema::{self, decode, get};
 use super::{
-    Frozen, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, StoreError, Stored, packs,
+    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, StoreError,
+    Stored, packs,
 };
 use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Tally, ledger};
 use crate::value::Value;
@@ -53,6 +54,10 @@ impl Snapshot {
     pub fn sittings(&self, run: RunNo) -> Stored<Vec<Sitting>> {
         let table = self.transaction.open_table(schema::SITTINGS)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
+    }
+
+    pub fn input_page(&self, run: RunNo, number: u32) -> Stored<Option<InputPage>> {
+        get(&self.transaction.open_table(schema::INPUT_PAGES)?, (run, number))
     }
 
     pub fn tally(&self, run: RunNo) -> Stored<Tally> {
@@ -102,6 +107,22 @@ impl Snapshot {
 
     pub fn ledger(&self, key: &LedgerKey) -> Stored<ledger::Entry> {
         Ok(get(&self.transaction.open_table(schema::LEDGER)?, key.parts())?.unwrap_or_default())
+    }
+
+    pub fn ledger_entries(&self) -> Stored<Vec<ledger::Entry>> {
+        self.transaction
+            .open_table(schema::LEDGER)?
+            .iter()?
+            .map(|entry| decode(entry?.1.value()))
+            .collect()
+    }
+
+    pub fn hashes(&self) -> Stored<Vec<Hash>> {
+        self.transaction
+            .open_table(schema::EVIDENCE)?
+            .iter()?
+            .map(|entry| Ok(Hash(*entry?.0.value())))
+            .collect()
     }
 
     pub fn evidence(&self, hash: Hash) -> Stored<Option<Vec<u8>>> {

@@ -171,13 +171,10 @@ impl Writer {
         }
         for (key, change) in &queued.ledger {
             let mut entry: ledger::Entry = get(&tables.ledger, key.parts())?.unwrap_or_default();
-            if !entry.change(self.run.id.as_str(), change) {
+            if !entry.change(self.run.id.as_str(), key.effect, change) {
                 return Ok(Committed::Outrun);
-            } else if entry == ledger::Entry::default() {
-                tables.ledger.remove(key.parts())?;
-            } else {
-                tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
             }
+            tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
         }
         for blob in &queued.blobs {
             if tables.evidence.get(&blob.hash.0)?.is_none() {
@@ -190,12 +187,12 @@ impl Writer {
             match old.status {
                 Status::Pending => drop(tables.pending.remove((run, item))?),
                 Status::NeedsHuman => drop(tables.escalated.remove((run, item))?),
-                Status::Verified => {}
+                Status::Verified | Status::Accepted | Status::Rejected => {}
             }
             match queued.state.status {
                 Status::Pending => drop(tables.pending.insert((run, item), queued.lane)?),
                 Status::NeedsHuman => drop(tables.escalated.insert((run, item), ())?),
-                Status::Verified => {}
+                Status::Verified | Status::Accepted | Status::Rejected => {}
             }
         }
         tally.replace(&old, &queued.state);

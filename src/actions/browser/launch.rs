@@ -9,11 +9,9 @@ use url::Url;
 use super::OpenPage;
 use super::request::target;
 use crate::Error;
-use crate::actions::World;
+use crate::actions::{Context, World};
 use crate::browser::{Browser, Installation, Policy, Settings, UNENFORCED_REMOTELY, Viewport};
-use crate::expr::Scope;
 use crate::net::Setback;
-use crate::pace::Slot;
 use crate::spec::Task;
 
 /// Waits between tries for a page, before the browser is taken to be broken.
@@ -26,8 +24,7 @@ pub struct Browsers {
 }
 
 impl Browsers {
-    pub fn new(task: &Task, webdriver: Option<Url>) -> Self {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+    pub fn new(task: &Task, webdriver: Option<Url>, processors: usize) -> Self {
         let pages = task.constraints.browser.pages.unwrap_or((2 * processors).max(4));
         Self { webdriver, browser: OnceCell::new(), places: Arc::new(Semaphore::new(pages)) }
     }
@@ -35,12 +32,15 @@ impl Browsers {
     /// A browser that cannot give a page is no item's fault, so it ends the sitting.
     pub(super) async fn page(
         &self,
-        world: &World,
         (width, height): (u32, u32),
-        slot: &mut Slot,
+        context: &mut Context<'_>,
     ) -> Result<OpenPage, Setback> {
-        let place = slot.queue(false, self.places.clone().acquire_owned()).await?.ok();
-        let browser = self.browser.get_or_init(|| self.start(world)).await;
+        // Every place may be held by an item that waits for this login.
+        let place = match context.is_login {
+            true => None,
+            false => context.slot.queue(false, self.places.clone().acquire_owned()).await?.ok(),
+        };
+        let browser = self.browser.get_or_init(|| self.start(context.world)).await;
         let (browser, mut pauses) =
             (browser.as_ref().map_err(|cause| Setback::Broken(cause.clone()))?, PAUSES.into_iter());
         loop {
@@ -63,7 +63,7 @@ impl Browsers {
     async fn start(&self, world: &World) -> Result<Browser, String> {
         let (domains, assets, posts) =
             (world.network.domains.clone(), world.task.clone(), world.task.clone());
-        let scope = Scope { vars: world.task.vars.clone(), ..Scope::default() };
+        let scope = world.task.scope();
         let forbid =
             world.task.constraints.browser.forbid.iter().map(|element| target(element, &scope));
         let policy = Policy {

@@ -4,12 +4,15 @@ mod launch;
 mod request;
 mod visit;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
 pub use self::launch::{Browsers, refuse_unusable, unenforced};
 use self::request::Request;
-use super::{Context, Observed, Perform, find};
+use super::login::Credentials;
+use super::{Context, Logins, Observed, Perform, find};
 use crate::browser::Page;
 use crate::engine::{Blob, EvidenceKind};
 use crate::expr::{Scope, Unclear};
@@ -20,8 +23,13 @@ use crate::value::Value;
 
 /// An item's page, and its place among those that may be open at once.
 pub struct OpenPage {
-    page: Page,
+    pub page: Page,
     _place: Option<OwnedSemaphorePermit>,
+}
+
+pub struct Clearance {
+    turn: Turn,
+    credentials: Option<Arc<Credentials>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +40,7 @@ struct Exchange {
 
 impl Perform for BrowserSpec {
     type Request = Request;
-    type Clearance = Option<Turn>;
+    type Clearance = Option<Clearance>;
 
     fn prepare(&self, scope: &Scope) -> Result<Request, Unclear> {
         Request::fill(self, scope)
@@ -42,25 +50,25 @@ impl Perform for BrowserSpec {
         &self,
         request: &Request,
         context: &mut Context<'_>,
-    ) -> Result<Option<Turn>, Setback> {
+    ) -> Result<Option<Clearance>, Setback> {
         let Some(url) = &request.open else { return Ok(None) };
+        let credentials = Logins::credentials(url, context).await?;
         // The page comes first: a turn that waited for one could block an item that has one.
         if context.session.page.is_none() {
-            context.session.page = Some(
-                context.world.browsers.page(context.world, self.viewport, context.slot).await?,
-            );
+            context.session.page = Some(context.world.browsers.page(self.viewport, context).await?);
         }
-        let errand = Errand { crawls: !context.stage.writes(), under_way: false };
-        context.world.network.admit(url, errand, context.slot).await.map(Some)
+        let errand = Errand { crawls: context.crawls(url), under_way: false };
+        let turn = context.world.network.admit(url, errand, context.slot).await?;
+        Ok(Some(Clearance { turn, credentials }))
     }
 
     async fn perform(
         &self,
         request: &Request,
-        turn: Option<Turn>,
+        clearance: Option<Clearance>,
         context: &mut Context<'_>,
     ) -> Observed {
-        visit::visit(request, turn, context).await
+        visit::visit(request, clearance, context).await
     }
 }
 

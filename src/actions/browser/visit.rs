@@ -3,16 +3,19 @@
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::Exchange;
 use super::request::{Move, Request};
+use super::{Clearance, Exchange};
 use crate::actions::http::status_fault;
 use crate::actions::{Context, Observed};
 use crate::browser::{Loaded, Mode, Page, PageError};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
-use crate::net::{Trouble, TroubleKind};
-use crate::pace::Turn;
+use crate::net::{Setback, Trouble, TroubleKind};
 
-pub async fn visit(request: &Request, turn: Option<Turn>, context: &Context<'_>) -> Observed {
+pub async fn visit(
+    request: &Request,
+    clearance: Option<Clearance>,
+    context: &Context<'_>,
+) -> Observed {
     let Some(open) = &context.session.page else {
         let detail = "No page is open, because the stage that opens one gave no result.";
         return Fault::new(FaultKind::Halted(Reason::Unclear), "no page", detail).into();
@@ -21,7 +24,7 @@ pub async fn visit(request: &Request, turn: Option<Turn>, context: &Context<'_>)
     let observed = Observed { session: Some(SessionPart::Page), ..Observed::default() };
     let mut visit = Visit { page, request, context, deadline, observed };
     page.set_mode(if context.stage.writes() { Mode::Write } else { Mode::Read });
-    let acted = visit.act(turn).await;
+    let acted = visit.act(clearance).await;
     page.set_mode(Mode::Read);
     // After a step fails, a picture of the page is the best explanation that there is.
     let gathered = visit.gather(acted.is_ok()).await;
@@ -43,8 +46,19 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    async fn act(&mut self, turn: Option<Turn>) -> Result<(), Fault> {
-        if let Some((url, mut turn)) = self.request.open.as_ref().zip(turn) {
+    async fn act(&mut self, clearance: Option<Clearance>) -> Result<(), Fault> {
+        if let Some((url, Clearance { mut turn, credentials })) =
+            self.request.open.as_ref().zip(clearance)
+        {
+            let credentials =
+                credentials.map(|credentials| credentials.freshest(self.context.world));
+            if let Some(credentials) = &credentials {
+                let given = self.page.set_cookies(url, &credentials.cookies_for(url)).await;
+                given.map_err(|error| Fault {
+                    kind: FaultKind::NotSent,
+                    ..fault("Could not pass on the session", &error)
+                })?;
+            }
             let since = turn.depart();
             if let Err(error) = self.page.open(url, self.deadline).await {
                 let kind = match error {
@@ -59,6 +73,12 @@ impl Visit<'_> {
             let trouble =
                 self.context.world.network.heard(&url, status, retry_after.as_deref(), since);
             self.observed.trouble = trouble.filter(|_| !self.expects(status));
+            if let Some(Err(Setback::Fault(fault, trouble))) =
+                credentials.map(|it| it.heard(self.context.world, &url, status))
+            {
+                self.observed.trouble = trouble;
+                return Err(fault);
+            }
         }
         for step in &self.request.moves {
             if !self
@@ -154,9 +174,9 @@ fn fault(doing: &str, error: &PageError) -> Fault {
     let (kind, label) = match error {
         PageError::Forbidden(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
         PageError::Unreachable(_) => (FaultKind::ActionError, "no connection"),
-        PageError::TimedOut(_) => (FaultKind::ActionError, "timeout"),
-        PageError::NotFound(_) => (FaultKind::ActionError, "element not found"),
-        PageError::Failed(_) => (FaultKind::ActionError, "page failed"),
+        PageError::TimedOut(_) => (FaultKind::InDoubt, "timeout"),
+        PageError::NotFound(_) => (FaultKind::InDoubt, "element not found"),
+        PageError::Failed(_) => (FaultKind::InDoubt, "page failed"),
     };
     Fault::new(kind, label, format!("{doing}: {error}"))
 }

@@ -100,6 +100,25 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
     ))
 }
 
+/// What a status means for a write, by RFC 9110 and the draft on idempotency keys.
+pub fn refine_for_write(fault: &mut Fault, status: u16) {
+    let (kind, advice) = match status {
+        412 => (
+            FaultKind::Permanent(Reason::Conflict),
+            " Somebody else changed the record after it was read.",
+        ),
+        422 => (
+            FaultKind::Permanent(Reason::Conflict),
+            " It refuses this content, or has seen this idempotency key with other content.",
+        ),
+        // A twin is still being made, or a gateway gave up on a write that may yet land.
+        408 | 409 | 502 | 504 | 520..=524 => (FaultKind::InDoubt, ""),
+        _ => return,
+    };
+    fault.kind = kind;
+    fault.detail.push_str(advice);
+}
+
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let text = exchange.decode(&find(blobs, EvidenceKind::Response)?.bytes);

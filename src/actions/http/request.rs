@@ -8,7 +8,9 @@ use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
 use crate::actions::{json_body, redact};
+use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{Scope, Unclear};
+use crate::secrets::placeholder;
 use crate::spec::{Body, HttpSpec};
 use crate::value::{Value, shorten};
 
@@ -67,6 +69,37 @@ impl Request {
         }
     }
 
+    /// Goes where a `next` link says, which must be the same origin, since the headers go along.
+    pub fn follow_link(&mut self, link: &str, secrets: &Value) -> Result<(), Fault> {
+        // A link that repeats a secret from the first address was saved without it.
+        let mut restored = link.to_owned();
+        if let Value::Map(secrets) = secrets {
+            for (name, secret) in secrets.iter() {
+                let encoded: String =
+                    form_urlencoded::byte_serialize(secret.to_string().as_bytes()).collect();
+                restored = restored.replace(&placeholder(name).replace(' ', "%20"), &encoded);
+            }
+        }
+        let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());
+        self.url = url.ok_or_else(|| {
+            Fault::new(
+                FaultKind::Halted(Reason::Constraint),
+                "next page elsewhere",
+                format!("The next page, {link}, is on another origin."),
+            )
+        })?;
+        Ok(())
+    }
+
+    /// All that would be sent, to look for secrets in.
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.headers
+            .iter()
+            .map(|(_, value)| value.as_str())
+            .chain(self.body.as_deref())
+            .chain([self.url.as_str()])
+    }
+
     /// Changes as a browser's would. The task's own headers stay with their origin.
     pub fn redirect(&mut self, status: StatusCode, to: Url) {
         let becomes_get = match status {
@@ -90,6 +123,6 @@ impl Request {
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.url)?;
-        self.body.iter().try_for_each(|body| write!(f, " {}", shorten(body, 200)))
+        self.body.iter().try_for_each(|body| write!(f, " {}", shorten(body, 4000)))
     }
 }

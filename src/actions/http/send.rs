@@ -1,14 +1,18 @@
 //! Sends a request and follows its redirects, each of which is admitted like the first.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use reqwest::Response;
 use reqwest::header::{COOKIE, RETRY_AFTER, SET_COOKIE};
 use tokio::time::Instant;
 use url::Url;
 
-use super::reply::Exchange;
+use super::Clearance;
+use super::reply::{Exchange, refine_for_write};
 use super::request::Request;
+use crate::actions::login::Credentials;
 use crate::actions::{Context, Observed};
 use crate::engine::{Fault, FaultKind, Reason, SessionPart};
 use crate::net::{Errand, Setback, Trouble, TroubleKind, describe, read_body, redirect_target};
@@ -18,22 +22,20 @@ use crate::time::spell;
 const MOST_REDIRECTS: usize = 10;
 const LONGEST_REPLY: usize = 32 << 20;
 
-pub async fn follow(
-    mut request: Request,
-    turn: Turn,
-    crawls: bool,
-    context: &mut Context<'_>,
-) -> Observed {
+pub async fn follow(clearance: Clearance, fetches: bool, context: &mut Context<'_>) -> Observed {
+    let Clearance { mut request, turn, credentials } = clearance;
     if let Some(key) = &context.idempotency_key {
         request.default_header("idempotency-key", &format!("\"{key}\""));
     }
+    let credentials = credentials.map(|credentials| credentials.freshest(context.world));
     let mut journey = Journey {
         time_left: context.timeout(),
         context,
+        credentials,
         redirects: Vec::new(),
         set_cookies: false,
     };
-    let observed = match journey.travel(request, turn, crawls).await {
+    let observed = match journey.travel(request, turn, fetches).await {
         Ok(observed) => observed,
         Err(setback) => journey.failed(setback),
     };
@@ -42,6 +44,8 @@ pub async fn follow(
 
 struct Journey<'a, 'b> {
     context: &'a mut Context<'b>,
+    /// Dropped at the first redirect to another origin.
+    credentials: Option<Arc<Credentials>>,
     /// Waiting for a turn does not use this up.
     time_left: Duration,
     redirects: Vec<String>,
@@ -53,47 +57,89 @@ impl Journey<'_, '_> {
         &mut self,
         mut request: Request,
         mut turn: Turn,
-        crawls: bool,
+        fetches: bool,
     ) -> Result<Observed, Setback> {
-        let network = &self.context.world.network;
+        let world = self.context.world;
         loop {
             let since = turn.depart();
             let response = self.send(&request, since).await?;
+            let status = response.status().as_u16();
             let retry_after =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let trouble =
-                network.heard(&request.url, response.status().as_u16(), retry_after, since);
-            let expected = self.context.stage.expect.contains(&response.status().as_u16().into());
+            let trouble = world.network.heard(&request.url, status, retry_after, since);
+            self.credentials
+                .iter()
+                .try_for_each(|credentials| credentials.heard(world, &request.url, status))?;
+            let expected = self.context.stage.expect.contains(&status.into());
             let Some(target) = redirect_target(&response).filter(|_| !expected) else {
-                let exchange = Exchange::new(&request, &self.redirects, &response);
-                let body = read_body(response, LONGEST_REPLY).await;
-                let (body, whole) = body.map_err(|error| self.lost(&request.url, &error, since))?;
-                if !whole {
-                    return Err(over_limit(
-                        "reply too large",
-                        format!("The reply from {} is over the limit of 32 MiB.", request.url),
-                    ));
-                }
+                let observed = self.arrive(&request, response, expected, since).await?;
                 return Ok(Observed {
-                    trouble: trouble.filter(|_| !expected),
-                    ..exchange.observed(body, expected)
+                    trouble: observed.trouble.or(trouble.filter(|_| !expected)),
+                    ..observed
                 });
             };
-            self.redirects.push(request.url.to_string());
-            if self.redirects.len() > MOST_REDIRECTS {
-                let detail = format!(
-                    "{} leads through more than the limit of {MOST_REDIRECTS} redirects.",
-                    self.redirects[0]
-                );
-                return Err(over_limit("too many redirects", detail));
-            }
             self.time_left = self.time_left.saturating_sub(since.elapsed());
-            request.redirect(response.status(), target);
+            self.redirect(&mut request, &response, target)?;
             drop((response, turn));
-            turn = network
-                .admit(&request.url, Errand { crawls, under_way: true }, self.context.slot)
-                .await?;
+            let errand =
+                Errand { crawls: fetches && self.context.crawls(&request.url), under_way: true };
+            turn = world.network.admit(&request.url, errand, self.context.slot).await?;
         }
+    }
+
+    async fn arrive(
+        &mut self,
+        request: &Request,
+        response: Response,
+        expected: bool,
+        since: Instant,
+    ) -> Result<Observed, Setback> {
+        let (exchange, status) =
+            (Exchange::new(request, &self.redirects, &response), response.status().as_u16());
+        let body = read_body(response, LONGEST_REPLY).await;
+        let (body, whole) = body.map_err(|error| self.lost(&request.url, &error, since))?;
+        if !whole {
+            return Err(broken_limit(
+                "reply too large",
+                format!("The reply from {} is over the limit of 32 MiB.", request.url),
+            ));
+        }
+        let mut observed = exchange.observed(body, expected);
+        if let Some(fault) = observed.fault.as_mut().filter(|_| self.context.stage.writes()) {
+            refine_for_write(fault, status);
+            observed.trouble = (status == 409 && self.context.stage.read_back.is_none())
+                .then(|| self.context.world.network.still_in_progress(&request.url, since));
+        }
+        Ok(observed)
+    }
+
+    fn redirect(
+        &mut self,
+        request: &mut Request,
+        response: &Response,
+        target: Url,
+    ) -> Result<(), Setback> {
+        self.redirects.push(request.url.to_string());
+        if self.redirects.len() > MOST_REDIRECTS {
+            let detail = format!(
+                "{} leads through more than the limit of {MOST_REDIRECTS} redirects.",
+                self.redirects[0]
+            );
+            return Err(broken_limit("too many redirects", detail));
+        }
+        let leaves = target.origin() != request.url.origin();
+        request.redirect(response.status(), target);
+        self.credentials.take_if(|_| leaves);
+        if leaves
+            && request.parts().any(|part| *self.context.redact(part.as_bytes()) != *part.as_bytes())
+        {
+            let detail = format!(
+                "The reply redirects to {}, another origin, and the request holds a secret.",
+                request.url
+            );
+            return Err(broken_limit("secret redirected", detail));
+        }
+        Ok(())
     }
 
     async fn send(&mut self, request: &Request, since: Instant) -> Result<Response, Setback> {
@@ -104,8 +150,17 @@ impl Journey<'_, '_> {
         let mut builder =
             client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);
         let jar = self.context.session.cookies.get_request_values(&request.url);
-        let mut cookies: Vec<String> = jar.map(|(name, value)| format!("{name}={value}")).collect();
-        for (name, value) in &request.headers {
+        let mut jar: IndexMap<String, String> =
+            jar.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        jar.extend(
+            self.credentials.iter().flat_map(|credentials| credentials.cookies_for(&request.url)),
+        );
+        let mut cookies: Vec<String> =
+            jar.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let supplied = self.credentials.iter().flat_map(|credentials| &credentials.headers);
+        let supplied =
+            supplied.filter(|(name, _)| request.headers.iter().all(|(own, _)| own != name));
+        for (name, value) in request.headers.iter().chain(supplied) {
             if name == COOKIE.as_str() {
                 cookies.push(value.clone());
             } else {
@@ -181,6 +236,6 @@ impl Journey<'_, '_> {
     }
 }
 
-fn over_limit(label: &str, detail: String) -> Setback {
+fn broken_limit(label: &str, detail: String) -> Setback {
     Fault::new(FaultKind::Permanent(Reason::Constraint), label, detail).into()
 }

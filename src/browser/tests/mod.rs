@@ -48,7 +48,7 @@ fn only(site: &Site) -> Policy {
 
 async fn start_with(webdriver: Option<Url>, policy: Policy) -> Browser {
     let settings = Settings { webdriver, user_agent_suffix: "counterfoil/test".into(), policy };
-    Browser::start(settings, Arc::new(Watchdog::start().unwrap())).await.unwrap()
+    Browser::start(settings, Arc::new(Watchdog::default())).await.unwrap()
 }
 
 async fn start(policy: Policy) -> Browser {

@@ -51,7 +51,7 @@ async fn the_gate_goes_through_the_proxy_except_where_told_not_to() {
     let address = proxy.url("/").as_str().replace("//", "//user:word@");
     let upstream = Upstream(Matcher::builder().all(address).no("localhost").build());
     let policy = Policy { assets: any_of(&[&direct]), ..only(&shop) };
-    let (installation, watchdog) = (Installation::find().unwrap(), Watchdog::start().unwrap());
+    let (installation, watchdog) = (Installation::find().unwrap(), Watchdog::default());
     let local = Arc::new(Local::start(&installation, &watchdog, &policy, upstream).await.unwrap());
     let lease = Arc::clone(&local).lease("").await.unwrap();
     let page = Page::new(lease, policy, VIEWPORT).await.unwrap();

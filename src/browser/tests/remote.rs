@@ -16,7 +16,7 @@ async fn a_remote_browser_gives_real_statuses_and_obeys_forbid() {
     let (site, outside) = (Site::start().await, Site::start().await);
     let installation = Installation::find().unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let watchdog = Watchdog::start().unwrap();
+    let watchdog = Watchdog::default();
     let mut command = Command::new(&installation.driver);
     command.args(["--port=0", "--url-base=/wd/hub"]).stdout(Stdio::piped());
     command.env("TMPDIR", folder.path());
@@ -43,7 +43,7 @@ async fn a_remote_browser_gives_real_statuses_and_obeys_forbid() {
 
 #[tokio::test]
 async fn the_installed_programs_are_described() {
-    let survey = Installation::survey(&Watchdog::start().unwrap()).await;
+    let survey = Installation::survey(&Watchdog::default()).await;
     assert_eq!(survey.mismatch(), None);
     for program in [survey.chromium.unwrap(), survey.driver.unwrap()] {
         assert!(program.path.is_file() && program.version.is_some(), "{program:?}");

@@ -19,7 +19,7 @@ pub async fn show(global: &Global, browser: bool) -> Result<Exit, Failure> {
     if browser {
         Installation::find().map_err(Error::usage)?;
     }
-    let (shop, watchdog) = (Shop::open(browser).await?, Watchdog::start()?);
+    let (shop, watchdog) = (Shop::open(browser).await?, Watchdog::default());
     let mut urls = tempfile::NamedTempFile::with_suffix(".txt")?;
     (1..=PRODUCTS).try_for_each(|product| writeln!(urls, "{}", shop.url(product)))?;
     let run = fresh_id(global)?;

@@ -1,0 +1,160 @@
+//! What an action has to work with: the sitting's, the item's and the stage's.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::browser::OpenPage;
+use super::{Action, Browsers, Logins};
+use crate::engine::{Blob, EvidenceKind, Fault};
+use crate::expr::{Scope, StageId};
+use crate::net::Network;
+use crate::pace::Slot;
+use crate::process::Watchdog;
+use crate::secrets::Secrets;
+use crate::spec::{ActionSpec, Stage, Task};
+use crate::value::Value;
+
+/// What all of a sitting's actions share.
+pub struct World {
+    pub task: Arc<Task>,
+    pub network: Network,
+    pub watchdog: Arc<Watchdog>,
+    pub browsers: Browsers,
+    pub logins: Logins,
+    pub secrets: Secrets,
+    pub custom: HashMap<String, Arc<dyn Action>>,
+    pub brake: Brake,
+}
+
+/// Stops the sitting, resumably, when going on would be of no use or do harm.
+pub struct Brake {
+    pub stop: CancellationToken,
+    why: OnceLock<String>,
+}
+
+impl Brake {
+    pub fn new(stop: CancellationToken) -> Self {
+        Self { stop, why: OnceLock::new() }
+    }
+
+    pub fn pull(&self, why: String) {
+        self.why.get_or_init(|| why);
+        self.stop.cancel();
+    }
+
+    pub fn why(&self) -> Option<&str> {
+        self.why.get().map(String::as_str)
+    }
+}
+
+/// What one item's stages share, and which is never stored.
+#[derive(Default)]
+pub struct Session {
+    pub(super) cookies: cookie_store::CookieStore,
+    pub(super) page: Option<OpenPage>,
+    /// The whole results of the stages that have `secret` fields.
+    pub(super) private: HashMap<StageId, Value>,
+    pub(super) secrets: Secrets,
+}
+
+impl Session {
+    pub fn close_page(&mut self) {
+        self.page = None;
+    }
+}
+
+pub struct Context<'a> {
+    pub world: &'a World,
+    pub stage: &'a Stage,
+    pub scope: &'a Scope,
+    pub session: &'a mut Session,
+    pub slot: &'a mut Slot,
+    /// `None` for a read-back, an undo, a login or the inputs.
+    pub id: Option<StageId>,
+    pub idempotency_key: Option<String>,
+    /// Whether the task takes this stage's exit code as a check.
+    pub exit_counts: bool,
+    /// Where a `next` link leads, in place of the stage's own address.
+    pub(super) link: Option<String>,
+    pub(super) is_login: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        world: &'a World,
+        stage: &'a Stage,
+        scope: &'a Scope,
+        session: &'a mut Session,
+        slot: &'a mut Slot,
+    ) -> Self {
+        Self {
+            world,
+            stage,
+            scope,
+            session,
+            slot,
+            id: None,
+            idempotency_key: None,
+            exit_counts: false,
+            link: None,
+            is_login: false,
+        }
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.stage.timeout.unwrap_or(self.world.task.constraints.timeout)
+    }
+
+    /// Whether robots.txt has a say. It has none over a write, what serves one, or a login's hosts.
+    pub(super) fn crawls(&self, url: &url::Url) -> bool {
+        self.id.is_some()
+            && !self.stage.writes()
+            && !self.world.task.sessions.iter().any(|session| session.hosts.allows(url))
+    }
+
+    /// Whether anything may read this field of the result.
+    pub(super) fn is_read(&self, field: &str) -> bool {
+        self.id
+            .is_none_or(|id| self.world.task.reads.stage_fields.contains(&(id, field.to_owned())))
+    }
+
+    /// The address at which the last browser stage left the page.
+    pub(super) fn page_before(&self) -> Option<&str> {
+        let results = self.world.task.stages.iter().zip(&self.scope.stages).take(self.id?);
+        let (stage, result) = results
+            .filter(|(stage, result)| {
+                matches!(stage.action, ActionSpec::Browser(_)) && **result != Value::Null
+            })
+            .last()?;
+        result.get("url").filter(|_| stage.read_back.is_none())?.as_str()
+    }
+
+    pub(super) fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+        let once = self.world.secrets.redact(bytes);
+        match self.session.secrets.redact(&once) {
+            Cow::Owned(twice) => Cow::Owned(twice),
+            Cow::Borrowed(_) => once,
+        }
+    }
+
+    pub(super) fn redact_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
+    }
+
+    pub(super) fn redact_blob(&self, blob: Blob) -> Blob {
+        match self.redact(&blob.bytes) {
+            Cow::Owned(bytes) if blob.piece.kind != EvidenceKind::Screenshot => {
+                Blob::new(blob.piece.kind, bytes)
+            }
+            _ => blob,
+        }
+    }
+
+    pub(super) fn redact_fault(&self, fault: Fault) -> Fault {
+        Fault { detail: self.redact_text(&fault.detail), ..fault }
+    }
+}

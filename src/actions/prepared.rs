@@ -1,0 +1,166 @@
+//! An action with its templates filled, whatever its kind.
+//!
+//! Templates are filled twice: with the secrets for sending, and with their placeholders for all
+//! that is stored or shown. A placeholder is never turned back, so no cell can ask for a secret.
+
+use std::pin::Pin;
+
+use super::{Context, Observed, Perform, Session, World};
+use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
+use crate::expr::{Scope, Special, Unclear};
+use crate::net::Setback;
+use crate::spec::{ActionSpec, Stage};
+use crate::value::Value;
+
+type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+pub struct Prepared<'a>(Box<dyn Filled + 'a>);
+
+trait Filled: Send + Sync {
+    fn evidence(&self) -> Blob;
+    fn describe(&self) -> String;
+    fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>>;
+    fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed>;
+}
+
+struct Requests<'a, A: Perform> {
+    action: &'a A,
+    shown: A::Request,
+    /// The same with secrets in it, if there are any.
+    real: Option<A::Request>,
+    clearance: Option<A::Clearance>,
+}
+
+impl<A: Perform> Filled for Requests<'_, A> {
+    fn evidence(&self) -> Blob {
+        Blob::json(EvidenceKind::Request, &self.shown)
+    }
+
+    fn describe(&self) -> String {
+        self.shown.to_string()
+    }
+
+    fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>> {
+        Box::pin(async {
+            self.clearance =
+                Some(self.action.clear(self.real.as_ref().unwrap_or(&self.shown), context).await?);
+            Ok(())
+        })
+    }
+
+    fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed> {
+        Box::pin(async {
+            match self.clearance.take() {
+                Some(clearance) => {
+                    self.action
+                        .perform(self.real.as_ref().unwrap_or(&self.shown), clearance, context)
+                        .await
+                }
+                None => {
+                    cannot_fill(Unclear("The request was not cleared to leave".to_owned())).into()
+                }
+            }
+        })
+    }
+}
+
+impl<'a> Prepared<'a> {
+    /// Only to be shown: it has no secrets in it.
+    pub fn preview(stage: &'a Stage, scope: &Scope) -> Result<Self, Fault> {
+        Self::fill(stage, scope, None).map_err(cannot_fill)
+    }
+
+    pub fn new(
+        stage: &'a Stage,
+        scope: &Scope,
+        world: &World,
+        session: &Session,
+    ) -> Result<Self, Fault> {
+        let has_secrets = !world.task.constraints.secrets.is_empty() || !session.private.is_empty();
+        let real = has_secrets.then(|| {
+            let mut real = scope.with(Special::Secrets, world.secrets.values.clone());
+            for (result, stage) in
+                real.stages.iter_mut().zip(0..).filter(|(result, _)| **result != Value::Null)
+            {
+                session.private.get(&stage).into_iter().for_each(|whole| result.clone_from(whole));
+            }
+            real
+        });
+        Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)
+    }
+
+    fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, Unclear> {
+        fn both<'a, A: Perform>(
+            action: &'a A,
+            shown: &Scope,
+            real: Option<&Scope>,
+        ) -> Result<Prepared<'a>, Unclear> {
+            let shown = action.prepare(shown)?;
+            // Its own words could quote a part of the secret.
+            let unfit = |_| Unclear("A secret does not fit where the request uses it".to_owned());
+            let real = real.map(|scope| action.prepare(scope)).transpose().map_err(unfit)?;
+            Ok(Prepared(Box::new(Requests { action, shown, real, clearance: None })))
+        }
+        match &stage.action {
+            ActionSpec::Http(http) => both(&**http, shown, real),
+            ActionSpec::Command(command) => both(&**command, shown, real),
+            ActionSpec::Browser(browser) => both(&**browser, shown, real),
+            ActionSpec::Custom(custom) => both(custom, shown, real),
+            ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
+                Err(Unclear("This stage only computes".to_owned()))
+            }
+        }
+    }
+
+    /// The request as a write's evidence. Its hash tells one write's content from another's.
+    pub fn evidence(&self) -> Blob {
+        self.0.evidence()
+    }
+
+    pub fn describe(&self) -> String {
+        self.0.describe()
+    }
+
+    /// Waits until the request may be made. Nothing is changed yet.
+    pub async fn clear(&mut self, context: &mut Context<'_>) -> Result<(), Setback> {
+        self.0.clear(context).await.map_err(|setback| match setback {
+            Setback::Fault(fault, trouble) => Setback::Fault(context.redact_fault(fault), trouble),
+            other => other,
+        })
+    }
+
+    pub async fn perform(mut self, context: &mut Context<'_>) -> Observed {
+        let mut observed = self.0.perform(context).await;
+        if context.is_login {
+            return observed;
+        }
+        let (stage, whole) = (context.stage, || super::result(context.stage, &observed.blobs));
+        if let Some((id, whole)) =
+            context.id.filter(|_| !stage.secret.is_empty()).and_then(|id| Some((id, whole()?)))
+        {
+            for path in &stage.secret {
+                path.find(&whole).into_iter().for_each(|secret| {
+                    learn(context.session, &format!("{}.{path}", stage.name), secret)
+                });
+            }
+            context.session.private.insert(id, whole);
+            observed.session = Some(SessionPart::Secrets);
+        }
+        observed.blobs = observed.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect();
+        observed.fault = observed.fault.map(|fault| context.redact_fault(fault));
+        observed
+    }
+}
+
+fn learn(session: &Session, name: &str, secret: &Value) {
+    match secret {
+        Value::List(values) => values.iter().for_each(|value| learn(session, name, value)),
+        Value::Map(fields) => fields.values().for_each(|value| learn(session, name, value)),
+        Value::Null | Value::Bool(_) => {}
+        _ => session.secrets.learn(name, secret.to_string().trim()),
+    }
+}
+
+fn cannot_fill(cause: Unclear) -> Fault {
+    Fault::unclear("cannot fill in the request", cause)
+}

@@ -1,0 +1,195 @@
+//! How each decision changes an item's state.
+
+use super::state::{Backoff, Phase, StageResult};
+use super::write::{Flight, Write};
+use super::{Decision, ItemState, Reason, Ruling, SessionPart, Status};
+use crate::expr::StageId;
+use crate::spec::Task;
+
+impl ItemState {
+    pub(super) fn decide(&mut self, decision: &Decision) {
+        match decision {
+            Decision::Enter { optional, .. } => self.phase = Phase::Acting { optional: *optional },
+            Decision::Skip { .. } => self.go_on_without(StageResult::default()),
+            Decision::Draft { fingerprint, .. } => {
+                (self.draft, self.approved) = (Some(*fingerprint), None)
+            }
+            Decision::Intend(intent) => {
+                self.intent = Some(intent.clone());
+                self.write.iter_mut().for_each(Write::begin_sending);
+                self.marks.wrote = true;
+            }
+            Decision::TakeOver(intent) => {
+                self.write = Some(Write::taken_over(intent.before.clone()));
+                (self.intent, self.claim) = (Some(intent.clone()), None);
+            }
+            Decision::LookAgain => self.look_again(),
+            Decision::AlreadyDone { vouched: true, .. } => self.vouch(),
+            Decision::AlreadyDone { .. } => {}
+            Decision::FallBack { stage } => {
+                let finished = self.stages.drain(*stage..).next().filter(|result| result.wrote);
+                let wrote = finished.is_some() || self.intent.take().is_some();
+                let claim = finished.and_then(|result| result.claim);
+                self.go_on_without(StageResult { wrote, claim, ..StageResult::default() });
+            }
+            Decision::Excuse => {
+                (self.fault, self.claim) = (None, None);
+                self.write.iter_mut().for_each(|write| write.failure = None);
+                self.look_again();
+                self.close_page();
+            }
+            Decision::Retry { from, at, wait_ms } => {
+                self.go_back_to(*from);
+                self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
+                self.marks.failed_attempt = true;
+                self.failures += 1;
+                self.attempts += 1;
+            }
+            Decision::SessionLost => self.lose_session(|_| true),
+            Decision::Rewind { to } => self.go_back_to(*to),
+            Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
+            Decision::StartAlone => self.lone_starts += 1,
+            Decision::Verify => {
+                self.status = Status::Verified;
+                // The journal has these, and only `undo` would read them here.
+                if self.last_write().is_none() {
+                    self.stages = Vec::new();
+                }
+            }
+            Decision::AcceptVouched => self.status = Status::Accepted,
+            Decision::Escalate(escalation) => {
+                (self.status, self.output) = (Status::NeedsHuman, None);
+                self.escalation = Some(escalation.clone());
+                self.marks.escalated = true;
+                self.marks.failed_attempt |= escalation.cause.reason != Reason::Approval;
+                // A write that is known to be absent leaves nothing for a later run to settle.
+                if self.write.as_ref().is_some_and(|write| write.flight == Flight::Quiet) {
+                    self.close_intent();
+                }
+            }
+        }
+    }
+
+    pub(super) fn rule(&mut self, task: &Task, ruling: &Ruling) {
+        match ruling {
+            Ruling::Reopen => {
+                // Asked for by a person, a write that was accepted and never showed is sent again.
+                if let Some(write) =
+                    self.write.as_mut().filter(|write| write.flight == Flight::Accepted)
+                {
+                    write.flight = Flight::Answered;
+                }
+                self.reopen(task);
+                self.attempts += 1;
+            }
+            Ruling::Approve => {
+                self.approved = self.draft.take();
+                self.reopen(task);
+            }
+            Ruling::Settle { done } => {
+                self.close_intent();
+                if *done {
+                    self.vouch();
+                    self.set_pending();
+                } else {
+                    self.reopen(task);
+                    self.attempts += 1;
+                }
+            }
+            Ruling::Accept { output } => {
+                (self.status, self.output, self.escalation) =
+                    (Status::Accepted, output.clone(), None)
+            }
+            Ruling::Reject => (self.status, self.output) = (Status::Rejected, None),
+            Ruling::Undo { stage, escalation, .. } => {
+                self.undoing.open = Some(*stage);
+                (self.status, self.output, self.escalation) =
+                    (Status::NeedsHuman, None, Some(escalation.clone()));
+            }
+            Ruling::Undone { stage, escalation, .. } => {
+                self.undoing.open = None;
+                self.undoing.done.push(*stage);
+                if self.intent.as_ref().is_some_and(|intent| intent.stage == *stage) {
+                    self.close_intent();
+                }
+                (self.status, self.output, self.escalation) =
+                    (Status::Rejected, None, Some(escalation.clone()));
+            }
+            Ruling::NotUndone { escalation, .. } => {
+                (self.status, self.output, self.escalation) =
+                    (Status::NeedsHuman, None, Some(escalation.clone()));
+                self.marks.escalated = true;
+            }
+        }
+    }
+
+    /// A person's word that the current stage's write happened.
+    fn vouch(&mut self) {
+        self.marks.vouched = true;
+        self.go_on_without(StageResult { wrote: true, ..StageResult::default() });
+    }
+
+    fn go_on_without(&mut self, result: StageResult) {
+        self.stages.push(result);
+        (self.fault, self.claim, self.write) = (None, None, None);
+        self.phase = Phase::Checking { optional: false };
+    }
+
+    /// Before an intent, `before` is read afresh. After one, never.
+    pub(super) fn look_again(&mut self) {
+        self.write.take_if(|_| self.intent.is_none());
+        self.write.iter_mut().for_each(Write::look_again);
+    }
+
+    fn go_back_to(&mut self, stage: StageId) {
+        self.stages.truncate(stage);
+        self.look_again();
+        self.fault = None;
+        // With an intent open, `when` has had its say: the write must be seen through.
+        if self.write.is_none() {
+            (self.claim, self.phase) = (None, Phase::Entering);
+        }
+        self.close_page();
+    }
+
+    /// A new attempt gets a new page, unless a write made this one what it is.
+    fn close_page(&mut self) {
+        if !self
+            .stages
+            .iter()
+            .any(|result| result.wrote && result.session() == Some(SessionPart::Page))
+        {
+            self.lose_session(|part| part == SessionPart::Page);
+        }
+    }
+
+    fn lose_session(&mut self, lost: impl Fn(SessionPart) -> bool) {
+        for result in &mut self.stages {
+            result.session_lost |= result.session().is_some_and(&lost);
+        }
+    }
+
+    /// Starts again with fresh reads. A finished write stands, but its checks are run again.
+    fn reopen(&mut self, task: &Task) {
+        self.go_back_to(self.floor());
+        match self.stages.len().checked_sub(1) {
+            _ if self.intent.is_some() => {}
+            None => self.phase = Phase::New,
+            Some(last) if self.has_checks_after(task, Some(last)) => {
+                self.phase = Phase::Checking { optional: false }
+            }
+            Some(_) => {}
+        }
+        // A person has chosen to go on without the session that a write had made.
+        let written = self.stages.iter_mut().filter(|result| result.wrote);
+        written
+            .filter_map(|result| result.gathered.as_mut())
+            .for_each(|gathered| gathered.session = None);
+        self.set_pending();
+    }
+
+    fn set_pending(&mut self) {
+        (self.status, self.escalation, self.backoff) = (Status::Pending, None, None);
+        (self.failures, self.lone_starts) = (0, 0);
+    }
+}

@@ -1,0 +1,131 @@
+//! Judging a reading of a record: is the write in place, and is all else as it was?
+
+use super::findings::Report;
+use super::{Fault, FaultKind, Finding, Reason, Sight, Verdict};
+use crate::expr::{FieldPath, Scope, Special, StageId, StageSet, Unclear};
+use crate::spec::{ReadBack, Rung, Stage};
+use crate::value::Value;
+
+/// A record as its read-back gave it.
+pub struct Reading<'a> {
+    pub read_back: &'a ReadBack,
+    pub value: &'a Value,
+}
+
+impl Reading<'_> {
+    pub fn is_absent(&self) -> bool {
+        let code = self.value.get("status").or(self.value.get("exit"));
+        self.read_back.look.expect.iter().any(|absent| code == Some(&Value::Int((*absent).into())))
+    }
+
+    /// The record itself, without what differs from one reading to the next.
+    pub fn content(&self) -> Value {
+        if self.is_absent() {
+            return Value::Null;
+        }
+        let mut value = self.value.clone();
+        self.read_back.ignore.iter().for_each(|path| path.remove_from(&mut value));
+        let mut bodies =
+            ["json", "text", "stdout"].into_iter().filter_map(|field| value.get(field));
+        let body = bodies.find(|body| **body != Value::Null).cloned();
+        match (body, value.get("nodes").filter(|nodes| **nodes != Value::Null)) {
+            (Some(body), Some(nodes)) => Value::List([body, nodes.clone()].into()),
+            (body, _) => body.unwrap_or(value),
+        }
+    }
+}
+
+/// `scope` holds the earlier stages, and `reply` is the write's own result if it had one.
+pub fn judge(
+    stage: &Stage,
+    id: StageId,
+    scope: &Scope,
+    before: &Reading,
+    after: &Reading,
+    reply: Option<Value>,
+) -> (Sight, Vec<Finding>) {
+    let applied = &after.read_back.applied;
+    let mut scope =
+        scope.with(Special::Before, before.value.clone()).with(Special::After, after.value.clone());
+    let finding =
+        |check: &str, result| Finding { check: check.to_owned(), result, rung: Rung::GroundTruth };
+    match applied.test(&scope, &mut StageSet::new()) {
+        Ok(true) => {}
+        Err(cause) if !after.is_absent() => {
+            let fault = Fault::unclear(
+                "applied",
+                Unclear(format!("Cannot tell whether the change is in place: {cause}")),
+            );
+            return (Sight::Wrong(fault), vec![finding("applied", Verdict::Unclear)]);
+        }
+        _ => {
+            let seen = if after.is_absent() {
+                "there is no such record".to_owned()
+            } else {
+                applied.seen(&scope)
+            };
+            let sight = if before.content() == after.content() {
+                Sight::AsBefore(seen)
+            } else {
+                Sight::Different(seen)
+            };
+            return (sight, vec![finding("applied", Verdict::Fail)]);
+        }
+    }
+    let mut findings = vec![finding("applied", Verdict::Pass)];
+    let harm = unchanged(before, after).map(|fault| {
+        findings.push(finding("unchanged", fault.as_ref().map_or(Verdict::Pass, Verdict::of)));
+        fault
+    });
+    // Checks of a reply that never came are left out, and the read-back stands alone.
+    let checks = stage
+        .checks
+        .iter()
+        .filter(|check| reply.is_some() || !check.test.reads().stages.contains(&id));
+    scope.stages.truncate(id);
+    scope.stages.push(reply.clone().unwrap_or_default());
+    let (checked, faults) = Report::of_record(&scope, checks);
+    findings.extend(checked);
+    let fault = harm.flatten().or(faults.into_iter().next()).map(|mut fault| {
+        if fault.kind == FaultKind::Refuted {
+            fault.kind = FaultKind::Disproved(Reason::SideEffect);
+        }
+        fault
+    });
+    (fault.map_or(Sight::Applied, Sight::Wrong), findings)
+}
+
+/// `None` if there is nothing to compare.
+fn unchanged(before: &Reading, after: &Reading) -> Option<Option<Fault>> {
+    let paths = Some(&after.read_back.unchanged)
+        .filter(|paths| !paths.is_empty() && !before.is_absent())?;
+    if let Some(changes) = differences(paths, before.value, after.value) {
+        let detail = format!("The write changed what it should have left alone: {changes}");
+        return Some(Some(Fault::new(FaultKind::Refuted, "unchanged", detail)));
+    }
+    // A misspelled path would otherwise guard nothing, and pass.
+    let missing = paths.iter().find(|path| path.find(before.value).is_none());
+    Some(missing.map(|path| {
+        Fault::unclear(
+            "unchanged",
+            Unclear(format!("`{path}` should stay unchanged, but the record has no such field")),
+        )
+    }))
+}
+
+/// The fields that differ, each with both of its values.
+pub fn differences<'a>(
+    paths: impl IntoIterator<Item = &'a FieldPath>,
+    old: &Value,
+    new: &Value,
+) -> Option<String> {
+    let show = |value: Option<&Value>| value.map_or("missing".to_owned(), Value::excerpt);
+    let changed = paths
+        .into_iter()
+        .map(|path| (path, path.find(old), path.find(new)))
+        .filter(|(_, old, new)| old != new);
+    let changes: Vec<String> = changed
+        .map(|(path, old, new)| format!("{path} was {} and is now {}", show(old), show(new)))
+        .collect();
+    (!changes.is_empty()).then(|| changes.join("; "))
+}

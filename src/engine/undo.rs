@@ -1,0 +1,89 @@
+//! Taking a write back: what to do, given the record as it was, as we left it, and as it is.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Reading, differences};
+use super::{ItemState, Piece};
+use crate::expr::{FieldPath, StageId};
+use crate::spec::Task;
+use crate::time::Timestamp;
+
+/// A write that this run made, or may have.
+#[derive(Clone, Debug)]
+pub struct Made {
+    pub stage: StageId,
+    pub before: Vec<Piece>,
+    /// `None` if the record was never seen to change.
+    pub after: Option<Vec<Piece>>,
+    /// `None` for a write that was never proved, which is the latest.
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Undoing {
+    /// The stage whose undo was begun, and has no known outcome.
+    pub open: Option<StageId>,
+    pub done: Vec<StageId>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    /// The record is as it was before the write.
+    Restored,
+    /// It is as the write left it.
+    AsLeft,
+    /// Somebody else has changed it since, in this way.
+    Overwritten(String),
+}
+
+impl ItemState {
+    /// The writes that are still to take back, the earliest first.
+    pub fn made(&self) -> Vec<Made> {
+        let finished = self.stages.iter().enumerate().filter(|(_, result)| result.wrote).map(
+            |(stage, result)| {
+                let change = result.change.clone();
+                let (before, after, at) = change
+                    .map_or((Vec::new(), None, None), |it| (it.before, Some(it.after), it.written));
+                Made { stage, before, after, at }
+            },
+        );
+        let open = self.intent.iter().filter(|intent| intent.origin.is_none()).map(|intent| {
+            let seen =
+                self.write.as_ref().filter(|write| write.landed).map(|write| write.after.clone());
+            Made { stage: intent.stage, before: intent.before.clone(), after: seen, at: None }
+        });
+        finished.chain(open).filter(|made| !self.undoing.done.contains(&made.stage)).collect()
+    }
+}
+
+pub fn can_undo(task: &Task, stage: StageId) -> bool {
+    task.stages[stage].read_back.as_ref().is_some_and(|read_back| read_back.undo.is_some())
+}
+
+/// Versions and timestamps move on with every write, so only the fields that the write and its
+/// undo are about are compared. A record that was created or deleted is compared whole.
+pub fn standing(before: &Reading, left: &Reading, now: &Reading) -> Standing {
+    let read_back = now.read_back;
+    if before.is_absent() && now.is_absent() {
+        return Standing::Restored;
+    } else if before.is_absent() || now.is_absent() {
+        let untouched = left.content() == now.content();
+        return if untouched {
+            Standing::AsLeft
+        } else {
+            Standing::Overwritten("it is not as the write left it".to_owned())
+        };
+    }
+    let restored =
+        read_back.undo.as_ref().map(|undo| undo.action.reads().before_fields).unwrap_or_default();
+    let applied = read_back.applied.reads();
+    let harmed =
+        read_back.unchanged.iter().filter(|path| path.find(before.value) != path.find(left.value));
+    let fields = applied.after_fields.iter().chain(&restored).chain(harmed);
+    let fields: Vec<&FieldPath> = fields.filter(|path| !path.starts_with("headers")).collect();
+    if differences(fields.clone(), before.value, now.value).is_none() {
+        return Standing::Restored;
+    }
+    differences(fields, left.value, now.value).map_or(Standing::AsLeft, Standing::Overwritten)
+}

@@ -1,0 +1,245 @@
+//! A write that is proved by reading back: read, commit the intent, act, read back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{Phase, StageResult};
+use super::{Fault, FaultKind, Finding, Gathered, ItemState, Piece, Reason};
+use crate::expr::StageId;
+use crate::spec::{Autonomy, Effect, Rung, Task};
+use crate::time::Timestamp;
+
+/// However few attempts a task allows, a read-back is tried this often before the outcome is unknown.
+const FEWEST_LOOKS: u32 = 3;
+const POLL_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+
+/// One reading of the record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Look {
+    pub stage: StageId,
+    pub pieces: Vec<Piece>,
+    /// The time from the last send, or from recovery, to the start of this read. A steady clock
+    /// measures it, so that a clock that is set forward cannot make a write look absent.
+    pub waited_ms: u64,
+    pub sight: Sight,
+    pub findings: Vec<Finding>,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sight {
+    /// The change is in place, and all else that the task asks for holds.
+    Applied,
+    /// The change is not in place, with what was seen instead.
+    AsBefore(String),
+    Different(String),
+    /// It was read, and shows something that a person must see.
+    Wrong(Fault),
+    Unread(Fault),
+}
+
+/// A write's progress, from the first reading of the record until it is proved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Write {
+    pub before: Vec<Piece>,
+    /// The latest reading since the intent.
+    pub after: Vec<Piece>,
+    /// Whether that reading shows the change, though not as it should be.
+    pub(super) landed: bool,
+    pub reply: Option<Gathered>,
+    pub(super) flight: Flight,
+    /// Whether the latest reading allows a send.
+    pub(super) clear: bool,
+    /// Between an intent and what came of sending it.
+    pub(super) sending: bool,
+    pub(super) failure: Option<Fault>,
+    waited_ms: Option<u64>,
+    failed_looks: u32,
+}
+
+/// What may still become of the last send.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Flight {
+    /// Nothing was sent, or it is known not to have landed.
+    #[default]
+    Quiet,
+    /// It may still be on its way.
+    Unanswered,
+    /// It was answered, but not with success.
+    Answered,
+    /// It was answered with success, and is never sent again unless a person asks.
+    Accepted,
+}
+
+/// The record before and after a write that was read back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub before: Vec<Piece>,
+    pub after: Vec<Piece>,
+    /// When it was proved. `None` if it was in place already, and nothing was sent.
+    pub written: Option<Timestamp>,
+}
+
+impl Write {
+    pub(super) fn taken_over(before: Vec<Piece>) -> Self {
+        Self { before, flight: Flight::Unanswered, ..Self::default() }
+    }
+
+    pub(super) fn begin_sending(&mut self) {
+        *self = Self { sending: true, ..Self::taken_over(std::mem::take(&mut self.before)) };
+    }
+
+    /// What was known a while ago no longer allows a send.
+    pub(super) fn look_again(&mut self) {
+        (self.clear, self.sending, self.waited_ms, self.failed_looks) = (false, false, None, 0);
+    }
+
+    /// How long the record must stay as it was before the write counts as absent.
+    pub fn window(&self, task: &Task, stage: StageId) -> Duration {
+        let stage = &task.stages[stage];
+        let settle = stage.read_back.as_ref().map(|read_back| read_back.settle).unwrap_or_default();
+        match self.flight {
+            Flight::Quiet => Duration::ZERO,
+            Flight::Unanswered => settle + stage.timeout.unwrap_or(task.constraints.timeout),
+            Flight::Answered | Flight::Accepted => settle,
+        }
+    }
+
+    /// The pause before the next reading.
+    pub(super) fn pause(&self, task: &Task, stage: StageId) -> Duration {
+        let Some(waited) = self.waited_ms.map(Duration::from_millis) else { return Duration::ZERO };
+        match self.failed_looks {
+            0 => poll_pause(waited, self.window(task, stage)),
+            failed => {
+                task.escalation.backoff.saturating_mul(1 << (failed - 1).min(6)).max(POLL_PAUSES.0)
+            }
+        }
+    }
+}
+
+/// Short at first, and never past the end of the window.
+pub fn poll_pause(waited: Duration, window: Duration) -> Duration {
+    waited.clamp(POLL_PAUSES.0, POLL_PAUSES.1).min(window.saturating_sub(waited))
+}
+
+impl ItemState {
+    pub(super) fn looked(&mut self, task: &Task, look: &Look) {
+        if self.intent.is_none() {
+            return self.first_look(task, look);
+        }
+        let foreign = self.intent.as_ref().is_some_and(|intent| intent.origin.is_some());
+        let Some(write) = &mut self.write else { return };
+        (write.waited_ms, write.sending) = (Some(look.waited_ms), false);
+        if !matches!(look.sight, Sight::Unread(_)) {
+            (write.after, write.failed_looks) = (look.pieces.clone(), 0);
+        }
+        let waited_enough = Duration::from_millis(look.waited_ms) >= write.window(task, look.stage);
+        match &look.sight {
+            Sight::Unread(fault) if write.flight == Flight::Quiet => {
+                self.fault = Some(fault.clone())
+            }
+            Sight::Unread(fault) => {
+                write.failed_looks += 1;
+                if write.failed_looks >= task.escalation.attempts.max(FEWEST_LOOKS) {
+                    self.outcome_unknown(&format!("its read-back keeps failing: {}", fault.detail));
+                }
+            }
+            // Another run's write is settled, and this run's own begins with a fresh reading.
+            Sight::Applied if foreign => self.close_intent(),
+            Sight::Applied => self.proved(task, look, Some(look.at)),
+            Sight::Wrong(fault) => {
+                write.keep_open();
+                write.landed = true;
+                self.marks.false_success |= fault.refutes();
+                self.fault = Some(fault.clone());
+            }
+            Sight::AsBefore(_) | Sight::Different(_) if !waited_enough => {}
+            Sight::AsBefore(seen) | Sight::Different(seen) => {
+                self.not_applied(task, look, seen, foreign)
+            }
+        }
+    }
+
+    fn first_look(&mut self, task: &Task, look: &Look) {
+        match &look.sight {
+            Sight::Applied => self.proved(task, look, None),
+            Sight::Wrong(fault) | Sight::Unread(fault) => self.fault = Some(fault.clone()),
+            Sight::AsBefore(_) | Sight::Different(_) => {
+                self.write =
+                    Some(Write { before: look.pieces.clone(), clear: true, ..Write::default() });
+            }
+        }
+    }
+
+    fn not_applied(&mut self, task: &Task, look: &Look, seen: &str, foreign: bool) {
+        let Some(write) = &mut self.write else { return };
+        let (absent, once) = (
+            matches!(look.sight, Sight::AsBefore(_)),
+            task.stages[look.stage].effect == Some(Effect::Once),
+        );
+        let refused_for_good =
+            write.failure.as_ref().is_some_and(|fault| fault.final_reason().is_some());
+        if write.flight == Flight::Accepted {
+            let detail =
+                format!("The write was accepted, but reading back does not show it: {seen}");
+            self.marks.false_success |= self.claim == Some(true);
+            self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
+        } else if once {
+            self.outcome_unknown("reading back does not show it, and it will not be repeated");
+        } else if refused_for_good && write.flight == Flight::Answered {
+            self.fault = write.failure.take();
+            self.close_intent();
+        } else if !absent {
+            self.outcome_unknown(&format!(
+                "the record is neither as it was before nor as it should be: {seen}"
+            ));
+        } else if foreign {
+            self.close_intent();
+        } else {
+            self.fault = write.failure.take();
+            (write.flight, write.clear, self.claim) = (Flight::Quiet, self.fault.is_none(), None);
+        }
+    }
+
+    fn proved(&mut self, task: &Task, look: &Look, written: Option<Timestamp>) {
+        let write = self.write.take().filter(|_| written.is_some());
+        let (before, reply) =
+            write.map_or((look.pieces.clone(), None), |write| (write.before, write.reply));
+        self.stages.push(StageResult {
+            gathered: Some(reply.unwrap_or(Gathered { stage: look.stage, ..Gathered::default() })),
+            change: Some(Change { before, after: look.pieces.clone(), written }),
+            origins: [look.stage].into(),
+            claim: self.claim.take(),
+            wrote: written.is_some(),
+            proof: Some(Rung::GroundTruth),
+            session_lost: false,
+        });
+        (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
+        self.approved.take_if(|_| task.stages[look.stage].autonomy == Autonomy::Draft);
+        self.phase = Phase::Checking { optional: false };
+    }
+
+    fn outcome_unknown(&mut self, why: &str) {
+        self.write.iter_mut().for_each(Write::keep_open);
+        let detail = format!("This write may or may not have happened, because {why}");
+        self.fault =
+            Some(Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail));
+    }
+
+    pub(super) fn close_intent(&mut self) {
+        (self.intent, self.write, self.claim) = (None, None, None);
+    }
+}
+
+impl Write {
+    /// Something has touched the record, so the intent and its `before` must outlive this run.
+    fn keep_open(&mut self) {
+        if self.flight == Flight::Quiet {
+            self.flight = Flight::Answered;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A path to a field inside a result, such as `json.items.0.price`.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::value::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FieldPath(pub(super) Vec<String>);
+
+impl FieldPath {
+    pub fn parse(text: &str) -> Self {
+        Self(
+            text.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(String::from).collect(),
+        )
+    }
+
+    pub fn starts_with(&self, field: &str) -> bool {
+        self.0.first().is_some_and(|first| first == field)
+    }
+
+    pub fn find<'a>(&self, value: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(value, |value, step| match value {
+            Value::List(values) => values.get(step.parse::<usize>().ok()?),
+            _ => value.get(step),
+        })
+    }
+
+    pub fn remove_from(&self, value: &mut Value) {
+        remove(&self.0, value);
+    }
+}
+
+fn remove(steps: &[String], value: &mut Value) {
+    match (steps, value) {
+        ([last], Value::Map(fields)) => drop(Arc::make_mut(fields).shift_remove(last.as_str())),
+        ([first, rest @ ..], Value::Map(fields)) => {
+            Arc::make_mut(fields)
+                .get_mut(first.as_str())
+                .into_iter()
+                .for_each(|inner| remove(rest, inner));
+        }
+        _ => {}
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("."))
+    }
+}

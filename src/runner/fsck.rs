@@ -1,0 +1,155 @@
+//! `fsck`: replays every journal through the engine, and reads every piece of evidence.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::engine::{Hash, ItemState, Status, Tally};
+use crate::spec::Task;
+use crate::store::{ItemNo, RunHeader, Snapshot, Store};
+
+#[derive(Default, Serialize)]
+pub struct Integrity {
+    pub runs: u64,
+    pub items: u64,
+    pub records: u64,
+    pub evidence: u64,
+    pub damage: Vec<Damage>,
+}
+
+#[derive(Serialize)]
+pub struct Damage {
+    pub run_id: Option<String>,
+    pub key: Option<String>,
+    pub hash: Option<Hash>,
+    pub problem: String,
+}
+
+impl Integrity {
+    pub fn unreadable(problem: String) -> Self {
+        Self {
+            damage: vec![Damage { run_id: None, key: None, hash: None, problem }],
+            ..Self::default()
+        }
+    }
+}
+
+impl Store {
+    pub(crate) fn fsck(&self) -> Result<Integrity, Error> {
+        let snapshot = self.snapshot()?;
+        let mut check = Check {
+            snapshot: &snapshot,
+            found: Integrity::default(),
+            sound: HashSet::new(),
+            unsound: HashMap::new(),
+        };
+        for hash in snapshot.hashes()? {
+            check.found.evidence += 1;
+            match snapshot.evidence(hash) {
+                Ok(_) => drop(check.sound.insert(hash)),
+                Err(error) => drop(check.unsound.insert(hash, error.to_string())),
+            }
+        }
+        for run in snapshot.runs()? {
+            check.found.runs += 1;
+            if let Err(error) = check.run(&run) {
+                check.note(Some(&run), None, None, error.to_string());
+            }
+        }
+        let named: HashSet<Hash> =
+            check.found.damage.iter().filter_map(|damage| damage.hash).collect();
+        for (hash, problem) in
+            std::mem::take(&mut check.unsound).into_iter().filter(|(hash, _)| !named.contains(hash))
+        {
+            check.note(None, None, Some(hash), problem);
+        }
+        if let Err(error) = snapshot.ledger_entries() {
+            check.note(None, None, None, format!("in the ledger of writes, {error}"));
+        }
+        Ok(check.found)
+    }
+}
+
+struct Check<'a> {
+    snapshot: &'a Snapshot,
+    found: Integrity,
+    sound: HashSet<Hash>,
+    unsound: HashMap<Hash, String>,
+}
+
+impl Check<'_> {
+    fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
+        let task = Task::thaw(self.snapshot.frozen(run.number)?.definition)?;
+        let (mut tally, mut pending, mut escalated, mut whole) =
+            (Tally::default(), Vec::new(), Vec::new(), true);
+        for item in 0..run.total {
+            self.found.items += 1;
+            let key = self.snapshot.item(run.number, item)?.key;
+            match self.item(&task, run, item, &key) {
+                Ok(state) => {
+                    tally.replace(&ItemState::default(), &state);
+                    pending.extend((state.status == Status::Pending).then_some(item));
+                    escalated.extend((state.status == Status::NeedsHuman).then_some(item));
+                }
+                Err(error) => {
+                    whole = false;
+                    self.note(Some(run), Some(&key), None, error.to_string());
+                }
+            }
+        }
+        let indexed: Vec<ItemNo> =
+            self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item).collect();
+        let agree = tally == self.snapshot.tally(run.number)?
+            && pending == indexed
+            && escalated == self.snapshot.escalated(run.number, usize::MAX)?;
+        if whole && !agree {
+            Err(Error::failed("its counts and indexes do not follow from its journal"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn item(
+        &mut self,
+        task: &Task,
+        run: &RunHeader,
+        item: ItemNo,
+        key: &str,
+    ) -> Result<ItemState, Error> {
+        let (mut state, mut seen) = (ItemState::default(), HashSet::new());
+        for record in self.snapshot.journal(run.number, item)? {
+            self.found.records += 1;
+            state.apply(task, &record.event)?;
+            for hash in record.event.pieces().into_iter().map(|piece| piece.hash) {
+                if !self.sound.contains(&hash) && seen.insert(hash) {
+                    let problem = self
+                        .unsound
+                        .get(&hash)
+                        .cloned()
+                        .unwrap_or_else(|| format!("the evidence {hash} is missing"));
+                    self.note(Some(run), Some(key), Some(hash), problem);
+                }
+            }
+        }
+        if state != self.snapshot.state(run.number, item)? {
+            return Err(Error::failed("its stored state does not follow from its journal"));
+        }
+        Ok(state)
+    }
+
+    fn note(
+        &mut self,
+        run: Option<&RunHeader>,
+        key: Option<&str>,
+        hash: Option<Hash>,
+        problem: String,
+    ) {
+        self.found.damage.push(Damage {
+            run_id: run.map(|run| run.id.to_string()),
+            key: key.map(String::from),
+            hash,
+            problem,
+        });
+    }
+}

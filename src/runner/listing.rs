@@ -1,0 +1,113 @@
+//! Inputs from a service or a command: saved page by page, and frozen before any item begins.
+
+use std::io::Write;
+
+use super::intake;
+use super::shared::Shared;
+use super::work::Halt;
+use crate::Error;
+use crate::actions::{self, Context, Session, read};
+use crate::expr::{Special, StageSet};
+use crate::pace::Schedule;
+use crate::spec::Listing;
+use crate::store::{InputPage, RunHeader};
+use crate::tables::Source;
+use crate::value::Value;
+
+/// The run with its items, or `None` if it stopped before the last page.
+pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHeader>, Error> {
+    let (book, mut file) = (
+        &shared.book,
+        tempfile::Builder::new()
+            .prefix("listed-inputs-")
+            .tempfile_in(shared.book.store.folder())?,
+    );
+    let (mut position, mut session, mut empty) = (None, Session::default(), true);
+    for number in 0.. {
+        let saved = book.store.snapshot()?.input_page(book.header.number, number)?;
+        let page = match saved {
+            Some(page) => page,
+            None => match fetch(shared, listing, number, position.as_deref(), &mut session).await {
+                Ok(page) => book
+                    .store
+                    .record_input_page(book.header.number, number, &page)
+                    .map(|()| page)?,
+                Err(Halt::Postponed) => return Ok(None),
+                Err(Halt::Failed(error)) => return Err(error),
+            },
+        };
+        empty &= page.table.trim().is_empty();
+        file.write_all(page.table.as_bytes())?;
+        position = page.next;
+        if position.is_none() {
+            break;
+        }
+    }
+    let source = Some(Source::File(file.path().to_owned())).filter(|_| !empty);
+    let frozen = intake::freeze(
+        &book.store,
+        &book.task,
+        RunHeader { listing: false, ..book.header.clone() },
+        source,
+        None,
+    );
+    frozen.map(Some).map_err(|error| match error {
+        Error::Usage(message) => {
+            Error::Usage(message.replace(&file.path().display().to_string(), "the listed inputs"))
+        }
+        other => other,
+    })
+}
+
+async fn fetch(
+    shared: &Shared,
+    listing: &Listing,
+    number: u32,
+    position: Option<&str>,
+    session: &mut Session,
+) -> Result<InputPage, Halt> {
+    let (world, stage) = (&shared.world, &listing.read);
+    let give_up = |why: String| {
+        world.brake.pull(format!("page {} of the inputs could not be listed: {why}", number + 1));
+        Halt::Postponed
+    };
+    if let Some(repeat) = stage.repeat.as_ref().filter(|repeat| number as usize >= repeat.limit) {
+        return Err(give_up(read::over_limit(repeat.limit).detail));
+    }
+    let (_, mut slot) = Schedule::new(&[(0, 0)], 1, world.brake.stop.clone())
+        .admit()
+        .await
+        .ok_or(Halt::Postponed)?;
+    let scope = world.task.scope();
+    let observed =
+        read::persist(&mut Context::new(world, stage, &scope, session, &mut slot), position)
+            .await?;
+    observed.fault.map_or(Ok(()), |fault| Err(give_up(fault.detail)))?;
+    let reply = actions::result_of(&stage.action, &observed.blobs).unwrap_or_default();
+    let next = read::following(stage, &scope, &reply).map_err(|fault| give_up(fault.detail))?;
+    let rows = match &listing.rows {
+        Some(rows) => rows
+            .eval(&scope.with(Special::Reply, reply.clone()), &mut StageSet::new())
+            .map_err(|cause| give_up(format!("`rows`: {cause}")))?,
+        None if stage.repeat.is_some() => reply.get("json").cloned().unwrap_or_default(),
+        None => {
+            return Ok(InputPage {
+                table: reply
+                    .get("text")
+                    .or(reply.get("stdout"))
+                    .map(Value::to_string)
+                    .unwrap_or_default(),
+                next,
+            });
+        }
+    };
+    let Value::List(rows) = rows else {
+        return Err(give_up(format!(
+            "its rows are {}, not a list; `rows` says where they are",
+            rows.kind()
+        )));
+    };
+    let lines =
+        rows.iter().map(|row| format!("{}\n", serde_json::to_string(row).unwrap_or_default()));
+    Ok(InputPage { table: lines.collect(), next })
+}

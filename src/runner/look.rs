@@ -1,0 +1,152 @@
+//! Reading back the record that a stage writes to.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::work::{Halt, Work};
+use crate::Error;
+use crate::actions::{self, Context};
+use crate::engine::record::{self, Reading};
+use crate::engine::{Decision, Event, Fault, FaultKind, Finding, Intent, Look, Reason, Sight};
+use crate::expr::{Scope, StageId};
+use crate::spec::{Stage, Task};
+use crate::store::{Committed, StoreError};
+use crate::time::Timestamp;
+use crate::value::Value;
+
+impl Work {
+    pub async fn look(&mut self, id: StageId, pause: Duration) -> Result<(), Halt> {
+        if !pause.is_zero() {
+            self.pause(pause).await?;
+        }
+        if !self.own_the_record(id).await? {
+            return Ok(());
+        }
+        // Another run's write is read and judged as that run would have.
+        let origin = self.sheet.state.intent.as_ref().and_then(|intent| intent.origin.clone());
+        let foreign = origin.map(|run| self.as_seen_by(&run)).transpose()?;
+        let (task, shared) = (self.task.clone(), self.shared.clone());
+        let (judging, scope) = foreign
+            .as_ref()
+            .map_or((&*task, self.sheet.scope.clone()), |(task, scope)| (task, scope.clone()));
+        let place = judging
+            .stages
+            .iter()
+            .position(|stage| stage.name == task.stages[id].name)
+            .unwrap_or(id);
+        let Some((stage, read_back)) =
+            judging.stages.get(place).and_then(|stage| Some((stage, stage.read_back.as_ref()?)))
+        else {
+            return Err(
+                StoreError::Damaged("an open intent's stage has no read-back".to_owned()).into()
+            );
+        };
+
+        let waited_ms = self.in_doubt_since.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        let mut context =
+            Context::new(&shared.world, &read_back.look, &scope, &mut self.session, &mut self.slot);
+        let observed = actions::read::read(&mut context).await?;
+        if observed.trouble.is_some() && self.is_excused(id, observed.trouble.as_ref()).await? {
+            return Ok(());
+        }
+        let (sight, findings) =
+            match (observed.fault, actions::result(&read_back.look, &observed.blobs)) {
+                (None, Some(now)) => self.judge(stage, place, &scope, &now)?,
+                (fault, _) => (
+                    Sight::Unread(fault.unwrap_or_else(|| {
+                        Fault::new(FaultKind::ActionError, "no result", "It gave no result")
+                    })),
+                    Vec::new(),
+                ),
+            };
+        let pieces = observed.blobs.iter().map(|blob| blob.piece.clone()).collect();
+        self.sheet.blobs.extend(observed.blobs);
+        self.sheet.record(Event::Looked(Look {
+            stage: id,
+            pieces,
+            waited_ms,
+            sight,
+            findings,
+            at: Timestamp::now(),
+        }))?;
+        self.sheet.recall_stage(id)?;
+        if self.sheet.state.stages.len() > id {
+            self.sheet.save().await?;
+        }
+        Ok(())
+    }
+
+    fn judge(
+        &self,
+        stage: &Stage,
+        id: StageId,
+        scope: &Scope,
+        now: &Value,
+    ) -> Result<(Sight, Vec<Finding>), Error> {
+        let Some(read_back) = &stage.read_back else {
+            return Err(Error::failed("the stage has no read-back"));
+        };
+        let (recall, state) = (self.sheet.recall()?, &self.sheet.state);
+        let write = state.write.as_ref().filter(|_| state.intent.is_some());
+        let before =
+            write.map(|write| recall.result(&read_back.look, &write.before)).transpose()?;
+        let reply = write
+            .and_then(|write| write.reply.as_ref())
+            .map(|reply| recall.result(stage, &reply.pieces))
+            .transpose()?;
+        let (before, after) = (
+            Reading { read_back, value: before.as_ref().unwrap_or(now) },
+            Reading { read_back, value: now },
+        );
+        Ok(record::judge(stage, id, scope, &before, &after, reply))
+    }
+
+    /// Whether the record may be read now. If another run left an intent open, this takes it over.
+    async fn own_the_record(&mut self, stage: StageId) -> Result<bool, Halt> {
+        let Some(entry) = self.free_entry(stage).await? else { return Ok(false) };
+        let Some(open) = entry.foreign(self.shared.book.header.id.as_str()) else {
+            self.ledger_seen = Some(entry.version);
+            return Ok(true);
+        };
+        if open.intent.before.is_empty() {
+            let detail = format!(
+                "The run {} began this write with no read-back, and never saw the answer.",
+                open.run
+            );
+            let fault = Fault::new(
+                FaultKind::Halted(Reason::EffectUnknown),
+                "an earlier run's write",
+                detail,
+            );
+            return Ok(self.sheet.record(Event::Fault { stage, fault }).map(|()| false)?);
+        }
+        let origin = open.intent.origin.clone().unwrap_or_else(|| open.run.clone());
+        let origin = Some(origin).filter(|run| run != self.shared.book.header.id.as_str());
+        let intent = Intent { stage, origin, ..open.intent.clone() };
+        if self.claim(Decision::TakeOver(intent.clone()), intent, entry.version).await?
+            == Committed::Yes
+        {
+            self.in_doubt_since = Instant::now();
+        }
+        Ok(false)
+    }
+
+    /// Another run's task, and its scope for this item.
+    fn as_seen_by(&self, run: &str) -> Result<(Task, Scope), Error> {
+        let (recall, lost) = (self.sheet.recall()?, || {
+            StoreError::Damaged(format!("the run {run} of an open intent is missing"))
+        });
+        let (snapshot, key) = (&recall.snapshot, &self.sheet.item.key);
+        let header = snapshot.run(run)?.ok_or_else(lost)?;
+        let item = snapshot.find_item(header.number, key)?.ok_or_else(lost)?;
+        let task = Task::thaw(snapshot.frozen(header.number)?.definition)?;
+        let scope = recall.scope(
+            &task,
+            &header,
+            &snapshot.item(header.number, item)?,
+            &snapshot.state(header.number, item)?,
+        )?;
+        Ok((task, scope))
+    }
+}

@@ -1,0 +1,91 @@
+//! Rebuilding what an item's expressions see from what was saved.
+
+use crate::actions;
+use crate::engine::{Blob, Held, ItemState, Piece, StageResult};
+use crate::expr::Scope;
+use crate::spec::{Stage, Task};
+use crate::store::{Item, RunHeader, Snapshot, StoreError};
+use crate::value::Value;
+
+/// Evidence, from the store or from what is not saved yet.
+pub struct Recall<'a> {
+    pub snapshot: Snapshot,
+    pub unsaved: &'a [Blob],
+}
+
+impl Recall<'_> {
+    pub fn scope(
+        &self,
+        task: &Task,
+        run: &RunHeader,
+        item: &Item,
+        state: &ItemState,
+    ) -> Result<Scope, StoreError> {
+        let results =
+            task.stages.iter().zip(&state.stages).map(|(stage, result)| self.stage(stage, result));
+        Ok(Scope {
+            item: Some(item.cells.0.clone()),
+            run: Some(Value::map([
+                ("id", run.id.as_str().into()),
+                ("task", run.task.as_str().into()),
+                ("started", run.started.to_string().into()),
+            ])),
+            previous: Some(self.previous(task, state.previous.as_ref())?),
+            stages: results.collect::<Result<_, _>>()?,
+            ..task.scope()
+        })
+    }
+
+    /// A write that was read back has `before`, `after` and `written` beside its reply, if any.
+    pub fn stage(&self, stage: &Stage, result: &StageResult) -> Result<Value, StoreError> {
+        let Some(gathered) = &result.gathered else { return Ok(Value::Null) };
+        let (Some(change), Some(read_back)) = (&result.change, &stage.read_back) else {
+            return gathered.values.as_ref().map_or_else(
+                || self.result(stage, &gathered.pieces),
+                |held| self.snapshot.held(held),
+            );
+        };
+        let mut fields = match Some(&gathered.pieces)
+            .filter(|pieces| !pieces.is_empty())
+            .map(|pieces| self.result(stage, pieces))
+            .transpose()?
+        {
+            Some(Value::Map(reply)) => std::sync::Arc::unwrap_or_clone(reply),
+            _ => stage
+                .action
+                .result_fields()
+                .into_iter()
+                .flatten()
+                .map(|name| (name.into(), Value::Null))
+                .collect(),
+        };
+        fields.insert("before".into(), self.result(&read_back.look, &change.before)?);
+        fields.insert("after".into(), self.result(&read_back.look, &change.after)?);
+        fields.insert("written".into(), change.written.is_some().into());
+        Ok(fields.into())
+    }
+
+    pub fn result(&self, stage: &Stage, pieces: &[Piece]) -> Result<Value, StoreError> {
+        let blobs = pieces.iter().map(|piece| {
+            match self.unsaved.iter().find(|blob| blob.piece == *piece) {
+                Some(blob) => Ok(blob.clone()),
+                None => self.snapshot.blob(piece),
+            }
+        });
+        let result = actions::result(stage, &blobs.collect::<Result<Vec<_>, _>>()?);
+        result.ok_or_else(|| {
+            StoreError::Damaged("a stage's evidence does not give its result".to_owned())
+        })
+    }
+
+    /// An output that the task has gained since then is null.
+    pub fn previous(&self, task: &Task, previous: Option<&Held>) -> Result<Value, StoreError> {
+        let Some(old) = previous.map(|held| self.snapshot.held(held)).transpose()? else {
+            return Ok(Value::Null);
+        };
+        let outputs = task.done_when.output.iter();
+        Ok(Value::map(
+            outputs.map(|(name, _)| (name.as_str(), old.get(name).cloned().unwrap_or_default())),
+        ))
+    }
+}

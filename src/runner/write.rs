@@ -1,0 +1,254 @@
+//! Making a write: ask the ledger, get approval, commit the intent, and only then send.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::work::{Halt, Work};
+use crate::Error;
+use crate::actions::{Observed, Prepared};
+use crate::engine::ledger::{Change, Done, Entry};
+use crate::engine::record::Reading;
+use crate::engine::{Blob, Decision, Event, Fault, FaultKind, Gathered, Hash, Intent, Reason};
+use crate::expr::{Scope, Special, StageId};
+use crate::net::Setback;
+use crate::spec::{Autonomy, Effect, ReadBack};
+use crate::store::Committed;
+
+const LEDGER_POLL: Duration = Duration::from_millis(200);
+
+impl Work {
+    /// `None` if nothing was sent, and the engine is to be asked again.
+    pub async fn write(&mut self, id: StageId) -> Result<Option<Observed>, Halt> {
+        let (task, shared) = (self.task.clone(), self.shared.clone());
+        let (stage, scope) = (&task.stages[id], self.scope_with_before(id)?);
+        let mut prepared = match Prepared::new(stage, &scope, &shared.world, &self.session) {
+            Ok(prepared) => prepared,
+            Err(fault) => return Ok(Some(fault.into())),
+        };
+        let (request, change) = (prepared.evidence(), self.describe(id, &prepared, &scope));
+        if let Some(rehearsal) = &shared.rehearsal {
+            return self
+                .rehearse(rehearsal, id, &change, request.piece.hash)
+                .and(Err(Halt::Postponed));
+        }
+        let Some(entry) = self.free_entry(id).await? else { return Ok(None) };
+        if stage.read_back.is_some() && self.ledger_seen != Some(entry.version) {
+            return Ok(self.sheet.record(Decision::LookAgain).map(|()| None)?);
+        } else if stage.effect == Some(Effect::Once)
+            && self.settled_by_ledger(id, &entry, request.piece.hash)?
+        {
+            return Ok(None);
+        }
+        let approval = (stage.autonomy == Autonomy::Draft)
+            .then(|| fingerprint(&request, stage.read_back.as_deref(), &scope));
+        if let Some(fingerprint) = approval.filter(|_| approval != self.sheet.state.approved) {
+            return Ok(Some(self.draft(id, request, fingerprint, &change)?.into()));
+        }
+        match prepared.clear(&mut self.context(id)).await {
+            Err(Setback::Fault(fault, trouble)) => {
+                return Ok(Some(Observed { trouble, ..fault.into() }));
+            }
+            cleared => cleared?,
+        }
+        if shared.world.brake.why().is_some() {
+            return Err(Halt::Postponed);
+        }
+        let content = request.piece.hash;
+        let inherited = entry
+            .open
+            .as_ref()
+            .map(|open| &open.intent)
+            .filter(|intent| intent.content() == content);
+        let intent = Intent {
+            stage: id,
+            key: inherited.map_or_else(
+                || self.idempotency_key(&stage.name, content),
+                |intent| intent.key.clone(),
+            ),
+            request: request.piece.clone(),
+            before: self
+                .sheet
+                .state
+                .write
+                .as_ref()
+                .map(|write| write.before.clone())
+                .unwrap_or_default(),
+            approval,
+            origin: None,
+        };
+        self.sheet.blobs.push(request);
+        if self.claim(Decision::Intend(intent.clone()), intent, entry.version).await?
+            == Committed::Outrun
+        {
+            return Ok(None);
+        }
+        let observed = prepared.perform(&mut self.context(id)).await;
+        self.in_doubt_since = Instant::now();
+        Ok(Some(observed))
+    }
+
+    /// The ledger's entry, or `None` after a wait if another live run is making this write.
+    pub async fn free_entry(&mut self, stage: StageId) -> Result<Option<Entry>, Halt> {
+        self.sheet.save().await?;
+        let book = &self.shared.book;
+        let entry = book.store.snapshot()?.ledger(&self.sheet.ledger_key(stage))?;
+        if entry
+            .foreign(book.header.id.as_str())
+            .is_some_and(|open| !open.abandoned && book.store.is_running(&open.run))
+        {
+            self.slot.stand_aside(tokio::time::sleep(LEDGER_POLL)).await?;
+            return Ok(None);
+        }
+        Ok(Some(entry))
+    }
+
+    /// Commits a decision together with its claim on the ledger, or neither.
+    pub async fn claim(
+        &mut self,
+        decision: Decision,
+        intent: Intent,
+        version: u64,
+    ) -> Result<Committed, Error> {
+        let (before, key) = (self.sheet.state.clone(), self.sheet.ledger_key(intent.stage));
+        self.sheet.record(decision)?;
+        self.sheet.ledger.push((key, Change::Claim { intent, version }));
+        let committed = self.sheet.save().await?;
+        if committed == Committed::Outrun {
+            self.sheet.state = before;
+        }
+        Ok(committed)
+    }
+
+    fn scope_with_before(&self, stage: StageId) -> Result<Scope, Error> {
+        let Some((read_back, write)) =
+            self.task.stages[stage].read_back.as_ref().zip(self.sheet.state.write.as_ref())
+        else {
+            return Ok(self.sheet.scope.clone());
+        };
+        Ok(self
+            .sheet
+            .scope
+            .with(Special::Before, self.sheet.recall()?.result(&read_back.look, &write.before)?))
+    }
+
+    /// The request, and what the record holds now.
+    fn describe(&self, stage: StageId, prepared: &Prepared, scope: &Scope) -> String {
+        let Some((read_back, before)) =
+            self.task.stages[stage].read_back.as_ref().zip(scope.specials.get(&Special::Before))
+        else {
+            return prepared.describe();
+        };
+        let absent = Reading { read_back, value: before }.is_absent();
+        let fields = read_back
+            .applied
+            .reads()
+            .after_fields
+            .iter()
+            .filter_map(|path| Some(format!("{path} is {}", path.find(before)?.excerpt())));
+        let now = if absent {
+            "there is no such record".to_owned()
+        } else {
+            fields.collect::<Vec<_>>().join(", ")
+        };
+        format!("{} (now {now})", prepared.describe())
+    }
+
+    /// Whether an earlier run's `once` write decides this one.
+    fn settled_by_ledger(
+        &mut self,
+        stage: StageId,
+        entry: &Entry,
+        content: Hash,
+    ) -> Result<bool, Error> {
+        let done = entry.already_done(content).filter(|done| {
+            !self.shared.repeat_once || done.run == self.shared.book.header.id.as_str()
+        });
+        let (reason, detail) = match (&entry.open, done) {
+            (Some(open), _) => (
+                Reason::EffectUnknown,
+                format!(
+                    "The run {} began this write and never saw the answer, so it will not be made again. Look in the system that it writes to.",
+                    open.run
+                ),
+            ),
+            (None, Some(done)) if self.task.stages[stage].read_back.is_some() => (
+                Reason::Conflict,
+                format!(
+                    "The run {} made this write, and it is no longer in place. To make it again, retry with --repeat-once.",
+                    done.run
+                ),
+            ),
+            (None, Some(done)) => return self.adopt(stage, done).map(|()| true),
+            (None, None) => return Ok(false),
+        };
+        let fault = Fault::new(FaultKind::Halted(reason), "an earlier run's write", detail);
+        self.sheet.record(Event::Fault { stage, fault }).map(|()| true)
+    }
+
+    /// Takes an earlier run's evidence of a `once` write as this run's.
+    fn adopt(&mut self, stage: StageId, done: &Done) -> Result<(), Error> {
+        let vouched = done.evidence.is_empty();
+        self.sheet.record(Decision::AlreadyDone { stage, run: done.run.clone(), vouched })?;
+        if !vouched {
+            self.sheet.record(Event::Claim { stage, success: done.success })?;
+            self.sheet.record(Event::Evidence(Gathered {
+                stage,
+                pieces: done.evidence.clone(),
+                ..Gathered::default()
+            }))?;
+        }
+        Ok(self.sheet.recall_stage(stage)?)
+    }
+
+    fn draft(
+        &mut self,
+        stage: StageId,
+        request: Blob,
+        fingerprint: Hash,
+        change: &str,
+    ) -> Result<Fault, Error> {
+        let lapsed = self.sheet.state.approved.is_some();
+        let opening = if lapsed {
+            "The approval has lapsed, because the request or the record changed. Now waiting"
+        } else {
+            "Waiting"
+        };
+        self.sheet.record(Decision::Draft {
+            stage,
+            request: request.piece.clone(),
+            fingerprint,
+        })?;
+        self.sheet.blobs.push(request);
+        Ok(Fault::new(
+            FaultKind::Halted(Reason::Approval),
+            "draft",
+            format!("{opening} for approval: {change}"),
+        ))
+    }
+
+    /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.
+    pub fn idempotency_key(&self, purpose: &str, content: Hash) -> String {
+        let seed =
+            format!("{} {purpose} {content} {}", self.shared.book.header.salt, self.sheet.item.key);
+        let hex = Hash::of(seed.as_bytes()).to_string();
+        format!(
+            "{}-{}-4{}-8{}-{}",
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..15],
+            &hex[15..18],
+            &hex[18..30]
+        )
+    }
+}
+
+/// What an approval covers: the exact request, and the record as it was shown.
+fn fingerprint(request: &Blob, read_back: Option<&ReadBack>, scope: &Scope) -> Hash {
+    let record = read_back
+        .zip(scope.specials.get(&Special::Before))
+        .map(|(read_back, value)| Reading { read_back, value }.content());
+    let mut record = serde_json::to_value(record).unwrap_or_default();
+    record.sort_all_objects();
+    Hash::of(format!("{} {record}", request.piece.hash).as_bytes())
+}

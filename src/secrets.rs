@@ -1,0 +1,207 @@
+//! Secrets: where they come from, and taking them out of all that is kept or shown.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::sync::{PoisonError, RwLock};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use regex::bytes::{NoExpand, Regex, RegexBuilder};
+
+use crate::Error;
+use crate::spec::{SecretSpec, Task};
+use crate::value::Value;
+
+/// Anything shorter would turn up by chance in ordinary text.
+pub const SHORTEST: usize = 4;
+/// How many learnt secrets, such as renewed tokens, are remembered.
+const MOST_LEARNT: usize = 64;
+
+/// What stands for a secret in evidence, and is its value in checks, so that the two compare equal.
+pub fn placeholder(name: &str) -> String {
+    format!("[secret {name}]")
+}
+
+#[derive(Default)]
+pub struct Secrets {
+    /// The task's secrets by name, for the templates of requests alone.
+    pub values: Value,
+    named: Vec<Pattern>,
+    learnt: RwLock<VecDeque<Pattern>>,
+}
+
+struct Pattern {
+    spellings: Regex,
+    placeholder: String,
+}
+
+impl Secrets {
+    /// Reads the task's secrets from the environment and from files.
+    pub fn load(task: &Task) -> Result<Self, Error> {
+        let read = task
+            .constraints
+            .secrets
+            .iter()
+            .map(|secret| Ok((secret.name.as_str(), read(task, secret)?)));
+        let mut values: Vec<(&str, String)> = read.collect::<Result<_, Error>>()?;
+        // One secret may hold another.
+        values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        let named = values.iter().map(|(name, value)| {
+            Pattern::new(name, value).ok_or_else(|| {
+                Error::Usage(format!("the secret {name} is too long to be kept out of evidence"))
+            })
+        });
+        Ok(Self {
+            named: named.collect::<Result<_, _>>()?,
+            values: Value::map(values.into_iter().map(|(name, value)| (name, value.into()))),
+            learnt: RwLock::default(),
+        })
+    }
+
+    pub fn learn(&self, name: &str, secret: &str) {
+        let mut learnt = self.learnt.write().unwrap_or_else(PoisonError::into_inner);
+        if secret.len() >= SHORTEST && !learnt.iter().any(|known| known.covers(secret)) {
+            learnt.truncate(MOST_LEARNT);
+            Pattern::new(name, secret).into_iter().for_each(|pattern| learnt.push_front(pattern));
+        }
+    }
+
+    pub fn redact<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
+        self.named.iter().chain(learnt.iter()).fold(Cow::Borrowed(bytes), |bytes, pattern| {
+            match pattern.spellings.replace_all(&bytes, NoExpand(pattern.placeholder.as_bytes())) {
+                Cow::Owned(changed) => Cow::Owned(changed),
+                Cow::Borrowed(_) => bytes,
+            }
+        })
+    }
+}
+
+fn read(task: &Task, SecretSpec { name, file }: &SecretSpec) -> Result<String, Error> {
+    let refuse = |cause: String| Error::Usage(format!("the secret {name} {cause}"));
+    let named_file = std::env::var_os(format!("{name}_FILE")).map(std::path::PathBuf::from);
+    let value = match (
+        std::env::var(name),
+        named_file.or_else(|| Some(task.definition.folder.join(file.as_ref()?))),
+    ) {
+        (Ok(value), _) if !value.is_empty() => value,
+        (_, Some(path)) => {
+            let bytes = std::fs::read(&path).map_err(|cause| {
+                refuse(format!("cannot be read from {}: {cause}", path.display()))
+            })?;
+            crate::tables::decode_text(&bytes).trim().to_owned()
+        }
+        _ => {
+            return Err(refuse(format!(
+                "is not set; put it in the environment as {name}, or name its file in {name}_FILE"
+            )));
+        }
+    };
+    if value.len() < SHORTEST {
+        return Err(refuse(format!(
+            "has fewer than {SHORTEST} characters, so it could not be told from other text"
+        )));
+    }
+    Ok(value)
+}
+
+impl Pattern {
+    fn new(name: &str, secret: &str) -> Option<Self> {
+        let forms: Vec<String> = [secret.chars().map(spellings).collect()]
+            .into_iter()
+            .chain(base64_forms(secret))
+            .collect();
+        let spellings = RegexBuilder::new(&forms.join("|")).size_limit(256 << 20).build().ok()?;
+        Some(Self { spellings, placeholder: placeholder(name) })
+    }
+
+    fn covers(&self, secret: &str) -> bool {
+        self.spellings.find(secret.as_bytes()).is_some_and(|found| found.len() == secret.len())
+    }
+}
+
+/// A character as itself, or escaped for a URL, JSON or HTML. Encoders differ on which they escape.
+fn spellings(c: char) -> String {
+    if c.is_ascii_alphanumeric() {
+        return c.to_string();
+    }
+    let percent: String = c.to_string().bytes().map(|byte| format!("%(?:25)*{byte:02x}")).collect();
+    let json: String =
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
+    let (code, literal) = (u32::from(c), regex::escape(&c.to_string()));
+    let special = match c {
+        ' ' => r"|\+",
+        '\n' => r"|\\+n",
+        '\r' => r"|\\+r",
+        '\t' => r"|\\+t",
+        '"' => r#"|\\+"|&quot;"#,
+        '\'' => r"|\\+'|&apos;",
+        '/' => r"|\\+/",
+        '\\' => r"|\\{4}|\\{2}",
+        '&' => "|&amp;",
+        '<' => "|&lt;",
+        '>' => "|&gt;",
+        _ => "",
+    };
+    format!("(?:(?i:{percent}|{json}|&#0*{code};|&#x0*{code:x};){special}|{literal})")
+}
+
+/// Base64 of the secret at each of three offsets, as it is inside a longer encoded text.
+fn base64_forms(secret: &str) -> impl Iterator<Item = String> {
+    (0..3).filter_map(move |offset| {
+        let encoded =
+            BASE64_STANDARD_NO_PAD.encode([&[0; 2][..offset], secret.as_bytes()].concat());
+        // The characters at either end depend on the neighbouring bytes too.
+        let own = encoded.get((offset * 8).div_ceil(6)..(offset + secret.len()) * 8 / 6)?;
+        let pattern = own.chars().map(|c| match c {
+            '+' => format!("(?:{}|-)", spellings(c)),
+            '/' => format!("(?:{}|_)", spellings(c)),
+            _ => c.to_string(),
+        });
+        (own.len() >= SHORTEST).then(|| pattern.collect())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
+
+    use super::*;
+
+    const SECRET: &str = "s3/cr\"et +é\\k?>?>";
+
+    fn redacted(text: &str) -> String {
+        let secrets = Secrets::default();
+        secrets.learn("KEY", SECRET);
+        String::from_utf8(secrets.redact(text.as_bytes()).into_owned()).unwrap()
+    }
+
+    #[test]
+    fn every_spelling_is_replaced() {
+        let json = serde_json::to_string(SECRET).unwrap();
+        for spelled in [
+            SECRET,
+            &url::form_urlencoded::byte_serialize(SECRET.as_bytes()).collect::<String>(),
+            "s3/cr%22et%20%2b%c3%a9%5Ck%3F%3E%3F%3E",
+            &json[1..json.len() - 1],
+            r#"s3\/cr\"et +\u00e9\\k?\u003e?\u003e"#,
+            r"s3/cr&quot;et +é\k?&gt;?&#62;",
+        ] {
+            assert_eq!(redacted(&format!("a={spelled}&b")), "a=[secret KEY]&b", "{spelled}");
+        }
+    }
+
+    #[test]
+    fn base64_is_replaced_wherever_the_secret_starts() {
+        for before in ["", "u:", "me:", "user:", "admin:x"] {
+            for engine in [BASE64_STANDARD, BASE64_URL_SAFE] {
+                let encoded = engine.encode(format!("{before}{SECRET}!"));
+                let left = redacted(&encoded).replace("[secret KEY]", "");
+                assert!(
+                    left.len() <= encoded.len() - SECRET.len() * 4 / 3 + 1,
+                    "{encoded} left {left}"
+                );
+            }
+        }
+    }
+}

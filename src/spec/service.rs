@@ -1,0 +1,129 @@
+//! What real APIs need: sessions that log in, and reads that take more than one request.
+
+use super::constraints::parse_hosts;
+use super::load::Constants;
+use super::stage::parse_codes;
+use super::toml_tree::{Entry, Parsed, Table};
+use super::{ActionSpec, Effect, Stage};
+use crate::domains::Domains;
+use crate::expr::{Expr, Names, Special, Template};
+
+/// `[sessions.NAME]`: one login, for all of a run's requests to some hosts.
+#[derive(Debug)]
+pub struct SessionSpec {
+    pub hosts: Domains,
+    pub login: Stage,
+    pub headers: Vec<(String, Template)>,
+    /// The statuses by which a host says that the session is over, and that it did nothing.
+    pub expired: Vec<i32>,
+}
+
+/// A read that is made more than once.
+#[derive(Debug)]
+pub struct Repeat {
+    pub by: RepeatBy,
+    pub limit: usize,
+}
+
+#[derive(Debug)]
+pub enum RepeatBy {
+    /// Once for each `element` of this list.
+    Each(Expr),
+    /// Again at the address that this gives, until it gives none.
+    Next(Expr),
+    /// Again with this as `cursor`, until it gives none.
+    Cursor(Expr),
+}
+
+/// Inputs that come from a service or a command.
+#[derive(Debug)]
+pub struct Listing {
+    pub read: Stage,
+    /// With none, each reply is a table, read as a file would be.
+    pub rows: Option<Expr>,
+}
+
+impl SessionSpec {
+    pub(super) fn parse(entry: Entry, constants: &Constants) -> Parsed<Self> {
+        let table = entry.table(&["hosts", "login", "headers", "expired"])?;
+        let login =
+            table.required("login")?.table(&[&ActionSpec::REACHING[..], &["timeout"]].concat())?;
+        let names = constants.names.with(&[Special::Secrets]);
+        let mut login = Stage::errand(&login, entry.key, Effect::Read, &names)?;
+        // Logging in through a page means submitting its form.
+        if matches!(login.action, ActionSpec::Browser(_)) {
+            login.effect = Some(Effect::Idempotent);
+        }
+        let names = names.with(&[Special::Login]);
+        Ok(Self {
+            hosts: parse_hosts(table.required("hosts")?, "", constants)?.0.into_iter().collect(),
+            headers: table
+                .or_default("headers", |headers| super::action::parse_headers(headers, &names))?,
+            expired: table.optional("expired", parse_codes)?.unwrap_or_else(|| vec![401]),
+            login,
+        })
+    }
+}
+
+impl Repeat {
+    pub(super) const KEYS: [&str; 4] = ["each", "next", "cursor", "limit"];
+
+    /// Also adds to `names` what the repeated action's templates may read.
+    pub(super) fn parse(
+        table: &Table,
+        names: &mut Names,
+        usual_limit: usize,
+    ) -> Parsed<Option<Self>> {
+        let Some(entry) = table.one_of(&Self::KEYS[..3])? else {
+            return table.get("limit").map_or(Ok(None), |limit| {
+                Err(limit.key_mistake("`limit` goes with `each`, `next` or `cursor`"))
+            });
+        };
+        let after_a_page = || entry.expr(&names.with(&[Special::Reply]));
+        let (by, given) = match entry.key {
+            "each" => (RepeatBy::Each(entry.expr(names)?), Some(Special::Element)),
+            "next" if table.get("http").is_none() => {
+                return Err(entry.key_mistake("`next` is for `http`; use `cursor`"));
+            }
+            "next" => (RepeatBy::Next(after_a_page()?), None),
+            _ => (RepeatBy::Cursor(after_a_page()?), Some(Special::Cursor)),
+        };
+        *names = names.with(given.as_slice());
+        Ok(Some(Self {
+            by,
+            limit: table
+                .optional("limit", |limit| limit.number(1..=1_000_000))?
+                .unwrap_or(usual_limit),
+        }))
+    }
+
+    pub fn expr(&self) -> &Expr {
+        let (RepeatBy::Each(expr) | RepeatBy::Next(expr) | RepeatBy::Cursor(expr)) = &self.by;
+        expr
+    }
+}
+
+impl Listing {
+    pub(super) const KEYS: [&str; 7] =
+        ["http", "command", "rows", "next", "cursor", "limit", "timeout"];
+
+    pub(super) fn parse(table: &Table, constants: &Constants) -> Parsed<Option<Self>> {
+        if table
+            .one_of(&["file", "items", "http", "command"])?
+            .is_none_or(|source| matches!(source.key, "file" | "items"))
+        {
+            let stray = Self::KEYS.iter().find_map(|key| table.get(key));
+            return stray.map_or(Ok(None), |stray| {
+                Err(stray.key_mistake(format!("`{}` goes with `http` or `command`", stray.key)))
+            });
+        }
+        let rows =
+            table.optional("rows", |rows| rows.expr(&constants.names.with(&[Special::Reply])))?;
+        let mut names = constants.names.with(&[Special::Secrets]);
+        let repeat = Repeat::parse(table, &mut names, 100_000)?;
+        Ok(Some(Self {
+            read: Stage { repeat, ..Stage::errand(table, "inputs", Effect::Read, &names)? },
+            rows,
+        }))
+    }
+}

@@ -1,0 +1,102 @@
+//! How a write is proved: its read-back, and how to take it back.
+
+use std::time::Duration;
+
+use super::toml_tree::{Entry, Parsed, Table};
+use super::{ActionSpec, Effect, Stage};
+use crate::expr::{Expr, FieldPath, Names, Reads, Special};
+
+#[derive(Debug)]
+pub struct ReadBack {
+    /// The read, whose `expect` holds the codes that mean "no such record".
+    pub look: Stage,
+    pub applied: Expr,
+    pub unchanged: Vec<FieldPath>,
+    /// Fields that change by themselves, such as a clock.
+    pub ignore: Vec<FieldPath>,
+    pub settle: Duration,
+    pub undo: Option<Stage>,
+}
+
+pub(super) const KEYS: [&str; 5] = ["read_back", "applied", "unchanged", "settle", "undo"];
+
+impl ReadBack {
+    /// `names` are those of the stages before this one.
+    pub(super) fn parse(
+        stage: &Table,
+        name: &str,
+        effect: Option<Effect>,
+        names: &Names,
+    ) -> Parsed<Option<Box<Self>>> {
+        let Some(entry) = stage.get("read_back") else {
+            return match (KEYS.iter().find_map(|key| stage.get(key)), effect) {
+                (Some(stray), _) => Err(stray.key_mistake(format!(
+                    "`{}` needs `read_back`, which says how to read the record",
+                    stray.key
+                ))),
+                (None, Some(Effect::CheckFirst)) => Err(stage
+                    .required("effect")?
+                    .mistake("a check-first write needs `read_back` and `applied`")),
+                (None, _) => Ok(None),
+            };
+        };
+        if !effect.is_some_and(Effect::writes) {
+            return Err(entry.key_mistake("only a stage that writes has a `read_back`"));
+        }
+        stage.one_of(&["read_back", "optional"])?;
+        let table =
+            entry.table(&[&ActionSpec::REACHING[..], &["absent", "ignore", "timeout"]].concat())?;
+        let mut look = Stage::errand(&table, name, Effect::Read, names)?;
+        look.expect = table.or_default("absent", super::stage::parse_codes)?;
+        let (fields, names) =
+            (look.action.result_fields(), names.with(&[Special::Before, Special::After]));
+        let paths = |entry: Entry| {
+            entry
+                .one_or_more()?
+                .into_iter()
+                .map(|path| parse_path(path, fields.as_deref()))
+                .collect()
+        };
+        let written = stage.required("applied")?;
+        let applied = written.expr(&names)?;
+        if !applied.reads().specials.contains(&Special::After) {
+            return Err(written.mistake("`applied` must read `after`, the latest read-back"));
+        }
+        let undo = stage.optional("undo", |undo| {
+            Stage::errand(
+                &undo.table(&[&ActionSpec::REACHING[..], &["timeout"]].concat())?,
+                name,
+                Effect::CheckFirst,
+                &names,
+            )
+        })?;
+        Ok(Some(Box::new(Self {
+            unchanged: stage.or_default("unchanged", paths)?,
+            ignore: table.or_default("ignore", paths)?,
+            settle: stage.optional("settle", Entry::duration)?.unwrap_or(Duration::from_secs(2)),
+            look,
+            applied,
+            undo,
+        })))
+    }
+
+    pub(super) fn add_reads(&self, reads: &mut Reads) {
+        reads.add(self.applied.reads());
+        self.undo.iter().chain([&self.look]).for_each(|stage| stage.add_reads(reads));
+    }
+}
+
+/// A path such as `json.deadline`, into a result with these `fields`.
+pub(super) fn parse_path(entry: Entry, fields: Option<&[String]>) -> Parsed<FieldPath> {
+    let path = FieldPath::parse(entry.text()?);
+    match fields {
+        Some(fields) if !fields.iter().any(|field| path.starts_with(field)) => {
+            let mistake = entry.mistake(format!("the result has no field `{path}`"));
+            Err(mistake.help(format!(
+                "a path begins with one of {}, as in json.{path}",
+                fields.join(", ")
+            )))
+        }
+        _ => Ok(path),
+    }
+}
