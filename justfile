@@ -1,0 +1,15 @@
+# Install what is missing, lint and run every test
+test:
+    scripts/test
+
+# Lint some of rust, python, javascript and shell, or all of them
+lint *languages:
+    scripts/lint {{ languages }}
+
+# Run the price job on the built-in shop
+demo *flags:
+    cargo run --release --locked -- demo {{ flags }}
+
+# Run one of the benchmarks steps, browser and pages
+bench name *flags:
+    python3 benches/{{ name }}.py {{ flags }}
