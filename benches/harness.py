@@ -1,0 +1,120 @@
+"""What the benchmarks share: their flags, running counterfoil and a peer, and printing."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCHES = Path(__file__).resolve().parent
+ROOT = BENCHES.parent
+PEERS = ROOT / "target" / "peers"
+MEGABYTE = 1_000_000
+
+Words = Sequence[str | Path]
+Row = dict[str, object]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be 1 or more")
+    return int(text)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(description=description)
+    flags.add_argument("--binary", type=Path, help="counterfoil (default: build a release)")
+    flags.add_argument("--rounds", type=positive, default=3, help="default: %(default)s")
+    return flags
+
+
+def install_peer(kind: str, packages: str) -> None:
+    command: Words = [ROOT / "scripts" / "install", kind, PEERS, BENCHES / "peers" / packages]
+    subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder under target/, since the usual one may be in memory, where a sync is free."""
+    (ROOT / "target").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "target") as folder:
+        yield Path(folder)
+
+
+def peer_rate(command: Words, env: Mapping[str, str] | None = None) -> float:
+    """Runs a peer, whose last line is a rate and its unit."""
+    output = subprocess.check_output(command, text=True, env={**os.environ, **(env or {})})
+    return float(output.splitlines()[-1].split()[0])
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run, timed from the start of its process to the end."""
+
+    seconds: float
+    peak_resident_bytes: int
+    verified: int
+
+    def rate(self, items: int) -> float:
+        if self.verified != items:
+            sys.exit(f"only {self.verified} of {items} items were verified, so there is no rate")
+        return items / self.seconds
+
+
+class Counterfoil:
+    def __init__(self, binary: Path | None) -> None:
+        if binary is None:
+            build = ["cargo", "build", "--release", "--locked", "--target-dir", "target"]
+            subprocess.run(build, check=True, cwd=ROOT)
+            binary = ROOT / "target" / "release" / "counterfoil"
+        self.binary = shutil.which(binary) or sys.exit(f"{binary} is not a program")
+
+    def ask(self, *words: str | Path) -> str:
+        return subprocess.check_output([self.binary, *words], text=True)
+
+    def run(self, store: Path, words: Words, watch: Callable[[int], None] | None = None) -> Run:
+        """`watch` is given the runner's process ID as soon as it has one."""
+        command = [self.binary, "run", *words, "--store", store, "--quiet"]
+        env = {**os.environ, "NO_PROXY": "127.0.0.1"}
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as runner:
+            if watch:
+                watch(runner.pid)
+            _, status, usage = os.wait4(runner.pid, 0)
+            seconds = time.perf_counter() - started
+        if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):
+            sys.exit(f"the run ended with exit code {code}")
+        report = json.loads(self.ask("report", "--store", store, "--format", "json"))
+        unit = 1 if sys.platform == "darwin" else 1024
+        return Run(seconds, usage.ru_maxrss * unit, report["items"]["verified"])
+
+    def rows(self, store: Path) -> list[Row]:
+        rows: list[Row] = json.loads(self.ask("export", "--store", store, "--format", "json"))
+        return rows
+
+
+def compare(
+    rounds: int, unit: str, ours: Callable[[], float], name: str, peer: Callable[[], float]
+) -> None:
+    """Takes turns, so that a change in the machine's load falls on both."""
+    our_rates, peer_rates = [], []
+    for number in range(1, rounds + 1):
+        our_rates.append(ours())
+        peer_rates.append(peer())
+        print(f"round {number}: {our_rates[-1]:.1f} and {peer_rates[-1]:.1f}", file=sys.stderr)
+    our_median, peer_median = statistics.median(our_rates), statistics.median(peer_rates)
+    show("counterfoil", f"{our_median:.1f} {unit}")
+    show(name, f"{peer_median:.1f} {unit}")
+    show("ratio", f"{our_median / peer_median:.2f}")
+
+
+def show(label: str, value: str) -> None:
+    print(f"{label:<14}{value}", flush=True)
