@@ -1,0 +1,16 @@
+//! What the test binaries share: a folder to run the real program in, and servers for it to call.
+
+// Each test binary uses a different part of this.
+#![allow(dead_code, unused_imports)]
+
+mod project;
+mod rows;
+mod server;
+mod shop;
+mod waiting;
+
+pub use self::project::{Ended, Project, Running};
+pub use self::rows::{cells, column, findings, outcomes, rates, text};
+pub use self::server::{ClosedPort, Reply, Request, Server};
+pub use self::shop::{page, price_of, product, product_page, scripted_page};
+pub use self::waiting::{Gate, wait_until};

@@ -1,0 +1,291 @@
+//! A temporary folder, and the real program run in it.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::{NamedTempFile, TempDir};
+
+use super::{Server, wait_until};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_counterfoil");
+/// Inherited by all that a project's commands start, so that leftovers can be found.
+const MARK: &str = "COUNTERFOIL_TEST_PROJECT";
+
+pub struct Project {
+    folder: TempDir,
+    env: Vec<(String, String)>,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() }
+    }
+
+    /// A project with this text as `task.toml`.
+    pub fn with_task(text: &str) -> Self {
+        Self::new().file("task.toml", text)
+    }
+
+    /// As [`Self::with_task`], with a default for each part that the text does not mention. The
+    /// default input is one item with the `id` 1. Write the other parts with dotted keys.
+    pub fn completing(text: &str) -> Self {
+        let defaults = [
+            ("goal", r#"goal = "Serve as a test.""#),
+            ("inputs", r#"inputs = { file = "items.csv", key = "id" }"#),
+            ("constraints", "constraints = {}"),
+            ("done_when", "done_when = {}"),
+            ("backoff", r#"escalation.backoff = "1ms""#),
+        ];
+        let missing = defaults.iter().filter(|(word, _)| !text.contains(word));
+        let missing: String = missing.map(|(_, line)| format!("{line}\n")).collect();
+        Self::with_task(&format!("{missing}{text}")).items(1)
+    }
+
+    /// As [`Self::completing`], with the server as `vars.api` and as the only allowed domain.
+    pub fn calling(server: &Server, text: &str) -> Self {
+        let api = server.url("");
+        Self::completing(&format!("vars.api = '{api}'\nconstraints.domains = '{api}'\n{text}"))
+    }
+
+    /// Makes the default input the `id`s from 1 to `count`.
+    pub fn items(self, count: usize) -> Self {
+        let ids: String = (1..=count).map(|id| format!("{id}\n")).collect();
+        self.file("items.csv", format!("id\n{ids}"))
+    }
+
+    /// A project with these addresses in the column `url` of `urls.csv`.
+    pub fn with_urls(urls: &[String]) -> Self {
+        Self::new().urls(urls)
+    }
+
+    pub fn urls(self, urls: &[String]) -> Self {
+        self.file("urls.csv", format!("url\n{}\n", urls.join("\n")))
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(name, content);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs `counterfoil` to its end. The line is split at spaces.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Ended {
+        self.spawn(line).wait()
+    }
+
+    #[track_caller]
+    pub fn run_args(&self, arguments: &[&str]) -> Ended {
+        self.start(PROGRAM, arguments).wait()
+    }
+
+    pub fn spawn(&self, line: &str) -> Running {
+        self.start(PROGRAM, &line.split_whitespace().collect::<Vec<_>>())
+    }
+
+    /// Runs a shell script, in which `"$0"` is `counterfoil`.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> Ended {
+        self.start("/bin/sh", &["-c", script, PROGRAM]).wait()
+    }
+
+    /// What a command that must succeed prints with `--format json`.
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        self.run(&format!("{line} --format json")).exits(0).json()
+    }
+
+    /// The latest run's export.
+    #[track_caller]
+    pub fn rows(&self) -> Vec<Value> {
+        serde_json::from_value(self.json("export")).unwrap()
+    }
+
+    #[track_caller]
+    pub fn rows_of(&self, run: &str) -> Vec<Value> {
+        serde_json::from_value(self.json(&format!("export --run-id {run}"))).unwrap()
+    }
+
+    #[track_caller]
+    pub fn report(&self) -> Value {
+        self.json("report")
+    }
+
+    #[track_caller]
+    pub fn show(&self, key: &str) -> Value {
+        self.run_args(&["show", key, "--format", "json"]).exits(0).json()
+    }
+
+    /// The content of an item's latest evidence of this kind.
+    #[track_caller]
+    pub fn evidence(&self, key: &str, kind: &str) -> Vec<u8> {
+        let shown = self.show(key);
+        let steps = shown["steps"].as_array().unwrap().iter();
+        let mut pieces = steps.flat_map(|step| step["evidence"].as_array().unwrap());
+        let piece = pieces.rfind(|piece| piece["kind"] == kind);
+        let piece = piece.unwrap_or_else(|| panic!("no {kind} in {shown:#}"));
+        self.run(&format!("evidence {}", piece["hash"].as_str().unwrap())).exits(0).bytes
+    }
+
+    /// The command lines of the live processes that came from this project.
+    pub fn processes(&self) -> Vec<String> {
+        let mark = format!("{MARK}={}", self.folder.path().display());
+        let processes = fs::read_dir("/proc").unwrap().flatten().filter_map(|process| {
+            let read = |name| fs::read(process.path().join(name)).ok();
+            let marked = read("environ")?.split(|byte| *byte == 0).any(|v| v == mark.as_bytes());
+            let line = String::from_utf8_lossy(&read("cmdline")?).replace('\0', " ");
+            marked.then_some(line)
+        });
+        processes.collect()
+    }
+
+    fn start(&self, program: &str, arguments: &[&str]) -> Running {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let mut command = Command::new(program);
+        for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "counterfoil_store"] {
+            command.env_remove(name).env_remove(name.to_uppercase());
+        }
+        let child = command
+            .args(arguments)
+            .current_dir(self.folder.path())
+            .env(MARK, self.folder.path())
+            .envs(self.env.iter().cloned())
+            .stdin(Stdio::piped())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
+            .spawn();
+        Running { child: child.unwrap(), stdout, stderr }
+    }
+}
+
+/// A process, which is killed if the test ends first.
+pub struct Running {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+impl Running {
+    pub fn feed(mut self, input: &str) -> Self {
+        self.child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        self
+    }
+
+    /// Standard error so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.stderr.path()).unwrap()).into_owned()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// Waits for a condition that must come true while the process runs.
+    #[track_caller]
+    pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
+        wait_until(what, || self.has_ended() || condition());
+        assert!(!self.has_ended() || condition(), "it ended before {what}:\n{}", self.log());
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&mut self, text: &str) {
+        let log = self.stderr.path().to_owned();
+        self.wait_until(&format!("the log says {text:?}"), || {
+            String::from_utf8_lossy(&fs::read(&log).unwrap()).contains(text)
+        });
+    }
+
+    /// Sends a signal such as `INT`.
+    pub fn signal(&self, name: &str) {
+        let script = format!("kill -s {name} {}", self.child.id());
+        assert!(Command::new("/bin/sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// `kill -9`, which must find the process still running.
+    #[track_caller]
+    pub fn kill(mut self) -> Ended {
+        self.child.kill().unwrap();
+        let ended = self.wait();
+        assert_eq!(ended.code, None, "it ended before the kill:\n{}", ended.stderr);
+        ended
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Ended {
+        drop(self.child.stdin.take());
+        wait_until("the process ends", || self.has_ended());
+        let bytes = fs::read(self.stdout.path()).unwrap();
+        let stdout = String::from_utf8_lossy(&bytes).into_owned();
+        Ended { code: self.child.wait().unwrap().code(), stdout, stderr: self.log(), bytes }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the process had logged:\n{}", self.log());
+        }
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+pub struct Ended {
+    /// `None` if a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// Standard output, undecoded.
+    pub bytes: Vec<u8>,
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that standard output has this text.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} in:\n{}", self.stdout);
+        self
+    }
+
+    /// Asserts that standard error has this text.
+    #[track_caller]
+    pub fn logs(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {}", self.stdout))
+    }
+}

@@ -1,0 +1,59 @@
+//! The pages of a made-up shop.
+
+use serde_json::json;
+
+use super::Reply;
+
+/// Product 7 costs 17.50.
+pub fn price_of(number: usize) -> String {
+    format!("{}.50", number + 10)
+}
+
+/// The ordinary page of a product, at its usual price.
+pub fn product(number: usize) -> Reply {
+    Reply::html(product_page(number, &price_of(number)))
+}
+
+/// A page whose markup and visible text agree on a price in euros.
+pub fn product_page(number: usize, price: &str) -> String {
+    let name = format!("Teapot {number}");
+    let markup = json!({
+        "@context": "https://schema.org",
+        "@type": "Product",
+        "name": name,
+        "offers": {
+            "@type": "Offer",
+            "price": price,
+            "priceCurrency": "EUR",
+            "availability": "https://schema.org/InStock",
+        },
+    });
+    let offer = format!(
+        r#"<script type="application/ld+json">{markup}</script>
+        <p class="price">€{price}</p><button>Add to cart</button>"#
+    );
+    page(&name, &offer)
+}
+
+/// A page that shows a price, and `controls` after it, only when its script has run.
+pub fn scripted_page(number: usize, controls: &str) -> String {
+    let (euros, controls) = (number + 10, json!(controls));
+    let offer = format!(
+        r#"<div id="offer"></div>
+        <script>
+          const price = document.createElement("p");
+          price.className = "price";
+          price.textContent = String.fromCharCode(8364) + ({euros} + 1 / 2).toFixed(2);
+          document.getElementById("offer").append(price);
+          price.insertAdjacentHTML("afterend", {controls});
+        </script>"#
+    );
+    page(&format!("Teapot {number}"), &offer)
+}
+
+pub fn page(title: &str, body: &str) -> String {
+    format!(
+        r#"<!doctype html><html lang="en-IE"><title>{title}</title><link rel="icon" href="data:,">
+        <main><h1>{title}</h1>{body}</main></html>"#
+    )
+}
