@@ -5,6 +5,22 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod browser_prices;
+mod browser_stages;
+mod commands;
+mod constraints;
 mod crashes;
+mod effects;
 mod escaping;
+mod exports;
+mod extraction;
+mod ladder;
+mod library;
+mod manners;
+mod prices;
 mod rates;
+mod refused;
+mod stages;
+mod stopping;
+mod store;
+mod usage;

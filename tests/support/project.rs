@@ -84,6 +84,17 @@ impl Project {
         fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn append(&self, name: &str, text: &str) {
+        self.write(name, self.read(name) + text);
+    }
+
+    /// Replaces the first `from`, which must be there.
+    #[track_caller]
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        assert!(self.read(name).contains(from), "no {from:?} in {name}");
+        self.write(name, self.read(name).replacen(from, to, 1));
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.path(name).exists()
     }
