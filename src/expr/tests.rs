@@ -1,1 +1,273 @@
+use serde_json::json;
 
+use super::{Expr, Names, Scope, StageSet, Template, Unclear};
+use crate::value::Value;
+
+/// `page` gave a reply, and `spare` was skipped.
+fn names() -> Names {
+    let fields = ["status", "json"].map(String::from).to_vec();
+    Names {
+        vars: vec!["api".to_owned()],
+        stages: vec![("page".to_owned(), Some(fields)), ("spare".to_owned(), None)],
+        ..Names::default()
+    }
+}
+
+fn scope(cell: &str) -> Scope {
+    let reply = json!({ "price": 19.9, "stock": "N/A", "note": null, "tags": ["a", "b"] });
+    Scope {
+        item: Some(Value::map([("cell", cell.into())])),
+        vars: Value::map([("api", "https://shop.example/v1".into())]),
+        stages: vec![Value::from(&json!({ "status": 200, "json": reply })), Value::Null],
+        ..Scope::default()
+    }
+}
+
+fn compile(source: &str) -> Expr {
+    Expr::compile(source, &names()).unwrap_or_else(|error| panic!("{source}: {error:?}"))
+}
+
+fn test(source: &str) -> Result<bool, Unclear> {
+    compile(source).test(&scope("12"), &mut StageSet::new())
+}
+
+fn eval(source: &str) -> Result<String, Unclear> {
+    compile(source).eval(&scope("12"), &mut StageSet::new()).map(|value| value.to_string())
+}
+
+fn template(source: &str) -> Template {
+    Template::compile(source, &names()).unwrap()
+}
+
+#[test]
+fn what_cannot_be_evaluated_is_unclear_and_so_is_its_negation() {
+    for source in [
+        "item.cell == 12",
+        "item.cell != 12",
+        "page.json.stock > 0",
+        "page.json.note != 0",
+        "page.json.note != ''",
+        "page.json.absent != null",
+        "spare.status != 500",
+        "true != 1",
+        "[1] != ['1']",
+        "{'a': 1} != {'a': '1'}",
+        "1 in page.json.tags",
+        "page.json.tags[2] != 'a'",
+        "page.json.tags.all(tag, tag > 0)",
+        "page.json.tags.exists(tag, tag > 0)",
+        "true && page.json.stock > 0",
+        "false || page.json.stock > 0",
+        "page.json.stock ? true : true",
+        "page.status",
+        "'true'",
+        "1 / 0 != 0",
+        "1.0 / 0.0 != 0",
+        "9223372036854775807 + 1 != 0",
+        "double('NaN') != 0",
+        "decimal('1,5') != 0",
+        "decimal('1_000') != 0",
+        "decimal('') != 1",
+        "int('12.5') != 0",
+        "money('from 5 to 9 EUR').amount != 0",
+        "string(page.json.note) != 'x'",
+    ] {
+        for source in [source.to_owned(), format!("!({source})")] {
+            assert!(test(&source).is_err(), "{source} gave {:?}", test(&source));
+        }
+    }
+}
+
+#[test]
+fn a_side_that_settles_the_answer_does_so_beside_an_unclear_one() {
+    assert_eq!(test("page.json.absent > 0 || true"), Ok(true));
+    assert_eq!(test("page.json.absent > 0 && false"), Ok(false));
+    assert_eq!(test("spare == null || spare.status == 200"), Ok(true));
+    assert_eq!(test("has(page.json.absent) && page.json.absent > 0"), Ok(false));
+}
+
+#[test]
+fn numbers_are_exact_and_keep_their_places() {
+    for (source, value) in [
+        ("decimal('0.1') + decimal('0.2') == decimal('0.3')", "true"),
+        ("decimal('19.90') == page.json.price", "true"),
+        ("9007199254740993 == 9007199254740992.0", "false"),
+        ("decimal('19.90') * 3", "59.70"),
+        ("decimal(' 12 ') - 0.01", "11.99"),
+        ("round(decimal('2.345'), 2)", "2.35"),
+        ("round(7, 2)", "7.00"),
+        ("abs(decimal('-1.50'))", "1.50"),
+        ("max([1, decimal('2.50'), 2.25])", "2.50"),
+        ("7 / 2", "3"),
+        ("money('1.299,00 €')", r#"{"amount":"1299.00","currency":"EUR"}"#),
+        ("money('1,299', ',').amount", "1.299"),
+        ("timestamp('2026-01-02T01:00:00+01:00') - timestamp('2026-01-01T00:00:00Z')", "86400"),
+        ("duration('1h 500ms')", "3600.5"),
+    ] {
+        assert_eq!(eval(source).as_deref(), Ok(value), "{source}");
+    }
+}
+
+#[test]
+fn text_is_counted_in_characters_and_lists_have_their_macros() {
+    for (source, value) in [
+        ("size('größe')", "5"),
+        ("'größe'.substring(2, 4)", "öß"),
+        ("'größe'.indexOf('e')", "4"),
+        ("' a,B '.trim().lowerAscii().split(',').join('+')", "a+b"),
+        ("'SKU-12'.matches('^SKU-' + item.cell + '$')", "true"),
+        ("[1, 2, 3].filter(n, n > 1).map(n, n * n)", "[4,9]"),
+        ("[1, 2].map(n, [10, 20].map(m, m + n))", "[[11,21],[12,22]]"),
+        ("[1, 2, 2].exists_one(n, n == 2)", "false"),
+        ("[1].all(page, page == 1) && page.status == 200", "true"),
+        ("'tags' in page.json", "true"),
+    ] {
+        assert_eq!(eval(source).as_deref(), Ok(value), "{source}");
+    }
+}
+
+#[test]
+fn an_answer_rests_only_on_the_stages_that_gave_it() {
+    for (source, expected) in [
+        ("page.status == 200 && spare == null", &[0, 1][..]),
+        ("page.status == 200 || spare == null", &[0]),
+        ("page.status == 500 || spare == null", &[1]),
+        ("true ? item.cell != '' : page.status == 200", &[]),
+    ] {
+        let mut sources = StageSet::new();
+        assert_eq!(compile(source).test(&scope("12"), &mut sources), Ok(true));
+        assert_eq!(Vec::from_iter(sources), expected, "{source}");
+    }
+}
+
+#[test]
+fn a_mistake_is_refused_at_its_place() {
+    for (source, place) in [
+        ("pages.status == 1", "pages"),
+        ("page.status == page.stat", "stat"),
+        ("vars['apl'] == ''", "apl"),
+        ("size(1, 2)", "size"),
+        ("item.cell.matches('(')", "matches"),
+    ] {
+        let error = Expr::compile(source, &names()).unwrap_err();
+        assert_eq!(&source[error.span], place, "{}", error.message);
+    }
+}
+
+#[test]
+fn a_template_keeps_the_type_of_a_lone_hole_and_never_reads_a_cell_as_a_template() {
+    let scope = scope("{{ 1 }}");
+    assert_eq!(template("{{ page.status }}").value(&scope), Ok(Value::Int(200)));
+    assert_eq!(template(" {{ page.status }}").value(&scope), Ok(" 200".into()));
+    assert_eq!(template("<{{ item.cell }}>").text(&scope).unwrap(), "<{{ 1 }}>");
+    assert_eq!(template("{{ '}}' }}{{ {'a': {'b': 1}}.a.b }}").text(&scope).unwrap(), "}}1");
+    assert!(template("note: {{ page.json.note }}").text(&scope).is_err());
+}
+
+#[test]
+fn a_cell_cannot_change_the_shape_of_a_url() {
+    for (source, cell, expected) in [
+        ("{{ item.cell }}", "https://a.example/x y?z=1", Some("https://a.example/x%20y?z=1")),
+        ("{{ item.cell }}", "javascript:alert(1)", None),
+        (
+            "{{ vars.api }}/{{ item.cell }}",
+            "a/../b?c",
+            Some("https://shop.example/v1/a%2F..%2Fb%3Fc"),
+        ),
+        ("{{ vars.api }}/{{ item.cell }}", "%2e%2e", Some("https://shop.example/v1/%252e%252e")),
+        ("{{ vars.api }}/{{ item.cell }}", "..", None),
+        ("{{ vars.api }}/{{ item.cell }}", "", None),
+        ("{{ vars.api }}/.{{ item.cell }}/x", ".", None),
+        ("{{ vars.api }}?up=/{{ item.cell }}", "..", Some("https://shop.example/v1?up=/..")),
+        ("https://{{ item.cell }}/p", "a.example:8080", Some("https://a.example:8080/p")),
+        ("https://shop.example{{ item.cell }}/p", "@other.example", None),
+        ("https://{{ item.cell }}.shop.example/", "other.example/", None),
+    ] {
+        let url = template(source).url(&scope(cell)).ok();
+        assert_eq!(url.as_ref().map(url::Url::as_str), expected, "{source} with {cell}");
+    }
+}
+
+#[test]
+fn a_cell_cannot_end_a_selector() {
+    let css = template("[title='{{ item.cell }}']").css(&scope("a'],b")).unwrap();
+    assert_eq!(css, r"[title='a\000027 \00005d \00002c b']");
+}
+
+#[test]
+fn landing_tells_a_new_spelling_from_another_page() {
+    for (asked, reached, expected) in [
+        ("/p/1", "http://www.shop.example/P/1/", "same"),
+        ("/p/1", "/en-gb/p/1-blue-teapot", "same"),
+        ("/p/1?utm_source=mail", "/p/1?variant=4", "same"),
+        ("/teapot-123456.html", "/kitchen/blue-teapot/123456", "same"),
+        ("/item?id=77", "/item?lang=en&id=77", "same"),
+        ("/p/1", "/", "home"),
+        ("/p/1", "/de/index.html", "home"),
+        ("/p/1", "/p/12", "sibling"),
+        ("/p/123456", "/p/1234567", "sibling"),
+        ("/item?id=77", "/item?id=78", "sibling"),
+        ("/item?id=77", "/item", "sibling"),
+        ("/p/1", "https://other.example/p/1", "elsewhere"),
+    ] {
+        let base = url::Url::parse("https://shop.example/").unwrap();
+        let (asked, reached) = (base.join(asked).unwrap(), base.join(reached).unwrap());
+        let source = format!("landing('{asked}', '{reached}')");
+        assert_eq!(eval(&source).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn landing_never_takes_another_product_for_the_same() {
+    let moves = [
+        ("/blue-teapot/p", "/red-kettle/p"),
+        ("/products/blue-teapot/details", "/products/red-kettle/details"),
+        ("/c/10001/blue-teapot", "/c/10001/red-kettle"),
+        ("/c/10001/blue-teapot", "/c/10001"),
+        ("/p/tv", "/p/pc"),
+        ("/p/1", "/login?next=/p/1"),
+        ("/#/product/1", "/#/product/2"),
+    ];
+    let taken = moves.into_iter().filter(|(asked, reached)| {
+        let site = "https://shop.example";
+        eval(&format!("landing('{site}{asked}', '{site}{reached}')")).unwrap() == "same"
+    });
+    assert_eq!(taken.collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn a_limit_is_a_refusal_that_names_it() {
+    let refusal = |source: String| Expr::compile(&source, &names()).unwrap_err().message;
+    assert!(refusal(format!("'{}'", "x".repeat(4095))).contains("4 KiB"));
+    for (open, close) in [("[", "]"), ("-(", ")"), ("abs(", ")"), ("1+", ""), ("", ".a")] {
+        let message = refusal(format!("{}item{}", open.repeat(600), close.repeat(600)));
+        assert!(message.contains("64 levels"), "{open}{close}: {message}");
+    }
+    let loops =
+        format!("{}true{}", "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(n, ".repeat(9), ")".repeat(9));
+    let growth = format!("'ab'{} != ''", ".replace('', '0123456789abcdef')".repeat(12));
+    for source in [loops, growth] {
+        assert!(test(&source).unwrap_err().0.contains("limit of 5000000 steps"));
+    }
+}
+
+#[test]
+fn junk_never_panics() {
+    const PIECES: &str = "page item.cell page.json .tags .price spare null true 0 1 -1 2.5 1e308 7u \
+        9223372036854775807 '' 'é' ' \" \\ b'x' ( ) ( ) [ ] { } {{ }} , . ? : ! - + * / % == < && || in \
+        has( decimal( money( round( int( min( timestamp( duration( landing( .substring( .map(n, n ☕ \n";
+    let (pieces, names, scope): (Vec<_>, _, _) = (PIECES.split(' ').collect(), names(), scope("é"));
+    let (mut random, mut evaluated) = (fastrand::Rng::with_seed(7), 0);
+    for _ in 0..30_000 {
+        let source: String =
+            (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        match Expr::compile(&source, &names) {
+            Ok(expr) => evaluated += usize::from(expr.eval(&scope, &mut StageSet::new()).is_ok()),
+            Err(error) => assert!(source.get(error.span).is_some(), "{source:?}"),
+        }
+        if let Ok(template) = Template::compile(&format!("http://a/{{{{{source}}}}}"), &names) {
+            let _ = template.url(&scope);
+        }
+    }
+    assert!(evaluated > 500, "only {evaluated} were expressions");
+}

@@ -177,3 +177,11 @@ fn a_remote_browser_is_refused_for_what_it_cannot_enforce() {
     refused.logs("domains").logs("--allow-unenforced");
     assert_eq!([shop.connections(), driver.connections()], [0, 0]);
 }
+
+#[test]
+fn the_demo_runs_in_a_browser_too() {
+    let project = Project::new();
+    project.run("demo --browser").exits(0).prints("and 0 times after it");
+    assert_eq!(project.report()["task"], "prices-browser");
+    assert_eq!(project.report()["items"]["verified"], 23);
+}

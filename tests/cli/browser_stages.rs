@@ -90,7 +90,7 @@ fn a_forbidden_element_is_not_clicked_even_by_another_name_in_an_optional_stage(
         browser = { open = "{{ vars.api }}/form", steps = [{ click = "#buy" }] }
         "##,
     );
-    project.run("run task.toml").exits(3).prints("Add to cart");
+    project.run("run task.toml").exits(3).prints("`#buy` is forbidden");
     assert_eq!(cells(&project.rows(), &["reason", "attempts"]), ["constraint 1"]);
     assert_eq!(shop.count("/cart"), 0);
 }
@@ -200,4 +200,32 @@ fn a_form_is_sent_by_a_stage_that_writes_and_only_once() {
     project.run("run task.toml").exits(0);
     project.run("run task.toml").exits(0);
     assert_eq!(shop.count("/join"), 1);
+}
+
+#[test]
+fn a_browser_obeys_robots_txt_and_says_who_it_is() {
+    let shop = Server::with_own_robots(|request| match request.path.as_str() {
+        "/robots.txt" => Reply::text("User-agent: *\nDisallow: /p/2"),
+        _ => Reply::html("<p id=done>Done"),
+    });
+    let project = Project::calling(&shop, VISIT).items(2);
+    project.run("run task.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "blocked"]);
+    assert_eq!(shop.count("/p/2"), 0);
+    assert!(shop.requests_under("/p/1")[0].header("user-agent").contains("counterfoil/"));
+}
+
+#[test]
+fn an_outage_costs_a_page_no_attempt() {
+    let (gate, mended) = Gate::pair();
+    let shop = Server::start(move |_| match mended.is_open() {
+        true => Reply::html("<p id=done>Done"),
+        false => Reply::dropped(),
+    });
+    let project = Project::calling(&shop, VISIT).items(2);
+    let mut run = project.spawn("run task.toml");
+    run.wait_for_log("is not answering");
+    gate.open();
+    run.wait().exits(0);
+    assert_eq!(column(&project.rows(), "attempts"), ["1"; 2]);
 }

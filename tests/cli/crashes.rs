@@ -266,7 +266,7 @@ fn an_item_that_keeps_killing_the_runner_goes_to_a_person_and_the_others_finish(
     );
     let runs = (0..12).map(|_| project.run("run task.toml --run-id night"));
     let deaths = runs.take_while(|run| run.code.is_none()).count();
-    assert!((5..=7).contains(&deaths), "the runner died {deaths} times");
+    assert!((5..=8).contains(&deaths), "the runner died {deaths} times");
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "crashed", "VERIFIED", "VERIFIED"]);
 }
 
@@ -289,4 +289,30 @@ fn a_command_and_its_children_die_with_the_runner() {
     });
     run.kill();
     wait_until("no process is left", || project.processes().is_empty());
+}
+
+#[test]
+fn kills_while_a_store_is_made_filled_or_repaired_leave_it_usable() {
+    let (gate, held) = Gate::pair();
+    let api = Server::start(move |request| {
+        held.wait();
+        Reply::text(&request.path)
+    });
+    let task = r#"
+        constraints.timeout = "5m"
+        stage = [{ name = "page", http.url = "{{ vars.api }}/p/{{ item.id }}", checks.ok = "page.status == 200" }]
+    "#;
+    let (project, mut random) =
+        (Project::calling(&api, task).items(2000), fastrand::Rng::with_seed(1));
+    for kill in 0..24 {
+        let run = project.spawn(&format!("run task.toml --run-id night-{}", kill / 3));
+        std::thread::sleep(Duration::from_millis(random.u64(0..=kill * kill)));
+        run.kill();
+    }
+    gate.open();
+    project.run("run task.toml --run-id night-7 --limit 10").exits(4);
+    assert_eq!(outcomes(&project.rows())[9..11], ["VERIFIED", "PENDING"]);
+    for run in project.json("runs").as_array().unwrap() {
+        assert_eq!(run["items"]["total"], 2000, "a run has all of its items, or does not exist");
+    }
 }

@@ -178,3 +178,33 @@ fn after_a_write_the_exit_code_of_a_reading_command_is_a_check() {
     assert_eq!(rates(&project.report()), [1, 1, 1, 2]);
     assert_eq!(["1.log", "2.log", "3.log"].map(|log| project.read(log).len()), [37; 3]);
 }
+
+#[test]
+fn a_later_run_does_not_repeat_a_once_write_because_its_token_is_new() {
+    let api = Server::start(|request| Reply::text(&format!("token-{}", request.nth)));
+    let project = Project::calling(
+        &api,
+        r#"
+        stage = [
+          { name = "form", http.url = "{{ vars.api }}/form" },
+          { name = "pay", effect = "once", http = { url = "{{ vars.api }}/pay", form.token = "{{ form.text }}" } },
+          { name = "paid", http.url = "{{ vars.api }}/paid", checks.ok = "paid.status == 200" },
+        ]
+        "#,
+    );
+    project.run("run task.toml").exits(0);
+    project.run("run task.toml");
+    assert_eq!(api.count("/pay"), 1);
+}
+
+#[test]
+fn a_once_write_waits_for_a_host_that_refuses_connections() {
+    let port = ClosedPort::reserve();
+    let place = format!("vars.api = '{0}'\nconstraints.domains = '{0}'", port.url(""));
+    let project = Project::completing(&format!("{place}{}", write_and_read("once"))).items(6);
+    let mut run = project.spawn("run task.toml");
+    run.wait_for_log("is not answering");
+    let api = port.open(|_| Reply::json(json!({ "arrived": true })));
+    run.wait().exits(0);
+    assert_eq!((api.requests_under("/send/").len(), rates(&project.report())), (6, [6, 6, 0, 0]));
+}

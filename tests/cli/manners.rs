@@ -207,3 +207,17 @@ fn one_dead_address_or_broken_page_is_no_outage() {
     let (done, failed) = ("null 1", "attempts_exhausted 3");
     assert_eq!(cells(&project.rows(), &["reason", "attempts"]), [done, failed, done, failed]);
 }
+
+#[test]
+fn a_page_that_is_always_rate_limited_goes_to_a_person_in_the_end() {
+    let shop = Server::start(|_| Reply::status(429).header("retry-after", "0"));
+    let project = Project::calling(
+        &shop,
+        r#"
+        escalation.attempts = 1
+        stage = [{ name = "page", http.url = "{{ vars.api }}/p/1", checks.ok = "page.status == 200" }]
+        "#,
+    );
+    project.run("run task.toml").exits(3).prints("HTTP 429");
+    assert_eq!(shop.count("/p/1"), 4);
+}

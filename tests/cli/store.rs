@@ -194,3 +194,17 @@ fn cookies_and_credentials_are_not_kept_as_evidence() {
         assert!(kept.contains(header) && !kept.contains("hunter2"), "{kept}");
     }
 }
+
+#[test]
+fn a_reader_that_is_stuck_holds_up_no_run_and_may_lose_its_pipe() {
+    let task = format!(
+        "done_when = {{ checks.named = \"item.id != ''\", output.pad = \"'{}'\" }}",
+        "x".repeat(1000)
+    );
+    let project = Project::completing(&task).items(200);
+    project.run("run task.toml --run-id first").exits(0);
+    let script =
+        r#"{ "$0" export; echo $? > code; } | { head -c 1; "$0" run task.toml --limit 5; }"#;
+    project.shell(script).exits(4).prints("5 of 200 verified");
+    assert_eq!(project.read("code"), "0\n");
+}
