@@ -15,7 +15,7 @@ use crate::net::Network;
 use crate::pace::Slot;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
-use crate::spec::{ActionSpec, Stage, Task};
+use crate::spec::{ActionSpec, Reader, Stage, Task};
 use crate::value::Value;
 
 /// What all of a sitting's actions share.
@@ -122,14 +122,17 @@ impl<'a> Context<'a> {
             .is_none_or(|id| self.world.task.reads.stage_fields.contains(&(id, field.to_owned())))
     }
 
+    pub(super) fn feeds_product_reader(&self) -> bool {
+        let mut actions = self.world.task.stages.iter().map(|stage| &stage.action);
+        actions.any(|action| matches!(action, ActionSpec::Extract { from, reader: Reader::Product } if Some(*from) == self.id))
+    }
+
     /// The address at which the last browser stage left the page.
     pub(super) fn page_before(&self) -> Option<&str> {
-        let results = self.world.task.stages.iter().zip(&self.scope.stages).take(self.id?);
-        let (stage, result) = results
-            .filter(|(stage, result)| {
-                matches!(stage.action, ActionSpec::Browser(_)) && **result != Value::Null
-            })
-            .last()?;
+        let mut results = self.world.task.stages.iter().zip(&self.scope.stages).take(self.id?);
+        let (stage, result) = results.rfind(|(stage, result)| {
+            matches!(stage.action, ActionSpec::Browser(_)) && **result != Value::Null
+        })?;
         result.get("url").filter(|_| stage.read_back.is_none())?.as_str()
     }
 

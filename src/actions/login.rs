@@ -16,7 +16,7 @@ use crate::value::Value;
 
 /// So many logins in a row that are refused at their first use mean that logging in is no cure.
 const MOST_REFUSALS: u32 = 4;
-/// Shorter values, such as `Bearer` or a language cookie, are not taken for secrets.
+/// Shorter cookies, such as a choice of language, are not taken for secrets.
 const SHORTEST_TOKEN: usize = 8;
 
 pub struct Logins(Vec<Login>);
@@ -109,8 +109,7 @@ impl Credentials {
                 .brake
                 .pull(String::from_utf8_lossy(&world.secrets.redact(why.as_bytes())).into_owned());
         }
-        let trouble =
-            Trouble { url: url.clone(), kind: TroubleKind::SessionExpired, since: Instant::now() };
+        let trouble = Trouble::new(url, TroubleKind::SessionExpired, Instant::now());
         Err(Setback::Fault(
             Fault::new(FaultKind::NotSent, "session refused", detail),
             Some(trouble),
@@ -155,7 +154,7 @@ async fn log_in(
             .push((name.to_lowercase(), template.text(&scope).map_err(unfit)?.trim().to_owned()));
         let filled = template.holes(&scope).map(|hole| Value::to_string(&hole));
         filled
-            .filter(|hole| hole != "Bearer")
+            .filter(|hole| !hole.eq_ignore_ascii_case("bearer"))
             .for_each(|token| world.secrets.learn(&spec.login.name, token.trim()));
     }
     let values = own

@@ -23,6 +23,9 @@ pub enum PageError {
     /// The policy does not allow it.
     #[error("{0}")]
     Forbidden(String),
+    /// The policy does not allow this step, so it was not begun.
+    #[error("{0}")]
+    Withheld(String),
     /// No connection was made, so nothing was sent.
     #[error("{0}")]
     Unreachable(String),

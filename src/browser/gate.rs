@@ -155,8 +155,7 @@ impl Keeper {
         if (self.guard.policy.domains)(url) {
             let here = !addresses.is_empty() && addresses.iter().all(private);
             self.tracker.send_modify(|state| *state.home_is_private.get_or_insert(true) &= here);
-        } else if url.domain().is_some()
-            && addresses.iter().any(private)
+        } else if addresses.iter().any(private)
             && self.tracker.borrow().home_is_private != Some(true)
         {
             self.record("CONNECT", url, Refusal::PrivateAsset);

@@ -29,7 +29,7 @@ impl Key {
     pub fn named(name: &str) -> Result<&'static Self, PageError> {
         KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let known = KEYS.iter().map(|key| key.name).collect::<Vec<_>>().join(", ");
-            PageError::Forbidden(format!("{name:?} is not a key that may be pressed: {known}"))
+            PageError::Withheld(format!("{name:?} is not a key that may be pressed: {known}"))
         })
     }
 

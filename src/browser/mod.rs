@@ -54,6 +54,8 @@ use crate::process::Watchdog;
 pub struct Settings {
     /// Somebody else's WebDriver server, to use in place of a browser of our own.
     pub webdriver: Option<Url>,
+    /// In place of any that the environment names.
+    pub proxy: Option<Url>,
     pub user_agent_suffix: String,
     pub policy: Policy,
 }
@@ -79,7 +81,7 @@ impl Browser {
                     watchdog,
                     running: Mutex::new(None),
                 };
-                launcher.ensure_running(&settings.policy).await?;
+                launcher.ensure_running(&settings).await?;
                 Backend::Local(launcher)
             }
         };
@@ -116,7 +118,7 @@ struct Launcher {
 }
 
 impl Launcher {
-    async fn ensure_running(&self, policy: &Policy) -> Result<Arc<Local>, StartError> {
+    async fn ensure_running(&self, settings: &Settings) -> Result<Arc<Local>, StartError> {
         let mut running = self.running.lock().await;
         if let Some(local) = running.as_ref().filter(|local| local.is_alive()) {
             return Ok(Arc::clone(local));
@@ -125,14 +127,19 @@ impl Launcher {
             tracing::warn!("the browser stopped; starting another");
             dead.stop().await;
         }
-        let local =
-            Local::start(&self.installation, &self.watchdog, policy, Upstream::from_env()).await?;
+        let local = Local::start(
+            &self.installation,
+            &self.watchdog,
+            &settings.policy,
+            Upstream::new(settings.proxy.as_ref()),
+        )
+        .await?;
         Ok(Arc::clone(running.insert(Arc::new(local))))
     }
 
     async fn lease(&self, settings: &Settings) -> Result<Lease, PageError> {
         let attempt = || async {
-            let local = self.ensure_running(&settings.policy).await.map_err(PageError::failed)?;
+            let local = self.ensure_running(settings).await.map_err(PageError::failed)?;
             local.lease(&settings.user_agent_suffix).await
         };
         // A browser that has only just died is found out by the first attempt.

@@ -96,7 +96,7 @@ impl Page {
                     return self.check_effects(&world, step, deadline).await;
                 }
                 Outcome::Forbidden(why) => {
-                    return Err(PageError::Forbidden(format!("the {subject} {why}")));
+                    return Err(PageError::Withheld(format!("the {subject} {why}")));
                 }
                 Outcome::NotYet(why) => *obstacle = Some(format!("the {subject} {why}")),
             }

@@ -13,12 +13,16 @@ const MAX_HEAD_BYTES: usize = 256 << 10;
 /// How long one address of a host is tried alone before the next is tried too.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-/// Reads `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` just as reqwest does.
+/// Unless given a proxy, it reads `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` just as reqwest does.
 pub struct Upstream(pub Matcher);
 
 impl Upstream {
-    pub fn from_env() -> Self {
-        Self(Matcher::from_env())
+    pub fn new(proxy: Option<&Url>) -> Self {
+        Self(
+            proxy.map_or_else(Matcher::from_env, |proxy| {
+                Matcher::builder().all(proxy.as_str()).build()
+            }),
+        )
     }
 
     pub fn proxy_for(&self, url: &Url) -> Option<Intercept> {

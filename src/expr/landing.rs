@@ -52,35 +52,55 @@ impl Landing {
     }
 }
 
+/// The path's steps, with those of a single-page shop's route after the `#`.
 fn segments(url: &Url) -> Vec<String> {
-    let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy().to_lowercase();
-    let bare = [".html", ".htm", ".php", ".aspx"].iter().find_map(|end| path.strip_suffix(end));
-    let parts = bare.unwrap_or(&path).split('/');
+    let route =
+        url.fragment().and_then(|fragment| fragment.trim_start_matches('!').strip_prefix('/'));
+    let path = format!("{}/{}", url.path(), route.unwrap_or_default());
+    let path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().to_lowercase();
+    let parts = path.split('/').map(|part| {
+        [".html", ".htm", ".php", ".aspx"]
+            .iter()
+            .find_map(|end| part.strip_suffix(end))
+            .unwrap_or(part)
+    });
     parts.filter(|part| !part.is_empty() && *part != "index").map(String::from).collect()
 }
 
 /// Whether the new path still has what named the page: shops add locales, categories and slugs.
 fn keeps_identity(from: &[String], to: &[String]) -> bool {
-    let named = |path: &'_ [String]| -> Vec<String> {
-        path.iter().skip_while(|segment| is_locale(segment)).cloned().collect()
+    let (from, to) = (naming_part(from), naming_part(to));
+    let (Some((name, folders)), Some(new_name)) = (from.split_last(), to.last()) else {
+        return from.is_empty() && to.iter().all(|segment| is_locale(segment));
     };
-    let (from, to) = (named(from), named(to));
-    let Some(last) = from.last() else { return to.is_empty() };
-    let is_id = |word: &&str| word.chars().filter(char::is_ascii_digit).count() >= 5;
-    let ids = |path: &[String]| -> Vec<String> {
-        path.iter().flat_map(|segment| words(segment)).filter(is_id).map(String::from).collect()
-    };
-    let (old_ids, new_ids) = (ids(&from), ids(&to));
-    if !old_ids.is_empty() {
-        return old_ids.iter().all(|id| new_ids.contains(id));
+    let digits = |text: &str| text.chars().filter(char::is_ascii_digit).count();
+    let ids: Vec<&str> = words(name).filter(|word| digits(word) >= 5).collect();
+    if !ids.is_empty() {
+        return ids
+            .iter()
+            .all(|id| to.iter().any(|segment| words(segment).any(|word| word == *id)));
     }
-    let numbered = last.chars().all(|c| c.is_ascii_digit());
-    let slug_added = numbered
-        && to.starts_with(&from[..from.len() - 1])
-        && to.get(from.len() - 1).is_some_and(|segment| words(segment).next() == Some(last));
-    let has_digit = |segment: &&String| segment.chars().any(|c| c.is_ascii_digit());
-    slug_added
-        || to.last() == Some(last) && from.iter().filter(has_digit).all(|part| to.contains(part))
+    let slug_added = digits(name) == name.len()
+        && to.starts_with(folders)
+        && to.get(folders.len()).is_some_and(|segment| words(segment).next() == Some(name));
+    // After a slug, one plain word may be a view of the product, and not its name.
+    let is_plain = digits(name) == 0 && words(name).count() == 1;
+    let mut telling =
+        folders.iter().filter(|folder| digits(folder) > 0 || is_plain && words(folder).count() > 1);
+    slug_added || new_name == name && telling.all(|folder| to.contains(folder))
+}
+
+/// A path without its locale, and without an ending that every product has.
+fn naming_part(mut path: &[String]) -> &[String] {
+    const ENDINGS: [&str; 8] =
+        ["p", "pd", "buy", "detail", "details", "overview", "product", "view"];
+    loop {
+        path = match path {
+            [first, rest @ ..] if !rest.is_empty() && is_locale(first) => rest,
+            [rest @ .., last] if !rest.is_empty() && ENDINGS.contains(&last.as_str()) => rest,
+            _ => return path,
+        };
+    }
 }
 
 fn words(segment: &str) -> impl Iterator<Item = &str> {

@@ -20,7 +20,7 @@ pub struct Template {
 #[derive(Clone, Debug)]
 enum Part {
     Text(String),
-    Hole(Expr),
+    Hole(Box<Expr>),
 }
 
 impl Template {
@@ -34,7 +34,7 @@ impl Template {
                 ..error
             })?;
             reads.add(expr.reads());
-            parts.extend([Part::Text(source[done..open].to_owned()), Part::Hole(expr)]);
+            parts.extend([Part::Text(source[done..open].to_owned()), Part::Hole(Box::new(expr))]);
             done = end + 2;
         }
         parts.push(Part::Text(source[done..].to_owned()));

@@ -68,9 +68,16 @@ pub enum Setback {
 /// A failure that may be the host's and not the item's.
 #[derive(Clone, Debug)]
 pub struct Trouble {
-    pub url: Url,
+    url: Box<Url>,
     pub kind: TroubleKind,
-    pub since: Instant,
+    /// When the request left.
+    since: Instant,
+}
+
+impl Trouble {
+    pub fn new(url: &Url, kind: TroubleKind, since: Instant) -> Self {
+        Self { url: Box::new(url.clone()), kind, since }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,13 +163,13 @@ impl Network {
         if let Some(wait) = retry_after.and_then(client::retry_after) {
             self.pause(&host, wait);
         }
-        Some(Trouble { url: url.clone(), kind, since })
+        Some(Trouble::new(url, kind, since))
     }
 
     /// A write whose twin is still being made is worth sending again only after a pause.
     pub fn still_in_progress(&self, url: &Url, since: Instant) -> Trouble {
         self.host(url).iter().for_each(|host| host.turnstile.slow_down(since));
-        Trouble { url: url.clone(), kind: TroubleKind::InProgress, since }
+        Trouble::new(url, TroubleKind::InProgress, since)
     }
 
     /// The hosts whose items were left pending.

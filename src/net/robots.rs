@@ -75,7 +75,7 @@ impl Network {
                 };
                 let detail = format!("Could not reach {}: {}", host.name, describe(&error));
                 let fault = Fault::new(FaultKind::NotSent, "no connection", detail);
-                Setback::Fault(fault, Some(Trouble { url: url.clone(), kind, since }))
+                Setback::Fault(fault, Some(Trouble::new(&url, kind, since)))
             };
             let client = self
                 .clients

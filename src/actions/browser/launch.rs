@@ -75,14 +75,23 @@ impl Browsers {
                 .map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
         };
         let user_agent_suffix = world.network.clients.user_agent.clone();
-        let settings = Settings { webdriver: self.webdriver.clone(), user_agent_suffix, policy };
+        let settings = Settings {
+            webdriver: self.webdriver.clone(),
+            proxy: world.task.constraints.proxy.clone(),
+            user_agent_suffix,
+            policy,
+        };
         Browser::start(settings, world.watchdog.clone()).await.map_err(|cause| cause.to_string())
     }
 }
 
 /// The constraints that would not hold for this task in that browser.
 pub fn unenforced(task: &Task, webdriver: Option<&Url>) -> Vec<String> {
-    let lapses = UNENFORCED_REMOTELY.iter().filter(|_| webdriver.is_some() && task.may_browse());
+    let proxy = task.constraints.proxy.as_ref().map(|_| &("proxy", "the browser does not use it"));
+    let lapses = UNENFORCED_REMOTELY
+        .iter()
+        .chain(proxy)
+        .filter(|_| webdriver.is_some() && task.may_browse());
     lapses.map(|(constraint, risk)| format!("{constraint}: {risk}")).collect()
 }
 

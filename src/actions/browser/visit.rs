@@ -5,9 +5,9 @@ use tokio::time::Instant;
 
 use super::request::{Move, Request};
 use super::{Clearance, Exchange};
-use crate::actions::http::status_fault;
+use crate::actions::http::{status_fault, wall_fault};
 use crate::actions::{Context, Observed};
-use crate::browser::{Loaded, Mode, Page, PageError};
+use crate::browser::{Loaded, Mode, Page, PageError, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{Setback, Trouble, TroubleKind};
 
@@ -63,11 +63,16 @@ impl Visit<'_> {
             if let Err(error) = self.page.open(url, self.deadline).await {
                 let kind = match error {
                     PageError::Unreachable(_) => Some(TroubleKind::NoConnection),
-                    PageError::TimedOut(_) => Some(TroubleKind::NoAnswer),
+                    PageError::TimedOut(_) | PageError::Failed(_) => Some(TroubleKind::NoAnswer),
                     _ => None,
                 };
-                self.observed.trouble = kind.map(|kind| Trouble { url: url.clone(), kind, since });
-                return Err(fault("Could not open the page", &error));
+                self.observed.trouble = kind.map(|kind| Trouble::new(url, kind, since));
+                let fault = fault("Could not open the page", &error);
+                let unsent = matches!(error, PageError::Unreachable(_));
+                return Err(Fault {
+                    kind: if unsent { FaultKind::NotSent } else { fault.kind },
+                    ..fault
+                });
             }
             let Loaded { url, status, retry_after, .. } = self.document()?;
             let trouble =
@@ -80,6 +85,7 @@ impl Visit<'_> {
                 return Err(fault);
             }
         }
+        let mut untouched = true;
         for step in &self.request.moves {
             if !self
                 .document()
@@ -94,7 +100,16 @@ impl Visit<'_> {
                     self.page.wait_for_price(Instant::now() + half_left.min(*time)).await
                 }
             };
-            done.map_err(|error| fault(&format!("Could not {step}"), &error))?;
+            done.map_err(|error| {
+                let fault = fault(&format!("Could not {step}"), &error);
+                let unsent = untouched && matches!(error, PageError::Withheld(_));
+                Fault {
+                    kind: if unsent { FaultKind::Halted(Reason::Constraint) } else { fault.kind },
+                    ..fault
+                }
+            })?;
+            untouched &=
+                !matches!(step, Move::Step(Step::Click(_) | Step::Select(..) | Step::Press(_)));
         }
         Ok(())
     }
@@ -128,7 +143,12 @@ impl Visit<'_> {
                 Err(_) => {}
             }
         }
-        refusal.map_or(Ok(()), Err)?;
+        let moved =
+            request.open.as_ref().is_some_and(|asked| asked.path() != loaded.address.path());
+        let wall = || wall_fault(&exchange.url, &html);
+        refusal
+            .or((moved && self.context.feeds_product_reader()).then(wall).flatten())
+            .map_or(Ok(()), Err)?;
         if self.context.is_read("text") {
             self.observed
                 .blobs
@@ -173,6 +193,7 @@ fn has_content(status: u16) -> bool {
 fn fault(doing: &str, error: &PageError) -> Fault {
     let (kind, label) = match error {
         PageError::Forbidden(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
+        PageError::Withheld(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
         PageError::Unreachable(_) => (FaultKind::ActionError, "no connection"),
         PageError::TimedOut(_) => (FaultKind::InDoubt, "timeout"),
         PageError::NotFound(_) => (FaultKind::InDoubt, "element not found"),

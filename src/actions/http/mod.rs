@@ -6,7 +6,7 @@ mod send;
 
 use std::sync::Arc;
 
-pub use self::reply::{result, status_fault};
+pub use self::reply::{result, status_fault, wall_fault};
 use self::request::Request;
 use super::login::Credentials;
 use super::{Context, Logins, Observed, Perform};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::request::Request;
-use crate::actions::{Observed, as_json, find, redact};
+use crate::actions::{Observed, as_json, find, product_fault, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::page;
 use crate::product::{self, DoubtKind, Selectors};
@@ -49,9 +49,14 @@ impl Exchange {
         }
     }
 
-    pub fn observed(self, body: Vec<u8>, expected: bool) -> Observed {
+    pub fn observed(self, body: Vec<u8>, expected: bool, wants_product: bool) -> Observed {
         let text = || if body.len() > LONGEST_WALL { String::new() } else { self.decode(&body) };
         let fault = status_fault(&self.url, self.status, text).filter(|_| !expected);
+        // A redirect to a login is named as that, before a check calls it another page.
+        let fault = fault.or_else(|| {
+            (wants_product && !self.redirected_from.is_empty())
+                .then(|| wall_fault(&self.url, &text()))?
+        });
         Observed {
             claim: Some((200..300).contains(&self.status)),
             blobs: vec![
@@ -71,13 +76,6 @@ impl Exchange {
 
 /// What is wrong with a status outside 2xx.
 pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option<Fault> {
-    let is_wall = || {
-        let reading =
-            Url::parse(url).map(|url| product::read(&html(), &url, &Selectors::default()));
-        reading.is_ok_and(|reading| {
-            reading.doubt.is_some_and(|doubt| doubt.kind == DoubtKind::Blocked)
-        })
-    };
     let (kind, advice) = match status {
         200..300 => return None,
         404 | 410 => (
@@ -85,7 +83,7 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
             " It seems to be gone: check the address, or take it off the list.",
         ),
         451 => (FaultKind::Permanent(Reason::Blocked), ""),
-        401 | 403 if is_wall() => (
+        401 | 403 if wall_fault(url, &html()).is_some() => (
             FaultKind::Permanent(Reason::Blocked),
             " It shows a login or a bot check: open it in your own browser.",
         ),
@@ -98,6 +96,13 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
         format!("HTTP {status}"),
         format!("{url} answered {status}{name}.{advice}"),
     ))
+}
+
+/// The fault of a page that is a login or a bot check.
+pub fn wall_fault(url: &str, html: &str) -> Option<Fault> {
+    let doubt = product::read(html, &Url::parse(url).ok()?, &Selectors::default()).doubt;
+    let wall = product_fault(&doubt.filter(|doubt| doubt.kind == DoubtKind::Blocked)?);
+    Some(Fault { kind: FaultKind::Permanent(Reason::Blocked), ..wall })
 }
 
 /// What a status means for a write, by RFC 9110 and the draft on idempotency keys.

@@ -104,7 +104,7 @@ impl Journey<'_, '_> {
                 format!("The reply from {} is over the limit of 32 MiB.", request.url),
             ));
         }
-        let mut observed = exchange.observed(body, expected);
+        let mut observed = exchange.observed(body, expected, self.context.feeds_product_reader());
         if let Some(fault) = observed.fault.as_mut().filter(|_| self.context.stage.writes()) {
             refine_for_write(fault, status);
             observed.trouble = (status == 409 && self.context.stage.read_back.is_none())
@@ -206,10 +206,7 @@ impl Journey<'_, '_> {
         };
         let trouble =
             if error.is_connect() { TroubleKind::NoConnection } else { TroubleKind::NoAnswer };
-        Setback::Fault(
-            Fault::new(kind, label, detail),
-            Some(Trouble { url: url.clone(), kind: trouble, since }),
-        )
+        Setback::Fault(Fault::new(kind, label, detail), Some(Trouble::new(url, trouble, since)))
     }
 
     /// After a redirect, the first request has been sent whatever became of the next.

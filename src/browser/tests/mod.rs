@@ -18,7 +18,8 @@ use tokio::time::Instant;
 use url::Url;
 
 use self::site::Site;
-use super::{Browser, Page, Policy, Settings, Target, UrlTest, Viewport};
+use super::policy::UrlTest;
+use super::{Browser, Page, Policy, Settings, Target, Viewport};
 use crate::process::Watchdog;
 
 const VIEWPORT: Viewport = Viewport { width: 1280, height: 720 };
@@ -47,7 +48,8 @@ fn only(site: &Site) -> Policy {
 }
 
 async fn start_with(webdriver: Option<Url>, policy: Policy) -> Browser {
-    let settings = Settings { webdriver, user_agent_suffix: "counterfoil/test".into(), policy };
+    let settings =
+        Settings { webdriver, proxy: None, user_agent_suffix: "counterfoil/test".into(), policy };
     Browser::start(settings, Arc::new(Watchdog::default())).await.unwrap()
 }
 

@@ -9,7 +9,10 @@ async fn perform(page: &Page, step: Step) {
 
 pub async fn assert_forbidden(page: &Page, step: Step) {
     let result = page.perform(&step, patiently()).await;
-    assert!(matches!(result, Err(PageError::Forbidden(_))), "{step:?}: {result:?}");
+    assert!(
+        matches!(result, Err(PageError::Forbidden(_) | PageError::Withheld(_))),
+        "{step:?}: {result:?}"
+    );
 }
 
 fn press(key: &str) -> Step {

@@ -4,7 +4,8 @@ use std::{fs, io};
 use calamine::{Data, Reader, Xlsx};
 
 use super::*;
-use crate::tables::{ExportError, ExportRow, Format, export};
+use crate::tables::export::ExportError;
+use crate::tables::{ExportRow, Format, export};
 use crate::value::Value;
 
 fn decimal(text: &str) -> Value {
