@@ -13,3 +13,7 @@ demo *flags:
 # Run one of the benchmarks steps, browser and pages
 bench name *flags:
     python3 benches/{{ name }}.py {{ flags }}
+
+# Run the crash simulator on many seeds
+sim seeds="100000":
+    COUNTERFOIL_SIM_SEEDS={{ seeds }} cargo test --release --locked --lib sim::seeds -- --nocapture

@@ -46,6 +46,8 @@ mod product;
 mod report;
 mod runner;
 mod secrets;
+#[cfg(test)]
+mod sim;
 mod spec;
 mod store;
 mod suggest;

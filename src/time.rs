@@ -12,6 +12,10 @@ pub struct Timestamp(pub i64);
 
 impl Timestamp {
     pub fn now() -> Self {
+        #[cfg(test)]
+        if let Some(simulated) = crate::sim::clock::now() {
+            return simulated;
+        }
         Self(Utc::now().timestamp_millis())
     }
 

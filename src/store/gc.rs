@@ -83,18 +83,18 @@ impl Store {
         dry_run: bool,
         collected: &mut Collected,
     ) -> Stored<Vec<u64>> {
-        let (folder, mut index) = (self.folder(), transaction.open_table(schema::EVIDENCE)?);
+        let (volume, mut index) = (&*self.volume, transaction.open_table(schema::EVIDENCE)?);
         let mut kept: HashMap<u64, Vec<(Hash, Place)>> = HashMap::new();
         index.retain(|hash, place| {
             // Damaged evidence goes too, so that the same content can be stored afresh.
             let keep =
-                named.contains(&Hash(*hash)) && !packs::is_damaged(folder, Hash(*hash), place);
+                named.contains(&Hash(*hash)) && !packs::is_damaged(volume, Hash(*hash), place);
             kept.entry(place.0).or_default().extend(keep.then_some((Hash(*hash), place)));
             collected.evidence_removed += u64::from(!keep);
             keep
         })?;
         let (mut fresh, mut obsolete): (Option<Pack>, _) = (None, Vec::new());
-        for (pack, length) in packs::idle(folder)? {
+        for (pack, length) in packs::idle(self.folder())? {
             let pieces = kept.remove(&pack).unwrap_or_default();
             let waste = length.saturating_sub(pieces.iter().map(|(_, place)| place.2).sum());
             if waste == 0 && length > 0 {
@@ -103,10 +103,10 @@ impl Store {
             collected.bytes_freed += waste;
             obsolete.push(pack);
             for (hash, place) in pieces.into_iter().filter(|_| !dry_run) {
-                let target = fresh.take().map_or_else(|| Pack::create(folder), Ok)?;
+                let target = fresh.take().map_or_else(|| Pack::create(volume), Ok)?;
                 index.insert(
                     &hash.0,
-                    fresh.insert(target).append(&Compressed::read(folder, hash, place)?)?,
+                    fresh.insert(target).append(&Compressed::read(volume, hash, place)?)?,
                 )?;
             }
         }

@@ -34,6 +34,6 @@ impl Store {
     }
 
     fn lock_path(&self, id: &str) -> PathBuf {
-        self.folder.join(FOLDER).join(format!("{:.32}", Hash::of(id.as_bytes())))
+        self.folder().join(FOLDER).join(format!("{:.32}", Hash::of(id.as_bytes())))
     }
 }

@@ -9,9 +9,10 @@ mod packs;
 mod records;
 mod schema;
 mod snapshot;
+mod volume;
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
@@ -23,6 +24,9 @@ pub use self::records::{
     Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
 };
 pub use self::snapshot::Snapshot;
+#[cfg(test)]
+pub use self::volume::PackFile;
+pub use self::volume::Volume;
 pub use self::writer::{Append, Committed, Journal, Receipt};
 
 type Stored<T> = Result<T, StoreError>;
@@ -30,7 +34,7 @@ type Stored<T> = Result<T, StoreError>;
 /// A folder of runs. Any number of processes may have one open. Cloning is cheap.
 #[derive(Clone)]
 pub struct Store {
-    folder: Arc<PathBuf>,
+    volume: Arc<dyn Volume>,
     database: Arc<Handle>,
 }
 
@@ -42,7 +46,7 @@ enum Handle {
 impl Store {
     /// The folder that it is in.
     pub fn folder(&self) -> &Path {
-        &self.folder
+        self.volume.folder()
     }
 
     /// The store as it is now. Holding one for long makes the file grow.
@@ -51,7 +55,7 @@ impl Store {
             Handle::Reading(database) => database.begin_read(),
             Handle::Writing(database) => database.begin_read(),
         };
-        Ok(Snapshot::new(transaction?, self.folder.clone()))
+        Ok(Snapshot::new(transaction?, self.volume.clone()))
     }
 
     fn begin_write(&self) -> Stored<WriteTransaction> {

@@ -6,10 +6,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use redb::{Builder, ConcurrencyMode};
+use redb::{Builder, ConcurrencyMode, Database};
 use tempfile::NamedTempFile;
 
 use super::schema::{self, FORMAT};
+use super::volume::Folder;
 use super::{Handle, Store, StoreError, Stored, lock, packs};
 
 const DATABASE: &str = "journal.redb";
@@ -44,7 +45,22 @@ impl Store {
     }
 
     fn new(folder: &Path, handle: Handle) -> Self {
-        Self { folder: Arc::new(folder.to_owned()), database: Arc::new(handle) }
+        Self { volume: Arc::new(Folder(folder.to_owned())), database: Arc::new(handle) }
+    }
+
+    /// A store on a simulated disk. Only its run locks are in the volume's folder.
+    #[cfg(test)]
+    pub(crate) fn simulated(
+        journal: impl redb::StorageBackend,
+        volume: Arc<dyn super::Volume>,
+    ) -> Stored<Self> {
+        let is_new = journal.len().is_ok_and(|length| length == 0);
+        let database = builder().create_with_backend(journal)?;
+        if is_new {
+            create_tables(&database)?;
+        }
+        fs::create_dir_all(volume.folder().join(lock::FOLDER))?;
+        Ok(Self { volume, database: Arc::new(Handle::Writing(database)) })
     }
 }
 
@@ -84,9 +100,7 @@ fn create(folder: &Path) -> Stored<()> {
     }
     let draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
     let database = builder().create(draft.path())?;
-    let transaction = database.begin_write()?;
-    schema::create_tables(&transaction)?;
-    transaction.commit()?;
+    create_tables(&database)?;
     database.close()?;
     publish(draft, folder, DATABASE)?;
 
@@ -96,6 +110,12 @@ fn create(folder: &Path) -> Stored<()> {
     // A store in a folder that cannot be listed is still usable.
     let _ = File::open(folder.join("..")).and_then(|parent| parent.sync_all());
     Ok(())
+}
+
+fn create_tables(database: &Database) -> Stored<()> {
+    let transaction = database.begin_write()?;
+    schema::create_tables(&transaction)?;
+    Ok(transaction.commit()?)
 }
 
 /// Gives a finished file its name, unless another process has just done the same.

@@ -1,11 +1,11 @@
 //! Evidence, compressed and appended to a file that belongs to one process.
 
 use std::fs::File;
-use std::io::{BufWriter, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::{StoreError, Stored};
+use super::volume::PackFile;
+use super::{StoreError, Stored, Volume};
 use crate::engine::{Blob, Hash};
 
 pub const FOLDER: &str = "evidence";
@@ -19,18 +19,22 @@ pub struct Compressed {
 }
 
 impl Compressed {
-    pub fn read(store: &Path, hash: Hash, place @ (number, offset, length): Place) -> Stored<Self> {
-        let (path, mut bytes) = (path(store, number), Vec::new());
+    pub fn read(
+        volume: &dyn Volume,
+        hash: Hash,
+        place @ (number, offset, length): Place,
+    ) -> Stored<Self> {
+        let (store, mut bytes) = (volume.folder(), Vec::new());
         bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, place))?;
         bytes.resize(length as usize, 0);
-        match File::open(&path).and_then(|file| file.read_exact_at(&mut bytes, offset)) {
+        match volume.read_pack(number, offset, &mut bytes) {
             Ok(()) => Ok(Self { hash, bytes }),
             Err(cause)
                 if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
             {
                 Err(damaged(store, hash, place))
             }
-            Err(cause) => Err(StoreError::at(&path)(cause)),
+            Err(cause) => Err(StoreError::at(&path(store, number))(cause)),
         }
     }
 
@@ -41,25 +45,21 @@ impl Compressed {
 
 pub struct Pack {
     number: u64,
-    file: BufWriter<File>,
+    file: Box<dyn PackFile>,
     length: u64,
     synced: u64,
 }
 
 impl Pack {
-    pub fn create(store: &Path) -> Stored<Self> {
+    pub fn create(volume: &dyn Volume) -> Stored<Self> {
         let number = fastrand::u64(..);
-        let path = path(store, number);
-        let file = File::options().append(true).create_new(true).mode(0o600).open(&path);
-        let file = BufWriter::new(file.map_err(StoreError::at(&path))?);
-        // This tells `gc` to leave it alone.
-        file.get_ref().lock()?;
-        File::open(store.join(FOLDER))?.sync_all()?;
+        let file =
+            volume.create_pack(number).map_err(StoreError::at(&path(volume.folder(), number)))?;
         Ok(Self { number, file, length: 0, synced: 0 })
     }
 
     pub fn append(&mut self, blob: &Compressed) -> Stored<Place> {
-        self.file.write_all(&blob.bytes)?;
+        self.file.append(&blob.bytes)?;
         let place = (self.number, self.length, blob.bytes.len() as u64);
         self.length += place.2;
         Ok(place)
@@ -67,8 +67,7 @@ impl Pack {
 
     pub fn sync(&mut self) -> Stored<()> {
         if self.synced < self.length {
-            self.file.flush()?;
-            self.file.get_ref().sync_data()?;
+            self.file.sync()?;
             self.synced = self.length;
         }
         Ok(())
@@ -76,14 +75,17 @@ impl Pack {
 }
 
 /// Reads evidence, and refuses it unless it still has its hash.
-pub fn read(store: &Path, hash: Hash, place: Place) -> Stored<Vec<u8>> {
-    let bytes = zstd::decode_all(Compressed::read(store, hash, place)?.bytes.as_slice());
-    bytes.ok().filter(|bytes| Hash::of(bytes) == hash).ok_or_else(|| damaged(store, hash, place))
+pub fn read(volume: &dyn Volume, hash: Hash, place: Place) -> Stored<Vec<u8>> {
+    let bytes = zstd::decode_all(Compressed::read(volume, hash, place)?.bytes.as_slice());
+    bytes
+        .ok()
+        .filter(|bytes| Hash::of(bytes) == hash)
+        .ok_or_else(|| damaged(volume.folder(), hash, place))
 }
 
 /// A disk that will not answer is not damage.
-pub fn is_damaged(store: &Path, hash: Hash, place: Place) -> bool {
-    matches!(read(store, hash, place), Err(StoreError::Damaged(_)))
+pub fn is_damaged(volume: &dyn Volume, hash: Hash, place: Place) -> bool {
+    matches!(read(volume, hash, place), Err(StoreError::Damaged(_)))
 }
 
 /// The number and length of each pack that no process is writing to.
@@ -117,6 +119,6 @@ fn damaged(store: &Path, hash: Hash, (number, ..): Place) -> StoreError {
     ))
 }
 
-fn path(store: &Path, number: u64) -> PathBuf {
+pub fn path(store: &Path, number: u64) -> PathBuf {
     store.join(FOLDER).join(format!("{number:016x}.pack"))
 }

@@ -1,6 +1,5 @@
 //! Reading a store.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use redb::{ReadTransaction, ReadableTable};
@@ -8,19 +7,19 @@ use redb::{ReadTransaction, ReadableTable};
 use super::schema::{self, decode, get};
 use super::{
     Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, StoreError,
-    Stored, packs,
+    Stored, Volume, packs,
 };
 use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Tally, ledger};
 use crate::value::Value;
 
 pub struct Snapshot {
     transaction: ReadTransaction,
-    folder: Arc<PathBuf>,
+    volume: Arc<dyn Volume>,
 }
 
 impl Snapshot {
-    pub(super) fn new(transaction: ReadTransaction, folder: Arc<PathBuf>) -> Self {
-        Self { transaction, folder }
+    pub(super) fn new(transaction: ReadTransaction, volume: Arc<dyn Volume>) -> Self {
+        Self { transaction, volume }
     }
 
     /// Every run, the oldest first.
@@ -128,7 +127,7 @@ impl Snapshot {
     pub fn evidence(&self, hash: Hash) -> Stored<Option<Vec<u8>>> {
         let place =
             self.transaction.open_table(schema::EVIDENCE)?.get(&hash.0)?.map(|place| place.value());
-        place.map(|place| packs::read(&self.folder, hash, place)).transpose()
+        place.map(|place| packs::read(&*self.volume, hash, place)).transpose()
     }
 
     /// Up to two of the hashes from `first` to `last`.

@@ -1,10 +1,9 @@
 //! The journal's writer: one thread that commits whatever has queued up, with no timer.
 
-use std::sync::mpsc;
 use std::thread::JoinHandle;
 
 use redb::{ReadableTable, Table, WriteTransaction};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::packs::{Compressed, Pack, Place};
 use super::schema::{self, Encoded, encode, get};
@@ -44,7 +43,7 @@ impl Receipt {
 
 /// Appends to one run's journal, in order. After one commit fails, every later one does.
 pub struct Journal {
-    queue: Option<mpsc::Sender<Queued>>,
+    queue: Option<mpsc::UnboundedSender<Queued>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -62,11 +61,16 @@ struct Queued {
 
 impl Journal {
     pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
-        let (queue, queued) = mpsc::channel();
-        let writer = Writer { store: store.clone(), run: run.clone(), pack: None };
+        let (queue, queued) = mpsc::unbounded_channel();
+        let writer = Writer { store: store.clone(), run: run.clone(), pack: None, failure: None };
+        #[cfg(test)]
+        if crate::sim::clock::now().is_some() {
+            tokio::spawn(writer.serve_in_simulated_time(queued));
+            return Ok(Self { queue: Some(queue), thread: None });
+        }
         let thread = std::thread::Builder::new()
             .name("journal".into())
-            .spawn(move || writer.serve(&queued))?;
+            .spawn(move || writer.serve(queued))?;
         Ok(Self { queue: Some(queue), thread: Some(thread) })
     }
 
@@ -101,6 +105,7 @@ struct Writer {
     store: Store,
     run: RunHeader,
     pack: Option<Pack>,
+    failure: Option<StoreError>,
 }
 
 struct Tables<'t> {
@@ -113,18 +118,29 @@ struct Tables<'t> {
 }
 
 impl Writer {
-    fn serve(mut self, queue: &mpsc::Receiver<Queued>) {
-        let mut failure = None;
-        while let Ok(first) = queue.recv() {
-            let group: Vec<Queued> =
-                std::iter::once(first).chain(queue.try_iter().take(LARGEST_GROUP)).collect();
-            let outcomes = failure.clone().map_or_else(|| self.commit(&group), Err);
-            failure = outcomes.as_ref().err().cloned();
-            for (place, queued) in group.into_iter().enumerate() {
-                let _ = queued
-                    .reply
-                    .send(outcomes.as_ref().map(|all| all[place]).map_err(Clone::clone));
-            }
+    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Queued>) {
+        let mut group = Vec::new();
+        while queue.blocking_recv_many(&mut group, LARGEST_GROUP) > 0 {
+            self.answer(std::mem::take(&mut group));
+        }
+    }
+
+    /// A thread would make a seed unrepeatable.
+    #[cfg(test)]
+    async fn serve_in_simulated_time(mut self, mut queue: mpsc::UnboundedReceiver<Queued>) {
+        let mut group = Vec::new();
+        while queue.recv_many(&mut group, LARGEST_GROUP).await > 0 {
+            crate::sim::clock::commit_delay().await;
+            self.answer(std::mem::take(&mut group));
+        }
+    }
+
+    fn answer(&mut self, group: Vec<Queued>) {
+        let outcomes = self.failure.clone().map_or_else(|| self.commit(&group), Err);
+        self.failure = outcomes.as_ref().err().cloned();
+        for (place, queued) in group.into_iter().enumerate() {
+            let _ =
+                queued.reply.send(outcomes.as_ref().map(|all| all[place]).map_err(Clone::clone));
         }
     }
 
@@ -200,7 +216,7 @@ impl Writer {
     }
 
     fn pack(&mut self) -> Stored<&mut Pack> {
-        let pack = self.pack.take().map_or_else(|| Pack::create(self.store.folder()), Ok)?;
+        let pack = self.pack.take().map_or_else(|| Pack::create(&*self.store.volume), Ok)?;
         Ok(self.pack.insert(pack))
     }
 }

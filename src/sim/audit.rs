@@ -1,0 +1,192 @@
+//! The promises, checked against what the service really holds.
+
+use super::clock;
+use super::plan::price_of;
+use super::story::run_id;
+use super::world::{Process, World};
+use crate::spec::Effect;
+use crate::{Error, ItemResult, Reason, Status, Store, Value};
+
+/// What the simulator has seen of one run, kept apart from the store.
+#[derive(Clone)]
+pub struct Book {
+    pub exists: bool,
+    pub open_calls: usize,
+    /// How often a person has asked for more attempts.
+    pub retries: u32,
+    /// How many of its sittings were cut short, which costs no attempt.
+    pub interruptions: u32,
+    pub items: Vec<Entry>,
+}
+
+#[derive(Clone, Default)]
+pub struct Entry {
+    /// The result that somebody was told or shown.
+    pub told: Option<(Status, Option<Reason>)>,
+    /// Whether a person has since tried to reopen it, which a crash may have undone.
+    pub reopened: bool,
+    pub approved: bool,
+    key: Option<String>,
+    requests: u32,
+}
+
+impl Book {
+    pub fn new(items: usize) -> Self {
+        let items = vec![Entry::default(); items];
+        Self { exists: false, open_calls: 0, retries: 0, interruptions: 0, items }
+    }
+}
+
+impl World {
+    fn require(&mut self, run: usize, item: usize, holds: bool, otherwise: &str) {
+        if !holds {
+            self.violate(format_args!("{otherwise} (run {run} item {item})"));
+        }
+    }
+
+    pub fn call_began(&mut self, run: usize) {
+        self.books[run].open_calls += 1;
+        if self.books[run].open_calls > self.plan.concurrency {
+            self.violate("more calls at once than `concurrency` allows");
+        }
+    }
+
+    pub fn write_arrived(&mut self, run: usize, item: usize, key: Option<&str>) {
+        let (plan, book) = (self.plan.clone(), &mut self.books[run]);
+        let allowed = plan.attempts * (1 + book.retries) + book.interruptions;
+        let (entry, record) = (&mut book.items[item], &mut self.records[item]);
+        (entry.requests, record.requests) = (entry.requests + 1, record.requests + 1);
+        let first_key = entry.key.get_or_insert_with(|| key.unwrap_or_default().to_owned());
+        let rules = [
+            (key == Some(first_key), "the idempotency key changed"),
+            (entry.requests <= allowed, "more writes than `attempts` allows"),
+            (!plan.draft || entry.approved, "a draft was sent unapproved"),
+            (plan.unclear != Some(item), "a write followed an unclear check"),
+            (plan.effect != Effect::Once || record.requests == 1, "a `once` write was repeated"),
+        ];
+        rules.into_iter().for_each(|(holds, otherwise)| self.require(run, item, holds, otherwise));
+    }
+
+    pub fn reported(&mut self, run: usize, item: usize, status: Status, reason: Option<Reason>) {
+        self.note(format_args!("run {run} item {item}: reported {status} {reason:?}"));
+        let entry = &self.books[run].items[item];
+        self.require(run, item, entry.told.is_none() || entry.reopened, "two results for one item");
+        self.learn(run, item, status, reason);
+    }
+
+    fn learn(&mut self, run: usize, item: usize, status: Status, reason: Option<Reason>) {
+        let entry = &mut self.books[run].items[item];
+        let result = (status != Status::Pending).then_some((status, reason));
+        let is_news = std::mem::replace(&mut entry.told, result) != result;
+        entry.reopened = false;
+        if is_news && status == Status::Verified {
+            self.check_verified(run, item);
+        }
+    }
+
+    fn check_verified(&mut self, run: usize, item: usize) {
+        let (now, plan, changes) = (clock::steady(), &self.plan, &self.records[item].changes);
+        let landed = || changes.iter().filter(|change| change.lands <= now);
+        // Where each run writes, what another run's write did is not this one's doing.
+        let counted = landed().any(|change| change.counts && (!plan.adds || change.run == run));
+        let damaged = landed().any(|change| {
+            change.damages
+                && (!plan.each_run_writes() || change.run == run && plan.adds || plan.runs == 1)
+        });
+        let unclear = plan.unclear == Some(item);
+        self.require(run, item, counted, "VERIFIED, but the write was not made");
+        self.require(run, item, !damaged, "VERIFIED, but the write did damage");
+        self.require(run, item, !unclear, "VERIFIED on an unclear check");
+    }
+
+    fn check_result(&mut self, run: usize, item: usize, result: &ItemResult) {
+        let (book, verified) = (&self.books[run], result.status == Status::Verified);
+        let entry = &book.items[item];
+        let kept =
+            entry.reopened || entry.told.is_none_or(|told| told == (result.status, result.reason));
+        let price = if verified { Value::Int(price_of(item)) } else { Value::Null };
+        // An approval begins the count of failures afresh.
+        let allowed = self.plan.attempts * (1 + book.retries);
+        let rules = [
+            (result.key == item.to_string(), "the results are not those of the items"),
+            (kept, "a reported result was lost"),
+            (result.output["price"] == price, "an output that is not the verified value"),
+            (result.attempts <= allowed, "more attempts than `attempts` allows"),
+            (
+                matches!(result.status, Status::Pending | Status::Verified | Status::NeedsHuman),
+                "a status that only a person gives",
+            ),
+        ];
+        rules.into_iter().for_each(|(holds, otherwise)| self.require(run, item, holds, otherwise));
+        self.learn(run, item, result.status, result.reason);
+    }
+
+    pub fn check_nothing_doubled(&mut self) {
+        for (run, item) in self.every_item() {
+            let changes = self.records[item].changes.iter();
+            let own = changes.filter(|change| change.run == run || !self.plan.each_run_writes());
+            let times = own.filter(|change| change.counts).count();
+            self.require(run, item, times <= 1, "a write was applied twice");
+        }
+    }
+
+    /// Once all is calm, and every run has been resumed.
+    pub fn check_the_end(&mut self) {
+        let plan = self.plan.clone();
+        let must_verify = plan.benign && plan.effect == Effect::CheckFirst;
+        for (run, item) in self.every_item() {
+            let Some((status, reason)) = self.books[run].items[item].told else {
+                self.require(run, item, !self.books[run].exists, "an item never got a result");
+                continue;
+            };
+            let why = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
+            self.count(format_args!("outcome: {:?} {status}{why}", plan.effect));
+            if must_verify && plan.unclear != Some(item) {
+                self.count("outcome: had to be verified");
+                self.require(
+                    run,
+                    item,
+                    status == Status::Verified,
+                    "not verified, though every fault was benign",
+                );
+            }
+        }
+    }
+
+    fn every_item(&self) -> Vec<(usize, usize)> {
+        (0..self.plan.runs)
+            .flat_map(|run| (0..self.plan.items).map(move |item| (run, item)))
+            .collect()
+    }
+}
+
+impl Process {
+    /// What must hold of a store that has just been opened, however the last process ended.
+    pub fn audit(&self, store: &Store) -> Result<(), Error> {
+        for damage in store.fsck()?.damage {
+            self.world().violate(format_args!("fsck: {}", damage.problem));
+        }
+        let plan = self.world().plan.clone();
+        for run in 0..plan.runs {
+            let id = run_id(run);
+            if store.snapshot()?.run(id.as_str())?.is_none() {
+                let mut world = self.world();
+                if world.books[run].exists {
+                    world.violate("a run that had begun was lost");
+                }
+                continue;
+            }
+            let results: Vec<_> = store.results(Some(&id))?.collect::<Result<_, _>>()?;
+            let mut world = self.world();
+            world.books[run].exists = true;
+            if results.len() != plan.items {
+                world.violate("not one result for each item");
+            }
+            (0..plan.items)
+                .zip(&results)
+                .for_each(|(item, result)| world.check_result(run, item, result));
+        }
+        self.world().count("store: audited");
+        Ok(())
+    }
+}

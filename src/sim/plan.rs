@@ -1,0 +1,128 @@
+//! What a seed fixes before anything runs: the task, and how harsh the world is.
+
+use fastrand::Rng;
+
+use crate::spec::{Effect, Task};
+
+pub const TIMEOUT_MS: u64 = 1000;
+pub const SETTLE_MS: u64 = 300;
+pub const DEADLINE: &str = "friday";
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub effect: Effect,
+    /// Without one, a later stage reads the record and checks it.
+    pub reads_back: bool,
+    /// Each run is to add one to the count. Otherwise the count is to reach one, by whichever run.
+    pub adds: bool,
+    pub draft: bool,
+    pub items: usize,
+    /// An item whose price is "N/A", so that a check of it has no answer.
+    pub unclear: Option<usize>,
+    pub runs: usize,
+    pub concurrency: usize,
+    pub attempts: u32,
+    /// Only faults that the runner must get over without a person.
+    pub benign: bool,
+    /// The chance that a call to the service goes wrong.
+    pub trouble: f64,
+}
+
+impl Plan {
+    pub fn draw(rng: &mut Rng) -> Self {
+        let effect = match rng.u8(..4) {
+            0 => Effect::Once,
+            1 => Effect::Idempotent,
+            _ => Effect::CheckFirst,
+        };
+        let (items, benign) = (rng.usize(2..=3), rng.u8(..3) == 0);
+        Self {
+            effect,
+            reads_back: effect == Effect::CheckFirst || rng.bool(),
+            adds: effect == Effect::CheckFirst && rng.u8(..3) == 0,
+            draft: rng.u8(..6) == 0,
+            items,
+            unclear: (rng.u8(..6) == 0).then(|| rng.usize(..items)),
+            runs: [1, 1, 1, 2, 2, 3][rng.usize(..6)],
+            concurrency: rng.usize(1..=3),
+            attempts: if benign { 3 } else { rng.u32(1..=3) },
+            benign,
+            trouble: [0.15, 0.35, 0.6][rng.usize(..3)],
+        }
+    }
+
+    /// Whether every run may make the write, and not just one of them.
+    pub fn each_run_writes(&self) -> bool {
+        self.adds || self.effect == Effect::Idempotent && !self.reads_back
+    }
+
+    pub fn task(&self) -> Task {
+        let Self { concurrency, attempts, .. } = self;
+        let items: Vec<_> = (0..self.items).map(|item| format!("{{ id = '{item}' }}")).collect();
+        let effect = match self.effect {
+            Effect::Once => "once",
+            Effect::Idempotent => "idempotent",
+            _ => "check-first",
+        };
+        let text = format!(
+            r#"
+            name = "count"
+            goal = "Count each record once, and keep its deadline."
+            inputs = {{ key = "id", items = [{items}] }}
+            constraints = {{ concurrency = {concurrency}, timeout = "{TIMEOUT_MS}ms" }}
+            escalation = {{ attempts = {attempts}, backoff = "100ms" }}
+            done_when.output.price = "quote.price"
+
+            [[stage]]
+            name = "quote"
+            effect = "read"
+            custom = {quote}
+            checks.plausible = "quote.price > 0"
+
+            [[stage]]
+            name = "increment"
+            effect = "{effect}"
+            autonomy = "{autonomy}"
+            custom = {increment}
+            {proof}
+            "#,
+            items = items.join(", "),
+            autonomy = if self.draft { "draft" } else { "execute" },
+            quote = call("quote"),
+            increment = call("increment"),
+            proof = self.proof(),
+        );
+        Task::parse(&text, &[]).unwrap_or_else(|error| panic!("{error:?}\n{text}"))
+    }
+
+    /// No check here notices a count that is too high. That is left to the audit.
+    fn proof(&self) -> String {
+        let read = call("read");
+        if self.reads_back {
+            format!(
+                r#"read_back.custom = {read}
+                applied = "after.count > {floor}"
+                unchanged = ["deadline"]
+                settle = "{SETTLE_MS}ms""#,
+                floor = if self.adds { "before.count" } else { "0" },
+            )
+        } else {
+            format!(
+                r#"[[stage]]
+                name = "confirm"
+                effect = "read"
+                custom = {read}
+                checks.counted = "confirm.count > 0"
+                checks.kept = "confirm.deadline == '{DEADLINE}'""#
+            )
+        }
+    }
+}
+
+fn call(action: &str) -> String {
+    format!("{{ name = '{action}', with.id = '{{{{ item.id }}}}' }}")
+}
+
+pub fn price_of(item: usize) -> i64 {
+    100 + item as i64
+}
