@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::support::{
-    Gate, Project, Reply, Server, cells, column, outcomes, page, price_of, product, rates,
-    scripted_page, text, wait_until,
+    Gate, Project, Reply, Server, cells, column, is_alive, outcomes, page, price_of, product,
+    rates, scripted_page, text, wait_until,
 };
 
 const BROWSE: &str = "run prices-browser --input urls.csv --delay 0s";
@@ -28,9 +28,12 @@ fn scripted_pages_killed_at_the_nineteenth_end_with_every_row_and_its_evidence()
     run.wait_for_log("[9/25]");
     run.wait_for_log("[18/25]");
     shop.wait_for("/p/19");
-    assert!(project.processes().iter().any(|line| line.contains("chrom")));
+    let browser = run.descendants();
+    assert!(browser.len() > 3, "a driver, a browser and its helpers are not just {browser:?}");
     run.kill();
-    wait_until("no browser process is left", || project.processes().is_empty());
+    wait_until("no browser process is left", || {
+        project.processes().is_empty() && !browser.iter().copied().any(is_alive)
+    });
 
     project.run("resume --delay 0s").exits(0);
     wait_until("no browser process is left", || project.processes().is_empty());
@@ -126,7 +129,8 @@ fn a_shop_may_take_its_scripts_from_another_host_and_hide_an_old_price_with_them
         ),
     });
     let body = format!(
-        "<link rel=stylesheet href={}><p class=a>€60.00</p><p class=b>€5.00</p><p class=c></p>{BUTTON}<script src={}></script>",
+        "<link rel=stylesheet href={}>
+        <p class=a>€60.00</p><p class=b>€5.00</p><p class=c></p>{BUTTON}<script src={}></script>",
         assets.url("/shop.css"),
         assets.url("/shop.js")
     );

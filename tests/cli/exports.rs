@@ -14,7 +14,8 @@ fn finished() -> Project {
         done_when.output = { cost = "read.cost", label = "item.name" }
         "#,
     );
-    let parts = "sku,name,cost,status\n007,\"Café, \"\"best\"\"\",12.50,new\n010,=1+1,3,old\n011,Refund,-1,old\n";
+    let parts = "sku,name,cost,status\n007,\"Café, \"\"best\"\"\",12.50,new\n\
+        010,=1+1,3,old\n011,Refund,-1,old\n";
     project.write("parts.csv", parts);
     project.run("run task.toml").exits(3);
     project

@@ -18,6 +18,7 @@ mod ladder;
 mod library;
 mod manners;
 mod prices;
+mod random_kills;
 mod rates;
 mod refused;
 mod stages;

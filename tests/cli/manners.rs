@@ -21,7 +21,8 @@ fn shop_with_robots(robots: impl Fn() -> Reply + Send + Sync + 'static) -> Serve
 
 #[test]
 fn a_page_that_robots_txt_forbids_is_never_fetched() {
-    let rules = "User-agent: *\nDisallow: /\n\nUser-agent: Counterfoil\nDisallow: /p/\nAllow: /p/1$\nAllow: /p/4";
+    let rules = "User-agent: *\nDisallow: /\n\n\
+        User-agent: Counterfoil\nDisallow: /p/\nAllow: /p/1$\nAllow: /p/4";
     let shop = shop_with_robots(move || Reply::text(rules));
     let project = Project::with_urls(&shop.products(4));
     project.run(PRICES).exits(3).prints("robots.txt");
@@ -215,7 +216,11 @@ fn a_page_that_is_always_rate_limited_goes_to_a_person_in_the_end() {
         &shop,
         r#"
         escalation.attempts = 1
-        stage = [{ name = "page", http.url = "{{ vars.api }}/p/1", checks.ok = "page.status == 200" }]
+
+        [[stage]]
+        name = "page"
+        http.url = "{{ vars.api }}/p/1"
+        checks.ok = "page.status == 200"
         "#,
     );
     project.run("run task.toml").exits(3).prints("HTTP 429");

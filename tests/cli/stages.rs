@@ -224,19 +224,25 @@ fn an_output_must_fit_the_schema_that_the_run_began_with() {
 }
 
 #[test]
-fn decimals_and_large_values_come_through_a_stop_exactly() {
+fn decimals_and_large_values_come_through_a_crash_exactly() {
     let project = Project::completing(
         r#"
         inputs.items = [{ price = "1.299,10 €" }]
-        stage = [
-          { name = "sum", set = { total = "money(item.price).amount * 3", pad = "'ab'.replace('', run.started).replace('', run.started)" } },
-          { name = "ready", effect = "read", command.run = ["sh", "-c", "mkdir once && kill -9 $PPID; true"], when = "sum.pad != ''" },
-        ]
-        done_when.output = { total = "sum.total + decimal('0.20')", pad = "size(sum.pad) > 1000" }
+        done_when.output = { total = "sum.total + decimal('0.20')", long = "size(sum.pad) > 2048" }
         done_when.checks.exact = "sum.total == decimal('3897.3')"
+
+        [[stage]]
+        name = "sum"
+        set.total = "money(item.price).amount * 3"
+        set.pad = "'abcd'.replace('', run.started).replace('', run.started)"
+
+        [[stage]]
+        name = "crash"
+        effect = "read"
+        command.run = ["sh", "-c", "mkdir once && kill -9 $PPID; true"]
         "#,
     );
     assert_eq!(project.run("run task.toml").code, None);
     project.run("resume").exits(0);
-    assert_eq!(cells(&project.rows(), &["total", "pad"]), ["3897.50 true"]);
+    assert_eq!(cells(&project.rows(), &["total", "long"]), ["3897.50 true"]);
 }

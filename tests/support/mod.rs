@@ -3,13 +3,15 @@
 // Each test binary uses a different part of this.
 #![allow(dead_code, unused_imports)]
 
+mod process;
 mod project;
 mod rows;
 mod server;
 mod shop;
 mod waiting;
 
-pub use self::project::{Ended, Project, Running};
+pub use self::process::{Ended, Running, is_alive};
+pub use self::project::Project;
 pub use self::rows::{cells, column, findings, outcomes, rates, text};
 pub use self::server::{ClosedPort, Reply, Request, Server};
 pub use self::shop::{page, price_of, product, product_page, scripted_page};
