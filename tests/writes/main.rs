@@ -1,0 +1,14 @@
+//! Writes through the real program, judged by what the services that it writes to have counted.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod across_runs;
+mod check_first;
+mod false_success;
+mod kills;
+mod review;
+mod service;
+mod undo;

@@ -1,0 +1,178 @@
+//! Taking writes back.
+
+use serde_json::json;
+
+use crate::across_runs::interrupted;
+use crate::service::{REPRICE, Service, assert_detail, listed, reprice_with};
+use crate::support::{Gate, Project, Reply, cells, column, outcomes};
+
+fn repriced(service: &Service, count: usize) -> Project {
+    let project = service.project(REPRICE).items(count);
+    project.run("run task.toml --concurrency 1").exits(0);
+    project
+}
+
+#[test]
+fn undo_takes_back_the_latest_write_first_and_only_what_the_run_wrote() {
+    let service = Service::sound();
+    service.records.change(3, json!({ "price": "20" }));
+    let project = repriced(&service, 4);
+    project.run("undo --by ada --why mistake").exits(0).prints("3 writes");
+    assert_eq!(service.records.applied(), [1, 2, 4, 4, 2, 1]);
+    assert_eq!(service.prices(4), ["10", "10", "20", "10"]);
+    let rows = cells(&project.rows(), &["status", "price"]);
+    assert_eq!(rows, ["REJECTED null", "REJECTED null", "VERIFIED 20", "REJECTED null"]);
+    let decisions = cells(&listed(&project.show("1"), "decisions"), &["by", "why"]);
+    assert_eq!(decisions.last().unwrap(), "ada mistake");
+    assert_ne!(service.keys()[0], service.keys()[5]);
+
+    project.run("undo").exits(0).prints("0 writes");
+    project.run("retry").exits(3);
+    assert_eq!(service.writes().len(), 6);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn undo_takes_back_only_the_chosen_items() {
+    let service = Service::sound();
+    let project = repriced(&service, 3);
+    project.run("undo 2 9").exits(2);
+    project.run("undo 2").exits(0);
+    assert_eq!(service.prices(3), ["20", "10", "20"]);
+}
+
+#[test]
+fn undo_refuses_to_overwrite_somebody_elses_change() {
+    let service = Service::sound();
+    let project = repriced(&service, 2);
+    service.records.change(1, json!({ "price": "25" }));
+    service.records.change(2, json!({ "deadline": "2031-01-01" }));
+    project.run("undo").exits(3).prints("somebody else");
+    assert_eq!(service.prices(2), ["25", "10"]);
+    assert_eq!(project.rows()[0]["reason"], "not_undone");
+    assert_detail(&project.rows()[0], &["\"20\"", "\"25\""]);
+}
+
+#[test]
+fn undo_leaves_a_change_that_somebody_else_made_while_the_runs_own_was_refused() {
+    let service = Service::on_write(|request, records| {
+        if request.nth > 1 {
+            return records.answer(request);
+        }
+        records.change(1, json!({ "price": "20" }));
+        Reply::status(412)
+    });
+    let project = service.project(REPRICE);
+    project.run("run task.toml");
+    project.run("undo");
+    assert_eq!(service.prices(1), ["20"]);
+}
+
+#[test]
+fn undo_deletes_a_created_record_unless_it_has_been_edited() {
+    let service = Service::sound();
+    (1..=2).for_each(|number| service.records.change(number, json!(null)));
+    let task = reprice_with("put.before.json.price", "put.before.status");
+    let (task, _) = task.split_once("undo.http").unwrap();
+    let undo = "undo.http = { method = 'DELETE', url = '{{ vars.api }}/r/{{ item.id }}' }";
+    let project = service.project(&format!("{task}{undo}\nread_back.absent = 404")).items(2);
+    project.run("run task.toml").exits(0);
+    service.records.change(2, json!({ "note": "mine now" }));
+    project.run("undo").exits(3);
+    assert_eq!(service.prices(2), [json!(null), json!("20")]);
+}
+
+#[test]
+fn an_undo_that_is_killed_midway_goes_on_and_repeats_nothing() {
+    for lands in [true, false] {
+        let never = Gate::default();
+        let (arrived, arrival) = Gate::pair();
+        let service = Service::on_write(move |request, records| {
+            if (request.number(), request.nth) != (2, 2) {
+                return records.answer(request);
+            } else if lands {
+                records.answer(request);
+            }
+            arrival.open();
+            never.wait();
+            Reply::dropped()
+        });
+        let project = repriced(&service, 3);
+        let mut undo = project.spawn("undo");
+        undo.wait_until("the second undo arrives", || arrived.is_open());
+        undo.kill();
+        assert_eq!(column(&project.rows(), "status"), ["VERIFIED", "NEEDS_HUMAN", "REJECTED"]);
+        project.run("undo").exits(0);
+        assert_eq!(service.records.applied(), [1, 2, 3, 3, 2, 1]);
+        assert_eq!(service.prices(3), ["10"; 3]);
+    }
+}
+
+#[test]
+fn an_undo_that_is_accepted_and_does_nothing_is_not_reported_as_done() {
+    let service = Service::on_write(|request, records| match request.nth {
+        1 => records.answer(request),
+        _ => Reply::status(200),
+    });
+    let project = repriced(&service, 1);
+    project.run("undo").exits(3).prints("does not show it");
+    assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["not_undone".into()], 2));
+}
+
+#[test]
+fn undo_takes_back_a_write_whose_run_was_killed_before_the_answer() {
+    let (service, project) = interrupted(REPRICE, true);
+    project.run("undo").exits(0);
+    project.run("resume").exits(3);
+    assert_eq!((service.writes().len(), service.prices(1)), (2, vec![json!("10")]));
+}
+
+#[test]
+fn undo_blames_nobody_else_for_harm_that_it_cannot_mend() {
+    let service = Service::on_write(|request, records| {
+        records.change(1, json!({ "deadline": null }));
+        records.answer(request)
+    });
+    let project = service.project(REPRICE);
+    project.run("run task.toml").exits(3);
+    let said = project.run("undo").exits(3).prints("json.deadline").stdout;
+    assert!(!said.contains("somebody else"), "{said}");
+    assert_eq!(service.prices(1), ["10"]);
+}
+
+#[test]
+fn a_write_that_shows_only_in_a_header_is_really_taken_back() {
+    let service = Service::start(|request, records| {
+        records.answer(request);
+        Reply::text("a file").header("x-price", records.get(1)["price"].as_str().unwrap())
+    });
+    let project = service.project(
+        r#"
+        [[stage]]
+        name = "put"
+        effect = "check-first"
+        http = { url = "{{ vars.api }}/r/1", json.price = "20" }
+        read_back.http.url = "{{ vars.api }}/r/1"
+        applied = "after.headers['x-price'] == '20'"
+        undo.http = { url = "{{ vars.api }}/r/1", json.price = "{{ before.headers['x-price'] }}" }
+        "#,
+    );
+    project.run("run task.toml").exits(0);
+    project.run("undo").exits(0);
+    assert_eq!(service.prices(1), ["10"]);
+}
+
+#[test]
+fn a_lost_write_that_shows_only_in_a_header_is_not_taken_for_absent_when_it_differs() {
+    let service = Service::start(|request, records| {
+        if request.method == "POST" {
+            records.apply(1, json!({ "price": "2000" }));
+            return Reply::status(500);
+        }
+        Reply::text("a file").header("x-price", records.get(1)["price"].as_str().unwrap())
+    });
+    let task = reprice_with("after.json.price ==", "after.headers['x-price'] ==");
+    let project = service.project(&task.replace(r#"unchanged = ["json.deadline"]"#, ""));
+    project.run("run task.toml").exits(3);
+    assert_eq!(service.writes().len(), 1);
+}
