@@ -6,9 +6,15 @@
 mod support;
 
 mod across_runs;
+mod bundled;
 mod check_first;
 mod false_success;
 mod kills;
+mod paging;
+mod reading_back;
 mod review;
+mod secrets;
 mod service;
+mod sessions;
 mod undo;
+mod upkeep;

@@ -34,7 +34,10 @@ fn a_draft_shows_its_change_and_is_made_only_when_approved() {
     project.run("review accept 3 --by cy --why manual").exits(0);
     assert_eq!(service.writes().len(), 0);
     project.run("resume").exits(3);
-    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "REJECTED", "ACCEPTED", "approval"]);
+    assert_eq!(
+        column(&project.rows(), "status"),
+        ["VERIFIED", "REJECTED", "ACCEPTED", "NEEDS_HUMAN"]
+    );
     assert_eq!(column(&project.rows(), "price"), ["20", "null", "null", "null"]);
     assert_eq!(service.records.applied(), [1]);
     let decided = ["1", "2", "3"].map(|key| rulings(&project, key).join(", "));

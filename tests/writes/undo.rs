@@ -163,16 +163,9 @@ fn a_write_that_shows_only_in_a_header_is_really_taken_back() {
 }
 
 #[test]
-fn a_lost_write_that_shows_only_in_a_header_is_not_taken_for_absent_when_it_differs() {
-    let service = Service::start(|request, records| {
-        if request.method == "POST" {
-            records.apply(1, json!({ "price": "2000" }));
-            return Reply::status(500);
-        }
-        Reply::text("a file").header("x-price", records.get(1)["price"].as_str().unwrap())
-    });
-    let task = reprice_with("after.json.price ==", "after.headers['x-price'] ==");
-    let project = service.project(&task.replace(r#"unchanged = ["json.deadline"]"#, ""));
-    project.run("run task.toml").exits(3);
-    assert_eq!(service.writes().len(), 1);
+fn undoing_a_write_that_never_landed_leaves_a_later_runs_write_alone() {
+    let (service, project) = interrupted(REPRICE, false);
+    project.run("run task.toml --run-id tuesday").exits(0);
+    project.run("undo --run-id monday");
+    assert_eq!(service.prices(1), ["20"]);
 }

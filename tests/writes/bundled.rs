@@ -1,0 +1,103 @@
+//! The tasks `reprice` and `intake`, against a sandbox with a tight rate and short-lived tokens.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use crate::secrets::assert_kept_out;
+use crate::support::{Project, cells, column, outcomes};
+
+const API_KEY: &str = "practice-key-0000";
+
+struct Sandbox {
+    process: Child,
+    api: String,
+}
+
+impl Sandbox {
+    fn start() -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
+        command
+            .args("sandbox --port 0 --token-life 1s --rate 50".split(' '))
+            .stdout(Stdio::piped());
+        let mut sandbox = Self { process: command.spawn().unwrap(), api: String::new() };
+        let mut line = String::new();
+        BufReader::new(sandbox.process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        sandbox.api = line.split([' ', ',']).find(|word| word.starts_with("http")).unwrap().into();
+        sandbox
+    }
+
+    /// Some fields of each item's record, read by a task that is no part of the one under test.
+    fn records(&self, collection: &str, keys: &[String], fields: &[&str]) -> Vec<String> {
+        let outputs: Vec<String> =
+            fields.iter().map(|it| format!("{it} = 'got.json.{it}'")).collect();
+        let project = Project::completing(&format!(
+            r#"
+            constraints.domains = "{api}"
+            done_when.output = {{ {outputs} }}
+            sessions.api.hosts = ["{api}"]
+            sessions.api.login.http = {{ url = "{api}/token", json.api_key = "{API_KEY}" }}
+            sessions.api.headers.authorization = "Bearer {{{{ login.json.access_token }}}}"
+            [[stage]]
+            name = "got"
+            http.url = "{api}/{collection}/{{{{ item.id }}}}"
+            checks.ok = "got.status == 200""#,
+            api = self.api,
+            outputs = outputs.join(", ")
+        ));
+        project.write("items.csv", format!("id\n{}\n", keys.join("\n")));
+        project.run("run task.toml --delay 25ms").exits(0);
+        cells(&project.rows(), fields)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+#[test]
+fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
+    let sandbox = Sandbox::start();
+    let keys: Vec<String> = (1..=30).map(|number| format!("SKU-{number:03}")).collect();
+    let rows: String = keys.iter().map(|sku| format!("{sku},19.90\n")).collect();
+    let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\n";
+    let project = Project::new().file("new.csv", format!("sku,price\n{rows}{odd}"));
+    let project = project.env("API_KEY", API_KEY);
+    let command = format!("run reprice --input new.csv --var api={}", sandbox.api);
+    project.run(&format!("{command} --run-id first")).exits(3);
+    let rows = project.rows();
+    assert_eq!(cells(&rows[..30], &["price", "written", "attempts"]), ["19.90 true 1"; 30]);
+    assert_eq!(outcomes(&rows[30..]), ["VERIFIED", "handed_over", "unclear", "gone"]);
+    assert_eq!(rows[30]["written"], false);
+
+    project.run(&command).exits(3);
+    assert_eq!(sandbox.records("listings", &keys, &["price", "writes"]), ["19.90 1"; 30]);
+    project.run("undo --run-id first SKU-001 SKU-002").exits(0);
+    let undone = sandbox.records("listings", &keys[..3], &["price", "writes"]);
+    assert_eq!(undone, ["16.00 2", "17.00 2", "19.90 1"]);
+}
+
+#[test]
+fn intake_routes_every_page_of_requests_and_leaves_regulatory_ones_alone() {
+    let sandbox = Sandbox::start();
+    let project = Project::new().env("API_KEY", API_KEY);
+    project.run(&format!("run intake --var api={}", sandbox.api)).exits(3);
+    let rows = project.rows();
+    let six = ["VERIFIED", "VERIFIED", "VERIFIED", "VERIFIED", "handed_over", "VERIFIED"];
+    assert_eq!(outcomes(&rows), six.repeat(10));
+    assert_eq!(column(&rows, "attempts"), ["1"; 60]);
+    assert_eq!(cells(&rows[..1], &["deadline", "priority"]), ["2030-03-02 normal"]);
+    let six = ["logistics 1", "support 1", "finance 1", "support 1", "inbox 0", "finance 1"];
+    let kept = sandbox.records("requests", &column(&rows, "key"), &["queue", "writes"]);
+    assert_eq!(kept, six.repeat(10));
+}
+
+#[test]
+fn intake_with_a_wrong_key_stops_and_does_not_show_it() {
+    let sandbox = Sandbox::start();
+    let project = Project::new().env("API_KEY", "Nt6cV1mRk8Ey");
+    let run = project.run(&format!("run intake --var api={}", sandbox.api)).exits(4);
+    let run = run.prints("could not log in");
+    assert_kept_out(&project, &(run.stdout + &run.stderr), "Nt6cV1mRk8Ey");
+}

@@ -1,0 +1,207 @@
+//! `fsck` and `gc`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::across_runs::{SEND_ONCE, interrupted};
+use crate::secrets::entries;
+use crate::service::{REPRICE, Service, listed};
+use crate::support::{Gate, Project, Reply, Server, column, outcomes};
+
+const READ: &str = r#"
+    constraints.timeout = "2m"
+    stage = [{ name = "page", http.url = "{{ vars.api }}/p/{{ item.id }}", checks.ok = "page.status == 200" }]
+"#;
+
+fn packs(project: &Project) -> Vec<PathBuf> {
+    entries(&project.path(".counterfoil/evidence"))
+}
+
+/// Changes one byte of a text that is too short to have been compressed.
+fn damage(project: &Project, text: &str) {
+    let mut found = 0;
+    for pack in packs(project) {
+        let mut bytes = fs::read(&pack).unwrap();
+        if let Some(place) = bytes.windows(text.len()).position(|part| part == text.as_bytes()) {
+            bytes[place] ^= 1;
+            fs::write(pack, bytes).unwrap();
+            found += 1;
+        }
+    }
+    assert_eq!(found, 1);
+}
+
+fn response_hash(project: &Project, key: &str) -> String {
+    let mut pieces = listed(&project.show(key), "evidence");
+    pieces.retain(|piece| piece["kind"] == "response");
+    column(&pieces, "hash").remove(0)
+}
+
+fn runs(project: &Project) -> Vec<String> {
+    let mut runs = column(project.json("runs").as_array().unwrap(), "run_id");
+    runs.sort();
+    runs
+}
+
+#[test]
+fn damaged_evidence_is_named_by_fsck_and_never_given_as_good() {
+    let api = Server::start(|request| Reply::text(&format!("page-{}", request.number())));
+    let project = Project::calling(&api, READ).items(3);
+    project.run("run task.toml --run-id monday").exits(0);
+    project.run("fsck").exits(0).prints("Nothing is damaged");
+    let hash = response_hash(&project, "2");
+    damage(&project, "page-2");
+
+    let found = project.run("fsck --format json").exits(3).json();
+    let named = ["run_id", "key", "hash"].map(|it| column(found["damage"].as_array().unwrap(), it));
+    assert_eq!(named, [["monday"], ["2"], [hash.as_str()]]);
+    let refused = project.run(&format!("evidence {hash}")).exits(1).logs("altered");
+    assert_eq!(refused.stdout, "");
+    assert_eq!(column(&listed(&project.show("2"), "evidence"), "damaged"), ["false", "true"]);
+    assert!(project.run("show 2").stdout.to_lowercase().contains("damaged"));
+    assert_eq!(project.evidence("1", "response"), b"page-1");
+}
+
+#[test]
+fn a_new_run_is_not_verified_on_an_old_runs_damaged_copy_of_its_evidence() {
+    let api = Server::start(|_| Reply::text("page-1"));
+    let project = Project::calling(&api, READ);
+    project.run("run task.toml").exits(0);
+    damage(&project, "page-1");
+    project.run("run task.toml").exits(0);
+    assert_eq!(project.evidence("1", "response"), b"page-1");
+}
+
+#[test]
+fn fsck_finds_a_pack_that_is_cut_short_or_gone_and_a_ruined_journal() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ);
+    project.run("run task.toml").exits(0);
+    let pack = packs(&project).remove(0);
+    fs::write(&pack, &fs::read(&pack).unwrap()[..10]).unwrap();
+    project.run("fsck").exits(3).prints("missing or altered");
+    fs::remove_file(&pack).unwrap();
+    project.run("fsck").exits(3).prints("missing or altered");
+
+    let files = entries(&project.path(".counterfoil")).into_iter();
+    let journal = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let mut bytes = fs::read(&journal).unwrap();
+    bytes[4096..].fill(0xaa);
+    fs::write(journal, bytes).unwrap();
+    project.run("fsck").exits(3).prints("Damaged");
+}
+
+#[test]
+fn a_write_whose_before_is_damaged_is_neither_verified_nor_repeated() {
+    let (service, project) = interrupted(REPRICE, true);
+    damage(&project, "2030-01-31");
+    project.run("resume");
+    assert_ne!(project.rows()[0]["status"], "VERIFIED");
+    assert_eq!(service.writes().len(), 1);
+}
+
+#[test]
+fn gc_removes_old_runs_and_the_evidence_that_only_they_name() {
+    let api = Server::start(|request| match request.number() {
+        1 => Reply::text("always the same"),
+        _ => Reply::text(&format!("edition-{}", request.nth)),
+    });
+    let project = Project::calling(&api, READ).items(2);
+    project.run("run task.toml --run-id a").exits(0);
+    let old = response_hash(&project, "2");
+    project.run("run task.toml --run-id b").exits(0);
+    for harmless in ["gc", "gc --older-than 1d", "gc --keep 1 --dry-run"] {
+        project.run(harmless).exits(0);
+        assert_eq!(runs(&project), ["a", "b"]);
+        project.run(&format!("evidence {old}")).exits(0).prints("edition-1");
+    }
+
+    assert_eq!(project.json("gc --keep 1")["runs_removed"], json!(["a"]));
+    assert_eq!(runs(&project), ["b"]);
+    project.run(&format!("evidence {old}")).exits(2);
+    let kept: Vec<u8> = packs(&project).iter().flat_map(|pack| fs::read(pack).unwrap()).collect();
+    assert!(!String::from_utf8_lossy(&kept).contains("edition-1"));
+    assert_eq!(project.evidence("1", "response"), b"always the same");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn gc_leaves_a_live_run_and_the_evidence_that_it_shares_with_a_removed_one() {
+    let (gate, held) = Gate::pair();
+    let api = Server::start(move |request| {
+        if (request.number(), request.nth) == (2, 2) {
+            held.wait();
+        }
+        Reply::text(&format!("page-{}", request.number()))
+    });
+    let project = Project::calling(&api, READ).items(2);
+    project.write("other.toml", project.read("task.toml"));
+    project.run("run other.toml --run-id old").exits(0);
+    let mut run = project.spawn("run task.toml --run-id live");
+    run.wait_until("it is held", || api.count("/p/2") == 2);
+    assert_eq!(project.json("gc --keep 0")["runs_removed"], json!(["old"]));
+    gate.open();
+    run.wait().exits(0);
+    assert_eq!(["1", "2"].map(|key| project.evidence(key, "response")), [b"page-1", b"page-2"]);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn gc_keeps_an_open_intent_and_the_record_from_before_it() {
+    let (service, project) = interrupted(REPRICE, true);
+    service.records.change(1, json!({ "deadline": null }));
+    project.run("gc --keep 0").exits(0).prints("open intent");
+    for _ in 0..2 {
+        project.run("run task.toml").exits(3);
+        assert_eq!(outcomes(&project.rows()), ["side_effect"]);
+        project.run("gc --keep 0").exits(0);
+    }
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn gc_keeps_the_record_of_a_once_write_whose_run_it_removes() {
+    let service = Service::sound();
+    let project = service.project(SEND_ONCE);
+    project.run("run task.toml --run-id monday").exits(0);
+    assert_eq!(project.json("gc --keep 0")["runs_removed"], json!(["monday"]));
+    project.run("run task.toml --run-id monday").exits(0);
+    assert_eq!((project.rows()[0]["version"].clone(), service.writes().len()), (json!(2), 1));
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
+    let api = Server::start(|request| {
+        let seed = if request.number() == 1 { 1000 + request.nth } else { request.number() };
+        let mut noise = vec![0; 200_000];
+        blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut noise);
+        Reply::of("application/octet-stream; charset=windows-1252", noise)
+    });
+    let project = Project::calling(&api, READ).items(40);
+    project.run("run task.toml --run-id a").exits(0);
+    project.run("run task.toml --run-id b").exits(0);
+    let (whole, store) = (project.evidence("40", "response"), project.path(".counterfoil"));
+    project.shell("cp -a .counterfoil pristine").exits(0);
+
+    // A `gc` that finishes before the kill reaches it is tried again from the start.
+    let mut kills = 0;
+    while kills < 3 {
+        fs::remove_dir_all(&store).unwrap();
+        project.shell("cp -a pristine .counterfoil").exits(0);
+        let (before, mut gc) = (packs(&project), project.spawn("gc --keep 1"));
+        while !gc.has_ended() && packs(&project) == before {
+            std::thread::yield_now();
+        }
+        drop(gc);
+        kills += usize::from(runs(&project) == ["a", "b"]);
+        project.run("fsck").exits(0);
+    }
+    project.run("gc --keep 1").exits(0);
+    assert_eq!(runs(&project), ["b"]);
+    assert!(project.evidence("40", "response") == whole);
+    let size: u64 = packs(&project).iter().map(|pack| pack.metadata().unwrap().len()).sum();
+    assert!((8_000_000..8_100_000).contains(&size), "{size}");
+}
