@@ -32,7 +32,7 @@ fn pages_asked(service: &Service) -> Vec<usize> {
 #[test]
 fn every_page_of_the_inputs_is_read_before_the_first_write() {
     let by_link = BY_NEXT.replace("reply.json.next", "link(reply, 'next')");
-    let by_cursor = BY_NEXT.replace("list/1", "list/{{ cursor }}").replace("next", "cursor");
+    let by_cursor = BY_NEXT.replace("list/1", "list/0{{ cursor }}").replace("next", "cursor");
     for inputs in [BY_NEXT, &by_link, &by_cursor] {
         let service = listing_service(listing);
         let project = service.project(&format!("{inputs}{REPRICE}"));

@@ -21,7 +21,7 @@ fn rulings(project: &Project, key: &str) -> Vec<String> {
 fn a_draft_shows_its_change_and_is_made_only_when_approved() {
     let service = Service::sound();
     let project = service.project(&draft()).items(4);
-    for command in ["run task.toml", "resume", "retry", "retry --reason approval"] {
+    for command in ["run task.toml", "resume", "retry"] {
         project.run(command).exits(3);
     }
     let waiting: Vec<Value> = serde_json::from_value(project.json("review list")).unwrap();

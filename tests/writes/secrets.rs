@@ -67,13 +67,14 @@ const ECHO: &str = r#"
     [[stage]]
     name = "again"
     http.url = "{{ vars.api }}/again/{{ item.id }}?key={{ secrets.KEY }}"
-    checks.quiet = "again.text == 'quiet' || item.id == '1'"
+    checks.quiet = "again.text.endsWith('quiet')"
 "#;
 
 fn echoing() -> Server {
     Server::start(|request| match request.path.split('?').next().unwrap() {
         "/echo/2" => Reply::text(&spellings(SECRET)).with_status(500),
         "/echo/3" => Reply::dropped(),
+        "/again/1" => Reply::text(&format!("{} quiet", spellings(SECRET))),
         _ => Reply::text(&spellings(SECRET)).header("x-echo", &spellings(SECRET)),
     })
 }
