@@ -1,10 +1,8 @@
-"""Saved product pages: how many prices are right, wrong or handed over, and the reader's time."""
+"""Saved product pages: how many prices are right, wrong or handed over."""
 
 import json
-import statistics
 import sys
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,16 +48,11 @@ def run_prices(counterfoil: Counterfoil, pages: list[Page]) -> list[Row]:
         return counterfoil.rows(store)
 
 
-def extract(counterfoil: Counterfoil, html: bytes, url: str, rounds: int) -> tuple[Row, float]:
-    """What the reader makes of a page, and the median milliseconds that the process took."""
-    times = []
+def extract(counterfoil: Counterfoil, page: Page) -> Row:
     with harness.scratch() as folder:
-        (folder / "page.html").write_bytes(html)
-        for _ in range(rounds):
-            started = time.perf_counter()
-            output = counterfoil.ask("extract", folder / "page.html", "--url", url)
-            times.append(1000 * (time.perf_counter() - started))
-    return json.loads(output), statistics.median(times)
+        (folder / "page.html").write_bytes(page.html)
+        row: Row = json.loads(counterfoil.ask("extract", folder / "page.html", "--url", page.url))
+    return row
 
 
 def tally(label: str, pages: list[Page], results: list[Row]) -> int:
@@ -82,13 +75,7 @@ def main() -> None:
 
     harness.show("pages", f"{len(pages)}, {sum(bool(page.prices) for page in pages)} with a price")
     wrong = tally("run prices", pages, run_prices(counterfoil, pages))
-    readings = [extract(counterfoil, page.html, page.url, args.rounds) for page in pages]
-    wrong += tally("extract", pages, [result for result, _ in readings])
-
-    _, start_up = extract(counterfoil, b"", "https://shop.example/", 10 * args.rounds)
-    times = [milliseconds - start_up for _, milliseconds in readings]
-    harness.show("reader", f"median {statistics.median(times):.1f} ms, most {max(times):.1f} ms")
-    harness.show("start-up", f"{start_up:.1f} ms, not counted above")
+    wrong += tally("extract", pages, [extract(counterfoil, page) for page in pages])
     sys.exit(1 if wrong else 0)
 
 

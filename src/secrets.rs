@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use regex::bytes::{NoExpand, Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use crate::Error;
 use crate::spec::{SecretSpec, Task};
@@ -22,6 +22,18 @@ pub fn placeholder(name: &str) -> String {
     format!("[secret {name}]")
 }
 
+/// What stands for a secret that was escaped or encoded, and so is not equal to it.
+pub fn encoded_placeholder(name: &str) -> String {
+    format!("[encoded secret {name}]")
+}
+
+/// Whether text has a placeholder in it, plain or URL-encoded.
+pub fn holds_placeholder(text: &str) -> bool {
+    let text = text.replace('+', " ");
+    let text = percent_encoding::percent_decode_str(&text).decode_utf8_lossy();
+    ["[secret ", "[encoded secret ", "[not a secret "].iter().any(|start| text.contains(start))
+}
+
 #[derive(Default)]
 pub struct Secrets {
     /// The task's secrets by name, for the templates of requests alone.
@@ -32,7 +44,8 @@ pub struct Secrets {
 
 struct Pattern {
     spellings: Regex,
-    placeholder: String,
+    name: String,
+    secret: String,
 }
 
 impl Secrets {
@@ -66,10 +79,27 @@ impl Secrets {
         }
     }
 
+    /// Changes a placeholder that came from outside, so that it cannot pass for its secret.
+    pub fn defuse<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        static FORGED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\[secret ").ok());
+        match FORGED.as_ref().filter(|_| !self.named.is_empty()) {
+            Some(forged) => forged.replace_all(bytes, b"[not a secret "),
+            None => Cow::Borrowed(bytes),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.named.is_empty()
+            && self.learnt.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
     pub fn redact<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
         self.named.iter().chain(learnt.iter()).fold(Cow::Borrowed(bytes), |bytes, pattern| {
-            match pattern.spellings.replace_all(&bytes, NoExpand(pattern.placeholder.as_bytes())) {
+            match pattern
+                .spellings
+                .replace_all(&bytes, |found: &Captures| pattern.stand_in(&found[0]))
+            {
                 Cow::Owned(changed) => Cow::Owned(changed),
                 Cow::Borrowed(_) => bytes,
             }
@@ -112,7 +142,14 @@ impl Pattern {
             .chain(base64_forms(secret))
             .collect();
         let spellings = RegexBuilder::new(&forms.join("|")).size_limit(256 << 20).build().ok()?;
-        Some(Self { spellings, placeholder: placeholder(name) })
+        Some(Self { spellings, name: name.to_owned(), secret: secret.to_owned() })
+    }
+
+    fn stand_in(&self, found: &[u8]) -> String {
+        let unescaped = || serde_json::from_slice::<String>(&[b"\"", found, b"\""].concat());
+        let is_itself =
+            found == self.secret.as_bytes() || unescaped().is_ok_and(|text| text == self.secret);
+        if is_itself { placeholder(&self.name) } else { encoded_placeholder(&self.name) }
     }
 
     fn covers(&self, secret: &str) -> bool {
@@ -179,15 +216,20 @@ mod tests {
     #[test]
     fn every_spelling_is_replaced() {
         let json = serde_json::to_string(SECRET).unwrap();
+        let escaped = r#"s3\/cr\"et +\u00e9\\k?\u003e?\u003e"#;
+        for itself in [SECRET, &json[1..json.len() - 1], escaped] {
+            assert_eq!(redacted(&format!("a={itself}&b")), "a=[secret KEY]&b", "{itself}");
+        }
         for spelled in [
-            SECRET,
             &url::form_urlencoded::byte_serialize(SECRET.as_bytes()).collect::<String>(),
             "s3/cr%22et%20%2b%c3%a9%5Ck%3F%3E%3F%3E",
-            &json[1..json.len() - 1],
-            r#"s3\/cr\"et +\u00e9\\k?\u003e?\u003e"#,
             r"s3/cr&quot;et +é\k?&gt;?&#62;",
         ] {
-            assert_eq!(redacted(&format!("a={spelled}&b")), "a=[secret KEY]&b", "{spelled}");
+            assert_eq!(
+                redacted(&format!("a={spelled}&b")),
+                "a=[encoded secret KEY]&b",
+                "{spelled}"
+            );
         }
     }
 
@@ -196,7 +238,7 @@ mod tests {
         for before in ["", "u:", "me:", "user:", "admin:x"] {
             for engine in [BASE64_STANDARD, BASE64_URL_SAFE] {
                 let encoded = engine.encode(format!("{before}{SECRET}!"));
-                let left = redacted(&encoded).replace("[secret KEY]", "");
+                let left = redacted(&encoded).replace("[encoded secret KEY]", "");
                 assert!(
                     left.len() <= encoded.len() - SECRET.len() * 4 / 3 + 1,
                     "{encoded} left {left}"

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use super::{Context, Observed, Perform, as_json, find, redact};
+use super::{Context, Observed, Perform, find, json, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
@@ -223,6 +223,6 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
         ("exit", exchange.exit.map(i64::from).into()),
         ("stdout", (*stdout).into()),
         ("stderr", (*text(EvidenceKind::Stderr)).into()),
-        ("json", as_json(&stdout)),
+        ("json", json::read(&stdout)),
     ]))
 }

@@ -149,12 +149,27 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn redact_blob(&self, blob: Blob) -> Blob {
-        match self.redact(&blob.bytes) {
-            Cow::Owned(bytes) if blob.piece.kind != EvidenceKind::Screenshot => {
-                Blob::new(blob.piece.kind, bytes)
-            }
-            _ => blob,
+        let defused = self.world.secrets.defuse(&blob.bytes);
+        let redacted = self.redact(&defused);
+        let changed = matches!(defused, Cow::Owned(_)) || matches!(redacted, Cow::Owned(_));
+        let changed =
+            (changed && blob.piece.kind != EvidenceKind::Screenshot).then(|| redacted.into_owned());
+        changed.map(|bytes| Blob::new(blob.piece.kind, bytes)).unwrap_or_else(|| blob.clone())
+    }
+
+    /// Text in another character set is kept as UTF-8 if only that shows a secret in it.
+    pub(super) fn redactable(
+        &self,
+        bytes: Vec<u8>,
+        decode: impl FnOnce(&[u8]) -> String,
+    ) -> Vec<u8> {
+        if self.world.secrets.is_empty() && self.session.secrets.is_empty() {
+            return bytes;
         }
+        let text = decode(&bytes);
+        let hides_one =
+            text.as_bytes() != bytes && matches!(self.redact(text.as_bytes()), Cow::Owned(_));
+        if hides_one { format!("\u{feff}{text}").into_bytes() } else { bytes }
     }
 
     pub(super) fn redact_fault(&self, fault: Fault) -> Fault {

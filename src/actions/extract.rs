@@ -2,7 +2,6 @@
 
 use dom_query::{Document, Matcher};
 use serde::Serialize;
-use serde_json::Value as Json;
 use url::Url;
 
 use super::Observed;
@@ -115,10 +114,7 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
             .into();
         }
     };
-    let json = text.map_or_else(
-        || serde_json::to_value(source).ok(),
-        |text| serde_json::from_str::<Json>(text).ok(),
-    );
+    let json = serde_json::to_value(text.map_or_else(|| source.clone(), super::json::read)).ok();
     let (mut values, mut fragments, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (name, field) in fields {
         let mut matches = match (&field.locator, &document, &json) {

@@ -6,7 +6,7 @@ mod context;
 mod custom;
 mod extract;
 mod http;
-mod json_body;
+mod json;
 mod login;
 mod prepared;
 pub mod read;
@@ -109,9 +109,4 @@ pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
 
 fn find(blobs: &[Blob], kind: EvidenceKind) -> Option<&Blob> {
     blobs.iter().find(|blob| blob.piece.kind == kind)
-}
-
-/// The text as JSON, or null if it is not JSON.
-fn as_json(text: &str) -> Value {
-    serde_json::from_str::<serde_json::Value>(text).map_or(Value::Null, |json| (&json).into())
 }

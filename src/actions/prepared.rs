@@ -9,6 +9,7 @@ use super::{Context, Observed, Perform, Session, World};
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{Scope, Special, Unclear};
 use crate::net::Setback;
+use crate::secrets::holds_placeholder;
 use crate::spec::{ActionSpec, Stage};
 use crate::value::Value;
 
@@ -19,6 +20,8 @@ pub struct Prepared<'a>(Box<dyn Filled + 'a>);
 trait Filled: Send + Sync {
     fn evidence(&self) -> Blob;
     fn describe(&self) -> String;
+    /// What would really be sent.
+    fn outgoing(&self) -> String;
     fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>>;
     fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed>;
 }
@@ -38,6 +41,10 @@ impl<A: Perform> Filled for Requests<'_, A> {
 
     fn describe(&self) -> String {
         self.shown.to_string()
+    }
+
+    fn outgoing(&self) -> String {
+        serde_json::to_string(self.real.as_ref().unwrap_or(&self.shown)).unwrap_or_default()
     }
 
     fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>> {
@@ -86,7 +93,19 @@ impl<'a> Prepared<'a> {
             }
             real
         });
-        Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)
+        let prepared = Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)?;
+        // A record that holds a secret was saved without it, and must not be written back so.
+        let from_input =
+            || scope.item.as_ref().is_some_and(|item| holds_placeholder(&item.to_string()));
+        if stage.writes()
+            && (has_secrets || !world.secrets.is_empty())
+            && holds_placeholder(&prepared.0.outgoing())
+            && !from_input()
+        {
+            let cause = "The write would send a placeholder in place of a secret that was read and not kept";
+            return Err(cannot_fill(Unclear(cause.to_owned())));
+        }
+        Ok(prepared)
     }
 
     fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, Unclear> {

@@ -44,8 +44,8 @@ impl ItemState {
                 }
             }
             Event::Concluded { output, findings, faults } => {
+                self.output.clone_from(output);
                 if self.weigh(faults) {
-                    self.output.clone_from(output);
                     self.phase = Phase::Concluded(
                         self.proof().max(best_rung(findings).unwrap_or(Rung::None)),
                     );
@@ -173,9 +173,7 @@ impl ItemState {
                 Decision::Verify => {
                     matches!(phase, Phase::Concluded(rung) if rung >= task.done_when.rung)
                 }
-                Decision::AcceptVouched => {
-                    matches!(phase, Phase::Concluded(_)) && self.marks.vouched
-                }
+                Decision::AcceptVouched => self.marks.vouched && self.output.is_some(),
                 Decision::LookAgain
                 | Decision::SessionLost
                 | Decision::StartAlone
@@ -207,6 +205,8 @@ impl ItemState {
         }
         let stage = &task.stages[gathered.stage];
         let origins = match stage.effect {
+            // A read over an empty list saw nothing.
+            Some(_) if stage.repeat.is_some() && gathered.pieces.is_empty() => [].into(),
             Some(_) => [gathered.stage].into(),
             None => self.ladder(task).origins_of(&gathered.sources),
         };

@@ -100,7 +100,9 @@ impl ItemState {
                 (self.status, self.output, self.escalation) =
                     (Status::Accepted, output.clone(), None)
             }
-            Ruling::Reject => (self.status, self.output) = (Status::Rejected, None),
+            Ruling::Reject => {
+                (self.status, self.output, self.escalation) = (Status::Rejected, None, None)
+            }
             Ruling::Undo { stage, escalation, .. } => {
                 self.undoing.open = Some(*stage);
                 (self.status, self.output, self.escalation) =

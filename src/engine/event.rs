@@ -184,6 +184,8 @@ pub struct Intent {
     /// The idempotency key, which has no attempt number in it.
     pub key: String,
     pub request: Piece,
+    /// The hash of the row, the variables and the task that the request was made from.
+    pub basis: Hash,
     /// The record as it was. Reading it afresh would hide what the write did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Piece>,

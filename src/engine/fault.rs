@@ -69,6 +69,8 @@ pub enum FaultKind {
     Disproved(Reason),
     /// The action failed for good, after it was sent.
     Permanent(Reason),
+    /// A write's precondition failed, which promises that it did nothing.
+    Declined,
     /// The action was not begun, or a check has no answer.
     Halted(Reason),
     /// An `escalation.when` rule was true or unclear.
@@ -116,6 +118,7 @@ impl Fault {
             | FaultKind::InDoubt
             | FaultKind::NotSent
             | FaultKind::Refuted => None,
+            FaultKind::Declined => Some(Reason::Conflict),
             FaultKind::Disproved(reason)
             | FaultKind::Permanent(reason)
             | FaultKind::Halted(reason)

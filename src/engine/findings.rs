@@ -73,10 +73,23 @@ pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
 pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option<Blob>) {
     let mut report = Report::new(task, state, scope);
     task.done_when.checks.iter().for_each(|check| report.check(check));
-    let output = report.faults.is_empty().then(|| report.output(task)).flatten();
-    let (output, blob) = output.filter(|_| report.faults.is_empty()).map(Held::new).unzip();
+    let checked = report.faults.is_empty();
+    let output = checked.then(|| report.output(task)).flatten();
+    let output = match output {
+        None if checked && state.marks.vouched => Some(known_output(task, scope)),
+        output => output.filter(|_| report.faults.is_empty()),
+    };
+    let (output, blob) = output.map(Held::new).unzip();
     let (findings, faults) = report.finish();
     (Event::Concluded { output, findings, faults }, blob.flatten())
+}
+
+/// Each output as far as the item got, and null where it did not get that far.
+pub fn known_output(task: &Task, scope: &Scope) -> Value {
+    let outputs = task.done_when.output.iter();
+    Value::map(outputs.map(|(name, expr)| {
+        (name.as_str(), expr.eval(scope, &mut StageSet::new()).unwrap_or_default())
+    }))
 }
 
 pub(super) struct Report<'a> {

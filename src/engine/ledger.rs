@@ -31,6 +31,7 @@ pub struct Open {
 pub struct Done {
     pub run: String,
     pub content: Hash,
+    pub basis: Hash,
     pub success: bool,
     /// Its reply. There is none if a person or a read-back said that it was made.
     pub evidence: Vec<Piece>,
@@ -66,8 +67,10 @@ impl Entry {
             .chain(self.done.iter().flat_map(|done| &done.evidence))
     }
 
-    pub fn already_done(&self, content: Hash) -> Option<&Done> {
-        self.done.iter().rfind(|done| done.content == content)
+    /// A finished write with this content or, failing that, one made from the same row.
+    pub fn already_done(&self, content: Hash, basis: Hash) -> Option<&Done> {
+        let same = self.done.iter().rfind(|done| done.content == content);
+        same.or_else(|| self.done.iter().rfind(|done| done.basis == basis))
     }
 
     /// Makes a change on behalf of `run`, and says whether it could.
@@ -96,6 +99,7 @@ impl Entry {
                 self.done.extend(made.map(|open| Done {
                     run: open.run,
                     content: open.intent.content(),
+                    basis: open.intent.basis,
                     success: true,
                     evidence: Vec::new(),
                 }));
@@ -134,7 +138,13 @@ impl Prior {
         let made = |success, evidence: &[Piece]| {
             let intent = self.intent.as_ref()?;
             let run = intent.origin.as_deref().unwrap_or(run).to_owned();
-            Some(Done { run, content: intent.content(), success, evidence: evidence.to_vec() })
+            Some(Done {
+                run,
+                content: intent.content(),
+                basis: intent.basis,
+                success,
+                evidence: evidence.to_vec(),
+            })
         };
         let change = match (event, &now.intent) {
             (Event::Ruling(Ruling::Settle { done }), _) => Change::Settle { done: *done },

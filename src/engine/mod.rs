@@ -23,7 +23,7 @@ pub use self::apply::Impossible;
 pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, Ruling, SessionPart};
 pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
 pub use self::fault::{Fault, FaultKind, Reason};
-pub use self::findings::{Finding, Verdict, conclude, enter, examine};
+pub use self::findings::{Finding, Verdict, conclude, enter, examine, known_output};
 pub use self::next::{Moment, Next, next, start_alone, take_up};
 pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::{Cause, Tally};

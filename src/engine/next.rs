@@ -57,6 +57,10 @@ pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
         );
         return escalate(task, state, Reason::EffectUnknown, "outcome unknown", &detail);
     }
+    // A write that a person vouched for has no result for the outputs to read.
+    if state.marks.vouched && state.fault.is_some() && state.output.is_some() {
+        return Next::Decide(Decision::AcceptVouched);
+    }
     if let Some(fault) = &state.fault {
         return answer(task, state, fault, moment);
     }

@@ -6,6 +6,8 @@ use crate::expr::{FieldPath, Scope, Special, StageId, StageSet, Unclear};
 use crate::spec::{ReadBack, Rung, Stage};
 use crate::value::Value;
 
+const BODIES: [&str; 3] = ["json", "text", "stdout"];
+
 /// A record as its read-back gave it.
 pub struct Reading<'a> {
     pub read_back: &'a ReadBack,
@@ -25,13 +27,22 @@ impl Reading<'_> {
         }
         let mut value = self.value.clone();
         self.read_back.ignore.iter().for_each(|path| path.remove_from(&mut value));
-        let mut bodies =
-            ["json", "text", "stdout"].into_iter().filter_map(|field| value.get(field));
-        let body = bodies.find(|body| **body != Value::Null).cloned();
-        match (body, value.get("nodes").filter(|nodes| **nodes != Value::Null)) {
-            (Some(body), Some(nodes)) => Value::List([body, nodes.clone()].into()),
-            (body, _) => body.unwrap_or(value),
-        }
+        let mut bodies = BODIES.into_iter().filter_map(|field| value.get(field));
+        let body = bodies.find(|body| **body != Value::Null).unwrap_or(&value);
+        // The task may look beyond the body, at a header or a node.
+        let (nodes, watched) =
+            (FieldPath::parse("nodes"), self.read_back.applied.reads().after_fields.iter());
+        let beyond = watched
+            .chain(&self.read_back.unchanged)
+            .chain([&nodes])
+            .filter(|path| !BODIES.iter().any(|body| path.starts_with(body)));
+        Value::List(
+            [body]
+                .into_iter()
+                .chain(beyond.map(|path| path.find(&value).unwrap_or(&Value::Null)))
+                .cloned()
+                .collect(),
+        )
     }
 }
 
@@ -73,10 +84,11 @@ pub fn judge(
         }
     }
     let mut findings = vec![finding("applied", Verdict::Pass)];
-    let harm = unchanged(before, after).map(|fault| {
-        findings.push(finding("unchanged", fault.as_ref().map_or(Verdict::Pass, Verdict::of)));
-        fault
-    });
+    let harm = unchanged(before, after);
+    findings.extend(
+        harm.iter()
+            .map(|harm| finding("unchanged", harm.as_ref().map_or(Verdict::Pass, Verdict::of))),
+    );
     // Checks of a reply that never came are left out, and the read-back stands alone.
     let checks = stage
         .checks

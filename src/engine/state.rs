@@ -235,7 +235,7 @@ impl ItemState {
 }
 
 impl StageResult {
-    pub(super) fn session(&self) -> Option<SessionPart> {
+    pub fn session(&self) -> Option<SessionPart> {
         self.gathered.as_ref()?.session
     }
 }

@@ -1,5 +1,7 @@
 //! Taking a write back: what to do, given the record as it was, as we left it, and as it is.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::record::{Reading, differences};
@@ -33,6 +35,8 @@ pub enum Standing {
     Restored,
     /// It is as the write left it.
     AsLeft,
+    /// Some of it is as before, and these fields are still as the write left them.
+    InPart(String),
     /// Somebody else has changed it since, in this way.
     Overwritten(String),
 }
@@ -80,10 +84,23 @@ pub fn standing(before: &Reading, left: &Reading, now: &Reading) -> Standing {
     let applied = read_back.applied.reads();
     let harmed =
         read_back.unchanged.iter().filter(|path| path.find(before.value) != path.find(left.value));
-    let fields = applied.after_fields.iter().chain(&restored).chain(harmed);
-    let fields: Vec<&FieldPath> = fields.filter(|path| !path.starts_with("headers")).collect();
-    if differences(fields.clone(), before.value, now.value).is_none() {
-        return Standing::Restored;
+    // A tag for `If-Match` is read from `before`, but no undo can bring it back.
+    let restored = restored.iter().filter(|path| !path.starts_with("headers"));
+    let fields: BTreeSet<&FieldPath> =
+        applied.after_fields.iter().chain(restored).chain(harmed).collect();
+    let unrestored =
+        || fields.iter().copied().filter(|path| path.find(before.value) != path.find(now.value));
+    match (
+        differences(unrestored(), before.value, now.value),
+        differences(unrestored(), left.value, now.value),
+    ) {
+        (None, _) => Standing::Restored,
+        (_, Some(change)) => Standing::Overwritten(change),
+        (Some(rest), None)
+            if differences(fields.iter().copied(), left.value, now.value).is_some() =>
+        {
+            Standing::InPart(rest)
+        }
+        (Some(_), None) => Standing::AsLeft,
     }
-    differences(fields, left.value, now.value).map_or(Standing::AsLeft, Standing::Overwritten)
 }

@@ -58,6 +58,9 @@ pub struct Write {
     pub(super) failure: Option<Fault>,
     waited_ms: Option<u64>,
     failed_looks: u32,
+    /// Whether a send before the last may have been made.
+    sent_before: bool,
+    sent: bool,
 }
 
 /// What may still become of the last send.
@@ -86,11 +89,15 @@ pub struct Change {
 
 impl Write {
     pub(super) fn taken_over(before: Vec<Piece>) -> Self {
-        Self { before, flight: Flight::Unanswered, ..Self::default() }
+        Self { before, flight: Flight::Unanswered, sent: true, ..Self::default() }
     }
 
     pub(super) fn begin_sending(&mut self) {
-        *self = Self { sending: true, ..Self::taken_over(std::mem::take(&mut self.before)) };
+        *self = Self {
+            sending: true,
+            sent_before: self.sent,
+            ..Self::taken_over(std::mem::take(&mut self.before))
+        };
     }
 
     /// What was known a while ago no longer allows a send.
@@ -138,7 +145,14 @@ impl ItemState {
             (write.after, write.failed_looks) = (look.pieces.clone(), 0);
         }
         let waited_enough = Duration::from_millis(look.waited_ms) >= write.window(task, look.stage);
+        let declined =
+            write.failure.as_ref().is_some_and(|fault| fault.kind == FaultKind::Declined);
         match &look.sight {
+            // Whatever the record holds now is somebody else's doing.
+            _ if declined && !write.sent_before => {
+                self.fault = write.failure.take();
+                self.close_intent();
+            }
             Sight::Unread(fault) if write.flight == Flight::Quiet => {
                 self.fault = Some(fault.clone())
             }
@@ -190,7 +204,7 @@ impl ItemState {
             self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
         } else if once {
             self.outcome_unknown("reading back does not show it, and it will not be repeated");
-        } else if refused_for_good && write.flight == Flight::Answered {
+        } else if refused_for_good && absent && write.flight == Flight::Answered {
             self.fault = write.failure.take();
             self.close_intent();
         } else if !absent {

@@ -65,7 +65,7 @@ impl Work {
         Ok(())
     }
 
-    async fn observe(&mut self, stage: StageId) -> Result<Observed, Halt> {
+    pub async fn observe(&mut self, stage: StageId) -> Result<Observed, Halt> {
         match &self.task.stages[stage].action {
             ActionSpec::Set(values) => Ok(actions::set(values, &self.sheet.scope)),
             ActionSpec::Extract { .. } => Ok(self.extract(stage).await),

@@ -16,12 +16,12 @@ use crate::value::Value;
 
 /// The run with its items, or `None` if it stopped before the last page.
 pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHeader>, Error> {
-    let (book, mut file) = (
-        &shared.book,
-        tempfile::Builder::new()
-            .prefix("listed-inputs-")
-            .tempfile_in(shared.book.store.folder())?,
-    );
+    let book = &shared.book;
+    // Named after the run, so that a resume replaces what a crash left.
+    let name = format!("listed-inputs-{}", book.header.number);
+    let _ = std::fs::remove_file(book.store.folder().join(&name));
+    let mut file =
+        tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(book.store.folder())?;
     let (mut position, mut session, mut empty) = (None, Session::default(), true);
     for number in 0.. {
         let saved = book.store.snapshot()?.input_page(book.header.number, number)?;

@@ -8,12 +8,21 @@ use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{self, Context};
 use crate::engine::record::{self, Reading};
-use crate::engine::{Decision, Event, Fault, FaultKind, Finding, Intent, Look, Reason, Sight};
+use crate::engine::{
+    Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, Look, Reason, Sight,
+};
 use crate::expr::{Scope, StageId};
 use crate::spec::{Stage, Task};
 use crate::store::{Committed, StoreError};
 use crate::time::Timestamp;
 use crate::value::Value;
+
+/// This item, as the run that left its intent open had it.
+struct Foreign {
+    task: Task,
+    scope: Scope,
+    reply: Option<Gathered>,
+}
 
 impl Work {
     pub async fn look(&mut self, id: StageId, pause: Duration) -> Result<(), Halt> {
@@ -29,7 +38,7 @@ impl Work {
         let (task, shared) = (self.task.clone(), self.shared.clone());
         let (judging, scope) = foreign
             .as_ref()
-            .map_or((&*task, self.sheet.scope.clone()), |(task, scope)| (task, scope.clone()));
+            .map_or((&*task, self.sheet.scope.clone()), |it| (&it.task, it.scope.clone()));
         let place = judging
             .stages
             .iter()
@@ -52,7 +61,13 @@ impl Work {
         }
         let (sight, findings) =
             match (observed.fault, actions::result(&read_back.look, &observed.blobs)) {
-                (None, Some(now)) => self.judge(stage, place, &scope, &now)?,
+                (None, Some(now)) => self.judge(
+                    stage,
+                    place,
+                    &scope,
+                    &now,
+                    foreign.as_ref().and_then(|it| it.reply.as_ref()),
+                )?,
                 (fault, _) => (
                     Sight::Unread(fault.unwrap_or_else(|| {
                         Fault::new(FaultKind::ActionError, "no result", "It gave no result")
@@ -83,6 +98,7 @@ impl Work {
         id: StageId,
         scope: &Scope,
         now: &Value,
+        foreign_reply: Option<&Gathered>,
     ) -> Result<(Sight, Vec<Finding>), Error> {
         let Some(read_back) = &stage.read_back else {
             return Err(Error::failed("the stage has no read-back"));
@@ -93,6 +109,7 @@ impl Work {
             write.map(|write| recall.result(&read_back.look, &write.before)).transpose()?;
         let reply = write
             .and_then(|write| write.reply.as_ref())
+            .or(foreign_reply)
             .map(|reply| recall.result(stage, &reply.pieces))
             .transpose()?;
         let (before, after) = (
@@ -132,8 +149,7 @@ impl Work {
         Ok(false)
     }
 
-    /// Another run's task, and its scope for this item.
-    fn as_seen_by(&self, run: &str) -> Result<(Task, Scope), Error> {
+    fn as_seen_by(&self, run: &str) -> Result<Foreign, Error> {
         let (recall, lost) = (self.sheet.recall()?, || {
             StoreError::Damaged(format!("the run {run} of an open intent is missing"))
         });
@@ -141,12 +157,8 @@ impl Work {
         let header = snapshot.run(run)?.ok_or_else(lost)?;
         let item = snapshot.find_item(header.number, key)?.ok_or_else(lost)?;
         let task = Task::thaw(snapshot.frozen(header.number)?.definition)?;
-        let scope = recall.scope(
-            &task,
-            &header,
-            &snapshot.item(header.number, item)?,
-            &snapshot.state(header.number, item)?,
-        )?;
-        Ok((task, scope))
+        let state = snapshot.state(header.number, item)?;
+        let scope = recall.scope(&task, &header, &snapshot.item(header.number, item)?, &state)?;
+        Ok(Foreign { task, scope, reply: state.write.and_then(|write| write.reply) })
     }
 }

@@ -76,7 +76,7 @@ impl Work {
             .map(|store| store.snapshot()?.ledger(&key))
             .transpose()?
             .unwrap_or_default();
-        let note = match (&entry.open, entry.already_done(content)) {
+        let note = match (&entry.open, entry.already_done(content, self.basis(stage))) {
             (Some(open), _) => {
                 format!("; first, the run {}'s open intent would have to be settled", open.run)
             }

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use super::sheet::{Book, Sheet};
 use crate::Error;
-use crate::engine::{Event, Held, Reason, Ruling};
-use crate::expr::StageSet;
+use crate::engine::{Event, Held, Reason, Ruling, known_output};
 use crate::spec::Task;
 use crate::store::{ItemNo, RunHeader, RunId, Store};
-use crate::value::Value;
 
 /// Who decides, and why.
 pub struct Signature {
@@ -130,14 +128,9 @@ fn requirement(ruling: &Ruling) -> &'static str {
     }
 }
 
-/// Each output as far as the item got, and null where it did not get that far.
 fn unproved_output(sheet: &mut Sheet) -> Result<Held, Error> {
     sheet.recall_scope()?;
-    let outputs = sheet.book.task.done_when.output.iter();
-    let values = outputs.map(|(name, expr)| {
-        (name.as_str(), expr.eval(&sheet.scope, &mut StageSet::new()).unwrap_or_default())
-    });
-    let (held, blob) = Held::new(Value::map(values));
+    let (held, blob) = Held::new(known_output(&sheet.book.task, &sheet.scope));
     sheet.blobs.extend(blob);
     Ok(held)
 }

@@ -19,7 +19,7 @@ pub struct Book {
     pub store: Store,
     pub header: RunHeader,
     pub task: Arc<Task>,
-    journal: Journal,
+    pub journal: Journal,
 }
 
 impl Book {

@@ -43,6 +43,8 @@ impl Runner {
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
         let shared = Arc::new(self.share(&run, &pending, listed)?);
         let worked = until(deadline, &shared.world, self.work_on_record(&shared, &pending)).await;
+        let worked =
+            worked.map_err(|error| shared.book.journal.failure().map_or(error, Error::from));
         shared.world.browsers.shut_down().await;
         self.end(run, &shared.world, limited, worked).await
     }

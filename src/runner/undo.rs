@@ -138,7 +138,10 @@ impl Work {
         };
         let before = self.sheet.recall()?.result(&read_back.look, &made.before)?;
         let mut undoing = Undoing { made, stage, read_back, undo, before, seen: Vec::new() };
-        let verdict = self.restore(&mut undoing, signature).await?;
+        let verdict = match self.make_ready(made).await? {
+            Ok(()) => self.restore(&mut undoing, signature).await?,
+            refusal => refusal,
+        };
         let (id, seen) = (made.stage, undoing.seen);
         let ruling = match &verdict {
             Ok(()) => Ruling::Undone {
@@ -159,6 +162,28 @@ impl Work {
         signature.sign(&mut self.sheet, ruling)?;
         self.sheet.save().await?;
         Ok(verdict)
+    }
+
+    /// Sees that the write is still this run's to answer for, and rebuilds the item's session.
+    async fn make_ready(&mut self, made: &Made) -> Result<Verdict, Halt> {
+        let (book, key) = (&self.shared.book, self.sheet.ledger_key(made.stage));
+        let (open, run) = (book.store.snapshot()?.ledger(&key)?.open, book.header.id.as_str());
+        let ours = open.is_some_and(|open| open.intent.origin.unwrap_or(open.run) == run);
+        if made.after.is_none() && !ours && self.sheet.state.undoing.open.is_none() {
+            return Ok(Err(
+                "it was never seen to land, and a later run or a person has settled it since."
+                    .to_owned(),
+            ));
+        }
+        for stage in 0..made.stage {
+            if self.sheet.state.stages[stage].session().is_some()
+                && !self.task.stages[stage].writes()
+                && let Some(fault) = self.observe(stage).await?.fault
+            {
+                return Ok(Err(format!("its session cannot be rebuilt: {}", fault.detail)));
+            }
+        }
+        Ok(Ok(()))
     }
 
     async fn restore(
@@ -211,6 +236,9 @@ impl Work {
                 Standing::Restored if left.is_some() || waited >= window => return Ok(Ok(())),
                 _ if waited < window => {
                     self.slot.hold(tokio::time::sleep(poll_pause(waited, window))).await?
+                }
+                Standing::InPart(rest) => {
+                    return Ok(Err(format!("only part of it is as before: {rest}.")));
                 }
                 _ if sends >= self.task.escalation.attempts => return Ok(Err(failure)),
                 _ => {

@@ -67,6 +67,7 @@ impl Work {
                 |intent| intent.key.clone(),
             ),
             request: request.piece.clone(),
+            basis: self.basis(id),
             before: self
                 .sheet
                 .state
@@ -161,7 +162,7 @@ impl Work {
         entry: &Entry,
         content: Hash,
     ) -> Result<bool, Error> {
-        let done = entry.already_done(content).filter(|done| {
+        let done = entry.already_done(content, self.basis(stage)).filter(|done| {
             !self.shared.repeat_once || done.run == self.shared.book.header.id.as_str()
         });
         let (reason, detail) = match (&entry.open, done) {
@@ -176,6 +177,13 @@ impl Work {
                 Reason::Conflict,
                 format!(
                     "The run {} made this write, and it is no longer in place. To make it again, retry with --repeat-once.",
+                    done.run
+                ),
+            ),
+            (None, Some(done)) if done.content != content => (
+                Reason::Conflict,
+                format!(
+                    "The run {} made this write for the same row, and only what was read since differs. To make it again, retry with --repeat-once.",
                     done.run
                 ),
             ),
@@ -225,6 +233,16 @@ impl Work {
             "draft",
             format!("{opening} for approval: {change}"),
         ))
+    }
+
+    /// What a write is made from, leaving out what was read, such as a fresh token in a form.
+    pub fn basis(&self, stage: StageId) -> Hash {
+        let scope = &self.sheet.scope;
+        let run = scope.run.as_ref().filter(|_| self.task.stages[stage].action.reads().run);
+        Hash::of(
+            &serde_json::to_vec(&(&scope.item, &scope.vars, run, &self.task.definition.text))
+                .unwrap_or_default(),
+        )
     }
 
     /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.

@@ -1,6 +1,7 @@
 //! One runner to a run. The lock is the operating system's, so it dies with its process.
 
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,7 +17,8 @@ pub struct RunLock {
 impl Store {
     pub(crate) fn lock_run(&self, id: &str) -> Stored<RunLock> {
         let path = self.lock_path(id);
-        let file = File::create(&path).map_err(StoreError::at(&path))?;
+        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        let file = file.map_err(StoreError::at(&path))?;
         // A reader holds the lock for an instant, to see whether the run is live.
         for _ in 0..20 {
             match file.try_lock() {

@@ -55,7 +55,7 @@ impl Store {
             Handle::Reading(database) => database.begin_read(),
             Handle::Writing(database) => database.begin_read(),
         };
-        Ok(Snapshot::new(transaction?, self.volume.clone()))
+        Ok(Snapshot::new(transaction?, self.clone()))
     }
 
     fn begin_write(&self) -> Stored<WriteTransaction> {

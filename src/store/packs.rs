@@ -38,6 +38,12 @@ impl Compressed {
         }
     }
 
+    /// Whether the copy at `place` is still good, so that this one need not be stored.
+    pub fn is_intact_at(&self, volume: &dyn Volume, place: Place) -> bool {
+        Self::read(volume, self.hash, place).is_ok_and(|old| old.bytes == self.bytes)
+            || read(volume, self.hash, place).is_ok()
+    }
+
     pub fn new(blob: &Blob) -> Stored<Self> {
         Ok(Self { hash: blob.piece.hash, bytes: zstd::bulk::compress(&blob.bytes, 1)? })
     }
@@ -56,6 +62,10 @@ impl Pack {
         let file =
             volume.create_pack(number).map_err(StoreError::at(&path(volume.folder(), number)))?;
         Ok(Self { number, file, length: 0, synced: 0 })
+    }
+
+    pub fn holds(&self, (number, ..): Place) -> bool {
+        number == self.number
     }
 
     pub fn append(&mut self, blob: &Compressed) -> Stored<Place> {

@@ -1,25 +1,24 @@
 //! Reading a store.
 
-use std::sync::Arc;
-
 use redb::{ReadTransaction, ReadableTable};
 
 use super::schema::{self, decode, get};
 use super::{
-    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, StoreError,
-    Stored, Volume, packs,
+    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, Store, StoreError,
+    Stored, packs,
 };
 use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Tally, ledger};
 use crate::value::Value;
 
 pub struct Snapshot {
     transaction: ReadTransaction,
-    volume: Arc<dyn Volume>,
+    /// Keeps the database open.
+    store: Store,
 }
 
 impl Snapshot {
-    pub(super) fn new(transaction: ReadTransaction, volume: Arc<dyn Volume>) -> Self {
-        Self { transaction, volume }
+    pub(super) fn new(transaction: ReadTransaction, store: Store) -> Self {
+        Self { transaction, store }
     }
 
     /// Every run, the oldest first.
@@ -127,7 +126,7 @@ impl Snapshot {
     pub fn evidence(&self, hash: Hash) -> Stored<Option<Vec<u8>>> {
         let place =
             self.transaction.open_table(schema::EVIDENCE)?.get(&hash.0)?.map(|place| place.value());
-        place.map(|place| packs::read(&*self.volume, hash, place)).transpose()
+        place.map(|place| packs::read(&*self.store.volume, hash, place)).transpose()
     }
 
     /// Up to two of the hashes from `first` to `last`.

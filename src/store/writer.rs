@@ -1,5 +1,6 @@
 //! The journal's writer: one thread that commits whatever has queued up, with no timer.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use redb::{ReadableTable, Table, WriteTransaction};
@@ -45,7 +46,11 @@ impl Receipt {
 pub struct Journal {
     queue: Option<mpsc::UnboundedSender<Queued>>,
     thread: Option<JoinHandle<()>>,
+    failure: Failure,
 }
+
+/// The first commit that failed. It is locked while a commit is under way.
+type Failure = Arc<Mutex<Option<StoreError>>>;
 
 struct Queued {
     item: ItemNo,
@@ -62,16 +67,23 @@ struct Queued {
 impl Journal {
     pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
         let (queue, queued) = mpsc::unbounded_channel();
-        let writer = Writer { store: store.clone(), run: run.clone(), pack: None, failure: None };
+        let failure = Failure::default();
+        let writer =
+            Writer { store: store.clone(), run: run.clone(), pack: None, failure: failure.clone() };
         #[cfg(test)]
         if crate::sim::clock::now().is_some() {
             tokio::spawn(writer.serve_in_simulated_time(queued));
-            return Ok(Self { queue: Some(queue), thread: None });
+            return Ok(Self { queue: Some(queue), thread: None, failure });
         }
         let thread = std::thread::Builder::new()
             .name("journal".into())
             .spawn(move || writer.serve(queued))?;
-        Ok(Self { queue: Some(queue), thread: Some(thread) })
+        Ok(Self { queue: Some(queue), thread: Some(thread), failure })
+    }
+
+    /// Why a commit failed, if one did. After that, the database gives others no cause.
+    pub fn failure(&self) -> Option<StoreError> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Encodes and compresses on the caller's thread, to keep the one writer free.
@@ -89,7 +101,9 @@ impl Journal {
             reply,
         };
         // If the writer is gone, the receipt says so.
-        let _ = self.queue.as_ref().map(|queue| queue.send(queued));
+        if let Some(queue) = &self.queue {
+            let _ = queue.send(queued);
+        }
         Ok(Receipt(receipt))
     }
 }
@@ -105,7 +119,7 @@ struct Writer {
     store: Store,
     run: RunHeader,
     pack: Option<Pack>,
-    failure: Option<StoreError>,
+    failure: Failure,
 }
 
 struct Tables<'t> {
@@ -136,8 +150,11 @@ impl Writer {
     }
 
     fn answer(&mut self, group: Vec<Queued>) {
-        let outcomes = self.failure.clone().map_or_else(|| self.commit(&group), Err);
-        self.failure = outcomes.as_ref().err().cloned();
+        let shared = self.failure.clone();
+        let mut failure = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcomes = failure.clone().map_or_else(|| self.commit(&group), Err);
+        *failure = outcomes.as_ref().err().cloned();
+        drop(failure);
         for (place, queued) in group.into_iter().enumerate() {
             let _ =
                 queued.reply.send(outcomes.as_ref().map(|all| all[place]).map_err(Clone::clone));
@@ -193,7 +210,11 @@ impl Writer {
             tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
         }
         for blob in &queued.blobs {
-            if tables.evidence.get(&blob.hash.0)?.is_none() {
+            let known = tables.evidence.get(&blob.hash.0)?.map(|place| place.value());
+            let ours = |place| self.pack.as_ref().is_some_and(|pack| pack.holds(place));
+            if !known
+                .is_some_and(|place| ours(place) || blob.is_intact_at(&*self.store.volume, place))
+            {
                 tables.evidence.insert(&blob.hash.0, self.pack()?.append(blob)?)?;
             }
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::request::Request;
-use crate::actions::{Observed, as_json, find, product_fault, redact};
+use crate::actions::{Observed, find, json, product_fault, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::page;
 use crate::product::{self, DoubtKind, Selectors};
@@ -68,7 +68,7 @@ impl Exchange {
         }
     }
 
-    fn decode(&self, body: &[u8]) -> String {
+    pub fn decode(&self, body: &[u8]) -> String {
         let content_type = self.headers.get("content-type").map(String::as_str);
         page::decode(body, content_type, Url::parse(&self.url).ok().as_ref())
     }
@@ -108,10 +108,7 @@ pub fn wall_fault(url: &str, html: &str) -> Option<Fault> {
 /// What a status means for a write, by RFC 9110 and the draft on idempotency keys.
 pub fn refine_for_write(fault: &mut Fault, status: u16) {
     let (kind, advice) = match status {
-        412 => (
-            FaultKind::Permanent(Reason::Conflict),
-            " Somebody else changed the record after it was read.",
-        ),
+        412 => (FaultKind::Declined, " Somebody else changed the record after it was read."),
         422 => (
             FaultKind::Permanent(Reason::Conflict),
             " It refuses this content, or has seen this idempotency key with other content.",
@@ -134,7 +131,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
             "headers",
             Value::map(exchange.headers.into_iter().map(|(name, value)| (name, value.into()))),
         ),
-        ("json", as_json(&text)),
+        ("json", json::read(&text)),
         ("text", text.into()),
     ]))
 }

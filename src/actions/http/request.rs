@@ -7,10 +7,10 @@ use reqwest::{Method, StatusCode};
 use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
-use crate::actions::{json_body, redact};
+use crate::actions::{json, redact};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{Scope, Unclear};
-use crate::secrets::placeholder;
+use crate::secrets::{encoded_placeholder, placeholder};
 use crate::spec::{Body, HttpSpec};
 use crate::value::{Value, shorten};
 
@@ -49,7 +49,7 @@ impl Request {
         }
         let (content_type, body) = match &spec.body {
             None => return Ok(request),
-            Some(Body::Json(json)) => ("application/json", json_body::write(&json.fill(scope)?)),
+            Some(Body::Json(body)) => ("application/json", json::write(&body.fill(scope)?)),
             Some(Body::Text(text)) => ("text/plain; charset=utf-8", text.text(scope)?),
             Some(Body::Form(fields)) => {
                 let mut form = form_urlencoded::Serializer::new(String::new());
@@ -77,7 +77,9 @@ impl Request {
             for (name, secret) in secrets.iter() {
                 let encoded: String =
                     form_urlencoded::byte_serialize(secret.to_string().as_bytes()).collect();
-                restored = restored.replace(&placeholder(name).replace(' ', "%20"), &encoded);
+                for stand_in in [placeholder(name), encoded_placeholder(name)] {
+                    restored = restored.replace(&stand_in.replace(' ', "%20"), &encoded);
+                }
             }
         }
         let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());

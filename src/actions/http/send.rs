@@ -104,6 +104,7 @@ impl Journey<'_, '_> {
                 format!("The reply from {} is over the limit of 32 MiB.", request.url),
             ));
         }
+        let body = self.context.redactable(body, |body| exchange.decode(body));
         let mut observed = exchange.observed(body, expected, self.context.feeds_product_reader());
         if let Some(fault) = observed.fault.as_mut().filter(|_| self.context.stage.writes()) {
             refine_for_write(fault, status);

@@ -1,0 +1,70 @@
+//! JSON to and from services, in which a number keeps all of its digits.
+
+use indexmap::IndexMap;
+use rust_decimal::Decimal;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::value::Value;
+
+/// A float holds any number of up to this many digits.
+const SAFE_DIGITS: usize = 15;
+
+/// The text as JSON, or null if it is not JSON.
+pub fn read(text: &str) -> Value {
+    let Ok(json) = serde_json::from_str::<serde_json::Value>(text) else { return Value::Null };
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    let exact = numbers.any(|digits| digits.len() > SAFE_DIGITS).then(|| read_exactly(text.trim()));
+    exact.flatten().unwrap_or_else(|| (&json).into())
+}
+
+/// A number that a float would round becomes a decimal or, if too long even for that, text.
+fn read_exactly(text: &str) -> Option<Value> {
+    match text.as_bytes().first()? {
+        b'[' => {
+            let values: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+            values
+                .into_iter()
+                .map(|value| read_exactly(value.get()))
+                .collect::<Option<_>>()
+                .map(Value::List)
+        }
+        b'{' => {
+            let fields: IndexMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+            let fields =
+                fields.into_iter().map(|(name, value)| Some((name, read_exactly(value.get())?)));
+            fields.collect::<Option<Vec<_>>>().map(Value::map)
+        }
+        _ => Some(match Value::from(&serde_json::from_str::<serde_json::Value>(text).ok()?) {
+            Value::Float(float)
+                if text.len() > SAFE_DIGITS
+                    && !text.contains(['e', 'E'])
+                    && float.to_string() != text =>
+            {
+                Decimal::from_str_exact(text).map_or_else(|_| text.into(), Value::Decimal)
+            }
+            value => value,
+        }),
+    }
+}
+
+pub fn write(value: &Value) -> String {
+    serde_json::to_string(&Numeric(value)).unwrap_or_default()
+}
+
+struct Numeric<'a>(&'a Value);
+
+impl Serialize for Numeric<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Decimal(number) => RawValue::from_string(number.to_string())
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
+            Value::List(values) => serializer.collect_seq(values.iter().map(Numeric)),
+            Value::Map(fields) => {
+                serializer.collect_map(fields.iter().map(|(name, value)| (name, Numeric(value))))
+            }
+            plain => plain.serialize(serializer),
+        }
+    }
+}
