@@ -101,7 +101,7 @@ fn a_page_that_leads_elsewhere_or_to_a_login_is_not_a_success() {
             scripted_page(9, BUTTON) + "<script>history.replaceState(0, '', '/p/9')</script>",
         ),
         5 => Reply::html(page("Sign in to continue", login)),
-        6 => Reply::redirect("/account/login?next=/p/6"),
+        6 => Reply::redirect("/account/login"),
         _ if request.path.starts_with("/account") => {
             Reply::html(page("Sign in to continue", login))
         }
