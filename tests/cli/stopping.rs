@@ -100,7 +100,7 @@ fn a_deadline_leaves_the_rest_for_a_resume() {
 /// Runs with no file allowed past `bytes`, and checks that all that was reported is kept.
 fn run_out_of_space(project: &Project, bytes: u64, items: u64) -> u64 {
     let script = format!("ulimit -f {}; exec \"$0\" run task.toml --run-id night", bytes / 512);
-    let full = project.shell(&script).exits(1).logs("File too large").logs("counterfoil resume");
+    let full = project.shell(&script).exits(1).logs("counterfoil resume");
     let rows = project.rows();
     for line in full.stderr.lines().filter(|line| line.contains("] VERIFIED ")) {
         let id: usize = line.rsplit(' ').next().unwrap().parse().unwrap();
@@ -110,6 +110,7 @@ fn run_out_of_space(project: &Project, bytes: u64, items: u64) -> u64 {
 
     project.run("resume").exits(0);
     assert_eq!(rates(&project.report()), [items, items, 0, 0]);
+    full.logs("File too large");
     kept
 }
 
