@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, listed, reprice_with};
+use crate::service::{REPRICE, Service, assert_detail, hasty, listed, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, outcomes};
 
 /// The run `monday` has been killed while its write, which has landed or never will, was unanswered.
@@ -40,7 +40,7 @@ fn a_later_run_finds_that_an_open_write_landed_and_does_not_repeat_it() {
 #[test]
 fn a_later_run_waits_out_an_open_write_before_it_makes_its_own() {
     for price in ["20", "30"] {
-        let (service, project) = interrupted(REPRICE, false);
+        let (service, project) = interrupted(&hasty(), false);
         let killed = std::time::Instant::now();
         project.run(&format!("run task.toml --var price={price}")).exits(0);
         assert!((service.writes()[1].at - killed).as_millis() >= 3200);
@@ -50,7 +50,7 @@ fn a_later_run_waits_out_an_open_write_before_it_makes_its_own() {
 
 #[test]
 fn an_older_run_does_not_overwrite_the_later_run_that_settled_its_write() {
-    let (service, project) = interrupted(REPRICE, true);
+    let (service, project) = interrupted(&hasty(), true);
     project.run("run task.toml --run-id tuesday --var price=30").exits(0);
     assert_eq!(cells(&project.rows(), &["was", "price"]), ["20 30"]);
     assert_ne!(service.keys()[0], service.keys()[1]);
@@ -72,7 +72,7 @@ fn a_later_run_judges_an_open_write_by_the_record_from_before_it() {
 #[test]
 fn two_live_runs_make_each_write_once_between_them() {
     let service = Service::sound();
-    let project = service.project(&reprice_with("3s", "2m")).items(80);
+    let project = service.project(REPRICE).items(80);
     let runs = ["one", "two"].map(|id| project.spawn(&format!("run task.toml --run-id {id}")));
     runs.into_iter().for_each(|run| drop(run.wait().exits(0)));
     let mut applied = service.records.applied();
@@ -91,7 +91,7 @@ fn a_run_waits_for_the_write_that_a_live_run_is_making() {
         }
         records.answer(request)
     });
-    let project = service.project(&reprice_with("3s", "2m"));
+    let project = service.project(REPRICE);
     let mut first = project.spawn("run task.toml --run-id one");
     first.wait_until("the write arrives", || service.writes().len() == 1);
     let project = project.items(2);
@@ -149,7 +149,7 @@ fn repeat_once_does_not_repeat_a_write_whose_outcome_is_unknown() {
 
 #[test]
 fn a_once_write_that_reads_back_as_absent_is_still_not_repeated() {
-    let (service, project) = interrupted(&reprice_with("check-first", "once"), false);
+    let (service, project) = interrupted(&hasty().replace("check-first", "once"), false);
     for command in ["resume", "run task.toml"] {
         project.run(command).exits(3);
         assert_eq!(outcomes(&project.rows()), ["effect_unknown"], "{command}");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, reprice_with};
+use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, findings, outcomes, page, rates};
 
 const COLUMNS: [&str; 4] = ["status", "was", "price", "written"];
@@ -41,7 +41,7 @@ fn a_lost_write_is_sent_again_with_its_key_only_after_timeout_and_settle() {
         2 => Reply::status(500),
         _ => records.answer(request),
     });
-    let project = service.project(REPRICE);
+    let project = service.project(&hasty());
     project.run("run task.toml").exits(0);
     let (writes, keys) = (service.writes(), service.keys());
     assert!(writes[1].at - writes[0].at >= Duration::from_millis(3200));
@@ -59,7 +59,7 @@ fn a_resume_counts_the_wait_afresh_and_sends_the_same_key() {
         }
         records.answer(request)
     });
-    let project = service.project(REPRICE);
+    let project = service.project(&hasty());
     let mut run = project.spawn("run task.toml");
     run.wait_until("the write arrives", || service.writes().len() == 1);
     run.kill();
@@ -171,7 +171,7 @@ fn a_409_is_waited_out_and_a_422_is_not_sent_again() {
         }
         records.answer(request)
     });
-    let project = service.project(&reprice_with("3s", "2m")).items(2);
+    let project = service.project(REPRICE).items(2);
     project.run("run task.toml").exits(3);
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "conflict"]);
     assert_eq!(service.writes().len(), 2);

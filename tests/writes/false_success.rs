@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, reprice_with};
+use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Reply, cells, column, outcomes, rates};
 
 fn idle() -> Service {
@@ -19,7 +19,7 @@ fn dropping_the_deadline() -> Service {
 #[test]
 fn a_service_that_answers_200_and_does_nothing_gets_nothing_verified() {
     let service = idle();
-    let project = service.project(REPRICE).items(20);
+    let project = service.project(&hasty()).items(20);
     project.run("run task.toml").exits(3);
     let rows = project.rows();
     assert_eq!(cells(&rows, &["reason", "price"]), ["attempts_exhausted null"; 20]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::service::{REPRICE, Service};
+use crate::service::{Service, hasty};
 use crate::support::{Reply, cells, wait_until};
 
 const ITEMS: usize = 500;
@@ -36,7 +36,7 @@ fn five_hundred_writes_are_each_applied_once_under_fifty_kills_and_lost_replies(
             records.answer(request)
         }
     });
-    let project = service.project(&format!("escalation.attempts = 10{REPRICE}")).items(ITEMS);
+    let project = service.project(&format!("escalation.attempts = 10{}", hasty())).items(ITEMS);
 
     let mut kills = 0;
     while service.records.applied().len() + 2 * STRIDE < ITEMS {

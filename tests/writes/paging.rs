@@ -52,7 +52,7 @@ fn listing_goes_on_from_the_page_that_a_kill_interrupted_and_is_then_frozen() {
         }
         listing(request)
     });
-    let project = service.project(&format!("{BY_NEXT}{REPRICE}").replace("3s", "2m"));
+    let project = service.project(&format!("{BY_NEXT}{REPRICE}"));
     let run = project.spawn("run task.toml");
     service.server.wait_for("/list/3");
     run.kill();

@@ -106,7 +106,7 @@ fn ticketed(first_reply: Gate) -> (Service, String) {
 #[test]
 fn a_resume_rebuilds_the_session_that_its_read_back_needs() {
     let (service, task) = ticketed(Gate::default());
-    let project = service.project(&task.replace("3s", "2m"));
+    let project = service.project(&task);
     let mut run = project.spawn("run task.toml");
     run.wait_until("the write lands", || service.records.applied() == [1]);
     run.kill();
@@ -118,7 +118,7 @@ fn a_resume_rebuilds_the_session_that_its_read_back_needs() {
 #[test]
 fn a_later_run_reads_an_open_write_back_with_its_own_session() {
     let (service, task) = ticketed(Gate::default());
-    let project = service.project(&task.replace("3s", "2m"));
+    let project = service.project(&task);
     let mut run = project.spawn("run task.toml");
     run.wait_until("the write lands", || service.records.applied() == [1]);
     run.kill();
@@ -155,7 +155,7 @@ fn a_signal_lets_the_write_in_flight_finish_and_begins_no_other() {
         held.wait();
         records.answer(request)
     });
-    let project = service.project(&reprice_with("3s", "2m")).items(3);
+    let project = service.project(REPRICE).items(3);
     let mut run = project.spawn("run task.toml --concurrency 1");
     run.wait_until("the write arrives", || service.writes().len() == 1);
     run.signal("INT");

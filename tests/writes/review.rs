@@ -117,7 +117,7 @@ fn a_draft_can_be_approved_while_its_run_goes_on() {
         records.answer(request)
     });
     service.records.change(2, json!({ "price": "20" }));
-    let project = service.project(&draft().replace("3s", "2m")).items(2);
+    let project = service.project(&draft()).items(2);
     let mut run = project.spawn("run task.toml");
     service.server.wait_for("/r/2");
     run.wait_until("the draft is listed", || project.json("review list")[0]["key"] == "1");

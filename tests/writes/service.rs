@@ -10,7 +10,7 @@ use crate::support::{Project, Reply, Request, Server};
 /// Ends inside the stage, so that a test can add keys to it.
 pub const REPRICE: &str = r#"
     vars.price = "20"
-    constraints.timeout = "3s"
+    constraints.timeout = "2m"
     done_when.rung = "ground-truth"
     done_when.output = { was = "put.before.json.price", price = "put.after.json.price", written = "put.written" }
 
@@ -131,6 +131,11 @@ impl Service {
     pub fn prices(&self, count: usize) -> Vec<Value> {
         (1..=count).map(|number| self.records.get(number)["price"].clone()).collect()
     }
+}
+
+/// `REPRICE` for a test that waits until an unanswered write counts as absent, which takes 3.2 s.
+pub fn hasty() -> String {
+    format!("{REPRICE}timeout = '3s'\nundo.timeout = '3s'\n")
 }
 
 /// `REPRICE` with one piece of its text replaced.

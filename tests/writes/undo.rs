@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::across_runs::interrupted;
-use crate::service::{REPRICE, Service, assert_detail, listed, reprice_with};
+use crate::service::{REPRICE, Service, assert_detail, hasty, listed, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, outcomes};
 
 fn repriced(service: &Service, count: usize) -> Project {
@@ -97,7 +97,8 @@ fn an_undo_that_is_killed_midway_goes_on_and_repeats_nothing() {
             never.wait();
             Reply::dropped()
         });
-        let project = repriced(&service, 3);
+        let project = service.project(&hasty()).items(3);
+        project.run("run task.toml --concurrency 1").exits(0);
         let mut undo = project.spawn("undo");
         undo.wait_until("the second undo arrives", || arrived.is_open());
         undo.kill();
@@ -164,7 +165,7 @@ fn a_write_that_shows_only_in_a_header_is_really_taken_back() {
 
 #[test]
 fn undoing_a_write_that_never_landed_leaves_a_later_runs_write_alone() {
-    let (service, project) = interrupted(REPRICE, false);
+    let (service, project) = interrupted(&hasty(), false);
     project.run("run task.toml --run-id tuesday").exits(0);
     project.run("undo --run-id monday");
     assert_eq!(service.prices(1), ["20"]);

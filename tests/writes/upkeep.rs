@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::across_runs::{SEND_ONCE, interrupted};
 use crate::secrets::entries;
 use crate::service::{REPRICE, Service, listed};
-use crate::support::{Gate, Project, Reply, Server, column, outcomes};
+use crate::support::{Gate, Project, Reply, Server, column, outcomes, wait_until};
 
 const READ: &str = r#"
     constraints.timeout = "2m"
@@ -188,7 +188,7 @@ fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
 
     // A `gc` that finishes before the kill reaches it is tried again from the start.
     let mut kills = 0;
-    while kills < 3 {
+    wait_until("three kills land before the commit", || {
         fs::remove_dir_all(&store).unwrap();
         project.shell("cp -a pristine .counterfoil").exits(0);
         let (before, mut gc) = (packs(&project), project.spawn("gc --keep 1"));
@@ -198,7 +198,8 @@ fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
         drop(gc);
         kills += usize::from(runs(&project) == ["a", "b"]);
         project.run("fsck").exits(0);
-    }
+        kills == 3
+    });
     project.run("gc --keep 1").exits(0);
     assert_eq!(runs(&project), ["b"]);
     assert!(project.evidence("40", "response") == whole);
