@@ -1,1 +1,121 @@
+//! The engine refuses what must never happen, whoever drives it.
 
+use std::time::Duration;
+
+use super::*;
+use crate::spec::Task;
+use crate::time::Timestamp;
+
+const START: Moment = Moment { now: Timestamp(0), chance: 0.0 };
+
+fn task(stage: &str) -> Task {
+    let text = format!(
+        "goal = 'g'\ninputs.key = 'id'\nconstraints.timeout = '10s'\nescalation = {{}}\ndone_when = {{}}\n\
+         [[stage]]\nname = 'work'\ncommand.run = ['w']\n{stage}\n\
+         [[stage]]\nname = 'read'\neffect = 'read'\ncommand.run = ['r']\nchecks.ok = 'read.exit == 0'"
+    );
+    Task::parse(&text, &[]).unwrap()
+}
+
+fn check_first() -> Task {
+    task(
+        "effect = 'check-first'\nread_back.command.run = ['r']\napplied = 'after.stdout == \"x\"'\nsettle = '2s'",
+    )
+}
+
+fn intend() -> Event {
+    let request = Blob::new(EvidenceKind::Request, "w").piece;
+    let (key, basis) = ("key".to_owned(), request.hash);
+    Decision::Intend(Intent {
+        stage: 0,
+        key,
+        request,
+        basis,
+        before: Vec::new(),
+        approval: None,
+        origin: None,
+    })
+    .into()
+}
+
+fn looked(waited_ms: u64, sight: Sight) -> Event {
+    Event::Looked(Look {
+        stage: 0,
+        pieces: Vec::new(),
+        waited_ms,
+        sight,
+        findings: Vec::new(),
+        at: START.now,
+    })
+}
+
+fn absent(waited_ms: u64) -> Event {
+    looked(waited_ms, Sight::AsBefore(String::new()))
+}
+
+fn after(task: &Task, events: impl IntoIterator<Item = Event>) -> ItemState {
+    let mut state = ItemState::default();
+    events.into_iter().for_each(|event| state.apply(task, &event).unwrap());
+    state
+}
+
+fn reason(next: Next) -> Option<Reason> {
+    if let Next::Decide(Decision::Escalate(escalation)) = next {
+        Some(escalation.cause.reason)
+    } else {
+        None
+    }
+}
+
+#[test]
+fn an_item_cannot_be_verified_before_its_checks() {
+    let (task, mut state) = (task("effect = 'read'"), ItemState::default());
+    assert!(state.apply(&task, &Decision::Verify.into()).is_err());
+    assert_eq!(state, ItemState::default());
+}
+
+#[test]
+fn an_open_once_intent_goes_to_a_person_and_admits_no_second() {
+    let task = task("effect = 'once'");
+    let mut state = after(&task, [intend()]);
+    assert_eq!(reason(next(&task, &state, START)), Some(Reason::EffectUnknown));
+    assert!(state.apply(&task, &intend()).is_err());
+}
+
+#[test]
+fn a_draft_admits_no_intent_without_approval() {
+    let task = task("effect = 'idempotent'\nautonomy = 'draft'");
+    assert!(ItemState::default().apply(&task, &intend()).is_err());
+}
+
+#[test]
+fn an_unanswered_write_is_absent_only_after_timeout_and_settle() {
+    let task = check_first();
+    assert!(ItemState::default().apply(&task, &intend()).is_err());
+    let mut state = after(&task, [absent(0), intend(), absent(11_999)]);
+    assert_eq!(next(&task, &state, START), Next::Look(0, Duration::from_millis(1)));
+    assert!(state.apply(&task, &intend()).is_err());
+    state.apply(&task, &absent(12_000)).unwrap();
+    assert_eq!(next(&task, &state, START), Next::Act(0));
+}
+
+#[test]
+fn a_read_back_that_keeps_failing_is_not_absence() {
+    let task = check_first();
+    let unread = || looked(60_000, Sight::Unread(Fault::new(FaultKind::ActionError, "", "")));
+    let state = after(&task, [absent(0), intend(), unread(), unread(), unread()]);
+    assert_eq!(reason(next(&task, &state, START)), Some(Reason::EffectUnknown));
+}
+
+#[test]
+fn a_clock_that_is_set_back_does_not_stretch_a_backoff() {
+    let task = task("effect = 'read'");
+    let mut state = after(
+        &task,
+        [Event::Fault { stage: 0, fault: Fault::new(FaultKind::ActionError, "", "") }],
+    );
+    let Next::Decide(retry) = next(&task, &state, START) else { panic!("no retry") };
+    state.apply(&task, &retry.into()).unwrap();
+    assert_eq!(next(&task, &state, START), Next::Wait(Duration::from_secs(1)));
+    assert_eq!(next(&task, &state, Moment { now: Timestamp(-3_600_000), ..START }), Next::Act(0));
+}

@@ -11,8 +11,6 @@ mod ladder;
 mod load;
 mod service;
 mod stage;
-#[cfg(test)]
-mod tests;
 mod toml_tree;
 mod write;
 

@@ -185,10 +185,12 @@ impl Writer {
         };
         let mut tallies = transaction.open_table(schema::TALLIES)?;
         let mut tally = get(&tallies, self.run.number)?.unwrap_or_default();
-        let outcomes =
-            group.iter().map(|queued| self.write(&mut tables, &mut tally, queued)).collect();
+        let outcomes = group
+            .iter()
+            .map(|queued| self.write(&mut tables, &mut tally, queued))
+            .collect::<Stored<_>>()?;
         tallies.insert(self.run.number, &*encode(&tally)?)?;
-        outcomes
+        Ok(outcomes)
     }
 
     fn write(
