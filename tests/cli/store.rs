@@ -208,3 +208,16 @@ fn a_reader_that_is_stuck_holds_up_no_run_and_may_lose_its_pipe() {
     project.shell(script).exits(4).prints("5 of 200 verified");
     assert_eq!(project.read("code"), "0\n");
 }
+
+#[test]
+fn any_reader_can_be_the_first_after_a_crash() {
+    for command in ["export", "report", "runs", "show 1", "history 1"] {
+        let (api, _gate) = echo();
+        let project = Project::calling(&api, FETCH).items(2);
+        let mut run = project.spawn("run task.toml");
+        run.wait_for_log("[1/2] VERIFIED");
+        run.kill();
+        let answer = project.run(command).exits(0).stdout;
+        assert!(answer.to_uppercase().contains("VERIFIED"), "{command}: {answer}");
+    }
+}
