@@ -55,11 +55,11 @@ impl Work {
             return Err(Halt::Postponed);
         }
         let content = request.piece.hash;
-        let inherited = entry
-            .open
-            .as_ref()
-            .map(|open| &open.intent)
-            .filter(|intent| intent.content() == content);
+        // The item's own intent comes first: another run may since have closed or replaced it.
+        let own = self.sheet.state.intent.iter().filter(|intent| intent.stage == id);
+        let inherited = own
+            .chain(entry.open.iter().map(|open| &open.intent))
+            .find(|intent| intent.content() == content);
         let intent = Intent {
             stage: id,
             key: inherited.map_or_else(
