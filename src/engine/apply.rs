@@ -155,6 +155,9 @@ impl ItemState {
                     acting(&intent.stage) && !faulted && self.may_send(task, intent)
                 }
                 Decision::TakeOver(intent) => acting(&intent.stage) && !faulted && reads_back,
+                Decision::SettledElsewhere { .. } => {
+                    acting(&next) && !faulted && self.write.is_some() && self.intent.is_some()
+                }
                 Decision::Draft { stage, .. } | Decision::AlreadyDone { stage, .. } => {
                     acting(stage) && !faulted
                 }

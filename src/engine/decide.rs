@@ -23,6 +23,11 @@ impl ItemState {
                 self.write = Some(Write::taken_over(intent.before.clone()));
                 (self.intent, self.claim) = (Some(intent.clone()), None);
             }
+            Decision::SettledElsewhere { made: true } => {
+                self.write.iter_mut().for_each(|write| write.flight = Flight::Accepted)
+            }
+            // The record may since have changed by the other run's write, so `before` is stale.
+            Decision::SettledElsewhere { made: false } => self.close_intent(),
             Decision::LookAgain => self.look_again(),
             Decision::AlreadyDone { vouched: true, .. } => self.vouch(),
             Decision::AlreadyDone { .. } => {}

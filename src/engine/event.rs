@@ -107,6 +107,10 @@ pub enum Decision {
     },
     /// Another run's open intent is to be settled before this run writes.
     TakeOver(Intent),
+    /// Another run has settled the intent that this one left open.
+    SettledElsewhere {
+        made: bool,
+    },
     /// The last reading of the record is too old to write on.
     LookAgain,
     /// About to write. This is durable before the write begins.

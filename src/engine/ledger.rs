@@ -15,6 +15,8 @@ pub struct Entry {
     pub open: Option<Open>,
     /// Finished `once` writes.
     pub done: Vec<Done>,
+    /// The runs whose intents were found made by another, and which do not know it yet.
+    pub made_for: Vec<String>,
 }
 
 /// An intent with no known outcome.
@@ -25,6 +27,13 @@ pub struct Open {
     pub intent: Intent,
     /// Whether that run has stopped working on it.
     pub abandoned: bool,
+}
+
+impl Open {
+    /// The run whose write it is.
+    fn author(&self) -> &str {
+        self.intent.origin.as_deref().unwrap_or(&self.run)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +68,12 @@ impl Entry {
         self.open.as_ref().filter(|open| open.run != run)
     }
 
+    /// For a run that left an intent open: if another has settled it, whether the write was made.
+    pub fn settled_for(&self, run: &str) -> Option<bool> {
+        let is_open = self.open.as_ref().is_some_and(|open| open.author() == run);
+        (!is_open).then(|| self.made_for.iter().any(|author| author == run))
+    }
+
     /// All the evidence that it names.
     pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
         self.open
@@ -82,7 +97,8 @@ impl Entry {
                     Some(Open { run: run.to_owned(), intent: intent.clone(), abandoned: false });
             }
             Change::Close(done) => {
-                self.open.take_if(|open| open.run == run);
+                let closed = self.open.take_if(|open| open.run == run);
+                self.note_made(run, closed.as_ref().filter(|_| done.is_some()));
                 self.done.extend(done.clone().filter(|_| effect == Effect::Once));
             }
             Change::Abandon => self
@@ -95,6 +111,7 @@ impl Entry {
                 let open = self
                     .open
                     .take_if(|open| open.abandoned || open.run == run || effect == Effect::Once);
+                self.note_made(run, open.as_ref().filter(|_| *done));
                 let made = open.filter(|_| *done && effect == Effect::Once);
                 self.done.extend(made.map(|open| Done {
                     run: open.run,
@@ -107,6 +124,12 @@ impl Entry {
         }
         self.version += 1;
         true
+    }
+
+    /// `run` is done with its own intent, and may have found another run's write made.
+    fn note_made(&mut self, run: &str, made: Option<&Open>) {
+        self.made_for.extend(made.map(|open| open.author().to_owned()));
+        self.made_for.retain(|author| author != run);
     }
 }
 

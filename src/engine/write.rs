@@ -74,7 +74,8 @@ pub(super) enum Flight {
     Unanswered,
     /// It was answered, but not with success.
     Answered,
-    /// It was answered with success, and is never sent again unless a person asks.
+    /// It was answered with success, or seen by another run, and is never sent again unless a
+    /// person asks.
     Accepted,
 }
 
@@ -103,6 +104,10 @@ impl Write {
     /// What was known a while ago no longer allows a send.
     pub(super) fn look_again(&mut self) {
         (self.clear, self.sending, self.waited_ms, self.failed_looks) = (false, false, None, 0);
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.flight == Flight::Accepted
     }
 
     /// How long the record must stay as it was before the write counts as absent.

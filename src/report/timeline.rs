@@ -182,6 +182,9 @@ fn describe(decision: &Decision) -> Option<String> {
             "took over the open intent of the run {}",
             intent.origin.as_deref().unwrap_or("itself")
         ),
+        Decision::SettledElsewhere { made } => {
+            format!("another run found that this write was {}made", if *made { "" } else { "not " })
+        }
         Decision::AcceptVouched => {
             "ACCEPTED, on a person's word that its write was made".to_owned()
         }

@@ -122,6 +122,17 @@ impl Work {
     /// Whether the record may be read now. If another run left an intent open, this takes it over.
     async fn own_the_record(&mut self, stage: StageId) -> Result<bool, Halt> {
         let Some(entry) = self.free_entry(stage).await? else { return Ok(false) };
+        let state = &self.sheet.state;
+        if let Some(made) = entry.settled_for(self.shared.book.header.id.as_str())
+            && state.intent.as_ref().is_some_and(|intent| intent.origin.is_none())
+        {
+            // A write that was made is only read back, so it needs no claim on the ledger.
+            let known = made && state.write.as_ref().is_some_and(|write| write.is_accepted());
+            if !known {
+                self.sheet.record(Decision::SettledElsewhere { made })?;
+            }
+            return Ok(known);
+        }
         let Some(open) = entry.foreign(self.shared.book.header.id.as_str()) else {
             self.ledger_seen = Some(entry.version);
             return Ok(true);
