@@ -87,12 +87,12 @@ impl World {
     fn check_verified(&mut self, run: usize, item: usize) {
         let (now, plan, changes) = (clock::steady(), &self.plan, &self.records[item].changes);
         let landed = || changes.iter().filter(|change| change.lands <= now);
-        // Where each run writes, what another run's write did is not this one's doing.
-        let counted = landed().any(|change| change.counts && (!plan.adds || change.run == run));
-        let damaged = landed().any(|change| {
-            change.damages
-                && (!plan.each_run_writes() || change.run == run && plan.adds || plan.runs == 1)
-        });
+        // Where each run is to add one, what another run's write did is not this one's doing.
+        let own = || landed().filter(|change| !plan.adds || change.run == run);
+        let counted = own().any(|change| change.counts);
+        // With no read-back, nothing keeps two runs from writing at once and blurring the record.
+        let blurred = plan.each_run_writes() && !plan.reads_back && plan.runs > 1;
+        let damaged = own().any(|change| change.damages) && !blurred;
         let unclear = plan.unclear == Some(item);
         self.require(run, item, counted, "VERIFIED, but the write was not made");
         self.require(run, item, !damaged, "VERIFIED, but the write did damage");

@@ -176,13 +176,16 @@ impl World {
         let travel = if is(&[LandsLate]) { self.near_the_end_of(TIMEOUT_MS) } else { latency / 2 };
         let lag = if self.goes_wrong(1.0) { self.near_the_end_of(SETTLE_MS) } else { 0 };
         let lands = clock::steady() + travel;
+        // Reads lag, but never show a write without the damage that came before it.
+        let damage = self.records[item].changes.iter().filter(|change| change.damages);
+        let shows = damage.map(|change| change.shows).fold(lands + lag, u64::max);
         let change = Change {
             run,
             key,
             counts: !is(&[RequestLost, Refused, AcceptedButIgnored, DamagesAndRefused]),
             damages: is(&[Damages, DamagesAndReplyLost, DamagesAndRefused]),
             lands,
-            shows: lands + lag,
+            shows,
         };
         let changes = &mut self.records[item].changes;
         let first = changes.iter_mut().find(|first| first.counts && first.key == change.key);
@@ -190,8 +193,7 @@ impl World {
             // Whichever of the two gets there first is the one that counts.
             Some(first) => {
                 if change.counts {
-                    (first.lands, first.shows) =
-                        (first.lands.min(lands), first.shows.min(change.shows));
+                    (first.lands, first.shows) = (first.lands.min(lands), first.shows.min(shows));
                 }
                 self.count("service: repeat known by its key");
             }

@@ -11,7 +11,7 @@ use super::clock;
 use super::life::Command;
 use super::plan::Plan;
 use super::world::{Counts, Point, Process, World};
-use crate::engine::Decision;
+use crate::engine::{Decision, Event};
 use crate::{Error, Reason, RunId};
 
 /// Five crashes in a row would send an item to a person, even in a benign story.
@@ -144,7 +144,7 @@ fn count_takeovers(process: &Process) -> Result<(), Error> {
     for run in snapshot.runs()? {
         for item in 0..run.total {
             for record in snapshot.journal(run.number, item)? {
-                if matches!(record.event, crate::engine::Event::Decision(Decision::TakeOver(_))) {
+                if matches!(record.event, Event::Decision(Decision::TakeOver(_))) {
                     process.world().count("store: intent taken over");
                 }
             }
