@@ -8,10 +8,13 @@ use tokio::time::Instant;
 use crate::time::Timestamp;
 
 const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
+const MOST_READINGS_AT_ONE_INSTANT: u32 = 20_000;
 
 thread_local! {
     /// A moment on the steady clock, and what the wall clock showed then.
     static ANCHOR: Cell<Option<(Instant, Timestamp)>> = const { Cell::new(None) };
+    /// The latest reading of the wall clock, and how many in a row have shown it.
+    static READINGS: Cell<(Timestamp, u32)> = const { Cell::new((BEGINNING, 0)) };
 }
 
 /// The thread is in a simulation for as long as this lives.
@@ -25,12 +28,19 @@ impl Drop for Running {
 
 pub fn start() -> Running {
     ANCHOR.set(Some((Instant::now(), BEGINNING)));
+    READINGS.set((BEGINNING, 0));
     Running(())
 }
 
 /// `None` outside a simulation.
 pub fn now() -> Option<Timestamp> {
-    ANCHOR.get().map(|(steady, wall)| wall.plus(steady.elapsed()))
+    let now = ANCHOR.get().map(|(steady, wall)| wall.plus(steady.elapsed()))?;
+    // Paused time moves only in a wait, so no timeout would end a loop that has none.
+    let (latest, readings) = READINGS.get();
+    let readings = if latest == now { readings + 1 } else { 0 };
+    READINGS.set((now, readings));
+    assert!(readings != MOST_READINGS_AT_ONE_INSTANT, "the runner spins");
+    Some(now)
 }
 
 /// Milliseconds since the simulation began, which no jump changes.

@@ -18,6 +18,7 @@ pub struct Record {
     pub changes: Vec<Change>,
     pub requests: u32,
     failures: u32,
+    unreadable_until: u64,
 }
 
 #[derive(Clone)]
@@ -143,6 +144,9 @@ impl World {
 
     fn read(&mut self, item: usize) -> Answer {
         let (now, changes) = (clock::steady(), &self.records[item].changes);
+        if now < self.records[item].unreadable_until && !self.calm {
+            return (self.latency(), Err("unavailable"));
+        }
         let shown = || changes.iter().filter(|change| change.shows <= now);
         let count = shown().filter(|change| change.counts).count() as i64;
         let deadline = if shown().any(|change| change.damages) { "never" } else { DEADLINE };
@@ -187,6 +191,11 @@ impl World {
             lands,
             shows,
         };
+        // A service that fails a write is often in no state to be read either.
+        if fault.is_some() && !self.plan.benign && self.rng.u8(..3) == 0 {
+            self.inject("reads fail for a while");
+            self.records[item].unreadable_until = lands + self.rng.u64(..4 * TIMEOUT_MS);
+        }
         let changes = &mut self.records[item].changes;
         let first = changes.iter_mut().find(|first| first.counts && first.key == change.key);
         match first.filter(|_| self.plan.effect == Effect::Idempotent) {
