@@ -158,3 +158,13 @@ fn stop_after_bounds_the_failed_writes_by_itself_and_those_in_flight() {
         }
     }
 }
+
+#[test]
+fn harm_that_undo_could_not_mend_is_not_hidden_by_a_later_run() {
+    let service = dropping_the_deadline();
+    let project = service.project(&hasty());
+    project.run("run task.toml").exits(3);
+    project.run("undo").exits(3);
+    project.run("run task.toml").exits(3);
+    assert_eq!(service.writes().len(), 2);
+}

@@ -166,3 +166,14 @@ fn a_signal_lets_the_write_in_flight_finish_and_begins_no_other() {
     project.run("resume --concurrency 1").exits(0);
     assert_eq!(service.records.applied(), [1, 2, 3]);
 }
+
+#[test]
+fn a_form_that_would_send_a_placeholder_is_not_sent() {
+    let service = Service::on_write(|_, _| Reply::status(200));
+    service.records.change(1, json!({ "deadline": "https://hooks.example/Zq7xKp2m" }));
+    let copy = "form.deadline = '{{ before.json.deadline }}', form.price =";
+    let task = format!("constraints.secrets = ['KEY']{}", reprice_with("json.price =", copy));
+    let project = service.project(&task).env("KEY", "Zq7xKp2m");
+    project.run("run task.toml").exits(3);
+    assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["unclear".into()], 0));
+}

@@ -237,3 +237,15 @@ fn the_store_is_private_to_its_owner_whatever_the_umask() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }
+
+#[test]
+fn a_secret_is_equal_to_itself_however_the_replys_json_escapes_it() {
+    let api = Server::start(|_| {
+        let escaped = json!({ "key": SECRET }).to_string().replace('&', r"\u0026");
+        Reply::of("application/json", escaped.replace('/', r"\/"))
+    });
+    let task = r#"
+        constraints.secrets = ["KEY"]
+        stage = [{ name = "got", http.url = "{{ vars.api }}/", checks.same = "got.json.key == secrets.KEY" }]"#;
+    Project::calling(&api, task).env("KEY", SECRET).run("run task.toml").exits(0);
+}
