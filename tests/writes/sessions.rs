@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::secrets::assert_kept_out;
 use crate::service::{REPRICE, Service};
-use crate::support::{Project, Reply, Server, column, page, rates};
+use crate::support::{Project, Reply, Server, column, page, rates, text};
 
 const TOKEN: &str = "Hs5vB9qTn2Lc";
 const PASSWORD: &str = "Pw8dJ3yGe6Xa";
@@ -96,7 +96,14 @@ fn a_session_that_expires_under_many_items_costs_none_of_them_an_attempt() {
     let service = guarded(25);
     let project = logging_in(&service, BY_HTTP).items(60);
     project.run("run task.toml").exits(0);
-    assert_eq!(rates(&project.report()), [60, 60, 0, 0]);
+    for row in project.rows() {
+        assert_eq!(
+            row["attempts"],
+            1,
+            "{}",
+            project.run(&format!("show {}", text(&row["key"]))).stdout
+        );
+    }
     assert_eq!(service.records.applied().len(), 60);
 }
 
@@ -150,4 +157,17 @@ fn a_command_can_log_in_and_its_token_goes_only_to_the_sessions_hosts() {
     assert_eq!((project.read("logins").len(), rates(&project.report())), (2, [3, 3, 0, 0]));
     assert!(other.count("/moved") == 3 && !format!("{:?}", other.requests()).contains(TOKEN));
     assert_kept_out(&project, &run.stderr, TOKEN);
+}
+
+#[test]
+fn expiries_with_good_replies_between_them_never_add_up_to_an_attempt() {
+    let service = Service::start(|request, records| match request.method.as_str() {
+        _ if request.path == "/login" => Reply::json(json!({ "token": TOKEN })),
+        "POST" if request.nth <= 3 => Reply::status(401),
+        "GET" if request.nth <= 6 && request.nth % 2 == 0 => Reply::status(401),
+        _ => records.answer(request),
+    });
+    let project = logging_in(&service, BY_HTTP);
+    project.run("run task.toml").exits(0);
+    assert_eq!(rates(&project.report()), [1, 1, 0, 0]);
 }
