@@ -10,13 +10,17 @@ use crate::pace::Stopping;
 use crate::spec::{RepeatBy, Stage};
 use crate::value::Value;
 
-/// After this many in a row, a host's slowness, rate limit or refusal of a session is held
-/// against the item after all.
+/// After this many in a row, a host's slowness or rate limit is held against the item after all.
 const MOST_EXCUSES: u32 = 4;
+/// A session may well expire again and again while one item waits its turn.
+const MOST_RENEWALS: u32 = 50;
 
 /// Failures in a row that were put down to the host.
 #[derive(Default)]
-pub struct Excuses(u32);
+pub struct Excuses {
+    slow: u32,
+    expired: u32,
+}
 
 impl Excuses {
     /// Whether the trouble costs no attempt. If the host is down, this waits for it.
@@ -26,13 +30,16 @@ impl Excuses {
         context: &mut Context<'_>,
     ) -> Result<bool, Stopping> {
         let Some(trouble) = trouble else {
-            self.0 = 0;
+            *self = Self::default();
             return Ok(false);
         };
-        let counted = trouble.kind != TroubleKind::NoConnection;
-        let excused = !(counted && self.0 >= MOST_EXCUSES)
-            && context.world.network.excuses(trouble, context.slot).await?;
-        self.0 += u32::from(excused && counted);
+        let (count, most) = match trouble.kind {
+            TroubleKind::NoConnection => (&mut 0, u32::MAX),
+            TroubleKind::SessionExpired => (&mut self.expired, MOST_RENEWALS),
+            _ => (&mut self.slow, MOST_EXCUSES),
+        };
+        let excused = *count < most && context.world.network.excuses(trouble, context.slot).await?;
+        *count += u32::from(excused);
         Ok(excused)
     }
 }

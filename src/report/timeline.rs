@@ -109,8 +109,12 @@ impl Steps<'_> {
                 step.problems.extend(faults.iter().map(|fault| fault.detail.clone()));
             }
             Event::Looked(look) => {
-                // That a change is not there yet is no finding, unless it never comes.
-                step.findings.clone_from(&look.findings);
+                // That a change is not there is a finding only once the write has claimed success.
+                if step.claimed == Some(true)
+                    || matches!(look.sight, Sight::Applied | Sight::Wrong(_))
+                {
+                    step.findings.clone_from(&look.findings);
+                }
                 if let Sight::Wrong(fault) | Sight::Unread(fault) = &look.sight {
                     step.problems.push(fault.detail.clone());
                 }
