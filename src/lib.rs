@@ -31,12 +31,16 @@
 //! ```
 
 mod actions;
+mod assurance;
 mod browser;
 mod cli;
 mod domains;
 mod engine;
 mod error;
 mod expr;
+mod gate;
+mod mcp;
+mod model;
 mod money;
 mod net;
 mod pace;
@@ -55,13 +59,17 @@ mod tables;
 mod task_file;
 mod time;
 mod value;
+mod web;
+mod workspace;
 
 pub use crate::actions::{Action, ActionFuture, Call};
 #[doc(hidden)]
 pub use crate::cli::main;
 pub use crate::engine::{Reason, Status};
 pub use crate::error::Error;
-pub use crate::report::{CauseCount, Counts, ItemResult, Rate, Rates, Report, Results, RunState};
+pub use crate::report::{
+    CauseCount, Cost, Counts, ItemResult, MonitorReading, Rate, Rates, Report, Results, RunState,
+};
 pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
 pub use crate::spec::{Task, TaskError};
 pub use crate::store::{RunId, Store, StoreError};

@@ -89,6 +89,8 @@ pub enum Command {
         #[command(flatten)]
         signer: Signer,
     },
+    #[command(flatten)]
+    Serve(super::serve::Command),
     /// List the runs in the store
     Runs(View),
     /// Show a run's counts, rates and causes
@@ -146,6 +148,12 @@ pub enum Command {
         #[arg(long)]
         url: Url,
     },
+    #[command(flatten)]
+    Assure(super::assure::Command),
+    #[command(flatten)]
+    Calibrate(super::calibrate::Command),
+    #[command(flatten)]
+    Gate(super::gate::Command),
     /// Check the journal and every piece of evidence
     Fsck(View),
     /// Remove old runs, and evidence that nothing names

@@ -1,16 +1,21 @@
 //! The command line. It parses, calls the library and prints; it has no rules of its own.
 
 mod args;
+mod assure;
 mod author;
+mod calibrate;
 mod console;
 mod demo;
 mod doctor;
 mod exit;
+mod gate;
 mod progress;
 mod read;
 mod review;
 mod run;
 mod sandbox;
+mod serve;
+mod show;
 mod text;
 mod upkeep;
 
@@ -46,6 +51,10 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         }
         Command::Review(review) => block_on(review::review(&global, review)),
         Command::Undo { keys, signer } => block_on(run::undo(&global, &keys, &signer.signature())),
+        Command::Serve(command) => serve::dispatch(&global, command),
+        Command::Assure(command) => assure::dispatch(&global, command),
+        Command::Calibrate(command) => calibrate::dispatch(&global, command),
+        Command::Gate(command) => gate::dispatch(&global, command),
         Command::Fsck(view) => upkeep::fsck(&global, view.format),
         Command::Gc { keep, older_than, dry_run, view } => {
             upkeep::gc(&global, Retention { keep, older_than }, dry_run, view.format)

@@ -40,7 +40,7 @@ pub fn report(global: &Global, format: Format) -> Answer {
 }
 
 pub fn show(global: &Global, key: &str, format: Format) -> Answer {
-    answer(format, &open(global)?.timeline(global.run_id.as_ref(), key)?, text::timeline)
+    answer(format, &open(global)?.timeline(global.run_id.as_ref(), key)?, super::show::timeline)
 }
 
 pub fn diff(global: &Global, from: Option<&RunId>, to: Option<&RunId>, format: Format) -> Answer {

@@ -3,8 +3,7 @@
 use super::state::{Phase, StageResult};
 use super::write::Flight;
 use super::{
-    Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, ItemState, Reason, Ruling,
-    Status, Verdict,
+    Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, ItemState, Status, Verdict,
 };
 use crate::expr::StageId;
 use crate::spec::{Autonomy, Effect, Rung, Task};
@@ -99,30 +98,6 @@ impl ItemState {
     pub fn exit_counts(&self, task: &Task, stage: StageId) -> bool {
         self.last_write().is_some()
             && task.stages.get(stage).is_some_and(|stage| stage.exit_is_a_check())
-    }
-
-    /// Whether a person may rule so on the item as it stands.
-    pub fn allows(&self, ruling: &Ruling) -> bool {
-        let waiting = self
-            .reason()
-            .filter(|_| self.status == Status::NeedsHuman && self.undoing == Default::default());
-        let unknown = waiting == Some(Reason::EffectUnknown);
-        match ruling {
-            // With no read-back, trying again could double the write.
-            Ruling::Reopen => {
-                waiting.is_some_and(|reason| reason != Reason::NotUndone)
-                    && (!unknown || self.write.is_some())
-            }
-            Ruling::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
-            Ruling::Settle { .. } => unknown,
-            Ruling::Accept { .. } => matches!(self.status, Status::NeedsHuman | Status::Rejected),
-            Ruling::Reject => !matches!(self.status, Status::Pending | Status::Rejected),
-            Ruling::Undo { stage, .. }
-            | Ruling::Undone { stage, .. }
-            | Ruling::NotUndone { stage, .. } => {
-                self.made().iter().any(|made| made.stage == *stage)
-            }
-        }
     }
 
     fn admits(&self, task: &Task, event: &Event) -> bool {

@@ -2,7 +2,7 @@
 
 use super::state::{Backoff, Phase, StageResult};
 use super::write::{Flight, Write};
-use super::{Decision, ItemState, Reason, Ruling, SessionPart, Status};
+use super::{Decision, ItemState, Reason, SessionPart, Status};
 use crate::expr::StageId;
 use crate::spec::Task;
 
@@ -75,63 +75,8 @@ impl ItemState {
         }
     }
 
-    pub(super) fn rule(&mut self, task: &Task, ruling: &Ruling) {
-        match ruling {
-            Ruling::Reopen => {
-                // Asked for by a person, a write that was accepted and never showed is sent again.
-                if let Some(write) =
-                    self.write.as_mut().filter(|write| write.flight == Flight::Accepted)
-                {
-                    write.flight = Flight::Answered;
-                }
-                self.reopen(task);
-                self.attempts += 1;
-            }
-            Ruling::Approve => {
-                self.approved = self.draft.take();
-                self.reopen(task);
-            }
-            Ruling::Settle { done } => {
-                self.close_intent();
-                if *done {
-                    self.vouch();
-                    self.set_pending();
-                } else {
-                    self.reopen(task);
-                    self.attempts += 1;
-                }
-            }
-            Ruling::Accept { output } => {
-                (self.status, self.output, self.escalation) =
-                    (Status::Accepted, output.clone(), None)
-            }
-            Ruling::Reject => {
-                (self.status, self.output, self.escalation) = (Status::Rejected, None, None)
-            }
-            Ruling::Undo { stage, escalation, .. } => {
-                self.undoing.open = Some(*stage);
-                (self.status, self.output, self.escalation) =
-                    (Status::NeedsHuman, None, Some(escalation.clone()));
-            }
-            Ruling::Undone { stage, escalation, .. } => {
-                self.undoing.open = None;
-                self.undoing.done.push(*stage);
-                if self.intent.as_ref().is_some_and(|intent| intent.stage == *stage) {
-                    self.close_intent();
-                }
-                (self.status, self.output, self.escalation) =
-                    (Status::Rejected, None, Some(escalation.clone()));
-            }
-            Ruling::NotUndone { escalation, .. } => {
-                (self.status, self.output, self.escalation) =
-                    (Status::NeedsHuman, None, Some(escalation.clone()));
-                self.marks.escalated = true;
-            }
-        }
-    }
-
     /// A person's word that the current stage's write happened.
-    fn vouch(&mut self) {
+    pub(super) fn vouch(&mut self) {
         self.marks.vouched = true;
         self.go_on_without(StageResult { wrote: true, ..StageResult::default() });
     }
@@ -177,7 +122,7 @@ impl ItemState {
     }
 
     /// Starts again with fresh reads. A finished write stands, but its checks are run again.
-    fn reopen(&mut self, task: &Task) {
+    pub(super) fn reopen(&mut self, task: &Task) {
         self.go_back_to(self.floor());
         match self.stages.len().checked_sub(1) {
             _ if self.intent.is_some() => {}
@@ -195,7 +140,7 @@ impl ItemState {
         self.set_pending();
     }
 
-    fn set_pending(&mut self) {
+    pub(super) fn set_pending(&mut self) {
         (self.status, self.escalation, self.backoff) = (Status::Pending, None, None);
         (self.failures, self.lone_starts) = (0, 0);
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece};
+use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece, Ruling};
 use crate::expr::{StageId, StageSet};
 use crate::time::Timestamp;
 
@@ -149,39 +149,6 @@ pub enum Decision {
     Escalate(Escalation),
 }
 
-/// A decision that a person made or asked for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ruling {
-    Reopen,
-    Approve,
-    Accept {
-        output: Option<Held>,
-    },
-    Reject,
-    /// Whether a write with an unknown outcome was made.
-    Settle {
-        done: bool,
-    },
-    /// About to take a write back. This is durable before that begins.
-    Undo {
-        stage: StageId,
-        seen: Vec<Piece>,
-        request: Piece,
-        escalation: Escalation,
-    },
-    Undone {
-        stage: StageId,
-        seen: Vec<Piece>,
-        escalation: Escalation,
-    },
-    NotUndone {
-        stage: StageId,
-        seen: Vec<Piece>,
-        escalation: Escalation,
-    },
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub stage: StageId,
@@ -221,26 +188,17 @@ impl Event {
                 .chain(gathered.values.iter().filter_map(Held::piece))
                 .collect(),
             Self::Looked(look) => look.pieces.iter().collect(),
-            Self::Previous(held)
-            | Self::Concluded { output: held, .. }
-            | Self::Ruling(Ruling::Accept { output: held }) => {
+            Self::Previous(held) | Self::Concluded { output: held, .. } => {
                 held.iter().filter_map(Held::piece).collect()
             }
             Self::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 intent.pieces().collect()
             }
             Self::Decision(Decision::Draft { request, .. }) => vec![request],
-            Self::Ruling(Ruling::Undo { seen, request, .. }) => {
-                seen.iter().chain([request]).collect()
+            Self::Ruling(ruling) => ruling.pieces(),
+            Self::Claim { .. } | Self::Fault { .. } | Self::Findings { .. } | Self::Decision(_) => {
+                Vec::new()
             }
-            Self::Ruling(Ruling::Undone { seen, .. } | Ruling::NotUndone { seen, .. }) => {
-                seen.iter().collect()
-            }
-            Self::Claim { .. }
-            | Self::Fault { .. }
-            | Self::Findings { .. }
-            | Self::Decision(_)
-            | Self::Ruling(_) => Vec::new(),
         }
     }
 

@@ -12,6 +12,8 @@ mod findings;
 pub mod ledger;
 mod next;
 pub mod record;
+mod ruling;
+mod spend;
 mod state;
 mod tally;
 #[cfg(test)]
@@ -20,11 +22,13 @@ pub mod undo;
 mod write;
 
 pub use self::apply::Impossible;
-pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, Ruling, SessionPart};
+pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, SessionPart};
 pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
 pub use self::fault::{Fault, FaultKind, Reason};
 pub use self::findings::{Finding, Verdict, conclude, enter, examine, known_output};
 pub use self::next::{Moment, Next, next, start_alone, take_up};
+pub use self::ruling::*;
+pub use self::spend::Spend;
 pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::{Cause, Tally};
 pub use self::write::{Change, Look, Sight, poll_pause};

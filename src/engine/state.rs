@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::undo::Undoing;
 use super::write::Write;
-use super::{Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, SessionPart};
+use super::{
+    Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, Reviewed, SessionPart, Spend,
+};
 use crate::expr::{StageId, StageSet};
 use crate::spec::{Effect, Ladder, Rung, Task};
 use crate::time::Timestamp;
@@ -84,6 +86,10 @@ pub struct ItemState {
     pub previous: Option<Held>,
     #[serde(skip_serializing_if = "is_default")]
     pub marks: Marks,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reviewed: Reviewed,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spend: Spend,
     /// Times that it was started alone since it last got anywhere.
     #[serde(skip_serializing_if = "is_default")]
     pub lone_starts: u32,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ItemState, Reason, Status};
+use super::{ItemState, Reason, Spend, Status};
 
 /// What items that went to a person for one cause have in common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub struct Tally {
     pub first_pass: u64,
     pub false_success: u64,
     pub escalated: u64,
+    /// By every item, finished or not.
+    pub spend: Spend,
     pub causes: BTreeMap<Cause, u64>,
 }
 
@@ -36,6 +38,7 @@ impl Tally {
     }
 
     pub fn replace(&mut self, old: &ItemState, new: &ItemState) {
+        self.spend = self.spend + new.spend - old.spend;
         self.count(old, -1);
         self.count(new, 1);
     }

@@ -1,14 +1,18 @@
 //! Views of the journal. None of them changes it, and all work while a run goes on.
 
 mod compare;
+mod cost;
+mod monitors;
 mod results;
 mod summary;
 mod timeline;
 
 pub use self::compare::{Diff, Difference, HistoryEntry};
+pub use self::cost::Cost;
+pub use self::monitors::MonitorReading;
 pub use self::results::{ItemResult, Results};
 pub use self::summary::{CauseCount, Counts, Rate, Rates, Report, RunState};
-pub use self::timeline::{Decided, Exhibit, Step, Timeline};
+pub use self::timeline::*;
 use crate::Error;
 use crate::engine::Hash;
 use crate::store::{RunHeader, RunId, Store};

@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::{Cost, MonitorReading, monitors};
 use crate::Error;
 use crate::engine::Reason;
 use crate::store::{RunHeader, RunId, Store};
@@ -32,6 +33,10 @@ pub struct Report {
     pub robots_waived: Vec<String>,
     /// Constraints that were not enforced for some of it, by the user's leave.
     pub unenforced: Vec<String>,
+    /// What its agents and judges used up, if it has any.
+    pub cost: Option<Cost>,
+    /// What its task's monitors show.
+    pub monitors: Vec<MonitorReading>,
 }
 
 /// Whether a run is still going.
@@ -166,6 +171,8 @@ impl Store {
             .flat_map(|sitting| sitting.unenforced)
             .collect();
         Ok(Report {
+            cost: Cost::of(tally.spend, tally.verified),
+            monitors: monitors::readings(&snapshot, &run)?,
             run_id: run.id,
             task: run.task,
             state: match (of == total && !run.listing, running) {

@@ -120,7 +120,10 @@ impl Steps<'_> {
                 }
             }
             Event::Decision(decision) => step.decisions.extend(describe(decision).map(decided)),
-            Event::Ruling(ruling) => step.decisions.push(decided(describe_ruling(ruling))),
+            Event::Ruling(ruling) => {
+                step.findings.extend_from_slice(ruling.findings());
+                step.decisions.push(decided(ruling.to_string()));
+            }
         }
         match record.event {
             Event::Decision(Decision::Retry { .. })
@@ -151,10 +154,7 @@ impl Steps<'_> {
             }
             Event::Concluded { .. } => "done_when",
             Event::Looked(look) => stage(&look.stage),
-            Event::Ruling(
-                Ruling::Undo { .. } | Ruling::Undone { .. } | Ruling::NotUndone { .. },
-            ) => "undo",
-            Event::Ruling(_) => "review",
+            Event::Ruling(ruling) => ruling.step(),
             Event::Evidence(gathered) => stage(&gathered.stage),
             Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 stage(&intent.stage)
@@ -213,20 +213,4 @@ fn describe(decision: &Decision) -> Option<String> {
         Decision::Verify => "VERIFIED".to_owned(),
         Decision::Escalate(escalation) => format!("NEEDS_HUMAN ({})", escalation.cause.reason),
     })
-}
-
-fn describe_ruling(ruling: &Ruling) -> String {
-    match ruling {
-        Ruling::Reopen => "reopened",
-        Ruling::Approve => "approved",
-        Ruling::Accept { .. } => "ACCEPTED",
-        Ruling::Reject => "REJECTED",
-        Ruling::Settle { done: true } => "settled as done",
-        Ruling::Settle { done: false } => "settled as not done",
-        Ruling::Undo { .. } => "intent to undo recorded",
-        Ruling::Undone { escalation, .. } | Ruling::NotUndone { escalation, .. } => {
-            &escalation.detail
-        }
-    }
-    .to_owned()
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::action::parse_arguments;
+use super::assurance::Assurance;
 use super::error::Mistake;
 use super::toml_tree::{self, Entry, Parsed, Table};
 use super::{
@@ -51,7 +52,8 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let constraints = Constraints::parse(root.required("constraints")?, &constants)?;
     constants.names.secrets =
         constraints.secrets.iter().map(|secret| secret.name.clone()).collect();
-    let done = root.required("done_when")?.table(&["output", "schema", "checks", "rung"])?;
+    let done =
+        root.required("done_when")?.table(&["output", "schema", "checks", "rung", "spot_check"])?;
 
     let mut names = constants.names.with(&[Special::Secrets]);
     let outputs = done.or_default("output", Entry::entries)?;
@@ -75,14 +77,15 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
     done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
     let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
-    Ok(Task {
+    let task = Task {
+        assurance: Assurance::default(),
         name: root.optional("name", words)?.unwrap_or_else(|| stem.into_owned()),
         goal: words(root.required("goal")?)?,
         on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &constants))?,
         sessions: (root.or_default("sessions", Entry::entries)?.into_iter())
             .map(|session| SessionSpec::parse(session, &constants))
             .collect::<Parsed<_>>()?,
-        vars: constants.scope.vars,
+        vars: constants.scope.vars.clone(),
         definition,
         inputs,
         constraints,
@@ -90,7 +93,8 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         done_when,
         escalation,
         reads,
-    })
+    };
+    Ok(Task { assurance: Assurance::parse(&root, &task, &constants)?, ..task })
 }
 
 fn parse_root(entry: Entry) -> Parsed<Table> {
@@ -102,7 +106,8 @@ fn parse_root(entry: Entry) -> Parsed<Table> {
         return Err(version.mistake("this counterfoil reads task files of version 1"));
     }
     let others = ["version", "name", "vars", "stage", "sessions", "on_end"];
-    let root = entry.table(&[&PARTS.map(|(part, _)| part)[..], &others].concat())?;
+    let root =
+        entry.table(&[&PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
     match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
         Some((part, example)) => Err(entry
             .key_mistake(format!("the task has no `{part}`, one of its five required parts"))
@@ -256,6 +261,7 @@ fn parse_done_when(
     Ok(DoneWhen {
         output: table.or_default("output", |outputs| outputs.named(output))?,
         schema,
+        spot_check: table.optional("spot_check", Entry::share)?,
         checks: table.or_default("checks", |checks| Check::parse_all(checks, names))?,
         rung: table.optional("rung", |rung| rung.choice(&Rung::NAMES))?.unwrap_or(Rung::Assertion),
     })

@@ -1,6 +1,7 @@
 //! From a task file to a [`Task`] in which every name, expression and limit has been checked.
 
 mod action;
+pub mod assurance;
 mod browser;
 mod check;
 mod constraints;
@@ -30,7 +31,7 @@ pub use self::ladder::{Ladder, Rung};
 pub use self::load::LONGEST_FILE;
 pub use self::service::{Listing, RepeatBy, SessionSpec};
 pub use self::stage::{Autonomy, Effect, Stage};
-pub use self::toml_tree::parse_duration;
+pub use self::toml_tree::{parse_duration, parse_share};
 pub use self::write::ReadBack;
 use crate::expr::{Expr, Reads, Scope, Special};
 use crate::secrets::placeholder;
@@ -53,6 +54,7 @@ pub struct Task {
     pub(crate) escalation: Escalation,
     pub(crate) sessions: Vec<SessionSpec>,
     pub(crate) on_end: OnEnd,
+    pub(crate) assurance: assurance::Assurance,
     /// All that any of its expressions reads.
     pub(crate) reads: Reads,
 }
@@ -72,6 +74,8 @@ pub struct DoneWhen {
     pub schema: Option<jsonschema::Validator>,
     pub checks: Vec<Check>,
     pub rung: Rung,
+    /// The share of verified items that a person should look at, from 0 to 1.
+    pub spot_check: Option<f64>,
 }
 
 #[derive(Debug)]

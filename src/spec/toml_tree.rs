@@ -103,6 +103,11 @@ impl<'a> Entry<'a> {
         parse_duration(&text).map_err(|cause| self.mistake(format!("`{}`: {cause}", self.key)))
     }
 
+    /// Written as `"10%"` or `0.1`.
+    pub fn share(self) -> Parsed<f64> {
+        parse_share(&self.scalar()?.to_string()).map_err(|cause| self.mistake(cause))
+    }
+
     /// One of a fixed set of words.
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Parsed<T> {
         let word = self.text()?;
@@ -243,6 +248,15 @@ impl<'a> Table<'a> {
             (only, _) => Ok(only.copied()),
         }
     }
+}
+
+pub fn parse_share(text: &str) -> Result<f64, String> {
+    let (digits, whole) =
+        text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
+    let share = digits.trim().parse::<f64>().ok().map(|number| number / whole);
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| format!("`{text}` is not a share such as \"10%\" or 0.1"))
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {

@@ -1,0 +1,1 @@
+//! Verification first: the table of what could go wrong, its audit, and trials.

@@ -1,0 +1,13 @@
+//! `audit` and `trial`.
+
+use clap::Subcommand;
+
+use super::args::Global;
+use super::{Exit, Failure};
+
+#[derive(Subcommand)]
+pub enum Command {}
+
+pub fn dispatch(_: &Global, command: Command) -> Result<Exit, Failure> {
+    match command {}
+}

@@ -1,0 +1,71 @@
+//! One item's timeline as text.
+
+use super::text::table;
+use crate::ItemResult;
+use crate::engine::Verdict;
+use crate::report::{Decided, Exhibit, Step, Timeline};
+use crate::value::shorten;
+
+pub fn timeline(timeline: &Timeline) -> String {
+    let item = &timeline.result;
+    let outputs = item.output.iter().filter(|_| item.status.has_output());
+    let mut text = format!("{}\n{}\n", item.key, outcome(item));
+    text += &table(
+        outputs.map(|(name, value)| vec![name.to_string(), shorten(&value.to_string(), 300)]),
+    );
+    for step in &timeline.steps {
+        text += &format!(
+            "\n{}, attempt {}  ({}, {})\n{}",
+            step.stage,
+            step.attempt,
+            step.id,
+            step.at,
+            table(step_rows(step))
+        );
+    }
+    text
+}
+
+fn step_rows(step: &Step) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    let mut row = |kind: &str, text: String| rows.push(vec![kind.to_owned(), text]);
+    step.claimed.iter().for_each(|success| {
+        row("claim", if *success { "success" } else { "no success" }.to_owned())
+    });
+    for Exhibit { piece, damaged } in &step.evidence {
+        let kind = format!("{:?}", piece.kind).to_lowercase();
+        let state = if *damaged { ", DAMAGED" } else { "" };
+        row(
+            "evidence",
+            format!("{:.12}  {kind}, {}{state}", piece.hash, indicatif::DecimalBytes(piece.size)),
+        );
+    }
+    step.values.iter().for_each(|values| row("values", values.excerpt()));
+    for finding in &step.findings {
+        let result = match finding.result {
+            Verdict::Pass => "pass",
+            Verdict::Fail => "FAIL",
+            Verdict::Unclear => "UNCLEAR",
+        };
+        row("check", format!("{}: {result} ({})", finding.check, finding.rung));
+    }
+    step.problems.iter().for_each(|problem| row("problem", problem.clone()));
+    for Decided { decision, by, why, at } in &step.decisions {
+        let by = by.as_ref().map(|name| format!(" (by {name} at {at})")).unwrap_or_default();
+        row(
+            "decision",
+            format!(
+                "{decision}{by}{}",
+                why.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+            ),
+        );
+    }
+    rows
+}
+
+fn outcome(item: &ItemResult) -> String {
+    match item.reason.zip(item.detail.as_ref()) {
+        Some((reason, detail)) => format!("{} ({reason}): {detail}", item.status),
+        None => item.status.to_string(),
+    }
+}

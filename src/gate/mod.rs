@@ -1,0 +1,1 @@
+//! Receipts, and the gate before "done".
