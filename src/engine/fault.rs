@@ -46,6 +46,14 @@ pub enum Reason {
     Undone,
     /// A write could not be taken back.
     NotUndone,
+    /// It was verified, and a person or an answer key then found it wrong.
+    FoundWrong,
+    /// It was verified, and no longer passes on its saved evidence.
+    FailedRecheck,
+    /// An agent failed twice in the same way, on the same evidence.
+    NoProgress,
+    /// The item has used up its budget.
+    Budget,
 }
 
 impl fmt::Display for Reason {
@@ -132,7 +140,11 @@ impl Fault {
             && !matches!(
                 self.final_reason(),
                 Some(
-                    Reason::Constraint | Reason::Blocked | Reason::EffectUnknown | Reason::Approval
+                    Reason::Constraint
+                        | Reason::Blocked
+                        | Reason::EffectUnknown
+                        | Reason::Approval
+                        | Reason::Budget
                 )
             )
     }

@@ -1,18 +1,21 @@
 //! Drives the engine: the only place where it meets the store and the actions.
 
 mod act;
+mod agent;
 mod fsck;
 mod intake;
+mod judge;
 mod listing;
 mod look;
 mod on_end;
 mod options;
 mod recall;
 mod rehearsal;
-mod review;
+pub mod review;
 mod shared;
 mod sheet;
 mod sitting;
+mod trial;
 mod undo;
 mod work;
 mod write;

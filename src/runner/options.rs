@@ -43,6 +43,8 @@ pub struct Options {
     pub allow_unenforced: bool,
     /// Leave to make again the `once` writes that earlier runs made.
     pub repeat_once: bool,
+    /// Limits on the whole run in place of the task's, each such as `usd=20` or `turns=500`.
+    pub budget: Vec<String>,
 }
 
 impl Options {

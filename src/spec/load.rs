@@ -279,7 +279,7 @@ fn parse_escalation(entry: Entry, names: &Names) -> Parsed<Escalation> {
 }
 
 fn parse_on_end(entry: Entry, constants: &Constants) -> Parsed<OnEnd> {
-    let table = entry.table(&["run", "webhook"])?;
+    let table = entry.table(&["run", "webhook", "when"])?;
     let run = table.optional("run", |run| {
         parse_arguments(run, &constants.names)?;
         run.each(|argument| constants.fill(argument))

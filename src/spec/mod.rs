@@ -12,7 +12,7 @@ mod ladder;
 mod load;
 mod service;
 mod stage;
-mod toml_tree;
+pub mod toml_tree;
 mod write;
 
 use std::path::PathBuf;

@@ -1,0 +1,1 @@
+//! Running the checks again on saved evidence.

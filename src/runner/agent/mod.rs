@@ -1,0 +1,1 @@
+//! Giving an item to an agent.

@@ -1,0 +1,1 @@
+//! One run of a trial: reset the sandbox, run the task, and read the stored state.
