@@ -7,7 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
-use super::review::{Review, Signer};
+use super::review::{Review, ScoreArgs, Signer};
 use crate::spec::{MOST_CONCURRENCY, parse_duration};
 use crate::{Error, Reason, RunId, Status, Task, tables, time};
 
@@ -78,9 +78,11 @@ pub enum Command {
         #[command(flatten)]
         sitting: SittingArgs,
     },
-    /// Approve drafts, settle unknown outcomes, and accept or reject items
+    /// Accept, correct, reject, approve or retry items, and spot-check verified ones
     #[command(subcommand)]
     Review(Review),
+    /// Compare a run's verified items with an answer key
+    Score(ScoreArgs),
     /// Take back a run's writes, the latest first
     Undo {
         /// Only these items [default: all]
@@ -170,7 +172,7 @@ pub enum Command {
         #[command(flatten)]
         view: View,
     },
-    /// Serve a practice API on this machine, for the tasks reprice and intake
+    /// Serve a practice API and site on this machine, for the bundled tasks and trials
     Sandbox {
         /// The port on 127.0.0.1; 0 takes any free one
         #[arg(long, default_value_t = 8717)]
@@ -239,6 +241,9 @@ pub struct SittingArgs {
     /// Make again the `once` writes that earlier runs made
     #[arg(long)]
     pub repeat_once: bool,
+    /// Limit the whole run's agents and judges, such as usd=20 or turns=500; may be repeated
+    #[arg(long, value_name = "KIND=AMOUNT")]
+    pub budget: Vec<String>,
     #[command(flatten)]
     pub view: View,
 }
@@ -268,7 +273,7 @@ fn parallelism() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=MOST_CONCURRENCY as u64)
 }
 
-fn parse_var(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_var(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().to_owned(), value.to_owned()))
 }

@@ -49,7 +49,8 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         Command::Retry { reason, sitting } => {
             block_on(run::resume(&global, &sitting, Some(&reason)))
         }
-        Command::Review(review) => block_on(review::review(&global, review)),
+        Command::Review(review) => review::review(&global, review),
+        Command::Score(args) => review::score(&global, &args),
         Command::Undo { keys, signer } => block_on(run::undo(&global, &keys, &signer.signature())),
         Command::Serve(command) => serve::dispatch(&global, command),
         Command::Assure(command) => assure::dispatch(&global, command),

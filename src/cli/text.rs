@@ -5,7 +5,7 @@ use std::path::Path;
 use super::args::{DEFAULT_STORE, Global};
 use crate::report::{Diff, Difference, HistoryEntry};
 use crate::runner::Plan;
-use crate::value::shorten;
+use crate::value::{Fields, shorten};
 use crate::{Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Store, Task, Value};
 
 const CAUSES_SHOWN: usize = 5;
@@ -41,6 +41,14 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         rate("false success", report.rates.false_success, "claimed success, then failed a check"),
         rate("escalation", report.rates.escalation, "went to a person"),
     ];
+    let escaped = report
+        .rates
+        .escaped
+        .map(|escaped| rate("escaped", escaped, "verified, and found wrong when looked at"));
+    let changes = report.criteria_changes.iter().map(|change| {
+        let lines: String = change.changes.iter().map(|line| format!("      {line}\n")).collect();
+        format!("  by {} at {}: {}\n{lines}", change.by, change.at, change.why)
+    });
     let causes = report.causes.iter().take(CAUSES_SHOWN).map(|cause| {
         let place = cause.stage.as_ref().map(|stage| format!("{stage}: ")).unwrap_or_default();
         vec![cause.count.to_string(), cause.reason.to_string(), format!("{place}{}", cause.cause)]
@@ -53,7 +61,9 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     let waived = report.robots_waived.iter().map(|host| format!("  robots.txt, for {host}\n"));
     let sections = [
         format!("{}\n", report.headline()),
-        table(rates),
+        table(rates.into_iter().chain(escaped)),
+        section("Accuracy", report.accuracy.iter().map(|claim| format!("  {claim}\n")).collect()),
+        section("The criteria changed", changes.collect()),
         section("Cost", report.cost.iter().map(|cost| format!("  {cost}\n")).collect()),
         section("Monitors", report.monitors.iter().map(|it| format!("  {it}\n")).collect()),
         section("Commonest causes", table(causes)),
@@ -109,7 +119,7 @@ pub fn count(number: impl ToString, thing: &str) -> String {
     format!("{number} {thing}{}", if number == "1" { "" } else { "s" })
 }
 
-pub fn waiting(items: &[ItemResult]) -> String {
+fn waiting(items: &[ItemResult]) -> String {
     let lines = items.iter().map(|item| {
         let reason = item.reason.map(|reason| reason.to_string()).unwrap_or_default();
         format!(
@@ -165,15 +175,18 @@ pub fn diff(diff: &Diff) -> String {
     text
 }
 
+/// An item's outputs in a line, without its key, its notes and those that are null.
+pub fn outputs(key: &str, outputs: &Fields) -> String {
+    let shown = outputs.iter().filter(|(name, value)| {
+        !name.ends_with("_note") && value.as_str() != Some(key) && **value != Value::Null
+    });
+    shown.map(|(name, value)| format!("{name} {}", value.excerpt())).collect::<Vec<_>>().join(", ")
+}
+
 pub fn history(entries: &[HistoryEntry]) -> String {
     table(entries.iter().map(|HistoryEntry { run_id, started, result, .. }| {
-        let outputs = result.output.iter().filter(|(name, value)| {
-            !name.ends_with("_note") && value.as_str() != Some(&result.key)
-        });
-        let outputs: Vec<String> =
-            outputs.map(|(name, value)| format!("{name} {}", value.excerpt())).collect();
         let what = if result.status.has_output() {
-            outputs.join(", ")
+            outputs(&result.key, &result.output)
         } else {
             result.detail.clone().unwrap_or_default()
         };
@@ -201,7 +214,7 @@ pub fn plan(task: &Task, plan: Option<&Plan>, first_actions: &[Vec<String>]) -> 
     [text, section("\nFirst actions", table(first_actions.iter().cloned()))].concat()
 }
 
-fn section(title: &str, body: String) -> String {
+pub fn section(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("{title}\n{body}") }
 }
 

@@ -1,10 +1,12 @@
 //! The counts behind the four rates.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ItemState, Reason, Spend, Status};
+use super::{Hash, ItemState, Reason, Spend, Status};
 
 /// What items that went to a person for one cause have in common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,6 +14,54 @@ pub struct Cause {
     pub reason: Reason,
     pub stage: Option<String>,
     pub label: String,
+}
+
+/// A short name for a cause, the same in every run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct CauseId(pub u64);
+
+impl CauseId {
+    pub fn of(parts: &impl Serialize) -> Self {
+        let Hash(hash) = Hash::of(&serde_json::to_vec(parts).unwrap_or_default());
+        Self(hash.iter().take(6).fold(0, |id, byte| id << 8 | u64::from(*byte)))
+    }
+}
+
+impl Cause {
+    pub fn id(&self) -> CauseId {
+        CauseId::of(self)
+    }
+}
+
+impl fmt::Display for CauseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:012x}", self.0)
+    }
+}
+
+impl FromStr for CauseId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        u64::from_str_radix(text, 16)
+            .map(Self)
+            .map_err(|_| format!("`{text}` is not the ID of a cause"))
+    }
+}
+
+impl From<CauseId> for String {
+    fn from(id: CauseId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for CauseId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
 }
 
 /// Counts over a run's finished items.
@@ -27,6 +77,18 @@ pub struct Tally {
     pub first_pass: u64,
     pub false_success: u64,
     pub escalated: u64,
+    /// In the random sample.
+    pub drawn: u64,
+    /// In the sample, and waiting for an answer.
+    pub unanswered: u64,
+    /// Found right or wrong, in the sample or by an answer key.
+    pub measured: u64,
+    /// Of those, the wrong ones.
+    pub escaped: u64,
+    /// Of those measured, the ones outside the sample.
+    pub keyed: u64,
+    /// Found wrong by a person who picked them out.
+    pub wrong_by_hand: u64,
     /// By every item, finished or not.
     pub spend: Spend,
     pub causes: BTreeMap<Cause, u64>,
@@ -48,6 +110,8 @@ impl Tally {
             return;
         }
         let (verified, marks) = (state.status == Status::Verified, state.marks);
+        let reviewed = &state.reviewed;
+        let (measured, wrong) = (reviewed.is_measured(), reviewed.right == Some(false));
         for (counter, applies) in [
             (&mut self.verified, verified),
             (&mut self.needs_human, state.status == Status::NeedsHuman),
@@ -57,6 +121,12 @@ impl Tally {
             (&mut self.first_pass, verified && !marks.failed_attempt),
             (&mut self.false_success, marks.false_success),
             (&mut self.escalated, marks.escalated),
+            (&mut self.drawn, reviewed.drawn.is_some()),
+            (&mut self.unanswered, state.awaits_answer()),
+            (&mut self.measured, measured),
+            (&mut self.escaped, measured && wrong),
+            (&mut self.keyed, measured && reviewed.drawn.is_none()),
+            (&mut self.wrong_by_hand, wrong && !measured),
         ] {
             *counter = counter.saturating_add_signed(change * i64::from(applies));
         }

@@ -1,24 +1,47 @@
 //! Views of the journal. None of them changes it, and all work while a run goes on.
 
+mod accuracy;
 mod compare;
 mod cost;
+mod find;
 mod monitors;
 mod results;
 mod summary;
 mod timeline;
 
+use std::collections::BTreeSet;
+
+pub use self::accuracy::{Sample, SpotCheck, draw_order};
 pub use self::compare::{Diff, Difference, HistoryEntry};
 pub use self::cost::Cost;
+pub use self::find::{Filter, HostCause, Page};
 pub use self::monitors::MonitorReading;
 pub use self::results::{ItemResult, Results};
-pub use self::summary::{CauseCount, Counts, Rate, Rates, Report, RunState};
+pub use self::summary::{CauseCount, Counts, CriteriaChange, Rate, Rates, Report, RunState};
 pub use self::timeline::*;
 use crate::Error;
 use crate::engine::Hash;
-use crate::store::{RunHeader, RunId, Store};
+use crate::store::{ItemNo, RunHeader, RunId, Snapshot, Store};
 use crate::suggest::hint;
 
+impl Snapshot {
+    /// The item that a user named.
+    pub fn named_item(&self, run: &RunHeader, key: &str) -> Result<ItemNo, Error> {
+        let found = self.find_item(run.number, key)?;
+        found.ok_or_else(|| Error::Usage(format!("the run {} has no item {key:?}", run.id)))
+    }
+}
+
 impl Store {
+    pub(crate) fn find_items(
+        &self,
+        run: &RunHeader,
+        keys: &[String],
+    ) -> Result<BTreeSet<ItemNo>, Error> {
+        let snapshot = self.snapshot()?;
+        keys.iter().map(|key| snapshot.named_item(run, key)).collect()
+    }
+
     /// The run with this ID, or else the latest.
     pub(crate) fn find_run(&self, id: Option<&RunId>) -> Result<RunHeader, Error> {
         let (snapshot, folder) = (self.snapshot()?, self.folder().display());

@@ -1,9 +1,8 @@
 //! One row for each item, in the order of the input.
 
-use std::ops::Range;
-
 use serde::Serialize;
 
+use super::Filter;
 use crate::Error;
 use crate::engine::{Reason, Status};
 use crate::spec::STATUS_COLUMNS;
@@ -25,6 +24,8 @@ pub struct ItemResult {
     pub detail: Option<String>,
     /// How many attempts were begun.
     pub attempts: u32,
+    /// How many records its journal has. A decision names this, to show that it is not stale.
+    pub seq: u32,
     /// The task's outputs. Each is null unless the item is verified or accepted.
     pub output: Fields,
     /// Its row of the input.
@@ -35,7 +36,7 @@ pub struct ItemResult {
 pub struct Results {
     snapshot: Snapshot,
     run: RunHeader,
-    items: Range<ItemNo>,
+    items: std::vec::IntoIter<ItemNo>,
 }
 
 impl Iterator for Results {
@@ -49,8 +50,16 @@ impl Iterator for Results {
 impl Store {
     /// Every item of a run, by default the latest.
     pub fn results(&self, run: Option<&RunId>) -> Result<Results, Error> {
-        let run = self.find_run(run)?;
-        Ok(Results { snapshot: self.snapshot()?, items: 0..run.total, run })
+        self.results_where(run, &Filter::default())
+    }
+
+    pub(crate) fn results_where(
+        &self,
+        run: Option<&RunId>,
+        filter: &Filter,
+    ) -> Result<Results, Error> {
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        Ok(Results { items: filter.apply(&snapshot, &run)?.into_iter(), snapshot, run })
     }
 
     pub(crate) fn needing_a_person(
@@ -65,7 +74,7 @@ impl Store {
 }
 
 impl ItemResult {
-    pub(super) fn read(
+    pub(crate) fn read(
         snapshot: &Snapshot,
         run: &RunHeader,
         number: ItemNo,
@@ -81,6 +90,7 @@ impl ItemResult {
             status: state.status,
             reason: state.reason(),
             attempts: state.attempts,
+            seq: state.seq,
             detail: state.escalation.map(|escalation| escalation.detail),
             output: run.outputs.iter().map(column).collect(),
             input: match item.cells.0 {

@@ -6,9 +6,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Cost, MonitorReading, monitors};
+use super::{Cost, MonitorReading, SpotCheck, accuracy, monitors};
 use crate::Error;
-use crate::engine::Reason;
+use crate::engine::{Reason, Tally};
 use crate::store::{RunHeader, RunId, Store};
 
 /// How a run stands.
@@ -27,6 +27,12 @@ pub struct Report {
     pub items: Counts,
     /// Its rates, over finished items.
     pub rates: Rates,
+    /// What may be claimed of its accuracy, in words. `None` until somebody has looked.
+    pub accuracy: Option<String>,
+    /// Which of its verified items were looked at.
+    pub spot_check: SpotCheck,
+    /// Each time that its criteria were changed after it began.
+    pub criteria_changes: Vec<CriteriaChange>,
     /// Why items need a person, the commonest first.
     pub causes: Vec<CauseCount>,
     /// The hosts for which the task sets robots.txt aside.
@@ -96,6 +102,45 @@ pub struct Rate {
     pub of: u64,
     /// From 0 to 1, or `None` when there are no items to look at.
     pub rate: Option<f64>,
+    /// For a rate that comes from a sample, the lower end of its 95% Wilson interval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub low: Option<f64>,
+    /// The upper end of that interval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub high: Option<f64>,
+}
+
+impl Rate {
+    pub(crate) fn new(count: u64, of: u64) -> Self {
+        Self { count, of, rate: (of > 0).then(|| count as f64 / of as f64), low: None, high: None }
+    }
+}
+
+impl Rates {
+    pub(super) fn of(tally: &Tally) -> Self {
+        let rate = |count| Rate::new(count, tally.finished());
+        Self {
+            first_pass: rate(tally.first_pass),
+            verified: rate(tally.verified),
+            false_success: rate(tally.false_success),
+            escalation: rate(tally.escalated),
+            escaped: accuracy::escaped(tally.escaped, tally.measured),
+        }
+    }
+}
+
+/// A person's change to the checks, rules, extraction or outputs of a run that had begun.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CriteriaChange {
+    /// When, in RFC 3339.
+    pub at: String,
+    /// Who made it.
+    pub by: String,
+    /// Their reason.
+    pub why: String,
+    /// What differs, in words.
+    pub changes: Vec<String>,
 }
 
 /// Items that need a person for one cause.
@@ -153,15 +198,20 @@ impl Store {
         let snapshot = self.snapshot()?;
         let tally = snapshot.tally(run.number)?;
         let (total, of) = (u64::from(run.total), tally.finished());
-        let rate =
-            |count: u64| Rate { count, of, rate: (of > 0).then(|| count as f64 / of as f64) };
-        let causes = tally.causes.into_iter();
+        let changes = snapshot.superseded(run.number)?.into_iter();
+        let changes = changes.map(|old| CriteriaChange {
+            at: old.at.to_string(),
+            by: old.by,
+            why: old.why,
+            changes: old.changes,
+        });
+        let causes = tally.causes.iter();
         let mut causes: Vec<CauseCount> = causes
             .map(|(cause, count)| CauseCount {
-                count,
+                count: *count,
                 reason: cause.reason,
-                stage: cause.stage,
-                cause: cause.label,
+                stage: cause.stage.clone(),
+                cause: cause.label.clone(),
             })
             .collect();
         causes.sort_by_key(|cause| Reverse(cause.count));
@@ -189,13 +239,10 @@ impl Store {
                 accepted: tally.accepted,
                 rejected: tally.rejected,
             },
-            rates: Rates {
-                first_pass: rate(tally.first_pass),
-                verified: rate(tally.verified),
-                false_success: rate(tally.false_success),
-                escalation: rate(tally.escalated),
-                escaped: None,
-            },
+            rates: Rates::of(&tally),
+            accuracy: accuracy::claim(&tally),
+            spot_check: SpotCheck::of(&tally),
+            criteria_changes: changes.collect(),
             causes,
             robots_waived: run.robots_waived,
             unenforced: unenforced.into_iter().collect(),

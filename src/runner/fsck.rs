@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::Error;
 use crate::engine::{Hash, ItemState, Status, Tally};
 use crate::spec::Task;
-use crate::store::{ItemNo, RunHeader, Snapshot, Store};
+use crate::store::{Item, ItemNo, Notable, RunHeader, Snapshot, Store};
 
 #[derive(Default, Serialize)]
 pub struct Integrity {
@@ -81,16 +81,16 @@ struct Check<'a> {
 impl Check<'_> {
     fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
         let task = Task::thaw(self.snapshot.frozen(run.number)?.definition)?;
-        let (mut tally, mut pending, mut escalated, mut whole) =
+        let (mut tally, mut pending, mut notable, mut whole) =
             (Tally::default(), Vec::new(), Vec::new(), true);
         for item in 0..run.total {
             self.found.items += 1;
-            let key = self.snapshot.item(run.number, item)?.key;
+            let Item { key, lane, .. } = self.snapshot.item(run.number, item)?;
             match self.item(&task, run, item, &key) {
                 Ok(state) => {
                     tally.replace(&ItemState::default(), &state);
                     pending.extend((state.status == Status::Pending).then_some(item));
-                    escalated.extend((state.status == Status::NeedsHuman).then_some(item));
+                    notable.extend(Notable::of(&state, lane).map(|notable| (item, notable)));
                 }
                 Err(error) => {
                     whole = false;
@@ -102,7 +102,7 @@ impl Check<'_> {
             self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item).collect();
         let agree = tally == self.snapshot.tally(run.number)?
             && pending == indexed
-            && escalated == self.snapshot.escalated(run.number, usize::MAX)?;
+            && notable == self.snapshot.notable(run.number)?.collect::<Result<Vec<_>, _>>()?;
         if whole && !agree {
             Err(Error::failed("its counts and indexes do not follow from its journal"))
         } else {

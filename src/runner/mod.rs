@@ -29,7 +29,7 @@ pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
 pub use self::review::{Selection, Signature};
 use crate::Error;
 use crate::actions::{self, Action};
-use crate::engine::{Reason, Ruling};
+use crate::engine::Reason;
 use crate::secrets::Secrets;
 use crate::spec::Task;
 use crate::store::{RunHeader, RunId, RunLock, Store, StoreError};
@@ -119,8 +119,11 @@ impl Runner {
     pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
         let run = self.claim()?;
         let (items, signature) = (Selection::Waiting(reasons), Signature::new(None, None));
-        let reopened =
-            self.store.review(Some(&run.header.id), items, &Ruling::Reopen, &signature).await?;
+        let reopened = self
+            .store
+            .decide(Some(&run.header.id), items, &review::Choice::Retry, &signature)?
+            .items
+            .len();
         tracing::info!("reopened {reopened} of the items that need a person");
         self.sit(run).await
     }

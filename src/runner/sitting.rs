@@ -1,5 +1,6 @@
 //! One process's time with a run: from the pending items to an ending.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -12,7 +13,7 @@ use super::{Claimed, Ending, Outcome, Progress, Runner, listing, on_end};
 use crate::actions::World;
 use crate::pace::Schedule;
 use crate::report::{Report, RunState};
-use crate::store::{ItemNo, Lane, Sitting};
+use crate::store::{ItemNo, Lane, Sitting, StoreError};
 use crate::time::Timestamp;
 use crate::{Error, actions};
 
@@ -98,16 +99,47 @@ impl Runner {
                 .then(|| "once: writes that earlier runs made may be made again".to_owned()),
         );
         unenforced.iter().for_each(|lapse| tracing::warn!("not enforced: {lapse}"));
-        let mut sitting =
-            Sitting { began: Timestamp::now(), finished_before: finished, ended: None, unenforced };
+        let mut sitting = Sitting {
+            began: Timestamp::now(),
+            finished_before: finished,
+            ended: None,
+            unenforced,
+            counts: Default::default(),
+            trees: None,
+        };
         self.store.record_sitting(run, sittings.len() as u32, &sitting)?;
 
         let crashes = sittings.iter().rev().take_while(|sitting| sitting.ended.is_none());
         let hunting = first.lone_starts > 0 && crashes.clone().count() > 0
             || crashes.filter(|sitting| sitting.finished_before == finished).count() >= 2;
         self.work_through(shared, pending, hunting).await?;
+        self.work_on_reopened(shared).await?;
         sitting.ended = Some(Timestamp::now());
         Ok(self.store.record_sitting(run, sittings.len() as u32, &sitting)?)
+    }
+
+    /// Takes up the items that people approved or reopened in the meantime.
+    async fn work_on_reopened(&self, shared: &Arc<Shared>) -> Result<(), Error> {
+        let (run, mut tried) = (shared.book.header.number, HashSet::new());
+        while self.options.limit.is_none()
+            && !shared.world.brake.stop.is_cancelled()
+            && !self.stopper.at_once.is_cancelled()
+        {
+            let (snapshot, mut reopened) = (self.store.snapshot()?, Vec::new());
+            for (item, lane) in snapshot.pending(run)? {
+                let state = snapshot.state(run, item)?;
+                reopened.extend(
+                    (state.was_just_ruled() && tried.insert((item, state.seq)))
+                        .then_some((item, lane)),
+                );
+            }
+            drop(snapshot);
+            if reopened.is_empty() {
+                break;
+            }
+            self.work_through(shared, &reopened, false).await?;
+        }
+        Ok(())
     }
 
     /// First any items that may be crashing the runner, then the canaries, and then the rest.
@@ -163,7 +195,8 @@ impl Runner {
                 biased;
                 () = self.stopper.at_once.cancelled() => break Ok(()),
                 ended = items.join_next(), if !items.is_empty() || !admitting => match ended {
-                    Some(Ok(Ok(()))) => {}
+                    // After a conflict, a person has taken back the decision that reopened the item.
+                    Some(Ok(Ok(()) | Err(Error::Store(StoreError::Conflict)))) => {}
                     Some(Ok(Err(error))) => break Err(error),
                     Some(Err(panic)) => break Err(Error::failed(panic)),
                     None => break Ok(()),

@@ -6,7 +6,7 @@ use super::clock;
 use super::service::{Client, Endpoint};
 use super::story::run_id;
 use super::world::{Point, Process};
-use crate::engine::Ruling;
+use crate::runner::review::{Choice, Seen};
 use crate::runner::{Selection, Signature};
 use crate::{Error, Options, Progress, Reason, Runner, Status, Store};
 
@@ -104,22 +104,21 @@ impl Process {
                 self.reopen(run, |reason| reason != Reason::Approval);
                 return runner.retry(&[]).await.map(drop);
             }
-            Command::Approve(_) => self.approve(store, run).await?,
+            Command::Approve(_) => self.approve(store, run)?,
         }
         runner.resume().await.map(drop)
     }
 
-    async fn approve(&self, store: &Store, run: usize) -> Result<(), Error> {
+    fn approve(&self, store: &Store, run: usize) -> Result<(), Error> {
         // One draft in four is left waiting, and must not go out with the others.
         let calm = self.world().calm;
         let items = self
             .reopen(run, |reason| reason == Reason::Approval && (calm || fastrand::u8(..4) > 0));
         items.iter().for_each(|item| self.world().books[run].items[*item].approved = true);
-        let keys: Vec<_> = items.iter().map(usize::to_string).collect();
+        let keys: Vec<_> =
+            items.iter().map(|item| Seen { key: item.to_string(), seq: None }).collect();
         let signature = Signature::new(Some("a reviewer".to_owned()), None);
-        store
-            .review(Some(&run_id(run)), Selection::Keys(&keys), &Ruling::Approve, &signature)
-            .await?;
+        store.decide(Some(&run_id(run)), Selection::Items(&keys), &Choice::Approve, &signature)?;
         Ok(())
     }
 

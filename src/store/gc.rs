@@ -140,11 +140,13 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
     for table in [schema::RUNS, schema::FROZEN, schema::TALLIES] {
         clear(transaction, table, number..next)?;
     }
-    for table in [schema::SITTINGS, schema::INPUT_PAGES, schema::ITEMS, schema::STATES] {
+    for table in
+        [schema::SITTINGS, schema::INPUT_PAGES, schema::ITEMS, schema::STATES, schema::SUPERSEDED]
+    {
         clear(transaction, table, (number, 0)..(next, 0))?;
     }
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
-    clear(transaction, schema::ESCALATED, (number, 0)..(next, 0))?;
+    clear(transaction, schema::NOTABLE, (number, 0)..(next, 0))?;
     clear(transaction, schema::KEYS, (number, "")..(next, ""))?;
     clear(transaction, schema::JOURNAL, (number, 0, 0)..(next, 0, 0))?;
     transaction.open_table(schema::RUN_IDS)?.remove(run.id.as_str())?;

@@ -3,6 +3,7 @@
 mod error;
 mod freeze;
 mod gc;
+mod index;
 mod lock;
 mod open;
 mod packs;
@@ -19,15 +20,17 @@ use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
 pub use self::error::StoreError;
 pub use self::gc::Retention;
+pub use self::index::Notable;
 pub use self::lock::RunLock;
 pub use self::records::{
-    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
+    CauseScore, Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
+    Superseded,
 };
 pub use self::snapshot::Snapshot;
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;
-pub use self::writer::{Append, Committed, Journal, Receipt};
+pub use self::writer::{Append, Batch, Committed, Journal, Receipt};
 
 type Stored<T> = Result<T, StoreError>;
 

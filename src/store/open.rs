@@ -30,18 +30,23 @@ impl Store {
 
     pub(crate) fn open_existing(folder: &Path) -> Stored<Self> {
         require(folder)?;
-        Ok(Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?)))
+        let store = Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?));
+        if store.lacks_index()? {
+            store.build_index()?;
+        }
+        Ok(store)
     }
 
     /// Opens an existing store to read its results.
     pub fn open_for_reading(folder: impl AsRef<Path>) -> Stored<Self> {
         let folder = folder.as_ref();
         require(folder)?;
-        match builder().open_read_only(folder.join(DATABASE)) {
-            Ok(database) => Ok(Self::new(folder, Handle::Reading(database))),
-            // After a crash, only a writer can make the file readable again.
-            Err(_) => Self::open_existing(folder),
-        }
+        let database = builder().open_read_only(folder.join(DATABASE)).ok();
+        let store = database.map(|database| Self::new(folder, Handle::Reading(database)));
+        // After a crash or an upgrade, only a writer can make the file readable again.
+        store
+            .filter(|store| matches!(store.lacks_index(), Ok(false)))
+            .map_or_else(|| Self::open_existing(folder), Ok)
     }
 
     fn new(folder: &Path, handle: Handle) -> Self {

@@ -1,5 +1,6 @@
 //! What the store keeps about runs and their items.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -114,6 +115,34 @@ pub struct Sitting {
     pub ended: Option<Timestamp>,
     /// Constraints that were not enforced in it, by the user's leave.
     pub unenforced: Vec<String>,
+    /// By a monitor's expression: the items that it was true of, and had no answer for, at the end.
+    #[serde(default)]
+    pub counts: BTreeMap<String, (u64, u64)>,
+    /// The working tree's hash when it began and when it ended, where those were taken.
+    #[serde(default)]
+    pub trees: Option<(Hash, Hash)>,
+}
+
+/// A run's task as it was before a person changed its criteria.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Superseded {
+    pub definition: Definition,
+    pub at: Timestamp,
+    pub by: String,
+    pub why: String,
+    pub changes: Vec<String>,
+}
+
+/// A person's view of one cause of failures.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CauseScore {
+    /// How much harm it does.
+    pub effect: u8,
+    /// How much could be done about it.
+    pub improvement: u8,
+    pub at: Timestamp,
+    pub by: String,
+    pub why: Option<String>,
 }
 
 #[derive(Clone, Debug)]

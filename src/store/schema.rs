@@ -7,6 +7,7 @@ use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::index::Packed;
 use super::{ItemNo, Lane, RunNo, StoreError, Stored};
 
 pub const FORMAT: u32 = 1;
@@ -27,11 +28,15 @@ pub const JOURNAL: Table<(RunNo, ItemNo, u32)> = Table::new("journal");
 pub const LEDGER: Table<(&str, &str, &str)> = Table::new("ledger");
 /// A hash's pack, offset and compressed length.
 pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
+/// A run's criteria before each change, from the first.
+pub const SUPERSEDED: Table<(RunNo, u32)> = Table::new("superseded");
+/// What people make of the causes of failures, by their IDs. These outlive runs.
+pub const SCORES: Table<u64> = Table::new("scores");
 
 // These follow from the journal, and change in the same transaction.
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
 pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
-pub const ESCALATED: Table<(RunNo, ItemNo), ()> = Table::new("escalated");
+pub const NOTABLE: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
@@ -51,7 +56,9 @@ pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
         EVIDENCE,
         STATES,
         PENDING,
-        ESCALATED,
+        NOTABLE,
+        SUPERSEDED,
+        SCORES,
         TALLIES
     );
     Ok(())

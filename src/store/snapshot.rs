@@ -4,14 +4,14 @@ use redb::{ReadTransaction, ReadableTable};
 
 use super::schema::{self, decode, get};
 use super::{
-    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Sitting, Store, StoreError,
-    Stored, packs,
+    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, Notable, RunHeader, RunNo, Sitting, Store,
+    StoreError, Stored, Superseded, packs,
 };
-use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Tally, ledger};
+use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Status, Tally, ledger};
 use crate::value::Value;
 
 pub struct Snapshot {
-    transaction: ReadTransaction,
+    pub(super) transaction: ReadTransaction,
     /// Keeps the database open.
     store: Store,
 }
@@ -28,6 +28,15 @@ impl Snapshot {
             .iter()?
             .map(|entry| decode(entry?.1.value()))
             .collect()
+    }
+
+    /// The runs before this one, the latest first.
+    pub fn runs_before(
+        &self,
+        run: RunNo,
+    ) -> Stored<impl Iterator<Item = Stored<RunHeader>> + use<>> {
+        let entries = self.transaction.open_table(schema::RUNS)?.range_owned(..run)?;
+        Ok(entries.rev().map(|entry| decode(entry?.1.value())))
     }
 
     pub fn latest_run(&self) -> Stored<Option<RunHeader>> {
@@ -49,6 +58,12 @@ impl Snapshot {
         get(&self.transaction.open_table(schema::FROZEN)?, run)?.ok_or_else(|| lost("a run's task"))
     }
 
+    /// The run's criteria before each change, the first first.
+    pub fn superseded(&self, run: RunNo) -> Stored<Vec<Superseded>> {
+        let table = self.transaction.open_table(schema::SUPERSEDED)?;
+        table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
+    }
+
     pub fn sittings(&self, run: RunNo) -> Stored<Vec<Sitting>> {
         let table = self.transaction.open_table(schema::SITTINGS)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
@@ -68,14 +83,55 @@ impl Snapshot {
         entries.map(|entry| Ok(entry.map(|(key, lane)| (key.value().1, lane.value()))?)).collect()
     }
 
+    /// The finished items that are more than plainly verified, in the order of the input.
+    pub fn notable(
+        &self,
+        run: RunNo,
+    ) -> Stored<impl Iterator<Item = Stored<(ItemNo, Notable)>> + use<>> {
+        let table = self.transaction.open_table(schema::NOTABLE)?;
+        Ok(table.range_owned((run, 0)..=(run, ItemNo::MAX))?.map(|entry| {
+            let (place, packed) = entry?;
+            Ok((place.value().1, Notable::unpack(packed.value())?))
+        }))
+    }
+
+    /// The first `most` of those that are `wanted`.
+    pub fn notable_where(
+        &self,
+        run: RunNo,
+        most: usize,
+        wanted: impl Fn(&Notable) -> bool,
+    ) -> Stored<Vec<ItemNo>> {
+        let entries =
+            self.notable(run)?.filter(|entry| entry.as_ref().map_or(true, |it| wanted(&it.1)));
+        entries.take(most).map(|entry| Ok(entry?.0)).collect()
+    }
+
     /// The first `most` items that need a person.
     pub fn escalated(&self, run: RunNo, most: usize) -> Stored<Vec<ItemNo>> {
-        let table = self.transaction.open_table(schema::ESCALATED)?;
-        table
-            .range((run, 0)..=(run, ItemNo::MAX))?
-            .take(most)
-            .map(|entry| Ok(entry?.0.value().1))
-            .collect()
+        self.notable_where(run, most, |item| item.status == Status::NeedsHuman)
+    }
+
+    /// Visits each item's key, in the order of the keys.
+    pub fn each_key(&self, run: RunNo, mut visit: impl FnMut(&str, ItemNo)) -> Stored<()> {
+        for entry in self.transaction.open_table(schema::KEYS)?.range((run, "")..(run + 1, ""))? {
+            let (key, item) = entry?;
+            visit(key.value().1, item.value());
+        }
+        Ok(())
+    }
+
+    /// Each item's state as it is stored, for a reader that decodes only a part.
+    pub fn each_stored_state(
+        &self,
+        run: RunNo,
+        mut visit: impl FnMut(ItemNo, &[u8]) -> Stored<()>,
+    ) -> Stored<()> {
+        let table = self.transaction.open_table(schema::STATES)?;
+        table.range((run, 0)..=(run, ItemNo::MAX))?.try_for_each(|entry| {
+            let (place, state) = entry?;
+            visit(place.value().1, state.value())
+        })
     }
 
     pub fn find_item(&self, run: RunNo, key: &str) -> Stored<Option<ItemNo>> {

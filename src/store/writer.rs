@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 use redb::{ReadableTable, Table, WriteTransaction};
 use tokio::sync::{mpsc, oneshot};
 
+use super::index::{Notable, Packed};
 use super::packs::{Compressed, Pack, Place};
 use super::schema::{self, Encoded, encode, get};
 use super::{ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
@@ -42,9 +43,10 @@ impl Receipt {
     }
 }
 
-/// Appends to one run's journal, in order. After one commit fails, every later one does.
+/// Appends to one run's journal, in order. After one commit fails, every later one does. An append
+/// to an item that somebody else has changed is refused alone, with [`StoreError::Conflict`].
 pub struct Journal {
-    queue: Option<mpsc::UnboundedSender<Queued>>,
+    queue: Option<mpsc::UnboundedSender<(Queued, Reply)>>,
     thread: Option<JoinHandle<()>>,
     failure: Failure,
 }
@@ -61,15 +63,66 @@ struct Queued {
     encoded_state: Vec<u8>,
     blobs: Vec<Compressed>,
     ledger: Vec<(LedgerKey, ledger::Change)>,
-    reply: oneshot::Sender<Stored<Committed>>,
+}
+
+type Reply = oneshot::Sender<Stored<Committed>>;
+/// What came of one append. `None` if its item had changed, and nothing was written.
+type Outcome = Option<Committed>;
+
+impl Queued {
+    fn new(append: Append) -> Stored<Self> {
+        Ok(Self {
+            item: append.item,
+            lane: append.lane,
+            first_seq: append.state.seq - append.records.len() as u32,
+            records: encode(&append.records)?,
+            state: append.state.clone(),
+            encoded_state: encode(append.state)?,
+            blobs: append.blobs.iter().map(Compressed::new).collect::<Stored<_>>()?,
+            ledger: append.ledger,
+        })
+    }
+}
+
+/// Appends that are committed all together, or not at all.
+#[derive(Default)]
+pub struct Batch(Vec<Queued>);
+
+impl Batch {
+    pub fn add(&mut self, append: Append) -> Stored<()> {
+        Queued::new(append).map(|queued| self.0.push(queued))
+    }
+
+    /// If somebody else has changed one of its items, this writes nothing and gives that item.
+    pub fn commit(self, store: &Store, run: &RunHeader) -> Stored<Option<ItemNo>> {
+        self.commit_with(store, run, |_| Ok(()))
+    }
+
+    pub(super) fn commit_with(
+        self,
+        store: &Store,
+        run: &RunHeader,
+        also: impl FnOnce(&WriteTransaction) -> Stored<()>,
+    ) -> Stored<Option<ItemNo>> {
+        let (mut writer, transaction) = (Writer::new(store, run), store.begin_write()?);
+        if transaction.open_table(schema::RUN_IDS)?.get(run.id.as_str())?.is_none() {
+            return Err(StoreError::Conflict);
+        }
+        let outcomes = writer.write_group(&transaction, &self.0)?;
+        if let Some(place) = outcomes.iter().position(|outcome| *outcome != Some(Committed::Yes)) {
+            transaction.abort()?;
+            return Ok(Some(self.0[place].item));
+        }
+        also(&transaction)?;
+        writer.finish(transaction).map(|()| None)
+    }
 }
 
 impl Journal {
     pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
         let (queue, queued) = mpsc::unbounded_channel();
-        let failure = Failure::default();
-        let writer =
-            Writer { store: store.clone(), run: run.clone(), pack: None, failure: failure.clone() };
+        let writer = Writer::new(store, run);
+        let failure = writer.failure.clone();
         #[cfg(test)]
         if crate::sim::clock::now().is_some() {
             tokio::spawn(writer.serve_in_simulated_time(queued));
@@ -89,20 +142,10 @@ impl Journal {
     /// Encodes and compresses on the caller's thread, to keep the one writer free.
     pub fn append(&self, append: Append) -> Stored<Receipt> {
         let (reply, receipt) = oneshot::channel();
-        let queued = Queued {
-            item: append.item,
-            lane: append.lane,
-            first_seq: append.state.seq - append.records.len() as u32,
-            records: encode(&append.records)?,
-            state: append.state.clone(),
-            encoded_state: encode(append.state)?,
-            blobs: append.blobs.iter().map(Compressed::new).collect::<Stored<_>>()?,
-            ledger: append.ledger,
-            reply,
-        };
+        let queued = Queued::new(append)?;
         // If the writer is gone, the receipt says so.
         if let Some(queue) = &self.queue {
-            let _ = queue.send(queued);
+            let _ = queue.send((queued, reply));
         }
         Ok(Receipt(receipt))
     }
@@ -126,13 +169,17 @@ struct Tables<'t> {
     journal: Table<'t, (RunNo, ItemNo, u32), Encoded>,
     states: Table<'t, (RunNo, ItemNo), Encoded>,
     pending: Table<'t, (RunNo, ItemNo), Lane>,
-    escalated: Table<'t, (RunNo, ItemNo), ()>,
+    notable: Table<'t, (RunNo, ItemNo), Packed>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], Place>,
 }
 
 impl Writer {
-    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Queued>) {
+    fn new(store: &Store, run: &RunHeader) -> Self {
+        Self { store: store.clone(), run: run.clone(), pack: None, failure: Failure::default() }
+    }
+
+    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>) {
         let mut group = Vec::new();
         while queue.blocking_recv_many(&mut group, LARGEST_GROUP) > 0 {
             self.answer(std::mem::take(&mut group));
@@ -141,7 +188,10 @@ impl Writer {
 
     /// A thread would make a seed unrepeatable.
     #[cfg(test)]
-    async fn serve_in_simulated_time(mut self, mut queue: mpsc::UnboundedReceiver<Queued>) {
+    async fn serve_in_simulated_time(
+        mut self,
+        mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>,
+    ) {
         let mut group = Vec::new();
         while queue.recv_many(&mut group, LARGEST_GROUP).await > 0 {
             crate::sim::clock::commit_delay().await;
@@ -149,37 +199,41 @@ impl Writer {
         }
     }
 
-    fn answer(&mut self, group: Vec<Queued>) {
+    fn answer(&mut self, group: Vec<(Queued, Reply)>) {
+        let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let shared = self.failure.clone();
         let mut failure = shared.lock().unwrap_or_else(PoisonError::into_inner);
         let outcomes = failure.clone().map_or_else(|| self.commit(&group), Err);
         *failure = outcomes.as_ref().err().cloned();
         drop(failure);
-        for (place, queued) in group.into_iter().enumerate() {
-            let _ =
-                queued.reply.send(outcomes.as_ref().map(|all| all[place]).map_err(Clone::clone));
+        for (place, reply) in replies.into_iter().enumerate() {
+            let outcomes = outcomes.as_ref().map_err(Clone::clone);
+            let _ = reply.send(outcomes.and_then(|all| all[place].ok_or(StoreError::Conflict)));
         }
     }
 
-    fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Committed>> {
+    fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Outcome>> {
         let transaction = self.store.begin_write()?;
         let outcomes = self.write_group(&transaction, group)?;
+        self.finish(transaction).map(|()| outcomes)
+    }
+
+    fn finish(&mut self, transaction: WriteTransaction) -> Stored<()> {
         // Evidence is on disk before any record that names it.
         self.pack.iter_mut().try_for_each(Pack::sync)?;
-        transaction.commit()?;
-        Ok(outcomes)
+        Ok(transaction.commit()?)
     }
 
     fn write_group(
         &mut self,
         transaction: &WriteTransaction,
         group: &[Queued],
-    ) -> Stored<Vec<Committed>> {
+    ) -> Stored<Vec<Outcome>> {
         let mut tables = Tables {
             journal: transaction.open_table(schema::JOURNAL)?,
             states: transaction.open_table(schema::STATES)?,
             pending: transaction.open_table(schema::PENDING)?,
-            escalated: transaction.open_table(schema::ESCALATED)?,
+            notable: transaction.open_table(schema::NOTABLE)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
         };
@@ -198,16 +252,16 @@ impl Writer {
         tables: &mut Tables,
         tally: &mut Tally,
         queued: &Queued,
-    ) -> Stored<Committed> {
+    ) -> Stored<Outcome> {
         let (run, item) = (self.run.number, queued.item);
         let old: ItemState = get(&tables.states, (run, item))?.unwrap_or_default();
         if old.seq != queued.first_seq {
-            return Err(StoreError::Conflict);
+            return Ok(None);
         }
         for (key, change) in &queued.ledger {
             let mut entry: ledger::Entry = get(&tables.ledger, key.parts())?.unwrap_or_default();
             if !entry.change(self.run.id.as_str(), key.effect, change) {
-                return Ok(Committed::Outrun);
+                return Ok(Some(Committed::Outrun));
             }
             tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
         }
@@ -222,20 +276,18 @@ impl Writer {
         }
         tables.journal.insert((run, item, queued.first_seq), &*queued.records)?;
         tables.states.insert((run, item), &*queued.encoded_state)?;
-        if old.status != queued.state.status {
-            match old.status {
-                Status::Pending => drop(tables.pending.remove((run, item))?),
-                Status::NeedsHuman => drop(tables.escalated.remove((run, item))?),
-                Status::Verified | Status::Accepted | Status::Rejected => {}
-            }
-            match queued.state.status {
-                Status::Pending => drop(tables.pending.insert((run, item), queued.lane)?),
-                Status::NeedsHuman => drop(tables.escalated.insert((run, item), ())?),
-                Status::Verified | Status::Accepted | Status::Rejected => {}
-            }
+        match (old.status == Status::Pending, queued.state.status == Status::Pending) {
+            (true, false) => drop(tables.pending.remove((run, item))?),
+            (false, true) => drop(tables.pending.insert((run, item), queued.lane)?),
+            _ => {}
+        }
+        match Notable::of(&queued.state, queued.lane) {
+            Some(notable) => drop(tables.notable.insert((run, item), notable.pack())?),
+            None if old.status != Status::Pending => drop(tables.notable.remove((run, item))?),
+            None => {}
         }
         tally.replace(&old, &queued.state);
-        Ok(Committed::Yes)
+        Ok(Some(Committed::Yes))
     }
 
     fn pack(&mut self) -> Stored<&mut Pack> {

@@ -123,8 +123,7 @@ fn a_draft_can_be_approved_while_its_run_goes_on() {
     run.wait_until("the draft is listed", || project.json("review list")[0]["key"] == "1");
     project.run("review approve 1 --by ada").exits(0);
     gate.open();
-    run.wait().exits(4);
-    project.run("resume").exits(0);
+    run.wait().exits(0);
     assert_eq!(service.records.applied(), [1]);
     project.run("fsck").exits(0);
 }

@@ -1,0 +1,114 @@
+//! `review` and `score`: a person's side of a run.
+
+mod args;
+mod queue;
+mod spot_check;
+
+use self::args::{Items, Values};
+pub use self::args::{Review, ScoreArgs, Signer};
+pub use self::spot_check::score;
+use super::args::Global;
+use super::{Exit, Failure, console, text};
+use crate::runner::Selection;
+use crate::runner::review::{Choice, Seen};
+use crate::{Error, RunId, RunState, Store};
+
+pub fn review(global: &Global, review: Review) -> Result<Exit, Failure> {
+    let (items, choice) = match review {
+        Review::List { reason, view } => return queue::list(global, &reason, view.format),
+        Review::Sample(args) => return spot_check::sample(global, &args),
+        Review::Accept { items, values } => {
+            let choice = acceptance(global, &items, values)?;
+            (items, choice)
+        }
+        Review::Approve(items) => (items, Choice::Approve),
+        Review::Reject(items) => (items, Choice::Reject),
+        Review::Retry(items) => (items, Choice::Retry),
+        Review::Settle { items, done, .. } => (items, Choice::Settle { done }),
+        Review::TakeBack(named) => (named.into(), Choice::TakeBack),
+        Review::Right(named) => (named.into(), Choice::Right),
+        Review::Wrong(named) => (named.into(), Choice::Wrong),
+    };
+    decide(global, &items, &choice)
+}
+
+fn acceptance(global: &Global, items: &Items, values: Values) -> Result<Choice, Error> {
+    let mut typed = indexmap::IndexMap::new();
+    if let Some(place) = values.pick {
+        let [key] = items.keys.as_slice() else {
+            return Err(Error::usage("--pick is for one item, since each has its own candidates"));
+        };
+        let candidates =
+            Store::open_for_reading(&global.store)?.card(global.run_id.as_ref(), key)?.candidates;
+        let has = text::count(candidates.len(), "candidate");
+        let picked = candidates.into_iter().nth(place.get() - 1);
+        typed = picked
+            .ok_or_else(|| Error::Usage(format!("{key} has {has}; `review list` shows them")))?
+            .values;
+    }
+    typed.extend(values.set);
+    Ok(if typed.is_empty() { Choice::Accept } else { Choice::Correct(typed) })
+}
+
+fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, Failure> {
+    let store = Store::open_existing(&global.store)?;
+    let run = store.find_run(global.run_id.as_ref())?.id;
+    let seen: Vec<Seen> =
+        items.keys.iter().map(|key| Seen { key: key.clone(), seq: items.seq }).collect();
+    let selection = match seen.as_slice() {
+        [] => Selection::Waiting(&items.reason),
+        [one] if items.same_cause => Selection::Alike(one),
+        [_, _, ..] if items.same_cause || items.seq.is_some() => {
+            return Err(Error::usage("--same-cause and --seq go with one key").into());
+        }
+        seen => Selection::Items(seen),
+    };
+    let ruled = store.decide(Some(&run), selection, choice, &items.signer.signature())?;
+    for replaced in &ruled.replaced {
+        if let Some(decided) = &replaced.decided {
+            tracing::warn!("{}: this replaces an earlier decision: {decided}", replaced.key);
+        }
+    }
+    let count = text::count(ruled.items.len(), "item");
+    let done = match choice {
+        Choice::Accept => format!("Accepted {count}."),
+        Choice::Correct(_) => format!("Corrected and accepted {count}."),
+        Choice::Reject => format!("Rejected {count}."),
+        Choice::Approve => format!("Approved {count}."),
+        Choice::Retry => format!("Reopened {count}."),
+        Choice::Settle { .. } => format!("Settled {count}."),
+        Choice::TakeBack => format!("Took back the last decision on {count}."),
+        Choice::Right => format!("Marked {count} as right."),
+        Choice::Wrong => format!("Marked {count} as wrong, and no longer verified."),
+    };
+    console::print(&format!("{done}{}", aftermath(global, &store, &run, choice, &ruled.items)?))
+}
+
+/// What follows from a decision.
+fn aftermath(
+    global: &Global,
+    store: &Store,
+    run: &RunId,
+    choice: &Choice,
+    items: &[Seen],
+) -> Result<String, Error> {
+    let report = store.report(Some(run))?;
+    Ok(match (choice, items) {
+        (Choice::Right | Choice::Wrong, _) => {
+            report.accuracy.map(|claim| format!("\n{claim}")).unwrap_or_default()
+        }
+        (Choice::Accept | Choice::Correct(_) | Choice::TakeBack, [item]) => {
+            let result = store.card(Some(run), &item.key)?.result;
+            let output = if result.status.has_output() {
+                text::outputs(&result.key, &result.output)
+            } else {
+                String::new()
+            };
+            format!("\n  {}  {}  {output}", result.key, result.status)
+        }
+        _ if report.state == RunState::Interrupted => {
+            format!(" To go on: {}", text::command(global, "resume", run))
+        }
+        _ => String::new(),
+    })
+}

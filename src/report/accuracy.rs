@@ -1,0 +1,144 @@
+//! How many verified items are wrong, as far as anybody has looked, and what may be claimed.
+
+use serde::Serialize;
+
+use super::{ItemResult, Rate};
+use crate::Error;
+use crate::engine::{Hash, Tally};
+use crate::store::{ItemNo, RunId, Store};
+
+/// The normal distribution's two-sided 95% point.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// Where the items behind `escaped` came from.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SpotCheck {
+    /// Items in the random sample.
+    pub drawn: u64,
+    /// Of those, the ones that wait for an answer.
+    pub open: u64,
+    /// Items outside the sample that were compared with an answer key.
+    pub from_answer_key: u64,
+    /// Verified items that a person picked out and found wrong. `escaped` leaves them out.
+    pub wrong_by_hand: u64,
+}
+
+/// A run's random sample.
+#[derive(Serialize)]
+pub struct Sample {
+    pub seed: Option<u64>,
+    pub drawn: u64,
+    pub open: u64,
+    pub right: u64,
+    pub wrong: u64,
+    /// Those that wait for an answer, in the order in which to ask.
+    pub items: Vec<ItemResult>,
+}
+
+/// An item's place in a seed's shuffle. Any start of that order is a random sample, so the
+/// figure holds for somebody who stops half way.
+pub fn draw_order(seed: u64, item: ItemNo) -> [u8; 32] {
+    Hash::of([seed.to_le_bytes(), u64::from(item).to_le_bytes()].as_flattened()).0
+}
+
+impl Store {
+    pub(crate) fn sample(&self, run: Option<&RunId>, limit: usize) -> Result<Sample, Error> {
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        let (tally, mut seed, mut open, mut wrong) =
+            (snapshot.tally(run.number)?, None, Vec::new(), 0);
+        for entry in snapshot.notable(run.number)? {
+            let (item, notable) = entry?;
+            if notable.drawn && seed.is_none() {
+                seed = snapshot.state(run.number, item)?.reviewed.drawn;
+            }
+            open.extend(notable.awaits_answer.then_some(item));
+            wrong += u64::from(notable.drawn && notable.wrong);
+        }
+        open.sort_by_cached_key(|item| draw_order(seed.unwrap_or_default(), *item));
+        let items = open.iter().take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
+        Ok(Sample {
+            seed,
+            drawn: tally.drawn,
+            open: tally.unanswered,
+            right: tally.measured.saturating_sub(tally.keyed + wrong),
+            wrong,
+            items: items.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl SpotCheck {
+    pub(super) fn of(tally: &Tally) -> Self {
+        Self {
+            drawn: tally.drawn,
+            open: tally.unanswered,
+            from_answer_key: tally.keyed,
+            wrong_by_hand: tally.wrong_by_hand,
+        }
+    }
+}
+
+/// `wrong` of `checked`, with its Wilson interval.
+pub(super) fn escaped(wrong: u64, checked: u64) -> Option<Rate> {
+    let rate = Rate::new(wrong, checked);
+    let (share, size) = (rate.rate?, checked as f64);
+    let pull = Z * Z / size;
+    let middle = (share + pull / 2.0) / (1.0 + pull);
+    let reach = Z * ((share * (1.0 - share) + pull / 4.0) / size).sqrt() / (1.0 + pull);
+    let low = if wrong == 0 { 0.0 } else { middle - reach };
+    let high = if wrong == checked { 1.0 } else { middle + reach };
+    Some(Rate { low: Some(low), high: Some(high), ..rate })
+}
+
+/// What may be claimed, and what the claim leaves out.
+pub(super) fn claim(tally: &Tally) -> Option<String> {
+    let (wrong, checked) = (tally.escaped, tally.measured);
+    let figure = escaped(wrong, checked).and_then(|rate| rate.high).map(|high| {
+        // A tiny bound must not be rounded to nothing.
+        let places = (-high.log10()).clamp(1.0, 9.0) as usize;
+        format!(
+            "{wrong} wrong of {checked} checked: at most {:.places$}% wrong, at 95% confidence.",
+            high * 100.0
+        )
+    });
+    let by_hand = (tally.wrong_by_hand > 0).then(|| {
+        format!("Picked out by hand and found wrong, which gives no rate: {}.", tally.wrong_by_hand)
+    });
+    let keyed = (tally.keyed > 0 && checked - wrong < tally.verified).then(|| {
+        "That holds for the other items only if those in the answer key are typical of them."
+            .to_owned()
+    });
+    let open = (figure.is_some() && tally.unanswered > 0).then(|| {
+        format!("Still unanswered: {} of the {} in the sample.", tally.unanswered, tally.drawn)
+    });
+    let sentences: Vec<String> = [figure, keyed, open, by_hand].into_iter().flatten().collect();
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Tally, claim, escaped};
+
+    #[test]
+    fn the_interval_is_wilsons() {
+        for (wrong, checked, expected) in [
+            (81, 263, "0.2553 0.3662"),
+            (15, 148, "0.0624 0.1605"),
+            (0, 20, "0.0000 0.1611"),
+            (1, 29, "0.0061 0.1718"),
+            (20, 20, "0.8389 1.0000"),
+        ] {
+            let rate = escaped(wrong, checked).unwrap();
+            assert_eq!(format!("{:.4} {:.4}", rate.low.unwrap(), rate.high.unwrap()), expected);
+        }
+        assert_eq!(escaped(0, 0), None);
+    }
+
+    #[test]
+    fn a_small_bound_keeps_its_digits() {
+        let of = |measured| claim(&Tally { measured, ..Tally::default() }).unwrap();
+        assert_eq!(of(50), "0 wrong of 50 checked: at most 7.1% wrong, at 95% confidence.");
+        assert!(of(10_000).contains("at most 0.038% wrong"));
+    }
+}

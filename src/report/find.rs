@@ -1,0 +1,142 @@
+//! Finding items in a large run, from its indexes alone.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::ItemResult;
+use crate::Error;
+use crate::engine::{Cause, CauseId, Reason, Status};
+use crate::store::{ItemNo, Lane, Notable, RunHeader, RunId, Snapshot, Store, StoreError};
+
+/// Conditions that must all hold. `reason`, `cause` and `host` match only items that need a person.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub status: Option<Status>,
+    pub reason: Option<Reason>,
+    pub cause: Option<CauseId>,
+    pub host: Option<String>,
+    /// Part of the key, in any case.
+    pub search: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Page {
+    /// How many items match, on all pages.
+    pub total: u64,
+    pub items: Vec<ItemResult>,
+}
+
+/// Items of one host that need a person for one cause.
+#[derive(Serialize)]
+pub struct HostCause {
+    pub count: u64,
+    pub host: Option<String>,
+    pub id: CauseId,
+    pub reason: Reason,
+    pub stage: Option<String>,
+    pub cause: String,
+}
+
+impl Filter {
+    pub fn with_status(status: Status) -> Self {
+        Self { status: Some(status), ..Self::default() }
+    }
+
+    /// The items that match, in the order of the input.
+    pub fn apply(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
+        let mut items = self.by_standing(snapshot, run)?;
+        if let Some(search) = self.search.as_deref().map(|search| search.trim().to_lowercase()) {
+            let mut found = vec![false; run.total as usize];
+            snapshot.each_key(run.number, |key, item| {
+                if let Some(found) = found.get_mut(item as usize) {
+                    *found = key.to_lowercase().contains(&search);
+                }
+            })?;
+            items.retain(|item| found.get(*item as usize) == Some(&true));
+        }
+        Ok(items)
+    }
+
+    fn by_standing(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
+        let matching = |wanted: &dyn Fn(&Notable) -> bool| {
+            snapshot.notable_where(run.number, usize::MAX, wanted)
+        };
+        let pending =
+            || snapshot.pending(run.number).map(|all| all.into_iter().map(|(item, _)| item));
+        if self.reason.is_some() || self.cause.is_some() || self.host.is_some() {
+            let (causes, lane) = (causes(snapshot, run)?, self.lane(snapshot, run)?);
+            return matching(&|item| {
+                let cause = item.cause.and_then(|id| causes.get(&id));
+                cause.is_some_and(|cause| self.reason.is_none_or(|reason| reason == cause.reason))
+                    && (self.cause.is_none() || self.cause == item.cause)
+                    && (self.host.is_none() || lane == Some(item.lane))
+                    && self.status.is_none_or(|status| status == item.status)
+            });
+        }
+        match self.status {
+            None => Ok((0..run.total).collect()),
+            Some(Status::Pending) => Ok(pending()?.collect()),
+            Some(Status::Verified) => {
+                let mut others = matching(&|item| item.status != Status::Verified)?;
+                others.extend(pending()?);
+                others.sort_unstable();
+                let mut others = others.into_iter().peekable();
+                Ok((0..run.total).filter(|item| others.next_if_eq(item).is_none()).collect())
+            }
+            Some(status) => matching(&|item| item.status == status),
+        }
+    }
+
+    fn lane(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Option<Lane>, StoreError> {
+        let Some(host) = &self.host else { return Ok(None) };
+        Ok((0..)
+            .zip(snapshot.frozen(run.number)?.lanes)
+            .find(|lane| lane.1 == *host)
+            .map(|lane| lane.0))
+    }
+}
+
+fn causes(snapshot: &Snapshot, run: &RunHeader) -> Result<BTreeMap<CauseId, Cause>, StoreError> {
+    Ok(snapshot.tally(run.number)?.causes.into_keys().map(|cause| (cause.id(), cause)).collect())
+}
+
+impl Store {
+    pub(crate) fn page(
+        &self,
+        run: Option<&RunId>,
+        filter: &Filter,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Page, Error> {
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        let found = filter.apply(&snapshot, &run)?;
+        let items = found
+            .iter()
+            .skip(offset)
+            .take(limit)
+            .map(|item| ItemResult::read(&snapshot, &run, *item));
+        Ok(Page { total: found.len() as u64, items: items.collect::<Result<_, _>>()? })
+    }
+
+    /// Why items need a person, by the host that each goes to first. The commonest come first.
+    pub(crate) fn causes_by_host(&self, run: Option<&RunId>) -> Result<Vec<HostCause>, Error> {
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        let (causes, hosts) = (causes(&snapshot, &run)?, snapshot.frozen(run.number)?.lanes);
+        let mut counts: BTreeMap<(Lane, CauseId), u64> = BTreeMap::new();
+        for entry in snapshot.notable(run.number)? {
+            if let (_, Notable { lane, cause: Some(cause), .. }) = entry? {
+                *counts.entry((lane, cause)).or_default() += 1;
+            }
+        }
+        let groups = counts.into_iter().filter_map(|((lane, id), count)| {
+            let Cause { reason, stage, label } = causes.get(&id)?.clone();
+            let host = hosts.get(lane as usize).filter(|host| !host.is_empty()).cloned();
+            Some(HostCause { count, host, id, reason, stage, cause: label })
+        });
+        let mut groups: Vec<HostCause> = groups.collect();
+        groups.sort_by_key(|group| Reverse(group.count));
+        Ok(groups)
+    }
+}

@@ -1,0 +1,78 @@
+//! One item, with all that a person needs in order to decide on it.
+
+use serde::Serialize;
+
+use super::{Candidate, Desk, LastDecision, Move};
+use crate::Error;
+use crate::engine::{CauseId, Reason, Status, Tally};
+use crate::report::ItemResult;
+use crate::store::{ItemNo, RunId, Store};
+use crate::value::{Fields, Value};
+
+#[derive(Serialize)]
+pub struct Card {
+    #[serde(flatten)]
+    pub result: ItemResult,
+    pub cause: Option<CauseId>,
+    /// How many items wait for this cause, this one included.
+    pub alike: u64,
+    /// Each output as far as it is known, which is what accepting it would export.
+    pub proposed: Fields,
+    pub candidates: Vec<Candidate>,
+    /// What may be done with it now.
+    pub moves: Vec<Move>,
+    pub in_sample: bool,
+    pub decided: Option<LastDecision>,
+}
+
+impl Store {
+    pub(crate) fn card(&self, run: Option<&RunId>, key: &str) -> Result<Card, Error> {
+        let desk = Desk::open(self, run)?;
+        desk.card(desk.find(key)?, &desk.snapshot.tally(desk.run.number)?)
+    }
+
+    /// The items that need a person for one of `reasons`, or with none given, for any.
+    pub(crate) fn queue(
+        &self,
+        run: Option<&RunId>,
+        reasons: &[Reason],
+    ) -> Result<Vec<Card>, Error> {
+        let desk = Desk::open(self, run)?;
+        let tally = desk.snapshot.tally(desk.run.number)?;
+        let causes = tally
+            .causes
+            .keys()
+            .filter(|cause| reasons.is_empty() || reasons.contains(&cause.reason));
+        let causes: Vec<CauseId> = causes.map(|cause| cause.id()).collect();
+        let items = desk.snapshot.notable_where(desk.run.number, usize::MAX, |item| {
+            item.cause.is_some_and(|cause| causes.contains(&cause))
+        })?;
+        items.into_iter().map(|number| desk.card(number, &tally)).collect()
+    }
+}
+
+impl Desk {
+    fn card(&self, number: ItemNo, tally: &Tally) -> Result<Card, Error> {
+        let (state, journal) = (self.state(number)?, self.journal(number)?);
+        let cause = state
+            .escalation
+            .as_ref()
+            .filter(|_| state.status == Status::NeedsHuman)
+            .map(|it| &it.cause);
+        // An item whose evidence is damaged must still be shown, so that it can be rejected.
+        let proposed = match self.proposed(number, &state) {
+            Ok(Value::Map(fields)) => Fields::clone(&fields),
+            _ => Fields::new(),
+        };
+        Ok(Card {
+            result: ItemResult::read(&self.snapshot, &self.run, number)?,
+            cause: cause.map(|cause| cause.id()),
+            alike: cause.and_then(|cause| tally.causes.get(cause)).copied().unwrap_or(0),
+            proposed,
+            candidates: self.candidates(&journal),
+            moves: Move::ALL.into_iter().filter(|it| it.is_open(&state)).collect(),
+            in_sample: state.reviewed.drawn.is_some(),
+            decided: journal.iter().rev().find_map(LastDecision::of),
+        })
+    }
+}

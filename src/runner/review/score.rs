@@ -1,0 +1,268 @@
+//! Comparing a run's verified items with an answer key.
+
+use rust_decimal::Decimal;
+use serde::Serialize;
+
+use super::correction::{json, number};
+use super::{Desk, Docket, Signature, found_wrong};
+use crate::engine::{Event, ItemState, Ruling, Status};
+use crate::report::Rate;
+use crate::store::{ItemNo, RunId, Store};
+use crate::tables::{Input, Row, Source, Wanted};
+use crate::value::{Value, shorten};
+use crate::{Error, money};
+
+#[derive(Serialize)]
+pub struct Score {
+    pub run_id: RunId,
+    /// The outputs that the key has.
+    pub columns: Vec<String>,
+    pub right: u64,
+    pub wrong: Vec<Mistake>,
+    /// Keys that are not compared, because their items are not verified.
+    pub not_verified: Vec<String>,
+    /// Keys that the run does not have.
+    pub unknown: Vec<String>,
+    /// Rows with no answer in any of the columns.
+    pub blank: u64,
+    /// The run's rate, which counts its sample and any earlier key too.
+    pub escaped: Option<Rate>,
+    pub accuracy: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Mistake {
+    pub key: String,
+    pub fields: Vec<Mismatch>,
+}
+
+#[derive(Serialize)]
+pub struct Mismatch {
+    pub name: String,
+    pub expected: Value,
+    pub found: Value,
+}
+
+impl Mistake {
+    pub fn describe(&self) -> String {
+        let fields = self.fields.iter().map(|field| {
+            format!(
+                "{} is {}, and should be {}",
+                field.name,
+                field.found.excerpt(),
+                shorten(&field.expected.to_string(), 120)
+            )
+        });
+        fields.collect::<Vec<_>>().join("; ")
+    }
+}
+
+impl Store {
+    /// Records what the key says of every item in it, or of none.
+    pub(crate) fn score(
+        &self,
+        run: Option<&RunId>,
+        source: &Source,
+        sheet: Option<String>,
+        signature: &Signature,
+    ) -> Result<Score, Error> {
+        let desk = Desk::open(self, run)?;
+        let mut docket = Docket::open(&desk, signature)?;
+        let (columns, rows) = desk.read_answers(source, sheet)?;
+        let (wrong, not_verified, unknown) = Default::default();
+        let mut score = Score {
+            run_id: desk.run.id.clone(),
+            columns,
+            right: 0,
+            wrong,
+            not_verified,
+            unknown,
+            blank: 0,
+            escaped: None,
+            accuracy: None,
+        };
+        for row in &rows {
+            match desk.snapshot.find_item(desk.run.number, &row.key)? {
+                Some(number) => {
+                    let state = desk.state(number)?;
+                    let rulings = desk.mark(number, &state, row, &mut score)?;
+                    if !rulings.is_empty() {
+                        docket.enter(number, state, rulings, &[])?;
+                    }
+                }
+                None => score.unknown.push(row.key.clone()),
+            }
+        }
+        if let Some(first) = score.unknown.first().filter(|_| score.unknown.len() == rows.len()) {
+            let example = desk.item(0).map(|item| item.key).unwrap_or_default();
+            return Err(Error::Usage(format!(
+                "the run {} has none of the answer key's items; the key begins with {first:?}, and the run with {example:?}",
+                desk.run.id
+            )));
+        }
+        docket.commit()?;
+        let report = self.report(Some(&desk.run.id))?;
+        Ok(Score { escaped: report.rates.escaped, accuracy: report.accuracy, ..score })
+    }
+}
+
+impl Desk {
+    /// The outputs that the table has, and its rows.
+    fn read_answers(
+        &self,
+        source: &Source,
+        sheet: Option<String>,
+    ) -> Result<(Vec<String>, Vec<Row>), Error> {
+        let open = |key: &str| {
+            let outputs = self.run.outputs.iter().filter(|name| *name != key);
+            let wanted = Wanted {
+                key: Some(key.to_owned()),
+                optional_columns: outputs.cloned().collect(),
+                sheet: sheet.clone(),
+                ..Wanted::default()
+            };
+            Input::open(source, &wanted).map(|input| (input, wanted.optional_columns))
+        };
+        let (mut input, outputs) = match (open("key"), &self.run.key_column) {
+            (Err(_), Some(column)) => open(column)?,
+            (opened, _) => opened?,
+        };
+        let rows = input.by_ref().collect::<Result<Vec<_>, _>>()?;
+        input.notes().iter().for_each(|note| tracing::info!("{note}"));
+        let columns: Vec<String> =
+            outputs.iter().filter(|name| input.columns().contains(name)).cloned().collect();
+        if columns.is_empty() || rows.is_empty() {
+            return Err(Error::Usage(format!(
+                "the answer key has nothing to compare; it needs a row, and a column for one of the task's outputs: {}",
+                outputs.join(", ")
+            )));
+        }
+        Ok((columns, rows))
+    }
+
+    /// Counts one row, and gives the rulings that it calls for.
+    fn mark(
+        &self,
+        number: ItemNo,
+        state: &ItemState,
+        row: &Row,
+        score: &mut Score,
+    ) -> Result<Vec<Ruling>, Error> {
+        let was_found_wrong = state.reviewed.is_measured() && state.reviewed.right == Some(false);
+        let journal = if was_found_wrong { self.journal(number)? } else { Vec::new() };
+        let by_a_key = matches!(
+            journal.last().map(|record| &record.event),
+            Some(Event::Ruling(Ruling::Answer { from_key: true, .. }))
+        );
+        if state.status != Status::Verified && !by_a_key {
+            score.not_verified.push(row.key.clone());
+            return Ok(Vec::new());
+        }
+        let Some(fields) = compare(row, &score.columns, &self.proposed(number, state)?)? else {
+            score.blank += 1;
+            return Ok(Vec::new());
+        };
+        if fields.is_empty() {
+            score.right += 1;
+            let right = Ruling::Answer { wrong: None, from_key: true };
+            // A key that had a slip in it can be mended, and scored again.
+            let names: Vec<&str> =
+                state.escalation.iter().flat_map(|it| it.cause.label.split(", ")).collect();
+            let covers = names.iter().all(|name| row.cells.get(*name).is_some_and(is_filled));
+            return Ok(match by_a_key {
+                true if covers => vec![Ruling::TakeBack, right],
+                false if !state.reviewed.keyed || state.reviewed.right.is_none() => vec![right],
+                _ => Vec::new(),
+            });
+        }
+        let mistake = Mistake { key: row.key.clone(), fields };
+        let names: Vec<&str> = mistake.fields.iter().map(|field| field.name.as_str()).collect();
+        let detail = format!("It was verified, but by the answer key {}.", mistake.describe());
+        let wrong =
+            Ruling::Answer { wrong: Some(found_wrong(&names.join(", "), detail)), from_key: true };
+        score.wrong.push(mistake);
+        Ok(if by_a_key { Vec::new() } else { vec![wrong] })
+    }
+}
+
+fn is_filled(cell: &Value) -> bool {
+    !cell.to_string().trim().is_empty()
+}
+
+/// The fields that differ, or `None` if the row answers none.
+fn compare(row: &Row, columns: &[String], output: &Value) -> Result<Option<Vec<Mismatch>>, Error> {
+    let mut mismatches = None;
+    for name in columns {
+        let Some(expected) = row.cells.get(name.as_str()).filter(|cell| is_filled(cell)) else {
+            continue;
+        };
+        let found = output.get(name).cloned().unwrap_or_default();
+        let same = agrees(expected.to_string().trim(), &found).ok_or_else(|| {
+            Error::Usage(format!(
+                "the answer key's row {} gives {name} as {}, which is not certainly one number; nothing was scored",
+                row.number, expected.excerpt()
+            ))
+        })?;
+        let mismatch =
+            (!same).then(|| Mismatch { name: name.clone(), expected: expected.clone(), found });
+        mismatches.get_or_insert_with(Vec::new).extend(mismatch);
+    }
+    Ok(mismatches)
+}
+
+/// Whether an output is what a person wrote. `None` if that should be a number, and is unclear.
+pub fn agrees(expected: &str, found: &Value) -> Option<bool> {
+    let text = found.to_string();
+    Some(match found {
+        Value::Int(_) | Value::Float(_) | Value::Decimal(_)
+            if expected.contains(|c: char| c.is_ascii_digit()) =>
+        {
+            amount(expected)? == amount(&text)?
+        }
+        Value::Bool(_) => expected.eq_ignore_ascii_case(&text),
+        Value::List(_) | Value::Map(_) => json(expected) == json(&text),
+        _ => match (plain_number(expected), plain_number(text.trim())) {
+            (Some(expected), Some(found)) => expected == found,
+            _ => expected.split_whitespace().eq(text.split_whitespace()),
+        },
+    })
+}
+
+fn amount(text: &str) -> Option<Decimal> {
+    number(text)
+        .or_else(|| Decimal::from_scientific(text).ok())
+        .or_else(|| money::read(text).ok().map(|money| money.amount))
+}
+
+/// Text with a leading zero or a plus, such as a code or a phone number, is no number.
+fn plain_number(text: &str) -> Option<Decimal> {
+    Decimal::from_str_exact(text).ok().filter(|number| number.to_string() == text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Value, agrees};
+
+    #[test]
+    fn numbers_compare_as_numbers_and_codes_as_text() {
+        let price = Value::Decimal("1299.50".parse().unwrap());
+        for (expected, found, verdict) in [
+            ("1299.5", &price, Some(true)),
+            ("1,299.50", &price, Some(true)),
+            ("1.299,50 €", &price, Some(true)),
+            ("1.2995E3", &price, Some(true)),
+            ("1299.51", &price, Some(false)),
+            ("sold out", &price, Some(false)),
+            ("1299-1300", &price, None),
+            ("3.0", &Value::Int(3), Some(true)),
+            ("0.10", &Value::Float(0.1), Some(true)),
+            ("12.5", &"12.50".into(), Some(true)),
+            ("7", &"007".into(), Some(false)),
+            ("Blue  teapot", &"Blue teapot".into(), Some(true)),
+            ("TRUE", &Value::Bool(true), Some(true)),
+            ("0", &Value::Null, Some(false)),
+        ] {
+            assert_eq!(agrees(expected, found), verdict, "{expected} against {found}");
+        }
+    }
+}

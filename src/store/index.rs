@@ -1,0 +1,131 @@
+//! A few bytes for each finished item that is more than plainly verified, so that views of a
+//! large run need not decode its items.
+
+use redb::{ReadableTable, TableDefinition, TableError};
+
+use super::schema::{self, decode};
+use super::{Item, ItemNo, Lane, RunNo, Store, StoreError, Stored};
+use crate::engine::{CauseId, ItemState, Status};
+
+/// A status, flags, a lane and a cause.
+pub type Packed = (u8, u8, Lane, u64);
+
+const STATUSES: [Status; 4] =
+    [Status::Verified, Status::NeedsHuman, Status::Accepted, Status::Rejected];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Notable {
+    pub status: Status,
+    pub lane: Lane,
+    /// Why it needs a person.
+    pub cause: Option<CauseId>,
+    pub drawn: bool,
+    pub awaits_answer: bool,
+    pub wrong: bool,
+    /// It was once a false success, or went to a person.
+    pub troubled: bool,
+}
+
+impl Notable {
+    pub fn of(state: &ItemState, lane: Lane) -> Option<Self> {
+        let waiting = state.escalation.as_ref().filter(|_| state.status == Status::NeedsHuman);
+        let notable = Self {
+            status: state.status,
+            lane,
+            cause: waiting.map(|escalation| escalation.cause.id()),
+            drawn: state.reviewed.drawn.is_some(),
+            awaits_answer: state.awaits_answer(),
+            wrong: state.reviewed.right == Some(false),
+            troubled: state.marks.false_success || state.marks.escalated,
+        };
+        let plain = state.status == Status::Verified && !notable.drawn && !notable.troubled;
+        (state.status != Status::Pending && !plain).then_some(notable)
+    }
+
+    pub(super) fn pack(self) -> Packed {
+        let status = STATUSES.iter().position(|status| *status == self.status).unwrap_or(0);
+        let flags =
+            [self.cause.is_some(), self.drawn, self.awaits_answer, self.wrong, self.troubled];
+        let flags = flags.into_iter().rfold(0, |bits, flag| bits << 1 | u8::from(flag));
+        (status as u8, flags, self.lane, self.cause.map_or(0, |cause| cause.0))
+    }
+
+    pub(super) fn unpack((status, flags, lane, cause): Packed) -> Stored<Self> {
+        let [has_cause, drawn, awaits_answer, wrong, troubled] =
+            std::array::from_fn(|bit| flags >> bit & 1 == 1);
+        let status = *STATUSES
+            .get(usize::from(status))
+            .ok_or_else(|| StoreError::Damaged("the index holds an unknown status".to_owned()))?;
+        Ok(Self {
+            status,
+            lane,
+            cause: has_cause.then_some(CauseId(cause)),
+            drawn,
+            awaits_answer,
+            wrong,
+            troubled,
+        })
+    }
+}
+
+/// What the index was before it held more than the items that need a person.
+const FORMER: TableDefinition<(RunNo, ItemNo), ()> = TableDefinition::new("escalated");
+
+impl Store {
+    pub(super) fn lacks_index(&self) -> Stored<bool> {
+        match self.snapshot()?.transaction.open_table(schema::NOTABLE) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(true),
+            table => Ok(table.map(|_| false)?),
+        }
+    }
+
+    /// Brings a store that an earlier version wrote up to date.
+    pub(super) fn build_index(&self) -> Stored<()> {
+        let transaction = self.begin_write()?;
+        transaction.delete_table(FORMER)?;
+        schema::create_tables(&transaction)?;
+        {
+            let items = transaction.open_table(schema::ITEMS)?;
+            let mut index = transaction.open_table(schema::NOTABLE)?;
+            for entry in transaction.open_table(schema::STATES)?.iter()? {
+                let (place, state) = entry?;
+                let lane = schema::get(&items, place.value())?.map_or(0, |item: Item| item.lane);
+                if let Some(notable) = Notable::of(&decode(state.value())?, lane) {
+                    index.insert(place.value(), notable.pack())?;
+                }
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::schema;
+    use crate::{Options, Runner, Store, Task};
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_store_without_the_index_gains_it_when_it_is_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let task = r#"
+            goal = "Pass one."
+            inputs.items = [{ n = "1" }, { n = "2" }]
+            done_when.checks.one = "item.n == '1'"
+            constraints = {}
+            escalation = {}
+        "#;
+        let store = Store::open(folder.path()).unwrap();
+        Runner::new(store.clone(), Options::default())
+            .run(Task::parse(task, &[]).unwrap())
+            .await
+            .unwrap();
+        let transaction = store.begin_write().unwrap();
+        transaction.delete_table(schema::NOTABLE).unwrap();
+        transaction.commit().unwrap();
+        drop(store);
+
+        let store = Store::open_for_reading(folder.path()).unwrap();
+        assert_eq!(store.snapshot().unwrap().escalated(1, 9).unwrap(), [1]);
+        assert!(store.fsck().unwrap().damage.is_empty());
+    }
+}
