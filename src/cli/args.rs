@@ -1,13 +1,13 @@
 //! The commands and their flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
-use super::review::{Review, ScoreArgs, Signer};
+use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs, Signer};
 use crate::spec::{MOST_CONCURRENCY, parse_duration};
 use crate::{Error, Reason, RunId, Status, Task, tables, time};
 
@@ -36,6 +36,15 @@ pub struct Global {
     /// Show no progress, only warnings and results
     #[arg(long, short, global = true)]
     pub quiet: bool,
+    /// How progress, warnings and errors are written to standard error
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        env = "COUNTERFOIL_LOG_FORMAT",
+        default_value = "text"
+    )]
+    pub log_format: Format,
 }
 
 pub const DEFAULT_STORE: &str = ".counterfoil";
@@ -83,6 +92,13 @@ pub enum Command {
     Review(Review),
     /// Compare a run's verified items with an answer key
     Score(ScoreArgs),
+    /// Run the checks again on saved evidence, or change the criteria of a run
+    Recheck(RecheckArgs),
+    /// List false successes, escapes and escalations across runs, by cause
+    Failures(FailuresArgs),
+    /// Keep failed items as regression cases for their task, and run them offline
+    #[command(subcommand)]
+    Cases(Cases),
     /// Take back a run's writes, the latest first
     Undo {
         /// Only these items [default: all]
@@ -96,7 +112,14 @@ pub enum Command {
     /// List the runs in the store
     Runs(View),
     /// Show a run's counts, rates and causes
-    Report(View),
+    Report {
+        /// [default: by the output's extension, or else text]
+        #[arg(long)]
+        format: Option<ReportFormat>,
+        /// The file to write [default: standard output]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Write a run's results, one row for each item
     Export {
         /// [default: by the output's extension, or else csv]
@@ -259,6 +282,29 @@ pub struct View {
 pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ReportFormat {
+    /// For a terminal
+    Text,
+    /// For programs
+    Json,
+    /// One self-contained page, to hand on
+    Html,
+    /// For CI, with a test case for each item
+    Junit,
+}
+
+impl ReportFormat {
+    pub fn from_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "json" => Some(Self::Json),
+            "html" | "htm" => Some(Self::Html),
+            "xml" => Some(Self::Junit),
+            _ => None,
+        }
+    }
 }
 
 impl TaskArgs {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::ProgressBar;
 use serde::Serialize;
@@ -11,17 +12,30 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
+use super::args::Format;
+use super::json_log::{self, JsonLog};
 use super::{Exit, Failure};
 
 /// Hidden until a run on a terminal shows it. Notes are printed around it.
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
-pub fn install_logger(quiet: bool) {
-    let level = if quiet { Level::WARN } else { Level::INFO };
+static LOGS_JSON: AtomicBool = AtomicBool::new(false);
+
+pub fn install_logger(quiet: bool, format: Format) {
+    let json = format == Format::Json;
+    LOGS_JSON.store(json, Ordering::Relaxed);
+    let (usual, registry) =
+        (if json { Level::DEBUG } else { Level::INFO }, tracing_subscriber::registry());
+    let level = if quiet { Level::WARN } else { usual };
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let _ = tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(Notes.with_filter(ours)),
-    );
+    let _ = match json {
+        true => tracing::subscriber::set_global_default(registry.with(JsonLog.with_filter(ours))),
+        false => tracing::subscriber::set_global_default(registry.with(Notes.with_filter(ours))),
+    };
+}
+
+pub fn logs_json() -> bool {
+    LOGS_JSON.load(Ordering::Relaxed)
 }
 
 struct Notes;
@@ -37,6 +51,9 @@ impl<S: Subscriber> Layer<S> for Notes {
 
 /// A log that cannot be written must not stop a run.
 pub fn note(text: &str) {
+    if logs_json() {
+        return json_log::note(text);
+    }
     let line = format!("{}\n", harmless(text));
     let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
@@ -60,7 +77,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
 }
 
 /// Text from a page or a cell must not be able to steer the terminal.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n")
         .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

@@ -9,6 +9,7 @@ mod demo;
 mod doctor;
 mod exit;
 mod gate;
+mod json_log;
 mod progress;
 mod read;
 mod review;
@@ -30,7 +31,7 @@ use crate::store::Retention;
 /// Runs the `counterfoil` command with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    console::install_logger(cli.global.quiet);
+    console::install_logger(cli.global.quiet, cli.global.log_format);
     let exit = dispatch(cli).unwrap_or_else(|failure| failure.tell());
     ExitCode::from(exit as u8)
 }
@@ -51,6 +52,9 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         }
         Command::Review(review) => review::review(&global, review),
         Command::Score(args) => review::score(&global, &args),
+        Command::Recheck(args) => review::recheck(&global, args),
+        Command::Failures(args) => review::failures(&global, &args),
+        Command::Cases(command) => review::cases(&global, command),
         Command::Undo { keys, signer } => block_on(run::undo(&global, &keys, &signer.signature())),
         Command::Serve(command) => serve::dispatch(&global, command),
         Command::Assure(command) => assure::dispatch(&global, command),
@@ -64,7 +68,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
             block_on(sandbox::serve(port, token_life, rate))
         }
         Command::Runs(view) => read::runs(&global, view.format),
-        Command::Report(view) => read::report(&global, view.format),
+        Command::Report { format, output } => read::report(&global, format, output.as_deref()),
         Command::Show { key, view } => read::show(&global, &key, view.format),
         Command::Evidence { hash, output } => read::evidence(&global, &hash, output.as_deref()),
         Command::Export { format, output, status } => {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
 
-use super::console::BAR;
+use super::console::{self, BAR};
 use crate::{Progress, RunId};
 
 /// A log names every item of a run up to this size, and as many failures of a larger one.
@@ -30,7 +30,10 @@ struct Seen {
 
 impl Display {
     pub fn new(quiet: bool) -> Self {
-        Self { bar: !quiet && std::io::stderr().is_terminal(), seen: Mutex::default() }
+        Self {
+            bar: !quiet && !console::logs_json() && std::io::stderr().is_terminal(),
+            seen: Mutex::default(),
+        }
     }
 
     /// The run, once work on it has begun.

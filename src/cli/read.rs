@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::args::{Format, Global};
+use super::args::{Format, Global, ReportFormat};
 use super::{Exit, Failure, console, text};
 use crate::{Error, RunId, Status, Store, StoreError, tables};
 
@@ -15,7 +15,11 @@ fn open(global: &Global) -> Result<Store, StoreError> {
     Store::open_for_reading(&global.store)
 }
 
-fn answer<T: Serialize>(format: Format, value: &T, as_text: impl FnOnce(&T) -> String) -> Answer {
+pub fn answer<T: Serialize>(
+    format: Format,
+    value: &T,
+    as_text: impl FnOnce(&T) -> String,
+) -> Answer {
     match format {
         Format::Json => console::print_json(value),
         Format::Text => console::print(&as_text(value)),
@@ -30,13 +34,24 @@ pub fn runs(global: &Global, format: Format) -> Answer {
     answer(format, &runs, |runs| text::runs(runs))
 }
 
-pub fn report(global: &Global, format: Format) -> Answer {
-    let store = open(global)?;
-    let report = store.report(global.run_id.as_ref())?;
-    match format {
-        Format::Json => console::print_json(&report),
-        Format::Text => console::print(&text::report(global, &store, &report)?),
-    }
+pub fn report(global: &Global, format: Option<ReportFormat>, output: Option<&Path>) -> Answer {
+    let output = output.filter(|path| *path != Path::new("-"));
+    let (store, run) = (open(global)?, global.run_id.as_ref());
+    let text =
+        match format.or_else(|| ReportFormat::from_path(output?)).unwrap_or(ReportFormat::Text) {
+            ReportFormat::Text => {
+                console::harmless(&text::report(global, &store, &store.report(run)?)?)
+            }
+            ReportFormat::Json => {
+                serde_json::to_string_pretty(&store.report(run)?).map_err(Error::failed)? + "\n"
+            }
+            ReportFormat::Html => crate::web::report_page(&store, run)?,
+            ReportFormat::Junit => store.junit(run)?,
+        };
+    let Some(path) = output else { return console::print_bytes(text.as_bytes()) };
+    std::fs::write(path, text).map_err(|cause| Failure::at(path, "write", &cause))?;
+    tracing::info!("wrote the report to {}", path.display());
+    Ok(Exit::Success)
 }
 
 pub fn show(global: &Global, key: &str, format: Format) -> Answer {

@@ -74,7 +74,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         ),
         section("Next", next_commands(global, report, &items)),
     ];
-    Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
+    Ok(paragraphs(sections))
 }
 
 fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> String {
@@ -212,6 +212,11 @@ pub fn plan(task: &Task, plan: Option<&Plan>, first_actions: &[Vec<String>]) -> 
     }
     text += &table(facts);
     [text, section("\nFirst actions", table(first_actions.iter().cloned()))].concat()
+}
+
+/// The parts that have something to say, with a blank line between them.
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 pub fn section(title: &str, body: String) -> String {

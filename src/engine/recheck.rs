@@ -1,1 +1,124 @@
-//! Running the checks again on saved evidence.
+//! One attempt at an item, made again from a fresh state with evidence that is already there.
+
+use super::state::{Phase, StageResult};
+use super::{
+    Cause, Change, Decision, Escalation, Event, Fault, FaultKind, Finding, Gathered, Held,
+    Impossible, ItemState, Look, Moment, Next, Reason, Sight, Status, next,
+};
+use crate::spec::Task;
+use crate::time::Timestamp;
+
+#[derive(Clone, Debug)]
+pub enum Heard {
+    Passed(Held),
+    Failed(Escalation),
+    /// The saved evidence cannot say.
+    Lacking(Escalation),
+}
+
+pub struct Rehearing<'a> {
+    task: &'a Task,
+    pub state: ItemState,
+    pub findings: Vec<Finding>,
+}
+
+impl<'a> Rehearing<'a> {
+    pub fn new(task: &'a Task) -> Self {
+        Self { task, state: ItemState::default(), findings: Vec::new() }
+    }
+
+    /// What the engine asks for, or how the attempt ended. There is no second attempt.
+    pub fn next(&self) -> Result<Next, Heard> {
+        if let (Status::Verified, Some(output)) = (self.state.status, &self.state.output) {
+            return Err(Heard::Passed(output.clone()));
+        }
+        let next = next(self.task, &self.state, Moment { now: Timestamp::default(), chance: 0.0 });
+        match (next, self.state.trouble(self.task)) {
+            (next @ Next::Decide(Decision::FallBack { .. }), _) => Ok(next),
+            (_, Some(escalation)) | (Next::Decide(Decision::Escalate(escalation)), _) => {
+                Err(Heard::Failed(escalation))
+            }
+            (next, None) => Ok(next),
+        }
+    }
+
+    pub fn apply(&mut self, event: &Event) -> Result<(), Impossible> {
+        match event {
+            Event::Findings { findings, .. }
+            | Event::Concluded { findings, .. }
+            | Event::Looked(Look { findings, .. }) => self.findings.extend_from_slice(findings),
+            _ => {}
+        }
+        self.state.apply(self.task, event)
+    }
+
+    /// A write that was read back, with a new judgement of the same two readings.
+    pub fn read_back(
+        &mut self,
+        reply: Gathered,
+        change: &Change,
+        (sight, findings): (Sight, Vec<Finding>),
+    ) -> Result<(), Impossible> {
+        let sight = match sight {
+            Sight::AsBefore(seen) | Sight::Different(seen) => {
+                let detail = format!("Reading back does not show the write: {seen}");
+                Sight::Wrong(Fault::new(FaultKind::Refuted, "applied", detail))
+            }
+            sight => sight,
+        };
+        let (stage, pieces) = (reply.stage, change.after.clone());
+        self.apply(&Event::Looked(Look {
+            stage,
+            pieces,
+            waited_ms: 0,
+            sight,
+            findings,
+            at: Timestamp::default(),
+        }))?;
+        if let Some(result) = self.state.stages.get_mut(stage) {
+            (result.gathered, result.change, result.wrote) =
+                (Some(reply), Some(change.clone()), change.written.is_some());
+        }
+        Ok(())
+    }
+
+    /// A write with no result, after which earlier evidence still proves nothing.
+    pub fn pass_over_write(&mut self) {
+        self.state.stages.push(StageResult { wrote: true, ..StageResult::default() });
+        self.state.phase = Phase::Checking { optional: false };
+    }
+}
+
+impl ItemState {
+    /// The fault that it has just met, as a person would be told of it.
+    pub fn trouble(&self, task: &Task) -> Option<Escalation> {
+        let fault = self.fault.as_ref()?;
+        let stage = self.current_stage().and_then(|stage| task.stages.get(stage));
+        let cause = Cause {
+            reason: fault.final_reason().unwrap_or(Reason::AttemptsExhausted),
+            stage: stage.map(|stage| stage.name.clone()),
+            label: fault.label.clone(),
+        };
+        Some(Escalation {
+            cause,
+            detail: format!("{}.", fault.detail.trim().trim_end_matches('.')),
+        })
+    }
+
+    /// Whether it has just failed a check, or had nothing to extract.
+    pub fn is_refuted(&self) -> bool {
+        self.fault.as_ref().is_some_and(Fault::refutes)
+    }
+}
+
+impl StageResult {
+    /// Evidence alone, which proves nothing until it is checked.
+    pub fn holding(gathered: Gathered, change: Option<Change>) -> Self {
+        Self { gathered: Some(gathered), change, ..Self::default() }
+    }
+
+    /// The work's own word on how it went, and whether it wrote or may have.
+    pub fn claim_and_write(&self) -> (Option<bool>, bool) {
+        (self.claim, self.wrote)
+    }
+}

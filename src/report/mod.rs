@@ -4,6 +4,7 @@ mod accuracy;
 mod compare;
 mod cost;
 mod find;
+mod junit;
 mod monitors;
 mod results;
 mod summary;

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
+use super::review::Versions;
 use crate::Error;
 use crate::engine::{Hash, ItemState, Status, Tally};
-use crate::spec::Task;
 use crate::store::{Item, ItemNo, Notable, RunHeader, Snapshot, Store};
 
 #[derive(Default, Serialize)]
@@ -67,6 +67,9 @@ impl Store {
         if let Err(error) = snapshot.ledger_entries() {
             check.note(None, None, None, format!("in the ledger of writes, {error}"));
         }
+        if let Err(error) = snapshot.scores() {
+            check.note(None, None, None, format!("in the scores of causes, {error}"));
+        }
         Ok(check.found)
     }
 }
@@ -80,13 +83,13 @@ struct Check<'a> {
 
 impl Check<'_> {
     fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
-        let task = Task::thaw(self.snapshot.frozen(run.number)?.definition)?;
+        let versions = Versions::of(self.snapshot, run.number)?;
         let (mut tally, mut pending, mut notable, mut whole) =
             (Tally::default(), Vec::new(), Vec::new(), true);
         for item in 0..run.total {
             self.found.items += 1;
             let Item { key, lane, .. } = self.snapshot.item(run.number, item)?;
-            match self.item(&task, run, item, &key) {
+            match self.item(&versions, run, item, &key) {
                 Ok(state) => {
                     tally.replace(&ItemState::default(), &state);
                     pending.extend((state.status == Status::Pending).then_some(item));
@@ -112,15 +115,15 @@ impl Check<'_> {
 
     fn item(
         &mut self,
-        task: &Task,
+        versions: &Versions,
         run: &RunHeader,
         item: ItemNo,
         key: &str,
     ) -> Result<ItemState, Error> {
-        let (mut state, mut seen) = (ItemState::default(), HashSet::new());
-        for record in self.snapshot.journal(run.number, item)? {
+        let (journal, mut seen) = (self.snapshot.journal(run.number, item)?, HashSet::new());
+        let state = versions.retrace(&journal, |_, _, _| {})?;
+        for record in journal {
             self.found.records += 1;
-            state.apply(task, &record.event)?;
             for hash in record.event.pieces().into_iter().map(|piece| piece.hash) {
                 if !self.sound.contains(&hash) && seen.insert(hash) {
                     let problem = self

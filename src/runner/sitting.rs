@@ -1,14 +1,17 @@
 //! One process's time with a run: from the pending items to an ending.
 
+mod log;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use tokio::task::JoinSet;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::shared::Shared;
-use super::work::{Company, Work};
+use super::work::Company;
 use super::{Claimed, Ending, Outcome, Progress, Runner, listing, on_end};
 use crate::actions::World;
 use crate::pace::Schedule;
@@ -20,7 +23,12 @@ use crate::{Error, actions};
 type Pending = [(ItemNo, Lane)];
 
 impl Runner {
-    pub(super) async fn sit(&self, mut run: Claimed) -> Result<Outcome, Error> {
+    pub(super) async fn sit(&self, run: Claimed) -> Result<Outcome, Error> {
+        let span = tracing::debug_span!("run", run_id = run.header.id.as_str());
+        self.sit_through(run).instrument(span).await
+    }
+
+    async fn sit_through(&self, mut run: Claimed) -> Result<Outcome, Error> {
         let (deadline, mut listed) =
             (self.options.deadline.map(|time| Instant::now() + time), None);
         if let Some(listing) = run.task.inputs.listing.as_ref().filter(|_| run.header.listing) {
@@ -203,7 +211,7 @@ impl Runner {
                 },
                 admitted = &mut admission, if admitting => match admitted {
                     Some((item, slot)) => {
-                        items.spawn(Work::run(shared.clone(), item, slot, company));
+                        items.spawn(log::work_on(shared.clone(), item, slot, company));
                         admission.set(schedule.admit());
                     }
                     None => admitting = false,

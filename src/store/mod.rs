@@ -4,6 +4,7 @@ mod error;
 mod freeze;
 mod gc;
 mod index;
+mod judgement;
 mod lock;
 mod open;
 mod packs;
@@ -21,6 +22,7 @@ use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 pub use self::error::StoreError;
 pub use self::gc::Retention;
 pub use self::index::Notable;
+pub use self::judgement::Amendment;
 pub use self::lock::RunLock;
 pub use self::records::{
     CauseScore, Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,

@@ -32,6 +32,28 @@ pub const SEND: &str = r#"
     checks.sent = "seen.json.sent"
 "#;
 
+pub const HEADINGS: &str = r#"
+    done_when.output.title = "found.title"
+
+    [[stage]]
+    name = "page"
+    http.url = "{{ vars.api }}/p/{{ item.id }}"
+
+    [[stage]]
+    name = "found"
+    extract = { from = "page", fields.title = "h1" }
+    checks.filled = "found.title != ''"
+"#;
+
+/// Page 1 has both headings, page 2 only the lesser, and page 3 is gone.
+pub fn pages() -> Server {
+    Server::start(|request| match request.number() {
+        1 => Reply::html("<h1>Shop</h1><h2>Teapot</h2>"),
+        2 => Reply::html("<h2>Kettle</h2>"),
+        _ => Reply::status(404),
+    })
+}
+
 /// A finished run of [`COSTS`], in which the items up to `verified` passed.
 pub fn costs(items: usize, verified: usize) -> Project {
     let project = Project::completing(COSTS).items(items);

@@ -5,8 +5,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cases;
 mod corrections;
 mod deciding;
+mod failures;
 mod fixtures;
+mod handing_on;
+mod rechecks;
 mod spot_checks;
 mod together;

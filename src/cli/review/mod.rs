@@ -1,11 +1,17 @@
-//! `review` and `score`: a person's side of a run.
+//! A person's side of a run: `review`, `score`, `recheck`, `failures` and `cases`.
 
 mod args;
+mod cases;
+mod failures;
 mod queue;
+mod recheck;
 mod spot_check;
 
 use self::args::{Items, Values};
 pub use self::args::{Review, ScoreArgs, Signer};
+pub use self::cases::{Cases, cases};
+pub use self::failures::{FailuresArgs, failures};
+pub use self::recheck::{RecheckArgs, recheck};
 pub use self::spot_check::score;
 use super::args::Global;
 use super::{Exit, Failure, console, text};

@@ -2,7 +2,7 @@
 
 use super::args::{SampleArgs, ScoreArgs};
 use crate::cli::args::{Format, Global};
-use crate::cli::{Exit, Failure, console, text};
+use crate::cli::{Exit, Failure, console, read, text};
 use crate::runner::review::{SampleSize, Score};
 use crate::tables::Source;
 use crate::value::shorten;
@@ -62,10 +62,7 @@ pub fn score(global: &Global, args: &ScoreArgs) -> Result<Exit, Failure> {
         args.sheet.clone(),
         &args.signer.signature(),
     )?;
-    match args.view.format {
-        Format::Json => console::print_json(&score),
-        Format::Text => console::print(&describe(&score)),
-    }
+    read::answer(args.view.format, &score, describe)
 }
 
 fn describe(score: &Score) -> String {
@@ -87,6 +84,5 @@ fn describe(score: &Score) -> String {
     parts.push(text::section("Wrong, and no longer verified", mistakes));
     parts.push(text::section("Not compared", left_out.chain(blank).collect()));
     parts.extend(score.accuracy.clone());
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n")
+    text::paragraphs(parts)
 }

@@ -103,6 +103,9 @@ impl Move {
             }
             (Self::Correct, _) => "only a finished item can be corrected",
             (Self::Reject, _) => "that decision does not apply to it",
+            (Self::Approve | Self::Settle | Self::Retry, _) if state.reviewed.sealed => {
+                "it was rechecked after it began to write, so it cannot go on; accept or reject it"
+            }
             (Self::Approve, _) => "only a draft that waits for approval can be approved",
             (Self::Settle, _) => "only a write with an unknown outcome can be settled",
             (Self::Retry, Some(Reason::EffectUnknown)) => {

@@ -61,6 +61,14 @@ impl Correction {
         Ok(Self { fields: fields.collect::<Result<_, Error>>()? })
     }
 
+    /// The typed fields alone.
+    pub fn values(&self) -> Result<Value, Error> {
+        let fields = self.fields.iter().map(|field| {
+            Ok((field.name.as_str(), field.like(&field.example).map_err(Error::Usage)?))
+        });
+        fields.collect::<Result<Vec<_>, Error>>().map(Value::map)
+    }
+
     /// The item's output, and the names of the fields that this changed in it.
     pub fn apply(
         &self,
@@ -75,12 +83,9 @@ impl Correction {
         let key = desk.item(number)?.key;
         let refuse = |cause: String| Error::Usage(format!("{key}: {cause}; nothing was decided"));
         let (mut output, mut untyped) = (Fields::clone(before), Vec::new());
-        for Typed { name, text, example } in &self.fields {
+        for field @ Typed { name, text, example } in &self.fields {
             let like = proposed.get(name).filter(|value| **value != Value::Null).unwrap_or(example);
-            let value = typed_like(like, text).map_err(|kind| {
-                refuse(format!("{name} must be {kind}, and {:?} is not", shorten(text, 80)))
-            })?;
-            output.insert(name.as_str().into(), value);
+            output.insert(name.as_str().into(), field.like(like).map_err(refuse)?);
             untyped.extend((*like == Value::Null).then_some((name, text)));
         }
         // Where only the schema knows the type, and it is not text.
@@ -102,6 +107,14 @@ impl Correction {
             return Err(refuse("it has those values already".to_owned()));
         }
         Ok((output.into(), changed))
+    }
+}
+
+impl Typed {
+    fn like(&self, like: &Value) -> Result<Value, String> {
+        typed_like(like, &self.text).map_err(|kind| {
+            format!("{} must be {kind}, and {:?} is not", self.name, shorten(&self.text, 80))
+        })
     }
 }
 

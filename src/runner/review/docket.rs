@@ -8,7 +8,8 @@ use crate::runner::recall::Recall;
 use crate::runner::sheet::Sheet;
 use crate::spec::Task;
 use crate::store::{
-    Append, Batch, Item, ItemNo, LedgerKey, RunHeader, RunId, Snapshot, Store, StoreError,
+    Amendment, Append, Batch, Item, ItemNo, LedgerKey, RunHeader, RunId, Snapshot, Store,
+    StoreError,
 };
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -31,7 +32,7 @@ impl Signature {
     }
 
     /// Every decision passes through here, whatever name it is signed with.
-    pub(super) fn require_a_person(&self) -> Result<(), Error> {
+    pub(in crate::runner) fn require_a_person(&self) -> Result<(), Error> {
         if crate::process::started_by_agent() {
             return Err(Error::usage(
                 "this process was started by an agent, and only a person may decide; nothing was decided",
@@ -138,6 +139,11 @@ impl<'a> Docket<'a> {
 
     pub fn commit(self) -> Result<(), Refusal> {
         let changed = self.batch.commit(&self.desk.store, &self.desk.run)?;
+        self.desk.refuse_if(changed)
+    }
+
+    pub fn commit_amending(self, amendment: &Amendment) -> Result<(), Refusal> {
+        let changed = self.batch.commit_amending(&self.desk.store, amendment)?;
         self.desk.refuse_if(changed)
     }
 }

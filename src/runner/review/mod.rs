@@ -2,10 +2,16 @@
 
 mod candidates;
 mod card;
+pub mod cases;
 mod choice;
 mod correction;
+mod criteria;
 mod docket;
+mod failures;
+mod past;
+mod recheck;
 mod refusal;
+mod replay;
 mod sample;
 mod score;
 
@@ -17,8 +23,12 @@ pub use self::candidates::Candidate;
 pub use self::card::Card;
 pub use self::choice::{Choice, Move};
 use self::correction::Correction;
+pub use self::criteria::NewCriteria;
 pub use self::docket::Signature;
 use self::docket::{Desk, Docket};
+pub use self::failures::{FailureCause, MOST_POINTS};
+pub use self::past::Versions;
+pub use self::recheck::{Moved, RecheckReport};
 pub use self::refusal::{Conflict, LastDecision, Refusal};
 pub use self::sample::SampleSize;
 pub use self::score::Score;

@@ -40,7 +40,7 @@ pub struct LastDecision {
 impl LastDecision {
     pub(super) fn of(record: &Record) -> Option<Self> {
         match (&record.event, &record.by) {
-            (Event::Ruling(Ruling::Draw { .. }), _) => None,
+            (Event::Ruling(Ruling::Draw { .. } | Ruling::Recheck(_)), _) => None,
             (Event::Ruling(ruling), Actor::Person(by)) => Some(Self {
                 decision: ruling.to_string(),
                 by: by.clone(),

@@ -1,16 +1,18 @@
 //! What a person may decide about an item, and how that changes it.
 
+mod recheck;
+mod reviewed;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::recheck::{Recheck, Rechecked};
+pub use self::reviewed::Reviewed;
 use super::write::Flight;
 use super::{Escalation, Finding, Held, ItemState, Piece, Reason, Status};
 use crate::expr::StageId;
 use crate::spec::Task;
-
-/// How many decisions in a row can be taken back.
-const MOST_TAKEN_BACK: usize = 8;
 
 /// A decision that a person made or asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +42,7 @@ pub enum Ruling {
     },
     /// The item stands again as it did before the last decision.
     TakeBack,
+    Recheck(Box<Recheck>),
     /// About to take a write back. This is durable before that begins.
     Undo {
         stage: StageId,
@@ -59,36 +62,12 @@ pub enum Ruling {
     },
 }
 
-/// What people have made of an item.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reviewed {
-    /// The seed of the sample that it is part of.
-    pub drawn: Option<u64>,
-    /// Whether an answer key has it.
-    pub keyed: bool,
-    /// Whether its verified output was found right. Looking twice gives one answer.
-    pub right: Option<bool>,
-    /// The output that it had until it was rejected or found wrong.
-    pub withdrawn: Option<Held>,
-    /// Its sequence number just after the last ruling.
-    ruled_at: u32,
-    /// How it stood before each decision that can be taken back, the latest last.
-    earlier: Vec<ItemState>,
-}
-
-impl Reviewed {
-    /// Whether its answer counts towards `escaped`. One that a person picked out is no sample.
-    pub fn is_measured(&self) -> bool {
-        self.right.is_some() && (self.drawn.is_some() || self.keyed)
-    }
-}
-
 impl Ruling {
     /// All the evidence that it names.
     pub(super) fn pieces(&self) -> Vec<&Piece> {
         match self {
             Self::Accept { output, .. } => output.iter().filter_map(Held::piece).collect(),
+            Self::Recheck(recheck) => recheck.pieces(),
             Self::Undo { seen, request, .. } => seen.iter().chain([request]).collect(),
             Self::Undone { seen, .. } | Self::NotUndone { seen, .. } => seen.iter().collect(),
             Self::Reopen
@@ -105,12 +84,13 @@ impl Ruling {
     pub fn step(&self) -> &'static str {
         match self {
             Self::Undo { .. } | Self::Undone { .. } | Self::NotUndone { .. } => "undo",
+            Self::Recheck(_) => "recheck",
             _ => "review",
         }
     }
 
     pub fn findings(&self) -> &[Finding] {
-        &[]
+        if let Self::Recheck(recheck) = self { &recheck.findings } else { &[] }
     }
 }
 
@@ -128,6 +108,7 @@ impl fmt::Display for Ruling {
             Self::Answer { wrong: None, from_key: true } => "agrees with the answer key",
             Self::Answer { wrong: Some(_), from_key: false } => "found wrong",
             Self::Answer { wrong: Some(escalation), .. } => &escalation.detail,
+            Self::Recheck(recheck) => return recheck.fmt(f),
             Self::TakeBack => "took the last decision back",
             Self::Reject => "REJECTED",
             Self::Settle { done: true } => "settled as done",
@@ -148,6 +129,10 @@ impl ItemState {
             .filter(|_| self.status == Status::NeedsHuman && self.undoing == Default::default());
         let unknown = waiting == Some(Reason::EffectUnknown);
         match ruling {
+            Ruling::Reopen | Ruling::Approve | Ruling::Settle { .. } if self.reviewed.sealed => {
+                false
+            }
+            Ruling::Recheck(recheck) => self.allows_recheck(recheck),
             // With no read-back, trying again could double the write. And the checks that let a
             // wrong value through would verify it again.
             Ruling::Reopen => {
@@ -173,62 +158,10 @@ impl ItemState {
         }
     }
 
-    /// Whether nothing has happened to it since a person's decision.
-    pub fn was_just_ruled(&self) -> bool {
-        self.seq > 0 && self.reviewed.ruled_at == self.seq
-    }
-
-    /// Whether it is in the sample, and waits for an answer.
-    pub fn awaits_answer(&self) -> bool {
-        self.status == Status::Verified
-            && self.reviewed.drawn.is_some()
-            && self.reviewed.right.is_none()
-    }
-
-    /// `seq` counts the ruling already.
-    pub(super) fn rule(&mut self, task: &Task, ruling: &Ruling) {
-        let mut earlier = std::mem::take(&mut self.reviewed.earlier);
-        if self.reviewed.ruled_at + 1 != self.seq {
-            earlier.clear();
-        }
-        match ruling {
-            Ruling::TakeBack => {
-                if let Some(state) = earlier.pop() {
-                    *self = Self { seq: self.seq, ..state };
-                }
-            }
-            _ if self.is_reversible(ruling) => earlier.push(self.clone()),
-            _ => earlier.clear(),
-        }
-        earlier.drain(..earlier.len().saturating_sub(MOST_TAKEN_BACK));
-        self.follow(task, ruling);
-        (self.reviewed.earlier, self.reviewed.ruled_at) = (earlier, self.seq);
-    }
-
-    /// What has settled a write is in the ledger, where other runs may have acted on it.
-    fn is_reversible(&self, ruling: &Ruling) -> bool {
-        match ruling {
-            Ruling::Reopen | Ruling::Approve | Ruling::Answer { .. } => true,
-            Ruling::Accept { .. } | Ruling::Reject => {
-                self.intent.is_none() && self.reason() != Some(Reason::EffectUnknown)
-            }
-            _ => false,
-        }
-    }
-
-    /// To overrule a verified item is to find it wrong.
-    fn overrule(&mut self, status: Status, output: Option<Held>, escalation: Option<Escalation>) {
-        if self.status == Status::Verified {
-            self.reviewed.right = Some(false);
-        }
-        let withdrawn = std::mem::replace(&mut self.output, output);
-        self.reviewed.withdrawn = withdrawn.or(self.reviewed.withdrawn.take());
-        (self.status, self.escalation) = (status, escalation);
-    }
-
     fn follow(&mut self, task: &Task, ruling: &Ruling) {
         match ruling {
             Ruling::TakeBack => {}
+            Ruling::Recheck(recheck) => self.rechecked(recheck),
             Ruling::Draw { seed } => self.reviewed.drawn = Some(*seed),
             Ruling::Answer { wrong, from_key } => {
                 self.reviewed.keyed |= from_key;

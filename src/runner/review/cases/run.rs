@@ -1,0 +1,173 @@
+//! Running a task's cases, with no store and no network.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{CASE_FILE, Case, CaseStage, Expected, File, slug};
+use crate::engine::recheck::Heard;
+use crate::engine::{Blob, Change, Gathered, Piece, StageResult, Status};
+use crate::runner::recall::Recall;
+use crate::runner::review::replay::{Attempt, Replayed, Saved, SavedStage};
+use crate::runner::review::score::agrees;
+use crate::spec::{Stage, Task};
+use crate::store::Store;
+use crate::suggest::hint;
+use crate::time::Timestamp;
+use crate::value::Value;
+use crate::{Error, tables};
+
+#[derive(Serialize)]
+pub struct CaseResult {
+    pub case: PathBuf,
+    pub key: String,
+    pub passed: bool,
+    /// How the task's answer differs from what is expected.
+    pub problem: Option<String>,
+}
+
+/// Runs the cases under `folder` that belong to the task. `vars` replace the cases' own.
+pub fn run_cases(
+    task: &Path,
+    vars: &[(String, String)],
+    folder: &Path,
+) -> Result<Vec<CaseResult>, Error> {
+    let load = |own: &[(String, String)]| {
+        Task::load(
+            task,
+            &own.iter().chain(vars).map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>(),
+        )
+    };
+    let folder = folder.join(slug(&load(&[])?.name));
+    let entries = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders: Vec<PathBuf> = entries.filter(|path| path.join(CASE_FILE).exists()).collect();
+    folders.sort();
+    if folders.is_empty() {
+        return Err(Error::Usage(format!(
+            "there is no case in {}; `counterfoil cases add KEY` makes one",
+            folder.display()
+        )));
+    }
+    // Results are rebuilt from evidence as a run would, by way of a store that stays empty.
+    let scratch = tempfile::tempdir()?;
+    let store = Store::open(scratch.path())?;
+    let results = folders.into_iter().map(|folder| {
+        let path = folder.join(CASE_FILE);
+        let unusable =
+            |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
+        let text =
+            tables::decode_text(&fs::read(&path).map_err(|cause| unusable(&cause))?).to_string();
+        let case: Case = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
+        let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
+        let attempt = case.attempt(&task, &folder, &store).map_err(|cause| unusable(&cause))?;
+        let problem = case.expect.problem(&attempt.replay(&task)?);
+        Ok(CaseResult { case: folder, key: case.key, passed: problem.is_none(), problem })
+    });
+    results.collect()
+}
+
+impl Case {
+    fn attempt(&self, task: &Task, folder: &Path, store: &Store) -> Result<Attempt, Error> {
+        if !matches!(self.expect.status, Status::Verified | Status::NeedsHuman) {
+            return Err(Error::usage("a case can expect only VERIFIED or NEEDS_HUMAN"));
+        }
+        let stages = task.stages.iter().map(|spec| {
+            let stage = self.stages.get(&spec.name).filter(|_| spec.effect.is_some());
+            stage.map(|stage| stage.read(spec, folder, store)).transpose()
+        });
+        let outputs = task.done_when.output.iter().map(|(name, _)| name.as_str());
+        let previous =
+            Some(&self.previous.0).filter(|previous| **previous != Value::Null).map(|previous| {
+                Value::map(
+                    outputs.map(|name| (name, previous.get(name).cloned().unwrap_or_default())),
+                )
+            });
+        Ok(Attempt {
+            item: Some(self.item.0.clone()),
+            run: Some(self.run.0.clone()),
+            previous: Some(previous.into()),
+            stages: stages.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl CaseStage {
+    fn read(&self, spec: &Stage, folder: &Path, store: &Store) -> Result<SavedStage, Error> {
+        let without_result = |saved| Ok(SavedStage { saved, value: Value::Null });
+        let (claim, evidence, readings) = match self {
+            Self::Skipped => return without_result(Saved::Skipped),
+            &Self::FellBack { refuted } => return without_result(Saved::FellBack { refuted }),
+            Self::UnknownWrite => return without_result(Saved::UnknownWrite),
+            Self::Gathered { claimed, evidence, read_back } => (*claimed, evidence, read_back),
+        };
+        let mut blobs = Vec::new();
+        let mut pieces = |files: &[File]| -> Result<Vec<Piece>, Error> {
+            let read = files.iter().map(|file| file.read(folder)).collect::<Result<Vec<_>, _>>()?;
+            blobs.extend(read.iter().cloned());
+            Ok(read.into_iter().map(|blob| blob.piece).collect())
+        };
+        let gathered = Gathered { pieces: pieces(evidence)?, ..Gathered::default() };
+        let change = match readings {
+            Some(it) => Some(Change {
+                before: pieces(&it.before)?,
+                after: pieces(&it.after)?,
+                written: it.written.then(Timestamp::default),
+            }),
+            None => None,
+        };
+        let recall = Recall { snapshot: store.snapshot()?, unsaved: &blobs };
+        let value = recall.stage(spec, &StageResult::holding(gathered.clone(), change.clone()));
+        let value = value.map_err(|_| {
+            Error::Usage(format!("its evidence does not fit the stage {}", spec.name))
+        })?;
+        Ok(SavedStage { saved: Saved::Gathered { gathered, claim, change }, value })
+    }
+}
+
+impl File {
+    fn read(&self, folder: &Path) -> Result<Blob, Error> {
+        let name = self.file.display();
+        if self.file.file_name() != Some(self.file.as_os_str()) {
+            return Err(Error::Usage(format!("{name} is not the name of a file beside it")));
+        }
+        let bytes = fs::read(folder.join(&self.file))
+            .map_err(|cause| Error::Usage(format!("cannot read {name}: {cause}")))?;
+        Ok(Blob::new(self.kind, bytes))
+    }
+}
+
+impl Expected {
+    fn problem(&self, replayed: &Replayed) -> Option<String> {
+        match (&replayed.heard, self.status) {
+            (Heard::Lacking(lack), _) => Some(format!("The case cannot say. {}", lack.detail)),
+            (Heard::Passed(_), Status::Verified) => self.wrong_outputs(&replayed.output),
+            (Heard::Passed(_), _) => Some("It is verified, and should need a person.".to_owned()),
+            (Heard::Failed(failure), Status::Verified) => {
+                Some(format!("It should be verified. {}", failure.detail))
+            }
+            (Heard::Failed(failure), _) => {
+                let reason = self.reason.filter(|reason| *reason != failure.cause.reason)?;
+                Some(format!(
+                    "Its reason is {}, and should be {reason}. {}",
+                    failure.cause.reason, failure.detail
+                ))
+            }
+        }
+    }
+
+    fn wrong_outputs(&self, output: &Value) -> Option<String> {
+        let Value::Map(fields) = output else { return None };
+        let wrong = self.output.iter().filter_map(|(name, expected)| {
+            let expected = Value::from(expected).to_string();
+            match fields.get(name.as_str()) {
+                None => {
+                    Some(format!("The task has no output {name}; {}", hint(name, fields.keys())))
+                }
+                Some(found) => (agrees(&expected, found) != Some(true))
+                    .then(|| format!("{name} is {}, and should be {expected}.", found.excerpt())),
+            }
+        });
+        Some(wrong.collect::<Vec<_>>().join(" ")).filter(|problems| !problems.is_empty())
+    }
+}

@@ -1,0 +1,199 @@
+//! The failure log: what went wrong across runs, by cause, and what is worth mending first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Signature, Versions};
+use crate::Error;
+use crate::engine::{Cause, CauseId, Decision, Event, Reason, Rechecked, Record, Ruling, Status};
+use crate::store::{CauseScore, RunId, Store};
+use crate::time::Timestamp;
+
+/// The top of the scales for effect and improvement, which begin at 1.
+pub const MOST_POINTS: u8 = 10;
+
+/// The gravest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Verified, and then found wrong.
+    Escape,
+    FalseSuccess,
+    Escalation,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Mishap {
+    pub kind: Kind,
+    /// Why an escalation went to a person.
+    pub reason: Option<Reason>,
+    pub stage: Option<String>,
+    pub cause: String,
+}
+
+#[derive(Serialize)]
+pub struct FailureCause {
+    pub id: CauseId,
+    pub task: String,
+    #[serde(flatten)]
+    pub mishap: Mishap,
+    /// Items, over all runs.
+    pub count: u64,
+    pub runs: u64,
+    /// One from the latest run that had it.
+    pub example: Example,
+    pub effect: Option<u8>,
+    pub improvement: Option<u8>,
+    /// Their product.
+    pub priority: Option<u16>,
+    pub scored_by: Option<String>,
+    pub why: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Example {
+    pub run_id: RunId,
+    pub key: String,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Escape => "escape",
+            Self::FalseSuccess => "false success",
+            Self::Escalation => "escalation",
+        })
+    }
+}
+
+impl Store {
+    /// Of one task or of all. Scored causes come first, by priority, and then the gravest and commonest.
+    pub(crate) fn failures(&self, task: Option<&str>) -> Result<Vec<FailureCause>, Error> {
+        let (snapshot, mut causes) = (self.snapshot()?, BTreeMap::new());
+        let scores = snapshot.scores()?;
+        for run in
+            snapshot.runs()?.iter().rev().filter(|run| task.is_none_or(|task| run.task == task))
+        {
+            let items = snapshot
+                .notable_where(run.number, usize::MAX, |item| item.troubled || item.wrong)?;
+            let (versions, mut found) = (Versions::of(&snapshot, run.number)?, BTreeMap::new());
+            for item in items {
+                for mishap in mishaps(&versions, &snapshot.journal(run.number, item)?)? {
+                    found.entry(mishap).or_insert((item, 0)).1 += 1;
+                }
+            }
+            for (mishap, (item, count)) in found {
+                let id = CauseId::of(&(&run.task, &mishap));
+                let (score, key) = (scores.get(&id), snapshot.item(run.number, item)?.key);
+                let cause = causes.entry(id).or_insert_with(|| FailureCause {
+                    id,
+                    task: run.task.clone(),
+                    mishap,
+                    count: 0,
+                    runs: 0,
+                    example: Example { run_id: run.id.clone(), key },
+                    effect: score.map(|score| score.effect),
+                    improvement: score.map(|score| score.improvement),
+                    priority: score
+                        .map(|score| u16::from(score.effect) * u16::from(score.improvement)),
+                    scored_by: score.map(|score| score.by.clone()),
+                    why: score.and_then(|score| score.why.clone()),
+                });
+                (cause.count, cause.runs) = (cause.count + count, cause.runs + 1);
+            }
+        }
+        let mut causes: Vec<FailureCause> = causes.into_values().collect();
+        causes.sort_by_key(|cause| {
+            (Reverse(cause.priority), cause.mishap.kind, Reverse(cause.count))
+        });
+        Ok(causes)
+    }
+
+    /// Scores the cause whose ID begins with `id`.
+    pub(crate) fn score_cause(
+        &self,
+        id: &str,
+        effect: u8,
+        improvement: u8,
+        signature: &Signature,
+    ) -> Result<FailureCause, Error> {
+        signature.require_a_person()?;
+        if ![effect, improvement].iter().all(|points| (1..=MOST_POINTS).contains(points)) {
+            return Err(Error::Usage(format!(
+                "effect and improvement are each from 1 to {MOST_POINTS}"
+            )));
+        }
+        let mut causes =
+            self.failures(None)?.into_iter().filter(|cause| cause.id.to_string().starts_with(id));
+        let cause = match (causes.next(), causes.next()) {
+            (Some(only), None) => only,
+            (None, _) => {
+                return Err(Error::Usage(format!(
+                    "no cause has the ID {id}; `counterfoil failures` lists them"
+                )));
+            }
+            _ => {
+                return Err(Error::Usage(format!(
+                    "several causes begin with {id:?}; give more of the ID"
+                )));
+            }
+        };
+        let (by, why) = (signature.by.clone(), signature.why.clone());
+        self.record_score(
+            cause.id,
+            &CauseScore { effect, improvement, at: Timestamp::now(), by, why },
+        )?;
+        Ok(cause)
+    }
+}
+
+/// Each way in which an item failed, once. Waiting for approval is no failure.
+fn mishaps(versions: &Versions, journal: &[Record]) -> Result<BTreeSet<Mishap>, Error> {
+    let mishap = |kind, Cause { reason, stage, label }| Mishap {
+        kind,
+        reason: (kind == Kind::Escalation).then_some(reason),
+        stage,
+        cause: label,
+    };
+    let (mut found, mut false_success, mut wrong_in) = (BTreeSet::new(), None, None);
+    let state = versions.retrace(journal, |task, state, event| {
+        if state.marks.false_success && false_success.is_none() {
+            false_success = state.trouble(task).map(|trouble| trouble.cause);
+        }
+        match event {
+            Event::Decision(Decision::Escalate(it)) if it.cause.reason != Reason::Approval => {
+                found.insert(mishap(Kind::Escalation, it.cause.clone()));
+            }
+            Event::Ruling(Ruling::Recheck(recheck)) => {
+                if let Rechecked::Failed { escalation, false_success: is_false } = &recheck.outcome
+                {
+                    found.insert(mishap(Kind::Escalation, escalation.cause.clone()));
+                    false_success =
+                        false_success.take().or(is_false.then(|| escalation.cause.clone()));
+                }
+            }
+            Event::Ruling(Ruling::Answer { wrong: Some(it), .. }) => {
+                wrong_in = Some(it.cause.label.clone())
+            }
+            Event::Ruling(Ruling::Accept { corrected, .. }) if !corrected.is_empty() => {
+                wrong_in = Some(corrected.join(", "))
+            }
+            Event::Ruling(Ruling::Reject) if state.status == Status::Verified => {
+                wrong_in = Some("rejected".to_owned())
+            }
+            _ => {}
+        }
+    })?;
+    found.extend(false_success.map(|cause| mishap(Kind::FalseSuccess, cause)));
+    let escape = wrong_in.filter(|_| state.reviewed.right == Some(false));
+    found.extend(escape.map(|cause| Mishap {
+        kind: Kind::Escape,
+        reason: None,
+        stage: None,
+        cause,
+    }));
+    Ok(found)
+}

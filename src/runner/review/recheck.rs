@@ -1,0 +1,222 @@
+//! `recheck`: a run's checks, run again on its saved evidence.
+
+use serde::Serialize;
+
+use super::replay::Replayed;
+use super::{Desk, Docket, NewCriteria, Signature, Versions};
+use crate::Error;
+use crate::engine::recheck::Heard;
+use crate::engine::{
+    Blob, Cause, Escalation, ItemState, Reason, Recheck, Rechecked, Ruling, Status,
+};
+use crate::spec::Task;
+use crate::store::{Amendment, Frozen, ItemNo, RunHeader, RunId, Store, StoreError, Superseded};
+use crate::time::Timestamp;
+use crate::value::Value;
+
+#[derive(Serialize)]
+pub struct RecheckReport {
+    pub run_id: RunId,
+    /// How the criteria differ from the run's, in words.
+    pub changes: Vec<String>,
+    pub checked: u64,
+    /// Items that are pending, were decided by a person, or wait for more than their checks.
+    pub not_checked: u64,
+    /// Verified until now.
+    pub failed: Vec<Moved>,
+    /// Verified only now.
+    pub passed: Vec<Moved>,
+    /// Still verified, with other outputs.
+    pub altered: Vec<Moved>,
+}
+
+#[derive(Serialize)]
+pub struct Moved {
+    pub key: String,
+    pub detail: String,
+}
+
+impl Store {
+    pub(crate) fn recheck(
+        &self,
+        run: Option<&RunId>,
+        criteria: &NewCriteria,
+        dry_run: bool,
+        signature: &Signature,
+    ) -> Result<RecheckReport, Error> {
+        let desk = Desk::open(self, run)?;
+        let (mut docket, run) = (Docket::open(&desk, signature)?, &desk.run);
+        let (versions, new) =
+            (Versions::of(&desk.snapshot, run.number)?, criteria.applied_to(&desk.task)?);
+        let amendment = new
+            .as_ref()
+            .filter(|_| !dry_run)
+            .map(|new| desk.amendment(new, signature))
+            .transpose()?;
+        // A runner would go on with the criteria that it began with.
+        let _lock = amendment.as_ref().map(|_| self.lock_run(run.id.as_str())).transpose()?;
+        let changes = new.iter().flat_map(|new| desk.task.changes_in(new)).collect();
+        let (failed, passed, altered) = Default::default();
+        let mut report = RecheckReport {
+            run_id: run.id.clone(),
+            changes,
+            checked: 0,
+            not_checked: 0,
+            failed,
+            passed,
+            altered,
+        };
+        for number in 0..run.total {
+            let state = desk.state(number)?;
+            let replayed =
+                desk.replay(&versions, new.as_ref().unwrap_or(&desk.task), number, &state)?;
+            let (outcome, is_news) = report.count(&desk, number, &state, replayed.as_ref())?;
+            if !dry_run && (is_news || new.is_some()) {
+                let (findings, blobs) =
+                    replayed.map(|it| (it.findings, it.blobs)).unwrap_or_default();
+                let seen = blobs.iter().map(|blob: &Blob| blob.piece.clone()).collect();
+                let recheck = Recheck { new_criteria: new.is_some(), findings, seen, outcome };
+                docket.enter(number, state, [Ruling::Recheck(Box::new(recheck))], &blobs)?;
+            }
+        }
+        match amendment {
+            Some(amendment) => docket.commit_amending(&amendment)?,
+            None => docket.commit()?,
+        }
+        Ok(report)
+    }
+}
+
+impl Desk {
+    fn amendment(&self, new: &Task, signature: &Signature) -> Result<Amendment, Error> {
+        let (run, changes) = (&self.run, self.task.changes_in(new));
+        let Some(why) = signature.why.clone() else {
+            return Err(Error::Usage(format!(
+                "the criteria differ from those of the run {}:\n  {}\nSay why with --reason TEXT, which goes on record, or try them with --dry-run.",
+                run.id,
+                changes.join("\n  ")
+            )));
+        };
+        if run.listing || self.snapshot.tally(run.number)?.finished() < run.total.into() {
+            return Err(Error::Usage(format!(
+                "the run {} has pending items; its criteria can change once it is finished",
+                run.id
+            )));
+        }
+        let outputs = new.done_when.output.iter().map(|(name, _)| name.clone()).collect();
+        Ok(Amendment {
+            header: RunHeader { outputs, ..run.clone() },
+            frozen: Frozen {
+                definition: new.definition.clone(),
+                ..self.snapshot.frozen(run.number)?
+            },
+            number: self.snapshot.superseded(run.number)?.len() as u32,
+            superseded: Superseded {
+                definition: self.task.definition.clone(),
+                at: Timestamp::now(),
+                by: signature.by.clone(),
+                why,
+                changes,
+            },
+        })
+    }
+
+    /// `None` for an item that is not for a recheck to judge.
+    fn replay(
+        &self,
+        versions: &Versions,
+        task: &Task,
+        number: ItemNo,
+        state: &ItemState,
+    ) -> Result<Option<Replayed>, Error> {
+        if !state.is_open_to_recheck() {
+            return Ok(None);
+        }
+        let past = self.past(versions, number)?;
+        if past.broke_a_constraint && state.status != Status::Verified {
+            return Ok(None);
+        }
+        match self.attempt(number, &past.last) {
+            Err(Error::Store(StoreError::Damaged(what))) => {
+                let cause = Cause {
+                    reason: Reason::Unproven,
+                    stage: None,
+                    label: "damaged evidence".to_owned(),
+                };
+                let heard = Heard::Lacking(Escalation {
+                    cause,
+                    detail: format!("Its proof is gone: {what}."),
+                });
+                Ok(Some(Replayed {
+                    heard,
+                    output: Value::Null,
+                    findings: Vec::new(),
+                    false_success: false,
+                    blobs: Vec::new(),
+                }))
+            }
+            attempt => Ok(Some(attempt?.replay(task)?)),
+        }
+    }
+}
+
+impl RecheckReport {
+    /// Says what becomes of an item, and whether that changes it.
+    fn count(
+        &mut self,
+        desk: &Desk,
+        number: ItemNo,
+        state: &ItemState,
+        replayed: Option<&Replayed>,
+    ) -> Result<(Rechecked, bool), Error> {
+        let verified = state.status == Status::Verified;
+        let Some(Replayed { heard, output, false_success, .. }) =
+            replayed.filter(|it| verified || !matches!(it.heard, Heard::Lacking(_)))
+        else {
+            self.not_checked += 1;
+            return Ok((Rechecked::Unchanged, false));
+        };
+        self.checked += 1;
+        let moved = |detail| desk.item(number).map(|item| Moved { key: item.key, detail });
+        match heard {
+            Heard::Passed(held) => {
+                let is_news = state.output.as_ref() != Some(held);
+                if !verified {
+                    let was =
+                        state.escalation.as_ref().map(|it| it.detail.as_str()).unwrap_or_default();
+                    self.passed.push(moved(format!("Until now: {was}"))?);
+                } else if is_news {
+                    self.altered.push(moved(differences(&desk.proposed(number, state)?, output))?);
+                }
+                Ok((Rechecked::Passed(held.clone()), is_news))
+            }
+            Heard::Failed(escalation) | Heard::Lacking(escalation) => {
+                let mut escalation = escalation.clone();
+                if verified || state.reason() == Some(Reason::FailedRecheck) {
+                    escalation.cause.reason = Reason::FailedRecheck;
+                }
+                if verified {
+                    self.failed.push(moved(escalation.detail.clone())?);
+                }
+                let place = |it: &Escalation| (it.cause.stage.clone(), it.cause.label.clone());
+                Ok(match state.escalation.as_ref().map(place) == Some(place(&escalation)) {
+                    true => (Rechecked::Unchanged, false),
+                    false => {
+                        (Rechecked::Failed { escalation, false_success: *false_success }, true)
+                    }
+                })
+            }
+        }
+    }
+}
+
+fn differences(old: &Value, new: &Value) -> String {
+    let (Value::Map(was), Value::Map(now)) = (old, new) else { return String::new() };
+    let names = now.keys().chain(was.keys().filter(|name| !now.contains_key(*name)));
+    let show = |value: Option<&Value>| value.map_or("no output".to_owned(), Value::excerpt);
+    let changed = names.filter(|name| was.get(*name) != now.get(*name));
+    changed
+        .map(|name| format!("{name}: {} -> {}", show(was.get(name)), show(now.get(name))))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
