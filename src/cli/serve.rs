@@ -1,13 +1,92 @@
-//! `serve`.
+//! `serve`: the review page.
 
-use clap::Subcommand;
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::Global;
-use super::{Exit, Failure};
+use super::{Exit, Failure, block_on, console};
+use crate::web::{Server, Settings};
+use crate::{Error, process};
+
+const SHORTEST_READ_TOKEN: usize = 16;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Serve the review page on this machine
+    Serve(Serve),
+}
 
-pub fn dispatch(_: &Global, command: Command) -> Result<Exit, Failure> {
-    match command {}
+#[derive(Args)]
+pub struct Serve {
+    /// The port on 127.0.0.1; 0 takes any free one
+    #[arg(long, default_value_t = 8716)]
+    port: u16,
+    /// Who decides, unless the page names someone [default: the user who is logged in]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// A file with a lasting token that can only read, as Prometheus needs
+    #[arg(long, value_name = "FILE")]
+    read_token_file: Option<PathBuf>,
+}
+
+pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit, Failure> {
+    if process::started_by_agent() {
+        let why = "an agent cannot start `serve`, because it could then approve its own work";
+        return Err(Error::usage(why).into());
+    }
+    let read_token = flags.read_token_file.as_deref().map(read_token).transpose()?;
+    let store = global.store.clone();
+    block_on(serve(global, Settings { store, port: flags.port, reviewer: flags.by, read_token }))
+}
+
+async fn serve(global: &Global, settings: Settings) -> Result<Exit, Failure> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut signalled = async || {
+        tokio::select! {
+            _ = interrupt.recv() => Exit::Interrupted,
+            _ = terminate.recv() => Exit::Terminated,
+        }
+    };
+    let server = Server::bind(settings).await?;
+    let (mut link, resumes) = (server.link()?, server.resumes());
+    if let Some(run) = &global.run_id {
+        let run: String = url::form_urlencoded::byte_serialize(run.as_str().as_bytes()).collect();
+        link = format!("{}&run={run}", link.replacen("/?", "/run?", 1));
+    }
+    if output_is_a_file() {
+        tracing::warn!("the link is going into a file, and whoever reads it can approve items");
+    }
+    console::print(&format!("The review page is open until Ctrl-C:\n  {link}"))?;
+    let exit = tokio::select! {
+        ended = server.answer() => ended.map(|()| Exit::Success)?,
+        exit = signalled() => exit,
+    };
+    tokio::select! {
+        () = resumes.stop() => Ok(exit),
+        _ = signalled() => Ok(exit),
+    }
+}
+
+fn read_token(path: &Path) -> Result<String, Failure> {
+    let text = fs::read(path).map_err(|cause| Failure::at(path, "read", &cause))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&text);
+    let token = text.trim();
+    if token.len() < SHORTEST_READ_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::Usage(format!(
+            "{} must hold one token of {SHORTEST_READ_TOKEN} or more ASCII characters, with no spaces",
+            path.display()
+        ))
+        .into());
+    }
+    Ok(token.to_owned())
+}
+
+fn output_is_a_file() -> bool {
+    let output = std::io::stdout().as_fd().try_clone_to_owned().map(File::from);
+    output.and_then(|output| output.metadata()).is_ok_and(|it| it.is_file())
 }

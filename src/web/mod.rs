@@ -1,9 +1,127 @@
-//! The review page, and the report to hand on.
+//! The review page, its JSON routes, and the report to hand on. It has no rules of its own.
+//!
+//! Pages are rendered here, from the templates that the report also uses. The page's script
+//! changes things only through the JSON routes.
 
-use crate::{Error, RunId, Store};
+mod access;
+mod api;
+mod chart;
+mod dossier;
+mod exhibit;
+mod handout;
+mod metrics;
+mod pages;
+mod params;
+mod refusal;
+mod render;
+mod resume;
+mod saved;
+mod write;
 
-/// A run's report as one self-contained page.
-#[allow(dead_code)]
-pub fn report_page(_: &Store, _: Option<&RunId>) -> Result<String, Error> {
-    Err(Error::usage("not built yet"))
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::{Router, middleware};
+use tokio::net::TcpListener;
+
+use self::access::Access;
+pub use self::handout::report_page;
+use self::refusal::Refusal;
+pub use self::resume::Resumes;
+use crate::runner::Signature;
+use crate::{Error, Store, StoreError};
+
+/// Enough to take back a decision on every item of a large run.
+const LONGEST_BODY: usize = 64 << 20;
+
+pub struct Settings {
+    pub store: PathBuf,
+    /// On 127.0.0.1. With 0, any free one.
+    pub port: u16,
+    /// Who decides, unless the page or a request names someone.
+    pub reviewer: Option<String>,
+    pub read_token: Option<String>,
+}
+
+/// A server that has its port, and does not answer yet.
+pub struct Server {
+    listener: TcpListener,
+    access: Arc<Access>,
+    site: Arc<Site>,
+}
+
+/// What every route works with.
+struct Site {
+    folder: PathBuf,
+    store: Mutex<Option<Store>>,
+    reviewer: Option<String>,
+    resumes: Resumes,
+}
+
+impl Server {
+    pub async fn bind(settings: Settings) -> Result<Self, Error> {
+        let Settings { store: folder, port, reviewer, read_token } = settings;
+        let site = Site { folder, store: Mutex::default(), reviewer, resumes: Resumes::default() };
+        site.store_if_any()?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|cause| {
+            Error::Usage(format!(
+                "cannot listen on port {port}: {cause}; choose another with --port"
+            ))
+        })?;
+        let access = Access::new(listener.local_addr()?.port(), read_token)?;
+        Ok(Self { listener, access: Arc::new(access), site: Arc::new(site) })
+    }
+
+    /// The address to open, with the token in it.
+    pub fn link(&self) -> Result<String, Error> {
+        Ok(format!("http://{}/?token={}", self.listener.local_addr()?, self.access.token))
+    }
+
+    pub fn resumes(&self) -> Resumes {
+        self.site.resumes.clone()
+    }
+
+    /// Answers until the future is dropped.
+    pub async fn answer(self) -> Result<(), Error> {
+        let routes = Router::new()
+            .merge(pages::routes())
+            .merge(api::routes())
+            .merge(render::assets())
+            .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such page"))
+            .layer(DefaultBodyLimit::max(LONGEST_BODY))
+            .layer(middleware::from_fn_with_state(self.access, access::guard));
+        Ok(axum::serve(self.listener, routes.with_state(self.site)).await?)
+    }
+}
+
+impl Site {
+    /// The first run may be made after the server has started.
+    fn store(&self) -> Result<Store, StoreError> {
+        let mut open = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let store = open.take().map_or_else(|| Store::open_existing(&self.folder), Ok)?;
+        Ok(open.insert(store).clone())
+    }
+
+    fn store_if_any(&self) -> Result<Option<Store>, StoreError> {
+        match self.store() {
+            Err(StoreError::Absent(_)) => Ok(None),
+            store => store.map(Some),
+        }
+    }
+
+    fn signature(&self, by: Option<String>, why: Option<String>) -> Signature {
+        let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+        Signature::new(given(by).or_else(|| self.reviewer.clone()), given(why))
+    }
+
+    /// Runs work that reads or writes the store, away from the threads that serve connections.
+    async fn work<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl FnOnce(&Arc<Self>) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        tokio::task::spawn_blocking(move || work(&self)).await.map_err(Error::failed)?
+    }
 }

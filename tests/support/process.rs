@@ -28,6 +28,11 @@ impl Running {
         self
     }
 
+    /// Standard output so far.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.stdout.path()).unwrap()).into_owned()
+    }
+
     /// Standard error so far.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.stderr.path()).unwrap()).into_owned()

@@ -1,0 +1,243 @@
+//! Results across runs: what changed between two, and one item's history.
+
+mod glance;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use self::glance::Glance;
+use super::ItemResult;
+use crate::Error;
+use crate::store::{ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::value::Value;
+
+#[derive(Serialize)]
+pub struct Diff {
+    pub from: String,
+    pub to: String,
+    /// Verified in both runs, with different outputs.
+    pub changed: Vec<Difference>,
+    /// Only in the later run.
+    pub new: Vec<Difference>,
+    /// Only in the earlier run, or since found to be gone.
+    pub gone: Vec<Difference>,
+    /// Verified in the earlier run only.
+    pub unverified: Vec<Difference>,
+    /// Verified in the later run only.
+    pub recovered: Vec<Difference>,
+    pub unchanged: u64,
+    /// How many each group has, of which the lists may hold only a page.
+    pub totals: Groups<usize>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Groups<T> {
+    changed: T,
+    new: T,
+    gone: T,
+    unverified: T,
+    recovered: T,
+}
+
+/// One key's place in the earlier run and in the later.
+type Pair = (Option<ItemNo>, Option<ItemNo>);
+
+#[derive(Serialize)]
+pub struct Difference {
+    pub key: String,
+    pub fields: Vec<FieldChange>,
+}
+
+#[derive(Serialize)]
+pub struct FieldChange {
+    pub name: String,
+    pub from: Value,
+    pub to: Value,
+}
+
+#[derive(Serialize)]
+pub struct HistoryEntry {
+    pub run_id: RunId,
+    pub task: String,
+    pub started: String,
+    #[serde(flatten)]
+    pub result: ItemResult,
+}
+
+impl Store {
+    /// By default `to` is the latest run, and `from` the run of its task before it.
+    pub(crate) fn diff(&self, from: Option<&RunId>, to: Option<&RunId>) -> Result<Diff, Error> {
+        self.changes(from, to, 0, usize::MAX)
+    }
+
+    /// As [`Self::diff`], with a page of each group.
+    pub(crate) fn changes(
+        &self,
+        from: Option<&RunId>,
+        to: Option<&RunId>,
+        offset: usize,
+        limit: usize,
+    ) -> Result<Diff, Error> {
+        let to = self.find_run(to)?;
+        let from = match from {
+            Some(from) => self.find_run(Some(from))?,
+            None => self.earlier_runs(&to)?.pop().ok_or_else(|| {
+                Error::Usage(format!(
+                    "{} is the first run of {}, so there is none to compare it with",
+                    to.id, to.task
+                ))
+            })?,
+        };
+        let snapshot = self.snapshot()?;
+        let (pairs, unchanged) = sort(&snapshot, &from, &to)?;
+        let read =
+            |run, item: Option<_>| item.map(|it| ItemResult::read(&snapshot, run, it)).transpose();
+        let page = |pairs: &[Pair]| -> Result<Vec<Difference>, StoreError> {
+            let pairs = pairs.iter().skip(offset).take(limit);
+            pairs
+                .map(|(old, new)| {
+                    Ok(Difference::between(read(&from, *old)?.as_ref(), read(&to, *new)?.as_ref()))
+                })
+                .collect()
+        };
+        Ok(Diff {
+            from: from.id.to_string(),
+            to: to.id.to_string(),
+            changed: page(&pairs.changed)?,
+            new: page(&pairs.new)?,
+            gone: page(&pairs.gone)?,
+            unverified: page(&pairs.unverified)?,
+            recovered: page(&pairs.recovered)?,
+            unchanged,
+            totals: Groups {
+                changed: pairs.changed.len(),
+                new: pairs.new.len(),
+                gone: pairs.gone.len(),
+                unverified: pairs.unverified.len(),
+                recovered: pairs.recovered.len(),
+            },
+        })
+    }
+
+    /// The runs of the same task before this one, the oldest first.
+    pub(crate) fn earlier_runs(&self, run: &RunHeader) -> Result<Vec<RunHeader>, StoreError> {
+        let mut runs = self.snapshot()?.runs()?;
+        runs.retain(|other| other.task == run.task && other.number < run.number);
+        Ok(runs)
+    }
+
+    /// The item in every run that has it, the oldest first.
+    pub(crate) fn history(&self, key: &str) -> Result<Vec<HistoryEntry>, Error> {
+        let (snapshot, mut entries) = (self.snapshot()?, Vec::new());
+        for run in snapshot.runs()? {
+            if let Some(result) = ItemResult::find(&snapshot, &run, key)? {
+                entries.push(HistoryEntry {
+                    run_id: run.id,
+                    task: run.task,
+                    started: run.started.to_string(),
+                    result,
+                });
+            }
+        }
+        if entries.is_empty() {
+            return Err(Error::Usage(format!("no run has an item with the key {key:?}")));
+        }
+        Ok(entries)
+    }
+}
+
+impl Diff {
+    pub fn groups(&self) -> [(&'static str, &[Difference]); 5] {
+        [
+            ("changed", &self.changed),
+            ("new", &self.new),
+            ("gone", &self.gone),
+            ("unverified", &self.unverified),
+            ("recovered", &self.recovered),
+        ]
+    }
+}
+
+/// Puts each key of either run in its group, and counts those that are in none.
+fn sort(
+    snapshot: &Snapshot,
+    from: &RunHeader,
+    to: &RunHeader,
+) -> Result<(Groups<Vec<Pair>>, u64), StoreError> {
+    let columns: Vec<&str> =
+        to.outputs.iter().map(String::as_str).filter(|name| !is_note(name)).collect();
+    let (before, after, partners) = std::thread::scope(|threads| {
+        let [before, after] =
+            [from, to].map(|run| threads.spawn(|| snapshot.glances(run, &columns)));
+        let partners = partners(snapshot, from, to);
+        let [before, after] = [before, after]
+            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        Ok::<_, StoreError>((before?, after?, partners?))
+    })?;
+    let mut before: Vec<Option<Glance>> = before.into_iter().map(Some).collect();
+    let (mut groups, mut unchanged) = (Groups::<Vec<Pair>>::default(), 0);
+    for ((item, new), partner) in (0..).zip(after).zip(partners) {
+        let group = match partner.and_then(|old| before.get_mut(old as usize)?.take()) {
+            None => &mut groups.new,
+            Some(old) if new.is_gone && !old.is_gone => &mut groups.gone,
+            Some(old) if old.has_output && !new.has_output => &mut groups.unverified,
+            Some(old) if !old.has_output && new.has_output => &mut groups.recovered,
+            Some(old) if old.fingerprint != new.fingerprint => &mut groups.changed,
+            Some(_) => {
+                unchanged += 1;
+                continue;
+            }
+        };
+        group.push((partner, Some(item)));
+    }
+    let left_out = (0..).zip(before).filter(|(_, unmatched)| unmatched.is_some());
+    groups.gone.extend(left_out.map(|(item, _)| (Some(item), None)));
+    Ok((groups, unchanged))
+}
+
+/// For each item of `to`, the item of `from` that has its key.
+fn partners(
+    snapshot: &Snapshot,
+    from: &RunHeader,
+    to: &RunHeader,
+) -> Result<Vec<Option<ItemNo>>, StoreError> {
+    let mut earlier = HashMap::with_capacity(from.total as usize);
+    snapshot.each_key(from.number, |key, item| {
+        earlier.insert(Box::<str>::from(key), item);
+    })?;
+    let mut partners = vec![None; to.total as usize];
+    snapshot.each_key(to.number, |key, item| {
+        if let Some(partner) = partners.get_mut(item as usize) {
+            *partner = earlier.get(key).copied();
+        }
+    })?;
+    Ok(partners)
+}
+
+/// An output whose name ends in `_note` describes a result, and is no part of it.
+fn is_note(name: &str) -> bool {
+    name.ends_with("_note")
+}
+
+impl Difference {
+    fn between(old: Option<&ItemResult>, new: Option<&ItemResult>) -> Self {
+        let value = |item: Option<&ItemResult>, name: &str| {
+            item.and_then(|item| item.output.get(name)).cloned().unwrap_or_default()
+        };
+        let names = new
+            .or(old)
+            .into_iter()
+            .flat_map(|item| item.output.keys())
+            .filter(|name| !is_note(name));
+        let fields = names.map(|name| FieldChange {
+            name: name.to_string(),
+            from: value(old, name),
+            to: value(new, name),
+        });
+        Self {
+            key: new.or(old).map(|item| item.key.clone()).unwrap_or_default(),
+            fields: fields.filter(|field| field.from != field.to).collect(),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The routes for programs, and for the page's own script. docs/serve.md describes each.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::extract::rejection::JsonRejection;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use clap::ValueEnum;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::params::{Params, bad};
+use super::refusal::Refusal;
+use super::{Site, metrics, report_page, saved};
+use crate::runner::Selection;
+use crate::runner::review::{Choice, Ruled, SampleSize, Seen};
+use crate::tables::{self, Format};
+use crate::{Error, RunId};
+
+const USUAL_LIMIT: usize = 100;
+const LARGEST_LIMIT: usize = 10_000;
+
+type Answer<T> = Result<T, Refusal>;
+type Route = MethodRouter<Arc<Site>>;
+
+pub fn routes() -> Router<Arc<Site>> {
+    let routes = [
+        ("runs", json(|site, _| Ok(site.store_if_any()?.map_or(Ok(Vec::new()), |it| it.runs())?))),
+        ("report", json(|site, it| Ok(site.store()?.report(it.run()?.as_ref())?))),
+        ("causes", json(|site, it| Ok(site.store()?.causes_by_host(it.run()?.as_ref())?))),
+        (
+            "items",
+            json(|site, it| {
+                Ok(site.store()?.page(
+                    it.run()?.as_ref(),
+                    &it.filter()?,
+                    it.offset()?,
+                    limit(it)?,
+                )?)
+            }),
+        ),
+        (
+            "item",
+            json(|site, it| Ok(site.store()?.timeline(it.run()?.as_ref(), it.required("key")?)?)),
+        ),
+        ("card", json(|site, it| Ok(site.store()?.card(it.run()?.as_ref(), it.required("key")?)?))),
+        ("history", json(|site, it| Ok(site.store()?.history(it.required("key")?)?))),
+        (
+            "changes",
+            json(|site, it| {
+                Ok(site.store()?.changes(
+                    it.parsed("from")?.as_ref(),
+                    it.run()?.as_ref(),
+                    it.offset()?,
+                    limit(it)?,
+                )?)
+            }),
+        ),
+        (
+            "sample",
+            json(|site, it| Ok(site.store()?.sample(it.run()?.as_ref(), limit(it)?)?))
+                .merge(change(draw)),
+        ),
+        (
+            "evidence",
+            read(|site, it| Ok(saved::as_saved(site.store()?.evidence(it.required("hash")?)?))),
+        ),
+        ("export", read(export)),
+        ("report.html", read(handout)),
+        ("decide", change(decide)),
+        ("resume", change(resume)),
+    ];
+    let metrics = read(|site, _| {
+        let text = metrics::metrics(site.store_if_any()?.as_ref())?;
+        Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
+    });
+    let router = Router::new().route("/metrics", metrics);
+    routes
+        .into_iter()
+        .fold(router, |router, (name, route)| router.route(&format!("/api/{name}"), route))
+}
+
+/// A route that changes nothing.
+pub fn read(
+    answer: impl Fn(&Site, &Params) -> Answer<Response> + Copy + Send + Sync + 'static,
+) -> Route {
+    get(move |State(site): State<Arc<Site>>, params: Params| {
+        site.work(move |site| answer(site, &params))
+    })
+}
+
+fn json<T: Serialize + 'static>(answer: fn(&Site, &Params) -> Answer<T>) -> Route {
+    read(move |site, params| Ok(Json(answer(site, params)?).into_response()))
+}
+
+fn change<B, T>(make: fn(&Site, Option<&RunId>, B) -> Answer<T>) -> Route
+where
+    B: DeserializeOwned + Send + 'static,
+    T: Serialize + Send + 'static,
+{
+    post(
+        move |State(site): State<Arc<Site>>,
+              params: Params,
+              body: Result<Json<B>, JsonRejection>| {
+            site.work(move |site| make(site, params.run()?.as_ref(), body?.0).map(Json))
+        },
+    )
+}
+
+fn limit(params: &Params) -> Answer<usize> {
+    let limit = params.parsed("limit")?.unwrap_or(USUAL_LIMIT);
+    let too_large = || bad("limit", format!("it can be {LARGEST_LIMIT} at most"));
+    (limit <= LARGEST_LIMIT).then_some(limit).ok_or_else(too_large)
+}
+
+fn export(site: &Site, params: &Params) -> Answer<Response> {
+    let (store, format) = (site.store()?, params.choice("format")?.unwrap_or(Format::Csv));
+    let run = store.find_run(params.run()?.as_ref())?.id;
+    let (header, rows) = store.results_where(Some(&run), &params.filter()?)?.into_table(None);
+    let folder = tempfile::tempdir().map_err(Error::from)?;
+    let path = folder.path().join("export");
+    tables::export(format, &header, rows, Some(&path)).map_err(Error::failed)?;
+    let kind = match format {
+        Format::Csv => "text/csv; charset=utf-8",
+        Format::Json => "application/json",
+        Format::Jsonl => "application/jsonl",
+        Format::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    };
+    let extension =
+        format.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default();
+    Ok(download(&run, &extension, kind, std::fs::read(path).map_err(Error::from)?))
+}
+
+fn handout(site: &Site, params: &Params) -> Answer<Response> {
+    let store = site.store()?;
+    let run = store.find_run(params.run()?.as_ref())?.id;
+    Ok(download(&run, "html", "text/html; charset=utf-8", report_page(&store, Some(&run))?.into()))
+}
+
+fn download(run: &RunId, extension: &str, kind: &str, bytes: Vec<u8>) -> Response {
+    let name = utf8_percent_encode(run.as_str(), NON_ALPHANUMERIC);
+    let disposition = format!("attachment; filename*=UTF-8''{name}.{extension}");
+    ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &disposition)], bytes)
+        .into_response()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Decide {
+    items: Vec<Seen>,
+    #[serde(default)]
+    alike: bool,
+    choice: Choice,
+    by: Option<String>,
+    why: Option<String>,
+}
+
+fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<Ruled> {
+    let selection = match (body.items.as_slice(), body.alike) {
+        (items, _) if items.iter().any(|item| item.seq.is_none()) => {
+            return Err(unfit("each item needs the `seq` that it had when it was looked at"));
+        }
+        ([item], true) => Selection::Alike(item),
+        (_, true) => return Err(unfit("`alike` takes exactly one item")),
+        (items, false) => Selection::Items(items),
+    };
+    Ok(site.store()?.decide(run, selection, &body.choice, &site.signature(body.by, body.why))?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Draw {
+    count: Option<u64>,
+    share: Option<f64>,
+    seed: Option<u64>,
+    by: Option<String>,
+}
+
+fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<crate::report::Sample> {
+    let size = match (body.count, body.share) {
+        (None, None) => SampleSize::Usual,
+        (Some(count), None) => SampleSize::Count(count),
+        (None, Some(share)) => SampleSize::Share(share),
+        (Some(_), Some(_)) => return Err(unfit("give `count` or `share`, not both")),
+    };
+    let (store, signature) = (site.store()?, site.signature(body.by, None));
+    store.draw_sample(run, size, body.seed, &signature).map_err(Refusal::of_change)?;
+    Ok(store.sample(run, USUAL_LIMIT)?)
+}
+
+#[derive(Deserialize)]
+struct Nothing {}
+
+fn resume(site: &Site, run: Option<&RunId>, _: Nothing) -> Answer<serde_json::Value> {
+    let store = site.store()?;
+    let run = store.find_run(run)?.id;
+    site.resumes.start(store, run.clone())?;
+    Ok(json!({ "run_id": run }))
+}
+
+fn unfit(why: &str) -> Refusal {
+    Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, why)
+}

@@ -1,0 +1,161 @@
+//! One piece of evidence, in the form in which a person can best read it.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::saved::picture_type;
+use crate::engine::Piece;
+use crate::page;
+
+/// How much of one piece is shown in place. A link leads to the rest.
+const LONGEST_SHOWN: usize = 24 << 10;
+
+/// Where evidence is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    Served,
+    /// A file that must hold all that it shows.
+    Handout,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "form", rename_all = "snake_case")]
+pub enum Form {
+    Picture {
+        address: String,
+    },
+    Page {
+        content_type: Option<String>,
+    },
+    Diff {
+        lines: Vec<Line>,
+        cut: bool,
+    },
+    /// What the product reader made of a page.
+    Product {
+        reading: Json,
+    },
+    /// What each of a stage's selectors matched.
+    Fields {
+        fields: Json,
+    },
+    Text {
+        text: String,
+        cut: bool,
+    },
+    /// It is not text, or the page has no more room.
+    Elsewhere,
+    Damaged,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    role: Role,
+    text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    File,
+    Hunk,
+    Added,
+    Removed,
+    Context,
+}
+
+/// A kind of evidence as `show` names it.
+pub fn kind_of(piece: &Piece) -> String {
+    serde_json::to_value(piece.kind)
+        .ok()
+        .and_then(|it| it.as_str().map(Into::into))
+        .unwrap_or_default()
+}
+
+impl Form {
+    /// `content_type` is that of the reply, if this is a reply's body.
+    pub fn of(piece: &Piece, bytes: &[u8], content_type: Option<&str>, medium: Medium) -> Self {
+        if let Some(picture) = picture_type(bytes) {
+            let address = match medium {
+                Medium::Served => format!("/api/evidence?hash={}", piece.hash),
+                Medium::Handout => {
+                    format!("data:{picture};base64,{}", BASE64_STANDARD.encode(bytes))
+                }
+            };
+            return Self::Picture { address };
+        }
+        let kind = kind_of(piece);
+        if kind == "response" && is_page(bytes, content_type) {
+            return match medium {
+                Medium::Served => Self::Page { content_type: content_type.map(Into::into) },
+                Medium::Handout => Self::Elsewhere,
+            };
+        }
+        let json = (bytes.len() <= 4 * LONGEST_SHOWN).then(|| serde_json::from_slice(bytes).ok());
+        match (kind.as_str(), json.flatten()) {
+            ("fragment", Some(reading @ Json::Object(_))) => Self::Product { reading },
+            ("fragment", Some(fields @ Json::Array(_))) => Self::Fields { fields },
+            _ => {
+                let (text, cut) = beginning(bytes, content_type);
+                match kind.as_str() {
+                    "diff" => Self::Diff { lines: diff_lines(&text), cut },
+                    _ if text.contains('\0') => Self::Elsewhere,
+                    _ => Self::Text { text, cut },
+                }
+            }
+        }
+    }
+}
+
+fn is_page(bytes: &[u8], content_type: Option<&str>) -> bool {
+    let opens_tag = || bytes.trim_ascii_start().starts_with(b"<");
+    let is_empty = bytes.trim_ascii().is_empty();
+    !is_empty && content_type.map_or_else(opens_tag, |it| it.to_ascii_lowercase().contains("html"))
+}
+
+/// As much text as is shown, and whether there is more.
+pub fn beginning(bytes: &[u8], content_type: Option<&str>) -> (String, bool) {
+    let start = &bytes[..bytes.len().min(LONGEST_SHOWN + 4)];
+    let mut text = match (content_type, str::from_utf8(start)) {
+        (None, _) => String::from_utf8_lossy(start).into_owned(),
+        // The cut may have fallen inside a character, which would pass for another encoding.
+        (_, Err(cut)) if cut.error_len().is_none() => String::from_utf8_lossy(start).into_owned(),
+        _ => page::decode(start, content_type, None),
+    };
+    let cut = text.len() > LONGEST_SHOWN || start.len() < bytes.len();
+    text.truncate(text.floor_char_boundary(LONGEST_SHOWN));
+    (text, cut)
+}
+
+fn diff_lines(diff: &str) -> Vec<Line> {
+    // Inside a hunk, `--- x` is a removed line and not a file's name.
+    let mut in_hunk = false;
+    let line = |text: &str| {
+        let role = match text.bytes().next() {
+            Some(b'@') => Role::Hunk,
+            Some(b'+') if in_hunk => Role::Added,
+            Some(b'-') if in_hunk => Role::Removed,
+            Some(b' ' | b'\\') | None if in_hunk => Role::Context,
+            _ => Role::File,
+        };
+        in_hunk = role != Role::File;
+        Line { role, text: text.to_owned() }
+    };
+    diff.lines().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Role::{Added, Context, File, Hunk, Removed};
+    use super::diff_lines;
+
+    #[test]
+    fn a_changed_line_that_looks_like_a_header_is_still_a_change() {
+        let diff = "diff --git a/q b/q\n--- a/q\n+++ b/q\n@@ -1,2 +1,2 @@\n same\n--- note\n+++ i\n\
+                    diff --git a/r b/r\n--- a/r\n";
+        let roles: Vec<_> = diff_lines(diff).iter().map(|line| line.role).collect();
+        assert_eq!(roles, [File, File, File, Hunk, Context, Removed, Added, File, File]);
+    }
+}

@@ -1,0 +1,49 @@
+//! A run's report as one file, with no script and nothing to load.
+
+use minijinja::context;
+use minijinja::value::{Serde, merge_maps};
+
+use super::dossier::Dossier;
+use super::exhibit::Medium;
+use super::pages::{described, summary};
+use super::render::render;
+use crate::report::Filter;
+use crate::store::RunHeader;
+use crate::time::Timestamp;
+use crate::{Error, RunId, Status, Store};
+
+// With these, the file stays small enough to mail however large the run is.
+const MOST_ROWS: usize = 500;
+const MOST_CHANGES: usize = 25;
+const MOST_CASES: usize = 12;
+const ROOM_FOR_CASES: usize = 2 << 20;
+
+/// A run's report as one self-contained page.
+pub fn report_page(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
+    let run = store.find_run(run)?;
+    let changes = match store.earlier_runs(&run)?.pop() {
+        Some(from) => Some(store.changes(Some(&from.id), Some(&run.id), 0, MOST_CHANGES)?),
+        None => None,
+    };
+    let context = context! {
+        changes => Serde(changes),
+        waiting => Serde(cases(store, &run, Status::NeedsHuman)?),
+        proved => Serde(cases(store, &run, Status::Verified)?),
+        found => Serde(store.page(Some(&run.id), &Filter::default(), 0, MOST_ROWS)?),
+        outputs => Serde(&run.outputs),
+        made => Timestamp::now().to_string(),
+        version => env!("CARGO_PKG_VERSION"),
+        ..merge_maps([described(&store.report(Some(&run.id))?), summary(store, &run)?])
+    };
+    render("handout.html", context)
+}
+
+/// The first items with a status, and their evidence while there is room for it.
+fn cases(store: &Store, run: &RunHeader, status: Status) -> Result<Vec<Dossier>, Error> {
+    let (filter, mut room) = (Filter::with_status(status), ROOM_FOR_CASES);
+    let items = store.page(Some(&run.id), &filter, 0, MOST_CASES)?.items;
+    items
+        .iter()
+        .map(|item| Dossier::read(store, run, &item.key, Medium::Handout, &mut room))
+        .collect()
+}

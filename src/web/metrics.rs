@@ -1,0 +1,133 @@
+//! Each task's latest run, and any that is running, in Prometheus's text format.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::time::Timestamp;
+use crate::{Error, Report, RunState, Store};
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// A gauge's values for one run, each with the value of the gauge's own label.
+type Samples = Vec<(String, f64)>;
+
+struct Gauge {
+    name: &'static str,
+    help: &'static str,
+    label: Option<&'static str>,
+    samples: fn(&Report) -> Samples,
+}
+
+const GAUGES: [Gauge; 7] = [
+    Gauge { name: "items", help: "Items, by status.", label: Some("status"), samples: items },
+    Gauge {
+        name: "rate",
+        help: "The run's rates, from 0 to 1.",
+        label: Some("rate"),
+        samples: rates,
+    },
+    Gauge {
+        name: "escaped_bound",
+        help: "The 95% interval of the escaped rate.",
+        label: Some("bound"),
+        samples: |run| {
+            let escaped = run.rates.escaped;
+            known([
+                ("low", escaped.and_then(|it| it.low)),
+                ("high", escaped.and_then(|it| it.high)),
+            ])
+        },
+    },
+    Gauge {
+        name: "needs_human",
+        help: "Items that need a person, by reason.",
+        label: Some("reason"),
+        samples: reasons,
+    },
+    Gauge {
+        name: "run_state",
+        help: "1 for the state that the run is in.",
+        label: Some("state"),
+        samples: |run| {
+            let states = [RunState::Running, RunState::Interrupted, RunState::Finished];
+            states.map(|state| (state.to_string(), u8::from(state == run.state).into())).into()
+        },
+    },
+    Gauge {
+        name: "run_start_time_seconds",
+        help: "When the run began, in seconds since 1970.",
+        label: None,
+        samples: |run| {
+            known([("", Timestamp::parse_rfc3339(&run.started).map(|it| it.0 as f64 / 1000.0))])
+        },
+    },
+    Gauge {
+        name: "cost_dollars",
+        help: "What agents and judges cost, as far as prices are known.",
+        label: None,
+        samples: |run| known([("", run.cost.as_ref().and_then(|cost| cost.usd.parse().ok()))]),
+    },
+];
+
+pub fn metrics(store: Option<&Store>) -> Result<String, Error> {
+    let runs = store.map(current_runs).transpose()?.unwrap_or_default();
+    let mut lines = Vec::new();
+    for Gauge { name, help, label, samples } in GAUGES {
+        lines.push(format!("# HELP counterfoil_{name} {help}\n# TYPE counterfoil_{name} gauge\n"));
+        for run in &runs {
+            let labels =
+                format!("task={},run_id={}", quoted(&run.task), quoted(run.run_id.as_str()));
+            lines.extend(samples(run).into_iter().map(|(which, value)| {
+                let own = label.map(|label| format!(",{label}={}", quoted(&which)));
+                format!("counterfoil_{name}{{{labels}{}}} {value}\n", own.unwrap_or_default())
+            }));
+        }
+    }
+    Ok(lines.concat())
+}
+
+fn current_runs(store: &Store) -> Result<Vec<Report>, Error> {
+    let (runs, mut tasks) = (store.snapshot()?.runs()?, HashSet::new());
+    let current = runs
+        .iter()
+        .rev()
+        .filter(|run| tasks.insert(&run.task) || store.is_running(run.id.as_str()));
+    current.map(|run| store.report(Some(&run.id))).collect()
+}
+
+fn items(run: &Report) -> Samples {
+    let items = run.items;
+    let counts = [
+        ("pending", items.pending),
+        ("verified", items.verified),
+        ("needs_human", items.needs_human),
+        ("accepted", items.accepted),
+        ("rejected", items.rejected),
+    ];
+    known(counts.map(|(status, count)| (status, Some(count as f64))))
+}
+
+fn rates(run: &Report) -> Samples {
+    known([
+        ("first_pass", run.rates.first_pass.rate),
+        ("verified", run.rates.verified.rate),
+        ("false_success", run.rates.false_success.rate),
+        ("escalation", run.rates.escalation.rate),
+        ("escaped", run.rates.escaped.and_then(|escaped| escaped.rate)),
+    ])
+}
+
+fn reasons(run: &Report) -> Samples {
+    let mut counts = BTreeMap::<String, f64>::new();
+    for cause in &run.causes {
+        *counts.entry(cause.reason.to_string()).or_default() += cause.count as f64;
+    }
+    counts.into_iter().collect()
+}
+
+fn known<const N: usize>(samples: [(&str, Option<f64>); N]) -> Samples {
+    samples.into_iter().filter_map(|(which, value)| Some((which.to_owned(), value?))).collect()
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}

@@ -1,0 +1,179 @@
+//! The views, each a template and what it is filled with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::response::{Html, IntoResponse};
+use axum::routing::MethodRouter;
+use minijinja::value::{Serde, merge_maps};
+use minijinja::{Value, context};
+
+use super::api::read;
+use super::chart::Chart;
+use super::dossier::{Dossier, ROOM};
+use super::exhibit::Medium;
+use super::params::Params;
+use super::refusal::Refusal;
+use super::render::render;
+use super::{Site, saved};
+use crate::report::Filter;
+use crate::spec::Task;
+use crate::store::RunHeader;
+use crate::{Error, Report, RunState, Status, Store};
+
+const ROWS: usize = 50;
+const RUNS_IN_TREND: usize = 30;
+const RUNS_IN_HISTORY: usize = 120;
+const CAUSES_SHOWN: usize = 20;
+
+type Filled = Result<Value, Refusal>;
+
+pub fn routes() -> Router<Arc<Site>> {
+    let saved_page = read(|site, params| {
+        let bytes = site.store()?.evidence(params.required("hash")?)?;
+        Ok(saved::as_page(&bytes, params.text("type"), params.text("mark")))
+    });
+    Router::new()
+        .route("/", page("runs.html", runs))
+        .route("/failures", page("failures.html", failures))
+        .route("/run", of_run("overview.html", overview))
+        .route("/review", of_run("review.html", review))
+        .route("/spot-check", of_run("spot-check.html", spot_check))
+        .route("/items", of_run("items.html", items))
+        .route("/item", of_run("item.html", item))
+        .route("/changes", of_run("changes.html", changes))
+        .route("/saved-page", saved_page)
+}
+
+fn page(
+    template: &'static str,
+    fill: impl Fn(&Site, &Params) -> Filled + Copy + Send + Sync + 'static,
+) -> MethodRouter<Arc<Site>> {
+    read(move |site, params| {
+        let (reviewer, query) = (site.signature(None, None).by, Serde(params.all()));
+        let context = context! { reviewer, query, rows => ROWS, offset => params.offset()?, ..fill(site, params)? };
+        Ok(Html(render(template, context)?).into_response())
+    })
+}
+
+/// A page with a run's tabs over it.
+fn of_run(
+    template: &'static str,
+    fill: fn(&Store, &RunHeader, &Params) -> Filled,
+) -> MethodRouter<Arc<Site>> {
+    page(template, move |site, params| {
+        let store = site.store()?;
+        let run = store.find_run(params.run()?.as_ref())?;
+        let resuming = site.resumes.is_working(&run.id);
+        let mut report = store.report(Some(&run.id))?;
+        if resuming && report.state == RunState::Interrupted {
+            report.state = RunState::Running;
+        }
+        Ok(context! {
+            run => run.id.as_str(),
+            outputs => Serde(&run.outputs),
+            resume_failure => site.resumes.failure(&run.id),
+            ..merge_maps([described(&report), fill(&store, &run, params)?])
+        })
+    })
+}
+
+/// A report, with the parts that describe themselves as text.
+pub fn described(report: &Report) -> Value {
+    let monitors: Vec<String> = report.monitors.iter().map(ToString::to_string).collect();
+    context! { report => Serde(report), monitors, cost => report.cost.as_ref().map(ToString::to_string) }
+}
+
+fn runs(site: &Site, params: &Params) -> Filled {
+    let Some(store) = site.store_if_any()? else { return Ok(context! { total => 0 }) };
+    let headers = store.snapshot()?.runs()?;
+    let shown = headers.iter().rev().skip(params.offset()?).take(ROWS);
+    let runs: Vec<Report> =
+        shown.map(|run| store.report(Some(&run.id))).collect::<Result<_, _>>()?;
+    let trend = headers.last().map(|latest| trend(&store, latest)).transpose()?;
+    Ok(context! { total => headers.len(), runs => Serde(runs), trend => Serde(trend) })
+}
+
+/// The rates of a run and of its task's runs before it.
+fn trend(store: &Store, run: &RunHeader) -> Result<Option<Chart>, Error> {
+    let runs = store.earlier_runs(run)?;
+    let recent = runs.iter().skip(runs.len().saturating_sub(RUNS_IN_TREND - 1)).chain([run]);
+    let reports: Vec<Report> =
+        recent.map(|run| store.report(Some(&run.id))).collect::<Result<_, _>>()?;
+    Ok(Chart::of_rates(&reports))
+}
+
+fn overview(store: &Store, run: &RunHeader, _: &Params) -> Filled {
+    Ok(summary(store, run)?)
+}
+
+/// What the overview and the handout say of a run beyond its report.
+pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
+    let mut causes = store.causes_by_host(Some(&run.id))?;
+    let other_causes = causes.drain(causes.len().min(CAUSES_SHOWN)..).count();
+    let task = Task::thaw(store.snapshot()?.frozen(run.number)?.definition);
+    let goal = task.ok().map(|task| task.goal);
+    Ok(context! { goal, other_causes, causes => Serde(causes), trend => Serde(trend(store, run)?) })
+}
+
+fn review(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+    let waiting = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
+    let mut place = params.offset()?;
+    let mut queue = store.page(Some(&run.id), &waiting, place, 1)?;
+    // Past the end come the items that were skipped.
+    if queue.items.is_empty() && place > 0 {
+        (place, queue) = (0, store.page(Some(&run.id), &waiting, 0, 1)?);
+    }
+    let key = params.text("key").or(queue.items.first().map(|item| item.key.as_str()));
+    Ok(context! { place, waiting => queue.total, ..case(store, run, key)? })
+}
+
+fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+    let mut sample = store.sample(Some(&run.id), params.offset()?.saturating_add(1))?;
+    let place = Some(params.offset()?).filter(|place| *place < sample.items.len()).unwrap_or(0);
+    let next = std::mem::take(&mut sample.items).into_iter().nth(place).map(|item| item.key);
+    let key = params.text("key").or(next.as_deref());
+    Ok(
+        context! { place, waiting => sample.open, sample => Serde(sample), ..case(store, run, key)? },
+    )
+}
+
+/// One item with its evidence, and what may be decided about it.
+fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> Filled {
+    let Some(key) = key else { return Ok(context! {}) };
+    // The card's `seq` is read first, so that no decision rests on newer evidence than was shown.
+    let card = store.card(Some(&run.id), key)?;
+    let dossier = Dossier::read(store, run, key, Medium::Served, &mut { ROOM })?;
+    Ok(context! { card => Serde(card), dossier => Serde(dossier), columns => Serde(&run.columns) })
+}
+
+fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+    let found = store.page(Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
+    let causes = store.causes_by_host(Some(&run.id))?;
+    let hosts: BTreeSet<&String> =
+        causes.iter().filter_map(|it| it.host.as_ref()).take(200).collect();
+    Ok(context! { found => Serde(found), hosts => Serde(hosts) })
+}
+
+fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+    let key = params.required("key")?;
+    let case = case(store, run, Some(key))?;
+    let mut history = store.history(key)?;
+    history.retain(|entry| entry.task == run.task);
+    history.drain(..history.len().saturating_sub(RUNS_IN_HISTORY));
+    Ok(context! { chart => Serde(Chart::of_history(&history)), history => Serde(history), ..case })
+}
+
+fn changes(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+    let earlier: Vec<_> = store.earlier_runs(run)?.into_iter().rev().map(|run| run.id).collect();
+    let from = params.parsed("from")?.or_else(|| earlier.first().cloned());
+    let offset = params.offset()?;
+    let changes =
+        from.map(|from| store.changes(Some(&from), Some(&run.id), offset, ROWS)).transpose()?;
+    Ok(context! { earlier => Serde(earlier), changes => Serde(changes) })
+}
+
+fn failures(_: &Site, _: &Params) -> Filled {
+    Ok(context! {})
+}

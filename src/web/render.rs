@@ -1,0 +1,98 @@
+//! The embedded templates and assets. A template escapes every value that it is given.
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+use minijinja::value::{Kwargs, Value};
+use minijinja::{Environment, escape_formatter};
+
+use crate::Error;
+use crate::value::shorten;
+
+macro_rules! embed {
+    ($folder:literal: $($name:literal),*) => { [$(($name, include_str!(concat!($folder, $name)))),*] };
+}
+
+const TEMPLATES: &[(&str, &str)] = &embed!("templates/":
+    "base.html", "case.html", "changes.html", "evidence.html", "failures.html", "handout.html",
+    "item.html", "items.html", "overview.html", "parts.html", "refused.html", "review.html",
+    "runs.html", "spot-check.html", "words.html"
+);
+
+const ASSETS: &[(&str, &str)] = &embed!("assets/":
+    "app.css", "app.js", "case.js", "icon.svg", "page.js", "session.js", "style.css"
+);
+
+static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_loader(|name| {
+        let found = TEMPLATES.iter().chain(ASSETS).find(|(known, _)| *known == name);
+        Ok(found.map(|(_, source)| *source))
+    });
+    environment.set_formatter(|out, state, value| {
+        escape_formatter(out, state, if value.is_none() { &Value::UNDEFINED } else { value })
+    });
+    environment.add_function("link", link);
+    environment.add_filter("cell", cell);
+    environment.add_filter("grouped", grouped);
+    environment.add_filter("sentence", sentence);
+    environment
+});
+
+pub fn render(template: &str, context: Value) -> Result<String, Error> {
+    let page = ENVIRONMENT.get_template(template).and_then(|template| template.render(context));
+    page.map_err(Error::failed)
+}
+
+pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    ASSETS.iter().fold(Router::new(), |routes, &(name, source)| {
+        let kind = match name.rsplit('.').next() {
+            Some("css") => "text/css; charset=utf-8",
+            Some("js") => "text/javascript; charset=utf-8",
+            _ => "image/svg+xml",
+        };
+        routes.route(&format!("/assets/{name}"), get(([(header::CONTENT_TYPE, kind)], source)))
+    })
+}
+
+/// A path with a query, less the values that are absent.
+fn link(path: &str, query: Kwargs) -> Result<String, minijinja::Error> {
+    let mut pairs = url::form_urlencoded::Serializer::new(String::new());
+    for name in query.args() {
+        let value = query.get::<Option<Value>>(name)?.filter(Value::is_true);
+        pairs.extend_pairs(value.map(|value| (name, value.to_string())));
+    }
+    let pairs = pairs.finish();
+    Ok(if pairs.is_empty() { path.to_owned() } else { format!("{path}?{pairs}") })
+}
+
+/// A value as an export has it, cut to a length if one is given.
+fn cell(value: &Value, longest: Option<usize>) -> String {
+    let text = match value.as_str() {
+        Some(text) => text.to_owned(),
+        None if value.is_none() || value.is_undefined() => String::new(),
+        None => serde_json::to_string(value).unwrap_or_default(),
+    };
+    shorten(&text, longest.unwrap_or(usize::MAX))
+}
+
+/// Such as `100,000`.
+fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}
+
+/// A message with a capital at its start, unless it starts with a name such as a key.
+fn sentence(text: &str) -> String {
+    let starts_with_word =
+        text.split(' ').next().is_some_and(|it| it.chars().all(char::is_alphabetic));
+    let mut letters = text.chars();
+    match letters.next().filter(|_| starts_with_word) {
+        Some(first) => first.to_uppercase().chain(letters).collect(),
+        None => text.to_owned(),
+    }
+}
