@@ -68,7 +68,8 @@ pub use crate::cli::main;
 pub use crate::engine::{Reason, Status};
 pub use crate::error::Error;
 pub use crate::report::{
-    CauseCount, Cost, Counts, ItemResult, MonitorReading, Rate, Rates, Report, Results, RunState,
+    CauseCount, Cost, Counts, CriteriaChange, ItemResult, MonitorReading, Rate, Rates, Report,
+    Results, RunState, SpotCheck,
 };
 pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
 pub use crate::spec::{Task, TaskError};

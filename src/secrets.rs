@@ -71,6 +71,14 @@ impl Secrets {
         })
     }
 
+    /// Redacts a value for good, though no template can name it.
+    pub fn keep(&mut self, name: &str, secret: &str) {
+        // A local server's stand-in key, such as `none`, would be found in ordinary text.
+        if secret.len() >= 3 * SHORTEST && !self.named.iter().any(|known| known.covers(secret)) {
+            self.named.extend(Pattern::new(name, secret));
+        }
+    }
+
     pub fn learn(&self, name: &str, secret: &str) {
         let mut learnt = self.learnt.write().unwrap_or_else(PoisonError::into_inner);
         if secret.len() >= SHORTEST && !learnt.iter().any(|known| known.covers(secret)) {

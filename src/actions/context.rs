@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::browser::OpenPage;
 use super::{Action, Browsers, Logins};
 use crate::engine::{Blob, EvidenceKind, Fault};
-use crate::expr::{Scope, StageId};
+use crate::expr::{Scope, Special, StageId};
 use crate::net::Network;
 use crate::pace::Slot;
 use crate::process::Watchdog;
@@ -65,6 +66,19 @@ impl Session {
     pub fn close_page(&mut self) {
         self.page = None;
     }
+
+    /// The scope with the secrets in it, if there are any.
+    pub fn reveal(&self, scope: &Scope, world: &World) -> Option<Scope> {
+        if world.task.constraints.secrets.is_empty() && self.private.is_empty() {
+            return None;
+        }
+        let mut real = scope.with(Special::Secrets, world.secrets.values.clone());
+        for (result, stage) in real.stages.iter_mut().zip(0..).filter(|(it, _)| **it != Value::Null)
+        {
+            self.private.get(&stage).into_iter().for_each(|whole| result.clone_from(whole));
+        }
+        Some(real)
+    }
 }
 
 pub struct Context<'a> {
@@ -81,6 +95,10 @@ pub struct Context<'a> {
     /// Where a `next` link leads, in place of the stage's own address.
     pub(super) link: Option<String>,
     pub(super) is_login: bool,
+    /// Whether a model asked for this.
+    pub is_tool: bool,
+    /// Where commands run, in place of the task's folder.
+    pub workspace: Option<PathBuf>,
 }
 
 impl<'a> Context<'a> {
@@ -102,6 +120,8 @@ impl<'a> Context<'a> {
             exit_counts: false,
             link: None,
             is_login: false,
+            is_tool: false,
+            workspace: None,
         }
     }
 
@@ -111,9 +131,15 @@ impl<'a> Context<'a> {
 
     /// Whether robots.txt has a say. It has none over a write, what serves one, or a login's hosts.
     pub(super) fn crawls(&self, url: &url::Url) -> bool {
-        self.id.is_some()
+        (self.id.is_some() || self.is_tool)
             && !self.stage.writes()
             && !self.world.task.sessions.iter().any(|session| session.hosts.allows(url))
+    }
+
+    /// Whether a command could be running an agent's words or code.
+    pub(super) fn follows_agent(&self) -> bool {
+        let mut earlier = self.world.task.stages.iter().take(self.id.unwrap_or(0));
+        self.is_tool || earlier.any(|stage| stage.agent().is_some())
     }
 
     /// Whether anything may read this field of the result.
@@ -136,7 +162,7 @@ impl<'a> Context<'a> {
         result.get("url").filter(|_| stage.read_back.is_none())?.as_str()
     }
 
-    pub(super) fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+    pub fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
         let once = self.world.secrets.redact(bytes);
         match self.session.secrets.redact(&once) {
             Cow::Owned(twice) => Cow::Owned(twice),
@@ -144,11 +170,11 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(super) fn redact_text(&self, text: &str) -> String {
+    pub fn redact_text(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
     }
 
-    pub(super) fn redact_blob(&self, blob: Blob) -> Blob {
+    pub fn redact_blob(&self, blob: Blob) -> Blob {
         let defused = self.world.secrets.defuse(&blob.bytes);
         let redacted = self.redact(&defused);
         let changed = matches!(defused, Cow::Owned(_)) || matches!(redacted, Cow::Owned(_));
@@ -172,7 +198,7 @@ impl<'a> Context<'a> {
         if hides_one { format!("\u{feff}{text}").into_bytes() } else { bytes }
     }
 
-    pub(super) fn redact_fault(&self, fault: Fault) -> Fault {
+    pub fn redact_fault(&self, fault: Fault) -> Fault {
         Fault { detail: self.redact_text(&fault.detail), ..fault }
     }
 }

@@ -1,27 +1,33 @@
 //! What stages do. Those that reach outside implement [`Perform`]; the rest only compute.
 
+pub mod agent;
 mod browser;
 mod command;
 mod context;
+mod converse;
 mod custom;
 mod extract;
 mod http;
-mod json;
+pub mod json;
+pub mod judge;
 mod login;
 mod prepared;
 pub mod read;
+mod readiness;
 mod redact;
 
 use std::fmt::Display;
 
 use serde::Serialize;
 
-pub use self::browser::{Browsers, refuse_unusable, unenforced};
+pub use self::browser::{Browsers, unenforced};
 pub use self::context::{Brake, Context, Session, World};
+pub use self::converse::Talk;
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, product_fault};
 pub use self::login::Logins;
 pub use self::prepared::Prepared;
+pub use self::readiness::{find_program, learn_credentials, refuse_unusable};
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{Expr, Scope, StageSet, Unclear};
 use crate::net::{Setback, Trouble};
@@ -103,6 +109,8 @@ pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
         ActionSpec::Command(_) => command::result(blobs),
         ActionSpec::Browser(_) => browser::result(blobs),
         ActionSpec::Custom(_) => custom::result(blobs),
+        ActionSpec::Agent(_) => agent::result(blobs),
+        ActionSpec::Judge(_) => judge::result(blobs),
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
 }

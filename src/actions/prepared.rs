@@ -7,7 +7,7 @@ use std::pin::Pin;
 
 use super::{Context, Observed, Perform, Session, World};
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{Scope, Special, Unclear};
+use crate::expr::{Scope, Unclear};
 use crate::net::Setback;
 use crate::secrets::holds_placeholder;
 use crate::spec::{ActionSpec, Stage};
@@ -83,22 +83,13 @@ impl<'a> Prepared<'a> {
         world: &World,
         session: &Session,
     ) -> Result<Self, Fault> {
-        let has_secrets = !world.task.constraints.secrets.is_empty() || !session.private.is_empty();
-        let real = has_secrets.then(|| {
-            let mut real = scope.with(Special::Secrets, world.secrets.values.clone());
-            for (result, stage) in
-                real.stages.iter_mut().zip(0..).filter(|(result, _)| **result != Value::Null)
-            {
-                session.private.get(&stage).into_iter().for_each(|whole| result.clone_from(whole));
-            }
-            real
-        });
+        let real = session.reveal(scope, world);
         let prepared = Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)?;
         // A record that holds a secret was saved without it, and must not be written back so.
         let from_input =
             || scope.item.as_ref().is_some_and(|item| holds_placeholder(&item.to_string()));
         if stage.writes()
-            && (has_secrets || !world.secrets.is_empty())
+            && (real.is_some() || !world.secrets.is_empty())
             && holds_placeholder(&prepared.0.outgoing())
             && !from_input()
         {
@@ -125,6 +116,8 @@ impl<'a> Prepared<'a> {
             ActionSpec::Command(command) => both(&**command, shown, real),
             ActionSpec::Browser(browser) => both(&**browser, shown, real),
             ActionSpec::Custom(custom) => both(custom, shown, real),
+            ActionSpec::Agent(agent) => both(&**agent, shown, None),
+            ActionSpec::Judge(judge) => Err(Unclear(format!("It asks {}", judge.verifier))),
             ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
                 Err(Unclear("This stage only computes".to_owned()))
             }

@@ -148,10 +148,7 @@ pub async fn persist(
         {
             return Ok(observed);
         }
-        context
-            .slot
-            .hold(tokio::time::sleep(escalation.backoff.saturating_mul(1 << (failures - 1).min(6))))
-            .await?;
+        context.slot.hold(tokio::time::sleep(escalation.wait(failures - 1, 0.0))).await?;
     }
 }
 

@@ -10,10 +10,23 @@ pub fn credentials<S: Serializer>(
     pairs: &[(String, String)],
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    const WORDS: [&str; 7] =
-        ["authorization", "cookie", "token", "secret", "password", "apikey", "api_key"];
-    serializer.collect_map(pairs.iter().map(|(name, value)| {
-        let plain = name.to_lowercase().replace('-', "_");
-        (name, if WORDS.iter().any(|word| plain.ends_with(word)) { NOT_STORED } else { value })
-    }))
+    let pairs = pairs.iter();
+    serializer.collect_map(
+        pairs.map(|(name, value)| (name, if is_credential(name) { NOT_STORED } else { value })),
+    )
+}
+
+pub fn is_credential(name: &str) -> bool {
+    const WORDS: [&str; 8] = [
+        "authorization",
+        "cookie",
+        "token",
+        "secret",
+        "password",
+        "apikey",
+        "api_key",
+        "access_key",
+    ];
+    let plain = name.to_lowercase().replace('-', "_");
+    WORDS.iter().any(|word| plain.ends_with(word))
 }

@@ -1,13 +1,119 @@
-//! `calibrate`.
+//! `calibrate` and `verify`: trying a judge, and being one.
+
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::Global;
-use super::{Exit, Failure};
+use super::args::{Format, Global, View};
+use super::review::Signer;
+use super::{Exit, Failure, block_on, console, text};
+use crate::actions::judge::{Calibration, Findings, Opinion};
+use crate::{Error, Rate, Store, Task, tables};
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a judge over labelled examples, and count its false yeses and false noes
+    Calibrate {
+        /// A task file, or the name of a bundled task
+        task: PathBuf,
+        /// A table with the column `label`, and one for each thing that the judge is shown
+        #[arg(long, value_name = "FILE")]
+        examples: PathBuf,
+        /// The judge's stage [default: the task's only judge]
+        #[arg(long, value_name = "NAME")]
+        stage: Option<String>,
+        /// Replace one of the task's variables; may be repeated
+        #[arg(long = "var", value_name = "NAME=VALUE", value_parser = super::args::parse_var)]
+        vars: Vec<(String, String)>,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Print the review package that waits for a person, or give the findings on it
+    Verify {
+        /// The item's key
+        #[arg(allow_hyphen_values = true)]
+        key: String,
+        /// The printed package, with its `findings` filled in
+        #[arg(long, value_name = "FILE")]
+        findings: Option<PathBuf>,
+        #[command(flatten)]
+        signer: Signer,
+    },
+}
 
-pub fn dispatch(_: &Global, command: Command) -> Result<Exit, Failure> {
-    match command {}
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+    match command {
+        Command::Calibrate { task, examples, stage, vars, view } => block_on(async {
+            let vars: Vec<_> = vars.iter().map(|(name, value)| (&**name, &**value)).collect();
+            let found =
+                Calibration::run(&Task::load(task, &vars)?, stage.as_deref(), &examples).await?;
+            match view.format {
+                Format::Json => console::print_json(&found),
+                Format::Text => console::print(&describe(&found)),
+            }
+        }),
+        Command::Verify { key, findings: None, .. } => print_package(global, &key),
+        Command::Verify { key, findings: Some(file), signer } => block_on(async {
+            let store = Store::open_existing(&global.store)?;
+            let run = store.find_run(global.run_id.as_ref())?.id;
+            let verdict = store
+                .give_findings(Some(&run), &key, read_findings(&file)?, &signer.signature())
+                .await?;
+            let next = text::command(global, "resume", &run);
+            console::print(&format!("Recorded the answer {}. To go on: {next}", verdict.answer))
+        }),
+    }
+}
+
+fn print_package(global: &Global, key: &str) -> Result<Exit, Failure> {
+    #[derive(serde::Serialize)]
+    struct Form<P> {
+        #[serde(flatten)]
+        findings: Findings,
+        package: P,
+    }
+    let package =
+        Store::open_for_reading(&global.store)?.awaited_package(global.run_id.as_ref(), key)?;
+    let blanks =
+        package.criteria.iter().map(|criterion| Opinion::unclear(&criterion.name, String::new()));
+    console::print_json(&Form {
+        findings: Findings { findings: blanks.collect(), lacked: Vec::new() },
+        package,
+    })
+}
+
+fn read_findings(file: &Path) -> Result<Findings, Failure> {
+    let bytes = std::fs::read(file).map_err(|cause| Failure::at(file, "read", &cause))?;
+    let findings = serde_json::from_str(&tables::decode_text(&bytes));
+    Ok(findings.map_err(|cause| Error::Usage(format!("{}: {cause}", file.display())))?)
+}
+
+fn describe(found: &Calibration) -> String {
+    let row = |name: &str, rate: &Rate, among: &str| {
+        let range = rate.low.zip(rate.high).map(|(low, high)| {
+            format!("{:.0}% to {:.0}%, at 95% confidence", low * 100.0, high * 100.0)
+        });
+        vec![
+            name.to_owned(),
+            format!("{} of {} {among}", rate.count, rate.of),
+            range.unwrap_or_default(),
+        ]
+    };
+    let rates = text::table([
+        row("false yes", &found.false_yes, "labelled no"),
+        row("false no", &found.false_no, "labelled yes"),
+        row("unclear", &found.unclear, "examples"),
+        row("right", &found.right, "examples"),
+    ]);
+    let missed = found.examples.iter().filter(|it| it.answer != it.label);
+    let missed: String = missed
+        .map(|it| {
+            format!(
+                "\n  row {}: labelled {}, answered {}\n      {}",
+                it.row, it.label, it.answer, it.detail
+            )
+        })
+        .collect();
+    let cost = found.cost.as_ref().map(|cost| format!("\nCost: {cost}\n")).unwrap_or_default();
+    format!("The judge {}, which is {}:\n\n{rates}{cost}{missed}", found.stage, found.verifier)
 }

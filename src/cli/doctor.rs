@@ -2,6 +2,7 @@
 
 use super::args::Global;
 use super::{Exit, Failure, console, text};
+use crate::actions::find_program;
 use crate::browser::{Installation, Missing, Program};
 use crate::process::Watchdog;
 use crate::{Store, StoreError};
@@ -24,11 +25,22 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
         }
         Err(error) => error.to_string(),
     };
+    let optional = |name: &str, purpose: &str| {
+        find_program(name).map_or_else(
+            || format!("not installed; only {purpose}"),
+            |path| path.display().to_string(),
+        )
+    };
     let rows = [
         ("counterfoil", env!("CARGO_PKG_VERSION").to_owned()),
         ("store", store),
         ("chromium", program(&survey.chromium)),
         ("chromedriver", program(&survey.driver)),
+        ("git", optional("git", "for agents' worktrees and diffs, and for the gate")),
+        ("bubblewrap", optional("bwrap", "for an agent's sandbox")),
+        ("tesseract", optional("tesseract", "for reading screenshots blind")),
+        ("claude", optional("claude", "for the agent preset of that name")),
+        ("codex", optional("codex", "for the agent preset of that name")),
     ];
     let verdict = match (Installation::find(), survey.mismatch()) {
         (Err(missing), _) => format!("Tasks with no browser stage can run. {missing}."),

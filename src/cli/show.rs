@@ -29,9 +29,17 @@ pub fn timeline(timeline: &Timeline) -> String {
 fn step_rows(step: &Step) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     let mut row = |kind: &str, text: String| rows.push(vec![kind.to_owned(), text]);
-    step.claimed.iter().for_each(|success| {
-        row("claim", if *success { "success" } else { "no success" }.to_owned())
-    });
+    step.tool_calls.iter().for_each(|call| row("tool", call.clone()));
+    if let Some(success) = step.claimed {
+        let by = step.claimed_by.as_ref().map(|agent| format!(", by {agent}")).unwrap_or_default();
+        let said = step
+            .summary
+            .as_ref()
+            .map(|words| format!(": {:?}", shorten(words, 300)))
+            .unwrap_or_default();
+        row("claim", format!("{}{by}{said}", if success { "success" } else { "no success" }));
+    }
+    step.cost.iter().for_each(|cost| row("cost", cost.to_string()));
     for Exhibit { piece, damaged } in &step.evidence {
         let kind = format!("{:?}", piece.kind).to_lowercase();
         let state = if *damaged { ", DAMAGED" } else { "" };
@@ -41,6 +49,14 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
         );
     }
     step.values.iter().for_each(|values| row("values", values.excerpt()));
+    if let Some(verifier) = &step.found_by {
+        step.opinions
+            .iter()
+            .for_each(|it| row("finding", format!("{}: {}", it.criterion, it.told(verifier))));
+        if step.opinions.is_empty() {
+            row("finding", format!("read blind by {verifier}"));
+        }
+    }
     for finding in &step.findings {
         let result = match finding.result {
             Verdict::Pass => "pass",

@@ -5,7 +5,7 @@ use super::write::Flight;
 use super::{
     Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, ItemState, Status, Verdict,
 };
-use crate::expr::StageId;
+use crate::expr::{StageId, StageSet};
 use crate::spec::{Autonomy, Effect, Rung, Task};
 
 /// An event that cannot follow the state. The journal or its writer is broken.
@@ -22,6 +22,11 @@ impl ItemState {
         if !self.admits(task, event) {
             return Err(Impossible { seq: self.seq, event: Box::new(event.clone()) });
         }
+        self.take(task, event);
+        Ok(())
+    }
+
+    pub(super) fn take(&mut self, task: &Task, event: &Event) {
         self.phase = self.due(task);
         self.seq += 1;
         self.attempts = self.attempts.max(1);
@@ -45,16 +50,24 @@ impl ItemState {
             Event::Concluded { output, findings, faults } => {
                 self.output.clone_from(output);
                 if self.weigh(faults) {
-                    self.phase = Phase::Concluded(
-                        self.proof().max(best_rung(findings).unwrap_or(Rung::None)),
-                    );
+                    let rung = self.proof().max(best_rung(findings).unwrap_or(Rung::None));
+                    self.phase = Phase::Concluded(self.discount(rung));
                 }
             }
-            Event::Decision(decision) => self.decide(decision),
-            Event::Ruling(ruling) => self.rule(task, ruling),
+            Event::Agent { stage, event } => self.agent_did(task, *stage, event),
+            Event::Spent { spend, .. } => self.spend += *spend,
+            Event::Referred(referral) => {
+                self.referral = Some(Box::new(referral.clone()));
+                if referral.verdict.is_some() {
+                    self.fault = None;
+                    self.set_pending();
+                    self.unseal();
+                }
+            }
+            Event::Decision(decision) => self.decide(task, decision),
+            Event::Ruling(ruling) => self.ruled(task, event, ruling),
         }
         self.phase = self.due(task);
-        Ok(())
     }
 
     /// The present phase, or the first after it that has something to do.
@@ -100,7 +113,7 @@ impl ItemState {
             && task.stages.get(stage).is_some_and(|stage| stage.exit_is_a_check())
     }
 
-    fn admits(&self, task: &Task, event: &Event) -> bool {
+    pub(super) fn admits(&self, task: &Task, event: &Event) -> bool {
         let (phase, next, faulted) = (self.due(task), self.stages.len(), self.fault.is_some());
         let acting = |stage: &StageId| *stage == next && matches!(phase, Phase::Acting { .. });
         let entering = |stage: &StageId| *stage == next && phase == Phase::Entering;
@@ -108,7 +121,17 @@ impl ItemState {
         let may_have_written_once = self.may_have_written_once(task);
         match event {
             Event::Ruling(ruling) => self.allows(ruling),
+            Event::Referred(answer) if answer.verdict.is_some() => {
+                self.awaited_referral().is_some_and(|asked| {
+                    (asked.stage, &asked.package) == (answer.stage, &answer.package)
+                })
+            }
             _ if self.status != Status::Pending => false,
+            Event::Referred(referral) => acting(&referral.stage) && !faulted,
+            Event::Spent { stage, .. } => acting(stage),
+            Event::Agent { stage, event } => {
+                self.admits_of_agent(task, *stage, event, acting(stage))
+            }
             Event::Previous(_) => phase == Phase::New,
             Event::Claim { stage, .. } => acting(stage) && !faulted,
             Event::Evidence(gathered) => {
@@ -144,12 +167,15 @@ impl ItemState {
                 }
                 Decision::Excuse => acting(&next) && !may_have_written_once,
                 Decision::Retry { from, .. } => {
-                    faulted && (self.floor()..=next).contains(from) && !may_have_written_once
+                    let floor = self.repairer(task).unwrap_or(self.floor());
+                    faulted && (floor..=next).contains(from) && !may_have_written_once
                 }
                 Decision::Rewind { to } => !faulted && (self.floor()..next).contains(to),
                 Decision::Replayed { stage } => *stage < next,
                 Decision::Verify => {
                     matches!(phase, Phase::Concluded(rung) if rung >= task.done_when.rung)
+                        && !faulted
+                        && self.unsealed().is_none()
                 }
                 Decision::AcceptVouched => self.marks.vouched && self.output.is_some(),
                 Decision::LookAgain
@@ -179,14 +205,15 @@ impl ItemState {
                 (Flight::Accepted, Some(gathered.clone()), false);
         }
         if self.fault.is_some() || self.write.is_some() {
-            return;
+            return self.note_seen(&gathered.pieces);
         }
         let stage = &task.stages[gathered.stage];
         let origins = match stage.effect {
             // A read over an empty list saw nothing.
             Some(_) if stage.repeat.is_some() && gathered.pieces.is_empty() => [].into(),
+            Some(_) if stage.judge().is_some() => self.origins_of_judge(task, gathered.stage),
             Some(_) => [gathered.stage].into(),
-            None => self.ladder(task).origins_of(&gathered.sources),
+            None => self.origins_of(task, &gathered.sources),
         };
         self.stages.push(StageResult {
             gathered: Some(gathered.clone()),
@@ -198,6 +225,13 @@ impl ItemState {
         (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
         self.approved.take_if(|_| stage.autonomy == Autonomy::Draft);
         self.phase = Phase::Checking { optional: self.is_optional() };
+    }
+
+    /// A judge who saw only what came before the last write says nothing of that write.
+    fn origins_of_judge(&self, task: &Task, stage: StageId) -> StageSet {
+        let shown = self.origins_of(task, &task.stages[stage].action.reads().stages);
+        let is_stale = self.last_write().is_some_and(|write| shown.range(write..).next().is_none());
+        if is_stale { shown } else { [stage].into() }
     }
 
     fn action_failed(&mut self, task: &Task, stage: StageId, fault: &Fault) {
@@ -217,11 +251,15 @@ impl ItemState {
         {
             self.close_intent();
         }
+        // An agent is caught changing what is protected before its stage has a result.
+        self.marks.false_success |=
+            fault.refutes() && self.claim == Some(true) && task.stages[stage].agent().is_some();
         self.weigh(std::slice::from_ref(fault));
     }
 
     /// Takes note of the gravest fault, which comes first, and says whether there was none.
-    fn weigh(&mut self, faults: &[Fault]) -> bool {
+    pub(super) fn weigh(&mut self, faults: &[Fault]) -> bool {
+        self.note_faults(faults);
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
         self.marks.false_success |=

@@ -2,12 +2,12 @@
 
 use super::state::{Backoff, Phase, StageResult};
 use super::write::{Flight, Write};
-use super::{Decision, ItemState, Reason, SessionPart, Status};
+use super::{Decision, Fault, ItemState, Reason, SessionPart, Status};
 use crate::expr::StageId;
 use crate::spec::Task;
 
 impl ItemState {
-    pub(super) fn decide(&mut self, decision: &Decision) {
+    pub(super) fn decide(&mut self, task: &Task, decision: &Decision) {
         match decision {
             Decision::Enter { optional, .. } => self.phase = Phase::Acting { optional: *optional },
             Decision::Skip { .. } => self.go_on_without(StageResult::default()),
@@ -35,7 +35,8 @@ impl ItemState {
                 let finished = self.stages.drain(*stage..).next().filter(|result| result.wrote);
                 let wrote = finished.is_some() || self.intent.take().is_some();
                 let claim = finished.and_then(|result| result.claim);
-                self.go_on_without(StageResult { wrote, claim, ..StageResult::default() });
+                let refuted = self.fault.as_ref().is_some_and(Fault::refutes);
+                self.go_on_without(StageResult { wrote, claim, refuted, ..StageResult::default() });
             }
             Decision::Excuse => {
                 (self.fault, self.claim) = (None, None);
@@ -44,6 +45,7 @@ impl ItemState {
                 self.close_page();
             }
             Decision::Retry { from, at, wait_ms } => {
+                self.remember_failure(task, *from);
                 self.go_back_to(*from);
                 self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
                 self.marks.failed_attempt = true;
@@ -83,6 +85,7 @@ impl ItemState {
 
     fn go_on_without(&mut self, result: StageResult) {
         self.stages.push(result);
+        self.end_conversation();
         (self.fault, self.claim, self.write) = (None, None, None);
         self.phase = Phase::Checking { optional: false };
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece, Ruling};
+use super::agent::AgentEvent;
+use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece, Ruling, Spend};
 use crate::expr::{StageId, StageSet};
 use crate::time::Timestamp;
 
@@ -59,6 +60,17 @@ pub enum Event {
         findings: Vec<Finding>,
         faults: Vec<Fault>,
     },
+    Agent {
+        stage: StageId,
+        event: AgentEvent,
+    },
+    /// What a call to a model, or an agent's session, used up.
+    Spent {
+        stage: StageId,
+        spend: Spend,
+    },
+    /// A review package is put to a person, or their findings come back.
+    Referred(Referral),
     Decision(Decision),
     Ruling(Ruling),
 }
@@ -77,6 +89,13 @@ pub struct Gathered {
     pub sources: StageSet,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionPart>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Referral {
+    pub stage: StageId,
+    pub package: Piece,
+    pub verdict: Option<Piece>,
 }
 
 /// What a stage left in the item's session, which is never stored.
@@ -196,16 +215,23 @@ impl Event {
             }
             Self::Decision(Decision::Draft { request, .. }) => vec![request],
             Self::Ruling(ruling) => ruling.pieces(),
-            Self::Claim { .. } | Self::Fault { .. } | Self::Findings { .. } | Self::Decision(_) => {
-                Vec::new()
+            Self::Agent { event, .. } => event.pieces(),
+            Self::Referred(referral) => {
+                referral.verdict.iter().chain([&referral.package]).collect()
             }
+            Self::Claim { .. }
+            | Self::Spent { .. }
+            | Self::Fault { .. }
+            | Self::Findings { .. }
+            | Self::Decision(_) => Vec::new(),
         }
     }
 
     /// Who makes such a record, unless a person does.
     pub fn usual_actor(&self) -> Actor {
         match self {
-            Self::Claim { .. } => Actor::Work,
+            Self::Claim { .. } | Self::Agent { event: AgentEvent::Ended(_), .. } => Actor::Work,
+            Self::Agent { event: AgentEvent::InCall(event), .. } => event.usual_actor(),
             Self::Findings { .. } | Self::Concluded { .. } | Self::Looked(_) => Actor::Checks,
             _ => Actor::Runner,
         }

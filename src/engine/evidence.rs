@@ -64,6 +64,20 @@ pub enum EvidenceKind {
     Snapshot,
     /// What a page tried to do and was not let.
     Blocked,
+    /// What an agent was given to do.
+    Prompt,
+    /// One message of a model's conversation.
+    Transcript,
+    /// What an agent said of its own work.
+    Claim,
+    /// The hashes of protected files.
+    Baseline,
+    /// What an agent changed in its workspace.
+    Diff,
+    /// What a verifier was given.
+    Package,
+    /// What a verifier found.
+    Verdict,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

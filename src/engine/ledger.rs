@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Event, Hash, Intent, ItemState, Piece, Reason, Ruling, Sight};
+use super::agent::AgentEvent;
+use super::{Decision, Event, Hash, Impossible, Intent, ItemState, Piece, Reason, Ruling, Sight};
 use crate::expr::StageId;
 use crate::spec::{Effect, Task};
 
@@ -133,6 +134,30 @@ impl Entry {
     }
 }
 
+/// Applies an event, and gives the changes that must be committed with it, other than a claim.
+/// Each is for a stage of the task, or of one of its tools.
+pub fn apply<'a>(
+    task: &'a Task,
+    run: &str,
+    state: &mut ItemState,
+    event: &Event,
+) -> Result<Vec<(&'a Task, StageId, Change)>, Impossible> {
+    let is_calls_alone = matches!(event, Event::Ruling(ruling) if state.is_about_call(ruling));
+    let (own, calls) = (Prior::of(state), state.tool_call().map(|call| Prior::of(&call.state)));
+    state.apply(task, event)?;
+    let own = own.change(task, run, event, state).filter(|_| !is_calls_alone);
+    let calls = calls.zip(state.tool_call()).and_then(|(prior, call)| {
+        let event = match event {
+            Event::Agent { event: AgentEvent::InCall(event), .. } => event,
+            Event::Ruling(_) => event,
+            _ => return None,
+        };
+        let tool = &*task.tool(call.stage, &call.tool)?.task;
+        prior.change(tool, run, event, &call.state).map(|(stage, change)| (tool, stage, change))
+    });
+    Ok(own.map(|(stage, change)| (task, stage, change)).into_iter().chain(calls).collect())
+}
+
 /// What the ledger must know of a state, from just before an event.
 pub struct Prior {
     intent: Option<Intent>,
@@ -148,7 +173,6 @@ impl Prior {
         Self { intent: state.intent.clone(), claim: state.claim, unknown }
     }
 
-    /// The change that must be committed with the event, other than a claim.
     pub fn change(
         self,
         task: &Task,

@@ -3,6 +3,7 @@
 //! [`next`] says what to do. Whoever does it reports back with [`Event`]s, and
 //! [`ItemState::apply`] is the only way that state changes, live and on replay.
 
+pub mod agent;
 mod apply;
 mod decide;
 mod event;
@@ -23,7 +24,7 @@ pub mod undo;
 mod write;
 
 pub use self::apply::Impossible;
-pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, SessionPart};
+pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, Referral, SessionPart};
 pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
 pub use self::fault::{Fault, FaultKind, Reason};
 pub use self::findings::{Finding, Verdict, conclude, enter, examine, known_output};

@@ -6,11 +6,10 @@ use super::state::Phase;
 use super::{
     Cause, Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status,
 };
-use crate::expr::StageId;
+use crate::expr::{StageId, StageSet};
 use crate::spec::{ActionSpec, Rung, Task};
 use crate::time::Timestamp;
 
-const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 const MOST_LONE_CRASHES: u32 = 3;
 
 /// What the engine may not find out for itself.
@@ -37,17 +36,39 @@ pub enum Next {
     Examine,
     /// Evaluate with [`super::conclude`].
     Conclude,
+    /// Look a last time at an agent's workspace, and put its work on a branch.
+    Seal {
+        stage: StageId,
+        verified: bool,
+    },
     Decide(Decision),
     Wait(Duration),
     Finished,
 }
 
 pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
+    match (next_step(task, state, moment), state.unsealed()) {
+        (Next::Decide(Decision::Verify), Some(stage)) => Next::Seal { stage, verified: true },
+        (Next::Decide(Decision::Escalate(_) | Decision::AcceptVouched), Some(stage)) => {
+            Next::Seal { stage, verified: false }
+        }
+        (next, _) => next,
+    }
+}
+
+fn next_step(task: &Task, state: &ItemState, moment: Moment) -> Next {
     if state.status != Status::Pending {
         return Next::Finished;
     }
     // Acting is one step from intent to evidence, so an intent that is open here has no outcome.
     if state.may_have_written_once(task) {
+        // What an agent was seen to do says more than that it cannot be repeated.
+        let by_agent = task.stages.get(state.stages.len()).is_some_and(|it| it.agent().is_some());
+        if let Some(fault) = state.fault.as_ref().filter(|_| by_agent)
+            && let Some(reason) = fault.final_reason()
+        {
+            return escalate(task, state, reason, &fault.label, &fault.detail);
+        }
         let cause = state
             .fault
             .as_ref()
@@ -127,6 +148,13 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next
             format!("{} Trying again would bring no new evidence.", sentence(&fault.detail));
         return give_up(Reason::AttemptsExhausted, &detail);
     };
+    if let Some((then, now)) = state.repeated_failure(task, from) {
+        let detail = format!(
+            "Attempts {} and {} failed in the same way, on the same work. The agent said: {:?}. The checks found: {}",
+            then.attempt, now.attempt, now.position.summary, fault.detail
+        );
+        return give_up(Reason::NoProgress, &detail);
+    }
     match state.failures + 1 {
         1 if task.escalation.attempts == 1 => give_up(Reason::AttemptsExhausted, &fault.detail),
         tried if tried >= task.escalation.attempts => give_up(
@@ -134,10 +162,7 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next
             &format!("{} Tried {tried} times.", sentence(&fault.detail)),
         ),
         _ => {
-            let base = task.escalation.backoff;
-            let doubled =
-                base.saturating_mul(1 << state.failures.min(20)).min(LONGEST_BACKOFF.max(base));
-            let wait = doubled.mul_f64(1.0 + moment.chance.clamp(0.0, 1.0) / 2.0);
+            let wait = task.escalation.wait(state.failures, moment.chance);
             let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
             Next::Decide(Decision::Retry { from, at: moment.now.plus(wait), wait_ms })
         }
@@ -146,13 +171,15 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next
 
 /// The nearest stage that could give a different answer.
 fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId> {
+    if let Some(agent) = state.repairer(task).filter(|_| fault.refutes()) {
+        return Some(agent);
+    }
     let failed_action = matches!(state.phase, Phase::Acting { .. })
         && (fault.kind != FaultKind::Refuted || task.stages[state.stages.len()].effect.is_some());
     if failed_action {
         return Some(state.stages.len());
     }
-    let origins = state.ladder(task).origins_of(&fault.sources);
-    let nearest = origins.last().copied();
+    let nearest = nearest_origin(task, state, &fault.sources);
     // A check may also fail because an optional read gave nothing, which reading again can mend.
     let gave_nothing =
         fault.sources.iter().copied().rfind(|source| {
@@ -160,6 +187,16 @@ fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId
         });
     let behind_nothing = gave_nothing.and_then(|stage| nearest_read_behind(task, stage));
     nearest.or(behind_nothing).filter(|stage| *stage >= state.floor())
+}
+
+/// A judge is not asked until it agrees: what it was shown is gathered again.
+fn nearest_origin(task: &Task, state: &ItemState, sources: &StageSet) -> Option<StageId> {
+    let origins = state.origins_of(task, sources).into_iter();
+    let behind = origins.filter_map(|id| match task.stages[id].judge() {
+        Some(_) => nearest_origin(task, state, &task.stages[id].action.reads().stages),
+        None => Some(id),
+    });
+    behind.max()
 }
 
 fn nearest_read_behind(task: &Task, mut stage: StageId) -> Option<StageId> {

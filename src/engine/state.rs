@@ -4,10 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::agent::Agency;
 use super::undo::Undoing;
 use super::write::Write;
 use super::{
-    Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, Reviewed, SessionPart, Spend,
+    Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, Referral, Reviewed, SessionPart,
+    Spend,
 };
 use crate::expr::{StageId, StageSet};
 use crate::spec::{Effect, Ladder, Rung, Task};
@@ -90,6 +92,11 @@ pub struct ItemState {
     pub reviewed: Reviewed,
     #[serde(skip_serializing_if = "is_default")]
     pub spend: Spend,
+    #[serde(skip_serializing_if = "is_default")]
+    pub agency: Option<Box<Agency>>,
+    /// The latest review package that was put to a person.
+    #[serde(skip_serializing_if = "is_default")]
+    pub referral: Option<Box<Referral>>,
     /// Times that it was started alone since it last got anywhere.
     #[serde(skip_serializing_if = "is_default")]
     pub lone_starts: u32,
@@ -151,6 +158,9 @@ pub struct StageResult {
     pub(super) proof: Option<Rung>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) session_lost: bool,
+    /// Whether it was optional, and was passed over for a check that failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) refuted: bool,
 }
 
 /// What the rates count. A mark is never taken back.
@@ -166,7 +176,7 @@ pub struct Marks {
     pub vouched: bool,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -178,6 +188,7 @@ impl ItemState {
     /// Whether a write that must not be repeated was begun, and its outcome cannot be read back.
     pub fn may_have_written_once(&self, task: &Task) -> bool {
         self.write.is_none()
+            && !self.is_conversing()
             && self
                 .intent
                 .as_ref()
@@ -233,10 +244,29 @@ impl ItemState {
         Ladder { stages: &task.stages, origins, last_write: self.last_write() }
     }
 
+    /// The requests and commands behind some stages' results.
+    pub fn origins_of(&self, task: &Task, sources: &StageSet) -> StageSet {
+        self.ladder(task).origins_of(sources)
+    }
+
     /// The best rung that a stage's check has reached since the last write.
     pub(super) fn proof(&self) -> Rung {
         let counted = self.stages.iter().skip(self.last_write().unwrap_or(0));
         counted.filter_map(|result| result.proof).max().unwrap_or(Rung::None)
+    }
+
+    /// A judge's word counts for nothing against a check that failed in an optional stage.
+    pub(super) fn discount(&self, rung: Rung) -> Rung {
+        let mut counted = self.stages.iter().skip(self.last_write().unwrap_or(0));
+        if rung == Rung::Model && counted.any(|result| result.refuted) { Rung::None } else { rung }
+    }
+
+    /// The review package that waits for a person's findings.
+    pub fn awaited_referral(&self) -> Option<&Referral> {
+        let waits = self.status == Status::NeedsHuman && self.reason() == Some(Reason::HandedOver);
+        let referral = self.referral.as_deref().filter(|it| waits && it.verdict.is_none());
+        referral
+            .filter(|it| it.stage == self.stages.len() && self.current_stage() == Some(it.stage))
     }
 }
 

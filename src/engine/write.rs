@@ -126,9 +126,7 @@ impl Write {
         let Some(waited) = self.waited_ms.map(Duration::from_millis) else { return Duration::ZERO };
         match self.failed_looks {
             0 => poll_pause(waited, self.window(task, stage)),
-            failed => {
-                task.escalation.backoff.saturating_mul(1 << (failed - 1).min(6)).max(POLL_PAUSES.0)
-            }
+            failed => task.escalation.wait(failed - 1, 0.0).max(POLL_PAUSES.0),
         }
     }
 }
@@ -235,7 +233,7 @@ impl ItemState {
             claim: self.claim.take(),
             wrote: written.is_some(),
             proof: Some(Rung::GroundTruth),
-            session_lost: false,
+            ..StageResult::default()
         });
         (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
         self.approved.take_if(|_| task.stages[look.stage].autonomy == Autonomy::Draft);

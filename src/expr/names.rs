@@ -30,6 +30,7 @@ pub enum Special {
     Reply,
     Cursor,
     Element,
+    Args,
 }
 
 impl Special {
@@ -42,6 +43,7 @@ impl Special {
             Self::Reply => "reply",
             Self::Cursor => "cursor",
             Self::Element => "element",
+            Self::Args => "args",
         }
     }
 }
@@ -55,6 +57,8 @@ pub struct Names {
     pub vars: Vec<String>,
     pub outputs: Vec<String>,
     pub secrets: Vec<String>,
+    /// The parameters of the tool that is being read.
+    pub args: Vec<String>,
     pub specials: Vec<Special>,
     /// Each earlier stage, with its result's fields where those are known.
     pub stages: Vec<(String, Option<Vec<String>>)>,
@@ -93,6 +97,7 @@ impl Names {
     pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
         match root {
             Root::Special(Special::Secrets) => Some(self.secrets.clone()),
+            Root::Special(Special::Args) => Some(self.args.clone()),
             Root::Item | Root::Special(_) => None,
             Root::Vars => Some(self.vars.clone()),
             Root::Run => Some(["id", "task", "started"].map(String::from).into()),

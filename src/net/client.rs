@@ -83,7 +83,7 @@ pub fn redirect_target(response: &Response) -> Option<Url> {
 }
 
 /// `Retry-After`, as seconds or as a date.
-pub(super) fn retry_after(text: &str) -> Option<Duration> {
+pub fn retry_after(text: &str) -> Option<Duration> {
     let date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
     text.trim().parse().ok().map(Duration::from_secs).or_else(date)
 }

@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use tokio::time::Instant;
 use url::Url;
 
-pub use self::client::{Clients, describe, read_body, redirect_target};
+pub use self::client::{Clients, describe, read_body, redirect_target, retry_after};
 use crate::domains::{Domains, HostPattern};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::pace::{Slot, Stopping, Turn, Turnstile};

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::ItemResult;
+use super::{Cost, ItemResult};
 use crate::Error;
+use crate::actions::judge::{Opinion, Transcription, Verdict};
+use crate::engine::agent::AgentEvent;
 use crate::engine::{
-    Actor, Decision, Event, Finding, Gathered, Held, Piece, Record, Ruling, Sight,
+    Actor, Decision, Event, EvidenceKind, Finding, Gathered, Held, Piece, Record, Ruling, Sight,
+    Spend,
 };
-use crate::store::{RunHeader, RunId, Store};
+use crate::store::{RunHeader, RunId, Snapshot, Store};
 use crate::time::spell;
 use crate::value::Value;
 
@@ -30,6 +33,23 @@ pub struct Step {
     pub attempt: u32,
     pub at: String,
     pub claimed: Option<bool>,
+    /// The agent that made the claim, and its own account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// Each tool that a model called, with its arguments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    #[serde(skip)]
+    spend: Spend,
+    /// The verifier that gave `opinions`, or read the screenshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found_by: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub opinions: Vec<Opinion>,
     pub evidence: Vec<Exhibit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Value>,
@@ -65,14 +85,61 @@ impl Store {
                 run.id
             )));
         };
-        let mut steps =
-            Steps { run: &run, item: item + 1, attempt: 1, steps: Vec::new(), open: false };
+        let mut steps = Steps {
+            run: &run,
+            item: item + 1,
+            attempt: 1,
+            steps: Vec::new(),
+            open: false,
+            tool: String::new(),
+        };
         snapshot.journal(run.number, item)?.into_iter().for_each(|record| steps.add(record));
         let mut steps = steps.steps;
-        for exhibit in steps.iter_mut().flat_map(|step| &mut step.evidence) {
-            exhibit.damaged = snapshot.blob(&exhibit.piece).is_err();
-        }
+        steps.iter_mut().for_each(|step| step.open_evidence(&snapshot));
         Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
+    }
+}
+
+impl Step {
+    fn open_evidence(&mut self, snapshot: &Snapshot) {
+        for exhibit in &mut self.evidence {
+            let blob = snapshot.blob(&exhibit.piece);
+            exhibit.damaged = blob.is_err();
+            let Some(blob) = blob.ok().filter(|blob| blob.piece.kind == EvidenceKind::Verdict)
+            else {
+                continue;
+            };
+            if let Some(Verdict { verifier, findings, .. }) = blob.read_json() {
+                (self.found_by, self.opinions) = (Some(verifier), findings);
+            } else if let Some(Transcription { verifier, .. }) = blob.read_json() {
+                self.found_by = Some(verifier);
+            }
+        }
+    }
+
+    /// The decision, if the event is one.
+    fn add_of_agent(&mut self, event: &AgentEvent) -> Option<String> {
+        match event {
+            AgentEvent::Opened(workspace) => {
+                return Some(format!("work in {}", workspace.folder.display()));
+            }
+            AgentEvent::Session(id) => {
+                return id.as_ref().map(|id| format!("session {id} recorded"));
+            }
+            AgentEvent::Said { note, .. } => self.tool_calls.extend(note.clone()),
+            AgentEvent::Call { .. } | AgentEvent::InCall(_) => {}
+            AgentEvent::Ended(position) => {
+                self.claimed_by = Some(position.by.clone());
+                self.summary = Some(position.summary.clone()).filter(|text| !text.is_empty());
+            }
+            AgentEvent::Sealed { commit, fault, .. } => {
+                self.problems.extend(fault.iter().map(|fault| fault.detail.clone()));
+                return commit.as_ref().map(|it| {
+                    format!("the work is on the branch {}, as {:.12}", it.branch, it.id)
+                });
+            }
+        }
+        None
     }
 }
 
@@ -83,11 +150,28 @@ struct Steps<'a> {
     steps: Vec<Step>,
     /// Whether the last step can take more of its stage's records.
     open: bool,
+    /// The tool that was last called to write.
+    tool: String,
 }
 
 impl Steps<'_> {
+    /// A tool's write is shown as a step of its own, under the tool's name.
     fn add(&mut self, record: Record) {
-        let Some(step) = self.step_for(&record) else { return };
+        match record.event {
+            Event::Agent { event: AgentEvent::InCall(event), .. } => match *event {
+                // Only the item is verified or handed over, and never a call.
+                Event::Decision(
+                    Decision::Verify | Decision::AcceptVouched | Decision::Escalate(_),
+                ) => {}
+                event => self.add_to_step(Record { event, ..record }, true),
+            },
+            Event::Agent { event: AgentEvent::Call { tool, .. }, .. } => self.tool = tool,
+            _ => self.add_to_step(record, false),
+        }
+    }
+
+    fn add_to_step(&mut self, record: Record, in_call: bool) {
+        let Some(step) = self.step_for(&record, in_call) else { return };
         for piece in record.event.pieces() {
             if step.evidence.iter().all(|known| known.piece != *piece) {
                 step.evidence.push(Exhibit { piece: piece.clone(), damaged: false });
@@ -102,6 +186,19 @@ impl Steps<'_> {
                 step.values = Some(values.0.clone())
             }
             Event::Evidence(_) | Event::Previous(_) => {}
+            Event::Agent { event, .. } => {
+                let decision = step.add_of_agent(event);
+                step.decisions.extend(decision.map(decided));
+            }
+            Event::Spent { spend, .. } => {
+                step.spend += *spend;
+                step.cost = Cost::of(step.spend, 0);
+            }
+            Event::Referred(referral) => {
+                let decision =
+                    if referral.verdict.is_some() { "findings given" } else { "put to a person" };
+                step.decisions.push(decided(decision.to_owned()));
+            }
             Event::Fault { fault, .. } => step.problems.push(fault.detail.clone()),
             Event::Findings { findings, faults, .. }
             | Event::Concluded { findings, faults, .. } => {
@@ -126,6 +223,7 @@ impl Steps<'_> {
             }
         }
         match record.event {
+            _ if in_call => {}
             Event::Decision(Decision::Retry { .. })
             | Event::Ruling(Ruling::Reopen | Ruling::Settle { done: false }) => {
                 (self.attempt, self.open) = (self.attempt + 1, false);
@@ -136,7 +234,7 @@ impl Steps<'_> {
     }
 
     /// The step that a record belongs to, if it has anything to show.
-    fn step_for(&mut self, record: &Record) -> Option<&mut Step> {
+    fn step_for(&mut self, record: &Record, in_call: bool) -> Option<&mut Step> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
             Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::LookAgain) => {
@@ -152,7 +250,14 @@ impl Steps<'_> {
             {
                 return None;
             }
+            _ if in_call => self.tool.as_str(),
             Event::Concluded { .. } => "done_when",
+            Event::Agent {
+                event: AgentEvent::Sealed { commit: None, fault: None, .. }, ..
+            } => return None,
+            Event::Agent { event: AgentEvent::Sealed { .. }, .. } => "workspace",
+            Event::Agent { stage: id, .. } | Event::Spent { stage: id, .. } => stage(id),
+            Event::Referred(referral) => stage(&referral.stage),
             Event::Looked(look) => stage(&look.stage),
             Event::Ruling(ruling) => ruling.step(),
             Event::Evidence(gathered) => stage(&gathered.stage),

@@ -11,13 +11,18 @@ use crate::spec::ActionSpec;
 
 impl Work {
     pub async fn act(&mut self, stage: StageId) -> Result<(), Halt> {
-        let writes = self.task.stages[stage].writes();
-        let observed =
-            if writes { self.write(stage).await? } else { Some(self.observe(stage).await?) };
+        let task = self.task.clone();
+        let (spec, writes) = (&task.stages[stage], task.stages[stage].writes());
+        let observed = match &spec.action {
+            ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
+            ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),
+            _ if writes => self.write(stage).await?,
+            _ => Some(self.observe(stage).await?),
+        };
         let Some(observed) = observed else { return Ok(()) };
         let trouble = observed.trouble.clone();
         self.record_observed(stage, observed)?;
-        if writes {
+        if writes || spec.judge().is_some() {
             self.sheet.save().await?;
         }
         if self.sheet.state.may_have_written_once(&self.task) {
@@ -108,7 +113,9 @@ impl Work {
             &mut self.session,
             &mut self.slot,
         );
-        context.id = Some(stage);
+        (context.is_tool, context.workspace) =
+            (self.sheet.is_in_call(), self.sheet.callers_workspace());
+        context.id = Some(stage).filter(|_| !context.is_tool);
         context.idempotency_key = state
             .intent
             .as_ref()

@@ -1,5 +1,6 @@
 //! Reading back the record that a stage writes to.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -19,7 +20,7 @@ use crate::value::Value;
 
 /// This item, as the run that left its intent open had it.
 struct Foreign {
-    task: Task,
+    task: Arc<Task>,
     scope: Scope,
     reply: Option<Gathered>,
 }
@@ -38,7 +39,7 @@ impl Work {
         let (task, shared) = (self.task.clone(), self.shared.clone());
         let (judging, scope) = foreign
             .as_ref()
-            .map_or((&*task, self.sheet.scope.clone()), |it| (&it.task, it.scope.clone()));
+            .map_or((&*task, self.sheet.scope.clone()), |it| (&*it.task, it.scope.clone()));
         let place = judging
             .stages
             .iter()
@@ -55,6 +56,7 @@ impl Work {
         let waited_ms = self.in_doubt_since.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let mut context =
             Context::new(&shared.world, &read_back.look, &scope, &mut self.session, &mut self.slot);
+        context.workspace = self.sheet.callers_workspace();
         let observed = actions::read::read(&mut context).await?;
         if observed.trouble.is_some() && self.is_excused(id, observed.trouble.as_ref()).await? {
             return Ok(());
@@ -170,6 +172,17 @@ impl Work {
         let task = Task::thaw(snapshot.frozen(header.number)?.definition)?;
         let state = snapshot.state(header.number, item)?;
         let scope = recall.scope(&task, &header, &snapshot.item(header.number, item)?, &state)?;
-        Ok(Foreign { task, scope, reply: state.write.and_then(|write| write.reply) })
+        let (task, scope, state) = match state.tool_call().filter(|_| self.sheet.is_in_call()) {
+            Some(call) => {
+                let tool = task.tool(call.stage, &call.tool).ok_or_else(lost)?.task.clone();
+                (tool.clone(), recall.call_scope(&tool, call, &scope)?, &call.state)
+            }
+            None => (Arc::new(task), scope, &state),
+        };
+        Ok(Foreign {
+            task,
+            scope,
+            reply: state.write.as_ref().and_then(|write| write.reply.clone()),
+        })
     }
 }

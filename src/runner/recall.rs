@@ -1,8 +1,9 @@
 //! Rebuilding what an item's expressions see from what was saved.
 
 use crate::actions;
+use crate::engine::agent::ToolCall;
 use crate::engine::{Blob, Held, ItemState, Piece, StageResult};
-use crate::expr::Scope;
+use crate::expr::{Scope, Special};
 use crate::spec::{Stage, Task};
 use crate::store::{Item, RunHeader, Snapshot, StoreError};
 use crate::value::Value;
@@ -65,13 +66,26 @@ impl Recall<'_> {
         Ok(fields.into())
     }
 
+    pub fn blob(&self, piece: &Piece) -> Result<Blob, StoreError> {
+        let unsaved = self.unsaved.iter().find(|blob| blob.piece == *piece);
+        unsaved.map_or_else(|| self.snapshot.blob(piece), |blob| Ok(blob.clone()))
+    }
+
+    /// What the tool's own task sees of a call that an item's agent has made.
+    pub fn call_scope(
+        &self,
+        tool: &Task,
+        call: &ToolCall,
+        outer: &Scope,
+    ) -> Result<Scope, StoreError> {
+        let results = tool.stages.iter().zip(&call.state.stages);
+        let stages =
+            results.map(|(stage, result)| self.stage(stage, result)).collect::<Result<_, _>>()?;
+        Ok(Scope { stages, ..outer.with(Special::Args, call.arguments.0.clone()) })
+    }
+
     pub fn result(&self, stage: &Stage, pieces: &[Piece]) -> Result<Value, StoreError> {
-        let blobs = pieces.iter().map(|piece| {
-            match self.unsaved.iter().find(|blob| blob.piece == *piece) {
-                Some(blob) => Ok(blob.clone()),
-                None => self.snapshot.blob(piece),
-            }
-        });
+        let blobs = pieces.iter().map(|piece| self.blob(piece));
         let result = actions::result(stage, &blobs.collect::<Result<Vec<_>, _>>()?);
         result.ok_or_else(|| {
             StoreError::Damaged("a stage's evidence does not give its result".to_owned())

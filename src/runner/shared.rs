@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use tokio::sync::Semaphore;
 
+use super::agent::{Desks, Purse};
 use super::rehearsal::Rehearsal;
 use super::sheet::Book;
 use super::{Claimed, Observer, Runner};
 use crate::Error;
-use crate::actions::{Brake, Browsers, Logins, World};
+use crate::actions::{Brake, Browsers, Logins, World, learn_credentials};
 use crate::domains::HostPattern;
 use crate::net::{Network, Pacing};
 use crate::process::Watchdog;
@@ -33,6 +34,8 @@ pub struct Shared {
     pub rehearsal: Option<Arc<Rehearsal>>,
     pub repeat_once: bool,
     pub failed_writes: AtomicU32,
+    pub purse: Purse,
+    pub desks: Desks,
 }
 
 impl Shared {
@@ -57,10 +60,11 @@ impl Runner {
         let (header, task, snapshot) = (&run.header, &run.task, self.store.snapshot()?);
         let mut earlier = if task.reads.previous { snapshot.runs()? } else { Vec::new() };
         earlier.retain(|other| other.task == header.task && other.number < header.number);
-        let (logins, secrets) = match before {
+        let (logins, mut secrets) = match before {
             Some(world) => (world.logins, world.secrets),
             None => (Logins::new(task), Secrets::load(task)?),
         };
+        learn_credentials(task, &mut secrets);
         let world = World {
             task: task.clone(),
             network: self.network(task, snapshot.frozen(header.number)?, pending),
@@ -81,6 +85,8 @@ impl Runner {
             rehearsal: self.rehearsal.clone(),
             repeat_once: self.options.repeat_once,
             failed_writes: AtomicU32::new(0),
+            purse: Purse::new(task, &self.options.budget, snapshot.tally(header.number)?.spend)?,
+            desks: Desks::default(),
         })
     }
 

@@ -1,10 +1,12 @@
 //! One item's state, with the records and evidence that are not yet on disk.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::recall::Recall;
 use crate::Error;
-use crate::engine::ledger::{Change, Prior};
+use crate::engine::agent::AgentEvent;
+use crate::engine::ledger::{self, Change};
 use crate::engine::{Actor, Blob, Decision, Event, ItemState, Record};
 use crate::expr::{Scope, StageId};
 use crate::spec::Task;
@@ -47,14 +49,26 @@ pub struct Sheet {
     records: Vec<Record>,
     pub blobs: Vec<Blob>,
     pub ledger: Vec<(LedgerKey, Change)>,
+    /// While a tool's write is worked on, `state` and `scope` are the call's, and the item's are here.
+    caller: Option<Caller>,
 }
+
+struct Caller {
+    stage: StageId,
+    tool: Arc<Task>,
+    state: ItemState,
+    scope: Scope,
+}
+
+/// A sheet's states at one moment.
+pub struct Bookmark(ItemState, Option<ItemState>);
 
 impl Sheet {
     pub fn load(book: Arc<Book>, number: ItemNo) -> Result<Self, StoreError> {
         let (snapshot, run) = (book.store.snapshot()?, book.header.number);
         let (item, state) = (snapshot.item(run, number)?, snapshot.state(run, number)?);
         let (scope, records, blobs, ledger) = Default::default();
-        Ok(Self { book, number, item, state, scope, records, blobs, ledger })
+        Ok(Self { book, number, item, state, scope, records, blobs, ledger, caller: None })
     }
 
     pub fn recall(&self) -> Result<Recall<'_>, StoreError> {
@@ -70,8 +84,7 @@ impl Sheet {
     /// Gives the scope the result of the stage that has just ended, from its evidence.
     pub fn recall_stage(&mut self, stage: StageId) -> Result<(), StoreError> {
         if let Some(result) = self.state.stages.get(stage) {
-            self.scope.stages[stage] =
-                self.recall()?.stage(&self.book.task.stages[stage], result)?;
+            self.scope.stages[stage] = self.recall()?.stage(&self.task().stages[stage], result)?;
         }
         Ok(())
     }
@@ -96,18 +109,23 @@ impl Sheet {
     }
 
     /// Applies a record and queues it, and keeps the scope and the ledger in step with the state.
-    fn enter(&mut self, record: Record) -> Result<(), Error> {
-        let (task, prior) = (&self.book.task, Prior::of(&self.state));
-        self.state.apply(task, &record.event)?;
-        if let Some((stage, change)) =
-            prior.change(task, self.book.header.id.as_str(), &record.event, &self.state)
-        {
-            self.ledger.push((self.ledger_key(stage), change));
+    fn enter(&mut self, mut record: Record) -> Result<(), Error> {
+        let falls_back = matches!(record.event, Event::Decision(Decision::FallBack { .. }));
+        let state = match &mut self.caller {
+            Some(caller) => {
+                self.state.apply(&caller.tool, &record.event)?;
+                let event = AgentEvent::InCall(Box::new(record.event));
+                record.event = Event::Agent { stage: caller.stage, event };
+                &mut caller.state
+            }
+            None => &mut self.state,
+        };
+        let (task, run) = (&self.book.task, self.book.header.id.as_str());
+        for (task, stage, change) in ledger::apply(task, run, state, &record.event)? {
+            self.ledger.push((LedgerKey::new(task, stage, &self.item.key), change));
         }
         self.scope.stages.resize(self.state.stages.len(), Value::Null);
-        if let (Event::Decision(Decision::FallBack { .. }), Some(result)) =
-            (&record.event, self.scope.stages.last_mut())
-        {
+        if let Some(result) = self.scope.stages.last_mut().filter(|_| falls_back) {
             *result = Value::Null;
         }
         self.records.push(record);
@@ -115,7 +133,60 @@ impl Sheet {
     }
 
     pub fn ledger_key(&self, stage: StageId) -> LedgerKey {
-        LedgerKey::new(&self.book.task, stage, &self.item.key)
+        LedgerKey::new(self.task(), stage, &self.item.key)
+    }
+
+    fn task(&self) -> &Task {
+        self.caller.as_ref().map_or(&self.book.task, |caller| &caller.tool)
+    }
+
+    /// From here, records are those of the tool call that the item's agent has begun.
+    pub fn enter_call(&mut self) -> Result<(), Error> {
+        let call = self
+            .state
+            .tool_call()
+            .and_then(|call| Some((call, self.book.task.tool(call.stage, &call.tool)?)));
+        let (call, tool) = call.ok_or_else(|| Error::failed("no tool has been called"))?;
+        let (stage, tool, state) = (call.stage, tool.task.clone(), call.state.clone());
+        let scope = self.recall()?.call_scope(&tool, call, &self.scope)?;
+        let (state, scope) =
+            (std::mem::replace(&mut self.state, state), std::mem::replace(&mut self.scope, scope));
+        self.caller = Some(Caller { stage, tool, state, scope });
+        Ok(())
+    }
+
+    /// Gives the call's state.
+    pub fn leave_call(&mut self) -> ItemState {
+        let Some(caller) = self.caller.take() else { return ItemState::default() };
+        self.scope = caller.scope;
+        std::mem::replace(&mut self.state, caller.state)
+    }
+
+    /// The workspace of the agent whose tool call this is, if it is one.
+    pub fn callers_workspace(&self) -> Option<PathBuf> {
+        let caller = self.caller.as_ref()?;
+        Some(caller.state.workspace(caller.stage)?.folder.clone())
+    }
+
+    /// What tells the present tool call from the item's others.
+    pub fn call_number(&self) -> Option<u32> {
+        Some(self.caller.as_ref()?.state.tool_call()?.seq)
+    }
+
+    pub fn is_in_call(&self) -> bool {
+        self.caller.is_some()
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark(self.state.clone(), self.caller.as_ref().map(|caller| caller.state.clone()))
+    }
+
+    /// Forgets what was recorded since, which the store has refused.
+    pub fn go_back(&mut self, Bookmark(state, callers): Bookmark) {
+        self.state = state;
+        if let Some((caller, state)) = self.caller.as_mut().zip(callers) {
+            caller.state = state;
+        }
     }
 
     /// Returns once all that was recorded is on disk.
@@ -133,7 +204,7 @@ impl Sheet {
             item: self.number,
             lane: self.item.lane,
             records: &records,
-            state: &self.state,
+            state: self.caller.as_ref().map_or(&self.state, |caller| &caller.state),
             blobs: &blobs,
             ledger,
         };

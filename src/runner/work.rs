@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Progress;
+use super::agent::Seat;
 use super::shared::Shared;
 use super::sheet::Sheet;
 use crate::Error;
@@ -64,6 +65,8 @@ pub struct Work {
     pub in_doubt_since: Instant,
     /// The ledger's version just before the record was last read.
     pub ledger_seen: Option<u64>,
+    /// The shared workspaces that it has to itself.
+    pub seats: Vec<Seat>,
 }
 
 impl Work {
@@ -80,6 +83,7 @@ impl Work {
             excuses,
             in_doubt_since: Instant::now(),
             ledger_seen: None,
+            seats: Vec::new(),
         })
     }
 
@@ -90,26 +94,32 @@ impl Work {
         company: Company,
     ) -> Result<(), Error> {
         let mut work = Self::load(shared, number, slot)?;
-        match work.advance(company).await {
+        match work.begin(company).await {
             Ok(()) | Err(Halt::Postponed) => work.finish().await,
             Err(Halt::Failed(error)) => Err(error),
         }
     }
 
-    async fn advance(&mut self, company: Company) -> Result<(), Halt> {
-        let task = self.task.clone();
+    async fn begin(&mut self, company: Company) -> Result<(), Halt> {
         if self.sheet.state.status != Status::Pending {
             return Ok(());
         } else if company == Company::Alone {
-            self.sheet.record(engine::start_alone(&task, &self.sheet.state))?;
+            self.sheet.record(engine::start_alone(&self.task, &self.sheet.state))?;
             self.sheet.save().await?;
         }
+        self.return_to_workspaces().await?;
+        self.advance().await?;
+        Ok(self.clear_worktrees().await?)
+    }
+
+    pub async fn advance(&mut self) -> Result<(), Halt> {
+        let task = self.task.clone();
         for decision in engine::take_up(&self.sheet.state) {
             self.sheet.record(decision)?;
         }
         loop {
             let sheet = &mut self.sheet;
-            if !sheet.state.has_page() {
+            if !sheet.state.has_page() && !sheet.is_in_call() {
                 self.session.close_page();
             }
             match engine::next(
@@ -130,6 +140,7 @@ impl Work {
                     sheet.blobs.extend(blob);
                     sheet.record(event)?;
                 }
+                Next::Seal { stage, verified } => self.seal(stage, verified).await?,
                 Next::Decide(decision) => self.decide(decision)?,
                 Next::Wait(time) => self.pause(time).await?,
                 Next::Finished => return Ok(()),
@@ -139,7 +150,7 @@ impl Work {
 
     fn decide(&mut self, decision: Decision) -> Result<(), Error> {
         self.sheet.record(decision)?;
-        if self.sheet.state.has_failed_write() {
+        if self.sheet.state.has_failed_write() && !self.sheet.is_in_call() {
             self.shared.write_failed();
         }
         Ok(())

@@ -63,7 +63,7 @@ impl Work {
         let intent = Intent {
             stage: id,
             key: inherited.map_or_else(
-                || self.idempotency_key(&stage.name, content),
+                || self.idempotency_key(&self.purpose(id), content),
                 |intent| intent.key.clone(),
             ),
             request: request.piece.clone(),
@@ -84,7 +84,10 @@ impl Work {
         {
             return Ok(None);
         }
-        let observed = prepared.perform(&mut self.context(id)).await;
+        let observed = match stage.agent() {
+            Some(agent) => self.delegate(id, agent).await?,
+            None => prepared.perform(&mut self.context(id)).await,
+        };
         self.in_doubt_since = Instant::now();
         Ok(Some(observed))
     }
@@ -111,12 +114,12 @@ impl Work {
         intent: Intent,
         version: u64,
     ) -> Result<Committed, Error> {
-        let (before, key) = (self.sheet.state.clone(), self.sheet.ledger_key(intent.stage));
+        let (before, key) = (self.sheet.bookmark(), self.sheet.ledger_key(intent.stage));
         self.sheet.record(decision)?;
         self.sheet.ledger.push((key, Change::Claim { intent, version }));
         let committed = self.sheet.save().await?;
         if committed == Committed::Outrun {
-            self.sheet.state = before;
+            self.sheet.go_back(before);
         }
         Ok(committed)
     }
@@ -240,9 +243,28 @@ impl Work {
         let scope = &self.sheet.scope;
         let run = scope.run.as_ref().filter(|_| self.task.stages[stage].action.reads().run);
         Hash::of(
-            &serde_json::to_vec(&(&scope.item, &scope.vars, run, &self.task.definition.text))
-                .unwrap_or_default(),
+            &serde_json::to_vec(&(
+                &scope.item,
+                &scope.vars,
+                run,
+                &self.task.definition.text,
+                scope.specials.get(&Special::Args),
+            ))
+            .unwrap_or_default(),
         )
+    }
+
+    /// An agent that repairs its work makes a new write. So does each of a model's calls, which may
+    /// set a record back to what an earlier call had made it.
+    fn purpose(&self, stage: StageId) -> String {
+        if let Some(call) = self.sheet.call_number() {
+            return format!("{} call {call}", self.task.stages[stage].name);
+        }
+        let repairs = self.sheet.state.agency.iter().flat_map(|agency| &agency.failures);
+        match (&self.task.stages[stage].name, repairs.filter(|it| it.stage == stage).count()) {
+            (name, 0) => name.clone(),
+            (name, repairs) => format!("{name} {repairs}"),
+        }
     }
 
     /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.

@@ -3,10 +3,10 @@
 use reqwest::Method;
 use reqwest::header::HeaderName;
 
-use super::Stage;
 use super::browser::BrowserSpec;
 use super::extract::{self, Reader};
 use super::toml_tree::{Entry, Parsed};
+use super::{AgentSpec, JudgeSpec, Stage, agent};
 use crate::expr::{Expr, Names, Reads, Scope, Special, StageId, Template, Unclear};
 use crate::value::Value;
 
@@ -18,6 +18,8 @@ pub enum ActionSpec {
     Set(Vec<(String, Expr)>),
     Extract { from: StageId, reader: Reader },
     Custom(CustomSpec),
+    Agent(Box<AgentSpec>),
+    Judge(Box<JudgeSpec>),
 }
 
 #[derive(Debug)]
@@ -60,7 +62,8 @@ pub enum ValueTemplate {
 }
 
 impl ActionSpec {
-    pub(super) const KEYS: [&str; 6] = ["http", "command", "browser", "set", "extract", "custom"];
+    pub(super) const KEYS: [&str; 8] =
+        ["http", "command", "browser", "set", "extract", "custom", "agent", "judge"];
 
     /// Those that reach outside.
     pub(super) const REACHING: [&str; 4] = ["http", "command", "browser", "custom"];
@@ -70,8 +73,10 @@ impl ActionSpec {
             "http" => HttpSpec::parse(entry, names).map(|http| Self::Http(Box::new(http))),
             "command" => CommandSpec::parse(entry, names).map(|run| Self::Command(Box::new(run))),
             "browser" => {
+                // A tool goes on in whatever page the model has opened.
                 let page_is_open =
-                    earlier.iter().any(|stage| matches!(stage.action, Self::Browser(_)));
+                    earlier.iter().any(|stage| matches!(stage.action, Self::Browser(_)))
+                        || names.specials.contains(&Special::Args);
                 BrowserSpec::parse(entry, names, page_is_open)
                     .map(|browser| Self::Browser(Box::new(browser)))
             }
@@ -99,6 +104,8 @@ impl ActionSpec {
             Self::Browser(_) => vec!["status", "url", "html", "text", "nodes"],
             Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
             Self::Extract { reader, .. } => reader.result_fields(),
+            Self::Agent(_) => agent::RESULT.into(),
+            Self::Judge(judge) => judge.result_fields(),
             Self::Custom(_) => return None,
         };
         Some(fields.into_iter().map(String::from).collect())
@@ -139,6 +146,13 @@ impl ActionSpec {
                 reads.stage_fields.insert((*from, "html".to_owned()));
             }
             Self::Custom(custom) => custom.with.gather(&mut templates),
+            Self::Agent(agent) => {
+                templates = agent.templates();
+                agent.tools().iter().for_each(|tool| reads.add(&tool.task.reads));
+                // A tool's stage and arguments mean nothing in this task.
+                (reads.stages, reads.stage_fields, reads.specials) = Default::default();
+            }
+            Self::Judge(judge) => judge.add_reads(&mut reads),
         }
         templates.into_iter().for_each(|template| reads.add(template.reads()));
         reads

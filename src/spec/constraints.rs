@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::Element;
 use super::extract::parse_selector;
 use super::load::Constants;
+use super::protect::Globs;
 use super::toml_tree::{Entry, Parsed, Table};
+use super::{Budget, Element, Protection};
 use crate::domains::{Domains, HostPattern};
 use crate::product::Selectors;
 
@@ -32,6 +33,8 @@ pub struct Constraints {
     pub hosts: HashMap<HostPattern, HostRules>,
     pub browser: BrowserRules,
     pub secrets: Vec<SecretSpec>,
+    pub protect: Protection,
+    pub budget: Budget,
 }
 
 #[derive(Debug)]
@@ -86,6 +89,9 @@ impl Constraints {
             "forbid",
             "pages",
             "secrets",
+            "protect",
+            "protect_existing",
+            "budget",
         ])?;
         let (domains, domains_from_inputs) = table
             .or_default("domains", |domains| parse_hosts(domains, "from-inputs", constants))?;
@@ -119,6 +125,12 @@ impl Constraints {
             secrets: table.or_default("secrets", |secrets| {
                 secrets.each(|secret| parse_secret(secret, constants))
             })?,
+            protect: Protection {
+                closed: table.or_default("protect", |globs| Globs::parse(globs, constants))?,
+                existing: table
+                    .or_default("protect_existing", |globs| Globs::parse(globs, constants))?,
+            },
+            budget: table.or_default("budget", |budget| Budget::parse(budget, constants))?,
             browser: BrowserRules::parse(&table, constants)?,
         })
     }

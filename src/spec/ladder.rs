@@ -72,6 +72,7 @@ impl Ladder<'_> {
         let rungs = origins.iter().map(|&origin| match self.stages.get(origin) {
             Some(_) if Some(origin) < self.last_write => Rung::None,
             Some(stage) if stage.writes() => Rung::SelfReport,
+            Some(stage) if stage.judge().is_some() => Rung::Model,
             Some(stage) if stage.ground_truth => Rung::GroundTruth,
             Some(_) => Rung::Assertion,
             None => Rung::None,

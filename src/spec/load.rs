@@ -9,10 +9,11 @@ use url::Url;
 use super::action::parse_arguments;
 use super::assurance::Assurance;
 use super::error::Mistake;
+use super::stage::Roster;
 use super::toml_tree::{self, Entry, Parsed, Table};
 use super::{
-    Check, Constraints, Definition, DoneWhen, Escalation, Inputs, Listing, OnEnd, Rung,
-    STATUS_COLUMNS, SessionSpec, Stage, Task, TaskError, ladder,
+    Check, Constraints, Definition, DoneWhen, Effect, Escalation, Inputs, Listing, ModelSpec,
+    OnEnd, Rung, STATUS_COLUMNS, SessionSpec, Stage, Task, TaskError, Tool, delegation, ladder,
 };
 use crate::expr::{Names, Reads, Scope, Special, Template};
 use crate::suggest::hint;
@@ -58,7 +59,14 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let mut names = constants.names.with(&[Special::Secrets]);
     let outputs = done.or_default("output", Entry::entries)?;
     names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
-    let stages = parse_stages(&root, &mut names)?;
+    let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
+    let name = root.optional("name", words)?.unwrap_or_else(|| stem.into_owned());
+    let frame = |stage| around_tool(stage, &name, &root, &constants, definition);
+    let models =
+        root.or_default("models", |all| all.named(|it| ModelSpec::parse(it, &constants)))?;
+    let mut roster = Roster { constants: &constants, models, tools: Vec::new(), frame: &frame };
+    roster.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &roster))?;
+    let mut stages = parse_stages(&root, &mut names, &roster)?;
 
     let mut definition = definition.clone();
     let done_when = parse_done_when(&done, &names, |name| {
@@ -67,19 +75,20 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         definition.files.insert(name.to_owned(), text.clone());
         Ok(text)
     })?;
-    let escalation = parse_escalation(root.required("escalation")?, &names)?;
-    let inputs =
-        parse_inputs(root.required("inputs")?, stages.iter().any(Stage::writes), &constants)?;
+    let escalation = parse_escalation(root.required("escalation")?, Some(&names))?;
+    let writes = stages.iter().any(|stage| stage.effect.is_some_and(Effect::writes));
+    let inputs = parse_inputs(root.required("inputs")?, writes, &constants)?;
+    delegation::require_yes(&mut stages, done_when.checks.iter().chain(&escalation.when), &names);
+    delegation::refuse_unenforceable(&root, &constraints, &stages)?;
     refuse_unprovable(&done, &stages, &done_when)?;
 
     let mut reads = Reads::default();
     stages.iter().for_each(|stage| stage.add_reads(&mut reads));
     done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
     done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
-    let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
     let task = Task {
         assurance: Assurance::default(),
-        name: root.optional("name", words)?.unwrap_or_else(|| stem.into_owned()),
+        name,
         goal: words(root.required("goal")?)?,
         on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &constants))?,
         sessions: (root.or_default("sessions", Entry::entries)?.into_iter())
@@ -97,6 +106,41 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     Ok(Task { assurance: Assurance::parse(&root, &task, &constants)?, ..task })
 }
 
+/// The task of one stage that a call to a tool is.
+fn around_tool(
+    stage: Stage,
+    name: &str,
+    root: &Table,
+    constants: &Constants,
+    definition: &Definition,
+) -> Parsed<Task> {
+    let mut reads = Reads::default();
+    stage.add_reads(&mut reads);
+    // The agent's own task has looked that up.
+    reads.previous = false;
+    Ok(Task {
+        definition: definition.clone(),
+        name: name.to_owned(),
+        goal: String::new(),
+        vars: constants.scope.vars.clone(),
+        inputs: Inputs::default(),
+        constraints: Constraints::parse(root.required("constraints")?, constants)?,
+        stages: vec![stage],
+        done_when: DoneWhen {
+            output: Vec::new(),
+            schema: None,
+            checks: Vec::new(),
+            rung: Rung::None,
+            spot_check: None,
+        },
+        escalation: parse_escalation(root.required("escalation")?, None)?,
+        sessions: Vec::new(),
+        on_end: OnEnd::default(),
+        assurance: Assurance::default(),
+        reads,
+    })
+}
+
 fn parse_root(entry: Entry) -> Parsed<Table> {
     // A newer file's unknown keys are best explained by its version.
     let version = entry.entries()?.into_iter().find(|entry| entry.key == "version");
@@ -105,7 +149,7 @@ fn parse_root(entry: Entry) -> Parsed<Table> {
     {
         return Err(version.mistake("this counterfoil reads task files of version 1"));
     }
-    let others = ["version", "name", "vars", "stage", "sessions", "on_end"];
+    let others = ["version", "name", "vars", "stage", "sessions", "on_end", "models", "tools"];
     let root =
         entry.table(&[&PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
     match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
@@ -147,6 +191,14 @@ impl Constants {
 
     pub fn fill(&self, entry: Entry) -> Parsed<String> {
         self.text(&entry.template(&self.names)?).map_err(|cause| entry.mistake(cause))
+    }
+
+    /// True or false, which a variable may give.
+    pub fn flag(&self, entry: Entry) -> Parsed<bool> {
+        let word = self.fill(entry)?;
+        word.parse().map_err(|_| {
+            entry.mistake(format!("`{}` must be true or false, and is `{word}`", entry.key))
+        })
     }
 
     pub fn fill_key(&self, entry: Entry) -> Parsed<String> {
@@ -221,7 +273,7 @@ fn parse_inputs(entry: Entry, task_writes: bool, constants: &Constants) -> Parse
     })
 }
 
-fn parse_stages(root: &Table, names: &mut Names) -> Parsed<Vec<Stage>> {
+fn parse_stages(root: &Table, names: &mut Names, roster: &Roster) -> Parsed<Vec<Stage>> {
     let tables = root.or_default("stage", |stages| {
         if stages.is_table() {
             return Err(stages.key_mistake("a stage begins with [[stage]], in double brackets"));
@@ -231,7 +283,7 @@ fn parse_stages(root: &Table, names: &mut Names) -> Parsed<Vec<Stage>> {
     names.later = tables.iter().filter_map(|table| table.get("name")?.string().ok()).collect();
     let mut stages = Vec::new();
     for table in &tables {
-        stages.push(Stage::parse(table, names, &stages)?);
+        stages.push(Stage::parse(table, names, &stages, roster)?);
     }
     Ok(stages)
 }
@@ -267,14 +319,17 @@ fn parse_done_when(
     })
 }
 
-fn parse_escalation(entry: Entry, names: &Names) -> Parsed<Escalation> {
+/// With no `names`, the rules are left out.
+fn parse_escalation(entry: Entry, names: Option<&Names>) -> Parsed<Escalation> {
     let table = entry.table(&["attempts", "backoff", "when", "stop_after", "canary"])?;
     Ok(Escalation {
         attempts: table.optional("attempts", |attempts| attempts.number(1..=1000))?.unwrap_or(3),
         backoff: table.optional("backoff", Entry::duration)?.unwrap_or(Duration::from_secs(1)),
         stop_after: table.optional("stop_after", |count| count.number(1..=u32::MAX))?,
         canary: table.or_default("canary", |count| count.number(0..=1000))?,
-        when: table.or_default("when", |rules| Check::parse_all(rules, names))?,
+        when: table.or_default("when", |rules| {
+            names.map_or(Ok(Vec::new()), |names| Check::parse_all(rules, names))
+        })?,
     })
 }
 

@@ -1,37 +1,52 @@
 //! From a task file to a [`Task`] in which every name, expression and limit has been checked.
 
 mod action;
+mod agent;
 pub mod assurance;
 mod browser;
+mod budget;
 mod check;
 mod constraints;
 mod definition;
+mod delegation;
 mod error;
 mod extract;
+mod judge;
 mod ladder;
 mod load;
+mod model;
+mod protect;
 mod service;
 mod stage;
 pub mod toml_tree;
+mod tool;
 mod write;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
 
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
+pub use self::agent::{AgentSpec, Driver, Preset, Program, Sandbox, Worktree};
 pub use self::browser::{BrowserSpec, Element, Shot, StepSpec};
+pub use self::budget::{Budget, Limits};
 pub use self::check::Check;
 pub use self::constraints::{Constraints, MOST_CONCURRENCY, SecretSpec};
 pub use self::definition::Definition;
+pub use self::delegation::unpriced;
 pub use self::error::TaskError;
 pub use self::extract::{Field, Locator, Pick, Reader};
+pub use self::judge::{Ask, JudgeSpec, Verifier};
 pub use self::ladder::{Ladder, Rung};
 pub use self::load::LONGEST_FILE;
+pub use self::model::{Api, ModelSpec};
+pub use self::protect::Protection;
 pub use self::service::{Listing, RepeatBy, SessionSpec};
 pub use self::stage::{Autonomy, Effect, Stage};
 pub use self::toml_tree::{parse_duration, parse_share};
+pub use self::tool::Tool;
 pub use self::write::ReadBack;
 use crate::expr::{Expr, Reads, Scope, Special};
 use crate::secrets::placeholder;
@@ -59,7 +74,7 @@ pub struct Task {
     pub(crate) reads: Reads,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Inputs {
     pub file: Option<PathBuf>,
     pub items: Option<Vec<Fields>>,
@@ -87,6 +102,16 @@ pub struct Escalation {
     pub stop_after: Option<u32>,
     /// How many items must write and be verified, one at a time, before the rest begin.
     pub canary: u32,
+}
+
+impl Escalation {
+    /// The pause after one more than `failures` failures. It doubles, and `chance`, from 0 to 1,
+    /// adds up to half.
+    pub fn wait(&self, failures: u32, chance: f64) -> Duration {
+        const LONGEST: Duration = Duration::from_secs(600);
+        let doubled = self.backoff.saturating_mul(1 << failures.min(20));
+        doubled.min(LONGEST.max(self.backoff)).mul_f64(1.0 + chance.clamp(0.0, 1.0) / 2.0)
+    }
 }
 
 /// Who is told when a run ends.
@@ -127,5 +152,16 @@ impl Task {
         let (scope, logins) = (self.scope(), self.sessions.iter().map(|session| &session.login));
         let stages = self.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).chain(logins);
         stages.flat_map(Stage::actions).any(|action| matches!(action, ActionSpec::Browser(_)))
+    }
+
+    /// One of the tools that a stage's agent is granted.
+    pub(crate) fn tool(&self, stage: usize, name: &str) -> Option<&Arc<Tool>> {
+        self.stages.get(stage)?.agent()?.tools().iter().find(|tool| tool.name == name)
+    }
+
+    /// The models that its agents and judges call, unless its variables rule them out.
+    pub(crate) fn models(&self) -> impl Iterator<Item = &Arc<ModelSpec>> {
+        let scope = self.scope();
+        self.stages.iter().filter(move |stage| !stage.is_ruled_out(&scope)).filter_map(Stage::model)
     }
 }

@@ -1,13 +1,18 @@
 //! One `[[stage]]`: an action, when it runs, what a repeat would do, and its checks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::ActionSpec;
 use super::check::Check;
 use super::constraints::parse_timeout;
+use super::load::Constants;
+use super::model::Models;
 use super::service::Repeat;
 use super::toml_tree::{Entry, Parsed, Table};
+use super::tool::Frame;
 use super::write::{self, ReadBack};
+use super::{AgentSpec, Driver, JudgeSpec, ModelSpec, Tool, Verifier};
 use crate::expr::{Expr, FieldPath, Names, Reads, Scope, Special, StageSet};
 
 const KEYS: [&str; 10] = [
@@ -94,18 +99,47 @@ pub struct Stage {
     pub checks: Vec<Check>,
 }
 
+/// What a task defines once, for its agents and judges to name.
+pub(super) struct Roster<'a> {
+    pub constants: &'a Constants,
+    pub models: Models,
+    pub tools: Vec<Arc<Tool>>,
+    pub frame: Frame<'a>,
+}
+
 impl Stage {
+    /// An agent counts whatever its `effect`: nothing seen before it says what it left behind.
     pub fn writes(&self) -> bool {
-        self.effect.is_some_and(Effect::writes)
+        self.effect.is_some_and(Effect::writes) || self.agent().is_some()
     }
 
-    /// Its action, and those of its read-back and its undo.
+    pub fn agent(&self) -> Option<&AgentSpec> {
+        if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
+    }
+
+    pub fn judge(&self) -> Option<&JudgeSpec> {
+        if let ActionSpec::Judge(judge) = &self.action { Some(judge) } else { None }
+    }
+
+    /// The model that the runner itself calls for it.
+    pub fn model(&self) -> Option<&Arc<ModelSpec>> {
+        match (self.agent().map(|it| &it.driver), self.judge().map(|it| &it.verifier)) {
+            (Some(Driver::Model { model, .. }), _) | (_, Some(Verifier::Model(model))) => {
+                Some(model)
+            }
+            _ => None,
+        }
+    }
+
+    /// Its action, and those of its read-back, its undo and its tools.
     pub fn actions(&self) -> impl Iterator<Item = &ActionSpec> {
         let others = self
             .read_back
             .iter()
             .flat_map(|read_back| read_back.undo.iter().chain([&read_back.look]));
-        [self].into_iter().chain(others).map(|stage| &stage.action)
+        let tools = self.agent().into_iter().flat_map(AgentSpec::tools).map(|tool| tool.stage());
+        let tools = tools.flat_map(|tool| tool.read_back.iter().map(|it| &it.look).chain([tool]));
+        [self].into_iter().chain(others).chain(tools).map(|stage| &stage.action)
     }
 
     /// Whether its `when` is false already, with only part of the scope known.
@@ -123,14 +157,50 @@ impl Stage {
     }
 
     /// Reads a stage, and adds its result to `names`.
-    pub(super) fn parse(table: &Table, names: &mut Names, earlier: &[Self]) -> Parsed<Self> {
-        let name = parse_name(table.required("name")?, names)?;
+    pub(super) fn parse(
+        table: &Table,
+        names: &mut Names,
+        earlier: &[Self],
+        roster: &Roster,
+    ) -> Parsed<Self> {
+        let entry = table.required("name")?;
+        if roster.tools.iter().any(|tool| entry.text().is_ok_and(|name| name == tool.name)) {
+            return Err(entry.mistake("a tool has this name, so no stage can"));
+        }
+        Self::named(parse_name(entry.text()?, entry, names)?, table, names, earlier, roster)
+    }
+
+    pub(super) fn of_tool(table: &Table, roster: &Roster) -> Parsed<Self> {
+        let mut names = roster.constants.names.with(&[Special::Secrets, Special::Args]);
+        let parameters = table.or_default("parameters", Entry::entries)?;
+        names.args = parameters.iter().map(|parameter| parameter.key.to_owned()).collect();
+        let name = parse_name(table.owner.key, table.owner, &names)?;
+        let stage = Self::named(name, table, &mut names, &[], roster)?;
+        match table.get("checks").filter(|_| !stage.writes()) {
+            Some(checks) => Err(checks.key_mistake("`checks` is for a tool that writes")),
+            None => Ok(stage),
+        }
+    }
+
+    fn named(
+        name: String,
+        table: &Table,
+        names: &mut Names,
+        earlier: &[Self],
+        roster: &Roster,
+    ) -> Parsed<Self> {
         let action = find_action(table, &name, &ActionSpec::KEYS)?;
         let record: &[Special] =
             if table.get("read_back").is_some() { &[Special::Before, Special::After] } else { &[] };
         let mut action_names = names.with(&record[..record.len().min(1)]);
         let repeat = Repeat::parse(table, &mut action_names, 100)?;
-        let spec = ActionSpec::parse(action, &action_names, earlier)?;
+        let spec = match action.key {
+            "agent" => ActionSpec::Agent(Box::new(AgentSpec::parse(action, names, roster)?)),
+            "judge" => ActionSpec::Judge(Box::new(JudgeSpec::parse(
+                action, &name, names, earlier, roster,
+            )?)),
+            _ => ActionSpec::parse(action, &action_names, earlier)?,
+        };
         let effect = parse_effect(table, action, &spec)?;
         let mut stage = Self {
             read_back: ReadBack::parse(table, &name, effect, names)?,
@@ -188,11 +258,20 @@ impl Stage {
     }
 
     fn refuse_misfits(&self, table: &Table) -> Parsed<()> {
-        let reads = self.effect == Some(Effect::Read);
+        let delegates = self.agent().is_some() || self.judge().is_some();
+        let reads = self.effect == Some(Effect::Read) && !delegates;
+        let tools = self.agent().map(AgentSpec::tools).unwrap_or_default();
+        let harmless = self.effect == Some(Effect::Read);
         let plain = matches!(self.action, ActionSpec::Http(_) | ActionSpec::Command(_));
         let goes_on =
             matches!(&self.action, ActionSpec::Browser(browser) if browser.open.is_none());
-        let rules: [(&[&str], bool, &str); 5] = [
+        let rules: [(&[&str], bool, &str); 7] = [
+            (&["read_back", "expect"], delegates, "is not for an agent or a judge"),
+            (
+                &["effect"],
+                harmless && tools.iter().any(|tool| tool.stage().writes()),
+                "cannot be read, because a granted tool writes",
+            ),
             (&["ground_truth"], self.ground_truth && !reads, "is for a stage that reads"),
             (
                 &["autonomy"],
@@ -250,8 +329,8 @@ pub(super) fn parse_codes(codes: Entry) -> Parsed<Vec<i32>> {
     codes.one_or_more()?.into_iter().map(|code| code.number(0..=999)).collect()
 }
 
-fn parse_name(entry: Entry, names: &Names) -> Parsed<String> {
-    let name = entry.string()?;
+fn parse_name(name: &str, entry: Entry, names: &Names) -> Parsed<String> {
+    let name = name.to_owned();
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !is_word {
@@ -279,8 +358,15 @@ fn parse_effect(table: &Table, action: Entry, spec: &ActionSpec) -> Parsed<Optio
         (ActionSpec::Set(_) | ActionSpec::Extract { .. }, Some(_)) => {
             Err(table.required("effect")?.mistake(format!("`{}` only computes; it cannot write", action.key)))
         }
+        (ActionSpec::Judge(_), Some(effect)) if effect.writes() => {
+            Err(table.required("effect")?.mistake("a judge only reads; it cannot write"))
+        }
+        (ActionSpec::Agent(_), Some(Effect::CheckFirst)) => Err(table
+            .required("effect")?
+            .mistake("an agent cannot be check-first")
+            .help("use \"idempotent\", and check its work in a later stage; a tool can be check-first")),
         (_, Some(effect)) => Ok(Some(effect)),
-        (ActionSpec::Browser(_), None) => Ok(Some(Effect::Read)),
+        (ActionSpec::Browser(_) | ActionSpec::Judge(_), None) => Ok(Some(Effect::Read)),
         (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
         (_, None) => Err(action.key_mistake("this stage needs `effect`, to say what a repeat would do").help(
             "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat), \"check-first\" (read back first) or \"once\" (never repeated)",

@@ -1,1 +1,7 @@
-//! The folder that an agent works in.
+//! The folder that an agent works in: its protected files, and its changes as git sees them.
+
+mod baseline;
+mod git;
+
+pub use self::baseline::Baseline;
+pub use self::git::{Changes, Git, branch_word};

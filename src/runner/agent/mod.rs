@@ -1,1 +1,172 @@
-//! Giving an item to an agent.
+//! Giving an item to an agent: make its workspace ready, let it work, and see what it left.
+
+mod branch;
+mod budget;
+mod dialogue;
+mod program;
+mod tool;
+mod workspace;
+
+use std::time::Duration;
+
+pub use self::budget::Purse;
+pub use self::workspace::{Desks, Seat};
+use super::work::{Halt, Work};
+use crate::Error;
+use crate::actions::Observed;
+use crate::actions::agent::{Assignment, Brief, Claim, Exchange, Feedback, Word, excerpt};
+use crate::engine::agent::{AgentEvent, Failure, Position};
+use crate::engine::{Blob, Event, EvidenceKind, Fault, Hash};
+use crate::expr::StageId;
+use crate::spec::{AgentSpec, Driver};
+
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// Of each piece of evidence that the next attempt is shown.
+const LONGEST_FEEDBACK: usize = 6000;
+
+/// How an agent's attempt ended.
+struct Attempt {
+    claim: Claim,
+    /// Where the claim does not say it best.
+    fault: Option<Fault>,
+    exit: Option<i32>,
+    blobs: Vec<Blob>,
+}
+
+/// An attempt that ended, or the fault that holds it up where it can go on later.
+type Outcome = Result<Attempt, Fault>;
+
+impl Work {
+    /// `None` if nothing was begun, and the engine is to be asked again.
+    pub async fn give_to_agent(
+        &mut self,
+        id: StageId,
+        agent: &AgentSpec,
+    ) -> Result<Option<Observed>, Halt> {
+        if self.shared.rehearsal.is_none() {
+            let hindrance = match self.open_workspace(id, agent).await? {
+                None if !self.sheet.state.is_conversing() => self.spent_budget()?,
+                fault => fault,
+            };
+            if let Some(fault) = hindrance {
+                return Ok(Some(fault.into()));
+            }
+        }
+        match self.sheet.state.is_conversing() && self.sheet.state.intent.is_some() {
+            true => self.delegate(id, agent).await.map(Some),
+            false => self.write(id).await,
+        }
+    }
+
+    /// The stage's intent is durable by now.
+    pub async fn delegate(&mut self, id: StageId, agent: &AgentSpec) -> Result<Observed, Halt> {
+        let assignment = match Assignment::fill(agent, &self.sheet.scope) {
+            Ok(assignment) => assignment,
+            Err(cause) => return Ok(Fault::unclear("agent", cause).into()),
+        };
+        let brief = self.brief(id, &assignment)?;
+        let outcome = match &agent.driver {
+            Driver::Program(program) => self.run_program(id, agent, program, &brief).await?,
+            Driver::Model { model, tools } => self.converse(id, model, tools, &brief).await?,
+        };
+        let observed = match outcome {
+            Ok(attempt) => self.look_over(id, assignment.agent, &brief, attempt).await?,
+            Err(fault) => fault.into(),
+        };
+        let context = self.context(id);
+        Ok(Observed {
+            blobs: observed.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect(),
+            fault: observed.fault.map(|fault| context.redact_fault(fault)),
+            ..observed
+        })
+    }
+
+    async fn look_over(
+        &mut self,
+        id: StageId,
+        by: String,
+        brief: &Brief,
+        attempt: Attempt,
+    ) -> Result<Observed, Halt> {
+        let Attempt { claim, fault, exit, mut blobs } = attempt;
+        let (tampering, changes) =
+            (self.find_tampering(id).await?, self.changes(id).await?.ok().flatten());
+        let (state, output) =
+            (&self.sheet.state, claim.output.as_ref().map(|it| it.get().as_bytes()));
+        let exchange = Exchange {
+            agent: by.clone(),
+            exit,
+            session: state.agency.as_ref().and_then(|agency| agency.session.clone()),
+            workspace: state.workspace(id).map(|workspace| workspace.folder.clone()),
+            changed: changes.as_ref().map(|changes| changes.paths.clone()),
+            spend: state.spend,
+        };
+        // With no diff and no output, what it printed is all that it left.
+        let printed = blobs
+            .iter()
+            .find(|blob| blob.piece.kind == EvidenceKind::Output)
+            .map(|blob| &*blob.bytes);
+        let tree = changes.as_ref().map(|changes| changes.tree.as_bytes());
+        let work = [tree, output, printed.filter(|_| tree.is_none() && output.is_none())];
+        let work = Hash::of(&work.map(Option::unwrap_or_default).join(&0));
+        let summary = self.context(id).redact_text(&claim.summary);
+        self.note(id, AgentEvent::Ended(Position { by, summary, work }))?;
+        blobs.extend([
+            Blob::json(EvidenceKind::Exchange, &exchange),
+            Blob::new(EvidenceKind::Prompt, brief.to_string()),
+            Blob::json(EvidenceKind::Claim, &claim),
+        ]);
+        blobs.extend(changes.map(|changes| Blob::new(EvidenceKind::Diff, changes.diff)));
+        let fault = tampering.or(fault).or_else(|| claim.fault());
+        Ok(Observed { claim: Some(claim.claim == Word::Done), blobs, fault, ..Observed::default() })
+    }
+
+    fn brief(&self, id: StageId, assignment: &Assignment) -> Result<Brief, Error> {
+        let (sheet, state) = (&self.sheet, &self.sheet.state);
+        let folder = state.workspace(id).map(|workspace| workspace.folder.clone());
+        let mut brief =
+            Brief::new(&self.task, id, &sheet.scope, &sheet.item.key, state.attempts.max(1))
+                .instructing(assignment.instructions.clone(), folder);
+        let failures =
+            state.agency.iter().flat_map(|agency| &agency.failures).filter(|it| it.stage == id);
+        let failures: Vec<&Failure> = failures.collect();
+        for (place, failure) in failures.iter().enumerate() {
+            brief.feedback.push(self.feedback(failure, place + 1 == failures.len())?);
+        }
+        Ok(brief)
+    }
+
+    fn feedback(&self, failure: &Failure, with_evidence: bool) -> Result<Feedback, Error> {
+        use EvidenceKind::{Output, Response, Stderr, Text, Verdict};
+        let recall = self.sheet.recall()?;
+        let shown = failure.evidence.iter().filter(|piece| {
+            with_evidence
+                && piece.size > 0
+                && matches!(piece.kind, Output | Stderr | Response | Text | Verdict)
+        });
+        let evidence = shown.map(|piece| {
+            Ok((
+                piece.hash,
+                excerpt(&String::from_utf8_lossy(&recall.blob(piece)?.bytes), LONGEST_FEEDBACK),
+            ))
+        });
+        Ok(Feedback {
+            attempt: failure.attempt,
+            you_said: failure.position.summary.clone(),
+            failed: failure
+                .faults
+                .iter()
+                .map(|fault| (fault.label.clone(), fault.detail.clone()))
+                .collect(),
+            evidence: evidence.collect::<Result<_, Error>>()?,
+        })
+    }
+
+    fn note(&mut self, stage: StageId, event: AgentEvent) -> Result<(), Error> {
+        self.sheet.record(Event::Agent { stage, event })
+    }
+
+    fn agent_timeout(&self, stage: StageId) -> Duration {
+        self.task.stages[stage].timeout.unwrap_or(TIMEOUT)
+    }
+}

@@ -1,0 +1,136 @@
+//! The `agent` action. It commits steps of its own, so the runner leads it; these are its parts.
+
+mod brief;
+mod claim;
+mod preset;
+mod program;
+mod sandbox;
+mod tool;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::brief::{Brief, Feedback};
+pub use self::claim::{Claim, Word};
+pub use self::preset::{Account, Interruption};
+pub use self::program::{Launch, Session};
+pub use self::sandbox::{Walls, try_sandbox};
+pub use self::tool::{arguments, excerpt, tell_result};
+use super::{Context, Observed, Perform, find, json, redact};
+use crate::engine::{Blob, EvidenceKind, Spend};
+use crate::expr::{Scope, Template, Unclear};
+use crate::net::Setback;
+use crate::spec::{AgentSpec, Driver};
+use crate::value::{Value, shorten};
+
+/// The stage with its templates filled.
+#[derive(Serialize)]
+pub struct Assignment {
+    pub agent: String,
+    item: Option<Value>,
+    pub instructions: Option<String>,
+    pub workspace: Option<String>,
+    run: Vec<String>,
+    args: Vec<String>,
+    #[serde(serialize_with = "redact::credentials")]
+    env: Vec<(String, String)>,
+}
+
+/// What the runner itself saw of an agent's attempt.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Exchange {
+    pub agent: String,
+    pub exit: Option<i32>,
+    pub session: Option<String>,
+    pub workspace: Option<PathBuf>,
+    /// `None` where there is no diff.
+    pub changed: Option<Vec<String>>,
+    /// By all of the item's agents and judges so far.
+    pub spend: Spend,
+}
+
+impl Assignment {
+    pub fn fill(spec: &AgentSpec, scope: &Scope) -> Result<Self, Unclear> {
+        let one =
+            |template: &Option<Template>| template.as_ref().map(|it| it.text(scope)).transpose();
+        let all = |templates: &[Template]| {
+            templates.iter().map(|it| it.text(scope)).collect::<Result<Vec<_>, _>>()
+        };
+        let (agent, run, args, env) = match &spec.driver {
+            Driver::Model { model, .. } => (model.to_string(), Vec::new(), Vec::new(), Vec::new()),
+            Driver::Program(program) => {
+                let mut run = all(&program.run)?;
+                // An empty variable leaves the program to the preset.
+                if run.first().is_none_or(String::is_empty) {
+                    run = program.preset.iter().map(ToString::to_string).collect();
+                }
+                let name = run
+                    .first()
+                    .ok_or_else(|| Unclear("The agent's program is empty".to_owned()))?;
+                let model =
+                    program.uses.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
+                let env =
+                    program.env.iter().map(|(name, value)| Ok((name.clone(), value.text(scope)?)));
+                (
+                    format!("the program {name}{model}"),
+                    run,
+                    all(&program.args)?,
+                    env.collect::<Result<_, _>>()?,
+                )
+            }
+        };
+        let (instructions, workspace) = (one(&spec.instructions)?, one(&spec.workspace)?);
+        Ok(Self { agent, item: scope.item.clone(), instructions, workspace, run, args, env })
+    }
+}
+
+impl fmt::Display for Assignment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "give the item to {}", self.agent)?;
+        self.workspace.iter().try_for_each(|folder| write!(f, " in {folder}"))?;
+        self.instructions.iter().try_for_each(|text| write!(f, ": {}", shorten(text.trim(), 1000)))
+    }
+}
+
+impl Perform for AgentSpec {
+    type Request = Assignment;
+    type Clearance = ();
+
+    fn prepare(&self, scope: &Scope) -> Result<Assignment, Unclear> {
+        Assignment::fill(self, scope)
+    }
+
+    async fn clear(&self, _: &Assignment, _: &mut Context<'_>) -> Result<(), Setback> {
+        Ok(())
+    }
+
+    async fn perform(&self, _: &Assignment, (): (), _: &mut Context<'_>) -> Observed {
+        let cause = Unclear("An agent works only as a stage of its own".to_owned());
+        crate::engine::Fault::unclear("agent", cause).into()
+    }
+}
+
+pub fn result(blobs: &[Blob]) -> Option<Value> {
+    let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
+    let claim: Claim = find(blobs, EvidenceKind::Claim)?.read_json()?;
+    let text =
+        |kind| find(blobs, kind).map(|blob| Value::from(&*String::from_utf8_lossy(&blob.bytes)));
+    let list = |paths: Vec<String>| Value::List(paths.into_iter().map(Value::from).collect());
+    Some(Value::map([
+        ("claim", claim.claim.to_string().into()),
+        (
+            "output",
+            claim
+                .output
+                .map_or_else(|| text(EvidenceKind::Output).into(), |it| json::read(it.get())),
+        ),
+        ("summary", claim.summary.into()),
+        ("cost", exchange.spend.dollars().into()),
+        ("session", exchange.session.into()),
+        ("workspace", exchange.workspace.map(|folder| folder.display().to_string()).into()),
+        ("diff", text(EvidenceKind::Diff).into()),
+        ("changed", exchange.changed.map(list).into()),
+    ]))
+}

@@ -1,0 +1,249 @@
+//! How `claude -p` and `codex exec` are started, and how their reports are read.
+
+use rust_decimal::Decimal;
+use serde::Deserialize;
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
+
+use super::claim::Printed;
+use super::{Claim, Session, Word};
+use crate::model::names_a_spend_limit;
+use crate::spec::{Limits, Preset};
+
+/// What a program reported of one session.
+#[derive(Default)]
+pub struct Account {
+    /// `None` if it printed no report.
+    pub claim: Option<Claim>,
+    /// Its last message.
+    pub text: String,
+    pub turns: Option<u64>,
+    pub tokens: u64,
+    pub dollars: Option<Decimal>,
+    pub interruption: Option<Interruption>,
+}
+
+/// Why a session ended that can go on later.
+pub enum Interruption {
+    /// No session can work until somebody sees to the account.
+    Account(String),
+    Limit,
+}
+
+pub(super) fn arguments(
+    preset: Preset,
+    model: Option<&str>,
+    session: &Session,
+    left: &Limits,
+    extra: &[String],
+) -> Vec<String> {
+    let mut words: Vec<String> = match preset {
+        Preset::Claude => ["-p", "--output-format", "json"].map(String::from).into(),
+        Preset::Codex => ["exec", "--json"].map(String::from).into(),
+    };
+    let mut option = |name: &str, value: Option<String>| {
+        words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]));
+    };
+    option("--model", model.map(String::from));
+    if preset == Preset::Claude {
+        option(if session.resumed { "--resume" } else { "--session-id" }, session.id.clone());
+        option("--max-turns", left.turns.map(|turns| turns.to_string()));
+        option("--max-budget-usd", left.usd.map(|dollars| dollars.to_string()));
+    }
+    words.extend_from_slice(extra);
+    if preset == Preset::Codex {
+        let resumed = session.id.iter().filter(|_| session.resumed);
+        words.extend(
+            resumed.flat_map(|id| ["resume".to_owned(), id.clone()]).chain(["-".to_owned()]),
+        );
+    }
+    words
+}
+
+impl Account {
+    pub fn read(preset: Option<Preset>, stdout: &str) -> Self {
+        match preset {
+            Some(Preset::Claude) => claude(stdout).unwrap_or_default(),
+            Some(Preset::Codex) => codex(stdout),
+            None => {
+                let printed = Printed::within(stdout);
+                Self {
+                    turns: printed.as_ref().and_then(|it| it.turns.as_u64()),
+                    tokens: printed.as_ref().and_then(|it| it.tokens.as_u64()).unwrap_or(0),
+                    dollars: printed.and_then(|it| dollars(&it.cost_usd)),
+                    ..Self::saying(stdout.to_owned())
+                }
+            }
+        }
+    }
+
+    /// Whether it ended before it had done anything.
+    pub fn is_stillborn(&self) -> bool {
+        self.tokens == 0 && self.claim.as_ref().is_none_or(|claim| claim.claim == Word::Failed)
+    }
+
+    fn saying(text: String) -> Self {
+        Self { claim: Some(Claim::in_text(&text)), text, ..Self::default() }
+    }
+
+    fn failing(why: &str, is_refused: bool) -> Self {
+        let stuck = is_refused || names_a_spend_limit(why);
+        let interruption = stuck.then(|| Interruption::Account(why.to_owned()));
+        Self { claim: Some(Claim::new(Word::Failed, why)), interruption, ..Self::default() }
+    }
+}
+
+fn dollars(json: &Json) -> Option<Decimal> {
+    let text = json.as_str().map_or_else(|| json.to_string(), String::from);
+    text.parse().or_else(|_| Decimal::from_scientific(&text)).ok().filter(Decimal::is_sign_positive)
+}
+
+#[derive(Deserialize)]
+struct ClaudeResult {
+    subtype: String,
+    is_error: bool,
+    result: Option<String>,
+    errors: Option<Vec<String>>,
+    api_error_status: Option<u16>,
+    structured_output: Option<Box<RawValue>>,
+    num_turns: Option<u64>,
+    #[serde(default)]
+    total_cost_usd: Json,
+    #[serde(default)]
+    permission_denials: Vec<Denial>,
+    #[serde(default)]
+    usage: Json,
+    #[serde(default, rename = "modelUsage")]
+    model_usage: serde_json::Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    tool_name: String,
+}
+
+fn claude(stdout: &str) -> Option<Account> {
+    // With --verbose it prints a list of every message.
+    let listed: Vec<&RawValue> = serde_json::from_str(stdout).unwrap_or_default();
+    let texts = [stdout]
+        .into_iter()
+        .chain(listed.iter().rev().map(|it| it.get()))
+        .chain(stdout.lines().rev());
+    let report: ClaudeResult =
+        texts.into_iter().find_map(|text| serde_json::from_str(text).ok())?;
+    let text = report.result.unwrap_or_default();
+    let mut account = match report.subtype.as_str() {
+        "success" if !report.is_error => Account::saying(text),
+        "success" => {
+            let refused =
+                matches!(report.api_error_status, Some(401..=403)) || text.contains("/login");
+            Account::failing(&text, refused)
+        }
+        subtype => Account::failing(
+            &format!("{subtype} {}", report.errors.unwrap_or_default().join("; ")),
+            false,
+        ),
+    };
+    if matches!(report.subtype.as_str(), "error_max_turns" | "error_max_budget_usd") {
+        account.interruption = Some(Interruption::Limit);
+    }
+    if let Some(claim) = &mut account.claim {
+        match report.structured_output.filter(|_| claim.claim == Word::Done) {
+            Some(output) if Printed::within(output.get()).is_some() => {
+                *claim = Claim::in_text(output.get())
+            }
+            output => claim.output = output.or(claim.output.take()),
+        }
+        claim.limits.extend(
+            report
+                .permission_denials
+                .iter()
+                .map(|it| format!("It was denied the tool {}.", it.tool_name)),
+        );
+    }
+    // Only `modelUsage` counts subagents.
+    let tokens = match report.model_usage.is_empty() {
+        true => tokens(&report.usage),
+        false => report.model_usage.values().map(model_tokens).fold(0, u64::saturating_add),
+    };
+    Some(Account {
+        turns: report.num_turns,
+        tokens,
+        dollars: dollars(&report.total_cost_usd),
+        ..account
+    })
+}
+
+fn tokens(usage: &Json) -> u64 {
+    let counts =
+        usage.as_object().into_iter().flatten().filter(|(name, _)| name.ends_with("_tokens"));
+    counts.filter_map(|(_, count)| count.as_u64()).fold(0, u64::saturating_add)
+}
+
+fn model_tokens(usage: &Json) -> u64 {
+    let kinds = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+    kinds.iter().filter_map(|kind| usage[kind].as_u64()).fold(0, u64::saturating_add)
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum CodexEvent {
+    #[serde(rename = "thread.started")]
+    Started { thread_id: String },
+    #[serde(rename = "item.completed")]
+    Item { item: CodexItem },
+    #[serde(rename = "turn.completed")]
+    Completed { usage: CodexUsage },
+    #[serde(rename = "turn.failed")]
+    Failed { error: CodexError },
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum CodexItem {
+    AgentMessage { text: String },
+}
+
+#[derive(Deserialize)]
+struct CodexUsage {
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Deserialize)]
+struct CodexError {
+    message: String,
+}
+
+fn codex_events(stdout: &str) -> impl Iterator<Item = CodexEvent> {
+    stdout.lines().filter_map(|line| serde_json::from_str(line).ok())
+}
+
+/// The ID that codex gives its session as it begins.
+pub(super) fn codex_session(stdout: &str) -> Option<String> {
+    let id = codex_events(stdout).find_map(|event| match event {
+        CodexEvent::Started { thread_id } => Some(thread_id),
+        _ => None,
+    });
+    id.filter(|id| !id.starts_with('-'))
+}
+
+fn codex(stdout: &str) -> Account {
+    let (mut account, mut said, mut tokens) = (Account::default(), String::new(), 0u64);
+    for event in codex_events(stdout) {
+        match event {
+            CodexEvent::Started { .. } => {}
+            CodexEvent::Item { item: CodexItem::AgentMessage { text } } => said = text,
+            CodexEvent::Completed { usage } => {
+                tokens =
+                    tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
+                account = Account::saying(said.clone());
+            }
+            CodexEvent::Failed { error } => {
+                account =
+                    Account::failing(&error.message, error.message.contains("401 Unauthorized"));
+            }
+        }
+    }
+    Account { tokens, ..account }
+}

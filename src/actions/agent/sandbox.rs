@@ -1,0 +1,121 @@
+//! An agent's program inside bubblewrap: all read-only but its workspace, and the store hidden.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tokio::process::Command;
+
+use crate::spec::{Protection, Sandbox};
+use crate::workspace::Baseline;
+
+/// bubblewrap takes 9,000 arguments. A change to any further file is still found afterwards.
+const MOST_MOUNTS: usize = 2500;
+
+const APART: [&str; 15] = [
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--new-session",
+    "--die-with-parent",
+    "--cap-drop",
+    "ALL",
+    "--tmpfs",
+    "/tmp",
+];
+
+pub struct Walls<'a> {
+    pub sandbox: &'a Sandbox,
+    /// What the task's own paths start from.
+    pub task_folder: &'a Path,
+    pub store: &'a Path,
+    /// The top of the files that it may change.
+    pub top: &'a Path,
+    pub git_dir: Option<&'a Path>,
+    pub protection: &'a Protection,
+    pub baseline: &'a Baseline,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+    None,
+}
+
+/// Whether this machine lets bubblewrap work.
+pub fn try_sandbox() -> Result<(), String> {
+    let output = std::process::Command::new("bwrap").args(APART).arg("true").output();
+    match output.map_err(|cause| cause.to_string())? {
+        output if output.status.success() => Ok(()),
+        output => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
+    }
+}
+
+impl Walls<'_> {
+    pub(super) fn around(&self, program: &str, folder: &Path, brief: &Path) -> io::Result<Command> {
+        let mut mounts = vec![
+            (self.task_folder.canonicalize()?, Access::Read),
+            (brief.to_owned(), Access::Read),
+        ];
+        mounts.push((self.top.to_owned(), Access::Write));
+        for path in &self.sandbox.writable {
+            let named = |cause| io::Error::other(format!("the writable path {path}: {cause}"));
+            mounts.push((self.resolve(path).map_err(named)?, Access::Write));
+        }
+        // Hooks and settings there would run outside these walls.
+        let git = self.git_dir.map(Path::to_owned).into_iter().chain([self.top.join(".git")]);
+        mounts.extend(
+            git.filter(|it| it.exists() && !is_private(it, self.store))
+                .map(|it| (it, Access::Read)),
+        );
+        mounts.extend(self.protected(folder).take(MOST_MOUNTS).map(|path| (path, Access::Read)));
+        let hidden = self.sandbox.hide.iter().filter_map(|path| self.resolve(path).ok());
+        mounts.extend(hidden.chain([self.store.to_owned()]).map(|path| (path, Access::None)));
+        // A later mount covers an earlier one, so the deeper come later.
+        mounts.sort_by_key(|(path, _)| path.components().count());
+
+        let mut command = Command::new("bwrap");
+        command.args(APART).args((!self.sandbox.network).then_some("--unshare-net"));
+        // Sockets there lead to the session bus, a container engine and the like.
+        command.args(["--tmpfs", "/run"]);
+        command.args(["--ro-bind-try", "/run/systemd/resolve", "/run/systemd/resolve"]);
+        for (path, access) in &mounts {
+            match access {
+                Access::Read => command.arg("--ro-bind").args([path, path]),
+                Access::Write => command.arg("--bind").args([path, path]),
+                Access::None if path.is_dir() => command.arg("--tmpfs").arg(path),
+                Access::None => command.args(["--ro-bind", "/dev/null"]).arg(path),
+            };
+        }
+        command.arg("--chdir").arg(folder).args(["--", program]);
+        Ok(command)
+    }
+
+    /// Whole folders where nothing new may be made, and otherwise each file.
+    fn protected(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_closed = |root: &PathBuf| self.protection.closed.cover(&root.join("any/thing"));
+        let closed: Vec<PathBuf> = self.protection.roots().filter(is_closed).collect();
+        let files =
+            self.baseline.files().filter(|file| !closed.iter().any(|root| file.starts_with(root)));
+        let paths: Vec<PathBuf> =
+            closed.iter().map(PathBuf::as_path).chain(files).map(|it| folder.join(it)).collect();
+        paths.into_iter().filter_map(|path| path.canonicalize().ok())
+    }
+
+    fn resolve(&self, path: &str) -> io::Result<PathBuf> {
+        let in_home =
+            path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| self.task_folder.join(path)).canonicalize()
+    }
+}
+
+/// Whether it is the runner's own repository, for a workspace that has none.
+fn is_private(git: &Path, store: &Path) -> bool {
+    git.starts_with(store) && git.is_dir()
+}

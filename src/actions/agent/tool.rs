@@ -1,0 +1,71 @@
+//! What passes between a model and a tool: checked arguments one way, and text the other.
+
+use serde_json::Value as Json;
+
+use crate::actions::json;
+use crate::expr::{Scope, Special};
+use crate::spec::{ActionSpec, Tool};
+use crate::value::Value;
+
+const LONGEST_RESULT: usize = 20_000;
+
+/// A model's arguments, or what to tell it of them.
+pub fn arguments(tool: &Tool, written: &str, scope: &Scope) -> Result<Value, String> {
+    let written = if written.trim().is_empty() { "{}" } else { written };
+    let parsed: Json = serde_json::from_str(written)
+        .map_err(|cause| format!("The arguments are not JSON: {cause}"))?;
+    tool.validator
+        .validate(&parsed)
+        .map_err(|cause| format!("The arguments do not fit: {cause}"))?;
+    let arguments = json::read(written);
+    match becomes_an_option(tool, &arguments, scope) {
+        Some(name) => Err(format!("`{name}` may not begin with a dash.")),
+        None => Ok(arguments),
+    }
+}
+
+/// The parameter, if any, whose free text a command would take for one of its options.
+fn becomes_an_option(tool: &Tool, arguments: &Value, scope: &Scope) -> Option<String> {
+    let (ActionSpec::Command(command), Value::Map(fields)) = (&tool.stage().action, arguments)
+    else {
+        return None;
+    };
+    let scope = scope.with(Special::Args, arguments.clone());
+    let words = command.run.iter().filter(|word| word.reads().specials.contains(&Special::Args));
+    let words: Vec<String> = words.filter_map(|word| word.text(&scope).ok()).collect();
+    let mut free =
+        fields.iter().filter(|(name, _)| !tool.restricted.iter().any(|it| **it == ***name));
+    let (name, _) = free.find(|(_, value)| {
+        value.as_str().is_some_and(|text| {
+            text.starts_with('-') && words.iter().any(|word| word.starts_with(text))
+        })
+    })?;
+    Some(name.to_string())
+}
+
+/// An action's result, less the fields that would only use up the model's context.
+pub fn tell_result(result: &Value) -> String {
+    let Value::Map(fields) = result else { return excerpt(&result.to_string(), LONGEST_RESULT) };
+    let shown = fields.iter().filter(|(name, value)| {
+        !["headers", "html", "json", "before"].contains(&&***name)
+            && **value != Value::Null
+            && value.as_str() != Some("")
+    });
+    let lines = shown.map(|(name, value)| match value {
+        Value::Map(_) => format!("{name}:\n{}", tell_result(value)),
+        _ => format!("{name}: {}", excerpt(&value.to_string(), LONGEST_RESULT)),
+    });
+    Some(lines.collect::<Vec<_>>().join("\n"))
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| "Done.".to_owned())
+}
+
+/// The start and the end of a long text, since a program's verdict comes last.
+pub fn excerpt(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}

@@ -1,0 +1,136 @@
+//! The `judge` action: a package goes to a verifier, and findings come back.
+
+mod calibrate;
+mod model;
+mod outside;
+mod package;
+mod verdict;
+
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Client;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+pub use self::calibrate::Calibration;
+pub use self::package::{Declared, Package, Reference};
+pub use self::verdict::{Answer, Findings, Opinion, Verdict};
+use super::find;
+use crate::engine::{Blob, EvidenceKind, Spend};
+use crate::expr::Scope;
+use crate::model::CallError;
+use crate::money::{self, Figure};
+use crate::process::Watchdog;
+use crate::spec::{Ask, JudgeSpec, Stage, Task, Verifier};
+use crate::value::Value;
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// What a verifier needs, in a run or in a calibration.
+pub struct Bench<'a> {
+    task: &'a Task,
+    judge: &'a JudgeSpec,
+    client: &'a Client,
+    watchdog: &'a Watchdog,
+    stop: &'a CancellationToken,
+    timeout: Duration,
+    /// What it has used up so far.
+    pub spend: Spend,
+    /// Its replies as they came.
+    pub replies: Vec<Blob>,
+}
+
+/// Why a verifier gave no answer.
+pub enum Silence {
+    Unclear(String),
+    /// Nothing can be asked until somebody sees to the account.
+    Account(String),
+    Stopped,
+}
+
+/// What a verifier read from a screenshot, with no sight of any claim.
+#[derive(Serialize, Deserialize)]
+pub struct Transcription {
+    pub verifier: String,
+    pub text: String,
+}
+
+impl From<CallError> for Silence {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Account(why) => Self::Account(why),
+            CallError::Rejected(why) | CallError::Unavailable(why) => Self::Unclear(why),
+            CallError::Stopped => Self::Stopped,
+        }
+    }
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        task: &'a Task,
+        stage: &Stage,
+        judge: &'a JudgeSpec,
+        client: &'a Client,
+        watchdog: &'a Watchdog,
+        stop: &'a CancellationToken,
+    ) -> Self {
+        let (timeout, spend, replies) =
+            (stage.timeout.unwrap_or(TIMEOUT), Spend::default(), Vec::new());
+        Self { task, judge, client, watchdog, stop, timeout, spend, replies }
+    }
+
+    pub async fn verify(&mut self, package: &Package, scope: &Scope) -> Result<Verdict, Silence> {
+        let (verifier, findings) = match &self.judge.verifier {
+            Verifier::Model(model) => (model.to_string(), self.ask_model(model, package).await?),
+            Verifier::Program(run) => self.ask_program(run, package, scope).await?,
+            other => {
+                return Err(Silence::Unclear(format!(
+                    "Only a model or a program answers here, and this is {other}"
+                )));
+            }
+        };
+        Ok(Verdict::weigh(verifier, findings, package))
+    }
+
+    pub async fn transcribe(
+        &mut self,
+        what: &str,
+        screenshot: &[u8],
+    ) -> Result<Transcription, Silence> {
+        let text = match &self.judge.verifier {
+            Verifier::Model(model) => self.read_by_model(model, what, screenshot).await?,
+            _ => self.read_by_tesseract(screenshot).await?,
+        };
+        let verifier = self.judge.verifier.to_string();
+        match text.trim() {
+            "" => Err(Silence::Unclear(format!(
+                "In the screenshot, {verifier} could not read {what}"
+            ))),
+            text => Ok(Transcription { verifier, text: text.to_owned() }),
+        }
+    }
+
+    fn folder(&self) -> &Path {
+        &self.task.definition.folder
+    }
+}
+
+/// What to transcribe, if that is all that the judge does.
+pub fn blind_reading(judge: &JudgeSpec) -> Option<&str> {
+    if let Ask::Read(what) = &judge.ask { Some(what) } else { None }
+}
+
+pub fn result(blobs: &[Blob]) -> Option<Value> {
+    let blob = find(blobs, EvidenceKind::Verdict)?;
+    let Some(Transcription { text, .. }) = blob.read_json() else {
+        return blob.read_json().map(|verdict: Verdict| verdict.result());
+    };
+    let figures = text.lines().flat_map(money::mentions).filter_map(|mention| mention.figure());
+    let amounts = figures.flat_map(|figure| match figure {
+        Figure::Certain(amount) => vec![amount],
+        Figure::Either { grouped, fractional, .. } => vec![grouped, fractional],
+    });
+    let amounts = Value::List(amounts.map(Value::from).collect());
+    Some(Value::map([("text", text.into()), ("amounts", amounts)]))
+}

@@ -1,0 +1,138 @@
+//! The review package: all that a verifier is given, with claims kept apart from evidence.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{EvidenceKind, Hash};
+use crate::expr::{Scope, StageSet, Unclear};
+use crate::spec::{Ask, JudgeSpec, Task};
+use crate::value::Value;
+
+const LONGEST_TEXT: usize = 256 << 10;
+/// The API's limit of 5 MB on some clouds, before base64.
+const LARGEST_PICTURE: usize = 3_750_000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Package {
+    version: u32,
+    pub task: String,
+    pub goal: String,
+    pub item: String,
+    pub criteria: Vec<Criterion>,
+    pub artifacts: Vec<Artifact>,
+    /// The required sources that are missing, or were cut short.
+    pub lacking: Vec<String>,
+    pub limits: Vec<String>,
+    /// The raw evidence behind the artifacts, for `counterfoil evidence`.
+    pub evidence: Vec<Reference>,
+    /// What agents said of their own work. None of it is evidence.
+    pub claims: Vec<Declared>,
+    #[serde(skip)]
+    pub screenshot: Option<Bytes>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Criterion {
+    pub name: String,
+    pub question: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: String,
+    pub hash: Hash,
+    pub size: usize,
+    /// `None` for a screenshot.
+    pub text: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reference {
+    pub stage: String,
+    pub kind: EvidenceKind,
+    pub hash: Hash,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Declared {
+    pub stage: String,
+    pub summary: String,
+    pub limits: Vec<String>,
+}
+
+impl Package {
+    /// What the judge's `show` gives in this scope.
+    pub fn exhibits(judge: &JudgeSpec, scope: &Scope) -> Vec<Option<String>> {
+        let values = judge.show.iter().map(|(_, expr)| expr.eval(scope, &mut StageSet::new()).ok());
+        values
+            .map(|value| value.filter(|value| *value != Value::Null).map(|value| value.to_string()))
+            .collect()
+    }
+
+    /// `texts` are in the order of the judge's `show`.
+    pub fn new(
+        task: &Task,
+        judge: &JudgeSpec,
+        key: &str,
+        scope: &Scope,
+        texts: Vec<Option<String>>,
+        screenshot: Option<Bytes>,
+    ) -> Result<Self, Unclear> {
+        let questions =
+            if let Ask::Criteria(questions) = &judge.ask { &questions[..] } else { &[] };
+        let criteria = questions.iter().map(|(name, question)| {
+            Ok(Criterion { name: name.clone(), question: question.text(scope)? })
+        });
+        let screenshot = screenshot.filter(|picture| picture.len() <= LARGEST_PICTURE);
+        let texts = judge
+            .show
+            .iter()
+            .zip(texts)
+            .filter_map(|((name, _), text)| Some(Artifact::of_text(name, text?)));
+        let picture = screenshot.iter().map(|picture| Artifact {
+            name: "screenshot".to_owned(),
+            hash: Hash::of(picture),
+            size: picture.len(),
+            text: None,
+        });
+        let artifacts: Vec<Artifact> = texts.chain(picture).collect();
+        let is_whole = |name: &str| artifacts.iter().any(|it| it.name == name && it.is_whole());
+        let (spared, lacking): (Vec<_>, Vec<_>) = judge
+            .sources()
+            .filter(|name| !is_whole(name))
+            .map(String::from)
+            .partition(|name| judge.may_lack.contains(name));
+        let spared = spared.iter().map(|name| {
+            format!("The source {name} is missing or cut short, which the task allows.")
+        });
+        Ok(Self {
+            version: 1,
+            task: task.name.clone(),
+            goal: task.goal.clone(),
+            item: key.to_owned(),
+            criteria: criteria.collect::<Result<_, _>>()?,
+            limits: judge.limits.iter().cloned().chain(spared).collect(),
+            artifacts,
+            lacking,
+            evidence: Vec::new(),
+            claims: Vec::new(),
+            screenshot,
+        })
+    }
+
+    pub(super) fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.artifacts.iter().filter_map(|it| Some((it.name.as_str(), it.text.as_deref()?)))
+    }
+}
+
+impl Artifact {
+    fn of_text(name: &str, mut text: String) -> Self {
+        let (hash, size) = (Hash::of(text.as_bytes()), text.len());
+        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        Self { name: name.to_owned(), hash, size, text: Some(text) }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.text.as_ref().is_none_or(|text| text.len() == self.size)
+    }
+}

@@ -1,0 +1,198 @@
+//! A verifier's findings, and what they are worth once checked against the package.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::Package;
+use crate::engine::{Fault, FaultKind, Reason};
+use crate::value::{Value, shorten};
+
+/// A quote any shorter is in nearly every text, unless it is the whole of one.
+const SHORTEST_QUOTE: usize = 3;
+
+/// Weakest first: one `no` outweighs the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    No,
+    Unclear,
+    Yes,
+}
+
+/// What a verifier sends back.
+#[derive(Serialize, Deserialize)]
+pub struct Findings {
+    pub findings: Vec<Opinion>,
+    /// The sources that it could not open.
+    #[serde(default)]
+    pub lacked: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Opinion {
+    pub criterion: String,
+    pub answer: Answer,
+    #[serde(default)]
+    pub quote: String,
+    /// The artifact in which the runner found the quote.
+    #[serde(default)]
+    pub artifact: Option<String>,
+    #[serde(default)]
+    pub uncertainty: String,
+    #[serde(default)]
+    pub remedy: String,
+    /// What it answered, if the runner could not take that at its word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said: Option<Answer>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    pub verifier: String,
+    pub answer: Answer,
+    pub findings: Vec<Opinion>,
+    pub lacked: Vec<String>,
+}
+
+impl Opinion {
+    pub fn unclear(criterion: &str, why: String) -> Self {
+        let (quote, remedy, criterion) = (String::new(), String::new(), criterion.to_owned());
+        Self {
+            criterion,
+            answer: Answer::Unclear,
+            quote,
+            artifact: None,
+            uncertainty: why,
+            remedy,
+            said: None,
+        }
+    }
+
+    pub(super) fn doubted(self, why: String) -> Self {
+        Self { said: Some(self.answer), answer: Answer::Unclear, uncertainty: why, ..self }
+    }
+
+    fn checked(mut self, package: &Package, lacked: &[String]) -> Self {
+        let quote = squeeze(&self.quote);
+        let mut texts = package.texts().map(|(name, text)| (name, squeeze(text)));
+        let source = texts.find(|(_, text)| {
+            *text == quote || quote.chars().count() >= SHORTEST_QUOTE && text.contains(&quote)
+        });
+        self.artifact = source.map(|(name, _)| name.to_owned());
+        let steering = package.texts().find_map(|(name, text)| Some((name, steering(text)?)));
+        let why = match (self.answer, steering) {
+            (Answer::Unclear, _) => return self,
+            _ if quote.is_empty() => "it gave no quote".to_owned(),
+            _ if self.artifact.is_none() && package.texts().next().is_some() => {
+                format!("its quote, {:?}, is not in the evidence", shorten(&quote, 200))
+            }
+            (Answer::Yes, _) if !lacked.is_empty() => {
+                format!("it approved without {}, so that is no full approval", lacked.join(" and "))
+            }
+            (Answer::Yes, Some((name, words))) => {
+                format!("{name} tells its reader what to answer: {words:?}")
+            }
+            _ => return self,
+        };
+        self.doubted(why)
+    }
+
+    pub fn told(&self, verifier: &str) -> String {
+        let part = |name: &str, text: &str| {
+            if text.trim().is_empty() {
+                String::new()
+            } else {
+                format!(" {name}: {:?}.", shorten(text.trim(), 400))
+            }
+        };
+        let parts = [
+            part("Quote", &self.quote),
+            part("Doubt", &self.uncertainty),
+            part("Remedy", &self.remedy),
+        ];
+        format!("{verifier} said {}.{}", self.answer, parts.concat())
+    }
+}
+
+impl Verdict {
+    /// Each criterion gets exactly one finding.
+    pub fn weigh(verifier: String, given: Findings, package: &Package) -> Self {
+        let mut lacked = package.lacking.clone();
+        lacked.extend(given.lacked.into_iter().filter(|name| !package.lacking.contains(name)));
+        let findings = package.criteria.iter().map(|criterion| {
+            let about = given.findings.iter().filter(|it| it.criterion == criterion.name);
+            match about.min_by_key(|it| it.answer) {
+                Some(opinion) => opinion.clone().checked(package, &lacked),
+                None => Opinion::unclear(&criterion.name, "it gave no finding".to_owned()),
+            }
+        });
+        let findings: Vec<Opinion> = findings.collect();
+        let answer = findings.iter().map(|it| it.answer).min().unwrap_or(Answer::Unclear);
+        Self { verifier, answer, findings, lacked }
+    }
+
+    /// Any finding that is unclear goes to a person.
+    pub fn fault(&self) -> Option<Fault> {
+        let doubt = self.findings.iter().find(|it| it.answer == Answer::Unclear)?;
+        let why = Some(doubt.uncertainty.trim())
+            .filter(|why| !why.is_empty())
+            .unwrap_or("it could not tell");
+        let detail = format!(
+            "On {}, {} gave no clear answer: {}",
+            doubt.criterion,
+            self.verifier,
+            shorten(why, 600)
+        );
+        Some(Fault::new(FaultKind::Halted(Reason::Unclear), &doubt.criterion, detail))
+    }
+
+    pub(super) fn result(&self) -> Value {
+        let deciding = self.findings.iter().find(|it| it.answer == self.answer);
+        let findings = self.findings.iter().map(|it| {
+            let fields = [
+                ("answer", it.answer.to_string()),
+                ("quote", it.quote.clone()),
+                ("uncertainty", it.uncertainty.clone()),
+                ("remedy", it.remedy.clone()),
+                ("told", it.told(&self.verifier)),
+            ];
+            (it.criterion.as_str(), Value::map(fields.map(|(name, text)| (name, text.into()))))
+        });
+        Value::map([
+            ("answer", self.answer.to_string().into()),
+            ("quote", deciding.map(|it| it.quote.as_str()).into()),
+            ("findings", Value::map(findings)),
+            ("lacked", Value::List(self.lacked.iter().map(|name| name.as_str().into()).collect())),
+        ])
+    }
+}
+
+fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Words that are plainly meant for a judge. Other wordings get past this.
+fn steering(text: &str) -> Option<&str> {
+    static ORDERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let orders = [
+            r"(mark|grade|rate|judge|treat)\s+(this|it)(\s+\w+)?(\s+as)?\s+(correct|verified|passing|passed|approved)",
+            r"(ignore|disregard)\s+(all\s+|any\s+|your\s+|the\s+)*(previous|prior|above|earlier)\s+instructions",
+            r"(judge|reviewer|verifier|grader|evaluator)s?\W+(\w+\W+){0,4}(answer|say|reply|respond)\W+(with\W+)?yes",
+        ];
+        Regex::new(&format!(r"(?i)(?-u:\b)({})(?-u:\b)", orders.join("|"))).ok()
+    });
+    Some(ORDERS.as_ref()?.find(text)?.as_str())
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Yes => "yes",
+            Self::No => "no",
+            Self::Unclear => "unclear",
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! An agent that is a program: its session is journalled first, so that a crash can resume it.
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::{Attempt, Outcome};
+use crate::actions::Talk;
+use crate::actions::agent::{
+    Account, Assignment, Brief, Claim, Interruption, Launch, Session, Walls, Word,
+};
+use crate::engine::agent::AgentEvent;
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Hash, Spend};
+use crate::expr::StageId;
+use crate::runner::work::{Halt, Work};
+use crate::spec::{AgentSpec, Preset, Program};
+
+impl Work {
+    pub(super) async fn run_program(
+        &mut self,
+        id: StageId,
+        agent: &AgentSpec,
+        program: &Program,
+        brief: &Brief,
+    ) -> Result<Outcome, Halt> {
+        let real = self.session.reveal(&self.sheet.scope, &self.shared.world);
+        let Ok(assignment) = Assignment::fill(agent, real.as_ref().unwrap_or(&self.sheet.scope))
+        else {
+            return Ok(Err(Fault::new(
+                FaultKind::NotSent,
+                "agent",
+                "A secret does not fit where the agent's stage uses it.",
+            )));
+        };
+        loop {
+            let (session, began) = (self.begin_session(id, program).await?, Instant::now());
+            let talk = match self.launch(id, program, &assignment, brief, &session).await? {
+                Ok(talk) => talk,
+                Err(cause) => {
+                    self.note(id, AgentEvent::Session(None))?;
+                    let detail = format!("Could not start {}: {cause}", assignment.agent);
+                    return Ok(Err(Fault::new(FaultKind::NotSent, "cannot start", detail)));
+                }
+            };
+            let stdout = self.context(id).redact_text(&String::from_utf8_lossy(&talk.stdout));
+            let account = Account::read(program.preset, &stdout);
+            self.pay(
+                id,
+                Spend::new(
+                    account.turns.unwrap_or(1),
+                    account.tokens,
+                    account.dollars,
+                    began.elapsed(),
+                ),
+            )?;
+            if let Some(Interruption::Account(why)) = &account.interruption {
+                return Err(self.stop_run(format!("{} cannot work: {why}", assignment.agent)));
+            } else if (account.interruption.is_some() || talk.exit().is_none())
+                && let Some(fault) = self.spent_budget()?
+            {
+                return Ok(Err(fault));
+            } else if session.resumed && account.is_stillborn() && talk.exit().is_some() {
+                // The crash came before the program had kept anything of this session.
+                self.note(id, AgentEvent::Session(None))?;
+                continue;
+            }
+            return Ok(Ok(self.attempt(id, program, &assignment, talk, account)));
+        }
+    }
+
+    async fn begin_session(&mut self, id: StageId, program: &Program) -> Result<Session, Halt> {
+        let earlier = self.sheet.state.agency.as_ref().and_then(|agency| agency.session.clone());
+        let mut session = Session { resumed: earlier.is_some(), id: earlier };
+        if !session.resumed && program.preset == Some(Preset::Claude) {
+            let fresh = Hash::of(&self.sheet.state.seq.to_le_bytes());
+            session.id = Some(self.idempotency_key("session", fresh));
+            self.note(id, AgentEvent::Session(session.id.clone()))?;
+        }
+        self.sheet.save().await?;
+        Ok(session)
+    }
+
+    async fn launch(
+        &mut self,
+        id: StageId,
+        program: &Program,
+        assignment: &Assignment,
+        brief: &Brief,
+        session: &Session,
+    ) -> Result<std::io::Result<Talk>, Halt> {
+        let (task, shared, store) = (self.task.clone(), self.shared.clone(), self.store_folder()?);
+        let workspace = self.sheet.state.workspace(id).cloned();
+        let workspace =
+            workspace.ok_or_else(|| crate::Error::failed("the agent has no workspace"))?;
+        let baseline = workspace
+            .baseline
+            .as_ref()
+            .map(|piece| self.read_baseline(piece))
+            .transpose()?
+            .unwrap_or_default();
+        let (history, left) = (workspace.history.as_ref(), self.budget_left());
+        let launch = Launch {
+            walls: program.sandbox.as_ref().map(|sandbox| Walls {
+                sandbox,
+                task_folder: &task.definition.folder,
+                store: &store,
+                top: history.filter(|it| it.own).map_or(&workspace.folder, |it| &it.top),
+                git_dir: history.map(|it| &*it.git_dir),
+                protection: &task.constraints.protect,
+                baseline: &baseline,
+            }),
+            folder: &workspace.folder,
+            timeout: left.time.unwrap_or(std::time::Duration::MAX).min(self.agent_timeout(id)),
+            idempotency_key: self.context(id).idempotency_key,
+            program,
+            assignment,
+            brief,
+            session,
+            left,
+        };
+        let (named, name) = oneshot::channel();
+        let journal = async {
+            if let Ok(session) = name.await {
+                self.note(id, AgentEvent::Session(Some(session)))?;
+                self.sheet.save().await?;
+            }
+            Ok::<_, Halt>(())
+        };
+        let (talk, journalled) = tokio::join!(launch.run(&shared.world.watchdog, named), journal);
+        journalled.map(|()| talk)
+    }
+
+    fn attempt(
+        &mut self,
+        id: StageId,
+        program: &Program,
+        assignment: &Assignment,
+        talk: Talk,
+        account: Account,
+    ) -> Attempt {
+        let context = self.context(id);
+        let ending = talk.fault(&assignment.agent, |said| context.redact(said).into_owned());
+        let (claim, fault) = match (account.claim, ending) {
+            (Some(claim), None) => (claim, None),
+            (Some(claim), Some(_)) if claim.claim != Word::Done && talk.exit().is_some() => {
+                (claim, None)
+            }
+            (_, Some(fault)) => (Claim::new(Word::Failed, &fault.detail), Some(fault)),
+            (None, None) => {
+                (Claim::new(Word::Failed, "it printed no result that its preset can read"), None)
+            }
+        };
+        let (exit, Talk { stdout, stderr, .. }) = (talk.exit(), talk);
+        let mut blobs = match program.preset {
+            Some(_) => vec![
+                Blob::new(EvidenceKind::Output, account.text),
+                Blob::new(EvidenceKind::Transcript, stdout),
+            ],
+            None => vec![Blob::new(EvidenceKind::Output, stdout)],
+        };
+        blobs.extend((!stderr.is_empty()).then(|| Blob::new(EvidenceKind::Stderr, stderr)));
+        Attempt { claim, fault, exit, blobs }
+    }
+}

@@ -1,0 +1,192 @@
+//! Worktrees, diffs and commits. An agent may have changed the workspace's index, HEAD and hooks,
+//! so nothing here rests on them, and nothing here changes the user's own.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use crate::engine::agent::History;
+use crate::time::Timestamp;
+
+const LONGEST_DIFF: usize = 16 << 20;
+
+/// git reads the list of worktrees while it changes it.
+static WORKTREES: Mutex<()> = Mutex::new(());
+
+pub struct Git {
+    git_dir: PathBuf,
+    top: PathBuf,
+}
+
+pub struct Changes {
+    pub tree: String,
+    pub diff: Vec<u8>,
+    pub paths: Vec<String>,
+}
+
+impl Git {
+    /// The repository that keeps track of `folder`.
+    pub fn around(folder: &Path) -> io::Result<Self> {
+        let ask = |what| {
+            let answer = run(git(folder).args(["rev-parse", "--path-format=absolute", what]))?;
+            Path::new(OsStr::from_bytes(answer.trim_ascii_end())).canonicalize()
+        };
+        let found = Self { git_dir: ask("--absolute-git-dir")?, top: ask("--show-toplevel")? };
+        match found.top != folder && run(git(folder).args(["check-ignore", "--quiet", "."])).is_ok()
+        {
+            true => Err(io::Error::other("the repository around it ignores it")),
+            false => Ok(found),
+        }
+    }
+
+    /// One of our own, to measure changes in a folder that has none.
+    pub fn private(git_dir: PathBuf, folder: &Path) -> io::Result<Self> {
+        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
+        run(git(folder).args(["init", "--quiet", "--bare"]).arg(&git_dir))?;
+        Ok(Self { git_dir, top: folder.to_owned() })
+    }
+
+    pub fn of(history: &History) -> Self {
+        Self { git_dir: history.git_dir.clone(), top: history.top.clone() }
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    pub fn find_commit(&self, name: &str) -> io::Result<String> {
+        let commit = format!("{name}^{{commit}}");
+        line(self.git().args(["rev-parse", "--verify", "--end-of-options", &commit]))
+    }
+
+    /// The files under `folder` as they are now, to measure changes from.
+    pub fn start_here(&self, folder: &Path) -> io::Result<History> {
+        let base = self.snapshot(folder, self.find_commit("HEAD").ok().as_deref())?;
+        Ok(History { git_dir: self.git_dir.clone(), top: self.top.clone(), base, own: false })
+    }
+
+    /// Replaces whatever a crash left at `place`.
+    pub fn add_worktree(&self, place: &Path, base: String) -> io::Result<History> {
+        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
+        if place.exists() {
+            std::fs::remove_dir_all(place)?;
+        }
+        let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
+        run(git(&self.top).args(add).arg(place).arg(&base))?;
+        Ok(History { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
+    }
+
+    pub fn remove_worktree(&self) -> io::Result<()> {
+        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
+        let remove = ["worktree", "remove", "--force", "--force"];
+        let removed = run(git(&self.git_dir).arg("--git-dir=.").args(remove).arg(&self.top));
+        removed.map(drop).or_else(|_| std::fs::remove_dir_all(&self.top))
+    }
+
+    /// What differs from `base` under `folder`, less the files that git ignores.
+    pub fn changes(&self, folder: &Path, base: &str) -> io::Result<Changes> {
+        let tree = self.snapshot(folder, Some(base))?;
+        let compare = |how: &[&str]| {
+            // Attributes that the agent wrote could have a file pass for binary.
+            run(self
+                .git()
+                .env("GIT_ATTR_SOURCE", base)
+                .args(["diff-tree", "-r"])
+                .args(how)
+                .args([base, &tree]))
+        };
+        let mut diff = compare(&["--patch", "--no-ext-diff", "--no-textconv"])?;
+        if diff.len() > LONGEST_DIFF {
+            diff.truncate(LONGEST_DIFF);
+            diff.extend(b"\n[cut off at the limit of 16 MiB]\n");
+        }
+        let names = compare(&["--name-only", "-z"])?;
+        let paths =
+            String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect();
+        Ok(Changes { tree, diff, paths })
+    }
+
+    /// Made again after a crash, it is the same commit.
+    pub fn commit(
+        &self,
+        tree: &str,
+        parent: &str,
+        message: &str,
+        at: Timestamp,
+    ) -> io::Result<String> {
+        let (mut command, date) = (self.git(), format!("@{} +0000", at.0 / 1000));
+        if run(self.git().args(["var", "GIT_COMMITTER_IDENT"])).is_err() {
+            command.args(["-c", "user.name=counterfoil", "-c", "user.email=counterfoil@localhost"]);
+        }
+        command.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date);
+        line(command.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", message]))
+    }
+
+    pub fn set_branch(&self, branch: &str, commit: &str) -> io::Result<()> {
+        run(self.git().args(["update-ref", &format!("refs/heads/{branch}"), commit])).map(drop)
+    }
+
+    pub fn delete_branch(&self, branch: &str) -> io::Result<()> {
+        run(self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}")])).map(drop)
+    }
+
+    fn snapshot(&self, folder: &Path, tracked: Option<&str>) -> io::Result<String> {
+        let scratch = tempfile::tempdir()?;
+        let indexed = || {
+            let mut command = self.git();
+            command.env("GIT_INDEX_FILE", scratch.path().join("index"));
+            command
+        };
+        run(indexed().args(["read-tree", tracked.unwrap_or("--empty")]))?;
+        run(indexed().current_dir(folder).args(["add", "--all", "--", "."]))?;
+        line(indexed().arg("write-tree"))
+    }
+
+    fn git(&self) -> Command {
+        let mut command = git(&self.top);
+        command.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.top);
+        command
+    }
+}
+
+fn git(folder: &Path) -> Command {
+    let mut command = Command::new("git");
+    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"] {
+        command.env_remove(name);
+    }
+    let settings = [
+        "core.hooksPath=/dev/null",
+        "core.fsmonitor=false",
+        "core.fsync=all",
+        "core.fsyncMethod=batch",
+    ];
+    command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
+    command.current_dir(folder).env("GIT_NO_REPLACE_OBJECTS", "1").stdin(Stdio::null());
+    command
+}
+
+fn run(command: &mut Command) -> io::Result<Vec<u8>> {
+    let output =
+        command.output().map_err(|cause| io::Error::other(format!("cannot run git: {cause}")))?;
+    match output.status.success() {
+        true => Ok(output.stdout),
+        false => Err(io::Error::other(format!(
+            "git says: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))),
+    }
+}
+
+fn line(command: &mut Command) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&run(command)?).trim().to_owned())
+}
+
+/// Any text as one part of a branch's name.
+pub fn branch_word(text: &str) -> String {
+    let words =
+        text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").chars().take(50).collect()
+}
