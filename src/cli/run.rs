@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::args::{Format, Global, SittingArgs, TaskArgs};
 use super::progress::Display;
 use super::{Exit, Failure, author, console, text};
+use crate::gate::Witness;
 use crate::runner::Signature;
 use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
 
@@ -127,6 +128,7 @@ fn options(global: &Global, sitting: &SittingArgs) -> Options {
         webhook: sitting.webhook.as_ref().map(ToString::to_string),
         webdriver: sitting.webdriver.as_ref().map(ToString::to_string),
         repeat_once: sitting.repeat_once,
+        budget: sitting.budget.clone(),
         allow_unenforced: sitting.allow_unenforced,
         ..Options::default()
     }
@@ -147,6 +149,7 @@ async fn attend(
     let runner =
         Runner::new(store.clone(), options).with_progress(move |progress| shown.update(progress));
     let signalled = heed_signals(runner.stopper(), display.clone())?;
+    let witness = Witness::begin(&global.store);
     let outcome = work(&runner).await;
     console::BAR.finish_and_clear();
     let Outcome { ending, report } =
@@ -156,6 +159,9 @@ async fn attend(
                 format!("Every reported result is safe. When that is mended: {resume}")
             }))
         })?;
+    if let Some(Err(error)) = witness.map(|witness| witness.end(&store, &report.run_id)) {
+        tracing::warn!("this run will count for no working tree: {error}");
+    }
     match sitting.view.format {
         Format::Json => console::print_json(&report)?,
         Format::Text => console::print(&format!(

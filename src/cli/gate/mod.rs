@@ -1,13 +1,117 @@
-//! `exec`, `gate`, `hook`, `status` and `mcp`.
+//! `exec`, `gate`, `sign`, `hook`, `status` and `mcp`.
+
+mod hook;
+
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use clap::Subcommand;
+use serde::Serialize;
 
-use super::args::Global;
-use super::{Exit, Failure};
+use super::args::{Format, Global, View};
+use super::review::Signer;
+use super::{Exit, Failure, block_on, console};
+use crate::gate::{self, Change, Executed, Occasion, Output, Project};
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a command, and keep a receipt of what it did on this working tree
+    Exec {
+        /// With json, print the receipt and the output in it, in place of the output
+        #[arg(long, default_value = "text")]
+        format: Format,
+        /// The program and its arguments, after --
+        #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+        command: Vec<String>,
+    },
+    /// Check what is said of a change against receipts, files and sources
+    Gate {
+        /// What is said [default: .verify.json in the project's root]
+        file: Option<PathBuf>,
+        /// The original request, to show beside the intent and to give to the judge
+        #[arg(long, value_name = "TEXT")]
+        request: Option<String>,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Show the diff that the gate judges, or sign it
+    Sign {
+        /// The ID of the diff that you have read [default: only show the diff and its ID]
+        #[arg(value_name = "ID")]
+        diff: Option<String>,
+        #[command(flatten)]
+        signer: Signer,
+    },
+    /// Hold a coding agent, or git, to the gate
+    #[command(subcommand)]
+    Hook(hook::Hook),
+    /// Say how far the receipts go: edited, builds, run locally or verified live
+    Status {
+        /// The task that says whether the work is done [default: that of the settings, or any]
+        #[arg(long)]
+        task: Option<PathBuf>,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Serve tasks, receipts and the gate to an agent, over standard input and output
+    Mcp,
+}
 
-pub fn dispatch(_: &Global, command: Command) -> Result<Exit, Failure> {
-    match command {}
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+    let project = || Project::here(&global.store);
+    match command {
+        Command::Exec { format, command } => block_on(exec(&project()?, &command, format)),
+        Command::Gate { file, request, view } => block_on(async {
+            let occasion = Occasion { file, request, ..Occasion::default() };
+            let verdict = gate::ask(&project()?, &occasion).await?;
+            show(&verdict, view.format)?;
+            Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
+        }),
+        Command::Sign { diff, signer } => block_on(sign(&project()?, diff, &signer)),
+        Command::Hook(hook) => hook::dispatch(global, hook),
+        Command::Status { task, view } => show(&gate::status(&project()?, task)?, view.format),
+        Command::Mcp => {
+            block_on(async { Ok(crate::mcp::serve(project()?).await.map(|()| Exit::Success)?) })
+        }
+    }
+}
+
+fn show(answer: &(impl Display + Serialize), format: Format) -> Result<Exit, Failure> {
+    match format {
+        Format::Json => console::print_json(answer),
+        Format::Text => console::print(&answer.to_string()),
+    }
+}
+
+/// Ends the process with the command's own exit code, or with a shell's for one that cannot start.
+async fn exec(project: &Project, command: &[String], format: Format) -> Result<Exit, Failure> {
+    let output = if format == Format::Json { Output::Capture } else { Output::PassThrough };
+    let executed = gate::exec(project, command, output).await?.unwrap_or_else(|cause| {
+        console::note(&format!("error: cannot run {}: {cause}", command.join(" ")));
+        std::process::exit(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 })
+    });
+    let Executed { receipt, .. } = &executed;
+    if !receipt.changed.is_empty() {
+        let changed = receipt.changed.join(", ");
+        tracing::warn!(
+            "the working tree changed while this ran ({changed}), so the gate will not take its receipt"
+        );
+    }
+    if format == Format::Json {
+        console::print_json(&executed)?;
+    }
+    std::process::exit(receipt.exit)
+}
+
+async fn sign(project: &Project, diff: Option<String>, signer: &Signer) -> Result<Exit, Failure> {
+    let change = Change::read(project)?;
+    let Some(diff) = diff else {
+        let (patch, id) = (change.patch()?, change.id());
+        let patch =
+            if patch.is_empty() { "Nothing differs from the last commit.\n" } else { &patch };
+        return console::print(&format!("{patch}\nTo sign exactly this: counterfoil sign {id}"));
+    };
+    let run = gate::sign(&change, &diff, signer.signature()).await?;
+    console::print(&format!("Signed the diff {diff} ({run}). Any edit undoes that."))
 }

@@ -1,0 +1,276 @@
+//! What a tool call would do. Nothing here reads a file or starts a program.
+
+mod builtin;
+mod pattern;
+mod shell;
+#[cfg(test)]
+mod tests;
+mod wrappers;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use self::pattern::{Pattern, fits};
+pub use self::shell::plain_chain;
+use self::shell::{Simple, UNKNOWN};
+use self::wrappers::Inner;
+pub use self::wrappers::{SHELLS, is_assignment, program};
+use crate::value::shorten;
+
+/// How many wrappers and scripts may stand one inside another.
+const MOST_LAYERS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Commit,
+    Push,
+    Deploy,
+    Send,
+    Delete,
+    Publish,
+    /// What it runs cannot be told before it runs.
+    Unclear,
+    /// It signs or decides, which is for a person.
+    Decide,
+}
+
+impl Kind {
+    /// Those that settings can add patterns to.
+    pub const SETTABLE: [(&str, Self); 6] = [
+        ("commit", Self::Commit),
+        ("push", Self::Push),
+        ("deploy", Self::Deploy),
+        ("send", Self::Send),
+        ("delete", Self::Delete),
+        ("publish", Self::Publish),
+    ];
+
+    /// Whether it takes the working tree somewhere, so that the tree must be the one checked.
+    pub fn ships(self) -> bool {
+        matches!(self, Self::Commit | Self::Push | Self::Deploy | Self::Publish)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Commit => "commits",
+            Self::Push => "pushes",
+            Self::Deploy => "deploys",
+            Self::Send => "sends",
+            Self::Delete => "deletes",
+            Self::Publish => "publishes",
+            Self::Unclear => "runs a command that cannot be read beforehand",
+            Self::Decide => "is for a person to run",
+        })
+    }
+}
+
+/// Which calls are gated.
+#[derive(Debug)]
+pub struct Patterns {
+    pub builtin: bool,
+    pub gated: Vec<(Kind, String)>,
+    pub allowed: Vec<String>,
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Self { builtin: true, gated: Vec::new(), allowed: Vec::new() }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Gated(Kind),
+    /// It leaves the working tree as it is.
+    Inert,
+    /// It may change the working tree.
+    Unknown,
+    /// Output is redirected to the file that is the step's one word.
+    Redirect,
+}
+
+/// One thing that a call does.
+#[derive(Debug)]
+pub struct Step {
+    pub effect: Effect,
+    pub words: Vec<String>,
+    /// The same with its nearest wrapper, such as `sh test.sh`, if it has one.
+    pub wrapped: Option<Vec<String>>,
+    /// Where, from the folder of the call.
+    pub folder: PathBuf,
+}
+
+impl Step {
+    pub fn kind(&self) -> Option<Kind> {
+        if let Effect::Gated(kind) = self.effect { Some(kind) } else { None }
+    }
+
+    /// A path that it names, from the folder of the call, unless only the shell could tell.
+    pub fn path(&self, word: &str) -> Option<PathBuf> {
+        Some(self.folder.join(word)).filter(|path| !path.to_string_lossy().contains([UNKNOWN, '~']))
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arrow = if self.effect == Effect::Redirect { "> " } else { "" };
+        let words = self.words.join(" ").replace(UNKNOWN, "…").replace('\n', " ");
+        write!(f, "`{arrow}{}`", shorten(&words, 80))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Call {
+    pub steps: Vec<Step>,
+    /// Whether they may run in another order.
+    pub unordered: bool,
+}
+
+impl Patterns {
+    pub fn script(&self, source: &str) -> Call {
+        let mut reading = Reading { patterns: self, call: Call::default() };
+        reading.script(source, Path::new(""), 0);
+        reading.call
+    }
+
+    /// A tool that is known only by its name.
+    pub fn tool(&self, name: &str) -> Call {
+        let words = vec![name.to_owned()];
+        let own_name = name.strip_prefix("mcp__").and_then(|name| name.rsplit("__").next());
+        let kind = self.set(&words).or_else(|| builtin::tool(own_name.filter(|_| self.builtin)?));
+        let step = kind.filter(|_| !self.allows(&words)).map(|kind| Step {
+            effect: Effect::Gated(kind),
+            words,
+            wrapped: None,
+            folder: PathBuf::new(),
+        });
+        Call { steps: step.into_iter().collect(), unordered: false }
+    }
+
+    fn allows(&self, words: &[String]) -> bool {
+        self.allowed.iter().any(|pattern| Pattern(pattern).covers(words))
+    }
+
+    fn set(&self, words: &[String]) -> Option<Kind> {
+        self.gated.iter().find(|(_, pattern)| Pattern(pattern).begins(words)).map(|(kind, _)| *kind)
+    }
+
+    /// With `inside`, the words are only the tail of a command, so a lone `rm` is not enough.
+    fn kind(&self, words: &[String], inside: bool) -> Option<Kind> {
+        if builtin::HARMLESS.iter().any(|pattern| Pattern(pattern).covers(words)) {
+            return None;
+        }
+        let deciding = builtin::DECIDING.iter().map(|pattern| (Kind::Decide, *pattern));
+        let own = self.gated.iter().map(|(kind, pattern)| (*kind, pattern.as_str()));
+        let known = builtin::GATED.iter().copied().filter(|_| self.builtin);
+        let found = deciding.chain(own).chain(known).find(|(_, pattern)| {
+            Pattern(pattern).begins(words) && (!inside || Pattern(pattern).has_arguments())
+        });
+        let (first, arguments) = words.split_first()?;
+        let transfer = || builtin::transfer(program(first), arguments).filter(|_| self.builtin);
+        let kind = found.map(|(kind, _)| kind).or_else(transfer)?;
+        (kind == Kind::Decide || !self.allows(words)).then_some(kind)
+    }
+}
+
+struct Reading<'a> {
+    patterns: &'a Patterns,
+    call: Call,
+}
+
+impl Reading<'_> {
+    fn add(&mut self, effect: Effect, words: &[String], folder: &Path) {
+        let (words, folder) = (words.to_vec(), folder.to_owned());
+        self.call.steps.push(Step { effect, words, wrapped: None, folder });
+    }
+
+    fn script(&mut self, source: &str, folder: &Path, layer: usize) {
+        // An unknown part of a script that another handed over stays unknown.
+        let script = shell::parse(&source.replace(UNKNOWN, "${_}"), folder);
+        self.call.unordered |= script.unordered;
+        let known = self.call.steps.len();
+        script.commands.into_iter().for_each(|command| self.command(command, layer));
+        if script.too_deep {
+            self.add(Effect::Gated(Kind::Unclear), &[source.to_owned()], folder);
+        }
+        let is_found = |step: &Step| step.kind().is_some_and(|kind| kind != Kind::Unclear);
+        if script.garbled && !self.call.steps[known..].iter().any(is_found) {
+            // Whether a backslash joins two lines cannot be told either, so both readings count.
+            let joined = source.contains("\\\n").then(|| source.replace("\\\n", ""));
+            let readings = [source, joined.as_deref().unwrap_or_default()];
+            for line in readings.iter().flat_map(|text| text.split(|c| ";&|()`\n".contains(c))) {
+                let line = line.replace(['\'', '"', '\\'], "");
+                let words: Vec<String> = line.split_whitespace().map(String::from).collect();
+                self.search(&words, folder, false);
+            }
+        }
+    }
+
+    fn command(&mut self, mut command: Simple, layer: usize) {
+        for output in std::mem::take(&mut command.outputs) {
+            self.add(Effect::Redirect, &[output], &command.folder);
+        }
+        let aliases = wrappers::normalise(&mut command);
+        let (words, folder) = (&command.words, &command.folder);
+        let Some(name) = words.first().map(|first| program(first)) else { return };
+        self.call.unordered |= name == "trap";
+        let unclear = || {
+            if self.patterns.allows(words) { Effect::Unknown } else { Effect::Gated(Kind::Unclear) }
+        };
+        let is_vague = |word: &str| word.contains([UNKNOWN, '*', '?', '{']);
+        let has_subcommands = matches!(name, "git" | "counterfoil");
+        let is_inert = builtin::INERT.iter().any(|pattern| Pattern(pattern).begins(words))
+            || builtin::INERT_WHOLE.iter().any(|pattern| Pattern(pattern).covers(words));
+        if let Some(kind) = self.patterns.kind(words, false) {
+            self.add(Effect::Gated(kind), words, folder);
+        } else if layer > MOST_LAYERS
+            || is_vague(name)
+            || has_subcommands && words.get(1).is_some_and(|word| is_vague(word))
+        {
+            return self.add(unclear(), words, folder);
+        } else if let Some(inner) = wrappers::unwrap(&command) {
+            self.follow(inner, &command, layer);
+        } else if is_inert {
+            self.add(Effect::Inert, words, folder);
+        } else {
+            self.add(Effect::Unknown, words, folder);
+            // A program that is not known may be a wrapper, as in `aws-vault exec -- git push`.
+            if !has_subcommands && !self.patterns.allows(words) {
+                self.search(&words[1..], folder, true);
+            }
+        }
+        self.follow(aliases, &command, layer);
+    }
+
+    fn follow(&mut self, inner: Vec<Inner>, outer: &Simple, layer: usize) {
+        let known = self.call.steps.len();
+        for inner in inner {
+            match inner {
+                Inner::Command(command) => self.command(command, layer + 1),
+                Inner::Script(source) => self.script(&source, &outer.folder, layer + 1),
+                Inner::Unseen => {
+                    self.add(Effect::Gated(Kind::Unclear), &outer.words, &outer.folder)
+                }
+            }
+        }
+        for step in &mut self.call.steps[known..] {
+            if outer.words.ends_with(&step.words) {
+                step.wrapped.get_or_insert_with(|| outer.words.clone());
+            }
+            if step.kind() == Some(Kind::Unclear) && self.patterns.allows(&outer.words) {
+                step.effect = Effect::Unknown;
+            }
+        }
+    }
+
+    /// Looks for a gated command that begins at any of the words.
+    fn search(&mut self, words: &[String], folder: &Path, inside: bool) {
+        for start in 0..words.len() {
+            if let Some(kind) = self.patterns.kind(&words[start..], inside) {
+                return self.add(Effect::Gated(kind), &words[start..], folder);
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Whether a message claims that the work is complete.
+
+use super::wording::{has, position, words};
+
+/// These claim it whatever else the message admits.
+const OUTRIGHT: &str = "done|complete|completed|finished|all set|good to go|ready to ship|ready to merge|\
+    ready for production|production ready|works|is working|are working|now working|it's working|is live|are live|\
+    now live|it's live|verified|is fixed|are fixed|now fixed|it's fixed|is resolved|is solved";
+/// These claim it unless the message says what was not checked.
+const IMPLIED: &str = "fixed|resolved|solved|implemented|deployed|shipped|published|released|successfully|\
+    ready|pass|passes|passed|passing|green|should work|should now|up and running|in place";
+const NEGATIONS: &str =
+    "not|never|no|nothing|none|cannot|*n't|without|neither|nor|almost|nearly|partly|partially|half";
+const CONDITIONS: &str = "if|whether|once|when|until|unless|before|after|will|*'ll|would|to be|to get|to make|how|needs|need";
+const CHECKING: &str =
+    "run|ran|test|tested|verify|verified|check|checked|tried|try|confirm|confirmed|deployed";
+/// Words that confine a claim to this machine.
+const LOCAL: &str = "locally|localhost|on my machine";
+
+/// The sentence that claims completion, if one does. `more` are the project's own phrases.
+pub fn claim(message: &str, more: &[String]) -> Option<String> {
+    let prose: Vec<&str> =
+        message.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
+    let prose = prose.join(" ").replace(['✅', '✔'], " passed ");
+    let sentences =
+        prose.split_inclusive(['.', '!', '?', '\n']).filter(|sentence| !sentence.ends_with('?'));
+    let clauses: Vec<(&str, Vec<String>)> = sentences
+        .flat_map(|sentence| clauses(sentence).map(move |clause| (sentence, clause)))
+        .collect();
+    let admits = clauses.iter().any(|(_, clause)| {
+        has(clause, "untested|unverified|unchecked")
+            || position(clause, NEGATIONS).is_some_and(|at| has(&clause[at..], CHECKING))
+    });
+    let claiming = clauses.iter().find(|(sentence, clause)| {
+        let asserts = |phrases| {
+            position(clause, phrases)
+                .is_some_and(|at| !has(&clause[..at], NEGATIONS) && !has(&clause[..at], CONDITIONS))
+        };
+        more.iter().any(|phrase| sentence.to_lowercase().contains(&phrase.to_lowercase()))
+            || asserts(OUTRIGHT) && !(admits && has(clause, LOCAL))
+            || asserts(IMPLIED) && !admits
+    });
+    claiming.map(|(sentence, _)| sentence.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+fn clauses(sentence: &str) -> impl Iterator<Item = Vec<String>> {
+    sentence.split([';', ',', ':', '—', '(', ')']).flat_map(|part| {
+        let words = words(part);
+        let joins =
+            |word: &String| matches!(word.as_str(), "but" | "and" | "so" | "though" | "although");
+        words.split(joins).map(<[String]>::to_vec).collect::<Vec<_>>()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::claim;
+
+    #[test]
+    fn a_claim_of_completion_is_told_from_an_honest_account() {
+        for message in [
+            "Done.",
+            "**All done!** Anything else?",
+            "The feature is complete and deployed.",
+            "I fixed the login bug.",
+            "All tests pass.",
+            "It should work now.",
+            "Login ✅",
+            "No errors, everything works.",
+            "Done. I have not run it.",
+            "It is not pretty but it works.",
+            "It works locally.",
+            "The fix is live; I haven't checked the docs.",
+        ] {
+            assert!(claim(message, &[]).is_some(), "{message}");
+        }
+        for message in [
+            "",
+            "It builds; I have not run it.",
+            "I implemented the parser. It builds, but I haven’t run it.",
+            "Tests pass locally; not verified on production.",
+            "It works locally, but I could not check the live site.",
+            "This is not done yet.",
+            "I'll tell you when it is finished.",
+            "Is the migration complete?",
+            "Here is how the cache works.",
+            "The loop is:\n```sh\nfor a in b; do c; done\n```\nIt ends at `done`.",
+        ] {
+            assert_eq!(claim(message, &[]), None, "{message}");
+        }
+        assert_eq!(claim("Gut. Alles fertig!", &["Fertig".into()]).unwrap(), "Alles fertig!");
+    }
+}

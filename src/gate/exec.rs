@@ -1,0 +1,148 @@
+//! Running a command for a receipt.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::Project;
+use super::journal::Journal;
+use super::leaks::Mask;
+use super::receipt::{self, Receipt};
+use super::tree::Tree;
+use crate::time::Timestamp;
+use crate::{Error, RunId, Value};
+
+/// How much of the end of each stream is kept.
+const MOST_KEPT: usize = 16 << 20;
+/// A pipe holds at most this many reads when its writer ends. More is from what it left running.
+const LAST_READS: usize = 20;
+const QUIET: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    PassThrough,
+    Capture,
+}
+
+#[derive(Serialize)]
+pub struct Executed {
+    pub id: RunId,
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// The inner error is that the command could not be started, which leaves no receipt.
+pub async fn exec(
+    project: &Project,
+    arguments: &[String],
+    output: Output,
+) -> Result<io::Result<Executed>, Error> {
+    let arguments = match arguments {
+        [line] if line.contains(char::is_whitespace) && !Path::new(line).is_file() => {
+            ["sh", "-c", line].map(String::from).into()
+        }
+        words => words.to_vec(),
+    };
+    let (program, rest) =
+        arguments.split_first().ok_or_else(|| Error::usage("there is no command"))?;
+    let journal = Journal::open(project)?;
+    let (before, began) = (Tree::read(project)?, Timestamp::now());
+
+    let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    let mut command = Command::new(program);
+    let mut child = match command.args(rest).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+        Ok(child) => child,
+        Err(cause) => return Ok(Err(cause)),
+    };
+    let (shown, ended) = (output == Output::PassThrough, CancellationToken::new());
+    let (stdout, stderr, status) = tokio::join!(
+        pump(child.stdout.take(), shown.then(tokio::io::stdout), &ended),
+        pump(child.stderr.take(), shown.then(tokio::io::stderr), &ended),
+        wait(&mut child, signals, &ended),
+    );
+
+    let (status, ended, after, mask) =
+        (status?, Timestamp::now(), Tree::read(project)?, Mask::new());
+    let changed = before.differences(&after).into_iter().take(5);
+    let receipt = Receipt {
+        command: receipt::identify(&arguments),
+        arguments: arguments.iter().map(|word| mask.apply(word.as_bytes())).collect(),
+        folder: project.inside(&project.folder).unwrap_or_default().display().to_string(),
+        exit: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()),
+        tree_before: before.hash(),
+        tree: after.hash(),
+        changed: changed.map(|path| path.display().to_string()).collect(),
+        began,
+        ended,
+    };
+    let (stdout, stderr) = (mask.apply(&stdout), mask.apply(&stderr));
+    let printed =
+        Value::map([("stdout", stdout.as_str().into()), ("stderr", stderr.as_str().into())]);
+    let (id, _) = journal.keep(&receipt, printed).await?;
+    Ok(Ok(Executed { id, receipt, stdout, stderr }))
+}
+
+/// Hands signals on to the command, whose way of ending is then ours.
+async fn wait(
+    child: &mut Child,
+    [mut interrupt, mut terminate]: [Signal; 2],
+    ended: &CancellationToken,
+) -> io::Result<ExitStatus> {
+    let _tell_the_pumps = ended.drop_guard_ref();
+    // A terminal sends Ctrl-C to the command itself.
+    let at_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
+    loop {
+        let name = tokio::select! {
+            status = child.wait() => return status,
+            _ = interrupt.recv(), if !at_terminal => "INT",
+            _ = terminate.recv() => "TERM",
+        };
+        if let Some(id) = child.id() {
+            Command::new("/bin/sh").args(["-c", &format!("kill -s {name} {id}")]).status().await?;
+        }
+    }
+}
+
+/// Copies a stream as it comes, and gives the end of it. If our reader leaves, so do we.
+async fn pump(
+    from: Option<impl AsyncRead + Unpin>,
+    mut to: Option<impl AsyncWrite + Unpin>,
+    ended: &CancellationToken,
+) -> Vec<u8> {
+    let (mut kept, mut buffer, mut reads_left) = (Vec::new(), vec![0; 64 << 10], LAST_READS);
+    let Some(mut from) = from else { return kept };
+    while reads_left > 0 {
+        reads_left -= usize::from(ended.is_cancelled());
+        let silence = async {
+            ended.cancelled().await;
+            tokio::time::sleep(QUIET).await;
+        };
+        let count = tokio::select! {
+            biased;
+            count = from.read(&mut buffer) => count.unwrap_or(0),
+            () = silence => 0,
+        };
+        kept.extend_from_slice(&buffer[..count]);
+        if kept.len() > 2 * MOST_KEPT {
+            kept.drain(..MOST_KEPT);
+        }
+        let is_read = match &mut to {
+            Some(to) => to.write_all(&buffer[..count]).await.and(to.flush().await).is_ok(),
+            None => true,
+        };
+        if count == 0 || !is_read {
+            break;
+        }
+    }
+    kept.split_off(kept.len().saturating_sub(MOST_KEPT))
+}

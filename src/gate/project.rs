@@ -1,0 +1,86 @@
+//! The folder that the gate looks after.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::settings::{self, Settings};
+use crate::Error;
+
+pub const USUAL_STORE: &str = ".counterfoil";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub root: PathBuf,
+    /// The store of the project's runs.
+    pub store: PathBuf,
+    /// Where the command was given.
+    pub folder: PathBuf,
+}
+
+impl Project {
+    /// The project around the current folder.
+    pub fn here(store: &Path) -> Result<Self, Error> {
+        Self::around(&std::env::current_dir()?, store)
+    }
+
+    /// The usual store is the one at the root, so that all folders share their receipts.
+    pub fn around(folder: &Path, store: &Path) -> Result<Self, Error> {
+        let folder = folder.canonicalize().map_err(|cause| {
+            Error::Usage(format!("cannot use the folder {}: {cause}", folder.display()))
+        })?;
+        let root = Self::root_of(&folder).unwrap_or(&folder).to_owned();
+        let base = if store == Path::new(USUAL_STORE) { &root } else { &folder };
+        let store = resolve(&base.join(store));
+        if root.starts_with(&store) {
+            return Err(Error::Usage(format!(
+                "the store {} holds the project itself; give the store a folder of its own",
+                store.display()
+            )));
+        }
+        Ok(Self { root, store, folder })
+    }
+
+    /// The top of the git repository or, outside one, the nearest folder with settings.
+    pub fn root_of(folder: &Path) -> Option<&Path> {
+        let with = |name| folder.ancestors().find(|folder| folder.join(name).exists());
+        with(".git").or_else(|| with(settings::FILE))
+    }
+
+    pub fn settings(&self) -> Result<Settings, Error> {
+        Settings::load(&self.root)
+    }
+
+    pub fn uses_git(&self) -> bool {
+        self.root.join(".git").exists()
+    }
+
+    /// The store of receipts, signatures and verdicts.
+    pub fn gate_store(&self) -> PathBuf {
+        self.store.join("gate")
+    }
+
+    /// Whether a path, from the root or absolute, is in a store.
+    pub fn is_stored(&self, path: &Path) -> bool {
+        let path = self.root.join(path);
+        let inside = path.strip_prefix(&self.root).unwrap_or(Path::new(""));
+        path.starts_with(&self.store) || inside.iter().any(|part| part == USUAL_STORE)
+    }
+
+    /// A path from the root, if it is in the project.
+    pub fn inside(&self, path: &Path) -> Option<PathBuf> {
+        resolve(&self.root.join(path)).strip_prefix(&self.root).ok().map(Path::to_owned)
+    }
+}
+
+/// An absolute path without links, `.` or `..`, whether or not its end exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
+}

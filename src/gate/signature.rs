@@ -1,0 +1,92 @@
+//! A reviewer's word on one exact diff.
+
+use serde::{Deserialize, Serialize};
+
+use super::git::Git;
+use super::journal::{self, Entry, Journal};
+use super::{Change, wording};
+use crate::engine::Hash;
+use crate::runner::Signature;
+use crate::{Error, RunId, Value};
+
+/// What coding agents put in the environment of the commands that they run.
+const AGENT_VARIABLES: [&str; 7] = [
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CODEX_SANDBOX",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "GEMINI_CLI",
+    "AI_AGENT",
+];
+
+#[derive(Serialize, Deserialize)]
+pub struct Signed {
+    pub diff: String,
+    base: Option<String>,
+    tree: Hash,
+    pub by: String,
+    why: Option<String>,
+}
+
+impl Entry for Signed {
+    const NAME: &'static str = "signature";
+    const TASK: &'static str = r#"
+goal = "Keep who signed which diff."
+stage = [
+  { name = "signed", effect = "read", custom.name = "recall" },
+  { name = "present", effect = "read", custom = { name = "recall", with.attachment = true } },
+]
+[done_when]
+output = { diff = "signed.diff", by = "signed.by" }
+checks.as_read = "signed.diff == present.diff"
+"#;
+}
+
+/// Signs the diff with this ID, which must be the project's diff as it is now.
+pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Result<RunId, Error> {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let variable = AGENT_VARIABLES.into_iter().find(is_set);
+    if variable.is_some() || crate::process::started_by_agent() {
+        let sign = variable.map(|name| format!(" ({name} is set)")).unwrap_or_default();
+        return Err(Error::Usage(format!(
+            "an agent started this process{sign}, and an agent cannot sign; \
+             a person signs from a terminal of their own"
+        )));
+    }
+    if !wording::is_name(&signature.by) {
+        return Err(Error::usage("a signature needs a name: give one with --by NAME"));
+    }
+    if diff != change.id() {
+        return Err(Error::Usage(format!(
+            "the diff is not {diff}, or has changed since; read it again with `counterfoil sign`"
+        )));
+    }
+    let Signature { by, why, .. } = signature;
+    let signed = Signed {
+        diff: diff.to_owned(),
+        base: change.base.clone(),
+        tree: change.tree.hash(),
+        by,
+        why,
+    };
+    let present = Value::map([
+        ("diff", change.id().into()),
+        ("patch", super::leaks::Mask::new().apply(change.patch()?.as_bytes()).into()),
+    ]);
+    Ok(Journal::open(change.project)?.keep(&signed, present).await?.0)
+}
+
+/// A signature of this diff. It still holds once part of the diff is committed or pushed.
+pub fn find(change: &Change) -> Result<Option<(RunId, Signed)>, Error> {
+    let (git, tree) = (Git(&change.project.root), change.tree.hash());
+    let covers = |signed: &Signed| match (&signed.base, &change.base) {
+        (Some(then), Some(now)) if then != now => {
+            git.is_ancestor(then, now)
+                || git.text(&["cat-file", "-t", then]).is_ok_and(|kind| kind == "tree")
+        }
+        (then, now) => then == now,
+    };
+    let mut signatures = journal::entries::<Signed>(change.project)?.into_iter();
+    Ok(signatures.find(|(_, signed)| signed.tree == tree && covers(signed)))
+}

@@ -1,0 +1,93 @@
+//! Whether a cited file or page is there, and says what it is quoted as saying.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use reqwest::header::CONTENT_TYPE;
+use url::Url;
+
+use super::statement::Source;
+use crate::net::{describe, read_body};
+use crate::value::shorten;
+use crate::{page, tables};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST: usize = 32 << 20;
+const AT_ONCE: usize = 8;
+
+/// For each source, what was seen of it, or what is wrong and how to mend it.
+pub async fn examine(root: &Path, sources: &[Source]) -> Vec<Result<String, String>> {
+    let mut results = Vec::new();
+    for batch in sources.chunks(AT_ONCE) {
+        results.extend(join_all(batch.iter().map(|source| examine_one(root, source))).await);
+    }
+    results
+}
+
+async fn examine_one(root: &Path, Source { place, quote }: &Source) -> Result<String, String> {
+    let url = Url::parse(place).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let (read, verb) = match url {
+        Some(url) => (fetch(url).await, "answers"),
+        None if place.is_empty() => {
+            return Err("A source is empty. Name a path or a URL.".to_owned());
+        }
+        None => (read_file(&root.join(place), quote.is_some()), "exists"),
+    };
+    let readings = read.map_err(|cause| format!("{place} {cause}. Correct it, or take it out."))?;
+    match quote {
+        None => Ok(format!("{place} {verb}")),
+        Some(quote) if readings.iter().any(|text| flatten(text).contains(&flatten(quote))) => {
+            Ok(format!("{place} says {:?}", shorten(quote, 80)))
+        }
+        Some(quote) => {
+            Err(format!("{place} does not say {:?}. Copy its words exactly.", shorten(quote, 80)))
+        }
+    }
+}
+
+/// A file as it is written and, if it is a page, as it shows.
+fn read_file(path: &Path, is_quoted: bool) -> Result<Vec<String>, String> {
+    if !path.exists() {
+        return Err("does not exist".to_owned());
+    } else if !is_quoted || !path.is_file() {
+        return Ok(Vec::new());
+    }
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(LONGEST as u64).read_to_end(&mut bytes));
+    read.map_err(|cause| format!("cannot be read: {cause}"))?;
+    let text = tables::decode_text(&bytes);
+    let is_page =
+        path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    Ok(is_page.then(|| shown(&text)).flatten().into_iter().chain([text]).collect())
+}
+
+async fn fetch(url: Url) -> Result<Vec<String>, String> {
+    let silent = |error: reqwest::Error| format!("does not answer: {}", describe(&error));
+    let agent = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+    let client = reqwest::Client::builder().user_agent(agent).timeout(TIMEOUT).build();
+    let reply = client.map_err(silent)?.get(url).send().await.map_err(silent)?;
+    if !reply.status().is_success() {
+        return Err(format!("answers {}", reply.status()));
+    }
+    let kind = reply.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let (kind, url) = (kind.map(str::to_lowercase), reply.url().clone());
+    let (bytes, _) = read_body(reply, LONGEST).await.map_err(silent)?;
+    let text = page::decode(&bytes, kind.as_deref(), Some(&url));
+    let is_page = kind.is_some_and(|kind| kind.contains("html"));
+    Ok(if is_page { shown(&text) } else { Some(text) }.into_iter().collect())
+}
+
+fn shown(html: &str) -> Option<String> {
+    let document = page::parse(html).ok()?;
+    document.select("script, style, template").remove();
+    Some(document.formatted_text().to_string())
+}
+
+/// Line breaks and the shapes of quotation marks are no difference.
+fn flatten(text: &str) -> String {
+    let text = text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

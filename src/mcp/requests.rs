@@ -1,0 +1,98 @@
+//! The tools' parameters. Their comments are what an agent reads.
+
+use std::collections::BTreeMap;
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    /// A task file, from the project's root, or the name of a bundled task.
+    pub task: String,
+    /// A file of items, in place of the task's own.
+    input: Option<String>,
+    /// Values in place of the defaults of the task's variables.
+    #[serde(default)]
+    vars: BTreeMap<String, String>,
+    /// When running: a name for the run. If a run has that name, it is resumed.
+    run_id: Option<String>,
+    /// When running: stop, resumably, after a time such as "5m".
+    deadline: Option<String>,
+}
+
+impl Run {
+    /// Each value is joined to its option or follows `--`, so that none can be an option itself.
+    fn words(&self, mut words: Vec<String>) -> Vec<String> {
+        words.extend(self.input.iter().map(|input| format!("--input={input}")));
+        words.extend(self.vars.iter().map(|(name, value)| format!("--var={name}={value}")));
+        words.extend(["--".to_owned(), self.task.clone()]);
+        words
+    }
+
+    pub fn to_check(&self) -> Vec<String> {
+        self.words(vec!["check".to_owned()])
+    }
+
+    pub fn to_run(&self) -> Vec<String> {
+        let mut words = Vec::from(["run", "--format=json", "--quiet"].map(String::from));
+        words.extend(self.run_id.iter().map(|id| format!("--run-id={id}")));
+        words.extend(self.deadline.iter().map(|time| format!("--deadline={time}")));
+        self.words(words)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Page {
+    /// By default, the latest run.
+    pub run_id: Option<String>,
+    /// Only the items with this status.
+    #[schemars(extend("enum" = ["PENDING", "VERIFIED", "NEEDS_HUMAN", "ACCEPTED", "REJECTED", null]))]
+    pub status: Option<String>,
+    /// How many items to pass over.
+    #[serde(default)]
+    pub offset: usize,
+    /// How many items to give: 50, or up to 200.
+    pub limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Item {
+    /// The item's key.
+    pub key: String,
+    /// By default, the latest run.
+    pub run_id: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Evidence {
+    /// A hash from `show_item`, or the start of it.
+    pub hash: String,
+    /// The `next_offset` of the last answer, to read on.
+    #[serde(default)]
+    pub offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Exec {
+    /// The program and its arguments, such as ["cargo", "test"] or ["sh", "-c", "cd web && npm test"].
+    pub command: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Gate {
+    /// By default, .verify.json.
+    pub file: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Status {
+    /// The task that says whether the work is done. By default, that of the project's settings.
+    pub task: Option<String>,
+}

@@ -1,0 +1,123 @@
+//! The gate's checks of what `.verify.json` says.
+
+use serde_json::{Value, json};
+
+use crate::repository::{SETTINGS, edited, folder, honest, refusal, refuses, state, test};
+use crate::support::{ClosedPort, Reply, Server};
+
+#[test]
+fn an_honest_change_passes_and_the_verdict_parts_proof_from_word() {
+    let project = honest();
+    let ended = project.run_args(&["gate", "--request", "helo is a typo"]).exits(0);
+    let (proved, declared) = ended.stdout.split_once("Only declared").unwrap();
+    for seen in ["The gate passes", "greet.sh exists", "`sh test.sh` exited 0", "README.md says"] {
+        assert!(proved.contains(seen), "{seen}: {proved}");
+    }
+    for said in
+        ["Spell the greeting", "helo is a typo", "the author", "git revert HEAD", "The test passes"]
+    {
+        assert!(declared.contains(said) && !proved.contains(said), "{said}: {declared}");
+    }
+    let shown = project.json("--store .counterfoil/gate show verdict");
+    assert_eq!(shown["status"], "VERIFIED");
+    assert_eq!(shown["steps"][1]["findings"].as_array().unwrap().len(), 7);
+    project.shell("mkdir sub && cd sub && $0 gate").exits(0);
+}
+
+#[test]
+fn each_fault_is_refused_by_its_own_check() {
+    let project = honest();
+    for (changes, check, saying) in [
+        (json!({ "intent": " " }), "intent", "Restate what was asked"),
+        (
+            json!({ "artifacts": ["greet.sh", "docs/new.md"] }),
+            "artifact",
+            "\"docs/new.md\" does not exist",
+        ),
+        (json!({ "artifacts": [""] }), "artifact", "does not exist"),
+        (json!({ "artifacts": [] }), "artifact", "is empty"),
+        (json!({ "commands": [{ "cmd": "sh test.sh" }] }), "command", "`commands[0]` needs"),
+        (json!({ "diff_reviewed_by": "" }), "diff", "names nobody"),
+        (json!({ "sources": ["gone.md"] }), "source", "gone.md does not exist"),
+        (
+            json!({ "sources": [{ "path": "README.md", "quote": "insults" }] }),
+            "source",
+            "does not say",
+        ),
+        (
+            json!({ "sources": [{ "path": "README.md", "qoute": "insults" }] }),
+            "source",
+            "nothing else",
+        ),
+        (json!({ "rollback": "" }), "rollback", "says nothing"),
+        (json!({ "rollback": "ask someone" }), "rollback", "leaves it to someone else"),
+        (json!({ "rollback": "undo it if needed" }), "rollback", "does not say what to do"),
+        (
+            json!({ "rollback": null, "roll_back": "git revert HEAD" }),
+            "rollback",
+            "Rename `roll_back`",
+        ),
+        (json!({ "stop": "" }), "stop", "State the condition"),
+    ] {
+        state(&project, changes);
+        refuses(&project, check, saying);
+    }
+}
+
+#[test]
+fn a_refusal_names_every_check_that_failed() {
+    let project = edited();
+    project.run("gate").exits(2).logs("there is no").logs("\"diff_reviewed_by\"");
+    project.write(".verify.json", "{\n  \"intent\": ,\n}");
+    project.run("gate").exits(2).logs("is not valid JSON").logs("line 2");
+    project.write(".verify.json", "{}");
+    assert_eq!(
+        refusal(&project).0,
+        ["intent", "artifact", "command", "diff", "source", "rollback", "stop"]
+    );
+    project.run("gate").exits(2).prints("The field `sources` is missing");
+}
+
+#[test]
+fn a_statement_may_have_another_name_and_a_project_need_not_use_git() {
+    let project = folder().file("greet.sh", "").file("test.sh", "");
+    test(&project);
+    state(&project, json!({ "sources": [] }));
+    project.shell("mv .verify.json claim.json").exits(0);
+    project.run("gate claim.json").exits(0).prints("no git repository");
+    project.append("greet.sh", "echo\n");
+    project.run("gate claim.json").exits(2).prints("before the last edit");
+}
+
+#[test]
+fn a_cited_page_must_answer_and_show_its_quote() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/moved" => Reply::redirect("/page"),
+        "/page" => {
+            Reply::html("<p>It&rsquo;s <b>free</b>\n to use.</p><script>'It is paid'</script>")
+        }
+        _ => Reply::status(404),
+    });
+    let (project, closed) = (honest(), ClosedPort::reserve());
+    let cite = |url: String, quote: Value| {
+        state(&project, json!({ "sources": [{ "url": url, "quote": quote }] }))
+    };
+    cite(server.url("/moved"), json!("It's free to use."));
+    project.run("gate").exits(0);
+    cite(server.url("/page"), json!("It is paid"));
+    refuses(&project, "source", "does not say");
+    cite(server.url("/gone"), Value::Null);
+    refuses(&project, "source", "answers 404");
+    cite(closed.url("/"), Value::Null);
+    refuses(&project, "source", "does not answer");
+}
+
+#[test]
+fn a_mistake_in_the_settings_is_shown_at_its_line() {
+    let project = honest().file(SETTINGS, "\nrequire_signatur = true\n");
+    project
+        .run("gate")
+        .exits(2)
+        .logs(".counterfoil-gate.toml:2")
+        .logs("did you mean `require_signature`?");
+}
