@@ -30,8 +30,15 @@ const ARGUMENTS: &[&str] = &[
     "--disable-field-trial-config",
     "--disable-infobars",
     "--force-prefers-reduced-motion",
-    "--screen-info={1280x720}",
+    // Without this, a screenshot can wait for ever for its window to be drawn.
     "--enable-features=CDPScreenshotNewSurface",
+    // Nobody sees a window, yet each change to it is drawn. So windows are low and still, and a
+    // page is given its size by emulation. The width stays, as pages lay out by `outerWidth`.
+    "--screen-info={1280x64}",
+    "--animation-duration-scale=0",
+    // Each tile is a task and a piece of shared memory, so a few large ones cost less.
+    "--default-tile-width=1280",
+    "--default-tile-height=384",
     // A page is gone before the optimisation of its scripts has paid for itself.
     "--js-flags=--disable-optimizing-compilers",
 ];

@@ -1,5 +1,7 @@
 //! Finds elements by selector, or by the role and name that the browser computes for them.
 
+use std::collections::HashSet;
+
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -105,7 +107,8 @@ impl World<'_> {
                 handles.map(|handle| Candidate { handle, accessible: None, exact: true }).collect()
             }
             Target::Role { role, names } => {
-                let mut candidates = self.named(role.as_deref(), names).await?;
+                let roots = self.holders_of(role.as_deref()).await?;
+                let mut candidates = self.named(&roots, role.as_deref(), names).await?;
                 candidates.retain(|it| it.accessible.as_ref().is_some_and(|node| !node.ignored));
                 candidates
             }
@@ -150,26 +153,55 @@ impl World<'_> {
         let mut handles = Vec::new();
         for target in forbid {
             if let Target::Role { role, names } = target {
-                let matches = self.named(role.as_deref(), names).await?;
+                let matches = self.named(&self.root().await?, role.as_deref(), names).await?;
                 handles.extend(matches.into_iter().map(|candidate| candidate.handle));
             }
         }
         self.call_on("arm", &[json!(forbid), json!(no_forms)], &handles).await
     }
 
-    /// Every node of the role whose name is, or contains, one of `names`.
+    async fn root(&self) -> Result<Vec<Handle>, PageError> {
+        Ok(self.node("rootElement", &[], &[]).await?.into_iter().collect())
+    }
+
+    /// Elements that between them hold every visible node of the role.
+    ///
+    /// The browser describes each node that a query passes, which for a whole document costs more
+    /// than its layout.
+    async fn holders_of(&self, role: Option<&str>) -> Result<Vec<Handle>, PageError> {
+        #[derive(Deserialize)]
+        struct Markup {
+            #[serde(rename = "outerHTML")]
+            html: String,
+        }
+        let root = self.root().await?;
+        let holders = self.nodes("holdersOf", &[json!(role)]).await?;
+        let Some(whole) = root.first().filter(|_| !holders.is_empty()) else { return Ok(root) };
+        // The scripts cannot tell that there is a closed shadow root, let alone what it holds.
+        let params = json!({ "objectId": whole.0, "includeShadowDOM": true });
+        let Markup { html } = self.channel.call("DOM.getOuterHTML", params).await?;
+        Ok(if html.contains(r#"shadowrootmode="closed""#) { root } else { holders })
+    }
+
+    /// Every node of the role, in or among `roots`, whose name is or contains one of `names`.
     async fn named(
         &self,
+        roots: &[Handle],
         role: Option<&str>,
         names: &[String],
     ) -> Result<Vec<Candidate>, PageError> {
-        let Some(root) = self.node("rootElement", &[], &[]).await? else { return Ok(Vec::new()) };
-        let mut query = json!({ "objectId": root.0 });
-        if let Some(role) = role {
-            query["role"] = chromium_role(role).into();
-        }
-        let AxNodes { mut nodes } = self.channel.call("Accessibility.queryAXTree", query).await?;
+        let trees = try_join_all(roots.iter().map(|root| {
+            let mut query = json!({ "objectId": root.0 });
+            if let Some(role) = role {
+                query["role"] = chromium_role(role).into();
+            }
+            self.channel.call::<AxNodes>("Accessibility.queryAXTree", query)
+        }));
+        let mut nodes: Vec<_> = trees.await?.into_iter().flat_map(|tree| tree.nodes).collect();
         nodes.retain(|node| !node.has_role("InlineTextBox") && !node.has_role("RootWebArea"));
+        // One root can be within another.
+        let mut known = HashSet::new();
+        nodes.retain(|node| known.insert(node.backend_id));
 
         let seen: Vec<_> = nodes.iter().map(|node| &node.name.value).collect();
         let exactness: Vec<Option<bool>> =

@@ -57,8 +57,10 @@ impl Page {
         Viewport { width, height }: Viewport,
     ) -> Result<Self, PageError> {
         let page = Self { lease, policy };
-        let metrics =
-            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        let metrics = json!({
+            "width": width, "height": height, "screenWidth": width, "screenHeight": height,
+            "deviceScaleFactor": 1, "mobile": false,
+        });
         let resize = page.channel().run("Emulation.setDeviceMetricsOverride", metrics);
         page.within(Instant::now() + SET_UP_TIMEOUT, "setting up the page", resize).await?;
         Ok(page)
@@ -187,6 +189,7 @@ impl Page {
     {
         loop {
             let generation = self.ready().await?;
+            let remembered = self.state(PageState::known_world).is_some();
             let result = match World::enter(self.channel()).await {
                 Ok(world) => read(world).await,
                 Err(error) => Err(error),
@@ -194,6 +197,11 @@ impl Page {
             let replaced = |state: &PageState| state.generation != generation;
             if matches!(result, Err(PageError::Failed(_))) {
                 let _ = timeout(NAVIGATION_LAG, self.channel().until(replaced)).await;
+                // A `javascript:` URL replaces the document, and our world, with no event.
+                if remembered {
+                    self.channel().tracker.send_modify(|state| state.world = None);
+                    continue;
+                }
             }
             if !self.state(replaced) {
                 return result;

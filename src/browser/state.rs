@@ -47,6 +47,8 @@ pub struct PageState {
     shown_request: String,
     /// Counts changes of document, so that a read can tell whether it was overtaken.
     pub generation: u64,
+    /// The context of our scripts, and the generation in which it was learnt.
+    pub world: Option<(i64, u64)>,
     /// What is on screen is not `document`: it is an earlier one, or the browser's error page.
     pub stale: bool,
     /// The next document is our own blank one, which does not replace `document`.
@@ -86,6 +88,10 @@ pub struct PageState {
 impl PageState {
     pub fn new(main_frame: String) -> Self {
         Self { parts: HashSet::from([main_frame.clone()]), main_frame, ..Self::default() }
+    }
+
+    pub fn known_world(&self) -> Option<i64> {
+        self.world.filter(|(_, learnt)| *learnt == self.generation).map(|(context, _)| context)
     }
 
     pub fn apply(&mut self, event: Event) {

@@ -12,6 +12,7 @@ pub const NAME: &str = "counterfoil";
 pub const SCRIPTS: &str = concat!(
     include_str!("scripts/dom.js"),
     include_str!("scripts/names.js"),
+    include_str!("scripts/roles.js"),
     include_str!("scripts/product.js"),
     include_str!("scripts/wait.js"),
     include_str!("scripts/forbid.js"),
@@ -56,9 +57,17 @@ impl<'a> World<'a> {
         struct Entered {
             execution_context_id: i64,
         }
-        let params = json!({ "frameId": channel.tracker.borrow().main_frame, "worldName": NAME });
+        let (params, generation) = {
+            let state = channel.tracker.borrow();
+            if let Some(context) = state.known_world() {
+                return Ok(Self { channel, context });
+            }
+            (json!({ "frameId": state.main_frame, "worldName": NAME }), state.generation)
+        };
         let entered: Entered = channel.call("Page.createIsolatedWorld", params).await?;
-        Ok(Self { channel, context: entered.execution_context_id })
+        let context = entered.execution_context_id;
+        channel.tracker.send_modify(|state| state.world = Some((context, generation)));
+        Ok(Self { channel, context })
     }
 
     pub async fn call<T: DeserializeOwned>(

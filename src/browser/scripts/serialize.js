@@ -15,9 +15,31 @@ const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
 const ESCAPES = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 
+/** @param {string} character */
+function escapeOf(character) {
+  return ESCAPES[character];
+}
+
+/**
+ * The children of an element, with each text as a string.
+ * @param {Element} element @returns {(Element | string)[]}
+ */
+function partsOf(element) {
+  // Most elements hold only text, which is quicker to read without touching its nodes.
+  if (element.firstElementChild === null && !element.shadowRoot && !(element instanceof HTMLSlotElement)) {
+    return [element.textContent ?? ''];
+  }
+  const parts = [];
+  for (const child of childrenOf(element)) {
+    if (child instanceof Text) parts.push(child.data);
+    else if (child instanceof Element) parts.push(child);
+  }
+  return parts;
+}
+
 /** @param {string} text @param {RegExp} special */
 function escaped(text, special) {
-  return text.replace(special, (character) => ESCAPES[character]);
+  return text.replace(special, escapeOf);
 }
 
 /**
@@ -27,9 +49,9 @@ function escaped(text, special) {
 function appearanceOf(element) {
   const style = getComputedStyle(element);
   if (conceals(element, style)) return null;
-  const children = childrenOf(element);
+  const children = partsOf(element);
   let text = '';
-  for (const child of children) if (child instanceof Text) text += child.data;
+  for (const child of children) if (typeof child === 'string') text += child;
   const hasText = text.trim() !== '';
 
   const visible = element.checkVisibility(VISIBILITY) || style.visibility === 'visible';
@@ -90,10 +112,10 @@ function renderedHtml(limit) {
     } else if (!EMPTIED_TAGS.has(tag)) {
       // Unseen text beside seen elements has no element of its own to mark, so it is left out.
       const keepsText = look?.drawsText ?? true;
-      for (const child of look?.children ?? childrenOf(element)) {
+      for (const child of look?.children ?? partsOf(element)) {
         if (html.length > limit) return;
-        if (child instanceof Element) write(child, look !== null);
-        else if (child instanceof Text && keepsText) html += escaped(child.data, /[&<>]/g);
+        if (typeof child !== 'string') write(child, look !== null);
+        else if (keepsText) html += escaped(child, /[&<>]/g);
       }
     }
     html += `</${tag}>`;
@@ -117,9 +139,9 @@ function visibleText(limit) {
     const gap = inline ? '' : style.display === 'table-cell' ? ' ' : '\n';
     text += gap;
     for (const child of children) {
-      if (child instanceof Element) write(child);
-      else if (child instanceof Text && drawsText) {
-        text += style.whiteSpace.startsWith('pre') ? child.data : child.data.replace(/[ \t\r\n]+/g, ' ');
+      if (typeof child !== 'string') write(child);
+      else if (drawsText) {
+        text += style.whiteSpace.startsWith('pre') ? child : child.replace(/[ \t\r\n]+/g, ' ');
       }
     }
     text += gap;

@@ -1,7 +1,7 @@
 //! Markup, text, elements and screenshots.
 
-use super::{Site, after_millis, css, named, only, patiently, start, text, visit};
-use crate::browser::{Focus, Target, Viewport};
+use super::{Site, VIEWPORT, after_millis, css, named, only, patiently, start, text, visit};
+use crate::browser::{Focus, Step, Target, Viewport};
 
 const PRODUCT: &str = r#"<style>body { margin: 0 } .gone { display: none } .was { text-decoration: line-through }</style>
 <header style="position:sticky;top:0;height:400px;background:#ccc">Free delivery over $50 <button>Add to cart</button></header>
@@ -80,5 +80,76 @@ async fn a_page_is_read_as_it_is_rendered() {
         jpeg_size(&tall.screenshot(&Focus::Viewport, patiently()).await.unwrap()),
         (400, 1500)
     );
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_role_is_found_however_an_element_came_by_it() {
+    let site = Site::start().await;
+    let browser = start(only(&site)).await;
+    let page = browser.page(VIEWPORT).await.unwrap();
+    let closed = "<template shadowrootmode=closed><button>Other</button></template>";
+    for other in [
+        "<input type=submit value=Other>",
+        "<span role='BUTTON link'>Other</span>",
+        "<span role=button style='display:contents'>Other</span>",
+        "<x-inner>Other</x-inner>",
+        "<x-outer><button>Other</button></x-outer>",
+        "<div><template shadowrootmode=open><button>Other</button></template></div>",
+        &format!("<div>{closed}</div>"),
+        &format!("<x-outer>{closed}</x-outer>"),
+    ] {
+        // Only a long document is searched in parts.
+        let body = format!(
+            "<button>Plain</button>{other}{}<script>customElements.define('x-inner',
+             class extends HTMLElement {{ role_ = this.attachInternals().role = 'button' }})</script>",
+            "<p>Text</p>".repeat(500)
+        );
+        page.open(&site.page("/", &body), patiently()).await.unwrap();
+        let buttons = Target::Role { role: Some("button".into()), names: Vec::new() };
+        let found = page.find(&buttons, patiently()).await.unwrap();
+        let names: Vec<_> = found.iter().map(|it| &*it.name).collect();
+        assert_eq!(names, ["Plain", "Other"], "{other}");
+    }
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn the_whole_viewport_is_live_though_the_window_is_small() {
+    let site = Site::start().await;
+    let browser = start(only(&site)).await;
+    let body = "<body style='margin:0'><p id=sizes style='position:fixed'></p>
+        <div style='height:9000px'></div><p id=end style='text-align:right'>The end</p>
+        <div id=corner style='position:fixed;right:0;bottom:0;width:50px;height:50px'
+             onclick='style.background = style.background ? `` : `red`'></div>
+        <script>sizes.append([innerWidth, outerWidth, screen.width, screen.availHeight])</script>";
+    let page = visit(&browser, &site.page("/", body)).await;
+    assert!(text(&page).await.starts_with("1280,1280,1280,720"), "{}", text(&page).await);
+
+    let picture = async |focus| page.screenshot(&focus, patiently()).await.unwrap();
+    let click = async || page.perform(&Step::Click(css("#corner")), patiently()).await.unwrap();
+    let plain = picture(Focus::Viewport).await;
+    click().await;
+    assert!(picture(Focus::Viewport).await != plain);
+    click().await;
+    assert!(picture(Focus::Viewport).await == plain);
+
+    let just_scrolled = picture(Focus::Element(css("#end"))).await;
+    assert!(just_scrolled != plain && just_scrolled == picture(Focus::Viewport).await);
+    browser.shutdown().await;
+}
+
+#[tokio::test]
+async fn a_document_that_a_script_put_in_place_is_read() {
+    let site = Site::start().await;
+    let browser = start(only(&site)).await;
+    let body = r#"<a id=url href="javascript:'<p id=new>Replaced'">One</a>
+        <a id=write onclick="document.write('<p id=new>Replaced'); document.close()">Two</a>"#;
+    for link in ["#url", "#write"] {
+        let page = visit(&browser, &site.page("/", body)).await;
+        page.perform(&Step::Click(css(link)), patiently()).await.unwrap();
+        page.perform(&Step::Wait(css("#new")), patiently()).await.unwrap();
+        assert_eq!(text(&page).await, "Replaced", "{link}");
+    }
     browser.shutdown().await;
 }
