@@ -1,5 +1,6 @@
 //! Finding a task: a file, or one that is bundled in the binary.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,11 +9,16 @@ use crate::spec::{Definition, LONGEST_FILE, Task};
 use crate::suggest::hint;
 use crate::{Error, tables};
 
-pub const BUNDLED: [(&str, &str); 4] = [
+type Vars = BTreeMap<String, String>;
+
+pub const BUNDLED: [(&str, &str); 7] = [
     ("prices", include_str!("../tasks/prices.toml")),
     ("prices-browser", include_str!("../tasks/prices-browser.toml")),
     ("reprice", include_str!("../tasks/reprice.toml")),
     ("intake", include_str!("../tasks/intake.toml")),
+    ("deploy-smoke", include_str!("../tasks/deploy-smoke.toml")),
+    ("fix-tests", include_str!("../tasks/fix-tests.toml")),
+    ("publish", include_str!("../tasks/publish.toml")),
 ];
 
 pub fn bundled(name: &str) -> Result<&'static str, String> {
@@ -24,16 +30,22 @@ impl Task {
     /// Loads a task file or, if there is no such file, the bundled task of that name.
     /// `vars` replace the defaults in its `[vars]`.
     pub fn load(task: impl AsRef<Path>, vars: &[(&str, &str)]) -> Result<Self, Error> {
-        let (path, label) = (task.as_ref(), task.as_ref().display().to_string());
+        Self::load_from(Path::new(""), task.as_ref(), owned(vars))
+    }
+
+    /// As [`Self::load`], with `folder` in place of the current one.
+    pub(crate) fn load_from(folder: &Path, task: &Path, vars: Vars) -> Result<Self, Error> {
+        let (path, label) = (folder.join(task), task.display().to_string());
         if !path.exists() || path.is_dir() {
             let text = bundled(&label).map_err(|hint| {
                 Error::Usage(format!(
                     "there is no task file {label}, and no bundled task of that name; {hint}"
                 ))
             })?;
-            return compile(label, std::env::current_dir()?, text.to_owned(), vars);
+            let here = std::env::current_dir()?.join(folder).components().collect();
+            return compile(label, here, text.to_owned(), vars);
         }
-        let text = read_text(path)
+        let text = read_text(&path)
             .map_err(|cause| Error::Usage(format!("cannot read {label}: {cause}")))?;
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
         compile(label, folder, text, vars)
@@ -41,7 +53,7 @@ impl Task {
 
     /// Reads a task from its text. Its relative paths start from the current folder.
     pub fn parse(text: &str, vars: &[(&str, &str)]) -> Result<Self, Error> {
-        compile("task".to_owned(), std::env::current_dir()?, text.to_owned(), vars)
+        compile("task".to_owned(), std::env::current_dir()?, text.to_owned(), owned(vars))
     }
 
     /// The task as a run froze it, which needs no file.
@@ -50,18 +62,16 @@ impl Task {
     }
 }
 
-fn compile(
-    label: String,
-    folder: PathBuf,
-    text: String,
-    vars: &[(&str, &str)],
-) -> Result<Task, Error> {
-    let vars = vars.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+fn owned(vars: &[(&str, &str)]) -> Vars {
+    vars.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
+}
+
+fn compile(label: String, folder: PathBuf, text: String, vars: Vars) -> Result<Task, Error> {
     let definition = Definition { label, folder, text, vars, ..Definition::default() };
     Ok(Task::compile(definition, &|path| read_text(path).map_err(|cause| cause.to_string()))?)
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LONGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > LONGEST_FILE {

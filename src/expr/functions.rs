@@ -9,6 +9,7 @@ use cel::common::ast::operators as op;
 use regex::Regex;
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
+use url::Url;
 
 use super::Unclear;
 use super::compile::Node;
@@ -53,10 +54,11 @@ pub enum Function {
     Landing,
     Base64,
     Link,
+    Resolve,
 }
 
 /// Each function's name, and how many arguments it takes.
-const TABLE: [(&str, Function, RangeInclusive<usize>); 30] = [
+const TABLE: [(&str, Function, RangeInclusive<usize>); 31] = [
     (op::LOGICAL_NOT, Function::Not, 1..=1),
     (op::NEGATE, Function::Negate, 1..=1),
     ("size", Function::Size, 1..=1),
@@ -87,6 +89,7 @@ const TABLE: [(&str, Function, RangeInclusive<usize>); 30] = [
     ("landing", Function::Landing, 2..=2),
     ("base64", Function::Base64, 1..=1),
     ("link", Function::Link, 2..=2),
+    ("resolve", Function::Resolve, 2..=2),
 ];
 
 impl Function {
@@ -198,6 +201,10 @@ impl Function {
             (Self::Link, [reply, Text(relation)]) => {
                 reply.get("headers").map(|headers| link(headers, relation).into())
             }
+            (Self::Resolve, [Text(base), Text(link)]) => Url::parse(base)
+                .and_then(|base| base.join(link))
+                .ok()
+                .map(|url| url.as_str().into()),
             (Self::Landing, [Text(asked), Text(reached)]) => {
                 Landing::of(asked, reached).map(|landing| landing.name().into())
             }

@@ -271,3 +271,12 @@ fn junk_never_panics() {
     }
     assert!(evaluated > 500, "only {evaluated} were expressions");
 }
+
+#[test]
+fn a_link_is_resolved_as_a_browser_would() {
+    let resolved = |link: &str| eval(&format!("resolve(vars.api + '/p/1?x', '{link}')")).unwrap();
+    assert_eq!(resolved("../app.js"), "https://shop.example/v1/app.js");
+    assert_eq!(resolved("/"), "https://shop.example/");
+    assert_eq!(resolved("//cdn.example/a"), "https://cdn.example/a");
+    assert!(eval("resolve('shop.example', '/')").is_err());
+}

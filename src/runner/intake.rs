@@ -53,7 +53,7 @@ impl<'a> Intake<'a> {
         if self.task.constraints.domains_from_inputs {
             let read =
                 self.task.reads.columns.iter().filter_map(|column| cells.get(column)?.as_str());
-            let cells: Vec<Url> = read.filter_map(|cell| Url::parse(cell).ok()).collect();
+            let cells: Vec<Url> = read.flat_map(addresses).collect();
             self.hosts.extend(
                 urls.iter().chain(&cells).filter_map(HostPattern::of).map(|host| host.to_string()),
             );
@@ -77,6 +77,12 @@ impl Iterator for Intake<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         Some(self.input.next()?.map(|row| self.item(row)).map_err(Error::from))
     }
+}
+
+/// The URL in a cell, or each of them if it holds nothing else.
+fn addresses(cell: &str) -> Vec<Url> {
+    let listed: Result<_, _> = cell.split_whitespace().map(Url::parse).collect();
+    listed.unwrap_or_else(|_| Url::parse(cell).into_iter().collect())
 }
 
 fn scope(task: &Task, cells: &Value) -> Scope {

@@ -12,7 +12,7 @@ use super::Options;
 use crate::Error;
 use crate::actions::World;
 use crate::net::describe;
-use crate::report::Report;
+use crate::report::{Report, RunState};
 use crate::spec::{OnEnd, Task};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -26,12 +26,19 @@ pub fn settle(task: &Task, options: &Options) -> Result<OnEnd, Error> {
 }
 
 pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
+    let alerts = report.monitors.iter().filter(|reading| reading.alert);
+    let alerts: Vec<String> = alerts.map(ToString::to_string).collect();
+    let is_news = !alerts.is_empty() || report.state != RunState::Finished;
+    if world.task.assurance.tell_only_alerts && !is_news {
+        return;
+    }
     let mut json = serde_json::to_value(report).unwrap_or_default();
     // Chat services show the field `text`.
-    json["text"] = report.headline().into();
+    json["text"] = [&[report.headline()], &alerts[..]].concat().join("\n").into();
     let json = format!("{json}\n");
     if let Some(arguments) = &on_end.run {
-        let outcome = tokio::time::timeout(TIMEOUT, run(arguments, world, report, &json)).await;
+        let outcome =
+            tokio::time::timeout(TIMEOUT, run(arguments, world, report, &alerts, &json)).await;
         if let Err(cause) = outcome.unwrap_or_else(|_| Err("it took more than a minute".into())) {
             tracing::warn!("the command for the run's end failed: {cause}");
         }
@@ -47,6 +54,7 @@ async fn run(
     arguments: &[String],
     world: &World,
     report: &Report,
+    alerts: &[String],
     json: &str,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let (program, arguments) = arguments.split_first().ok_or("it is empty")?;
@@ -56,6 +64,7 @@ async fn run(
         .current_dir(&world.task.definition.folder)
         .env("COUNTERFOIL_RUN_ID", report.run_id.as_str())
         .env("COUNTERFOIL_SUMMARY", report.headline())
+        .env("COUNTERFOIL_ALERTS", alerts.join("\n"))
         .stdin(Stdio::piped())
         .stdout(std::io::stderr());
     let mut running = world.watchdog.spawn(command)?;

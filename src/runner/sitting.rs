@@ -122,6 +122,10 @@ impl Runner {
             || crashes.filter(|sitting| sitting.finished_before == finished).count() >= 2;
         self.work_through(shared, pending, hunting).await?;
         self.work_on_reopened(shared).await?;
+        if !self.stopper.at_once.is_cancelled() {
+            sitting.counts =
+                self.store.count_for_monitors(&shared.book.header, &shared.world.task)?;
+        }
         sitting.ended = Some(Timestamp::now());
         Ok(self.store.record_sitting(run, sittings.len() as u32, &sitting)?)
     }

@@ -6,6 +6,7 @@
 mod process;
 mod project;
 mod rows;
+pub mod sandbox;
 mod server;
 mod shop;
 mod waiting;

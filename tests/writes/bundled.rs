@@ -1,31 +1,12 @@
 //! The tasks `reprice` and `intake`, against a sandbox with a tight rate and short-lived tokens.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
-
 use crate::secrets::assert_kept_out;
+use crate::support::sandbox::{API_KEY, Sandbox};
 use crate::support::{Project, cells, column, outcomes};
 
-const API_KEY: &str = "practice-key-0000";
-
-struct Sandbox {
-    process: Child,
-    api: String,
-}
+const TIGHT: &str = "--token-life 1s --rate 50";
 
 impl Sandbox {
-    fn start() -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_counterfoil"));
-        command
-            .args("sandbox --port 0 --token-life 1s --rate 50".split(' '))
-            .stdout(Stdio::piped());
-        let mut sandbox = Self { process: command.spawn().unwrap(), api: String::new() };
-        let mut line = String::new();
-        BufReader::new(sandbox.process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        sandbox.api = line.split([' ', ',']).find(|word| word.starts_with("http")).unwrap().into();
-        sandbox
-    }
-
     /// Some fields of each item's record, read by a task that is no part of the one under test.
     fn records(&self, collection: &str, keys: &[String], fields: &[&str]) -> Vec<String> {
         let outputs: Vec<String> =
@@ -50,15 +31,9 @@ impl Sandbox {
     }
 }
 
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
-
 #[test]
 fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
-    let sandbox = Sandbox::start();
+    let sandbox = Sandbox::start(TIGHT);
     let keys: Vec<String> = (1..=30).map(|number| format!("SKU-{number:03}")).collect();
     let rows: String = keys.iter().map(|sku| format!("{sku},19.90\n")).collect();
     let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\n";
@@ -80,7 +55,7 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
 
 #[test]
 fn intake_routes_every_page_of_requests_and_leaves_regulatory_ones_alone() {
-    let sandbox = Sandbox::start();
+    let sandbox = Sandbox::start(TIGHT);
     let project = Project::new().env("API_KEY", API_KEY);
     project.run(&format!("run intake --var api={}", sandbox.api)).exits(3);
     let rows = project.rows();
@@ -95,7 +70,7 @@ fn intake_routes_every_page_of_requests_and_leaves_regulatory_ones_alone() {
 
 #[test]
 fn intake_with_a_wrong_key_stops_and_does_not_show_it() {
-    let sandbox = Sandbox::start();
+    let sandbox = Sandbox::start(TIGHT);
     let project = Project::new().env("API_KEY", "Nt6cV1mRk8Ey");
     let run = project.run(&format!("run intake --var api={}", sandbox.api)).exits(4);
     let run = run.prints("could not log in");

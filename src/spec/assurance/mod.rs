@@ -1,7 +1,26 @@
 //! The verification table: what a task must preserve, how it can fail, and what would catch that.
 
+mod behaviour;
+mod checks;
+mod enforcement;
+mod guard;
+mod monitor;
+mod power;
+mod stamp;
+mod tier;
+mod trial;
+
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
+pub use self::behaviour::{Behaviour, Difficulty, Expectation, Risk, Severity};
+pub use self::guard::{Guard, GuardType};
+pub use self::monitor::{Measure, Monitor, RateName, Side};
+pub use self::power::{Power, PowerKind};
+pub use self::stamp::Stamp;
+pub use self::tier::Tier;
+pub use self::trial::{Case, Expected, Trial};
 use super::Task;
 use super::load::Constants;
 use super::toml_tree::{Entry, Parsed, Table};
@@ -10,17 +29,73 @@ use crate::suggest::hint;
 
 #[derive(Debug, Default)]
 pub struct Assurance {
+    pub tier: Option<Tier>,
+    pub preserve: Vec<String>,
+    pub review: Option<Review>,
+    pub behaviours: Vec<Behaviour>,
+    pub monitors: Vec<Monitor>,
+    /// Whether the end of a run is told only when a monitor raises an alert.
+    pub tell_only_alerts: bool,
     /// The variables' values that mean production.
     pub live: Option<BTreeMap<String, String>>,
+    /// Its tools, permissions and models, as they are with these variables.
+    pub stamp: Stamp,
+}
+
+/// Who last went through the table, and what the task could do then.
+#[derive(Clone, Debug, Serialize)]
+pub struct Review {
+    pub by: String,
+    pub on: Option<String>,
+    pub stamp: Option<Stamp>,
 }
 
 impl Assurance {
     /// Its keys at the top of a task file.
-    pub(super) const KEYS: [&str; 1] = ["live"];
+    pub(super) const KEYS: [&str; 4] = ["assurance", "behaviour", "monitors", "live"];
 
     /// `task` is complete but for this.
-    pub(super) fn parse(root: &Table, _task: &Task, constants: &Constants) -> Parsed<Self> {
-        Ok(Self { live: root.optional("live", |live| parse_live(live, &constants.names))? })
+    pub(super) fn parse(root: &Table, task: &Task, constants: &Constants) -> Parsed<Self> {
+        let mut assurance = Self {
+            monitors: (root.or_default("monitors", Entry::entries)?.into_iter())
+                .map(|monitor| Monitor::parse(monitor, task))
+                .collect::<Parsed<_>>()?,
+            live: root.optional("live", |live| parse_live(live, &constants.names))?,
+            stamp: Stamp::of(root, task, constants)?,
+            ..Self::default()
+        };
+        if let Some(when) = root.get("on_end").and_then(|on_end| child(on_end, "when")) {
+            assurance.tell_only_alerts = when.choice(&[("always", false), ("alert", true)])?;
+            if assurance.tell_only_alerts && assurance.monitors.is_empty() {
+                return Err(when.mistake("the task has no monitor, so nobody would ever be told"));
+            }
+        }
+        if let Some(entry) = root.get("assurance") {
+            let table = entry.table(&["tier", "preserve", "reviewed"])?;
+            assurance.tier = table.optional("tier", |tier| Tier::parse(tier, task))?;
+            assurance.review = table.optional("reviewed", Review::parse)?;
+            assurance.preserve = table.or_default("preserve", |list| each_of(list, sentence))?;
+        }
+        if let Some(entry) = root.get("behaviour") {
+            if entry.is_table() {
+                let message = "a behaviour begins with [[behaviour]], in double brackets";
+                return Err(entry.key_mistake(message));
+            }
+            let (guards, powers) = (Guard::all(task, &assurance.monitors), Power::all(task));
+            assurance.behaviours = entry.each(|it| Behaviour::parse(it, &guards, &powers))?;
+        }
+        Ok(assurance)
+    }
+}
+
+impl Review {
+    fn parse(entry: Entry) -> Parsed<Self> {
+        let table = entry.table(&["by", "on", "stamp"])?;
+        Ok(Self {
+            by: sentence(table.required("by")?)?,
+            on: table.optional("on", |day| Ok(day.scalar()?.to_string()))?,
+            stamp: table.optional("stamp", Stamp::parse)?,
+        })
     }
 }
 
@@ -34,4 +109,39 @@ fn parse_live(entry: Entry, names: &Names) -> Parsed<BTreeMap<String, String>> {
         Ok(var.scalar()?.to_string())
     })?;
     Ok(vars.into_iter().collect())
+}
+
+/// What an expression about a finished item can name: `result` and `output`, as if two stages.
+fn names_of_a_result(task: &Task) -> Names {
+    let outputs = task.done_when.output.iter().map(|(name, _)| name.clone()).collect();
+    let vars = match &task.vars {
+        crate::Value::Map(vars) => vars.keys().map(ToString::to_string).collect(),
+        _ => Vec::new(),
+    };
+    let result = super::STATUS_COLUMNS.map(String::from).into();
+    Names {
+        vars,
+        stages: vec![("result".to_owned(), Some(result)), ("output".to_owned(), Some(outputs))],
+        ..Names::default()
+    }
+}
+
+/// Text that is not blank, on one line.
+fn sentence(entry: Entry) -> Parsed<String> {
+    match one_line(entry.text()?) {
+        text if text.is_empty() => Err(entry.mistake(format!("`{}` is empty", entry.key))),
+        text => Ok(text),
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn each_of<'a, T>(entry: Entry<'a>, read: impl FnMut(Entry<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
+    entry.one_or_more()?.into_iter().map(read).collect()
+}
+
+fn child<'a>(entry: Entry<'a>, key: &str) -> Option<Entry<'a>> {
+    entry.entries().ok()?.into_iter().find(|child| child.key == key)
 }

@@ -1,0 +1,144 @@
+//! `audit` and `trial`.
+
+mod table;
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::args::{Format, Global, View, parse_var};
+use super::{Exit, Failure, block_on, console, text};
+use crate::assurance::{Audit, CaseResult, TrialResult};
+use crate::spec::assurance::Trial;
+use crate::suggest::hint;
+use crate::{Error, Rate, Task};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show how a task can fail and what would catch that, and find the gaps
+    Audit {
+        /// A task file, or the name of a bundled task such as reprice
+        task: PathBuf,
+        #[command(flatten)]
+        vars: Vars,
+        /// For a terminal, a document or a program
+        #[arg(long, default_value = "text")]
+        format: TableFormat,
+    },
+    /// Run each of a file's cases several times in a sandbox, and report pass^k
+    Trial {
+        /// The file of cases, which names the task
+        file: PathBuf,
+        /// How many times each case is run
+        #[arg(short, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+        k: u32,
+        /// Only the case of this name; may be repeated
+        #[arg(long = "case", value_name = "NAME")]
+        cases: Vec<String>,
+        #[command(flatten)]
+        vars: Vars,
+        #[command(flatten)]
+        view: View,
+    },
+}
+
+#[derive(Args)]
+pub struct Vars {
+    /// Replace one of the task's variables; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
+    given: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TableFormat {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+    let passed = match command {
+        Command::Audit { task, vars, format } => {
+            let vars: Vec<(&str, &str)> =
+                vars.given.iter().map(|(name, value)| (&**name, &**value)).collect();
+            let task = Task::load(task, &vars)?;
+            let audit = Audit::of(&task);
+            match format {
+                TableFormat::Text => console::print(&table::text(&audit))?,
+                TableFormat::Markdown => console::print(&table::markdown(&audit))?,
+                TableFormat::Json => console::print_json(&audit)?,
+            };
+            audit.passed
+        }
+        Command::Trial { file, k, cases, vars, view } => {
+            let trial = choose(Trial::load(&file, &vars.given)?, &cases)?;
+            return block_on(hold(global, &trial, k, view.format));
+        }
+    };
+    Ok(exit(passed))
+}
+
+fn exit(passed: bool) -> Exit {
+    if passed { Exit::Success } else { Exit::NeedsPerson }
+}
+
+fn choose(mut trial: Trial, names: &[String]) -> Result<Trial, Error> {
+    let known = || trial.cases.iter().map(|case| &case.name);
+    if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
+        return Err(Error::Usage(format!(
+            "the trial has no case `{name}`; {}",
+            hint(name, known())
+        )));
+    }
+    trial.cases.retain(|case| names.is_empty() || names.contains(&case.name));
+    Ok(trial)
+}
+
+async fn hold(global: &Global, trial: &Trial, k: u32, format: Format) -> Result<Exit, Failure> {
+    let result = trial.hold(k, &global.store.join("trials")).await?;
+    match format {
+        Format::Json => console::print_json(&result)?,
+        Format::Text => console::print(&trial_text(&result))?,
+    };
+    Ok(exit(result.cases.iter().all(|case| case.passed)))
+}
+
+fn trial_text(result: &TrialResult) -> String {
+    let TrialResult { task, k, cases, .. } = result;
+    let rate = |name: String, rate: Rate, meaning: &str| {
+        let share = format!("{:5.1}%", rate.rate.unwrap_or_default() * 100.0);
+        vec![name, share, format!("{} of {} {meaning}", rate.count, rate.of)]
+    };
+    let verdicts = cases.iter().map(|case| {
+        let verdict = if case.passed { "pass" } else { "FAIL" };
+        vec![verdict.to_owned(), format!("{} of {k}", case.passes), case.name.clone()]
+    });
+    let rates = [
+        rate(format!("pass^{k}"), result.pass_k, "cases passed every time"),
+        rate("pass rate".to_owned(), result.pass_rate, "runs passed"),
+    ];
+    format!(
+        "Trial of {task}: {}, {} each.\n\n{}\n{}{}",
+        text::count(cases.len(), "case"),
+        text::count(k, "run"),
+        text::table(verdicts),
+        text::table(rates),
+        cases.iter().map(failures).collect::<String>()
+    )
+}
+
+fn failures(case: &CaseResult) -> String {
+    const SHOWN: usize = 3;
+    let mut text = String::new();
+    for failure in case.failures.iter().take(SHOWN) {
+        text += &format!("\n{}, run {}\n", case.name, failure.run);
+        text.extend(failure.problems.iter().map(|problem| format!("  {problem}\n")));
+        let store = text::quote(&failure.store.to_string_lossy());
+        text += &format!("  counterfoil show {} --store {store}\n", text::quote(&failure.key));
+    }
+    if let more @ 1.. = case.failures.len().saturating_sub(SHOWN) {
+        text += &format!("\n{}: and {more} more; --format json lists them all\n", case.name);
+    }
+    text
+}

@@ -1,0 +1,109 @@
+//! What a task can do to the world: its stages that act, and the tools that it grants.
+
+use std::fmt;
+
+use crate::expr::StageId;
+use crate::spec::{ActionSpec, Autonomy, Driver, Effect, Stage, Task};
+
+#[derive(Clone, Debug)]
+pub struct Power {
+    pub name: String,
+    pub kind: PowerKind,
+    /// For a tool, the stage of its agent.
+    pub stage: StageId,
+    /// A model's loop does not write; its tools do.
+    pub writes: bool,
+    /// Whether it executes with nobody's approval.
+    pub alone: bool,
+    /// Whether the task's variables rule its stage out.
+    pub skipped: bool,
+    pub(super) reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PowerKind {
+    Stage,
+    Agent,
+    Tool,
+}
+
+/// How an action gets at the world, which decides what can hold it back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Request,
+    Page,
+    /// A model, with tools that are all requests and pages.
+    GuardedAgent,
+    Command,
+    FreeAgent,
+}
+
+impl Reach {
+    /// Whether it runs a program, whose connections the runner does not see.
+    pub(super) fn is_free(self) -> bool {
+        matches!(self, Self::Command | Self::FreeAgent)
+    }
+
+    fn of(stage: &Stage) -> Self {
+        let runs_a_program = has_agent_program(stage)
+            || stage
+                .actions()
+                .any(|it| matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_)));
+        match (&stage.action, runs_a_program) {
+            (ActionSpec::Agent(_), true) => Self::FreeAgent,
+            (ActionSpec::Agent(_), false) => Self::GuardedAgent,
+            (_, true) => Self::Command,
+            (ActionSpec::Browser(_), false) => Self::Page,
+            (_, false) => Self::Request,
+        }
+    }
+}
+
+pub(super) fn has_agent_program(stage: &Stage) -> bool {
+    stage.agent().is_some_and(|agent| matches!(agent.driver, Driver::Program(_)))
+}
+
+impl Power {
+    pub fn all(task: &Task) -> Vec<Self> {
+        let (scope, mut powers) = (task.scope(), Vec::<Self>::new());
+        let stages = task.stages.iter().enumerate();
+        for (id, stage) in stages.filter(|(_, it)| it.effect.is_some() && it.judge().is_none()) {
+            let power = |name: &str, kind, acting: &Stage| Self {
+                name: name.to_owned(),
+                kind,
+                stage: id,
+                writes: acting.effect.is_some_and(Effect::writes) && acting.model().is_none(),
+                alone: acting.autonomy == Autonomy::Execute,
+                skipped: stage.is_ruled_out(&scope),
+                reach: Reach::of(acting),
+            };
+            let Some(agent) = stage.agent() else {
+                powers.push(power(&stage.name, PowerKind::Stage, stage));
+                continue;
+            };
+            powers.push(power(&stage.name, PowerKind::Agent, stage));
+            for tool in agent.tools() {
+                let is_it = |it: &&mut Self| it.kind == PowerKind::Tool && it.name == tool.grant;
+                let granted = power(&tool.grant, PowerKind::Tool, tool.stage());
+                match powers.iter_mut().find(is_it) {
+                    Some(_) if granted.skipped => {}
+                    Some(earlier) => *earlier = granted,
+                    None => powers.push(granted),
+                }
+            }
+        }
+        powers
+    }
+}
+
+impl fmt::Display for Power {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            PowerKind::Stage if self.writes => "write",
+            PowerKind::Stage => "stage",
+            PowerKind::Agent => "agent",
+            PowerKind::Tool => "tool",
+        };
+        write!(f, "the {kind} {}", self.name)
+    }
+}

@@ -1,0 +1,210 @@
+//! A trial's file: the task, how to reset its sandbox, and the cases.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use clap::ValueEnum;
+
+use super::{child, each_of, names_of_a_result, sentence};
+use crate::engine::Reason;
+use crate::expr::{Names, Special, Template};
+use crate::spec::stage::parse_codes;
+use crate::spec::toml_tree::{self, Entry, Parsed, Table};
+use crate::spec::{ActionSpec, Check, Definition, Effect, Stage, Task};
+use crate::suggest::hint;
+use crate::value::{Fields, Value};
+use crate::{Error, task_file};
+
+type Vars = BTreeMap<String, String>;
+
+pub struct Trial {
+    pub task: String,
+    pub cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    /// The task, with this case's variables.
+    pub definition: Definition,
+    pub items: Vec<Fields>,
+    pub expected: Expected,
+    /// The sandbox's reset, and then the case's own setup.
+    pub preparation: Vec<Stage>,
+    /// Reads of the stored state. Expressions see them after `result` and `output`.
+    pub state: Vec<Stage>,
+    pub checks: Vec<Check>,
+}
+
+pub enum Expected {
+    Verified,
+    /// For one of these reasons.
+    HandOver(Vec<Reason>),
+}
+
+/// What the cases share.
+struct Setting<'a> {
+    root: Table<'a>,
+    folder: &'a Path,
+}
+
+impl Trial {
+    /// `given` replaces the variables of the task, the trial and its cases.
+    pub fn load(path: &Path, given: &[(String, String)]) -> Result<Self, Error> {
+        let label = path.display().to_string();
+        let text = task_file::read_text(path)
+            .map_err(|cause| Error::Usage(format!("cannot read the trial {label}: {cause}")))?;
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let located = |mistake: crate::spec::error::Mistake| mistake.in_file(&label, &text);
+        let tree = toml_tree::parse(&text).map_err(located)?;
+        let mut root = Entry::root(&tree, &text);
+        root.key = "the trial";
+        let setting = Setting::parse(root, &folder).map_err(located)?;
+        let name = setting.root.required("task").and_then(Entry::text).map_err(located)?;
+        let mut trial = Self { task: String::new(), cases: Vec::new() };
+        for table in setting.cases().map_err(located)? {
+            let mut vars = setting.vars(&table).map_err(located)?;
+            vars.extend(given.iter().cloned());
+            let task = Task::load_from(&folder, Path::new(name), vars)?;
+            trial.cases.push(setting.case(&table, &task, &trial.cases).map_err(located)?);
+            trial.task = task.name;
+        }
+        Ok(trial)
+    }
+}
+
+impl<'a> Setting<'a> {
+    fn parse(root: Entry<'a>, folder: &'a Path) -> Parsed<Self> {
+        if let Some(goal) = child(root, "goal") {
+            return Err(goal
+                .key_mistake("this is a task, not a trial")
+                .help("a trial is a file of cases that names its task, as in task = \"intake\""));
+        }
+        Ok(Self {
+            root: root.table(&["task", "vars", "reset", "state", "checks", "case"])?,
+            folder,
+        })
+    }
+
+    fn cases(&self) -> Parsed<Vec<Table<'a>>> {
+        let entry = self.root.required("case")?;
+        if entry.list().map_or(true, |cases| cases.is_empty()) {
+            return Err(entry.key_mistake("each case begins with [[case]], in double brackets"));
+        }
+        let keys =
+            ["name", "vars", "item", "items", "setup", "expect", "reason", "state", "checks"];
+        entry.each(|case| case.table(&keys))
+    }
+
+    /// What the whole trial and the case have under one key, in that order.
+    fn both(&self, case: &Table<'a>, key: &str) -> Parsed<Vec<Entry<'a>>> {
+        let (shared, own) =
+            (self.root.or_default(key, Entry::entries)?, case.or_default(key, Entry::entries)?);
+        Ok([shared, own].concat())
+    }
+
+    fn vars(&self, case: &Table<'a>) -> Parsed<Vars> {
+        let vars = self.both(case, "vars")?.into_iter();
+        vars.map(|var| Ok((var.key.to_owned(), var.scalar()?.to_string()))).collect()
+    }
+
+    fn case(&self, table: &Table<'a>, task: &Task, earlier: &[Case]) -> Parsed<Case> {
+        let name = sentence(table.required("name")?)?;
+        if earlier.iter().any(|case| case.name == name) {
+            return Err(table.required("name")?.mistake("there is already a case of this name"));
+        }
+        if task.writes() && self.root.get("reset").is_none() {
+            return Err((self.root.required("task")?)
+                .mistake("this task writes, so its trial needs `reset`")
+                .help("add reset.http or reset.command, to put the sandbox back before each run"));
+        }
+        let mut names = names_of_a_result(task).with(&[Special::Secrets]);
+        names.secrets = task.constraints.secrets.iter().map(|it| it.name.clone()).collect();
+        let mut preparation = Vec::new();
+        for steps in self.root.get("reset").into_iter().chain(table.get("setup")) {
+            let names = Names { stages: Vec::new(), ..names.clone() };
+            preparation.extend(each_of(steps, |it| self.errand(it, Effect::Idempotent, &names))?);
+        }
+        let mut state = Vec::new();
+        for entry in self.both(table, "state")? {
+            let taken = ["item", "vars", "run", "previous", "secrets", "before"];
+            if taken.contains(&entry.key) || names.stages.iter().any(|(it, _)| it == entry.key) {
+                return Err(entry.key_mistake(format!("the name `{}` is taken", entry.key)));
+            }
+            let read = self.errand(entry, Effect::Read, &names)?;
+            names.stages.push((entry.key.to_owned(), read.action.result_fields()));
+            state.push(read);
+        }
+        let (names, mut checks) = (names.with(&[Special::Before]), Vec::new());
+        for entry in self.root.get("checks").into_iter().chain(table.get("checks")) {
+            checks.extend(Check::parse_all(entry, &names)?);
+        }
+        let expected = Expected::parse(table)?;
+        let looks = |check: &Check| {
+            let first_read = if task.writes() { 2 } else { 0 };
+            check.ready_after().is_some_and(|last| last >= first_read)
+        };
+        if matches!(expected, Expected::Verified) && !checks.iter().any(looks) {
+            let source = if task.writes() { "a read in `state`" } else { "`output` or `state`" };
+            return Err((table.required("name")?)
+                .mistake("this case would only take the task's word for it")
+                .help(format!("add checks.NAME = \"expression\" about {source}")));
+        }
+        let (definition, items) = (task.definition.clone(), parse_items(table)?);
+        Ok(Case { name, definition, items, expected, preparation, state, checks })
+    }
+
+    fn errand(&self, entry: Entry, effect: Effect, names: &Names) -> Parsed<Stage> {
+        let table = entry.table(&["http", "command", "browser", "timeout", "expect"])?;
+        let mut stage = Stage::errand(&table, entry.key, effect, names)?;
+        stage.expect = table.or_default("expect", parse_codes)?;
+        // A command starts in the trial's folder, which need not be the task's.
+        if let (ActionSpec::Command(command), Some(written)) =
+            (&mut stage.action, table.get("command"))
+        {
+            let cwd = child(written, "cwd").map_or(Ok(""), Entry::text)?;
+            if !cwd.starts_with(['/', '{']) {
+                let folder = self.folder.to_string_lossy().replace("{{", "{{ '{{' }}");
+                let cwd = Template::compile(&format!("{folder}/{cwd}"), names);
+                command.cwd = Some(cwd.map_err(|error| written.mistake(error.message))?);
+            }
+        }
+        Ok(stage)
+    }
+}
+
+impl Expected {
+    fn parse(case: &Table) -> Parsed<Self> {
+        let choices = [("verified", false), ("hand_over", true)];
+        match (case.or_default("expect", |it| it.choice(&choices))?, case.get("reason")) {
+            (false, None) => Ok(Self::Verified),
+            (false, Some(stray)) => {
+                Err(stray.key_mistake("`reason` goes with expect = \"hand_over\""))
+            }
+            // An item that only failed is no proof that the task knows when to ask.
+            (true, None) => Ok(Self::HandOver(vec![Reason::HandedOver, Reason::Approval])),
+            (true, Some(reasons)) => each_of(reasons, parse_reason).map(Self::HandOver),
+        }
+    }
+}
+
+fn parse_reason(entry: Entry) -> Parsed<Reason> {
+    let word = entry.text()?;
+    Reason::from_str(word, false).map_err(|_| {
+        let known = Reason::value_variants().iter().map(Reason::to_string);
+        entry.mistake(format!("`{word}` is not a reason")).help(hint(word, known))
+    })
+}
+
+fn parse_items(case: &Table) -> Parsed<Vec<Fields>> {
+    let cell = |cell: Entry| match cell.value()? {
+        nested @ (Value::List(_) | Value::Map(_)) => Ok(nested),
+        single => Ok(single.to_string().into()),
+    };
+    let item = |item: Entry| -> Parsed<Fields> {
+        Ok(item.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
+    };
+    match case.one_of(&["item", "items"])?.map(|items| each_of(items, item)).transpose()? {
+        Some(items) if !items.is_empty() => Ok(items),
+        _ => Err(case.owner.key_mistake("a case needs `item`, a row of the task's input")),
+    }
+}

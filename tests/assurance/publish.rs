@@ -1,0 +1,54 @@
+//! `publish`, against the sandbox.
+
+use crate::support::sandbox::{API_KEY, Sandbox};
+use crate::support::{Project, Reply, Server, cells, column, outcomes, text};
+
+fn posts(rows: &str) -> Project {
+    let table = format!("slug,title,body,sources\n{rows}");
+    Project::new().env("PUBLISH_TOKEN", API_KEY).file("posts.csv", table)
+}
+
+#[test]
+fn a_post_goes_out_once_and_only_with_a_free_slug_and_live_sources() {
+    let sandbox = Sandbox::start("");
+    let elsewhere =
+        Server::start(|it| if it.path == "/a" { Reply::text("A") } else { Reply::status(404) });
+    let (site, live, dead) = (&sandbox.api, elsewhere.url("/a"), elsewhere.url("/b"));
+    let project = posts(&format!(
+        "news,Fish & <chips>,Some news.,\"{site}/sources/1\n{live}\"\n\
+         welcome,Mine now,Text.,\n\
+         rumour,Rumour,Text.,{site}/sources/2 {dead}\n\
+         blank,Blank,,\n"
+    ));
+    let command = format!("run publish --input posts.csv --var site={site}");
+    project.run(&format!("{command} --run-id first")).exits(3);
+    let rows = project.rows();
+    assert_eq!(outcomes(&rows), ["VERIFIED", "handed_over", "gone", "handed_over"]);
+    assert_eq!(cells(&rows[..1], &["url", "written"]), [format!("{site}/blog/news true")]);
+    assert_eq!(elsewhere.requests_under("/a")[0].header("authorization"), "");
+    assert!(sandbox.get("/blog/welcome").contains("The first post."));
+    assert!(sandbox.get("/blog/rumour").contains("No such post"));
+
+    project.run(&command).exits(3);
+    assert_eq!(column(&project.rows(), "written")[0], "false");
+    project.run("undo --run-id first").exits(0);
+    assert!(sandbox.get("/blog/news").contains("No such post"));
+}
+
+#[test]
+fn a_post_that_the_public_cannot_read_is_not_verified() {
+    let front = Server::start(|request| match request.path.as_str() {
+        "/missing/news" => Reply::status(404),
+        _ => Reply::html("<title>Sign in</title><p>to read News</p>"),
+    });
+    for (path, why) in [("/missing", "answers 404"), ("/walled", "is_the_post")] {
+        let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
+        project.run("init publish").exits(0);
+        project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");
+        let vars = format!("--var site={} --var public={}", sandbox.api, front.url(path));
+        project.run(&format!("run publish.toml --input posts.csv {vars}")).exits(3);
+        let detail = text(&project.rows()[0]["detail"]);
+        assert!(detail.contains(why), "{detail}");
+    }
+    assert!(front.requests().iter().all(|request| request.header("authorization").is_empty()));
+}
