@@ -35,7 +35,9 @@ def main() -> None:
         def milliseconds(tool: str, given: dict[str, str], expected: int) -> float:
             event = json.dumps({"cwd": str(project), "tool_name": tool, "tool_input": given})
             started = time.perf_counter()
-            ended = subprocess.run(hook, input=event, text=True, capture_output=True, cwd=project)
+            ended = subprocess.run(
+                hook, input=event, text=True, capture_output=True, cwd=project, check=False
+            )
             elapsed = time.perf_counter() - started
             if ended.returncode != expected:
                 sys.exit(f"{given} gave {ended.returncode}, not {expected}: {ended.stderr}")

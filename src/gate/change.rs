@@ -20,6 +20,9 @@ const PLAIN: [&str; 6] = [
     "--dst-prefix=b/",
 ];
 
+/// Guessing the encoding of a larger file, which is seldom text, takes too long for a hook.
+const LARGEST_GUESSED: usize = 1 << 20;
+
 pub struct Change<'a> {
     pub(super) project: &'a Project,
     pub(super) tree: Tree,
@@ -75,7 +78,7 @@ impl<'a> Change<'a> {
             None => String::new(),
         };
         for path in self.untracked.iter().filter(|path| self.files.contains(*path)) {
-            let text = self.text_of(path);
+            let text = self.text_of(path)?;
             let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
             let lines = if text.contains('\0') { "A binary file\n" } else { &lines };
             patch.push_str(&format!("--- /dev/null\n+++ b/{}\n{lines}", path.display()));
@@ -124,7 +127,7 @@ impl<'a> Change<'a> {
         }
         for path in &self.untracked {
             (1..)
-                .zip(self.text_of(path).lines())
+                .zip(self.text_of(path)?.lines())
                 .for_each(|(line, text)| look(path, line, text, ""));
         }
         Ok(leaks)
@@ -135,15 +138,16 @@ impl<'a> Change<'a> {
         Ok(String::from_utf8_lossy(&Git(&self.project.root).bytes(&arguments)?).into_owned())
     }
 
-    fn text_of(&self, path: &Path) -> String {
+    fn text_of(&self, path: &Path) -> Result<String, Error> {
         let path = self.project.root.join(path);
-        match std::fs::read_link(&path) {
+        Ok(match std::fs::read_link(&path) {
             Ok(target) => target.display().to_string(),
-            Err(_) if path.is_file() => {
-                tables::decode_text(&std::fs::read(path).unwrap_or_default())
-            }
+            Err(_) if path.is_file() => match std::fs::read(path)? {
+                bytes if bytes.len() < LARGEST_GUESSED => tables::decode_text(&bytes),
+                bytes => String::from_utf8_lossy(&bytes).into_owned(),
+            },
             Err(_) => String::new(),
-        }
+        })
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::plain_chain;
 use super::journal::Journal;
 use super::receipt::{Found, Receipts, exec_line};
 use super::settings::{self, Settings};
@@ -121,6 +122,10 @@ impl Examiner<'_> {
         }
         for ran in listed {
             seen.add(receipt_of(&receipts, ran, "the file says"));
+            let cmd = &ran.cmd;
+            if cmd.contains(['|', ';']) && plain_chain(cmd).is_none() {
+                seen.notes.push(format!("`{cmd}` can exit 0 though a part of it fails."));
+            }
         }
         let required = self.settings.require_commands.iter();
         for ran in required

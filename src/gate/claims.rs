@@ -19,13 +19,9 @@ const LOCAL: &str = "locally|localhost|on my machine";
 
 /// The sentence that claims completion, if one does. `more` are the project's own phrases.
 pub fn claim(message: &str, more: &[String]) -> Option<String> {
-    let prose: Vec<&str> =
-        message.split("```").step_by(2).flat_map(|part| part.split('`').step_by(2)).collect();
-    let prose = prose.join(" ").replace(['✅', '✔'], " passed ");
-    let sentences =
-        prose.split_inclusive(['.', '!', '?', '\n']).filter(|sentence| !sentence.ends_with('?'));
-    let clauses: Vec<(&str, Vec<String>)> = sentences
-        .flat_map(|sentence| clauses(sentence).map(move |clause| (sentence, clause)))
+    let sentences = sentences(message);
+    let clauses: Vec<(&str, Vec<String>)> = (sentences.iter())
+        .flat_map(|sentence| clauses(sentence).map(|clause| (sentence.as_str(), clause)))
         .collect();
     let admits = clauses.iter().any(|(_, clause)| {
         has(clause, "untested|unverified|unchecked")
@@ -40,11 +36,28 @@ pub fn claim(message: &str, more: &[String]) -> Option<String> {
             || asserts(OUTRIGHT) && !(admits && has(clause, LOCAL))
             || asserts(IMPLIED) && !admits
     });
-    claiming.map(|(sentence, _)| sentence.split_whitespace().collect::<Vec<_>>().join(" "))
+    claiming.map(|(sentence, _)| sentence.to_string())
 }
 
+/// The message's own sentences, without its code.
+fn sentences(message: &str) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for line in message.split("```").step_by(2).flat_map(str::lines) {
+        let is_paired = line.matches('`').count() % 2 == 0;
+        let prose: Vec<&str> = line.split('`').step_by(if is_paired { 2 } else { 1 }).collect();
+        let prose = prose.join(" ").replace(['✅', '✔'], " passed ");
+        let tokens: Vec<&str> = prose.split_whitespace().collect();
+        let ends =
+            |token: &&str| token.trim_end_matches(['*', '_', ')', '"']).ends_with(['.', '!', '?']);
+        sentences.extend(tokens.split_inclusive(ends).map(|tokens| tokens.join(" ")));
+    }
+    sentences
+}
+
+/// The words of each clause that is not a question.
 fn clauses(sentence: &str) -> impl Iterator<Item = Vec<String>> {
-    sentence.split([';', ',', ':', '—', '(', ')']).flat_map(|part| {
+    let parts = sentence.split([';', ',', ':', '—', '(', ')']);
+    parts.filter(|part| !part.ends_with('?')).flat_map(|part| {
         let words = words(part);
         let joins =
             |word: &String| matches!(word.as_str(), "but" | "and" | "so" | "though" | "although");
@@ -66,6 +79,8 @@ mod tests {
             "All tests pass.",
             "It should work now.",
             "Login ✅",
+            "It's done, shall I go on?",
+            "I escaped the ` sign. Finished.",
             "No errors, everything works.",
             "Done. I have not run it.",
             "It is not pretty but it works.",
@@ -81,6 +96,7 @@ mod tests {
             "Tests pass locally; not verified on production.",
             "It works locally, but I could not check the live site.",
             "This is not done yet.",
+            "I have not checked that main.rs works.",
             "I'll tell you when it is finished.",
             "Is the migration complete?",
             "Here is how the cache works.",

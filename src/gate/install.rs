@@ -18,6 +18,8 @@ use crate::{Error, tables};
 /// A hook gives up before Claude Code would give up on it, which lets the call through.
 const HOOK_TIMEOUT: u32 = 120;
 const OWN_TIMEOUT: &str = "--timeout 100s";
+/// Any code but 2 lets a call through, as when the program is missing or is killed.
+const OR_REFUSE: &str = " || exit 2";
 const GIT_MARK: &str = "# The gate, from `counterfoil hook install`.";
 const SKILL_MARK: &str =
     "<!-- Written by `counterfoil hook install`. Remove this line to keep your own edits. -->";
@@ -68,8 +70,11 @@ pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, 
         lines.push("Kept .claude/skills/verify/SKILL.md, which is the project's own.".to_owned());
     }
     let mut text = read(&path(settings::FILE))?.unwrap_or_else(|| SETTINGS.to_owned());
-    if let Some(target) = target.filter(|_| known.is_none()) {
-        text.insert_str(0, &format!("task = {}\n\n", json!(target.task.to_string_lossy())));
+    if let Some(target) = target.filter(|target| known.as_ref() != Some(&target.task)) {
+        let sets_task =
+            |line: &&str| line.split('=').next().is_some_and(|key| key.trim() == "task");
+        let rest: String = text.split_inclusive('\n').filter(|line| !sets_task(line)).collect();
+        text = format!("task = {}\n\n{}", json!(target.task.to_string_lossy()), rest.trim_start());
     }
     files.push((path(settings::FILE), text));
     if wanted.mcp {
@@ -152,15 +157,18 @@ fn add_hook(
 ) -> Result<(), String> {
     let groups = object(settings, "hooks")?.entry(event).or_insert(json!([]));
     let groups = groups.as_array_mut().ok_or_else(|| format!("`hooks.{event}` is not a list"))?;
-    // Any code but 2 lets a call through, as when the program is missing or is killed.
-    let command = format!("{} hook {name} {OWN_TIMEOUT}{arguments} || exit 2", join(own));
-    let ours = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT });
     let shape = format!("*counterfoil* hook {name} --timeout *");
     let mut hooks =
         groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut()).flatten();
-    match hooks.find(|hook| hook["command"].as_str().is_some_and(|command| fits(&shape, command))) {
-        // Installing again, as for git's hooks, does not forget the task.
-        Some(hook) if arguments.is_empty() && hook["command"].to_string().contains(" --task ") => {}
+    let old = hooks.find(|hook| hook["command"].as_str().is_some_and(|line| fits(&shape, line)));
+    // Installing again, as for git's hooks, does not forget the task.
+    let earlier = old.as_ref().and_then(|hook| {
+        hook["command"].as_str()?.split_once(OWN_TIMEOUT)?.1.strip_suffix(OR_REFUSE)
+    });
+    let arguments = earlier.filter(|_| arguments.is_empty()).unwrap_or(arguments);
+    let command = format!("{} hook {name} {OWN_TIMEOUT}{arguments}{OR_REFUSE}", join(own));
+    let ours = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT });
+    match old {
         Some(hook) => *hook = ours,
         None if event == "Stop" => groups.push(json!({ "hooks": [ours] })),
         None => groups.push(json!({ "matcher": "*", "hooks": [ours] })),

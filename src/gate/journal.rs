@@ -9,7 +9,9 @@ use super::Project;
 use super::project::USUAL_STORE;
 use crate::engine::Exact;
 use crate::store::RunHeader;
-use crate::{Call, Error, ItemResult, Options, RunId, Runner, Store, StoreError, Task, Value};
+use crate::{
+    Call, Error, ItemResult, Options, RunId, Runner, Status, Store, StoreError, Task, Value,
+};
 
 /// What the first stage of a built-in task saves as its evidence.
 pub trait Entry: Serialize + DeserializeOwned {
@@ -18,6 +20,8 @@ pub trait Entry: Serialize + DeserializeOwned {
     /// The task's goal, stages and checks. Its action `recall` gives the entry, or with
     /// `with.attachment` what came with it.
     const TASK: &'static str;
+    /// Whether one that failed those checks is as good as none.
+    const MUST_PASS: bool = false;
 }
 
 pub struct Journal(Store);
@@ -80,6 +84,9 @@ pub fn entries<E: Entry>(project: &Project) -> Result<Vec<(RunId, E)>, Error> {
     let Some(store) = existing(&project.gate_store())? else { return Ok(Vec::new()) };
     let snapshot = store.snapshot()?;
     let read = |run: RunHeader| -> Result<Option<(RunId, E)>, Error> {
+        if E::MUST_PASS && snapshot.state(run.number, 0)?.status != Status::Verified {
+            return Ok(None);
+        }
         let records = snapshot.journal(run.number, 0)?;
         // A run that was killed before its first stage holds nothing.
         let Some(piece) = records.iter().flat_map(|record| record.event.pieces()).next() else {

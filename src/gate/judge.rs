@@ -22,7 +22,6 @@ judge.show = { request = "vars.request", intent = "vars.intent" }
 
 [done_when]
 rung = "model"
-checks.faithful = { test = "opinion.answer == 'yes'", say = "it answered {{ opinion.answer }}" }
 
 [models.judge]
 "#;
@@ -46,12 +45,12 @@ pub async fn compare(
         (Status::Verified, _) => {
             Ok(format!("The judge, a model, finds that the intent matches it ({run})."))
         }
-        (_, Some(Reason::AttemptsExhausted)) if detail.contains("faithful") => Err(format!(
-            "The judge finds that the intent is not what was asked ({run}). Read the request again, \
-             and make the work and the intent match it."
+        (_, Some(Reason::AttemptsExhausted)) => Err(format!(
+            "The judge finds that the intent is not what was asked ({run}). {detail} \
+             Read the request again, and make the work and the intent match it."
         )),
-        _ => {
-            Err(format!("The judge gave no answer ({run}): {detail} Try again, or tell the user."))
-        }
+        _ => Err(format!(
+            "The judge gave no clear answer ({run}). {detail} Try again, or tell the user."
+        )),
     })
 }

@@ -207,8 +207,11 @@ fn judge(
     run: &RunHeader,
     tree: Hash,
 ) -> Result<Result<Timestamp, String>, Error> {
-    let (verified, sittings) =
-        (snapshot.tally(run.number)?.verified, snapshot.sittings(run.number)?);
+    let (tally, sittings) = (snapshot.tally(run.number)?, snapshot.sittings(run.number)?);
+    let verified = tally.verified;
+    if tally.escaped > 0 {
+        return Ok(Err("has an item that was later found wrong".to_owned()));
+    }
     if run.listing || run.total == 0 || verified < u64::from(run.total) {
         return Ok(Err(format!("verified {verified} of {} items", run.total)));
     }

@@ -154,15 +154,15 @@ fn hash(spelling: &str) -> Hash {
 }
 
 /// One way to write all the commands that mean the same.
-fn spelling(words: &[String]) -> String {
+fn spelling(mut words: &[String]) -> String {
+    while let [own, exec, dashes, rest @ ..] = words
+        && (program(own), &**exec, &**dashes) == ("counterfoil", "exec", "--")
+    {
+        words = rest;
+    }
     match words {
         _ if let Some(script) = script_of(words) => spelling_of_script(script),
         [env, first, ..] if env == "env" && is_assignment(first) => spelling(&words[1..]),
-        [own, exec, dashes, rest @ ..]
-            if program(own) == "counterfoil" && exec == "exec" && dashes == "--" =>
-        {
-            spelling(rest)
-        }
         _ => join(words),
     }
 }

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::git::Git;
 use super::journal::{self, Entry, Journal};
+use super::leaks::Mask;
 use super::{Change, wording};
 use crate::engine::Hash;
 use crate::runner::Signature;
-use crate::{Error, RunId, Value};
+use crate::{Error, RunId, Status, Value};
 
 /// What coding agents put in the environment of the commands that they run.
 const AGENT_VARIABLES: [&str; 7] = [
@@ -41,6 +42,7 @@ stage = [
 output = { diff = "signed.diff", by = "signed.by" }
 checks.as_read = "signed.diff == present.diff"
 "#;
+    const MUST_PASS: bool = true;
 }
 
 /// Signs the diff with this ID, which must be the project's diff as it is now.
@@ -57,11 +59,6 @@ pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Resu
     if !wording::is_name(&signature.by) {
         return Err(Error::usage("a signature needs a name: give one with --by NAME"));
     }
-    if diff != change.id() {
-        return Err(Error::Usage(format!(
-            "the diff is not {diff}, or has changed since; read it again with `counterfoil sign`"
-        )));
-    }
     let Signature { by, why, .. } = signature;
     let signed = Signed {
         diff: diff.to_owned(),
@@ -72,9 +69,14 @@ pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Resu
     };
     let present = Value::map([
         ("diff", change.id().into()),
-        ("patch", super::leaks::Mask::new().apply(change.patch()?.as_bytes()).into()),
+        ("patch", Mask::new().apply(change.patch()?.as_bytes()).into()),
     ]);
-    Ok(Journal::open(change.project)?.keep(&signed, present).await?.0)
+    match Journal::open(change.project)?.keep(&signed, present).await? {
+        (run, result) if result.status == Status::Verified => Ok(run),
+        _ => Err(Error::Usage(format!(
+            "the diff is not {diff}, or has changed since; read it again with `counterfoil sign`"
+        ))),
+    }
 }
 
 /// A signature of this diff. It still holds once part of the diff is committed or pushed.

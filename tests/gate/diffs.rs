@@ -86,6 +86,7 @@ fn a_signature_is_for_one_exact_diff() {
     test(&project);
     refuses(&project, "diff", "is not signed");
     project.run(&format!("sign {read} --by Reviewer")).exits(2).logs("has changed since");
+    refuses(&project, "diff", "is not signed");
 }
 
 #[test]

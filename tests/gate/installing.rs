@@ -52,6 +52,13 @@ fn installing_keeps_what_is_there_and_can_be_repeated() {
 
     let uninstalled = json!({ "command": format!("/gone{}", before["command"].as_str().unwrap()) });
     fire(&project, &uninstalled, &bash("git push")).exits(2);
+
+    project.write("other.toml", SMOKE);
+    project.run("hook install --task other.toml").exits(0);
+    assert_eq!(project.read(SETTINGS).matches(".toml").count(), 1);
+    let stops = &settings(&project)["hooks"]["Stop"];
+    assert_eq!(stops.as_array().unwrap().len(), 1);
+    fire(&project, &stops[0]["hooks"][0], &done).exits(2).logs("counterfoil run other.toml");
 }
 
 #[test]

@@ -70,6 +70,8 @@ fn a_made_up_exit_code_or_command_is_refused() {
     refuses(&project, "command", "`sh test.sh` exited 1, not 0 as the file says");
     project.run_args(&["exec", "--", "sh test.sh || true"]).exits(0);
     refuses(&project, "command", "exited 1, not 0");
+    state(&project, json!({ "commands": [{ "cmd": "sh test.sh || true", "exit": 0 }] }));
+    project.run("gate").exits(0).prints("though a part of it fails").prints("fails on this tree");
     state(&project, json!({ "commands": [] }));
     refuses(&project, "command", "`commands` is empty");
 }

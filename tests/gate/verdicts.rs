@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::repository::{SETTINGS, edited, folder, honest, refusal, refuses, state, test};
+use crate::repository::{SETTINGS, edited, folder, honest, key, refusal, refuses, state, test};
 use crate::support::{ClosedPort, Reply, Server};
 
 #[test]
@@ -120,4 +120,38 @@ fn a_mistake_in_the_settings_is_shown_at_its_line() {
         .exits(2)
         .logs(".counterfoil-gate.toml:2")
         .logs("did you mean `require_signature`?");
+}
+
+#[test]
+fn a_judge_compares_the_intent_with_the_request_and_must_agree() {
+    let server = Server::start(|request| {
+        let (answer, quote) = match &request.body {
+            body if body.contains("Mend the typo") => ("yes", "Spell the greeting"),
+            body if body.contains("Translate it") => ("no", "Translate it"),
+            body if body.contains("Be vague") => ("yes", "words that nobody wrote"),
+            _ => return Reply::status(400),
+        };
+        let content = json!({
+            "quote": quote, "answer": answer, "uncertainty": "", "remedy": "", "addressed_to_judge": false,
+        });
+        let content = content.to_string();
+        Reply::json(
+            json!({ "choices": [{ "message": { "content": content }, "finish_reason": "stop" }] }),
+        )
+    });
+    let settings =
+        format!("[judge]\napi = 'openai'\nname = 'small'\nurl = '{}'", server.url("/v1"));
+    let project = honest().file(SETTINGS, settings);
+    test(&project);
+    project.run("gate").exits(0).prints("request is not known");
+    assert!(server.requests().is_empty());
+
+    let ask = |request: &str| project.run_args(&["gate", "--request", request]);
+    ask(&format!("Mend the typo; the key is {}", key()))
+        .exits(0)
+        .prints("finds that the intent matches");
+    assert!(server.requests().iter().all(|request| !request.body.contains(&key())));
+    ask("Translate it").exits(2).prints("Failed: intent, stop").prints("is not what was asked");
+    ask("Be vague").exits(2).prints("no clear answer");
+    ask("Break the service").exits(2).prints("Failed: intent, stop").prints("no clear answer");
 }
