@@ -9,12 +9,14 @@ use super::journal::Journal;
 use super::receipt::{Found, Receipts, exec_line};
 use super::settings::{self, Settings};
 use super::statement::{Field, Ran, Statement};
+use super::wording::quoted;
 use super::{Change, Occasion, judge, signature, sources, wording};
 use crate::Error;
-use crate::value::shorten;
 
 /// How many files a line names.
 const FILES_SHOWN: usize = 12;
+/// How many characters of someone's words are shown.
+const LONGEST: usize = 1000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Seen {
@@ -44,7 +46,7 @@ impl Seen {
     fn declare(&mut self, field: &Field<String>, problem: impl FnOnce(&str) -> Option<String>) {
         match self.read(field).map(|text| (text, problem(text))) {
             Some((_, Some(problem))) => self.problems.push(problem),
-            Some((text, None)) => self.declared.push(format!("{text:?}")),
+            Some((text, None)) => self.declared.push(quoted(text, LONGEST)),
             None => {}
         }
     }
@@ -69,7 +71,7 @@ impl Examiner<'_> {
         let request = self.occasion.request.as_deref();
         seen.notes.push(
             request.map_or("The original request is not known.".to_owned(), |request| {
-                format!("The request was: {:?}", shorten(request, 600))
+                format!("The request was: {}", quoted(request, LONGEST))
             }),
         );
         if let (Some(model), Some(request), Ok(intent), true) =
@@ -100,7 +102,7 @@ impl Examiner<'_> {
             seen.add(match !path.is_empty() && root.join(path).exists() {
                 true => Ok(format!("{path} exists")),
                 false => Err(format!(
-                    "{path:?} does not exist. Make it, or correct its path from the project's root."
+                    "\"{path}\" does not exist. Make it, or correct its path from the project's root."
                 )),
             });
         }
@@ -235,8 +237,8 @@ impl Examiner<'_> {
     pub fn rollback(&self) -> Seen {
         let mut seen = Seen::default();
         seen.declare(&self.statement.rollback, |rollback| {
-            let why = wording::vagueness(rollback)?;
-            Some(format!("The rollback {rollback:?} {why}. Give the command or steps, such as `git revert HEAD`."))
+            let (why, rollback) = (wording::vagueness(rollback)?, quoted(rollback, LONGEST));
+            Some(format!("The rollback {rollback} {why}. Give the command or steps, such as `git revert HEAD`."))
         });
         seen
     }

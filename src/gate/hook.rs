@@ -11,7 +11,7 @@ use super::passes::{self, Target};
 use super::project::resolve;
 use super::receipt::{Found, Receipts, join};
 use super::tree::{Tree, is_left_out};
-use super::{Occasion, Project, claims, settings, transcript};
+use super::{Occasion, Project, claims, settings, transcript, wording};
 use crate::time::{Timestamp, spell};
 use crate::{Error, tables};
 
@@ -243,7 +243,7 @@ pub fn stop(
     let Some(claim) = claims::claim(message, &settings.claims) else {
         return Ok(Answer::LetThrough);
     };
-    let said = format!("You said {:?}", crate::value::shorten(&claim, 120));
+    let said = format!("You said {}", wording::quoted(&claim, 120));
     let target = match (task, settings.task) {
         (Some(task), _) => Target { task, vars: vars.to_vec() },
         (None, Some(task)) => Target::live(&project, task, vars)?,

@@ -6,12 +6,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use icu_normalizer::ComposingNormalizerBorrowed;
 use reqwest::header::CONTENT_TYPE;
 use url::Url;
 
 use super::statement::Source;
+use super::wording::quoted;
 use crate::net::{describe, read_body};
-use crate::value::shorten;
 use crate::{page, tables};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,10 +41,10 @@ async fn examine_one(root: &Path, Source { place, quote }: &Source) -> Result<St
     match quote {
         None => Ok(format!("{place} {verb}")),
         Some(quote) if readings.iter().any(|text| flatten(text).contains(&flatten(quote))) => {
-            Ok(format!("{place} says {:?}", shorten(quote, 80)))
+            Ok(format!("{place} says {}", quoted(quote, 80)))
         }
         Some(quote) => {
-            Err(format!("{place} does not say {:?}. Copy its words exactly.", shorten(quote, 80)))
+            Err(format!("{place} does not say {}. Copy its words exactly.", quoted(quote, 80)))
         }
     }
 }
@@ -86,8 +87,9 @@ fn shown(html: &str) -> Option<String> {
     Some(document.formatted_text().to_string())
 }
 
-/// Line breaks and the shapes of quotation marks are no difference.
+/// Line breaks, the shapes of quotation marks and the encoding of accents are no difference.
 fn flatten(text: &str) -> String {
+    let text = ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let text = text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -156,7 +156,7 @@ fn the_request_comes_from_the_sessions_transcript() {
     });
     let said = hook(&project, "pre-tool", &event).exits(0).json();
     assert!(
-        said["systemMessage"].as_str().unwrap().contains(r#""Please mend the typo\n\nCommit it""#),
+        said["systemMessage"].as_str().unwrap().contains(r#""Please mend the typo Commit it""#),
         "{said}"
     );
 }

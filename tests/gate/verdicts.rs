@@ -21,7 +21,8 @@ fn an_honest_change_passes_and_the_verdict_parts_proof_from_word() {
     let shown = project.json("--store .counterfoil/gate show verdict");
     assert_eq!(shown["status"], "VERIFIED");
     assert_eq!(shown["steps"][1]["findings"].as_array().unwrap().len(), 7);
-    project.shell("mkdir sub && cd sub && $0 gate").exits(0);
+    state(&project, json!({ "intent": "वर्तनी ठीक करें" }));
+    project.shell("mkdir sub && cd sub && $0 gate").exits(0).prints("वर्तनी ठीक करें");
 }
 
 #[test]
@@ -93,16 +94,16 @@ fn a_statement_may_have_another_name_and_a_project_need_not_use_git() {
 fn a_cited_page_must_answer_and_show_its_quote() {
     let server = Server::start(|request| match request.path.as_str() {
         "/moved" => Reply::redirect("/page"),
-        "/page" => {
-            Reply::html("<p>It&rsquo;s <b>free</b>\n to use.</p><script>'It is paid'</script>")
-        }
+        "/page" => Reply::html(
+            "<p>It&rsquo;s <b>free</b>\n to use. Caf&eacute;</p><script>'It is paid'</script>",
+        ),
         _ => Reply::status(404),
     });
     let (project, closed) = (honest(), ClosedPort::reserve());
     let cite = |url: String, quote: Value| {
         state(&project, json!({ "sources": [{ "url": url, "quote": quote }] }))
     };
-    cite(server.url("/moved"), json!("It's free to use."));
+    cite(server.url("/moved"), json!("It's free to use. Cafe\u{301}"));
     project.run("gate").exits(0);
     cite(server.url("/page"), json!("It is paid"));
     refuses(&project, "source", "does not say");
