@@ -27,7 +27,7 @@ pub fn ending(ending: &Ending) -> String {
 pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String, Error> {
     let rate = |name: &str, rate: Rate, meaning: &str| {
         let share = rate.rate.map_or("-".to_owned(), |rate| format!("{:.1}%", rate * 100.0));
-        let width = rate.of.to_string().len();
+        let width = report.rates.verified.of.to_string().len();
         vec![
             name.to_owned(),
             format!("{share:>6}"),

@@ -140,3 +140,58 @@ impl Store {
         Ok(groups)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Filter, Reason, Status};
+    use crate::runner::review::{Choice, Seen};
+    use crate::runner::{Selection, Signature};
+    use crate::{Options, Runner, Store, Task};
+
+    /// The stage never runs. It is there to give each item a host.
+    const TASK: &str = r#"
+        goal = "Sort the items."
+        inputs.key = "id"
+        inputs.items = [
+          { id = "Fine-1", host = "a" }, { id = "odd-2", host = "a" }, { id = "odd-3", host = "b" },
+          { id = "far-4", host = "b" }, { id = "odd-5", host = "b" }, { id = "fine-6", host = "a" },
+          { id = "odd-7", host = "a" }, { id = "fine-8", host = "a" },
+        ]
+        constraints = {}
+        stage = [{ name = "page", when = "false", http.url = "http://{{ item.host }}.invalid/" }]
+        done_when.checks.named = "item.id != 'far-4'"
+        escalation.when.odd = "item.id.startsWith('odd')"
+    "#;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn items_are_found_by_status_cause_host_and_key() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path()).unwrap();
+        let options = Options { limit: Some(7), ..Options::default() };
+        Runner::new(store.clone(), options).run(Task::parse(TASK, &[]).unwrap()).await.unwrap();
+        let seen = [Seen { key: "odd-7".to_owned(), seq: None }];
+        store
+            .decide(None, Selection::Items(&seen), &Choice::Reject, &Signature::new(None, None))
+            .unwrap();
+
+        let groups = store.causes_by_host(None).unwrap();
+        let top = &groups[0];
+        assert_eq!((groups.len(), top.count, top.host.as_deref()), (3, 2, Some("b.invalid")));
+        let (any, search) = (Filter::default, Some("FINE".to_owned()));
+        for (filter, expected) in [
+            (Filter::with_status(Status::Verified), "Fine-1 fine-6"),
+            (Filter::with_status(Status::Pending), "fine-8"),
+            (Filter::with_status(Status::Rejected), "odd-7"),
+            (Filter { reason: Some(Reason::AttemptsExhausted), ..any() }, "far-4"),
+            (Filter { cause: Some(top.id), ..any() }, "odd-2 odd-3 odd-5"),
+            (Filter { cause: Some(top.id), host: top.host.clone(), ..any() }, "odd-3 odd-5"),
+            (Filter { host: Some("c.invalid".to_owned()), ..any() }, ""),
+            (Filter { search, ..any() }, "Fine-1 fine-6 fine-8"),
+        ] {
+            let keys = store.results_where(None, &filter).unwrap().map(|item| item.unwrap().key);
+            assert_eq!(keys.collect::<Vec<_>>().join(" "), expected, "{filter:?}");
+        }
+        let page = store.page(None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
+        assert_eq!((page.total, page.items.len(), &*page.items[0].key), (4, 2, "odd-3"));
+    }
+}

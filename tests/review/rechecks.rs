@@ -102,7 +102,10 @@ fn a_change_to_the_work_is_no_change_of_criteria() {
         project.run(CHANGED).exits(2).logs(complaint);
     }
     project
-        .run("recheck --var api=http://127.0.0.1:9 --reason moved")
+        .run(&format!(
+            "recheck --var api={} --reason moved",
+            server.url("").replace("127.0.0.1", "localhost")
+        ))
         .exits(2)
         .logs("api also shapes the work");
 }

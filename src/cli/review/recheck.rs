@@ -81,7 +81,7 @@ fn describe(found: &RecheckReport, ending: String) -> String {
             if same { " No result differs." } else { "" }
         ),
         text::section(
-            "The criteria changed",
+            "Changes to the criteria",
             found.changes.iter().map(|line| format!("  {line}\n")).collect(),
         ),
         group("No longer verified", &found.failed),

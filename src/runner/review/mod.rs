@@ -1,5 +1,6 @@
 //! A person's decisions on items. They need no runner, and work while one goes on.
 
+mod agreement;
 mod candidates;
 mod card;
 pub mod cases;

@@ -1,16 +1,15 @@
 //! Comparing a run's verified items with an answer key.
 
-use rust_decimal::Decimal;
 use serde::Serialize;
 
-use super::correction::{json, number};
+use super::agreement::agrees;
 use super::{Desk, Docket, Signature, found_wrong};
+use crate::Error;
 use crate::engine::{Event, ItemState, Ruling, Status};
 use crate::report::Rate;
 use crate::store::{ItemNo, RunId, Store};
 use crate::tables::{Input, Row, Source, Wanted};
 use crate::value::{Value, shorten};
-use crate::{Error, money};
 
 #[derive(Serialize)]
 pub struct Score {
@@ -197,10 +196,10 @@ fn compare(row: &Row, columns: &[String], output: &Value) -> Result<Option<Vec<M
             continue;
         };
         let found = output.get(name).cloned().unwrap_or_default();
-        let same = agrees(expected.to_string().trim(), &found).ok_or_else(|| {
+        let same = agrees(&expected.to_string(), &found).map_err(|advice| {
+            let (row, cell) = (row.number, expected.excerpt());
             Error::Usage(format!(
-                "the answer key's row {} gives {name} as {}, which is not certainly one number; nothing was scored",
-                row.number, expected.excerpt()
+                "the answer key's row {row} gives {name} as {cell}, {advice}; nothing was scored"
             ))
         })?;
         let mismatch =
@@ -208,61 +207,4 @@ fn compare(row: &Row, columns: &[String], output: &Value) -> Result<Option<Vec<M
         mismatches.get_or_insert_with(Vec::new).extend(mismatch);
     }
     Ok(mismatches)
-}
-
-/// Whether an output is what a person wrote. `None` if that should be a number, and is unclear.
-pub fn agrees(expected: &str, found: &Value) -> Option<bool> {
-    let text = found.to_string();
-    Some(match found {
-        Value::Int(_) | Value::Float(_) | Value::Decimal(_)
-            if expected.contains(|c: char| c.is_ascii_digit()) =>
-        {
-            amount(expected)? == amount(&text)?
-        }
-        Value::Bool(_) => expected.eq_ignore_ascii_case(&text),
-        Value::List(_) | Value::Map(_) => json(expected) == json(&text),
-        _ => match (plain_number(expected), plain_number(text.trim())) {
-            (Some(expected), Some(found)) => expected == found,
-            _ => expected.split_whitespace().eq(text.split_whitespace()),
-        },
-    })
-}
-
-fn amount(text: &str) -> Option<Decimal> {
-    number(text)
-        .or_else(|| Decimal::from_scientific(text).ok())
-        .or_else(|| money::read(text).ok().map(|money| money.amount))
-}
-
-/// Text with a leading zero or a plus, such as a code or a phone number, is no number.
-fn plain_number(text: &str) -> Option<Decimal> {
-    Decimal::from_str_exact(text).ok().filter(|number| number.to_string() == text)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Value, agrees};
-
-    #[test]
-    fn numbers_compare_as_numbers_and_codes_as_text() {
-        let price = Value::Decimal("1299.50".parse().unwrap());
-        for (expected, found, verdict) in [
-            ("1299.5", &price, Some(true)),
-            ("1,299.50", &price, Some(true)),
-            ("1.299,50 €", &price, Some(true)),
-            ("1.2995E3", &price, Some(true)),
-            ("1299.51", &price, Some(false)),
-            ("sold out", &price, Some(false)),
-            ("1299-1300", &price, None),
-            ("3.0", &Value::Int(3), Some(true)),
-            ("0.10", &Value::Float(0.1), Some(true)),
-            ("12.5", &"12.50".into(), Some(true)),
-            ("7", &"007".into(), Some(false)),
-            ("Blue  teapot", &"Blue teapot".into(), Some(true)),
-            ("TRUE", &Value::Bool(true), Some(true)),
-            ("0", &Value::Null, Some(false)),
-        ] {
-            assert_eq!(agrees(expected, found), verdict, "{expected} against {found}");
-        }
-    }
 }

@@ -9,8 +9,8 @@ use super::{CASE_FILE, Case, CaseStage, Expected, File, slug};
 use crate::engine::recheck::Heard;
 use crate::engine::{Blob, Change, Gathered, Piece, StageResult, Status};
 use crate::runner::recall::Recall;
+use crate::runner::review::agreement::agrees;
 use crate::runner::review::replay::{Attempt, Replayed, Saved, SavedStage};
-use crate::runner::review::score::agrees;
 use crate::spec::{Stage, Task};
 use crate::store::Store;
 use crate::suggest::hint;
@@ -164,7 +164,7 @@ impl Expected {
                 None => {
                     Some(format!("The task has no output {name}; {}", hint(name, fields.keys())))
                 }
-                Some(found) => (agrees(&expected, found) != Some(true))
+                Some(found) => (agrees(&expected, found) != Ok(true))
                     .then(|| format!("{name} is {}, and should be {expected}.", found.excerpt())),
             }
         });
