@@ -83,15 +83,15 @@ impl<'a> Rehearing<'a> {
     }
 
     /// A write with no result, after which earlier evidence still proves nothing.
-    pub fn pass_over_write(&mut self) {
-        self.state.stages.push(StageResult { wrote: true, ..StageResult::default() });
+    pub fn pass_over_write(&mut self, refuted: bool) {
+        self.state.stages.push(StageResult { wrote: true, refuted, ..StageResult::default() });
         self.state.phase = Phase::Checking { optional: false };
     }
 }
 
 impl ItemState {
     /// The fault that it has just met, as a person would be told of it.
-    pub fn trouble(&self, task: &Task) -> Option<Escalation> {
+    fn trouble(&self, task: &Task) -> Option<Escalation> {
         let fault = self.fault.as_ref()?;
         let stage = self.current_stage().and_then(|stage| task.stages.get(stage));
         let cause = Cause {

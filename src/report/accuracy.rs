@@ -79,22 +79,24 @@ impl SpotCheck {
     }
 }
 
-/// `wrong` of `checked`, with its Wilson interval.
-pub(super) fn escaped(wrong: u64, checked: u64) -> Option<Rate> {
-    let rate = Rate::new(wrong, checked);
-    let (share, size) = (rate.rate?, checked as f64);
-    let pull = Z * Z / size;
-    let middle = (share + pull / 2.0) / (1.0 + pull);
-    let reach = Z * ((share * (1.0 - share) + pull / 4.0) / size).sqrt() / (1.0 + pull);
-    let low = if wrong == 0 { 0.0 } else { middle - reach };
-    let high = if wrong == checked { 1.0 } else { middle + reach };
-    Some(Rate { low: Some(low), high: Some(high), ..rate })
+impl Rate {
+    /// A rate that comes from a sample, with its Wilson interval.
+    pub(crate) fn sampled(count: u64, of: u64) -> Self {
+        let rate = Self::new(count, of);
+        let (Some(share), size) = (rate.rate, of as f64) else { return rate };
+        let pull = Z * Z / size;
+        let middle = (share + pull / 2.0) / (1.0 + pull);
+        let reach = Z * ((share * (1.0 - share) + pull / 4.0) / size).sqrt() / (1.0 + pull);
+        let low = if count == 0 { 0.0 } else { middle - reach };
+        let high = if count == of { 1.0 } else { middle + reach };
+        Self { low: Some(low), high: Some(high), ..rate }
+    }
 }
 
 /// What may be claimed, and what the claim leaves out.
 pub(super) fn claim(tally: &Tally) -> Option<String> {
     let (wrong, checked) = (tally.escaped, tally.measured);
-    let figure = escaped(wrong, checked).and_then(|rate| rate.high).map(|high| {
+    let figure = Rate::sampled(wrong, checked).high.map(|high| {
         // A tiny bound must not be rounded to nothing.
         let places = (-high.log10()).clamp(1.0, 9.0) as usize;
         format!(
@@ -118,7 +120,7 @@ pub(super) fn claim(tally: &Tally) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Tally, claim, escaped};
+    use super::{Rate, Tally, claim};
 
     #[test]
     fn the_interval_is_wilsons() {
@@ -129,10 +131,10 @@ mod tests {
             (1, 29, "0.0061 0.1718"),
             (20, 20, "0.8389 1.0000"),
         ] {
-            let rate = escaped(wrong, checked).unwrap();
+            let rate = Rate::sampled(wrong, checked);
             assert_eq!(format!("{:.4} {:.4}", rate.low.unwrap(), rate.high.unwrap()), expected);
         }
-        assert_eq!(escaped(0, 0), None);
+        assert_eq!(Rate::sampled(0, 0).high, None);
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub struct Filter {
     pub reason: Option<Reason>,
     pub cause: Option<CauseId>,
     pub host: Option<String>,
-    /// Part of the key, in any case.
+    /// Part of the key or of an output, in any case.
     pub search: Option<String>,
 }
 
@@ -54,6 +54,9 @@ impl Filter {
                     *found = key.to_lowercase().contains(&search);
                 }
             })?;
+            for item in snapshot.with_output_like(run.number, &search)? {
+                found.get_mut(item as usize).into_iter().for_each(|found| *found = true);
+            }
             items.retain(|item| found.get(*item as usize) == Some(&true));
         }
         Ok(items)

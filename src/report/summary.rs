@@ -124,7 +124,7 @@ impl Rates {
             verified: rate(tally.verified),
             false_success: rate(tally.false_success),
             escalation: rate(tally.escalated),
-            escaped: accuracy::escaped(tally.escaped, tally.measured),
+            escaped: (tally.measured > 0).then(|| Rate::sampled(tally.escaped, tally.measured)),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::review::Versions;
 use crate::Error;
-use crate::engine::{Hash, ItemState, Status, Tally};
+use crate::engine::{Hash, ItemState, Mishap, Status, Tally};
 use crate::store::{Item, ItemNo, Notable, RunHeader, Snapshot, Store};
 
 #[derive(Default, Serialize)]
@@ -86,11 +86,13 @@ impl Check<'_> {
         let versions = Versions::of(self.snapshot, run.number)?;
         let (mut tally, mut pending, mut notable, mut whole) =
             (Tally::default(), Vec::new(), Vec::new(), true);
+        let mut troubled = Vec::new();
         for item in 0..run.total {
             self.found.items += 1;
             let Item { key, lane, .. } = self.snapshot.item(run.number, item)?;
             match self.item(&versions, run, item, &key) {
-                Ok(state) => {
+                Ok((state, mishaps)) => {
+                    troubled.extend(mishaps.map(|digest| (item, digest)));
                     tally.replace(&ItemState::default(), &state);
                     pending.extend((state.status == Status::Pending).then_some(item));
                     notable.extend(Notable::of(&state, lane).map(|notable| (item, notable)));
@@ -105,6 +107,7 @@ impl Check<'_> {
             self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item).collect();
         let agree = tally == self.snapshot.tally(run.number)?
             && pending == indexed
+            && troubled == self.snapshot.troubled(run.number)?
             && notable == self.snapshot.notable(run.number)?.collect::<Result<Vec<_>, _>>()?;
         if whole && !agree {
             Err(Error::failed("its counts and indexes do not follow from its journal"))
@@ -113,16 +116,17 @@ impl Check<'_> {
         }
     }
 
+    /// Its state, and the digest of its mishaps.
     fn item(
         &mut self,
         versions: &Versions,
         run: &RunHeader,
         item: ItemNo,
         key: &str,
-    ) -> Result<ItemState, Error> {
+    ) -> Result<(ItemState, Option<u64>), Error> {
         let (journal, mut seen) = (self.snapshot.journal(run.number, item)?, HashSet::new());
-        let state = versions.retrace(&journal, |_, _, _| {})?;
-        for record in journal {
+        let state = versions.retrace(&journal, |_, _| {})?;
+        for record in &journal {
             self.found.records += 1;
             for hash in record.event.pieces().into_iter().map(|piece| piece.hash) {
                 if !self.sound.contains(&hash) && seen.insert(hash) {
@@ -138,7 +142,8 @@ impl Check<'_> {
         if state != self.snapshot.state(run.number, item)? {
             return Err(Error::failed("its stored state does not follow from its journal"));
         }
-        Ok(state)
+        let mishaps = Mishap::digest(&journal, &state, &run.stages);
+        Ok((state, mishaps))
     }
 
     fn note(

@@ -146,6 +146,7 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
         clear(transaction, table, (number, 0)..(next, 0))?;
     }
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
+    clear(transaction, schema::TROUBLED, (number, 0)..(next, 0))?;
     clear(transaction, schema::NOTABLE, (number, 0)..(next, 0))?;
     clear(transaction, schema::KEYS, (number, "")..(next, ""))?;
     clear(transaction, schema::JOURNAL, (number, 0, 0)..(next, 0, 0))?;

@@ -1,11 +1,13 @@
 //! A few bytes for each finished item that is more than plainly verified, so that views of a
 //! large run need not decode its items.
 
+use std::collections::BTreeMap;
+
 use redb::{ReadableTable, TableDefinition, TableError};
 
 use super::schema::{self, decode};
-use super::{Item, ItemNo, Lane, RunNo, Store, StoreError, Stored};
-use crate::engine::{CauseId, ItemState, Status};
+use super::{Item, ItemNo, Lane, RunHeader, RunNo, Snapshot, Store, StoreError, Stored};
+use crate::engine::{CauseId, ItemState, Mishap, Status};
 
 /// A status, flags, a lane and a cause.
 pub type Packed = (u8, u8, Lane, u64);
@@ -22,8 +24,6 @@ pub struct Notable {
     pub drawn: bool,
     pub awaits_answer: bool,
     pub wrong: bool,
-    /// It was once a false success, or went to a person.
-    pub troubled: bool,
 }
 
 impl Notable {
@@ -36,22 +36,20 @@ impl Notable {
             drawn: state.reviewed.drawn.is_some(),
             awaits_answer: state.awaits_answer(),
             wrong: state.reviewed.right == Some(false),
-            troubled: state.marks.false_success || state.marks.escalated,
         };
-        let plain = state.status == Status::Verified && !notable.drawn && !notable.troubled;
+        let plain = state.status == Status::Verified && !notable.drawn;
         (state.status != Status::Pending && !plain).then_some(notable)
     }
 
     pub(super) fn pack(self) -> Packed {
         let status = STATUSES.iter().position(|status| *status == self.status).unwrap_or(0);
-        let flags =
-            [self.cause.is_some(), self.drawn, self.awaits_answer, self.wrong, self.troubled];
+        let flags = [self.cause.is_some(), self.drawn, self.awaits_answer, self.wrong];
         let flags = flags.into_iter().rfold(0, |bits, flag| bits << 1 | u8::from(flag));
         (status as u8, flags, self.lane, self.cause.map_or(0, |cause| cause.0))
     }
 
     pub(super) fn unpack((status, flags, lane, cause): Packed) -> Stored<Self> {
-        let [has_cause, drawn, awaits_answer, wrong, troubled] =
+        let [has_cause, drawn, awaits_answer, wrong] =
             std::array::from_fn(|bit| flags >> bit & 1 == 1);
         let status = *STATUSES
             .get(usize::from(status))
@@ -63,8 +61,27 @@ impl Notable {
             drawn,
             awaits_answer,
             wrong,
-            troubled,
         })
+    }
+}
+
+impl Snapshot {
+    /// Each item that ever failed, with the digest of its mishaps.
+    pub fn troubled(&self, run: RunNo) -> Stored<Vec<(ItemNo, u64)>> {
+        let table = self.transaction.open_table(schema::TROUBLED)?;
+        let entries = table.range((run, 0)..=(run, ItemNo::MAX))?;
+        entries
+            .map(|entry| Ok(entry.map(|(place, digest)| (place.value().1, digest.value()))?))
+            .collect()
+    }
+
+    /// For each group of items with the same mishaps: the first of them, and how many they are.
+    pub fn troubled_alike(&self, run: RunNo) -> Stored<Vec<(ItemNo, u64)>> {
+        let mut groups = BTreeMap::new();
+        for (item, digest) in self.troubled(run)? {
+            groups.entry(digest).or_insert((item, 0)).1 += 1;
+        }
+        Ok(groups.into_values().collect())
     }
 }
 
@@ -73,7 +90,7 @@ const FORMER: TableDefinition<(RunNo, ItemNo), ()> = TableDefinition::new("escal
 
 impl Store {
     pub(super) fn lacks_index(&self) -> Stored<bool> {
-        match self.snapshot()?.transaction.open_table(schema::NOTABLE) {
+        match self.snapshot()?.transaction.open_table(schema::TROUBLED) {
             Err(TableError::TableDoesNotExist(_)) => Ok(true),
             table => Ok(table.map(|_| false)?),
         }
@@ -83,15 +100,27 @@ impl Store {
     pub(super) fn build_index(&self) -> Stored<()> {
         let transaction = self.begin_write()?;
         transaction.delete_table(FORMER)?;
+        transaction.delete_table(schema::NOTABLE)?;
         schema::create_tables(&transaction)?;
         {
             let items = transaction.open_table(schema::ITEMS)?;
+            let (runs, journal) =
+                (transaction.open_table(schema::RUNS)?, transaction.open_table(schema::JOURNAL)?);
+            let mut troubled = transaction.open_table(schema::TROUBLED)?;
             let mut index = transaction.open_table(schema::NOTABLE)?;
             for entry in transaction.open_table(schema::STATES)?.iter()? {
                 let (place, state) = entry?;
                 let lane = schema::get(&items, place.value())?.map_or(0, |item: Item| item.lane);
-                if let Some(notable) = Notable::of(&decode(state.value())?, lane) {
-                    index.insert(place.value(), notable.pack())?;
+                let (place, state): (_, ItemState) = (place.value(), decode(state.value())?);
+                if let Some(notable) = Notable::of(&state, lane) {
+                    index.insert(place, notable.pack())?;
+                }
+                if state.is_troubled()
+                    && let Some(RunHeader { stages, .. }) = schema::get(&runs, place.0)?
+                    && let Some(digest) =
+                        Mishap::digest(&schema::records(&journal, place)?, &state, &stages)
+                {
+                    troubled.insert(place, digest)?;
                 }
             }
         }
@@ -121,6 +150,7 @@ mod tests {
             .unwrap();
         let transaction = store.begin_write().unwrap();
         transaction.delete_table(schema::NOTABLE).unwrap();
+        transaction.delete_table(schema::TROUBLED).unwrap();
         transaction.commit().unwrap();
         drop(store);
 

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::index::Packed;
 use super::{ItemNo, Lane, RunNo, StoreError, Stored};
+use crate::engine::Record;
 
 pub const FORMAT: u32 = 1;
 
@@ -37,6 +38,8 @@ pub const SCORES: Table<u64> = Table::new("scores");
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
 pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
 pub const NOTABLE: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
+/// For each item that ever failed, a digest of the ways in which it did.
+pub const TROUBLED: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
@@ -57,6 +60,7 @@ pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
         STATES,
         PENDING,
         NOTABLE,
+        TROUBLED,
         SUPERSEDED,
         SCORES,
         TALLIES
@@ -78,4 +82,15 @@ pub fn get<K: Key + 'static, T: DeserializeOwned>(
     key: K::SelfType<'_>,
 ) -> Stored<Option<T>> {
     table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
+}
+
+pub fn records(
+    journal: &impl ReadableTable<(RunNo, ItemNo, u32), Encoded>,
+    (run, item): (RunNo, ItemNo),
+) -> Stored<Vec<Record>> {
+    let mut records = Vec::new();
+    for entry in journal.range((run, item, 0)..=(run, item, u32::MAX))? {
+        records.extend(decode::<Vec<Record>>(entry?.1.value())?);
+    }
+    Ok(records)
 }

@@ -148,15 +148,7 @@ impl Snapshot {
     }
 
     pub fn journal(&self, run: RunNo, item: ItemNo) -> Stored<Vec<Record>> {
-        let mut records = Vec::new();
-        for entry in self
-            .transaction
-            .open_table(schema::JOURNAL)?
-            .range((run, item, 0)..=(run, item, u32::MAX))?
-        {
-            records.extend(decode::<Vec<Record>>(entry?.1.value())?);
-        }
-        Ok(records)
+        schema::records(&self.transaction.open_table(schema::JOURNAL)?, (run, item))
     }
 
     pub fn ledger(&self, key: &LedgerKey) -> Stored<ledger::Entry> {

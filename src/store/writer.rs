@@ -10,7 +10,7 @@ use super::index::{Notable, Packed};
 use super::packs::{Compressed, Pack, Place};
 use super::schema::{self, Encoded, encode, get};
 use super::{ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
-use crate::engine::{Blob, ItemState, Record, Status, Tally, ledger};
+use crate::engine::{Blob, ItemState, Mishap, Record, Status, Tally, ledger};
 
 const LARGEST_GROUP: usize = 4096;
 
@@ -170,6 +170,7 @@ struct Tables<'t> {
     states: Table<'t, (RunNo, ItemNo), Encoded>,
     pending: Table<'t, (RunNo, ItemNo), Lane>,
     notable: Table<'t, (RunNo, ItemNo), Packed>,
+    troubled: Table<'t, (RunNo, ItemNo), u64>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], Place>,
 }
@@ -234,6 +235,7 @@ impl Writer {
             states: transaction.open_table(schema::STATES)?,
             pending: transaction.open_table(schema::PENDING)?,
             notable: transaction.open_table(schema::NOTABLE)?,
+            troubled: transaction.open_table(schema::TROUBLED)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
         };
@@ -285,6 +287,13 @@ impl Writer {
             Some(notable) => drop(tables.notable.insert((run, item), notable.pack())?),
             None if old.status != Status::Pending => drop(tables.notable.remove((run, item))?),
             None => {}
+        }
+        if old.is_troubled() || queued.state.is_troubled() {
+            let journal = schema::records(&tables.journal, (run, item))?;
+            match Mishap::digest(&journal, &queued.state, &self.run.stages) {
+                Some(digest) => drop(tables.troubled.insert((run, item), digest)?),
+                None => drop(tables.troubled.remove((run, item))?),
+            }
         }
         tally.replace(&old, &queued.state);
         Ok(Some(Committed::Yes))

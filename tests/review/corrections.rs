@@ -60,6 +60,8 @@ fn a_price_is_picked_from_those_that_the_reader_saw() {
     let (project, url) = (Project::with_urls(&shop.products(2)[1..]), shop.url("/p/2"));
     project.run(PRICES).exits(3);
     project.run("review list").exits(0).prints("--pick 1: €14.00 (visible text)");
+    let proposed = [list(&project, "review list")[0]["proposed"].clone()];
+    assert_eq!(cells(&proposed, &["name", "price", "currency"]), ["Teapot 2 null EUR"]);
     let candidates = list(&project, "review list")[0]["candidates"].clone();
     assert_eq!(cells(&[candidates[1]["values"].clone()], &["price", "currency"]), ["12.50 EUR"]);
 

@@ -215,3 +215,61 @@ fn the_criteria_of_an_unfinished_run_cannot_change() {
     project.run("recheck --var ceiling=1 --reason early").exits(2).logs("pending items");
     project.run("recheck").exits(0).prints("Checked 1 item");
 }
+
+#[test]
+fn an_agents_work_is_judged_again_without_the_agent_unless_it_changed_what_is_protected() {
+    let task = r#"
+        vars.wanted = "yes"
+        constraints.protect = ["spec.txt"]
+        escalation.attempts = 1
+
+        [[stage]]
+        name = "work"
+        effect = "idempotent"
+        agent = { run = ["sh", "work.sh"], workspace = "w{{ item.id }}" }
+
+        [[stage]]
+        name = "test"
+        effect = "read"
+        command.run = ["cat", "w{{ item.id }}/answer.txt"]
+        checks.says = "test.stdout == vars.wanted"
+    "#;
+    let honest = "printf done >> answer.txt";
+    let project =
+        Project::completing(task).items(2).file("w1/spec.txt", "a").file("w2/spec.txt", "a");
+    let project = project
+        .file("w1/work.sh", honest)
+        .file("w2/work.sh", format!("{honest}; echo b > spec.txt"));
+    project.run("run task.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["attempts_exhausted", "constraint"]);
+    project.run("recheck --var wanted=done --reason wording").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "constraint"]);
+    assert_eq!(project.read("w1/answer.txt"), "done");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn work_that_was_parked_is_not_verified_by_a_recheck() {
+    let task = r#"
+        vars.wanted = "yes"
+        escalation.attempts = 1
+
+        [[stage]]
+        name = "work"
+        effect = "idempotent"
+        agent = { run = ["sh", "-c", "printf done > answer.txt"], workspace = "repo", worktree = true }
+
+        [[stage]]
+        name = "test"
+        effect = "read"
+        command = { run = ["cat", "answer.txt"], cwd = "{{ work.workspace }}" }
+        checks.says = "test.stdout == vars.wanted"
+    "#;
+    let project = Project::completing(task);
+    let commit =
+        "git -C repo -c user.name=test -c user.email=test@localhost commit --allow-empty -m first";
+    project.shell(&format!("git init repo && {commit}")).exits(0);
+    project.run("run task.toml").exits(3).prints("The check says failed");
+    project.run("recheck --var wanted=done --reason wording").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["attempts_exhausted"]);
+}

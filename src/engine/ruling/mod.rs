@@ -1,5 +1,6 @@
 //! What a person may decide about an item, and how that changes it.
 
+mod mishap;
 mod recheck;
 mod reviewed;
 
@@ -7,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::mishap::Mishap;
 pub use self::recheck::{Recheck, Rechecked};
 pub use self::reviewed::Reviewed;
 use super::write::Flight;

@@ -71,8 +71,15 @@ impl ItemState {
         );
         let in_doubt = self.intent.is_some()
             || self.stages.iter().any(|result| result.wrote && result.gathered.is_none());
+        // Its work was parked, and a recheck makes no branch.
+        let parked = self
+            .workspaces()
+            .iter()
+            .any(|it| it.history.as_ref().is_some_and(|history| history.own));
         match self.status {
-            Status::NeedsHuman => by_checks && !in_doubt || self.reason() == Some(FailedRecheck),
+            Status::NeedsHuman => {
+                by_checks && !in_doubt && !parked || self.reason() == Some(FailedRecheck)
+            }
             status => status == Status::Verified,
         }
     }

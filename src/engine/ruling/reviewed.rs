@@ -50,6 +50,11 @@ impl ItemState {
             && self.reviewed.right.is_none()
     }
 
+    /// For a ruling that went to an agent's tool call. It cannot be taken back.
+    pub(in crate::engine) fn note_ruling(&mut self) {
+        (self.reviewed.earlier, self.reviewed.ruled_at) = (Vec::new(), self.seq);
+    }
+
     /// `seq` counts the ruling already.
     pub(in crate::engine) fn rule(&mut self, task: &Task, ruling: &Ruling) {
         let mut earlier = std::mem::take(&mut self.reviewed.earlier);

@@ -79,6 +79,20 @@ impl Desk {
         distinct
     }
 
+    /// What is not in doubt where only the price is: the values that all candidates share.
+    pub(super) fn undisputed(&self, journal: &[Record]) -> IndexMap<String, String> {
+        let (candidates, picked) = (
+            self.candidates(journal),
+            ["price", "evidence_note"].map(|field| self.outputs_of(field, "")),
+        );
+        let mut shared = candidates.first().map(|first| first.values.clone()).unwrap_or_default();
+        shared.retain(|name, value| {
+            picked.iter().all(|outputs| !outputs.contains_key(name))
+                && candidates.iter().all(|it| it.values.get(name) == Some(value))
+        });
+        shared
+    }
+
     fn amounts(&self, reading: &Reading) -> Vec<Candidate> {
         let mut amounts: Vec<&Amount> = reading.candidates.iter().collect();
         amounts.sort_by_key(|amount| amount.role != Role::Current);

@@ -2,8 +2,7 @@
 
 use super::{Refusal, Seen};
 use crate::Error;
-use crate::engine::ledger::Prior;
-use crate::engine::{Actor, Blob, Event, ItemState, Record, Ruling, known_output};
+use crate::engine::{Actor, Blob, Event, ItemState, Record, Ruling, known_output, ledger};
 use crate::runner::recall::Recall;
 use crate::runner::sheet::Sheet;
 use crate::spec::Task;
@@ -80,18 +79,19 @@ impl Desk {
 
     /// The output that the item has or last had, or else each output as far as it got.
     pub fn proposed(&self, number: ItemNo, state: &ItemState) -> Result<Value, StoreError> {
-        if let Some(held) = state.output.as_ref().or(state.reviewed.withdrawn.as_ref()) {
-            let had = self.snapshot.held(held)?;
-            let outputs = self.run.outputs.iter();
-            return Ok(Value::map(
-                outputs.map(|name| (name.as_str(), had.get(name).cloned().unwrap_or_default())),
-            ));
-        }
-        let recall = Recall { snapshot: self.store.snapshot()?, unsaved: &[] };
-        Ok(known_output(
-            &self.task,
-            &recall.scope(&self.task, &self.run, &self.item(number)?, state)?,
-        ))
+        let (known, undisputed) = match state.output.as_ref().or(state.reviewed.withdrawn.as_ref())
+        {
+            Some(held) => (self.snapshot.held(held)?, Default::default()),
+            None => {
+                let recall = Recall { snapshot: self.store.snapshot()?, unsaved: &[] };
+                let scope = recall.scope(&self.task, &self.run, &self.item(number)?, state)?;
+                (known_output(&self.task, &scope), self.undisputed(&self.journal(number)?))
+            }
+        };
+        Ok(Value::map(self.run.outputs.iter().map(|name| {
+            let value = known.get(name).filter(|value| **value != Value::Null).cloned();
+            (name.as_str(), value.unwrap_or_else(|| undisputed.get(name).cloned().into()))
+        })))
     }
 }
 
@@ -118,11 +118,9 @@ impl<'a> Docket<'a> {
         let (Desk { task, run, .. }, Item { key, lane, .. }) = (self.desk, self.desk.item(number)?);
         let (mut records, mut ledger) = (Vec::new(), Vec::new());
         for event in rulings.into_iter().map(Event::Ruling) {
-            let prior = Prior::of(&state);
-            state.apply(task, &event)?;
-            let change = prior.change(task, run.id.as_str(), &event, &state);
-            ledger
-                .extend(change.map(|(stage, change)| (LedgerKey::new(task, stage, &key), change)));
+            for (task, stage, change) in ledger::apply(task, run.id.as_str(), &mut state, &event)? {
+                ledger.push((LedgerKey::new(task, stage, &key), change));
+            }
             let (by, why) = (Actor::Person(self.signature.by.clone()), self.signature.why.clone());
             records.push(Record { at: Timestamp::now(), by, event, why });
         }

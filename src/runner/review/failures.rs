@@ -1,38 +1,18 @@
 //! The failure log: what went wrong across runs, by cause, and what is worth mending first.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Signature, Versions};
+use super::Signature;
 use crate::Error;
-use crate::engine::{Cause, CauseId, Decision, Event, Reason, Rechecked, Record, Ruling, Status};
+use crate::engine::{CauseId, Mishap};
 use crate::store::{CauseScore, RunId, Store};
 use crate::time::Timestamp;
 
 /// The top of the scales for effect and improvement, which begin at 1.
 pub const MOST_POINTS: u8 = 10;
-
-/// The gravest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// Verified, and then found wrong.
-    Escape,
-    FalseSuccess,
-    Escalation,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Mishap {
-    pub kind: Kind,
-    /// Why an escalation went to a person.
-    pub reason: Option<Reason>,
-    pub stage: Option<String>,
-    pub cause: String,
-}
 
 #[derive(Serialize)]
 pub struct FailureCause {
@@ -59,16 +39,6 @@ pub struct Example {
     pub key: String,
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Escape => "escape",
-            Self::FalseSuccess => "false success",
-            Self::Escalation => "escalation",
-        })
-    }
-}
-
 impl Store {
     /// Of one task or of all. Scored causes come first, by priority, and then the gravest and commonest.
     pub(crate) fn failures(&self, task: Option<&str>) -> Result<Vec<FailureCause>, Error> {
@@ -77,12 +47,13 @@ impl Store {
         for run in
             snapshot.runs()?.iter().rev().filter(|run| task.is_none_or(|task| run.task == task))
         {
-            let items = snapshot
-                .notable_where(run.number, usize::MAX, |item| item.troubled || item.wrong)?;
-            let (versions, mut found) = (Versions::of(&snapshot, run.number)?, BTreeMap::new());
-            for item in items {
-                for mishap in mishaps(&versions, &snapshot.journal(run.number, item)?)? {
-                    found.entry(mishap).or_insert((item, 0)).1 += 1;
+            let mut found = BTreeMap::new();
+            for (item, count) in snapshot.troubled_alike(run.number)? {
+                let (journal, state) =
+                    (snapshot.journal(run.number, item)?, snapshot.state(run.number, item)?);
+                for mishap in Mishap::all_of(&journal, &state, &run.stages) {
+                    let (first, total) = found.entry(mishap).or_insert((item, 0));
+                    (*first, *total) = (item.min(*first), *total + count);
                 }
             }
             for (mishap, (item, count)) in found {
@@ -148,52 +119,4 @@ impl Store {
         )?;
         Ok(cause)
     }
-}
-
-/// Each way in which an item failed, once. Waiting for approval is no failure.
-fn mishaps(versions: &Versions, journal: &[Record]) -> Result<BTreeSet<Mishap>, Error> {
-    let mishap = |kind, Cause { reason, stage, label }| Mishap {
-        kind,
-        reason: (kind == Kind::Escalation).then_some(reason),
-        stage,
-        cause: label,
-    };
-    let (mut found, mut false_success, mut wrong_in) = (BTreeSet::new(), None, None);
-    let state = versions.retrace(journal, |task, state, event| {
-        if state.marks.false_success && false_success.is_none() {
-            false_success = state.trouble(task).map(|trouble| trouble.cause);
-        }
-        match event {
-            Event::Decision(Decision::Escalate(it)) if it.cause.reason != Reason::Approval => {
-                found.insert(mishap(Kind::Escalation, it.cause.clone()));
-            }
-            Event::Ruling(Ruling::Recheck(recheck)) => {
-                if let Rechecked::Failed { escalation, false_success: is_false } = &recheck.outcome
-                {
-                    found.insert(mishap(Kind::Escalation, escalation.cause.clone()));
-                    false_success =
-                        false_success.take().or(is_false.then(|| escalation.cause.clone()));
-                }
-            }
-            Event::Ruling(Ruling::Answer { wrong: Some(it), .. }) => {
-                wrong_in = Some(it.cause.label.clone())
-            }
-            Event::Ruling(Ruling::Accept { corrected, .. }) if !corrected.is_empty() => {
-                wrong_in = Some(corrected.join(", "))
-            }
-            Event::Ruling(Ruling::Reject) if state.status == Status::Verified => {
-                wrong_in = Some("rejected".to_owned())
-            }
-            _ => {}
-        }
-    })?;
-    found.extend(false_success.map(|cause| mishap(Kind::FalseSuccess, cause)));
-    let escape = wrong_in.filter(|_| state.reviewed.right == Some(false));
-    found.extend(escape.map(|cause| Mishap {
-        kind: Kind::Escape,
-        reason: None,
-        stage: None,
-        cause,
-    }));
-    Ok(found)
 }

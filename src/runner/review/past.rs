@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::Desk;
 use super::replay::{Attempt, Saved, SavedStage};
 use crate::Error;
+use crate::engine::agent::AgentEvent;
 use crate::engine::{
     Change, Decision, Event, Fault, Gathered, ItemState, Reason, Record, StageResult,
 };
@@ -33,12 +34,12 @@ impl Versions {
     pub fn retrace(
         &self,
         journal: &[Record],
-        mut visit: impl FnMut(&Task, &ItemState, &Event),
+        mut visit: impl FnMut(&ItemState, &Event),
     ) -> Result<ItemState, Error> {
         let mut state = ItemState::default();
         for Record { event, .. } in journal {
             let task = self.earlier.get(state.reviewed.criteria as usize).unwrap_or(&self.latest);
-            visit(task, &state, event);
+            visit(&state, event);
             state.apply(task, event)?;
         }
         Ok(state)
@@ -64,10 +65,13 @@ pub struct Past {
 impl Desk {
     pub(super) fn past(&self, versions: &Versions, number: ItemNo) -> Result<Past, Error> {
         let (mut past, mut fell_back) = (Past::default(), BTreeMap::new());
-        versions.retrace(&self.journal(number)?, |_, state, event| {
+        versions.retrace(&self.journal(number)?, |state, event| {
             let ending = || Ending { state: state.clone(), fell_back: fell_back.clone() };
             let is_constraint = |fault: &Fault| fault.final_reason() == Some(Reason::Constraint);
             match event {
+                Event::Agent { event: AgentEvent::Sealed { fault: Some(_), .. }, .. } => {
+                    past.broke_a_constraint = true
+                }
                 Event::Fault { fault, .. } => past.broke_a_constraint |= is_constraint(fault),
                 Event::Findings { faults, .. } => {
                     past.broke_a_constraint |= faults.iter().any(is_constraint)
@@ -117,7 +121,7 @@ impl Desk {
             let (claim, wrote) = result.claim_and_write();
             let saved = match result.gathered {
                 Some(gathered) => Saved::Gathered { gathered, claim, change: result.change },
-                None if wrote => Saved::UnknownWrite,
+                None if wrote => Saved::UnknownWrite { refuted: fell_back.get(&id) == Some(&true) },
                 None => fell_back
                     .get(&id)
                     .map_or(Saved::Skipped, |&refuted| Saved::FellBack { refuted }),

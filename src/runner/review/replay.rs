@@ -39,7 +39,9 @@ pub enum Saved {
         refuted: bool,
     },
     /// It has no result, and may have written.
-    UnknownWrite,
+    UnknownWrite {
+        refuted: bool,
+    },
 }
 
 pub struct Replayed {
@@ -149,10 +151,9 @@ impl Replay<'_> {
     /// To skip a write that was made would let the evidence from before it count as proof.
     fn enter(&self, stage: StageId) -> Result<Event, End> {
         let event = engine::enter(self.task, stage, &self.scope);
-        let acted = self
-            .attempt
-            .stage(stage)
-            .is_some_and(|it| matches!(it.saved, Saved::Gathered { .. } | Saved::UnknownWrite));
+        let acted = self.attempt.stage(stage).is_some_and(|it| {
+            matches!(it.saved, Saved::Gathered { .. } | Saved::UnknownWrite { .. })
+        });
         if acted && self.task.stages[stage].writes() && event == (Decision::Skip { stage }).into() {
             return Err(self.lacking(stage, "made a write that would now be skipped"));
         }
@@ -204,7 +205,7 @@ impl Replay<'_> {
                 );
                 self.rehearing.apply(&Event::Fault { stage, fault })?;
             }
-            (Saved::UnknownWrite, _) => self.rehearing.pass_over_write(),
+            (Saved::UnknownWrite { refuted }, _) => self.rehearing.pass_over_write(*refuted),
             (Saved::Gathered { gathered, change: Some(change), .. }, Some(read_back)) => {
                 let [before, after] = ["before", "after"].map(|side| Reading {
                     read_back,

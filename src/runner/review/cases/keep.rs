@@ -134,7 +134,7 @@ impl Files<'_> {
             let stage = match &stage.saved {
                 Saved::Skipped => CaseStage::Skipped,
                 &Saved::FellBack { refuted } => CaseStage::FellBack { refuted },
-                Saved::UnknownWrite => CaseStage::UnknownWrite,
+                &Saved::UnknownWrite { refuted } => CaseStage::UnknownWrite { refuted },
                 Saved::Gathered { gathered, claim, change } => CaseStage::Gathered {
                     claimed: *claim,
                     evidence: self.add(name, &gathered.pieces)?,

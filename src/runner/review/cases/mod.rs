@@ -68,7 +68,9 @@ enum CaseStage {
     FellBack {
         refuted: bool,
     },
-    UnknownWrite,
+    UnknownWrite {
+        refuted: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -98,7 +98,9 @@ impl CaseStage {
         let (claim, evidence, readings) = match self {
             Self::Skipped => return without_result(Saved::Skipped),
             &Self::FellBack { refuted } => return without_result(Saved::FellBack { refuted }),
-            Self::UnknownWrite => return without_result(Saved::UnknownWrite),
+            &Self::UnknownWrite { refuted } => {
+                return without_result(Saved::UnknownWrite { refuted });
+            }
             Self::Gathered { claimed, evidence, read_back } => (*claimed, evidence, read_back),
         };
         let mut blobs = Vec::new();
