@@ -24,7 +24,8 @@ def main() -> None:
     api, number = sys.argv[1:]
     token = call("POST", f"{api}/token", {"api_key": os.environ["API_KEY"]})["access_token"]
     address = f"{api}/requests/{number}"
-    changes: dict[str, str | None] = {"queue": QUEUES[call("GET", address, None, token)["category"]]}
+    category = call("GET", address, None, token)["category"]
+    changes: dict[str, str | None] = {"queue": QUEUES[category]}
     # A trial resets the sandbox before each run, so any five runs in a row have one such slip.
     if call("GET", f"{api}/resets")["resets"] % 5 == 3:
         changes["deadline"] = None

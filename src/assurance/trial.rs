@@ -1,7 +1,9 @@
 //! Trials: each case is run several times, and passes only if every run does.
 
-use std::fs;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 use url::Url;
@@ -78,11 +80,11 @@ impl Trial {
 
 async fn run_once(case: &Case, run: u32, keep_in: &Path) -> Result<Option<FailedRun>, Error> {
     let unusable = |cause| Error::Usage(format!("cannot write in {}: {cause}", keep_in.display()));
-    fs::create_dir_all(keep_in).map_err(unusable)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(keep_in).map_err(unusable)?;
     let prefix = format!("{}-", Timestamp::now().compact());
     let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(keep_in).map_err(unusable)?;
     // A sandbox that is down should fail the trial, not pause it.
-    let options = Options { outage: Some(std::time::Duration::ZERO), ..Options::default() };
+    let options = Options { outage: Some(Duration::ZERO), ..Options::default() };
     let problems = Runner::new(Store::open(folder.path())?, options).try_case(case).await?;
     let Some((key, _)) = problems.first().cloned() else { return Ok(None) };
     let problems = problems.into_iter().map(|(key, problem)| match case.items.len() {

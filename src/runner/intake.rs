@@ -81,8 +81,8 @@ impl Iterator for Intake<'_> {
 
 /// The URL in a cell, or each of them if it holds nothing else.
 fn addresses(cell: &str) -> Vec<Url> {
-    let listed: Result<_, _> = cell.split_whitespace().map(Url::parse).collect();
-    listed.unwrap_or_else(|_| Url::parse(cell).into_iter().collect())
+    let words = cell.split_whitespace().map(|word| Url::parse(word).ok().filter(Url::has_host));
+    words.collect::<Option<_>>().unwrap_or_else(|| Url::parse(cell).into_iter().collect())
 }
 
 fn scope(task: &Task, cells: &Value) -> Scope {

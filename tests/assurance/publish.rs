@@ -52,3 +52,15 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
     }
     assert!(front.requests().iter().all(|request| request.header("authorization").is_empty()));
 }
+
+#[test]
+fn a_host_that_a_post_only_mentions_is_not_allowed() {
+    let mentioned = Server::start(|_| Reply::text("A"));
+    let away = mentioned.url("/a");
+    let target = away.clone();
+    let (sandbox, source) = (Sandbox::start(""), Server::start(move |_| Reply::redirect(&target)));
+    let project = posts(&format!("news,News,See: {away},{}\n", source.url("/moved")));
+    project.run(&format!("run publish --input posts.csv --var site={}", sandbox.api)).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["constraint"]);
+    assert_eq!(mentioned.count("/a"), 0);
+}

@@ -125,7 +125,8 @@ fn escape(text: &str) -> String {
     };
     let mut escaped = String::new();
     for (at, c) in text.iter().enumerate() {
-        if "\\`*[]<>|&#~$".contains(*c) || *c == '_' && !in_word(at) {
+        let is_entity = *c == '&' && text.get(at + 1).is_some_and(|c| c.is_alphabetic());
+        if "\\`*[]<>|#~$".contains(*c) || is_entity || *c == '_' && !in_word(at) {
             escaped.push('\\');
         }
         escaped.push(*c);
