@@ -26,7 +26,7 @@ enum Mark {
         to: String,
         content: Option<Hash>,
     },
-    /// A pipe, a socket or a device.
+    /// A pipe, a socket, a device or a nested `.git`.
     Special,
 }
 
@@ -88,18 +88,6 @@ impl Baseline {
             now.0.keys().filter(|path| !self.0.contains_key(*path) && !may_be_new(Path::new(path)));
         changed.chain(added.map(|path| format!("{path} was added"))).collect()
     }
-
-    /// With the files of `now` that it lacks, as far as new ones are allowed.
-    pub fn extended(mut self, now: Self, protection: &Protection) -> Self {
-        for (path, mark) in now.0 {
-            if protection.existing.cover(Path::new(&path))
-                && !protection.closed.cover(Path::new(&path))
-            {
-                self.0.entry(path).or_insert(mark);
-            }
-        }
-        self
-    }
 }
 
 impl Survey<'_> {
@@ -111,9 +99,11 @@ impl Survey<'_> {
         for entry in fs::read_dir(self.folder.join(place)).map_err(named)? {
             let path = place.join(entry?.file_name());
             let leads_to_root = self.roots.iter().any(|root| root.starts_with(&path));
-            let is_ours =
-                !leads_to_root && (path.ends_with(".git") || self.folder.join(&path) == self.store);
-            if !is_ours && (leads_to_root || self.roots.iter().any(|root| path.starts_with(root))) {
+            let is_within = self.roots.iter().any(|root| path.starts_with(root))
+                && !self.protection.excepts(&path)
+                && path != Path::new(".git")
+                && self.folder.join(&path) != self.store;
+            if leads_to_root || is_within {
                 self.visit(&path, leads_to_root)?;
             }
         }
@@ -128,7 +118,8 @@ impl Survey<'_> {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
             facts => facts.map_err(named)?,
         };
-        let mark = if facts.is_dir() {
+        // git rewrites a repository's own files whenever it looks at it.
+        let mark = if facts.is_dir() && (leads_to_root || !path.ends_with(".git")) {
             return self.enter(path);
         } else if facts.is_symlink() && (covered || leads_to_root) {
             let to = fs::read_link(&whole).map_err(named)?.display().to_string();

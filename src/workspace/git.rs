@@ -2,19 +2,19 @@
 //! so nothing here rests on them, and nothing here changes the user's own.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 
 use crate::engine::agent::History;
 use crate::time::Timestamp;
 
 const LONGEST_DIFF: usize = 16 << 20;
-
-/// git reads the list of worktrees while it changes it.
-static WORKTREES: Mutex<()> = Mutex::new(());
+/// The mode of a repository within another.
+const NESTED: &str = "160000";
 
 pub struct Git {
     git_dir: PathBuf,
@@ -25,6 +25,8 @@ pub struct Changes {
     pub tree: String,
     pub diff: Vec<u8>,
     pub paths: Vec<String>,
+    /// Repositories within it, whose files a commit does not hold, and that `base` did not have so.
+    pub nested: Vec<String>,
 }
 
 impl Git {
@@ -44,8 +46,8 @@ impl Git {
 
     /// One of our own, to measure changes in a folder that has none.
     pub fn private(git_dir: PathBuf, folder: &Path) -> io::Result<Self> {
-        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
-        run(git(folder).args(["init", "--quiet", "--bare"]).arg(&git_dir))?;
+        std::fs::create_dir_all(&git_dir)?;
+        run(git(folder).args(["init", "--quiet", "--bare"]).arg(&git_dir).stdin(turn(&git_dir)?))?;
         Ok(Self { git_dir, top: folder.to_owned() })
     }
 
@@ -55,6 +57,15 @@ impl Git {
 
     pub fn top(&self) -> &Path {
         &self.top
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.git_dir
+    }
+
+    pub fn has_uncommitted_changes(&self) -> bool {
+        let status = line(git(&self.top).args(["--no-optional-locks", "status", "--porcelain"]));
+        status.is_ok_and(|status| !status.is_empty())
     }
 
     pub fn find_commit(&self, name: &str) -> io::Result<String> {
@@ -70,25 +81,23 @@ impl Git {
 
     /// Replaces whatever a crash left at `place`.
     pub fn add_worktree(&self, place: &Path, base: String) -> io::Result<History> {
-        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = turn(&self.git_dir)?;
         if place.exists() {
             std::fs::remove_dir_all(place)?;
         }
         let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
-        run(git(&self.top).args(add).arg(place).arg(&base))?;
+        run(git(&self.top).args(add).arg(place).arg(&base).stdin(turn))?;
         Ok(History { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
     }
 
     pub fn remove_worktree(&self) -> io::Result<()> {
-        let _turn = WORKTREES.lock().unwrap_or_else(PoisonError::into_inner);
-        let remove = ["worktree", "remove", "--force", "--force"];
-        let removed = run(git(&self.git_dir).arg("--git-dir=.").args(remove).arg(&self.top));
+        let (remove, turn) = (["worktree", "remove", "--force", "--force"], turn(&self.git_dir)?);
+        let removed =
+            run(git(&self.git_dir).arg("--git-dir=.").args(remove).arg(&self.top).stdin(turn));
         removed.map(drop).or_else(|_| std::fs::remove_dir_all(&self.top))
     }
 
-    /// What differs from `base` under `folder`, less the files that git ignores.
-    pub fn changes(&self, folder: &Path, base: &str) -> io::Result<Changes> {
-        let tree = self.snapshot(folder, Some(base))?;
+    pub fn changes(&self, base: &str, tree: String) -> io::Result<Changes> {
         let compare = |how: &[&str]| {
             // Attributes that the agent wrote could have a file pass for binary.
             run(self
@@ -103,10 +112,14 @@ impl Git {
             diff.truncate(LONGEST_DIFF);
             diff.extend(b"\n[cut off at the limit of 16 MiB]\n");
         }
-        let names = compare(&["--name-only", "-z"])?;
-        let paths =
-            String::from_utf8_lossy(&names).split_terminator('\0').map(String::from).collect();
-        Ok(Changes { tree, diff, paths })
+        let listed = compare(&["--raw", "-z"])?;
+        let listed = String::from_utf8_lossy(&listed);
+        let (mut fields, mut paths, mut nested) = (listed.split('\0'), Vec::new(), Vec::new());
+        while let Some((modes, path)) = fields.next().zip(fields.next()) {
+            paths.push(path.to_owned());
+            nested.extend((modes.split(' ').nth(1) == Some(NESTED)).then(|| path.to_owned()));
+        }
+        Ok(Changes { tree, diff, paths, nested })
     }
 
     /// Made again after a crash, it is the same commit.
@@ -126,23 +139,43 @@ impl Git {
     }
 
     pub fn set_branch(&self, branch: &str, commit: &str) -> io::Result<()> {
-        run(self.git().args(["update-ref", &format!("refs/heads/{branch}"), commit])).map(drop)
+        self.update_ref(&[&format!("refs/heads/{branch}"), commit])
     }
 
     pub fn delete_branch(&self, branch: &str) -> io::Result<()> {
-        run(self.git().args(["update-ref", "-d", &format!("refs/heads/{branch}")])).map(drop)
+        self.update_ref(&["-d", &format!("refs/heads/{branch}")])
     }
 
-    fn snapshot(&self, folder: &Path, tracked: Option<&str>) -> io::Result<String> {
+    /// The tree of the files under `folder`, less those that git ignores and `tracked` lacks.
+    pub fn snapshot(&self, folder: &Path, tracked: Option<&str>) -> io::Result<String> {
         let scratch = tempfile::tempdir()?;
-        let indexed = || {
-            let mut command = self.git();
-            command.env("GIT_INDEX_FILE", scratch.path().join("index"));
-            command
-        };
+        let indexed = || self.indexed(scratch.path());
         run(indexed().args(["read-tree", tracked.unwrap_or("--empty")]))?;
         run(indexed().current_dir(folder).args(["add", "--all", "--", "."]))?;
         line(indexed().arg("write-tree"))
+    }
+
+    /// Makes a worktree hold `tree` and nothing else. Never for a folder of the user's.
+    pub fn reset_to(&self, tree: &str) -> io::Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let change = |words: &[&str]| {
+            run(self.indexed(scratch.path()).args(words).stdin(turn(&self.git_dir)?)).map(drop)
+        };
+        change(&["read-tree", tree])?;
+        change(&["clean", "--quiet", "--force", "--force", "-d", "-x"])?;
+        // Files that are as they should be then keep their times.
+        change(&["update-index", "-q", "--refresh"])?;
+        change(&["checkout-index", "--all", "--force"])
+    }
+
+    fn update_ref(&self, words: &[&str]) -> io::Result<()> {
+        run(self.git().arg("update-ref").args(words).stdin(turn(&self.git_dir)?)).map(drop)
+    }
+
+    fn indexed(&self, scratch: &Path) -> Command {
+        let mut command = self.git();
+        command.env("GIT_INDEX_FILE", scratch.join("index"));
+        command
     }
 
     fn git(&self) -> Command {
@@ -165,7 +198,18 @@ fn git(folder: &Path) -> Command {
     ];
     command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
     command.current_dir(folder).env("GIT_NO_REPLACE_OBJECTS", "1").stdin(Stdio::null());
+    // Ctrl-C is for the runner, which lets git finish.
+    command.process_group(0);
     command
+}
+
+/// A lock on the folder, to be a command's standard input. A git that outlives a killed runner
+/// then keeps it, and the next runner waits.
+fn turn(folder: &Path) -> io::Result<File> {
+    let lock = File::open(folder)?;
+    // Some network file systems lock no folders, and git's own locks must do there.
+    let _ = lock.lock();
+    Ok(lock)
 }
 
 fn run(command: &mut Command) -> io::Result<Vec<u8>> {

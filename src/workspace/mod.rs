@@ -2,6 +2,8 @@
 
 mod baseline;
 mod git;
+mod note;
 
 pub use self::baseline::Baseline;
 pub use self::git::{Changes, Git, branch_word};
+pub use self::note::Note;

@@ -1,13 +1,15 @@
 //! What an agent says of its own work.
 
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex::Regex;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::model::json_within;
 use crate::value::shorten;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +32,7 @@ pub struct Claim {
 }
 
 /// A claim as agents print it. Only `claim` is required, and no odd field spoils the rest.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Printed {
     claim: Json,
     #[serde(default)]
@@ -47,17 +49,39 @@ pub(super) struct Printed {
 }
 
 impl Printed {
-    /// The last claim in the text that begins a line.
+    /// The last claim in the text that is not inside another JSON object.
     pub fn within(text: &str) -> Option<Self> {
-        const MOST_TRIED: usize = 200;
-        let text = text.trim_start_matches('\u{feff}').trim();
-        let starts = text.rmatch_indices('{').map(|(at, _)| at);
-        let starts = starts
-            .filter(|at| *at == 0 || text[..*at].trim_end_matches([' ', '\t']).ends_with('\n'));
-        let found = starts.take(MOST_TRIED).find_map(|at| {
-            serde_json::Deserializer::from_str(&text[at..]).into_iter().next()?.ok()
-        });
-        json_within(text).ok().or(found)
+        static OBJECT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\{\s*["']"#).ok());
+        // Objects that never close would otherwise each be read to the end of the text.
+        let (mut rest, mut last, mut patience) = (text, None, text.len().saturating_mul(8));
+        while let Some(start) = OBJECT.as_ref()?.find(rest) {
+            rest = &rest[start.start()..];
+            let mut reader = rest.as_bytes();
+            let object = (patience > 0).then(|| {
+                IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader))
+            });
+            let read = rest.len() - reader.len();
+            patience = patience.saturating_sub(read);
+            let (found, length) = match object.and_then(Result::ok).and(rest.get(..read)) {
+                Some(object) => {
+                    (serde_json::from_str(object).ok().or_else(|| Self::garbled(object)), read)
+                }
+                None => (Self::garbled(rest), 1),
+            };
+            // An agent may echo its prompt, which shows the form.
+            last = found.filter(|it: &Self| it.claim != "...").or(last);
+            rest = &rest[length..];
+        }
+        last
+    }
+
+    /// The word of a claim that is not quite JSON, so that a plea for a person is still heard.
+    fn garbled(text: &str) -> Option<Self> {
+        static CLAIM: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r#"^\{\s*["']claim["']\s*:\s*["']?([A-Za-z_ -]+)"#).ok());
+        let (_, [word]) = CLAIM.as_ref()?.captures(text)?.extract();
+        let line: String = text.chars().take(500).take_while(|c| *c != '\n').collect();
+        Some(Self { claim: word.into(), summary: line.into(), ..Self::default() })
     }
 }
 

@@ -6,9 +6,9 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::claim::Printed;
-use super::{Claim, Session, Word};
+use super::{Claim, Launch, Word};
 use crate::model::names_a_spend_limit;
-use crate::spec::{Limits, Preset};
+use crate::spec::Preset;
 
 /// What a program reported of one session.
 #[derive(Default)]
@@ -30,13 +30,8 @@ pub enum Interruption {
     Limit,
 }
 
-pub(super) fn arguments(
-    preset: Preset,
-    model: Option<&str>,
-    session: &Session,
-    left: &Limits,
-    extra: &[String],
-) -> Vec<String> {
+pub(super) fn arguments(preset: Preset, launch: &Launch) -> Vec<String> {
+    let Launch { program, assignment, session, left, .. } = launch;
     let mut words: Vec<String> = match preset {
         Preset::Claude => ["-p", "--output-format", "json"].map(String::from).into(),
         Preset::Codex => ["exec", "--json"].map(String::from).into(),
@@ -44,13 +39,19 @@ pub(super) fn arguments(
     let mut option = |name: &str, value: Option<String>| {
         words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]));
     };
-    option("--model", model.map(String::from));
+    option("--model", program.uses.clone());
+    // With nobody to ask, either would otherwise refuse every edit.
+    let (name, value, others) = leave_to_edit(preset);
+    let mut given =
+        assignment.run.iter().chain(&assignment.args).filter_map(|it| it.split('=').next());
+    let is_chosen = given.any(|word| word == name || others.contains(&word.trim()));
+    option(name, (launch.edits && !is_chosen).then(|| value.to_owned()));
     if preset == Preset::Claude {
         option(if session.resumed { "--resume" } else { "--session-id" }, session.id.clone());
         option("--max-turns", left.turns.map(|turns| turns.to_string()));
         option("--max-budget-usd", left.usd.map(|dollars| dollars.to_string()));
     }
-    words.extend_from_slice(extra);
+    words.extend_from_slice(&assignment.args);
     if preset == Preset::Codex {
         let resumed = session.id.iter().filter(|_| session.resumed);
         words.extend(
@@ -58,6 +59,24 @@ pub(super) fn arguments(
         );
     }
     words
+}
+
+/// The option and value that let it edit files, and the other ways to settle that.
+fn leave_to_edit(preset: Preset) -> (&'static str, &'static str, &'static [&'static str]) {
+    match preset {
+        Preset::Claude => ("--permission-mode", "acceptEdits", &["--dangerously-skip-permissions"]),
+        Preset::Codex => (
+            "--sandbox",
+            "workspace-write",
+            &[
+                "-s",
+                "sandbox_mode",
+                "--full-auto",
+                "--yolo",
+                "--dangerously-bypass-approvals-and-sandbox",
+            ],
+        ),
+    }
 }
 
 impl Account {
@@ -135,8 +154,9 @@ fn claude(stdout: &str) -> Option<Account> {
     let mut account = match report.subtype.as_str() {
         "success" if !report.is_error => Account::saying(text),
         "success" => {
+            // It has waited out any short rate limit itself, so a 429 is one that lasts.
             let refused =
-                matches!(report.api_error_status, Some(401..=403)) || text.contains("/login");
+                matches!(report.api_error_status, Some(401..=403 | 429)) || text.contains("/login");
             Account::failing(&text, refused)
         }
         subtype => Account::failing(
@@ -193,7 +213,10 @@ enum CodexEvent {
     #[serde(rename = "item.completed")]
     Item { item: CodexItem },
     #[serde(rename = "turn.completed")]
-    Completed { usage: CodexUsage },
+    Completed {
+        #[serde(default)]
+        usage: CodexUsage,
+    },
     #[serde(rename = "turn.failed")]
     Failed { error: CodexError },
 }
@@ -204,7 +227,8 @@ enum CodexItem {
     AgentMessage { text: String },
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct CodexUsage {
     input_tokens: u64,
     output_tokens: u64,

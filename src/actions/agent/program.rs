@@ -1,7 +1,7 @@
 //! Starting an agent's program, with only the environment that the task allows.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -29,6 +29,9 @@ pub struct Launch<'a> {
     pub brief: &'a Brief,
     pub session: &'a Session,
     pub folder: &'a Path,
+    pub task_folder: &'a Path,
+    /// Whether the stage's effect lets it change files.
+    pub edits: bool,
     pub walls: Option<Walls<'a>>,
     pub left: Limits,
     pub timeout: Duration,
@@ -59,15 +62,22 @@ impl Launch<'_> {
         Ok(converse(running, Some(&self.brief.to_string()), self.timeout, heard).await.0)
     }
 
+    /// A relative path starts at the workspace or, if the program is not there, beside the task.
+    fn locate(&self, name: &str) -> io::Result<PathBuf> {
+        if !name.contains('/') {
+            return Ok(name.into());
+        }
+        let places = [self.folder, self.task_folder].map(|folder| folder.join(name));
+        let found = places.into_iter().find(|place| place.exists());
+        std::path::absolute(found.ok_or_else(|| io::Error::other("there is no such file"))?)
+    }
+
     fn command(&self, brief: &Path) -> io::Result<Command> {
         let (program, Assignment { run, args, env, .. }) = (self.program, self.assignment);
-        let rest = program.preset.map_or_else(
-            || args.clone(),
-            |it| preset::arguments(it, program.uses.as_deref(), self.session, &self.left, args),
-        );
-        let name = run.first().map_or("", String::as_str);
+        let rest = program.preset.map_or_else(|| args.clone(), |it| preset::arguments(it, self));
+        let name = self.locate(run.first().map_or("", String::as_str))?;
         let mut command = match &self.walls {
-            Some(walls) => walls.around(name, self.folder, brief)?,
+            Some(walls) => walls.around(&name, self.folder, brief)?,
             None => Command::new(name),
         };
         let passed = PLAIN_ENV.into_iter().chain(program.pass_env.iter().map(String::as_str));

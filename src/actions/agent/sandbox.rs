@@ -58,7 +58,12 @@ pub fn try_sandbox() -> Result<(), String> {
 }
 
 impl Walls<'_> {
-    pub(super) fn around(&self, program: &str, folder: &Path, brief: &Path) -> io::Result<Command> {
+    pub(super) fn around(
+        &self,
+        program: &Path,
+        folder: &Path,
+        brief: &Path,
+    ) -> io::Result<Command> {
         let mut mounts = vec![
             (self.task_folder.canonicalize()?, Access::Read),
             (brief.to_owned(), Access::Read),
@@ -93,13 +98,13 @@ impl Walls<'_> {
                 Access::None => command.args(["--ro-bind", "/dev/null"]).arg(path),
             };
         }
-        command.arg("--chdir").arg(folder).args(["--", program]);
+        command.arg("--chdir").arg(folder).arg("--").arg(program);
         Ok(command)
     }
 
     /// Whole folders where nothing new may be made, and otherwise each file.
     fn protected(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
-        let is_closed = |root: &PathBuf| self.protection.closed.cover(&root.join("any/thing"));
+        let is_closed = |root: &PathBuf| self.protection.closed.cover_all_of(root);
         let closed: Vec<PathBuf> = self.protection.roots().filter(is_closed).collect();
         let files =
             self.baseline.files().filter(|file| !closed.iter().any(|root| file.starts_with(root)));

@@ -1,16 +1,19 @@
 //! Where an item's worktree lies, and which branches its work goes to.
 
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::Error;
+use crate::engine::Hash;
 use crate::engine::agent::{Commit, History};
 use crate::expr::StageId;
 use crate::runner::work::Work;
 use crate::spec::Worktree;
 use crate::time::Timestamp;
 use crate::value::shorten;
-use crate::workspace::{Changes, Git, branch_word};
+use crate::workspace::{Changes, Git, Note, branch_word};
 
 pub struct Branches {
     store: PathBuf,
@@ -51,12 +54,35 @@ impl Branches {
     pub fn begin(&self, folder: &Path, worktree: &Worktree) -> io::Result<(PathBuf, History)> {
         let git = Git::around(folder)?;
         self.make_home(git.top())?;
-        let last_verified =
-            self.chain.then(|| git.find_commit(&format!("refs/heads/{}", self.tip())).ok());
-        let base = last_verified.flatten().map_or_else(|| git.find_commit(&worktree.from), Ok)?;
+        let base = self.starting_point(&git, worktree)?;
         let history = git.add_worktree(&self.home.join(&self.item), base)?;
         let within = folder.strip_prefix(git.top()).unwrap_or(Path::new(""));
-        Ok((history.top.join(within).canonicalize()?, history))
+        let missing =
+            |_| io::Error::other(format!("{} is not in {}", within.display(), worktree.from));
+        Ok((history.top.join(within).canonicalize().map_err(missing)?, history))
+    }
+
+    /// Takes the worktree's files as the work, and leaves nothing else there. Gives their tree.
+    pub fn hand_in(&self, history: &History) -> io::Result<String> {
+        let git = Git::of(history);
+        let tree = git.snapshot(&history.top, Some(&history.base))?;
+        git.reset_to(&tree)?;
+        self.work().write(&tree).map(|()| tree)
+    }
+
+    /// The tree that is being checked, if one is.
+    pub fn handed_in(&self) -> io::Result<Option<String>> {
+        self.work().read()
+    }
+
+    /// Puts the worktree back as it was handed in, for an agent or a person to go on with.
+    pub fn hand_back(&self, history: &History) -> io::Result<()> {
+        self.handed_in()?.iter().try_for_each(|tree| Git::of(history).reset_to(tree))?;
+        self.forget()
+    }
+
+    pub fn forget(&self) -> io::Result<()> {
+        self.work().remove()
     }
 
     /// A starting point for the diff of a folder that the agent works in directly.
@@ -73,6 +99,11 @@ impl Branches {
     }
 
     pub fn keep(&self, history: &History, changes: &Changes, verified: bool) -> io::Result<Commit> {
+        if let Some(path) = changes.nested.first().filter(|_| verified) {
+            return Err(io::Error::other(format!(
+                "{path} is a repository of its own, whose files a commit would not hold"
+            )));
+        }
         let (git, parked) = (Git::of(history), format!("{}/parked/{}", self.prefix, self.item));
         let standing = if verified { "Verified" } else { "Parked, and not verified," };
         let message =
@@ -86,17 +117,49 @@ impl Branches {
         git.set_branch(&branch, &id)?;
         if verified {
             git.delete_branch(&parked)?;
-            // Work that was tried again later began further back, and must not drop what came between.
-            let tip = git.find_commit(&format!("refs/heads/{}", self.tip())).ok();
-            if self.chain && tip.is_none_or(|tip| tip == history.base) {
-                git.set_branch(&self.tip(), &id)?;
-            }
+        }
+        if verified && self.chain {
+            self.extend_chain(&git, &history.base, &id)?;
         }
         Ok(Commit { branch, id })
     }
 
-    fn tip(&self) -> String {
-        format!("{}/verified", self.prefix)
+    fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {
+        let (start, branch) = (self.start(git), format!("{}/verified", self.prefix));
+        // Work that was tried again later began further back, and must not drop what came between.
+        if start.read()?.is_some_and(|tip| tip != base && tip != *commit) {
+            tracing::warn!("{} began before the tip of {branch}, so merge it yourself", self.item);
+            return Ok(());
+        }
+        start.write(commit)?;
+        git.set_branch(&branch, commit)
+    }
+
+    /// Settled by the run's first item, because anyone can move a branch while the run goes on.
+    fn starting_point(&self, git: &Git, worktree: &Worktree) -> io::Result<String> {
+        static SETTLING: Mutex<()> = Mutex::new(());
+        let (start, _turn) =
+            (self.start(git), SETTLING.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(commit) = start.read()? {
+            return Ok(commit);
+        }
+        let (from, top) = (&worktree.from, git.top().display());
+        let unknown = |_| io::Error::other(format!("{top} has no commit {from}"));
+        let commit = git.find_commit(from).map_err(unknown)?;
+        if from == "HEAD" && git.has_uncommitted_changes() {
+            tracing::warn!("{top} has changes that are not committed, which no agent will see");
+        }
+        start.write(&commit).map(|()| commit)
+    }
+
+    /// The commit that the run's next item in this repository starts from.
+    fn start(&self, git: &Git) -> Note<String> {
+        let repository = Hash::of(git.folder().as_os_str().as_bytes());
+        Note::at(self.home.join(format!("{repository:.16}.start")))
+    }
+
+    fn work(&self) -> Note<String> {
+        Note::at(self.home.join(format!("{}.tree", self.item)))
     }
 
     /// A store inside the workspace is no part of the work.

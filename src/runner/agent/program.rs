@@ -12,7 +12,7 @@ use crate::engine::agent::AgentEvent;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Hash, Spend};
 use crate::expr::StageId;
 use crate::runner::work::{Halt, Work};
-use crate::spec::{AgentSpec, Preset, Program};
+use crate::spec::{AgentSpec, Effect, Preset, Program};
 
 impl Work {
     pub(super) async fn run_program(
@@ -109,6 +109,8 @@ impl Work {
                 baseline: &baseline,
             }),
             folder: &workspace.folder,
+            task_folder: &task.definition.folder,
+            edits: task.stages[id].effect != Some(Effect::Read),
             timeout: left.time.unwrap_or(std::time::Duration::MAX).min(self.agent_timeout(id)),
             idempotency_key: self.context(id).idempotency_key,
             program,
