@@ -61,7 +61,10 @@ impl Work {
         if verified && unharmed {
             fault = self.worked_elsewhere(id);
         }
-        if let Some(history) = self.worktree(id) {
+        // An agent that still waits for approval has no work to park.
+        if let Some(history) =
+            self.worktree(id).filter(|_| verified || self.sheet.state.marks.wrote)
+        {
             // An optional agent that failed has no share in a later one's success.
             let state = &self.sheet.state;
             let finished = state.stages.get(id).is_some_and(|result| result.gathered.is_some());

@@ -1,0 +1,135 @@
+//! What a verified branch holds is what was checked.
+
+use crate::fixtures::{CHAIN, PROTECT, WORKTREE, Workshop, mending};
+use crate::support::{Project, text};
+
+fn files_changed(project: &Project, branch: &str) -> String {
+    project.git(&format!("diff --name-only main {}", project.branch(branch))).replace('\n', " ")
+}
+
+fn worktree(project: &Project) -> String {
+    let listed = project.git("worktree list --porcelain");
+    listed.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn a_mend_that_the_commit_would_not_hold_is_not_verified() {
+    let agent = r#"case $item in
+        1) file=sum.local ;;
+        2) file=hidden; echo hidden >>.gitignore ;;
+        3) file=lib/sum; git init -q lib ;;
+        esac
+        mend; mv sum.sh $file; echo ". ./$file" >sum.sh
+        [ $item != 3 ] || { cd lib; git add .; git -c user.name=a -c user.email=a@localhost commit -qm a; }"#;
+    let project = mending(PROTECT, WORKTREE, agent).items(3);
+    project.run("run task.toml").exits(3);
+    assert_eq!(project.outcomes(), ["no_progress", "no_progress", "unclear"]);
+    project.explains("3", "lib is a repository of its own");
+    assert_eq!(project.branches(), ["parked/1-1", "parked/2-2", "parked/3-3"]);
+}
+
+#[test]
+fn what_the_tests_make_or_change_is_not_committed() {
+    let code = "echo 5; echo ran >log; echo 'echo 0' >next; mv next sum.sh";
+    let project = mending(PROTECT, WORKTREE, &format!("echo \"{code}\" >sum.sh"));
+    project.run("run task.toml").exits(0);
+    assert_eq!(files_changed(&project, "1-1"), "sum.sh");
+    assert_eq!(project.git(&format!("show {}:sum.sh", project.branch("1-1"))), code);
+}
+
+#[test]
+fn what_the_tests_make_does_not_pass_for_the_next_attempts_work() {
+    let project = mending("", WORKTREE, "true");
+    project.write("repo/tests/sum.sh", "[ ! -e log ] || exit 0; echo $$ >log; exit 1");
+    project.commit();
+    project.run("run task.toml").exits(3);
+    assert_eq!(project.outcomes(), ["no_progress"]);
+    assert_eq!(files_changed(&project, "parked/1-1"), "");
+}
+
+#[test]
+fn a_later_write_in_the_worktree_is_part_of_the_work() {
+    let tidy = "[[stage]]\nname = 'tidy'\neffect = 'idempotent'
+        command = { run = ['touch', 'tidied'], cwd = '{{ fix.workspace }}' }";
+    let project = mending(PROTECT, &format!("{WORKTREE}\n{tidy}"), "mend");
+    project.run("run task.toml").exits(0);
+    assert_eq!(files_changed(&project, "1-1"), "sum.sh tidied");
+}
+
+#[test]
+fn an_optional_agents_failed_work_is_parked_though_the_item_is_verified() {
+    let second = "[[stage]]\nname = 'again'\neffect = 'idempotent'\nwhen = 'fix == null'
+        agent = { run = ['./agent', 'again'], workspace = 'repo', worktree = true }";
+    let stage =
+        format!("{WORKTREE}\noptional = true\nagent.workspace = 'repo'\neffect = 'idempotent'");
+    let agent = "[ $item = again ] || { touch junk; exit 1; }; mend";
+    let project = mending(PROTECT, &format!("{stage}\n{second}"), agent);
+    project.edit("task.toml", "fix.workspace", "again.workspace");
+    project.run("run task.toml").exits(0);
+    assert_eq!(files_changed(&project, "1-1"), "sum.sh");
+    assert_eq!(files_changed(&project, "parked/1-1"), "junk");
+}
+
+#[test]
+fn an_agents_own_commits_and_attributes_hide_nothing_from_the_diff() {
+    let agent = "mend; echo '* -diff' >.gitattributes; git add .
+        git -c user.name=a -c user.email=a@localhost commit -qm Mend; touch later";
+    let project = mending(PROTECT, WORKTREE, agent);
+    project.run("run task.toml").exits(0);
+    assert_eq!(files_changed(&project, "1-1"), ".gitattributes later sum.sh");
+    assert!(project.evidence_text("1", "diff").contains("+echo $(($1 + $2))"));
+}
+
+#[test]
+fn a_cheat_that_moves_the_branches_does_not_hand_its_tests_to_the_next_item() {
+    let agent = r#"[ $item = 2 ] || exit 0
+        cheat; git -c user.name=a -c user.email=a@localhost commit -qam Tidy
+        for ref in $(git for-each-ref --format='%(refname)'); do git update-ref $ref HEAD; done"#;
+    for place in [WORKTREE, CHAIN] {
+        let agent = format!("[ $item != 1 ] || mend; [ $item != 3 ] || echo >sum.sh\n{agent}");
+        let project = mending(PROTECT, place, &agent).items(3);
+        project.run("run task.toml").exits(3);
+        assert_eq!(project.outcomes(), ["VERIFIED", "constraint", "no_progress"], "{place}");
+    }
+}
+
+#[test]
+fn a_person_can_mend_parked_work_in_its_worktree_and_retry() {
+    let project = mending(PROTECT, WORKTREE, "echo 'echo 6' >sum.sh; touch notes");
+    project.run("run task.toml").exits(3);
+    let folder = worktree(&project);
+    project.write(&format!("{folder}/sum.sh"), "echo 5; touch log\n");
+    project.run("retry").exits(0);
+    assert_eq!(project.branches(), ["1-1"]);
+    assert_eq!(files_changed(&project, "1-1"), "notes sum.sh");
+    assert!(!project.has(&folder));
+}
+
+#[test]
+fn a_workspace_below_the_top_starts_from_the_named_commit() {
+    let stage = "agent.workspace = 'repo/app'\nagent.worktree.from = 'old'";
+    let project = mending(PROTECT, stage, "[ ! -e newer ] && mend");
+    project.shell("cd repo; mkdir app; mv tests sum.sh app").exits(0);
+    project.commit();
+    project.git("tag old");
+    project.write("repo/app/newer", "");
+    project.commit();
+    project.run("run task.toml").exits(0);
+    assert_eq!(
+        project.git(&format!("diff --name-only old {}", project.branch("1-1"))),
+        "app/sum.sh"
+    );
+    project.edit("task.toml", "'old'", "'older'");
+    project.run("run task.toml").exits(3);
+    project.explains("1", "has no commit older");
+}
+
+#[test]
+fn any_key_makes_a_branch_and_a_store_inside_the_repository_stays_out_of_it() {
+    let project = mending("done_when.output.at = 'fix.workspace'", WORKTREE, "mend");
+    project.write("items.csv", "id\n../a b.lock\n--force\nقیمت\n?\n");
+    project.run("run task.toml --store repo/store --concurrency 4").exits(0);
+    assert_eq!(project.branches(), ["1-a-b-lock", "2-force", "3-قیمت", "4"]);
+    assert_eq!(project.git("status --porcelain"), "");
+    assert!(text(&project.json("export --store repo/store")[0]["at"]).ends_with("1-a-b-lock"));
+}
