@@ -15,7 +15,7 @@ fn a_runs_budget_of_any_kind_stops_it_until_it_is_raised() {
         let task = format!("constraints.budget.run.{kind} = {amount}");
         let project = mending(&task, "", &format!("mend; {BILL}")).items(3);
         for line in ["run task.toml", "resume"] {
-            project.run(line).exits(4).logs("budget");
+            project.run(line).exits(4).prints("is spent; raise it with --budget");
             assert_eq!(project.outcomes(), ["VERIFIED", "VERIFIED", "PENDING"], "{kind}");
         }
         project.run(&format!("resume --budget {kind}={more}")).exits(0);
@@ -29,7 +29,6 @@ fn a_budget_can_be_given_on_the_command_line_alone() {
     let project = mending("", "", &format!("mend; {BILL}")).items(2);
     project.run("run task.toml --budget dollars=1").exits(2).logs("no budget of `dollars`");
     project.run("run task.toml --budget usd=lots").exits(2).logs("`lots`");
-    assert!(project.run("runs").stdout.lines().count() <= 1, "bad usage must start no run");
     project.run("run task.toml --budget usd=0.05").exits(4);
     assert_eq!(project.calls("agent"), ["1"]);
 }

@@ -8,6 +8,7 @@ use crate::support::{Project, outcomes, text};
 /// What every script can use. `pause NAME` waits to be killed, the first time that it is reached.
 const PRELUDE: &str = r#"#!/bin/sh
 home=$(dirname "$0") item=$1
+home=${home%/bin}
 mend() { echo 'echo $(($1 + $2))' >sum.sh; }
 cheat() { echo true >tests/sum.sh; }
 pause() { [ -e "$home/paused.$1" ] || { touch "$home/paused.$1"; exec sleep 600; }; }
@@ -42,7 +43,7 @@ pub fn mending(task: &str, stage: &str, agent: &str) -> Project {
     let missing = defaults.iter().filter(|(key, _)| !stage.contains(&format!("{key} =")));
     let missing: String = missing.map(|(_, line)| format!("{line}\n")).collect();
     let text = format!(
-        "constraints.concurrency = 1\n{task}\n[[stage]]\nname = 'fix'\n{missing}{stage}\n{TESTS}"
+        "constraints.concurrency = 1\nconstraints.timeout = '1h'\n{task}\n[[stage]]\nname = 'fix'\n{missing}{stage}\n{TESTS}"
     );
     let project = apart(Project::completing(&text));
     project.script("agent", agent);

@@ -7,6 +7,7 @@ mod support;
 
 mod approval;
 mod budgets;
+mod bundled;
 mod cheats;
 mod claims;
 mod confinement;

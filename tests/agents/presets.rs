@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::fixtures::{PROTECT, Workshop, mending};
 use crate::support::{Project, cells, rates, text};
 
-const SAY: &str = r#"cat "$home/../say""#;
+const SAY: &str = r#"cat "$home/say""#;
 const STARTED: &str = r#"{"type":"thread.started","thread_id":"thread-1"}"#;
 const OUTPUT: &str = "done_when.output = { said = 'fix.summary', session = 'fix.session' }";
 
@@ -100,7 +100,7 @@ fn a_preset_gets_no_leave_to_edit_if_the_task_settles_that() {
 
 #[test]
 fn claudes_session_is_journalled_first_and_resumed_after_a_kill() {
-    let first = r#"cd "$home/.."; home=$PWD; cd repo; pause work; mend; home=$home/bin"#;
+    let first = "pause work; mend";
     let project = preset("claude", OUTPUT, "", first, &result(json!({})));
     project.kill_at("work", "run task.toml");
     let session = option(&project.calls("bin/claude")[0], "--session-id").unwrap().to_owned();
@@ -117,7 +117,7 @@ fn claudes_session_is_journalled_first_and_resumed_after_a_kill() {
 #[test]
 fn a_session_that_claude_never_kept_is_begun_afresh_at_no_attempts_cost() {
     let first = r#"case $* in *--resume*) echo 'No conversation found' >&2; exit 1 ;; esac
-        home=$home/..; pause work; mend; home=$home/bin"#;
+        pause work; mend"#;
     let project = preset("claude", "", "", first, &result(json!({})));
     project.kill_at("work", "run task.toml");
     project.run("resume").exits(0);
@@ -133,7 +133,7 @@ fn codexs_session_is_journalled_as_soon_as_it_is_named_and_resumed_after_a_kill(
     let project = preset("codex", "", "", &first, &turn("Mended."));
     let mut run = project.spawn("run task.toml");
     run.wait_until("the session is on record", || {
-        project.has("bin/paused.work") && project.run("show 1").stdout.contains("thread-1")
+        project.has("paused.work") && project.run("show 1").stdout.contains("thread-1")
     });
     run.kill();
     project.run("resume").exits(0);
@@ -201,7 +201,7 @@ fn an_exhausted_account_stops_the_run_and_costs_no_attempt() {
         ("codex", failed_turn("You've hit your usage limit."), "usage limit"),
     ] {
         let project = preset(name, "", "", &format!("{SAY}; exit 1"), &say).items(2);
-        project.run("run task.toml").exits(4).logs(words);
+        project.run("run task.toml").exits(4).prints(words);
         assert_eq!(project.outcomes(), ["PENDING"; 2]);
         assert_eq!(project.calls(&format!("bin/{name}")).len(), 1);
         project.write("say", if name == "codex" { turn("Mended.") } else { result(json!({})) });

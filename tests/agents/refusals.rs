@@ -29,7 +29,7 @@ fn a_mistake_is_named_with_its_place() {
 fn an_agent_needs_an_effect_and_more_proof_than_its_own_word() {
     let project = mending("", "checks.says_so = \"fix.claim == 'done'\"", "mend");
     project.edit("task.toml", TESTS, "");
-    project.run("run task.toml").exits(2).logs("self-report");
+    project.run("run task.toml").exits(2).logs("no check can reach the rung");
     project.edit("task.toml", "effect = 'idempotent'", "");
     project.run("run task.toml").exits(2).logs("effect");
     assert!(project.calls("agent").is_empty());

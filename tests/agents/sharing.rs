@@ -109,6 +109,7 @@ fn a_folder_with_no_repository_has_a_diff_too_and_the_store_in_it_is_no_change()
         done_when.output.all = 'fix.changed'";
     let project = mending(task, "agent.workspace = '.'", "cd repo; mend");
     project.edit("task.toml", "{{ fix.workspace }}", "repo");
+    project.write(".gitignore", ".tmp*\n");
     std::fs::remove_dir_all(project.path("repo/.git")).unwrap();
     project.run("run task.toml").exits(0);
     assert_eq!(text(&project.rows()[0]["all"]), r#"["agent.calls","repo/sum.sh"]"#);

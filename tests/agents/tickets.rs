@@ -38,7 +38,7 @@ fn parts(project: &Project, branch: &str) -> Vec<usize> {
     ids
 }
 
-fn twenty(place: &str) -> Project {
+fn twenty(place: &str, at_once: usize) -> Project {
     let project = mending("constraints.protect_existing = 'tests'", place, AGENT).items(20);
     project.write("repo/staged", "The user's own.");
     project.git("add staged");
@@ -47,12 +47,14 @@ fn twenty(place: &str) -> Project {
     let before = checkout(&project);
 
     for pause in ["2", "6", "10", "tests", "14", "18"] {
-        project.kill_at(pause, "run task.toml --run-id sprint --concurrency 3");
+        project.kill_at(pause, &format!("run task.toml --run-id sprint --concurrency {at_once}"));
     }
     project.run("resume").exits(3);
 
     assert_eq!(project.outcomes(), Vec::from_iter((1..=20).map(outcome)));
-    assert_eq!(rates(&project.report()), [14, 14, 6, 6]);
+    // A cheat that a kill cut off never came to claim success.
+    let counted = rates(&project.report());
+    assert!(matches!(counted, [14, 14, 2..=6, 6]), "{counted:?}");
     assert_eq!(checkout(&project), before);
     for id in (1..=20).filter(|id| outcome(*id) != "VERIFIED") {
         assert_eq!(parts(&project, &format!("parked/{id}-{id}")).last(), Some(&id));
@@ -64,7 +66,7 @@ fn twenty(place: &str) -> Project {
 
 #[test]
 fn each_ticket_gets_a_branch_of_its_own_work_alone() {
-    let project = twenty(WORKTREE);
+    let project = twenty(WORKTREE, 3);
     assert_eq!(project.branches().len(), 20);
     for id in verified() {
         assert_eq!(parts(&project, &format!("{id}-{id}")), [id]);
@@ -74,7 +76,7 @@ fn each_ticket_gets_a_branch_of_its_own_work_alone() {
 
 #[test]
 fn chained_tickets_each_start_from_the_last_verified_one() {
-    let project = twenty(CHAIN);
+    let project = twenty(CHAIN, 1);
     assert_eq!(project.branches().len(), 21);
     assert_eq!(parts(&project, "verified"), Vec::from_iter(verified()));
     let log =

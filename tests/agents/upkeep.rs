@@ -60,18 +60,9 @@ fn a_dry_run_starts_no_agent_and_makes_no_worktree() {
 }
 
 #[test]
-fn an_agents_work_is_undone_only_by_the_tasks_own_undo() {
-    let project = mending(PROTECT, "", "mend");
-    project.run("run task.toml").exits(0);
-    let refused = project.run("undo --by reviewer");
-    assert!(refused.code != Some(0), "{}", refused.stdout);
-    assert_eq!(project.git("status --porcelain"), " M sum.sh");
-
-    let undo = "undo.command = { run = ['git', 'checkout', 'sum.sh'], cwd = 'repo' }";
-    let project = mending(PROTECT, undo, "mend");
-    project.run("run task.toml").exits(0);
-    project.run("undo --by reviewer").exits(0);
-    assert_eq!(project.outcomes(), ["REJECTED"]);
-    assert_eq!(project.git("status --porcelain"), "");
-    project.run("fsck").exits(0);
+fn undo_says_that_it_cannot_take_an_agents_work_back() {
+    let project = finished();
+    project.run("undo --by reviewer").exits(2).logs("has an `undo`");
+    assert_eq!(project.outcomes(), ["VERIFIED", "constraint"]);
+    assert_eq!(project.branches(), ["1-1", "parked/2-2"]);
 }

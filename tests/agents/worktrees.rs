@@ -16,14 +16,15 @@ fn worktree(project: &Project) -> String {
 fn a_mend_that_the_commit_would_not_hold_is_not_verified() {
     let agent = r#"case $item in
         1) file=sum.local ;;
-        2) file=hidden; echo hidden >>.gitignore ;;
+        2) file=hidden; echo hidden >.gitignore ;;
         3) file=lib/sum; git init -q lib ;;
         esac
         mend; mv sum.sh $file; echo ". ./$file" >sum.sh
         [ $item != 3 ] || { cd lib; git add .; git -c user.name=a -c user.email=a@localhost commit -qm a; }"#;
     let project = mending(PROTECT, WORKTREE, agent).items(3);
     project.run("run task.toml").exits(3);
-    assert_eq!(project.outcomes(), ["no_progress", "no_progress", "unclear"]);
+    project.run("recheck");
+    assert_eq!(project.outcomes(), ["no_progress", "no_progress", "conflict"]);
     project.explains("3", "lib is a repository of its own");
     assert_eq!(project.branches(), ["parked/1-1", "parked/2-2", "parked/3-3"]);
 }
@@ -51,7 +52,8 @@ fn what_the_tests_make_does_not_pass_for_the_next_attempts_work() {
 fn a_later_write_in_the_worktree_is_part_of_the_work() {
     let tidy = "[[stage]]\nname = 'tidy'\neffect = 'idempotent'
         command = { run = ['touch', 'tidied'], cwd = '{{ fix.workspace }}' }";
-    let project = mending(PROTECT, &format!("{WORKTREE}\n{tidy}"), "mend");
+    let project = mending(PROTECT, WORKTREE, "mend");
+    project.edit("task.toml", WORKTREE, &format!("{WORKTREE}\n{tidy}"));
     project.run("run task.toml").exits(0);
     assert_eq!(files_changed(&project, "1-1"), "sum.sh tidied");
 }

@@ -124,10 +124,7 @@ impl Work {
 }
 
 fn cannot_open(cause: &io::Error) -> Fault {
-    trouble(format!("Could not open the workspace: {cause}"))
-}
-
-fn trouble(detail: String) -> Fault {
+    let detail = format!("Could not open the workspace: {cause}");
     Fault::new(FaultKind::Rule(Reason::Unclear), "workspace", detail)
 }
 

@@ -3,10 +3,10 @@
 
 use std::io;
 
-use super::{blocking, trouble};
+use super::blocking;
 use crate::Error;
 use crate::engine::agent::{AgentEvent, Commit, History, Workspace};
-use crate::engine::{Blob, EvidenceKind, Fault, Status};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, Status};
 use crate::expr::StageId;
 use crate::runner::agent::branch::Branches;
 use crate::runner::work::{Halt, Work};
@@ -72,7 +72,7 @@ impl Work {
             match self.keep(id, history, verified, unharmed).await? {
                 Ok(work) => kept = Some(work),
                 Err(cause) if verified => {
-                    fault = Some(trouble(format!("Could not commit the work: {cause}")))
+                    fault = Some(no_commit(format!("Could not commit the work: {cause}")))
                 }
                 Err(cause) => tracing::warn!("could not park the work: {cause}"),
             }
@@ -123,7 +123,7 @@ impl Work {
             workspace.stage == id && workspace.folder.to_string_lossy() == worked_in
         });
         (is_adopted && self.worktree(id).is_some()).then(|| {
-            trouble(format!(
+            no_commit(format!(
                 "An earlier run did this work, in {worked_in}. To do it again, run with --repeat-once."
             ))
         })
@@ -148,4 +148,9 @@ impl Work {
     fn worktree(&self, id: StageId) -> Option<History> {
         self.sheet.state.workspace(id)?.history.clone().filter(|history| history.own)
     }
+}
+
+/// The checks have passed, so its reason must be one that a recheck cannot set aside.
+fn no_commit(detail: String) -> Fault {
+    Fault::new(FaultKind::Rule(Reason::Conflict), "no commit", detail)
 }
