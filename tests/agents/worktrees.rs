@@ -26,7 +26,9 @@ fn a_mend_that_the_commit_would_not_hold_is_not_verified() {
     project.run("recheck");
     assert_eq!(project.outcomes(), ["no_progress", "no_progress", "conflict"]);
     project.explains("3", "lib is a repository of its own");
-    assert_eq!(project.branches(), ["parked/1-1", "parked/2-2", "parked/3-3"]);
+    // No branch could hold the third's work, which stays in its worktree.
+    assert_eq!(project.branches(), ["parked/1-1", "parked/2-2"]);
+    assert_eq!(project.git("worktree list").lines().count(), 1 + 3);
 }
 
 #[test]
