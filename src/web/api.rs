@@ -18,7 +18,7 @@ use super::params::{Params, bad};
 use super::refusal::Refusal;
 use super::{Site, metrics, report_page, saved};
 use crate::runner::Selection;
-use crate::runner::review::{Choice, Ruled, SampleSize, Seen};
+use crate::runner::review::{Choice, FailureCause, Ruled, SampleSize, Seen};
 use crate::tables::{self, Format};
 use crate::{Error, RunId};
 
@@ -70,6 +70,7 @@ pub fn routes() -> Router<Arc<Site>> {
             "evidence",
             read(|site, it| Ok(saved::as_saved(site.store()?.evidence(it.required("hash")?)?))),
         ),
+        ("failures", json(failures).merge(change(score))),
         ("export", read(export)),
         ("report.html", read(handout)),
         ("decide", change(decide)),
@@ -116,6 +117,11 @@ fn limit(params: &Params) -> Answer<usize> {
     let limit = params.parsed("limit")?.unwrap_or(USUAL_LIMIT);
     let too_large = || bad("limit", format!("it can be {LARGEST_LIMIT} at most"));
     (limit <= LARGEST_LIMIT).then_some(limit).ok_or_else(too_large)
+}
+
+pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
+    let Some(store) = site.store_if_any()? else { return Ok(Vec::new()) };
+    Ok(store.failures(params.text("task"))?)
 }
 
 fn export(site: &Site, params: &Params) -> Answer<Response> {
@@ -191,6 +197,22 @@ fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<crate::report::S
     let (store, signature) = (site.store()?, site.signature(body.by, None));
     store.draw_sample(run, size, body.seed, &signature).map_err(Refusal::of_change)?;
     Ok(store.sample(run, USUAL_LIMIT)?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Score {
+    id: String,
+    effect: u8,
+    improvement: u8,
+    by: Option<String>,
+    why: Option<String>,
+}
+
+fn score(site: &Site, _: Option<&RunId>, body: Score) -> Answer<serde_json::Value> {
+    let Score { id, effect, improvement, by, why } = body;
+    let scored = site.store()?.score_cause(&id, effect, improvement, &site.signature(by, why));
+    Ok(json!({ "id": scored.map_err(Refusal::of_change)?.id }))
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use axum::routing::MethodRouter;
 use minijinja::value::{Serde, merge_maps};
 use minijinja::{Value, context};
 
-use super::api::read;
+use super::api::{self, read};
 use super::chart::Chart;
 use super::dossier::{Dossier, ROOM};
 use super::exhibit::Medium;
@@ -18,6 +18,7 @@ use super::refusal::Refusal;
 use super::render::render;
 use super::{Site, saved};
 use crate::report::Filter;
+use crate::runner::review::MOST_POINTS;
 use crate::spec::Task;
 use crate::store::RunHeader;
 use crate::{Error, Report, RunState, Status, Store};
@@ -174,6 +175,6 @@ fn changes(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     Ok(context! { earlier => Serde(earlier), changes => Serde(changes) })
 }
 
-fn failures(_: &Site, _: &Params) -> Filled {
-    Ok(context! {})
+fn failures(site: &Site, params: &Params) -> Filled {
+    Ok(context! { failures => Serde(api::failures(site, params)?), most_points => MOST_POINTS })
 }

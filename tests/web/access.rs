@@ -9,14 +9,15 @@ use crate::served::{Served, encoded};
 use crate::support::{Project, outcomes};
 
 const JSON: &str = "Content-Type: application/json";
-const CHANGES: [&str; 3] = ["/api/decide", "/api/resume", "/api/sample"];
+const CHANGES: [&str; 4] = ["/api/decide", "/api/failures", "/api/resume", "/api/sample"];
 
 /// Every route that reads, for a run that has this item.
 pub fn views(project: &Project, key: &str) -> Vec<String> {
     let hash = project.show(key)["steps"][0]["evidence"][1]["hash"].clone();
     let query = format!("key={}&hash={}", encoded(key), hash.as_str().unwrap());
     let pages = "/ /run /review /spot-check /items /item /changes /failures /saved-page /metrics";
-    let routes = "runs report causes items item card history sample evidence export report.html";
+    let routes =
+        "runs report causes items item card history sample failures evidence export report.html";
     let paths =
         pages.split(' ').map(String::from).chain(routes.split(' ').map(|it| format!("/api/{it}")));
     paths.map(|path| format!("{path}?{query}")).collect()

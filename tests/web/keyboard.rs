@@ -134,5 +134,17 @@ fn a_run_appears_and_goes_on_without_a_reload() {
     browser.comes_to_show(" 3 items 100%");
 
     browser.open(&served.url("/items"));
-    browser.press("/").press("/p/2").press(ENTER).shows(&["1 item of 3", "12.50"]);
+    browser.press("/").press("teapot 2").press(ENTER).shows(&["1 item of 3", "12.50"]);
+}
+
+#[test]
+fn a_scored_cause_rises_to_the_top_of_the_failure_log() {
+    let (_shop, project) = prices();
+    let served = Served::start(&project, "");
+    let last = served.json("/api/failures").as_array().unwrap().last().unwrap()["id"].clone();
+    let browser = Browser::at(&served, "/failures");
+    browser.shows(&["It is no longer there: HTTP 404", "2 items in 1 run of prices"]);
+    browser.click("li:last-child input");
+    browser.press("7").press(TAB).press("6").press(ENTER).shows(&["Priority 42"]);
+    assert_eq!(served.json("/api/failures")[0]["id"], last);
 }

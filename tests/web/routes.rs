@@ -25,7 +25,8 @@ fn the_routes_answer_as_the_commands_do() {
     let page = served.json("/api/items?status=needs_human&offset=1&limit=2");
     assert_eq!((keys(&page["items"]), &page["total"]), (urls[2..4].to_vec(), &json!(4)));
     assert_eq!(keys(&served.json("/api/export?format=json&reason=unclear")), urls[1..2]);
-    assert_eq!(keys(&served.json("/api/items?search=/P/6")["items"]), urls[5..]);
+    assert_eq!(keys(&served.json("/api/items?search=TEAPOT+6")["items"]), urls[5..]);
+    assert_eq!(keys(&served.json("/api/items?search=11.50")["items"]), urls[..1]);
     let workbook = served.get("/api/export?format=xlsx").is(200);
     assert!(
         workbook.bytes.starts_with(b"PK")
