@@ -14,7 +14,7 @@ use crate::store::{RunHeader, Snapshot, Store};
 
 /// The kinds of evidence that settle a question, the most telling first.
 const TELLING: [&str; 8] =
-    ["verdict", "diff", "screenshot", "fragment", "response", "output", "stderr", "blocked"];
+    ["diff", "screenshot", "fragment", "response", "output", "stderr", "package", "blocked"];
 
 /// How many bytes of evidence one item's page shows in place.
 pub const ROOM: usize = 1 << 20;
@@ -49,6 +49,11 @@ impl Dossier {
     ) -> Result<Self, Error> {
         let (timeline, snapshot) = (store.timeline(Some(&run.id), key)?, store.snapshot()?);
         let mut writes = Write::all(&snapshot, run, key)?;
+        // An agent's diff says more of what it did than its command line does.
+        let by_agent = |stage: &str| {
+            timeline.steps.iter().any(|step| step.stage == stage && step.claimed_by.is_some())
+        };
+        writes.retain(|write| write.is_draft || !by_agent(&write.stage));
         writes.retain(|write| fits(write, room) || medium == Medium::Served);
         let mut highlights = highlights(&timeline, &writes);
         let (types, mut forms) = (content_types(&snapshot, &timeline), HashMap::new());
@@ -101,7 +106,12 @@ fn highlights(timeline: &Timeline, writes: &[Write]) -> Vec<Highlight> {
         }
     }
     found.sort_by_key(|(rank, _)| *rank);
-    found.into_iter().map(|(_, highlight)| highlight).collect()
+    let mut shown = HashSet::new();
+    found
+        .into_iter()
+        .map(|(_, highlight)| highlight)
+        .filter(|it| shown.insert(it.piece.hash))
+        .collect()
 }
 
 /// Each reply's content type, which is in the exchange before its body.

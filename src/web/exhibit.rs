@@ -11,6 +11,7 @@ use crate::page;
 
 /// How much of one piece is shown in place. A link leads to the rest.
 const LONGEST_SHOWN: usize = 24 << 10;
+const LONGEST_DIFF: usize = 128 << 10;
 
 /// Where evidence is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,14 +98,14 @@ impl Form {
         match (kind.as_str(), json.flatten()) {
             ("fragment", Some(reading @ Json::Object(_))) => Self::Product { reading },
             ("fragment", Some(fields @ Json::Array(_))) => Self::Fields { fields },
-            _ => {
-                let (text, cut) = beginning(bytes, content_type);
-                match kind.as_str() {
-                    "diff" => Self::Diff { lines: diff_lines(&text), cut },
-                    _ if text.contains('\0') => Self::Elsewhere,
-                    _ => Self::Text { text, cut },
-                }
+            ("diff", _) => {
+                let (text, cut) = beginning(bytes, None, LONGEST_DIFF);
+                Self::Diff { lines: diff_lines(&text), cut }
             }
+            _ => match beginning(bytes, content_type, LONGEST_SHOWN) {
+                (text, _) if text.contains('\0') => Self::Elsewhere,
+                (text, cut) => Self::Text { text, cut },
+            },
         }
     }
 }
@@ -116,16 +117,16 @@ fn is_page(bytes: &[u8], content_type: Option<&str>) -> bool {
 }
 
 /// As much text as is shown, and whether there is more.
-pub fn beginning(bytes: &[u8], content_type: Option<&str>) -> (String, bool) {
-    let start = &bytes[..bytes.len().min(LONGEST_SHOWN + 4)];
+fn beginning(bytes: &[u8], content_type: Option<&str>, longest: usize) -> (String, bool) {
+    let start = &bytes[..bytes.len().min(longest + 4)];
     let mut text = match (content_type, str::from_utf8(start)) {
         (None, _) => String::from_utf8_lossy(start).into_owned(),
         // The cut may have fallen inside a character, which would pass for another encoding.
         (_, Err(cut)) if cut.error_len().is_none() => String::from_utf8_lossy(start).into_owned(),
         _ => page::decode(start, content_type, None),
     };
-    let cut = text.len() > LONGEST_SHOWN || start.len() < bytes.len();
-    text.truncate(text.floor_char_boundary(LONGEST_SHOWN));
+    let cut = text.len() > longest || start.len() < bytes.len();
+    text.truncate(text.floor_char_boundary(longest));
     (text, cut)
 }
 

@@ -18,7 +18,10 @@ mod resume;
 mod saved;
 mod write;
 
+use std::fs::{File, Metadata};
+use std::io;
 use std::net::Ipv4Addr;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -56,7 +59,8 @@ pub struct Server {
 /// What every route works with.
 struct Site {
     folder: PathBuf,
-    store: Mutex<Option<Store>>,
+    /// With the folder that it was opened in, by which to tell that another has taken its place.
+    store: Mutex<Option<(File, Store)>>,
     reviewer: Option<String>,
     resumes: Resumes,
 }
@@ -98,11 +102,17 @@ impl Server {
 }
 
 impl Site {
-    /// The first run may be made after the server has started.
+    /// The store may be made, or deleted and made again, while the server runs.
     fn store(&self) -> Result<Store, StoreError> {
         let mut open = self.store.lock().unwrap_or_else(PoisonError::into_inner);
-        let store = open.take().map_or_else(|| Store::open_existing(&self.folder), Ok)?;
-        Ok(open.insert(store).clone())
+        let identity = |folder: io::Result<Metadata>| folder.ok().map(|it| (it.dev(), it.ino()));
+        open.take_if(|(folder, _)| identity(folder.metadata()) != identity(self.folder.metadata()));
+        if let Some((_, store)) = &*open {
+            return Ok(store.clone());
+        }
+        let store = Store::open_existing(&self.folder)?;
+        *open = Some((File::open(&self.folder)?, store.clone()));
+        Ok(store)
     }
 
     fn store_if_any(&self) -> Result<Option<Store>, StoreError> {

@@ -13,6 +13,8 @@ use crate::value::shorten;
 
 const MOST_FIELDS: usize = 200;
 const LONGEST_VALUE: usize = 2000;
+const LONGEST_TAKEN_APART: usize = 256 << 10;
+const LONGEST_PATH: usize = 200;
 /// The name of a body that has no fields.
 const WHOLE: &str = "content";
 
@@ -23,7 +25,7 @@ type Flat = IndexMap<String, String>;
 pub struct Write {
     pub stage: String,
     /// Whether it only waits for approval.
-    is_draft: bool,
+    pub is_draft: bool,
     request: Hash,
     /// The method and address, or the command.
     action: String,
@@ -149,8 +151,8 @@ fn record(snapshot: &Snapshot, reading: &[Piece]) -> Option<Flat> {
 
 fn flat(body: &[u8]) -> Flat {
     let mut fields = Flat::new();
-    match serde_json::from_slice(body) {
-        Ok(json @ (Json::Object(_) | Json::Array(_))) => flatten("", &json, &mut fields),
+    match (body.len() <= LONGEST_TAKEN_APART).then(|| serde_json::from_slice(body)) {
+        Some(Ok(json @ (Json::Object(_) | Json::Array(_)))) => flatten("", &json, &mut fields),
         _ => drop(fields.insert(WHOLE.to_owned(), String::from_utf8_lossy(body).trim_end().into())),
     }
     fields
@@ -158,7 +160,7 @@ fn flat(body: &[u8]) -> Flat {
 
 fn flatten(path: &str, json: &Json, fields: &mut Flat) {
     match json {
-        Json::Object(members) if !members.is_empty() => {
+        Json::Object(members) if !members.is_empty() && path.len() < LONGEST_PATH => {
             for (name, member) in members {
                 // Quoted, `a.b` cannot stand in for the `b` of an `a`.
                 let odd = name.is_empty() || name.contains(['.', '[', '"']);
@@ -167,7 +169,7 @@ fn flatten(path: &str, json: &Json, fields: &mut Flat) {
                 flatten(&format!("{path}{dot}{name}"), member, fields);
             }
         }
-        Json::Array(members) if !members.is_empty() => {
+        Json::Array(members) if !members.is_empty() && path.len() < LONGEST_PATH => {
             for (place, member) in members.iter().enumerate() {
                 flatten(&format!("{path}[{place}]"), member, fields);
             }

@@ -102,3 +102,47 @@ fn the_report_of_a_large_run_is_small_and_says_what_it_leaves_out() {
         &["The first 500 of 600 items", "the first 12 of 300", "Only the beginning"],
     );
 }
+
+#[test]
+fn an_agents_item_shows_its_diff_its_word_and_what_the_checks_made_of_it() {
+    let task = r#"
+        escalation.attempts = 1
+        [[stage]]
+        name = "fix"
+        effect = "idempotent"
+        agent = { run = ["sh", "-c", """
+            echo '<b>new' > notes.txt; echo '{"claim": "done", "summary": "All tests pass."}'"""
+        ], workspace = "repo", worktree = true }
+        [[stage]]
+        name = "tests"
+        effect = "read"
+        command.run = ["sh", "-c", "echo 1 test failed; exit 1"]"#;
+    let project = Project::completing(task).file("repo/notes.txt", "old\n");
+    let commit = "git -c user.name=Test -c user.email=test@example.com commit -qm Begin";
+    project.shell(&format!("cd repo && git init -q && git add . && {commit}")).exits(0);
+    project.run("run task.toml").exits(3);
+    let served = Served::start(&project, "");
+    for path in ["/review", "/item?key=1", "/api/report.html"] {
+        let html = served.get(path).is(200).text();
+        assert_says(&words(&html), &["says, unchecked: All tests pass.", "1 test failed"]);
+        let page = Document::from(html);
+        assert_eq!(
+            [".removed", ".added"].map(|line| page.select(line).text().to_string()),
+            ["-old", "+<b>new"]
+        );
+    }
+}
+
+#[test]
+fn the_page_follows_a_store_that_is_tidied_or_made_afresh() {
+    let (_shop, project) = prices();
+    let served = Served::start(&project, "");
+    project.run(&format!("{RUN_PRICES} -r kept")).exits(3);
+    project.run("gc --keep 1").exits(0);
+    assert_eq!(served.json("/api/runs"), project.json("runs"));
+    assert_says(&served.words("/review"), &["Where the values came from", "€14.90"]);
+
+    std::fs::remove_dir_all(project.path(".counterfoil")).unwrap();
+    project.run(&format!("{RUN_PRICES} -r afresh")).exits(3);
+    assert_eq!(served.json("/api/report")["run_id"], "afresh");
+}

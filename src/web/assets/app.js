@@ -94,7 +94,8 @@ document.addEventListener('input', (event) => {
 // A click on the saved page would otherwise leave the keys with it, where they do nothing.
 addEventListener('blur', () => {
   setTimeout(() => {
-    if (document.activeElement?.matches('iframe')) say('Click outside the saved page to use the keys again.');
+    if (!document.activeElement?.matches('iframe')) return;
+    say('Click outside the saved page to use the keys again.');
   });
 });
 document.body.ariaBusy = 'false';
