@@ -1,4 +1,4 @@
-"""Each view of `serve`, for two large runs in which every price differs and a tenth need a person."""
+"""Each view of `serve`, on two large runs: every price differs, and a tenth need a person."""
 
 import json
 import statistics

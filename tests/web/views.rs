@@ -127,7 +127,7 @@ fn an_agents_item_shows_its_diff_its_word_and_what_the_checks_made_of_it() {
         assert_says(&words(&html), &["says, unchecked: All tests pass.", "1 test failed"]);
         let page = Document::from(html);
         assert_eq!(
-            [".removed", ".added"].map(|line| page.select(line).text().to_string()),
+            [".removed", ".added"].map(|line| page.select(line).first().text().to_string()),
             ["-old", "+<b>new"]
         );
     }
@@ -145,4 +145,14 @@ fn the_page_follows_a_store_that_is_tidied_or_made_afresh() {
     std::fs::remove_dir_all(project.path(".counterfoil")).unwrap();
     project.run(&format!("{RUN_PRICES} -r afresh")).exits(3);
     assert_eq!(served.json("/api/report")["run_id"], "afresh");
+}
+
+#[test]
+fn the_price_is_outlined_on_its_saved_page() {
+    let (shop, project) = prices();
+    let served = Served::start(&project, "");
+    let case = served.get(&format!("/review?key={}", encoded(&shop.products(1)[0]))).text();
+    let address = Document::from(case).select("iframe").attr("src").unwrap();
+    let saved = served.get(address.split('#').next().unwrap()).is(200).text();
+    assert_eq!(&*Document::from(saved).select("[data-counterfoil]").text(), "€11.50");
 }

@@ -168,7 +168,8 @@ impl<'o> Element<'o> {
                 return format!("#{id}{path}");
             }
             let tag = element.tag();
-            if tag == "body" {
+            // A page may leave out its `body` tag, and a browser then adds it.
+            if matches!(tag, "body" | "html") {
                 break;
             }
             let earlier = parent.children().take_while(|sibling| *sibling != element);
