@@ -17,6 +17,7 @@ use serde_json::json;
 use super::params::{Params, bad};
 use super::refusal::Refusal;
 use super::{Site, metrics, report_page, saved};
+use crate::report::{Diff, HistoryEntry, HostCause, Page, Report, Sample, Timeline};
 use crate::runner::Selection;
 use crate::runner::review::{Choice, FailureCause, Ruled, SampleSize, Seen};
 use crate::tables::{self, Format};
@@ -29,61 +30,23 @@ type Answer<T> = Result<T, Refusal>;
 type Route = MethodRouter<Arc<Site>>;
 
 pub fn routes() -> Router<Arc<Site>> {
-    let routes = [
-        ("runs", json(|site, _| Ok(site.store_if_any()?.map_or(Ok(Vec::new()), |it| it.runs())?))),
-        ("report", json(|site, it| Ok(site.store()?.report(it.run()?.as_ref())?))),
-        ("causes", json(|site, it| Ok(site.store()?.causes_by_host(it.run()?.as_ref())?))),
-        (
-            "items",
-            json(|site, it| {
-                Ok(site.store()?.page(
-                    it.run()?.as_ref(),
-                    &it.filter()?,
-                    it.offset()?,
-                    limit(it)?,
-                )?)
-            }),
-        ),
-        (
-            "item",
-            json(|site, it| Ok(site.store()?.timeline(it.run()?.as_ref(), it.required("key")?)?)),
-        ),
-        ("card", json(|site, it| Ok(site.store()?.card(it.run()?.as_ref(), it.required("key")?)?))),
-        ("history", json(|site, it| Ok(site.store()?.history(it.required("key")?)?))),
-        (
-            "changes",
-            json(|site, it| {
-                Ok(site.store()?.changes(
-                    it.parsed("from")?.as_ref(),
-                    it.run()?.as_ref(),
-                    it.offset()?,
-                    limit(it)?,
-                )?)
-            }),
-        ),
-        (
-            "sample",
-            json(|site, it| Ok(site.store()?.sample(it.run()?.as_ref(), limit(it)?)?))
-                .merge(change(draw)),
-        ),
-        (
-            "evidence",
-            read(|site, it| Ok(saved::as_saved(site.store()?.evidence(it.required("hash")?)?))),
-        ),
-        ("failures", json(failures).merge(change(score))),
-        ("export", read(export)),
-        ("report.html", read(handout)),
-        ("decide", change(decide)),
-        ("resume", change(resume)),
-    ];
-    let metrics = read(|site, _| {
-        let text = metrics::metrics(site.store_if_any()?.as_ref())?;
-        Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
-    });
-    let router = Router::new().route("/metrics", metrics);
-    routes
-        .into_iter()
-        .fold(router, |router, (name, route)| router.route(&format!("/api/{name}"), route))
+    Router::new()
+        .route("/api/runs", json(runs))
+        .route("/api/report", json(report))
+        .route("/api/causes", json(causes))
+        .route("/api/items", json(items))
+        .route("/api/item", json(item))
+        .route("/api/card", json(card))
+        .route("/api/history", json(history))
+        .route("/api/changes", json(changes))
+        .route("/api/sample", json(sample).merge(change(draw)))
+        .route("/api/failures", json(failures).merge(change(score)))
+        .route("/api/evidence", read(evidence))
+        .route("/api/export", read(export))
+        .route("/api/report.html", read(handout))
+        .route("/api/decide", change(decide))
+        .route("/api/resume", change(resume))
+        .route("/metrics", read(gauges))
 }
 
 /// A route that changes nothing.
@@ -117,6 +80,54 @@ fn limit(params: &Params) -> Answer<usize> {
     let limit = params.parsed("limit")?.unwrap_or(USUAL_LIMIT);
     let too_large = || bad("limit", format!("it can be {LARGEST_LIMIT} at most"));
     (limit <= LARGEST_LIMIT).then_some(limit).ok_or_else(too_large)
+}
+
+fn runs(site: &Site, _: &Params) -> Answer<Vec<Report>> {
+    let Some(store) = site.store_if_any()? else { return Ok(Vec::new()) };
+    Ok(store.runs()?)
+}
+
+fn report(site: &Site, params: &Params) -> Answer<Report> {
+    Ok(site.store()?.report(params.run()?.as_ref())?)
+}
+
+fn causes(site: &Site, params: &Params) -> Answer<Vec<HostCause>> {
+    Ok(site.store()?.causes_by_host(params.run()?.as_ref())?)
+}
+
+fn items(site: &Site, params: &Params) -> Answer<Page> {
+    let (run, filter) = (params.run()?, params.filter()?);
+    Ok(site.store()?.page(run.as_ref(), &filter, params.offset()?, limit(params)?)?)
+}
+
+fn item(site: &Site, params: &Params) -> Answer<Timeline> {
+    Ok(site.store()?.timeline(params.run()?.as_ref(), params.required("key")?)?)
+}
+
+fn card(site: &Site, params: &Params) -> Answer<impl Serialize + use<>> {
+    Ok(site.store()?.card(params.run()?.as_ref(), params.required("key")?)?)
+}
+
+fn history(site: &Site, params: &Params) -> Answer<Vec<HistoryEntry>> {
+    Ok(site.store()?.history(params.required("key")?)?)
+}
+
+fn changes(site: &Site, params: &Params) -> Answer<Diff> {
+    let (from, to) = (params.parsed("from")?, params.run()?);
+    Ok(site.store()?.changes(from.as_ref(), to.as_ref(), params.offset()?, limit(params)?)?)
+}
+
+fn sample(site: &Site, params: &Params) -> Answer<Sample> {
+    Ok(site.store()?.sample(params.run()?.as_ref(), limit(params)?)?)
+}
+
+fn evidence(site: &Site, params: &Params) -> Answer<Response> {
+    Ok(saved::as_saved(site.store()?.evidence(params.required("hash")?)?))
+}
+
+fn gauges(site: &Site, _: &Params) -> Answer<Response> {
+    let text = metrics::metrics(site.store_if_any()?.as_ref())?;
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
 }
 
 pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
@@ -187,7 +198,7 @@ struct Draw {
     by: Option<String>,
 }
 
-fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<crate::report::Sample> {
+fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<Sample> {
     let size = match (body.count, body.share) {
         (None, None) => SampleSize::Usual,
         (Some(count), None) => SampleSize::Count(count),
