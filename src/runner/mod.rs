@@ -157,6 +157,7 @@ impl Runner {
 
     fn refuse_unrunnable(&self, task: &Task) -> Result<(), Error> {
         self.options.webhook()?;
+        agent::Purse::new(task, &self.options.budget, Default::default())?;
         Secrets::load(task)?;
         actions::refuse_unusable(
             task,
