@@ -173,3 +173,21 @@ pub fn started_by_agent() -> bool {
     }
     std::env::var_os(AGENT_MARK).is_some_and(|mark| !mark.is_empty())
 }
+
+/// How many files this process may have open. Its limit is first raised to `wanted`, if it can be.
+pub fn open_files(wanted: usize) -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: each pointer is to a live value of the right type.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) != 0 {
+            return wanted;
+        }
+        let raised = libc::rlimit { rlim_cur: limit.rlim_max.min(wanted as libc::rlim_t), ..limit };
+        if raised.rlim_cur > limit.rlim_cur
+            && libc::setrlimit(libc::RLIMIT_NOFILE, &raw const raised) == 0
+        {
+            limit = raised;
+        }
+    }
+    limit.rlim_cur.try_into().unwrap_or(usize::MAX)
+}

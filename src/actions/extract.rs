@@ -114,6 +114,12 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
             .into();
         }
     };
+    let uses_json = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Json(_)));
+    if let Some(fault) =
+        text.filter(|_| uses_json).and_then(|it| super::json::too_deep(it.as_bytes()))
+    {
+        return fault.into();
+    }
     let json = serde_json::to_value(text.map_or_else(|| source.clone(), super::json::read)).ok();
     let (mut values, mut fragments, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (name, field) in fields {

@@ -2,17 +2,44 @@
 
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::engine::{Fault, FaultKind, Reason};
 use crate::value::Value;
 
 /// A float holds any number of up to this many digits.
 const SAFE_DIGITS: usize = 15;
 
+const DEEPEST: usize = 128;
+
+/// The fault, if the text begins as JSON and nests past the limit.
+pub fn too_deep(text: &[u8]) -> Option<Fault> {
+    text.trim_ascii_start().first().filter(|first| b"[{".contains(first))?;
+    let (mut depth, mut quoted, mut bytes) = (0usize, false, text.iter());
+    while depth <= DEEPEST {
+        match bytes.next()? {
+            b'"' => quoted = !quoted,
+            b'\\' if quoted => drop(bytes.next()),
+            b'[' | b'{' if !quoted => depth += 1,
+            b']' | b'}' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    let detail = format!("The JSON nests deeper than the limit of {DEEPEST} levels.");
+    Some(Fault::new(FaultKind::Permanent(Reason::Constraint), "JSON too deep", detail))
+}
+
 /// The text as JSON, or null if it is not JSON.
 pub fn read(text: &str) -> Value {
-    let Ok(json) = serde_json::from_str::<serde_json::Value>(text) else { return Value::Null };
+    if too_deep(text.as_bytes()).is_some() {
+        return Value::Null;
+    }
+    let mut parser = serde_json::Deserializer::from_str(text);
+    // Its own limit is one level short of ours.
+    parser.disable_recursion_limit();
+    let json = serde_json::Value::deserialize(&mut parser);
+    let Some(json) = json.ok().filter(|_| parser.end().is_ok()) else { return Value::Null };
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     let exact = numbers.any(|digits| digits.len() > SAFE_DIGITS).then(|| read_exactly(text.trim()));
     exact.flatten().unwrap_or_else(|| (&json).into())

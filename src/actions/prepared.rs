@@ -116,7 +116,7 @@ impl<'a> Prepared<'a> {
             ActionSpec::Command(command) => both(&**command, shown, real),
             ActionSpec::Browser(browser) => both(&**browser, shown, real),
             ActionSpec::Custom(custom) => both(custom, shown, real),
-            ActionSpec::Agent(agent) => both(&**agent, shown, None),
+            ActionSpec::Agent(agent) => both(&**agent, shown, real),
             ActionSpec::Judge(judge) => Err(Unclear(format!("It asks {}", judge.verifier))),
             ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
                 Err(Unclear("This stage only computes".to_owned()))
@@ -143,6 +143,18 @@ impl<'a> Prepared<'a> {
 
     pub async fn perform(mut self, context: &mut Context<'_>) -> Observed {
         let mut observed = self.0.perform(context).await;
+        // A write's outcome is known whatever its reply holds.
+        if observed.fault.is_none() && context.is_read("json") && !context.stage.writes() {
+            let is_body = |blob: &&Blob| {
+                matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output)
+            };
+            let body = observed
+                .blobs
+                .iter()
+                .find(is_body)
+                .filter(|_| !matches!(context.stage.action, ActionSpec::Custom(_)));
+            observed.fault = body.and_then(|body| super::json::too_deep(&body.bytes));
+        }
         if context.is_login {
             return observed;
         }

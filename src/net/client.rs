@@ -12,6 +12,7 @@ use crate::spec::Constraints;
 pub struct Clients {
     pub user_agent: String,
     proxy: Option<Url>,
+    kept_connections: usize,
     reading: OnceLock<Result<Client, String>>,
     writing: OnceLock<Result<Client, String>>,
 }
@@ -27,13 +28,21 @@ impl Clients {
                 env!("CARGO_PKG_VERSION")
             ),
             proxy: constraints.proxy.clone(),
+            kept_connections: usize::MAX,
             reading: OnceLock::new(),
             writing: OnceLock::new(),
         }
     }
 
+    pub fn keeping_connections(self, keeps: bool) -> Self {
+        Self { kept_connections: if keeps { usize::MAX } else { 0 }, ..self }
+    }
+
     pub fn reading(&self) -> Result<&Client, String> {
-        self.reading.get_or_init(|| self.build(usize::MAX)).as_ref().map_err(Clone::clone)
+        self.reading
+            .get_or_init(|| self.build(self.kept_connections))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// Connects afresh each time: a kept connection that has gone stale fails in a way that

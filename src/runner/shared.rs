@@ -14,13 +14,16 @@ use crate::Error;
 use crate::actions::{Brake, Browsers, Logins, World, learn_credentials};
 use crate::domains::HostPattern;
 use crate::net::{Network, Pacing};
-use crate::process::Watchdog;
+use crate::process::{Watchdog, open_files};
 use crate::secrets::Secrets;
-use crate::spec::{MOST_CONCURRENCY, Task};
+use crate::spec::{ActionSpec, MOST_CONCURRENCY, Stage, Task};
 use crate::store::{Frozen, ItemNo, Lane, RunNo};
 
 /// A host with this many items is waited for even if it has never answered.
 const BUSY_HOST: usize = 3;
+
+/// The open files that a run needs beside its items': the store, probes of hosts, a browser.
+const FILES_BESIDE: usize = 96;
 
 pub struct Shared {
     pub book: Arc<Book>,
@@ -91,15 +94,33 @@ impl Runner {
     }
 
     pub(super) fn concurrency(&self, task: &Task) -> usize {
-        self.options.concurrency.unwrap_or(task.constraints.concurrency).clamp(1, MOST_CONCURRENCY)
+        // Each item of a chain starts from the one before it.
+        if task.stages.iter().filter_map(|it| it.agent()?.worktree.as_ref()).any(|it| it.chain) {
+            return 1;
+        }
+        let asked = self
+            .options
+            .concurrency
+            .unwrap_or(task.constraints.concurrency)
+            .clamp(1, MOST_CONCURRENCY);
+        let each = files_for_an_item(task);
+        let room = open_files(FILES_BESIDE + asked * each).saturating_sub(FILES_BESIDE);
+        room.checked_div(each).map_or(asked, |fitting| fitting.clamp(1, asked))
     }
 
     fn network(&self, task: &Arc<Task>, frozen: Frozen, pending: &[(ItemNo, Lane)]) -> Network {
         let (constraints, options) = (&task.constraints, &self.options);
         let from_inputs = frozen.input_hosts.iter().filter_map(|host| HostPattern::parse(host));
         let domains = constraints.domains.iter().cloned().chain(from_inputs).collect();
+        let (at_once, per_host) =
+            (self.concurrency(task), options.per_host.unwrap_or(constraints.per_host));
+        let per_host = per_host.clamp(1, MOST_CONCURRENCY);
+        // Each host's connections stay open for a while after its last request.
+        let kept = frozen.lanes.len().saturating_sub(1) * per_host.min(at_once);
+        let files = FILES_BESIDE + at_once * files_for_an_item(task) + kept;
         let pacing = Pacing {
-            per_host: options.per_host.unwrap_or(constraints.per_host).clamp(1, MOST_CONCURRENCY),
+            per_host,
+            keeps_connections: open_files(files) >= files,
             delay: options.delay.unwrap_or(constraints.delay),
             outage: options.outage.unwrap_or(constraints.outage),
         };
@@ -112,4 +133,19 @@ impl Runner {
             .collect();
         Network::new(task.clone(), domains, pacing, busy)
     }
+}
+
+/// The most that one item has open at once. A program has three pipes, each with two ends at first.
+fn files_for_an_item(task: &Task) -> usize {
+    let scope = task.scope();
+    let actions =
+        task.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).flat_map(Stage::actions);
+    let files = actions.map(|action| match action {
+        ActionSpec::Set(_) | ActionSpec::Extract { .. } | ActionSpec::Custom(_) => 0,
+        ActionSpec::Http(_) => 2,
+        ActionSpec::Command(_) | ActionSpec::Judge(_) => 5,
+        ActionSpec::Agent(_) => 8,
+        ActionSpec::Browser(_) => 24,
+    });
+    files.max().unwrap_or(0)
 }

@@ -22,10 +22,10 @@ fn an_agent_gets_only_the_environment_that_the_task_allows() {
 #[test]
 fn secrets_reach_the_agent_and_stay_out_of_evidence_and_feedback() {
     let stage = format!(
-        "{WORKTREE}\nagent.pass_env = 'MODEL_API_KEY'\nagent.env.SHOP_TOKEN = '{{{{ secrets.SHOP_KEY }}}}'"
+        "{WORKTREE}\nagent.pass_env = 'MODEL_API_KEY'\nagent.env.SHOP = '{{{{ secrets.SHOP_KEY }}}}'"
     );
-    let agent = r#"cat >"$home/prompt"; both="$SHOP_TOKEN $MODEL_API_KEY"; echo "$both" >"$home/got"
-        echo "echo $both" >sum.sh; touch "$SHOP_TOKEN"; echo "$both" >&2
+    let agent = r#"cat >"$home/prompt"; both="$SHOP $MODEL_API_KEY"; echo "$both" >"$home/got"
+        echo "echo $both" >sum.sh; touch "$SHOP"; echo "$both" >&2
         echo "{\"claim\": \"done\", \"summary\": \"$both\", \"output\": \"$both\"}""#;
     let project = mending("constraints.secrets = ['SHOP_KEY']", &stage, agent)
         .env("SHOP_KEY", "hush-shop-4711")

@@ -76,7 +76,7 @@ fn each_ticket_gets_a_branch_of_its_own_work_alone() {
 
 #[test]
 fn chained_tickets_each_start_from_the_last_verified_one() {
-    let project = twenty(CHAIN, 1);
+    let project = twenty(CHAIN, 3);
     assert_eq!(project.branches().len(), 21);
     assert_eq!(parts(&project, "verified"), Vec::from_iter(verified()));
     let log =

@@ -6,7 +6,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::support::{Project, Reply, Server, cells, outcomes, rates, text};
+use crate::support::{Project, Reply, Server, cells, rates, text};
 
 /// Runs one item, whose output `found` is what these fields make of the reply.
 fn extract(fields: &str, reply: impl Fn() -> Reply + Send + Sync + 'static) -> Project {
@@ -101,18 +101,4 @@ fn a_reply_is_unpacked_and_decoded() {
 fn a_reply_that_breaks_off_is_not_read() {
     let project = extract("price = 'b'", || Reply::html("<b>12").header("content-length", "99"));
     assert_eq!(cells(&project.rows(), &["reason", "found"]), ["attempts_exhausted null"]);
-}
-
-#[test]
-fn a_reply_that_unpacks_past_the_limit_is_refused() {
-    let rows = extract("title = 'h1'", || gzipped(&vec![b' '; (32 << 20) + 1])).rows();
-    assert_eq!(outcomes(&rows), ["constraint"]);
-    assert!(text(&rows[0]["detail"]).contains("32 MiB"));
-}
-
-#[test]
-fn a_page_nested_past_the_limit_is_refused() {
-    let rows = extract("title = 'b'", || Reply::html("<div>".repeat(600) + "<b>deep")).rows();
-    assert_eq!(outcomes(&rows), ["constraint"]);
-    assert!(text(&rows[0]["detail"]).contains("512"));
 }

@@ -16,6 +16,7 @@ mod exports;
 mod extraction;
 mod ladder;
 mod library;
+mod limits;
 mod manners;
 mod prices;
 mod random_kills;

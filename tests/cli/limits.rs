@@ -1,0 +1,188 @@
+//! Each limit, from just below and just above, under a cap on memory and processor time.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::time::Duration;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::support::{Ended, Project, Reply, Server, outcomes, text};
+
+const MIB: usize = 1 << 20;
+
+#[track_caller]
+fn capped(project: &Project, line: &str) -> Ended {
+    project.shell(&format!("ulimit -d 1000000 && ulimit -t 120 && exec \"$0\" {line}"))
+}
+
+/// The first item is just within the limit, and the second just past it.
+#[track_caller]
+fn only_the_second_is_refused(project: Project, reason: &str, limit: &str) {
+    let project = project.items(2);
+    capped(&project, "run task.toml").exits(3);
+    let rows = project.rows();
+    assert_eq!(outcomes(&rows), ["VERIFIED", reason], "{rows:#?}");
+    assert!(text(&rows[1]["detail"]).contains(limit), "{}", rows[1]);
+    capped(&project, "resume").exits(3);
+}
+
+fn fetching(rest: &str) -> String {
+    format!("[[stage]]\nname = 'page'\nhttp.url = '{{{{ vars.api }}}}/{{{{ item.id }}}}'\n{rest}")
+}
+
+fn gzipped(bytes: &[u8]) -> Reply {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+    packer.write_all(bytes).unwrap();
+    Reply::of("text/plain", packer.finish().unwrap()).header("content-encoding", "gzip")
+}
+
+#[test]
+fn a_reply_may_unpack_to_32_mib() {
+    let server = Server::start(|request| gzipped(&vec![b' '; 32 * MIB + request.number() - 1]));
+    let project = Project::calling(
+        &server,
+        &format!("constraints.timeout = '5m'\n{}", fetching("checks.ok = 'page.status == 200'")),
+    );
+    only_the_second_is_refused(project, "constraint", "32 MiB");
+}
+
+/// A server whose reply to `/2` goes on until the client leaves.
+fn unending(chunk: &'static [u8], pause: Duration) -> Project {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = listener.local_addr().unwrap();
+    let answer = move |mut stream: TcpStream| {
+        let mut request = [0; 4096];
+        let length = stream.read(&mut request).unwrap_or(0);
+        let _ = stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n");
+        while request[..length].starts_with(b"GET /2 ") && stream.write_all(chunk).is_ok() {
+            std::thread::sleep(pause);
+        }
+    };
+    std::thread::spawn(move || {
+        listener.incoming().flatten().for_each(|it| drop(std::thread::spawn(move || answer(it))))
+    });
+    let timeout = if pause.is_zero() { "5m" } else { "10s" };
+    Project::completing(&format!(
+        "vars.api = 'http://{address}'\nescalation.attempts = 1\nconstraints = {{ domains = '{address}', timeout = '{timeout}', outage = '0s' }}\n{}",
+        fetching("checks.ok = 'page.status == 200'")
+    ))
+}
+
+#[test]
+fn an_endless_reply_ends_at_the_limit() {
+    only_the_second_is_refused(unending(&[b'x'; 65536], Duration::ZERO), "constraint", "32 MiB");
+}
+
+#[test]
+fn a_dripping_reply_ends_at_the_timeout() {
+    only_the_second_is_refused(
+        unending(b"x", Duration::from_millis(50)),
+        "attempts_exhausted",
+        "timeout of 10s",
+    );
+}
+
+#[test]
+fn ten_redirects_are_followed() {
+    let server =
+        Server::start(|request| match (request.path.starts_with("/left/"), request.number()) {
+            (false, id) => Reply::redirect(&format!("/left/{}", id + 8)),
+            (true, 0) => Reply::text("here"),
+            (true, left) => Reply::redirect(&format!("/left/{}", left - 1)),
+        });
+    let project = Project::calling(&server, &fetching("checks.ok = 'page.text == \"here\"'"));
+    only_the_second_is_refused(project, "constraint", "10 redirects");
+}
+
+#[test]
+fn json_may_nest_128_deep() {
+    let nested = |depth: usize| format!("{}\"[[\\\"\"{}", "[".repeat(depth), "]".repeat(depth));
+    let server =
+        Server::start(move |request| Reply::of("application/json", nested(127 + request.number())));
+    let readers = [
+        "checks.ok = 'size(page.json) == 1'",
+        "[[stage]]\nname = 'found'\nextract = { from = 'page', fields.first = '$[0]' }\nchecks.ok = 'size(found.first) == 1'",
+    ];
+    for reader in readers {
+        only_the_second_is_refused(
+            Project::calling(&server, &fetching(reader)),
+            "constraint",
+            "128 levels",
+        );
+    }
+    let printing = "[[stage]]\nname = 'job'\neffect = 'read'\ncommand.run = ['cat', '{{ item.id }}']\nchecks.ok = 'size(job.json) == 1'";
+    let project = Project::completing(printing).file("1", nested(128)).file("2", "[".repeat(MIB));
+    only_the_second_is_refused(project, "constraint", "128 levels");
+}
+
+#[test]
+fn html_may_nest_512_deep() {
+    // With `html`, `body` and `b`.
+    let server =
+        Server::start(|request| Reply::html("<div>".repeat(508 + request.number()) + "<b>deep"));
+    let reader = "[[stage]]\nname = 'found'\nextract = { from = 'page', fields.word = 'b' }\nchecks.ok = 'found.word == \"deep\"'";
+    only_the_second_is_refused(Project::calling(&server, &fetching(reader)), "constraint", "512");
+}
+
+#[test]
+fn a_command_may_print_16_mib() {
+    for (above, stream) in [("head -c 16777217 /dev/zero", ""), ("yes", ""), ("yes", ">&2")] {
+        let task = format!(
+            "[[stage]]\nname = 'job'\neffect = 'read'\ntimeout = '5m'\nchecks.ok = 'job.exit == 0'\n\
+             command.run = ['sh', '-c', 'if [ $0 = 1 ]; then head -c 16777216 /dev/zero; else {above}; fi {stream}', '{{{{ item.id }}}}']"
+        );
+        only_the_second_is_refused(Project::completing(&task), "constraint", "16 MiB");
+    }
+}
+
+#[test]
+fn a_costly_expression_is_cut_short_for_its_item_alone() {
+    let list = format!("{:?}", (0..100).collect::<Vec<_>>());
+    let cubed = format!(
+        "[{list}].all(l, l.all(a, l.all(b, item.id == '1' || l.all(c, l.all(d, a + b + c + d >= 0)))))"
+    );
+    let project = Project::completing(&format!("done_when.checks.ok = \"{cubed}\""));
+    only_the_second_is_refused(project, "unclear", "limit of 5000000 steps");
+}
+
+#[test]
+fn a_task_its_expressions_and_its_cells_are_refused_only_past_their_limits() {
+    let checking = |test: String| Project::completing(&format!("done_when.checks.ok = \"{test}\""));
+    let long = |length: usize| checking(format!("'{}' != ''", "x".repeat(length - 8)));
+    let deep = |depth: usize| checking(format!("{}true{}", "(".repeat(depth), ")".repeat(depth)));
+    let cell = |length| {
+        checking("true".into()).file("items.csv", format!("id,note\n1,{}\n", "x".repeat(length)))
+    };
+    let file = |length: usize| {
+        let project = checking("true".into());
+        project.append(
+            "task.toml",
+            &format!("\n#{}", "x".repeat(length - project.read("task.toml").len() - 2)),
+        );
+        project
+    };
+    let limits: [(&dyn Fn(usize) -> Project, usize, &str); 4] =
+        [(&long, 4096, "4 KiB"), (&deep, 64, "64"), (&cell, MIB, "1 MiB"), (&file, MIB, "1 MiB")];
+    for (make, most, name) in limits {
+        capped(&make(most), "run task.toml").exits(0);
+        capped(&make(most + 1), "run task.toml").exits(2).logs(name);
+    }
+    capped(&deep(2000), "run task.toml").exits(2).logs("64");
+}
+
+#[test]
+fn few_open_files_slow_a_run_and_fail_no_item() {
+    let server = Server::start(|_| {
+        std::thread::sleep(Duration::from_millis(300));
+        Reply::text("here")
+    });
+    let command = "[[stage]]\nname = 'job'\neffect = 'read'\ncommand = { run = ['sleep', '0.3'], stdin = 'x' }\nchecks.ok = 'job.exit == 0'";
+    for task in [fetching("checks.ok = 'page.status == 200'"), command.to_owned()] {
+        let project = Project::calling(&server, &task).items(400);
+        project
+            .shell("ulimit -n 256 && exec \"$0\" run task.toml --concurrency 400 --per-host 400")
+            .exits(0);
+        assert_eq!(project.report()["rates"]["first_pass"]["count"], 400);
+    }
+}
