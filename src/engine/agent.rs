@@ -241,6 +241,7 @@ impl ItemState {
             self.pass_to_call(task, event);
             self.fault = None;
             self.set_pending();
+            self.note_ruling();
         } else {
             self.rule(task, ruling);
         }

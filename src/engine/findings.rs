@@ -138,6 +138,10 @@ impl<'a> Report<'a> {
         let (name, mut sources) = (&check.name, StageSet::new());
         let fault = match check.test.test(self.scope, &mut sources) {
             Ok(true) => None,
+            Ok(false) if check.only_doubts => {
+                let doubt = format!("The check {name} is in doubt: {}", self.explain(check));
+                Some(Fault::unclear(name, Unclear(doubt)))
+            }
             Ok(false) => {
                 let detail = format!("The check {name} failed: {}", self.explain(check));
                 Some(Fault::new(FaultKind::Refuted, name, detail).found_in(sources.clone()))

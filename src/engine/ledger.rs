@@ -159,7 +159,7 @@ pub fn apply<'a>(
 }
 
 /// What the ledger must know of a state, from just before an event.
-pub struct Prior {
+struct Prior {
     intent: Option<Intent>,
     claim: Option<bool>,
     /// The stage whose outcome a person was asked about.
@@ -167,13 +167,13 @@ pub struct Prior {
 }
 
 impl Prior {
-    pub fn of(state: &ItemState) -> Self {
+    fn of(state: &ItemState) -> Self {
         let unknown =
             Some(state.stages.len()).filter(|_| state.reason() == Some(Reason::EffectUnknown));
         Self { intent: state.intent.clone(), claim: state.claim, unknown }
     }
 
-    pub fn change(
+    fn change(
         self,
         task: &Task,
         run: &str,

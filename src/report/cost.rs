@@ -53,7 +53,13 @@ fn dollars(nanos: u64) -> String {
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = spell(Duration::from_secs(self.seconds.ceil() as u64));
-        write!(f, "${}, {} tokens, {} turns, {time}", self.usd, self.tokens, self.turns)?;
+        let turns = if self.turns == 1 { "turn" } else { "turns" };
+        if self.unpriced > 0 && self.usd == "0.00" {
+            let tokens =
+                if self.tokens > 0 { format!("{} tokens, ", self.tokens) } else { String::new() };
+            return write!(f, "{tokens}{} {turns}, {time}; the price is not known", self.turns);
+        }
+        write!(f, "${}, {} tokens, {} {turns}, {time}", self.usd, self.tokens, self.turns)?;
         if let Some((usd, tokens)) = self.usd_per_verified.as_ref().zip(self.tokens_per_verified) {
             write!(f, "; ${usd} and {tokens} tokens for each verified item")?;
         }

@@ -9,6 +9,8 @@ pub struct Check {
     pub test: Expr,
     /// What to tell a person, in place of the expression.
     pub say: Option<Template>,
+    /// Whether false is only a doubt, because what it reads is itself often wrong.
+    pub only_doubts: bool,
 }
 
 impl Check {
@@ -19,11 +21,13 @@ impl Check {
     fn parse(entry: Entry, names: &Names) -> Parsed<Self> {
         let name = entry.key.to_owned();
         if !entry.is_table() {
-            return Ok(Self { name, test: entry.expr(names)?, say: None });
+            return Ok(Self { name, test: entry.expr(names)?, say: None, only_doubts: false });
         }
-        let table = entry.table(&["test", "say"])?;
+        let table = entry.table(&["test", "say", "if_false"])?;
         let test = table.required("test")?.expr(names)?;
-        Ok(Self { name, test, say: table.optional("say", |say| say.template(names))? })
+        let only_doubts =
+            table.or_default("if_false", |it| it.choice(&[("fail", false), ("unclear", true)]))?;
+        Ok(Self { name, test, only_doubts, say: table.optional("say", |say| say.template(names))? })
     }
 
     /// The last stage that it reads, after which it can be tested.

@@ -31,6 +31,7 @@ fn says_yes(stage: &str, criterion: &str, names: &Names) -> Option<Check> {
     let finding = format!("{stage}.findings[{}]", serde_json::to_string(criterion).ok()?);
     Some(Check {
         name: criterion.to_owned(),
+        only_doubts: false,
         test: Expr::compile(&format!("{finding}.answer == 'yes'"), names).ok()?,
         say: Template::compile(&format!("{{{{ {finding}.told }}}}"), names).ok(),
     })

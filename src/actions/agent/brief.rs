@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::engine::Hash;
 use crate::expr::{Scope, StageId};
+use crate::spec::assurance::Expectation;
 use crate::spec::{ActionSpec, Ask, Check, Stage, Task};
 use crate::value::Value;
 
@@ -34,6 +35,9 @@ struct Inputs {
 #[derive(Serialize)]
 struct Constraints {
     workspace: Option<PathBuf>,
+    worktree: bool,
+    preserve: Vec<String>,
+    never: Vec<String>,
     protect: Vec<String>,
     protect_existing: Vec<String>,
     domains: Vec<String>,
@@ -51,6 +55,7 @@ struct Escalation {
     attempt: u32,
     attempts: u32,
     when: IndexMap<String, String>,
+    hand_over: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -74,6 +79,10 @@ impl Brief {
         let checks =
             later.flat_map(|stage| criteria(stage, scope)).chain(sources(&task.done_when.checks));
         let (constraints, outputs) = (&task.constraints, task.done_when.output.iter());
+        let behaviours = |kind| {
+            let of_kind = task.assurance.behaviours.iter().filter(|it| it.kind == kind);
+            of_kind.map(|it| it.text.clone()).collect()
+        };
         let from_inputs =
             constraints.domains_from_inputs.then(|| "the hosts in the inputs".to_owned());
         Self {
@@ -84,6 +93,9 @@ impl Brief {
             inputs: Inputs { key: key.to_owned(), item: scope.item.clone() },
             constraints: Constraints {
                 workspace: None,
+                worktree: task.stages[stage].agent().is_some_and(|agent| agent.worktree.is_some()),
+                preserve: task.assurance.preserve.clone(),
+                never: behaviours(Expectation::MustNever),
                 protect: constraints.protect.closed.written.clone(),
                 protect_existing: constraints.protect.existing.written.clone(),
                 domains: constraints
@@ -103,6 +115,7 @@ impl Brief {
                 attempt,
                 attempts: task.escalation.attempts,
                 when: sources(&task.escalation.when),
+                hand_over: behaviours(Expectation::HandOver),
             },
             feedback: Vec::new(),
         }
@@ -174,6 +187,10 @@ impl fmt::Display for Brief {
             "\n# Escalation\n\nThis is attempt {}. If you cannot finish within the constraints, or a person must decide, say so.",
             self.escalation.attempt
         )?;
+        self.escalation
+            .hand_over
+            .iter()
+            .try_for_each(|what| writeln!(f, "For a person: {what}"))?;
         if !self.escalation.when.is_empty() {
             writeln!(f, "The item also goes to a person when:\n")?;
             list(f, &self.escalation.when)?;
@@ -188,7 +205,7 @@ impl fmt::Display for Brief {
         }
         writeln!(
             f,
-            "\n# Your answer\n\nEnd with one line of JSON, in which `claim` is done, failed or needs_human, \
+            "\n# Your answer\n\nWhen you have done the work, and not before, end with one line of JSON, in which `claim` is done, failed or needs_human, \
              and `output` holds any result that was asked for:\n\n\
              {{\"claim\": \"...\", \"summary\": \"what you changed, or why you could not\", \"output\": null}}"
         )
@@ -200,6 +217,11 @@ impl fmt::Display for Constraints {
         self.workspace
             .iter()
             .try_for_each(|folder| writeln!(f, "- Work in {}.", folder.display()))?;
+        self.preserve.iter().try_for_each(|what| writeln!(f, "- Preserve: {what}"))?;
+        self.never.iter().try_for_each(|what| writeln!(f, "- Must never: {what}"))?;
+        if self.worktree {
+            writeln!(f, "- Files that git ignores are removed before the checks.")?;
+        }
         let rules = [
             ("Do not edit, delete or add any file that matches", &self.protect),
             ("You may add files, but not edit or delete any, that match", &self.protect_existing),

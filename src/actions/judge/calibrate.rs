@@ -86,7 +86,10 @@ impl Calibration {
         }
         let rate = |among: &dyn Fn(&Tried) -> bool, counts: &dyn Fn(&Tried) -> bool| {
             let among = tried.iter().filter(|it| among(it));
-            Rate::new(among.clone().filter(|it| counts(it)).count() as u64, among.count() as u64)
+            Rate::sampled(
+                among.clone().filter(|it| counts(it)).count() as u64,
+                among.count() as u64,
+            )
         };
         Ok(Self {
             stage: stage.name.clone(),

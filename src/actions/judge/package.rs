@@ -37,7 +37,7 @@ pub struct Criterion {
     pub question: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Artifact {
     pub name: String,
     pub hash: Hash,

@@ -101,12 +101,14 @@ impl Work {
         let task = std::mem::replace(&mut self.task, tool.task.clone());
         self.in_doubt_since = tokio::time::Instant::now();
         let advanced = self.advance_call().await;
-        let result = self.sheet.scope.stages.first().cloned().unwrap_or_default();
+        let result = self.sheet.scope.stages.first().map(tell_result);
         let state = self.sheet.leave_call();
         self.task = task;
         advanced?;
         let Some(escalation) = state.escalation else {
-            return Ok(Ok(Used { text: tell_result(&result), ..Used::default() }));
+            let text =
+                result.unwrap_or_else(|| "It was so already, and nothing was written.".to_owned());
+            return Ok(Ok(Used { text, ..Used::default() }));
         };
         let (reason, label) = (escalation.cause.reason, &escalation.cause.label);
         // The model may try something else only when the write is known not to have been made.

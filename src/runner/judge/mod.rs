@@ -6,8 +6,8 @@ use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::Observed;
 use crate::actions::agent::Claim;
-use crate::actions::judge::{Bench, Declared, Package, Reference, Silence, blind_reading};
-use crate::engine::{Blob, EvidenceKind, Fault};
+use crate::actions::judge::{Bench, Declared, Package, Reference, Silence, Verdict, blind_reading};
+use crate::engine::{Blob, Event, EvidenceKind, Fault, Gathered, Ruling};
 use crate::expr::{StageId, Unclear};
 use crate::spec::{JudgeSpec, Verifier};
 
@@ -26,6 +26,9 @@ impl Work {
                     package.lacking.join(" and ")
                 );
                 Observed { blobs: vec![sealed], ..Fault::unclear("judge", Unclear(cause)).into() }
+            }
+            _ if let Some(verdict) = self.earlier_verdict(id, &package)? => {
+                Observed { blobs: vec![sealed, verdict], ..Observed::default() }
             }
             Verifier::Model(_) if let Some(fault) = self.spent_budget()? => fault.into(),
             _ => self.consult(id, judge, &package, sealed).await?,
@@ -79,6 +82,35 @@ impl Work {
             Err(Silence::Stopped) => return Err(Halt::Postponed),
         };
         Ok(Observed { blobs, fault, ..Observed::default() })
+    }
+
+    /// A verdict on the very same artifacts stands, until a person reopens the item. Asked often
+    /// enough, any model says yes.
+    fn earlier_verdict(&self, id: StageId, package: &Package) -> Result<Option<Blob>, Error> {
+        if self.sheet.state.attempts < 2 {
+            return Ok(None);
+        }
+        let recall = self.sheet.recall()?;
+        let journal = recall.snapshot.journal(self.shared.book.header.number, self.sheet.number)?;
+        let events = journal.into_iter().rev().map(|record| record.event);
+        for event in events.take_while(|event| *event != Event::Ruling(Ruling::Reopen)) {
+            let Event::Evidence(Gathered { stage, pieces, .. }) = event else { continue };
+            let saved = |kind| {
+                pieces
+                    .iter()
+                    .find(|it| stage == id && it.kind == kind)
+                    .map(|it| recall.blob(it))
+                    .transpose()
+            };
+            let earlier =
+                saved(EvidenceKind::Package)?.and_then(|blob| blob.read_json::<Package>());
+            if earlier.is_some_and(|earlier| earlier.artifacts == package.artifacts) {
+                let is_clear =
+                    |blob: &Blob| blob.read_json().is_some_and(|it: Verdict| it.fault().is_none());
+                return Ok(saved(EvidenceKind::Verdict)?.filter(is_clear));
+            }
+        }
+        Ok(None)
     }
 
     fn package(&self, id: StageId, judge: &JudgeSpec) -> Result<Result<Package, Unclear>, Error> {

@@ -56,11 +56,7 @@ impl Store {
         findings: Findings,
         signature: &Signature,
     ) -> Result<Verdict, Error> {
-        if crate::process::started_by_agent() {
-            return Err(Error::usage(
-                "findings are a person's to give, and an agent started this command",
-            ));
-        }
+        signature.require_a_person()?;
         let run = self.find_run(run)?;
         let task = Task::thaw(self.snapshot()?.frozen(run.number)?.definition)?;
         let mut sheet = Sheet::load(
