@@ -10,10 +10,14 @@ lint *languages:
 demo *flags:
     cargo run --release --locked -- demo {{ flags }}
 
-# Run one of the benchmarks steps, browser and pages
-bench name *flags:
+# Run counterfoil beside all of its peers, or one benchmark such as prices
+bench name="all" *flags:
     python3 benches/{{ name }}.py {{ flags }}
 
 # Run the crash simulator on many seeds
 sim seeds="100000":
     COUNTERFOIL_SIM_SEEDS={{ seeds }} cargo test --release --locked --lib sim::seeds -- --nocapture
+
+# Run a judge and the tool loop against a small real model, served by llama.cpp
+local-model *flags:
+    python3 benches/local_model.py {{ flags }}

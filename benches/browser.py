@@ -1,53 +1,17 @@
 """Script-rendered pages: prices-browser against Playwright, and the peak memory of a long run."""
 
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from decimal import Decimal
-
 import harness
 import memory
 from harness import BENCHES, MEGABYTE, PEERS
+from shop import Shop, open_shop
 
-WORKERS = "4"
-
-
-@contextmanager
-def open_shop() -> Iterator[str]:
-    with subprocess.Popen(["node", BENCHES / "shop.js"], stdout=subprocess.PIPE) as shop:
-        try:
-            assert shop.stdout
-            yield f"http://127.0.0.1:{int(shop.stdout.readline())}"
-        finally:
-            shop.terminate()
+WORKERS = 4
 
 
-def shop_price(product: int) -> Decimal:
-    return Decimal(1000 + product * 37 % 9000) / 100
-
-
-def read_prices(
-    counterfoil: harness.Counterfoil,
-    shop: str,
-    pages: int,
-    watch: Callable[[int], None] | None = None,
-) -> float:
-    with harness.scratch() as folder:
-        urls, store = folder / "urls.txt", folder / "store"
-        urls.write_text("".join(f"{shop}/js/{n}\n" for n in range(1, pages + 1)))
-        pace = ["--concurrency", WORKERS, "--per-host", WORKERS, "--delay", "0"]
-        rate = counterfoil.run(store, ["prices-browser", "--input", urls, *pace], watch).rate(pages)
-        for product, row in enumerate(counterfoil.rows(store), start=1):
-            if Decimal(str(row["price"])) != shop_price(product):
-                sys.exit(f"a wrong price was verified: {row}")
-    return rate
-
-
-def playwright(shop: str, pages: int) -> float:
+def playwright(shop: Shop, pages: int) -> float:
     script = BENCHES / "peers" / "pages_playwright.js"
     with harness.scratch() as folder:
-        command: harness.Words = ["node", script, shop, str(pages), WORKERS, folder]
+        command: harness.Words = ["node", script, shop.address, str(pages), str(WORKERS), folder]
         return harness.peer_rate(command, {"NODE_PATH": str(PEERS / "node_modules")})
 
 
@@ -65,16 +29,16 @@ def main() -> None:
         harness.compare(
             args.rounds,
             "pages/s",
-            lambda: read_prices(counterfoil, shop, args.pages),
-            "Playwright",
-            lambda: playwright(shop, args.pages),
+            args.pages,
+            lambda: shop.read_prices(counterfoil, "prices-browser", args.pages, WORKERS),
+            {"Playwright": lambda: playwright(shop, args.pages)},
         )
         # A run of its own, because sampling takes processor time.
         if args.memory_pages:
             peak = memory.PeakPss()
-            read_prices(counterfoil, shop, args.memory_pages, peak.watch)
+            shop.read_prices(counterfoil, "prices-browser", args.memory_pages, WORKERS, peak.watch)
             megabytes = peak.stop() / MEGABYTE
-            harness.show("peak memory", f"{megabytes:.0f} MB PSS over {args.memory_pages} pages")
+            harness.show("with browser", f"{megabytes:.0f} MB PSS over {args.memory_pages} pages")
 
 
 if __name__ == "__main__":

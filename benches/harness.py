@@ -55,6 +55,19 @@ def peer_rate(command: Words, env: Mapping[str, str] | None = None) -> float:
     return float(output.splitlines()[-1].split()[0])
 
 
+def numbers(count: int) -> str:
+    return "".join(f"{n}\n" for n in range(count))
+
+
+def idle_seconds() -> float:
+    """Since boot, for the average processor. Only Linux tells."""
+    stat = Path("/proc/stat")
+    if not stat.exists():
+        return float("nan")
+    idle, waiting = stat.read_text().split()[4:6]
+    return (int(idle) + int(waiting)) / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run, timed from the start of its process to the end."""
@@ -62,6 +75,8 @@ class Run:
     seconds: float
     peak_resident_bytes: int
     verified: int
+    busy: float
+    """The share of the whole machine's processor time that was in use meanwhile."""
 
     def rate(self, items: int) -> float:
         if self.verified != items:
@@ -84,17 +99,24 @@ class Counterfoil:
         """`watch` is given the runner's process ID as soon as it has one."""
         command = [self.binary, "run", *words, "--store", store, "--quiet"]
         env = {**os.environ, "NO_PROXY": "127.0.0.1"}
-        started = time.perf_counter()
+        started, idle = time.perf_counter(), idle_seconds()
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as runner:
             if watch:
                 watch(runner.pid)
             _, status, usage = os.wait4(runner.pid, 0)
             seconds = time.perf_counter() - started
+        busy = 1 - (idle_seconds() - idle) / seconds
         if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):
             sys.exit(f"the run ended with exit code {code}")
         report = json.loads(self.ask("report", "--store", store, "--format", "json"))
         unit = 1 if sys.platform == "darwin" else 1024
-        return Run(seconds, usage.ru_maxrss * unit, report["items"]["verified"])
+        return Run(seconds, usage.ru_maxrss * unit, report["items"]["verified"], busy)
+
+    def run_numbers(self, task: Path, count: int) -> Run:
+        """On items that have only a number, `n`."""
+        with scratch() as folder:
+            (folder / "items.csv").write_text(f"n\n{numbers(count)}")
+            return self.run(folder / "store", [task, "--input", folder / "items.csv"])
 
     def rows(self, store: Path) -> list[Row]:
         rows: list[Row] = json.loads(self.ask("export", "--store", store, "--format", "json"))
@@ -102,18 +124,28 @@ class Counterfoil:
 
 
 def compare(
-    rounds: int, unit: str, ours: Callable[[], float], name: str, peer: Callable[[], float]
+    rounds: int,
+    unit: str,
+    items: int,
+    ours: Callable[[], Run],
+    peers: Mapping[str, Callable[[], float]],
 ) -> None:
-    """Takes turns, so that a change in the machine's load falls on both."""
-    our_rates, peer_rates = [], []
+    """Takes turns, so that a change in the machine's load falls on all."""
+    runs: list[Run] = []
+    rates: dict[str, list[float]] = {name: [] for name in ["counterfoil", *peers]}
     for number in range(1, rounds + 1):
-        our_rates.append(ours())
-        peer_rates.append(peer())
-        print(f"round {number}: {our_rates[-1]:.1f} and {peer_rates[-1]:.1f}", file=sys.stderr)
-    our_median, peer_median = statistics.median(our_rates), statistics.median(peer_rates)
-    show("counterfoil", f"{our_median:.1f} {unit}")
-    show(name, f"{peer_median:.1f} {unit}")
-    show("ratio", f"{our_median / peer_median:.2f}")
+        runs.append(ours())
+        rates["counterfoil"].append(runs[-1].rate(items))
+        for name, peer in peers.items():
+            rates[name].append(peer())
+        latest = ", ".join(f"{name} {all_rates[-1]:.1f}" for name, all_rates in rates.items())
+        print(f"round {number}: {latest}", file=sys.stderr)
+    medians = {name: statistics.median(all_rates) for name, all_rates in rates.items()}
+    for name, median in medians.items():
+        show(name, f"{median:.1f} {unit}")
+    show("ratio", f"{medians['counterfoil'] / max(medians[name] for name in peers):.2f}")
+    show("processor", f"{statistics.median(run.busy for run in runs):.0%} busy")
+    show("peak memory", f"{max(run.peak_resident_bytes for run in runs) / MEGABYTE:.0f} MB")
 
 
 def show(label: str, value: str) -> None:

@@ -1,4 +1,4 @@
-// usage: node shop.js
+// usage: node shop.js [DELAY_MS]
 // A mock shop on 127.0.0.1; prints its port. /p/N is a product page of about 60 KB,
 // /js/N the same page with the product (JSON-LD included) rendered after load.
 const http = require('node:http');
@@ -70,7 +70,11 @@ function answer(path, response) {
   send(response, 200, 'text/html', TOP, kind === 'js' ? afterLoad(html) : html, BOTTOM);
 }
 
-const server = http.createServer((request, response) => answer(request.url ?? '', response));
-server.listen(0, '127.0.0.1', () => {
+const delay = Number(process.argv[2] ?? 0);
+const server = http.createServer((request, response) => {
+  if (delay) setTimeout(answer, delay, request.url ?? '', response);
+  else answer(request.url ?? '', response);
+});
+server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }, () => {
   console.log(String(/** @type {import('node:net').AddressInfo} */ (server.address()).port));
 });
