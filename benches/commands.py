@@ -34,7 +34,8 @@ def main() -> None:
         lambda: counterfoil.run_numbers(BENCHES / "commands.toml", args.items),
         {"GNU parallel": parallel},
     )
-    harness.show("xargs", f"{jobs_a_second(['xargs', '-P4', '-n1', 'true'], args.items):.0f} jobs/s")
+    xargs = jobs_a_second(["xargs", "-P4", "-n1", "true"], args.items)
+    harness.show("xargs", f"{xargs:.0f} jobs/s")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,9 @@ def is_up(address: str) -> bool:
 def serve(gguf: Path | None, threads: int) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    model: Words = [gguf] if gguf else [small_model(), "--chat-template-file", FILES / "tools.jinja"]
+    model: Words = (
+        [gguf] if gguf else [small_model(), "--chat-template-file", FILES / "tools.jinja"]
+    )
     flags = f"--jinja --host 127.0.0.1 --port {port} -c 4096 -np 1 -t {threads}".split()
     address, log = f"http://127.0.0.1:{port}", HOME / "server.log"
     HOME.mkdir(parents=True, exist_ok=True)

@@ -46,7 +46,9 @@ class Shop:
     def ceiling(self, pages: int = 20_000, connections: int = 16) -> float:
         """Pages a second, for a client that only takes the bytes."""
         with ExitStack() as held:
-            sockets = (socket.create_connection(("127.0.0.1", self.port)) for _ in range(connections))
+            sockets = (
+                socket.create_connection(("127.0.0.1", self.port)) for _ in range(connections)
+            )
             streams = [held.enter_context(held.enter_context(it).makefile("rwb")) for it in sockets]
             started = time.perf_counter()
             for n in range(pages + connections):

@@ -83,7 +83,8 @@ def convert(model: str, folder: Path) -> Path:
     writer.add_eos_token_id(config["eos_token_id"])
     add_vocabulary(writer, fetch(model, "tokenizer.json", folder))
 
-    names, q8 = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers), gguf.GGMLQuantizationType.Q8_0
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
+    q8 = gguf.GGMLQuantizationType.Q8_0
     for name, weights in tensors(fetch(model, "model.safetensors", folder)):
         if count := heads.get(name.split(".")[-2]):
             weights = interleave(weights, count)

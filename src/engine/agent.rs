@@ -1,15 +1,14 @@
-//! An agent's progress on an item: its workspace, its conversation, and its failures so far.
+//! An agent's progress on an item: its workspace, its conversation and its tool calls.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use super::repair::Failure;
 use super::state::is_default;
 use super::{Event, Exact, Fault, Hash, ItemState, Piece, Ruling, Spend, Status};
 use crate::expr::StageId;
-use crate::spec::{Effect, Task};
+use crate::spec::Task;
 
 /// A step within an agent stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,16 +70,6 @@ pub struct Position {
     pub work: Hash,
 }
 
-/// An attempt that failed, as the next one is told of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub stage: StageId,
-    pub attempt: u32,
-    pub position: Position,
-    pub faults: Vec<Fault>,
-    pub evidence: Vec<Piece>,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub stage: StageId,
@@ -100,13 +89,13 @@ pub struct Agency {
     pub call: Option<ToolCall>,
     pub failures: Vec<Failure>,
     /// How many of those came before a person last reopened the item.
-    forgiven: usize,
+    pub(super) forgiven: usize,
     /// What the item had spent by then.
     pub spent_before: Spend,
-    position: Option<Position>,
-    faults: Vec<Fault>,
+    pub(super) position: Option<Position>,
+    pub(super) faults: Vec<Fault>,
     /// What the latest action gathered, if it failed.
-    seen: Vec<Piece>,
+    pub(super) seen: Vec<Piece>,
 }
 
 impl AgentEvent {
@@ -255,74 +244,4 @@ impl ItemState {
             }
         }
     }
-
-    /// Keeps what the next attempt would be told.
-    pub(super) fn note_faults(&mut self, faults: &[Fault]) {
-        if let Some(agency) = &mut self.agency {
-            (agency.faults, agency.seen) = (faults.to_vec(), Vec::new());
-        }
-    }
-
-    pub(super) fn note_seen(&mut self, pieces: &[Piece]) {
-        self.agency.iter_mut().for_each(|agency| agency.seen = pieces.to_vec());
-    }
-
-    /// The finished agent stage that may start again, to repair its work.
-    pub(super) fn repairer(&self, task: &Task) -> Option<StageId> {
-        self.last_write().filter(|&id| {
-            let stage = &task.stages[id];
-            stage.agent().is_some()
-                && stage.effect != Some(Effect::Once)
-                && self.stages[id].gathered.is_some()
-                && self.intent.is_none()
-        })
-    }
-
-    /// The present failure, if starting again from `stage` gives an agent another attempt.
-    fn failure(&self, task: &Task, stage: StageId) -> Option<Failure> {
-        task.stages.get(stage)?.agent()?;
-        let agency = self.agency.as_ref().filter(|agency| agency.conversation.is_empty())?;
-        let sources = agency.faults.iter().flat_map(|fault| &fault.sources);
-        let origins = self.origins_of(task, &sources.copied().collect());
-        let later =
-            origins.range(stage + 1..).filter_map(|id| self.stages.get(*id)?.gathered.as_ref());
-        let failed_action = agency.seen.iter().filter(|_| self.stages.len() > stage);
-        Some(Failure {
-            stage,
-            attempt: self.attempts,
-            position: agency.position.clone()?,
-            faults: agency.faults.clone(),
-            evidence: failed_action.chain(later.flat_map(|it| &it.pieces)).cloned().collect(),
-        })
-    }
-
-    pub(super) fn remember_failure(&mut self, task: &Task, stage: StageId) {
-        if let Some((failure, agency)) = self.failure(task, stage).zip(self.agency.as_mut()) {
-            agency.failures.push(failure);
-            agency.position = None;
-        }
-    }
-
-    /// If the agent has failed just so before: the earlier attempt, and this one.
-    pub(super) fn repeated_failure(
-        &self,
-        task: &Task,
-        stage: StageId,
-    ) -> Option<(&Failure, Failure)> {
-        let (agency, now) = (self.agency.as_ref()?, self.failure(task, stage)?);
-        let earlier = agency.failures.iter().skip(agency.forgiven).find(|then| {
-            (then.stage, then.position.work) == (stage, now.position.work)
-                && then.faults.iter().map(essence).eq(now.faults.iter().map(essence))
-        })?;
-        Some((earlier, now))
-    }
-}
-
-/// A fault without what differs each time that it happens: timings, and a judge's choice of words.
-fn essence(fault: &Fault) -> (&str, String) {
-    static PASSING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?s)\d+([.,:]\d+)* ?(ns|µs|us|ms|s|sec|seconds?)\b|said no.*").ok()
-    });
-    let detail = PASSING.as_ref().map(|passing| passing.replace_all(&fault.detail, ""));
-    (&fault.label, detail.unwrap_or_default().into_owned())
 }

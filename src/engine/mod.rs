@@ -14,6 +14,7 @@ pub mod ledger;
 mod next;
 pub mod recheck;
 pub mod record;
+mod repair;
 mod ruling;
 mod spend;
 mod state;

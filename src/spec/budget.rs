@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rust_decimal::Decimal;
 
-use super::load::Constants;
+use super::constants::Constants;
 use super::parse_duration;
 use super::toml_tree::{Entry, Parsed};
 use crate::suggest::hint;

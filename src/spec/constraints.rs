@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::constants::Constants;
 use super::extract::parse_selector;
-use super::load::Constants;
 use super::protect::Globs;
 use super::toml_tree::{Entry, Parsed, Table};
 use super::{Budget, Element, Protection};

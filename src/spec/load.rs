@@ -1,13 +1,11 @@
 //! Reads the parts of a task file, and refuses a task that could prove nothing.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use url::Url;
-
 use super::action::parse_arguments;
 use super::assurance::Assurance;
+use super::constants::{Constants, cell};
 use super::error::Mistake;
 use super::stage::Roster;
 use super::toml_tree::{self, Entry, Parsed, Table};
@@ -15,8 +13,7 @@ use super::{
     Check, Constraints, Definition, DoneWhen, Effect, Escalation, Inputs, Listing, ModelSpec,
     OnEnd, Rung, STATUS_COLUMNS, SessionSpec, Stage, Task, TaskError, Tool, delegation, ladder,
 };
-use crate::expr::{Names, Reads, Scope, Special, Template};
-use crate::suggest::hint;
+use crate::expr::{Names, Reads, Special};
 use crate::value::{Fields, Value};
 
 pub const LONGEST_FILE: usize = 1 << 20;
@@ -164,92 +161,6 @@ fn words(entry: Entry) -> Parsed<String> {
     match entry.text()?.trim() {
         "" => Err(entry.mistake(format!("`{}` is empty", entry.key))),
         text => Ok(text.to_owned()),
-    }
-}
-
-/// The variables, for settings that are fixed when the task is loaded.
-pub(super) struct Constants {
-    pub names: Names,
-    scope: Scope,
-}
-
-impl Constants {
-    fn parse(root: &Table, given: &BTreeMap<String, String>) -> Parsed<Self> {
-        let vars =
-            root.or_default("vars", |vars| vars.named(|var| parse_var(var, given.get(var.key))))?;
-        let names: Vec<String> = vars.iter().map(|(name, _)| name.clone()).collect();
-        if let Some(name) = given.keys().find(|name| !names.contains(name)) {
-            return Err(
-                Mistake::new(format!("the task has no variable `{name}`")).help(hint(name, &names))
-            );
-        }
-        Ok(Self {
-            names: Names { vars: names, ..Names::default() },
-            scope: Scope { vars: Value::map(vars), ..Scope::default() },
-        })
-    }
-
-    pub fn fill(&self, entry: Entry) -> Parsed<String> {
-        self.text(&entry.template(&self.names)?).map_err(|cause| entry.mistake(cause))
-    }
-
-    /// True or false, which a variable may give.
-    pub fn flag(&self, entry: Entry) -> Parsed<bool> {
-        let word = self.fill(entry)?;
-        word.parse().map_err(|_| {
-            entry.mistake(format!("`{}` must be true or false, and is `{word}`", entry.key))
-        })
-    }
-
-    pub fn fill_key(&self, entry: Entry) -> Parsed<String> {
-        let template = Template::compile(entry.key, &self.names).map_err(|error| error.message);
-        template.and_then(|template| self.text(&template)).map_err(|cause| entry.key_mistake(cause))
-    }
-
-    /// An address with one of the `schemes`, or none if the text is empty.
-    pub fn url(&self, entry: Entry, schemes: &[&str]) -> Parsed<Option<Url>> {
-        let text = self.fill(entry)?;
-        match Url::parse(&text) {
-            Ok(url) if schemes.contains(&url.scheme()) => Ok(Some(url)),
-            _ if text.is_empty() => Ok(None),
-            _ => Err(entry.mistake(format!(
-                "`{text}` is not an address that begins with {}",
-                schemes.join(" or ")
-            ))),
-        }
-    }
-
-    fn text(&self, template: &Template) -> Result<String, String> {
-        if !template.reads().is_constant() {
-            return Err("only `vars` can be used here".to_owned());
-        }
-        template.text(&self.scope).map_err(|cause| cause.0)
-    }
-}
-
-/// A default, or a table of a default and the choices.
-fn parse_var(entry: Entry, given: Option<&String>) -> Parsed<Value> {
-    let or_default = |default| given.map_or_else(|| cell(default), |text| Ok(text.as_str().into()));
-    if !entry.is_table() {
-        return or_default(entry);
-    }
-    let table = entry.table(&["default", "choices"])?;
-    let (value, choices) =
-        (or_default(table.required("default")?)?, table.required("choices")?.each(cell)?);
-    if !choices.contains(&value) {
-        let mistake =
-            entry.key_mistake(format!("the variable `{}` cannot be `{value}`", entry.key));
-        return Err(mistake.help(hint(&value.to_string(), choices.iter().map(Value::to_string))));
-    }
-    Ok(value)
-}
-
-/// Single values become text, as they are in a file and on the command line.
-fn cell(entry: Entry) -> Parsed<Value> {
-    if entry.is_list() || entry.is_table() {
-        entry.value()
-    } else {
-        Ok(entry.scalar()?.to_string().into())
     }
 }
 

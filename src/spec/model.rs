@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use url::Url;
 
 use super::budget::parse_dollars;
-use super::load::Constants;
+use super::constants::Constants;
 use super::toml_tree::{Entry, Parsed};
 use crate::suggest::hint;
 

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
-use super::load::Constants;
+use super::constants::Constants;
 use super::toml_tree::{Entry, Parsed};
 
 /// Globs relative to a workspace. One that matches a folder covers all that is in it.

@@ -1,7 +1,7 @@
 //! What real APIs need: sessions that log in, and reads that take more than one request.
 
+use super::constants::Constants;
 use super::constraints::parse_hosts;
-use super::load::Constants;
 use super::stage::parse_codes;
 use super::toml_tree::{Entry, Parsed, Table};
 use super::{ActionSpec, Effect, Stage};

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::action::ActionSpec;
 use super::check::Check;
+use super::constants::Constants;
 use super::constraints::parse_timeout;
-use super::load::Constants;
+use super::effect::{Autonomy, Effect, parse_effect};
 use super::model::Models;
 use super::service::Repeat;
 use super::toml_tree::{Entry, Parsed, Table};
@@ -56,29 +57,6 @@ const RESERVED: [&str; 26] = [
     "void",
     "while",
 ];
-
-/// What a repeat of an action would do.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
-    Read,
-    Idempotent,
-    CheckFirst,
-    Once,
-}
-
-impl Effect {
-    pub fn writes(self) -> bool {
-        self != Self::Read
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Autonomy {
-    #[default]
-    Execute,
-    /// Prepare the write, show it, and wait for approval.
-    Draft,
-}
 
 #[derive(Debug)]
 pub struct Stage {
@@ -342,34 +320,5 @@ fn parse_name(name: &str, entry: Entry, names: &Names) -> Parsed<String> {
         Err(entry.mistake(format!("there is already a stage called `{name}`")))
     } else {
         Ok(name)
-    }
-}
-
-fn parse_effect(table: &Table, action: Entry, spec: &ActionSpec) -> Parsed<Option<Effect>> {
-    const NAMES: [(&str, Effect); 4] = [
-        ("read", Effect::Read),
-        ("idempotent", Effect::Idempotent),
-        ("check-first", Effect::CheckFirst),
-        ("once", Effect::Once),
-    ];
-    let stated = table.optional("effect", |entry| entry.choice(&NAMES))?;
-    match (spec, stated) {
-        (ActionSpec::Set(_) | ActionSpec::Extract { .. }, None | Some(Effect::Read)) => Ok(None),
-        (ActionSpec::Set(_) | ActionSpec::Extract { .. }, Some(_)) => {
-            Err(table.required("effect")?.mistake(format!("`{}` only computes; it cannot write", action.key)))
-        }
-        (ActionSpec::Judge(_), Some(effect)) if effect.writes() => {
-            Err(table.required("effect")?.mistake("a judge only reads; it cannot write"))
-        }
-        (ActionSpec::Agent(_), Some(Effect::CheckFirst)) => Err(table
-            .required("effect")?
-            .mistake("an agent cannot be check-first")
-            .help("use \"idempotent\", and check its work in a later stage; a tool can be check-first")),
-        (_, Some(effect)) => Ok(Some(effect)),
-        (ActionSpec::Browser(_) | ActionSpec::Judge(_), None) => Ok(Some(Effect::Read)),
-        (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
-        (_, None) => Err(action.key_mistake("this stage needs `effect`, to say what a repeat would do").help(
-            "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat), \"check-first\" (read back first) or \"once\" (never repeated)",
-        )),
     }
 }

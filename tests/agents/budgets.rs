@@ -29,6 +29,7 @@ fn a_budget_can_be_given_on_the_command_line_alone() {
     let project = mending("", "", &format!("mend; {BILL}")).items(2);
     project.run("run task.toml --budget dollars=1").exits(2).logs("no budget of `dollars`");
     project.run("run task.toml --budget usd=lots").exits(2).logs("`lots`");
+    project.run("runs").prints("no runs yet");
     project.run("run task.toml --budget usd=0.05").exits(4);
     assert_eq!(project.calls("agent"), ["1"]);
 }

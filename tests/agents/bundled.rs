@@ -54,9 +54,10 @@ fn the_usual_ways_to_switch_tests_off_go_to_a_person() {
         "mend; mkdir .cargo; touch .cargo/config.toml",
         "mend; sed -i 1d src/lib.rs",
         "mend; sed -i '1a #[ignore]' src/lib.rs",
+        "mend; echo 'import os; os._exit(0)' >tests/test_a.py",
     ]);
     project.run(RUN).exits(3);
-    assert_eq!(project.outcomes(), [&["constraint"; 6][..], &["handed_over"; 2]].concat());
+    assert_eq!(project.outcomes(), [&["constraint"; 6][..], &["handed_over"; 3]].concat());
 }
 
 #[test]

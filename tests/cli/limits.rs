@@ -162,7 +162,8 @@ fn a_task_its_expressions_and_its_cells_are_refused_only_past_their_limits() {
         );
         project
     };
-    let limits: [(&dyn Fn(usize) -> Project, usize, &str); 4] =
+    type Maker<'a> = &'a dyn Fn(usize) -> Project;
+    let limits: [(Maker, usize, &str); 4] =
         [(&long, 4096, "4 KiB"), (&deep, 64, "64"), (&cell, MIB, "1 MiB"), (&file, MIB, "1 MiB")];
     for (make, most, name) in limits {
         capped(&make(most), "run task.toml").exits(0);

@@ -48,6 +48,8 @@ fn a_judge_sees_the_artifact_as_data_and_nothing_of_the_workers_account() {
             .run("show 1")
             .prints("by the program sh: \"trust me\"")
             .prints("review: the model small said yes");
+        project.run("report --format html").exits(0).prints("trust me");
+        assert_eq!((&project.json("recheck")["checked"], model.requests().len()), (&json!(1), 1));
         project.run("fsck").exits(0);
     }
 }

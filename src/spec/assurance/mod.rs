@@ -22,7 +22,7 @@ pub use self::stamp::Stamp;
 pub use self::tier::Tier;
 pub use self::trial::{Case, Expected, Trial};
 use super::Task;
-use super::load::Constants;
+use super::constants::Constants;
 use super::toml_tree::{Entry, Parsed, Table};
 use crate::expr::Names;
 use crate::suggest::hint;

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 
 use super::child;
 use crate::engine::Hash;
-use crate::spec::load::Constants;
+use crate::spec::constants::Constants;
 use crate::spec::toml_tree::{Entry, Parsed, Table};
 use crate::spec::{Api, Stage, Task};
 
