@@ -150,7 +150,9 @@ fn a_costly_expression_is_cut_short_for_its_item_alone() {
 fn a_task_its_expressions_and_its_cells_are_refused_only_past_their_limits() {
     let checking = |test: String| Project::completing(&format!("done_when.checks.ok = \"{test}\""));
     let long = |length: usize| checking(format!("'{}' != ''", "x".repeat(length - 8)));
-    let deep = |depth: usize| checking(format!("{}true{}", "(".repeat(depth), ")".repeat(depth)));
+    let deep = |depth: usize| {
+        checking(format!("size({}1{}) == 1", "[".repeat(depth - 3), "]".repeat(depth - 3)))
+    };
     let cell = |length| {
         checking("true".into()).file("items.csv", format!("id,note\n1,{}\n", "x".repeat(length)))
     };
