@@ -21,3 +21,11 @@ sim seeds="100000":
 # Run a judge and the tool loop against a small real model, served by llama.cpp
 local-model *flags:
     python3 benches/local_model.py {{ flags }}
+
+# Start a development cluster: Temporal and two workers
+cluster:
+    scripts/cluster
+
+# Fuzz every parser, or some, for this many seconds each
+fuzz seconds="600" *targets:
+    scripts/fuzz {{ seconds }} {{ targets }}

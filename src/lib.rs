@@ -34,10 +34,17 @@ mod actions;
 mod assurance;
 mod browser;
 mod cli;
+#[cfg(feature = "temporal")]
+mod cluster;
 mod domains;
 mod engine;
 mod error;
 mod expr;
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
+#[cfg(all(test, not(feature = "fuzz")))]
+mod fuzz;
 mod gate;
 mod mcp;
 mod model;
@@ -47,6 +54,7 @@ mod pace;
 mod page;
 mod process;
 mod product;
+mod programs;
 mod report;
 mod runner;
 mod secrets;
@@ -73,5 +81,5 @@ pub use crate::report::{
 };
 pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
 pub use crate::spec::{Task, TaskError};
-pub use crate::store::{RunId, Store, StoreError};
+pub use crate::store::{Cluster, RunId, Store, StoreError};
 pub use crate::value::{Fields, Value};

@@ -27,7 +27,7 @@ pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, product_fault};
 pub use self::login::Logins;
 pub use self::prepared::Prepared;
-pub use self::readiness::{find_program, learn_credentials, refuse_unusable};
+pub use self::readiness::{learn_credentials, refuse_unusable};
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{Expr, Scope, StageSet, Unclear};
 use crate::net::{Setback, Trouble};

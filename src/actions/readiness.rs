@@ -1,14 +1,11 @@
 //! What a task needs of this machine. A lack stops the run at its start, and counts against no item.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
-
 use url::Url;
 
 use super::{agent, browser, redact};
 use crate::secrets::Secrets;
 use crate::spec::{Driver, Program, Stage, Task, Verifier};
-use crate::{Error, model};
+use crate::{Error, model, programs};
 
 pub fn refuse_unusable(
     task: &Task,
@@ -26,7 +23,7 @@ pub fn refuse_unusable(
 
 fn check(stage: &Stage) -> Result<(), String> {
     let need = |program: &str, advice: &str| {
-        find_program(program)
+        programs::find(program)
             .map(drop)
             .ok_or_else(|| format!("needs {program}, which is not on the PATH; {advice}"))
     };
@@ -51,16 +48,6 @@ fn check(stage: &Stage) -> Result<(), String> {
 
 fn program(stage: &Stage) -> Option<&Program> {
     if let Driver::Program(program) = &stage.agent()?.driver { Some(program) } else { None }
-}
-
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let mut paths = std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|it| it.join(name))
-        .collect::<Vec<_>>()
-        .into_iter();
-    paths.find(|path| {
-        path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    })
 }
 
 /// Keeps the keys that models and agents are given out of evidence.

@@ -25,6 +25,8 @@ const ARGUMENTS: &[&str] = &[
     "--disable-smooth-scrolling",
     "--disable-sync",
     "--deny-permission-prompts",
+    // A headless shell reads no preferences.
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--hide-scrollbars",
     "--mute-audio",
     "--disable-field-trial-config",
@@ -149,6 +151,7 @@ impl Chromium {
             // Names are resolved by the gate. A look-up of the browser's own could carry data out.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
         ]);
+        capabilities["browserName"] = installation.browser_name().into();
         capabilities["goog:chromeOptions"]["binary"] =
             installation.chromium.to_string_lossy().into();
         let client = reqwest::Client::builder().no_proxy();

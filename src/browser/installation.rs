@@ -1,7 +1,6 @@
 //! Finds Chromium and its driver on this machine.
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use crate::process::Watchdog;
+use crate::programs::{self, is_executable};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,7 +23,16 @@ struct Wanted {
 const CHROMIUM: Wanted = Wanted {
     title: "Chromium",
     variable: "COUNTERFOIL_CHROMIUM",
-    names: &["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"],
+    // The headless shells have no windows or toolbars to keep up, and are much the quicker.
+    names: &[
+        "chromium-headless-shell",
+        "chrome-headless-shell",
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+        "google-chrome-stable",
+        "chrome",
+    ],
     places: &[
         "/Applications/Chromium.app/Contents/MacOS/Chromium",
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
@@ -46,24 +55,19 @@ impl Wanted {
                 _ => Err(Missing(format!("{variable} is {path:?}, which is not a program"))),
             };
         }
-        let search_path = env::var_os("PATH").unwrap_or_default();
         names
             .iter()
-            .flat_map(|name| env::split_paths(&search_path).map(move |folder| folder.join(name)))
+            .flat_map(|name| programs::on_path(name))
             .chain(places.iter().map(PathBuf::from))
             .find(|path| path.is_absolute() && is_executable(path))
             .ok_or_else(|| Missing(format!("{title} was not found")))
     }
 }
 
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "{0}. Browser stages need Chromium and chromedriver: on Debian, run `sudo apt-get install \
-     chromium chromium-driver`; on macOS, `brew install --cask google-chrome chromedriver`. To \
+     chromium-headless-shell chromium-driver`; on macOS, `brew install --cask google-chrome chromedriver`. To \
      use copies that are not on PATH, set COUNTERFOIL_CHROMIUM and COUNTERFOIL_CHROMEDRIVER"
 )]
 pub struct Missing(String);
@@ -80,6 +84,23 @@ impl Installation {
             (Ok(chromium), Ok(driver)) => Ok(Self { chromium, driver }),
             (Err(one), Err(other)) => Err(Missing(format!("{}, and {}", one.0, other.0))),
             (Err(missing), _) | (_, Err(missing)) => Err(missing),
+        }
+    }
+
+    /// The same driver, with the browser of this name.
+    #[cfg(test)]
+    pub fn of(browser: &str) -> Self {
+        let chromium = programs::find(browser).expect("scripts/setup installs each browser");
+        Self { chromium, ..Self::find().unwrap() }
+    }
+
+    /// The driver must be told which kind of browser it starts.
+    pub(super) fn browser_name(&self) -> &'static str {
+        let name = self.chromium.file_name().unwrap_or_default().to_string_lossy();
+        if name.replace('_', "-").contains("headless-shell") {
+            "chrome-headless-shell"
+        } else {
+            "chrome"
         }
     }
 

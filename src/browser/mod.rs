@@ -2,7 +2,7 @@
 //!
 //! No one mechanism sees everything that a page can send, so there are three. The `guard` judges
 //! each request before it leaves. The `gate` is the browser's only way to the network, and opens
-//! only for what the guard has passed. Preferences turn off WebRTC's UDP and prefetching, which
+//! only for what the guard has passed. Settings turn off WebRTC's UDP and prefetching, which
 //! would go round both.
 
 mod channel;
@@ -73,19 +73,22 @@ enum Backend {
 
 impl Browser {
     pub async fn start(settings: Settings, watchdog: Arc<Watchdog>) -> Result<Self, StartError> {
-        let backend = match &settings.webdriver {
-            Some(server) => Backend::Remote(Remote::reach(server).await?),
-            None => {
-                let launcher = Launcher {
-                    installation: Installation::find()?,
-                    watchdog,
-                    running: Mutex::new(None),
-                };
-                launcher.ensure_running(&settings).await?;
-                Backend::Local(launcher)
+        match &settings.webdriver {
+            Some(server) => {
+                Ok(Self { backend: Backend::Remote(Remote::reach(server).await?), settings })
             }
-        };
-        Ok(Self { settings, backend })
+            None => Self::launch(Installation::find()?, settings, watchdog).await,
+        }
+    }
+
+    async fn launch(
+        installation: Installation,
+        settings: Settings,
+        watchdog: Arc<Watchdog>,
+    ) -> Result<Self, StartError> {
+        let launcher = Launcher { installation, watchdog, running: Mutex::new(None) };
+        launcher.ensure_running(&settings).await?;
+        Ok(Self { settings, backend: Backend::Local(launcher) })
     }
 
     /// A blank page in [`Mode::Read`].

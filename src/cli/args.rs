@@ -179,6 +179,8 @@ pub enum Command {
     Calibrate(super::calibrate::Command),
     #[command(flatten)]
     Gate(super::gate::Command),
+    #[command(flatten)]
+    Cluster(super::cluster::Command),
     /// Check the journal and every piece of evidence
     Fsck(View),
     /// Remove old runs, and evidence that nothing names
@@ -269,6 +271,8 @@ pub struct SittingArgs {
     pub budget: Vec<String>,
     #[command(flatten)]
     pub view: View,
+    #[command(flatten)]
+    pub cluster: super::cluster::ClusterArgs,
 }
 
 #[derive(Args)]
@@ -315,7 +319,7 @@ impl TaskArgs {
     }
 }
 
-fn parallelism() -> RangedU64ValueParser<usize> {
+pub fn parallelism() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=MOST_CONCURRENCY as u64)
 }
 

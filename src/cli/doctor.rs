@@ -2,10 +2,9 @@
 
 use super::args::Global;
 use super::{Exit, Failure, console, text};
-use crate::actions::find_program;
 use crate::browser::{Installation, Missing, Program};
 use crate::process::Watchdog;
-use crate::{Store, StoreError};
+use crate::{Store, StoreError, programs};
 
 pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
     let survey = Installation::survey(&Watchdog::default()).await;
@@ -26,7 +25,7 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
         Err(error) => error.to_string(),
     };
     let optional = |name: &str, purpose: &str| {
-        find_program(name).map_or_else(
+        programs::find(name).map_or_else(
             || format!("not installed; only {purpose}"),
             |path| path.display().to_string(),
         )

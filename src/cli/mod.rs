@@ -4,6 +4,7 @@ mod args;
 mod assure;
 mod author;
 mod calibrate;
+mod cluster;
 mod console;
 mod demo;
 mod doctor;
@@ -60,6 +61,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         Command::Assure(command) => assure::dispatch(&global, command),
         Command::Calibrate(command) => calibrate::dispatch(&global, command),
         Command::Gate(command) => gate::dispatch(&global, command),
+        Command::Cluster(command) => block_on(cluster::dispatch(&global, command)),
         Command::Fsck(view) => upkeep::fsck(&global, view.format),
         Command::Gc { keep, older_than, dry_run, view } => {
             upkeep::gc(&global, Retention { keep, older_than }, dry_run, view.format)

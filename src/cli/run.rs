@@ -16,6 +16,7 @@ pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Res
     let options = Options {
         input: args.input.clone(),
         sheet: args.sheet.clone(),
+        cluster: sitting.cluster.chosen()?,
         ..options(global, sitting)
     };
     attend(
@@ -108,8 +109,8 @@ pub async fn resume(
         Some(reasons) => runner.retry(reasons).await,
         None => runner.resume().await,
     };
-    attend(global, sitting, || Store::open_existing(&global.store), options(global, sitting), work)
-        .await
+    let options = Options { cluster: sitting.cluster.chosen()?, ..options(global, sitting) };
+    attend(global, sitting, || Store::open_existing(&global.store), options, work).await
 }
 
 fn options(global: &Global, sitting: &SittingArgs) -> Options {
@@ -196,7 +197,11 @@ fn heed_signals(stopper: Stopper, display: Arc<Display>) -> std::io::Result<Arc<
                 // Still reading the input, which may block for ever; nothing has begun.
                 std::process::exit(exit as i32);
             } else if first.set(exit).is_ok() {
-                tracing::warn!("finishing what is in flight; press Ctrl-C again to stop at once");
+                if !stopper.only_follows() {
+                    tracing::warn!(
+                        "finishing what is in flight; press Ctrl-C again to stop at once"
+                    );
+                }
                 stopper.stop();
             } else {
                 stopper.stop_now();

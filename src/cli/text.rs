@@ -16,6 +16,10 @@ pub fn ending(ending: &Ending) -> String {
         Ending::Finished | Ending::Stopped => String::new(),
         Ending::Deadline => "Stopped at the deadline.\n".to_owned(),
         Ending::Halted(why) => format!("Stopped, because {}.\n", why.trim_end_matches('.')),
+        Ending::Detached => {
+            "The workers go on. `counterfoil resume` follows them again, and `counterfoil stop` stops them.\n"
+                .to_owned()
+        }
         Ending::Limit => "Stopped at the limit.\n".to_owned(),
         Ending::HostsDown(hosts) => format!(
             "Stopped, because {} stayed down. If an address is wrong, resume with --outage 0 to hand its items to a person.\n",

@@ -180,6 +180,7 @@ impl ItemState {
                 Decision::AcceptVouched => self.marks.vouched && self.output.is_some(),
                 Decision::LookAgain
                 | Decision::SessionLost
+                | Decision::WorkerLost
                 | Decision::StartAlone
                 | Decision::Escalate(_) => true,
             },

@@ -53,6 +53,7 @@ impl ItemState {
                 self.attempts += 1;
             }
             Decision::SessionLost => self.lose_session(|_| true),
+            Decision::WorkerLost => self.write.iter_mut().for_each(|write| write.stray = true),
             Decision::Rewind { to } => self.go_back_to(*to),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
             Decision::StartAlone => self.lone_starts += 1,

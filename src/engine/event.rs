@@ -152,6 +152,8 @@ pub enum Decision {
         wait_ms: u64,
     },
     SessionLost,
+    /// The worker that was sending the open write went silent. It may only be stalled.
+    WorkerLost,
     /// Read again from here, to rebuild the session.
     Rewind {
         to: StageId,

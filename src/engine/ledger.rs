@@ -47,7 +47,8 @@ pub struct Done {
     pub evidence: Vec<Piece>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     /// Fails unless the entry still has this version.
     Claim {

@@ -10,6 +10,8 @@ mod event;
 mod evidence;
 mod fault;
 mod findings;
+#[cfg(any(test, feature = "temporal"))]
+pub mod handover;
 pub mod ledger;
 mod next;
 pub mod recheck;

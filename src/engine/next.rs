@@ -241,7 +241,7 @@ fn escalate(task: &Task, state: &ItemState, reason: Reason, label: &str, detail:
     Next::Decide(escalation(task, state, reason, label, detail))
 }
 
-fn escalation(
+pub(super) fn escalation(
     task: &Task,
     state: &ItemState,
     reason: Reason,

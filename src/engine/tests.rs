@@ -119,3 +119,35 @@ fn a_clock_that_is_set_back_does_not_stretch_a_backoff() {
     assert_eq!(next(&task, &state, START), Next::Wait(Duration::from_secs(1)));
     assert_eq!(next(&task, &state, Moment { now: Timestamp(-3_600_000), ..START }), Next::Act(0));
 }
+
+#[test]
+fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_go() {
+    use handover::{Arrival, arrive};
+
+    let idempotent = task(
+        "effect = 'idempotent'\nread_back.command.run = ['r']\napplied = 'after.stdout == \"x\"'",
+    );
+    let then = |task: &Task, arrival, look| {
+        let mut state = after(task, [absent(0), intend()]);
+        for event in arrive(task, &state, arrival).into_iter().chain([look]) {
+            state.apply(task, &event).unwrap();
+        }
+        assert_eq!((state.attempts, state.marks.failed_attempt), (1, false));
+        next(task, &state, START)
+    };
+    let an_hour = 3_600_000;
+    let unseen = then(&check_first(), Arrival::Usual, absent(an_hour));
+    assert_eq!(reason(unseen), Some(Reason::EffectUnknown));
+    assert_eq!(then(&check_first(), Arrival::Usual, looked(0, Sight::Applied)), Next::Act(1));
+    assert_eq!(then(&check_first(), Arrival::Unsent, absent(0)), Next::Act(0));
+    assert_eq!(then(&idempotent, Arrival::Usual, absent(an_hour)), Next::Act(0));
+
+    let once = task("effect = 'once'");
+    let then = |arrival| {
+        let events = arrive(&once, &after(&once, [intend()]), arrival);
+        next(&once, &after(&once, [intend()].into_iter().chain(events)), START)
+    };
+    assert_eq!(then(Arrival::Unsent), Next::Act(0));
+    assert_eq!(reason(then(Arrival::Usual)), Some(Reason::EffectUnknown));
+    assert_eq!(reason(then(Arrival::Crashed)), Some(Reason::EffectUnknown));
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{Phase, StageResult};
+use super::state::{Phase, StageResult, is_default};
 use super::{Fault, FaultKind, Finding, Gathered, ItemState, Piece, Reason};
 use crate::expr::StageId;
 use crate::spec::{Autonomy, Effect, Rung, Task};
@@ -55,6 +55,9 @@ pub struct Write {
     pub(super) clear: bool,
     /// Between an intent and what came of sending it.
     pub(super) sending: bool,
+    /// Whether its sender may still be alive, and send at any time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stray: bool,
     pub(super) failure: Option<Fault>,
     waited_ms: Option<u64>,
     failed_looks: u32,
@@ -194,10 +197,8 @@ impl ItemState {
 
     fn not_applied(&mut self, task: &Task, look: &Look, seen: &str, foreign: bool) {
         let Some(write) = &mut self.write else { return };
-        let (absent, once) = (
-            matches!(look.sight, Sight::AsBefore(_)),
-            task.stages[look.stage].effect == Some(Effect::Once),
-        );
+        let absent = matches!(look.sight, Sight::AsBefore(_));
+        let effect = task.stages[look.stage].effect;
         let refused_for_good =
             write.failure.as_ref().is_some_and(|fault| fault.final_reason().is_some());
         if write.flight == Flight::Accepted {
@@ -205,8 +206,12 @@ impl ItemState {
                 format!("The write was accepted, but reading back does not show it: {seen}");
             self.marks.false_success |= self.claim == Some(true);
             self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
-        } else if once {
+        } else if effect == Some(Effect::Once) {
             self.outcome_unknown("reading back does not show it, and it will not be repeated");
+        } else if write.stray && effect != Some(Effect::Idempotent) {
+            self.outcome_unknown(
+                "reading back does not show it, and the worker that was lost with it may send it yet",
+            );
         } else if refused_for_good && absent && write.flight == Flight::Answered {
             self.fault = write.failure.take();
             self.close_intent();

@@ -106,9 +106,7 @@ pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, 
 /// This program, by its bare name if that finds it, so that the settings suit a whole team.
 fn own_command(project: &Project) -> Result<Vec<String>, Error> {
     let (name, own) = (env!("CARGO_PKG_NAME"), std::env::current_exe()?.canonicalize()?);
-    let paths = std::env::var_os("PATH").unwrap_or_default();
-    let found =
-        std::env::split_paths(&paths).find_map(|folder| folder.join(name).canonicalize().ok());
+    let found = crate::programs::find(name).and_then(|path| path.canonicalize().ok());
     let mut words = vec![if found.as_ref() == Some(&own) {
         name.to_owned()
     } else {

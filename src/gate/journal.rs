@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::Project;
 use super::project::USUAL_STORE;
 use crate::engine::Exact;
-use crate::store::RunHeader;
+use crate::store::{Evidence, RunHeader};
 use crate::{
     Call, Error, ItemResult, Options, RunId, Runner, Status, Store, StoreError, Task, Value,
 };

@@ -36,3 +36,8 @@ pub use self::project::Project;
 pub use self::signature::sign;
 pub use self::status::status;
 pub use self::verdict::{Occasion, ask};
+#[cfg(any(test, feature = "fuzz"))]
+pub use self::{
+    calls::Patterns,
+    statement::{EXAMPLE as EXAMPLE_STATEMENT, Statement},
+};

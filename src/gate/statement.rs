@@ -66,7 +66,7 @@ impl Statement {
         .map_err(Error::Usage)
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let json = serde_json::from_str(&tables::decode_text(bytes));
         let Json::Object(fields) = json.map_err(|cause| format!("is not valid JSON: {cause}"))?
         else {
@@ -189,25 +189,6 @@ mod tests {
             });
             let statement = Statement::parse(json.to_string().as_bytes()).unwrap();
             assert_eq!(sound(&statement), kept, "seed {seed}: {json}");
-        }
-    }
-
-    #[test]
-    fn damaged_bytes_are_read_only_if_they_are_still_an_object() {
-        for seed in 0..3000 {
-            let (mut random, mut bytes) =
-                (fastrand::Rng::with_seed(seed), EXAMPLE.as_bytes().to_vec());
-            for _ in 0..random.usize(1..4) {
-                let at = random.usize(..=bytes.len());
-                match random.u8(..4) {
-                    0 => bytes.truncate(at),
-                    1 => drop(bytes.splice(at..at, vec![b'['; random.usize(..300)])),
-                    _ => bytes.insert(at, random.u8(..)),
-                }
-            }
-            let json = serde_json::from_str::<Json>(&crate::tables::decode_text(&bytes));
-            let is_object = json.is_ok_and(|json| json.is_object());
-            assert_eq!(Statement::parse(&bytes).is_ok(), is_object, "seed {seed}");
         }
     }
 }

@@ -16,7 +16,7 @@ use url::Url;
 pub use self::client::{Clients, describe, read_body, redirect_target, retry_after};
 use crate::domains::{Domains, HostPattern};
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::pace::{Slot, Stopping, Turn, Turnstile};
+use crate::pace::{Slot, Stopping, Turn, Turnstile, Wish};
 use crate::spec::Task;
 
 /// The settings that may differ between sittings.
@@ -129,6 +129,7 @@ impl Network {
             .host(url)
             .filter(|_| self.domains.allows(url))
             .ok_or_else(|| outside(url, errand))?;
+        slot.ask(|| Wish::Host(host.name.clone())).await?;
         slot.queue(errand.under_way, async { drop(host.health.read().await) }).await?;
         if errand.crawls && !host.given_up.load(Ordering::Relaxed) {
             self.obey_robots(&host, url, errand, slot).await?;
@@ -181,6 +182,16 @@ impl Network {
         let mut names: Vec<String> = down.map(|host| host.name.clone()).collect();
         names.sort();
         names
+    }
+
+    /// Waits out the host's delay, so that another worker may go next. This gives how many may go
+    /// at once, which is none if it stayed down, or `None` if it has not been called on.
+    #[cfg(feature = "temporal")]
+    pub async fn rest(&self, name: &str) -> Option<usize> {
+        let name = HostPattern::parse(name)?;
+        let host = self.hosts.lock().unwrap_or_else(PoisonError::into_inner).get(&name).cloned()?;
+        let places = host.turnstile.rest().await;
+        Some(if host.given_up.load(Ordering::Relaxed) { 0 } else { places })
     }
 
     fn host(&self, url: &Url) -> Option<Arc<Host>> {

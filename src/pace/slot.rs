@@ -8,6 +8,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::lanes::{Lanes, Queue};
+use super::{Escort, Wish};
 use crate::store::{ItemNo, Lane};
 
 /// How many items may wait in memory, beyond those at work.
@@ -40,6 +41,22 @@ impl Schedule {
         })
     }
 
+    /// A slot for work that is one of a kind. `None` if the run is stopping.
+    pub async fn lone_slot(stop: &CancellationToken) -> Option<Slot> {
+        Self::new(&[], 1, stop.clone()).slot().await
+    }
+
+    /// A slot for work whose order is decided elsewhere. `None` if the run is stopping.
+    pub async fn slot(self: &Arc<Self>) -> Option<Slot> {
+        let admit = async {
+            let place = self.in_memory.clone().acquire_owned().await.ok()?;
+            let permit = self.working.clone().acquire_owned().await.ok()?;
+            self.lanes().update(0, |queue| queue.active += 1);
+            Some(self.seat(0, permit, place))
+        };
+        self.stop.run_until_cancelled(admit).await.flatten()
+    }
+
     /// The next item, once it may begin. `None` when there are no more, or the run is stopping.
     pub async fn admit(self: &Arc<Self>) -> Option<(ItemNo, Slot)> {
         let admit = async {
@@ -48,17 +65,7 @@ impl Schedule {
                 let permit = self.working.clone().acquire_owned().await.ok()?;
                 let taken = self.lanes().take();
                 if let Some((item, lane)) = taken {
-                    let mode = Mode::Working;
-                    return Some((
-                        item,
-                        Slot {
-                            schedule: self.clone(),
-                            lane,
-                            mode,
-                            permit: Some(permit),
-                            _place: place,
-                        },
-                    ));
+                    return Some((item, self.seat(lane, permit, place)));
                 }
                 drop(permit);
                 self.changed.notified().await;
@@ -66,6 +73,16 @@ impl Schedule {
             None
         };
         self.stop.run_until_cancelled(admit).await.flatten()
+    }
+
+    fn seat(
+        self: &Arc<Self>,
+        lane: Lane,
+        permit: OwnedSemaphorePermit,
+        place: OwnedSemaphorePermit,
+    ) -> Slot {
+        let (schedule, permit) = (self.clone(), Some(permit));
+        Slot { schedule, lane, mode: Mode::Working, permit, _place: place, escort: None }
     }
 
     fn lanes(&self) -> std::sync::MutexGuard<'_, Lanes> {
@@ -79,6 +96,8 @@ pub struct Slot {
     mode: Mode,
     permit: Option<OwnedSemaphorePermit>,
     _place: OwnedSemaphorePermit,
+    /// Only an item on a cluster's worker has one.
+    pub escort: Option<Arc<dyn Escort>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,6 +110,12 @@ enum Mode {
 }
 
 impl Slot {
+    /// Waits for the escort's leave, if there is an escort.
+    pub async fn ask(&mut self, wish: impl FnOnce() -> Wish) -> Result<(), Stopping> {
+        let Some(escort) = self.escort.clone() else { return Ok(()) };
+        self.wait(Mode::Aside, CancellationToken::new(), escort.ask(wish())).await?
+    }
+
     /// Waits for a host. A stop ends the wait, unless an action is `under_way`, which it must
     /// not cut in half.
     pub async fn queue<T>(

@@ -11,6 +11,8 @@ const LONGEST_SLOWDOWN: Duration = Duration::from_secs(30);
 
 pub struct Turnstile {
     places: Arc<Semaphore>,
+    #[cfg(feature = "temporal")]
+    at_once: usize,
     /// Held from the wait for the delay until the request leaves.
     front: Arc<tokio::sync::Mutex<()>>,
     pace: Mutex<Pace>,
@@ -54,6 +56,8 @@ impl Turnstile {
         };
         Arc::new(Self {
             places: Arc::new(Semaphore::new(at_once)),
+            #[cfg(feature = "temporal")]
+            at_once,
             front: Arc::default(),
             pace: Mutex::new(pace),
         })
@@ -69,6 +73,17 @@ impl Turnstile {
         }
         let front = Some(front).filter(|_| !self.pace().gap().is_zero());
         Turn { turnstile: self.clone(), front, _place: place }
+    }
+
+    /// Waits until the next request could leave, and says how many may be under way at once if
+    /// other processes send them too.
+    #[cfg(feature = "temporal")]
+    pub async fn rest(&self) -> usize {
+        let due = self.pace().next_departure();
+        if due > Instant::now() {
+            tokio::time::sleep_until(due).await;
+        }
+        if self.pace().gap().is_zero() { self.at_once } else { 1 }
     }
 
     pub fn keep_at_least(&self, delay: Duration) {

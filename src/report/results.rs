@@ -6,7 +6,7 @@ use super::Filter;
 use crate::Error;
 use crate::engine::{Reason, Status};
 use crate::spec::STATUS_COLUMNS;
-use crate::store::{ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::store::{Evidence, ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
 use crate::tables::ExportRow;
 use crate::value::{Fields, Value};
 

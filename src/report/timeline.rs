@@ -12,7 +12,7 @@ use crate::engine::{
     Actor, Decision, Event, EvidenceKind, Finding, Gathered, Held, Piece, Record, Ruling, Sight,
     Spend,
 };
-use crate::store::{RunHeader, RunId, Snapshot, Store};
+use crate::store::{Evidence, RunHeader, RunId, Snapshot, Store};
 use crate::time::spell;
 use crate::value::Value;
 
@@ -312,6 +312,7 @@ fn describe(decision: &Decision) -> Option<String> {
             format!("try again after {}", spell(Duration::from_millis(*wait_ms)))
         }
         Decision::SessionLost => "resumed without its cookies or page".to_owned(),
+        Decision::WorkerLost => "lost the worker that was sending the write".to_owned(),
         Decision::Rewind { .. } => "went back to rebuild its session".to_owned(),
         Decision::Replayed { .. } => "read again to rebuild its session".to_owned(),
         Decision::StartAlone => "started alone, to find what crashes the runner".to_owned(),

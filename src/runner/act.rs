@@ -6,7 +6,7 @@ use crate::actions::{self, Context, Observed};
 use crate::engine::{Decision, Event, Fault, FaultKind, Gathered, Held, Reason};
 use crate::expr::StageId;
 use crate::net::Trouble;
-use crate::pace::Stopping;
+use crate::pace::{Leg, Stopping, Wish};
 use crate::spec::ActionSpec;
 
 impl Work {
@@ -24,6 +24,7 @@ impl Work {
         self.record_observed(stage, observed)?;
         if writes || spec.judge().is_some() {
             self.sheet.save().await?;
+            self.slot.ask(|| Wish::Settle).await?;
         }
         if self.sheet.state.may_have_written_once(&self.task) {
             return Ok(());
@@ -79,6 +80,7 @@ impl Work {
                 if !self.sheet.blobs.is_empty() {
                     self.sheet.save().await?;
                 }
+                self.begin_leg(Leg::Read, &self.task.clone().stages[stage]).await?;
                 Ok(actions::read::read(&mut self.context(stage)).await?)
             }
         }

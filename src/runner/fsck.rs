@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::review::Versions;
 use crate::Error;
 use crate::engine::{Hash, ItemState, Mishap, Status, Tally};
-use crate::store::{Item, ItemNo, Notable, RunHeader, Snapshot, Store};
+use crate::store::{Brief, Item, ItemNo, Notable, RunHeader, Snapshot, Store};
 
 #[derive(Default, Serialize)]
 pub struct Integrity {
@@ -141,6 +141,11 @@ impl Check<'_> {
         }
         if state != self.snapshot.state(run.number, item)? {
             return Err(Error::failed("its stored state does not follow from its journal"));
+        }
+        if Brief::of(&state) != self.snapshot.brief(run.number, item)? {
+            return Err(Error::failed(
+                "its entry in the search index does not follow from its journal",
+            ));
         }
         let mishaps = Mishap::digest(&journal, &state, &run.stages);
         Ok((state, mishaps))

@@ -16,22 +16,19 @@ use crate::value::Value;
 
 /// The run with its items, or `None` if it stopped before the last page.
 pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHeader>, Error> {
-    let book = &shared.book;
+    let (store, header) = (&shared.book()?.store, &shared.header);
     // Named after the run, so that a resume replaces what a crash left.
-    let name = format!("listed-inputs-{}", book.header.number);
-    let _ = std::fs::remove_file(book.store.folder().join(&name));
+    let name = format!("listed-inputs-{}", header.number);
+    let _ = std::fs::remove_file(store.folder().join(&name));
     let mut file =
-        tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(book.store.folder())?;
+        tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(store.folder())?;
     let (mut position, mut session, mut empty) = (None, Session::default(), true);
     for number in 0.. {
-        let saved = book.store.snapshot()?.input_page(book.header.number, number)?;
+        let saved = store.snapshot()?.input_page(header.number, number)?;
         let page = match saved {
             Some(page) => page,
             None => match fetch(shared, listing, number, position.as_deref(), &mut session).await {
-                Ok(page) => book
-                    .store
-                    .record_input_page(book.header.number, number, &page)
-                    .map(|()| page)?,
+                Ok(page) => store.record_input_page(header.number, number, &page).map(|()| page)?,
                 Err(Halt::Postponed) => return Ok(None),
                 Err(Halt::Failed(error)) => return Err(error),
             },
@@ -45,9 +42,9 @@ pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHe
     }
     let source = Some(Source::File(file.path().to_owned())).filter(|_| !empty);
     let frozen = intake::freeze(
-        &book.store,
-        &book.task,
-        RunHeader { listing: false, ..book.header.clone() },
+        store,
+        &shared.world.task,
+        RunHeader { listing: false, ..header.clone() },
         source,
         None,
     );
@@ -74,10 +71,7 @@ async fn fetch(
     if let Some(repeat) = stage.repeat.as_ref().filter(|repeat| number as usize >= repeat.limit) {
         return Err(give_up(read::over_limit(repeat.limit).detail));
     }
-    let (_, mut slot) = Schedule::new(&[(0, 0)], 1, world.brake.stop.clone())
-        .admit()
-        .await
-        .ok_or(Halt::Postponed)?;
+    let mut slot = Schedule::lone_slot(&world.brake.stop).await.ok_or(Halt::Postponed)?;
     let scope = world.task.scope();
     let observed =
         read::persist(&mut Context::new(world, stage, &scope, session, &mut slot), position)

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::keeper::{Author, no_author};
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{self, Context};
@@ -30,12 +31,18 @@ impl Work {
         if !pause.is_zero() {
             self.pause(pause).await?;
         }
+        if let Some(read_back) = &self.task.clone().stages[id].read_back {
+            self.begin_leg(self.next_leg(), &read_back.look).await?;
+        }
         if !self.own_the_record(id).await? {
             return Ok(());
         }
         // Another run's write is read and judged as that run would have.
         let origin = self.sheet.state.intent.as_ref().and_then(|intent| intent.origin.clone());
-        let foreign = origin.map(|run| self.as_seen_by(&run)).transpose()?;
+        let foreign = match origin {
+            Some(run) => Some(self.as_seen_by(&run, id).await?),
+            None => None,
+        };
         let (task, shared) = (self.task.clone(), self.shared.clone());
         let (judging, scope) = foreign
             .as_ref()
@@ -105,7 +112,7 @@ impl Work {
         let Some(read_back) = &stage.read_back else {
             return Err(Error::failed("the stage has no read-back"));
         };
-        let (recall, state) = (self.sheet.recall()?, &self.sheet.state);
+        let (recall, state) = (self.sheet.recall(), &self.sheet.state);
         let write = state.write.as_ref().filter(|_| state.intent.is_some());
         let before =
             write.map(|write| recall.result(&read_back.look, &write.before)).transpose()?;
@@ -125,7 +132,7 @@ impl Work {
     async fn own_the_record(&mut self, stage: StageId) -> Result<bool, Halt> {
         let Some(entry) = self.free_entry(stage).await? else { return Ok(false) };
         let state = &self.sheet.state;
-        if let Some(made) = entry.settled_for(self.shared.book.header.id.as_str())
+        if let Some(made) = entry.settled_for(self.sheet.keeper.name())
             && state.intent.as_ref().is_some_and(|intent| intent.origin.is_none())
         {
             // A write that was made is only read back, so it needs no claim on the ledger.
@@ -135,7 +142,7 @@ impl Work {
             }
             return Ok(known);
         }
-        let Some(open) = entry.foreign(self.shared.book.header.id.as_str()) else {
+        let Some(open) = entry.foreign(self.sheet.keeper.name()) else {
             self.ledger_seen = Some(entry.version);
             return Ok(true);
         };
@@ -152,7 +159,7 @@ impl Work {
             return Ok(self.sheet.record(Event::Fault { stage, fault }).map(|()| false)?);
         }
         let origin = open.intent.origin.clone().unwrap_or_else(|| open.run.clone());
-        let origin = Some(origin).filter(|run| run != self.shared.book.header.id.as_str());
+        let origin = Some(origin).filter(|run| run != self.sheet.keeper.name());
         let intent = Intent { stage, origin, ..open.intent.clone() };
         if self.claim(Decision::TakeOver(intent.clone()), intent, entry.version).await?
             == Committed::Yes
@@ -162,16 +169,14 @@ impl Work {
         Ok(false)
     }
 
-    fn as_seen_by(&self, run: &str) -> Result<Foreign, Error> {
-        let (recall, lost) = (self.sheet.recall()?, || {
-            StoreError::Damaged(format!("the run {run} of an open intent is missing"))
-        });
-        let (snapshot, key) = (&recall.snapshot, &self.sheet.item.key);
-        let header = snapshot.run(run)?.ok_or_else(lost)?;
-        let item = snapshot.find_item(header.number, key)?.ok_or_else(lost)?;
-        let task = Task::thaw(snapshot.frozen(header.number)?.definition)?;
-        let state = snapshot.state(header.number, item)?;
-        let scope = recall.scope(&task, &header, &snapshot.item(header.number, item)?, &state)?;
+    async fn as_seen_by(&mut self, run: &str, stage: StageId) -> Result<Foreign, Error> {
+        let (keeper, key) = (self.sheet.keeper.clone(), self.sheet.ledger_key(stage));
+        let Author { header, task, item, state, may_still_send } = keeper.author(&key, run).await?;
+        if may_still_send && self.sheet.state.write.as_ref().is_some_and(|write| !write.stray) {
+            self.sheet.record(Decision::WorkerLost)?;
+        }
+        let (recall, lost) = (self.sheet.recall(), || no_author(run));
+        let scope = recall.scope(&task, &header, &item, &state)?;
         let (task, scope, state) = match state.tool_call().filter(|_| self.sheet.is_in_call()) {
             Some(call) => {
                 let tool = task.tool(call.stage, &call.tool).ok_or_else(lost)?.task.clone();

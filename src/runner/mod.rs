@@ -2,19 +2,25 @@
 
 mod act;
 mod agent;
+mod away;
 mod fsck;
 mod intake;
 mod judge;
+mod keeper;
+mod ledger;
 mod listing;
 mod look;
 mod on_end;
 mod options;
+#[cfg(feature = "temporal")]
+pub mod outpost;
 mod recall;
 mod rehearsal;
 pub mod review;
 mod shared;
 mod sheet;
 mod sitting;
+mod terms;
 mod trial;
 mod undo;
 mod work;
@@ -23,6 +29,7 @@ mod write;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+pub use self::away::NO_TEMPORAL;
 pub use self::fsck::Integrity;
 pub use self::intake::Plan;
 pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
@@ -32,7 +39,7 @@ use crate::actions::{self, Action};
 use crate::engine::Reason;
 use crate::secrets::Secrets;
 use crate::spec::Task;
-use crate::store::{RunHeader, RunId, RunLock, Store, StoreError};
+use crate::store::{Cluster, RunHeader, RunId, RunLock, Store, StoreError};
 use crate::time::Timestamp;
 
 static PROCESSORS: LazyLock<usize> =
@@ -100,7 +107,8 @@ impl Runner {
                 .reclaim(header, lock)
                 .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
             None => {
-                self.refuse_unrunnable(&task)?;
+                self.refuse_unrunnable(&task, self.options.cluster.as_ref())?;
+                self.try_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
                 let header = intake::begin(&self.store, &task, id, &self.options)?;
                 Claimed { header, task: Arc::new(task), _lock: lock }
@@ -136,7 +144,7 @@ impl Runner {
 
     fn reclaim(&self, header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
         let task = Task::thaw(self.store.snapshot()?.frozen(header.number)?.definition)?;
-        self.refuse_unrunnable(&task)?;
+        self.refuse_unrunnable(&task, self.cluster(&header)?.as_ref())?;
         Ok(Claimed { header, task: Arc::new(task), _lock: lock })
     }
 
@@ -155,8 +163,11 @@ impl Runner {
         }
     }
 
-    fn refuse_unrunnable(&self, task: &Task) -> Result<(), Error> {
+    fn refuse_unrunnable(&self, task: &Task, cluster: Option<&Cluster>) -> Result<(), Error> {
         self.options.webhook()?;
+        if cluster.is_some() {
+            return self.refuse_unshippable(task);
+        }
         agent::Purse::new(task, &self.options.budget, Default::default())?;
         Secrets::load(task)?;
         actions::refuse_unusable(

@@ -1,6 +1,8 @@
 //! What a caller gives a runner, and what it gets back.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
@@ -9,7 +11,7 @@ use url::Url;
 use crate::Error;
 use crate::engine::{Reason, Status};
 use crate::report::Report;
-use crate::store::RunId;
+use crate::store::{Cluster, RunId};
 
 /// Settings that a task does not fix. What is `None` is left to the task.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +47,9 @@ pub struct Options {
     pub repeat_once: bool,
     /// Limits on the whole run in place of the task's, each such as `usd=20` or `turns=500`.
     pub budget: Vec<String>,
+    /// Where the items are worked on, if not in this process. A run that has been on a cluster
+    /// goes on there. It needs the cargo feature `temporal`.
+    pub cluster: Option<Cluster>,
 }
 
 impl Options {
@@ -57,7 +62,7 @@ impl Options {
     }
 }
 
-fn address(what: &str, text: Option<&str>) -> Result<Option<Url>, Error> {
+pub(super) fn address(what: &str, text: Option<&str>) -> Result<Option<Url>, Error> {
     let Some(text) = text else { return Ok(None) };
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.map(Some).ok_or_else(|| {
@@ -121,6 +126,8 @@ pub enum Ending {
     Halted(String),
     /// These hosts stayed down.
     HostsDown(Vec<String>),
+    /// A [`Stopper`] was used on a run that a cluster goes on with.
+    Detached,
 }
 
 /// Stops a runner, so that its run can be resumed.
@@ -128,9 +135,15 @@ pub enum Ending {
 pub struct Stopper {
     pub(super) gently: CancellationToken,
     pub(super) at_once: CancellationToken,
+    pub(super) follows: Arc<AtomicBool>,
 }
 
 impl Stopper {
+    /// Whether the runner only follows a cluster's work, which no stop here affects.
+    pub(crate) fn only_follows(&self) -> bool {
+        self.follows.load(Ordering::Relaxed)
+    }
+
     /// Finishes what is in flight, and begins nothing new.
     pub fn stop(&self) {
         self.gently.cancel();

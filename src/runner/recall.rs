@@ -5,12 +5,12 @@ use crate::engine::agent::ToolCall;
 use crate::engine::{Blob, Held, ItemState, Piece, StageResult};
 use crate::expr::{Scope, Special};
 use crate::spec::{Stage, Task};
-use crate::store::{Item, RunHeader, Snapshot, StoreError};
+use crate::store::{Evidence, Item, RunHeader, StoreError};
 use crate::value::Value;
 
 /// Evidence, from the store or from what is not saved yet.
 pub struct Recall<'a> {
-    pub snapshot: Snapshot,
+    pub saved: &'a dyn Evidence,
     pub unsaved: &'a [Blob],
 }
 
@@ -43,7 +43,7 @@ impl Recall<'_> {
         let (Some(change), Some(read_back)) = (&result.change, &stage.read_back) else {
             return gathered.values.as_ref().map_or_else(
                 || self.result(stage, &gathered.pieces),
-                |held| self.snapshot.held(held),
+                |held| self.saved.held(held),
             );
         };
         let mut fields = match Some(&gathered.pieces)
@@ -68,7 +68,7 @@ impl Recall<'_> {
 
     pub fn blob(&self, piece: &Piece) -> Result<Blob, StoreError> {
         let unsaved = self.unsaved.iter().find(|blob| blob.piece == *piece);
-        unsaved.map_or_else(|| self.snapshot.blob(piece), |blob| Ok(blob.clone()))
+        unsaved.map_or_else(|| self.saved.blob(piece), |blob| Ok(blob.clone()))
     }
 
     /// What the tool's own task sees of a call that an item's agent has made.
@@ -94,7 +94,7 @@ impl Recall<'_> {
 
     /// An output that the task has gained since then is null.
     pub fn previous(&self, task: &Task, previous: Option<&Held>) -> Result<Value, StoreError> {
-        let Some(old) = previous.map(|held| self.snapshot.held(held)).transpose()? else {
+        let Some(old) = previous.map(|held| self.saved.held(held)).transpose()? else {
             return Ok(Value::Null);
         };
         let outputs = task.done_when.output.iter();

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::keeper::{Book, Keeper, Saving};
 use super::recall::Recall;
 use crate::Error;
 use crate::engine::agent::AgentEvent;
@@ -10,37 +11,12 @@ use crate::engine::ledger::{self, Change};
 use crate::engine::{Actor, Blob, Decision, Event, ItemState, Record};
 use crate::expr::{Scope, StageId};
 use crate::spec::Task;
-use crate::store::{
-    Append, Committed, Item, ItemNo, Journal, LedgerKey, Receipt, RunHeader, Store, StoreError,
-};
+use crate::store::{Append, Committed, Item, ItemNo, LedgerKey, StoreError};
 use crate::time::Timestamp;
 use crate::value::Value;
 
-/// A run, open for appending.
-pub struct Book {
-    pub store: Store,
-    pub header: RunHeader,
-    pub task: Arc<Task>,
-    pub journal: Journal,
-}
-
-impl Book {
-    pub fn open(
-        store: &Store,
-        header: &RunHeader,
-        task: Arc<Task>,
-    ) -> Result<Arc<Self>, StoreError> {
-        Ok(Arc::new(Self {
-            journal: Journal::open(store, header)?,
-            store: store.clone(),
-            header: header.clone(),
-            task,
-        }))
-    }
-}
-
 pub struct Sheet {
-    pub book: Arc<Book>,
+    pub keeper: Arc<dyn Keeper>,
     pub number: ItemNo,
     pub item: Item,
     pub state: ItemState,
@@ -65,26 +41,29 @@ pub struct Bookmark(ItemState, Option<ItemState>);
 
 impl Sheet {
     pub fn load(book: Arc<Book>, number: ItemNo) -> Result<Self, StoreError> {
-        let (snapshot, run) = (book.store.snapshot()?, book.header.number);
-        let (item, state) = (snapshot.item(run, number)?, snapshot.state(run, number)?);
-        let (scope, records, blobs, ledger) = Default::default();
-        Ok(Self { book, number, item, state, scope, records, blobs, ledger, caller: None })
+        let (item, state) = book.load(number)?;
+        Ok(Self::new(book, number, item, state))
     }
 
-    pub fn recall(&self) -> Result<Recall<'_>, StoreError> {
-        Ok(Recall { snapshot: self.book.store.snapshot()?, unsaved: &self.blobs })
+    pub fn new(keeper: Arc<dyn Keeper>, number: ItemNo, item: Item, state: ItemState) -> Self {
+        let (scope, records, blobs, ledger) = Default::default();
+        Self { keeper, number, item, state, scope, records, blobs, ledger, caller: None }
+    }
+
+    pub fn recall(&self) -> Recall<'_> {
+        Recall { saved: &*self.keeper, unsaved: &self.blobs }
     }
 
     pub fn recall_scope(&mut self) -> Result<(), StoreError> {
-        self.scope =
-            self.recall()?.scope(&self.book.task, &self.book.header, &self.item, &self.state)?;
+        let (task, header) = (self.keeper.task(), self.keeper.header());
+        self.scope = self.recall().scope(task, header, &self.item, &self.state)?;
         Ok(())
     }
 
     /// Gives the scope the result of the stage that has just ended, from its evidence.
     pub fn recall_stage(&mut self, stage: StageId) -> Result<(), StoreError> {
         if let Some(result) = self.state.stages.get(stage) {
-            self.scope.stages[stage] = self.recall()?.stage(&self.task().stages[stage], result)?;
+            self.scope.stages[stage] = self.recall().stage(&self.task().stages[stage], result)?;
         }
         Ok(())
     }
@@ -120,7 +99,7 @@ impl Sheet {
             }
             None => &mut self.state,
         };
-        let (task, run) = (&self.book.task, self.book.header.id.as_str());
+        let (task, run) = (self.keeper.task(), self.keeper.name());
         for (task, stage, change) in ledger::apply(task, run, state, &record.event)? {
             self.ledger.push((LedgerKey::new(task, stage, &self.item.key), change));
         }
@@ -137,7 +116,7 @@ impl Sheet {
     }
 
     fn task(&self) -> &Task {
-        self.caller.as_ref().map_or(&self.book.task, |caller| &caller.tool)
+        self.caller.as_ref().map_or(self.keeper.task(), |caller| &caller.tool)
     }
 
     /// From here, records are those of the tool call that the item's agent has begun.
@@ -145,10 +124,10 @@ impl Sheet {
         let call = self
             .state
             .tool_call()
-            .and_then(|call| Some((call, self.book.task.tool(call.stage, &call.tool)?)));
+            .and_then(|call| Some((call, self.keeper.task().tool(call.stage, &call.tool)?)));
         let (call, tool) = call.ok_or_else(|| Error::failed("no tool has been called"))?;
         let (stage, tool, state) = (call.stage, tool.task.clone(), call.state.clone());
-        let scope = self.recall()?.call_scope(&tool, call, &self.scope)?;
+        let scope = self.recall().call_scope(&tool, call, &self.scope)?;
         let (state, scope) =
             (std::mem::replace(&mut self.state, state), std::mem::replace(&mut self.scope, scope));
         self.caller = Some(Caller { stage, tool, state, scope });
@@ -192,12 +171,12 @@ impl Sheet {
     /// Returns once all that was recorded is on disk.
     pub async fn save(&mut self) -> Result<Committed, StoreError> {
         match self.submit()? {
-            Some(receipt) => receipt.durable().await,
+            Some(receipt) => receipt.await,
             None => Ok(Committed::Yes),
         }
     }
 
-    pub fn submit(&mut self) -> Result<Option<Receipt>, StoreError> {
+    pub fn submit(&mut self) -> Result<Option<Saving>, StoreError> {
         let (records, blobs) = (std::mem::take(&mut self.records), std::mem::take(&mut self.blobs));
         let ledger = std::mem::take(&mut self.ledger);
         let append = Append {
@@ -208,6 +187,6 @@ impl Sheet {
             blobs: &blobs,
             ledger,
         };
-        (!records.is_empty()).then(|| self.book.journal.append(append)).transpose()
+        (!records.is_empty()).then(|| self.keeper.clone().append(append)).transpose()
     }
 }

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::shared::Shared;
+use super::shared::{CANARY_FAILED, Shared};
 use super::work::Company;
 use super::{Claimed, Ending, Outcome, Progress, Runner, listing, on_end};
 use crate::actions::World;
@@ -20,7 +20,7 @@ use crate::store::{ItemNo, Lane, Sitting, StoreError};
 use crate::time::Timestamp;
 use crate::{Error, actions};
 
-type Pending = [(ItemNo, Lane)];
+pub(super) type Pending = [(ItemNo, Lane)];
 
 impl Runner {
     pub(super) async fn sit(&self, run: Claimed) -> Result<Outcome, Error> {
@@ -29,6 +29,9 @@ impl Runner {
     }
 
     async fn sit_through(&self, mut run: Claimed) -> Result<Outcome, Error> {
+        if self.cluster(&run.header)?.is_none() {
+            self.refuse_second_ledger(&run.task)?;
+        }
         let (deadline, mut listed) =
             (self.options.deadline.map(|time| Instant::now() + time), None);
         if let Some(listing) = run.task.inputs.listing.as_ref().filter(|_| run.header.listing) {
@@ -39,21 +42,22 @@ impl Runner {
             shared.world.browsers.shut_down().await;
             match header.map(Option::flatten) {
                 Ok(Some(header)) => (run.header, listed) = (header, Some(shared.world)),
-                other => return self.end(run, &shared.world, false, other.map(drop)).await,
+                other => return self.end(run, &shared.world, false, other.map(|_| None)).await,
             }
         }
         let mut pending = self.store.snapshot()?.pending(run.header.number)?;
         let report = self.store.report(Some(&run.header.id))?;
         (self.observer)(Progress::Began { report: &report });
-        if pending.is_empty() && listed.is_none() {
+        let is_shipped = self.store.snapshot()?.is_shipped(run.header.number)?;
+        if pending.is_empty() && listed.is_none() && !is_shipped {
             return Ok(Outcome { ending: Ending::Finished, report });
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
         let shared = Arc::new(self.share(&run, &pending, listed)?);
         let worked = until(deadline, &shared.world, self.work_on_record(&shared, &pending)).await;
-        let worked =
-            worked.map_err(|error| shared.book.journal.failure().map_or(error, Error::from));
+        let journal = &shared.book()?.journal;
+        let worked = worked.map_err(|error| journal.failure().map_or(error, Error::from));
         shared.world.browsers.shut_down().await;
         self.end(run, &shared.world, limited, worked).await
     }
@@ -63,7 +67,7 @@ impl Runner {
         run: Claimed,
         world: &World,
         limited: bool,
-        worked: Result<(), Error>,
+        worked: Result<Option<Ending>, Error>,
     ) -> Result<Outcome, Error> {
         let id = run.header.id.clone();
         drop(run);
@@ -71,11 +75,13 @@ impl Runner {
         if let Ok(report) = &report
             && !self.stopper.at_once.is_cancelled()
             && self.rehearsal.is_none()
+            && !matches!(worked, Ok(Some(Ending::Detached)))
         {
             on_end::tell(&on_end::settle(&world.task, &self.options)?, world, report).await;
         }
-        let report = worked.and(report)?;
-        Ok(Outcome { ending: self.ending(world, &report, limited), report })
+        let (told, report) = (worked?, report?);
+        let told = told.filter(|_| report.state != RunState::Finished);
+        Ok(Outcome { ending: told.unwrap_or_else(|| self.ending(world, &report, limited)), report })
     }
 
     fn ending(&self, world: &World, report: &Report, limited: bool) -> Ending {
@@ -92,8 +98,13 @@ impl Runner {
     }
 
     /// Works between a record that it began and one that it ended, which a crash leaves out.
-    async fn work_on_record(&self, shared: &Arc<Shared>, pending: &Pending) -> Result<(), Error> {
-        let run = shared.book.header.number;
+    /// A cluster may say why it stopped.
+    async fn work_on_record(
+        &self,
+        shared: &Arc<Shared>,
+        pending: &Pending,
+    ) -> Result<Option<Ending>, Error> {
+        let run = shared.header.number;
         let (sittings, finished, first) = {
             let snapshot = self.store.snapshot()?;
             let first = pending.first().map(|(item, _)| snapshot.state(run, *item)).transpose()?;
@@ -120,19 +131,21 @@ impl Runner {
         let crashes = sittings.iter().rev().take_while(|sitting| sitting.ended.is_none());
         let hunting = first.lone_starts > 0 && crashes.clone().count() > 0
             || crashes.filter(|sitting| sitting.finished_before == finished).count() >= 2;
-        self.work_through(shared, pending, hunting).await?;
-        self.work_on_reopened(shared).await?;
+        let mut ending = self.work_through(shared, pending, hunting).await?;
+        if ending.is_none() {
+            ending = self.work_on_reopened(shared).await?;
+        }
         if !self.stopper.at_once.is_cancelled() {
-            sitting.counts =
-                self.store.count_for_monitors(&shared.book.header, &shared.world.task)?;
+            sitting.counts = self.store.count_for_monitors(&shared.header, &shared.world.task)?;
         }
         sitting.ended = Some(Timestamp::now());
-        Ok(self.store.record_sitting(run, sittings.len() as u32, &sitting)?)
+        self.store.record_sitting(run, sittings.len() as u32, &sitting)?;
+        Ok(ending)
     }
 
     /// Takes up the items that people approved or reopened in the meantime.
-    async fn work_on_reopened(&self, shared: &Arc<Shared>) -> Result<(), Error> {
-        let (run, mut tried) = (shared.book.header.number, HashSet::new());
+    async fn work_on_reopened(&self, shared: &Arc<Shared>) -> Result<Option<Ending>, Error> {
+        let (run, mut tried) = (shared.header.number, HashSet::new());
         while self.options.limit.is_none()
             && !shared.world.brake.stop.is_cancelled()
             && !self.stopper.at_once.is_cancelled()
@@ -148,10 +161,11 @@ impl Runner {
             drop(snapshot);
             if reopened.is_empty() {
                 break;
+            } else if let Some(ending) = self.work_through(shared, &reopened, false).await? {
+                return Ok(Some(ending));
             }
-            self.work_through(shared, &reopened, false).await?;
         }
-        Ok(())
+        Ok(None)
     }
 
     /// First any items that may be crashing the runner, then the canaries, and then the rest.
@@ -160,9 +174,12 @@ impl Runner {
         shared: &Arc<Shared>,
         mut pending: &Pending,
         hunting: bool,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Ending>, Error> {
+        if self.cluster(&shared.header)?.is_some() {
+            return self.work_away(shared, pending).await;
+        }
         let (task, brake) = (&shared.world.task, &shared.world.brake);
-        let mut suspects = if hunting { pending.len().min(2 * self.concurrency(task)) } else { 0 };
+        let mut suspects = if hunting { pending.len().min(2 * shared.concurrency) } else { 0 };
         if hunting {
             tracing::warn!(
                 "the runner keeps dying here, so the next {suspects} items run one at a time"
@@ -171,7 +188,7 @@ impl Runner {
         while let Some((first, rest)) = pending.split_first().filter(|_| !brake.stop.is_cancelled())
         {
             let canary = self.rehearsal.is_none()
-                && self.store.snapshot()?.tally(shared.book.header.number)?.written
+                && self.store.snapshot()?.tally(shared.header.number)?.written
                     < task.escalation.canary.into();
             if suspects == 0 && !canary {
                 break;
@@ -182,14 +199,11 @@ impl Runner {
             );
             self.work_on(shared, &[*first], 1, company).await?;
             if canary && shared.failed_writes.load(Ordering::Relaxed) > failed {
-                brake.pull(
-                    "one of the first writes, which the task's `canary` makes alone, failed"
-                        .to_owned(),
-                );
+                brake.pull(CANARY_FAILED.to_owned());
             }
             (pending, suspects) = (rest, suspects.saturating_sub(1));
         }
-        self.work_on(shared, pending, self.concurrency(task), Company::Together).await
+        self.work_on(shared, pending, shared.concurrency, Company::Together).await.map(|()| None)
     }
 
     async fn work_on(

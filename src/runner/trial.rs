@@ -20,7 +20,7 @@ impl Runner {
         let items = Some(case.items.clone());
         task.inputs = Inputs { file: None, listing: None, items, ..task.inputs };
         task.on_end = OnEnd::default();
-        self.refuse_unrunnable(&task)?;
+        self.refuse_unrunnable(&task, None)?;
         let (id, lock) = self.fresh_id(&task)?;
         let header =
             intake::begin(&self.store, &task, id, &self.options).map_err(|error| match error {
@@ -97,8 +97,7 @@ async fn perform(
     session: &mut Session,
 ) -> Result<Value, String> {
     let stopped = || world.brake.why().unwrap_or("it was stopped").to_owned();
-    let schedule = Schedule::new(&[(0, 0)], 1, world.brake.stop.clone());
-    let (_, mut slot) = schedule.admit().await.ok_or_else(stopped)?;
+    let mut slot = Schedule::lone_slot(&world.brake.stop).await.ok_or_else(stopped)?;
     let mut context = Context::new(world, stage, scope, session, &mut slot);
     let observed = read::persist(&mut context, None).await.map_err(|_| stopped())?;
     observed.fault.map_or(Ok(()), |fault| Err(fault.detail))?;

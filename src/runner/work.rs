@@ -14,8 +14,8 @@ use crate::actions::Session;
 use crate::actions::read::Excuses;
 use crate::engine::{self, Decision, Event, Moment, Next, Status};
 use crate::net::Setback;
-use crate::pace::{Slot, Stopping};
-use crate::spec::Task;
+use crate::pace::{Leg, Slot, Stopping, Wish};
+use crate::spec::{Stage, Task};
 use crate::store::ItemNo;
 use crate::time::Timestamp;
 
@@ -71,7 +71,11 @@ pub struct Work {
 
 impl Work {
     pub fn load(shared: Arc<Shared>, number: ItemNo, slot: Slot) -> Result<Self, Error> {
-        let mut sheet = Sheet::load(shared.book.clone(), number)?;
+        let sheet = Sheet::load(shared.book()?.clone(), number)?;
+        Self::new(shared, sheet, slot)
+    }
+
+    pub fn new(shared: Arc<Shared>, mut sheet: Sheet, slot: Slot) -> Result<Self, Error> {
         sheet.recall_scope()?;
         let (task, (session, excuses)) = (shared.world.task.clone(), Default::default());
         Ok(Self {
@@ -160,6 +164,10 @@ impl Work {
     /// could be written while it waits to fail.
     pub async fn pause(&mut self, time: Duration) -> Result<(), Halt> {
         self.sheet.save().await?;
+        if self.slot.escort.is_some() {
+            let leg = self.next_leg();
+            return Ok(self.slot.ask(|| Wish::Pause(time, leg)).await?);
+        }
         let sleep = tokio::time::sleep(time);
         let keeps_place = self.task.escalation.stop_after.is_some() && self.sheet.state.marks.wrote;
         Ok(if keeps_place {
@@ -169,19 +177,23 @@ impl Work {
         }?)
     }
 
-    fn look_up_previous(&mut self) -> Result<(), Error> {
-        let (recall, mut previous) = (self.sheet.recall()?, None);
-        for &run in &self.shared.earlier {
-            let state = recall
-                .snapshot
-                .find_item(run, &self.sheet.item.key)?
-                .map(|item| recall.snapshot.state(run, item));
-            if let Some(state) = state.transpose()?.filter(|state| state.status.has_output()) {
-                previous = state.output;
-                break;
-            }
+    /// In a cluster, puts what was done on record, and waits for leave to do the stage's action.
+    pub async fn begin_leg(&mut self, leg: Leg, stage: &Stage) -> Result<(), Halt> {
+        if self.slot.escort.is_some() {
+            self.sheet.save().await?;
         }
-        self.sheet.scope.previous = Some(recall.previous(&self.task, previous.as_ref())?);
+        Ok(self.slot.ask(|| Wish::Begin { leg, uses_network: stage.action.uses_network() }).await?)
+    }
+
+    /// The kind of a read made now.
+    pub fn next_leg(&self) -> Leg {
+        if self.sheet.state.intent.is_some() { Leg::ReadBack } else { Leg::Read }
+    }
+
+    fn look_up_previous(&mut self) -> Result<(), Error> {
+        let previous = self.sheet.keeper.previous(&self.sheet.item.key)?;
+        let output = self.sheet.recall().previous(&self.task, previous.as_ref())?;
+        self.sheet.scope.previous = Some(output);
         self.sheet.record(Event::Previous(previous))
     }
 
@@ -192,7 +204,7 @@ impl Work {
         let ahead = shared.run_ahead.try_acquire();
         let _slot = Some(slot).filter(|_| ahead.is_err());
         if let Some(receipt) = receipt {
-            receipt.durable().await?;
+            receipt.await?;
         }
         if state.status != Status::Pending {
             (shared.observer)(Progress::Finished {

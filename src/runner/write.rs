@@ -1,21 +1,17 @@
 //! Making a write: ask the ledger, get approval, commit the intent, and only then send.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{Observed, Prepared};
-use crate::engine::ledger::{Change, Done, Entry};
 use crate::engine::record::Reading;
-use crate::engine::{Blob, Decision, Event, Fault, FaultKind, Gathered, Hash, Intent, Reason};
+use crate::engine::{Blob, Decision, Fault, FaultKind, Hash, Intent, Reason};
 use crate::expr::{Scope, Special, StageId};
 use crate::net::Setback;
+use crate::pace::Leg;
 use crate::spec::{Autonomy, Effect, ReadBack};
 use crate::store::Committed;
-
-const LEDGER_POLL: Duration = Duration::from_millis(200);
 
 impl Work {
     /// `None` if nothing was sent, and the engine is to be asked again.
@@ -84,44 +80,13 @@ impl Work {
         {
             return Ok(None);
         }
+        self.begin_leg(Leg::Act, stage).await?;
         let observed = match stage.agent() {
             Some(agent) => self.delegate(id, agent).await?,
             None => prepared.perform(&mut self.context(id)).await,
         };
         self.in_doubt_since = Instant::now();
         Ok(Some(observed))
-    }
-
-    /// The ledger's entry, or `None` after a wait if another live run is making this write.
-    pub async fn free_entry(&mut self, stage: StageId) -> Result<Option<Entry>, Halt> {
-        self.sheet.save().await?;
-        let book = &self.shared.book;
-        let entry = book.store.snapshot()?.ledger(&self.sheet.ledger_key(stage))?;
-        if entry
-            .foreign(book.header.id.as_str())
-            .is_some_and(|open| !open.abandoned && book.store.is_running(&open.run))
-        {
-            self.slot.stand_aside(tokio::time::sleep(LEDGER_POLL)).await?;
-            return Ok(None);
-        }
-        Ok(Some(entry))
-    }
-
-    /// Commits a decision together with its claim on the ledger, or neither.
-    pub async fn claim(
-        &mut self,
-        decision: Decision,
-        intent: Intent,
-        version: u64,
-    ) -> Result<Committed, Error> {
-        let (before, key) = (self.sheet.bookmark(), self.sheet.ledger_key(intent.stage));
-        self.sheet.record(decision)?;
-        self.sheet.ledger.push((key, Change::Claim { intent, version }));
-        let committed = self.sheet.save().await?;
-        if committed == Committed::Outrun {
-            self.sheet.go_back(before);
-        }
-        Ok(committed)
     }
 
     fn scope_with_before(&self, stage: StageId) -> Result<Scope, Error> {
@@ -133,7 +98,7 @@ impl Work {
         Ok(self
             .sheet
             .scope
-            .with(Special::Before, self.sheet.recall()?.result(&read_back.look, &write.before)?))
+            .with(Special::Before, self.sheet.recall().result(&read_back.look, &write.before)?))
     }
 
     /// The request, and what the record holds now.
@@ -156,60 +121,6 @@ impl Work {
             fields.collect::<Vec<_>>().join(", ")
         };
         format!("{} (now {now})", prepared.describe())
-    }
-
-    /// Whether an earlier run's `once` write decides this one.
-    fn settled_by_ledger(
-        &mut self,
-        stage: StageId,
-        entry: &Entry,
-        content: Hash,
-    ) -> Result<bool, Error> {
-        let done = entry.already_done(content, self.basis(stage)).filter(|done| {
-            !self.shared.repeat_once || done.run == self.shared.book.header.id.as_str()
-        });
-        let (reason, detail) = match (&entry.open, done) {
-            (Some(open), _) => (
-                Reason::EffectUnknown,
-                format!(
-                    "The run {} began this write and never saw the answer, so it will not be made again. Look in the system that it writes to.",
-                    open.run
-                ),
-            ),
-            (None, Some(done)) if self.task.stages[stage].read_back.is_some() => (
-                Reason::Conflict,
-                format!(
-                    "The run {} made this write, and it is no longer in place. To make it again, retry with --repeat-once.",
-                    done.run
-                ),
-            ),
-            (None, Some(done)) if done.content != content => (
-                Reason::Conflict,
-                format!(
-                    "The run {} made this write for the same row, and only what was read since differs. To make it again, retry with --repeat-once.",
-                    done.run
-                ),
-            ),
-            (None, Some(done)) => return self.adopt(stage, done).map(|()| true),
-            (None, None) => return Ok(false),
-        };
-        let fault = Fault::new(FaultKind::Halted(reason), "an earlier run's write", detail);
-        self.sheet.record(Event::Fault { stage, fault }).map(|()| true)
-    }
-
-    /// Takes an earlier run's evidence of a `once` write as this run's.
-    fn adopt(&mut self, stage: StageId, done: &Done) -> Result<(), Error> {
-        let vouched = done.evidence.is_empty();
-        self.sheet.record(Decision::AlreadyDone { stage, run: done.run.clone(), vouched })?;
-        if !vouched {
-            self.sheet.record(Event::Claim { stage, success: done.success })?;
-            self.sheet.record(Event::Evidence(Gathered {
-                stage,
-                pieces: done.evidence.clone(),
-                ..Gathered::default()
-            }))?;
-        }
-        Ok(self.sheet.recall_stage(stage)?)
     }
 
     fn draft(
@@ -270,7 +181,7 @@ impl Work {
     /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.
     pub fn idempotency_key(&self, purpose: &str, content: Hash) -> String {
         let seed =
-            format!("{} {purpose} {content} {}", self.shared.book.header.salt, self.sheet.item.key);
+            format!("{} {purpose} {content} {}", self.shared.header.salt, self.sheet.item.key);
         let hex = Hash::of(seed.as_bytes()).to_string();
         format!(
             "{}-{}-4{}-8{}-{}",

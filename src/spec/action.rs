@@ -111,6 +111,10 @@ impl ActionSpec {
         Some(fields.into_iter().map(String::from).collect())
     }
 
+    pub fn uses_network(&self) -> bool {
+        matches!(self, Self::Http(_) | Self::Browser(_))
+    }
+
     /// The address that it goes to, if it goes to one.
     pub fn url(&self) -> Option<&Template> {
         match self {

@@ -1,10 +1,13 @@
 //! What a repeat of a stage would do, and whether it may act unasked.
 
+use serde::{Deserialize, Serialize};
+
 use super::ActionSpec;
 use super::toml_tree::{Entry, Parsed, Table};
 
 /// What a repeat of an action would do.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Effect {
     Read,
     Idempotent,

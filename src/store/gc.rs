@@ -38,10 +38,14 @@ impl Store {
         let (transaction, snapshot) = (self.begin_write()?, self.snapshot()?);
         let (runs, ledger, mut collected) =
             (snapshot.runs()?, snapshot.ledger_entries()?, Collected::default());
+        let mut shipped = HashSet::new();
+        for run in &runs {
+            shipped.extend(snapshot.is_shipped(run.number)?.then_some(run.number));
+        }
         drop(snapshot);
         let live_tasks: HashSet<&str> = runs
             .iter()
-            .filter(|run| self.is_running(run.id.as_str()))
+            .filter(|run| shipped.contains(&run.number) || self.is_running(run.id.as_str()))
             .map(|run| run.task.as_str())
             .collect();
         let intents = ledger.iter().filter_map(|entry| entry.open.as_ref());
@@ -137,7 +141,7 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
         Ok(transaction.open_table(table)?.retain_in(range, |_, _| false)?)
     }
     let (number, next): (RunNo, RunNo) = (run.number, run.number + 1);
-    for table in [schema::RUNS, schema::FROZEN, schema::TALLIES] {
+    for table in [schema::RUNS, schema::FROZEN, schema::TALLIES, schema::PLACEMENTS] {
         clear(transaction, table, number..next)?;
     }
     for table in
@@ -148,6 +152,7 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
     clear(transaction, schema::TROUBLED, (number, 0)..(next, 0))?;
     clear(transaction, schema::NOTABLE, (number, 0)..(next, 0))?;
+    clear(transaction, schema::GLANCES, (number, 0)..(next, 0))?;
     clear(transaction, schema::KEYS, (number, "")..(next, ""))?;
     clear(transaction, schema::JOURNAL, (number, 0, 0)..(next, 0, 0))?;
     transaction.open_table(schema::RUN_IDS)?.remove(run.id.as_str())?;

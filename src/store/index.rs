@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use redb::{ReadableTable, TableDefinition, TableError};
+use redb::{ReadableTable, TableError};
 
 use super::schema::{self, decode};
-use super::{Item, ItemNo, Lane, RunHeader, RunNo, Snapshot, Store, StoreError, Stored};
+use super::{Brief, Item, ItemNo, Lane, RunHeader, RunNo, Snapshot, Store, StoreError, Stored};
 use crate::engine::{CauseId, ItemState, Mishap, Status};
 
 /// A status, flags, a lane and a cause.
@@ -85,21 +85,19 @@ impl Snapshot {
     }
 }
 
-/// What the index was before it held more than the items that need a person.
-const FORMER: TableDefinition<(RunNo, ItemNo), ()> = TableDefinition::new("escalated");
-
 impl Store {
     pub(super) fn lacks_index(&self) -> Stored<bool> {
-        match self.snapshot()?.transaction.open_table(schema::TROUBLED) {
+        let snapshot = self.snapshot()?;
+        let index = snapshot.transaction.open_table(schema::GLANCES);
+        match index.and(snapshot.transaction.open_table(schema::OUTBOX)) {
             Err(TableError::TableDoesNotExist(_)) => Ok(true),
             table => Ok(table.map(|_| false)?),
         }
     }
 
-    /// Brings a store that an earlier version wrote up to date.
+    /// Makes the indexes again from the states and the journal.
     pub(super) fn build_index(&self) -> Stored<()> {
         let transaction = self.begin_write()?;
-        transaction.delete_table(FORMER)?;
         transaction.delete_table(schema::NOTABLE)?;
         schema::create_tables(&transaction)?;
         {
@@ -108,12 +106,16 @@ impl Store {
                 (transaction.open_table(schema::RUNS)?, transaction.open_table(schema::JOURNAL)?);
             let mut troubled = transaction.open_table(schema::TROUBLED)?;
             let mut index = transaction.open_table(schema::NOTABLE)?;
+            let mut glances = transaction.open_table(schema::GLANCES)?;
             for entry in transaction.open_table(schema::STATES)?.iter()? {
                 let (place, state) = entry?;
                 let lane = schema::get(&items, place.value())?.map_or(0, |item: Item| item.lane);
                 let (place, state): (_, ItemState) = (place.value(), decode(state.value())?);
                 if let Some(notable) = Notable::of(&state, lane) {
                     index.insert(place, notable.pack())?;
+                }
+                if let Some(brief) = Brief::of(&state) {
+                    glances.insert(place, brief.pack())?;
                 }
                 if state.is_troubled()
                     && let Some(RunHeader { stages, .. }) = schema::get(&runs, place.0)?
@@ -151,6 +153,7 @@ mod tests {
         let transaction = store.begin_write().unwrap();
         transaction.delete_table(schema::NOTABLE).unwrap();
         transaction.delete_table(schema::TROUBLED).unwrap();
+        transaction.delete_table(schema::GLANCES).unwrap();
         transaction.commit().unwrap();
         drop(store);
 

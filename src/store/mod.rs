@@ -1,38 +1,48 @@
 //! Runs, journals and evidence on disk: one redb file, and append-only packs beside it.
 
+mod append;
 mod error;
 mod freeze;
 mod gc;
+mod glance;
 mod index;
+mod journal;
 mod judgement;
 mod lock;
 mod open;
 mod packs;
+mod placement;
 mod records;
 mod schema;
 mod snapshot;
 mod volume;
-mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
+pub use self::append::{Append, Batch, Committed};
 pub use self::error::StoreError;
 pub use self::gc::Retention;
+pub use self::glance::{Brief, Glance, is_note};
 pub use self::index::Notable;
+pub use self::journal::Journal;
 pub use self::judgement::Amendment;
 pub use self::lock::RunLock;
+pub use self::placement::Cluster;
+#[cfg(feature = "temporal")]
+pub use self::placement::{Backend, Letter, Placement, ShardMark, Shipment};
 pub use self::records::{
     CauseScore, Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
     Superseded,
 };
-pub use self::snapshot::Snapshot;
+#[cfg(any(test, feature = "temporal", feature = "fuzz"))]
+pub use self::schema::{decode, encode};
+pub use self::snapshot::{Evidence, Snapshot};
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;
-pub use self::writer::{Append, Batch, Committed, Journal, Receipt};
 
 type Stored<T> = Result<T, StoreError>;
 

@@ -79,6 +79,13 @@ pub struct RunHeader {
     pub robots_waived: Vec<String>,
 }
 
+impl RunHeader {
+    /// Its name in a ledger that runs from other stores share.
+    pub fn cluster_name(&self) -> String {
+        format!("{}@{:08x}", self.id, self.salt as u32)
+    }
+}
+
 /// What a run needs to go on, whatever has since happened to the user's files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frozen {
@@ -145,7 +152,7 @@ pub struct CauseScore {
     pub why: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerKey {
     pub task: String,
     pub stage: String,

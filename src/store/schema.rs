@@ -7,6 +7,7 @@ use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::glance::PackedGlance;
 use super::index::Packed;
 use super::{ItemNo, Lane, RunNo, StoreError, Stored};
 use crate::engine::Record;
@@ -33,6 +34,11 @@ pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
 pub const SUPERSEDED: Table<(RunNo, u32)> = Table::new("superseded");
 /// What people make of the causes of failures, by their IDs. These outlive runs.
 pub const SCORES: Table<u64> = Table::new("scores");
+pub const PLACEMENTS: Table<RunNo> = Table::new("placements");
+/// By task.
+pub const BACKENDS: Table<&str> = Table::new("backends");
+/// By task, in order.
+pub const OUTBOX: Table<(&str, u64)> = Table::new("outbox");
 
 // These follow from the journal, and change in the same transaction.
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
@@ -40,6 +46,7 @@ pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
 pub const NOTABLE: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
 /// For each item that ever failed, a digest of the ways in which it did.
 pub const TROUBLED: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
+pub const GLANCES: Table<(RunNo, ItemNo), PackedGlance> = Table::new("glances");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
@@ -61,8 +68,12 @@ pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
         PENDING,
         NOTABLE,
         TROUBLED,
+        GLANCES,
         SUPERSEDED,
         SCORES,
+        PLACEMENTS,
+        BACKENDS,
+        OUTBOX,
         TALLIES
     );
     Ok(())

@@ -121,17 +121,41 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Each item's state as it is stored, for a reader that decodes only a part.
-    pub fn each_stored_state(
+    /// Visits each key that both runs have, with its item in the first and in the second.
+    pub fn each_shared_key(
         &self,
-        run: RunNo,
-        mut visit: impl FnMut(ItemNo, &[u8]) -> Stored<()>,
+        runs: [RunNo; 2],
+        mut visit: impl FnMut(ItemNo, ItemNo),
     ) -> Stored<()> {
-        let table = self.transaction.open_table(schema::STATES)?;
-        table.range((run, 0)..=(run, ItemNo::MAX))?.try_for_each(|entry| {
-            let (place, state) = entry?;
-            visit(place.value().1, state.value())
-        })
+        let table = self.transaction.open_table(schema::KEYS)?;
+        let [ones, others] = runs.map(|run| table.range((run, "")..(run + 1, "")));
+        let (mut ones, mut others) = (ones?, others?);
+        let (mut one, mut other) = (ones.next().transpose()?, others.next().transpose()?);
+        while let (Some((key, item)), Some((others_key, others_item))) = (&one, &other) {
+            let order = key.value().1.cmp(others_key.value().1);
+            if order.is_eq() {
+                visit(item.value(), others_item.value());
+            }
+            if order.is_le() {
+                one = ones.next().transpose()?;
+            }
+            if order.is_ge() {
+                other = others.next().transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The outputs that `key` last had in one of `runs`, which are given latest first.
+    pub fn last_output(&self, runs: &[RunNo], key: &str) -> Stored<Option<Held>> {
+        let keys = self.transaction.open_table(schema::KEYS)?;
+        for &run in runs {
+            let state = keys.get((run, key))?.map(|item| self.state(run, item.value()));
+            if let Some(state) = state.transpose()?.filter(|state| state.status.has_output()) {
+                return Ok(state.output);
+            }
+        }
+        Ok(None)
     }
 
     pub fn find_item(&self, run: RunNo, key: &str) -> Stored<Option<ItemNo>> {
@@ -183,15 +207,13 @@ impl Snapshot {
         let entries = table.range(&first.0..=&last.0)?.take(2);
         entries.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
     }
+}
 
-    pub fn blob(&self, piece: &Piece) -> Stored<Blob> {
-        let bytes = self
-            .evidence(piece.hash)?
-            .ok_or_else(|| lost(&format!("the evidence {}", piece.hash)))?;
-        Ok(Blob { piece: piece.clone(), bytes: bytes.into() })
-    }
+/// Whatever can give the content of evidence.
+pub trait Evidence {
+    fn blob(&self, piece: &Piece) -> Stored<Blob>;
 
-    pub fn held(&self, held: &Held) -> Stored<Value> {
+    fn held(&self, held: &Held) -> Stored<Value> {
         match held {
             Held::Inline(values) => Ok(values.0.clone()),
             Held::Saved(piece) => self
@@ -200,6 +222,15 @@ impl Snapshot {
                 .map(|Exact(values)| values)
                 .ok_or_else(|| lost("a result")),
         }
+    }
+}
+
+impl Evidence for Snapshot {
+    fn blob(&self, piece: &Piece) -> Stored<Blob> {
+        let bytes = self
+            .evidence(piece.hash)?
+            .ok_or_else(|| lost(&format!("the evidence {}", piece.hash)))?;
+        Ok(Blob { piece: piece.clone(), bytes: bytes.into() })
     }
 }
 

@@ -10,7 +10,7 @@ use super::write::Write;
 use crate::Error;
 use crate::engine::{EvidenceKind, Hash, Piece};
 use crate::report::Timeline;
-use crate::store::{RunHeader, Snapshot, Store};
+use crate::store::{Evidence, RunHeader, Snapshot, Store};
 
 /// The kinds of evidence that settle a question, the most telling first.
 const TELLING: [&str; 8] =

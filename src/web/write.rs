@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use crate::Error;
 use crate::engine::{Decision, Event, EvidenceKind, Hash, Piece, Sight};
-use crate::store::{RunHeader, Snapshot};
+use crate::store::{Evidence, RunHeader, Snapshot};
 use crate::value::shorten;
 
 const MOST_FIELDS: usize = 200;

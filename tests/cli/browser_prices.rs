@@ -159,7 +159,10 @@ fn a_missing_browser_stops_only_a_run_that_may_need_one_and_before_any_item() {
     let shop = Server::start(|request| product(request.number()));
     let project = Project::with_urls(&shop.products(1)).env("COUNTERFOIL_CHROMIUM", "absent");
     for command in [BROWSE, "run prices --input urls.csv --var browser=auto", "demo --browser"] {
-        project.run(command).exits(2).logs("apt-get install chromium chromium-driver");
+        project
+            .run(command)
+            .exits(2)
+            .logs("apt-get install chromium-headless-shell chromium-driver");
     }
     assert_eq!((shop.connections(), project.json("runs").to_string()), (0, "[]".to_owned()));
     project.run("run prices --input urls.csv").exits(0);

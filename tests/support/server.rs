@@ -126,6 +126,8 @@ pub struct Server {
 #[derive(Default)]
 struct Log {
     requests: Mutex<Vec<Request>>,
+    /// By method and path.
+    counts: Mutex<HashMap<(String, String), usize>>,
     connections: AtomicUsize,
     in_flight: AtomicUsize,
     most_in_flight: AtomicUsize,
@@ -213,8 +215,8 @@ impl Log {
     fn answer(&self, stream: &TcpStream, script: &impl Script) {
         let Some(mut request) = Request::read(stream) else { return };
         let mut requests = self.requests.lock().unwrap();
-        let same = |other: &&Request| other.path == request.path && other.method == request.method;
-        request.nth = requests.iter().filter(same).count() + 1;
+        let same = (request.method.clone(), request.path.clone());
+        request.nth = *self.counts.lock().unwrap().entry(same).and_modify(|n| *n += 1).or_insert(1);
         requests.push(request.clone());
         self.most_in_flight.fetch_max(self.in_flight.fetch_add(1, SeqCst) + 1, SeqCst);
         drop(requests);

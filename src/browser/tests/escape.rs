@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::net::UdpSocket;
 use url::Url;
 
-use super::{Site, VIEWPORT, any_of, eventually, only, patiently, start, text, visit};
+use super::{Site, VIEWPORT, any_of, eventually, only, patiently, start_build, text, visit};
 use crate::browser::{Mode, Policy};
 
 const WORKERS: [&str; 3] = ["worker", "shared-worker", "service-worker"];
@@ -82,10 +82,9 @@ fn writes(site: &Site) -> Vec<String> {
     site.requests().into_iter().filter(|it| !it.starts_with("GET") || it.contains("form")).collect()
 }
 
-#[tokio::test]
-async fn a_reading_page_reaches_nothing_outside_and_writes_nothing() {
+async fn a_reading_page_reaches_nothing_outside_and_writes_nothing(build: &str) {
     let scene = Scene::new().await;
-    let browser = start(only(&scene.own)).await;
+    let browser = start_build(build, only(&scene.own)).await;
     let bystander = browser.page(VIEWPORT).await.unwrap();
     bystander.set_mode(Mode::Write);
     let page = visit(&browser, &scene.url).await;
@@ -108,10 +107,10 @@ async fn a_reading_page_reaches_nothing_outside_and_writes_nothing() {
     scene.assert_no_datagram();
 }
 
-#[tokio::test]
-async fn an_asset_host_is_only_read_even_by_a_writing_page() {
+async fn an_asset_host_is_only_read_even_by_a_writing_page(build: &str) {
     let scene = Scene::new().await;
-    let browser = start(Policy { assets: any_of(&[&scene.outside]), ..only(&scene.own) }).await;
+    let browser =
+        start_build(build, Policy { assets: any_of(&[&scene.outside]), ..only(&scene.own) }).await;
     let page = browser.page(VIEWPORT).await.unwrap();
     page.set_mode(Mode::Write);
     page.open(&scene.url, patiently()).await.unwrap();
@@ -126,11 +125,10 @@ async fn an_asset_host_is_only_read_even_by_a_writing_page() {
 }
 
 /// Shows that the other tests can fail.
-#[tokio::test]
-async fn the_same_page_gets_through_when_the_policy_allows_it() {
+async fn the_same_page_gets_through_when_the_policy_allows_it(build: &str) {
     let scene = Scene::new().await;
     let domains = any_of(&[&scene.own, &scene.outside]);
-    let browser = start(Policy { domains, ..only(&scene.own) }).await;
+    let browser = start_build(build, Policy { domains, ..only(&scene.own) }).await;
     let page = browser.page(VIEWPORT).await.unwrap();
     page.set_mode(Mode::Write);
     page.open(&scene.url, patiently()).await.unwrap();
@@ -143,8 +141,7 @@ async fn the_same_page_gets_through_when_the_policy_allows_it() {
     browser.shutdown().await;
 }
 
-#[tokio::test]
-async fn frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_again() {
+async fn frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_again(build: &str) {
     let (own, partner) = (Site::start().await, Site::named("localhost").await);
     let writer =
         "<script>fetch('/write', { method: 'POST' }).finally(() => fetch('/tried'))</script>";
@@ -155,7 +152,8 @@ async fn frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_ag
          new WebSocket('/never').onclose = () => document.body.append('closed')</script>"
     );
     let url = own.page("/", &body);
-    let browser = start(Policy { domains: any_of(&[&own, &partner]), ..only(&own) }).await;
+    let browser =
+        start_build(build, Policy { domains: any_of(&[&own, &partner]), ..only(&own) }).await;
     let page = visit(&browser, &url).await;
     eventually("both frames try", async || own.got("GET /tried") && partner.got("GET /tried"))
         .await;
@@ -172,3 +170,10 @@ async fn frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_ag
     eventually("the socket closes", async || text(&page).await == "closed").await;
     browser.shutdown().await;
 }
+
+on_each_build!(
+    a_reading_page_reaches_nothing_outside_and_writes_nothing,
+    an_asset_host_is_only_read_even_by_a_writing_page,
+    the_same_page_gets_through_when_the_policy_allows_it,
+    frames_follow_the_mode_of_their_page_and_sockets_close_when_it_reads_again,
+);

@@ -1,6 +1,6 @@
 //! Nothing passes from one page to the next.
 
-use super::{Site, css, only, patiently, start, text, visit};
+use super::{Site, css, only, patiently, start_build, text, visit};
 use crate::browser::{Page, Step};
 
 const STORE: &str = r#"<body><script type=module>
@@ -40,14 +40,13 @@ async fn outcome(page: &Page) -> String {
     text(page).await
 }
 
-#[tokio::test]
-async fn no_state_outlives_its_page() {
+async fn no_state_outlives_its_page(build: &str) {
     let site = Site::start().await;
     site.reply("/store", 200, &[("set-cookie", "server=1; HttpOnly")], STORE);
     site.script("/worker.js", "");
     let recall = site.page("/recall", RECALL);
     let cacheable = [("cache-control", "max-age=999")];
-    let browser = start(only(&site)).await;
+    let browser = start_build(build, only(&site)).await;
     let tab = |page: &Page| page.state(|state| state.main_frame.clone());
 
     for (path, tab_is_reused) in [("/store", true), ("/store?worker", false)] {
@@ -71,3 +70,5 @@ async fn no_state_outlives_its_page() {
     assert!(outcome(&first).await.contains("script=1,mark,mark"), "a page keeps its own state");
     browser.shutdown().await;
 }
+
+on_each_build!(no_state_outlives_its_page,);

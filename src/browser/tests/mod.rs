@@ -1,5 +1,22 @@
 //! Tests against a real Chromium and servers on loopback.
 
+/// The guards and isolation are shown on each kind of browser that may be found.
+macro_rules! on_each_build {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn headless_shell() {
+                super::$test("chromium-headless-shell").await;
+            }
+
+            #[tokio::test]
+            async fn whole_browser() {
+                super::$test("chromium").await;
+            }
+        }
+    )*};
+}
+
 mod banners;
 mod escape;
 mod isolation;
@@ -19,7 +36,7 @@ use url::Url;
 
 use self::site::Site;
 use super::policy::UrlTest;
-use super::{Browser, Page, Policy, Settings, Target, Viewport};
+use super::{Browser, Installation, Page, Policy, Settings, Target, Viewport};
 use crate::process::Watchdog;
 
 const VIEWPORT: Viewport = Viewport { width: 1280, height: 720 };
@@ -47,10 +64,16 @@ fn only(site: &Site) -> Policy {
     }
 }
 
+fn settings(webdriver: Option<Url>, policy: Policy) -> Settings {
+    Settings { webdriver, proxy: None, user_agent_suffix: "counterfoil/test".into(), policy }
+}
+
 async fn start_with(webdriver: Option<Url>, policy: Policy) -> Browser {
-    let settings =
-        Settings { webdriver, proxy: None, user_agent_suffix: "counterfoil/test".into(), policy };
-    Browser::start(settings, Arc::new(Watchdog::default())).await.unwrap()
+    Browser::start(settings(webdriver, policy), Arc::new(Watchdog::default())).await.unwrap()
+}
+
+async fn start_build(build: &str, policy: Policy) -> Browser {
+    Browser::launch(Installation::of(build), settings(None, policy), Arc::default()).await.unwrap()
 }
 
 async fn start(policy: Policy) -> Browser {
@@ -87,7 +110,7 @@ async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
 fn every_future_can_move_between_threads() {
     fn sendable(_: impl Send) {}
     let _ = |browser: &Browser, page: &Page, url, step, target, settings, watchdog: Arc<_>| {
-        sendable(super::Installation::survey(&watchdog));
+        sendable(Installation::survey(&watchdog));
         sendable(Browser::start(settings, watchdog));
         sendable((browser.page(VIEWPORT), browser.shutdown()));
         sendable((page.open(url, patiently()), page.perform(step, patiently())));

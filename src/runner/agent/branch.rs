@@ -32,7 +32,7 @@ pub struct Branches {
 impl Branches {
     pub fn new(work: &Work, stage: StageId) -> Result<Self, Error> {
         let (header, store, key) =
-            (&work.shared.book.header, work.store_folder()?, &work.sheet.item.key);
+            (&work.shared.header, work.store_folder()?, &work.sheet.item.key);
         let worktree = |id: StageId| work.task.stages[id].agent()?.worktree.as_ref();
         let mut run = format!("{}-{:04x}", branch_word(header.id.as_str()), header.salt as u16);
         if (0..stage).any(|earlier| worktree(earlier).is_some()) {

@@ -141,7 +141,7 @@ impl Work {
 
     fn conversation(&self) -> Result<Vec<Message>, Error> {
         let (recall, unread) =
-            (self.sheet.recall()?, || Error::failed("a model's conversation cannot be read"));
+            (self.sheet.recall(), || Error::failed("a model's conversation cannot be read"));
         let pieces = self.sheet.state.agency.iter().flat_map(|agency| &agency.conversation);
         pieces.map(|piece| recall.blob(piece)?.read_json().ok_or_else(unread)).collect()
     }

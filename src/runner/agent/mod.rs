@@ -138,7 +138,7 @@ impl Work {
 
     fn feedback(&self, failure: &Failure, with_evidence: bool) -> Result<Feedback, Error> {
         use EvidenceKind::{Output, Response, Stderr, Text, Verdict};
-        let recall = self.sheet.recall()?;
+        let recall = self.sheet.recall();
         let shown = failure.evidence.iter().filter(|piece| {
             with_evidence
                 && piece.size > 0

@@ -9,6 +9,7 @@ use crate::actions::agent::Claim;
 use crate::actions::judge::{Bench, Declared, Package, Reference, Silence, Verdict, blind_reading};
 use crate::engine::{Blob, Event, EvidenceKind, Fault, Gathered, Ruling};
 use crate::expr::{StageId, Unclear};
+use crate::pace::Leg;
 use crate::spec::{JudgeSpec, Verifier};
 
 impl Work {
@@ -51,6 +52,7 @@ impl Work {
         sealed: Blob,
     ) -> Result<Observed, Halt> {
         self.sheet.save().await?;
+        self.begin_leg(Leg::Read, &self.task.clone().stages[id]).await?;
         let (task, shared) = (self.task.clone(), self.shared.clone());
         let (world, mut blobs) = (&shared.world, Vec::new());
         let client = world.network.clients.reading().map_err(Error::Failed)?;
@@ -90,8 +92,8 @@ impl Work {
         if self.sheet.state.attempts < 2 {
             return Ok(None);
         }
-        let recall = self.sheet.recall()?;
-        let journal = recall.snapshot.journal(self.shared.book.header.number, self.sheet.number)?;
+        let recall = self.sheet.recall();
+        let journal = self.sheet.keeper.journal(self.sheet.number)?;
         let events = journal.into_iter().rev().map(|record| record.event);
         for event in events.take_while(|event| *event != Event::Ruling(Ruling::Reopen)) {
             let Event::Evidence(Gathered { stage, pieces, .. }) = event else { continue };
@@ -114,7 +116,7 @@ impl Work {
     }
 
     fn package(&self, id: StageId, judge: &JudgeSpec) -> Result<Result<Package, Unclear>, Error> {
-        let (sheet, task, recall) = (&self.sheet, &self.task, self.sheet.recall()?);
+        let (sheet, task, recall) = (&self.sheet, &self.task, self.sheet.recall());
         let pieces = |stage: StageId| {
             sheet
                 .state

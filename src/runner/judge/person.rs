@@ -7,11 +7,12 @@ use crate::actions::Observed;
 use crate::actions::judge::{Findings, Package, Verdict};
 use crate::engine::{Blob, Event, EvidenceKind, Fault, FaultKind, Reason, Referral};
 use crate::expr::StageId;
+use crate::runner::keeper::Book;
 use crate::runner::review::Signature;
-use crate::runner::sheet::{Book, Sheet};
+use crate::runner::sheet::Sheet;
 use crate::runner::work::Work;
 use crate::spec::Task;
-use crate::store::{RunId, Store};
+use crate::store::{Evidence, RunId, Store};
 
 impl Work {
     /// A person's findings hold only for the very package that they were given.
@@ -19,7 +20,7 @@ impl Work {
         let referral = self.sheet.state.referral.as_ref().filter(|it| it.package == package.piece);
         if let Some(piece) = referral.and_then(|referral| referral.verdict.clone()) {
             return Ok(Observed {
-                blobs: vec![package, self.sheet.recall()?.blob(&piece)?],
+                blobs: vec![package, self.sheet.recall().blob(&piece)?],
                 ..Observed::default()
             });
         }

@@ -7,6 +7,7 @@ use super::Desk;
 use crate::engine::{Event, EvidenceKind, Record, Ruling};
 use crate::money;
 use crate::product::{self, Role, Source};
+use crate::store::Evidence;
 use crate::value::{Value, shorten};
 
 const MOST_CANDIDATES: usize = 9;

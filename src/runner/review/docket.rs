@@ -2,12 +2,12 @@
 
 use super::{Refusal, Seen};
 use crate::Error;
-use crate::engine::{Actor, Blob, Event, ItemState, Record, Ruling, known_output, ledger};
+use crate::engine::{Actor, Blob, Event, ItemState, Record, Ruling, Status, known_output, ledger};
 use crate::runner::recall::Recall;
 use crate::runner::sheet::Sheet;
 use crate::spec::Task;
 use crate::store::{
-    Amendment, Append, Batch, Item, ItemNo, LedgerKey, RunHeader, RunId, Snapshot, Store,
+    Amendment, Append, Batch, Evidence, Item, ItemNo, LedgerKey, RunHeader, RunId, Snapshot, Store,
     StoreError,
 };
 use crate::time::Timestamp;
@@ -83,7 +83,7 @@ impl Desk {
         {
             Some(held) => (self.snapshot.held(held)?, Default::default()),
             None => {
-                let recall = Recall { snapshot: self.store.snapshot()?, unsaved: &[] };
+                let recall = Recall { saved: &self.snapshot, unsaved: &[] };
                 let scope = recall.scope(&self.task, &self.run, &self.item(number)?, state)?;
                 (known_output(&self.task, &scope), self.undisputed(&self.journal(number)?))
             }
@@ -116,6 +116,11 @@ impl<'a> Docket<'a> {
         blobs: &[Blob],
     ) -> Result<Seen, Error> {
         let (Desk { task, run, .. }, Item { key, lane, .. }) = (self.desk, self.desk.item(number)?);
+        if state.status == Status::Pending && self.desk.snapshot.is_shipped(run.number)? {
+            return Err(Error::Usage(format!(
+                "{key} may be with a cluster's workers; decide on it when it has a result"
+            )));
+        }
         let (mut records, mut ledger) = (Vec::new(), Vec::new());
         for event in rulings.into_iter().map(Event::Ruling) {
             for (task, stage, change) in ledger::apply(task, run.id.as_str(), &mut state, &event)? {

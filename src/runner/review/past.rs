@@ -100,7 +100,7 @@ impl Desk {
         number: ItemNo,
         Ending { state, fell_back }: &Ending,
     ) -> Result<Attempt, Error> {
-        let recall = Recall { snapshot: self.store.snapshot()?, unsaved: &[] };
+        let recall = Recall { saved: &self.snapshot, unsaved: &[] };
         let mut state = state.clone();
         // A write that was read back and never proved is evidence too.
         if let Some(write) = state.write.as_ref().filter(|write| !write.after.is_empty()) {

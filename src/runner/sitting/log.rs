@@ -20,7 +20,7 @@ pub async fn work_on(
     if !tracing::enabled!(Level::DEBUG) {
         return Work::run(shared, number, slot, company).await;
     }
-    let (store, run) = (&shared.book.store, &shared.book.header);
+    let (store, run) = (&shared.book()?.store, &shared.header);
     let key = store.snapshot()?.item(run.number, number)?.key;
     let item_id = format!("{}/{}", run.id, number + 1);
     let span = tracing::debug_span!("item", run_id = run.id.as_str(), item_id, key);

@@ -119,7 +119,7 @@ impl Work {
     }
 
     pub(super) fn store_folder(&self) -> Result<PathBuf, Error> {
-        Ok(self.shared.book.store.folder().canonicalize()?)
+        Ok(self.shared.book()?.store.folder().canonicalize()?)
     }
 }
 

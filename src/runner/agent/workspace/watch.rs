@@ -48,7 +48,7 @@ impl Work {
         }
         let (note, store, folder) =
             (self.custody_note(folder)?, self.store_folder()?, folder.to_owned());
-        let (run, key) = (self.shared.book.header.id.to_string(), self.sheet.item.key.clone());
+        let (run, key) = (self.shared.header.id.to_string(), self.sheet.item.key.clone());
         let protection = self.task.constraints.protect.clone();
         let taken = blocking(move || {
             let baseline = Baseline::take(&folder, &protection, &store, None)?;
@@ -86,7 +86,7 @@ impl Work {
     }
 
     pub(in crate::runner::agent) fn read_baseline(&self, piece: &Piece) -> Result<Baseline, Error> {
-        let baseline = self.sheet.recall()?.blob(piece)?.read_json();
+        let baseline = self.sheet.recall().blob(piece)?.read_json();
         baseline.ok_or_else(|| Error::failed("the hashes of the protected files cannot be read"))
     }
 
@@ -103,7 +103,7 @@ impl Work {
     /// To accept an item is to accept what it did. To reject it leaves the damage in place.
     fn custody(&self, folder: &Path) -> Result<Option<Custody>, Error> {
         let Some(custody) = self.custody_note(folder)?.read()? else { return Ok(None) };
-        let snapshot = self.shared.book.store.snapshot()?;
+        let snapshot = self.shared.book()?.store.snapshot()?;
         if let Some(run) = snapshot.run(&custody.run)?
             && let Some(item) = snapshot.find_item(run.number, &custody.key)?
             && snapshot.state(run.number, item)?.status == Status::Accepted
@@ -114,7 +114,7 @@ impl Work {
     }
 
     fn holds(&self, custody: &Custody) -> bool {
-        custody.run == self.shared.book.header.id.as_str() && custody.key == self.sheet.item.key
+        custody.run == self.shared.header.id.as_str() && custody.key == self.sheet.item.key
     }
 
     fn custody_note(&self, folder: &Path) -> Result<Note<Custody>, Error> {

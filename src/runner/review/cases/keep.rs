@@ -12,7 +12,7 @@ use crate::engine::{Blob, EvidenceKind, Exact, Hash, ItemState, Piece, Status};
 use crate::runner::review::correction::Correction;
 use crate::runner::review::replay::{Attempt, Saved};
 use crate::runner::review::{Choice, Desk, Versions};
-use crate::store::{ItemNo, RunId, Store};
+use crate::store::{Evidence, ItemNo, RunId, Store};
 use crate::value::Value;
 
 /// What the task should make of the evidence.

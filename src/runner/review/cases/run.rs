@@ -118,7 +118,7 @@ impl CaseStage {
             }),
             None => None,
         };
-        let recall = Recall { snapshot: store.snapshot()?, unsaved: &blobs };
+        let recall = Recall { saved: &store.snapshot()?, unsaved: &blobs };
         let value = recall.stage(spec, &StageResult::holding(gathered.clone(), change.clone()));
         let value = value.map_err(|_| {
             Error::Usage(format!("its evidence does not fit the stage {}", spec.name))

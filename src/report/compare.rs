@@ -1,15 +1,10 @@
 //! Results across runs: what changed between two, and one item's history.
 
-mod glance;
-
-use std::collections::HashMap;
-
 use serde::Serialize;
 
-use self::glance::Glance;
 use super::ItemResult;
 use crate::Error;
-use crate::store::{ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::store::{Glance, ItemNo, RunHeader, RunId, Snapshot, Store, StoreError, is_note};
 use crate::value::Value;
 
 #[derive(Serialize)]
@@ -165,11 +160,18 @@ fn sort(
     from: &RunHeader,
     to: &RunHeader,
 ) -> Result<(Groups<Vec<Pair>>, u64), StoreError> {
-    let columns: Vec<&str> =
-        to.outputs.iter().map(String::as_str).filter(|name| !is_note(name)).collect();
+    let lost_an_output = from.outputs.iter().any(|name| !to.outputs.contains(name));
+    let differ = |(earlier, old): (ItemNo, Glance), (later, new): (ItemNo, Glance)| {
+        if old.fingerprint == new.fingerprint || !(lost_an_output || old.is_large || new.is_large) {
+            return Ok(old.fingerprint != new.fingerprint);
+        }
+        let (old, new) =
+            (ItemResult::read(snapshot, from, earlier)?, ItemResult::read(snapshot, to, later)?);
+        Ok::<_, StoreError>(!Difference::between(Some(&old), Some(&new)).fields.is_empty())
+    };
     let (before, after, partners) = std::thread::scope(|threads| {
         let [before, after] =
-            [from, to].map(|run| threads.spawn(|| snapshot.glances(run, &columns)));
+            [from, to].map(|run| threads.spawn(|| snapshot.glances(run.number, run.total)));
         let partners = partners(snapshot, from, to);
         let [before, after] = [before, after]
             .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -183,7 +185,9 @@ fn sort(
             Some(old) if new.is_gone && !old.is_gone => &mut groups.gone,
             Some(old) if old.has_output && !new.has_output => &mut groups.unverified,
             Some(old) if !old.has_output && new.has_output => &mut groups.recovered,
-            Some(old) if old.fingerprint != new.fingerprint => &mut groups.changed,
+            Some(old) if differ((partner.unwrap_or_default(), old), (item, new))? => {
+                &mut groups.changed
+            }
             Some(_) => {
                 unchanged += 1;
                 continue;
@@ -202,22 +206,11 @@ fn partners(
     from: &RunHeader,
     to: &RunHeader,
 ) -> Result<Vec<Option<ItemNo>>, StoreError> {
-    let mut earlier = HashMap::with_capacity(from.total as usize);
-    snapshot.each_key(from.number, |key, item| {
-        earlier.insert(Box::<str>::from(key), item);
-    })?;
     let mut partners = vec![None; to.total as usize];
-    snapshot.each_key(to.number, |key, item| {
-        if let Some(partner) = partners.get_mut(item as usize) {
-            *partner = earlier.get(key).copied();
-        }
+    snapshot.each_shared_key([from.number, to.number], |earlier, later| {
+        partners.get_mut(later as usize).into_iter().for_each(|partner| *partner = Some(earlier));
     })?;
     Ok(partners)
-}
-
-/// An output whose name ends in `_note` describes a result, and is no part of it.
-fn is_note(name: &str) -> bool {
-    name.ends_with("_note")
 }
 
 impl Difference {

@@ -1,18 +1,14 @@
-//! The journal's writer: one thread that commits whatever has queued up, with no timer.
-
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
+//! What is added to an item's journal, and how one transaction takes it in.
 
 use redb::{ReadableTable, Table, WriteTransaction};
-use tokio::sync::{mpsc, oneshot};
 
+use super::glance::PackedGlance;
 use super::index::{Notable, Packed};
 use super::packs::{Compressed, Pack, Place};
+use super::placement::{self, Letter};
 use super::schema::{self, Encoded, encode, get};
-use super::{ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
+use super::{Brief, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
 use crate::engine::{Blob, ItemState, Mishap, Record, Status, Tally, ledger};
-
-const LARGEST_GROUP: usize = 4096;
 
 /// Records for one item, and all that must become durable with them.
 pub struct Append<'a> {
@@ -32,45 +28,24 @@ pub enum Committed {
     Outrun,
 }
 
-/// Resolves when an append is durable.
-pub struct Receipt(oneshot::Receiver<Stored<Committed>>);
-
-impl Receipt {
-    pub async fn durable(self) -> Stored<Committed> {
-        self.0
-            .await
-            .unwrap_or_else(|_| Err(std::io::Error::other("the journal's writer stopped").into()))
-    }
-}
-
-/// Appends to one run's journal, in order. After one commit fails, every later one does. An append
-/// to an item that somebody else has changed is refused alone, with [`StoreError::Conflict`].
-pub struct Journal {
-    queue: Option<mpsc::UnboundedSender<(Queued, Reply)>>,
-    thread: Option<JoinHandle<()>>,
-    failure: Failure,
-}
-
-/// The first commit that failed. It is locked while a commit is under way.
-type Failure = Arc<Mutex<Option<StoreError>>>;
-
-struct Queued {
+/// An append with all done that can be done before its transaction begins.
+pub(super) struct Queued {
     item: ItemNo,
     lane: Lane,
     first_seq: u32,
     records: Vec<u8>,
     state: ItemState,
     encoded_state: Vec<u8>,
+    brief: Option<Brief>,
     blobs: Vec<Compressed>,
     ledger: Vec<(LedgerKey, ledger::Change)>,
 }
 
-type Reply = oneshot::Sender<Stored<Committed>>;
 /// What came of one append. `None` if its item had changed, and nothing was written.
-type Outcome = Option<Committed>;
+pub(super) type Outcome = Option<Committed>;
 
 impl Queued {
-    fn new(append: Append) -> Stored<Self> {
+    pub fn new(append: Append) -> Stored<Self> {
         Ok(Self {
             item: append.item,
             lane: append.lane,
@@ -78,6 +53,7 @@ impl Queued {
             records: encode(&append.records)?,
             state: append.state.clone(),
             encoded_state: encode(append.state)?,
+            brief: Brief::of(append.state),
             blobs: append.blobs.iter().map(Compressed::new).collect::<Stored<_>>()?,
             ledger: append.ledger,
         })
@@ -118,102 +94,30 @@ impl Batch {
     }
 }
 
-impl Journal {
-    pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
-        let (queue, queued) = mpsc::unbounded_channel();
-        let writer = Writer::new(store, run);
-        let failure = writer.failure.clone();
-        #[cfg(test)]
-        if crate::sim::clock::now().is_some() {
-            tokio::spawn(writer.serve_in_simulated_time(queued));
-            return Ok(Self { queue: Some(queue), thread: None, failure });
-        }
-        let thread = std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || writer.serve(queued))?;
-        Ok(Self { queue: Some(queue), thread: Some(thread), failure })
-    }
-
-    /// Why a commit failed, if one did. After that, the database gives others no cause.
-    pub fn failure(&self) -> Option<StoreError> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    /// Encodes and compresses on the caller's thread, to keep the one writer free.
-    pub fn append(&self, append: Append) -> Stored<Receipt> {
-        let (reply, receipt) = oneshot::channel();
-        let queued = Queued::new(append)?;
-        // If the writer is gone, the receipt says so.
-        if let Some(queue) = &self.queue {
-            let _ = queue.send((queued, reply));
-        }
-        Ok(Receipt(receipt))
-    }
-}
-
-impl Drop for Journal {
-    fn drop(&mut self) {
-        self.queue = None;
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-struct Writer {
+pub(super) struct Writer {
     store: Store,
     run: RunHeader,
     pack: Option<Pack>,
-    failure: Failure,
 }
 
 struct Tables<'t> {
+    transaction: &'t WriteTransaction,
     journal: Table<'t, (RunNo, ItemNo, u32), Encoded>,
     states: Table<'t, (RunNo, ItemNo), Encoded>,
     pending: Table<'t, (RunNo, ItemNo), Lane>,
     notable: Table<'t, (RunNo, ItemNo), Packed>,
     troubled: Table<'t, (RunNo, ItemNo), u64>,
+    glances: Table<'t, (RunNo, ItemNo), PackedGlance<'static>>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], Place>,
 }
 
 impl Writer {
-    fn new(store: &Store, run: &RunHeader) -> Self {
-        Self { store: store.clone(), run: run.clone(), pack: None, failure: Failure::default() }
+    pub fn new(store: &Store, run: &RunHeader) -> Self {
+        Self { store: store.clone(), run: run.clone(), pack: None }
     }
 
-    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>) {
-        let mut group = Vec::new();
-        while queue.blocking_recv_many(&mut group, LARGEST_GROUP) > 0 {
-            self.answer(std::mem::take(&mut group));
-        }
-    }
-
-    /// A thread would make a seed unrepeatable.
-    #[cfg(test)]
-    async fn serve_in_simulated_time(
-        mut self,
-        mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>,
-    ) {
-        let mut group = Vec::new();
-        while queue.recv_many(&mut group, LARGEST_GROUP).await > 0 {
-            crate::sim::clock::commit_delay().await;
-            self.answer(std::mem::take(&mut group));
-        }
-    }
-
-    fn answer(&mut self, group: Vec<(Queued, Reply)>) {
-        let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
-        let shared = self.failure.clone();
-        let mut failure = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        let outcomes = failure.clone().map_or_else(|| self.commit(&group), Err);
-        *failure = outcomes.as_ref().err().cloned();
-        drop(failure);
-        for (place, reply) in replies.into_iter().enumerate() {
-            let outcomes = outcomes.as_ref().map_err(Clone::clone);
-            let _ = reply.send(outcomes.and_then(|all| all[place].ok_or(StoreError::Conflict)));
-        }
-    }
-
-    fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Outcome>> {
+    pub fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Outcome>> {
         let transaction = self.store.begin_write()?;
         let outcomes = self.write_group(&transaction, group)?;
         self.finish(transaction).map(|()| outcomes)
@@ -231,11 +135,13 @@ impl Writer {
         group: &[Queued],
     ) -> Stored<Vec<Outcome>> {
         let mut tables = Tables {
+            transaction,
             journal: transaction.open_table(schema::JOURNAL)?,
             states: transaction.open_table(schema::STATES)?,
             pending: transaction.open_table(schema::PENDING)?,
             notable: transaction.open_table(schema::NOTABLE)?,
             troubled: transaction.open_table(schema::TROUBLED)?,
+            glances: transaction.open_table(schema::GLANCES)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
         };
@@ -261,6 +167,15 @@ impl Writer {
             return Ok(None);
         }
         for (key, change) in &queued.ledger {
+            if tables.transaction.open_table(schema::BACKENDS)?.get(key.task.as_str())?.is_some() {
+                // The task has moved to a cluster since this run began.
+                if matches!(change, ledger::Change::Claim { .. }) {
+                    return Ok(None);
+                }
+                let (run, key, change) = (self.run.cluster_name(), key.clone(), change.clone());
+                placement::post(tables.transaction, &Letter { run, key, change })?;
+                continue;
+            }
             let mut entry: ledger::Entry = get(&tables.ledger, key.parts())?.unwrap_or_default();
             if !entry.change(self.run.id.as_str(), key.effect, change) {
                 return Ok(Some(Committed::Outrun));
@@ -286,6 +201,11 @@ impl Writer {
         match Notable::of(&queued.state, queued.lane) {
             Some(notable) => drop(tables.notable.insert((run, item), notable.pack())?),
             None if old.status != Status::Pending => drop(tables.notable.remove((run, item))?),
+            None => {}
+        }
+        match &queued.brief {
+            Some(brief) => drop(tables.glances.insert((run, item), brief.pack())?),
+            None if old.status != Status::Pending => drop(tables.glances.remove((run, item))?),
             None => {}
         }
         if old.is_troubled() || queued.state.is_troubled() {

@@ -1,118 +1,19 @@
-//! `undo`: taking a run's writes back, the latest first, each proved by reading back.
+//! Taking one write back, and proving it by reading back.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::work::{Halt, Work};
-use super::{Claimed, Runner, Signature};
-use crate::Error;
 use crate::actions::{self, Context, Observed, Prepared};
 use crate::engine::record::{self, Reading};
 use crate::engine::undo::{self, Made, Standing};
 use crate::engine::{Cause, Escalation, FaultKind, Piece, Reason, Ruling, Sight, poll_pause};
 use crate::expr::Special;
 use crate::net::Setback;
-use crate::pace::Schedule;
+use crate::runner::Signature;
+use crate::runner::work::{Halt, Work};
 use crate::spec::{ReadBack, Stage};
-use crate::store::{ItemNo, RunId};
 use crate::value::Value;
-
-pub struct Undone {
-    pub run_id: RunId,
-    pub undone: usize,
-    /// Each item whose write could not be taken back, with why.
-    pub refused: Vec<(String, String)>,
-    /// Writes by stages that have no `undo`.
-    pub lasting: usize,
-    /// Writes not reached, because of a stop.
-    pub left: usize,
-    pub halted: Option<String>,
-}
-
-impl Runner {
-    /// Takes back the writes of the items with these keys, or with none given, of all.
-    pub(crate) async fn undo(
-        &self,
-        keys: &[String],
-        signature: &Signature,
-    ) -> Result<Undone, Error> {
-        let run = self.claim()?;
-        let (mut writes, lasting) = self.writes_to_undo(&run, keys)?;
-        writes.sort_by_key(|(item, made)| Reverse((made.at.is_none(), made.at, *item, made.stage)));
-        let shared = Arc::new(self.share(&run, &[], None)?);
-        (self.observer)(super::Progress::Undoing { writes: writes.len() });
-        let mut outcome = Undone {
-            run_id: run.header.id.clone(),
-            undone: 0,
-            refused: Vec::new(),
-            lasting,
-            left: writes.len(),
-            halted: None,
-        };
-        let mut stuck = HashSet::new();
-        for (item, made) in writes {
-            let schedule = Schedule::new(&[(item, 0)], 1, shared.world.brake.stop.clone());
-            let Some((_, slot)) = schedule.admit().await else { break };
-            // An earlier write stays while a later one that may rest on it does.
-            if !stuck.contains(&item) {
-                let mut work = Work::load(shared.clone(), item, slot)?;
-                match self.stopper.at_once.run_until_cancelled(work.undo(&made, signature)).await {
-                    Some(Ok(Ok(()))) => outcome.undone += 1,
-                    Some(Ok(Err(why))) => {
-                        stuck.insert(item);
-                        outcome.refused.push((work.sheet.item.key.clone(), why));
-                    }
-                    Some(Err(Halt::Failed(error))) => return Err(error),
-                    Some(Err(Halt::Postponed)) | None => break,
-                }
-            }
-            outcome.left -= 1;
-        }
-        shared.world.browsers.shut_down().await;
-        Ok(Undone { halted: shared.world.brake.why().map(String::from), ..outcome })
-    }
-
-    fn writes_to_undo(
-        &self,
-        run: &Claimed,
-        keys: &[String],
-    ) -> Result<(Vec<(ItemNo, Made)>, usize), Error> {
-        let (header, snapshot) = (&run.header, self.store.snapshot()?);
-        if !(0..run.task.stages.len()).any(|stage| undo::can_undo(&run.task, stage)) {
-            return Err(Error::Usage(format!("no stage of the run {} has an `undo`", header.id)));
-        }
-        let rival = snapshot.runs()?.into_iter().find(|other| {
-            other.task == header.task
-                && other.id != header.id
-                && self.store.is_running(other.id.as_str())
-        });
-        if let Some(rival) = rival {
-            return Err(Error::Usage(format!(
-                "the run {} of the same task is running; undo when it has ended",
-                rival.id
-            )));
-        }
-        let items = if keys.is_empty() {
-            (0..header.total).collect()
-        } else {
-            self.store.find_items(header, keys)?
-        };
-        let mut writes = Vec::new();
-        for item in items {
-            writes.extend(
-                snapshot.state(header.number, item)?.made().into_iter().map(|made| (item, made)),
-            );
-        }
-        let all = writes.len();
-        writes.retain(|(_, made)| undo::can_undo(&run.task, made.stage));
-        let lasting = all - writes.len();
-        Ok((writes, lasting))
-    }
-}
 
 /// Why a write stays, if it does.
 type Verdict = Result<(), String>;
@@ -128,7 +29,11 @@ struct Undoing<'a> {
 }
 
 impl Work {
-    async fn undo(&mut self, made: &Made, signature: &Signature) -> Result<Verdict, Halt> {
+    pub(super) async fn undo(
+        &mut self,
+        made: &Made,
+        signature: &Signature,
+    ) -> Result<Verdict, Halt> {
         let task = self.task.clone();
         let stage = &task.stages[made.stage];
         let Some((read_back, undo)) =
@@ -136,7 +41,7 @@ impl Work {
         else {
             return Ok(Err("its stage has no `undo`".to_owned()));
         };
-        let before = self.sheet.recall()?.result(&read_back.look, &made.before)?;
+        let before = self.sheet.recall().result(&read_back.look, &made.before)?;
         let mut undoing = Undoing { made, stage, read_back, undo, before, seen: Vec::new() };
         let verdict = match self.make_ready(made).await? {
             Ok(()) => self.restore(&mut undoing, signature).await?,
@@ -166,9 +71,14 @@ impl Work {
 
     /// Sees that the write is still this run's to answer for, and rebuilds the item's session.
     async fn make_ready(&mut self, made: &Made) -> Result<Verdict, Halt> {
-        let (book, key) = (&self.shared.book, self.sheet.ledger_key(made.stage));
-        let (open, run) = (book.store.snapshot()?.ledger(&key)?.open, book.header.id.as_str());
+        let (snapshot, key) =
+            (self.shared.book()?.store.snapshot()?, self.sheet.ledger_key(made.stage));
+        let (open, run) = (snapshot.ledger(&key)?.open, self.sheet.keeper.name());
         let ours = open.is_some_and(|open| open.intent.origin.unwrap_or(open.run) == run);
+        if made.after.is_none() && snapshot.backend(&key.task)?.is_some() {
+            return Ok(Err("it was never seen to land, and its ledger is in Temporal.".to_owned()));
+        }
+        drop(snapshot);
         if made.after.is_none() && !ours && self.sheet.state.undoing.open.is_none() {
             return Ok(Err(
                 "it was never seen to land, and a later run or a person has settled it since."
@@ -198,7 +108,7 @@ impl Work {
             .made
             .after
             .as_ref()
-            .map(|after| self.sheet.recall()?.result(&read_back.look, after))
+            .map(|after| self.sheet.recall().result(&read_back.look, after))
             .transpose()?;
         // Nothing is concluded while the write itself, or an earlier undo, may be on its way.
         let mut window = match &self.sheet.state.write {

@@ -1,0 +1,156 @@
+//! Reaching Temporal.
+
+use std::error::Error as StdError;
+use std::time::{Duration, SystemTime};
+
+use temporalio_client::errors::WorkflowInteractionError;
+use temporalio_client::tonic::{Code, IntoRequest, Status};
+use temporalio_client::{
+    Client, ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, WorkflowExecutionStatus,
+};
+use temporalio_common::envconfig::load_client_config_profile;
+use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    DescribeNamespaceRequest, DescribeTaskQueueRequest,
+};
+
+use super::shelf::Shelf;
+use crate::Error;
+use crate::runner::outpost::keeps_to_one_backend;
+use crate::spec::Task;
+use crate::store::{Backend, Cluster, Store};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// A worker's poll lasts a minute.
+const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+
+#[derive(Clone)]
+pub struct Service {
+    pub client: Client,
+    namespace: String,
+    pub backend: Backend,
+}
+
+/// Reaches a cluster for a task, and makes it the home of the task's ledger if the task writes.
+pub async fn engage(
+    store: &Store,
+    task: &Task,
+    cluster: &Cluster,
+) -> Result<(Service, Shelf), Error> {
+    let (service, shelf) =
+        (Service::connect(cluster).await?, Shelf::open(&cluster.evidence).await?);
+    if task.writes() {
+        match store.tie(&task.name, service.backend.clone())? {
+            Some(backend) if backend.namespace_id == service.backend.namespace_id => {}
+            Some(backend) => return Err(keeps_to_one_backend(task, &backend.description)),
+            None => return Err(keeps_to_one_backend(task, "this store")),
+        }
+    }
+    Ok((service, shelf))
+}
+
+impl Service {
+    /// What the flags leave out comes from Temporal's environment variables and profiles.
+    pub async fn connect(cluster: &Cluster) -> Result<Self, Error> {
+        let unusable = |cause| Error::Usage(format!("Temporal's settings are not usable: {cause}"));
+        let mut profile = load_client_config_profile(Default::default(), None).map_err(unusable)?;
+        profile.address = cluster.address.clone().or(profile.address);
+        let namespace = cluster.namespace.clone().or(profile.namespace.take());
+        let namespace = namespace.unwrap_or_else(|| "default".to_owned());
+        let address = profile.address.clone().unwrap_or_else(|| "localhost:7233".to_owned());
+        let options = ConnectionOptions::try_from(profile).map_err(unusable)?;
+
+        let refusal = |why| Error::Usage(format!("Temporal at {address} cannot be used: {why}"));
+        let connection = tokio::time::timeout(CONNECT_TIMEOUT, Connection::connect(options)).await;
+        let connection = connection.map_err(|_| refusal("it does not answer".to_owned()))?;
+        let connection = connection.map_err(|cause| refusal(root_cause(&cause)))?;
+        let client = Client::new(connection, ClientOptions::new(&namespace).build());
+        let client = client.map_err(|cause| refusal(root_cause(&cause)))?;
+
+        let request =
+            DescribeNamespaceRequest { namespace: namespace.clone(), ..Default::default() };
+        let found =
+            client.connection().workflow_service().describe_namespace(request.into_request()).await;
+        let found = found.map_err(|status| refusal(status.message().to_owned()))?.into_inner();
+        let backend = Backend {
+            namespace_id: found.namespace_info.unwrap_or_default().id,
+            description: format!("the namespace {namespace} of Temporal at {address}"),
+        };
+        Ok(Self { client, namespace, backend })
+    }
+
+    /// `None` if the service does not say.
+    pub async fn has_worker(&self, task_queue: &str) -> Option<bool> {
+        let request = DescribeTaskQueueRequest {
+            namespace: self.namespace.clone(),
+            task_queue: Some(TaskQueue { name: task_queue.to_owned(), ..Default::default() }),
+            task_queue_type: TaskQueueType::Workflow.into(),
+            ..Default::default()
+        };
+        let queue = self
+            .client
+            .connection()
+            .workflow_service()
+            .describe_task_queue(request.into_request())
+            .await;
+        let polls = queue.ok()?.into_inner().pollers.into_iter();
+        let mut polls = polls.filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
+        Some(polls.any(|polled| polled.elapsed().unwrap_or_default() < LONGEST_SILENCE))
+    }
+}
+
+pub async fn is_running(client: &Client, workflow_id: &str) -> Result<bool, Error> {
+    let workflow = client.get_workflow_handle::<UntypedWorkflow>(workflow_id);
+    match insist(|| workflow.describe(Default::default())).await {
+        Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
+        found => Ok(found.map_err(refused)?.status() == WorkflowExecutionStatus::Running),
+    }
+}
+
+/// Makes a call until the service answers it, for better or worse.
+pub async fn insist<T, E, F>(call: impl Fn() -> F) -> Result<T, E>
+where
+    E: StdError + 'static,
+    F: Future<Output = Result<T, E>>,
+{
+    loop {
+        match call().await {
+            Err(error) if is_passing(&error) => {}
+            answer => return answer,
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}
+
+/// Any failure may pass, unless the service finds fault with the call itself.
+fn is_passing(error: &(dyn StdError + 'static)) -> bool {
+    let status = causes(error).find_map(|cause| cause.downcast_ref::<Status>());
+    status.is_some_and(|status| {
+        !matches!(
+            status.code(),
+            Code::NotFound
+                | Code::AlreadyExists
+                | Code::InvalidArgument
+                | Code::PermissionDenied
+                | Code::Unauthenticated
+                | Code::Unimplemented
+        )
+    })
+}
+
+pub fn refused(error: impl StdError + 'static) -> Error {
+    Error::Failed(format!("Temporal refused: {}", root_cause(&error)))
+}
+
+fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    let root = causes(error).last().unwrap_or(error);
+    root.downcast_ref::<Status>().map_or_else(|| root.to_string(), |it| it.message().to_owned())
+}
+
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
+}

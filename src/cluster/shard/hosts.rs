@@ -1,0 +1,105 @@
+//! A shard's hosts: the places at each, across all workers, and the items that have not begun.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::protocol::HostName;
+use crate::engine::Hash;
+use crate::store::ItemNo;
+
+/// Beyond this many, idle hosts are forgotten, and learnt again if they are needed.
+const MOST_REMEMBERED: usize = 500;
+const MOST_NAMED_DOWN: usize = 100;
+
+/// An item, and the bundle that it came in.
+pub type Waiting = (ItemNo, Hash);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Hosts {
+    hosts: BTreeMap<HostName, Host>,
+    hostless: VecDeque<Waiting>,
+    down: Vec<HostName>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Host {
+    places: usize,
+    taken: usize,
+    queue: VecDeque<Waiting>,
+}
+
+impl Default for Host {
+    /// Only a worker knows the host's rules and its robots.txt, so the first item goes alone.
+    fn default() -> Self {
+        Self { places: 1, taken: 0, queue: VecDeque::new() }
+    }
+}
+
+impl Hosts {
+    pub fn enqueue(&mut self, host: Option<HostName>, items: impl Iterator<Item = Waiting>) {
+        match host {
+            Some(name) if self.is_down(&name) => {}
+            Some(name) => self.hosts.entry(name).or_default().queue.extend(items),
+            None => self.hostless.extend(items),
+        }
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.hostless.len() + self.hosts.values().map(|host| host.queue.len()).sum::<usize>()
+    }
+
+    /// Up to `most` items that can begin, from each host in turn. Each is given a place.
+    pub fn admit(&mut self, most: usize) -> Vec<(Option<HostName>, Waiting)> {
+        let mut admitted = Vec::new();
+        while admitted.len() < most {
+            let before = admitted.len();
+            admitted.extend(self.hostless.pop_front().map(|item| (None, item)));
+            for (name, host) in &mut self.hosts {
+                if admitted.len() < most
+                    && host.taken < host.places
+                    && let Some(item) = host.queue.pop_front()
+                {
+                    host.taken += 1;
+                    admitted.push((Some(name.clone()), item));
+                }
+            }
+            if admitted.len() == before {
+                break;
+            }
+        }
+        admitted
+    }
+
+    pub fn take_place(&mut self, name: &HostName) -> bool {
+        let host = self.hosts.entry(name.clone()).or_default();
+        let is_free = host.taken < host.places;
+        host.taken += usize::from(is_free);
+        is_free
+    }
+
+    /// `places` is a worker's latest word on the host.
+    pub fn leave_place(&mut self, name: &HostName, places: Option<usize>) {
+        let remembered = self.hosts.len();
+        let Some(host) = self.hosts.get_mut(name) else { return };
+        host.taken = host.taken.saturating_sub(1);
+        host.places = places.unwrap_or(host.places).max(1);
+        if places == Some(0) {
+            host.queue.clear();
+        }
+        if remembered > MOST_REMEMBERED && host.taken == 0 && host.queue.is_empty() {
+            self.hosts.remove(name);
+        }
+        if places == Some(0) && !self.is_down(name) && self.down.len() < MOST_NAMED_DOWN {
+            self.down.push(name.clone());
+        }
+    }
+
+    pub fn is_down(&self, name: &HostName) -> bool {
+        self.down.contains(name)
+    }
+
+    pub fn down(&self) -> &[HostName] {
+        &self.down
+    }
+}

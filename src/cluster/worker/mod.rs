@@ -1,0 +1,118 @@
+//! `counterfoil worker`: the queues that it polls, and how it leaves.
+
+mod activities;
+mod link;
+mod lodge;
+mod post;
+mod resident;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use temporalio_common::worker::WorkerDeploymentOptions;
+use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
+use temporalio_sdk::{Runtime, Worker, WorkerOptions};
+use tokio_util::sync::CancellationToken;
+
+use self::activities::HEARTBEAT;
+pub use self::activities::{Clerk, Steps};
+use self::lodge::Lodge;
+use self::post::Posts;
+use super::ledger::{self, LedgerEntry};
+use super::protocol::steps_queue;
+use super::service::{Service, refused};
+use super::shard::Shard;
+use super::shelf::Shelf;
+use crate::Error;
+use crate::store::Cluster;
+
+const SWEEP: Duration = Duration::from_secs(5);
+/// How long a workflow waits for the worker that has it in memory, before another replays it.
+const STICKY_WAIT: Duration = Duration::from_secs(3);
+/// How long a worker that is leaving stays for the items that it holds.
+const FAREWELL: Duration = Duration::from_secs(5);
+/// The items that it holds are few enough already, and must never wait behind each other.
+const AMPLE: usize = 4096;
+const WORKFLOW_TASKS: usize = 64;
+
+/// Works until it is told to `leave`, and then hands its items over.
+pub async fn serve(
+    cluster: &Cluster,
+    concurrency: usize,
+    leave: &CancellationToken,
+) -> Result<(), Error> {
+    let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::failed)?;
+    let (service, shelf) =
+        (Service::connect(cluster).await?, Shelf::open(&cluster.evidence).await?);
+    let (client, queue) = (&service.client, &cluster.task_queue);
+    let own_queue = format!("{queue}/{:016x}", fastrand::u64(..));
+    let posts = Posts::new(client.clone(), shelf.clone(), concurrency);
+    let lodge = Arc::new(Lodge::new(posts, own_queue.clone(), leave.clone()));
+
+    let options = |queue: &str, activities| {
+        let slots = FixedSizeSlotSupplier::new;
+        let tuner = TunerHolder::builder()
+            .workflow_task_slot_supplier(slots(WORKFLOW_TASKS))
+            .activity_task_slot_supplier(slots(activities))
+            .local_activity_task_slot_supplier(slots(1))
+            .nexus_task_slot_supplier(slots(1));
+        let build = concat!(env!("CARGO_PKG_NAME"), "-", env!("CARGO_PKG_VERSION"));
+        WorkerOptions::new(queue)
+            .tuner(tuner.build())
+            .deployment_options(WorkerDeploymentOptions::from_build_id(build.to_owned()))
+            .max_heartbeat_throttle_interval(HEARTBEAT)
+            .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
+    };
+    let clerk = Clerk { shelf, client: client.clone() };
+    let shards = options(queue, AMPLE).register_activities(clerk).register_workflow::<Shard>();
+    let ledger = options(ledger::QUEUE, 1).register_workflow::<LedgerEntry>();
+    let first_steps =
+        options(&steps_queue(queue), concurrency).register_activities(Steps(lodge.clone()));
+    let later_steps = options(&own_queue, AMPLE).register_activities(Steps(lodge.clone()));
+
+    let poll = async |options: WorkerOptions, until: &CancellationToken| {
+        let mut worker = Worker::new(&runtime, client.clone(), options).map_err(refused)?;
+        let shut_down = worker.shutdown_handle();
+        let told = async {
+            until.cancelled().await;
+            shut_down();
+            std::future::pending().await
+        };
+        tokio::select! {
+            ran = worker.run() => ran.map_err(refused),
+            never = told => never,
+        }
+    };
+    // Each queue is needed by the ones before it.
+    let (emptied, finished) = (CancellationToken::new(), CancellationToken::new());
+    let taking = async {
+        poll(first_steps.build(), leave).await?;
+        see_off(&lodge).await;
+        emptied.cancel();
+        Ok(())
+    };
+    let finishing = async { poll(later_steps.build(), &emptied).await.map(|()| finished.cancel()) };
+    let shards = poll(shards.map_err(Error::failed)?.build(), &finished);
+    let ledger = poll(ledger.map_err(Error::failed)?.build(), &finished);
+    let sweeping = async {
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            lodge.sweep().await;
+        }
+    };
+    tracing::info!("ready for work from the task queue {queue} in {}", service.backend.description);
+    let served = tokio::select! {
+        served = async { tokio::try_join!(taking, finishing, shards, ledger) } => served.map(drop),
+        never = sweeping => never,
+    };
+    lodge.close().await;
+    served
+}
+
+/// Waits until no write is in flight, and for a while for the items that only read.
+async fn see_off(lodge: &Lodge) {
+    let began = tokio::time::Instant::now();
+    while lodge.is_writing() || lodge.has_guests() && began.elapsed() < FAREWELL {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}

@@ -1,0 +1,153 @@
+//! Where an item's records, evidence and ledger are: in a store, or with a cluster.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::Error;
+use crate::engine::ledger::Entry;
+use crate::engine::{Blob, Held, ItemState, Piece, Record};
+use crate::spec::Task;
+use crate::store::{
+    Append, Committed, Evidence, Item, ItemNo, Journal, LedgerKey, RunHeader, RunNo, Store,
+    StoreError,
+};
+
+/// Resolves when an append is safe.
+pub type Saving = BoxFuture<'static, Result<Committed, StoreError>>;
+
+pub trait Keeper: Evidence + Send + Sync {
+    fn header(&self) -> &RunHeader;
+
+    fn task(&self) -> &Arc<Task>;
+
+    /// The run's name in the ledger.
+    fn name(&self) -> &str;
+
+    fn append(self: Arc<Self>, append: Append) -> Result<Saving, StoreError>;
+
+    fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError>;
+
+    /// The output that the item had in the last run that gave it one.
+    fn previous(&self, key: &str) -> Result<Option<Held>, StoreError>;
+
+    /// The ledger's entry, or `None` while another live run is making this write.
+    fn entry<'a>(&'a self, key: &'a LedgerKey) -> BoxFuture<'a, Result<Option<Entry>, Error>>;
+
+    /// The item as `run` had it, which left the entry's intent open.
+    fn author<'a>(
+        &'a self,
+        key: &'a LedgerKey,
+        run: &'a str,
+    ) -> BoxFuture<'a, Result<Author, Error>>;
+}
+
+pub struct Author {
+    pub header: RunHeader,
+    pub task: Task,
+    pub item: Item,
+    pub state: ItemState,
+    /// Whether the write was with a worker that was lost.
+    pub may_still_send: bool,
+}
+
+/// A run in a store, open for appending.
+pub struct Book {
+    pub store: Store,
+    pub journal: Journal,
+    header: RunHeader,
+    task: Arc<Task>,
+    /// The task's earlier runs, the latest first, if it reads `previous`.
+    earlier: Vec<RunNo>,
+}
+
+impl Book {
+    pub fn open(
+        store: &Store,
+        header: &RunHeader,
+        task: Arc<Task>,
+    ) -> Result<Arc<Self>, StoreError> {
+        let mut earlier = Vec::new();
+        if task.reads.previous {
+            for run in store.snapshot()?.runs_before(header.number)? {
+                earlier
+                    .extend(Some(run?).filter(|run| run.task == header.task).map(|run| run.number));
+            }
+        }
+        let journal = Journal::open(store, header)?;
+        Ok(Arc::new(Self { store: store.clone(), journal, header: header.clone(), task, earlier }))
+    }
+
+    pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState), StoreError> {
+        let (snapshot, run) = (self.store.snapshot()?, self.header.number);
+        Ok((snapshot.item(run, number)?, snapshot.state(run, number)?))
+    }
+}
+
+impl Evidence for Book {
+    fn blob(&self, piece: &Piece) -> Result<Blob, StoreError> {
+        self.store.snapshot()?.blob(piece)
+    }
+}
+
+impl Keeper for Book {
+    fn header(&self) -> &RunHeader {
+        &self.header
+    }
+
+    fn task(&self) -> &Arc<Task> {
+        &self.task
+    }
+
+    fn name(&self) -> &str {
+        self.header.id.as_str()
+    }
+
+    fn append(self: Arc<Self>, append: Append) -> Result<Saving, StoreError> {
+        Ok(Box::pin(self.journal.append(append)?.durable()))
+    }
+
+    fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError> {
+        self.store.snapshot()?.journal(self.header.number, item)
+    }
+
+    fn previous(&self, key: &str) -> Result<Option<Held>, StoreError> {
+        if self.earlier.is_empty() {
+            return Ok(None);
+        }
+        self.store.snapshot()?.last_output(&self.earlier, key)
+    }
+
+    fn entry<'a>(&'a self, key: &'a LedgerKey) -> BoxFuture<'a, Result<Option<Entry>, Error>> {
+        Box::pin(async {
+            let entry = self.store.snapshot()?.ledger(key)?;
+            let open = entry.foreign(self.name());
+            let is_taken = open.is_some_and(|it| !it.abandoned && self.store.is_running(&it.run));
+            Ok((!is_taken).then_some(entry))
+        })
+    }
+
+    fn author<'a>(
+        &'a self,
+        key: &'a LedgerKey,
+        run: &'a str,
+    ) -> BoxFuture<'a, Result<Author, Error>> {
+        Box::pin(async move {
+            let snapshot = self.store.snapshot()?;
+            let header = snapshot.run(run)?.ok_or_else(|| no_author(run))?;
+            let item = snapshot.find_item(header.number, &key.item)?;
+            let item = item.ok_or_else(|| no_author(run))?;
+            Ok(Author {
+                task: Task::thaw(snapshot.frozen(header.number)?.definition)?,
+                item: snapshot.item(header.number, item)?,
+                state: snapshot.state(header.number, item)?,
+                header,
+                may_still_send: false,
+            })
+        })
+    }
+}
+
+pub fn no_author(run: &str) -> StoreError {
+    StoreError::Damaged(format!("the run {run} of an open intent is missing"))
+}

@@ -1,0 +1,114 @@
+//! `undo`: taking a run's writes back, the latest first, each proved by reading back.
+
+mod restore;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::work::{Halt, Work};
+use super::{Claimed, Runner, Signature};
+use crate::Error;
+use crate::engine::undo::{self, Made};
+use crate::pace::Schedule;
+use crate::store::{ItemNo, RunId};
+
+pub struct Undone {
+    pub run_id: RunId,
+    pub undone: usize,
+    /// Each item whose write could not be taken back, with why.
+    pub refused: Vec<(String, String)>,
+    /// Writes by stages that have no `undo`.
+    pub lasting: usize,
+    /// Writes not reached, because of a stop.
+    pub left: usize,
+    pub halted: Option<String>,
+}
+
+impl Runner {
+    /// Takes back the writes of the items with these keys, or with none given, of all.
+    pub(crate) async fn undo(
+        &self,
+        keys: &[String],
+        signature: &Signature,
+    ) -> Result<Undone, Error> {
+        let run = self.claim()?;
+        let (mut writes, lasting) = self.writes_to_undo(&run, keys)?;
+        writes.sort_by_key(|(item, made)| Reverse((made.at.is_none(), made.at, *item, made.stage)));
+        let shared = Arc::new(self.share(&run, &[], None)?);
+        (self.observer)(super::Progress::Undoing { writes: writes.len() });
+        let mut outcome = Undone {
+            run_id: run.header.id.clone(),
+            undone: 0,
+            refused: Vec::new(),
+            lasting,
+            left: writes.len(),
+            halted: None,
+        };
+        let mut stuck = HashSet::new();
+        for (item, made) in writes {
+            let Some(slot) = Schedule::lone_slot(&shared.world.brake.stop).await else { break };
+            // An earlier write stays while a later one that may rest on it does.
+            if !stuck.contains(&item) {
+                let mut work = Work::load(shared.clone(), item, slot)?;
+                match self.stopper.at_once.run_until_cancelled(work.undo(&made, signature)).await {
+                    Some(Ok(Ok(()))) => outcome.undone += 1,
+                    Some(Ok(Err(why))) => {
+                        stuck.insert(item);
+                        outcome.refused.push((work.sheet.item.key.clone(), why));
+                    }
+                    Some(Err(Halt::Failed(error))) => return Err(error),
+                    Some(Err(Halt::Postponed)) | None => break,
+                }
+            }
+            outcome.left -= 1;
+        }
+        shared.world.browsers.shut_down().await;
+        Ok(Undone { halted: shared.world.brake.why().map(String::from), ..outcome })
+    }
+
+    fn writes_to_undo(
+        &self,
+        run: &Claimed,
+        keys: &[String],
+    ) -> Result<(Vec<(ItemNo, Made)>, usize), Error> {
+        let (header, snapshot) = (&run.header, self.store.snapshot()?);
+        if !(0..run.task.stages.len()).any(|stage| undo::can_undo(&run.task, stage)) {
+            return Err(Error::Usage(format!("no stage of the run {} has an `undo`", header.id)));
+        }
+        let rival = snapshot.runs()?.into_iter().find(|other| {
+            other.task == header.task
+                && other.id != header.id
+                && self.store.is_running(other.id.as_str())
+        });
+        if let Some(rival) = rival {
+            return Err(Error::Usage(format!(
+                "the run {} of the same task is running; undo when it has ended",
+                rival.id
+            )));
+        }
+        for other in snapshot.runs()?.iter().filter(|other| other.task == header.task) {
+            if snapshot.is_shipped(other.number)? {
+                let id = &other.id;
+                return Err(Error::Usage(format!(
+                    "the run {id} of this task is with a cluster; first see it to its end: counterfoil resume -r {id}"
+                )));
+            }
+        }
+        let items = if keys.is_empty() {
+            (0..header.total).collect()
+        } else {
+            self.store.find_items(header, keys)?
+        };
+        let mut writes = Vec::new();
+        for item in items {
+            writes.extend(
+                snapshot.state(header.number, item)?.made().into_iter().map(|made| (item, made)),
+            );
+        }
+        let all = writes.len();
+        writes.retain(|(_, made)| undo::can_undo(&run.task, made.stage));
+        let lasting = all - writes.len();
+        Ok((writes, lasting))
+    }
+}

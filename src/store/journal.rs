@@ -1,0 +1,115 @@
+//! The journal's writer: one thread that commits whatever has queued up, with no timer.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::append::{Queued, Writer};
+use super::{Append, Committed, RunHeader, Store, StoreError, Stored};
+
+const LARGEST_GROUP: usize = 4096;
+
+/// Resolves when an append is durable.
+pub struct Receipt(oneshot::Receiver<Stored<Committed>>);
+
+impl Receipt {
+    pub async fn durable(self) -> Stored<Committed> {
+        self.0
+            .await
+            .unwrap_or_else(|_| Err(std::io::Error::other("the journal's writer stopped").into()))
+    }
+}
+
+/// Appends to one run's journal, in order. After one commit fails, every later one does. An append
+/// to an item that somebody else has changed is refused alone, with [`StoreError::Conflict`].
+pub struct Journal {
+    queue: Option<mpsc::UnboundedSender<(Queued, Reply)>>,
+    thread: Option<JoinHandle<()>>,
+    failure: Failure,
+}
+
+/// The first commit that failed. It is locked while a commit is under way.
+type Failure = Arc<Mutex<Option<StoreError>>>;
+
+type Reply = oneshot::Sender<Stored<Committed>>;
+
+impl Journal {
+    pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
+        let (queue, queued) = mpsc::unbounded_channel();
+        let failure = Failure::default();
+        let clerk = Clerk { writer: Writer::new(store, run), failure: failure.clone() };
+        #[cfg(test)]
+        if crate::sim::clock::now().is_some() {
+            tokio::spawn(clerk.serve_in_simulated_time(queued));
+            return Ok(Self { queue: Some(queue), thread: None, failure });
+        }
+        let thread = std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || clerk.serve(queued))?;
+        Ok(Self { queue: Some(queue), thread: Some(thread), failure })
+    }
+
+    /// Why a commit failed, if one did. After that, the database gives others no cause.
+    pub fn failure(&self) -> Option<StoreError> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Encodes and compresses on the caller's thread, to keep the one writer free.
+    pub fn append(&self, append: Append) -> Stored<Receipt> {
+        let (reply, receipt) = oneshot::channel();
+        let queued = Queued::new(append)?;
+        // If the writer is gone, the receipt says so.
+        if let Some(queue) = &self.queue {
+            let _ = queue.send((queued, reply));
+        }
+        Ok(Receipt(receipt))
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.queue = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+struct Clerk {
+    writer: Writer,
+    failure: Failure,
+}
+
+impl Clerk {
+    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>) {
+        let mut group = Vec::new();
+        while queue.blocking_recv_many(&mut group, LARGEST_GROUP) > 0 {
+            self.answer(std::mem::take(&mut group));
+        }
+    }
+
+    /// A thread would make a seed unrepeatable.
+    #[cfg(test)]
+    async fn serve_in_simulated_time(
+        mut self,
+        mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>,
+    ) {
+        let mut group = Vec::new();
+        while queue.recv_many(&mut group, LARGEST_GROUP).await > 0 {
+            crate::sim::clock::commit_delay().await;
+            self.answer(std::mem::take(&mut group));
+        }
+    }
+
+    fn answer(&mut self, group: Vec<(Queued, Reply)>) {
+        let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+        let shared = self.failure.clone();
+        let mut failure = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcomes = failure.clone().map_or_else(|| self.writer.commit(&group), Err);
+        *failure = outcomes.as_ref().err().cloned();
+        drop(failure);
+        for (place, reply) in replies.into_iter().enumerate() {
+            let outcomes = outcomes.as_ref().map_err(Clone::clone);
+            let _ = reply.send(outcomes.and_then(|all| all[place].ok_or(StoreError::Conflict)));
+        }
+    }
+}

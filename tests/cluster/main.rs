@@ -1,0 +1,17 @@
+//! Runs on a real Temporal server, with real workers and a real S3 server.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../writes/service.rs"]
+#[allow(dead_code)]
+mod service;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod kills;
+mod pacing;
+mod reaching;
+mod reads;
+mod servers;
+mod size;
+mod writes;

@@ -1,0 +1,170 @@
+//! Writes on a cluster, judged by what the service has counted.
+
+use serde_json::json;
+
+use crate::servers::{Temporal, worker};
+use crate::service::{REPRICE, Service, hasty};
+use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
+
+const SEND_ONCE: &str = r#"
+    constraints.timeout = "5m"
+    [[stage]]
+    name = "send"
+    effect = "once"
+    http = { method = "POST", url = "{{ vars.api }}/r/{{ item.id }}", json.sent = true }
+    checks.ok = "send.status == 200"
+"#;
+
+/// The first write of each record waits at the gate, and then takes effect.
+fn slow_to_apply() -> (Service, Gate) {
+    let (gate, held) = Gate::pair();
+    let service = Service::on_write(move |request, records| {
+        if request.nth == 1 {
+            held.wait();
+        }
+        records.answer(request)
+    });
+    (service, gate)
+}
+
+#[test]
+fn read_act_and_read_back_are_separate_activities_of_one_attempt() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let project = temporal.adopt(service.project(REPRICE));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal").exits(0);
+    assert_eq!(cells(&project.rows(), &["was", "price", "written"]), ["10 20 true"]);
+
+    let history = temporal.history(&temporal.ended("counterfoil.shard")[0]);
+    let events = history["events"].as_array().unwrap().iter();
+    let mut steps: Vec<_> = events
+        .map(|event| &event["activityTaskScheduledEventAttributes"])
+        .filter(|it| it["retryPolicy"]["maximumAttempts"] == 1)
+        .map(|it| it["activityType"]["name"].as_str().unwrap())
+        .collect();
+    steps.dedup();
+    assert_eq!(steps, ["counterfoil.read", "counterfoil.act", "counterfoil.read_back"]);
+
+    project.run("undo --yes").exits(0);
+    assert_eq!(service.prices(1), ["10"]);
+    project.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.records.applied(), [1, 1, 1]);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_lost_reply_is_settled_by_reading_back() {
+    let service = Service::on_write(|request, records| match (request.number(), request.nth) {
+        (1, _) => records.answer_unheard(request),
+        (2, 1) => Reply::dropped(),
+        _ => records.answer(request),
+    });
+    let temporal = Temporal::start();
+    let project = temporal.adopt(service.project(&hasty()).items(2));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.records.applied(), [1, 2]);
+}
+
+#[test]
+fn a_write_with_a_stalled_worker_is_unknown_and_never_sent_again() {
+    let (temporal, (service, gate)) = (Temporal::start(), slow_to_apply());
+    let project = temporal.adopt(service.project(&hasty()));
+    let stalled = worker(&project, "");
+    let run = project.spawn("run task.toml --temporal");
+    wait_until("the write arrives", || service.writes().len() == 1);
+    stalled.signal("STOP");
+    let _other = worker(&project, "");
+    run.wait().exits(3);
+    assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+    project.run("run task.toml --temporal").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+
+    gate.open();
+    stalled.signal("CONT");
+    wait_until("the write lands", || service.prices(1) == ["20"]);
+    project.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.writes().len(), 1);
+}
+
+#[test]
+fn an_idempotent_write_with_a_lost_worker_is_sent_again_under_its_key() {
+    let (temporal, (service, _gate)) = (Temporal::start(), slow_to_apply());
+    let task = format!("escalation.attempts = 1{}", SEND_ONCE.replace("once", "idempotent"));
+    let project = temporal.adopt(service.project(&task));
+    let lost = worker(&project, "");
+    let run = project.spawn("run task.toml --temporal");
+    wait_until("the write arrives", || service.writes().len() == 1);
+    lost.kill();
+    let _other = worker(&project, "");
+    run.wait().exits(0);
+    let keys = service.keys();
+    assert!(keys.len() == 2 && keys[0] == keys[1] && !keys[0].is_empty(), "{keys:?}");
+}
+
+#[test]
+fn a_once_write_with_a_lost_worker_waits_for_a_person() {
+    let (temporal, (service, _gate)) = (Temporal::start(), slow_to_apply());
+    let project = temporal.adopt(service.project(SEND_ONCE));
+    let lost = worker(&project, "");
+    let run = project.spawn("run task.toml --temporal");
+    wait_until("the write arrives", || service.writes().len() == 1);
+    lost.kill();
+    let _other = worker(&project, "");
+    run.wait().exits(3);
+    assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+    assert_eq!(service.writes().len(), 1);
+
+    project.run("review settle 1 --not-done").exits(0);
+    project.run("resume").exits(0);
+    assert_eq!(service.records.applied(), [1]);
+}
+
+#[test]
+fn two_stores_share_the_ledger_in_temporal() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let projects = [(); 2].map(|()| temporal.adopt(service.project(SEND_ONCE).items(20)));
+    let _workers = projects.each_ref().map(|project| worker(project, ""));
+    let runs = projects.each_ref().map(|project| project.spawn("run task.toml --temporal"));
+    runs.into_iter().for_each(|run| assert!(matches!(run.wait().code, Some(0 | 3))));
+    let mut applied = service.records.applied();
+    applied.sort_unstable();
+    assert_eq!(applied, Vec::from_iter(1..=20));
+}
+
+#[test]
+fn a_task_that_writes_keeps_to_one_backend() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let [here, away] = [(); 2].map(|()| temporal.adopt(service.project(SEND_ONCE)));
+    here.run("run task.toml").exits(0);
+    here.run("run task.toml --temporal").exits(2).logs("keeps to one backend");
+
+    let _worker = worker(&away, "");
+    away.run("run task.toml --temporal").exits(0);
+    away.run("run task.toml").exits(2).logs("keeps to one backend");
+    away.run("run task.toml --temporal --namespace other").exits(2).logs("keeps to one backend");
+    assert_eq!(service.writes().len(), 2);
+}
+
+#[test]
+fn a_draft_is_made_when_a_person_approves() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let project = temporal.adopt(service.project(&format!("{REPRICE}autonomy = 'draft'")).items(2));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["approval"; 2]);
+    project.run("review approve 2").exits(0);
+    project.run("resume").exits(3);
+    assert_eq!(column(&project.rows(), "status"), ["NEEDS_HUMAN", "VERIFIED"]);
+    assert_eq!(service.records.applied(), [2]);
+}
+
+#[test]
+fn a_failed_canary_stops_the_rest() {
+    let service = Service::on_write(|_, _| Reply::json(json!({ "ok": true })));
+    let (temporal, task) = (Temporal::start(), format!("escalation.canary = 2{REPRICE}"));
+    let project = temporal.adopt(service.project(&task).items(10));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal").exits(4).prints("canary");
+    assert!(service.writes().iter().all(|write| write.number() == 1));
+}
