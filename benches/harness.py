@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 BENCHES = Path(__file__).resolve().parent
@@ -59,6 +59,10 @@ def numbers(count: int) -> str:
     return "".join(f"{n}\n" for n in range(count))
 
 
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 def idle_seconds() -> float:
     """Since boot, for the average processor. Only Linux tells."""
     stat = Path("/proc/stat")
@@ -69,14 +73,22 @@ def idle_seconds() -> float:
 
 
 @dataclass(frozen=True)
-class Run:
-    """A finished run, timed from the start of its process to the end."""
+class Cost:
+    """Of a process, from its start to its end."""
 
     seconds: float
+    processor_seconds: float
     peak_resident_bytes: int
-    verified: int
     busy: float
     """The share of the whole machine's processor time that was in use meanwhile."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s in {self.peak_resident_bytes / MEGABYTE:.0f} MB"
+
+
+@dataclass(frozen=True)
+class Run(Cost):
+    verified: int
 
     def rate(self, items: int) -> float:
         if self.verified != items:
@@ -85,32 +97,39 @@ class Run:
 
 
 class Counterfoil:
-    def __init__(self, binary: Path | None) -> None:
+    def __init__(self, binary: Path | None, features: str = "") -> None:
         if binary is None:
             build = ["cargo", "build", "--release", "--locked", "--target-dir", "target"]
-            subprocess.run(build, check=True, cwd=ROOT)
+            subprocess.run([*build, f"--features={features}"], check=True, cwd=ROOT)
             binary = ROOT / "target" / "release" / "counterfoil"
         self.binary = shutil.which(binary) or sys.exit(f"{binary} is not a program")
 
     def ask(self, *words: str | Path) -> str:
         return subprocess.check_output([self.binary, *words], text=True)
 
-    def run(self, store: Path, words: Words, watch: Callable[[int], None] | None = None) -> Run:
-        """`watch` is given the runner's process ID as soon as it has one."""
-        command = [self.binary, "run", *words, "--store", store, "--quiet"]
+    def spend(self, words: Words, watch: Callable[[int], None] | None = None) -> Cost:
+        """`watch` is given the process's ID as soon as it has one."""
         env = {**os.environ, "NO_PROXY": "127.0.0.1"}
         started, idle = time.perf_counter(), idle_seconds()
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as runner:
+        command: Words = [self.binary, *words, "--quiet"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:
             if watch:
-                watch(runner.pid)
-            _, status, usage = os.wait4(runner.pid, 0)
+                watch(process.pid)
+            _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - started
+        if (code := os.waitstatus_to_exitcode(status)) not in (0, 3, 4):
+            sys.exit(f"`{words[0]}` ended with exit code {code}")
         busy = 1 - (idle_seconds() - idle) / seconds
-        if (code := os.waitstatus_to_exitcode(status)) not in (0, 3):
-            sys.exit(f"the run ended with exit code {code}")
-        report = json.loads(self.ask("report", "--store", store, "--format", "json"))
         unit = 1 if sys.platform == "darwin" else 1024
-        return Run(seconds, usage.ru_maxrss * unit, report["items"]["verified"], busy)
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit, busy)
+
+    def verified(self, store: Path) -> int:
+        report = json.loads(self.ask("report", "--store", store, "--format", "json"))
+        return int(report["items"]["verified"])
+
+    def run(self, store: Path, words: Words, watch: Callable[[int], None] | None = None) -> Run:
+        cost = self.spend(["run", *words, "--store", store], watch)
+        return Run(**asdict(cost), verified=self.verified(store))
 
     def run_numbers(self, task: Path, count: int) -> Run:
         """On items that have only a number, `n`."""
@@ -149,4 +168,4 @@ def compare(
 
 
 def show(label: str, value: str) -> None:
-    print(f"{label:<14}{value}", flush=True)
+    print(f"{label:<18}{value}", flush=True)

@@ -1,6 +1,7 @@
-// usage: node shop.js [DELAY_MS]
+// usage: node shop.js [DELAY_MS] [PORT]
 // A mock shop on 127.0.0.1; prints its port. /p/N is a product page of about 60 KB,
-// /js/N the same page with the product (JSON-LD included) rendered after load.
+// /js/N the same page with the product (JSON-LD included) rendered after load, and /ping/N a word.
+// As a proxy, it answers for any host.
 const http = require('node:http');
 
 const WORDS = ('sturdy light finish handle daily kitchen arrived quickly colour matches ' +
@@ -61,8 +62,10 @@ function send(response, status, type, ...parts) {
   response.end();
 }
 
-/** @param {string} path @param {http.ServerResponse} response */
-function answer(path, response) {
+/** @param {string} target @param {http.ServerResponse} response */
+function answer(target, response) {
+  const path = target.replace(/^http:\/\/[^/]*/, '');
+  if (path.startsWith('/ping/')) return send(response, 200, 'text/plain', 'here\n');
   if (path === '/robots.txt') return send(response, 200, 'text/plain', 'User-agent: *\nAllow: /\n');
   const [, kind, n] = /^\/(p|js)\/(\d{1,9})$/.exec(path) ?? [];
   if (!kind) return send(response, 404, 'text/plain', 'Not found\n');
@@ -75,6 +78,6 @@ const server = http.createServer((request, response) => {
   if (delay) setTimeout(answer, delay, request.url ?? '', response);
   else answer(request.url ?? '', response);
 });
-server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }, () => {
+server.listen({ port: Number(process.argv[3] ?? 0), host: '127.0.0.1', backlog: 2048 }, () => {
   console.log(String(/** @type {import('node:net').AddressInfo} */ (server.address()).port));
 });

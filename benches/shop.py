@@ -22,6 +22,9 @@ class Shop:
     def address(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    def urls(self, kind: str, pages: int) -> str:
+        return "".join(f"{self.address}/{kind}/{n}\n" for n in range(1, pages + 1))
+
     def read_prices(
         self,
         counterfoil: Counterfoil,
@@ -34,13 +37,11 @@ class Shop:
         kind = "js" if task == "prices-browser" else "p"
         with harness.scratch() as folder:
             urls, store = folder / "urls.txt", folder / "store"
-            urls.write_text("".join(f"{self.address}/{kind}/{n}\n" for n in range(1, pages + 1)))
+            urls.write_text(self.urls(kind, pages))
             pace = f"--concurrency {at_once} --per-host {at_once} --delay 0".split()
             run = counterfoil.run(store, [task, "--input", urls, *pace], watch)
             run.rate(pages)
-            for product, row in enumerate(counterfoil.rows(store), start=1):
-                if Decimal(str(row["price"])) != Decimal(1000 + product * 37 % 9000) / 100:
-                    sys.exit(f"a wrong price was verified: {row}")
+            refuse_wrong_prices(counterfoil.rows(store))
         return run
 
     def ceiling(self, pages: int = 20_000, connections: int = 16) -> float:
@@ -62,9 +63,16 @@ class Shop:
             return pages / (time.perf_counter() - started)
 
 
+def refuse_wrong_prices(rows: list[harness.Row]) -> None:
+    for product, row in enumerate(rows, start=1):
+        price = Decimal(1000 + product * 37 % 9000) / 100
+        if row["status"] == "VERIFIED" and Decimal(str(row["price"])) != price:
+            sys.exit(f"a wrong price was verified: {row}")
+
+
 @contextmanager
-def open_shop(delay_ms: int = 0) -> Iterator[Shop]:
-    command: harness.Words = ["node", BENCHES / "shop.js", str(delay_ms)]
+def open_shop(delay_ms: int = 0, port: int = 0) -> Iterator[Shop]:
+    command: harness.Words = ["node", BENCHES / "shop.js", str(delay_ms), str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout

@@ -3,7 +3,10 @@
 use std::error::Error as StdError;
 use std::time::{Duration, SystemTime};
 
-use temporalio_client::errors::WorkflowInteractionError;
+use temporalio_client::errors::{
+    WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowUpdateError,
+    WorkflowUpdateWithStartError,
+};
 use temporalio_client::tonic::{Code, IntoRequest, Status};
 use temporalio_client::{
     Client, ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, WorkflowExecutionStatus,
@@ -126,8 +129,7 @@ where
 
 /// Any failure may pass, unless the service finds fault with the call itself.
 fn is_passing(error: &(dyn StdError + 'static)) -> bool {
-    let status = causes(error).find_map(|cause| cause.downcast_ref::<Status>());
-    status.is_some_and(|status| {
+    causes(error).find_map(status).is_some_and(|status| {
         !matches!(
             status.code(),
             Code::NotFound
@@ -146,11 +148,45 @@ pub fn refused(error: impl StdError + 'static) -> Error {
 
 fn root_cause(error: &(dyn StdError + 'static)) -> String {
     let root = causes(error).last().unwrap_or(error);
-    root.downcast_ref::<Status>().map_or_else(|| root.to_string(), |it| it.message().to_owned())
+    status(root).map_or_else(|| root.to_string(), |status| status.message().to_owned())
+}
+
+/// Several of the client's errors hold a status without giving it as their source.
+fn status<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a Status> {
+    macro_rules! within {
+        ($($kind:ident),*) => {
+            $(if let Some($kind::Rpc(status)) = error.downcast_ref() {
+                return Some(status);
+            })*
+        };
+    }
+    within!(
+        WorkflowGetResultError,
+        WorkflowInteractionError,
+        WorkflowQueryError,
+        WorkflowUpdateError,
+        WorkflowUpdateWithStartError
+    );
+    error.downcast_ref()
 }
 
 fn causes<'a>(
     error: &'a (dyn StdError + 'static),
 ) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
     std::iter::successors(Some(error), |error| (*error).source())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_times_out_may_pass_and_one_that_is_denied_may_not() {
+        let late = || Status::cancelled("Timeout expired");
+        assert!(is_passing(&WorkflowQueryError::Rpc(late())));
+        assert!(is_passing(&WorkflowUpdateWithStartError::Update(
+            WorkflowUpdateError::Rpc(late())
+        )));
+        assert!(!is_passing(&WorkflowGetResultError::Rpc(Status::permission_denied("no"))));
+    }
 }

@@ -6,6 +6,7 @@ use crate::{Options, Runner, Store, Task};
 /// Its items end verified, retried, handed over and with a write in doubt.
 pub const JOURNAL_TASK: &str = r#"
     goal = "Leave journals of several kinds."
+    inputs.key = "n"
     inputs.items = [{ n = "0" }, { n = "1" }, { n = "2" }, { n = "x" }]
     constraints = {}
     escalation = { attempts = 2, backoff = "1ms" }

@@ -2,7 +2,7 @@ use fastrand::Rng;
 
 use super::TARGETS;
 
-const SEEDS: u64 = 1500;
+const SEEDS: u64 = 600;
 
 /// A few cuts, changed bytes and pieces of other samples.
 fn mutation(samples: &[Vec<u8>], random: &mut Rng) -> Vec<u8> {

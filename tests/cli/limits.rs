@@ -9,10 +9,10 @@ use flate2::write::GzEncoder;
 
 use crate::support::{Ended, Project, Reply, Server, outcomes, text};
 
-const MIB: usize = 1 << 20;
+pub const MIB: usize = 1 << 20;
 
 #[track_caller]
-fn capped(project: &Project, line: &str) -> Ended {
+pub fn capped(project: &Project, line: &str) -> Ended {
     project.shell(&format!("ulimit -d 1000000 && ulimit -t 120 && exec \"$0\" {line}"))
 }
 

@@ -14,6 +14,7 @@ mod effects;
 mod escaping;
 mod exports;
 mod extraction;
+mod input_limits;
 mod ladder;
 mod library;
 mod limits;

@@ -77,8 +77,9 @@ fn a_worker_with_other_evidence_halts_the_run_and_loses_nothing() {
 
 #[test]
 fn an_agent_is_refused_with_the_reason() {
-    let task = "[[stage]]\nname = 'fix'\nagent = { run = ['true'], prompt = 'Fix it.' }\n\
-        checks.ok = 'item.id == \"1\"'";
+    let task = "[[stage]]\nname = 'fix'\neffect = 'idempotent'\n\
+        agent = { run = ['true'], instructions = 'Fix it.' }\n\
+        [[stage]]\nname = 'test'\neffect = 'read'\ncommand.run = ['true']\nchecks.ok = 'test.exit == 0'";
     let temporal = Temporal::start();
     let refused = temporal.adopt(Project::completing(task)).run("run task.toml --temporal");
     refused.exits(2).logs("the stage fix has an agent");

@@ -60,12 +60,12 @@ fn prices_come_out_as_they_do_locally_and_are_reviewed_the_same_way() {
 
     assert_eq!(comparable(project.rows_of("away")), comparable(project.rows_of("here")));
     assert_eq!(rates(&project.report()), rates(&project.json("report --run-id here")));
-    let saved = String::from_utf8(project.evidence(&shop.url("/p/1"), "body")).unwrap();
+    let saved = String::from_utf8(project.evidence(&shop.url("/p/1"), "response")).unwrap();
     assert!(saved.contains("Teapot 1"), "{saved}");
 
     mended.store(true, SeqCst);
     project.run(&format!("review reject {} --why unpriced", shop.url("/p/5"))).exits(0);
-    project.run("retry").exits(0);
+    project.run("retry").exits(3);
     let rows = cells(&project.rows(), &["status", "price"]);
     assert_eq!([&rows[2], &rows[4]], [&format!("VERIFIED {}", price_of(3)), "REJECTED null"]);
     project.run("fsck").exits(0);

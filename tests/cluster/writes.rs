@@ -11,8 +11,12 @@ const SEND_ONCE: &str = r#"
     [[stage]]
     name = "send"
     effect = "once"
-    http = { method = "POST", url = "{{ vars.api }}/r/{{ item.id }}", json.sent = true }
-    checks.ok = "send.status == 200"
+    http = { method = "POST", url = "{{ vars.api }}/r/{{ item.id }}", json.price = "20" }
+
+    [[stage]]
+    name = "got"
+    http.url = "{{ vars.api }}/r/{{ item.id }}"
+    checks.set = "got.json.price == '20'"
 "#;
 
 /// The first write of each record waits at the gate, and then takes effect.
@@ -45,7 +49,7 @@ fn read_act_and_read_back_are_separate_activities_of_one_attempt() {
     steps.dedup();
     assert_eq!(steps, ["counterfoil.read", "counterfoil.act", "counterfoil.read_back"]);
 
-    project.run("undo --yes").exits(0);
+    project.run("undo").exits(0);
     assert_eq!(service.prices(1), ["10"]);
     project.run("run task.toml --temporal").exits(0);
     assert_eq!(service.records.applied(), [1, 1, 1]);

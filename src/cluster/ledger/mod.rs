@@ -2,9 +2,12 @@
 
 mod workflow;
 
+use std::time::Duration;
+
 use temporalio_client::errors::WorkflowQueryError;
 use temporalio_client::{
-    Client, WorkflowIdConflictPolicy, WorkflowStartOptions, WorkflowUpdateWithStartOptions,
+    Client, RpcOptions, WorkflowIdConflictPolicy, WorkflowQueryOptions, WorkflowStartOptions,
+    WorkflowUpdateWithStartOptions,
 };
 
 use self::workflow::Posting;
@@ -19,6 +22,8 @@ use crate::store::LedgerKey;
 
 /// The same for every task queue, since an entry outlives the workers that began it.
 pub const QUEUE: &str = "counterfoil-ledger";
+/// A query that a stalled worker has taken is asked again after this.
+const QUERY_WAIT: Duration = Duration::from_secs(6);
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -30,7 +35,9 @@ pub struct Ledger {
 impl Ledger {
     pub async fn folio(&self, key: &LedgerKey) -> Result<Folio, Error> {
         let entry = self.client.get_workflow_handle::<LedgerEntry>(workflow_id(key));
-        match insist(|| entry.query(LedgerEntry::folio, (), Default::default())).await {
+        let patience = RpcOptions::builder().timeout(QUERY_WAIT).build();
+        let options = WorkflowQueryOptions::builder().rpc_options(patience).build();
+        match insist(|| entry.query(LedgerEntry::folio, (), options.clone())).await {
             Err(WorkflowQueryError::NotFound(_)) => Ok(Folio::default()),
             folio => folio.map_err(refused),
         }

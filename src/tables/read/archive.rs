@@ -39,6 +39,9 @@ pub fn inspect(file: &File) -> Result<Package, Problem> {
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(Problem::workbook)?;
         let size = part.size();
+        if is_held_whole(part.name_raw()) && !Limit::SharedBytes.allows(size) {
+            return Err(Problem::TooLarge(Limit::SharedBytes));
+        }
         check_part(BufReader::new(part), size)?;
     }
     if let Package::Ods = package {
@@ -47,6 +50,12 @@ pub fn inspect(file: &File) -> Result<Package, Problem> {
         ))?;
     }
     Ok(package)
+}
+
+/// An xlsx file's sheets are streamed, and these are not.
+fn is_held_whole(name: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(name).to_lowercase();
+    ["sharedstrings", "styles", "workbook.xml"].iter().any(|part| name.contains(part))
 }
 
 /// Unpacks a part, since its declared size is only a claim.
