@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import harness
 import memory
@@ -9,13 +10,15 @@ from harness import BENCHES, MEGABYTE, PEERS
 from shop import Shop, open_shop
 
 WORKERS = 4
+BROWSERS = {"Playwright": "chromium", "Playwright, shell": "chromium-headless-shell"}
 
 
-def playwright(shop: Shop, pages: int) -> float:
+def playwright(browser: str, shop: Shop, pages: int) -> float:
     script = BENCHES / "peers" / "pages_playwright.js"
+    env = {"NODE_PATH": str(PEERS / "node_modules"), "BROWSER": browser}
     with harness.scratch() as folder:
         command: harness.Words = ["node", script, shop.address, str(pages), str(WORKERS), folder]
-        return harness.peer_rate(command, {"NODE_PATH": str(PEERS / "node_modules")})
+        return harness.peer_rate(command, env)
 
 
 def without_start_up(counterfoil: harness.Counterfoil, shop: Shop, pages: int) -> harness.Run:
@@ -42,7 +45,7 @@ def main() -> None:
             "pages/s",
             args.pages,
             lambda: without_start_up(counterfoil, shop, args.pages),
-            {"Playwright": lambda: playwright(shop, args.pages)},
+            {name: partial(playwright, it, shop, args.pages) for name, it in BROWSERS.items()},
         )
         # A run of its own, because sampling takes processor time.
         if args.memory_pages:

@@ -162,7 +162,7 @@ def compare(
     medians = {name: statistics.median(all_rates) for name, all_rates in rates.items()}
     for name, median in medians.items():
         show(name, f"{median:.1f} {unit}")
-    show("ratio", f"{medians['counterfoil'] / max(medians[name] for name in peers):.2f}")
+    show("ratio", ", ".join(f"{medians['counterfoil'] / medians[it]:.2f} to {it}" for it in peers))
     show("processor", f"{statistics.median(run.busy for run in runs):.0%} busy")
     show("peak memory", f"{max(run.peak_resident_bytes for run in runs) / MEGABYTE:.0f} MB")
 

@@ -1,4 +1,4 @@
-// usage: node pages_playwright.js BASE N WORKERS DIR    (NODE_PATH must hold playwright-core)
+// usage: node pages_playwright.js BASE N WORKERS DIR    (NODE_PATH holds playwright-core; BROWSER)
 // Opens BASE/js/1../js/N in WORKERS reused tabs; saves DIR/results.jsonl and DIR/N.jpg
 // (1280x720, quality 80). Has no resume. Prints pages/s, browser start-up excluded.
 const fs = require('node:fs');
@@ -11,7 +11,7 @@ async function main(base, count, workers, folder) {
   fs.mkdirSync(folder, { recursive: true });
   const results = fs.openSync(path.join(folder, 'results.jsonl'), 'w');
   const browser = await chromium.launch({
-    executablePath: execSync('command -v chromium').toString().trim(),
+    executablePath: execSync(`command -v ${process.env.BROWSER}`).toString().trim(),
     args: [
       '--disable-background-networking', '--disable-component-update', '--disable-sync',
       '--disable-quic', '--no-first-run', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',

@@ -16,7 +16,7 @@ use url::Url;
 use super::protocol::ShardName;
 use crate::Error;
 use crate::engine::{Blob, Hash, Piece};
-use crate::store::{StoreError, decode, encode};
+use crate::store::{StoreError, compress, decode, encode};
 
 const TRANSFERS_AT_ONCE: usize = 16;
 
@@ -131,10 +131,6 @@ fn place_of(hash: Hash) -> Path {
 
 fn page(ShardName { brief, number: shard }: ShardName, number: u32) -> Path {
     Path::from(format!("results/{brief}/{shard}-{number}"))
-}
-
-fn compress(bytes: &[u8]) -> std::io::Result<Vec<u8>> {
-    zstd::bulk::compress(bytes, 1)
 }
 
 fn unreachable(cause: object_store::Error) -> StoreError {

@@ -70,12 +70,19 @@ pub(super) fn joins_a_range(between: &str) -> bool {
 pub fn mentions(text: &str) -> Vec<Mention<'_>> {
     let mut found = Vec::new();
     let mut taken = 0;
-    while let Some(offset) = text[taken..].find(|c| ascii_digit(c).is_some()) {
+    while let Some(offset) = first_digit(&text[taken..]) {
         let mention = mention_at(text, taken, taken + offset);
         taken = mention.span.end;
         found.push(mention);
     }
     found
+}
+
+fn first_digit(text: &str) -> Option<usize> {
+    // The digits of other scripts all begin with one of the highest bytes.
+    let likely =
+        text.bytes().enumerate().filter(|(_, byte)| byte.is_ascii_digit() | (*byte >= 0xD9));
+    likely.map(|(at, _)| at).find(|at| text[*at..].starts_with(|c| ascii_digit(c).is_some()))
 }
 
 /// Reads the number at `digits_at`. Text before `taken` belongs to an earlier number.

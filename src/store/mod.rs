@@ -30,6 +30,8 @@ pub use self::index::Notable;
 pub use self::journal::Journal;
 pub use self::judgement::Amendment;
 pub use self::lock::RunLock;
+#[cfg(feature = "temporal")]
+pub use self::packs::compress;
 pub use self::placement::Cluster;
 #[cfg(feature = "temporal")]
 pub use self::placement::{Backend, Letter, Placement, ShardMark, Shipment};

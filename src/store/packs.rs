@@ -1,8 +1,11 @@
 //! Evidence, compressed and appended to a file that belongs to one process.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+
+use zstd::bulk::Compressor;
 
 use super::volume::PackFile;
 use super::{StoreError, Stored, Volume};
@@ -45,8 +48,17 @@ impl Compressed {
     }
 
     pub fn new(blob: &Blob) -> Stored<Self> {
-        Ok(Self { hash: blob.piece.hash, bytes: zstd::bulk::compress(&blob.bytes, 1)? })
+        Ok(Self { hash: blob.piece.hash, bytes: compress(&blob.bytes)? })
     }
+}
+
+/// Setting up a compressor costs more than a small piece does, so each thread keeps one.
+pub fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local!(static KEPT: Cell<Option<Compressor<'static>>> = const { Cell::new(None) });
+    let mut compressor = KEPT.take().map_or_else(|| Compressor::new(1), Ok)?;
+    let packed = compressor.compress(bytes)?;
+    KEPT.set(Some(compressor));
+    Ok(packed)
 }
 
 pub struct Pack {

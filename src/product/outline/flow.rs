@@ -75,10 +75,11 @@ impl Flow {
         let joint = self.joint(first, text.trim().len(), owner);
         self.text.extend(joint);
         self.runs.push((self.text.len(), owner.index));
-        self.text.push_str(first);
-        for word in words {
-            self.text.push(' ');
-            self.text.push_str(word);
+        if is_tidy(text.trim_ascii()) {
+            self.text.push_str(text.trim_ascii());
+        } else {
+            self.text.push_str(first);
+            self.text.extend(words.flat_map(|word| [" ", word]));
         }
         self.gap = text.ends_with(is_space).then_some(' ');
     }
@@ -129,6 +130,14 @@ impl Flow {
             Some(_) => Some(if before.ends_with('.') { ',' } else { '.' }),
         }
     }
+}
+
+/// Whether the text is printable ASCII with single spaces. With no early exit, this is vectorised.
+fn is_tidy(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    bytes.iter().fold(true, |tidy, byte| tidy & (b' '..=b'~').contains(byte))
+        && pairs.fold(true, |tidy, (first, second)| tidy & ((*first != b' ') | (*second != b' ')))
 }
 
 fn is_named_price(element: Element) -> bool {

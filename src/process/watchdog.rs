@@ -4,16 +4,15 @@
 //! pipe closes, it kills each process group that it was told of. A child can leave its group, so
 //! every child also carries a mark in its environment, by which `/proc` gives it away on Linux.
 
-#![allow(unsafe_code)]
-
 use std::io::{self, PipeWriter, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::process::{Child, Command};
+
+use super::group::Cradle;
 
 const MARK: &str = "COUNTERFOIL_PROCESS";
 
@@ -74,22 +73,13 @@ impl Watchdog {
     pub fn spawn(&self, mut command: Command) -> io::Result<Supervised> {
         let shell = self.shell()?;
         let mark = format!("{}.{}.", shell.family, self.children.fetch_add(1, Ordering::Relaxed));
-        let pipe = shell.pipe.as_raw_fd();
-        command.env(MARK, &mark).process_group(0);
-        // The child reports itself before it runs, so there is no moment at which it is unwatched.
-        // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
-        unsafe {
-            command.pre_exec(move || {
-                let mut line = io::Cursor::new([0u8; 24]);
-                writeln!(line, "+ {}", libc::getpid())?;
-                libc::write(pipe, line.get_ref().as_ptr().cast(), line.position() as usize);
-                Ok(())
-            });
-        }
+        let cradle = Cradle::for_child(command.env(MARK, &mark), &shell.pipe)?;
         let child = command.spawn()?;
-        let group = child.id().and_then(|id| i32::try_from(id).ok());
-        let group = group.ok_or_else(|| io::Error::other("the program has no process ID"))?;
-        Ok(Supervised { child, group, mark, pipe: shell.pipe, released: false })
+        let id = child.id().and_then(|id| i32::try_from(id).ok());
+        let group = id.ok_or_else(|| io::Error::other("the program has no process ID"))?;
+        let running = Supervised { child, group, mark, pipe: shell.pipe, released: false, cradle };
+        running.cradle.adopt(group);
+        Ok(running)
     }
 }
 
@@ -100,6 +90,7 @@ pub struct Supervised {
     mark: String,
     pipe: Arc<PipeWriter>,
     released: bool,
+    cradle: Cradle,
 }
 
 impl Supervised {
@@ -112,12 +103,16 @@ impl Supervised {
 impl Drop for Supervised {
     fn drop(&mut self) {
         if !self.released {
-            kill(-self.group);
+            self.cradle.group().into_iter().chain([self.group]).for_each(|group| kill(-group));
             marked_processes(&format!("{MARK}={}", self.mark)).for_each(kill);
         }
-        // A watchdog that is gone has nothing to forget.
-        let _ = (&*self.pipe).write_all(format!("- {}\n", self.group).as_bytes());
+        tell(&self.pipe, '-', self.group);
     }
+}
+
+/// Adds a group to the shell's list, or takes it off. A shell that is gone needs neither.
+pub(super) fn tell(mut pipe: &PipeWriter, change: char, group: i32) {
+    let _ = pipe.write_all(format!("{change} {group}\n").as_bytes());
 }
 
 fn kill(target: i32) {
@@ -131,63 +126,4 @@ fn marked_processes(mark: &str) -> impl Iterator<Item = i32> {
         let environment = std::fs::read(entry.path().join("environ")).ok()?;
         environment.split(|byte| *byte == 0).any(|pair| pair == mark.as_bytes()).then_some(id)
     })
-}
-
-/// Whether this process runs as the superuser.
-pub fn is_root() -> bool {
-    // SAFETY: `geteuid` takes no arguments and cannot fail.
-    unsafe { libc::geteuid() == 0 }
-}
-
-/// Set in the environment of an agent, and of all that it starts.
-pub const AGENT_MARK: &str = "COUNTERFOIL_AGENT";
-
-/// A limit that Linux no longer enforces, and that a process cannot raise again. It outlasts a
-/// cleared environment and a double fork.
-#[cfg(target_os = "linux")]
-const AGENT_LIMIT: libc::rlim_t = 0x7fff_c0f0;
-
-pub fn mark_as_agent(command: &mut Command) {
-    command.env(AGENT_MARK, "1");
-    // SAFETY: the closure allocates nothing and makes only an async-signal-safe call.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        command.pre_exec(|| {
-            let limit = libc::rlimit { rlim_cur: AGENT_LIMIT, rlim_max: AGENT_LIMIT };
-            libc::setrlimit(libc::RLIMIT_LOCKS, &raw const limit);
-            Ok(())
-        });
-    }
-}
-
-/// Whether an agent of some run started this process, as far as that can be told.
-pub fn started_by_agent() -> bool {
-    #[cfg(target_os = "linux")]
-    {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        // SAFETY: the pointer is to a live value of the right type.
-        unsafe { libc::getrlimit(libc::RLIMIT_LOCKS, &raw mut limit) };
-        if limit.rlim_max == AGENT_LIMIT {
-            return true;
-        }
-    }
-    std::env::var_os(AGENT_MARK).is_some_and(|mark| !mark.is_empty())
-}
-
-/// How many files this process may have open. Its limit is first raised to `wanted`, if it can be.
-pub fn open_files(wanted: usize) -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: each pointer is to a live value of the right type.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) != 0 {
-            return wanted;
-        }
-        let raised = libc::rlimit { rlim_cur: limit.rlim_max.min(wanted as libc::rlim_t), ..limit };
-        if raised.rlim_cur > limit.rlim_cur
-            && libc::setrlimit(libc::RLIMIT_NOFILE, &raw const raised) == 0
-        {
-            limit = raised;
-        }
-    }
-    limit.rlim_cur.try_into().unwrap_or(usize::MAX)
 }

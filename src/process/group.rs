@@ -1,0 +1,99 @@
+//! The process group that a child is born into. The watchdog knows of it before the program runs,
+//! so there is no moment at which the child is unwatched.
+
+pub use system::Cradle;
+
+/// Forking the runner costs more than a short command does, and a child that is started without a
+/// fork cannot report itself. So its group is made first, by a process that ends at once.
+#[cfg(target_os = "linux")]
+mod system {
+    use std::io::{self, PipeWriter};
+    use std::ptr::null_mut;
+    use std::sync::Arc;
+
+    use tokio::process::Command;
+
+    use crate::process::watchdog::tell;
+
+    /// Enough for a signal's handler.
+    const STACK_WORDS: usize = 4096;
+
+    pub struct Cradle {
+        /// Not waited for until this is dropped, which keeps its group in being.
+        founder: i32,
+        pipe: Arc<PipeWriter>,
+    }
+
+    impl Cradle {
+        pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {
+            extern "C" fn found_group(_: *mut libc::c_void) -> libc::c_int {
+                // SAFETY: `setpgid` takes no pointers.
+                unsafe { libc::setpgid(0, 0) }
+            }
+            let mut stack = Box::<[u128]>::new_uninit_slice(STACK_WORDS);
+            let (top, shared) = (stack.as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_FILES);
+            let flags = shared | libc::CLONE_VFORK | libc::SIGCHLD;
+            // SAFETY: this thread, and so the stack, waits until the founder has ended, and the
+            // founder makes one system call.
+            let founder = unsafe { libc::clone(found_group, top.cast(), flags, null_mut()) };
+            if founder < 0 {
+                return Err(io::Error::last_os_error());
+            }
+            tell(pipe, '+', founder);
+            command.process_group(founder);
+            Ok(Self { founder, pipe: pipe.clone() })
+        }
+
+        /// The child may yet make a group of its own, as `timeout` does.
+        pub fn adopt(&self, child: i32) {
+            tell(&self.pipe, '+', child);
+        }
+
+        /// `None` if the child leads it.
+        pub fn group(&self) -> Option<i32> {
+            Some(self.founder)
+        }
+    }
+
+    impl Drop for Cradle {
+        fn drop(&mut self) {
+            tell(&self.pipe, '-', self.founder);
+            // SAFETY: the status may be null.
+            unsafe { libc::waitpid(self.founder, null_mut(), 0) };
+        }
+    }
+}
+
+/// The child leads its group, and reports it between the fork and the program.
+#[cfg(not(target_os = "linux"))]
+mod system {
+    use std::io::{self, PipeWriter, Write};
+    use std::os::fd::AsRawFd;
+    use std::sync::Arc;
+
+    use tokio::process::Command;
+
+    pub struct Cradle;
+
+    impl Cradle {
+        pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {
+            let pipe = pipe.as_raw_fd();
+            // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
+            unsafe {
+                command.process_group(0).pre_exec(move || {
+                    let mut line = io::Cursor::new([0u8; 24]);
+                    writeln!(line, "+ {}", libc::getpid())?;
+                    libc::write(pipe, line.get_ref().as_ptr().cast(), line.position() as usize);
+                    Ok(())
+                });
+            }
+            Ok(Self)
+        }
+
+        pub fn adopt(&self, _child: i32) {}
+
+        pub fn group(&self) -> Option<i32> {
+            None
+        }
+    }
+}
