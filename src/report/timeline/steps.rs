@@ -1,122 +1,22 @@
-//! One item's journal, as steps: what was claimed, seen, found and decided.
+//! Gathering an item's records into steps, and putting decisions into words.
 
 use std::time::Duration;
 
-use serde::Serialize;
-
-use super::{Cost, ItemResult};
-use crate::Error;
-use crate::actions::judge::{Opinion, Transcription, Verdict};
+use super::{Decided, Exhibit, Step};
 use crate::engine::agent::AgentEvent;
-use crate::engine::{
-    Actor, Decision, Event, EvidenceKind, Finding, Gathered, Held, Piece, Record, Ruling, Sight,
-    Spend,
-};
-use crate::store::{Evidence, RunHeader, RunId, Snapshot, Store};
+use crate::engine::{Actor, Decision, Event, Gathered, Held, Record, Ruling, Sight};
+use crate::report::Cost;
+use crate::store::{ItemNo, RunHeader};
 use crate::time::spell;
-use crate::value::Value;
 
-#[derive(Serialize)]
-pub struct Timeline {
-    pub run_id: RunId,
-    #[serde(flatten)]
-    pub result: ItemResult,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Default, Serialize)]
-pub struct Step {
-    /// The run, the item's number and the step's number, such as `monday/19/2`.
-    pub id: String,
-    /// A stage's name, or `inputs`, `done_when`, `review` or `undo`.
-    pub stage: String,
-    pub attempt: u32,
-    pub at: String,
-    pub claimed: Option<bool>,
-    /// The agent that made the claim, and its own account.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub claimed_by: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub summary: Option<String>,
-    /// Each tool that a model called, with its arguments.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost: Option<Cost>,
-    #[serde(skip)]
-    spend: Spend,
-    /// The verifier that gave `opinions`, or read the screenshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub found_by: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub opinions: Vec<Opinion>,
-    pub evidence: Vec<Exhibit>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub values: Option<Value>,
-    pub findings: Vec<Finding>,
-    pub problems: Vec<String>,
-    pub decisions: Vec<Decided>,
-}
-
-#[derive(Serialize)]
-pub struct Exhibit {
-    #[serde(flatten)]
-    pub piece: Piece,
-    /// Whether it can no longer be read as it was saved.
-    pub damaged: bool,
-}
-
-#[derive(Serialize)]
-pub struct Decided {
-    pub decision: String,
-    /// A person's name, or `None` for the runner.
-    pub by: Option<String>,
-    pub why: Option<String>,
-    pub at: String,
-}
-
-impl Store {
-    pub(crate) fn timeline(&self, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        let Some(item) = snapshot.find_item(run.number, key)? else {
-            let example = snapshot.item(run.number, 0)?.key;
-            return Err(Error::Usage(format!(
-                "the run {} has no item {key:?}; its first key is {example:?}",
-                run.id
-            )));
-        };
-        let mut steps = Steps {
-            run: &run,
-            item: item + 1,
-            attempt: 1,
-            steps: Vec::new(),
-            open: false,
-            tool: String::new(),
-        };
-        snapshot.journal(run.number, item)?.into_iter().for_each(|record| steps.add(record));
-        let mut steps = steps.steps;
-        steps.iter_mut().for_each(|step| step.open_evidence(&snapshot));
-        Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
-    }
+pub fn gather(run: &RunHeader, item: ItemNo, journal: Vec<Record>) -> Vec<Step> {
+    let (steps, tool) = Default::default();
+    let mut steps = Steps { run, item: item + 1, attempt: 1, steps, open: false, tool };
+    journal.into_iter().for_each(|record| steps.add(record));
+    steps.steps
 }
 
 impl Step {
-    fn open_evidence(&mut self, snapshot: &Snapshot) {
-        for exhibit in &mut self.evidence {
-            let blob = snapshot.blob(&exhibit.piece);
-            exhibit.damaged = blob.is_err();
-            let Some(blob) = blob.ok().filter(|blob| blob.piece.kind == EvidenceKind::Verdict)
-            else {
-                continue;
-            };
-            if let Some(Verdict { verifier, findings, .. }) = blob.read_json() {
-                (self.found_by, self.opinions) = (Some(verifier), findings);
-            } else if let Some(Transcription { verifier, .. }) = blob.read_json() {
-                self.found_by = Some(verifier);
-            }
-        }
-    }
-
     /// The decision, if the event is one.
     fn add_of_agent(&mut self, event: &AgentEvent) -> Option<String> {
         match event {

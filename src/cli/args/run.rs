@@ -1,0 +1,96 @@
+//! The flags that name a task, and those that shape one sitting of its run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use url::Url;
+
+use super::View;
+use crate::cli::cluster::ClusterArgs;
+use crate::spec::{MOST_CONCURRENCY, parse_duration};
+use crate::{Error, Task, time};
+
+#[derive(Args)]
+pub struct TaskArgs {
+    /// A task file, or the name of a bundled task such as prices
+    pub task: PathBuf,
+    /// The items: CSV, xlsx, JSON, JSONL or a list of URLs; - reads standard input
+    #[arg(long, short, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// The sheet of a workbook to read
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// Replace one of the task's variables; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
+    pub vars: Vec<(String, String)>,
+}
+
+/// What may differ between a run and its resumes.
+#[derive(Args)]
+pub struct SittingArgs {
+    /// How many items work at once
+    #[arg(long, value_name = "N", value_parser = parallelism())]
+    pub concurrency: Option<usize>,
+    /// How many requests go to one host at once
+    #[arg(long, value_name = "N", value_parser = parallelism())]
+    pub per_host: Option<usize>,
+    /// The time between requests to one host, such as 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub delay: Option<Duration>,
+    /// How long to wait for a host that is down; 0 counts its failures as attempts
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    pub outage: Option<Duration>,
+    /// Work on N items, and leave the rest for a resume
+    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub limit: Option<usize>,
+    /// Stop, resumably, after a time such as 6h or at a local time such as 06:30
+    #[arg(long, value_name = "TIME", value_parser = parse_deadline)]
+    pub deadline: Option<Duration>,
+    /// A shell command to run when the run ends; it gets the report as JSON on standard input
+    #[arg(long, value_name = "COMMAND")]
+    pub on_end: Option<String>,
+    /// An address to post the report to when the run ends
+    #[arg(long, value_name = "URL")]
+    pub webhook: Option<Url>,
+    /// Use this WebDriver server in place of a local Chromium
+    #[arg(long, value_name = "URL")]
+    pub webdriver: Option<Url>,
+    /// Accept that some constraints cannot be enforced through --webdriver
+    #[arg(long, requires = "webdriver")]
+    pub allow_unenforced: bool,
+    /// Make again the `once` writes that earlier runs made
+    #[arg(long)]
+    pub repeat_once: bool,
+    /// Limit the whole run's agents and judges, such as usd=20 or turns=500; may be repeated
+    #[arg(long, value_name = "KIND=AMOUNT")]
+    pub budget: Vec<String>,
+    #[command(flatten)]
+    pub view: View,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+impl TaskArgs {
+    pub fn load(&self) -> Result<Task, Error> {
+        let vars: Vec<(&str, &str)> =
+            self.vars.iter().map(|(name, value)| (&**name, &**value)).collect();
+        Task::load(&self.task, &vars)
+    }
+}
+
+pub fn parallelism() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=MOST_CONCURRENCY as u64)
+}
+
+pub fn parse_var(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+fn parse_deadline(text: &str) -> Result<Duration, String> {
+    let moment =
+        || time::Timestamp::parse_rfc3339(text).map(|then| time::Timestamp::now().until(then));
+    time::until_clock_time(text).or_else(moment).map_or_else(|| parse_duration(text), Ok)
+}
