@@ -79,10 +79,16 @@ pub fn mentions(text: &str) -> Vec<Mention<'_>> {
 }
 
 fn first_digit(text: &str) -> Option<usize> {
+    const BLOCK: usize = 32;
     // The digits of other scripts all begin with one of the highest bytes.
-    let likely =
-        text.bytes().enumerate().filter(|(_, byte)| byte.is_ascii_digit() | (*byte >= 0xD9));
-    likely.map(|(at, _)| at).find(|at| text[*at..].starts_with(|c| ascii_digit(c).is_some()))
+    let is_likely = |byte: &u8| byte.is_ascii_digit() | (*byte >= 0xD9);
+    // With no early exit, the test of a block is vectorised.
+    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
+    blocks
+        .filter(|(_, block)| block.iter().fold(false, |any, byte| any | is_likely(byte)))
+        .flat_map(|(number, block)| (number * BLOCK..).zip(block))
+        .find(|(at, byte)| is_likely(byte) && text[*at..].starts_with(|c| ascii_digit(c).is_some()))
+        .map(|(at, _)| at)
 }
 
 /// Reads the number at `digits_at`. Text before `taken` belongs to an earlier number.

@@ -146,7 +146,11 @@ impl<'t> Sign<'t> {
             .get(printed)
             .copied()
             .or_else(|| registered(printed).map(|codes| Meaning { codes, first_is_usual: true }))
-            .or_else(|| MEANINGS.get(printed.to_lowercase().as_str()).copied())?;
+            .or_else(|| {
+                let may_differ =
+                    printed.bytes().any(|it| it.is_ascii_uppercase() || !it.is_ascii());
+                may_differ.then(|| MEANINGS.get(printed.to_lowercase().as_str()).copied())?
+            })?;
         Some(Self { printed, meaning })
     }
 
@@ -155,7 +159,7 @@ impl<'t> Sign<'t> {
         let chars = text.char_indices().take(LONGEST_SIGN).take_while(|(_, c)| may_be_in_sign(*c));
         chars
             .map(|(at, c)| at + c.len_utf8())
-            .filter(|end| !splits_a_word(text, *end))
+            .filter(|end| !text[..*end].ends_with(' ') && !splits_a_word(text, *end))
             .filter_map(|end| Self::exactly(&text[..end]))
             .last()
     }
@@ -165,7 +169,7 @@ impl<'t> Sign<'t> {
         let chars = text.char_indices().rev().take(LONGEST_SIGN);
         chars
             .take_while(|(_, c)| may_be_in_sign(*c))
-            .filter(|(start, _)| !splits_a_word(text, *start))
+            .filter(|(start, first)| *first != ' ' && !splits_a_word(text, *start))
             .filter_map(|(start, _)| Self::exactly(&text[start..]))
             .last()
     }
@@ -207,7 +211,8 @@ pub fn minor_digits(code: &str) -> u16 {
 }
 
 fn registered(code: &str) -> Option<&'static str> {
-    let currency = Currency::from_code(code)?;
+    let is_code = code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_uppercase());
+    let currency = is_code.then(|| Currency::from_code(code))??;
     (!currency.is_special() && !currency.is_fund()).then(|| currency.code())
 }
 

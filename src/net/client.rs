@@ -73,7 +73,8 @@ pub fn describe(error: &(dyn Error + 'static)) -> String {
 
 /// The body after decompression, up to `limit` bytes, and whether that was all of it.
 pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
-    let mut body = Vec::new();
+    // The length is only the server's word.
+    let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(1 << 20) as usize);
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
         if body.len() > limit {

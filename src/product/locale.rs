@@ -155,9 +155,11 @@ impl<'o> Locale<'o> {
         let text = self.outline.text();
         let mut start = 0;
         let lines = text.split_inclusive('\n').filter(move |line| {
-            let owner = self.outline.element_at(start);
             start += line.len();
-            owner.tag() != "option" || owner.has("selected")
+            line.bytes().filter(u8::is_ascii_uppercase).count() >= 3 && {
+                let owner = self.outline.element_at(start - line.len());
+                owner.tag() != "option" || owner.has("selected")
+            }
         });
         lines.flat_map(|line| {
             let words = line.split(|c: char| !c.is_ascii_alphanumeric());

@@ -1,6 +1,6 @@
 //! Finds the product's title, and tells whether another name means the same product.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::head::Head;
 use super::outline::{Element, Outline};
@@ -8,34 +8,49 @@ use super::outline::{Element, Outline};
 const MAX_TITLE_BYTES: usize = 600;
 const MAX_HEADINGS: usize = 200;
 
-/// The distinct words of a name.
-pub struct Name(BTreeSet<String>);
+/// The distinct words of a name, in order.
+pub struct Name {
+    text: String,
+    words: Vec<Range<usize>>,
+}
 
 impl Name {
     pub fn new(name: &str) -> Self {
-        let name = name[..name.floor_char_boundary(MAX_TITLE_BYTES)].to_lowercase();
-        let mut words = BTreeSet::new();
-        for word in name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        let text = name[..name.floor_char_boundary(MAX_TITLE_BYTES)].to_lowercase();
+        let mut words = Vec::new();
+        for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+            let start = word.as_ptr().addr() - text.as_ptr().addr();
             // Scripts without spaces are compared character by character.
             if word.chars().any(|c| ('\u{2E80}'..'\u{AC00}').contains(&c)) {
-                words.extend(word.chars().map(String::from));
+                let characters = word.char_indices();
+                words.extend(characters.map(|(at, c)| start + at..start + at + c.len_utf8()));
             } else {
-                words.insert(word.to_owned());
+                words.push(start..start + word.len());
             }
         }
-        Self(words)
+        words.sort_unstable_by_key(|word| &text[word.clone()]);
+        words.dedup_by_key(|word| &text[word.clone()]);
+        Self { text, words }
+    }
+
+    fn shared_with(&self, other: &Self) -> usize {
+        let has = |word: &&Range<usize>| {
+            let word = &other.text[(*word).clone()];
+            self.words.binary_search_by_key(&word, |own| &self.text[own.clone()]).is_ok()
+        };
+        other.words.iter().filter(has).count()
     }
 
     /// The words in common, as a percentage of all the words in either name.
     pub fn likeness(&self, other: &Self) -> usize {
-        let shared = self.0.intersection(&other.0).count();
-        100 * shared / (self.0.len() + other.0.len() - shared).max(1)
+        let shared = self.shared_with(other);
+        100 * shared / (self.words.len() + other.words.len() - shared).max(1)
     }
 
     /// Whether `other` is nearly all within this name, as when a title adds the brand or the shop.
     pub fn covers(&self, other: &Self) -> bool {
-        let shared = self.0.intersection(&other.0).count();
-        shared > 0 && 5 * shared >= 4 * other.0.len()
+        let shared = self.shared_with(other);
+        shared > 0 && 5 * shared >= 4 * other.words.len()
     }
 }
 
@@ -50,16 +65,20 @@ pub fn find<'o>(outline: &'o Outline, head: &Head) -> Option<Element<'o>> {
     let scored = headings.take(MAX_HEADINGS).filter_map(|heading| {
         let name = Name::new(heading.visible_text());
         let likeness = page_names.iter().map(|page| page.likeness(&name)).max().unwrap_or(0);
-        let in_masthead = heading.lineage().take(4).any(is_masthead)
-            || heading.children().any(|link| link.raw("href") == Some("/"));
-        let is_link = heading.lineage().take(3).chain(heading.children()).any(|link| {
-            link.tag() == "a"
-                && link.attribute("href").is_some_and(|href| head.leads_elsewhere(&href))
-        });
+        let in_masthead = || {
+            heading.lineage().take(4).any(is_masthead)
+                || heading.children().any(|link| link.raw("href") == Some("/"))
+        };
+        let is_link = || {
+            heading.lineage().take(3).chain(heading.children()).any(|link| {
+                link.tag() == "a"
+                    && link.attribute("href").is_some_and(|href| head.leads_elsewhere(&href))
+            })
+        };
         let score = match heading.tag() {
-            "h1" if in_masthead => 1 + likeness / 4,
+            "h1" if in_masthead() => 1 + likeness / 4,
             "h1" => 45 + likeness,
-            _ if likeness >= 30 && !is_link && !in_masthead => likeness,
+            _ if likeness >= 30 && !is_link() && !in_masthead() => likeness,
             _ => return None,
         };
         Some((score, heading))

@@ -23,6 +23,7 @@ mod prices;
 mod random_kills;
 mod rates;
 mod refused;
+mod released;
 mod stages;
 mod stopping;
 mod store;

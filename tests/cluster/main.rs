@@ -12,6 +12,7 @@ mod kills;
 mod pacing;
 mod reaching;
 mod reads;
+mod recording;
 mod servers;
 mod size;
 mod writes;

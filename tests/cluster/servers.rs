@@ -105,24 +105,6 @@ impl Temporal {
     }
 }
 
-/// With `KEEP_HISTORIES=FOLDER`, leaves there the first histories of each kind, for replay tests.
-impl Drop for Temporal {
-    fn drop(&mut self) {
-        let Some(folder) = std::env::var_os("KEEP_HISTORIES") else { return };
-        let test = std::thread::current().name().unwrap().replace("::", "-");
-        let names = regex::Regex::new(r"\d+@[\w.-]+").unwrap();
-        for kind in ["shard", "ledger"] {
-            let listed = self.listed(&format!("counterfoil.{kind}"));
-            for (number, execution) in listed.iter().rev().take(2).enumerate() {
-                let history = self.history(execution).to_string();
-                let packed = zstd::encode_all(names.replace_all(&history, "worker").as_bytes(), 19);
-                let name = format!("{test}-{kind}-{number}.json.zst");
-                std::fs::write(Path::new(&folder).join(name), packed.unwrap()).unwrap();
-            }
-        }
-    }
-}
-
 /// A worker that is ready.
 pub fn worker(project: &Project, flags: &str) -> Running {
     let mut worker = project.spawn(&format!("worker {flags}"));

@@ -89,7 +89,7 @@ impl<'o> Stylist<'o> {
             return Look::default();
         }
         let style = element.raw("style").unwrap_or_default();
-        let mut look = declared(style);
+        let mut look = if style.is_empty() { Look::default() } else { declared(style) };
         look.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
         look.struck |= matches!(tag, "s" | "del" | "strike");
         let id = element.raw("id").map(|id| ('#', id));

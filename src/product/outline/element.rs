@@ -64,7 +64,12 @@ impl<'o> Element<'o> {
     }
 
     /// An attribute as written, which is enough for comparing with a plain word.
+    #[inline]
     pub fn raw(self, name: &str) -> Option<&'o str> {
+        if self.node().name_bits & tree::name_bit(name) == 0 { None } else { self.look_up(name) }
+    }
+
+    fn look_up(self, name: &str) -> Option<&'o str> {
         let attributes = &self.outline.tree.attributes[self.node().attributes.clone()];
         attributes.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| *value)
     }
@@ -73,6 +78,7 @@ impl<'o> Element<'o> {
         self.raw(name).map(|value| unescape(value.trim()))
     }
 
+    #[inline]
     pub fn has(self, name: &str) -> bool {
         self.raw(name).is_some()
     }

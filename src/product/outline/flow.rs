@@ -25,7 +25,15 @@ pub struct Flow {
 
 impl Flow {
     pub fn of(outline: &Outline, stylist: &Stylist) -> Self {
-        let mut flow = Self::default();
+        let (steps, elements) = (outline.tree.steps.iter(), outline.tree.nodes.len());
+        let bytes = steps.map(|step| if let Step::Text(text) = step { text.len() } else { 1 });
+        let mut flow = Self {
+            text: String::with_capacity(bytes.sum()),
+            runs: Vec::with_capacity(elements),
+            spans: Vec::with_capacity(elements),
+            looks: Vec::with_capacity(elements),
+            gap: None,
+        };
         let mut owner = outline.root();
         for step in &outline.tree.steps {
             match *step {

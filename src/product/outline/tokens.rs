@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use html5ever::data::NAMED_ENTITIES;
+use memchr::{memchr, memchr_iter};
 
 /// Elements whose content is not markup, or not for a shopper with a browser.
 const OPAQUE: [&str; 7] = ["script", "style", "title", "textarea", "iframe", "noembed", "xmp"];
@@ -43,16 +44,13 @@ impl<'h> Tokens<'h> {
                 [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => {
                     self.take(2);
                     let tag = self.tag_name();
-                    self.skip_past(">");
+                    self.end_tag();
                     return Some(Token::Close(tag));
                 }
-                [b'<', b'!', b'-', b'-', ..] => self.skip_past("-->"),
-                [b'<', b'!' | b'?' | b'/', ..] => self.skip_past(">"),
+                [b'<', b'!', b'-', b'-', ..] => self.end_comment(),
+                [b'<', b'!' | b'?' | b'/', ..] => self.end_tag(),
                 [b'<', ..] => return Some(Token::Text(self.take(1))),
-                _ => {
-                    let length = self.rest.find('<').unwrap_or(self.rest.len());
-                    return Some(Token::Text(self.take(length)));
-                }
+                _ => return Some(Token::Text(self.take_before(b'<'))),
             }
         }
     }
@@ -84,7 +82,7 @@ impl<'h> Tokens<'h> {
         self.take_until(|byte| !byte.is_ascii_whitespace());
         let value = match ['"', '\''].into_iter().find(|quote| self.eat(*quote)) {
             Some(quote) => {
-                let value = self.take(self.rest.find(quote).unwrap_or(self.rest.len()));
+                let value = self.take_before(quote as u8);
                 self.eat(quote);
                 value
             }
@@ -100,9 +98,9 @@ impl<'h> Tokens<'h> {
             }
             _ => false,
         };
-        let end = self.rest.match_indices('<').map(|(at, _)| at).find(closes);
+        let end = memchr_iter(b'<', self.rest.as_bytes()).find(closes);
         let content = self.take(end.unwrap_or(self.rest.len()));
-        self.skip_past(">");
+        self.end_tag();
         content
     }
 
@@ -120,6 +118,10 @@ impl<'h> Tokens<'h> {
         self.take(self.rest.bytes().position(stops).unwrap_or(self.rest.len()))
     }
 
+    fn take_before(&mut self, ascii: u8) -> &'h str {
+        self.take(memchr(ascii, self.rest.as_bytes()).unwrap_or(self.rest.len()))
+    }
+
     fn take(&mut self, length: usize) -> &'h str {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest;
@@ -130,8 +132,15 @@ impl<'h> Tokens<'h> {
         self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
     }
 
-    fn skip_past(&mut self, end: &str) {
-        self.rest = self.rest.split_once(end).map_or("", |(_, rest)| rest);
+    fn end_tag(&mut self) {
+        if !self.eat('>') {
+            self.take_before(b'>');
+            self.eat('>');
+        }
+    }
+
+    fn end_comment(&mut self) {
+        self.rest = self.rest.split_once("-->").map_or("", |(_, rest)| rest);
     }
 }
 
@@ -141,7 +150,7 @@ fn ends_a_name(byte: u8) -> bool {
 
 /// Replaces character references, such as `&euro;` and `&#163;`.
 pub fn unescape(text: &str) -> Cow<'_, str> {
-    if !text.contains('&') {
+    if memchr(b'&', text.as_bytes()).is_none() {
         return text.into();
     }
     let mut pieces = text.split('&');

@@ -6,10 +6,14 @@ use std::ops::Range;
 use super::tokens::{Attribute, Token, Tokens};
 use crate::page::{MAX_DEPTH, TooDeep};
 
+const MOST_TAGS_EXPECTED: usize = 50_000;
+
 /// Elements are stored in document order, so the descendants of one are the next few.
 pub struct Node<'h> {
     pub tag: Cow<'h, str>,
     pub attributes: Range<usize>,
+    /// The [`name_bit`]s of its attributes, which answer most look-ups.
+    pub name_bits: u64,
     /// The root is its own parent.
     pub parent: usize,
     /// The index after the last descendant.
@@ -25,7 +29,6 @@ pub enum Step<'h> {
     Leave(usize),
 }
 
-#[derive(Default)]
 pub struct Tree<'h> {
     pub nodes: Vec<Node<'h>>,
     pub attributes: Vec<Attribute<'h>>,
@@ -35,7 +38,13 @@ pub struct Tree<'h> {
 
 impl<'h> Tree<'h> {
     pub fn parse(html: &'h str) -> Result<Self, TooDeep> {
-        let mut tree = Self::default();
+        let tags = memchr::memchr_iter(b'<', html.as_bytes()).count().min(MOST_TAGS_EXPECTED);
+        let mut tree = Self {
+            nodes: Vec::with_capacity(tags * 2 / 3),
+            attributes: Vec::with_capacity(tags),
+            steps: Vec::with_capacity(2 * tags),
+            open: Vec::new(),
+        };
         tree.enter("#document".into(), 0, "");
         let mut tokens = Tokens::new(html);
         let mut attributes_start = 0;
@@ -69,6 +78,9 @@ impl<'h> Tree<'h> {
         self.nodes.push(Node {
             tag,
             attributes: attributes_start..self.attributes.len(),
+            name_bits: self.attributes[attributes_start..]
+                .iter()
+                .fold(0, |bits, (name, _)| bits | name_bit(name)),
             parent: self.open.last().copied().unwrap_or_default(),
             end: index + 1,
             steps: self.steps.len()..self.steps.len(),
@@ -134,6 +146,13 @@ impl<'h> Tree<'h> {
         let depth = self.open.iter().rposition(|open| wanted(tag(*open)) || stops(tag(*open)))?;
         wanted(tag(self.open[depth])).then_some(depth)
     }
+}
+
+/// The same in any case, and for a constant name, a constant.
+#[inline]
+pub fn name_bit(name: &str) -> u64 {
+    let last = name.bytes().next_back().unwrap_or_default().to_ascii_lowercase();
+    1 << ((usize::from(last) + 11 * name.len()) % 64)
 }
 
 pub fn is_heading(tag: &str) -> bool {

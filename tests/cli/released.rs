@@ -1,0 +1,52 @@
+//! Stores that releases wrote, one for each format. Beside each is what its release answered.
+
+use std::io::Cursor;
+
+use serde_json::Value;
+
+use crate::support::Project;
+
+const FORMAT_1: &[u8] = include_bytes!("../stores/format-1.zip");
+
+fn unpack(store: &[u8]) -> Project {
+    let project = Project::new();
+    zip::ZipArchive::new(Cursor::new(store)).unwrap().extract(project.path("")).unwrap();
+    project
+}
+
+/// JSON may gain fields.
+fn includes(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Object(now), Value::Object(then)) => {
+            then.iter().all(|(name, then)| now.get(name).is_some_and(|now| includes(now, then)))
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| includes(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+#[test]
+fn a_store_of_format_1_gives_the_answers_that_it_gave() {
+    let project = unpack(FORMAT_1);
+    let answers: Vec<(String, Value)> =
+        serde_json::from_str(&project.read("answers.json")).unwrap();
+    assert!(answers.len() >= 5);
+    for (line, then) in answers {
+        let now = project.json(&line);
+        assert!(includes(&now, &then), "{line} gave {now:#}, and once {then:#}");
+    }
+}
+
+#[test]
+fn a_store_of_format_1_resumes_and_remembers_its_writes() {
+    let project = unpack(FORMAT_1);
+    let sent = project.path("sent");
+    let project = project.env("SENT", sent.to_str().unwrap());
+    project.run("resume --run-id two-of-three").exits(0);
+    assert_eq!(project.read("sent"), "3\n");
+    project.run("run letters.toml").exits(0);
+    assert_eq!(project.read("sent"), "3\n");
+    project.run("fsck").exits(0);
+}
