@@ -14,7 +14,7 @@ NIGHTS, PAGES_A_NIGHT = 365, 100
 
 
 def kill_at_work(counterfoil: Counterfoil, store: Path) -> None:
-    command: harness.Words = [counterfoil.binary, "resume", "--store", store]
+    command: harness.Words = [counterfoil.binary, "resume", "--store", store, "--log-format=json"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as runner:
         assert runner.stderr
         next(line for line in runner.stderr if b"VERIFIED" in line)
@@ -72,14 +72,14 @@ def nights(counterfoil: Counterfoil, rounds: int) -> None:
             show(command, f"{one:.1f} ms with one run, {all_:.1f} ms with {NIGHTS}")
 
 
-def visit(counterfoil: Counterfoil, count: int, pages: int) -> float:
+def visit(counterfoil: Counterfoil, count: int, kind: str, pages: int = 100_000) -> float:
     """Processor seconds for an item, with its share of its host's robots.txt and connection."""
     names = [f"shop-{n}.test" for n in range(count)]
     rules = "".join(f'"{name}".delay = "{100 + n % 900}us"\n' for n, name in enumerate(names))
     with harness.scratch() as folder:
         task, urls = folder / "task.toml", folder / "urls.txt"
         task.write_text(f"{(BENCHES / 'ping.toml').read_text()}\n[constraints.hosts]\n{rules}")
-        urls.write_text("".join(f"http://{names[n % count]}/ping/{n}\n" for n in range(pages)))
+        urls.write_text("".join(f"http://{names[n % count]}/{kind}/{n}\n" for n in range(pages)))
         run = counterfoil.run(folder / "store", [task, "--input", urls])
     each = f"{run.processor_seconds / pages * 1e6:.0f} µs of processor for an item"
     print(f"{count} hosts: {run}, {run.rate(pages):.0f} items/s, {each}", file=sys.stderr)
@@ -89,9 +89,10 @@ def visit(counterfoil: Counterfoil, count: int, pages: int) -> float:
 def hosts(counterfoil: Counterfoil, rounds: int) -> None:
     with open_shop() as shop:
         os.environ["http_proxy"] = os.environ["HTTP_PROXY"] = shop.address
-        turns = [[visit(counterfoil, n, 100_000) for n in (10, 10_000)] for _ in range(rounds)]
-    few, many = (statistics.median(costs) * 1e6 for costs in zip(*turns, strict=True))
-    show("an item", f"{few:.0f} µs of processor with 10 hosts, {many:.0f} µs with 10,000")
+        for kind, label in [("bye", "new connections"), ("ping", "kept connections")]:
+            turns = [[visit(counterfoil, n, kind) for n in (10, 10_000)] for _ in range(rounds)]
+            few, many = (statistics.median(costs) * 1e6 for costs in zip(*turns, strict=True))
+            show(label, f"{few:.0f} µs of processor an item with 10 hosts, {many:.0f} with 10,000")
 
 
 def main() -> None:

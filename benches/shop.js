@@ -1,6 +1,7 @@
 // usage: node shop.js [DELAY_MS] [PORT]
 // A mock shop on 127.0.0.1; prints its port. /p/N is a product page of about 60 KB,
 // /js/N the same page with the product (JSON-LD included) rendered after load, and /ping/N a word.
+// /bye/N is that word, after which the connection is closed.
 // As a proxy, it answers for any host.
 const http = require('node:http');
 
@@ -65,7 +66,8 @@ function send(response, status, type, ...parts) {
 /** @param {string} target @param {http.ServerResponse} response */
 function answer(target, response) {
   const path = target.replace(/^http:\/\/[^/]*/, '');
-  if (path.startsWith('/ping/')) return send(response, 200, 'text/plain', 'here\n');
+  if (path.startsWith('/bye/')) response.setHeader('connection', 'close');
+  if (/^\/(ping|bye)\//.test(path)) return send(response, 200, 'text/plain', 'here\n');
   if (path === '/robots.txt') return send(response, 200, 'text/plain', 'User-agent: *\nAllow: /\n');
   const [, kind, n] = /^\/(p|js)\/(\d{1,9})$/.exec(path) ?? [];
   if (!kind) return send(response, 404, 'text/plain', 'Not found\n');

@@ -1,8 +1,8 @@
 """The price job under kills, a filling disk and a flapping network. Linux only."""
 
+import json
 import os
 import random
-import re
 import statistics
 import subprocess
 import sys
@@ -19,7 +19,7 @@ from shop import Shop, open_shop, refuse_wrong_prices
 
 PAGES_A_SECOND = 40
 INSIDE = "COUNTERFOIL_SOAK"
-PACE = ["--per-host", "16", "--outage", "1h"]
+PACE = ["--per-host", "16", "--outage", "1h", "--log-format", "json"]
 
 
 @dataclass
@@ -33,7 +33,9 @@ class Soak:
         delay = f"{1000 // PAGES_A_SECOND}ms"
         words: harness.Words = ["resume", "--store", self.disk / "store", "--delay", delay, *PACE]
         with self.log.open("ab") as log:
-            return subprocess.Popen([self.counterfoil.binary, *words], stdout=log, stderr=log)
+            return subprocess.Popen(
+                [self.counterfoil.binary, *words], stdout=subprocess.DEVNULL, stderr=log
+            )
 
     def fill_the_disk(self, runner: subprocess.Popen[bytes]) -> None:
         """The runner must stop by itself, and say that it failed."""
@@ -106,7 +108,9 @@ def soak(counterfoil: Counterfoil, folder: Path, disk: Path, seconds: int) -> No
 
 def account(trial: Soak, shop: Shop, pages: int) -> None:
     counterfoil, store = trial.counterfoil, trial.disk / "store"
-    said = re.findall(r"VERIFIED (http\S+)\n", trial.log.read_text())
+    with trial.log.open() as log:
+        ends = [json.loads(line) for line in log if '"message":"item"' in line]
+    said = [end["key"] for end in ends if end["status"] == "VERIFIED"]
     kept = {row["key"] for row in counterfoil.rows(store) if row["status"] == "VERIFIED"}
     lost = len(said) - len(kept.intersection(said))
     show("results", f"{len(said)} reported, {lost} of them lost or done twice")

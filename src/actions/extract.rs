@@ -14,6 +14,8 @@ use crate::value::{Value, shorten};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
+/// The product reader takes a millisecond or two over this many bytes.
+const SMALL_PAGE: usize = 256 << 10;
 
 pub fn extract(task: &Task, from: StageId, reader: &Reader, source: &Value) -> Observed {
     let mut observed = match reader {
@@ -30,6 +32,11 @@ pub fn extract(task: &Task, from: StageId, reader: &Reader, source: &Value) -> O
     observed.fault = observed.fault.map(|fault| fault.found_in([from].into()));
     observed.values = observed.values.map(|(values, _)| (values, [from].into()));
     observed
+}
+
+/// Whether reading takes too little time to be worth handing to another thread.
+pub fn is_quick(reader: &Reader, source: &Value) -> bool {
+    matches!(reader, Reader::Product) && text_of(source).is_none_or(|it| it.len() <= SMALL_PAGE)
 }
 
 fn text_of(source: &Value) -> Option<&str> {

@@ -95,7 +95,10 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
 }
 
 fn block_on(work: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    // A thread that starts a program waits until it has been loaded, so there are some to spare.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(4);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(work);
     // A name lookup or a page that is still being read has nothing left to give.
     runtime.shutdown_background();

@@ -1,5 +1,7 @@
 //! Doing a stage's action, and recording what came of it.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{self, Context, Observed};
@@ -86,23 +88,28 @@ impl Work {
         }
     }
 
-    /// Off the runtime's threads, so that a huge page cannot make another item's request time out.
+    /// Long work leaves the runtime's threads, so that it cannot make another request time out.
     async fn extract(&self, stage: StageId) -> Observed {
         let (task, results) = (self.task.clone(), self.sheet.scope.stages.clone());
-        let _processor = self.shared.processors.acquire().await;
-        let read = tokio::task::spawn_blocking(move || match &task.stages[stage].action {
+        let is_quick = matches!(
+            &task.stages[stage].action,
+            ActionSpec::Extract { from, reader } if actions::is_quick(reader, &results[*from])
+        );
+        let read = move || match &task.stages[stage].action {
             ActionSpec::Extract { from, reader } => {
                 actions::extract(&task, *from, reader, &results[*from])
             }
             _ => Observed::default(),
-        });
-        read.await.unwrap_or_else(|panic| {
-            Fault::new(
-                FaultKind::Halted(Reason::Crashed),
-                "reader crashed",
-                format!("The reader crashed: {panic}"),
-            )
-            .into()
+        };
+        let observed = if is_quick {
+            catch_unwind(AssertUnwindSafe(read)).ok()
+        } else {
+            let _processor = self.shared.processors.acquire().await;
+            tokio::task::spawn_blocking(read).await.ok()
+        };
+        observed.unwrap_or_else(|| {
+            let detail = "The reader crashed. The log says where.";
+            Fault::new(FaultKind::Halted(Reason::Crashed), "reader crashed", detail).into()
         })
     }
 
