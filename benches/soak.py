@@ -40,10 +40,11 @@ class Soak:
     def fill_the_disk(self, runner: subprocess.Popen[bytes]) -> None:
         """The runner must stop by itself, and say that it failed."""
         with (self.disk / "ballast").open("wb", buffering=0) as ballast:
-            room = os.statvfs(self.disk)
-            spare = random.randrange(200_000)
-            with suppress(OSError):
-                os.posix_fallocate(ballast.fileno(), 0, room.f_bavail * room.f_frsize - spare)
+            # The runner takes room too, and an allocation that no longer fits takes none.
+            while not os.fstat(ballast.fileno()).st_size:
+                room, spare = os.statvfs(self.disk), random.randrange(200_000)
+                with suppress(OSError):
+                    os.posix_fallocate(ballast.fileno(), 0, room.f_bavail * room.f_frsize - spare)
             if runner.wait(timeout=120) != 1:
                 sys.exit(f"on a full disk, the runner ended with exit code {runner.returncode}")
         (self.disk / "ballast").unlink()

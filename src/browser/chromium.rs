@@ -148,6 +148,8 @@ impl Chromium {
             format!("--user-data-dir={}", profile.display()),
             format!("--proxy-server=socks5://127.0.0.1:{proxy_port}"),
             "--proxy-bypass-list=<-loopback>".into(),
+            // A headless shell's window does not grow to fill the screen.
+            "--window-size=1280,64".into(),
             // Names are resolved by the gate. A look-up of the browser's own could carry data out.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
         ]);

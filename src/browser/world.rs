@@ -64,6 +64,8 @@ impl<'a> World<'a> {
             }
             (json!({ "frameId": state.main_frame, "worldName": NAME }), state.generation)
         };
+        // Our scripts come with the page's own world, which a page with no script may not have yet.
+        channel.run("Runtime.evaluate", json!({ "expression": "0" })).await?;
         let entered: Entered = channel.call("Page.createIsolatedWorld", params).await?;
         let context = entered.execution_context_id;
         channel.tracker.send_modify(|state| state.world = Some((context, generation)));

@@ -51,5 +51,5 @@ fn a_workbook_that_unpacks_to_more_than_2_gib_is_refused_whatever_it_declares() 
     };
     declaring(64 * MIB).exits(0);
     declaring(2048 * MIB).exits(2).logs("2 GiB");
-    declaring(MIB).exits(2).logs("larger than it says");
+    declaring(MIB).exits(2).logs("larger than its declared");
 }

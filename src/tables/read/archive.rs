@@ -42,7 +42,7 @@ pub fn inspect(file: &File) -> Result<Package, Problem> {
         if is_held_whole(part.name_raw()) && !Limit::SharedBytes.allows(size) {
             return Err(Problem::TooLarge(Limit::SharedBytes));
         }
-        check_part(BufReader::new(part), size)?;
+        check_part(BufReader::new(part))?;
     }
     if let Package::Ods = package {
         ods_size::check(BufReader::new(
@@ -58,21 +58,17 @@ fn is_held_whole(name: &[u8]) -> bool {
     ["sharedstrings", "styles", "workbook.xml"].iter().any(|part| name.contains(part))
 }
 
-/// Unpacks a part, since its declared size is only a claim.
-fn check_part(mut part: impl BufRead, declared: u64) -> Result<(), Problem> {
+/// Unpacks a part, since its declared size is only a claim. The reader stops at that size.
+fn check_part(mut part: impl BufRead) -> Result<(), Problem> {
     let is_xml = part.fill_buf().map_err(Problem::workbook)?.iter().take(4).any(|&b| b == b'<');
-    let (mut size, mut since_tag) = (0, 0);
+    let mut since_tag = 0;
     loop {
         let bytes = part.fill_buf().map_err(Problem::workbook)?;
         let length = bytes.len();
         if length == 0 {
             return Ok(());
         }
-        size += length as u64;
         since_tag = if bytes.contains(&b'<') { 0 } else { since_tag + length };
-        if size > declared {
-            return Err(Problem::workbook("a part is larger than it says"));
-        }
         if is_xml && !Limit::RowBytes.allows(since_tag) {
             return Err(Problem::TooLarge(Limit::CellBytes));
         }
