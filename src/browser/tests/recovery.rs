@@ -53,8 +53,8 @@ async fn a_dead_driver_or_browser_is_replaced() {
     let good = site.page("/good", "good");
     let browser = start(only(&site)).await;
 
-    // The driver leads the browser's process group.
-    for kill in ["kill -9 $(ps -o pgid= -p $1)", "kill -9 $1"] {
+    // The driver is in the browser's process group.
+    for kill in ["kill -9 $(pgrep -g $(ps -o pgid= -p $1) chromedriver)", "kill -9 $1"] {
         let page = visit(&browser, &good).await;
         let process = browser_process(&browser).await;
         assert!(shell(kill, &process));
