@@ -1,5 +1,6 @@
 //! Starts Chromium through its WebDriver server.
 
+use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::{Map, Value, json};
@@ -11,6 +12,8 @@ use super::error::StartError;
 use super::folder::Folder;
 use super::installation::Installation;
 use crate::process::{self, Supervised, Watchdog};
+
+const DRIVER_TRIES: u32 = 5;
 
 const ARGUMENTS: &[&str] = &[
     "--headless",
@@ -133,16 +136,7 @@ impl Chromium {
     ) -> Result<Self, StartError> {
         let folder = Folder::create_in(&std::env::temp_dir()).map_err(StartError::failed)?;
         let profile = folder.path().join("profile");
-        let mut command = Command::new(&installation.driver);
-        command.arg("--port=0").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // A killed browser removes nothing, so all that it writes goes into one folder.
-        command.env("TMPDIR", folder.path()).env("XDG_CONFIG_HOME", folder.path());
-        let mut driver = watchdog.spawn(command).map_err(|error| {
-            StartError::Failed(format!("{}: {error}", installation.driver.display()))
-        })?;
-        let port = announced_port(driver.child.stdout.take()).await.ok_or_else(|| {
-            StartError::Failed(format!("{} exited at once", installation.driver.display()))
-        })?;
+        let (driver, port) = start_driver(installation, watchdog, folder.path(), &[]).await?;
 
         let mut capabilities = capabilities(&[
             format!("--user-data-dir={}", profile.display()),
@@ -177,7 +171,30 @@ impl Chromium {
     }
 }
 
-pub async fn announced_port(output: Option<ChildStdout>) -> Option<u16> {
+/// The driver picks a port that is free for IPv6, and exits if it is taken for IPv4.
+pub async fn start_driver(
+    installation: &Installation,
+    watchdog: &Watchdog,
+    folder: &Path,
+    flags: &[&str],
+) -> Result<(Supervised, u16), StartError> {
+    let program = installation.driver.display();
+    for _ in 0..DRIVER_TRIES {
+        let mut command = Command::new(&installation.driver);
+        command.arg("--port=0").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // A killed browser removes nothing, so all that it writes goes into one folder.
+        command.env("TMPDIR", folder).env("XDG_CONFIG_HOME", folder).args(flags);
+        let driver = watchdog.spawn(command);
+        let mut driver =
+            driver.map_err(|error| StartError::Failed(format!("{program}: {error}")))?;
+        if let Some(port) = announced_port(driver.child.stdout.take()).await {
+            return Ok((driver, port));
+        }
+    }
+    Err(StartError::Failed(format!("{program} exited at once")))
+}
+
+async fn announced_port(output: Option<ChildStdout>) -> Option<u16> {
     let mut lines = BufReader::new(output?).lines();
     loop {
         let line = lines.next_line().await.ok()??;

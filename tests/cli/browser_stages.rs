@@ -203,6 +203,18 @@ fn a_form_is_sent_by_a_stage_that_writes_and_only_once() {
 }
 
 #[test]
+fn a_driver_whose_port_was_taken_is_started_again() {
+    let shop = Server::start(|_| Reply::html("<p id=done>Done"));
+    let script = "#!/bin/sh\nmkdir \"$0.tried\" && exit 1\nexec chromedriver \"$@\"\n";
+    let project = Project::calling(&shop, VISIT).items(1).file("script", script);
+    project.shell("install script driver").exits(0);
+    let driver = project.path("driver");
+    let project = project.env("COUNTERFOIL_CHROMEDRIVER", driver.to_str().unwrap());
+    project.run("run task.toml").exits(0);
+    assert!(project.has("driver.tried"));
+}
+
+#[test]
 fn a_browser_obeys_robots_txt_and_says_who_it_is() {
     let shop = Server::with_own_robots(|request| match request.path.as_str() {
         "/robots.txt" => Reply::text("User-agent: *\nDisallow: /p/2"),

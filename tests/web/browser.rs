@@ -46,11 +46,20 @@ impl Browser {
         arguments.extend((folder.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
         let mut command = Command::new("chromedriver");
         command.arg("--port=0").env("TMPDIR", folder.path()).env("XDG_CONFIG_HOME", folder.path());
-        let process = command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0).spawn();
-        let mut driver = Driver { process: process.unwrap(), _folder: folder };
-        let mut lines = BufReader::new(driver.process.stdout.as_mut().unwrap()).lines();
-        let ready =
-            lines.find(|line| line.as_ref().unwrap().contains("successfully")).unwrap().unwrap();
+        command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        // It exits if the port that it picks is taken for IPv4.
+        let started = (0..5).find_map(|_| {
+            let mut process = command.spawn().unwrap();
+            let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+            let Some(ready) = lines.map(Result::unwrap).find(|it| it.contains("successfully"))
+            else {
+                process.wait().unwrap();
+                return None;
+            };
+            Some((process, ready))
+        });
+        let (process, ready) = started.unwrap();
+        let driver = Driver { process, _folder: folder };
         let port = ready.rsplit(' ').next().unwrap().trim_end_matches('.');
 
         let wanted = json!({ "goog:chromeOptions": { "args": arguments } });

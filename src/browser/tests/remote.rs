@@ -1,13 +1,9 @@
 //! A WebDriver server that is not ours to control.
 
-use std::process::Stdio;
-
-use tokio::process::Command;
-
 use super::loading::assert_real_statuses;
 use super::steps::assert_forbidden;
 use super::{Site, css, named, only, patiently, start_with, text, visit};
-use crate::browser::chromium::announced_port;
+use crate::browser::chromium::start_driver;
 use crate::browser::{Installation, PageError, Policy, Step};
 use crate::process::Watchdog;
 
@@ -17,11 +13,8 @@ async fn a_remote_browser_gives_real_statuses_and_obeys_forbid() {
     let installation = Installation::find().unwrap();
     let folder = tempfile::tempdir().unwrap();
     let watchdog = Watchdog::default();
-    let mut command = Command::new(&installation.driver);
-    command.args(["--port=0", "--url-base=/wd/hub"]).stdout(Stdio::piped());
-    command.env("TMPDIR", folder.path());
-    let mut driver = watchdog.spawn(command).unwrap();
-    let port = announced_port(driver.child.stdout.take()).await.unwrap();
+    let driver = start_driver(&installation, &watchdog, folder.path(), &["--url-base=/wd/hub"]);
+    let (_driver, port) = driver.await.unwrap();
     let server = format!("http://127.0.0.1:{port}/wd/hub").parse().unwrap();
 
     let policy = Policy { forbid: vec![named("button", "Buy")], ..only(&site) };
