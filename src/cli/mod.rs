@@ -96,7 +96,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
 
 fn block_on(work: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
     // A thread that starts a program waits until it has been loaded, so there are some to spare.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).max(4);
+    let threads = (*crate::runner::PROCESSORS).max(4);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(work);

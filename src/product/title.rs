@@ -8,7 +8,7 @@ use super::outline::{Element, Outline};
 const MAX_TITLE_BYTES: usize = 600;
 const MAX_HEADINGS: usize = 200;
 
-/// The distinct words of a name, in order.
+/// The distinct words of a name, sorted.
 pub struct Name {
     text: String,
     words: Vec<Range<usize>>,

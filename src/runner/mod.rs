@@ -42,7 +42,7 @@ use crate::spec::Task;
 use crate::store::{Cluster, RunHeader, RunId, RunLock, Store, StoreError};
 use crate::time::Timestamp;
 
-static PROCESSORS: LazyLock<usize> =
+pub(crate) static PROCESSORS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 type Observer = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
