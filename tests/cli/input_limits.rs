@@ -53,3 +53,12 @@ fn a_workbook_that_unpacks_to_more_than_2_gib_is_refused_whatever_it_declares() 
     declaring(2048 * MIB).exits(2).logs("2 GiB");
     declaring(MIB).exits(2).logs("larger than its declared");
 }
+
+#[test]
+fn more_than_ten_million_rows_are_refused_before_any_is_stored() {
+    let project = Project::completing(TASK);
+    project.write("in.csv", format!("id\n{}", "a\n".repeat(10_000_001)));
+    // Storing them would pass this cap on the size of a file, which is some megabytes.
+    let ended = project.shell("ulimit -f 20000 && exec \"$0\" run task.toml --input in.csv");
+    ended.exits(2).logs("line 10000002 is over the limit of 10 million rows");
+}

@@ -21,6 +21,7 @@ mod names;
 mod notes;
 mod ods_size;
 mod record;
+mod row_count;
 mod sheet;
 mod source;
 mod table;

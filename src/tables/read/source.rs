@@ -11,7 +11,7 @@ use super::names::trim;
 use super::notes::Notes;
 use super::record::{Field, Place, Record, Records};
 use super::workbook::Container;
-use super::{Source, Wanted, dialect, json, table, workbook};
+use super::{Source, Wanted, dialect, json, row_count, table, workbook};
 use crate::tables::Format;
 use crate::tables::encoding::{self, Detected};
 use crate::value::{Fields, Value};
@@ -104,11 +104,24 @@ fn open_text(
     let head = head(&mut file)?;
     let head = String::from_utf8_lossy(&head);
     if json::is_json(&head, named_as) {
-        return json::open(file, named_as, wanted, notes);
+        let open = |file, notes: &Notes| json::open(file, named_as, wanted, notes);
+        return open_within_limit(file, b"\r\n,", notes, open);
     }
     let guarded = detected == Detected::Evident(encoding_rs::UTF_8);
     let dialect = Dialect { guarded, ..dialect::detect(&head, wanted, notes) };
-    table::open(Box::new(Delimited::new(BufReader::new(file), dialect)), wanted, notes)
+    open_within_limit(file, b"\r\n", notes, |file, notes| {
+        table::open(Box::new(Delimited::new(BufReader::new(file), dialect)), wanted, notes)
+    })
+}
+
+fn open_within_limit(
+    mut file: File,
+    row_ends: &[u8],
+    notes: &Notes,
+    open: impl Fn(File, &Notes) -> Result<Records, Problem>,
+) -> Result<Records, Problem> {
+    row_count::refuse_more_than(Limit::Rows.most() as usize, &mut file, row_ends, &open)?;
+    open(file, notes)
 }
 
 fn inline(items: Vec<Fields>) -> Records {
