@@ -1,5 +1,6 @@
 //! Doing a stage's action, and recording what came of it.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::work::{Halt, Work};
@@ -9,7 +10,8 @@ use crate::engine::{Decision, Event, Fault, FaultKind, Gathered, Held, Reason};
 use crate::expr::StageId;
 use crate::net::Trouble;
 use crate::pace::{Leg, Stopping, Wish};
-use crate::spec::ActionSpec;
+use crate::spec::{ActionSpec, Reader};
+use crate::value::shorten;
 
 impl Work {
     pub async fn act(&mut self, stage: StageId) -> Result<(), Halt> {
@@ -76,7 +78,7 @@ impl Work {
     pub async fn observe(&mut self, stage: StageId) -> Result<Observed, Halt> {
         match &self.task.stages[stage].action {
             ActionSpec::Set(values) => Ok(actions::set(values, &self.sheet.scope)),
-            ActionSpec::Extract { .. } => Ok(self.extract(stage).await),
+            ActionSpec::Extract { from, reader } => Ok(self.extract(stage, *from, reader).await),
             _ => {
                 // What earlier stages gathered is safe before anything more is done.
                 if !self.sheet.blobs.is_empty() {
@@ -89,28 +91,20 @@ impl Work {
     }
 
     /// Long work leaves the runtime's threads, so that it cannot make another request time out.
-    async fn extract(&self, stage: StageId) -> Observed {
-        let (task, results) = (self.task.clone(), self.sheet.scope.stages.clone());
-        let is_quick = matches!(
-            &task.stages[stage].action,
-            ActionSpec::Extract { from, reader } if actions::is_quick(reader, &results[*from])
-        );
+    async fn extract(&self, stage: StageId, from: StageId, reader: &Reader) -> Observed {
+        let source = &self.sheet.scope.stages[from];
+        if actions::is_quick(reader, source) {
+            return read_or_crash(|| actions::extract(&self.task, from, reader, source));
+        }
+        let (task, source) = (self.task.clone(), source.clone());
+        // Another thread cannot borrow the reader, and so takes it from the task.
         let read = move || match &task.stages[stage].action {
-            ActionSpec::Extract { from, reader } => {
-                actions::extract(&task, *from, reader, &results[*from])
-            }
+            ActionSpec::Extract { reader, .. } => actions::extract(&task, from, reader, &source),
             _ => Observed::default(),
         };
-        let observed = if is_quick {
-            catch_unwind(AssertUnwindSafe(read)).ok()
-        } else {
-            let _processor = self.shared.processors.acquire().await;
-            tokio::task::spawn_blocking(read).await.ok()
-        };
-        observed.unwrap_or_else(|| {
-            let detail = "The reader crashed. The log says where.";
-            Fault::new(FaultKind::Halted(Reason::Crashed), "reader crashed", detail).into()
-        })
+        let _processor = self.shared.processors.acquire().await;
+        let observed = tokio::task::spawn_blocking(move || read_or_crash(read)).await;
+        observed.unwrap_or_else(|cause| reader_crashed(&cause.to_string()))
     }
 
     pub fn context(&mut self, stage: StageId) -> Context<'_> {
@@ -160,5 +154,34 @@ impl Work {
             *place = result;
         }
         Ok(())
+    }
+}
+
+/// A reader's panic is a fault of its item, and not of the run.
+fn read_or_crash(read: impl FnOnce() -> Observed) -> Observed {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| reader_crashed(message(&*panic)))
+}
+
+fn message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it gave no message")
+}
+
+fn reader_crashed(cause: &str) -> Observed {
+    let detail = format!("The reader crashed: {}", shorten(cause, 300));
+    Fault::new(FaultKind::Halted(Reason::Crashed), "reader crashed", detail).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::read_or_crash;
+
+    #[test]
+    fn a_readers_panic_becomes_a_fault_with_its_message() {
+        let plain = read_or_crash(|| panic!("no node"));
+        assert_eq!(plain.fault.unwrap().detail, "The reader crashed: no node");
+        let name = String::from("price");
+        let formatted = read_or_crash(|| panic!("no {name}"));
+        assert_eq!(formatted.fault.unwrap().detail, "The reader crashed: no price");
     }
 }
