@@ -61,6 +61,8 @@ pub struct Runner {
 struct Claimed {
     header: RunHeader,
     task: Arc<Task>,
+    /// Those that were read to see that it can run, until the work takes them.
+    secrets: Option<Secrets>,
     _lock: RunLock,
 }
 
@@ -107,11 +109,11 @@ impl Runner {
                 .reclaim(header, lock)
                 .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
             None => {
-                self.refuse_unrunnable(&task, self.options.cluster.as_ref())?;
+                let secrets = self.refuse_unrunnable(&task, self.options.cluster.as_ref())?;
                 self.try_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
                 let header = intake::begin(&self.store, &task, id, &self.options)?;
-                Claimed { header, task: Arc::new(task), _lock: lock }
+                Claimed { header, task: Arc::new(task), secrets, _lock: lock }
             }
         };
         self.sit(run).await
@@ -144,8 +146,8 @@ impl Runner {
 
     fn reclaim(&self, header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
         let task = Task::thaw(self.store.snapshot()?.frozen(header.number)?.definition)?;
-        self.refuse_unrunnable(&task, self.cluster(&header)?.as_ref())?;
-        Ok(Claimed { header, task: Arc::new(task), _lock: lock })
+        let secrets = self.refuse_unrunnable(&task, self.cluster(&header)?.as_ref())?;
+        Ok(Claimed { header, task: Arc::new(task), secrets, _lock: lock })
     }
 
     fn fresh_id(&self, task: &Task) -> Result<(RunId, RunLock), Error> {
@@ -163,19 +165,25 @@ impl Runner {
         }
     }
 
-    fn refuse_unrunnable(&self, task: &Task, cluster: Option<&Cluster>) -> Result<(), Error> {
+    /// Gives the task's secrets, unless it is to run on a cluster.
+    fn refuse_unrunnable(
+        &self,
+        task: &Task,
+        cluster: Option<&Cluster>,
+    ) -> Result<Option<Secrets>, Error> {
         self.options.webhook()?;
         if cluster.is_some() {
-            return self.refuse_unshippable(task);
+            return self.refuse_unshippable(task).map(|()| None);
         }
         agent::Purse::new(task, &self.options.budget, Default::default())?;
-        Secrets::load(task)?;
+        let secrets = Secrets::load(task)?;
         actions::refuse_unusable(
             task,
             self.options.webdriver()?.as_ref(),
             self.options.allow_unenforced,
         )?;
-        intake::refuse_missing_actions(task, |name| self.actions.contains_key(name))
+        intake::refuse_missing_actions(task, |name| self.actions.contains_key(name))?;
+        Ok(Some(secrets))
     }
 
     fn refuse_edits(&self, run: &Claimed, given: &Task) -> Result<(), Error> {

@@ -100,22 +100,24 @@ impl Runner {
     /// `before` is the world that listed the inputs, whose logins still hold.
     pub(super) fn share(
         &self,
-        run: &Claimed,
+        run: &mut Claimed,
         pending: &[(ItemNo, Lane)],
         before: Option<World>,
     ) -> Result<Shared, Error> {
-        let (header, task) = (&run.header, &run.task);
+        let (loaded, header, task) = (run.secrets.take(), &run.header, &run.task);
         let (logins, secrets) = match before {
             Some(world) => (Some(world.logins), world.secrets),
             // Only workers need the secrets of a run on a cluster.
             None if self.cluster(header)?.is_some() && !header.listing => Default::default(),
-            None => (None, Secrets::load(task)?),
+            None => (None, loaded.map_or_else(|| Secrets::load(task), Ok)?),
         };
         let brake = Brake::new(self.stopper.gently.child_token());
         let terms = self.terms(header, task, pending)?;
         let mut shared = Shared::new(header.clone(), task, &terms, secrets, brake)?;
         shared.world.custom = self.actions.clone();
-        logins.into_iter().for_each(|logins| shared.world.logins = logins);
+        if let Some(logins) = logins {
+            shared.world.logins = logins;
+        }
         let spent = self.store.snapshot()?.tally(header.number)?.spend;
         Ok(Shared {
             book: Some(Book::open(&self.store, header, task.clone())?),

@@ -34,8 +34,9 @@ impl Runner {
         }
         let (deadline, mut listed) =
             (self.options.deadline.map(|time| Instant::now() + time), None);
-        if let Some(listing) = run.task.inputs.listing.as_ref().filter(|_| run.header.listing) {
-            let shared = self.share(&run, &[], None)?;
+        let task = run.task.clone();
+        if let Some(listing) = task.inputs.listing.as_ref().filter(|_| run.header.listing) {
+            let shared = self.share(&mut run, &[], None)?;
             let listing =
                 self.stopper.at_once.run_until_cancelled(listing::complete(&shared, listing));
             let header = until(deadline, &shared.world, listing).await.transpose();
@@ -54,7 +55,7 @@ impl Runner {
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
-        let shared = Arc::new(self.share(&run, &pending, listed)?);
+        let shared = Arc::new(self.share(&mut run, &pending, listed)?);
         let worked = until(deadline, &shared.world, self.work_on_record(&shared, &pending)).await;
         let journal = &shared.book()?.journal;
         let worked = worked.map_err(|error| journal.failure().map_or(error, Error::from));

@@ -20,7 +20,7 @@ impl Runner {
         let items = Some(case.items.clone());
         task.inputs = Inputs { file: None, listing: None, items, ..task.inputs };
         task.on_end = OnEnd::default();
-        self.refuse_unrunnable(&task, None)?;
+        let secrets = self.refuse_unrunnable(&task, None)?;
         let (id, lock) = self.fresh_id(&task)?;
         let header =
             intake::begin(&self.store, &task, id, &self.options).map_err(|error| match error {
@@ -29,9 +29,9 @@ impl Runner {
                 }
                 other => other,
             })?;
-        let run = Claimed { header, task: Arc::new(task), _lock: lock };
+        let mut run = Claimed { header, task: Arc::new(task), secrets, _lock: lock };
         // What a reset starts in the background lives as long as this does.
-        let shared = self.share(&run, &[], None)?;
+        let shared = self.share(&mut run, &[], None)?;
         let problems = self.observe(case, run, &shared.world).await;
         shared.world.browsers.shut_down().await;
         problems

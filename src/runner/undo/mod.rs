@@ -32,10 +32,10 @@ impl Runner {
         keys: &[String],
         signature: &Signature,
     ) -> Result<Undone, Error> {
-        let run = self.claim()?;
+        let mut run = self.claim()?;
         let (mut writes, lasting) = self.writes_to_undo(&run, keys)?;
         writes.sort_by_key(|(item, made)| Reverse((made.at.is_none(), made.at, *item, made.stage)));
-        let shared = Arc::new(self.share(&run, &[], None)?);
+        let shared = Arc::new(self.share(&mut run, &[], None)?);
         (self.observer)(super::Progress::Undoing { writes: writes.len() });
         let mut outcome = Undone {
             run_id: run.header.id.clone(),
