@@ -12,7 +12,7 @@ use crate::runner::recall::Recall;
 use crate::runner::review::agreement::agrees;
 use crate::runner::review::replay::{Attempt, Replayed, Saved, SavedStage};
 use crate::spec::{Stage, Task};
-use crate::store::Store;
+use crate::store::{Evidence, StoreError};
 use crate::suggest::hint;
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -49,9 +49,6 @@ pub fn run_cases(
             folder.display()
         )));
     }
-    // Results are rebuilt from evidence as a run would, by way of a store that stays empty.
-    let scratch = tempfile::tempdir()?;
-    let store = Store::open(scratch.path())?;
     let results = folders.into_iter().map(|folder| {
         let path = folder.join(CASE_FILE);
         let unusable =
@@ -60,7 +57,7 @@ pub fn run_cases(
             tables::decode_text(&fs::read(&path).map_err(|cause| unusable(&cause))?).to_string();
         let case: Case = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
         let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
-        let attempt = case.attempt(&task, &folder, &store).map_err(|cause| unusable(&cause))?;
+        let attempt = case.attempt(&task, &folder).map_err(|cause| unusable(&cause))?;
         let problem = case.expect.problem(&attempt.replay(&task)?);
         Ok(CaseResult { case: folder, key: case.key, passed: problem.is_none(), problem })
     });
@@ -68,13 +65,13 @@ pub fn run_cases(
 }
 
 impl Case {
-    fn attempt(&self, task: &Task, folder: &Path, store: &Store) -> Result<Attempt, Error> {
+    fn attempt(&self, task: &Task, folder: &Path) -> Result<Attempt, Error> {
         if !matches!(self.expect.status, Status::Verified | Status::NeedsHuman) {
             return Err(Error::usage("a case can expect only VERIFIED or NEEDS_HUMAN"));
         }
         let stages = task.stages.iter().map(|spec| {
             let stage = self.stages.get(&spec.name).filter(|_| spec.effect.is_some());
-            stage.map(|stage| stage.read(spec, folder, store)).transpose()
+            stage.map(|stage| stage.read(spec, folder)).transpose()
         });
         let outputs = task.done_when.output.iter().map(|(name, _)| name.as_str());
         let previous =
@@ -93,7 +90,7 @@ impl Case {
 }
 
 impl CaseStage {
-    fn read(&self, spec: &Stage, folder: &Path, store: &Store) -> Result<SavedStage, Error> {
+    fn read(&self, spec: &Stage, folder: &Path) -> Result<SavedStage, Error> {
         let without_result = |saved| Ok(SavedStage { saved, value: Value::Null });
         let (claim, evidence, readings) = match self {
             Self::Skipped => return without_result(Saved::Skipped),
@@ -118,12 +115,21 @@ impl CaseStage {
             }),
             None => None,
         };
-        let recall = Recall { saved: &store.snapshot()?, unsaved: &blobs };
+        let recall = Recall { saved: &NoStore, unsaved: &blobs };
         let value = recall.stage(spec, &StageResult::holding(gathered.clone(), change.clone()));
         let value = value.map_err(|_| {
             Error::Usage(format!("its evidence does not fit the stage {}", spec.name))
         })?;
         Ok(SavedStage { saved: Saved::Gathered { gathered, claim, change }, value })
+    }
+}
+
+/// All of a case's evidence is in its own files.
+struct NoStore;
+
+impl Evidence for NoStore {
+    fn blob(&self, piece: &Piece) -> Result<Blob, StoreError> {
+        Err(StoreError::Damaged(format!("the evidence {} is missing", piece.hash)))
     }
 }
 
