@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use super::state::Phase;
-use super::{
-    Cause, Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status,
-};
+use super::{Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status};
 use crate::expr::{StageId, StageSet};
 use crate::spec::{ActionSpec, Rung, Task};
 use crate::time::Timestamp;
@@ -248,10 +246,8 @@ pub(super) fn escalation(
     label: &str,
     detail: &str,
 ) -> Decision {
-    let stage = state.current_stage().and_then(|stage| task.stages.get(stage));
-    let cause =
-        Cause { reason, stage: stage.map(|stage| stage.name.clone()), label: label.to_owned() };
-    Decision::Escalate(Escalation { cause, detail: sentence(detail) })
+    let stage = state.current_stage_name(task);
+    Decision::Escalate(Escalation::new(reason, stage, label, sentence(detail)))
 }
 
 fn sentence(text: &str) -> String {

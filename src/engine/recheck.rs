@@ -2,8 +2,8 @@
 
 use super::state::{Phase, StageResult};
 use super::{
-    Cause, Change, Decision, Escalation, Event, Fault, FaultKind, Finding, Gathered, Held,
-    Impossible, ItemState, Look, Moment, Next, Reason, Sight, Status, next,
+    Change, Decision, Escalation, Event, Fault, FaultKind, Finding, Gathered, Held, Impossible,
+    ItemState, Look, Moment, Next, Reason, Sight, Status, next,
 };
 use crate::spec::Task;
 use crate::time::Timestamp;
@@ -93,16 +93,9 @@ impl ItemState {
     /// The fault that it has just met, as a person would be told of it.
     fn trouble(&self, task: &Task) -> Option<Escalation> {
         let fault = self.fault.as_ref()?;
-        let stage = self.current_stage().and_then(|stage| task.stages.get(stage));
-        let cause = Cause {
-            reason: fault.final_reason().unwrap_or(Reason::AttemptsExhausted),
-            stage: stage.map(|stage| stage.name.clone()),
-            label: fault.label.clone(),
-        };
-        Some(Escalation {
-            cause,
-            detail: format!("{}.", fault.detail.trim().trim_end_matches('.')),
-        })
+        let reason = fault.final_reason().unwrap_or(Reason::AttemptsExhausted);
+        let detail = format!("{}.", fault.detail.trim().trim_end_matches('.'));
+        Some(Escalation::new(reason, self.current_stage_name(task), &fault.label, detail))
     }
 
     /// Whether it has just failed a check, or had nothing to extract.

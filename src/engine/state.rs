@@ -59,6 +59,12 @@ pub struct Escalation {
     pub detail: String,
 }
 
+impl Escalation {
+    pub fn new(reason: Reason, stage: Option<String>, label: &str, detail: String) -> Self {
+        Self { cause: Cause { reason, stage, label: label.to_owned() }, detail }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ItemState {
@@ -185,6 +191,12 @@ impl ItemState {
         self.escalation.as_ref().map(|escalation| escalation.cause.reason)
     }
 
+    /// Why it needs a person, if it does. An item that was undone has a cause, and needs nobody.
+    pub fn waiting_cause(&self) -> Option<&Cause> {
+        let escalation = self.escalation.as_ref().filter(|_| self.status == Status::NeedsHuman);
+        escalation.map(|escalation| &escalation.cause)
+    }
+
     /// Whether a write that must not be repeated was begun, and its outcome cannot be read back.
     pub fn may_have_written_once(&self, task: &Task) -> bool {
         self.write.is_none()
@@ -220,6 +232,10 @@ impl ItemState {
             Phase::Checking { .. } => self.stages.len().checked_sub(1),
             _ => None,
         }
+    }
+
+    pub(super) fn current_stage_name(&self, task: &Task) -> Option<String> {
+        Some(task.stages.get(self.current_stage()?)?.name.clone())
     }
 
     pub(super) fn last_write(&self) -> Option<StageId> {

@@ -130,8 +130,8 @@ impl Tally {
         ] {
             *counter = counter.saturating_add_signed(change * i64::from(applies));
         }
-        if let (Status::NeedsHuman, Some(escalation)) = (state.status, &state.escalation) {
-            let counter = self.causes.entry(escalation.cause.clone()).or_default();
+        if let Some(cause) = state.waiting_cause() {
+            let counter = self.causes.entry(cause.clone()).or_default();
             *counter = counter.saturating_add_signed(change);
             self.causes.retain(|_, count| *count > 0);
         }

@@ -28,11 +28,10 @@ pub struct Notable {
 
 impl Notable {
     pub fn of(state: &ItemState, lane: Lane) -> Option<Self> {
-        let waiting = state.escalation.as_ref().filter(|_| state.status == Status::NeedsHuman);
         let notable = Self {
             status: state.status,
             lane,
-            cause: waiting.map(|escalation| escalation.cause.id()),
+            cause: state.waiting_cause().map(|cause| cause.id()),
             drawn: state.reviewed.drawn.is_some(),
             awaits_answer: state.awaits_answer(),
             wrong: state.reviewed.right == Some(false),

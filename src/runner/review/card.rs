@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Candidate, Desk, LastDecision, Move};
 use crate::Error;
-use crate::engine::{CauseId, Reason, Status, Tally};
+use crate::engine::{CauseId, Reason, Tally};
 use crate::report::ItemResult;
 use crate::store::{ItemNo, RunId, Store};
 use crate::value::{Fields, Value};
@@ -54,11 +54,7 @@ impl Store {
 impl Desk {
     fn card(&self, number: ItemNo, tally: &Tally) -> Result<Card, Error> {
         let (state, journal) = (self.state(number)?, self.journal(number)?);
-        let cause = state
-            .escalation
-            .as_ref()
-            .filter(|_| state.status == Status::NeedsHuman)
-            .map(|it| &it.cause);
+        let cause = state.waiting_cause();
         // An item whose evidence is damaged must still be shown, so that it can be rejected.
         let proposed = match self.proposed(number, &state) {
             Ok(Value::Map(fields)) => Fields::clone(&fields),

@@ -37,7 +37,7 @@ pub use self::sample::SampleSize;
 pub use self::score::Score;
 pub use self::signature::Signature;
 use crate::Error;
-use crate::engine::{Blob, Cause, Escalation, Held, ItemState, Reason, Ruling, Status};
+use crate::engine::{Blob, Cause, Escalation, Held, ItemState, Reason, Ruling};
 use crate::store::{ItemNo, RunId, Store};
 
 /// An item as a person saw it. With no `seq`, as it is now.
@@ -103,15 +103,14 @@ impl Desk {
             Selection::Alike(seen) => {
                 let (number, seq) = self.named(seen, choice)?;
                 let state = self.state(number)?;
-                let Some(model) = state.escalation.filter(|_| state.status == Status::NeedsHuman)
-                else {
+                let Some(model) = state.waiting_cause() else {
                     let (key, status) = (&seen.key, state.status);
                     return Err(Error::Usage(format!(
                         "{key} is {status}, so it has no cause to share; nothing was decided"
                     ))
                     .into());
                 };
-                let mut alike = self.waiting(choice, |cause| *cause == model.cause)?;
+                let mut alike = self.waiting(choice, |cause| cause == model)?;
                 alike.insert(number, seq);
                 Ok(alike)
             }
@@ -188,8 +187,5 @@ impl Desk {
 }
 
 fn found_wrong(label: &str, detail: String) -> Escalation {
-    Escalation {
-        cause: Cause { reason: Reason::FoundWrong, stage: None, label: label.to_owned() },
-        detail,
-    }
+    Escalation::new(Reason::FoundWrong, None, label, detail)
 }

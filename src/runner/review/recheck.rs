@@ -6,9 +6,7 @@ use super::replay::Replayed;
 use super::{Desk, Docket, NewCriteria, Signature, Versions};
 use crate::Error;
 use crate::engine::recheck::Heard;
-use crate::engine::{
-    Blob, Cause, Escalation, ItemState, Reason, Recheck, Rechecked, Ruling, Status,
-};
+use crate::engine::{Blob, Escalation, ItemState, Reason, Recheck, Rechecked, Ruling, Status};
 use crate::spec::Task;
 use crate::store::{Amendment, Frozen, ItemNo, RunHeader, RunId, Store, StoreError, Superseded};
 use crate::time::Timestamp;
@@ -138,17 +136,10 @@ impl Desk {
         }
         match self.attempt(number, &past.last) {
             Err(Error::Store(StoreError::Damaged(what))) => {
-                let cause = Cause {
-                    reason: Reason::Unproven,
-                    stage: None,
-                    label: "damaged evidence".to_owned(),
-                };
-                let heard = Heard::Lacking(Escalation {
-                    cause,
-                    detail: format!("Its proof is gone: {what}."),
-                });
+                let detail = format!("Its proof is gone: {what}.");
+                let lack = Escalation::new(Reason::Unproven, None, "damaged evidence", detail);
                 Ok(Some(Replayed {
-                    heard,
+                    heard: Heard::Lacking(lack),
                     output: Value::Null,
                     findings: Vec::new(),
                     false_success: false,

@@ -5,8 +5,8 @@ use crate::actions::{self, Observed};
 use crate::engine::recheck::{Heard, Rehearing};
 use crate::engine::record::{self, Reading};
 use crate::engine::{
-    self, Blob, Cause, Change, Decision, Escalation, Event, Exact, Fault, FaultKind, Finding,
-    Gathered, Held, Impossible, Next, Reason,
+    self, Blob, Change, Decision, Escalation, Event, Exact, Fault, FaultKind, Finding, Gathered,
+    Held, Impossible, Next, Reason,
 };
 use crate::expr::{Scope, StageId};
 use crate::spec::{ActionSpec, Task};
@@ -250,8 +250,7 @@ impl Replay<'_> {
     fn lacking(&self, stage: StageId, why: &str) -> End {
         let stage = self.task.stages.get(stage).map(|stage| stage.name.clone());
         let detail = format!("The stage {} {why}.", stage.as_deref().unwrap_or("after the last"));
-        let cause =
-            Cause { reason: Reason::Unproven, stage, label: "no saved evidence".to_owned() };
-        End::Heard(Heard::Lacking(Escalation { cause, detail }))
+        let lack = Escalation::new(Reason::Unproven, stage, "no saved evidence", detail);
+        End::Heard(Heard::Lacking(lack))
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::actions::{self, Context, Observed, Prepared};
 use crate::engine::record::{self, Reading};
 use crate::engine::undo::{self, Made, Standing};
-use crate::engine::{Cause, Escalation, FaultKind, Piece, Reason, Ruling, Sight, poll_pause};
+use crate::engine::{Escalation, FaultKind, Piece, Reason, Ruling, Sight, poll_pause};
 use crate::expr::Special;
 use crate::net::Setback;
 use crate::runner::Signature;
@@ -246,8 +246,5 @@ impl Work {
 }
 
 fn note(stage: &Stage, reason: Reason, detail: &str) -> Escalation {
-    Escalation {
-        cause: Cause { reason, stage: Some(stage.name.clone()), label: "undo".to_owned() },
-        detail: detail.to_owned(),
-    }
+    Escalation::new(reason, Some(stage.name.clone()), "undo", detail.to_owned())
 }
