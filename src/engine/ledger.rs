@@ -32,7 +32,7 @@ pub struct Open {
 
 impl Open {
     /// The run whose write it is.
-    fn author(&self) -> &str {
+    pub fn author(&self) -> &str {
         self.intent.origin.as_deref().unwrap_or(&self.run)
     }
 }

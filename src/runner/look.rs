@@ -158,8 +158,7 @@ impl Work {
             );
             return Ok(self.sheet.record(Event::Fault { stage, fault }).map(|()| false)?);
         }
-        let origin = open.intent.origin.clone().unwrap_or_else(|| open.run.clone());
-        let origin = Some(origin).filter(|run| run != self.sheet.keeper.name());
+        let origin = Some(open.author().to_owned()).filter(|run| run != self.sheet.keeper.name());
         let intent = Intent { stage, origin, ..open.intent.clone() };
         if self.claim(Decision::TakeOver(intent.clone()), intent, entry.version).await?
             == Committed::Yes

@@ -92,14 +92,13 @@ impl Recall<'_> {
         })
     }
 
-    /// An output that the task has gained since then is null.
     pub fn previous(&self, task: &Task, previous: Option<&Held>) -> Result<Value, StoreError> {
-        let Some(old) = previous.map(|held| self.saved.held(held)).transpose()? else {
-            return Ok(Value::Null);
-        };
-        let outputs = task.done_when.output.iter();
-        Ok(Value::map(
-            outputs.map(|(name, _)| (name.as_str(), old.get(name).cloned().unwrap_or_default())),
-        ))
+        previous.map_or(Ok(Value::Null), |held| Ok(as_previous(task, &self.saved.held(held)?)))
     }
+}
+
+/// An earlier output as `previous` shows it. An output that the task has gained since is null.
+pub fn as_previous(task: &Task, old: &Value) -> Value {
+    let outputs = task.done_when.output.iter();
+    Value::map(outputs.map(|(name, _)| (name.as_str(), old.get(name).cloned().unwrap_or_default())))
 }

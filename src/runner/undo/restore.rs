@@ -74,7 +74,7 @@ impl Work {
         let (snapshot, key) =
             (self.shared.book()?.store.snapshot()?, self.sheet.ledger_key(made.stage));
         let (open, run) = (snapshot.ledger(&key)?.open, self.sheet.keeper.name());
-        let ours = open.is_some_and(|open| open.intent.origin.unwrap_or(open.run) == run);
+        let ours = open.is_some_and(|open| open.author() == run);
         if made.after.is_none() && snapshot.backend(&key.task)?.is_some() {
             return Ok(Err("it was never seen to land, and its ledger is in Temporal.".to_owned()));
         }

@@ -12,7 +12,7 @@ use crate::engine::{Blob, EvidenceKind, Exact, Hash, ItemState, Piece, Status};
 use crate::runner::review::correction::Correction;
 use crate::runner::review::replay::{Attempt, Saved};
 use crate::runner::review::{Choice, Desk, Versions};
-use crate::store::{Evidence, ItemNo, RunId, Store};
+use crate::store::{Evidence, ItemNo, RunId, Store, is_note};
 use crate::value::Value;
 
 /// What the task should make of the evidence.
@@ -110,9 +110,7 @@ impl Desk {
             return Err(Error::failed("an output is not a table"));
         };
         // A note's wording may change, and a null is what a person left open.
-        let fields = fields
-            .iter()
-            .filter(|(name, value)| !name.ends_with("_note") && **value != Value::Null);
+        let fields = fields.iter().filter(|(name, value)| !is_note(name) && **value != Value::Null);
         let output = fields.map(|(name, value)| {
             (name.to_string(), serde_json::to_value(value).unwrap_or_default())
         });

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{CASE_FILE, Case, CaseStage, Expected, File, slug};
 use crate::engine::recheck::Heard;
 use crate::engine::{Blob, Change, Gathered, Piece, StageResult, Status};
-use crate::runner::recall::Recall;
+use crate::runner::recall::{Recall, as_previous};
 use crate::runner::review::agreement::agrees;
 use crate::runner::review::replay::{Attempt, Replayed, Saved, SavedStage};
 use crate::spec::{Stage, Task};
@@ -73,17 +73,14 @@ impl Case {
             let stage = self.stages.get(&spec.name).filter(|_| spec.effect.is_some());
             stage.map(|stage| stage.read(spec, folder)).transpose()
         });
-        let outputs = task.done_when.output.iter().map(|(name, _)| name.as_str());
-        let previous =
-            Some(&self.previous.0).filter(|previous| **previous != Value::Null).map(|previous| {
-                Value::map(
-                    outputs.map(|name| (name, previous.get(name).cloned().unwrap_or_default())),
-                )
-            });
+        let previous = match &self.previous.0 {
+            Value::Null => Value::Null,
+            old => as_previous(task, old),
+        };
         Ok(Attempt {
             item: Some(self.item.0.clone()),
             run: Some(self.run.0.clone()),
-            previous: Some(previous.into()),
+            previous: Some(previous),
             stages: stages.collect::<Result<_, _>>()?,
         })
     }
