@@ -1,7 +1,6 @@
 //! What agents and judges use up.
 
 use std::ops::{Add, AddAssign, Sub};
-
 use std::time::Duration;
 
 use rust_decimal::Decimal;

@@ -109,6 +109,13 @@ impl Write {
         (self.clear, self.sending, self.waited_ms, self.failed_looks) = (false, false, None, 0);
     }
 
+    /// Something has touched the record, so the intent and its `before` must outlive this run.
+    fn keep_open(&mut self) {
+        if self.flight == Flight::Quiet {
+            self.flight = Flight::Answered;
+        }
+    }
+
     pub fn is_accepted(&self) -> bool {
         self.flight == Flight::Accepted
     }
@@ -254,14 +261,5 @@ impl ItemState {
 
     pub(super) fn close_intent(&mut self) {
         (self.intent, self.write, self.claim) = (None, None, None);
-    }
-}
-
-impl Write {
-    /// Something has touched the record, so the intent and its `before` must outlive this run.
-    fn keep_open(&mut self) {
-        if self.flight == Flight::Quiet {
-            self.flight = Flight::Answered;
-        }
     }
 }

@@ -14,7 +14,7 @@ use crate::engine::{
     Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, Look, Reason, Sight,
 };
 use crate::expr::{Scope, StageId};
-use crate::spec::{Stage, Task};
+use crate::spec::{ReadBack, Stage, Task};
 use crate::store::{Committed, StoreError};
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -70,8 +70,9 @@ impl Work {
         }
         let (sight, findings) =
             match (observed.fault, actions::result(&read_back.look, &observed.blobs)) {
-                (None, Some(now)) => self.judge(
+                (None, Some(now)) => self.judge_reading(
                     stage,
+                    read_back,
                     place,
                     &scope,
                     &now,
@@ -101,17 +102,15 @@ impl Work {
         Ok(())
     }
 
-    fn judge(
+    fn judge_reading(
         &self,
         stage: &Stage,
+        read_back: &ReadBack,
         id: StageId,
         scope: &Scope,
         now: &Value,
         foreign_reply: Option<&Gathered>,
     ) -> Result<(Sight, Vec<Finding>), Error> {
-        let Some(read_back) = &stage.read_back else {
-            return Err(Error::failed("the stage has no read-back"));
-        };
         let (recall, state) = (self.sheet.recall(), &self.sheet.state);
         let write = state.write.as_ref().filter(|_| state.intent.is_some());
         let before =

@@ -39,9 +39,8 @@ impl Work {
 impl Store {
     /// The review package that waits for a person's findings on an item.
     pub(crate) fn awaited_package(&self, run: Option<&RunId>, key: &str) -> Result<Package, Error> {
-        let run = self.find_run(run)?;
-        let (snapshot, item) = (self.snapshot()?, self.snapshot()?.named_item(&run, key)?);
-        let state = snapshot.state(run.number, item)?;
+        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
+        let state = snapshot.state(run.number, snapshot.named_item(&run, key)?)?;
         let referral = state.awaited_referral().ok_or_else(|| no_package(key))?;
         snapshot
             .blob(&referral.package)?

@@ -48,7 +48,7 @@ impl Versions {
 
 /// An item as it stood at the end of one attempt.
 #[derive(Clone, Default)]
-pub struct Ending {
+pub struct AttemptEnd {
     state: ItemState,
     /// The optional stages that failed, and whether each failed a check.
     fell_back: BTreeMap<StageId, bool>,
@@ -56,9 +56,9 @@ pub struct Ending {
 
 #[derive(Default)]
 pub struct Past {
-    pub last: Ending,
+    pub last: AttemptEnd,
     /// The latest earlier attempt that failed a check.
-    pub refuted: Option<Ending>,
+    pub refuted: Option<AttemptEnd>,
     pub broke_a_constraint: bool,
 }
 
@@ -66,7 +66,7 @@ impl Desk {
     pub(super) fn past(&self, versions: &Versions, number: ItemNo) -> Result<Past, Error> {
         let (mut past, mut fell_back) = (Past::default(), BTreeMap::new());
         versions.retrace(&self.journal(number)?, |state, event| {
-            let ending = || Ending { state: state.clone(), fell_back: fell_back.clone() };
+            let ending = || AttemptEnd { state: state.clone(), fell_back: fell_back.clone() };
             let is_constraint = |fault: &Fault| fault.final_reason() == Some(Reason::Constraint);
             match event {
                 Event::Agent { event: AgentEvent::Sealed { fault: Some(_), .. }, .. } => {
@@ -98,7 +98,7 @@ impl Desk {
     pub(super) fn attempt(
         &self,
         number: ItemNo,
-        Ending { state, fell_back }: &Ending,
+        AttemptEnd { state, fell_back }: &AttemptEnd,
     ) -> Result<Attempt, Error> {
         let recall = Recall { saved: &self.snapshot, unsaved: &[] };
         let mut state = state.clone();

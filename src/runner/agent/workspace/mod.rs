@@ -44,7 +44,7 @@ impl Work {
     ) -> Result<Option<Fault>, Halt> {
         if self.sheet.state.workspace(id).is_some() {
             return match self.find_tampering(id).await? {
-                None => Ok(self.undo_checks(id).await?.err().as_ref().map(cannot_open)),
+                None => Ok(self.reset_worktree(id).await?.err().as_ref().map(cannot_open)),
                 fault => Ok(fault),
             };
         }

@@ -45,8 +45,8 @@ impl Work {
         Ok(())
     }
 
-    /// Puts a worktree back as the agent left it.
-    pub(super) async fn undo_checks(&mut self, id: StageId) -> Result<io::Result<()>, Error> {
+    /// Puts a worktree back as the agent left it, without what the checks made.
+    pub(super) async fn reset_worktree(&mut self, id: StageId) -> Result<io::Result<()>, Error> {
         let Some(history) = self.worktree(id) else { return Ok(Ok(())) };
         let branches = Branches::new(self, id)?;
         Ok(blocking(move || branches.hand_back(&history)).await)
