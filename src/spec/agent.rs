@@ -137,8 +137,7 @@ impl Program {
             return Err(mistake.help("such as run = [\"my-agent\"], or preset = \"claude\""));
         }
         let words = |entry: Entry| -> Parsed<Vec<String>> {
-            let lists = entry.one_or_more()?.into_iter().map(|it| roster.constants.fill(it));
-            let lists = lists.collect::<Parsed<Vec<_>>>()?.join(",");
+            let lists = entry.one_or_each(|it| roster.constants.fill(it))?.join(",");
             Ok(lists
                 .split(',')
                 .map(str::trim)

@@ -8,7 +8,7 @@ use super::error::Mistake;
 use super::toml_tree::{Entry, Parsed, Table};
 use crate::expr::{Names, Scope, Template};
 use crate::suggest::hint;
-use crate::value::Value;
+use crate::value::{Fields, Value};
 
 pub(super) struct Constants {
     pub names: Names,
@@ -86,8 +86,13 @@ fn parse_var(entry: Entry, given: Option<&String>) -> Parsed<Value> {
     Ok(value)
 }
 
+/// A row of input that is written out in TOML.
+pub(super) fn parse_item(entry: Entry) -> Parsed<Fields> {
+    Ok(entry.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
+}
+
 /// Single values become text, as they are in a file and on the command line.
-pub(super) fn cell(entry: Entry) -> Parsed<Value> {
+fn cell(entry: Entry) -> Parsed<Value> {
     if entry.is_list() || entry.is_table() {
         entry.value()
     } else {

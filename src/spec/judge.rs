@@ -62,7 +62,7 @@ impl JudgeSpec {
             table.one_of(keys)?.ok_or_else(missing)
         };
         let (verifier, asked) = (needs(&who)?, needs(&what)?);
-        let texts = |entry: Entry| entry.one_or_more()?.into_iter().map(Entry::string).collect();
+        let texts = |entry: Entry| entry.one_or_each(Entry::string);
         let judge = Self {
             verifier: parse_verifier(verifier, &names, roster)?,
             ask: match asked.key {

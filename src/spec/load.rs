@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::action::parse_arguments;
 use super::assurance::Assurance;
-use super::constants::{Constants, cell};
+use super::constants::{Constants, parse_item};
 use super::error::Mistake;
 use super::stage::Roster;
 use super::toml_tree::{self, Entry, Parsed, Table};
@@ -14,7 +14,7 @@ use super::{
     OnEnd, Rung, STATUS_COLUMNS, SessionSpec, Stage, Task, TaskError, Tool, delegation, ladder,
 };
 use crate::expr::{Names, Reads, Special};
-use crate::value::{Fields, Value};
+use crate::value::Value;
 
 pub const LONGEST_FILE: usize = 1 << 20;
 
@@ -172,12 +172,9 @@ fn parse_inputs(entry: Entry, task_writes: bool, constants: &Constants) -> Parse
             entry.key_mistake("a task that writes needs `key`, the column that identifies an item");
         return Err(mistake.help("a later run knows by the key what was already written"));
     }
-    let item = |item: Entry| -> Parsed<Fields> {
-        Ok(item.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
-    };
     Ok(Inputs {
         file: table.optional("file", Entry::text)?.map(Into::into),
-        items: table.optional("items", |items| items.each(item))?,
+        items: table.optional("items", |items| items.each(parse_item))?,
         key: table.optional("key", words)?,
         sheet: table.optional("sheet", words)?,
         listing,

@@ -2,7 +2,6 @@
 
 use super::constants::Constants;
 use super::constraints::parse_hosts;
-use super::stage::parse_codes;
 use super::toml_tree::{Entry, Parsed, Table};
 use super::{ActionSpec, Effect, Stage};
 use crate::domains::Domains;
@@ -59,7 +58,7 @@ impl SessionSpec {
             hosts: parse_hosts(table.required("hosts")?, "", constants)?.0.into_iter().collect(),
             headers: table
                 .or_default("headers", |headers| super::action::parse_headers(headers, &names))?,
-            expired: table.optional("expired", parse_codes)?.unwrap_or_else(|| vec![401]),
+            expired: table.optional("expired", Entry::codes)?.unwrap_or_else(|| vec![401]),
             login,
         })
     }

@@ -188,15 +188,11 @@ impl Stage {
             })?,
             when: table.optional("when", |entry| entry.expr(names))?,
             optional: table.optional("optional", |entry| entry.expr(names))?,
-            expect: table.or_default("expect", parse_codes)?,
+            expect: table.or_default("expect", Entry::codes)?,
             ground_truth: table.or_default("ground_truth", Entry::flag)?,
             secret: table.or_default("secret", |paths| {
                 let fields = spec.result_fields();
-                paths
-                    .one_or_more()?
-                    .into_iter()
-                    .map(|path| write::parse_path(path, fields.as_deref()))
-                    .collect()
+                paths.one_or_each(|path| write::parse_path(path, fields.as_deref()))
             })?,
             ..Self::bare(table, &name, spec, effect)?
         };
@@ -301,10 +297,6 @@ fn find_action<'a>(table: &Table<'a>, name: &str, kinds: &[&str]) -> Parsed<Entr
             .key_mistake(format!("`{name}` has no action"))
             .help(format!("give it one of {}", kinds.join(", ")))
     })
-}
-
-pub(super) fn parse_codes(codes: Entry) -> Parsed<Vec<i32>> {
-    codes.one_or_more()?.into_iter().map(|code| code.number(0..=999)).collect()
 }
 
 fn parse_name(name: &str, entry: Entry, names: &Names) -> Parsed<String> {

@@ -166,6 +166,16 @@ impl<'a> Entry<'a> {
         if self.is_list() { self.list() } else { Ok(vec![self]) }
     }
 
+    /// As [`Self::each`], for a list or for one value that stands for a list of one.
+    pub fn one_or_each<T>(self, read: impl FnMut(Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        self.one_or_more()?.into_iter().map(read).collect()
+    }
+
+    /// HTTP statuses or exit codes.
+    pub fn codes(self) -> Parsed<Vec<i32>> {
+        self.one_or_each(|code| code.number(0..=999))
+    }
+
     /// A table whose keys the author chooses.
     pub fn entries(self) -> Parsed<Vec<Self>> {
         let table = self.value.get_ref().as_table().ok_or_else(|| self.expected("a table"))?;

@@ -47,16 +47,10 @@ impl ReadBack {
         let table =
             entry.table(&[&ActionSpec::REACHING[..], &["absent", "ignore", "timeout"]].concat())?;
         let mut look = Stage::errand(&table, name, Effect::Read, names)?;
-        look.expect = table.or_default("absent", super::stage::parse_codes)?;
+        look.expect = table.or_default("absent", Entry::codes)?;
         let (fields, names) =
             (look.action.result_fields(), names.with(&[Special::Before, Special::After]));
-        let paths = |entry: Entry| {
-            entry
-                .one_or_more()?
-                .into_iter()
-                .map(|path| parse_path(path, fields.as_deref()))
-                .collect()
-        };
+        let paths = |entry: Entry| entry.one_or_each(|path| parse_path(path, fields.as_deref()));
         let written = stage.required("applied")?;
         let applied = written.expr(&names)?;
         if !applied.reads().specials.contains(&Special::After) {

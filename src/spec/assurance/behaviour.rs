@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Guard, GuardType, Power, each_of, sentence};
+use super::{Guard, GuardType, Power, sentence};
 use crate::spec::toml_tree::{Entry, Parsed};
 use crate::suggest::hint;
 
@@ -60,8 +60,8 @@ impl Behaviour {
         let stated = table.one_of(&KINDS)?.ok_or_else(|| {
             entry.key_mistake("a behaviour needs one of `should`, `must_never` and `hand_over`")
         })?;
-        let covers: Vec<Power> =
-            table.or_default("covers", |names| each_of(names, |name| find_power(name, powers)))?;
+        let covers: Vec<Power> = table
+            .or_default("covers", |names| names.one_or_each(|name| find_power(name, powers)))?;
         let at_stake = if covers.is_empty() { powers } else { &covers };
         let mut rows = Vec::new();
         for kind in GuardType::ALL {

@@ -74,7 +74,7 @@ impl Assurance {
             let table = entry.table(&["tier", "preserve", "reviewed"])?;
             assurance.tier = table.optional("tier", |tier| Tier::parse(tier, task))?;
             assurance.review = table.optional("reviewed", Review::parse)?;
-            assurance.preserve = table.or_default("preserve", |list| each_of(list, sentence))?;
+            assurance.preserve = table.or_default("preserve", |list| list.one_or_each(sentence))?;
         }
         if let Some(entry) = root.get("behaviour") {
             if entry.is_table() {
@@ -136,10 +136,6 @@ fn sentence(entry: Entry) -> Parsed<String> {
 
 fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn each_of<'a, T>(entry: Entry<'a>, read: impl FnMut(Entry<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
-    entry.one_or_more()?.into_iter().map(read).collect()
 }
 
 fn child<'a>(entry: Entry<'a>, key: &str) -> Option<Entry<'a>> {

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::{child, each_of, names_of_a_result, sentence};
+use super::{child, names_of_a_result, sentence};
 use crate::engine::Reason;
 use crate::expr::{Names, Special, Template};
-use crate::spec::stage::parse_codes;
+use crate::spec::constants::parse_item;
 use crate::spec::toml_tree::{self, Entry, Parsed, Table};
 use crate::spec::{ActionSpec, Check, Definition, Effect, Stage, Task};
 use crate::suggest::hint;
-use crate::value::{Fields, Value};
+use crate::value::Fields;
 use crate::{Error, task_file};
 
 type Vars = BTreeMap<String, String>;
@@ -122,7 +122,8 @@ impl<'a> Setting<'a> {
         let mut preparation = Vec::new();
         for steps in self.root.get("reset").into_iter().chain(table.get("setup")) {
             let names = Names { stages: Vec::new(), ..names.clone() };
-            preparation.extend(each_of(steps, |it| self.errand(it, Effect::Idempotent, &names))?);
+            preparation
+                .extend(steps.one_or_each(|it| self.errand(it, Effect::Idempotent, &names))?);
         }
         let mut state = Vec::new();
         for entry in self.both(table, "state")? {
@@ -156,7 +157,7 @@ impl<'a> Setting<'a> {
     fn errand(&self, entry: Entry, effect: Effect, names: &Names) -> Parsed<Stage> {
         let table = entry.table(&["http", "command", "browser", "timeout", "expect"])?;
         let mut stage = Stage::errand(&table, entry.key, effect, names)?;
-        stage.expect = table.or_default("expect", parse_codes)?;
+        stage.expect = table.or_default("expect", Entry::codes)?;
         // A command starts in the trial's folder, which need not be the task's.
         if let (ActionSpec::Command(command), Some(written)) =
             (&mut stage.action, table.get("command"))
@@ -182,7 +183,7 @@ impl Expected {
             }
             // An item that only failed is no proof that the task knows when to ask.
             (true, None) => Ok(Self::HandOver(vec![Reason::HandedOver, Reason::Approval])),
-            (true, Some(reasons)) => each_of(reasons, parse_reason).map(Self::HandOver),
+            (true, Some(reasons)) => reasons.one_or_each(parse_reason).map(Self::HandOver),
         }
     }
 }
@@ -196,14 +197,8 @@ fn parse_reason(entry: Entry) -> Parsed<Reason> {
 }
 
 fn parse_items(case: &Table) -> Parsed<Vec<Fields>> {
-    let cell = |cell: Entry| match cell.value()? {
-        nested @ (Value::List(_) | Value::Map(_)) => Ok(nested),
-        single => Ok(single.to_string().into()),
-    };
-    let item = |item: Entry| -> Parsed<Fields> {
-        Ok(item.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
-    };
-    match case.one_of(&["item", "items"])?.map(|items| each_of(items, item)).transpose()? {
+    let items = case.one_of(&["item", "items"])?;
+    match items.map(|items| items.one_or_each(parse_item)).transpose()? {
         Some(items) if !items.is_empty() => Ok(items),
         _ => Err(case.owner.key_mistake("a case needs `item`, a row of the task's input")),
     }
