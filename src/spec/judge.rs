@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::action::parse_arguments;
 use super::model::ModelSpec;
-use super::stage::Roster;
+use super::roster::Roster;
 use super::toml_tree::{Entry, Parsed, Table};
 use super::{ActionSpec, Stage};
 use crate::expr::{Expr, Names, Reads, Special, StageId, Template};

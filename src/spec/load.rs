@@ -7,7 +7,7 @@ use super::action::parse_arguments;
 use super::assurance::Assurance;
 use super::constants::{Constants, parse_item};
 use super::error::Mistake;
-use super::stage::Roster;
+use super::roster::Roster;
 use super::toml_tree::{self, Entry, Parsed, Table};
 use super::{
     Check, Constraints, Definition, DoneWhen, Effect, Escalation, Inputs, Listing, ModelSpec,

@@ -18,6 +18,7 @@ mod ladder;
 mod load;
 mod model;
 mod protect;
+mod roster;
 mod service;
 mod stage;
 pub mod toml_tree;

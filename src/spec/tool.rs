@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::stage::Roster;
+use super::roster::Roster;
 use super::toml_tree::{self, Entry, Parsed};
 use super::{ActionSpec, Stage, Task};
 use crate::suggest::hint;
@@ -39,9 +39,6 @@ pub struct Tool {
     pub restricted: Vec<String>,
     pub task: Arc<Task>,
 }
-
-/// Makes a task of one stage, with the constraints and variables of the task that is being read.
-pub(super) type Frame<'a> = &'a dyn Fn(Stage) -> Parsed<Task>;
 
 impl Tool {
     pub fn stage(&self) -> &Stage {

@@ -1,20 +1,13 @@
-//! One `[[stage]]`: an action, when it runs, what a repeat would do, and its checks.
+//! Reads a stage, a tool or an errand from its table, and refuses keys that do not go together.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use super::action::ActionSpec;
-use super::check::Check;
-use super::constants::Constants;
-use super::constraints::parse_timeout;
-use super::effect::{Autonomy, Effect, parse_effect};
-use super::model::Models;
-use super::service::Repeat;
-use super::toml_tree::{Entry, Parsed, Table};
-use super::tool::Frame;
-use super::write::{self, ReadBack};
-use super::{AgentSpec, Driver, JudgeSpec, ModelSpec, Tool, Verifier};
-use crate::expr::{Expr, FieldPath, Names, Reads, Scope, Special, StageSet};
+use super::Stage;
+use crate::expr::{Names, Special};
+use crate::spec::constraints::parse_timeout;
+use crate::spec::effect::parse_effect;
+use crate::spec::roster::Roster;
+use crate::spec::service::Repeat;
+use crate::spec::toml_tree::{Entry, Parsed, Table};
+use crate::spec::{ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, ReadBack, write};
 
 const KEYS: [&str; 10] = [
     "name",
@@ -29,6 +22,7 @@ const KEYS: [&str; 10] = [
     "checks",
 ];
 
+/// The names that every expression has, and CEL's own words.
 const RESERVED: [&str; 26] = [
     "item",
     "vars",
@@ -58,84 +52,13 @@ const RESERVED: [&str; 26] = [
     "while",
 ];
 
-#[derive(Debug)]
-pub struct Stage {
-    pub name: String,
-    pub action: ActionSpec,
-    /// `None` for a stage that only computes.
-    pub effect: Option<Effect>,
-    pub autonomy: Autonomy,
-    pub read_back: Option<Box<ReadBack>>,
-    pub repeat: Option<Repeat>,
-    pub when: Option<Expr>,
-    pub optional: Option<Expr>,
-    pub timeout: Option<Duration>,
-    pub expect: Vec<i32>,
-    pub ground_truth: bool,
-    /// The fields of its result that are never stored.
-    pub secret: Vec<FieldPath>,
-    pub checks: Vec<Check>,
-}
-
-/// What a task defines once, for its agents and judges to name.
-pub(super) struct Roster<'a> {
-    pub constants: &'a Constants,
-    pub models: Models,
-    pub tools: Vec<Arc<Tool>>,
-    pub frame: Frame<'a>,
-}
-
 impl Stage {
-    /// An agent counts whatever its `effect`: nothing seen before it says what it left behind.
-    pub fn writes(&self) -> bool {
-        self.effect.is_some_and(Effect::writes) || self.agent().is_some()
-    }
-
-    pub fn agent(&self) -> Option<&AgentSpec> {
-        if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
-    }
-
-    pub fn judge(&self) -> Option<&JudgeSpec> {
-        if let ActionSpec::Judge(judge) = &self.action { Some(judge) } else { None }
-    }
-
-    /// The model that the runner itself calls for it.
-    pub fn model(&self) -> Option<&Arc<ModelSpec>> {
-        match (self.agent().map(|it| &it.driver), self.judge().map(|it| &it.verifier)) {
-            (Some(Driver::Model { model, .. }), _) | (_, Some(Verifier::Model(model))) => {
-                Some(model)
-            }
-            _ => None,
-        }
-    }
-
-    /// Its action, and those of its read-back, its undo and its tools.
-    pub fn actions(&self) -> impl Iterator<Item = &ActionSpec> {
-        let others = self
-            .read_back
-            .iter()
-            .flat_map(|read_back| read_back.undo.iter().chain([&read_back.look]));
-        let tools = self.agent().into_iter().flat_map(AgentSpec::tools).map(|tool| tool.stage());
-        let tools = tools.flat_map(|tool| tool.read_back.iter().map(|it| &it.look).chain([tool]));
-        [self].into_iter().chain(others).chain(tools).map(|stage| &stage.action)
-    }
-
-    /// Whether its `when` is false already, with only part of the scope known.
-    pub fn is_ruled_out(&self, scope: &Scope) -> bool {
-        self.when.as_ref().is_some_and(|when| when.test(scope, &mut StageSet::new()) == Ok(false))
-    }
-
-    /// Whether, after a write, its exit code counts as a check.
-    pub fn exit_is_a_check(&self) -> bool {
-        matches!(self.action, ActionSpec::Command(_)) && self.effect == Some(Effect::Read)
-    }
-
-    pub(super) fn table(entry: Entry) -> Parsed<Table> {
+    pub(in crate::spec) fn table(entry: Entry) -> Parsed<Table> {
         entry.table(&[&KEYS[..], &ActionSpec::KEYS, &write::KEYS, &Repeat::KEYS].concat())
     }
 
     /// Reads a stage, and adds its result to `names`.
-    pub(super) fn parse(
+    pub(in crate::spec) fn parse(
         table: &Table,
         names: &mut Names,
         earlier: &[Self],
@@ -148,7 +71,7 @@ impl Stage {
         Self::named(parse_name(entry.text()?, entry, names)?, table, names, earlier, roster)
     }
 
-    pub(super) fn of_tool(table: &Table, roster: &Roster) -> Parsed<Self> {
+    pub(in crate::spec) fn of_tool(table: &Table, roster: &Roster) -> Parsed<Self> {
         let mut names = roster.constants.names.with(&[Special::Secrets, Special::Args]);
         let parameters = table.or_default("parameters", Entry::entries)?;
         names.args = parameters.iter().map(|parameter| parameter.key.to_owned()).collect();
@@ -168,9 +91,11 @@ impl Stage {
         roster: &Roster,
     ) -> Parsed<Self> {
         let action = find_action(table, &name, &ActionSpec::KEYS)?;
-        let record: &[Special] =
-            if table.get("read_back").is_some() { &[Special::Before, Special::After] } else { &[] };
-        let mut action_names = names.with(&record[..record.len().min(1)]);
+        let reads_back = table.get("read_back").is_some();
+        let for_action: &[Special] = if reads_back { &[Special::Before] } else { &[] };
+        let for_checks: &[Special] =
+            if reads_back { &[Special::Before, Special::After] } else { &[] };
+        let mut action_names = names.with(for_action);
         let repeat = Repeat::parse(table, &mut action_names, 100)?;
         let spec = match action.key {
             "agent" => ActionSpec::Agent(Box::new(AgentSpec::parse(action, names, roster)?)),
@@ -198,13 +123,18 @@ impl Stage {
         };
         stage.refuse_misfits(table)?;
         names.stages.push((name, stage.result_fields()));
-        stage.checks =
-            table.or_default("checks", |checks| Check::parse_all(checks, &names.with(record)))?;
+        stage.checks = table
+            .or_default("checks", |checks| Check::parse_all(checks, &names.with(for_checks)))?;
         Ok(stage)
     }
 
     /// An action that serves a stage or a run: a read-back, an undo, a login or the inputs.
-    pub(super) fn errand(table: &Table, name: &str, effect: Effect, names: &Names) -> Parsed<Self> {
+    pub(in crate::spec) fn errand(
+        table: &Table,
+        name: &str,
+        effect: Effect,
+        names: &Names,
+    ) -> Parsed<Self> {
         let action = ActionSpec::parse(
             find_action(table, table.owner.key, &ActionSpec::REACHING)?,
             names,
@@ -275,18 +205,6 @@ impl Stage {
         let record =
             ["before", "after", "written"].into_iter().filter(|_| self.read_back.is_some());
         Some(self.action.result_fields()?.into_iter().chain(record.map(String::from)).collect())
-    }
-
-    pub(super) fn add_reads(&self, reads: &mut Reads) {
-        reads.add(&self.action.reads());
-        let repeat = self.repeat.as_ref().map(Repeat::expr);
-        self.when
-            .iter()
-            .chain(&self.optional)
-            .chain(repeat)
-            .for_each(|expr| reads.add(expr.reads()));
-        self.checks.iter().for_each(|check| check.add_reads(reads));
-        self.read_back.iter().for_each(|read_back| read_back.add_reads(reads));
     }
 }
 
