@@ -5,7 +5,7 @@ mod parse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::service::Repeat;
+use super::repeat::Repeat;
 use super::{
     ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, ReadBack,
     Verifier,

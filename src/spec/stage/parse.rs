@@ -4,8 +4,8 @@ use super::Stage;
 use crate::expr::{Names, Special};
 use crate::spec::constraints::parse_timeout;
 use crate::spec::effect::parse_effect;
+use crate::spec::repeat::Repeat;
 use crate::spec::roster::Roster;
-use crate::spec::service::Repeat;
 use crate::spec::toml_tree::{Entry, Parsed, Table};
 use crate::spec::{ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, ReadBack, write};
 

@@ -1,21 +1,9 @@
-//! What real APIs need: sessions that log in, and reads that take more than one request.
+//! Reads that are made over a list or page after page, and inputs that come from such a read.
 
 use super::constants::Constants;
-use super::constraints::parse_hosts;
-use super::toml_tree::{Entry, Parsed, Table};
-use super::{ActionSpec, Effect, Stage};
-use crate::domains::Domains;
-use crate::expr::{Expr, Names, Special, Template};
-
-/// `[sessions.NAME]`: one login, for all of a run's requests to some hosts.
-#[derive(Debug)]
-pub struct SessionSpec {
-    pub hosts: Domains,
-    pub login: Stage,
-    pub headers: Vec<(String, Template)>,
-    /// The statuses by which a host says that the session is over, and that it did nothing.
-    pub expired: Vec<i32>,
-}
+use super::toml_tree::{Parsed, Table};
+use super::{Effect, Stage};
+use crate::expr::{Expr, Names, Special};
 
 /// A read that is made more than once.
 #[derive(Debug)]
@@ -40,28 +28,6 @@ pub struct Listing {
     pub read: Stage,
     /// With none, each reply is a table, read as a file would be.
     pub rows: Option<Expr>,
-}
-
-impl SessionSpec {
-    pub(super) fn parse(entry: Entry, constants: &Constants) -> Parsed<Self> {
-        let table = entry.table(&["hosts", "login", "headers", "expired"])?;
-        let login =
-            table.required("login")?.table(&[&ActionSpec::REACHING[..], &["timeout"]].concat())?;
-        let names = constants.names.with(&[Special::Secrets]);
-        let mut login = Stage::errand(&login, entry.key, Effect::Read, &names)?;
-        // Logging in through a page means submitting its form.
-        if matches!(login.action, ActionSpec::Browser(_)) {
-            login.effect = Some(Effect::Idempotent);
-        }
-        let names = names.with(&[Special::Login]);
-        Ok(Self {
-            hosts: parse_hosts(table.required("hosts")?, "", constants)?.0.into_iter().collect(),
-            headers: table
-                .or_default("headers", |headers| super::action::parse_headers(headers, &names))?,
-            expired: table.optional("expired", Entry::codes)?.unwrap_or_else(|| vec![401]),
-            login,
-        })
-    }
 }
 
 impl Repeat {
