@@ -4,7 +4,7 @@ use url::Url;
 
 use super::{agent, browser, redact};
 use crate::secrets::Secrets;
-use crate::spec::{Driver, Program, Stage, Task, Verifier};
+use crate::spec::{Stage, Task, Verifier};
 use crate::{Error, model, programs};
 
 pub fn refuse_unusable(
@@ -35,7 +35,7 @@ fn check(stage: &Stage) -> Result<(), String> {
     if stage.agent().is_some_and(|agent| agent.worktree.is_some()) {
         need("git", "install it")?;
     }
-    let Some(program) = program(stage) else { return Ok(()) };
+    let Some(program) = stage.agent_program() else { return Ok(()) };
     if let Some(preset) = program.preset.filter(|_| program.run.is_empty()) {
         need(&preset.to_string(), "install it, or give its path in `agent.run`")?;
     }
@@ -46,13 +46,10 @@ fn check(stage: &Stage) -> Result<(), String> {
     Ok(())
 }
 
-fn program(stage: &Stage) -> Option<&Program> {
-    if let Driver::Program(program) = &stage.agent()?.driver { Some(program) } else { None }
-}
-
 /// Keeps the keys that models and agents are given out of evidence.
 pub fn learn_credentials(task: &Task, secrets: &mut Secrets) {
-    let passed = task.stages.iter().filter_map(program).flat_map(|program| &program.pass_env);
+    let passed =
+        task.stages.iter().filter_map(Stage::agent_program).flat_map(|program| &program.pass_env);
     let keys = task.models().filter_map(|model| model.key_env.as_ref());
     for name in passed.filter(|name| redact::is_credential(name)).chain(keys) {
         secrets.keep(name, std::env::var(name).unwrap_or_default().trim());

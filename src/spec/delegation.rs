@@ -1,7 +1,7 @@
 //! What a task with agents or judges needs beyond its stages' own keys.
 
 use super::toml_tree::{Parsed, Table};
-use super::{Ask, Check, Constraints, Driver, Preset, Stage};
+use super::{Ask, Check, Constraints, Preset, Stage};
 use crate::expr::{Expr, Names, Reads, Template};
 
 /// A judge whose answer nothing tests must say yes, so that no "no" is ever passed over.
@@ -60,9 +60,9 @@ pub(super) fn refuse_unenforceable(
 /// Why a budget in dollars could not hold, if so.
 pub fn unpriced(stages: &[Stage]) -> Option<String> {
     stages.iter().find_map(|stage| {
-        let why = match (stage.model(), stage.agent().map(|agent| &agent.driver)) {
+        let why = match (stage.model(), stage.agent_program()) {
             (Some(model), _) if model.price.is_none() => format!("{model} has no `price`"),
-            (_, Some(Driver::Program(program))) if program.preset == Some(Preset::Codex) => {
+            (_, Some(program)) if program.preset == Some(Preset::Codex) => {
                 "codex reports no cost; limit its tokens".to_owned()
             }
             _ => return None,

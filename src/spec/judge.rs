@@ -103,10 +103,17 @@ impl JudgeSpec {
         texts.chain(self.screenshot.map(|_| "screenshot"))
     }
 
+    /// Its questions, by name. A judge that only reads has none.
+    pub fn criteria(&self) -> &[(String, Template)] {
+        match &self.ask {
+            Ask::Criteria(criteria) => criteria,
+            Ask::Read(_) => &[],
+        }
+    }
+
     /// The columns that its questions are filled from.
     pub fn asked_columns(&self) -> impl Iterator<Item = String> {
-        let criteria = if let Ask::Criteria(criteria) = &self.ask { &criteria[..] } else { &[] };
-        criteria.iter().flat_map(|(_, question)| question.reads().columns.iter().cloned())
+        self.criteria().iter().flat_map(|(_, question)| question.reads().columns.iter().cloned())
     }
 
     pub(super) fn result_fields(&self) -> Vec<&'static str> {
@@ -119,9 +126,7 @@ impl JudgeSpec {
     pub(super) fn add_reads(&self, reads: &mut Reads) {
         self.show.iter().for_each(|(_, expr)| reads.add(expr.reads()));
         reads.stages.extend(self.screenshot);
-        if let Ask::Criteria(criteria) = &self.ask {
-            criteria.iter().for_each(|(_, question)| reads.add(question.reads()));
-        }
+        self.criteria().iter().for_each(|(_, question)| reads.add(question.reads()));
         if let Verifier::Program(run) = &self.verifier {
             run.iter().for_each(|argument| reads.add(argument.reads()));
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::engine::Hash;
 use crate::expr::{Scope, StageId};
 use crate::spec::assurance::Expectation;
-use crate::spec::{ActionSpec, Ask, Check, Stage, Task};
+use crate::spec::{ActionSpec, Check, Stage, Task};
 use crate::value::Value;
 
 #[derive(Serialize)]
@@ -140,8 +140,8 @@ fn criteria(stage: &Stage, scope: &Scope) -> Vec<(String, String)> {
             let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
             criteria.push((stage.name.clone(), format!("`{line}` exits with 0")));
         }
-        ActionSpec::Judge(judge) if let Ask::Criteria(questions) = &judge.ask => {
-            criteria.extend(questions.iter().map(|(name, question)| {
+        ActionSpec::Judge(judge) => {
+            criteria.extend(judge.criteria().iter().map(|(name, question)| {
                 let question = question.text(scope).unwrap_or_default();
                 (
                     format!("{}.{name}", stage.name),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{EvidenceKind, Hash};
 use crate::expr::{Scope, StageSet, Unclear};
-use crate::spec::{Ask, JudgeSpec, Task};
+use crate::spec::{JudgeSpec, Task};
 use crate::value::Value;
 
 const LONGEST_TEXT: usize = 256 << 10;
@@ -78,9 +78,7 @@ impl Package {
         texts: Vec<Option<String>>,
         screenshot: Option<Bytes>,
     ) -> Result<Self, Unclear> {
-        let questions =
-            if let Ask::Criteria(questions) = &judge.ask { &questions[..] } else { &[] };
-        let criteria = questions.iter().map(|(name, question)| {
+        let criteria = judge.criteria().iter().map(|(name, question)| {
             Ok(Criterion { name: name.clone(), question: question.text(scope)? })
         });
         let screenshot = screenshot.filter(|picture| picture.len() <= LARGEST_PICTURE);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::expr::StageId;
-use crate::spec::{ActionSpec, Autonomy, Driver, Effect, Stage, Task};
+use crate::spec::{ActionSpec, Autonomy, Effect, Stage, Task};
 
 #[derive(Clone, Debug)]
 pub struct Power {
@@ -45,7 +45,7 @@ impl Reach {
     }
 
     fn of(stage: &Stage) -> Self {
-        let runs_a_program = has_agent_program(stage)
+        let runs_a_program = stage.agent_program().is_some()
             || stage
                 .actions()
                 .any(|it| matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_)));
@@ -57,10 +57,6 @@ impl Reach {
             (_, false) => Self::Request,
         }
     }
-}
-
-pub(super) fn has_agent_program(stage: &Stage) -> bool {
-    stage.agent().is_some_and(|agent| matches!(agent.driver, Driver::Program(_)))
 }
 
 impl Power {

@@ -5,7 +5,6 @@ use std::fmt;
 use serde::Serialize;
 
 use super::guard::{USUAL_SPOT_CHECK, percent};
-use super::power::has_agent_program;
 use super::{Power, PowerKind};
 use crate::spec::toml_tree::{Entry, Parsed};
 use crate::spec::{Effect, Rung, Task};
@@ -58,7 +57,7 @@ impl Tier {
             Some(judge) => (judge.shares_a_model(&task.stages[..id]))
                 .map(|why| format!("the judge {} must be independent, but {why}", stage.name)),
             None => (self == Self::High
-                && has_agent_program(stage)
+                && stage.agent_program().is_some()
                 && task.constraints.protect.is_empty())
             .then(|| {
                 format!(

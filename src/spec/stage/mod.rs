@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::repeat::Repeat;
 use super::{
-    ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, ReadBack,
-    Verifier,
+    ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, Program,
+    ReadBack, Verifier,
 };
 use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet};
 
@@ -39,6 +39,11 @@ impl Stage {
 
     pub fn agent(&self) -> Option<&AgentSpec> {
         if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
+    }
+
+    /// Its agent, if that is a program.
+    pub fn agent_program(&self) -> Option<&Program> {
+        if let Driver::Program(program) = &self.agent()?.driver { Some(program) } else { None }
     }
 
     pub fn judge(&self) -> Option<&JudgeSpec> {
