@@ -86,6 +86,11 @@ pub(crate) fn shorten(text: &str, longest: usize) -> String {
     }
 }
 
+/// Trims text, and makes each run of white space in it one space.
+pub(crate) fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// Text as it is, null as nothing, and everything else as JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::converse::{Talk, converse};
-use super::{Context, Observed, Perform, find, json, redact};
+use super::{Context, Observed, Perform, find, find_text, json, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
 use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
@@ -119,9 +119,7 @@ impl fmt::Display for Request {
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
-    let text = |kind| {
-        find(blobs, kind).map(|blob| String::from_utf8_lossy(&blob.bytes)).unwrap_or_default()
-    };
+    let text = |kind| find_text(blobs, kind).unwrap_or_default();
     let stdout = text(EvidenceKind::Output);
     Some(Value::map([
         ("exit", exchange.exit.map(i64::from).into()),

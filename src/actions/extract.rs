@@ -10,7 +10,7 @@ use crate::expr::{StageId, Unclear};
 use crate::page;
 use crate::product::{self, Doubt, DoubtKind};
 use crate::spec::{Field, Locator, Pick, Reader, Task};
-use crate::value::{Value, shorten};
+use crate::value::{Value, one_line, shorten};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
@@ -169,8 +169,7 @@ fn select(document: &Document, matcher: &Matcher, attribute: Option<&str>) -> Ve
     let matches = selection.nodes().iter().enumerate().filter_map(|(place, node)| {
         let value = match attribute {
             Some(attribute) => node.attr(attribute)?.to_string(),
-            None => Some(node.text().split_whitespace().collect::<Vec<_>>().join(" "))
-                .filter(|text| !text.is_empty())?,
+            None => Some(one_line(&node.text())).filter(|text| !text.is_empty())?,
         };
         let at = if place < 4 * MATCHES_SHOWN { shorten(&node.html(), 500) } else { String::new() };
         Some(Match { value: value.into(), at })

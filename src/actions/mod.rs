@@ -16,6 +16,7 @@ pub mod read;
 mod readiness;
 mod redact;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use serde::Serialize;
@@ -117,4 +118,8 @@ pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
 
 fn find(blobs: &[Blob], kind: EvidenceKind) -> Option<&Blob> {
     blobs.iter().find(|blob| blob.piece.kind == kind)
+}
+
+fn find_text(blobs: &[Blob], kind: EvidenceKind) -> Option<Cow<'_, str>> {
+    find(blobs, kind).map(|blob| String::from_utf8_lossy(&blob.bytes))
 }

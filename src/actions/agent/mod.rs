@@ -18,7 +18,7 @@ pub use self::preset::{Account, Interruption};
 pub use self::program::{Launch, Session};
 pub use self::sandbox::{Walls, try_sandbox};
 pub use self::tool::{arguments, excerpt, tell_result};
-use super::{Context, Observed, Perform, find, json, redact};
+use super::{Context, Observed, Perform, find, find_text, json, redact};
 use crate::engine::{Blob, EvidenceKind, Spend};
 use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
@@ -115,8 +115,7 @@ impl Perform for AgentSpec {
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let claim: Claim = find(blobs, EvidenceKind::Claim)?.read_json()?;
-    let text =
-        |kind| find(blobs, kind).map(|blob| Value::from(&*String::from_utf8_lossy(&blob.bytes)));
+    let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
     let list = |paths: Vec<String>| Value::List(paths.into_iter().map(Value::from).collect());
     Some(Value::map([
         ("claim", claim.claim.to_string().into()),

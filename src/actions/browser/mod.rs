@@ -12,7 +12,7 @@ use tokio::sync::OwnedSemaphorePermit;
 pub use self::launch::{Browsers, refuse_unusable, unenforced};
 use self::request::Request;
 use super::login::Credentials;
-use super::{Context, Logins, Observed, Perform, find};
+use super::{Context, Logins, Observed, Perform, find, find_text};
 use crate::browser::Page;
 use crate::engine::{Blob, EvidenceKind};
 use crate::expr::{Scope, Unclear};
@@ -74,8 +74,7 @@ impl Perform for BrowserSpec {
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
-    let text =
-        |kind| find(blobs, kind).map(|blob| Value::from(&*String::from_utf8_lossy(&blob.bytes)));
+    let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
     let nodes = find(blobs, EvidenceKind::Snapshot).and_then(Blob::read_json::<serde_json::Value>);
     Some(Value::map([
         ("status", Value::Int(exchange.status.into())),

@@ -87,10 +87,7 @@ impl Visit<'_> {
         }
         let mut untouched = true;
         for step in &self.request.moves {
-            if !self
-                .document()
-                .is_ok_and(|loaded| has_content(loaded.status) || self.expects(loaded.status))
-            {
+            if !self.document().is_ok_and(|loaded| self.is_sound(loaded.status)) {
                 break;
             }
             let done = match step {
@@ -118,7 +115,7 @@ impl Visit<'_> {
         let (page, request, deadline) = (self.page, self.request, self.deadline);
         let unread = |error| fault("Could not read the page", &error);
         let loaded = self.document()?;
-        let sound = has_content(loaded.status) || self.expects(loaded.status);
+        let sound = self.is_sound(loaded.status);
         let mut html = String::new();
         if request.open.is_some() || !request.moves.is_empty() || self.context.is_read("html") {
             html = page
@@ -184,16 +181,19 @@ impl Visit<'_> {
     fn expects(&self, status: u16) -> bool {
         self.context.stage.expect.contains(&status.into())
     }
-}
 
-fn has_content(status: u16) -> bool {
-    (200..300).contains(&status) && !matches!(status, 204 | 205)
+    /// Whether a page with this status is one to act on and to read.
+    fn is_sound(&self, status: u16) -> bool {
+        let has_content = (200..300).contains(&status) && !matches!(status, 204 | 205);
+        has_content || self.expects(status)
+    }
 }
 
 fn fault(doing: &str, error: &PageError) -> Fault {
     let (kind, label) = match error {
-        PageError::Forbidden(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
-        PageError::Withheld(_) => (FaultKind::Permanent(Reason::Constraint), "forbidden"),
+        PageError::Forbidden(_) | PageError::Withheld(_) => {
+            (FaultKind::Permanent(Reason::Constraint), "forbidden")
+        }
         PageError::Unreachable(_) => (FaultKind::ActionError, "no connection"),
         PageError::TimedOut(_) => (FaultKind::InDoubt, "timeout"),
         PageError::NotFound(_) => (FaultKind::InDoubt, "element not found"),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Package;
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::value::{Value, shorten};
+use crate::value::{Value, one_line, shorten};
 
 /// A quote any shorter is in nearly every text, unless it is the whole of one.
 const SHORTEST_QUOTE: usize = 3;
@@ -76,8 +76,8 @@ impl Opinion {
     }
 
     fn checked(mut self, package: &Package, lacked: &[String]) -> Self {
-        let quote = squeeze(&self.quote);
-        let mut texts = package.texts().map(|(name, text)| (name, squeeze(text)));
+        let quote = one_line(&self.quote);
+        let mut texts = package.texts().map(|(name, text)| (name, one_line(text)));
         let source = texts.find(|(_, text)| {
             *text == quote || quote.chars().count() >= SHORTEST_QUOTE && text.contains(&quote)
         });
@@ -168,10 +168,6 @@ impl Verdict {
             ("lacked", Value::List(self.lacked.iter().map(|name| name.as_str().into()).collect())),
         ])
     }
-}
-
-fn squeeze(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Words that are plainly meant for a judge. Other wordings get past this.

@@ -1,8 +1,9 @@
 //! A task's checks, rules and judges, each typed by the evidence that it rests on.
 
-use super::{Guard, GuardType, one_line};
+use super::{Guard, GuardType};
 use crate::expr::{Reads, Scope, Special, StageId, StageSet};
 use crate::spec::{ActionSpec, Check, Stage, Task};
+use crate::value::one_line;
 
 pub fn all(task: &Task) -> Vec<Guard> {
     let survey = Survey { stages: &task.stages, scope: task.scope() };

@@ -26,6 +26,7 @@ use super::constants::Constants;
 use super::toml_tree::{Entry, Parsed, Table};
 use crate::expr::Names;
 use crate::suggest::hint;
+use crate::value::{Value, one_line};
 
 #[derive(Debug, Default)]
 pub struct Assurance {
@@ -115,7 +116,7 @@ fn parse_live(entry: Entry, names: &Names) -> Parsed<BTreeMap<String, String>> {
 fn names_of_a_result(task: &Task) -> Names {
     let outputs = task.done_when.output.iter().map(|(name, _)| name.clone()).collect();
     let vars = match &task.vars {
-        crate::Value::Map(vars) => vars.keys().map(ToString::to_string).collect(),
+        Value::Map(vars) => vars.keys().map(ToString::to_string).collect(),
         _ => Vec::new(),
     };
     let result = super::STATUS_COLUMNS.map(String::from).into();
@@ -132,10 +133,6 @@ fn sentence(entry: Entry) -> Parsed<String> {
         text if text.is_empty() => Err(entry.mistake(format!("`{}` is empty", entry.key))),
         text => Ok(text),
     }
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn child<'a>(entry: Entry<'a>, key: &str) -> Option<Entry<'a>> {

@@ -7,6 +7,7 @@ use super::names_of_a_result;
 use crate::expr::Expr;
 use crate::spec::Task;
 use crate::spec::toml_tree::{Entry, Parsed, Table};
+use crate::value::one_line;
 
 #[derive(Debug)]
 pub struct Monitor {
@@ -136,7 +137,7 @@ impl fmt::Display for Measure {
             Self::Rate(rate) => {
                 f.pad(RATES.iter().find(|(_, known)| known == rate).map_or("", |(name, _)| name))
             }
-            Self::Count(count) => f.pad(&super::one_line(count.source())),
+            Self::Count(count) => f.pad(&one_line(count.source())),
         }
     }
 }
