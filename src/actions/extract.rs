@@ -122,12 +122,14 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
         }
     };
     let uses_json = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Json(_)));
-    if let Some(fault) =
-        text.filter(|_| uses_json).and_then(|it| super::json::too_deep(it.as_bytes()))
-    {
-        return fault.into();
-    }
-    let json = serde_json::to_value(text.map_or_else(|| source.clone(), super::json::read)).ok();
+    let json = match text {
+        _ if !uses_json => None,
+        None => serde_json::to_value(source).ok(),
+        Some(text) => match super::json::try_read(text) {
+            Ok(value) => serde_json::to_value(value).ok(),
+            Err(fault) => return fault.into(),
+        },
+    };
     let (mut values, mut fragments, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (name, field) in fields {
         let mut matches = match (&field.locator, &document, &json) {

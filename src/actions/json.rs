@@ -30,11 +30,17 @@ pub fn too_deep(text: &[u8]) -> Option<Fault> {
     Some(Fault::new(FaultKind::Permanent(Reason::Constraint), "JSON too deep", detail))
 }
 
-/// The text as JSON, or null if it is not JSON.
+/// The text as JSON, or null if it is not JSON or is too deep.
 pub fn read(text: &str) -> Value {
-    if too_deep(text.as_bytes()).is_some() {
-        return Value::Null;
-    }
+    try_read(text).unwrap_or_default()
+}
+
+/// The text as JSON, or null if it is not JSON. JSON that is too deep is a fault.
+pub fn try_read(text: &str) -> Result<Value, Fault> {
+    too_deep(text.as_bytes()).map_or_else(|| Ok(read_shallow(text)), Err)
+}
+
+fn read_shallow(text: &str) -> Value {
     let mut parser = serde_json::Deserializer::from_str(text);
     // Its own limit is one level short of ours.
     parser.disable_recursion_limit();

@@ -143,17 +143,8 @@ impl<'a> Prepared<'a> {
 
     pub async fn perform(mut self, context: &mut Context<'_>) -> Observed {
         let mut observed = self.0.perform(context).await;
-        // A write's outcome is known whatever its reply holds.
-        if observed.fault.is_none() && context.is_read("json") && !context.stage.writes() {
-            let is_body = |blob: &&Blob| {
-                matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output)
-            };
-            let body = observed
-                .blobs
-                .iter()
-                .find(is_body)
-                .filter(|_| !matches!(context.stage.action, ActionSpec::Custom(_)));
-            observed.fault = body.and_then(|body| super::json::too_deep(&body.bytes));
+        if observed.fault.is_none() {
+            observed.fault = json_too_deep(&observed.blobs, context);
         }
         if context.is_login {
             return observed;
@@ -174,6 +165,19 @@ impl<'a> Prepared<'a> {
         observed.fault = observed.fault.map(|fault| context.redact_fault(fault));
         observed
     }
+}
+
+/// Names the limit, where the result would only have a null `json`.
+fn json_too_deep(blobs: &[Blob], context: &Context) -> Option<Fault> {
+    let is_custom = matches!(context.stage.action, ActionSpec::Custom(_));
+    // A write's outcome is known whatever its reply holds.
+    if is_custom || context.stage.writes() || !context.is_read("json") {
+        return None;
+    }
+    let body = blobs
+        .iter()
+        .find(|blob| matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output))?;
+    super::json::too_deep(&body.bytes)
 }
 
 fn learn(session: &Session, name: &str, secret: &Value) {
