@@ -1,7 +1,7 @@
 //! An action with its templates filled, whatever its kind.
 //!
 //! Templates are filled twice: with the secrets for sending, and with their placeholders for all
-//! that is stored or shown. A placeholder is never turned back, so no cell can ask for a secret.
+//! that is stored or shown. Here no placeholder is turned back, so no cell can ask for a secret.
 
 use std::pin::Pin;
 

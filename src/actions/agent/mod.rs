@@ -94,6 +94,8 @@ impl fmt::Display for Assignment {
     }
 }
 
+/// An agent's write has its request, approval and intent as any other does. The runner then leads
+/// the agent itself, and does not call `perform`.
 impl Perform for AgentSpec {
     type Request = Assignment;
     type Clearance = ();
