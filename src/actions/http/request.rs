@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
 use serde::{Serialize, Serializer};
@@ -71,12 +72,21 @@ impl Request {
 
     /// Goes where a `next` link says, which must be the same origin, since the headers go along.
     pub fn follow_link(&mut self, link: &str, secrets: &Value) -> Result<(), Fault> {
-        // A link that repeats a secret from the first address was saved without it.
+        // A link that repeats a secret of the first request was saved without it. A service could
+        // also write a placeholder itself, so it gets no secret that it has not been sent.
         let mut restored = link.to_owned();
         if let Value::Map(secrets) = secrets {
             for (name, secret) in secrets.iter() {
-                let encoded: String =
-                    form_urlencoded::byte_serialize(secret.to_string().as_bytes()).collect();
+                let secret = secret.to_string();
+                let encoded: String = form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+                let holds_it = |part: &str| {
+                    part.contains(&secret)
+                        || part.contains(&encoded)
+                        || percent_decode_str(part).decode_utf8_lossy().contains(&secret)
+                };
+                if !self.parts().any(holds_it) {
+                    continue;
+                }
                 for stand_in in [placeholder(name), encoded_placeholder(name)] {
                     restored = restored.replace(&stand_in.replace(' ', "%20"), &encoded);
                 }
@@ -126,5 +136,24 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.url)?;
         self.body.iter().try_for_each(|body| write!(f, " {}", shorten(body, 4000)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Method, Request, Value};
+
+    #[test]
+    fn a_link_gets_back_only_the_secrets_that_the_request_held() {
+        let secrets = Value::map([("KEY", "our key".into()), ("OTHER", "not-theirs".into())]);
+        let mut request = Request {
+            method: Method::GET,
+            url: "https://api.example/1?key=our%20key".parse().unwrap(),
+            headers: Vec::new(),
+            body: None,
+        };
+        let link = "https://api.example/2?key=[encoded%20secret%20KEY]&x=[secret%20OTHER]";
+        assert!(request.follow_link(link, &secrets).is_ok());
+        assert_eq!(request.url.query(), Some("key=our+key&x=[secret%20OTHER]"));
     }
 }
