@@ -40,6 +40,15 @@ fn remove(steps: &[String], value: &mut Value) {
                 .into_iter()
                 .for_each(|inner| remove(rest, inner));
         }
+        ([first, rest @ ..], Value::List(values)) => {
+            let Ok(place) = first.parse::<usize>() else { return };
+            match Arc::make_mut(values).get_mut(place) {
+                // The elements after it keep their places.
+                Some(element) if rest.is_empty() => *element = Value::Null,
+                Some(element) => remove(rest, element),
+                None => {}
+            }
+        }
         _ => {}
     }
 }

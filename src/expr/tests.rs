@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Expr, Names, Scope, StageSet, Template, Unclear};
+use super::{Expr, FieldPath, Names, Scope, StageSet, Template, Unclear};
 use crate::value::Value;
 
 /// `page` gave a reply, and `spare` was skipped.
@@ -279,4 +279,13 @@ fn a_link_is_resolved_as_a_browser_would() {
     assert_eq!(resolved("/"), "https://shop.example/");
     assert_eq!(resolved("//cdn.example/a"), "https://cdn.example/a");
     assert!(eval("resolve('shop.example', '/')").is_err());
+}
+
+#[test]
+fn a_path_is_removed_through_a_list() {
+    let mut record = Value::from(&json!({ "rows": [{ "id": 1, "seen": 5 }, 2, 3] }));
+    for path in ["rows.0.seen", "rows[1]", "rows.9", "rows.id"] {
+        FieldPath::parse(path).remove_from(&mut record);
+    }
+    assert_eq!(record.to_string(), r#"{"rows":[{"id":1},null,3]}"#);
 }
