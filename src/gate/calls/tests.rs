@@ -14,6 +14,7 @@ const GATED: &[(Kind, &str)] = &[
     (Push, "git submodule foreach --recursive 'git push'"),
     (Push, "aws-vault exec prod -- git push"),
     (Push, "git rebase -x 'git push' main"),
+    (Push, "counterfoil --log-format json exec -- git push"),
     (Send, "curl -d a=1 api.example -e http://localhost"),
     (Push, "gh pr merge 12 --squash"),
     (Deploy, "./scripts/deploy.sh production"),
@@ -39,6 +40,7 @@ const GATED: &[(Kind, &str)] = &[
     (Delete, "aws s3 rm s3://bucket/key"),
     (Decide, "counterfoil sign 0123456789ab --by Me"),
     (Decide, "counterfoil --store s review -r one accept --all"),
+    (Decide, "counterfoil --log-format json review approve --all"),
 ];
 
 const READS: &[&str] = &[

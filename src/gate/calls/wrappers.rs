@@ -42,7 +42,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 /// These join their words, and give them to a shell.
 const JOINERS: [&str; 3] = ["ssh", "watch", "eval"];
 const GIT_OPTIONS: &str = "-C -c --git-dir --work-tree --namespace --config-env";
-const OWN_OPTIONS: &str = "--store -r --run-id";
+const OWN_OPTIONS: &str = "--store -r --run-id --log-format";
 
 /// A program's name, without its folder or version.
 pub fn program(word: &str) -> &str {
