@@ -87,7 +87,7 @@ pub const HARMLESS: &[&str] = &[
 /// What only a person may do.
 pub const DECIDING: &[&str] = &[
     "counterfoil sign|serve",
-    "counterfoil review approve|accept|reject|settle|take-back|right|wrong",
+    "counterfoil review approve|accept|correct|reject|settle|take-back|right|wrong",
     "counterfoil verify --findings",
     "counterfoil hook install",
 ];
