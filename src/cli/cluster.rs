@@ -80,19 +80,13 @@ pub async fn dispatch(_: &Global, _: Command) -> Result<Exit, Failure> {
 
 #[cfg(feature = "temporal")]
 pub async fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
-    use tokio::signal::unix::{SignalKind, signal};
-
     match command {
         Command::Worker { cluster, concurrency } => {
-            let (mut interrupt, mut terminate) =
-                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let mut signals = super::signals::Signals::catch()?;
             let leave = tokio_util::sync::CancellationToken::new();
-            let signals = async {
+            let second_signal = async {
                 loop {
-                    let exit = tokio::select! {
-                        _ = interrupt.recv() => Exit::Interrupted,
-                        _ = terminate.recv() => Exit::Terminated,
-                    };
+                    let exit = signals.recv().await;
                     if leave.is_cancelled() {
                         return exit;
                     }
@@ -105,7 +99,7 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure
             let cluster = cluster.cluster()?;
             tokio::select! {
                 served = crate::cluster::serve(&cluster, concurrency, &leave) => Ok(served.map(|()| Exit::Success)?),
-                exit = signals => Ok(exit),
+                exit = second_signal => Ok(exit),
             }
         }
         Command::Stop { now } => {

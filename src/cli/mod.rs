@@ -18,6 +18,7 @@ mod run;
 mod sandbox;
 mod serve;
 mod show;
+mod signals;
 mod text;
 mod upkeep;
 

@@ -6,6 +6,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{Format, Global, SittingArgs, TaskArgs};
 use super::progress::Display;
+use super::signals::Signals;
 use super::{Exit, Failure, author, console, text};
 use crate::gate::Witness;
 use crate::runner::Signature;
@@ -183,16 +184,12 @@ async fn attend(
 
 /// The first signal finishes what is in flight, and the second stops at once.
 fn heed_signals(stopper: Stopper, display: Arc<Display>) -> std::io::Result<Arc<OnceLock<Exit>>> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut signals = Signals::catch()?;
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();
     tokio::spawn(async move {
         loop {
-            let exit = tokio::select! {
-                _ = interrupt.recv() => Exit::Interrupted,
-                _ = terminate.recv() => Exit::Terminated,
-            };
+            let exit = signals.recv().await;
             if !display.has_begun() {
                 // Still reading the input, which may block for ever; nothing has begun.
                 std::process::exit(exit as i32);

@@ -5,9 +5,9 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::Global;
+use super::signals::Signals;
 use super::{Exit, Failure, block_on, console};
 use crate::web::{Server, Settings};
 use crate::{Error, process};
@@ -44,14 +44,7 @@ pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit,
 }
 
 async fn serve(global: &Global, settings: Settings) -> Result<Exit, Failure> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut signalled = async || {
-        tokio::select! {
-            _ = interrupt.recv() => Exit::Interrupted,
-            _ = terminate.recv() => Exit::Terminated,
-        }
-    };
+    let mut signals = Signals::catch()?;
     let server = Server::bind(settings).await?;
     let (mut link, resumes) = (server.link()?, server.resumes());
     if let Some(run) = &global.run_id {
@@ -64,11 +57,11 @@ async fn serve(global: &Global, settings: Settings) -> Result<Exit, Failure> {
     console::print(&format!("The review page is open until Ctrl-C:\n  {link}"))?;
     let exit = tokio::select! {
         ended = server.answer() => ended.map(|()| Exit::Success)?,
-        exit = signalled() => exit,
+        exit = signals.recv() => exit,
     };
     tokio::select! {
         () = resumes.stop() => Ok(exit),
-        _ = signalled() => Ok(exit),
+        _ = signals.recv() => Ok(exit),
     }
 }
 
