@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::{Format, Global, View};
+use super::args::{Global, View};
 use super::review::Signer;
 use super::{Exit, Failure, block_on, console, text};
 use crate::actions::judge::{Calibration, Findings, Opinion};
@@ -47,10 +47,7 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
             let vars: Vec<_> = vars.iter().map(|(name, value)| (&**name, &**value)).collect();
             let found =
                 Calibration::run(&Task::load(task, &vars)?, stage.as_deref(), &examples).await?;
-            match view.format {
-                Format::Json => console::print_json(&found),
-                Format::Text => console::print(&describe(&found)),
-            }
+            console::answer(view.format, &found, describe)
         }),
         Command::Verify { key, findings: None, .. } => print_package(global, &key),
         Command::Verify { key, findings: Some(file), signer } => block_on(async {

@@ -68,6 +68,18 @@ pub fn print_json(value: &impl Serialize) -> Result<Exit, Failure> {
     )
 }
 
+/// Prints a result in the format that was asked for.
+pub fn answer<T: Serialize>(
+    format: Format,
+    value: &T,
+    as_text: impl FnOnce(&T) -> String,
+) -> Result<Exit, Failure> {
+    match format {
+        Format::Json => print_json(value),
+        Format::Text => print(&as_text(value)),
+    }
+}
+
 pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {

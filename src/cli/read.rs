@@ -3,8 +3,6 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::args::{Format, Global, ReportFormat};
 use super::{Exit, Failure, console, text};
 use crate::{Error, RunId, Status, Store, StoreError, tables};
@@ -15,23 +13,12 @@ fn open(global: &Global) -> Result<Store, StoreError> {
     Store::open_for_reading(&global.store)
 }
 
-pub fn answer<T: Serialize>(
-    format: Format,
-    value: &T,
-    as_text: impl FnOnce(&T) -> String,
-) -> Answer {
-    match format {
-        Format::Json => console::print_json(value),
-        Format::Text => console::print(&as_text(value)),
-    }
-}
-
 pub fn runs(global: &Global, format: Format) -> Answer {
     let runs = match open(global) {
         Err(StoreError::Absent(_)) => Vec::new(),
         store => store?.runs()?,
     };
-    answer(format, &runs, |runs| text::runs(runs))
+    console::answer(format, &runs, |runs| text::runs(runs))
 }
 
 pub fn report(global: &Global, format: Option<ReportFormat>, output: Option<&Path>) -> Answer {
@@ -55,15 +42,19 @@ pub fn report(global: &Global, format: Option<ReportFormat>, output: Option<&Pat
 }
 
 pub fn show(global: &Global, key: &str, format: Format) -> Answer {
-    answer(format, &open(global)?.timeline(global.run_id.as_ref(), key)?, super::show::timeline)
+    console::answer(
+        format,
+        &open(global)?.timeline(global.run_id.as_ref(), key)?,
+        super::show::timeline,
+    )
 }
 
 pub fn diff(global: &Global, from: Option<&RunId>, to: Option<&RunId>, format: Format) -> Answer {
-    answer(format, &open(global)?.diff(from, to.or(global.run_id.as_ref()))?, text::diff)
+    console::answer(format, &open(global)?.diff(from, to.or(global.run_id.as_ref()))?, text::diff)
 }
 
 pub fn history(global: &Global, key: &str, format: Format) -> Answer {
-    answer(format, &open(global)?.history(key)?, |entries| text::history(entries))
+    console::answer(format, &open(global)?.history(key)?, |entries| text::history(entries))
 }
 
 pub fn evidence(global: &Global, hash: &str, output: Option<&Path>) -> Answer {

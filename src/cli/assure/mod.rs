@@ -97,10 +97,7 @@ fn choose(mut trial: Trial, names: &[String]) -> Result<Trial, Error> {
 
 async fn hold(global: &Global, trial: &Trial, k: u32, format: Format) -> Result<Exit, Failure> {
     let result = trial.hold(k, &global.store.join("trials")).await?;
-    match format {
-        Format::Json => console::print_json(&result)?,
-        Format::Text => console::print(&trial_text(&result))?,
-    };
+    console::answer(format, &result, trial_text)?;
     Ok(exit(result.cases.iter().all(|case| case.passed)))
 }
 

@@ -2,12 +2,10 @@
 
 mod hook;
 
-use std::fmt::Display;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use serde::Serialize;
 
 use super::args::{Format, Global, View};
 use super::review::Signer;
@@ -65,22 +63,17 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
         Command::Gate { file, request, view } => block_on(async {
             let occasion = Occasion { file, request, ..Occasion::default() };
             let verdict = gate::ask(&project()?, &occasion).await?;
-            show(&verdict, view.format)?;
+            console::answer(view.format, &verdict, ToString::to_string)?;
             Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
         }),
         Command::Sign { diff, signer } => block_on(sign(&project()?, diff, &signer)),
         Command::Hook(hook) => hook::dispatch(global, hook),
-        Command::Status { task, view } => show(&gate::status(&project()?, task)?, view.format),
+        Command::Status { task, view } => {
+            console::answer(view.format, &gate::status(&project()?, task)?, ToString::to_string)
+        }
         Command::Mcp => {
             block_on(async { Ok(crate::mcp::serve(project()?).await.map(|()| Exit::Success)?) })
         }
-    }
-}
-
-fn show(answer: &(impl Display + Serialize), format: Format) -> Result<Exit, Failure> {
-    match format {
-        Format::Json => console::print_json(answer),
-        Format::Text => console::print(&answer.to_string()),
     }
 }
 

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use crate::Store;
 use crate::cli::args::{Global, View, parse_var};
-use crate::cli::{Exit, Failure, console, read, text};
+use crate::cli::{Exit, Failure, console, text};
 use crate::runner::review::cases::{CaseResult, Expectation, run_cases};
 
 #[derive(Subcommand)]
@@ -61,7 +61,7 @@ pub fn cases(global: &Global, command: Cases) -> Result<Exit, Failure> {
         }
         Cases::Run { task, vars, place, view } => {
             let results = run_cases(&task, &vars, &place.dir)?;
-            read::answer(view.format, &results, |results| describe(results))?;
+            console::answer(view.format, &results, |results| describe(results))?;
             Ok(if results.iter().all(|result| result.passed) {
                 Exit::Success
             } else {

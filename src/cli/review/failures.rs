@@ -5,7 +5,7 @@ use clap::{Args, Subcommand, value_parser};
 use super::Signer;
 use crate::Store;
 use crate::cli::args::{Global, View};
-use crate::cli::{Exit, Failure, console, read, text};
+use crate::cli::{Exit, Failure, console, text};
 use crate::runner::review::{FailureCause, MOST_POINTS};
 
 #[derive(Args)]
@@ -40,7 +40,7 @@ enum Scoring {
 pub fn failures(global: &Global, args: &FailuresArgs) -> Result<Exit, Failure> {
     let Some(Scoring::Score { id, effect, improvement, signer }) = &args.command else {
         let causes = Store::open_for_reading(&global.store)?.failures(args.task.as_deref())?;
-        return read::answer(args.view.format, &causes, |causes| describe(causes));
+        return console::answer(args.view.format, &causes, |causes| describe(causes));
     };
     let cause = Store::open_existing(&global.store)?.score_cause(
         id,

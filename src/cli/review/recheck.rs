@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::Store;
 use crate::cli::args::{Global, View, parse_var};
-use crate::cli::{Exit, Failure, read, text};
+use crate::cli::{Exit, Failure, console, text};
 use crate::runner::Signature;
 use crate::runner::review::{Moved, NewCriteria, RecheckReport};
 
@@ -48,7 +48,7 @@ pub fn recheck(global: &Global, args: RecheckArgs) -> Result<Exit, Failure> {
     } else {
         report.headline()
     };
-    read::answer(view.format, &found, |found| describe(found, ending))?;
+    console::answer(view.format, &found, |found| describe(found, ending))?;
     let mut unverified = report.items.needs_human + report.items.rejected;
     if dry_run {
         unverified =

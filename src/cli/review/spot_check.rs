@@ -2,7 +2,7 @@
 
 use super::args::{SampleArgs, ScoreArgs};
 use crate::cli::args::{Format, Global};
-use crate::cli::{Exit, Failure, console, read, text};
+use crate::cli::{Exit, Failure, console, text};
 use crate::runner::review::{SampleSize, Score};
 use crate::tables::Source;
 use crate::value::shorten;
@@ -62,7 +62,7 @@ pub fn score(global: &Global, args: &ScoreArgs) -> Result<Exit, Failure> {
         args.sheet.clone(),
         &args.signer.signature(),
     )?;
-    read::answer(args.view.format, &score, describe)
+    console::answer(args.view.format, &score, describe)
 }
 
 fn describe(score: &Score) -> String {
