@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::{Global, View};
+use super::args::{Global, Vars, View};
 use super::review::Signer;
 use super::{Exit, Failure, block_on, console, text};
 use crate::actions::judge::{Calibration, Findings, Opinion};
-use crate::{Error, Rate, Store, Task, tables};
+use crate::{Error, Rate, Store, tables};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -22,9 +22,8 @@ pub enum Command {
         /// The judge's stage [default: the task's only judge]
         #[arg(long, value_name = "NAME")]
         stage: Option<String>,
-        /// Replace one of the task's variables; may be repeated
-        #[arg(long = "var", value_name = "NAME=VALUE", value_parser = super::args::parse_var)]
-        vars: Vec<(String, String)>,
+        #[command(flatten)]
+        vars: Vars,
         #[command(flatten)]
         view: View,
     },
@@ -44,9 +43,7 @@ pub enum Command {
 pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Calibrate { task, examples, stage, vars, view } => block_on(async {
-            let vars: Vec<_> = vars.iter().map(|(name, value)| (&**name, &**value)).collect();
-            let found =
-                Calibration::run(&Task::load(task, &vars)?, stage.as_deref(), &examples).await?;
+            let found = Calibration::run(&vars.load(&task)?, stage.as_deref(), &examples).await?;
             console::answer(view.format, &found, describe)
         }),
         Command::Verify { key, findings: None, .. } => print_package(global, &key),

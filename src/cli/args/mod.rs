@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
-pub use self::run::{SittingArgs, TaskArgs, parallelism, parse_var};
+pub use self::run::{SittingArgs, TaskArgs, Vars, parallelism, parse_var};
 use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs, Signer};
 use crate::spec::parse_duration;
 use crate::{Reason, RunId, Status, tables};

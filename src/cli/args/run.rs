@@ -1,6 +1,6 @@
 //! The flags that name a task, and those that shape one sitting of its run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
@@ -22,9 +22,15 @@ pub struct TaskArgs {
     /// The sheet of a workbook to read
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
+    #[command(flatten)]
+    vars: Vars,
+}
+
+#[derive(Args)]
+pub struct Vars {
     /// Replace one of the task's variables; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
-    pub vars: Vec<(String, String)>,
+    pub given: Vec<(String, String)>,
 }
 
 /// What may differ between a run and its resumes.
@@ -74,9 +80,16 @@ pub struct SittingArgs {
 
 impl TaskArgs {
     pub fn load(&self) -> Result<Task, Error> {
+        self.vars.load(&self.task)
+    }
+}
+
+impl Vars {
+    /// Loads a task with these in place of its defaults.
+    pub fn load(&self, task: &Path) -> Result<Task, Error> {
         let vars: Vec<(&str, &str)> =
-            self.vars.iter().map(|(name, value)| (&**name, &**value)).collect();
-        Task::load(&self.task, &vars)
+            self.given.iter().map(|(name, value)| (&**name, &**value)).collect();
+        Task::load(task, &vars)
     }
 }
 

@@ -4,14 +4,14 @@ mod table;
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Subcommand, ValueEnum};
 
-use super::args::{Format, Global, View, parse_var};
+use super::args::{Format, Global, Vars, View};
 use super::{Exit, Failure, block_on, console, text};
 use crate::assurance::{Audit, CaseResult, TrialResult};
 use crate::spec::assurance::Trial;
 use crate::suggest::hint;
-use crate::{Error, Rate, Task};
+use crate::{Error, Rate};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -42,13 +42,6 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
-pub struct Vars {
-    /// Replace one of the task's variables; may be repeated
-    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
-    given: Vec<(String, String)>,
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 pub enum TableFormat {
     Text,
@@ -58,25 +51,22 @@ pub enum TableFormat {
 }
 
 pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
-    let passed = match command {
+    match command {
         Command::Audit { task, vars, format } => {
-            let vars: Vec<(&str, &str)> =
-                vars.given.iter().map(|(name, value)| (&**name, &**value)).collect();
-            let task = Task::load(task, &vars)?;
+            let task = vars.load(&task)?;
             let audit = Audit::of(&task);
             match format {
                 TableFormat::Text => console::print(&table::text(&audit))?,
                 TableFormat::Markdown => console::print(&table::markdown(&audit))?,
                 TableFormat::Json => console::print_json(&audit)?,
             };
-            audit.passed
+            Ok(exit(audit.passed))
         }
         Command::Trial { file, k, cases, vars, view } => {
             let trial = choose(Trial::load(&file, &vars.given)?, &cases)?;
-            return block_on(hold(global, &trial, k, view.format));
+            block_on(hold(global, &trial, k, view.format))
         }
-    };
-    Ok(exit(passed))
+    }
 }
 
 fn exit(passed: bool) -> Exit {
