@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::args::{DEFAULT_STORE, Global};
+use super::args::Global;
+use crate::gate::USUAL_STORE;
 use crate::report::{Diff, Difference, HistoryEntry};
 use crate::runner::Plan;
 use crate::value::{Fields, shorten};
@@ -108,7 +109,7 @@ fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> Stri
 
 /// A command to type, for this store and run.
 pub fn command(global: &Global, words: &str, run: &RunId) -> String {
-    let usual = std::env::var_os("COUNTERFOIL_STORE").unwrap_or_else(|| DEFAULT_STORE.into());
+    let usual = std::env::var_os("COUNTERFOIL_STORE").unwrap_or_else(|| USUAL_STORE.into());
     let store = if global.store == Path::new(&usual) {
         String::new()
     } else {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::project::USUAL_STORE;
 use super::receipt::join;
 use super::tree::{Budget, Tree};
 use super::{Project, journal, settings};
@@ -104,8 +105,8 @@ pub struct Attempt {
 /// The stores that `run` may have used: that of the root, and that of the current folder.
 fn stores(project: &Project) -> Result<Vec<Store>, Error> {
     let mut folders = vec![project.store.clone()];
-    if project.store.ends_with(super::project::USUAL_STORE) && project.folder != project.root {
-        folders.push(project.folder.join(super::project::USUAL_STORE));
+    if project.store.ends_with(USUAL_STORE) && project.folder != project.root {
+        folders.push(project.folder.join(USUAL_STORE));
     }
     folders.iter().map(|folder| journal::existing(folder)).filter_map(Result::transpose).collect()
 }

@@ -10,6 +10,7 @@ use url::Url;
 
 pub use self::run::{SittingArgs, TaskArgs, Vars, parallelism, parse_var};
 use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs, Signer};
+use crate::gate::USUAL_STORE;
 use crate::spec::parse_duration;
 use crate::{Reason, RunId, Status, tables};
 
@@ -30,7 +31,7 @@ pub struct Cli {
 #[command(next_help_heading = "For every command")]
 pub struct Global {
     /// The folder that holds runs and evidence
-    #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = DEFAULT_STORE)]
+    #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = USUAL_STORE)]
     pub store: PathBuf,
     /// The run to start, resume or read [default: a new run, or the latest]
     #[arg(long, short, global = true, value_name = "ID")]
@@ -48,8 +49,6 @@ pub struct Global {
     )]
     pub log_format: Format,
 }
-
-pub const DEFAULT_STORE: &str = ".counterfoil";
 
 #[derive(Subcommand)]
 pub enum Command {
