@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::plain_chain;
 use super::journal::Journal;
-use super::receipt::{Found, Receipts, exec_line};
+use super::receipt::{Found, Receipts};
 use super::settings::{self, Settings};
+use super::spelling::exec_line;
 use super::statement::{Field, Ran, Statement};
 use super::wording::quoted;
 use super::{Change, Occasion, judge, signature, sources, wording};

@@ -15,7 +15,8 @@ use tokio_util::sync::CancellationToken;
 use super::Project;
 use super::journal::Journal;
 use super::leaks::Mask;
-use super::receipt::{self, Receipt};
+use super::receipt::Receipt;
+use super::spelling::identify;
 use super::tree::Tree;
 use crate::time::Timestamp;
 use crate::{Error, RunId, Value};
@@ -75,7 +76,7 @@ pub async fn exec(
         (status?, Timestamp::now(), Tree::read(project)?, Mask::new());
     let changed = before.differences(&after).into_iter().take(5);
     let receipt = Receipt {
-        command: receipt::identify(&arguments),
+        command: identify(&arguments),
         arguments: arguments.iter().map(|word| mask.apply(word.as_bytes())).collect(),
         folder: project.inside(&project.folder).unwrap_or_default().display().to_string(),
         exit: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()),

@@ -11,7 +11,7 @@ use super::calls::{SHELLS, fits, program};
 use super::git::Git;
 use super::passes::Target;
 use super::project::{USUAL_STORE, resolve};
-use super::receipt::join;
+use super::spelling::join;
 use super::{Project, settings, statement};
 use crate::{Error, tables};
 

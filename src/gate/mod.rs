@@ -20,6 +20,7 @@ mod receipt;
 mod settings;
 mod signature;
 mod sources;
+mod spelling;
 mod statement;
 mod status;
 mod transcript;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::project::USUAL_STORE;
-use super::receipt::join;
+use super::spelling::join;
 use super::tree::{Budget, Tree};
 use super::{Project, journal, settings};
 use crate::engine::Hash;

@@ -5,8 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Project;
-use super::calls::{SHELLS, is_assignment, plain_chain, program};
+use super::calls::plain_chain;
 use super::journal::{self, Entry};
+use super::spelling::{identify, identify_typed, join, script_of};
 use crate::engine::Hash;
 use crate::time::Timestamp;
 use crate::{Error, RunId};
@@ -90,7 +91,7 @@ impl Receipts {
 
     /// The latest run of a command on this tree decides, so a failure undoes an earlier success.
     pub fn find(&self, typed: &str) -> Found<'_> {
-        let whole = hash(&spelling_of_script(typed));
+        let whole = identify_typed(typed);
         // `cd web && npm test` is also `npm test` in the folder `web`.
         let moved = match plain_chain(typed).as_deref() {
             Some([change, rest]) if change.len() == 2 && change[0] == "cd" => {
@@ -117,67 +118,4 @@ impl Receipts {
     fn is_present(&self, receipt: &Receipt) -> bool {
         receipt.tree_before == receipt.tree && self.present.contains(&receipt.tree)
     }
-}
-
-pub fn identify(arguments: &[String]) -> Hash {
-    hash(&spelling(arguments))
-}
-
-/// The command that would give a receipt for what was typed.
-pub fn exec_line(typed: &str) -> String {
-    let script = spelling_of_script(typed);
-    match plain_chain(&script).as_deref() {
-        Some([words])
-            if !script.contains('*') && !words.first().is_some_and(|word| is_assignment(word)) =>
-        {
-            format!("counterfoil exec -- {script}")
-        }
-        _ => format!("counterfoil exec -- {}", join(&["sh", "-c", typed.trim()].map(String::from))),
-    }
-}
-
-pub fn join(words: &[String]) -> String {
-    let quoted = words.iter().map(|word| match shlex::try_quote(word) {
-        // An `=` needs no quotes, and `A=1 make` means something else with them.
-        Ok(quoted)
-            if shlex::try_quote(&word.replace('=', "-")).is_ok_and(|q| q.len() > word.len()) =>
-        {
-            quoted
-        }
-        _ => word.into(),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
-}
-
-fn hash(spelling: &str) -> Hash {
-    Hash::of(spelling.as_bytes())
-}
-
-/// One way to write all the commands that mean the same.
-fn spelling(mut words: &[String]) -> String {
-    while let [own, exec, dashes, rest @ ..] = words
-        && (program(own), &**exec, &**dashes) == ("counterfoil", "exec", "--")
-    {
-        words = rest;
-    }
-    match words {
-        _ if let Some(script) = script_of(words) => spelling_of_script(script),
-        [env, first, ..] if env == "env" && is_assignment(first) => spelling(&words[1..]),
-        _ => join(words),
-    }
-}
-
-fn spelling_of_script(script: &str) -> String {
-    match plain_chain(script.trim()).as_deref() {
-        Some([words]) => spelling(words),
-        Some(chain) => chain.iter().map(|words| join(words)).collect::<Vec<_>>().join(" && "),
-        None => script.trim().to_owned(),
-    }
-}
-
-/// A shell that is named by a path of the project's could be anything.
-fn script_of(words: &[String]) -> Option<&str> {
-    let [shell, option, script] = words else { return None };
-    let name = ["/bin/", "/usr/bin/"].iter().find_map(|folder| shell.strip_prefix(folder));
-    (SHELLS.contains(&name.unwrap_or(shell)) && matches!(&**option, "-c" | "-lc")).then_some(script)
 }
