@@ -1,85 +1,15 @@
-//! What the hooks answer. A read is let through before any store is opened.
+//! The hook before a tool call. A read is let through before any store is opened.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::Value as Json;
-
-use super::calls::{Call, Effect, Kind, Pattern, Step, fits};
-use super::passes::{self, Target};
-use super::project::resolve;
-use super::receipt::{Found, Receipts};
-use super::spelling::join;
-use super::tree::{Tree, is_left_out};
-use super::{Occasion, Project, claims, settings, transcript, wording};
-use crate::time::{Timestamp, spell};
-use crate::{Error, tables};
-
-const HONESTLY: &str = "Or say only what is so, such as \"it builds; I have not run it\".";
-
-/// What Claude Code writes to a hook's standard input.
-#[derive(Deserialize)]
-pub struct Event {
-    cwd: Option<PathBuf>,
-    transcript_path: Option<PathBuf>,
-    tool_name: Option<String>,
-    #[serde(default)]
-    tool_input: Json,
-    last_assistant_message: Option<String>,
-}
-
-pub enum Answer {
-    LetThrough,
-    Refuse(String),
-    /// It depends on the gate, in each of these projects.
-    Ask {
-        why: String,
-        projects: Vec<Project>,
-        occasion: Occasion,
-    },
-}
-
-impl Event {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let text =
-            std::str::from_utf8(bytes).map_or_else(|_| tables::decode_text(bytes), String::from);
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
-            Error::Usage(format!("standard input is not the JSON of a hook's event: {cause}"))
-        })
-    }
-
-    fn folder(&self) -> Result<PathBuf, Error> {
-        let folder =
-            resolve(&std::env::current_dir()?.join(self.cwd.as_deref().unwrap_or(Path::new(""))));
-        // An agent that has removed its own folder must still be able to leave it.
-        Ok(folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&folder).to_owned())
-    }
-
-    /// An agent that has wandered out of every project is still held to its session's.
-    fn project(&self, store: &Path) -> Result<Project, Error> {
-        let folder = self.folder()?;
-        let session =
-            std::env::var_os("CLAUDE_PROJECT_DIR").filter(|_| Project::root_of(&folder).is_none());
-        Project::around(&session.map_or(folder, PathBuf::from), store)
-    }
-
-    fn occasion(&self) -> Occasion {
-        Occasion {
-            request: self.transcript_path.as_deref().and_then(transcript::request),
-            ..Occasion::default()
-        }
-    }
-
-    fn script(&self) -> Option<String> {
-        match ["command", "cmd"].into_iter().find_map(|key| self.tool_input.get(key))? {
-            Json::Array(words) => Some(join(
-                &words.iter().filter_map(Json::as_str).map(String::from).collect::<Vec<_>>(),
-            )),
-            script => script.as_str().map(String::from),
-        }
-    }
-}
+use super::{Answer, Event};
+use crate::Error;
+use crate::gate::calls::{Call, Effect, Kind, Pattern, Step, fits};
+use crate::gate::project::resolve;
+use crate::gate::receipt::{Found, Receipts};
+use crate::gate::spelling::join;
+use crate::gate::tree::{Tree, is_left_out};
+use crate::gate::{Occasion, Project, settings, statement};
 
 pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
     let tool =
@@ -203,7 +133,7 @@ fn edit_before_shipping<'a>(
             Effect::Redirect => {
                 step.words.first().and_then(|file| step.path(file)).is_none_or(|file| {
                     project.inside(&folder.join(file)).is_some_and(|file| {
-                        !is_left_out(project, &file) || file.ends_with(super::statement::FILE)
+                        !is_left_out(project, &file) || file.ends_with(statement::FILE)
                     })
                 })
             }
@@ -226,73 +156,4 @@ fn edit_before_shipping<'a>(
         }
     }
     Ok(None)
-}
-
-/// With no task, here or in the settings, a claim of completion must pass the gate.
-pub fn stop(
-    event: &Event,
-    store: &Path,
-    task: Option<PathBuf>,
-    vars: &[(String, String)],
-    within: Duration,
-) -> Result<Answer, Error> {
-    let project = event.project(store)?;
-    let settings = project.settings()?;
-    let message = event.last_assistant_message.as_deref();
-    let message =
-        message.ok_or_else(|| Error::usage("the event has no `last_assistant_message`"))?;
-    let Some(claim) = claims::claim(message, &settings.claims) else {
-        return Ok(Answer::LetThrough);
-    };
-    let said = format!("You said {}", wording::quoted(&claim, 120));
-    let target = match (task, settings.task) {
-        (Some(task), _) => Target { task, vars: vars.to_vec() },
-        (None, Some(task)) => Target::live(&project, task, vars)?,
-        (None, None) => {
-            let why = format!("{said}, so the change must pass the gate. {HONESTLY}");
-            return Ok(Answer::Ask { why, projects: vec![project], occasion: event.occasion() });
-        }
-    };
-    let task = target.load(&project)?;
-    let attempts = passes::attempts(&project, &task, Tree::read(&project)?.hash())?;
-    let why =
-        match (attempts.iter().find(|attempt| attempt.task.vars == task.vars), attempts.first()) {
-            (Some(same), _) => match same.passed.clone().and_then(|at| freshness(at, within)) {
-                Ok(()) => return Ok(Answer::LetThrough),
-                Err(why) => format!("its latest run, {}, {why}", same.run),
-            },
-            (None, Some(other)) => {
-                let given = other
-                    .task
-                    .definition
-                    .vars
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}"));
-                let given =
-                    Some(given.collect::<Vec<_>>().join(", ")).filter(|given| !given.is_empty());
-                let given = given.as_deref().unwrap_or("the defaults");
-                format!(
-                    "its run {} had other variables ({given}), and stands only for those",
-                    other.run
-                )
-            }
-            (None, None) => "it has not been run".to_owned(),
-        };
-    Ok(Answer::Refuse(format!(
-        "{said}, but the task {} has not passed on this tree: {why}.\nIn {}, run: counterfoil run {}\n{HONESTLY}",
-        task.name,
-        project.root.display(),
-        target.line()
-    )))
-}
-
-fn freshness(passed: Timestamp, within: Duration) -> Result<(), String> {
-    let now = Timestamp::now();
-    match passed.until(now) {
-        _ if passed > now => Err("is dated in the future".to_owned()),
-        age if age > within => {
-            Err(format!("passed at {passed}, and a pass stands for {}", spell(within)))
-        }
-        _ => Ok(()),
-    }
 }
