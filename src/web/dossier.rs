@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::exhibit::{Form, Medium, kind_of};
+use super::exhibit::{Form, Medium};
 use super::write::Write;
 use crate::Error;
 use crate::engine::{EvidenceKind, Hash, Piece};
@@ -13,8 +13,16 @@ use crate::report::Timeline;
 use crate::store::{Evidence, RunHeader, Snapshot, Store};
 
 /// The kinds of evidence that settle a question, the most telling first.
-const TELLING: [&str; 8] =
-    ["diff", "screenshot", "fragment", "response", "output", "stderr", "package", "blocked"];
+const TELLING: [EvidenceKind; 8] = [
+    EvidenceKind::Diff,
+    EvidenceKind::Screenshot,
+    EvidenceKind::Fragment,
+    EvidenceKind::Response,
+    EvidenceKind::Output,
+    EvidenceKind::Stderr,
+    EvidenceKind::Package,
+    EvidenceKind::Blocked,
+];
 
 /// How many bytes of evidence one item's page shows in place.
 pub const ROOM: usize = 1 << 20;
@@ -100,7 +108,7 @@ fn highlights(timeline: &Timeline, writes: &[Write]) -> Vec<Highlight> {
         }
         for (rank, kind) in TELLING.iter().enumerate() {
             let mut pieces = step.evidence.iter().map(|exhibit| &exhibit.piece);
-            let latest = pieces.rfind(|piece| kind_of(piece) == *kind && piece.size > 0).cloned();
+            let latest = pieces.rfind(|piece| piece.kind == *kind && piece.size > 0).cloned();
             let (stage, attempt) = (step.stage.clone(), step.attempt);
             found.extend(latest.map(|piece| (rank, Highlight { stage, attempt, piece })));
         }

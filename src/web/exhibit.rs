@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::saved::picture_type;
-use crate::engine::Piece;
+use crate::engine::{EvidenceKind, Piece};
 use crate::page;
 
 /// How much of one piece is shown in place. A link leads to the rest.
@@ -67,14 +67,6 @@ enum Role {
     Context,
 }
 
-/// A kind of evidence as `show` names it.
-pub fn kind_of(piece: &Piece) -> String {
-    serde_json::to_value(piece.kind)
-        .ok()
-        .and_then(|it| it.as_str().map(Into::into))
-        .unwrap_or_default()
-}
-
 impl Form {
     /// `content_type` is that of the reply, if this is a reply's body.
     pub fn of(piece: &Piece, bytes: &[u8], content_type: Option<&str>, medium: Medium) -> Self {
@@ -87,18 +79,17 @@ impl Form {
             };
             return Self::Picture { address };
         }
-        let kind = kind_of(piece);
-        if kind == "response" && is_page(bytes, content_type) {
+        if piece.kind == EvidenceKind::Response && is_page(bytes, content_type) {
             return match medium {
                 Medium::Served => Self::Page { content_type: content_type.map(Into::into) },
                 Medium::Handout => Self::Elsewhere,
             };
         }
         let json = (bytes.len() <= 4 * LONGEST_SHOWN).then(|| serde_json::from_slice(bytes).ok());
-        match (kind.as_str(), json.flatten()) {
-            ("fragment", Some(reading @ Json::Object(_))) => Self::Product { reading },
-            ("fragment", Some(fields @ Json::Array(_))) => Self::Fields { fields },
-            ("diff", _) => {
+        match (piece.kind, json.flatten()) {
+            (EvidenceKind::Fragment, Some(reading @ Json::Object(_))) => Self::Product { reading },
+            (EvidenceKind::Fragment, Some(fields @ Json::Array(_))) => Self::Fields { fields },
+            (EvidenceKind::Diff, _) => {
                 let (text, cut) = beginning(bytes, None, LONGEST_DIFF);
                 Self::Diff { lines: diff_lines(&text), cut }
             }
