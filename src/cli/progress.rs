@@ -13,7 +13,7 @@ use crate::{Progress, RunId};
 const ITEMS_NAMED: u64 = 200;
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
-pub struct Display {
+pub struct ProgressDisplay {
     bar: bool,
     seen: Mutex<Seen>,
 }
@@ -28,7 +28,7 @@ struct Seen {
     last_line: Option<Instant>,
 }
 
-impl Display {
+impl ProgressDisplay {
     pub fn new(quiet: bool) -> Self {
         Self {
             bar: !quiet && !console::logs_json() && std::io::stderr().is_terminal(),

@@ -1,11 +1,11 @@
-//! `run`, `resume` and `retry`.
+//! `run`, `resume`, `retry` and `undo`.
 
 use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{Format, Global, SittingArgs, TaskArgs};
-use super::progress::Display;
+use super::progress::ProgressDisplay;
 use super::signals::Signals;
 use super::{Exit, Failure, author, console, text};
 use crate::gate::Witness;
@@ -67,7 +67,7 @@ pub async fn undo(
     signature: &Signature,
 ) -> Result<Exit, Failure> {
     let options = Options { run_id: global.run_id.clone(), ..Options::default() };
-    let display = Arc::new(Display::new(global.quiet));
+    let display = Arc::new(ProgressDisplay::new(global.quiet));
     let shown = display.clone();
     let runner = Runner::new(Store::open_existing(&global.store)?, options)
         .with_progress(move |progress| shown.update(progress));
@@ -146,7 +146,7 @@ async fn attend(
 ) -> Result<Exit, Failure> {
     // Caught, a file size limit is an ordinary write error, as a full disk is.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-    let (store, display) = (open()?, Arc::new(Display::new(global.quiet)));
+    let (store, display) = (open()?, Arc::new(ProgressDisplay::new(global.quiet)));
     let shown = display.clone();
     let runner =
         Runner::new(store.clone(), options).with_progress(move |progress| shown.update(progress));
@@ -183,7 +183,10 @@ async fn attend(
 }
 
 /// The first signal finishes what is in flight, and the second stops at once.
-fn heed_signals(stopper: Stopper, display: Arc<Display>) -> std::io::Result<Arc<OnceLock<Exit>>> {
+fn heed_signals(
+    stopper: Stopper,
+    display: Arc<ProgressDisplay>,
+) -> std::io::Result<Arc<OnceLock<Exit>>> {
     let mut signals = Signals::catch()?;
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();

@@ -1,5 +1,6 @@
 //! What shards and workers say to each other. All of it goes into histories, so it is small, and
-//! a change here must still read what an earlier release wrote.
+//! a change here must still read what an earlier release wrote. So must a change to a shard's
+//! `Plan`, or to the ledger's `Folio` and `Posting`.
 
 use std::time::Duration;
 

@@ -132,7 +132,7 @@ pub fn attempts(project: &Project, task: &Task, tree: Hash) -> Result<Vec<Attemp
         if attempts.iter().all(|later| later.task.vars != then.vars) {
             let passed = match is_same_task(&then, task) {
                 true if has_own_inputs(snapshot, &run, &frozen, task)? => {
-                    judge(snapshot, &run, tree)?
+                    passed_on(snapshot, &run, tree)?
                 }
                 true => Err("had other inputs than the task's own".to_owned()),
                 false => Err("was of another version of the task".to_owned()),
@@ -203,7 +203,8 @@ fn has_own_inputs(
     Ok(same)
 }
 
-fn judge(
+/// When a run passed on this tree, or why it did not.
+fn passed_on(
     snapshot: &Snapshot,
     run: &RunHeader,
     tree: Hash,

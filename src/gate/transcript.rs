@@ -14,7 +14,7 @@ const LATEST: usize = 4;
 const LONGEST: usize = 4000;
 
 pub fn request(transcript: &Path) -> Option<String> {
-    let mut said = messages(transcript, "user");
+    let mut said = user_messages(transcript);
     // The program writes its own notices in tags and brackets.
     said.retain(|text| !text.starts_with('<') && !text.starts_with("[Request interrupted"));
     let skipped = 1..said.len().saturating_sub(LATEST);
@@ -23,7 +23,7 @@ pub fn request(transcript: &Path) -> Option<String> {
     (!kept.is_empty()).then(|| kept.join("\n\n"))
 }
 
-fn messages(transcript: &Path, role: &str) -> Vec<String> {
+fn user_messages(transcript: &Path) -> Vec<String> {
     let Some(file) = File::open(transcript).ok().filter(|_| transcript.is_file()) else {
         return Vec::new();
     };
@@ -31,7 +31,7 @@ fn messages(transcript: &Path, role: &str) -> Vec<String> {
     let entries = lines.filter_map(|line| serde_json::from_slice::<Json>(&line).ok());
     let asides = ["isMeta", "isSidechain", "isCompactSummary"];
     let own = entries
-        .filter(|entry| entry["type"] == role && asides.iter().all(|flag| entry[flag] != true));
+        .filter(|entry| entry["type"] == "user" && asides.iter().all(|flag| entry[flag] != true));
     let texts = own.map(|entry| match &entry["message"]["content"] {
         Json::Array(blocks) => {
             blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")

@@ -85,7 +85,7 @@ impl Store {
             })?,
         };
         let snapshot = self.snapshot()?;
-        let (pairs, unchanged) = sort(&snapshot, &from, &to)?;
+        let (pairs, unchanged) = classify(&snapshot, &from, &to)?;
         let read =
             |run, item: Option<_>| item.map(|it| ItemResult::read(&snapshot, run, it)).transpose();
         let page = |pairs: &[Pair]| -> Result<Vec<Difference>, StoreError> {
@@ -155,7 +155,7 @@ impl Diff {
 }
 
 /// Puts each key of either run in its group, and counts those that are in none.
-fn sort(
+fn classify(
     snapshot: &Snapshot,
     from: &RunHeader,
     to: &RunHeader,

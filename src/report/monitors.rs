@@ -18,7 +18,7 @@ use crate::store::{RunHeader, Snapshot, Store};
 use crate::value::Value;
 
 /// By expression: the items that it was true of, and those that it had no answer for.
-type Counts = BTreeMap<String, (u64, u64)>;
+type ExprCounts = BTreeMap<String, (u64, u64)>;
 
 /// One run alone is no range.
 const LEAST_EARLIER: usize = 2;
@@ -198,7 +198,7 @@ fn measure(
     snapshot: &Snapshot,
     run: &RunHeader,
     monitor: &Monitor,
-    counts: &Counts,
+    counts: &ExprCounts,
 ) -> Result<Option<Figure>, Error> {
     let tally = snapshot.tally(run.number)?;
     let figure = match &monitor.measure {
@@ -227,18 +227,22 @@ fn is_finished(snapshot: &Snapshot, run: &RunHeader) -> Result<bool, Error> {
     Ok(!run.listing && snapshot.tally(run.number)?.finished() == u64::from(run.total))
 }
 
-fn kept_counts(snapshot: &Snapshot, run: &RunHeader) -> Result<Counts, Error> {
+fn kept_counts(snapshot: &Snapshot, run: &RunHeader) -> Result<ExprCounts, Error> {
     Ok(snapshot.sittings(run.number)?.pop().map(|sitting| sitting.counts).unwrap_or_default())
 }
 
 impl Store {
     /// What the task's monitors count among the run's finished items.
-    pub(crate) fn count_for_monitors(&self, run: &RunHeader, task: &Task) -> Result<Counts, Error> {
+    pub(crate) fn count_for_monitors(
+        &self,
+        run: &RunHeader,
+        task: &Task,
+    ) -> Result<ExprCounts, Error> {
         count(&self.snapshot()?, run, task)
     }
 }
 
-fn count(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Result<Counts, Error> {
+fn count(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Result<ExprCounts, Error> {
     let counted = task.assurance.monitors.iter().filter_map(|monitor| match &monitor.measure {
         Measure::Count(expr) => Some((&**expr, (0, 0))),
         Measure::Rate(_) => None,
