@@ -32,13 +32,8 @@ fn secrets_reach_the_agent_and_stay_out_of_evidence_and_feedback() {
         .env("MODEL_API_KEY", "hush-model-0815");
     let mut seen = vec![project.run("run task.toml").exits(3).stderr, project.read("prompt")];
     assert_eq!(project.read("got"), "hush-shop-4711 hush-model-0815\n");
-    let shown = project.show("1");
-    let steps = shown["steps"].as_array().unwrap().iter();
-    for piece in steps.flat_map(|step| step["evidence"].as_array().unwrap()) {
-        let hash = piece["hash"].as_str().unwrap();
-        seen.push(project.run(&format!("evidence {hash}")).exits(0).stdout);
-    }
-    seen.push(shown.to_string());
+    seen.extend(project.all_evidence("1"));
+    seen.push(project.show("1").to_string());
     assert!(seen.len() > 10);
     seen.iter().for_each(|text| assert!(!text.contains("hush-"), "{text}"));
 }

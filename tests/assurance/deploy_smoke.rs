@@ -63,10 +63,7 @@ fn a_healthy_site_passes_and_its_credentials_are_not_kept() {
     let site = Server::with_own_robots(healthy);
     let project = smoke(&site.url("/"), "--var change=c0ffee", 0);
     assert_eq!(cells(&project.rows(), &["found_in"]), [site.url("/chunk.js")]);
-    let shown = project.show("/");
-    let steps = shown["steps"].as_array().unwrap().iter();
-    for piece in steps.flat_map(|step| step["evidence"].as_array().unwrap()) {
-        let kept = project.run(&format!("evidence {}", text(&piece["hash"]))).exits(0).stdout;
+    for kept in project.all_evidence("/") {
         assert!(!kept.contains(TOKEN) && !kept.contains(PASSWORD), "{kept}");
     }
     smoke(&site.url(""), "--var change=Hello --var bundle=/", 0);

@@ -13,7 +13,7 @@ mod waiting;
 
 pub use self::process::{Ended, Running, is_alive};
 pub use self::project::Project;
-pub use self::rows::{cells, column, findings, outcomes, rates, text};
+pub use self::rows::{cells, column, findings, listed, outcomes, rates, text};
 pub use self::server::{ClosedPort, Reply, Request, Server};
 pub use self::shop::{page, price_of, product, product_page, scripted_page};
 pub use self::waiting::{Gate, wait_until};

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Ended, Running, Server};
+use super::{Ended, Running, Server, column, listed};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_counterfoil");
 /// Inherited by all that a project's commands start, so that leftovers can be found.
@@ -155,11 +155,16 @@ impl Project {
     #[track_caller]
     pub fn evidence(&self, key: &str, kind: &str) -> Vec<u8> {
         let shown = self.show(key);
-        let steps = shown["steps"].as_array().unwrap().iter();
-        let mut pieces = steps.flat_map(|step| step["evidence"].as_array().unwrap());
-        let piece = pieces.rfind(|piece| piece["kind"] == kind);
+        let piece = listed(&shown, "evidence").into_iter().rfind(|piece| piece["kind"] == kind);
         let piece = piece.unwrap_or_else(|| panic!("no {kind} in {shown:#}"));
         self.run(&format!("evidence {}", piece["hash"].as_str().unwrap())).exits(0).bytes
+    }
+
+    /// The text of every piece of an item's evidence.
+    #[track_caller]
+    pub fn all_evidence(&self, key: &str) -> Vec<String> {
+        let hashes = column(&listed(&self.show(key), "evidence"), "hash");
+        hashes.iter().map(|hash| self.run(&format!("evidence {hash}")).exits(0).stdout).collect()
     }
 
     /// The command lines of the live processes that came from this project.

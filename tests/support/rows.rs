@@ -35,10 +35,13 @@ pub fn rates(report: &Value) -> [u64; 4] {
         .map(|rate| report["rates"][rate]["count"].as_u64().unwrap())
 }
 
+/// Everything of a kind that `show` lists, such as all its `decisions`.
+pub fn listed(shown: &Value, kind: &str) -> Vec<Value> {
+    let steps = shown["steps"].as_array().unwrap().iter();
+    steps.flat_map(|step| step[kind].as_array().unwrap().clone()).collect()
+}
+
 /// Every finding that `show` lists, such as `http_200 pass assertion`.
 pub fn findings(shown: &Value) -> Vec<String> {
-    let steps = shown["steps"].as_array().unwrap().iter();
-    let of =
-        |step: &Value| cells(step["findings"].as_array().unwrap(), &["check", "result", "rung"]);
-    steps.flat_map(of).collect()
+    cells(&listed(shown, "findings"), &["check", "result", "rung"])
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::across_runs::{SEND_ONCE, interrupted};
-use crate::service::{REPRICE, Service, assert_detail, listed, reprice_with};
-use crate::support::{Gate, Project, Reply, cells, column, outcomes, rates};
+use crate::service::{REPRICE, Service, assert_detail, reprice_with};
+use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes, rates};
 
 fn draft() -> String {
     format!("{REPRICE}autonomy = 'draft'")

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::service::{Service, listed, reprice_with};
-use crate::support::{ClosedPort, Gate, Project, Reply, Server, column, outcomes, text};
+use crate::service::{Service, reprice_with};
+use crate::support::{ClosedPort, Gate, Project, Reply, Server, column, listed, outcomes, text};
 
 /// Its first word is the same in every spelling but base64.
 const SECRET: &str = "Zq7xKp2m/\"a b+c&d\"9Wv";

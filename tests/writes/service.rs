@@ -150,9 +150,3 @@ pub fn assert_detail(row: &Value, parts: &[&str]) {
     let detail = row["detail"].as_str().unwrap_or_default();
     parts.iter().for_each(|part| assert!(detail.contains(part), "no {part:?} in {row}"));
 }
-
-/// Everything of a kind that `show` lists, such as all its `decisions`.
-pub fn listed(shown: &Value, kind: &str) -> Vec<Value> {
-    let steps = shown["steps"].as_array().unwrap().iter();
-    steps.flat_map(|step| step[kind].as_array().unwrap().clone()).collect()
-}

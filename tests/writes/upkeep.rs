@@ -7,8 +7,8 @@ use serde_json::json;
 
 use crate::across_runs::{SEND_ONCE, interrupted};
 use crate::secrets::entries;
-use crate::service::{REPRICE, Service, listed};
-use crate::support::{Gate, Project, Reply, Server, column, outcomes, wait_until};
+use crate::service::{REPRICE, Service};
+use crate::support::{Gate, Project, Reply, Server, column, listed, outcomes, wait_until};
 
 const READ: &str = r#"
     constraints.timeout = "2m"
