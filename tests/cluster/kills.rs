@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::reads::comparable;
 use crate::servers::{S3, Temporal, worker};
-use crate::service::{REPRICE, Service};
+use crate::support::service::{REPRICE, Service};
 use crate::support::wait_until;
 
 const ITEMS: usize = 2000;

@@ -2,9 +2,6 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-#[path = "../writes/service.rs"]
-#[allow(dead_code)]
-mod service;
 #[path = "../support/mod.rs"]
 mod support;
 

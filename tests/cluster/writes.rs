@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::servers::{Temporal, worker};
-use crate::service::{REPRICE, Service, hasty};
+use crate::support::service::{REPRICE, Service, hasty};
 use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
 
 const SEND_ONCE: &str = r#"

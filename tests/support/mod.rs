@@ -8,6 +8,7 @@ mod project;
 mod rows;
 pub mod sandbox;
 mod server;
+pub mod service;
 mod shop;
 mod waiting;
 

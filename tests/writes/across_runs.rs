@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes};
 
 /// The run `monday` has been killed while its write, which has landed or never will, was unanswered.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, findings, outcomes, page, rates};
 
 const COLUMNS: [&str; 4] = ["status", "was", "price", "written"];

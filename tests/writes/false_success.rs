@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Reply, cells, column, outcomes, rates};
 
 fn idle() -> Service {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use crate::service::{Service, hasty};
+use crate::support::service::{Service, hasty};
 use crate::support::{Reply, cells, wait_until};
 
 const ITEMS: usize = 500;

@@ -14,7 +14,6 @@ mod paging;
 mod reading_back;
 mod review;
 mod secrets;
-mod service;
 mod sessions;
 mod undo;
 mod upkeep;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::secrets::entries;
-use crate::service::{REPRICE, Service};
+use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Request, Server, cells, column, outcomes};
 
 const BY_NEXT: &str = r#"inputs = { key = "id", http.url = "{{ vars.api }}/list/1", rows = "reply.json.rows", next = "reply.json.next" }"#;

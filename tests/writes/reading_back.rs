@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::service::{REPRICE, Service, reprice_with};
+use crate::support::service::{REPRICE, Service, reprice_with};
 use crate::support::{Gate, Reply, cells, column, outcomes};
 
 #[test]

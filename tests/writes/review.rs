@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::across_runs::{SEND_ONCE, interrupted};
-use crate::service::{REPRICE, Service, assert_detail, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes, rates};
 
 fn draft() -> String {

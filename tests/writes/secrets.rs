@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::service::{Service, reprice_with};
+use crate::support::service::{Service, reprice_with};
 use crate::support::{ClosedPort, Gate, Project, Reply, Server, column, listed, outcomes, text};
 
 /// Its first word is the same in every spelling but base64.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::across_runs::interrupted;
-use crate::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes};
 
 fn repriced(service: &Service, count: usize) -> Project {

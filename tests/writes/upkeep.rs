@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::across_runs::{SEND_ONCE, interrupted};
 use crate::secrets::entries;
-use crate::service::{REPRICE, Service};
+use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Server, column, listed, outcomes, wait_until};
 
 const READ: &str = r#"

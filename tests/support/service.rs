@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Reply, Request, Server};
+use super::{Project, Reply, Request, Server};
 
 /// Ends inside the stage, so that a test can add keys to it.
 pub const REPRICE: &str = r#"
