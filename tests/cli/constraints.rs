@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::{Gate, Project, Reply, Server, cells, outcomes, product, text};
+use crate::support::{Gate, Project, RUN_PRICES, Reply, Server, cells, outcomes, product, text};
 
 const FETCH: &str = r#"
     [[stage]]
@@ -31,7 +31,7 @@ fn no_redirect_leads_outside_the_domains() {
     });
     let urls = [1, 301, 303, 307, 308].map(|number| shop.url(&format!("/p/{number}")));
     let project = Project::with_urls(&urls);
-    project.run("run prices --input urls.csv --delay 0s").exits(3);
+    project.run(RUN_PRICES).exits(3);
     let rows = project.rows();
     assert_eq!(cells(&rows, &["reason", "attempts"]), ["constraint 1"; 5]);
     assert!(text(&rows[0]["detail"]).contains(&outside.host()));

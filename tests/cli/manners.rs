@@ -6,10 +6,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::support::{
-    ClosedPort, Gate, Project, Reply, Request, Server, cells, outcomes, product, rates,
+    ClosedPort, Gate, Project, RUN_PRICES, Reply, Request, Server, cells, outcomes, product, rates,
 };
-
-const PRICES: &str = "run prices --input urls.csv --delay 0s";
 
 fn shop_with_robots(robots: impl Fn() -> Reply + Send + Sync + 'static) -> Server {
     Server::with_own_robots(move |request| match request.path.as_str() {
@@ -25,7 +23,7 @@ fn a_page_that_robots_txt_forbids_is_never_fetched() {
         User-agent: Counterfoil\nDisallow: /p/\nAllow: /p/1$\nAllow: /p/4";
     let shop = shop_with_robots(move || Reply::text(rules));
     let project = Project::with_urls(&shop.products(4));
-    project.run(PRICES).exits(3).prints("robots.txt");
+    project.run(RUN_PRICES).exits(3).prints("robots.txt");
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "blocked", "blocked", "blocked"]);
     assert_eq!(["/robots.txt", "/p/2", "/p/3"].map(|path| shop.count(path)), [1, 0, 0]);
 }
@@ -34,14 +32,14 @@ fn a_page_that_robots_txt_forbids_is_never_fetched() {
 fn nothing_is_fetched_while_robots_txt_cannot_be_read() {
     let shop = shop_with_robots(|| Reply::status(500));
     let project = Project::with_urls(&shop.products(1));
-    project.run(PRICES).exits(3).prints("robots.txt");
+    project.run(RUN_PRICES).exits(3).prints("robots.txt");
     assert_eq!(shop.count("/p/1"), 0);
 }
 
 #[test]
 fn a_crawl_delay_is_kept() {
     let shop = shop_with_robots(|| Reply::text("User-agent: *\nCrawl-delay: 1"));
-    Project::with_urls(&shop.products(3)).run(PRICES).exits(0);
+    Project::with_urls(&shop.products(3)).run(RUN_PRICES).exits(0);
     let requests = shop.requests();
     assert!(requests[3].at - requests[0].at >= Duration::from_secs(2));
 }
@@ -63,7 +61,7 @@ fn an_owner_can_waive_robots_txt_for_one_host_on_the_record() {
 fn the_user_agent_names_the_program_and_its_user() {
     let shop = Server::start(|_| product(1));
     let project = Project::with_urls(&shop.products(1));
-    project.run(&format!("{PRICES} --var contact=ana@firm.example")).exits(0);
+    project.run(&format!("{RUN_PRICES} --var contact=ana@firm.example")).exits(0);
     let agents: Vec<_> =
         shop.requests().iter().map(|r| r.header("user-agent").to_owned()).collect();
     assert_eq!(
@@ -79,7 +77,7 @@ fn retry_after_pauses_the_whole_host_and_costs_no_attempt() {
         (number, _) => product(number),
     });
     let project = Project::with_urls(&shop.products(3));
-    project.run(&format!("{PRICES} --per-host 1")).exits(0);
+    project.run(&format!("{RUN_PRICES} --per-host 1")).exits(0);
     let requests = shop.requests_under("/p/");
     let refused = requests.iter().position(|request| request.number() == 1).unwrap();
     assert!(requests[refused + 1].at - requests[refused].at >= Duration::from_secs(2));
@@ -93,7 +91,7 @@ fn a_host_that_asks_for_a_day_is_left_for_a_resume() {
         _ => product(request.number()),
     });
     let project = Project::with_urls(&shop.products(3));
-    project.run(&format!("{PRICES} --concurrency 1")).exits(4).prints(&shop.host());
+    project.run(&format!("{RUN_PRICES} --concurrency 1")).exits(4).prints(&shop.host());
     assert_eq!(shop.requests_under("/p/").len(), 1);
     project.run("resume").exits(0);
     assert_eq!(rates(&project.report()), [3, 3, 0, 0]);
@@ -104,7 +102,7 @@ fn too_many_requests_slows_the_pace() {
     let shop =
         Server::start(|request| if request.nth <= 2 { Reply::status(429) } else { product(1) });
     let project = Project::with_urls(&shop.products(1));
-    project.run(PRICES).exits(0);
+    project.run(RUN_PRICES).exits(0);
     let tries = shop.requests_under("/p/");
     assert!(tries[2].at - tries[0].at >= Duration::from_millis(500));
     assert_eq!(rates(&project.report()), [1, 1, 0, 0]);
@@ -118,7 +116,7 @@ fn proxy() -> Server {
 fn requests_go_through_the_proxy_in_the_environment() {
     let (proxy, shop) = (proxy(), ClosedPort::reserve());
     let project = Project::with_urls(&[shop.url("/p/1")]).env("HTTP_PROXY", &proxy.url(""));
-    project.run(PRICES).exits(0);
+    project.run(RUN_PRICES).exits(0);
     assert_eq!(proxy.count(&shop.url("/p/1")), 1);
 }
 
@@ -151,7 +149,7 @@ fn an_outage_pauses_a_host_and_costs_no_attempt() {
     for down in [Reply::dropped, || Reply::status(503)] {
         let (shop, gate, _) = failing_shop(down);
         let project = Project::with_urls(&shop.products(20));
-        let mut run = project.spawn(PRICES);
+        let mut run = project.spawn(RUN_PRICES);
         run.wait_for_log("is not answering");
         run.wait_until("it has probed three times", || shop.count("/") >= 3);
         gate.open();
@@ -165,7 +163,7 @@ fn a_host_that_stays_down_stops_the_run_with_its_items_pending() {
     let (down, gate, fell) = failing_shop(Reply::dropped);
     let up = Server::start(|request| product(request.number()));
     let project = Project::with_urls(&[down.products(5), up.products(2)].concat());
-    project.run(&format!("{PRICES} --concurrency 1 --outage 2s")).exits(4).prints(&down.host());
+    project.run(&format!("{RUN_PRICES} --concurrency 1 --outage 2s")).exits(4).prints(&down.host());
     assert!(fell.get().unwrap().elapsed() >= Duration::from_secs(2));
     let (done, left) = ("VERIFIED", "PENDING");
     assert_eq!(outcomes(&project.rows()), [done, done, left, left, left, done, done]);
@@ -180,7 +178,7 @@ fn a_host_that_is_down_from_the_start_is_waited_for() {
     let port = ClosedPort::reserve();
     let urls: Vec<_> = (1..=6).map(|number| port.url(&format!("/p/{number}"))).collect();
     let project = Project::with_urls(&urls);
-    let mut run = project.spawn(PRICES);
+    let mut run = project.spawn(RUN_PRICES);
     run.wait_for_log("is not answering");
     let _shop = port.open(|request| product(request.number()));
     run.wait().exits(0);
@@ -192,7 +190,7 @@ fn a_network_that_is_down_sends_no_item_to_a_person() {
     let ports: Vec<_> = (0..12).map(|_| ClosedPort::reserve()).collect();
     let project =
         Project::with_urls(&ports.iter().map(|port| port.url("/p/1")).collect::<Vec<_>>());
-    project.run(&format!("{PRICES} --outage 1s")).exits(4);
+    project.run(&format!("{RUN_PRICES} --outage 1s")).exits(4);
     assert_eq!(outcomes(&project.rows()), ["PENDING"; 12]);
 }
 
@@ -204,7 +202,7 @@ fn one_dead_address_or_broken_page_is_no_outage() {
         number => product(number),
     });
     let project = Project::with_urls(&[shop.products(3), vec![dead.url("/p/1")]].concat());
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     let (done, failed) = ("null 1", "attempts_exhausted 3");
     assert_eq!(cells(&project.rows(), &["reason", "attempts"]), [done, failed, done, failed]);
 }

@@ -6,10 +6,8 @@ use rust_xlsxwriter::Workbook;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Project, Reply, Server, cells, column, outcomes, page, product, product_page, text,
+    Project, RUN_PRICES, Reply, Server, cells, column, outcomes, page, product, product_page, text,
 };
-
-const PRICES: &str = "run prices --input urls.csv --delay 0s";
 
 fn shop() -> Server {
     Server::start(|request| product(request.number()))
@@ -19,7 +17,7 @@ fn shop() -> Server {
 fn a_verified_price_comes_with_the_page_and_the_fragment_that_it_was_read_from() {
     let shop = shop();
     let (project, url) = (Project::with_urls(&shop.products(1)), shop.url("/p/1"));
-    project.run(PRICES).exits(0);
+    project.run(RUN_PRICES).exits(0);
     let rows = project.rows();
     let outputs = ["url", "name", "price", "currency", "availability"];
     assert_eq!(cells(&rows, &outputs), [format!("{url} Teapot 1 11.50 EUR InStock")]);
@@ -36,7 +34,7 @@ fn a_price_on_a_page_that_did_not_answer_200_is_never_verified() {
     let shop = Server::start(|request| product(1).with_status(request.number() as u16));
     let urls = [203, 206, 304, 403, 404, 410, 500].map(|status| shop.url(&format!("/p/{status}")));
     let project = Project::with_urls(&urls);
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     assert_eq!(cells(&project.rows(), &["status", "price"]), ["NEEDS_HUMAN null"; 7]);
 }
 
@@ -55,7 +53,7 @@ fn a_redirect_to_the_home_page_or_another_product_is_not_verified() {
         moved.map_or_else(|| product(9), |(_, to)| Reply::redirect(to))
     });
     let project = Project::with_urls(&moves.map(|(from, _)| shop.url(from)));
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     assert_eq!(outcomes(&project.rows()), [&["handed_over"; 5][..], &["VERIFIED"]].concat());
 }
 
@@ -64,7 +62,7 @@ fn a_malformed_url_goes_to_a_person_and_stops_no_other_row() {
     let shop = shop();
     let bad = ["http://", "ask Maria", "file:///etc/hostname"].map(String::from);
     let project = Project::with_urls(&[&bad[..], &shop.products(2)].concat());
-    project.run(PRICES).exits(3).prints("is not a web address");
+    project.run(RUN_PRICES).exits(3).prints("is not a web address");
     assert_eq!(
         outcomes(&project.rows()),
         ["unclear", "unclear", "unclear", "VERIFIED", "VERIFIED"]
@@ -106,7 +104,7 @@ fn rows_that_share_a_key_and_differ_are_refused_before_anything_runs() {
     let shop = shop();
     let url = shop.url("/p/1");
     let project = Project::new().file("urls.csv", format!("url,sku\n{url},a\n{url},b\n"));
-    project.run(PRICES).exits(2).logs(&url);
+    project.run(RUN_PRICES).exits(2).logs(&url);
     assert_eq!((shop.connections(), project.json("runs")), (0, json!([])));
 }
 
@@ -153,7 +151,7 @@ impl Week {
         let urls: String =
             urls.filter(|(_, price)| !price.is_empty()).map(|(url, _)| url + "\n").collect();
         self.project.write("urls.csv", format!("url\n{urls}"));
-        self.project.run(&format!("{PRICES} {flags}"));
+        self.project.run(&format!("{RUN_PRICES} {flags}"));
         outcomes(&self.project.rows())
     }
 }
@@ -204,7 +202,7 @@ fn diff_and_history_say_what_changed_between_runs() {
 fn a_dry_run_shows_the_first_actions_and_sends_and_stores_nothing() {
     let shop = shop();
     let project = Project::with_urls(&shop.products(2));
-    let run = project.run(&format!("{PRICES} --dry-run --webhook {}", shop.url("/hook")));
+    let run = project.run(&format!("{RUN_PRICES} --dry-run --webhook {}", shop.url("/hook")));
     run.exits(0).prints(&format!("GET {}", shop.url("/p/2")));
     assert_eq!((shop.connections(), project.has(".counterfoil")), (0, false));
 }
@@ -215,7 +213,7 @@ fn the_end_of_a_run_is_told_to_a_command_and_a_webhook() {
     let project = Project::with_urls(&shop.products(2));
     let (command, hook) = ("cat > $COUNTERFOIL_RUN_ID.json; echo chatter", chat.url("/hook"));
     let flags = ["--run-id", "night", "--format", "json", "--on-end", command, "--webhook", &hook];
-    let arguments: Vec<_> = PRICES.split(' ').chain(flags).collect();
+    let arguments: Vec<_> = RUN_PRICES.split(' ').chain(flags).collect();
     assert_eq!(project.run_args(&arguments).exits(0).json(), project.report());
 
     let told: Value = serde_json::from_str(&project.read("night.json")).unwrap();
@@ -227,6 +225,6 @@ fn the_end_of_a_run_is_told_to_a_command_and_a_webhook() {
 fn a_failure_to_tell_of_the_end_changes_no_result() {
     let (shop, chat) = (shop(), Server::start(|_| Reply::status(500)));
     let project = Project::with_urls(&shop.products(1));
-    let run = project.run(&format!("{PRICES} --on-end false --webhook {}", chat.url("/hook")));
+    let run = project.run(&format!("{RUN_PRICES} --on-end false --webhook {}", chat.url("/hook")));
     run.exits(0).logs("the command for the run's end failed").logs("it answered 500");
 }

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::support::{
-    Project, Reply, Server, cells, column, outcomes, page, product, product_page, rates, text,
+    Project, RUN_PRICES, Reply, Server, cells, column, outcomes, page, product, product_page,
+    rates, text,
 };
 
 fn priceless() -> Reply {
@@ -19,7 +20,7 @@ fn a_shop_with_known_faults_gives_the_rates_worked_out_by_hand() {
         (number, _) => product(number),
     });
     let project = Project::with_urls(&shop.products(10));
-    let run = project.run("run prices --input urls.csv --delay 0s --run-id monday").exits(3);
+    let run = project.run(&format!("{RUN_PRICES} --run-id monday")).exits(3);
 
     let rows = project.rows();
     assert_eq!(
@@ -77,7 +78,7 @@ fn an_item_verified_by_a_retry_still_counts_as_having_gone_to_a_person() {
         (number, _) => product(number),
     });
     let project = Project::with_urls(&shop.products(3));
-    project.run("run prices --input urls.csv --delay 0s").exits(3);
+    project.run(RUN_PRICES).exits(3);
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "gone", "blocked"]);
 
     project.run("retry --reason gone").exits(3);

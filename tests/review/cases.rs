@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::fixtures::{HEADINGS, PRICES, list, pages, shop};
-use crate::support::{Project, Reply, Server, column, text};
+use crate::fixtures::{HEADINGS, list, pages, shop};
+use crate::support::{Project, RUN_PRICES, Reply, Server, column, text};
 
 /// The folder of the task's first case.
 fn first_case(project: &Project, task: &str) -> String {
@@ -38,7 +38,7 @@ fn a_corrected_item_is_a_case_that_fails_until_its_task_is_mended_and_needs_no_s
 fn a_page_that_must_go_to_a_person_is_a_plain_file_that_the_case_really_reads() {
     let shop = shop();
     let project = Project::with_urls(&shop.products(2));
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     project.run(&format!("cases add {}", shop.url("/p/2"))).exits(0).prints("NEEDS_HUMAN");
     assert_eq!(column(&list(&project, "cases run prices"), "passed"), ["true"]);
     let case = first_case(&project, "prices");

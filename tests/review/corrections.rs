@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::fixtures::{COSTS, PRICES, costs, list, shop, statuses};
-use crate::support::{Project, Reply, Server, cells, column, rates};
+use crate::fixtures::{COSTS, costs, list, shop, statuses};
+use crate::support::{Project, RUN_PRICES, Reply, Server, cells, column, rates};
 
 #[test]
 fn a_corrected_value_has_its_columns_type_and_is_accepted_not_verified() {
@@ -58,7 +58,7 @@ fn a_verified_item_that_is_corrected_keeps_its_other_values_and_stops_being_veri
 fn a_price_is_picked_from_those_that_the_reader_saw() {
     let shop = shop();
     let (project, url) = (Project::with_urls(&shop.products(2)[1..]), shop.url("/p/2"));
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     project.run("review list").exits(0).prints("--pick 1: €14.00 (visible text)");
     let proposed = [list(&project, "review list")[0]["proposed"].clone()];
     assert_eq!(cells(&proposed, &["name", "price", "currency"]), ["Teapot 2 null EUR"]);

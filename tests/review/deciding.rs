@@ -1,6 +1,6 @@
 //! Decisions on one item or on a whole cause, and taking them back.
 
-use crate::fixtures::{SEND, costs, sent, statuses};
+use crate::fixtures::{SEND, costs, send_as_draft, sent, statuses};
 use crate::support::{Project, Reply, Server, cells, outcomes, product};
 
 const FETCH: &str = r#"
@@ -60,8 +60,7 @@ fn a_verified_item_that_is_rejected_and_then_accepted_has_its_values_but_not_its
 #[test]
 fn an_approval_can_be_taken_back_until_its_write_is_made() {
     let server = Server::start(|_| sent());
-    let project =
-        Project::calling(&server, &SEND.replace("\"once\"", "'once'\nautonomy = 'draft'")).items(2);
+    let project = Project::calling(&server, &send_as_draft()).items(2);
     project.run("run task.toml").exits(3);
     project.run("review approve 1 2").exits(0);
     project.run("review take-back 1").exits(0);

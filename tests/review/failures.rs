@@ -1,6 +1,6 @@
 //! The failure log.
 
-use crate::fixtures::{HEADINGS, SEND, list, pages, sent};
+use crate::fixtures::{HEADINGS, list, pages, send_as_draft, sent};
 use crate::support::{Project, Reply, Server, cells, text};
 
 fn log(project: &Project) -> Vec<String> {
@@ -56,8 +56,7 @@ fn a_false_success_counts_though_a_later_attempt_passed() {
 #[test]
 fn a_draft_and_a_slip_that_was_taken_back_are_no_failures() {
     let server = Server::start(|_| sent());
-    let project =
-        Project::calling(&server, &SEND.replace("\"once\"", "'once'\nautonomy = 'draft'"));
+    let project = Project::calling(&server, &send_as_draft());
     project.run("run task.toml").exits(3);
     project.run("review approve 1").exits(0);
     project.run("resume").exits(0);

@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Reply, Server, column, page, product};
 
-pub const PRICES: &str = "run prices --input urls.csv --delay 0s";
-
 /// Item 7 costs 7.50, and one that costs more than the ceiling needs a person.
 pub const COSTS: &str = r#"
     vars.ceiling = "1000"
@@ -31,6 +29,11 @@ pub const SEND: &str = r#"
     http.url = "{{ vars.api }}/seen/{{ item.id }}"
     checks.sent = "seen.json.sent"
 "#;
+
+/// [`SEND`], with a write that waits for approval.
+pub fn send_as_draft() -> String {
+    SEND.replace("\"once\"", "'once'\nautonomy = 'draft'")
+}
 
 pub const HEADINGS: &str = r#"
     done_when.output.title = "found.title"

@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::fixtures::{COSTS, HEADINGS, PRICES, SEND, costs, pages, sent, shop, statuses};
-use crate::support::{Project, Reply, Server, cells, column, findings, outcomes, rates, text};
+use crate::fixtures::{COSTS, HEADINGS, SEND, costs, pages, sent, shop, statuses};
+use crate::support::{
+    Project, RUN_PRICES, Reply, Server, cells, column, findings, outcomes, rates, text,
+};
 
 const CHANGED: &str = "recheck --task task.toml --reason agreed";
 
@@ -13,7 +15,7 @@ const CHANGED: &str = "recheck --task task.toml --reason agreed";
 fn under_the_same_criteria_nothing_changes_and_nothing_is_sent() {
     let shop = shop();
     let project = Project::with_urls(&shop.products(3));
-    project.run(PRICES).exits(3);
+    project.run(RUN_PRICES).exits(3);
     let before = (project.rows(), project.report(), shop.requests().len());
     project.run("recheck").exits(3).prints("Checked 3 items again. No result differs.");
     assert_eq!((project.rows(), project.report(), shop.requests().len()), before);

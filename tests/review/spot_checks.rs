@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{COSTS, PRICES, costs, escaped, list, shop, statuses};
-use crate::support::{Project, cells, column, outcomes, text};
+use crate::fixtures::{COSTS, costs, escaped, list, shop, statuses};
+use crate::support::{Project, RUN_PRICES, cells, column, outcomes, text};
 
 /// The right cost of items 1 to `count`, without its trailing zero, but for those that are `wrong`.
 fn answers(project: &Project, count: usize, wrong: &[usize]) {
@@ -86,7 +86,7 @@ fn only_verified_items_with_an_answer_are_counted_and_the_claim_says_that_a_key_
 fn a_key_may_use_the_tasks_key_column_and_come_from_a_pipe() {
     let shop = shop();
     let project = Project::with_urls(&shop.products(1));
-    project.run(PRICES).exits(0);
+    project.run(RUN_PRICES).exits(0);
     let key = format!("url,price,currency\n{},€11.5,EUR\n", shop.url("/p/1"));
     project
         .spawn("score --answers -")

@@ -1,6 +1,6 @@
 //! Several people, and a runner, on one run at once.
 
-use crate::fixtures::{SEND, costs, list, sent, statuses};
+use crate::fixtures::{costs, list, send_as_draft, sent, statuses};
 use crate::support::{Gate, Project, Server, outcomes};
 
 #[test]
@@ -41,8 +41,7 @@ fn drafts(held: usize, nth: usize) -> (Server, Project, Gate) {
     });
     let first =
         "[[stage]]\nname = 'first'\nhttp.url = '{{ vars.api }}/first/{{ item.id }}'\n[[stage]]";
-    let task =
-        SEND.replacen("[[stage]]", first, 1).replace("\"once\"", "'once'\nautonomy = 'draft'");
+    let task = send_as_draft().replacen("[[stage]]", first, 1);
     let project = Project::calling(&server, &task).items(2);
     (server, project, gate)
 }

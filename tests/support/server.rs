@@ -254,3 +254,8 @@ impl ClosedPort {
         Server::serve(listener, without_robots(script))
     }
 }
+
+/// A value, fit for a query.
+pub fn url_encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}

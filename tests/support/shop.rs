@@ -4,6 +4,9 @@ use serde_json::json;
 
 use super::Reply;
 
+/// The bundled task on the addresses of `Project::with_urls`, with no pause between requests.
+pub const RUN_PRICES: &str = "run prices --input urls.csv --delay 0s";
+
 /// Product 7 costs 17.50.
 pub fn price_of(number: usize) -> String {
     format!("{}.50", number + 10)

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use crate::fixtures::prices;
-use crate::served::{Served, encoded};
-use crate::support::{Project, outcomes};
+use crate::served::Served;
+use crate::support::{Project, outcomes, url_encoded};
 
 const JSON: &str = "Content-Type: application/json";
 const CHANGES: [&str; 4] = ["/api/decide", "/api/failures", "/api/resume", "/api/sample"];
@@ -14,7 +14,7 @@ const CHANGES: [&str; 4] = ["/api/decide", "/api/failures", "/api/resume", "/api
 /// Every route that reads, for a run that has this item.
 pub fn views(project: &Project, key: &str) -> Vec<String> {
     let hash = project.show(key)["steps"][0]["evidence"][1]["hash"].clone();
-    let query = format!("key={}&hash={}", encoded(key), hash.as_str().unwrap());
+    let query = format!("key={}&hash={}", url_encoded(key), hash.as_str().unwrap());
     let pages = "/ /run /review /spot-check /items /item /changes /failures /saved-page /metrics";
     let routes =
         "runs report causes items item card history sample failures evidence export report.html";
@@ -24,7 +24,7 @@ pub fn views(project: &Project, key: &str) -> Vec<String> {
 }
 
 fn reject(served: &Served, key: &str) -> String {
-    let seq = served.json(&format!("/api/card?key={}", encoded(key)))["seq"].clone();
+    let seq = served.json(&format!("/api/card?key={}", url_encoded(key)))["seq"].clone();
     json!({ "items": [{ "key": key, "seq": seq }], "choice": "reject" }).to_string()
 }
 

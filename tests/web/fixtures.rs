@@ -5,9 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use crate::support::{Project, Reply, Server, page, product};
-
-pub const RUN_PRICES: &str = "run prices --input urls.csv --delay 0s";
+use crate::support::{Project, RUN_PRICES, Reply, Server, page, product};
 
 /// A run of six products. 2 has rival prices, and 3 and 4 are gone. 5 is gone at first.
 pub fn prices() -> (Server, Project) {

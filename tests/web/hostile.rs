@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::access::views;
 use crate::browser::Browser;
-use crate::served::{Served, encoded};
-use crate::support::{Project, Reply, Server, outcomes};
+use crate::served::Served;
+use crate::support::{Project, Reply, Server, outcomes, url_encoded};
 
 /// One item whose key, cell, page, output and failure all hold `text`.
 fn run_with(text: &str, page: String) -> (Server, Project) {
@@ -47,7 +47,7 @@ fn text_stays_text_in_every_view_and_in_the_report() {
     project.run("run task.toml").exits(3);
 
     let first = served.json("/api/runs")[0]["run_id"].as_str().unwrap().to_owned();
-    let asked = encoded(text);
+    let asked = url_encoded(text);
     let mut paths = views(&project, text);
     paths.extend(paths.clone().iter().map(|path| format!("{path}&run={first}")));
     paths.extend(["search", "host", "status", "run"].map(|name| format!("/items?{name}={asked}")));

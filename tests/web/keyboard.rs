@@ -1,9 +1,9 @@
 //! A person's morning, by keyboard alone.
 
 use crate::browser::{Browser, ENTER, ESCAPE, TAB};
-use crate::fixtures::{RUN_PRICES, drafts, posts, prices};
+use crate::fixtures::{drafts, posts, prices};
 use crate::served::Served;
-use crate::support::{Gate, Project, Server, cells, column, outcomes, product};
+use crate::support::{Gate, Project, RUN_PRICES, Server, cells, column, outcomes, product};
 
 #[test]
 fn the_queue_is_cleared_by_keyboard_and_the_export_shows_it() {

@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{drafts, posts, prices};
-use crate::served::{Served, assert_says, encoded};
-use crate::support::{Project, Reply, Server, column, outcomes, wait_until};
+use crate::served::{Served, assert_says};
+use crate::support::{
+    Project, RUN_PRICES, Reply, Server, column, outcomes, url_encoded, wait_until,
+};
 
 fn keys(list: &Value) -> Vec<String> {
     column(list.as_array().unwrap(), "key")
@@ -17,7 +19,7 @@ fn the_routes_answer_as_the_commands_do() {
     assert_eq!(served.json("/api/report"), project.report());
     assert_eq!(served.json("/api/runs"), project.json("runs"));
     assert_eq!(
-        served.json(&format!("/api/item?key={}", encoded(&urls[0]))),
+        served.json(&format!("/api/item?key={}", url_encoded(&urls[0]))),
         project.show(&urls[0])
     );
     assert_eq!(served.get("/api/export").bytes, project.run("export").bytes);
@@ -53,7 +55,7 @@ fn a_bad_request_is_told_what_is_wrong() {
             &[why],
         );
     }
-    let seen = json!({ "key": key, "seq": served.json(&format!("/api/card?key={}", encoded(key)))["seq"] });
+    let seen = json!({ "key": key, "seq": served.json(&format!("/api/card?key={}", url_encoded(key)))["seq"] });
     for (body, status, why) in [
         (json!({ "items": [{ "key": key }], "choice": "accept" }), 422, "`seq`"),
         (json!({ "items": [{ "key": key, "seq": 1 }], "choice": "accept" }), 409, "has changed"),
@@ -81,7 +83,7 @@ fn a_resume_that_cannot_start_says_why_on_the_page() {
 #[test]
 fn metrics_are_those_of_each_tasks_latest_run() {
     let (_shop, project) = prices();
-    project.run("run prices --input urls.csv --delay 0s -r second").exits(3);
+    project.run(&format!("{RUN_PRICES} -r second")).exits(3);
     let metrics = Served::start(&project, "").get("/metrics").is(200);
     assert!(metrics.header("content-type").contains("version=0.0.4"));
     let (text, run) = (metrics.text(), r#"task="prices",run_id="second""#);

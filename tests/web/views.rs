@@ -2,9 +2,9 @@
 
 use dom_query::Document;
 
-use crate::fixtures::{RUN_PRICES, prices};
-use crate::served::{Served, assert_says, encoded, words};
-use crate::support::{Project, Reply, Server, product_page};
+use crate::fixtures::prices;
+use crate::served::{Served, assert_says, words};
+use crate::support::{Project, RUN_PRICES, Reply, Server, product_page, url_encoded};
 
 #[test]
 fn a_run_shows_its_rates_its_causes_and_each_items_history() {
@@ -19,7 +19,7 @@ fn a_run_shows_its_rates_its_causes_and_each_items_history() {
         ],
     );
     assert_says(
-        &served.words(&format!("/item?key={}", encoded(&urls[0]))),
+        &served.words(&format!("/item?key={}", url_encoded(&urls[0]))),
         &[
             "Teapot 1",
             "Claimed success",
@@ -49,8 +49,9 @@ fn a_price_has_a_history_and_its_change_is_listed() {
         project.run(&format!("{RUN_PRICES} -r day{day}"));
     }
     let served = Served::start(&project, "");
-    let item =
-        Document::from(served.get(&format!("/item?key={}", encoded(&shop.products(1)[0]))).text());
+    let item = Document::from(
+        served.get(&format!("/item?key={}", url_encoded(&shop.products(1)[0]))).text(),
+    );
     let points = item.select(".chart circle");
     let labels: Vec<String> = points.iter().map(|point| point.text().to_string()).collect();
     assert_eq!(
@@ -151,7 +152,7 @@ fn the_page_follows_a_store_that_is_tidied_or_made_afresh() {
 fn the_price_is_outlined_on_its_saved_page() {
     let (shop, project) = prices();
     let served = Served::start(&project, "");
-    let case = served.get(&format!("/review?key={}", encoded(&shop.products(1)[0]))).text();
+    let case = served.get(&format!("/review?key={}", url_encoded(&shop.products(1)[0]))).text();
     let address = Document::from(case).select("iframe").attr("src").unwrap();
     let saved = served.get(address.split('#').next().unwrap()).is(200).text();
     assert_eq!(&*Document::from(saved).select("[data-counterfoil]").text(), "€11.50");

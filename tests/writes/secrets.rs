@@ -8,14 +8,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use crate::support::service::{Service, reprice_with};
-use crate::support::{ClosedPort, Gate, Project, Reply, Server, column, listed, outcomes, text};
+use crate::support::{
+    ClosedPort, Gate, Project, Reply, Server, column, listed, outcomes, text, url_encoded,
+};
 
 /// Its first word is the same in every spelling but base64.
 const SECRET: &str = "Zq7xKp2m/\"a b+c&d\"9Wv";
-
-fn url_encoded(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
 
 fn spellings(secret: &str) -> String {
     let (url, json) = (url_encoded(secret), json!(secret));
