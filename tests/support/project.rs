@@ -98,6 +98,12 @@ impl Project {
         self.path(name).exists()
     }
 
+    /// Every file and folder below this one, at any depth.
+    pub fn entries(&self, folder: &str) -> Vec<PathBuf> {
+        let below = walkdir::WalkDir::new(self.path(folder)).min_depth(1).into_iter();
+        below.map(|entry| entry.unwrap().into_path()).collect()
+    }
+
     #[track_caller]
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()

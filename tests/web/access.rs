@@ -126,9 +126,8 @@ fn the_token_is_in_no_file_of_the_project_and_a_logged_link_is_warned_of() {
     let (_shop, project) = prices();
     let served = Served::start(&project, "");
     served.post("/api/sample", json!({})).is(200);
-    let files = walkdir::WalkDir::new(project.path("")).into_iter().flatten();
-    for file in files.filter(|file| file.file_type().is_file()) {
-        let content = fs::read(file.path()).unwrap();
+    for file in project.entries("").iter().filter(|path| path.is_file()) {
+        let content = fs::read(file).unwrap();
         assert!(!String::from_utf8_lossy(&content).contains(&served.token), "{file:?}");
     }
     assert!(served.process.log().contains("whoever reads it can approve"));

@@ -2,27 +2,9 @@
 
 use serde_json::json;
 
+use crate::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
-use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes};
-
-/// The run `monday` has been killed while its write, which has landed or never will, was unanswered.
-pub fn interrupted(task: &str, lands: bool) -> (Service, Project) {
-    let never = Gate::default();
-    let service = Service::on_write(move |request, records| {
-        let reply = (lands || request.nth > 1).then(|| records.answer(request));
-        if request.nth == 1 {
-            never.wait();
-        }
-        reply.unwrap_or_else(Reply::dropped)
-    });
-    let project = service.project(task);
-    let mut run = project.spawn("run task.toml --run-id monday");
-    run.wait_until("the write arrives", || {
-        service.writes().len() == 1 && service.records.applied().len() == usize::from(lands)
-    });
-    run.kill();
-    (service, project)
-}
+use crate::support::{Gate, cells, column, listed, outcomes};
 
 #[test]
 fn a_later_run_finds_that_an_open_write_landed_and_does_not_repeat_it() {
@@ -117,15 +99,6 @@ fn a_once_write_that_was_reverted_is_made_again_only_with_repeat_once() {
     project.run("retry --repeat-once").exits(0);
     assert_eq!(service.records.applied(), [1, 1]);
 }
-
-pub const SEND_ONCE: &str = r#"
-    constraints.timeout = "2m"
-    done_when.output.version = "put.json.version"
-    stage = [
-      { name = "put", effect = "once", http = { url = "{{ vars.api }}/r/{{ item.id }}", json.price = "20" } },
-      { name = "got", http.url = "{{ vars.api }}/r/{{ item.id }}", checks.set = "got.json.price == '20'" },
-    ]
-"#;
 
 #[test]
 fn repeat_once_repeats_a_finished_write_with_a_new_key() {

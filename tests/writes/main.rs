@@ -9,6 +9,7 @@ mod across_runs;
 mod bundled;
 mod check_first;
 mod false_success;
+mod fixtures;
 mod kills;
 mod paging;
 mod reading_back;

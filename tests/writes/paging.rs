@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::secrets::entries;
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Request, Server, cells, column, outcomes};
 
@@ -64,7 +63,7 @@ fn listing_goes_on_from_the_page_that_a_kill_interrupted_and_is_then_frozen() {
     project.run("resume --limit 2").exits(4);
     project.run("resume").exits(0);
     assert_eq!((pages_asked(&service), service.writes().len()), (vec![1, 2, 3, 3], 6));
-    let left = entries(&project.path(".counterfoil"));
+    let left = project.entries(".counterfoil");
     assert!(!format!("{left:?}").contains("listed-inputs"), "{left:?}");
 }
 

@@ -1,15 +1,14 @@
 //! Secrets reach the service that they are for, and nothing else.
 
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use crate::fixtures::assert_kept_out;
 use crate::support::service::{Service, reprice_with};
 use crate::support::{
-    ClosedPort, Gate, Project, Reply, Server, column, listed, outcomes, text, url_encoded,
+    ClosedPort, Gate, Project, Reply, Server, column, outcomes, text, url_encoded,
 };
 
 /// Its first word is the same in every spelling but base64.
@@ -20,37 +19,6 @@ fn spellings(secret: &str) -> String {
     let [alone, basic] =
         ["", "user:"].map(|lead| BASE64_STANDARD.encode(format!("{lead}{secret}")));
     format!("{secret} {url} {json} {alone} {basic}")
-}
-
-pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let with_children = |path: PathBuf| {
-        let children = if path.is_dir() { entries(&path) } else { Vec::new() };
-        children.into_iter().chain([path])
-    };
-    paths.flat_map(with_children).collect()
-}
-
-/// Looks in the log, the store's files, all of the latest run's evidence, and what commands print.
-#[track_caller]
-pub fn assert_kept_out(project: &Project, log: &str, secret: &str) {
-    let mut places = vec![("the log".to_owned(), log.as_bytes().to_vec())];
-    let files = entries(&project.path(".counterfoil")).into_iter().filter(|path| path.is_file());
-    places.extend(files.map(|path| (path.display().to_string(), fs::read(path).unwrap())));
-    let mut commands = ["export", "report", "review list"].map(String::from).to_vec();
-    for key in column(&project.rows(), "key") {
-        let hashes = column(&listed(&project.show(&key), "evidence"), "hash");
-        commands.extend(hashes.iter().map(|hash| format!("evidence {hash}")));
-        commands.push(format!("show {key} --format json"));
-    }
-    places
-        .extend(commands.into_iter().map(|line| (line.clone(), project.run(&line).exits(0).bytes)));
-    let encoded = [0, 1, 2].map(|skip| BASE64_STANDARD.encode(&secret[skip..][..9]));
-    let signs = [&secret[..8], &encoded[0], &encoded[1], &encoded[2]].join("|");
-    let signs = regex::bytes::Regex::new(&signs.replace('+', r"\+")).unwrap();
-    for (place, bytes) in places {
-        assert!(!signs.is_match(&bytes), "the secret is in {place}");
-    }
 }
 
 const ECHO: &str = r#"
@@ -231,7 +199,7 @@ fn the_store_is_private_to_its_owner_whatever_the_umask() {
         .shell(r#"umask 0; "$0" run task.toml && "$0" run task.toml && "$0" gc --keep 1"#)
         .exits(0);
     let store = project.path(".counterfoil");
-    for path in entries(&store).into_iter().chain([store]) {
+    for path in project.entries(".counterfoil").into_iter().chain([store]) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
 
-use crate::secrets::assert_kept_out;
+use crate::fixtures::assert_kept_out;
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Project, Reply, Server, column, page, rates, text};
 

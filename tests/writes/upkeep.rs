@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::across_runs::{SEND_ONCE, interrupted};
-use crate::secrets::entries;
+use crate::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Server, column, listed, outcomes, wait_until};
 
@@ -16,7 +15,7 @@ const READ: &str = r#"
 "#;
 
 fn packs(project: &Project) -> Vec<PathBuf> {
-    entries(&project.path(".counterfoil/evidence"))
+    project.entries(".counterfoil/evidence")
 }
 
 /// Changes one byte of a text that is too short to have been compressed.
@@ -85,7 +84,7 @@ fn fsck_finds_a_pack_that_is_cut_short_or_gone_and_a_ruined_journal() {
     fs::remove_file(&pack).unwrap();
     project.run("fsck").exits(3).prints("missing or altered");
 
-    let files = entries(&project.path(".counterfoil")).into_iter();
+    let files = project.entries(".counterfoil").into_iter();
     let journal = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
     let mut bytes = fs::read(&journal).unwrap();
     bytes[4096..].fill(0xaa);
