@@ -44,23 +44,7 @@ impl Browser {
             "--window-size=1280,900",
         ];
         arguments.extend((folder.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-        let mut command = Command::new("chromedriver");
-        command.arg("--port=0").env("TMPDIR", folder.path()).env("XDG_CONFIG_HOME", folder.path());
-        command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
-        // It exits if the port that it picks is taken for IPv4.
-        let started = (0..5).find_map(|_| {
-            let mut process = command.spawn().unwrap();
-            let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
-            let Some(ready) = lines.map(Result::unwrap).find(|it| it.contains("successfully"))
-            else {
-                process.wait().unwrap();
-                return None;
-            };
-            Some((process, ready))
-        });
-        let (process, ready) = started.unwrap();
-        let driver = Driver { process, _folder: folder };
-        let port = ready.rsplit(' ').next().unwrap().trim_end_matches('.');
+        let (driver, port) = Driver::start(folder);
 
         let wanted = json!({ "goog:chromeOptions": { "args": arguments } });
         let session = WebDriver::builder(
@@ -121,6 +105,32 @@ impl Browser {
             self.session.action_chain().click_element(&element).perform().await.unwrap();
         });
     }
+}
+
+impl Driver {
+    /// A driver that listens, and its port. One that finds its port taken for IPv4 exits, and
+    /// another is started.
+    fn start(folder: TempDir) -> (Self, u16) {
+        let mut command = Command::new("chromedriver");
+        command.arg("--port=0").env("TMPDIR", folder.path()).env("XDG_CONFIG_HOME", folder.path());
+        command.stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let started = (0..5).find_map(|_| {
+            let mut process = command.spawn().unwrap();
+            let Some(port) = announced_port(&mut process) else {
+                process.wait().unwrap();
+                return None;
+            };
+            Some((process, port))
+        });
+        let (process, port) = started.expect("chromedriver exits at once");
+        (Self { process, _folder: folder }, port)
+    }
+}
+
+fn announced_port(driver: &mut Child) -> Option<u16> {
+    let lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
+    let ready = lines.map(Result::unwrap).find(|line| line.contains("successfully"))?;
+    Some(ready.rsplit(' ').next().unwrap().trim_end_matches('.').parse().unwrap())
 }
 
 impl Drop for Driver {
