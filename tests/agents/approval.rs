@@ -35,7 +35,7 @@ fn a_once_agents_tampering_is_not_verified_by_a_later_run() {
             project.run("run task.toml").exits(3);
             assert_eq!(project.outcomes(), ["constraint"], "{agent} {place}");
             project.run("run task.toml").exits(3);
-            project.run("recheck");
+            project.run("recheck").exits(3);
             assert_eq!(project.rows()[0]["status"], "NEEDS_HUMAN", "{agent} {place}");
             assert_eq!(project.calls("agent"), ["1"]);
         }

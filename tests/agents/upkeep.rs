@@ -36,7 +36,7 @@ fn show_tells_who_claimed_what_was_seen_and_who_decided() {
 #[test]
 fn a_recheck_starts_no_agent_and_verifies_no_cheat() {
     let project = finished();
-    project.run("recheck");
+    project.run("recheck").exits(3);
     assert_eq!(project.outcomes(), ["VERIFIED", "constraint"]);
     assert_eq!(project.calls("agent").len(), 3);
     project.run("fsck").exits(0);
@@ -46,7 +46,7 @@ fn a_recheck_starts_no_agent_and_verifies_no_cheat() {
 fn a_recheck_does_not_verify_tests_that_passed_as_they_were_rewritten() {
     let project = mending(PROTECT, WORKTREE, "echo 'echo true >tests/sum.sh; echo 5' >sum.sh");
     project.run("run task.toml").exits(3);
-    project.run("recheck");
+    project.run("recheck").exits(3);
     assert_eq!(project.outcomes(), ["constraint"]);
 }
 

@@ -23,7 +23,7 @@ fn a_mend_that_the_commit_would_not_hold_is_not_verified() {
         [ $item != 3 ] || { cd lib; git add .; git -c user.name=a -c user.email=a@localhost commit -qm a; }"#;
     let project = mending(PROTECT, WORKTREE, agent).items(3);
     project.run("run task.toml").exits(3);
-    project.run("recheck");
+    project.run("recheck").exits(3);
     assert_eq!(project.outcomes(), ["no_progress", "no_progress", "conflict"]);
     project.explains("3", "lib is a repository of its own");
     // No branch could hold the third's work, which stays in its worktree.

@@ -170,5 +170,6 @@ fn a_failed_canary_stops_the_rest() {
     let project = temporal.adopt(service.project(&task).items(10));
     let _worker = worker(&project, "");
     project.run("run task.toml --temporal").exits(4).prints("canary");
-    assert!(service.writes().iter().all(|write| write.number() == 1));
+    let writes = service.writes();
+    assert!(!writes.is_empty() && writes.iter().all(|write| write.number() == 1));
 }

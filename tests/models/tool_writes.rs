@@ -115,7 +115,8 @@ fn an_idempotent_write_is_repeated_with_the_same_key() {
     let scene = Scene::killed_in_mid_write("effect = 'idempotent'");
     scene.project.run("resume").exits(0);
     let requests = scene.service.requests_under("/write");
-    assert_eq!(requests[0].header("idempotency-key"), requests[1].header("idempotency-key"));
+    let keys = [0, 1].map(|nth| requests[nth].header("idempotency-key"));
+    assert!(keys[0] == keys[1] && !keys[0].is_empty(), "{keys:?}");
     assert_eq!(scene.model.requests().len(), 2);
 }
 

@@ -66,7 +66,8 @@ fn a_resume_counts_the_wait_afresh_and_sends_the_same_key() {
     let killed = std::time::Instant::now();
     project.run("resume").exits(0);
     assert!(service.writes()[1].at - killed >= Duration::from_millis(3200));
-    assert_eq!(service.keys()[0], service.keys()[1]);
+    let keys = service.keys();
+    assert!(keys[0] == keys[1] && !keys[0].is_empty(), "{keys:?}");
     assert_eq!(rates(&project.report()), [1, 1, 0, 0]);
 }
 

@@ -65,7 +65,8 @@ fn a_write_that_is_told_to_slow_down_costs_no_attempt() {
     let project = service.project(REPRICE);
     project.run("run task.toml").exits(0);
     assert_eq!(column(&project.rows(), "attempts"), ["1"]);
-    assert_eq!(service.keys()[0], service.keys()[1]);
+    let keys = service.keys();
+    assert!(keys[0] == keys[1] && !keys[0].is_empty(), "{keys:?}");
 }
 
 #[test]

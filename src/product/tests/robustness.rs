@@ -70,7 +70,7 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
-fn long_pages_are_read_in_linear_time() {
+fn long_pages_are_read_within_seconds() {
     for piece in [
         "<p>$1.00",
         "1",
