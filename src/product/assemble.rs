@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::head::Head;
-use super::locale::{Locale, only};
+use super::locale::Locale;
 use super::markup::{Markup, Offer};
 use super::obstacle::Scene;
+use super::only::only;
 use super::outline::{Element, Outline};
 use super::phrases::Words;
 use super::region::Regions;

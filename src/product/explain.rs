@@ -3,6 +3,7 @@
 use super::markup::Offer;
 use super::verdict::{Finding, Objection};
 use super::{Candidate, Doubt, DoubtKind, Role};
+use crate::page::TooDeep;
 
 const MAX_LISTED: usize = 8;
 
@@ -78,6 +79,15 @@ pub fn objection(objection: Objection, candidates: &[Candidate]) -> Doubt {
     };
     let listed = list(candidates.iter().take(MAX_LISTED).map(ToString::to_string).collect());
     Doubt::new(DoubtKind::Conflict, format!("{problem}: found {listed}. {advice}"))
+}
+
+impl From<TooDeep> for Doubt {
+    fn from(error: TooDeep) -> Self {
+        Self::new(
+            DoubtKind::Conflict,
+            format!("The page cannot be read, because {error}. Open it to read the price."),
+        )
+    }
 }
 
 fn list(mut items: Vec<String>) -> String {

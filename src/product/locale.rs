@@ -6,6 +6,7 @@ use regex::Regex;
 use url::Url;
 
 use super::head::Head;
+use super::only::only;
 use super::outline::Outline;
 use super::phrases::{Phrases, Words, pattern};
 use crate::money::{self, Figure, Sign};
@@ -186,13 +187,6 @@ impl<'o> Locale<'o> {
             && self.head.language == "en"
             && !OTHER_DOLLAR_COUNTRIES.found_in(&Words::of(self.outline.text()))
     }
-}
-
-/// The one value that `values` holds, however often.
-pub fn only<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut values = values.into_iter();
-    let first = values.next()?;
-    values.all(|other| other == first).then_some(first)
 }
 
 fn lookup(table: &'static str, key: &str) -> Option<&'static str> {

@@ -10,6 +10,7 @@ mod layouts;
 mod locale;
 mod markup;
 mod obstacle;
+mod only;
 mod outline;
 mod phrases;
 mod reading;
@@ -34,7 +35,7 @@ use outline::Outline;
 pub fn read(html: &str, url: &Url, selectors: &Selectors) -> Reading {
     let reading = selectors.mark(html).and_then(|marked| {
         let html = marked.as_deref().unwrap_or(html);
-        let outline = Outline::parse(html).map_err(selectors::unreadable)?;
+        let outline = Outline::parse(html)?;
         Ok(assemble::reading(html, &outline, url, selectors))
     });
     reading.unwrap_or_else(|doubt| Reading {

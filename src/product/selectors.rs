@@ -3,11 +3,12 @@
 use dom_query::{Document, Matcher};
 use rust_decimal::Decimal;
 
-use super::locale::{Currency, Locale, only};
+use super::locale::{Currency, Locale};
+use super::only::only;
 use super::outline::{Element, Outline};
 use super::{Availability, Candidate, Doubt, DoubtKind, Role, Source, stock};
 use crate::money::{self, Mention};
-use crate::page::{self, TooDeep};
+use crate::page;
 
 const NAME: &str = "data-cf-name";
 const PRICE: &str = "data-cf-price";
@@ -39,7 +40,7 @@ impl Selectors {
         if self.by_mark().iter().all(|(_, selector)| selector.is_none()) {
             return Ok(None);
         }
-        let document: Document = page::parse(html).map_err(unreadable)?;
+        let document: Document = page::parse(html)?;
         for (mark, selector) in self.by_mark() {
             document.select(&format!("[{mark}]")).remove_attr(mark);
             let Some(selector) = selector else { continue };
@@ -53,13 +54,6 @@ impl Selectors {
         }
         Ok(Some(document.html().to_string()))
     }
-}
-
-pub fn unreadable(error: TooDeep) -> Doubt {
-    Doubt::new(
-        DoubtKind::Conflict,
-        format!("The page cannot be read, because {error}. Open it to read the price."),
-    )
 }
 
 /// The elements that the selectors matched.

@@ -6,8 +6,8 @@ use url::Url;
 
 use super::Role;
 use super::head::Head;
-use super::locale::only;
 use super::markup::Offer;
+use super::only::only;
 use super::outline::{Element, Outline};
 use super::phrases::{Phrases, Words};
 use super::region::{Region, Regions};

@@ -5,14 +5,15 @@
 
 mod appearance;
 mod element;
+mod entities;
 mod flow;
 mod tokens;
 mod tree;
 
 use appearance::Stylist;
 pub use element::Element;
+pub use entities::unescape;
 use flow::Flow;
-pub use tokens::unescape;
 use tree::Tree;
 
 use crate::page::TooDeep;

@@ -3,8 +3,8 @@
 use super::agreement::{agrees, is_in_cents, is_sibling, lacks_tax, same_amount};
 use super::{Case, Finding, Objection, Verdict};
 use crate::product::Role;
-use crate::product::locale::only;
 use crate::product::markup::Offer;
+use crate::product::only::only;
 use crate::product::variants::Choice;
 use crate::product::visible::{Headline, Shown};
 

@@ -8,8 +8,9 @@ use agreement::{agrees, is_sibling};
 use rust_decimal::Decimal;
 
 use super::Role;
-use super::locale::{Currency, Locale, only};
+use super::locale::{Currency, Locale};
 use super::markup::{Markup, Offer};
+use super::only::only;
 use super::region::Regions;
 use super::variants::Choice;
 use super::visible::{Headline, Shown};
