@@ -23,6 +23,13 @@ impl Figure {
         }
     }
 
+    /// The largest amount that this can mean.
+    pub fn largest(self) -> Decimal {
+        match self {
+            Self::Certain(amount) | Self::Either { grouped: amount, .. } => amount,
+        }
+    }
+
     pub fn certain(self) -> Option<Decimal> {
         match self {
             Self::Certain(amount) => Some(amount),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use url::Url;
 
-use super::outline::{Outline, unescape};
+use super::outline::{Element, Outline, unescape};
 
 pub struct Head<'o> {
     metas: Vec<(&'o str, Cow<'o, str>)>,
@@ -88,8 +88,13 @@ impl<'o> Head<'o> {
         })
     }
 
-    /// Whether a link leads to another page of the same shop.
-    pub fn leads_elsewhere(&self, href: &str) -> bool {
+    /// Whether `element` is a link to another page of the same shop.
+    pub fn links_elsewhere(&self, element: Element) -> bool {
+        element.tag() == "a"
+            && element.attribute("href").is_some_and(|href| self.leads_elsewhere(&href))
+    }
+
+    fn leads_elsewhere(&self, href: &str) -> bool {
         let site = |url: &Url| url.domain().and_then(psl::domain_str).map(str::to_owned);
         self.public.join(href).is_ok_and(|url| {
             let path = url.path().to_ascii_lowercase();

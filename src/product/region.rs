@@ -121,15 +121,11 @@ impl<'o> Regions<'o> {
     }
 
     fn is_tile(&self, element: Element) -> bool {
-        let leads_elsewhere = |link: Element| {
-            link.tag() == "a"
-                && link.attribute("href").is_some_and(|href| self.head.leads_elsewhere(&href))
-        };
         if !(1..MAX_TILE_BYTES).contains(&element.span().len()) {
             return false;
         }
         if element.tag() == "a" {
-            return !is_buy_button(element) && leads_elsewhere(element);
+            return !is_buy_button(element) && self.head.links_elsewhere(element);
         }
         let presents_a_product = |link: Element| {
             let is_titled = |part: Element| {
@@ -152,7 +148,7 @@ impl<'o> Regions<'o> {
                 && !link
                     .raw("href")
                     .is_some_and(|href| MAKER_PATHS.iter().any(|path| href.contains(path)))
-                && leads_elsewhere(link)
+                && self.head.links_elsewhere(link)
         })
     }
 }

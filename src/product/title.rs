@@ -70,10 +70,11 @@ pub fn find<'o>(outline: &'o Outline, head: &Head) -> Option<Element<'o>> {
                 || heading.children().any(|link| link.raw("href") == Some("/"))
         };
         let is_link = || {
-            heading.lineage().take(3).chain(heading.children()).any(|link| {
-                link.tag() == "a"
-                    && link.attribute("href").is_some_and(|href| head.leads_elsewhere(&href))
-            })
+            heading
+                .lineage()
+                .take(3)
+                .chain(heading.children())
+                .any(|link| head.links_elsewhere(link))
         };
         let score = match heading.tag() {
             "h1" if in_masthead() => 1 + likeness / 4,

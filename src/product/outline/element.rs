@@ -94,6 +94,11 @@ impl<'o> Element<'o> {
         names.map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
     }
 
+    /// Whether one of its [`Self::names`] has "price" or "Price" in it.
+    pub fn is_named_price(self) -> bool {
+        self.names().any(|name| name.contains("rice"))
+    }
+
     pub fn parent(self) -> Option<Self> {
         (self.index > 0).then(|| Self::new(self.outline, self.node().parent))
     }

@@ -114,7 +114,7 @@ impl Flow {
         let is_struck = |element: Element| self.looks[element.index].struck;
         let mark = self.decimal_mark().filter(|_| is_struck(previous) == is_struck(owner));
         let are_one_thing =
-            previous.contains(owner) || is_named_price(previous) == is_named_price(owner);
+            previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
         let is_cents = || {
             let is_snug = self.gap.is_none() && length <= MAX_CENTS_BYTES && are_one_thing;
             !next[2..].starts_with(['.', ',', '%']) && (is_snug || holds_cents(owner))
@@ -146,10 +146,6 @@ fn is_tidy(text: &str) -> bool {
     let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
     bytes.iter().fold(true, |tidy, byte| tidy & (b' '..=b'~').contains(byte))
         && pairs.fold(true, |tidy, (first, second)| tidy & ((*first != b' ') | (*second != b' ')))
-}
-
-fn is_named_price(element: Element) -> bool {
-    element.names().any(|name| name.contains("rice"))
 }
 
 fn holds_cents(element: Element) -> bool {

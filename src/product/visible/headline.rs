@@ -4,7 +4,6 @@ use rust_decimal::Decimal;
 
 use super::Shown;
 use super::labels::Label;
-use crate::money::Figure;
 use crate::product::Role;
 use crate::product::outline::Element;
 use crate::product::phrases::Words;
@@ -190,9 +189,7 @@ fn outshines(one: &Shown, other: &Shown) -> bool {
 }
 
 fn size(amount: &Shown) -> Decimal {
-    match amount.figure {
-        Figure::Certain(size) | Figure::Either { grouped: size, .. } => size,
-    }
+    amount.figure.largest()
 }
 
 fn shares_currency(one: &Shown, other: &Shown) -> bool {

@@ -118,9 +118,9 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
 fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
     let text = outline.text();
     let element = outline.element_at(number.digits_at);
-    let is_named_price = |levels| {
+    let is_within_a_price = || {
         labels::PRICE_NAMES
-            .found_in(&Words::of_names(element.lineage().take(levels).flat_map(Element::names)))
+            .found_in(&Words::of_names(element.lineage().take(3).flat_map(Element::names)))
     };
     let has_cents =
         || matches!(number.figure(), Some(Figure::Certain(amount)) if amount.scale() == 2);
@@ -129,7 +129,7 @@ fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
         Some(sign) if sign.printed.chars().all(|c| c.is_ascii_alphabetic()) => {
             sign.codes().any(|code| UNMISTAKABLE.contains(&code) || locale.expects(code))
                 || has_cents()
-                || is_named_price(3)
+                || is_within_a_price()
         }
         Some(_) => true,
         // The currency may be drawn by a style sheet or an icon.
@@ -138,7 +138,7 @@ fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
             element.visible_text().len() == number.span.len()
                 && line_is_own
                 && (has_cents() || number.span.len() > 2)
-                && element.names().any(|name| name.contains("rice"))
+                && element.is_named_price()
         }
     };
     plausible && !number.is_percentage(text) && !number.is_abbreviated(text)
@@ -149,9 +149,7 @@ fn is_in_range(numbers: &[Mention], index: usize, outline: &Outline) -> bool {
     let text = outline.text();
     let neighbours = &numbers[index.saturating_sub(1)..numbers.len().min(index + 2)];
     neighbours.array_windows().any(|[low, high]| {
-        let value = |end: &Mention| match end.figure()? {
-            Figure::Certain(amount) | Figure::Either { grouped: amount, .. } => Some(amount),
-        };
+        let value = |end: &Mention| end.figure().map(Figure::largest);
         let ends_line = text[high.span.end..].starts_with('\n');
         let is_money = match (low.sign, high.sign) {
             (Some(_), None) => ends_line,
