@@ -20,6 +20,9 @@ pub static SOLD_OUT: Phrases = Phrases::anywhere(
     non disponibile|esgotado|indisponível|uitverkocht|niet op voorraad|niet leverbaar|\
     niedostępny|brak w magazynie|vyprodáno|není skladem|vypredané|elfogyott|stoc epuizat|\
     indisponibil|tükendi|stokta yok|slutsåld|slut i lager|udsolgt|utsolgt|нет в наличии|\
+    no longer in stock|not currently in stock|nicht mehr auf lager|nicht mehr vorrätig|\
+    pas en stock|est plus en stock|niet meer op voorraad|ikke på lager|inte i lager|ej i lager|\
+    ei varastossa|nincs raktáron|nie je skladom|nu este în stoc|nu este in stoc|\
     немає в наявності|*在庫切れ*|*売り切れ*|*缺货*|*售罄*|*품절*",
 );
 

@@ -31,6 +31,21 @@ fn a_sold_out_page_overrules_its_markup() {
 }
 
 #[test]
+fn a_denial_of_stock_is_not_read_as_stock() {
+    for notice in [
+        "No longer in stock",
+        "Nicht mehr auf Lager",
+        "Ce produit n'est plus en stock",
+        "Ikke på lager",
+        "Ej i lager",
+        "Ei varastossa",
+        "Nincs raktáron",
+    ] {
+        assert_eq!(availability(&format!("<p>{notice}</p>"), ""), Some(OutOfStock), "{notice}");
+    }
+}
+
+#[test]
 fn a_contradiction_gives_no_answer() {
     assert_eq!(availability(&format!("<p>Sold out</p>{BUY}"), "InStock"), None);
     assert_eq!(availability(&format!("<p>In stock</p>{BUY}"), "OutOfStock"), None);
