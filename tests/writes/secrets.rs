@@ -106,6 +106,9 @@ fn a_secret_echoed_in_another_character_set_is_kept_out_too() {
     let project = Project::calling(&api, ECHO).env("KEY", SECRET);
     let run = project.run("run task.toml");
     assert_kept_out(&project, &run.stderr, SECRET);
+    // That search would not see the secret in UTF-16.
+    let kept = String::from_utf8_lossy(&project.evidence("1", "response")).into_owned();
+    assert!(kept.contains("secret KEY"), "{kept}");
 }
 
 /// Writes the secret to a service that keeps what `kept` makes of it.
