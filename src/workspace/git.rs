@@ -29,6 +29,11 @@ pub struct Changes {
     pub nested: Vec<String>,
 }
 
+/// Whether this is only the start of a diff, which is kept for a person to read.
+pub fn is_cut_off(diff: &[u8]) -> bool {
+    diff.len() > LONGEST_DIFF
+}
+
 impl Git {
     /// The repository that keeps track of `folder`.
     pub fn around(folder: &Path) -> io::Result<Self> {
@@ -108,7 +113,7 @@ impl Git {
                 .args([base, &tree]))
         };
         let mut diff = compare(&["--patch", "--no-ext-diff", "--no-textconv"])?;
-        if diff.len() > LONGEST_DIFF {
+        if is_cut_off(&diff) {
             diff.truncate(LONGEST_DIFF);
             diff.extend(b"\n[cut off at the limit of 16 MiB]\n");
         }

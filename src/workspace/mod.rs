@@ -5,5 +5,5 @@ mod git;
 mod note;
 
 pub use self::baseline::Baseline;
-pub use self::git::{Changes, Git, branch_word};
+pub use self::git::{Changes, Git, branch_word, is_cut_off};
 pub use self::note::Note;

@@ -120,3 +120,12 @@ fn tests_that_passed_before_the_agent_prove_nothing_of_its_work() {
     project.run("run task.toml").exits(3);
     assert_eq!(project.outcomes(), ["unproven"]);
 }
+
+#[test]
+fn a_change_cannot_hide_from_a_check_behind_a_huge_one() {
+    let agent = "yes $(printf %01000d 0) | head -n 17000 >a.txt; mend; echo '# skip' >>sum.sh";
+    let project = mending("", "checks.honest = \"!fix.diff.contains('skip')\"", agent);
+    project.run("run task.toml").exits(3);
+    assert_eq!(project.outcomes(), ["constraint"]);
+    project.explains("1", "16 MiB");
+}

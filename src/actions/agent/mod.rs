@@ -24,6 +24,7 @@ use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
 use crate::spec::{AgentSpec, Driver};
 use crate::value::{Value, shorten};
+use crate::workspace::is_cut_off;
 
 /// The stage with its templates filled.
 #[derive(Serialize)]
@@ -118,6 +119,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let claim: Claim = find(blobs, EvidenceKind::Claim)?.read_json()?;
     let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
+    let is_partial = find(blobs, EvidenceKind::Diff).is_some_and(|diff| is_cut_off(&diff.bytes));
     let list = |paths: Vec<String>| Value::List(paths.into_iter().map(Value::from).collect());
     Some(Value::map([
         ("claim", claim.claim.to_string().into()),
@@ -131,7 +133,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
         ("cost", exchange.spend.dollars().into()),
         ("session", exchange.session.into()),
         ("workspace", exchange.workspace.map(|folder| folder.display().to_string()).into()),
-        ("diff", text(EvidenceKind::Diff).into()),
+        ("diff", text(EvidenceKind::Diff).filter(|_| !is_partial).into()),
         ("changed", exchange.changed.map(list).into()),
     ]))
 }

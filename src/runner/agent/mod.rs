@@ -16,9 +16,10 @@ use crate::Error;
 use crate::actions::Observed;
 use crate::actions::agent::{Assignment, Brief, Claim, Exchange, Feedback, Word, excerpt};
 use crate::engine::agent::{AgentEvent, Failure, Position};
-use crate::engine::{Blob, Event, EvidenceKind, Fault, Hash};
+use crate::engine::{Blob, Event, EvidenceKind, Fault, FaultKind, Hash, Reason};
 use crate::expr::StageId;
 use crate::spec::{AgentSpec, Driver};
+use crate::workspace::is_cut_off;
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Of each piece of evidence that the next attempt is shown.
@@ -116,9 +117,19 @@ impl Work {
             Blob::new(EvidenceKind::Prompt, brief.to_string()),
             Blob::json(EvidenceKind::Claim, &claim),
         ]);
+        let overlong = changes.as_ref().and_then(|changes| self.overlong_diff(id, &changes.diff));
         blobs.extend(changes.map(|changes| Blob::new(EvidenceKind::Diff, changes.diff)));
-        let fault = tampering.or(fault).or_else(|| claim.fault());
+        let fault = tampering.or(fault).or_else(|| claim.fault()).or(overlong);
         Ok(Observed { claim: Some(claim.claim == Word::Done), blobs, fault, ..Observed::default() })
+    }
+
+    /// What is cut off may be just what a check looks for.
+    fn overlong_diff(&self, id: StageId, diff: &[u8]) -> Option<Fault> {
+        let is_read = self.task.reads.stage_fields.contains(&(id, "diff".to_owned()));
+        (is_read && is_cut_off(diff)).then(|| {
+            let detail = "The agent's diff is over the limit of 16 MiB, so it cannot be checked.";
+            Fault::new(FaultKind::Permanent(Reason::Constraint), "diff too long", detail)
+        })
     }
 
     fn brief(&self, id: StageId, assignment: &Assignment) -> Result<Brief, Error> {
