@@ -1,5 +1,6 @@
 //! Whether an element is hidden or struck through: computed by a browser, or else inferred.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::{Element, Outline};
@@ -55,7 +56,8 @@ impl<'o> Stylist<'o> {
             depth += rule.matches('{').count();
             let mut parts = rule.rsplit('{');
             let (declarations, selectors) = (parts.next().unwrap_or_default(), parts.next());
-            let (look, displays) = (declared(declarations), declarations.contains("display"));
+            let declarations = lowered(declarations);
+            let (look, displays) = (declared(&declarations), declarations.contains("display"));
             let selectors = selectors.filter(|_| look.hidden || look.struck || displays);
             for selector in selectors.into_iter().flat_map(|list| list.split(',')) {
                 let selector = selector.rsplit("*/").next().unwrap_or_default().trim();
@@ -88,8 +90,8 @@ impl<'o> Stylist<'o> {
         if matches!(tag, "html" | "body" | "main") {
             return Look::default();
         }
-        let style = element.raw("style").unwrap_or_default();
-        let mut look = if style.is_empty() { Look::default() } else { declared(style) };
+        let style = lowered(element.raw("style").unwrap_or_default());
+        let mut look = if style.is_empty() { Look::default() } else { declared(&style) };
         look.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
         look.struck |= matches!(tag, "s" | "del" | "strike");
         let id = element.raw("id").map(|id| ('#', id));
@@ -105,6 +107,14 @@ impl<'o> Stylist<'o> {
 fn names_in(compound: &str) -> impl Iterator<Item = (char, &str)> {
     let markers = compound.chars().filter(|c| matches!(c, '.' | '#'));
     markers.zip(compound.split(['.', '#']).skip(1))
+}
+
+/// The case of a property or a keyword means nothing, and old editors wrote `DISPLAY: none`.
+fn lowered(declarations: &str) -> Cow<'_, str> {
+    match declarations.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        true => declarations.to_ascii_lowercase().into(),
+        false => declarations.into(),
+    }
 }
 
 fn declared(declarations: &str) -> Look {
