@@ -1,5 +1,6 @@
 //! A `judge` stage: who verifies, what they are asked, and what they are shown.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -184,17 +185,31 @@ fn question(entry: Entry, names: &Names) -> Parsed<Template> {
 /// A judge sees the work, and never what the worker says of it.
 fn exhibit(entry: Entry, names: &Names, earlier: &[Stage]) -> Parsed<Expr> {
     let expr = entry.expr(names)?;
-    let reads = expr.reads();
-    for id in reads.stages.iter().filter(|id| earlier[**id].agent().is_some()) {
-        let mut fields = reads.stage_fields.iter().filter(|(stage, _)| stage == id).peekable();
-        if fields.peek().is_none() || fields.any(|(_, field)| field == "summary") {
-            let name = &earlier[*id].name;
-            return Err(entry
-                .mistake("a judge is never shown the worker's own account")
-                .help(format!("show {name}.diff, {name}.output or a later stage's result")));
+    let Some(worker) = account_in(expr.reads(), earlier) else { return Ok(expr) };
+    Err(entry
+        .mistake("a judge is never shown the worker's own account")
+        .help(format!("show {worker}.diff, {worker}.output or a later stage's result")))
+}
+
+/// The agent whose summary is read, directly or by way of `set` stages.
+fn account_in<'a>(reads: &Reads, earlier: &'a [Stage]) -> Option<&'a str> {
+    let (mut unread, mut seen) = (vec![reads], BTreeSet::new());
+    while let Some(reads) = unread.pop() {
+        for (id, stage) in reads.stages.iter().map(|&id| (id, &earlier[id])) {
+            let fields = || reads.stage_fields.iter().filter(|(stage, _)| *stage == id);
+            let has = |name: &str| fields().next().is_none() || fields().any(|it| it.1 == name);
+            match &stage.action {
+                ActionSpec::Agent(_) if has("summary") => return Some(&stage.name),
+                ActionSpec::Set(values) => {
+                    let new =
+                        values.iter().filter(|(name, _)| has(name) && seen.insert((id, name)));
+                    unread.extend(new.map(|(_, expr)| expr.reads()));
+                }
+                _ => {}
+            }
         }
     }
-    Ok(expr)
+    None
 }
 
 fn find_screenshot(entry: Entry, earlier: &[Stage]) -> Parsed<StageId> {

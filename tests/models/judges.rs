@@ -183,3 +183,21 @@ fn a_task_that_would_let_a_judge_be_swayed_is_refused() {
     using("small").run("check task.toml").exits(2).logs("both use the model small");
     using("large").run("check task.toml").exits(0);
 }
+
+#[test]
+fn a_summary_does_not_reach_a_judge_through_other_stages() {
+    let showing = |shown: &str| {
+        Project::completing(&format!(
+            r#"done_when.rung = "model"
+            stage = [
+              {{ name = "write", effect = "idempotent", agent.run = ["true"] }},
+              {{ name = "parts", set = {{ said = "write.summary", made = "write.output" }} }},
+              {{ name = "copy", set.text = "{shown}" }},
+              {{ name = "review", judge = {{ person = true, question = "Polite?", show.it = "copy" }} }},
+            ]"#
+        ))
+        .run("check task.toml")
+    };
+    showing("parts.made").exits(0);
+    showing("parts.said").exits(2).logs("never shown the worker's own account");
+}
