@@ -193,6 +193,10 @@ impl Compiler<'_> {
                 self.error(format!("no stage defines the name `{name}`"), name, Some(help))
             });
         };
+        if matches!(root, Root::Special(_)) && self.names.stages.iter().any(|it| it.0 == name) {
+            let message = format!("`{name}` has its own meaning here, and is also a stage");
+            return Err(self.error(message, name, Some("give the stage another name".to_owned())));
+        }
         match root {
             Root::Item => self.reads.item = true,
             Root::Run => self.reads.run = true,
