@@ -5,6 +5,7 @@ use serde::Serialize;
 use url::Url;
 
 use super::Observed;
+use super::crash::read_or_crash;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{StageId, Unclear};
 use crate::page;
@@ -26,8 +27,8 @@ pub fn extract(task: &Task, from: StageId, reader: &Reader, source: &Value) -> O
             );
             Fault::new(FaultKind::Refuted, "nothing to read", detail).into()
         }
-        Reader::Product => read_product(task, source),
-        Reader::Fields(fields) => read_fields(fields, source),
+        Reader::Product => read_or_crash(|| read_product(task, source)),
+        Reader::Fields(fields) => read_or_crash(|| read_fields(fields, source)),
     };
     observed.fault = observed.fault.map(|fault| fault.found_in([from].into()));
     observed.values = observed.values.map(|(values, _)| (values, [from].into()));

@@ -1,8 +1,5 @@
 //! Doing a stage's action, and recording what came of it.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{self, Context, Observed};
@@ -11,7 +8,6 @@ use crate::expr::StageId;
 use crate::net::Trouble;
 use crate::pace::{Leg, Stopping, Wish};
 use crate::spec::{ActionSpec, Reader};
-use crate::value::shorten;
 
 impl Work {
     pub async fn act(&mut self, stage: StageId) -> Result<(), Halt> {
@@ -94,7 +90,7 @@ impl Work {
     async fn extract(&self, stage: StageId, from: StageId, reader: &Reader) -> Observed {
         let source = &self.sheet.scope.stages[from];
         if actions::is_quick(reader, source) {
-            return read_or_crash(|| actions::extract(&self.task, from, reader, source));
+            return actions::extract(&self.task, from, reader, source);
         }
         let (task, source) = (self.task.clone(), source.clone());
         // Another thread cannot borrow the reader, and so takes it from the task.
@@ -103,8 +99,8 @@ impl Work {
             _ => Observed::default(),
         };
         let _processor = self.shared.processors.acquire().await;
-        let observed = tokio::task::spawn_blocking(move || read_or_crash(read)).await;
-        observed.unwrap_or_else(|cause| reader_crashed(&cause.to_string()))
+        let observed = tokio::task::spawn_blocking(read).await;
+        observed.unwrap_or_else(|cause| actions::reader_crashed(&cause.to_string()))
     }
 
     pub fn context(&mut self, stage: StageId) -> Context<'_> {
@@ -154,34 +150,5 @@ impl Work {
             *place = result;
         }
         Ok(())
-    }
-}
-
-/// A reader's panic is a fault of its item, and not of the run.
-fn read_or_crash(read: impl FnOnce() -> Observed) -> Observed {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| reader_crashed(message(&*panic)))
-}
-
-fn message(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("it gave no message")
-}
-
-fn reader_crashed(cause: &str) -> Observed {
-    let detail = format!("The reader crashed: {}", shorten(cause, 300));
-    Fault::new(FaultKind::Halted(Reason::Crashed), "reader crashed", detail).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::read_or_crash;
-
-    #[test]
-    fn a_readers_panic_becomes_a_fault_with_its_message() {
-        let plain = read_or_crash(|| panic!("no node"));
-        assert_eq!(plain.fault.unwrap().detail, "The reader crashed: no node");
-        let name = String::from("price");
-        let formatted = read_or_crash(|| panic!("no {name}"));
-        assert_eq!(formatted.fault.unwrap().detail, "The reader crashed: no price");
     }
 }
