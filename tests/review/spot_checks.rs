@@ -166,3 +166,13 @@ fn the_figure_counts_each_drawn_item_once_however_it_was_found_wrong_and_no_hand
     assert_eq!(escaped(&project), (json!(2), json!(3)));
     assert_eq!(sample(&project, "--count 5"), [2, 4].map(|place| drawn[place].clone()));
 }
+
+#[test]
+fn an_answer_key_with_only_a_header_is_said_to_have_no_rows() {
+    let project = Project::completing(COSTS).items(2);
+    project.run("run task.toml").exits(0);
+    for header in ["key,cost\n", "id,cost\n"] {
+        project.write("answers.csv", header);
+        project.run("score --answers answers.csv").exits(2).logs("no rows below its header");
+    }
+}

@@ -123,7 +123,10 @@ impl Desk {
             Input::open(source, &wanted).map(|input| (input, wanted.optional_columns))
         };
         let (mut input, outputs) = match (open("key"), &self.run.key_column) {
-            (Err(_), Some(column)) => open(column)?,
+            (Err(first), Some(column)) => open(column).map_err(|second| {
+                let is_nearer = second.is_missing_column() && !first.is_missing_column();
+                if is_nearer { first } else { second }
+            })?,
             (opened, _) => opened?,
         };
         let rows = input.by_ref().collect::<Result<Vec<_>, _>>()?;

@@ -15,6 +15,12 @@ pub struct InputError {
     problem: Box<Problem>,
 }
 
+impl InputError {
+    pub fn is_missing_column(&self) -> bool {
+        matches!(*self.problem, Problem::NoColumn { .. })
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
     #[error("cannot be read: {0}")]
