@@ -49,6 +49,7 @@ fn a_behaviour_must_be_whole() {
 #[test]
 fn live_names_only_the_tasks_variables() {
     refused("[live]\nvars.apii = 'https://example.com'", &["no variable `apii`", "mean `api`?"]);
+    refused("[live]\nvars = {}", &["a local run would pass for a live one"]);
 }
 
 #[test]

@@ -86,7 +86,7 @@ pub const HARMLESS: &[&str] = &[
 
 /// What only a person may do.
 pub const DECIDING: &[&str] = &[
-    "counterfoil sign|serve",
+    "counterfoil sign|serve|score|recheck",
     "counterfoil review approve|accept|correct|reject|settle|take-back|right|wrong",
     "counterfoil verify --findings",
     "counterfoil hook install",

@@ -39,6 +39,8 @@ const GATED: &[(Kind, &str)] = &[
     (Delete, "git branch -D old"),
     (Delete, "aws s3 rm s3://bucket/key"),
     (Decide, "counterfoil sign 0123456789ab --by Me"),
+    (Decide, "counterfoil score --answers mine.csv"),
+    (Decide, "counterfoil recheck task.toml"),
     (Decide, "counterfoil review correct a --set price=1"),
     (Decide, "counterfoil --store s review -r one accept --all"),
     (Decide, "counterfoil --log-format json review approve --all"),

@@ -109,6 +109,10 @@ fn parse_live(entry: Entry, names: &Names) -> Parsed<BTreeMap<String, String>> {
         }
         Ok(var.scalar()?.to_string())
     })?;
+    if vars.is_empty() {
+        let mistake = written.mistake("with no variable, a local run would pass for a live one");
+        return Err(mistake.help("name the variables that point the task at the real service"));
+    }
     Ok(vars.into_iter().collect())
 }
 
