@@ -5,12 +5,18 @@ use std::path::Path;
 
 use super::args::{Format, Global, ReportFormat};
 use super::{Exit, Failure, console, text};
+use crate::report::Filter;
 use crate::{Error, RunId, Status, Store, StoreError, tables};
 
 type Answer = Result<Exit, Failure>;
 
 fn open(global: &Global) -> Result<Store, StoreError> {
     Store::open_for_reading(&global.store)
+}
+
+/// `-` means standard output.
+fn file(output: Option<&Path>) -> Option<&Path> {
+    output.filter(|path| *path != Path::new("-"))
 }
 
 pub fn runs(global: &Global, format: Format) -> Answer {
@@ -22,7 +28,7 @@ pub fn runs(global: &Global, format: Format) -> Answer {
 }
 
 pub fn report(global: &Global, format: Option<ReportFormat>, output: Option<&Path>) -> Answer {
-    let output = output.filter(|path| *path != Path::new("-"));
+    let output = file(output);
     let (store, run) = (open(global)?, global.run_id.as_ref());
     let text =
         match format.or_else(|| ReportFormat::from_path(output?)).unwrap_or(ReportFormat::Text) {
@@ -59,7 +65,7 @@ pub fn history(global: &Global, key: &str, format: Format) -> Answer {
 
 pub fn evidence(global: &Global, hash: &str, output: Option<&Path>) -> Answer {
     let bytes = open(global)?.evidence(hash)?;
-    match output {
+    match file(output) {
         Some(path) => std::fs::write(path, bytes)
             .map(|()| Exit::Success)
             .map_err(|cause| Failure::at(path, "write", &cause)),
@@ -77,14 +83,15 @@ pub fn export(
     output: Option<&Path>,
     status: Option<Status>,
 ) -> Answer {
-    let output = output.filter(|path| *path != Path::new("-"));
+    let output = file(output);
     let format =
         format.or_else(|| tables::Format::from_path(output?)).unwrap_or(tables::Format::Csv);
     if matches!(format, tables::Format::Xlsx) && output.is_none() && std::io::stdout().is_terminal()
     {
         return Err(Error::usage("a workbook is not text; save it with --output FILE.xlsx").into());
     }
-    let (header, rows) = open(global)?.results(global.run_id.as_ref())?.into_table(status);
+    let filter = Filter { status, ..Filter::default() };
+    let (header, rows) = open(global)?.results_where(global.run_id.as_ref(), &filter)?.into_table();
     match (tables::export(format, &header, rows, output), output) {
         (Err(error), _) if !error.is_broken_pipe() => return Err(Error::failed(error).into()),
         (Ok(rows), Some(path)) => tracing::info!("wrote {rows} rows to {}", path.display()),

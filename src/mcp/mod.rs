@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clap::ValueEnum;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::child::Children;
 use self::requests::{Evidence, Exec, Gate, Item, Page, Run, Status};
 use crate::gate::Project;
+use crate::report::Filter;
 use crate::{Error, Store};
 
 /// How many bytes of output or evidence one answer holds, and how many items.
@@ -67,11 +69,9 @@ impl Server {
         let store = self.store()?;
         let run = page.run_id.as_deref().map(str::parse).transpose().map_err(refusal)?;
         let report = store.report(run.as_ref()).map_err(refusal)?;
-        let items = store.results(Some(&report.run_id)).map_err(refusal)?;
-        let wanted = items.filter(|item| match (item, &page.status) {
-            (Ok(item), Some(status)) => item.status.to_string().eq_ignore_ascii_case(status),
-            _ => true,
-        });
+        let status = page.status.as_deref().map(|status| ValueEnum::from_str(status, true));
+        let filter = Filter { status: status.transpose()?, ..Filter::default() };
+        let wanted = store.results_where(Some(&report.run_id), &filter).map_err(refusal)?;
         let most = page.limit.unwrap_or(50).clamp(1, MOST_ITEMS);
         let items: Result<Vec<_>, _> = wanted.skip(page.offset).take(most + 1).collect();
         let mut items = items.map_err(refusal)?;

@@ -45,6 +45,11 @@ impl Iterator for Results {
     fn next(&mut self) -> Option<Self::Item> {
         self.items.next().map(|item| ItemResult::read(&self.snapshot, &self.run, item))
     }
+
+    /// What is passed over is not decoded.
+    fn nth(&mut self, passed: usize) -> Option<Self::Item> {
+        self.items.nth(passed).map(|item| ItemResult::read(&self.snapshot, &self.run, item))
+    }
 }
 
 impl Store {
@@ -110,10 +115,9 @@ impl ItemResult {
 }
 
 impl Results {
-    /// The export's header, and its rows for the items that have `status`, or for all.
+    /// The export's header, and its rows.
     pub(crate) fn into_table(
         self,
-        status: Option<Status>,
     ) -> (Vec<String>, impl Iterator<Item = Result<ExportRow, StoreError>>) {
         let mut header: Vec<String> =
             STATUS_COLUMNS.map(String::from).into_iter().chain(self.run.outputs.clone()).collect();
@@ -128,8 +132,7 @@ impl Results {
             }
             header.push(name);
         }
-        let wanted = self.filter(move |item| !matches!((item, status), (Ok(item), Some(status)) if item.status != status));
-        (header, wanted.map(move |item| item.map(|item| item.into_row(&inputs))))
+        (header, self.map(move |item| item.map(|item| item.into_row(&inputs))))
     }
 }
 

@@ -138,7 +138,7 @@ pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
 fn export(site: &Site, params: &Params) -> Answer<Response> {
     let (store, format) = (site.store()?, params.choice("format")?.unwrap_or(Format::Csv));
     let run = store.find_run(params.run()?.as_ref())?.id;
-    let (header, rows) = store.results_where(Some(&run), &params.filter()?)?.into_table(None);
+    let (header, rows) = store.results_where(Some(&run), &params.filter()?)?.into_table();
     let folder = tempfile::tempdir().map_err(Error::from)?;
     let path = folder.path().join("export");
     tables::export(format, &header, rows, Some(&path)).map_err(Error::failed)?;

@@ -74,11 +74,10 @@ impl Store {
     pub(crate) fn timeline(&self, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
         let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
         let Some(item) = snapshot.find_item(run.number, key)? else {
-            let example = snapshot.item(run.number, 0)?.key;
-            return Err(Error::Usage(format!(
-                "the run {} has no item {key:?}; its first key is {example:?}",
-                run.id
-            )));
+            let first = (run.total > 0).then(|| snapshot.item(run.number, 0)).transpose()?;
+            let hint = first.map(|first| format!("; its first key is {:?}", first.key));
+            let hint = hint.unwrap_or_default();
+            return Err(Error::Usage(format!("the run {} has no item {key:?}{hint}", run.id)));
         };
         let mut steps = steps::gather(&run, item, snapshot.journal(run.number, item)?);
         steps.iter_mut().for_each(|step| step.open_evidence(&snapshot));
