@@ -51,12 +51,13 @@ fn readers_of_a_busy_run_see_its_results_only_grow() {
     let mut run = project.spawn("run task.toml --concurrency 8");
     api.wait_for("/p/1");
     let mut before = 0;
-    while !run.has_ended() {
-        let rows = project.rows();
+    while before < 300 {
+        let (has_ended, rows) = (run.has_ended(), project.rows());
         let verified: Vec<_> = rows.iter().filter(|row| row["status"] == "VERIFIED").collect();
         assert!(verified.iter().all(|row| row["text"] == format!("/p/{}", text(&row["key"]))));
         assert!(verified.len() >= before && rows.len() == 300);
         before = verified.len();
+        assert!(before == 300 || !has_ended);
     }
     run.wait().exits(0);
 }
