@@ -52,6 +52,7 @@ mod money;
 mod net;
 mod pace;
 mod page;
+mod picture;
 mod process;
 mod product;
 mod programs;

@@ -12,6 +12,7 @@ use super::error::StartError;
 use super::folder::Folder;
 use super::installation::Installation;
 use crate::process::{self, Supervised, Watchdog};
+use crate::value::one_line;
 
 const DRIVER_TRIES: u32 = 5;
 
@@ -105,16 +106,16 @@ pub async fn new_session(
         serde_json::from_value(capabilities).map_err(|error| error.to_string())?;
     let client = client.build().map_err(|error| error.to_string())?;
     let session = WebDriver::builder(server, capabilities).client(client).connect().await;
-    let session = session.map_err(|error| one_line(&error))?;
+    let session = session.map_err(|error| without_trace(&error))?;
     session.clone().leak().map_err(|error| error.to_string())?;
     Ok(session)
 }
 
 /// A WebDriver error without the driver's stack trace.
-pub fn one_line(error: &thirtyfour::error::WebDriverError) -> String {
+pub fn without_trace(error: &thirtyfour::error::WebDriverError) -> String {
     let text = error.to_string();
     let message = text.split("Stacktrace").next().unwrap_or_default();
-    message.split_whitespace().collect::<Vec<_>>().join(" ")
+    one_line(message)
 }
 
 /// The driver and the browser. Dropping this kills both.
@@ -156,7 +157,7 @@ impl Chromium {
             .map_err(StartError::Failed)?;
 
         let first_tab =
-            session.window().await.map_err(|error| StartError::Failed(one_line(&error)))?;
+            session.window().await.map_err(|error| StartError::Failed(without_trace(&error)))?;
 
         let address = std::fs::read_to_string(profile.join("DevToolsActivePort"))
             .map_err(|error| StartError::Failed(format!("it has no DevTools port: {error}")))?;

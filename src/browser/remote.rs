@@ -158,5 +158,5 @@ impl Session {
 }
 
 fn failure(error: WebDriverError) -> PageError {
-    PageError::Failed(format!("the WebDriver server failed: {}", chromium::one_line(&error)))
+    PageError::Failed(format!("the WebDriver server failed: {}", chromium::without_trace(&error)))
 }

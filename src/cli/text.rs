@@ -6,6 +6,7 @@ use super::args::Global;
 use crate::gate::USUAL_STORE;
 use crate::report::{Diff, Difference, HistoryEntry};
 use crate::runner::Plan;
+use crate::store::is_note;
 use crate::value::{Fields, shorten};
 use crate::{Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Store, Task, Value};
 
@@ -183,7 +184,7 @@ pub fn diff(diff: &Diff) -> String {
 /// An item's outputs in a line, without its key, its notes and those that are null.
 pub fn outputs(key: &str, outputs: &Fields) -> String {
     let shown = outputs.iter().filter(|(name, value)| {
-        !name.ends_with("_note") && value.as_str() != Some(key) && **value != Value::Null
+        !is_note(name) && value.as_str() != Some(key) && **value != Value::Null
     });
     shown.map(|(name, value)| format!("{name} {}", value.excerpt())).collect::<Vec<_>>().join(", ")
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Blob, Decision, Event, Fault, FaultKind, Held, ItemState, Reason};
 use crate::expr::{Expr, Scope, Special, StageId, StageSet, Unclear};
 use crate::spec::{Check, Ladder, Rung, Task};
-use crate::value::{Value, shorten};
+use crate::value::{Value, one_line, shorten};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -171,7 +171,7 @@ impl<'a> Report<'a> {
         if let Some(Ok(words)) = check.say.as_ref().map(|say| say.text(self.scope)) {
             return shorten(&words, 1000);
         }
-        let test = check.test.source().split_whitespace().collect::<Vec<_>>().join(" ");
+        let test = one_line(check.test.source());
         match check.test.seen(self.scope) {
             seen if seen.is_empty() => format!("`{test}`"),
             seen => format!("{seen}, in `{test}`"),

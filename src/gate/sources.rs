@@ -13,6 +13,7 @@ use url::Url;
 use super::statement::Source;
 use super::wording::quoted;
 use crate::net::{describe, read_body};
+use crate::value::one_line;
 use crate::{page, tables};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -91,5 +92,5 @@ fn shown(html: &str) -> Option<String> {
 fn flatten(text: &str) -> String {
     let text = ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let text = text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    one_line(&text)
 }

@@ -1,7 +1,7 @@
 //! Telling a statement from a way of making none. The rules know English, and commands.
 
 use super::calls::fits;
-use crate::value::shorten;
+use crate::value::{one_line, shorten};
 
 const PLACEHOLDERS: &str = "|n a|na|none|null|nil|no|yes|ok|true|false|tbd|tbc|todo|to do|x|xxx|unknown|\
     pending|later|nobody|no one|someone|somebody|anyone|not *|unreviewed|same as *|see above|as asked|as requested";
@@ -19,7 +19,7 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// Someone's words on one line, in quotes, cut to `longest` characters.
 pub fn quoted(text: &str, longest: usize) -> String {
-    format!("\"{}\"", shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), longest))
+    format!("\"{}\"", shorten(&one_line(text), longest))
 }
 
 /// Whether any of some phrases, parted by `|`, is among the words.

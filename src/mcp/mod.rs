@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::child::Children;
 use self::requests::{Evidence, Exec, Gate, Item, Page, Run, Status};
 use crate::gate::Project;
+use crate::picture::Picture;
 use crate::report::Filter;
 use crate::{Error, Store};
 
@@ -97,8 +98,7 @@ impl Server {
         Parameters(Evidence { hash, offset }): Parameters<Evidence>,
     ) -> Answer {
         let bytes = self.store()?.evidence(&hash).map_err(refusal)?;
-        let images = [(&b"\x89PNG"[..], "image/png"), (b"\xff\xd8\xff", "image/jpeg")];
-        if let Some((_, kind)) = images.iter().find(|(start, _)| bytes.starts_with(start)) {
+        if let Some(picture) = Picture::of(&bytes) {
             if bytes.len() > LARGEST_IMAGE {
                 return Err(format!(
                     "This image is too large to send. Save it: counterfoil evidence {hash} --output FILE"
@@ -106,7 +106,7 @@ impl Server {
             }
             return Ok(CallToolResult::success(vec![ContentBlock::image(
                 BASE64_STANDARD.encode(bytes),
-                *kind,
+                picture.media_type(),
             )]));
         }
         let text = String::from_utf8_lossy(&bytes);

@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::picture::Picture;
+
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
@@ -38,15 +40,8 @@ pub enum Part {
 impl Part {
     /// `None` unless the bytes are a picture of a kind that both APIs read.
     pub fn image(bytes: &[u8]) -> Option<Self> {
-        let kind = match bytes {
-            [0xff, 0xd8, ..] => "jpeg",
-            [0x89, b'P', b'N', b'G', ..] => "png",
-            [b'G', b'I', b'F', ..] => "gif",
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "webp",
-            _ => return None,
-        };
         Some(Self::Image {
-            media_type: format!("image/{kind}"),
+            media_type: Picture::of(bytes)?.media_type().to_owned(),
             base64: BASE64_STANDARD.encode(bytes),
         })
     }

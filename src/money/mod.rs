@@ -8,6 +8,8 @@ mod tests;
 
 use rust_decimal::Decimal;
 
+use crate::value::one_line;
+
 pub use numeral::Figure;
 pub use scan::{Mention, mentions};
 pub use sign::{Sign, iso_code, minor_digits};
@@ -64,7 +66,7 @@ pub fn read_with_separator(text: &str, decimal_separator: char) -> Result<Money,
 }
 
 fn read_as(text: &str, separator: Option<char>) -> Result<Money, MoneyError> {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = one_line(text);
     let all = mentions(&text);
     let mention = only_amount(&text, &all)?;
     let negative = is_negative(&text, mention)?;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use url::Url;
 
 use super::outline::{Element, Outline, unescape};
+use crate::value::one_line;
 
 pub struct Head<'o> {
     metas: Vec<(&'o str, Cow<'o, str>)>,
@@ -27,7 +28,7 @@ impl<'o> Head<'o> {
         let title = outline.tagged("title").next().map(|title| unescape(title.source()));
         let mut head = Self {
             metas: metas.collect(),
-            title: title.unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" "),
+            title: one_line(&title.unwrap_or_default()),
             language: String::new(),
             requested,
             canonical: None,

@@ -5,9 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::saved::picture_type;
 use crate::engine::{EvidenceKind, Piece};
 use crate::page;
+use crate::picture::Picture;
 
 /// How much of one piece is shown in place. A link leads to the rest.
 const LONGEST_SHOWN: usize = 24 << 10;
@@ -70,7 +70,7 @@ enum Role {
 impl Form {
     /// `content_type` is that of the reply, if this is a reply's body.
     pub fn of(piece: &Piece, bytes: &[u8], content_type: Option<&str>, medium: Medium) -> Self {
-        if let Some(picture) = picture_type(bytes) {
+        if let Some(picture) = Picture::of(bytes).map(Picture::media_type) {
             let address = match medium {
                 Medium::Served => format!("/api/evidence?hash={}", piece.hash),
                 Medium::Handout => {

@@ -7,6 +7,7 @@ use axum::response::{Html, IntoResponse, Response};
 use regex::{Captures, Regex};
 
 use crate::page;
+use crate::picture::Picture;
 
 const INERT: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
     form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
@@ -23,20 +24,10 @@ static REACHING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?i-u)<(/?)(a|area|animate|base|embed|i?frame|link|meta|object|set)([\s/>])").ok()
 });
 
-/// The media type of a picture that cannot hold a script.
-pub fn picture_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
-}
-
 /// The very bytes that were saved, as a picture, as plain text or as a download.
 pub fn as_saved(bytes: Vec<u8>) -> Response {
     let is_text = || !bytes.contains(&0) && str::from_utf8(&bytes).is_ok();
-    let (kind, disposition) = match picture_type(&bytes) {
+    let (kind, disposition) = match Picture::of(&bytes).map(Picture::media_type) {
         Some(kind) => (kind, "inline"),
         None if is_text() => ("text/plain; charset=utf-8", "inline"),
         None => ("application/octet-stream", "attachment"),

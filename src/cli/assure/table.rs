@@ -3,6 +3,7 @@
 use crate::assurance::{Audit, Entry};
 use crate::cli::text;
 use crate::spec::assurance::{Difficulty, Expectation, Risk, Severity};
+use crate::value::one_line;
 
 pub fn text(audit: &Audit) -> String {
     let mut page = format!("{}: {}\n{}\n", audit.task, audit.goal, standing(audit));
@@ -117,7 +118,7 @@ fn risk(risk: Risk) -> String {
 
 /// Text that stays text, on one line and in one cell. Within a word, `_` is no markup.
 fn escape(text: &str) -> String {
-    let text: Vec<char> = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    let text: Vec<char> = one_line(text).chars().collect();
     let in_word = |at: usize| {
         at > 0
             && text[at - 1].is_alphanumeric()

@@ -5,6 +5,7 @@ use serde_json::{Deserializer, Map, Value};
 
 use crate::money::{self, Figure};
 use crate::product::outline::unescape;
+use crate::value::one_line;
 
 /// Lower than the limit for well-formed JSON, because the lenient parser has larger frames.
 const MAX_LENIENT_DEPTH: usize = 32;
@@ -120,7 +121,7 @@ pub fn scalar(value: &Value) -> Option<String> {
     let text = match value {
         Value::String(text) => {
             let text = unescape(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
-            text.split_whitespace().collect::<Vec<_>>().join(" ")
+            one_line(&text)
         }
         Value::Number(number) => number.to_string(),
         Value::Object(wrapper) => return scalar(wrapper.get("@value").or(wrapper.get("@id"))?),

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::tree::{self, Node, Step};
 use super::{Outline, unescape};
+use crate::value::one_line;
 
 /// Attributes in which shops say what an element is for.
 const NAMING: [&str; 9] = [
@@ -147,7 +148,7 @@ impl<'o> Element<'o> {
             .flat_map(str::chars)
             .take(2000)
             .collect();
-        unescape(&text).split_whitespace().collect::<Vec<_>>().join(" ")
+        one_line(&unescape(&text))
     }
 
     pub fn is_hidden(self) -> bool {

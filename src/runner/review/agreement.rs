@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 
 use super::correction::{json, number};
 use crate::money;
-use crate::value::Value;
+use crate::value::{Value, one_line};
 
 /// Where what was written could be read in two ways, this says how to write it instead.
 pub fn agrees(expected: &str, found: &Value) -> Result<bool, &'static str> {
@@ -46,7 +46,7 @@ fn tidy(text: &str) -> String {
         '！'..='～' => wide(c),
         c => c,
     });
-    plain.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ")
+    one_line(&plain.collect::<String>())
 }
 
 fn is_date(text: &str) -> bool {

@@ -9,6 +9,7 @@ use super::{CASE_FILE, Case, CaseStage, Expected, File, Readings, slug};
 use crate::Error;
 use crate::engine::recheck::Heard;
 use crate::engine::{Blob, EvidenceKind, Exact, Hash, ItemState, Piece, Status};
+use crate::picture::Picture;
 use crate::runner::review::correction::Correction;
 use crate::runner::review::replay::{Attempt, Saved};
 use crate::runner::review::{Choice, Desk, Versions};
@@ -173,8 +174,7 @@ impl Files<'_> {
 /// A page is `txt`, so that opening it runs none of its scripts.
 fn extension(bytes: &[u8]) -> &'static str {
     match bytes.trim_ascii_start() {
-        [0x89, b'P', b'N', b'G', ..] => "png",
-        [0xff, 0xd8, ..] => "jpg",
+        _ if let Some(picture) = Picture::of(bytes) => picture.extension(),
         [b'{' | b'[', ..] => "json",
         _ => "txt",
     }
