@@ -70,6 +70,10 @@ const DISABLED_FEATURES: &[&str] = &[
     "InitialWebUI",
     "WebUIOmniboxPopup",
     "WebUIOmniboxAimPopup",
+    // These tune the allocator for a renderer whose page stays.
+    "PartitionAllocLargeEmptySlotSpanRing",
+    "PartitionAllocStraightenLargerSlotSpanFreeLists",
+    "PartitionAllocSortSmallerSlotSpanFreeLists",
 ];
 
 /// What to ask of any WebDriver server, ours or not.

@@ -51,7 +51,11 @@ impl Page {
         url: &Url,
         cookies: &[(String, String)],
     ) -> Result<(), PageError> {
-        let cookie = |(name, value): &(String, String)| json!({ "name": name, "value": value, "url": url.as_str(), "path": "/", "httpOnly": true });
+        let cookie = |(name, value): &(String, String)| {
+            json!({
+                "name": name, "value": value, "url": url.as_str(), "path": "/", "httpOnly": true,
+            })
+        };
         let cookies: Vec<Value> = cookies.iter().map(cookie).collect();
         self.channel().run("Network.setCookies", json!({ "cookies": cookies })).await
     }

@@ -21,7 +21,7 @@ use super::world::World;
 /// Bounds whatever a renderer leaks.
 const MAX_USES: u32 = 200;
 /// Left to itself, a renderer keeps dozens of dead documents.
-const USES_BETWEEN_COLLECTIONS: u32 = 8;
+const USES_BETWEEN_COLLECTIONS: u32 = 16;
 
 #[derive(Deserialize)]
 struct Created {

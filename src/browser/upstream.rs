@@ -13,7 +13,7 @@ const MAX_HEAD_BYTES: usize = 256 << 10;
 /// How long one address of a host is tried alone before the next is tried too.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-/// Unless given a proxy, it reads `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` just as reqwest does.
+/// Unless given a proxy, it reads the same variables as reqwest, such as `HTTPS_PROXY`.
 pub struct Upstream(pub Matcher);
 
 impl Upstream {

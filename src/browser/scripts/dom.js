@@ -1,6 +1,6 @@
 // The tree as it is rendered, shadow roots included, and what can be seen of it.
 /* exported rootElement, childrenOf, ancestry, elementOf, rootsIn, queryDeep, ownText, isShown,
-   pageBox, conceals, elementAt, focusedElement, reveal */
+   pageBox, conceals, isOutOfSight, elementAt, focusedElement, reveal */
 
 function rootElement() {
   return document.documentElement;
@@ -25,9 +25,9 @@ function parentOf(node) {
 }
 
 /** The element and its ancestors, innermost first. @param {Element | null} element */
-function ancestry(element) {
+function ancestry(element, most = Infinity) {
   const chain = [];
-  for (let each = element; each; each = parentOf(each)) chain.push(each);
+  for (let each = element; each && chain.length < most; each = parentOf(each)) chain.push(each);
   return chain;
 }
 
@@ -44,8 +44,8 @@ function elementOf(node) {
 function rootsIn(root) {
   const roots = [root];
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
-  while (walker.nextNode()) {
-    const { shadowRoot } = /** @type {Element} */ (walker.currentNode);
+  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
+    const { shadowRoot } = /** @type {Element} */ (node);
     if (shadowRoot) roots.push(...rootsIn(shadowRoot));
   }
   return roots;
@@ -86,9 +86,16 @@ function conceals(element, style) {
   if (!element.checkVisibility({ opacityProperty: true })) {
     return style.display !== 'contents' && !element.matches('option, optgroup');
   }
-  if (element.localName === 'html' || element.localName === 'body') return false;
+  return isOutOfSight(element, style, element.getBoundingClientRect());
+}
 
-  const box = element.getBoundingClientRect();
+/**
+ * Whether something that is drawn is clipped to nothing, or put where nobody can see it.
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {DOMRect} box
+ */
+function isOutOfSight(element, style, box) {
+  const name = element.localName;
+  if (name === 'html' || name === 'body') return false;
   const { width, height } = box;
   const { position } = style;
   if (width <= 1 && style.overflowX !== 'visible') return true;
@@ -96,8 +103,9 @@ function conceals(element, style) {
   if (width === 0 && height === 0 && style.transform.startsWith('matrix(0,')) return true;
   const positioned = position === 'absolute' || position === 'fixed';
   if (positioned && /^rect\(([01]px,? ?){4}\)$/.test(style.clip)) return true;
-  if (/^inset\((50|100)%\)$/.test(style.clipPath)) return true;
-  if (parseFloat(style.textIndent) <= -999 && !element.matches('a, button, input')) return true;
+  const { clipPath, textIndent } = style;
+  if (clipPath === 'inset(50%)' || clipPath === 'inset(100%)') return true;
+  if (textIndent !== '0px' && parseFloat(textIndent) <= -999 && !element.matches('a, button, input')) return true;
   if (width === 0 || height === 0) return positioned && box.right + scrollX < -999;
   if (position === 'fixed' && (box.left >= innerWidth || box.top >= innerHeight)) {
     return element instanceof HTMLElement && element.offsetParent === null;

@@ -78,7 +78,7 @@ function isForbidden(element) {
   if (forbidden.hosts.has(element)) return true;
   const chain = ancestry(element);
   const labelled = chain.flatMap((it) => (it instanceof HTMLLabelElement && it.control) || []);
-  if ([...chain, ...labelled.flatMap(ancestry)].some((it) =>
+  if ([...chain, ...labelled.flatMap((it) => ancestry(it))].some((it) =>
     forbidden.nodes.has(it) || forbidden.tests.some((test) => test(it)))) return true;
   // Forbidden words make a button of whatever holds them, but not of a control beside them.
   const upToControl = chain.slice(0, chain.findIndex((it) => it.matches(CONTROLS)) + 1 || undefined);

@@ -128,11 +128,10 @@ function readsAsPrice(text) {
 /** @param {Node} root @returns {Generator<Element>} */
 function* shownPrices(root) {
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
-  while (walker.nextNode()) {
-    const node = walker.currentNode;
+  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
     if (node instanceof Element && node.shadowRoot) yield* shownPrices(node.shadowRoot);
     if (!(node instanceof Text) || !/\d/.test(node.data)) continue;
-    const chain = ancestry(elementOf(node)).slice(0, 3);
+    const chain = ancestry(elementOf(node), 3);
     // The sign and the digits are often in neighbouring elements.
     const priced = readsAsPrice(node.data) || chain.some((element) => {
       const text = element.childElementCount > 6 ? '' : (element.textContent ?? '').trim();

@@ -1,5 +1,5 @@
 // Writes the rendered document out, without changing it.
-/* global childrenOf, conceals, ownText, pageBox */
+/* global childrenOf, conceals, isOutOfSight, ownText, pageBox */
 /* exported renderedHtml, visibleText */
 
 const VOID_TAGS = new Set('area base br col embed hr img input link meta source track wbr'.split(' '));
@@ -8,7 +8,7 @@ const RAW_TEXT_TAGS = new Set(['script', 'style']);
 const EMPTIED_TAGS = new Set(['noscript', 'iframe', 'noembed', 'noframes']);
 /** These are never drawn, so to mark them as hidden would say nothing. */
 const METADATA_TAGS = new Set('head title meta link base script style template'.split(' '));
-const VISIBILITY = { visibilityProperty: true };
+const PLAINLY_DRAWN = { opacityProperty: true, visibilityProperty: true };
 const DIGIT = /\p{Nd}/u;
 const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
@@ -48,18 +48,20 @@ function escaped(text, special) {
  */
 function appearanceOf(element) {
   const style = getComputedStyle(element);
-  if (conceals(element, style)) return null;
+  // This is asked of every element, so the usual case takes the fewest calls into the browser.
+  const box = element.checkVisibility(PLAINLY_DRAWN) ? element.getBoundingClientRect() : null;
+  if (box ? isOutOfSight(element, style, box) : conceals(element, style)) return null;
   const children = partsOf(element);
   let text = '';
   for (const child of children) if (typeof child === 'string') text += child;
   const hasText = text.trim() !== '';
 
-  const visible = element.checkVisibility(VISIBILITY) || style.visibility === 'visible';
+  const visible = box !== null || style.visibility === 'visible';
   if (!visible && !hasVisibleChild(element)) return null;
   const shrunk = hasText && style.fontSize === '0px';
   if (shrunk && element.childElementCount === 0) return null;
   const folded = element.localName === 'details' && !element.hasAttribute('open');
-  return { style, children, text, drawsText: visible && !shrunk && !folded };
+  return { style, box, children, text, drawsText: visible && !shrunk && !folded };
 }
 
 /** @param {Element} element @returns {boolean} */
@@ -68,14 +70,20 @@ function hasVisibleChild(element) {
     && (getComputedStyle(child).visibility === 'visible' || hasVisibleChild(child)));
 }
 
-/** @param {Element} element @param {CSSStyleDeclaration} style @param {string} text */
-function marksOf(element, style, text) {
-  let marks = style.textDecorationLine.includes('line-through') ? ' data-cf-struck=""' : '';
-  if (DIGIT.test(text) || element.matches('h1, button, [role=button], input[type=submit]')) {
-    const { x, y, width, height } = pageBox(element);
-    marks += ` data-cf-box="${[x, y, width, height, parseFloat(style.fontSize)].map(Math.round).join()}"`;
-  }
-  return marks;
+/**
+ * @param {Element} element @param {string} tag
+ * @param {{ style: CSSStyleDeclaration, box: DOMRect | null, text: string }} look
+ * @param {DOMPoint} scroll
+ */
+function marksOf(element, tag, { style, box, text }, scroll) {
+  const struck = style.textDecorationLine.includes('line-through') ? ' data-cf-struck=""' : '';
+  const isLandmark = tag === 'h1' || tag === 'button' || element.getAttribute('role') === 'button'
+    || (tag === 'input' && element.matches('[type=submit]'));
+  if (!isLandmark && !DIGIT.test(text)) return struck;
+  const { x, y, width, height } = box ?? pageBox(element);
+  const [left, top] = box ? [x + scroll.x, y + scroll.y] : [x, y];
+  const numbers = [left, top, width, height, parseFloat(style.fontSize)];
+  return `${struck} data-cf-box="${numbers.map(Math.round).join()}"`;
 }
 
 /** @param {Element} element */
@@ -92,6 +100,7 @@ function attributesOf(element) {
 /** @param {number} limit @returns {string | null} null if it is longer than `limit` */
 function renderedHtml(limit) {
   const root = document.documentElement;
+  const scroll = new DOMPoint(scrollX, scrollY);
   let html = '<!DOCTYPE html>';
 
   /** @param {Element} element @param {boolean} drawn */
@@ -101,7 +110,7 @@ function renderedHtml(limit) {
     const drawable = drawn && !METADATA_TAGS.has(tag);
     const look = drawable ? appearanceOf(element) : null;
     html += `<${tag}${element === root ? ' data-cf-rendered=""' : ''}`;
-    if (look) html += marksOf(element, look.style, look.text);
+    if (look) html += marksOf(element, tag, look, scroll);
     else if (drawable) html += ' data-cf-hidden=""';
     html += `${attributesOf(element)}>`;
     if (VOID_TAGS.has(tag)) return;
