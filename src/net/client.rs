@@ -34,8 +34,8 @@ impl Clients {
         }
     }
 
-    pub fn keeping_connections(self, keeps: bool) -> Self {
-        Self { kept_connections: if keeps { usize::MAX } else { 0 }, ..self }
+    pub fn keeping_connections(self, kept_connections: usize) -> Self {
+        Self { kept_connections, ..self }
     }
 
     pub fn reading(&self) -> Result<&Client, String> {

@@ -25,8 +25,8 @@ pub struct Pacing {
     pub per_host: usize,
     pub delay: Duration,
     pub outage: Duration,
-    /// Whether there are files enough to keep idle connections open.
-    pub keeps_connections: bool,
+    /// How many idle connections to each host there are files for.
+    pub kept_connections: usize,
 }
 
 pub struct Network {
@@ -112,7 +112,7 @@ impl Network {
         busy_hosts: HashSet<String>,
     ) -> Self {
         Self {
-            clients: Clients::new(&task.constraints).keeping_connections(pacing.keeps_connections),
+            clients: Clients::new(&task.constraints).keeping_connections(pacing.kept_connections),
             task,
             domains: Arc::new(domains),
             pacing,

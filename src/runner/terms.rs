@@ -53,13 +53,19 @@ impl Terms {
         let from_inputs = self.input_hosts.iter().filter_map(|host| HostPattern::parse(host));
         let domains = task.constraints.domains.iter().cloned().chain(from_inputs).collect();
         let per_host = self.per_host.clamp(1, MOST_CONCURRENCY);
+        let (others, most) = (self.lanes.saturating_sub(1), per_host.min(at_once));
+        let in_use = FILES_BESIDE + at_once * files_for_an_item(task);
         // Each host's connections stay open for a while after its last request.
-        let kept = self.lanes.saturating_sub(1) * per_host.min(at_once);
-        let files = FILES_BESIDE + at_once * files_for_an_item(task) + kept;
-        let keeps_connections = open_files(files) >= files;
-        let pacing = Pacing { per_host, keeps_connections, delay: self.delay, outage: self.outage };
+        let room = open_files(in_use + others * most).checked_sub(in_use);
+        let kept_connections = room.map_or(0, |room| share(room, others, most));
+        let pacing = Pacing { per_host, kept_connections, delay: self.delay, outage: self.outage };
         Network::new(task.clone(), domains, pacing, self.busy_hosts.clone())
     }
+}
+
+/// Each host's part of `room` files, with no bound if all can have the `most` that they use.
+fn share(room: usize, hosts: usize, most: usize) -> usize {
+    room.checked_div(hosts).filter(|each| *each < most).unwrap_or(usize::MAX)
 }
 
 /// The most that one item has open at once. A program has three pipes, each with two ends at first.
@@ -75,4 +81,15 @@ fn files_for_an_item(task: &Task) -> usize {
         ActionSpec::Browser(_) => 24,
     });
     files.max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share;
+
+    #[test]
+    fn many_hosts_keep_fewer_connections_each_before_they_keep_none() {
+        let shares = [0, 2_500, 2_501, 20_000, 20_001].map(|hosts| share(20_000, hosts, 8));
+        assert_eq!(shares, [usize::MAX, usize::MAX, 7, 1, 0]);
+    }
 }
