@@ -145,7 +145,7 @@ fn a_field_that_is_copied_into_a_write_does_not_lose_the_secret_in_it() {
     service.records.change(1, json!({ "deadline": hook }));
     let copy = "json.deadline = '{{ before.json.deadline }}', json.price =";
     let task = format!("constraints.secrets = ['KEY']{}", reprice_with("json.price =", copy));
-    service.project(&task).env("KEY", "Zq7xKp2m").run("run task.toml");
+    service.project(&task).env("KEY", "Zq7xKp2m").run("run task.toml").exits(3);
     assert_eq!(service.records.get(1)["deadline"], hook);
 }
 

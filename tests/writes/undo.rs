@@ -63,8 +63,8 @@ fn undo_leaves_a_change_that_somebody_else_made_while_the_runs_own_was_refused()
         Reply::status(412)
     });
     let project = service.project(REPRICE);
-    project.run("run task.toml");
-    project.run("undo");
+    project.run("run task.toml").exits(3);
+    project.run("undo").exits(0);
     assert_eq!(service.prices(1), ["20"]);
 }
 
@@ -167,6 +167,6 @@ fn a_write_that_shows_only_in_a_header_is_really_taken_back() {
 fn undoing_a_write_that_never_landed_leaves_a_later_runs_write_alone() {
     let (service, project) = interrupted(&hasty(), false);
     project.run("run task.toml --run-id tuesday").exits(0);
-    project.run("undo --run-id monday");
+    project.run("undo --run-id monday").exits(3);
     assert_eq!(service.prices(1), ["20"]);
 }
