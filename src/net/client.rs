@@ -7,12 +7,13 @@ use std::time::{Duration, SystemTime};
 use reqwest::{Client, Proxy, Response, header};
 use url::Url;
 
+use super::idle::{IdlePlaces, IdleRoom};
 use crate::spec::Constraints;
 
 pub struct Clients {
     pub user_agent: String,
     proxy: Option<Url>,
-    kept_connections: usize,
+    idle: IdlePlaces,
     reading: OnceLock<Result<Client, String>>,
     writing: OnceLock<Result<Client, String>>,
 }
@@ -28,21 +29,25 @@ impl Clients {
                 env!("CARGO_PKG_VERSION")
             ),
             proxy: constraints.proxy.clone(),
-            kept_connections: usize::MAX,
+            idle: IdlePlaces::new(IdleRoom::Ample),
             reading: OnceLock::new(),
             writing: OnceLock::new(),
         }
     }
 
-    pub fn keeping_connections(self, kept_connections: usize) -> Self {
-        Self { kept_connections, ..self }
+    pub fn keeping_connections(self, room: IdleRoom) -> Self {
+        Self { idle: IdlePlaces::new(room), ..self }
     }
 
+    /// Keeps its connections, so it is for the few servers that a task itself names.
     pub fn reading(&self) -> Result<&Client, String> {
-        self.reading
-            .get_or_init(|| self.build(self.kept_connections))
-            .as_ref()
-            .map_err(Clone::clone)
+        let build = || self.build(self.idle.for_each_origin());
+        self.reading.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+
+    /// Keeps the connection only if there are files for it.
+    pub fn reading_from(&self, url: &Url) -> Result<&Client, String> {
+        if self.idle.admit(url) { self.reading() } else { self.writing() }
     }
 
     /// Connects afresh each time: a kept connection that has gone stale fails in a way that

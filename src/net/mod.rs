@@ -1,6 +1,7 @@
 //! The way out to the network. Every request is admitted here, or not made.
 
 mod client;
+mod idle;
 mod outage;
 mod robots;
 
@@ -14,6 +15,7 @@ use tokio::time::Instant;
 use url::Url;
 
 pub use self::client::{Clients, describe, read_body, redirect_target, retry_after};
+pub use self::idle::IdleRoom;
 use crate::domains::{Domains, HostPattern};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::pace::{Slot, Stopping, Turn, Turnstile, Wish};
@@ -25,8 +27,7 @@ pub struct Pacing {
     pub per_host: usize,
     pub delay: Duration,
     pub outage: Duration,
-    /// How many idle connections to each host there are files for.
-    pub kept_connections: usize,
+    pub idle_room: IdleRoom,
 }
 
 pub struct Network {
@@ -112,7 +113,7 @@ impl Network {
         busy_hosts: HashSet<String>,
     ) -> Self {
         Self {
-            clients: Clients::new(&task.constraints).keeping_connections(pacing.kept_connections),
+            clients: Clients::new(&task.constraints).keeping_connections(pacing.idle_room),
             task,
             domains: Arc::new(domains),
             pacing,

@@ -134,7 +134,7 @@ impl Network {
     /// Whether the site's front page gives any answer but "down".
     async fn probe(&self, url: &Url) -> bool {
         let (Some(host), Ok(mut front), Ok(client)) =
-            (self.host(url), url.join("/"), self.clients.reading())
+            (self.host(url), url.join("/"), self.clients.reading_from(url))
         else {
             return false;
         };

@@ -79,7 +79,7 @@ impl Network {
             };
             let client = self
                 .clients
-                .reading()
+                .reading_from(&url)
                 .map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
             let response = client
                 .get(url.clone())

@@ -9,12 +9,14 @@ use url::Url;
 
 use crate::Error;
 use crate::domains::HostPattern;
-use crate::net::{Network, Pacing};
+use crate::net::{IdleRoom, Network, Pacing};
 use crate::process::open_files;
 use crate::spec::{ActionSpec, MOST_CONCURRENCY, Stage, Task};
 
 /// The open files that a run needs beside its items': the store, probes of hosts, a browser.
 const FILES_BESIDE: usize = 96;
+/// A host's address often leads on to HTTPS, and from there to `www`.
+const ORIGINS_FOR_A_HOST: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
@@ -53,19 +55,15 @@ impl Terms {
         let from_inputs = self.input_hosts.iter().filter_map(|host| HostPattern::parse(host));
         let domains = task.constraints.domains.iter().cloned().chain(from_inputs).collect();
         let per_host = self.per_host.clamp(1, MOST_CONCURRENCY);
-        let (others, most) = (self.lanes.saturating_sub(1), per_host.min(at_once));
+        let others = self.lanes.saturating_sub(1) * ORIGINS_FOR_A_HOST;
+        let most = per_host.min(at_once);
         let in_use = FILES_BESIDE + at_once * files_for_an_item(task);
         // Each host's connections stay open for a while after its last request.
-        let room = open_files(in_use + others * most).checked_sub(in_use);
-        let kept_connections = room.map_or(0, |room| share(room, others, most));
-        let pacing = Pacing { per_host, kept_connections, delay: self.delay, outage: self.outage };
+        let spare = open_files(in_use + others * most).saturating_sub(in_use);
+        let idle_room = IdleRoom::share(spare, others, most);
+        let pacing = Pacing { per_host, idle_room, delay: self.delay, outage: self.outage };
         Network::new(task.clone(), domains, pacing, self.busy_hosts.clone())
     }
-}
-
-/// Each host's part of `room` files, with no bound if all can have the `most` that they use.
-fn share(room: usize, hosts: usize, most: usize) -> usize {
-    room.checked_div(hosts).filter(|each| *each < most).unwrap_or(usize::MAX)
 }
 
 /// The most that one item has open at once. A program has three pipes, each with two ends at first.
@@ -81,15 +79,4 @@ fn files_for_an_item(task: &Task) -> usize {
         ActionSpec::Browser(_) => 24,
     });
     files.max().unwrap_or(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::share;
-
-    #[test]
-    fn many_hosts_keep_fewer_connections_each_before_they_keep_none() {
-        let shares = [0, 2_500, 2_501, 20_000, 20_001].map(|hosts| share(20_000, hosts, 8));
-        assert_eq!(shares, [usize::MAX, usize::MAX, 7, 1, 0]);
-    }
 }

@@ -1,6 +1,6 @@
 //! Each limit, from just below and just above, under a cap on memory and processor time.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
@@ -188,4 +188,45 @@ fn few_open_files_slow_a_run_and_fail_no_item() {
             .exits(0);
         assert_eq!(project.report()["rates"]["first_pass"]["count"], 400);
     }
+}
+
+/// A proxy that never closes a connection, and sends each shop's visitors on to its `www`.
+fn patient_proxy() -> String {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let serve = |stream: TcpStream| {
+        let mut lines = BufReader::new(&stream).lines().map_while(Result::ok);
+        while let Some(first) = lines.next() {
+            lines.find(String::is_empty);
+            let url = first.split(' ').nth(1).unwrap();
+            let status = match url.strip_prefix("http://shop") {
+                _ if url.ends_with("/robots.txt") => "404 None".to_owned(),
+                Some(rest) => format!("301 Moved\r\nlocation: http://www.shop{rest}"),
+                None => "200 OK".to_owned(),
+            };
+            let reply = format!("HTTP/1.1 {status}\r\ncontent-length: 0\r\n\r\n");
+            (&stream).write_all(reply.as_bytes()).ok();
+        }
+    };
+    std::thread::spawn(move || {
+        for stream in listener.incoming().map_while(Result::ok) {
+            std::thread::spawn(move || serve(stream));
+        }
+    });
+    address
+}
+
+#[test]
+fn idle_connections_to_many_hosts_leave_files_for_the_work() {
+    let task = format!(
+        "constraints = {{ domains = '*.localhost', proxy = '{}' }}
+        [[stage]]
+        name = 'page'
+        http.url = 'http://shop{{{{ item.id }}}}.localhost/'
+        checks.ok = 'page.status == 200'",
+        patient_proxy()
+    );
+    let project = Project::completing(&task).items(140);
+    project.shell("ulimit -n 256 && exec \"$0\" run task.toml --concurrency 4").exits(0);
+    assert_eq!(project.report()["rates"]["first_pass"]["count"], 140);
 }

@@ -145,8 +145,11 @@ impl Journey<'_, '_> {
 
     async fn send(&mut self, request: &Request, since: Instant) -> Result<Response, Setback> {
         let clients = &self.context.world.network.clients;
-        let client =
-            if self.context.stage.writes() { clients.writing() } else { clients.reading() };
+        let client = if self.context.stage.writes() {
+            clients.writing()
+        } else {
+            clients.reading_from(&request.url)
+        };
         let client = client.map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
         let mut builder =
             client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);

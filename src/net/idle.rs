@@ -1,0 +1,75 @@
+//! Which servers may keep connections open between requests, when open files are short.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use url::{Origin, Url};
+
+/// The open files that idle connections may take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IdleRoom {
+    Ample,
+    /// Counted by origin, since redirects can lead one host's items to several.
+    Rationed {
+        origins: usize,
+        each: usize,
+    },
+}
+
+impl IdleRoom {
+    /// Shares `files` among `origins` that would each keep up to `most` connections.
+    pub fn share(files: usize, origins: usize, most: usize) -> Self {
+        match files.checked_div(origins).filter(|each| *each < most) {
+            Some(each) => Self::Rationed { origins: files / each.max(1), each: each.max(1) },
+            None => Self::Ample,
+        }
+    }
+}
+
+/// Gives the room to the origins that ask first.
+pub(super) struct IdlePlaces {
+    room: IdleRoom,
+    taken: Mutex<HashSet<Origin>>,
+}
+
+impl IdlePlaces {
+    pub fn new(room: IdleRoom) -> Self {
+        Self { room, taken: Mutex::default() }
+    }
+
+    pub fn for_each_origin(&self) -> usize {
+        match self.room {
+            IdleRoom::Ample => usize::MAX,
+            IdleRoom::Rationed { each, .. } => each,
+        }
+    }
+
+    pub fn admit(&self, url: &Url) -> bool {
+        let IdleRoom::Rationed { origins, .. } = self.room else { return true };
+        let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let origin = url.origin();
+        taken.contains(&origin) || (taken.len() < origins && taken.insert(origin))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::IdleRoom::{Ample, Rationed};
+    use super::*;
+
+    #[test]
+    fn many_hosts_keep_fewer_connections_each_and_never_more_than_there_are_files() {
+        let shares = [0, 2_500, 2_501, 50_000].map(|many| IdleRoom::share(20_000, many, 8));
+        let (seven, one) =
+            (Rationed { origins: 2_857, each: 7 }, Rationed { origins: 20_000, each: 1 });
+        assert_eq!(shares, [Ample, Ample, seven, one]);
+    }
+
+    #[test]
+    fn each_origin_of_a_host_takes_a_place_and_keeps_it() {
+        let places = IdlePlaces::new(Rationed { origins: 2, each: 1 });
+        let asked = ["http://a.test/", "https://a.test/", "https://www.a.test/", "http://a.test/2"];
+        let admitted = asked.map(|url| places.admit(&url.parse().unwrap()));
+        assert_eq!(admitted, [true, true, false, true]);
+    }
+}
