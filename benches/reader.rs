@@ -9,6 +9,8 @@ mod money;
 mod page;
 #[path = "../src/product/mod.rs"]
 mod product;
+#[path = "../src/value.rs"]
+mod value;
 
 use std::collections::BTreeMap;
 use std::error::Error;
