@@ -1,7 +1,7 @@
 //! Each limit, from just below and just above, under a cap on memory and processor time.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use flate2::Compression;
@@ -47,10 +47,20 @@ fn a_reply_may_unpack_to_32_mib() {
     only_the_second_is_refused(project, "constraint", "32 MiB");
 }
 
-/// A server whose reply to `/2` goes on until the client leaves.
-fn unending(chunk: &'static [u8], pause: Duration) -> Project {
+/// Gives each connection to `answer` on a thread of its own, for replies that `Server` cannot make.
+fn raw_server(answer: impl Fn(TcpStream) + Copy + Send + 'static) -> SocketAddr {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            std::thread::spawn(move || answer(stream));
+        }
+    });
+    address
+}
+
+/// A server whose reply to `/2` goes on until the client leaves.
+fn unending(chunk: &'static [u8], pause: Duration) -> Project {
     let answer = move |mut stream: TcpStream| {
         let mut request = [0; 4096];
         let length = stream.read(&mut request).unwrap_or(0);
@@ -59,9 +69,7 @@ fn unending(chunk: &'static [u8], pause: Duration) -> Project {
             std::thread::sleep(pause);
         }
     };
-    std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|it| drop(std::thread::spawn(move || answer(it))))
-    });
+    let address = raw_server(answer);
     let timeout = if pause.is_zero() { "5m" } else { "10s" };
     Project::completing(&format!(
         "vars.api = 'http://{address}'\nescalation.attempts = 1\nconstraints = {{ domains = '{address}', timeout = '{timeout}', outage = '0s' }}\n{}",
@@ -192,8 +200,6 @@ fn few_open_files_slow_a_run_and_fail_no_item() {
 
 /// A proxy that never closes a connection, and sends each shop's visitors on to its `www`.
 fn patient_proxy() -> String {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
     let serve = |stream: TcpStream| {
         let mut lines = BufReader::new(&stream).lines().map_while(Result::ok);
         while let Some(first) = lines.next() {
@@ -208,12 +214,7 @@ fn patient_proxy() -> String {
             (&stream).write_all(reply.as_bytes()).ok();
         }
     };
-    std::thread::spawn(move || {
-        for stream in listener.incoming().map_while(Result::ok) {
-            std::thread::spawn(move || serve(stream));
-        }
-    });
-    address
+    format!("http://{}", raw_server(serve))
 }
 
 #[test]
