@@ -78,7 +78,7 @@ pub use crate::engine::{Reason, Status};
 pub use crate::error::Error;
 pub use crate::report::{
     CauseCount, Cost, Counts, CriteriaChange, ItemResult, MonitorReading, Rate, Rates, Report,
-    Results, RunState, SpotCheck,
+    Results, ReusedWrites, RunState, SpotCheck,
 };
 pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
 pub use crate::spec::{Task, TaskError};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::converse::{Talk, converse};
-use super::{Context, Observed, Perform, find, find_text, json, redact};
+use super::{Context, Observed, Perform, find, find_text, json, redact, request};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
 use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
@@ -113,7 +113,21 @@ impl Request {
 
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "run {:?}", self.run)
+        write!(f, "run {:?}", self.run)?;
+        if let Some(cwd) = &self.cwd {
+            write!(f, " in {cwd}")?;
+        }
+        request::show_pairs(f, "variables", &self.env)?;
+        if let Some(stdin) = &self.stdin {
+            write!(f, ", with the standard input {stdin:?}")?;
+        }
+        Ok(())
+    }
+}
+
+impl request::Request for Request {
+    fn whole(&self) -> serde_json::Value {
+        request::with_values(self, "env", &self.env)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 
-use super::{Context, Observed, Perform, find};
+use super::{Context, Observed, Perform, Request, find};
 use crate::engine::{Blob, EvidenceKind, Exact, Fault, FaultKind};
 use crate::expr::{Scope, Unclear};
 use crate::net::Setback;
@@ -41,6 +41,12 @@ pub struct Call {
     pub with: Value,
     /// For a write, a key that is the same across attempts and resumes.
     pub idempotency_key: Option<String>,
+}
+
+impl Request for Value {
+    fn whole(&self) -> serde_json::Value {
+        serde_json::to_value(self).unwrap_or_default()
+    }
 }
 
 impl Perform for CustomSpec {

@@ -16,11 +16,9 @@ mod prepared;
 pub mod read;
 mod readiness;
 mod redact;
+mod request;
 
 use std::borrow::Cow;
-use std::fmt::Display;
-
-use serde::Serialize;
 
 pub use self::browser::{Browsers, unenforced};
 pub use self::context::{Brake, Context, Session, World};
@@ -31,6 +29,7 @@ pub use self::extract::{extract, is_quick, product_fault};
 pub use self::login::Logins;
 pub use self::prepared::Prepared;
 pub use self::readiness::{learn_credentials, refuse_unusable};
+use self::request::Request;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{Expr, Scope, StageSet, Unclear};
 use crate::net::{Setback, Trouble};
@@ -40,7 +39,7 @@ use crate::value::Value;
 /// An action that reaches outside, in the steps that let the runner put an intent between
 /// the last wait and the first byte sent.
 trait Perform: Sync {
-    type Request: Serialize + Display + Send + Sync;
+    type Request: Request;
     type Clearance: Send + Sync;
 
     fn prepare(&self, scope: &Scope) -> Result<Self::Request, Unclear>;

@@ -5,8 +5,11 @@
 
 use std::pin::Pin;
 
-use super::{Context, Observed, Perform, Session, World};
-use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
+use serde_json::Value as Json;
+
+use super::redact::NOT_STORED;
+use super::{Context, Observed, Perform, Request, Session, World};
+use crate::engine::{Blob, EvidenceKind, Fault, Hash, SessionPart};
 use crate::expr::{Scope, Unclear};
 use crate::net::Setback;
 use crate::secrets::holds_placeholder;
@@ -20,8 +23,10 @@ pub struct Prepared<'a>(Box<dyn Filled + 'a>);
 trait Filled: Send + Sync {
     fn evidence(&self) -> Blob;
     fn describe(&self) -> String;
+    fn precondition(&self) -> Option<String>;
+    fn has_secrets(&self) -> bool;
     /// What would really be sent.
-    fn outgoing(&self) -> String;
+    fn outgoing(&self) -> Json;
     fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>>;
     fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed>;
 }
@@ -43,8 +48,16 @@ impl<A: Perform> Filled for Requests<'_, A> {
         self.shown.to_string()
     }
 
-    fn outgoing(&self) -> String {
-        serde_json::to_string(self.real.as_ref().unwrap_or(&self.shown)).unwrap_or_default()
+    fn precondition(&self) -> Option<String> {
+        self.shown.precondition()
+    }
+
+    fn has_secrets(&self) -> bool {
+        self.real.as_ref().is_some_and(|real| real.whole() != self.shown.whole())
+    }
+
+    fn outgoing(&self) -> Json {
+        self.real.as_ref().unwrap_or(&self.shown).whole()
     }
 
     fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>> {
@@ -85,15 +98,9 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self, Fault> {
         let real = session.reveal(scope, world);
         let prepared = Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)?;
-        // A record that holds a secret was saved without it, and must not be written back so.
-        let from_input =
-            || scope.item.as_ref().is_some_and(|item| holds_placeholder(&item.to_string()));
-        if stage.writes()
-            && (real.is_some() || !world.secrets.is_empty())
-            && holds_placeholder(&prepared.0.outgoing())
-            && !from_input()
-        {
-            let cause = "The write would send a placeholder in place of a secret that was read and not kept";
+        // What was read is saved without its secrets, and must not be sent on in that form.
+        if holds_placeholder(&prepared.0.outgoing().to_string()) {
+            let cause = "The request would send a placeholder in place of a secret that was read and not kept";
             return Err(cannot_fill(Unclear(cause.to_owned())));
         }
         Ok(prepared)
@@ -124,13 +131,31 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    /// The request as a write's evidence. Its hash tells one write's content from another's.
+    /// The request as a write's evidence, before it is redacted.
     pub fn evidence(&self) -> Blob {
         self.0.evidence()
     }
 
+    /// The whole request in words, before it is redacted.
     pub fn describe(&self) -> String {
         self.0.describe()
+    }
+
+    /// The hash of all that would be sent. It is keyed, so that no secret can be guessed from it.
+    pub fn identity(&self, key: &Hash) -> Hash {
+        Hash(blake3::keyed_hash(&key.0, self.0.outgoing().to_string().as_bytes()).into())
+    }
+
+    /// Whether some of what would be sent is missing from its evidence.
+    pub fn hides_values(&self) -> bool {
+        let evidence = self.evidence();
+        let stored = String::from_utf8_lossy(&evidence.bytes);
+        stored.contains(NOT_STORED) || self.0.has_secrets()
+    }
+
+    /// The same for all requests of which a service would carry out only the first.
+    pub fn condition(&self) -> Option<Hash> {
+        self.0.precondition().map(|condition| Hash::of(condition.as_bytes()))
     }
 
     /// Waits until the request may be made. Nothing is changed yet.

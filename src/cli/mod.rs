@@ -20,11 +20,13 @@ mod serve;
 mod show;
 mod signals;
 mod text;
+mod undo;
 mod upkeep;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
 use self::exit::{Exit, Failure};
@@ -32,10 +34,17 @@ use crate::store::Retention;
 
 /// Runs the `counterfoil` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = parse();
     console::install_logger(cli.global.quiet, cli.global.log_format);
     let exit = dispatch(cli).unwrap_or_else(|failure| failure.tell());
     ExitCode::from(exit as u8)
+}
+
+fn parse() -> Cli {
+    let matches = Cli::command().get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    cli.global.store_is_named = matches.value_source("store") != Some(ValueSource::DefaultValue);
+    cli
 }
 
 fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
@@ -57,7 +66,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         Command::Recheck(args) => review::recheck(&global, args),
         Command::Failures(args) => review::failures(&global, &args),
         Command::Cases(command) => review::cases(&global, command),
-        Command::Undo { keys, signer } => block_on(run::undo(&global, &keys, &signer.signature())),
+        Command::Undo(args) => block_on(undo::undo(&global, &args)),
         Command::Serve(command) => serve::dispatch(&global, command),
         Command::Assure(command) => assure::dispatch(&global, command),
         Command::Calibrate(command) => calibrate::dispatch(&global, command),

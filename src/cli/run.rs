@@ -1,4 +1,4 @@
-//! `run`, `resume`, `retry` and `undo`.
+//! `run`, `resume` and `retry`.
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +9,7 @@ use super::progress::ProgressDisplay;
 use super::signals::Signals;
 use super::{Exit, Failure, author, console, text};
 use crate::gate::Witness;
-use crate::runner::Signature;
+use crate::runner::LastStore;
 use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
 
 pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Result<Exit, Failure> {
@@ -20,6 +20,16 @@ pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Res
         cluster: sitting.cluster.chosen()?,
         ..options(global, sitting)
     };
+    if let Some(last) = LastStore::of(&task, &args.task) {
+        if !global.store_is_named {
+            last.ensure_same(&global.store, options.cluster.is_some())?;
+        }
+        let noted = last.set(Store::open(&global.store)?.folder());
+        // A store that is named each time needs no note.
+        if !global.store_is_named {
+            noted?;
+        }
+    }
     attend(
         global,
         sitting,
@@ -38,6 +48,9 @@ pub async fn dry_run(
     let task = args.load()?;
     if !task.writes() {
         return author::dry_run(&task, args, sitting.limit);
+    }
+    if let Some(last) = LastStore::of(&task, &args.task).filter(|_| !global.store_is_named) {
+        last.ensure_same(&global.store, sitting.cluster.chosen()?.is_some())?;
     }
     let options = Options {
         input: args.input.clone(),
@@ -58,45 +71,6 @@ pub async fn dry_run(
         Exit::StoppedEarly
     } else {
         Exit::Success
-    })
-}
-
-pub async fn undo(
-    global: &Global,
-    keys: &[String],
-    signature: &Signature,
-) -> Result<Exit, Failure> {
-    let options = Options { run_id: global.run_id.clone(), ..Options::default() };
-    let display = Arc::new(ProgressDisplay::new(global.quiet));
-    let shown = display.clone();
-    let runner = Runner::new(Store::open_existing(&global.store)?, options)
-        .with_progress(move |progress| shown.update(progress));
-    let signalled = heed_signals(runner.stopper(), display)?;
-    let outcome = runner.undo(keys, signature).await?;
-    let mut lines = vec![format!(
-        "Run {}: took back {}.",
-        outcome.run_id,
-        text::count(outcome.undone, "write")
-    )];
-    lines.extend(
-        outcome.refused.iter().map(|(key, why)| format!("  {key}\n      Not taken back: {why}")),
-    );
-    lines.extend((outcome.lasting > 0).then(|| {
-        format!(
-            "Left in place, by stages with no `undo`: {}.",
-            text::count(outcome.lasting, "write")
-        )
-    }));
-    lines.extend(outcome.halted.map(|why| text::ending(&Ending::Halted(why))));
-    lines.extend((outcome.left > 0).then(|| {
-        format!("{} to go: {}", outcome.left, text::command(global, "undo", &outcome.run_id))
-    }));
-    console::print(&lines.join("\n"))?;
-    Ok(match signalled.get() {
-        Some(exit) => *exit,
-        None if outcome.left > 0 => Exit::StoppedEarly,
-        None if outcome.refused.is_empty() && outcome.lasting == 0 => Exit::Success,
-        None => Exit::NeedsPerson,
     })
 }
 
@@ -183,7 +157,7 @@ async fn attend(
 }
 
 /// The first signal finishes what is in flight, and the second stops at once.
-fn heed_signals(
+pub fn heed_signals(
     stopper: Stopper,
     display: Arc<ProgressDisplay>,
 ) -> std::io::Result<Arc<OnceLock<Exit>>> {

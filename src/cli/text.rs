@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::args::Global;
-use crate::gate::USUAL_STORE;
 use crate::report::{Diff, Difference, HistoryEntry};
 use crate::runner::Plan;
+use crate::store::USUAL_STORE;
 use crate::store::is_note;
 use crate::value::{Fields, shorten};
 use crate::{Ending, Error, ItemResult, Rate, Reason, Report, RunId, RunState, Store, Task, Value};
@@ -65,6 +65,9 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         listed += &format!("  and {more} more\n");
     }
     let waived = report.robots_waived.iter().map(|host| format!("  robots.txt, for {host}\n"));
+    let reused = report.reused_writes.iter().map(|reused| {
+        format!("  {}, written by the run {}\n", count(reused.count, "item"), reused.run_id)
+    });
     let sections = [
         format!("{}\n", report.headline()),
         table(rates.into_iter().chain(escaped)),
@@ -72,6 +75,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         section("The criteria changed", changes.collect()),
         section("Cost", report.cost.iter().map(|cost| format!("  {cost}\n")).collect()),
         section("Monitors", report.monitors.iter().map(|it| format!("  {it}\n")).collect()),
+        section("Not sent again", reused.collect()),
         section("Commonest causes", table(causes)),
         section("For a person", listed),
         section(

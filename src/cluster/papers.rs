@@ -10,7 +10,7 @@ use crate::spec::Definition;
 use crate::store::{Item, ItemNo, LedgerKey, RunHeader};
 
 /// Raised when a worker of the last release could misread a newer starter's papers.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// What workers are told of a run. Its hash names the shipment.
 #[derive(Serialize, Deserialize)]

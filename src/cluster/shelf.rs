@@ -8,15 +8,16 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::protocol::ShardName;
 use crate::Error;
 use crate::engine::{Blob, Hash, Piece};
-use crate::store::{StoreError, compress, decode, encode};
+use crate::store::{StoreError, compress, decode, encode, new_key};
 
 const TRANSFERS_AT_ONCE: usize = 16;
 
@@ -26,13 +27,18 @@ type Stored<T> = Result<T, StoreError>;
 pub struct Shelf {
     objects: Arc<dyn ObjectStore>,
     url: Arc<str>,
+    key: Arc<OnceCell<Hash>>,
 }
 
 impl Shelf {
     /// Refuses a place that cannot be written to.
     pub async fn open(url: &str) -> Result<Self, Error> {
         let refusal = |why| Error::Usage(format!("evidence cannot be kept at {url}: {why}"));
-        let shelf = Self { objects: objects_at(url).map_err(refusal)?, url: url.into() };
+        let shelf = Self {
+            objects: objects_at(url).map_err(refusal)?,
+            url: url.into(),
+            key: Arc::default(),
+        };
         let probe = shelf.objects.put(&place_of(Hash::of(&[])), compress(&[])?.into()).await;
         probe.map(|_| shelf).map_err(|cause| refusal(cause.to_string()))
     }
@@ -62,13 +68,31 @@ impl Shelf {
         decode(&self.content(hash).await?)
     }
 
-    /// A page of a shard's results names its content, and is the one thing not found by hash.
+    /// A page of a shard's results names its content, and is not found by hash.
     pub async fn put_page(&self, shard: ShardName, number: u32, content: Hash) -> Stored<()> {
         self.write(&page(shard, number), &encode(&content)?).await
     }
 
     pub async fn page(&self, shard: ShardName, number: u32) -> Stored<Option<Hash>> {
         self.read(&page(shard, number)).await?.map(|bytes| decode(&bytes)).transpose()
+    }
+
+    /// The key for the hashes of requests. The first worker to need one makes it.
+    pub async fn key(&self) -> Stored<Hash> {
+        self.key.get_or_try_init(|| self.read_or_make_key()).await.copied()
+    }
+
+    async fn read_or_make_key(&self) -> Stored<Hash> {
+        let place = Path::from("key");
+        // S3 may answer 403 for a missing object. Where one exists, creating it fails harmlessly.
+        if !matches!(self.read(&place).await, Ok(Some(_))) {
+            let key = compress(&encode(&new_key()?)?)?;
+            match self.objects.put_opts(&place, key.into(), PutMode::Create.into()).await {
+                Ok(_) | Err(object_store::Error::AlreadyExists { .. }) => {}
+                Err(cause) => return Err(unreachable(cause)),
+            }
+        }
+        decode(&self.read(&place).await?.ok_or_else(|| self.altered(&place))?)
     }
 
     async fn content(&self, hash: Hash) -> Stored<Bytes> {

@@ -216,6 +216,7 @@ impl ItemState {
             call.state.take(&tool.task, event);
             self.marks.false_success |= call.state.marks.false_success;
             self.draft = call.state.draft;
+            self.reused_from.extend(call.state.reused_from.iter().cloned());
         }
     }
 

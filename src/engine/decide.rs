@@ -15,13 +15,14 @@ impl ItemState {
                 (self.draft, self.approved) = (Some(*fingerprint), None)
             }
             Decision::Intend(intent) => {
-                self.intent = Some(intent.clone());
+                self.intent = Some((**intent).clone());
                 self.write.iter_mut().for_each(Write::begin_sending);
                 self.marks.wrote = true;
             }
             Decision::TakeOver(intent) => {
                 self.write = Some(Write::taken_over(intent.before.clone()));
-                (self.intent, self.claim) = (Some(intent.clone()), None);
+                self.intent = Some((**intent).clone());
+                self.claim = None;
             }
             Decision::SettledElsewhere { made: true } => {
                 self.write.iter_mut().for_each(|write| write.flight = Flight::Accepted)
@@ -29,8 +30,14 @@ impl ItemState {
             // The record may since have changed by the other run's write, so `before` is stale.
             Decision::SettledElsewhere { made: false } => self.close_intent(),
             Decision::LookAgain => self.look_again(),
-            Decision::AlreadyDone { vouched: true, .. } => self.vouch(),
-            Decision::AlreadyDone { .. } => {}
+            Decision::AlreadyDone { run, vouched, by_earlier_run, .. } => {
+                if *by_earlier_run {
+                    self.reused_from.insert(run.clone());
+                }
+                if *vouched {
+                    self.vouch();
+                }
+            }
             Decision::FallBack { stage } => {
                 let finished = self.stages.drain(*stage..).next().filter(|result| result.wrote);
                 let wrote = finished.is_some() || self.intent.take().is_some();
@@ -71,7 +78,8 @@ impl ItemState {
                 self.marks.escalated = true;
                 self.marks.failed_attempt |= escalation.cause.reason != Reason::Approval;
                 // A write that is known to be absent leaves nothing for a later run to settle.
-                if self.write.as_ref().is_some_and(|write| write.flight == Flight::Quiet) {
+                let is_quiet = self.write.as_ref().is_some_and(|it| it.flight == Flight::Quiet);
+                if is_quiet && !self.write_may_land() {
                     self.close_intent();
                 }
             }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
+use super::once::Period;
 use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece, Ruling, Spend};
 use crate::expr::{StageId, StageSet};
 use crate::time::Timestamp;
@@ -125,7 +126,7 @@ pub enum Decision {
         fingerprint: Hash,
     },
     /// Another run's open intent is to be settled before this run writes.
-    TakeOver(Intent),
+    TakeOver(Box<Intent>),
     /// Another run has settled the intent that this one left open.
     SettledElsewhere {
         made: bool,
@@ -133,12 +134,15 @@ pub enum Decision {
     /// The last reading of the record is too old to write on.
     LookAgain,
     /// About to write. This is durable before the write begins.
-    Intend(Intent),
+    Intend(Box<Intent>),
     /// An earlier run made this very write, so its evidence stands in.
     AlreadyDone {
         stage: StageId,
         run: String,
         vouched: bool,
+        /// False where a model calls a tool again within one run.
+        #[serde(default)]
+        by_earlier_run: bool,
     },
     /// An optional stage failed, and the next one goes on without it.
     FallBack {
@@ -178,6 +182,16 @@ pub struct Intent {
     pub request: Piece,
     /// The hash of the row, the variables and the task that the request was made from.
     pub basis: Hash,
+    /// The keyed hash of all that is sent, secrets included. Store format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Hash>,
+    /// The value of the stage's `once_per`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period: Option<Period>,
+    /// The hash of the request's address and precondition. Of the requests that share one, a
+    /// service lets only the first take effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Hash>,
     /// The record as it was. Reading it afresh would hide what the write did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Piece>,

@@ -136,7 +136,7 @@ impl Fault {
 
     /// Whether an optional stage may give way to a later one after this.
     pub fn allows_fallback(&self) -> bool {
-        !matches!(self.kind, FaultKind::Rule(_))
+        !matches!(self.kind, FaultKind::Rule(_) | FaultKind::Halted(Reason::Conflict))
             && !matches!(
                 self.final_reason(),
                 Some(

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
+use super::once::Period;
 use super::{Decision, Event, Hash, Impossible, Intent, ItemState, Piece, Reason, Ruling, Sight};
 use crate::expr::StageId;
 use crate::spec::{Effect, Task};
@@ -37,14 +38,36 @@ impl Open {
     }
 }
 
+/// A finished write. Its fields are those of its [`Intent`], and its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Done {
     pub run: String,
     pub content: Hash,
     pub basis: Hash,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Hash>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub period: Option<Period>,
     pub success: bool,
     /// Its reply. There is none if a person or a read-back said that it was made.
     pub evidence: Vec<Piece>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<Piece>,
+}
+
+impl Done {
+    fn new(run: &str, intent: &Intent, success: bool, evidence: &[Piece]) -> Self {
+        Self {
+            run: intent.origin.as_deref().unwrap_or(run).to_owned(),
+            content: intent.content(),
+            basis: intent.basis,
+            identity: intent.identity,
+            period: intent.period,
+            success,
+            evidence: evidence.to_vec(),
+            before: intent.before.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,13 +104,7 @@ impl Entry {
         self.open
             .iter()
             .flat_map(|open| open.intent.pieces())
-            .chain(self.done.iter().flat_map(|done| &done.evidence))
-    }
-
-    /// A finished write with this content or, failing that, one made from the same row.
-    pub fn already_done(&self, content: Hash, basis: Hash) -> Option<&Done> {
-        let same = self.done.iter().rfind(|done| done.content == content);
-        same.or_else(|| self.done.iter().rfind(|done| done.basis == basis))
+            .chain(self.done.iter().flat_map(|done| done.evidence.iter().chain(&done.before)))
     }
 
     /// Makes a change on behalf of `run`, and says whether it could.
@@ -115,13 +132,7 @@ impl Entry {
                     .take_if(|open| open.abandoned || open.run == run || effect == Effect::Once);
                 self.note_made(run, open.as_ref().filter(|_| *done));
                 let made = open.filter(|_| *done && effect == Effect::Once);
-                self.done.extend(made.map(|open| Done {
-                    run: open.run,
-                    content: open.intent.content(),
-                    basis: open.intent.basis,
-                    success: true,
-                    evidence: Vec::new(),
-                }));
+                self.done.extend(made.map(|open| Done::new(&open.run, &open.intent, true, &[])));
             }
         }
         self.version += 1;
@@ -184,21 +195,15 @@ impl Prior {
         let stage = self.intent.as_ref().map(|intent| intent.stage).or(self.unknown)?;
         let once = task.stages.get(stage)?.effect == Some(Effect::Once);
         let made = |success, evidence: &[Piece]| {
-            let intent = self.intent.as_ref()?;
-            let run = intent.origin.as_deref().unwrap_or(run).to_owned();
-            Some(Done {
-                run,
-                content: intent.content(),
-                basis: intent.basis,
-                success,
-                evidence: evidence.to_vec(),
-            })
+            self.intent.as_ref().map(|intent| Done::new(run, intent, success, evidence))
         };
         let change = match (event, &now.intent) {
             (Event::Ruling(Ruling::Settle { done }), _) => Change::Settle { done: *done },
             (Event::Ruling(Ruling::Accept { .. }), _) => Change::Settle { done: true },
             // To reject an item is not to say that its write never happened.
-            (Event::Ruling(Ruling::Reject), _) if !once => Change::Settle { done: false },
+            (Event::Ruling(Ruling::Reject), _) if !once && !now.write_may_land() => {
+                Change::Settle { done: false }
+            }
             _ if self.intent.is_none() => return None,
             (Event::Decision(Decision::FallBack { .. }), _)
             | (Event::Decision(Decision::Escalate(_)), Some(_)) => Change::Abandon,

@@ -12,8 +12,10 @@ mod fault;
 mod findings;
 #[cfg(any(test, feature = "temporal"))]
 pub mod handover;
+pub mod idempotency;
 pub mod ledger;
 mod next;
+pub mod once;
 pub mod recheck;
 pub mod record;
 mod repair;

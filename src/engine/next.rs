@@ -247,6 +247,12 @@ pub(super) fn escalation(
     detail: &str,
 ) -> Decision {
     let stage = state.current_stage_name(task);
+    // Whatever else went wrong, a person must first settle a send that may still land.
+    let unseen = state.write.as_ref().is_some_and(|write| write.may_land && !write.landed);
+    if unseen && !matches!(reason, Reason::EffectUnknown | Reason::Approval) {
+        let detail = format!("{} A send that got no answer may still land.", sentence(detail));
+        return Decision::Escalate(Escalation::new(Reason::EffectUnknown, stage, label, detail));
+    }
     Decision::Escalate(Escalation::new(reason, stage, label, sentence(detail)))
 }
 

@@ -71,6 +71,7 @@ impl<'a> Rehearing<'a> {
             stage,
             pieces,
             waited_ms: 0,
+            may_land: false,
             sight,
             findings,
             at: Timestamp::default(),

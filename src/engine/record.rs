@@ -46,15 +46,18 @@ impl Reading<'_> {
     }
 }
 
-/// `scope` holds the earlier stages, and `reply` is the write's own result if it had one.
+/// `scope` holds the earlier stages. There is no `before` while nothing has been sent, and `reply`
+/// is the write's own result if it had one.
 pub fn judge(
     stage: &Stage,
     id: StageId,
     scope: &Scope,
-    before: &Reading,
+    before: Option<&Reading>,
     after: &Reading,
     reply: Option<Value>,
 ) -> (Sight, Vec<Finding>) {
+    let was_sent = before.is_some();
+    let before = before.unwrap_or(after);
     let applied = &after.read_back.applied;
     let mut scope =
         scope.with(Special::Before, before.value.clone()).with(Special::After, after.value.clone());
@@ -89,18 +92,25 @@ pub fn judge(
         harm.iter()
             .map(|harm| finding("unchanged", harm.as_ref().map_or(Verdict::Pass, Verdict::of))),
     );
-    // Checks of a reply that never came are left out, and the read-back stands alone.
-    let checks = stage
-        .checks
-        .iter()
-        .filter(|check| reply.is_some() || !check.test.reads().stages.contains(&id));
+    // Checks of a reply that never came, or of a change that was not needed, are left out.
+    let checks = stage.checks.iter().filter(|check| {
+        let lacks_reply = reply.is_none() && check.test.reads().stages.contains(&id);
+        let lacks_change = !was_sent && check.test.only_compares(Special::Before, Special::After);
+        !lacks_reply && !lacks_change
+    });
     scope.stages.truncate(id);
     scope.stages.push(reply.clone().unwrap_or_default());
     let (checked, faults) = Report::of_record(&scope, checks);
     findings.extend(checked);
     let fault = harm.flatten().or(faults.into_iter().next()).map(|mut fault| {
-        if fault.kind == FaultKind::Refuted {
+        if fault.kind == FaultKind::Refuted && was_sent {
             fault.kind = FaultKind::Disproved(Reason::SideEffect);
+        } else if fault.kind == FaultKind::Refuted {
+            fault.kind = FaultKind::Disproved(Reason::Conflict);
+            fault.detail = format!(
+                "Nothing was sent, because the change is in place already. {}",
+                fault.detail
+            );
         }
         fault
     });

@@ -1,5 +1,6 @@
 //! Where one item stands. It is small, and can be rebuilt from the item's journal.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,9 @@ pub struct ItemState {
     pub(super) draft: Option<Hash>,
     #[serde(skip_serializing_if = "is_default")]
     pub approved: Option<Hash>,
+    /// The earlier runs that had made one of its `once` writes, which it did not send.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reused_from: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub undoing: Undoing,
     #[serde(skip_serializing_if = "is_default")]

@@ -92,6 +92,8 @@ pub struct Tally {
     /// By every item, finished or not.
     pub spend: Spend,
     pub causes: BTreeMap<Cause, u64>,
+    /// By earlier run: the items that did not send a `once` write, because that run had made it.
+    pub reused: BTreeMap<String, u64>,
 }
 
 impl Tally {
@@ -131,9 +133,19 @@ impl Tally {
             *counter = counter.saturating_add_signed(change * i64::from(applies));
         }
         if let Some(cause) = state.waiting_cause() {
-            let counter = self.causes.entry(cause.clone()).or_default();
-            *counter = counter.saturating_add_signed(change);
-            self.causes.retain(|_, count| *count > 0);
+            add_to(&mut self.causes, cause, change);
         }
+        for run in &state.reused_from {
+            add_to(&mut self.reused, run, change);
+        }
+    }
+}
+
+/// A count that comes to zero is removed.
+fn add_to<K: Clone + Ord>(counts: &mut BTreeMap<K, u64>, key: &K, change: i64) {
+    let count = counts.entry(key.clone()).or_default();
+    *count = count.saturating_add_signed(change);
+    if *count == 0 {
+        counts.remove(key);
     }
 }

@@ -26,15 +26,18 @@ fn check_first() -> Task {
 fn intend() -> Event {
     let request = Blob::new(EvidenceKind::Request, "w").piece;
     let (key, basis) = ("key".to_owned(), request.hash);
-    Decision::Intend(Intent {
+    Decision::Intend(Box::new(Intent {
         stage: 0,
         key,
         request,
         basis,
         before: Vec::new(),
         approval: None,
+        identity: None,
+        period: None,
+        condition: None,
         origin: None,
-    })
+    }))
     .into()
 }
 
@@ -43,6 +46,7 @@ fn looked(waited_ms: u64, sight: Sight) -> Event {
         stage: 0,
         pieces: Vec::new(),
         waited_ms,
+        may_land: false,
         sight,
         findings: Vec::new(),
         at: START.now,

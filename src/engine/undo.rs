@@ -26,6 +26,8 @@ pub struct Made {
 pub struct Undoing {
     /// The stage whose undo was begun, and has no known outcome.
     pub open: Option<StageId>,
+    /// Whether that undo failed, and none of its sends can still land.
+    pub settled: bool,
     pub done: Vec<StageId>,
 }
 

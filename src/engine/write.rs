@@ -22,6 +22,9 @@ pub struct Look {
     /// The time from the last send, or from recovery, to the start of this read. A steady clock
     /// measures it, so that a clock that is set forward cannot make a write look absent.
     pub waited_ms: u64,
+    /// Whether a send that got no answer can land after this reading, however late that is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_land: bool,
     pub sight: Sight,
     pub findings: Vec<Finding>,
     pub at: Timestamp,
@@ -58,6 +61,9 @@ pub struct Write {
     /// Whether its sender may still be alive, and send at any time.
     #[serde(skip_serializing_if = "is_default")]
     pub stray: bool,
+    /// As [`Look::may_land`] last said. It outlasts a resend, and keeps the intent open.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_land: bool,
     pub(super) failure: Option<Fault>,
     waited_ms: Option<u64>,
     failed_looks: u32,
@@ -100,13 +106,17 @@ impl Write {
         *self = Self {
             sending: true,
             sent_before: self.sent,
+            may_land: self.may_land,
             ..Self::taken_over(std::mem::take(&mut self.before))
         };
     }
 
     /// What was known a while ago no longer allows a send.
     pub(super) fn look_again(&mut self) {
-        (self.clear, self.sending, self.waited_ms, self.failed_looks) = (false, false, None, 0);
+        self.clear = false;
+        self.sending = false;
+        self.waited_ms = None;
+        self.failed_looks = 0;
     }
 
     /// Something has touched the record, so the intent and its `before` must outlive this run.
@@ -120,14 +130,23 @@ impl Write {
         self.flight == Flight::Accepted
     }
 
-    /// How long the record must stay as it was before the write counts as absent.
+    /// Whether no wait is long enough to show that every send so far is lost.
+    pub fn can_still_land(&self, task: &Task, stage: StageId) -> bool {
+        let read_back = task.stages[stage].read_back.as_ref();
+        let has_limit = read_back.is_some_and(|read_back| read_back.resend_after.is_some());
+        self.may_land || self.stray || (self.flight == Flight::Unanswered && !has_limit)
+    }
+
+    /// How long the record is watched for the last send.
     pub fn window(&self, task: &Task, stage: StageId) -> Duration {
         let stage = &task.stages[stage];
-        let settle = stage.read_back.as_ref().map(|read_back| read_back.settle).unwrap_or_default();
+        let Some(read_back) = &stage.read_back else { return Duration::ZERO };
         match self.flight {
             Flight::Quiet => Duration::ZERO,
-            Flight::Unanswered => settle + stage.timeout.unwrap_or(task.constraints.timeout),
-            Flight::Answered | Flight::Accepted => settle,
+            Flight::Unanswered => {
+                read_back.wait_without_answer(stage.timeout.unwrap_or(task.constraints.timeout))
+            }
+            Flight::Answered | Flight::Accepted => read_back.settle,
         }
     }
 
@@ -143,7 +162,9 @@ impl Write {
 
 /// Short at first, and never past the end of the window.
 pub fn poll_pause(waited: Duration, window: Duration) -> Duration {
-    waited.clamp(POLL_PAUSES.0, POLL_PAUSES.1).min(window.saturating_sub(waited))
+    // Each reading is journalled, so a long wait has longer pauses.
+    let longest = POLL_PAUSES.1.max(window / 30);
+    waited.clamp(POLL_PAUSES.0, longest).min(window.saturating_sub(waited))
 }
 
 impl ItemState {
@@ -153,9 +174,12 @@ impl ItemState {
         }
         let foreign = self.intent.as_ref().is_some_and(|intent| intent.origin.is_some());
         let Some(write) = &mut self.write else { return };
-        (write.waited_ms, write.sending) = (Some(look.waited_ms), false);
+        write.waited_ms = Some(look.waited_ms);
+        write.sending = false;
+        write.may_land = look.may_land;
         if !matches!(look.sight, Sight::Unread(_)) {
-            (write.after, write.failed_looks) = (look.pieces.clone(), 0);
+            write.after = look.pieces.clone();
+            write.failed_looks = 0;
         }
         let waited_enough = Duration::from_millis(look.waited_ms) >= write.window(task, look.stage);
         let declined =
@@ -203,9 +227,11 @@ impl ItemState {
     }
 
     fn not_applied(&mut self, task: &Task, look: &Look, seen: &str, foreign: bool) {
+        let effect = task.stages[look.stage].effect;
+        let is_conditional = self.intent.as_ref().is_some_and(|intent| intent.condition.is_some());
+        let only_one_can_land = effect == Some(Effect::Idempotent) || is_conditional;
         let Some(write) = &mut self.write else { return };
         let absent = matches!(look.sight, Sight::AsBefore(_));
-        let effect = task.stages[look.stage].effect;
         let refused_for_good =
             write.failure.as_ref().is_some_and(|fault| fault.final_reason().is_some());
         if write.flight == Flight::Accepted {
@@ -215,22 +241,31 @@ impl ItemState {
             self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
         } else if effect == Some(Effect::Once) {
             self.outcome_unknown("reading back does not show it, and it will not be repeated");
-        } else if write.stray && effect != Some(Effect::Idempotent) {
+        } else if write.stray && !only_one_can_land {
             self.outcome_unknown(
                 "reading back does not show it, and the worker that was lost with it may send it yet",
             );
         } else if refused_for_good && absent && write.flight == Flight::Answered {
             self.fault = write.failure.take();
-            self.close_intent();
+            if !write.may_land {
+                self.close_intent();
+            }
         } else if !absent {
             self.outcome_unknown(&format!(
                 "the record is neither as it was before nor as it should be: {seen}"
             ));
-        } else if foreign {
+        } else if write.may_land && !only_one_can_land {
+            self.outcome_unknown(
+                "it got no answer. Reading back does not show it, but it may still land. `retry` reads \
+                 the record again, and `review settle --not-done` lets it be sent again",
+            );
+        } else if foreign && !write.may_land {
             self.close_intent();
         } else {
             self.fault = write.failure.take();
-            (write.flight, write.clear, self.claim) = (Flight::Quiet, self.fault.is_none(), None);
+            self.claim = None;
+            write.flight = Flight::Quiet;
+            write.clear = self.fault.is_none();
         }
     }
 
@@ -259,7 +294,14 @@ impl ItemState {
             Some(Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail));
     }
 
+    /// Whether its open intent has a send that got no answer, and may land at any time.
+    pub fn write_may_land(&self) -> bool {
+        self.write.as_ref().is_some_and(|write| write.may_land)
+    }
+
     pub(super) fn close_intent(&mut self) {
-        (self.intent, self.write, self.claim) = (None, None, None);
+        self.intent = None;
+        self.write = None;
+        self.claim = None;
     }
 }

@@ -55,6 +55,10 @@ impl Expr {
         &self.reads
     }
 
+    pub fn only_compares(&self, one: Special, other: Special) -> bool {
+        self.reads.specials.contains(&one) && self.reads.specials.contains(&other)
+    }
+
     /// Evaluates, adding the stages that the answer rests on to `sources`.
     pub fn eval(&self, scope: &Scope, sources: &mut StageSet) -> Result<Value, Unclear> {
         eval::evaluate(&self.root, scope, sources)

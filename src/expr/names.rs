@@ -157,6 +157,8 @@ pub struct Scope {
     pub previous: Option<Value>,
     pub stages: Vec<Value>,
     pub specials: BTreeMap<Special, Value>,
+    /// A template's holes that read this name get a stand-in, so that its others can be tried.
+    pub not_known_yet: Option<Special>,
 }
 
 impl Scope {

@@ -10,6 +10,8 @@ use crate::value::Value;
 
 const URL_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const URL_HOST: &AsciiSet = &URL_PART.remove(b':');
+/// It fits wherever a hole can be, the start of a URL included.
+const STAND_IN: &str = "https://unknown.invalid";
 
 #[derive(Clone, Debug)]
 pub struct Template {
@@ -114,6 +116,9 @@ impl Template {
 }
 
 fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, Unclear> {
+    if scope.not_known_yet.is_some_and(|name| expr.reads().specials.contains(&name)) {
+        return Ok(STAND_IN.into());
+    }
     let value = expr.eval(scope, &mut StageSet::new());
     value.map_err(|cause| Unclear(format!("{{{{{}}}}} has no value: {cause}", expr.source())))
 }

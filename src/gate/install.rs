@@ -10,9 +10,10 @@ use serde_json::{Map, Value as Json, json};
 use super::calls::{SHELLS, fits, program};
 use super::git::Git;
 use super::passes::Target;
-use super::project::{USUAL_STORE, resolve};
+use super::project::resolve;
 use super::spelling::join;
 use super::{Project, settings, statement};
+use crate::store::USUAL_STORE;
 use crate::{Error, tables};
 
 /// A hook gives up before Claude Code would give up on it, which lets the call through.

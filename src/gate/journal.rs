@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Project;
-use super::project::USUAL_STORE;
 use crate::engine::Exact;
+use crate::store::USUAL_STORE;
 use crate::store::{Evidence, RunHeader};
 use crate::{
     Call, Error, ItemResult, Options, RunId, Runner, Status, Store, StoreError, Task, Value,

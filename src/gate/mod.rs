@@ -33,7 +33,7 @@ pub use self::exec::{Executed, Output, exec};
 pub use self::hook::{Answer, Event, pre_tool, stop};
 pub use self::install::{Installation, install};
 pub use self::passes::Witness;
-pub use self::project::{Project, USUAL_STORE};
+pub use self::project::Project;
 pub use self::signature::sign;
 pub use self::status::status;
 pub use self::verdict::{Occasion, ask};

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project::USUAL_STORE;
 use super::spelling::join;
 use super::tree::{Budget, Tree};
 use super::{Project, journal, settings};
 use crate::engine::Hash;
+use crate::store::USUAL_STORE;
 use crate::store::{Frozen, RunHeader, Snapshot};
 use crate::time::Timestamp;
 use crate::{Error, RunId, Store, Task};

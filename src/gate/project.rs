@@ -4,9 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::settings::{self, Settings};
 use crate::Error;
-
-/// The store's folder, unless `--store` names another.
-pub const USUAL_STORE: &str = ".counterfoil";
+use crate::store::USUAL_STORE;
 
 #[derive(Clone, Debug)]
 pub struct Project {

@@ -18,7 +18,9 @@ pub use self::cost::Cost;
 pub use self::find::{Filter, HostCause, Page};
 pub use self::monitors::MonitorReading;
 pub use self::results::{ItemResult, Results};
-pub use self::summary::{CauseCount, Counts, CriteriaChange, Rate, Rates, Report, RunState};
+pub use self::summary::{
+    CauseCount, Counts, CriteriaChange, Rate, Rates, Report, ReusedWrites, RunState,
+};
 pub use self::timeline::{Decided, Exhibit, Step, Timeline};
 use crate::Error;
 use crate::engine::Hash;

@@ -35,6 +35,8 @@ pub struct Report {
     pub criteria_changes: Vec<CriteriaChange>,
     /// Why items need a person, the commonest first.
     pub causes: Vec<CauseCount>,
+    /// The earlier runs that had made `once` writes, which this run therefore did not send.
+    pub reused_writes: Vec<ReusedWrites>,
     /// The hosts for which the task sets robots.txt aside.
     pub robots_waived: Vec<String>,
     /// Constraints that were not enforced for some of it, by the user's leave.
@@ -157,6 +159,16 @@ pub struct CauseCount {
     pub cause: String,
 }
 
+/// Items whose `once` write was not sent, because one earlier run had made it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ReusedWrites {
+    /// How many items.
+    pub count: u64,
+    /// The earlier run.
+    pub run_id: String,
+}
+
 impl Report {
     pub(crate) fn headline(&self) -> String {
         let Counts { total, pending, verified, needs_human, accepted, rejected } = self.items;
@@ -164,8 +176,12 @@ impl Report {
             .into_iter()
             .filter(|(count, _)| *count > 0);
         let others: String = others.map(|(count, status)| format!(", {count} {status}")).collect();
+        let reused = match self.reused_writes.iter().map(|reused| reused.count).sum::<u64>() {
+            0 => String::new(),
+            count => format!(" Not sent, because an earlier run made the write: {count}."),
+        };
         format!(
-            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{others}.",
+            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{others}.{reused}",
             self.run_id, self.state
         )
     }
@@ -244,6 +260,9 @@ impl Store {
             spot_check: SpotCheck::of(&tally),
             criteria_changes: changes.collect(),
             causes,
+            reused_writes: (tally.reused.iter())
+                .map(|(run, count)| ReusedWrites { count: *count, run_id: run.clone() })
+                .collect(),
             robots_waived: run.robots_waived,
             unenforced: unenforced.into_iter().collect(),
         })

@@ -1,12 +1,12 @@
 //! Where an item's records, evidence and ledger are: in a store, or with a cluster.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 
 use crate::Error;
 use crate::engine::ledger::Entry;
-use crate::engine::{Blob, Held, ItemState, Piece, Record};
+use crate::engine::{Blob, Hash, Held, ItemState, Piece, Record};
 use crate::spec::Task;
 use crate::store::{
     Append, Committed, Evidence, Item, ItemNo, Journal, LedgerKey, RunHeader, RunNo, Store,
@@ -23,6 +23,9 @@ pub trait Keeper: Evidence + Send + Sync {
 
     /// The run's name in the ledger.
     fn name(&self) -> &str;
+
+    /// The key for the hashes of requests, which all runs that share the ledger have.
+    fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>>;
 
     fn append(self: Arc<Self>, append: Append) -> Result<Saving, StoreError>;
 
@@ -59,6 +62,7 @@ pub struct Book {
     task: Arc<Task>,
     /// The task's earlier runs, the latest first, if it reads `previous`.
     earlier: Vec<RunNo>,
+    key: OnceLock<Hash>,
 }
 
 impl Book {
@@ -75,7 +79,14 @@ impl Book {
             }
         }
         let journal = Journal::open(store, header)?;
-        Ok(Arc::new(Self { store: store.clone(), journal, header: header.clone(), task, earlier }))
+        Ok(Arc::new(Self {
+            store: store.clone(),
+            journal,
+            header: header.clone(),
+            task,
+            earlier,
+            key: OnceLock::new(),
+        }))
     }
 
     pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState), StoreError> {
@@ -101,6 +112,15 @@ impl Keeper for Book {
 
     fn name(&self) -> &str {
         self.header.id.as_str()
+    }
+
+    fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>> {
+        Box::pin(async {
+            match self.key.get() {
+                Some(key) => Ok(*key),
+                None => self.store.key().map(|key| *self.key.get_or_init(|| key)),
+            }
+        })
     }
 
     fn append(self: Arc<Self>, append: Append) -> Result<Saving, StoreError> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::work::{Halt, Work};
 use crate::Error;
-use crate::engine::ledger::{Change, Done, Entry};
-use crate::engine::{Decision, Event, Fault, FaultKind, Gathered, Hash, Intent, Reason};
+use crate::engine::ledger::{Change, Entry};
+use crate::engine::{Decision, Intent};
 use crate::expr::StageId;
 use crate::pace::Wish;
 use crate::store::Committed;
@@ -40,59 +40,5 @@ impl Work {
             self.sheet.go_back(before);
         }
         Ok(committed)
-    }
-
-    /// Whether an earlier run's `once` write decides this one.
-    pub fn settled_by_ledger(
-        &mut self,
-        stage: StageId,
-        entry: &Entry,
-        content: Hash,
-    ) -> Result<bool, Error> {
-        let done = entry
-            .already_done(content, self.basis(stage))
-            .filter(|done| !self.shared.repeat_once || done.run == self.sheet.keeper.name());
-        let (reason, detail) = match (&entry.open, done) {
-            (Some(open), _) => (
-                Reason::EffectUnknown,
-                format!(
-                    "The run {} began this write and never saw the answer, so it will not be made again. Look in the system that it writes to.",
-                    open.run
-                ),
-            ),
-            (None, Some(done)) if self.task.stages[stage].read_back.is_some() => (
-                Reason::Conflict,
-                format!(
-                    "The run {} made this write, and it is no longer in place. To make it again, retry with --repeat-once.",
-                    done.run
-                ),
-            ),
-            (None, Some(done)) if done.content != content => (
-                Reason::Conflict,
-                format!(
-                    "The run {} made this write for the same row, and only what was read since differs. To make it again, retry with --repeat-once.",
-                    done.run
-                ),
-            ),
-            (None, Some(done)) => return self.adopt(stage, done).map(|()| true),
-            (None, None) => return Ok(false),
-        };
-        let fault = Fault::new(FaultKind::Halted(reason), "an earlier run's write", detail);
-        self.sheet.record(Event::Fault { stage, fault }).map(|()| true)
-    }
-
-    /// Takes an earlier run's evidence of a `once` write as this run's.
-    fn adopt(&mut self, stage: StageId, done: &Done) -> Result<(), Error> {
-        let vouched = done.evidence.is_empty();
-        self.sheet.record(Decision::AlreadyDone { stage, run: done.run.clone(), vouched })?;
-        if !vouched {
-            self.sheet.record(Event::Claim { stage, success: done.success })?;
-            self.sheet.record(Event::Evidence(Gathered {
-                stage,
-                pieces: done.evidence.clone(),
-                ..Gathered::default()
-            }))?;
-        }
-        Ok(self.sheet.recall_stage(stage)?)
     }
 }

@@ -9,12 +9,13 @@ use super::keeper::{Author, no_author};
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{self, Context};
+use crate::engine::ledger::Entry;
 use crate::engine::record::{self, Reading};
 use crate::engine::{
     Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, Look, Reason, Sight,
 };
 use crate::expr::{Scope, StageId};
-use crate::spec::{ReadBack, Stage, Task};
+use crate::spec::{Effect, ReadBack, Stage, Task};
 use crate::store::{Committed, StoreError};
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -34,7 +35,8 @@ impl Work {
         if let Some(read_back) = &self.task.clone().stages[id].read_back {
             self.begin_leg(self.next_leg(), &read_back.look).await?;
         }
-        if !self.own_the_record(id).await? {
+        let Some(entry) = self.free_entry(id).await? else { return Ok(()) };
+        if !self.own_the_record(id, &entry).await? {
             return Ok(());
         }
         // Another run's write is read and judged as that run would have.
@@ -68,29 +70,40 @@ impl Work {
         if observed.trouble.is_some() && self.is_excused(id, observed.trouble.as_ref()).await? {
             return Ok(());
         }
-        let (sight, findings) =
-            match (observed.fault, actions::result(&read_back.look, &observed.blobs)) {
-                (None, Some(now)) => self.judge_reading(
-                    stage,
-                    read_back,
-                    place,
-                    &scope,
-                    &now,
-                    foreign.as_ref().and_then(|it| it.reply.as_ref()),
-                )?,
-                (fault, _) => (
-                    Sight::Unread(fault.unwrap_or_else(|| {
-                        Fault::new(FaultKind::ActionError, "no result", "It gave no result")
-                    })),
-                    Vec::new(),
-                ),
-            };
+        let now = actions::result(&read_back.look, &observed.blobs);
+        let (sight, findings) = match (observed.fault, &now) {
+            (None, Some(now)) => self.judge_reading(
+                stage,
+                read_back,
+                place,
+                &scope,
+                now,
+                foreign.as_ref().and_then(|it| it.reply.as_ref()),
+            )?,
+            (fault, _) => (
+                Sight::Unread(fault.unwrap_or_else(|| {
+                    Fault::new(FaultKind::ActionError, "no result", "It gave no result")
+                })),
+                Vec::new(),
+            ),
+        };
+        let was_in_place = sight == Sight::Applied && self.sheet.state.intent.is_none();
+        if let Some(now) = &now
+            && was_in_place
+            && stage.effect == Some(Effect::Once)
+            && !self.once_is_in_place(id, now, entry).await?
+        {
+            return Ok(());
+        }
+        let write = self.sheet.state.write.as_ref();
+        let may_land = write.is_some_and(|write| write.can_still_land(&task, id));
         let pieces = observed.blobs.iter().map(|blob| blob.piece.clone()).collect();
         self.sheet.blobs.extend(observed.blobs);
         self.sheet.record(Event::Looked(Look {
             stage: id,
             pieces,
             waited_ms,
+            may_land,
             sight,
             findings,
             at: Timestamp::now(),
@@ -120,16 +133,18 @@ impl Work {
             .or(foreign_reply)
             .map(|reply| recall.result(stage, &reply.pieces))
             .transpose()?;
-        let (before, after) = (
-            Reading { read_back, value: before.as_ref().unwrap_or(now) },
-            Reading { read_back, value: now },
-        );
-        Ok(record::judge(stage, id, scope, &before, &after, reply))
+        let before = before.as_ref().map(|value| Reading { read_back, value });
+        let after = Reading { read_back, value: now };
+        Ok(record::judge(stage, id, scope, before.as_ref(), &after, reply))
     }
 
     /// Whether the record may be read now. If another run left an intent open, this takes it over.
-    async fn own_the_record(&mut self, stage: StageId) -> Result<bool, Halt> {
-        let Some(entry) = self.free_entry(stage).await? else { return Ok(false) };
+    async fn own_the_record(&mut self, stage: StageId, entry: &Entry) -> Result<bool, Halt> {
+        // A person, or a third run, has settled the intent that this run took over.
+        if self.has_foreign_intent() && entry.open.is_none() {
+            self.sheet.record(Decision::SettledElsewhere { made: false })?;
+            return Ok(false);
+        }
         let state = &self.sheet.state;
         if let Some(made) = entry.settled_for(self.sheet.keeper.name())
             && state.intent.as_ref().is_some_and(|intent| intent.origin.is_none())
@@ -159,7 +174,7 @@ impl Work {
         }
         let origin = Some(open.author().to_owned()).filter(|run| run != self.sheet.keeper.name());
         let intent = Intent { stage, origin, ..open.intent.clone() };
-        if self.claim(Decision::TakeOver(intent.clone()), intent, entry.version).await?
+        if self.claim(Decision::TakeOver(Box::new(intent.clone())), intent, entry.version).await?
             == Committed::Yes
         {
             self.in_doubt_since = Instant::now();

@@ -2,20 +2,24 @@
 
 mod act;
 mod agent;
+mod approval;
 mod away;
 mod fsck;
 mod intake;
 mod judge;
 mod keeper;
+mod last_store;
 mod ledger;
 mod listing;
 mod look;
 mod on_end;
+mod once;
 mod options;
 #[cfg(feature = "temporal")]
 pub mod outpost;
 mod recall;
 mod rehearsal;
+mod renamed;
 pub mod review;
 mod shared;
 mod sheet;
@@ -32,8 +36,10 @@ use std::sync::{Arc, LazyLock};
 pub use self::away::NO_TEMPORAL;
 pub use self::fsck::Integrity;
 pub use self::intake::Plan;
+pub use self::last_store::LastStore;
 pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
 pub use self::review::{Selection, Signature};
+pub use self::undo::UndoOptions;
 use crate::Error;
 use crate::actions::{self, Action};
 use crate::engine::Reason;
@@ -110,6 +116,7 @@ impl Runner {
                 .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
             None => {
                 let secrets = self.refuse_unrunnable(&task, self.options.cluster.as_ref())?;
+                self.ensure_no_stage_renamed(&task)?;
                 self.try_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
                 let header = intake::begin(&self.store, &task, id, &self.options)?;

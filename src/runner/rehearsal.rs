@@ -7,10 +7,11 @@ use super::work::{Halt, Work};
 use super::{Ending, Options, Runner};
 use crate::Error;
 use crate::actions::Prepared;
+use crate::engine::ledger::Entry;
 use crate::engine::{Hash, Status};
-use crate::expr::StageId;
+use crate::expr::{Scope, StageId};
 use crate::spec::{Effect, Task};
-use crate::store::{ItemNo, Store};
+use crate::store::{ItemNo, LedgerKey, Store};
 use crate::value::Value;
 
 pub struct Rehearsal {
@@ -35,6 +36,9 @@ impl Runner {
     ) -> Result<Rehearsed, Error> {
         let (folder, rehearsal) =
             (tempfile::tempdir()?, Arc::new(Rehearsal { real, writes: Mutex::default() }));
+        if let Some(real) = &rehearsal.real {
+            Self::new(real.clone(), options.clone()).ensure_no_stage_renamed(&task)?;
+        }
         let store = Store::open(folder.path())?;
         let ending =
             Self { rehearsal: Some(rehearsal.clone()), ..Self::new(store.clone(), options) }
@@ -60,47 +64,43 @@ impl Runner {
     }
 }
 
+impl Rehearsal {
+    /// The entry that a real run would meet, and the key of its hashes.
+    pub fn ledger(&self, write: &LedgerKey) -> Result<(Entry, Hash), Error> {
+        // A ledger that has no key has no hash that was made with one.
+        let no_key = Hash([0; 32]);
+        let Some(store) = &self.real else { return Ok((Entry::default(), no_key)) };
+        Ok((store.snapshot()?.ledger(write)?, store.existing_key()?.unwrap_or(no_key)))
+    }
+}
+
 impl Work {
     /// Notes this write, and the later ones as far as they can be known without it.
     pub fn rehearse(
-        &self,
+        &mut self,
         rehearsal: &Rehearsal,
         stage: StageId,
-        change: &str,
-        content: Hash,
+        request: &Prepared,
+        scope: &Scope,
     ) -> Result<(), Halt> {
-        let (stages, key) = (&self.task.stages, self.sheet.ledger_key(stage));
-        let entry = rehearsal
-            .real
-            .as_ref()
-            .map(|store| store.snapshot()?.ledger(&key))
-            .transpose()?
-            .unwrap_or_default();
-        let note = match (&entry.open, entry.already_done(content, self.basis(stage))) {
-            (Some(open), _) => {
-                format!("; first, the run {}'s open intent would have to be settled", open.run)
-            }
-            (None, Some(done))
-                if stages[stage].effect == Some(Effect::Once) && !self.shared.repeat_once =>
-            {
-                format!("; it would not be repeated, because the run {} made it", done.run)
-            }
-            _ => String::new(),
-        };
-        let (mut lines, mut scope) =
-            (vec![format!("{}: {change}{note}", stages[stage].name)], self.sheet.scope.clone());
+        let task = self.task.clone();
+        let stages = &task.stages;
+        let description = self.describe(stage, request, scope);
+        let (entry, key) = rehearsal.ledger(&self.sheet.ledger_key(stage))?;
+        let note = self.obstacle(stage, scope, &entry, &key);
+        let mut lines = vec![format!("{}: {description}", stages[stage].name)];
+        lines.extend(note.map(|note| format!("  {note}")));
+        let mut scope = self.sheet.scope.clone();
         scope.stages.resize(stages.len(), Value::Null);
-        for later in stages
-            .iter()
-            .skip(stage + 1)
-            .filter(|later| later.writes() && !later.is_ruled_out(&self.sheet.scope))
-        {
-            let request = Prepared::preview(later, &scope).map(|prepared| prepared.describe());
-            lines.push(format!(
-                "{}: {}",
-                later.name,
-                request.as_deref().unwrap_or("a write that depends on what comes before it")
-            ));
+        for (id, later) in stages.iter().enumerate().skip(stage + 1) {
+            if !later.writes() || later.is_ruled_out(&self.sheet.scope) {
+                continue;
+            }
+            let description = match Prepared::preview(later, &scope) {
+                Ok(request) => self.describe(id, &request, &scope),
+                Err(_) => "a write that depends on what comes before it".to_owned(),
+            };
+            lines.push(format!("{}: {description}", later.name));
         }
         rehearsal
             .writes
@@ -108,5 +108,30 @@ impl Work {
             .unwrap_or_else(PoisonError::into_inner)
             .insert(self.sheet.number, lines);
         Ok(())
+    }
+
+    /// What would keep a real run from simply sending the write.
+    fn obstacle(&self, stage: StageId, scope: &Scope, entry: &Entry, key: &Hash) -> Option<String> {
+        if let Some(open) = &entry.open {
+            return Some(format!(
+                "First, the run {}'s open intent would have to be settled.",
+                open.run
+            ));
+        }
+        let spec = &self.task.stages[stage];
+        if spec.effect == Some(Effect::Once) {
+            match self.earlier_write(stage, scope, entry, key) {
+                Ok(None) => {}
+                Ok(Some(done)) => {
+                    return Some(format!(
+                        "It would not be repeated, because the run {} made it.",
+                        done.run
+                    ));
+                }
+                Err(fault) => return Some(format!("It would go to a person: {}", fault.detail)),
+            }
+        }
+        let cause = self.why_no_undo(stage, scope)?;
+        Some(format!("It would wait for approval, because it cannot be undone: {cause}."))
     }
 }

@@ -2,45 +2,74 @@
 
 use tokio::time::Instant;
 
+use super::approval::fingerprint;
 use super::work::{Halt, Work};
 use crate::Error;
 use crate::actions::{Observed, Prepared};
-use crate::engine::record::Reading;
-use crate::engine::{Blob, Decision, Fault, FaultKind, Hash, Intent, Reason};
+use crate::engine::ledger::Entry;
+use crate::engine::record::{self, Reading};
+use crate::engine::{Decision, Fault, FaultKind, Hash, Intent, Reason, Sight, idempotency};
 use crate::expr::{Scope, Special, StageId};
 use crate::net::Setback;
 use crate::pace::Leg;
-use crate::spec::{Autonomy, Effect, ReadBack};
+use crate::spec::{Autonomy, Effect};
 use crate::store::Committed;
 
 impl Work {
     /// `None` if nothing was sent, and the engine is to be asked again.
     pub async fn write(&mut self, id: StageId) -> Result<Option<Observed>, Halt> {
-        let (task, shared) = (self.task.clone(), self.shared.clone());
-        let (stage, scope) = (&task.stages[id], self.scope_with_before(id)?);
+        let task = self.task.clone();
+        let shared = self.shared.clone();
+        let stage = &task.stages[id];
+        let scope = match self.scope_with_before(id) {
+            Ok(scope) => scope,
+            // That run may have read the record in another way.
+            Err(_) if self.has_foreign_intent() => return Ok(Some(could_double().into())),
+            Err(error) => return Err(error.into()),
+        };
         let mut prepared = match Prepared::new(stage, &scope, &shared.world, &self.session) {
             Ok(prepared) => prepared,
             Err(fault) => return Ok(Some(fault.into())),
         };
-        let (request, change) = (prepared.evidence(), self.describe(id, &prepared, &scope));
+        let period = match self.period(id) {
+            Ok(period) => period,
+            Err(fault) => return Ok(Some(fault.into())),
+        };
         if let Some(rehearsal) = &shared.rehearsal {
-            return self
-                .rehearse(rehearsal, id, &change, request.piece.hash)
-                .and(Err(Halt::Postponed));
+            self.rehearse(rehearsal, id, &prepared, &scope)?;
+            return Err(Halt::Postponed);
         }
+
         let Some(entry) = self.free_entry(id).await? else { return Ok(None) };
         if stage.read_back.is_some() && self.ledger_seen != Some(entry.version) {
-            return Ok(self.sheet.record(Decision::LookAgain).map(|()| None)?);
-        } else if stage.effect == Some(Effect::Once)
-            && self.settled_by_ledger(id, &entry, request.piece.hash)?
-        {
+            self.sheet.record(Decision::LookAgain)?;
             return Ok(None);
         }
-        let approval = (stage.autonomy == Autonomy::Draft)
-            .then(|| fingerprint(&request, stage.read_back.as_deref(), &scope));
-        if let Some(fingerprint) = approval.filter(|_| approval != self.sheet.state.approved) {
-            return Ok(Some(self.draft(id, request, fingerprint, &change)?.into()));
+        let key = self.sheet.keeper.clone().key().await?;
+        if stage.effect == Some(Effect::Once) && self.settled_by_ledger(id, &scope, &entry, &key)? {
+            return Ok(None);
         }
+        if self.sheet.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
+            return Ok(Some(could_double().into()));
+        }
+
+        let request = self.context(id).redact_blob(prepared.evidence());
+        let identity = prepared.identity(&key);
+        let why_no_undo = self.why_no_undo(id, &scope);
+        let mut approval = None;
+        if stage.autonomy == Autonomy::Draft || why_no_undo.is_some() {
+            let is_whole = !prepared.hides_values() && request.piece == prepared.evidence().piece;
+            let covered = if is_whole { request.piece.hash } else { identity };
+            let fingerprint = fingerprint(covered, stage.read_back.as_deref(), &scope);
+            approval = Some(fingerprint);
+            if approval != self.sheet.state.approved {
+                let description = self.describe(id, &prepared, &scope);
+                let fault =
+                    self.draft(id, request, fingerprint, &description, why_no_undo.as_deref())?;
+                return Ok(Some(fault.into()));
+            }
+        }
+
         match prepared.clear(&mut self.context(id)).await {
             Err(Setback::Fault(fault, trouble)) => {
                 return Ok(Some(Observed { trouble, ..fault.into() }));
@@ -50,36 +79,26 @@ impl Work {
         if shared.world.brake.why().is_some() {
             return Err(Halt::Postponed);
         }
-        let content = request.piece.hash;
-        // The item's own intent comes first: another run may since have closed or replaced it.
-        let own = self.sheet.state.intent.iter().filter(|intent| intent.stage == id);
-        let inherited = own
-            .chain(entry.open.iter().map(|open| &open.intent))
-            .find(|intent| intent.content() == content);
+        let write = self.sheet.state.write.as_ref();
         let intent = Intent {
             stage: id,
-            key: inherited.map_or_else(
-                || self.idempotency_key(&self.purpose(id), content),
-                |intent| intent.key.clone(),
-            ),
+            key: self.key_for(id, &entry, request.piece.hash, identity)?,
             request: request.piece.clone(),
             basis: self.basis(id),
-            before: self
-                .sheet
-                .state
-                .write
-                .as_ref()
-                .map(|write| write.before.clone())
-                .unwrap_or_default(),
+            identity: Some(identity),
+            period,
+            condition: prepared.condition(),
+            before: write.map(|write| write.before.clone()).unwrap_or_default(),
             approval,
             origin: None,
         };
         self.sheet.blobs.push(request);
-        if self.claim(Decision::Intend(intent.clone()), intent, entry.version).await?
-            == Committed::Outrun
-        {
+        let committed =
+            self.claim(Decision::Intend(Box::new(intent.clone())), intent, entry.version).await?;
+        if committed == Committed::Outrun {
             return Ok(None);
         }
+
         self.begin_leg(Leg::Act, stage).await?;
         let observed = match stage.agent() {
             Some(agent) => self.delegate(id, agent).await?,
@@ -90,79 +109,63 @@ impl Work {
     }
 
     fn scope_with_before(&self, stage: StageId) -> Result<Scope, Error> {
-        let Some((read_back, write)) =
-            self.task.stages[stage].read_back.as_ref().zip(self.sheet.state.write.as_ref())
-        else {
+        let read_back = self.task.stages[stage].read_back.as_ref();
+        let Some((read_back, write)) = read_back.zip(self.sheet.state.write.as_ref()) else {
             return Ok(self.sheet.scope.clone());
         };
-        Ok(self
-            .sheet
-            .scope
-            .with(Special::Before, self.sheet.recall().result(&read_back.look, &write.before)?))
+        let before = self.sheet.recall().result(&read_back.look, &write.before)?;
+        Ok(self.sheet.scope.with(Special::Before, before))
     }
 
-    /// The request, and what the record holds now.
-    fn describe(&self, stage: StageId, prepared: &Prepared, scope: &Scope) -> String {
-        let Some((read_back, before)) =
-            self.task.stages[stage].read_back.as_ref().zip(scope.specials.get(&Special::Before))
-        else {
-            return prepared.describe();
-        };
-        let absent = Reading { read_back, value: before }.is_absent();
-        let fields = read_back
-            .applied
-            .reads()
-            .after_fields
-            .iter()
-            .filter_map(|path| Some(format!("{path} is {}", path.find(before)?.excerpt())));
-        let now = if absent {
-            "there is no such record".to_owned()
-        } else {
-            fields.collect::<Vec<_>>().join(", ")
-        };
-        format!("{} (now {now})", prepared.describe())
+    /// Whether the open intent is another run's, which this one has taken over.
+    pub fn has_foreign_intent(&self) -> bool {
+        self.sheet.state.intent.as_ref().is_some_and(|intent| intent.origin.is_some())
     }
 
-    fn draft(
-        &mut self,
+    /// Whether this request may follow one that can still land.
+    fn is_safe_resend(&self, id: StageId, request: &Prepared, scope: &Scope) -> bool {
+        let stage = &self.task.stages[id];
+        // So far, only the other run's `applied` has been tested on the record.
+        if let Some(read_back) = &stage.read_back
+            && let Some(value) = scope.specials.get(&Special::Before)
+            && self.has_foreign_intent()
+        {
+            let (sight, _) =
+                record::judge(stage, id, scope, None, &Reading { read_back, value }, None);
+            if !matches!(sight, Sight::AsBefore(_)) {
+                return false;
+            }
+        }
+        let first = self.sheet.state.intent.as_ref().and_then(|intent| intent.condition);
+        stage.effect == Some(Effect::Idempotent)
+            || (first.is_some() && first == request.condition())
+    }
+
+    /// The idempotency key: that of an open intent with the same request, or else a new one.
+    fn key_for(
+        &self,
         stage: StageId,
-        request: Blob,
-        fingerprint: Hash,
-        change: &str,
-    ) -> Result<Fault, Error> {
-        let lapsed = self.sheet.state.approved.is_some();
-        let opening = if lapsed {
-            "The approval has lapsed, because the request or the record changed. Now waiting"
-        } else {
-            "Waiting"
-        };
-        self.sheet.record(Decision::Draft {
-            stage,
-            request: request.piece.clone(),
-            fingerprint,
-        })?;
-        self.sheet.blobs.push(request);
-        Ok(Fault::new(
-            FaultKind::Halted(Reason::Approval),
-            "draft",
-            format!("{opening} for approval: {change}"),
-        ))
-    }
-
-    /// What a write is made from, leaving out what was read, such as a fresh token in a form.
-    pub fn basis(&self, stage: StageId) -> Hash {
-        let scope = &self.sheet.scope;
-        let run = scope.run.as_ref().filter(|_| self.task.stages[stage].action.reads().run);
-        Hash::of(
-            &serde_json::to_vec(&(
-                &scope.item,
-                &scope.vars,
-                run,
-                &self.task.definition.text,
-                scope.specials.get(&Special::Args),
-            ))
-            .unwrap_or_default(),
-        )
+        entry: &Entry,
+        content: Hash,
+        identity: Hash,
+    ) -> Result<String, Error> {
+        // The item's own intent comes first: another run may since have closed or replaced it.
+        let own = self.sheet.state.intent.iter().filter(|intent| intent.stage == stage);
+        let mut open = own.chain(entry.open.iter().map(|open| &open.intent));
+        if let Some(intent) =
+            open.find(|it| it.content() == content || it.identity == Some(identity))
+        {
+            return Ok(intent.key.clone());
+        }
+        let mut purpose = self.purpose(stage);
+        if self.sheet.state.attempts > 1 {
+            let journal = self.sheet.keeper.journal(self.sheet.number)?;
+            let renewals = idempotency::renewals(&journal, stage, self.sheet.is_in_call());
+            if renewals > 0 {
+                purpose = format!("{purpose} renewal {renewals}");
+            }
+        }
+        Ok(self.idempotency_key(&purpose, content))
     }
 
     /// An agent that repairs its work makes a new write. So does each of a model's calls, which may
@@ -194,12 +197,7 @@ impl Work {
     }
 }
 
-/// What an approval covers: the exact request, and the record as it was shown.
-fn fingerprint(request: &Blob, read_back: Option<&ReadBack>, scope: &Scope) -> Hash {
-    let record = read_back
-        .zip(scope.specials.get(&Special::Before))
-        .map(|(read_back, value)| Reading { read_back, value }.content());
-    let mut record = serde_json::to_value(record).unwrap_or_default();
-    record.sort_all_objects();
-    Hash::of(format!("{} {record}", request.piece.hash).as_bytes())
+fn could_double() -> Fault {
+    let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
+    Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail)
 }

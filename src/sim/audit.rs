@@ -26,6 +26,8 @@ pub struct Entry {
     /// Whether a person has since tried to reopen it, which a crash may have undone.
     pub reopened: bool,
     pub approved: bool,
+    /// Whether a person has asked for another try since its last write.
+    pub may_renew_key: bool,
     key: Option<String>,
     requests: u32,
 }
@@ -55,14 +57,19 @@ impl World {
         let (plan, book) = (self.plan.clone(), &mut self.books[run]);
         let allowed = plan.attempts * (1 + book.retries) + book.interruptions;
         let (entry, record) = (&mut book.items[item], &mut self.records[item]);
-        (entry.requests, record.requests) = (entry.requests + 1, record.requests + 1);
+        entry.requests += 1;
+        let is_first_of_period = !record.requests.contains(&plan.period(run));
+        record.requests.push(plan.period(run));
+        if std::mem::take(&mut entry.may_renew_key) {
+            entry.key = None;
+        }
         let first_key = entry.key.get_or_insert_with(|| key.unwrap_or_default().to_owned());
         let rules = [
             (key == Some(first_key), "the idempotency key changed"),
             (entry.requests <= allowed, "more writes than `attempts` allows"),
             (!plan.draft || entry.approved, "a draft was sent unapproved"),
             (plan.unclear != Some(item), "a write followed an unclear check"),
-            (plan.effect != Effect::Once || record.requests == 1, "a `once` write was repeated"),
+            (plan.effect != Effect::Once || is_first_of_period, "a `once` write was repeated"),
         ];
         rules.into_iter().for_each(|(holds, otherwise)| self.require(run, item, holds, otherwise));
     }
@@ -90,11 +97,16 @@ impl World {
         // Where each run is to add one, what another run's write did is not this one's doing.
         let own = || landed().filter(|change| !plan.adds || change.run == run);
         let counted = own().any(|change| change.counts);
+        let is_same =
+            |other| plan.note(other) == plan.note(run) && plan.period(other) == plan.period(run);
+        let was_sent =
+            plan.effect != Effect::Once || changes.iter().any(|change| is_same(change.run));
         // With no read-back, nothing keeps two runs from writing at once and blurring the record.
         let blurred = plan.each_run_writes() && !plan.reads_back && plan.runs > 1;
         let damaged = own().any(|change| change.damages) && !blurred;
         let unclear = plan.unclear == Some(item);
         self.require(run, item, counted, "VERIFIED, but the write was not made");
+        self.require(run, item, was_sent, "VERIFIED on a `once` write with another request");
         self.require(run, item, !damaged, "VERIFIED, but the write did damage");
         self.require(run, item, !unclear, "VERIFIED on an unclear check");
     }
@@ -124,7 +136,11 @@ impl World {
     pub fn check_nothing_doubled(&mut self) {
         for (run, item) in self.every_item() {
             let changes = self.records[item].changes.iter();
-            let own = changes.filter(|change| change.run == run || !self.plan.each_run_writes());
+            let plan = &self.plan;
+            let own = changes.filter(|change| match plan.each_run_writes() {
+                true => change.run == run,
+                false => plan.period(change.run) == plan.period(run),
+            });
             let times = own.filter(|change| change.counts).count();
             self.require(run, item, times <= 1, "a write was applied twice");
         }

@@ -84,7 +84,7 @@ impl Process {
     async fn obey(&self, store: &Store, command: Command) -> Result<(), Error> {
         let (run, runner) = (command.run(), self.runner(store, command.run()));
         if !self.world().books[run].exists {
-            let task = self.world().plan.task();
+            let task = self.world().plan.task(run);
             return runner.run(task).await.map(drop);
         }
         match command {
@@ -128,6 +128,7 @@ impl Process {
         for (item, entry) in book.items.iter_mut().enumerate() {
             if matches!(entry.told, Some((Status::NeedsHuman, Some(reason))) if chosen(reason)) {
                 entry.reopened = true;
+                entry.may_renew_key = true;
                 items.push(item);
             }
         }

@@ -5,8 +5,33 @@ use fastrand::Rng;
 use crate::spec::{Effect, Task};
 
 pub const TIMEOUT_MS: u64 = 1000;
+pub const RESEND_AFTER_MS: u64 = 2500;
 pub const SETTLE_MS: u64 = 300;
 pub const DEADLINE: &str = "friday";
+
+/// How late a write can land, and what the task says of that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lateness {
+    /// The task has `resend_after`, and the service keeps to it.
+    Bounded,
+    /// A write can land at any time, and the task has no `resend_after`.
+    Unbounded,
+    /// A write can land at any time, though the task has `resend_after`. No seed draws this.
+    Understated,
+}
+
+/// What a person changes in the task before one of its runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edit {
+    Nothing,
+    Comment,
+    /// The request itself.
+    Request,
+    /// A variable that the request reads.
+    Variable,
+    /// The value of `once_per`, if the task has that.
+    Period,
+}
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -20,6 +45,10 @@ pub struct Plan {
     /// An item whose price is "N/A", so that a check of it has no answer.
     pub unclear: Option<usize>,
     pub runs: usize,
+    pub lateness: Lateness,
+    pub once_per: bool,
+    /// By run.
+    pub edits: [Edit; 3],
     pub concurrency: usize,
     pub attempts: u32,
     /// Only faults that the runner must get over without a person.
@@ -36,9 +65,17 @@ impl Plan {
             _ => Effect::CheckFirst,
         };
         let (items, benign) = (rng.usize(2..=3), rng.u8(..3) == 0);
+        let reads_back = effect == Effect::CheckFirst || rng.bool();
+        let is_bounded = reads_back && effect != Effect::Once && (benign || rng.bool());
+        // A service knows a repeat of an idempotent write only if the request is the same.
+        let kinds = if effect == Effect::Idempotent { 2 } else { 5 };
+        let edits = [Edit::Nothing, Edit::Comment, Edit::Request, Edit::Variable, Edit::Period];
         Self {
             effect,
-            reads_back: effect == Effect::CheckFirst || rng.bool(),
+            reads_back,
+            lateness: if is_bounded { Lateness::Bounded } else { Lateness::Unbounded },
+            once_per: effect == Effect::Once && !reads_back && rng.bool(),
+            edits: [Edit::Nothing, edits[rng.usize(..kinds)], edits[rng.usize(..kinds)]],
             adds: effect == Effect::CheckFirst && rng.u8(..3) == 0,
             draft: rng.u8(..6) == 0,
             items,
@@ -56,7 +93,21 @@ impl Plan {
         self.adds || self.effect == Effect::Idempotent && !self.reads_back
     }
 
-    pub fn task(&self) -> Task {
+    /// What a run's requests carry, beside the item and the period.
+    pub fn note(&self, run: usize) -> String {
+        format!("{}-{}", self.edited(run, Edit::Request), self.edited(run, Edit::Variable))
+    }
+
+    pub fn period(&self, run: usize) -> usize {
+        if self.once_per { self.edited(run, Edit::Period) } else { 0 }
+    }
+
+    /// How often this edit has been made by the time of a run.
+    fn edited(&self, run: usize, edit: Edit) -> usize {
+        self.edits[..=run].iter().filter(|made| **made == edit).count()
+    }
+
+    pub fn task(&self, run: usize) -> Task {
         let Self { concurrency, attempts, .. } = self;
         let items: Vec<_> = (0..self.items).map(|item| format!("{{ id = '{item}' }}")).collect();
         let effect = match self.effect {
@@ -66,7 +117,9 @@ impl Plan {
         };
         let text = format!(
             r#"
+            # Revision {comments}
             name = "count"
+            vars = {{ note = "{variables}", period = "{period}" }}
             goal = "Count each record once, and keep its deadline."
             inputs = {{ key = "id", items = [{items}] }}
             constraints = {{ concurrency = {concurrency}, timeout = "{TIMEOUT_MS}ms" }}
@@ -83,13 +136,19 @@ impl Plan {
             name = "increment"
             effect = "{effect}"
             autonomy = "{autonomy}"
-            custom = {increment}
+            custom.name = "increment"
+            custom.with = {{ id = "{{{{ item.id }}}}", note = "{requests}-{{{{ vars.note }}}}" }}
+            {once_per}
             {proof}
             "#,
             items = items.join(", "),
             autonomy = if self.draft { "draft" } else { "execute" },
             quote = call("quote"),
-            increment = call("increment"),
+            comments = self.edited(run, Edit::Comment),
+            requests = self.edited(run, Edit::Request),
+            variables = self.edited(run, Edit::Variable),
+            period = self.period(run),
+            once_per = if self.once_per { "once_per = 'vars.period'" } else { "" },
             proof = self.proof(),
         );
         Task::parse(&text, &[]).unwrap_or_else(|error| panic!("{error:?}\n{text}"))
@@ -103,7 +162,12 @@ impl Plan {
                 r#"read_back.custom = {read}
                 applied = "after.count > {floor}"
                 unchanged = ["deadline"]
-                settle = "{SETTLE_MS}ms""#,
+                settle = "{SETTLE_MS}ms"
+                {resend_after}"#,
+                resend_after = match self.lateness {
+                    Lateness::Unbounded => String::new(),
+                    _ => format!("resend_after = '{RESEND_AFTER_MS}ms'"),
+                },
                 floor = if self.adds { "before.count" } else { "0" },
             )
         } else {

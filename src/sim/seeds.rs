@@ -6,24 +6,29 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use super::plan::{Lateness, Plan};
 use super::story::{self, Story};
 use super::world::Counts;
+use crate::spec::Effect;
 
 const QUICK_SEEDS: u64 = 100;
 const MOST_FAILURES: usize = 20;
 
 /// Without these in every set of seeds, the checks could pass for want of anything to check.
-const EXPECTED: [&str; 12] = [
+const EXPECTED: [&str; 15] = [
     "fault: crash at BeforeSync",
     "fault: crash at AfterSync",
     "fault: crash at Request",
     "fault: FailedSync",
     "fault: torn write",
     "fault: write LandsLate",
+    "fault: write LandsAtAnyTime",
     "fault: read lags",
     "outcome: had to be verified",
     "outcome: Once VERIFIED",
     "outcome: Once NEEDS_HUMAN effect_unknown",
+    "outcome: Once NEEDS_HUMAN conflict",
+    "outcome: CheckFirst NEEDS_HUMAN effect_unknown",
     "outcome: Idempotent VERIFIED",
     "store: intent taken over",
 ];
@@ -40,7 +45,7 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 fn tell(seed: u64) -> Story {
-    story::tell(seed, tempfile::tempdir().unwrap().path())
+    story::tell(seed, tempfile::tempdir().unwrap().path(), |_| {})
 }
 
 fn tell_all(seeds: Range<u64>) -> Totals {
@@ -49,7 +54,8 @@ fn tell_all(seeds: Range<u64>) -> Totals {
         let folder = tempfile::tempdir().unwrap();
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| seeds.contains(seed)) {
-            let (story, mut totals) = (story::tell(seed, folder.path()), totals.lock().unwrap());
+            let (story, mut totals) =
+                (story::tell(seed, folder.path(), |_| {}), totals.lock().unwrap());
             for (what, count) in story.counts.into_iter().chain([("seeds".to_owned(), 1)]) {
                 *totals.counts.entry(what).or_default() += count;
             }
@@ -91,4 +97,17 @@ fn one_seed_gives_one_trace() {
         let elsewhere = std::thread::spawn(move || tell(seed).trace);
         assert_eq!(tell(seed).trace, elsewhere.join().unwrap(), "seed {seed}");
     }
+}
+
+#[test]
+fn a_resend_that_overtakes_a_late_write_is_caught() {
+    let folder = tempfile::tempdir().unwrap();
+    let understate = |plan: &mut Plan| {
+        if plan.effect == Effect::CheckFirst {
+            plan.lateness = Lateness::Understated;
+        }
+    };
+    let first =
+        (0..QUICK_SEEDS).find_map(|seed| story::tell(seed, folder.path(), understate).violation);
+    assert!(first.as_ref().is_some_and(|it| it.contains("applied twice")), "{first:?}");
 }

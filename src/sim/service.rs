@@ -1,10 +1,10 @@
 //! A system of record that counts each write that reaches it, and misbehaves as the seed says.
 //!
-//! It keeps to what the task assumes of it: a write lands within `timeout` or never, and shows
-//! within `settle`. It deduplicates by key for an idempotent stage, and otherwise not at all.
+//! It keeps to what the task says of it: a write lands within `resend_after`, if there is one, and
+//! shows within `settle`. It deduplicates by key for an idempotent stage, and otherwise not at all.
 
 use super::clock;
-use super::plan::{DEADLINE, SETTLE_MS, TIMEOUT_MS, price_of};
+use super::plan::{DEADLINE, Lateness, RESEND_AFTER_MS, SETTLE_MS, TIMEOUT_MS, price_of};
 use super::world::{Point, Process, World};
 use crate::spec::Effect;
 use crate::{Action, ActionFuture, Call, Value};
@@ -16,7 +16,8 @@ const MOST_BENIGN_FAILURES: u32 = 2;
 pub struct Record {
     /// Those that have landed, and those that will.
     pub changes: Vec<Change>,
-    pub requests: u32,
+    /// The period of each write that was asked for.
+    pub requests: Vec<usize>,
     failures: u32,
     unreadable_until: u64,
 }
@@ -42,6 +43,7 @@ pub enum Endpoint {
 enum WriteFault {
     ReplyLost,
     LandsLate,
+    LandsAtAnyTime,
     ErrorButApplied,
     RequestLost,
     Refused,
@@ -177,7 +179,12 @@ impl World {
         use WriteFault::*;
         let (fault, latency) = (self.write_fault(item), self.latency());
         let is = |faults: &[WriteFault]| fault.is_some_and(|fault| faults.contains(&fault));
-        let travel = if is(&[LandsLate]) { self.near_the_end_of(TIMEOUT_MS) } else { latency / 2 };
+        let travel = match (fault, self.plan.lateness) {
+            (Some(LandsLate), Lateness::Bounded) => self.near_the_end_of(RESEND_AFTER_MS),
+            (Some(LandsLate), _) => self.near_the_end_of(TIMEOUT_MS),
+            (Some(LandsAtAnyTime), _) => TIMEOUT_MS + (self.rng.u64(1..1000) << self.rng.u32(..10)),
+            _ => latency / 2,
+        };
         let lag = if self.goes_wrong(1.0) { self.near_the_end_of(SETTLE_MS) } else { 0 };
         let lands = clock::steady() + travel;
         // Reads lag, but never show a write without the damage that came before it.
@@ -208,7 +215,7 @@ impl World {
             }
             None => changes.push(change),
         }
-        if is(&[ReplyLost, LandsLate, RequestLost, DamagesAndReplyLost]) {
+        if is(&[ReplyLost, LandsLate, LandsAtAnyTime, RequestLost, DamagesAndReplyLost]) {
             LOST
         } else if is(&[ErrorButApplied, Refused, DamagesAndRefused]) {
             (latency, Err("internal error"))
@@ -222,7 +229,10 @@ impl World {
         let benign = [ReplyLost, LandsLate, ErrorButApplied, RequestLost, Refused];
         let harmful = [AcceptedButIgnored, Damages, DamagesAndReplyLost, DamagesAndRefused];
         let faults = if self.plan.benign || self.rng.u8(..4) > 0 { &benign[..] } else { &harmful };
-        let fault = faults[self.rng.usize(..faults.len())];
+        let mut fault = faults[self.rng.usize(..faults.len())];
+        if self.plan.lateness != Lateness::Bounded && self.rng.u8(..4) == 0 {
+            fault = LandsAtAnyTime;
+        }
         let goes_wrong = self.goes_wrong(1.3) && self.may_fail(item);
         goes_wrong.then_some(fault).inspect(|fault| self.inject(format_args!("write {fault:?}")))
     }

@@ -28,13 +28,15 @@ pub fn run_id(run: usize) -> RunId {
     format!("run-{run}").parse().unwrap()
 }
 
-/// `folder` is for run locks, and is this thread's alone.
-pub fn tell(seed: u64, folder: &Path) -> Story {
+/// `folder` is for run locks and the store's key, and is this thread's alone.
+pub fn tell(seed: u64, folder: &Path, adjust: impl FnOnce(&mut Plan)) -> Story {
     let journal = empty_journal(folder);
     let mut rng = Rng::with_seed(seed);
     // The runner draws its jitter, salts and pack numbers from this.
     fastrand::seed(rng.u64(..));
-    let process = Process::first(World::new(Plan::draw(&mut rng), rng, journal), folder);
+    let mut plan = Plan::draw(&mut rng);
+    adjust(&mut plan);
+    let process = Process::first(World::new(plan, rng, journal), folder);
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().start_paused(true).build().unwrap();
     if catch_unwind(AssertUnwindSafe(|| runtime.block_on(unfold(&process)))).is_err() {

@@ -142,6 +142,14 @@ impl Task {
         self.stages.iter().any(Stage::writes)
     }
 
+    /// The names under which its stages and their tools record `once` writes in the ledger.
+    pub(crate) fn once_stages(&self) -> Vec<&str> {
+        let tools = self.stages.iter().filter_map(Stage::agent).flat_map(AgentSpec::tools);
+        let stages = self.stages.iter().chain(tools.map(|tool| tool.stage()));
+        let once = stages.filter(|stage| stage.effect == Some(Effect::Once));
+        once.map(|stage| stage.name.as_str()).collect()
+    }
+
     /// What every expression can read. Secrets are there only as their placeholders.
     pub(crate) fn scope(&self) -> Scope {
         let secrets = self

@@ -12,7 +12,7 @@ use crate::suggest::hint;
 
 const BUILT_IN: &str = include_str!("tools.toml");
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "description",
     "parameters",
     "effect",
@@ -24,6 +24,8 @@ const KEYS: [&str; 11] = [
     "applied",
     "unchanged",
     "settle",
+    "resend_after",
+    "once_per",
 ];
 
 #[derive(Debug)]

@@ -15,10 +15,13 @@ pub struct ReadBack {
     /// Fields that change by themselves, such as a clock.
     pub ignore: Vec<FieldPath>,
     pub settle: Duration,
+    /// The longest that a write can take to land, by the task's word.
+    pub resend_after: Option<Duration>,
     pub undo: Option<Stage>,
 }
 
-pub(super) const KEYS: [&str; 5] = ["read_back", "applied", "unchanged", "settle", "undo"];
+pub(super) const KEYS: [&str; 6] =
+    ["read_back", "applied", "unchanged", "settle", "resend_after", "undo"];
 
 impl ReadBack {
     /// `names` are those of the stages before this one.
@@ -68,10 +71,16 @@ impl ReadBack {
             unchanged: stage.or_default("unchanged", paths)?,
             ignore: table.or_default("ignore", paths)?,
             settle: stage.optional("settle", Entry::duration)?.unwrap_or(Duration::from_secs(2)),
+            resend_after: stage.optional("resend_after", Entry::duration)?,
             look,
             applied,
             undo,
         })))
+    }
+
+    /// How long the record is watched for a send that had this timeout, and got no answer.
+    pub fn wait_without_answer(&self, timeout: Duration) -> Duration {
+        self.resend_after.unwrap_or(timeout) + self.settle
     }
 
     pub(super) fn add_reads(&self, reads: &mut Reads) {

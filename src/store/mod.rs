@@ -8,6 +8,7 @@ mod glance;
 mod index;
 mod journal;
 mod judgement;
+mod key;
 mod lock;
 mod open;
 mod packs;
@@ -29,6 +30,8 @@ pub use self::glance::{Brief, Glance, is_note};
 pub use self::index::Notable;
 pub use self::journal::Journal;
 pub use self::judgement::Amendment;
+#[cfg(feature = "temporal")]
+pub use self::key::new_key;
 pub use self::lock::RunLock;
 #[cfg(feature = "temporal")]
 pub use self::packs::compress;
@@ -45,6 +48,9 @@ pub use self::snapshot::{Evidence, Snapshot};
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;
+
+/// The store of a folder, unless the user names another.
+pub const USUAL_STORE: &str = ".counterfoil";
 
 type Stored<T> = Result<T, StoreError>;
 

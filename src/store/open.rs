@@ -22,14 +22,16 @@ impl Store {
     /// Opens the store in `folder`, and creates it if there is none.
     pub fn open(folder: impl AsRef<Path>) -> Stored<Self> {
         let folder = folder.as_ref();
-        if !exists(folder)? {
+        if format(folder)?.is_none() {
             create(folder)?;
         }
         Self::open_existing(folder)
     }
 
     pub(crate) fn open_existing(folder: &Path) -> Stored<Self> {
-        require(folder)?;
+        if require(folder)? < FORMAT {
+            upgrade(folder)?;
+        }
         let store = Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?));
         if store.lacks_index()? {
             store.build_index()?;
@@ -75,24 +77,33 @@ fn builder() -> Builder {
     builder
 }
 
-fn require(folder: &Path) -> Stored<()> {
-    if exists(folder)? { Ok(()) } else { Err(StoreError::Absent(folder.to_owned())) }
+fn require(folder: &Path) -> Stored<u32> {
+    format(folder)?.ok_or_else(|| StoreError::Absent(folder.to_owned()))
 }
 
-/// Whether there is a store that this version can read. The format file is written last.
-fn exists(folder: &Path) -> Stored<bool> {
+/// The format of the store, if there is one. The format file is written last.
+fn format(folder: &Path) -> Stored<Option<u32>> {
     let path = folder.join(FORMAT_FILE);
     match fs::read_to_string(&path).map(|text| text.trim().parse()) {
-        Ok(Ok(FORMAT)) => Ok(true),
+        Ok(Ok(found @ 1..=FORMAT)) => Ok(Some(found)),
         Ok(Ok(found)) if found > FORMAT => {
             Err(StoreError::NewerFormat { folder: folder.to_owned(), found })
         }
         Ok(_) => {
             Err(StoreError::Damaged(format!("{} does not hold a format's number", path.display())))
         }
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(StoreError::at(&path)(cause)),
     }
+}
+
+/// Format 2 only adds fields. The number keeps out an older program, which would overlook them.
+fn upgrade(folder: &Path) -> Stored<()> {
+    let mut draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
+    writeln!(draft, "{FORMAT}")?;
+    draft.as_file().sync_all()?;
+    draft.persist(folder.join(FORMAT_FILE)).map_err(|failed| failed.error)?;
+    Ok(File::open(folder)?.sync_all()?)
 }
 
 fn create(folder: &Path) -> Stored<()> {
@@ -124,7 +135,7 @@ fn create_tables(database: &Database) -> Stored<()> {
 }
 
 /// Gives a finished file its name, unless another process has just done the same.
-fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> Stored<()> {
+pub(super) fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> Stored<()> {
     draft.as_file().sync_all()?;
     match draft.persist_noclobber(folder.join(name)) {
         Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {

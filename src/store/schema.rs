@@ -12,7 +12,7 @@ use super::index::Packed;
 use super::{ItemNo, Lane, RunNo, StoreError, Stored};
 use crate::engine::Record;
 
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub type Encoded = &'static [u8];
 type Table<K, V = Encoded> = TableDefinition<'static, K, V>;

@@ -179,6 +179,23 @@ impl Snapshot {
         Ok(get(&self.transaction.open_table(schema::LEDGER)?, key.parts())?.unwrap_or_default())
     }
 
+    /// Whether the ledger has a finished `once` write or an open intent of this stage.
+    pub fn has_writes(&self, task: &str, stage: &str) -> Stored<bool> {
+        let table = self.transaction.open_table(schema::LEDGER)?;
+        for found in table.range((task, stage, "")..)? {
+            let (key, entry) = found?;
+            let (of_task, of_stage, _) = key.value();
+            if (of_task, of_stage) != (task, stage) {
+                break;
+            }
+            let entry: ledger::Entry = schema::decode(entry.value())?;
+            if entry.open.is_some() || !entry.done.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub fn ledger_entries(&self) -> Stored<Vec<ledger::Entry>> {
         self.transaction
             .open_table(schema::LEDGER)?

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::servers::{Temporal, worker};
-use crate::support::service::{REPRICE, Service, hasty};
+use crate::support::service::{REPRICE, Service, hasty, impatient};
 use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
 
 const SEND_ONCE: &str = r#"
@@ -172,4 +172,38 @@ fn a_failed_canary_stops_the_rest() {
     project.run("run task.toml --temporal").exits(4).prints("canary");
     let writes = service.writes();
     assert!(!writes.is_empty() && writes.iter().all(|write| write.number() == 1));
+}
+
+#[test]
+fn a_once_write_is_known_by_its_whole_request_and_its_period_from_any_store_and_worker() {
+    let task = SEND_ONCE.replace("effect = \"once\"", "effect = \"once\"\nonce_per = 'vars.month'");
+    let task = task.replace("json.price =", "headers.x-token = '{{ vars.word }}', json.price =");
+    let task = format!("vars.month = 'may'\nvars.word = 'one'{task}");
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    for (flags, end, writes, reused) in [
+        ("", "VERIFIED", 1, 0),
+        ("", "VERIFIED", 1, 1),
+        ("--var word=two", "conflict", 1, 0),
+        ("--var word=two --var month=june", "VERIFIED", 2, 0),
+    ] {
+        let project = temporal.adopt(service.project(&task));
+        let worker = worker(&project, "");
+        project.run(&format!("run task.toml --temporal {flags}"));
+        assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec![end.into()], writes));
+        assert_eq!(project.report()["reused_writes"].as_array().unwrap().len(), reused);
+        worker.signal("TERM");
+        worker.wait();
+    }
+}
+
+#[test]
+fn a_write_with_no_answer_is_not_sent_again_without_resend_after() {
+    let (temporal, service) = (Temporal::start(), Service::on_write(|_, _| Reply::dropped()));
+    let project = temporal.adopt(service.project(&impatient()));
+    let _worker = worker(&project, "");
+    for _ in 0..2 {
+        project.run("run task.toml --temporal").exits(3);
+        assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+    }
+    assert_eq!(service.writes().len(), 1);
 }

@@ -193,6 +193,7 @@ impl Project {
         command.args(arguments).current_dir(self.folder.path());
         // What a killed process leaves in its temporary folder goes when the project does.
         command.env(MARK, self.folder.path()).env("TMPDIR", self.folder.path());
+        command.env("XDG_STATE_HOME", self.path(".state"));
         Running::start(command.envs(self.env.iter().cloned()))
     }
 }

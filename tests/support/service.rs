@@ -133,9 +133,14 @@ impl Service {
     }
 }
 
-/// `REPRICE` for a test that waits until an unanswered write counts as absent, which takes 3.2 s.
-pub fn hasty() -> String {
+/// `REPRICE` for a test that waits out an unanswered write, which takes 3.2 s.
+pub fn impatient() -> String {
     format!("{REPRICE}timeout = '3s'\nundo.timeout = '3s'\n")
+}
+
+/// The same, and after that wait the write counts as absent.
+pub fn hasty() -> String {
+    format!("{}resend_after = '3s'\n", impatient())
 }
 
 /// `REPRICE` with one piece of its text replaced.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::fixtures::{SEND_ONCE, interrupted};
-use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, impatient, reprice_with};
 use crate::support::{Gate, cells, column, listed, outcomes};
 
 #[test]
@@ -122,7 +122,7 @@ fn repeat_once_does_not_repeat_a_write_whose_outcome_is_unknown() {
 
 #[test]
 fn a_once_write_that_reads_back_as_absent_is_still_not_repeated() {
-    let (service, project) = interrupted(&hasty().replace("check-first", "once"), false);
+    let (service, project) = interrupted(&impatient().replace("check-first", "once"), false);
     for command in ["resume", "run task.toml"] {
         project.run(command).exits(3);
         assert_eq!(outcomes(&project.rows()), ["effect_unknown"], "{command}");

@@ -35,7 +35,7 @@ fn reads_that_lag_are_waited_for_and_the_write_is_not_repeated() {
 }
 
 #[test]
-fn a_lost_write_is_sent_again_with_its_key_only_after_timeout_and_settle() {
+fn a_lost_write_is_sent_again_with_its_key_only_after_resend_after_and_settle() {
     let service = Service::on_write(|request, records| match request.nth {
         1 => Reply::dropped(),
         2 => Reply::status(500),
@@ -127,6 +127,7 @@ fn a_record_is_created_once_when_404_means_absent() {
     });
     (1..=3).for_each(|number| service.records.change(number, json!(null)));
     let task = reprice_with("put.before.json.price", "put.before.status");
+    let (task, _) = task.split_once("undo.http").unwrap();
     let project = service.project(&format!("{task}read_back.absent = [404]")).items(3);
     project.run("run task.toml").exits(0);
     assert_eq!(cells(&project.rows(), &COLUMNS), ["VERIFIED 404 20 true"; 3]);

@@ -15,7 +15,8 @@ fn a_lost_write_that_shows_only_in_a_header_is_not_taken_for_absent_when_it_diff
         Reply::text("a file").header("x-price", records.get(1)["price"].as_str().unwrap())
     });
     let task = reprice_with("after.json.price ==", "after.headers['x-price'] ==");
-    let project = service.project(&task.replace(r#"unchanged = ["json.deadline"]"#, ""));
+    let (task, _) = task.split_once("unchanged").unwrap();
+    let project = service.project(&format!("{task}settle = '200ms'"));
     project.run("run task.toml").exits(3);
     assert_eq!(service.writes().len(), 1);
 }

@@ -18,12 +18,12 @@ pub use self::preset::{Account, Interruption};
 pub use self::program::{Launch, Session};
 pub use self::sandbox::{Walls, try_sandbox};
 pub use self::tool::{arguments, excerpt, tell_result};
-use super::{Context, Observed, Perform, find, find_text, json, redact};
+use super::{Context, Observed, Perform, find, find_text, json, redact, request};
 use crate::engine::{Blob, EvidenceKind, Spend};
 use crate::expr::{Scope, Template, Unclear};
 use crate::net::Setback;
 use crate::spec::{AgentSpec, Driver};
-use crate::value::{Value, shorten};
+use crate::value::Value;
 use crate::workspace::is_cut_off;
 
 /// The stage with its templates filled.
@@ -91,7 +91,18 @@ impl fmt::Display for Assignment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "give the item to {}", self.agent)?;
         self.workspace.iter().try_for_each(|folder| write!(f, " in {folder}"))?;
-        self.instructions.iter().try_for_each(|text| write!(f, ": {}", shorten(text.trim(), 1000)))
+        let arguments: Vec<&String> = self.run.iter().skip(1).chain(&self.args).collect();
+        if !arguments.is_empty() {
+            write!(f, ", with the arguments {arguments:?}")?;
+        }
+        request::show_pairs(f, "variables", &self.env)?;
+        self.instructions.iter().try_for_each(|text| write!(f, ": {}", text.trim()))
+    }
+}
+
+impl request::Request for Assignment {
+    fn whole(&self) -> serde_json::Value {
+        request::with_values(self, "env", &self.env)
     }
 }
 

@@ -109,3 +109,13 @@ impl Serialize for Request {
         serializer.collect_seq(self.lines())
     }
 }
+
+impl crate::actions::Request for Request {
+    fn whole(&self) -> serde_json::Value {
+        let typed = self.moves.iter().filter_map(|step| match step {
+            Move::Step(Step::Fill(_, value)) => Some(value.clone()),
+            _ => None,
+        });
+        self.lines().into_iter().chain(typed).collect()
+    }
+}

@@ -8,12 +8,12 @@ use reqwest::{Method, StatusCode};
 use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
-use crate::actions::{json, redact};
+use crate::actions::{json, redact, request};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{Scope, Unclear};
-use crate::secrets::{encoded_placeholder, placeholder};
+use crate::secrets::{encoded_placeholder, holds_placeholder, placeholder};
 use crate::spec::{Body, HttpSpec};
-use crate::value::{Value, shorten};
+use crate::value::Value;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Request {
@@ -92,6 +92,10 @@ impl Request {
                 }
             }
         }
+        if holds_placeholder(&restored) {
+            let cause = format!("The next page, {link}, needs a secret that was read and not kept");
+            return Err(Fault::unclear("next page", Unclear(cause)));
+        }
         let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());
         self.url = url.ok_or_else(|| {
             Fault::new(
@@ -135,7 +139,26 @@ impl Request {
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.url)?;
-        self.body.iter().try_for_each(|body| write!(f, " {}", shorten(body, 4000)))
+        if let Some(body) = &self.body {
+            write!(f, " {body}")?;
+        }
+        request::show_pairs(f, "headers", &self.headers)
+    }
+}
+
+impl request::Request for Request {
+    fn whole(&self) -> serde_json::Value {
+        request::with_values(self, "headers", &self.headers)
+    }
+
+    /// By RFC 9110. `If-Match: *`, or a list of tags, still holds after a first write.
+    fn precondition(&self) -> Option<String> {
+        let (name, value) = self.headers.iter().find(|(name, value)| match name.as_str() {
+            "if-match" => !matches!(value.trim(), "" | "*") && !value.contains(','),
+            "if-none-match" => value.trim() == "*",
+            _ => false,
+        })?;
+        Some(format!("{} {name}: {value}", self.url))
     }
 }
 
@@ -152,8 +175,9 @@ mod tests {
             headers: Vec::new(),
             body: None,
         };
-        let link = "https://api.example/2?key=[encoded%20secret%20KEY]&x=[secret%20OTHER]";
+        let link = "https://api.example/2?key=[encoded%20secret%20KEY]";
+        assert!(request.follow_link(&format!("{link}&x=[secret%20OTHER]"), &secrets).is_err());
         assert!(request.follow_link(link, &secrets).is_ok());
-        assert_eq!(request.url.query(), Some("key=our+key&x=[secret%20OTHER]"));
+        assert_eq!(request.url.query(), Some("key=our+key"));
     }
 }

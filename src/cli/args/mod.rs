@@ -9,9 +9,9 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
 pub use self::run::{SittingArgs, TaskArgs, Vars, parallelism, parse_var};
-use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs, Signer};
-use crate::gate::USUAL_STORE;
+use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs};
 use crate::spec::parse_duration;
+use crate::store::USUAL_STORE;
 use crate::{Reason, RunId, Status, tables};
 
 #[derive(Parser)]
@@ -33,6 +33,9 @@ pub struct Global {
     /// The folder that holds runs and evidence
     #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = USUAL_STORE)]
     pub store: PathBuf,
+    /// Whether the user named the store, by the flag or its variable.
+    #[arg(skip)]
+    pub store_is_named: bool,
     /// The run to start, resume or read [default: a new run, or the latest]
     #[arg(long, short, global = true, value_name = "ID")]
     pub run_id: Option<RunId>,
@@ -101,13 +104,7 @@ pub enum Command {
     #[command(subcommand)]
     Cases(Cases),
     /// Take back a run's writes, the latest first
-    Undo {
-        /// Only these items [default: all]
-        #[arg(value_name = "KEY")]
-        keys: Vec<String>,
-        #[command(flatten)]
-        signer: Signer,
-    },
+    Undo(super::undo::UndoArgs),
     #[command(flatten)]
     Serve(super::serve::Command),
     /// List the runs in the store

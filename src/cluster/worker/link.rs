@@ -210,6 +210,10 @@ impl Keeper for Link {
         &self.post.ledger.run
     }
 
+    fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>> {
+        Box::pin(self.post.shelf.key())
+    }
+
     fn append(self: Arc<Self>, append: Append) -> Result<Saving, StoreError> {
         let news = (append.records.to_vec(), append.state.clone(), append.blobs.to_vec());
         let changes = append.ledger;

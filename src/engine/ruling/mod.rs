@@ -61,6 +61,9 @@ pub enum Ruling {
         stage: StageId,
         seen: Vec<Piece>,
         escalation: Escalation,
+        /// Whether every send of the undo is known to be over.
+        #[serde(default)]
+        settled: bool,
     },
 }
 
@@ -202,6 +205,7 @@ impl ItemState {
             Ruling::Reject => self.overrule(Status::Rejected, None, None),
             Ruling::Undo { stage, escalation, .. } => {
                 self.undoing.open = Some(*stage);
+                self.undoing.settled = false;
                 (self.status, self.output, self.escalation) =
                     (Status::NeedsHuman, None, Some(escalation.clone()));
             }
@@ -214,7 +218,8 @@ impl ItemState {
                 (self.status, self.output, self.escalation) =
                     (Status::Rejected, None, Some(escalation.clone()));
             }
-            Ruling::NotUndone { escalation, .. } => {
+            Ruling::NotUndone { escalation, settled, .. } => {
+                self.undoing.settled |= *settled;
                 (self.status, self.output, self.escalation) =
                     (Status::NeedsHuman, None, Some(escalation.clone()));
                 self.marks.escalated = true;

@@ -212,7 +212,8 @@ impl Replay<'_> {
                     value: value.get(side).unwrap_or(&Value::Null),
                 });
                 let reply = (!gathered.pieces.is_empty()).then(|| value.clone());
-                let judged = record::judge(spec, stage, &self.scope, &before, &after, reply);
+                let before = change.written.map(|_| &before);
+                let judged = record::judge(spec, stage, &self.scope, before, &after, reply);
                 self.rehearing.read_back(
                     Gathered { stage, session: None, ..gathered.clone() },
                     change,

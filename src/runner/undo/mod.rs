@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use self::restore::UndoResult;
 use super::work::{Halt, Work};
 use super::{Claimed, Runner, Signature};
 use crate::Error;
@@ -13,9 +14,22 @@ use crate::engine::undo::{self, Made};
 use crate::pace::Schedule;
 use crate::store::{ItemNo, RunId};
 
+/// What a person asks of `undo`.
+pub struct UndoOptions<'a> {
+    /// The items whose writes are taken back, or with none given, all.
+    pub keys: &'a [String],
+    pub signature: &'a Signature,
+    /// Read the records, and send nothing.
+    pub dry_run: bool,
+    /// The person's word that no earlier undo is still on its way.
+    pub resend: bool,
+}
+
 pub struct Undone {
     pub run_id: RunId,
     pub undone: usize,
+    /// In a dry run, each item with what would be done for one of its writes.
+    pub planned: Vec<(String, String)>,
     /// Each item whose write could not be taken back, with why.
     pub refused: Vec<(String, String)>,
     /// Writes by stages that have no `undo`.
@@ -26,20 +40,16 @@ pub struct Undone {
 }
 
 impl Runner {
-    /// Takes back the writes of the items with these keys, or with none given, of all.
-    pub(crate) async fn undo(
-        &self,
-        keys: &[String],
-        signature: &Signature,
-    ) -> Result<Undone, Error> {
+    pub(crate) async fn undo(&self, options: &UndoOptions<'_>) -> Result<Undone, Error> {
         let mut run = self.claim()?;
-        let (mut writes, lasting) = self.writes_to_undo(&run, keys)?;
+        let (mut writes, lasting) = self.writes_to_undo(&run, options.keys)?;
         writes.sort_by_key(|(item, made)| Reverse((made.at.is_none(), made.at, *item, made.stage)));
         let shared = Arc::new(self.share(&mut run, &[], None)?);
         (self.observer)(super::Progress::Undoing { writes: writes.len() });
         let mut outcome = Undone {
             run_id: run.header.id.clone(),
             undone: 0,
+            planned: Vec::new(),
             refused: Vec::new(),
             lasting,
             left: writes.len(),
@@ -51,9 +61,12 @@ impl Runner {
             // An earlier write stays while a later one that may rest on it does.
             if !stuck.contains(&item) {
                 let mut work = Work::load(shared.clone(), item, slot)?;
-                match self.stopper.at_once.run_until_cancelled(work.undo(&made, signature)).await {
-                    Some(Ok(Ok(()))) => outcome.undone += 1,
-                    Some(Ok(Err(why))) => {
+                match self.stopper.at_once.run_until_cancelled(work.undo(&made, options)).await {
+                    Some(Ok(UndoResult::Undone)) => outcome.undone += 1,
+                    Some(Ok(UndoResult::Planned(what))) => {
+                        outcome.planned.push((work.sheet.item.key.clone(), what));
+                    }
+                    Some(Ok(UndoResult::Refused(why))) => {
                         stuck.insert(item);
                         outcome.refused.push((work.sheet.item.key.clone(), why));
                     }

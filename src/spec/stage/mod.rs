@@ -19,6 +19,8 @@ pub struct Stage {
     /// `None` for a stage that only computes.
     pub effect: Option<Effect>,
     pub autonomy: Autonomy,
+    /// A `once` write is made once for each value of this.
+    pub once_per: Option<Expr>,
     pub read_back: Option<Box<ReadBack>>,
     pub repeat: Option<Repeat>,
     pub when: Option<Expr>,
@@ -87,6 +89,7 @@ impl Stage {
         self.when
             .iter()
             .chain(&self.optional)
+            .chain(&self.once_per)
             .chain(repeat)
             .for_each(|expr| reads.add(expr.reads()));
         self.checks.iter().for_each(|check| check.add_reads(reads));

@@ -9,11 +9,12 @@ use crate::spec::roster::Roster;
 use crate::spec::toml_tree::{Entry, Parsed, Table};
 use crate::spec::{ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, ReadBack, write};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "name",
     "when",
     "optional",
     "effect",
+    "once_per",
     "autonomy",
     "timeout",
     "expect",
@@ -113,6 +114,8 @@ impl Stage {
             })?,
             when: table.optional("when", |entry| entry.expr(names))?,
             optional: table.optional("optional", |entry| entry.expr(names))?,
+            once_per: table
+                .optional("once_per", |entry| entry.expr(&names.without(Special::Secrets)))?,
             expect: table.or_default("expect", Entry::codes)?,
             ground_truth: table.or_default("ground_truth", Entry::flag)?,
             secret: table.or_default("secret", |paths| {
@@ -150,6 +153,7 @@ impl Stage {
             effect,
             timeout: table.optional("timeout", parse_timeout)?,
             autonomy: Autonomy::Execute,
+            once_per: None,
             read_back: None,
             repeat: None,
             when: None,
@@ -169,7 +173,10 @@ impl Stage {
         let plain = matches!(self.action, ActionSpec::Http(_) | ActionSpec::Command(_));
         let goes_on =
             matches!(&self.action, ActionSpec::Browser(browser) if browser.open.is_none());
-        let rules: [(&[&str], bool, &str); 7] = [
+        let once = self.effect == Some(Effect::Once);
+        let rules: [(&[&str], bool, &str); 9] = [
+            (&["once_per"], !once, "is for a stage with effect = \"once\""),
+            (&["resend_after"], once, "is not for a `once` write, which is never sent again"),
             (&["read_back", "expect"], delegates, "is not for an agent or a judge"),
             (
                 &["effect"],

@@ -1,0 +1,151 @@
+//! Whether a `once` write is new, was made already, or conflicts with one that was.
+
+use serde::{Deserialize, Serialize};
+
+use super::Hash;
+use super::ledger::Done;
+
+/// One value of a stage's `once_per`. The ledger keeps hashes, as it does of all else.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Period {
+    expression: Hash,
+    value: Hash,
+}
+
+impl Period {
+    /// White space in the expression makes no difference.
+    pub fn new(expression: &str, value: &str) -> Self {
+        let expression: String = expression.split_whitespace().collect();
+        Self { expression: Hash::of(expression.as_bytes()), value: Hash::of(value.as_bytes()) }
+    }
+}
+
+/// A write that is about to be made, as far as it decides which finished writes count against it.
+pub struct Candidate<'a> {
+    /// This run's name in the ledger.
+    pub run: &'a str,
+    pub period: Option<Period>,
+    /// Whether earlier runs' writes do not count: under `--repeat-once`, or if it reads `run`.
+    pub new_in_each_run: bool,
+    /// For a tool's call, the hash of what it is made from, which includes its arguments.
+    pub call: Option<Hash>,
+}
+
+/// What the ledger says of a [`Candidate`].
+#[derive(Debug, PartialEq)]
+pub enum Standing<'a> {
+    New,
+    /// This very request was made.
+    Made(&'a Done),
+    /// The write was made with another request.
+    Differs(&'a Done),
+    /// It was made under another `once_per`, or none, so that the two cannot be compared.
+    PeriodChanged(&'a Done),
+}
+
+impl Candidate<'_> {
+    /// `finished` is in the order of writing, and `is_same` compares a request with this one's.
+    pub fn standing<'a>(
+        &self,
+        finished: &'a [Done],
+        is_same: impl Fn(&Done) -> bool,
+    ) -> Standing<'a> {
+        let counted = || finished.iter().rev().filter(|done| self.counts(done));
+        let in_period =
+            || counted().filter(|done| self.period.is_none_or(|it| done.period == Some(it)));
+        // A stage's latest write replaces its earlier ones. A tool's calls all stand.
+        let standing = if self.call.is_some() { usize::MAX } else { 1 };
+        if let Some(done) = in_period().take(standing).find(|done| is_same(done)) {
+            return Standing::Made(done);
+        }
+        if let Some(done) = in_period().find(|done| !self.is_another_call(done)) {
+            return Standing::Differs(done);
+        }
+        let expression = |period: Option<Period>| period.map(|period| period.expression);
+        match counted().next() {
+            Some(done)
+                if self.period.is_some() && expression(done.period) != expression(self.period) =>
+            {
+                Standing::PeriodChanged(done)
+            }
+            _ => Standing::New,
+        }
+    }
+
+    fn counts(&self, done: &Done) -> bool {
+        !self.new_in_each_run || done.run == self.run
+    }
+
+    /// Within one run, a model may call a tool with one set of arguments after another.
+    fn is_another_call(&self, done: &Done) -> bool {
+        done.run == self.run && self.call.is_some_and(|call| call != done.basis)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn done(run: &str, request: &str, period: Option<Period>) -> Done {
+        let content = Hash::of(request.as_bytes());
+        Done {
+            run: run.to_owned(),
+            content,
+            basis: content,
+            identity: None,
+            period,
+            success: true,
+            evidence: Vec::new(),
+            before: Vec::new(),
+        }
+    }
+
+    fn ask(candidate: &Candidate, request: &str, finished: &[Done]) -> String {
+        match candidate.standing(finished, |done| done.content == Hash::of(request.as_bytes())) {
+            Standing::New => "new".to_owned(),
+            Standing::Made(done) => format!("made by {}", done.run),
+            Standing::Differs(done) => format!("differs from {}", done.run),
+            Standing::PeriodChanged(done) => format!("period changed since {}", done.run),
+        }
+    }
+
+    const PLAIN: Candidate =
+        Candidate { run: "now", period: None, new_in_each_run: false, call: None };
+
+    #[test]
+    fn only_the_latest_write_of_a_stage_stands_in() {
+        let finished = [done("mon", "a", None), done("tue", "b", None)];
+        assert_eq!(ask(&PLAIN, "a", &[]), "new");
+        assert_eq!(ask(&PLAIN, "b", &finished), "made by tue");
+        assert_eq!(ask(&PLAIN, "a", &finished), "differs from tue");
+        assert_eq!(ask(&Candidate { new_in_each_run: true, ..PLAIN }, "b", &finished), "new");
+    }
+
+    #[test]
+    fn each_period_has_one_write() {
+        let per = |expression, value| Some(Period::new(expression, value));
+        let finished =
+            [done("jan", "a", per("item.month", "1")), done("feb", "b", per("item.month", "2"))];
+        for (period, request, answer) in [
+            (per("item.month", "3"), "b", "new"),
+            (per(" item.month ", "1"), "a", "made by jan"),
+            (per("item.month", "1"), "b", "differs from jan"),
+            (per("vars.month", "3"), "c", "period changed since feb"),
+            (per("vars.month", "2"), "b", "period changed since feb"),
+            (None, "c", "differs from feb"),
+        ] {
+            assert_eq!(ask(&Candidate { period, ..PLAIN }, request, &finished), answer);
+        }
+        let added = Candidate { period: per("item.month", "1"), ..PLAIN };
+        assert_eq!(ask(&added, "a", &[done("mon", "a", None)]), "period changed since mon");
+    }
+
+    #[test]
+    fn a_tool_takes_new_arguments_only_in_the_run_that_first_called_it() {
+        let call = Candidate { call: Some(Hash::of(b"c")), ..PLAIN };
+        assert_eq!(ask(&call, "c", &[done("now", "a", None)]), "new");
+        assert_eq!(ask(&call, "c", &[done("mon", "a", None)]), "differs from mon");
+        let both = [done("mon", "c", None), done("mon", "a", None)];
+        assert_eq!(ask(&call, "c", &both), "made by mon");
+    }
+}
