@@ -96,6 +96,14 @@ impl Secrets {
         }
     }
 
+    /// What a placeholder stands for, unless several secrets have had its name.
+    pub fn value_of(&self, name: &str) -> Option<String> {
+        let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
+        let mut named = self.named.iter().chain(learnt.iter()).filter(|it| it.name == name);
+        let only = named.next()?;
+        named.next().is_none().then(|| only.secret.clone())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.named.is_empty()
             && self.learnt.read().unwrap_or_else(PoisonError::into_inner).is_empty()

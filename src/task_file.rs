@@ -58,6 +58,7 @@ impl Task {
 
     /// The task as a run froze it, which needs no file.
     pub(crate) fn thaw(definition: Definition) -> Result<Self, Error> {
+        let definition = Definition { frozen: true, ..definition };
         Ok(Self::compile(definition, &|_| Err("the run did not keep it".to_owned()))?)
     }
 }

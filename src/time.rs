@@ -51,6 +51,12 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// Nanoseconds since 1970, in UTC.
+pub fn rfc3339_nanos(text: &str) -> Option<i128> {
+    let time = DateTime::parse_from_rfc3339(text).ok()?;
+    Some(i128::from(time.timestamp()) * 1_000_000_000 + i128::from(time.timestamp_subsec_nanos()))
+}
+
 /// The time until the local clock next shows `HH:MM`.
 pub fn until_clock_time(text: &str) -> Option<Duration> {
     let (now, time) = (Local::now(), NaiveTime::parse_from_str(text, "%H:%M").ok()?);

@@ -7,7 +7,7 @@ use url::Url;
 use super::Observed;
 use super::crash::read_or_crash;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::expr::{StageId, Unclear};
+use crate::expr::{StageId, Unclear, holds_placeholder};
 use crate::page;
 use crate::product::{self, Doubt, DoubtKind};
 use crate::spec::{Field, Locator, Pick, Reader, Task};
@@ -127,6 +127,10 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
         _ if !uses_json => None,
         None => serde_json::to_value(source).ok(),
         Some(text) => match super::json::try_read(text) {
+            Ok(Value::Null) if source.get("json").is_some_and(holds_placeholder) => {
+                let cause = "The JSON cannot be read, because a secret was taken out of a number.";
+                return Fault::unclear("JSON held a secret", Unclear(cause.to_owned())).into();
+            }
             Ok(value) => serde_json::to_value(value).ok(),
             Err(fault) => return fault.into(),
         },

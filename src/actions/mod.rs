@@ -19,6 +19,7 @@ mod redact;
 mod request;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 pub use self::browser::{Browsers, unenforced};
 pub use self::context::{Brake, Context, Session, World};
@@ -31,7 +32,7 @@ pub use self::prepared::Prepared;
 pub use self::readiness::{learn_credentials, refuse_unusable};
 use self::request::Request;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{Expr, Scope, StageSet, Unclear};
+use crate::expr::{Expr, Scope, StageSet, Unclear, is_redacted, known_pieces};
 use crate::net::{Setback, Trouble};
 use crate::spec::{ActionSpec, Stage};
 use crate::value::Value;
@@ -79,7 +80,7 @@ impl From<Fault> for Observed {
 
 pub fn set(values: &[(String, Expr)], scope: &Scope) -> Observed {
     let mut sources = StageSet::new();
-    let fields = values.iter().map(|(name, expr)| match expr.eval(scope, &mut sources) {
+    let fields = values.iter().map(|(name, expr)| match expr.compute(scope, &mut sources) {
         Ok(value) => Ok((name.as_str(), value)),
         Err(cause) => {
             Err(Fault::unclear(name, Unclear(format!("Cannot work out {name}: {cause}"))))
@@ -107,14 +108,28 @@ pub fn result(stage: &Stage, blobs: &[Blob]) -> Option<Value> {
 /// The result of one request or command.
 pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
     match action {
-        ActionSpec::Http(_) => http::result(blobs),
-        ActionSpec::Command(_) => command::result(blobs),
+        ActionSpec::Http(_) => http::result(blobs).map(mark_broken_json),
+        ActionSpec::Command(_) => command::result(blobs).map(mark_broken_json),
         ActionSpec::Browser(_) => browser::result(blobs),
         ActionSpec::Custom(_) => custom::result(blobs),
         ActionSpec::Agent(_) => agent::result(blobs),
         ActionSpec::Judge(_) => judge::result(blobs),
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
+}
+
+/// A secret that is taken out of a number leaves text that is no longer JSON. The result's `json`
+/// is then that text and not null, so that what is made from it is unclear.
+fn mark_broken_json(mut result: Value) -> Value {
+    if let Value::Map(fields) = &mut result
+        && fields.get("json") == Some(&Value::Null)
+        && let Some(Value::Text(text)) = fields.get("text").or(fields.get("stdout")).cloned()
+        && is_redacted(&text)
+        && matches!(json::read(&known_pieces(&text).join("1")), Value::Map(_) | Value::List(_))
+    {
+        Arc::make_mut(fields).insert("json".into(), Value::Text(text));
+    }
+    result
 }
 
 fn find(blobs: &[Blob], kind: EvidenceKind) -> Option<&Blob> {

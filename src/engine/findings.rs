@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Decision, Event, Fault, FaultKind, Held, ItemState, Reason};
-use crate::expr::{Expr, Scope, Special, StageId, StageSet, Unclear};
+use crate::expr::{Expr, Scope, StageId, StageSet, Unclear, holds_placeholder};
 use crate::spec::{Check, Ladder, Rung, Task};
 use crate::value::{Value, one_line, shorten};
 
@@ -88,8 +88,20 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
 pub fn known_output(task: &Task, scope: &Scope) -> Value {
     let outputs = task.done_when.output.iter();
     Value::map(outputs.map(|(name, expr)| {
-        (name.as_str(), expr.eval(scope, &mut StageSet::new()).unwrap_or_default())
+        (name.as_str(), output_value(expr, scope, &mut StageSet::new()).unwrap_or_default())
     }))
+}
+
+fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+    let value = expr.compute(scope, read)?;
+    if holds_placeholder(&value) {
+        return Err(Unclear(format!(
+            "a secret was taken out of it, which left {}. If that text is not meant as the secret, \
+             change the secret to one that ordinary data does not hold",
+            value.excerpt()
+        )));
+    }
+    Ok(value)
 }
 
 pub(super) struct Report<'a> {
@@ -104,7 +116,7 @@ impl<'a> Report<'a> {
         Self { scope, ladder: state.ladder(task), findings: Vec::new(), faults: Vec::new() }
     }
 
-    /// The checks of a write that has been read back. Those that do not read that prove little.
+    /// The checks of a write that has been read back.
     pub fn of_record(
         scope: &'a Scope,
         checks: impl Iterator<Item = &'a Check>,
@@ -112,13 +124,9 @@ impl<'a> Report<'a> {
         let ladder = Ladder { stages: &[], origins: Vec::new(), last_write: None };
         let mut report = Self { scope, ladder, findings: Vec::new(), faults: Vec::new() };
         for check in checks {
-            let reads_back = check.test.reads().specials.contains(&Special::After);
-            let (fault, _) = report.test(check);
-            report.note(
-                &check.name,
-                if reads_back { Rung::GroundTruth } else { Rung::SelfReport },
-                fault,
-            );
+            let mut read = StageSet::new();
+            let (answer, rung) = Ladder::test_on_record(&check.test, scope, &mut read);
+            report.note(&check.name, rung, report.fault(check, answer, read));
         }
         report.finish()
     }
@@ -130,13 +138,15 @@ impl<'a> Report<'a> {
     }
 
     fn check(&mut self, check: &Check) {
-        let (fault, sources) = self.test(check);
-        self.note(&check.name, self.ladder.strongest(&sources), fault);
+        let mut read = StageSet::new();
+        let (answer, rung) = self.ladder.test(&check.test, self.scope, &mut read);
+        self.note(&check.name, rung, self.fault(check, answer, read));
     }
 
-    fn test(&self, check: &Check) -> (Option<Fault>, StageSet) {
-        let (name, mut sources) = (&check.name, StageSet::new());
-        let fault = match check.test.test(self.scope, &mut sources) {
+    /// `read` is every stage that the check read, any of which a retry may have to read again.
+    fn fault(&self, check: &Check, answer: Result<bool, Unclear>, read: StageSet) -> Option<Fault> {
+        let name = &check.name;
+        match answer {
             Ok(true) => None,
             Ok(false) if check.only_doubts => {
                 let doubt = format!("The check {name} is in doubt: {}", self.explain(check));
@@ -144,14 +154,13 @@ impl<'a> Report<'a> {
             }
             Ok(false) => {
                 let detail = format!("The check {name} failed: {}", self.explain(check));
-                Some(Fault::new(FaultKind::Refuted, name, detail).found_in(sources.clone()))
+                Some(Fault::new(FaultKind::Refuted, name, detail).found_in(read))
             }
             Err(cause) => Some(Fault::unclear(
                 name,
                 Unclear(format!("The check {name} has no answer: {cause}")),
             )),
-        };
-        (fault, sources)
+        }
     }
 
     fn rule(&mut self, rule: &Check) {
@@ -181,7 +190,7 @@ impl<'a> Report<'a> {
     fn output(&mut self, task: &Task) -> Option<Value> {
         let (mut sources, mut fields) = (StageSet::new(), Vec::new());
         for (name, expr) in &task.done_when.output {
-            match expr.eval(self.scope, &mut sources) {
+            match output_value(expr, self.scope, &mut sources) {
                 Ok(value) => fields.push((name.as_str(), value)),
                 Err(cause) => {
                     self.faults.push(Fault::unclear(
@@ -204,7 +213,7 @@ impl<'a> Report<'a> {
                 );
                 Fault::new(FaultKind::Refuted, "schema", detail).found_in(sources.clone())
             });
-            self.note("schema", self.ladder.weakest(&sources), fault);
+            self.note("schema", self.ladder.of_outputs(&task.done_when.output, self.scope), fault);
         }
         Some(output)
     }

@@ -3,7 +3,7 @@
 use super::findings::Report;
 use super::{Fault, FaultKind, Finding, Reason, Sight, Verdict};
 use crate::expr::{FieldPath, Scope, Special, StageId, StageSet, Unclear};
-use crate::spec::{ReadBack, Rung, Stage};
+use crate::spec::{Ladder, ReadBack, Rung, Stage};
 use crate::value::Value;
 
 const BODIES: [&str; 3] = ["json", "text", "stdout"];
@@ -63,7 +63,8 @@ pub fn judge(
         scope.with(Special::Before, before.value.clone()).with(Special::After, after.value.clone());
     let finding =
         |check: &str, result| Finding { check: check.to_owned(), result, rung: Rung::GroundTruth };
-    match applied.test(&scope, &mut StageSet::new()) {
+    let (is_applied, rung) = Ladder::test_on_record(applied, &scope, &mut StageSet::new());
+    match is_applied {
         Ok(true) => {}
         Err(cause) if !after.is_absent() => {
             let fault = Fault::unclear(
@@ -86,7 +87,7 @@ pub fn judge(
             return (sight, vec![finding("applied", Verdict::Fail)]);
         }
     }
-    let mut findings = vec![finding("applied", Verdict::Pass)];
+    let mut findings = vec![Finding { rung, ..finding("applied", Verdict::Pass) }];
     let harm = unchanged(before, after);
     findings.extend(
         harm.iter()

@@ -279,7 +279,8 @@ impl ItemState {
             origins: [look.stage].into(),
             claim: self.claim.take(),
             wrote: written.is_some(),
-            proof: Some(Rung::GroundTruth),
+            // The first finding is that of `applied`.
+            proof: Some(look.findings.first().map_or(Rung::GroundTruth, |applied| applied.rung)),
             ..StageResult::default()
         });
         (self.intent, self.backoff, self.lone_starts) = (None, None, 0);

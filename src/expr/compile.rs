@@ -1,11 +1,16 @@
 //! From text to a tree in which every name and function is resolved.
 
-use cel::common::ast::{self, CallExpr, EntryExpr, IdedExpr, LiteralValue, operators as op};
+use cel::common::ast::{
+    self, CallExpr, ComprehensionExpr, EntryExpr, IdedExpr, LiteralValue, operators as op,
+};
 use cel::parser::{ParseErrors, PrattParser};
 
 use super::functions::Function;
 use super::names::{Names, Reads, Root, Special};
-use super::operators::Operator;
+use super::node::{Branch, Loop, LoopKind, Node};
+use super::operators::{Leeway, Operator};
+use super::redaction::Placeholders;
+use super::shape::Shape;
 use super::{Expr, FieldPath, SyntaxError};
 use crate::suggest::hint;
 use crate::value::Value;
@@ -13,49 +18,14 @@ use crate::value::Value;
 const LONGEST: usize = 4096;
 const DEEPEST: u16 = 64;
 
-#[derive(Clone, Debug)]
-pub enum Node {
-    Literal(Value),
-    Root(Root),
-    /// A loop variable, by its place on the stack.
-    Local(usize),
-    Field {
-        of: Box<Node>,
-        name: String,
-        path: Option<String>,
-    },
-    Has(Box<Node>, String),
-    List(Vec<Node>),
-    Map(Vec<(Node, Node)>),
-    /// `&&` when the deciding value is false, `||` when it is true.
-    Logic {
-        decisive: bool,
-        sides: Box<[Node; 2]>,
-    },
-    Choice(Box<[Node; 3]>),
-    IsNull(Box<Node>),
-    NotStrictlyFalse(Box<Node>),
-    Binary(Operator, Box<[Node; 2]>),
-    Call(Function, Vec<Node>),
-    Loop(Box<Loop>),
-}
-
-/// What `all`, `exists`, `map` and `filter` expand to.
-#[derive(Clone, Debug)]
-pub struct Loop {
-    pub over: Node,
-    pub start: Node,
-    pub go_on: Node,
-    pub step: Node,
-    pub result: Node,
-}
-
 impl Expr {
     pub fn compile(source: &str, names: &Names) -> Result<Self, SyntaxError> {
         let mut compiler = Compiler {
             source,
             names,
             locals: Vec::new(),
+            local_shapes: Vec::new(),
+            result_reads: 0,
             reads: Reads::default(),
             paths: Vec::new(),
         };
@@ -64,7 +34,14 @@ impl Expr {
         }
         let tree = PrattParser::new().max_recursion_depth(4 * DEEPEST).parse(source);
         let root = compiler.lower(&tree.map_err(|errors| parse_error(source, &errors))?, 1)?;
-        Ok(Self { source: source.to_owned(), root, reads: compiler.reads, paths: compiler.paths })
+        let shape = Shape::of(&root, names, &[]);
+        Ok(Self {
+            source: source.to_owned(),
+            root,
+            shape,
+            reads: compiler.reads,
+            paths: compiler.paths,
+        })
     }
 }
 
@@ -95,6 +72,26 @@ fn steps_from(name: Special, node: &Node) -> Option<Vec<String>> {
     }
 }
 
+/// The arguments of a call to this operator.
+fn operands<'t>(tree: &'t IdedExpr, operator: &str) -> Option<&'t [IdedExpr]> {
+    match &tree.expr {
+        ast::Expr::Call(call) if call.func_name == operator => Some(&call.args),
+        _ => None,
+    }
+}
+
+/// What a comparison may do because of how its operands are written.
+fn leeway_of(operands: &[Node]) -> Leeway {
+    let is_null = |node: &Node| matches!(node, Node::Literal(Value::Null));
+    let null_is_written = operands.iter().any(|operand| match operand {
+        Node::List(elements) => elements.iter().any(is_null),
+        other => is_null(other),
+    });
+    let names_a_secret = operands.iter().any(|it| steps_from(Special::Secrets, it).is_some());
+    let placeholders = if names_a_secret { Placeholders::Text } else { Placeholders::Unknown };
+    Leeway { null_is_written, placeholders }
+}
+
 fn too_deep() -> String {
     format!("an expression may be {DEEPEST} levels deep at most")
 }
@@ -103,6 +100,9 @@ struct Compiler<'a> {
     source: &'a str,
     names: &'a Names,
     locals: Vec<String>,
+    local_shapes: Vec<Shape>,
+    /// How often a result, or a loop variable, has been looked into so far.
+    result_reads: usize,
     reads: Reads,
     paths: Vec<(String, Node)>,
 }
@@ -145,16 +145,45 @@ impl Compiler<'_> {
             ast::Expr::Call(call) => self.call(call, depth),
             ast::Expr::Comprehension(each) => {
                 let over = self.lower(&each.iter_range, depth)?;
-                let start = self.lower(&each.accu_init, depth)?;
-                self.locals.extend([each.accu_var.clone(), each.iter_var.clone()]);
-                let go_on = self.lower(&each.loop_cond, depth)?;
-                let step = self.lower(&each.loop_step, depth)?;
-                let result = self.lower(&each.result, depth)?;
-                self.locals.truncate(self.locals.len() - 2);
-                Ok(Node::Loop(Box::new(Loop { over, start, go_on, step, result })))
+                let element = Shape::of(&over, self.names, &self.local_shapes).element();
+                self.locals.push(each.iter_var.clone());
+                self.local_shapes.push(element);
+                let kind = self.loop_kind(each, depth)?;
+                self.locals.pop();
+                self.local_shapes.pop();
+                Ok(Node::Loop(Box::new(Loop { over, kind })))
             }
             ast::Expr::Struct(_) | ast::Expr::Unspecified => Err(self.unsupported("messages")),
         }
+    }
+
+    /// The parser expands each macro to a fold, whose step tells which macro it was.
+    fn loop_kind(&mut self, each: &ComprehensionExpr, depth: u16) -> Result<LoopKind, SyntaxError> {
+        let mut step = &each.loop_step;
+        for (operator, decisive) in [(op::LOGICAL_AND, false), (op::LOGICAL_OR, true)] {
+            if let Some([_, test]) = operands(step, operator) {
+                return Ok(LoopKind::Search { decisive, test: self.lower(test, depth)? });
+            }
+        }
+        let mut filter = None;
+        if let Some([test, passed, _]) = operands(step, op::CONDITIONAL) {
+            filter = Some(self.lower(test, depth)?);
+            step = passed;
+        }
+        let added = operands(step, op::ADD).and_then(<[_]>::last).map(|added| &added.expr);
+        match (added, filter) {
+            (Some(ast::Expr::List(list)), filter) if let [value] = list.elements.as_slice() => {
+                Ok(LoopKind::Map { filter, value: self.lower(value, depth)? })
+            }
+            (Some(ast::Expr::Literal(_)), Some(test)) => Ok(LoopKind::ExistsOne(test)),
+            _ => Err(self.unsupported("loops of this kind")),
+        }
+    }
+
+    fn branch(&mut self, tree: &IdedExpr, depth: u16) -> Result<Branch, SyntaxError> {
+        let before = self.result_reads;
+        let node = self.lower(tree, depth)?;
+        Ok(Branch { node, reads_a_result: self.result_reads > before })
     }
 
     fn lower_all<'t>(
@@ -179,6 +208,7 @@ impl Compiler<'_> {
 
     fn name(&mut self, name: &str) -> Result<Node, SyntaxError> {
         if let Some(place) = self.locals.iter().rposition(|local| local == name) {
+            self.result_reads += 1;
             return Ok(Node::Local(place));
         }
         let Some(root) = self.names.root(name) else {
@@ -224,9 +254,31 @@ impl Compiler<'_> {
             (Node::Field { path, .. }, _) => path.as_ref(),
             _ => None,
         };
+        if matches!(operand, Node::Root(Root::Stage(_) | Root::Special(Special::After))) {
+            self.result_reads += 1;
+        }
+        if !test && !self.names.frozen {
+            self.refuse_unknown_field(&operand, owner, name)?;
+        }
         let path = owner.map(|owner| format!("{owner}.{name}"));
         let (of, name) = (Box::new(operand), name.to_owned());
         Ok(if test { Node::Has(of, name) } else { Node::Field { of, name, path } })
+    }
+
+    fn refuse_unknown_field(
+        &self,
+        operand: &Node,
+        owner: Option<&String>,
+        name: &str,
+    ) -> Result<(), SyntaxError> {
+        match Shape::of(operand, self.names, &self.local_shapes) {
+            Shape::Map(fields) if !fields.contains_key(name) => {
+                let owner = owner.map_or("this value".to_owned(), |owner| format!("`{owner}`"));
+                let message = format!("{owner} has no field `{name}`");
+                Err(self.error(message, name, Some(hint(name, fields.keys()))))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn note_field(
@@ -263,29 +315,32 @@ impl Compiler<'_> {
             (op::EQUALS | op::NOT_EQUALS, [left, right]) if is_null(left) || is_null(right) => {
                 let other = if is_null(left) { right } else { left };
                 let test = Node::IsNull(Box::new(self.lower(other, depth)?));
-                Ok(if name == op::EQUALS { test } else { Node::Call(Function::Not, vec![test]) })
+                Ok(if name == op::EQUALS {
+                    test
+                } else {
+                    Node::Call(Function::Not, vec![test], Leeway::default())
+                })
             }
             (op::LOGICAL_AND | op::LOGICAL_OR, [left, right]) => {
-                let sides = Box::new([self.lower(left, depth)?, self.lower(right, depth)?]);
+                let sides = Box::new([self.branch(left, depth)?, self.branch(right, depth)?]);
                 Ok(Node::Logic { decisive: name == op::LOGICAL_OR, sides })
             }
             (op::CONDITIONAL, [test, yes, no]) => {
-                let parts =
-                    [self.lower(test, depth)?, self.lower(yes, depth)?, self.lower(no, depth)?];
-                Ok(Node::Choice(Box::new(parts)))
+                let test = Box::new(self.branch(test, depth)?);
+                let branches = Box::new([self.lower(yes, depth)?, self.lower(no, depth)?]);
+                Ok(Node::Choice { test, branches })
             }
-            (op::NOT_STRICTLY_FALSE, [test]) => {
-                Ok(Node::NotStrictlyFalse(Box::new(self.lower(test, depth)?)))
+            (_, [left, right]) if let Some(operator) = Operator::named(name) => {
+                let sides = [self.lower(left, depth)?, self.lower(right, depth)?];
+                let leeway = leeway_of(&sides);
+                Ok(Node::Binary(operator, Box::new(sides), leeway))
             }
-            (_, [left, right]) if let Some(operator) = Operator::named(name) => Ok(Node::Binary(
-                operator,
-                Box::new([self.lower(left, depth)?, self.lower(right, depth)?]),
-            )),
             _ => {
                 let arguments = self.lower_all(arguments, depth)?;
-                let function = Function::resolve(name, &arguments)
+                let function = Function::resolve(name, &arguments, self.names)
                     .map_err(|(message, help)| self.error(message, name, help))?;
-                Ok(Node::Call(function, arguments))
+                let leeway = leeway_of(&arguments);
+                Ok(Node::Call(function, arguments, leeway))
             }
         }
     }

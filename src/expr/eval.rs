@@ -1,144 +1,291 @@
-//! Walks a compiled expression.
+//! Walks a compiled expression, giving each value with the support that it has.
 
-use super::Unclear;
-use super::compile::{Loop, Node};
-use super::names::{Root, Scope, StageId, StageSet};
+use super::functions::Function;
+use super::names::{Root, Scope, StageSet};
+use super::node::{Branch, Loop, LoopKind, Node};
+use super::operators::{Leeway, Operator, has_key};
+use super::redaction::{self, Placeholders};
+use super::support::{Sources, Support, Traced};
+use super::{Unclear, lending};
 use crate::value::{Fields, Value};
 
 /// One step is a node visited, a list element made, or 256 bytes of text handled.
-const MOST_STEPS: usize = 5_000_000;
+const MAX_STEPS: usize = 5_000_000;
 
-pub fn evaluate(node: &Node, scope: &Scope, sources: &mut StageSet) -> Result<Value, Unclear> {
-    let mut walk = Walk { scope, locals: Vec::new(), read: Vec::new(), steps: 0 };
-    let value = walk.value(node);
-    sources.extend(walk.read);
-    value
+/// Adds every stage that it reads to `read`.
+pub fn evaluate<R: Ord + Copy>(
+    node: &Node,
+    scope: &Scope,
+    sources: &Sources<R>,
+    placeholders: Placeholders,
+    read: &mut StageSet,
+) -> Result<Traced<R>, Unclear> {
+    Walk { scope, sources, placeholders, read, locals: Vec::new(), steps: 0 }.value(node)
 }
 
-struct Walk<'a> {
+struct Walk<'a, R> {
     scope: &'a Scope,
-    locals: Vec<Result<Value, Unclear>>,
-    read: Vec<StageId>,
+    sources: &'a Sources<R>,
+    placeholders: Placeholders,
+    read: &'a mut StageSet,
+    locals: Vec<Traced<R>>,
     steps: usize,
 }
 
-impl Walk<'_> {
-    fn value(&mut self, node: &Node) -> Result<Value, Unclear> {
+impl<R: Ord + Copy> Walk<'_, R> {
+    fn value(&mut self, node: &Node) -> Result<Traced<R>, Unclear> {
         self.spend(1)?;
         match node {
-            Node::Literal(value) => Ok(value.clone()),
+            Node::Literal(value) => Ok(Traced::new(value.clone(), Support::none())),
             Node::Root(root) => self.root(*root),
-            Node::Local(place) => {
-                self.locals.get(*place).cloned().unwrap_or_else(|| Err(unknown()))
-            }
-            Node::Field { of, name, path } => {
-                let owner = self.value(of)?;
-                owner.get(name).cloned().ok_or_else(|| missing(&owner, name, path.as_deref()))
-            }
-            Node::Has(of, name) => match self.value(of)? {
-                Value::Map(fields) => Ok(fields.contains_key(name.as_str()).into()),
-                other => Err(missing(&other, name, None)),
-            },
-            Node::List(nodes) => Ok(Value::List(self.values(nodes)?.into())),
+            Node::Local(place) => self.locals.get(*place).cloned().ok_or_else(unknown),
+            Node::Field { of, name, path } => self.field(of, name, path.as_deref()),
+            Node::Has(of, name) => self.has(of, name),
+            Node::List(nodes) => Ok(list(None, self.values(nodes)?)),
             Node::Map(entries) => self.map(entries),
-            Node::Logic { decisive, sides } => self.logic(*decisive, sides).map(Value::Bool),
-            Node::Choice(parts) => {
-                let [test, yes, no] = &**parts;
-                let chosen = if self.truth(test)? { yes } else { no };
-                self.value(chosen)
+            Node::Logic { decisive, sides } => self.logic(*decisive, sides),
+            Node::Choice { test, branches } => self.choice(test, branches),
+            Node::IsNull(node) => {
+                let Traced { value, support } = self.value(node)?;
+                // What an expression built is never null, whatever it was built from.
+                let support = if support.is_built() { Support::none() } else { support };
+                Ok(Traced::new(value == Value::Null, support))
             }
-            Node::IsNull(node) => Ok((self.value(node)? == Value::Null).into()),
-            Node::NotStrictlyFalse(node) => Ok((self.truth(node) != Ok(false)).into()),
-            Node::Binary(operator, sides) => {
-                let (left, right) = (self.value(&sides[0])?, self.value(&sides[1])?);
-                self.spend(operator.cost(&left, &right))?;
-                operator.apply(&left, &right)
-            }
-            Node::Call(function, nodes) => {
-                let arguments = self.values(nodes)?;
-                self.spend(function.cost(&arguments))?;
-                function.call(&arguments)
-            }
+            Node::Binary(operator, sides, leeway) => self.binary(*operator, sides, *leeway),
+            Node::Call(function, nodes, leeway) => self.call(function, nodes, *leeway),
             Node::Loop(each) => self.each(each),
         }
     }
 
-    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Unclear> {
+    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Traced<R>>, Unclear> {
         nodes.iter().map(|node| self.value(node)).collect()
     }
 
-    fn root(&mut self, root: Root) -> Result<Value, Unclear> {
-        let value = self.scope.get(root).ok_or_else(unknown)?;
-        if let Root::Stage(stage) = root
-            && self.read.last() != Some(&stage)
-        {
-            self.read.push(stage);
-        }
-        Ok(value.clone())
-    }
-
-    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Value, Unclear> {
-        let mut fields = Fields::new();
-        for (key, value) in entries {
-            match self.value(key)? {
-                Value::Text(key) => fields.insert(key, self.value(value)?),
-                other => return Err(Unclear(format!("a map's key is text, not {}", other.kind()))),
-            };
-        }
-        Ok(fields.into())
-    }
-
-    fn truth(&mut self, node: &Node) -> Result<bool, Unclear> {
-        match self.value(node)? {
-            Value::Bool(truth) => Ok(truth),
+    fn truth(&mut self, node: &Node) -> Result<(bool, Support<R>), Unclear> {
+        let Traced { value, support } = self.value(node)?;
+        match value {
+            Value::Bool(truth) => Ok((truth, support)),
             other => Err(Unclear(format!("{} is neither true nor false", other.excerpt()))),
         }
     }
 
-    /// As in CEL, a side that settles the answer does so even if the other is unclear.
-    fn logic(&mut self, decisive: bool, [left, right]: &[Node; 2]) -> Result<bool, Unclear> {
-        let before = self.read.len();
-        let first = self.truth(left);
-        if first == Ok(decisive) {
-            return first;
+    fn root(&mut self, root: Root) -> Result<Traced<R>, Unclear> {
+        let value = self.scope.get(root).ok_or_else(unknown)?;
+        if let Root::Stage(stage) = root {
+            self.read.insert(stage);
         }
-        let first_read = self.read.split_off(before);
-        let second = self.truth(right);
-        // `read_back.ok || write.ok` must not borrow the rung of a side that was false.
-        if !(decisive && second == Ok(true)) {
-            self.read.extend(first_read);
-        }
-        if second == Ok(decisive) { second } else { first.and(second) }
+        Ok(Traced::new(value.clone(), self.sources.of(root)))
     }
 
-    fn each(&mut self, each: &Loop) -> Result<Value, Unclear> {
-        let elements: Vec<Value> = match self.value(&each.over)? {
-            Value::List(values) => values.to_vec(),
-            Value::Map(fields) => fields.keys().cloned().map(Value::Text).collect(),
+    fn field(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>, Unclear> {
+        let owner = self.value(of)?;
+        if let Value::Map(fields) = &owner.value
+            && let Some((place, _, value)) = fields.get_full(name)
+        {
+            return Ok(Traced::new(value.clone(), owner.support.part(place)));
+        }
+        Err(missing(&owner.value, name, path))
+    }
+
+    fn has(&mut self, of: &Node, name: &str) -> Result<Traced<R>, Unclear> {
+        let owner = self.value(of)?;
+        let Value::Map(fields) = &owner.value else {
+            return Err(missing(&owner.value, name, None));
+        };
+        let is_there = has_key(fields, name, self.leeway(Leeway::default()))?;
+        Ok(Traced::new(is_there, Support::at(owner.support.outline())))
+    }
+
+    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Traced<R>, Unclear> {
+        let mut fields = Fields::new();
+        let mut parts = Vec::new();
+        for (key, value) in entries {
+            let key = match self.value(key)?.value {
+                Value::Text(key) => key,
+                other => return Err(Unclear(format!("a map's key is text, not {}", other.kind()))),
+            };
+            let Traced { value, support } = self.value(value)?;
+            let (place, replaced) = fields.insert_full(key, value);
+            if replaced.is_some() {
+                parts[place] = support.into_alternative();
+            } else {
+                parts.push(support.into_alternative());
+            }
+        }
+        Ok(Traced::new(fields, Support::of_parts(None, parts)))
+    }
+
+    /// As in CEL, a side that settles the answer does so even if the other is unclear.
+    fn logic(&mut self, decisive: bool, [left, right]: &[Branch; 2]) -> Result<Traced<R>, Unclear> {
+        let first = match self.truth(&left.node) {
+            Ok((truth, support)) if truth == decisive => {
+                return Ok(Traced::new(truth, instead_of(right, support)));
+            }
+            first => first,
+        };
+        let second = match self.truth(&right.node) {
+            Ok((truth, support)) if truth == decisive => {
+                return Ok(Traced::new(truth, instead_of(left, support)));
+            }
+            second => second,
+        };
+        Ok(Traced::new(!decisive, first?.1.and(&second?.1)))
+    }
+
+    fn choice(&mut self, test: &Branch, [yes, no]: &[Node; 2]) -> Result<Traced<R>, Unclear> {
+        let (holds, condition) = self.truth(&test.node)?;
+        let (chosen, other) = if holds { (yes, no) } else { (no, yes) };
+        let Traced { value, support } = self.value(chosen)?;
+        let support = match (chosen, other) {
+            (Node::Literal(a), Node::Literal(b)) if a == b => support,
+            (Node::Literal(_), Node::Literal(_)) => condition,
+            // `a ? true : b` is `a || b`.
+            (Node::Literal(_), _) if holds => condition.into_alternative(),
+            // `a ? b : false` is `a && b`.
+            (_, Node::Literal(Value::Bool(other))) if value == Value::Bool(!other) => {
+                condition.and(&support)
+            }
+            _ => instead_of(test, support),
+        };
+        Ok(Traced { value, support })
+    }
+
+    fn binary(
+        &mut self,
+        operator: Operator,
+        [left, right]: &[Node; 2],
+        leeway: Leeway,
+    ) -> Result<Traced<R>, Unclear> {
+        let leeway = self.leeway(leeway);
+        let left = self.value(left)?;
+        let right = self.value(right)?;
+        self.spend(operator.cost(&left.value, &right.value))?;
+        let value = operator.apply(&left.value, &right.value, leeway)?;
+        Ok(Traced::new(value, lending::of_operator(operator, &left, &right, leeway)))
+    }
+
+    fn call(
+        &mut self,
+        function: &Function,
+        nodes: &[Node],
+        leeway: Leeway,
+    ) -> Result<Traced<R>, Unclear> {
+        let leeway = self.leeway(leeway);
+        let arguments = self.values(nodes)?;
+        let values: Vec<Value> = arguments.iter().map(|it| it.value.clone()).collect();
+        self.spend(function.cost(&values))?;
+        if self.placeholders == Placeholders::Unknown {
+            redaction::check_call(function, &values, leeway)?;
+        }
+        let value = function.call(&values, leeway)?;
+        let support = lending::of_call(function, &arguments, &value, leeway);
+        Ok(Traced { value, support })
+    }
+
+    fn leeway(&self, written: Leeway) -> Leeway {
+        match self.placeholders {
+            Placeholders::Text => Leeway { placeholders: Placeholders::Text, ..written },
+            Placeholders::Unknown => written,
+        }
+    }
+
+    fn each(&mut self, each: &Loop) -> Result<Traced<R>, Unclear> {
+        let Traced { value, support } = self.value(&each.over)?;
+        let outline = support.outline();
+        let elements: Vec<Traced<R>> = match value {
+            Value::List(values) => (values.iter().enumerate())
+                .map(|(place, value)| Traced::new(value.clone(), support.part(place)))
+                .collect(),
+            Value::Map(fields) => (fields.keys().cloned())
+                .map(|key| Traced::new(Value::Text(key), Support::at(outline)))
+                .collect(),
             other => return Err(Unclear(format!("cannot go over {}", other.kind()))),
         };
         self.spend(elements.len())?;
-        let (gathered, start) = (self.locals.len(), self.value(&each.start));
-        self.locals.extend([start, Ok(Value::Null)]);
-        for element in elements {
-            self.locals[gathered + 1] = Ok(element);
-            if self.truth(&each.go_on) != Ok(true) {
-                break;
+        match &each.kind {
+            LoopKind::Search { decisive, test } => self.search(elements, outline, *decisive, test),
+            LoopKind::ExistsOne(test) => {
+                let (kept, outline) = self.filter(elements, outline, test)?;
+                Ok(Traced::new(kept.len() == 1, Support::at(outline)))
             }
-            self.locals[gathered] = self.value(&each.step);
+            LoopKind::Map { filter, value } => {
+                let (kept, outline) = match filter {
+                    Some(test) => self.filter(elements, outline, test)?,
+                    None => (elements, outline),
+                };
+                let made = kept.into_iter().map(|it| self.with(it, |walk| walk.value(value)));
+                Ok(list(outline, made.collect::<Result<_, _>>()?))
+            }
         }
-        let result = self.value(&each.result);
-        self.locals.truncate(gathered);
+    }
+
+    /// `exists` and `all`, which are `||` and `&&` over the elements.
+    fn search(
+        &mut self,
+        elements: Vec<Traced<R>>,
+        outline: Option<R>,
+        decisive: bool,
+        test: &Node,
+    ) -> Result<Traced<R>, Unclear> {
+        let mut all = if elements.is_empty() { Support::at(outline) } else { Support::none() };
+        let mut doubt = None;
+        for element in elements {
+            match self.with(element, |walk| walk.truth(test)) {
+                Ok((truth, support)) if truth == decisive => {
+                    return Ok(Traced::new(truth, support));
+                }
+                Ok((_, support)) => all = all.and(&support),
+                Err(cause) => doubt = doubt.or(Some(cause)),
+            }
+        }
+        doubt.map_or(Ok(Traced::new(!decisive, all)), Err)
+    }
+
+    /// The elements that pass, and the rung of their number: that of the weakest test.
+    fn filter(
+        &mut self,
+        elements: Vec<Traced<R>>,
+        outline: Option<R>,
+        test: &Node,
+    ) -> Result<(Vec<Traced<R>>, Option<R>), Unclear> {
+        let mut kept = Vec::new();
+        let mut rungs = Vec::new();
+        for element in elements {
+            let (passes, support) = self.with(element.clone(), |walk| walk.truth(test))?;
+            rungs.push(support.rung());
+            if passes {
+                kept.push(element);
+            }
+        }
+        Ok((kept, rungs.into_iter().min().unwrap_or(outline)))
+    }
+
+    /// Evaluates with one more loop variable.
+    fn with<T>(&mut self, element: Traced<R>, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        self.locals.push(element);
+        let result = evaluate(self);
+        self.locals.pop();
         result
     }
 
     fn spend(&mut self, steps: usize) -> Result<(), Unclear> {
         self.steps = self.steps.saturating_add(steps);
-        if self.steps > MOST_STEPS {
-            return Err(Unclear(format!("the expression passed the limit of {MOST_STEPS} steps")));
+        if self.steps > MAX_STEPS {
+            return Err(Unclear(format!("the expression passed the limit of {MAX_STEPS} steps")));
         }
         Ok(())
     }
+}
+
+/// The support of a branch that gave the answer, given the branch that did not.
+fn instead_of<R: Ord + Copy>(other: &Branch, support: Support<R>) -> Support<R> {
+    if other.reads_a_result { support.into_alternative() } else { support }
+}
+
+fn list<R: Ord + Copy>(outline: Option<R>, elements: Vec<Traced<R>>) -> Traced<R> {
+    let (values, parts): (Vec<Value>, _) =
+        elements.into_iter().map(|it| (it.value, it.support.into_alternative())).unzip();
+    Traced::new(Value::List(values.into()), Support::of_parts(outline, parts))
 }
 
 /// The steps that it takes to handle a value once.

@@ -11,15 +11,14 @@ use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
 use url::Url;
 
-use super::Unclear;
-use super::compile::Node;
 use super::eval::weight;
 use super::landing::Landing;
-use super::operators::{Arithmetic, approximate, exact, holds, order};
-use crate::money;
+use super::node::Node;
+use super::operators::{Arithmetic, Leeway, approximate, exact, holds, order};
+use super::{Names, Unclear, link, re2};
 use crate::suggest::hint;
-use crate::time::Timestamp;
 use crate::value::Value;
+use crate::{money, time};
 
 #[derive(Clone, Debug)]
 pub enum Function {
@@ -94,7 +93,11 @@ const TABLE: [(&str, Function, RangeInclusive<usize>); 31] = [
 
 impl Function {
     /// Finds a function, or gives a message and a hint.
-    pub fn resolve(name: &str, arguments: &[Node]) -> Result<Self, (String, Option<String>)> {
+    pub fn resolve(
+        name: &str,
+        arguments: &[Node],
+        names: &Names,
+    ) -> Result<Self, (String, Option<String>)> {
         let Some((_, function, arity)) = TABLE.into_iter().find(|(known, ..)| *known == name)
         else {
             let named = TABLE.into_iter().map(|(name, ..)| name).filter(|name| !name.contains('_'));
@@ -108,9 +111,13 @@ impl Function {
             ));
         }
         match (function, arguments) {
-            (Self::Matches(_), [_, Node::Literal(Value::Text(pattern))]) => Regex::new(pattern)
-                .map(|pattern| Self::Matches(Some(pattern)))
-                .map_err(|error| ("bad regular expression".to_owned(), Some(error.to_string()))),
+            (Self::Matches(_), [_, Node::Literal(Value::Text(pattern))]) => {
+                match re2::compile(pattern) {
+                    Ok(pattern) => Ok(Self::Matches(Some(pattern))),
+                    Err(_) if names.frozen => Ok(Self::Matches(None)),
+                    Err(cause) => Err(("bad regular expression".to_owned(), Some(cause))),
+                }
+            }
             (function, _) => Ok(function),
         }
     }
@@ -130,7 +137,7 @@ impl Function {
         }
     }
 
-    pub fn call(&self, arguments: &[Value]) -> Result<Value, Unclear> {
+    pub fn call(&self, arguments: &[Value], leeway: Leeway) -> Result<Value, Unclear> {
         use Value::{Bool, Int, List, Map, Text};
         let value = match (self, arguments) {
             (Self::Not, [Bool(truth)]) => Some(Bool(!truth)),
@@ -139,12 +146,18 @@ impl Function {
             (Self::Size, [List(values)]) => count(values.len()),
             (Self::Size, [Map(fields)]) => count(fields.len()),
             (Self::Contains, [Text(text), Text(part)]) => Some(text.contains(&**part).into()),
-            (Self::Contains, [container, wanted]) => Some(holds(container, wanted)?.into()),
+            (Self::Contains, [container, wanted]) => Some(holds(container, wanted, leeway)?.into()),
             (Self::StartsWith, [Text(text), Text(part)]) => Some(text.starts_with(&**part).into()),
             (Self::EndsWith, [Text(text), Text(part)]) => Some(text.ends_with(&**part).into()),
             (Self::Matches(Some(pattern)), [Text(text), _]) => Some(pattern.is_match(text).into()),
             (Self::Matches(None), [Text(text), Text(pattern)]) => {
-                Regex::new(pattern).ok().map(|pattern| pattern.is_match(text).into())
+                let pattern = re2::compile(pattern).map_err(|cause| {
+                    Unclear(format!(
+                        "{} is a bad regular expression: {cause}",
+                        arguments[1].excerpt()
+                    ))
+                })?;
+                Some(pattern.is_match(text).into())
             }
             (Self::Lower, [Text(text)]) => Some(text.to_ascii_lowercase().into()),
             (Self::Upper, [Text(text)]) => Some(text.to_ascii_uppercase().into()),
@@ -162,9 +175,8 @@ impl Function {
             (Self::IndexOf, [Text(text), Text(part)]) => {
                 text.find(&**part).map_or(Some(Int(-1)), |at| count(text[..at].chars().count()))
             }
-            (Self::Int, [Text(text)]) => text.trim().parse().ok().map(Int),
             (Self::Int, [number]) => {
-                exact(number).and_then(|number| number.trunc().to_i64()).map(Int)
+                decimal(number).and_then(|number| number.trunc().to_i64()).map(Int)
             }
             (Self::Double, [Text(text)]) => {
                 text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float)
@@ -174,8 +186,7 @@ impl Function {
             (Self::String, [value]) => Some(value.to_string().into()),
             (Self::Bool, [Bool(truth)]) => Some(Bool(*truth)),
             (Self::Bool, [Text(text)]) => text.trim().to_lowercase().parse().ok().map(Bool),
-            (Self::Decimal, [Text(text)]) => decimal(text.trim()).map(Value::Decimal),
-            (Self::Decimal, [number]) => exact(number).map(Value::Decimal),
+            (Self::Decimal, [number]) => decimal(number).map(Value::Decimal),
             (Self::Money, [Text(text)]) => Some(money_value(text, money::read(text))?),
             (Self::Money, [Text(text), Text(separator)]) => match separator.parse() {
                 Ok(separator @ ('.' | ',')) => {
@@ -183,24 +194,25 @@ impl Function {
                 }
                 _ => None,
             },
+            // A number has no separators to be in doubt about.
+            (Self::Money, [number]) => exact(number).map(|amount| money_fields(amount, None)),
+            (Self::Money, [number, Text(separator)]) if matches!(&**separator, "." | ",") => {
+                exact(number).map(|amount| money_fields(amount, None))
+            }
             (Self::Abs, [number]) if order(number, &Int(0))?.is_lt() => {
-                Some(Self::Negate.call(arguments)?)
+                Some(Self::Negate.call(arguments, leeway)?)
             }
             (Self::Abs, [number]) => Some(number.clone()),
             (Self::Round, [number, Int(places)]) => round(number, *places),
             (Self::Min, _) => extreme(arguments, Ordering::Less)?,
             (Self::Max, _) => extreme(arguments, Ordering::Greater)?,
-            (Self::Timestamp, [Text(text)]) => {
-                Timestamp::parse_rfc3339(text).map(|time| seconds(time.0))
-            }
+            (Self::Timestamp, [Text(text)]) => time::rfc3339_nanos(text).and_then(seconds),
             (Self::Duration, [Text(text)]) => humantime::parse_duration(text)
                 .ok()
-                .and_then(|duration| duration.as_millis().try_into().ok())
-                .map(seconds),
+                .and_then(|duration| duration.as_nanos().try_into().ok())
+                .and_then(seconds),
             (Self::Base64, [Text(text)]) => Some(BASE64_STANDARD.encode(&**text).into()),
-            (Self::Link, [reply, Text(relation)]) => {
-                reply.get("headers").map(|headers| link(headers, relation).into())
-            }
+            (Self::Link, [reply, Text(relation)]) => Some(link::find(reply, relation)?),
             (Self::Resolve, [Text(base), Text(link)]) => Url::parse(base)
                 .and_then(|base| base.join(link))
                 .ok()
@@ -227,21 +239,8 @@ fn count(number: usize) -> Option<Value> {
     number.try_into().ok().map(Value::Int)
 }
 
-fn seconds(millis: i64) -> Value {
-    Decimal::new(millis, 3).normalize().into()
-}
-
-/// The address in a `Link` header that has this relation.
-fn link<'a>(headers: &'a Value, relation: &str) -> Option<&'a str> {
-    headers.get("link")?.as_str()?.split('<').find_map(|entry| {
-        let (address, parameters) = entry.split_once('>')?;
-        let relations =
-            parameters.split(';').find_map(|parameter| parameter.trim().strip_prefix("rel="))?;
-        relations
-            .split(['"', ' ', ','])
-            .any(|word| word.eq_ignore_ascii_case(relation))
-            .then_some(address)
-    })
+fn seconds(nanos: i128) -> Option<Value> {
+    Decimal::try_from_i128_with_scale(nanos, 9).ok().map(|seconds| seconds.normalize().into())
 }
 
 fn split(text: &str, gap: &str) -> Value {
@@ -261,10 +260,19 @@ fn substring(text: &str, start: i64, end: Option<i64>) -> Option<Value> {
     text.get(offset(start)?..end.map_or(Some(text.len()), offset)?).map(Value::from)
 }
 
-/// Plain digits only: the decimal crate would also take `1_000`.
-fn decimal(text: &str) -> Option<Decimal> {
-    let plain = text.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | '-' | '+'));
-    plain.then(|| Decimal::from_str_exact(text).ok()).flatten()
+/// A number, or its text as JSON could have written it.
+fn decimal(number: &Value) -> Option<Decimal> {
+    let Value::Text(text) = number else { return exact(number) };
+    let text = text.trim();
+    // The decimal crate would also take `1_000`.
+    if !text.chars().all(|c| c.is_ascii_digit() || ".-+eE".contains(c)) {
+        return None;
+    }
+    if text.contains(['e', 'E']) {
+        Decimal::from_scientific(text).ok()
+    } else {
+        Decimal::from_str_exact(text).ok()
+    }
 }
 
 fn round(number: &Value, places: i64) -> Option<Value> {
@@ -293,5 +301,9 @@ fn money_value(
     let money = read.map_err(|error| {
         Unclear(format!("money() cannot read {}: {error}", Value::from(text).excerpt()))
     })?;
-    Ok(Value::map([("amount", money.amount.into()), ("currency", money.currency.into())]))
+    Ok(money_fields(money.amount, money.currency))
+}
+
+fn money_fields(amount: Decimal, currency: Option<String>) -> Value {
+    Value::map([("amount", amount.into()), ("currency", currency.into())])
 }

@@ -2,24 +2,36 @@
 //!
 //! The `cel` crate parses. Evaluation is done here, because a check needs three things that the
 //! crate's interpreter lacks: exact decimals, an error for every comparison across types, and a
-//! record of which stages an answer rests on.
+//! record of which evidence an answer rests on.
 
 mod compile;
 mod eval;
 mod functions;
 mod landing;
+mod lending;
+mod link;
 mod names;
+mod node;
 mod operators;
 mod path;
+mod re2;
+mod redaction;
+mod shape;
+mod support;
 mod template;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
-use self::compile::Node;
 pub use self::names::{Names, Reads, Scope, Special, StageId, StageSet};
+use self::names::Root;
+use self::node::Node;
 pub use self::path::FieldPath;
+use self::redaction::Placeholders;
+pub use self::redaction::{SecretLookup, holds_placeholder, is_redacted, known_pieces};
+pub use self::shape::Shape;
+pub use self::support::{Sources, Support, Traced};
 pub use self::template::Template;
 use crate::value::Value;
 
@@ -41,6 +53,7 @@ pub struct Unclear(pub String);
 pub struct Expr {
     source: String,
     root: Node,
+    shape: Shape,
     reads: Reads,
     /// Each path such as `page.status`, to show what a failed check saw.
     paths: Vec<(String, Node)>,
@@ -55,19 +68,63 @@ impl Expr {
         &self.reads
     }
 
+    /// Whether every part of it that must hold reads both of these names.
     pub fn only_compares(&self, one: Special, other: Special) -> bool {
-        self.reads.specials.contains(&one) && self.reads.specials.contains(&other)
+        let mut parts = self.root.conjuncts().into_iter();
+        parts.all(|part| part.reads(Root::Special(one)) && part.reads(Root::Special(other)))
     }
 
-    /// Evaluates, adding the stages that the answer rests on to `sources`.
-    pub fn eval(&self, scope: &Scope, sources: &mut StageSet) -> Result<Value, Unclear> {
-        eval::evaluate(&self.root, scope, sources)
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// Evaluates a part of a request, in which a placeholder is text like any other. Like the
+    /// methods below, it adds every stage that it reads to `read`.
+    pub fn eval(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+        plain_value(&self.root, scope, read)
+    }
+
+    /// Evaluates a result. It is unclear if it depends on a secret that was taken out of the
+    /// evidence, though it may still hold whole placeholders.
+    pub fn compute(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+        self.trace(scope, &Sources::<()>::default(), read).map(|traced| traced.value)
+    }
+
+    /// As [`Self::compute`], with the support that the value has from `sources`.
+    pub fn trace<R: Ord + Copy>(
+        &self,
+        scope: &Scope,
+        sources: &Sources<R>,
+        read: &mut StageSet,
+    ) -> Result<Traced<R>, Unclear> {
+        let mut evaluate =
+            |scope: &Scope| eval::evaluate(&self.root, scope, sources, Placeholders::Unknown, read);
+        let (cause, lookup) = match (evaluate(scope), &scope.secret_lookup) {
+            (Err(cause), Some(lookup)) => (cause, lookup),
+            (result, _) => return result,
+        };
+        // Any other value, and the words of an error, could show a part of the secret.
+        match evaluate(&lookup.restore(scope, &self.reads)) {
+            Ok(traced) if matches!(traced.value, Value::Bool(_)) => Ok(traced),
+            _ => Err(cause),
+        }
     }
 
     /// Evaluates a condition. Anything but a boolean is unclear.
-    pub fn test(&self, scope: &Scope, sources: &mut StageSet) -> Result<bool, Unclear> {
-        match self.eval(scope, sources)? {
-            Value::Bool(truth) => Ok(truth),
+    pub fn test(&self, scope: &Scope, read: &mut StageSet) -> Result<bool, Unclear> {
+        self.weigh(scope, &Sources::<()>::default(), read).map(|(truth, _)| truth)
+    }
+
+    /// As [`Self::test`], with the rung of the evidence that gave the answer, if any did.
+    pub fn weigh<R: Ord + Copy>(
+        &self,
+        scope: &Scope,
+        sources: &Sources<R>,
+        read: &mut StageSet,
+    ) -> Result<(bool, Option<R>), Unclear> {
+        let Traced { value, support } = self.trace(scope, sources, read)?;
+        match value {
+            Value::Bool(truth) => Ok((truth, support.rung())),
             other => Err(Unclear(format!("it gave {}, not true or false", other.excerpt()))),
         }
     }
@@ -75,11 +132,16 @@ impl Expr {
     /// The values that the expression reads, such as `page.status was 503`.
     pub fn seen(&self, scope: &Scope) -> String {
         let seen = self.paths.iter().map(|(path, node)| {
-            match eval::evaluate(node, scope, &mut StageSet::new()) {
+            match plain_value(node, scope, &mut StageSet::new()) {
                 Ok(value) => format!("{path} was {}", value.excerpt()),
                 Err(_) => format!("{path} was missing"),
             }
         });
         seen.collect::<Vec<_>>().join(", ")
     }
+}
+
+fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+    let sources = Sources::<()>::default();
+    eval::evaluate(node, scope, &sources, Placeholders::Text, read).map(|traced| traced.value)
 }

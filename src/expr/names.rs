@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::FieldPath;
+use super::{FieldPath, SecretLookup, Shape};
 use crate::value::Value;
 
 /// A stage's position in its task.
@@ -64,6 +64,11 @@ pub struct Names {
     pub stages: Vec<(String, Option<Vec<String>>)>,
     /// Stages that exist but have not run by this place.
     pub later: Vec<String>,
+    /// What is known of the results of `set` stages, below their own fields.
+    pub shapes: BTreeMap<StageId, Shape>,
+    /// Whether this is a stored run's task. It must load even with a mistake that was not refused
+    /// when the run began, and which is then unclear when it is met.
+    pub frozen: bool,
 }
 
 impl Names {
@@ -92,6 +97,15 @@ impl Names {
         stages
             .chain(self.specials.iter().map(|special| special.name()))
             .chain(BUILT_IN.iter().map(|(name, _)| *name))
+    }
+
+    pub(super) fn shape(&self, root: Root) -> Shape {
+        if let Root::Stage(stage) = root
+            && let Some(shape) = self.shapes.get(&stage)
+        {
+            return shape.clone();
+        }
+        self.fields(root).map(Shape::with_fields).unwrap_or_default()
     }
 
     pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
@@ -159,6 +173,8 @@ pub struct Scope {
     pub specials: BTreeMap<Special, Value>,
     /// A template's holes that read this name get a stand-in, so that its others can be tried.
     pub not_known_yet: Option<Special>,
+    /// Lets a test be answered where that depends on a secret that was taken out.
+    pub secret_lookup: Option<SecretLookup>,
 }
 
 impl Scope {

@@ -7,7 +7,22 @@ use rust_decimal::Decimal;
 
 use super::Unclear;
 use super::eval::weight;
-use crate::value::Value;
+use super::redaction::{self, Placeholders};
+use crate::value::{Fields, Value};
+
+/// A float holds every whole number up to this one.
+const MAX_WHOLE_FLOAT: u64 = 1 << 53;
+/// Below this, a decimal has fewer digits than a float.
+const MIN_DECIMAL_QUOTIENT: f64 = 1e-10;
+
+/// What a comparison allows beyond the usual, because of how its operands are written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Leeway {
+    /// A search of a list may then hold null against a value of any type.
+    pub null_is_written: bool,
+    /// They are text beside `secrets.NAME`, which was replaced wherever it stood.
+    pub placeholders: Placeholders,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operator {
@@ -52,23 +67,29 @@ impl Operator {
     }
 
     pub fn cost(self, left: &Value, right: &Value) -> usize {
-        match (self, left) {
-            (Self::Index, _) => 0,
-            // `map` and `filter` grow their result by one element at a time, which is cheap.
-            (Self::Arithmetic(_), Value::List(_)) => weight(left) / 32 + weight(right),
+        match self {
+            Self::Index => 0,
             _ => weight(left) + weight(right),
         }
     }
 
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value, Unclear> {
+    pub fn apply(self, left: &Value, right: &Value, leeway: Leeway) -> Result<Value, Unclear> {
+        let ordering = || {
+            let mut sides = [left, right].into_iter();
+            let redacted = sides.find(|side| side.as_str().is_some_and(redaction::is_redacted));
+            match redacted.filter(|_| leeway.placeholders == Placeholders::Unknown) {
+                Some(side) => Err(redaction::depends_on_a_secret(side)),
+                None => order(left, right),
+            }
+        };
         let truth = match self {
-            Self::Equal => equal(left, right)?,
-            Self::NotEqual => !equal(left, right)?,
-            Self::Less => order(left, right)?.is_lt(),
-            Self::LessOrEqual => order(left, right)?.is_le(),
-            Self::Greater => order(left, right)?.is_gt(),
-            Self::GreaterOrEqual => order(left, right)?.is_ge(),
-            Self::In => holds(right, left)?,
+            Self::Equal => equal(left, right, leeway)?,
+            Self::NotEqual => !equal(left, right, leeway)?,
+            Self::Less => ordering()?.is_lt(),
+            Self::LessOrEqual => ordering()?.is_le(),
+            Self::Greater => ordering()?.is_gt(),
+            Self::GreaterOrEqual => ordering()?.is_ge(),
+            Self::In => holds(right, left, leeway)?,
             Self::Index => return index(left, right),
             Self::Arithmetic(arithmetic) => return arithmetic.apply(left, right),
         };
@@ -83,11 +104,19 @@ impl Arithmetic {
             (Self::Add, Value::List(a), Value::List(b)) => {
                 Some(Value::List(a.iter().chain(b.iter()).cloned().collect()))
             }
+            (Self::Divide, Value::Int(a), Value::Int(b)) if a.checked_rem(*b) != Some(0) => {
+                if a.unsigned_abs().max(b.unsigned_abs()) > MAX_WHOLE_FLOAT {
+                    self.exact((*a).into(), (*b).into()).map(Value::Decimal)
+                } else {
+                    divide_floats(left, right)
+                }
+            }
             (_, Value::Int(a), Value::Int(b)) => self.whole(*a, *b).map(Value::Int),
             (_, Value::Decimal(_), _) | (_, _, Value::Decimal(_)) => {
                 let numbers = exact(left).zip(exact(right));
                 numbers.and_then(|(a, b)| self.exact(a, b)).map(Value::Decimal)
             }
+            (Self::Divide, ..) => divide_floats(left, right),
             _ => approximate(left).zip(approximate(right)).and_then(|(a, b)| self.float(a, b)),
         };
         result.ok_or_else(|| {
@@ -116,7 +145,8 @@ impl Arithmetic {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
             Self::Multiply => a.checked_mul(b),
-            Self::Divide => a.checked_div(b),
+            // A quotient that is too small to hold must not pass for zero.
+            Self::Divide => a.checked_div(b).filter(|quotient| quotient.is_zero() == a.is_zero()),
             Self::Remainder => a.checked_rem(b),
         }
     }
@@ -130,6 +160,15 @@ impl Arithmetic {
             Self::Remainder => a % b,
         };
         result.is_finite().then_some(Value::Float(result))
+    }
+}
+
+/// Divides the digits as they were written, so that 0.3 / 0.1 is 3 and not 2.999….
+fn divide_floats(left: &Value, right: &Value) -> Option<Value> {
+    let exactly = exact(left).zip(exact(right)).and_then(|(a, b)| a.checked_div(b));
+    match exactly.and_then(|quotient| approximate(&quotient.into())) {
+        Some(quotient) if quotient.abs() >= MIN_DECIMAL_QUOTIENT => Some(Value::Float(quotient)),
+        _ => Arithmetic::Divide.float(approximate(left)?, approximate(right)?),
     }
 }
 
@@ -162,40 +201,78 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering, Unclear> {
     ordering.ok_or_else(|| mismatch("compare", left, right))
 }
 
-fn equal(left: &Value, right: &Value) -> Result<bool, Unclear> {
+fn equal(left: &Value, right: &Value, leeway: Leeway) -> Result<bool, Unclear> {
     match (left, right) {
         (Value::Null, Value::Null) => Ok(true),
+        (Value::Text(a), Value::Text(b)) => equal_texts(a, b, leeway),
         (Value::List(a), Value::List(b)) => {
-            Ok(a.len() == b.len() && all_equal(a.iter().zip(b.iter()))?)
+            Ok(a.len() == b.len() && all_equal(a.iter().zip(b.iter()), leeway)?)
         }
         (Value::Map(a), Value::Map(b)) => {
-            let same_keys = a.len() == b.len() && a.keys().all(|key| b.contains_key(key));
-            Ok(same_keys && all_equal(a.iter().filter_map(|(key, a)| Some((a, b.get(key)?))))?)
+            if a.len() != b.len() {
+                return Ok(false);
+            }
+            for key in a.keys() {
+                if !has_key(b, key, leeway)? {
+                    return Ok(false);
+                }
+            }
+            all_equal(a.iter().filter_map(|(key, a)| Some((a, b.get(key)?))), leeway)
         }
         _ => order(left, right).map(Ordering::is_eq),
     }
 }
 
-fn all_equal<'a>(mut pairs: impl Iterator<Item = (&'a Value, &'a Value)>) -> Result<bool, Unclear> {
-    pairs.try_fold(true, |same, (a, b)| Ok(equal(a, b)? && same))
+fn equal_texts(a: &str, b: &str, leeway: Leeway) -> Result<bool, Unclear> {
+    if a != b && leeway.placeholders == Placeholders::Unknown {
+        redaction::check_difference(a, b)?;
+    }
+    Ok(a == b)
 }
 
-pub fn holds(container: &Value, wanted: &Value) -> Result<bool, Unclear> {
+fn all_equal<'a>(
+    mut pairs: impl Iterator<Item = (&'a Value, &'a Value)>,
+    leeway: Leeway,
+) -> Result<bool, Unclear> {
+    pairs.try_fold(true, |same, (a, b)| Ok(equal(a, b, leeway)? && same))
+}
+
+pub fn holds(container: &Value, wanted: &Value, leeway: Leeway) -> Result<bool, Unclear> {
     match (container, wanted) {
-        (Value::Map(fields), Value::Text(key)) => Ok(fields.contains_key(key)),
-        (Value::List(values), _) => {
-            let mut answer = Ok(false);
-            for value in values.iter() {
-                match equal(wanted, value) {
-                    Ok(true) => return Ok(true),
-                    Ok(false) => {}
-                    unclear => answer = unclear,
-                }
-            }
-            answer
-        }
+        (Value::Map(fields), Value::Text(key)) => has_key(fields, key, leeway),
+        (Value::List(values), _) => Ok(position(values, wanted, leeway)?.is_some()),
         _ => Err(mismatch("search with", wanted, container)),
     }
+}
+
+pub fn has_key(fields: &Fields, wanted: &str, leeway: Leeway) -> Result<bool, Unclear> {
+    if fields.contains_key(wanted) {
+        return Ok(true);
+    }
+    if leeway.placeholders == Placeholders::Unknown {
+        fields.keys().try_for_each(|key| redaction::check_difference(key, wanted))?;
+    }
+    Ok(false)
+}
+
+/// Where a list first has a value. An element that cannot be compared matters only if none is equal.
+pub fn position(
+    values: &[Value],
+    wanted: &Value,
+    leeway: Leeway,
+) -> Result<Option<usize>, Unclear> {
+    let mut answer = Ok(None);
+    for (place, value) in values.iter().enumerate() {
+        if leeway.null_is_written && (*value == Value::Null) != (*wanted == Value::Null) {
+            continue;
+        }
+        match equal(wanted, value, leeway) {
+            Ok(true) => return Ok(Some(place)),
+            Ok(false) => {}
+            Err(cause) => answer = Err(cause),
+        }
+    }
+    answer
 }
 
 fn index(container: &Value, key: &Value) -> Result<Value, Unclear> {

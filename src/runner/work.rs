@@ -13,6 +13,7 @@ use crate::Error;
 use crate::actions::Session;
 use crate::actions::read::Excuses;
 use crate::engine::{self, Decision, Event, Moment, Next, Status};
+use crate::expr::SecretLookup;
 use crate::net::Setback;
 use crate::pace::{Leg, Slot, Stopping, Wish};
 use crate::spec::{Stage, Task};
@@ -77,6 +78,9 @@ impl Work {
 
     pub fn new(shared: Arc<Shared>, mut sheet: Sheet, slot: Slot) -> Result<Self, Error> {
         sheet.recall_scope()?;
+        let holder = Arc::downgrade(&shared);
+        let lookup = SecretLookup::new(move |name| holder.upgrade()?.world.secrets.value_of(name));
+        sheet.scope.secret_lookup = Some(lookup);
         let (task, (session, excuses)) = (shared.world.task.clone(), Default::default());
         Ok(Self {
             shared,

@@ -18,6 +18,9 @@ pub struct Definition {
     pub files: BTreeMap<String, String>,
     /// The variables that were given in place of the task's defaults.
     pub vars: BTreeMap<String, String>,
+    /// Whether it comes from a stored run.
+    #[serde(skip)]
+    pub frozen: bool,
 }
 
 impl Task {

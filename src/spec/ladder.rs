@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Stage;
-use crate::expr::{StageId, StageSet};
+use super::{ActionSpec, Stage};
+use crate::expr::{Expr, Scope, Sources, Special, StageId, StageSet, Support, Unclear};
+use crate::value::Value;
 
 /// The strength of a finding, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,7 +55,89 @@ impl Ladder<'_> {
             .collect()
     }
 
-    /// The rung of a check: that of the strongest result that it read.
+    /// Tests a check, and adds every stage that it reads to `read`. One that holds has the rung of
+    /// the evidence that made it true, and any other that of the strongest result that it read.
+    pub fn test(
+        &self,
+        check: &Expr,
+        scope: &Scope,
+        read: &mut StageSet,
+    ) -> (Result<bool, Unclear>, Rung) {
+        let answer = check.weigh(scope, &self.sources(&check.reads().stages, scope), read);
+        let strongest = self.strongest(read);
+        match answer {
+            Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.inputs()).min(strongest)),
+            other => (other.map(|(truth, _)| truth), strongest),
+        }
+    }
+
+    /// Tests `applied`, or a check of a write that was read back. It proves little unless the
+    /// read-back helped to make it true.
+    pub fn test_on_record(
+        check: &Expr,
+        scope: &Scope,
+        read: &mut StageSet,
+    ) -> (Result<bool, Unclear>, Rung) {
+        let sources = Sources {
+            stages: vec![Support::at(Some(Rung::SelfReport)); scope.stages.len()],
+            read_back: Some(Rung::GroundTruth),
+        };
+        let answer = check.weigh(scope, &sources, read);
+        let rung = match answer {
+            Ok((true, rung)) => rung.unwrap_or(Rung::SelfReport),
+            _ if check.reads().specials.contains(&Special::After) => Rung::GroundTruth,
+            _ => Rung::SelfReport,
+        };
+        (answer.map(|(truth, _)| truth), rung)
+    }
+
+    /// The rung of a schema that the outputs fit: that of the weakest result in them.
+    pub fn of_outputs(&self, outputs: &[(String, Expr)], scope: &Scope) -> Rung {
+        let mut read = StageSet::new();
+        let rungs = outputs.iter().filter_map(|(_, output)| {
+            let sources = self.sources(&output.reads().stages, scope);
+            output.trace(scope, &sources, &mut read).ok()?.support.rung()
+        });
+        rungs.min().unwrap_or(self.inputs()).min(self.weakest(&read))
+    }
+
+    /// The support of each of the `wanted` results.
+    fn sources(&self, wanted: &StageSet, scope: &Scope) -> Sources<Rung> {
+        let mut wanted = wanted.clone();
+        for id in (0..self.origins.len()).rev() {
+            if wanted.contains(&id) {
+                let values = self.set_values(id, scope).into_iter().flatten();
+                wanted.extend(values.flat_map(|(_, expr)| &expr.reads().stages));
+            }
+        }
+        let mut sources = Sources { stages: Vec::new(), read_back: None };
+        for (id, origins) in self.origins.iter().enumerate() {
+            let rung = self.weakest_origin(origins);
+            let support = match self.set_values(id, scope).filter(|_| wanted.contains(&id)) {
+                // Its values are worked out again, since a field may owe nothing to what was read.
+                Some(values) => {
+                    let fields = values.iter().map(|(_, expr)| {
+                        let traced = expr.trace(scope, &sources, &mut StageSet::new());
+                        traced.map_or_else(|_| Support::none(), |it| it.support.at_most(rung))
+                    });
+                    Support::of_parts(None, fields.collect())
+                }
+                None => Support::at(rung),
+            };
+            sources.stages.push(support);
+        }
+        sources
+    }
+
+    /// The expressions of a `set` stage that has a result.
+    fn set_values(&self, id: StageId, scope: &Scope) -> Option<&[(String, Expr)]> {
+        match (&self.stages.get(id)?.action, scope.stages.get(id)?) {
+            (ActionSpec::Set(values), Value::Map(_)) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// The rung of the strongest of some results.
     pub fn strongest(&self, sources: &StageSet) -> Rung {
         let results = sources.iter().filter_map(|source| self.origins.get(*source));
         results
@@ -64,7 +147,7 @@ impl Ladder<'_> {
     }
 
     /// The rung of a value made from several results: that of the weakest.
-    pub fn weakest(&self, sources: &StageSet) -> Rung {
+    fn weakest(&self, sources: &StageSet) -> Rung {
         self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.inputs())
     }
 

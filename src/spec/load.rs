@@ -47,6 +47,7 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let tree = toml_tree::parse(&definition.text)?;
     let root = parse_root(Entry::root(&tree, &definition.text))?;
     let mut constants = Constants::parse(&root, &definition.vars)?;
+    constants.names.frozen = definition.frozen;
     let constraints = Constraints::parse(root.required("constraints")?, &constants)?;
     constants.names.secrets =
         constraints.secrets.iter().map(|secret| secret.name.clone()).collect();

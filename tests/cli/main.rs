@@ -22,6 +22,7 @@ mod manners;
 mod prices;
 mod random_kills;
 mod rates;
+mod redacted_values;
 mod refused;
 mod released;
 mod stages;

@@ -180,6 +180,7 @@ fn payloads(history: &Value) -> String {
 fn histories_hold_no_page_and_no_secret_and_only_workers_need_the_secret() {
     let server = Server::start(|request| Reply::text(&format!("marrow {}", request.header("key"))));
     let task = format!("constraints.secrets = ['KEY']{FETCH}")
+        .replace("page.text", "page.text.contains('marrow')")
         .replace("checks.ok", "http.headers.key = '{{ secrets.KEY }}'\nchecks.ok");
     let temporal = Temporal::start();
     let project = temporal.adopt(Project::calling(&server, &task).items(3));

@@ -18,6 +18,7 @@ mod postgres;
 mod previews;
 mod reading_back;
 mod review;
+mod rungs;
 mod secrets;
 mod sessions;
 mod undo;

@@ -23,7 +23,7 @@ fn spellings(secret: &str) -> String {
 
 const ECHO: &str = r#"
     constraints.secrets = ["KEY"]
-    done_when.output.said = "echo.text"
+    done_when.output.answered = "echo.status"
     [[stage]]
     name = "echo"
     effect = "idempotent"
@@ -52,7 +52,8 @@ fn a_secret_is_sent_whole_and_kept_nowhere_though_the_service_echoes_it() {
     let rehearsal = project.run("run task.toml --dry-run").exits(0).prints("[secret KEY]");
     let run = project.run("run task.toml").exits(3);
     assert_eq!(column(&project.rows(), "status")[..2], ["VERIFIED", "NEEDS_HUMAN"]);
-    assert_eq!(text(&project.rows()[0]["said"]).matches("secret KEY").count(), 5);
+    let echoed = String::from_utf8(project.evidence("1", "response")).unwrap();
+    assert_eq!(echoed.matches("secret KEY").count(), 5);
     let sent = &api.requests_under("/echo/1")[0];
     assert_eq!((sent.header("x-pass"), sent.json()), (SECRET, json!({ "key": SECRET })));
     let log = [rehearsal.stdout, rehearsal.stderr, run.stdout, run.stderr].concat();
@@ -118,6 +119,7 @@ fn outcome_of_storing(kept: fn(&str) -> String) -> Vec<String> {
         Reply::status(200)
     });
     let task = reprice_with("vars.price = \"20\"", "constraints.secrets = ['KEY']");
+    let task = task.replace(r#"price = "put.after.json.price", "#, "");
     let project = service.project(&task.replace("vars.price", "secrets.KEY")).env("KEY", SECRET);
     project.run("run task.toml");
     column(&project.rows(), "status")
@@ -173,7 +175,7 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
         &api,
         r#"
         constraints.timeout = "2m"
-        done_when.output.shown = "door.json.shown"
+        done_when.output.same = "door.json.shown == desk.json.ticket"
         [[stage]]
         name = "desk"
         http.url = "{{ vars.api }}/ticket"
@@ -190,7 +192,7 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
     let doors = api.requests_under("/door");
     let passes = Vec::from_iter(doors.iter().map(|request| request.header("x-pass")));
     assert_eq!(passes, ["Tk4nR8sLw3Hd-1", "Tk4nR8sLw3Hd-2"]);
-    assert_eq!(column(&project.rows(), "shown"), ["[secret desk.json.ticket]"]);
+    assert_eq!(column(&project.rows(), "same"), ["true"]);
     assert_kept_out(&project, &log, "Tk4nR8sLw3Hd");
 }
 

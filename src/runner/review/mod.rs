@@ -167,6 +167,13 @@ impl Desk {
         let ruling = match choice {
             Choice::Accept | Choice::Correct(_) => {
                 let (output, corrected) = correction.apply(self, number, state)?;
+                if crate::expr::holds_placeholder(&output) {
+                    return Err(Error::Usage(format!(
+                        "{}: a secret was taken out of the output {}; give that value with --set",
+                        self.item(number)?.key,
+                        output.excerpt()
+                    )));
+                }
                 let (output, blob) = Held::new(output);
                 return Ok((Ruling::Accept { output: Some(output), corrected }, blob));
             }

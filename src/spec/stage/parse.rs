@@ -1,7 +1,7 @@
 //! Reads a stage, a tool or an errand from its table, and refuses keys that do not go together.
 
 use super::Stage;
-use crate::expr::{Names, Special};
+use crate::expr::{Names, Shape, Special};
 use crate::spec::constraints::parse_timeout;
 use crate::spec::effect::parse_effect;
 use crate::spec::repeat::Repeat;
@@ -125,6 +125,10 @@ impl Stage {
             ..Self::bare(table, &name, spec, effect)?
         };
         stage.refuse_misfits(table)?;
+        if let ActionSpec::Set(values) = &stage.action {
+            let fields = values.iter().map(|(name, expr)| (name.clone(), expr.shape().clone()));
+            names.shapes.insert(names.stages.len(), Shape::map(fields));
+        }
         names.stages.push((name, stage.result_fields()));
         stage.checks = table
             .or_default("checks", |checks| Check::parse_all(checks, &names.with(for_checks)))?;

@@ -1,3 +1,8 @@
+mod links;
+mod patterns;
+mod redaction;
+mod shapes;
+
 use serde_json::json;
 
 use super::{Expr, FieldPath, Names, Scope, StageSet, Template, Unclear};
@@ -68,7 +73,13 @@ fn what_cannot_be_evaluated_is_unclear_and_so_is_its_negation() {
         "decimal('1,5') != 0",
         "decimal('1_000') != 0",
         "decimal('') != 1",
-        "int('12.5') != 0",
+        "int('12,5') != 0",
+        "decimal('0.0000000000000000000000000001') / 3 != 1",
+        "money('1.299').amount != 0",
+        "money(5, 'x').amount != 0",
+        "5 in ['a', null]",
+        "page.json.note in ['a']",
+        "'a' in ['b', page.json.note]",
         "money('from 5 to 9 EUR').amount != 0",
         "string(page.json.note) != 'x'",
     ] {
@@ -98,11 +109,22 @@ fn numbers_are_exact_and_keep_their_places() {
         ("round(7, 2)", "7.00"),
         ("abs(decimal('-1.50'))", "1.50"),
         ("max([1, decimal('2.50'), 2.25])", "2.50"),
-        ("7 / 2", "3"),
+        ("7 / 2", "3.5"),
+        ("8 / 2", "4"),
+        ("int(7 / 2)", "3"),
+        ("-4 / 5", "-0.8"),
+        ("size(page.json.tags) / page.status", "0.01"),
+        ("0.3 / 0.1 == 3", "true"),
+        ("1e-30 / 2 > 0", "true"),
+        ("9007199254740993 / 2 == decimal('4503599627370496.5')", "true"),
         ("money('1.299,00 €')", r#"{"amount":"1299.00","currency":"EUR"}"#),
         ("money('1,299', ',').amount", "1.299"),
         ("timestamp('2026-01-02T01:00:00+01:00') - timestamp('2026-01-01T00:00:00Z')", "86400"),
         ("duration('1h 500ms')", "3600.5"),
+        ("duration('1s 2us 3ns')", "1.000002003"),
+        ("timestamp('2026-01-01T00:00:00.123456789Z')", "1767225600.123456789"),
+        ("timestamp('1969-12-31T23:59:59.999999999Z')", "-0.000000001"),
+        ("timestamp('9999-12-31T23:59:59.000000001Z')", "253402300799.000000001"),
     ] {
         assert_eq!(eval(source).as_deref(), Ok(value), "{source}");
     }
@@ -121,22 +143,62 @@ fn text_is_counted_in_characters_and_lists_have_their_macros() {
         ("[1, 2, 2].exists_one(n, n == 2)", "false"),
         ("[1].all(page, page == 1) && page.status == 200", "true"),
         ("'tags' in page.json", "true"),
+        ("[1, 2, 3].map(n, n > 1, n * 2)", "[4,6]"),
+        ("[1, 2].exists_one(n, n == 2)", "true"),
+        ("['a', 1].exists(n, n == 1)", "true"),
+        ("['a', 1].all(n, n == 2)", "false"),
+        ("{'a': 1, 'b': 2, 'a': 3}.map(key, key)", r#"["a","b"]"#),
     ] {
         assert_eq!(eval(source).as_deref(), Ok(value), "{source}");
     }
 }
 
 #[test]
-fn an_answer_rests_only_on_the_stages_that_gave_it() {
+fn a_number_and_its_text_convert_alike() {
+    for number in ["5", "-5", "5.0", "12.75", "-0.5", "2e3", "1.5e-7", "9007199254740993"] {
+        for function in ["decimal", "int", "double"] {
+            let source = format!("{function}({number}) == {function}('{number}')");
+            assert_eq!(test(&source), Ok(true), "{source}");
+        }
+    }
+    for number in ["5", "-5", "5.0", "12.75", "9007199254740993"] {
+        for function in ["money", "string"] {
+            let source = format!("{function}({number}) == {function}('{number}')");
+            assert_eq!(test(&source), Ok(true), "{source}");
+        }
+    }
+    for source in ["money(1.299)", "money(1.299, ',')", "money(decimal('1.299'))"] {
+        assert_eq!(eval(source).unwrap(), r#"{"amount":"1.299","currency":null}"#, "{source}");
+    }
+}
+
+#[test]
+fn a_null_that_is_written_in_a_list_compares_with_anything() {
+    for (source, expected) in [
+        ("page.json.stock in ['a', null]", false),
+        ("page.json.stock in [null, 'N/A']", true),
+        ("page.json.note in ['a', null]", true),
+        ("page.status in [null]", false),
+        ("['a', null].contains(page.json.stock)", false),
+        ("null in page.json.tags", false),
+        ("null in ['a', page.json.note]", true),
+    ] {
+        assert_eq!(test(source), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn every_stage_that_was_read_is_noted() {
     for (source, expected) in [
         ("page.status == 200 && spare == null", &[0, 1][..]),
         ("page.status == 200 || spare == null", &[0]),
-        ("page.status == 500 || spare == null", &[1]),
+        ("!(page.status == 500 || spare == null)", &[0, 1]),
+        ("page.status == 500 ? true : spare != null", &[0, 1]),
         ("true ? item.cell != '' : page.status == 200", &[]),
     ] {
-        let mut sources = StageSet::new();
-        assert_eq!(compile(source).test(&scope("12"), &mut sources), Ok(true));
-        assert_eq!(Vec::from_iter(sources), expected, "{source}");
+        let mut read = StageSet::new();
+        compile(source).test(&scope("12"), &mut read).unwrap();
+        assert_eq!(Vec::from_iter(read), expected, "{source}");
     }
 }
 
