@@ -132,10 +132,11 @@ fn read(task: &Task, SecretSpec { name, file }: &SecretSpec) -> Result<String, E
     ) {
         (Ok(value), _) if !value.is_empty() => value,
         (_, Some(path)) => {
-            let bytes = std::fs::read(&path).map_err(|cause| {
+            let text = std::fs::read(&path).and_then(|bytes| crate::tables::decode_text(&bytes));
+            let text = text.map_err(|cause| {
                 refuse(format!("cannot be read from {}: {cause}", path.display()))
             })?;
-            crate::tables::decode_text(&bytes).trim().to_owned()
+            text.trim().to_owned()
         }
         _ => {
             return Err(refuse(format!(

@@ -78,5 +78,5 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     if bytes.len() > LONGEST_FILE {
         return Err(io::Error::other("it is over the limit of 1 MiB"));
     }
-    Ok(tables::decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(tables::decode_text(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }

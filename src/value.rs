@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 /// Named values, in the order in which they were written.
 pub type Fields = IndexMap<Arc<str>, Value>;
@@ -115,6 +116,24 @@ impl Serialize for Value {
             Self::Text(text) => serializer.serialize_str(text),
             Self::List(values) => serializer.collect_seq(values.iter()),
             Self::Map(fields) => serializer.collect_map(fields.iter()),
+        }
+    }
+}
+
+/// A value as JSON in which a decimal is a number, with all of its digits.
+pub(crate) struct Numeric<'a>(pub &'a Value);
+
+impl Serialize for Numeric<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Decimal(number) => RawValue::from_string(number.to_string())
+                .map_err(serde::ser::Error::custom)?
+                .serialize(serializer),
+            Value::List(values) => serializer.collect_seq(values.iter().map(Numeric)),
+            Value::Map(fields) => {
+                serializer.collect_map(fields.iter().map(|(name, value)| (name, Numeric(value))))
+            }
+            plain => plain.serialize(serializer),
         }
     }
 }

@@ -7,9 +7,9 @@ use url::Url;
 use super::Observed;
 use super::crash::read_or_crash;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::expr::{StageId, Unclear, holds_placeholder};
+use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, Unclear, holds_placeholder};
 use crate::page;
-use crate::product::{self, Doubt, DoubtKind};
+use crate::product::{self, Doubt, DoubtKind, Reading};
 use crate::spec::{Field, Locator, Pick, Reader, Task};
 use crate::value::{Value, one_line, shorten};
 
@@ -41,7 +41,7 @@ pub fn is_quick(reader: &Reader, source: &Value) -> bool {
 }
 
 fn text_of(source: &Value) -> Option<&str> {
-    ["html", "text", "stdout"].iter().find_map(|field| source.get(field)?.as_str())
+    ["html", "text", LOSSY_TEXT, "stdout"].iter().find_map(|field| source.get(field)?.as_str())
 }
 
 fn read_product(task: &Task, source: &Value) -> Observed {
@@ -58,10 +58,11 @@ fn read_product(task: &Task, source: &Value) -> Observed {
     let selectors =
         task.constraints.rules_for(&url).map(|rules| rules.selectors.clone()).unwrap_or_default();
     let reading = product::read(html, &url, &selectors);
-    let (blobs, fault) = (
-        vec![Blob::json(EvidenceKind::Fragment, &reading)],
-        reading.doubt.as_ref().map(product_fault),
-    );
+    let blobs = vec![Blob::json(EvidenceKind::Fragment, &reading)];
+    let fault = reading.doubt.as_ref().map(product_fault).or_else(|| {
+        let cause = garbling(source)?;
+        is_garbled(html, &reading).then(|| garbled("the page", cause))
+    });
     let values = Value::map([
         ("name", reading.name.into()),
         ("price", reading.price.into()),
@@ -76,6 +77,30 @@ fn read_product(task: &Task, source: &Value) -> Observed {
         fault,
         ..Observed::default()
     }
+}
+
+/// Whether invalid bytes fall in the words that a page shows, or in what was read from it. One
+/// garbled word, such as that for "from" or "sold out", can change what a price means.
+pub fn is_garbled(html: &str, reading: &Reading) -> bool {
+    let Ok(document) = page::parse(html) else { return true };
+    document.select("script, style, template").remove();
+    let shown = document.text();
+    let read = [&reading.name, &reading.sku].into_iter().flatten().map(String::as_str);
+    read.chain([&*shown]).any(|text| text.contains(char::REPLACEMENT_CHARACTER))
+}
+
+/// Why a source's text has U+FFFD in it, if that may stand for invalid bytes. A browser does not say.
+fn garbling(source: &Value) -> Option<&str> {
+    match source.get("html").and_then(Value::as_str) {
+        Some(html) if html.contains(char::REPLACEMENT_CHARACTER) => {
+            Some("the page has characters that could not be decoded")
+        }
+        _ => source.get(UNDECODABLE)?.as_str(),
+    }
+}
+
+fn garbled(what: &str, cause: &str) -> Fault {
+    Fault::unclear("garbled text", Unclear(format!("Cannot read {what}, because {cause}.")))
 }
 
 pub fn product_fault(doubt: &Doubt) -> Fault {
@@ -154,6 +179,12 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
             _ => Vec::new(),
         };
         match pick(name, field, &matches) {
+            Ok(value)
+                if let Some(cause) = garbling(source)
+                    && value.to_string().contains(char::REPLACEMENT_CHARACTER) =>
+            {
+                faults.push(garbled(name, cause))
+            }
             Ok(value) => values.push((name.as_str(), value)),
             Err(fault) => faults.push(fault),
         }

@@ -2,11 +2,11 @@
 
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::value::Value;
+use crate::value::{Numeric, Value};
 
 /// A float holds any number of up to this many digits.
 const SAFE_DIGITS: usize = 15;
@@ -83,21 +83,4 @@ fn read_exactly(text: &str) -> Option<Value> {
 
 pub fn write(value: &Value) -> String {
     serde_json::to_string(&Numeric(value)).unwrap_or_default()
-}
-
-struct Numeric<'a>(&'a Value);
-
-impl Serialize for Numeric<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Decimal(number) => RawValue::from_string(number.to_string())
-                .map_err(serde::ser::Error::custom)?
-                .serialize(serializer),
-            Value::List(values) => serializer.collect_seq(values.iter().map(Numeric)),
-            Value::Map(fields) => {
-                serializer.collect_map(fields.iter().map(|(name, value)| (name, Numeric(value))))
-            }
-            plain => plain.serialize(serializer),
-        }
-    }
 }

@@ -26,7 +26,7 @@ pub use self::context::{Brake, Context, Session, World};
 pub use self::converse::Talk;
 pub use self::crash::reader_crashed;
 pub use self::custom::{Action, ActionFuture, Call};
-pub use self::extract::{extract, is_quick, product_fault};
+pub use self::extract::{extract, is_garbled, is_quick, product_fault};
 pub use self::login::Logins;
 pub use self::prepared::Prepared;
 pub use self::readiness::{learn_credentials, refuse_unusable};

@@ -12,6 +12,7 @@ use super::{Exit, Failure, console, text};
 use crate::engine::Reason;
 use crate::product::{self, Reading, Selectors};
 use crate::runner::Plan;
+use crate::tables::Encoding;
 use crate::{Error, Options, Status, Task, actions, page, task_file};
 
 /// How many items a dry run shows, unless --limit says.
@@ -38,8 +39,7 @@ pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> Result<Exi
 
 fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> Result<Exit, Failure> {
     let mut lines = Vec::new();
-    let options =
-        Options { input: args.input.clone(), sheet: args.sheet.clone(), ..Options::default() };
+    let options = args.with_input(Options::default());
     let plan = Plan::make(task, &options, |key, first_action| {
         if lines.len() < items_shown {
             lines.push(vec![key.escape_debug().to_string(), first_action()]);
@@ -62,7 +62,7 @@ struct Extraction {
     candidates: Vec<product::Candidate>,
 }
 
-pub fn extract(file: &Path, url: &Url) -> Result<Exit, Failure> {
+pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> Result<Exit, Failure> {
     let mut bytes = Vec::new();
     let read = if file == Path::new("-") {
         std::io::stdin().read_to_end(&mut bytes)
@@ -70,9 +70,21 @@ pub fn extract(file: &Path, url: &Url) -> Result<Exit, Failure> {
         File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
     };
     read.map_err(|cause| Failure::at(file, "read", &cause))?;
+    let content_type = encoding.map(|encoding| format!("text/html; charset={}", encoding.name()));
+    let page = page::decode(&bytes, content_type.as_deref());
+    let reading = product::read(&page.text, url, &Selectors::default());
+    if let Some(encoding) = page.malformed
+        && actions::is_garbled(&page.text, &reading)
+    {
+        return Err(Error::Usage(format!(
+            "{} is not valid {encoding}; name its encoding, as in --encoding windows-1252",
+            file.display()
+        ))
+        .into());
+    }
     let Reading {
         doubt, name, price, currency, availability, sku, evidence_note, candidates, ..
-    } = product::read(&page::decode(&bytes, None, Some(url)), url, &Selectors::default());
+    } = reading;
     console::print_json(&Extraction {
         status: if doubt.is_some() { Status::NeedsHuman } else { Status::Verified },
         reason: doubt

@@ -19,6 +19,9 @@ pub enum Command {
         /// A table with the column `label`, and one for each thing that the judge is shown
         #[arg(long, value_name = "FILE")]
         examples: PathBuf,
+        /// The encoding of a text file, such as windows-1252 [default: UTF-8]
+        #[arg(long, value_name = "NAME")]
+        encoding: Option<tables::Encoding>,
         /// The judge's stage [default: the task's only judge]
         #[arg(long, value_name = "NAME")]
         stage: Option<String>,
@@ -42,8 +45,10 @@ pub enum Command {
 
 pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
     match command {
-        Command::Calibrate { task, examples, stage, vars, view } => block_on(async {
-            let found = Calibration::run(&vars.load(&task)?, stage.as_deref(), &examples).await?;
+        Command::Calibrate { task, examples, encoding, stage, vars, view } => block_on(async {
+            let task = vars.load(&task)?;
+            let encoding = encoding.unwrap_or_default();
+            let found = Calibration::run(&task, stage.as_deref(), &examples, encoding).await?;
             console::answer(view.format, &found, describe)
         }),
         Command::Verify { key, findings: None, .. } => print_package(global, &key),
@@ -77,8 +82,9 @@ fn print_package(global: &Global, key: &str) -> Result<Exit, Failure> {
 }
 
 fn read_findings(file: &Path) -> Result<Findings, Failure> {
-    let bytes = std::fs::read(file).map_err(|cause| Failure::at(file, "read", &cause))?;
-    let findings = serde_json::from_str(&tables::decode_text(&bytes));
+    let text = std::fs::read(file).and_then(|bytes| tables::decode_text(&bytes));
+    let text = text.map_err(|cause| Failure::at(file, "read", &cause))?;
+    let findings = serde_json::from_str(&text);
     Ok(findings.map_err(|cause| Error::Usage(format!("{}: {cause}", file.display())))?)
 }
 

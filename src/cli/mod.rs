@@ -90,7 +90,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
             read::diff(&global, from.as_ref(), to.as_ref(), view.format)
         }
         Command::History { key, view } => read::history(&global, &key, view.format),
-        Command::Extract { file, url } => author::extract(&file, &url),
+        Command::Extract { file, url, encoding } => author::extract(&file, &url, encoding),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(

@@ -14,12 +14,8 @@ use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
 
 pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Result<Exit, Failure> {
     let task = args.load()?;
-    let options = Options {
-        input: args.input.clone(),
-        sheet: args.sheet.clone(),
-        cluster: sitting.cluster.chosen()?,
-        ..options(global, sitting)
-    };
+    let options =
+        args.with_input(Options { cluster: sitting.cluster.chosen()?, ..options(global, sitting) });
     if let Some(last) = LastStore::of(&task, &args.task) {
         if !global.store_is_named {
             last.ensure_same(&global.store, options.cluster.is_some())?;
@@ -52,11 +48,7 @@ pub async fn dry_run(
     if let Some(last) = LastStore::of(&task, &args.task).filter(|_| !global.store_is_named) {
         last.ensure_same(&global.store, sitting.cluster.chosen()?.is_some())?;
     }
-    let options = Options {
-        input: args.input.clone(),
-        sheet: args.sheet.clone(),
-        ..options(global, sitting)
-    };
+    let options = args.with_input(options(global, sitting));
     let rehearsed =
         Runner::rehearse(task, options, Store::open_for_reading(&global.store).ok()).await?;
     let items =

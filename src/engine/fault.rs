@@ -54,6 +54,8 @@ pub enum Reason {
     NoProgress,
     /// The item has used up its budget.
     Budget,
+    /// Its row of the input may be no item, and was not worked on.
+    DoubtfulRow,
 }
 
 impl fmt::Display for Reason {

@@ -2,11 +2,11 @@
 
 use super::findings::Report;
 use super::{Fault, FaultKind, Finding, Reason, Sight, Verdict};
-use crate::expr::{FieldPath, Scope, Special, StageId, StageSet, Unclear};
+use crate::expr::{FieldPath, LOSSY_TEXT, Scope, Special, StageId, StageSet, Unclear};
 use crate::spec::{Ladder, ReadBack, Rung, Stage};
 use crate::value::Value;
 
-const BODIES: [&str; 3] = ["json", "text", "stdout"];
+const BODIES: [&str; 4] = ["json", "text", LOSSY_TEXT, "stdout"];
 
 /// A record as its read-back gave it.
 pub struct Reading<'a> {

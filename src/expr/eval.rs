@@ -6,7 +6,7 @@ use super::node::{Branch, Loop, LoopKind, Node};
 use super::operators::{Leeway, Operator, has_key};
 use super::redaction::{self, Placeholders};
 use super::support::{Sources, Support, Traced};
-use super::{Unclear, lending};
+use super::{UNDECODABLE, Unclear, lending};
 use crate::value::{Fields, Value};
 
 /// One step is a node visited, a list element made, or 256 bytes of text handled.
@@ -305,7 +305,10 @@ fn unknown() -> Unclear {
 fn missing(owner: &Value, name: &str, path: Option<&str>) -> Unclear {
     let what = path.unwrap_or(name);
     Unclear(match owner {
-        Value::Map(_) => format!("`{what}` is missing"),
+        Value::Map(fields) => match fields.get(UNDECODABLE) {
+            Some(cause) => format!("`{what}` cannot be read, because {cause}"),
+            None => format!("`{what}` is missing"),
+        },
         other => format!("`{what}` is missing, because what should hold it is {}", other.kind()),
     })
 }

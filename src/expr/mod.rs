@@ -24,8 +24,8 @@ mod tests;
 
 use std::ops::Range;
 
-pub use self::names::{Names, Reads, Scope, Special, StageId, StageSet};
 use self::names::Root;
+pub use self::names::{Names, Reads, Scope, Special, StageId, StageSet};
 use self::node::Node;
 pub use self::path::FieldPath;
 use self::redaction::Placeholders;
@@ -145,3 +145,8 @@ fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value,
     let sources = Sources::<()>::default();
     eval::evaluate(node, scope, &sources, Placeholders::Text, read).map(|traced| traced.value)
 }
+
+/// The field that says why a reply has no `text` and no `json`.
+pub const UNDECODABLE: &str = "undecodable";
+/// The field with such a reply's text, in which U+FFFD stands for the invalid bytes.
+pub const LOSSY_TEXT: &str = "lossy_text";

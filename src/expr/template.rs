@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use super::{Expr, Names, Reads, Scope, StageSet, SyntaxError, Unclear};
-use crate::value::Value;
+use crate::value::{Numeric, Value};
 
 const URL_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const URL_HOST: &AsciiSet = &URL_PART.remove(b':');
@@ -126,6 +126,9 @@ fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, Unclear> {
 fn fill(expr: &Expr, scope: &Scope) -> Result<String, Unclear> {
     match evaluate(expr, scope)? {
         Value::Null => Err(Unclear(format!("{{{{{}}}}} is null", expr.source()))),
+        value @ (Value::List(_) | Value::Map(_)) => {
+            serde_json::to_string(&Numeric(&value)).map_err(|error| Unclear(error.to_string()))
+        }
         value => Ok(value.to_string()),
     }
 }

@@ -126,7 +126,8 @@ pub fn journal(bytes: &[u8]) -> bool {
 
 /// Exactly the JSON objects are read.
 pub fn statement(bytes: &[u8]) -> bool {
-    let json = serde_json::from_str::<serde_json::Value>(&crate::tables::decode_text(bytes));
+    let text = crate::tables::decode_text(bytes).unwrap_or_default();
+    let json = serde_json::from_str::<serde_json::Value>(&text);
     let is_object = json.is_ok_and(|json| json.is_object());
     assert_eq!(Statement::parse(bytes).is_ok(), is_object);
     is_object

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::UTF_8;
+
 use super::Project;
 use super::git::Git;
 use super::leaks::Mask;
 use super::tree::{Tree, is_left_out};
+use crate::Error;
 use crate::engine::Hash;
-use crate::{Error, tables};
 
 /// Whatever the user's configuration says, a patch is plain and names its files alike.
 const PLAIN: [&str; 6] = [
@@ -19,9 +21,6 @@ const PLAIN: [&str; 6] = [
     "--src-prefix=a/",
     "--dst-prefix=b/",
 ];
-
-/// Guessing the encoding of a larger file, which is seldom text, takes too long for a hook.
-const LARGEST_GUESSED: usize = 1 << 20;
 
 pub struct Change<'a> {
     pub(super) project: &'a Project,
@@ -142,10 +141,8 @@ impl<'a> Change<'a> {
         let path = self.project.root.join(path);
         Ok(match std::fs::read_link(&path) {
             Ok(target) => target.display().to_string(),
-            Err(_) if path.is_file() => match std::fs::read(path)? {
-                bytes if bytes.len() < LARGEST_GUESSED => tables::decode_text(&bytes),
-                bytes => String::from_utf8_lossy(&bytes).into_owned(),
-            },
+            // Any file is shown and searched for secrets, so invalid bytes are no reason to stop.
+            Err(_) if path.is_file() => UTF_8.decode(&std::fs::read(path)?).0.into_owned(),
             Err(_) => String::new(),
         })
     }

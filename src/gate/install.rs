@@ -229,8 +229,8 @@ fn git_hook(project: &Project, own: &[String], name: &str) -> Result<(PathBuf, S
 }
 
 fn read(path: &Path) -> Result<Option<String>, Error> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(Some(tables::decode_text(&bytes))),
+    match fs::read(path).and_then(|bytes| tables::decode_text(&bytes)) {
+        Ok(text) => Ok(Some(text)),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(Error::Usage(format!("cannot read {}: {cause}", path.display()))),
     }

@@ -33,11 +33,12 @@ pub struct Settings {
 
 impl Settings {
     pub fn load(root: &Path) -> Result<Self, Error> {
-        let text = match std::fs::read(root.join(FILE)) {
-            Ok(bytes) => tables::decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n"),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            Err(cause) => return Err(Error::Usage(format!("cannot read {FILE}: {cause}"))),
-        };
+        let text =
+            match std::fs::read(root.join(FILE)).and_then(|bytes| tables::decode_text(&bytes)) {
+                Ok(text) => text.replace("\r\n", "\n").replace('\r', "\n"),
+                Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+                Err(cause) => return Err(Error::Usage(format!("cannot read {FILE}: {cause}"))),
+            };
         let parsed = toml_tree::parse(&text).and_then(|tree| parse(Entry::root(&tree, &text)));
         Ok(parsed.map_err(|mistake| mistake.in_file(FILE, &text))?)
     }

@@ -13,8 +13,8 @@ use url::Url;
 use super::statement::Source;
 use super::wording::quoted;
 use crate::net::{describe, read_body};
+use crate::page;
 use crate::value::one_line;
-use crate::{page, tables};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST: usize = 32 << 20;
@@ -41,6 +41,10 @@ async fn examine_one(root: &Path, Source { place, quote }: &Source) -> Result<St
     let readings = read.map_err(|cause| format!("{place} {cause}. Correct it, or take it out."))?;
     match quote {
         None => Ok(format!("{place} {verb}")),
+        // Bytes that could not be decoded became this character, and say nothing.
+        Some(quote) if quote.contains(char::REPLACEMENT_CHARACTER) => Err(format!(
+            "The quote from {place} has a character that could not be decoded. Quote other words."
+        )),
         Some(quote) if readings.iter().any(|text| flatten(text).contains(&flatten(quote))) => {
             Ok(format!("{place} says {}", quoted(quote, 80)))
         }
@@ -60,9 +64,9 @@ fn read_file(path: &Path, is_quoted: bool) -> Result<Vec<String>, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(LONGEST as u64).read_to_end(&mut bytes));
     read.map_err(|cause| format!("cannot be read: {cause}"))?;
-    let text = tables::decode_text(&bytes);
     let is_page =
         path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    let text = page::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" })).text;
     Ok(is_page.then(|| shown(&text)).flatten().into_iter().chain([text]).collect())
 }
 
@@ -75,9 +79,9 @@ async fn fetch(url: Url) -> Result<Vec<String>, String> {
         return Err(format!("answers {}", reply.status()));
     }
     let kind = reply.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    let (kind, url) = (kind.map(str::to_lowercase), reply.url().clone());
+    let kind = kind.map(str::to_lowercase);
     let (bytes, _) = read_body(reply, LONGEST).await.map_err(silent)?;
-    let text = page::decode(&bytes, kind.as_deref(), Some(&url));
+    let text = page::decode(&bytes, kind.as_deref()).text;
     let is_page = kind.is_some_and(|kind| kind.contains("html"));
     Ok(if is_page { shown(&text) } else { Some(text) }.into_iter().collect())
 }

@@ -67,7 +67,9 @@ impl Statement {
     }
 
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let json = serde_json::from_str(&tables::decode_text(bytes));
+        let decoded =
+            tables::decode_text(bytes).map_err(|cause| format!("cannot be read: {cause}"))?;
+        let json = serde_json::from_str(&decoded);
         let Json::Object(fields) = json.map_err(|cause| format!("is not valid JSON: {cause}"))?
         else {
             return Err(format!("must hold one object, like this:\n{EXAMPLE}"));

@@ -12,6 +12,8 @@ pub struct Run {
     pub task: String,
     /// A file of items, in place of the task's own.
     input: Option<String>,
+    /// That file's encoding, such as "windows-1252", if it is not UTF-8.
+    encoding: Option<String>,
     /// Values in place of the defaults of the task's variables.
     #[serde(default)]
     vars: BTreeMap<String, String>,
@@ -25,6 +27,7 @@ impl Run {
     /// Each value is joined to its option or follows `--`, so that none can be an option itself.
     fn words(&self, mut words: Vec<String>) -> Vec<String> {
         words.extend(self.input.iter().map(|input| format!("--input={input}")));
+        words.extend(self.encoding.iter().map(|encoding| format!("--encoding={encoding}")));
         words.extend(self.vars.iter().map(|(name, value)| format!("--var={name}={value}")));
         words.extend(["--".to_owned(), self.task.clone()]);
         words

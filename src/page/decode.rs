@@ -1,27 +1,35 @@
-//! Chooses a text encoding as a browser does.
+//! Decodes a reply by the charset that it declares.
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
-use url::Url;
 
-/// The standard asks for 1,024 bytes, but browsers also obey a later `meta` by starting again.
+/// Nearly every `meta` is this near the start. As in browsers, a later one counts too.
 const META_WINDOW: usize = 16 * 1024;
-/// Detection is slow, and has made up its mind long before this many bytes.
-const DETECTION_WINDOW: usize = 64 * 1024;
 
-/// Decodes by byte order mark, then `Content-Type`, then `meta`, then detection.
-pub fn decode(bytes: &[u8], content_type: Option<&str>, url: Option<&Url>) -> String {
+/// The text of a reply.
+pub struct Decoded {
+    /// It has U+FFFD in place of invalid bytes.
+    pub text: String,
+    /// The name of its encoding, if some bytes are invalid in that.
+    pub malformed: Option<&'static str>,
+}
+
+/// Decodes by byte order mark, then `Content-Type`, then `meta`, then XML declaration, and
+/// otherwise as UTF-8.
+pub fn decode(bytes: &[u8], content_type: Option<&str>) -> Decoded {
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let is_json = media_type.ends_with("/json") || media_type.ends_with("+json");
     let may_be_html = media_type.is_empty() || media_type.contains("html");
-    let encoding = is_json
+    // RFC 8259 gives JSON no charset, and servers add a wrong one by default.
+    let encoding = (is_json && str::from_utf8(bytes).is_ok())
         .then_some(UTF_8)
         .or_else(|| charset_in(&content_type))
         .or_else(|| may_be_html.then(|| declared_by_meta(bytes)).flatten())
-        .unwrap_or_else(|| detect(bytes, url));
+        .or_else(|| declared_by_xml(bytes))
+        .unwrap_or(UTF_8);
     // `decode` lets a byte order mark overrule the choice.
-    encoding.decode(bytes).0.into_owned()
+    let (text, encoding, has_errors) = encoding.decode(bytes);
+    Decoded { text: text.into_owned(), malformed: has_errors.then(|| encoding.name()) }
 }
 
 fn charset_in(text: &str) -> Option<&'static Encoding> {
@@ -34,8 +42,13 @@ fn charset_in(text: &str) -> Option<&'static Encoding> {
 }
 
 fn declared_by_meta(bytes: &[u8]) -> Option<&'static Encoding> {
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(META_WINDOW)]).to_ascii_lowercase();
-    let mut rest = head.as_str();
+    let near_start = bytes.get(..META_WINDOW).and_then(first_meta_charset);
+    near_start.or_else(|| first_meta_charset(bytes))
+}
+
+fn first_meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
+    let html = String::from_utf8_lossy(bytes).to_ascii_lowercase();
+    let mut rest = html.as_str();
     loop {
         rest = rest.split_once('<')?.1;
         if rest.starts_with("!--") {
@@ -55,17 +68,10 @@ fn declared_by_meta(bytes: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-fn detect(bytes: &[u8], url: Option<&Url>) -> &'static Encoding {
-    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
-        return UTF_8;
-    }
-    let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(16);
-    let end = bytes.len().min(start + DETECTION_WINDOW);
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes[start..end], false);
-    // The detector panics on anything but a lower-case ASCII label.
-    let top_level = url
-        .and_then(|url| url.domain()?.rsplit('.').next())
-        .filter(|label| label.bytes().all(|byte| byte.is_ascii_lowercase()));
-    detector.guess(top_level.map(str::as_bytes), Utf8Detection::Allow)
+fn declared_by_xml(bytes: &[u8]) -> Option<&'static Encoding> {
+    let declaration = bytes.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?;
+    let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
+    let value = rest.trim_start().strip_prefix('=')?.trim_start().strip_prefix(['"', '\''])?;
+    let (label, _) = value.split_once(['"', '\''])?;
+    Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
 }

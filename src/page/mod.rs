@@ -5,5 +5,5 @@ mod parse;
 #[cfg(test)]
 mod tests;
 
-pub use decode::decode;
+pub use decode::{Decoded, decode};
 pub use parse::{MAX_DEPTH, TooDeep, parse};

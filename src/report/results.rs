@@ -146,11 +146,12 @@ impl ItemResult {
             Value::Int(self.attempts.into()),
         ];
         cells.extend(self.output.into_values());
+        let results = cells.len();
         cells.extend(
             inputs
                 .iter()
                 .map(|column| self.input.get(column.as_str()).cloned().unwrap_or_default()),
         );
-        ExportRow { cells, needs_person: self.status == Status::NeedsHuman }
+        ExportRow { cells, results, needs_person: self.status == Status::NeedsHuman }
     }
 }

@@ -28,13 +28,14 @@ struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    fn open(task: &'a Task, source: &Source, sheet: Option<&String>) -> Result<Self, Error> {
+    fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Self, Error> {
         let reads = &task.reads;
         let wanted = Wanted {
             key: task.inputs.key.clone(),
             columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
             optional_columns: reads.tested_columns.iter().cloned().collect(),
-            sheet: sheet.or(task.inputs.sheet.as_ref()).cloned(),
+            sheet: options.sheet.as_ref().or(task.inputs.sheet.as_ref()).cloned(),
+            encoding: options.encoding()?.or(task.inputs.encoding).unwrap_or_default(),
         };
         Ok(Self {
             task,
@@ -63,7 +64,7 @@ impl<'a> Intake<'a> {
         );
         let number = lane.index() as Lane;
         *lane.or_default() += 1;
-        Item { key: row.key, cells: Exact(cells), lane: number }
+        Item { key: row.key, cells: Exact(cells), lane: number, doubt: row.doubt.map(Box::new) }
     }
 
     fn tell_notes(&self) {
@@ -130,6 +131,11 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
     if source.is_none() && task.inputs.listing.is_none() {
         return Err(no_input(task));
     }
+    if source.is_none() && options.encoding.is_some() {
+        return Err(Error::usage(
+            "--encoding is for a file of items; name the encoding of a listing in `inputs.encoding`",
+        ));
+    }
     let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
     let header = RunHeader {
         number: 0,
@@ -149,7 +155,7 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
             .into_iter()
             .collect(),
     };
-    freeze(store, task, header, source, Some(options))
+    freeze(store, task, header, source, options)
 }
 
 /// Stores the task and every item, or nothing.
@@ -158,11 +164,10 @@ pub fn freeze(
     task: &Task,
     mut header: RunHeader,
     source: Option<Source>,
-    options: Option<&Options>,
+    options: &Options,
 ) -> Result<RunHeader, Error> {
-    let sheet = options.and_then(|options| options.sheet.as_ref());
-    let intake = source.map(|source| Intake::open(task, &source, sheet)).transpose()?;
-    let input_file = options.and_then(|options| fingerprint(task, options));
+    let intake = source.map(|source| Intake::open(task, &source, options)).transpose()?;
+    let input_file = fingerprint(task, options);
     let mut frozen = Frozen {
         definition: task.definition.clone(),
         lanes: Vec::new(),
@@ -195,10 +200,13 @@ impl Plan {
         mut each: impl FnMut(&str, &dyn Fn() -> String),
     ) -> Result<Option<Self>, Error> {
         let Some(source) = source(task, options) else { return Ok(None) };
-        let mut intake = Intake::open(task, &source, options.sheet.as_ref())?;
+        let mut intake = Intake::open(task, &source, options)?;
         for item in &mut intake {
             let item = item?;
-            each(&item.key, &|| first_action(task, scope(task, &item.cells.0)));
+            each(&item.key, &|| match &item.doubt {
+                Some(doubt) => format!("would go to a person: {}", doubt.detail),
+                None => first_action(task, scope(task, &item.cells.0)),
+            });
         }
         intake.tell_notes();
         let items = intake.lanes.values().sum();

@@ -2,16 +2,17 @@
 
 use std::io::Write;
 
-use super::intake;
 use super::shared::Shared;
 use super::work::Halt;
+use super::{Options, intake};
 use crate::Error;
-use crate::actions::{self, Context, Session, read};
-use crate::expr::{Special, StageSet};
+use crate::actions::{self, Context, Session, json, read};
+use crate::engine::{Blob, EvidenceKind};
+use crate::expr::{Special, StageSet, UNDECODABLE};
 use crate::pace::Schedule;
 use crate::spec::Listing;
 use crate::store::{InputPage, RunHeader};
-use crate::tables::Source;
+use crate::tables::{Encoding, Source};
 use crate::value::Value;
 
 /// The run with its items, or `None` if it stopped before the last page.
@@ -41,12 +42,14 @@ pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHe
         }
     }
     let source = Some(Source::File(file.path().to_owned())).filter(|_| !empty);
+    // The pages are UTF-8 by now, whatever `inputs.encoding` says.
+    let options = Options { encoding: Some("utf-8".to_owned()), ..Options::default() };
     let frozen = intake::freeze(
         store,
         &shared.world.task,
         RunHeader { listing: false, ..header.clone() },
         source,
-        None,
+        &options,
     );
     frozen.map(Some).map_err(|error| match error {
         Error::Usage(message) => {
@@ -77,7 +80,13 @@ async fn fetch(
         read::persist(&mut Context::new(world, stage, &scope, session, &mut slot), position)
             .await?;
     observed.fault.map_or(Ok(()), |fault| Err(give_up(fault.detail)))?;
-    let reply = actions::result_of(&stage.action, &observed.blobs).unwrap_or_default();
+    let remedy = "name its encoding, as in `inputs.encoding = \"windows-1252\"`";
+    let blobs = as_utf8(observed.blobs, world.task.inputs.encoding)
+        .map_err(|cause| give_up(format!("{cause}; {remedy}")))?;
+    let reply = actions::result_of(&stage.action, &blobs).unwrap_or_default();
+    if let Some(cause) = reply.get(UNDECODABLE) {
+        return Err(give_up(format!("{cause}; {remedy}")));
+    }
     let next = read::following(stage, &scope, &reply).map_err(|fault| give_up(fault.detail))?;
     let rows = match &listing.rows {
         Some(rows) => rows
@@ -101,7 +110,22 @@ async fn fetch(
             rows.kind()
         )));
     };
-    let lines =
-        rows.iter().map(|row| format!("{}\n", serde_json::to_string(row).unwrap_or_default()));
+    let lines = rows.iter().map(|row| format!("{}\n", json::write(row)));
     Ok(InputPage { table: lines.collect(), next })
+}
+
+/// Decodes a command's output, and a reply if the task names its encoding.
+fn as_utf8(blobs: Vec<Blob>, named: Option<Encoding>) -> Result<Vec<Blob>, String> {
+    let decode = |blob: &Blob| {
+        named.unwrap_or_default().decode(&blob.bytes).map_err(|cause| cause.to_string())
+    };
+    let convert = |blob: Blob| match blob.piece.kind {
+        kind @ EvidenceKind::Output => Ok(Blob::new(kind, decode(&blob)?.into_bytes())),
+        // The byte order mark overrules the charset that the reply declares.
+        kind @ EvidenceKind::Response if named.is_some() => {
+            Ok(Blob::new(kind, format!("\u{feff}{}", decode(&blob)?).into_bytes()))
+        }
+        _ => Ok(blob),
+    };
+    blobs.into_iter().map(convert).collect()
 }

@@ -12,6 +12,7 @@ use crate::Error;
 use crate::engine::{Reason, Status};
 use crate::report::Report;
 use crate::store::{Cluster, RunId};
+use crate::tables::Encoding;
 
 /// Settings that a task does not fix. What is `None` is left to the task.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct Options {
     pub input: Option<PathBuf>,
     /// The sheet of a workbook to read.
     pub sheet: Option<String>,
+    /// The encoding of a text input that has no byte order mark, such as `windows-1252`.
+    pub encoding: Option<String>,
     /// How many items work at once.
     pub concurrency: Option<usize>,
     /// How many requests go to one host at once.
@@ -53,6 +56,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub(super) fn encoding(&self) -> Result<Option<Encoding>, Error> {
+        self.encoding.as_deref().map(str::parse).transpose().map_err(Error::Usage)
+    }
+
     pub(super) fn webhook(&self) -> Result<Option<Url>, Error> {
         address("webhook", self.webhook.as_deref())
     }

@@ -12,7 +12,7 @@ use super::sheet::Sheet;
 use crate::Error;
 use crate::actions::Session;
 use crate::actions::read::Excuses;
-use crate::engine::{self, Decision, Event, Moment, Next, Status};
+use crate::engine::{self, Decision, Escalation, Event, Moment, Next, Reason, Status};
 use crate::expr::SecretLookup;
 use crate::net::Setback;
 use crate::pace::{Leg, Slot, Stopping, Wish};
@@ -81,6 +81,9 @@ impl Work {
         let holder = Arc::downgrade(&shared);
         let lookup = SecretLookup::new(move |name| holder.upgrade()?.world.secrets.value_of(name));
         sheet.scope.secret_lookup = Some(lookup);
+        if let Some(escalation) = doubtful_row(&sheet) {
+            sheet.record(Decision::Escalate(escalation))?;
+        }
         let (task, (session, excuses)) = (shared.world.task.clone(), Default::default());
         Ok(Self {
             shared,
@@ -219,4 +222,15 @@ impl Work {
         }
         Ok(())
     }
+}
+
+/// A doubtful row goes to a person before anything else is recorded of it. After their retry it is
+/// an ordinary row, unless it has no key by which its writes could be known.
+fn doubtful_row(sheet: &Sheet) -> Option<Escalation> {
+    let doubt = sheet.item.doubt.as_ref()?;
+    let was_seen = sheet.state.seq > 0;
+    if sheet.state.status != Status::Pending || (was_seen && doubt.has_key) {
+        return None;
+    }
+    Some(Escalation::new(Reason::DoubtfulRow, None, &doubt.label, doubt.detail.clone()))
 }

@@ -71,13 +71,14 @@ impl Constants {
 
 /// A default, or a table of a default and the choices.
 fn parse_var(entry: Entry, given: Option<&String>) -> Parsed<Value> {
-    let or_default = |default| given.map_or_else(|| cell(default), |text| Ok(text.as_str().into()));
+    let or_default =
+        |default| given.map_or_else(|| var_value(default), |text| Ok(text.as_str().into()));
     if !entry.is_table() {
         return or_default(entry);
     }
     let table = entry.table(&["default", "choices"])?;
     let (value, choices) =
-        (or_default(table.required("default")?)?, table.required("choices")?.each(cell)?);
+        (or_default(table.required("default")?)?, table.required("choices")?.each(var_value)?);
     if !choices.contains(&value) {
         let mistake =
             entry.key_mistake(format!("the variable `{}` cannot be `{value}`", entry.key));
@@ -86,13 +87,13 @@ fn parse_var(entry: Entry, given: Option<&String>) -> Parsed<Value> {
     Ok(value)
 }
 
-/// A row of input that is written out in TOML.
+/// A row of input that is written out in TOML. Its cells keep their types, as in JSON.
 pub(super) fn parse_item(entry: Entry) -> Parsed<Fields> {
-    Ok(entry.named(cell)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
+    Ok(entry.named(Entry::value)?.into_iter().map(|(name, cell)| (name.into(), cell)).collect())
 }
 
-/// Single values become text, as they are in a file and on the command line.
-fn cell(entry: Entry) -> Parsed<Value> {
+/// Single values become text, as they are on the command line.
+fn var_value(entry: Entry) -> Parsed<Value> {
     if entry.is_list() || entry.is_table() {
         entry.value()
     } else {

@@ -166,7 +166,8 @@ fn words(entry: Entry) -> Parsed<String> {
 }
 
 fn parse_inputs(entry: Entry, task_writes: bool, constants: &Constants) -> Parsed<Inputs> {
-    let table = entry.table(&[&["file", "items", "key", "sheet"][..], &Listing::KEYS].concat())?;
+    let keys = ["file", "items", "key", "sheet", "encoding"];
+    let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
     let listing = Listing::parse(&table, constants)?;
     if task_writes && table.get("key").is_none() {
         let mistake =
@@ -178,6 +179,9 @@ fn parse_inputs(entry: Entry, task_writes: bool, constants: &Constants) -> Parse
         items: table.optional("items", |items| items.each(parse_item))?,
         key: table.optional("key", words)?,
         sheet: table.optional("sheet", words)?,
+        encoding: table.optional("encoding", |label| {
+            label.text()?.parse().map_err(|cause: String| label.mistake(cause))
+        })?,
         listing,
     })
 }

@@ -56,6 +56,7 @@ pub use self::tool::Tool;
 pub use self::write::ReadBack;
 use crate::expr::{Expr, Reads, Scope, Special};
 use crate::secrets::placeholder;
+use crate::tables::Encoding;
 use crate::value::{Fields, Value};
 
 /// The columns that every export begins with, which an output therefore cannot be called.
@@ -86,6 +87,7 @@ pub struct Inputs {
     pub items: Option<Vec<Fields>>,
     pub key: Option<String>,
     pub sheet: Option<String>,
+    pub encoding: Option<Encoding>,
     pub listing: Option<Listing>,
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Exact, Hash};
 use crate::spec::{Definition, Effect, Task};
+use crate::tables::Doubt;
 use crate::time::Timestamp;
 
 /// A run's place among the store's runs.
@@ -102,6 +103,9 @@ pub struct Item {
     pub key: String,
     pub cells: Exact,
     pub lane: Lane,
+    /// Why its row may be no item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Box<Doubt>>,
 }
 
 /// One page of the inputs that a service or a command lists.

@@ -7,6 +7,6 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-pub use encoding::decode_text;
+pub use encoding::{Encoding, decode_text};
 pub use export::{ExportRow, Format, export};
-pub use read::{Input, InputError, Row, Source, Wanted};
+pub use read::{Doubt, Input, InputError, Row, Source, Wanted};

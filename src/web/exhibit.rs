@@ -110,11 +110,10 @@ fn is_page(bytes: &[u8], content_type: Option<&str>) -> bool {
 /// As much text as is shown, and whether there is more.
 fn beginning(bytes: &[u8], content_type: Option<&str>, longest: usize) -> (String, bool) {
     let start = &bytes[..bytes.len().min(longest + 4)];
-    let mut text = match (content_type, str::from_utf8(start)) {
-        (None, _) => String::from_utf8_lossy(start).into_owned(),
-        // The cut may have fallen inside a character, which would pass for another encoding.
-        (_, Err(cut)) if cut.error_len().is_none() => String::from_utf8_lossy(start).into_owned(),
-        _ => page::decode(start, content_type, None),
+    let mut text = match content_type {
+        None => String::from_utf8_lossy(start).into_owned(),
+        // The whole is decoded, since a cut inside a character would make valid text invalid.
+        Some(_) => page::decode(bytes, content_type).text,
     };
     let cut = text.len() > longest || start.len() < bytes.len();
     text.truncate(text.floor_char_boundary(longest));

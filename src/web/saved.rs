@@ -42,7 +42,7 @@ pub fn as_saved(bytes: Vec<u8>) -> Response {
 
 /// A saved page to look at, with the element that `selector` finds outlined.
 pub fn as_page(bytes: &[u8], content_type: Option<&str>, selector: Option<&str>) -> Response {
-    let html = page::decode(bytes, content_type, None);
+    let html = page::decode(bytes, content_type).text;
     let html = selector.and_then(|selector| marked(&html, selector)).unwrap_or(html);
     ([(header::CONTENT_SECURITY_POLICY, INERT)], Html(disarmed(&html) + STYLE)).into_response()
 }

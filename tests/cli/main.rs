@@ -15,6 +15,7 @@ mod escaping;
 mod exports;
 mod extraction;
 mod input_limits;
+mod inputs;
 mod ladder;
 mod library;
 mod limits;

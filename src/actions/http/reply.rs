@@ -10,7 +10,8 @@ use url::Url;
 use super::request::Request;
 use crate::actions::{Observed, find, json, product_fault, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::page;
+use crate::expr::{LOSSY_TEXT, UNDECODABLE};
+use crate::page::{self, Decoded};
 use crate::product::{self, DoubtKind, Selectors};
 use crate::value::Value;
 
@@ -69,8 +70,27 @@ impl Exchange {
     }
 
     pub fn decode(&self, body: &[u8]) -> String {
-        let content_type = self.headers.get("content-type").map(String::as_str);
-        page::decode(body, content_type, Url::parse(&self.url).ok().as_ref())
+        page::decode(body, self.content_type()).text
+    }
+
+    fn content_type(&self) -> Option<&str> {
+        self.headers.get("content-type").map(String::as_str)
+    }
+
+    /// Whether the body is declared to be no text, so that invalid bytes are to be expected.
+    fn is_binary(&self) -> bool {
+        const BINARY: [&str; 8] = [
+            "image/",
+            "audio/",
+            "video/",
+            "font/",
+            "application/pdf",
+            "application/zip",
+            "application/gzip",
+            "application/wasm",
+        ];
+        let content_type = self.content_type().unwrap_or_default().to_ascii_lowercase();
+        BINARY.iter().any(|start| content_type.starts_with(start)) && !content_type.contains("+xml")
     }
 }
 
@@ -121,17 +141,27 @@ pub fn refine_for_write(fault: &mut Fault, status: u16) {
     fault.detail.push_str(advice);
 }
 
+/// Text with invalid bytes is withheld from expressions: a check could pass on the garbled words.
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
-    let text = exchange.decode(&find(blobs, EvidenceKind::Response)?.bytes);
-    Some(Value::map([
+    let body = &find(blobs, EvidenceKind::Response)?.bytes;
+    let Decoded { text, mut malformed } = page::decode(body, exchange.content_type());
+    // A reply with a secret in it is stored as it was decoded, after a byte order mark.
+    if body.starts_with("\u{feff}".as_bytes()) && text.contains(char::REPLACEMENT_CHARACTER) {
+        malformed = Some("text");
+    }
+    let content = match malformed.filter(|_| !exchange.is_binary()) {
+        None => [("json", json::read(&text)), ("text", text.into())],
+        Some(encoding) => {
+            let cause = format!("the reply has bytes that are not valid {encoding}");
+            [(UNDECODABLE, cause.into()), (LOSSY_TEXT, text.into())]
+        }
+    };
+    let headers = exchange.headers.into_iter().map(|(name, value)| (name, value.into()));
+    let about = [
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
-        (
-            "headers",
-            Value::map(exchange.headers.into_iter().map(|(name, value)| (name, value.into()))),
-        ),
-        ("json", json::read(&text)),
-        ("text", text.into()),
-    ]))
+        ("headers", Value::map(headers)),
+    ];
+    Some(Value::map(about.into_iter().chain(content)))
 }

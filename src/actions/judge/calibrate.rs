@@ -13,7 +13,7 @@ use crate::process::Watchdog;
 use crate::report::{Cost, Rate};
 use crate::spec::{JudgeSpec, Stage, Task, Verifier};
 use crate::suggest::hint;
-use crate::tables::{Input, Row, Source, Wanted};
+use crate::tables::{Encoding, Input, Row, Source, Wanted};
 
 #[derive(Serialize)]
 pub struct Calibration {
@@ -46,7 +46,12 @@ struct Example {
 
 impl Calibration {
     /// Every example is read before any is paid for.
-    pub async fn run(task: &Task, stage: Option<&str>, examples: &Path) -> Result<Self, Error> {
+    pub async fn run(
+        task: &Task,
+        stage: Option<&str>,
+        examples: &Path,
+        encoding: Encoding,
+    ) -> Result<Self, Error> {
         let (stage, judge) = find_judge(task, stage)?;
         let wanted = Wanted {
             key: None,
@@ -58,6 +63,7 @@ impl Calibration {
                 .collect(),
             optional_columns: Vec::new(),
             sheet: None,
+            encoding,
         };
         let rows = Input::open(&Source::File(examples.to_owned()), &wanted)?;
         let read = rows.map(|row| {
@@ -138,6 +144,9 @@ fn find_judge<'a>(task: &'a Task, name: Option<&str>) -> Result<(&'a Stage, &'a 
 
 impl Example {
     fn read(task: &Task, judge: &JudgeSpec, row: Row, file: &Path) -> Result<Self, String> {
+        if let Some(doubt) = &row.doubt {
+            return Err(format!("this may be no example ({}); correct or remove it", doubt.label));
+        }
         let cell = |name: &str| {
             row.cells.get(name).map(ToString::to_string).filter(|text| !text.is_empty())
         };

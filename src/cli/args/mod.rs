@@ -170,6 +170,9 @@ pub enum Command {
         /// The address that it was saved from
         #[arg(long)]
         url: Url,
+        /// The page's encoding, such as windows-1252 [default: the one that it declares, or UTF-8]
+        #[arg(long, value_name = "NAME")]
+        encoding: Option<tables::Encoding>,
     },
     #[command(flatten)]
     Assure(super::assure::Command),

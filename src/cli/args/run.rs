@@ -10,7 +10,8 @@ use url::Url;
 use super::View;
 use crate::cli::cluster::ClusterArgs;
 use crate::spec::{MOST_CONCURRENCY, parse_duration};
-use crate::{Error, Task, time};
+use crate::tables::Encoding;
+use crate::{Error, Options, Task, time};
 
 #[derive(Args)]
 pub struct TaskArgs {
@@ -22,6 +23,9 @@ pub struct TaskArgs {
     /// The sheet of a workbook to read
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
+    /// The encoding of a text input, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<Encoding>,
     #[command(flatten)]
     vars: Vars,
 }
@@ -79,6 +83,16 @@ pub struct SittingArgs {
 }
 
 impl TaskArgs {
+    /// The options, with those that say where the items are and how to read them.
+    pub fn with_input(&self, options: Options) -> Options {
+        Options {
+            input: self.input.clone(),
+            sheet: self.sheet.clone(),
+            encoding: self.encoding.map(|encoding| encoding.name().to_owned()),
+            ..options
+        }
+    }
+
     pub fn load(&self) -> Result<Task, Error> {
         self.vars.load(&self.task)
     }

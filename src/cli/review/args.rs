@@ -9,6 +9,7 @@ use crate::Reason;
 use crate::cli::args::{View, parse_var};
 use crate::runner::Signature;
 use crate::spec::parse_share;
+use crate::tables::Encoding;
 
 #[derive(Subcommand)]
 pub enum Review {
@@ -145,6 +146,9 @@ pub struct ScoreArgs {
     /// The sheet of a workbook to read
     #[arg(long, value_name = "NAME")]
     pub sheet: Option<String>,
+    /// The encoding of a text file, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<Encoding>,
     #[command(flatten)]
     pub signer: Signer,
     #[command(flatten)]

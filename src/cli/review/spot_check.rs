@@ -60,6 +60,7 @@ pub fn score(global: &Global, args: &ScoreArgs) -> Result<Exit, Failure> {
         global.run_id.as_ref(),
         &source,
         args.sheet.clone(),
+        args.encoding.unwrap_or_default(),
         &args.signer.signature(),
     )?;
     console::answer(args.view.format, &score, describe)

@@ -39,11 +39,11 @@ pub enum Answer {
 
 impl Event {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let text =
-            std::str::from_utf8(bytes).map_or_else(|_| tables::decode_text(bytes), String::from);
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
+        let refuse = |cause: &dyn std::fmt::Display| {
             Error::Usage(format!("standard input is not the JSON of a hook's event: {cause}"))
-        })
+        };
+        let text = tables::Encoding::default().decode(bytes).map_err(|cause| refuse(&cause))?;
+        serde_json::from_str(&text).map_err(|cause| refuse(&cause))
     }
 
     fn folder(&self) -> Result<PathBuf, Error> {

@@ -50,11 +50,7 @@ fn mutated_amounts_and_bytes_cause_no_panic() {
         let mut bytes = format!("<meta charset={text}>").into_bytes();
         bytes.push(random.u8(..));
         let outcome = std::panic::catch_unwind(|| {
-            (
-                money::read(&text),
-                money::read_with_separator(&text, ','),
-                html::decode(&bytes, None, None),
-            )
+            (money::read(&text), money::read_with_separator(&text, ','), html::decode(&bytes, None))
         });
         assert!(outcome.is_ok(), "seed {seed}: {text}");
     }

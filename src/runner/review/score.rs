@@ -8,7 +8,7 @@ use crate::Error;
 use crate::engine::{Event, ItemState, Ruling, Status};
 use crate::report::Rate;
 use crate::store::{ItemNo, RunId, Store};
-use crate::tables::{Input, Row, Source, Wanted};
+use crate::tables::{Encoding, Input, Row, Source, Wanted};
 use crate::value::{Value, shorten};
 
 #[derive(Serialize)]
@@ -63,11 +63,12 @@ impl Store {
         run: Option<&RunId>,
         source: &Source,
         sheet: Option<String>,
+        encoding: Encoding,
         signature: &Signature,
     ) -> Result<Score, Error> {
         let desk = Desk::open(self, run)?;
         let mut docket = Docket::open(&desk, signature)?;
-        let (columns, rows) = desk.read_answers(source, sheet)?;
+        let (columns, rows) = desk.read_answers(source, sheet, encoding)?;
         let (wrong, not_verified, unknown) = Default::default();
         let mut score = Score {
             run_id: desk.run.id.clone(),
@@ -111,6 +112,7 @@ impl Desk {
         &self,
         source: &Source,
         sheet: Option<String>,
+        encoding: Encoding,
     ) -> Result<(Vec<String>, Vec<Row>), Error> {
         let open = |key: &str| {
             let outputs = self.run.outputs.iter().filter(|name| *name != key);
@@ -118,6 +120,7 @@ impl Desk {
                 key: Some(key.to_owned()),
                 optional_columns: outputs.cloned().collect(),
                 sheet: sheet.clone(),
+                encoding,
                 ..Wanted::default()
             };
             Input::open(source, &wanted).map(|input| (input, wanted.optional_columns))

@@ -41,6 +41,8 @@ impl Format {
 #[derive(Clone, Debug)]
 pub struct ExportRow {
     pub cells: Vec<Value>,
+    /// How many of the cells come before those of the input.
+    pub results: usize,
     pub needs_person: bool,
 }
 

@@ -4,17 +4,18 @@ use std::io::{self, Write};
 
 use csv::{QuoteStyle, Terminator, WriterBuilder};
 use serde::Serializer;
+use serde::ser::SerializeMap;
 
-use super::{Failure, Rows};
+use super::{ExportRow, Failure, Rows};
 use crate::tables::formula_guard;
-use crate::value::Value;
+use crate::value::Numeric;
 
 pub fn write_json(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<(), Failure> {
     out.write_all(b"[")?;
     let mut is_empty = true;
     for row in rows {
         out.write_all(if is_empty { b"\n" } else { b",\n" })?;
-        write_object(columns, &row?.cells, out)?;
+        write_object(columns, &row?, out)?;
         is_empty = false;
     }
     Ok(out.write_all(if is_empty { b"]\n" } else { b"\n]\n" })?)
@@ -26,14 +27,24 @@ pub fn write_json_lines(
     out: &mut impl Write,
 ) -> Result<(), Failure> {
     for row in rows {
-        write_object(columns, &row?.cells, out)?;
+        write_object(columns, &row?, out)?;
         out.write_all(b"\n")?;
     }
     Ok(())
 }
 
-fn write_object(columns: &[String], cells: &[Value], out: &mut impl Write) -> io::Result<()> {
-    Ok(serde_json::Serializer::new(out).collect_map(columns.iter().zip(cells))?)
+/// The input's numbers go back as the numbers that they were, and an output's decimals as strings.
+fn write_object(columns: &[String], row: &ExportRow, out: &mut impl Write) -> io::Result<()> {
+    let mut serializer = serde_json::Serializer::new(out);
+    let mut object = serializer.serialize_map(None)?;
+    for (index, (name, cell)) in columns.iter().zip(&row.cells).enumerate() {
+        if index < row.results {
+            object.serialize_entry(name, cell)?;
+        } else {
+            object.serialize_entry(name, &Numeric(cell))?;
+        }
+    }
+    Ok(object.end()?)
 }
 
 pub fn write_csv(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<(), Failure> {

@@ -139,7 +139,7 @@ impl Columns {
     }
 
     /// A row's cells, under the names that the task uses.
-    pub fn respell(&mut self, Record { place, fields }: Record) -> Result<Fields, Problem> {
+    pub fn respell(&mut self, Record { place, fields, .. }: Record) -> Result<Fields, Problem> {
         let mut cells = Fields::with_capacity(fields.len());
         let mut linked_url = None;
         for Field { name, mut value, link } in fields {

@@ -5,7 +5,7 @@ use std::io;
 use super::limits::Limit;
 use super::names::listed;
 use super::record::Place;
-use crate::tables::encoding::TranscodeError;
+use crate::tables::encoding::DecodeError;
 
 /// An input that cannot be used. The message names the file, the place and the cause.
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +25,14 @@ impl InputError {
 pub enum Problem {
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
-    #[error(transparent)]
-    Encoding(#[from] TranscodeError),
+    #[error(
+        "{0}; save the file as UTF-8, which Excel calls \"CSV UTF-8\", or name its encoding, as in --encoding windows-1252"
+    )]
+    Encoding(DecodeError),
+    #[error(
+        "is neither a workbook nor text: line {0} has control characters; save the table as xlsx or as UTF-8, which Excel calls \"CSV UTF-8\", or name its encoding, as in --encoding utf-16le or --encoding windows-1252"
+    )]
+    NotText(usize),
     #[error("is {0}; save the table as CSV, xlsx or JSON")]
     Unsupported(&'static str),
     #[error("is not a workbook that can be read ({0}); save it again as xlsx or CSV")]
@@ -87,6 +93,15 @@ pub enum Problem {
         "{first} and {second} have the same key {key:?} but differ; remove one, or choose another key"
     )]
     ConflictingRows { key: String, first: Place, second: Place },
+}
+
+impl From<DecodeError> for Problem {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Io(cause) => Self::Io(cause),
+            malformed => Self::Encoding(malformed),
+        }
+    }
 }
 
 impl Problem {

@@ -1,14 +1,14 @@
 //! Reads a JSON list, an object that wraps one, or JSON Lines.
 
-use std::fmt;
 use std::fs::File;
 use std::sync::Arc;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Wanted;
+use super::doubt::Suspicion;
 use super::error::Problem;
+use super::json_cell::{Entries, JsonCell};
 use super::json_scanner::{Position, Scanner};
 use super::limits::Limit;
 use super::links::looks_like_url;
@@ -16,7 +16,6 @@ use super::names::{fold, trim};
 use super::notes::Notes;
 use super::record::{Field, Place, Record, Records};
 use crate::tables::Format;
-use crate::value::Value;
 
 /// A bracket alone proves nothing: a CSV file can begin with `[Report]`.
 pub fn is_json(head: &str, named_as: Option<Format>) -> bool {
@@ -48,6 +47,8 @@ struct Items {
     count: u64,
     /// The column for items that are not objects.
     bare_name: Option<Arc<str>>,
+    /// The folded name of the key column.
+    key: Option<String>,
 }
 
 pub fn open(
@@ -78,7 +79,8 @@ pub fn open(
         scanner.consume(b'[');
     }
     let bare_name = wanted.url().or(wanted.required().next()).map(Arc::from);
-    Ok(Records::without_header(Box::new(Items { scanner, layout, count: 0, bare_name })))
+    let key = wanted.key.as_deref().map(fold);
+    Ok(Records::without_header(Box::new(Items { scanner, layout, count: 0, bare_name, key })))
 }
 
 struct Member {
@@ -180,10 +182,18 @@ impl Items {
             if self.layout == Layout::Lines { Place::line(line) } else { Place::item(self.count) };
         let text = self.scanner.value()?;
         let malformed = |error| invalid(&error, &text, line);
-        let field = |name: Arc<str>, raw: &RawValue| {
-            let value = cell(raw).map_err(|error| invalid(&error, raw.get().as_bytes(), line))?;
-            if value.as_str().is_none() {
+        let mut suspicion = None;
+        let mut field = |name: Arc<str>, raw: &RawValue| {
+            // Text is measured later, without its escapes.
+            if !raw.get().starts_with('"') {
                 Limit::CellBytes.check(raw.get().len(), place)?;
+            }
+            let is_key = self.key.as_ref().is_some_and(|key| *key == fold(&name));
+            let cell = if is_key { JsonCell::read_key(raw) } else { JsonCell::read(raw) };
+            let JsonCell { value, has_long_number } =
+                cell.map_err(|error| invalid(&error, raw.get().as_bytes(), line))?;
+            if has_long_number {
+                suspicion = Some(Suspicion::LongNumber);
             }
             Ok::<_, Problem>(Field { name, value, link: None })
         };
@@ -202,7 +212,7 @@ impl Items {
                 vec![field(self.bare_name.get_or_insert_with(default).clone(), raw)?]
             }
         };
-        Ok(Some(Record { place, fields }))
+        Ok(Some(Record { place, fields, suspicion }))
     }
 }
 
@@ -212,16 +222,6 @@ impl Iterator for Items {
     fn next(&mut self) -> Option<Self::Item> {
         self.next_record().transpose()
     }
-}
-
-/// A scalar becomes its text as written, so that `12.50` keeps its zero.
-fn cell(raw: &RawValue) -> serde_json::Result<Value> {
-    let text = raw.get();
-    Ok(match text.as_bytes().first() {
-        Some(b'"' | b'[' | b'{') => Value::from(&serde_json::from_str::<serde_json::Value>(text)?),
-        Some(b'n') => "".into(),
-        _ => text.into(),
-    })
 }
 
 /// Places an error from the text of one value in the file, and quotes what surrounds it.
@@ -235,28 +235,4 @@ fn invalid(error: &serde_json::Error, text: &[u8], first_line: u64) -> Problem {
     let near = String::from_utf8_lossy(&line[end.saturating_sub(2 * CONTEXT)..end]);
     let near = near.trim_matches([' ', '\t', '\r', char::REPLACEMENT_CHARACTER]);
     Problem::Json { line: first_line + lines_above as u64, cause: format!("{cause} near `{near}`") }
-}
-
-/// An object's entries. A map would silently drop one of two that have the same name.
-struct Entries<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
 }

@@ -57,7 +57,16 @@ impl Scanner {
         while let Some(byte) = self.peek()? {
             match byte {
                 b'\n' | b'\r' => in_comment = false,
-                b'/' | b'#' | b'`' => in_comment = true,
+                b'/' if !in_comment => {
+                    self.consume(byte);
+                    match self.peek()? {
+                        Some(b'/') => in_comment = true,
+                        Some(b'*') => self.skip_block_comment()?,
+                        _ => return Err(self.invalid("expected a value, and found `/`")),
+                    }
+                    continue;
+                }
+                b'#' | b'`' => in_comment = true,
                 b' ' | b'\t' | b',' => {}
                 _ if in_comment => {}
                 _ => return Ok(Some(byte)),
@@ -65,6 +74,21 @@ impl Scanner {
             self.consume(byte);
         }
         Ok(None)
+    }
+
+    /// Steps from the `*` that opens a comment to just past its end.
+    fn skip_block_comment(&mut self) -> Result<(), Problem> {
+        let line = self.position.line;
+        self.consume(b'*');
+        let mut after_star = false;
+        while let Some(byte) = self.peek()? {
+            self.consume(byte);
+            if after_star && byte == b'/' {
+                return Ok(());
+            }
+            after_star = byte == b'*';
+        }
+        Err(Problem::Json { line, cause: "a comment is never closed".to_owned() })
     }
 
     /// The text of the value that begins here. It has yet to be parsed.

@@ -7,7 +7,7 @@ use super::Wanted;
 use super::error::Problem;
 use super::notes::Notes;
 use super::record::Place;
-use crate::value::{Fields, Value, shorten};
+use crate::value::{Fields, Numeric, Value, shorten};
 
 pub struct Keys {
     column: Option<String>,
@@ -22,33 +22,67 @@ struct Seen {
     content: [u8; 8],
 }
 
+/// What a row is known by.
+pub enum Claim {
+    Key(String),
+    /// The place of a doubtful row, whose own key is empty or taken.
+    StandIn(String),
+    /// The same row came before.
+    Repeat,
+}
+
 impl Keys {
     pub fn new(wanted: &Wanted, is_url: bool, notes: &Notes) -> Self {
         Self { column: wanted.key.clone(), is_url, seen: BTreeMap::new(), notes: notes.clone() }
     }
 
-    /// The key of a row, or none if the same row came before.
+    /// A doubtful row is probably no item, so its key is no reason to refuse the input.
     pub fn claim(
         &mut self,
         cells: &Fields,
         place: Place,
         position: u64,
-    ) -> Result<Option<String>, Problem> {
+        is_doubtful: bool,
+    ) -> Result<Claim, Problem> {
         let Some(column) = &self.column else {
-            return Ok(Some(position.to_string()));
+            return Ok(Claim::Key(position.to_string()));
         };
-        let key = match cells.get(column.as_str()) {
-            Some(Value::List(_) | Value::Map(_)) => {
-                return Err(Problem::NestedKey { place, column: column.clone() });
+        let key = self.key_in(cells, column, place);
+        match key.and_then(|key| self.register(key, cells, place)) {
+            Ok(key) => Ok(key.map_or(Claim::Repeat, Claim::Key)),
+            Err(_) if is_doubtful => {
+                let key = self.register(stand_in(place), cells, place)?;
+                Ok(key.map_or(Claim::Repeat, Claim::StandIn))
             }
-            Some(Value::Text(key)) if is_rounded(key) => {
-                return Err(Problem::RoundedKey { place, key: key.to_string() });
-            }
-            Some(Value::Text(key)) if !key.is_empty() => key.to_string(),
-            _ if self.is_url => format!("row {}", place.number),
-            _ => return Err(Problem::EmptyKey { place, column: column.clone() }),
-        };
+            Err(problem) => Err(problem),
+        }
+    }
 
+    /// The key is text, whatever the type of its cell.
+    fn key_in(&self, cells: &Fields, column: &str, place: Place) -> Result<String, Problem> {
+        let cell = cells.get(column).unwrap_or(&Value::Null);
+        if matches!(cell, Value::List(_) | Value::Map(_)) {
+            return Err(Problem::NestedKey { place, column: column.to_owned() });
+        }
+        let key = cell.to_string();
+        if is_rounded(&key) {
+            Err(Problem::RoundedKey { place, key })
+        } else if !key.is_empty() {
+            Ok(key)
+        } else if self.is_url {
+            Ok(stand_in(place))
+        } else {
+            Err(Problem::EmptyKey { place, column: column.to_owned() })
+        }
+    }
+
+    /// Gives the key back, unless the same row came before.
+    fn register(
+        &mut self,
+        key: String,
+        cells: &Fields,
+        place: Place,
+    ) -> Result<Option<String>, Problem> {
         let content = content_digest(cells);
         match self.seen.entry(prefix(blake3::hash(key.as_bytes()))) {
             Entry::Vacant(entry) => {
@@ -70,6 +104,10 @@ impl Keys {
     }
 }
 
+fn stand_in(place: Place) -> String {
+    format!("row {}", place.number)
+}
+
 /// Excel saves the barcode 4006381333931 to CSV as `4.00638E+12`, which identifies nothing.
 fn is_rounded(key: &str) -> bool {
     key.split_once("E+").is_some_and(|(digits, exponent)| {
@@ -78,9 +116,13 @@ fn is_rounded(key: &str) -> bool {
     })
 }
 
-/// The order of the cells, and whether an empty one is present, make no difference.
+/// The order of the cells, and whether a null one is present, make no difference.
 fn content_digest(cells: &Fields) -> [u8; 8] {
-    let mut filled: Vec<_> = cells.iter().filter(|(_, value)| value.as_str() != Some("")).collect();
+    let mut filled: Vec<_> = cells
+        .iter()
+        .filter(|(_, value)| **value != Value::Null)
+        .map(|(name, value)| (name, Numeric(value)))
+        .collect();
     filled.sort_unstable_by_key(|(name, _)| *name);
     prefix(blake3::hash(&serde_json::to_vec(&filled).unwrap_or_default()))
 }

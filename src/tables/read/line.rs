@@ -49,6 +49,11 @@ impl Line {
         self.filled().count()
     }
 
+    /// The number of cells up to the last that has something in it.
+    pub fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
     pub fn has_url(&self) -> bool {
         self.cells.iter().any(Cell::has_url)
     }

@@ -9,9 +9,11 @@ mod cell_text;
 mod columns;
 mod delimited;
 mod dialect;
+mod doubt;
 mod error;
 mod header;
 mod json;
+mod json_cell;
 mod json_scanner;
 mod keys;
 mod limits;
@@ -20,6 +22,7 @@ mod links;
 mod names;
 mod notes;
 mod ods_size;
+mod preamble;
 mod record;
 mod row_count;
 mod sheet;
@@ -31,11 +34,13 @@ mod workbook;
 
 use std::path::PathBuf;
 
+use super::Encoding;
 use crate::value::Fields;
 use columns::Columns;
+pub use doubt::Doubt;
 pub use error::InputError;
 use error::Problem;
-use keys::Keys;
+use keys::{Claim, Keys};
 use limits::Limit;
 use notes::Notes;
 use record::Records;
@@ -60,6 +65,8 @@ pub struct Wanted {
     pub optional_columns: Vec<String>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
+    /// Of text that has no byte order mark.
+    pub encoding: Encoding,
 }
 
 impl Wanted {
@@ -85,6 +92,8 @@ pub struct Row {
     pub number: u64,
     pub key: String,
     pub cells: Fields,
+    /// Why it may be no item.
+    pub doubt: Option<Doubt>,
 }
 
 /// The rows of an input, read as they are asked for. An error ends them.
@@ -131,12 +140,18 @@ impl Input {
     fn next_row(&mut self) -> Result<Option<Row>, Problem> {
         while let Some(record) = self.records.rows.next().transpose()? {
             let place = record.place;
+            let suspicion = record.suspicion;
             self.count += 1;
             Limit::Rows.check(self.count, place)?;
             let cells = self.columns.respell(record)?;
-            if let Some(key) = self.keys.claim(&cells, place, self.count)? {
-                return Ok(Some(Row { number: place.number, key, cells }));
-            }
+            let claim = self.keys.claim(&cells, place, self.count, suspicion.is_some())?;
+            let (key, has_key) = match claim {
+                Claim::Key(key) => (key, true),
+                Claim::StandIn(key) => (key, false),
+                Claim::Repeat => continue,
+            };
+            let doubt = suspicion.map(|suspicion| Doubt::new(suspicion, place, has_key));
+            return Ok(Some(Row { number: place.number, key, cells, doubt }));
         }
         Ok(None)
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::doubt::Suspicion;
 use super::error::Problem;
 use super::limits::Limit;
 use crate::value::Value;
@@ -61,6 +62,7 @@ pub struct Field {
 pub struct Record {
     pub place: Place,
     pub fields: Vec<Field>,
+    pub suspicion: Option<Suspicion>,
 }
 
 impl Record {

@@ -12,9 +12,8 @@ use super::notes::Notes;
 use super::record::{Field, Place, Record, Records};
 use super::workbook::Container;
 use super::{Source, Wanted, dialect, json, row_count, table, workbook};
-use crate::tables::Format;
-use crate::tables::encoding::{self, Detected};
-use crate::value::{Fields, Value};
+use crate::tables::{Encoding, Format};
+use crate::value::Fields;
 
 /// How much of a file its format is judged by.
 const HEAD_BYTES: u64 = 256 << 10;
@@ -35,8 +34,12 @@ pub fn open(source: &Source, wanted: &Wanted, notes: &Notes) -> Result<Records, 
         [b'%', b'P', b'D', b'F', b'-', ..] => Err(Problem::Unsupported("a PDF document")),
         bytes => {
             refuse_sheet(wanted)?;
-            refuse_non_table(&encoding::decode_text(bytes))?;
-            open_text(file, named_as, wanted, notes)
+            refuse_non_table(&wanted.encoding.preview(bytes))?;
+            let mark = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+            let file = as_utf8(file, wanted.encoding, mark.is_some())?;
+            // Our own CSV exports begin with this mark.
+            let guarded = mark == Some(encoding_rs::UTF_8);
+            open_text(file, named_as, guarded, wanted, notes)
         }
     }
 }
@@ -46,7 +49,7 @@ fn open_file(path: &Path) -> Result<File, Problem> {
     if file.metadata()?.is_file() { Ok(file) } else { spool(file) }
 }
 
-/// A pipe can be read only once, and telling the encoding takes a pass of its own.
+/// A pipe can be read only once, and decoding takes a pass of its own.
 fn spool(pipe: impl Read) -> Result<File, Problem> {
     let mut file = tempfile::tempfile()?;
     io::copy(&mut pipe.take(Limit::FileBytes.most() + 1), &mut file)?;
@@ -76,38 +79,37 @@ fn refuse_non_table(head: &str) -> Result<(), Problem> {
     } else if start.starts_with("{\\rtf") {
         Err(Problem::Unsupported("a rich text document"))
     } else if (noise > 2 && noise * 20 > head.len()) || head.chars().take(2).any(|c| c == '\0') {
-        Err(Problem::Unsupported("neither a workbook nor text in a usual encoding"))
+        let line = head.lines().position(|line| line.chars().any(|c| is_noise(&c)));
+        Err(Problem::NotText(line.unwrap_or(0) + 1))
     } else {
         Ok(())
     }
 }
 
+/// Decodes all of the file before any row is read. Plain UTF-8 is only checked, and not copied.
+fn as_utf8(file: File, encoding: Encoding, has_mark: bool) -> Result<File, Problem> {
+    if encoding == Encoding::default() && !has_mark {
+        encoding.transcode(BufReader::new(&file), io::sink())?;
+        return Ok(file);
+    }
+    let copy = tempfile::tempfile()?;
+    encoding.transcode(BufReader::new(&file), &copy)?;
+    Ok(copy)
+}
+
 fn open_text(
     mut file: File,
     named_as: Option<Format>,
+    guarded: bool,
     wanted: &Wanted,
     notes: &Notes,
 ) -> Result<Records, Problem> {
-    let detected = encoding::detect(BufReader::new(&file))?;
-    if let Detected::Guessed(encoding) = detected {
-        let name = encoding.name();
-        notes.say(format!(
-            "is not UTF-8 and was read as {name}; if letters are wrong, save as UTF-8"
-        ));
-    }
-    if detected != Detected::Utf8 {
-        let utf8 = tempfile::tempfile()?;
-        file.rewind()?;
-        encoding::transcode(detected.encoding(), BufReader::new(&file), &utf8)?;
-        file = utf8;
-    }
     let head = head(&mut file)?;
     let head = String::from_utf8_lossy(&head);
     if json::is_json(&head, named_as) {
         let open = |file, notes: &Notes| json::open(file, named_as, wanted, notes);
         return open_within_limit(file, b"\r\n,", notes, open);
     }
-    let guarded = detected == Detected::Evident(encoding_rs::UTF_8);
     let dialect = Dialect { guarded, ..dialect::detect(&head, wanted, notes) };
     open_within_limit(file, b"\r\n", notes, |file, notes| {
         table::open(Box::new(Delimited::new(BufReader::new(file), dialect)), wanted, notes)
@@ -125,12 +127,9 @@ fn open_within_limit(
 }
 
 fn inline(items: Vec<Fields>) -> Records {
-    let field = |(name, value)| match value {
-        Value::Text(_) | Value::List(_) | Value::Map(_) => Field { name, value, link: None },
-        scalar => Field { name, value: scalar.to_string().into(), link: None },
-    };
-    let record = move |(item, number): (Fields, u64)| {
-        Ok(Record { place: Place::item(number), fields: item.into_iter().map(field).collect() })
+    let record = |(item, number): (Fields, u64)| {
+        let fields = item.into_iter().map(|(name, value)| Field { name, value, link: None });
+        Ok(Record { place: Place::item(number), fields: fields.collect(), suspicion: None })
     };
     Records::without_header(Box::new(items.into_iter().zip(1..).map(record)))
 }

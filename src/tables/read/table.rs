@@ -1,18 +1,20 @@
-//! Names the cells of each row after the header, and leaves out the rows that are not items.
+//! Names the cells of each row after the header, and marks the rows that may be no items.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::iter::Peekable;
 use std::sync::Arc;
 
 use super::Wanted;
+use super::doubt::Suspicion;
 use super::error::Problem;
 use super::header::{Start, locate};
 use super::line::{Cell, Line};
 use super::links::is_whole_url;
 use super::names::{fold, trim};
 use super::notes::Notes;
+use super::preamble::possible_rows;
 use super::record::{Field, Record, Records, Stream, Unit, sample};
-use super::totals::{Sums, is_totals};
+use super::totals::Totals;
 use super::units::is_units;
 
 struct Column {
@@ -31,11 +33,13 @@ enum Role {
 }
 
 struct Table {
+    /// Doubtful rows from the top of the table, which come before `lines`.
+    doubtful: VecDeque<(Line, Suspicion)>,
     lines: Peekable<Stream<Line>>,
     header: Option<Line>,
     columns: Vec<Column>,
     taken_names: HashSet<Arc<str>>,
-    sums: Sums,
+    totals: Totals,
     notes: Notes,
 }
 
@@ -43,23 +47,30 @@ pub fn open(mut lines: Stream<Line>, wanted: &Wanted, notes: &Notes) -> Result<R
     let head = sample(&mut lines, Line::size)?;
     let start = locate(&head, wanted);
     let (Start::Header(above) | Start::Data(above)) = start;
+    let has_header = start == Start::Header(above);
+    let are_possible_rows = possible_rows(&head[..above], &head[above..], has_header);
     let mut head = head.into_iter();
-    for line in head.by_ref().take(above) {
-        notes.say_of("skipped above the table", line.place);
+    let mut doubtful = VecDeque::new();
+    for (is_possible_row, line) in are_possible_rows.into_iter().zip(head.by_ref()) {
+        if is_possible_row {
+            doubtful.push_back((line, Suspicion::AboveHeader));
+        } else {
+            notes.say_of("skipped above the table", line.place);
+        }
     }
-    let header = if start == Start::Header(above) { head.next() } else { None };
+    let header = if has_header { head.next() } else { None };
     if let (Some(_), [first, second, ..]) = (&header, head.as_slice())
         && is_units(first, second)
     {
-        notes.say_of("skipped as a row of units", first.place);
-        head.next();
+        doubtful.extend(head.next().map(|line| (line, Suspicion::Units)));
     }
     let mut table = Table {
+        doubtful,
         lines: (Box::new(head.map(Ok).chain(lines)) as Stream<Line>).peekable(),
         header: None,
         columns: Vec::new(),
         taken_names: HashSet::new(),
-        sums: Sums::default(),
+        totals: Totals::default(),
         notes: notes.clone(),
     };
     if let Some(header) = header {
@@ -115,20 +126,24 @@ impl Table {
     }
 
     fn next_record(&mut self) -> Result<Option<Record>, Problem> {
+        if let Some((line, suspicion)) = self.doubtful.pop_front() {
+            return self.record(line, Some(suspicion)).map(Some);
+        }
         while let Some(line) = self.lines.next().transpose()? {
-            if self.repeats_header(&line) {
-                self.notes.say_of("skipped as a repeat of the header", line.place);
-                continue;
-            }
-            if self.lines.peek().is_none() && is_totals(&line) {
-                if self.sums.appear_in(&line) {
-                    self.notes.say_of("skipped as a row of totals", line.place);
+            let suspicion = if self.repeats_header(&line) {
+                // In one column of words, an item can be spelled like the header.
+                let is_certain =
+                    self.columns.len() > 1 || self.columns.iter().any(|c| c.role == Role::Links);
+                if is_certain {
+                    self.notes.say_of("skipped as a repeat of the header", line.place);
                     continue;
                 }
-                self.notes.say_of("read as an item, though it may be a row of totals", line.place);
-            }
-            self.sums.add(&line);
-            return self.record(line).map(Some);
+                Some(Suspicion::Header)
+            } else {
+                let is_last = self.lines.peek().is_none();
+                self.totals.check(&line, is_last).then_some(Suspicion::Totals)
+            };
+            return self.record(line, suspicion).map(Some);
         }
         Ok(None)
     }
@@ -136,15 +151,13 @@ impl Table {
     /// Files that were joined end to end have the header more than once.
     fn repeats_header(&self, line: &Line) -> bool {
         self.header.as_ref().is_some_and(|header| {
-            let is_unlike_data =
-                self.columns.len() > 1 || self.columns.iter().any(|c| c.role == Role::Links);
-            is_unlike_data
-                && header.filled().map(|cell| &cell.text).eq(line.filled().map(|cell| &cell.text))
+            header.filled().map(|cell| &cell.text).eq(line.filled().map(|cell| &cell.text))
         })
     }
 
-    fn record(&mut self, Line { place, mut cells }: Line) -> Result<Record, Problem> {
-        let found = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<Record, Problem> {
+        let found = line.extent();
+        let Line { place, mut cells } = line;
         let expected = self.columns.len();
         // In text, a cell too many means that one was split and that those after it have moved.
         if found > expected && place.unit == Unit::Line && self.header.is_some() {
@@ -158,7 +171,7 @@ impl Table {
         let mut fields = Vec::with_capacity(cells.len());
         for (column, cell) in self.columns.iter().zip(cells) {
             if cell.uncalculated {
-                if column.required {
+                if column.required && suspicion.is_none() {
                     return Err(Problem::Uncalculated { place, column: column.name.to_string() });
                 }
                 self.notes.say_of("formulas that were never calculated were read as empty", place);
@@ -178,7 +191,7 @@ impl Table {
             };
             fields.push(Field { name: column.name.clone(), value: text.into(), link });
         }
-        Ok(Record { place, fields })
+        Ok(Record { place, fields, suspicion })
     }
 }
 

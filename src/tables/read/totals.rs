@@ -1,15 +1,18 @@
-//! Recognises a row of totals, which is not an item.
+//! Recognises a row that looks like totals.
 
 use super::line::{Cell, Line};
 use super::names::fold;
 
-const LABELS: [&str; 12] = [
+const LABELS: [&str; 15] = [
     "total",
     "totals",
     "grandtotal",
+    "subtotal",
     "sum",
     "summe",
+    "zwischensumme",
     "gesamt",
+    "gesamtsumme",
     "totale",
     "totaal",
     "итого",
@@ -18,31 +21,56 @@ const LABELS: [&str; 12] = [
     "합계",
 ];
 
+/// Follows a table's rows, to find those that add up others.
+#[derive(Default)]
+pub struct Totals {
+    all: Sums,
+    since_last_total: Sums,
+}
+
+impl Totals {
+    /// Takes the next row, and says whether it looks like totals. A product can be named "Total",
+    /// so a row in the middle of the table must also have a sum.
+    pub fn check(&mut self, line: &Line, is_last: bool) -> bool {
+        let has_sum = || self.all.appear_in(line) || self.since_last_total.appear_in(line);
+        if is_labelled(line) && (is_last || has_sum()) {
+            self.since_last_total = Sums::default();
+            return true;
+        }
+        let amounts: Vec<f64> = line.cells.iter().map(|cell| amount(cell).unwrap_or(0.0)).collect();
+        self.all.add(&amounts);
+        self.since_last_total.add(&amounts);
+        false
+    }
+}
+
 /// Whether a row has only a word such as "Total" and numbers.
-pub fn is_totals(line: &Line) -> bool {
+fn is_labelled(line: &Line) -> bool {
     let mut cells = line.filled();
     let is_label = |cell: &Cell| LABELS.contains(&fold(&cell.text).trim_end_matches(':'));
-    cells.next().is_some_and(is_label) && cells.all(|cell| cell.is_numeric() || cell.uncalculated)
+    line.width() > 1
+        && cells.next().is_some_and(is_label)
+        && cells.all(|cell| cell.is_numeric() || cell.uncalculated)
 }
 
 /// The running sum of each column.
 #[derive(Default)]
-pub struct Sums {
+struct Sums {
     columns: Vec<f64>,
     rows: u64,
 }
 
 impl Sums {
-    pub fn add(&mut self, line: &Line) {
+    fn add(&mut self, amounts: &[f64]) {
         self.rows += 1;
-        self.columns.resize(self.columns.len().max(line.cells.len()), 0.0);
-        for (sum, cell) in self.columns.iter_mut().zip(&line.cells) {
-            *sum += amount(cell).unwrap_or(0.0);
+        self.columns.resize(self.columns.len().max(amounts.len()), 0.0);
+        for (sum, amount) in self.columns.iter_mut().zip(amounts) {
+            *sum += amount;
         }
     }
 
-    /// Whether one of a row's numbers is the sum of its column. A product can be named "Total".
-    pub fn appear_in(&self, line: &Line) -> bool {
+    /// Whether one of a row's numbers is the sum of its column.
+    fn appear_in(&self, line: &Line) -> bool {
         let is_sum = |(sum, cell): (&f64, &Cell)| {
             cell.uncalculated
                 || amount(cell).is_some_and(|total| total != 0.0 && (total - sum).abs() < 0.011)

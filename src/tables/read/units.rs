@@ -1,4 +1,4 @@
-//! Recognises a row of units below the header, which is not an item.
+//! Recognises a row below the header that looks like units.
 
 use super::line::{Cell, Line};
 
@@ -9,10 +9,15 @@ const UNITS: &str = "% $ € £ ¥ ₹ ₩ ₽ rs usd eur gbp jpy cny inr pkr ch
 
 /// Whether a row has only units, such as `kg` or `(per box)`, and one stands above a number.
 pub fn is_units(line: &Line, below: &Line) -> bool {
-    let measures = |(unit, cell): (&Cell, &Cell)| !unit.is_empty() && cell.is_numeric();
+    let measures = |(unit, cell): (&Cell, &Cell)| is_unit(&unit.text) && cell.is_numeric();
     line.cells.len() > 1
-        && line.filled().all(|cell| is_unit(&cell.text))
+        && line.filled().all(|cell| is_unit(&cell.text) || is_dash(&cell.text))
         && line.cells.iter().zip(&below.cells).any(measures)
+}
+
+/// A dash stands over a column that has no unit.
+fn is_dash(text: &str) -> bool {
+    matches!(text, "-" | "–" | "—")
 }
 
 fn is_unit(text: &str) -> bool {

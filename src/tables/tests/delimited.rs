@@ -22,9 +22,6 @@ fn one_table_reads_the_same_however_it_was_saved() {
         "SKU\nExported,2024-03-01\nsku,price\n007,12.50\nB,3.20\n",
         "[Report]\nDetails,Values\nsku,price\n007,12.50\nB,3.20\n",
         "```csv\nsku,price\n007,12.50\nB,3.20\n```\n",
-        "sku,price\n,$\n007,12.50\nB,3.20\n",
-        "sku,price\n,(per box)\n007,12.50\nB,3.20\n",
-        "sku,price\n007,12.50\nB,3.20\nTotal,15.70\n",
         "sku,price\n007,12.50\n\u{FEFF}sku,price\nB,3.20\n",
         "sku,price\n=\"007\",12.50\nB,3.20\n",
     ] {
@@ -73,18 +70,10 @@ fn commas_stay_in_cells_when_they_are_not_the_separator() {
 
 #[test]
 fn what_is_skipped_is_noted() {
-    let read = read("Title\n\nsku,price\n,EUR\nA,1\nB,2\nTotal,3\n", &keyed(&["sku"]));
-    assert_eq!(read.numbers(), [5, 6]);
+    let read = read("Title\n\nsku,price\nA,1\nsku,price\nB,2\n", &keyed(&["sku"]));
+    assert_eq!(read.numbers(), [4, 6]);
     read.assert_note("skipped above the table: line 1");
-    read.assert_note("skipped as a row of units: line 4");
-    read.assert_note("skipped as a row of totals: line 7");
-}
-
-#[test]
-fn an_item_named_total_is_kept() {
-    let read = read("sku,price\nA,1\nB,2\nTotal,4.99\n", &keyed(&["sku"]));
-    assert_eq!(read.keys(), ["A", "B", "Total"]);
-    read.assert_note("may be a row of totals: line 4");
+    read.assert_note("skipped as a repeat of the header: line 5");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn decimal(text: &str) -> Value {
 fn export_to(path: &Path, format: Format, values: &[Value]) -> Result<u64, ExportError> {
     let rows = (1..).zip(values).map(|(key, value)| {
         let cells = vec![Value::Int(key), value.clone()];
-        Ok::<_, io::Error>(ExportRow { cells, needs_person: key == 2 })
+        Ok::<_, io::Error>(ExportRow { cells, results: 2, needs_person: key == 2 })
     });
     export(format, &["key".to_owned(), "value".to_owned()], rows, Some(path))
 }
@@ -131,7 +131,8 @@ fn a_failed_export_leaves_the_old_file_whole() {
     let path = directory.path().join("export");
     fs::write(&path, "old").unwrap();
     for format in [Format::Json, Format::Jsonl, Format::Csv, Format::Xlsx] {
-        let good = ExportRow { cells: vec!["x".repeat(20_000).into()], needs_person: false };
+        let good =
+            ExportRow { cells: vec!["x".repeat(20_000).into()], results: 1, needs_person: false };
         let rows = [Ok(good), Err(io::Error::other("the store is damaged"))];
         let error = export(format, &["a".to_owned()], rows.into_iter(), Some(&path)).unwrap_err();
         assert!(error.to_string().ends_with("export: the store is damaged"), "{error}");

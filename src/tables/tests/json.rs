@@ -8,6 +8,7 @@ fn items_read_the_same_in_every_layout() {
         "\u{FEFF}[\r\n  <a>,\r\n  <b>,\r\n]\r\n",
         "// stock\n[<a>, <b>]",
         "```json\n[<a>, <b>]\n```\n",
+        "[<a>, /* one */ <b> /* two\n * / */\n]",
         "<a>\n\n<b>",
         "<a>\r<b>\r",
         r#"{"count": 2, "tags": ["x"], "meta": {"a": [1]}, "items": [<a>, <b>], "next": null}"#,
@@ -21,13 +22,35 @@ fn items_read_the_same_in_every_layout() {
 }
 
 #[test]
-fn scalars_keep_their_written_text_and_nested_values_their_types() {
-    let text = r#"[{"a": 123456789012345678901234567890, "b": 1e3, "c": null, "d": true,
-        "e": " caf\u00e9 ", "f": {"g": [1, null]}}]"#;
-    let cells = &read(text, &Wanted::default()).rows[0].cells;
-    let texts: Vec<_> = cells.values().filter_map(Value::as_str).collect();
-    assert_eq!(texts, ["123456789012345678901234567890", "1e3", "", "true", " café "]);
-    assert_eq!(cells["f"], Value::map([("g", Value::List([Value::Int(1), Value::Null].into()))]));
+fn cells_keep_their_types_and_numbers_their_digits() {
+    let decimal = |text: &str| Value::Decimal(text.parse().unwrap());
+    let list = |value| Value::List([value].into());
+    for (json, expected) in [
+        ("null", Value::Null),
+        ("false", Value::Bool(false)),
+        ("-5", Value::Int(-5)),
+        ("12.50", decimal("12.50")),
+        ("18446744073709551616", decimal("18446744073709551616")),
+        ("1.5e-40", Value::Float(1.5e-40)),
+        (r#""5""#, "5".into()),
+        (r#"" caf\u00e9 ""#, " café ".into()),
+        ("[ 0.1 ]", list(Value::Float(0.1))),
+        ("[0.12345678901234567891]", list(decimal("0.12345678901234567891"))),
+        (r#"{"g": [null]}"#, Value::map([("g", list(Value::Null))])),
+    ] {
+        let read = read(format!(r#"[{{"a": {json}}}]"#), &Wanted::default());
+        assert_eq!(read.rows[0].cells["a"], expected, "{json}");
+        assert_eq!(read.rows[0].doubt, None, "{json}");
+    }
+}
+
+#[test]
+fn a_key_is_the_text_that_was_written() {
+    let wanted = keyed(&["id"]);
+    let text = r#"{"id": 7} {"id": 7.0} {"ID": 1e3} {"id": -0} {"id": true}"#;
+    assert_eq!(read(text, &wanted).keys(), ["7", "7.0", "1e3", "-0", "true"]);
+    assert_refused(r#"[{"id": null}]"#, &wanted, "nothing in the key column");
+    assert_refused(r#"[{"id": 1, "a": null}, {"id": 1, "a": ""}]"#, &wanted, "but differ");
 }
 
 #[test]
@@ -65,6 +88,9 @@ fn faults_are_named_with_their_place() {
         ("[{\"a\": 1}}", "expected a value"),
         (r#"[{"a": 1, "a": 2}]"#, r#"item 1 has the column "a" twice"#),
         (r#"{"old": [{"a": 1}], "new": [{"a": 2}]}"#, r#"several lists: "old", "new""#),
+        (r#"[{"a": {"b": 1, "b": 2}}]"#, r#"has the name "b" twice"#),
+        ("{\"a\": 1}\n/ {\"a\": 2}", "line 2 is not valid JSON"),
+        ("{\"a\": 1}\n/* {\"a\": 2}", "a comment is never closed"),
         ("[[1, 2]]", "item 1 is a list"),
         ("[]", "is empty"),
         (r#"{"items": []}"#, "is empty"),

@@ -39,7 +39,8 @@ fn inline_items_are_read_like_any_others() {
     let tags = Value::List([Value::Int(1)].into());
     let item = Fields::from([("SKU".into(), Value::Int(7)), ("tags".into(), tags.clone())]);
     let read = Read::from(&Source::Inline(vec![item.clone(), item]), &keyed(&["sku"])).unwrap();
-    assert_eq!(read.column("sku"), ["7"]);
+    assert_eq!(read.keys(), ["7"]);
+    assert_eq!(read.rows[0].cells["sku"], Value::Int(7));
     assert_eq!(read.rows[0].cells["tags"], tags);
     assert!(Read::from(&Source::Inline(Vec::new()), &Wanted::default()).is_err());
 }

@@ -1,6 +1,7 @@
 //! Tests through the interface, on files that they write themselves.
 
 mod delimited;
+mod doubts;
 mod encodings;
 mod exports;
 mod json;
@@ -41,8 +42,8 @@ impl Read {
         self.rows.iter().map(|row| row.number).collect()
     }
 
-    fn column(&self, name: &str) -> Vec<&str> {
-        self.rows.iter().map(|row| row.cells[name].as_str().unwrap()).collect()
+    fn column(&self, name: &str) -> Vec<String> {
+        self.rows.iter().map(|row| row.cells[name].to_string()).collect()
     }
 
     #[track_caller]

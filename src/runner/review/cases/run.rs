@@ -53,8 +53,8 @@ pub fn run_cases(
         let path = folder.join(CASE_FILE);
         let unusable =
             |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
-        let text =
-            tables::decode_text(&fs::read(&path).map_err(|cause| unusable(&cause))?).to_string();
+        let text = fs::read(&path).and_then(|bytes| tables::decode_text(&bytes));
+        let text = text.map_err(|cause| unusable(&cause))?;
         let case: Case = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
         let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
         let attempt = case.attempt(&task, &folder).map_err(|cause| unusable(&cause))?;
