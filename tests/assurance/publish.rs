@@ -64,3 +64,14 @@ fn a_host_that_a_post_only_mentions_is_not_allowed() {
     assert_eq!(outcomes(&project.rows()), ["constraint"]);
     assert_eq!(mentioned.count("/a"), 0);
 }
+
+#[test]
+fn a_post_from_json_may_have_numbers_and_nulls() {
+    let sandbox = Sandbox::start("");
+    let rows = r#"[{"slug": 1984, "title": 1984, "body": "A review.", "sources": null},
+        {"slug": "blank", "title": "Blank", "body": null, "sources": null}]"#;
+    let project = posts("").file("posts.json", rows);
+    project.run(&format!("run publish --input posts.json --var site={}", sandbox.api)).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "handed_over"]);
+    assert!(sandbox.get("/blog/1984").contains("A review."));
+}
