@@ -71,6 +71,12 @@ impl FromIterator<HostPattern> for Domains {
     }
 }
 
+/// The URL in a cell, or each of them if it holds nothing else.
+pub fn addresses_in(cell: &str) -> Vec<Url> {
+    let words = cell.split_whitespace().map(|word| Url::parse(word).ok().filter(Url::has_host));
+    words.collect::<Option<_>>().unwrap_or_else(|| Url::parse(cell).into_iter().collect())
+}
+
 /// The name that a host is registered under: `shop.co.uk` for `www.shop.co.uk`.
 pub fn site(host: &str) -> &str {
     match Host::parse(host) {

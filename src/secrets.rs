@@ -1,5 +1,8 @@
 //! Secrets: where they come from, and taking them out of all that is kept or shown.
 
+pub mod credentials;
+mod url_password;
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::{LazyLock, PoisonError, RwLock};
@@ -8,6 +11,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
+pub use self::url_password::passwords as url_passwords;
 use crate::Error;
 use crate::spec::{SecretSpec, Task};
 use crate::value::Value;
@@ -16,6 +20,9 @@ use crate::value::Value;
 pub const SHORTEST: usize = 4;
 /// How many learnt secrets, such as renewed tokens, are remembered.
 const MOST_LEARNT: usize = 64;
+/// The name of a password that is known by its place in a URL.
+pub const IN_URL: &str = "in URL";
+const MAX_REGEX_BYTES: usize = 256 << 20;
 
 /// What stands for a secret in evidence, and is its value in checks, so that the two compare equal.
 pub fn placeholder(name: &str) -> String {
@@ -25,6 +32,16 @@ pub fn placeholder(name: &str) -> String {
 /// What stands for a secret that was escaped or encoded, and so is not equal to it.
 pub fn encoded_placeholder(name: &str) -> String {
     format!("[encoded secret {name}]")
+}
+
+/// Text without the passwords of its URLs, for a message that no run's secrets are at hand for.
+pub fn without_url_passwords(text: &str) -> String {
+    String::from_utf8_lossy(&redact_urls(text.as_bytes().into())).into_owned()
+}
+
+/// Takes the password out of every URL.
+pub fn redact_urls(bytes: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    url_password::replace(bytes, |_| placeholder(IN_URL))
 }
 
 /// Whether text has a placeholder in it, plain or URL-encoded.
@@ -38,7 +55,12 @@ pub fn holds_placeholder(text: &str) -> bool {
 pub struct Secrets {
     /// The task's secrets by name, for the templates of requests alone.
     pub values: Value,
+    /// The run's salt, which keeps a URL's password from being guessed by its placeholder.
+    pub salt: u64,
     named: Vec<Pattern>,
+    undeclared: Vec<Pattern>,
+    /// Matches where any of `undeclared` does, so that a page without one is searched only once.
+    any_undeclared: Option<Regex>,
     learnt: RwLock<VecDeque<Pattern>>,
 }
 
@@ -67,15 +89,22 @@ impl Secrets {
         Ok(Self {
             named: named.collect::<Result<_, _>>()?,
             values: Value::map(values.into_iter().map(|(name, value)| (name, value.into()))),
-            learnt: RwLock::default(),
+            ..Self::default()
         })
     }
 
-    /// Redacts a value for good, though no template can name it.
-    pub fn keep(&mut self, name: &str, secret: &str) {
-        // A local server's stand-in key, such as `none`, would be found in ordinary text.
-        if secret.len() >= 3 * SHORTEST && !self.named.iter().any(|known| known.covers(secret)) {
-            self.named.extend(Pattern::new(name, secret));
+    /// Redacts these named values for good, though no template can name them.
+    pub fn keep(&mut self, mut credentials: Vec<(String, String)>) {
+        // One may hold another.
+        credentials.sort_by_key(|(_, secret)| std::cmp::Reverse(secret.len()));
+        for (name, secret) in credentials {
+            if !self.named.iter().chain(&self.undeclared).any(|known| known.covers(&secret)) {
+                self.undeclared.extend(Pattern::new(&name, &secret));
+            }
+        }
+        if self.undeclared.len() > 1 {
+            let patterns = self.undeclared.iter().map(|known| known.spellings.to_string());
+            self.any_undeclared = any_of(&patterns.collect::<Vec<_>>());
         }
     }
 
@@ -105,20 +134,40 @@ impl Secrets {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.named.is_empty()
-            && self.learnt.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+        self.undeclared.is_empty() && !self.has_own()
     }
 
+    /// Whether the task declares any, or has been given any by a login or a result.
+    pub fn has_own(&self) -> bool {
+        !self.named.is_empty()
+            || !self.learnt.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    }
+
+    /// Takes out every known secret, and the password of every URL.
     pub fn redact<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        redact_urls(self.redact_known(bytes.into()))
+    }
+
+    /// Takes out the secrets whose values are known.
+    pub fn redact_known<'a>(&self, mut bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
         let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
-        self.named.iter().chain(learnt.iter()).fold(Cow::Borrowed(bytes), |bytes, pattern| {
-            match pattern
-                .spellings
-                .replace_all(&bytes, |found: &Captures| pattern.stand_in(&found[0]))
-            {
-                Cow::Owned(changed) => Cow::Owned(changed),
-                Cow::Borrowed(_) => bytes,
+        let may_hold_undeclared =
+            self.any_undeclared.as_ref().is_none_or(|any| any.is_match(&bytes));
+        let undeclared = self.undeclared.iter().filter(|_| may_hold_undeclared);
+        for pattern in self.named.iter().chain(undeclared).chain(learnt.iter()) {
+            let stand_in = |found: &Captures| pattern.stand_in(&found[0]);
+            if let Cow::Owned(changed) = pattern.spellings.replace_all(&bytes, stand_in) {
+                bytes = Cow::Owned(changed);
             }
+        }
+        bytes
+    }
+
+    /// As [`redact_urls`], for what checks read: URLs whose passwords differ stay unequal.
+    pub fn redact_urls_apart<'a>(&self, bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
+        url_password::replace(bytes, |password| {
+            let hash = blake3::hash(format!("{} {password}", self.salt).as_bytes());
+            placeholder(&format!("{IN_URL} {}", &hash.to_hex()[..8]))
         })
     }
 }
@@ -158,7 +207,7 @@ impl Pattern {
             .into_iter()
             .chain(base64_forms(secret))
             .collect();
-        let spellings = RegexBuilder::new(&forms.join("|")).size_limit(256 << 20).build().ok()?;
+        let spellings = any_of(&forms)?;
         Some(Self { spellings, name: name.to_owned(), secret: secret.to_owned() })
     }
 
@@ -172,6 +221,10 @@ impl Pattern {
     fn covers(&self, secret: &str) -> bool {
         self.spellings.find(secret.as_bytes()).is_some_and(|found| found.len() == secret.len())
     }
+}
+
+fn any_of(patterns: &[String]) -> Option<Regex> {
+    RegexBuilder::new(&patterns.join("|")).size_limit(MAX_REGEX_BYTES).build().ok()
 }
 
 /// A character as itself, or escaped for a URL, JSON or HTML. Encoders differ on which they escape.

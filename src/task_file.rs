@@ -5,8 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use crate::secrets::credentials::refuse_in_variable;
 use crate::spec::{Definition, LONGEST_FILE, Task};
 use crate::suggest::hint;
+use crate::value::Value;
 use crate::{Error, tables};
 
 type Vars = BTreeMap<String, String>;
@@ -68,8 +70,15 @@ fn owned(vars: &[(&str, &str)]) -> Vars {
 }
 
 fn compile(label: String, folder: PathBuf, text: String, vars: Vars) -> Result<Task, Error> {
+    // The given ones come first, because a mistake in the task could quote them.
+    vars.iter().try_for_each(|(name, value)| refuse_in_variable(name, value))?;
     let definition = Definition { label, folder, text, vars, ..Definition::default() };
-    Ok(Task::compile(definition, &|path| read_text(path).map_err(|cause| cause.to_string()))?)
+    let task =
+        Task::compile(definition, &|path| read_text(path).map_err(|cause| cause.to_string()))?;
+    if let Value::Map(vars) = &task.vars {
+        vars.iter().try_for_each(|(name, value)| refuse_in_variable(name, &value.to_string()))?;
+    }
+    Ok(task)
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {

@@ -1,6 +1,8 @@
 //! What an action has to work with: the sitting's, the item's and the stage's.
 
-use std::borrow::Cow;
+mod reach;
+mod redaction;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -10,9 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::browser::OpenPage;
 use super::{Action, Browsers, Logins};
-use crate::engine::{Blob, EvidenceKind, Fault};
 use crate::expr::{Scope, Special, StageId};
-use crate::net::Network;
+use crate::net::{Network, Visited};
 use crate::pace::Slot;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
@@ -60,6 +61,7 @@ pub struct Session {
     /// The whole results of the stages that have `secret` fields.
     pub(super) private: HashMap<StageId, Value>,
     pub(super) secrets: Secrets,
+    pub(super) visited: Arc<Visited>,
 }
 
 impl Session {
@@ -160,45 +162,5 @@ impl<'a> Context<'a> {
             matches!(stage.action, ActionSpec::Browser(_)) && **result != Value::Null
         })?;
         result.get("url").filter(|_| stage.read_back.is_none())?.as_str()
-    }
-
-    pub fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
-        let once = self.world.secrets.redact(bytes);
-        match self.session.secrets.redact(&once) {
-            Cow::Owned(twice) => Cow::Owned(twice),
-            Cow::Borrowed(_) => once,
-        }
-    }
-
-    pub fn redact_text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
-    }
-
-    pub fn redact_blob(&self, blob: Blob) -> Blob {
-        let defused = self.world.secrets.defuse(&blob.bytes);
-        let redacted = self.redact(&defused);
-        let changed = matches!(defused, Cow::Owned(_)) || matches!(redacted, Cow::Owned(_));
-        let changed =
-            (changed && blob.piece.kind != EvidenceKind::Screenshot).then(|| redacted.into_owned());
-        changed.map(|bytes| Blob::new(blob.piece.kind, bytes)).unwrap_or_else(|| blob.clone())
-    }
-
-    /// Text in another character set is kept as UTF-8 if only that shows a secret in it.
-    pub(super) fn redactable(
-        &self,
-        bytes: Vec<u8>,
-        decode: impl FnOnce(&[u8]) -> String,
-    ) -> Vec<u8> {
-        if self.world.secrets.is_empty() && self.session.secrets.is_empty() {
-            return bytes;
-        }
-        let text = decode(&bytes);
-        let hides_one =
-            text.as_bytes() != bytes && matches!(self.redact(text.as_bytes()), Cow::Owned(_));
-        if hides_one { format!("\u{feff}{text}").into_bytes() } else { bytes }
-    }
-
-    pub fn redact_fault(&self, fault: Fault) -> Fault {
-        Fault { detail: self.redact_text(&fault.detail), ..fault }
     }
 }

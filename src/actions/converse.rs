@@ -43,6 +43,11 @@ pub async fn converse(
 }
 
 impl Talk {
+    /// Feeds a program and reads it to its end. What it leaves running is stopped.
+    pub async fn with(running: Supervised, input: &str, timeout: Duration) -> Self {
+        converse(running, Some(input), timeout, |_| {}).await.0
+    }
+
     /// 128 and the signal's number, if a signal ended it. `None` if the runner did.
     pub fn exit(&self) -> Option<i32> {
         let Ending::Exited(status) = &self.ending else { return None };

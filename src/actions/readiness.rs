@@ -2,9 +2,10 @@
 
 use url::Url;
 
-use super::{agent, browser, redact};
-use crate::secrets::Secrets;
-use crate::spec::{Stage, Task, Verifier};
+use super::{agent, browser};
+use crate::secrets::{Secrets, credentials};
+use crate::spec::{ActionSpec, Stage, Task, Verifier};
+use crate::value::Value;
 use crate::{Error, model, programs};
 
 pub fn refuse_unusable(
@@ -46,12 +47,36 @@ fn check(stage: &Stage) -> Result<(), String> {
     Ok(())
 }
 
-/// Keeps the keys that models and agents are given out of evidence.
+/// Keeps the credentials that the task does not declare out of evidence.
 pub fn learn_credentials(task: &Task, secrets: &mut Secrets) {
-    let passed =
-        task.stages.iter().filter_map(Stage::agent_program).flat_map(|program| &program.pass_env);
-    let keys = task.models().filter_map(|model| model.key_env.as_ref());
-    for name in passed.filter(|name| redact::is_credential(name)).chain(keys) {
-        secrets.keep(name, std::env::var(name).unwrap_or_default().trim());
+    let mut found = credentials::in_environment();
+    // A model's key may have any name.
+    for name in task.models().filter_map(|model| model.key_env.as_ref()) {
+        let key = std::env::var(name).unwrap_or_default();
+        if credentials::is_distinct(key.trim()) {
+            found.push((name.clone(), key.trim().to_owned()));
+        }
     }
+    // A new run refuses these, and a stored one may have them.
+    if let Value::Map(vars) = &task.vars {
+        for (name, value) in vars.iter() {
+            found.extend(credentials::in_variable(name, &value.to_string()));
+        }
+    }
+    found.extend(credentials::in_variable("the task", &task.definition.text));
+    found.extend(given_to_commands(task));
+    secrets.keep(found);
+}
+
+/// The credentials in the `env` of the task's commands that are the same for every item.
+fn given_to_commands(task: &Task) -> Vec<(String, String)> {
+    let scope = task.scope();
+    let mut found = Vec::new();
+    for action in task.stages.iter().flat_map(Stage::actions) {
+        let ActionSpec::Command(command) = action else { continue };
+        for (name, value) in command.env.iter().filter(|(_, value)| value.reads().is_constant()) {
+            found.extend(credentials::in_variable(name, &value.text(&scope).unwrap_or_default()));
+        }
+    }
+    found
 }

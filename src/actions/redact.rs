@@ -2,6 +2,8 @@
 
 use serde::Serializer;
 
+pub use crate::secrets::credentials::is_credential;
+
 pub const NOT_STORED: &str = "[not stored]";
 
 /// Serialises headers or environment variables, less the values of those that hold credentials.
@@ -14,19 +16,4 @@ pub fn credentials<S: Serializer>(
     serializer.collect_map(
         pairs.map(|(name, value)| (name, if is_credential(name) { NOT_STORED } else { value })),
     )
-}
-
-pub fn is_credential(name: &str) -> bool {
-    const WORDS: [&str; 8] = [
-        "authorization",
-        "cookie",
-        "token",
-        "secret",
-        "password",
-        "apikey",
-        "api_key",
-        "access_key",
-    ];
-    let plain = name.to_lowercase().replace('-', "_");
-    WORDS.iter().any(|word| plain.ends_with(word))
 }

@@ -12,6 +12,7 @@ use super::error::StartError;
 use super::folder::Folder;
 use super::installation::Installation;
 use crate::process::{self, Supervised, Watchdog};
+use crate::secrets::without_url_passwords;
 use crate::value::one_line;
 
 const DRIVER_TRIES: u32 = 5;
@@ -119,7 +120,7 @@ pub async fn new_session(
 pub fn without_trace(error: &thirtyfour::error::WebDriverError) -> String {
     let text = error.to_string();
     let message = text.split("Stacktrace").next().unwrap_or_default();
-    one_line(message)
+    one_line(&without_url_passwords(message))
 }
 
 /// The driver and the browser. Dropping this kills both.

@@ -120,7 +120,8 @@ pub struct RequestSent {
     pub frame_id: Option<String>,
     #[serde(default, rename = "type")]
     pub resource: Resource,
-    pub redirect_response: Option<serde::de::IgnoredAny>,
+    pub request: Request,
+    pub redirect_response: Option<Response>,
 }
 
 #[derive(Deserialize)]

@@ -4,19 +4,21 @@
 //! of traffic, and the port that the browser calls tells the rest.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
-use url::{Host, Url};
+use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::guard::Guard;
 use super::policy::Refusal;
 use super::state::Tracker;
 use super::upstream::{Link, Upstream, read_socks_address};
+use crate::net::{Access, all_private, is_private, resolve};
 
 const GRANTED: [u8; 10] = [5, 0, 0, 1, 0, 0, 0, 0, 0, 0];
 const DENIED: [u8; 10] = [5, 2, 0, 1, 0, 0, 0, 0, 0, 0];
@@ -110,8 +112,9 @@ impl Keeper {
             return browser.write_all(&DENIED).await;
         }
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(&url, lane)).await;
-        let link = match connected.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
-            Ok(link) => link,
+        let (link, lapse) = match connected.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+        {
+            Ok(connected) => connected,
             Err(error) => {
                 let origin = url.origin().ascii_serialization();
                 let why = format!("could not connect to {origin}: {error}");
@@ -126,7 +129,7 @@ impl Keeper {
         if lane == Lane::Https && first != [TLS_HANDSHAKE] {
             return Ok(());
         }
-        link.carry(browser).await
+        lapse.run_until_cancelled(link.carry(browser)).await.unwrap_or(Ok(()))
     }
 
     async fn admits(&self, url: &Url, lane: Lane) -> bool {
@@ -141,7 +144,8 @@ impl Keeper {
         verdict.map_err(|refusal| self.record(method, url, refusal)).is_ok()
     }
 
-    async fn connect(&self, url: &Url, lane: Lane) -> io::Result<Link> {
+    /// The link, and a token that ends it if the item may use it only for now.
+    async fn connect(&self, url: &Url, lane: Lane) -> io::Result<(Link, CancellationToken)> {
         let proxy = self.upstream.proxy_for(url);
         // The addresses that are checked are the ones that are dialled, so that a name cannot
         // change its answer in between.
@@ -151,20 +155,66 @@ impl Keeper {
             Err(_) if proxy.is_some() => Vec::new(),
             Err(error) => return Err(error),
         };
-        let private = |address: &SocketAddr| is_private(address.ip());
-        if (self.guard.policy.domains)(url) {
-            let here = !addresses.is_empty() && addresses.iter().all(private);
-            self.tracker.send_modify(|state| *state.home_is_private.get_or_insert(true) &= here);
-        } else if addresses.iter().any(private)
-            && self.tracker.borrow().home_is_private != Some(true)
-        {
+        let is_home = (self.guard.policy.domains)(url);
+        if !is_home {
+            self.check_asset(url, &addresses)?;
+        }
+        let reach = self.tracker.borrow().reach.clone().filter(|_| is_home);
+        let access = match &reach {
+            Some(reach) => reach.access(url).await,
+            None => Access::Any,
+        };
+        let addresses = self.select(url, access, addresses, proxy.is_some())?;
+        let is_local = all_private(&addresses);
+        if is_home {
+            self.tracker
+                .send_modify(|state| *state.home_is_private.get_or_insert(true) &= is_local);
+        }
+        let link = match &proxy {
+            Some(proxy) => Link::through(proxy, url, lane == Lane::Http).await?,
+            None => Link::direct(&addresses).await?,
+        };
+        let mut lapse = CancellationToken::new();
+        if let Some(reach) = reach {
+            let is_public =
+                if proxy.is_some() { !is_local } else { !is_private(link.peer()?.ip()) };
+            reach.visited.note(url, is_public);
+            // A public page that comes later could use the connection that a private one left.
+            if access == Access::WhilePrivate && !is_public {
+                lapse = reach.visited.went_public.clone();
+            }
+        }
+        Ok((link, lapse))
+    }
+
+    fn check_asset(&self, url: &Url, addresses: &[SocketAddr]) -> io::Result<()> {
+        let any_private = addresses.iter().any(|address| is_private(address.ip()));
+        if any_private && self.tracker.borrow().home_is_private != Some(true) {
             self.record("CONNECT", url, Refusal::PrivateAsset);
             return Err(io::Error::other(Refusal::PrivateAsset));
         }
-        match proxy {
-            Some(proxy) => Link::through(&proxy, url, lane == Lane::Http).await,
-            None => Link::direct(&addresses).await,
+        Ok(())
+    }
+
+    /// The addresses that `access` allows. A refusal is recorded.
+    fn select(
+        &self,
+        url: &Url,
+        mut access: Access,
+        addresses: Vec<SocketAddr>,
+        is_proxied: bool,
+    ) -> io::Result<Vec<SocketAddr>> {
+        // A host that any page may read from loses nothing by being in another row.
+        if access == Access::KnownPublic && (self.guard.policy.assets)(url) {
+            access = Access::NotPrivate;
         }
+        access.select(addresses, is_proxied).map_err(|why| {
+            self.record("CONNECT", url, Refusal::Barred(why));
+            self.tracker.send_modify(|state| {
+                state.barred.insert(url.origin(), why);
+            });
+            io::Error::other(why)
+        })
     }
 
     fn record(&self, method: &str, url: &Url, refusal: Refusal) {
@@ -192,29 +242,4 @@ async fn read_request(browser: &mut TcpStream, lane: Lane) -> io::Result<Url> {
     let secure = lane == Lane::Https || (lane == Lane::WebSocket && port == 443);
     let scheme = if secure { "https" } else { "http" };
     Url::parse(&format!("{scheme}://{host}:{port}/")).map_err(io::Error::other)
-}
-
-async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
-    let port = url.port_or_known_default().unwrap_or_default();
-    Ok(match url.host().ok_or(io::ErrorKind::InvalidInput)? {
-        Host::Domain(name) => tokio::net::lookup_host((name, port)).await?.collect(),
-        Host::Ipv4(address) => vec![(address, port).into()],
-        Host::Ipv6(address) => vec![(address, port).into()],
-    })
-}
-
-/// Whether an address belongs to this machine or its own network, rather than to the internet.
-pub fn is_private(address: IpAddr) -> bool {
-    match address.to_canonical() {
-        IpAddr::V4(v4) => {
-            let unspecified_or_shared = matches!(v4.octets(), [0, ..] | [100, 64..128, ..]);
-            v4.is_loopback() || v4.is_private() || v4.is_link_local() || unspecified_or_shared
-        }
-        IpAddr::V6(v6) => {
-            v6.is_loopback()
-                || v6.is_unspecified()
-                || v6.is_unique_local()
-                || v6.is_unicast_link_local()
-        }
-    }
 }

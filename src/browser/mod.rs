@@ -42,7 +42,7 @@ use self::local::Local;
 use self::page::Lease;
 pub use self::page::{Page, Viewport};
 pub use self::policy::{Mode, Policy};
-pub use self::read::Focus;
+pub use self::read::{Focus, SecretTest};
 use self::remote::Remote;
 pub use self::remote::UNENFORCED_REMOTELY;
 pub use self::state::Loaded;

@@ -1,5 +1,6 @@
 //! A page: opening it, and knowing when it is fit to be read.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -12,6 +13,7 @@ use super::error::PageError;
 use super::policy::{Blocked, Mode, Policy, Purpose, Refusal};
 use super::state::{Loaded, PageState, update};
 use super::world::World;
+use crate::net::Reach;
 
 /// The longest wait for a page that is on screen to stop loading and changing.
 const SETTLE_LIMIT: Duration = Duration::from_secs(3);
@@ -74,6 +76,20 @@ impl Page {
             state.soiled |= mode == Mode::Write;
             state.mode = mode;
         });
+    }
+
+    /// Limits the private addresses, among the domains, that the page may go to.
+    pub fn set_reach(&self, reach: Option<Reach>) {
+        self.channel().tracker.send_modify(|state| state.reach = reach.map(Arc::new));
+    }
+
+    pub fn has_secret_field(&self) -> bool {
+        self.state(|state| state.has_secret_field)
+    }
+
+    /// A sentence on the form, if any since the last call, that was posted to a moved address.
+    pub fn take_moved_form(&self) -> Option<String> {
+        update(&self.channel().tracker, |state| state.moved_form.take())
     }
 
     /// The last reply that the main frame got, or `None` if what it shows came from no reply.

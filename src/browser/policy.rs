@@ -6,6 +6,7 @@ use serde::Serialize;
 use url::Url;
 
 use super::target::Target;
+use crate::net::Barred;
 
 pub type UrlTest = Arc<dyn Fn(&Url) -> bool + Send + Sync>;
 
@@ -57,6 +58,8 @@ pub(super) enum Refusal {
     AssetHost,
     #[error("an asset host may not have a private address")]
     PrivateAsset,
+    #[error(transparent)]
+    Barred(Barred),
     #[error("a read stage submits no form")]
     Form,
     #[error("a read stage sends no write")]

@@ -25,6 +25,9 @@ pub enum Focus {
     Price,
 }
 
+/// Says whether a text holds a secret.
+pub type SecretTest<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+
 impl Page {
     /// Returns as soon as the page has a price, or quietly at the deadline.
     ///
@@ -68,21 +71,26 @@ impl Page {
         })
     }
 
-    /// A JPEG of the viewport.
-    pub async fn screenshot(&self, focus: &Focus, deadline: Instant) -> Result<Vec<u8>, PageError> {
+    /// A JPEG of the viewport. With `mask`, the fields and texts that hold secrets are covered.
+    pub async fn screenshot(
+        &self,
+        focus: &Focus,
+        mask: Option<SecretTest<'_>>,
+        deadline: Instant,
+    ) -> Result<Vec<u8>, PageError> {
         self.within(deadline, "taking a screenshot", async {
             self.dismiss_banner(deadline).await?;
-            self.on_document(|world| capture(world, focus)).await
+            self.on_document(|world| capture(world, focus, mask)).await
         })
         .await
     }
 }
 
-async fn capture(world: World<'_>, focus: &Focus) -> Result<Vec<u8>, PageError> {
-    #[derive(Deserialize)]
-    struct Captured {
-        data: String,
-    }
+async fn capture(
+    world: World<'_>,
+    focus: &Focus,
+    mask: Option<SecretTest<'_>>,
+) -> Result<Vec<u8>, PageError> {
     match focus {
         Focus::Viewport => {}
         Focus::Price => world.call("revealPrice", &[]).await?,
@@ -92,6 +100,20 @@ async fn capture(world: World<'_>, focus: &Focus) -> Result<Vec<u8>, PageError> 
                 found.ok_or_else(|| PageError::NotFound(format!("there is no {target}")))?;
             world.call_on::<()>("reveal", &[], &[found.handle]).await?;
         }
+    }
+    let Some(holds_secret) = mask else { return take_picture(&world).await };
+    let texts: Vec<String> = world.call("listTexts", &[]).await?;
+    let secret: Vec<usize> = (0..texts.len()).filter(|at| holds_secret(&texts[*at])).collect();
+    world.call::<()>("mask", &[json!(secret)]).await?;
+    let picture = take_picture(&world).await;
+    world.call::<()>("unmask", &[]).await?;
+    picture
+}
+
+async fn take_picture(world: &World<'_>) -> Result<Vec<u8>, PageError> {
+    #[derive(Deserialize)]
+    struct Captured {
+        data: String,
     }
     let format = json!({ "format": "jpeg", "quality": JPEG_QUALITY, "optimizeForSpeed": true });
     let Captured { data } = world.channel.call("Page.captureScreenshot", format).await?;

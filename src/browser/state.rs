@@ -1,14 +1,16 @@
 //! What is known of one page, from the browser's events and never from the page's own word.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use url::Url;
+use url::{Origin, Url};
 
 use super::error::PageError;
-use super::events::{Event, Frame, Paused, Resource, ResponseReceived};
+use super::events::{Event, Frame, Paused, RequestSent, Resource, ResponseReceived};
 use super::policy::{Blocked, Mode, Refusal};
+use crate::net::{Barred, Moved, Reach};
 
 const MAX_BLOCKED: usize = 200;
 const MAX_URL_CHARS: usize = 500;
@@ -29,6 +31,8 @@ pub struct Loaded {
 /// A request for a main document that has neither been shown nor failed.
 pub struct Navigation {
     id: String,
+    method: String,
+    url: Option<Url>,
     /// Nothing had been sent for the page before this request.
     is_first: bool,
     reply: Option<Loaded>,
@@ -76,6 +80,9 @@ pub struct PageState {
     pub escape: Option<String>,
     /// The first refusal, since this was last cleared, that a step could have caused.
     pub thwarted: Option<String>,
+    /// A form that was posted to an address that has moved, not yet reported.
+    pub moved_form: Option<String>,
+    pub has_secret_field: bool,
 
     /// Cuts the page off from the network.
     pub connections: CancellationToken,
@@ -83,6 +90,10 @@ pub struct PageState {
     pub connect_error: Option<String>,
     /// Whether every one of the page's own hosts has had a private address.
     pub home_is_private: Option<bool>,
+    /// With none, any address of the domains may be reached.
+    pub reach: Option<Arc<Reach>>,
+    /// The origins that `reach` has kept the page from.
+    pub barred: HashMap<Origin, Barred>,
 }
 
 impl PageState {
@@ -99,9 +110,7 @@ impl PageState {
             Event::Crashed => self.break_off("the page crashed"),
             Event::RequestSent(sent) => match sent.resource {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
-                    let is_first = sent.redirect_response.is_none() && self.document.is_none();
-                    self.navigation =
-                        Some(Navigation { id: sent.request_id, is_first, reply: None });
+                    self.navigate(sent);
                 }
                 Resource::Fetch => remember(&mut self.fetches, sent.request_id),
                 _ => {}
@@ -144,6 +153,27 @@ impl PageState {
         }
     }
 
+    fn navigate(&mut self, sent: RequestSent) {
+        let url = Url::parse(&sent.request.url).ok();
+        if let Some(Navigation { method, url: Some(from), .. }) = &self.navigation
+            && let (Some(redirect), Some(to)) = (&sent.redirect_response, &url)
+            && Moved::of(method, redirect.status, from, to) == Some(Moved::Certainly)
+        {
+            self.moved_form = Some(format!(
+                "A form was posted to {from}, which answered {}, with a redirect to {to}. \
+                 The address has moved, so the form was not taken.",
+                redirect.status
+            ));
+        }
+        self.navigation = Some(Navigation {
+            id: sent.request_id,
+            method: sent.request.method,
+            url,
+            is_first: sent.redirect_response.is_none() && self.document.is_none(),
+            reply: None,
+        });
+    }
+
     fn receive(&mut self, received: ResponseReceived) {
         let ResponseReceived { request_id, resource, response } = received;
         let (Resource::Document, Ok(url)) = (resource, Url::parse(&response.url)) else { return };
@@ -182,11 +212,19 @@ impl PageState {
         else {
             return;
         };
+        let barred = navigation.url.as_ref().and_then(|url| {
+            let why = self.barred.get(&url.origin())?;
+            Some(format!("{} {url} was blocked: {why}", navigation.method))
+        });
         self.document = match navigation.reply {
             // The reply had nothing to show: no content, a download, or an error with no body.
             Some(reply) if aborted || reply.status >= 400 => Some(reply),
             // The navigation was refused or called off, and the document stays.
             None if aborted => return,
+            None if let Some(why) = barred => {
+                self.load_error = Some(PageError::Forbidden(why));
+                None
+            }
             _ => {
                 self.load_error = Some(match self.connect_error.take() {
                     Some(why) if error.contains("SOCKS") && navigation.is_first => {

@@ -22,6 +22,8 @@ const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration:
 pub enum Step {
     Click(Target),
     Fill(Target, String),
+    /// Fills a field that screenshots then mask.
+    FillSecret(Target, String),
     /// Chooses the option with this label or value.
     Select(Target, String),
     /// Presses a named key, such as `Enter`, on whatever has the focus.
@@ -35,14 +37,25 @@ pub enum Step {
 impl Step {
     fn target(&self) -> Option<&Target> {
         match self {
-            Self::Click(it) | Self::Fill(it, _) | Self::Select(it, _) | Self::Wait(it) => Some(it),
+            Self::Click(it)
+            | Self::Fill(it, _)
+            | Self::FillSecret(it, _)
+            | Self::Select(it, _)
+            | Self::Wait(it) => Some(it),
             Self::Scroll(target) => target.as_ref(),
             Self::Press(_) | Self::Pause(_) => None,
         }
     }
 
     fn is_input(&self) -> bool {
-        matches!(self, Self::Click(_) | Self::Fill(..) | Self::Select(..) | Self::Press(_))
+        matches!(
+            self,
+            Self::Click(_)
+                | Self::Fill(..)
+                | Self::FillSecret(..)
+                | Self::Select(..)
+                | Self::Press(_)
+        )
     }
 }
 
@@ -150,6 +163,11 @@ impl Page {
                 Ok(outcome)
             }
             Step::Fill(_, text) => world.call_on("fill", &[json!(text)], element).await,
+            Step::FillSecret(_, text) => {
+                channel.tracker.send_modify(|state| state.has_secret_field = true);
+                world.call_on::<()>("markSecret", &[], element).await?;
+                world.call_on("fill", &[json!(text)], element).await
+            }
             Step::Select(_, option) => world.call_on("choose", &[json!(option)], element).await,
             Step::Scroll(Some(_)) => {
                 world.call_on("reveal", &[], element).await.map(|()| Outcome::Done)

@@ -18,11 +18,7 @@ pub struct Upstream(pub Matcher);
 
 impl Upstream {
     pub fn new(proxy: Option<&Url>) -> Self {
-        Self(
-            proxy.map_or_else(Matcher::from_env, |proxy| {
-                Matcher::builder().all(proxy.as_str()).build()
-            }),
-        )
+        Self(crate::net::proxies(proxy))
     }
 
     pub fn proxy_for(&self, url: &Url) -> Option<Intercept> {
@@ -89,6 +85,11 @@ impl Link {
             http_tunnel(&mut stream, &format!("{host}:{port}"), &authorization).await?;
         }
         Ok(Self { stream, forwarding })
+    }
+
+    /// The address of the host, or of the proxy.
+    pub fn peer(&self) -> io::Result<SocketAddr> {
+        self.stream.peer_addr()
     }
 
     /// Copies bytes both ways until the connection ends.

@@ -17,6 +17,7 @@ pub const SCRIPTS: &str = concat!(
     include_str!("scripts/wait.js"),
     include_str!("scripts/forbid.js"),
     include_str!("scripts/act.js"),
+    include_str!("scripts/mask.js"),
     include_str!("scripts/consent.js"),
     include_str!("scripts/serialize.js"),
 );

@@ -15,6 +15,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use super::args::Format;
 use super::json_log::{self, JsonLog};
 use super::{Exit, Failure};
+use crate::secrets::without_url_passwords;
 
 /// Hidden until a run on a terminal shows it. Notes are printed around it.
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -88,8 +89,9 @@ pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
     }
 }
 
-/// Text from a page or a cell must not be able to steer the terminal.
+/// Text from a page or a cell must not be able to steer the terminal, or show a URL's password.
 pub fn harmless(text: &str) -> String {
-    text.replace("\r\n", "\n")
+    without_url_passwords(text)
+        .replace("\r\n", "\n")
         .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::calls::fits;
+use crate::secrets::credentials;
 
 const SHAPES: [(&str, &str); 13] = [
     (
@@ -40,26 +41,19 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
 });
 
 pub struct Mask {
-    /// The variables of the environment whose names say that they are secret, with their values.
+    /// The credentials in the environment, each after its name.
     known: Vec<(String, String)>,
 }
 
 impl Mask {
     pub fn new() -> Self {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let known = variables.filter(|(name, value)| {
-            fits("*TOKEN|*SECRET|*PASSWORD|*_KEY", name)
-                && value.len() >= 12
-                && !value.starts_with('/')
-        });
-        Self { known: known.collect() }
+        Self { known: credentials::in_environment() }
     }
 
     /// What kind of secret a line holds. The secret itself is never repeated.
     pub fn find(&self, line: &str) -> Option<String> {
         let known = self.known.iter().find(|(_, value)| line.contains(value));
-        known.map(|(name, _)| format!("the value of {name}")).or_else(|| {
+        known.map(|(name, _)| format!("the secret {name}")).or_else(|| {
             let holds =
                 |shape: &Regex| shape.captures_iter(line).any(|found| secret(&found).is_some());
             PATTERNS.iter().find(|(_, shape)| holds(shape)).map(|(what, _)| what.to_string())

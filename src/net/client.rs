@@ -4,18 +4,39 @@ use std::error::Error;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Client, Proxy, Response, header};
 use url::Url;
 
 use super::idle::{IdlePlaces, IdleRoom};
+use super::private::{PublicResolver, is_private};
+use super::reach::Access;
 use crate::spec::Constraints;
+
+/// Whether a request may use a connection that an earlier one left open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Connection {
+    /// If there are open files for it.
+    Kept,
+    /// A kept one that has gone stale fails in a way that cannot be told from a lost reply.
+    Fresh,
+}
+
+/// Two clients, built when first needed, for the two kinds of [`Connection`].
+#[derive(Default)]
+struct Pair {
+    kept: OnceLock<Result<Client, String>>,
+    fresh: OnceLock<Result<Client, String>>,
+}
 
 pub struct Clients {
     pub user_agent: String,
     proxy: Option<Url>,
     idle: IdlePlaces,
-    reading: OnceLock<Result<Client, String>>,
-    writing: OnceLock<Result<Client, String>>,
+    proxies: Matcher,
+    anywhere: Pair,
+    /// These connect directly, and to no private address.
+    public: Pair,
 }
 
 impl Clients {
@@ -30,8 +51,9 @@ impl Clients {
             ),
             proxy: constraints.proxy.clone(),
             idle: IdlePlaces::new(IdleRoom::Ample),
-            reading: OnceLock::new(),
-            writing: OnceLock::new(),
+            proxies: proxies(constraints.proxy.as_ref()),
+            anywhere: Pair::default(),
+            public: Pair::default(),
         }
     }
 
@@ -41,22 +63,41 @@ impl Clients {
 
     /// Keeps its connections, so it is for the few servers that a task itself names.
     pub fn reading(&self) -> Result<&Client, String> {
-        let build = || self.build(self.idle.for_each_origin());
-        self.reading.get_or_init(build).as_ref().map_err(Clone::clone)
+        self.client(Connection::Kept, Access::Any)
     }
 
-    /// Keeps the connection only if there are files for it.
-    pub fn reading_from(&self, url: &Url) -> Result<&Client, String> {
-        if self.idle.admit(url) { self.reading() } else { self.writing() }
-    }
-
-    /// Connects afresh each time: a kept connection that has gone stale fails in a way that
-    /// cannot be told from a lost reply.
     pub fn writing(&self) -> Result<&Client, String> {
-        self.writing.get_or_init(|| self.build(0)).as_ref().map_err(Clone::clone)
+        self.client(Connection::Fresh, Access::Any)
     }
 
-    fn build(&self, kept_connections: usize) -> Result<Client, String> {
+    /// The client for a request that has been admitted with this `access`.
+    pub fn to(&self, url: &Url, wanted: Connection, access: Access) -> Result<&Client, String> {
+        let is_kept = wanted == Connection::Kept && self.idle.admit(url);
+        let connection = if is_kept { Connection::Kept } else { Connection::Fresh };
+        // The proxy's own address may well be private.
+        if !access.allows_private() && self.is_proxied(url) {
+            return self.client(connection, Access::Any);
+        }
+        self.client(connection, access)
+    }
+
+    pub(super) fn is_proxied(&self, url: &Url) -> bool {
+        let origin = url.origin().ascii_serialization().parse();
+        origin.is_ok_and(|origin| self.proxies.intercept(&origin).is_some())
+    }
+
+    fn client(&self, connection: Connection, access: Access) -> Result<&Client, String> {
+        let pair = if access.allows_private() { &self.anywhere } else { &self.public };
+        let client = match connection {
+            Connection::Kept => {
+                pair.kept.get_or_init(|| self.build(self.idle.for_each_origin(), access))
+            }
+            Connection::Fresh => pair.fresh.get_or_init(|| self.build(0, access)),
+        };
+        client.as_ref().map_err(Clone::clone)
+    }
+
+    fn build(&self, kept_connections: usize, access: Access) -> Result<Client, String> {
         // Redirects and repeats are the runner's to decide.
         let mut builder = Client::builder()
             .user_agent(&self.user_agent)
@@ -64,11 +105,26 @@ impl Clients {
             .retry(reqwest::retry::never())
             .pool_max_idle_per_host(kept_connections)
             .pool_idle_timeout(Duration::from_secs(4));
-        if let Some(proxy) = &self.proxy {
+        if !access.allows_private() {
+            builder = builder.no_proxy().dns_resolver(PublicResolver);
+        } else if let Some(proxy) = &self.proxy {
             builder = builder.proxy(Proxy::all(proxy.clone()).map_err(|error| describe(&error))?);
         }
         builder.build().map_err(|error| describe(&error))
     }
+}
+
+/// Which requests go through a proxy: all if one is given, or else as the environment says.
+pub fn proxies(given: Option<&Url>) -> Matcher {
+    match given {
+        Some(proxy) => Matcher::builder().all(proxy.as_str()).build(),
+        None => Matcher::from_system(),
+    }
+}
+
+/// Whether the reply is known to have come from a public address. A proxy hides that.
+pub fn is_from_public(response: &Response) -> bool {
+    response.remote_addr().is_some_and(|address| !is_private(address.ip()))
 }
 
 /// The innermost cause, which is the one that says what happened.

@@ -2,7 +2,10 @@
 
 mod client;
 mod idle;
+mod moved;
 mod outage;
+mod private;
+mod reach;
 mod robots;
 
 use std::collections::{HashMap, HashSet};
@@ -14,8 +17,13 @@ use reqwest::StatusCode;
 use tokio::time::Instant;
 use url::Url;
 
-pub use self::client::{Clients, describe, read_body, redirect_target, retry_after};
+pub use self::client::{
+    Clients, Connection, describe, is_from_public, proxies, read_body, redirect_target, retry_after,
+};
 pub use self::idle::IdleRoom;
+pub use self::moved::Moved;
+pub use self::private::{Barred, all_private, is_private, resolve};
+pub use self::reach::{Access, Reach, Visited};
 use crate::domains::{Domains, HostPattern};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::pace::{Slot, Stopping, Turn, Turnstile, Wish};
@@ -33,6 +41,8 @@ pub struct Pacing {
 pub struct Network {
     task: Arc<Task>,
     pub domains: Arc<Domains>,
+    /// Those of them that the task itself names.
+    pub named: Arc<Domains>,
     pub clients: Clients,
     pacing: Pacing,
     hosts: Mutex<HashMap<HostPattern, Arc<Host>>>,
@@ -51,11 +61,12 @@ struct Host {
     given_up: AtomicBool,
 }
 
-/// Whether robots.txt has a say, and whether a stop may end the wait.
+/// Whether robots.txt has a say, whether a stop may end the wait, and which addresses may be used.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Errand {
     pub crawls: bool,
     pub under_way: bool,
+    pub access: Access,
 }
 
 /// Why a request was not made.
@@ -114,6 +125,7 @@ impl Network {
     ) -> Self {
         Self {
             clients: Clients::new(&task.constraints).keeping_connections(pacing.idle_room),
+            named: Arc::new(task.constraints.domains.iter().cloned().collect()),
             task,
             domains: Arc::new(domains),
             pacing,
@@ -130,6 +142,7 @@ impl Network {
             .host(url)
             .filter(|_| self.domains.allows(url))
             .ok_or_else(|| outside(url, errand))?;
+        self.check_address(url, errand.access).await.map_err(|why| barred(url, why))?;
         slot.ask(|| Wish::Host(host.name.clone())).await?;
         slot.queue(errand.under_way, async { drop(host.health.read().await) }).await?;
         if errand.crawls && !host.given_up.load(Ordering::Relaxed) {
@@ -139,6 +152,14 @@ impl Network {
             return Err(Setback::Postponed);
         }
         Ok(slot.queue(errand.under_way, host.turnstile.turn()).await?)
+    }
+
+    async fn check_address(&self, url: &Url, access: Access) -> Result<(), Barred> {
+        if access.allows_private() {
+            return Ok(());
+        }
+        let addresses = resolve(url).await.unwrap_or_default();
+        access.select(addresses, self.clients.is_proxied(url)).map(drop)
     }
 
     /// Takes note of a reply, and says whether it may be the host's trouble.
@@ -212,6 +233,12 @@ impl Network {
         });
         Some(host.clone())
     }
+}
+
+/// The fault of a request that was not made because of its host's address.
+pub fn barred(url: &Url, why: Barred) -> Fault {
+    let detail = format!("No request was made to {url}: {why}.");
+    Fault::new(FaultKind::Halted(Reason::Constraint), "private address", detail)
 }
 
 fn outside(url: &Url, errand: Errand) -> Fault {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Host, Network, Trouble, TroubleKind};
+use super::{Access, Connection, Host, Network, Trouble, TroubleKind};
 use crate::pace::{Slot, Stopping};
 use crate::time::spell;
 
@@ -134,7 +134,7 @@ impl Network {
     /// Whether the site's front page gives any answer but "down".
     async fn probe(&self, url: &Url) -> bool {
         let (Some(host), Ok(mut front), Ok(client)) =
-            (self.host(url), url.join("/"), self.clients.reading_from(url))
+            (self.host(url), url.join("/"), self.clients.to(url, Connection::Kept, Access::Any))
         else {
             return false;
         };

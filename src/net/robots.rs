@@ -9,7 +9,8 @@ use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::{
-    Errand, Host, Network, Setback, Trouble, TroubleKind, describe, read_body, redirect_target,
+    Barred, Connection, Errand, Host, Network, Reach, Setback, Trouble, TroubleKind, barred,
+    describe, is_from_public, read_body, redirect_target,
 };
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::pace::Slot;
@@ -61,13 +62,25 @@ impl Network {
         slot: &mut Slot,
     ) -> Result<Option<Robot>, Setback> {
         let mut next = page.join("/robots.txt").ok();
-        for _ in 0..=MOST_REDIRECTS {
+        // The file serves every item, so no row has a say in where it may redirect.
+        let reach = Reach { named: self.named.clone(), ..Reach::default() };
+        let mut access = errand.access;
+        for redirects in 0..=MOST_REDIRECTS {
             // A file that we may not follow a redirect to is unavailable, which allows everything.
             let Some(url) = next.filter(|url| self.domains.allows(url)) else { break };
+            if redirects > 0 {
+                access = reach.access(&url).await;
+                if self.check_address(&url, access).await.is_err() {
+                    break;
+                }
+            }
             let Some(host) = self.host(&url) else { break };
             let mut turn = slot.queue(errand.under_way, host.turnstile.turn()).await?;
             let since = turn.depart();
             let lost = |error: reqwest::Error| {
+                if let Some(why) = Barred::behind(&error) {
+                    return barred(&url, why).into();
+                }
                 let kind = if error.is_connect() {
                     TroubleKind::NoConnection
                 } else {
@@ -79,7 +92,7 @@ impl Network {
             };
             let client = self
                 .clients
-                .reading_from(&url)
+                .to(&url, Connection::Kept, access)
                 .map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
             let response = client
                 .get(url.clone())
@@ -103,6 +116,7 @@ impl Network {
                     .map(Some)
                     .map_err(|_| unreadable(&url, "cannot be understood").into());
             }
+            reach.visited.note(&url, is_from_public(&response));
             next = redirect_target(&response);
         }
         Ok(None)

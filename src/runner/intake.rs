@@ -10,7 +10,7 @@ use url::Url;
 use super::Options;
 use crate::Error;
 use crate::actions::{self, Prepared};
-use crate::domains::HostPattern;
+use crate::domains::{HostPattern, addresses_in};
 use crate::engine::{Exact, Hash};
 use crate::expr::{Scope, Special};
 use crate::spec::{ActionSpec, Stage, Task};
@@ -54,7 +54,7 @@ impl<'a> Intake<'a> {
         if self.task.constraints.domains_from_inputs {
             let read =
                 self.task.reads.columns.iter().filter_map(|column| cells.get(column)?.as_str());
-            let cells: Vec<Url> = read.flat_map(addresses).collect();
+            let cells: Vec<Url> = read.flat_map(addresses_in).collect();
             self.hosts.extend(
                 urls.iter().chain(&cells).filter_map(HostPattern::of).map(|host| host.to_string()),
             );
@@ -78,12 +78,6 @@ impl Iterator for Intake<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         Some(self.input.next()?.map(|row| self.item(row)).map_err(Error::from))
     }
-}
-
-/// The URL in a cell, or each of them if it holds nothing else.
-fn addresses(cell: &str) -> Vec<Url> {
-    let words = cell.split_whitespace().map(|word| Url::parse(word).ok().filter(Url::has_host));
-    words.collect::<Option<_>>().unwrap_or_else(|| Url::parse(cell).into_iter().collect())
 }
 
 fn scope(task: &Task, cells: &Value) -> Scope {

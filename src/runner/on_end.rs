@@ -1,18 +1,19 @@
 //! Telling someone that a run has ended. A failure to do so changes no result.
 
+use std::io::Write;
 use std::process::Stdio;
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use url::Url;
 
 use super::Options;
 use crate::Error;
-use crate::actions::World;
+use crate::actions::{Talk, World};
 use crate::net::describe;
 use crate::report::{Report, RunState};
+use crate::secrets::without_url_passwords;
 use crate::spec::{OnEnd, Task};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -35,13 +36,12 @@ pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
     let mut json = serde_json::to_value(report).unwrap_or_default();
     // Chat services show the field `text`.
     json["text"] = [&[report.headline()], &alerts[..]].concat().join("\n").into();
-    let json = format!("{json}\n");
-    if let Some(arguments) = &on_end.run {
-        let outcome =
-            tokio::time::timeout(TIMEOUT, run(arguments, world, report, &alerts, &json)).await;
-        if let Err(cause) = outcome.unwrap_or_else(|_| Err("it took more than a minute".into())) {
-            tracing::warn!("the command for the run's end failed: {cause}");
-        }
+    // An item's key may be a URL, and the report may go to a chat service.
+    let json = without_url_passwords(&format!("{json}\n"));
+    if let Some(arguments) = &on_end.run
+        && let Err(cause) = run(arguments, world, report, &alerts, &json).await
+    {
+        tracing::warn!("the command for the run's end failed: {cause}");
     }
     if let Some(url) = &on_end.webhook
         && let Err(cause) = post(url, world, json).await
@@ -66,14 +66,17 @@ async fn run(
         .env("COUNTERFOIL_SUMMARY", report.headline())
         .env("COUNTERFOIL_ALERTS", alerts.join("\n"))
         .stdin(Stdio::piped())
-        .stdout(std::io::stderr());
-    let mut running = world.watchdog.spawn(command)?;
-    if let Some(mut stdin) = running.child.stdin.take() {
-        // A program is free not to read its input.
-        let _ = stdin.write_all(json.as_bytes()).await;
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let talk = Talk::with(world.watchdog.spawn(command)?, json, TIMEOUT).await;
+    // The log may be mailed or kept, and the command has this process's credentials.
+    for printed in [&talk.stdout, &talk.stderr] {
+        std::io::stderr().write_all(&world.secrets.redact(printed))?;
     }
-    let status = running.child.wait().await?;
-    if status.success() { Ok(()) } else { Err(status.to_string().into()) }
+    match talk.fault(program, |said| world.secrets.redact(said).into_owned()) {
+        Some(fault) => Err(fault.detail.into()),
+        None => Ok(()),
+    }
 }
 
 async fn post(url: &Url, world: &World, json: String) -> Result<(), String> {

@@ -50,6 +50,7 @@ impl Shared {
         brake: Brake,
     ) -> Result<Self, Error> {
         learn_credentials(task, &mut secrets);
+        secrets.salt = header.salt;
         let concurrency = terms.fitting_concurrency(task);
         let world = World {
             task: task.clone(),

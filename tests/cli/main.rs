@@ -6,6 +6,7 @@
 mod support;
 
 mod browser_prices;
+mod browser_secrets;
 mod browser_stages;
 mod commands;
 mod constraints;
@@ -21,6 +22,7 @@ mod library;
 mod limits;
 mod manners;
 mod prices;
+mod private_addresses;
 mod random_kills;
 mod rates;
 mod redacted_values;

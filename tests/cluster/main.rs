@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod credentials;
 mod inputs;
 mod kills;
 mod pacing;

@@ -52,12 +52,14 @@ impl Perform for BrowserSpec {
         context: &mut Context<'_>,
     ) -> Result<Option<Clearance>, Setback> {
         let Some(url) = &request.open else { return Ok(None) };
+        context.learn_password(url);
         let credentials = Logins::credentials(url, context).await?;
         // The page comes first: a turn that waited for one could block an item that has one.
         if context.session.page.is_none() {
             context.session.page = Some(context.world.browsers.page(self.viewport, context).await?);
         }
-        let errand = Errand { crawls: context.crawls(url), under_way: false };
+        let access = context.first_access(url).await;
+        let errand = Errand { crawls: context.crawls(url), under_way: false, access };
         let turn = context.world.network.admit(url, errand, context.slot).await?;
         Ok(Some(Clearance { turn, credentials }))
     }

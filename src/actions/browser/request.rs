@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::actions::redact::NOT_STORED;
 use crate::browser::{Focus, Step, Target};
-use crate::expr::{Scope, Unclear};
+use crate::expr::{Scope, Special, Unclear};
 use crate::spec::{BrowserSpec, Element, Shot, StepSpec};
 use crate::time::spell;
 use crate::value::Value;
@@ -31,6 +31,9 @@ impl Request {
         let moves = spec.steps.iter().map(|step| {
             Ok(Move::Step(match step {
                 StepSpec::Click(it) => Step::Click(element(it)?),
+                StepSpec::Fill(it, value) if value.reads().specials.contains(&Special::Secrets) => {
+                    Step::FillSecret(element(it)?, value.text(scope)?)
+                }
                 StepSpec::Fill(it, value) => Step::Fill(element(it)?, value.text(scope)?),
                 StepSpec::Select(it, value) => Step::Select(element(it)?, value.text(scope)?),
                 StepSpec::Press(key) => Step::Press(key.clone()),
@@ -83,10 +86,14 @@ impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Step(Step::Click(it)) => write!(f, "click the {it}"),
-            Self::Step(Step::Fill(it, _)) if it.to_string().to_lowercase().contains("password") => {
+            Self::Step(Step::Fill(it, _) | Step::FillSecret(it, _))
+                if it.to_string().to_lowercase().contains("password") =>
+            {
                 write!(f, "fill the {it} with {NOT_STORED}")
             }
-            Self::Step(Step::Fill(it, value)) => write!(f, "fill the {it} with {value:?}"),
+            Self::Step(Step::Fill(it, value) | Step::FillSecret(it, value)) => {
+                write!(f, "fill the {it} with {value:?}")
+            }
             Self::Step(Step::Select(it, value)) => write!(f, "select {value:?} in the {it}"),
             Self::Step(Step::Press(key)) => write!(f, "press {key}"),
             Self::Step(Step::Scroll(Some(it))) => write!(f, "scroll to the {it}"),

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 use tokio::time::Instant;
+use url::Url;
 
 use super::request::{Move, Request};
 use super::{Clearance, Exchange};
 use crate::actions::http::{status_fault, wall_fault};
 use crate::actions::{Context, Observed};
-use crate::browser::{Loaded, Mode, Page, PageError, Step};
+use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{Setback, Trouble, TroubleKind};
 
@@ -25,6 +26,7 @@ pub async fn visit(
     let mut visit = Visit { page, request, context, deadline, observed };
     page.set_mode(if context.stage.writes() { Mode::Write } else { Mode::Read });
     let acted = visit.act(clearance).await;
+    let acted = visit.form_stayed().and(acted);
     page.set_mode(Mode::Read);
     // After a step fails, a picture of the page is the best explanation that there is.
     let gathered = visit.gather(acted.is_ok()).await;
@@ -59,6 +61,7 @@ impl Visit<'_> {
                     ..fault("Could not pass on the session", &error)
                 })?;
             }
+            self.page.set_reach(self.context.reach());
             let since = turn.depart();
             if let Err(error) = self.page.open(url, self.deadline).await {
                 let kind = match error {
@@ -91,6 +94,10 @@ impl Visit<'_> {
                 break;
             }
             let done = match step {
+                Move::Step(Step::Fill(field, text)) if self.context.holds_secret(text) => {
+                    let step = Step::FillSecret(field.clone(), text.clone());
+                    self.page.perform(&step, self.deadline).await
+                }
                 Move::Step(step) => self.page.perform(step, self.deadline).await,
                 Move::WaitForPrice(time) => {
                     let half_left = self.deadline.saturating_duration_since(Instant::now()) / 2;
@@ -132,7 +139,9 @@ impl Visit<'_> {
         let refusal = status_fault(&exchange.url, loaded.status, || html.clone())
             .filter(|_| !self.expects(loaded.status));
         if let Some(focus) = &request.screenshot {
-            match page.screenshot(focus, deadline).await {
+            let holds_secret = |text: &str| self.context.holds_secret(text);
+            let mask = self.may_show_secret(&html).then_some(&holds_secret as SecretTest);
+            match page.screenshot(focus, mask, deadline).await {
                 Ok(picture) => {
                     self.observed.blobs.push(Blob::new(EvidenceKind::Screenshot, picture))
                 }
@@ -159,13 +168,36 @@ impl Visit<'_> {
         self.stayed_on(&loaded)
     }
 
+    /// Whether a screenshot is worth the search of the page. `html` is empty if it was not read.
+    fn may_show_secret(&self, html: &str) -> bool {
+        let context = self.context;
+        // What a field holds is not in the markup.
+        let may_be_in_field = context.world.secrets.has_own()
+            || context.session.secrets.has_own()
+            || self.page.has_secret_field();
+        may_be_in_field || html.is_empty() || context.holds_secret(html)
+    }
+
+    /// A form whose address has moved was not taken, though the browser went on with a GET.
+    fn form_stayed(&self) -> Result<(), Fault> {
+        match self.page.take_moved_form() {
+            Some(detail) if self.context.stage.writes() && !self.context.is_login => Err(
+                Fault::new(FaultKind::Permanent(Reason::Constraint), "write redirected", detail),
+            ),
+            _ => Ok(()),
+        }
+    }
+
     /// Evidence from two pages must never be taken for one page's.
     fn stayed_on(&mut self, loaded: &Loaded) -> Result<(), Fault> {
         let (now, idle) =
             (self.document()?, self.request.open.is_none() && self.request.moves.is_empty());
-        let first = self.context.page_before().filter(|_| idle).unwrap_or(loaded.address.as_str());
+        // An earlier stage's address is known only as it was saved, without its secrets.
+        let saved = |address: &Url| self.context.as_evidence(address.as_str());
+        let before = self.context.page_before().filter(|_| idle);
+        let first = before.map_or_else(|| saved(&loaded.address), String::from);
         let path = |address: &str| address.split(['?', '#']).next().map(String::from);
-        if now.status == loaded.status && path(now.address.as_str()) == path(first) {
+        if now.status == loaded.status && path(&saved(&now.address)) == path(&first) {
             return Ok(());
         }
         let detail =

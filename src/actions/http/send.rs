@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use reqwest::Response;
-use reqwest::header::{COOKIE, RETRY_AFTER, SET_COOKIE};
+use reqwest::header::{CONTENT_LENGTH, COOKIE, RETRY_AFTER, SET_COOKIE};
+use reqwest::{Method, Response};
 use tokio::time::Instant;
 use url::Url;
 
@@ -14,8 +14,11 @@ use super::reply::{Exchange, refine_for_write};
 use super::request::Request;
 use crate::actions::login::Credentials;
 use crate::actions::{Context, Observed};
-use crate::engine::{Fault, FaultKind, Reason, SessionPart};
-use crate::net::{Errand, Setback, Trouble, TroubleKind, describe, read_body, redirect_target};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
+use crate::net::{
+    Access, Barred, Connection, Errand, Moved, Setback, Trouble, TroubleKind, barred, describe,
+    is_from_public, read_body, redirect_target,
+};
 use crate::pace::Turn;
 use crate::time::spell;
 
@@ -23,7 +26,7 @@ const MOST_REDIRECTS: usize = 10;
 const LONGEST_REPLY: usize = 32 << 20;
 
 pub async fn follow(clearance: Clearance, fetches: bool, context: &mut Context<'_>) -> Observed {
-    let Clearance { mut request, turn, credentials } = clearance;
+    let Clearance { mut request, turn, access, credentials } = clearance;
     if let Some(key) = &context.idempotency_key {
         request.default_header("idempotency-key", &format!("\"{key}\""));
     }
@@ -32,6 +35,7 @@ pub async fn follow(clearance: Clearance, fetches: bool, context: &mut Context<'
         time_left: context.timeout(),
         context,
         credentials,
+        access,
         redirects: Vec::new(),
         set_cookies: false,
     };
@@ -46,6 +50,8 @@ struct Journey<'a, 'b> {
     context: &'a mut Context<'b>,
     /// Dropped at the first redirect to another origin.
     credentials: Option<Arc<Credentials>>,
+    /// The addresses that the next request may go to.
+    access: Access,
     /// Waiting for a turn does not use this up.
     time_left: Duration,
     redirects: Vec<String>,
@@ -78,11 +84,15 @@ impl Journey<'_, '_> {
                     ..observed
                 });
             };
+            if let Some(observed) = self.moved_write(&request, &response, &target) {
+                return Ok(observed);
+            }
             self.time_left = self.time_left.saturating_sub(since.elapsed());
             self.redirect(&mut request, &response, target)?;
             drop((response, turn));
-            let errand =
-                Errand { crawls: fetches && self.context.crawls(&request.url), under_way: true };
+            self.access = self.context.access(&request.url).await;
+            let crawls = fetches && self.context.crawls(&request.url);
+            let errand = Errand { crawls, under_way: true, access: self.access };
             turn = world.network.admit(&request.url, errand, self.context.slot).await?;
         }
     }
@@ -114,6 +124,33 @@ impl Journey<'_, '_> {
         Ok(observed)
     }
 
+    /// What came of a write whose redirect would turn it into a GET without its being made.
+    fn moved_write(&self, request: &Request, response: &Response, to: &Url) -> Option<Observed> {
+        if !self.context.stage.writes() {
+            return None;
+        }
+        let status = response.status().as_u16();
+        let from = &request.url;
+        let (kind, meaning) = match Moved::of(request.method.as_str(), status, from, to)? {
+            Moved::Certainly => (
+                FaultKind::Halted(Reason::Constraint),
+                "The address has moved, so the write made nothing. If the new address is right, \
+                 put it in the task.",
+            ),
+            Moved::Possibly => (
+                FaultKind::Permanent(Reason::Unclear),
+                "Either the write was made, or the address has moved and it made nothing.",
+            ),
+        };
+        let detail = format!("{from} answered {status}, with a redirect to {to}. {meaning}");
+        let exchange = Exchange::new(request, &self.redirects, response);
+        Some(Observed {
+            claim: Some(false),
+            blobs: vec![Blob::json(EvidenceKind::Exchange, &exchange)],
+            ..Fault::new(kind, "write redirected", detail).into()
+        })
+    }
+
     fn redirect(
         &mut self,
         request: &mut Request,
@@ -131,9 +168,7 @@ impl Journey<'_, '_> {
         let leaves = target.origin() != request.url.origin();
         request.redirect(response.status(), target);
         self.credentials.take_if(|_| leaves);
-        if leaves
-            && request.parts().any(|part| *self.context.redact(part.as_bytes()) != *part.as_bytes())
-        {
+        if leaves && request.parts().any(|part| self.context.holds_secret(part)) {
             let detail = format!(
                 "The reply redirects to {}, another origin, and the request holds a secret.",
                 request.url
@@ -145,11 +180,9 @@ impl Journey<'_, '_> {
 
     async fn send(&mut self, request: &Request, since: Instant) -> Result<Response, Setback> {
         let clients = &self.context.world.network.clients;
-        let client = if self.context.stage.writes() {
-            clients.writing()
-        } else {
-            clients.reading_from(&request.url)
-        };
+        let connection =
+            if self.context.stage.writes() { Connection::Fresh } else { Connection::Kept };
+        let client = clients.to(&request.url, connection, self.access);
         let client = client.map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
         let mut builder =
             client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);
@@ -176,9 +209,12 @@ impl Journey<'_, '_> {
         }
         if let Some(body) = &request.body {
             builder = builder.body(body.clone());
+        } else if needs_empty_length(request) {
+            builder = builder.header(CONTENT_LENGTH, 0);
         }
         let response =
             builder.send().await.map_err(|error| self.lost(&request.url, &error, since))?;
+        self.context.session.visited.note(&request.url, is_from_public(&response));
         for cookie in
             response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok())
         {
@@ -188,6 +224,9 @@ impl Journey<'_, '_> {
     }
 
     fn lost(&self, url: &Url, error: &reqwest::Error, since: Instant) -> Setback {
+        if let Some(why) = Barred::behind(error) {
+            return barred(url, why).into();
+        }
         let (kind, label, detail) = if error.is_connect() {
             (
                 FaultKind::NotSent,
@@ -235,6 +274,12 @@ impl Journey<'_, '_> {
         }
         Observed { trouble, ..fault.into() }
     }
+}
+
+/// RFC 9110 asks for a length where the method expects a body, and many servers insist on it.
+fn needs_empty_length(request: &Request) -> bool {
+    let expects_body = matches!(request.method, Method::POST | Method::PUT | Method::PATCH);
+    expects_body && request.headers.iter().all(|(name, _)| name != CONTENT_LENGTH.as_str())
 }
 
 fn broken_limit(label: &str, detail: String) -> Setback {

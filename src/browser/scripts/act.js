@@ -1,7 +1,7 @@
 // The part of each step that happens in the page.
 /* global ancestry, defaultButton, elementAt, elementOf, focusedElement, forbidden, isEnabled,
    isForbidden, matchName, reveal */
-/* exported aim, choose, fill, forgetSession, mayPress, scrollToBottom */
+/* exported aim, choose, fieldOf, fill, forgetSession, mayPress, scrollToBottom */
 
 /**
  * @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string }

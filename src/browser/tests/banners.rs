@@ -47,7 +47,7 @@ async fn banners_get_the_necessary_only_answer_or_none() {
         page.perform(&Step::Click(css("#more")), patiently()).await.unwrap();
     }
     assert_eq!(answers().await, 1);
-    page.screenshot(&Focus::Viewport, patiently()).await.unwrap();
+    page.screenshot(&Focus::Viewport, None, patiently()).await.unwrap();
     eventually("the second banner is answered", async || answers().await == 2).await;
     browser.shutdown().await;
 }

@@ -46,7 +46,7 @@ pub async fn assert_real_statuses(browser: &Browser, site: &Site) {
         assert_eq!(page.document().unwrap().status, status);
         assert_eq!(text(&page).await, shown);
     }
-    page.screenshot(&Focus::Price, patiently()).await.unwrap();
+    page.screenshot(&Focus::Price, None, patiently()).await.unwrap();
     assert!(site.header("GET /product", "user-agent").unwrap().ends_with(" counterfoil/test"));
 }
 

@@ -115,6 +115,9 @@ fn every_future_can_move_between_threads() {
         sendable((browser.page(VIEWPORT), browser.shutdown()));
         sendable((page.open(url, patiently()), page.perform(step, patiently())));
         sendable((page.find(target, patiently()), page.wait_for_price(patiently())));
-        sendable((page.html(patiently()), page.screenshot(&super::Focus::Price, patiently())));
+        sendable((
+            page.html(patiently()),
+            page.screenshot(&super::Focus::Price, None, patiently()),
+        ));
     };
 }

@@ -5,22 +5,10 @@ use std::sync::Arc;
 use hyper_util::client::proxy::matcher::Matcher;
 
 use super::{Site, VIEWPORT, any_of, only, patiently, start, text, visit};
-use crate::browser::gate::is_private;
 use crate::browser::local::Local;
 use crate::browser::upstream::Upstream;
 use crate::browser::{Installation, Page, Policy};
 use crate::process::Watchdog;
-
-#[test]
-fn private_addresses_are_known() {
-    for address in ["127.0.0.2", "10.1.2.3", "169.254.1.1", "100.64.0.1", "::1", "::ffff:10.0.0.1"]
-    {
-        assert!(is_private(address.parse().unwrap()), "{address}");
-    }
-    for address in ["192.0.2.1", "100.128.0.1", "2001:db8::1"] {
-        assert!(!is_private(address.parse().unwrap()), "{address}");
-    }
-}
 
 #[tokio::test]
 async fn an_asset_name_may_be_private_only_if_the_page_is() {

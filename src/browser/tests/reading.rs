@@ -60,7 +60,7 @@ async fn a_page_is_read_as_it_is_rendered() {
     assert_eq!(find(css(".gone")).await, []);
     assert!(page.find(&css("p["), patiently()).await.is_err());
 
-    let picture = page.screenshot(&Focus::Price, patiently()).await.unwrap();
+    let picture = page.screenshot(&Focus::Price, None, patiently()).await.unwrap();
     assert_eq!(jpeg_size(&picture), (1280, 720));
     assert!(text(&page).await.contains("in view"));
 
@@ -77,7 +77,7 @@ async fn a_page_is_read_as_it_is_rendered() {
     let tall = browser.page(Viewport { width: 400, height: 1500 }).await.unwrap();
     tall.open(&site.url("/none"), patiently()).await.unwrap();
     assert_eq!(
-        jpeg_size(&tall.screenshot(&Focus::Viewport, patiently()).await.unwrap()),
+        jpeg_size(&tall.screenshot(&Focus::Viewport, None, patiently()).await.unwrap()),
         (400, 1500)
     );
     browser.shutdown().await;
@@ -126,7 +126,7 @@ async fn the_whole_viewport_is_live_though_the_window_is_small() {
     let page = visit(&browser, &site.page("/", body)).await;
     assert!(text(&page).await.starts_with("1280,1280,1280,720"), "{}", text(&page).await);
 
-    let picture = async |focus| page.screenshot(&focus, patiently()).await.unwrap();
+    let picture = async |focus| page.screenshot(&focus, None, patiently()).await.unwrap();
     let click = async || page.perform(&Step::Click(css("#corner")), patiently()).await.unwrap();
     let plain = picture(Focus::Viewport).await;
     click().await;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value as Json, json};
 
 use crate::Error;
+use crate::secrets::credentials::refuse_in_variable;
 use crate::spec::{Definition, Task, toml_tree};
 use crate::value::Value;
 
@@ -18,6 +19,7 @@ pub struct NewCriteria {
 impl NewCriteria {
     /// The run's task with these changes, if they amount to any.
     pub(super) fn applied_to(&self, old: &Task) -> Result<Option<Task>, Error> {
+        self.vars.iter().try_for_each(|(name, value)| refuse_in_variable(name, value))?;
         let mut vars = old.definition.vars.clone();
         vars.extend(self.vars.iter().cloned());
         let Definition { text, files, .. } = match &self.task {

@@ -1,0 +1,85 @@
+//! Taking the run's secrets and the item's own out of what an action gives.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use percent_encoding::percent_decode_str;
+
+use super::Context;
+use crate::engine::{Blob, EvidenceKind, Fault};
+use crate::secrets::{IN_URL, credentials, redact_urls, url_passwords};
+
+impl Context<'_> {
+    pub fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+        redact_urls(self.redact_known(bytes.into()))
+    }
+
+    fn redact_known<'b>(&self, bytes: Cow<'b, [u8]>) -> Cow<'b, [u8]> {
+        self.session.secrets.redact_known(self.world.secrets.redact_known(bytes))
+    }
+
+    /// A server may echo the password of a URL by itself, or as the header that carried it.
+    pub(in crate::actions) fn learn_password(&self, url: &url::Url) {
+        if url.password().is_none() {
+            return;
+        }
+        let user = percent_decode_str(url.username()).decode_utf8_lossy();
+        for password in url_passwords(url.as_str()) {
+            let basic = BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}"));
+            if credentials::is_distinct_password(&password) {
+                self.session.secrets.learn(IN_URL, &password);
+            } else if credentials::is_distinct_password(&basic) {
+                self.session.secrets.learn(IN_URL, &basic);
+            }
+        }
+    }
+
+    pub(in crate::actions) fn holds_secret(&self, text: &str) -> bool {
+        matches!(self.redact(text.as_bytes()), Cow::Owned(_))
+    }
+
+    pub fn redact_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
+    }
+
+    pub fn redact_blob(&self, blob: Blob) -> Blob {
+        if blob.piece.kind == EvidenceKind::Screenshot {
+            return blob;
+        }
+        match self.redact_evidence(&blob.bytes) {
+            Cow::Owned(bytes) => Blob::new(blob.piece.kind, bytes),
+            Cow::Borrowed(_) => blob,
+        }
+    }
+
+    /// A text as it would stand in evidence.
+    pub(in crate::actions) fn as_evidence(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact_evidence(text.as_bytes())).into_owned()
+    }
+
+    fn redact_evidence<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
+        let secrets = &self.world.secrets;
+        secrets.redact_urls_apart(self.redact_known(secrets.defuse(bytes)))
+    }
+
+    /// Text in another character set is kept as UTF-8 if only that shows a secret in it.
+    pub(in crate::actions) fn redactable(
+        &self,
+        bytes: Vec<u8>,
+        decode: impl FnOnce(&[u8]) -> String,
+    ) -> Vec<u8> {
+        // UTF-16 has zero bytes, and ISO-2022-JP escapes. The rest spell ASCII as UTF-8 does.
+        let shows_ascii = memchr::memchr2(0, 0x1b, &bytes).is_none();
+        let knows_none = self.world.secrets.is_empty() && self.session.secrets.is_empty();
+        if shows_ascii && (knows_none || str::from_utf8(&bytes).is_ok()) {
+            return bytes;
+        }
+        let text = decode(&bytes);
+        let hides_one = text.as_bytes() != bytes && self.holds_secret(&text);
+        if hides_one { format!("\u{feff}{text}").into_bytes() } else { bytes }
+    }
+
+    pub fn redact_fault(&self, fault: Fault) -> Fault {
+        Fault { detail: self.redact_text(&fault.detail), ..fault }
+    }
+}
