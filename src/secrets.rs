@@ -128,7 +128,8 @@ impl Secrets {
     /// What a placeholder stands for, unless several secrets have had its name.
     pub fn value_of(&self, name: &str) -> Option<String> {
         let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
-        let mut named = self.named.iter().chain(learnt.iter()).filter(|it| it.name == name);
+        let all = self.named.iter().chain(&self.undeclared).chain(learnt.iter());
+        let mut named = all.filter(|it| it.name == name);
         let only = named.next()?;
         named.next().is_none().then(|| only.secret.clone())
     }

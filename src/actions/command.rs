@@ -10,7 +10,7 @@ use tokio::process::Command;
 use super::converse::{Talk, converse};
 use super::{Context, Observed, Perform, find, find_text, json, redact, request};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
-use crate::expr::{Scope, Template, Unclear};
+use crate::expr::{LOSSY_TEXT, Scope, Template, UNDECODABLE, Unclear};
 use crate::net::Setback;
 use crate::spec::CommandSpec;
 use crate::value::Value;
@@ -133,12 +133,20 @@ impl request::Request for Request {
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
-    let text = |kind| find_text(blobs, kind).unwrap_or_default();
-    let stdout = text(EvidenceKind::Output);
-    Some(Value::map([
-        ("exit", exchange.exit.map(i64::from).into()),
-        ("stdout", (*stdout).into()),
-        ("stderr", (*text(EvidenceKind::Stderr)).into()),
-        ("json", json::read(&stdout)),
-    ]))
+    let mut fields = vec![("exit", exchange.exit.map(i64::from).into())];
+    let bytes = |kind| find(blobs, kind).map_or(&[][..], |blob| &blob.bytes);
+    let stdout = str::from_utf8(bytes(EvidenceKind::Output));
+    let stderr = str::from_utf8(bytes(EvidenceKind::Stderr));
+    match stdout {
+        Ok(text) => fields.push(("stdout", text.into())),
+        Err(_) => {
+            fields.push((LOSSY_TEXT, find_text(blobs, EvidenceKind::Output)?.as_ref().into()))
+        }
+    }
+    fields.extend(stderr.map(|text| ("stderr", text.into())));
+    fields.extend(stdout.map(|text| ("json", json::read(text))));
+    if stdout.is_err() || stderr.is_err() {
+        fields.push((UNDECODABLE, "the command printed bytes that are not valid UTF-8".into()));
+    }
+    Some(Value::map(fields))
 }

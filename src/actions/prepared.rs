@@ -96,8 +96,11 @@ impl<'a> Prepared<'a> {
         world: &World,
         session: &Session,
     ) -> Result<Self, Fault> {
-        let real = session.reveal(scope, world);
-        let prepared = Self::fill(stage, scope, real.as_ref()).map_err(cannot_fill)?;
+        let prepared = match session.reveal(scope, world) {
+            Some(real) => Self::fill(stage, scope, Some(&Scope { is_sent: true, ..real })),
+            None => Self::fill(stage, &Scope { is_sent: true, ..scope.clone() }, None),
+        };
+        let prepared = prepared.map_err(cannot_fill)?;
         // What was read is saved without its secrets, and must not be sent on in that form.
         if holds_placeholder(&prepared.0.outgoing().to_string()) {
             let cause = "The request would send a placeholder in place of a secret that was read and not kept";
@@ -114,7 +117,9 @@ impl<'a> Prepared<'a> {
         ) -> Result<Prepared<'a>, Unclear> {
             let shown = action.prepare(shown)?;
             // Its own words could quote a part of the secret.
-            let unfit = |_| Unclear("A secret does not fit where the request uses it".to_owned());
+            let unfit = |_| {
+                Unclear("A secret does not fit where the request uses it, or was taken out of a value that it needs".to_owned())
+            };
             let real = real.map(|scope| action.prepare(scope)).transpose().map_err(unfit)?;
             Ok(Prepared(Box::new(Requests { action, shown, real, clearance: None })))
         }

@@ -54,8 +54,10 @@ pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
     let stage = state.stages.len().checked_sub(1);
     let mut report = Report::new(task, state, scope);
     if let Some(id) = stage.filter(|id| state.awaits_checks(*id)) {
-        // An exit code that was only expected proves nothing.
-        if state.exit_counts(task, id) && state.stages[id].claim == Some(true) {
+        // An exit code proves nothing if it was only expected, or if the command is run for what
+        // it prints: a query that finds no row still exits with 0.
+        let succeeded = state.stages[id].claim == Some(true);
+        if state.exit_counts(task, id) && succeeded && !task.reads.uses_output_of(id) {
             report.note("exit_code", report.ladder.strongest(&[id].into()), None);
         }
         task.stages[id].checks.iter().for_each(|check| report.check(check));

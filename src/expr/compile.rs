@@ -115,6 +115,9 @@ impl Compiler<'_> {
         {
             self.paths.push((path.clone(), node.clone()));
         }
+        if let Node::Root(Root::Stage(stage)) = node {
+            self.reads.whole_stages.insert(stage);
+        }
         self.reads.before_fields.extend(steps_from(Special::Before, &node).map(FieldPath));
         self.reads.after_fields.extend(steps_from(Special::After, &node).map(FieldPath));
         Ok(node)

@@ -175,6 +175,11 @@ impl Function {
             (Self::IndexOf, [Text(text), Text(part)]) => {
                 text.find(&**part).map_or(Some(Int(-1)), |at| count(text[..at].chars().count()))
             }
+            // A cell such as 12.5 is more likely a mistake than a 12.
+            (Self::Int, [text @ Text(_)]) => decimal(text)
+                .filter(Decimal::is_integer)
+                .and_then(|number| number.to_i64())
+                .map(Int),
             (Self::Int, [number]) => {
                 decimal(number).and_then(|number| number.trunc().to_i64()).map(Int)
             }

@@ -126,6 +126,8 @@ impl Names {
 pub struct Reads {
     pub stages: StageSet,
     pub stage_fields: BTreeSet<(StageId, String)>,
+    /// Stages whose results are taken whole, so that any field of them may be read.
+    pub whole_stages: StageSet,
     pub columns: BTreeSet<String>,
     /// Columns that are tested with `has`, and so may be absent.
     pub tested_columns: BTreeSet<String>,
@@ -141,6 +143,7 @@ impl Reads {
     pub fn add(&mut self, other: &Self) {
         self.stages.extend(&other.stages);
         self.stage_fields.extend(other.stage_fields.iter().cloned());
+        self.whole_stages.extend(&other.whole_stages);
         self.columns.extend(other.columns.iter().cloned());
         self.tested_columns.extend(other.tested_columns.iter().cloned());
         self.specials.extend(&other.specials);
@@ -149,6 +152,12 @@ impl Reads {
         self.item |= other.item;
         self.run |= other.run;
         self.previous |= other.previous;
+    }
+
+    /// Whether anything of a command's result is read, other than its exit code.
+    pub fn uses_output_of(&self, stage: StageId) -> bool {
+        let mut fields = self.stage_fields.iter().filter(|(id, _)| *id == stage);
+        self.whole_stages.contains(&stage) || fields.any(|(_, field)| field != "exit")
     }
 
     /// Whether the value is the same for every item of every run with these variables.
@@ -173,6 +182,8 @@ pub struct Scope {
     pub specials: BTreeMap<Special, Value>,
     /// A template's holes that read this name get a stand-in, so that its others can be tried.
     pub not_known_yet: Option<Special>,
+    /// Whether what templates make of it is sent, and so may not depend on a secret's placeholder.
+    pub is_sent: bool,
     /// Lets a test be answered where that depends on a secret that was taken out.
     pub secret_lookup: Option<SecretLookup>,
 }

@@ -119,7 +119,8 @@ fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, Unclear> {
     if scope.not_known_yet.is_some_and(|name| expr.reads().specials.contains(&name)) {
         return Ok(STAND_IN.into());
     }
-    let value = expr.eval(scope, &mut StageSet::new());
+    let read = &mut StageSet::new();
+    let value = if scope.is_sent { expr.compute(scope, read) } else { expr.eval(scope, read) };
     value.map_err(|cause| Unclear(format!("{{{{{}}}}} has no value: {cause}", expr.source())))
 }
 

@@ -17,7 +17,7 @@ impl Runner {
         Ok(self.options.cluster.clone().or(placed.map(|placement| placement.cluster)))
     }
 
-    pub(super) fn refuse_unshippable(&self, task: &Task) -> Result<(), Error> {
+    pub(super) fn refuse_unshippable(&self, task: &Task, budget: &[String]) -> Result<(), Error> {
         if !cfg!(feature = "temporal") {
             return Err(Error::usage(NO_TEMPORAL));
         }
@@ -28,7 +28,7 @@ impl Runner {
             format!("the stage {name} has an agent, whose workspace and custody are on one machine")
         } else if super::intake::refuse_missing_actions(task, |_| false).is_err() {
             "it has a custom action, which workers do not have".to_owned()
-        } else if has_budget || !self.options.budget.is_empty() {
+        } else if has_budget || !budget.is_empty() {
             "a budget for the whole run cannot be kept across workers; use one for each item"
                 .to_owned()
         } else {

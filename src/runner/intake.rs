@@ -143,6 +143,7 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
         columns: Vec::new(),
         key_column: task.inputs.key.clone(),
         salt: fastrand::u64(..),
+        budget: options.budget.clone(),
         robots_waived: waived
             .map(|(host, _)| host.to_string())
             .collect::<BTreeSet<_>>()

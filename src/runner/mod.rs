@@ -115,7 +115,11 @@ impl Runner {
                 .reclaim(header, lock)
                 .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
             None => {
-                let secrets = self.refuse_unrunnable(&task, self.options.cluster.as_ref())?;
+                let secrets = self.refuse_unrunnable(
+                    &task,
+                    &self.options.budget,
+                    self.options.cluster.as_ref(),
+                )?;
                 self.ensure_no_stage_renamed(&task)?;
                 self.try_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
@@ -151,9 +155,14 @@ impl Runner {
         self.reclaim(header, lock)
     }
 
-    fn reclaim(&self, header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
+    fn reclaim(&self, mut header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
         let task = Task::thaw(self.store.snapshot()?.frozen(header.number)?.definition)?;
-        let secrets = self.refuse_unrunnable(&task, self.cluster(&header)?.as_ref())?;
+        let budget = self.options.budget_after(&header.budget);
+        let secrets = self.refuse_unrunnable(&task, &budget, self.cluster(&header)?.as_ref())?;
+        if budget != header.budget {
+            header.budget = budget;
+            self.store.record_header(&header)?;
+        }
         Ok(Claimed { header, task: Arc::new(task), secrets, _lock: lock })
     }
 
@@ -176,13 +185,14 @@ impl Runner {
     fn refuse_unrunnable(
         &self,
         task: &Task,
+        budget: &[String],
         cluster: Option<&Cluster>,
     ) -> Result<Option<Secrets>, Error> {
         self.options.webhook()?;
         if cluster.is_some() {
-            return self.refuse_unshippable(task).map(|()| None);
+            return self.refuse_unshippable(task, budget).map(|()| None);
         }
-        agent::Purse::new(task, &self.options.budget, Default::default())?;
+        agent::Purse::new(task, budget, Default::default())?;
         let secrets = Secrets::load(task)?;
         actions::refuse_unusable(
             task,

@@ -49,6 +49,7 @@ pub struct Options {
     /// Leave to make again the `once` writes that earlier runs made.
     pub repeat_once: bool,
     /// Limits on the whole run in place of the task's, each such as `usd=20` or `turns=500`.
+    /// They stay with the run until a later call gives another of the same kind.
     pub budget: Vec<String>,
     /// Where the items are worked on, if not in this process. A run that has been on a cluster
     /// goes on there. It needs the cargo feature `temporal`.
@@ -58,6 +59,13 @@ pub struct Options {
 impl Options {
     pub(super) fn encoding(&self) -> Result<Option<Encoding>, Error> {
         self.encoding.as_deref().map(str::parse).transpose().map_err(Error::Usage)
+    }
+
+    /// The run's earlier limits, with these options' in place of any of the same kind.
+    pub(super) fn budget_after(&self, earlier: &[String]) -> Vec<String> {
+        let kind = |limit: &str| limit.split('=').next().map(|kind| kind.trim().to_owned());
+        let is_kept = |old: &&String| self.budget.iter().all(|new| kind(new) != kind(old));
+        earlier.iter().filter(is_kept).chain(&self.budget).cloned().collect()
     }
 
     pub(super) fn webhook(&self) -> Result<Option<Url>, Error> {

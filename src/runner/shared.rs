@@ -124,7 +124,7 @@ impl Runner {
             book: Some(Book::open(&self.store, header, task.clone())?),
             observer: self.observer.clone(),
             rehearsal: self.rehearsal.clone(),
-            purse: Purse::new(task, &self.options.budget, spent)?,
+            purse: Purse::new(task, &header.budget, spent)?,
             ..shared
         })
     }

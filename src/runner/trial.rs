@@ -20,7 +20,7 @@ impl Runner {
         let items = Some(case.items.clone());
         task.inputs = Inputs { file: None, listing: None, items, ..task.inputs };
         task.on_end = OnEnd::default();
-        let secrets = self.refuse_unrunnable(&task, None)?;
+        let secrets = self.refuse_unrunnable(&task, &self.options.budget, None)?;
         let (id, lock) = self.fresh_id(&task)?;
         let header =
             intake::begin(&self.store, &task, id, &self.options).map_err(|error| match error {

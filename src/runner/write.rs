@@ -53,7 +53,7 @@ impl Work {
             return Ok(Some(could_double().into()));
         }
 
-        let request = self.context(id).redact_blob(prepared.evidence());
+        let request = self.context(id).redact_request(prepared.evidence());
         let identity = prepared.identity(&key);
         let why_no_undo = self.why_no_undo(id, &scope);
         let mut approval = None;

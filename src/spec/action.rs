@@ -154,7 +154,10 @@ impl ActionSpec {
                 templates = agent.templates();
                 agent.tools().iter().for_each(|tool| reads.add(&tool.task.reads));
                 // A tool's stage and arguments mean nothing in this task.
-                (reads.stages, reads.stage_fields, reads.specials) = Default::default();
+                reads.stages.clear();
+                reads.stage_fields.clear();
+                reads.whole_stages.clear();
+                reads.specials.clear();
             }
             Self::Judge(judge) => judge.add_reads(&mut reads),
         }

@@ -169,7 +169,11 @@ impl Ladder<'_> {
 }
 
 /// The best rung that any item could reach, or `None` if the task checks nothing.
-pub(super) fn best_possible(stages: &[Stage], done_when: &super::DoneWhen) -> Option<Rung> {
+pub(super) fn best_possible(
+    stages: &[Stage],
+    done_when: &super::DoneWhen,
+    reads: &crate::expr::Reads,
+) -> Option<Rung> {
     let mut origins: Vec<StageSet> = Vec::new();
     for (id, stage) in stages.iter().enumerate() {
         let sources = stage.action.reads().stages;
@@ -187,7 +191,8 @@ pub(super) fn best_possible(stages: &[Stage], done_when: &super::DoneWhen) -> Op
         if stage.read_back.is_some() {
             rungs.push(counts(Rung::GroundTruth));
         }
-        if stage.exit_is_a_check() && stages[..id].iter().any(Stage::writes) {
+        let follows_a_write = stages[..id].iter().any(Stage::writes);
+        if stage.exit_is_a_check() && follows_a_write && !reads.uses_output_of(id) {
             rungs.push(ladder.strongest(&[id].into()));
         }
     }

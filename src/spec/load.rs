@@ -78,12 +78,15 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let inputs = parse_inputs(root.required("inputs")?, writes, &constants)?;
     delegation::require_yes(&mut stages, done_when.checks.iter().chain(&escalation.when), &names);
     delegation::refuse_unenforceable(&root, &constraints, &stages)?;
-    refuse_unprovable(&done, &stages, &done_when)?;
 
     let mut reads = Reads::default();
     stages.iter().for_each(|stage| stage.add_reads(&mut reads));
     done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
     done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
+    // A stored run must open, even if its items can no longer be verified.
+    if !definition.frozen {
+        refuse_unprovable(&done, &stages, &done_when, &reads)?;
+    }
     let task = Task {
         assurance: Assurance::default(),
         name,
@@ -258,10 +261,24 @@ fn parse_on_end(entry: Entry, constants: &Constants) -> Parsed<OnEnd> {
     })
 }
 
-fn refuse_unprovable(table: &Table, stages: &[Stage], done_when: &DoneWhen) -> Parsed<()> {
+fn refuse_unprovable(
+    table: &Table,
+    stages: &[Stage],
+    done_when: &DoneWhen,
+    reads: &Reads,
+) -> Parsed<()> {
     let place = table.get("rung").unwrap_or(table.owner);
-    match ladder::best_possible(stages, done_when) {
+    let mut after_write = stages.iter().enumerate().skip_while(|(_, stage)| !stage.writes());
+    let query = after_write.find(|(id, stage)| {
+        stage.exit_is_a_check() && stage.checks.is_empty() && reads.uses_output_of(*id)
+    });
+    match ladder::best_possible(stages, done_when, reads) {
         Some(rung) if rung >= done_when.rung => Ok(()),
+        _ if let Some((_, Stage { name, .. })) = query => Err(place
+            .key_mistake(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
+            .help(format!(
+                "the task uses what the stage {name} prints, so its exit code is no proof: add a check of {name}.stdout, or of `{name}.exit == 0` if that is proof enough"
+            ))),
         None => Err(place
             .key_mistake("the task has nothing to check, so no item could be verified")
             .help("add checks.NAME = \"expression\" to a stage or to [done_when]")),

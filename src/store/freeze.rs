@@ -13,6 +13,13 @@ pub struct NewRun {
 }
 
 impl Store {
+    /// Replaces the header of a run that exists.
+    pub(crate) fn record_header(&self, header: &RunHeader) -> Stored<()> {
+        let transaction = self.begin_write()?;
+        transaction.open_table(schema::RUNS)?.insert(header.number, &*encode(header)?)?;
+        Ok(transaction.commit()?)
+    }
+
     /// With a `number`, this gives its items to a run that was made without them.
     pub(crate) fn new_run(&self, number: Option<RunNo>) -> Stored<NewRun> {
         let transaction = self.begin_write()?;

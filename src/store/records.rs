@@ -78,6 +78,9 @@ pub struct RunHeader {
     pub salt: u64,
     /// The hosts for which the task sets robots.txt aside.
     pub robots_waived: Vec<String>,
+    /// The limits given in place of the task's, each such as `usd=20`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub budget: Vec<String>,
 }
 
 impl RunHeader {

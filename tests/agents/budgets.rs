@@ -35,6 +35,22 @@ fn a_budget_can_be_given_on_the_command_line_alone() {
 }
 
 #[test]
+fn a_budget_from_the_command_line_stays_with_the_run_until_it_is_changed() {
+    let project = mending("", "", &format!("mend; {BILL}")).items(4);
+    for (line, calls) in [
+        ("run task.toml --run-id night --budget usd=0.1", 1),
+        ("resume", 1),
+        ("run task.toml --run-id night --budget turns=99", 1),
+        ("resume --budget usd=0.2", 2),
+        ("retry", 2),
+    ] {
+        project.run(line).exits(4);
+        assert_eq!(project.calls("agent").len(), calls, "{line}");
+    }
+    project.run("resume --budget usd=").exits(0);
+}
+
+#[test]
 fn an_items_budget_hands_over_that_item_and_a_retry_has_as_much_again() {
     let agent = format!("echo \"# $$\" >>sum.sh; [ $item = 1 ] || mend; {BILL}");
     let task = "constraints.budget.item.usd = 0.2\nescalation.attempts = 9";

@@ -82,7 +82,10 @@ fn a_doubtful_row_waits_for_a_person_whose_retry_works_it() {
     assert_eq!(project.read("seen"), "1\n2\n");
     project.run("fsck").exits(0);
 
+    let held = project.rows();
     project.run("retry").exits(3);
+    assert_eq!(project.rows(), held);
+    project.run("retry --reason doubtful_row").exits(3);
     assert_eq!(outcomes(&project.rows()), ["doubtful_row", "VERIFIED", "VERIFIED", "VERIFIED"]);
     assert_eq!(project.read("seen"), "1\n2\n3\n");
     project.run_args(&["review", "reject", "row 2"]).exits(0);

@@ -13,6 +13,7 @@ mod constraints;
 mod crashes;
 mod effects;
 mod escaping;
+mod exit_codes;
 mod exports;
 mod extraction;
 mod input_limits;

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use serde_json::Value;
 
-use crate::support::Project;
+use crate::support::{Project, outcomes};
 
 const FORMAT_1: &[u8] = include_bytes!("../stores/format-1.zip");
 
@@ -48,5 +48,37 @@ fn a_store_of_format_1_resumes_and_remembers_its_writes() {
     assert_eq!(project.read("sent"), "3\n");
     project.run("run letters.toml").exits(0);
     assert_eq!(project.read("sent"), "3\n");
+    project.run("fsck").exits(0);
+}
+
+/// Finished `once` writes, a resent write, an open intent, an approval and an unfinished run.
+fn with_writes() -> Project {
+    let project = unpack(include_bytes!("../stores/format-1-writes.zip"));
+    let work = project.path("work");
+    project.env("WORK", work.to_str().unwrap()).env("WELCOME_KEY", "welcome-key-0001")
+}
+
+#[test]
+fn a_once_write_of_format_1_counts_and_does_not_stand_for_another_password() {
+    let project = with_writes();
+    project.run("fsck").exits(0);
+    project.run("run welcome.toml --input users.csv").exits(0).prints("by the run welcomed");
+    project.edit("users.csv", "second", "changed");
+    project.run("run welcome.toml --input users.csv").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "conflict"]);
+    assert_eq!(project.read("work/welcomed"), "1\n2\n");
+    assert_eq!(project.read(".counterfoil/format"), "2\n");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn unfinished_runs_of_format_1_go_on_under_the_present_rules() {
+    let project = with_writes();
+    project.run("resume --run-id credits").exits(3);
+    assert_eq!(outcomes(&project.rows_of("credits")), ["VERIFIED", "effect_unknown"]);
+    project.run("resume --run-id tiers").exits(3);
+    assert_eq!(outcomes(&project.rows_of("tiers")), ["VERIFIED", "unproven"]);
+    project.run("resume --run-id drafted").exits(0);
+    assert_eq!(project.read("work/posted"), "notice\n");
     project.run("fsck").exits(0);
 }

@@ -14,7 +14,7 @@ fn a_doubtful_row_is_worked_only_after_a_retry() {
     project.run("run task.toml --temporal").exits(3);
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "VERIFIED", "doubtful_row"]);
     assert_eq!(server.requests_under("/p/").len(), 2);
-    project.run("retry").exits(0);
+    project.run("retry --reason doubtful_row").exits(0);
     assert_eq!(project.rows()[2]["said"], "/p/Total");
     project.run("fsck").exits(0);
 }

@@ -220,3 +220,22 @@ fn a_secret_is_equal_to_itself_however_the_replys_json_escapes_it() {
         stage = [{ name = "got", http.url = "{{ vars.api }}/", checks.same = "got.json.key == secrets.KEY" }]"#;
     Project::calling(&api, task).env("KEY", SECRET).run("run task.toml").exits(0);
 }
+
+#[test]
+fn no_request_is_made_from_text_that_a_secret_was_taken_out_of() {
+    for hole in ["db.json.engine", "base64(db.json.engine)", "db.json.engine.substring(9)"] {
+        let service = Service::sound();
+        let project = service.project(&format!(
+            r#"
+            constraints.secrets = ["DB_PASSWORD"]
+            stage = [
+              {{ name = "db", effect = "read", command.run = ["echo", '{{"engine": "postgresql-15"}}'] }},
+              {{ name = "got", http.url = "{{{{ vars.api }}}}/r/1?q={{{{ {hole} }}}}", checks.ok = "got.status == 200" }},
+            ]"#
+        ));
+        let project = project.env("DB_PASSWORD", "postgres");
+        project.run("run task.toml").exits(3);
+        assert_eq!(project.rows()[0]["reason"], "unclear", "{hole}");
+        assert!(service.server.requests_under("/r/").is_empty(), "{hole}");
+    }
+}

@@ -52,6 +52,14 @@ impl Context<'_> {
         }
     }
 
+    /// A request of our own, whose placeholders are real.
+    pub fn redact_request(&self, request: Blob) -> Blob {
+        match self.redact(&request.bytes) {
+            Cow::Owned(bytes) => Blob::new(request.piece.kind, bytes),
+            Cow::Borrowed(_) => request,
+        }
+    }
+
     /// A text as it would stand in evidence.
     pub(in crate::actions) fn as_evidence(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.redact_evidence(text.as_bytes())).into_owned()

@@ -74,6 +74,7 @@ fn what_cannot_be_evaluated_is_unclear_and_so_is_its_negation() {
         "decimal('1_000') != 0",
         "decimal('') != 1",
         "int('12,5') != 0",
+        "int('12.5') != 0",
         "decimal('0.0000000000000000000000000001') / 3 != 1",
         "money('1.299').amount != 0",
         "money(5, 'x').amount != 0",

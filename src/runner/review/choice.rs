@@ -53,11 +53,12 @@ impl Choice {
     }
 
     /// Whether "all" includes items with this reason. A draft that is tried again is only shown
-    /// again, and nobody means to accept a value that is known to be wrong.
+    /// again, and nobody means to work a row of totals, or to accept a value that is known to be wrong.
     pub(super) fn suits(&self, reason: Reason) -> bool {
         !matches!(
             (self, reason),
-            (Self::Retry, Reason::Approval) | (Self::Accept, Reason::FoundWrong)
+            (Self::Retry, Reason::Approval | Reason::DoubtfulRow)
+                | (Self::Accept, Reason::FoundWrong)
         )
     }
 

@@ -294,7 +294,7 @@ impl Work {
         scope: &Scope,
     ) -> Result<Prepared<'a>, Fault> {
         let prepared = Prepared::new(undoing.undo, scope, &self.shared.world, &self.session)?;
-        let request = self.context(undoing.made.stage).redact_blob(prepared.evidence());
+        let request = self.context(undoing.made.stage).redact_request(prepared.evidence());
         match undoing.unanswered {
             Some(earlier) if earlier != request.piece.hash || prepared.condition().is_none() => {
                 Err(Fault::new(FaultKind::Halted(Reason::NotUndone), "undo", UNDO_MAY_LAND))
@@ -315,7 +315,7 @@ impl Work {
             Ok(prepared) => prepared,
             Err(fault) => return Ok((fault.into(), None)),
         };
-        let request = self.context(undoing.made.stage).redact_blob(prepared.evidence());
+        let request = self.context(undoing.made.stage).redact_request(prepared.evidence());
         let hash = request.piece.hash;
         let key = self.idempotency_key(&self.undo_purpose(undoing)?, hash);
         let mut context = Context::new(

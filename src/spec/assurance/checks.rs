@@ -6,7 +6,7 @@ use crate::spec::{ActionSpec, Check, Stage, Task};
 use crate::value::one_line;
 
 pub fn all(task: &Task) -> Vec<Guard> {
-    let survey = Survey { stages: &task.stages, scope: task.scope() };
+    let survey = Survey { stages: &task.stages, reads: &task.reads, scope: task.scope() };
     let mut guards = Vec::new();
     for (id, stage) in task.stages.iter().enumerate() {
         let flaw = survey.lapse(id);
@@ -31,6 +31,7 @@ pub fn all(task: &Task) -> Vec<Guard> {
 
 struct Survey<'a> {
     stages: &'a [Stage],
+    reads: &'a Reads,
     /// Only the variables are known.
     scope: Scope,
 }
@@ -48,7 +49,10 @@ impl Survey<'_> {
                 guards.push(built_in(name, "the page gives one answer for each value"));
             }
             ActionSpec::Judge(_) => guards.push(built_in(name, "a judge reads the evidence")),
-            _ if stage.exit_is_a_check() && self.write_before(id).is_some() => {
+            _ if stage.exit_is_a_check()
+                && self.write_before(id).is_some()
+                && !self.reads.uses_output_of(id) =>
+            {
                 guards.push(built_in(&format!("{name}.exit_code"), "the command exits with 0"));
             }
             _ => {}
