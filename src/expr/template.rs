@@ -16,7 +16,7 @@ const STAND_IN: &str = "https://unknown.invalid";
 #[derive(Clone, Debug)]
 pub struct Template {
     parts: Vec<Part>,
-    reads: Reads,
+    reads: Box<Reads>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl Template {
         }
         parts.push(Part::Text(source[done..].to_owned()));
         parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
-        Ok(Self { parts, reads })
+        Ok(Self { parts, reads: Box::new(reads) })
     }
 
     pub fn reads(&self) -> &Reads {
