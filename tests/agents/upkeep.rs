@@ -54,7 +54,10 @@ fn a_recheck_does_not_verify_tests_that_passed_as_they_were_rewritten() {
 fn a_dry_run_starts_no_agent_and_makes_no_worktree() {
     let stage = format!("{WORKTREE}\nagent.instructions = 'Mend {{{{ item.id }}}}.'");
     let project = mending(PROTECT, &stage, "mend").items(2);
-    project.run("run task.toml --dry-run").exits(0).prints("./agent in repo: Mend 2.");
+    project
+        .run("run task.toml --dry-run")
+        .exits(0)
+        .prints(r#"./agent in repo, with the arguments ["2"]: Mend 2."#);
     assert!(project.calls("agent").is_empty() && project.branches().is_empty());
     assert_eq!(project.git("worktree list").lines().count(), 1);
 }

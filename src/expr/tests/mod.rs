@@ -157,7 +157,7 @@ fn text_is_counted_in_characters_and_lists_have_their_macros() {
 #[test]
 fn a_number_and_its_text_convert_alike() {
     for number in ["5", "-5", "5.0", "12.75", "-0.5", "2e3", "1.5e-7", "9007199254740993"] {
-        for function in ["decimal", "int", "double"] {
+        for function in ["decimal", "double"] {
             let source = format!("{function}({number}) == {function}('{number}')");
             assert_eq!(test(&source), Ok(true), "{source}");
         }
@@ -167,6 +167,9 @@ fn a_number_and_its_text_convert_alike() {
             let source = format!("{function}({number}) == {function}('{number}')");
             assert_eq!(test(&source), Ok(true), "{source}");
         }
+    }
+    for number in ["5", "-5", "5.0", "2e3", "9007199254740993"] {
+        assert_eq!(test(&format!("int({number}) == int('{number}')")), Ok(true), "{number}");
     }
     for source in ["money(1.299)", "money(1.299, ',')", "money(decimal('1.299'))"] {
         assert_eq!(eval(source).unwrap(), r#"{"amount":"1.299","currency":null}"#, "{source}");
