@@ -3,12 +3,14 @@
 // The reader is private to the crate, so its modules are compiled in here.
 #![allow(dead_code, unused_imports, unused_macros)]
 
+#[path = "../src/html/mod.rs"]
+mod html;
 #[path = "../src/money/mod.rs"]
 mod money;
-#[path = "../src/page/mod.rs"]
-mod page;
 #[path = "../src/product/mod.rs"]
 mod product;
+#[path = "../src/text.rs"]
+mod text;
 #[path = "../src/value.rs"]
 mod value;
 

@@ -36,9 +36,12 @@ mod browser;
 mod cli;
 #[cfg(feature = "temporal")]
 mod cluster;
+mod credentials;
+mod demo;
 mod domains;
 mod engine;
 mod error;
+mod executor;
 mod expr;
 #[cfg(feature = "fuzz")]
 #[doc(hidden)]
@@ -46,26 +49,26 @@ pub mod fuzz;
 #[cfg(all(test, not(feature = "fuzz")))]
 mod fuzz;
 mod gate;
+mod hash;
+mod html;
+mod image;
+mod llm;
 mod mcp;
-mod model;
 mod money;
 mod net;
-mod pace;
-mod page;
-mod picture;
 mod process;
 mod product;
-mod programs;
 mod report;
+mod review;
 mod runner;
+mod scheduler;
 mod secrets;
 #[cfg(test)]
 mod sim;
-mod spec;
 mod store;
-mod suggest;
 mod tables;
-mod task_file;
+mod task;
+mod text;
 mod time;
 mod value;
 mod web;
@@ -75,12 +78,13 @@ pub use crate::actions::{Action, ActionFuture, Call};
 #[doc(hidden)]
 pub use crate::cli::main;
 pub use crate::engine::{Reason, Status};
-pub use crate::error::Error;
+pub use crate::error::{Error, StoreError, TaskError};
+pub use crate::executor::{Ending, Progress};
 pub use crate::report::{
     CauseCount, Cost, Counts, CriteriaChange, ItemResult, MonitorReading, Rate, Rates, Report,
     Results, ReusedWrites, RunState, SpotCheck,
 };
-pub use crate::runner::{Ending, Options, Outcome, Progress, Runner, Stopper};
-pub use crate::spec::{Task, TaskError};
-pub use crate::store::{Cluster, RunId, Store, StoreError};
+pub use crate::runner::{Options, Outcome, Runner, Stopper};
+pub use crate::store::{Cluster, RunId, Store};
+pub use crate::task::Task;
 pub use crate::value::{Fields, Value};

@@ -1,8 +1,5 @@
 //! Secrets: where they come from, and taking them out of all that is kept or shown.
 
-pub mod credentials;
-mod url_password;
-
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::{LazyLock, PoisonError, RwLock};
@@ -11,45 +8,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-pub use self::url_password::passwords as url_passwords;
-use crate::Error;
-use crate::spec::{SecretSpec, Task};
+use crate::credentials::{IN_URL, MIN_SECRET_BYTES, encoded_placeholder, placeholder, redact_urls};
+use crate::error::Error;
+use crate::task::{SecretSpec, Task};
 use crate::value::Value;
 
-/// Anything shorter would turn up by chance in ordinary text.
-pub const SHORTEST: usize = 4;
 /// How many learnt secrets, such as renewed tokens, are remembered.
-const MOST_LEARNT: usize = 64;
-/// The name of a password that is known by its place in a URL.
-pub const IN_URL: &str = "in URL";
+const MAX_TEMPORARY_SECRETS: usize = 64;
 const MAX_REGEX_BYTES: usize = 256 << 20;
-
-/// What stands for a secret in evidence, and is its value in checks, so that the two compare equal.
-pub fn placeholder(name: &str) -> String {
-    format!("[secret {name}]")
-}
-
-/// What stands for a secret that was escaped or encoded, and so is not equal to it.
-pub fn encoded_placeholder(name: &str) -> String {
-    format!("[encoded secret {name}]")
-}
-
-/// Text without the passwords of its URLs, for a message that no run's secrets are at hand for.
-pub fn without_url_passwords(text: &str) -> String {
-    String::from_utf8_lossy(&redact_urls(text.as_bytes().into())).into_owned()
-}
-
-/// Takes the password out of every URL.
-pub fn redact_urls(bytes: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
-    url_password::replace(bytes, |_| placeholder(IN_URL))
-}
-
-/// Whether text has a placeholder in it, plain or URL-encoded.
-pub fn holds_placeholder(text: &str) -> bool {
-    let text = text.replace('+', " ");
-    let text = percent_encoding::percent_decode_str(&text).decode_utf8_lossy();
-    ["[secret ", "[encoded secret ", "[not a secret "].iter().any(|start| text.contains(start))
-}
 
 #[derive(Default)]
 pub struct Secrets {
@@ -94,7 +60,7 @@ impl Secrets {
     }
 
     /// Redacts these named values for good, though no template can name them.
-    pub fn keep(&mut self, mut credentials: Vec<(String, String)>) {
+    pub fn add(&mut self, mut credentials: Vec<(String, String)>) {
         // One may hold another.
         credentials.sort_by_key(|(_, secret)| std::cmp::Reverse(secret.len()));
         for (name, secret) in credentials {
@@ -108,16 +74,16 @@ impl Secrets {
         }
     }
 
-    pub fn learn(&self, name: &str, secret: &str) {
+    pub fn add_temporary(&self, name: &str, secret: &str) {
         let mut learnt = self.learnt.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= SHORTEST && !learnt.iter().any(|known| known.covers(secret)) {
-            learnt.truncate(MOST_LEARNT);
+        if secret.len() >= MIN_SECRET_BYTES && !learnt.iter().any(|known| known.covers(secret)) {
+            learnt.truncate(MAX_TEMPORARY_SECRETS);
             Pattern::new(name, secret).into_iter().for_each(|pattern| learnt.push_front(pattern));
         }
     }
 
     /// Changes a placeholder that came from outside, so that it cannot pass for its secret.
-    pub fn defuse<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    pub fn escape_placeholders<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         static FORGED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\[secret ").ok());
         match FORGED.as_ref().filter(|_| !self.named.is_empty()) {
             Some(forged) => forged.replace_all(bytes, b"[not a secret "),
@@ -166,7 +132,7 @@ impl Secrets {
 
     /// As [`redact_urls`], for what checks read: URLs whose passwords differ stay unequal.
     pub fn redact_urls_apart<'a>(&self, bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
-        url_password::replace(bytes, |password| {
+        crate::credentials::url_password::replace(bytes, |password| {
             let hash = blake3::hash(format!("{} {password}", self.salt).as_bytes());
             placeholder(&format!("{IN_URL} {}", &hash.to_hex()[..8]))
         })
@@ -194,9 +160,9 @@ fn read(task: &Task, SecretSpec { name, file }: &SecretSpec) -> Result<String, E
             )));
         }
     };
-    if value.len() < SHORTEST {
+    if value.len() < MIN_SECRET_BYTES {
         return Err(refuse(format!(
-            "has fewer than {SHORTEST} characters, so it could not be told from other text"
+            "has fewer than {MIN_SECRET_BYTES} characters, so it could not be told from other text"
         )));
     }
     Ok(value)
@@ -266,7 +232,7 @@ fn base64_forms(secret: &str) -> impl Iterator<Item = String> {
             '/' => format!("(?:{}|_)", spellings(c)),
             _ => c.to_string(),
         });
-        (own.len() >= SHORTEST).then(|| pattern.collect())
+        (own.len() >= MIN_SECRET_BYTES).then(|| pattern.collect())
     })
 }
 
@@ -280,7 +246,7 @@ mod tests {
 
     fn redacted(text: &str) -> String {
         let secrets = Secrets::default();
-        secrets.learn("KEY", SECRET);
+        secrets.add_temporary("KEY", SECRET);
         String::from_utf8(secrets.redact(text.as_bytes()).into_owned()).unwrap()
     }
 

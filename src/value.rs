@@ -8,6 +8,8 @@ use rust_decimal::Decimal;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::text::shorten;
+
 /// Named values, in the order in which they were written.
 pub type Fields = IndexMap<Arc<str>, Value>;
 
@@ -77,19 +79,6 @@ impl Value {
             other => shorten(&serde_json::to_string(other).unwrap_or_default(), LONGEST),
         }
     }
-}
-
-/// Cuts text to `longest` characters, and marks the cut.
-pub(crate) fn shorten(text: &str, longest: usize) -> String {
-    match text.char_indices().nth(longest) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
-/// Trims text, and makes each run of white space in it one space.
-pub(crate) fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Text as it is, null as nothing, and everything else as JSON.

@@ -7,16 +7,16 @@ use std::process::Stdio;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
-use super::converse::{Talk, converse};
-use super::{Context, Observed, Perform, find, find_text, json, redact, request};
+use super::subprocess::{ProcessOutput, communicate};
+use super::{ActionContext, ActionOutcome, Perform, find, find_text, json, redact, request};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
-use crate::expr::{LOSSY_TEXT, Scope, Template, UNDECODABLE, Unclear};
-use crate::net::Setback;
-use crate::spec::CommandSpec;
+use crate::expr::{EvalError, LOSSY_TEXT, Scope, Template, UNDECODABLE};
+use crate::net::AdmitError;
+use crate::task::CommandSpec;
 use crate::value::Value;
 
 #[derive(Serialize)]
-pub struct Request {
+pub struct CommandRequest {
     run: Vec<String>,
     cwd: Option<String>,
     #[serde(serialize_with = "redact::credentials")]
@@ -32,15 +32,15 @@ struct Exchange {
 }
 
 impl Perform for CommandSpec {
-    type Request = Request;
-    type Clearance = ();
+    type Request = CommandRequest;
+    type Admission = ();
 
-    fn prepare(&self, scope: &Scope) -> Result<Request, Unclear> {
+    fn prepare(&self, scope: &Scope) -> Result<CommandRequest, EvalError> {
         let fill = |template: &Option<Template>| {
             template.as_ref().map(|text| text.text(scope)).transpose()
         };
         let env = self.env.iter().map(|(name, value)| Ok((name.clone(), value.text(scope)?)));
-        Ok(Request {
+        Ok(CommandRequest {
             run: self.run.iter().map(|argument| argument.text(scope)).collect::<Result<_, _>>()?,
             cwd: fill(&self.cwd)?,
             env: env.collect::<Result<_, _>>()?,
@@ -48,12 +48,17 @@ impl Perform for CommandSpec {
         })
     }
 
-    async fn clear(&self, _: &Request, _: &mut Context<'_>) -> Result<(), Setback> {
+    async fn admit(&self, _: &CommandRequest, _: &mut ActionContext<'_>) -> Result<(), AdmitError> {
         Ok(())
     }
 
-    async fn perform(&self, request: &Request, (): (), context: &mut Context<'_>) -> Observed {
-        let running = match context.world.watchdog.spawn(request.command(context)) {
+    async fn perform(
+        &self,
+        request: &CommandRequest,
+        (): (),
+        context: &mut ActionContext<'_>,
+    ) -> ActionOutcome {
+        let running = match context.env.watchdog.spawn(request.command(context)) {
             Ok(running) => running,
             Err(cause) => {
                 let place =
@@ -62,29 +67,34 @@ impl Perform for CommandSpec {
                 return Fault::new(FaultKind::NotSent, "cannot start", detail).into();
             }
         };
-        let (talk, running) =
-            converse(running, request.stdin.as_deref(), context.timeout(), |_| {}).await;
-        let (exit, fault) = (talk.exit(), request.fault(&talk, context));
+        let (output, running) =
+            communicate(running, request.stdin.as_deref(), context.timeout(), |_| {}).await;
+        let (exit, fault) = (output.exit(), request.fault(&output, context));
         if exit.is_some() {
             running.release();
         }
-        let Talk { stdout, stderr, .. } = talk;
+        let ProcessOutput { stdout, stderr, .. } = output;
         let mut blobs = vec![
             Blob::json(EvidenceKind::Exchange, &Exchange { run: request.run.clone(), exit }),
             Blob::new(EvidenceKind::Output, stdout),
         ];
         blobs.extend((!stderr.is_empty()).then(|| Blob::new(EvidenceKind::Stderr, stderr)));
-        Observed { claim: exit.map(|exit| exit == 0), blobs, fault, ..Observed::default() }
+        ActionOutcome {
+            claim: exit.map(|exit| exit == 0),
+            blobs,
+            fault,
+            ..ActionOutcome::default()
+        }
     }
 }
 
-impl Request {
+impl CommandRequest {
     fn program(&self) -> &str {
         self.run.first().map_or("", String::as_str)
     }
 
-    fn command(&self, context: &Context) -> Command {
-        let folder = context.workspace.as_ref().unwrap_or(&context.world.task.definition.folder);
+    fn command(&self, context: &ActionContext) -> Command {
+        let folder = context.workspace.as_ref().unwrap_or(&context.env.task.definition.folder);
         let mut command = Command::new(self.program());
         command
             .args(self.run.iter().skip(1))
@@ -100,9 +110,9 @@ impl Request {
         command
     }
 
-    fn fault(&self, talk: &Talk, context: &Context) -> Option<Fault> {
-        let fault = talk.fault(self.program(), |said| context.redact(said).into_owned())?;
-        let kind = match talk.exit() {
+    fn fault(&self, output: &ProcessOutput, context: &ActionContext) -> Option<Fault> {
+        let fault = output.fault(self.program(), |said| context.redact(said).into_owned())?;
+        let kind = match output.exit() {
             Some(exit) if context.stage.expect.contains(&exit) => return None,
             Some(_) if context.exit_counts => FaultKind::Refuted,
             _ => fault.kind,
@@ -111,7 +121,7 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for CommandRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "run {:?}", self.run)?;
         if let Some(cwd) = &self.cwd {
@@ -125,7 +135,7 @@ impl fmt::Display for Request {
     }
 }
 
-impl request::Request for Request {
+impl request::FilledRequest for CommandRequest {
     fn whole(&self) -> serde_json::Value {
         request::with_values(self, "env", &self.env)
     }

@@ -2,12 +2,13 @@
 
 use std::pin::Pin;
 
-use super::{Context, Observed, Perform, Request, find};
-use crate::engine::{Blob, EvidenceKind, Exact, Fault, FaultKind};
-use crate::expr::{Scope, Unclear};
-use crate::net::Setback;
-use crate::spec::CustomSpec;
-use crate::time::spell;
+use super::request::FilledRequest;
+use super::{ActionContext, ActionOutcome, Perform, find};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, TaggedValue};
+use crate::expr::{EvalError, Scope};
+use crate::net::AdmitError;
+use crate::task::CustomSpec;
+use crate::time::format_duration;
 use crate::value::Value;
 
 /// What an [`Action`] returns: its result, or why it failed.
@@ -43,7 +44,7 @@ pub struct Call {
     pub idempotency_key: Option<String>,
 }
 
-impl Request for Value {
+impl FilledRequest for Value {
     fn whole(&self) -> serde_json::Value {
         serde_json::to_value(self).unwrap_or_default()
     }
@@ -51,19 +52,24 @@ impl Request for Value {
 
 impl Perform for CustomSpec {
     type Request = Value;
-    type Clearance = ();
+    type Admission = ();
 
-    fn prepare(&self, scope: &Scope) -> Result<Value, Unclear> {
+    fn prepare(&self, scope: &Scope) -> Result<Value, EvalError> {
         self.with.fill(scope)
     }
 
-    async fn clear(&self, _: &Value, _: &mut Context<'_>) -> Result<(), Setback> {
+    async fn admit(&self, _: &Value, _: &mut ActionContext<'_>) -> Result<(), AdmitError> {
         Ok(())
     }
 
-    async fn perform(&self, with: &Value, (): (), context: &mut Context<'_>) -> Observed {
+    async fn perform(
+        &self,
+        with: &Value,
+        (): (),
+        context: &mut ActionContext<'_>,
+    ) -> ActionOutcome {
         let name = &self.name;
-        let Some(action) = context.world.custom.get(name) else {
+        let Some(action) = context.env.custom.get(name) else {
             return Fault::new(
                 FaultKind::NotSent,
                 "cannot start",
@@ -75,17 +81,19 @@ impl Perform for CustomSpec {
             .call(Call { with: with.clone(), idempotency_key: context.idempotency_key.clone() });
         match tokio::time::timeout(context.timeout(), call).await {
             Ok(Ok(value)) => {
-                let blobs = vec![Blob::json(EvidenceKind::Output, &Exact(value))];
-                Observed { claim: Some(true), blobs, ..Observed::default() }
+                let blobs = vec![Blob::json(EvidenceKind::Output, &TaggedValue(value))];
+                ActionOutcome { claim: Some(true), blobs, ..ActionOutcome::default() }
             }
             Ok(Err(cause)) => {
                 let fault =
                     Fault::new(FaultKind::ActionError, "error", format!("{name} failed: {cause}"));
-                Observed { claim: Some(false), ..fault.into() }
+                ActionOutcome { claim: Some(false), ..fault.into() }
             }
             Err(_) => {
-                let detail =
-                    format!("{name} was stopped at the timeout of {}.", spell(context.timeout()));
+                let detail = format!(
+                    "{name} was stopped at the timeout of {}.",
+                    format_duration(context.timeout())
+                );
                 Fault::new(FaultKind::InDoubt, "timeout", detail).into()
             }
         }
@@ -93,5 +101,5 @@ impl Perform for CustomSpec {
 }
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
-    find(blobs, EvidenceKind::Output)?.read_json().map(|Exact(value)| value)
+    find(blobs, EvidenceKind::Output)?.read_json().map(|TaggedValue(value)| value)
 }

@@ -4,22 +4,28 @@ use dom_query::{Document, Matcher};
 use serde::Serialize;
 use url::Url;
 
-use super::Observed;
-use super::crash::read_or_crash;
+use super::ActionOutcome;
+use super::panic::read_or_crash;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, Unclear, holds_placeholder};
-use crate::page;
+use crate::expr::{EvalError, LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
+use crate::html;
 use crate::product::{self, Doubt, DoubtKind, Reading};
-use crate::spec::{Field, Locator, Pick, Reader, Task};
-use crate::value::{Value, one_line, shorten};
+use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
+use crate::text::{one_line, shorten};
+use crate::value::Value;
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
 /// The product reader takes a millisecond or two over this many bytes.
 const SMALL_PAGE: usize = 256 << 10;
 
-pub fn extract(task: &Task, from: StageId, reader: &Reader, source: &Value) -> Observed {
-    let mut observed = match reader {
+pub fn extract(
+    task: &Task,
+    from: StageId,
+    reader: &ExtractReader,
+    source: &Value,
+) -> ActionOutcome {
+    let mut outcome = match reader {
         _ if *source == Value::Null => {
             let detail = format!(
                 "There is nothing to read, because the stage {} gave no result.",
@@ -27,31 +33,32 @@ pub fn extract(task: &Task, from: StageId, reader: &Reader, source: &Value) -> O
             );
             Fault::new(FaultKind::Refuted, "nothing to read", detail).into()
         }
-        Reader::Product => read_or_crash(|| read_product(task, source)),
-        Reader::Fields(fields) => read_or_crash(|| read_fields(fields, source)),
+        ExtractReader::Product => read_or_crash(|| read_product(task, source)),
+        ExtractReader::Fields(fields) => read_or_crash(|| read_fields(fields, source)),
     };
-    observed.fault = observed.fault.map(|fault| fault.found_in([from].into()));
-    observed.values = observed.values.map(|(values, _)| (values, [from].into()));
-    observed
+    outcome.fault = outcome.fault.map(|fault| fault.found_in([from].into()));
+    outcome.values = outcome.values.map(|(values, _)| (values, [from].into()));
+    outcome
 }
 
 /// Whether reading takes too little time to be worth handing to another thread.
-pub fn is_quick(reader: &Reader, source: &Value) -> bool {
-    matches!(reader, Reader::Product) && text_of(source).is_none_or(|it| it.len() <= SMALL_PAGE)
+pub fn is_quick(reader: &ExtractReader, source: &Value) -> bool {
+    matches!(reader, ExtractReader::Product)
+        && text_of(source).is_none_or(|it| it.len() <= SMALL_PAGE)
 }
 
 fn text_of(source: &Value) -> Option<&str> {
     ["html", "text", LOSSY_TEXT, "stdout"].iter().find_map(|field| source.get(field)?.as_str())
 }
 
-fn read_product(task: &Task, source: &Value) -> Observed {
+fn read_product(task: &Task, source: &Value) -> ActionOutcome {
     let address = source.get("url").and_then(Value::as_str).and_then(|url| Url::parse(url).ok());
     let (Some(html), Ok(url)) =
         (text_of(source), address.map_or_else(|| Url::parse("about:blank"), Ok))
     else {
         return Fault::unclear(
             "no page",
-            Unclear("The stage to read from has no page.".to_owned()),
+            EvalError("The stage to read from has no page.".to_owned()),
         )
         .into();
     };
@@ -71,18 +78,18 @@ fn read_product(task: &Task, source: &Value) -> Observed {
         ("sku", reading.sku.into()),
         ("evidence_note", reading.evidence_note.into()),
     ]);
-    Observed {
+    ActionOutcome {
         blobs,
         values: fault.is_none().then(|| (values, [].into())),
         fault,
-        ..Observed::default()
+        ..ActionOutcome::default()
     }
 }
 
 /// Whether invalid bytes fall in the words that a page shows, or in what was read from it. One
 /// garbled word, such as that for "from" or "sold out", can change what a price means.
 pub fn is_garbled(html: &str, reading: &Reading) -> bool {
-    let Ok(document) = page::parse(html) else { return true };
+    let Ok(document) = html::parse(html) else { return true };
     document.select("script, style, template").remove();
     let shown = document.text();
     let read = [&reading.name, &reading.sku].into_iter().flatten().map(String::as_str);
@@ -100,7 +107,7 @@ fn garbling(source: &Value) -> Option<&str> {
 }
 
 fn garbled(what: &str, cause: &str) -> Fault {
-    Fault::unclear("garbled text", Unclear(format!("Cannot read {what}, because {cause}.")))
+    Fault::unclear("garbled text", EvalError(format!("Cannot read {what}, because {cause}.")))
 }
 
 pub fn product_fault(doubt: &Doubt) -> Fault {
@@ -133,10 +140,10 @@ struct Fragment<'a> {
     matches: Vec<Match>,
 }
 
-fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
+fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome {
     let text = text_of(source);
     let uses_css = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Css { .. }));
-    let document = match text.filter(|_| uses_css).map(page::parse).transpose() {
+    let document = match text.filter(|_| uses_css).map(html::parse).transpose() {
         Ok(document) => document,
         Err(too_deep) => {
             return Fault::new(
@@ -154,7 +161,7 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
         Some(text) => match super::json::try_read(text) {
             Ok(Value::Null) if source.get("json").is_some_and(holds_placeholder) => {
                 let cause = "The JSON cannot be read, because a secret was taken out of a number.";
-                return Fault::unclear("JSON held a secret", Unclear(cause.to_owned())).into();
+                return Fault::unclear("JSON held a secret", EvalError(cause.to_owned())).into();
             }
             Ok(value) => serde_json::to_value(value).ok(),
             Err(fault) => return fault.into(),
@@ -194,11 +201,11 @@ fn read_fields(fields: &[(String, Field)], source: &Value) -> Observed {
     }
     let fault = faults.into_iter().next();
     let values = fault.is_none().then(|| (Value::map(values), [].into()));
-    Observed {
+    ActionOutcome {
         blobs: vec![Blob::json(EvidenceKind::Fragment, &fragments)],
         values,
         fault,
-        ..Observed::default()
+        ..ActionOutcome::default()
     }
 }
 
@@ -215,7 +222,7 @@ fn select(document: &Document, matcher: &Matcher, attribute: Option<&str>) -> Ve
     matches.collect()
 }
 
-fn pick(name: &str, field: &Field, matches: &[Match]) -> Result<Value, Fault> {
+fn pick(name: &str, field: &FieldSpec, matches: &[Match]) -> Result<Value, Fault> {
     let mut values = matches.iter().map(|found| found.value.clone());
     match (field.pick, matches.first()) {
         (_, None) if !field.optional => {
@@ -232,7 +239,7 @@ fn pick(name: &str, field: &Field, matches: &[Match]) -> Result<Value, Fault> {
                 first.value.excerpt(),
                 rival.excerpt()
             );
-            Err(Fault::unclear(format!("more than one {name}"), Unclear(detail)))
+            Err(Fault::unclear(format!("more than one {name}"), EvalError(detail)))
         }
         (_, first) => Ok(first.map(|found| found.value.clone()).into()),
     }

@@ -11,13 +11,13 @@ use crate::value::{Numeric, Value};
 /// A float holds any number of up to this many digits.
 const SAFE_DIGITS: usize = 15;
 
-const DEEPEST: usize = 128;
+const MAX_JSON_DEPTH: usize = 128;
 
 /// The fault, if the text begins as JSON and nests past the limit.
 pub fn too_deep(text: &[u8]) -> Option<Fault> {
     text.trim_ascii_start().first().filter(|first| b"[{".contains(first))?;
     let (mut depth, mut quoted, mut bytes) = (0usize, false, text.iter());
-    while depth <= DEEPEST {
+    while depth <= MAX_JSON_DEPTH {
         match bytes.next()? {
             b'"' => quoted = !quoted,
             b'\\' if quoted => drop(bytes.next()),
@@ -26,7 +26,7 @@ pub fn too_deep(text: &[u8]) -> Option<Fault> {
             _ => {}
         }
     }
-    let detail = format!("The JSON nests deeper than the limit of {DEEPEST} levels.");
+    let detail = format!("The JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels.");
     Some(Fault::new(FaultKind::Permanent(Reason::Constraint), "JSON too deep", detail))
 }
 

@@ -7,17 +7,17 @@ use cookie_store::CookieStore;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Context, Session, World, read};
+use super::{ActionContext, ActionEnv, ItemSession, read};
 use crate::engine::{Fault, FaultKind};
-use crate::expr::Special;
-use crate::net::{Setback, Trouble, TroubleKind};
-use crate::spec::{SessionSpec, Task};
+use crate::expr::ContextVar;
+use crate::net::{AdmitError, HostFailure, HostFailureKind};
+use crate::task::{SessionSpec, Task};
 use crate::value::Value;
 
 /// So many logins in a row that are refused at their first use mean that logging in is no cure.
-const MOST_REFUSALS: u32 = 4;
+const MAX_REFUSALS: u32 = 4;
 /// Shorter cookies, such as a choice of language, are not taken for secrets.
-const SHORTEST_TOKEN: usize = 8;
+const MIN_TOKEN_BYTES: usize = 8;
 
 pub struct Logins(Vec<Login>);
 
@@ -44,27 +44,27 @@ impl Logins {
     /// The credentials for `url`, logging in if need be. If that fails, the run stops.
     pub(super) async fn credentials(
         url: &Url,
-        context: &mut Context<'_>,
-    ) -> Result<Option<Arc<Credentials>>, Setback> {
-        let world = context.world;
-        let session = world.task.sessions.iter().position(|session| session.hosts.allows(url));
+        context: &mut ActionContext<'_>,
+    ) -> Result<Option<Arc<Credentials>>, AdmitError> {
+        let env = context.env;
+        let session = env.task.sessions.iter().position(|session| session.hosts.allows(url));
         let Some(session) = session.filter(|_| !context.is_login) else { return Ok(None) };
-        let (login, spec) = (&world.logins.0[session], &world.task.sessions[session]);
+        let (login, spec) = (&env.logins.0[session], &env.task.sessions[session]);
         let _alone = context.slot.queue(false, login.logging_in.lock()).await?;
         if let Some(current) = login.current().clone() {
             return Ok(Some(current));
-        } else if world.brake.why().is_some() {
-            return Err(Setback::Postponed);
+        } else if env.halt_signal.why().is_some() {
+            return Err(AdmitError::Postponed);
         }
         match log_in(session, spec, context).await {
             Ok(credentials) => Ok(Some(login.current().insert(Arc::new(credentials)).clone())),
-            Err(Setback::Fault(fault, _)) => {
-                world.brake.pull(format!(
+            Err(AdmitError::Fault(fault, _)) => {
+                env.halt_signal.halt(format!(
                     "the session {} could not log in: {}",
                     spec.login.name,
                     context.redact_text(&fault.detail)
                 ));
-                Err(Setback::Postponed)
+                Err(AdmitError::Postponed)
             }
             Err(other) => Err(other),
         }
@@ -79,8 +79,8 @@ impl Login {
 
 impl Credentials {
     /// These, or the session's newer ones if it was renewed while the request waited.
-    pub fn freshest(self: Arc<Self>, world: &World) -> Arc<Self> {
-        world.logins.0[self.session].current().clone().unwrap_or(self)
+    pub fn freshest(self: Arc<Self>, env: &ActionEnv) -> Arc<Self> {
+        env.logins.0[self.session].current().clone().unwrap_or(self)
     }
 
     pub fn cookies_for(&self, url: &Url) -> Vec<(String, String)> {
@@ -91,8 +91,13 @@ impl Credentials {
     }
 
     /// Takes note of a reply to a request that carried them. An expired session did nothing.
-    pub fn heard(self: &Arc<Self>, world: &World, url: &Url, status: u16) -> Result<(), Setback> {
-        let (login, spec) = (&world.logins.0[self.session], &world.task.sessions[self.session]);
+    pub fn heard(
+        self: &Arc<Self>,
+        env: &ActionEnv,
+        url: &Url,
+        status: u16,
+    ) -> Result<(), AdmitError> {
+        let (login, spec) = (&env.logins.0[self.session], &env.task.sessions[self.session]);
         if !spec.expired.contains(&status.into()) {
             self.has_worked.store(true, Ordering::Relaxed);
             login.refusals.store(0, Ordering::Relaxed);
@@ -102,17 +107,16 @@ impl Credentials {
         let first_to_hear = login.current().take_if(|current| Arc::ptr_eq(current, self)).is_some();
         if first_to_hear
             && !self.has_worked.load(Ordering::Relaxed)
-            && login.refusals.fetch_add(1, Ordering::Relaxed) + 1 >= MOST_REFUSALS
+            && login.refusals.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_REFUSALS
         {
             let why = format!("logging in does not help: {detail}");
-            world
-                .brake
-                .pull(String::from_utf8_lossy(&world.secrets.redact(why.as_bytes())).into_owned());
+            env.halt_signal
+                .halt(String::from_utf8_lossy(&env.secrets.redact(why.as_bytes())).into_owned());
         }
-        let trouble = Trouble::new(url, TroubleKind::SessionExpired, Instant::now());
-        Err(Setback::Fault(
+        let host_failure = HostFailure::new(url, HostFailureKind::SessionExpired, Instant::now());
+        Err(AdmitError::Fault(
             Fault::new(FaultKind::NotSent, "session refused", detail),
-            Some(trouble),
+            Some(host_failure),
         ))
     }
 }
@@ -120,15 +124,15 @@ impl Credentials {
 async fn log_in(
     session: usize,
     spec: &SessionSpec,
-    caller: &mut Context<'_>,
-) -> Result<Credentials, Setback> {
-    let (world, scope, mut own) = (caller.world, caller.world.task.scope(), Session::default());
-    let mut context = Context {
+    caller: &mut ActionContext<'_>,
+) -> Result<Credentials, AdmitError> {
+    let (env, scope, mut own) = (caller.env, caller.env.task.scope(), ItemSession::default());
+    let mut context = ActionContext {
         is_login: true,
-        ..Context::new(world, &spec.login, &scope, &mut own, caller.slot)
+        ..ActionContext::new(env, &spec.login, &scope, &mut own, caller.slot)
     };
-    let observed = Box::pin(read::persist(&mut context, None)).await?;
-    observed.fault.map_or(Ok(()), Err)?;
+    let outcome = Box::pin(read::read_with_retries(&mut context, None)).await?;
+    outcome.fault.map_or(Ok(()), Err)?;
     if let Some(open) = &own.page {
         let cookies = open
             .page
@@ -137,9 +141,9 @@ async fn log_in(
             .map_err(|cause| Fault::new(FaultKind::ActionError, "login", cause.to_string()))?;
         cookies.iter().for_each(|(url, line)| drop(own.cookies.parse(line, url)));
     }
-    let reply = super::result(&spec.login, &observed.blobs).unwrap_or_default();
+    let reply = super::result(&spec.login, &outcome.blobs).unwrap_or_default();
     let scope =
-        scope.with(Special::Secrets, world.secrets.values.clone()).with(Special::Login, reply);
+        scope.with(ContextVar::Secrets, env.secrets.values.clone()).with(ContextVar::Login, reply);
     let mut headers = Vec::new();
     for (name, template) in &spec.headers {
         // The cause could quote the reply, and with it a token.
@@ -155,13 +159,13 @@ async fn log_in(
         let filled = template.holes(&scope).map(|hole| Value::to_string(&hole));
         filled
             .filter(|hole| !hole.eq_ignore_ascii_case("bearer"))
-            .for_each(|token| world.secrets.learn(&spec.login.name, token.trim()));
+            .for_each(|token| env.secrets.add_temporary(&spec.login.name, token.trim()));
     }
     let values = own
         .cookies
         .iter_any()
         .map(|cookie| cookie.value())
-        .filter(|value| value.len() >= SHORTEST_TOKEN);
-    values.for_each(|token| world.secrets.learn(&spec.login.name, token));
+        .filter(|value| value.len() >= MIN_TOKEN_BYTES);
+    values.for_each(|token| env.secrets.add_temporary(&spec.login.name, token));
     Ok(Credentials { session, headers, cookies: own.cookies, has_worked: AtomicBool::new(false) })
 }

@@ -4,92 +4,93 @@ pub mod agent;
 mod browser;
 mod command;
 mod context;
-mod converse;
-mod crash;
 mod custom;
 mod extract;
 mod http;
 pub mod json;
 pub mod judge;
 mod login;
+mod panic;
+mod preflight;
 mod prepared;
 pub mod read;
-mod readiness;
 mod redact;
 mod request;
+mod subprocess;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use self::browser::{Browsers, unenforced};
-pub use self::context::{Brake, Context, Session, World};
-pub use self::converse::Talk;
-pub use self::crash::reader_crashed;
+pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, is_garbled, is_quick, product_fault};
 pub use self::login::Logins;
+pub use self::panic::reader_crashed;
+pub use self::preflight::{ensure_usable, learn_credentials};
 pub use self::prepared::Prepared;
-pub use self::readiness::{learn_credentials, refuse_unusable};
-use self::request::Request;
+use self::request::FilledRequest;
+pub use self::subprocess::ProcessOutput;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{Expr, Scope, StageSet, Unclear, is_redacted, known_pieces};
-use crate::net::{Setback, Trouble};
-use crate::spec::{ActionSpec, Stage};
+use crate::expr::{EvalError, Expr, Scope, StageSet, is_redacted, known_pieces};
+use crate::net::{AdmitError, HostFailure};
+use crate::task::{ActionSpec, Stage};
 use crate::value::Value;
 
 /// An action that reaches outside, in the steps that let the runner put an intent between
 /// the last wait and the first byte sent.
 trait Perform: Sync {
-    type Request: Request;
-    type Clearance: Send + Sync;
+    type Request: FilledRequest;
+    type Admission: Send + Sync;
 
-    fn prepare(&self, scope: &Scope) -> Result<Self::Request, Unclear>;
+    fn prepare(&self, scope: &Scope) -> Result<Self::Request, EvalError>;
 
     /// Waits until the request may be made. Nothing is changed yet.
-    fn clear(
+    fn admit(
         &self,
         request: &Self::Request,
-        context: &mut Context,
-    ) -> impl Future<Output = Result<Self::Clearance, Setback>> + Send;
+        context: &mut ActionContext,
+    ) -> impl Future<Output = Result<Self::Admission, AdmitError>> + Send;
 
     fn perform(
         &self,
         request: &Self::Request,
-        clearance: Self::Clearance,
-        context: &mut Context,
-    ) -> impl Future<Output = Observed> + Send;
+        admission: Self::Admission,
+        context: &mut ActionContext,
+    ) -> impl Future<Output = ActionOutcome> + Send;
 }
 
 /// What came of an action.
 #[derive(Debug, Default)]
-pub struct Observed {
+pub struct ActionOutcome {
     pub claim: Option<bool>,
     pub blobs: Vec<Blob>,
     pub fault: Option<Fault>,
-    pub trouble: Option<Trouble>,
+    pub host_failure: Option<HostFailure>,
     pub session: Option<SessionPart>,
     /// For a stage that computes: its result, and the stages that it read.
     pub values: Option<(Value, StageSet)>,
 }
 
-impl From<Fault> for Observed {
+impl From<Fault> for ActionOutcome {
     fn from(fault: Fault) -> Self {
         Self { fault: Some(fault), ..Self::default() }
     }
 }
 
-pub fn set(values: &[(String, Expr)], scope: &Scope) -> Observed {
+pub fn set(values: &[(String, Expr)], scope: &Scope) -> ActionOutcome {
     let mut sources = StageSet::new();
     let fields = values.iter().map(|(name, expr)| match expr.compute(scope, &mut sources) {
         Ok(value) => Ok((name.as_str(), value)),
         Err(cause) => {
-            Err(Fault::unclear(name, Unclear(format!("Cannot work out {name}: {cause}"))))
+            Err(Fault::unclear(name, EvalError(format!("Cannot work out {name}: {cause}"))))
         }
     });
     match fields.collect::<Result<Vec<_>, _>>() {
-        Ok(fields) => {
-            Observed { values: Some((Value::map(fields), sources)), ..Observed::default() }
-        }
+        Ok(fields) => ActionOutcome {
+            values: Some((Value::map(fields), sources)),
+            ..ActionOutcome::default()
+        },
         Err(fault) => fault.into(),
     }
 }

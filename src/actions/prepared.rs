@@ -8,12 +8,14 @@ use std::pin::Pin;
 use serde_json::Value as Json;
 
 use super::redact::NOT_STORED;
-use super::{Context, Observed, Perform, Request, Session, World};
-use crate::engine::{Blob, EvidenceKind, Fault, Hash, SessionPart};
-use crate::expr::{Scope, Unclear};
-use crate::net::Setback;
-use crate::secrets::holds_placeholder;
-use crate::spec::{ActionSpec, Stage};
+use super::request::FilledRequest;
+use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, Perform};
+use crate::credentials::holds_placeholder;
+use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
+use crate::expr::{EvalError, Scope};
+use crate::hash::Hash;
+use crate::net::AdmitError;
+use crate::task::{ActionSpec, Stage};
 use crate::value::Value;
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -27,8 +29,11 @@ trait Filled: Send + Sync {
     fn has_secrets(&self) -> bool;
     /// What would really be sent.
     fn outgoing(&self) -> Json;
-    fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>>;
-    fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed>;
+    fn admit<'a>(
+        &'a mut self,
+        context: &'a mut ActionContext<'_>,
+    ) -> Boxed<'a, Result<(), AdmitError>>;
+    fn perform<'a>(&'a mut self, context: &'a mut ActionContext<'_>) -> Boxed<'a, ActionOutcome>;
 }
 
 struct Requests<'a, A: Perform> {
@@ -36,7 +41,7 @@ struct Requests<'a, A: Perform> {
     shown: A::Request,
     /// The same with secrets in it, if there are any.
     real: Option<A::Request>,
-    clearance: Option<A::Clearance>,
+    admission: Option<A::Admission>,
 }
 
 impl<A: Perform> Filled for Requests<'_, A> {
@@ -60,24 +65,27 @@ impl<A: Perform> Filled for Requests<'_, A> {
         self.real.as_ref().unwrap_or(&self.shown).whole()
     }
 
-    fn clear<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Result<(), Setback>> {
+    fn admit<'a>(
+        &'a mut self,
+        context: &'a mut ActionContext<'_>,
+    ) -> Boxed<'a, Result<(), AdmitError>> {
         Box::pin(async {
-            self.clearance =
-                Some(self.action.clear(self.real.as_ref().unwrap_or(&self.shown), context).await?);
+            self.admission =
+                Some(self.action.admit(self.real.as_ref().unwrap_or(&self.shown), context).await?);
             Ok(())
         })
     }
 
-    fn perform<'a>(&'a mut self, context: &'a mut Context<'_>) -> Boxed<'a, Observed> {
+    fn perform<'a>(&'a mut self, context: &'a mut ActionContext<'_>) -> Boxed<'a, ActionOutcome> {
         Box::pin(async {
-            match self.clearance.take() {
-                Some(clearance) => {
+            match self.admission.take() {
+                Some(admission) => {
                     self.action
-                        .perform(self.real.as_ref().unwrap_or(&self.shown), clearance, context)
+                        .perform(self.real.as_ref().unwrap_or(&self.shown), admission, context)
                         .await
                 }
                 None => {
-                    cannot_fill(Unclear("The request was not cleared to leave".to_owned())).into()
+                    cannot_fill(EvalError("The request was not cleared to leave".to_owned())).into()
                 }
             }
         })
@@ -93,10 +101,10 @@ impl<'a> Prepared<'a> {
     pub fn new(
         stage: &'a Stage,
         scope: &Scope,
-        world: &World,
-        session: &Session,
+        env: &ActionEnv,
+        session: &ItemSession,
     ) -> Result<Self, Fault> {
-        let prepared = match session.reveal(scope, world) {
+        let prepared = match session.reveal(scope, env) {
             Some(real) => Self::fill(stage, scope, Some(&Scope { is_sent: true, ..real })),
             None => Self::fill(stage, &Scope { is_sent: true, ..scope.clone() }, None),
         };
@@ -104,24 +112,24 @@ impl<'a> Prepared<'a> {
         // What was read is saved without its secrets, and must not be sent on in that form.
         if holds_placeholder(&prepared.0.outgoing().to_string()) {
             let cause = "The request would send a placeholder in place of a secret that was read and not kept";
-            return Err(cannot_fill(Unclear(cause.to_owned())));
+            return Err(cannot_fill(EvalError(cause.to_owned())));
         }
         Ok(prepared)
     }
 
-    fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, Unclear> {
+    fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, EvalError> {
         fn both<'a, A: Perform>(
             action: &'a A,
             shown: &Scope,
             real: Option<&Scope>,
-        ) -> Result<Prepared<'a>, Unclear> {
+        ) -> Result<Prepared<'a>, EvalError> {
             let shown = action.prepare(shown)?;
             // Its own words could quote a part of the secret.
             let unfit = |_| {
-                Unclear("A secret does not fit where the request uses it, or was taken out of a value that it needs".to_owned())
+                EvalError("A secret does not fit where the request uses it, or was taken out of a value that it needs".to_owned())
             };
             let real = real.map(|scope| action.prepare(scope)).transpose().map_err(unfit)?;
-            Ok(Prepared(Box::new(Requests { action, shown, real, clearance: None })))
+            Ok(Prepared(Box::new(Requests { action, shown, real, admission: None })))
         }
         match &stage.action {
             ActionSpec::Http(http) => both(&**http, shown, real),
@@ -129,9 +137,9 @@ impl<'a> Prepared<'a> {
             ActionSpec::Browser(browser) => both(&**browser, shown, real),
             ActionSpec::Custom(custom) => both(custom, shown, real),
             ActionSpec::Agent(agent) => both(&**agent, shown, real),
-            ActionSpec::Judge(judge) => Err(Unclear(format!("It asks {}", judge.verifier))),
+            ActionSpec::Judge(judge) => Err(EvalError(format!("It asks {}", judge.verifier))),
             ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
-                Err(Unclear("This stage only computes".to_owned()))
+                Err(EvalError("This stage only computes".to_owned()))
             }
         }
     }
@@ -164,22 +172,24 @@ impl<'a> Prepared<'a> {
     }
 
     /// Waits until the request may be made. Nothing is changed yet.
-    pub async fn clear(&mut self, context: &mut Context<'_>) -> Result<(), Setback> {
-        self.0.clear(context).await.map_err(|setback| match setback {
-            Setback::Fault(fault, trouble) => Setback::Fault(context.redact_fault(fault), trouble),
+    pub async fn admit(&mut self, context: &mut ActionContext<'_>) -> Result<(), AdmitError> {
+        self.0.admit(context).await.map_err(|error| match error {
+            AdmitError::Fault(fault, host_failure) => {
+                AdmitError::Fault(context.redact_fault(fault), host_failure)
+            }
             other => other,
         })
     }
 
-    pub async fn perform(mut self, context: &mut Context<'_>) -> Observed {
-        let mut observed = self.0.perform(context).await;
-        if observed.fault.is_none() {
-            observed.fault = json_too_deep(&observed.blobs, context);
+    pub async fn perform(mut self, context: &mut ActionContext<'_>) -> ActionOutcome {
+        let mut outcome = self.0.perform(context).await;
+        if outcome.fault.is_none() {
+            outcome.fault = json_too_deep(&outcome.blobs, context);
         }
         if context.is_login {
-            return observed;
+            return outcome;
         }
-        let (stage, whole) = (context.stage, || super::result(context.stage, &observed.blobs));
+        let (stage, whole) = (context.stage, || super::result(context.stage, &outcome.blobs));
         if let Some((id, whole)) =
             context.id.filter(|_| !stage.secret.is_empty()).and_then(|id| Some((id, whole()?)))
         {
@@ -189,16 +199,16 @@ impl<'a> Prepared<'a> {
                 });
             }
             context.session.private.insert(id, whole);
-            observed.session = Some(SessionPart::Secrets);
+            outcome.session = Some(SessionPart::Secrets);
         }
-        observed.blobs = observed.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect();
-        observed.fault = observed.fault.map(|fault| context.redact_fault(fault));
-        observed
+        outcome.blobs = outcome.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect();
+        outcome.fault = outcome.fault.map(|fault| context.redact_fault(fault));
+        outcome
     }
 }
 
 /// Names the limit, where the result would only have a null `json`.
-fn json_too_deep(blobs: &[Blob], context: &Context) -> Option<Fault> {
+fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
     let is_custom = matches!(context.stage.action, ActionSpec::Custom(_));
     // A write's outcome is known whatever its reply holds.
     if is_custom || context.stage.writes() || !context.is_read("json") {
@@ -210,15 +220,15 @@ fn json_too_deep(blobs: &[Blob], context: &Context) -> Option<Fault> {
     super::json::too_deep(&body.bytes)
 }
 
-fn learn(session: &Session, name: &str, secret: &Value) {
+fn learn(session: &ItemSession, name: &str, secret: &Value) {
     match secret {
         Value::List(values) => values.iter().for_each(|value| learn(session, name, value)),
         Value::Map(fields) => fields.values().for_each(|value| learn(session, name, value)),
         Value::Null | Value::Bool(_) => {}
-        _ => session.secrets.learn(name, secret.to_string().trim()),
+        _ => session.secrets.add_temporary(name, secret.to_string().trim()),
     }
 }
 
-fn cannot_fill(cause: Unclear) -> Fault {
+fn cannot_fill(cause: EvalError) -> Fault {
     Fault::unclear("cannot fill in the request", cause)
 }

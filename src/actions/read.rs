@@ -2,53 +2,55 @@
 
 use url::Url;
 
-use super::{Context, Observed, Prepared};
+use super::{ActionContext, ActionOutcome, Prepared};
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::expr::{Scope, Special, StageSet, Unclear};
-use crate::net::{Setback, Trouble, TroubleKind};
-use crate::pace::Stopping;
-use crate::spec::{RepeatBy, Stage};
+use crate::expr::{ContextVar, EvalError, Scope, StageSet};
+use crate::net::{AdmitError, HostFailure, HostFailureKind};
+use crate::scheduler::Stopping;
+use crate::task::{RepeatBy, Stage};
 use crate::value::Value;
 
 /// After this many in a row, a host's slowness or rate limit is held against the item after all.
-const MOST_EXCUSES: u32 = 4;
+const MAX_FREE_RETRIES: u32 = 4;
 /// A session may well expire again and again while one item waits its turn.
-const MOST_RENEWALS: u32 = 50;
+const MAX_RENEWALS: u32 = 50;
 
 /// Failures in a row that were put down to the host.
 #[derive(Default)]
-pub struct Excuses {
+pub struct FreeRetries {
     slow: u32,
     expired: u32,
 }
 
-impl Excuses {
+impl FreeRetries {
     /// Whether the trouble costs no attempt. If the host is down, this waits for it.
     pub async fn grant(
         &mut self,
-        trouble: Option<&Trouble>,
-        context: &mut Context<'_>,
+        host_failure: Option<&HostFailure>,
+        context: &mut ActionContext<'_>,
     ) -> Result<bool, Stopping> {
-        let Some(trouble) = trouble else {
+        let Some(host_failure) = host_failure else {
             *self = Self::default();
             return Ok(false);
         };
-        let (count, most) = match trouble.kind {
-            TroubleKind::NoConnection => (&mut 0, u32::MAX),
-            TroubleKind::SessionExpired => (&mut self.expired, MOST_RENEWALS),
-            _ => (&mut self.slow, MOST_EXCUSES),
+        let (count, most) = match host_failure.kind {
+            HostFailureKind::NoConnection => (&mut 0, u32::MAX),
+            HostFailureKind::SessionExpired => (&mut self.expired, MAX_RENEWALS),
+            _ => (&mut self.slow, MAX_FREE_RETRIES),
         };
-        let excused = *count < most && context.world.network.excuses(trouble, context.slot).await?;
-        *count += u32::from(excused);
-        Ok(excused)
+        let is_free =
+            *count < most && context.env.network.is_free_retry(host_failure, context.slot).await?;
+        *count += u32::from(is_free);
+        Ok(is_free)
     }
 }
 
 /// The stage's read, as many times as it repeats. A fault is in what is returned.
-pub async fn read(context: &mut Context<'_>) -> Result<Observed, Setback> {
+pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, AdmitError> {
     let (stage, scope) = (context.stage, context.scope);
     let Some(repeat) = &stage.repeat else { return once(context, scope).await };
-    let (mut all, mut position) = (Observed { claim: Some(true), ..Observed::default() }, None);
+    let (mut all, mut position) =
+        (ActionOutcome { claim: Some(true), ..ActionOutcome::default() }, None);
     let elements = match &repeat.by {
         RepeatBy::Each(list) => match list.eval(scope, &mut StageSet::new()) {
             Ok(Value::List(elements)) if elements.len() > repeat.limit => {
@@ -58,7 +60,7 @@ pub async fn read(context: &mut Context<'_>) -> Result<Observed, Setback> {
             Ok(other) => {
                 return Ok(Fault::unclear(
                     "each",
-                    Unclear(format!("`each` gave {}, not a list", other.excerpt())),
+                    EvalError(format!("`each` gave {}, not a list", other.excerpt())),
                 )
                 .into());
             }
@@ -66,18 +68,18 @@ pub async fn read(context: &mut Context<'_>) -> Result<Observed, Setback> {
         },
         RepeatBy::Next(_) | RepeatBy::Cursor(_) => None,
     };
-    let (mut made, mut excuses) = (0, Excuses::default());
+    let (mut made, mut free_retries) = (0, FreeRetries::default());
     while made < elements.as_ref().map_or(repeat.limit, |elements| elements.len()) {
         let one = match &elements {
             Some(elements) => {
-                once(context, &scope.with(Special::Element, elements[made].clone())).await?
+                once(context, &scope.with(ContextVar::Element, elements[made].clone())).await?
             }
             None => page(context, position.as_deref()).await?,
         };
-        if excuses.grant(one.trouble.as_ref(), context).await? {
+        if free_retries.grant(one.host_failure.as_ref(), context).await? {
             continue;
         } else if one.fault.is_some() {
-            return Ok(Observed { trouble: None, ..one });
+            return Ok(ActionOutcome { host_failure: None, ..one });
         }
         let following = following(
             stage,
@@ -90,10 +92,10 @@ pub async fn read(context: &mut Context<'_>) -> Result<Observed, Setback> {
         match following {
             Ok(None) if elements.is_none() => return Ok(all),
             Ok(next) => position = next,
-            Err(fault) => return Ok(Observed { fault: Some(fault), ..all }),
+            Err(fault) => return Ok(ActionOutcome { fault: Some(fault), ..all }),
         }
     }
-    Ok(Observed { fault: elements.is_none().then(|| over_limit(repeat.limit)), ..all })
+    Ok(ActionOutcome { fault: elements.is_none().then(|| over_limit(repeat.limit)), ..all })
 }
 
 pub fn over_limit(limit: usize) -> Fault {
@@ -112,10 +114,10 @@ pub fn following(stage: &Stage, scope: &Scope, reply: &Value) -> Result<Option<S
         return Ok(None);
     };
     let unclear = |cause: String| {
-        Fault::unclear("next page", Unclear(format!("Cannot tell what page comes next: {cause}")))
+        Fault::unclear("next page", EvalError(format!("Cannot tell what page comes next: {cause}")))
     };
     let next = expr
-        .eval(&scope.with(Special::Reply, reply.clone()), &mut StageSet::new())
+        .eval(&scope.with(ContextVar::Reply, reply.clone()), &mut StageSet::new())
         .map_err(|cause| unclear(cause.0))?;
     match (next.to_string(), by) {
         (text, _) if text.is_empty() || next == Value::Bool(false) => Ok(None),
@@ -131,42 +133,48 @@ pub fn following(stage: &Stage, scope: &Scope, reply: &Value) -> Result<Option<S
 }
 
 /// One page, tried as often as the task allows, for a read that no item answers for.
-pub async fn persist(
-    context: &mut Context<'_>,
+pub async fn read_with_retries(
+    context: &mut ActionContext<'_>,
     position: Option<&str>,
-) -> Result<Observed, Setback> {
-    let (escalation, mut excuses, mut failures) =
-        (&context.world.task.escalation, Excuses::default(), 0);
+) -> Result<ActionOutcome, AdmitError> {
+    let (escalation, mut free_retries, mut failures) =
+        (&context.env.task.escalation, FreeRetries::default(), 0);
     loop {
-        let observed = page(context, position).await?;
-        if excuses.grant(observed.trouble.as_ref(), context).await? {
+        let outcome = page(context, position).await?;
+        if free_retries.grant(outcome.host_failure.as_ref(), context).await? {
             continue;
         }
         failures += 1;
-        if observed.fault.as_ref().is_none_or(|fault| fault.final_reason().is_some())
+        if outcome.fault.as_ref().is_none_or(|fault| fault.final_reason().is_some())
             || failures >= escalation.attempts
         {
-            return Ok(observed);
+            return Ok(outcome);
         }
         context.slot.hold(tokio::time::sleep(escalation.wait(failures - 1, 0.0))).await?;
     }
 }
 
-async fn page(context: &mut Context<'_>, position: Option<&str>) -> Result<Observed, Setback> {
+async fn page(
+    context: &mut ActionContext<'_>,
+    position: Option<&str>,
+) -> Result<ActionOutcome, AdmitError> {
     let by_link =
         matches!(context.stage.repeat.as_ref().map(|repeat| &repeat.by), Some(RepeatBy::Next(_)));
     context.link = position.filter(|_| by_link).map(String::from);
-    once(context, &context.scope.with(Special::Cursor, position.unwrap_or_default().into())).await
+    once(context, &context.scope.with(ContextVar::Cursor, position.unwrap_or_default().into()))
+        .await
 }
 
-async fn once(context: &mut Context<'_>, scope: &Scope) -> Result<Observed, Setback> {
-    let mut prepared = match Prepared::new(context.stage, scope, context.world, context.session) {
+async fn once(context: &mut ActionContext<'_>, scope: &Scope) -> Result<ActionOutcome, AdmitError> {
+    let mut prepared = match Prepared::new(context.stage, scope, context.env, context.session) {
         Ok(prepared) => prepared,
         Err(fault) => return Ok(fault.into()),
     };
-    match prepared.clear(context).await {
+    match prepared.admit(context).await {
         Ok(()) => Ok(prepared.perform(context).await),
-        Err(Setback::Fault(fault, trouble)) => Ok(Observed { trouble, ..fault.into() }),
+        Err(AdmitError::Fault(fault, host_failure)) => {
+            Ok(ActionOutcome { host_failure, ..fault.into() })
+        }
         Err(other) => Err(other),
     }
 }

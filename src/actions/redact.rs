@@ -2,7 +2,7 @@
 
 use serde::Serializer;
 
-pub use crate::secrets::credentials::is_credential;
+use crate::credentials::is_credential;
 
 pub const NOT_STORED: &str = "[not stored]";
 

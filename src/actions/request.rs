@@ -6,11 +6,12 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::redact::{NOT_STORED, is_credential};
+use super::redact::NOT_STORED;
+use crate::credentials::is_credential;
 
 /// An action with its templates filled. It serialises as it is stored and displays as it is shown,
 /// both without the values of fields that hold credentials.
-pub trait Request: Serialize + Display + Send + Sync {
+pub trait FilledRequest: Serialize + Display + Send + Sync {
     /// All that is sent, with those values.
     fn whole(&self) -> Json;
 

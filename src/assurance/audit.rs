@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::faults::{self, Fault};
-use crate::spec::Task;
-use crate::spec::assurance::{Expectation, Guard, Review, Risk, Stamp, Tier};
+use super::gaps::{self, Gap};
+use crate::task::Task;
+use crate::task::assurance::{Control, Expectation, Risk, Stamp, TableReview, Tier};
 
 #[derive(Serialize)]
 pub struct Audit<'a> {
@@ -12,17 +12,17 @@ pub struct Audit<'a> {
     pub goal: &'a str,
     pub tier: Option<Tier>,
     pub preserve: &'a [String],
-    pub reviewed: Option<&'a Review>,
+    pub reviewed: Option<&'a TableReview>,
     /// What a review made now would record.
     pub stamp: &'a Stamp,
-    pub behaviours: Vec<Entry<'a>>,
-    pub faults: Vec<Fault>,
+    pub behaviours: Vec<AuditRow<'a>>,
+    pub faults: Vec<Gap>,
     pub passed: bool,
 }
 
 /// One behaviour in the table.
 #[derive(Serialize)]
-pub struct Entry<'a> {
+pub struct AuditRow<'a> {
     pub kind: Expectation,
     pub text: &'a str,
     pub worst: &'a str,
@@ -30,14 +30,14 @@ pub struct Entry<'a> {
     pub risk: Risk,
     pub reviewed_by: Option<&'a str>,
     pub covers: Vec<&'a str>,
-    pub rows: &'a [Guard],
+    pub rows: &'a [Control],
 }
 
 impl<'a> Audit<'a> {
     pub fn of(task: &'a Task) -> Self {
-        let (table, faults) = (&task.assurance, faults::find(task));
+        let (table, faults) = (&task.assurance, gaps::find(task));
         let reviewer = table.review.as_ref().map(|review| review.by.as_str());
-        let behaviours = table.behaviours.iter().map(|behaviour| Entry {
+        let behaviours = table.behaviours.iter().map(|behaviour| AuditRow {
             kind: behaviour.kind,
             text: &behaviour.text,
             worst: &behaviour.worst,

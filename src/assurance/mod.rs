@@ -1,8 +1,10 @@
 //! Verification first: the table of what could go wrong, its audit, and trials.
 
 mod audit;
-mod faults;
+mod calibrate;
+mod gaps;
 mod trial;
 
-pub use self::audit::{Audit, Entry};
-pub use self::trial::{CaseResult, TrialResult};
+pub use self::audit::{Audit, AuditRow};
+pub use self::calibrate::Calibration;
+pub use self::trial::{CaseResult, Trial, TrialCase, TrialOutcome, TrialResult};

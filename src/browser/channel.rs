@@ -7,18 +7,18 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
+use super::cdp::CdpClient;
 use super::error::PageError;
+use super::isolated_world;
 use super::remote::Session;
-use super::socket::Socket;
 use super::state::{PageState, Tracker, update};
-use super::world;
 
 /// WebDriver does not push events, so they have to be fetched.
 const REMOTE_POLL: Duration = Duration::from_millis(40);
 
 #[derive(Clone)]
 pub enum Transport {
-    Socket { socket: Socket, session: String },
+    Socket { socket: CdpClient, session: String },
     WebDriver(Arc<Session>),
 }
 
@@ -75,8 +75,7 @@ impl Channel {
     pub async fn prepare(&self, user_agent_suffix: &str) -> Result<(), PageError> {
         let Version { user_agent } = self.call("Browser.getVersion", json!({})).await?;
         let user_agent = format!("{user_agent} {user_agent_suffix}");
-        let scripts =
-            json!({ "source": world::SCRIPTS, "worldName": world::NAME, "runImmediately": true });
+        let scripts = json!({ "source": isolated_world::SCRIPTS, "worldName": isolated_world::NAME, "runImmediately": true });
         // Bodies are never asked for, so the browser need not keep them.
         let no_bodies = json!({ "maxTotalBufferSize": 1, "maxResourceBufferSize": 1 });
         for (method, params) in [

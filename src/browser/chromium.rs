@@ -9,11 +9,11 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{ChildStdout, Command};
 
 use super::error::StartError;
-use super::folder::Folder;
 use super::installation::Installation;
+use super::profile_dir::Folder;
+use crate::credentials::without_url_passwords;
 use crate::process::{self, Supervised, Watchdog};
-use crate::secrets::without_url_passwords;
-use crate::value::one_line;
+use crate::text::one_line;
 
 const DRIVER_TRIES: u32 = 5;
 

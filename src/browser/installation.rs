@@ -9,7 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use crate::process::Watchdog;
-use crate::programs::{self, is_executable};
+use crate::process::which::{self, is_executable};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -57,7 +57,7 @@ impl Wanted {
         }
         names
             .iter()
-            .flat_map(|name| programs::on_path(name))
+            .flat_map(|name| which::on_path(name))
             .chain(places.iter().map(PathBuf::from))
             .find(|path| path.is_absolute() && is_executable(path))
             .ok_or_else(|| Missing(format!("{title} was not found")))
@@ -90,7 +90,7 @@ impl Installation {
     /// The same driver, with the browser of this name.
     #[cfg(test)]
     pub fn of(browser: &str) -> Self {
-        let chromium = programs::find(browser).expect("scripts/setup installs each browser");
+        let chromium = which::find(browser).expect("scripts/setup installs each browser");
         Self { chromium, ..Self::find().unwrap() }
     }
 

@@ -13,14 +13,14 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::cdp::CdpClient;
 use super::chromium::Chromium;
 use super::error::{PageError, StartError};
-use super::gate;
-use super::guard::Guard;
 use super::installation::Installation;
+use super::interceptor::Interceptor;
 use super::page::Lease;
 use super::policy::Policy;
-use super::socket::Socket;
+use super::proxy;
 use super::tab::Tab;
 use super::upstream::Upstream;
 use crate::process::Watchdog;
@@ -30,8 +30,8 @@ const NEW_TAB_TIMEOUT: Duration = Duration::from_secs(30);
 const CLEAR_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Local {
-    pub socket: Socket,
-    pub guard: Arc<Guard>,
+    pub socket: CdpClient,
+    pub guard: Arc<Interceptor>,
     pub upstream: Arc<Upstream>,
     /// Tabs that are being cleared, or have been.
     spare: Mutex<VecDeque<JoinHandle<Option<Tab>>>>,
@@ -62,9 +62,9 @@ impl Local {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(StartError::failed)?;
         let port = dead_end.local_addr().map_err(StartError::failed)?.port();
         let mut chromium = Chromium::launch(installation, watchdog, port).await?;
-        let (socket, pump) = Socket::connect(&chromium.devtools).await?;
+        let (socket, pump) = CdpClient::connect(&chromium.devtools).await?;
         let local = Self {
-            guard: Arc::new(Guard::new(policy.clone(), socket.clone())),
+            guard: Arc::new(Interceptor::new(policy.clone(), socket.clone())),
             socket,
             upstream: Arc::new(upstream),
             spare: Mutex::default(),
@@ -79,7 +79,7 @@ impl Local {
         tokio::spawn(async move {
             tokio::select! {
                 () = pump.run(|session, event| guard.handle(session, event)) => {}
-                () = gate::refuse_all(dead_end) => {}
+                () = proxy::refuse_all(dead_end) => {}
                 _ = chromium.driver.child.wait() => {}
                 () = ending.cancelled() => {}
             }

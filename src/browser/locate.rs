@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::PageError;
+use super::isolated_world::{Handle, IsolatedWorld};
 use super::target::Target;
-use super::world::{Handle, World};
 
 const MAX_NODES: usize = 200;
 /// The most elements that one name may be tested on. Each costs a command.
@@ -97,7 +97,7 @@ pub(super) struct Found {
     placed: Placed,
 }
 
-impl World<'_> {
+impl IsolatedWorld<'_> {
     /// The visible matches, nearest to the main heading first.
     pub(super) async fn locate(&self, target: &Target) -> Result<Vec<Found>, PageError> {
         let candidates = match target {

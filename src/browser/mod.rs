@@ -5,23 +5,24 @@
 //! only for what the guard has passed. Settings turn off WebRTC's UDP and prefetching, which
 //! would go round both.
 
+mod cdp;
 mod channel;
 mod chromium;
 mod cookies;
 mod error;
 mod events;
-mod folder;
-mod gate;
-mod guard;
 mod installation;
+mod interceptor;
+mod isolated_world;
 mod keys;
 mod local;
 mod locate;
 mod page;
 mod policy;
+mod profile_dir;
+mod proxy;
 mod read;
 mod remote;
-mod socket;
 mod state;
 mod steps;
 mod tab;
@@ -29,7 +30,6 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod upstream;
-mod world;
 
 use std::sync::Arc;
 

@@ -10,9 +10,9 @@ use url::Url;
 
 use super::channel::Channel;
 use super::error::PageError;
-use super::policy::{Blocked, Mode, Policy, Purpose, Refusal};
+use super::isolated_world::IsolatedWorld;
+use super::policy::{BlockReason, Blocked, Mode, Policy, Purpose};
 use super::state::{Loaded, PageState, update};
-use super::world::World;
 use crate::net::Reach;
 
 /// The longest wait for a page that is on screen to stop loading and changing.
@@ -183,7 +183,7 @@ impl Page {
             // Only a browser without our guard can have got this far.
             if let Some(outside) = self.document().filter(|it| !(self.policy.domains)(&it.url)) {
                 self.disown_document();
-                let why = format!("the page went to {}: {}", outside.url, Refusal::Outside);
+                let why = format!("the page went to {}: {}", outside.url, BlockReason::Outside);
                 return Err(PageError::Forbidden(why));
             }
             match self.state(|state| (state.stale, state.generation)) {
@@ -198,7 +198,7 @@ impl Page {
     /// Runs `read` on the current document, and again if another replaced it meanwhile.
     pub(super) async fn on_document<'a, T, F>(
         &'a self,
-        read: impl Fn(World<'a>) -> F,
+        read: impl Fn(IsolatedWorld<'a>) -> F,
     ) -> Result<T, PageError>
     where
         F: Future<Output = Result<T, PageError>>,
@@ -206,7 +206,7 @@ impl Page {
         loop {
             let generation = self.ready().await?;
             let remembered = self.state(PageState::known_world).is_some();
-            let result = match World::enter(self.channel()).await {
+            let result = match IsolatedWorld::enter(self.channel()).await {
                 Ok(world) => read(world).await,
                 Err(error) => Err(error),
             };
@@ -248,7 +248,7 @@ impl Page {
         }
     }
 
-    fn refuse(&self, url: &Url, refusal: Refusal) -> PageError {
+    fn refuse(&self, url: &Url, refusal: BlockReason) -> PageError {
         let tracker = &self.channel().tracker;
         PageError::Forbidden(update(tracker, |state| state.block("GET", url.as_str(), refusal)))
     }

@@ -51,7 +51,7 @@ pub(super) enum Purpose {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum BlockReason {
     #[error("it is outside the allowed domains")]
     Outside,
     #[error("an asset host may only be read from")]
@@ -75,32 +75,32 @@ impl Policy {
         method: &str,
         url: &Url,
         purpose: Purpose,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), BlockReason> {
         if !matches!(url.scheme(), "http" | "https") {
-            return Err(Refusal::Outside);
+            return Err(BlockReason::Outside);
         }
         if !(self.domains)(url) {
             return match (purpose, method) {
-                _ if !(self.assets)(url) => Err(Refusal::Outside),
-                (Purpose::Navigation | Purpose::Form, _) => Err(Refusal::Outside),
+                _ if !(self.assets)(url) => Err(BlockReason::Outside),
+                (Purpose::Navigation | Purpose::Form, _) => Err(BlockReason::Outside),
                 (Purpose::Resource, "GET" | "HEAD") | (Purpose::Preflight, _) => Ok(()),
-                _ => Err(Refusal::AssetHost),
+                _ => Err(BlockReason::AssetHost),
             };
         }
         match (purpose, method) {
             _ if mode == Mode::Write => Ok(()),
-            (Purpose::Beacon, _) => Err(Refusal::Write),
+            (Purpose::Beacon, _) => Err(BlockReason::Write),
             (_, "POST") if (self.read_posts)(url) => Ok(()),
-            (Purpose::Form, _) => Err(Refusal::Form),
+            (Purpose::Form, _) => Err(BlockReason::Form),
             (_, "GET" | "HEAD" | "OPTIONS") => Ok(()),
-            _ => Err(Refusal::Write),
+            _ => Err(BlockReason::Write),
         }
     }
 
-    pub(super) fn judge_socket(&self, mode: Mode, url: &Url) -> Result<(), Refusal> {
+    pub(super) fn judge_socket(&self, mode: Mode, url: &Url) -> Result<(), BlockReason> {
         match mode {
-            _ if !(self.domains)(url) => Err(Refusal::Outside),
-            Mode::Read => Err(Refusal::Socket),
+            _ if !(self.domains)(url) => Err(BlockReason::Outside),
+            Mode::Read => Err(BlockReason::Socket),
             Mode::Write => Ok(()),
         }
     }

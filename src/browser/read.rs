@@ -8,10 +8,10 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::error::PageError;
+use super::isolated_world::IsolatedWorld;
 use super::locate::Node;
 use super::page::{Page, millis_until};
 use super::target::Target;
-use super::world::World;
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
 const JPEG_QUALITY: u8 = 70;
@@ -87,7 +87,7 @@ impl Page {
 }
 
 async fn capture(
-    world: World<'_>,
+    world: IsolatedWorld<'_>,
     focus: &Focus,
     mask: Option<SecretTest<'_>>,
 ) -> Result<Vec<u8>, PageError> {
@@ -110,7 +110,7 @@ async fn capture(
     picture
 }
 
-async fn take_picture(world: &World<'_>) -> Result<Vec<u8>, PageError> {
+async fn take_picture(world: &IsolatedWorld<'_>) -> Result<Vec<u8>, PageError> {
     #[derive(Deserialize)]
     struct Captured {
         data: String,

@@ -9,7 +9,7 @@ use url::{Origin, Url};
 
 use super::error::PageError;
 use super::events::{Event, Frame, Paused, RequestSent, Resource, ResponseReceived};
-use super::policy::{Blocked, Mode, Refusal};
+use super::policy::{BlockReason, Blocked, Mode};
 use crate::net::{Barred, Moved, Reach};
 
 const MAX_BLOCKED: usize = 200;
@@ -263,7 +263,7 @@ impl PageState {
     }
 
     /// Records a refusal, and returns a sentence about it.
-    pub fn block(&mut self, method: &str, url: &str, why: Refusal) -> String {
+    pub fn block(&mut self, method: &str, url: &str, why: BlockReason) -> String {
         let url: String = url.chars().take(MAX_URL_CHARS).collect();
         let sentence = format!("{method} {url} was blocked: {why}");
         let blocked = Blocked { url, method: method.to_owned(), why: why.to_string() };

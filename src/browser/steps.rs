@@ -8,12 +8,12 @@ use tokio::time::{Instant, sleep};
 
 use super::channel::Channel;
 use super::error::PageError;
+use super::isolated_world::{Handle, IsolatedWorld};
 use super::keys::Key;
 use super::page::Page;
 use super::policy::Mode;
 use super::state::update;
 use super::target::Target;
-use super::world::{Handle, World};
 
 /// The pause between looks for an element. It doubles up to the second value.
 const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_millis(400));
@@ -120,9 +120,9 @@ impl Page {
 
     async fn look<'a>(
         &self,
-        world: World<'a>,
+        world: IsolatedWorld<'a>,
         step: &Step,
-    ) -> Result<(World<'a>, Option<Handle>), PageError> {
+    ) -> Result<(IsolatedWorld<'a>, Option<Handle>), PageError> {
         let found = match step.target() {
             Some(target) => world.locate(target).await?.into_iter().next(),
             None => None,
@@ -135,7 +135,7 @@ impl Page {
 
     async fn act(
         &self,
-        world: &World<'_>,
+        world: &IsolatedWorld<'_>,
         step: &Step,
         element: Option<Handle>,
     ) -> Result<Outcome, PageError> {
@@ -178,7 +178,7 @@ impl Page {
 
     async fn check_effects(
         &self,
-        world: &World<'_>,
+        world: &IsolatedWorld<'_>,
         step: &Step,
         deadline: Instant,
     ) -> Result<(), PageError> {
@@ -209,7 +209,7 @@ impl Page {
         Ok(())
     }
 
-    async fn arm(&self, world: &World<'_>) -> Result<(), PageError> {
+    async fn arm(&self, world: &IsolatedWorld<'_>) -> Result<(), PageError> {
         // Where there is no guard to stop a form, the scripts stop those that they can see.
         let no_forms = !self.channel().is_guarded() && self.state(|state| state.mode) == Mode::Read;
         world.arm(&self.policy.forbid, no_forms).await

@@ -9,14 +9,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
+use super::cdp::CdpClient;
 use super::channel::{Channel, Transport};
 use super::error::PageError;
-use super::gate::Gate;
-use super::guard::Guard;
+use super::interceptor::Interceptor;
+use super::isolated_world::IsolatedWorld;
 use super::local::Local;
-use super::socket::Socket;
+use super::proxy::TabProxy;
 use super::state::{PageState, Tracker};
-use super::world::World;
 
 /// Bounds whatever a renderer leaks.
 const MAX_USES: u32 = 200;
@@ -32,15 +32,15 @@ struct Created {
 pub struct Tab {
     pub channel: Channel,
     uses: u32,
-    _gate: Gate,
+    _gate: TabProxy,
     _context: Context,
 }
 
 /// Dropping a context ends its pages, hung or not, and discards all that they stored.
 struct Context {
     id: String,
-    socket: Socket,
-    guard: Arc<Guard>,
+    socket: CdpClient,
+    guard: Arc<Interceptor>,
 }
 
 impl Drop for Context {
@@ -55,7 +55,7 @@ impl Tab {
     pub async fn open(local: &Local, user_agent_suffix: &str) -> Result<Self, PageError> {
         let Local { socket, guard, upstream, .. } = local;
         let tracker = Tracker::default();
-        let gate = Gate::open(Arc::clone(guard), Arc::clone(upstream), tracker.clone())
+        let gate = TabProxy::open(Arc::clone(guard), Arc::clone(upstream), tracker.clone())
             .await
             .map_err(|error| PageError::Failed(format!("the gate did not open: {error}")))?;
 
@@ -98,7 +98,7 @@ impl Tab {
         let origin = channel.tracker.borrow().origins.iter().next().cloned();
         // With scripts off, the page cannot store anything anew as it is unloaded.
         channel.run("Emulation.setScriptExecutionDisabled", json!({ "value": true })).await?;
-        let world = World::enter(channel).await?;
+        let world = IsolatedWorld::enter(channel).await?;
         let forgotten: bool = world.call("forgetSession", &[json!(origin)]).await?;
         channel.show_blank().await?;
         let storage = json!({ "origin": origin, "storageTypes": "all" });

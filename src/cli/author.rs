@@ -8,44 +8,47 @@ use serde::Serialize;
 use url::Url;
 
 use super::args::TaskArgs;
-use super::{Exit, Failure, console, text};
-use crate::engine::Reason;
+use super::exit::{CliError, Exit};
+use super::{console, render};
+use crate::engine::{Reason, Status};
+use crate::error::Error;
 use crate::product::{self, Reading, Selectors};
-use crate::runner::Plan;
+use crate::runner::{InputPreview, Options};
 use crate::tables::Encoding;
-use crate::{Error, Options, Status, Task, actions, page, task_file};
+use crate::task::{Task, source};
+use crate::{actions, html};
 
 /// How many items a dry run shows, unless --limit says.
 const ITEMS_SHOWN: usize = 20;
 
-pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, Failure> {
-    let text = task_file::bundled(name)
+pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, CliError> {
+    let text = source::bundled(name)
         .map_err(|hint| Error::Usage(format!("there is no bundled task {name}; {hint}")))?;
     let path = output.unwrap_or_else(|| format!("{name}.toml").into());
     let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|cause| Failure::at(&path, "write", &cause))?;
-    let path = text::quote(&path.to_string_lossy());
+    written.map_err(|cause| CliError::at(&path, "write", &cause))?;
+    let path = render::quote(&path.to_string_lossy());
     console::print(&format!("Wrote {path}. Edit it, and then:\n  counterfoil check {path}"))
 }
 
-pub fn check(args: &TaskArgs) -> Result<Exit, Failure> {
+pub fn check(args: &TaskArgs) -> Result<Exit, CliError> {
     describe(&args.load()?, args, 0)
 }
 
-pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> Result<Exit, Failure> {
+pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> Result<Exit, CliError> {
     describe(task, args, limit.unwrap_or(ITEMS_SHOWN))?;
     console::print("This was a dry run: nothing was sent, run or stored.")
 }
 
-fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> Result<Exit, Failure> {
+fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> Result<Exit, CliError> {
     let mut lines = Vec::new();
     let options = args.with_input(Options::default());
-    let plan = Plan::make(task, &options, |key, first_action| {
+    let plan = InputPreview::make(task, &options, |key, first_action| {
         if lines.len() < items_shown {
             lines.push(vec![key.escape_debug().to_string(), first_action()]);
         }
     })?;
-    console::print(&text::plan(task, plan.as_ref(), &lines))
+    console::print(&render::plan(task, plan.as_ref(), &lines))
 }
 
 #[derive(Serialize)]
@@ -62,16 +65,16 @@ struct Extraction {
     candidates: Vec<product::Candidate>,
 }
 
-pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> Result<Exit, Failure> {
+pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> Result<Exit, CliError> {
     let mut bytes = Vec::new();
     let read = if file == Path::new("-") {
         std::io::stdin().read_to_end(&mut bytes)
     } else {
         File::open(file).and_then(|mut file| file.read_to_end(&mut bytes))
     };
-    read.map_err(|cause| Failure::at(file, "read", &cause))?;
+    read.map_err(|cause| CliError::at(file, "read", &cause))?;
     let content_type = encoding.map(|encoding| format!("text/html; charset={}", encoding.name()));
-    let page = page::decode(&bytes, content_type.as_deref());
+    let page = html::decode(&bytes, content_type.as_deref());
     let reading = product::read(&page.text, url, &Selectors::default());
     if let Some(encoding) = page.malformed
         && actions::is_garbled(&page.text, &reading)

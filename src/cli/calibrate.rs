@@ -5,10 +5,16 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 
 use super::args::{Global, Vars, View};
+use super::exit::{CliError, Exit};
 use super::review::Signer;
-use super::{Exit, Failure, block_on, console, text};
-use crate::actions::judge::{Calibration, Findings, Opinion};
-use crate::{Error, Rate, Store, tables};
+use super::{block_on, console, render};
+use crate::actions::judge::{CriterionFinding, JudgeFindings};
+use crate::assurance::Calibration;
+use crate::error::Error;
+use crate::report::Rate;
+use crate::review;
+use crate::store::Store;
+use crate::tables;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -43,7 +49,7 @@ pub enum Command {
     },
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
     match command {
         Command::Calibrate { task, examples, encoding, stage, vars, view } => block_on(async {
             let task = vars.load(&task)?;
@@ -52,38 +58,47 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
             console::answer(view.format, &found, describe)
         }),
         Command::Verify { key, findings: None, .. } => print_package(global, &key),
-        Command::Verify { key, findings: Some(file), signer } => block_on(async {
+        Command::Verify { key, findings: Some(file), signer } => {
             let store = Store::open_existing(&global.store)?;
             let run = store.find_run(global.run_id.as_ref())?.id;
-            let verdict = store
-                .give_findings(Some(&run), &key, read_findings(&file)?, &signer.signature())
-                .await?;
-            let next = text::command(global, "resume", &run);
+            let verdict = review::give_findings(
+                &store,
+                Some(&run),
+                &key,
+                read_findings(&file)?,
+                &signer.reviewer(),
+            )?;
+            let next = render::command(global, "resume", &run);
             console::print(&format!("Recorded the answer {}. To go on: {next}", verdict.answer))
-        }),
+        }
     }
 }
 
-fn print_package(global: &Global, key: &str) -> Result<Exit, Failure> {
+fn print_package(global: &Global, key: &str) -> Result<Exit, CliError> {
     #[derive(serde::Serialize)]
     struct Form<P> {
         #[serde(flatten)]
-        findings: Findings,
+        findings: JudgeFindings,
         package: P,
     }
-    let package =
-        Store::open_for_reading(&global.store)?.awaited_package(global.run_id.as_ref(), key)?;
-    let blanks =
-        package.criteria.iter().map(|criterion| Opinion::unclear(&criterion.name, String::new()));
+    let package = review::awaited_package(
+        &Store::open_for_reading(&global.store)?,
+        global.run_id.as_ref(),
+        key,
+    )?;
+    let blanks = package
+        .criteria
+        .iter()
+        .map(|criterion| CriterionFinding::unclear(&criterion.name, String::new()));
     console::print_json(&Form {
-        findings: Findings { findings: blanks.collect(), lacked: Vec::new() },
+        findings: JudgeFindings { findings: blanks.collect(), lacked: Vec::new() },
         package,
     })
 }
 
-fn read_findings(file: &Path) -> Result<Findings, Failure> {
+fn read_findings(file: &Path) -> Result<JudgeFindings, CliError> {
     let text = std::fs::read(file).and_then(|bytes| tables::decode_text(&bytes));
-    let text = text.map_err(|cause| Failure::at(file, "read", &cause))?;
+    let text = text.map_err(|cause| CliError::at(file, "read", &cause))?;
     let findings = serde_json::from_str(&text);
     Ok(findings.map_err(|cause| Error::Usage(format!("{}: {cause}", file.display())))?)
 }
@@ -99,7 +114,7 @@ fn describe(found: &Calibration) -> String {
             range.unwrap_or_default(),
         ]
     };
-    let rates = text::table([
+    let rates = render::table([
         row("false yes", &found.false_yes, "labelled no"),
         row("false no", &found.false_no, "labelled yes"),
         row("unclear", &found.unclear, "examples"),

@@ -3,8 +3,9 @@
 use clap::{Args, Subcommand};
 
 use super::args::{Global, parallelism};
-use super::{Exit, Failure};
-use crate::{Cluster, Error};
+use super::exit::{CliError, Exit};
+use crate::error::Error;
+use crate::store::Cluster;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -74,12 +75,12 @@ fn as_url(place: &str) -> Result<String, Error> {
 }
 
 #[cfg(not(feature = "temporal"))]
-pub async fn dispatch(_: &Global, _: Command) -> Result<Exit, Failure> {
+pub async fn dispatch(_: &Global, _: Command) -> Result<Exit, CliError> {
     Err(Error::usage(crate::runner::NO_TEMPORAL).into())
 }
 
 #[cfg(feature = "temporal")]
-pub async fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+pub async fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
     match command {
         Command::Worker { cluster, concurrency } => {
             let mut signals = super::signals::Signals::catch()?;
@@ -103,10 +104,10 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure
             }
         }
         Command::Stop { now } => {
-            let store = crate::Store::open_for_reading(&global.store)?;
+            let store = crate::store::Store::open_for_reading(&global.store)?;
             let run = store.find_run(global.run_id.as_ref())?;
             crate::cluster::stop(&store, &run, now).await?;
-            let resume = super::text::command(global, "resume", &run.id);
+            let resume = super::render::command(global, "resume", &run.id);
             super::console::print(&format!("Stopped the run {}. To go on: {resume}", run.id))
         }
     }

@@ -13,9 +13,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use super::args::Format;
+use super::exit::{CliError, Exit};
 use super::json_log::{self, JsonLog};
-use super::{Exit, Failure};
-use crate::secrets::without_url_passwords;
+use crate::credentials::without_url_passwords;
 
 /// Hidden until a run on a terminal shows it. Notes are printed around it.
 pub static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -55,15 +55,15 @@ pub fn note(text: &str) {
     if logs_json() {
         return json_log::note(text);
     }
-    let line = format!("{}\n", harmless(text));
+    let line = format!("{}\n", strip_control_chars(text));
     let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
-pub fn print(text: &str) -> Result<Exit, Failure> {
-    print_bytes(format!("{}\n", harmless(text.trim_end())).as_bytes())
+pub fn print(text: &str) -> Result<Exit, CliError> {
+    print_bytes(format!("{}\n", strip_control_chars(text.trim_end())).as_bytes())
 }
 
-pub fn print_json(value: &impl Serialize) -> Result<Exit, Failure> {
+pub fn print_json(value: &impl Serialize) -> Result<Exit, CliError> {
     print_bytes(
         format!("{}\n", serde_json::to_string_pretty(value).map_err(io::Error::other)?).as_bytes(),
     )
@@ -74,14 +74,14 @@ pub fn answer<T: Serialize>(
     format: Format,
     value: &T,
     as_text: impl FnOnce(&T) -> String,
-) -> Result<Exit, Failure> {
+) -> Result<Exit, CliError> {
     match format {
         Format::Json => print_json(value),
         Format::Text => print(&as_text(value)),
     }
 }
 
-pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
+pub fn print_bytes(bytes: &[u8]) -> Result<Exit, CliError> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
@@ -90,7 +90,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<Exit, Failure> {
 }
 
 /// Text from a page or a cell must not be able to steer the terminal, or show a URL's password.
-pub fn harmless(text: &str) -> String {
+pub fn strip_control_chars(text: &str) -> String {
     without_url_passwords(text)
         .replace("\r\n", "\n")
         .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")

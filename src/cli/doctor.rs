@@ -1,12 +1,14 @@
 //! `doctor`: what is installed, and how to get the rest.
 
 use super::args::Global;
-use super::{Exit, Failure, console, text};
+use super::exit::{CliError, Exit};
+use super::{console, render};
 use crate::browser::{Installation, Missing, Program};
-use crate::process::Watchdog;
-use crate::{Store, StoreError, programs};
+use crate::error::StoreError;
+use crate::process::{Watchdog, which};
+use crate::store::Store;
 
-pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
+pub async fn doctor(global: &Global) -> Result<Exit, CliError> {
     let survey = Installation::survey(&Watchdog::default()).await;
     let program = |program: &Result<Program, Missing>| match program {
         Ok(Program { path, version }) => {
@@ -16,7 +18,7 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
     };
     let store = match Store::open_for_reading(&global.store).map(|store| store.runs()) {
         Ok(Ok(runs)) => {
-            format!("{}, with {}", global.store.display(), text::count(runs.len(), "run"))
+            format!("{}, with {}", global.store.display(), render::count(runs.len(), "run"))
         }
         Ok(Err(error)) => error.to_string(),
         Err(StoreError::Absent(_)) => {
@@ -25,7 +27,7 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
         Err(error) => error.to_string(),
     };
     let optional = |name: &str, purpose: &str| {
-        programs::find(name).map_or_else(
+        which::find(name).map_or_else(
             || format!("not installed; only {purpose}"),
             |path| path.display().to_string(),
         )
@@ -52,6 +54,6 @@ pub async fn doctor(global: &Global) -> Result<Exit, Failure> {
     };
     console::print(&format!(
         "{}\n{verdict}",
-        text::table(rows.map(|(name, state)| vec![name.to_owned(), state]))
+        render::table(rows.map(|(name, state)| vec![name.to_owned(), state]))
     ))
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::console;
-use crate::Error;
+use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -17,18 +17,18 @@ pub enum Exit {
 }
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct CliError {
     error: Error,
     advice: Option<String>,
 }
 
-impl<E: Into<Error>> From<E> for Failure {
+impl<E: Into<Error>> From<E> for CliError {
     fn from(error: E) -> Self {
         Self { error: error.into(), advice: None }
     }
 }
 
-impl Failure {
+impl CliError {
     pub fn at(path: &std::path::Path, doing: &str, cause: &io::Error) -> Self {
         Error::Usage(format!("cannot {doing} {}: {cause}", path.display())).into()
     }
@@ -37,7 +37,7 @@ impl Failure {
         Self { advice, ..self }
     }
 
-    pub(super) fn tell(&self) -> Exit {
+    pub(super) fn print(&self) -> Exit {
         console::note(&format!("error: {}", self.error));
         self.advice.iter().for_each(|advice| console::note(advice));
         let failed = self.error.is_store_failure() || matches!(self.error, Error::Failed(_));

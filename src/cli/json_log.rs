@@ -61,7 +61,8 @@ impl Fields {
 
     /// A log that cannot be written must not stop a run.
     fn write(self) {
-        let line = crate::secrets::without_url_passwords(&format!("{}\n", Json::Object(self.0)));
+        let line =
+            crate::credentials::without_url_passwords(&format!("{}\n", Json::Object(self.0)));
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }

@@ -5,23 +5,23 @@ mod assure;
 mod author;
 mod calibrate;
 mod cluster;
-mod console;
+pub mod console;
 mod demo;
 mod doctor;
 mod exit;
 mod gate;
 mod json_log;
+mod maintenance;
 mod progress;
-mod read;
+mod query;
+mod render;
 mod review;
 mod run;
 mod sandbox;
 mod serve;
 mod show;
 mod signals;
-mod text;
 mod undo;
-mod upkeep;
 
 use std::process::ExitCode;
 
@@ -29,14 +29,14 @@ use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Cli, Command};
-use self::exit::{Exit, Failure};
+pub use self::exit::{CliError, Exit};
 use crate::store::Retention;
 
 /// Runs the `counterfoil` command with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = parse();
     console::install_logger(cli.global.quiet, cli.global.log_format);
-    let exit = dispatch(cli).unwrap_or_else(|failure| failure.tell());
+    let exit = dispatch(cli).unwrap_or_else(|failure| failure.print());
     ExitCode::from(exit as u8)
 }
 
@@ -47,19 +47,19 @@ fn parse() -> Cli {
     cli
 }
 
-fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
+fn dispatch(Cli { global, command }: Cli) -> Result<Exit, CliError> {
     match command {
         Command::Demo { browser } => block_on(demo::show(&global, browser)),
         Command::Doctor => block_on(doctor::doctor(&global)),
         Command::Init { name, output } => author::init(&name, output),
         Command::Check(task) => author::check(&task),
-        Command::Run { task, dry_run: true, sitting } => {
-            block_on(run::dry_run(&global, &task, &sitting))
+        Command::Run { task, dry_run: true, execution } => {
+            block_on(run::dry_run(&global, &task, &execution))
         }
-        Command::Run { task, sitting, .. } => block_on(run::run(&global, &task, &sitting)),
-        Command::Resume(sitting) => block_on(run::resume(&global, &sitting, None)),
-        Command::Retry { reason, sitting } => {
-            block_on(run::resume(&global, &sitting, Some(&reason)))
+        Command::Run { task, execution, .. } => block_on(run::run(&global, &task, &execution)),
+        Command::Resume(execution) => block_on(run::resume(&global, &execution, None)),
+        Command::Retry { reason, execution } => {
+            block_on(run::resume(&global, &execution, Some(&reason)))
         }
         Command::Review(review) => review::review(&global, review),
         Command::Score(args) => review::score(&global, &args),
@@ -72,24 +72,24 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
         Command::Calibrate(command) => calibrate::dispatch(&global, command),
         Command::Gate(command) => gate::dispatch(&global, command),
         Command::Cluster(command) => block_on(cluster::dispatch(&global, command)),
-        Command::Fsck(view) => upkeep::fsck(&global, view.format),
+        Command::Fsck(view) => maintenance::fsck(&global, view.format),
         Command::Gc { keep, older_than, dry_run, view } => {
-            upkeep::gc(&global, Retention { keep, older_than }, dry_run, view.format)
+            maintenance::gc(&global, Retention { keep, older_than }, dry_run, view.format)
         }
         Command::Sandbox { port, token_life, rate } => {
             block_on(sandbox::serve(port, token_life, rate))
         }
-        Command::Runs(view) => read::runs(&global, view.format),
-        Command::Report { format, output } => read::report(&global, format, output.as_deref()),
-        Command::Show { key, view } => read::show(&global, &key, view.format),
-        Command::Evidence { hash, output } => read::evidence(&global, &hash, output.as_deref()),
+        Command::Runs(view) => query::runs(&global, view.format),
+        Command::Report { format, output } => query::report(&global, format, output.as_deref()),
+        Command::Show { key, view } => query::show(&global, &key, view.format),
+        Command::Evidence { hash, output } => query::evidence(&global, &hash, output.as_deref()),
         Command::Export { format, output, status } => {
-            read::export(&global, format, output.as_deref(), status)
+            query::export(&global, format, output.as_deref(), status)
         }
         Command::Diff { from, to, view } => {
-            read::diff(&global, from.as_ref(), to.as_ref(), view.format)
+            query::diff(&global, from.as_ref(), to.as_ref(), view.format)
         }
-        Command::History { key, view } => read::history(&global, &key, view.format),
+        Command::History { key, view } => query::history(&global, &key, view.format),
         Command::Extract { file, url, encoding } => author::extract(&file, &url, encoding),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -104,9 +104,9 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, Failure> {
     }
 }
 
-fn block_on(work: impl Future<Output = Result<Exit, Failure>>) -> Result<Exit, Failure> {
+fn block_on(work: impl Future<Output = Result<Exit, CliError>>) -> Result<Exit, CliError> {
     // A thread that starts a program waits until it has been loaded, so there are some to spare.
-    let threads = (*crate::runner::PROCESSORS).max(4);
+    let threads = (*crate::executor::PROCESSORS).max(4);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(work);

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
 
 use super::console::{self, BAR};
-use crate::{Progress, RunId};
+use crate::executor::Progress;
+use crate::store::RunId;
 
 /// A log names every item of a run up to this size, and as many failures of a larger one.
 const ITEMS_NAMED: u64 = 200;

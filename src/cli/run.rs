@@ -4,18 +4,26 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::args::{Format, Global, SittingArgs, TaskArgs};
+use super::args::{ExecutionArgs, Format, Global, TaskArgs};
+use super::exit::{CliError, Exit};
 use super::progress::ProgressDisplay;
 use super::signals::Signals;
-use super::{Exit, Failure, author, console, text};
-use crate::gate::Witness;
-use crate::runner::LastStore;
-use crate::{Ending, Error, Options, Outcome, Reason, Runner, Stopper, Store};
+use super::{author, console, render};
+use crate::engine::Reason;
+use crate::error::Error;
+use crate::executor::Ending;
+use crate::gate::TreeRecorder;
+use crate::runner::{LastStore, Options, Outcome, Runner, Stopper};
+use crate::store::Store;
 
-pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Result<Exit, Failure> {
+pub async fn run(
+    global: &Global,
+    args: &TaskArgs,
+    execution: &ExecutionArgs,
+) -> Result<Exit, CliError> {
     let task = args.load()?;
-    let options =
-        args.with_input(Options { cluster: sitting.cluster.chosen()?, ..options(global, sitting) });
+    let options = args
+        .with_input(Options { cluster: execution.cluster.chosen()?, ..options(global, execution) });
     if let Some(last) = LastStore::of(&task, &args.task) {
         if !global.store_is_named {
             last.ensure_same(&global.store, options.cluster.is_some())?;
@@ -26,9 +34,9 @@ pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Res
             noted?;
         }
     }
-    attend(
+    run_and_report(
         global,
-        sitting,
+        execution,
         || Store::open(&global.store),
         options,
         async |runner| runner.run(task).await,
@@ -39,27 +47,26 @@ pub async fn run(global: &Global, args: &TaskArgs, sitting: &SittingArgs) -> Res
 pub async fn dry_run(
     global: &Global,
     args: &TaskArgs,
-    sitting: &SittingArgs,
-) -> Result<Exit, Failure> {
+    execution: &ExecutionArgs,
+) -> Result<Exit, CliError> {
     let task = args.load()?;
     if !task.writes() {
-        return author::dry_run(&task, args, sitting.limit);
+        return author::dry_run(&task, args, execution.limit);
     }
     if let Some(last) = LastStore::of(&task, &args.task).filter(|_| !global.store_is_named) {
-        last.ensure_same(&global.store, sitting.cluster.chosen()?.is_some())?;
+        last.ensure_same(&global.store, execution.cluster.chosen()?.is_some())?;
     }
-    let options = args.with_input(options(global, sitting));
-    let rehearsed =
-        Runner::rehearse(task, options, Store::open_for_reading(&global.store).ok()).await?;
+    let options = args.with_input(options(global, execution));
+    let report =
+        Runner::dry_run(task, options, Store::open_for_reading(&global.store).ok()).await?;
     let items =
-        rehearsed.items.iter().map(|(key, lines)| format!("{key}\n    {}\n", lines.join("\n    ")));
-    let (ending, writes) =
-        (text::ending(&rehearsed.ending), text::count(rehearsed.writes, "write"));
+        report.items.iter().map(|(key, lines)| format!("{key}\n    {}\n", lines.join("\n    ")));
+    let (ending, writes) = (render::ending(&report.ending), render::count(report.writes, "write"));
     console::print(&format!(
         "{}\n{ending}This was a dry run: {writes} shown, and none made.",
         items.collect::<String>()
     ))?;
-    Ok(if matches!(rehearsed.ending, Ending::Halted(_) | Ending::HostsDown(_)) {
+    Ok(if matches!(report.ending, Ending::Halted(_) | Ending::HostsDown(_)) {
         Exit::StoppedEarly
     } else {
         Exit::Success
@@ -69,73 +76,73 @@ pub async fn dry_run(
 /// With `reasons`, this is `retry`.
 pub async fn resume(
     global: &Global,
-    sitting: &SittingArgs,
+    execution: &ExecutionArgs,
     reasons: Option<&[Reason]>,
-) -> Result<Exit, Failure> {
+) -> Result<Exit, CliError> {
     let work = async |runner: &Runner| match reasons {
         Some(reasons) => runner.retry(reasons).await,
         None => runner.resume().await,
     };
-    let options = Options { cluster: sitting.cluster.chosen()?, ..options(global, sitting) };
-    attend(global, sitting, || Store::open_existing(&global.store), options, work).await
+    let options = Options { cluster: execution.cluster.chosen()?, ..options(global, execution) };
+    run_and_report(global, execution, || Store::open_existing(&global.store), options, work).await
 }
 
-fn options(global: &Global, sitting: &SittingArgs) -> Options {
+fn options(global: &Global, execution: &ExecutionArgs) -> Options {
     Options {
         run_id: global.run_id.clone(),
-        concurrency: sitting.concurrency,
-        per_host: sitting.per_host,
-        delay: sitting.delay,
-        outage: sitting.outage,
-        limit: sitting.limit,
-        deadline: sitting.deadline,
-        on_end: sitting
+        concurrency: execution.concurrency,
+        per_host: execution.per_host,
+        delay: execution.delay,
+        outage: execution.outage,
+        limit: execution.limit,
+        deadline: execution.deadline,
+        on_end: execution
             .on_end
             .as_ref()
             .map(|command| ["/bin/sh", "-c", command].map(String::from).into()),
-        webhook: sitting.webhook.as_ref().map(ToString::to_string),
-        webdriver: sitting.webdriver.as_ref().map(ToString::to_string),
-        repeat_once: sitting.repeat_once,
-        budget: sitting.budget.clone(),
-        allow_unenforced: sitting.allow_unenforced,
+        webhook: execution.webhook.as_ref().map(ToString::to_string),
+        webdriver: execution.webdriver.as_ref().map(ToString::to_string),
+        repeat_once: execution.repeat_once,
+        budget: execution.budget.clone(),
+        allow_unenforced: execution.allow_unenforced,
         ..Options::default()
     }
 }
 
 /// Shows progress and heeds signals while `work` goes on, and then says how it ended.
-async fn attend(
+async fn run_and_report(
     global: &Global,
-    sitting: &SittingArgs,
-    open: impl FnOnce() -> Result<Store, crate::StoreError>,
+    execution: &ExecutionArgs,
+    open: impl FnOnce() -> Result<Store, crate::error::StoreError>,
     options: Options,
     work: impl AsyncFnOnce(&Runner) -> Result<Outcome, Error>,
-) -> Result<Exit, Failure> {
+) -> Result<Exit, CliError> {
     // Caught, a file size limit is an ordinary write error, as a full disk is.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let (store, display) = (open()?, Arc::new(ProgressDisplay::new(global.quiet)));
     let shown = display.clone();
     let runner =
         Runner::new(store.clone(), options).with_progress(move |progress| shown.update(progress));
-    let signalled = heed_signals(runner.stopper(), display.clone())?;
-    let witness = Witness::begin(&global.store);
+    let signalled = handle_signals(runner.stopper(), display.clone())?;
+    let witness = TreeRecorder::begin(&global.store);
     let outcome = work(&runner).await;
     console::BAR.finish_and_clear();
     let Outcome { ending, report } =
         outcome.map_err(|error| {
-            let resume = display.run().map(|run| text::command(global, "resume", &run));
-            Failure::from(error).advise(resume.map(|resume| {
+            let resume = display.run().map(|run| render::command(global, "resume", &run));
+            CliError::from(error).advise(resume.map(|resume| {
                 format!("Every reported result is safe. When that is mended: {resume}")
             }))
         })?;
     if let Some(Err(error)) = witness.map(|witness| witness.end(&store, &report.run_id)) {
         tracing::warn!("this run will count for no working tree: {error}");
     }
-    match sitting.view.format {
+    match execution.view.format {
         Format::Json => console::print_json(&report)?,
         Format::Text => console::print(&format!(
             "{}{}",
-            text::ending(&ending),
-            text::report(global, &store, &report)?
+            render::ending(&ending),
+            render::report(global, &store, &report)?
         ))?,
     };
     Ok(match (signalled.get(), ending) {
@@ -149,7 +156,7 @@ async fn attend(
 }
 
 /// The first signal finishes what is in flight, and the second stops at once.
-pub fn heed_signals(
+pub fn handle_signals(
     stopper: Stopper,
     display: Arc<ProgressDisplay>,
 ) -> std::io::Result<Arc<OnceLock<Exit>>> {

@@ -8,11 +8,12 @@ use clap::{Args, Subcommand};
 
 use super::args::Global;
 use super::signals::Signals;
-use super::{Exit, Failure, block_on, console};
+use super::{CliError, Exit, block_on, console};
+use crate::error::Error;
+use crate::process;
 use crate::web::{Server, Settings};
-use crate::{Error, process};
 
-const SHORTEST_READ_TOKEN: usize = 16;
+const MIN_READ_TOKEN_BYTES: usize = 16;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -33,7 +34,7 @@ pub struct Serve {
     read_token_file: Option<PathBuf>,
 }
 
-pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit, Failure> {
+pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit, CliError> {
     if process::started_by_agent() {
         let why = "an agent cannot start `serve`, because it could then approve its own work";
         return Err(Error::usage(why).into());
@@ -43,7 +44,7 @@ pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit,
     block_on(serve(global, Settings { store, port: flags.port, reviewer: flags.by, read_token }))
 }
 
-async fn serve(global: &Global, settings: Settings) -> Result<Exit, Failure> {
+async fn serve(global: &Global, settings: Settings) -> Result<Exit, CliError> {
     let mut signals = Signals::catch()?;
     let server = Server::bind(settings).await?;
     let (mut link, resumes) = (server.link()?, server.resumes());
@@ -65,13 +66,13 @@ async fn serve(global: &Global, settings: Settings) -> Result<Exit, Failure> {
     }
 }
 
-fn read_token(path: &Path) -> Result<String, Failure> {
-    let text = fs::read(path).map_err(|cause| Failure::at(path, "read", &cause))?;
+fn read_token(path: &Path) -> Result<String, CliError> {
+    let text = fs::read(path).map_err(|cause| CliError::at(path, "read", &cause))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&text);
     let token = text.trim();
-    if token.len() < SHORTEST_READ_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if token.len() < MIN_READ_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Error::Usage(format!(
-            "{} must hold one token of {SHORTEST_READ_TOKEN} or more ASCII characters, with no spaces",
+            "{} must hold one token of {MIN_READ_TOKEN_BYTES} or more ASCII characters, with no spaces",
             path.display()
         ))
         .into());

@@ -1,10 +1,9 @@
 //! One item's timeline as text.
 
-use super::text::table;
-use crate::ItemResult;
-use crate::engine::Verdict;
-use crate::report::{Decided, Exhibit, Step, Timeline};
-use crate::value::shorten;
+use super::render::table;
+use crate::engine::CheckResult;
+use crate::report::{Decided, EvidenceEntry, ItemResult, Step, Timeline};
+use crate::text::shorten;
 
 pub fn timeline(timeline: &Timeline) -> String {
     let item = &timeline.result;
@@ -40,7 +39,7 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
         row("claim", format!("{}{by}{said}", if success { "success" } else { "no success" }));
     }
     step.cost.iter().for_each(|cost| row("cost", cost.to_string()));
-    for Exhibit { piece, damaged } in &step.evidence {
+    for EvidenceEntry { piece, damaged } in &step.evidence {
         let kind = format!("{:?}", piece.kind).to_lowercase();
         let state = if *damaged { ", DAMAGED" } else { "" };
         row(
@@ -59,9 +58,9 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
     }
     for finding in &step.findings {
         let result = match finding.result {
-            Verdict::Pass => "pass",
-            Verdict::Fail => "FAIL",
-            Verdict::Unclear => "UNCLEAR",
+            CheckResult::Pass => "pass",
+            CheckResult::Fail => "FAIL",
+            CheckResult::Unclear => "UNCLEAR",
         };
         row("check", format!("{}: {result} ({})", finding.check, finding.rung));
     }

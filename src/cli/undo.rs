@@ -7,10 +7,11 @@ use clap::Args;
 use super::args::Global;
 use super::progress::ProgressDisplay;
 use super::review::Signer;
-use super::run::heed_signals;
-use super::{Exit, Failure, console, text};
-use crate::runner::UndoOptions;
-use crate::{Ending, Options, Runner, Store};
+use super::run::handle_signals;
+use super::{CliError, Exit, console, render};
+use crate::executor::{Ending, UndoOptions};
+use crate::runner::{Options, Runner};
+use crate::store::Store;
 
 #[derive(Args)]
 pub struct UndoArgs {
@@ -27,16 +28,16 @@ pub struct UndoArgs {
     signer: Signer,
 }
 
-pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Failure> {
+pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, CliError> {
     let options = Options { run_id: global.run_id.clone(), ..Options::default() };
     let display = Arc::new(ProgressDisplay::new(global.quiet));
     let shown = display.clone();
     let runner = Runner::new(Store::open_existing(&global.store)?, options)
         .with_progress(move |progress| shown.update(progress));
-    let signalled = heed_signals(runner.stopper(), display)?;
+    let signalled = handle_signals(runner.stopper(), display)?;
     let options = UndoOptions {
         keys: &args.keys,
-        signature: &args.signer.signature(),
+        reviewer: &args.signer.reviewer(),
         dry_run: args.dry_run,
         resend: args.resend,
     };
@@ -44,11 +45,11 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Failure> {
 
     let run = &outcome.run_id;
     let (headline, refusal) = if args.dry_run {
-        let writes = text::count(outcome.planned.len(), "write");
+        let writes = render::count(outcome.planned.len(), "write");
         (format!("Run {run}: would take back {writes}. Nothing was sent."), "Cannot be taken back")
     } else {
         (
-            format!("Run {run}: took back {}.", text::count(outcome.undone, "write")),
+            format!("Run {run}: took back {}.", render::count(outcome.undone, "write")),
             "Not taken back",
         )
     };
@@ -58,13 +59,13 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> Result<Exit, Failure> {
         outcome.refused.iter().map(|(key, why)| format!("  {key}\n      {refusal}: {why}")),
     );
     if outcome.lasting > 0 {
-        let writes = text::count(outcome.lasting, "write");
+        let writes = render::count(outcome.lasting, "write");
         lines.push(format!("Left in place, by stages with no `undo`: {writes}."));
     }
-    lines.extend(outcome.halted.map(|why| text::ending(&Ending::Halted(why))));
+    lines.extend(outcome.halted.map(|why| render::ending(&Ending::Halted(why))));
     if outcome.left > 0 {
         let words = if args.dry_run { "undo --dry-run" } else { "undo" };
-        lines.push(format!("{} to go: {}", outcome.left, text::command(global, words, run)));
+        lines.push(format!("{} to go: {}", outcome.left, render::command(global, words, run)));
     }
     console::print(&lines.join("\n"))?;
     Ok(match signalled.get() {

@@ -5,17 +5,17 @@
 //! worker puts evidence and the item's journal on the shelf, and answers with a hash. The starter
 //! copies finished journals into its store. Each write's *ledger* entry is a workflow too.
 
+mod blob_store;
 mod ledger;
-mod papers;
+mod payloads;
 mod protocol;
 #[cfg(test)]
 mod replay;
 mod service;
 mod shard;
-mod shelf;
 mod starter;
 mod worker;
 
-pub use self::service::engage;
+pub use self::service::connect_ledger;
 pub use self::starter::{Starter, stop};
 pub use self::worker::serve;

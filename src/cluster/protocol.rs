@@ -6,21 +6,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Hash;
-use crate::engine::handover::Arrival;
-use crate::pace::Leg;
-use crate::store::{ItemNo, RunId};
+use crate::engine::ItemNo;
+use crate::engine::worker_change::Arrival;
+use crate::hash::Hash;
+use crate::scheduler::ActivityKind;
+use crate::store::RunId;
 use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShardName {
-    pub brief: Hash,
+    #[serde(rename = "brief")]
+    pub run_spec: Hash,
     pub number: u32,
 }
 
 impl ShardName {
     pub fn workflow_id(self, run: &RunId) -> String {
-        format!("counterfoil/{run}/{:.12}/{}", self.brief, self.number)
+        format!("counterfoil/{run}/{:.12}/{}", self.run_spec, self.number)
     }
 }
 
@@ -44,7 +46,7 @@ impl HostName {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Rules {
+pub struct ShardRules {
     /// How many of a shard's items may be under way.
     pub window: usize,
     pub deadline: Option<Timestamp>,
@@ -54,7 +56,7 @@ pub struct Rules {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Batch {
+pub struct BatchRef {
     /// The items, by the host that they go to first.
     pub lanes: Vec<(Option<HostName>, Vec<ItemNo>)>,
     pub next: Option<Hash>,
@@ -62,7 +64,7 @@ pub struct Batch {
 
 /// Where an item waits for its next step, with its session in memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct StickyRoute {
     /// The queue of that worker alone.
     pub queue: String,
     pub number: u64,
@@ -71,7 +73,8 @@ pub struct Ticket {
 /// Leave for one outside action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
-    pub brief: Hash,
+    #[serde(rename = "brief")]
+    pub run_spec: Hash,
     pub item: ItemNo,
     /// The bundle with the item's latest chapter.
     pub bundle: Hash,
@@ -83,31 +86,31 @@ pub struct Step {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Report {
+pub struct StepReport {
     /// The item's new chapter, if it has one.
     pub bundle: Option<Hash>,
     /// How many requests the step's host takes at once. None at all if it stayed down.
     pub places: Option<usize>,
-    pub then: Then,
+    pub then: StepOutcome,
 }
 
-impl From<Then> for Report {
-    fn from(then: Then) -> Self {
+impl From<StepOutcome> for StepReport {
+    fn from(then: StepOutcome) -> Self {
         Self { bundle: None, places: None, then }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Then {
-    Finished(Writing),
+pub enum StepOutcome {
+    Finished(WriteOutcome),
     /// It stays pending, because its host is down.
     Postponed,
-    Halted(Why),
+    Halted(HaltReason),
     /// There is no ticket if the worker is leaving.
-    Next(Option<Ticket>, Want),
+    Next(Option<StickyRoute>, NextStep),
     /// The action is a long one, and needs another step of the same kind.
-    GoingOn(Ticket),
+    GoingOn(StickyRoute),
     /// Nothing was written: the worker no longer has the item, has no room for it, or is leaving.
     Declined,
 }
@@ -115,32 +118,33 @@ pub enum Then {
 /// What came of a finished item's writes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Writing {
+pub enum WriteOutcome {
     None,
     Proved,
     Failed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Want {
-    pub leg: Leg,
+pub struct NextStep {
+    #[serde(rename = "leg")]
+    pub kind: ActivityKind,
     pub host: Option<HostName>,
     pub after: Duration,
     /// Whether a write has its intent, and is not sent before this is granted.
     pub unsent: bool,
 }
 
-impl Want {
-    pub fn new(leg: Leg, host: Option<HostName>) -> Self {
-        Self { leg, host, after: Duration::ZERO, unsent: false }
+impl NextStep {
+    pub fn new(kind: ActivityKind, host: Option<HostName>) -> Self {
+        Self { kind, host, after: Duration::ZERO, unsent: false }
     }
 }
 
 /// Why going on is of no use.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Why(pub String);
+pub struct HaltReason(pub String);
 
-impl Why {
+impl HaltReason {
     pub fn new(why: impl ToString) -> Self {
         Self(why.to_string().chars().take(1000).collect())
     }
@@ -156,17 +160,17 @@ pub struct Publication {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stop {
+pub enum StopRequest {
     /// Writes that are in flight are seen through.
     Asked,
     Now,
     Deadline,
-    Halted(Why),
+    Halted(HaltReason),
 }
 
 /// How a shard ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct End {
-    pub stop: Option<Stop>,
+pub struct ShardEnd {
+    pub stop: Option<StopRequest>,
     pub down: Vec<HostName>,
 }

@@ -18,43 +18,43 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeNamespaceRequest, DescribeTaskQueueRequest,
 };
 
-use super::shelf::Shelf;
-use crate::Error;
-use crate::runner::outpost::keeps_to_one_backend;
-use crate::spec::Task;
-use crate::store::{Backend, Cluster, Store};
+use super::blob_store::BlobStore;
+use crate::error::Error;
+use crate::executor::wrong_backend;
+use crate::store::{Cluster, LedgerLocation, Store};
+use crate::task::Task;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// A worker's poll lasts a minute.
-const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+const MAX_SILENCE: Duration = Duration::from_secs(75);
 
 #[derive(Clone)]
-pub struct Service {
+pub struct TemporalService {
     pub client: Client,
     namespace: String,
-    pub backend: Backend,
+    pub backend: LedgerLocation,
 }
 
 /// Reaches a cluster for a task, and makes it the home of the task's ledger if the task writes.
-pub async fn engage(
+pub async fn connect_ledger(
     store: &Store,
     task: &Task,
     cluster: &Cluster,
-) -> Result<(Service, Shelf), Error> {
-    let (service, shelf) =
-        (Service::connect(cluster).await?, Shelf::open(&cluster.evidence).await?);
+) -> Result<(TemporalService, BlobStore), Error> {
+    let (service, blob_store) =
+        (TemporalService::connect(cluster).await?, BlobStore::open(&cluster.evidence).await?);
     if task.writes() {
-        match store.tie(&task.name, service.backend.clone())? {
+        match store.bind_ledger(&task.name, service.backend.clone())? {
             Some(backend) if backend.namespace_id == service.backend.namespace_id => {}
-            Some(backend) => return Err(keeps_to_one_backend(task, &backend.description)),
-            None => return Err(keeps_to_one_backend(task, "this store")),
+            Some(backend) => return Err(wrong_backend(task, &backend.description)),
+            None => return Err(wrong_backend(task, "this store")),
         }
     }
-    Ok((service, shelf))
+    Ok((service, blob_store))
 }
 
-impl Service {
+impl TemporalService {
     /// What the flags leave out comes from Temporal's environment variables and profiles.
     pub async fn connect(cluster: &Cluster) -> Result<Self, Error> {
         let unusable = |cause| Error::Usage(format!("Temporal's settings are not usable: {cause}"));
@@ -77,7 +77,7 @@ impl Service {
         let found =
             client.connection().workflow_service().describe_namespace(request.into_request()).await;
         let found = found.map_err(|status| refusal(status.message().to_owned()))?.into_inner();
-        let backend = Backend {
+        let backend = LedgerLocation {
             namespace_id: found.namespace_info.unwrap_or_default().id,
             description: format!("the namespace {namespace} of Temporal at {address}"),
         };
@@ -100,20 +100,20 @@ impl Service {
             .await;
         let polls = queue.ok()?.into_inner().pollers.into_iter();
         let mut polls = polls.filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
-        Some(polls.any(|polled| polled.elapsed().unwrap_or_default() < LONGEST_SILENCE))
+        Some(polls.any(|polled| polled.elapsed().unwrap_or_default() < MAX_SILENCE))
     }
 }
 
 pub async fn is_running(client: &Client, workflow_id: &str) -> Result<bool, Error> {
     let workflow = client.get_workflow_handle::<UntypedWorkflow>(workflow_id);
-    match insist(|| workflow.describe(Default::default())).await {
+    match with_retries(|| workflow.describe(Default::default())).await {
         Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
         found => Ok(found.map_err(refused)?.status() == WorkflowExecutionStatus::Running),
     }
 }
 
 /// Makes a call until the service answers it, for better or worse.
-pub async fn insist<T, E, F>(call: impl Fn() -> F) -> Result<T, E>
+pub async fn with_retries<T, E, F>(call: impl Fn() -> F) -> Result<T, E>
 where
     E: StdError + 'static,
     F: Future<Output = Result<T, E>>,

@@ -4,39 +4,40 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use super::repair::Failure;
+use super::repair::FailedAttempt;
 use super::state::is_default;
-use super::{Event, Exact, Fault, Hash, ItemState, Piece, Ruling, Spend, Status};
+use super::{Event, EvidenceRef, Fault, ItemState, ReviewDecision, Status, TaggedValue, Usage};
 use crate::expr::StageId;
-use crate::spec::Task;
+use crate::hash::Hash;
+use crate::task::Task;
 
 /// A step within an agent stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentEvent {
     /// The workspace as it was before any agent touched it. Looking afresh would hide the damage.
-    Opened(Workspace),
+    Opened(AgentWorkspace),
     /// The ID by which a program's session can be resumed, or `None` if it no longer can.
     Session(Option<String>),
     /// One more message of a model's conversation, with what a tool saw on the way to it.
-    Said { message: Piece, seen: Vec<Piece>, note: Option<String> },
+    Said { message: EvidenceRef, seen: Vec<EvidenceRef>, note: Option<String> },
     /// A call to a tool that writes begins.
-    Call { tool: String, arguments: Exact },
+    Call { tool: String, arguments: TaggedValue },
     /// A record of that call, which is an item of the tool's own task.
     InCall(Box<Event>),
     /// The agent has stopped.
-    Ended(Position),
+    Ended(AttemptSummary),
     /// The workspace was looked at a last time, and its work put on a branch if it has one.
-    Sealed { commit: Option<Commit>, diff: Option<Piece>, fault: Option<Fault> },
+    Sealed { commit: Option<Commit>, diff: Option<EvidenceRef>, fault: Option<Fault> },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Workspace {
+pub struct AgentWorkspace {
     pub stage: StageId,
     pub folder: PathBuf,
     /// The hashes of its protected files.
-    pub baseline: Option<Piece>,
-    pub history: Option<History>,
+    pub baseline: Option<EvidenceRef>,
+    pub history: Option<GitHistory>,
     /// What it shares with other items, which only one may work on at a time.
     pub lock: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -45,7 +46,7 @@ pub struct Workspace {
 
 /// Where a workspace's changes are measured from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct History {
+pub struct GitHistory {
     pub git_dir: PathBuf,
     /// The top of its files, which may be above the workspace.
     pub top: PathBuf,
@@ -63,7 +64,7 @@ pub struct Commit {
 
 /// What an agent said and did in one attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Position {
+pub struct AttemptSummary {
     pub by: String,
     pub summary: String,
     /// The hash of what it left: its diff and its output.
@@ -71,35 +72,35 @@ pub struct Position {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolCall {
+pub struct OpenToolCall {
     pub stage: StageId,
     /// The place in the item's journal at which it began.
     pub seq: u32,
     pub tool: String,
-    pub arguments: Exact,
+    pub arguments: TaggedValue,
     pub state: ItemState,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Agency {
-    pub workspaces: Vec<Workspace>,
+pub struct AgentState {
+    pub workspaces: Vec<AgentWorkspace>,
     pub session: Option<String>,
-    pub conversation: Vec<Piece>,
-    pub call: Option<ToolCall>,
-    pub failures: Vec<Failure>,
+    pub conversation: Vec<EvidenceRef>,
+    pub call: Option<OpenToolCall>,
+    pub failures: Vec<FailedAttempt>,
     /// How many of those came before a person last reopened the item.
     pub(super) forgiven: usize,
     /// What the item had spent by then.
-    pub spent_before: Spend,
-    pub(super) position: Option<Position>,
+    pub spent_before: Usage,
+    pub(super) position: Option<AttemptSummary>,
     pub(super) faults: Vec<Fault>,
     /// What the latest action gathered, if it failed.
-    pub(super) seen: Vec<Piece>,
+    pub(super) seen: Vec<EvidenceRef>,
 }
 
 impl AgentEvent {
-    pub(super) fn pieces(&self) -> Vec<&Piece> {
+    pub(super) fn pieces(&self) -> Vec<&EvidenceRef> {
         match self {
             Self::Opened(workspace) => workspace.baseline.iter().collect(),
             Self::Said { message, seen, .. } => seen.iter().chain([message]).collect(),
@@ -111,26 +112,31 @@ impl AgentEvent {
 }
 
 impl ItemState {
-    pub fn workspaces(&self) -> &[Workspace] {
-        self.agency.as_ref().map_or(&[], |agency| &agency.workspaces)
+    pub fn workspaces(&self) -> &[AgentWorkspace] {
+        self.agent_state.as_ref().map_or(&[], |agent_state| &agent_state.workspaces)
     }
 
-    pub fn workspace(&self, stage: StageId) -> Option<&Workspace> {
+    pub fn workspace(&self, stage: StageId) -> Option<&AgentWorkspace> {
         self.workspaces().iter().find(|workspace| workspace.stage == stage)
     }
 
-    pub fn tool_call(&self) -> Option<&ToolCall> {
-        self.agency.as_ref()?.call.as_ref()
+    pub fn tool_call(&self) -> Option<&OpenToolCall> {
+        self.agent_state.as_ref()?.call.as_ref()
     }
 
     /// Whether a model's conversation is under way. All that it has done is then on record.
     pub fn is_conversing(&self) -> bool {
-        self.agency.as_ref().is_some_and(|agency| !agency.conversation.is_empty())
+        self.agent_state.as_ref().is_some_and(|agent_state| !agent_state.conversation.is_empty())
     }
 
     /// What counts against the item's budget. A person's retry begins it afresh.
-    pub fn spent_of_budget(&self) -> Spend {
-        self.spend - self.agency.as_ref().map(|agency| agency.spent_before).unwrap_or_default()
+    pub fn spent_of_budget(&self) -> Usage {
+        self.spend
+            - self
+                .agent_state
+                .as_ref()
+                .map(|agent_state| agent_state.spent_before)
+                .unwrap_or_default()
     }
 
     pub(super) fn unsealed(&self) -> Option<StageId> {
@@ -138,7 +144,8 @@ impl ItemState {
     }
 
     pub(super) fn unseal(&mut self) {
-        let workspaces = self.agency.iter_mut().flat_map(|agency| &mut agency.workspaces);
+        let workspaces =
+            self.agent_state.iter_mut().flat_map(|agent_state| &mut agent_state.workspaces);
         workspaces.for_each(|workspace| workspace.sealed = false);
     }
 
@@ -172,44 +179,47 @@ impl ItemState {
     }
 
     pub(super) fn agent_did(&mut self, task: &Task, stage: StageId, event: &AgentEvent) {
-        let agency = self.agency.get_or_insert_default();
+        let agent_state = self.agent_state.get_or_insert_default();
         match event {
-            AgentEvent::Opened(workspace) => agency.workspaces.push(workspace.clone()),
-            AgentEvent::Session(id) => agency.session.clone_from(id),
+            AgentEvent::Opened(workspace) => agent_state.workspaces.push(workspace.clone()),
+            AgentEvent::Session(id) => agent_state.session.clone_from(id),
             AgentEvent::Said { message, .. } => {
-                agency.conversation.push(message.clone());
-                (agency.call, self.lone_starts) = (None, 0);
+                agent_state.conversation.push(message.clone());
+                (agent_state.call, self.lone_starts) = (None, 0);
             }
             AgentEvent::Call { tool, arguments } => {
                 let (tool, arguments, state) = (tool.clone(), arguments.clone(), Self::default());
-                agency.call = Some(ToolCall { stage, seq: self.seq, tool, arguments, state });
+                agent_state.call =
+                    Some(OpenToolCall { stage, seq: self.seq, tool, arguments, state });
             }
             AgentEvent::InCall(event) => self.pass_to_call(task, event),
             AgentEvent::Ended(position) => {
-                agency.position = Some(position.clone());
+                agent_state.position = Some(position.clone());
                 self.end_conversation();
             }
             AgentEvent::Sealed { fault, .. } => {
-                agency
+                agent_state
                     .workspaces
                     .iter_mut()
                     .filter(|it| it.stage == stage)
                     .for_each(|it| it.sealed = true);
                 if let Some(fault) = fault {
-                    self.weigh(std::slice::from_ref(fault));
+                    self.record_faults(std::slice::from_ref(fault));
                 }
             }
         }
     }
 
     pub(super) fn end_conversation(&mut self) {
-        if let Some(agency) = &mut self.agency {
-            (agency.session, agency.conversation, agency.call) = Default::default();
+        if let Some(agent_state) = &mut self.agent_state {
+            (agent_state.session, agent_state.conversation, agent_state.call) = Default::default();
         }
     }
 
     fn pass_to_call(&mut self, task: &Task, event: &Event) {
-        let Some(call) = self.agency.as_mut().and_then(|agency| agency.call.as_mut()) else {
+        let Some(call) =
+            self.agent_state.as_mut().and_then(|agent_state| agent_state.call.as_mut())
+        else {
             return;
         };
         if let Some(tool) = task.tool(call.stage, &call.tool) {
@@ -221,12 +231,14 @@ impl ItemState {
     }
 
     /// Whether the ruling is about a tool's write, for which the agent stage stands waiting.
-    pub fn is_about_call(&self, ruling: &Ruling) -> bool {
-        matches!(ruling, Ruling::Approve | Ruling::Settle { .. } | Ruling::Reopen)
-            && self.tool_call().is_some_and(|call| call.state.allows(ruling))
+    pub fn is_about_call(&self, ruling: &ReviewDecision) -> bool {
+        matches!(
+            ruling,
+            ReviewDecision::Approve | ReviewDecision::Settle { .. } | ReviewDecision::Reopen
+        ) && self.tool_call().is_some_and(|call| call.state.allows(ruling))
     }
 
-    pub(super) fn ruled(&mut self, task: &Task, event: &Event, ruling: &Ruling) {
+    pub(super) fn ruled(&mut self, task: &Task, event: &Event, ruling: &ReviewDecision) {
         if self.is_about_call(ruling) {
             self.pass_to_call(task, event);
             self.fault = None;
@@ -236,12 +248,13 @@ impl ItemState {
             self.rule(task, ruling);
         }
         if self.status == Status::Pending
-            && (self.agency.is_some() || self.spend != Spend::default())
+            && (self.agent_state.is_some() || self.spend != Usage::default())
         {
             self.unseal();
-            let agency = self.agency.get_or_insert_default();
-            if *ruling == Ruling::Reopen {
-                (agency.forgiven, agency.spent_before) = (agency.failures.len(), self.spend);
+            let agent_state = self.agent_state.get_or_insert_default();
+            if *ruling == ReviewDecision::Reopen {
+                (agent_state.forgiven, agent_state.spent_before) =
+                    (agent_state.failures.len(), self.spend);
             }
         }
     }

@@ -1,33 +1,35 @@
 //! Which events may follow a state, and how each changes it.
 
 use super::state::{Phase, StageResult};
-use super::write::Flight;
+use super::write::SendState;
 use super::{
-    Decision, Event, Fault, FaultKind, Finding, Gathered, Intent, ItemState, Status, Verdict,
+    CheckResult, Decision, Event, Fault, FaultKind, Finding, Intent, ItemState, StageEvidence,
+    Status,
 };
+use crate::error::Error;
 use crate::expr::{StageId, StageSet};
-use crate::spec::{Autonomy, Effect, Rung, Task};
+use crate::task::{Autonomy, Effect, Rung, Task};
 
 /// An event that cannot follow the state. The journal or its writer is broken.
 #[derive(Debug, thiserror::Error)]
 #[error("record {seq} of an item's journal cannot follow those before it: {event:?}")]
-pub struct Impossible {
+pub struct InvalidTransition {
     seq: u32,
     event: Box<Event>,
 }
 
 impl ItemState {
     /// On an error, the state is as it was.
-    pub fn apply(&mut self, task: &Task, event: &Event) -> Result<(), Impossible> {
+    pub fn apply(&mut self, task: &Task, event: &Event) -> Result<(), InvalidTransition> {
         if !self.admits(task, event) {
-            return Err(Impossible { seq: self.seq, event: Box::new(event.clone()) });
+            return Err(InvalidTransition { seq: self.seq, event: Box::new(event.clone()) });
         }
         self.take(task, event);
         Ok(())
     }
 
     pub(super) fn take(&mut self, task: &Task, event: &Event) {
-        self.phase = self.due(task);
+        self.phase = self.current_phase(task);
         self.seq += 1;
         self.attempts = self.attempts.max(1);
         match event {
@@ -38,9 +40,9 @@ impl ItemState {
             Event::Claim { success, .. } => self.claim = Some(*success),
             Event::Fault { stage, fault } => self.action_failed(task, *stage, fault),
             Event::Evidence(gathered) => self.action_done(task, gathered),
-            Event::Looked(look) => self.looked(task, look),
+            Event::ReadBack(look) => self.apply_read_back(task, look),
             Event::Findings { findings, faults, .. } => {
-                if self.weigh(faults) {
+                if self.record_faults(faults) {
                     if let Some(result) = self.stages.last_mut() {
                         result.proof = result.proof.max(best_rung(findings));
                     }
@@ -49,14 +51,14 @@ impl ItemState {
             }
             Event::Concluded { output, findings, faults } => {
                 self.output.clone_from(output);
-                if self.weigh(faults) {
+                if self.record_faults(faults) {
                     let rung = self.proof().max(best_rung(findings).unwrap_or(Rung::None));
                     self.phase = Phase::Concluded(self.discount(rung));
                 }
             }
             Event::Agent { stage, event } => self.agent_did(task, *stage, event),
             Event::Spent { spend, .. } => self.spend += *spend,
-            Event::Referred(referral) => {
+            Event::ReviewRequested(referral) => {
                 self.referral = Some(Box::new(referral.clone()));
                 if referral.verdict.is_some() {
                     self.fault = None;
@@ -65,13 +67,13 @@ impl ItemState {
                 }
             }
             Event::Decision(decision) => self.decide(task, decision),
-            Event::Ruling(ruling) => self.ruled(task, event, ruling),
+            Event::Review(ruling) => self.ruled(task, event, ruling),
         }
-        self.phase = self.due(task);
+        self.phase = self.current_phase(task);
     }
 
     /// The present phase, or the first after it that has something to do.
-    pub(super) fn due(&self, task: &Task) -> Phase {
+    pub(super) fn current_phase(&self, task: &Task) -> Phase {
         let mut phase = self.phase;
         loop {
             let (done, next) =
@@ -114,20 +116,21 @@ impl ItemState {
     }
 
     pub(super) fn admits(&self, task: &Task, event: &Event) -> bool {
-        let (phase, next, faulted) = (self.due(task), self.stages.len(), self.fault.is_some());
+        let (phase, next, faulted) =
+            (self.current_phase(task), self.stages.len(), self.fault.is_some());
         let acting = |stage: &StageId| *stage == next && matches!(phase, Phase::Acting { .. });
         let entering = |stage: &StageId| *stage == next && phase == Phase::Entering;
         let reads_back = task.stages.get(next).is_some_and(|stage| stage.read_back.is_some());
         let may_have_written_once = self.may_have_written_once(task);
         match event {
-            Event::Ruling(ruling) => self.allows(ruling),
-            Event::Referred(answer) if answer.verdict.is_some() => {
+            Event::Review(ruling) => self.allows(ruling),
+            Event::ReviewRequested(answer) if answer.verdict.is_some() => {
                 self.awaited_referral().is_some_and(|asked| {
                     (asked.stage, &asked.package) == (answer.stage, &answer.package)
                 })
             }
             _ if self.status != Status::Pending => false,
-            Event::Referred(referral) => acting(&referral.stage) && !faulted,
+            Event::ReviewRequested(referral) => acting(&referral.stage) && !faulted,
             Event::Spent { stage, .. } => acting(stage),
             Event::Agent { stage, event } => {
                 self.admits_of_agent(task, *stage, event, acting(stage))
@@ -137,7 +140,7 @@ impl ItemState {
             Event::Evidence(gathered) => {
                 acting(&gathered.stage) && (!reads_back || faulted || self.write.is_some())
             }
-            Event::Looked(look) => acting(&look.stage) && reads_back && !faulted,
+            Event::ReadBack(look) => acting(&look.stage) && reads_back && !faulted,
             Event::Fault { stage, .. } => (acting(stage) || entering(stage)) && !faulted,
             Event::Findings { stage, .. } => {
                 matches!(phase, Phase::Screening | Phase::Checking { .. })
@@ -165,12 +168,14 @@ impl ItemState {
                         && self.current_stage() == Some(*stage)
                         && !may_have_written_once
                 }
-                Decision::Excuse => acting(&next) && !may_have_written_once,
+                Decision::FreeRetry => acting(&next) && !may_have_written_once,
                 Decision::Retry { from, .. } => {
-                    let floor = self.repairer(task).unwrap_or(self.floor());
+                    let floor = self.repairer(task).unwrap_or(self.earliest_retry_stage());
                     faulted && (floor..=next).contains(from) && !may_have_written_once
                 }
-                Decision::Rewind { to } => !faulted && (self.floor()..next).contains(to),
+                Decision::Rewind { to } => {
+                    !faulted && (self.earliest_retry_stage()..next).contains(to)
+                }
                 Decision::Replayed { stage } => *stage < next,
                 Decision::Verify => {
                     matches!(phase, Phase::Concluded(rung) if rung >= task.done_when.rung)
@@ -178,7 +183,7 @@ impl ItemState {
                         && self.unsealed().is_none()
                 }
                 Decision::AcceptVouched => self.marks.vouched && self.output.is_some(),
-                Decision::LookAgain
+                Decision::ReadAgain
                 | Decision::SessionLost
                 | Decision::WorkerLost
                 | Decision::StartAlone
@@ -192,7 +197,7 @@ impl ItemState {
         let approved = stage.autonomy == Autonomy::Execute
             || intent.approval.is_some() && intent.approval == self.approved;
         let absent =
-            stage.read_back.is_none() || self.write.as_ref().is_some_and(|write| write.clear);
+            stage.read_back.is_none() || self.write.as_ref().is_some_and(|write| write.may_send);
         approved && absent && !(stage.effect == Some(Effect::Once) && self.intent.is_some())
     }
 
@@ -200,10 +205,10 @@ impl ItemState {
         matches!(self.phase, Phase::Acting { optional: true } | Phase::Checking { optional: true })
     }
 
-    fn action_done(&mut self, task: &Task, gathered: &Gathered) {
+    fn action_done(&mut self, task: &Task, gathered: &StageEvidence) {
         if let Some(write) = self.write.as_mut().filter(|write| write.sending) {
-            (write.flight, write.reply, write.sending) =
-                (Flight::Accepted, Some(gathered.clone()), false);
+            (write.send_state, write.reply, write.sending) =
+                (SendState::Accepted, Some(gathered.clone()), false);
         }
         if self.fault.is_some() || self.write.is_some() {
             return self.note_seen(&gathered.pieces);
@@ -242,11 +247,12 @@ impl ItemState {
             if !fault.nothing_was_sent() {
                 // Only the read-back can say what came of it.
                 let answered = self.claim.is_some() && fault.kind != FaultKind::InDoubt;
-                write.flight = if answered { Flight::Answered } else { Flight::Unanswered };
+                write.send_state =
+                    if answered { SendState::Answered } else { SendState::Unanswered };
                 write.failure = Some(fault.clone());
                 return;
             }
-            write.flight = Flight::Quiet;
+            write.send_state = SendState::NotSent;
         }
         if just_sent && fault.nothing_was_sent() && task.stages[stage].effect == Some(Effect::Once)
         {
@@ -255,11 +261,11 @@ impl ItemState {
         // An agent is caught changing what is protected before its stage has a result.
         self.marks.false_success |=
             fault.refutes() && self.claim == Some(true) && task.stages[stage].agent().is_some();
-        self.weigh(std::slice::from_ref(fault));
+        self.record_faults(std::slice::from_ref(fault));
     }
 
     /// Takes note of the gravest fault, which comes first, and says whether there was none.
-    pub(super) fn weigh(&mut self, faults: &[Fault]) -> bool {
+    pub(super) fn record_faults(&mut self, faults: &[Fault]) -> bool {
         self.note_faults(faults);
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
@@ -272,7 +278,13 @@ impl ItemState {
 fn best_rung(findings: &[Finding]) -> Option<Rung> {
     findings
         .iter()
-        .filter(|finding| finding.result == Verdict::Pass)
+        .filter(|finding| finding.result == CheckResult::Pass)
         .map(|finding| finding.rung)
         .max()
+}
+
+impl From<InvalidTransition> for Error {
+    fn from(error: InvalidTransition) -> Self {
+        Self::failed(error)
+    }
 }

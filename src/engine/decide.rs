@@ -1,10 +1,10 @@
 //! How each decision changes an item's state.
 
 use super::state::{Backoff, Phase, StageResult};
-use super::write::{Flight, Write};
+use super::write::{SendState, WriteState};
 use super::{Decision, Fault, ItemState, Reason, SessionPart, Status};
 use crate::expr::StageId;
-use crate::spec::Task;
+use crate::task::Task;
 
 impl ItemState {
     pub(super) fn decide(&mut self, task: &Task, decision: &Decision) {
@@ -16,20 +16,20 @@ impl ItemState {
             }
             Decision::Intend(intent) => {
                 self.intent = Some((**intent).clone());
-                self.write.iter_mut().for_each(Write::begin_sending);
+                self.write.iter_mut().for_each(WriteState::begin_sending);
                 self.marks.wrote = true;
             }
             Decision::TakeOver(intent) => {
-                self.write = Some(Write::taken_over(intent.before.clone()));
+                self.write = Some(WriteState::taken_over(intent.before.clone()));
                 self.intent = Some((**intent).clone());
                 self.claim = None;
             }
             Decision::SettledElsewhere { made: true } => {
-                self.write.iter_mut().for_each(|write| write.flight = Flight::Accepted)
+                self.write.iter_mut().for_each(|write| write.send_state = SendState::Accepted)
             }
             // The record may since have changed by the other run's write, so `before` is stale.
             Decision::SettledElsewhere { made: false } => self.close_intent(),
-            Decision::LookAgain => self.look_again(),
+            Decision::ReadAgain => self.require_reading(),
             Decision::AlreadyDone { run, vouched, by_earlier_run, .. } => {
                 if *by_earlier_run {
                     self.reused_from.insert(run.clone());
@@ -45,10 +45,10 @@ impl ItemState {
                 let refuted = self.fault.as_ref().is_some_and(Fault::refutes);
                 self.go_on_without(StageResult { wrote, claim, refuted, ..StageResult::default() });
             }
-            Decision::Excuse => {
+            Decision::FreeRetry => {
                 (self.fault, self.claim) = (None, None);
                 self.write.iter_mut().for_each(|write| write.failure = None);
-                self.look_again();
+                self.require_reading();
                 self.close_page();
             }
             Decision::Retry { from, at, wait_ms } => {
@@ -60,7 +60,9 @@ impl ItemState {
                 self.attempts += 1;
             }
             Decision::SessionLost => self.lose_session(|_| true),
-            Decision::WorkerLost => self.write.iter_mut().for_each(|write| write.stray = true),
+            Decision::WorkerLost => {
+                self.write.iter_mut().for_each(|write| write.sender_lost = true)
+            }
             Decision::Rewind { to } => self.go_back_to(*to),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
             Decision::StartAlone => self.lone_starts += 1,
@@ -78,7 +80,8 @@ impl ItemState {
                 self.marks.escalated = true;
                 self.marks.failed_attempt |= escalation.cause.reason != Reason::Approval;
                 // A write that is known to be absent leaves nothing for a later run to settle.
-                let is_quiet = self.write.as_ref().is_some_and(|it| it.flight == Flight::Quiet);
+                let is_quiet =
+                    self.write.as_ref().is_some_and(|it| it.send_state == SendState::NotSent);
                 if is_quiet && !self.write_may_land() {
                     self.close_intent();
                 }
@@ -100,14 +103,14 @@ impl ItemState {
     }
 
     /// Before an intent, `before` is read afresh. After one, never.
-    pub(super) fn look_again(&mut self) {
+    pub(super) fn require_reading(&mut self) {
         self.write.take_if(|_| self.intent.is_none());
-        self.write.iter_mut().for_each(Write::look_again);
+        self.write.iter_mut().for_each(WriteState::require_reading);
     }
 
     fn go_back_to(&mut self, stage: StageId) {
         self.stages.truncate(stage);
-        self.look_again();
+        self.require_reading();
         self.fault = None;
         // With an intent open, `when` has had its say: the write must be seen through.
         if self.write.is_none() {
@@ -135,7 +138,7 @@ impl ItemState {
 
     /// Starts again with fresh reads. A finished write stands, but its checks are run again.
     pub(super) fn reopen(&mut self, task: &Task) {
-        self.go_back_to(self.floor());
+        self.go_back_to(self.earliest_retry_stage());
         match self.stages.len().checked_sub(1) {
             _ if self.intent.is_some() => {}
             None => self.phase = Phase::New,

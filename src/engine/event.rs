@@ -4,8 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
 use super::once::Period;
-use super::{Escalation, Fault, Finding, Hash, Held, Look, Piece, Ruling, Spend};
+use super::{
+    Escalation, EvidenceRef, Fault, Finding, ReadBackEvent, ReviewDecision, StoredValue, Usage,
+};
 use crate::expr::{StageId, StageSet};
+use crate::hash::Hash;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,11 +42,12 @@ pub enum Event {
         success: bool,
     },
     /// What a stage gathered. Unless a fault came just before, this completes its action.
-    Evidence(Gathered),
+    Evidence(StageEvidence),
     /// A reading of the record that a stage writes to.
-    Looked(Look),
+    #[serde(rename = "looked")]
+    ReadBack(ReadBackEvent),
     /// The item's last verified output in an earlier run.
-    Previous(Option<Held>),
+    Previous(Option<StoredValue>),
     /// A stage could not give a result.
     Fault {
         stage: StageId,
@@ -57,7 +61,7 @@ pub enum Event {
     },
     /// The output, and the checks of `done_when`.
     Concluded {
-        output: Option<Held>,
+        output: Option<StoredValue>,
         findings: Vec<Finding>,
         faults: Vec<Fault>,
     },
@@ -68,23 +72,25 @@ pub enum Event {
     /// What a call to a model, or an agent's session, used up.
     Spent {
         stage: StageId,
-        spend: Spend,
+        spend: Usage,
     },
     /// A review package is put to a person, or their findings come back.
-    Referred(Referral),
+    #[serde(rename = "referred")]
+    ReviewRequested(ReviewRequest),
     Decision(Decision),
-    Ruling(Ruling),
+    #[serde(rename = "ruling")]
+    Review(ReviewDecision),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Gathered {
+pub struct StageEvidence {
     pub stage: StageId,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<EvidenceRef>,
     /// The result of a stage that computes. Other results are read from the pieces.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub values: Option<Held>,
+    pub values: Option<StoredValue>,
     /// The stages that those values were computed from.
     #[serde(skip_serializing_if = "StageSet::is_empty")]
     pub sources: StageSet,
@@ -93,10 +99,10 @@ pub struct Gathered {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Referral {
+pub struct ReviewRequest {
     pub stage: StageId,
-    pub package: Piece,
-    pub verdict: Option<Piece>,
+    pub package: EvidenceRef,
+    pub verdict: Option<EvidenceRef>,
 }
 
 /// What a stage left in the item's session, which is never stored.
@@ -122,7 +128,7 @@ pub enum Decision {
     /// A write is shown for approval. The fingerprint covers it and the record as it was read.
     Draft {
         stage: StageId,
-        request: Piece,
+        request: EvidenceRef,
         fingerprint: Hash,
     },
     /// Another run's open intent is to be settled before this run writes.
@@ -132,7 +138,8 @@ pub enum Decision {
         made: bool,
     },
     /// The last reading of the record is too old to write on.
-    LookAgain,
+    #[serde(rename = "look_again")]
+    ReadAgain,
     /// About to write. This is durable before the write begins.
     Intend(Box<Intent>),
     /// An earlier run made this very write, so its evidence stands in.
@@ -149,7 +156,8 @@ pub enum Decision {
         stage: StageId,
     },
     /// The fault was the host's outage or rate limit, and costs no attempt.
-    Excuse,
+    #[serde(rename = "excuse")]
+    FreeRetry,
     Retry {
         from: StageId,
         at: Timestamp,
@@ -179,7 +187,7 @@ pub struct Intent {
     pub stage: StageId,
     /// The idempotency key, which has no attempt number in it.
     pub key: String,
-    pub request: Piece,
+    pub request: EvidenceRef,
     /// The hash of the row, the variables and the task that the request was made from.
     pub basis: Hash,
     /// The keyed hash of all that is sent, secrets included. Store format 1 has none.
@@ -194,7 +202,7 @@ pub struct Intent {
     pub condition: Option<Hash>,
     /// The record as it was. Reading it afresh would hide what the write did.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<Piece>,
+    pub before: Vec<EvidenceRef>,
     /// The fingerprint that was approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Hash>,
@@ -208,31 +216,31 @@ impl Intent {
         self.request.hash
     }
 
-    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+    pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
         self.before.iter().chain([&self.request])
     }
 }
 
 impl Event {
     /// All the evidence that it names.
-    pub fn pieces(&self) -> Vec<&Piece> {
+    pub fn pieces(&self) -> Vec<&EvidenceRef> {
         match self {
             Self::Evidence(gathered) => gathered
                 .pieces
                 .iter()
-                .chain(gathered.values.iter().filter_map(Held::piece))
+                .chain(gathered.values.iter().filter_map(StoredValue::piece))
                 .collect(),
-            Self::Looked(look) => look.pieces.iter().collect(),
+            Self::ReadBack(look) => look.pieces.iter().collect(),
             Self::Previous(held) | Self::Concluded { output: held, .. } => {
-                held.iter().filter_map(Held::piece).collect()
+                held.iter().filter_map(StoredValue::piece).collect()
             }
             Self::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 intent.pieces().collect()
             }
             Self::Decision(Decision::Draft { request, .. }) => vec![request],
-            Self::Ruling(ruling) => ruling.pieces(),
+            Self::Review(ruling) => ruling.pieces(),
             Self::Agent { event, .. } => event.pieces(),
-            Self::Referred(referral) => {
+            Self::ReviewRequested(referral) => {
                 referral.verdict.iter().chain([&referral.package]).collect()
             }
             Self::Claim { .. }
@@ -248,9 +256,15 @@ impl Event {
         match self {
             Self::Claim { .. } | Self::Agent { event: AgentEvent::Ended(_), .. } => Actor::Work,
             Self::Agent { event: AgentEvent::InCall(event), .. } => event.usual_actor(),
-            Self::Findings { .. } | Self::Concluded { .. } | Self::Looked(_) => Actor::Checks,
+            Self::Findings { .. } | Self::Concluded { .. } | Self::ReadBack(_) => Actor::Checks,
             _ => Actor::Runner,
         }
+    }
+}
+
+impl From<ReviewDecision> for Event {
+    fn from(decision: ReviewDecision) -> Self {
+        Self::Review(decision)
     }
 }
 

@@ -6,40 +6,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
+use crate::hash::Hash;
 use crate::value::Value;
-
-/// The BLAKE3 hash of a piece of evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Hash(pub [u8; 32]);
-
-impl Hash {
-    pub fn of(bytes: &[u8]) -> Self {
-        Self(blake3::hash(bytes).into())
-    }
-
-    pub fn from_hex(hex: &str) -> Option<Self> {
-        blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
-    }
-}
-
-impl fmt::Display for Hash {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&blake3::Hash::from(self.0).to_hex())
-    }
-}
-
-impl Serialize for Hash {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Hash {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_hex(&String::deserialize(deserializer)?)
-            .ok_or_else(|| serde::de::Error::custom("not a hash"))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -81,7 +49,7 @@ pub enum EvidenceKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Piece {
+pub struct EvidenceRef {
     pub kind: EvidenceKind,
     pub hash: Hash,
     pub size: u64,
@@ -90,14 +58,17 @@ pub struct Piece {
 /// A piece of evidence with its content.
 #[derive(Clone, Debug)]
 pub struct Blob {
-    pub piece: Piece,
+    pub piece: EvidenceRef,
     pub bytes: Bytes,
 }
 
 impl Blob {
     pub fn new(kind: EvidenceKind, bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
-        Self { piece: Piece { kind, hash: Hash::of(&bytes), size: bytes.len() as u64 }, bytes }
+        Self {
+            piece: EvidenceRef { kind, hash: Hash::of(&bytes), size: bytes.len() as u64 },
+            bytes,
+        }
     }
 
     pub fn json(kind: EvidenceKind, content: &impl Serialize) -> Self {
@@ -117,21 +88,21 @@ impl Blob {
 /// Computed values: in the journal when small, and otherwise saved as evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Held {
-    Inline(Exact),
-    Saved(Piece),
+pub enum StoredValue {
+    Inline(TaggedValue),
+    Saved(EvidenceRef),
 }
 
-impl Held {
-    pub fn piece(&self) -> Option<&Piece> {
+impl StoredValue {
+    pub fn piece(&self) -> Option<&EvidenceRef> {
         if let Self::Saved(piece) = self { Some(piece) } else { None }
     }
 
     pub fn new(value: Value) -> (Self, Option<Blob>) {
         if fits(&value, &mut 2048) {
-            return (Self::Inline(Exact(value)), None);
+            return (Self::Inline(TaggedValue(value)), None);
         }
-        let blob = Blob::json(EvidenceKind::Values, &Exact(value));
+        let blob = Blob::json(EvidenceKind::Values, &TaggedValue(value));
         (Self::Saved(blob.piece.clone()), Some(blob))
     }
 }
@@ -152,11 +123,11 @@ fn fits(value: &Value, room: &mut usize) -> bool {
 /// A value in its stored form, which tells a decimal from text: `{"$decimal": "1.50"}`.
 /// A name that really begins with `$` is stored with one more.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Exact(pub Value);
+pub struct TaggedValue(pub Value);
 
 const DECIMAL: &str = "$decimal";
 
-impl Serialize for Exact {
+impl Serialize for TaggedValue {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
             Value::Decimal(number) => json!({ DECIMAL: number.to_string() }).serialize(serializer),
@@ -171,7 +142,7 @@ impl Serialize for Exact {
     }
 }
 
-impl<'de> Deserialize<'de> for Exact {
+impl<'de> Deserialize<'de> for TaggedValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         restore(&Json::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
     }

@@ -1,17 +1,28 @@
 //! What can go wrong in an attempt, and why an item goes to a person.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use crate::expr::{StageSet, Unclear};
+use crate::expr::{EvalError, StageSet};
 
 /// Why an item needs a person.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumMessage,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Reason {
     /// Every allowed attempt failed, or another could bring nothing new.
@@ -58,12 +69,6 @@ pub enum Reason {
     DoubtfulRow,
 }
 
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(clap::ValueEnum::to_possible_value(self).ok_or(fmt::Error)?.get_name())
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
@@ -103,7 +108,7 @@ impl Fault {
         Self { kind, label: label.into(), detail: detail.into(), sources: StageSet::new() }
     }
 
-    pub fn unclear(label: impl Into<String>, cause: Unclear) -> Self {
+    pub fn unclear(label: impl Into<String>, cause: EvalError) -> Self {
         Self::new(FaultKind::Halted(Reason::Unclear), label, cause.0)
     }
 

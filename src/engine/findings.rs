@@ -2,20 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Decision, Event, Fault, FaultKind, Held, ItemState, Reason};
-use crate::expr::{Expr, Scope, StageId, StageSet, Unclear, holds_placeholder};
-use crate::spec::{Check, Ladder, Rung, Task};
-use crate::value::{Value, one_line, shorten};
+use super::{Blob, Decision, Event, Fault, FaultKind, ItemState, Reason, StoredValue};
+use crate::expr::{EvalError, Expr, Scope, StageId, StageSet, holds_placeholder};
+use crate::task::{Check, Ladder, Rung, Task};
+use crate::text::{one_line, shorten};
+use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum CheckResult {
     Pass,
     Fail,
     Unclear,
 }
 
-impl Verdict {
+impl CheckResult {
     pub(super) fn of(fault: &Fault) -> Self {
         if fault.refutes() { Self::Fail } else { Self::Unclear }
     }
@@ -24,7 +25,7 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub check: String,
-    pub result: Verdict,
+    pub result: CheckResult,
     pub rung: Rung,
 }
 
@@ -35,7 +36,7 @@ pub fn enter(task: &Task, stage: StageId, scope: &Scope) -> Event {
         expr.as_ref().map_or(Ok(default), |expr| {
             let answer = expr.test(scope, &mut StageSet::new());
             answer.map_err(|cause| {
-                Unclear(format!("Cannot tell whether `{}` holds: {cause}", expr.source()))
+                EvalError(format!("Cannot tell whether `{}` holds: {cause}", expr.source()))
             })
         })
     };
@@ -50,9 +51,9 @@ pub fn enter(task: &Task, stage: StageId, scope: &Scope) -> Event {
 }
 
 /// The latest stage's checks, and the hand-over rules that can now be tested.
-pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
+pub fn check_stage(task: &Task, state: &ItemState, scope: &Scope) -> Event {
     let stage = state.stages.len().checked_sub(1);
-    let mut report = Report::new(task, state, scope);
+    let mut report = CheckRunner::new(task, state, scope);
     if let Some(id) = stage.filter(|id| state.awaits_checks(*id)) {
         // An exit code proves nothing if it was only expected, or if the command is run for what
         // it prints: a query that finds no row still exits with 0.
@@ -73,7 +74,7 @@ pub fn examine(task: &Task, state: &ItemState, scope: &Scope) -> Event {
 
 /// The output and the checks of `done_when`, with the output's evidence if it is large.
 pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option<Blob>) {
-    let mut report = Report::new(task, state, scope);
+    let mut report = CheckRunner::new(task, state, scope);
     task.done_when.checks.iter().for_each(|check| report.check(check));
     let checked = report.faults.is_empty();
     let output = checked.then(|| report.output(task)).flatten();
@@ -81,7 +82,7 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
         None if checked && state.marks.vouched => Some(known_output(task, scope)),
         output => output.filter(|_| report.faults.is_empty()),
     };
-    let (output, blob) = output.map(Held::new).unzip();
+    let (output, blob) = output.map(StoredValue::new).unzip();
     let (findings, faults) = report.finish();
     (Event::Concluded { output, findings, faults }, blob.flatten())
 }
@@ -94,10 +95,10 @@ pub fn known_output(task: &Task, scope: &Scope) -> Value {
     }))
 }
 
-fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
     let value = expr.compute(scope, read)?;
     if holds_placeholder(&value) {
-        return Err(Unclear(format!(
+        return Err(EvalError(format!(
             "a secret was taken out of it, which left {}. If that text is not meant as the secret, \
              change the secret to one that ordinary data does not hold",
             value.excerpt()
@@ -106,14 +107,14 @@ fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value
     Ok(value)
 }
 
-pub(super) struct Report<'a> {
+pub(super) struct CheckRunner<'a> {
     scope: &'a Scope,
     ladder: Ladder<'a>,
     findings: Vec<Finding>,
     faults: Vec<Fault>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> CheckRunner<'a> {
     fn new(task: &'a Task, state: &'a ItemState, scope: &'a Scope) -> Self {
         Self { scope, ladder: state.ladder(task), findings: Vec::new(), faults: Vec::new() }
     }
@@ -134,7 +135,7 @@ impl<'a> Report<'a> {
     }
 
     fn note(&mut self, check: &str, rung: Rung, fault: Option<Fault>) {
-        let result = fault.as_ref().map_or(Verdict::Pass, Verdict::of);
+        let result = fault.as_ref().map_or(CheckResult::Pass, CheckResult::of);
         self.findings.push(Finding { check: check.to_owned(), result, rung });
         self.faults.extend(fault);
     }
@@ -146,13 +147,18 @@ impl<'a> Report<'a> {
     }
 
     /// `read` is every stage that the check read, any of which a retry may have to read again.
-    fn fault(&self, check: &Check, answer: Result<bool, Unclear>, read: StageSet) -> Option<Fault> {
+    fn fault(
+        &self,
+        check: &Check,
+        answer: Result<bool, EvalError>,
+        read: StageSet,
+    ) -> Option<Fault> {
         let name = &check.name;
         match answer {
             Ok(true) => None,
             Ok(false) if check.only_doubts => {
                 let doubt = format!("The check {name} is in doubt: {}", self.explain(check));
-                Some(Fault::unclear(name, Unclear(doubt)))
+                Some(Fault::unclear(name, EvalError(doubt)))
             }
             Ok(false) => {
                 let detail = format!("The check {name} failed: {}", self.explain(check));
@@ -160,7 +166,7 @@ impl<'a> Report<'a> {
             }
             Err(cause) => Some(Fault::unclear(
                 name,
-                Unclear(format!("The check {name} has no answer: {cause}")),
+                EvalError(format!("The check {name} has no answer: {cause}")),
             )),
         }
     }
@@ -197,7 +203,7 @@ impl<'a> Report<'a> {
                 Err(cause) => {
                     self.faults.push(Fault::unclear(
                         name,
-                        Unclear(format!("The output {name} has no value: {cause}")),
+                        EvalError(format!("The output {name} has no value: {cause}")),
                     ));
                     return None;
                 }

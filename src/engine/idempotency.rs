@@ -1,7 +1,7 @@
 //! When a write gets a new idempotency key.
 
 use super::agent::AgentEvent;
-use super::{Decision, Event, Record, Ruling};
+use super::{Decision, Event, Record, ReviewDecision};
 use crate::expr::StageId;
 
 /// How often a person has asked for a write to be sent again after the service refused it.
@@ -14,14 +14,16 @@ pub fn renewals(journal: &[Record], stage: StageId, is_tool_call: bool) -> u32 {
     for record in journal {
         let event = match &record.event {
             Event::Agent { event: AgentEvent::InCall(event), .. } if is_tool_call => event,
-            event @ Event::Ruling(_) => event,
+            event @ Event::Review(_) => event,
             _ if is_tool_call => continue,
             event => event,
         };
         match event {
             Event::Decision(Decision::Intend(_)) => refused = false,
             Event::Claim { stage: claimed, success } if *claimed == stage => refused = !success,
-            Event::Ruling(Ruling::Reopen | Ruling::Settle { done: false }) if refused => {
+            Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false })
+                if refused =>
+            {
                 renewals += 1;
                 refused = false;
             }

@@ -4,26 +4,30 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
 use super::once::Period;
-use super::{Decision, Event, Hash, Impossible, Intent, ItemState, Piece, Reason, Ruling, Sight};
+use super::{
+    Decision, Event, EvidenceRef, Intent, InvalidTransition, ItemState, ReadBackResult, Reason,
+    ReviewDecision,
+};
 use crate::expr::StageId;
-use crate::spec::{Effect, Task};
+use crate::hash::Hash;
+use crate::task::{Effect, Task};
 
 /// The writes of one stage for one item, across runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub struct LedgerEntry {
     /// Counts changes, so that a run can tell that another wrote since it read the record.
     pub version: u64,
-    pub open: Option<Open>,
+    pub open: Option<OpenIntent>,
     /// Finished `once` writes.
-    pub done: Vec<Done>,
+    pub done: Vec<CompletedWrite>,
     /// The runs whose intents were found made by another, and which do not know it yet.
     pub made_for: Vec<String>,
 }
 
 /// An intent with no known outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Open {
+pub struct OpenIntent {
     /// The run that answers for it now.
     pub run: String,
     pub intent: Intent,
@@ -31,16 +35,16 @@ pub struct Open {
     pub abandoned: bool,
 }
 
-impl Open {
+impl OpenIntent {
     /// The run whose write it is.
-    pub fn author(&self) -> &str {
+    pub fn owner(&self) -> &str {
         self.intent.origin.as_deref().unwrap_or(&self.run)
     }
 }
 
 /// A finished write. Its fields are those of its [`Intent`], and its outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Done {
+pub struct CompletedWrite {
     pub run: String,
     pub content: Hash,
     pub basis: Hash,
@@ -50,13 +54,13 @@ pub struct Done {
     pub period: Option<Period>,
     pub success: bool,
     /// Its reply. There is none if a person or a read-back said that it was made.
-    pub evidence: Vec<Piece>,
+    pub evidence: Vec<EvidenceRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub before: Vec<Piece>,
+    pub before: Vec<EvidenceRef>,
 }
 
-impl Done {
-    fn new(run: &str, intent: &Intent, success: bool, evidence: &[Piece]) -> Self {
+impl CompletedWrite {
+    fn new(run: &str, intent: &Intent, success: bool, evidence: &[EvidenceRef]) -> Self {
         Self {
             run: intent.origin.as_deref().unwrap_or(run).to_owned(),
             content: intent.content(),
@@ -72,14 +76,14 @@ impl Done {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum LedgerUpdate {
     /// Fails unless the entry still has this version.
     Claim {
         intent: Intent,
         version: u64,
     },
     /// The outcome of this run's intent is known: it was made, or it was not.
-    Close(Option<Done>),
+    Close(Option<CompletedWrite>),
     Abandon,
     /// A person says whether the open intent was made, whichever run it belongs to.
     Settle {
@@ -87,20 +91,20 @@ pub enum Change {
     },
 }
 
-impl Entry {
+impl LedgerEntry {
     /// Another run's open intent.
-    pub fn foreign(&self, run: &str) -> Option<&Open> {
+    pub fn foreign(&self, run: &str) -> Option<&OpenIntent> {
         self.open.as_ref().filter(|open| open.run != run)
     }
 
     /// For a run that left an intent open: if another has settled it, whether the write was made.
     pub fn settled_for(&self, run: &str) -> Option<bool> {
-        let is_open = self.open.as_ref().is_some_and(|open| open.author() == run);
+        let is_open = self.open.as_ref().is_some_and(|open| open.owner() == run);
         (!is_open).then(|| self.made_for.iter().any(|author| author == run))
     }
 
     /// All the evidence that it names.
-    pub fn pieces(&self) -> impl Iterator<Item = &Piece> {
+    pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
         self.open
             .iter()
             .flat_map(|open| open.intent.pieces())
@@ -108,31 +112,36 @@ impl Entry {
     }
 
     /// Makes a change on behalf of `run`, and says whether it could.
-    pub fn change(&mut self, run: &str, effect: Effect, change: &Change) -> bool {
+    pub fn change(&mut self, run: &str, effect: Effect, change: &LedgerUpdate) -> bool {
         match change {
-            Change::Claim { version, .. } if *version != self.version => return false,
-            Change::Claim { intent, .. } => {
-                self.open =
-                    Some(Open { run: run.to_owned(), intent: intent.clone(), abandoned: false });
+            LedgerUpdate::Claim { version, .. } if *version != self.version => return false,
+            LedgerUpdate::Claim { intent, .. } => {
+                self.open = Some(OpenIntent {
+                    run: run.to_owned(),
+                    intent: intent.clone(),
+                    abandoned: false,
+                });
             }
-            Change::Close(done) => {
+            LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);
                 self.note_made(run, closed.as_ref().filter(|_| done.is_some()));
                 self.done.extend(done.clone().filter(|_| effect == Effect::Once));
             }
-            Change::Abandon => self
+            LedgerUpdate::Abandon => self
                 .open
                 .iter_mut()
                 .filter(|open| open.run == run)
                 .for_each(|open| open.abandoned = true),
-            Change::Settle { done } => {
+            LedgerUpdate::Settle { done } => {
                 // A run that is at work on it will find out for itself.
                 let open = self
                     .open
                     .take_if(|open| open.abandoned || open.run == run || effect == Effect::Once);
                 self.note_made(run, open.as_ref().filter(|_| *done));
                 let made = open.filter(|_| *done && effect == Effect::Once);
-                self.done.extend(made.map(|open| Done::new(&open.run, &open.intent, true, &[])));
+                self.done.extend(
+                    made.map(|open| CompletedWrite::new(&open.run, &open.intent, true, &[])),
+                );
             }
         }
         self.version += 1;
@@ -140,8 +149,8 @@ impl Entry {
     }
 
     /// `run` is done with its own intent, and may have found another run's write made.
-    fn note_made(&mut self, run: &str, made: Option<&Open>) {
-        self.made_for.extend(made.map(|open| open.author().to_owned()));
+    fn note_made(&mut self, run: &str, made: Option<&OpenIntent>) {
+        self.made_for.extend(made.map(|open| open.owner().to_owned()));
         self.made_for.retain(|author| author != run);
     }
 }
@@ -153,15 +162,16 @@ pub fn apply<'a>(
     run: &str,
     state: &mut ItemState,
     event: &Event,
-) -> Result<Vec<(&'a Task, StageId, Change)>, Impossible> {
-    let is_calls_alone = matches!(event, Event::Ruling(ruling) if state.is_about_call(ruling));
-    let (own, calls) = (Prior::of(state), state.tool_call().map(|call| Prior::of(&call.state)));
+) -> Result<Vec<(&'a Task, StageId, LedgerUpdate)>, InvalidTransition> {
+    let is_calls_alone = matches!(event, Event::Review(ruling) if state.is_about_call(ruling));
+    let (own, calls) =
+        (PriorState::of(state), state.tool_call().map(|call| PriorState::of(&call.state)));
     state.apply(task, event)?;
     let own = own.change(task, run, event, state).filter(|_| !is_calls_alone);
     let calls = calls.zip(state.tool_call()).and_then(|(prior, call)| {
         let event = match event {
             Event::Agent { event: AgentEvent::InCall(event), .. } => event,
-            Event::Ruling(_) => event,
+            Event::Review(_) => event,
             _ => return None,
         };
         let tool = &*task.tool(call.stage, &call.tool)?.task;
@@ -171,14 +181,14 @@ pub fn apply<'a>(
 }
 
 /// What the ledger must know of a state, from just before an event.
-struct Prior {
+struct PriorState {
     intent: Option<Intent>,
     claim: Option<bool>,
     /// The stage whose outcome a person was asked about.
     unknown: Option<StageId>,
 }
 
-impl Prior {
+impl PriorState {
     fn of(state: &ItemState) -> Self {
         let unknown =
             Some(state.stages.len()).filter(|_| state.reason() == Some(Reason::EffectUnknown));
@@ -191,30 +201,34 @@ impl Prior {
         run: &str,
         event: &Event,
         now: &ItemState,
-    ) -> Option<(StageId, Change)> {
+    ) -> Option<(StageId, LedgerUpdate)> {
         let stage = self.intent.as_ref().map(|intent| intent.stage).or(self.unknown)?;
         let once = task.stages.get(stage)?.effect == Some(Effect::Once);
-        let made = |success, evidence: &[Piece]| {
-            self.intent.as_ref().map(|intent| Done::new(run, intent, success, evidence))
+        let made = |success, evidence: &[EvidenceRef]| {
+            self.intent.as_ref().map(|intent| CompletedWrite::new(run, intent, success, evidence))
         };
         let change = match (event, &now.intent) {
-            (Event::Ruling(Ruling::Settle { done }), _) => Change::Settle { done: *done },
-            (Event::Ruling(Ruling::Accept { .. }), _) => Change::Settle { done: true },
+            (Event::Review(ReviewDecision::Settle { done }), _) => {
+                LedgerUpdate::Settle { done: *done }
+            }
+            (Event::Review(ReviewDecision::Accept { .. }), _) => {
+                LedgerUpdate::Settle { done: true }
+            }
             // To reject an item is not to say that its write never happened.
-            (Event::Ruling(Ruling::Reject), _) if !once && !now.write_may_land() => {
-                Change::Settle { done: false }
+            (Event::Review(ReviewDecision::Reject), _) if !once && !now.write_may_land() => {
+                LedgerUpdate::Settle { done: false }
             }
             _ if self.intent.is_none() => return None,
             (Event::Decision(Decision::FallBack { .. }), _)
-            | (Event::Decision(Decision::Escalate(_)), Some(_)) => Change::Abandon,
+            | (Event::Decision(Decision::Escalate(_)), Some(_)) => LedgerUpdate::Abandon,
             (_, Some(_)) => return None,
             (Event::Evidence(gathered), None) => {
-                Change::Close(made(self.claim == Some(true), &gathered.pieces))
+                LedgerUpdate::Close(made(self.claim == Some(true), &gathered.pieces))
             }
-            (Event::Looked(look), None) if look.sight == Sight::Applied => {
-                Change::Close(made(true, &[]))
+            (Event::ReadBack(look), None) if look.reading == ReadBackResult::Applied => {
+                LedgerUpdate::Close(made(true, &[]))
             }
-            (_, None) => Change::Close(None),
+            (_, None) => LedgerUpdate::Close(None),
         };
         Some((stage, change))
     }

@@ -8,34 +8,41 @@ mod apply;
 mod decide;
 mod event;
 mod evidence;
+mod failure_history;
 mod fault;
 mod findings;
-#[cfg(any(test, feature = "temporal"))]
-pub mod handover;
 pub mod idempotency;
+mod ids;
 pub mod ledger;
 mod next;
 pub mod once;
+pub mod read_back;
 pub mod recheck;
-pub mod record;
 mod repair;
-mod ruling;
-mod spend;
+mod review;
 mod state;
 mod tally;
 #[cfg(test)]
 mod tests;
 pub mod undo;
+mod usage;
+#[cfg(any(test, feature = "temporal"))]
+pub mod worker_change;
 mod write;
 
-pub use self::apply::Impossible;
-pub use self::event::{Actor, Decision, Event, Gathered, Intent, Record, Referral, SessionPart};
-pub use self::evidence::{Blob, EvidenceKind, Exact, Hash, Held, Piece};
+pub use self::apply::InvalidTransition;
+pub use self::event::{
+    Actor, Decision, Event, Intent, Record, ReviewRequest, SessionPart, StageEvidence,
+};
+pub use self::evidence::{Blob, EvidenceKind, EvidenceRef, StoredValue, TaggedValue};
+pub use self::failure_history::FailureRecord;
 pub use self::fault::{Fault, FaultKind, Reason};
-pub use self::findings::{Finding, Verdict, conclude, enter, examine, known_output};
-pub use self::next::{Moment, Next, next, start_alone, take_up};
-pub use self::ruling::{Mishap, Recheck, Rechecked, Reviewed, Ruling};
-pub use self::spend::Spend;
+pub use self::findings::{CheckResult, Finding, check_stage, conclude, enter, known_output};
+pub use self::ids::{ItemNo, Lane, RunNo};
+pub use self::next::{Next, Tick, next, on_recovery, start_alone};
+pub use self::repair::FailedAttempt;
+pub use self::review::{Recheck, Rechecked, ReviewDecision, ReviewState};
 pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::{Cause, CauseId, Tally};
-pub use self::write::{Change, Look, Sight, poll_pause};
+pub use self::usage::Usage;
+pub use self::write::{ReadBackEvent, ReadBackResult, RecordChange, poll_pause};

@@ -5,14 +5,14 @@ use std::time::Duration;
 use super::state::Phase;
 use super::{Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status};
 use crate::expr::{StageId, StageSet};
-use crate::spec::{ActionSpec, Rung, Task};
+use crate::task::{ActionSpec, Rung, Task};
 use crate::time::Timestamp;
 
-const MOST_LONE_CRASHES: u32 = 3;
+const MAX_LONE_CRASHES: u32 = 3;
 
 /// What the engine may not find out for itself.
 #[derive(Clone, Copy, Debug)]
-pub struct Moment {
+pub struct Tick {
     pub now: Timestamp,
     /// A random number from 0 to 1, for jitter.
     pub chance: f64,
@@ -27,7 +27,7 @@ pub enum Next {
     /// Do the stage's action. For a write, first make its intent durable.
     Act(StageId),
     /// Read the record that the stage writes to, after this pause.
-    Look(StageId, Duration),
+    ReadBack(StageId, Duration),
     /// Make a read again, only to rebuild the session.
     Replay(StageId),
     /// Evaluate with [`super::examine`].
@@ -44,8 +44,8 @@ pub enum Next {
     Finished,
 }
 
-pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
-    match (next_step(task, state, moment), state.unsealed()) {
+pub fn next(task: &Task, state: &ItemState, tick: Tick) -> Next {
+    match (next_step(task, state, tick), state.unsealed()) {
         (Next::Decide(Decision::Verify), Some(stage)) => Next::Seal { stage, verified: true },
         (Next::Decide(Decision::Escalate(_) | Decision::AcceptVouched), Some(stage)) => {
             Next::Seal { stage, verified: false }
@@ -54,7 +54,7 @@ pub fn next(task: &Task, state: &ItemState, moment: Moment) -> Next {
     }
 }
 
-fn next_step(task: &Task, state: &ItemState, moment: Moment) -> Next {
+fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
     if state.status != Status::Pending {
         return Next::Finished;
     }
@@ -81,23 +81,23 @@ fn next_step(task: &Task, state: &ItemState, moment: Moment) -> Next {
         return Next::Decide(Decision::AcceptVouched);
     }
     if let Some(fault) = &state.fault {
-        return answer(task, state, fault, moment);
+        return answer(task, state, fault, tick);
     }
-    if let Some(backoff) = state.backoff.filter(|backoff| moment.now < backoff.until) {
+    if let Some(backoff) = state.backoff.filter(|backoff| tick.now < backoff.until) {
         // A clock that was set back must not stretch the wait.
-        let left = moment.now.until(backoff.until);
+        let left = tick.now.until(backoff.until);
         if left <= Duration::from_millis(backoff.wait_ms) {
             return Next::Wait(left);
         }
     }
     let stage = state.stages.len();
-    match state.due(task) {
+    match state.current_phase(task) {
         Phase::New => Next::LookUpPrevious,
         Phase::Screening | Phase::Checking { .. } => Next::Examine,
         Phase::Entering => Next::Enter(stage),
         Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(match &state.write {
-            Some(write) if !write.clear => Next::Look(stage, write.pause(task, stage)),
-            None if task.stages[stage].read_back.is_some() => Next::Look(stage, Duration::ZERO),
+            Some(write) if !write.may_send => Next::ReadBack(stage, write.pause(task, stage)),
+            None if task.stages[stage].read_back.is_some() => Next::ReadBack(stage, Duration::ZERO),
             _ => Next::Act(stage),
         }),
         Phase::Concluding => Next::Conclude,
@@ -110,10 +110,10 @@ fn next_step(task: &Task, state: &ItemState, moment: Moment) -> Next {
 }
 
 /// What to record when a process takes up an item that another may have begun.
-pub fn take_up(state: &ItemState) -> Vec<Decision> {
+pub fn on_recovery(state: &ItemState) -> Vec<Decision> {
     let due = [
         (state.has_session(), Decision::SessionLost),
-        (state.write.is_some(), Decision::LookAgain),
+        (state.write.is_some(), Decision::ReadAgain),
     ];
     due.into_iter()
         .filter(|(due, _)| *due && state.status == Status::Pending)
@@ -123,15 +123,15 @@ pub fn take_up(state: &ItemState) -> Vec<Decision> {
 
 /// What to record before an item runs with no other, when the runner keeps dying.
 pub fn start_alone(task: &Task, state: &ItemState) -> Decision {
-    if state.lone_starts < MOST_LONE_CRASHES || state.may_have_written_once(task) {
+    if state.lone_starts < MAX_LONE_CRASHES || state.may_have_written_once(task) {
         return Decision::StartAlone;
     }
     let detail =
-        format!("The runner died {MOST_LONE_CRASHES} times while it worked on this item alone.");
+        format!("The runner died {MAX_LONE_CRASHES} times while it worked on this item alone.");
     escalation(task, state, Reason::Crashed, "crashes the runner", &detail)
 }
 
-fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next {
+fn answer(task: &Task, state: &ItemState, fault: &Fault, tick: Tick) -> Next {
     if let Some(stage) =
         state.current_stage().filter(|_| state.is_optional() && fault.allows_fallback())
     {
@@ -160,9 +160,9 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, moment: Moment) -> Next
             &format!("{} Tried {tried} times.", sentence(&fault.detail)),
         ),
         _ => {
-            let wait = task.escalation.wait(state.failures, moment.chance);
+            let wait = task.escalation.wait(state.failures, tick.chance);
             let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
-            Next::Decide(Decision::Retry { from, at: moment.now.plus(wait), wait_ms })
+            Next::Decide(Decision::Retry { from, at: tick.now.plus(wait), wait_ms })
         }
     }
 }
@@ -184,7 +184,7 @@ fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId
             state.stages.get(*source).is_some_and(|result| result.gathered.is_none())
         });
     let behind_nothing = gave_nothing.and_then(|stage| nearest_read_behind(task, stage));
-    nearest.or(behind_nothing).filter(|stage| *stage >= state.floor())
+    nearest.or(behind_nothing).filter(|stage| *stage >= state.earliest_retry_stage())
 }
 
 /// A judge is not asked until it agrees: what it was shown is gathered again.
@@ -220,7 +220,7 @@ fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
     Some(if lost.iter().any(|(_, result)| result.wrote) {
         let detail = "The cookies, secrets or page that this stage needs are gone, and only repeating a write could bring them back.";
         escalate(task, state, Reason::SessionLost, "session lost", detail)
-    } else if first >= state.floor() {
+    } else if first >= state.earliest_retry_stage() {
         Next::Decide(Decision::Rewind { to: first })
     } else {
         Next::Replay(first)

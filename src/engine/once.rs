@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Hash;
-use super::ledger::Done;
+use super::ledger::CompletedWrite;
+use crate::hash::Hash;
 
 /// One value of a stage's `once_per`. The ledger keeps hashes, as it does of all else.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ impl Period {
 }
 
 /// A write that is about to be made, as far as it decides which finished writes count against it.
-pub struct Candidate<'a> {
+pub struct OnceWrite<'a> {
     /// This run's name in the ledger.
     pub run: &'a str,
     pub period: Option<Period>,
@@ -33,51 +33,51 @@ pub struct Candidate<'a> {
 
 /// What the ledger says of a [`Candidate`].
 #[derive(Debug, PartialEq)]
-pub enum Standing<'a> {
+pub enum OnceStatus<'a> {
     New,
     /// This very request was made.
-    Made(&'a Done),
+    Made(&'a CompletedWrite),
     /// The write was made with another request.
-    Differs(&'a Done),
+    Differs(&'a CompletedWrite),
     /// It was made under another `once_per`, or none, so that the two cannot be compared.
-    PeriodChanged(&'a Done),
+    PeriodChanged(&'a CompletedWrite),
 }
 
-impl Candidate<'_> {
+impl OnceWrite<'_> {
     /// `finished` is in the order of writing, and `is_same` compares a request with this one's.
-    pub fn standing<'a>(
+    pub fn status<'a>(
         &self,
-        finished: &'a [Done],
-        is_same: impl Fn(&Done) -> bool,
-    ) -> Standing<'a> {
+        finished: &'a [CompletedWrite],
+        is_same: impl Fn(&CompletedWrite) -> bool,
+    ) -> OnceStatus<'a> {
         let counted = || finished.iter().rev().filter(|done| self.counts(done));
         let in_period =
             || counted().filter(|done| self.period.is_none_or(|it| done.period == Some(it)));
         // A stage's latest write replaces its earlier ones. A tool's calls all stand.
         let standing = if self.call.is_some() { usize::MAX } else { 1 };
         if let Some(done) = in_period().take(standing).find(|done| is_same(done)) {
-            return Standing::Made(done);
+            return OnceStatus::Made(done);
         }
         if let Some(done) = in_period().find(|done| !self.is_another_call(done)) {
-            return Standing::Differs(done);
+            return OnceStatus::Differs(done);
         }
         let expression = |period: Option<Period>| period.map(|period| period.expression);
         match counted().next() {
             Some(done)
                 if self.period.is_some() && expression(done.period) != expression(self.period) =>
             {
-                Standing::PeriodChanged(done)
+                OnceStatus::PeriodChanged(done)
             }
-            _ => Standing::New,
+            _ => OnceStatus::New,
         }
     }
 
-    fn counts(&self, done: &Done) -> bool {
+    fn counts(&self, done: &CompletedWrite) -> bool {
         !self.new_in_each_run || done.run == self.run
     }
 
     /// Within one run, a model may call a tool with one set of arguments after another.
-    fn is_another_call(&self, done: &Done) -> bool {
+    fn is_another_call(&self, done: &CompletedWrite) -> bool {
         done.run == self.run && self.call.is_some_and(|call| call != done.basis)
     }
 }
@@ -86,9 +86,9 @@ impl Candidate<'_> {
 mod tests {
     use super::*;
 
-    fn done(run: &str, request: &str, period: Option<Period>) -> Done {
+    fn done(run: &str, request: &str, period: Option<Period>) -> CompletedWrite {
         let content = Hash::of(request.as_bytes());
-        Done {
+        CompletedWrite {
             run: run.to_owned(),
             content,
             basis: content,
@@ -100,17 +100,17 @@ mod tests {
         }
     }
 
-    fn ask(candidate: &Candidate, request: &str, finished: &[Done]) -> String {
-        match candidate.standing(finished, |done| done.content == Hash::of(request.as_bytes())) {
-            Standing::New => "new".to_owned(),
-            Standing::Made(done) => format!("made by {}", done.run),
-            Standing::Differs(done) => format!("differs from {}", done.run),
-            Standing::PeriodChanged(done) => format!("period changed since {}", done.run),
+    fn ask(candidate: &OnceWrite, request: &str, finished: &[CompletedWrite]) -> String {
+        match candidate.status(finished, |done| done.content == Hash::of(request.as_bytes())) {
+            OnceStatus::New => "new".to_owned(),
+            OnceStatus::Made(done) => format!("made by {}", done.run),
+            OnceStatus::Differs(done) => format!("differs from {}", done.run),
+            OnceStatus::PeriodChanged(done) => format!("period changed since {}", done.run),
         }
     }
 
-    const PLAIN: Candidate =
-        Candidate { run: "now", period: None, new_in_each_run: false, call: None };
+    const PLAIN: OnceWrite =
+        OnceWrite { run: "now", period: None, new_in_each_run: false, call: None };
 
     #[test]
     fn only_the_latest_write_of_a_stage_stands_in() {
@@ -118,7 +118,7 @@ mod tests {
         assert_eq!(ask(&PLAIN, "a", &[]), "new");
         assert_eq!(ask(&PLAIN, "b", &finished), "made by tue");
         assert_eq!(ask(&PLAIN, "a", &finished), "differs from tue");
-        assert_eq!(ask(&Candidate { new_in_each_run: true, ..PLAIN }, "b", &finished), "new");
+        assert_eq!(ask(&OnceWrite { new_in_each_run: true, ..PLAIN }, "b", &finished), "new");
     }
 
     #[test]
@@ -134,15 +134,15 @@ mod tests {
             (per("vars.month", "2"), "b", "period changed since feb"),
             (None, "c", "differs from feb"),
         ] {
-            assert_eq!(ask(&Candidate { period, ..PLAIN }, request, &finished), answer);
+            assert_eq!(ask(&OnceWrite { period, ..PLAIN }, request, &finished), answer);
         }
-        let added = Candidate { period: per("item.month", "1"), ..PLAIN };
+        let added = OnceWrite { period: per("item.month", "1"), ..PLAIN };
         assert_eq!(ask(&added, "a", &[done("mon", "a", None)]), "period changed since mon");
     }
 
     #[test]
     fn a_tool_takes_new_arguments_only_in_the_run_that_first_called_it() {
-        let call = Candidate { call: Some(Hash::of(b"c")), ..PLAIN };
+        let call = OnceWrite { call: Some(Hash::of(b"c")), ..PLAIN };
         assert_eq!(ask(&call, "c", &[done("now", "a", None)]), "new");
         assert_eq!(ask(&call, "c", &[done("mon", "a", None)]), "differs from mon");
         let both = [done("mon", "c", None), done("mon", "a", None)];

@@ -2,51 +2,54 @@
 
 use super::state::{Phase, StageResult};
 use super::{
-    Change, Decision, Escalation, Event, Fault, FaultKind, Finding, Gathered, Held, Impossible,
-    ItemState, Look, Moment, Next, Reason, Sight, Status, next,
+    Decision, Escalation, Event, Fault, FaultKind, Finding, InvalidTransition, ItemState, Next,
+    ReadBackEvent, ReadBackResult, Reason, RecordChange, StageEvidence, Status, StoredValue, Tick,
+    next,
 };
-use crate::spec::Task;
+use crate::task::Task;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug)]
-pub enum Heard {
-    Passed(Held),
+pub enum RecheckOutcome {
+    Passed(StoredValue),
     Failed(Escalation),
     /// The saved evidence cannot say.
     Lacking(Escalation),
 }
 
-pub struct Rehearing<'a> {
+pub struct RecheckRun<'a> {
     task: &'a Task,
     pub state: ItemState,
     pub findings: Vec<Finding>,
 }
 
-impl<'a> Rehearing<'a> {
+impl<'a> RecheckRun<'a> {
     pub fn new(task: &'a Task) -> Self {
         Self { task, state: ItemState::default(), findings: Vec::new() }
     }
 
     /// What the engine asks for, or how the attempt ended. There is no second attempt.
-    pub fn next(&self) -> Result<Next, Heard> {
+    pub fn next(&self) -> Result<Next, RecheckOutcome> {
         if let (Status::Verified, Some(output)) = (self.state.status, &self.state.output) {
-            return Err(Heard::Passed(output.clone()));
+            return Err(RecheckOutcome::Passed(output.clone()));
         }
-        let next = next(self.task, &self.state, Moment { now: Timestamp::default(), chance: 0.0 });
+        let next = next(self.task, &self.state, Tick { now: Timestamp::default(), chance: 0.0 });
         match (next, self.state.trouble(self.task)) {
             (next @ Next::Decide(Decision::FallBack { .. }), _) => Ok(next),
             (_, Some(escalation)) | (Next::Decide(Decision::Escalate(escalation)), _) => {
-                Err(Heard::Failed(escalation))
+                Err(RecheckOutcome::Failed(escalation))
             }
             (next, None) => Ok(next),
         }
     }
 
-    pub fn apply(&mut self, event: &Event) -> Result<(), Impossible> {
+    pub fn apply(&mut self, event: &Event) -> Result<(), InvalidTransition> {
         match event {
             Event::Findings { findings, .. }
             | Event::Concluded { findings, .. }
-            | Event::Looked(Look { findings, .. }) => self.findings.extend_from_slice(findings),
+            | Event::ReadBack(ReadBackEvent { findings, .. }) => {
+                self.findings.extend_from_slice(findings)
+            }
             _ => {}
         }
         self.state.apply(self.task, event)
@@ -55,24 +58,24 @@ impl<'a> Rehearing<'a> {
     /// A write that was read back, with a new judgement of the same two readings.
     pub fn read_back(
         &mut self,
-        reply: Gathered,
-        change: &Change,
-        (sight, findings): (Sight, Vec<Finding>),
-    ) -> Result<(), Impossible> {
-        let sight = match sight {
-            Sight::AsBefore(seen) | Sight::Different(seen) => {
+        reply: StageEvidence,
+        change: &RecordChange,
+        (reading, findings): (ReadBackResult, Vec<Finding>),
+    ) -> Result<(), InvalidTransition> {
+        let reading = match reading {
+            ReadBackResult::AsBefore(seen) | ReadBackResult::Different(seen) => {
                 let detail = format!("Reading back does not show the write: {seen}");
-                Sight::Wrong(Fault::new(FaultKind::Refuted, "applied", detail))
+                ReadBackResult::Wrong(Fault::new(FaultKind::Refuted, "applied", detail))
             }
-            sight => sight,
+            reading => reading,
         };
         let (stage, pieces) = (reply.stage, change.after.clone());
-        self.apply(&Event::Looked(Look {
+        self.apply(&Event::ReadBack(ReadBackEvent {
             stage,
             pieces,
             waited_ms: 0,
             may_land: false,
-            sight,
+            reading,
             findings,
             at: Timestamp::default(),
         }))?;
@@ -107,7 +110,7 @@ impl ItemState {
 
 impl StageResult {
     /// Evidence alone, which proves nothing until it is checked.
-    pub fn holding(gathered: Gathered, change: Option<Change>) -> Self {
+    pub fn holding(gathered: StageEvidence, change: Option<RecordChange>) -> Self {
         Self { gathered: Some(gathered), change, ..Self::default() }
     }
 

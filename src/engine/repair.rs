@@ -5,31 +5,31 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::agent::Position;
-use super::{Fault, ItemState, Piece};
+use super::agent::AttemptSummary;
+use super::{EvidenceRef, Fault, ItemState};
 use crate::expr::StageId;
-use crate::spec::{Effect, Task};
+use crate::task::{Effect, Task};
 
 /// An attempt that failed, as the next one is told of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailedAttempt {
     pub stage: StageId,
     pub attempt: u32,
-    pub position: Position,
+    pub position: AttemptSummary,
     pub faults: Vec<Fault>,
-    pub evidence: Vec<Piece>,
+    pub evidence: Vec<EvidenceRef>,
 }
 
 impl ItemState {
     /// Keeps what the next attempt would be told.
     pub(super) fn note_faults(&mut self, faults: &[Fault]) {
-        if let Some(agency) = &mut self.agency {
-            (agency.faults, agency.seen) = (faults.to_vec(), Vec::new());
+        if let Some(agent_state) = &mut self.agent_state {
+            (agent_state.faults, agent_state.seen) = (faults.to_vec(), Vec::new());
         }
     }
 
-    pub(super) fn note_seen(&mut self, pieces: &[Piece]) {
-        self.agency.iter_mut().for_each(|agency| agency.seen = pieces.to_vec());
+    pub(super) fn note_seen(&mut self, pieces: &[EvidenceRef]) {
+        self.agent_state.iter_mut().for_each(|agent_state| agent_state.seen = pieces.to_vec());
     }
 
     /// The finished agent stage that may start again, to repair its work.
@@ -44,27 +44,30 @@ impl ItemState {
     }
 
     /// The present failure, if starting again from `stage` gives an agent another attempt.
-    fn failure(&self, task: &Task, stage: StageId) -> Option<Failure> {
+    fn failure(&self, task: &Task, stage: StageId) -> Option<FailedAttempt> {
         task.stages.get(stage)?.agent()?;
-        let agency = self.agency.as_ref().filter(|agency| agency.conversation.is_empty())?;
-        let sources = agency.faults.iter().flat_map(|fault| &fault.sources);
+        let agent_state =
+            self.agent_state.as_ref().filter(|agent_state| agent_state.conversation.is_empty())?;
+        let sources = agent_state.faults.iter().flat_map(|fault| &fault.sources);
         let origins = self.origins_of(task, &sources.copied().collect());
         let later =
             origins.range(stage + 1..).filter_map(|id| self.stages.get(*id)?.gathered.as_ref());
-        let failed_action = agency.seen.iter().filter(|_| self.stages.len() > stage);
-        Some(Failure {
+        let failed_action = agent_state.seen.iter().filter(|_| self.stages.len() > stage);
+        Some(FailedAttempt {
             stage,
             attempt: self.attempts,
-            position: agency.position.clone()?,
-            faults: agency.faults.clone(),
+            position: agent_state.position.clone()?,
+            faults: agent_state.faults.clone(),
             evidence: failed_action.chain(later.flat_map(|it| &it.pieces)).cloned().collect(),
         })
     }
 
     pub(super) fn remember_failure(&mut self, task: &Task, stage: StageId) {
-        if let Some((failure, agency)) = self.failure(task, stage).zip(self.agency.as_mut()) {
-            agency.failures.push(failure);
-            agency.position = None;
+        if let Some((failure, agent_state)) =
+            self.failure(task, stage).zip(self.agent_state.as_mut())
+        {
+            agent_state.failures.push(failure);
+            agent_state.position = None;
         }
     }
 
@@ -73,9 +76,9 @@ impl ItemState {
         &self,
         task: &Task,
         stage: StageId,
-    ) -> Option<(&Failure, Failure)> {
-        let (agency, now) = (self.agency.as_ref()?, self.failure(task, stage)?);
-        let earlier = agency.failures.iter().skip(agency.forgiven).find(|then| {
+    ) -> Option<(&FailedAttempt, FailedAttempt)> {
+        let (agent_state, now) = (self.agent_state.as_ref()?, self.failure(task, stage)?);
+        let earlier = agent_state.failures.iter().skip(agent_state.forgiven).find(|then| {
             (then.stage, then.position.work) == (stage, now.position.work)
                 && then.faults.iter().map(essence).eq(now.faults.iter().map(essence))
         })?;

@@ -1,25 +1,39 @@
 //! Where one item stands. It is small, and can be rebuilt from the item's journal.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Agency;
-use super::undo::Undoing;
-use super::write::Write;
+use super::agent::AgentState;
+use super::undo::UndoState;
+use super::write::WriteState;
 use super::{
-    Cause, Change, Fault, Gathered, Hash, Held, Intent, Reason, Referral, Reviewed, SessionPart,
-    Spend,
+    Cause, Fault, Intent, Reason, RecordChange, ReviewRequest, ReviewState, SessionPart,
+    StageEvidence, StoredValue, Usage,
 };
 use crate::expr::{StageId, StageSet};
-use crate::spec::{Effect, Ladder, Rung, Task};
+use crate::hash::Hash;
+use crate::task::{Effect, Ladder, Rung, Task};
 use crate::time::Timestamp;
 
 /// Where an item stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumMessage,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[value(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Status {
     /// It is not finished.
@@ -39,18 +53,6 @@ impl Status {
     /// Whether its outputs may be used.
     pub(crate) fn has_output(self) -> bool {
         matches!(self, Self::Verified | Self::Accepted)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pending => "PENDING",
-            Self::Verified => "VERIFIED",
-            Self::NeedsHuman => "NEEDS_HUMAN",
-            Self::Accepted => "ACCEPTED",
-            Self::Rejected => "REJECTED",
-        })
     }
 }
 
@@ -77,13 +79,13 @@ pub struct ItemState {
     #[serde(skip_serializing_if = "is_default")]
     pub stages: Vec<StageResult>,
     #[serde(skip_serializing_if = "is_default")]
-    pub output: Option<Held>,
+    pub output: Option<StoredValue>,
     #[serde(skip_serializing_if = "is_default")]
     pub escalation: Option<Escalation>,
     #[serde(skip_serializing_if = "is_default")]
     pub intent: Option<Intent>,
     #[serde(skip_serializing_if = "is_default")]
-    pub write: Option<Write>,
+    pub write: Option<WriteState>,
     /// The fingerprint of the write that was last shown for approval.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) draft: Option<Hash>,
@@ -93,20 +95,21 @@ pub struct ItemState {
     #[serde(skip_serializing_if = "is_default")]
     pub reused_from: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
-    pub undoing: Undoing,
+    pub undoing: UndoState,
     #[serde(skip_serializing_if = "is_default")]
-    pub previous: Option<Held>,
+    pub previous: Option<StoredValue>,
     #[serde(skip_serializing_if = "is_default")]
-    pub marks: Marks,
+    pub marks: OutcomeFlags,
     #[serde(skip_serializing_if = "is_default")]
-    pub reviewed: Reviewed,
+    pub reviewed: ReviewState,
     #[serde(skip_serializing_if = "is_default")]
-    pub spend: Spend,
+    pub spend: Usage,
     #[serde(skip_serializing_if = "is_default")]
-    pub agency: Option<Box<Agency>>,
+    #[serde(rename = "agency")]
+    pub agent_state: Option<Box<AgentState>>,
     /// The latest review package that was put to a person.
     #[serde(skip_serializing_if = "is_default")]
-    pub referral: Option<Box<Referral>>,
+    pub referral: Option<Box<ReviewRequest>>,
     /// Times that it was started alone since it last got anywhere.
     #[serde(skip_serializing_if = "is_default")]
     pub lone_starts: u32,
@@ -152,9 +155,9 @@ pub(super) struct Backoff {
 #[serde(default)]
 pub struct StageResult {
     /// `None` when the stage was skipped or fell back.
-    pub gathered: Option<Gathered>,
+    pub gathered: Option<StageEvidence>,
     #[serde(skip_serializing_if = "is_default")]
-    pub change: Option<Change>,
+    pub change: Option<RecordChange>,
     /// The requests and commands that the result comes from.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) origins: StageSet,
@@ -176,7 +179,7 @@ pub struct StageResult {
 /// What the rates count. A mark is never taken back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Marks {
+pub struct OutcomeFlags {
     pub failed_attempt: bool,
     pub false_success: bool,
     pub escalated: bool,
@@ -247,7 +250,7 @@ impl ItemState {
     }
 
     /// The earliest stage that may run again: none before a write that happened, or may have.
-    pub(super) fn floor(&self) -> StageId {
+    pub(super) fn earliest_retry_stage(&self) -> StageId {
         let after_write = self.last_write().map_or(0, |write| write + 1);
         self.intent.as_ref().map_or(after_write, |intent| intent.stage)
     }
@@ -282,7 +285,7 @@ impl ItemState {
     }
 
     /// The review package that waits for a person's findings.
-    pub fn awaited_referral(&self) -> Option<&Referral> {
+    pub fn awaited_referral(&self) -> Option<&ReviewRequest> {
         let waits = self.status == Status::NeedsHuman && self.reason() == Some(Reason::HandedOver);
         let referral = self.referral.as_deref().filter(|it| waits && it.verdict.is_none());
         referral

@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, ItemState, Reason, Spend, Status};
+use super::{ItemState, Reason, Status, Usage};
+use crate::hash::Hash;
 
 /// What items that went to a person for one cause have in common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,7 +91,7 @@ pub struct Tally {
     /// Found wrong by a person who picked them out.
     pub wrong_by_hand: u64,
     /// By every item, finished or not.
-    pub spend: Spend,
+    pub spend: Usage,
     pub causes: BTreeMap<Cause, u64>,
     /// By earlier run: the items that did not send a `once` write, because that run had made it.
     pub reused: BTreeMap<String, u64>,

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::*;
-use crate::spec::Task;
+use crate::task::Task;
 use crate::time::Timestamp;
 
-const START: Moment = Moment { now: Timestamp(0), chance: 0.0 };
+const START: Tick = Tick { now: Timestamp(0), chance: 0.0 };
 
 fn task(stage: &str) -> Task {
     let text = format!(
@@ -41,20 +41,20 @@ fn intend() -> Event {
     .into()
 }
 
-fn looked(waited_ms: u64, sight: Sight) -> Event {
-    Event::Looked(Look {
+fn looked(waited_ms: u64, reading: ReadBackResult) -> Event {
+    Event::ReadBack(ReadBackEvent {
         stage: 0,
         pieces: Vec::new(),
         waited_ms,
         may_land: false,
-        sight,
+        reading,
         findings: Vec::new(),
         at: START.now,
     })
 }
 
 fn absent(waited_ms: u64) -> Event {
-    looked(waited_ms, Sight::AsBefore(String::new()))
+    looked(waited_ms, ReadBackResult::AsBefore(String::new()))
 }
 
 fn after(task: &Task, events: impl IntoIterator<Item = Event>) -> ItemState {
@@ -97,7 +97,7 @@ fn an_unanswered_write_is_absent_only_after_timeout_and_settle() {
     let task = check_first();
     assert!(ItemState::default().apply(&task, &intend()).is_err());
     let mut state = after(&task, [absent(0), intend(), absent(11_999)]);
-    assert_eq!(next(&task, &state, START), Next::Look(0, Duration::from_millis(1)));
+    assert_eq!(next(&task, &state, START), Next::ReadBack(0, Duration::from_millis(1)));
     assert!(state.apply(&task, &intend()).is_err());
     state.apply(&task, &absent(12_000)).unwrap();
     assert_eq!(next(&task, &state, START), Next::Act(0));
@@ -106,7 +106,8 @@ fn an_unanswered_write_is_absent_only_after_timeout_and_settle() {
 #[test]
 fn a_read_back_that_keeps_failing_is_not_absence() {
     let task = check_first();
-    let unread = || looked(60_000, Sight::Unread(Fault::new(FaultKind::ActionError, "", "")));
+    let unread =
+        || looked(60_000, ReadBackResult::Unread(Fault::new(FaultKind::ActionError, "", "")));
     let state = after(&task, [absent(0), intend(), unread(), unread(), unread()]);
     assert_eq!(reason(next(&task, &state, START)), Some(Reason::EffectUnknown));
 }
@@ -121,12 +122,12 @@ fn a_clock_that_is_set_back_does_not_stretch_a_backoff() {
     let Next::Decide(retry) = next(&task, &state, START) else { panic!("no retry") };
     state.apply(&task, &retry.into()).unwrap();
     assert_eq!(next(&task, &state, START), Next::Wait(Duration::from_secs(1)));
-    assert_eq!(next(&task, &state, Moment { now: Timestamp(-3_600_000), ..START }), Next::Act(0));
+    assert_eq!(next(&task, &state, Tick { now: Timestamp(-3_600_000), ..START }), Next::Act(0));
 }
 
 #[test]
 fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_go() {
-    use handover::{Arrival, arrive};
+    use worker_change::{Arrival, arrive};
 
     let idempotent = task(
         "effect = 'idempotent'\nread_back.command.run = ['r']\napplied = 'after.stdout == \"x\"'",
@@ -142,7 +143,10 @@ fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_
     let an_hour = 3_600_000;
     let unseen = then(&check_first(), Arrival::Usual, absent(an_hour));
     assert_eq!(reason(unseen), Some(Reason::EffectUnknown));
-    assert_eq!(then(&check_first(), Arrival::Usual, looked(0, Sight::Applied)), Next::Act(1));
+    assert_eq!(
+        then(&check_first(), Arrival::Usual, looked(0, ReadBackResult::Applied)),
+        Next::Act(1)
+    );
     assert_eq!(then(&check_first(), Arrival::Unsent, absent(0)), Next::Act(0));
     assert_eq!(then(&idempotent, Arrival::Usual, absent(an_hour)), Next::Act(0));
 

@@ -4,26 +4,26 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::{Reading, differences};
-use super::{ItemState, Piece};
+use super::read_back::{RecordReading, differences};
+use super::{EvidenceRef, ItemState};
 use crate::expr::{FieldPath, StageId};
-use crate::spec::Task;
+use crate::task::Task;
 use crate::time::Timestamp;
 
 /// A write that this run made, or may have.
 #[derive(Clone, Debug)]
-pub struct Made {
+pub struct UndoTarget {
     pub stage: StageId,
-    pub before: Vec<Piece>,
+    pub before: Vec<EvidenceRef>,
     /// `None` if the record was never seen to change.
-    pub after: Option<Vec<Piece>>,
+    pub after: Option<Vec<EvidenceRef>>,
     /// `None` for a write that was never proved, which is the latest.
     pub at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Undoing {
+pub struct UndoState {
     /// The stage whose undo was begun, and has no known outcome.
     pub open: Option<StageId>,
     /// Whether that undo failed, and none of its sends can still land.
@@ -32,7 +32,7 @@ pub struct Undoing {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum RecordState {
     /// The record is as it was before the write.
     Restored,
     /// It is as the write left it.
@@ -45,19 +45,19 @@ pub enum Standing {
 
 impl ItemState {
     /// The writes that are still to take back, the earliest first.
-    pub fn made(&self) -> Vec<Made> {
+    pub fn undo_targets(&self) -> Vec<UndoTarget> {
         let finished = self.stages.iter().enumerate().filter(|(_, result)| result.wrote).map(
             |(stage, result)| {
                 let change = result.change.clone();
                 let (before, after, at) = change
                     .map_or((Vec::new(), None, None), |it| (it.before, Some(it.after), it.written));
-                Made { stage, before, after, at }
+                UndoTarget { stage, before, after, at }
             },
         );
         let open = self.intent.iter().filter(|intent| intent.origin.is_none()).map(|intent| {
             let seen =
                 self.write.as_ref().filter(|write| write.landed).map(|write| write.after.clone());
-            Made { stage: intent.stage, before: intent.before.clone(), after: seen, at: None }
+            UndoTarget { stage: intent.stage, before: intent.before.clone(), after: seen, at: None }
         });
         finished.chain(open).filter(|made| !self.undoing.done.contains(&made.stage)).collect()
     }
@@ -69,16 +69,20 @@ pub fn can_undo(task: &Task, stage: StageId) -> bool {
 
 /// Versions and timestamps move on with every write, so only the fields that the write and its
 /// undo are about are compared. A record that was created or deleted is compared whole.
-pub fn standing(before: &Reading, left: &Reading, now: &Reading) -> Standing {
+pub fn record_state(
+    before: &RecordReading,
+    left: &RecordReading,
+    now: &RecordReading,
+) -> RecordState {
     let read_back = now.read_back;
     if before.is_absent() && now.is_absent() {
-        return Standing::Restored;
+        return RecordState::Restored;
     } else if before.is_absent() || now.is_absent() {
         let untouched = left.content() == now.content();
         return if untouched {
-            Standing::AsLeft
+            RecordState::AsLeft
         } else {
-            Standing::Overwritten("it is not as the write left it".to_owned())
+            RecordState::Overwritten("it is not as the write left it".to_owned())
         };
     }
     let restored =
@@ -96,13 +100,13 @@ pub fn standing(before: &Reading, left: &Reading, now: &Reading) -> Standing {
         differences(unrestored(), before.value, now.value),
         differences(unrestored(), left.value, now.value),
     ) {
-        (None, _) => Standing::Restored,
-        (_, Some(change)) => Standing::Overwritten(change),
+        (None, _) => RecordState::Restored,
+        (_, Some(change)) => RecordState::Overwritten(change),
         (Some(rest), None)
             if differences(fields.iter().copied(), left.value, now.value).is_some() =>
         {
-            Standing::InPart(rest)
+            RecordState::InPart(rest)
         }
-        (Some(_), None) => Standing::AsLeft,
+        (Some(_), None) => RecordState::AsLeft,
     }
 }

@@ -5,34 +5,35 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::state::{Phase, StageResult, is_default};
-use super::{Fault, FaultKind, Finding, Gathered, ItemState, Piece, Reason};
+use super::{EvidenceRef, Fault, FaultKind, Finding, ItemState, Reason, StageEvidence};
 use crate::expr::StageId;
-use crate::spec::{Autonomy, Effect, Rung, Task};
+use crate::task::{Autonomy, Effect, Rung, Task};
 use crate::time::Timestamp;
 
 /// However few attempts a task allows, a read-back is tried this often before the outcome is unknown.
-const FEWEST_LOOKS: u32 = 3;
+const MIN_READ_BACKS: u32 = 3;
 const POLL_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
 
 /// One reading of the record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Look {
+pub struct ReadBackEvent {
     pub stage: StageId,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<EvidenceRef>,
     /// The time from the last send, or from recovery, to the start of this read. A steady clock
     /// measures it, so that a clock that is set forward cannot make a write look absent.
     pub waited_ms: u64,
     /// Whether a send that got no answer can land after this reading, however late that is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub may_land: bool,
-    pub sight: Sight,
+    #[serde(rename = "sight")]
+    pub reading: ReadBackResult,
     pub findings: Vec<Finding>,
     pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Sight {
+pub enum ReadBackResult {
     /// The change is in place, and all else that the task asks for holds.
     Applied,
     /// The change is not in place, with what was seen instead.
@@ -46,27 +47,31 @@ pub enum Sight {
 /// A write's progress, from the first reading of the record until it is proved.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Write {
-    pub before: Vec<Piece>,
+pub struct WriteState {
+    pub before: Vec<EvidenceRef>,
     /// The latest reading since the intent.
-    pub after: Vec<Piece>,
+    pub after: Vec<EvidenceRef>,
     /// Whether that reading shows the change, though not as it should be.
     pub(super) landed: bool,
-    pub reply: Option<Gathered>,
-    pub(super) flight: Flight,
+    pub reply: Option<StageEvidence>,
+    #[serde(rename = "flight")]
+    pub(super) send_state: SendState,
     /// Whether the latest reading allows a send.
-    pub(super) clear: bool,
+    #[serde(rename = "clear")]
+    pub(super) may_send: bool,
     /// Between an intent and what came of sending it.
     pub(super) sending: bool,
     /// Whether its sender may still be alive, and send at any time.
     #[serde(skip_serializing_if = "is_default")]
-    pub stray: bool,
+    #[serde(rename = "stray")]
+    pub sender_lost: bool,
     /// As [`Look::may_land`] last said. It outlasts a resend, and keeps the intent open.
     #[serde(skip_serializing_if = "is_default")]
     pub may_land: bool,
     pub(super) failure: Option<Fault>,
     waited_ms: Option<u64>,
-    failed_looks: u32,
+    #[serde(rename = "failed_looks")]
+    failed_readings: u32,
     /// Whether a send before the last may have been made.
     sent_before: bool,
     sent: bool,
@@ -75,10 +80,11 @@ pub struct Write {
 /// What may still become of the last send.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Flight {
+pub(super) enum SendState {
     /// Nothing was sent, or it is known not to have landed.
     #[default]
-    Quiet,
+    #[serde(rename = "quiet")]
+    NotSent,
     /// It may still be on its way.
     Unanswered,
     /// It was answered, but not with success.
@@ -90,16 +96,16 @@ pub(super) enum Flight {
 
 /// The record before and after a write that was read back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub before: Vec<Piece>,
-    pub after: Vec<Piece>,
+pub struct RecordChange {
+    pub before: Vec<EvidenceRef>,
+    pub after: Vec<EvidenceRef>,
     /// When it was proved. `None` if it was in place already, and nothing was sent.
     pub written: Option<Timestamp>,
 }
 
-impl Write {
-    pub(super) fn taken_over(before: Vec<Piece>) -> Self {
-        Self { before, flight: Flight::Unanswered, sent: true, ..Self::default() }
+impl WriteState {
+    pub(super) fn taken_over(before: Vec<EvidenceRef>) -> Self {
+        Self { before, send_state: SendState::Unanswered, sent: true, ..Self::default() }
     }
 
     pub(super) fn begin_sending(&mut self) {
@@ -112,48 +118,50 @@ impl Write {
     }
 
     /// What was known a while ago no longer allows a send.
-    pub(super) fn look_again(&mut self) {
-        self.clear = false;
+    pub(super) fn require_reading(&mut self) {
+        self.may_send = false;
         self.sending = false;
         self.waited_ms = None;
-        self.failed_looks = 0;
+        self.failed_readings = 0;
     }
 
     /// Something has touched the record, so the intent and its `before` must outlive this run.
     fn keep_open(&mut self) {
-        if self.flight == Flight::Quiet {
-            self.flight = Flight::Answered;
+        if self.send_state == SendState::NotSent {
+            self.send_state = SendState::Answered;
         }
     }
 
     pub fn is_accepted(&self) -> bool {
-        self.flight == Flight::Accepted
+        self.send_state == SendState::Accepted
     }
 
     /// Whether no wait is long enough to show that every send so far is lost.
     pub fn can_still_land(&self, task: &Task, stage: StageId) -> bool {
         let read_back = task.stages[stage].read_back.as_ref();
         let has_limit = read_back.is_some_and(|read_back| read_back.resend_after.is_some());
-        self.may_land || self.stray || (self.flight == Flight::Unanswered && !has_limit)
+        self.may_land
+            || self.sender_lost
+            || (self.send_state == SendState::Unanswered && !has_limit)
     }
 
     /// How long the record is watched for the last send.
     pub fn window(&self, task: &Task, stage: StageId) -> Duration {
         let stage = &task.stages[stage];
         let Some(read_back) = &stage.read_back else { return Duration::ZERO };
-        match self.flight {
-            Flight::Quiet => Duration::ZERO,
-            Flight::Unanswered => {
+        match self.send_state {
+            SendState::NotSent => Duration::ZERO,
+            SendState::Unanswered => {
                 read_back.wait_without_answer(stage.timeout.unwrap_or(task.constraints.timeout))
             }
-            Flight::Answered | Flight::Accepted => read_back.settle,
+            SendState::Answered | SendState::Accepted => read_back.settle,
         }
     }
 
     /// The pause before the next reading.
     pub(super) fn pause(&self, task: &Task, stage: StageId) -> Duration {
         let Some(waited) = self.waited_ms.map(Duration::from_millis) else { return Duration::ZERO };
-        match self.failed_looks {
+        match self.failed_readings {
             0 => poll_pause(waited, self.window(task, stage)),
             failed => task.escalation.wait(failed - 1, 0.0).max(POLL_PAUSES.0),
         }
@@ -168,84 +176,89 @@ pub fn poll_pause(waited: Duration, window: Duration) -> Duration {
 }
 
 impl ItemState {
-    pub(super) fn looked(&mut self, task: &Task, look: &Look) {
+    pub(super) fn apply_read_back(&mut self, task: &Task, look: &ReadBackEvent) {
         if self.intent.is_none() {
-            return self.first_look(task, look);
+            return self.apply_first_reading(task, look);
         }
         let foreign = self.intent.as_ref().is_some_and(|intent| intent.origin.is_some());
         let Some(write) = &mut self.write else { return };
         write.waited_ms = Some(look.waited_ms);
         write.sending = false;
         write.may_land = look.may_land;
-        if !matches!(look.sight, Sight::Unread(_)) {
+        if !matches!(look.reading, ReadBackResult::Unread(_)) {
             write.after = look.pieces.clone();
-            write.failed_looks = 0;
+            write.failed_readings = 0;
         }
         let waited_enough = Duration::from_millis(look.waited_ms) >= write.window(task, look.stage);
         let declined =
             write.failure.as_ref().is_some_and(|fault| fault.kind == FaultKind::Declined);
-        match &look.sight {
+        match &look.reading {
             // Whatever the record holds now is somebody else's doing.
             _ if declined && !write.sent_before => {
                 self.fault = write.failure.take();
                 self.close_intent();
             }
-            Sight::Unread(fault) if write.flight == Flight::Quiet => {
+            ReadBackResult::Unread(fault) if write.send_state == SendState::NotSent => {
                 self.fault = Some(fault.clone())
             }
-            Sight::Unread(fault) => {
-                write.failed_looks += 1;
-                if write.failed_looks >= task.escalation.attempts.max(FEWEST_LOOKS) {
+            ReadBackResult::Unread(fault) => {
+                write.failed_readings += 1;
+                if write.failed_readings >= task.escalation.attempts.max(MIN_READ_BACKS) {
                     self.outcome_unknown(&format!("its read-back keeps failing: {}", fault.detail));
                 }
             }
             // Another run's write is settled, and this run's own begins with a fresh reading.
-            Sight::Applied if foreign => self.close_intent(),
-            Sight::Applied => self.proved(task, look, Some(look.at)),
-            Sight::Wrong(fault) => {
+            ReadBackResult::Applied if foreign => self.close_intent(),
+            ReadBackResult::Applied => self.proved(task, look, Some(look.at)),
+            ReadBackResult::Wrong(fault) => {
                 write.keep_open();
                 write.landed = true;
                 self.marks.false_success |= fault.refutes();
                 self.fault = Some(fault.clone());
             }
-            Sight::AsBefore(_) | Sight::Different(_) if !waited_enough => {}
-            Sight::AsBefore(seen) | Sight::Different(seen) => {
+            ReadBackResult::AsBefore(_) | ReadBackResult::Different(_) if !waited_enough => {}
+            ReadBackResult::AsBefore(seen) | ReadBackResult::Different(seen) => {
                 self.not_applied(task, look, seen, foreign)
             }
         }
     }
 
-    fn first_look(&mut self, task: &Task, look: &Look) {
-        match &look.sight {
-            Sight::Applied => self.proved(task, look, None),
-            Sight::Wrong(fault) | Sight::Unread(fault) => self.fault = Some(fault.clone()),
-            Sight::AsBefore(_) | Sight::Different(_) => {
-                self.write =
-                    Some(Write { before: look.pieces.clone(), clear: true, ..Write::default() });
+    fn apply_first_reading(&mut self, task: &Task, look: &ReadBackEvent) {
+        match &look.reading {
+            ReadBackResult::Applied => self.proved(task, look, None),
+            ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) => {
+                self.fault = Some(fault.clone())
+            }
+            ReadBackResult::AsBefore(_) | ReadBackResult::Different(_) => {
+                self.write = Some(WriteState {
+                    before: look.pieces.clone(),
+                    may_send: true,
+                    ..WriteState::default()
+                });
             }
         }
     }
 
-    fn not_applied(&mut self, task: &Task, look: &Look, seen: &str, foreign: bool) {
+    fn not_applied(&mut self, task: &Task, look: &ReadBackEvent, seen: &str, foreign: bool) {
         let effect = task.stages[look.stage].effect;
         let is_conditional = self.intent.as_ref().is_some_and(|intent| intent.condition.is_some());
         let only_one_can_land = effect == Some(Effect::Idempotent) || is_conditional;
         let Some(write) = &mut self.write else { return };
-        let absent = matches!(look.sight, Sight::AsBefore(_));
+        let absent = matches!(look.reading, ReadBackResult::AsBefore(_));
         let refused_for_good =
             write.failure.as_ref().is_some_and(|fault| fault.final_reason().is_some());
-        if write.flight == Flight::Accepted {
+        if write.send_state == SendState::Accepted {
             let detail =
                 format!("The write was accepted, but reading back does not show it: {seen}");
             self.marks.false_success |= self.claim == Some(true);
             self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
         } else if effect == Some(Effect::Once) {
             self.outcome_unknown("reading back does not show it, and it will not be repeated");
-        } else if write.stray && !only_one_can_land {
+        } else if write.sender_lost && !only_one_can_land {
             self.outcome_unknown(
                 "reading back does not show it, and the worker that was lost with it may send it yet",
             );
-        } else if refused_for_good && absent && write.flight == Flight::Answered {
+        } else if refused_for_good && absent && write.send_state == SendState::Answered {
             self.fault = write.failure.take();
             if !write.may_land {
                 self.close_intent();
@@ -264,18 +277,20 @@ impl ItemState {
         } else {
             self.fault = write.failure.take();
             self.claim = None;
-            write.flight = Flight::Quiet;
-            write.clear = self.fault.is_none();
+            write.send_state = SendState::NotSent;
+            write.may_send = self.fault.is_none();
         }
     }
 
-    fn proved(&mut self, task: &Task, look: &Look, written: Option<Timestamp>) {
+    fn proved(&mut self, task: &Task, look: &ReadBackEvent, written: Option<Timestamp>) {
         let write = self.write.take().filter(|_| written.is_some());
         let (before, reply) =
             write.map_or((look.pieces.clone(), None), |write| (write.before, write.reply));
         self.stages.push(StageResult {
-            gathered: Some(reply.unwrap_or(Gathered { stage: look.stage, ..Gathered::default() })),
-            change: Some(Change { before, after: look.pieces.clone(), written }),
+            gathered: Some(
+                reply.unwrap_or(StageEvidence { stage: look.stage, ..StageEvidence::default() }),
+            ),
+            change: Some(RecordChange { before, after: look.pieces.clone(), written }),
             origins: [look.stage].into(),
             claim: self.claim.take(),
             wrote: written.is_some(),
@@ -289,7 +304,7 @@ impl ItemState {
     }
 
     fn outcome_unknown(&mut self, why: &str) {
-        self.write.iter_mut().for_each(Write::keep_open);
+        self.write.iter_mut().for_each(WriteState::keep_open);
         let detail = format!("This write may or may not have happened, because {why}");
         self.fault =
             Some(Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail));

@@ -6,17 +6,17 @@ use cel::common::ast::{
 use cel::parser::{ParseErrors, PrattParser};
 
 use super::functions::Function;
-use super::names::{Names, Reads, Root, Special};
+use super::names::{ContextVar, Names, Reads, Root};
 use super::node::{Branch, Loop, LoopKind, Node};
-use super::operators::{Leeway, Operator};
+use super::operators::{OperandRules, Operator};
 use super::redaction::Placeholders;
 use super::shape::Shape;
 use super::{Expr, FieldPath, SyntaxError};
-use crate::suggest::hint;
+use crate::text::hint;
 use crate::value::Value;
 
-const LONGEST: usize = 4096;
-const DEEPEST: u16 = 64;
+const MAX_EXPRESSION_BYTES: usize = 4096;
+const MAX_DEPTH: u16 = 64;
 
 impl Expr {
     pub fn compile(source: &str, names: &Names) -> Result<Self, SyntaxError> {
@@ -29,10 +29,10 @@ impl Expr {
             reads: Reads::default(),
             paths: Vec::new(),
         };
-        if source.len() > LONGEST {
+        if source.len() > MAX_EXPRESSION_BYTES {
             return Err(compiler.error("an expression may be 4 KiB long at most", "", None));
         }
-        let tree = PrattParser::new().max_recursion_depth(4 * DEEPEST).parse(source);
+        let tree = PrattParser::new().max_recursion_depth(4 * MAX_DEPTH).parse(source);
         let root = compiler.lower(&tree.map_err(|errors| parse_error(source, &errors))?, 1)?;
         let shape = Shape::of(&root, names, &[]);
         Ok(Self {
@@ -62,7 +62,7 @@ fn parse_error(source: &str, errors: &ParseErrors) -> SyntaxError {
 }
 
 /// The steps from a name to this node, if it is reached from that name.
-fn steps_from(name: Special, node: &Node) -> Option<Vec<String>> {
+fn steps_from(name: ContextVar, node: &Node) -> Option<Vec<String>> {
     match node {
         Node::Root(Root::Special(root)) if *root == name => Some(Vec::new()),
         Node::Field { of, name: step, .. } | Node::Has(of, step) => {
@@ -81,19 +81,19 @@ fn operands<'t>(tree: &'t IdedExpr, operator: &str) -> Option<&'t [IdedExpr]> {
 }
 
 /// What a comparison may do because of how its operands are written.
-fn leeway_of(operands: &[Node]) -> Leeway {
+fn leeway_of(operands: &[Node]) -> OperandRules {
     let is_null = |node: &Node| matches!(node, Node::Literal(Value::Null));
     let null_is_written = operands.iter().any(|operand| match operand {
         Node::List(elements) => elements.iter().any(is_null),
         other => is_null(other),
     });
-    let names_a_secret = operands.iter().any(|it| steps_from(Special::Secrets, it).is_some());
+    let names_a_secret = operands.iter().any(|it| steps_from(ContextVar::Secrets, it).is_some());
     let placeholders = if names_a_secret { Placeholders::Text } else { Placeholders::Unknown };
-    Leeway { null_is_written, placeholders }
+    OperandRules { null_is_written, placeholders }
 }
 
 fn too_deep() -> String {
-    format!("an expression may be {DEEPEST} levels deep at most")
+    format!("an expression may be {MAX_DEPTH} levels deep at most")
 }
 
 struct Compiler<'a> {
@@ -118,14 +118,14 @@ impl Compiler<'_> {
         if let Node::Root(Root::Stage(stage)) = node {
             self.reads.whole_stages.insert(stage);
         }
-        self.reads.before_fields.extend(steps_from(Special::Before, &node).map(FieldPath));
-        self.reads.after_fields.extend(steps_from(Special::After, &node).map(FieldPath));
+        self.reads.before_fields.extend(steps_from(ContextVar::Before, &node).map(FieldPath));
+        self.reads.after_fields.extend(steps_from(ContextVar::After, &node).map(FieldPath));
         Ok(node)
     }
 
     /// Lowers without noting the path, since only the whole of `a.b.c` is worth showing.
     fn lower_operand(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node, SyntaxError> {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             return Err(self.error(too_deep(), "", None));
         }
         let depth = depth + 1;
@@ -257,7 +257,7 @@ impl Compiler<'_> {
             (Node::Field { path, .. }, _) => path.as_ref(),
             _ => None,
         };
-        if matches!(operand, Node::Root(Root::Stage(_) | Root::Special(Special::After))) {
+        if matches!(operand, Node::Root(Root::Stage(_) | Root::Special(ContextVar::After))) {
             self.result_reads += 1;
         }
         if !test && !self.names.frozen {
@@ -321,7 +321,7 @@ impl Compiler<'_> {
                 Ok(if name == op::EQUALS {
                     test
                 } else {
-                    Node::Call(Function::Not, vec![test], Leeway::default())
+                    Node::Call(Function::Not, vec![test], OperandRules::default())
                 })
             }
             (op::LOGICAL_AND | op::LOGICAL_OR, [left, right]) => {

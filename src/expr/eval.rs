@@ -3,10 +3,10 @@
 use super::functions::Function;
 use super::names::{Root, Scope, StageSet};
 use super::node::{Branch, Loop, LoopKind, Node};
-use super::operators::{Leeway, Operator, has_key};
+use super::operators::{OperandRules, Operator, has_key};
 use super::redaction::{self, Placeholders};
 use super::support::{Sources, Support, Traced};
-use super::{UNDECODABLE, Unclear, lending};
+use super::{EvalError, UNDECODABLE, lending};
 use crate::value::{Fields, Value};
 
 /// One step is a node visited, a list element made, or 256 bytes of text handled.
@@ -19,11 +19,11 @@ pub fn evaluate<R: Ord + Copy>(
     sources: &Sources<R>,
     placeholders: Placeholders,
     read: &mut StageSet,
-) -> Result<Traced<R>, Unclear> {
-    Walk { scope, sources, placeholders, read, locals: Vec::new(), steps: 0 }.value(node)
+) -> Result<Traced<R>, EvalError> {
+    Evaluator { scope, sources, placeholders, read, locals: Vec::new(), steps: 0 }.value(node)
 }
 
-struct Walk<'a, R> {
+struct Evaluator<'a, R> {
     scope: &'a Scope,
     sources: &'a Sources<R>,
     placeholders: Placeholders,
@@ -32,8 +32,8 @@ struct Walk<'a, R> {
     steps: usize,
 }
 
-impl<R: Ord + Copy> Walk<'_, R> {
-    fn value(&mut self, node: &Node) -> Result<Traced<R>, Unclear> {
+impl<R: Ord + Copy> Evaluator<'_, R> {
+    fn value(&mut self, node: &Node) -> Result<Traced<R>, EvalError> {
         self.spend(1)?;
         match node {
             Node::Literal(value) => Ok(Traced::new(value.clone(), Support::none())),
@@ -57,19 +57,19 @@ impl<R: Ord + Copy> Walk<'_, R> {
         }
     }
 
-    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Traced<R>>, Unclear> {
+    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Traced<R>>, EvalError> {
         nodes.iter().map(|node| self.value(node)).collect()
     }
 
-    fn truth(&mut self, node: &Node) -> Result<(bool, Support<R>), Unclear> {
+    fn truth(&mut self, node: &Node) -> Result<(bool, Support<R>), EvalError> {
         let Traced { value, support } = self.value(node)?;
         match value {
             Value::Bool(truth) => Ok((truth, support)),
-            other => Err(Unclear(format!("{} is neither true nor false", other.excerpt()))),
+            other => Err(EvalError(format!("{} is neither true nor false", other.excerpt()))),
         }
     }
 
-    fn root(&mut self, root: Root) -> Result<Traced<R>, Unclear> {
+    fn root(&mut self, root: Root) -> Result<Traced<R>, EvalError> {
         let value = self.scope.get(root).ok_or_else(unknown)?;
         if let Root::Stage(stage) = root {
             self.read.insert(stage);
@@ -77,7 +77,7 @@ impl<R: Ord + Copy> Walk<'_, R> {
         Ok(Traced::new(value.clone(), self.sources.of(root)))
     }
 
-    fn field(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>, Unclear> {
+    fn field(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>, EvalError> {
         let owner = self.value(of)?;
         if let Value::Map(fields) = &owner.value
             && let Some((place, _, value)) = fields.get_full(name)
@@ -87,22 +87,24 @@ impl<R: Ord + Copy> Walk<'_, R> {
         Err(missing(&owner.value, name, path))
     }
 
-    fn has(&mut self, of: &Node, name: &str) -> Result<Traced<R>, Unclear> {
+    fn has(&mut self, of: &Node, name: &str) -> Result<Traced<R>, EvalError> {
         let owner = self.value(of)?;
         let Value::Map(fields) = &owner.value else {
             return Err(missing(&owner.value, name, None));
         };
-        let is_there = has_key(fields, name, self.leeway(Leeway::default()))?;
+        let is_there = has_key(fields, name, self.leeway(OperandRules::default()))?;
         Ok(Traced::new(is_there, Support::at(owner.support.outline())))
     }
 
-    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Traced<R>, Unclear> {
+    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Traced<R>, EvalError> {
         let mut fields = Fields::new();
         let mut parts = Vec::new();
         for (key, value) in entries {
             let key = match self.value(key)?.value {
                 Value::Text(key) => key,
-                other => return Err(Unclear(format!("a map's key is text, not {}", other.kind()))),
+                other => {
+                    return Err(EvalError(format!("a map's key is text, not {}", other.kind())));
+                }
             };
             let Traced { value, support } = self.value(value)?;
             let (place, replaced) = fields.insert_full(key, value);
@@ -116,7 +118,11 @@ impl<R: Ord + Copy> Walk<'_, R> {
     }
 
     /// As in CEL, a side that settles the answer does so even if the other is unclear.
-    fn logic(&mut self, decisive: bool, [left, right]: &[Branch; 2]) -> Result<Traced<R>, Unclear> {
+    fn logic(
+        &mut self,
+        decisive: bool,
+        [left, right]: &[Branch; 2],
+    ) -> Result<Traced<R>, EvalError> {
         let first = match self.truth(&left.node) {
             Ok((truth, support)) if truth == decisive => {
                 return Ok(Traced::new(truth, instead_of(right, support)));
@@ -132,7 +138,7 @@ impl<R: Ord + Copy> Walk<'_, R> {
         Ok(Traced::new(!decisive, first?.1.and(&second?.1)))
     }
 
-    fn choice(&mut self, test: &Branch, [yes, no]: &[Node; 2]) -> Result<Traced<R>, Unclear> {
+    fn choice(&mut self, test: &Branch, [yes, no]: &[Node; 2]) -> Result<Traced<R>, EvalError> {
         let (holds, condition) = self.truth(&test.node)?;
         let (chosen, other) = if holds { (yes, no) } else { (no, yes) };
         let Traced { value, support } = self.value(chosen)?;
@@ -154,8 +160,8 @@ impl<R: Ord + Copy> Walk<'_, R> {
         &mut self,
         operator: Operator,
         [left, right]: &[Node; 2],
-        leeway: Leeway,
-    ) -> Result<Traced<R>, Unclear> {
+        leeway: OperandRules,
+    ) -> Result<Traced<R>, EvalError> {
         let leeway = self.leeway(leeway);
         let left = self.value(left)?;
         let right = self.value(right)?;
@@ -168,8 +174,8 @@ impl<R: Ord + Copy> Walk<'_, R> {
         &mut self,
         function: &Function,
         nodes: &[Node],
-        leeway: Leeway,
-    ) -> Result<Traced<R>, Unclear> {
+        leeway: OperandRules,
+    ) -> Result<Traced<R>, EvalError> {
         let leeway = self.leeway(leeway);
         let arguments = self.values(nodes)?;
         let values: Vec<Value> = arguments.iter().map(|it| it.value.clone()).collect();
@@ -182,14 +188,14 @@ impl<R: Ord + Copy> Walk<'_, R> {
         Ok(Traced { value, support })
     }
 
-    fn leeway(&self, written: Leeway) -> Leeway {
+    fn leeway(&self, written: OperandRules) -> OperandRules {
         match self.placeholders {
-            Placeholders::Text => Leeway { placeholders: Placeholders::Text, ..written },
+            Placeholders::Text => OperandRules { placeholders: Placeholders::Text, ..written },
             Placeholders::Unknown => written,
         }
     }
 
-    fn each(&mut self, each: &Loop) -> Result<Traced<R>, Unclear> {
+    fn each(&mut self, each: &Loop) -> Result<Traced<R>, EvalError> {
         let Traced { value, support } = self.value(&each.over)?;
         let outline = support.outline();
         let elements: Vec<Traced<R>> = match value {
@@ -199,7 +205,7 @@ impl<R: Ord + Copy> Walk<'_, R> {
             Value::Map(fields) => (fields.keys().cloned())
                 .map(|key| Traced::new(Value::Text(key), Support::at(outline)))
                 .collect(),
-            other => return Err(Unclear(format!("cannot go over {}", other.kind()))),
+            other => return Err(EvalError(format!("cannot go over {}", other.kind()))),
         };
         self.spend(elements.len())?;
         match &each.kind {
@@ -226,7 +232,7 @@ impl<R: Ord + Copy> Walk<'_, R> {
         outline: Option<R>,
         decisive: bool,
         test: &Node,
-    ) -> Result<Traced<R>, Unclear> {
+    ) -> Result<Traced<R>, EvalError> {
         let mut all = if elements.is_empty() { Support::at(outline) } else { Support::none() };
         let mut doubt = None;
         for element in elements {
@@ -247,7 +253,7 @@ impl<R: Ord + Copy> Walk<'_, R> {
         elements: Vec<Traced<R>>,
         outline: Option<R>,
         test: &Node,
-    ) -> Result<(Vec<Traced<R>>, Option<R>), Unclear> {
+    ) -> Result<(Vec<Traced<R>>, Option<R>), EvalError> {
         let mut kept = Vec::new();
         let mut rungs = Vec::new();
         for element in elements {
@@ -268,10 +274,10 @@ impl<R: Ord + Copy> Walk<'_, R> {
         result
     }
 
-    fn spend(&mut self, steps: usize) -> Result<(), Unclear> {
+    fn spend(&mut self, steps: usize) -> Result<(), EvalError> {
         self.steps = self.steps.saturating_add(steps);
         if self.steps > MAX_STEPS {
-            return Err(Unclear(format!("the expression passed the limit of {MAX_STEPS} steps")));
+            return Err(EvalError(format!("the expression passed the limit of {MAX_STEPS} steps")));
         }
         Ok(())
     }
@@ -298,13 +304,13 @@ pub fn weight(value: &Value) -> usize {
     }
 }
 
-fn unknown() -> Unclear {
-    Unclear("it reads something that is not known yet".to_owned())
+fn unknown() -> EvalError {
+    EvalError("it reads something that is not known yet".to_owned())
 }
 
-fn missing(owner: &Value, name: &str, path: Option<&str>) -> Unclear {
+fn missing(owner: &Value, name: &str, path: Option<&str>) -> EvalError {
     let what = path.unwrap_or(name);
-    Unclear(match owner {
+    EvalError(match owner {
         Value::Map(fields) => match fields.get(UNDECODABLE) {
             Some(cause) => format!("`{what}` cannot be read, because {cause}"),
             None => format!("`{what}` is missing"),

@@ -12,11 +12,11 @@ use rust_decimal::{Decimal, RoundingStrategy};
 use url::Url;
 
 use super::eval::weight;
-use super::landing::Landing;
 use super::node::Node;
-use super::operators::{Arithmetic, Leeway, approximate, exact, holds, order};
-use super::{Names, Unclear, link, re2};
-use crate::suggest::hint;
+use super::operators::{Arithmetic, OperandRules, approximate, exact, holds, order};
+use super::redirect::Landing;
+use super::{EvalError, Names, link, re2};
+use crate::text::hint;
 use crate::value::Value;
 use crate::{money, time};
 
@@ -137,7 +137,7 @@ impl Function {
         }
     }
 
-    pub fn call(&self, arguments: &[Value], leeway: Leeway) -> Result<Value, Unclear> {
+    pub fn call(&self, arguments: &[Value], leeway: OperandRules) -> Result<Value, EvalError> {
         use Value::{Bool, Int, List, Map, Text};
         let value = match (self, arguments) {
             (Self::Not, [Bool(truth)]) => Some(Bool(!truth)),
@@ -152,7 +152,7 @@ impl Function {
             (Self::Matches(Some(pattern)), [Text(text), _]) => Some(pattern.is_match(text).into()),
             (Self::Matches(None), [Text(text), Text(pattern)]) => {
                 let pattern = re2::compile(pattern).map_err(|cause| {
-                    Unclear(format!(
+                    EvalError(format!(
                         "{} is a bad regular expression: {cause}",
                         arguments[1].excerpt()
                     ))
@@ -230,13 +230,13 @@ impl Function {
         value.ok_or_else(|| self.refusal(arguments))
     }
 
-    fn refusal(&self, arguments: &[Value]) -> Unclear {
+    fn refusal(&self, arguments: &[Value]) -> EvalError {
         let same =
             |function: &Self| std::mem::discriminant(function) == std::mem::discriminant(self);
         let name =
             TABLE.iter().find(|(_, function, _)| same(function)).map_or("", |(name, ..)| name);
         let arguments: Vec<String> = arguments.iter().map(Value::excerpt).collect();
-        Unclear(format!("{}() cannot take {}", name.trim_matches('_'), arguments.join(" and ")))
+        EvalError(format!("{}() cannot take {}", name.trim_matches('_'), arguments.join(" and ")))
     }
 }
 
@@ -288,7 +288,7 @@ fn round(number: &Value, places: i64) -> Option<Value> {
     Some(rounded.into())
 }
 
-fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>, Unclear> {
+fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>, EvalError> {
     let values = if let [Value::List(values)] = arguments { values } else { arguments };
     let mut best = values.first();
     for value in values {
@@ -302,9 +302,9 @@ fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>, Uncle
 fn money_value(
     text: &str,
     read: Result<money::Money, money::MoneyError>,
-) -> Result<Value, Unclear> {
+) -> Result<Value, EvalError> {
     let money = read.map_err(|error| {
-        Unclear(format!("money() cannot read {}: {error}", Value::from(text).excerpt()))
+        EvalError(format!("money() cannot read {}: {error}", Value::from(text).excerpt()))
     })?;
     Ok(money_fields(money.amount, money.currency))
 }

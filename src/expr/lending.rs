@@ -1,7 +1,7 @@
 //! What the result of each operator and function takes from the support of its operands.
 
 use super::functions::Function;
-use super::operators::{Arithmetic, Leeway, Operator, position};
+use super::operators::{Arithmetic, OperandRules, Operator, position};
 use super::support::{Support, Traced};
 use crate::value::Value;
 
@@ -9,7 +9,7 @@ pub fn of_operator<R: Ord + Copy>(
     operator: Operator,
     left: &Traced<R>,
     right: &Traced<R>,
-    leeway: Leeway,
+    leeway: OperandRules,
 ) -> Support<R> {
     match (operator, &left.value, &right.value) {
         (Operator::Equal | Operator::NotEqual, ..) => of_equality(left, right),
@@ -36,7 +36,7 @@ pub fn of_call<R: Ord + Copy>(
     function: &Function,
     arguments: &[Traced<R>],
     result: &Value,
-    leeway: Leeway,
+    leeway: OperandRules,
 ) -> Support<R> {
     match (function, arguments) {
         (Function::Not, [test]) => test.support.clone(),
@@ -87,7 +87,7 @@ fn of_equality<R: Ord + Copy>(left: &Traced<R>, right: &Traced<R>) -> Support<R>
 fn of_membership<R: Ord + Copy>(
     container: &Traced<R>,
     wanted: &Traced<R>,
-    leeway: Leeway,
+    leeway: OperandRules,
 ) -> Support<R> {
     let outline = wanted.support.compared_with(&Support::at(container.support.outline()));
     let values = match &container.value {

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::Unclear;
+use super::EvalError;
 use crate::value::Value;
 
 const SPACES: [char; 2] = [' ', '\t'];
@@ -14,16 +14,20 @@ struct Link<'a> {
 }
 
 /// The target of the reply's first link with this relation, or null if it has none.
-pub fn find(reply: &Value, relation: &str) -> Result<Value, Unclear> {
+pub fn find(reply: &Value, relation: &str) -> Result<Value, EvalError> {
     let Some(Value::Map(headers)) = reply.get("headers") else {
-        return Err(Unclear(format!("link() takes a reply with headers, not {}", reply.excerpt())));
+        return Err(EvalError(format!(
+            "link() takes a reply with headers, not {}",
+            reply.excerpt()
+        )));
     };
     let Some((_, header)) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("link"))
     else {
         return Ok(Value::Null);
     };
-    let unreadable =
-        |cause: &str| Unclear(format!("cannot read the Link header {}: {cause}", header.excerpt()));
+    let unreadable = |cause: &str| {
+        EvalError(format!("cannot read the Link header {}: {cause}", header.excerpt()))
+    };
     let text = header.as_str().ok_or_else(|| unreadable("it is not text"))?;
     let address = reply.get("url").and_then(Value::as_str).and_then(|url| Url::parse(url).ok());
     for link in parse(text).map_err(unreadable)? {

@@ -7,7 +7,6 @@
 mod compile;
 mod eval;
 mod functions;
-mod landing;
 mod lending;
 mod link;
 mod names;
@@ -16,6 +15,7 @@ mod operators;
 mod path;
 mod re2;
 mod redaction;
+mod redirect;
 mod shape;
 mod support;
 mod template;
@@ -25,7 +25,7 @@ mod tests;
 use std::ops::Range;
 
 use self::names::Root;
-pub use self::names::{Names, Reads, Scope, Special, StageId, StageSet};
+pub use self::names::{ContextVar, Names, Reads, Scope, StageId, StageSet};
 use self::node::Node;
 pub use self::path::FieldPath;
 use self::redaction::Placeholders;
@@ -46,7 +46,7 @@ pub struct SyntaxError {
 /// Why an expression has no value.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub struct Unclear(pub String);
+pub struct EvalError(pub String);
 
 /// An expression whose names are resolved.
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Expr {
     }
 
     /// Whether every part of it that must hold reads both of these names.
-    pub fn only_compares(&self, one: Special, other: Special) -> bool {
+    pub fn only_compares(&self, one: ContextVar, other: ContextVar) -> bool {
         let mut parts = self.root.conjuncts().into_iter();
         parts.all(|part| part.reads(Root::Special(one)) && part.reads(Root::Special(other)))
     }
@@ -80,13 +80,13 @@ impl Expr {
 
     /// Evaluates a part of a request, in which a placeholder is text like any other. Like the
     /// methods below, it adds every stage that it reads to `read`.
-    pub fn eval(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+    pub fn eval(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
         plain_value(&self.root, scope, read)
     }
 
     /// Evaluates a result. It is unclear if it depends on a secret that was taken out of the
     /// evidence, though it may still hold whole placeholders.
-    pub fn compute(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+    pub fn compute(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
         self.trace(scope, &Sources::<()>::default(), read).map(|traced| traced.value)
     }
 
@@ -96,7 +96,7 @@ impl Expr {
         scope: &Scope,
         sources: &Sources<R>,
         read: &mut StageSet,
-    ) -> Result<Traced<R>, Unclear> {
+    ) -> Result<Traced<R>, EvalError> {
         let mut evaluate =
             |scope: &Scope| eval::evaluate(&self.root, scope, sources, Placeholders::Unknown, read);
         let (cause, lookup) = match (evaluate(scope), &scope.secret_lookup) {
@@ -111,7 +111,7 @@ impl Expr {
     }
 
     /// Evaluates a condition. Anything but a boolean is unclear.
-    pub fn test(&self, scope: &Scope, read: &mut StageSet) -> Result<bool, Unclear> {
+    pub fn test(&self, scope: &Scope, read: &mut StageSet) -> Result<bool, EvalError> {
         self.weigh(scope, &Sources::<()>::default(), read).map(|(truth, _)| truth)
     }
 
@@ -121,11 +121,11 @@ impl Expr {
         scope: &Scope,
         sources: &Sources<R>,
         read: &mut StageSet,
-    ) -> Result<(bool, Option<R>), Unclear> {
+    ) -> Result<(bool, Option<R>), EvalError> {
         let Traced { value, support } = self.trace(scope, sources, read)?;
         match value {
             Value::Bool(truth) => Ok((truth, support.rung())),
-            other => Err(Unclear(format!("it gave {}, not true or false", other.excerpt()))),
+            other => Err(EvalError(format!("it gave {}, not true or false", other.excerpt()))),
         }
     }
 
@@ -141,7 +141,7 @@ impl Expr {
     }
 }
 
-fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value, Unclear> {
+fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
     let sources = Sources::<()>::default();
     eval::evaluate(node, scope, &sources, Placeholders::Text, read).map(|traced| traced.value)
 }

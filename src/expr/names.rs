@@ -17,12 +17,12 @@ pub enum Root {
     Run,
     Previous,
     Stage(StageId),
-    Special(Special),
+    Special(ContextVar),
 }
 
 /// A name that exists only in some places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Special {
+pub enum ContextVar {
     Secrets,
     Before,
     After,
@@ -33,7 +33,7 @@ pub enum Special {
     Args,
 }
 
-impl Special {
+impl ContextVar {
     fn name(self) -> &'static str {
         match self {
             Self::Secrets => "secrets",
@@ -59,7 +59,7 @@ pub struct Names {
     pub secrets: Vec<String>,
     /// The parameters of the tool that is being read.
     pub args: Vec<String>,
-    pub specials: Vec<Special>,
+    pub specials: Vec<ContextVar>,
     /// Each earlier stage, with its result's fields where those are known.
     pub stages: Vec<(String, Option<Vec<String>>)>,
     /// Stages that exist but have not run by this place.
@@ -72,11 +72,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn with(&self, specials: &[Special]) -> Self {
+    pub fn with(&self, specials: &[ContextVar]) -> Self {
         Self { specials: [&self.specials[..], specials].concat(), ..self.clone() }
     }
 
-    pub fn without(&self, special: Special) -> Self {
+    pub fn without(&self, special: ContextVar) -> Self {
         Self {
             specials: self.specials.iter().copied().filter(|other| *other != special).collect(),
             ..self.clone()
@@ -110,8 +110,8 @@ impl Names {
 
     pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
         match root {
-            Root::Special(Special::Secrets) => Some(self.secrets.clone()),
-            Root::Special(Special::Args) => Some(self.args.clone()),
+            Root::Special(ContextVar::Secrets) => Some(self.secrets.clone()),
+            Root::Special(ContextVar::Args) => Some(self.args.clone()),
             Root::Item | Root::Special(_) => None,
             Root::Vars => Some(self.vars.clone()),
             Root::Run => Some(["id", "task", "started"].map(String::from).into()),
@@ -131,7 +131,7 @@ pub struct Reads {
     pub columns: BTreeSet<String>,
     /// Columns that are tested with `has`, and so may be absent.
     pub tested_columns: BTreeSet<String>,
-    pub specials: BTreeSet<Special>,
+    pub specials: BTreeSet<ContextVar>,
     pub before_fields: BTreeSet<FieldPath>,
     pub after_fields: BTreeSet<FieldPath>,
     pub item: bool,
@@ -179,9 +179,9 @@ pub struct Scope {
     pub run: Option<Value>,
     pub previous: Option<Value>,
     pub stages: Vec<Value>,
-    pub specials: BTreeMap<Special, Value>,
+    pub specials: BTreeMap<ContextVar, Value>,
     /// A template's holes that read this name get a stand-in, so that its others can be tried.
-    pub not_known_yet: Option<Special>,
+    pub not_known_yet: Option<ContextVar>,
     /// Whether what templates make of it is sent, and so may not depend on a secret's placeholder.
     pub is_sent: bool,
     /// Lets a test be answered where that depends on a secret that was taken out.
@@ -189,7 +189,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn with(&self, special: Special, value: Value) -> Self {
+    pub fn with(&self, special: ContextVar, value: Value) -> Self {
         let mut scope = self.clone();
         scope.specials.insert(special, value);
         scope

@@ -2,7 +2,7 @@
 
 use super::functions::Function;
 use super::names::Root;
-use super::operators::{Leeway, Operator};
+use super::operators::{OperandRules, Operator};
 use crate::value::Value;
 
 /// One operation, with every name and function in it resolved.
@@ -30,8 +30,8 @@ pub enum Node {
         branches: Box<[Node; 2]>,
     },
     IsNull(Box<Node>),
-    Binary(Operator, Box<[Node; 2]>, Leeway),
-    Call(Function, Vec<Node>, Leeway),
+    Binary(Operator, Box<[Node; 2]>, OperandRules),
+    Call(Function, Vec<Node>, OperandRules),
     Loop(Box<Loop>),
 }
 

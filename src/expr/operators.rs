@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use cel::common::ast::operators as op;
 use rust_decimal::Decimal;
 
-use super::Unclear;
+use super::EvalError;
 use super::eval::weight;
 use super::redaction::{self, Placeholders};
 use crate::value::{Fields, Value};
@@ -17,7 +17,7 @@ const MIN_DECIMAL_QUOTIENT: f64 = 1e-10;
 
 /// What a comparison allows beyond the usual, because of how its operands are written.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Leeway {
+pub struct OperandRules {
     /// A search of a list may then hold null against a value of any type.
     pub null_is_written: bool,
     /// They are text beside `secrets.NAME`, which was replaced wherever it stood.
@@ -73,7 +73,12 @@ impl Operator {
         }
     }
 
-    pub fn apply(self, left: &Value, right: &Value, leeway: Leeway) -> Result<Value, Unclear> {
+    pub fn apply(
+        self,
+        left: &Value,
+        right: &Value,
+        leeway: OperandRules,
+    ) -> Result<Value, EvalError> {
         let ordering = || {
             let mut sides = [left, right].into_iter();
             let redacted = sides.find(|side| side.as_str().is_some_and(redaction::is_redacted));
@@ -98,7 +103,7 @@ impl Operator {
 }
 
 impl Arithmetic {
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value, Unclear> {
+    pub fn apply(self, left: &Value, right: &Value) -> Result<Value, EvalError> {
         let result = match (self, left, right) {
             (Self::Add, Value::Text(a), Value::Text(b)) => Some(format!("{a}{b}").into()),
             (Self::Add, Value::List(a), Value::List(b)) => {
@@ -191,7 +196,7 @@ pub fn approximate(value: &Value) -> Option<f64> {
     }
 }
 
-pub fn order(left: &Value, right: &Value) -> Result<Ordering, Unclear> {
+pub fn order(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
     let ordering = match (left, right) {
         (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
         (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
@@ -201,7 +206,7 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering, Unclear> {
     ordering.ok_or_else(|| mismatch("compare", left, right))
 }
 
-fn equal(left: &Value, right: &Value, leeway: Leeway) -> Result<bool, Unclear> {
+fn equal(left: &Value, right: &Value, leeway: OperandRules) -> Result<bool, EvalError> {
     match (left, right) {
         (Value::Null, Value::Null) => Ok(true),
         (Value::Text(a), Value::Text(b)) => equal_texts(a, b, leeway),
@@ -223,7 +228,7 @@ fn equal(left: &Value, right: &Value, leeway: Leeway) -> Result<bool, Unclear> {
     }
 }
 
-fn equal_texts(a: &str, b: &str, leeway: Leeway) -> Result<bool, Unclear> {
+fn equal_texts(a: &str, b: &str, leeway: OperandRules) -> Result<bool, EvalError> {
     if a != b && leeway.placeholders == Placeholders::Unknown {
         redaction::check_difference(a, b)?;
     }
@@ -232,12 +237,12 @@ fn equal_texts(a: &str, b: &str, leeway: Leeway) -> Result<bool, Unclear> {
 
 fn all_equal<'a>(
     mut pairs: impl Iterator<Item = (&'a Value, &'a Value)>,
-    leeway: Leeway,
-) -> Result<bool, Unclear> {
+    leeway: OperandRules,
+) -> Result<bool, EvalError> {
     pairs.try_fold(true, |same, (a, b)| Ok(equal(a, b, leeway)? && same))
 }
 
-pub fn holds(container: &Value, wanted: &Value, leeway: Leeway) -> Result<bool, Unclear> {
+pub fn holds(container: &Value, wanted: &Value, leeway: OperandRules) -> Result<bool, EvalError> {
     match (container, wanted) {
         (Value::Map(fields), Value::Text(key)) => has_key(fields, key, leeway),
         (Value::List(values), _) => Ok(position(values, wanted, leeway)?.is_some()),
@@ -245,7 +250,7 @@ pub fn holds(container: &Value, wanted: &Value, leeway: Leeway) -> Result<bool, 
     }
 }
 
-pub fn has_key(fields: &Fields, wanted: &str, leeway: Leeway) -> Result<bool, Unclear> {
+pub fn has_key(fields: &Fields, wanted: &str, leeway: OperandRules) -> Result<bool, EvalError> {
     if fields.contains_key(wanted) {
         return Ok(true);
     }
@@ -259,8 +264,8 @@ pub fn has_key(fields: &Fields, wanted: &str, leeway: Leeway) -> Result<bool, Un
 pub fn position(
     values: &[Value],
     wanted: &Value,
-    leeway: Leeway,
-) -> Result<Option<usize>, Unclear> {
+    leeway: OperandRules,
+) -> Result<Option<usize>, EvalError> {
     let mut answer = Ok(None);
     for (place, value) in values.iter().enumerate() {
         if leeway.null_is_written && (*value == Value::Null) != (*wanted == Value::Null) {
@@ -275,7 +280,7 @@ pub fn position(
     answer
 }
 
-fn index(container: &Value, key: &Value) -> Result<Value, Unclear> {
+fn index(container: &Value, key: &Value) -> Result<Value, EvalError> {
     let found = match (container, key) {
         (Value::Map(fields), Value::Text(key)) => fields.get(key),
         (Value::List(values), Value::Int(at)) => {
@@ -283,11 +288,11 @@ fn index(container: &Value, key: &Value) -> Result<Value, Unclear> {
         }
         _ => None,
     };
-    let absent = || Unclear(format!("{} has nothing at {}", container.excerpt(), key.excerpt()));
+    let absent = || EvalError(format!("{} has nothing at {}", container.excerpt(), key.excerpt()));
     found.cloned().ok_or_else(absent)
 }
 
-fn mismatch(verb: &str, left: &Value, right: &Value) -> Unclear {
+fn mismatch(verb: &str, left: &Value, right: &Value) -> EvalError {
     let describe = |value: &Value| format!("{} ({})", value.excerpt(), value.kind());
-    Unclear(format!("cannot {verb} {} and {}", describe(left), describe(right)))
+    EvalError(format!("cannot {verb} {} and {}", describe(left), describe(right)))
 }

@@ -7,11 +7,11 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::Unclear;
+use super::EvalError;
 use super::functions::Function;
 use super::names::{Reads, Scope};
-use super::operators::Leeway;
-use crate::secrets::{self, SHORTEST};
+use super::operators::OperandRules;
+use crate::credentials::{self, MIN_SECRET_BYTES};
 use crate::value::Value;
 
 /// How an evaluation takes the placeholder of a secret.
@@ -78,7 +78,7 @@ impl SecretLookup {
 
 pub fn is_redacted(text: &str) -> bool {
     // The first test spares a whole page the copying that the second does.
-    text.contains("secret") && secrets::holds_placeholder(text)
+    text.contains("secret") && credentials::holds_placeholder(text)
 }
 
 /// Whether a value has a placeholder in it, at any depth.
@@ -93,15 +93,15 @@ pub fn holds_placeholder(value: &Value) -> bool {
     }
 }
 
-pub fn depends_on_a_secret(value: &Value) -> Unclear {
-    Unclear(format!(
+pub fn depends_on_a_secret(value: &Value) -> EvalError {
+    EvalError(format!(
         "a secret was taken out of {}, and the answer depends on what stood there",
         value.excerpt()
     ))
 }
 
 /// Unclear if two texts differ, and might not have before a secret was taken out of one.
-pub fn check_difference(a: &str, b: &str) -> Result<(), Unclear> {
+pub fn check_difference(a: &str, b: &str) -> Result<(), EvalError> {
     let (redacted, plain) = match (is_redacted(a), is_redacted(b)) {
         (true, false) => (a, b),
         (false, true) => (b, a),
@@ -110,14 +110,18 @@ pub fn check_difference(a: &str, b: &str) -> Result<(), Unclear> {
     let pieces = known_pieces(redacted);
     let rest = pieces.first().and_then(|start| plain.strip_prefix(start));
     let middle = rest.zip(pieces.last()).and_then(|(rest, end)| rest.strip_suffix(end));
-    if middle.is_some_and(|middle| middle.len() >= SHORTEST) {
+    if middle.is_some_and(|middle| middle.len() >= MIN_SECRET_BYTES) {
         return Err(depends_on_a_secret(&redacted.into()));
     }
     Ok(())
 }
 
 /// Unclear if the function's result could depend on a secret that was taken out of an argument.
-pub fn check_call(function: &Function, arguments: &[Value], leeway: Leeway) -> Result<(), Unclear> {
+pub fn check_call(
+    function: &Function,
+    arguments: &[Value],
+    leeway: OperandRules,
+) -> Result<(), EvalError> {
     let redacted = match (function, arguments) {
         (Function::Min | Function::Max, _) => arguments.iter().find(|it| holds_placeholder(it)),
         // It compares its elements, as `in` does.

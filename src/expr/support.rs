@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::names::{Root, Special};
+use super::names::{ContextVar, Root};
 use crate::value::Value;
 
 /// How strong the evidence behind one value is.
@@ -45,7 +45,7 @@ impl<R: Ord + Copy> Sources<R> {
     pub(super) fn of(&self, root: Root) -> Support<R> {
         match root {
             Root::Stage(stage) => self.stages.get(stage).cloned().unwrap_or_else(Support::none),
-            Root::Special(Special::After) => Support::at(self.read_back),
+            Root::Special(ContextVar::After) => Support::at(self.read_back),
             _ => Support::none(),
         }
     }

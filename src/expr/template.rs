@@ -5,7 +5,7 @@ use std::ops::Range;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
-use super::{Expr, Names, Reads, Scope, StageSet, SyntaxError, Unclear};
+use super::{EvalError, Expr, Names, Reads, Scope, StageSet, SyntaxError};
 use crate::value::{Numeric, Value};
 
 const URL_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -49,7 +49,7 @@ impl Template {
     }
 
     /// The filled text, for a destination that needs no escaping, such as one argument.
-    pub fn text(&self, scope: &Scope) -> Result<String, Unclear> {
+    pub fn text(&self, scope: &Scope) -> Result<String, EvalError> {
         self.escaped(scope, |text| text)
     }
 
@@ -62,14 +62,18 @@ impl Template {
     }
 
     /// A selector, in which a hole stays part of one name or one quoted value.
-    pub fn css(&self, scope: &Scope) -> Result<String, Unclear> {
+    pub fn css(&self, scope: &Scope) -> Result<String, EvalError> {
         let escape = |c: char| {
             if c.is_ascii_alphabetic() { c.to_string() } else { format!("\\{:06x} ", u32::from(c)) }
         };
         self.escaped(scope, |text| text.chars().map(escape).collect())
     }
 
-    fn escaped(&self, scope: &Scope, escape: impl Fn(String) -> String) -> Result<String, Unclear> {
+    fn escaped(
+        &self,
+        scope: &Scope,
+        escape: impl Fn(String) -> String,
+    ) -> Result<String, EvalError> {
         let pieces = self.parts.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Hole(expr) => fill(expr, scope).map(&escape),
@@ -78,7 +82,7 @@ impl Template {
     }
 
     /// As [`Self::text`], but a template that is one hole keeps its value's type.
-    pub fn value(&self, scope: &Scope) -> Result<Value, Unclear> {
+    pub fn value(&self, scope: &Scope) -> Result<Value, EvalError> {
         match self.parts.as_slice() {
             [Part::Hole(expr)] => evaluate(expr, scope),
             _ => self.text(scope).map(Value::from),
@@ -86,7 +90,7 @@ impl Template {
     }
 
     /// A hole at the start is taken as a URL; any other is percent-encoded.
-    pub fn url(&self, scope: &Scope) -> Result<Url, Unclear> {
+    pub fn url(&self, scope: &Scope) -> Result<Url, EvalError> {
         let (mut text, mut holes) = (String::new(), Vec::new());
         for (place, part) in self.parts.iter().enumerate() {
             match part {
@@ -103,11 +107,11 @@ impl Template {
             }
         }
         if let Some(segment) = holes.into_iter().find_map(|hole| vanishing_segment(&text, hole)) {
-            return Err(Unclear(format!("{segment:?} cannot be a step in the path of {text}")));
+            return Err(EvalError(format!("{segment:?} cannot be a step in the path of {text}")));
         }
         match Url::parse(&text) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-            _ => Err(Unclear(format!(
+            _ => Err(EvalError(format!(
                 "{} is not a web address; one begins with https:// or http:// and a host's name",
                 Value::from(text).excerpt()
             ))),
@@ -115,20 +119,20 @@ impl Template {
     }
 }
 
-fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, Unclear> {
+fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, EvalError> {
     if scope.not_known_yet.is_some_and(|name| expr.reads().specials.contains(&name)) {
         return Ok(STAND_IN.into());
     }
     let read = &mut StageSet::new();
     let value = if scope.is_sent { expr.compute(scope, read) } else { expr.eval(scope, read) };
-    value.map_err(|cause| Unclear(format!("{{{{{}}}}} has no value: {cause}", expr.source())))
+    value.map_err(|cause| EvalError(format!("{{{{{}}}}} has no value: {cause}", expr.source())))
 }
 
-fn fill(expr: &Expr, scope: &Scope) -> Result<String, Unclear> {
+fn fill(expr: &Expr, scope: &Scope) -> Result<String, EvalError> {
     match evaluate(expr, scope)? {
-        Value::Null => Err(Unclear(format!("{{{{{}}}}} is null", expr.source()))),
+        Value::Null => Err(EvalError(format!("{{{{{}}}}} is null", expr.source()))),
         value @ (Value::List(_) | Value::Map(_)) => {
-            serde_json::to_string(&Numeric(&value)).map_err(|error| Unclear(error.to_string()))
+            serde_json::to_string(&Numeric(&value)).map_err(|error| EvalError(error.to_string()))
         }
         value => Ok(value.to_string()),
     }

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use url::Url;
 
 use super::samples::JOURNAL_TASK;
-use crate::engine::{self, ItemState, Moment, Record};
+use crate::engine::{self, ItemState, Record, Tick};
 use crate::expr::{Names, Scope, Template};
 use crate::gate::{Patterns, Statement};
 use crate::product::Selectors;
-use crate::spec::Task;
 use crate::store::{decode, encode};
-use crate::tables::{Input, Source, Wanted};
+use crate::tables::{Input, InputSchema, Source};
+use crate::task::Task;
 use crate::time::Timestamp;
 use crate::value::Value;
 
@@ -26,7 +26,7 @@ pub fn task(bytes: &[u8]) -> bool {
     match Task::parse(&text, &[]) {
         Ok(task) => {
             let frozen = decode(&encode(&task.definition).unwrap()).unwrap();
-            assert_eq!(Task::thaw(frozen).unwrap().stages.len(), task.stages.len());
+            assert_eq!(Task::from_definition(frozen).unwrap().stages.len(), task.stages.len());
             true
         }
         Err(error) => {
@@ -95,7 +95,7 @@ pub fn product(bytes: &[u8]) -> bool {
 pub fn table(bytes: &[u8]) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    let wanted = Wanted { key: Some("url".to_owned()), ..Wanted::default() };
+    let wanted = InputSchema { key: Some("url".to_owned()), ..InputSchema::default() };
     let Ok(mut input) = Input::open(&Source::File(file.path().into()), &wanted) else {
         return false;
     };
@@ -117,7 +117,7 @@ pub fn journal(bytes: &[u8]) -> bool {
         if state.apply(&TASK, &record.event).is_err() {
             assert_eq!(encode(&state).unwrap(), before);
         }
-        engine::next(&TASK, &state, Moment { now: Timestamp(0), chance: 0.5 });
+        engine::next(&TASK, &state, Tick { now: Timestamp(0), chance: 0.5 });
     }
     let stored = encode(&state).unwrap();
     assert_eq!(encode(&decode::<ItemState>(&stored).unwrap()).unwrap(), stored);

@@ -1,7 +1,8 @@
 //! Sound inputs of each kind.
 
-use crate::store::encode;
-use crate::{Options, Runner, Store, Task};
+use crate::runner::{Options, Runner};
+use crate::store::{Store, encode};
+use crate::task::Task;
 
 /// Its items end verified, retried, handed over and with a write in doubt.
 pub const JOURNAL_TASK: &str = r#"

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::calls::plain_chain;
-use super::journal::Journal;
+use super::command_id::exec_line;
+use super::journal::GateJournal;
 use super::receipt::{Found, Receipts};
 use super::settings::{self, Settings};
-use super::spelling::exec_line;
 use super::statement::{Field, Ran, Statement};
-use super::wording::quoted;
-use super::{Change, Occasion, judge, signature, sources, wording};
-use crate::Error;
+use super::vague_text::{self, quoted};
+use super::{GateRequest, GitDiff, judge, signature, sources};
+use crate::error::Error;
 
 /// How many files a line names.
 const FILES_SHOWN: usize = 12;
@@ -20,7 +20,7 @@ const FILES_SHOWN: usize = 12;
 const LONGEST: usize = 1000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Seen {
+pub struct CheckFindings {
     /// What refuses, each with how to mend it.
     pub problems: Vec<String>,
     /// What the gate saw for itself.
@@ -31,7 +31,7 @@ pub struct Seen {
     pub notes: Vec<String>,
 }
 
-impl Seen {
+impl CheckFindings {
     fn read<'a, T>(&mut self, field: &'a Field<T>) -> Option<&'a T> {
         field.as_ref().map_err(|problem| self.problems.push(problem.clone())).ok()
     }
@@ -53,20 +53,20 @@ impl Seen {
     }
 }
 
-pub struct Examiner<'a> {
+pub struct Checker<'a> {
     pub statement: &'a Statement,
     /// The statement's file, from the root.
     pub file: &'a Path,
-    pub change: &'a Change<'a>,
+    pub change: &'a GitDiff<'a>,
     pub settings: &'a Settings,
-    pub occasion: &'a Occasion,
+    pub occasion: &'a GateRequest,
 }
 
-impl Examiner<'_> {
-    pub async fn intent(&self, journal: &Journal) -> Result<Seen, Error> {
-        let mut seen = Seen::default();
+impl Checker<'_> {
+    pub async fn intent(&self, journal: &GateJournal) -> Result<CheckFindings, Error> {
+        let mut seen = CheckFindings::default();
         seen.declare(&self.statement.intent, |intent| {
-            (!wording::is_stated(intent))
+            (!vague_text::is_stated(intent))
                 .then(|| "`intent` says nothing. Restate what was asked, in a sentence.".to_owned())
         });
         let request = self.occasion.request.as_deref();
@@ -87,8 +87,8 @@ impl Examiner<'_> {
         Ok(seen)
     }
 
-    pub fn artifact(&self) -> Seen {
-        let (mut seen, root) = (Seen::default(), &self.change.project.root);
+    pub fn artifact(&self) -> CheckFindings {
+        let (mut seen, root) = (CheckFindings::default(), &self.change.project.root);
         let Some(artifacts) = seen.read(&self.statement.artifacts) else { return seen };
         let files = &self.change.files;
         let only_deletes = !files.is_empty() && files.iter().all(|file| !root.join(file).exists());
@@ -110,8 +110,8 @@ impl Examiner<'_> {
         seen
     }
 
-    pub fn command(&self) -> Result<Seen, Error> {
-        let (mut seen, tree) = (Seen::default(), &self.change.tree);
+    pub fn command(&self) -> Result<CheckFindings, Error> {
+        let (mut seen, tree) = (CheckFindings::default(), &self.change.tree);
         let Some(listed) = seen.read(&self.statement.commands) else { return Ok(seen) };
         // A statement under another name is written after the commands that it lists.
         let receipts =
@@ -146,10 +146,10 @@ impl Examiner<'_> {
         Ok(seen)
     }
 
-    pub fn diff(&self) -> Result<Seen, Error> {
-        let (mut seen, change) = (Seen::default(), self.change);
+    pub fn diff(&self) -> Result<CheckFindings, Error> {
+        let (mut seen, change) = (CheckFindings::default(), self.change);
         seen.declare(&self.statement.diff_reviewed_by, |name| {
-            (!wording::is_name(name)).then(|| {
+            (!vague_text::is_name(name)).then(|| {
                 "`diff_reviewed_by` names nobody. Have the diff read, and name the reviewer."
                     .to_owned()
             })
@@ -201,7 +201,7 @@ impl Examiner<'_> {
 
     /// Notes on the files that changed and that `artifacts` does not name.
     fn strays(&self) -> Vec<String> {
-        let Change { project, files, base, .. } = self.change;
+        let GitDiff { project, files, base, .. } = self.change;
         if base.is_none() {
             return vec!["This is no git repository, so every file counts as new.".to_owned()];
         }
@@ -224,8 +224,8 @@ impl Examiner<'_> {
         strays.into_iter().chain(own).collect()
     }
 
-    pub async fn source(&self) -> Seen {
-        let mut seen = Seen::default();
+    pub async fn source(&self) -> CheckFindings {
+        let mut seen = CheckFindings::default();
         let Some(cited) = seen.read(&self.statement.sources) else { return seen };
         seen.declared.extend(cited.is_empty().then(|| "it rests on no source".to_owned()));
         sources::examine(&self.change.project.root, cited)
@@ -235,19 +235,19 @@ impl Examiner<'_> {
         seen
     }
 
-    pub fn rollback(&self) -> Seen {
-        let mut seen = Seen::default();
+    pub fn rollback(&self) -> CheckFindings {
+        let mut seen = CheckFindings::default();
         seen.declare(&self.statement.rollback, |rollback| {
-            let (why, rollback) = (wording::vagueness(rollback)?, quoted(rollback, LONGEST));
+            let (why, rollback) = (vague_text::vagueness(rollback)?, quoted(rollback, LONGEST));
             Some(format!("The rollback {rollback} {why}. Give the command or steps, such as `git revert HEAD`."))
         });
         seen
     }
 
-    pub fn stop(&self) -> Seen {
-        let mut seen = Seen::default();
+    pub fn stop(&self) -> CheckFindings {
+        let mut seen = CheckFindings::default();
         seen.declare(&self.statement.stop, |stop| {
-            (!wording::is_stated(stop)).then(|| {
+            (!vague_text::is_stated(stop)).then(|| {
                 "`stop` says nothing. State the condition that makes this finished.".to_owned()
             })
         });

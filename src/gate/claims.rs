@@ -1,6 +1,6 @@
 //! Whether a message claims that the work is complete.
 
-use super::wording::{has, position, words};
+use super::vague_text::{has, position, words};
 
 /// These claim it whatever else the message admits.
 const OUTRIGHT: &str = "done|complete|completed|finished|all set|good to go|ready to ship|ready to merge|\

@@ -13,16 +13,18 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Project;
-use super::journal::Journal;
-use super::leaks::Mask;
+use super::command_id::identify;
+use super::journal::GateJournal;
 use super::receipt::Receipt;
-use super::spelling::identify;
-use super::tree::Tree;
+use super::secret_scan::Mask;
+use super::tree_hash::Tree;
+use crate::error::Error;
+use crate::store::RunId;
 use crate::time::Timestamp;
-use crate::{Error, RunId, Value};
+use crate::value::Value;
 
 /// How much of the end of each stream is kept.
-const MOST_KEPT: usize = 16 << 20;
+const MAX_KEPT: usize = 16 << 20;
 /// A pipe holds at most this many reads when its writer ends. More is from what it left running.
 const LAST_READS: usize = 20;
 const QUIET: Duration = Duration::from_millis(100);
@@ -56,7 +58,7 @@ pub async fn exec(
     };
     let (program, rest) =
         arguments.split_first().ok_or_else(|| Error::usage("there is no command"))?;
-    let journal = Journal::open(project)?;
+    let journal = GateJournal::open(project)?;
     let (before, began) = (Tree::read(project)?, Timestamp::now());
 
     let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
@@ -134,8 +136,8 @@ async fn pump(
             () = silence => 0,
         };
         kept.extend_from_slice(&buffer[..count]);
-        if kept.len() > 2 * MOST_KEPT {
-            kept.drain(..MOST_KEPT);
+        if kept.len() > 2 * MAX_KEPT {
+            kept.drain(..MAX_KEPT);
         }
         let is_read = match &mut to {
             Some(to) => to.write_all(&buffer[..count]).await.and(to.flush().await).is_ok(),
@@ -145,5 +147,5 @@ async fn pump(
             break;
         }
     }
-    kept.split_off(kept.len().saturating_sub(MOST_KEPT))
+    kept.split_off(kept.len().saturating_sub(MAX_KEPT))
 }

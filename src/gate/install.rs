@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value as Json, json};
 
 use super::calls::{SHELLS, fits, program};
+use super::command_id::join;
 use super::git::Git;
-use super::passes::Target;
 use super::project::resolve;
-use super::spelling::join;
+use super::task_runs::Target;
 use super::{Project, settings, statement};
-use crate::store::USUAL_STORE;
-use crate::{Error, tables};
+use crate::error::Error;
+use crate::store::DEFAULT_STORE;
+use crate::tables;
 
 /// A hook gives up before Claude Code would give up on it, which lets the call through.
 const HOOK_TIMEOUT: u32 = 120;
@@ -107,13 +108,13 @@ pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, 
 /// This program, by its bare name if that finds it, so that the settings suit a whole team.
 fn own_command(project: &Project) -> Result<Vec<String>, Error> {
     let (name, own) = (env!("CARGO_PKG_NAME"), std::env::current_exe()?.canonicalize()?);
-    let found = crate::programs::find(name).and_then(|path| path.canonicalize().ok());
+    let found = crate::process::which::find(name).and_then(|path| path.canonicalize().ok());
     let mut words = vec![if found.as_ref() == Some(&own) {
         name.to_owned()
     } else {
         own.display().to_string()
     }];
-    if project.store != project.root.join(USUAL_STORE) {
+    if project.store != project.root.join(DEFAULT_STORE) {
         words.extend(["--store".to_owned(), project.store.display().to_string()]);
     }
     Ok(words)

@@ -6,15 +6,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Project;
-use crate::engine::Exact;
-use crate::store::USUAL_STORE;
-use crate::store::{Evidence, RunHeader};
-use crate::{
-    Call, Error, ItemResult, Options, RunId, Runner, Status, Store, StoreError, Task, Value,
-};
+use crate::actions::Call;
+use crate::engine::{Status, TaggedValue};
+use crate::error::{Error, StoreError};
+use crate::report::ItemResult;
+use crate::runner::{Options, Runner};
+use crate::store::{DEFAULT_STORE, EvidenceSource, RunHeader, RunId, Store};
+use crate::task::Task;
+use crate::value::Value;
 
 /// What the first stage of a built-in task saves as its evidence.
-pub trait Entry: Serialize + DeserializeOwned {
+pub trait GateEntry: Serialize + DeserializeOwned {
     /// The name of the task, and the key of its item.
     const NAME: &'static str;
     /// The task's goal, stages and checks. Its action `recall` gives the entry, or with
@@ -24,14 +26,14 @@ pub trait Entry: Serialize + DeserializeOwned {
     const MUST_PASS: bool = false;
 }
 
-pub struct Journal(Store);
+pub struct GateJournal(Store);
 
-impl Journal {
+impl GateJournal {
     pub fn open(project: &Project) -> Result<Self, Error> {
         let folder = project.gate_store();
         let store = Store::open(&folder)?;
         // `git add -A` must not commit the receipts.
-        let whole = project.store.ends_with(USUAL_STORE);
+        let whole = project.store.ends_with(DEFAULT_STORE);
         let ignore = if whole { &project.store } else { &folder }.join(".gitignore");
         if !ignore.exists() {
             std::fs::write(ignore, "*\n")?;
@@ -40,7 +42,7 @@ impl Journal {
     }
 
     /// Keeps an entry, and gives its run and what the task's checks made of it.
-    pub async fn keep<E: Entry>(
+    pub async fn keep<E: GateEntry>(
         &self,
         entry: &E,
         attachment: Value,
@@ -80,7 +82,7 @@ pub fn existing(folder: &Path) -> Result<Option<Store>, Error> {
 }
 
 /// Every entry of one kind, the latest first.
-pub fn entries<E: Entry>(project: &Project) -> Result<Vec<(RunId, E)>, Error> {
+pub fn entries<E: GateEntry>(project: &Project) -> Result<Vec<(RunId, E)>, Error> {
     let Some(store) = existing(&project.gate_store())? else { return Ok(Vec::new()) };
     let snapshot = store.snapshot()?;
     let read = |run: RunHeader| -> Result<Option<(RunId, E)>, Error> {
@@ -95,7 +97,7 @@ pub fn entries<E: Entry>(project: &Project) -> Result<Vec<(RunId, E)>, Error> {
         let json = snapshot
             .blob(piece)?
             .read_json()
-            .and_then(|Exact(value)| serde_json::to_value(value).ok());
+            .and_then(|TaggedValue(value)| serde_json::to_value(value).ok());
         Ok(json.and_then(|json| serde_json::from_value(json).ok()).map(|entry| (run.id, entry)))
     };
     let runs = snapshot.runs()?.into_iter().rev().filter(|run| run.task == E::NAME);

@@ -2,9 +2,12 @@
 
 use serde_json::json;
 
-use super::journal::Journal;
-use super::leaks::Mask;
-use crate::{Error, Reason, Status, Task, Value};
+use super::journal::GateJournal;
+use super::secret_scan::Mask;
+use crate::engine::{Reason, Status};
+use crate::error::Error;
+use crate::task::Task;
+use crate::value::Value;
 
 const TASK: &str = r#"
 name = "intent"
@@ -28,7 +31,7 @@ rung = "model"
 
 /// That the judge agrees, or else what is wrong. A judge that gives no answer does not agree.
 pub async fn compare(
-    journal: &Journal,
+    journal: &GateJournal,
     model: &Value,
     request: &str,
     intent: &str,

@@ -4,41 +4,40 @@
 //! inside the project's. The engine's checks decide each verdict, from saved evidence.
 
 mod calls;
-mod change;
 mod checks;
 mod claims;
+mod command_id;
+mod diff;
 mod exec;
 mod git;
 mod hook;
 mod install;
 mod journal;
 mod judge;
-mod leaks;
-mod passes;
 mod project;
 mod receipt;
+mod secret_scan;
 mod settings;
 mod signature;
 mod sources;
-mod spelling;
 mod statement;
 mod status;
+mod task_runs;
 mod transcript;
-mod tree;
+mod tree_hash;
+mod vague_text;
 mod verdict;
-mod wording;
 
-pub use self::change::Change;
+#[cfg(any(test, feature = "fuzz"))]
+pub use self::calls::Patterns;
+pub use self::diff::GitDiff;
 pub use self::exec::{Executed, Output, exec};
 pub use self::hook::{Answer, Event, pre_tool, stop};
 pub use self::install::{Installation, install};
-pub use self::passes::Witness;
 pub use self::project::Project;
 pub use self::signature::sign;
-pub use self::status::status;
-pub use self::verdict::{Occasion, ask};
 #[cfg(any(test, feature = "fuzz"))]
-pub use self::{
-    calls::Patterns,
-    statement::{EXAMPLE as EXAMPLE_STATEMENT, Statement},
-};
+pub use self::statement::{EXAMPLE as EXAMPLE_STATEMENT, Statement};
+pub use self::status::status;
+pub use self::task_runs::TreeRecorder;
+pub use self::verdict::{GateRequest, ask};

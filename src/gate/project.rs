@@ -3,8 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::settings::{self, Settings};
-use crate::Error;
-use crate::store::USUAL_STORE;
+use crate::error::Error;
+use crate::store::DEFAULT_STORE;
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -27,7 +27,7 @@ impl Project {
             Error::Usage(format!("cannot use the folder {}: {cause}", folder.display()))
         })?;
         let root = Self::root_of(&folder).unwrap_or(&folder).to_owned();
-        let base = if store == Path::new(USUAL_STORE) { &root } else { &folder };
+        let base = if store == Path::new(DEFAULT_STORE) { &root } else { &folder };
         let store = resolve(&base.join(store));
         if root.starts_with(&store) {
             return Err(Error::Usage(format!(
@@ -61,7 +61,7 @@ impl Project {
     pub fn is_stored(&self, path: &Path) -> bool {
         let path = self.root.join(path);
         let inside = path.strip_prefix(&self.root).unwrap_or(Path::new(""));
-        path.starts_with(&self.store) || inside.iter().any(|part| part == USUAL_STORE)
+        path.starts_with(&self.store) || inside.iter().any(|part| part == DEFAULT_STORE)
     }
 
     /// A path from the root, if it is in the project.

@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Project;
 use super::calls::plain_chain;
-use super::journal::{self, Entry};
-use super::spelling::{identify, identify_typed, join, script_of};
-use crate::engine::Hash;
+use super::command_id::{identify, identify_typed, join, script_of};
+use super::journal::{self, GateEntry};
+use crate::error::Error;
+use crate::hash::Hash;
+use crate::store::RunId;
 use crate::time::Timestamp;
-use crate::{Error, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
@@ -28,7 +29,7 @@ pub struct Receipt {
     pub changed: Vec<String>,
 }
 
-impl Entry for Receipt {
+impl GateEntry for Receipt {
     const NAME: &'static str = "receipt";
     const TASK: &'static str = r#"
 goal = "Keep what a command did, and the working tree that it did it on."

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use globset::{Glob, GlobMatcher};
 
 use super::calls::{Kind, Patterns};
-use crate::spec::toml_tree::{self, Entry, Parsed};
+use crate::error::Error;
+use crate::tables;
+use crate::task::toml_tree::{self, Parsed, TomlEntry};
 use crate::value::Value;
-use crate::{Error, tables};
 
 pub const FILE: &str = ".counterfoil-gate.toml";
 
@@ -39,12 +40,12 @@ impl Settings {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
                 Err(cause) => return Err(Error::Usage(format!("cannot read {FILE}: {cause}"))),
             };
-        let parsed = toml_tree::parse(&text).and_then(|tree| parse(Entry::root(&tree, &text)));
+        let parsed = toml_tree::parse(&text).and_then(|tree| parse(TomlEntry::root(&tree, &text)));
         Ok(parsed.map_err(|mistake| mistake.in_file(FILE, &text))?)
     }
 }
 
-fn parse(root: Entry) -> Parsed<Settings> {
+fn parse(root: TomlEntry) -> Parsed<Settings> {
     let table = root.table(&[
         "task",
         "require_signature",
@@ -56,13 +57,13 @@ fn parse(root: Entry) -> Parsed<Settings> {
         "patterns",
         "judge",
     ])?;
-    let glob = |entry: Entry| {
-        let glob = Glob::new(entry.text()?).map_err(|cause| entry.mistake(cause.to_string()))?;
+    let glob = |entry: TomlEntry| {
+        let glob = Glob::new(entry.text()?).map_err(|cause| entry.error(cause.to_string()))?;
         Ok(glob.compile_matcher())
     };
     Ok(Settings {
-        task: table.optional("task", Entry::text)?.map(PathBuf::from),
-        require_signature: table.or_default("require_signature", Entry::flag)?,
+        task: table.optional("task", TomlEntry::text)?.map(PathBuf::from),
+        require_signature: table.or_default("require_signature", TomlEntry::flag)?,
         require_commands: table.or_default("require_commands", texts)?,
         not_secret: table.or_default("not_secret", |globs| globs.each(glob))?,
         claims: table.or_default("claims", texts)?,
@@ -78,7 +79,7 @@ fn parse(root: Entry) -> Parsed<Settings> {
     })
 }
 
-fn parse_patterns(entry: Entry) -> Parsed<Patterns> {
+fn parse_patterns(entry: TomlEntry) -> Parsed<Patterns> {
     let table = entry
         .table(&[&Kind::SETTABLE.map(|(name, _)| name)[..], &["allow", "builtin"]].concat())?;
     let mut gated = Vec::new();
@@ -86,15 +87,15 @@ fn parse_patterns(entry: Entry) -> Parsed<Patterns> {
         gated.extend(table.or_default(name, texts)?.into_iter().map(|pattern| (kind, pattern)));
     }
     Ok(Patterns {
-        builtin: table.optional("builtin", Entry::flag)?.unwrap_or(true),
+        builtin: table.optional("builtin", TomlEntry::flag)?.unwrap_or(true),
         allowed: table.or_default("allow", texts)?,
         gated,
     })
 }
 
-fn texts(list: Entry) -> Parsed<Vec<String>> {
+fn texts(list: TomlEntry) -> Parsed<Vec<String>> {
     list.each(|entry| match entry.text()?.trim() {
-        "" => Err(entry.mistake("this is empty")),
+        "" => Err(entry.error("this is empty")),
         text => Ok(text.to_owned()),
     })
 }

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::git::Git;
-use super::journal::{self, Entry, Journal};
-use super::leaks::Mask;
-use super::{Change, wording};
-use crate::engine::Hash;
-use crate::runner::Signature;
-use crate::{Error, RunId, Status, Value};
+use super::journal::{self, GateEntry, GateJournal};
+use super::secret_scan::Mask;
+use super::{GitDiff, vague_text};
+use crate::engine::Status;
+use crate::error::Error;
+use crate::executor::Reviewer;
+use crate::hash::Hash;
+use crate::store::RunId;
+use crate::value::Value;
 
 /// What coding agents put in the environment of the commands that they run.
 const AGENT_VARIABLES: [&str; 7] = [
@@ -30,7 +33,7 @@ pub struct Signed {
     why: Option<String>,
 }
 
-impl Entry for Signed {
+impl GateEntry for Signed {
     const NAME: &'static str = "signature";
     const TASK: &'static str = r#"
 goal = "Keep who signed which diff."
@@ -46,7 +49,7 @@ checks.as_read = "signed.diff == present.diff"
 }
 
 /// Signs the diff with this ID, which must be the project's diff as it is now.
-pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Result<RunId, Error> {
+pub async fn sign(change: &GitDiff<'_>, diff: &str, signature: Reviewer) -> Result<RunId, Error> {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let variable = AGENT_VARIABLES.into_iter().find(is_set);
     if variable.is_some() || crate::process::started_by_agent() {
@@ -56,10 +59,10 @@ pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Resu
              a person signs from a terminal of their own"
         )));
     }
-    if !wording::is_name(&signature.by) {
+    if !vague_text::is_name(&signature.by) {
         return Err(Error::usage("a signature needs a name: give one with --by NAME"));
     }
-    let Signature { by, why, .. } = signature;
+    let Reviewer { by, why, .. } = signature;
     let signed = Signed {
         diff: diff.to_owned(),
         base: change.base.clone(),
@@ -71,7 +74,7 @@ pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Resu
         ("diff", change.id().into()),
         ("patch", Mask::new().apply(change.patch()?.as_bytes()).into()),
     ]);
-    match Journal::open(change.project)?.keep(&signed, present).await? {
+    match GateJournal::open(change.project)?.keep(&signed, present).await? {
         (run, result) if result.status == Status::Verified => Ok(run),
         _ => Err(Error::Usage(format!(
             "the diff is not {diff}, or has changed since; read it again with `counterfoil sign`"
@@ -80,7 +83,7 @@ pub async fn sign(change: &Change<'_>, diff: &str, signature: Signature) -> Resu
 }
 
 /// A signature of this diff. It still holds once part of the diff is committed or pushed.
-pub fn find(change: &Change) -> Result<Option<(RunId, Signed)>, Error> {
+pub fn find(change: &GitDiff) -> Result<Option<(RunId, Signed)>, Error> {
     let (git, tree) = (Git(&change.project.root), change.tree.hash());
     let covers = |signed: &Signed| match (&signed.base, &change.base) {
         (Some(then), Some(now)) if then != now => {

@@ -11,10 +11,10 @@ use reqwest::header::CONTENT_TYPE;
 use url::Url;
 
 use super::statement::Source;
-use super::wording::quoted;
+use super::vague_text::quoted;
+use crate::html;
 use crate::net::{describe, read_body};
-use crate::page;
-use crate::value::one_line;
+use crate::text::one_line;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST: usize = 32 << 20;
@@ -66,7 +66,7 @@ fn read_file(path: &Path, is_quoted: bool) -> Result<Vec<String>, String> {
     read.map_err(|cause| format!("cannot be read: {cause}"))?;
     let is_page =
         path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
-    let text = page::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" })).text;
+    let text = html::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" })).text;
     Ok(is_page.then(|| shown(&text)).flatten().into_iter().chain([text]).collect())
 }
 
@@ -81,13 +81,13 @@ async fn fetch(url: Url) -> Result<Vec<String>, String> {
     let kind = reply.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let kind = kind.map(str::to_lowercase);
     let (bytes, _) = read_body(reply, LONGEST).await.map_err(silent)?;
-    let text = page::decode(&bytes, kind.as_deref()).text;
+    let text = html::decode(&bytes, kind.as_deref()).text;
     let is_page = kind.is_some_and(|kind| kind.contains("html"));
     Ok(if is_page { shown(&text) } else { Some(text) }.into_iter().collect())
 }
 
 fn shown(html: &str) -> Option<String> {
-    let document = page::parse(html).ok()?;
+    let document = html::parse(html).ok()?;
     document.select("script, style, template").remove();
     Some(document.formatted_text().to_string())
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value as Json};
 
-use crate::{Error, tables};
+use crate::error::Error;
+use crate::tables;
 
 pub const FILE: &str = ".verify.json";
 const LONGEST: u64 = 1 << 20;

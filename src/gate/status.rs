@@ -7,13 +7,14 @@ use serde::Serialize;
 
 use super::Project;
 use super::calls::{Effect, Pattern, Patterns};
-use super::passes::{self, Target};
+use super::command_id::join;
 use super::receipt::{Receipt, Receipts};
 use super::settings::Settings;
-use super::spelling::join;
-use super::tree::Tree;
-use crate::engine::Hash;
-use crate::{Error, Task};
+use super::task_runs::{self, Target};
+use super::tree_hash::Tree;
+use crate::error::Error;
+use crate::hash::Hash;
+use crate::task::Task;
 
 const BUILDS: &[&str] = &[
     "cargo build|b|check|clippy",
@@ -56,33 +57,33 @@ impl fmt::Display for State {
 }
 
 #[derive(Serialize)]
-pub struct Standing {
+pub struct ProjectStatus {
     state: State,
     done: bool,
     tree: Hash,
-    evidence: Vec<Support>,
+    evidence: Vec<StatusEvidence>,
     /// What would take it further.
     next: Option<String>,
 }
 
 /// A receipt or a run.
 #[derive(Serialize)]
-struct Support {
+struct StatusEvidence {
     /// The state that it bears on.
     state: State,
     passed: bool,
     what: String,
 }
 
-pub fn status(project: &Project, task: Option<PathBuf>) -> Result<Standing, Error> {
+pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus, Error> {
     let (settings, tree) = (project.settings()?, Tree::read(project)?.hash());
     let receipts = Receipts::read(project, vec![tree])?;
-    let of_receipt = |(run, receipt): &(_, Receipt)| Support {
+    let of_receipt = |(run, receipt): &(_, Receipt)| StatusEvidence {
         state: shown_by(project, receipt, &settings),
         passed: receipt.exit == 0,
         what: format!("`{}` exited {} ({run})", receipt.line(), receipt.exit),
     };
-    let mut evidence: Vec<Support> = receipts.present().map(of_receipt).collect();
+    let mut evidence: Vec<StatusEvidence> = receipts.present().map(of_receipt).collect();
     // A build or a test that fails on this tree outweighs another that passes.
     let failing = evidence.iter().filter(|one| !one.passed && one.state > State::Edited);
     let ceiling = failing.map(|one| one.state).min().unwrap_or(State::VerifiedLive);
@@ -90,7 +91,7 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<Standing, Erro
     let chosen = task.or(settings.task);
     let names = chosen
         .clone()
-        .map_or_else(|| passes::tasks_run_on(project, tree), |task| Ok(vec![task]))?;
+        .map_or_else(|| task_runs::tasks_run_on(project, tree), |task| Ok(vec![task]))?;
     let mut live_run = None;
     for name in names {
         let task = match (Target { task: name.clone(), vars: Vec::new() }).load(project) {
@@ -100,8 +101,8 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<Standing, Erro
         if task.assurance.live.is_some() && live_run.is_none() {
             live_run = Some(Target::live(project, name, &[])?.line());
         }
-        evidence.extend(passes::attempts(project, &task, tree)?.into_iter().map(|attempt| {
-            Support {
+        evidence.extend(task_runs::attempts(project, &task, tree)?.into_iter().map(|attempt| {
+            StatusEvidence {
                 state: if is_live(&attempt.task) { State::VerifiedLive } else { State::RunLocally },
                 passed: attempt.passed.is_ok(),
                 what: match attempt.passed {
@@ -133,7 +134,7 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<Standing, Erro
         }
     };
     evidence.sort_by_key(|one| one.state);
-    Ok(Standing { state, done: state == State::VerifiedLive, tree, evidence, next })
+    Ok(ProjectStatus { state, done: state == State::VerifiedLive, tree, evidence, next })
 }
 
 fn is_live(task: &Task) -> bool {
@@ -180,7 +181,7 @@ fn shown_by(project: &Project, receipt: &Receipt, settings: &Settings) -> State 
         .unwrap_or(State::Edited)
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for ProjectStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             f,
@@ -188,7 +189,7 @@ impl fmt::Display for Standing {
             self.state,
             if self.done { "" } else { "not " }
         )?;
-        for Support { state, passed, what } in &self.evidence {
+        for StatusEvidence { state, passed, what } in &self.evidence {
             match (state, passed) {
                 (State::Edited, _) => writeln!(f, "  {:<19}{what}", "shows no state")?,
                 (_, true) => writeln!(f, "  {state:<19}{what}")?,

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 
-use crate::value::shorten;
+use crate::text::shorten;
 
 /// The last word is often only "go ahead", so a few of the latest are taken, and the first.
 const LATEST: usize = 4;

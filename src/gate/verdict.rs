@@ -6,16 +6,19 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::checks::{Examiner, Seen};
-use super::journal::{Entry, Journal};
-use super::leaks::Mask;
+use super::checks::{CheckFindings, Checker};
+use super::journal::{GateEntry, GateJournal};
+use super::secret_scan::Mask;
 use super::statement::{self, Statement};
-use super::{Change, Project};
-use crate::engine::Hash;
-use crate::{Error, RunId, Status, Value};
+use super::{GitDiff, Project};
+use crate::engine::Status;
+use crate::error::Error;
+use crate::hash::Hash;
+use crate::store::RunId;
+use crate::value::Value;
 
 #[derive(Default)]
-pub struct Occasion {
+pub struct GateRequest {
     /// A statement in place of the project's `.verify.json`.
     pub file: Option<PathBuf>,
     /// What the person asked for, in their words.
@@ -25,13 +28,13 @@ pub struct Occasion {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Sighting {
+struct GateEvidence {
     tree: Hash,
     diff: String,
-    checks: IndexMap<String, Seen>,
+    checks: IndexMap<String, CheckFindings>,
 }
 
-impl Entry for Sighting {
+impl GateEntry for GateEvidence {
     const NAME: &'static str = "verdict";
     const TASK: &'static str = r#"
 goal = "Let a change through only if what is said of it holds."
@@ -49,31 +52,31 @@ checks.stop = "size(seen.checks.stop.problems) == 0"
 }
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct GateVerdict {
     pub passed: bool,
     run_id: RunId,
     tree: Hash,
     diff: String,
-    checks: Vec<Outcome>,
+    checks: Vec<GateOutcome>,
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct GateOutcome {
     check: String,
     passed: bool,
     #[serde(flatten)]
-    seen: Seen,
+    seen: CheckFindings,
 }
 
-pub async fn ask(project: &Project, occasion: &Occasion) -> Result<Verdict, Error> {
+pub async fn ask(project: &Project, occasion: &GateRequest) -> Result<GateVerdict, Error> {
     let file = match &occasion.file {
         Some(file) => project.folder.join(file),
         None => project.root.join(statement::FILE),
     };
     let (settings, statement) = (project.settings()?, Statement::load(&file)?);
-    let (journal, change) = (Journal::open(project)?, Change::read(project)?);
+    let (journal, change) = (GateJournal::open(project)?, GitDiff::read(project)?);
     let file = project.inside(&file).unwrap_or(file);
-    let examiner = Examiner {
+    let examiner = Checker {
         statement: &statement,
         file: &file,
         change: &change,
@@ -97,22 +100,25 @@ pub async fn ask(project: &Project, occasion: &Occasion) -> Result<Verdict, Erro
     checks.push(("stop", stop));
 
     let mask = Mask::new();
-    for (_, Seen { problems, proved, declared, notes }) in &mut checks {
+    for (_, CheckFindings { problems, proved, declared, notes }) in &mut checks {
         for line in [problems, proved, declared, notes].into_iter().flatten() {
             *line = mask.apply(line.as_bytes());
         }
     }
     let checks = checks.into_iter().map(|(name, seen)| (name.to_owned(), seen)).collect();
-    let sighting = Sighting { tree: change.tree.hash(), diff: change.id(), checks };
+    let sighting = GateEvidence { tree: change.tree.hash(), diff: change.id(), checks };
     let (run_id, result) = journal.keep(&sighting, Value::Null).await?;
-    let Sighting { tree, diff, checks } = sighting;
-    let outcome =
-        |(check, seen): (String, Seen)| Outcome { check, passed: seen.problems.is_empty(), seen };
+    let GateEvidence { tree, diff, checks } = sighting;
+    let outcome = |(check, seen): (String, CheckFindings)| GateOutcome {
+        check,
+        passed: seen.problems.is_empty(),
+        seen,
+    };
     let checks = checks.into_iter().map(outcome).collect();
-    Ok(Verdict { passed: result.status == Status::Verified, run_id, tree, diff, checks })
+    Ok(GateVerdict { passed: result.status == Status::Verified, run_id, tree, diff, checks })
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for GateVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let failed = self.checks.iter().filter(|outcome| !outcome.passed);
         match failed.map(|outcome| outcome.check.as_str()).collect::<Vec<_>>().join(", ") {
@@ -121,7 +127,7 @@ impl fmt::Display for Verdict {
                 writeln!(f, "The gate refuses this change ({}). Failed: {failed}.", self.run_id)?
             }
         }
-        type Part = fn(&Seen) -> &Vec<String>;
+        type Part = fn(&CheckFindings) -> &Vec<String>;
         let parts: [(&str, Part); 4] = [
             ("To mend", |seen| &seen.problems),
             ("Proved", |seen| &seen.proved),
@@ -129,7 +135,7 @@ impl fmt::Display for Verdict {
             ("Notes", |seen| &seen.notes),
         ];
         for (title, part) in parts {
-            let lines = self.checks.iter().flat_map(|Outcome { check, seen, .. }| {
+            let lines = self.checks.iter().flat_map(|GateOutcome { check, seen, .. }| {
                 part(seen).iter().map(move |line| format!("  {check:<10}{line}\n"))
             });
             match lines.collect::<String>() {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::gate::Project;
 use crate::process::{Watchdog, mark_as_agent};
-use crate::store::USUAL_STORE;
+use crate::store::DEFAULT_STORE;
 
 pub struct Children {
     project: Project,
@@ -49,7 +49,7 @@ impl Children {
     async fn attempt(&self, arguments: &[String], input: &str) -> io::Result<Ended> {
         let mut command = Command::new(std::env::current_exe()?);
         // Naming the usual store would switch off the guard on a task's last store.
-        if self.project.store != self.project.root.join(USUAL_STORE) {
+        if self.project.store != self.project.root.join(DEFAULT_STORE) {
             command.arg("--store").arg(&self.project.store);
         }
         command.args(arguments).env_remove("COUNTERFOIL_STORE");

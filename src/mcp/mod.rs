@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use clap::ValueEnum;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -19,14 +18,15 @@ use tokio_util::sync::CancellationToken;
 
 use self::child::Children;
 use self::requests::{Evidence, Exec, Gate, Item, Page, Run, Status};
+use crate::error::Error;
 use crate::gate::Project;
-use crate::picture::Picture;
-use crate::report::Filter;
-use crate::{Error, Store};
+use crate::image::ImageFormat;
+use crate::report::{self, Filter};
+use crate::store::Store;
 
 /// How many bytes of output or evidence one answer holds, and how many items.
-const MOST_BYTES: usize = 32 << 10;
-const MOST_ITEMS: usize = 200;
+const MAX_BYTES: usize = 32 << 10;
+const MAX_ITEMS: usize = 200;
 const LARGEST_IMAGE: usize = 3 << 20;
 
 /// An error is an answer to the agent too, which can mend what it names.
@@ -70,10 +70,14 @@ impl Server {
         let store = self.store()?;
         let run = page.run_id.as_deref().map(str::parse).transpose().map_err(refusal)?;
         let report = store.report(run.as_ref()).map_err(refusal)?;
-        let status = page.status.as_deref().map(|status| ValueEnum::from_str(status, true));
+        let status = page
+            .status
+            .as_deref()
+            .map(|status| status.parse().map_err(|_| format!("`{status}` is not a status")));
         let filter = Filter { status: status.transpose()?, ..Filter::default() };
-        let wanted = store.results_where(Some(&report.run_id), &filter).map_err(refusal)?;
-        let most = page.limit.unwrap_or(50).clamp(1, MOST_ITEMS);
+        let wanted =
+            report::results_where(&store, Some(&report.run_id), &filter).map_err(refusal)?;
+        let most = page.limit.unwrap_or(50).clamp(1, MAX_ITEMS);
         let items: Result<Vec<_>, _> = wanted.skip(page.offset).take(most + 1).collect();
         let mut items = items.map_err(refusal)?;
         let next = (items.len() > most).then(|| page.offset + most);
@@ -87,7 +91,8 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn show_item(&self, Parameters(item): Parameters<Item>) -> Answer {
         let run = item.run_id.as_deref().map(str::parse).transpose().map_err(refusal)?;
-        let timeline = self.store()?.timeline(run.as_ref(), &item.key).map_err(refusal)?;
+        let timeline =
+            report::timeline(&self.store()?, run.as_ref(), &item.key).map_err(refusal)?;
         Ok(CallToolResult::structured(json!(timeline)))
     }
 
@@ -98,7 +103,7 @@ impl Server {
         Parameters(Evidence { hash, offset }): Parameters<Evidence>,
     ) -> Answer {
         let bytes = self.store()?.evidence(&hash).map_err(refusal)?;
-        if let Some(picture) = Picture::of(&bytes) {
+        if let Some(picture) = ImageFormat::of(&bytes) {
             if bytes.len() > LARGEST_IMAGE {
                 return Err(format!(
                     "This image is too large to send. Save it: counterfoil evidence {hash} --output FILE"
@@ -111,7 +116,7 @@ impl Server {
         }
         let text = String::from_utf8_lossy(&bytes);
         let [start, end] =
-            [offset, offset.saturating_add(MOST_BYTES)].map(|at| text.floor_char_boundary(at));
+            [offset, offset.saturating_add(MAX_BYTES)].map(|at| text.floor_char_boundary(at));
         let next = (end < text.len()).then_some(end);
         Ok(CallToolResult::structured(json!({ "text": text[start..end], "next_offset": next })))
     }
@@ -131,7 +136,7 @@ impl Server {
             if let Some(Json::String(text)) =
                 ended.json.as_mut().and_then(|json| json.get_mut(stream))
             {
-                text.drain(..text.ceil_char_boundary(text.len().saturating_sub(MOST_BYTES)));
+                text.drain(..text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES)));
             }
         }
         Ok(ended.answer())

@@ -8,11 +8,10 @@ mod tests;
 
 use rust_decimal::Decimal;
 
-use crate::value::one_line;
-
-pub use numeral::Figure;
-pub use scan::{Mention, mentions};
-pub use sign::{Sign, iso_code, minor_digits};
+pub use self::numeral::Figure;
+pub use self::scan::{Mention, mentions};
+pub use self::sign::{Sign, iso_code, minor_digits};
+use crate::text::one_line;
 
 /// An amount, at the scale in which it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,10 +8,10 @@ use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Client, Proxy, Response, header};
 use url::Url;
 
-use super::idle::{IdlePlaces, IdleRoom};
+use super::idle::{IdleBudget, IdlePool};
 use super::private::{PublicResolver, is_private};
 use super::reach::Access;
-use crate::spec::Constraints;
+use crate::task::Constraints;
 
 /// Whether a request may use a connection that an earlier one left open.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +32,7 @@ struct Pair {
 pub struct Clients {
     pub user_agent: String,
     proxy: Option<Url>,
-    idle: IdlePlaces,
+    idle: IdlePool,
     proxies: Matcher,
     anywhere: Pair,
     /// These connect directly, and to no private address.
@@ -50,15 +50,15 @@ impl Clients {
                 env!("CARGO_PKG_VERSION")
             ),
             proxy: constraints.proxy.clone(),
-            idle: IdlePlaces::new(IdleRoom::Ample),
+            idle: IdlePool::new(IdleBudget::Ample),
             proxies: proxies(constraints.proxy.as_ref()),
             anywhere: Pair::default(),
             public: Pair::default(),
         }
     }
 
-    pub fn keeping_connections(self, room: IdleRoom) -> Self {
-        Self { idle: IdlePlaces::new(room), ..self }
+    pub fn keeping_connections(self, room: IdleBudget) -> Self {
+        Self { idle: IdlePool::new(room), ..self }
     }
 
     /// Keeps its connections, so it is for the few servers that a task itself names.

@@ -7,7 +7,7 @@ use url::{Origin, Url};
 
 /// The open files that idle connections may take.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum IdleRoom {
+pub enum IdleBudget {
     Ample,
     /// Counted by origin, since redirects can lead one host's items to several.
     Rationed {
@@ -16,7 +16,7 @@ pub enum IdleRoom {
     },
 }
 
-impl IdleRoom {
+impl IdleBudget {
     /// Shares `files` among `origins` that would each keep up to `most` connections.
     pub fn share(files: usize, origins: usize, most: usize) -> Self {
         match files.checked_div(origins).filter(|each| *each < most) {
@@ -27,25 +27,25 @@ impl IdleRoom {
 }
 
 /// Gives the room to the origins that ask first.
-pub(super) struct IdlePlaces {
-    room: IdleRoom,
+pub(super) struct IdlePool {
+    room: IdleBudget,
     taken: Mutex<HashSet<Origin>>,
 }
 
-impl IdlePlaces {
-    pub fn new(room: IdleRoom) -> Self {
+impl IdlePool {
+    pub fn new(room: IdleBudget) -> Self {
         Self { room, taken: Mutex::default() }
     }
 
     pub fn for_each_origin(&self) -> usize {
         match self.room {
-            IdleRoom::Ample => usize::MAX,
-            IdleRoom::Rationed { each, .. } => each,
+            IdleBudget::Ample => usize::MAX,
+            IdleBudget::Rationed { each, .. } => each,
         }
     }
 
     pub fn admit(&self, url: &Url) -> bool {
-        let IdleRoom::Rationed { origins, .. } = self.room else { return true };
+        let IdleBudget::Rationed { origins, .. } = self.room else { return true };
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         let origin = url.origin();
         taken.contains(&origin) || (taken.len() < origins && taken.insert(origin))
@@ -54,12 +54,12 @@ impl IdlePlaces {
 
 #[cfg(test)]
 mod tests {
-    use super::IdleRoom::{Ample, Rationed};
+    use super::IdleBudget::{Ample, Rationed};
     use super::*;
 
     #[test]
     fn many_hosts_keep_fewer_connections_each_and_never_more_than_there_are_files() {
-        let shares = [0, 2_500, 2_501, 50_000].map(|many| IdleRoom::share(20_000, many, 8));
+        let shares = [0, 2_500, 2_501, 50_000].map(|many| IdleBudget::share(20_000, many, 8));
         let (seven, one) =
             (Rationed { origins: 2_857, each: 7 }, Rationed { origins: 20_000, each: 1 });
         assert_eq!(shares, [Ample, Ample, seven, one]);
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn each_origin_of_a_host_takes_a_place_and_keeps_it() {
-        let places = IdlePlaces::new(Rationed { origins: 2, each: 1 });
+        let places = IdlePool::new(Rationed { origins: 2, each: 1 });
         let asked = ["http://a.test/", "https://a.test/", "https://www.a.test/", "http://a.test/2"];
         let admitted = asked.map(|url| places.admit(&url.parse().unwrap()));
         assert_eq!(admitted, [true, true, false, true]);

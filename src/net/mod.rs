@@ -20,14 +20,14 @@ use url::Url;
 pub use self::client::{
     Clients, Connection, describe, is_from_public, proxies, read_body, redirect_target, retry_after,
 };
-pub use self::idle::IdleRoom;
+pub use self::idle::IdleBudget;
 pub use self::moved::Moved;
 pub use self::private::{Barred, all_private, is_private, resolve};
 pub use self::reach::{Access, Reach, Visited};
 use crate::domains::{Domains, HostPattern};
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::pace::{Slot, Stopping, Turn, Turnstile, Wish};
-use crate::spec::Task;
+use crate::scheduler::{HostLimiter, HostPermit, PermitRequest, Slot, Stopping};
+use crate::task::Task;
 
 /// The settings that may differ between sittings.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +35,7 @@ pub struct Pacing {
     pub per_host: usize,
     pub delay: Duration,
     pub outage: Duration,
-    pub idle_room: IdleRoom,
+    pub idle_room: IdleBudget,
 }
 
 pub struct Network {
@@ -48,13 +48,13 @@ pub struct Network {
     hosts: Mutex<HashMap<HostPattern, Arc<Host>>>,
     /// Hosts with enough items that, if they never answer, waiting beats failing them all.
     busy_hosts: HashSet<String>,
-    witness: outage::Witness,
+    witness: outage::ProbeHost,
     probes: tokio::sync::Semaphore,
 }
 
 struct Host {
     name: String,
-    turnstile: Arc<Turnstile>,
+    limiter: Arc<HostLimiter>,
     robots: robots::Cache,
     health: tokio::sync::RwLock<outage::Health>,
     has_answered: AtomicBool,
@@ -63,7 +63,7 @@ struct Host {
 
 /// Whether robots.txt has a say, whether a stop may end the wait, and which addresses may be used.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Errand {
+pub struct RequestPolicy {
     pub crawls: bool,
     pub under_way: bool,
     pub access: Access,
@@ -71,8 +71,8 @@ pub struct Errand {
 
 /// Why a request was not made.
 #[derive(Debug)]
-pub enum Setback {
-    Fault(Fault, Option<Trouble>),
+pub enum AdmitError {
+    Fault(Fault, Option<HostFailure>),
     /// The run is stopping or the host stayed down, so the item stays pending.
     Postponed,
     /// The runner lacks something that every item needs.
@@ -81,21 +81,21 @@ pub enum Setback {
 
 /// A failure that may be the host's and not the item's.
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct HostFailure {
     url: Box<Url>,
-    pub kind: TroubleKind,
+    pub kind: HostFailureKind,
     /// When the request left.
     since: Instant,
 }
 
-impl Trouble {
-    pub fn new(url: &Url, kind: TroubleKind, since: Instant) -> Self {
+impl HostFailure {
+    pub fn new(url: &Url, kind: HostFailureKind, since: Instant) -> Self {
         Self { url: Box::new(url.clone()), kind, since }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TroubleKind {
+pub enum HostFailureKind {
     NoConnection,
     NoAnswer,
     RateLimited,
@@ -104,13 +104,13 @@ pub enum TroubleKind {
     InProgress,
 }
 
-impl From<Stopping> for Setback {
+impl From<Stopping> for AdmitError {
     fn from(_: Stopping) -> Self {
         Self::Postponed
     }
 }
 
-impl From<Fault> for Setback {
+impl From<Fault> for AdmitError {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault, None)
     }
@@ -131,27 +131,32 @@ impl Network {
             pacing,
             hosts: Mutex::default(),
             busy_hosts,
-            witness: outage::Witness::default(),
+            witness: outage::ProbeHost::default(),
             probes: tokio::sync::Semaphore::new(outage::PROBES_AT_ONCE),
         }
     }
 
     /// Waits until the constraints allow a request to `url`, or says why they never will.
-    pub async fn admit(&self, url: &Url, errand: Errand, slot: &mut Slot) -> Result<Turn, Setback> {
+    pub async fn admit(
+        &self,
+        url: &Url,
+        policy: RequestPolicy,
+        slot: &mut Slot,
+    ) -> Result<HostPermit, AdmitError> {
         let host = self
             .host(url)
             .filter(|_| self.domains.allows(url))
-            .ok_or_else(|| outside(url, errand))?;
-        self.check_address(url, errand.access).await.map_err(|why| barred(url, why))?;
-        slot.ask(|| Wish::Host(host.name.clone())).await?;
-        slot.queue(errand.under_way, async { drop(host.health.read().await) }).await?;
-        if errand.crawls && !host.given_up.load(Ordering::Relaxed) {
-            self.obey_robots(&host, url, errand, slot).await?;
+            .ok_or_else(|| outside(url, policy))?;
+        self.check_address(url, policy.access).await.map_err(|why| barred(url, why))?;
+        slot.request_permit(|| PermitRequest::Host(host.name.clone())).await?;
+        slot.queue(policy.under_way, async { drop(host.health.read().await) }).await?;
+        if policy.crawls && !host.given_up.load(Ordering::Relaxed) {
+            self.obey_robots(&host, url, policy, slot).await?;
         }
         if host.given_up.load(Ordering::Relaxed) {
-            return Err(Setback::Postponed);
+            return Err(AdmitError::Postponed);
         }
-        Ok(slot.queue(errand.under_way, host.turnstile.turn()).await?)
+        Ok(slot.queue(policy.under_way, host.limiter.turn()).await?)
     }
 
     async fn check_address(&self, url: &Url, access: Access) -> Result<(), Barred> {
@@ -163,38 +168,38 @@ impl Network {
     }
 
     /// Takes note of a reply, and says whether it may be the host's trouble.
-    pub fn heard(
+    pub fn note_reply(
         &self,
         url: &Url,
         status: u16,
         retry_after: Option<&str>,
         since: Instant,
-    ) -> Option<Trouble> {
+    ) -> Option<HostFailure> {
         let host = self.host(url)?;
         let kind = match StatusCode::from_u16(status) {
-            Ok(StatusCode::TOO_MANY_REQUESTS) => TroubleKind::RateLimited,
-            _ if outage::means_down(status) => TroubleKind::NoAnswer,
+            Ok(StatusCode::TOO_MANY_REQUESTS) => HostFailureKind::RateLimited,
+            _ if outage::means_down(status) => HostFailureKind::NoAnswer,
             _ => {
-                host.turnstile.speed_up();
+                host.limiter.speed_up();
                 if !host.has_answered.swap(true, Ordering::Relaxed) {
                     self.witness.remember(url);
                 }
                 return None;
             }
         };
-        if kind == TroubleKind::RateLimited {
-            host.turnstile.slow_down(since);
+        if kind == HostFailureKind::RateLimited {
+            host.limiter.slow_down(since);
         }
         if let Some(wait) = retry_after.and_then(client::retry_after) {
             self.pause(&host, wait);
         }
-        Some(Trouble::new(url, kind, since))
+        Some(HostFailure::new(url, kind, since))
     }
 
     /// A write whose twin is still being made is worth sending again only after a pause.
-    pub fn still_in_progress(&self, url: &Url, since: Instant) -> Trouble {
-        self.host(url).iter().for_each(|host| host.turnstile.slow_down(since));
-        Trouble::new(url, TroubleKind::InProgress, since)
+    pub fn still_in_progress(&self, url: &Url, since: Instant) -> HostFailure {
+        self.host(url).iter().for_each(|host| host.limiter.slow_down(since));
+        HostFailure::new(url, HostFailureKind::InProgress, since)
     }
 
     /// The hosts whose items were left pending.
@@ -212,7 +217,7 @@ impl Network {
     pub async fn rest(&self, name: &str) -> Option<usize> {
         let name = HostPattern::parse(name)?;
         let host = self.hosts.lock().unwrap_or_else(PoisonError::into_inner).get(&name).cloned()?;
-        let places = host.turnstile.rest().await;
+        let places = host.limiter.rest().await;
         Some(if host.given_up.load(Ordering::Relaxed) { 0 } else { places })
     }
 
@@ -224,7 +229,7 @@ impl Network {
             let delay = rules.and_then(|rules| rules.delay).unwrap_or(self.pacing.delay);
             Arc::new(Host {
                 name: name.to_string(),
-                turnstile: Turnstile::new(at_once, delay),
+                limiter: HostLimiter::new(at_once, delay),
                 robots: robots::Cache::default(),
                 health: tokio::sync::RwLock::default(),
                 has_answered: AtomicBool::new(false),
@@ -241,8 +246,8 @@ pub fn barred(url: &Url, why: Barred) -> Fault {
     Fault::new(FaultKind::Halted(Reason::Constraint), "private address", detail)
 }
 
-fn outside(url: &Url, errand: Errand) -> Fault {
-    let how = if errand.under_way { "The reply redirects to" } else { "The request would go to" };
+fn outside(url: &Url, policy: RequestPolicy) -> Fault {
+    let how = if policy.under_way { "The reply redirects to" } else { "The request would go to" };
     let detail = format!("{how} {url}, whose host is not among the task's allowed domains.");
     Fault::new(FaultKind::Halted(Reason::Constraint), "outside domains", detail)
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 use url::Url;
 
-use super::{Access, Connection, Host, Network, Trouble, TroubleKind};
-use crate::pace::{Slot, Stopping};
-use crate::time::spell;
+use super::{Access, Connection, Host, HostFailure, HostFailureKind, Network};
+use crate::scheduler::{Slot, Stopping};
+use crate::time::format_duration;
 
 pub const PROBES_AT_ONCE: usize = 16;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,14 +29,14 @@ pub struct Health {
 
 /// A host that has answered, by which to tell whether the network as a whole is up.
 #[derive(Default)]
-pub struct Witness {
+pub struct ProbeHost {
     url: Mutex<Option<Url>>,
     silent: Mutex<HashSet<String>>,
     last_asked: tokio::sync::Mutex<Option<(Instant, bool)>>,
     given_up: AtomicBool,
 }
 
-impl Witness {
+impl ProbeHost {
     pub(super) fn remember(&self, url: &Url) {
         *self.url.lock().unwrap_or_else(PoisonError::into_inner) = Some(url.clone());
     }
@@ -48,9 +48,14 @@ pub(super) fn means_down(status: u16) -> bool {
 
 impl Network {
     /// Whether the trouble was the host's. If it is down, this returns when the wait for it ends.
-    pub async fn excuses(&self, trouble: &Trouble, slot: &mut Slot) -> Result<bool, Stopping> {
-        let Some(host) = self.host(&trouble.url) else { return Ok(false) };
-        let silent = matches!(trouble.kind, TroubleKind::NoConnection | TroubleKind::NoAnswer);
+    pub async fn is_free_retry(
+        &self,
+        host_failure: &HostFailure,
+        slot: &mut Slot,
+    ) -> Result<bool, Stopping> {
+        let Some(host) = self.host(&host_failure.url) else { return Ok(false) };
+        let silent =
+            matches!(host_failure.kind, HostFailureKind::NoConnection | HostFailureKind::NoAnswer);
         if !silent || host.given_up.load(Ordering::Relaxed) {
             return Ok(true);
         } else if self.pacing.outage.is_zero() {
@@ -60,9 +65,10 @@ impl Network {
         slot.queue(false, async {
             // Holding this keeps the host's other items back.
             let mut health = host.health.write().await;
-            if host.given_up.load(Ordering::Relaxed) || health.came_back > Some(trouble.since) {
+            if host.given_up.load(Ordering::Relaxed) || health.came_back > Some(host_failure.since)
+            {
                 return true;
-            } else if health.seen_up > failed || self.probe(&trouble.url).await {
+            } else if health.seen_up > failed || self.probe(&host_failure.url).await {
                 health.seen_up = Some(Instant::now());
                 return false;
             }
@@ -71,7 +77,7 @@ impl Network {
             if !worth_waiting && self.network_is_up(&host).await {
                 return false;
             }
-            self.wait_for(&host, &trouble.url, worth_waiting).await;
+            self.wait_for(&host, &host_failure.url, worth_waiting).await;
             health.came_back = Some(Instant::now());
             true
         })
@@ -80,12 +86,12 @@ impl Network {
 
     pub(super) fn pause(&self, host: &Host, wait: Duration) {
         if wait <= self.pacing.outage.max(SHORT_PAUSE) {
-            host.turnstile.pause(wait);
+            host.limiter.pause(wait);
         } else if !host.given_up.swap(true, Ordering::Relaxed) {
             tracing::warn!(
                 "{} asks for a pause of {}; its items are left for a resume",
                 host.name,
-                spell(wait)
+                format_duration(wait)
             );
         }
     }
@@ -96,7 +102,7 @@ impl Network {
         tracing::warn!(
             "{} is not answering; its items wait for up to {}",
             host.name,
-            spell(self.pacing.outage)
+            format_duration(self.pacing.outage)
         );
         while Instant::now() < end
             && (worth_waiting || !self.witness.given_up.load(Ordering::Relaxed))
@@ -141,9 +147,9 @@ impl Network {
         if host.robots.forbids(&front).await {
             front.set_path("/robots.txt");
         }
-        let mut turn = host.turnstile.turn().await;
+        let mut turn = host.limiter.turn().await;
         let _probing = self.probes.acquire().await;
-        turn.depart();
+        turn.start();
         let reply = client
             .get(front.clone())
             .timeout(PROBE_TIMEOUT.min(self.task.constraints.timeout))

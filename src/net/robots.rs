@@ -9,14 +9,14 @@ use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::{
-    Barred, Connection, Errand, Host, Network, Reach, Setback, Trouble, TroubleKind, barred,
-    describe, is_from_public, read_body, redirect_target,
+    AdmitError, Barred, Connection, Host, HostFailure, HostFailureKind, Network, Reach,
+    RequestPolicy, barred, describe, is_from_public, read_body, redirect_target,
 };
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::pace::Slot;
+use crate::scheduler::Slot;
 
 const LONGEST_FILE: usize = 512 << 10;
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_CRAWL_DELAY: f32 = 30.0;
 
@@ -29,19 +29,19 @@ impl Network {
         &self,
         host: &Host,
         url: &Url,
-        errand: Errand,
+        policy: RequestPolicy,
         slot: &mut Slot,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AdmitError> {
         if self.task.constraints.rules_for(url).is_some_and(|rules| rules.ignore_robots) {
             return Ok(());
         }
-        let mut cache = slot.queue(errand.under_way, host.robots.0.lock()).await?;
+        let mut cache = slot.queue(policy.under_way, host.robots.0.lock()).await?;
         if cache.get(&url.origin()).is_none_or(|(fetched, _)| fetched.elapsed() > FRESH_FOR) {
-            let rules = self.fetch_robots(url, errand, slot).await?;
+            let rules = self.fetch_robots(url, policy, slot).await?;
             if let Some(seconds) =
                 rules.as_ref().and_then(|rules| rules.delay).filter(|seconds| *seconds > 0.0)
             {
-                host.turnstile
+                host.limiter
                     .keep_at_least(Duration::from_secs_f32(seconds.min(LONGEST_CRAWL_DELAY)));
             }
             cache.insert(url.origin(), (Instant::now(), rules));
@@ -58,14 +58,14 @@ impl Network {
     async fn fetch_robots(
         &self,
         page: &Url,
-        errand: Errand,
+        policy: RequestPolicy,
         slot: &mut Slot,
-    ) -> Result<Option<Robot>, Setback> {
+    ) -> Result<Option<Robot>, AdmitError> {
         let mut next = page.join("/robots.txt").ok();
         // The file serves every item, so no row has a say in where it may redirect.
         let reach = Reach { named: self.named.clone(), ..Reach::default() };
-        let mut access = errand.access;
-        for redirects in 0..=MOST_REDIRECTS {
+        let mut access = policy.access;
+        for redirects in 0..=MAX_REDIRECTS {
             // A file that we may not follow a redirect to is unavailable, which allows everything.
             let Some(url) = next.filter(|url| self.domains.allows(url)) else { break };
             if redirects > 0 {
@@ -75,20 +75,20 @@ impl Network {
                 }
             }
             let Some(host) = self.host(&url) else { break };
-            let mut turn = slot.queue(errand.under_way, host.turnstile.turn()).await?;
-            let since = turn.depart();
+            let mut turn = slot.queue(policy.under_way, host.limiter.turn()).await?;
+            let since = turn.start();
             let lost = |error: reqwest::Error| {
                 if let Some(why) = Barred::behind(&error) {
                     return barred(&url, why).into();
                 }
                 let kind = if error.is_connect() {
-                    TroubleKind::NoConnection
+                    HostFailureKind::NoConnection
                 } else {
-                    TroubleKind::NoAnswer
+                    HostFailureKind::NoAnswer
                 };
                 let detail = format!("Could not reach {}: {}", host.name, describe(&error));
                 let fault = Fault::new(FaultKind::NotSent, "no connection", detail);
-                Setback::Fault(fault, Some(Trouble::new(&url, kind, since)))
+                AdmitError::Fault(fault, Some(HostFailure::new(&url, kind, since)))
             };
             let client = self
                 .clients
@@ -103,11 +103,11 @@ impl Network {
             let status = response.status();
             let retry_after =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let trouble = self.heard(&url, status.as_u16(), retry_after, since);
-            if status.is_server_error() || trouble.is_some() {
-                return Err(Setback::Fault(
+            let host_failure = self.note_reply(&url, status.as_u16(), retry_after, since);
+            if status.is_server_error() || host_failure.is_some() {
+                return Err(AdmitError::Fault(
                     unreadable(&url, &format!("answered {status}")),
-                    trouble,
+                    host_failure,
                 ));
             } else if status.is_success() {
                 let (text, _) = read_body(response, LONGEST_FILE).await.map_err(lost)?;

@@ -1,7 +1,7 @@
 //! The process group that a child is born into. The watchdog knows of it before the program runs,
 //! so there is no moment at which the child is unwatched.
 
-pub use system::Cradle;
+pub use system::ProcessGroup;
 
 /// Forking the runner costs more than a short command does, and a child that is started without a
 /// fork cannot report itself. So its group is made first, by a process that ends at once.
@@ -18,13 +18,13 @@ mod system {
     /// Enough for a signal's handler.
     const STACK_WORDS: usize = 4096;
 
-    pub struct Cradle {
+    pub struct ProcessGroup {
         /// Not waited for until this is dropped, which keeps its group in being.
         founder: i32,
         pipe: Arc<PipeWriter>,
     }
 
-    impl Cradle {
+    impl ProcessGroup {
         pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {
             extern "C" fn found_group(_: *mut libc::c_void) -> libc::c_int {
                 // SAFETY: `setpgid` takes no pointers.
@@ -55,7 +55,7 @@ mod system {
         }
     }
 
-    impl Drop for Cradle {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             tell(&self.pipe, '-', self.founder);
             // SAFETY: the status may be null.
@@ -75,7 +75,7 @@ mod system {
 
     pub struct Cradle;
 
-    impl Cradle {
+    impl ProcessGroup {
         pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {
             let pipe = pipe.as_raw_fd();
             // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.

@@ -4,10 +4,11 @@
 
 mod group;
 mod watchdog;
+pub mod which;
 
 use tokio::process::Command;
 
-pub use watchdog::{Supervised, Watchdog};
+pub use self::watchdog::{Supervised, Watchdog};
 
 /// Whether this process runs as the superuser.
 pub fn is_root() -> bool {

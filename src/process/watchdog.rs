@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::process::{Child, Command};
 
-use super::group::Cradle;
+use super::group::ProcessGroup;
 
 const MARK: &str = "COUNTERFOIL_PROCESS";
 
@@ -73,7 +73,7 @@ impl Watchdog {
     pub fn spawn(&self, mut command: Command) -> io::Result<Supervised> {
         let shell = self.shell()?;
         let mark = format!("{}.{}.", shell.family, self.children.fetch_add(1, Ordering::Relaxed));
-        let cradle = Cradle::for_child(command.env(MARK, &mark), &shell.pipe)?;
+        let cradle = ProcessGroup::for_child(command.env(MARK, &mark), &shell.pipe)?;
         let child = command.spawn()?;
         let id = child.id().and_then(|id| i32::try_from(id).ok());
         let group = id.ok_or_else(|| io::Error::other("the program has no process ID"))?;
@@ -90,7 +90,7 @@ pub struct Supervised {
     mark: String,
     pipe: Arc<PipeWriter>,
     released: bool,
-    cradle: Cradle,
+    cradle: ProcessGroup,
 }
 
 impl Supervised {

@@ -3,21 +3,23 @@
 use serde_json::{Value, json};
 use url::Url;
 
+use super::dom::{Element, Outline};
 use super::head::Head;
 use super::locale::Locale;
 use super::markup::{Markup, Offer};
-use super::obstacle::Scene;
-use super::only::only;
-use super::outline::{Element, Outline};
+use super::page_kind::PageFacts;
 use super::phrases::Words;
 use super::region::Regions;
 use super::selectors::{Selected, value_of};
 use super::stock::Notices;
-use super::verdict::{Case, Finding, Objection};
+use super::unique::only;
+use super::verdict::{DoubtReason, Finding, PriceEvidence};
 use super::visible::{self, Headline};
 use super::vocabulary::PRICE_WITHHELD;
-use super::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Selectors, Source};
-use super::{explain, layouts, title, variants};
+use super::{
+    Availability, Candidate, Doubt, DoubtKind, Reading, Role, Selectors, Source, explain, layouts,
+    title, variants,
+};
 
 const MAX_CANDIDATES: usize = 16;
 const MAX_OFFERS_KEPT: usize = 4;
@@ -51,7 +53,7 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
         Some(None) if markup.offers.is_empty() => Headline::default(),
         _ => Headline::by_title(&amounts, &regions),
     };
-    let scene = Scene {
+    let scene = PageFacts {
         html,
         outline,
         head: &head,
@@ -60,7 +62,7 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
         amounts: &amounts,
         headline: &headline,
     };
-    let case = Case {
+    let case = PriceEvidence {
         markup: &markup,
         amounts: &amounts,
         headline: &headline,
@@ -112,8 +114,8 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
 }
 
 fn judge<'c, 'o>(
-    scene: &Scene,
-    case: &Case<'c, 'o>,
+    scene: &PageFacts,
+    case: &PriceEvidence<'c, 'o>,
     candidates: &[Candidate],
 ) -> Result<Finding<'c, 'o>, Doubt> {
     if let Some(doubt) = scene.obstacle() {
@@ -122,7 +124,7 @@ fn judge<'c, 'o>(
     let verdict = case.decide().and_then(|finding| {
         // An article or a help page may mention one amount, too.
         let is_for_sale = !finding.offers.is_empty() || scene.offers_something();
-        if is_for_sale { Ok(finding) } else { Err(Objection::Nothing) }
+        if is_for_sale { Ok(finding) } else { Err(DoubtReason::Nothing) }
     });
     verdict.map_err(|objection| explain::objection(objection, candidates))
 }

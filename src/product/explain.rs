@@ -1,9 +1,9 @@
 //! Puts a finding or an objection into words.
 
 use super::markup::Offer;
-use super::verdict::{Finding, Objection};
+use super::verdict::{DoubtReason, Finding};
 use super::{Candidate, Doubt, DoubtKind, Role};
-use crate::page::TooDeep;
+use crate::html::TooDeep;
 
 const MAX_LISTED: usize = 8;
 
@@ -43,36 +43,38 @@ pub fn finding(finding: &Finding) -> String {
     note + "."
 }
 
-pub fn objection(objection: Objection, candidates: &[Candidate]) -> Doubt {
+pub fn objection(objection: DoubtReason, candidates: &[Candidate]) -> Doubt {
     let check = "Open the page and check which price applies.";
     let pick = "Use the address of the variant that you want.";
     let (problem, advice) = match objection {
-        Objection::Nothing => {
+        DoubtReason::Nothing => {
             let detail = "No price for the product was found on the page. It may have none, or \
                 need a browser to show it.";
             return Doubt::new(DoubtKind::NoPrice, detail);
         }
-        Objection::Withheld => {
+        DoubtReason::Withheld => {
             ("The page says that the price is given on request or after logging in".into(), check)
         }
-        Objection::Rivals => ("The page gives more than one price for the product".into(), check),
-        Objection::Range => ("The page gives a range or a starting price".into(), pick),
-        Objection::Variants => {
+        DoubtReason::Rivals => ("The page gives more than one price for the product".into(), check),
+        DoubtReason::Range => ("The page gives a range or a starting price".into(), pick),
+        DoubtReason::Variants => {
             ("The product's variants differ in price, and none is chosen".into(), pick)
         }
-        Objection::MarkupDisagrees => {
+        DoubtReason::MarkupDisagrees => {
             ("The price on the page differs from the one in its markup".into(), check)
         }
-        Objection::ShownAs(role) => (format!("The page shows {role}, but no plain price"), check),
-        Objection::TaxUnclear => ("The page gives a price with tax and one without".into(), check),
-        Objection::CurrencyUnknown => (
+        DoubtReason::ShownAs(role) => (format!("The page shows {role}, but no plain price"), check),
+        DoubtReason::TaxUnclear => {
+            ("The page gives a price with tax and one without".into(), check)
+        }
+        DoubtReason::CurrencyUnknown => (
             "The page does not say which currency its price is in".into(),
             "Open the page and check the currency.",
         ),
-        Objection::CurrenciesDisagree => {
+        DoubtReason::CurrenciesDisagree => {
             ("The page gives the price in more than one currency".into(), check)
         }
-        Objection::Unreadable => (
+        DoubtReason::Unreadable => (
             "It is unclear whether the price's separator marks thousands or decimals".into(),
             check,
         ),

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use url::Url;
 
-use super::outline::{Element, Outline, unescape};
-use crate::value::one_line;
+use super::dom::{Element, Outline, unescape};
+use crate::text::one_line;
 
 pub struct Head<'o> {
     metas: Vec<(&'o str, Cow<'o, str>)>,

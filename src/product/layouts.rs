@@ -1,7 +1,7 @@
 //! Where large marketplaces, which publish little or no markup, put things.
 
 use super::Role;
-use super::outline::{Element, Outline};
+use super::dom::{Element, Outline};
 
 /// Each place is a path of `#id` and `.class` steps, from an ancestor to a descendant.
 pub struct Layout {

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
+use super::dom::Outline;
 use super::head::Head;
-use super::only::only;
-use super::outline::Outline;
 use super::phrases::{Phrases, Words, pattern};
+use super::unique::only;
 use crate::money::{self, Figure, Sign};
 
 /// Currencies, each with the countries that use it.

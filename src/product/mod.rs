@@ -4,14 +4,13 @@
 //! [`visible`] gather amounts independently, and [`verdict`] weighs one against the other.
 
 mod assemble;
+mod dom;
 mod explain;
 mod head;
 mod layouts;
 mod locale;
 mod markup;
-mod obstacle;
-mod only;
-mod outline;
+mod page_kind;
 mod phrases;
 mod reading;
 mod region;
@@ -20,16 +19,17 @@ mod stock;
 #[cfg(test)]
 mod tests;
 mod title;
+mod unique;
 mod variants;
 mod verdict;
 mod visible;
 mod vocabulary;
 
-pub use reading::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Source};
-pub use selectors::Selectors;
 use url::Url;
 
-use outline::Outline;
+use self::dom::Outline;
+pub use self::reading::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Source};
+pub use self::selectors::Selectors;
 
 /// Reads the product on the page `html`, which was asked for at `url`.
 pub fn read(html: &str, url: &Url, selectors: &Selectors) -> Reading {

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::dom::{Element, Outline};
 use super::head::Head;
-use super::outline::{Element, Outline};
 use super::phrases::{Phrases, Words};
 use super::vocabulary::{BUY, OTHER_PRODUCTS_HEADING};
 

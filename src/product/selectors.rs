@@ -3,12 +3,12 @@
 use dom_query::{Document, Matcher};
 use rust_decimal::Decimal;
 
+use super::dom::{Element, Outline};
 use super::locale::{Currency, Locale};
-use super::only::only;
-use super::outline::{Element, Outline};
+use super::unique::only;
 use super::{Availability, Candidate, Doubt, DoubtKind, Role, Source, stock};
+use crate::html;
 use crate::money::{self, Mention};
-use crate::page;
 
 const NAME: &str = "data-cf-name";
 const PRICE: &str = "data-cf-price";
@@ -40,7 +40,7 @@ impl Selectors {
         if self.by_mark().iter().all(|(_, selector)| selector.is_none()) {
             return Ok(None);
         }
-        let document: Document = page::parse(html)?;
+        let document: Document = html::parse(html)?;
         for (mark, selector) in self.by_mark() {
             document.select(&format!("[{mark}]")).remove_attr(mark);
             let Some(selector) = selector else { continue };

@@ -1,7 +1,7 @@
 //! Decides availability from the markup, the stock notice and the buy button.
 
 use super::Availability;
-use super::outline::{Element, Outline};
+use super::dom::{Element, Outline};
 use super::phrases::Words;
 use super::region::{Region, Regions, button_label};
 use super::vocabulary::{

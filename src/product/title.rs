@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::dom::{Element, Outline};
 use super::head::Head;
-use super::outline::{Element, Outline};
 
 const MAX_TITLE_BYTES: usize = 600;
 const MAX_HEADINGS: usize = 200;

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use super::Role;
+use super::dom::{Element, Outline};
 use super::head::Head;
 use super::markup::Offer;
-use super::only::only;
-use super::outline::{Element, Outline};
 use super::phrases::{Phrases, Words};
 use super::region::{Region, Regions};
+use super::unique::only;
 use super::vocabulary::UNCHOSEN;
 
 const VARIANT_PARAMETERS: [&str; 6] =

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::{ItemResult, Rate};
-use crate::Error;
-use crate::engine::{Hash, Tally};
-use crate::store::{ItemNo, RunId, Store};
+use crate::engine::{ItemNo, Tally};
+use crate::error::Error;
+use crate::hash::Hash;
+use crate::store::{RunId, Store};
 
 /// The normal distribution's two-sided 95% point.
 const Z: f64 = 1.959_963_984_540_054;
@@ -42,30 +43,27 @@ pub fn draw_order(seed: u64, item: ItemNo) -> [u8; 32] {
     Hash::of([seed.to_le_bytes(), u64::from(item).to_le_bytes()].as_flattened()).0
 }
 
-impl Store {
-    pub(crate) fn sample(&self, run: Option<&RunId>, limit: usize) -> Result<Sample, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        let (tally, mut seed, mut open, mut wrong) =
-            (snapshot.tally(run.number)?, None, Vec::new(), 0);
-        for entry in snapshot.notable(run.number)? {
-            let (item, notable) = entry?;
-            if notable.drawn && seed.is_none() {
-                seed = snapshot.state(run.number, item)?.reviewed.drawn;
-            }
-            open.extend(notable.awaits_answer.then_some(item));
-            wrong += u64::from(notable.drawn && notable.wrong);
+pub fn sample(store: &Store, run: Option<&RunId>, limit: usize) -> Result<Sample, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    let (tally, mut seed, mut open, mut wrong) = (snapshot.tally(run.number)?, None, Vec::new(), 0);
+    for entry in snapshot.status_index(run.number)? {
+        let (item, notable) = entry?;
+        if notable.drawn && seed.is_none() {
+            seed = snapshot.state(run.number, item)?.reviewed.drawn;
         }
-        open.sort_by_cached_key(|item| draw_order(seed.unwrap_or_default(), *item));
-        let items = open.iter().take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
-        Ok(Sample {
-            seed,
-            drawn: tally.drawn,
-            open: tally.unanswered,
-            right: tally.measured.saturating_sub(tally.keyed + wrong),
-            wrong,
-            items: items.collect::<Result<_, _>>()?,
-        })
+        open.extend(notable.awaits_answer.then_some(item));
+        wrong += u64::from(notable.drawn && notable.wrong);
     }
+    open.sort_by_cached_key(|item| draw_order(seed.unwrap_or_default(), *item));
+    let items = open.iter().take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
+    Ok(Sample {
+        seed,
+        drawn: tally.drawn,
+        open: tally.unanswered,
+        right: tally.measured.saturating_sub(tally.keyed + wrong),
+        wrong,
+        items: items.collect::<Result<_, _>>()?,
+    })
 }
 
 impl SpotCheck {
@@ -120,7 +118,9 @@ pub(super) fn claim(tally: &Tally) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Rate, Tally, claim};
+    use super::claim;
+    use crate::engine::Tally;
+    use crate::report::summary::Rate;
 
     #[test]
     fn the_interval_is_wilsons() {

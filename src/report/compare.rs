@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::ItemResult;
-use crate::Error;
-use crate::store::{Glance, ItemNo, RunHeader, RunId, Snapshot, Store, StoreError, is_note};
+use crate::engine::ItemNo;
+use crate::error::{Error, StoreError};
+use crate::store::{OutputDigest, RunHeader, RunId, Snapshot, Store, is_note};
 use crate::value::Value;
 
 #[derive(Serialize)]
@@ -60,86 +61,84 @@ pub struct HistoryEntry {
     pub result: ItemResult,
 }
 
-impl Store {
-    /// By default `to` is the latest run, and `from` the run of its task before it.
-    pub(crate) fn diff(&self, from: Option<&RunId>, to: Option<&RunId>) -> Result<Diff, Error> {
-        self.changes(from, to, 0, usize::MAX)
-    }
+/// By default `to` is the latest run, and `from` the run of its task before it.
+pub fn diff(store: &Store, from: Option<&RunId>, to: Option<&RunId>) -> Result<Diff, Error> {
+    changes(&store, from, to, 0, usize::MAX)
+}
 
-    /// As [`Self::diff`], with a page of each group.
-    pub(crate) fn changes(
-        &self,
-        from: Option<&RunId>,
-        to: Option<&RunId>,
-        offset: usize,
-        limit: usize,
-    ) -> Result<Diff, Error> {
-        let to = self.find_run(to)?;
-        let from = match from {
-            Some(from) => self.find_run(Some(from))?,
-            None => self.earlier_runs(&to)?.pop().ok_or_else(|| {
-                Error::Usage(format!(
-                    "{} is the first run of {}, so there is none to compare it with",
-                    to.id, to.task
-                ))
-            })?,
-        };
-        let snapshot = self.snapshot()?;
-        let (pairs, unchanged) = classify(&snapshot, &from, &to)?;
-        let read =
-            |run, item: Option<_>| item.map(|it| ItemResult::read(&snapshot, run, it)).transpose();
-        let page = |pairs: &[Pair]| -> Result<Vec<Difference>, StoreError> {
-            let pairs = pairs.iter().skip(offset).take(limit);
-            pairs
-                .map(|(old, new)| {
-                    Ok(Difference::between(read(&from, *old)?.as_ref(), read(&to, *new)?.as_ref()))
-                })
-                .collect()
-        };
-        Ok(Diff {
-            from: from.id.to_string(),
-            to: to.id.to_string(),
-            changed: page(&pairs.changed)?,
-            new: page(&pairs.new)?,
-            gone: page(&pairs.gone)?,
-            unverified: page(&pairs.unverified)?,
-            recovered: page(&pairs.recovered)?,
-            unchanged,
-            totals: Groups {
-                changed: pairs.changed.len(),
-                new: pairs.new.len(),
-                gone: pairs.gone.len(),
-                unverified: pairs.unverified.len(),
-                recovered: pairs.recovered.len(),
-            },
-        })
-    }
+/// As [`Self::diff`], with a page of each group.
+pub fn changes(
+    store: &Store,
+    from: Option<&RunId>,
+    to: Option<&RunId>,
+    offset: usize,
+    limit: usize,
+) -> Result<Diff, Error> {
+    let to = store.find_run(to)?;
+    let from = match from {
+        Some(from) => store.find_run(Some(from))?,
+        None => earlier_runs(&store, &to)?.pop().ok_or_else(|| {
+            Error::Usage(format!(
+                "{} is the first run of {}, so there is none to compare it with",
+                to.id, to.task
+            ))
+        })?,
+    };
+    let snapshot = store.snapshot()?;
+    let (pairs, unchanged) = classify(&snapshot, &from, &to)?;
+    let read =
+        |run, item: Option<_>| item.map(|it| ItemResult::read(&snapshot, run, it)).transpose();
+    let page = |pairs: &[Pair]| -> Result<Vec<Difference>, StoreError> {
+        let pairs = pairs.iter().skip(offset).take(limit);
+        pairs
+            .map(|(old, new)| {
+                Ok(Difference::between(read(&from, *old)?.as_ref(), read(&to, *new)?.as_ref()))
+            })
+            .collect()
+    };
+    Ok(Diff {
+        from: from.id.to_string(),
+        to: to.id.to_string(),
+        changed: page(&pairs.changed)?,
+        new: page(&pairs.new)?,
+        gone: page(&pairs.gone)?,
+        unverified: page(&pairs.unverified)?,
+        recovered: page(&pairs.recovered)?,
+        unchanged,
+        totals: Groups {
+            changed: pairs.changed.len(),
+            new: pairs.new.len(),
+            gone: pairs.gone.len(),
+            unverified: pairs.unverified.len(),
+            recovered: pairs.recovered.len(),
+        },
+    })
+}
 
-    /// The runs of the same task before this one, the oldest first.
-    pub(crate) fn earlier_runs(&self, run: &RunHeader) -> Result<Vec<RunHeader>, StoreError> {
-        let mut runs = self.snapshot()?.runs()?;
-        runs.retain(|other| other.task == run.task && other.number < run.number);
-        Ok(runs)
-    }
+/// The runs of the same task before this one, the oldest first.
+pub fn earlier_runs(store: &Store, run: &RunHeader) -> Result<Vec<RunHeader>, StoreError> {
+    let mut runs = store.snapshot()?.runs()?;
+    runs.retain(|other| other.task == run.task && other.number < run.number);
+    Ok(runs)
+}
 
-    /// The item in every run that has it, the oldest first.
-    pub(crate) fn history(&self, key: &str) -> Result<Vec<HistoryEntry>, Error> {
-        let (snapshot, mut entries) = (self.snapshot()?, Vec::new());
-        for run in snapshot.runs()? {
-            if let Some(result) = ItemResult::find(&snapshot, &run, key)? {
-                entries.push(HistoryEntry {
-                    run_id: run.id,
-                    task: run.task,
-                    started: run.started.to_string(),
-                    result,
-                });
-            }
+/// The item in every run that has it, the oldest first.
+pub fn history(store: &Store, key: &str) -> Result<Vec<HistoryEntry>, Error> {
+    let (snapshot, mut entries) = (store.snapshot()?, Vec::new());
+    for run in snapshot.runs()? {
+        if let Some(result) = ItemResult::find(&snapshot, &run, key)? {
+            entries.push(HistoryEntry {
+                run_id: run.id,
+                task: run.task,
+                started: run.started.to_string(),
+                result,
+            });
         }
-        if entries.is_empty() {
-            return Err(Error::Usage(format!("no run has an item with the key {key:?}")));
-        }
-        Ok(entries)
     }
+    if entries.is_empty() {
+        return Err(Error::Usage(format!("no run has an item with the key {key:?}")));
+    }
+    Ok(entries)
 }
 
 impl Diff {
@@ -161,7 +160,7 @@ fn classify(
     to: &RunHeader,
 ) -> Result<(Groups<Vec<Pair>>, u64), StoreError> {
     let lost_an_output = from.outputs.iter().any(|name| !to.outputs.contains(name));
-    let differ = |(earlier, old): (ItemNo, Glance), (later, new): (ItemNo, Glance)| {
+    let differ = |(earlier, old): (ItemNo, OutputDigest), (later, new): (ItemNo, OutputDigest)| {
         if old.fingerprint == new.fingerprint || !(lost_an_output || old.is_large || new.is_large) {
             return Ok(old.fingerprint != new.fingerprint);
         }
@@ -171,13 +170,13 @@ fn classify(
     };
     let (before, after, partners) = std::thread::scope(|threads| {
         let [before, after] =
-            [from, to].map(|run| threads.spawn(|| snapshot.glances(run.number, run.total)));
+            [from, to].map(|run| threads.spawn(|| snapshot.output_digests(run.number, run.total)));
         let partners = partners(snapshot, from, to);
         let [before, after] = [before, after]
             .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         Ok::<_, StoreError>((before?, after?, partners?))
     })?;
-    let mut before: Vec<Option<Glance>> = before.into_iter().map(Some).collect();
+    let mut before: Vec<Option<OutputDigest>> = before.into_iter().map(Some).collect();
     let (mut groups, mut unchanged) = (Groups::<Vec<Pair>>::default(), 0);
     for ((item, new), partner) in (0..).zip(after).zip(partners) {
         let group = match partner.and_then(|old| before.get_mut(old as usize)?.take()) {

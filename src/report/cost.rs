@@ -6,8 +6,8 @@ use std::time::Duration;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
-use crate::engine::Spend;
-use crate::time::spell;
+use crate::engine::Usage;
+use crate::time::format_duration;
 
 /// What agents and judges used up. Amounts are US dollars, as exact text.
 #[derive(Clone, Debug, Serialize)]
@@ -31,8 +31,8 @@ pub struct Cost {
 
 impl Cost {
     /// `None` if no agent or judge did anything.
-    pub(crate) fn of(spend: Spend, verified: u64) -> Option<Self> {
-        (spend != Spend::default()).then(|| Self {
+    pub(crate) fn of(spend: Usage, verified: u64) -> Option<Self> {
+        (spend != Usage::default()).then(|| Self {
             turns: spend.turns,
             tokens: spend.tokens,
             seconds: Duration::from_millis(spend.millis).as_secs_f64(),
@@ -52,7 +52,7 @@ fn dollars(nanos: u64) -> String {
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = spell(Duration::from_secs(self.seconds.ceil() as u64));
+        let time = format_duration(Duration::from_secs(self.seconds.ceil() as u64));
         let turns = if self.turns == 1 { "turn" } else { "turns" };
         if self.unpriced > 0 && self.usd == "0.00" {
             let tokens =

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::ItemResult;
-use crate::Error;
-use crate::engine::{Cause, CauseId, Reason, Status};
-use crate::store::{ItemNo, Lane, Notable, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::engine::{Cause, CauseId, ItemNo, Lane, Reason, Status};
+use crate::error::{Error, StoreError};
+use crate::store::{RunHeader, RunId, Snapshot, StatusIndexEntry, Store};
 
 /// Conditions that must all hold. `reason`, `cause` and `host` match only items that need a person.
 #[derive(Clone, Debug, Default)]
@@ -63,8 +63,8 @@ impl Filter {
     }
 
     fn by_standing(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
-        let matching = |wanted: &dyn Fn(&Notable) -> bool| {
-            snapshot.notable_where(run.number, usize::MAX, wanted)
+        let matching = |wanted: &dyn Fn(&StatusIndexEntry) -> bool| {
+            snapshot.status_index_where(run.number, usize::MAX, wanted)
         };
         let pending =
             || snapshot.pending(run.number).map(|all| all.into_iter().map(|(item, _)| item));
@@ -95,7 +95,7 @@ impl Filter {
     fn lane(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Option<Lane>, StoreError> {
         let Some(host) = &self.host else { return Ok(None) };
         Ok((0..)
-            .zip(snapshot.frozen(run.number)?.lanes)
+            .zip(snapshot.manifest(run.number)?.lanes)
             .find(|lane| lane.1 == *host)
             .map(|lane| lane.0))
     }
@@ -105,51 +105,50 @@ fn causes(snapshot: &Snapshot, run: &RunHeader) -> Result<BTreeMap<CauseId, Caus
     Ok(snapshot.tally(run.number)?.causes.into_keys().map(|cause| (cause.id(), cause)).collect())
 }
 
-impl Store {
-    pub(crate) fn page(
-        &self,
-        run: Option<&RunId>,
-        filter: &Filter,
-        offset: usize,
-        limit: usize,
-    ) -> Result<Page, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        let found = filter.apply(&snapshot, &run)?;
-        let items = found
-            .iter()
-            .skip(offset)
-            .take(limit)
-            .map(|item| ItemResult::read(&snapshot, &run, *item));
-        Ok(Page { total: found.len() as u64, items: items.collect::<Result<_, _>>()? })
-    }
+pub fn page(
+    store: &Store,
+    run: Option<&RunId>,
+    filter: &Filter,
+    offset: usize,
+    limit: usize,
+) -> Result<Page, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    let found = filter.apply(&snapshot, &run)?;
+    let items =
+        found.iter().skip(offset).take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
+    Ok(Page { total: found.len() as u64, items: items.collect::<Result<_, _>>()? })
+}
 
-    /// Why items need a person, by the host that each goes to first. The commonest come first.
-    pub(crate) fn causes_by_host(&self, run: Option<&RunId>) -> Result<Vec<HostCause>, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        let (causes, hosts) = (causes(&snapshot, &run)?, snapshot.frozen(run.number)?.lanes);
-        let mut counts: BTreeMap<(Lane, CauseId), u64> = BTreeMap::new();
-        for entry in snapshot.notable(run.number)? {
-            if let (_, Notable { lane, cause: Some(cause), .. }) = entry? {
-                *counts.entry((lane, cause)).or_default() += 1;
-            }
+/// Why items need a person, by the host that each goes to first. The commonest come first.
+pub fn causes_by_host(store: &Store, run: Option<&RunId>) -> Result<Vec<HostCause>, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    let (causes, hosts) = (causes(&snapshot, &run)?, snapshot.manifest(run.number)?.lanes);
+    let mut counts: BTreeMap<(Lane, CauseId), u64> = BTreeMap::new();
+    for entry in snapshot.status_index(run.number)? {
+        if let (_, StatusIndexEntry { lane, cause: Some(cause), .. }) = entry? {
+            *counts.entry((lane, cause)).or_default() += 1;
         }
-        let groups = counts.into_iter().filter_map(|((lane, id), count)| {
-            let Cause { reason, stage, label } = causes.get(&id)?.clone();
-            let host = hosts.get(lane as usize).filter(|host| !host.is_empty()).cloned();
-            Some(HostCause { count, host, id, reason, stage, cause: label })
-        });
-        let mut groups: Vec<HostCause> = groups.collect();
-        groups.sort_by_key(|group| Reverse(group.count));
-        Ok(groups)
     }
+    let groups = counts.into_iter().filter_map(|((lane, id), count)| {
+        let Cause { reason, stage, label } = causes.get(&id)?.clone();
+        let host = hosts.get(lane as usize).filter(|host| !host.is_empty()).cloned();
+        Some(HostCause { count, host, id, reason, stage, cause: label })
+    });
+    let mut groups: Vec<HostCause> = groups.collect();
+    groups.sort_by_key(|group| Reverse(group.count));
+    Ok(groups)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Filter, Reason, Status};
-    use crate::runner::review::{Choice, Seen};
-    use crate::runner::{Selection, Signature};
-    use crate::{Options, Runner, Store, Task};
+    use super::Filter;
+    use crate::engine::{Reason, Status};
+    use crate::executor::Reviewer;
+    use crate::review::Selection;
+    use crate::review::{Choice, ItemRef};
+    use crate::runner::{Options, Runner};
+    use crate::store::Store;
+    use crate::task::Task;
 
     /// The stage never runs. It is there to give each item a host.
     const TASK: &str = r#"
@@ -172,12 +171,17 @@ mod tests {
         let store = Store::open(folder.path()).unwrap();
         let options = Options { limit: Some(7), ..Options::default() };
         Runner::new(store.clone(), options).run(Task::parse(TASK, &[]).unwrap()).await.unwrap();
-        let seen = [Seen { key: "odd-7".to_owned(), seq: None }];
-        store
-            .decide(None, Selection::Items(&seen), &Choice::Reject, &Signature::new(None, None))
-            .unwrap();
+        let seen = [ItemRef { key: "odd-7".to_owned(), seq: None }];
+        crate::review::decide(
+            &store,
+            None,
+            Selection::Items(&seen),
+            &Choice::Reject,
+            &Reviewer::new(None, None),
+        )
+        .unwrap();
 
-        let groups = store.causes_by_host(None).unwrap();
+        let groups = super::causes_by_host(&store, None).unwrap();
         let top = &groups[0];
         assert_eq!((groups.len(), top.count, top.host.as_deref()), (3, 2, Some("b.invalid")));
         let (any, search) = (Filter::default, Some("FINE".to_owned()));
@@ -191,10 +195,11 @@ mod tests {
             (Filter { host: Some("c.invalid".to_owned()), ..any() }, ""),
             (Filter { search, ..any() }, "Fine-1 fine-6 fine-8"),
         ] {
-            let keys = store.results_where(None, &filter).unwrap().map(|item| item.unwrap().key);
+            let keys =
+                crate::report::results_where(&store, None, &filter).unwrap().map(|item| item.unwrap().key);
             assert_eq!(keys.collect::<Vec<_>>().join(" "), expected, "{filter:?}");
         }
-        let page = store.page(None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
+        let page = super::page(&store, None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
         assert_eq!((page.total, page.items.len(), &*page.items[0].key), (4, 2, "odd-3"));
     }
 }

@@ -1,64 +1,60 @@
 //! A run as JUnit XML, with a test case for each item.
 
-use crate::Error;
 use crate::engine::Status;
+use crate::error::Error;
 use crate::store::{RunId, Store};
 
-impl Store {
-    pub(crate) fn junit(&self, run: Option<&RunId>) -> Result<String, Error> {
-        let report = self.report(run)?;
-        let (task, mut cases) = (escape(&report.task), String::new());
-        let (mut tests, mut failures, mut skipped) = (0, 0, 0);
-        for item in self.results(Some(&report.run_id))? {
-            let item = item?;
-            let detail = escape(item.detail.as_deref().unwrap_or("A person rejected it."));
-            let body = match item.status {
-                Status::Verified => String::new(),
-                Status::Accepted => {
-                    "<system-out>ACCEPTED by a person, without proof.</system-out>".to_owned()
-                }
-                Status::Pending => {
-                    skipped += 1;
-                    r#"<skipped message="PENDING"/>"#.to_owned()
-                }
-                Status::NeedsHuman | Status::Rejected => {
-                    failures += 1;
-                    let kind =
-                        item.reason.map_or("rejected".to_owned(), |reason| reason.to_string());
-                    format!(
-                        r#"<failure type="{kind}" message="{detail}">{}: {detail}</failure>"#,
-                        item.status
-                    )
-                }
-            };
-            tests += 1;
-            cases += &format!(
-                "    <testcase classname=\"{task}\" name=\"{}\">{body}</testcase>\n",
-                escape(&item.key)
-            );
-        }
-        let changes = report
-            .criteria_changes
-            .iter()
-            .map(|change| ("criteria_changed", format!("by {}: {}", change.by, change.why)));
-        let properties =
-            [("run_id", report.run_id.to_string()), ("state", report.state.to_string())]
-                .into_iter()
-                .chain(report.accuracy.clone().map(|claim| ("accuracy", claim)))
-                .chain(changes);
-        let properties: String = properties
-            .map(|(name, value)| {
-                format!("      <property name=\"{name}\" value=\"{}\"/>\n", escape(&value))
-            })
-            .collect();
-        let counts = format!(r#"name="{task}" tests="{tests}" failures="{failures}" errors="0""#);
-        Ok(format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  \
+pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
+    let report = store.report(run)?;
+    let (task, mut cases) = (escape(&report.task), String::new());
+    let (mut tests, mut failures, mut skipped) = (0, 0, 0);
+    for item in store.results(Some(&report.run_id))? {
+        let item = item?;
+        let detail = escape(item.detail.as_deref().unwrap_or("A person rejected it."));
+        let body = match item.status {
+            Status::Verified => String::new(),
+            Status::Accepted => {
+                "<system-out>ACCEPTED by a person, without proof.</system-out>".to_owned()
+            }
+            Status::Pending => {
+                skipped += 1;
+                r#"<skipped message="PENDING"/>"#.to_owned()
+            }
+            Status::NeedsHuman | Status::Rejected => {
+                failures += 1;
+                let kind = item.reason.map_or("rejected".to_owned(), |reason| reason.to_string());
+                format!(
+                    r#"<failure type="{kind}" message="{detail}">{}: {detail}</failure>"#,
+                    item.status
+                )
+            }
+        };
+        tests += 1;
+        cases += &format!(
+            "    <testcase classname=\"{task}\" name=\"{}\">{body}</testcase>\n",
+            escape(&item.key)
+        );
+    }
+    let changes = report
+        .criteria_changes
+        .iter()
+        .map(|change| ("criteria_changed", format!("by {}: {}", change.by, change.why)));
+    let properties = [("run_id", report.run_id.to_string()), ("state", report.state.to_string())]
+        .into_iter()
+        .chain(report.accuracy.clone().map(|claim| ("accuracy", claim)))
+        .chain(changes);
+    let properties: String = properties
+        .map(|(name, value)| {
+            format!("      <property name=\"{name}\" value=\"{}\"/>\n", escape(&value))
+        })
+        .collect();
+    let counts = format!(r#"name="{task}" tests="{tests}" failures="{failures}" errors="0""#);
+    Ok(format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  \
              <testsuite {counts} skipped=\"{skipped}\" timestamp=\"{}\">\n    \
              <properties>\n{properties}    </properties>\n{cases}  </testsuite>\n</testsuites>\n",
-            report.started
-        ))
-    }
+        report.started
+    ))
 }
 
 /// XML has no way at all to write most control characters.

@@ -9,19 +9,19 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{ItemResult, Rates};
-use crate::Error;
 use crate::engine::Status;
+use crate::error::Error;
 use crate::expr::{Expr, Scope, StageSet};
-use crate::spec::assurance::{Measure, Monitor, RateName, Side};
-use crate::spec::{STATUS_COLUMNS, Task};
 use crate::store::{RunHeader, Snapshot, Store};
+use crate::task::assurance::{Measure, Monitor, RateName, Side};
+use crate::task::{STATUS_COLUMNS, Task};
 use crate::value::Value;
 
 /// By expression: the items that it was true of, and those that it had no answer for.
 type ExprCounts = BTreeMap<String, (u64, u64)>;
 
 /// One run alone is no range.
-const LEAST_EARLIER: usize = 2;
+const MIN_EARLIER: usize = 2;
 /// What adding a margin may lose to rounding.
 const SLACK: f64 = 1e-9;
 /// Where expressions find `output`.
@@ -86,11 +86,11 @@ struct Bound {
 }
 
 pub(super) fn readings(snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<MonitorReading>, Error> {
-    let definition = snapshot.frozen(run.number)?.definition;
+    let definition = snapshot.manifest(run.number)?.definition;
     if !definition.text.contains("monitors") {
         return Ok(Vec::new());
     }
-    let task = match Task::thaw(definition) {
+    let task = match Task::from_definition(definition) {
         Ok(task) => task,
         Err(cause) => {
             tracing::warn!("the monitors of the run {} cannot be read: {cause}", run.id);
@@ -153,7 +153,7 @@ fn bound(monitor: &Monitor, earlier: &[f64], side: Side) -> Option<Bound> {
     };
     let fixed = fixed.map(|limit| Bound { limit, source: format!("the {word} allowed") });
     let rule = monitor.earlier.as_ref().filter(|rule| {
-        rule.only.is_none_or(|only| only == side) && earlier.len() >= rule.runs.min(LEAST_EARLIER)
+        rule.only.is_none_or(|only| only == side) && earlier.len() >= rule.runs.min(MIN_EARLIER)
     });
     let furthest = earlier.iter().copied().max_by(|a, b| (a * outwards).total_cmp(&(b * outwards)));
     let learnt = rule.zip(furthest).map(|(rule, furthest)| {
@@ -228,18 +228,16 @@ fn is_finished(snapshot: &Snapshot, run: &RunHeader) -> Result<bool, Error> {
 }
 
 fn kept_counts(snapshot: &Snapshot, run: &RunHeader) -> Result<ExprCounts, Error> {
-    Ok(snapshot.sittings(run.number)?.pop().map(|sitting| sitting.counts).unwrap_or_default())
+    Ok(snapshot.executions(run.number)?.pop().map(|execution| execution.counts).unwrap_or_default())
 }
 
-impl Store {
-    /// What the task's monitors count among the run's finished items.
-    pub(crate) fn count_for_monitors(
-        &self,
-        run: &RunHeader,
-        task: &Task,
-    ) -> Result<ExprCounts, Error> {
-        count(&self.snapshot()?, run, task)
-    }
+/// What the task's monitors count among the run's finished items.
+pub fn count_for_monitors(
+    store: &Store,
+    run: &RunHeader,
+    task: &Task,
+) -> Result<ExprCounts, Error> {
+    count(&store.snapshot()?, run, task)
 }
 
 fn count(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Result<ExprCounts, Error> {

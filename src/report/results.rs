@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::Filter;
-use crate::Error;
-use crate::engine::{Reason, Status};
-use crate::spec::STATUS_COLUMNS;
-use crate::store::{Evidence, ItemNo, RunHeader, RunId, Snapshot, Store, StoreError};
+use crate::engine::{ItemNo, Reason, Status};
+use crate::error::{Error, StoreError};
+use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store};
 use crate::tables::ExportRow;
+use crate::task::STATUS_COLUMNS;
 use crate::value::{Fields, Value};
 
 /// Where one item stands.
@@ -55,27 +55,23 @@ impl Iterator for Results {
 impl Store {
     /// Every item of a run, by default the latest.
     pub fn results(&self, run: Option<&RunId>) -> Result<Results, Error> {
-        self.results_where(run, &Filter::default())
+        results_where(self, run, &Filter::default())
     }
+}
 
-    pub(crate) fn results_where(
-        &self,
-        run: Option<&RunId>,
-        filter: &Filter,
-    ) -> Result<Results, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        Ok(Results { items: filter.apply(&snapshot, &run)?.into_iter(), snapshot, run })
-    }
+pub fn results_where(
+    store: &Store,
+    run: Option<&RunId>,
+    filter: &Filter,
+) -> Result<Results, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    Ok(Results { items: filter.apply(&snapshot, &run)?.into_iter(), snapshot, run })
+}
 
-    pub(crate) fn needing_a_person(
-        &self,
-        run: &RunId,
-        most: usize,
-    ) -> Result<Vec<ItemResult>, Error> {
-        let (run, snapshot) = (self.find_run(Some(run))?, self.snapshot()?);
-        let items = snapshot.escalated(run.number, most)?.into_iter();
-        Ok(items.map(|item| ItemResult::read(&snapshot, &run, item)).collect::<Result<_, _>>()?)
-    }
+pub fn needing_a_person(store: &Store, run: &RunId, most: usize) -> Result<Vec<ItemResult>, Error> {
+    let (run, snapshot) = (store.find_run(Some(run))?, store.snapshot()?);
+    let items = snapshot.escalated(run.number, most)?.into_iter();
+    Ok(items.map(|item| ItemResult::read(&snapshot, &run, item)).collect::<Result<_, _>>()?)
 }
 
 impl ItemResult {

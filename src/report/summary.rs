@@ -7,8 +7,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Cost, MonitorReading, SpotCheck, accuracy, monitors};
-use crate::Error;
 use crate::engine::{Reason, Tally};
+use crate::error::Error;
 use crate::store::{RunHeader, RunId, Store};
 
 /// How a run stands.
@@ -200,71 +200,71 @@ impl fmt::Display for RunState {
 impl Store {
     /// The report of a run, by default the latest.
     pub fn report(&self, run: Option<&RunId>) -> Result<Report, Error> {
-        self.report_of(self.find_run(run)?)
+        report_of(self, self.find_run(run)?)
     }
 
     /// The report of every run, the oldest first.
     pub fn runs(&self) -> Result<Vec<Report>, Error> {
-        self.snapshot()?.runs()?.into_iter().map(|run| self.report_of(run)).collect()
+        self.snapshot()?.runs()?.into_iter().map(|run| report_of(self, run)).collect()
     }
+}
 
-    fn report_of(&self, run: RunHeader) -> Result<Report, Error> {
-        // Asked first, so that a run which ends just now is not taken for interrupted.
-        let running = self.is_running(run.id.as_str());
-        let snapshot = self.snapshot()?;
-        let tally = snapshot.tally(run.number)?;
-        let (total, of) = (u64::from(run.total), tally.finished());
-        let changes = snapshot.superseded(run.number)?.into_iter();
-        let changes = changes.map(|old| CriteriaChange {
-            at: old.at.to_string(),
-            by: old.by,
-            why: old.why,
-            changes: old.changes,
-        });
-        let causes = tally.causes.iter();
-        let mut causes: Vec<CauseCount> = causes
-            .map(|(cause, count)| CauseCount {
-                count: *count,
-                reason: cause.reason,
-                stage: cause.stage.clone(),
-                cause: cause.label.clone(),
-            })
-            .collect();
-        causes.sort_by_key(|cause| Reverse(cause.count));
-        let unenforced: BTreeSet<String> = snapshot
-            .sittings(run.number)?
-            .into_iter()
-            .flat_map(|sitting| sitting.unenforced)
-            .collect();
-        Ok(Report {
-            cost: Cost::of(tally.spend, tally.verified),
-            monitors: monitors::readings(&snapshot, &run)?,
-            run_id: run.id,
-            task: run.task,
-            state: match (of == total && !run.listing, running) {
-                (true, _) => RunState::Finished,
-                (false, true) => RunState::Running,
-                (false, false) => RunState::Interrupted,
-            },
-            started: run.started.to_string(),
-            items: Counts {
-                total,
-                pending: total - of,
-                verified: tally.verified,
-                needs_human: tally.needs_human,
-                accepted: tally.accepted,
-                rejected: tally.rejected,
-            },
-            rates: Rates::of(&tally),
-            accuracy: accuracy::claim(&tally),
-            spot_check: SpotCheck::of(&tally),
-            criteria_changes: changes.collect(),
-            causes,
-            reused_writes: (tally.reused.iter())
-                .map(|(run, count)| ReusedWrites { count: *count, run_id: run.clone() })
-                .collect(),
-            robots_waived: run.robots_waived,
-            unenforced: unenforced.into_iter().collect(),
+fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
+    // Asked first, so that a run which ends just now is not taken for interrupted.
+    let running = store.is_running(run.id.as_str());
+    let snapshot = store.snapshot()?;
+    let tally = snapshot.tally(run.number)?;
+    let (total, of) = (u64::from(run.total), tally.finished());
+    let changes = snapshot.task_revisions(run.number)?.into_iter();
+    let changes = changes.map(|old| CriteriaChange {
+        at: old.at.to_string(),
+        by: old.by,
+        why: old.why,
+        changes: old.changes,
+    });
+    let causes = tally.causes.iter();
+    let mut causes: Vec<CauseCount> = causes
+        .map(|(cause, count)| CauseCount {
+            count: *count,
+            reason: cause.reason,
+            stage: cause.stage.clone(),
+            cause: cause.label.clone(),
         })
-    }
+        .collect();
+    causes.sort_by_key(|cause| Reverse(cause.count));
+    let unenforced: BTreeSet<String> = snapshot
+        .executions(run.number)?
+        .into_iter()
+        .flat_map(|execution| execution.unenforced)
+        .collect();
+    Ok(Report {
+        cost: Cost::of(tally.spend, tally.verified),
+        monitors: monitors::readings(&snapshot, &run)?,
+        run_id: run.id,
+        task: run.task,
+        state: match (of == total && !run.listing, running) {
+            (true, _) => RunState::Finished,
+            (false, true) => RunState::Running,
+            (false, false) => RunState::Interrupted,
+        },
+        started: run.started.to_string(),
+        items: Counts {
+            total,
+            pending: total - of,
+            verified: tally.verified,
+            needs_human: tally.needs_human,
+            accepted: tally.accepted,
+            rejected: tally.rejected,
+        },
+        rates: Rates::of(&tally),
+        accuracy: accuracy::claim(&tally),
+        spot_check: SpotCheck::of(&tally),
+        criteria_changes: changes.collect(),
+        causes,
+        reused_writes: (tally.reused.iter())
+            .map(|(run, count)| ReusedWrites { count: *count, run_id: run.clone() })
+            .collect(),
+        robots_waived: run.robots_waived,
+        unenforced: unenforced.into_iter().collect(),
+    })
 }

@@ -10,10 +10,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
-use crate::engine::Hash;
-use crate::spec::Task;
-use crate::store::{Store, StoreError, USUAL_STORE};
+use crate::error::{Error, StoreError};
+use crate::hash::Hash;
+use crate::store::{DEFAULT_STORE, Store};
+use crate::task::Task;
 
 /// The notes that name a task file's store.
 pub struct LastStore<'a> {
@@ -31,7 +31,7 @@ impl<'a> LastStore<'a> {
             return None;
         }
         let file = file.canonicalize().ok()?;
-        let beside = file.parent()?.join(USUAL_STORE);
+        let beside = file.parent()?.join(DEFAULT_STORE);
         let mut notes = vec![beside.join("last-store").join(file.file_name()?)];
         if let Some(folder) = user_state_folder() {
             let name = Hash::of(file.as_os_str().as_bytes()).to_string();
@@ -83,14 +83,14 @@ impl<'a> LastStore<'a> {
                 return Ok(true);
             }
         }
-        Ok(snapshot.backend(&self.task.name)?.is_some())
+        Ok(snapshot.ledger_location(&self.task.name)?.is_some())
     }
 
     /// A ledger in Temporal is the same from any store.
     fn holds_ledger(&self, folder: &Path, on_cluster: bool) -> Result<bool, Error> {
         let Some(store) = open(folder)? else { return Ok(false) };
         let snapshot = store.snapshot()?;
-        if snapshot.backend(&self.task.name)?.is_some() {
+        if snapshot.ledger_location(&self.task.name)?.is_some() {
             return Ok(!on_cluster);
         }
         // A run that has not written yet may be about to.

@@ -2,36 +2,40 @@
 
 use std::io::Write;
 
-use super::shared::Shared;
-use super::work::Halt;
-use super::{Options, intake};
-use crate::Error;
-use crate::actions::{self, Context, Session, json, read};
+use super::{Options, inputs};
+use crate::actions::{self, ActionContext, ItemSession, json, read};
 use crate::engine::{Blob, EvidenceKind};
-use crate::expr::{Special, StageSet, UNDECODABLE};
-use crate::pace::Schedule;
-use crate::spec::Listing;
+use crate::error::Error;
+use crate::executor::{Interrupted, RunContext};
+use crate::expr::{ContextVar, StageSet, UNDECODABLE};
+use crate::scheduler::Scheduler;
 use crate::store::{InputPage, RunHeader};
 use crate::tables::{Encoding, Source};
+use crate::task::Listing;
 use crate::value::Value;
 
 /// The run with its items, or `None` if it stopped before the last page.
-pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHeader>, Error> {
-    let (store, header) = (&shared.book()?.store, &shared.header);
+pub async fn complete(
+    run_context: &RunContext,
+    listing: &Listing,
+) -> Result<Option<RunHeader>, Error> {
+    let (store, header) = (&run_context.local_backend()?.store, &run_context.header);
     // Named after the run, so that a resume replaces what a crash left.
     let name = format!("listed-inputs-{}", header.number);
     let _ = std::fs::remove_file(store.folder().join(&name));
     let mut file =
         tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(store.folder())?;
-    let (mut position, mut session, mut empty) = (None, Session::default(), true);
+    let (mut position, mut session, mut empty) = (None, ItemSession::default(), true);
     for number in 0.. {
         let saved = store.snapshot()?.input_page(header.number, number)?;
         let page = match saved {
             Some(page) => page,
-            None => match fetch(shared, listing, number, position.as_deref(), &mut session).await {
+            None => match fetch(run_context, listing, number, position.as_deref(), &mut session)
+                .await
+            {
                 Ok(page) => store.record_input_page(header.number, number, &page).map(|()| page)?,
-                Err(Halt::Postponed) => return Ok(None),
-                Err(Halt::Failed(error)) => return Err(error),
+                Err(Interrupted::Postponed) => return Ok(None),
+                Err(Interrupted::Failed(error)) => return Err(error),
             },
         };
         empty &= page.table.trim().is_empty();
@@ -44,9 +48,9 @@ pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHe
     let source = Some(Source::File(file.path().to_owned())).filter(|_| !empty);
     // The pages are UTF-8 by now, whatever `inputs.encoding` says.
     let options = Options { encoding: Some("utf-8".to_owned()), ..Options::default() };
-    let frozen = intake::freeze(
+    let frozen = inputs::store_run(
         store,
-        &shared.world.task,
+        &run_context.env.task,
         RunHeader { listing: false, ..header.clone() },
         source,
         &options,
@@ -60,28 +64,32 @@ pub async fn complete(shared: &Shared, listing: &Listing) -> Result<Option<RunHe
 }
 
 async fn fetch(
-    shared: &Shared,
+    run_context: &RunContext,
     listing: &Listing,
     number: u32,
     position: Option<&str>,
-    session: &mut Session,
-) -> Result<InputPage, Halt> {
-    let (world, stage) = (&shared.world, &listing.read);
+    session: &mut ItemSession,
+) -> Result<InputPage, Interrupted> {
+    let (env, stage) = (&run_context.env, &listing.read);
     let give_up = |why: String| {
-        world.brake.pull(format!("page {} of the inputs could not be listed: {why}", number + 1));
-        Halt::Postponed
+        env.halt_signal
+            .halt(format!("page {} of the inputs could not be listed: {why}", number + 1));
+        Interrupted::Postponed
     };
     if let Some(repeat) = stage.repeat.as_ref().filter(|repeat| number as usize >= repeat.limit) {
         return Err(give_up(read::over_limit(repeat.limit).detail));
     }
-    let mut slot = Schedule::lone_slot(&world.brake.stop).await.ok_or(Halt::Postponed)?;
-    let scope = world.task.scope();
-    let observed =
-        read::persist(&mut Context::new(world, stage, &scope, session, &mut slot), position)
-            .await?;
-    observed.fault.map_or(Ok(()), |fault| Err(give_up(fault.detail)))?;
+    let mut slot =
+        Scheduler::lone_slot(&env.halt_signal.stop).await.ok_or(Interrupted::Postponed)?;
+    let scope = env.task.scope();
+    let outcome = read::read_with_retries(
+        &mut ActionContext::new(env, stage, &scope, session, &mut slot),
+        position,
+    )
+    .await?;
+    outcome.fault.map_or(Ok(()), |fault| Err(give_up(fault.detail)))?;
     let remedy = "name its encoding, as in `inputs.encoding = \"windows-1252\"`";
-    let blobs = as_utf8(observed.blobs, world.task.inputs.encoding)
+    let blobs = as_utf8(outcome.blobs, env.task.inputs.encoding)
         .map_err(|cause| give_up(format!("{cause}; {remedy}")))?;
     let reply = actions::result_of(&stage.action, &blobs).unwrap_or_default();
     if let Some(cause) = reply.get(UNDECODABLE) {
@@ -90,7 +98,7 @@ async fn fetch(
     let next = read::following(stage, &scope, &reply).map_err(|fault| give_up(fault.detail))?;
     let rows = match &listing.rows {
         Some(rows) => rows
-            .eval(&scope.with(Special::Reply, reply.clone()), &mut StageSet::new())
+            .eval(&scope.with(ContextVar::Reply, reply.clone()), &mut StageSet::new())
             .map_err(|cause| give_up(format!("`rows`: {cause}")))?,
         None if stage.repeat.is_some() => reply.get("json").cloned().unwrap_or_default(),
         None => {

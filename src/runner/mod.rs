@@ -1,57 +1,34 @@
 //! Drives the engine: the only place where it meets the store and the actions.
 
-mod act;
-mod agent;
-mod approval;
-mod away;
-mod fsck;
-mod intake;
-mod judge;
-mod keeper;
+mod dry_run;
+mod execution;
+mod identity;
+mod inputs;
 mod last_store;
-mod ledger;
 mod listing;
-mod look;
 mod on_end;
-mod once;
 mod options;
-#[cfg(feature = "temporal")]
-pub mod outpost;
-mod recall;
-mod rehearsal;
-mod renamed;
-pub mod review;
-mod shared;
-mod sheet;
-mod sitting;
-mod terms;
-mod trial;
+mod remote;
+mod setup;
+mod step_log;
 mod undo;
-mod work;
-mod write;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-pub use self::away::NO_TEMPORAL;
-pub use self::fsck::Integrity;
-pub use self::intake::Plan;
+pub use self::inputs::InputPreview;
 pub use self::last_store::LastStore;
-pub use self::options::{Ending, Options, Outcome, Progress, Stopper};
-pub use self::review::{Selection, Signature};
-pub use self::undo::UndoOptions;
-use crate::Error;
+pub use self::options::{Options, Outcome, Stopper};
+pub use self::remote::NO_TEMPORAL;
 use crate::actions::{self, Action};
 use crate::engine::Reason;
+use crate::error::{Error, StoreError};
+use crate::executor::{Observer, Progress, Reviewer, RunContext};
+use crate::review::{self, Selection};
 use crate::secrets::Secrets;
-use crate::spec::Task;
-use crate::store::{Cluster, RunHeader, RunId, RunLock, Store, StoreError};
+use crate::store::{Cluster, RunHeader, RunId, RunLock, Store};
+use crate::task::Task;
 use crate::time::Timestamp;
-
-pub(crate) static PROCESSORS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-
-type Observer = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
 
 /// Starts and resumes runs. Its methods need a multi-threaded tokio runtime with all drivers on.
 pub struct Runner {
@@ -60,11 +37,11 @@ pub struct Runner {
     actions: HashMap<String, Arc<dyn Action>>,
     observer: Observer,
     stopper: Stopper,
-    rehearsal: Option<Arc<rehearsal::Rehearsal>>,
+    dry_run: Option<Arc<crate::executor::DryRun>>,
 }
 
 /// A run that this process alone may work on.
-struct Claimed {
+pub struct LockedRun {
     header: RunHeader,
     task: Arc<Task>,
     /// Those that were read to see that it can run, until the work takes them.
@@ -81,7 +58,7 @@ impl Runner {
             actions: HashMap::new(),
             observer: Arc::new(|_| {}),
             stopper: Stopper::default(),
-            rehearsal: None,
+            dry_run: None,
         }
     }
 
@@ -112,58 +89,73 @@ impl Runner {
         let existing = self.store.snapshot()?.run(id.as_str())?;
         let run = match existing {
             Some(header) => self
-                .reclaim(header, lock)
-                .and_then(|run| self.refuse_edits(&run, &task).map(|()| run))?,
+                .load_locked(header, lock)
+                .and_then(|run| self.ensure_unedited(&run, &task).map(|()| run))?,
             None => {
-                let secrets = self.refuse_unrunnable(
+                let secrets = self.ensure_runnable(
                     &task,
                     &self.options.budget,
                     self.options.cluster.as_ref(),
                 )?;
                 self.ensure_no_stage_renamed(&task)?;
-                self.try_cluster(&task).await?;
+                self.check_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
-                let header = intake::begin(&self.store, &task, id, &self.options)?;
-                Claimed { header, task: Arc::new(task), secrets, _lock: lock }
+                let header = inputs::begin(&self.store, &task, id, &self.options)?;
+                LockedRun { header, task: Arc::new(task), secrets, _lock: lock }
             }
         };
-        self.sit(run).await
+        self.execute(run).await
     }
 
     /// Goes on with a run, by default the latest, from its stored task and inputs.
     pub async fn resume(&self) -> Result<Outcome, Error> {
-        self.sit(self.claim()?).await
+        self.execute(self.lock_run()?).await
     }
 
     /// Reopens the items that need a person for one of `reasons`, or for any if none is given,
     /// and goes on with the run. A write with an unknown outcome and no read-back stays as it is.
     pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
-        let run = self.claim()?;
-        let (items, signature) = (Selection::Waiting(reasons), Signature::new(None, None));
-        let reopened = self
-            .store
-            .decide(Some(&run.header.id), items, &review::Choice::Retry, &signature)?
-            .items
-            .len();
+        let run = self.lock_run()?;
+        let (items, reviewer) = (Selection::Waiting(reasons), Reviewer::new(None, None));
+        let reopened = review::decide(
+            &self.store,
+            Some(&run.header.id),
+            items,
+            &crate::review::Choice::Retry,
+            &reviewer,
+        )?
+        .items
+        .len();
         tracing::info!("reopened {reopened} of the items that need a person");
-        self.sit(run).await
+        self.execute(run).await
     }
 
-    fn claim(&self) -> Result<Claimed, Error> {
+    /// Stores a new run, for a caller that needs its context before it is executed.
+    pub(crate) fn prepare(&self, task: Task) -> Result<(LockedRun, RunContext), Error> {
+        let secrets = self.ensure_runnable(&task, &self.options.budget, None)?;
+        let (id, lock) = self.fresh_id(&task)?;
+        let header = inputs::begin(&self.store, &task, id, &self.options)?;
+        let mut run = LockedRun { header, task: Arc::new(task), secrets, _lock: lock };
+        let context = self.build_context(&mut run, &[], None)?;
+        Ok((run, context))
+    }
+
+    fn lock_run(&self) -> Result<LockedRun, Error> {
         let header = self.store.find_run(self.options.run_id.as_ref())?;
         let lock = self.store.lock_run(header.id.as_str())?;
-        self.reclaim(header, lock)
+        self.load_locked(header, lock)
     }
 
-    fn reclaim(&self, mut header: RunHeader, lock: RunLock) -> Result<Claimed, Error> {
-        let task = Task::thaw(self.store.snapshot()?.frozen(header.number)?.definition)?;
+    fn load_locked(&self, mut header: RunHeader, lock: RunLock) -> Result<LockedRun, Error> {
+        let task =
+            Task::from_definition(self.store.snapshot()?.manifest(header.number)?.definition)?;
         let budget = self.options.budget_after(&header.budget);
-        let secrets = self.refuse_unrunnable(&task, &budget, self.cluster(&header)?.as_ref())?;
+        let secrets = self.ensure_runnable(&task, &budget, self.cluster(&header)?.as_ref())?;
         if budget != header.budget {
             header.budget = budget;
             self.store.record_header(&header)?;
         }
-        Ok(Claimed { header, task: Arc::new(task), secrets, _lock: lock })
+        Ok(LockedRun { header, task: Arc::new(task), secrets, _lock: lock })
     }
 
     fn fresh_id(&self, task: &Task) -> Result<(RunId, RunLock), Error> {
@@ -182,7 +174,7 @@ impl Runner {
     }
 
     /// Gives the task's secrets, unless it is to run on a cluster.
-    fn refuse_unrunnable(
+    fn ensure_runnable(
         &self,
         task: &Task,
         budget: &[String],
@@ -190,20 +182,20 @@ impl Runner {
     ) -> Result<Option<Secrets>, Error> {
         self.options.webhook()?;
         if cluster.is_some() {
-            return self.refuse_unshippable(task, budget).map(|()| None);
+            return self.ensure_fit_for_cluster(task, budget).map(|()| None);
         }
-        agent::Purse::new(task, budget, Default::default())?;
+        crate::executor::BudgetTracker::new(task, budget, Default::default())?;
         let secrets = Secrets::load(task)?;
-        actions::refuse_unusable(
+        actions::ensure_usable(
             task,
             self.options.webdriver()?.as_ref(),
             self.options.allow_unenforced,
         )?;
-        intake::refuse_missing_actions(task, |name| self.actions.contains_key(name))?;
+        inputs::ensure_actions_exist(task, |name| self.actions.contains_key(name))?;
         Ok(Some(secrets))
     }
 
-    fn refuse_edits(&self, run: &Claimed, given: &Task) -> Result<(), Error> {
+    fn ensure_unedited(&self, run: &LockedRun, given: &Task) -> Result<(), Error> {
         let (id, changes) = (&run.header.id, run.task.changes_in(given));
         if !changes.is_empty() {
             return Err(Error::Usage(format!(
@@ -213,8 +205,8 @@ impl Runner {
                 changes.join("\n  ")
             )));
         }
-        let frozen = self.store.snapshot()?.frozen(run.header.number)?.input_file;
-        if intake::fingerprint(given, &self.options).is_some_and(|now| Some(now) != frozen) {
+        let frozen = self.store.snapshot()?.manifest(run.header.number)?.input_file;
+        if inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != frozen) {
             tracing::warn!(
                 "the input has changed since {id} began; the run goes on with the items that it began with"
             );

@@ -9,28 +9,28 @@ use tokio::process::Command;
 use url::Url;
 
 use super::Options;
-use crate::Error;
-use crate::actions::{Talk, World};
+use crate::actions::{ActionEnv, ProcessOutput};
+use crate::credentials::without_url_passwords;
+use crate::error::Error;
 use crate::net::describe;
 use crate::report::{Report, RunState};
-use crate::secrets::without_url_passwords;
-use crate::spec::{OnEnd, Task};
+use crate::task::{OnEnd, Task};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The task's own settings, with the options' in their place where given.
-pub fn settle(task: &Task, options: &Options) -> Result<OnEnd, Error> {
+pub fn resolve(task: &Task, options: &Options) -> Result<OnEnd, Error> {
     Ok(OnEnd {
         run: options.on_end.clone().or_else(|| task.on_end.run.clone()),
         webhook: options.webhook()?.or_else(|| task.on_end.webhook.clone()),
     })
 }
 
-pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
+pub async fn notify(on_end: &OnEnd, env: &ActionEnv, report: &Report) {
     let alerts = report.monitors.iter().filter(|reading| reading.alert);
     let alerts: Vec<String> = alerts.map(ToString::to_string).collect();
     let is_news = !alerts.is_empty() || report.state != RunState::Finished;
-    if world.task.assurance.tell_only_alerts && !is_news {
+    if env.task.assurance.tell_only_alerts && !is_news {
         return;
     }
     let mut json = serde_json::to_value(report).unwrap_or_default();
@@ -39,12 +39,12 @@ pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
     // An item's key may be a URL, and the report may go to a chat service.
     let json = without_url_passwords(&format!("{json}\n"));
     if let Some(arguments) = &on_end.run
-        && let Err(cause) = run(arguments, world, report, &alerts, &json).await
+        && let Err(cause) = run(arguments, env, report, &alerts, &json).await
     {
         tracing::warn!("the command for the run's end failed: {cause}");
     }
     if let Some(url) = &on_end.webhook
-        && let Err(cause) = post(url, world, json).await
+        && let Err(cause) = post(url, env, json).await
     {
         tracing::warn!("the webhook for the run's end failed: {cause}");
     }
@@ -52,7 +52,7 @@ pub async fn tell(on_end: &OnEnd, world: &World, report: &Report) {
 
 async fn run(
     arguments: &[String],
-    world: &World,
+    env: &ActionEnv,
     report: &Report,
     alerts: &[String],
     json: &str,
@@ -61,27 +61,27 @@ async fn run(
     let mut command = Command::new(program);
     command
         .args(arguments)
-        .current_dir(&world.task.definition.folder)
+        .current_dir(&env.task.definition.folder)
         .env("COUNTERFOIL_RUN_ID", report.run_id.as_str())
         .env("COUNTERFOIL_SUMMARY", report.headline())
         .env("COUNTERFOIL_ALERTS", alerts.join("\n"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let talk = Talk::with(world.watchdog.spawn(command)?, json, TIMEOUT).await;
+    let talk = ProcessOutput::with(env.watchdog.spawn(command)?, json, TIMEOUT).await;
     // The log may be mailed or kept, and the command has this process's credentials.
     for printed in [&talk.stdout, &talk.stderr] {
-        std::io::stderr().write_all(&world.secrets.redact(printed))?;
+        std::io::stderr().write_all(&env.secrets.redact(printed))?;
     }
-    match talk.fault(program, |said| world.secrets.redact(said).into_owned()) {
+    match talk.fault(program, |said| env.secrets.redact(said).into_owned()) {
         Some(fault) => Err(fault.detail.into()),
         None => Ok(()),
     }
 }
 
-async fn post(url: &Url, world: &World, json: String) -> Result<(), String> {
+async fn post(url: &Url, env: &ActionEnv, json: String) -> Result<(), String> {
     let request =
-        world.network.clients.writing()?.post(url.clone()).header(CONTENT_TYPE, "application/json");
+        env.network.clients.writing()?.post(url.clone()).header(CONTENT_TYPE, "application/json");
     let status = request
         .body(json)
         .timeout(TIMEOUT)

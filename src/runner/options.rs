@@ -8,8 +8,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::Error;
 use crate::engine::{Reason, Status};
+use crate::error::Error;
+use crate::executor::{Ending, address};
 use crate::report::Report;
 use crate::store::{Cluster, RunId};
 use crate::tables::Encoding;
@@ -77,44 +78,6 @@ impl Options {
     }
 }
 
-pub(super) fn address(what: &str, text: Option<&str>) -> Result<Option<Url>, Error> {
-    let Some(text) = text else { return Ok(None) };
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(Some).ok_or_else(|| {
-        Error::Usage(format!(
-            "the {what} `{text}` is not an address that begins with https or http"
-        ))
-    })
-}
-
-/// How a run is going.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Progress<'a> {
-    /// Work is about to begin.
-    #[non_exhaustive]
-    Began {
-        /// The run as it stands.
-        report: &'a Report,
-    },
-    /// `undo` is about to begin.
-    #[non_exhaustive]
-    Undoing {
-        /// How many writes it will try to take back.
-        writes: usize,
-    },
-    /// An item's result is on disk.
-    #[non_exhaustive]
-    Finished {
-        /// The item's key.
-        key: &'a str,
-        /// How it ended.
-        status: Status,
-        /// Why it needs a person, if it does.
-        reason: Option<Reason>,
-    },
-}
-
 /// Where a run stands when the runner lets go of it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -123,26 +86,6 @@ pub struct Outcome {
     pub ending: Ending,
     /// Counts, rates and causes.
     pub report: Report,
-}
-
-/// Why a runner let go of a run. After any but the first, it can be resumed.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Ending {
-    /// Every item has a result.
-    Finished,
-    /// A [`Stopper`] was used, or a person reopened an item meanwhile.
-    Stopped,
-    /// [`Options::deadline`] passed.
-    Deadline,
-    /// [`Options::limit`] was reached.
-    Limit,
-    /// Going on would have been of no use, or done harm, for this reason.
-    Halted(String),
-    /// These hosts stayed down.
-    HostsDown(Vec<String>),
-    /// A [`Stopper`] was used on a run that a cluster goes on with.
-    Detached,
 }
 
 /// Stops a runner, so that its run can be resumed.

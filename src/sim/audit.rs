@@ -1,26 +1,31 @@
 //! The promises, checked against what the service really holds.
 
-use super::clock;
 use super::plan::price_of;
-use super::story::run_id;
+use super::scenario::run_id;
 use super::world::{Process, World};
-use crate::spec::Effect;
-use crate::{Error, ItemResult, Reason, Status, Store, Value};
+use crate::engine::{Reason, Status};
+use crate::error::Error;
+use crate::report::ItemResult;
+use crate::review;
+use crate::store::Store;
+use crate::task::Effect;
+use crate::time::simulated;
+use crate::value::Value;
 
 /// What the simulator has seen of one run, kept apart from the store.
 #[derive(Clone)]
-pub struct Book {
+pub struct RunRecord {
     pub exists: bool,
     pub open_calls: usize,
     /// How often a person has asked for more attempts.
     pub retries: u32,
     /// How many of its sittings were cut short, which costs no attempt.
     pub interruptions: u32,
-    pub items: Vec<Entry>,
+    pub items: Vec<ItemRecord>,
 }
 
 #[derive(Clone, Default)]
-pub struct Entry {
+pub struct ItemRecord {
     /// The result that somebody was told or shown.
     pub told: Option<(Status, Option<Reason>)>,
     /// Whether a person has since tried to reopen it, which a crash may have undone.
@@ -32,9 +37,9 @@ pub struct Entry {
     requests: u32,
 }
 
-impl Book {
+impl RunRecord {
     pub fn new(items: usize) -> Self {
-        let items = vec![Entry::default(); items];
+        let items = vec![ItemRecord::default(); items];
         Self { exists: false, open_calls: 0, retries: 0, interruptions: 0, items }
     }
 }
@@ -92,7 +97,7 @@ impl World {
     }
 
     fn check_verified(&mut self, run: usize, item: usize) {
-        let (now, plan, changes) = (clock::steady(), &self.plan, &self.records[item].changes);
+        let (now, plan, changes) = (simulated::steady(), &self.plan, &self.records[item].changes);
         let landed = || changes.iter().filter(|change| change.lands <= now);
         // Where each run is to add one, what another run's write did is not this one's doing.
         let own = || landed().filter(|change| !plan.adds || change.run == run);
@@ -179,7 +184,7 @@ impl World {
 impl Process {
     /// What must hold of a store that has just been opened, however the last process ended.
     pub fn audit(&self, store: &Store) -> Result<(), Error> {
-        for damage in store.fsck()?.damage {
+        for damage in review::fsck(&store)?.damage {
             self.world().violate(format_args!("fsck: {}", damage.problem));
         }
         let plan = self.world().plan.clone();

@@ -9,7 +9,8 @@ use redb::{BackendError, StorageBackend};
 
 use super::disk::File;
 use super::world::{Point, Process};
-use crate::store::{PackFile, Store, StoreError, Volume};
+use crate::error::StoreError;
+use crate::store::{PackFile, Store, Volume};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileName {

@@ -3,11 +3,10 @@
 
 mod audit;
 mod backend;
-pub mod clock;
 mod disk;
-mod life;
 mod plan;
+mod process;
+mod scenario;
 mod seeds;
 mod service;
-mod story;
 mod world;

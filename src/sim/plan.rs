@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::spec::{Effect, Task};
+use crate::task::{Effect, Task};
 
 pub const TIMEOUT_MS: u64 = 1000;
 pub const RESEND_AFTER_MS: u64 = 2500;

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::plan::{Lateness, Plan};
-use super::story::{self, Story};
+use super::scenario::{self, Scenario};
 use super::world::Counts;
-use crate::spec::Effect;
+use crate::task::Effect;
 
 const QUICK_SEEDS: u64 = 100;
-const MOST_FAILURES: usize = 20;
+const MAX_FAILURES: usize = 20;
 
 /// Without these in every set of seeds, the checks could pass for want of anything to check.
 const EXPECTED: [&str; 15] = [
@@ -44,8 +44,8 @@ fn setting(name: &str) -> Option<u64> {
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
-fn tell(seed: u64) -> Story {
-    story::tell(seed, tempfile::tempdir().unwrap().path(), |_| {})
+fn tell(seed: u64) -> Scenario {
+    scenario::run_seed(seed, tempfile::tempdir().unwrap().path(), |_| {})
 }
 
 fn tell_all(seeds: Range<u64>) -> Totals {
@@ -55,12 +55,12 @@ fn tell_all(seeds: Range<u64>) -> Totals {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| seeds.contains(seed)) {
             let (story, mut totals) =
-                (story::tell(seed, folder.path(), |_| {}), totals.lock().unwrap());
+                (scenario::run_seed(seed, folder.path(), |_| {}), totals.lock().unwrap());
             for (what, count) in story.counts.into_iter().chain([("seeds".to_owned(), 1)]) {
                 *totals.counts.entry(what).or_default() += count;
             }
             totals.failures.extend(story.violation.map(|violation| (seed, violation)));
-            if totals.failures.len() >= MOST_FAILURES {
+            if totals.failures.len() >= MAX_FAILURES {
                 break;
             }
         }
@@ -107,7 +107,7 @@ fn a_resend_that_overtakes_a_late_write_is_caught() {
             plan.lateness = Lateness::Understated;
         }
     };
-    let first =
-        (0..QUICK_SEEDS).find_map(|seed| story::tell(seed, folder.path(), understate).violation);
+    let first = (0..QUICK_SEEDS)
+        .find_map(|seed| scenario::run_seed(seed, folder.path(), understate).violation);
     assert!(first.as_ref().is_some_and(|it| it.contains("applied twice")), "{first:?}");
 }

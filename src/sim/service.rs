@@ -3,14 +3,15 @@
 //! It keeps to what the task says of it: a write lands within `resend_after`, if there is one, and
 //! shows within `settle`. It deduplicates by key for an idempotent stage, and otherwise not at all.
 
-use super::clock;
 use super::plan::{DEADLINE, Lateness, RESEND_AFTER_MS, SETTLE_MS, TIMEOUT_MS, price_of};
 use super::world::{Point, Process, World};
-use crate::spec::Effect;
-use crate::{Action, ActionFuture, Call, Value};
+use crate::actions::{Action, ActionFuture, Call};
+use crate::task::Effect;
+use crate::time::simulated;
+use crate::value::Value;
 
 /// Fewer than a benign plan's attempts.
-const MOST_BENIGN_FAILURES: u32 = 2;
+const MAX_BENIGN_FAILURES: u32 = 2;
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -86,7 +87,7 @@ impl Action for Client {
             if matches!(endpoint, Endpoint::Increment) {
                 process.pass(Point::Request);
             }
-            clock::sleep(delay).await;
+            simulated::sleep(delay).await;
             process.pass(Point::Reply);
             Ok(reply?)
         })
@@ -129,7 +130,7 @@ impl World {
     pub fn jump_clock(&mut self) {
         let (millis, forward) = (10_i64.pow(self.rng.u32(2..=8)), self.rng.bool());
         self.inject(if forward { "clock set forward" } else { "clock set back" });
-        clock::jump(if forward { millis } else { -millis });
+        simulated::jump(if forward { millis } else { -millis });
     }
 
     fn quote(&mut self, item: usize) -> Answer {
@@ -145,7 +146,7 @@ impl World {
     }
 
     fn read(&mut self, item: usize) -> Answer {
-        let (now, changes) = (clock::steady(), &self.records[item].changes);
+        let (now, changes) = (simulated::steady(), &self.records[item].changes);
         if now < self.records[item].unreadable_until && !self.calm {
             return (self.latency(), Err("unavailable"));
         }
@@ -186,7 +187,7 @@ impl World {
             _ => latency / 2,
         };
         let lag = if self.goes_wrong(1.0) { self.near_the_end_of(SETTLE_MS) } else { 0 };
-        let lands = clock::steady() + travel;
+        let lands = simulated::steady() + travel;
         // Reads lag, but never show a write without the damage that came before it.
         let damage = self.records[item].changes.iter().filter(|change| change.damages);
         let shows = damage.map(|change| change.shows).fold(lands + lag, u64::max);
@@ -243,7 +244,7 @@ impl World {
 
     fn may_fail(&mut self, item: usize) -> bool {
         self.records[item].failures += 1;
-        !self.plan.benign || self.records[item].failures <= MOST_BENIGN_FAILURES
+        !self.plan.benign || self.records[item].failures <= MAX_BENIGN_FAILURES
     }
 
     fn latency(&mut self) -> u64 {

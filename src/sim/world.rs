@@ -8,12 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fastrand::Rng;
 use tokio_util::sync::CancellationToken;
 
-use super::audit::Book;
+use super::audit::RunRecord;
 use super::backend::FileName;
-use super::clock;
 use super::disk::File;
 use super::plan::Plan;
 use super::service::Record;
+use crate::time::simulated;
 
 /// A story that is longer than this is going round in circles.
 const LONGEST_TRACE: usize = 5000;
@@ -27,7 +27,7 @@ pub struct World {
     /// By item.
     pub records: Vec<Record>,
     /// By run.
-    pub books: Vec<Book>,
+    pub books: Vec<RunRecord>,
     /// The fault that awaits the present process, and how many such points it passes first.
     pub fuse: Option<(Point, u32)>,
     /// Whether the disk has refused the present process anything.
@@ -61,7 +61,7 @@ impl World {
         Self {
             files: [(FileName::Journal, File::holding(journal))].into(),
             records: vec![Record::default(); plan.items],
-            books: vec![Book::new(plan.items); plan.runs],
+            books: vec![RunRecord::new(plan.items); plan.runs],
             fuse: None,
             disk_failed: false,
             calm: false,
@@ -74,7 +74,7 @@ impl World {
     }
 
     pub fn note(&mut self, what: impl Display) {
-        self.trace.push(format!("{:>6} ms  {what}", clock::steady()));
+        self.trace.push(format!("{:>6} ms  {what}", simulated::steady()));
     }
 
     pub fn count(&mut self, what: impl Display) {

@@ -2,13 +2,16 @@
 
 use redb::{ReadableTable, Table, WriteTransaction};
 
-use super::glance::PackedGlance;
-use super::index::{Notable, Packed};
-use super::packs::{Compressed, Pack, Place};
-use super::placement::{self, Letter};
+use super::cluster::{self, OutboxEntry};
+use super::output_index::PackedOutputDigest;
+use super::packs::{Compressed, Pack, PackLocation};
 use super::schema::{self, Encoded, encode, get};
-use super::{Brief, ItemNo, Lane, LedgerKey, RunHeader, RunNo, Store, StoreError, Stored};
-use crate::engine::{Blob, ItemState, Mishap, Record, Status, Tally, ledger};
+use super::status_index::{Packed, StatusIndexEntry};
+use super::{LedgerKey, OutputIndexEntry, RunHeader, Store, StoreResult};
+use crate::engine::{
+    Blob, FailureRecord, ItemNo, ItemState, Lane, Record, RunNo, Status, Tally, ledger,
+};
+use crate::error::StoreError;
 
 /// Records for one item, and all that must become durable with them.
 pub struct Append<'a> {
@@ -18,34 +21,34 @@ pub struct Append<'a> {
     /// The item's state after those records.
     pub state: &'a ItemState,
     pub blobs: &'a [Blob],
-    pub ledger: Vec<(LedgerKey, ledger::Change)>,
+    pub ledger: Vec<(LedgerKey, ledger::LedgerUpdate)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Committed {
-    Yes,
+pub enum CommitResult {
+    Committed,
     /// Another run got to the ledger first, and nothing was written.
-    Outrun,
+    LedgerConflict,
 }
 
 /// An append with all done that can be done before its transaction begins.
-pub(super) struct Queued {
+pub(super) struct EncodedAppend {
     item: ItemNo,
     lane: Lane,
     first_seq: u32,
     records: Vec<u8>,
     state: ItemState,
     encoded_state: Vec<u8>,
-    brief: Option<Brief>,
+    brief: Option<OutputIndexEntry>,
     blobs: Vec<Compressed>,
-    ledger: Vec<(LedgerKey, ledger::Change)>,
+    ledger: Vec<(LedgerKey, ledger::LedgerUpdate)>,
 }
 
 /// What came of one append. `None` if its item had changed, and nothing was written.
-pub(super) type Outcome = Option<Committed>;
+pub(super) type AppendOutcome = Option<CommitResult>;
 
-impl Queued {
-    pub fn new(append: Append) -> Stored<Self> {
+impl EncodedAppend {
+    pub fn new(append: Append) -> StoreResult<Self> {
         Ok(Self {
             item: append.item,
             lane: append.lane,
@@ -53,8 +56,8 @@ impl Queued {
             records: encode(&append.records)?,
             state: append.state.clone(),
             encoded_state: encode(append.state)?,
-            brief: Brief::of(append.state),
-            blobs: append.blobs.iter().map(Compressed::new).collect::<Stored<_>>()?,
+            brief: OutputIndexEntry::of(append.state),
+            blobs: append.blobs.iter().map(Compressed::new).collect::<StoreResult<_>>()?,
             ledger: append.ledger,
         })
     }
@@ -62,15 +65,15 @@ impl Queued {
 
 /// Appends that are committed all together, or not at all.
 #[derive(Default)]
-pub struct Batch(Vec<Queued>);
+pub struct Batch(Vec<EncodedAppend>);
 
 impl Batch {
-    pub fn add(&mut self, append: Append) -> Stored<()> {
-        Queued::new(append).map(|queued| self.0.push(queued))
+    pub fn add(&mut self, append: Append) -> StoreResult<()> {
+        EncodedAppend::new(append).map(|queued| self.0.push(queued))
     }
 
     /// If somebody else has changed one of its items, this writes nothing and gives that item.
-    pub fn commit(self, store: &Store, run: &RunHeader) -> Stored<Option<ItemNo>> {
+    pub fn commit(self, store: &Store, run: &RunHeader) -> StoreResult<Option<ItemNo>> {
         self.commit_with(store, run, |_| Ok(()))
     }
 
@@ -78,14 +81,16 @@ impl Batch {
         self,
         store: &Store,
         run: &RunHeader,
-        also: impl FnOnce(&WriteTransaction) -> Stored<()>,
-    ) -> Stored<Option<ItemNo>> {
+        also: impl FnOnce(&WriteTransaction) -> StoreResult<()>,
+    ) -> StoreResult<Option<ItemNo>> {
         let (mut writer, transaction) = (Writer::new(store, run), store.begin_write()?);
         if transaction.open_table(schema::RUN_IDS)?.get(run.id.as_str())?.is_none() {
             return Err(StoreError::Conflict);
         }
         let outcomes = writer.write_group(&transaction, &self.0)?;
-        if let Some(place) = outcomes.iter().position(|outcome| *outcome != Some(Committed::Yes)) {
+        if let Some(place) =
+            outcomes.iter().position(|outcome| *outcome != Some(CommitResult::Committed))
+        {
             transaction.abort()?;
             return Ok(Some(self.0[place].item));
         }
@@ -107,9 +112,9 @@ struct Tables<'t> {
     pending: Table<'t, (RunNo, ItemNo), Lane>,
     notable: Table<'t, (RunNo, ItemNo), Packed>,
     troubled: Table<'t, (RunNo, ItemNo), u64>,
-    glances: Table<'t, (RunNo, ItemNo), PackedGlance<'static>>,
+    output_digests: Table<'t, (RunNo, ItemNo), PackedOutputDigest<'static>>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
-    evidence: Table<'t, &'static [u8; 32], Place>,
+    evidence: Table<'t, &'static [u8; 32], PackLocation>,
 }
 
 impl Writer {
@@ -117,13 +122,13 @@ impl Writer {
         Self { store: store.clone(), run: run.clone(), pack: None }
     }
 
-    pub fn commit(&mut self, group: &[Queued]) -> Stored<Vec<Outcome>> {
+    pub fn commit(&mut self, group: &[EncodedAppend]) -> StoreResult<Vec<AppendOutcome>> {
         let transaction = self.store.begin_write()?;
         let outcomes = self.write_group(&transaction, group)?;
         self.finish(transaction).map(|()| outcomes)
     }
 
-    fn finish(&mut self, transaction: WriteTransaction) -> Stored<()> {
+    fn finish(&mut self, transaction: WriteTransaction) -> StoreResult<()> {
         // Evidence is on disk before any record that names it.
         self.pack.iter_mut().try_for_each(Pack::sync)?;
         Ok(transaction.commit()?)
@@ -132,16 +137,16 @@ impl Writer {
     fn write_group(
         &mut self,
         transaction: &WriteTransaction,
-        group: &[Queued],
-    ) -> Stored<Vec<Outcome>> {
+        group: &[EncodedAppend],
+    ) -> StoreResult<Vec<AppendOutcome>> {
         let mut tables = Tables {
             transaction,
             journal: transaction.open_table(schema::JOURNAL)?,
             states: transaction.open_table(schema::STATES)?,
             pending: transaction.open_table(schema::PENDING)?,
-            notable: transaction.open_table(schema::NOTABLE)?,
-            troubled: transaction.open_table(schema::TROUBLED)?,
-            glances: transaction.open_table(schema::GLANCES)?,
+            notable: transaction.open_table(schema::STATUS_INDEX)?,
+            troubled: transaction.open_table(schema::FAILURE_INDEX)?,
+            output_digests: transaction.open_table(schema::OUTPUT_DIGESTS)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
         };
@@ -150,7 +155,7 @@ impl Writer {
         let outcomes = group
             .iter()
             .map(|queued| self.write(&mut tables, &mut tally, queued))
-            .collect::<Stored<_>>()?;
+            .collect::<StoreResult<_>>()?;
         tallies.insert(self.run.number, &*encode(&tally)?)?;
         Ok(outcomes)
     }
@@ -159,26 +164,32 @@ impl Writer {
         &mut self,
         tables: &mut Tables,
         tally: &mut Tally,
-        queued: &Queued,
-    ) -> Stored<Outcome> {
+        queued: &EncodedAppend,
+    ) -> StoreResult<AppendOutcome> {
         let (run, item) = (self.run.number, queued.item);
         let old: ItemState = get(&tables.states, (run, item))?.unwrap_or_default();
         if old.seq != queued.first_seq {
             return Ok(None);
         }
         for (key, change) in &queued.ledger {
-            if tables.transaction.open_table(schema::BACKENDS)?.get(key.task.as_str())?.is_some() {
+            if tables
+                .transaction
+                .open_table(schema::LEDGER_LOCATIONS)?
+                .get(key.task.as_str())?
+                .is_some()
+            {
                 // The task has moved to a cluster since this run began.
-                if matches!(change, ledger::Change::Claim { .. }) {
+                if matches!(change, ledger::LedgerUpdate::Claim { .. }) {
                     return Ok(None);
                 }
                 let (run, key, change) = (self.run.cluster_name(), key.clone(), change.clone());
-                placement::post(tables.transaction, &Letter { run, key, change })?;
+                cluster::add_to_outbox(tables.transaction, &OutboxEntry { run, key, change })?;
                 continue;
             }
-            let mut entry: ledger::Entry = get(&tables.ledger, key.parts())?.unwrap_or_default();
+            let mut entry: ledger::LedgerEntry =
+                get(&tables.ledger, key.parts())?.unwrap_or_default();
             if !entry.change(self.run.id.as_str(), key.effect, change) {
-                return Ok(Some(Committed::Outrun));
+                return Ok(Some(CommitResult::LedgerConflict));
             }
             tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
         }
@@ -198,28 +209,30 @@ impl Writer {
             (false, true) => drop(tables.pending.insert((run, item), queued.lane)?),
             _ => {}
         }
-        match Notable::of(&queued.state, queued.lane) {
+        match StatusIndexEntry::of(&queued.state, queued.lane) {
             Some(notable) => drop(tables.notable.insert((run, item), notable.pack())?),
             None if old.status != Status::Pending => drop(tables.notable.remove((run, item))?),
             None => {}
         }
         match &queued.brief {
-            Some(brief) => drop(tables.glances.insert((run, item), brief.pack())?),
-            None if old.status != Status::Pending => drop(tables.glances.remove((run, item))?),
+            Some(brief) => drop(tables.output_digests.insert((run, item), brief.pack())?),
+            None if old.status != Status::Pending => {
+                drop(tables.output_digests.remove((run, item))?)
+            }
             None => {}
         }
         if old.is_troubled() || queued.state.is_troubled() {
             let journal = schema::records(&tables.journal, (run, item))?;
-            match Mishap::digest(&journal, &queued.state, &self.run.stages) {
+            match FailureRecord::digest(&journal, &queued.state, &self.run.stages) {
                 Some(digest) => drop(tables.troubled.insert((run, item), digest)?),
                 None => drop(tables.troubled.remove((run, item))?),
             }
         }
         tally.replace(&old, &queued.state);
-        Ok(Some(Committed::Yes))
+        Ok(Some(CommitResult::Committed))
     }
 
-    fn pack(&mut self) -> Stored<&mut Pack> {
+    fn pack(&mut self) -> StoreResult<&mut Pack> {
         let pack = self.pack.take().map_or_else(|| Pack::create(&*self.store.volume), Ok)?;
         Ok(self.pack.insert(pack))
     }

@@ -1,51 +1,8 @@
-//! What can go wrong with a store.
+//! Turns redb's errors into the store's own.
 
-use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::schema::FORMAT;
-
-/// A store could not be opened, read or written.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum StoreError {
-    /// No run was ever made in this folder.
-    #[error("there is no store at {}; start a run first, or name another with --store", .0.display())]
-    Absent(PathBuf),
-    /// A later counterfoil wrote it.
-    #[error(
-        "the store at {} has format {found}, which is newer than this counterfoil's format {FORMAT}; upgrade counterfoil to open it",
-        folder.display()
-    )]
-    NewerFormat {
-        /// Where the store is.
-        folder: PathBuf,
-        /// Its format.
-        found: u32,
-    },
-    /// Another process is working on this run.
-    #[error("the run {0} is already running in another process")]
-    Locked(String),
-    /// It was opened for reading.
-    #[error("the store was opened for reading only")]
-    ReadOnly,
-    /// Something in it is not as it was written.
-    #[error("the store is damaged: {0}")]
-    Damaged(String),
-    /// Two processes wrote to one item's journal.
-    #[error("another process changed an item while this one worked on it")]
-    Conflict,
-    /// The disk refused.
-    #[error("the store could not be read or written: {0}")]
-    Disk(Arc<dyn std::error::Error + Send + Sync>),
-}
-
-impl StoreError {
-    pub(super) fn at(path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into()
-    }
-}
+use crate::error::StoreError;
 
 macro_rules! disk_errors {
     ($($kind:ty),*) => {$(
@@ -58,7 +15,6 @@ macro_rules! disk_errors {
 }
 
 disk_errors!(
-    io::Error,
     redb::CommitError,
     redb::DatabaseError,
     redb::StorageError,

@@ -9,10 +9,12 @@ use std::time::Duration;
 use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 
-use super::packs::{self, Compressed, Pack, Place};
+use super::packs::{self, Compressed, Pack, PackLocation};
 use super::schema::{self, decode};
-use super::{RunHeader, RunLock, RunNo, Store, StoreError, Stored};
-use crate::engine::{Hash, Record, ledger};
+use super::{RunHeader, RunLock, Store, StoreResult};
+use crate::engine::{Record, RunNo, ledger};
+use crate::error::StoreError;
+use crate::hash::Hash;
 use crate::time::Timestamp;
 
 /// Which runs go. With neither limit, none does; with both, a run must be past both.
@@ -33,14 +35,14 @@ pub struct Collected {
 }
 
 impl Store {
-    pub(crate) fn gc(&self, retention: Retention, dry_run: bool) -> Stored<Collected> {
+    pub(crate) fn gc(&self, retention: Retention, dry_run: bool) -> StoreResult<Collected> {
         // While this is open no run can commit, so nothing comes to name what is found unnamed.
         let (transaction, snapshot) = (self.begin_write()?, self.snapshot()?);
         let (runs, ledger, mut collected) =
             (snapshot.runs()?, snapshot.ledger_entries()?, Collected::default());
         let mut shipped = HashSet::new();
         for run in &runs {
-            shipped.extend(snapshot.is_shipped(run.number)?.then_some(run.number));
+            shipped.extend(snapshot.is_submitted(run.number)?.then_some(run.number));
         }
         drop(snapshot);
         let live_tasks: HashSet<&str> = runs
@@ -86,9 +88,9 @@ impl Store {
         named: &HashSet<Hash>,
         dry_run: bool,
         collected: &mut Collected,
-    ) -> Stored<Vec<u64>> {
+    ) -> StoreResult<Vec<u64>> {
         let (volume, mut index) = (&*self.volume, transaction.open_table(schema::EVIDENCE)?);
-        let mut kept: HashMap<u64, Vec<(Hash, Place)>> = HashMap::new();
+        let mut kept: HashMap<u64, Vec<(Hash, PackLocation)>> = HashMap::new();
         index.retain(|hash, place| {
             // Damaged evidence goes too, so that the same content can be stored afresh.
             let keep =
@@ -132,27 +134,31 @@ impl Retention {
     }
 }
 
-fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
+fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
     fn clear<K: Key + 'static, V: redb::Value + 'static>(
         transaction: &WriteTransaction,
         table: TableDefinition<K, V>,
         range: impl redb::KeyRange<K>,
-    ) -> Stored<()> {
+    ) -> StoreResult<()> {
         Ok(transaction.open_table(table)?.retain_in(range, |_, _| false)?)
     }
     let (number, next): (RunNo, RunNo) = (run.number, run.number + 1);
-    for table in [schema::RUNS, schema::FROZEN, schema::TALLIES, schema::PLACEMENTS] {
+    for table in [schema::RUNS, schema::MANIFESTS, schema::TALLIES, schema::PLACEMENTS] {
         clear(transaction, table, number..next)?;
     }
-    for table in
-        [schema::SITTINGS, schema::INPUT_PAGES, schema::ITEMS, schema::STATES, schema::SUPERSEDED]
-    {
+    for table in [
+        schema::EXECUTIONS,
+        schema::INPUT_PAGES,
+        schema::ITEMS,
+        schema::STATES,
+        schema::TASK_REVISIONS,
+    ] {
         clear(transaction, table, (number, 0)..(next, 0))?;
     }
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
-    clear(transaction, schema::TROUBLED, (number, 0)..(next, 0))?;
-    clear(transaction, schema::NOTABLE, (number, 0)..(next, 0))?;
-    clear(transaction, schema::GLANCES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::FAILURE_INDEX, (number, 0)..(next, 0))?;
+    clear(transaction, schema::STATUS_INDEX, (number, 0)..(next, 0))?;
+    clear(transaction, schema::OUTPUT_DIGESTS, (number, 0)..(next, 0))?;
     clear(transaction, schema::KEYS, (number, "")..(next, ""))?;
     clear(transaction, schema::JOURNAL, (number, 0, 0)..(next, 0, 0))?;
     transaction.open_table(schema::RUN_IDS)?.remove(run.id.as_str())?;
@@ -161,10 +167,10 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> Stored<()> {
 
 fn named_evidence(
     transaction: &WriteTransaction,
-    ledger: &[ledger::Entry],
+    ledger: &[ledger::LedgerEntry],
 ) -> Result<HashSet<Hash>, StoreError> {
     let mut named: HashSet<Hash> =
-        ledger.iter().flat_map(ledger::Entry::pieces).map(|piece| piece.hash).collect();
+        ledger.iter().flat_map(ledger::LedgerEntry::pieces).map(|piece| piece.hash).collect();
     for entry in transaction.open_table(schema::JOURNAL)?.iter()? {
         let records: Vec<Record> = decode(entry?.1.value())?;
         named.extend(

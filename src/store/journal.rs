@@ -5,16 +5,17 @@ use std::thread::JoinHandle;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::append::{Queued, Writer};
-use super::{Append, Committed, RunHeader, Store, StoreError, Stored};
+use super::append::{EncodedAppend, Writer};
+use super::{Append, CommitResult, RunHeader, Store, StoreResult};
+use crate::error::StoreError;
 
-const LARGEST_GROUP: usize = 4096;
+const MAX_GROUP_APPENDS: usize = 4096;
 
 /// Resolves when an append is durable.
-pub struct Receipt(oneshot::Receiver<Stored<Committed>>);
+pub struct CommitHandle(oneshot::Receiver<StoreResult<CommitResult>>);
 
-impl Receipt {
-    pub async fn durable(self) -> Stored<Committed> {
+impl CommitHandle {
+    pub async fn durable(self) -> StoreResult<CommitResult> {
         self.0
             .await
             .unwrap_or_else(|_| Err(std::io::Error::other("the journal's writer stopped").into()))
@@ -24,7 +25,7 @@ impl Receipt {
 /// Appends to one run's journal, in order. After one commit fails, every later one does. An append
 /// to an item that somebody else has changed is refused alone, with [`StoreError::Conflict`].
 pub struct Journal {
-    queue: Option<mpsc::UnboundedSender<(Queued, Reply)>>,
+    queue: Option<mpsc::UnboundedSender<(EncodedAppend, Reply)>>,
     thread: Option<JoinHandle<()>>,
     failure: Failure,
 }
@@ -32,15 +33,15 @@ pub struct Journal {
 /// The first commit that failed. It is locked while a commit is under way.
 type Failure = Arc<Mutex<Option<StoreError>>>;
 
-type Reply = oneshot::Sender<Stored<Committed>>;
+type Reply = oneshot::Sender<StoreResult<CommitResult>>;
 
 impl Journal {
-    pub fn open(store: &Store, run: &RunHeader) -> Stored<Self> {
+    pub fn open(store: &Store, run: &RunHeader) -> StoreResult<Self> {
         let (queue, queued) = mpsc::unbounded_channel();
         let failure = Failure::default();
-        let clerk = Clerk { writer: Writer::new(store, run), failure: failure.clone() };
+        let clerk = GroupCommitter { writer: Writer::new(store, run), failure: failure.clone() };
         #[cfg(test)]
-        if crate::sim::clock::now().is_some() {
+        if crate::time::simulated::now().is_some() {
             tokio::spawn(clerk.serve_in_simulated_time(queued));
             return Ok(Self { queue: Some(queue), thread: None, failure });
         }
@@ -56,14 +57,14 @@ impl Journal {
     }
 
     /// Encodes and compresses on the caller's thread, to keep the one writer free.
-    pub fn append(&self, append: Append) -> Stored<Receipt> {
+    pub fn append(&self, append: Append) -> StoreResult<CommitHandle> {
         let (reply, receipt) = oneshot::channel();
-        let queued = Queued::new(append)?;
+        let queued = EncodedAppend::new(append)?;
         // If the writer is gone, the receipt says so.
         if let Some(queue) = &self.queue {
             let _ = queue.send((queued, reply));
         }
-        Ok(Receipt(receipt))
+        Ok(CommitHandle(receipt))
     }
 }
 
@@ -74,15 +75,15 @@ impl Drop for Journal {
     }
 }
 
-struct Clerk {
+struct GroupCommitter {
     writer: Writer,
     failure: Failure,
 }
 
-impl Clerk {
-    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>) {
+impl GroupCommitter {
+    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<(EncodedAppend, Reply)>) {
         let mut group = Vec::new();
-        while queue.blocking_recv_many(&mut group, LARGEST_GROUP) > 0 {
+        while queue.blocking_recv_many(&mut group, MAX_GROUP_APPENDS) > 0 {
             self.answer(std::mem::take(&mut group));
         }
     }
@@ -91,16 +92,16 @@ impl Clerk {
     #[cfg(test)]
     async fn serve_in_simulated_time(
         mut self,
-        mut queue: mpsc::UnboundedReceiver<(Queued, Reply)>,
+        mut queue: mpsc::UnboundedReceiver<(EncodedAppend, Reply)>,
     ) {
         let mut group = Vec::new();
-        while queue.recv_many(&mut group, LARGEST_GROUP).await > 0 {
-            crate::sim::clock::commit_delay().await;
+        while queue.recv_many(&mut group, MAX_GROUP_APPENDS).await > 0 {
+            crate::time::simulated::commit_delay().await;
             self.answer(std::mem::take(&mut group));
         }
     }
 
-    fn answer(&mut self, group: Vec<(Queued, Reply)>) {
+    fn answer(&mut self, group: Vec<(EncodedAppend, Reply)>) {
         let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let shared = self.failure.clone();
         let mut failure = shared.lock().unwrap_or_else(PoisonError::into_inner);

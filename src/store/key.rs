@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use tempfile::NamedTempFile;
 
 use super::open::publish;
-use super::{Store, StoreError, Stored};
-use crate::engine::Hash;
+use super::{Store, StoreResult};
+use crate::error::StoreError;
+use crate::hash::Hash;
 
 const KEY_FILE: &str = "key";
 
 impl Store {
     /// The key, if a write has needed one.
-    pub(crate) fn existing_key(&self) -> Stored<Option<Hash>> {
+    pub(crate) fn existing_key(&self) -> StoreResult<Option<Hash>> {
         let path = self.folder().join(KEY_FILE);
         match std::fs::read_to_string(&path) {
             Ok(text) => Hash::from_hex(text.trim()).map(Some).ok_or_else(|| {
@@ -24,7 +25,7 @@ impl Store {
     }
 
     /// The key, which is made if there is none.
-    pub(crate) fn key(&self) -> Stored<Hash> {
+    pub(crate) fn key(&self) -> StoreResult<Hash> {
         if let Some(key) = self.existing_key()? {
             return Ok(key);
         }

@@ -5,8 +5,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Store, StoreError, Stored};
-use crate::engine::Hash;
+use super::{Store, StoreResult};
+use crate::error::StoreError;
+use crate::hash::Hash;
 
 pub const FOLDER: &str = "locks";
 
@@ -15,7 +16,7 @@ pub struct RunLock {
 }
 
 impl Store {
-    pub(crate) fn lock_run(&self, id: &str) -> Stored<RunLock> {
+    pub(crate) fn lock_run(&self, id: &str) -> StoreResult<RunLock> {
         let path = self.lock_path(id);
         let file = File::options().append(true).create(true).mode(0o600).open(&path);
         let file = file.map_err(StoreError::at(&path))?;

@@ -1,21 +1,22 @@
 //! Runs, journals and evidence on disk: one redb file, and append-only packs beside it.
 
 mod append;
+mod cluster;
 mod error;
-mod freeze;
 mod gc;
-mod glance;
-mod index;
 mod journal;
-mod judgement;
 mod key;
 mod lock;
+mod lookup;
+mod new_run;
 mod open;
+mod output_index;
 mod packs;
-mod placement;
 mod records;
+mod review;
 mod schema;
 mod snapshot;
+mod status_index;
 mod volume;
 
 use std::path::Path;
@@ -23,36 +24,35 @@ use std::sync::Arc;
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
-pub use self::append::{Append, Batch, Committed};
-pub use self::error::StoreError;
+pub use self::append::{Append, Batch, CommitResult};
+pub use self::cluster::Cluster;
+#[cfg(feature = "temporal")]
+pub use self::cluster::{LedgerLocation, OutboxEntry, Placement, ShardCursor, Submission};
 pub use self::gc::Retention;
-pub use self::glance::{Brief, Glance, is_note};
-pub use self::index::Notable;
 pub use self::journal::Journal;
-pub use self::judgement::Amendment;
 #[cfg(feature = "temporal")]
 pub use self::key::new_key;
 pub use self::lock::RunLock;
+pub use self::output_index::{OutputDigest, OutputIndexEntry, is_note};
 #[cfg(feature = "temporal")]
 pub use self::packs::compress;
-pub use self::placement::Cluster;
-#[cfg(feature = "temporal")]
-pub use self::placement::{Backend, Letter, Placement, ShardMark, Shipment};
 pub use self::records::{
-    CauseScore, Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, RunHeader, RunId, RunNo, Sitting,
-    Superseded,
+    CauseScore, Execution, InputPage, Item, LedgerKey, RunHeader, RunId, RunManifest, TaskRevision,
 };
+pub use self::review::CriteriaAmendment;
 #[cfg(any(test, feature = "temporal", feature = "fuzz"))]
 pub use self::schema::{decode, encode};
-pub use self::snapshot::{Evidence, Snapshot};
+pub use self::snapshot::{EvidenceSource, Snapshot};
+pub use self::status_index::StatusIndexEntry;
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;
+use crate::error::StoreError;
 
 /// The store of a folder, unless the user names another.
-pub const USUAL_STORE: &str = ".counterfoil";
+pub const DEFAULT_STORE: &str = ".counterfoil";
 
-type Stored<T> = Result<T, StoreError>;
+type StoreResult<T> = Result<T, StoreError>;
 
 /// A folder of runs. Any number of processes may have one open. Cloning is cheap.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl Store {
     }
 
     /// The store as it is now. Holding one for long makes the file grow.
-    pub(crate) fn snapshot(&self) -> Stored<Snapshot> {
+    pub(crate) fn snapshot(&self) -> StoreResult<Snapshot> {
         let transaction = match &*self.database {
             Handle::Reading(database) => database.begin_read(),
             Handle::Writing(database) => database.begin_read(),
@@ -81,7 +81,7 @@ impl Store {
         Ok(Snapshot::new(transaction?, self.clone()))
     }
 
-    fn begin_write(&self) -> Stored<WriteTransaction> {
+    fn begin_write(&self) -> StoreResult<WriteTransaction> {
         match &*self.database {
             Handle::Reading(_) => Err(StoreError::ReadOnly),
             Handle::Writing(database) => Ok(database.begin_write()?),

@@ -11,7 +11,8 @@ use tempfile::NamedTempFile;
 
 use super::schema::{self, FORMAT};
 use super::volume::Folder;
-use super::{Handle, Store, StoreError, Stored, lock, packs};
+use super::{Handle, Store, StoreResult, lock, packs};
+use crate::error::StoreError;
 
 const DATABASE: &str = "journal.redb";
 /// A plain file, so that a newer store is refused without being touched.
@@ -20,7 +21,7 @@ const CACHE_BYTES: usize = 32 << 20;
 
 impl Store {
     /// Opens the store in `folder`, and creates it if there is none.
-    pub fn open(folder: impl AsRef<Path>) -> Stored<Self> {
+    pub fn open(folder: impl AsRef<Path>) -> StoreResult<Self> {
         let folder = folder.as_ref();
         if format(folder)?.is_none() {
             create(folder)?;
@@ -28,7 +29,7 @@ impl Store {
         Self::open_existing(folder)
     }
 
-    pub(crate) fn open_existing(folder: &Path) -> Stored<Self> {
+    pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
         if require(folder)? < FORMAT {
             upgrade(folder)?;
         }
@@ -40,7 +41,7 @@ impl Store {
     }
 
     /// Opens an existing store to read its results.
-    pub fn open_for_reading(folder: impl AsRef<Path>) -> Stored<Self> {
+    pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
         let folder = folder.as_ref();
         require(folder)?;
         let database = builder().open_read_only(folder.join(DATABASE)).ok();
@@ -60,7 +61,7 @@ impl Store {
     pub(crate) fn simulated(
         journal: impl redb::StorageBackend,
         volume: Arc<dyn super::Volume>,
-    ) -> Stored<Self> {
+    ) -> StoreResult<Self> {
         let is_new = journal.len().is_ok_and(|length| length == 0);
         let database = builder().create_with_backend(journal)?;
         if is_new {
@@ -77,12 +78,12 @@ fn builder() -> Builder {
     builder
 }
 
-fn require(folder: &Path) -> Stored<u32> {
+fn require(folder: &Path) -> StoreResult<u32> {
     format(folder)?.ok_or_else(|| StoreError::Absent(folder.to_owned()))
 }
 
 /// The format of the store, if there is one. The format file is written last.
-fn format(folder: &Path) -> Stored<Option<u32>> {
+fn format(folder: &Path) -> StoreResult<Option<u32>> {
     let path = folder.join(FORMAT_FILE);
     match fs::read_to_string(&path).map(|text| text.trim().parse()) {
         Ok(Ok(found @ 1..=FORMAT)) => Ok(Some(found)),
@@ -98,7 +99,7 @@ fn format(folder: &Path) -> Stored<Option<u32>> {
 }
 
 /// Format 2 only adds fields. The number keeps out an older program, which would overlook them.
-fn upgrade(folder: &Path) -> Stored<()> {
+fn upgrade(folder: &Path) -> StoreResult<()> {
     let mut draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
     writeln!(draft, "{FORMAT}")?;
     draft.as_file().sync_all()?;
@@ -106,7 +107,7 @@ fn upgrade(folder: &Path) -> Stored<()> {
     Ok(File::open(folder)?.sync_all()?)
 }
 
-fn create(folder: &Path) -> Stored<()> {
+fn create(folder: &Path) -> StoreResult<()> {
     for part in [packs::FOLDER, lock::FOLDER] {
         DirBuilder::new()
             .recursive(true)
@@ -128,14 +129,14 @@ fn create(folder: &Path) -> Stored<()> {
     Ok(())
 }
 
-fn create_tables(database: &Database) -> Stored<()> {
+fn create_tables(database: &Database) -> StoreResult<()> {
     let transaction = database.begin_write()?;
     schema::create_tables(&transaction)?;
     Ok(transaction.commit()?)
 }
 
 /// Gives a finished file its name, unless another process has just done the same.
-pub(super) fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> Stored<()> {
+pub(super) fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> StoreResult<()> {
     draft.as_file().sync_all()?;
     match draft.persist_noclobber(folder.join(name)) {
         Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {

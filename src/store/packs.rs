@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use zstd::bulk::Compressor;
 
 use super::volume::PackFile;
-use super::{StoreError, Stored, Volume};
-use crate::engine::{Blob, Hash};
+use super::{StoreResult, Volume};
+use crate::engine::Blob;
+use crate::error::StoreError;
+use crate::hash::Hash;
 
 pub const FOLDER: &str = "evidence";
 
 /// A pack's number, and an offset and length in it.
-pub type Place = (u64, u64, u64);
+pub type PackLocation = (u64, u64, u64);
 
 pub struct Compressed {
     pub hash: Hash,
@@ -25,8 +27,8 @@ impl Compressed {
     pub fn read(
         volume: &dyn Volume,
         hash: Hash,
-        place @ (number, offset, length): Place,
-    ) -> Stored<Self> {
+        place @ (number, offset, length): PackLocation,
+    ) -> StoreResult<Self> {
         let (store, mut bytes) = (volume.folder(), Vec::new());
         bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, place))?;
         bytes.resize(length as usize, 0);
@@ -42,12 +44,12 @@ impl Compressed {
     }
 
     /// Whether the copy at `place` is still good, so that this one need not be stored.
-    pub fn is_intact_at(&self, volume: &dyn Volume, place: Place) -> bool {
+    pub fn is_intact_at(&self, volume: &dyn Volume, place: PackLocation) -> bool {
         Self::read(volume, self.hash, place).is_ok_and(|old| old.bytes == self.bytes)
             || read(volume, self.hash, place).is_ok()
     }
 
-    pub fn new(blob: &Blob) -> Stored<Self> {
+    pub fn new(blob: &Blob) -> StoreResult<Self> {
         Ok(Self { hash: blob.piece.hash, bytes: compress(&blob.bytes)? })
     }
 }
@@ -69,25 +71,25 @@ pub struct Pack {
 }
 
 impl Pack {
-    pub fn create(volume: &dyn Volume) -> Stored<Self> {
+    pub fn create(volume: &dyn Volume) -> StoreResult<Self> {
         let number = fastrand::u64(..);
         let file =
             volume.create_pack(number).map_err(StoreError::at(&path(volume.folder(), number)))?;
         Ok(Self { number, file, length: 0, synced: 0 })
     }
 
-    pub fn holds(&self, (number, ..): Place) -> bool {
+    pub fn holds(&self, (number, ..): PackLocation) -> bool {
         number == self.number
     }
 
-    pub fn append(&mut self, blob: &Compressed) -> Stored<Place> {
+    pub fn append(&mut self, blob: &Compressed) -> StoreResult<PackLocation> {
         self.file.append(&blob.bytes)?;
         let place = (self.number, self.length, blob.bytes.len() as u64);
         self.length += place.2;
         Ok(place)
     }
 
-    pub fn sync(&mut self) -> Stored<()> {
+    pub fn sync(&mut self) -> StoreResult<()> {
         if self.synced < self.length {
             self.file.sync()?;
             self.synced = self.length;
@@ -97,7 +99,7 @@ impl Pack {
 }
 
 /// Reads evidence, and refuses it unless it still has its hash.
-pub fn read(volume: &dyn Volume, hash: Hash, place: Place) -> Stored<Vec<u8>> {
+pub fn read(volume: &dyn Volume, hash: Hash, place: PackLocation) -> StoreResult<Vec<u8>> {
     let bytes = zstd::decode_all(Compressed::read(volume, hash, place)?.bytes.as_slice());
     bytes
         .ok()
@@ -106,12 +108,12 @@ pub fn read(volume: &dyn Volume, hash: Hash, place: Place) -> Stored<Vec<u8>> {
 }
 
 /// A disk that will not answer is not damage.
-pub fn is_damaged(volume: &dyn Volume, hash: Hash, place: Place) -> bool {
+pub fn is_damaged(volume: &dyn Volume, hash: Hash, place: PackLocation) -> bool {
     matches!(read(volume, hash, place), Err(StoreError::Damaged(_)))
 }
 
 /// The number and length of each pack that no process is writing to.
-pub fn idle(store: &Path) -> Stored<Vec<(u64, u64)>> {
+pub fn idle(store: &Path) -> StoreResult<Vec<(u64, u64)>> {
     let mut packs = Vec::new();
     for entry in std::fs::read_dir(store.join(FOLDER))? {
         let path = entry?.path();
@@ -127,14 +129,14 @@ pub fn idle(store: &Path) -> Stored<Vec<(u64, u64)>> {
     Ok(packs)
 }
 
-pub fn delete(store: &Path, number: u64) -> Stored<()> {
+pub fn delete(store: &Path, number: u64) -> StoreResult<()> {
     match std::fs::remove_file(path(store, number)) {
         Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause.into()),
         _ => Ok(()),
     }
 }
 
-fn damaged(store: &Path, hash: Hash, (number, ..): Place) -> StoreError {
+fn damaged(store: &Path, hash: Hash, (number, ..): PackLocation) -> StoreError {
     StoreError::Damaged(format!(
         "the evidence {hash} in {} is missing or altered",
         path(store, number).display()

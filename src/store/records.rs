@@ -6,17 +6,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Exact, Hash};
-use crate::spec::{Definition, Effect, Task};
+use crate::engine::{Lane, RunNo, TaggedValue};
+use crate::hash::Hash;
 use crate::tables::Doubt;
+use crate::task::{Definition, Effect, Task};
 use crate::time::Timestamp;
-
-/// A run's place among the store's runs.
-pub type RunNo = u32;
-/// An item's place in its run's input, from 0.
-pub type ItemNo = u32;
-/// Which of a run's hosts an item goes to first.
-pub type Lane = u32;
 
 /// A run's name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,14 +36,16 @@ fn is_plain(c: char) -> bool {
 }
 
 impl FromStr for RunId {
-    type Err = crate::Error;
+    type Err = crate::error::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // The name goes into the commands that we suggest, so it must need no quotes.
         if (1..=200).contains(&text.len()) && text.chars().all(is_plain) && !text.starts_with('-') {
             return Ok(Self(text.to_owned()));
         }
-        Err(crate::Error::usage("a run's ID is made of up to 200 letters, digits and - _ . : + @"))
+        Err(crate::error::Error::usage(
+            "a run's ID is made of up to 200 letters, digits and - _ . : + @",
+        ))
     }
 }
 
@@ -92,7 +88,7 @@ impl RunHeader {
 
 /// What a run needs to go on, whatever has since happened to the user's files.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Frozen {
+pub struct RunManifest {
     pub definition: Definition,
     /// The host of each lane.
     pub lanes: Vec<String>,
@@ -104,7 +100,7 @@ pub struct Frozen {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Item {
     pub key: String,
-    pub cells: Exact,
+    pub cells: TaggedValue,
     pub lane: Lane,
     /// Why its row may be no item.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,7 +118,7 @@ pub struct InputPage {
 
 /// One process's time with a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sitting {
+pub struct Execution {
     pub began: Timestamp,
     pub finished_before: u64,
     /// `None` while it runs, and after a crash.
@@ -139,7 +135,7 @@ pub struct Sitting {
 
 /// A run's task as it was before a person changed its criteria.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Superseded {
+pub struct TaskRevision {
     pub definition: Definition,
     pub at: Timestamp,
     pub by: String,

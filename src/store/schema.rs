@@ -7,10 +7,11 @@ use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::glance::PackedGlance;
-use super::index::Packed;
-use super::{ItemNo, Lane, RunNo, StoreError, Stored};
-use crate::engine::Record;
+use super::StoreResult;
+use super::output_index::PackedOutputDigest;
+use super::status_index::Packed;
+use crate::engine::{ItemNo, Lane, Record, RunNo};
+use crate::error::StoreError;
 
 pub const FORMAT: u32 = 2;
 
@@ -19,8 +20,8 @@ type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
 
 pub const RUNS: Table<RunNo> = Table::new("runs");
 pub const RUN_IDS: Table<&str, RunNo> = Table::new("run_ids");
-pub const FROZEN: Table<RunNo> = Table::new("frozen");
-pub const SITTINGS: Table<(RunNo, u32)> = Table::new("sittings");
+pub const MANIFESTS: Table<RunNo> = Table::new("frozen");
+pub const EXECUTIONS: Table<(RunNo, u32)> = Table::new("sittings");
 pub const INPUT_PAGES: Table<(RunNo, u32)> = Table::new("input_pages");
 pub const ITEMS: Table<(RunNo, ItemNo)> = Table::new("items");
 pub const KEYS: Table<(RunNo, &str), ItemNo> = Table::new("keys");
@@ -31,33 +32,33 @@ pub const LEDGER: Table<(&str, &str, &str)> = Table::new("ledger");
 /// A hash's pack, offset and compressed length.
 pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
 /// A run's criteria before each change, from the first.
-pub const SUPERSEDED: Table<(RunNo, u32)> = Table::new("superseded");
+pub const TASK_REVISIONS: Table<(RunNo, u32)> = Table::new("superseded");
 /// What people make of the causes of failures, by their IDs. These outlive runs.
 pub const SCORES: Table<u64> = Table::new("scores");
 pub const PLACEMENTS: Table<RunNo> = Table::new("placements");
 /// By task.
-pub const BACKENDS: Table<&str> = Table::new("backends");
+pub const LEDGER_LOCATIONS: Table<&str> = Table::new("backends");
 /// By task, in order.
 pub const OUTBOX: Table<(&str, u64)> = Table::new("outbox");
 
 // These follow from the journal, and change in the same transaction.
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
 pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
-pub const NOTABLE: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
+pub const STATUS_INDEX: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
 /// For each item that ever failed, a digest of the ways in which it did.
-pub const TROUBLED: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
-pub const GLANCES: Table<(RunNo, ItemNo), PackedGlance> = Table::new("glances");
+pub const FAILURE_INDEX: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
+pub const OUTPUT_DIGESTS: Table<(RunNo, ItemNo), PackedOutputDigest> = Table::new("glances");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
-pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
+pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
     macro_rules! create {
         ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
     }
     create!(
         RUNS,
         RUN_IDS,
-        FROZEN,
-        SITTINGS,
+        MANIFESTS,
+        EXECUTIONS,
         INPUT_PAGES,
         ITEMS,
         KEYS,
@@ -66,24 +67,24 @@ pub fn create_tables(transaction: &WriteTransaction) -> Stored<()> {
         EVIDENCE,
         STATES,
         PENDING,
-        NOTABLE,
-        TROUBLED,
-        GLANCES,
-        SUPERSEDED,
+        STATUS_INDEX,
+        FAILURE_INDEX,
+        OUTPUT_DIGESTS,
+        TASK_REVISIONS,
         SCORES,
         PLACEMENTS,
-        BACKENDS,
+        LEDGER_LOCATIONS,
         OUTBOX,
         TALLIES
     );
     Ok(())
 }
 
-pub fn encode(value: &impl Serialize) -> Stored<Vec<u8>> {
+pub fn encode(value: &impl Serialize) -> StoreResult<Vec<u8>> {
     rmp_serde::to_vec_named(value).map_err(|cause| std::io::Error::other(cause).into())
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Stored<T> {
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> StoreResult<T> {
     rmp_serde::from_slice(bytes)
         .map_err(|cause| StoreError::Damaged(format!("a record cannot be read: {cause}")))
 }
@@ -91,14 +92,14 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Stored<T> {
 pub fn get<K: Key + 'static, T: DeserializeOwned>(
     table: &impl ReadableTable<K, Encoded>,
     key: K::SelfType<'_>,
-) -> Stored<Option<T>> {
+) -> StoreResult<Option<T>> {
     table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
 }
 
 pub fn records(
     journal: &impl ReadableTable<(RunNo, ItemNo, u32), Encoded>,
     (run, item): (RunNo, ItemNo),
-) -> Stored<Vec<Record>> {
+) -> StoreResult<Vec<Record>> {
     let mut records = Vec::new();
     for entry in journal.range((run, item, 0)..=(run, item, u32::MAX))? {
         records.extend(decode::<Vec<Record>>(entry?.1.value())?);

@@ -4,10 +4,15 @@ use redb::{ReadTransaction, ReadableTable};
 
 use super::schema::{self, decode, get};
 use super::{
-    Frozen, InputPage, Item, ItemNo, Lane, LedgerKey, Notable, RunHeader, RunNo, Sitting, Store,
-    StoreError, Stored, Superseded, packs,
+    Execution, InputPage, Item, LedgerKey, RunHeader, RunManifest, StatusIndexEntry, Store,
+    StoreResult, TaskRevision, packs,
 };
-use crate::engine::{Blob, Exact, Hash, Held, ItemState, Piece, Record, Status, Tally, ledger};
+use crate::engine::{
+    Blob, EvidenceRef, ItemNo, ItemState, Lane, Record, RunNo, Status, StoredValue, TaggedValue,
+    Tally, ledger,
+};
+use crate::error::StoreError;
+use crate::hash::Hash;
 use crate::value::Value;
 
 pub struct Snapshot {
@@ -22,7 +27,7 @@ impl Snapshot {
     }
 
     /// Every run, the oldest first.
-    pub fn runs(&self) -> Stored<Vec<RunHeader>> {
+    pub fn runs(&self) -> StoreResult<Vec<RunHeader>> {
         self.transaction
             .open_table(schema::RUNS)?
             .iter()?
@@ -34,12 +39,12 @@ impl Snapshot {
     pub fn runs_before(
         &self,
         run: RunNo,
-    ) -> Stored<impl Iterator<Item = Stored<RunHeader>> + use<>> {
+    ) -> StoreResult<impl Iterator<Item = StoreResult<RunHeader>> + use<>> {
         let entries = self.transaction.open_table(schema::RUNS)?.range_owned(..run)?;
         Ok(entries.rev().map(|entry| decode(entry?.1.value())))
     }
 
-    pub fn latest_run(&self) -> Stored<Option<RunHeader>> {
+    pub fn latest_run(&self) -> StoreResult<Option<RunHeader>> {
         self.transaction
             .open_table(schema::RUNS)?
             .last()?
@@ -47,73 +52,74 @@ impl Snapshot {
             .transpose()
     }
 
-    pub fn run(&self, id: &str) -> Stored<Option<RunHeader>> {
+    pub fn run(&self, id: &str) -> StoreResult<Option<RunHeader>> {
         match self.transaction.open_table(schema::RUN_IDS)?.get(id)? {
             Some(number) => get(&self.transaction.open_table(schema::RUNS)?, number.value()),
             None => Ok(None),
         }
     }
 
-    pub fn frozen(&self, run: RunNo) -> Stored<Frozen> {
-        get(&self.transaction.open_table(schema::FROZEN)?, run)?.ok_or_else(|| lost("a run's task"))
+    pub fn manifest(&self, run: RunNo) -> StoreResult<RunManifest> {
+        get(&self.transaction.open_table(schema::MANIFESTS)?, run)?
+            .ok_or_else(|| lost("a run's task"))
     }
 
     /// The run's criteria before each change, the first first.
-    pub fn superseded(&self, run: RunNo) -> Stored<Vec<Superseded>> {
-        let table = self.transaction.open_table(schema::SUPERSEDED)?;
+    pub fn task_revisions(&self, run: RunNo) -> StoreResult<Vec<TaskRevision>> {
+        let table = self.transaction.open_table(schema::TASK_REVISIONS)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
     }
 
-    pub fn sittings(&self, run: RunNo) -> Stored<Vec<Sitting>> {
-        let table = self.transaction.open_table(schema::SITTINGS)?;
+    pub fn executions(&self, run: RunNo) -> StoreResult<Vec<Execution>> {
+        let table = self.transaction.open_table(schema::EXECUTIONS)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
     }
 
-    pub fn input_page(&self, run: RunNo, number: u32) -> Stored<Option<InputPage>> {
+    pub fn input_page(&self, run: RunNo, number: u32) -> StoreResult<Option<InputPage>> {
         get(&self.transaction.open_table(schema::INPUT_PAGES)?, (run, number))
     }
 
-    pub fn tally(&self, run: RunNo) -> Stored<Tally> {
+    pub fn tally(&self, run: RunNo) -> StoreResult<Tally> {
         Ok(get(&self.transaction.open_table(schema::TALLIES)?, run)?.unwrap_or_default())
     }
 
-    pub fn pending(&self, run: RunNo) -> Stored<Vec<(ItemNo, Lane)>> {
+    pub fn pending(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, Lane)>> {
         let table = self.transaction.open_table(schema::PENDING)?;
         let entries = table.range((run, 0)..=(run, ItemNo::MAX))?;
         entries.map(|entry| Ok(entry.map(|(key, lane)| (key.value().1, lane.value()))?)).collect()
     }
 
     /// The finished items that are more than plainly verified, in the order of the input.
-    pub fn notable(
+    pub fn status_index(
         &self,
         run: RunNo,
-    ) -> Stored<impl Iterator<Item = Stored<(ItemNo, Notable)>> + use<>> {
-        let table = self.transaction.open_table(schema::NOTABLE)?;
+    ) -> StoreResult<impl Iterator<Item = StoreResult<(ItemNo, StatusIndexEntry)>> + use<>> {
+        let table = self.transaction.open_table(schema::STATUS_INDEX)?;
         Ok(table.range_owned((run, 0)..=(run, ItemNo::MAX))?.map(|entry| {
             let (place, packed) = entry?;
-            Ok((place.value().1, Notable::unpack(packed.value())?))
+            Ok((place.value().1, StatusIndexEntry::unpack(packed.value())?))
         }))
     }
 
     /// The first `most` of those that are `wanted`.
-    pub fn notable_where(
+    pub fn status_index_where(
         &self,
         run: RunNo,
         most: usize,
-        wanted: impl Fn(&Notable) -> bool,
-    ) -> Stored<Vec<ItemNo>> {
+        wanted: impl Fn(&StatusIndexEntry) -> bool,
+    ) -> StoreResult<Vec<ItemNo>> {
         let entries =
-            self.notable(run)?.filter(|entry| entry.as_ref().map_or(true, |it| wanted(&it.1)));
+            self.status_index(run)?.filter(|entry| entry.as_ref().map_or(true, |it| wanted(&it.1)));
         entries.take(most).map(|entry| Ok(entry?.0)).collect()
     }
 
     /// The first `most` items that need a person.
-    pub fn escalated(&self, run: RunNo, most: usize) -> Stored<Vec<ItemNo>> {
-        self.notable_where(run, most, |item| item.status == Status::NeedsHuman)
+    pub fn escalated(&self, run: RunNo, most: usize) -> StoreResult<Vec<ItemNo>> {
+        self.status_index_where(run, most, |item| item.status == Status::NeedsHuman)
     }
 
     /// Visits each item's key, in the order of the keys.
-    pub fn each_key(&self, run: RunNo, mut visit: impl FnMut(&str, ItemNo)) -> Stored<()> {
+    pub fn each_key(&self, run: RunNo, mut visit: impl FnMut(&str, ItemNo)) -> StoreResult<()> {
         for entry in self.transaction.open_table(schema::KEYS)?.range((run, "")..(run + 1, ""))? {
             let (key, item) = entry?;
             visit(key.value().1, item.value());
@@ -126,7 +132,7 @@ impl Snapshot {
         &self,
         runs: [RunNo; 2],
         mut visit: impl FnMut(ItemNo, ItemNo),
-    ) -> Stored<()> {
+    ) -> StoreResult<()> {
         let table = self.transaction.open_table(schema::KEYS)?;
         let [ones, others] = runs.map(|run| table.range((run, "")..(run + 1, "")));
         let (mut ones, mut others) = (ones?, others?);
@@ -147,7 +153,7 @@ impl Snapshot {
     }
 
     /// The outputs that `key` last had in one of `runs`, which are given latest first.
-    pub fn last_output(&self, runs: &[RunNo], key: &str) -> Stored<Option<Held>> {
+    pub fn last_output(&self, runs: &[RunNo], key: &str) -> StoreResult<Option<StoredValue>> {
         let keys = self.transaction.open_table(schema::KEYS)?;
         for &run in runs {
             let state = keys.get((run, key))?.map(|item| self.state(run, item.value()));
@@ -158,29 +164,29 @@ impl Snapshot {
         Ok(None)
     }
 
-    pub fn find_item(&self, run: RunNo, key: &str) -> Stored<Option<ItemNo>> {
+    pub fn find_item(&self, run: RunNo, key: &str) -> StoreResult<Option<ItemNo>> {
         Ok(self.transaction.open_table(schema::KEYS)?.get((run, key))?.map(|number| number.value()))
     }
 
-    pub fn item(&self, run: RunNo, item: ItemNo) -> Stored<Item> {
+    pub fn item(&self, run: RunNo, item: ItemNo) -> StoreResult<Item> {
         get(&self.transaction.open_table(schema::ITEMS)?, (run, item))?
             .ok_or_else(|| lost("an item"))
     }
 
-    pub fn state(&self, run: RunNo, item: ItemNo) -> Stored<ItemState> {
+    pub fn state(&self, run: RunNo, item: ItemNo) -> StoreResult<ItemState> {
         Ok(get(&self.transaction.open_table(schema::STATES)?, (run, item))?.unwrap_or_default())
     }
 
-    pub fn journal(&self, run: RunNo, item: ItemNo) -> Stored<Vec<Record>> {
+    pub fn journal(&self, run: RunNo, item: ItemNo) -> StoreResult<Vec<Record>> {
         schema::records(&self.transaction.open_table(schema::JOURNAL)?, (run, item))
     }
 
-    pub fn ledger(&self, key: &LedgerKey) -> Stored<ledger::Entry> {
+    pub fn ledger(&self, key: &LedgerKey) -> StoreResult<ledger::LedgerEntry> {
         Ok(get(&self.transaction.open_table(schema::LEDGER)?, key.parts())?.unwrap_or_default())
     }
 
     /// Whether the ledger has a finished `once` write or an open intent of this stage.
-    pub fn has_writes(&self, task: &str, stage: &str) -> Stored<bool> {
+    pub fn has_writes(&self, task: &str, stage: &str) -> StoreResult<bool> {
         let table = self.transaction.open_table(schema::LEDGER)?;
         for found in table.range((task, stage, "")..)? {
             let (key, entry) = found?;
@@ -188,7 +194,7 @@ impl Snapshot {
             if (of_task, of_stage) != (task, stage) {
                 break;
             }
-            let entry: ledger::Entry = schema::decode(entry.value())?;
+            let entry: ledger::LedgerEntry = schema::decode(entry.value())?;
             if entry.open.is_some() || !entry.done.is_empty() {
                 return Ok(true);
             }
@@ -196,7 +202,7 @@ impl Snapshot {
         Ok(false)
     }
 
-    pub fn ledger_entries(&self) -> Stored<Vec<ledger::Entry>> {
+    pub fn ledger_entries(&self) -> StoreResult<Vec<ledger::LedgerEntry>> {
         self.transaction
             .open_table(schema::LEDGER)?
             .iter()?
@@ -204,7 +210,7 @@ impl Snapshot {
             .collect()
     }
 
-    pub fn hashes(&self) -> Stored<Vec<Hash>> {
+    pub fn hashes(&self) -> StoreResult<Vec<Hash>> {
         self.transaction
             .open_table(schema::EVIDENCE)?
             .iter()?
@@ -212,14 +218,14 @@ impl Snapshot {
             .collect()
     }
 
-    pub fn evidence(&self, hash: Hash) -> Stored<Option<Vec<u8>>> {
+    pub fn evidence(&self, hash: Hash) -> StoreResult<Option<Vec<u8>>> {
         let place =
             self.transaction.open_table(schema::EVIDENCE)?.get(&hash.0)?.map(|place| place.value());
         place.map(|place| packs::read(&*self.store.volume, hash, place)).transpose()
     }
 
     /// Up to two of the hashes from `first` to `last`.
-    pub fn hashes_between(&self, first: Hash, last: Hash) -> Stored<Vec<Hash>> {
+    pub fn hashes_between(&self, first: Hash, last: Hash) -> StoreResult<Vec<Hash>> {
         let table = self.transaction.open_table(schema::EVIDENCE)?;
         let entries = table.range(&first.0..=&last.0)?.take(2);
         entries.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
@@ -227,23 +233,23 @@ impl Snapshot {
 }
 
 /// Whatever can give the content of evidence.
-pub trait Evidence {
-    fn blob(&self, piece: &Piece) -> Stored<Blob>;
+pub trait EvidenceSource {
+    fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob>;
 
-    fn held(&self, held: &Held) -> Stored<Value> {
+    fn held(&self, held: &StoredValue) -> StoreResult<Value> {
         match held {
-            Held::Inline(values) => Ok(values.0.clone()),
-            Held::Saved(piece) => self
+            StoredValue::Inline(values) => Ok(values.0.clone()),
+            StoredValue::Saved(piece) => self
                 .blob(piece)?
                 .read_json()
-                .map(|Exact(values)| values)
+                .map(|TaggedValue(values)| values)
                 .ok_or_else(|| lost("a result")),
         }
     }
 }
 
-impl Evidence for Snapshot {
-    fn blob(&self, piece: &Piece) -> Stored<Blob> {
+impl EvidenceSource for Snapshot {
+    fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob> {
         let bytes = self
             .evidence(piece.hash)?
             .ok_or_else(|| lost(&format!("the evidence {}", piece.hash)))?;

@@ -7,6 +7,6 @@ mod read;
 #[cfg(test)]
 mod tests;
 
-pub use encoding::{Encoding, decode_text};
-pub use export::{ExportRow, Format, export};
-pub use read::{Doubt, Input, InputError, Row, Source, Wanted};
+pub use self::encoding::{Encoding, decode_text};
+pub use self::export::{ExportRow, Format, export};
+pub use self::read::{Doubt, Input, InputError, InputSchema, Row, Source};

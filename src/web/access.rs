@@ -11,8 +11,8 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::refusal::Refusal;
-use crate::Error;
+use super::error::HttpError;
+use crate::error::Error;
 
 const LOCAL_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
@@ -45,9 +45,9 @@ impl Access {
         Ok(Self { token: secret()?, cookie_name, cookie: secret()?, read_token })
     }
 
-    fn admit(&self, request: &Request) -> Result<(), Refusal> {
+    fn admit(&self, request: &Request) -> Result<(), HttpError> {
         let (headers, path) = (request.headers(), request.uri().path());
-        let forbid = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        let forbid = |why: &str| Err(HttpError::new(StatusCode::FORBIDDEN, why));
         let Some(host) = text(headers, header::HOST).filter(|host| is_local(host)) else {
             return forbid("this server answers only as 127.0.0.1 or localhost");
         };
@@ -65,7 +65,7 @@ impl Access {
         if may_read && [Method::GET, Method::HEAD].contains(request.method()) {
             return Ok(());
         }
-        Err(Refusal::new(
+        Err(HttpError::new(
             StatusCode::UNAUTHORIZED,
             "open the link that `counterfoil serve` showed when it started; each start has a new one",
         ))
@@ -93,7 +93,7 @@ pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Ne
     let admitted = access.admit(&request);
     let signs_in = admitted.is_ok() && access.is_in_address(&request);
     let mut response = match admitted {
-        Ok(()) => Refusal::word(next.run(request).await, for_program),
+        Ok(()) => HttpError::word(next.run(request).await, for_program),
         Err(refusal) => refusal.worded(for_program),
     };
     let headers = response.headers_mut();

@@ -8,25 +8,24 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
-use clap::ValueEnum;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::error::HttpError;
 use super::params::{Params, bad};
-use super::refusal::Refusal;
-use super::{Site, metrics, report_page, saved};
-use crate::report::{Diff, HistoryEntry, HostCause, Page, Report, Sample, Timeline};
-use crate::runner::Selection;
-use crate::runner::review::{Choice, FailureCause, Ruled, SampleSize, Seen};
+use super::{Site, metrics, raw_evidence, report_page};
+use crate::error::Error;
+use crate::report::{self, Diff, HistoryEntry, HostCause, Page, Report, Sample, Timeline};
+use crate::review::{self, Choice, DecisionResult, FailureCause, ItemRef, SampleSize, Selection};
+use crate::store::RunId;
 use crate::tables::{self, Format};
-use crate::{Error, RunId};
 
 const USUAL_LIMIT: usize = 100;
 const LARGEST_LIMIT: usize = 10_000;
 
-type Answer<T> = Result<T, Refusal>;
+type Answer<T> = Result<T, HttpError>;
 type Route = MethodRouter<Arc<Site>>;
 
 pub fn routes() -> Router<Arc<Site>> {
@@ -92,37 +91,43 @@ fn report(site: &Site, params: &Params) -> Answer<Report> {
 }
 
 fn causes(site: &Site, params: &Params) -> Answer<Vec<HostCause>> {
-    Ok(site.store()?.causes_by_host(params.run()?.as_ref())?)
+    Ok(report::causes_by_host(&site.store()?, params.run()?.as_ref())?)
 }
 
 fn items(site: &Site, params: &Params) -> Answer<Page> {
     let (run, filter) = (params.run()?, params.filter()?);
-    Ok(site.store()?.page(run.as_ref(), &filter, params.offset()?, limit(params)?)?)
+    Ok(report::page(&site.store()?, run.as_ref(), &filter, params.offset()?, limit(params)?)?)
 }
 
 fn item(site: &Site, params: &Params) -> Answer<Timeline> {
-    Ok(site.store()?.timeline(params.run()?.as_ref(), params.required("key")?)?)
+    Ok(report::timeline(&site.store()?, params.run()?.as_ref(), params.required("key")?)?)
 }
 
 fn card(site: &Site, params: &Params) -> Answer<impl Serialize + use<>> {
-    Ok(site.store()?.card(params.run()?.as_ref(), params.required("key")?)?)
+    Ok(review::card(&site.store()?, params.run()?.as_ref(), params.required("key")?)?)
 }
 
 fn history(site: &Site, params: &Params) -> Answer<Vec<HistoryEntry>> {
-    Ok(site.store()?.history(params.required("key")?)?)
+    Ok(report::history(&site.store()?, params.required("key")?)?)
 }
 
 fn changes(site: &Site, params: &Params) -> Answer<Diff> {
     let (from, to) = (params.parsed("from")?, params.run()?);
-    Ok(site.store()?.changes(from.as_ref(), to.as_ref(), params.offset()?, limit(params)?)?)
+    Ok(report::changes(
+        &site.store()?,
+        from.as_ref(),
+        to.as_ref(),
+        params.offset()?,
+        limit(params)?,
+    )?)
 }
 
 fn sample(site: &Site, params: &Params) -> Answer<Sample> {
-    Ok(site.store()?.sample(params.run()?.as_ref(), limit(params)?)?)
+    Ok(report::sample(&site.store()?, params.run()?.as_ref(), limit(params)?)?)
 }
 
 fn evidence(site: &Site, params: &Params) -> Answer<Response> {
-    Ok(saved::as_saved(site.store()?.evidence(params.required("hash")?)?))
+    Ok(raw_evidence::as_saved(site.store()?.evidence(params.required("hash")?)?))
 }
 
 fn gauges(site: &Site, _: &Params) -> Answer<Response> {
@@ -132,13 +137,13 @@ fn gauges(site: &Site, _: &Params) -> Answer<Response> {
 
 pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
     let Some(store) = site.store_if_any()? else { return Ok(Vec::new()) };
-    Ok(store.failures(params.text("task"))?)
+    Ok(review::failures(&store, params.text("task"))?)
 }
 
 fn export(site: &Site, params: &Params) -> Answer<Response> {
     let (store, format) = (site.store()?, params.choice("format")?.unwrap_or(Format::Csv));
     let run = store.find_run(params.run()?.as_ref())?.id;
-    let (header, rows) = store.results_where(Some(&run), &params.filter()?)?.into_table();
+    let (header, rows) = report::results_where(&store, Some(&run), &params.filter()?)?.into_table();
     let folder = tempfile::tempdir().map_err(Error::from)?;
     let path = folder.path().join("export");
     tables::export(format, &header, rows, Some(&path)).map_err(Error::failed)?;
@@ -148,8 +153,7 @@ fn export(site: &Site, params: &Params) -> Answer<Response> {
         Format::Jsonl => "application/jsonl",
         Format::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     };
-    let extension =
-        format.to_possible_value().map(|it| it.get_name().to_owned()).unwrap_or_default();
+    let extension = format.to_string();
     Ok(download(&run, &extension, kind, std::fs::read(path).map_err(Error::from)?))
 }
 
@@ -169,7 +173,7 @@ fn download(run: &RunId, extension: &str, kind: &str, bytes: Vec<u8>) -> Respons
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Decide {
-    items: Vec<Seen>,
+    items: Vec<ItemRef>,
     #[serde(default)]
     alike: bool,
     choice: Choice,
@@ -177,7 +181,7 @@ struct Decide {
     why: Option<String>,
 }
 
-fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<Ruled> {
+fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<DecisionResult> {
     let selection = match (body.items.as_slice(), body.alike) {
         (items, _) if items.iter().any(|item| item.seq.is_none()) => {
             return Err(unfit("each item needs the `seq` that it had when it was looked at"));
@@ -186,7 +190,13 @@ fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<Ruled> {
         (_, true) => return Err(unfit("`alike` takes exactly one item")),
         (items, false) => Selection::Items(items),
     };
-    Ok(site.store()?.decide(run, selection, &body.choice, &site.signature(body.by, body.why))?)
+    Ok(review::decide(
+        &site.store()?,
+        run,
+        selection,
+        &body.choice,
+        &site.reviewer(body.by, body.why),
+    )?)
 }
 
 #[derive(Deserialize)]
@@ -205,9 +215,9 @@ fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<Sample> {
         (None, Some(share)) => SampleSize::Share(share),
         (Some(_), Some(_)) => return Err(unfit("give `count` or `share`, not both")),
     };
-    let (store, signature) = (site.store()?, site.signature(body.by, None));
-    store.draw_sample(run, size, body.seed, &signature).map_err(Refusal::of_change)?;
-    Ok(store.sample(run, USUAL_LIMIT)?)
+    let (store, reviewer) = (site.store()?, site.reviewer(body.by, None));
+    review::draw_sample(&store, run, size, body.seed, &reviewer).map_err(HttpError::of_change)?;
+    Ok(report::sample(&store, run, USUAL_LIMIT)?)
 }
 
 #[derive(Deserialize)]
@@ -222,8 +232,9 @@ struct Score {
 
 fn score(site: &Site, _: Option<&RunId>, body: Score) -> Answer<serde_json::Value> {
     let Score { id, effect, improvement, by, why } = body;
-    let scored = site.store()?.score_cause(&id, effect, improvement, &site.signature(by, why));
-    Ok(json!({ "id": scored.map_err(Refusal::of_change)?.id }))
+    let scored =
+        review::score_cause(&site.store()?, &id, effect, improvement, &site.reviewer(by, why));
+    Ok(json!({ "id": scored.map_err(HttpError::of_change)?.id }))
 }
 
 #[derive(Deserialize)]
@@ -236,6 +247,6 @@ fn resume(site: &Site, run: Option<&RunId>, _: Nothing) -> Answer<serde_json::Va
     Ok(json!({ "run_id": run }))
 }
 
-fn unfit(why: &str) -> Refusal {
-    Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, why)
+fn unfit(why: &str) -> HttpError {
+    HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why)
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use crate::error::Error;
+use crate::report::{Report, RunState};
+use crate::store::Store;
 use crate::time::Timestamp;
-use crate::{Error, Report, RunState, Store};
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 

@@ -6,17 +6,17 @@
 mod access;
 mod api;
 mod chart;
-mod dossier;
-mod exhibit;
-mod handout;
+mod error;
+mod evidence_view;
+mod html_report;
+mod item_view;
 mod metrics;
 mod pages;
 mod params;
-mod refusal;
+mod raw_evidence;
 mod render;
 mod resume;
-mod saved;
-mod write;
+mod write_view;
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -31,11 +31,12 @@ use axum::{Router, middleware};
 use tokio::net::TcpListener;
 
 use self::access::Access;
-pub use self::handout::report_page;
-use self::refusal::Refusal;
+use self::error::HttpError;
+pub use self::html_report::report_page;
 pub use self::resume::Resumes;
-use crate::runner::Signature;
-use crate::{Error, Store, StoreError};
+use crate::error::{Error, StoreError};
+use crate::executor::Reviewer;
+use crate::store::Store;
 
 /// Enough to take back a decision on every item of a large run.
 const LONGEST_BODY: usize = 64 << 20;
@@ -94,7 +95,7 @@ impl Server {
             .merge(pages::routes())
             .merge(api::routes())
             .merge(render::assets())
-            .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is no such page"))
+            .fallback(async || HttpError::new(StatusCode::NOT_FOUND, "there is no such page"))
             .layer(DefaultBodyLimit::max(LONGEST_BODY))
             .layer(middleware::from_fn_with_state(self.access, access::guard));
         Ok(axum::serve(self.listener, routes.with_state(self.site)).await?)
@@ -122,16 +123,16 @@ impl Site {
         }
     }
 
-    fn signature(&self, by: Option<String>, why: Option<String>) -> Signature {
+    fn reviewer(&self, by: Option<String>, why: Option<String>) -> Reviewer {
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        Signature::new(given(by).or_else(|| self.reviewer.clone()), given(why))
+        Reviewer::new(given(by).or_else(|| self.reviewer.clone()), given(why))
     }
 
     /// Runs work that reads or writes the store, away from the threads that serve connections.
     async fn work<T: Send + 'static>(
         self: Arc<Self>,
-        work: impl FnOnce(&Arc<Self>) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
+        work: impl FnOnce(&Arc<Self>) -> Result<T, HttpError> + Send + 'static,
+    ) -> Result<T, HttpError> {
         tokio::task::spawn_blocking(move || work(&self)).await.map_err(Error::failed)?
     }
 }

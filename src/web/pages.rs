@@ -11,29 +11,30 @@ use minijinja::{Value, context};
 
 use super::api::{self, read};
 use super::chart::Chart;
-use super::dossier::{Dossier, ROOM};
-use super::exhibit::Medium;
+use super::error::HttpError;
+use super::evidence_view::Medium;
+use super::item_view::{ItemView, ROOM};
 use super::params::Params;
-use super::refusal::Refusal;
 use super::render::render;
-use super::{Site, saved};
-use crate::report::Filter;
-use crate::runner::review::MOST_POINTS;
-use crate::spec::Task;
-use crate::store::RunHeader;
-use crate::{Error, Report, RunState, Status, Store};
+use super::{Site, raw_evidence};
+use crate::engine::Status;
+use crate::error::Error;
+use crate::report::{self, Filter, Report, RunState};
+use crate::review::{self, MAX_POINTS};
+use crate::store::{RunHeader, Store};
+use crate::task::Task;
 
 const ROWS: usize = 50;
 const RUNS_IN_TREND: usize = 30;
 const RUNS_IN_HISTORY: usize = 120;
 const CAUSES_SHOWN: usize = 20;
 
-type Filled = Result<Value, Refusal>;
+type Filled = Result<Value, HttpError>;
 
 pub fn routes() -> Router<Arc<Site>> {
     let saved_page = read(|site, params| {
         let bytes = site.store()?.evidence(params.required("hash")?)?;
-        Ok(saved::as_page(&bytes, params.text("type"), params.text("mark")))
+        Ok(raw_evidence::as_page(&bytes, params.text("type"), params.text("mark")))
     });
     Router::new()
         .route("/", page("runs.html", runs))
@@ -52,7 +53,7 @@ fn page(
     fill: impl Fn(&Site, &Params) -> Filled + Copy + Send + Sync + 'static,
 ) -> MethodRouter<Arc<Site>> {
     read(move |site, params| {
-        let (reviewer, query) = (site.signature(None, None).by, Serde(params.all()));
+        let (reviewer, query) = (site.reviewer(None, None).by, Serde(params.all()));
         let context = context! { reviewer, query, rows => ROWS, offset => params.offset()?, ..fill(site, params)? };
         Ok(Html(render(template, context)?).into_response())
     })
@@ -98,7 +99,7 @@ fn runs(site: &Site, params: &Params) -> Filled {
 
 /// The rates of a run and of its task's runs before it.
 fn trend(store: &Store, run: &RunHeader) -> Result<Option<Chart>, Error> {
-    let runs = store.earlier_runs(run)?;
+    let runs = report::earlier_runs(&store, run)?;
     let recent = runs.iter().skip(runs.len().saturating_sub(RUNS_IN_TREND - 1)).chain([run]);
     let reports: Vec<Report> =
         recent.map(|run| store.report(Some(&run.id))).collect::<Result<_, _>>()?;
@@ -111,9 +112,9 @@ fn overview(store: &Store, run: &RunHeader, _: &Params) -> Filled {
 
 /// What the overview and the handout say of a run beyond its report.
 pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
-    let mut causes = store.causes_by_host(Some(&run.id))?;
+    let mut causes = report::causes_by_host(&store, Some(&run.id))?;
     let other_causes = causes.drain(causes.len().min(CAUSES_SHOWN)..).count();
-    let task = Task::thaw(store.snapshot()?.frozen(run.number)?.definition);
+    let task = Task::from_definition(store.snapshot()?.manifest(run.number)?.definition);
     let goal = task.ok().map(|task| task.goal);
     Ok(context! { goal, other_causes, causes => Serde(causes), trend => Serde(trend(store, run)?) })
 }
@@ -121,17 +122,17 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
 fn review(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     let waiting = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
     let mut place = params.offset()?;
-    let mut queue = store.page(Some(&run.id), &waiting, place, 1)?;
+    let mut queue = report::page(&store, Some(&run.id), &waiting, place, 1)?;
     // Past the end come the items that were skipped.
     if queue.items.is_empty() && place > 0 {
-        (place, queue) = (0, store.page(Some(&run.id), &waiting, 0, 1)?);
+        (place, queue) = (0, report::page(&store, Some(&run.id), &waiting, 0, 1)?);
     }
     let key = params.text("key").or(queue.items.first().map(|item| item.key.as_str()));
     Ok(context! { place, waiting => queue.total, ..case(store, run, key)? })
 }
 
 fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
-    let mut sample = store.sample(Some(&run.id), params.offset()?.saturating_add(1))?;
+    let mut sample = report::sample(&store, Some(&run.id), params.offset()?.saturating_add(1))?;
     let place = Some(params.offset()?).filter(|place| *place < sample.items.len()).unwrap_or(0);
     let next = std::mem::take(&mut sample.items).into_iter().nth(place).map(|item| item.key);
     let key = params.text("key").or(next.as_deref());
@@ -144,14 +145,16 @@ fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
 fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> Filled {
     let Some(key) = key else { return Ok(context! {}) };
     // The card's `seq` is read first, so that no decision rests on newer evidence than was shown.
-    let card = store.card(Some(&run.id), key)?;
-    let dossier = Dossier::read(store, run, key, Medium::Served, &mut { ROOM })?;
-    Ok(context! { card => Serde(card), dossier => Serde(dossier), columns => Serde(&run.columns) })
+    let card = review::card(&store, Some(&run.id), key)?;
+    let item_view = ItemView::read(store, run, key, Medium::Served, &mut { ROOM })?;
+    Ok(
+        context! { card => Serde(card), item_view => Serde(item_view), columns => Serde(&run.columns) },
+    )
 }
 
 fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
-    let found = store.page(Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
-    let causes = store.causes_by_host(Some(&run.id))?;
+    let found = report::page(&store, Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
+    let causes = report::causes_by_host(&store, Some(&run.id))?;
     let hosts: BTreeSet<&String> =
         causes.iter().filter_map(|it| it.host.as_ref()).take(200).collect();
     Ok(context! { found => Serde(found), hosts => Serde(hosts) })
@@ -160,21 +163,23 @@ fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
 fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     let key = params.required("key")?;
     let case = case(store, run, Some(key))?;
-    let mut history = store.history(key)?;
+    let mut history = report::history(&store, key)?;
     history.retain(|entry| entry.task == run.task);
     history.drain(..history.len().saturating_sub(RUNS_IN_HISTORY));
     Ok(context! { chart => Serde(Chart::of_history(&history)), history => Serde(history), ..case })
 }
 
 fn changes(store: &Store, run: &RunHeader, params: &Params) -> Filled {
-    let earlier: Vec<_> = store.earlier_runs(run)?.into_iter().rev().map(|run| run.id).collect();
+    let earlier: Vec<_> =
+        report::earlier_runs(&store, run)?.into_iter().rev().map(|run| run.id).collect();
     let from = params.parsed("from")?.or_else(|| earlier.first().cloned());
     let offset = params.offset()?;
-    let changes =
-        from.map(|from| store.changes(Some(&from), Some(&run.id), offset, ROWS)).transpose()?;
+    let changes = from
+        .map(|from| report::changes(&store, Some(&from), Some(&run.id), offset, ROWS))
+        .transpose()?;
     Ok(context! { earlier => Serde(earlier), changes => Serde(changes) })
 }
 
 fn failures(site: &Site, params: &Params) -> Filled {
-    Ok(context! { failures => Serde(api::failures(site, params)?), most_points => MOST_POINTS })
+    Ok(context! { failures => Serde(api::failures(site, params)?), most_points => MAX_POINTS })
 }

@@ -7,19 +7,19 @@ use std::str::FromStr;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use clap::ValueEnum;
+use strum::VariantArray;
 
-use super::refusal::Refusal;
-use crate::RunId;
+use super::error::HttpError;
 use crate::report::Filter;
+use crate::store::RunId;
 
 /// An empty value, which is what a form sends for "any", counts as absent.
 pub struct Params(HashMap<String, String>);
 
 impl<S: Sync> FromRequestParts<S> for Params {
-    type Rejection = Refusal;
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, HttpError> {
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let given = pairs.into_owned().filter(|(name, value)| !value.is_empty() && name != "token");
         Ok(Self(given.collect()))
@@ -35,32 +35,34 @@ impl Params {
         self.0.get(name).map(String::as_str)
     }
 
-    pub fn required(&self, name: &str) -> Result<&str, Refusal> {
+    pub fn required(&self, name: &str) -> Result<&str, HttpError> {
         self.text(name).ok_or_else(|| bad(name, "it is missing"))
     }
 
-    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, HttpError> {
         self.text(name).map(|text| text.parse().map_err(|cause| bad(name, cause))).transpose()
     }
 
-    pub fn choice<T: ValueEnum>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub fn choice<T: FromStr + Display + VariantArray>(
+        &self,
+        name: &str,
+    ) -> Result<Option<T>, HttpError> {
         let unknown = |_| {
-            let choices = T::value_variants().iter().filter_map(T::to_possible_value);
-            let names: Vec<String> = choices.map(|choice| choice.get_name().to_owned()).collect();
+            let names: Vec<String> = T::VARIANTS.iter().map(T::to_string).collect();
             bad(name, format!("it must be one of {}", names.join(", ")))
         };
-        self.text(name).map(|text| T::from_str(text, true).map_err(unknown)).transpose()
+        self.text(name).map(|text| text.parse().map_err(unknown)).transpose()
     }
 
-    pub fn run(&self) -> Result<Option<RunId>, Refusal> {
+    pub fn run(&self) -> Result<Option<RunId>, HttpError> {
         self.parsed("run")
     }
 
-    pub fn offset(&self) -> Result<usize, Refusal> {
+    pub fn offset(&self) -> Result<usize, HttpError> {
         Ok(self.parsed::<u32>("offset")?.unwrap_or(0) as usize)
     }
 
-    pub fn filter(&self) -> Result<Filter, Refusal> {
+    pub fn filter(&self) -> Result<Filter, HttpError> {
         Ok(Filter {
             status: self.choice("status")?,
             reason: self.choice("reason")?,
@@ -71,6 +73,6 @@ impl Params {
     }
 }
 
-pub fn bad(name: &str, why: impl Display) -> Refusal {
-    Refusal::new(StatusCode::BAD_REQUEST, format!("cannot use `{name}` in this address: {why}"))
+pub fn bad(name: &str, why: impl Display) -> HttpError {
+    HttpError::new(StatusCode::BAD_REQUEST, format!("cannot use `{name}` in this address: {why}"))
 }

@@ -8,8 +8,8 @@ use axum::routing::get;
 use minijinja::value::{Kwargs, Value};
 use minijinja::{Environment, escape_formatter};
 
-use crate::Error;
-use crate::value::shorten;
+use crate::error::Error;
+use crate::text::shorten;
 
 macro_rules! embed {
     ($folder:literal: $($name:literal),*) => { [$(($name, include_str!(concat!($folder, $name)))),*] };

@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::task::JoinHandle;
 
-use crate::{Ending, Options, RunId, Runner, Stopper, Store, StoreError};
+use crate::error::StoreError;
+use crate::executor::Ending;
+use crate::runner::{Options, Runner, Stopper};
+use crate::store::{RunId, Store};
 
 #[derive(Clone, Default)]
 pub struct Resumes(Arc<Mutex<HashMap<String, Resume>>>);

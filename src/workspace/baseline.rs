@@ -7,8 +7,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Hash;
-use crate::spec::Protection;
+use crate::hash::Hash;
+use crate::task::Protection;
 
 const DEEPEST: usize = 128;
 

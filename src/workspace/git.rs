@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::engine::agent::History;
+use crate::engine::agent::GitHistory;
 use crate::time::Timestamp;
 
 const LONGEST_DIFF: usize = 16 << 20;
@@ -56,7 +56,7 @@ impl Git {
         Ok(Self { git_dir, top: folder.to_owned() })
     }
 
-    pub fn of(history: &History) -> Self {
+    pub fn of(history: &GitHistory) -> Self {
         Self { git_dir: history.git_dir.clone(), top: history.top.clone() }
     }
 
@@ -79,20 +79,20 @@ impl Git {
     }
 
     /// The files under `folder` as they are now, to measure changes from.
-    pub fn start_here(&self, folder: &Path) -> io::Result<History> {
+    pub fn start_here(&self, folder: &Path) -> io::Result<GitHistory> {
         let base = self.snapshot(folder, self.find_commit("HEAD").ok().as_deref())?;
-        Ok(History { git_dir: self.git_dir.clone(), top: self.top.clone(), base, own: false })
+        Ok(GitHistory { git_dir: self.git_dir.clone(), top: self.top.clone(), base, own: false })
     }
 
     /// Replaces whatever a crash left at `place`.
-    pub fn add_worktree(&self, place: &Path, base: String) -> io::Result<History> {
+    pub fn add_worktree(&self, place: &Path, base: String) -> io::Result<GitHistory> {
         let turn = turn(&self.git_dir)?;
         if place.exists() {
             std::fs::remove_dir_all(place)?;
         }
         let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
         run(git(&self.top).args(add).arg(place).arg(&base).stdin(turn))?;
-        Ok(History { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
+        Ok(GitHistory { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
     }
 
     pub fn remove_worktree(&self) -> io::Result<()> {

@@ -2,8 +2,8 @@
 
 mod baseline;
 mod git;
-mod note;
+mod state_file;
 
 pub use self::baseline::Baseline;
 pub use self::git::{Changes, Git, branch_word, is_cut_off};
-pub use self::note::Note;
+pub use self::state_file::StateFile;

@@ -177,7 +177,8 @@ fn a_failed_canary_stops_the_rest() {
 #[test]
 fn a_once_write_is_known_by_its_whole_request_and_its_period_from_any_store_and_worker() {
     let task = SEND_ONCE.replace("effect = \"once\"", "effect = \"once\"\nonce_per = 'vars.month'");
-    let task = task.replace("json.price =", "headers.x-token = '{{ vars.word }}', json.price =");
+    let task =
+        task.replacen("json.price =", "headers.x-token = '{{ vars.word }}', json.price =", 1);
     let task = format!("vars.month = 'may'\nvars.word = 'one'{task}");
     let (temporal, service) = (Temporal::start(), Service::sound());
     for (flags, end, writes, reused) in [

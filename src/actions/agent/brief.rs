@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::engine::Hash;
 use crate::expr::{Scope, StageId};
-use crate::spec::assurance::Expectation;
-use crate::spec::{ActionSpec, Check, Stage, Task};
+use crate::hash::Hash;
+use crate::task::assurance::Expectation;
+use crate::task::{ActionSpec, Check, Stage, Task};
 use crate::value::Value;
 
 #[derive(Serialize)]

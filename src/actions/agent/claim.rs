@@ -10,11 +10,11 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::value::shorten;
+use crate::text::shorten;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Word {
+pub enum ClaimKind {
     Done,
     Failed,
     NeedsHuman,
@@ -22,7 +22,7 @@ pub enum Word {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Claim {
-    pub claim: Word,
+    pub claim: ClaimKind,
     /// The change that it declares, or why it could not make one.
     pub summary: String,
     /// With its numbers as they were written.
@@ -90,18 +90,18 @@ impl Claim {
     pub fn in_text(text: &str) -> Self {
         let Some(printed) = Printed::within(text) else {
             let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-            return Self::new(Word::Done, last);
+            return Self::new(ClaimKind::Done, last);
         };
         let words = |json: &Json| json.as_str().map_or_else(|| json.to_string(), String::from);
         let summary =
             Some(&printed.summary).filter(|it| !it.is_null()).map(words).unwrap_or_default();
         let (word, summary) =
             match words(&printed.claim).trim().to_lowercase().replace([' ', '-'], "_").as_str() {
-                "done" | "success" | "true" => (Word::Done, summary),
-                "failed" | "false" => (Word::Failed, summary),
-                "needs_human" => (Word::NeedsHuman, summary),
+                "done" | "success" | "true" => (ClaimKind::Done, summary),
+                "failed" | "false" => (ClaimKind::Failed, summary),
+                "needs_human" => (ClaimKind::NeedsHuman, summary),
                 _ => (
-                    Word::Failed,
+                    ClaimKind::Failed,
                     format!(
                         "its claim was {}, not done, failed or needs_human. {summary}",
                         printed.claim
@@ -116,7 +116,7 @@ impl Claim {
         Self { output: printed.output, limits, ..Self::new(word, &summary) }
     }
 
-    pub fn new(claim: Word, summary: &str) -> Self {
+    pub fn new(claim: ClaimKind, summary: &str) -> Self {
         Self { claim, summary: shorten(summary.trim(), 2000), output: None, limits: Vec::new() }
     }
 
@@ -124,13 +124,13 @@ impl Claim {
         let why =
             if self.summary.is_empty() { String::new() } else { format!(": {}", self.summary) };
         match self.claim {
-            Word::Done => None,
-            Word::Failed => Some(Fault::new(
+            ClaimKind::Done => None,
+            ClaimKind::Failed => Some(Fault::new(
                 FaultKind::ActionError,
                 "agent failed",
                 format!("The agent did not finish{why}"),
             )),
-            Word::NeedsHuman => Some(Fault::new(
+            ClaimKind::NeedsHuman => Some(Fault::new(
                 FaultKind::Rule(Reason::HandedOver),
                 "agent asked",
                 format!("The agent asks for a person{why}"),
@@ -139,7 +139,7 @@ impl Claim {
     }
 }
 
-impl fmt::Display for Word {
+impl fmt::Display for ClaimKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Done => "done",

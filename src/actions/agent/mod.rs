@@ -13,16 +13,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::brief::{Brief, Feedback};
-pub use self::claim::{Claim, Word};
-pub use self::preset::{Account, Interruption};
-pub use self::program::{Launch, Session};
-pub use self::sandbox::{Walls, try_sandbox};
-pub use self::tool::{arguments, excerpt, tell_result};
-use super::{Context, Observed, Perform, find, find_text, json, redact, request};
-use crate::engine::{Blob, EvidenceKind, Spend};
-use crate::expr::{Scope, Template, Unclear};
-use crate::net::Setback;
-use crate::spec::{AgentSpec, Driver};
+pub use self::claim::{Claim, ClaimKind};
+pub use self::preset::{Interruption, SessionReport};
+pub use self::program::{AgentSession, Launch};
+pub use self::sandbox::{SandboxConfig, try_sandbox};
+pub use self::tool::{arguments, describe_result, excerpt};
+use super::{ActionContext, ActionOutcome, Perform, find, find_text, json, redact, request};
+use crate::engine::{Blob, EvidenceKind, Usage};
+use crate::expr::{EvalError, Scope, Template};
+use crate::net::AdmitError;
+use crate::task::{AgentSpec, Driver};
 use crate::value::Value;
 use crate::workspace::is_cut_off;
 
@@ -41,7 +41,7 @@ pub struct Assignment {
 
 /// What the runner itself saw of an agent's attempt.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Exchange {
+pub struct AgentExchange {
     pub agent: String,
     pub exit: Option<i32>,
     pub session: Option<String>,
@@ -49,11 +49,11 @@ pub struct Exchange {
     /// `None` where there is no diff.
     pub changed: Option<Vec<String>>,
     /// By all of the item's agents and judges so far.
-    pub spend: Spend,
+    pub spend: Usage,
 }
 
 impl Assignment {
-    pub fn fill(spec: &AgentSpec, scope: &Scope) -> Result<Self, Unclear> {
+    pub fn fill(spec: &AgentSpec, scope: &Scope) -> Result<Self, EvalError> {
         let one =
             |template: &Option<Template>| template.as_ref().map(|it| it.text(scope)).transpose();
         let all = |templates: &[Template]| {
@@ -69,7 +69,7 @@ impl Assignment {
                 }
                 let name = run
                     .first()
-                    .ok_or_else(|| Unclear("The agent's program is empty".to_owned()))?;
+                    .ok_or_else(|| EvalError("The agent's program is empty".to_owned()))?;
                 let model =
                     program.uses.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
                 let env =
@@ -100,7 +100,7 @@ impl fmt::Display for Assignment {
     }
 }
 
-impl request::Request for Assignment {
+impl request::FilledRequest for Assignment {
     fn whole(&self) -> serde_json::Value {
         request::with_values(self, "env", &self.env)
     }
@@ -110,24 +110,24 @@ impl request::Request for Assignment {
 /// the agent itself, and does not call `perform`.
 impl Perform for AgentSpec {
     type Request = Assignment;
-    type Clearance = ();
+    type Admission = ();
 
-    fn prepare(&self, scope: &Scope) -> Result<Assignment, Unclear> {
+    fn prepare(&self, scope: &Scope) -> Result<Assignment, EvalError> {
         Assignment::fill(self, scope)
     }
 
-    async fn clear(&self, _: &Assignment, _: &mut Context<'_>) -> Result<(), Setback> {
+    async fn admit(&self, _: &Assignment, _: &mut ActionContext<'_>) -> Result<(), AdmitError> {
         Ok(())
     }
 
-    async fn perform(&self, _: &Assignment, (): (), _: &mut Context<'_>) -> Observed {
-        let cause = Unclear("An agent works only as a stage of its own".to_owned());
+    async fn perform(&self, _: &Assignment, (): (), _: &mut ActionContext<'_>) -> ActionOutcome {
+        let cause = EvalError("An agent works only as a stage of its own".to_owned());
         crate::engine::Fault::unclear("agent", cause).into()
     }
 }
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
-    let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
+    let exchange: AgentExchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let claim: Claim = find(blobs, EvidenceKind::Claim)?.read_json()?;
     let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
     let is_partial = find(blobs, EvidenceKind::Diff).is_some_and(|diff| is_cut_off(&diff.bytes));

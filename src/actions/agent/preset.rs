@@ -6,13 +6,13 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::claim::Printed;
-use super::{Claim, Launch, Word};
-use crate::model::names_a_spend_limit;
-use crate::spec::Preset;
+use super::{Claim, ClaimKind, Launch};
+use crate::llm::names_a_spend_limit;
+use crate::task::Preset;
 
 /// What a program reported of one session.
 #[derive(Default)]
-pub struct Account {
+pub struct SessionReport {
     /// `None` if it printed no report.
     pub claim: Option<Claim>,
     /// Its last message.
@@ -79,7 +79,7 @@ fn leave_to_edit(preset: Preset) -> (&'static str, &'static str, &'static [&'sta
     }
 }
 
-impl Account {
+impl SessionReport {
     pub fn read(preset: Option<Preset>, stdout: &str) -> Self {
         match preset {
             Some(Preset::Claude) => claude(stdout).unwrap_or_default(),
@@ -98,7 +98,7 @@ impl Account {
 
     /// Whether it ended before it had done anything.
     pub fn is_stillborn(&self) -> bool {
-        self.tokens == 0 && self.claim.as_ref().is_none_or(|claim| claim.claim == Word::Failed)
+        self.tokens == 0 && self.claim.as_ref().is_none_or(|claim| claim.claim == ClaimKind::Failed)
     }
 
     fn saying(text: String) -> Self {
@@ -108,7 +108,7 @@ impl Account {
     fn failing(why: &str, is_refused: bool) -> Self {
         let stuck = is_refused || names_a_spend_limit(why);
         let interruption = stuck.then(|| Interruption::Account(why.to_owned()));
-        Self { claim: Some(Claim::new(Word::Failed, why)), interruption, ..Self::default() }
+        Self { claim: Some(Claim::new(ClaimKind::Failed, why)), interruption, ..Self::default() }
     }
 }
 
@@ -141,7 +141,7 @@ struct Denial {
     tool_name: String,
 }
 
-fn claude(stdout: &str) -> Option<Account> {
+fn claude(stdout: &str) -> Option<SessionReport> {
     // With --verbose it prints a list of every message.
     let listed: Vec<&RawValue> = serde_json::from_str(stdout).unwrap_or_default();
     let texts = [stdout]
@@ -152,14 +152,14 @@ fn claude(stdout: &str) -> Option<Account> {
         texts.into_iter().find_map(|text| serde_json::from_str(text).ok())?;
     let text = report.result.unwrap_or_default();
     let mut account = match report.subtype.as_str() {
-        "success" if !report.is_error => Account::saying(text),
+        "success" if !report.is_error => SessionReport::saying(text),
         "success" => {
             // It has waited out any short rate limit itself, so a 429 is one that lasts.
             let refused =
                 matches!(report.api_error_status, Some(401..=403 | 429)) || text.contains("/login");
-            Account::failing(&text, refused)
+            SessionReport::failing(&text, refused)
         }
-        subtype => Account::failing(
+        subtype => SessionReport::failing(
             &format!("{subtype} {}", report.errors.unwrap_or_default().join("; ")),
             false,
         ),
@@ -168,7 +168,7 @@ fn claude(stdout: &str) -> Option<Account> {
         account.interruption = Some(Interruption::Limit);
     }
     if let Some(claim) = &mut account.claim {
-        match report.structured_output.filter(|_| claim.claim == Word::Done) {
+        match report.structured_output.filter(|_| claim.claim == ClaimKind::Done) {
             Some(output) if Printed::within(output.get()).is_some() => {
                 *claim = Claim::in_text(output.get())
             }
@@ -186,7 +186,7 @@ fn claude(stdout: &str) -> Option<Account> {
         true => tokens(&report.usage),
         false => report.model_usage.values().map(model_tokens).fold(0, u64::saturating_add),
     };
-    Some(Account {
+    Some(SessionReport {
         turns: report.num_turns,
         tokens,
         dollars: dollars(&report.total_cost_usd),
@@ -252,8 +252,8 @@ pub(super) fn codex_session(stdout: &str) -> Option<String> {
     id.filter(|id| !id.starts_with('-'))
 }
 
-fn codex(stdout: &str) -> Account {
-    let (mut account, mut said, mut tokens) = (Account::default(), String::new(), 0u64);
+fn codex(stdout: &str) -> SessionReport {
+    let (mut account, mut said, mut tokens) = (SessionReport::default(), String::new(), 0u64);
     for event in codex_events(stdout) {
         match event {
             CodexEvent::Started { .. } => {}
@@ -261,13 +261,15 @@ fn codex(stdout: &str) -> Account {
             CodexEvent::Completed { usage } => {
                 tokens =
                     tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
-                account = Account::saying(said.clone());
+                account = SessionReport::saying(said.clone());
             }
             CodexEvent::Failed { error } => {
-                account =
-                    Account::failing(&error.message, error.message.contains("401 Unauthorized"));
+                account = SessionReport::failing(
+                    &error.message,
+                    error.message.contains("401 Unauthorized"),
+                );
             }
         }
     }
-    Account { tokens, ..account }
+    SessionReport { tokens, ..account }
 }

@@ -8,16 +8,16 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::oneshot;
 
-use super::{Assignment, Brief, Walls, preset};
-use crate::actions::converse::{Talk, converse};
+use super::{Assignment, Brief, SandboxConfig, preset};
+use crate::actions::subprocess::{ProcessOutput, communicate};
 use crate::process::{Watchdog, mark_as_agent};
-use crate::spec::{Limits, Preset, Program};
+use crate::task::{Limits, Preset, Program};
 
 /// What any program needs in order to run, and which opens no door.
 const PLAIN_ENV: [&str; 10] =
     ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
 
-pub struct Session {
+pub struct AgentSession {
     pub id: Option<String>,
     /// Whether an earlier process began it.
     pub resumed: bool,
@@ -27,12 +27,12 @@ pub struct Launch<'a> {
     pub program: &'a Program,
     pub assignment: &'a Assignment,
     pub brief: &'a Brief,
-    pub session: &'a Session,
+    pub session: &'a AgentSession,
     pub folder: &'a Path,
     pub task_folder: &'a Path,
     /// Whether the stage's effect lets it change files.
     pub edits: bool,
-    pub walls: Option<Walls<'a>>,
+    pub sandbox_config: Option<SandboxConfig<'a>>,
     pub left: Limits,
     pub timeout: Duration,
     pub idempotency_key: Option<String>,
@@ -44,7 +44,7 @@ impl Launch<'_> {
         self,
         watchdog: &Watchdog,
         named: oneshot::Sender<String>,
-    ) -> io::Result<Talk> {
+    ) -> io::Result<ProcessOutput> {
         const ID_COMES_WITHIN: usize = 64 << 10;
         let scratch = tempfile::tempdir()?;
         let file = scratch.path().join("brief.json");
@@ -59,7 +59,7 @@ impl Launch<'_> {
                 let _ = named.send(id);
             }
         };
-        Ok(converse(running, Some(&self.brief.to_string()), self.timeout, heard).await.0)
+        Ok(communicate(running, Some(&self.brief.to_string()), self.timeout, heard).await.0)
     }
 
     /// A relative path starts at the workspace or, if the program is not there, beside the task.
@@ -76,8 +76,8 @@ impl Launch<'_> {
         let (program, Assignment { run, args, env, .. }) = (self.program, self.assignment);
         let rest = program.preset.map_or_else(|| args.clone(), |it| preset::arguments(it, self));
         let name = self.locate(run.first().map_or("", String::as_str))?;
-        let mut command = match &self.walls {
-            Some(walls) => walls.around(&name, self.folder, brief)?,
+        let mut command = match &self.sandbox_config {
+            Some(sandbox_config) => sandbox_config.around(&name, self.folder, brief)?,
             None => Command::new(name),
         };
         let passed = PLAIN_ENV.into_iter().chain(program.pass_env.iter().map(String::as_str));
@@ -86,7 +86,7 @@ impl Launch<'_> {
             .current_dir(self.folder)
             .env_clear()
             .envs(passed.filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .envs(self.walls.iter().map(|_| ("TMPDIR", "/tmp")))
+            .envs(self.sandbox_config.iter().map(|_| ("TMPDIR", "/tmp")))
             .envs(env.iter().cloned())
             .env("COUNTERFOIL_BRIEF", brief)
             .envs(self.idempotency_key.iter().map(|key| ("COUNTERFOIL_IDEMPOTENCY_KEY", key)))

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-use crate::spec::{Protection, Sandbox};
+use crate::task::{Protection, Sandbox};
 use crate::workspace::Baseline;
 
 /// bubblewrap takes 9,000 arguments. A change to any further file is still found afterwards.
-const MOST_MOUNTS: usize = 2500;
+const MAX_MOUNTS: usize = 2500;
 
 const APART: [&str; 15] = [
     "--ro-bind",
@@ -29,7 +29,7 @@ const APART: [&str; 15] = [
     "/tmp",
 ];
 
-pub struct Walls<'a> {
+pub struct SandboxConfig<'a> {
     pub sandbox: &'a Sandbox,
     /// What the task's own paths start from.
     pub task_folder: &'a Path,
@@ -57,7 +57,7 @@ pub fn try_sandbox() -> Result<(), String> {
     }
 }
 
-impl Walls<'_> {
+impl SandboxConfig<'_> {
     pub(super) fn around(
         &self,
         program: &Path,
@@ -79,7 +79,7 @@ impl Walls<'_> {
             git.filter(|it| it.exists() && !is_private(it, self.store))
                 .map(|it| (it, Access::Read)),
         );
-        mounts.extend(self.protected(folder).take(MOST_MOUNTS).map(|path| (path, Access::Read)));
+        mounts.extend(self.protected(folder).take(MAX_MOUNTS).map(|path| (path, Access::Read)));
         let hidden = self.sandbox.hide.iter().filter_map(|path| self.resolve(path).ok());
         mounts.extend(hidden.chain([self.store.to_owned()]).map(|path| (path, Access::None)));
         // A later mount covers an earlier one, so the deeper come later.

@@ -3,11 +3,11 @@
 use serde_json::Value as Json;
 
 use crate::actions::json;
-use crate::expr::{Scope, Special};
-use crate::spec::{ActionSpec, Tool};
+use crate::expr::{ContextVar, Scope};
+use crate::task::{ActionSpec, Tool};
 use crate::value::Value;
 
-const LONGEST_RESULT: usize = 20_000;
+const MAX_RESULT_CHARS: usize = 20_000;
 
 /// A model's arguments, or what to tell it of them.
 pub fn arguments(tool: &Tool, written: &str, scope: &Scope) -> Result<Value, String> {
@@ -30,8 +30,8 @@ fn becomes_an_option(tool: &Tool, arguments: &Value, scope: &Scope) -> Option<St
     else {
         return None;
     };
-    let scope = scope.with(Special::Args, arguments.clone());
-    let words = command.run.iter().filter(|word| word.reads().specials.contains(&Special::Args));
+    let scope = scope.with(ContextVar::Args, arguments.clone());
+    let words = command.run.iter().filter(|word| word.reads().specials.contains(&ContextVar::Args));
     let words: Vec<String> = words.filter_map(|word| word.text(&scope).ok()).collect();
     let mut free =
         fields.iter().filter(|(name, _)| !tool.restricted.iter().any(|it| **it == ***name));
@@ -44,16 +44,16 @@ fn becomes_an_option(tool: &Tool, arguments: &Value, scope: &Scope) -> Option<St
 }
 
 /// An action's result, less the fields that would only use up the model's context.
-pub fn tell_result(result: &Value) -> String {
-    let Value::Map(fields) = result else { return excerpt(&result.to_string(), LONGEST_RESULT) };
+pub fn describe_result(result: &Value) -> String {
+    let Value::Map(fields) = result else { return excerpt(&result.to_string(), MAX_RESULT_CHARS) };
     let shown = fields.iter().filter(|(name, value)| {
         !["headers", "html", "json", "before"].contains(&&***name)
             && **value != Value::Null
             && value.as_str() != Some("")
     });
     let lines = shown.map(|(name, value)| match value {
-        Value::Map(_) => format!("{name}:\n{}", tell_result(value)),
-        _ => format!("{name}: {}", excerpt(&value.to_string(), LONGEST_RESULT)),
+        Value::Map(_) => format!("{name}:\n{}", describe_result(value)),
+        _ => format!("{name}: {}", excerpt(&value.to_string(), MAX_RESULT_CHARS)),
     });
     Some(lines.collect::<Vec<_>>().join("\n"))
         .filter(|text| !text.is_empty())

@@ -8,11 +8,11 @@ use url::Url;
 
 use super::OpenPage;
 use super::request::target;
-use crate::Error;
-use crate::actions::{Context, World};
+use crate::actions::{ActionContext, ActionEnv};
 use crate::browser::{Browser, Installation, Policy, Settings, UNENFORCED_REMOTELY, Viewport};
-use crate::net::Setback;
-use crate::spec::Task;
+use crate::error::Error;
+use crate::net::AdmitError;
+use crate::task::Task;
 
 /// Waits between tries for a page, before the browser is taken to be broken.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
@@ -33,22 +33,24 @@ impl Browsers {
     pub(super) async fn page(
         &self,
         (width, height): (u32, u32),
-        context: &mut Context<'_>,
-    ) -> Result<OpenPage, Setback> {
+        context: &mut ActionContext<'_>,
+    ) -> Result<OpenPage, AdmitError> {
         // Every place may be held by an item that waits for this login.
         let place = match context.is_login {
             true => None,
             false => context.slot.queue(false, self.places.clone().acquire_owned()).await?.ok(),
         };
-        let browser = self.browser.get_or_init(|| self.start(context.world)).await;
-        let (browser, mut pauses) =
-            (browser.as_ref().map_err(|cause| Setback::Broken(cause.clone()))?, PAUSES.into_iter());
+        let browser = self.browser.get_or_init(|| self.start(context.env)).await;
+        let (browser, mut pauses) = (
+            browser.as_ref().map_err(|cause| AdmitError::Broken(cause.clone()))?,
+            PAUSES.into_iter(),
+        );
         loop {
             match (browser.page(Viewport { width, height }).await, pauses.next()) {
                 (Ok(page), _) => return Ok(OpenPage { page, _place: place }),
                 (Err(_), Some(pause)) => tokio::time::sleep(pause).await,
                 (Err(cause), None) => {
-                    return Err(Setback::Broken(format!("the browser opens no page: {cause}")));
+                    return Err(AdmitError::Broken(format!("the browser opens no page: {cause}")));
                 }
             }
         }
@@ -60,12 +62,12 @@ impl Browsers {
         }
     }
 
-    async fn start(&self, world: &World) -> Result<Browser, String> {
+    async fn start(&self, env: &ActionEnv) -> Result<Browser, String> {
         let (domains, assets, posts) =
-            (world.network.domains.clone(), world.task.clone(), world.task.clone());
-        let scope = world.task.scope();
+            (env.network.domains.clone(), env.task.clone(), env.task.clone());
+        let scope = env.task.scope();
         let forbid =
-            world.task.constraints.browser.forbid.iter().map(|element| target(element, &scope));
+            env.task.constraints.browser.forbid.iter().map(|element| target(element, &scope));
         let policy = Policy {
             domains: Arc::new(move |url| domains.allows(url)),
             assets: Arc::new(move |url| assets.constraints.browser.allows_asset(url)),
@@ -74,14 +76,14 @@ impl Browsers {
                 .collect::<Result<_, _>>()
                 .map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
         };
-        let user_agent_suffix = world.network.clients.user_agent.clone();
+        let user_agent_suffix = env.network.clients.user_agent.clone();
         let settings = Settings {
             webdriver: self.webdriver.clone(),
-            proxy: world.task.constraints.proxy.clone(),
+            proxy: env.task.constraints.proxy.clone(),
             user_agent_suffix,
             policy,
         };
-        Browser::start(settings, world.watchdog.clone()).await.map_err(|cause| cause.to_string())
+        Browser::start(settings, env.watchdog.clone()).await.map_err(|cause| cause.to_string())
     }
 }
 
@@ -96,7 +98,7 @@ pub fn unenforced(task: &Task, webdriver: Option<&Url>) -> Vec<String> {
 }
 
 /// Refuses a task that needs a browser which is missing, or cannot hold it to its constraints.
-pub fn refuse_unusable(
+pub fn ensure_usable(
     task: &Task,
     webdriver: Option<&Url>,
     allow_unenforced: bool,

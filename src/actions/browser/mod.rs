@@ -9,16 +9,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
-pub use self::launch::{Browsers, refuse_unusable, unenforced};
-use self::request::Request;
+pub use self::launch::{Browsers, ensure_usable, unenforced};
+use self::request::BrowserRequest;
 use super::login::Credentials;
-use super::{Context, Logins, Observed, Perform, find, find_text};
+use super::{ActionContext, ActionOutcome, Logins, Perform, find, find_text};
 use crate::browser::Page;
 use crate::engine::{Blob, EvidenceKind};
-use crate::expr::{Scope, Unclear};
-use crate::net::{Errand, Setback};
-use crate::pace::Turn;
-use crate::spec::BrowserSpec;
+use crate::expr::{EvalError, Scope};
+use crate::net::{AdmitError, RequestPolicy};
+use crate::scheduler::HostPermit;
+use crate::task::BrowserSpec;
 use crate::value::Value;
 
 /// An item's page, and its place among those that may be open at once.
@@ -27,8 +27,8 @@ pub struct OpenPage {
     _place: Option<OwnedSemaphorePermit>,
 }
 
-pub struct Clearance {
-    turn: Turn,
+pub struct Admission {
+    turn: HostPermit,
     credentials: Option<Arc<Credentials>>,
 }
 
@@ -39,38 +39,38 @@ struct Exchange {
 }
 
 impl Perform for BrowserSpec {
-    type Request = Request;
-    type Clearance = Option<Clearance>;
+    type Request = BrowserRequest;
+    type Admission = Option<Admission>;
 
-    fn prepare(&self, scope: &Scope) -> Result<Request, Unclear> {
-        Request::fill(self, scope)
+    fn prepare(&self, scope: &Scope) -> Result<BrowserRequest, EvalError> {
+        BrowserRequest::fill(self, scope)
     }
 
-    async fn clear(
+    async fn admit(
         &self,
-        request: &Request,
-        context: &mut Context<'_>,
-    ) -> Result<Option<Clearance>, Setback> {
+        request: &BrowserRequest,
+        context: &mut ActionContext<'_>,
+    ) -> Result<Option<Admission>, AdmitError> {
         let Some(url) = &request.open else { return Ok(None) };
         context.learn_password(url);
         let credentials = Logins::credentials(url, context).await?;
         // The page comes first: a turn that waited for one could block an item that has one.
         if context.session.page.is_none() {
-            context.session.page = Some(context.world.browsers.page(self.viewport, context).await?);
+            context.session.page = Some(context.env.browsers.page(self.viewport, context).await?);
         }
         let access = context.first_access(url).await;
-        let errand = Errand { crawls: context.crawls(url), under_way: false, access };
-        let turn = context.world.network.admit(url, errand, context.slot).await?;
-        Ok(Some(Clearance { turn, credentials }))
+        let policy = RequestPolicy { crawls: context.crawls(url), under_way: false, access };
+        let turn = context.env.network.admit(url, policy, context.slot).await?;
+        Ok(Some(Admission { turn, credentials }))
     }
 
     async fn perform(
         &self,
-        request: &Request,
-        clearance: Option<Clearance>,
-        context: &mut Context<'_>,
-    ) -> Observed {
-        visit::visit(request, clearance, context).await
+        request: &BrowserRequest,
+        admission: Option<Admission>,
+        context: &mut ActionContext<'_>,
+    ) -> ActionOutcome {
+        visit::visit(request, admission, context).await
     }
 }
 

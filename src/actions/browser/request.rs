@@ -8,30 +8,32 @@ use url::Url;
 
 use crate::actions::redact::NOT_STORED;
 use crate::browser::{Focus, Step, Target};
-use crate::expr::{Scope, Special, Unclear};
-use crate::spec::{BrowserSpec, Element, Shot, StepSpec};
-use crate::time::spell;
+use crate::expr::{ContextVar, EvalError, Scope};
+use crate::task::{BrowserSpec, Element, ScreenshotTarget, StepSpec};
+use crate::time::format_duration;
 use crate::value::Value;
 
-pub struct Request {
+pub struct BrowserRequest {
     pub open: Option<Url>,
-    pub moves: Vec<Move>,
+    pub moves: Vec<BrowserStep>,
     pub find: Option<Target>,
     pub screenshot: Option<Focus>,
 }
 
-pub enum Move {
+pub enum BrowserStep {
     Step(Step),
     WaitForPrice(Duration),
 }
 
-impl Request {
-    pub fn fill(spec: &BrowserSpec, scope: &Scope) -> Result<Self, Unclear> {
+impl BrowserRequest {
+    pub fn fill(spec: &BrowserSpec, scope: &Scope) -> Result<Self, EvalError> {
         let element = |element| target(element, scope);
         let moves = spec.steps.iter().map(|step| {
-            Ok(Move::Step(match step {
+            Ok(BrowserStep::Step(match step {
                 StepSpec::Click(it) => Step::Click(element(it)?),
-                StepSpec::Fill(it, value) if value.reads().specials.contains(&Special::Secrets) => {
+                StepSpec::Fill(it, value)
+                    if value.reads().specials.contains(&ContextVar::Secrets) =>
+                {
                     Step::FillSecret(element(it)?, value.text(scope)?)
                 }
                 StepSpec::Fill(it, value) => Step::Fill(element(it)?, value.text(scope)?),
@@ -40,7 +42,7 @@ impl Request {
                 StepSpec::Scroll(it) => Step::Scroll(it.as_ref().map(element).transpose()?),
                 StepSpec::Wait(it) => Step::Wait(element(it)?),
                 StepSpec::Pause(time) => Step::Pause(*time),
-                StepSpec::WaitForPrice(time) => return Ok(Move::WaitForPrice(*time)),
+                StepSpec::WaitForPrice(time) => return Ok(BrowserStep::WaitForPrice(*time)),
             }))
         });
         Ok(Self {
@@ -49,20 +51,20 @@ impl Request {
             find: spec.find.as_ref().map(element).transpose()?,
             screenshot: match &spec.screenshot {
                 None => None,
-                Some(Shot::Viewport) => Some(Focus::Viewport),
-                Some(Shot::Price) => Some(Focus::Price),
-                Some(Shot::Element(it)) => Some(Focus::Element(element(it)?)),
+                Some(ScreenshotTarget::Viewport) => Some(Focus::Viewport),
+                Some(ScreenshotTarget::Price) => Some(Focus::Price),
+                Some(ScreenshotTarget::Element(it)) => Some(Focus::Element(element(it)?)),
             },
         })
     }
 
     fn lines(&self) -> Vec<String> {
         let open = self.open.iter().map(|url| format!("open {url}"));
-        open.chain(self.moves.iter().map(Move::to_string)).collect()
+        open.chain(self.moves.iter().map(BrowserStep::to_string)).collect()
     }
 }
 
-pub fn target(element: &Element, scope: &Scope) -> Result<Target, Unclear> {
+pub fn target(element: &Element, scope: &Scope) -> Result<Target, EvalError> {
     let (role, templates) = match element {
         Element::Css(selector) => return selector.css(scope).map(Target::Css),
         Element::Role { role, names } => (role.clone(), names),
@@ -77,12 +79,12 @@ pub fn target(element: &Element, scope: &Scope) -> Result<Target, Unclear> {
     names.retain(|name| !name.trim().is_empty());
     // With no names, any element would match.
     if names.is_empty() && !templates.is_empty() {
-        return Err(Unclear("The name of an element to look for is empty".to_owned()));
+        return Err(EvalError("The name of an element to look for is empty".to_owned()));
     }
     Ok(Target::Role { role, names })
 }
 
-impl fmt::Display for Move {
+impl fmt::Display for BrowserStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Step(Step::Click(it)) => write!(f, "click the {it}"),
@@ -99,28 +101,28 @@ impl fmt::Display for Move {
             Self::Step(Step::Scroll(Some(it))) => write!(f, "scroll to the {it}"),
             Self::Step(Step::Scroll(None)) => f.write_str("scroll to the bottom"),
             Self::Step(Step::Wait(it)) => write!(f, "wait for the {it}"),
-            Self::Step(Step::Pause(time)) => write!(f, "pause for {}", spell(*time)),
+            Self::Step(Step::Pause(time)) => write!(f, "pause for {}", format_duration(*time)),
             Self::WaitForPrice(_) => f.write_str("wait for a price"),
         }
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for BrowserRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.lines().join(", "))
     }
 }
 
-impl Serialize for Request {
+impl Serialize for BrowserRequest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_seq(self.lines())
     }
 }
 
-impl crate::actions::Request for Request {
+impl crate::actions::request::FilledRequest for BrowserRequest {
     fn whole(&self) -> serde_json::Value {
         let typed = self.moves.iter().filter_map(|step| match step {
-            Move::Step(Step::Fill(_, value)) => Some(value.clone()),
+            BrowserStep::Step(Step::Fill(_, value)) => Some(value.clone()),
             _ => None,
         });
         self.lines().into_iter().chain(typed).collect()

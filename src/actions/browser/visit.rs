@@ -4,56 +4,55 @@ use serde_json::json;
 use tokio::time::Instant;
 use url::Url;
 
-use super::request::{Move, Request};
-use super::{Clearance, Exchange};
+use super::request::{BrowserRequest, BrowserStep};
+use super::{Admission, Exchange};
 use crate::actions::http::{status_fault, wall_fault};
-use crate::actions::{Context, Observed};
+use crate::actions::{ActionContext, ActionOutcome};
 use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
-use crate::net::{Setback, Trouble, TroubleKind};
+use crate::net::{AdmitError, HostFailure, HostFailureKind};
 
 pub async fn visit(
-    request: &Request,
-    clearance: Option<Clearance>,
-    context: &Context<'_>,
-) -> Observed {
+    request: &BrowserRequest,
+    admission: Option<Admission>,
+    context: &ActionContext<'_>,
+) -> ActionOutcome {
     let Some(open) = &context.session.page else {
         let detail = "No page is open, because the stage that opens one gave no result.";
         return Fault::new(FaultKind::Halted(Reason::Unclear), "no page", detail).into();
     };
     let (page, deadline) = (&open.page, Instant::now() + context.timeout());
-    let observed = Observed { session: Some(SessionPart::Page), ..Observed::default() };
-    let mut visit = Visit { page, request, context, deadline, observed };
+    let outcome = ActionOutcome { session: Some(SessionPart::Page), ..ActionOutcome::default() };
+    let mut visit = Visit { page, request, context, deadline, outcome };
     page.set_mode(if context.stage.writes() { Mode::Write } else { Mode::Read });
-    let acted = visit.act(clearance).await;
+    let acted = visit.act(admission).await;
     let acted = visit.form_stayed().and(acted);
     page.set_mode(Mode::Read);
     // After a step fails, a picture of the page is the best explanation that there is.
     let gathered = visit.gather(acted.is_ok()).await;
-    let mut observed = visit.observed;
-    observed.fault = acted.and(gathered).err();
+    let mut outcome = visit.outcome;
+    outcome.fault = acted.and(gathered).err();
     let blocked = page.take_blocked();
-    observed
+    outcome
         .blobs
         .extend((!blocked.is_empty()).then(|| Blob::json(EvidenceKind::Blocked, &blocked)));
-    observed
+    outcome
 }
 
 struct Visit<'a> {
     page: &'a Page,
-    request: &'a Request,
-    context: &'a Context<'a>,
+    request: &'a BrowserRequest,
+    context: &'a ActionContext<'a>,
     deadline: Instant,
-    observed: Observed,
+    outcome: ActionOutcome,
 }
 
 impl Visit<'_> {
-    async fn act(&mut self, clearance: Option<Clearance>) -> Result<(), Fault> {
-        if let Some((url, Clearance { mut turn, credentials })) =
-            self.request.open.as_ref().zip(clearance)
+    async fn act(&mut self, admission: Option<Admission>) -> Result<(), Fault> {
+        if let Some((url, Admission { mut turn, credentials })) =
+            self.request.open.as_ref().zip(admission)
         {
-            let credentials =
-                credentials.map(|credentials| credentials.freshest(self.context.world));
+            let credentials = credentials.map(|credentials| credentials.freshest(self.context.env));
             if let Some(credentials) = &credentials {
                 let given = self.page.set_cookies(url, &credentials.cookies_for(url)).await;
                 given.map_err(|error| Fault {
@@ -62,14 +61,16 @@ impl Visit<'_> {
                 })?;
             }
             self.page.set_reach(self.context.reach());
-            let since = turn.depart();
+            let since = turn.start();
             if let Err(error) = self.page.open(url, self.deadline).await {
                 let kind = match error {
-                    PageError::Unreachable(_) => Some(TroubleKind::NoConnection),
-                    PageError::TimedOut(_) | PageError::Failed(_) => Some(TroubleKind::NoAnswer),
+                    PageError::Unreachable(_) => Some(HostFailureKind::NoConnection),
+                    PageError::TimedOut(_) | PageError::Failed(_) => {
+                        Some(HostFailureKind::NoAnswer)
+                    }
                     _ => None,
                 };
-                self.observed.trouble = kind.map(|kind| Trouble::new(url, kind, since));
+                self.outcome.host_failure = kind.map(|kind| HostFailure::new(url, kind, since));
                 let fault = fault("Could not open the page", &error);
                 let unsent = matches!(error, PageError::Unreachable(_));
                 return Err(Fault {
@@ -78,13 +79,13 @@ impl Visit<'_> {
                 });
             }
             let Loaded { url, status, retry_after, .. } = self.document()?;
-            let trouble =
-                self.context.world.network.heard(&url, status, retry_after.as_deref(), since);
-            self.observed.trouble = trouble.filter(|_| !self.expects(status));
-            if let Some(Err(Setback::Fault(fault, trouble))) =
-                credentials.map(|it| it.heard(self.context.world, &url, status))
+            let host_failure =
+                self.context.env.network.note_reply(&url, status, retry_after.as_deref(), since);
+            self.outcome.host_failure = host_failure.filter(|_| !self.expects(status));
+            if let Some(Err(AdmitError::Fault(fault, host_failure))) =
+                credentials.map(|it| it.heard(self.context.env, &url, status))
             {
-                self.observed.trouble = trouble;
+                self.outcome.host_failure = host_failure;
                 return Err(fault);
             }
         }
@@ -94,12 +95,12 @@ impl Visit<'_> {
                 break;
             }
             let done = match step {
-                Move::Step(Step::Fill(field, text)) if self.context.holds_secret(text) => {
+                BrowserStep::Step(Step::Fill(field, text)) if self.context.holds_secret(text) => {
                     let step = Step::FillSecret(field.clone(), text.clone());
                     self.page.perform(&step, self.deadline).await
                 }
-                Move::Step(step) => self.page.perform(step, self.deadline).await,
-                Move::WaitForPrice(time) => {
+                BrowserStep::Step(step) => self.page.perform(step, self.deadline).await,
+                BrowserStep::WaitForPrice(time) => {
                     let half_left = self.deadline.saturating_duration_since(Instant::now()) / 2;
                     self.page.wait_for_price(Instant::now() + half_left.min(*time)).await
                 }
@@ -112,8 +113,10 @@ impl Visit<'_> {
                     ..fault
                 }
             })?;
-            untouched &=
-                !matches!(step, Move::Step(Step::Click(_) | Step::Select(..) | Step::Press(_)));
+            untouched &= !matches!(
+                step,
+                BrowserStep::Step(Step::Click(_) | Step::Select(..) | Step::Press(_))
+            );
         }
         Ok(())
     }
@@ -131,9 +134,9 @@ impl Visit<'_> {
                 .or_else(|error| if sound { Err(unread(error)) } else { Ok(String::new()) })?;
         }
         let exchange = Exchange { url: loaded.address.to_string(), status: loaded.status };
-        self.observed.claim = Some(acted && (200..300).contains(&loaded.status));
-        self.observed.blobs.push(Blob::json(EvidenceKind::Exchange, &exchange));
-        self.observed
+        self.outcome.claim = Some(acted && (200..300).contains(&loaded.status));
+        self.outcome.blobs.push(Blob::json(EvidenceKind::Exchange, &exchange));
+        self.outcome
             .blobs
             .extend((!html.is_empty()).then(|| Blob::new(EvidenceKind::Response, html.clone())));
         let refusal = status_fault(&exchange.url, loaded.status, || html.clone())
@@ -143,7 +146,7 @@ impl Visit<'_> {
             let mask = self.may_show_secret(&html).then_some(&holds_secret as SecretTest);
             match page.screenshot(focus, mask, deadline).await {
                 Ok(picture) => {
-                    self.observed.blobs.push(Blob::new(EvidenceKind::Screenshot, picture))
+                    self.outcome.blobs.push(Blob::new(EvidenceKind::Screenshot, picture))
                 }
                 Err(error) if sound => return Err(fault("Could not take the screenshot", &error)),
                 Err(_) => {}
@@ -156,14 +159,14 @@ impl Visit<'_> {
             .or((moved && self.context.feeds_product_reader()).then(wall).flatten())
             .map_or(Ok(()), Err)?;
         if self.context.is_read("text") {
-            self.observed
+            self.outcome
                 .blobs
                 .push(Blob::new(EvidenceKind::Text, page.text(deadline).await.map_err(unread)?));
         }
         if let Some(target) = &request.find {
             let nodes = page.find(target, deadline).await.map_err(unread)?;
             let snapshot = json!({ "looked_for": target.to_string(), "nodes": nodes });
-            self.observed.blobs.push(Blob::json(EvidenceKind::Snapshot, &snapshot));
+            self.outcome.blobs.push(Blob::json(EvidenceKind::Snapshot, &snapshot));
         }
         self.stayed_on(&loaded)
     }
@@ -172,7 +175,7 @@ impl Visit<'_> {
     fn may_show_secret(&self, html: &str) -> bool {
         let context = self.context;
         // What a field holds is not in the markup.
-        let may_be_in_field = context.world.secrets.has_own()
+        let may_be_in_field = context.env.secrets.has_own()
             || context.session.secrets.has_own()
             || self.page.has_secret_field();
         may_be_in_field || html.is_empty() || context.holds_secret(html)

@@ -2,13 +2,13 @@
 
 use url::Url;
 
-use super::Context;
+use super::ActionContext;
 use crate::domains::addresses_in;
-use crate::expr::{Scope, Special, Template};
+use crate::expr::{ContextVar, Scope, Template};
 use crate::net::{Access, Reach};
 use crate::value::Value;
 
-impl Context<'_> {
+impl ActionContext<'_> {
     /// The addresses that the stage's first request, to `url`, may go to.
     pub(in crate::actions) async fn first_access(&self, url: &Url) -> Access {
         if self.link.is_none() && self.stage.action.url().is_some_and(comes_from_row) {
@@ -27,12 +27,12 @@ impl Context<'_> {
 
     /// `None` if the task itself names every host that it may reach.
     pub(in crate::actions) fn reach(&self) -> Option<Reach> {
-        let network = &self.world.network;
-        if !self.world.task.constraints.domains_from_inputs {
+        let network = &self.env.network;
+        if !self.env.task.constraints.domains_from_inputs {
             return None;
         }
         let mut earlier = Vec::new();
-        for result in self.scope.stages.iter().chain(self.scope.specials.get(&Special::Before)) {
+        for result in self.scope.stages.iter().chain(self.scope.specials.get(&ContextVar::Before)) {
             gather_sources(result, &mut earlier);
         }
         // No other name is worth a look-up.
@@ -48,7 +48,7 @@ impl Context<'_> {
 
     /// What `from-inputs` takes from this item's row.
     fn own_addresses(&self) -> Vec<Url> {
-        let task = &self.world.task;
+        let task = &self.env.task;
         let row = Scope { item: self.scope.item.clone(), ..task.scope() };
         let stages = task.stages.iter().chain([self.stage]);
         let mut own: Vec<Url> =
@@ -64,7 +64,7 @@ impl Context<'_> {
 /// Whether nothing that was read can have a say in it.
 fn comes_from_row(url: &Template) -> bool {
     let reads = url.reads();
-    let only_secrets = reads.specials.iter().all(|special| *special == Special::Secrets);
+    let only_secrets = reads.specials.iter().all(|special| *special == ContextVar::Secrets);
     reads.stages.is_empty() && !reads.previous && only_secrets
 }
 

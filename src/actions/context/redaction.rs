@@ -5,17 +5,17 @@ use std::borrow::Cow;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::percent_decode_str;
 
-use super::Context;
+use super::ActionContext;
+use crate::credentials::{self, IN_URL, passwords as url_passwords, redact_urls};
 use crate::engine::{Blob, EvidenceKind, Fault};
-use crate::secrets::{IN_URL, credentials, redact_urls, url_passwords};
 
-impl Context<'_> {
+impl ActionContext<'_> {
     pub fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
         redact_urls(self.redact_known(bytes.into()))
     }
 
     fn redact_known<'b>(&self, bytes: Cow<'b, [u8]>) -> Cow<'b, [u8]> {
-        self.session.secrets.redact_known(self.world.secrets.redact_known(bytes))
+        self.session.secrets.redact_known(self.env.secrets.redact_known(bytes))
     }
 
     /// A server may echo the password of a URL by itself, or as the header that carried it.
@@ -27,9 +27,9 @@ impl Context<'_> {
         for password in url_passwords(url.as_str()) {
             let basic = BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}"));
             if credentials::is_distinct_password(&password) {
-                self.session.secrets.learn(IN_URL, &password);
+                self.session.secrets.add_temporary(IN_URL, &password);
             } else if credentials::is_distinct_password(&basic) {
-                self.session.secrets.learn(IN_URL, &basic);
+                self.session.secrets.add_temporary(IN_URL, &basic);
             }
         }
     }
@@ -66,8 +66,8 @@ impl Context<'_> {
     }
 
     fn redact_evidence<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
-        let secrets = &self.world.secrets;
-        secrets.redact_urls_apart(self.redact_known(secrets.defuse(bytes)))
+        let secrets = &self.env.secrets;
+        secrets.redact_urls_apart(self.redact_known(secrets.escape_placeholders(bytes)))
     }
 
     /// Text in another character set is kept as UTF-8 if only that shows a secret in it.
@@ -78,7 +78,7 @@ impl Context<'_> {
     ) -> Vec<u8> {
         // UTF-16 has zero bytes, and ISO-2022-JP escapes. The rest spell ASCII as UTF-8 does.
         let shows_ascii = memchr::memchr2(0, 0x1b, &bytes).is_none();
-        let knows_none = self.world.secrets.is_empty() && self.session.secrets.is_empty();
+        let knows_none = self.env.secrets.is_empty() && self.session.secrets.is_empty();
         if shows_ascii && (knows_none || str::from_utf8(&bytes).is_ok()) {
             return bytes;
         }

@@ -9,57 +9,57 @@ use std::sync::Arc;
 use url::Url;
 
 pub use self::reply::{result, status_fault, wall_fault};
-use self::request::Request;
+use self::request::HttpRequest;
 use super::login::Credentials;
-use super::{Context, Logins, Observed, Perform};
-use crate::expr::{Scope, Unclear};
-use crate::net::{Access, Errand, Setback};
-use crate::pace::Turn;
-use crate::secrets::holds_placeholder;
-use crate::spec::HttpSpec;
+use super::{ActionContext, ActionOutcome, Logins, Perform};
+use crate::credentials::holds_placeholder;
+use crate::expr::{EvalError, Scope};
+use crate::net::{Access, AdmitError, RequestPolicy};
+use crate::scheduler::HostPermit;
+use crate::task::HttpSpec;
 
-pub struct Clearance {
-    request: Request,
-    turn: Turn,
+pub struct Admission {
+    request: HttpRequest,
+    turn: HostPermit,
     access: Access,
     credentials: Option<Arc<Credentials>>,
 }
 
 impl Perform for HttpSpec {
-    type Request = Request;
-    type Clearance = Clearance;
+    type Request = HttpRequest;
+    type Admission = Admission;
 
-    fn prepare(&self, scope: &Scope) -> Result<Request, Unclear> {
-        Request::fill(self, scope)
+    fn prepare(&self, scope: &Scope) -> Result<HttpRequest, EvalError> {
+        HttpRequest::fill(self, scope)
     }
 
-    async fn clear(
+    async fn admit(
         &self,
-        request: &Request,
-        context: &mut Context<'_>,
-    ) -> Result<Clearance, Setback> {
+        request: &HttpRequest,
+        context: &mut ActionContext<'_>,
+    ) -> Result<Admission, AdmitError> {
         let mut request = request.clone();
         if let Some(link) = &context.link {
             let first = request.url.clone();
-            request.follow_link(link, &context.world.secrets.values)?;
+            request.follow_link(link, &context.env.secrets.values)?;
             restore_password(&mut request.url, &first);
         }
         context.learn_password(&request.url);
         let credentials = Logins::credentials(&request.url, context).await?;
         let crawls = self.is_fetch() && context.crawls(&request.url);
         let access = context.first_access(&request.url).await;
-        let errand = Errand { crawls, under_way: false, access };
-        let turn = context.world.network.admit(&request.url, errand, context.slot).await?;
-        Ok(Clearance { request, turn, access, credentials })
+        let policy = RequestPolicy { crawls, under_way: false, access };
+        let turn = context.env.network.admit(&request.url, policy, context.slot).await?;
+        Ok(Admission { request, turn, access, credentials })
     }
 
     async fn perform(
         &self,
-        _: &Request,
-        clearance: Clearance,
-        context: &mut Context<'_>,
-    ) -> Observed {
-        send::follow(clearance, self.is_fetch(), context).await
+        _: &HttpRequest,
+        admission: Admission,
+        context: &mut ActionContext<'_>,
+    ) -> ActionOutcome {
+        send::follow(admission, self.is_fetch(), context).await
     }
 }
 

@@ -7,16 +7,16 @@ use reqwest::{Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::request::Request;
-use crate::actions::{Observed, find, json, product_fault, redact};
+use super::request::HttpRequest;
+use crate::actions::{ActionOutcome, find, json, product_fault, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, UNDECODABLE};
-use crate::page::{self, Decoded};
+use crate::html::{self, Decoded};
 use crate::product::{self, DoubtKind, Selectors};
 use crate::value::Value;
 
 /// Pages longer than this are not looked at for a bot check.
-const LONGEST_WALL: usize = 256 << 10;
+const MAX_WALL_PAGE_BYTES: usize = 256 << 10;
 
 /// Kept apart from the body, so that an unchanged page is stored once.
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(request: &Request, redirects: &[String], response: &Response) -> Self {
+    pub fn new(request: &HttpRequest, redirects: &[String], response: &Response) -> Self {
         let mut headers: BTreeMap<String, String> = BTreeMap::new();
         for (name, value) in response.headers() {
             let value = if name == SET_COOKIE {
@@ -50,27 +50,28 @@ impl Exchange {
         }
     }
 
-    pub fn observed(self, body: Vec<u8>, expected: bool, wants_product: bool) -> Observed {
-        let text = || if body.len() > LONGEST_WALL { String::new() } else { self.decode(&body) };
+    pub fn outcome(self, body: Vec<u8>, expected: bool, wants_product: bool) -> ActionOutcome {
+        let text =
+            || if body.len() > MAX_WALL_PAGE_BYTES { String::new() } else { self.decode(&body) };
         let fault = status_fault(&self.url, self.status, text).filter(|_| !expected);
         // A redirect to a login is named as that, before a check calls it another page.
         let fault = fault.or_else(|| {
             (wants_product && !self.redirected_from.is_empty())
                 .then(|| wall_fault(&self.url, &text()))?
         });
-        Observed {
+        ActionOutcome {
             claim: Some((200..300).contains(&self.status)),
             blobs: vec![
                 Blob::json(EvidenceKind::Exchange, &self),
                 Blob::new(EvidenceKind::Response, body),
             ],
             fault,
-            ..Observed::default()
+            ..ActionOutcome::default()
         }
     }
 
     pub fn decode(&self, body: &[u8]) -> String {
-        page::decode(body, self.content_type()).text
+        html::decode(body, self.content_type()).text
     }
 
     fn content_type(&self) -> Option<&str> {
@@ -145,7 +146,7 @@ pub fn refine_for_write(fault: &mut Fault, status: u16) {
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let body = &find(blobs, EvidenceKind::Response)?.bytes;
-    let Decoded { text, mut malformed } = page::decode(body, exchange.content_type());
+    let Decoded { text, mut malformed } = html::decode(body, exchange.content_type());
     // A reply with a secret in it is stored as it was decoded, after a byte order mark.
     if body.starts_with("\u{feff}".as_bytes()) && text.contains(char::REPLACEMENT_CHARACTER) {
         malformed = Some("text");

@@ -9,14 +9,14 @@ use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
 use crate::actions::{json, redact, request};
+use crate::credentials::{encoded_placeholder, holds_placeholder, placeholder};
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::expr::{Scope, Unclear};
-use crate::secrets::{encoded_placeholder, holds_placeholder, placeholder};
-use crate::spec::{Body, HttpSpec};
+use crate::expr::{EvalError, Scope};
+use crate::task::{Body, HttpSpec};
 use crate::value::Value;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Request {
+pub struct HttpRequest {
     #[serde(serialize_with = "as_text")]
     pub method: Method,
     #[serde(serialize_with = "as_text")]
@@ -30,8 +30,8 @@ fn as_text<S: Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S:
     serializer.collect_str(value)
 }
 
-impl Request {
-    pub fn fill(spec: &HttpSpec, scope: &Scope) -> Result<Self, Unclear> {
+impl HttpRequest {
+    pub fn fill(spec: &HttpSpec, scope: &Scope) -> Result<Self, EvalError> {
         let mut request = Self {
             method: spec.method.clone(),
             url: spec.url.url(scope)?,
@@ -42,7 +42,7 @@ impl Request {
             let value = template.text(scope)?;
             if HeaderValue::from_bytes(value.as_bytes()).is_err() {
                 let value = Value::from(value).excerpt();
-                return Err(Unclear(format!(
+                return Err(EvalError(format!(
                     "The header {name} cannot hold {value}, which has a control character"
                 )));
             }
@@ -94,7 +94,7 @@ impl Request {
         }
         if holds_placeholder(&restored) {
             let cause = format!("The next page, {link}, needs a secret that was read and not kept");
-            return Err(Fault::unclear("next page", Unclear(cause)));
+            return Err(Fault::unclear("next page", EvalError(cause)));
         }
         let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());
         self.url = url.ok_or_else(|| {
@@ -136,7 +136,7 @@ impl Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for HttpRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.url)?;
         if let Some(body) = &self.body {
@@ -146,7 +146,7 @@ impl fmt::Display for Request {
     }
 }
 
-impl request::Request for Request {
+impl request::FilledRequest for HttpRequest {
     fn whole(&self) -> serde_json::Value {
         request::with_values(self, "headers", &self.headers)
     }
@@ -164,12 +164,13 @@ impl request::Request for Request {
 
 #[cfg(test)]
 mod tests {
-    use super::{Method, Request, Value};
+    use super::{HttpRequest, Method};
+    use crate::value::Value;
 
     #[test]
     fn a_link_gets_back_only_the_secrets_that_the_request_held() {
         let secrets = Value::map([("KEY", "our key".into()), ("OTHER", "not-theirs".into())]);
-        let mut request = Request {
+        let mut request = HttpRequest {
             method: Method::GET,
             url: "https://api.example/1?key=our%20key".parse().unwrap(),
             headers: Vec::new(),

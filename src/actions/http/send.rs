@@ -9,29 +9,33 @@ use reqwest::{Method, Response};
 use tokio::time::Instant;
 use url::Url;
 
-use super::Clearance;
+use super::Admission;
 use super::reply::{Exchange, refine_for_write};
-use super::request::Request;
+use super::request::HttpRequest;
 use crate::actions::login::Credentials;
-use crate::actions::{Context, Observed};
+use crate::actions::{ActionContext, ActionOutcome};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{
-    Access, Barred, Connection, Errand, Moved, Setback, Trouble, TroubleKind, barred, describe,
-    is_from_public, read_body, redirect_target,
+    Access, AdmitError, Barred, Connection, HostFailure, HostFailureKind, Moved, RequestPolicy,
+    barred, describe, is_from_public, read_body, redirect_target,
 };
-use crate::pace::Turn;
-use crate::time::spell;
+use crate::scheduler::HostPermit;
+use crate::time::format_duration;
 
-const MOST_REDIRECTS: usize = 10;
-const LONGEST_REPLY: usize = 32 << 20;
+const MAX_REDIRECTS: usize = 10;
+const MAX_REPLY_BYTES: usize = 32 << 20;
 
-pub async fn follow(clearance: Clearance, fetches: bool, context: &mut Context<'_>) -> Observed {
-    let Clearance { mut request, turn, access, credentials } = clearance;
+pub async fn follow(
+    admission: Admission,
+    fetches: bool,
+    context: &mut ActionContext<'_>,
+) -> ActionOutcome {
+    let Admission { mut request, turn, access, credentials } = admission;
     if let Some(key) = &context.idempotency_key {
         request.default_header("idempotency-key", &format!("\"{key}\""));
     }
-    let credentials = credentials.map(|credentials| credentials.freshest(context.world));
-    let mut journey = Journey {
+    let credentials = credentials.map(|credentials| credentials.freshest(context.env));
+    let mut chain = RedirectChain {
         time_left: context.timeout(),
         context,
         credentials,
@@ -39,15 +43,15 @@ pub async fn follow(clearance: Clearance, fetches: bool, context: &mut Context<'
         redirects: Vec::new(),
         set_cookies: false,
     };
-    let observed = match journey.travel(request, turn, fetches).await {
-        Ok(observed) => observed,
-        Err(setback) => journey.failed(setback),
+    let outcome = match chain.travel(request, turn, fetches).await {
+        Ok(outcome) => outcome,
+        Err(error) => chain.failed(error),
     };
-    Observed { session: journey.set_cookies.then_some(SessionPart::Cookies), ..observed }
+    ActionOutcome { session: chain.set_cookies.then_some(SessionPart::Cookies), ..outcome }
 }
 
-struct Journey<'a, 'b> {
-    context: &'a mut Context<'b>,
+struct RedirectChain<'a, 'b> {
+    context: &'a mut ActionContext<'b>,
     /// Dropped at the first redirect to another origin.
     credentials: Option<Arc<Credentials>>,
     /// The addresses that the next request may go to.
@@ -58,55 +62,55 @@ struct Journey<'a, 'b> {
     set_cookies: bool,
 }
 
-impl Journey<'_, '_> {
+impl RedirectChain<'_, '_> {
     async fn travel(
         &mut self,
-        mut request: Request,
-        mut turn: Turn,
+        mut request: HttpRequest,
+        mut turn: HostPermit,
         fetches: bool,
-    ) -> Result<Observed, Setback> {
-        let world = self.context.world;
+    ) -> Result<ActionOutcome, AdmitError> {
+        let env = self.context.env;
         loop {
-            let since = turn.depart();
+            let since = turn.start();
             let response = self.send(&request, since).await?;
             let status = response.status().as_u16();
             let retry_after =
                 response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-            let trouble = world.network.heard(&request.url, status, retry_after, since);
+            let host_failure = env.network.note_reply(&request.url, status, retry_after, since);
             self.credentials
                 .iter()
-                .try_for_each(|credentials| credentials.heard(world, &request.url, status))?;
+                .try_for_each(|credentials| credentials.heard(env, &request.url, status))?;
             let expected = self.context.stage.expect.contains(&status.into());
             let Some(target) = redirect_target(&response).filter(|_| !expected) else {
-                let observed = self.arrive(&request, response, expected, since).await?;
-                return Ok(Observed {
-                    trouble: observed.trouble.or(trouble.filter(|_| !expected)),
-                    ..observed
+                let outcome = self.arrive(&request, response, expected, since).await?;
+                return Ok(ActionOutcome {
+                    host_failure: outcome.host_failure.or(host_failure.filter(|_| !expected)),
+                    ..outcome
                 });
             };
-            if let Some(observed) = self.moved_write(&request, &response, &target) {
-                return Ok(observed);
+            if let Some(outcome) = self.moved_write(&request, &response, &target) {
+                return Ok(outcome);
             }
             self.time_left = self.time_left.saturating_sub(since.elapsed());
             self.redirect(&mut request, &response, target)?;
             drop((response, turn));
             self.access = self.context.access(&request.url).await;
             let crawls = fetches && self.context.crawls(&request.url);
-            let errand = Errand { crawls, under_way: true, access: self.access };
-            turn = world.network.admit(&request.url, errand, self.context.slot).await?;
+            let policy = RequestPolicy { crawls, under_way: true, access: self.access };
+            turn = env.network.admit(&request.url, policy, self.context.slot).await?;
         }
     }
 
     async fn arrive(
         &mut self,
-        request: &Request,
+        request: &HttpRequest,
         response: Response,
         expected: bool,
         since: Instant,
-    ) -> Result<Observed, Setback> {
+    ) -> Result<ActionOutcome, AdmitError> {
         let (exchange, status) =
             (Exchange::new(request, &self.redirects, &response), response.status().as_u16());
-        let body = read_body(response, LONGEST_REPLY).await;
+        let body = read_body(response, MAX_REPLY_BYTES).await;
         let (body, whole) = body.map_err(|error| self.lost(&request.url, &error, since))?;
         if !whole {
             return Err(broken_limit(
@@ -115,17 +119,22 @@ impl Journey<'_, '_> {
             ));
         }
         let body = self.context.redactable(body, |body| exchange.decode(body));
-        let mut observed = exchange.observed(body, expected, self.context.feeds_product_reader());
-        if let Some(fault) = observed.fault.as_mut().filter(|_| self.context.stage.writes()) {
+        let mut outcome = exchange.outcome(body, expected, self.context.feeds_product_reader());
+        if let Some(fault) = outcome.fault.as_mut().filter(|_| self.context.stage.writes()) {
             refine_for_write(fault, status);
-            observed.trouble = (status == 409 && self.context.stage.read_back.is_none())
-                .then(|| self.context.world.network.still_in_progress(&request.url, since));
+            outcome.host_failure = (status == 409 && self.context.stage.read_back.is_none())
+                .then(|| self.context.env.network.still_in_progress(&request.url, since));
         }
-        Ok(observed)
+        Ok(outcome)
     }
 
     /// What came of a write whose redirect would turn it into a GET without its being made.
-    fn moved_write(&self, request: &Request, response: &Response, to: &Url) -> Option<Observed> {
+    fn moved_write(
+        &self,
+        request: &HttpRequest,
+        response: &Response,
+        to: &Url,
+    ) -> Option<ActionOutcome> {
         if !self.context.stage.writes() {
             return None;
         }
@@ -144,7 +153,7 @@ impl Journey<'_, '_> {
         };
         let detail = format!("{from} answered {status}, with a redirect to {to}. {meaning}");
         let exchange = Exchange::new(request, &self.redirects, response);
-        Some(Observed {
+        Some(ActionOutcome {
             claim: Some(false),
             blobs: vec![Blob::json(EvidenceKind::Exchange, &exchange)],
             ..Fault::new(kind, "write redirected", detail).into()
@@ -153,14 +162,14 @@ impl Journey<'_, '_> {
 
     fn redirect(
         &mut self,
-        request: &mut Request,
+        request: &mut HttpRequest,
         response: &Response,
         target: Url,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), AdmitError> {
         self.redirects.push(request.url.to_string());
-        if self.redirects.len() > MOST_REDIRECTS {
+        if self.redirects.len() > MAX_REDIRECTS {
             let detail = format!(
-                "{} leads through more than the limit of {MOST_REDIRECTS} redirects.",
+                "{} leads through more than the limit of {MAX_REDIRECTS} redirects.",
                 self.redirects[0]
             );
             return Err(broken_limit("too many redirects", detail));
@@ -178,8 +187,12 @@ impl Journey<'_, '_> {
         Ok(())
     }
 
-    async fn send(&mut self, request: &Request, since: Instant) -> Result<Response, Setback> {
-        let clients = &self.context.world.network.clients;
+    async fn send(
+        &mut self,
+        request: &HttpRequest,
+        since: Instant,
+    ) -> Result<Response, AdmitError> {
+        let clients = &self.context.env.network.clients;
         let connection =
             if self.context.stage.writes() { Connection::Fresh } else { Connection::Kept };
         let client = clients.to(&request.url, connection, self.access);
@@ -223,7 +236,7 @@ impl Journey<'_, '_> {
         Ok(response)
     }
 
-    fn lost(&self, url: &Url, error: &reqwest::Error, since: Instant) -> Setback {
+    fn lost(&self, url: &Url, error: &reqwest::Error, since: Instant) -> AdmitError {
         if let Some(why) = Barred::behind(error) {
             return barred(url, why).into();
         }
@@ -234,7 +247,7 @@ impl Journey<'_, '_> {
                 format!("Could not connect to {url}: {}", describe(error)),
             )
         } else if error.is_timeout() {
-            let limit = spell(self.context.timeout());
+            let limit = format_duration(self.context.timeout());
             (
                 FaultKind::ActionError,
                 "timeout",
@@ -247,16 +260,22 @@ impl Journey<'_, '_> {
                 format!("The reply from {url} broke off: {}", describe(error)),
             )
         };
-        let trouble =
-            if error.is_connect() { TroubleKind::NoConnection } else { TroubleKind::NoAnswer };
-        Setback::Fault(Fault::new(kind, label, detail), Some(Trouble::new(url, trouble, since)))
+        let host_failure = if error.is_connect() {
+            HostFailureKind::NoConnection
+        } else {
+            HostFailureKind::NoAnswer
+        };
+        AdmitError::Fault(
+            Fault::new(kind, label, detail),
+            Some(HostFailure::new(url, host_failure, since)),
+        )
     }
 
     /// After a redirect, the first request has been sent whatever became of the next.
-    fn failed(&self, setback: Setback) -> Observed {
-        let (mut fault, trouble) = match setback {
-            Setback::Fault(fault, trouble) => (fault, trouble),
-            Setback::Postponed | Setback::Broken(_) => (
+    fn failed(&self, error: AdmitError) -> ActionOutcome {
+        let (mut fault, host_failure) = match error {
+            AdmitError::Fault(fault, host_failure) => (fault, host_failure),
+            AdmitError::Postponed | AdmitError::Broken(_) => (
                 Fault::new(
                     FaultKind::ActionError,
                     "no connection",
@@ -272,16 +291,16 @@ impl Journey<'_, '_> {
                 kind => kind,
             };
         }
-        Observed { trouble, ..fault.into() }
+        ActionOutcome { host_failure, ..fault.into() }
     }
 }
 
 /// RFC 9110 asks for a length where the method expects a body, and many servers insist on it.
-fn needs_empty_length(request: &Request) -> bool {
+fn needs_empty_length(request: &HttpRequest) -> bool {
     let expects_body = matches!(request.method, Method::POST | Method::PUT | Method::PATCH);
     expects_body && request.headers.iter().all(|(name, _)| name != CONTENT_LENGTH.as_str())
 }
 
-fn broken_limit(label: &str, detail: String) -> Setback {
+fn broken_limit(label: &str, detail: String) -> AdmitError {
     Fault::new(FaultKind::Permanent(Reason::Constraint), label, detail).into()
 }

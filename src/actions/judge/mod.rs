@@ -1,9 +1,8 @@
 //! The `judge` action: a package goes to a verifier, and findings come back.
 
-mod calibrate;
 mod model;
-mod outside;
 mod package;
+mod program;
 mod verdict;
 
 use std::path::Path;
@@ -13,22 +12,21 @@ use reqwest::Client;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-pub use self::calibrate::Calibration;
 pub use self::package::{Declared, Package, Reference};
-pub use self::verdict::{Answer, Findings, Opinion, Verdict};
+pub use self::verdict::{Answer, CriterionFinding, JudgeFindings, JudgeVerdict};
 use super::find;
-use crate::engine::{Blob, EvidenceKind, Spend};
+use crate::engine::{Blob, EvidenceKind, Usage};
 use crate::expr::Scope;
-use crate::model::CallError;
+use crate::llm::CallError;
 use crate::money::{self, Figure};
 use crate::process::Watchdog;
-use crate::spec::{Ask, JudgeSpec, Stage, Task, Verifier};
+use crate::task::{Ask, JudgeSpec, Stage, Task, Verifier};
 use crate::value::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What a verifier needs, in a run or in a calibration.
-pub struct Bench<'a> {
+pub struct JudgeContext<'a> {
     task: &'a Task,
     judge: &'a JudgeSpec,
     client: &'a Client,
@@ -36,13 +34,13 @@ pub struct Bench<'a> {
     stop: &'a CancellationToken,
     timeout: Duration,
     /// What it has used up so far.
-    pub spend: Spend,
+    pub spend: Usage,
     /// Its replies as they came.
     pub replies: Vec<Blob>,
 }
 
 /// Why a verifier gave no answer.
-pub enum Silence {
+pub enum JudgeError {
     Unclear(String),
     /// Nothing can be asked until somebody sees to the account.
     Account(String),
@@ -56,7 +54,7 @@ pub struct Transcription {
     pub text: String,
 }
 
-impl From<CallError> for Silence {
+impl From<CallError> for JudgeError {
     fn from(error: CallError) -> Self {
         match error {
             CallError::Account(why) => Self::Account(why),
@@ -66,7 +64,7 @@ impl From<CallError> for Silence {
     }
 }
 
-impl<'a> Bench<'a> {
+impl<'a> JudgeContext<'a> {
     pub fn new(
         task: &'a Task,
         stage: &Stage,
@@ -76,35 +74,39 @@ impl<'a> Bench<'a> {
         stop: &'a CancellationToken,
     ) -> Self {
         let (timeout, spend, replies) =
-            (stage.timeout.unwrap_or(TIMEOUT), Spend::default(), Vec::new());
+            (stage.timeout.unwrap_or(TIMEOUT), Usage::default(), Vec::new());
         Self { task, judge, client, watchdog, stop, timeout, spend, replies }
     }
 
-    pub async fn verify(&mut self, package: &Package, scope: &Scope) -> Result<Verdict, Silence> {
+    pub async fn verify(
+        &mut self,
+        package: &Package,
+        scope: &Scope,
+    ) -> Result<JudgeVerdict, JudgeError> {
         let (verifier, findings) = match &self.judge.verifier {
             Verifier::Model(model) => (model.to_string(), self.ask_model(model, package).await?),
             Verifier::Program(run) => self.ask_program(run, package, scope).await?,
             other => {
-                return Err(Silence::Unclear(format!(
+                return Err(JudgeError::Unclear(format!(
                     "Only a model or a program answers here, and this is {other}"
                 )));
             }
         };
-        Ok(Verdict::weigh(verifier, findings, package))
+        Ok(JudgeVerdict::from_findings(verifier, findings, package))
     }
 
     pub async fn transcribe(
         &mut self,
         what: &str,
         screenshot: &[u8],
-    ) -> Result<Transcription, Silence> {
+    ) -> Result<Transcription, JudgeError> {
         let text = match &self.judge.verifier {
             Verifier::Model(model) => self.read_by_model(model, what, screenshot).await?,
             _ => self.read_by_tesseract(screenshot).await?,
         };
         let verifier = self.judge.verifier.to_string();
         match text.trim() {
-            "" => Err(Silence::Unclear(format!(
+            "" => Err(JudgeError::Unclear(format!(
                 "In the screenshot, {verifier} could not read {what}"
             ))),
             text => Ok(Transcription { verifier, text: text.to_owned() }),
@@ -124,7 +126,7 @@ pub fn blind_reading(judge: &JudgeSpec) -> Option<&str> {
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let blob = find(blobs, EvidenceKind::Verdict)?;
     let Some(Transcription { text, .. }) = blob.read_json() else {
-        return blob.read_json().map(|verdict: Verdict| verdict.result());
+        return blob.read_json().map(|verdict: JudgeVerdict| verdict.result());
     };
     let figures = text.lines().flat_map(money::mentions).filter_map(|mention| mention.figure());
     let amounts = figures.flat_map(|figure| match figure {

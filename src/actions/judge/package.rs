@@ -3,14 +3,15 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{EvidenceKind, Hash};
-use crate::expr::{Scope, StageSet, Unclear};
-use crate::spec::{JudgeSpec, Task};
+use crate::engine::EvidenceKind;
+use crate::expr::{EvalError, Scope, StageSet};
+use crate::hash::Hash;
+use crate::task::{JudgeSpec, Task};
 use crate::value::Value;
 
-const LONGEST_TEXT: usize = 256 << 10;
+const MAX_TEXT_BYTES: usize = 256 << 10;
 /// The API's limit of 5 MB on some clouds, before base64.
-const LARGEST_PICTURE: usize = 3_750_000;
+const MAX_IMAGE_BYTES: usize = 3_750_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Package {
@@ -77,11 +78,11 @@ impl Package {
         scope: &Scope,
         texts: Vec<Option<String>>,
         screenshot: Option<Bytes>,
-    ) -> Result<Self, Unclear> {
+    ) -> Result<Self, EvalError> {
         let criteria = judge.criteria().iter().map(|(name, question)| {
             Ok(Criterion { name: name.clone(), question: question.text(scope)? })
         });
-        let screenshot = screenshot.filter(|picture| picture.len() <= LARGEST_PICTURE);
+        let screenshot = screenshot.filter(|picture| picture.len() <= MAX_IMAGE_BYTES);
         let texts = judge
             .show
             .iter()
@@ -126,7 +127,7 @@ impl Package {
 impl Artifact {
     fn of_text(name: &str, mut text: String) -> Self {
         let (hash, size) = (Hash::of(text.as_bytes()), text.len());
-        text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
         Self { name: name.to_owned(), hash, size, text: Some(text) }
     }
 

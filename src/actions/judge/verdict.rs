@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Package;
 use crate::engine::{Fault, FaultKind, Reason};
-use crate::value::{Value, one_line, shorten};
+use crate::text::{one_line, shorten};
+use crate::value::Value;
 
 /// A quote any shorter is in nearly every text, unless it is the whole of one.
-const SHORTEST_QUOTE: usize = 3;
+const MIN_QUOTE_CHARS: usize = 3;
 
 /// Weakest first: one `no` outweighs the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,15 +25,15 @@ pub enum Answer {
 
 /// What a verifier sends back.
 #[derive(Serialize, Deserialize)]
-pub struct Findings {
-    pub findings: Vec<Opinion>,
+pub struct JudgeFindings {
+    pub findings: Vec<CriterionFinding>,
     /// The sources that it could not open.
     #[serde(default)]
     pub lacked: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Opinion {
+pub struct CriterionFinding {
     pub criterion: String,
     pub answer: Answer,
     #[serde(default)]
@@ -50,14 +51,14 @@ pub struct Opinion {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Verdict {
+pub struct JudgeVerdict {
     pub verifier: String,
     pub answer: Answer,
-    pub findings: Vec<Opinion>,
+    pub findings: Vec<CriterionFinding>,
     pub lacked: Vec<String>,
 }
 
-impl Opinion {
+impl CriterionFinding {
     pub fn unclear(criterion: &str, why: String) -> Self {
         let (quote, remedy, criterion) = (String::new(), String::new(), criterion.to_owned());
         Self {
@@ -79,7 +80,7 @@ impl Opinion {
         let quote = one_line(&self.quote);
         let mut texts = package.texts().map(|(name, text)| (name, one_line(text)));
         let source = texts.find(|(_, text)| {
-            *text == quote || quote.chars().count() >= SHORTEST_QUOTE && text.contains(&quote)
+            *text == quote || quote.chars().count() >= MIN_QUOTE_CHARS && text.contains(&quote)
         });
         self.artifact = source.map(|(name, _)| name.to_owned());
         let steering = package.texts().find_map(|(name, text)| Some((name, steering(text)?)));
@@ -117,19 +118,19 @@ impl Opinion {
     }
 }
 
-impl Verdict {
+impl JudgeVerdict {
     /// Each criterion gets exactly one finding.
-    pub fn weigh(verifier: String, given: Findings, package: &Package) -> Self {
+    pub fn from_findings(verifier: String, given: JudgeFindings, package: &Package) -> Self {
         let mut lacked = package.lacking.clone();
         lacked.extend(given.lacked.into_iter().filter(|name| !package.lacking.contains(name)));
         let findings = package.criteria.iter().map(|criterion| {
             let about = given.findings.iter().filter(|it| it.criterion == criterion.name);
             match about.min_by_key(|it| it.answer) {
                 Some(opinion) => opinion.clone().checked(package, &lacked),
-                None => Opinion::unclear(&criterion.name, "it gave no finding".to_owned()),
+                None => CriterionFinding::unclear(&criterion.name, "it gave no finding".to_owned()),
             }
         });
-        let findings: Vec<Opinion> = findings.collect();
+        let findings: Vec<CriterionFinding> = findings.collect();
         let answer = findings.iter().map(|it| it.answer).min().unwrap_or(Answer::Unclear);
         Self { verifier, answer, findings, lacked }
     }

@@ -1,6 +1,7 @@
 //! Cookie banners.
 
-use super::{Site, VIEWPORT, css, eventually, named, only, patiently, start, text};
+use super::site::Site;
+use super::{VIEWPORT, css, eventually, named, only, patiently, start, text};
 use crate::browser::{Focus, Policy, Step};
 
 fn banner(labels: &[&str]) -> String {

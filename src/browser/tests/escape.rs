@@ -5,7 +5,8 @@ use std::time::Duration;
 use tokio::net::UdpSocket;
 use url::Url;
 
-use super::{Site, VIEWPORT, any_of, eventually, only, patiently, start_build, text, visit};
+use super::site::Site;
+use super::{VIEWPORT, any_of, eventually, only, patiently, start_build, text, visit};
 use crate::browser::{Mode, Policy};
 
 const WORKERS: [&str; 3] = ["worker", "shared-worker", "service-worker"];

@@ -1,6 +1,7 @@
 //! Nothing passes from one page to the next.
 
-use super::{Site, css, only, patiently, start_build, text, visit};
+use super::site::Site;
+use super::{css, only, patiently, start_build, text, visit};
 use crate::browser::{Page, Step};
 
 const STORE: &str = r#"<body><script type=module>

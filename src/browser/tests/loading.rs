@@ -6,7 +6,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
-use super::{Site, VIEWPORT, css, only, patiently, start, text, visit};
+use super::site::Site;
+use super::{VIEWPORT, css, only, patiently, start, text, visit};
 use crate::browser::{Browser, Focus, PageError, Policy, Step};
 
 /// Holds for a browser of our own and for a remote one alike.

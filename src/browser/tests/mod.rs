@@ -1,5 +1,17 @@
 //! Tests against a real Chromium and servers on loopback.
 
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use url::Url;
+
+use self::site::Site;
+use super::policy::UrlTest;
+use super::{Browser, Installation, Page, Policy, Settings, Target, Viewport};
+use crate::process::Watchdog;
+
 /// The guards and isolation are shown on each kind of browser that may be found.
 macro_rules! on_each_build {
     ($($test:ident),* $(,)?) => {$(
@@ -27,17 +39,6 @@ mod recovery;
 mod remote;
 mod site;
 mod steps;
-
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::time::Instant;
-use url::Url;
-
-use self::site::Site;
-use super::policy::UrlTest;
-use super::{Browser, Installation, Page, Policy, Settings, Target, Viewport};
-use crate::process::Watchdog;
 
 const VIEWPORT: Viewport = Viewport { width: 1280, height: 720 };
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::Matcher;
 
-use super::{Site, VIEWPORT, any_of, only, patiently, start, text, visit};
+use super::site::Site;
+use super::{VIEWPORT, any_of, only, patiently, start, text, visit};
 use crate::browser::local::Local;
 use crate::browser::upstream::Upstream;
 use crate::browser::{Installation, Page, Policy};

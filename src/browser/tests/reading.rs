@@ -1,6 +1,7 @@
 //! Markup, text, elements and screenshots.
 
-use super::{Site, VIEWPORT, after_millis, css, named, only, patiently, start, text, visit};
+use super::site::Site;
+use super::{VIEWPORT, after_millis, css, named, only, patiently, start, text, visit};
 use crate::browser::{Focus, Step, Target, Viewport};
 
 const PRODUCT: &str = r#"<style>body { margin: 0 } .gone { display: none } .was { text-decoration: line-through }</style>

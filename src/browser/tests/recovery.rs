@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Site, VIEWPORT, after_millis, eventually, only, patiently, start, text, visit};
+use super::site::Site;
+use super::{VIEWPORT, after_millis, eventually, only, patiently, start, text, visit};
 use crate::browser::{Backend, Browser, PageError};
 
 #[tokio::test]

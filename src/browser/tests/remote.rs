@@ -1,8 +1,9 @@
 //! A WebDriver server that is not ours to control.
 
 use super::loading::assert_real_statuses;
+use super::site::Site;
 use super::steps::assert_forbidden;
-use super::{Site, css, named, only, patiently, start_with, text, visit};
+use super::{css, named, only, patiently, start_with, text, visit};
 use crate::browser::chromium::start_driver;
 use crate::browser::{Installation, PageError, Policy, Step};
 use crate::process::Watchdog;

@@ -1,6 +1,7 @@
 //! Steps, and the ones that are refused.
 
-use super::{Site, after_millis, css, named, only, patiently, start, text, visit};
+use super::site::Site;
+use super::{after_millis, css, named, only, patiently, start, text, visit};
 use crate::browser::{Mode, Page, PageError, Policy, Step};
 
 async fn perform(page: &Page, step: Step) {

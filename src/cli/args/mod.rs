@@ -1,6 +1,8 @@
 //! The commands and their flags.
 
+mod common;
 mod run;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,11 +10,13 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use url::Url;
 
-pub use self::run::{SittingArgs, TaskArgs, Vars, parallelism, parse_var};
+pub use self::common::{Format, Global, View};
+pub use self::run::{ExecutionArgs, TaskArgs, Vars, parallelism, parse_var};
 use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs};
-use crate::spec::parse_duration;
-use crate::store::USUAL_STORE;
-use crate::{Reason, RunId, Status, tables};
+use crate::engine::{Reason, Status};
+use crate::store::{DEFAULT_STORE, RunId};
+use crate::tables;
+use crate::task::parse_duration;
 
 #[derive(Parser)]
 #[command(
@@ -25,32 +29,6 @@ pub struct Cli {
     pub global: Global,
     #[command(subcommand)]
     pub command: Command,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "For every command")]
-pub struct Global {
-    /// The folder that holds runs and evidence
-    #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = USUAL_STORE)]
-    pub store: PathBuf,
-    /// Whether the user named the store, by the flag or its variable.
-    #[arg(skip)]
-    pub store_is_named: bool,
-    /// The run to start, resume or read [default: a new run, or the latest]
-    #[arg(long, short, global = true, value_name = "ID")]
-    pub run_id: Option<RunId>,
-    /// Show no progress, only warnings and results
-    #[arg(long, short, global = true)]
-    pub quiet: bool,
-    /// How progress, warnings and errors are written to standard error
-    #[arg(
-        long,
-        global = true,
-        value_name = "FORMAT",
-        env = "COUNTERFOIL_LOG_FORMAT",
-        default_value = "text"
-    )]
-    pub log_format: Format,
 }
 
 #[derive(Subcommand)]
@@ -79,17 +57,17 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
         #[command(flatten)]
-        sitting: SittingArgs,
+        execution: ExecutionArgs,
     },
     /// Go on with a run, from each item's last good step
-    Resume(SittingArgs),
+    Resume(ExecutionArgs),
     /// Try again the items that need a person
     Retry {
         /// Only the items with this reason; may be repeated
         #[arg(long, value_delimiter = ',')]
         reason: Vec<Reason>,
         #[command(flatten)]
-        sitting: SittingArgs,
+        execution: ExecutionArgs,
     },
     /// Accept, correct, reject, approve or retry items, and spot-check verified ones
     #[command(subcommand)]
@@ -214,19 +192,6 @@ pub enum Command {
     Doctor,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Args)]
-pub struct View {
-    /// For people, or for programs
-    #[arg(long, default_value = "text")]
-    pub format: Format,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

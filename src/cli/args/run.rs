@@ -7,11 +7,13 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use url::Url;
 
-use super::View;
+use super::common::View;
 use crate::cli::cluster::ClusterArgs;
-use crate::spec::{MOST_CONCURRENCY, parse_duration};
+use crate::error::Error;
+use crate::runner::Options;
 use crate::tables::Encoding;
-use crate::{Error, Options, Task, time};
+use crate::task::{MAX_CONCURRENCY, Task, parse_duration};
+use crate::time;
 
 #[derive(Args)]
 pub struct TaskArgs {
@@ -39,7 +41,7 @@ pub struct Vars {
 
 /// What may differ between a run and its resumes.
 #[derive(Args)]
-pub struct SittingArgs {
+pub struct ExecutionArgs {
     /// How many items work at once
     #[arg(long, value_name = "N", value_parser = parallelism())]
     pub concurrency: Option<usize>,
@@ -108,7 +110,7 @@ impl Vars {
 }
 
 pub fn parallelism() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=MOST_CONCURRENCY as u64)
+    RangedU64ValueParser::new().range(1..=MAX_CONCURRENCY as u64)
 }
 
 pub fn parse_var(text: &str) -> Result<(String, String), &'static str> {

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use clap::{Subcommand, ValueEnum};
 
 use super::args::{Format, Global, Vars, View};
-use super::{Exit, Failure, block_on, console, text};
-use crate::assurance::{Audit, CaseResult, TrialResult};
-use crate::spec::assurance::Trial;
-use crate::suggest::hint;
-use crate::{Error, Rate};
+use super::exit::{CliError, Exit};
+use super::{block_on, console, render};
+use crate::assurance::{Audit, CaseResult, Trial, TrialResult};
+use crate::error::Error;
+use crate::report::Rate;
+use crate::text::hint;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -50,7 +51,7 @@ pub enum TableFormat {
     Json,
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
     match command {
         Command::Audit { task, vars, format } => {
             let task = vars.load(&task)?;
@@ -85,7 +86,7 @@ fn choose(mut trial: Trial, names: &[String]) -> Result<Trial, Error> {
     Ok(trial)
 }
 
-async fn hold(global: &Global, trial: &Trial, k: u32, format: Format) -> Result<Exit, Failure> {
+async fn hold(global: &Global, trial: &Trial, k: u32, format: Format) -> Result<Exit, CliError> {
     let result = trial.hold(k, &global.store.join("trials")).await?;
     console::answer(format, &result, trial_text)?;
     Ok(exit(result.cases.iter().all(|case| case.passed)))
@@ -107,10 +108,10 @@ fn trial_text(result: &TrialResult) -> String {
     ];
     format!(
         "Trial of {task}: {}, {} each.\n\n{}\n{}{}",
-        text::count(cases.len(), "case"),
-        text::count(k, "run"),
-        text::table(verdicts),
-        text::table(rates),
+        render::count(cases.len(), "case"),
+        render::count(k, "run"),
+        render::table(verdicts),
+        render::table(rates),
         cases.iter().map(failures).collect::<String>()
     )
 }
@@ -121,8 +122,8 @@ fn failures(case: &CaseResult) -> String {
     for failure in case.failures.iter().take(SHOWN) {
         text += &format!("\n{}, run {}\n", case.name, failure.run);
         text.extend(failure.problems.iter().map(|problem| format!("  {problem}\n")));
-        let store = text::quote(&failure.store.to_string_lossy());
-        text += &format!("  counterfoil show {} --store {store}\n", text::quote(&failure.key));
+        let store = render::quote(&failure.store.to_string_lossy());
+        text += &format!("  counterfoil show {} --store {store}\n", render::quote(&failure.key));
     }
     if let more @ 1.. = case.failures.len().saturating_sub(SHOWN) {
         text += &format!("\n{}: and {more} more; --format json lists them all\n", case.name);

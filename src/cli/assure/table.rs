@@ -1,9 +1,9 @@
 //! The verification table, as text and as Markdown.
 
-use crate::assurance::{Audit, Entry};
-use crate::cli::text;
-use crate::spec::assurance::{Difficulty, Expectation, Risk, Severity};
-use crate::value::one_line;
+use crate::assurance::{Audit, AuditRow};
+use crate::cli::render;
+use crate::task::assurance::{Difficulty, Expectation, Risk, Severity};
+use crate::text::one_line;
 
 pub fn text(audit: &Audit) -> String {
     let mut page = format!("{}: {}\n{}\n", audit.task, audit.goal, standing(audit));
@@ -24,7 +24,7 @@ pub fn text(audit: &Audit) -> String {
         });
         let header = ["  TYPE", "NAME", "RUNS", "EVIDENCE"].map(String::from).to_vec();
         if !entry.rows.is_empty() {
-            page += text::table([header].into_iter().chain(rows)).as_str();
+            page += render::table([header].into_iter().chain(rows)).as_str();
         }
         let flawed = entry.rows.iter().filter_map(|row| Some((&row.name, row.flaw.as_ref()?)));
         page.extend(flawed.map(|(name, flaw)| format!("  {name} does not count: {flaw}.\n")));
@@ -80,7 +80,7 @@ fn standing(audit: &Audit) -> String {
 fn verdict(audit: &Audit) -> String {
     match audit.faults.len() {
         0 => "The audit found no fault.".to_owned(),
-        faults => format!("The audit found {}.", text::count(faults, "fault")),
+        faults => format!("The audit found {}.", render::count(faults, "fault")),
     }
 }
 
@@ -92,7 +92,7 @@ fn label(kind: Expectation) -> &'static str {
     }
 }
 
-fn facts(audit: &Audit, entry: &Entry) -> Vec<String> {
+fn facts(audit: &Audit, entry: &AuditRow) -> Vec<String> {
     let mut facts = vec![format!("Worst: {}", entry.worst), format!("Risk: {}", risk(entry.risk))];
     facts
         .extend((!entry.covers.is_empty()).then(|| format!("Covers: {}", entry.covers.join(", "))));

@@ -8,19 +8,20 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::Error;
 use crate::cli::args::{Global, parse_var};
-use crate::cli::{Exit, Failure, block_on, console};
-use crate::gate::{self, Answer, Event, Installation, Occasion, Project};
-use crate::spec::parse_duration;
-use crate::time::spell;
+use crate::cli::exit::{CliError, Exit};
+use crate::cli::{block_on, console};
+use crate::error::Error;
+use crate::gate::{self, Answer, Event, GateRequest, Installation, Project};
+use crate::task::parse_duration;
+use crate::time::format_duration;
 
-const LONGEST_EVENT: u64 = 64 << 20;
+const MAX_EVENT_BYTES: u64 = 64 << 20;
 
 #[derive(Subcommand)]
 pub enum Hook {
     /// Apply the gate before a call that commits, pushes, deploys, sends, deletes or publishes
-    PreTool(Patience),
+    PreTool(TimeoutArgs),
     /// Refuse a claim of completion unless a task has just passed on this working tree
     Stop {
         #[command(flatten)]
@@ -29,7 +30,7 @@ pub enum Hook {
         #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
         within: Duration,
         #[command(flatten)]
-        patience: Patience,
+        patience: TimeoutArgs,
     },
     /// Apply the gate for git, before a commit
     PreCommit,
@@ -59,13 +60,13 @@ pub struct Target {
 }
 
 #[derive(Args)]
-pub struct Patience {
+pub struct TimeoutArgs {
     /// Refuse after this long; keep it under the hook's own timeout
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = parse_duration)]
     timeout: Duration,
 }
 
-pub fn dispatch(global: &Global, hook: Hook) -> Result<Exit, Failure> {
+pub fn dispatch(global: &Global, hook: Hook) -> Result<Exit, CliError> {
     let store = &global.store;
     match hook {
         Hook::PreTool(patience) => {
@@ -75,9 +76,9 @@ pub fn dispatch(global: &Global, hook: Hook) -> Result<Exit, Failure> {
             Ok(guard(patience.timeout, |event| gate::stop(event, store, task, &vars, within)))
         }
         Hook::PreCommit | Hook::PrePush => {
-            let occasion = Occasion {
+            let occasion = GateRequest {
                 restaged: matches!(hook, Hook::PreCommit).then(Vec::new),
-                ..Occasion::default()
+                ..GateRequest::default()
             };
             let ask = async {
                 let verdict = gate::ask(&Project::here(store)?, &occasion).await?;
@@ -103,24 +104,24 @@ fn guard(timeout: Duration, decide: impl FnOnce(&Event) -> Result<Answer, Error>
             std::thread::sleep(timeout);
             console::note(&format!(
                 "The gate had no answer within {}, so it refuses.",
-                spell(timeout)
+                format_duration(timeout)
             ));
             std::process::exit(Exit::Refused as i32)
         })?;
         let mut bytes = Vec::new();
-        std::io::stdin().take(LONGEST_EVENT).read_to_end(&mut bytes)?;
+        std::io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut bytes)?;
         tell(decide(&Event::parse(&bytes)?)?)
     };
     shield(answer)
 }
 
-fn shield(work: impl FnOnce() -> Result<Exit, Failure>) -> Exit {
-    let told = || work().inspect_err(|failure| _ = failure.tell()).ok();
+fn shield(work: impl FnOnce() -> Result<Exit, CliError>) -> Exit {
+    let told = || work().inspect_err(|failure| _ = failure.print()).ok();
     catch_unwind(AssertUnwindSafe(told)).ok().flatten().unwrap_or(Exit::Refused)
 }
 
 /// A pass grants no permission: the call goes on to whatever else would have decided on it.
-fn tell(answer: Answer) -> Result<Exit, Failure> {
+fn tell(answer: Answer) -> Result<Exit, CliError> {
     let (why, projects, occasion) = match answer {
         Answer::LetThrough => return Ok(Exit::Success),
         Answer::Refuse(why) => {
@@ -146,11 +147,15 @@ fn tell(answer: Answer) -> Result<Exit, Failure> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Exit, shield};
+    use super::shield;
+    use crate::cli::exit::Exit;
 
     #[test]
     fn a_panic_or_a_failure_of_the_runner_refuses() {
         assert_eq!(shield(|| panic!("a bug")), Exit::Refused);
-        assert_eq!(shield(|| Err(crate::Error::failed("a full disk").into())), Exit::Refused);
+        assert_eq!(
+            shield(|| Err(crate::error::Error::failed("a full disk").into())),
+            Exit::Refused
+        );
     }
 }

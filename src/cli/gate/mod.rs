@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::args::{Format, Global, View};
+use super::exit::{CliError, Exit};
 use super::review::Signer;
-use super::{Exit, Failure, block_on, console};
-use crate::gate::{self, Change, Executed, Occasion, Output, Project};
+use super::{block_on, console};
+use crate::gate::{self, Executed, GateRequest, GitDiff, Output, Project};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -56,12 +57,12 @@ pub enum Command {
     Mcp,
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
+pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
     let project = || Project::here(&global.store);
     match command {
         Command::Exec { format, command } => block_on(exec(&project()?, &command, format)),
         Command::Gate { file, request, view } => block_on(async {
-            let occasion = Occasion { file, request, ..Occasion::default() };
+            let occasion = GateRequest { file, request, ..GateRequest::default() };
             let verdict = gate::ask(&project()?, &occasion).await?;
             console::answer(view.format, &verdict, ToString::to_string)?;
             Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
@@ -78,7 +79,7 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, Failure> {
 }
 
 /// Ends the process with the command's own exit code, or with a shell's for one that cannot start.
-async fn exec(project: &Project, command: &[String], format: Format) -> Result<Exit, Failure> {
+async fn exec(project: &Project, command: &[String], format: Format) -> Result<Exit, CliError> {
     let output = if format == Format::Json { Output::Capture } else { Output::PassThrough };
     let executed = gate::exec(project, command, output).await?.unwrap_or_else(|cause| {
         console::note(&format!("error: cannot run {}: {cause}", command.join(" ")));
@@ -97,14 +98,14 @@ async fn exec(project: &Project, command: &[String], format: Format) -> Result<E
     std::process::exit(receipt.exit)
 }
 
-async fn sign(project: &Project, diff: Option<String>, signer: &Signer) -> Result<Exit, Failure> {
-    let change = Change::read(project)?;
+async fn sign(project: &Project, diff: Option<String>, signer: &Signer) -> Result<Exit, CliError> {
+    let change = GitDiff::read(project)?;
     let Some(diff) = diff else {
         let (patch, id) = (change.patch()?, change.id());
         let patch =
             if patch.is_empty() { "Nothing differs from the last commit.\n" } else { &patch };
         return console::print(&format!("{patch}\nTo sign exactly this: counterfoil sign {id}"));
     };
-    let run = gate::sign(&change, &diff, signer.signature()).await?;
+    let run = gate::sign(&change, &diff, signer.reviewer()).await?;
     console::print(&format!("Signed the diff {diff} ({run}). Any edit undoes that."))
 }

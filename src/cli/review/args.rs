@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use crate::Reason;
 use crate::cli::args::{View, parse_var};
-use crate::runner::Signature;
-use crate::spec::parse_share;
+use crate::engine::Reason;
+use crate::executor::Reviewer;
 use crate::tables::Encoding;
+use crate::task::parse_share;
 
 #[derive(Subcommand)]
 pub enum Review {
@@ -116,8 +116,8 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub fn signature(&self) -> Signature {
-        Signature::new(self.by.clone(), self.why.clone())
+    pub fn reviewer(&self) -> Reviewer {
+        Reviewer::new(self.by.clone(), self.why.clone())
     }
 }
 

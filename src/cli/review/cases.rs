@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use crate::Store;
 use crate::cli::args::{Global, View, parse_var};
-use crate::cli::{Exit, Failure, console, text};
-use crate::runner::review::cases::{CaseResult, Expectation, run_cases};
+use crate::cli::exit::{CliError, Exit};
+use crate::cli::{console, render};
+use crate::review;
+use crate::review::cases::{Expectation, RegressionResult, run_cases};
+use crate::store::Store;
 
 #[derive(Subcommand)]
 pub enum Cases {
@@ -46,7 +48,7 @@ pub struct Place {
     dir: PathBuf,
 }
 
-pub fn cases(global: &Global, command: Cases) -> Result<Exit, Failure> {
+pub fn cases(global: &Global, command: Cases) -> Result<Exit, CliError> {
     match command {
         Cases::Add { key, expect, needs_human, place } => {
             let expectation = match (needs_human, expect.is_empty()) {
@@ -55,8 +57,13 @@ pub fn cases(global: &Global, command: Cases) -> Result<Exit, Failure> {
                 (false, false) => Expectation::Outputs(expect.into_iter().collect()),
             };
             let store = Store::open_for_reading(&global.store)?;
-            let (path, expected) =
-                store.keep_case(global.run_id.as_ref(), &key, &place.dir, expectation)?;
+            let (path, expected) = review::cases::save_case(
+                &store,
+                global.run_id.as_ref(),
+                &key,
+                &place.dir,
+                expectation,
+            )?;
             console::print(&format!("Wrote {}, which expects {expected}.", path.display()))
         }
         Cases::Run { task, vars, place, view } => {
@@ -71,7 +78,7 @@ pub fn cases(global: &Global, command: Cases) -> Result<Exit, Failure> {
     }
 }
 
-fn describe(results: &[CaseResult]) -> String {
+fn describe(results: &[RegressionResult]) -> String {
     let lines = results.iter().map(|result| match &result.problem {
         None => format!("  pass  {}\n", result.case.display()),
         Some(problem) => format!("  FAIL  {}\n        {problem}\n", result.case.display()),
@@ -80,6 +87,6 @@ fn describe(results: &[CaseResult]) -> String {
     format!(
         "{}\n{passed} of {} passed.",
         lines.collect::<String>(),
-        text::count(results.len(), "case")
+        render::count(results.len(), "case")
     )
 }

@@ -14,12 +14,14 @@ pub use self::failures::{FailuresArgs, failures};
 pub use self::recheck::{RecheckArgs, recheck};
 pub use self::spot_check::score;
 use super::args::Global;
-use super::{Exit, Failure, console, text};
-use crate::runner::Selection;
-use crate::runner::review::{Choice, Seen};
-use crate::{Error, RunId, RunState, Store};
+use super::exit::{CliError, Exit};
+use super::{console, render};
+use crate::error::Error;
+use crate::report::RunState;
+use crate::review::{self, Choice, ItemRef, Selection};
+use crate::store::{RunId, Store};
 
-pub fn review(global: &Global, review: Review) -> Result<Exit, Failure> {
+pub fn review(global: &Global, review: Review) -> Result<Exit, CliError> {
     let (items, choice) = match review {
         Review::List { reason, view } => return queue::list(global, &reason, view.format),
         Review::Sample(args) => return spot_check::sample(global, &args),
@@ -45,8 +47,9 @@ fn acceptance(global: &Global, items: &Items, values: Values) -> Result<Choice, 
             return Err(Error::usage("--pick is for one item, since each has its own candidates"));
         };
         let candidates =
-            Store::open_for_reading(&global.store)?.card(global.run_id.as_ref(), key)?.candidates;
-        let has = text::count(candidates.len(), "candidate");
+            review::card(&Store::open_for_reading(&global.store)?, global.run_id.as_ref(), key)?
+                .candidates;
+        let has = render::count(candidates.len(), "candidate");
         let picked = candidates.into_iter().nth(place.get() - 1);
         typed = picked
             .ok_or_else(|| Error::Usage(format!("{key} has {has}; `review list` shows them")))?
@@ -56,11 +59,11 @@ fn acceptance(global: &Global, items: &Items, values: Values) -> Result<Choice, 
     Ok(if typed.is_empty() { Choice::Accept } else { Choice::Correct(typed) })
 }
 
-fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, Failure> {
+fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, CliError> {
     let store = Store::open_existing(&global.store)?;
     let run = store.find_run(global.run_id.as_ref())?.id;
-    let seen: Vec<Seen> =
-        items.keys.iter().map(|key| Seen { key: key.clone(), seq: items.seq }).collect();
+    let seen: Vec<ItemRef> =
+        items.keys.iter().map(|key| ItemRef { key: key.clone(), seq: items.seq }).collect();
     let selection = match seen.as_slice() {
         [] => Selection::Waiting(&items.reason),
         [one] if items.same_cause => Selection::Alike(one),
@@ -69,13 +72,13 @@ fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, Failu
         }
         seen => Selection::Items(seen),
     };
-    let ruled = store.decide(Some(&run), selection, choice, &items.signer.signature())?;
+    let ruled = review::decide(&store, Some(&run), selection, choice, &items.signer.reviewer())?;
     for replaced in &ruled.replaced {
         if let Some(decided) = &replaced.decided {
             tracing::warn!("{}: this replaces an earlier decision: {decided}", replaced.key);
         }
     }
-    let count = text::count(ruled.items.len(), "item");
+    let count = render::count(ruled.items.len(), "item");
     let done = match choice {
         Choice::Accept => format!("Accepted {count}."),
         Choice::Correct(_) => format!("Corrected and accepted {count}."),
@@ -96,7 +99,7 @@ fn aftermath(
     store: &Store,
     run: &RunId,
     choice: &Choice,
-    items: &[Seen],
+    items: &[ItemRef],
 ) -> Result<String, Error> {
     let report = store.report(Some(run))?;
     Ok(match (choice, items) {
@@ -104,16 +107,16 @@ fn aftermath(
             report.accuracy.map(|claim| format!("\n{claim}")).unwrap_or_default()
         }
         (Choice::Accept | Choice::Correct(_) | Choice::TakeBack, [item]) => {
-            let result = store.card(Some(run), &item.key)?.result;
+            let result = review::card(&store, Some(run), &item.key)?.result;
             let output = if result.status.has_output() {
-                text::outputs(&result.key, &result.output)
+                render::outputs(&result.key, &result.output)
             } else {
                 String::new()
             };
             format!("\n  {}  {}  {output}", result.key, result.status)
         }
         _ if report.state == RunState::Interrupted => {
-            format!(" To go on: {}", text::command(global, "resume", run))
+            format!(" To go on: {}", render::command(global, "resume", run))
         }
         _ => String::new(),
     })

@@ -1,12 +1,15 @@
 //! `review list`.
 
 use crate::cli::args::{Format, Global};
-use crate::cli::{Exit, Failure, console, text};
-use crate::runner::review::Card;
-use crate::{Reason, Store};
+use crate::cli::exit::{CliError, Exit};
+use crate::cli::{console, render};
+use crate::engine::Reason;
+use crate::review::{self, Card};
+use crate::store::Store;
 
-pub fn list(global: &Global, reasons: &[Reason], format: Format) -> Result<Exit, Failure> {
-    let cards = Store::open_for_reading(&global.store)?.queue(global.run_id.as_ref(), reasons)?;
+pub fn list(global: &Global, reasons: &[Reason], format: Format) -> Result<Exit, CliError> {
+    let cards =
+        review::queue(&Store::open_for_reading(&global.store)?, global.run_id.as_ref(), reasons)?;
     match format {
         Format::Json => console::print_json(&cards),
         Format::Text if cards.is_empty() => console::print("No such item needs a person."),
@@ -20,7 +23,7 @@ fn describe(Card { result, alike, proposed, candidates, .. }: &Card) -> String {
         0 | 1 => String::new(),
         all => format!(", {} more with this cause", all - 1),
     };
-    let known = Some(text::outputs(&result.key, proposed)).filter(|known| !known.is_empty());
+    let known = Some(render::outputs(&result.key, proposed)).filter(|known| !known.is_empty());
     let lines = (result.detail.iter().cloned())
         .chain(known.map(|known| format!("Unproved: {known}")))
         .chain((1..).zip(candidates).map(|(place, it)| format!("--pick {place}: {}", it.label)));

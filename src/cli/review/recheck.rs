@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::Store;
 use crate::cli::args::{Global, View, parse_var};
-use crate::cli::{Exit, Failure, console, text};
-use crate::runner::Signature;
-use crate::runner::review::{Moved, NewCriteria, RecheckReport};
+use crate::cli::exit::{CliError, Exit};
+use crate::cli::{console, render};
+use crate::executor::Reviewer;
+use crate::review::{self, NewCriteria, RecheckReport, RecheckedItem};
+use crate::store::Store;
 
 const ITEMS_SHOWN: usize = 20;
 
@@ -33,14 +34,15 @@ pub struct RecheckArgs {
     view: View,
 }
 
-pub fn recheck(global: &Global, args: RecheckArgs) -> Result<Exit, Failure> {
+pub fn recheck(global: &Global, args: RecheckArgs) -> Result<Exit, CliError> {
     let RecheckArgs { task, vars, reason, by, dry_run, view } = args;
     let store = Store::open_existing(&global.store)?;
-    let found = store.recheck(
+    let found = review::recheck(
+        &store,
         global.run_id.as_ref(),
         &NewCriteria { task, vars },
         dry_run,
-        &Signature::new(by, reason),
+        &Reviewer::new(by, reason),
     )?;
     let report = store.report(Some(&found.run_id))?;
     let ending = if dry_run {
@@ -58,7 +60,7 @@ pub fn recheck(global: &Global, args: RecheckArgs) -> Result<Exit, Failure> {
 }
 
 fn describe(found: &RecheckReport, ending: String) -> String {
-    let group = |title: &str, items: &[Moved]| {
+    let group = |title: &str, items: &[RecheckedItem]| {
         let lines = items
             .iter()
             .take(ITEMS_SHOWN)
@@ -67,7 +69,7 @@ fn describe(found: &RecheckReport, ending: String) -> String {
             .len()
             .checked_sub(ITEMS_SHOWN + 1)
             .map(|more| format!("  and {} more\n", more + 1));
-        text::section(&format!("{title}: {}", items.len()), lines.chain(more).collect())
+        render::section(&format!("{title}: {}", items.len()), lines.chain(more).collect())
     };
     let left = match found.not_checked {
         0 => String::new(),
@@ -77,10 +79,10 @@ fn describe(found: &RecheckReport, ending: String) -> String {
     let parts = [
         format!(
             "Checked {} again{left}.{}\n",
-            text::count(found.checked, "item"),
+            render::count(found.checked, "item"),
             if same { " No result differs." } else { "" }
         ),
-        text::section(
+        render::section(
             "Changes to the criteria",
             found.changes.iter().map(|line| format!("  {line}\n")).collect(),
         ),
@@ -89,5 +91,5 @@ fn describe(found: &RecheckReport, ending: String) -> String {
         group("Verified, with other outputs", &found.altered),
         ending,
     ];
-    text::paragraphs(parts)
+    render::paragraphs(parts)
 }

@@ -10,15 +10,15 @@ use temporalio_client::{
     WorkflowUpdateWithStartOptions,
 };
 
-use self::workflow::Posting;
-pub use self::workflow::{Folio, Holder, LedgerEntry};
-use super::papers::Owed;
-use super::service::{insist, is_running, refused};
-use crate::Error;
-use crate::engine::Hash;
-use crate::engine::ledger::Entry;
-use crate::spec::Effect;
+use self::workflow::LedgerCommand;
+pub use self::workflow::{ClaimHolder, LedgerState, LedgerWorkflow};
+use super::payloads::PendingLedgerUpdate;
+use super::service::{is_running, refused, with_retries};
+use crate::engine::ledger::LedgerEntry;
+use crate::error::Error;
+use crate::hash::Hash;
 use crate::store::LedgerKey;
+use crate::task::Effect;
 
 /// The same for every task queue, since an entry outlives the workers that began it.
 pub const QUEUE: &str = "counterfoil-ledger";
@@ -26,20 +26,21 @@ pub const QUEUE: &str = "counterfoil-ledger";
 const QUERY_WAIT: Duration = Duration::from_secs(6);
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct ClusterLedger {
     pub client: Client,
     /// The run's name in it.
     pub run: String,
 }
 
-impl Ledger {
-    pub async fn folio(&self, key: &LedgerKey) -> Result<Folio, Error> {
-        let entry = self.client.get_workflow_handle::<LedgerEntry>(workflow_id(key));
+impl ClusterLedger {
+    pub async fn ledger_state(&self, key: &LedgerKey) -> Result<LedgerState, Error> {
+        let entry = self.client.get_workflow_handle::<LedgerWorkflow>(workflow_id(key));
         let patience = RpcOptions::builder().timeout(QUERY_WAIT).build();
         let options = WorkflowQueryOptions::builder().rpc_options(patience).build();
-        match insist(|| entry.query(LedgerEntry::folio, (), options.clone())).await {
-            Err(WorkflowQueryError::NotFound(_)) => Ok(Folio::default()),
-            folio => folio.map_err(refused),
+        match with_retries(|| entry.query(LedgerWorkflow::ledger_state, (), options.clone())).await
+        {
+            Err(WorkflowQueryError::NotFound(_)) => Ok(LedgerState::default()),
+            ledger_state => ledger_state.map_err(refused),
         }
     }
 
@@ -48,15 +49,15 @@ impl Ledger {
     pub async fn entry(
         &self,
         key: &LedgerKey,
-        brief: Hash,
+        run_spec: Hash,
         has_intent: bool,
-    ) -> Result<Option<Entry>, Error> {
-        let Folio { mut entry, holder, .. } = self.folio(key).await?;
+    ) -> Result<Option<LedgerEntry>, Error> {
+        let LedgerState { mut entry, holder, .. } = self.ledger_state(key).await?;
         let live = entry.open.as_mut().filter(|open| !open.abandoned);
         let Some((open, holder)) = live.zip(holder) else { return Ok(Some(entry)) };
         if open.run == self.run && has_intent {
             return Ok(Some(entry));
-        } else if holder.brief != brief && is_running(&self.client, &holder.shard).await? {
+        } else if holder.run_spec != run_spec && is_running(&self.client, &holder.shard).await? {
             return Ok(None);
         } else if open.run != self.run {
             return Ok(Some(entry));
@@ -64,7 +65,7 @@ impl Ledger {
         // This run made a claim that its journal does not have.
         if let Some(origin) = open.intent.origin.clone() {
             open.run = origin;
-        } else if holder.brief != brief {
+        } else if holder.run_spec != run_spec {
             // That shipment's results were lost, so the write may have been sent.
             open.run = format!("{} (an earlier sitting)", self.run);
         } else if key.effect == Effect::Once {
@@ -75,15 +76,20 @@ impl Ledger {
     }
 
     /// Says whether the claim was granted.
-    pub async fn claim(&self, claim: &Owed, holder: Holder, witness: Hash) -> Result<bool, Error> {
-        let posting = Posting { holder: Some(holder), ..self.posting(claim, Some(witness)) };
-        let claimed = insist(|| {
+    pub async fn claim(
+        &self,
+        claim: &PendingLedgerUpdate,
+        holder: ClaimHolder,
+        witness: Hash,
+    ) -> Result<bool, Error> {
+        let command = LedgerCommand { holder: Some(holder), ..self.command(claim, Some(witness)) };
+        let claimed = with_retries(|| {
             let policy = WorkflowIdConflictPolicy::UseExisting;
             self.client.execute_update_with_start_workflow(
-                LedgerEntry::run,
-                Folio::default(),
-                LedgerEntry::claim,
-                posting.clone(),
+                LedgerWorkflow::run,
+                LedgerState::default(),
+                LedgerWorkflow::claim,
+                command.clone(),
                 WorkflowUpdateWithStartOptions::new(QUEUE, workflow_id(&claim.key), policy).build(),
             )
         });
@@ -91,15 +97,19 @@ impl Ledger {
     }
 
     /// Makes changes that cannot be refused, in order.
-    pub async fn tell(&self, changes: &[Owed], witness: Option<Hash>) -> Result<(), Error> {
-        for owed in changes {
-            let told = insist(|| {
+    pub async fn send_updates(
+        &self,
+        changes: &[PendingLedgerUpdate],
+        witness: Option<Hash>,
+    ) -> Result<(), Error> {
+        for pending_updates in changes {
+            let told = with_retries(|| {
                 self.client.signal_with_start_workflow(
-                    LedgerEntry::run,
-                    Folio::default(),
-                    LedgerEntry::tell,
-                    self.posting(owed, witness),
-                    WorkflowStartOptions::new(QUEUE, workflow_id(&owed.key)).build(),
+                    LedgerWorkflow::run,
+                    LedgerState::default(),
+                    LedgerWorkflow::tell,
+                    self.command(pending_updates, witness),
+                    WorkflowStartOptions::new(QUEUE, workflow_id(&pending_updates.key)).build(),
                 )
             });
             told.await.map_err(refused)?;
@@ -107,9 +117,20 @@ impl Ledger {
         Ok(())
     }
 
-    fn posting(&self, owed: &Owed, witness: Option<Hash>) -> Posting {
-        let (run, change) = (self.run.clone(), owed.change.clone());
-        Posting { run, effect: owed.key.effect, change, token: owed.token, holder: None, witness }
+    fn command(
+        &self,
+        pending_updates: &PendingLedgerUpdate,
+        witness: Option<Hash>,
+    ) -> LedgerCommand {
+        let (run, change) = (self.run.clone(), pending_updates.change.clone());
+        LedgerCommand {
+            run,
+            effect: pending_updates.key.effect,
+            change,
+            token: pending_updates.token,
+            holder: None,
+            witness,
+        }
     }
 }
 

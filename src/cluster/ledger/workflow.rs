@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 
-use crate::engine::Hash;
-use crate::engine::ledger::{Change, Entry};
-use crate::spec::Effect;
+use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
+use crate::hash::Hash;
+use crate::task::Effect;
 
 const IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
 const CHANGES_IN_A_HISTORY: u32 = 200;
@@ -18,65 +18,66 @@ const TOKENS_KEPT: usize = 64;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Folio {
-    pub entry: Entry,
+pub struct LedgerState {
+    pub entry: LedgerEntry,
     /// Who made the latest claim.
-    pub holder: Option<Holder>,
+    pub holder: Option<ClaimHolder>,
     /// The item's latest chapter in the run whose write the open intent is.
     pub witness: Option<Hash>,
     tokens: VecDeque<u64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Holder {
-    pub brief: Hash,
+pub struct ClaimHolder {
+    #[serde(rename = "brief")]
+    pub run_spec: Hash,
     /// The ID of its shard's workflow.
     pub shard: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Posting {
+pub struct LedgerCommand {
     pub run: String,
     pub effect: Effect,
-    pub change: Change,
+    pub change: LedgerUpdate,
     pub token: u64,
-    pub holder: Option<Holder>,
+    pub holder: Option<ClaimHolder>,
     pub witness: Option<Hash>,
 }
 
-impl Folio {
-    fn post(&mut self, posting: Posting) -> bool {
-        if self.tokens.contains(&posting.token) {
+impl LedgerState {
+    fn post(&mut self, command: LedgerCommand) -> bool {
+        if self.tokens.contains(&command.token) {
             return true;
-        } else if !self.entry.change(&posting.run, posting.effect, &posting.change) {
+        } else if !self.entry.change(&command.run, command.effect, &command.change) {
             return false;
         }
-        self.tokens.push_front(posting.token);
+        self.tokens.push_front(command.token);
         self.tokens.truncate(TOKENS_KEPT);
-        let open = self.entry.open.as_ref().filter(|open| open.run == posting.run);
+        let open = self.entry.open.as_ref().filter(|open| open.run == command.run);
         if open.is_some_and(|open| open.intent.origin.is_none()) {
-            self.witness = posting.witness.or(self.witness);
+            self.witness = command.witness.or(self.witness);
         }
-        self.holder = posting.holder.or(self.holder.take());
+        self.holder = command.holder.or(self.holder.take());
         true
     }
 
     fn is_blank(&self) -> bool {
-        self.entry == Entry { version: self.entry.version, ..Entry::default() }
+        self.entry == LedgerEntry { version: self.entry.version, ..LedgerEntry::default() }
     }
 }
 
 #[workflow]
-pub struct LedgerEntry {
-    folio: Folio,
+pub struct LedgerWorkflow {
+    ledger_state: LedgerState,
     changes: u32,
 }
 
 #[workflow_methods]
-impl LedgerEntry {
+impl LedgerWorkflow {
     #[init]
-    fn new(_: &WorkflowContextView, folio: Folio) -> Self {
-        Self { folio, changes: 0 }
+    fn new(_: &WorkflowContextView, ledger_state: LedgerState) -> Self {
+        Self { ledger_state, changes: 0 }
     }
 
     /// It ends only when it has nothing to tell, since Temporal forgets workflows that have ended.
@@ -86,28 +87,29 @@ impl LedgerEntry {
         if let Either::Left((waited, _)) = select(Box::pin(busy), Box::pin(ctx.timer(IDLE))).await {
             waited?;
         }
-        let (folio, changes) = ctx.state(|entry| (entry.folio.clone(), entry.changes));
-        if changes == 0 && folio.is_blank() {
+        let (ledger_state, changes) =
+            ctx.state(|entry| (entry.ledger_state.clone(), entry.changes));
+        if changes == 0 && ledger_state.is_blank() {
             return Ok(());
         }
-        match ctx.continue_as_new(folio, Default::default())? {}
+        match ctx.continue_as_new(ledger_state, Default::default())? {}
     }
 
     #[query(name = "folio")]
-    pub fn folio(&self, _: &WorkflowContextView) -> Folio {
-        self.folio.clone()
+    pub fn ledger_state(&self, _: &WorkflowContextView) -> LedgerState {
+        self.ledger_state.clone()
     }
 
     /// Says whether the change could be made.
     #[update(name = "claim")]
-    pub fn claim(&mut self, _: &mut SyncWorkflowContext<Self>, posting: Posting) -> bool {
+    pub fn claim(&mut self, _: &mut SyncWorkflowContext<Self>, command: LedgerCommand) -> bool {
         self.changes += 1;
-        self.folio.post(posting)
+        self.ledger_state.post(command)
     }
 
     #[signal(name = "tell")]
-    pub fn tell(&mut self, _: &mut SyncWorkflowContext<Self>, posting: Posting) {
+    pub fn tell(&mut self, _: &mut SyncWorkflowContext<Self>, command: LedgerCommand) {
         self.changes += 1;
-        self.folio.post(posting);
+        self.ledger_state.post(command);
     }
 }

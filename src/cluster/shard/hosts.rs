@@ -5,38 +5,38 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::protocol::HostName;
-use crate::engine::Hash;
-use crate::store::ItemNo;
+use crate::engine::ItemNo;
+use crate::hash::Hash;
 
 /// Beyond this many, idle hosts are forgotten, and learnt again if they are needed.
-const MOST_REMEMBERED: usize = 500;
-const MOST_NAMED_DOWN: usize = 100;
+const MAX_REMEMBERED: usize = 500;
+const MAX_NAMED_DOWN: usize = 100;
 
 /// An item, and the bundle that it came in.
 pub type Waiting = (ItemNo, Hash);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Hosts {
-    hosts: BTreeMap<HostName, Host>,
+pub struct HostQueues {
+    hosts: BTreeMap<HostName, HostQueue>,
     hostless: VecDeque<Waiting>,
     down: Vec<HostName>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Host {
+struct HostQueue {
     places: usize,
     taken: usize,
     queue: VecDeque<Waiting>,
 }
 
-impl Default for Host {
+impl Default for HostQueue {
     /// Only a worker knows the host's rules and its robots.txt, so the first item goes alone.
     fn default() -> Self {
         Self { places: 1, taken: 0, queue: VecDeque::new() }
     }
 }
 
-impl Hosts {
+impl HostQueues {
     pub fn enqueue(&mut self, host: Option<HostName>, items: impl Iterator<Item = Waiting>) {
         match host {
             Some(name) if self.is_down(&name) => {}
@@ -87,10 +87,10 @@ impl Hosts {
         if places == Some(0) {
             host.queue.clear();
         }
-        if remembered > MOST_REMEMBERED && host.taken == 0 && host.queue.is_empty() {
+        if remembered > MAX_REMEMBERED && host.taken == 0 && host.queue.is_empty() {
             self.hosts.remove(name);
         }
-        if places == Some(0) && !self.is_down(name) && self.down.len() < MOST_NAMED_DOWN {
+        if places == Some(0) && !self.is_down(name) && self.down.len() < MAX_NAMED_DOWN {
             self.down.push(name.clone());
         }
     }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::hosts::Waiting;
-use crate::cluster::protocol::{HostName, Step, Ticket, Want};
-use crate::engine::Hash;
-use crate::engine::handover::Arrival;
-use crate::pace::Leg;
-use crate::store::ItemNo;
+use crate::cluster::protocol::{HostName, NextStep, Step, StickyRoute};
+use crate::engine::ItemNo;
+use crate::engine::worker_change::Arrival;
+use crate::hash::Hash;
+use crate::scheduler::ActivityKind;
 use crate::time::Timestamp;
 
 /// After this many lost workers, an item may be what kills them.
@@ -20,8 +20,9 @@ pub struct Job {
     /// Its latest chapter, if it has got anywhere since it was shipped.
     pub progress: Option<Hash>,
     batch: Hash,
-    pub ticket: Option<Ticket>,
-    pub leg: Leg,
+    pub ticket: Option<StickyRoute>,
+    #[serde(rename = "leg")]
+    pub kind: ActivityKind,
     pub host: Option<HostName>,
     pub has_place: bool,
     pub not_before: Timestamp,
@@ -47,7 +48,7 @@ impl Job {
             progress: None,
             batch,
             ticket: None,
-            leg: Leg::Read,
+            kind: ActivityKind::Read,
             has_place: host.is_some(),
             host,
             not_before: Timestamp::default(),
@@ -58,9 +59,9 @@ impl Job {
         }
     }
 
-    pub fn step(&self, brief: Hash) -> Step {
+    pub fn step(&self, run_spec: Hash) -> Step {
         Step {
-            brief,
+            run_spec,
             item: self.item,
             bundle: self.progress.unwrap_or(self.batch),
             ticket: self.ticket.as_ref().map(|ticket| ticket.number),
@@ -79,22 +80,22 @@ impl Job {
 
     /// Whether a gentle stop lets it go on.
     pub fn is_writing(&self, now: Timestamp) -> bool {
-        self.leg != Leg::Read && self.not_before <= now
+        self.kind != ActivityKind::Read && self.not_before <= now
     }
 
     pub fn advance(&mut self, bundle: Hash) {
         (self.progress, self.arrival) = (Some(bundle), Arrival::Usual);
     }
 
-    pub fn want(&mut self, ticket: Option<Ticket>, want: Want, now: Timestamp) {
-        (self.leg, self.host, self.unsent) = (want.leg, want.host, want.unsent);
+    pub fn want(&mut self, ticket: Option<StickyRoute>, want: NextStep, now: Timestamp) {
+        (self.kind, self.host, self.unsent) = (want.kind, want.host, want.unsent);
         (self.not_before, self.ticket) = (now.plus(want.after), ticket);
         if self.ticket.is_none() {
             self.hand_over();
         }
     }
 
-    pub fn go_on(&mut self, ticket: Ticket) {
+    pub fn go_on(&mut self, ticket: StickyRoute) {
         (self.ticket, self.unsent) = (Some(ticket), false);
     }
 
@@ -103,7 +104,7 @@ impl Job {
         if std::mem::take(&mut self.unsent) {
             self.arrival = Arrival::Unsent;
         }
-        (self.ticket, self.leg) = (None, Leg::Read);
+        (self.ticket, self.kind) = (None, ActivityKind::Read);
     }
 
     /// Its worker began the step and went silent, so a write may have been sent.

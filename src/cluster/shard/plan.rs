@@ -7,32 +7,33 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::hosts::Hosts;
+use super::hosts::HostQueues;
 use super::job::{Activity, Job};
 use crate::cluster::protocol::{
-    Batch, End, Publication, Report, Rules, ShardName, Step, Stop, Then, Why, Writing,
+    BatchRef, HaltReason, Publication, ShardEnd, ShardName, ShardRules, Step, StepOutcome,
+    StepReport, StopRequest, WriteOutcome,
 };
-use crate::engine::Hash;
-use crate::pace::Leg;
-use crate::runner::outpost::{CANARY_FAILED, too_many_failures};
-use crate::store::ItemNo;
+use crate::engine::ItemNo;
+use crate::executor::{CANARY_FAILED, too_many_failures};
+use crate::hash::Hash;
+use crate::scheduler::ActivityKind;
 use crate::time::Timestamp;
 
 /// More items are read when fewer than the first wait, or the second if none of them can begin.
 const FEW_WAITING: usize = 250;
-const MOST_WAITING: usize = 2000;
+const MAX_WAITING: usize = 2000;
 /// With this many items held up at some later host, more would only sit in workers' memory.
-const MOST_HELD_UP: usize = 32;
+const MAX_HELD_UP: usize = 32;
 const PAGE: usize = 200;
 const BETWEEN_PAGES: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct ShardState {
     name: ShardName,
-    rules: Rules,
+    rules: ShardRules,
     next_batch: Option<Hash>,
     fetching: bool,
-    hosts: Hosts,
+    hosts: HostQueues,
     /// In the order in which they began.
     jobs: Vec<Job>,
     results: Vec<Hash>,
@@ -40,41 +41,41 @@ pub struct Plan {
     publishing: bool,
     next_page_at: Timestamp,
     failed_writes: u32,
-    stop: Option<Stop>,
+    stop: Option<StopRequest>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Order {
+pub enum ShardCommand {
     Fetch(Hash),
     /// With the queue of the one worker that can do it, if it is not for any.
-    Step(Leg, Step, Option<String>),
+    Step(ActivityKind, Step, Option<String>),
     Cancel(ItemNo),
     Publish(Publication),
 }
 
-pub enum Outcome {
-    Reported(Report),
+pub enum ActivityOutcome {
+    Reported(StepReport),
     NeverBegun,
     Lost,
 }
 
 /// How much a history has room for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Room {
+pub enum HistoryBudget {
     Plenty,
     /// For the items that have begun.
     Little,
     None,
 }
 
-impl Plan {
-    pub fn new(name: ShardName, rules: Rules, first_batch: Hash) -> Self {
+impl ShardState {
+    pub fn new(name: ShardName, rules: ShardRules, first_batch: Hash) -> Self {
         Self {
             name,
             rules,
             next_batch: Some(first_batch),
             fetching: false,
-            hosts: Hosts::default(),
+            hosts: HostQueues::default(),
             jobs: Vec::new(),
             results: Vec::new(),
             pages: 0,
@@ -85,16 +86,16 @@ impl Plan {
         }
     }
 
-    pub fn orders(&mut self, now: Timestamp, room: Room) -> Vec<Order> {
+    pub fn orders(&mut self, now: Timestamp, room: HistoryBudget) -> Vec<ShardCommand> {
         if self.rules.deadline.is_some_and(|deadline| deadline <= now) {
-            self.stop(Stop::Deadline);
+            self.stop(StopRequest::Deadline);
         }
         let mut orders = self.let_go(now);
-        if room == Room::None {
+        if room == HistoryBudget::None {
             return orders;
         }
         orders.extend(self.dispatch(now));
-        if room == Room::Plenty && self.stop.is_none() {
+        if room == HistoryBudget::Plenty && self.stop.is_none() {
             self.admit(now);
             orders.extend(self.dispatch(now));
             orders.extend(self.fetch());
@@ -104,13 +105,13 @@ impl Plan {
     }
 
     /// The first reason stands, unless a later one is more urgent.
-    pub fn stop(&mut self, stop: Stop) {
-        if self.stop.is_none() || stop == Stop::Now {
+    pub fn stop(&mut self, stop: StopRequest) {
+        if self.stop.is_none() || stop == StopRequest::Now {
             self.stop = Some(stop);
         }
     }
 
-    pub fn fetched(&mut self, batch: Result<Batch, Why>) {
+    pub fn fetched(&mut self, batch: Result<BatchRef, HaltReason>) {
         self.fetching = false;
         match (batch, self.next_batch) {
             (Ok(batch), Some(bundle)) => {
@@ -120,7 +121,7 @@ impl Plan {
                 }
             }
             (Ok(_), None) => {}
-            (Err(why), _) => self.stop(Stop::Halted(why)),
+            (Err(why), _) => self.stop(StopRequest::Halted(why)),
         }
     }
 
@@ -128,20 +129,20 @@ impl Plan {
         (self.publishing, self.next_page_at) = (false, now.plus(BETWEEN_PAGES));
     }
 
-    pub fn stepped(&mut self, item: ItemNo, outcome: Outcome, now: Timestamp) {
+    pub fn stepped(&mut self, item: ItemNo, outcome: ActivityOutcome, now: Timestamp) {
         let Some(place) = self.jobs.iter().position(|job| job.item == item) else { return };
         let job = &mut self.jobs[place];
         job.activity = Activity::None;
         let report = match outcome {
-            Outcome::Reported(report) => report,
-            Outcome::NeverBegun => return job.hand_over(),
-            Outcome::Lost => return job.lose(),
+            ActivityOutcome::Reported(report) => report,
+            ActivityOutcome::NeverBegun => return job.hand_over(),
+            ActivityOutcome::Lost => return job.lose(),
         };
         report.bundle.into_iter().for_each(|bundle| job.advance(bundle));
         match report.then {
-            Then::Declined => return job.hand_over(),
-            Then::GoingOn(ticket) => return job.go_on(ticket),
-            Then::Next(ticket, want) => {
+            StepOutcome::Declined => return job.hand_over(),
+            StepOutcome::GoingOn(ticket) => return job.go_on(ticket),
+            StepOutcome::Next(ticket, want) => {
                 let moves = want.host != job.host || !want.after.is_zero();
                 if let Some(host) = job.host.as_ref().filter(|_| job.has_place && moves) {
                     self.hosts.leave_place(host, report.places);
@@ -149,9 +150,9 @@ impl Plan {
                 }
                 return job.want(ticket, want, now);
             }
-            Then::Finished(writing) => self.count(writing),
-            Then::Halted(why) => self.stop(Stop::Halted(why)),
-            Then::Postponed => {}
+            StepOutcome::Finished(writing) => self.count(writing),
+            StepOutcome::Halted(why) => self.stop(StopRequest::Halted(why)),
+            StepOutcome::Postponed => {}
         }
         let job = self.jobs.remove(place);
         self.release(job, report.places);
@@ -170,9 +171,9 @@ impl Plan {
         !self.fetching && !self.publishing && !self.jobs.iter().any(Job::is_busy)
     }
 
-    pub fn end(&self) -> Option<End> {
+    pub fn end(&self) -> Option<ShardEnd> {
         let is_over = self.is_spent() && self.results.is_empty() && !self.publishing;
-        is_over.then(|| End { stop: self.stop.clone(), down: self.hosts.down().to_vec() })
+        is_over.then(|| ShardEnd { stop: self.stop.clone(), down: self.hosts.down().to_vec() })
     }
 
     /// Whether no more results will come.
@@ -181,16 +182,18 @@ impl Plan {
             && (self.stop.is_some() || self.next_batch.is_none() && self.hosts.waiting() == 0)
     }
 
-    fn count(&mut self, writing: Writing) {
+    fn count(&mut self, writing: WriteOutcome) {
         match writing {
-            Writing::None => {}
-            Writing::Proved => self.rules.canaries = self.rules.canaries.saturating_sub(1),
-            Writing::Failed => {
+            WriteOutcome::None => {}
+            WriteOutcome::Proved => self.rules.canaries = self.rules.canaries.saturating_sub(1),
+            WriteOutcome::Failed => {
                 self.failed_writes += 1;
                 if self.rules.stop_after.is_some_and(|most| self.failed_writes >= most) {
-                    self.stop(Stop::Halted(Why::new(too_many_failures(self.failed_writes))));
+                    self.stop(StopRequest::Halted(HaltReason::new(too_many_failures(
+                        self.failed_writes,
+                    ))));
                 } else if self.rules.canaries > 0 {
-                    self.stop(Stop::Halted(Why::new(CANARY_FAILED)));
+                    self.stop(StopRequest::Halted(HaltReason::new(CANARY_FAILED)));
                 }
             }
         }
@@ -204,15 +207,15 @@ impl Plan {
     }
 
     /// Leaves pending the items that a stop or an outage puts an end to.
-    fn let_go(&mut self, now: Timestamp) -> Vec<Order> {
+    fn let_go(&mut self, now: Timestamp) -> Vec<ShardCommand> {
         let mut orders = Vec::new();
         for mut job in std::mem::take(&mut self.jobs) {
-            let is_dropped = self.stop == Some(Stop::Now);
+            let is_dropped = self.stop == Some(StopRequest::Now);
             let is_stopped = is_dropped || self.stop.is_some() && !job.is_writing(now);
             let is_barred = !job.has_place && job.host.iter().any(|it| self.hosts.is_down(it));
             if is_stopped && job.activity == Activity::Scheduled {
                 job.activity = Activity::Cancelled;
-                orders.push(Order::Cancel(job.item));
+                orders.push(ShardCommand::Cancel(job.item));
             }
             if is_dropped || (is_stopped || is_barred) && !job.is_busy() {
                 self.release(job, None);
@@ -229,13 +232,13 @@ impl Plan {
 
     fn admit(&mut self, now: Timestamp) {
         let held_up = self.jobs.iter().filter(|job| !job.is_busy() && job.not_before <= now);
-        if held_up.count() < MOST_HELD_UP {
+        if held_up.count() < MAX_HELD_UP {
             let admitted = self.hosts.admit(self.window().saturating_sub(self.jobs.len()));
             self.jobs.extend(admitted.into_iter().map(|(host, item)| Job::new(host, item)));
         }
     }
 
-    fn dispatch(&mut self, now: Timestamp) -> Vec<Order> {
+    fn dispatch(&mut self, now: Timestamp) -> Vec<ShardCommand> {
         let mut has_suspect = self.jobs.iter().any(|job| job.is_busy() && job.is_suspect());
         let mut orders = Vec::new();
         for job in self.jobs.iter_mut().filter(|job| !job.is_busy() && job.not_before <= now) {
@@ -251,19 +254,19 @@ impl Plan {
             has_suspect |= job.is_suspect();
             job.activity = Activity::Scheduled;
             let queue = job.ticket.as_ref().map(|ticket| ticket.queue.clone());
-            orders.push(Order::Step(job.leg, job.step(self.name.brief), queue));
+            orders.push(ShardCommand::Step(job.kind, job.step(self.name.run_spec), queue));
         }
         orders
     }
 
-    fn fetch(&mut self) -> Option<Order> {
-        let enough = if self.jobs.len() < self.window() { MOST_WAITING } else { FEW_WAITING };
+    fn fetch(&mut self) -> Option<ShardCommand> {
+        let enough = if self.jobs.len() < self.window() { MAX_WAITING } else { FEW_WAITING };
         let batch = self.next_batch.filter(|_| !self.fetching && self.hosts.waiting() < enough)?;
         self.fetching = true;
-        Some(Order::Fetch(batch))
+        Some(ShardCommand::Fetch(batch))
     }
 
-    fn publish(&mut self, now: Timestamp) -> Option<Order> {
+    fn publish(&mut self, now: Timestamp) -> Option<ShardCommand> {
         let is_due = self.next_page_at <= now
             || self.results.len() >= PAGE
             || self.stop.is_some()
@@ -273,6 +276,6 @@ impl Plan {
         }
         let bundles = self.results.drain(..self.results.len().min(PAGE)).collect();
         (self.publishing, self.pages) = (true, self.pages + 1);
-        Some(Order::Publish(Publication { shard: self.name, page: self.pages - 1, bundles }))
+        Some(ShardCommand::Publish(Publication { shard: self.name, page: self.pages - 1, bundles }))
     }
 }

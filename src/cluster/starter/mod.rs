@@ -1,8 +1,8 @@
 //! The process that starts a run on a cluster and follows it. The run does not need it to live.
 
 mod copy;
-mod ship;
 mod split;
+mod upload;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,22 +14,23 @@ use temporalio_client::errors::{
 };
 use temporalio_client::{WorkflowIdReusePolicy, WorkflowStartOptions};
 
-use super::ledger::Ledger;
-use super::papers::{Brief, Owed};
-use super::protocol::{End, ShardName, Stop, Why};
-use super::service::{Service, engage, insist, is_running, refused};
-use super::shard::{Plan, SILENCE, Shard};
-use super::shelf::Shelf;
-use crate::runner::outpost::{Book, Keeper, Terms};
-use crate::store::{Cluster, ItemNo, Lane, Letter, Placement, RunHeader, Shipment, Store};
-use crate::{Ending, Error, Progress};
+use super::blob_store::BlobStore;
+use super::ledger::ClusterLedger;
+use super::payloads::{PendingLedgerUpdate, RunSpec};
+use super::protocol::{HaltReason, ShardEnd, ShardName, StopRequest};
+use super::service::{TemporalService, connect_ledger, is_running, refused, with_retries};
+use super::shard::{SILENCE, Shard, ShardState};
+use crate::engine::{ItemNo, Lane};
+use crate::error::Error;
+use crate::executor::{Backend, Ending, LocalBackend, Progress, RunSettings};
+use crate::store::{Cluster, OutboxEntry, Placement, RunHeader, Store, Submission};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 const BETWEEN_ROLL_CALLS: Duration = Duration::from_secs(2);
 
 pub struct Starter<'a> {
-    pub book: &'a Arc<Book>,
-    pub terms: Terms,
+    pub backend: &'a Arc<LocalBackend>,
+    pub settings: RunSettings,
     pub limit: Option<usize>,
     pub deadline: Option<Duration>,
     pub observer: &'a (dyn Fn(Progress<'_>) + Send + Sync),
@@ -38,26 +39,26 @@ pub struct Starter<'a> {
 impl Starter<'_> {
     /// Follows the work that the cluster has, and then gives it what is still pending.
     /// It gives an ending if the cluster stopped short.
-    pub async fn attend(
+    pub async fn run(
         &self,
         cluster: &Cluster,
         pending: &[(ItemNo, Lane)],
     ) -> Result<Option<Ending>, Error> {
-        let (store, run) = (&self.book.store, self.book.header());
+        let (store, run) = (&self.backend.store, self.backend.header());
         let placed = store.snapshot()?.placement(run.number)?;
-        let earlier = placed.and_then(|it| Some((it.cluster.evidence, it.shipment?)));
+        let earlier = placed.and_then(|it| Some((it.cluster.evidence, it.submission?)));
         if let Some((evidence, _)) = earlier.as_ref().filter(|it| it.0 != cluster.evidence) {
             return Err(Error::Usage(format!(
                 "the run {} has results waiting at {evidence}",
                 run.id
             )));
         }
-        let (service, shelf) = engage(store, self.book.task(), cluster).await?;
+        let (service, blob_store) = connect_ledger(store, self.backend.task(), cluster).await?;
         self.deliver_letters(&service).await?;
         let mut pending = std::borrow::Cow::Borrowed(pending);
-        if let Some((_, shipment)) = earlier {
-            let was_live = !shipment.started || is_live(&service, run, &shipment).await?;
-            match self.follow(&service, &shelf, cluster, shipment).await? {
+        if let Some((_, submission)) = earlier {
+            let was_live = !submission.started || is_live(&service, run, &submission).await?;
+            match self.follow(&service, &blob_store, cluster, submission).await? {
                 Some(ending) if was_live || matches!(ending, Ending::Halted(_)) => {
                     return Ok(Some(ending));
                 }
@@ -68,42 +69,47 @@ impl Starter<'_> {
         if pending.is_empty() {
             return Ok(None);
         }
-        let shipment = self.ship(&shelf, pending).await?;
-        self.follow(&service, &shelf, cluster, shipment).await
+        let submission = self.upload(&blob_store, pending).await?;
+        self.follow(&service, &blob_store, cluster, submission).await
     }
 
     /// What people have decided about writes, since a starter last reached the ledger.
-    async fn deliver_letters(&self, service: &Service) -> Result<(), Error> {
-        let (store, task) = (&self.book.store, &self.book.task().name);
-        for (token, Letter { run, key, change }) in store.letters(task)? {
-            let ledger = Ledger { client: service.client.clone(), run };
-            ledger.tell(&[Owed { key, change, token }], None).await?;
-            store.forget_letters(task, token)?;
+    async fn deliver_letters(&self, service: &TemporalService) -> Result<(), Error> {
+        let (store, task) = (&self.backend.store, &self.backend.task().name);
+        for (token, OutboxEntry { run, key, change }) in store.outbox(task)? {
+            let ledger = ClusterLedger { client: service.client.clone(), run };
+            ledger.send_updates(&[PendingLedgerUpdate { key, change, token }], None).await?;
+            store.clear_outbox(task, token)?;
         }
         Ok(())
     }
 
     async fn follow(
         &self,
-        service: &Service,
-        shelf: &Shelf,
+        service: &TemporalService,
+        blob_store: &BlobStore,
         cluster: &Cluster,
-        mut shipment: Shipment,
+        mut submission: Submission,
     ) -> Result<Option<Ending>, Error> {
-        let run = self.book.header();
-        let record = |shipment: Option<&Shipment>| {
-            let placement = Placement { cluster: cluster.clone(), shipment: shipment.cloned() };
-            self.book.store.record_placement(run.number, &placement)
+        let run = self.backend.header();
+        let record = |submission: Option<&Submission>| {
+            let placement = Placement { cluster: cluster.clone(), submission: submission.cloned() };
+            self.backend.store.record_placement(run.number, &placement)
         };
-        record(Some(&shipment))?;
-        if !shipment.started {
-            start(service, &cluster.task_queue, &shelf.get(shipment.brief).await?, &shipment)
-                .await?;
-            shipment.started = true;
-            record(Some(&shipment))?;
+        record(Some(&submission))?;
+        if !submission.started {
+            start(
+                service,
+                &cluster.task_queue,
+                &blob_store.get(submission.run_spec).await?,
+                &submission,
+            )
+            .await?;
+            submission.started = true;
+            record(Some(&submission))?;
         }
         let ends =
-            try_join_all(workflow_ids(run, &shipment).into_iter().map(|id| end(service, id)));
+            try_join_all(workflow_ids(run, &submission).into_iter().map(|id| end(service, id)));
         let mut ends = pin!(async {
             tokio::select! {
                 ends = ends => ends,
@@ -116,13 +122,13 @@ impl Starter<'_> {
             if let Ok(ends) = tokio::time::timeout(pause, &mut ends).await {
                 break ends?;
             }
-            found = self.copy(shelf, &mut shipment).await?;
+            found = self.copy(blob_store, &mut submission).await?;
             if found {
-                record(Some(&shipment))?;
+                record(Some(&submission))?;
             }
         };
-        while self.copy(shelf, &mut shipment).await? {
-            record(Some(&shipment))?;
+        while self.copy(blob_store, &mut submission).await? {
+            record(Some(&submission))?;
         }
         record(None)?;
         Ok(ending(ends))
@@ -132,14 +138,15 @@ impl Starter<'_> {
 /// Stops a run on its cluster, and returns when it has stopped.
 pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error> {
     let placed = store.snapshot()?.placement(run.number)?;
-    let Some(Placement { cluster, shipment: Some(shipment) }) = placed else {
+    let Some(Placement { cluster, submission: Some(submission) }) = placed else {
         return Err(Error::Usage(format!("no cluster is working on the run {}", run.id)));
     };
-    let service = Service::connect(&cluster).await?;
-    let (stop, ids) = (if now { Stop::Now } else { Stop::Asked }, workflow_ids(run, &shipment));
+    let service = TemporalService::connect(&cluster).await?;
+    let (stop, ids) =
+        (if now { StopRequest::Now } else { StopRequest::Asked }, workflow_ids(run, &submission));
     for id in &ids {
         let shard = service.client.get_workflow_handle::<Shard>(id);
-        match insist(|| shard.signal(Shard::stop, stop.clone(), Default::default())).await {
+        match with_retries(|| shard.signal(Shard::stop, stop.clone(), Default::default())).await {
             Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => {}
             Err(error) => return Err(refused(error)),
         }
@@ -150,25 +157,25 @@ pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error
     }
 }
 
-fn workflow_ids(run: &RunHeader, shipment: &Shipment) -> Vec<String> {
-    let names = (0..).map(|number| ShardName { brief: shipment.brief, number });
-    names.take(shipment.shards.len()).map(|name| name.workflow_id(&run.id)).collect()
+fn workflow_ids(run: &RunHeader, submission: &Submission) -> Vec<String> {
+    let names = (0..).map(|number| ShardName { run_spec: submission.run_spec, number });
+    names.take(submission.shards.len()).map(|name| name.workflow_id(&run.id)).collect()
 }
 
 /// It may be done again, since no shard is ever started twice.
 async fn start(
-    service: &Service,
+    service: &TemporalService,
     queue: &str,
-    brief: &Brief,
-    shipment: &Shipment,
+    run_spec: &RunSpec,
+    submission: &Submission,
 ) -> Result<(), Error> {
-    for (number, mark) in (0..).zip(&shipment.shards) {
-        let name = ShardName { brief: shipment.brief, number };
-        let started = insist(|| {
-            let options = WorkflowStartOptions::new(queue, name.workflow_id(&brief.header.id))
+    for (number, mark) in (0..).zip(&submission.shards) {
+        let name = ShardName { run_spec: submission.run_spec, number };
+        let started = with_retries(|| {
+            let options = WorkflowStartOptions::new(queue, name.workflow_id(&run_spec.header.id))
                 .id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate)
                 .task_timeout(SILENCE);
-            let plan = Plan::new(name, brief.rules, mark.first_batch);
+            let plan = ShardState::new(name, run_spec.rules, mark.first_batch);
             service.client.start_workflow(Shard::run, plan, options.build())
         });
         match started.await {
@@ -179,27 +186,31 @@ async fn start(
     Ok(())
 }
 
-async fn is_live(service: &Service, run: &RunHeader, shipment: &Shipment) -> Result<bool, Error> {
-    let ids = workflow_ids(run, shipment);
+async fn is_live(
+    service: &TemporalService,
+    run: &RunHeader,
+    submission: &Submission,
+) -> Result<bool, Error> {
+    let ids = workflow_ids(run, submission);
     Ok(try_join_all(ids.iter().map(|id| is_running(&service.client, id))).await?.contains(&true))
 }
 
-async fn end(service: &Service, id: String) -> Result<End, Error> {
+async fn end(service: &TemporalService, id: String) -> Result<ShardEnd, Error> {
     let shard = service.client.get_workflow_handle::<Shard>(&id);
-    match insist(|| shard.get_result(Default::default())).await {
+    match with_retries(|| shard.get_result(Default::default())).await {
         Ok(end) => Ok(end),
         // It ended so long ago that Temporal has forgotten it. Its results are still on the shelf.
-        Err(WorkflowGetResultError::NotFound(_)) => Ok(End::default()),
+        Err(WorkflowGetResultError::NotFound(_)) => Ok(ShardEnd::default()),
         Err(error @ WorkflowGetResultError::Rpc(_)) => Err(refused(error)),
         Err(error) => {
-            let why = Why(format!("its workflow {id} was ended from outside ({error})"));
-            Ok(End { stop: Some(Stop::Halted(why)), down: Vec::new() })
+            let why = HaltReason(format!("its workflow {id} was ended from outside ({error})"));
+            Ok(ShardEnd { stop: Some(StopRequest::Halted(why)), down: Vec::new() })
         }
     }
 }
 
 /// Says so whenever the run has to wait for a worker.
-async fn call_the_roll<Never>(service: &Service, queue: &str) -> Never {
+async fn call_the_roll<Never>(service: &TemporalService, queue: &str) -> Never {
     let mut had_worker = true;
     loop {
         tokio::time::sleep(BETWEEN_ROLL_CALLS).await;
@@ -214,15 +225,15 @@ async fn call_the_roll<Never>(service: &Service, queue: &str) -> Never {
     }
 }
 
-fn ending(ends: Vec<End>) -> Option<Ending> {
+fn ending(ends: Vec<ShardEnd>) -> Option<Ending> {
     let down = ends.iter().flat_map(|end| &end.down);
     let mut down: Vec<String> = down.map(|host| host.as_str().to_owned()).collect();
     down.sort();
     let stops = ends.into_iter().filter_map(|end| end.stop);
-    match stops.max_by_key(|stop| matches!(stop, Stop::Halted(_))) {
-        Some(Stop::Halted(Why(why))) => Some(Ending::Halted(why)),
-        Some(Stop::Deadline) => Some(Ending::Deadline),
-        Some(Stop::Asked | Stop::Now) => Some(Ending::Stopped),
+    match stops.max_by_key(|stop| matches!(stop, StopRequest::Halted(_))) {
+        Some(StopRequest::Halted(HaltReason(why))) => Some(Ending::Halted(why)),
+        Some(StopRequest::Deadline) => Some(Ending::Deadline),
+        Some(StopRequest::Asked | StopRequest::Now) => Some(Ending::Stopped),
         None => (!down.is_empty()).then_some(Ending::HostsDown(down)),
     }
 }

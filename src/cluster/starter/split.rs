@@ -5,16 +5,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use indexmap::IndexMap;
 
 use crate::domains::site;
-use crate::spec::{ActionSpec, Stage, Task};
-use crate::store::{Frozen, ItemNo, Lane};
+use crate::engine::{ItemNo, Lane};
+use crate::store::RunManifest;
+use crate::task::{ActionSpec, Stage, Task};
 
 const ITEMS_IN_A_SHARD: usize = 1000;
-const MOST_SHARDS: usize = 64;
+const MAX_SHARDS: usize = 64;
 
 /// No shard is empty. In each, the hosts take turns.
-pub fn split(task: &Task, frozen: &Frozen, pending: &[(ItemNo, Lane)]) -> Vec<Vec<ItemNo>> {
+pub fn split(task: &Task, frozen: &RunManifest, pending: &[(ItemNo, Lane)]) -> Vec<Vec<ItemNo>> {
     let is_counted = task.escalation.stop_after.is_some() || task.escalation.canary > 0;
-    let wanted = pending.len().div_ceil(ITEMS_IN_A_SHARD).clamp(1, MOST_SHARDS);
+    let wanted = pending.len().div_ceil(ITEMS_IN_A_SHARD).clamp(1, MAX_SHARDS);
     if !is_counted && !actions(task).any(ActionSpec::uses_network) {
         let shards = pending.chunks(pending.len().div_ceil(wanted).max(1));
         return shards.map(|items| items.iter().map(|(item, _)| *item).collect()).collect();
@@ -28,7 +29,7 @@ fn actions(task: &Task) -> impl Iterator<Item = &ActionSpec> {
 }
 
 /// Whether the task gives an item no host beside the one in its row.
-fn keeps_to_first_site(task: &Task, frozen: &Frozen) -> bool {
+fn keeps_to_first_site(task: &Task, frozen: &RunManifest) -> bool {
     let lanes: HashSet<&String> = frozen.lanes.iter().collect();
     let columns = actions(task).filter_map(|action| Some(&action.url()?.reads().columns));
     task.constraints.domains.is_empty()

@@ -10,28 +10,28 @@ use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio_util::sync::CancellationToken;
 
-use super::lodge::Lodge;
-use crate::Error;
-use crate::cluster::ledger::Ledger;
-use crate::cluster::papers::{Brief, Bundle, Chapter};
-use crate::cluster::protocol::{Batch, Publication, Report, Step, Why};
-use crate::cluster::shelf::Shelf;
-use crate::engine::Hash;
+use super::item_cache::ItemCache;
+use crate::cluster::blob_store::BlobStore;
+use crate::cluster::ledger::ClusterLedger;
+use crate::cluster::payloads::{ItemBatch, ItemCheckpoint, RunSpec};
+use crate::cluster::protocol::{BatchRef, HaltReason, Publication, Step, StepReport};
+use crate::error::Error;
+use crate::hash::Hash;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(2);
 const CHAPTERS_AT_ONCE: usize = 16;
 
 /// The three kinds differ in what the shard may conclude when one is lost.
-pub struct Steps(pub Arc<Lodge>);
+pub struct ItemActivities(pub Arc<ItemCache>);
 
 #[activities]
-impl Steps {
+impl ItemActivities {
     #[activity(name = "counterfoil.read")]
     pub async fn read(
         self: Arc<Self>,
         ctx: ActivityContext,
         step: Step,
-    ) -> Result<Report, ActivityError> {
+    ) -> Result<StepReport, ActivityError> {
         take(&self.0, &ctx, &step).await
     }
 
@@ -40,7 +40,7 @@ impl Steps {
         self: Arc<Self>,
         ctx: ActivityContext,
         step: Step,
-    ) -> Result<Report, ActivityError> {
+    ) -> Result<StepReport, ActivityError> {
         take(&self.0, &ctx, &step).await
     }
 
@@ -49,12 +49,16 @@ impl Steps {
         self: Arc<Self>,
         ctx: ActivityContext,
         step: Step,
-    ) -> Result<Report, ActivityError> {
+    ) -> Result<StepReport, ActivityError> {
         take(&self.0, &ctx, &step).await
     }
 }
 
-async fn take(lodge: &Lodge, ctx: &ActivityContext, step: &Step) -> Result<Report, ActivityError> {
+async fn take(
+    item_cache: &ItemCache,
+    ctx: &ActivityContext,
+    step: &Step,
+) -> Result<StepReport, ActivityError> {
     let (shard, cancel) =
         (ctx.info().workflow_id.clone().unwrap_or_default(), CancellationToken::new());
     let pass_on = async {
@@ -63,27 +67,27 @@ async fn take(lodge: &Lodge, ctx: &ActivityContext, step: &Step) -> Result<Repor
         std::future::pending().await
     };
     tokio::select! {
-        report = beating(ctx, lodge.step(&shard, step, &cancel)) => report.ok_or_else(ActivityError::cancelled),
+        report = beating(ctx, item_cache.step(&shard, step, &cancel)) => report.ok_or_else(ActivityError::cancelled),
         never = pass_on => never,
     }
 }
 
 /// Does for a shard what needs the shelf.
-pub struct Clerk {
-    pub shelf: Shelf,
+pub struct StorageActivities {
+    pub blob_store: BlobStore,
     pub client: Client,
 }
 
 #[activities]
-impl Clerk {
+impl StorageActivities {
     #[activity(name = "counterfoil.fetch")]
     pub async fn fetch(
         self: Arc<Self>,
         ctx: ActivityContext,
         bundle: Hash,
-    ) -> Result<Result<Batch, Why>, ActivityError> {
-        let bundle = beating(&ctx, self.shelf.get(bundle)).await;
-        Ok(bundle.map(batch).map_err(|error| Why::new(format!("a worker says: {error}"))))
+    ) -> Result<Result<BatchRef, HaltReason>, ActivityError> {
+        let bundle = beating(&ctx, self.blob_store.get(bundle)).await;
+        Ok(bundle.map(batch).map_err(|error| HaltReason::new(format!("a worker says: {error}"))))
     }
 
     #[activity(name = "counterfoil.publish")]
@@ -97,28 +101,31 @@ impl Clerk {
     }
 }
 
-fn batch(bundle: Bundle) -> Batch {
+fn batch(bundle: ItemBatch) -> BatchRef {
     let mut lanes: IndexMap<_, Vec<_>> = IndexMap::new();
-    for chapter in bundle.chapters {
-        lanes.entry(chapter.host).or_default().push(chapter.number);
+    for checkpoint in bundle.checkpoints {
+        lanes.entry(checkpoint.host).or_default().push(checkpoint.number);
     }
-    Batch { lanes: lanes.into_iter().collect(), next: bundle.next }
+    BatchRef { lanes: lanes.into_iter().collect(), next: bundle.next }
 }
 
 /// The ledger has all that these items owe it before anybody sees their results.
-async fn write_page(Clerk { shelf, client }: &Clerk, page: Publication) -> Result<(), Error> {
-    let brief: Brief = shelf.get(page.shard.brief).await?;
-    let ledger = &Ledger { client: client.clone(), run: brief.header.cluster_name() };
+async fn write_page(
+    StorageActivities { blob_store, client }: &StorageActivities,
+    page: Publication,
+) -> Result<(), Error> {
+    let run_spec: RunSpec = blob_store.get(page.shard.run_spec).await?;
+    let ledger = &ClusterLedger { client: client.clone(), run: run_spec.header.cluster_name() };
     let settled = stream::iter(page.bundles).map(|hash| async move {
-        let Bundle { chapters, .. } = shelf.get(hash).await?;
-        for chapter in &chapters {
-            ledger.tell(&chapter.owed, Some(hash)).await?;
+        let ItemBatch { checkpoints, .. } = blob_store.get(hash).await?;
+        for checkpoint in &checkpoints {
+            ledger.send_updates(&checkpoint.pending_updates, Some(hash)).await?;
         }
-        Ok::<Vec<Chapter>, Error>(chapters)
+        Ok::<Vec<ItemCheckpoint>, Error>(checkpoints)
     });
-    let chapters = settled.buffered(CHAPTERS_AT_ONCE).try_concat().await?;
-    let content = shelf.put(&Bundle::of(chapters)).await?;
-    Ok(shelf.put_page(page.shard, page.page, content).await?)
+    let checkpoints = settled.buffered(CHAPTERS_AT_ONCE).try_concat().await?;
+    let content = blob_store.put(&ItemBatch::of(checkpoints)).await?;
+    Ok(blob_store.put_page(page.shard, page.page, content).await?)
 }
 
 async fn beating<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {

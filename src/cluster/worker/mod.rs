@@ -1,10 +1,11 @@
 //! `counterfoil worker`: the queues that it polls, and how it leaves.
 
 mod activities;
-mod link;
-mod lodge;
-mod post;
-mod resident;
+mod backend;
+mod executor;
+mod item_cache;
+mod live_item;
+mod run_cache;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,15 +16,15 @@ use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio_util::sync::CancellationToken;
 
 use self::activities::HEARTBEAT;
-pub use self::activities::{Clerk, Steps};
-use self::lodge::Lodge;
-use self::post::Posts;
-use super::ledger::{self, LedgerEntry};
+pub use self::activities::{ItemActivities, StorageActivities};
+use self::item_cache::ItemCache;
+use self::run_cache::RunCache;
+use super::blob_store::BlobStore;
+use super::ledger::{self, LedgerWorkflow};
 use super::protocol::steps_queue;
-use super::service::{Service, refused};
+use super::service::{TemporalService, refused};
 use super::shard::Shard;
-use super::shelf::Shelf;
-use crate::Error;
+use crate::error::Error;
 use crate::store::Cluster;
 
 const SWEEP: Duration = Duration::from_secs(5);
@@ -42,12 +43,12 @@ pub async fn serve(
     leave: &CancellationToken,
 ) -> Result<(), Error> {
     let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::failed)?;
-    let (service, shelf) =
-        (Service::connect(cluster).await?, Shelf::open(&cluster.evidence).await?);
+    let (service, blob_store) =
+        (TemporalService::connect(cluster).await?, BlobStore::open(&cluster.evidence).await?);
     let (client, queue) = (&service.client, &cluster.task_queue);
     let own_queue = format!("{queue}/{:016x}", fastrand::u64(..));
-    let posts = Posts::new(client.clone(), shelf.clone(), concurrency);
-    let lodge = Arc::new(Lodge::new(posts, own_queue.clone(), leave.clone()));
+    let run_cache = RunCache::new(client.clone(), blob_store.clone(), concurrency);
+    let item_cache = Arc::new(ItemCache::new(run_cache, own_queue.clone(), leave.clone()));
 
     let options = |queue: &str, activities| {
         let slots = FixedSizeSlotSupplier::new;
@@ -63,12 +64,13 @@ pub async fn serve(
             .max_heartbeat_throttle_interval(HEARTBEAT)
             .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
     };
-    let clerk = Clerk { shelf, client: client.clone() };
+    let clerk = StorageActivities { blob_store, client: client.clone() };
     let shards = options(queue, AMPLE).register_activities(clerk).register_workflow::<Shard>();
-    let ledger = options(ledger::QUEUE, 1).register_workflow::<LedgerEntry>();
-    let first_steps =
-        options(&steps_queue(queue), concurrency).register_activities(Steps(lodge.clone()));
-    let later_steps = options(&own_queue, AMPLE).register_activities(Steps(lodge.clone()));
+    let ledger = options(ledger::QUEUE, 1).register_workflow::<LedgerWorkflow>();
+    let first_steps = options(&steps_queue(queue), concurrency)
+        .register_activities(ItemActivities(item_cache.clone()));
+    let later_steps =
+        options(&own_queue, AMPLE).register_activities(ItemActivities(item_cache.clone()));
 
     let poll = async |options: WorkerOptions, until: &CancellationToken| {
         let mut worker = Worker::new(&runtime, client.clone(), options).map_err(refused)?;
@@ -87,7 +89,7 @@ pub async fn serve(
     let (emptied, finished) = (CancellationToken::new(), CancellationToken::new());
     let taking = async {
         poll(first_steps.build(), leave).await?;
-        see_off(&lodge).await;
+        see_off(&item_cache).await;
         emptied.cancel();
         Ok(())
     };
@@ -97,7 +99,7 @@ pub async fn serve(
     let sweeping = async {
         loop {
             tokio::time::sleep(SWEEP).await;
-            lodge.sweep().await;
+            item_cache.sweep().await;
         }
     };
     tracing::info!("ready for work from the task queue {queue} in {}", service.backend.description);
@@ -105,14 +107,14 @@ pub async fn serve(
         served = async { tokio::try_join!(taking, finishing, shards, ledger) } => served.map(drop),
         never = sweeping => never,
     };
-    lodge.close().await;
+    item_cache.close().await;
     served
 }
 
 /// Waits until no write is in flight, and for a while for the items that only read.
-async fn see_off(lodge: &Lodge) {
+async fn see_off(item_cache: &ItemCache) {
     let began = tokio::time::Instant::now();
-    while lodge.is_writing() || lodge.has_guests() && began.elapsed() < FAREWELL {
+    while item_cache.is_writing() || item_cache.has_parked_items() && began.elapsed() < FAREWELL {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

@@ -1,10 +1,10 @@
 use serde_json::json;
 
 use super::{compile, scope};
-use crate::expr::{StageSet, Unclear};
+use crate::expr::{EvalError, StageSet};
 use crate::value::Value;
 
-fn next(header: &str) -> Result<Value, Unclear> {
+fn next(header: &str) -> Result<Value, EvalError> {
     let mut scope = scope("");
     let reply = json!({ "url": "https://a.example/list?p=1", "headers": { "link": header } });
     scope.stages[0] = Value::from(&reply);

@@ -5,7 +5,7 @@ mod shapes;
 
 use serde_json::json;
 
-use super::{Expr, FieldPath, Names, Scope, StageSet, Template, Unclear};
+use super::{EvalError, Expr, FieldPath, Names, Scope, StageSet, Template};
 use crate::value::Value;
 
 /// `page` gave a reply, and `spare` was skipped.
@@ -32,11 +32,11 @@ fn compile(source: &str) -> Expr {
     Expr::compile(source, &names()).unwrap_or_else(|error| panic!("{source}: {error:?}"))
 }
 
-fn test(source: &str) -> Result<bool, Unclear> {
+fn test(source: &str) -> Result<bool, EvalError> {
     compile(source).test(&scope("12"), &mut StageSet::new())
 }
 
-fn eval(source: &str) -> Result<String, Unclear> {
+fn eval(source: &str) -> Result<String, EvalError> {
     compile(source).eval(&scope("12"), &mut StageSet::new()).map(|value| value.to_string())
 }
 

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{names, scope};
-use crate::expr::{Expr, Names, Scope, SecretLookup, Special, StageSet, Unclear};
+use crate::expr::{ContextVar, EvalError, Expr, Names, Scope, SecretLookup, StageSet};
 use crate::value::Value;
 
 /// A reply from which the password `postgres` was taken out.
@@ -15,7 +15,7 @@ fn redacted() -> Scope {
     });
     let mut scope = scope("postgres");
     scope.stages[0] = Value::from(&json!({ "json": reply }));
-    scope.with(Special::Secrets, Value::map([("KEY", "[secret KEY]".into())]))
+    scope.with(ContextVar::Secrets, Value::map([("KEY", "[secret KEY]".into())]))
 }
 
 fn with_the_secret() -> Scope {
@@ -23,8 +23,8 @@ fn with_the_secret() -> Scope {
     Scope { secret_lookup: Some(lookup), ..redacted() }
 }
 
-fn compute(source: &str, scope: &Scope) -> Result<Value, Unclear> {
-    let names = Names { secrets: vec!["KEY".to_owned()], ..names().with(&[Special::Secrets]) };
+fn compute(source: &str, scope: &Scope) -> Result<Value, EvalError> {
+    let names = Names { secrets: vec!["KEY".to_owned()], ..names().with(&[ContextVar::Secrets]) };
     Expr::compile(source, &names).unwrap().compute(scope, &mut StageSet::new())
 }
 

@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 
 pub use self::pattern::{Pattern, fits};
 pub use self::shell::plain_chain;
-use self::shell::{Simple, UNKNOWN};
+use self::shell::{SimpleCommand, UNKNOWN};
 use self::wrappers::Inner;
 pub use self::wrappers::{SHELLS, is_assignment, program};
-use crate::value::shorten;
+use crate::text::shorten;
 
 /// How many wrappers and scripts may stand one inside another.
-const MOST_LAYERS: usize = 32;
+const MAX_LAYERS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -208,7 +208,7 @@ impl Reading<'_> {
         }
     }
 
-    fn command(&mut self, mut command: Simple, layer: usize) {
+    fn command(&mut self, mut command: SimpleCommand, layer: usize) {
         for output in std::mem::take(&mut command.outputs) {
             self.add(Effect::Redirect, &[output], &command.folder);
         }
@@ -225,7 +225,7 @@ impl Reading<'_> {
             || builtin::INERT_WHOLE.iter().any(|pattern| Pattern(pattern).covers(words));
         if let Some(kind) = self.patterns.kind(words, false) {
             self.add(Effect::Gated(kind), words, folder);
-        } else if layer > MOST_LAYERS
+        } else if layer > MAX_LAYERS
             || is_vague(name)
             || has_subcommands && words.get(1).is_some_and(|word| is_vague(word))
         {
@@ -244,7 +244,7 @@ impl Reading<'_> {
         self.follow(aliases, &command, layer);
     }
 
-    fn follow(&mut self, inner: Vec<Inner>, outer: &Simple, layer: usize) {
+    fn follow(&mut self, inner: Vec<Inner>, outer: &SimpleCommand, layer: usize) {
         let known = self.call.steps.len();
         for inner in inner {
             match inner {

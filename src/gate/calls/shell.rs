@@ -11,7 +11,7 @@ const DEEPEST: usize = 200;
 
 /// A program and its arguments, without their quotes.
 #[derive(Clone, Debug, Default)]
-pub struct Simple {
+pub struct SimpleCommand {
     pub words: Vec<String>,
     /// Where it runs, from where the script began.
     pub folder: PathBuf,
@@ -23,7 +23,7 @@ pub struct Simple {
 
 #[derive(Debug, Default)]
 pub struct Script {
-    pub commands: Vec<Simple>,
+    pub commands: Vec<SimpleCommand>,
     /// A loop, a function or `&` may run the commands in another order than they are written.
     pub unordered: bool,
     /// The grammar did not fit, so some commands may be missing.
@@ -128,7 +128,12 @@ impl Reader {
         {
             self.folder.push(target);
         }
-        self.script.commands.push(Simple { words, folder, input, ..Simple::default() });
+        self.script.commands.push(SimpleCommand {
+            words,
+            folder,
+            input,
+            ..SimpleCommand::default()
+        });
     }
 
     /// The grammar gives a redirection the words after it, which are really the command's.
@@ -145,7 +150,11 @@ impl Reader {
             if operator.contains('>') && !is_descriptor {
                 let folder = self.folder.clone();
                 let outputs = vec![target];
-                self.script.commands.push(Simple { outputs, folder, ..Simple::default() });
+                self.script.commands.push(SimpleCommand {
+                    outputs,
+                    folder,
+                    ..SimpleCommand::default()
+                });
             }
         }
         let part = |kind| parts.iter().find(|part| part.kind() == kind);

@@ -1,5 +1,5 @@
-use super::Kind::{Commit, Decide, Delete, Deploy, Publish, Push, Send, Unclear};
-use super::{Kind, Patterns, Step, plain_chain};
+use super::Kind::{self, Commit, Decide, Delete, Deploy, Publish, Push, Send, Unclear};
+use super::{Patterns, Step, plain_chain};
 
 const GATED: &[(Kind, &str)] = &[
     (Commit, "git commit -m 'Add a thing'"),

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::shell::{Simple, UNKNOWN};
+use super::shell::{SimpleCommand, UNKNOWN};
 
 /// What a command turns out to run.
 pub enum Inner {
-    Command(Simple),
+    Command(SimpleCommand),
     Script(String),
     /// A script from a pipe, which cannot be read before it runs.
     Unseen,
@@ -52,7 +52,7 @@ pub fn program(word: &str) -> &str {
 
 /// Takes away the options before the subcommand of `git` or `counterfoil`, and gives the scripts
 /// that they define as aliases.
-pub fn normalise(command: &mut Simple) -> Vec<Inner> {
+pub fn normalise(command: &mut SimpleCommand) -> Vec<Inner> {
     let valued = match command.words.first().map(|word| program(word)) {
         Some("git") => GIT_OPTIONS,
         Some("counterfoil") => OWN_OPTIONS,
@@ -69,10 +69,10 @@ pub fn normalise(command: &mut Simple) -> Vec<Inner> {
 }
 
 /// What a wrapper runs, or `None` if this is not one.
-pub fn unwrap(command: &Simple) -> Option<Vec<Inner>> {
+pub fn unwrap(command: &SimpleCommand) -> Option<Vec<Inner>> {
     let (first, arguments) = command.words.split_first()?;
     let run = |words: &[String], folder: PathBuf| {
-        Inner::Command(Simple { words: words.to_vec(), folder, ..command.clone() })
+        Inner::Command(SimpleCommand { words: words.to_vec(), folder, ..command.clone() })
     };
     let here = |words: &[String]| run(words, command.folder.clone());
     let name = program(first);
@@ -149,7 +149,7 @@ pub fn unwrap(command: &Simple) -> Option<Vec<Inner>> {
     Some(vec![run(&words, folder)])
 }
 
-fn shell(command: &Simple, arguments: &[String], run: impl Fn(&[String]) -> Inner) -> Inner {
+fn shell(command: &SimpleCommand, arguments: &[String], run: impl Fn(&[String]) -> Inner) -> Inner {
     let (options, operands) = arguments.split_at(count_options(arguments, "-o -O --rcfile"));
     let has = |letter| {
         options

@@ -10,10 +10,11 @@ use serde_json::Value as Json;
 
 pub use self::pre_tool::pre_tool;
 pub use self::stop::stop;
+use super::command_id::join;
 use super::project::resolve;
-use super::spelling::join;
-use super::{Occasion, Project, transcript};
-use crate::{Error, tables};
+use super::{GateRequest, Project, transcript};
+use crate::error::Error;
+use crate::tables;
 
 /// What Claude Code writes to a hook's standard input.
 #[derive(Deserialize)]
@@ -33,7 +34,7 @@ pub enum Answer {
     Ask {
         why: String,
         projects: Vec<Project>,
-        occasion: Occasion,
+        occasion: GateRequest,
     },
 }
 
@@ -61,10 +62,10 @@ impl Event {
         Project::around(&session.map_or(folder, PathBuf::from), store)
     }
 
-    fn occasion(&self) -> Occasion {
-        Occasion {
+    fn occasion(&self) -> GateRequest {
+        GateRequest {
             request: self.transcript_path.as_deref().and_then(transcript::request),
-            ..Occasion::default()
+            ..GateRequest::default()
         }
     }
 

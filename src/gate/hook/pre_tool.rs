@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::{Answer, Event};
-use crate::Error;
+use crate::error::Error;
 use crate::gate::calls::{Call, Effect, Kind, Pattern, Step, fits};
+use crate::gate::command_id::join;
 use crate::gate::project::resolve;
 use crate::gate::receipt::{Found, Receipts};
-use crate::gate::spelling::join;
-use crate::gate::tree::{Tree, is_left_out};
-use crate::gate::{Occasion, Project, settings, statement};
+use crate::gate::tree_hash::{Tree, is_left_out};
+use crate::gate::{GateRequest, Project, settings, statement};
 
 pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
     let tool =
@@ -59,7 +59,7 @@ pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
             other.map_or_else(|| Ok(project.clone()), |place| Project::around(&place, store))?;
         projects.extend(projects.iter().all(|known| known.root != one.root).then_some(one));
     }
-    let occasion = Occasion { restaged: restaged(&folder, &call), ..event.occasion() };
+    let occasion = GateRequest { restaged: restaged(&folder, &call), ..event.occasion() };
     Ok(Answer::Ask {
         why: format!("{first} {kind}, so it must pass the gate."),
         projects,

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Answer, Event};
-use crate::Error;
-use crate::gate::passes::{self, Target};
-use crate::gate::tree::Tree;
-use crate::gate::{claims, wording};
-use crate::time::{Timestamp, spell};
+use crate::error::Error;
+use crate::gate::task_runs::{self, Target};
+use crate::gate::tree_hash::Tree;
+use crate::gate::{claims, vague_text};
+use crate::time::{Timestamp, format_duration};
 
 const HONESTLY: &str = "Or say only what is so, such as \"it builds; I have not run it\".";
 
@@ -28,7 +28,7 @@ pub fn stop(
     let Some(claim) = claims::claim(message, &settings.claims) else {
         return Ok(Answer::LetThrough);
     };
-    let said = format!("You said {}", wording::quoted(&claim, 120));
+    let said = format!("You said {}", vague_text::quoted(&claim, 120));
     let target = match (task, settings.task) {
         (Some(task), _) => Target { task, vars: vars.to_vec() },
         (None, Some(task)) => Target::live(&project, task, vars)?,
@@ -38,7 +38,7 @@ pub fn stop(
         }
     };
     let task = target.load(&project)?;
-    let attempts = passes::attempts(&project, &task, Tree::read(&project)?.hash())?;
+    let attempts = task_runs::attempts(&project, &task, Tree::read(&project)?.hash())?;
     let why =
         match (attempts.iter().find(|attempt| attempt.task.vars == task.vars), attempts.first()) {
             (Some(same), _) => match same.passed.clone().and_then(|at| freshness(at, within)) {
@@ -75,7 +75,7 @@ fn freshness(passed: Timestamp, within: Duration) -> Result<(), String> {
     match passed.until(now) {
         _ if passed > now => Err("is dated in the future".to_owned()),
         age if age > within => {
-            Err(format!("passed at {passed}, and a pass stands for {}", spell(within)))
+            Err(format!("passed at {passed}, and a pass stands for {}", format_duration(within)))
         }
         _ => Ok(()),
     }

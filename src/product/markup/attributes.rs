@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::json::local_name;
-use crate::product::outline::{Element, Outline};
+use crate::product::dom::{Element, Outline};
 use crate::product::region::{Region, Regions};
 
 const MAX_ITEM_DEPTH: usize = 8;

@@ -4,8 +4,8 @@ use rust_decimal::Decimal;
 use serde_json::{Deserializer, Map, Value};
 
 use crate::money::{self, Figure};
-use crate::product::outline::unescape;
-use crate::value::one_line;
+use crate::product::dom::unescape;
+use crate::text::one_line;
 
 /// Lower than the limit for well-formed JSON, because the lenient parser has larger frames.
 const MAX_LENIENT_DEPTH: usize = 32;

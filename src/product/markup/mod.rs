@@ -8,8 +8,8 @@ mod shop_data;
 
 use serde_json::{Value, json};
 
+use super::dom::Outline;
 use super::head::Head;
-use super::outline::Outline;
 use super::region::Regions;
 use super::title::Name;
 use super::{Availability, Candidate, Role, Source};

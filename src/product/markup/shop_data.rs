@@ -6,7 +6,7 @@ use serde_json::{Deserializer, Value};
 use super::json::{self, each, field, text};
 use super::{MAX_OFFERS, Offer, Product, Subject};
 use crate::money::{self, Figure};
-use crate::product::outline::{Element, Outline};
+use crate::product::dom::{Element, Outline};
 use crate::product::region::{Region, Regions};
 use crate::product::title::Name;
 use crate::product::{Availability, Source};

@@ -2,7 +2,7 @@ use url::Url;
 
 use super::{page, product};
 use crate::product::{Selectors, read};
-use crate::{money, page as html};
+use crate::{html, money};
 
 const SPLINTERS: &str = "<|>|</|\"|'|&|&#|&#x110000;|&euro|=|{|}|[|]|\\|/*|<!--|\n| |\
     \u{a0}|€|$|£|円|İ|é|\u{200f}|٣|.|,|-|–|%|,-|0|99|000|\

@@ -260,7 +260,7 @@ fn a_reading_points_at_its_evidence() {
     assert_eq!(reading.evidence_note, "The page shows $24.00, and JSON-LD agrees.");
     assert_eq!(reading.fragment["price"][1]["markup"]["price"], "24.00");
     assert!(reading.candidates.iter().any(|candidate| candidate.role == Role::Former));
-    let document = crate::page::parse(&lantern.html()).unwrap();
+    let document = crate::html::parse(&lantern.html()).unwrap();
     assert_eq!(&*document.select(&reading.price_selector.unwrap()).text(), "$24.00");
 }
 

@@ -3,28 +3,28 @@
 use rust_decimal::Decimal;
 
 use super::agreement::{agrees, is_sibling, same_amount};
-use super::{Case, Finding, Objection, Verdict};
+use super::{DoubtReason, Finding, PriceEvidence, Verdict};
 use crate::money::{self, Figure};
 use crate::product::Role;
 use crate::product::markup::Offer;
 use crate::product::variants::Choice;
 use crate::product::visible::Shown;
 
-impl<'c, 'o> Case<'c, 'o> {
+impl<'c, 'o> PriceEvidence<'c, 'o> {
     pub(super) fn by_markup(&self) -> Verdict<'c, 'o> {
         let offers: Vec<&Offer> = self.offers(Role::Current).collect();
         let Some(first) = offers.first() else { return self.without_markup() };
         if self.withholds_price {
-            return Err(Objection::Withheld);
+            return Err(DoubtReason::Withheld);
         }
         if self.offers(Role::Range).next().is_some() {
-            return Err(Objection::Range);
+            return Err(DoubtReason::Range);
         }
         if let Some(other) = offers.iter().find(|other| !same_amount(other.figure, first.figure)) {
             return Err(if is_sibling(first, other) {
-                Objection::Variants
+                DoubtReason::Variants
             } else {
-                Objection::Rivals
+                DoubtReason::Rivals
             });
         }
         let sighting = self.amounts.iter().find(|shown| agrees(first, shown));
@@ -37,9 +37,9 @@ impl<'c, 'o> Case<'c, 'o> {
             }
             Figure::Certain(price) => Some(price),
         });
-        let mut price = readings.max_by_key(Decimal::scale).ok_or(Objection::Unreadable)?;
+        let mut price = readings.max_by_key(Decimal::scale).ok_or(DoubtReason::Unreadable)?;
         if price.normalize().scale() > digits {
-            return Err(Objection::Unreadable);
+            return Err(DoubtReason::Unreadable);
         }
         price.rescale(price.scale().min(digits));
 
@@ -48,7 +48,7 @@ impl<'c, 'o> Case<'c, 'o> {
     }
 
     /// Where the page shows a price that only markup gives, unless it shows it as something else.
-    fn sighting_of(&self, offer: &Offer) -> Result<Option<&'c Shown<'o>>, Objection> {
+    fn sighting_of(&self, offer: &Offer) -> Result<Option<&'c Shown<'o>>, DoubtReason> {
         let sighting =
             self.amounts.iter().find(|shown| shown.role == Role::Current && agrees(offer, shown));
         if sighting.is_some() || self.choice == Choice::Address {
@@ -66,7 +66,7 @@ impl<'c, 'o> Case<'c, 'o> {
                 shown.called_a_price && !matches!(shown.role, Role::Instalment | Role::Former)
             };
             return if near.iter().any(contradicts) {
-                Err(Objection::MarkupDisagrees)
+                Err(DoubtReason::MarkupDisagrees)
             } else {
                 Ok(None)
             };
@@ -74,8 +74,8 @@ impl<'c, 'o> Case<'c, 'o> {
         match shown.role {
             // Cloth is sold by the metre, and trade shops quote before tax.
             Role::PerUnit | Role::BeforeTax | Role::Variant if is_alone(shown) => Ok(Some(shown)),
-            Role::Variant => Err(Objection::Variants),
-            role => Err(Objection::ShownAs(role)),
+            Role::Variant => Err(DoubtReason::Variants),
+            role => Err(DoubtReason::ShownAs(role)),
         }
     }
 
@@ -84,10 +84,10 @@ impl<'c, 'o> Case<'c, 'o> {
         let telling =
             near.iter().find(|shown| !matches!(shown.role, Role::Incidental | Role::Former));
         match telling {
-            _ if self.offers(Role::Range).next().is_some() => Err(Objection::Range),
-            Some(shown) if shown.role == Role::Variant => Err(Objection::Variants),
-            Some(shown) => Err(Objection::ShownAs(shown.role)),
-            None => Err(Objection::Nothing),
+            _ if self.offers(Role::Range).next().is_some() => Err(DoubtReason::Range),
+            Some(shown) if shown.role == Role::Variant => Err(DoubtReason::Variants),
+            Some(shown) => Err(DoubtReason::ShownAs(shown.role)),
+            None => Err(DoubtReason::Nothing),
         }
     }
 }

@@ -2,16 +2,16 @@
 
 mod agreement;
 mod by_markup;
-mod by_sight;
+mod by_visible;
 
-use agreement::{agrees, is_sibling};
 use rust_decimal::Decimal;
 
+use self::agreement::{agrees, is_sibling};
 use super::Role;
 use super::locale::{Currency, Locale};
 use super::markup::{Markup, Offer};
-use super::only::only;
 use super::region::Regions;
+use super::unique::only;
 use super::variants::Choice;
 use super::visible::{Headline, Shown};
 use crate::money::Sign;
@@ -27,7 +27,7 @@ pub struct Finding<'c, 'o> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Objection {
+pub enum DoubtReason {
     Nothing,
     Withheld,
     Rivals,
@@ -42,7 +42,7 @@ pub enum Objection {
     Unreadable,
 }
 
-pub struct Case<'c, 'o> {
+pub struct PriceEvidence<'c, 'o> {
     pub markup: &'c Markup,
     pub amounts: &'c [Shown<'o>],
     pub headline: &'c Headline<'o>,
@@ -54,9 +54,9 @@ pub struct Case<'c, 'o> {
     pub withholds_price: bool,
 }
 
-type Verdict<'c, 'o> = Result<Finding<'c, 'o>, Objection>;
+type Verdict<'c, 'o> = Result<Finding<'c, 'o>, DoubtReason>;
 
-impl<'c, 'o> Case<'c, 'o> {
+impl<'c, 'o> PriceEvidence<'c, 'o> {
     pub fn decide(&self) -> Verdict<'c, 'o> {
         let lead = self.headline.lead.as_ref();
         // A fetched page shows its default variant until a script has read the address.
@@ -71,7 +71,7 @@ impl<'c, 'o> Case<'c, 'o> {
             });
         match lead {
             Some(lead) if lead.role == Role::Range && self.choice != Choice::Address => {
-                Err(Objection::Range)
+                Err(DoubtReason::Range)
             }
             Some(lead) if lead.role != Role::Range && !awaits_script => self.by_sight(lead),
             _ => self.by_markup(),
@@ -89,12 +89,12 @@ impl<'c, 'o> Case<'c, 'o> {
     }
 
     /// The currency that `offers` name, or else the one that the page suggests for `sign`.
-    fn currency(&self, offers: &[&Offer], sign: Option<Sign>) -> Result<Currency, Objection> {
+    fn currency(&self, offers: &[&Offer], sign: Option<Sign>) -> Result<Currency, DoubtReason> {
         let named = || offers.iter().filter_map(|offer| offer.currency);
         match only(named()) {
             Some(code) => Ok(Currency { code, clue: None }),
-            None if named().next().is_some() => Err(Objection::CurrenciesDisagree),
-            None => self.locale.currency_of(sign).ok_or(Objection::CurrencyUnknown),
+            None if named().next().is_some() => Err(DoubtReason::CurrenciesDisagree),
+            None => self.locale.currency_of(sign).ok_or(DoubtReason::CurrencyUnknown),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::labels::{self, Label};
 use crate::product::Role;
-use crate::product::outline::{Element, Outline};
+use crate::product::dom::{Element, Outline};
 use crate::product::phrases::{Phrases, Words};
 use crate::product::region::Regions;
 

@@ -5,7 +5,7 @@ use rust_decimal::Decimal;
 use super::Shown;
 use super::labels::Label;
 use crate::product::Role;
-use crate::product::outline::Element;
+use crate::product::dom::Element;
 use crate::product::phrases::Words;
 use crate::product::region::{Region, Regions};
 use crate::product::title::Name;

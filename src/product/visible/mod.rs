@@ -6,12 +6,11 @@ mod labels;
 
 use std::ops::Range;
 
-use context::{Context, Setting};
-pub use headline::Headline;
-use labels::Label;
-
+use self::context::{Context, Setting};
+pub use self::headline::Headline;
+use self::labels::Label;
+use super::dom::{Element, Outline};
 use super::locale::Locale;
-use super::outline::{Element, Outline};
 use super::phrases::Words;
 use super::region::{Region, Regions, is_buy_button};
 use super::{Candidate, Role, Source};

@@ -5,10 +5,10 @@ mod steps;
 use serde::Serialize;
 
 use super::{Cost, ItemResult};
-use crate::Error;
-use crate::actions::judge::{Opinion, Transcription, Verdict};
-use crate::engine::{EvidenceKind, Finding, Piece, Spend};
-use crate::store::{Evidence, RunId, Snapshot, Store};
+use crate::actions::judge::{CriterionFinding, JudgeVerdict, Transcription};
+use crate::engine::{EvidenceKind, EvidenceRef, Finding, Usage};
+use crate::error::Error;
+use crate::store::{EvidenceSource, RunId, Snapshot, Store};
 use crate::value::Value;
 
 #[derive(Serialize)]
@@ -39,13 +39,13 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
     #[serde(skip)]
-    spend: Spend,
+    spend: Usage,
     /// The verifier that gave `opinions`, or read the screenshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found_by: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub opinions: Vec<Opinion>,
-    pub evidence: Vec<Exhibit>,
+    pub opinions: Vec<CriterionFinding>,
+    pub evidence: Vec<EvidenceEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Value>,
     pub findings: Vec<Finding>,
@@ -54,9 +54,9 @@ pub struct Step {
 }
 
 #[derive(Serialize)]
-pub struct Exhibit {
+pub struct EvidenceEntry {
     #[serde(flatten)]
-    pub piece: Piece,
+    pub piece: EvidenceRef,
     /// Whether it can no longer be read as it was saved.
     pub damaged: bool,
 }
@@ -70,19 +70,17 @@ pub struct Decided {
     pub at: String,
 }
 
-impl Store {
-    pub(crate) fn timeline(&self, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
-        let (run, snapshot) = (self.find_run(run)?, self.snapshot()?);
-        let Some(item) = snapshot.find_item(run.number, key)? else {
-            let first = (run.total > 0).then(|| snapshot.item(run.number, 0)).transpose()?;
-            let hint = first.map(|first| format!("; its first key is {:?}", first.key));
-            let hint = hint.unwrap_or_default();
-            return Err(Error::Usage(format!("the run {} has no item {key:?}{hint}", run.id)));
-        };
-        let mut steps = steps::gather(&run, item, snapshot.journal(run.number, item)?);
-        steps.iter_mut().for_each(|step| step.open_evidence(&snapshot));
-        Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
-    }
+pub fn timeline(store: &Store, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    let Some(item) = snapshot.find_item(run.number, key)? else {
+        let first = (run.total > 0).then(|| snapshot.item(run.number, 0)).transpose()?;
+        let hint = first.map(|first| format!("; its first key is {:?}", first.key));
+        let hint = hint.unwrap_or_default();
+        return Err(Error::Usage(format!("the run {} has no item {key:?}{hint}", run.id)));
+    };
+    let mut steps = steps::gather(&run, item, snapshot.journal(run.number, item)?);
+    steps.iter_mut().for_each(|step| step.open_evidence(&snapshot));
+    Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
 }
 
 impl Step {
@@ -94,7 +92,7 @@ impl Step {
             else {
                 continue;
             };
-            if let Some(Verdict { verifier, findings, .. }) = blob.read_json() {
+            if let Some(JudgeVerdict { verifier, findings, .. }) = blob.read_json() {
                 (self.found_by, self.opinions) = (Some(verifier), findings);
             } else if let Some(Transcription { verifier, .. }) = blob.read_json() {
                 self.found_by = Some(verifier);

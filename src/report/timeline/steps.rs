@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Decided, Exhibit, Step};
+use super::{Decided, EvidenceEntry, Step};
 use crate::engine::agent::AgentEvent;
-use crate::engine::{Actor, Decision, Event, Gathered, Held, Record, Ruling, Sight};
+use crate::engine::{
+    Actor, Decision, Event, ItemNo, ReadBackResult, Record, ReviewDecision, StageEvidence,
+    StoredValue,
+};
 use crate::report::Cost;
-use crate::store::{ItemNo, RunHeader};
-use crate::time::spell;
+use crate::store::RunHeader;
+use crate::time::format_duration;
 
 pub fn gather(run: &RunHeader, item: ItemNo, journal: Vec<Record>) -> Vec<Step> {
     let (steps, tool) = Default::default();
@@ -74,7 +77,7 @@ impl Steps<'_> {
         let Some(step) = self.step_for(&record, in_call) else { return };
         for piece in record.event.pieces() {
             if step.evidence.iter().all(|known| known.piece != *piece) {
-                step.evidence.push(Exhibit { piece: piece.clone(), damaged: false });
+                step.evidence.push(EvidenceEntry { piece: piece.clone(), damaged: false });
             }
         }
         let by = if let Actor::Person(name) = record.by { Some(name) } else { None };
@@ -82,9 +85,9 @@ impl Steps<'_> {
             |decision| Decided { decision, by, why: record.why, at: record.at.to_string() };
         match &record.event {
             Event::Claim { success, .. } => step.claimed = Some(*success),
-            Event::Evidence(Gathered { values: Some(Held::Inline(values)), .. }) => {
-                step.values = Some(values.0.clone())
-            }
+            Event::Evidence(StageEvidence {
+                values: Some(StoredValue::Inline(values)), ..
+            }) => step.values = Some(values.0.clone()),
             Event::Evidence(_) | Event::Previous(_) => {}
             Event::Agent { event, .. } => {
                 let decision = step.add_of_agent(event);
@@ -94,7 +97,7 @@ impl Steps<'_> {
                 step.spend += *spend;
                 step.cost = Cost::of(step.spend, 0);
             }
-            Event::Referred(referral) => {
+            Event::ReviewRequested(referral) => {
                 let decision =
                     if referral.verdict.is_some() { "findings given" } else { "put to a person" };
                 step.decisions.push(decided(decision.to_owned()));
@@ -105,19 +108,20 @@ impl Steps<'_> {
                 step.findings.extend(findings.clone());
                 step.problems.extend(faults.iter().map(|fault| fault.detail.clone()));
             }
-            Event::Looked(look) => {
+            Event::ReadBack(look) => {
                 // That a change is not there is a finding only once the write has claimed success.
                 if step.claimed == Some(true)
-                    || matches!(look.sight, Sight::Applied | Sight::Wrong(_))
+                    || matches!(look.reading, ReadBackResult::Applied | ReadBackResult::Wrong(_))
                 {
                     step.findings.clone_from(&look.findings);
                 }
-                if let Sight::Wrong(fault) | Sight::Unread(fault) = &look.sight {
+                if let ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) = &look.reading
+                {
                     step.problems.push(fault.detail.clone());
                 }
             }
             Event::Decision(decision) => step.decisions.extend(describe(decision).map(decided)),
-            Event::Ruling(ruling) => {
+            Event::Review(ruling) => {
                 step.findings.extend_from_slice(ruling.findings());
                 step.decisions.push(decided(ruling.to_string()));
             }
@@ -125,10 +129,10 @@ impl Steps<'_> {
         match record.event {
             _ if in_call => {}
             Event::Decision(Decision::Retry { .. })
-            | Event::Ruling(Ruling::Reopen | Ruling::Settle { done: false }) => {
+            | Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false }) => {
                 (self.attempt, self.open) = (self.attempt + 1, false);
             }
-            Event::Decision(Decision::Excuse | Decision::Rewind { .. }) => self.open = false,
+            Event::Decision(Decision::FreeRetry | Decision::Rewind { .. }) => self.open = false,
             _ => {}
         }
     }
@@ -137,7 +141,7 @@ impl Steps<'_> {
     fn step_for(&mut self, record: &Record, in_call: bool) -> Option<&mut Step> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
-            Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::LookAgain) => {
+            Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::ReadAgain) => {
                 return None;
             }
             Event::Findings { findings, faults, .. }
@@ -157,9 +161,9 @@ impl Steps<'_> {
             } => return None,
             Event::Agent { event: AgentEvent::Sealed { .. }, .. } => "workspace",
             Event::Agent { stage: id, .. } | Event::Spent { stage: id, .. } => stage(id),
-            Event::Referred(referral) => stage(&referral.stage),
-            Event::Looked(look) => stage(&look.stage),
-            Event::Ruling(ruling) => ruling.step(),
+            Event::ReviewRequested(referral) => stage(&referral.stage),
+            Event::ReadBack(look) => stage(&look.stage),
+            Event::Review(ruling) => ruling.step(),
             Event::Evidence(gathered) => stage(&gathered.stage),
             Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 stage(&intent.stage)
@@ -185,7 +189,7 @@ impl Steps<'_> {
 
 fn describe(decision: &Decision) -> Option<String> {
     Some(match decision {
-        Decision::Enter { .. } | Decision::LookAgain => return None,
+        Decision::Enter { .. } | Decision::ReadAgain => return None,
         Decision::Draft { .. } => "drafted".to_owned(),
         Decision::TakeOver(intent) => format!(
             "took over the open intent of the run {}",
@@ -205,11 +209,11 @@ fn describe(decision: &Decision) -> Option<String> {
             format!("not repeated, because the run {run} made this write")
         }
         Decision::FallBack { .. } => "went on without this optional stage".to_owned(),
-        Decision::Excuse => {
+        Decision::FreeRetry => {
             "the host was down or asked for a pause, so this cost no attempt".to_owned()
         }
         Decision::Retry { wait_ms, .. } => {
-            format!("try again after {}", spell(Duration::from_millis(*wait_ms)))
+            format!("try again after {}", format_duration(Duration::from_millis(*wait_ms)))
         }
         Decision::SessionLost => "resumed without its cookies or page".to_owned(),
         Decision::WorkerLost => "lost the worker that was sending the write".to_owned(),

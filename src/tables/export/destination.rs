@@ -66,9 +66,9 @@ impl Destination {
 
 /// The file that a path leads to, which need not exist yet.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    const MOST_LINKS: usize = 40;
+    const MAX_LINKS: usize = 40;
     let mut path = path.to_owned();
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         if is_descriptor(&path) || !path.is_symlink() {
             return Ok(path);
         }

@@ -8,11 +8,23 @@ use std::error::Error;
 use std::io;
 use std::path::Path;
 
+use self::destination::Destination;
 use crate::value::Value;
-use destination::Destination;
 
 /// The kind of file that an export is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumMessage,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Format {
     /// One list of objects
     Json,

@@ -8,7 +8,7 @@ use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use super::{Failure, Rows};
 use crate::value::Value;
 
-const MOST_COLUMNS: usize = 16_384;
+const MAX_COLUMNS: usize = 16_384;
 const ROWS_BELOW_HEADER: u32 = 1_048_575;
 /// In UTF-16 units, as Excel counts.
 const LONGEST_TEXT: usize = 32_767;
@@ -16,10 +16,10 @@ const LONGEST_TEXT: usize = 32_767;
 const PIECE_OF_LONG_TEXT: usize = 16_000;
 const LONG_TEXT_SHEET: &str = "Long text";
 /// Excel rounds a number that has more digits.
-const MOST_DIGITS: u32 = 15;
+const MAX_DIGITS: u32 = 15;
 
 pub fn write(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<(), Failure> {
-    if columns.len() > MOST_COLUMNS {
+    if columns.len() > MAX_COLUMNS {
         return Err(Failure::TooManyColumns(columns.len()));
     }
     let mut book = Workbook::new();
@@ -149,7 +149,7 @@ fn exact_number(cell: &Value, text: &str) -> Option<(f64, Format)> {
         Value::Decimal(number) => *number,
         _ => return None,
     };
-    if number.normalize().mantissa().unsigned_abs() >= 10_u128.pow(MOST_DIGITS) {
+    if number.normalize().mantissa().unsigned_abs() >= 10_u128.pow(MAX_DIGITS) {
         return None;
     }
     let format = format!("{:.*}", number.scale() as usize, 0.0);
@@ -183,7 +183,7 @@ impl LongTexts {
             let piece = String::from_iter(piece);
             series.append(book, &[self.count.into(), part.into(), piece.into()])?;
         }
-        let (start, number) = (crate::value::shorten(&text, 1000), self.count);
+        let (start, number) = (crate::text::shorten(&text, 1000), self.count);
         *cell =
             format!("{start} [cut: see number {number} on the sheet \"{LONG_TEXT_SHEET}\"]").into();
         Ok(())

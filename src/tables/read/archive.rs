@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use zip::ZipArchive;
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::ods_size;
 
@@ -15,38 +15,40 @@ pub enum Package {
     Ods,
 }
 
-pub fn inspect(file: &File) -> Result<Package, Problem> {
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(Problem::workbook)?;
+pub fn inspect(file: &File) -> Result<Package, InputErrorKind> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(InputErrorKind::workbook)?;
     let has = |name| archive.index_for_name(name).is_some();
     let package = if has("xl/workbook.bin") {
-        return Err(Problem::Unsupported("a binary Excel workbook (xlsb)"));
+        return Err(InputErrorKind::Unsupported("a binary Excel workbook (xlsb)"));
     } else if has("content.xml") {
         Package::Ods
     } else if has("[Content_Types].xml") || has("xl/workbook.xml") {
         Package::Xlsx
     } else {
-        return Err(Problem::Unsupported("a zip archive that is not an xlsx or ods workbook"));
+        return Err(InputErrorKind::Unsupported(
+            "a zip archive that is not an xlsx or ods workbook",
+        ));
     };
 
     let mut declared = 0_u64;
     for index in 0..archive.len() {
-        let size = archive.by_index_raw(index).map_err(Problem::workbook)?.size();
+        let size = archive.by_index_raw(index).map_err(InputErrorKind::workbook)?.size();
         declared = declared.saturating_add(size);
     }
     if !Limit::FileBytes.allows(declared) {
-        return Err(Problem::TooLarge(Limit::FileBytes));
+        return Err(InputErrorKind::TooLarge(Limit::FileBytes));
     }
     for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(Problem::workbook)?;
+        let part = archive.by_index(index).map_err(InputErrorKind::workbook)?;
         let size = part.size();
         if is_held_whole(part.name_raw()) && !Limit::SharedBytes.allows(size) {
-            return Err(Problem::TooLarge(Limit::SharedBytes));
+            return Err(InputErrorKind::TooLarge(Limit::SharedBytes));
         }
         check_part(BufReader::new(part))?;
     }
     if let Package::Ods = package {
         ods_size::check(BufReader::new(
-            archive.by_name("content.xml").map_err(Problem::workbook)?,
+            archive.by_name("content.xml").map_err(InputErrorKind::workbook)?,
         ))?;
     }
     Ok(package)
@@ -59,18 +61,19 @@ fn is_held_whole(name: &[u8]) -> bool {
 }
 
 /// Unpacks a part, since its declared size is only a claim. The reader stops at that size.
-fn check_part(mut part: impl BufRead) -> Result<(), Problem> {
-    let is_xml = part.fill_buf().map_err(Problem::workbook)?.iter().take(4).any(|&b| b == b'<');
+fn check_part(mut part: impl BufRead) -> Result<(), InputErrorKind> {
+    let is_xml =
+        part.fill_buf().map_err(InputErrorKind::workbook)?.iter().take(4).any(|&b| b == b'<');
     let mut since_tag = 0;
     loop {
-        let bytes = part.fill_buf().map_err(Problem::workbook)?;
+        let bytes = part.fill_buf().map_err(InputErrorKind::workbook)?;
         let length = bytes.len();
         if length == 0 {
             return Ok(());
         }
         since_tag = if bytes.contains(&b'<') { 0 } else { since_tag + length };
         if is_xml && !Limit::RowBytes.allows(since_tag) {
-            return Err(Problem::TooLarge(Limit::CellBytes));
+            return Err(InputErrorKind::TooLarge(Limit::CellBytes));
         }
         part.consume(length);
     }

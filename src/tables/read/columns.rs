@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::Wanted;
-use super::error::Problem;
+use super::InputSchema;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::links::looks_like_url;
 use super::names::{fold, nearest, trim};
@@ -15,7 +15,7 @@ use super::record::{Field, Place, Record, Records, sample};
 use crate::value::{Fields, Value};
 
 pub struct Columns {
-    wanted: Wanted,
+    wanted: InputSchema,
     /// The name in a row's cells, for each name in the input.
     spellings: HashMap<Arc<str>, Arc<str>>,
     /// The column whose links stand in for `url`, and the task's spelling of `url`.
@@ -26,13 +26,17 @@ pub struct Columns {
 
 impl Columns {
     /// Decides on the first rows, and puts them back.
-    pub fn choose(records: &mut Records, wanted: &Wanted, notes: &Notes) -> Result<Self, Problem> {
+    pub fn choose(
+        records: &mut Records,
+        wanted: &InputSchema,
+        notes: &Notes,
+    ) -> Result<Self, InputErrorKind> {
         let head = sample(&mut records.rows, Record::size)?;
         let in_rows = head.iter().flat_map(|record| &record.fields).map(|field| &field.name);
         let found: IndexSet<Arc<str>> = records.header.iter().chain(in_rows).cloned().collect();
         let found_names = || found.iter().map(|name| name.to_string()).collect::<Vec<_>>();
         if found.is_empty() {
-            return Err(Problem::Empty);
+            return Err(InputErrorKind::Empty);
         }
 
         let mut columns = Self {
@@ -62,10 +66,10 @@ impl Columns {
             }
             let found = found_names();
             let nearest = nearest(name, &found);
-            return Err(Problem::NoColumn { name: name.to_owned(), found, nearest });
+            return Err(InputErrorKind::NoColumn { name: name.to_owned(), found, nearest });
         }
         if head.is_empty() {
-            return Err(Problem::NoRows(found_names()));
+            return Err(InputErrorKind::NoRows(found_names()));
         }
         columns.spell_first(&found, &records.header, wanted)?;
         if let Some(key) = &wanted.key {
@@ -83,8 +87,8 @@ impl Columns {
         &mut self,
         found: &IndexSet<Arc<str>>,
         header: &[Arc<str>],
-        wanted: &Wanted,
-    ) -> Result<(), Problem> {
+        wanted: &InputSchema,
+    ) -> Result<(), InputErrorKind> {
         for name in wanted.all() {
             let folded = fold(name);
             let alike: Vec<_> = header.iter().filter(|other| fold(other) == folded).collect();
@@ -93,7 +97,7 @@ impl Columns {
             }
             if !found.contains(name) {
                 let found = alike.iter().map(|other| other.to_string()).collect();
-                return Err(Problem::AmbiguousColumn { name: name.to_owned(), found });
+                return Err(InputErrorKind::AmbiguousColumn { name: name.to_owned(), found });
             }
             // The column that is spelled exactly so is meant, and the others keep their names.
             self.spellings.extend(alike.into_iter().map(|other| (other.clone(), other.clone())));
@@ -117,7 +121,7 @@ impl Columns {
     }
 
     /// Spells a name that may first appear late in the input.
-    fn spelling(&mut self, name: Arc<str>, place: Place) -> Result<Arc<str>, Problem> {
+    fn spelling(&mut self, name: Arc<str>, place: Place) -> Result<Arc<str>, InputErrorKind> {
         if let Some(spelling) = self.spellings.get(&name) {
             return Ok(spelling.clone());
         }
@@ -139,7 +143,10 @@ impl Columns {
     }
 
     /// A row's cells, under the names that the task uses.
-    pub fn respell(&mut self, Record { place, fields, .. }: Record) -> Result<Fields, Problem> {
+    pub fn respell(
+        &mut self,
+        Record { place, fields, .. }: Record,
+    ) -> Result<Fields, InputErrorKind> {
         let mut cells = Fields::with_capacity(fields.len());
         let mut linked_url = None;
         for Field { name, mut value, link } in fields {
@@ -156,7 +163,7 @@ impl Columns {
                 }
             }
             if cells.insert(name.clone(), value).is_some() {
-                return Err(Problem::RepeatedField { place, name: name.to_string() });
+                return Err(InputErrorKind::RepeatedField { place, name: name.to_string() });
             }
         }
         if let Some((_, url)) = &self.url_stand_in {
@@ -171,8 +178,8 @@ fn url_column(
     url: &str,
     found: &IndexSet<Arc<str>>,
     head: &[Record],
-    wanted: &Wanted,
-) -> Result<Option<Arc<str>>, Problem> {
+    wanted: &InputSchema,
+) -> Result<Option<Arc<str>>, InputErrorKind> {
     for with_links in [false, true] {
         // A column that the task reads under its own name can lend its links, but not be renamed.
         let is_free = |name: &str| match with_links {
@@ -188,7 +195,7 @@ fn url_column(
             [only] => return Ok(Some(only.clone())),
             _ => {
                 let found = candidates.iter().map(|name| name.to_string()).collect();
-                return Err(Problem::SeveralUrlColumns { name: url.to_owned(), found });
+                return Err(InputErrorKind::SeveralUrlColumns { name: url.to_owned(), found });
             }
         }
     }

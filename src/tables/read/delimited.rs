@@ -5,7 +5,7 @@
 
 use std::io::{self, BufRead};
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::names::trim;
@@ -38,7 +38,7 @@ impl<R: BufRead> Delimited<R> {
         Self { reader, dialect, text: String::new(), used: 0, number: 0, fenced: false }
     }
 
-    fn next_line(&mut self) -> Result<Option<Line>, Problem> {
+    fn next_line(&mut self) -> Result<Option<Line>, InputErrorKind> {
         while self.advance()? {
             if self.is_outside_table() {
                 continue;
@@ -66,7 +66,7 @@ impl<R: BufRead> Delimited<R> {
     }
 
     /// Moves to the next line, which may end in LF, CRLF or CR.
-    fn advance(&mut self) -> Result<bool, Problem> {
+    fn advance(&mut self) -> Result<bool, InputErrorKind> {
         let mut bytes = std::mem::take(&mut self.text).into_bytes();
         bytes.clear();
         self.used = 0;
@@ -114,7 +114,7 @@ impl<R: BufRead> Delimited<R> {
         end.unwrap_or(self.rest().len())
     }
 
-    fn cell(&mut self, row: Place) -> Result<String, Problem> {
+    fn cell(&mut self, row: Place) -> Result<String, InputErrorKind> {
         let (start, opened_on) = (self.used, self.number);
         let plain = &self.text[start..start + self.until_separator()];
         if trim(plain).starts_with('"')
@@ -132,7 +132,7 @@ impl<R: BufRead> Delimited<R> {
             }
             if self.number != opened_on {
                 // What seemed to close the quote opens a cell of a later row.
-                return Err(Problem::UnclosedQuote(Place::line(opened_on)));
+                return Err(InputErrorKind::UnclosedQuote(Place::line(opened_on)));
             }
             // As in `"Classic" mug`, the quotes are part of the text.
         }
@@ -146,14 +146,14 @@ impl<R: BufRead> Delimited<R> {
     }
 
     /// Reads past the closing quote, over as many lines as it takes.
-    fn quoted(&mut self) -> Result<String, Problem> {
+    fn quoted(&mut self) -> Result<String, InputErrorKind> {
         let opened = Place::line(self.number);
         let mut text = String::new();
         loop {
             let quote = self.rest().find('"');
             text.push_str(&self.rest()[..quote.unwrap_or(self.rest().len())]);
             if !Limit::CellBytes.allows(text.len()) {
-                return Err(Problem::EndlessQuote(opened));
+                return Err(InputErrorKind::EndlessQuote(opened));
             }
             match quote {
                 Some(quote) => {
@@ -165,14 +165,14 @@ impl<R: BufRead> Delimited<R> {
                     self.used += 1;
                 }
                 None if self.advance()? => {}
-                None => return Err(Problem::UnclosedQuote(opened)),
+                None => return Err(InputErrorKind::UnclosedQuote(opened)),
             }
         }
     }
 }
 
 impl<R: BufRead> Iterator for Delimited<R> {
-    type Item = Result<Line, Problem>;
+    type Item = Result<Line, InputErrorKind>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_line().transpose()

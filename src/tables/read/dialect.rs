@@ -1,6 +1,6 @@
 //! Works out from the start of a text file what separates its cells.
 
-use super::Wanted;
+use super::InputSchema;
 use super::delimited::{Delimited, Dialect, declared_separator};
 use super::header::{by_names, commonest};
 use super::line::Line;
@@ -11,7 +11,7 @@ use super::notes::Notes;
 const SEPARATORS: [char; 4] = [',', '|', ';', '\t'];
 const LINES_TO_JUDGE: usize = 200;
 
-pub fn detect(head: &str, wanted: &Wanted, notes: &Notes) -> Dialect {
+pub fn detect(head: &str, wanted: &InputSchema, notes: &Notes) -> Dialect {
     let table = |separator| Dialect {
         separator: Some(separator),
         comments: wanted.url().is_some(),
@@ -66,7 +66,7 @@ struct Fit {
 }
 
 impl Fit {
-    fn of(head: &str, dialect: Dialect, wanted: &Wanted) -> Self {
+    fn of(head: &str, dialect: Dialect, wanted: &InputSchema) -> Self {
         let lines: Vec<Line> = (Delimited::new(head.as_bytes(), dialect).map_while(Result::ok))
             .take(LINES_TO_JUDGE)
             .collect();

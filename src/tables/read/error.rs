@@ -5,6 +5,7 @@ use std::io;
 use super::limits::Limit;
 use super::names::listed;
 use super::record::Place;
+use crate::error::Error;
 use crate::tables::encoding::DecodeError;
 
 /// An input that cannot be used. The message names the file, the place and the cause.
@@ -12,17 +13,17 @@ use crate::tables::encoding::DecodeError;
 #[error("{origin}: {problem}")]
 pub struct InputError {
     origin: String,
-    problem: Box<Problem>,
+    problem: Box<InputErrorKind>,
 }
 
 impl InputError {
     pub fn is_missing_column(&self) -> bool {
-        matches!(*self.problem, Problem::NoColumn { .. })
+        matches!(*self.problem, InputErrorKind::NoColumn { .. })
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Problem {
+pub enum InputErrorKind {
     #[error("cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error(
@@ -95,7 +96,7 @@ pub enum Problem {
     ConflictingRows { key: String, first: Place, second: Place },
 }
 
-impl From<DecodeError> for Problem {
+impl From<DecodeError> for InputErrorKind {
     fn from(error: DecodeError) -> Self {
         match error {
             DecodeError::Io(cause) => Self::Io(cause),
@@ -104,7 +105,7 @@ impl From<DecodeError> for Problem {
     }
 }
 
-impl Problem {
+impl InputErrorKind {
     pub fn at(self, origin: &str) -> InputError {
         InputError { origin: origin.to_owned(), problem: Box::new(self) }
     }
@@ -116,4 +117,10 @@ impl Problem {
 
 fn hint(nearest: &Option<String>) -> String {
     nearest.as_ref().map(|name| format!(" (the nearest is {name:?})")).unwrap_or_default()
+}
+
+impl From<InputError> for Error {
+    fn from(error: InputError) -> Self {
+        Self::usage(error)
+    }
 }

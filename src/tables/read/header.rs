@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Wanted;
+use super::InputSchema;
 use super::line::Line;
 use super::links::is_whole_url;
 use super::names::fold;
@@ -19,7 +19,7 @@ pub enum Start {
     Data(usize),
 }
 
-pub fn locate(lines: &[Line], wanted: &Wanted) -> Start {
+pub fn locate(lines: &[Line], wanted: &InputSchema) -> Start {
     if let Some((index, _)) = by_names(lines, wanted) {
         return Start::Header(index);
     }
@@ -34,7 +34,7 @@ pub fn locate(lines: &[Line], wanted: &Wanted) -> Start {
 }
 
 /// The index of the row that has the most of the required names, and how many it has.
-pub fn by_names(lines: &[Line], wanted: &Wanted) -> Option<(usize, usize)> {
+pub fn by_names(lines: &[Line], wanted: &InputSchema) -> Option<(usize, usize)> {
     let required: Vec<String> = wanted.required().map(fold).collect();
     let names_in = |line: &Line| {
         let cells: Vec<String> = line.filled().map(|cell| fold(&cell.text)).collect();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::Wanted;
+use super::InputSchema;
 use super::doubt::Suspicion;
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::json_cell::{Entries, JsonCell};
 use super::json_scanner::{Position, Scanner};
 use super::limits::Limit;
@@ -54,9 +54,9 @@ struct Items {
 pub fn open(
     file: File,
     named_as: Option<Format>,
-    wanted: &Wanted,
+    wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, Problem> {
+) -> Result<Records, InputErrorKind> {
     let mut scanner = Scanner::new(file);
     let first = scanner.next_token()?;
     let mut start = scanner.position();
@@ -98,7 +98,7 @@ enum Shape {
 }
 
 /// Surveys an object without holding its values, one of which may be the whole input.
-fn members(scanner: &mut Scanner) -> Result<Vec<Member>, Problem> {
+fn members(scanner: &mut Scanner) -> Result<Vec<Member>, InputErrorKind> {
     let mut members = Vec::new();
     scanner.consume(b'{');
     while scanner.next_token()? == Some(b'"') {
@@ -135,9 +135,9 @@ fn members(scanner: &mut Scanner) -> Result<Vec<Member>, Problem> {
 /// The list that a lone object wraps, unless the object is itself the only item.
 fn wrapped_list<'a>(
     members: &'a [Member],
-    wanted: &Wanted,
+    wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Option<&'a Member>, Problem> {
+) -> Result<Option<&'a Member>, InputErrorKind> {
     let with_shape = |shape| members.iter().filter(move |member| member.shape == shape);
     let has_wanted = |name| with_shape(Shape::Other).any(|member| fold(&member.name) == fold(name));
     if wanted.required().any(has_wanted) {
@@ -151,7 +151,9 @@ fn wrapped_list<'a>(
             [] => {}
             [list] => return Ok(Some(list)),
             ref lists => {
-                return Err(Problem::SeveralLists(lists.iter().map(|l| l.name.clone()).collect()));
+                return Err(InputErrorKind::SeveralLists(
+                    lists.iter().map(|l| l.name.clone()).collect(),
+                ));
             }
         }
     }
@@ -159,7 +161,7 @@ fn wrapped_list<'a>(
 }
 
 impl Items {
-    fn next_record(&mut self) -> Result<Option<Record>, Problem> {
+    fn next_record(&mut self) -> Result<Option<Record>, InputErrorKind> {
         match (self.layout, self.scanner.next_token()?) {
             (Layout::Finished, _) | (Layout::Lines, None) => return Ok(None),
             (_, None) => {
@@ -195,10 +197,10 @@ impl Items {
             if has_long_number {
                 suspicion = Some(Suspicion::LongNumber);
             }
-            Ok::<_, Problem>(Field { name, value, link: None })
+            Ok::<_, InputErrorKind>(Field { name, value, link: None })
         };
         let fields = match text.first() {
-            Some(b'[') => return Err(Problem::NestedList(place)),
+            Some(b'[') => return Err(InputErrorKind::NestedList(place)),
             Some(b'{') => {
                 let Entries(entries) = serde_json::from_slice(&text).map_err(malformed)?;
                 Limit::Columns.check(entries.len(), place)?;
@@ -217,7 +219,7 @@ impl Items {
 }
 
 impl Iterator for Items {
-    type Item = Result<Record, Problem>;
+    type Item = Result<Record, InputErrorKind>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_record().transpose()
@@ -225,7 +227,7 @@ impl Iterator for Items {
 }
 
 /// Places an error from the text of one value in the file, and quotes what surrounds it.
-fn invalid(error: &serde_json::Error, text: &[u8], first_line: u64) -> Problem {
+fn invalid(error: &serde_json::Error, text: &[u8], first_line: u64) -> InputErrorKind {
     const CONTEXT: usize = 16;
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
@@ -234,5 +236,8 @@ fn invalid(error: &serde_json::Error, text: &[u8], first_line: u64) -> Problem {
     let end = line.len().min(error.column() + CONTEXT);
     let near = String::from_utf8_lossy(&line[end.saturating_sub(2 * CONTEXT)..end]);
     let near = near.trim_matches([' ', '\t', '\r', char::REPLACEMENT_CHARACTER]);
-    Problem::Json { line: first_line + lines_above as u64, cause: format!("{cause} near `{near}`") }
+    InputErrorKind::Json {
+        line: first_line + lines_above as u64,
+        cause: format!("{cause} near `{near}`"),
+    }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::record::Place;
 
@@ -29,17 +29,17 @@ impl Scanner {
         self.position
     }
 
-    pub fn go_to(&mut self, position: Position) -> Result<(), Problem> {
+    pub fn go_to(&mut self, position: Position) -> Result<(), InputErrorKind> {
         self.reader.seek(SeekFrom::Start(position.offset))?;
         self.position = position;
         Ok(())
     }
 
-    pub fn invalid(&self, cause: &str) -> Problem {
-        Problem::Json { line: self.position.line, cause: cause.to_owned() }
+    pub fn invalid(&self, cause: &str) -> InputErrorKind {
+        InputErrorKind::Json { line: self.position.line, cause: cause.to_owned() }
     }
 
-    fn peek(&mut self) -> Result<Option<u8>, Problem> {
+    fn peek(&mut self) -> Result<Option<u8>, InputErrorKind> {
         Ok(self.reader.fill_buf()?.first().copied())
     }
 
@@ -52,7 +52,7 @@ impl Scanner {
     }
 
     /// The next byte that matters. Between items, commas, comments and code fences do not.
-    pub fn next_token(&mut self) -> Result<Option<u8>, Problem> {
+    pub fn next_token(&mut self) -> Result<Option<u8>, InputErrorKind> {
         let mut in_comment = false;
         while let Some(byte) = self.peek()? {
             match byte {
@@ -77,7 +77,7 @@ impl Scanner {
     }
 
     /// Steps from the `*` that opens a comment to just past its end.
-    fn skip_block_comment(&mut self) -> Result<(), Problem> {
+    fn skip_block_comment(&mut self) -> Result<(), InputErrorKind> {
         let line = self.position.line;
         self.consume(b'*');
         let mut after_star = false;
@@ -88,11 +88,11 @@ impl Scanner {
             }
             after_star = byte == b'*';
         }
-        Err(Problem::Json { line, cause: "a comment is never closed".to_owned() })
+        Err(InputErrorKind::Json { line, cause: "a comment is never closed".to_owned() })
     }
 
     /// The text of the value that begins here. It has yet to be parsed.
-    pub fn value(&mut self) -> Result<Vec<u8>, Problem> {
+    pub fn value(&mut self) -> Result<Vec<u8>, InputErrorKind> {
         let place = Place::line(self.position.line);
         let mut text = Vec::new();
         self.walk(|byte| {
@@ -102,11 +102,14 @@ impl Scanner {
         Ok(text)
     }
 
-    pub fn skip_value(&mut self) -> Result<(), Problem> {
+    pub fn skip_value(&mut self) -> Result<(), InputErrorKind> {
         self.walk(|_| Ok(()))
     }
 
-    fn walk(&mut self, mut visit: impl FnMut(u8) -> Result<(), Problem>) -> Result<(), Problem> {
+    fn walk(
+        &mut self,
+        mut visit: impl FnMut(u8) -> Result<(), InputErrorKind>,
+    ) -> Result<(), InputErrorKind> {
         let start = self.position;
         let (mut depth, mut in_string, mut escaped) = (0_u64, false, false);
         while let Some(byte) = self.peek()? {
@@ -134,7 +137,7 @@ impl Scanner {
         }
         if depth > 0 || in_string {
             let cause = "what begins here is never closed; the file may be cut short".to_owned();
-            Err(Problem::Json { line: start.line, cause })
+            Err(InputErrorKind::Json { line: start.line, cause })
         } else if self.position.offset == start.offset {
             Err(self.invalid("expected a value"))
         } else {

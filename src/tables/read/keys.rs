@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::Wanted;
-use super::error::Problem;
+use super::InputSchema;
+use super::error::InputErrorKind;
 use super::notes::Notes;
 use super::record::Place;
-use crate::value::{Fields, Numeric, Value, shorten};
+use crate::text::shorten;
+use crate::value::{Fields, Numeric, Value};
 
 pub struct Keys {
     column: Option<String>,
@@ -32,7 +33,7 @@ pub enum Claim {
 }
 
 impl Keys {
-    pub fn new(wanted: &Wanted, is_url: bool, notes: &Notes) -> Self {
+    pub fn new(wanted: &InputSchema, is_url: bool, notes: &Notes) -> Self {
         Self { column: wanted.key.clone(), is_url, seen: BTreeMap::new(), notes: notes.clone() }
     }
 
@@ -43,7 +44,7 @@ impl Keys {
         place: Place,
         position: u64,
         is_doubtful: bool,
-    ) -> Result<Claim, Problem> {
+    ) -> Result<Claim, InputErrorKind> {
         let Some(column) = &self.column else {
             return Ok(Claim::Key(position.to_string()));
         };
@@ -59,20 +60,20 @@ impl Keys {
     }
 
     /// The key is text, whatever the type of its cell.
-    fn key_in(&self, cells: &Fields, column: &str, place: Place) -> Result<String, Problem> {
+    fn key_in(&self, cells: &Fields, column: &str, place: Place) -> Result<String, InputErrorKind> {
         let cell = cells.get(column).unwrap_or(&Value::Null);
         if matches!(cell, Value::List(_) | Value::Map(_)) {
-            return Err(Problem::NestedKey { place, column: column.to_owned() });
+            return Err(InputErrorKind::NestedKey { place, column: column.to_owned() });
         }
         let key = cell.to_string();
         if is_rounded(&key) {
-            Err(Problem::RoundedKey { place, key })
+            Err(InputErrorKind::RoundedKey { place, key })
         } else if !key.is_empty() {
             Ok(key)
         } else if self.is_url {
             Ok(stand_in(place))
         } else {
-            Err(Problem::EmptyKey { place, column: column.to_owned() })
+            Err(InputErrorKind::EmptyKey { place, column: column.to_owned() })
         }
     }
 
@@ -82,7 +83,7 @@ impl Keys {
         key: String,
         cells: &Fields,
         place: Place,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>, InputErrorKind> {
         let content = content_digest(cells);
         match self.seen.entry(prefix(blake3::hash(key.as_bytes()))) {
             Entry::Vacant(entry) => {
@@ -94,7 +95,7 @@ impl Keys {
                 let first = Place { number: entry.get().number.into(), ..place };
                 let key = shorten(&key, 200);
                 if entry.get().content != content {
-                    return Err(Problem::ConflictingRows { key, first, second: place });
+                    return Err(InputErrorKind::ConflictingRows { key, first, second: place });
                 }
                 let example = format_args!("{place} repeats {first} ({key:?})");
                 self.notes.say_of("identical rows are worked once", example);

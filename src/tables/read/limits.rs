@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::record::Place;
 
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +34,8 @@ impl Limit {
         amount.try_into().is_ok_and(|amount| amount <= self.most())
     }
 
-    pub fn check(self, amount: impl TryInto<u64>, place: Place) -> Result<(), Problem> {
-        if self.allows(amount) { Ok(()) } else { Err(Problem::OverLimit(place, self)) }
+    pub fn check(self, amount: impl TryInto<u64>, place: Place) -> Result<(), InputErrorKind> {
+        if self.allows(amount) { Ok(()) } else { Err(InputErrorKind::OverLimit(place, self)) }
     }
 }
 

@@ -34,16 +34,16 @@ mod workbook;
 
 use std::path::PathBuf;
 
+use self::columns::Columns;
+pub use self::doubt::Doubt;
+pub use self::error::InputError;
+use self::error::InputErrorKind;
+use self::keys::{Claim, Keys};
+use self::limits::Limit;
+use self::notes::Notes;
+use self::record::Records;
 use super::Encoding;
 use crate::value::Fields;
-use columns::Columns;
-pub use doubt::Doubt;
-pub use error::InputError;
-use error::Problem;
-use keys::{Claim, Keys};
-use limits::Limit;
-use notes::Notes;
-use record::Records;
 
 /// Where the rows come from.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ pub enum Source {
 
 /// What the task needs of its input.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct InputSchema {
     /// The column that identifies an item.
     pub key: Option<String>,
     /// Columns that must be there.
@@ -69,7 +69,7 @@ pub struct Wanted {
     pub encoding: Encoding,
 }
 
-impl Wanted {
+impl InputSchema {
     fn required(&self) -> impl Iterator<Item = &str> {
         let others = self.columns.iter().filter(|name| Some(*name) != self.key.as_ref());
         self.key.iter().chain(others).map(String::as_str)
@@ -109,7 +109,7 @@ pub struct Input {
 
 impl Input {
     /// Opens an input, and checks on its first rows that it has the wanted columns.
-    pub fn open(source: &Source, wanted: &Wanted) -> Result<Self, InputError> {
+    pub fn open(source: &Source, wanted: &InputSchema) -> Result<Self, InputError> {
         let mut origin = match source {
             Source::File(path) => path.display().to_string(),
             Source::Stdin => "standard input".to_owned(),
@@ -137,7 +137,7 @@ impl Input {
         self.notes.sentences().iter().map(|note| format!("{}: {note}", self.origin)).collect()
     }
 
-    fn next_row(&mut self) -> Result<Option<Row>, Problem> {
+    fn next_row(&mut self) -> Result<Option<Row>, InputErrorKind> {
         while let Some(record) = self.records.rows.next().transpose()? {
             let place = record.place;
             let suspicion = record.suspicion;

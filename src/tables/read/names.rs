@@ -2,7 +2,7 @@
 
 use icu_normalizer::ComposingNormalizerBorrowed;
 
-use crate::value::shorten;
+use crate::text::shorten;
 
 /// Longer text is no name. The bound keeps comparisons with data cells cheap.
 const LONGEST_NAME: usize = 1024;

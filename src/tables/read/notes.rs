@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use indexmap::IndexMap;
 
 /// A note on a million rows names this many.
-const MOST_EXAMPLES: usize = 10;
+const MAX_EXAMPLES: usize = 10;
 
 /// Notes, shared by all the layers that read one input.
 #[derive(Clone, Default)]
@@ -26,7 +26,7 @@ impl Notes {
     pub fn say_of(&self, sentence: &str, example: impl ToString) {
         let mut notes = self.lock();
         let examples = notes.entry(sentence.to_owned()).or_default();
-        if examples.first.len() < MOST_EXAMPLES {
+        if examples.first.len() < MAX_EXAMPLES {
             examples.first.push(example.to_string());
         } else {
             examples.more += 1;

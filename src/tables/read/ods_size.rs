@@ -5,7 +5,7 @@ use std::io::BufRead;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 
 /// Sizes are floats because products of repeat counts overflow integers.
@@ -54,12 +54,12 @@ impl Extent {
     }
 }
 
-pub fn check(content: impl BufRead) -> Result<(), Problem> {
+pub fn check(content: impl BufRead) -> Result<(), InputErrorKind> {
     let mut xml = Reader::from_reader(content);
     let (mut extent, mut buffer) = (Extent::default(), Vec::new());
     while Limit::FileBytes.allows(extent.total() as u64) {
         buffer.clear();
-        match xml.read_event_into(&mut buffer).map_err(Problem::workbook)? {
+        match xml.read_event_into(&mut buffer).map_err(InputErrorKind::workbook)? {
             Event::Start(tag) | Event::Empty(tag) => extent.enter(&tag),
             Event::Text(text) if !text.trim().is_empty() => extent.add_text(text.len() as f64),
             Event::GeneralRef(_) => extent.add_text(1.0),
@@ -67,7 +67,7 @@ pub fn check(content: impl BufRead) -> Result<(), Problem> {
             _ => {}
         }
     }
-    Err(Problem::TooLarge(Limit::FileBytes))
+    Err(InputErrorKind::TooLarge(Limit::FileBytes))
 }
 
 fn count(tag: &BytesStart, name: &str) -> f64 {

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::doubt::Suspicion;
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use crate::value::Value;
 
 /// Rows that are read on demand.
-pub type Stream<T> = Box<dyn Iterator<Item = Result<T, Problem>> + Send>;
+pub type Stream<T> = Box<dyn Iterator<Item = Result<T, InputErrorKind>> + Send>;
 
 /// What a row's number counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,7 +87,10 @@ impl Records {
 }
 
 /// Takes the first rows, from which the shape of the rest is judged.
-pub fn sample<T>(rows: &mut Stream<T>, size: impl Fn(&T) -> usize) -> Result<Vec<T>, Problem> {
+pub fn sample<T>(
+    rows: &mut Stream<T>,
+    size: impl Fn(&T) -> usize,
+) -> Result<Vec<T>, InputErrorKind> {
     const SAMPLE_ROWS: usize = 1000;
     let (mut taken, mut bytes) = (Vec::new(), 0);
     while taken.len() < SAMPLE_ROWS

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::notes::Notes;
 use super::record::Records;
@@ -13,15 +13,15 @@ pub fn refuse_more_than(
     most: usize,
     file: &mut File,
     row_ends: &[u8],
-    open: impl FnOnce(File, &Notes) -> Result<Records, Problem>,
-) -> Result<(), Problem> {
+    open: impl FnOnce(File, &Notes) -> Result<Records, InputErrorKind>,
+) -> Result<(), InputErrorKind> {
     if !has_at_least(most, file, row_ends)? {
         return Ok(());
     }
     // Any other problem is met again when the rows are read in earnest.
     let rows = open(file.try_clone()?, &Notes::default()).into_iter().flat_map(|it| it.rows);
     match rows.map_while(Result::ok).nth(most) {
-        Some(surplus) => Err(Problem::OverLimit(surplus.place, Limit::Rows)),
+        Some(surplus) => Err(InputErrorKind::OverLimit(surplus.place, Limit::Rows)),
         None => Ok(file.rewind()?),
     }
 }
@@ -47,7 +47,7 @@ mod tests {
 
     use super::*;
     use crate::tables::read::delimited::{Delimited, Dialect};
-    use crate::tables::read::{Wanted, table};
+    use crate::tables::read::{InputSchema, table};
 
     /// What is left to read, if three rows are allowed.
     fn admit(text: &str) -> Result<String, String> {
@@ -57,7 +57,7 @@ mod tests {
         let dialect = Dialect { separator: Some(','), ..Dialect::default() };
         let open = |file, notes: &Notes| {
             let lines = Delimited::new(BufReader::new(file), dialect);
-            table::open(Box::new(lines), &Wanted::default(), notes)
+            table::open(Box::new(lines), &InputSchema::default(), notes)
         };
         refuse_more_than(3, &mut file, b"\r\n", open).map_err(|problem| problem.to_string())?;
         let mut rest = String::new();

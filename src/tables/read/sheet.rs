@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx, XlsxError};
 
 use super::cell_text::cell_text;
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::links::{hyperlink_arguments, hyperlink_target};
@@ -25,9 +25,9 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    pub fn open(book: &mut Book, name: &str) -> Result<Self, Problem> {
+    pub fn open(book: &mut Book, name: &str) -> Result<Self, InputErrorKind> {
         let extras = match book {
-            Sheets::Xlsx(book) => Extras::read(book, name).map_err(Problem::workbook)?,
+            Sheets::Xlsx(book) => Extras::read(book, name).map_err(InputErrorKind::workbook)?,
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
@@ -38,12 +38,13 @@ impl Sheet {
         &self,
         book: &mut Book,
         visit: impl FnMut(Line) -> ControlFlow<()>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), InputErrorKind> {
         let mut rows = Rows { current: None, formulas: Vec::new(), visit };
         if let Sheets::Xlsx(book) = book {
-            let mut cells = book.worksheet_cells_reader(&self.name).map_err(Problem::workbook)?;
+            let mut cells =
+                book.worksheet_cells_reader(&self.name).map_err(InputErrorKind::workbook)?;
             while let Some((cell, style)) =
-                cells.next_cell_with_style_id().map_err(Problem::workbook)?
+                cells.next_cell_with_style_id().map_err(InputErrorKind::workbook)?
             {
                 let format =
                     cells.styles().get(style).and_then(|style| style.number_format.as_ref());
@@ -56,7 +57,7 @@ impl Sheet {
                 }
             }
         } else {
-            let range = book.worksheet_range(&self.name).map_err(Problem::workbook)?;
+            let range = book.worksheet_range(&self.name).map_err(InputErrorKind::workbook)?;
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 let address = (top + row as u32, left + column as u32);
@@ -143,7 +144,7 @@ impl<F: FnMut(Line) -> ControlFlow<()>> Rows<F> {
         (row, column): Address,
         cell: Cell,
         formula: Option<String>,
-    ) -> Result<ControlFlow<()>, Problem> {
+    ) -> Result<ControlFlow<()>, InputErrorKind> {
         if cell.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }

@@ -5,33 +5,37 @@ use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use super::delimited::{Delimited, Dialect};
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::limits::Limit;
 use super::names::trim;
 use super::notes::Notes;
 use super::record::{Field, Place, Record, Records};
-use super::workbook::Container;
-use super::{Source, Wanted, dialect, json, row_count, table, workbook};
+use super::workbook::{self, Container};
+use super::{InputSchema, Source, dialect, json, row_count, table};
 use crate::tables::{Encoding, Format};
 use crate::value::Fields;
 
 /// How much of a file its format is judged by.
 const HEAD_BYTES: u64 = 256 << 10;
 
-pub fn open(source: &Source, wanted: &Wanted, notes: &Notes) -> Result<Records, Problem> {
+pub fn open(
+    source: &Source,
+    wanted: &InputSchema,
+    notes: &Notes,
+) -> Result<Records, InputErrorKind> {
     let (mut file, named_as) = match source {
         Source::File(path) => (open_file(path)?, Format::from_path(path)),
         Source::Stdin => (spool(io::stdin().lock())?, None),
         Source::Inline(items) => return refuse_sheet(wanted).map(|()| inline(items.clone())),
     };
     if !Limit::FileBytes.allows(file.metadata()?.len()) {
-        return Err(Problem::TooLarge(Limit::FileBytes));
+        return Err(InputErrorKind::TooLarge(Limit::FileBytes));
     }
     match head(&mut file)?.as_slice() {
         [b'P', b'K', 3, 4, ..] => workbook::open(file, Container::Zip, wanted, notes),
         [0xD0, 0xCF, 0x11, 0xE0, ..] => workbook::open(file, Container::Compound, wanted, notes),
-        [0x1F, 0x8B, ..] => Err(Problem::Unsupported("compressed with gzip")),
-        [b'%', b'P', b'D', b'F', b'-', ..] => Err(Problem::Unsupported("a PDF document")),
+        [0x1F, 0x8B, ..] => Err(InputErrorKind::Unsupported("compressed with gzip")),
+        [b'%', b'P', b'D', b'F', b'-', ..] => Err(InputErrorKind::Unsupported("a PDF document")),
         bytes => {
             refuse_sheet(wanted)?;
             refuse_non_table(&wanted.encoding.preview(bytes))?;
@@ -44,13 +48,13 @@ pub fn open(source: &Source, wanted: &Wanted, notes: &Notes) -> Result<Records, 
     }
 }
 
-fn open_file(path: &Path) -> Result<File, Problem> {
+fn open_file(path: &Path) -> Result<File, InputErrorKind> {
     let file = File::open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { spool(file) }
 }
 
 /// A pipe can be read only once, and decoding takes a pass of its own.
-fn spool(pipe: impl Read) -> Result<File, Problem> {
+fn spool(pipe: impl Read) -> Result<File, InputErrorKind> {
     let mut file = tempfile::tempfile()?;
     io::copy(&mut pipe.take(Limit::FileBytes.most() + 1), &mut file)?;
     Ok(file)
@@ -65,29 +69,29 @@ fn head(file: &mut File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn refuse_sheet(wanted: &Wanted) -> Result<(), Problem> {
-    wanted.sheet.clone().map_or(Ok(()), |sheet| Err(Problem::NotAWorkbook(sheet)))
+fn refuse_sheet(wanted: &InputSchema) -> Result<(), InputErrorKind> {
+    wanted.sheet.clone().map_or(Ok(()), |sheet| Err(InputErrorKind::NotAWorkbook(sheet)))
 }
 
-fn refuse_non_table(head: &str) -> Result<(), Problem> {
+fn refuse_non_table(head: &str) -> Result<(), InputErrorKind> {
     let start: String = trim(head).chars().take(16).flat_map(char::to_lowercase).collect();
     let is_noise = |c: &char| c.is_ascii_control() && !c.is_whitespace() && *c != '\u{1B}';
     // Zeros pad the cells of some exports, but never the first bytes.
     let noise = head.chars().filter(|c| is_noise(c) && *c != '\0').count();
     if ["<!doctype", "<html", "<table", "<?xml"].iter().any(|tag| start.starts_with(tag)) {
-        Err(Problem::Unsupported("an HTML or XML document"))
+        Err(InputErrorKind::Unsupported("an HTML or XML document"))
     } else if start.starts_with("{\\rtf") {
-        Err(Problem::Unsupported("a rich text document"))
+        Err(InputErrorKind::Unsupported("a rich text document"))
     } else if (noise > 2 && noise * 20 > head.len()) || head.chars().take(2).any(|c| c == '\0') {
         let line = head.lines().position(|line| line.chars().any(|c| is_noise(&c)));
-        Err(Problem::NotText(line.unwrap_or(0) + 1))
+        Err(InputErrorKind::NotText(line.unwrap_or(0) + 1))
     } else {
         Ok(())
     }
 }
 
 /// Decodes all of the file before any row is read. Plain UTF-8 is only checked, and not copied.
-fn as_utf8(file: File, encoding: Encoding, has_mark: bool) -> Result<File, Problem> {
+fn as_utf8(file: File, encoding: Encoding, has_mark: bool) -> Result<File, InputErrorKind> {
     if encoding == Encoding::default() && !has_mark {
         encoding.transcode(BufReader::new(&file), io::sink())?;
         return Ok(file);
@@ -101,9 +105,9 @@ fn open_text(
     mut file: File,
     named_as: Option<Format>,
     guarded: bool,
-    wanted: &Wanted,
+    wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, Problem> {
+) -> Result<Records, InputErrorKind> {
     let head = head(&mut file)?;
     let head = String::from_utf8_lossy(&head);
     if json::is_json(&head, named_as) {
@@ -120,8 +124,8 @@ fn open_within_limit(
     mut file: File,
     row_ends: &[u8],
     notes: &Notes,
-    open: impl Fn(File, &Notes) -> Result<Records, Problem>,
-) -> Result<Records, Problem> {
+    open: impl Fn(File, &Notes) -> Result<Records, InputErrorKind>,
+) -> Result<Records, InputErrorKind> {
     row_count::refuse_more_than(Limit::Rows.most() as usize, &mut file, row_ends, &open)?;
     open(file, notes)
 }

@@ -4,9 +4,9 @@ use std::collections::{HashSet, VecDeque};
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use super::Wanted;
+use super::InputSchema;
 use super::doubt::Suspicion;
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::header::{Start, locate};
 use super::line::{Cell, Line};
 use super::links::is_whole_url;
@@ -43,7 +43,11 @@ struct Table {
     notes: Notes,
 }
 
-pub fn open(mut lines: Stream<Line>, wanted: &Wanted, notes: &Notes) -> Result<Records, Problem> {
+pub fn open(
+    mut lines: Stream<Line>,
+    wanted: &InputSchema,
+    notes: &Notes,
+) -> Result<Records, InputErrorKind> {
     let head = sample(&mut lines, Line::size)?;
     let start = locate(&head, wanted);
     let (Start::Header(above) | Start::Data(above)) = start;
@@ -82,7 +86,7 @@ pub fn open(mut lines: Stream<Line>, wanted: &Wanted, notes: &Notes) -> Result<R
 }
 
 impl Table {
-    fn name_columns(&mut self, header: Line, wanted: &Wanted) -> Result<(), Problem> {
+    fn name_columns(&mut self, header: Line, wanted: &InputSchema) -> Result<(), InputErrorKind> {
         let names: Vec<&str> = header.cells.iter().map(|cell| trim(&cell.text)).collect();
         // Made-up names must not take one that the header uses further right.
         self.taken_names = names.iter().map(|&name| name.into()).collect();
@@ -96,7 +100,7 @@ impl Table {
             let is_repeat = !seen.insert(name);
             if is_repeat && let Some(used) = wanted.all().find(|used| fold(used) == folded) {
                 let found = vec![name.to_owned(); 2];
-                return Err(Problem::AmbiguousColumn { name: used.to_owned(), found });
+                return Err(InputErrorKind::AmbiguousColumn { name: used.to_owned(), found });
             }
             let holds_links = folded.ends_with("url") || folded.ends_with("link");
             let name = if is_repeat { self.free_name(name) } else { name.into() };
@@ -125,7 +129,7 @@ impl Table {
         name
     }
 
-    fn next_record(&mut self) -> Result<Option<Record>, Problem> {
+    fn next_record(&mut self) -> Result<Option<Record>, InputErrorKind> {
         if let Some((line, suspicion)) = self.doubtful.pop_front() {
             return self.record(line, Some(suspicion)).map(Some);
         }
@@ -155,13 +159,17 @@ impl Table {
         })
     }
 
-    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<Record, Problem> {
+    fn record(
+        &mut self,
+        line: Line,
+        suspicion: Option<Suspicion>,
+    ) -> Result<Record, InputErrorKind> {
         let found = line.extent();
         let Line { place, mut cells } = line;
         let expected = self.columns.len();
         // In text, a cell too many means that one was split and that those after it have moved.
         if found > expected && place.unit == Unit::Line && self.header.is_some() {
-            return Err(Problem::SurplusCells { place, found, expected });
+            return Err(InputErrorKind::SurplusCells { place, found, expected });
         }
         while self.columns.len() < found {
             self.add_unnamed();
@@ -172,7 +180,10 @@ impl Table {
         for (column, cell) in self.columns.iter().zip(cells) {
             if cell.uncalculated {
                 if column.required && suspicion.is_none() {
-                    return Err(Problem::Uncalculated { place, column: column.name.to_string() });
+                    return Err(InputErrorKind::Uncalculated {
+                        place,
+                        column: column.name.to_string(),
+                    });
                 }
                 self.notes.say_of("formulas that were never calculated were read as empty", place);
             }
@@ -196,7 +207,7 @@ impl Table {
 }
 
 impl Iterator for Table {
-    type Item = Result<Record, Problem>;
+    type Item = Result<Record, InputErrorKind>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_record().transpose()

@@ -10,14 +10,14 @@ use std::{mem, thread};
 use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
 
 use super::archive::{self, Package};
-use super::error::Problem;
+use super::error::InputErrorKind;
 use super::header::by_names;
 use super::line::Line;
 use super::names::{fold, listed, nearest};
 use super::notes::Notes;
 use super::record::{Records, Stream};
 use super::sheet::{Book, Sheet};
-use super::{Wanted, table};
+use super::{InputSchema, table};
 
 /// The kind of file around a workbook.
 #[derive(Clone, Copy)]
@@ -30,9 +30,9 @@ pub enum Container {
 pub fn open(
     file: File,
     container: Container,
-    wanted: &Wanted,
+    wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, Problem> {
+) -> Result<Records, InputErrorKind> {
     let mut book = without_panics(|| load(file, container))?;
     let sheet = without_panics(|| match &wanted.sheet {
         Some(name) => named_sheet(&mut book, name),
@@ -44,11 +44,14 @@ pub fn open(
 }
 
 /// calamine indexes with numbers from the file, and a damaged file can make it panic.
-fn without_panics<T>(read: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(Problem::workbook("it is damaged")))
+fn without_panics<T>(
+    read: impl FnOnce() -> Result<T, InputErrorKind>,
+) -> Result<T, InputErrorKind> {
+    catch_unwind(AssertUnwindSafe(read))
+        .unwrap_or_else(|_| Err(InputErrorKind::workbook("it is damaged")))
 }
 
-fn load(mut file: File, container: Container) -> Result<Book, Problem> {
+fn load(mut file: File, container: Container) -> Result<Book, InputErrorKind> {
     let package = match container {
         Container::Zip => Some(archive::inspect(&file)?),
         Container::Compound => None,
@@ -56,26 +59,30 @@ fn load(mut file: File, container: Container) -> Result<Book, Problem> {
     file.rewind()?;
     let mut reader = BufReader::new(file);
     match package {
-        Some(Package::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(Problem::workbook),
-        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(Problem::workbook),
+        Some(Package::Xlsx) => {
+            Xlsx::new(reader).map(Sheets::Xlsx).map_err(InputErrorKind::workbook)
+        }
+        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(InputErrorKind::workbook),
         None => {
             if let Err(locked @ calamine::XlsxError::Password) = Xlsx::new(&mut reader) {
-                return Err(Problem::workbook(locked));
+                return Err(InputErrorKind::workbook(locked));
             }
             reader.rewind()?;
-            Xls::new(reader).map(Sheets::Xls).map_err(Problem::workbook)
+            Xls::new(reader).map(Sheets::Xls).map_err(InputErrorKind::workbook)
         }
     }
 }
 
-fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet, Problem> {
+fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet, InputErrorKind> {
     let found = book.sheet_names();
     let exact = found.iter().find(|sheet| *sheet == name);
     match exact.or_else(|| found.iter().find(|sheet| fold(sheet) == fold(name))) {
         Some(sheet) => Sheet::open(book, sheet),
-        None => {
-            Err(Problem::NoSheet { name: name.to_owned(), nearest: nearest(name, &found), found })
-        }
+        None => Err(InputErrorKind::NoSheet {
+            name: name.to_owned(),
+            nearest: nearest(name, &found),
+            found,
+        }),
     }
 }
 
@@ -93,13 +100,17 @@ struct Fit {
 }
 
 /// The first of the visible sheets that suit the task best.
-fn likeliest_sheet(book: &mut Book, wanted: &Wanted, notes: &Notes) -> Result<Sheet, Problem> {
+fn likeliest_sheet(
+    book: &mut Book,
+    wanted: &InputSchema,
+    notes: &Notes,
+) -> Result<Sheet, InputErrorKind> {
     let mut sheets: Vec<String> = (book.sheets_metadata().iter())
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
         .collect();
     if sheets.len() < 2 {
-        return Sheet::open(book, sheets.first().ok_or(Problem::Empty)?);
+        return Sheet::open(book, sheets.first().ok_or(InputErrorKind::Empty)?);
     }
     let required = wanted.required().count();
     let mut best: Option<(Fit, Sheet)> = None;
@@ -113,14 +124,14 @@ fn likeliest_sheet(book: &mut Book, wanted: &Wanted, notes: &Notes) -> Result<Sh
             break;
         }
     }
-    let (_, chosen) = best.ok_or(Problem::Empty)?;
+    let (_, chosen) = best.ok_or(InputErrorKind::Empty)?;
     sheets.retain(|name| *name != chosen.name);
     notes
         .say(format!("only this sheet was read, not {}; --sheet chooses another", listed(&sheets)));
     Ok(chosen)
 }
 
-fn fit(book: &mut Book, sheet: &Sheet, wanted: &Wanted) -> Result<Fit, Problem> {
+fn fit(book: &mut Book, sheet: &Sheet, wanted: &InputSchema) -> Result<Fit, InputErrorKind> {
     const ROWS_TO_JUDGE: usize = 60;
     let mut head = Vec::new();
     sheet.read(book, |line| {
@@ -142,7 +153,7 @@ fn fit(book: &mut Book, sheet: &Sheet, wanted: &Wanted) -> Result<Fit, Problem> 
 }
 
 /// calamine's reader borrows the workbook, so a thread owns both. It ends when the rows are dropped.
-fn stream(mut book: Book, sheet: Sheet) -> Result<Stream<Line>, Problem> {
+fn stream(mut book: Book, sheet: Sheet) -> Result<Stream<Line>, InputErrorKind> {
     /// Waking the other thread for each row would cost more than reading it.
     const BATCH_BYTES: usize = 64 << 10;
     let (sender, receiver) = mpsc::sync_channel(1);

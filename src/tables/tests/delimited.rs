@@ -44,7 +44,7 @@ fn the_header_is_found_without_any_wanted_name() {
         "name,note\nTea,a\n\nMug,b\n",
         "name\nTea\nMug\n",
     ] {
-        assert_eq!(read(text, &Wanted::default()).column("name"), ["Tea", "Mug"], "{text:?}");
+        assert_eq!(read(text, &InputSchema::default()).column("name"), ["Tea", "Mug"], "{text:?}");
     }
 }
 
@@ -94,7 +94,7 @@ fn an_unclosed_quote_names_its_line() {
 
 #[test]
 fn columns_take_the_spelling_of_the_task() {
-    let wanted = Wanted {
+    let wanted = InputSchema {
         optional_columns: vec!["größe".into(), "absent".into()],
         ..keyed(&["unit_price"])
     };
@@ -121,12 +121,16 @@ fn an_input_without_rows_or_columns_says_what_it_has() {
 
 #[test]
 fn other_kinds_of_file_are_named() {
-    let wanted = Wanted::default();
+    let wanted = InputSchema::default();
     assert_refused("<!DOCTYPE html><p>Sign in", &wanted, "HTML");
     assert_refused("%PDF-1.7", &wanted, "PDF");
     assert_refused([0x1F, 0x8B, 8, 0], &wanted, "gzip");
     assert_refused((0..=255).collect::<Vec<u8>>(), &wanted, "neither a workbook nor text");
-    assert_refused("a\n1\n", &Wanted { sheet: Some("One".into()), ..wanted }, "not a workbook");
+    assert_refused(
+        "a\n1\n",
+        &InputSchema { sheet: Some("One".into()), ..wanted },
+        "not a workbook",
+    );
 }
 
 #[test]
@@ -172,7 +176,7 @@ fn no_mixture_of_syntax_panics() {
         let picks = bytes.iter().take(1 + seed as usize % 32);
         let text: String = picks.map(|&byte| pieces[usize::from(byte) % pieces.len()]).collect();
         let name = if seed % 3 == 0 { "input.json" } else { "input.csv" };
-        let wanted = if seed % 2 == 0 { keyed(&["url"]) } else { Wanted::default() };
+        let wanted = if seed % 2 == 0 { keyed(&["url"]) } else { InputSchema::default() };
         let _ = try_read(name, text, &wanted);
     }
 }

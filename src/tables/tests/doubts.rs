@@ -1,7 +1,7 @@
 use super::*;
 
 /// Each row's key, with the label of its doubt if it has one.
-fn rows(text: &str, wanted: &Wanted) -> Vec<String> {
+fn rows(text: &str, wanted: &InputSchema) -> Vec<String> {
     let describe = |row: Row| match row.doubt {
         Some(doubt) if doubt.has_key => format!("{}: {}", row.key, doubt.label),
         Some(doubt) => format!("{}: {}, no key", row.key, doubt.label),

@@ -1,8 +1,8 @@
 use super::*;
 use crate::tables::decode_text;
 
-fn names_in(label: &str) -> Wanted {
-    Wanted { encoding: label.parse().unwrap(), ..needing(&["name"]) }
+fn names_in(label: &str) -> InputSchema {
+    InputSchema { encoding: label.parse().unwrap(), ..needing(&["name"]) }
 }
 
 fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {

@@ -38,7 +38,7 @@ fn cells_keep_their_types_and_numbers_their_digits() {
         ("[0.12345678901234567891]", list(decimal("0.12345678901234567891"))),
         (r#"{"g": [null]}"#, Value::map([("g", list(Value::Null))])),
     ] {
-        let read = read(format!(r#"[{{"a": {json}}}]"#), &Wanted::default());
+        let read = read(format!(r#"[{{"a": {json}}}]"#), &InputSchema::default());
         assert_eq!(read.rows[0].cells["a"], expected, "{json}");
         assert_eq!(read.rows[0].doubt, None, "{json}");
     }
@@ -61,13 +61,13 @@ fn a_lone_item_with_a_list_is_not_a_wrapper() {
 #[test]
 fn bare_values_fill_the_wanted_column() {
     assert_eq!(read(r#"["A", 2]"#, &keyed(&["sku"])).keys(), ["A", "2"]);
-    assert_eq!(read("[1, 2]", &Wanted::default()).column("value"), ["1", "2"]);
+    assert_eq!(read("[1, 2]", &InputSchema::default()).column("value"), ["1", "2"]);
 }
 
 #[test]
 fn a_column_may_first_appear_late() {
     let text = format!("{}{{\"a\": 1, \"b\": 2}}", "{\"a\": 1}\n".repeat(1500));
-    let read = read(text, &Wanted::default());
+    let read = read(text, &InputSchema::default());
     assert_eq!(read.columns, ["a", "b"]);
     assert_eq!(read.rows[1500].number, 1501);
 }
@@ -97,6 +97,6 @@ fn faults_are_named_with_their_place() {
         (&deep, "128 levels"),
         (&long, "1 MiB a cell"),
     ] {
-        assert_refused(text, &Wanted::default(), cause);
+        assert_refused(text, &InputSchema::default(), cause);
     }
 }

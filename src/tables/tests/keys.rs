@@ -42,5 +42,5 @@ fn inline_items_are_read_like_any_others() {
     assert_eq!(read.keys(), ["7"]);
     assert_eq!(read.rows[0].cells["sku"], Value::Int(7));
     assert_eq!(read.rows[0].cells["tags"], tags);
-    assert!(Read::from(&Source::Inline(Vec::new()), &Wanted::default()).is_err());
+    assert!(Read::from(&Source::Inline(Vec::new()), &InputSchema::default()).is_err());
 }

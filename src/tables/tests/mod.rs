@@ -9,15 +9,18 @@ mod keys;
 mod urls;
 mod workbooks;
 
-use crate::tables::{Input, InputError, Row, Source, Wanted};
+use super::{Input, InputError, InputSchema, Row, Source};
 
 /// The first name is the key.
-fn keyed(names: &[&str]) -> Wanted {
-    Wanted { key: Some(names[0].to_owned()), ..needing(names) }
+fn keyed(names: &[&str]) -> InputSchema {
+    InputSchema { key: Some(names[0].to_owned()), ..needing(names) }
 }
 
-fn needing(names: &[&str]) -> Wanted {
-    Wanted { columns: names.iter().map(|&name| name.to_owned()).collect(), ..Wanted::default() }
+fn needing(names: &[&str]) -> InputSchema {
+    InputSchema {
+        columns: names.iter().map(|&name| name.to_owned()).collect(),
+        ..InputSchema::default()
+    }
 }
 
 #[derive(Debug)]
@@ -28,7 +31,7 @@ struct Read {
 }
 
 impl Read {
-    fn from(source: &Source, wanted: &Wanted) -> Result<Self, InputError> {
+    fn from(source: &Source, wanted: &InputSchema) -> Result<Self, InputError> {
         let mut input = Input::open(source, wanted)?;
         let rows = input.by_ref().collect::<Result<_, _>>()?;
         Ok(Self { rows, columns: input.columns().to_vec(), notes: input.notes().join("\n") })
@@ -52,7 +55,11 @@ impl Read {
     }
 }
 
-fn try_read(name: &str, content: impl AsRef<[u8]>, wanted: &Wanted) -> Result<Read, InputError> {
+fn try_read(
+    name: &str,
+    content: impl AsRef<[u8]>,
+    wanted: &InputSchema,
+) -> Result<Read, InputError> {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join(name);
     std::fs::write(&path, content).unwrap();
@@ -61,12 +68,12 @@ fn try_read(name: &str, content: impl AsRef<[u8]>, wanted: &Wanted) -> Result<Re
 
 /// Reads a file whose name says nothing about its format.
 #[track_caller]
-fn read(content: impl AsRef<[u8]>, wanted: &Wanted) -> Read {
+fn read(content: impl AsRef<[u8]>, wanted: &InputSchema) -> Read {
     try_read("input", content, wanted).unwrap()
 }
 
 #[track_caller]
-fn assert_refused(content: impl AsRef<[u8]>, wanted: &Wanted, cause: &str) {
+fn assert_refused(content: impl AsRef<[u8]>, wanted: &InputSchema, cause: &str) {
     let message = try_read("input", content, wanted).map(|read| read.columns).unwrap_err();
     let message = message.to_string();
     assert!(

@@ -101,9 +101,9 @@ fn the_sheet_is_the_first_that_suits_or_the_one_named() {
     let chosen = read(&book, &keyed(&["sku"]));
     assert_eq!(chosen.keys(), ["A"]);
     chosen.assert_note(r#"sheet "March": only this sheet was read, not "Notes", "April""#);
-    assert_eq!(read(&book, &Wanted::default()).column("sku"), ["A"]);
+    assert_eq!(read(&book, &InputSchema::default()).column("sku"), ["A"]);
 
-    let on = |name: &str| Wanted { sheet: Some(name.to_owned()), ..keyed(&["sku"]) };
+    let on = |name: &str| InputSchema { sheet: Some(name.to_owned()), ..keyed(&["sku"]) };
     assert_eq!(read(&book, &on("april")).keys(), ["B"]);
     assert_refused(&book, &on("Aprl"), r#"(the nearest is "April")"#);
     assert_refused(&book, &on("Notes"), r#"sheet "Notes": has no column "sku""#);
@@ -179,7 +179,7 @@ fn an_ods_workbook_is_read_unless_its_repeats_are_over_the_limit() {
 
 #[test]
 fn damaged_and_oversized_workbooks_are_refused() {
-    let wanted = Wanted::default();
+    let wanted = InputSchema::default();
     let mut book = saved([sheet("S", &[&["sku"], &["A"]])]);
     assert_refused(&book[..book.len() / 2], &wanted, "not a workbook that can be read");
     assert_refused([0xD0, 0xCF, 0x11, 0xE0, 1, 2], &wanted, "not a workbook that can be read");

@@ -1,0 +1,84 @@
+//! What a task needs of this machine. A lack stops the run at its start, and counts against no item.
+
+use url::Url;
+
+use super::{agent, browser};
+use crate::error::Error;
+use crate::process::which;
+use crate::secrets::Secrets;
+use crate::task::{ActionSpec, Stage, Task, Verifier};
+use crate::value::Value;
+use crate::{credentials, llm};
+
+pub fn ensure_usable(
+    task: &Task,
+    webdriver: Option<&Url>,
+    allow_unenforced: bool,
+) -> Result<(), Error> {
+    browser::ensure_usable(task, webdriver, allow_unenforced)?;
+    task.models().try_for_each(|it| llm::key(it).map(drop)).map_err(Error::Usage)?;
+    let scope = task.scope();
+    let mut stages = task.stages.iter().filter(|stage| !stage.is_ruled_out(&scope));
+    stages.try_for_each(|stage| {
+        check(stage).map_err(|lack| Error::Usage(format!("the stage {} {lack}", stage.name)))
+    })
+}
+
+fn check(stage: &Stage) -> Result<(), String> {
+    let need = |program: &str, advice: &str| {
+        which::find(program)
+            .map(drop)
+            .ok_or_else(|| format!("needs {program}, which is not on the PATH; {advice}"))
+    };
+    match stage.judge().map(|judge| &judge.verifier) {
+        Some(Verifier::Tesseract) => need("tesseract", "on Debian, install tesseract-ocr")?,
+        Some(Verifier::Nobody) => return Err("names no model".to_owned()),
+        _ => {}
+    }
+    if stage.agent().is_some_and(|agent| agent.worktree.is_some()) {
+        need("git", "install it")?;
+    }
+    let Some(program) = stage.agent_program() else { return Ok(()) };
+    if let Some(preset) = program.preset.filter(|_| program.run.is_empty()) {
+        need(&preset.to_string(), "install it, or give its path in `agent.run`")?;
+    }
+    if program.sandbox.is_some() {
+        need("bwrap", "install bubblewrap, or do without `sandbox`")?;
+        agent::try_sandbox().map_err(|cause| format!("needs a sandbox, and {cause}"))?;
+    }
+    Ok(())
+}
+
+/// Keeps the credentials that the task does not declare out of evidence.
+pub fn learn_credentials(task: &Task, secrets: &mut Secrets) {
+    let mut found = credentials::in_environment();
+    // A model's key may have any name.
+    for name in task.models().filter_map(|model| model.key_env.as_ref()) {
+        let key = std::env::var(name).unwrap_or_default();
+        if credentials::is_distinct(key.trim()) {
+            found.push((name.clone(), key.trim().to_owned()));
+        }
+    }
+    // A new run refuses these, and a stored one may have them.
+    if let Value::Map(vars) = &task.vars {
+        for (name, value) in vars.iter() {
+            found.extend(credentials::in_variable(name, &value.to_string()));
+        }
+    }
+    found.extend(credentials::in_variable("the task", &task.definition.text));
+    found.extend(given_to_commands(task));
+    secrets.add(found);
+}
+
+/// The credentials in the `env` of the task's commands that are the same for every item.
+fn given_to_commands(task: &Task) -> Vec<(String, String)> {
+    let scope = task.scope();
+    let mut found = Vec::new();
+    for action in task.stages.iter().flat_map(Stage::actions) {
+        let ActionSpec::Command(command) = action else { continue };
+        for (name, value) in command.env.iter().filter(|(_, value)| value.reads().is_constant()) {
+            found.extend(credentials::in_variable(name, &value.text(&scope).unwrap_or_default()));
+        }
+    }
+    found
+}

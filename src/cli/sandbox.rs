@@ -1,0 +1,28 @@
+//! The `sandbox` command.
+
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+
+use super::{CliError, Exit, console};
+use crate::demo::sandbox::{self, API_KEY, FIRST_BUILD, PASSWORD};
+use crate::error::Error;
+
+pub async fn serve(port: u16, token_life: Duration, rate: u32) -> Result<Exit, CliError> {
+    let listener = TcpListener::bind(("127.0.0.1", port)).await;
+    let listener = listener.map_err(|cause| {
+        Error::Usage(format!("cannot listen on port {port}: {cause}; choose another with --port"))
+    })?;
+    let api = format!("http://{}", listener.local_addr()?);
+    console::print(&format!(
+        "The sandbox is at {api}, until Ctrl-C. In another terminal:\n  \
+         export API_KEY={API_KEY} PUBLISH_TOKEN={API_KEY} SMOKE_PASSWORD={PASSWORD}\n  \
+         counterfoil run intake --var api={api}\n  \
+         printf 'sku,price\\nSKU-001,19.90\\nSKU-002,24.50\\n' | counterfoil run reprice --input - --var api={api}\n  \
+         counterfoil run deploy-smoke --var site={api} --var change={FIRST_BUILD}\n  \
+         printf 'slug,title,body,sources\\nhello,Hello,Some news.,{api}/sources/1\\n' | counterfoil run publish --input - --var site={api}\n\
+         A POST to {api}/reset puts everything back."
+    ))?;
+    sandbox::serve(listener, token_life, rate).await?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,155 @@
+//! Credentials that a task does not declare, which are known by their names.
+
+mod placeholder;
+pub mod url_password;
+
+pub use self::placeholder::{
+    IN_URL, MIN_SECRET_BYTES, encoded_placeholder, holds_placeholder, placeholder,
+};
+pub use self::url_password::{passwords, redact_urls, without_url_passwords};
+use crate::error::Error;
+
+/// The endings of names that hold a password, which a person chose and which may be short.
+const PASSWORD_NAMES: [&str; 6] = ["password", "passwd", "passphrase", "_pass", "_pwd", "secret"];
+/// The endings of names that hold any other credential.
+const TOKEN_NAMES: [&str; 6] =
+    ["authorization", "cookie", "credentials", "token", "apikey", "_key"];
+/// These end in the same way, and hold none.
+const ORDINARY_NAMES: [&str; 7] = [
+    "cache_key",
+    "foreign_key",
+    "idempotency_key",
+    "page_token",
+    "partition_key",
+    "public_key",
+    "sort_key",
+];
+const ORDINARY_VALUES: [&str; 4] = ["true", "false", "none", "null"];
+
+/// A shorter value, such as a local server's stand-in key, would be found in ordinary text.
+const MIN_DISTINCT: usize = 12;
+/// The same for a password that has both letters and digits.
+const MIN_DISTINCT_PASSWORD: usize = 8;
+/// From this length, base64 that begins with a slash is not taken for a path.
+const MIN_BASE64_KEY: usize = 32;
+
+/// Whether the name of a header or a variable says that it holds a credential.
+pub fn is_credential(name: &str) -> bool {
+    let is_token = ends_in(name, &TOKEN_NAMES) && !ends_in(name, &ORDINARY_NAMES);
+    is_token || ends_in(name, &PASSWORD_NAMES)
+}
+
+fn ends_in(name: &str, endings: &[&str]) -> bool {
+    let name = name.to_lowercase().replace('-', "_");
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a token can be looked for in any text, without being found there by chance.
+pub fn is_distinct(token: &str) -> bool {
+    token.len() >= MIN_DISTINCT
+}
+
+/// As [`is_distinct`], for a password.
+pub fn is_distinct_password(password: &str) -> bool {
+    let has_digit = password.contains(|c: char| c.is_ascii_digit());
+    let has_letter = password.contains(char::is_alphabetic);
+    is_distinct(password) || (password.len() >= MIN_DISTINCT_PASSWORD && has_digit && has_letter)
+}
+
+fn is_path(value: &str) -> bool {
+    let is_base64_key = value.len() >= MIN_BASE64_KEY
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
+        && value.contains(char::is_uppercase);
+    ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start)) && !is_base64_key
+}
+
+fn is_distinct_credential(name: &str, value: &str) -> bool {
+    if !is_credential(name) || is_path(value) {
+        return false;
+    }
+    if ends_in(name, &PASSWORD_NAMES) { is_distinct_password(value) } else { is_distinct(value) }
+}
+
+/// The credentials in a variable that can be looked for in any text, each with a name to show.
+pub fn in_variable(name: &str, value: &str) -> Vec<(String, String)> {
+    let value = value.trim();
+    let mut found = Vec::new();
+    if is_distinct_credential(name, value) {
+        found.push((name.to_owned(), value.to_owned()));
+    }
+    for password in url_password::passwords(value) {
+        if is_distinct_password(&password) {
+            found.push((format!("in {name}"), password));
+        }
+    }
+    found
+}
+
+/// The credentials in this process's environment. One may hold another, so the longest is first.
+pub fn in_environment() -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
+            found.extend(in_variable(name, value));
+        }
+    }
+    found.sort_by_key(|(name, value)| (std::cmp::Reverse(value.len()), name.clone()));
+    found
+}
+
+/// Refuses a task's variable that holds a credential, since a run stores its variables to resume.
+pub fn ensure_no_credential(name: &str, value: &str) -> Result<(), Error> {
+    let value = value.trim();
+    let is_password = ends_in(name, &PASSWORD_NAMES)
+        && value.len() >= MIN_SECRET_BYTES
+        && !is_path(value)
+        && !ORDINARY_VALUES.contains(&value.to_lowercase().as_str());
+    let (fault, otherwise) = if !url_password::passwords(value).is_empty() {
+        ("holds a URL with a password", "For a proxy, set HTTPS_PROXY and HTTP_PROXY instead.")
+    } else if is_password || is_distinct_credential(name, value) {
+        ("is named like a credential", "If it is no credential, give it another name.")
+    } else {
+        return Ok(());
+    };
+    let secret = name.to_uppercase().replace('-', "_");
+    Err(Error::Usage(format!(
+        "the variable `{name}` {fault}, and a run stores and shows its variables as they are.\n\
+         Put the value in the environment as {secret}, add secrets = [\"{secret}\"] to \
+         [constraints], and write {{{{ secrets.{secret} }}}} where the task uses it.\n{otherwise}"
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_needs_both_its_name_and_a_value_that_is_not_ordinary() {
+        for (name, value) in [
+            ("GITHUB_TOKEN", "q7rz2mkv9xwb"),
+            ("npm_config__authToken", "q7rz2mkv9xwb"),
+            ("STRIPE_KEY", "q7rz2mkv9xwb"),
+            ("PGPASSWORD", "hunter22"),
+            ("AWS_SECRET_ACCESS_KEY", "/q7Rz2mKv9xWb4hNc/q7Rz2mKv9xWb4hNc+q7Rz2"),
+        ] {
+            assert_eq!(in_variable(name, value), [(name.to_owned(), value.to_owned())]);
+        }
+        for (name, value) in [
+            ("PGPASSWORD", "postgres"),
+            ("USE_TOKEN", "true"),
+            ("TLS_KEY", "/etc/ssl/private/shop.pem"),
+            ("SSH_KEY", "~/.ssh/id_ed25519"),
+            ("SORT_KEY", "created_at_descending"),
+            ("OLDPWD", "relative-folder-2024"),
+            ("DATABASE_URL", "postgres://postgres:postgres@db/shop"),
+        ] {
+            assert_eq!(in_variable(name, value), [], "{name}");
+        }
+    }
+
+    #[test]
+    fn the_password_of_a_url_is_found_as_the_server_gets_it() {
+        let found = in_variable("DATABASE_URL", "postgres://shop:q7rz%2F2mkv9xwb@db/shop");
+        assert_eq!(found, [("in DATABASE_URL".to_owned(), "q7rz/2mkv9xwb".to_owned())]);
+    }
+}

@@ -1,0 +1,155 @@
+//! Judging a reading of a record: is the write in place, and is all else as it was?
+
+use super::findings::CheckRunner;
+use super::{CheckResult, Fault, FaultKind, Finding, ReadBackResult, Reason};
+use crate::expr::{ContextVar, EvalError, FieldPath, LOSSY_TEXT, Scope, StageId, StageSet};
+use crate::task::{Ladder, ReadBackSpec, Rung, Stage};
+use crate::value::Value;
+
+const BODIES: [&str; 4] = ["json", "text", LOSSY_TEXT, "stdout"];
+
+/// A record as its read-back gave it.
+pub struct RecordReading<'a> {
+    pub read_back: &'a ReadBackSpec,
+    pub value: &'a Value,
+}
+
+impl RecordReading<'_> {
+    pub fn is_absent(&self) -> bool {
+        let code = self.value.get("status").or(self.value.get("exit"));
+        self.read_back.read.expect.iter().any(|absent| code == Some(&Value::Int((*absent).into())))
+    }
+
+    /// The record itself, without what differs from one reading to the next.
+    pub fn content(&self) -> Value {
+        if self.is_absent() {
+            return Value::Null;
+        }
+        let mut value = self.value.clone();
+        self.read_back.ignore.iter().for_each(|path| path.remove_from(&mut value));
+        let mut bodies = BODIES.into_iter().filter_map(|field| value.get(field));
+        let body = bodies.find(|body| **body != Value::Null).unwrap_or(&value);
+        // The task may look beyond the body, at a header or a node.
+        let (nodes, watched) =
+            (FieldPath::parse("nodes"), self.read_back.applied.reads().after_fields.iter());
+        let beyond = watched
+            .chain(&self.read_back.unchanged)
+            .chain([&nodes])
+            .filter(|path| !BODIES.iter().any(|body| path.starts_with(body)));
+        Value::List(
+            [body]
+                .into_iter()
+                .chain(beyond.map(|path| path.find(&value).unwrap_or(&Value::Null)))
+                .cloned()
+                .collect(),
+        )
+    }
+}
+
+/// `scope` holds the earlier stages. There is no `before` while nothing has been sent, and `reply`
+/// is the write's own result if it had one.
+pub fn judge(
+    stage: &Stage,
+    id: StageId,
+    scope: &Scope,
+    before: Option<&RecordReading>,
+    after: &RecordReading,
+    reply: Option<Value>,
+) -> (ReadBackResult, Vec<Finding>) {
+    let was_sent = before.is_some();
+    let before = before.unwrap_or(after);
+    let applied = &after.read_back.applied;
+    let mut scope = scope
+        .with(ContextVar::Before, before.value.clone())
+        .with(ContextVar::After, after.value.clone());
+    let finding =
+        |check: &str, result| Finding { check: check.to_owned(), result, rung: Rung::GroundTruth };
+    let (is_applied, rung) = Ladder::test_on_record(applied, &scope, &mut StageSet::new());
+    match is_applied {
+        Ok(true) => {}
+        Err(cause) if !after.is_absent() => {
+            let fault = Fault::unclear(
+                "applied",
+                EvalError(format!("Cannot tell whether the change is in place: {cause}")),
+            );
+            return (ReadBackResult::Wrong(fault), vec![finding("applied", CheckResult::Unclear)]);
+        }
+        _ => {
+            let seen = if after.is_absent() {
+                "there is no such record".to_owned()
+            } else {
+                applied.seen(&scope)
+            };
+            let reading = if before.content() == after.content() {
+                ReadBackResult::AsBefore(seen)
+            } else {
+                ReadBackResult::Different(seen)
+            };
+            return (reading, vec![finding("applied", CheckResult::Fail)]);
+        }
+    }
+    let mut findings = vec![Finding { rung, ..finding("applied", CheckResult::Pass) }];
+    let harm = unchanged(before, after);
+    findings.extend(harm.iter().map(|harm| {
+        finding("unchanged", harm.as_ref().map_or(CheckResult::Pass, CheckResult::of))
+    }));
+    // Checks of a reply that never came, or of a change that was not needed, are left out.
+    let checks = stage.checks.iter().filter(|check| {
+        let lacks_reply = reply.is_none() && check.test.reads().stages.contains(&id);
+        let lacks_change =
+            !was_sent && check.test.only_compares(ContextVar::Before, ContextVar::After);
+        !lacks_reply && !lacks_change
+    });
+    scope.stages.truncate(id);
+    scope.stages.push(reply.clone().unwrap_or_default());
+    let (checked, faults) = CheckRunner::of_record(&scope, checks);
+    findings.extend(checked);
+    let fault = harm.flatten().or(faults.into_iter().next()).map(|mut fault| {
+        if fault.kind == FaultKind::Refuted && was_sent {
+            fault.kind = FaultKind::Disproved(Reason::SideEffect);
+        } else if fault.kind == FaultKind::Refuted {
+            fault.kind = FaultKind::Disproved(Reason::Conflict);
+            fault.detail = format!(
+                "Nothing was sent, because the change is in place already. {}",
+                fault.detail
+            );
+        }
+        fault
+    });
+    (fault.map_or(ReadBackResult::Applied, ReadBackResult::Wrong), findings)
+}
+
+/// `None` if there is nothing to compare.
+fn unchanged(before: &RecordReading, after: &RecordReading) -> Option<Option<Fault>> {
+    let paths = Some(&after.read_back.unchanged)
+        .filter(|paths| !paths.is_empty() && !before.is_absent())?;
+    if let Some(changes) = differences(paths, before.value, after.value) {
+        let detail = format!("The write changed what it should have left alone: {changes}");
+        return Some(Some(Fault::new(FaultKind::Refuted, "unchanged", detail)));
+    }
+    // A misspelled path would otherwise guard nothing, and pass.
+    let missing = paths.iter().find(|path| path.find(before.value).is_none());
+    Some(missing.map(|path| {
+        Fault::unclear(
+            "unchanged",
+            EvalError(format!("`{path}` should stay unchanged, but the record has no such field")),
+        )
+    }))
+}
+
+/// The fields that differ, each with both of its values.
+pub fn differences<'a>(
+    paths: impl IntoIterator<Item = &'a FieldPath>,
+    old: &Value,
+    new: &Value,
+) -> Option<String> {
+    let show = |value: Option<&Value>| value.map_or("missing".to_owned(), Value::excerpt);
+    let changed = paths
+        .into_iter()
+        .map(|path| (path, path.find(old), path.find(new)))
+        .filter(|(_, old, new)| old != new);
+    let changes: Vec<String> = changed
+        .map(|(path, old, new)| format!("{path} was {} and is now {}", show(old), show(new)))
+        .collect();
+    (!changes.is_empty()).then(|| changes.join("; "))
+}

@@ -1,0 +1,233 @@
+//! What a person may decide about an item, and how that changes it.
+
+mod recheck;
+mod reviewed;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::recheck::{Recheck, Rechecked};
+pub use self::reviewed::ReviewState;
+use super::write::SendState;
+use super::{Escalation, EvidenceRef, Finding, ItemState, Reason, Status, StoredValue};
+use crate::expr::StageId;
+use crate::task::Task;
+
+/// A decision that a person made or asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewDecision {
+    Reopen,
+    Approve,
+    Accept {
+        output: Option<StoredValue>,
+        /// The outputs that the person typed or picked.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        corrected: Vec<String>,
+    },
+    Reject,
+    /// Whether a write with an unknown outcome was made.
+    Settle {
+        done: bool,
+    },
+    /// The item is part of the random sample.
+    Draw {
+        seed: u64,
+    },
+    /// Whether a verified item is right, by a person's eye or by an answer key.
+    Answer {
+        wrong: Option<Escalation>,
+        from_key: bool,
+    },
+    /// The item stands again as it did before the last decision.
+    TakeBack,
+    Recheck(Box<Recheck>),
+    /// About to take a write back. This is durable before that begins.
+    Undo {
+        stage: StageId,
+        seen: Vec<EvidenceRef>,
+        request: EvidenceRef,
+        escalation: Escalation,
+    },
+    Undone {
+        stage: StageId,
+        seen: Vec<EvidenceRef>,
+        escalation: Escalation,
+    },
+    NotUndone {
+        stage: StageId,
+        seen: Vec<EvidenceRef>,
+        escalation: Escalation,
+        /// Whether every send of the undo is known to be over.
+        #[serde(default)]
+        settled: bool,
+    },
+}
+
+impl ReviewDecision {
+    /// All the evidence that it names.
+    pub(super) fn pieces(&self) -> Vec<&EvidenceRef> {
+        match self {
+            Self::Accept { output, .. } => output.iter().filter_map(StoredValue::piece).collect(),
+            Self::Recheck(recheck) => recheck.pieces(),
+            Self::Undo { seen, request, .. } => seen.iter().chain([request]).collect(),
+            Self::Undone { seen, .. } | Self::NotUndone { seen, .. } => seen.iter().collect(),
+            Self::Reopen
+            | Self::Approve
+            | Self::Reject
+            | Self::Settle { .. }
+            | Self::Draw { .. }
+            | Self::Answer { .. }
+            | Self::TakeBack => Vec::new(),
+        }
+    }
+
+    /// The name of its step in an item's timeline.
+    pub fn step(&self) -> &'static str {
+        match self {
+            Self::Undo { .. } | Self::Undone { .. } | Self::NotUndone { .. } => "undo",
+            Self::Recheck(_) => "recheck",
+            _ => "review",
+        }
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        if let Self::Recheck(recheck) = self { &recheck.findings } else { &[] }
+    }
+}
+
+impl fmt::Display for ReviewDecision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Reopen => "reopened",
+            Self::Approve => "approved",
+            Self::Accept { corrected, .. } if corrected.is_empty() => "ACCEPTED",
+            Self::Accept { corrected, .. } => {
+                return write!(f, "ACCEPTED, with {} corrected", corrected.join(" and "));
+            }
+            Self::Draw { .. } => "drawn for a spot-check",
+            Self::Answer { wrong: None, from_key: false } => "found right",
+            Self::Answer { wrong: None, from_key: true } => "agrees with the answer key",
+            Self::Answer { wrong: Some(_), from_key: false } => "found wrong",
+            Self::Answer { wrong: Some(escalation), .. } => &escalation.detail,
+            Self::Recheck(recheck) => return recheck.fmt(f),
+            Self::TakeBack => "took the last decision back",
+            Self::Reject => "REJECTED",
+            Self::Settle { done: true } => "settled as done",
+            Self::Settle { done: false } => "settled as not done",
+            Self::Undo { .. } => "intent to undo recorded",
+            Self::Undone { escalation, .. } | Self::NotUndone { escalation, .. } => {
+                &escalation.detail
+            }
+        })
+    }
+}
+
+impl ItemState {
+    /// Whether a person may rule so on the item as it stands.
+    pub fn allows(&self, ruling: &ReviewDecision) -> bool {
+        let waiting = self
+            .reason()
+            .filter(|_| self.status == Status::NeedsHuman && self.undoing == Default::default());
+        let unknown = waiting == Some(Reason::EffectUnknown);
+        match ruling {
+            ReviewDecision::Reopen | ReviewDecision::Approve | ReviewDecision::Settle { .. }
+                if self.reviewed.sealed =>
+            {
+                false
+            }
+            ReviewDecision::Recheck(recheck) => self.allows_recheck(recheck),
+            // With no read-back, trying again could double the write. And the checks that let a
+            // wrong value through would verify it again.
+            ReviewDecision::Reopen => {
+                waiting
+                    .is_some_and(|reason| !matches!(reason, Reason::NotUndone | Reason::FoundWrong))
+                    && (!unknown || self.write.is_some())
+            }
+            ReviewDecision::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
+            ReviewDecision::Settle { .. } => unknown,
+            ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => {
+                matches!(self.status, Status::NeedsHuman | Status::Rejected)
+            }
+            ReviewDecision::Accept { .. } => self.status != Status::Pending,
+            ReviewDecision::Draw { .. } => {
+                self.status == Status::Verified && self.reviewed.drawn.is_none()
+            }
+            ReviewDecision::Answer { .. } => self.status == Status::Verified,
+            ReviewDecision::TakeBack => self.was_just_ruled() && !self.reviewed.earlier.is_empty(),
+            ReviewDecision::Reject => !matches!(self.status, Status::Pending | Status::Rejected),
+            ReviewDecision::Undo { stage, .. }
+            | ReviewDecision::Undone { stage, .. }
+            | ReviewDecision::NotUndone { stage, .. } => {
+                self.undo_targets().iter().any(|made| made.stage == *stage)
+            }
+        }
+    }
+
+    fn follow(&mut self, task: &Task, ruling: &ReviewDecision) {
+        match ruling {
+            ReviewDecision::TakeBack => {}
+            ReviewDecision::Recheck(recheck) => self.rechecked(recheck),
+            ReviewDecision::Draw { seed } => self.reviewed.drawn = Some(*seed),
+            ReviewDecision::Answer { wrong, from_key } => {
+                self.reviewed.keyed |= from_key;
+                self.reviewed.right = Some(true);
+                if wrong.is_some() {
+                    self.overrule(Status::NeedsHuman, None, wrong.clone());
+                    self.marks.escalated = true;
+                }
+            }
+            ReviewDecision::Reopen => {
+                (self.reviewed.right, self.reviewed.withdrawn) = (None, None);
+                // Asked for by a person, a write that was accepted and never showed is sent again.
+                if let Some(write) =
+                    self.write.as_mut().filter(|write| write.send_state == SendState::Accepted)
+                {
+                    write.send_state = SendState::Answered;
+                }
+                self.reopen(task);
+                self.attempts += 1;
+            }
+            ReviewDecision::Approve => {
+                self.approved = self.draft.take();
+                self.reopen(task);
+            }
+            ReviewDecision::Settle { done } => {
+                self.close_intent();
+                if *done {
+                    self.vouch();
+                    self.set_pending();
+                } else {
+                    self.reopen(task);
+                    self.attempts += 1;
+                }
+            }
+            ReviewDecision::Accept { output, .. } => {
+                self.overrule(Status::Accepted, output.clone(), None)
+            }
+            ReviewDecision::Reject => self.overrule(Status::Rejected, None, None),
+            ReviewDecision::Undo { stage, escalation, .. } => {
+                self.undoing.open = Some(*stage);
+                self.undoing.settled = false;
+                (self.status, self.output, self.escalation) =
+                    (Status::NeedsHuman, None, Some(escalation.clone()));
+            }
+            ReviewDecision::Undone { stage, escalation, .. } => {
+                self.undoing.open = None;
+                self.undoing.done.push(*stage);
+                if self.intent.as_ref().is_some_and(|intent| intent.stage == *stage) {
+                    self.close_intent();
+                }
+                (self.status, self.output, self.escalation) =
+                    (Status::Rejected, None, Some(escalation.clone()));
+            }
+            ReviewDecision::NotUndone { escalation, settled, .. } => {
+                self.undoing.settled |= *settled;
+                (self.status, self.output, self.escalation) =
+                    (Status::NeedsHuman, None, Some(escalation.clone()));
+                self.marks.escalated = true;
+            }
+        }
+    }
+}

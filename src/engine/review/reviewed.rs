@@ -1,0 +1,105 @@
+//! What people have made of an item, and taking their decisions back.
+
+use serde::{Deserialize, Serialize};
+
+use super::ReviewDecision;
+use crate::engine::{Escalation, ItemState, Reason, Status, StoredValue};
+use crate::task::Task;
+
+/// How many decisions in a row can be taken back.
+const MAX_TAKEN_BACK: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewState {
+    /// The seed of the sample that it is part of.
+    pub drawn: Option<u64>,
+    /// Whether an answer key has it.
+    pub keyed: bool,
+    /// Whether its verified output was found right. Looking twice gives one answer.
+    pub right: Option<bool>,
+    /// The output that it had until it was rejected or found wrong.
+    pub withdrawn: Option<StoredValue>,
+    /// How many times its criteria have changed.
+    pub criteria: u32,
+    /// Whether a recheck came after its writes, so that going on would skip checks before them.
+    pub sealed: bool,
+    /// Its sequence number just after the last ruling.
+    ruled_at: u32,
+    /// How it stood before each decision that can be taken back, the latest last.
+    pub(super) earlier: Vec<ItemState>,
+}
+
+impl ReviewState {
+    /// Whether its answer counts towards `escaped`. One that a person picked out is no sample.
+    pub fn is_measured(&self) -> bool {
+        self.right.is_some() && (self.drawn.is_some() || self.keyed)
+    }
+}
+
+impl ItemState {
+    /// Whether nothing has happened to it since a person's decision.
+    pub fn was_just_ruled(&self) -> bool {
+        self.seq > 0 && self.reviewed.ruled_at == self.seq
+    }
+
+    /// Whether it is in the sample, and waits for an answer.
+    pub fn awaits_answer(&self) -> bool {
+        self.status == Status::Verified
+            && self.reviewed.drawn.is_some()
+            && self.reviewed.right.is_none()
+    }
+
+    /// For a ruling that went to an agent's tool call. It cannot be taken back.
+    pub(in crate::engine) fn note_ruling(&mut self) {
+        (self.reviewed.earlier, self.reviewed.ruled_at) = (Vec::new(), self.seq);
+    }
+
+    /// `seq` counts the ruling already.
+    pub(in crate::engine) fn rule(&mut self, task: &Task, ruling: &ReviewDecision) {
+        let mut earlier = std::mem::take(&mut self.reviewed.earlier);
+        if self.reviewed.ruled_at + 1 != self.seq {
+            earlier.clear();
+        }
+        match ruling {
+            ReviewDecision::TakeBack => {
+                if let Some(state) = earlier.pop() {
+                    *self = Self { seq: self.seq, ..state };
+                }
+            }
+            _ if self.is_reversible(ruling) => earlier.push(self.clone()),
+            _ => earlier.clear(),
+        }
+        earlier.drain(..earlier.len().saturating_sub(MAX_TAKEN_BACK));
+        self.follow(task, ruling);
+        (self.reviewed.earlier, self.reviewed.ruled_at) = (earlier, self.seq);
+    }
+
+    /// What has settled a write is in the ledger, where other runs may have acted on it.
+    fn is_reversible(&self, ruling: &ReviewDecision) -> bool {
+        match ruling {
+            ReviewDecision::Reopen | ReviewDecision::Approve | ReviewDecision::Answer { .. } => {
+                true
+            }
+            ReviewDecision::Accept { .. } | ReviewDecision::Reject => {
+                self.intent.is_none() && self.reason() != Some(Reason::EffectUnknown)
+            }
+            _ => false,
+        }
+    }
+
+    /// To overrule a verified item is to find it wrong.
+    pub(super) fn overrule(
+        &mut self,
+        status: Status,
+        output: Option<StoredValue>,
+        escalation: Option<Escalation>,
+    ) {
+        if self.status == Status::Verified {
+            self.reviewed.right = Some(false);
+        }
+        let withdrawn = std::mem::replace(&mut self.output, output);
+        self.reviewed.withdrawn = withdrawn.or(self.reviewed.withdrawn.take());
+        (self.status, self.escalation) = (status, escalation);
+    }
+}

@@ -1,0 +1,52 @@
+//! Errors of a store.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A store could not be opened, read or written.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// No run was ever made in this folder.
+    #[error("there is no store at {}; start a run first, or name another with --store", .0.display())]
+    Absent(PathBuf),
+    /// A later counterfoil wrote it.
+    #[error(
+        "the store at {} has format {found}, which is newer than this counterfoil's; upgrade counterfoil to open it",
+        folder.display()
+    )]
+    NewerFormat {
+        /// Where the store is.
+        folder: PathBuf,
+        /// Its format.
+        found: u32,
+    },
+    /// Another process is working on this run.
+    #[error("the run {0} is already running in another process")]
+    Locked(String),
+    /// It was opened for reading.
+    #[error("the store was opened for reading only")]
+    ReadOnly,
+    /// Something in it is not as it was written.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    /// Two processes wrote to one item's journal.
+    #[error("another process changed an item while this one worked on it")]
+    Conflict,
+    /// The disk refused.
+    #[error("the store could not be read or written: {0}")]
+    Disk(Arc<dyn std::error::Error + Send + Sync>),
+}
+
+impl StoreError {
+    pub(crate) fn at(path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into()
+    }
+}
+
+impl From<io::Error> for StoreError {
+    fn from(cause: io::Error) -> Self {
+        Self::Disk(Arc::new(cause))
+    }
+}

@@ -1,0 +1,198 @@
+//! Giving an item to an agent: make its workspace ready, let it work, and see what it left.
+
+mod branch;
+mod budget;
+mod program;
+mod tool;
+mod tool_loop;
+mod workspace;
+
+use std::time::Duration;
+
+pub use self::budget::BudgetTracker;
+pub use self::workspace::{WorkspaceGuard, WorkspaceLocks};
+use super::{Interrupted, ItemExecutor};
+use crate::actions::ActionOutcome;
+use crate::actions::agent::{
+    AgentExchange, Assignment, Brief, Claim, ClaimKind, Feedback, excerpt,
+};
+use crate::engine::agent::{AgentEvent, AttemptSummary};
+use crate::engine::{Blob, Event, EvidenceKind, FailedAttempt, Fault, FaultKind, Reason};
+use crate::error::Error;
+use crate::expr::StageId;
+use crate::hash::Hash;
+use crate::task::{AgentSpec, Driver};
+use crate::workspace::is_cut_off;
+
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// Of each piece of evidence that the next attempt is shown.
+const MAX_FEEDBACK_CHARS: usize = 6000;
+
+/// How an agent's attempt ended.
+struct AgentAttempt {
+    claim: Claim,
+    /// Where the claim does not say it best.
+    fault: Option<Fault>,
+    exit: Option<i32>,
+    blobs: Vec<Blob>,
+}
+
+/// An attempt that ended, or the fault that holds it up where it can go on later.
+type AttemptResult = Result<AgentAttempt, Fault>;
+
+impl ItemExecutor {
+    /// `None` if nothing was begun, and the engine is to be asked again.
+    pub async fn give_to_agent(
+        &mut self,
+        id: StageId,
+        agent: &AgentSpec,
+    ) -> Result<Option<ActionOutcome>, Interrupted> {
+        if self.run_context.dry_run.is_none() {
+            let hindrance = match self.open_workspace(id, agent).await? {
+                None if !self.journal.state.is_conversing() => self.spent_budget()?,
+                fault => fault,
+            };
+            if let Some(fault) = hindrance {
+                return Ok(Some(fault.into()));
+            }
+        }
+        match self.journal.state.is_conversing() && self.journal.state.intent.is_some() {
+            true => self.delegate(id, agent).await.map(Some),
+            false => self.write(id).await,
+        }
+    }
+
+    /// The stage's intent is durable by now.
+    pub async fn delegate(
+        &mut self,
+        id: StageId,
+        agent: &AgentSpec,
+    ) -> Result<ActionOutcome, Interrupted> {
+        let assignment = match Assignment::fill(agent, &self.journal.scope) {
+            Ok(assignment) => assignment,
+            Err(cause) => return Ok(Fault::unclear("agent", cause).into()),
+        };
+        let brief = self.brief(id, &assignment)?;
+        let outcome = match &agent.driver {
+            Driver::Program(program) => self.run_program(id, agent, program, &brief).await?,
+            Driver::Model { model, tools } => self.run_tool_loop(id, model, tools, &brief).await?,
+        };
+        let outcome = match outcome {
+            Ok(attempt) => self.look_over(id, assignment.agent, &brief, attempt).await?,
+            Err(fault) => fault.into(),
+        };
+        let context = self.context(id);
+        Ok(ActionOutcome {
+            blobs: outcome.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect(),
+            fault: outcome.fault.map(|fault| context.redact_fault(fault)),
+            ..outcome
+        })
+    }
+
+    async fn look_over(
+        &mut self,
+        id: StageId,
+        by: String,
+        brief: &Brief,
+        attempt: AgentAttempt,
+    ) -> Result<ActionOutcome, Interrupted> {
+        let AgentAttempt { claim, fault, exit, mut blobs } = attempt;
+        let (tampering, changes) =
+            (self.find_tampering(id).await?, self.changes(id).await?.ok().flatten());
+        let (state, output) =
+            (&self.journal.state, claim.output.as_ref().map(|it| it.get().as_bytes()));
+        let exchange = AgentExchange {
+            agent: by.clone(),
+            exit,
+            session: state.agent_state.as_ref().and_then(|agent_state| agent_state.session.clone()),
+            workspace: state.workspace(id).map(|workspace| workspace.folder.clone()),
+            changed: changes.as_ref().map(|changes| changes.paths.clone()),
+            spend: state.spend,
+        };
+        // With no diff and no output, what it printed is all that it left.
+        let printed = blobs
+            .iter()
+            .find(|blob| blob.piece.kind == EvidenceKind::Output)
+            .map(|blob| &*blob.bytes);
+        let tree = changes.as_ref().map(|changes| changes.tree.as_bytes());
+        let work = [tree, output, printed.filter(|_| tree.is_none() && output.is_none())];
+        let work = Hash::of(&work.map(Option::unwrap_or_default).join(&0));
+        let summary = self.context(id).redact_text(&claim.summary);
+        self.note(id, AgentEvent::Ended(AttemptSummary { by, summary, work }))?;
+        blobs.extend([
+            Blob::json(EvidenceKind::Exchange, &exchange),
+            Blob::new(EvidenceKind::Prompt, brief.to_string()),
+            Blob::json(EvidenceKind::Claim, &claim),
+        ]);
+        let overlong = changes.as_ref().and_then(|changes| self.overlong_diff(id, &changes.diff));
+        blobs.extend(changes.map(|changes| Blob::new(EvidenceKind::Diff, changes.diff)));
+        let fault = tampering.or(fault).or_else(|| claim.fault()).or(overlong);
+        Ok(ActionOutcome {
+            claim: Some(claim.claim == ClaimKind::Done),
+            blobs,
+            fault,
+            ..ActionOutcome::default()
+        })
+    }
+
+    /// What is cut off may be just what a check looks for.
+    fn overlong_diff(&self, id: StageId, diff: &[u8]) -> Option<Fault> {
+        let is_read = self.task.reads.stage_fields.contains(&(id, "diff".to_owned()));
+        (is_read && is_cut_off(diff)).then(|| {
+            let detail = "The agent's diff is over the limit of 16 MiB, so it cannot be checked.";
+            Fault::new(FaultKind::Permanent(Reason::Constraint), "diff too long", detail)
+        })
+    }
+
+    fn brief(&self, id: StageId, assignment: &Assignment) -> Result<Brief, Error> {
+        let (journal, state) = (&self.journal, &self.journal.state);
+        let folder = state.workspace(id).map(|workspace| workspace.folder.clone());
+        let mut brief =
+            Brief::new(&self.task, id, &journal.scope, &journal.item.key, state.attempts.max(1))
+                .instructing(assignment.instructions.clone(), folder);
+        let failures = state
+            .agent_state
+            .iter()
+            .flat_map(|agent_state| &agent_state.failures)
+            .filter(|it| it.stage == id);
+        let failures: Vec<&FailedAttempt> = failures.collect();
+        for (place, failure) in failures.iter().enumerate() {
+            brief.feedback.push(self.feedback(failure, place + 1 == failures.len())?);
+        }
+        Ok(brief)
+    }
+
+    fn feedback(&self, failure: &FailedAttempt, with_evidence: bool) -> Result<Feedback, Error> {
+        use EvidenceKind::{Output, Response, Stderr, Text, Verdict};
+        let loader = self.journal.loader();
+        let shown = failure.evidence.iter().filter(|piece| {
+            with_evidence
+                && piece.size > 0
+                && matches!(piece.kind, Output | Stderr | Response | Text | Verdict)
+        });
+        let evidence = shown.map(|piece| {
+            Ok((
+                piece.hash,
+                excerpt(&String::from_utf8_lossy(&loader.blob(piece)?.bytes), MAX_FEEDBACK_CHARS),
+            ))
+        });
+        Ok(Feedback {
+            attempt: failure.attempt,
+            you_said: failure.position.summary.clone(),
+            failed: failure
+                .faults
+                .iter()
+                .map(|fault| (fault.label.clone(), fault.detail.clone()))
+                .collect(),
+            evidence: evidence.collect::<Result<_, Error>>()?,
+        })
+    }
+
+    fn note(&mut self, stage: StageId, event: AgentEvent) -> Result<(), Error> {
+        self.journal.record(Event::Agent { stage, event })
+    }
+
+    fn agent_timeout(&self, stage: StageId) -> Duration {
+        self.task.stages[stage].timeout.unwrap_or(TIMEOUT)
+    }
+}

@@ -1,0 +1,157 @@
+//! From what an agent left to a commit. In a worktree, what is checked is what is committed: the
+//! checks see no file that git ignores, and what they make or change is no part of the work.
+
+use std::io;
+
+use super::blocking;
+use crate::engine::agent::{AgentEvent, AgentWorkspace, Commit, GitHistory};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, Status};
+use crate::error::Error;
+use crate::executor::agent::branch::Branches;
+use crate::executor::{Interrupted, ItemExecutor};
+use crate::expr::StageId;
+use crate::workspace::{Changes, Git};
+
+impl ItemExecutor {
+    /// What the agent has left. A worktree is made ready for the checks.
+    pub(in crate::executor::agent) async fn changes(
+        &mut self,
+        id: StageId,
+    ) -> Result<io::Result<Option<Changes>>, Error> {
+        let Some(AgentWorkspace { folder, history: Some(history), .. }) =
+            self.journal.state.workspace(id).cloned()
+        else {
+            return Ok(Ok(None));
+        };
+        let branches = Branches::new(self, id)?;
+        let changes = blocking(move || {
+            let git = Git::of(&history);
+            let tree = match history.own {
+                true => branches.hand_in(&history)?,
+                false => git.snapshot(&folder, Some(&history.base))?,
+            };
+            git.changes(&history.base, tree).map(Some)
+        });
+        Ok(changes
+            .await
+            .inspect_err(|cause| tracing::warn!("cannot tell what the agent changed: {cause}")))
+    }
+
+    /// A person who reopens an item after its agent has finished may have mended the work.
+    pub(super) async fn reopen_worktree(&mut self, id: StageId) -> Result<(), Error> {
+        if self.journal.state.stages.len() > id && Branches::new(self, id)?.handed_in()?.is_none() {
+            let _ = self.changes(id).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts a worktree back as the agent left it, without what the checks made.
+    pub(super) async fn reset_worktree(&mut self, id: StageId) -> Result<io::Result<()>, Error> {
+        let Some(history) = self.worktree(id) else { return Ok(Ok(())) };
+        let branches = Branches::new(self, id)?;
+        Ok(blocking(move || branches.hand_back(&history)).await)
+    }
+
+    /// The tests ran the agent's code, so the protected files are hashed once more.
+    pub async fn seal(&mut self, id: StageId, verified: bool) -> Result<(), Interrupted> {
+        // No branch may say that work is verified before the findings are durable.
+        self.journal.commit().await?;
+        let mut fault = self.find_tampering(id).await?;
+        let (unharmed, mut kept) = (fault.is_none(), None);
+        if verified && unharmed {
+            fault = self.worked_elsewhere(id);
+        }
+        // An agent that still waits for approval has no work to park.
+        if let Some(history) =
+            self.worktree(id).filter(|_| verified || self.journal.state.marks.wrote)
+        {
+            // An optional agent that failed has no share in a later one's success.
+            let state = &self.journal.state;
+            let finished = state.stages.get(id).is_some_and(|result| result.gathered.is_some());
+            let verified = verified && fault.is_none() && (finished || state.marks.vouched);
+            match self.keep(id, history, verified, unharmed).await? {
+                Ok(work) => kept = Some(work),
+                Err(cause) if verified => {
+                    fault = Some(no_commit(format!("Could not commit the work: {cause}")))
+                }
+                Err(cause) => tracing::warn!("could not park the work: {cause}"),
+            }
+        } else if let Some(workspace) = self.journal.state.workspace(id).filter(|_| unharmed) {
+            self.release_lease(&workspace.folder)?;
+        }
+        let (commit, diff) = kept.unzip();
+        let blob =
+            diff.map(|diff| self.context(id).redact_blob(Blob::new(EvidenceKind::Diff, diff)));
+        let diff = blob.as_ref().map(|blob| blob.piece.clone());
+        self.journal.blobs.extend(blob);
+        Ok(self.note(id, AgentEvent::Sealed { commit, diff, fault })?)
+    }
+
+    /// The commit, and its diff.
+    async fn keep(
+        &mut self,
+        id: StageId,
+        history: GitHistory,
+        verified: bool,
+        unharmed: bool,
+    ) -> Result<io::Result<(Commit, Vec<u8>)>, Error> {
+        let (branches, mut later) =
+            (Branches::new(self, id)?, self.task.stages.iter().skip(id + 1));
+        // A later write, such as a formatter's, is part of the work. Damage is kept to be seen.
+        let as_it_stands =
+            !unharmed || later.any(|it| it.writes() && !it.is_ruled_out(&self.journal.scope));
+        let kept = blocking(move || {
+            let git = Git::of(&history);
+            let tree = branches.handed_in()?.filter(|_| !as_it_stands);
+            let tree = tree.map_or_else(|| git.snapshot(&history.top, Some(&history.base)), Ok)?;
+            let changes = git.changes(&history.base, tree)?;
+            let commit = branches.keep(&history, &changes, verified);
+            if as_it_stands {
+                branches.forget()?;
+            } else if !verified || commit.is_err() {
+                branches.hand_back(&history)?;
+            }
+            Ok((commit?, changes.diff))
+        });
+        Ok(kept.await)
+    }
+
+    /// A `once` agent's result may be an earlier run's, in a worktree that this item never watched.
+    fn worked_elsewhere(&self, id: StageId) -> Option<Fault> {
+        let worked_in = self.journal.scope.stages.get(id)?.get("workspace")?.as_str()?;
+        let is_adopted =
+            !self.journal.state.agent_state.as_ref()?.workspaces.iter().any(|workspace| {
+                workspace.stage == id && workspace.folder.to_string_lossy() == worked_in
+            });
+        (is_adopted && self.worktree(id).is_some()).then(|| {
+            no_commit(format!(
+                "An earlier run did this work, in {worked_in}. To do it again, run with --repeat-once."
+            ))
+        })
+    }
+
+    /// A verified item's work is on its branch. Any other's stays where it is, for a person.
+    pub async fn clear_worktrees(&mut self) -> Result<(), Error> {
+        let state = &self.journal.state;
+        let opened = state.workspaces().iter().filter(|_| state.status == Status::Verified);
+        let own = opened.filter_map(|it| Some((it.stage, self.worktree(it.stage)?)));
+        for (id, history) in own.collect::<Vec<_>>() {
+            self.journal.commit().await?;
+            let branches = Branches::new(self, id)?;
+            let remove = move || Git::of(&history).remove_worktree().and(branches.forget());
+            if let Err(cause) = blocking(remove).await {
+                tracing::warn!("could not remove a worktree: {cause}");
+            }
+        }
+        Ok(())
+    }
+
+    fn worktree(&self, id: StageId) -> Option<GitHistory> {
+        self.journal.state.workspace(id)?.history.clone().filter(|history| history.own)
+    }
+}
+
+/// The checks have passed, so its reason must be one that a recheck cannot set aside.
+fn no_commit(detail: String) -> Fault {
+    Fault::new(FaultKind::Rule(Reason::Conflict), "no commit", detail)
+}

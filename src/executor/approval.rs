@@ -1,0 +1,86 @@
+//! Showing a write before it is made, and waiting for a person to approve it.
+
+use super::ItemExecutor;
+use crate::actions::Prepared;
+use crate::engine::read_back::RecordReading;
+use crate::engine::{Blob, Decision, Fault, FaultKind, Reason};
+use crate::error::Error;
+use crate::expr::{ContextVar, Scope, StageId};
+use crate::hash::Hash;
+use crate::task::ReadBackSpec;
+use crate::text::shorten;
+
+/// The journal holds this much of a draft. Its evidence holds all of it.
+const MAX_DRAFT_CHARS: usize = 20_000;
+
+impl ItemExecutor {
+    /// The whole request, and what the record holds now.
+    pub fn describe(&mut self, stage: StageId, prepared: &Prepared, scope: &Scope) -> String {
+        let request = self.context(stage).redact_text(&prepared.describe());
+        let read_back = self.task.stages[stage].read_back.as_ref();
+        let Some((read_back, before)) = read_back.zip(scope.specials.get(&ContextVar::Before))
+        else {
+            return request;
+        };
+        if (RecordReading { read_back, value: before }).is_absent() {
+            return format!("{request} (now there is no such record)");
+        }
+        let fields = read_back.applied.reads().after_fields.iter();
+        let fields: Vec<String> = fields
+            .filter_map(|path| Some(format!("{path} is {}", path.find(before)?.excerpt())))
+            .collect();
+        format!("{request} (now {})", fields.join(", "))
+    }
+
+    /// Why the stage's `undo` could not take this write back, if its templates show that already.
+    pub fn why_no_undo(&self, stage: StageId, scope: &Scope) -> Option<String> {
+        let undo = self.task.stages[stage].read_back.as_ref()?.undo.as_ref()?;
+        let scope = Scope { not_known_yet: Some(ContextVar::After), ..scope.clone() };
+        let fault = Prepared::new(undo, &scope, &self.run_context.env, &self.session).err()?;
+        Some(fault.detail)
+    }
+
+    /// Records the draft, and gives the fault that hands it to a person.
+    pub fn draft(
+        &mut self,
+        stage: StageId,
+        request: Blob,
+        fingerprint: Hash,
+        description: &str,
+        why_no_undo: Option<&str>,
+    ) -> Result<Fault, Error> {
+        let mut detail = String::new();
+        if let Some(cause) = why_no_undo {
+            detail += &format!("This write cannot be undone: {cause}. ");
+        }
+        detail += match self.journal.state.approved {
+            Some(_) => {
+                "The approval has lapsed, because the request or the record changed. Now waiting"
+            }
+            None => "Waiting",
+        };
+        let shown = shorten(description, MAX_DRAFT_CHARS);
+        detail += &format!(" for approval: {shown}");
+        if shown != description {
+            detail += &format!(" (all of it: counterfoil evidence {})", request.piece.hash);
+        }
+        self.journal.record(Decision::Draft {
+            stage,
+            request: request.piece.clone(),
+            fingerprint,
+        })?;
+        self.journal.blobs.push(request);
+        let label = if why_no_undo.is_some() { "cannot be undone" } else { "draft" };
+        Ok(Fault::new(FaultKind::Halted(Reason::Approval), label, detail))
+    }
+}
+
+/// What an approval covers: all that is sent, and the record as it was shown.
+pub fn fingerprint(request: Hash, read_back: Option<&ReadBackSpec>, scope: &Scope) -> Hash {
+    let record = read_back
+        .zip(scope.specials.get(&ContextVar::Before))
+        .map(|(read_back, value)| RecordReading { read_back, value }.content());
+    let mut record = serde_json::to_value(record).unwrap_or_default();
+    record.sort_all_objects();
+    Hash::of(format!("{request} {record}").as_bytes())
+}

@@ -1,0 +1,290 @@
+//! One item, taken as far as it can go: ask the engine, do what it says, record what happened.
+
+mod agent;
+mod approval;
+mod backend;
+mod dry_run;
+mod item_journal;
+mod judge;
+mod ledger;
+mod once;
+mod progress;
+mod read_back;
+mod reviewer;
+mod run_context;
+mod scope;
+mod settings;
+mod stage;
+mod undo;
+mod write;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+pub use self::agent::BudgetTracker;
+use self::agent::WorkspaceGuard;
+pub use self::backend::{
+    Backend, CommitFuture, IntentOwner, LocalBackend, missing_owner, wrong_backend,
+};
+pub use self::dry_run::DryRun;
+pub use self::item_journal::ItemJournal;
+pub use self::item_journal::apply_event;
+pub use self::progress::{Ending, Observer, Progress};
+pub use self::reviewer::Reviewer;
+pub use self::run_context::{CANARY_FAILED, RunContext, too_many_failures};
+pub use self::scope::{ScopeLoader, as_previous};
+pub use self::settings::{PROCESSORS, RunSettings, address};
+pub use self::undo::{UndoOptions, UndoResult};
+use crate::actions::ItemSession;
+use crate::actions::read::FreeRetries;
+use crate::engine::{self, Decision, Escalation, Event, ItemNo, Next, Reason, Status, Tick};
+use crate::error::Error;
+use crate::expr::SecretLookup;
+use crate::net::AdmitError;
+use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
+use crate::task::{Stage, Task};
+use crate::time::Timestamp;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Isolation {
+    Together,
+    /// With no other item, so that a crash can only be its doing.
+    Alone,
+}
+
+/// Why work on an item ends before it has a result.
+pub enum Interrupted {
+    Postponed,
+    Failed(Error),
+}
+
+impl From<Stopping> for Interrupted {
+    fn from(_: Stopping) -> Self {
+        Self::Postponed
+    }
+}
+
+impl From<AdmitError> for Interrupted {
+    fn from(error: AdmitError) -> Self {
+        match error {
+            AdmitError::Postponed => Self::Postponed,
+            AdmitError::Broken(cause) => Error::Failed(cause).into(),
+            AdmitError::Fault(fault, _) => Error::Failed(fault.detail).into(),
+        }
+    }
+}
+
+impl<E: Into<Error>> From<E> for Interrupted {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+pub struct ItemExecutor {
+    pub run_context: Arc<RunContext>,
+    pub task: Arc<Task>,
+    pub journal: ItemJournal,
+    pub session: ItemSession,
+    pub slot: Slot,
+    pub free_retries: FreeRetries,
+    /// When the last write ended, or this process took it up.
+    pub in_doubt_since: Instant,
+    /// The ledger's version just before the record was last read.
+    pub ledger_seen: Option<u64>,
+    /// The shared workspaces that it has to itself.
+    pub workspace_guards: Vec<WorkspaceGuard>,
+}
+
+impl ItemExecutor {
+    pub fn load(run_context: Arc<RunContext>, number: ItemNo, slot: Slot) -> Result<Self, Error> {
+        let journal = ItemJournal::load(run_context.local_backend()?.clone(), number)?;
+        Self::new(run_context, journal, slot)
+    }
+
+    pub fn new(
+        run_context: Arc<RunContext>,
+        mut journal: ItemJournal,
+        slot: Slot,
+    ) -> Result<Self, Error> {
+        journal.load_scope()?;
+        let holder = Arc::downgrade(&run_context);
+        let lookup = SecretLookup::new(move |name| holder.upgrade()?.env.secrets.value_of(name));
+        journal.scope.secret_lookup = Some(lookup);
+        if let Some(escalation) = doubtful_row(&journal) {
+            journal.record(Decision::Escalate(escalation))?;
+        }
+        let (task, (session, free_retries)) = (run_context.env.task.clone(), Default::default());
+        Ok(Self {
+            run_context,
+            task,
+            journal,
+            session,
+            slot,
+            free_retries,
+            in_doubt_since: Instant::now(),
+            ledger_seen: None,
+            workspace_guards: Vec::new(),
+        })
+    }
+
+    pub async fn run(
+        run_context: Arc<RunContext>,
+        number: ItemNo,
+        slot: Slot,
+        isolation: Isolation,
+    ) -> Result<(), Error> {
+        let mut work = Self::load(run_context, number, slot)?;
+        match work.begin(isolation).await {
+            Ok(()) | Err(Interrupted::Postponed) => work.finish().await,
+            Err(Interrupted::Failed(error)) => Err(error),
+        }
+    }
+
+    async fn begin(&mut self, isolation: Isolation) -> Result<(), Interrupted> {
+        if self.journal.state.status != Status::Pending {
+            return Ok(());
+        } else if isolation == Isolation::Alone {
+            self.journal.record(engine::start_alone(&self.task, &self.journal.state))?;
+            self.journal.commit().await?;
+        }
+        self.return_to_workspaces().await?;
+        self.advance().await?;
+        Ok(self.clear_worktrees().await?)
+    }
+
+    pub async fn advance(&mut self) -> Result<(), Interrupted> {
+        let task = self.task.clone();
+        for decision in engine::on_recovery(&self.journal.state) {
+            self.journal.record(decision)?;
+        }
+        loop {
+            let journal = &mut self.journal;
+            if !journal.state.has_page() && !journal.is_in_call() {
+                self.session.close_page();
+            }
+            match engine::next(
+                &task,
+                &journal.state,
+                Tick { now: Timestamp::now(), chance: fastrand::f64() },
+            ) {
+                Next::LookUpPrevious => self.look_up_previous()?,
+                Next::Enter(stage) => {
+                    journal.record(engine::enter(&task, stage, &journal.scope))?
+                }
+                Next::Act(stage) => self.act(stage).await?,
+                Next::ReadBack(stage, pause) => self.read_back(stage, pause).await?,
+                Next::Replay(stage) => self.replay(stage).await?,
+                Next::Examine => {
+                    journal.record(engine::check_stage(&task, &journal.state, &journal.scope))?
+                }
+                Next::Conclude => {
+                    let (event, blob) = engine::conclude(&task, &journal.state, &journal.scope);
+                    journal.blobs.extend(blob);
+                    journal.record(event)?;
+                }
+                Next::Seal { stage, verified } => self.seal(stage, verified).await?,
+                Next::Decide(decision) => self.decide(decision)?,
+                Next::Wait(time) => self.pause(time).await?,
+                Next::Finished => return Ok(()),
+            }
+        }
+    }
+
+    fn decide(&mut self, decision: Decision) -> Result<(), Error> {
+        self.journal.record(decision)?;
+        if self.journal.state.has_failed_write() && !self.journal.is_in_call() {
+            self.run_context.write_failed();
+        }
+        Ok(())
+    }
+
+    /// Under `stop_after`, an item whose write is unproved keeps its place, or thousands more
+    /// could be written while it waits to fail.
+    pub async fn pause(&mut self, time: Duration) -> Result<(), Interrupted> {
+        self.journal.commit().await?;
+        if self.slot.permit_source.is_some() {
+            let kind = self.next_read_kind();
+            return Ok(self.slot.request_permit(|| PermitRequest::Pause(time, kind)).await?);
+        }
+        let sleep = tokio::time::sleep(time);
+        let keeps_place =
+            self.task.escalation.stop_after.is_some() && self.journal.state.marks.wrote;
+        Ok(if keeps_place {
+            self.slot.hold(sleep).await
+        } else {
+            self.slot.release_while(sleep).await
+        }?)
+    }
+
+    /// In a cluster, puts what was done on record, and waits for leave to do the stage's action.
+    pub async fn begin_activity(
+        &mut self,
+        kind: ActivityKind,
+        stage: &Stage,
+    ) -> Result<(), Interrupted> {
+        if self.slot.permit_source.is_some() {
+            self.journal.commit().await?;
+        }
+        Ok(self
+            .slot
+            .request_permit(|| PermitRequest::Begin {
+                kind,
+                uses_network: stage.action.uses_network(),
+            })
+            .await?)
+    }
+
+    /// The kind of a read made now.
+    pub fn next_read_kind(&self) -> ActivityKind {
+        if self.journal.state.intent.is_some() {
+            ActivityKind::ReadBack
+        } else {
+            ActivityKind::Read
+        }
+    }
+
+    fn look_up_previous(&mut self) -> Result<(), Error> {
+        let previous = self.journal.backend.previous(&self.journal.item.key)?;
+        let output = self.journal.loader().previous(&self.task, previous.as_ref())?;
+        self.journal.scope.previous = Some(output);
+        self.journal.record(Event::Previous(previous))
+    }
+
+    async fn finish(mut self) -> Result<(), Error> {
+        let receipt = self.journal.submit()?;
+        let Self {
+            run_context,
+            journal: ItemJournal { item, state, scope, .. },
+            slot,
+            session,
+            ..
+        } = self;
+        drop((scope, session));
+        let ahead = run_context.run_ahead.try_acquire();
+        let _slot = Some(slot).filter(|_| ahead.is_err());
+        if let Some(receipt) = receipt {
+            receipt.await?;
+        }
+        if state.status != Status::Pending {
+            (run_context.observer)(Progress::Finished {
+                key: &item.key,
+                status: state.status,
+                reason: state.reason(),
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A doubtful row goes to a person before anything else is recorded of it. After their retry it is
+/// an ordinary row, unless it has no key by which its writes could be known.
+fn doubtful_row(journal: &ItemJournal) -> Option<Escalation> {
+    let doubt = journal.item.doubt.as_ref()?;
+    let was_seen = journal.state.seq > 0;
+    if journal.state.status != Status::Pending || (was_seen && doubt.has_key) {
+        return None;
+    }
+    Some(Escalation::new(Reason::DoubtfulRow, None, &doubt.label, doubt.detail.clone()))
+}

@@ -1,0 +1,187 @@
+//! What earlier runs' writes mean for a `once` write.
+
+use super::ItemExecutor;
+use crate::actions::Prepared;
+use crate::engine::ledger::{CompletedWrite, LedgerEntry};
+use crate::engine::once::{OnceStatus, OnceWrite, Period};
+use crate::engine::{Decision, Event, Fault, FaultKind, Reason, StageEvidence};
+use crate::error::Error;
+use crate::expr::{ContextVar, EvalError, Scope, StageId, StageSet};
+use crate::hash::Hash;
+use crate::value::Value;
+
+impl ItemExecutor {
+    /// The present value of the stage's `once_per`, if it has one.
+    pub fn period(&self, stage: StageId) -> Result<Option<Period>, Fault> {
+        let Some(expr) = &self.task.stages[stage].once_per else { return Ok(None) };
+        let cause = match expr.eval(&self.journal.scope, &mut StageSet::new()) {
+            Ok(value) if value.to_string().trim().is_empty() => "it is empty".to_owned(),
+            Ok(value) => return Ok(Some(Period::new(expr.source(), value.to_string().trim()))),
+            Err(cause) => cause.0,
+        };
+        let cause = format!("Cannot tell which write this is by `{}`: {cause}", expr.source());
+        Err(Fault::unclear("once_per", EvalError(cause)))
+    }
+
+    /// The finished write that this one is, if any. A fault says why it may not be made.
+    pub fn earlier_write<'a>(
+        &self,
+        stage: StageId,
+        scope: &Scope,
+        entry: &'a LedgerEntry,
+        key: &Hash,
+    ) -> Result<Option<&'a CompletedWrite>, Fault> {
+        if let Some(open) = &entry.open {
+            let detail = format!(
+                "The run {} began this write and never saw the answer, so it will not be made again. Look in the system that it writes to.",
+                open.run
+            );
+            return Err(earlier_fault(Reason::EffectUnknown, detail));
+        }
+        let period = self.period(stage)?;
+        let reads_run = self.task.stages[stage].action.reads().run;
+        let candidate = OnceWrite {
+            run: self.journal.backend.name(),
+            period,
+            new_in_each_run: self.run_context.repeat_once || (reads_run && period.is_none()),
+            call: self.journal.is_in_call().then(|| self.basis(stage)),
+        };
+        match candidate.status(&entry.done, |done| self.is_same_request(stage, scope, done, key)) {
+            OnceStatus::New => Ok(None),
+            OnceStatus::Made(done) => Ok(Some(done)),
+            OnceStatus::Differs(done) => {
+                Err(conflict(done, "with a request that differs from this one"))
+            }
+            OnceStatus::PeriodChanged(done) => {
+                Err(conflict(done, "before `once_per` was added or changed"))
+            }
+        }
+    }
+
+    fn is_same_request(
+        &self,
+        id: StageId,
+        scope: &Scope,
+        done: &CompletedWrite,
+        key: &Hash,
+    ) -> bool {
+        let stage = &self.task.stages[id];
+        // That write has itself changed the record, so its request is compared on the old one.
+        let before = stage
+            .read_back
+            .as_ref()
+            .and_then(|read_back| self.journal.loader().result(&read_back.read, &done.before).ok());
+        let scope = match before {
+            Some(before) => scope.with(ContextVar::Before, before),
+            None => scope.clone(),
+        };
+        let Ok(request) = Prepared::new(stage, &scope, &self.run_context.env, &self.session) else {
+            return false;
+        };
+        match done.identity {
+            Some(identity) => identity == request.identity(key),
+            // Store format 1 has no hash of hidden values, only of what they were made from.
+            None => {
+                done.content == request.evidence().piece.hash
+                    && (!request.hides_values() || done.basis == self.basis(id))
+            }
+        }
+    }
+
+    /// Whether the ledger decides this write, which is about to be sent.
+    pub fn settled_by_ledger(
+        &mut self,
+        stage: StageId,
+        scope: &Scope,
+        entry: &LedgerEntry,
+        key: &Hash,
+    ) -> Result<bool, Error> {
+        let fault = match self.earlier_write(stage, scope, entry, key) {
+            Ok(None) => return Ok(false),
+            Ok(Some(done)) if self.task.stages[stage].read_back.is_none() => {
+                self.reuse(stage, done)?;
+                return Ok(true);
+            }
+            Ok(Some(done)) => conflict(done, "and it is no longer in place"),
+            Err(fault) => fault,
+        };
+        self.journal.record(Event::Fault { stage, fault })?;
+        Ok(true)
+    }
+
+    /// Whether a record that shows the change already may stand for this write. It may not if an
+    /// earlier run made the write with another request, which `applied` need not notice.
+    pub async fn once_is_in_place(
+        &mut self,
+        stage: StageId,
+        record: &Value,
+        entry: LedgerEntry,
+    ) -> Result<bool, Error> {
+        let (entry, key) = match &self.run_context.dry_run {
+            Some(dry_run) => dry_run.ledger(&self.journal.ledger_key(stage))?,
+            None => (entry, self.journal.backend.clone().key().await?),
+        };
+        let scope = self.journal.scope.with(ContextVar::Before, record.clone());
+        match self.earlier_write(stage, &scope, &entry, &key) {
+            Ok(None) => {}
+            Ok(Some(done)) => self.note_reuse(stage, done, false)?,
+            Err(fault) => {
+                self.journal.record(Event::Fault { stage, fault })?;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Takes an earlier run's evidence of the write as this run's.
+    fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
+        let vouched = done.evidence.is_empty();
+        self.note_reuse(stage, done, vouched)?;
+        if !vouched {
+            self.journal.record(Event::Claim { stage, success: done.success })?;
+            self.journal.record(Event::Evidence(StageEvidence {
+                stage,
+                pieces: done.evidence.clone(),
+                ..StageEvidence::default()
+            }))?;
+        }
+        Ok(self.journal.load_stage(stage)?)
+    }
+
+    fn note_reuse(
+        &mut self,
+        stage: StageId,
+        done: &CompletedWrite,
+        vouched: bool,
+    ) -> Result<(), Error> {
+        let by_earlier_run = done.run != self.journal.backend.name();
+        self.journal.record(Decision::AlreadyDone {
+            stage,
+            run: done.run.clone(),
+            vouched,
+            by_earlier_run,
+        })
+    }
+
+    /// What a write is made from, leaving out what was read, such as a fresh token in a form.
+    pub fn basis(&self, stage: StageId) -> Hash {
+        let scope = &self.journal.scope;
+        let reads_run = self.task.stages[stage].action.reads().run;
+        let run = if reads_run { scope.run.as_ref() } else { None };
+        let arguments = scope.specials.get(&ContextVar::Args);
+        let parts = (&scope.item, &scope.vars, run, &self.task.definition.text, arguments);
+        Hash::of(&serde_json::to_vec(&parts).unwrap_or_default())
+    }
+}
+
+fn conflict(done: &CompletedWrite, how: &str) -> Fault {
+    let detail = format!(
+        "The run {} made this write, {how}. Nothing was sent. To make it again, retry with --repeat-once.",
+        done.run
+    );
+    earlier_fault(Reason::Conflict, detail)
+}
+
+fn earlier_fault(reason: Reason, detail: String) -> Fault {
+    Fault::new(FaultKind::Halted(reason), "an earlier run's write", detail)
+}

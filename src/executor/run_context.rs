@@ -1,0 +1,97 @@
+//! What all of a sitting's items share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use tokio::sync::Semaphore;
+
+use super::agent::{BudgetTracker, WorkspaceLocks};
+use super::backend::LocalBackend;
+use super::dry_run::DryRun;
+use super::progress::Observer;
+use super::settings::RunSettings;
+use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
+use crate::engine::{ItemNo, Lane, Usage};
+use crate::error::Error;
+use crate::process::Watchdog;
+use crate::runner::{LockedRun, Runner};
+use crate::secrets::Secrets;
+use crate::store::RunHeader;
+use crate::task::Task;
+
+
+pub struct RunContext {
+    pub header: RunHeader,
+    /// `None` on a cluster's worker.
+    pub local_backend: Option<Arc<LocalBackend>>,
+    pub env: ActionEnv,
+    pub observer: Observer,
+    /// How many items work at once.
+    pub concurrency: usize,
+    /// Leave to begin another item while a finished one is still on its way to disk.
+    pub run_ahead: Semaphore,
+    pub processors: Semaphore,
+    pub dry_run: Option<Arc<DryRun>>,
+    pub repeat_once: bool,
+    pub failed_writes: AtomicU32,
+    pub budget_tracker: BudgetTracker,
+    pub workspace_locks: WorkspaceLocks,
+}
+
+impl RunContext {
+    /// With no store, observer or custom action.
+    pub fn new(
+        header: RunHeader,
+        task: &Arc<Task>,
+        settings: &RunSettings,
+        mut secrets: Secrets,
+        halt_signal: HaltSignal,
+    ) -> Result<Self, Error> {
+        learn_credentials(task, &mut secrets);
+        secrets.salt = header.salt;
+        let concurrency = settings.fitting_concurrency(task);
+        let env = ActionEnv {
+            task: task.clone(),
+            network: settings.network(task, concurrency),
+            watchdog: Arc::new(Watchdog::default()),
+            browsers: Browsers::new(task, settings.webdriver()?, *super::settings::PROCESSORS),
+            custom: HashMap::new(),
+            halt_signal,
+            logins: Logins::new(task),
+            secrets,
+        };
+        Ok(Self {
+            header,
+            local_backend: None,
+            env,
+            observer: Arc::new(|_| {}),
+            concurrency,
+            run_ahead: Semaphore::new(concurrency - 1),
+            processors: Semaphore::new(*super::settings::PROCESSORS),
+            dry_run: None,
+            repeat_once: settings.repeat_once,
+            failed_writes: AtomicU32::new(0),
+            budget_tracker: BudgetTracker::new(task, &[], Usage::default())?,
+            workspace_locks: WorkspaceLocks::default(),
+        })
+    }
+
+    pub fn local_backend(&self) -> Result<&Arc<LocalBackend>, Error> {
+        self.local_backend.as_ref().ok_or_else(|| Error::failed("a worker has no store of its own"))
+    }
+
+    pub fn write_failed(&self) {
+        let failed = self.failed_writes.fetch_add(1, Ordering::Relaxed) + 1;
+        if self.env.task.escalation.stop_after.is_some_and(|most| failed >= most) {
+            self.env.halt_signal.halt(too_many_failures(failed));
+        }
+    }
+}
+
+pub fn too_many_failures(failed: u32) -> String {
+    format!("the number of failed writes reached {failed}, the task's `stop_after`")
+}
+
+pub const CANARY_FAILED: &str =
+    "one of the first writes, which the task's `canary` makes alone, failed";

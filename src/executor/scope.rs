@@ -1,0 +1,109 @@
+//! Rebuilding what an item's expressions see from what was saved.
+
+use crate::actions;
+use crate::engine::agent::OpenToolCall;
+use crate::engine::{Blob, EvidenceRef, ItemState, StageResult, StoredValue};
+use crate::error::StoreError;
+use crate::expr::{ContextVar, Scope};
+use crate::store::{EvidenceSource, Item, RunHeader};
+use crate::task::{Stage, Task};
+use crate::value::Value;
+
+/// Evidence, from the store or from what is not saved yet.
+pub struct ScopeLoader<'a> {
+    pub saved: &'a dyn EvidenceSource,
+    pub unsaved: &'a [Blob],
+}
+
+impl ScopeLoader<'_> {
+    pub fn scope(
+        &self,
+        task: &Task,
+        run: &RunHeader,
+        item: &Item,
+        state: &ItemState,
+    ) -> Result<Scope, StoreError> {
+        let results =
+            task.stages.iter().zip(&state.stages).map(|(stage, result)| self.stage(stage, result));
+        Ok(Scope {
+            item: Some(item.cells.0.clone()),
+            run: Some(Value::map([
+                ("id", run.id.as_str().into()),
+                ("task", run.task.as_str().into()),
+                ("started", run.started.to_string().into()),
+            ])),
+            previous: Some(self.previous(task, state.previous.as_ref())?),
+            stages: results.collect::<Result<_, _>>()?,
+            ..task.scope()
+        })
+    }
+
+    /// A write that was read back has `before`, `after` and `written` beside its reply, if any.
+    pub fn stage(&self, stage: &Stage, result: &StageResult) -> Result<Value, StoreError> {
+        let Some(gathered) = &result.gathered else { return Ok(Value::Null) };
+        let (Some(change), Some(read_back)) = (&result.change, &stage.read_back) else {
+            return gathered.values.as_ref().map_or_else(
+                || self.result(stage, &gathered.pieces),
+                |held| self.saved.held(held),
+            );
+        };
+        let mut fields = match Some(&gathered.pieces)
+            .filter(|pieces| !pieces.is_empty())
+            .map(|pieces| self.result(stage, pieces))
+            .transpose()?
+        {
+            Some(Value::Map(reply)) => std::sync::Arc::unwrap_or_clone(reply),
+            _ => stage
+                .action
+                .result_fields()
+                .into_iter()
+                .flatten()
+                .map(|name| (name.into(), Value::Null))
+                .collect(),
+        };
+        fields.insert("before".into(), self.result(&read_back.read, &change.before)?);
+        fields.insert("after".into(), self.result(&read_back.read, &change.after)?);
+        fields.insert("written".into(), change.written.is_some().into());
+        Ok(fields.into())
+    }
+
+    pub fn blob(&self, piece: &EvidenceRef) -> Result<Blob, StoreError> {
+        let unsaved = self.unsaved.iter().find(|blob| blob.piece == *piece);
+        unsaved.map_or_else(|| self.saved.blob(piece), |blob| Ok(blob.clone()))
+    }
+
+    /// What the tool's own task sees of a call that an item's agent has made.
+    pub fn call_scope(
+        &self,
+        tool: &Task,
+        call: &OpenToolCall,
+        outer: &Scope,
+    ) -> Result<Scope, StoreError> {
+        let results = tool.stages.iter().zip(&call.state.stages);
+        let stages =
+            results.map(|(stage, result)| self.stage(stage, result)).collect::<Result<_, _>>()?;
+        Ok(Scope { stages, ..outer.with(ContextVar::Args, call.arguments.0.clone()) })
+    }
+
+    pub fn result(&self, stage: &Stage, pieces: &[EvidenceRef]) -> Result<Value, StoreError> {
+        let blobs = pieces.iter().map(|piece| self.blob(piece));
+        let result = actions::result(stage, &blobs.collect::<Result<Vec<_>, _>>()?);
+        result.ok_or_else(|| {
+            StoreError::Damaged("a stage's evidence does not give its result".to_owned())
+        })
+    }
+
+    pub fn previous(
+        &self,
+        task: &Task,
+        previous: Option<&StoredValue>,
+    ) -> Result<Value, StoreError> {
+        previous.map_or(Ok(Value::Null), |held| Ok(as_previous(task, &self.saved.held(held)?)))
+    }
+}
+
+/// An earlier output as `previous` shows it. An output that the task has gained since is null.
+pub fn as_previous(task: &Task, old: &Value) -> Value {
+    let outputs = task.done_when.output.iter();
+    Value::map(outputs.map(|(name, _)| (name.as_str(), old.get(name).cloned().unwrap_or_default())))
+}

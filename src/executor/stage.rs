@@ -1,0 +1,160 @@
+//! Doing a stage's action, and recording what came of it.
+
+use super::{Interrupted, ItemExecutor};
+use crate::actions::{self, ActionContext, ActionOutcome};
+use crate::engine::{Decision, Event, Fault, FaultKind, Reason, StageEvidence, StoredValue};
+use crate::error::Error;
+use crate::expr::StageId;
+use crate::net::HostFailure;
+use crate::scheduler::{ActivityKind, PermitRequest, Stopping};
+use crate::task::{ActionSpec, ExtractReader};
+
+impl ItemExecutor {
+    pub async fn act(&mut self, stage: StageId) -> Result<(), Interrupted> {
+        let task = self.task.clone();
+        let (spec, writes) = (&task.stages[stage], task.stages[stage].writes());
+        let outcome = match &spec.action {
+            ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
+            ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),
+            _ if writes => self.write(stage).await?,
+            _ => Some(self.run_read(stage).await?),
+        };
+        let Some(outcome) = outcome else { return Ok(()) };
+        let host_failure = outcome.host_failure.clone();
+        self.record_outcome(stage, outcome)?;
+        if writes || spec.judge().is_some() {
+            self.journal.commit().await?;
+            self.slot.request_permit(|| PermitRequest::Settle).await?;
+        }
+        if self.journal.state.may_have_written_once(&self.task) {
+            return Ok(());
+        }
+        // A stop while this is in doubt costs no attempt either.
+        let is_free = self.is_free_retry(stage, host_failure.as_ref()).await;
+        if !matches!(is_free, Ok(false)) {
+            self.journal.record(Decision::FreeRetry)?;
+        }
+        Ok(is_free.map(drop)?)
+    }
+
+    pub async fn is_free_retry(
+        &mut self,
+        stage: StageId,
+        host_failure: Option<&HostFailure>,
+    ) -> Result<bool, Stopping> {
+        let mut context = ActionContext::new(
+            &self.run_context.env,
+            &self.task.stages[stage],
+            &self.journal.scope,
+            &mut self.session,
+            &mut self.slot,
+        );
+        self.free_retries.grant(host_failure, &mut context).await
+    }
+
+    /// Makes a read again for its cookies, page or secrets. Its evidence stays as it was.
+    pub async fn replay(&mut self, stage: StageId) -> Result<(), Interrupted> {
+        let outcome = self.run_read(stage).await?;
+        match outcome.fault {
+            None => self.journal.record(Decision::Replayed { stage })?,
+            Some(_) if self.is_free_retry(stage, outcome.host_failure.as_ref()).await? => {}
+            Some(fault) => {
+                let detail = format!(
+                    "Could not rebuild the session of the stage {}: {}",
+                    self.task.stages[stage].name, fault.detail
+                );
+                let fault =
+                    Fault::new(FaultKind::Halted(Reason::SessionLost), "session lost", detail);
+                self.journal
+                    .record(Event::Fault { stage: self.journal.state.stages.len(), fault })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn run_read(&mut self, stage: StageId) -> Result<ActionOutcome, Interrupted> {
+        match &self.task.stages[stage].action {
+            ActionSpec::Set(values) => Ok(actions::set(values, &self.journal.scope)),
+            ActionSpec::Extract { from, reader } => Ok(self.extract(stage, *from, reader).await),
+            _ => {
+                // What earlier stages gathered is safe before anything more is done.
+                if !self.journal.blobs.is_empty() {
+                    self.journal.commit().await?;
+                }
+                self.begin_activity(ActivityKind::Read, &self.task.clone().stages[stage]).await?;
+                Ok(actions::read::read(&mut self.context(stage)).await?)
+            }
+        }
+    }
+
+    /// Long work leaves the runtime's threads, so that it cannot make another request time out.
+    async fn extract(
+        &self,
+        stage: StageId,
+        from: StageId,
+        reader: &ExtractReader,
+    ) -> ActionOutcome {
+        let source = &self.journal.scope.stages[from];
+        if actions::is_quick(reader, source) {
+            return actions::extract(&self.task, from, reader, source);
+        }
+        let (task, source) = (self.task.clone(), source.clone());
+        // Another thread cannot borrow the reader, and so takes it from the task.
+        let read = move || match &task.stages[stage].action {
+            ActionSpec::Extract { reader, .. } => actions::extract(&task, from, reader, &source),
+            _ => ActionOutcome::default(),
+        };
+        let _processor = self.run_context.processors.acquire().await;
+        let outcome = tokio::task::spawn_blocking(read).await;
+        outcome.unwrap_or_else(|cause| actions::reader_crashed(&cause.to_string()))
+    }
+
+    pub fn context(&mut self, stage: StageId) -> ActionContext<'_> {
+        let (state, task) = (&self.journal.state, &self.task);
+        let mut context = ActionContext::new(
+            &self.run_context.env,
+            &task.stages[stage],
+            &self.journal.scope,
+            &mut self.session,
+            &mut self.slot,
+        );
+        (context.is_tool, context.workspace) =
+            (self.journal.is_in_call(), self.journal.callers_workspace());
+        context.id = Some(stage).filter(|_| !context.is_tool);
+        context.idempotency_key = state
+            .intent
+            .as_ref()
+            .filter(|intent| intent.stage == stage)
+            .map(|intent| intent.key.clone());
+        context.exit_counts = state.exit_counts(task, stage);
+        context
+    }
+
+    fn record_outcome(&mut self, stage: StageId, outcome: ActionOutcome) -> Result<(), Error> {
+        let (ActionOutcome { claim, blobs, fault, session, values, .. }, journal) =
+            (outcome, &mut self.journal);
+        let pieces = blobs.iter().map(|blob| blob.piece.clone()).collect();
+        let mut gathered = StageEvidence { stage, pieces, session, ..StageEvidence::default() };
+        let result = match values {
+            _ if fault.is_some() => None,
+            Some((values, sources)) => {
+                let (held, blob) = StoredValue::new(values.clone());
+                (gathered.values, gathered.sources) = (Some(held), sources);
+                journal.blobs.extend(blob);
+                Some(values)
+            }
+            None => Some(actions::result(&self.task.stages[stage], &blobs).unwrap_or_default()),
+        };
+        journal.blobs.extend(blobs);
+        claim.map(|success| journal.record(Event::Claim { stage, success })).transpose()?;
+        fault.map(|fault| journal.record(Event::Fault { stage, fault })).transpose()?;
+        if result.is_some() || !gathered.pieces.is_empty() {
+            journal.record(Event::Evidence(gathered))?;
+        }
+        // A write that is read back has no result yet.
+        if let Some((result, place)) = result.zip(journal.scope.stages.get_mut(stage)) {
+            *place = result;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Making a write: ask the ledger, get approval, commit the intent, and only then send.
+
+use tokio::time::Instant;
+
+use super::approval::fingerprint;
+use super::{Interrupted, ItemExecutor};
+use crate::actions::{ActionOutcome, Prepared};
+use crate::engine::ledger::LedgerEntry;
+use crate::engine::read_back::{self, RecordReading};
+use crate::engine::{Decision, Fault, FaultKind, Intent, ReadBackResult, Reason, idempotency};
+use crate::error::Error;
+use crate::expr::{ContextVar, Scope, StageId};
+use crate::hash::Hash;
+use crate::net::AdmitError;
+use crate::scheduler::ActivityKind;
+use crate::store::CommitResult;
+use crate::task::{Autonomy, Effect};
+
+impl ItemExecutor {
+    /// `None` if nothing was sent, and the engine is to be asked again.
+    pub async fn write(&mut self, id: StageId) -> Result<Option<ActionOutcome>, Interrupted> {
+        let task = self.task.clone();
+        let run_context = self.run_context.clone();
+        let stage = &task.stages[id];
+        let scope = match self.scope_with_before(id) {
+            Ok(scope) => scope,
+            // That run may have read the record in another way.
+            Err(_) if self.has_foreign_intent() => return Ok(Some(could_double().into())),
+            Err(error) => return Err(error.into()),
+        };
+        let mut prepared = match Prepared::new(stage, &scope, &run_context.env, &self.session) {
+            Ok(prepared) => prepared,
+            Err(fault) => return Ok(Some(fault.into())),
+        };
+        let period = match self.period(id) {
+            Ok(period) => period,
+            Err(fault) => return Ok(Some(fault.into())),
+        };
+        if let Some(dry_run) = &run_context.dry_run {
+            self.preview_write(dry_run, id, &prepared, &scope)?;
+            return Err(Interrupted::Postponed);
+        }
+
+        let Some(entry) = self.wait_for_ledger_entry(id).await? else { return Ok(None) };
+        if stage.read_back.is_some() && self.ledger_seen != Some(entry.version) {
+            self.journal.record(Decision::ReadAgain)?;
+            return Ok(None);
+        }
+        let key = self.journal.backend.clone().key().await?;
+        if stage.effect == Some(Effect::Once) && self.settled_by_ledger(id, &scope, &entry, &key)? {
+            return Ok(None);
+        }
+        if self.journal.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
+            return Ok(Some(could_double().into()));
+        }
+
+        let request = self.context(id).redact_request(prepared.evidence());
+        let identity = prepared.identity(&key);
+        let why_no_undo = self.why_no_undo(id, &scope);
+        let mut approval = None;
+        if stage.autonomy == Autonomy::Draft || why_no_undo.is_some() {
+            let is_whole = !prepared.hides_values() && request.piece == prepared.evidence().piece;
+            let covered = if is_whole { request.piece.hash } else { identity };
+            let fingerprint = fingerprint(covered, stage.read_back.as_deref(), &scope);
+            approval = Some(fingerprint);
+            if approval != self.journal.state.approved {
+                let description = self.describe(id, &prepared, &scope);
+                let fault =
+                    self.draft(id, request, fingerprint, &description, why_no_undo.as_deref())?;
+                return Ok(Some(fault.into()));
+            }
+        }
+
+        match prepared.admit(&mut self.context(id)).await {
+            Err(AdmitError::Fault(fault, host_failure)) => {
+                return Ok(Some(ActionOutcome { host_failure, ..fault.into() }));
+            }
+            cleared => cleared?,
+        }
+        if run_context.env.halt_signal.why().is_some() {
+            return Err(Interrupted::Postponed);
+        }
+        let write = self.journal.state.write.as_ref();
+        let intent = Intent {
+            stage: id,
+            key: self.key_for(id, &entry, request.piece.hash, identity)?,
+            request: request.piece.clone(),
+            basis: self.basis(id),
+            identity: Some(identity),
+            period,
+            condition: prepared.condition(),
+            before: write.map(|write| write.before.clone()).unwrap_or_default(),
+            approval,
+            origin: None,
+        };
+        self.journal.blobs.push(request);
+        let committed =
+            self.claim(Decision::Intend(Box::new(intent.clone())), intent, entry.version).await?;
+        if committed == CommitResult::LedgerConflict {
+            return Ok(None);
+        }
+
+        self.begin_activity(ActivityKind::Act, stage).await?;
+        let outcome = match stage.agent() {
+            Some(agent) => self.delegate(id, agent).await?,
+            None => prepared.perform(&mut self.context(id)).await,
+        };
+        self.in_doubt_since = Instant::now();
+        Ok(Some(outcome))
+    }
+
+    fn scope_with_before(&self, stage: StageId) -> Result<Scope, Error> {
+        let read_back = self.task.stages[stage].read_back.as_ref();
+        let Some((read_back, write)) = read_back.zip(self.journal.state.write.as_ref()) else {
+            return Ok(self.journal.scope.clone());
+        };
+        let before = self.journal.loader().result(&read_back.read, &write.before)?;
+        Ok(self.journal.scope.with(ContextVar::Before, before))
+    }
+
+    /// Whether the open intent is another run's, which this one has taken over.
+    pub fn has_foreign_intent(&self) -> bool {
+        self.journal.state.intent.as_ref().is_some_and(|intent| intent.origin.is_some())
+    }
+
+    /// Whether this request may follow one that can still land.
+    fn is_safe_resend(&self, id: StageId, request: &Prepared, scope: &Scope) -> bool {
+        let stage = &self.task.stages[id];
+        // So far, only the other run's `applied` has been tested on the record.
+        if let Some(read_back) = &stage.read_back
+            && let Some(value) = scope.specials.get(&ContextVar::Before)
+            && self.has_foreign_intent()
+        {
+            let (reading, _) =
+                read_back::judge(stage, id, scope, None, &RecordReading { read_back, value }, None);
+            if !matches!(reading, ReadBackResult::AsBefore(_)) {
+                return false;
+            }
+        }
+        let first = self.journal.state.intent.as_ref().and_then(|intent| intent.condition);
+        stage.effect == Some(Effect::Idempotent)
+            || (first.is_some() && first == request.condition())
+    }
+
+    /// The idempotency key: that of an open intent with the same request, or else a new one.
+    fn key_for(
+        &self,
+        stage: StageId,
+        entry: &LedgerEntry,
+        content: Hash,
+        identity: Hash,
+    ) -> Result<String, Error> {
+        // The item's own intent comes first: another run may since have closed or replaced it.
+        let own = self.journal.state.intent.iter().filter(|intent| intent.stage == stage);
+        let mut open = own.chain(entry.open.iter().map(|open| &open.intent));
+        if let Some(intent) =
+            open.find(|it| it.content() == content || it.identity == Some(identity))
+        {
+            return Ok(intent.key.clone());
+        }
+        let mut purpose = self.purpose(stage);
+        if self.journal.state.attempts > 1 {
+            let journal = self.journal.backend.journal(self.journal.number)?;
+            let renewals = idempotency::renewals(&journal, stage, self.journal.is_in_call());
+            if renewals > 0 {
+                purpose = format!("{purpose} renewal {renewals}");
+            }
+        }
+        Ok(self.idempotency_key(&purpose, content))
+    }
+
+    /// An agent that repairs its work makes a new write. So does each of a model's calls, which may
+    /// set a record back to what an earlier call had made it.
+    fn purpose(&self, stage: StageId) -> String {
+        if let Some(call) = self.journal.call_number() {
+            return format!("{} call {call}", self.task.stages[stage].name);
+        }
+        let repairs =
+            self.journal.state.agent_state.iter().flat_map(|agent_state| &agent_state.failures);
+        match (&self.task.stages[stage].name, repairs.filter(|it| it.stage == stage).count()) {
+            (name, 0) => name.clone(),
+            (name, repairs) => format!("{name} {repairs}"),
+        }
+    }
+
+    /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.
+    pub fn idempotency_key(&self, purpose: &str, content: Hash) -> String {
+        let seed = format!(
+            "{} {purpose} {content} {}",
+            self.run_context.header.salt, self.journal.item.key
+        );
+        let hex = Hash::of(seed.as_bytes()).to_string();
+        format!(
+            "{}-{}-4{}-8{}-{}",
+            &hex[..8],
+            &hex[8..12],
+            &hex[12..15],
+            &hex[15..18],
+            &hex[18..30]
+        )
+    }
+}
+
+fn could_double() -> Fault {
+    let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
+    Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail)
+}

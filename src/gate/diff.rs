@@ -1,0 +1,181 @@
+//! The diff that the gate judges: from the last pushed commit to the working tree.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::UTF_8;
+
+use super::Project;
+use super::git::Git;
+use super::secret_scan::Mask;
+use super::tree_hash::{Tree, is_left_out};
+use crate::error::Error;
+use crate::hash::Hash;
+
+/// Whatever the user's configuration says, a patch is plain and names its files alike.
+const PLAIN: [&str; 6] = [
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-renames",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+];
+
+pub struct GitDiff<'a> {
+    pub(super) project: &'a Project,
+    pub(super) tree: Tree,
+    /// The commit that it starts from, or git's empty tree. `None` outside git.
+    pub(super) base: Option<String>,
+    /// The commits that a push would send, as `git log` takes them.
+    unpushed: Option<String>,
+    /// Files that git does not track, of which every line is new.
+    untracked: Vec<PathBuf>,
+    pub(super) files: BTreeSet<PathBuf>,
+}
+
+/// A line that looks like a secret.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leak {
+    pub file: PathBuf,
+    pub line: usize,
+    pub what: String,
+    /// Where it is, if that is not only the working tree.
+    pub place: &'static str,
+}
+
+impl<'a> GitDiff<'a> {
+    pub fn read(project: &'a Project) -> Result<Self, Error> {
+        let tree = Tree::read(project)?;
+        if !project.uses_git() {
+            let untracked: Vec<PathBuf> = tree.paths().cloned().collect();
+            let files = untracked.iter().cloned().collect();
+            return Ok(Self { project, tree, base: None, unpushed: None, untracked, files });
+        }
+        let git = Git(&project.root);
+        let (base, unpushed) = find_base(git)?;
+        let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        untracked.retain(|path| !project.is_stored(path));
+        let tracked = git.paths(&["diff", "-z", "--name-only", "--no-renames", &base, "--"])?;
+        let files = tracked.into_iter().chain(untracked.clone());
+        let files = files.filter(|path| !is_left_out(project, path)).collect();
+        Ok(Self { project, tree, base: Some(base), unpushed, untracked, files })
+    }
+
+    /// Names this diff and no other.
+    pub fn id(&self) -> String {
+        let both = format!("{} {}", self.base.as_deref().unwrap_or_default(), self.tree.hash());
+        format!("{:.12}", Hash::of(both.as_bytes()))
+    }
+
+    /// The diff, for a person to read.
+    pub fn patch(&self) -> Result<String, Error> {
+        let mut patch = match &self.base {
+            Some(base) => {
+                self.git_patch(&["diff", base, "--", ":(exclude,glob)**/.verify.json"], &[])?
+            }
+            None => String::new(),
+        };
+        for path in self.untracked.iter().filter(|path| self.files.contains(*path)) {
+            let text = self.text_of(path)?;
+            let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
+            let lines = if text.contains('\0') { "A binary file\n" } else { &lines };
+            patch.push_str(&format!("--- /dev/null\n+++ b/{}\n{lines}", path.display()));
+        }
+        Ok(patch)
+    }
+
+    /// Files whose staged content is neither what is committed nor what is in the working tree.
+    pub(super) fn staged_otherwise(&self) -> Result<Vec<PathBuf>, Error> {
+        if self.base.is_none() {
+            return Ok(Vec::new());
+        }
+        let git = Git(&self.project.root);
+        let unstaged = git.paths(&["diff", "-z", "--name-only", "--ignore-submodules=dirty"])?;
+        let mut staged = git.paths(&["diff", "-z", "--name-only", "--no-renames", "--cached"])?;
+        staged.retain(|path| unstaged.contains(path) && !is_left_out(self.project, path));
+        Ok(staged)
+    }
+
+    /// Secrets in added lines. One that was staged or committed and then taken out would still go.
+    pub(super) fn leaks(&self) -> Result<BTreeSet<Leak>, Error> {
+        let (mask, mut leaks) = (Mask::new(), BTreeSet::new());
+        let mut look = |file: &Path, line: usize, text: &str, place| {
+            // A file in UTF-16 has a zero beside each letter.
+            let Some(what) = mask.find(&text.replace('\0', "")) else { return };
+            let is_known =
+                |known: &Leak| known.file == file && known.what == what && known.place != place;
+            if !leaks.iter().any(is_known) {
+                leaks.insert(Leak { file: file.to_owned(), line, what, place });
+            }
+        };
+        let mut patches = Vec::new();
+        if let Some(commits) = &self.unpushed {
+            patches.push((
+                vec!["log", "-p", "--format=", commits],
+                " in a commit that is not pushed yet",
+            ));
+        }
+        if let Some(base) = &self.base {
+            patches
+                .extend([(vec!["diff", base], ""), (vec!["diff", "--cached"], " as it is staged")]);
+        }
+        for (command, place) in patches {
+            let patch = self.git_patch(&command, &["--text", "--unified=0"])?;
+            added_lines(&patch, |file, line, text| look(file, line, text, place));
+        }
+        for path in &self.untracked {
+            (1..)
+                .zip(self.text_of(path)?.lines())
+                .for_each(|(line, text)| look(path, line, text, ""));
+        }
+        Ok(leaks)
+    }
+
+    fn git_patch(&self, command: &[&str], options: &[&str]) -> Result<String, Error> {
+        let arguments = [&command[..1], &PLAIN, options, &command[1..]].concat();
+        Ok(String::from_utf8_lossy(&Git(&self.project.root).bytes(&arguments)?).into_owned())
+    }
+
+    fn text_of(&self, path: &Path) -> Result<String, Error> {
+        let path = self.project.root.join(path);
+        Ok(match std::fs::read_link(&path) {
+            Ok(target) => target.display().to_string(),
+            // Any file is shown and searched for secrets, so invalid bytes are no reason to stop.
+            Err(_) if path.is_file() => UTF_8.decode(&std::fs::read(path)?).0.into_owned(),
+            Err(_) => String::new(),
+        })
+    }
+}
+
+/// The latest commit that a remote has or, if none has any, the latest commit.
+fn find_base(git: Git) -> Result<(String, Option<String>), Error> {
+    let Ok(head) = git.text(&["rev-parse", "--verify", "--quiet", "HEAD"]) else {
+        return Ok((git.text(&["hash-object", "-t", "tree", "--stdin"])?, None));
+    };
+    let commits = git.text(&["rev-list", "--boundary", "HEAD", "--not", "--remotes", "--"])?;
+    Ok(match commits.lines().find_map(|line| line.strip_prefix('-')) {
+        Some(pushed) => (pushed.to_owned(), Some(format!("{pushed}..{head}"))),
+        None if commits.is_empty() || git.text(&["remote"])?.is_empty() => (head, None),
+        // A first push sends the whole history.
+        None => (head.clone(), Some(head)),
+    })
+}
+
+fn added_lines(patch: &str, mut each: impl FnMut(&Path, usize, &str)) {
+    let (mut file, mut number) = ("", None);
+    for line in patch.split('\n') {
+        if line.starts_with("diff ") {
+            number = None;
+        } else if line.starts_with("@@") {
+            let start = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next());
+            number = Some(start.and_then(|start| start.parse().ok()).unwrap_or(1));
+        } else if let (Some(text), Some(number)) = (line.strip_prefix('+'), &mut number) {
+            each(Path::new(file), *number, text);
+            *number += 1;
+        } else if let Some(name) = line.strip_prefix("+++ ") {
+            let name = name.trim_matches(['"', '\t']);
+            file = name.strip_prefix("b/").unwrap_or(name);
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! From the bytes of a reply to text, and from text to a document.
+
+mod decode;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+pub use self::decode::{Decoded, decode};
+pub use self::parse::{MAX_DEPTH, TooDeep, parse};

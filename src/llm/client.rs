@@ -1,0 +1,196 @@
+//! One call to a model: sending it, trying again, and telling what kind of failure it met.
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder};
+use rust_decimal::Decimal;
+use serde_json::Value as Json;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Prompt, Reply, anthropic, openai};
+use crate::engine::Usage;
+use crate::net::{describe, read_body, retry_after};
+use crate::task::{Api, EscalationSpec, ModelSpec};
+use crate::text::shorten;
+use crate::time::format_duration;
+
+const MAX_TRIES: u32 = 5;
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(300);
+const MAX_BODY_BYTES: usize = 32_000_000;
+
+#[derive(Debug)]
+pub enum CallError {
+    /// No call can succeed until somebody sees to the account, the key or the model's name.
+    Account(String),
+    /// This call will never succeed.
+    Rejected(String),
+    /// It failed every time that it was tried.
+    Unavailable(String),
+    /// The run is stopping.
+    Stopped,
+}
+
+pub struct LlmClient<'a> {
+    pub client: &'a Client,
+    pub model: &'a ModelSpec,
+    /// For each try.
+    pub timeout: Duration,
+    pub escalation: &'a EscalationSpec,
+    pub stop: &'a CancellationToken,
+}
+
+enum Failure {
+    Final(CallError),
+    Passing(String, Option<Duration>),
+}
+
+/// The model's key, or why it is missing.
+pub fn key(model: &ModelSpec) -> Result<Option<String>, String> {
+    let Some(name) = &model.key_env else { return Ok(None) };
+    let key = std::env::var(name).ok().map(|key| key.trim().to_owned());
+    key.filter(|key| !key.is_empty() && key.chars().all(|c| c.is_ascii_graphic()))
+        .map(Some)
+        .ok_or_else(|| format!("{model} needs its key in the environment variable {name}"))
+}
+
+impl LlmClient<'_> {
+    pub async fn call(&self, prompt: &Prompt<'_>) -> Result<(Reply, Usage), CallError> {
+        let (model, began, mut failures) = (self.model, Instant::now(), 0);
+        let mut body = match model.api {
+            Api::Anthropic => anthropic::request(model, prompt),
+            Api::OpenAi => openai::request(model, prompt),
+        };
+        if let Some(temperature) = model.temperature {
+            body["temperature"] = temperature.into();
+        }
+        let body = body.to_string();
+        if body.len() > MAX_BODY_BYTES {
+            return Err(CallError::Rejected(format!(
+                "The request to {model} is over the limit of 32 MB"
+            )));
+        }
+        loop {
+            let (cause, asked) = match self.try_once(body.clone()).await {
+                Ok(reply) => {
+                    let spend = self.spend(&reply, began.elapsed());
+                    return Ok((reply, spend));
+                }
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Passing(cause, asked)) => (cause, asked),
+            };
+            let wait = asked.unwrap_or_else(|| self.escalation.wait(failures, fastrand::f64()));
+            failures += 1;
+            if failures == MAX_TRIES {
+                return Err(CallError::Unavailable(format!("{cause}, {MAX_TRIES} times over")));
+            }
+            let pause = tokio::time::sleep(wait.min(MAX_RETRY_WAIT));
+            self.stop.run_until_cancelled(pause).await.ok_or(CallError::Stopped)?;
+        }
+    }
+
+    async fn try_once(&self, body: String) -> Result<Reply, Failure> {
+        let model = self.model;
+        let lost = |error: reqwest::Error| {
+            let cause = match error.is_timeout() {
+                true => format!("no answer within {}", format_duration(self.timeout)),
+                false => describe(&error),
+            };
+            Failure::Passing(format!("The call to {model} failed: {cause}"), None)
+        };
+        let response = self.request()?.body(body).send().await.map_err(lost)?;
+        let asked =
+            response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        let status = response.status().as_u16();
+        let (body, _) = read_body(response, MAX_BODY_BYTES).await.map_err(lost)?;
+        if status != 200 {
+            return Err(self.failure(status, &body, asked));
+        }
+        let reply = match model.api {
+            Api::Anthropic => anthropic::reply(&body),
+            Api::OpenAi => openai::reply(&body),
+        };
+        reply.map_err(|cause| {
+            Failure::Passing(format!("The reply of {model} is malformed: {cause}"), None)
+        })
+    }
+
+    fn request(&self) -> Result<RequestBuilder, Failure> {
+        let model = self.model;
+        let (service, path) = match model.api {
+            Api::Anthropic => (anthropic::SERVICE, anthropic::PATH),
+            Api::OpenAi => (openai::SERVICE, openai::PATH),
+        };
+        let base = model.url.as_ref().map_or(service, |url| url.as_str()).trim_end_matches('/');
+        let has_path = model.url.as_ref().is_some_and(|url| url.path() != "/");
+        let url = match model.api {
+            _ if base.ends_with(path) => base.to_owned(),
+            _ if base.ends_with("/v1") => format!("{base}/{path}"),
+            Api::OpenAi if has_path => format!("{base}/{path}"),
+            _ => format!("{base}/v1/{path}"),
+        };
+        let request =
+            self.client.post(url).header(CONTENT_TYPE, "application/json").timeout(self.timeout);
+        let key = key(model).map_err(|cause| Failure::Final(CallError::Account(cause)))?;
+        Ok(match (model.api, key) {
+            (Api::Anthropic, key) => {
+                let request = request.header("anthropic-version", anthropic::VERSION);
+                key.into_iter().fold(request, |request, key| request.header("x-api-key", key))
+            }
+            (Api::OpenAi, Some(key)) => request.bearer_auth(key),
+            (Api::OpenAi, None) => request,
+        })
+    }
+
+    fn failure(&self, status: u16, body: &[u8], asked: Option<Duration>) -> Failure {
+        let json: Json = serde_json::from_slice(body).unwrap_or_default();
+        let error = &json["error"];
+        let words = error["message"].as_str().or(error.as_str());
+        let mut words =
+            words.map_or_else(|| String::from_utf8_lossy(body).into_owned(), String::from);
+        if let Ok(Some(key)) = key(self.model) {
+            words = words.replace(&key, "[the key]");
+        }
+        let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
+        let spent =
+            codes.into_iter().filter_map(Json::as_str).any(|code| SPENT_CODES.contains(&code))
+                || status == 400 && names_a_spend_limit(&words);
+        let cause = format!("{} answered {status}: {}", self.model, shorten(words.trim(), 300));
+        match status {
+            _ if spent => {
+                Failure::Final(CallError::Account(format!("the account is exhausted: {cause}")))
+            }
+            300..=399 | 401..=404 => Failure::Final(CallError::Account(cause)),
+            408 | 409 | 429 | 500.. => Failure::Passing(format!("The call failed: {cause}"), asked),
+            _ => Failure::Final(CallError::Rejected(format!("The call failed: {cause}"))),
+        }
+    }
+
+    fn spend(&self, reply: &Reply, time: Duration) -> Usage {
+        let counted = reply.input_tokens > 0;
+        let dollars = self.model.price.filter(|_| counted).and_then(|price| {
+            let input = price.input.checked_mul(reply.input_tokens.into())?;
+            let total = input.checked_add(price.output.checked_mul(reply.output_tokens.into())?)?;
+            Some(total / Decimal::from(1_000_000))
+        });
+        Usage::new(1, reply.input_tokens.saturating_add(reply.output_tokens), dollars, time)
+    }
+}
+
+const SPENT_CODES: [&str; 3] =
+    ["insufficient_quota", "enforced_spend_limit_reached", "billing_error"];
+
+/// A customer's own limit is an ordinary 400, and only its words tell it apart.
+pub fn names_a_spend_limit(words: &str) -> bool {
+    let words = words.to_lowercase();
+    [
+        "usage limit",
+        "spend limit",
+        "credit balance",
+        "exceeded your current quota",
+        "insufficient_quota",
+    ]
+    .iter()
+    .any(|sign| words.contains(sign))
+}

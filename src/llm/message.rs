@@ -1,0 +1,103 @@
+//! A conversation, in a form that is the same for every API and can be stored.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::image::ImageFormat;
+
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub tools: Vec<ToolOffer<'a>>,
+    /// The JSON schema that the answer should fit. A server may ignore it.
+    pub schema: Option<&'a Json>,
+}
+
+pub struct ToolOffer<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub parameters: &'a Json,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    User(Vec<Part>),
+    Assistant(Reply),
+    ToolResult { call: String, text: String, failed: bool },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    Image { media_type: String, base64: String },
+}
+
+impl Part {
+    /// `None` unless the bytes are a picture of a kind that both APIs read.
+    pub fn image(bytes: &[u8]) -> Option<Self> {
+        Some(Self::Image {
+            media_type: ImageFormat::of(bytes)?.media_type().to_owned(),
+            base64: BASE64_STANDARD.encode(bytes),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    pub stop: Stop,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Its blocks as the service sent them, where it wants them back unchanged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<Json>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Meant to be JSON.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Finished,
+    Tools,
+    /// The same conversation is to be sent again.
+    Paused,
+    CutOff,
+    ContextFull,
+    Refused,
+    Other(String),
+}
+
+impl Stop {
+    /// Why the text of a reply that stopped so cannot be taken as an answer.
+    pub fn flaw(&self) -> Option<String> {
+        Some(match self {
+            Self::Finished => return None,
+            Self::Tools => "it asked for a tool".to_owned(),
+            Self::Paused => "it paused before it had answered".to_owned(),
+            Self::CutOff => "its answer was cut off at `max_tokens`".to_owned(),
+            Self::ContextFull => "it ran out of context".to_owned(),
+            Self::Refused => "it refused".to_owned(),
+            Self::Other(reason) => format!("it stopped for the reason `{reason}`"),
+        })
+    }
+}
+
+/// The text as JSON, with or without a Markdown fence around it.
+pub fn json_within<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    let text = text.trim().trim_start_matches('\u{feff}');
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    serde_json::from_str(fenced.map_or(text, |inner| inner.trim_start_matches("json")))
+}

@@ -1,0 +1,9 @@
+//! Calls to language models, through the Anthropic Messages API or an OpenAI-compatible server.
+
+mod anthropic;
+mod client;
+mod message;
+mod openai;
+
+pub use self::client::{CallError, LlmClient, key, names_a_spend_limit};
+pub use self::message::{Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within};

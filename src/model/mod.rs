@@ -1,9 +1,0 @@
-//! Calls to language models, through the Anthropic Messages API or an OpenAI-compatible server.
-
-mod anthropic;
-mod client;
-mod message;
-mod openai;
-
-pub use self::client::{CallError, Caller, key, names_a_spend_limit};
-pub use self::message::{Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within};

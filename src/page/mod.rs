@@ -1,9 +1,0 @@
-//! From the bytes of a reply to text, and from text to a document.
-
-mod decode;
-mod parse;
-#[cfg(test)]
-mod tests;
-
-pub use decode::{Decoded, decode};
-pub use parse::{MAX_DEPTH, TooDeep, parse};

@@ -1,0 +1,196 @@
+//! One element of an outline.
+
+use std::borrow::Cow;
+use std::iter::successors;
+use std::ops::Range;
+
+use super::tree::{self, Node, Step};
+use super::{Outline, unescape};
+use crate::text::one_line;
+
+/// Attributes in which shops say what an element is for.
+const NAMING: [&str; 9] = [
+    "class",
+    "id",
+    "itemprop",
+    "data-testid",
+    "data-test",
+    "data-qa",
+    "data-auto",
+    "data-price-type",
+    "data-component",
+];
+const MAX_NAME_BYTES: usize = 400;
+const MAX_CONTENT_STEPS: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Element<'o> {
+    outline: &'o Outline<'o>,
+    pub index: usize,
+}
+
+/// Where a browser drew an element, in pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct Drawn {
+    pub top: f32,
+    pub font_size: f32,
+}
+
+impl PartialEq for Element<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl<'o> Element<'o> {
+    pub(super) fn new(outline: &'o Outline<'o>, index: usize) -> Self {
+        Self { outline, index }
+    }
+
+    /// Another element of the same outline.
+    pub(super) fn at(self, index: usize) -> Self {
+        Self { index, ..self }
+    }
+
+    fn node(self) -> &'o Node<'o> {
+        &self.outline.tree.nodes[self.index]
+    }
+
+    pub fn tag(self) -> &'o str {
+        &self.node().tag
+    }
+
+    pub fn is_heading(self) -> bool {
+        tree::is_heading(self.tag())
+    }
+
+    /// An attribute as written, which is enough for comparing with a plain word.
+    #[inline]
+    pub fn raw(self, name: &str) -> Option<&'o str> {
+        if self.node().name_bits & tree::name_bit(name) == 0 { None } else { self.look_up(name) }
+    }
+
+    fn look_up(self, name: &str) -> Option<&'o str> {
+        let attributes = &self.outline.tree.attributes[self.node().attributes.clone()];
+        attributes.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| *value)
+    }
+
+    pub fn attribute(self, name: &str) -> Option<Cow<'o, str>> {
+        self.raw(name).map(|value| unescape(value.trim()))
+    }
+
+    #[inline]
+    pub fn has(self, name: &str) -> bool {
+        self.raw(name).is_some()
+    }
+
+    pub fn classes(self) -> impl Iterator<Item = &'o str> {
+        self.raw("class").unwrap_or_default().split_ascii_whitespace()
+    }
+
+    /// The class, the id and the like, with a custom element's tag.
+    pub fn names(self) -> impl Iterator<Item = &'o str> {
+        let custom_tag = Some(self.tag()).filter(|tag| tag.contains('-'));
+        let names = NAMING.into_iter().filter_map(move |name| self.raw(name)).chain(custom_tag);
+        names.map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
+    }
+
+    /// Whether one of its [`Self::names`] has "price" or "Price" in it.
+    pub fn is_named_price(self) -> bool {
+        self.names().any(|name| name.contains("rice"))
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        (self.index > 0).then(|| Self::new(self.outline, self.node().parent))
+    }
+
+    /// This element and then its ancestors, innermost first.
+    pub fn lineage(self) -> impl Iterator<Item = Self> {
+        successors(Some(self), |element| element.parent())
+    }
+
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        (self.index + 1..self.node().end).map(move |index| Self::new(self.outline, index))
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        let at = move |index| (index < self.node().end).then(|| Self::new(self.outline, index));
+        successors(at(self.index + 1), move |child| at(child.node().end))
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        (self.index..self.node().end).contains(&other.index)
+    }
+
+    /// Where this element's text is in the outline's.
+    pub fn span(self) -> Range<usize> {
+        self.outline.flow.spans[self.index].clone()
+    }
+
+    pub fn visible_text(self) -> &'o str {
+        self.outline.text()[self.span()].trim()
+    }
+
+    /// The source of a script, a style sheet or a title.
+    pub fn source(self) -> &'o str {
+        self.node().opaque_content
+    }
+
+    /// The text of a small element, even a hidden one.
+    pub fn content(self) -> String {
+        if !self.is_hidden() {
+            return self.visible_text().chars().take(500).collect::<String>().replace('\n', " ");
+        }
+        let steps = self.outline.tree.steps[self.node().steps.clone()].iter();
+        let text: String = steps
+            .take(MAX_CONTENT_STEPS)
+            .filter_map(|step| if let Step::Text(text) = step { Some(*text) } else { None })
+            .flat_map(str::chars)
+            .take(2000)
+            .collect();
+        one_line(&unescape(&text))
+    }
+
+    pub fn is_hidden(self) -> bool {
+        self.outline.flow.looks[self.index].hidden
+    }
+
+    pub fn is_struck(self) -> bool {
+        self.outline.flow.looks[self.index].struck
+    }
+
+    pub fn drawn(self) -> Option<Drawn> {
+        let mut numbers = self.raw("data-cf-box")?.split(',').map(|number| number.trim().parse());
+        Some(Drawn { top: numbers.nth(1)?.ok()?, font_size: numbers.nth(2)?.ok()? })
+    }
+
+    /// A CSS selector for this element, from the nearest ancestor with an id of its own.
+    pub fn css_path(self) -> String {
+        let is_plain = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphabetic())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        let is_unique = |id: &str| {
+            self.outline.elements().filter(|other| other.raw("id") == Some(id)).count() == 1
+        };
+        let mut path = String::new();
+        for element in self.lineage() {
+            let Some(parent) = element.parent() else { break };
+            if let Some(id) = element.raw("id").filter(|id| is_plain(id) && is_unique(id)) {
+                return format!("#{id}{path}");
+            }
+            let tag = element.tag();
+            // A page may leave out its `body` tag, and a browser then adds it.
+            if matches!(tag, "body" | "html") {
+                break;
+            }
+            let earlier = parent.children().take_while(|sibling| *sibling != element);
+            let position = earlier.filter(|sibling| sibling.tag() == tag).count() + 1;
+            // A browser puts a `tbody` between a table and its rows.
+            let joint = if tag == "tr" && parent.tag() == "table" { " " } else { " > " };
+            let tag = if is_plain(tag) { tag } else { "*" };
+            path = format!("{joint}{tag}:nth-of-type({position}){path}");
+        }
+        format!("body{path}")
+    }
+}

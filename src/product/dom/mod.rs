@@ -1,0 +1,59 @@
+//! A page as a list of elements and one string of the text that a shopper sees.
+//!
+//! This borrows from the HTML instead of building a document with `page::parse`, which alone takes
+//! longer than the reader may. Where the two nest sloppy markup differently, only nearness changes.
+
+mod appearance;
+mod element;
+mod entities;
+mod flow;
+mod tokens;
+mod tree;
+
+use self::appearance::StyleResolver;
+pub use self::element::Element;
+pub use self::entities::unescape;
+use self::flow::Flow;
+use self::tree::Tree;
+use crate::html::TooDeep;
+
+pub struct Outline<'h> {
+    tree: Tree<'h>,
+    flow: Flow,
+    /// Whether a browser annotated the page with computed styles.
+    pub rendered: bool,
+}
+
+impl<'h> Outline<'h> {
+    pub fn parse(html: &'h str) -> Result<Self, TooDeep> {
+        let mut outline = Self { tree: Tree::parse(html)?, flow: Flow::default(), rendered: false };
+        let rendered = outline.tagged("html").any(|root| root.has("data-cf-rendered"));
+        outline.rendered = rendered;
+        outline.flow = Flow::of(&outline, &StyleResolver::of(&outline));
+        Ok(outline)
+    }
+
+    /// The visible text, with one line break between blocks and no other runs of white space.
+    pub fn text(&self) -> &str {
+        &self.flow.text
+    }
+
+    pub fn elements(&self) -> impl Iterator<Item = Element<'_>> {
+        self.root().descendants()
+    }
+
+    pub fn tagged(&self, tag: &'static str) -> impl Iterator<Item = Element<'_>> {
+        self.elements().filter(move |element| element.tag() == tag)
+    }
+
+    pub fn root(&self) -> Element<'_> {
+        Element::new(self, 0)
+    }
+
+    /// The element whose own text is at `position` in [`Self::text`].
+    pub fn element_at(&self, position: usize) -> Element<'_> {
+        let runs = &self.flow.runs;
+        let started = &runs[..runs.partition_point(|(start, _)| *start <= position)];
+        Element::new(self, started.last().map_or(0, |(_, owner)| *owner))
+    }
+}

@@ -1,0 +1,183 @@
+//! Running a task's cases, with no store and no network.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{CASE_FILE, CaseStage, ExpectedResult, File, RegressionCase, slug};
+use crate::engine::recheck::RecheckOutcome;
+use crate::engine::{Blob, EvidenceRef, RecordChange, StageEvidence, StageResult, Status};
+use crate::error::{Error, StoreError};
+use crate::executor::{ScopeLoader, as_previous};
+use crate::review::compare::agrees;
+use crate::review::replay::{Replayed, Saved, SavedAttempt, SavedStage};
+use crate::store::EvidenceSource;
+use crate::tables;
+use crate::task::{Stage, Task};
+use crate::text::hint;
+use crate::time::Timestamp;
+use crate::value::Value;
+
+#[derive(Serialize)]
+pub struct RegressionResult {
+    pub case: PathBuf,
+    pub key: String,
+    pub passed: bool,
+    /// How the task's answer differs from what is expected.
+    pub problem: Option<String>,
+}
+
+/// Runs the cases under `folder` that belong to the task. `vars` replace the cases' own.
+pub fn run_cases(
+    task: &Path,
+    vars: &[(String, String)],
+    folder: &Path,
+) -> Result<Vec<RegressionResult>, Error> {
+    let load = |own: &[(String, String)]| {
+        Task::load(
+            task,
+            &own.iter().chain(vars).map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>(),
+        )
+    };
+    let folder = folder.join(slug(&load(&[])?.name));
+    let entries = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut folders: Vec<PathBuf> = entries.filter(|path| path.join(CASE_FILE).exists()).collect();
+    folders.sort();
+    if folders.is_empty() {
+        return Err(Error::Usage(format!(
+            "there is no case in {}; `counterfoil cases add KEY` makes one",
+            folder.display()
+        )));
+    }
+    let results = folders.into_iter().map(|folder| {
+        let path = folder.join(CASE_FILE);
+        let unusable =
+            |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
+        let text = fs::read(&path).and_then(|bytes| tables::decode_text(&bytes));
+        let text = text.map_err(|cause| unusable(&cause))?;
+        let case: RegressionCase = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
+        let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
+        let attempt = case.attempt(&task, &folder).map_err(|cause| unusable(&cause))?;
+        let problem = case.expect.problem(&attempt.replay(&task)?);
+        Ok(RegressionResult { case: folder, key: case.key, passed: problem.is_none(), problem })
+    });
+    results.collect()
+}
+
+impl RegressionCase {
+    fn attempt(&self, task: &Task, folder: &Path) -> Result<SavedAttempt, Error> {
+        if !matches!(self.expect.status, Status::Verified | Status::NeedsHuman) {
+            return Err(Error::usage("a case can expect only VERIFIED or NEEDS_HUMAN"));
+        }
+        let stages = task.stages.iter().map(|spec| {
+            let stage = self.stages.get(&spec.name).filter(|_| spec.effect.is_some());
+            stage.map(|stage| stage.read(spec, folder)).transpose()
+        });
+        let previous = match &self.previous.0 {
+            Value::Null => Value::Null,
+            old => as_previous(task, old),
+        };
+        Ok(SavedAttempt {
+            item: Some(self.item.0.clone()),
+            run: Some(self.run.0.clone()),
+            previous: Some(previous),
+            stages: stages.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl CaseStage {
+    fn read(&self, spec: &Stage, folder: &Path) -> Result<SavedStage, Error> {
+        let without_result = |saved| Ok(SavedStage { saved, value: Value::Null });
+        let (claim, evidence, readings) = match self {
+            Self::Skipped => return without_result(Saved::Skipped),
+            &Self::FellBack { refuted } => return without_result(Saved::FellBack { refuted }),
+            &Self::UnknownWrite { refuted } => {
+                return without_result(Saved::UnknownWrite { refuted });
+            }
+            Self::Gathered { claimed, evidence, read_back } => (*claimed, evidence, read_back),
+        };
+        let mut blobs = Vec::new();
+        let mut pieces = |files: &[File]| -> Result<Vec<EvidenceRef>, Error> {
+            let read = files.iter().map(|file| file.read(folder)).collect::<Result<Vec<_>, _>>()?;
+            blobs.extend(read.iter().cloned());
+            Ok(read.into_iter().map(|blob| blob.piece).collect())
+        };
+        let gathered = StageEvidence { pieces: pieces(evidence)?, ..StageEvidence::default() };
+        let change = match readings {
+            Some(it) => Some(RecordChange {
+                before: pieces(&it.before)?,
+                after: pieces(&it.after)?,
+                written: it.written.then(Timestamp::default),
+            }),
+            None => None,
+        };
+        let loader = ScopeLoader { saved: &NoStore, unsaved: &blobs };
+        let value = loader.stage(spec, &StageResult::holding(gathered.clone(), change.clone()));
+        let value = value.map_err(|_| {
+            Error::Usage(format!("its evidence does not fit the stage {}", spec.name))
+        })?;
+        Ok(SavedStage { saved: Saved::Gathered { gathered, claim, change }, value })
+    }
+}
+
+/// All of a case's evidence is in its own files.
+struct NoStore;
+
+impl EvidenceSource for NoStore {
+    fn blob(&self, piece: &EvidenceRef) -> Result<Blob, StoreError> {
+        Err(StoreError::Damaged(format!("the evidence {} is missing", piece.hash)))
+    }
+}
+
+impl File {
+    fn read(&self, folder: &Path) -> Result<Blob, Error> {
+        let name = self.file.display();
+        if self.file.file_name() != Some(self.file.as_os_str()) {
+            return Err(Error::Usage(format!("{name} is not the name of a file beside it")));
+        }
+        let bytes = fs::read(folder.join(&self.file))
+            .map_err(|cause| Error::Usage(format!("cannot read {name}: {cause}")))?;
+        Ok(Blob::new(self.kind, bytes))
+    }
+}
+
+impl ExpectedResult {
+    fn problem(&self, replayed: &Replayed) -> Option<String> {
+        match (&replayed.heard, self.status) {
+            (RecheckOutcome::Lacking(lack), _) => {
+                Some(format!("The case cannot say. {}", lack.detail))
+            }
+            (RecheckOutcome::Passed(_), Status::Verified) => self.wrong_outputs(&replayed.output),
+            (RecheckOutcome::Passed(_), _) => {
+                Some("It is verified, and should need a person.".to_owned())
+            }
+            (RecheckOutcome::Failed(failure), Status::Verified) => {
+                Some(format!("It should be verified. {}", failure.detail))
+            }
+            (RecheckOutcome::Failed(failure), _) => {
+                let reason = self.reason.filter(|reason| *reason != failure.cause.reason)?;
+                Some(format!(
+                    "Its reason is {}, and should be {reason}. {}",
+                    failure.cause.reason, failure.detail
+                ))
+            }
+        }
+    }
+
+    fn wrong_outputs(&self, output: &Value) -> Option<String> {
+        let Value::Map(fields) = output else { return None };
+        let wrong = self.output.iter().filter_map(|(name, expected)| {
+            let expected = Value::from(expected).to_string();
+            match fields.get(name.as_str()) {
+                None => {
+                    Some(format!("The task has no output {name}; {}", hint(name, fields.keys())))
+                }
+                Some(found) => (agrees(&expected, found) != Ok(true))
+                    .then(|| format!("{name} is {}, and should be {expected}.", found.excerpt())),
+            }
+        });
+        Some(wrong.collect::<Vec<_>>().join(" ")).filter(|problems| !problems.is_empty())
+    }
+}

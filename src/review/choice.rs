@@ -1,0 +1,129 @@
+//! What a person can choose to do with an item, and when.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{ItemState, Reason, ReviewDecision, Status};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Accept,
+    /// Accept, with these outputs as a person typed them.
+    Correct(IndexMap<String, String>),
+    Reject,
+    Approve,
+    Retry,
+    Settle {
+        done: bool,
+    },
+    TakeBack,
+    Right,
+    Wrong,
+}
+
+/// A kind of choice.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChoiceKind {
+    Accept,
+    Correct,
+    Reject,
+    Approve,
+    Retry,
+    Settle,
+    TakeBack,
+    Right,
+    Wrong,
+}
+
+impl Choice {
+    pub fn kind(&self) -> ChoiceKind {
+        match self {
+            Self::Accept => ChoiceKind::Accept,
+            Self::Correct(_) => ChoiceKind::Correct,
+            Self::Reject => ChoiceKind::Reject,
+            Self::Approve => ChoiceKind::Approve,
+            Self::Retry => ChoiceKind::Retry,
+            Self::Settle { .. } => ChoiceKind::Settle,
+            Self::TakeBack => ChoiceKind::TakeBack,
+            Self::Right => ChoiceKind::Right,
+            Self::Wrong => ChoiceKind::Wrong,
+        }
+    }
+
+    /// Whether "all" includes items with this reason. A draft that is tried again is only shown
+    /// again, and nobody means to work a row of totals, or to accept a value that is known to be wrong.
+    pub(super) fn suits(&self, reason: Reason) -> bool {
+        !matches!(
+            (self, reason),
+            (Self::Retry, Reason::Approval | Reason::DoubtfulRow)
+                | (Self::Accept, Reason::FoundWrong)
+        )
+    }
+
+    /// Whether it sets aside what another decision made of the item.
+    pub(super) fn overrules(&self, state: &ItemState) -> bool {
+        *self != Self::TakeBack
+            && matches!(state.status, Status::Accepted | Status::Rejected)
+            && state.was_just_ruled()
+    }
+}
+
+impl ChoiceKind {
+    pub(super) const ALL: [Self; 9] = [
+        Self::Accept,
+        Self::Correct,
+        Self::Reject,
+        Self::Approve,
+        Self::Retry,
+        Self::Settle,
+        Self::TakeBack,
+        Self::Right,
+        Self::Wrong,
+    ];
+
+    pub(super) fn is_open(self, state: &ItemState) -> bool {
+        state.allows(&match self {
+            Self::Accept => ReviewDecision::Accept { output: None, corrected: Vec::new() },
+            Self::Correct => {
+                ReviewDecision::Accept { output: None, corrected: vec![String::new()] }
+            }
+            Self::Reject => ReviewDecision::Reject,
+            Self::Approve => ReviewDecision::Approve,
+            Self::Retry => ReviewDecision::Reopen,
+            Self::Settle => ReviewDecision::Settle { done: true },
+            Self::TakeBack => ReviewDecision::TakeBack,
+            Self::Right | Self::Wrong => ReviewDecision::Answer { wrong: None, from_key: false },
+        })
+    }
+
+    /// Why it is not open.
+    pub(super) fn requirement(self, state: &ItemState) -> &'static str {
+        match (self, state.reason()) {
+            (Self::Accept, _) => {
+                "only an item that needs a person, or was rejected, can be accepted"
+            }
+            (Self::Correct, _) => "only a finished item can be corrected",
+            (Self::Reject, _) => "that decision does not apply to it",
+            (Self::Approve | Self::Settle | Self::Retry, _) if state.reviewed.sealed => {
+                "it was rechecked after it began to write, so it cannot go on; accept or reject it"
+            }
+            (Self::Approve, _) => "only a draft that waits for approval can be approved",
+            (Self::Settle, _) => "only a write with an unknown outcome can be settled",
+            (Self::Retry, Some(Reason::EffectUnknown)) => {
+                "trying again could double its write, so settle it first"
+            }
+            (Self::Retry, Some(Reason::FoundWrong)) => {
+                "the same checks would pass it again, so correct or reject it"
+            }
+            (Self::Retry, _) => {
+                "only an item that needs a person, and was not undone, can be tried again"
+            }
+            (Self::TakeBack, _) => {
+                "it has no decision to take back: one stands once it has settled a write, or more has happened to the item"
+            }
+            (Self::Right | Self::Wrong, _) => "only a verified item can be found right or wrong",
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Which changes to a task are changes of criteria, and leave its evidence standing.
+
+use std::path::PathBuf;
+
+use serde_json::{Value as Json, json};
+
+use crate::credentials::ensure_no_credential;
+use crate::error::Error;
+use crate::task::{Definition, Task, toml_tree};
+use crate::value::Value;
+
+/// What a person asks to change.
+#[derive(Default)]
+pub struct NewCriteria {
+    pub task: Option<PathBuf>,
+    pub vars: Vec<(String, String)>,
+}
+
+impl NewCriteria {
+    /// The run's task with these changes, if they amount to any.
+    pub(super) fn applied_to(&self, old: &Task) -> Result<Option<Task>, Error> {
+        self.vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
+        let mut vars = old.definition.vars.clone();
+        vars.extend(self.vars.iter().cloned());
+        let Definition { text, files, .. } = match &self.task {
+            Some(path) => {
+                let vars: Vec<(&str, &str)> =
+                    vars.iter().map(|(name, value)| (&**name, &**value)).collect();
+                Task::load(path, &vars)?.definition
+            }
+            None => old.definition.clone(),
+        };
+        // It keeps the old file's name and folder, which name the task and anchor its paths.
+        let new =
+            Task::from_definition(Definition { text, files, vars, ..old.definition.clone() })?;
+        if old.changes_in(&new).is_empty() {
+            return Ok(None);
+        }
+        match beyond_criteria(old, &new) {
+            None => Ok(Some(new)),
+            Some(what) => Err(Error::Usage(format!(
+                "a recheck may change only checks, rules, extraction and outputs, but {what}; start a new run for that"
+            ))),
+        }
+    }
+}
+
+fn beyond_criteria(old: &Task, new: &Task) -> Option<String> {
+    let ((was, schema), (now, _)) = (work_of(old), work_of(new));
+    if let Some(place) = first_difference(&was, &now) {
+        return Some(format!("`{}` differs", place.join(".")));
+    }
+    let edited = |(name, text): &(&String, &String)| {
+        new.definition.files.get(*name).is_some_and(|now| now != *text)
+    };
+    if let Some((name, _)) =
+        old.definition.files.iter().filter(edited).find(|(name, _)| schema != **name)
+    {
+        return Some(format!("the file {name} was edited"));
+    }
+    if new.reads.previous && !old.reads.previous {
+        return Some("the run did not look up `previous`, which is now read".to_owned());
+    }
+    let (Value::Map(vars), work) = (&old.vars, now.to_string()) else { return None };
+    let mut changed = vars.iter().filter(|(name, value)| new.vars.get(name) != Some(value));
+    let (name, _) = changed.find(|(name, _)| mentions(&work, name))?;
+    Some(format!("the variable {name} also shapes the work"))
+}
+
+/// Whether text may read this variable. Any use of `vars` but `vars.OTHER` may.
+fn mentions(text: &str, name: &str) -> bool {
+    let in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let uses = text.match_indices("vars").filter(|(at, _)| !text[..*at].ends_with(in_word));
+    let mut rests =
+        uses.map(|(at, word)| &text[at + word.len()..]).filter(|rest| !rest.starts_with(in_word));
+    rests.any(|rest| {
+        rest.strip_prefix('.').is_none_or(|field| field.split(|c| !in_word(c)).next() == Some(name))
+    })
+}
+
+/// A task without its criteria, and the name of its schema.
+fn work_of(task: &Task) -> (Json, Json) {
+    let text = &task.definition.text;
+    let whole = toml_tree::parse(text)
+        .ok()
+        .and_then(|tree| toml_tree::TomlEntry::root(&tree, text).value().ok());
+    let mut work = serde_json::to_value(whole).unwrap_or_default();
+    let schema = work["done_when"]["schema"].clone();
+    remove(Some(&mut work), &["vars", "done_when"]);
+    remove(work.get_mut("escalation"), &["when"]);
+    let hosts = work.pointer_mut("/constraints/hosts").and_then(Json::as_object_mut);
+    hosts
+        .into_iter()
+        .flat_map(|hosts| hosts.values_mut())
+        .for_each(|host| remove(Some(host), &["selectors"]));
+    if let Some(Json::Array(stages)) = work.get_mut("stage") {
+        stages.iter_mut().for_each(|stage| remove(Some(stage), &["checks", "set", "extract"]));
+        let by_name =
+            stages.iter().map(|stage| (stage["name"].as_str().unwrap_or_default(), stage));
+        let order: Vec<&Json> = stages.iter().map(|stage| &stage["name"]).collect();
+        work["stage"] = by_name
+            .map(|(name, stage)| (name.to_owned(), stage.clone()))
+            .chain([("(their order)".to_owned(), json!(order))])
+            .collect();
+    }
+    (work, schema)
+}
+
+fn remove(table: Option<&mut Json>, keys: &[&str]) {
+    if let Some(Json::Object(table)) = table {
+        table.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+}
+
+/// The keys that lead to it. An empty table is as good as none.
+fn first_difference<'a>(old: &'a Json, new: &'a Json) -> Option<Vec<&'a str>> {
+    if [old, new].iter().any(|side| !side.is_object() && !side.is_null()) {
+        return (old != new).then(Vec::new);
+    }
+    let mut keys =
+        [old, new].into_iter().filter_map(Json::as_object).flat_map(|table| table.keys());
+    keys.find_map(|key| {
+        Some([vec![key.as_str()], first_difference(&old[key], &new[key])?].concat())
+    })
+}

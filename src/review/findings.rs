@@ -1,0 +1,55 @@
+//! A person as verifier: the package waits for them, and their findings are journalled.
+
+use std::sync::Arc;
+
+use super::ReviewError;
+use super::run_view::RunView;
+use super::transaction::ReviewTransaction;
+use crate::actions::ActionOutcome;
+use crate::actions::judge::{JudgeFindings, JudgeVerdict, Package};
+use crate::engine::{Blob, Event, EvidenceKind, Fault, FaultKind, Reason, ReviewRequest};
+use crate::error::Error;
+use crate::executor::{ItemExecutor, ItemJournal, LocalBackend, Reviewer};
+use crate::expr::StageId;
+use crate::store::{EvidenceSource, RunId, Store};
+use crate::task::Task;
+
+/// The review package that waits for a person's findings on an item.
+pub fn awaited_package(store: &Store, run: Option<&RunId>, key: &str) -> Result<Package, Error> {
+    let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
+    let state = snapshot.state(run.number, snapshot.named_item(&run, key)?)?;
+    let referral = state.awaited_referral().ok_or_else(|| no_package(key))?;
+    snapshot
+        .blob(&referral.package)?
+        .read_json()
+        .ok_or_else(|| Error::failed("the package cannot be read"))
+}
+
+/// Journals a person's findings. Those that settle nothing are refused.
+pub fn give_findings(
+    store: &Store,
+    run: Option<&RunId>,
+    key: &str,
+    findings: JudgeFindings,
+    reviewer: &Reviewer,
+) -> Result<JudgeVerdict, ReviewError> {
+    let view = RunView::open(store, run)?;
+    let mut transaction = ReviewTransaction::open(&view, reviewer)?;
+    let number = view.snapshot.named_item(&view.run, key)?;
+    let state = view.snapshot.state(view.run.number, number).map_err(Error::from)?;
+    let request = state.awaited_referral().cloned().ok_or_else(|| no_package(key))?;
+    let package = awaited_package(store, Some(&view.run.id), key)?;
+    let verdict = JudgeVerdict::from_findings(reviewer.by.clone(), findings, &package);
+    if let Some(fault) = verdict.fault() {
+        return Err(Error::Usage(format!("{}; nothing was recorded", fault.detail)).into());
+    }
+    let blob = Blob::json(EvidenceKind::Verdict, &verdict);
+    let answer = ReviewRequest { verdict: Some(blob.piece.clone()), ..request };
+    transaction.add(number, state, [Event::ReviewRequested(answer)], &[blob])?;
+    transaction.commit()?;
+    Ok(verdict)
+}
+
+fn no_package(key: &str) -> Error {
+    Error::Usage(format!("no review package waits for a person's findings on {key}"))
+}

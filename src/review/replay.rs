@@ -1,0 +1,259 @@
+//! Takes saved evidence through the engine again. Stages that compute are done afresh, and
+//! nothing outside is touched.
+
+use crate::actions::{self, ActionOutcome};
+use crate::engine::read_back::{self, RecordReading};
+use crate::engine::recheck::{RecheckOutcome, RecheckRun};
+use crate::engine::{
+    self, Blob, Decision, Escalation, Event, Fault, FaultKind, Finding, InvalidTransition, Next,
+    Reason, RecordChange, StageEvidence, StoredValue, TaggedValue,
+};
+use crate::expr::{Scope, StageId};
+use crate::task::{ActionSpec, Task};
+use crate::value::Value;
+
+/// All that one attempt at an item had to go on.
+pub struct SavedAttempt {
+    pub item: Option<Value>,
+    pub run: Option<Value>,
+    pub previous: Option<Value>,
+    /// By stage, as far as it got.
+    pub stages: Vec<Option<SavedStage>>,
+}
+
+pub struct SavedStage {
+    pub saved: Saved,
+    /// Its result, as expressions saw it.
+    pub value: Value,
+}
+
+pub enum Saved {
+    Gathered {
+        gathered: StageEvidence,
+        claim: Option<bool>,
+        change: Option<RecordChange>,
+    },
+    Skipped,
+    /// It was optional, and failed: a check if `refuted`, and otherwise its action.
+    FellBack {
+        refuted: bool,
+    },
+    /// It has no result, and may have written.
+    UnknownWrite {
+        refuted: bool,
+    },
+}
+
+pub struct Replayed {
+    pub heard: RecheckOutcome,
+    /// Null unless it passed.
+    pub output: Value,
+    pub findings: Vec<Finding>,
+    pub false_success: bool,
+    /// What extracting gave, and the output if it is large.
+    pub blobs: Vec<Blob>,
+}
+
+struct Replay<'a> {
+    task: &'a Task,
+    attempt: &'a SavedAttempt,
+    recheck_run: RecheckRun<'a>,
+    scope: Scope,
+    blobs: Vec<Blob>,
+}
+
+/// Why the replay goes no further.
+enum ReplayEnd {
+    Heard(RecheckOutcome),
+    Impossible(InvalidTransition),
+}
+
+impl From<InvalidTransition> for ReplayEnd {
+    fn from(error: InvalidTransition) -> Self {
+        Self::Impossible(error)
+    }
+}
+
+impl SavedAttempt {
+    pub fn replay(&self, task: &Task) -> Result<Replayed, InvalidTransition> {
+        let scope = Scope {
+            item: self.item.clone(),
+            run: self.run.clone(),
+            previous: self.previous.clone(),
+            ..task.scope()
+        };
+        let mut replay = Replay {
+            task,
+            attempt: self,
+            recheck_run: RecheckRun::new(task),
+            scope,
+            blobs: Vec::new(),
+        };
+        let heard = loop {
+            match replay.step() {
+                Ok(()) => {}
+                Err(ReplayEnd::Heard(heard)) => break heard,
+                Err(ReplayEnd::Impossible(error)) => return Err(error),
+            }
+        };
+        let Replay { recheck_run, blobs, .. } = replay;
+        let output = match &heard {
+            RecheckOutcome::Passed(StoredValue::Inline(TaggedValue(output))) => {
+                Some(output.clone())
+            }
+            RecheckOutcome::Passed(StoredValue::Saved(_)) => {
+                blobs.last().and_then(Blob::read_json).map(|TaggedValue(output)| output)
+            }
+            RecheckOutcome::Failed(_) | RecheckOutcome::Lacking(_) => None,
+        };
+        Ok(Replayed {
+            heard,
+            output: output.into(),
+            false_success: recheck_run.state.marks.false_success,
+            findings: recheck_run.findings,
+            blobs,
+        })
+    }
+
+    fn stage(&self, stage: StageId) -> Option<&SavedStage> {
+        self.stages.get(stage)?.as_ref()
+    }
+}
+
+impl Replay<'_> {
+    fn step(&mut self) -> Result<(), ReplayEnd> {
+        let (task, state) = (self.task, &self.recheck_run.state);
+        let event = match self.recheck_run.next().map_err(ReplayEnd::Heard)? {
+            Next::LookUpPrevious => Event::Previous(None),
+            Next::Enter(stage) => self.enter(stage)?,
+            Next::Act(stage) | Next::ReadBack(stage, _) => return self.act(stage),
+            Next::Examine => engine::check_stage(task, state, &self.scope),
+            Next::Conclude => {
+                let (event, blob) = engine::conclude(task, state, &self.scope);
+                self.blobs.extend(blob);
+                event
+            }
+            Next::Decide(decision @ Decision::FallBack { stage }) => {
+                self.scope.stages.truncate(stage);
+                decision.into()
+            }
+            Next::Decide(Decision::Verify) => Decision::Verify.into(),
+            _ => return Err(self.lacking(state.stages.len(), "needs more than its saved evidence")),
+        };
+        self.recheck_run.apply(&event)?;
+        self.keep_pace(Value::Null);
+        Ok(())
+    }
+
+    /// Gives the scope the result of a stage that has just ended.
+    fn keep_pace(&mut self, result: Value) {
+        self.scope.stages.resize(self.recheck_run.state.stages.len(), result);
+    }
+
+    /// To skip a write that was made would let the evidence from before it count as proof.
+    fn enter(&self, stage: StageId) -> Result<Event, ReplayEnd> {
+        let event = engine::enter(self.task, stage, &self.scope);
+        let acted = self.attempt.stage(stage).is_some_and(|it| {
+            matches!(it.saved, Saved::Gathered { .. } | Saved::UnknownWrite { .. })
+        });
+        if acted && self.task.stages[stage].writes() && event == (Decision::Skip { stage }).into() {
+            return Err(self.lacking(stage, "made a write that would now be skipped"));
+        }
+        Ok(event)
+    }
+
+    fn act(&mut self, stage: StageId) -> Result<(), ReplayEnd> {
+        let outcome = match &self.task.stages[stage].action {
+            ActionSpec::Set(values) => actions::set(values, &self.scope),
+            ActionSpec::Extract { from, reader } => {
+                actions::extract(self.task, *from, reader, &self.scope.stages[*from])
+            }
+            _ => return self.reuse(stage),
+        };
+        let ActionOutcome { blobs, fault, values, .. } = outcome;
+        self.blobs.extend(blobs);
+        if let Some(fault) = fault {
+            return Ok(self.recheck_run.apply(&Event::Fault { stage, fault })?);
+        }
+        let (result, sources) = values.unwrap_or_default();
+        self.recheck_run.apply(&Event::Evidence(StageEvidence {
+            stage,
+            sources,
+            ..StageEvidence::default()
+        }))?;
+        self.keep_pace(result);
+        Ok(())
+    }
+
+    fn reuse(&mut self, stage: StageId) -> Result<(), ReplayEnd> {
+        let spec = &self.task.stages[stage];
+        let Some(SavedStage { saved, value }) = self.attempt.stage(stage) else {
+            return Err(self.lacking(stage, "has no saved result"));
+        };
+        let sources = spec.actions().flat_map(|action| action.reads().stages);
+        if sources.filter(|source| *source < stage).any(|source| self.has_changed(source)) {
+            return Err(self.lacking(stage, "was made from values that now come out differently"));
+        }
+        match (saved, &spec.read_back) {
+            (Saved::Skipped, _) => {
+                return Err(self.lacking(stage, "was skipped, and would now be needed"));
+            }
+            (Saved::FellBack { refuted }, _) => {
+                let kind = if *refuted { FaultKind::Refuted } else { FaultKind::ActionError };
+                let fault = Fault::new(
+                    kind,
+                    "no result",
+                    format!("The stage {} gave no result", spec.name),
+                );
+                self.recheck_run.apply(&Event::Fault { stage, fault })?;
+            }
+            (Saved::UnknownWrite { refuted }, _) => self.recheck_run.pass_over_write(*refuted),
+            (Saved::Gathered { gathered, change: Some(change), .. }, Some(read_back)) => {
+                let [before, after] = ["before", "after"].map(|side| RecordReading {
+                    read_back,
+                    value: value.get(side).unwrap_or(&Value::Null),
+                });
+                let reply = (!gathered.pieces.is_empty()).then(|| value.clone());
+                let before = change.written.map(|_| &before);
+                let judged = read_back::judge(spec, stage, &self.scope, before, &after, reply);
+                self.recheck_run.read_back(
+                    StageEvidence { stage, session: None, ..gathered.clone() },
+                    change,
+                    judged,
+                )?;
+            }
+            (Saved::Gathered { .. }, Some(_)) => {
+                return Err(self.lacking(stage, "was not read back"));
+            }
+            (Saved::Gathered { gathered, claim, .. }, None) => {
+                claim.iter().try_for_each(|&success| {
+                    self.recheck_run.apply(&Event::Claim { stage, success })
+                })?;
+                self.recheck_run.apply(&Event::Evidence(StageEvidence {
+                    stage,
+                    session: None,
+                    ..gathered.clone()
+                }))?;
+            }
+        }
+        self.keep_pace(value.clone());
+        Ok(())
+    }
+
+    /// Whether a stage's result differs from what later stages saw. More fields make no difference.
+    fn has_changed(&self, stage: StageId) -> bool {
+        match (self.attempt.stage(stage).map(|saved| &saved.value), &self.scope.stages[stage]) {
+            (Some(Value::Map(old)), new @ Value::Map(_)) => {
+                old.iter().any(|(name, value)| new.get(name) != Some(value))
+            }
+            (old, new) => old.is_some_and(|old| old != new),
+        }
+    }
+
+    fn lacking(&self, stage: StageId, why: &str) -> ReplayEnd {
+        let stage = self.task.stages.get(stage).map(|stage| stage.name.clone());
+        let detail = format!("The stage {} {why}.", stage.as_deref().unwrap_or("after the last"));
+        let lack = Escalation::new(Reason::Unproven, stage, "no saved evidence", detail);
+        ReplayEnd::Heard(RecheckOutcome::Lacking(lack))
+    }
+}

@@ -1,0 +1,220 @@
+//! Comparing a run's verified items with an answer key.
+
+use serde::Serialize;
+
+use super::compare::agrees;
+use super::found_wrong;
+use super::run_view::RunView;
+use super::transaction::ReviewTransaction;
+use crate::engine::{Event, ItemNo, ItemState, ReviewDecision, Status};
+use crate::error::Error;
+use crate::executor::Reviewer;
+use crate::report::Rate;
+use crate::store::{RunId, Store};
+use crate::tables::{Encoding, Input, InputSchema, Row, Source};
+use crate::text::shorten;
+use crate::value::Value;
+
+#[derive(Serialize)]
+pub struct Score {
+    pub run_id: RunId,
+    /// The outputs that the key has.
+    pub columns: Vec<String>,
+    pub right: u64,
+    pub wrong: Vec<WrongItem>,
+    /// Keys that are not compared, because their items are not verified.
+    pub not_verified: Vec<String>,
+    /// Keys that the run does not have.
+    pub unknown: Vec<String>,
+    /// Rows with no answer in any of the columns.
+    pub blank: u64,
+    /// The run's rate, which counts its sample and any earlier key too.
+    pub escaped: Option<Rate>,
+    pub accuracy: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct WrongItem {
+    pub key: String,
+    pub fields: Vec<Mismatch>,
+}
+
+#[derive(Serialize)]
+pub struct Mismatch {
+    pub name: String,
+    pub expected: Value,
+    pub found: Value,
+}
+
+impl WrongItem {
+    pub fn describe(&self) -> String {
+        let fields = self.fields.iter().map(|field| {
+            format!(
+                "{} is {}, and should be {}",
+                field.name,
+                field.found.excerpt(),
+                shorten(&field.expected.to_string(), 120)
+            )
+        });
+        fields.collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// Records what the key says of every item in it, or of none.
+pub fn score(
+    store: &Store,
+    run: Option<&RunId>,
+    source: &Source,
+    sheet: Option<String>,
+    encoding: Encoding,
+    reviewer: &Reviewer,
+) -> Result<Score, Error> {
+    let view = RunView::open(store, run)?;
+    let mut transaction = ReviewTransaction::open(&view, reviewer)?;
+    let (columns, rows) = view.read_answers(source, sheet, encoding)?;
+    let (wrong, not_verified, unknown) = Default::default();
+    let mut score = Score {
+        run_id: view.run.id.clone(),
+        columns,
+        right: 0,
+        wrong,
+        not_verified,
+        unknown,
+        blank: 0,
+        escaped: None,
+        accuracy: None,
+    };
+    for row in &rows {
+        match view.snapshot.find_item(view.run.number, &row.key)? {
+            Some(number) => {
+                let state = view.state(number)?;
+                let rulings = view.mark(number, &state, row, &mut score)?;
+                if !rulings.is_empty() {
+                    transaction.add(number, state, rulings, &[])?;
+                }
+            }
+            None => score.unknown.push(row.key.clone()),
+        }
+    }
+    if let Some(first) = score.unknown.first().filter(|_| score.unknown.len() == rows.len()) {
+        let example = view.item(0).map(|item| item.key).unwrap_or_default();
+        return Err(Error::Usage(format!(
+            "the run {} has none of the answer key's items; the key begins with {first:?}, and the run with {example:?}",
+            view.run.id
+        )));
+    }
+    transaction.commit()?;
+    let report = store.report(Some(&view.run.id))?;
+    Ok(Score { escaped: report.rates.escaped, accuracy: report.accuracy, ..score })
+}
+
+impl RunView {
+    /// The outputs that the table has, and its rows.
+    fn read_answers(
+        &self,
+        source: &Source,
+        sheet: Option<String>,
+        encoding: Encoding,
+    ) -> Result<(Vec<String>, Vec<Row>), Error> {
+        let open = |key: &str| {
+            let outputs = self.run.outputs.iter().filter(|name| *name != key);
+            let wanted = InputSchema {
+                key: Some(key.to_owned()),
+                optional_columns: outputs.cloned().collect(),
+                sheet: sheet.clone(),
+                encoding,
+                ..InputSchema::default()
+            };
+            Input::open(source, &wanted).map(|input| (input, wanted.optional_columns))
+        };
+        let (mut input, outputs) = match (open("key"), &self.run.key_column) {
+            (Err(first), Some(column)) => open(column).map_err(|second| {
+                let is_nearer = second.is_missing_column() && !first.is_missing_column();
+                if is_nearer { first } else { second }
+            })?,
+            (opened, _) => opened?,
+        };
+        let rows = input.by_ref().collect::<Result<Vec<_>, _>>()?;
+        input.notes().iter().for_each(|note| tracing::info!("{note}"));
+        let columns: Vec<String> =
+            outputs.iter().filter(|name| input.columns().contains(name)).cloned().collect();
+        if columns.is_empty() || rows.is_empty() {
+            return Err(Error::Usage(format!(
+                "the answer key has nothing to compare; it needs a row, and a column for one of the task's outputs: {}",
+                outputs.join(", ")
+            )));
+        }
+        Ok((columns, rows))
+    }
+
+    /// Counts one row, and gives the rulings that it calls for.
+    fn mark(
+        &self,
+        number: ItemNo,
+        state: &ItemState,
+        row: &Row,
+        score: &mut Score,
+    ) -> Result<Vec<ReviewDecision>, Error> {
+        let was_found_wrong = state.reviewed.is_measured() && state.reviewed.right == Some(false);
+        let journal = if was_found_wrong { self.journal(number)? } else { Vec::new() };
+        let by_a_key = matches!(
+            journal.last().map(|record| &record.event),
+            Some(Event::Review(ReviewDecision::Answer { from_key: true, .. }))
+        );
+        if state.status != Status::Verified && !by_a_key {
+            score.not_verified.push(row.key.clone());
+            return Ok(Vec::new());
+        }
+        let Some(fields) = compare(row, &score.columns, &self.proposed(number, state)?)? else {
+            score.blank += 1;
+            return Ok(Vec::new());
+        };
+        if fields.is_empty() {
+            score.right += 1;
+            let right = ReviewDecision::Answer { wrong: None, from_key: true };
+            // A key that had a slip in it can be mended, and scored again.
+            let names: Vec<&str> =
+                state.escalation.iter().flat_map(|it| it.cause.label.split(", ")).collect();
+            let covers = names.iter().all(|name| row.cells.get(*name).is_some_and(is_filled));
+            return Ok(match by_a_key {
+                true if covers => vec![ReviewDecision::TakeBack, right],
+                false if !state.reviewed.keyed || state.reviewed.right.is_none() => vec![right],
+                _ => Vec::new(),
+            });
+        }
+        let mistake = WrongItem { key: row.key.clone(), fields };
+        let names: Vec<&str> = mistake.fields.iter().map(|field| field.name.as_str()).collect();
+        let detail = format!("It was verified, but by the answer key {}.", mistake.describe());
+        let wrong = ReviewDecision::Answer {
+            wrong: Some(found_wrong(&names.join(", "), detail)),
+            from_key: true,
+        };
+        score.wrong.push(mistake);
+        Ok(if by_a_key { Vec::new() } else { vec![wrong] })
+    }
+}
+
+fn is_filled(cell: &Value) -> bool {
+    !cell.to_string().trim().is_empty()
+}
+
+/// The fields that differ, or `None` if the row answers none.
+fn compare(row: &Row, columns: &[String], output: &Value) -> Result<Option<Vec<Mismatch>>, Error> {
+    let mut mismatches = None;
+    for name in columns {
+        let Some(expected) = row.cells.get(name.as_str()).filter(|cell| is_filled(cell)) else {
+            continue;
+        };
+        let found = output.get(name).cloned().unwrap_or_default();
+        let same = agrees(&expected.to_string(), &found).map_err(|advice| {
+            let (row, cell) = (row.number, expected.excerpt());
+            Error::Usage(format!(
+                "the answer key's row {row} gives {name} as {cell}, {advice}; nothing was scored"
+            ))
+        })?;
+        let mismatch =
+            (!same).then(|| Mismatch { name: name.clone(), expected: expected.clone(), found });
+        mismatches.get_or_insert_with(Vec::new).extend(mismatch);
+    }
+    Ok(mismatches)
+}

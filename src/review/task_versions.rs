@@ -1,0 +1,146 @@
+//! Going through an item's journal again, under the criteria that held at each point.
+
+use std::collections::BTreeMap;
+
+use super::replay::{Saved, SavedAttempt, SavedStage};
+use super::run_view::RunView;
+use crate::engine::agent::AgentEvent;
+use crate::engine::{
+    Decision, Event, Fault, ItemNo, ItemState, Reason, Record, RecordChange, RunNo, StageEvidence,
+    StageResult,
+};
+use crate::error::Error;
+use crate::executor::ScopeLoader;
+use crate::expr::StageId;
+use crate::store::Snapshot;
+use crate::task::Task;
+use crate::time::Timestamp;
+
+/// A run's task as it began, and after each change to its criteria.
+pub struct TaskVersions {
+    earlier: Vec<Task>,
+    latest: Task,
+}
+
+impl TaskVersions {
+    pub fn of(snapshot: &Snapshot, run: RunNo) -> Result<Self, Error> {
+        let earlier = snapshot
+            .task_revisions(run)?
+            .into_iter()
+            .map(|old| Task::from_definition(old.definition));
+        Ok(Self {
+            earlier: earlier.collect::<Result<_, _>>()?,
+            latest: Task::from_definition(snapshot.manifest(run)?.definition)?,
+        })
+    }
+
+    /// Gives the state that follows from a journal. `visit` sees each event, and the state before it.
+    pub fn replay(
+        &self,
+        journal: &[Record],
+        mut visit: impl FnMut(&ItemState, &Event),
+    ) -> Result<ItemState, Error> {
+        let mut state = ItemState::default();
+        for Record { event, .. } in journal {
+            let task = self.earlier.get(state.reviewed.criteria as usize).unwrap_or(&self.latest);
+            visit(&state, event);
+            state.apply(task, event)?;
+        }
+        Ok(state)
+    }
+}
+
+/// An item as it stood at the end of one attempt.
+#[derive(Clone, Default)]
+pub struct AttemptEnd {
+    state: ItemState,
+    /// The optional stages that failed, and whether each failed a check.
+    fell_back: BTreeMap<StageId, bool>,
+}
+
+#[derive(Default)]
+pub struct ReplayedHistory {
+    pub last: AttemptEnd,
+    /// The latest earlier attempt that failed a check.
+    pub refuted: Option<AttemptEnd>,
+    pub broke_a_constraint: bool,
+}
+
+impl RunView {
+    pub(super) fn past(
+        &self,
+        versions: &TaskVersions,
+        number: ItemNo,
+    ) -> Result<ReplayedHistory, Error> {
+        let (mut past, mut fell_back) = (ReplayedHistory::default(), BTreeMap::new());
+        versions.replay(&self.journal(number)?, |state, event| {
+            let ending = || AttemptEnd { state: state.clone(), fell_back: fell_back.clone() };
+            let is_constraint = |fault: &Fault| fault.final_reason() == Some(Reason::Constraint);
+            match event {
+                Event::Agent { event: AgentEvent::Sealed { fault: Some(_), .. }, .. } => {
+                    past.broke_a_constraint = true
+                }
+                Event::Fault { fault, .. } => past.broke_a_constraint |= is_constraint(fault),
+                Event::Findings { faults, .. } => {
+                    past.broke_a_constraint |= faults.iter().any(is_constraint)
+                }
+                Event::Decision(Decision::Verify | Decision::AcceptVouched) => past.last = ending(),
+                Event::Decision(Decision::Escalate(escalation)) => {
+                    past.broke_a_constraint |= escalation.cause.reason == Reason::Constraint;
+                    past.last = ending();
+                }
+                Event::Decision(Decision::Retry { .. }) if state.is_refuted() => {
+                    past.refuted = Some(ending())
+                }
+                Event::Decision(Decision::FallBack { stage }) => {
+                    fell_back.extend([(*stage, state.is_refuted())])
+                }
+                Event::Decision(Decision::Skip { stage }) => fell_back.retain(|id, _| id != stage),
+                _ => {}
+            }
+        })?;
+        Ok(past)
+    }
+
+    /// What an attempt gathered, read from the store.
+    pub(super) fn attempt(
+        &self,
+        number: ItemNo,
+        AttemptEnd { state, fell_back }: &AttemptEnd,
+    ) -> Result<SavedAttempt, Error> {
+        let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
+        let mut state = state.clone();
+        // A write that was read back and never proved is evidence too.
+        if let Some(write) = state.write.as_ref().filter(|write| !write.after.is_empty()) {
+            let reply = write
+                .reply
+                .clone()
+                .unwrap_or(StageEvidence { stage: state.stages.len(), ..StageEvidence::default() });
+            let change = RecordChange {
+                before: write.before.clone(),
+                after: write.after.clone(),
+                written: Some(Timestamp::default()),
+            };
+            state.stages.push(StageResult::holding(reply, Some(change)));
+        }
+        let mut scope = loader.scope(&self.task, &self.run, &self.item(number)?, &state)?;
+        let results = state.stages.into_iter().zip(std::mem::take(&mut scope.stages));
+        let stages = results.enumerate().map(|(id, (result, value))| {
+            let (claim, wrote) = result.claim_and_write();
+            let saved = match result.gathered {
+                Some(gathered) => Saved::Gathered { gathered, claim, change: result.change },
+                None if wrote => Saved::UnknownWrite { refuted: fell_back.get(&id) == Some(&true) },
+                None => fell_back
+                    .get(&id)
+                    .map_or(Saved::Skipped, |&refuted| Saved::FellBack { refuted }),
+            };
+            Some(SavedStage { saved, value })
+        });
+        Ok(SavedAttempt {
+            stages: stages.collect(),
+            item: scope.item,
+            run: scope.run,
+            previous: scope.previous,
+        })
+    }
+}

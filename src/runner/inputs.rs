@@ -1,0 +1,240 @@
+//! Reading a task's inputs: to freeze them in a new run, or only to say what would happen.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use url::Url;
+
+use super::Options;
+use crate::actions::{self, Prepared};
+use crate::domains::{HostPattern, addresses_in};
+use crate::engine::{Lane, TaggedValue};
+use crate::error::Error;
+use crate::expr::{ContextVar, Scope};
+use crate::hash::Hash;
+use crate::store::{Item, RunHeader, RunId, RunManifest, Store};
+use crate::tables::{Input, InputSchema, Row, Source};
+use crate::task::{ActionSpec, Stage, Task};
+use crate::time::Timestamp;
+use crate::value::Value;
+
+struct InputLoader<'a> {
+    task: &'a Task,
+    input: Input,
+    /// Each lane's host and size. Items that go to no host share the name "".
+    lanes: IndexMap<String, u64>,
+    hosts: BTreeSet<String>,
+}
+
+impl<'a> InputLoader<'a> {
+    fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Self, Error> {
+        let reads = &task.reads;
+        let wanted = InputSchema {
+            key: task.inputs.key.clone(),
+            columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
+            optional_columns: reads.tested_columns.iter().cloned().collect(),
+            sheet: options.sheet.as_ref().or(task.inputs.sheet.as_ref()).cloned(),
+            encoding: options.encoding()?.or(task.inputs.encoding).unwrap_or_default(),
+        };
+        Ok(Self {
+            task,
+            input: Input::open(source, &wanted)?,
+            lanes: IndexMap::new(),
+            hosts: BTreeSet::new(),
+        })
+    }
+
+    fn item(&mut self, row: Row) -> Item {
+        let cells = Value::from(row.cells);
+        let scope = scope(self.task, &cells);
+        let stages = self.task.stages.iter();
+        let urls: Vec<Url> =
+            stages.filter_map(|stage| stage.action.url()?.url(&scope).ok()).collect();
+        if self.task.constraints.domains_from_inputs {
+            let read =
+                self.task.reads.columns.iter().filter_map(|column| cells.get(column)?.as_str());
+            let cells: Vec<Url> = read.flat_map(addresses_in).collect();
+            self.hosts.extend(
+                urls.iter().chain(&cells).filter_map(HostPattern::of).map(|host| host.to_string()),
+            );
+        }
+        let lane = self.lanes.entry(
+            urls.first().and_then(HostPattern::of).map(|host| host.to_string()).unwrap_or_default(),
+        );
+        let number = lane.index() as Lane;
+        *lane.or_default() += 1;
+        Item {
+            key: row.key,
+            cells: TaggedValue(cells),
+            lane: number,
+            doubt: row.doubt.map(Box::new),
+        }
+    }
+
+    fn tell_notes(&self) {
+        self.input.notes().iter().for_each(|note| tracing::info!("{note}"));
+    }
+}
+
+impl Iterator for InputLoader<'_> {
+    type Item = Result<Item, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.input.next()?.map(|row| self.item(row)).map_err(Error::from))
+    }
+}
+
+fn scope(task: &Task, cells: &Value) -> Scope {
+    Scope { item: Some(cells.clone()), ..task.scope() }
+}
+
+fn source(task: &Task, options: &Options) -> Option<Source> {
+    match (&options.input, &task.inputs.file) {
+        (Some(path), _) if path == Path::new("-") => Some(Source::Stdin),
+        (Some(path), _) => Some(Source::File(path.clone())),
+        (None, Some(file)) => Some(Source::File(task.definition.folder.join(file))),
+        (None, None) => task.inputs.items.clone().map(Source::Inline),
+    }
+}
+
+fn no_input(task: &Task) -> Error {
+    let column =
+        task.inputs.key.as_ref().map(|key| format!(", with a column `{key}`")).unwrap_or_default();
+    Error::Usage(format!(
+        "the task {} names no input; give it one with --input FILE{column}",
+        task.name
+    ))
+}
+
+/// The hash of the input, if that is a plain file, which can be read twice.
+pub fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
+    let Source::File(path) = source(task, options)? else { return None };
+    let file = path.is_file().then(|| File::open(&path).ok())??;
+    Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
+}
+
+pub fn ensure_actions_exist(task: &Task, exists: impl Fn(&str) -> bool) -> Result<(), Error> {
+    task.stages.iter().flat_map(Stage::actions).try_for_each(|action| match action {
+        ActionSpec::Custom(custom) if !exists(&custom.name) => Err(Error::Usage(format!(
+            "the task needs the custom action `{}`, which this program does not have",
+            custom.name
+        ))),
+        _ => Ok(()),
+    })
+}
+
+/// Makes a run. If a service or a command lists its items, it has none yet.
+pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result<RunHeader, Error> {
+    let source = source(task, options);
+    if source.is_none() && task.inputs.listing.is_none() {
+        return Err(no_input(task));
+    }
+    if source.is_none() && options.encoding.is_some() {
+        return Err(Error::usage(
+            "--encoding is for a file of items; name the encoding of a listing in `inputs.encoding`",
+        ));
+    }
+    let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
+    let header = RunHeader {
+        number: 0,
+        total: 0,
+        listing: source.is_none(),
+        id,
+        task: task.name.clone(),
+        started: Timestamp::now(),
+        stages: task.stages.iter().map(|stage| stage.name.clone()).collect(),
+        outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
+        columns: Vec::new(),
+        key_column: task.inputs.key.clone(),
+        salt: fastrand::u64(..),
+        budget: options.budget.clone(),
+        robots_waived: waived
+            .map(|(host, _)| host.to_string())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
+    };
+    store_run(store, task, header, source, options)
+}
+
+/// Stores the task and every item, or nothing.
+pub fn store_run(
+    store: &Store,
+    task: &Task,
+    mut header: RunHeader,
+    source: Option<Source>,
+    options: &Options,
+) -> Result<RunHeader, Error> {
+    let intake = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
+    let input_file = fingerprint(task, options);
+    let mut frozen = RunManifest {
+        definition: task.definition.clone(),
+        lanes: Vec::new(),
+        input_hosts: Vec::new(),
+        input_file,
+    };
+    let mut run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
+    if let Some(mut intake) = intake {
+        run.add_items(&mut intake)?;
+        intake.tell_notes();
+        header.columns = intake.input.columns().to_vec();
+        (frozen.lanes, frozen.input_hosts) =
+            (intake.lanes.into_keys().collect(), intake.hosts.into_iter().collect());
+    }
+    Ok(run.commit(header, &frozen)?)
+}
+
+/// What a run would work on. Making one sends nothing and stores nothing.
+pub struct InputPreview {
+    pub items: u64,
+    /// Each host, with how many items go there first.
+    pub hosts: Vec<(String, u64)>,
+}
+
+impl InputPreview {
+    /// `None` if there is no input to read. `each` gets every item's key and first action.
+    pub fn make(
+        task: &Task,
+        options: &Options,
+        mut each: impl FnMut(&str, &dyn Fn() -> String),
+    ) -> Result<Option<Self>, Error> {
+        let Some(source) = source(task, options) else { return Ok(None) };
+        let mut intake = InputLoader::open(task, &source, options)?;
+        for item in &mut intake {
+            let item = item?;
+            each(&item.key, &|| match &item.doubt {
+                Some(doubt) => format!("would go to a person: {}", doubt.detail),
+                None => first_action(task, scope(task, &item.cells.0)),
+            });
+        }
+        intake.tell_notes();
+        let items = intake.lanes.values().sum();
+        Ok(Some(Self {
+            items,
+            hosts: intake.lanes.into_iter().filter(|(host, _)| !host.is_empty()).collect(),
+        }))
+    }
+}
+
+fn first_action(task: &Task, mut scope: Scope) -> String {
+    for stage in &task.stages {
+        let result = match &stage.action {
+            _ if stage.is_ruled_out(&scope) => None,
+            ActionSpec::Set(values) => {
+                actions::set(values, &scope).values.map(|(values, _)| values)
+            }
+            ActionSpec::Extract { .. } => None,
+            _ => {
+                let request = Prepared::preview(stage, &scope.with(ContextVar::Cursor, "".into()));
+                return request.map_or_else(
+                    |fault| format!("cannot begin: {}", fault.detail),
+                    |request| request.describe(),
+                );
+            }
+        };
+        scope.stages.push(result.unwrap_or_default());
+    }
+    "only computes".to_owned()
+}

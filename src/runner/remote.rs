@@ -1,0 +1,99 @@
+//! Which runs go to a cluster, and which may not.
+
+use super::Runner;
+use super::execution::PendingItems;
+use crate::error::Error;
+use crate::executor::{Ending, RunContext, wrong_backend};
+use crate::store::{Cluster, RunHeader};
+use crate::task::{Limits, Task};
+
+pub const NO_TEMPORAL: &str = "this counterfoil was built without Temporal. To get it, run this in \
+    its source folder: cargo install --path . --locked --features temporal";
+
+impl Runner {
+    /// The cluster that the run is on, or is to go to.
+    pub(super) fn cluster(&self, run: &RunHeader) -> Result<Option<Cluster>, Error> {
+        let placed = self.store.snapshot()?.placement(run.number)?;
+        Ok(self.options.cluster.clone().or(placed.map(|placement| placement.cluster)))
+    }
+
+    pub(super) fn ensure_fit_for_cluster(
+        &self,
+        task: &Task,
+        budget: &[String],
+    ) -> Result<(), Error> {
+        if !cfg!(feature = "temporal") {
+            return Err(Error::usage(NO_TEMPORAL));
+        }
+        let Limits { turns, tokens, usd, time } = task.constraints.budget.run;
+        let has_budget = turns.or(tokens).is_some() || usd.is_some() || time.is_some();
+        let why = if let Some(stage) = task.stages.iter().find(|stage| stage.agent().is_some()) {
+            let name = &stage.name;
+            format!("the stage {name} has an agent, whose workspace and custody are on one machine")
+        } else if super::inputs::ensure_actions_exist(task, |_| false).is_err() {
+            "it has a custom action, which workers do not have".to_owned()
+        } else if has_budget || !budget.is_empty() {
+            "a budget for the whole run cannot be kept across workers; use one for each item"
+                .to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Usage(format!("the task {} cannot run on Temporal: {why}", task.name)))
+    }
+
+    /// A second ledger would know nothing of the first one's writes.
+    pub(super) fn ensure_one_ledger(&self, task: &Task) -> Result<(), Error> {
+        let backend = self.store.snapshot()?.ledger_location(&task.name)?;
+        match backend.filter(|_| task.writes()) {
+            Some(backend) => Err(wrong_backend(task, &backend.description)),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(not(feature = "temporal"))]
+impl Runner {
+    pub(super) async fn check_cluster(&self, task: &Task) -> Result<(), Error> {
+        self.ensure_one_ledger(task)
+    }
+
+    pub(super) async fn run_on_cluster(
+        &self,
+        _: &RunContext,
+        _: &PendingItems,
+    ) -> Result<Option<Ending>, Error> {
+        Err(Error::usage(NO_TEMPORAL))
+    }
+}
+
+#[cfg(feature = "temporal")]
+impl Runner {
+    /// Refuses a new run that could not begin where it is to go.
+    pub(super) async fn check_cluster(&self, task: &Task) -> Result<(), Error> {
+        match &self.options.cluster {
+            Some(cluster) => {
+                crate::cluster::connect_ledger(&self.store, task, cluster).await.map(drop)
+            }
+            None => self.ensure_one_ledger(task),
+        }
+    }
+
+    /// Hands the items to the run's cluster, unless it has some already, and follows the work.
+    pub(super) async fn run_on_cluster(
+        &self,
+        run_context: &RunContext,
+        pending: &PendingItems,
+    ) -> Result<Option<Ending>, Error> {
+        let Some(cluster) = self.cluster(&run_context.header)? else { return Ok(None) };
+        self.stopper.follows.store(true, std::sync::atomic::Ordering::Relaxed);
+        let starter = crate::cluster::Starter {
+            backend: run_context.local_backend()?,
+            settings: self.settings(&run_context.header, &run_context.env.task, pending)?,
+            limit: self.options.limit,
+            deadline: self.options.deadline,
+            observer: &*self.observer,
+        };
+        let ending = self.stopper.gently.run_until_cancelled(starter.run(&cluster, pending));
+        ending.await.unwrap_or(Ok(Some(Ending::Detached)))
+    }
+}

@@ -1,0 +1,75 @@
+//! Builds the context and the settings that a run's items share.
+
+use std::collections::HashMap;
+
+use super::{LockedRun, Runner};
+use crate::actions::{ActionEnv, HaltSignal};
+use crate::engine::{ItemNo, Lane};
+use crate::error::Error;
+use crate::executor::{BudgetTracker, LocalBackend, RunContext, RunSettings};
+use crate::secrets::Secrets;
+use crate::store::RunHeader;
+use crate::task::Task;
+
+/// A host with this many items is waited for even if it has never answered.
+const BUSY_HOST: usize = 3;
+
+impl Runner {
+    /// `before` is the world that listed the inputs, whose logins still hold.
+    pub(super) fn build_context(
+        &self,
+        run: &mut LockedRun,
+        pending: &[(ItemNo, Lane)],
+        before: Option<ActionEnv>,
+    ) -> Result<RunContext, Error> {
+        let (loaded, header, task) = (run.secrets.take(), &run.header, &run.task);
+        let (logins, secrets) = match before {
+            Some(env) => (Some(env.logins), env.secrets),
+            // Only workers need the secrets of a run on a cluster.
+            None if self.cluster(header)?.is_some() && !header.listing => Default::default(),
+            None => (None, loaded.map_or_else(|| Secrets::load(task), Ok)?),
+        };
+        let halt_signal = HaltSignal::new(self.stopper.gently.child_token());
+        let settings = self.settings(header, task, pending)?;
+        let mut run_context =
+            RunContext::new(header.clone(), task, &settings, secrets, halt_signal)?;
+        run_context.env.custom = self.actions.clone();
+        if let Some(logins) = logins {
+            run_context.env.logins = logins;
+        }
+        let spent = self.store.snapshot()?.tally(header.number)?.spend;
+        Ok(RunContext {
+            local_backend: Some(LocalBackend::open(&self.store, header, task.clone())?),
+            observer: self.observer.clone(),
+            dry_run: self.dry_run.clone(),
+            budget_tracker: BudgetTracker::new(task, &header.budget, spent)?,
+            ..run_context
+        })
+    }
+
+    pub(super) fn settings(
+        &self,
+        header: &RunHeader,
+        task: &Task,
+        pending: &[(ItemNo, Lane)],
+    ) -> Result<RunSettings, Error> {
+        let (constraints, options) = (&task.constraints, &self.options);
+        let frozen = self.store.snapshot()?.manifest(header.number)?;
+        let mut sizes: HashMap<Lane, usize> = HashMap::new();
+        pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
+        let lanes = frozen.lanes.len();
+        let busy = (0..).zip(frozen.lanes).filter(|(lane, _)| sizes.get(lane) >= Some(&BUSY_HOST));
+        Ok(RunSettings {
+            concurrency: options.concurrency.unwrap_or(constraints.concurrency),
+            per_host: options.per_host.unwrap_or(constraints.per_host),
+            delay: options.delay.unwrap_or(constraints.delay),
+            outage: options.outage.unwrap_or(constraints.outage),
+            input_hosts: frozen.input_hosts,
+            lanes,
+            busy_hosts: busy.map(|(_, host)| host).collect(),
+            webdriver: options.webdriver.clone(),
+            allow_unenforced: options.allow_unenforced,
+            repeat_once: options.repeat_once,
+        })
+    }
+}

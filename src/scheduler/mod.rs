@@ -1,0 +1,10 @@
+//! Who goes when: the order of items, the limit on work at once, and each host's pace.
+
+mod host_limiter;
+mod lanes;
+mod remote_permit;
+mod slot;
+
+pub use self::host_limiter::{HostLimiter, HostPermit};
+pub use self::remote_permit::{ActivityKind, PermitRequest, PermitSource};
+pub use self::slot::{Scheduler, Slot, Stopping};

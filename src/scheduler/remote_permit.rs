@@ -1,0 +1,35 @@
+//! In a cluster an item goes on only by leave, which it asks for before each outside action.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::Stopping;
+
+/// The kinds of outside action. Each is an activity of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActivityKind {
+    Read,
+    Act,
+    /// What follows a write: its read-back, or its checks.
+    ReadBack,
+}
+
+#[cfg_attr(not(feature = "temporal"), allow(dead_code))]
+pub enum PermitRequest {
+    /// To begin an action, with all that came before it on record.
+    Begin { kind: ActivityKind, uses_network: bool },
+    /// To have a write's outcome on record, and in the ledger.
+    Settle,
+    /// To send requests to this host.
+    Host(String),
+    /// To wait, and then go on with an action of this kind.
+    Pause(Duration, ActivityKind),
+}
+
+pub trait PermitSource: Send + Sync {
+    /// Returns when the wish is granted.
+    fn request_permit(&self, request: PermitRequest) -> BoxFuture<'_, Result<(), Stopping>>;
+}

@@ -1,0 +1,167 @@
+//! One seed's story: a few processes that things go wrong for, and then calm ones that finish.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use fastrand::Rng;
+
+use super::backend::FileName;
+use super::plan::Plan;
+use super::process::Command;
+use super::world::{Counts, Point, Process, World};
+use crate::engine::{Decision, Event, Reason};
+use crate::error::Error;
+use crate::store::RunId;
+use crate::time::simulated;
+
+/// Five crashes in a row would send an item to a person, even in a benign story.
+const MAX_BENIGN_LIVES: usize = 4;
+const MAX_LIVES: usize = 6;
+
+pub struct Scenario {
+    pub trace: Vec<String>,
+    pub counts: Counts,
+    pub violation: Option<String>,
+}
+
+pub fn run_id(run: usize) -> RunId {
+    format!("run-{run}").parse().unwrap()
+}
+
+/// `folder` is for run locks and the store's key, and is this thread's alone.
+pub fn run_seed(seed: u64, folder: &Path, adjust: impl FnOnce(&mut Plan)) -> Scenario {
+    let journal = empty_journal(folder);
+    let mut rng = Rng::with_seed(seed);
+    // The runner draws its jitter, salts and pack numbers from this.
+    fastrand::seed(rng.u64(..));
+    let mut plan = Plan::draw(&mut rng);
+    adjust(&mut plan);
+    let process = Process::first(World::new(plan, rng, journal), folder);
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+    if catch_unwind(AssertUnwindSafe(|| runtime.block_on(simulate(&process)))).is_err() {
+        process.world().violate("a panic");
+    }
+    drop(runtime);
+    let mut world = process.world();
+    Scenario {
+        trace: std::mem::take(&mut world.trace),
+        counts: std::mem::take(&mut world.counts),
+        violation: world.violation.take(),
+    }
+}
+
+async fn simulate(first: &Process) {
+    let _clock = simulated::start();
+    let plan = first.world().plan.clone();
+    let lives = first.world().rng.usize(1..=if plan.benign { MAX_BENIGN_LIVES } else { MAX_LIVES });
+    for life in 0..lives {
+        let (commands, fuse) = {
+            let mut world = first.world();
+            (world.draw_commands(life), world.draw_fuse())
+        };
+        if !live(first, &commands, fuse).await {
+            return;
+        }
+    }
+    first.world().calm = true;
+    for run in 0..plan.runs {
+        // Another run's write can make an approval lapse, so a draft may be shown more than once.
+        for _ in 0..3 {
+            if first.world().has_work(run) && !live(first, &[Command::Approve(run)], None).await {
+                return;
+            }
+        }
+    }
+    if live(first, &[], None).await {
+        first.world().check_the_end();
+        count_takeovers(&first.successor()).unwrap();
+    }
+}
+
+/// Says whether the promises still hold.
+async fn live(first: &Process, commands: &[Command], fuse: Option<(Point, u32)>) -> bool {
+    first.successor().live(commands, fuse).await;
+    let downtime = {
+        let mut world = first.world();
+        if !world.calm && world.rng.u8(..4) == 0 {
+            world.jump_clock();
+        }
+        [1, 1, 100, 5000][world.rng.usize(..4)]
+    };
+    // The dead process's tasks are dropped meanwhile.
+    simulated::sleep(downtime).await;
+    first.world().violation.is_none()
+}
+
+impl World {
+    fn draw_commands(&mut self, life: usize) -> Vec<Command> {
+        let runs = self.plan.runs;
+        let run = self.rng.usize(..runs.min(life + 1));
+        let together = runs > 1 && self.rng.u8(..4) == 0;
+        let chosen = [run, (run + 1) % runs].into_iter().take(1 + usize::from(together));
+        chosen
+            .map(|run| match self.rng.u8(..8) {
+                0..5 if self.plan.draft => Command::Approve(run),
+                // A benign story must do without.
+                0..3 | 5 if !self.plan.benign => Command::Retry(run),
+                6 => Command::RunAndStop(run, self.rng.u64(..1500)),
+                _ => Command::Run(run),
+            })
+            .collect()
+    }
+
+    fn draw_fuse(&mut self) -> Option<(Point, u32)> {
+        let (point, most) = match self.rng.u8(..16) {
+            0 | 1 => (Point::BeforeWrite, 300),
+            2..5 => (Point::BeforeSync, 50),
+            5 | 6 => (Point::AfterSync, 50),
+            7..10 => (Point::Request, 3),
+            10 => (Point::Reply, 10),
+            11 => (Point::Report, 3),
+            12 => (Point::Timer, 20),
+            13 => (Point::FailedSync, 50),
+            14 => (Point::FailedWrite, 300),
+            _ => return None,
+        };
+        // Sooner more often than later, as a resumed run has less left to do.
+        let reach = self.rng.u32(most / 4..=most).max(1);
+        Some((point, self.rng.u32(..reach)))
+    }
+
+    fn has_work(&self, run: usize) -> bool {
+        let open = |told| matches!(told, None | Some((_, Some(Reason::Approval))));
+        self.books[run].items.iter().any(|entry| entry.reopened || open(entry.told))
+    }
+}
+
+/// To show that runs do meet in the ledger.
+fn count_takeovers(process: &Process) -> Result<(), Error> {
+    if process.world().plan.runs == 1 {
+        return Ok(());
+    }
+    let store = process.open_store()?;
+    let snapshot = store.snapshot()?;
+    for run in snapshot.runs()? {
+        for item in 0..run.total {
+            for record in snapshot.journal(run.number, item)? {
+                if matches!(record.event, Event::Decision(Decision::TakeOver(_))) {
+                    process.world().count("store: intent taken over");
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Every story begins with a copy of one new store.
+fn empty_journal(folder: &Path) -> &'static [u8] {
+    static JOURNAL: OnceLock<Vec<u8>> = OnceLock::new();
+    JOURNAL.get_or_init(|| {
+        let mut rng = Rng::with_seed(0);
+        let process = Process::first(World::new(Plan::draw(&mut rng), rng, &[]), folder);
+        drop(process.open_store().unwrap());
+        process.world().files[&FileName::Journal].bytes().to_vec()
+    })
+}

@@ -1,0 +1,218 @@
+//! A finished item's outputs in brief, so that a search or a comparison need not decode states.
+
+use redb::ReadableTable;
+
+use super::{EvidenceSource, Snapshot, StoreResult, schema};
+use crate::engine::{ItemNo, ItemState, Reason, RunNo, Status, StoredValue};
+use crate::value::Value;
+
+/// Flags, a fingerprint and the text to search.
+pub type PackedOutputDigest<'a> = (u8, u64, &'a str);
+
+/// How an item ended. The default is that of an item that has not.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct OutputDigest {
+    pub has_output: bool,
+    pub is_gone: bool,
+    /// Its outputs are saved as evidence. It has no text, and equal outputs may differ in fingerprint.
+    pub is_large: bool,
+    /// The same for equal outputs, leaving out notes and nulls.
+    pub fingerprint: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct OutputIndexEntry {
+    pub output_digest: OutputDigest,
+    pub text: String,
+}
+
+impl OutputIndexEntry {
+    /// `None` if there is nothing to say but the default.
+    pub fn of(state: &ItemState) -> Option<Self> {
+        let has_output = state.status.has_output();
+        let is_gone = state.status != Status::Pending && state.reason() == Some(Reason::Gone);
+        if !has_output && !is_gone {
+            return None;
+        }
+        let (mut hasher, mut text) = (blake3::Hasher::new(), String::new());
+        let output = state.output.as_ref().filter(|_| has_output);
+        match output {
+            Some(StoredValue::Inline(output)) => {
+                digest_fields(results(&output.0), &mut hasher);
+                text = searchable(&output.0);
+            }
+            Some(StoredValue::Saved(piece)) => _ = hasher.update(&piece.hash.0),
+            None => digest_fields(std::iter::empty(), &mut hasher),
+        }
+        let mut fingerprint = [0; 8];
+        hasher.finalize_xof().fill(&mut fingerprint);
+        let (is_large, fingerprint) =
+            (output.and_then(StoredValue::piece).is_some(), u64::from_le_bytes(fingerprint));
+        Some(Self {
+            output_digest: OutputDigest { has_output, is_gone, is_large, fingerprint },
+            text,
+        })
+    }
+
+    pub(super) fn pack(&self) -> PackedOutputDigest<'_> {
+        let OutputDigest { has_output, is_gone, is_large, fingerprint } = self.output_digest;
+        let flags = u8::from(has_output) | u8::from(is_gone) << 1 | u8::from(is_large) << 2;
+        (flags, fingerprint, &self.text)
+    }
+}
+
+fn unpack((flags, fingerprint, text): PackedOutputDigest<'_>) -> (OutputDigest, &str) {
+    let [has_output, is_gone, is_large] = std::array::from_fn(|bit| flags >> bit & 1 == 1);
+    (OutputDigest { has_output, is_gone, is_large, fingerprint }, text)
+}
+
+/// An output whose name ends in `_note` describes a result, and is no part of it.
+pub fn is_note(name: &str) -> bool {
+    name.ends_with("_note")
+}
+
+fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let fields = if let Value::Map(fields) = value { Some(fields.iter()) } else { None };
+    fields.into_iter().flatten().map(|(name, value)| (&**name, value))
+}
+
+fn results(output: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    fields(output).filter(|(name, value)| !is_note(name) && **value != Value::Null)
+}
+
+/// Every text and number among the outputs in lower case, with a NUL after each.
+fn searchable(output: &Value) -> String {
+    fn gather(value: &Value, text: &mut String) {
+        match value {
+            Value::Null => {}
+            Value::List(values) => values.iter().for_each(|value| gather(value, text)),
+            Value::Map(fields) => fields.values().for_each(|value| gather(value, text)),
+            plain => text.extend([plain.to_string().to_lowercase().as_str(), "\0"]),
+        }
+    }
+    let mut text = String::new();
+    results(output).for_each(|(_, value)| gather(value, &mut text));
+    text
+}
+
+fn digest(value: &Value, hasher: &mut blake3::Hasher) {
+    match value {
+        Value::Text(text) => digest_text(b'"', text, hasher),
+        // 1.50 and 1.5 are one number.
+        Value::Decimal(number) => digest_text(b'.', &number.normalize().to_string(), hasher),
+        Value::List(values) => {
+            hasher.update(b"[");
+            values.iter().for_each(|value| digest(value, hasher));
+            hasher.update(b"]");
+        }
+        Value::Map(_) => digest_fields(fields(value), hasher),
+        plain => digest_text(b'=', &plain.to_string(), hasher),
+    }
+}
+
+fn digest_fields<'a>(
+    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+    hasher: &mut blake3::Hasher,
+) {
+    let mut fields: Vec<_> = fields.collect();
+    fields.sort_unstable_by_key(|(name, _)| *name);
+    hasher.update(b"{");
+    for (name, value) in fields {
+        digest_text(b':', name, hasher);
+        digest(value, hasher);
+    }
+    hasher.update(b"}");
+}
+
+fn digest_text(kind: u8, text: &str, hasher: &mut blake3::Hasher) {
+    hasher.update(&[kind]).update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+}
+
+impl Snapshot {
+    /// One for each of a run's `total` items.
+    pub fn output_digests(&self, run: RunNo, total: u32) -> StoreResult<Vec<OutputDigest>> {
+        let mut output_digests = vec![OutputDigest::default(); total as usize];
+        self.each_brief(run, |item, output_digest, _| {
+            output_digests
+                .get_mut(item as usize)
+                .into_iter()
+                .for_each(|place| *place = output_digest);
+            Ok(())
+        })?;
+        Ok(output_digests)
+    }
+
+    /// The items with this lower-case text in an output, in any case. Notes are not searched.
+    pub fn with_output_like(&self, run: RunNo, wanted: &str) -> StoreResult<Vec<ItemNo>> {
+        let mut found = Vec::new();
+        self.each_brief(run, |item, output_digest, text| {
+            let matches = match output_digest.is_large.then(|| self.state(run, item)).transpose()? {
+                Some(ItemState { output: Some(held), .. }) => {
+                    searchable(&self.held(&held)?).contains(wanted)
+                }
+                _ => text.contains(wanted),
+            };
+            found.extend(matches.then_some(item));
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    pub fn output_index_entry(
+        &self,
+        run: RunNo,
+        item: ItemNo,
+    ) -> StoreResult<Option<OutputIndexEntry>> {
+        Ok(self.transaction.open_table(schema::OUTPUT_DIGESTS)?.get((run, item))?.map(|packed| {
+            let (output_digest, text) = unpack(packed.value());
+            OutputIndexEntry { output_digest, text: text.to_owned() }
+        }))
+    }
+
+    fn each_brief(
+        &self,
+        run: RunNo,
+        mut visit: impl FnMut(ItemNo, OutputDigest, &str) -> StoreResult<()>,
+    ) -> StoreResult<()> {
+        let table = self.transaction.open_table(schema::OUTPUT_DIGESTS)?;
+        table.range((run, 0)..=(run, ItemNo::MAX))?.try_for_each(|entry| {
+            let (place, packed) = entry?;
+            let (output_digest, text) = unpack(packed.value());
+            visit(place.value().1, output_digest, text)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::TaggedValue;
+
+    fn brief(output: serde_json::Value) -> OutputIndexEntry {
+        let output =
+            Some(StoredValue::Inline(serde_json::from_value::<TaggedValue>(output).unwrap()));
+        let mut state = ItemState::default();
+        (state.status, state.output) = (Status::Verified, output);
+        OutputIndexEntry::of(&state).unwrap()
+    }
+
+    #[test]
+    fn a_fingerprint_follows_the_results_and_nothing_else() {
+        let print = |output| brief(output).output_digest.fingerprint;
+        let kettle = print(json!({ "name": "Kettle", "price": { "$decimal": "1.50" } }));
+        let same =
+            json!({ "price": { "$decimal": "1.5" }, "name": "Kettle", "a_note": "x", "b": null });
+        assert_eq!(kettle, print(same));
+        assert_ne!(kettle, print(json!({ "name": "Kettle", "price": "1.5" })));
+        assert_ne!(kettle, print(json!({ "name": "kettle", "price": { "$decimal": "1.5" } })));
+        assert_ne!(print(json!({ "a": [["x"], "y"] })), print(json!({ "a": [["x", "y"]] })));
+    }
+
+    #[test]
+    fn the_text_keeps_cells_apart_and_leaves_out_notes() {
+        let output = json!({ "name": "GRÜN", "sizes": [1, { "cm": 2.5 }], "a_note": "seen" });
+        assert_eq!(brief(output).text, "grün\u{0}1\u{0}2.5\u{0}");
+    }
+}

@@ -1,0 +1,201 @@
+//! An `agent` stage: who does the work, where, and with what.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::action::parse_arguments;
+use super::declarations::Declarations;
+use super::model::ModelSpec;
+use super::toml_tree::{Parsed, TomlEntry, TomlTable};
+use super::tool::Tool;
+use crate::expr::{ContextVar, Names, Template};
+
+pub(super) const RESULT: [&str; 8] =
+    ["claim", "output", "summary", "cost", "session", "workspace", "diff", "changed"];
+
+const FOR_PROGRAMS: [&str; 5] = ["args", "uses", "env", "pass_env", "sandbox"];
+
+#[derive(Debug)]
+pub struct AgentSpec {
+    pub driver: Driver,
+    /// What to do with this item, beyond the task's goal.
+    pub instructions: Option<Template>,
+    pub workspace: Option<Template>,
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Debug)]
+pub enum Driver {
+    Program(Program),
+    Model { model: Arc<ModelSpec>, tools: Vec<Arc<Tool>> },
+}
+
+#[derive(Debug)]
+pub struct Program {
+    pub preset: Option<Preset>,
+    /// The program and its first arguments. Empty for a preset's usual program.
+    pub run: Vec<Template>,
+    /// Arguments after the preset's own.
+    pub args: Vec<Template>,
+    /// The model that it works with, by the task's word.
+    pub uses: Option<String>,
+    pub env: Vec<(String, Template)>,
+    /// The runner's environment variables that it may have.
+    pub pass_env: Vec<String>,
+    pub sandbox: Option<Sandbox>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Preset {
+    Claude,
+    Codex,
+}
+
+#[derive(Debug)]
+pub struct Sandbox {
+    pub network: bool,
+    /// Paths outside the workspace that it may change.
+    pub writable: Vec<String>,
+    /// Paths that it may not read, beside the store.
+    pub hide: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Worktree {
+    /// What the first item starts from.
+    pub from: String,
+    /// Whether each later one starts from the last verified commit.
+    pub chain: bool,
+}
+
+impl AgentSpec {
+    pub(super) fn parse(
+        entry: TomlEntry,
+        names: &Names,
+        declarations: &Declarations,
+    ) -> Parsed<Self> {
+        let others = ["run", "preset", "model", "tools", "instructions", "workspace", "worktree"];
+        let table = entry.table(&[&others[..], &FOR_PROGRAMS].concat())?;
+        let open = names.without(ContextVar::Secrets);
+        let driver = match table.get("model") {
+            Some(model) => {
+                for key in FOR_PROGRAMS.iter().chain(&["run", "preset"]) {
+                    table.one_of(&["model", key])?;
+                }
+                Driver::Model {
+                    model: ModelSpec::find(
+                        &declarations.vars.fill(model)?,
+                        model,
+                        &declarations.models,
+                    )?,
+                    tools: table.or_default("tools", |tools| Tool::grant(tools, declarations))?,
+                }
+            }
+            None => Driver::Program(Program::parse(&table, names, declarations)?),
+        };
+        Ok(Self {
+            driver,
+            instructions: table.optional("instructions", |text| text.template(&open))?,
+            workspace: table.optional("workspace", |path| path.template(&open))?,
+            worktree: table.or_default("worktree", |entry| parse_worktree(entry, declarations))?,
+        })
+    }
+
+    pub fn tools(&self) -> &[Arc<Tool>] {
+        match &self.driver {
+            Driver::Model { tools, .. } => tools,
+            Driver::Program(_) => &[],
+        }
+    }
+
+    /// The name of the model behind it, if that is known.
+    pub fn model_name(&self) -> Option<&str> {
+        match &self.driver {
+            Driver::Model { model, .. } => Some(&model.name),
+            Driver::Program(program) => program.uses.as_deref(),
+        }
+    }
+
+    pub(super) fn templates(&self) -> Vec<&Template> {
+        let mut templates: Vec<_> = self.instructions.iter().chain(&self.workspace).collect();
+        if let Driver::Program(Program { run, args, env, .. }) = &self.driver {
+            templates.extend(run.iter().chain(args).chain(env.iter().map(|(_, value)| value)));
+        }
+        templates
+    }
+}
+
+impl Program {
+    fn parse(table: &TomlTable, names: &Names, declarations: &Declarations) -> Parsed<Self> {
+        let fill = |entry| declarations.vars.fill(entry);
+        if let Some(tools) = table.get("tools") {
+            return Err(tools.key_error("`tools` is for `model`; a program brings its own"));
+        }
+        let preset = table.or_default("preset", |entry| match fill(entry)?.as_str() {
+            "" => Ok(None),
+            "claude" => Ok(Some(Preset::Claude)),
+            "codex" => Ok(Some(Preset::Codex)),
+            other => Err(entry
+                .error(format!("there is no preset `{other}`"))
+                .help("the presets are claude and codex")),
+        })?;
+        let run = table.or_default("run", |run| parse_arguments(run, names))?;
+        if preset.is_none() && run.is_empty() {
+            let diagnostic = table.owner.key_error("`agent` needs `run`, `preset` or `model`");
+            return Err(diagnostic.help("such as run = [\"my-agent\"], or preset = \"claude\""));
+        }
+        let words = |entry: TomlEntry| -> Parsed<Vec<String>> {
+            let lists = entry.one_or_each(|it| declarations.vars.fill(it))?.join(",");
+            Ok(lists
+                .split(',')
+                .map(str::trim)
+                .filter(|it| !it.is_empty())
+                .map(String::from)
+                .collect())
+        };
+        let sandbox = table.or_default("sandbox", |entry| {
+            if !entry.is_table() {
+                let usual = Sandbox { network: true, writable: Vec::new(), hide: Vec::new() };
+                return Ok(declarations.vars.flag(entry)?.then_some(usual));
+            }
+            let table = entry.table(&["network", "writable", "hide"])?;
+            Ok(Some(Sandbox {
+                network: table
+                    .optional("network", |it| declarations.vars.flag(it))?
+                    .unwrap_or(true),
+                writable: table.or_default("writable", words)?,
+                hide: table.or_default("hide", words)?,
+            }))
+        })?;
+        Ok(Self {
+            preset,
+            run,
+            args: table.or_default("args", |args| args.each(|arg| arg.template(names)))?,
+            uses: table.optional("uses", fill)?.filter(|name| !name.is_empty()),
+            env: table.or_default("env", |env| env.named(|value| value.template(names)))?,
+            pass_env: table.or_default("pass_env", words)?,
+            sandbox,
+        })
+    }
+}
+
+fn parse_worktree(entry: TomlEntry, declarations: &Declarations) -> Parsed<Option<Worktree>> {
+    let (vars, head) = (declarations.vars, || "HEAD".to_owned());
+    if !entry.is_table() {
+        return Ok(vars.flag(entry)?.then(|| Worktree { from: head(), chain: false }));
+    }
+    let table = entry.table(&["from", "chain"])?;
+    Ok(Some(Worktree {
+        from: table.optional("from", |from| vars.fill(from))?.unwrap_or_else(head),
+        chain: table.or_default("chain", |chain| vars.flag(chain))?,
+    }))
+}
+
+impl fmt::Display for Preset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! What a task with agents or judges needs beyond its stages' own keys.
+
+use super::toml_tree::{Parsed, TomlTable};
+use super::{Ask, Check, Constraints, Preset, Stage};
+use crate::expr::{Expr, Names, Reads, Template};
+
+/// A judge whose answer nothing tests must say yes, so that no "no" is ever passed over.
+pub(super) fn require_yes<'a>(
+    stages: &mut [Stage],
+    others: impl Iterator<Item = &'a Check>,
+    names: &Names,
+) {
+    let mut tested = Reads::default();
+    others.for_each(|check| tested.add(check.test.reads()));
+    for stage in stages.iter() {
+        let tests = stage.checks.iter().map(|check| &check.test).chain(&stage.when);
+        tests.for_each(|test| tested.add(test.reads()));
+    }
+    for (id, stage) in stages.iter_mut().enumerate() {
+        let is_tested = |field: &&str| tested.stage_fields.contains(&(id, (*field).to_owned()));
+        let Some(Ask::Criteria(criteria)) = stage.judge().map(|judge| &judge.ask) else { continue };
+        if !["answer", "findings"].iter().any(is_tested) {
+            let checks = criteria.iter().filter_map(|(name, _)| says_yes(&stage.name, name, names));
+            let checks: Vec<Check> = checks.collect();
+            stage.checks.extend(checks);
+        }
+    }
+}
+
+fn says_yes(stage: &str, criterion: &str, names: &Names) -> Option<Check> {
+    let finding = format!("{stage}.findings[{}]", serde_json::to_string(criterion).ok()?);
+    Some(Check {
+        name: criterion.to_owned(),
+        only_doubts: false,
+        test: Expr::compile(&format!("{finding}.answer == 'yes'"), names).ok()?,
+        say: Template::compile(&format!("{{{{ {finding}.told }}}}"), names).ok(),
+    })
+}
+
+/// A constraint that nothing would enforce is refused, and not left to look as if it held.
+pub(super) fn ensure_enforceable(
+    root: &TomlTable,
+    constraints: &Constraints,
+    stages: &[Stage],
+) -> Parsed<()> {
+    let entries = root.required("constraints")?.entries()?;
+    let entry = |keys: &[&str]| entries.iter().find(|entry| keys.contains(&entry.key));
+    if let Some(protect) = entry(&["protect", "protect_existing"])
+        && stages.iter().all(|stage| stage.agent().is_none())
+    {
+        return Err(protect.key_error(format!("`{}` is for a task with an agent", protect.key)));
+    }
+    let in_dollars = constraints.budget.item.usd.or(constraints.budget.run.usd).is_some();
+    match (entry(&["budget"]), unpriced(stages)) {
+        (Some(budget), Some(why)) if in_dollars => Err(budget.key_error(why)),
+        _ => Ok(()),
+    }
+}
+
+/// Why a budget in dollars could not hold, if so.
+pub fn unpriced(stages: &[Stage]) -> Option<String> {
+    stages.iter().find_map(|stage| {
+        let why = match (stage.model(), stage.agent_program()) {
+            (Some(model), _) if model.price.is_none() => format!("{model} has no `price`"),
+            (_, Some(program)) if program.preset == Some(Preset::Codex) => {
+                "codex reports no cost; limit its tokens".to_owned()
+            }
+            _ => return None,
+        };
+        Some(format!("a budget in dollars cannot hold for `{}`, because {why}", stage.name))
+    })
+}

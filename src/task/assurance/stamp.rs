@@ -1,0 +1,216 @@
+//! Short hashes of a task's tools, permissions and models, which date a review of its table.
+//!
+//! They are made from the file's own words, so that a stamp holds across versions of this program.
+//! A setting is taken as written, so that another site is no change, unless its variables grant
+//! something; then it is taken as filled.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::child;
+use crate::hash::Hash;
+use crate::task::toml_tree::{Parsed, TomlEntry, TomlTable};
+use crate::task::vars::TaskVars;
+use crate::task::{Api, Stage, Task};
+
+const PARTS: [&str; 3] = ["tools", "permissions", "model"];
+const DIGITS: usize = 6;
+
+/// Constraints that only set the pace.
+const PACE: [&str; 7] =
+    ["concurrency", "per_host", "delay", "timeout", "outage", "contact", "pages"];
+/// Constraints whose variables grant something.
+const GRANTING: [&str; 5] = ["assets", "read_posts", "forbid", "protect", "protect_existing"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Stamp([String; 3]);
+
+/// Lines of a place and its value. Their order does not matter.
+type Facts = BTreeSet<String>;
+
+struct Survey<'a> {
+    vars: &'a TaskVars,
+    tools: Facts,
+    permissions: Facts,
+    model: Facts,
+}
+
+impl Stamp {
+    pub(super) fn parse(entry: TomlEntry) -> Parsed<Self> {
+        let parts: Vec<String> = entry.text()?.trim().split('-').map(String::from).collect();
+        let is_hash =
+            |part: &String| part.len() == DIGITS && part.chars().all(|c| c.is_ascii_hexdigit());
+        let parts = Some(parts).filter(|parts| parts.iter().all(is_hash));
+        parts.and_then(|parts| parts.try_into().ok()).map(Self).ok_or_else(|| {
+            entry
+                .error("this is not a stamp")
+                .help("leave it out, and `counterfoil audit` gives one")
+        })
+    }
+
+    pub(super) fn of(root: &TomlTable, task: &Task, vars: &TaskVars) -> Parsed<Self> {
+        let (tools, permissions, model) = Default::default();
+        let mut survey = Survey { vars, tools, permissions, model };
+        for (entry, stage) in
+            root.or_default("stage", TomlEntry::list)?.into_iter().zip(&task.stages)
+        {
+            survey.action(&stage.name, entry);
+            survey.delegate(entry, stage);
+        }
+        for tool in root.or_default("tools", TomlEntry::entries)? {
+            survey.action(tool.key, tool);
+            for parameter in children(tool, "parameters") {
+                let bounds = parameter.entries().unwrap_or_default().into_iter();
+                for bound in bounds.filter(|bound| bound.key != "description") {
+                    note(
+                        &mut survey.permissions,
+                        &format!("{}.{}", tool.key, parameter.key),
+                        bound,
+                        &written,
+                    );
+                }
+            }
+        }
+        for session in root.or_default("sessions", TomlEntry::entries)? {
+            let place = format!("sessions.{}", session.key);
+            child(session, "login").into_iter().for_each(|login| survey.action(&place, login));
+            note_keys(&mut survey.permissions, &place, session, &["hosts"], &written);
+        }
+        survey.action("inputs", root.required("inputs")?);
+        survey.constraints(root.required("constraints")?.entries()?, task);
+        Ok(Self([survey.tools, survey.permissions, survey.model].map(hash)))
+    }
+
+    /// The parts that differ.
+    pub fn changes_in(&self, other: &Self) -> Vec<&'static str> {
+        let parts = PARTS.into_iter().zip(self.0.iter().zip(&other.0));
+        parts.filter(|(_, (old, new))| old != new).map(|(name, _)| name).collect()
+    }
+}
+
+impl Survey<'_> {
+    /// A table with an action in it: a stage, a tool, a read-back, an undo, a login or the inputs.
+    fn action(&mut self, place: &str, table: TomlEntry) {
+        note_keys(&mut self.permissions, place, table, &["effect", "autonomy"], &written);
+        for entry in table.entries().unwrap_or_default() {
+            let place = format!("{place}.{}", entry.key);
+            let keys: &[&str] = match entry.key {
+                "http" => &["method", "url"],
+                "command" => &["run"],
+                "browser" => &["open", "steps"],
+                "custom" => &["name"],
+                "read_back" | "undo" => {
+                    self.action(&place, entry);
+                    continue;
+                }
+                _ => continue,
+            };
+            note_keys(&mut self.tools, &place, entry, keys, &written);
+            if ["json", "form", "body"].iter().any(|body| child(entry, body).is_some()) {
+                self.tools.insert(format!("{place} has a body"));
+            }
+            let program = child(entry, "run").and_then(|run| run.list().ok()?.first().copied());
+            self.tools.extend(program.map(|it| format!("{place} is {}", filled(self.vars, it))));
+        }
+    }
+
+    /// An agent or a judge.
+    fn delegate(&mut self, table: TomlEntry, stage: &Stage) {
+        let Some(entry) = child(table, "agent").or(child(table, "judge")) else { return };
+        let (place, vars) = (&stage.name, self.vars);
+        let filled = |entry: TomlEntry| filled(vars, entry);
+        let filled_but_for_sites = |entry: TomlEntry| match filled(entry) {
+            address if address.contains("://") => written(entry),
+            other => other,
+        };
+        note_keys(
+            &mut self.tools,
+            place,
+            entry,
+            &["run", "args", "preset", "tools"],
+            &filled_but_for_sites,
+        );
+        note_keys(&mut self.permissions, place, entry, &["pass_env", "sandbox"], &filled);
+        note_keys(&mut self.permissions, place, entry, &["env"], &written);
+        if stage.agent().is_some_and(|agent| agent.worktree.is_some()) {
+            self.permissions.insert(format!("{place} has a worktree"));
+        }
+        let Some(model) = stage.model() else {
+            return note_keys(&mut self.model, place, entry, &["model", "uses", "person"], &filled);
+        };
+        let api = if model.api == Api::Anthropic { "anthropic" } else { "openai" };
+        let server = model.url.as_ref().map(ToString::to_string).unwrap_or_default();
+        self.model.insert(format!("{place} uses {api}:{} {server}", model.name));
+    }
+
+    fn constraints(&mut self, entries: Vec<TomlEntry>, task: &Task) {
+        let (facts, vars) = (&mut self.permissions, self.vars);
+        for entry in entries.into_iter().filter(|entry| !PACE.contains(&entry.key)) {
+            if entry.key == "hosts" {
+                for host in entry.entries().unwrap_or_default() {
+                    note_keys(facts, host.key, host, &["robots"], &written);
+                }
+            } else if GRANTING.contains(&entry.key) {
+                note(facts, "constraints", entry, &|entry| filled(vars, entry));
+            } else {
+                note(facts, "constraints", entry, &written);
+            }
+        }
+        facts.extend(task.constraints.domains_from_inputs.then(|| "hosts from inputs".to_owned()));
+    }
+}
+
+type Spell<'a> = &'a dyn Fn(TomlEntry) -> String;
+
+fn written(entry: TomlEntry) -> String {
+    entry.scalar().map(|value| value.to_string()).unwrap_or_default()
+}
+
+/// As written, if it reads more than the variables.
+fn filled(vars: &TaskVars, entry: TomlEntry) -> String {
+    vars.fill(entry).unwrap_or_else(|_| written(entry))
+}
+
+fn note(facts: &mut Facts, place: &str, entry: TomlEntry, spell: Spell) {
+    let place = format!("{place}.{}", entry.key);
+    if let Ok(elements) = entry.list() {
+        for (at, element) in elements.into_iter().enumerate() {
+            note(facts, &format!("{place}.{at}"), element, spell);
+        }
+    } else if let Ok(entries) = entry.entries() {
+        facts.insert(place.clone());
+        entries.into_iter().for_each(|entry| note(facts, &place, entry, spell));
+    } else {
+        facts.insert(format!("{place} = {}", spell(entry)));
+    }
+}
+
+fn note_keys(facts: &mut Facts, place: &str, table: TomlEntry, keys: &[&str], spell: Spell) {
+    let entries = keys.iter().filter_map(|key| child(table, key));
+    entries.for_each(|entry| note(facts, place, entry, spell));
+}
+
+fn children<'a>(table: TomlEntry<'a>, key: &str) -> Vec<TomlEntry<'a>> {
+    child(table, key).and_then(|entry| entry.entries().ok()).unwrap_or_default()
+}
+
+fn hash(facts: Facts) -> String {
+    if facts.is_empty() {
+        return "0".repeat(DIGITS);
+    }
+    format!("{:.DIGITS$}", Hash::of(Vec::from_iter(facts).join("\0").as_bytes()))
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.join("-"))
+    }
+}
+
+impl Serialize for Stamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,178 @@
+//! What a `browser` stage does in a page.
+
+use std::time::Duration;
+
+use super::extract::parse_selector;
+use super::toml_tree::{Parsed, TomlEntry};
+use crate::expr::{Names, Template};
+
+const STEPS: [&str; 8] =
+    ["click", "fill", "select", "press", "scroll", "wait", "wait_for_price", "pause"];
+
+#[derive(Debug)]
+pub struct BrowserSpec {
+    /// With none, the stage goes on in the page that is open.
+    pub open: Option<Template>,
+    pub viewport: (u32, u32),
+    pub steps: Vec<StepSpec>,
+    pub find: Option<Element>,
+    pub screenshot: Option<ScreenshotTarget>,
+}
+
+#[derive(Debug)]
+pub enum Element {
+    Css(Template),
+    /// Any one of the names will do. A name's template may give a list.
+    Role {
+        role: Option<String>,
+        names: Vec<Template>,
+    },
+}
+
+#[derive(Debug)]
+pub enum StepSpec {
+    Click(Element),
+    Fill(Element, Template),
+    Select(Element, Template),
+    Press(String),
+    /// With no element, to the bottom.
+    Scroll(Option<Element>),
+    Wait(Element),
+    WaitForPrice(Duration),
+    Pause(Duration),
+}
+
+#[derive(Debug)]
+pub enum ScreenshotTarget {
+    Viewport,
+    Price,
+    Element(Element),
+}
+
+impl BrowserSpec {
+    pub(super) fn parse(entry: TomlEntry, names: &Names, page_is_open: bool) -> Parsed<Self> {
+        let table = entry.table(&["open", "viewport", "steps", "find", "screenshot"])?;
+        match (table.get("open"), table.get("viewport")) {
+            (None, _) if !page_is_open => {
+                return Err(
+                    entry.key_error("no earlier stage opens a page, so this one needs `open`")
+                );
+            }
+            (_, Some(viewport)) if page_is_open => {
+                return Err(viewport.key_error("`viewport` belongs to the first browser stage"));
+            }
+            _ => {}
+        }
+        let screenshot = table.or_default("screenshot", |shot| match shot.flag() {
+            Ok(wanted) => Ok(wanted.then_some(ScreenshotTarget::Viewport)),
+            Err(_) if shot.is_text() => {
+                shot.choice(&[("price", ())]).map(|()| Some(ScreenshotTarget::Price))
+            }
+            Err(_) => {
+                Element::parse(shot, names).map(|element| Some(ScreenshotTarget::Element(element)))
+            }
+        })?;
+        Ok(Self {
+            open: table.optional("open", |url| url.template(names))?,
+            viewport: table.optional("viewport", parse_viewport)?.unwrap_or((1280, 720)),
+            steps: table
+                .or_default("steps", |steps| steps.each(|step| StepSpec::parse(step, names)))?,
+            find: table.optional("find", |element| Element::parse(element, names))?,
+            screenshot,
+        })
+    }
+
+    pub(super) fn templates(&self) -> Vec<&Template> {
+        let (mut templates, mut elements): (Vec<_>, Vec<_>) =
+            (self.open.iter().collect(), self.find.iter().collect());
+        if let Some(ScreenshotTarget::Element(element)) = &self.screenshot {
+            elements.push(element);
+        }
+        for step in &self.steps {
+            match step {
+                StepSpec::Fill(element, value) | StepSpec::Select(element, value) => {
+                    elements.push(element);
+                    templates.push(value);
+                }
+                StepSpec::Click(element)
+                | StepSpec::Wait(element)
+                | StepSpec::Scroll(Some(element)) => elements.push(element),
+                StepSpec::Press(_)
+                | StepSpec::Scroll(None)
+                | StepSpec::WaitForPrice(_)
+                | StepSpec::Pause(_) => {}
+            }
+        }
+        for element in elements {
+            match element {
+                Element::Css(selector) => templates.push(selector),
+                Element::Role { names, .. } => templates.extend(names),
+            }
+        }
+        templates
+    }
+}
+
+fn parse_viewport(entry: TomlEntry) -> Parsed<(u32, u32)> {
+    let table = entry.table(&["width", "height"])?;
+    Ok((
+        table.required("width")?.number(200..=8000)?,
+        table.required("height")?.number(200..=8000)?,
+    ))
+}
+
+impl StepSpec {
+    fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
+        let table = entry.table(&[&STEPS[..], &["value"]].concat())?;
+        let step = table
+            .one_of(&STEPS)?
+            .ok_or_else(|| entry.error(format!("a step needs one of {}", STEPS.join(", "))))?;
+        if !matches!(step.key, "fill" | "select") {
+            table.one_of(&[step.key, "value"])?;
+        }
+        let (element, value) =
+            (|| Element::parse(step, names), || table.required("value")?.template(names));
+        Ok(match step.key {
+            "click" => Self::Click(element()?),
+            "fill" => Self::Fill(element()?, value()?),
+            "select" => Self::Select(element()?, value()?),
+            "press" => Self::Press(step.string()?),
+            "scroll" if step.text().is_ok_and(|place| place == "bottom") => Self::Scroll(None),
+            "scroll" => Self::Scroll(Some(element()?)),
+            "wait" => Self::Wait(element()?),
+            "wait_for_price" => Self::WaitForPrice(step.duration()?),
+            _ => Self::Pause(step.duration()?),
+        })
+    }
+}
+
+impl Element {
+    /// Text alone is a CSS selector.
+    pub(super) fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
+        if entry.is_text() {
+            return Self::css(entry, names);
+        }
+        let table = entry.table(&["role", "name", "css"])?;
+        table.one_of(&["css", "name"])?;
+        match (table.one_of(&["css", "role"])?, table.get("name")) {
+            (Some(css), _) if css.key == "css" => Self::css(css, names),
+            (None, None) => {
+                Err(entry.error("an element is named by `role` and `name`, or by `css`"))
+            }
+            (role, name) => Ok(Self::Role {
+                role: role.map(TomlEntry::string).transpose()?,
+                names: (name.map(TomlEntry::one_or_more).transpose()?.into_iter().flatten())
+                    .map(|name| name.template(names))
+                    .collect::<Parsed<_>>()?,
+            }),
+        }
+    }
+
+    fn css(entry: TomlEntry, names: &Names) -> Parsed<Self> {
+        // A browser knows more pseudo-classes than our parser, so only the rest is checked here.
+        if !entry.text()?.contains([':', '{']) {
+            parse_selector(entry)?;
+        }
+        entry.template(names).map(Self::Css)
+    }
+}

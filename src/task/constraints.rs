@@ -1,0 +1,274 @@
+//! `[constraints]`: where a task may go, and how fast.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use url::Url;
+
+use super::extract::parse_selector;
+use super::protect::Globs;
+use super::toml_tree::{Parsed, TomlEntry, TomlTable};
+use super::vars::TaskVars;
+use super::{Budget, Element, Protection};
+use crate::domains::{Domains, HostPattern};
+use crate::product::Selectors;
+
+pub const MAX_CONCURRENCY: usize = 10_000;
+
+#[derive(Debug)]
+pub struct Constraints {
+    pub domains: Vec<HostPattern>,
+    /// Whether the hosts in the inputs are allowed too.
+    pub domains_from_inputs: bool,
+    pub concurrency: usize,
+    pub per_host: usize,
+    pub delay: Duration,
+    pub timeout: Duration,
+    /// How long to wait for a host that is down.
+    pub outage: Duration,
+    pub proxy: Option<Url>,
+    /// Added to the user agent, so that a site's owner can get in touch.
+    pub contact: Option<String>,
+    pub hosts: HashMap<HostPattern, HostRules>,
+    pub browser: BrowserRules,
+    pub secrets: Vec<SecretSpec>,
+    pub protect: Protection,
+    pub budget: Budget,
+}
+
+#[derive(Debug)]
+pub struct SecretSpec {
+    pub name: String,
+    /// Where it is read from when the environment does not have it.
+    pub file: Option<PathBuf>,
+}
+
+/// What holds for pages in a browser, beyond `domains`.
+#[derive(Debug)]
+pub struct BrowserRules {
+    assets: Domains,
+    any_asset_host: bool,
+    /// Each a path, with a host or for any host. A last `*` stands for any ending.
+    read_posts: Vec<(Option<HostPattern>, String)>,
+    pub forbid: Vec<Element>,
+    /// How many may be open at once.
+    pub pages: Option<usize>,
+}
+
+/// One host's own settings.
+#[derive(Clone, Debug, Default)]
+pub struct HostRules {
+    pub per_host: Option<usize>,
+    pub delay: Option<Duration>,
+    pub ignore_robots: bool,
+    pub selectors: Selectors,
+}
+
+impl Constraints {
+    pub fn rules_for(&self, url: &Url) -> Option<&HostRules> {
+        if self.hosts.is_empty() {
+            return None;
+        }
+        HostPattern::matching(url).iter().find_map(|pattern| self.hosts.get(pattern))
+    }
+
+    pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Self> {
+        let table = entry.table(&[
+            "domains",
+            "concurrency",
+            "per_host",
+            "delay",
+            "timeout",
+            "outage",
+            "proxy",
+            "contact",
+            "hosts",
+            "assets",
+            "read_posts",
+            "forbid",
+            "pages",
+            "secrets",
+            "protect",
+            "protect_existing",
+            "budget",
+        ])?;
+        let (domains, domains_from_inputs) =
+            table.or_default("domains", |domains| parse_hosts(domains, "from-inputs", vars))?;
+        let hosts = table.or_default("hosts", TomlEntry::entries)?.into_iter().map(|host| {
+            let name = vars.fill_key(host)?;
+            Ok((
+                HostPattern::parse(&name).ok_or_else(|| not_a_host(host, &name))?,
+                parse_rules(host)?,
+            ))
+        });
+        Ok(Self {
+            domains,
+            domains_from_inputs,
+            concurrency: table.optional("concurrency", parse_parallelism)?.unwrap_or(16),
+            per_host: table.optional("per_host", parse_parallelism)?.unwrap_or(4),
+            delay: table.or_default("delay", TomlEntry::duration)?,
+            timeout: table.optional("timeout", parse_timeout)?.unwrap_or(Duration::from_secs(30)),
+            outage: table
+                .optional("outage", TomlEntry::duration)?
+                .unwrap_or(Duration::from_secs(15 * 60)),
+            proxy: table.or_default("proxy", |proxy| {
+                vars.url(proxy, &["http", "https", "socks5", "socks5h"])
+            })?,
+            contact: table.or_default("contact", |entry| match vars.fill(entry)? {
+                text if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => {
+                    Err(entry.error("`contact` goes into a header, so it must be plain ASCII"))
+                }
+                text => Ok(Some(text).filter(|text| !text.is_empty())),
+            })?,
+            hosts: hosts.collect::<Parsed<_>>()?,
+            secrets: table.or_default("secrets", |secrets| {
+                secrets.each(|secret| parse_secret(secret, vars))
+            })?,
+            protect: Protection {
+                closed: table.or_default("protect", |globs| Globs::parse(globs, vars))?,
+                existing: table
+                    .or_default("protect_existing", |globs| Globs::parse(globs, vars))?,
+            },
+            budget: table.or_default("budget", |budget| Budget::parse(budget, vars))?,
+            browser: BrowserRules::parse(&table, vars)?,
+        })
+    }
+}
+
+impl BrowserRules {
+    pub fn allows_asset(&self, url: &Url) -> bool {
+        self.any_asset_host || self.assets.allows(url)
+    }
+
+    pub fn post_only_reads(&self, url: &Url) -> bool {
+        self.read_posts.iter().any(|(host, path)| {
+            host.as_ref().is_none_or(|host| HostPattern::matching(url).contains(host))
+                && path
+                    .strip_suffix('*')
+                    .map_or(url.path() == path, |start| url.path().starts_with(start))
+        })
+    }
+
+    fn parse(table: &TomlTable, vars: &TaskVars) -> Parsed<Self> {
+        let (assets, any_asset_host) =
+            table.or_default("assets", |hosts| parse_hosts(hosts, "*", vars))?;
+        let mut read_posts = Vec::new();
+        for entry in table.or_default("read_posts", TomlEntry::one_or_more)? {
+            for endpoint in words(&vars.fill(entry)?) {
+                read_posts.push(match Url::parse(endpoint) {
+                    _ if endpoint.starts_with('/') => (None, endpoint.to_owned()),
+                    Ok(url) if url.has_host() => (HostPattern::of(&url), url.path().to_owned()),
+                    _ => {
+                        return Err(entry.error(format!(
+                            "`{endpoint}` is neither a path such as /graphql nor a URL"
+                        )));
+                    }
+                });
+            }
+        }
+        // Here, text alone is an element's name.
+        let forbid =
+            table.or_default("forbid", TomlEntry::one_or_more)?.into_iter().map(
+                |entry| match entry.is_text() {
+                    true => {
+                        Ok(Element::Role { role: None, names: vec![entry.template(&vars.names)?] })
+                    }
+                    false => Element::parse(entry, &vars.names),
+                },
+            );
+        Ok(Self {
+            assets: assets.into_iter().collect(),
+            any_asset_host,
+            read_posts,
+            forbid: forbid.collect::<Parsed<_>>()?,
+            pages: table.optional("pages", |pages| pages.number(1..=256))?,
+        })
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ' ']).filter(|word| !word.is_empty())
+}
+
+/// A list of hosts, and whether it holds the special word. A variable may hold several, or none.
+pub(super) fn parse_hosts(
+    entry: TomlEntry,
+    special: &str,
+    vars: &TaskVars,
+) -> Parsed<(Vec<HostPattern>, bool)> {
+    let (mut patterns, mut has_special) = (Vec::new(), false);
+    for entry in entry.one_or_more()? {
+        for name in words(&vars.fill(entry)?) {
+            if name == special {
+                has_special = true;
+            } else {
+                patterns.push(HostPattern::parse(name).ok_or_else(|| not_a_host(entry, name))?);
+            }
+        }
+    }
+    Ok((patterns, has_special))
+}
+
+fn parse_secret(entry: TomlEntry, vars: &TaskVars) -> Parsed<SecretSpec> {
+    if entry.is_text() {
+        return Ok(SecretSpec { name: entry.string()?, file: None });
+    }
+    let table = entry.table(&["name", "file"])?;
+    Ok(SecretSpec {
+        name: table.required("name")?.string()?,
+        file: Some(vars.fill(table.required("file")?)?.into()),
+    })
+}
+
+fn not_a_host(entry: TomlEntry, name: &str) -> crate::error::Diagnostic {
+    let diagnostic = entry.key_error(format!("`{name}` is not a host's name"));
+    diagnostic.help("write it as shop.example, *.shop.example or shop.example:8080")
+}
+
+fn parse_parallelism(entry: TomlEntry) -> Parsed<usize> {
+    entry.number(1..=MAX_CONCURRENCY)
+}
+
+pub(super) fn parse_timeout(entry: TomlEntry) -> Parsed<Duration> {
+    let timeout = entry.duration()?;
+    if timeout.is_zero() {
+        Err(entry.error("a timeout must be more than zero"))
+    } else {
+        Ok(timeout)
+    }
+}
+
+fn parse_rules(entry: TomlEntry) -> Parsed<HostRules> {
+    let table = entry.table(&["rate", "delay", "per_host", "robots", "selectors"])?;
+    Ok(HostRules {
+        per_host: table.optional("per_host", parse_parallelism)?,
+        delay: table
+            .optional("delay", TomlEntry::duration)?
+            .max(table.optional("rate", parse_rate)?),
+        ignore_robots: table.optional("robots", TomlEntry::flag)? == Some(false),
+        selectors: table.or_default("selectors", parse_selectors)?,
+    })
+}
+
+/// A rate such as `30/m`, as the gap between two requests.
+fn parse_rate(entry: TomlEntry) -> Parsed<Duration> {
+    let text = entry.scalar()?.to_string();
+    let gap = text.split_once('/').and_then(|(count, unit)| {
+        let period = super::parse_duration(unit)
+            .or_else(|_| super::parse_duration(&format!("1{}", unit.trim())));
+        period.ok()?.checked_div(count.trim().parse().ok()?)
+    });
+    gap.ok_or_else(|| entry.error("a rate is written as \"2/s\", \"30/m\" or \"500/h\""))
+}
+
+fn parse_selectors(entry: TomlEntry) -> Parsed<Selectors> {
+    let table = entry.table(&["name", "price", "currency", "availability"])?;
+    let selector = |key| table.optional(key, |css| parse_selector(css).and_then(|_| css.string()));
+    Ok(Selectors {
+        name: selector("name")?,
+        price: selector("price")?,
+        currency: selector("currency")?,
+        availability: selector("availability")?,
+    })
+}

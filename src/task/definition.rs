@@ -1,0 +1,64 @@
+//! All that a task is made from, as a run freezes it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Definition {
+    /// The file's name, as messages show it.
+    pub label: String,
+    /// What the task's relative paths start from.
+    pub folder: PathBuf,
+    pub text: String,
+    /// The files that the task names, such as its schema.
+    pub files: BTreeMap<String, String>,
+    /// The variables that were given in place of the task's defaults.
+    pub vars: BTreeMap<String, String>,
+    /// Whether it comes from a stored run.
+    #[serde(skip)]
+    pub frozen: bool,
+}
+
+impl Task {
+    /// What differs in `edited`, in words. Comments and layout are no difference.
+    pub(crate) fn changes_in(&self, edited: &Self) -> Vec<String> {
+        let (old, new) = (&self.definition, &edited.definition);
+        let mut changes = Vec::new();
+        if meaning(&old.text) != meaning(&new.text) {
+            changes
+                .extend(lines_only_in(&old.text, &new.text).map(|line| format!("was, on {line}")));
+            changes
+                .extend(lines_only_in(&new.text, &old.text).map(|line| format!("now, on {line}")));
+            if changes.is_empty() {
+                changes.push("its lines are in another order".to_owned());
+            }
+        }
+        for (name, text) in &old.files {
+            if new.files.get(name).is_some_and(|other| other != text) {
+                changes.push(format!("the file {name} was edited"));
+            }
+        }
+        for (name, now) in &new.vars {
+            if let Some(was) = self.vars.get(name).filter(|was| was.as_str() != Some(now)) {
+                changes
+                    .push(format!("the variable {name} was {} and is now {now:?}", was.excerpt()));
+            }
+        }
+        changes
+    }
+}
+
+fn meaning(text: &str) -> Option<crate::value::Value> {
+    super::toml_tree::TomlEntry::root(&super::toml_tree::parse(text).ok()?, text).value().ok()
+}
+
+fn lines_only_in<'a>(text: &'a str, other: &'a str) -> impl Iterator<Item = String> {
+    let known: std::collections::HashSet<&str> = other.lines().map(str::trim).collect();
+    let lines = (1..).zip(text.lines().map(str::trim));
+    let changed = lines.filter(move |(_, line)| !line.is_empty() && !known.contains(line));
+    changed.take(8).map(|(number, line)| format!("line {number}: {line}"))
+}

@@ -1,0 +1,63 @@
+//! What a repeat of a stage would do, and whether it may act unasked.
+
+use serde::{Deserialize, Serialize};
+
+use super::ActionSpec;
+use super::toml_tree::{Parsed, TomlEntry, TomlTable};
+
+/// What a repeat of an action would do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Read,
+    Idempotent,
+    CheckFirst,
+    Once,
+}
+
+impl Effect {
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Autonomy {
+    #[default]
+    Execute,
+    /// Prepare the write, show it, and wait for approval.
+    Draft,
+}
+
+pub(super) fn parse_effect(
+    table: &TomlTable,
+    action: TomlEntry,
+    spec: &ActionSpec,
+) -> Parsed<Option<Effect>> {
+    const NAMES: [(&str, Effect); 4] = [
+        ("read", Effect::Read),
+        ("idempotent", Effect::Idempotent),
+        ("check-first", Effect::CheckFirst),
+        ("once", Effect::Once),
+    ];
+    let stated = table.optional("effect", |entry| entry.choice(&NAMES))?;
+    match (spec, stated) {
+        (ActionSpec::Set(_) | ActionSpec::Extract { .. }, None | Some(Effect::Read)) => Ok(None),
+        (ActionSpec::Set(_) | ActionSpec::Extract { .. }, Some(_)) => {
+            Err(table.required("effect")?.error(format!("`{}` only computes; it cannot write", action.key)))
+        }
+        (ActionSpec::Judge(_), Some(effect)) if effect.writes() => {
+            Err(table.required("effect")?.error("a judge only reads; it cannot write"))
+        }
+        (ActionSpec::Agent(_), Some(Effect::CheckFirst)) => Err(table
+            .required("effect")?
+            .error("an agent cannot be check-first")
+            .help("use \"idempotent\", and check its work in a later stage; a tool can be check-first")),
+        (_, Some(effect)) => Ok(Some(effect)),
+        (ActionSpec::Browser(_) | ActionSpec::Judge(_), None) => Ok(Some(Effect::Read)),
+        (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
+        (_, None) => Err(action.key_error("this stage needs `effect`, to say what a repeat would do").help(
+            "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat), \"check-first\" (read back first) or \"once\" (never repeated)",
+        )),
+    }
+}

@@ -1,0 +1,294 @@
+//! Reads the parts of a task file, and refuses a task that could prove nothing.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::action::parse_arguments;
+use super::assurance::Assurance;
+use super::declarations::Declarations;
+use super::toml_tree::{self, Parsed, TomlEntry, TomlTable};
+use super::vars::{TaskVars, parse_item};
+use super::{
+    Check, Constraints, Definition, DoneWhen, Effect, EscalationSpec, InputSpec, Listing,
+    ModelSpec, OnEnd, Rung, STATUS_COLUMNS, SessionSpec, Stage, Task, Tool, agent_rules, rung,
+};
+use crate::error::{Diagnostic, TaskError};
+use crate::expr::{ContextVar, Names, Reads};
+use crate::value::Value;
+
+pub const MAX_TASK_FILE_BYTES: usize = 1 << 20;
+
+const PARTS: [(&str, &str); 5] = [
+    ("goal", "goal = \"What this task is for.\""),
+    ("inputs", "[inputs], with file = \"...\" or items = [...]"),
+    ("constraints", "[constraints], with the domains that it may reach"),
+    ("done_when", "[done_when], with the output that each item must give"),
+    ("escalation", "[escalation], with attempts = 3"),
+];
+
+/// Gives the text of a file that the task names, or why it cannot.
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<String, String>;
+
+impl Task {
+    /// Files that the definition does not hold yet are read with `read_file` and added to it.
+    pub(crate) fn compile(definition: Definition, read_file: ReadFile) -> Result<Self, TaskError> {
+        load(&definition, read_file)
+            .map_err(|diagnostic| diagnostic.in_file(&definition.label, &definition.text))
+    }
+}
+
+fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
+    if definition.text.len() > MAX_TASK_FILE_BYTES {
+        return Err(Diagnostic::new(format!(
+            "{}: a task file may be 1 MiB at most",
+            definition.label
+        )));
+    }
+    let tree = toml_tree::parse(&definition.text)?;
+    let root = parse_root(TomlEntry::root(&tree, &definition.text))?;
+    let mut vars = TaskVars::parse(&root, &definition.vars)?;
+    vars.names.frozen = definition.frozen;
+    let constraints = Constraints::parse(root.required("constraints")?, &vars)?;
+    vars.names.secrets = constraints.secrets.iter().map(|secret| secret.name.clone()).collect();
+    let done =
+        root.required("done_when")?.table(&["output", "schema", "checks", "rung", "spot_check"])?;
+
+    let mut names = vars.names.with(&[ContextVar::Secrets]);
+    let outputs = done.or_default("output", TomlEntry::entries)?;
+    names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
+    let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
+    let name = root.optional("name", words)?.unwrap_or_else(|| stem.into_owned());
+    let frame = |stage| around_tool(stage, &name, &root, &vars, definition);
+    let models = root.or_default("models", |all| all.named(|it| ModelSpec::parse(it, &vars)))?;
+    let mut declarations = Declarations { vars: &vars, models, tools: Vec::new(), frame: &frame };
+    declarations.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &declarations))?;
+    let mut stages = parse_stages(&root, &mut names, &declarations)?;
+
+    let mut definition = definition.clone();
+    let done_when = parse_done_when(&done, &names, |name| {
+        let text = definition.files.get(name).cloned();
+        let text = text.map_or_else(|| read_file(&definition.folder.join(name)), Ok)?;
+        definition.files.insert(name.to_owned(), text.clone());
+        Ok(text)
+    })?;
+    let escalation = parse_escalation(root.required("escalation")?, Some(&names))?;
+    let writes = stages.iter().any(|stage| stage.effect.is_some_and(Effect::writes));
+    let inputs = parse_inputs(root.required("inputs")?, writes, &vars)?;
+    agent_rules::require_yes(&mut stages, done_when.checks.iter().chain(&escalation.when), &names);
+    agent_rules::ensure_enforceable(&root, &constraints, &stages)?;
+
+    let mut reads = Reads::default();
+    stages.iter().for_each(|stage| stage.add_reads(&mut reads));
+    done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
+    done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
+    // A stored run must open, even if its items can no longer be verified.
+    if !definition.frozen {
+        ensure_provable(&done, &stages, &done_when, &reads)?;
+    }
+    let task = Task {
+        assurance: Assurance::default(),
+        name,
+        goal: words(root.required("goal")?)?,
+        on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &vars))?,
+        sessions: (root.or_default("sessions", TomlEntry::entries)?.into_iter())
+            .map(|session| SessionSpec::parse(session, &vars))
+            .collect::<Parsed<_>>()?,
+        vars: vars.scope.vars.clone(),
+        definition,
+        inputs,
+        constraints,
+        stages,
+        done_when,
+        escalation,
+        reads,
+    };
+    Ok(Task { assurance: Assurance::parse(&root, &task, &vars)?, ..task })
+}
+
+/// The task of one stage that a call to a tool is.
+fn around_tool(
+    stage: Stage,
+    name: &str,
+    root: &TomlTable,
+    vars: &TaskVars,
+    definition: &Definition,
+) -> Parsed<Task> {
+    let mut reads = Reads::default();
+    stage.add_reads(&mut reads);
+    // The agent's own task has looked that up.
+    reads.previous = false;
+    Ok(Task {
+        definition: definition.clone(),
+        name: name.to_owned(),
+        goal: String::new(),
+        vars: vars.scope.vars.clone(),
+        inputs: InputSpec::default(),
+        constraints: Constraints::parse(root.required("constraints")?, vars)?,
+        stages: vec![stage],
+        done_when: DoneWhen {
+            output: Vec::new(),
+            schema: None,
+            checks: Vec::new(),
+            rung: Rung::None,
+            spot_check: None,
+        },
+        escalation: parse_escalation(root.required("escalation")?, None)?,
+        sessions: Vec::new(),
+        on_end: OnEnd::default(),
+        assurance: Assurance::default(),
+        reads,
+    })
+}
+
+fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
+    // A newer file's unknown keys are best explained by its version.
+    let version = entry.entries()?.into_iter().find(|entry| entry.key == "version");
+    if let Some(version) = version
+        && version.scalar()? != Value::Int(1)
+    {
+        return Err(version.error("this counterfoil reads task files of version 1"));
+    }
+    let others = ["version", "name", "vars", "stage", "sessions", "on_end", "models", "tools"];
+    let root =
+        entry.table(&[&PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
+    match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
+        Some((part, example)) => Err(entry
+            .key_error(format!("the task has no `{part}`, one of its five required parts"))
+            .help(format!("add {example}"))),
+        None => Ok(root),
+    }
+}
+
+fn words(entry: TomlEntry) -> Parsed<String> {
+    match entry.text()?.trim() {
+        "" => Err(entry.error(format!("`{}` is empty", entry.key))),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<InputSpec> {
+    let keys = ["file", "items", "key", "sheet", "encoding"];
+    let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
+    let listing = Listing::parse(&table, vars)?;
+    if task_writes && table.get("key").is_none() {
+        let diagnostic =
+            entry.key_error("a task that writes needs `key`, the column that identifies an item");
+        return Err(diagnostic.help("a later run knows by the key what was already written"));
+    }
+    Ok(InputSpec {
+        file: table.optional("file", TomlEntry::text)?.map(Into::into),
+        items: table.optional("items", |items| items.each(parse_item))?,
+        key: table.optional("key", words)?,
+        sheet: table.optional("sheet", words)?,
+        encoding: table.optional("encoding", |label| {
+            label.text()?.parse().map_err(|cause: String| label.error(cause))
+        })?,
+        listing,
+    })
+}
+
+fn parse_stages(
+    root: &TomlTable,
+    names: &mut Names,
+    declarations: &Declarations,
+) -> Parsed<Vec<Stage>> {
+    let tables = root.or_default("stage", |stages| {
+        if stages.is_table() {
+            return Err(stages.key_error("a stage begins with [[stage]], in double brackets"));
+        }
+        stages.each(Stage::table)
+    })?;
+    names.later = tables.iter().filter_map(|table| table.get("name")?.string().ok()).collect();
+    let mut stages = Vec::new();
+    for table in &tables {
+        stages.push(Stage::parse(table, names, &stages, declarations)?);
+    }
+    Ok(stages)
+}
+
+fn parse_done_when(
+    table: &TomlTable,
+    names: &Names,
+    read_file: impl FnOnce(&str) -> Result<String, String>,
+) -> Parsed<DoneWhen> {
+    let output = |entry: TomlEntry| {
+        if STATUS_COLUMNS.contains(&entry.key) {
+            let diagnostic =
+                entry.key_error(format!("every export already has a column `{}`", entry.key));
+            return Err(diagnostic.help("give this output another name"));
+        }
+        entry.expr(&names.without(ContextVar::Secrets))
+    };
+    let schema = table.optional("schema", |entry| {
+        let name = entry.text()?;
+        let refuse = |cause: String| entry.error(format!("cannot use the schema {name}: {cause}"));
+        let json = serde_json::from_str(&read_file(name).map_err(refuse)?);
+        let json = json.map_err(|error| refuse(error.to_string()))?;
+        let validator = jsonschema::options().should_validate_formats(true).build(&json);
+        validator.map_err(|error| refuse(error.to_string()))
+    })?;
+    Ok(DoneWhen {
+        output: table.or_default("output", |outputs| outputs.named(output))?,
+        schema,
+        spot_check: table.optional("spot_check", TomlEntry::share)?,
+        checks: table.or_default("checks", |checks| Check::parse_all(checks, names))?,
+        rung: table.optional("rung", |rung| rung.choice(&Rung::NAMES))?.unwrap_or(Rung::Assertion),
+    })
+}
+
+/// With no `names`, the rules are left out.
+fn parse_escalation(entry: TomlEntry, names: Option<&Names>) -> Parsed<EscalationSpec> {
+    let table = entry.table(&["attempts", "backoff", "when", "stop_after", "canary"])?;
+    Ok(EscalationSpec {
+        attempts: table.optional("attempts", |attempts| attempts.number(1..=1000))?.unwrap_or(3),
+        backoff: table.optional("backoff", TomlEntry::duration)?.unwrap_or(Duration::from_secs(1)),
+        stop_after: table.optional("stop_after", |count| count.number(1..=u32::MAX))?,
+        canary: table.or_default("canary", |count| count.number(0..=1000))?,
+        when: table.or_default("when", |rules| {
+            names.map_or(Ok(Vec::new()), |names| Check::parse_all(rules, names))
+        })?,
+    })
+}
+
+fn parse_on_end(entry: TomlEntry, vars: &TaskVars) -> Parsed<OnEnd> {
+    let table = entry.table(&["run", "webhook", "when"])?;
+    let run = table.optional("run", |run| {
+        parse_arguments(run, &vars.names)?;
+        run.each(|argument| vars.fill(argument))
+    })?;
+    Ok(OnEnd {
+        run,
+        webhook: table.or_default("webhook", |url| vars.url(url, &["https", "http"]))?,
+    })
+}
+
+fn ensure_provable(
+    table: &TomlTable,
+    stages: &[Stage],
+    done_when: &DoneWhen,
+    reads: &Reads,
+) -> Parsed<()> {
+    let place = table.get("rung").unwrap_or(table.owner);
+    let mut after_write = stages.iter().enumerate().skip_while(|(_, stage)| !stage.writes());
+    let query = after_write.find(|(id, stage)| {
+        stage.exit_is_a_check() && stage.checks.is_empty() && reads.uses_output_of(*id)
+    });
+    match rung::best_possible(stages, done_when, reads) {
+        Some(rung) if rung >= done_when.rung => Ok(()),
+        _ if let Some((_, Stage { name, .. })) = query => Err(place
+            .key_error(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
+            .help(format!(
+                "the task uses what the stage {name} prints, so its exit code is no proof: add a check of {name}.stdout, or of `{name}.exit == 0` if that is proof enough"
+            ))),
+        None => Err(place
+            .key_error("the task has nothing to check, so no item could be verified")
+            .help("add checks.NAME = \"expression\" to a stage or to [done_when]")),
+        Some(_) => Err(place
+            .key_error(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
+            .help(if done_when.rung == Rung::GroundTruth {
+                "check a stage that reads and has ground_truth = true, after the last write"
+            } else {
+                "a write's own reply is only a claim: read the result back in a later stage, and check that"
+            })),
+    }
+}

@@ -1,0 +1,183 @@
+//! From a task file to a [`Task`] in which every name, expression and limit has been checked.
+
+mod action;
+mod agent;
+mod agent_rules;
+pub mod assurance;
+mod browser;
+mod budget;
+mod check;
+mod constraints;
+mod declarations;
+mod definition;
+mod effect;
+mod extract;
+mod judge;
+mod load;
+mod model;
+mod protect;
+mod repeat;
+mod rung;
+mod session;
+pub mod source;
+mod stage;
+pub mod toml_tree;
+mod tool;
+mod vars;
+mod write;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
+pub use self::agent::{AgentSpec, Driver, Preset, Program, Sandbox, Worktree};
+pub use self::agent_rules::unpriced;
+pub use self::browser::{BrowserSpec, Element, ScreenshotTarget, StepSpec};
+pub use self::budget::{Budget, Limits};
+pub use self::check::Check;
+pub use self::constraints::{Constraints, MAX_CONCURRENCY, SecretSpec};
+pub use self::definition::Definition;
+pub use self::effect::{Autonomy, Effect};
+pub use self::extract::{ExtractReader, FieldSpec, Locator, Pick};
+pub use self::judge::{Ask, JudgeSpec, Verifier};
+pub use self::load::MAX_TASK_FILE_BYTES;
+pub use self::model::{Api, ModelSpec};
+pub use self::protect::Protection;
+pub use self::repeat::{Listing, RepeatBy};
+pub use self::rung::{Ladder, Rung};
+pub use self::session::SessionSpec;
+pub use self::stage::Stage;
+pub use self::toml_tree::{parse_duration, parse_share};
+pub use self::tool::Tool;
+pub use self::vars::parse_item;
+pub use self::write::ReadBackSpec;
+use crate::credentials::placeholder;
+use crate::expr::{ContextVar, Expr, Reads, Scope};
+use crate::tables::Encoding;
+use crate::value::{Fields, Value};
+
+/// The columns that every export begins with, which an output therefore cannot be called.
+pub const STATUS_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
+
+/// A task that is fit to run.
+#[derive(Debug)]
+pub struct Task {
+    pub(crate) definition: Definition,
+    pub(crate) name: String,
+    pub(crate) goal: String,
+    pub(crate) vars: Value,
+    pub(crate) inputs: InputSpec,
+    pub(crate) constraints: Constraints,
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) done_when: DoneWhen,
+    pub(crate) escalation: EscalationSpec,
+    pub(crate) sessions: Vec<SessionSpec>,
+    pub(crate) on_end: OnEnd,
+    pub(crate) assurance: assurance::Assurance,
+    /// All that any of its expressions reads.
+    pub(crate) reads: Reads,
+}
+
+#[derive(Debug, Default)]
+pub struct InputSpec {
+    pub file: Option<PathBuf>,
+    pub items: Option<Vec<Fields>>,
+    pub key: Option<String>,
+    pub sheet: Option<String>,
+    pub encoding: Option<Encoding>,
+    pub listing: Option<Listing>,
+}
+
+#[derive(Debug)]
+pub struct DoneWhen {
+    pub output: Vec<(String, Expr)>,
+    pub schema: Option<jsonschema::Validator>,
+    pub checks: Vec<Check>,
+    pub rung: Rung,
+    /// The share of verified items that a person should look at, from 0 to 1.
+    pub spot_check: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct EscalationSpec {
+    pub attempts: u32,
+    pub backoff: Duration,
+    pub when: Vec<Check>,
+    /// How many failed writes stop the run.
+    pub stop_after: Option<u32>,
+    /// How many items must write and be verified, one at a time, before the rest begin.
+    pub canary: u32,
+}
+
+impl EscalationSpec {
+    /// The pause after one more than `failures` failures. It doubles, and `chance`, from 0 to 1,
+    /// adds up to half.
+    pub fn wait(&self, failures: u32, chance: f64) -> Duration {
+        const LONGEST: Duration = Duration::from_secs(600);
+        let doubled = self.backoff.saturating_mul(1 << failures.min(20));
+        doubled.min(LONGEST.max(self.backoff)).mul_f64(1.0 + chance.clamp(0.0, 1.0) / 2.0)
+    }
+}
+
+/// Who is told when a run ends.
+#[derive(Clone, Debug, Default)]
+pub struct OnEnd {
+    pub run: Option<Vec<String>>,
+    pub webhook: Option<Url>,
+}
+
+impl Task {
+    /// The name that its runs are filed under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the task is for, in its author's words.
+    pub fn goal(&self) -> &str {
+        &self.goal
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        self.stages.iter().any(Stage::writes)
+    }
+
+    /// The names under which its stages and their tools record `once` writes in the ledger.
+    pub(crate) fn once_stages(&self) -> Vec<&str> {
+        let tools = self.stages.iter().filter_map(Stage::agent).flat_map(AgentSpec::tools);
+        let stages = self.stages.iter().chain(tools.map(|tool| tool.stage()));
+        let once = stages.filter(|stage| stage.effect == Some(Effect::Once));
+        once.map(|stage| stage.name.as_str()).collect()
+    }
+
+    /// What every expression can read. Secrets are there only as their placeholders.
+    pub(crate) fn scope(&self) -> Scope {
+        let secrets = self
+            .constraints
+            .secrets
+            .iter()
+            .map(|secret| (secret.name.as_str(), placeholder(&secret.name).into()));
+        Scope { vars: self.vars.clone(), ..Scope::default() }
+            .with(ContextVar::Secrets, Value::map(secrets))
+    }
+
+    /// Whether it has a browser stage that its variables do not rule out.
+    pub(crate) fn may_browse(&self) -> bool {
+        let (scope, logins) = (self.scope(), self.sessions.iter().map(|session| &session.login));
+        let stages = self.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).chain(logins);
+        stages.flat_map(Stage::actions).any(|action| matches!(action, ActionSpec::Browser(_)))
+    }
+
+    /// One of the tools that a stage's agent is granted.
+    pub(crate) fn tool(&self, stage: usize, name: &str) -> Option<&Arc<Tool>> {
+        self.stages.get(stage)?.agent()?.tools().iter().find(|tool| tool.name == name)
+    }
+
+    /// The models that its agents and judges call, unless its variables rule them out.
+    pub(crate) fn models(&self) -> impl Iterator<Item = &Arc<ModelSpec>> {
+        let scope = self.scope();
+        self.stages.iter().filter(move |stage| !stage.is_ruled_out(&scope)).filter_map(Stage::model)
+    }
+}

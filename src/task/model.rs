@@ -1,0 +1,123 @@
+//! `[models]`: the language models that agents and judges call.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rust_decimal::Decimal;
+use url::Url;
+
+use super::budget::parse_dollars;
+use super::toml_tree::{Parsed, TomlEntry};
+use super::vars::TaskVars;
+use crate::text::hint;
+
+const MAX_TOKENS: u32 = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Api {
+    Anthropic,
+    OpenAi,
+}
+
+const APIS: [(&str, Api); 2] = [("anthropic", Api::Anthropic), ("openai", Api::OpenAi)];
+
+#[derive(Debug)]
+pub struct ModelSpec {
+    pub api: Api,
+    /// What the service calls it.
+    pub name: String,
+    /// `None` for the maker's own service.
+    pub url: Option<Url>,
+    /// The environment variable that holds its key, if it needs one.
+    pub key_env: Option<String>,
+    pub max_tokens: u32,
+    pub temperature: Option<f64>,
+    pub price: Option<Price>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug)]
+pub struct Price {
+    pub input: Decimal,
+    pub output: Decimal,
+}
+
+/// A task's models, by the names that it gives them.
+pub type Models = Vec<(String, Arc<ModelSpec>)>;
+
+impl ModelSpec {
+    /// A key goes to another address only if the task names that key.
+    fn new(api: Api, name: String, url: Option<Url>) -> Self {
+        let usual_key = match api {
+            Api::Anthropic => "ANTHROPIC_API_KEY",
+            Api::OpenAi => "OPENAI_API_KEY",
+        };
+        let key_env = url.is_none().then(|| usual_key.to_owned());
+        Self { api, name, url, key_env, max_tokens: MAX_TOKENS, temperature: None, price: None }
+    }
+
+    pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Arc<Self>> {
+        let table = entry.table(&[
+            "api",
+            "name",
+            "url",
+            "key_env",
+            "max_tokens",
+            "temperature",
+            "price",
+        ])?;
+        let usual = Self::new(
+            table.required("api")?.choice(&APIS)?,
+            vars.fill(table.required("name")?)?,
+            table.or_default("url", |url| vars.url(url, &["https", "http"]))?,
+        );
+        let key_env = table.optional("key_env", |name| vars.fill(name))?;
+        Ok(Arc::new(Self {
+            key_env: key_env.or(usual.key_env).filter(|name| !name.is_empty()),
+            max_tokens: table
+                .optional("max_tokens", |count| count.number(1..=1_000_000))?
+                .unwrap_or(MAX_TOKENS),
+            temperature: table.optional("temperature", |entry| {
+                let number = entry.scalar()?.to_string().parse().ok();
+                number
+                    .filter(|number| (0.0..=2.0).contains(number))
+                    .ok_or_else(|| entry.error("`temperature` is a number from 0 to 2"))
+            })?,
+            price: table.optional("price", parse_price)?,
+            ..usual
+        }))
+    }
+
+    /// One of the task's models, or one written as `anthropic:NAME` or `openai:NAME`.
+    pub(super) fn find(word: &str, entry: TomlEntry, models: &Models) -> Parsed<Arc<Self>> {
+        if let Some((_, model)) = models.iter().find(|(name, _)| name == word) {
+            return Ok(model.clone());
+        }
+        let short = word.split_once(':').filter(|(_, name)| !name.is_empty());
+        let short = short.and_then(|(api, name)| {
+            let (_, api) = APIS.iter().find(|(known, _)| *known == api)?;
+            Some(Arc::new(Self::new(*api, name.to_owned(), None)))
+        });
+        short.ok_or_else(|| {
+            entry.error(format!("the task has no model `{word}`")).help(match models.is_empty() {
+                true => "add [models.NAME], or write anthropic:NAME or openai:NAME".to_owned(),
+                false => hint(word, models.iter().map(|(name, _)| name)),
+            })
+        })
+    }
+}
+
+impl fmt::Display for ModelSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the model {}", self.name)
+    }
+}
+
+fn parse_price(entry: TomlEntry) -> Parsed<Price> {
+    let table = entry.table(&["input", "output"])?;
+    let dollars = |key| {
+        let entry = table.required(key)?;
+        parse_dollars(&entry.scalar()?.to_string()).map_err(|cause| entry.error(cause))
+    };
+    Ok(Price { input: dollars("input")?, output: dollars("output")? })
+}

@@ -1,0 +1,205 @@
+//! How much a check proves, which follows from where its evidence came from.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionSpec, Stage};
+use crate::expr::{ContextVar, EvalError, Expr, Scope, Sources, StageId, StageSet, Support};
+use crate::value::Value;
+
+/// The strength of a finding, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rung {
+    /// It says nothing of the latest write: it read only the inputs, or older evidence.
+    None,
+    SelfReport,
+    Model,
+    Assertion,
+    GroundTruth,
+}
+
+impl Rung {
+    pub(super) const NAMES: [(&str, Self); 4] = [
+        ("self-report", Self::SelfReport),
+        ("model", Self::Model),
+        ("assertion", Self::Assertion),
+        ("ground-truth", Self::GroundTruth),
+    ];
+}
+
+impl fmt::Display for Rung {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES.iter().find(|(_, rung)| rung == self).map_or("none", |(name, _)| name))
+    }
+}
+
+/// The ladder as it stands at one point in an item's work.
+pub struct Ladder<'a> {
+    pub stages: &'a [Stage],
+    /// For each stage so far, the requests and commands that its result comes from.
+    pub origins: Vec<&'a StageSet>,
+    pub last_write: Option<StageId>,
+}
+
+impl Ladder<'_> {
+    /// The requests and commands behind some stages' results.
+    pub fn origins_of(&self, sources: &StageSet) -> StageSet {
+        sources
+            .iter()
+            .filter_map(|source| self.origins.get(*source))
+            .copied()
+            .flatten()
+            .copied()
+            .collect()
+    }
+
+    /// Tests a check, and adds every stage that it reads to `read`. One that holds has the rung of
+    /// the evidence that made it true, and any other that of the strongest result that it read.
+    pub fn test(
+        &self,
+        check: &Expr,
+        scope: &Scope,
+        read: &mut StageSet,
+    ) -> (Result<bool, EvalError>, Rung) {
+        let answer = check.weigh(scope, &self.sources(&check.reads().stages, scope), read);
+        let strongest = self.strongest(read);
+        match answer {
+            Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.inputs()).min(strongest)),
+            other => (other.map(|(truth, _)| truth), strongest),
+        }
+    }
+
+    /// Tests `applied`, or a check of a write that was read back. It proves little unless the
+    /// read-back helped to make it true.
+    pub fn test_on_record(
+        check: &Expr,
+        scope: &Scope,
+        read: &mut StageSet,
+    ) -> (Result<bool, EvalError>, Rung) {
+        let sources = Sources {
+            stages: vec![Support::at(Some(Rung::SelfReport)); scope.stages.len()],
+            read_back: Some(Rung::GroundTruth),
+        };
+        let answer = check.weigh(scope, &sources, read);
+        let rung = match answer {
+            Ok((true, rung)) => rung.unwrap_or(Rung::SelfReport),
+            _ if check.reads().specials.contains(&ContextVar::After) => Rung::GroundTruth,
+            _ => Rung::SelfReport,
+        };
+        (answer.map(|(truth, _)| truth), rung)
+    }
+
+    /// The rung of a schema that the outputs fit: that of the weakest result in them.
+    pub fn of_outputs(&self, outputs: &[(String, Expr)], scope: &Scope) -> Rung {
+        let mut read = StageSet::new();
+        let rungs = outputs.iter().filter_map(|(_, output)| {
+            let sources = self.sources(&output.reads().stages, scope);
+            output.trace(scope, &sources, &mut read).ok()?.support.rung()
+        });
+        rungs.min().unwrap_or(self.inputs()).min(self.weakest(&read))
+    }
+
+    /// The support of each of the `wanted` results.
+    fn sources(&self, wanted: &StageSet, scope: &Scope) -> Sources<Rung> {
+        let mut wanted = wanted.clone();
+        for id in (0..self.origins.len()).rev() {
+            if wanted.contains(&id) {
+                let values = self.set_values(id, scope).into_iter().flatten();
+                wanted.extend(values.flat_map(|(_, expr)| &expr.reads().stages));
+            }
+        }
+        let mut sources = Sources { stages: Vec::new(), read_back: None };
+        for (id, origins) in self.origins.iter().enumerate() {
+            let rung = self.weakest_origin(origins);
+            let support = match self.set_values(id, scope).filter(|_| wanted.contains(&id)) {
+                // Its values are worked out again, since a field may owe nothing to what was read.
+                Some(values) => {
+                    let fields = values.iter().map(|(_, expr)| {
+                        let traced = expr.trace(scope, &sources, &mut StageSet::new());
+                        traced.map_or_else(|_| Support::none(), |it| it.support.at_most(rung))
+                    });
+                    Support::of_parts(None, fields.collect())
+                }
+                None => Support::at(rung),
+            };
+            sources.stages.push(support);
+        }
+        sources
+    }
+
+    /// The expressions of a `set` stage that has a result.
+    fn set_values(&self, id: StageId, scope: &Scope) -> Option<&[(String, Expr)]> {
+        match (&self.stages.get(id)?.action, scope.stages.get(id)?) {
+            (ActionSpec::Set(values), Value::Map(_)) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// The rung of the strongest of some results.
+    pub fn strongest(&self, sources: &StageSet) -> Rung {
+        let results = sources.iter().filter_map(|source| self.origins.get(*source));
+        results
+            .filter_map(|origins| self.weakest_origin(origins))
+            .max()
+            .unwrap_or_else(|| self.inputs())
+    }
+
+    /// The rung of a value made from several results: that of the weakest.
+    fn weakest(&self, sources: &StageSet) -> Rung {
+        self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.inputs())
+    }
+
+    fn weakest_origin(&self, origins: &StageSet) -> Option<Rung> {
+        let rungs = origins.iter().map(|&origin| match self.stages.get(origin) {
+            Some(_) if Some(origin) < self.last_write => Rung::None,
+            Some(stage) if stage.writes() => Rung::SelfReport,
+            Some(stage) if stage.judge().is_some() => Rung::Model,
+            Some(stage) if stage.ground_truth => Rung::GroundTruth,
+            Some(_) => Rung::Assertion,
+            None => Rung::None,
+        });
+        rungs.min()
+    }
+
+    fn inputs(&self) -> Rung {
+        if self.stages.iter().any(Stage::writes) { Rung::None } else { Rung::Assertion }
+    }
+}
+
+/// The best rung that any item could reach, or `None` if the task checks nothing.
+pub(super) fn best_possible(
+    stages: &[Stage],
+    done_when: &super::DoneWhen,
+    reads: &crate::expr::Reads,
+) -> Option<Rung> {
+    let mut origins: Vec<StageSet> = Vec::new();
+    for (id, stage) in stages.iter().enumerate() {
+        let sources = stage.action.reads().stages;
+        let inherited = sources.iter().filter_map(|source| origins.get(*source)).flatten().copied();
+        origins.push(if stage.effect.is_some() { [id].into() } else { inherited.collect() });
+    }
+    let last_write = stages.iter().rposition(|stage| stage.writes() && stage.when.is_none());
+    let ladder = Ladder { stages, origins: origins.iter().collect(), last_write };
+    let mut rungs = Vec::new();
+    for (id, stage) in stages.iter().enumerate() {
+        let counts = |rung| if Some(id) < last_write { Rung::None } else { rung };
+        rungs.extend(
+            stage.checks.iter().map(|check| counts(ladder.strongest(&check.test.reads().stages))),
+        );
+        if stage.read_back.is_some() {
+            rungs.push(counts(Rung::GroundTruth));
+        }
+        let follows_a_write = stages[..id].iter().any(Stage::writes);
+        if stage.exit_is_a_check() && follows_a_write && !reads.uses_output_of(id) {
+            rungs.push(ladder.strongest(&[id].into()));
+        }
+    }
+    rungs.extend(done_when.checks.iter().map(|check| ladder.strongest(&check.test.reads().stages)));
+    if done_when.schema.is_some() {
+        let sources = done_when.output.iter().flat_map(|(_, expr)| &expr.reads().stages);
+        rungs.push(ladder.weakest(&sources.copied().collect()));
+    }
+    rungs.into_iter().max()
+}

@@ -1,0 +1,98 @@
+//! One `[[stage]]`: an action, when it runs, what a repeat would do, and its checks.
+
+mod parse;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::repeat::Repeat;
+use super::{
+    ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, Program,
+    ReadBackSpec, Verifier,
+};
+use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet};
+
+#[derive(Debug)]
+pub struct Stage {
+    pub name: String,
+    pub action: ActionSpec,
+    /// `None` for a stage that only computes.
+    pub effect: Option<Effect>,
+    pub autonomy: Autonomy,
+    /// A `once` write is made once for each value of this.
+    pub once_per: Option<Expr>,
+    pub read_back: Option<Box<ReadBackSpec>>,
+    pub repeat: Option<Repeat>,
+    pub when: Option<Expr>,
+    pub optional: Option<Expr>,
+    pub timeout: Option<Duration>,
+    pub expect: Vec<i32>,
+    pub ground_truth: bool,
+    /// The fields of its result that are never stored.
+    pub secret: Vec<FieldPath>,
+    pub checks: Vec<Check>,
+}
+
+impl Stage {
+    /// An agent counts whatever its `effect`: nothing seen before it says what it left behind.
+    pub fn writes(&self) -> bool {
+        self.effect.is_some_and(Effect::writes) || self.agent().is_some()
+    }
+
+    pub fn agent(&self) -> Option<&AgentSpec> {
+        if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
+    }
+
+    /// Its agent, if that is a program.
+    pub fn agent_program(&self) -> Option<&Program> {
+        if let Driver::Program(program) = &self.agent()?.driver { Some(program) } else { None }
+    }
+
+    pub fn judge(&self) -> Option<&JudgeSpec> {
+        if let ActionSpec::Judge(judge) = &self.action { Some(judge) } else { None }
+    }
+
+    /// The model that the runner itself calls for it.
+    pub fn model(&self) -> Option<&Arc<ModelSpec>> {
+        match (self.agent().map(|it| &it.driver), self.judge().map(|it| &it.verifier)) {
+            (Some(Driver::Model { model, .. }), _) | (_, Some(Verifier::Model(model))) => {
+                Some(model)
+            }
+            _ => None,
+        }
+    }
+
+    /// Its action, and those of its read-back, its undo and its tools.
+    pub fn actions(&self) -> impl Iterator<Item = &ActionSpec> {
+        let others = self
+            .read_back
+            .iter()
+            .flat_map(|read_back| read_back.undo.iter().chain([&read_back.read]));
+        let tools = self.agent().into_iter().flat_map(AgentSpec::tools).map(|tool| tool.stage());
+        let tools = tools.flat_map(|tool| tool.read_back.iter().map(|it| &it.read).chain([tool]));
+        [self].into_iter().chain(others).chain(tools).map(|stage| &stage.action)
+    }
+
+    /// Whether its `when` is false already, with only part of the scope known.
+    pub fn is_ruled_out(&self, scope: &Scope) -> bool {
+        self.when.as_ref().is_some_and(|when| when.test(scope, &mut StageSet::new()) == Ok(false))
+    }
+
+    /// Whether, after a write, its exit code counts as a check.
+    pub fn exit_is_a_check(&self) -> bool {
+        matches!(self.action, ActionSpec::Command(_)) && self.effect == Some(Effect::Read)
+    }
+
+    pub(super) fn add_reads(&self, reads: &mut Reads) {
+        reads.add(&self.action.reads());
+        let repeat = self.repeat.as_ref().map(Repeat::expr);
+        self.when
+            .iter()
+            .chain(&self.optional)
+            .chain(&self.once_per)
+            .chain(repeat)
+            .for_each(|expr| reads.add(expr.reads()));
+        self.checks.iter().for_each(|check| check.add_reads(reads));
+        self.read_back.iter().for_each(|read_back| read_back.add_reads(reads));
+    }
+}

@@ -1,0 +1,140 @@
+//! `[tools]`: what a task lets a model do. Each is a task of one stage, so that a tool which
+//! writes goes through the same intent, read-back and approval as any other write.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value as Json, json};
+
+use super::declarations::Declarations;
+use super::toml_tree::{self, Parsed, TomlEntry};
+use super::{ActionSpec, Stage, Task};
+use crate::text::hint;
+
+const BUILT_IN: &str = include_str!("tools.toml");
+
+const KEYS: [&str; 13] = [
+    "description",
+    "parameters",
+    "effect",
+    "autonomy",
+    "timeout",
+    "expect",
+    "checks",
+    "read_back",
+    "applied",
+    "unchanged",
+    "settle",
+    "resend_after",
+    "once_per",
+];
+
+#[derive(Debug)]
+pub struct Tool {
+    pub name: String,
+    /// The word in `agent.tools` that grants it: its name, or `http` or `browser`.
+    pub grant: String,
+    pub description: String,
+    /// Its arguments, as the JSON schema that the model is given.
+    pub parameters: Json,
+    pub validator: jsonschema::Validator,
+    /// The parameters whose values the task restricts.
+    pub restricted: Vec<String>,
+    pub task: Arc<Task>,
+}
+
+impl Tool {
+    pub fn stage(&self) -> &Stage {
+        &self.task.stages[0]
+    }
+
+    pub(super) fn parse_all(
+        entry: TomlEntry,
+        declarations: &Declarations,
+    ) -> Parsed<Vec<Arc<Self>>> {
+        let tools = entry.entries()?.into_iter().map(|tool| match tool.key {
+            "http" | "browser" => Err(tool.key_error(format!("`{}` is built in", tool.key))),
+            name => Self::parse(tool, name, declarations),
+        });
+        tools.collect()
+    }
+
+    pub(super) fn grant(entry: TomlEntry, declarations: &Declarations) -> Parsed<Vec<Arc<Self>>> {
+        let tree = toml_tree::parse(BUILT_IN)?;
+        let built_in = TomlEntry::root(&tree, BUILT_IN).entries()?;
+        let mut granted: Vec<Arc<Self>> = Vec::new();
+        for entry in entry.one_or_more()? {
+            let word = entry.text()?;
+            let own = declarations.tools.iter().find(|tool| tool.name == word);
+            let tools = match (own, built_in.iter().find(|group| group.key == word)) {
+                (Some(tool), _) => vec![tool.clone()],
+                (None, Some(group)) => (group.entries()?.into_iter())
+                    .map(|tool| Self::parse(tool, word, declarations))
+                    .collect::<Parsed<_>>()?,
+                (None, None) => {
+                    let known = declarations.tools.iter().map(|tool| tool.name.as_str());
+                    return Err(entry
+                        .error(format!("there is no tool `{word}`"))
+                        .help(hint(word, known.chain(["http", "browser"]))));
+                }
+            };
+            for tool in tools {
+                if granted.iter().any(|other| other.name == tool.name) {
+                    return Err(entry.error(format!("`{}` is granted twice", tool.name)));
+                }
+                granted.push(tool);
+            }
+        }
+        Ok(granted)
+    }
+
+    fn parse(entry: TomlEntry, grant: &str, declarations: &Declarations) -> Parsed<Arc<Self>> {
+        let table = entry.table(&[&KEYS[..], &ActionSpec::REACHING[..3]].concat())?;
+        let stage = Stage::of_tool(&table, declarations)?;
+        let (mut properties, mut restricted) = (Map::new(), Vec::new());
+        for parameter in table.or_default("parameters", TomlEntry::entries)? {
+            let schema = parse_parameter(parameter)?;
+            if schema["type"] != "string"
+                || ["enum", "pattern"].iter().any(|key| schema.get(key).is_some())
+            {
+                restricted.push(parameter.key.to_owned());
+            }
+            properties.insert(parameter.key.to_owned(), schema);
+        }
+        let required: Vec<&String> = properties.keys().collect();
+        let parameters = json!({
+            "type": "object", "properties": properties, "required": required, "additionalProperties": false,
+        });
+        let validator = jsonschema::validator_for(&parameters);
+        Ok(Arc::new(Self {
+            name: entry.key.to_owned(),
+            grant: grant.to_owned(),
+            description: table.required("description")?.string()?,
+            validator: validator.map_err(|cause| entry.key_error(cause.to_string()))?,
+            parameters,
+            restricted,
+            task: Arc::new((declarations.frame)(stage)?),
+        }))
+    }
+}
+
+/// Text alone is a description.
+fn parse_parameter(entry: TomlEntry) -> Parsed<Json> {
+    if entry.is_text() {
+        return Ok(json!({ "type": "string", "description": entry.text()? }));
+    }
+    let table = entry.table(&["description", "type", "choices", "pattern"])?;
+    let types = ["string", "integer", "number", "boolean"].map(|name| (name, name));
+    let mut schema = json!({
+        "type": table.optional("type", |word| word.choice(&types))?.unwrap_or("string"),
+        "description": table.required("description")?.text()?,
+    });
+    if let Some(choices) = table.get("choices") {
+        schema["enum"] = json!(choices.each(TomlEntry::scalar)?);
+    }
+    if let Some(pattern) = table.get("pattern") {
+        let whole = format!("^(?:{})$", pattern.text()?);
+        regex::Regex::new(&whole).map_err(|_| pattern.error("this is not a regular expression"))?;
+        schema["pattern"] = whole.into();
+    }
+    Ok(schema)
+}

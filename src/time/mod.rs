@@ -1,0 +1,78 @@
+//! Moments in time. Only this module knows of chrono.
+
+#[cfg(test)]
+pub mod simulated;
+
+use std::fmt;
+use std::time::Duration;
+
+use chrono::{DateTime, Local, NaiveTime, SecondsFormat, Utc};
+use serde::{Deserialize, Serialize};
+
+/// Milliseconds since 1970, in UTC.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    pub fn now() -> Self {
+        #[cfg(test)]
+        if let Some(simulated) = simulated::now() {
+            return simulated;
+        }
+        Self(Utc::now().timestamp_millis())
+    }
+
+    pub fn parse_rfc3339(text: &str) -> Option<Self> {
+        DateTime::parse_from_rfc3339(text).ok().map(|time| Self(time.timestamp_millis()))
+    }
+
+    pub fn plus(self, wait: Duration) -> Self {
+        Self(self.0.saturating_add(i64::try_from(wait.as_millis()).unwrap_or(i64::MAX)))
+    }
+
+    /// The time from now until `later`, or zero if that has passed.
+    pub fn until(self, later: Self) -> Duration {
+        Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or(0))
+    }
+
+    /// Such as `20260131-220000`.
+    pub fn compact(self) -> String {
+        self.utc()
+            .to_rfc3339_opts(SecondsFormat::Secs, true)
+            .replace(['-', ':', 'Z'], "")
+            .replace('T', "-")
+    }
+
+    fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.utc().to_rfc3339_opts(SecondsFormat::Secs, true))
+    }
+}
+
+/// Nanoseconds since 1970, in UTC.
+pub fn rfc3339_nanos(text: &str) -> Option<i128> {
+    let time = DateTime::parse_from_rfc3339(text).ok()?;
+    Some(i128::from(time.timestamp()) * 1_000_000_000 + i128::from(time.timestamp_subsec_nanos()))
+}
+
+/// The time until the local clock next shows `HH:MM`.
+pub fn until_clock_time(text: &str) -> Option<Duration> {
+    let (now, time) = (Local::now(), NaiveTime::parse_from_str(text, "%H:%M").ok()?);
+    let mut coming = now
+        .date_naive()
+        .iter_days()
+        .take(3)
+        .filter_map(|day| day.and_time(time).and_local_timezone(Local).earliest());
+    coming.find_map(|then| (then - now).to_std().ok())
+}
+
+/// A duration as people write it, to the millisecond.
+pub fn format_duration(duration: Duration) -> String {
+    let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+    humantime::format_duration(Duration::from_millis(millis)).to_string()
+}
