@@ -50,7 +50,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             .read_to_end(&mut bytes)?;
         let time = |_| {
             let started = Instant::now();
-            let html = page::decode(&bytes, Some("text/html; charset=utf-8")).text;
+            let html = html::decode(&bytes, Some("text/html; charset=utf-8")).text;
             black_box(product::read(&html, &url, &product::Selectors::default()));
             started.elapsed()
         };

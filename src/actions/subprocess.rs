@@ -1,6 +1,7 @@
 //! Feeding a program and reading what it prints, within a time and a size.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -78,8 +79,11 @@ impl ProcessOutput {
                 let said = String::from_utf8_lossy(&said);
                 let last = said.lines().rfind(|line| !line.trim().is_empty());
                 let last = last.map(|line| format!(", saying: {}", shorten(line.trim(), 300)));
-                // A program that was killed may have left a request on its way.
-                let kind = if exit >= 128 { FaultKind::InDoubt } else { FaultKind::ActionError };
+                let kind = if got_no_answer(program, exit) {
+                    FaultKind::InDoubt
+                } else {
+                    FaultKind::ActionError
+                };
                 (
                     kind,
                     format!("exit {exit}"),
@@ -88,6 +92,19 @@ impl ProcessOutput {
             }
         };
         Some(Fault::new(kind, label, format!("{program} {what}")))
+    }
+}
+
+/// Whether an exit code says that the program may have left a request on its way.
+fn got_no_answer(program: &str, exit: i32) -> bool {
+    match exit {
+        // curl: a partial reply, a timeout, no reply, and a failure to send or to receive.
+        18 | 28 | 52 | 55 | 56 => true,
+        // `timeout` stopped it, a signal killed it, or ssh lost its connection.
+        124 | 128.. => true,
+        // psql lost its connection.
+        2 => Path::new(program).ends_with("psql"),
+        _ => false,
     }
 }
 

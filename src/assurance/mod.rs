@@ -7,4 +7,4 @@ mod trial;
 
 pub use self::audit::{Audit, AuditRow};
 pub use self::calibrate::Calibration;
-pub use self::trial::{CaseResult, Trial, TrialCase, TrialOutcome, TrialResult};
+pub use self::trial::{CaseResult, Trial, TrialResult};

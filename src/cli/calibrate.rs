@@ -12,9 +12,8 @@ use crate::actions::judge::{CriterionFinding, JudgeFindings};
 use crate::assurance::Calibration;
 use crate::error::Error;
 use crate::report::Rate;
-use crate::review;
 use crate::store::Store;
-use crate::tables;
+use crate::{review, tables};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -9,9 +9,8 @@ use crate::store::{Retention, Store};
 
 pub fn fsck(global: &Global, format: Format) -> Result<Exit, CliError> {
     // A damaged page can make the database panic, and that is a finding like any other.
-    let checked = std::panic::catch_unwind(|| {
-        crate::review::fsck(&Store::open_for_reading(&global.store)?)
-    });
+    let checked =
+        std::panic::catch_unwind(|| crate::review::fsck(&Store::open_for_reading(&global.store)?));
     let found = match checked {
         Ok(Ok(found)) => found,
         Ok(Err(error)) if !error.is_store_failure() => return Err(error.into()),

@@ -62,7 +62,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         let place = cause.stage.as_ref().map(|stage| format!("{stage}: ")).unwrap_or_default();
         vec![cause.count.to_string(), cause.reason.to_string(), format!("{place}{}", cause.cause)]
     });
-    let items = report::needing_a_person(&store, &report.run_id, ITEMS_SHOWN)?;
+    let items = report::needing_a_person(store, &report.run_id, ITEMS_SHOWN)?;
     let mut listed = waiting(&items);
     if let more @ 1.. = report.items.needs_human.saturating_sub(items.len() as u64) {
         listed += &format!("  and {more} more\n");

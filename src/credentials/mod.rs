@@ -60,7 +60,11 @@ fn is_path(value: &str) -> bool {
     let is_base64_key = value.len() >= MIN_BASE64_KEY
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
         && value.contains(char::is_uppercase);
-    ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start)) && !is_base64_key
+    let has_extension = value.rsplit_once('.').is_some_and(|(_, extension)| {
+        (2..=4).contains(&extension.len()) && extension.bytes().all(|c| c.is_ascii_lowercase())
+    });
+    let starts_as_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start));
+    (starts_as_path && !is_base64_key) || (has_extension && value.contains('/'))
 }
 
 fn is_distinct_credential(name: &str, value: &str) -> bool {
@@ -77,7 +81,8 @@ pub fn in_variable(name: &str, value: &str) -> Vec<(String, String)> {
     if is_distinct_credential(name, value) {
         found.push((name.to_owned(), value.to_owned()));
     }
-    for password in url_password::passwords(value) {
+    for password in url_password::passwords(value).into_iter().chain(url_password::unescaped(value))
+    {
         if is_distinct_password(&password) {
             found.push((format!("in {name}"), password));
         }
@@ -139,6 +144,7 @@ mod tests {
             ("USE_TOKEN", "true"),
             ("TLS_KEY", "/etc/ssl/private/shop.pem"),
             ("SSH_KEY", "~/.ssh/id_ed25519"),
+            ("S3_KEY", "reports/2024/jan.csv"),
             ("SORT_KEY", "created_at_descending"),
             ("OLDPWD", "relative-folder-2024"),
             ("DATABASE_URL", "postgres://postgres:postgres@db/shop"),
@@ -150,6 +156,14 @@ mod tests {
     #[test]
     fn the_password_of_a_url_is_found_as_the_server_gets_it() {
         let found = in_variable("DATABASE_URL", "postgres://shop:q7rz%2F2mkv9xwb@db/shop");
-        assert_eq!(found, [("in DATABASE_URL".to_owned(), "q7rz/2mkv9xwb".to_owned())]);
+        assert_eq!(found[0], ("in DATABASE_URL".to_owned(), "q7rz/2mkv9xwb".to_owned()));
+        for (url, password) in [
+            ("postgresql://db/shop?user=ann&password=q7rz2mkv9xwb&ssl=on", "q7rz2mkv9xwb"),
+            ("mysql://root:q7#rz2mkv9xwb@db/shop", "q7#rz2mkv9xwb"),
+            ("https://bob:q7/rz2mkv9xwb@shop.example/", "q7/rz2mkv9xwb"),
+        ] {
+            assert_eq!(in_variable("URL", url), [("in URL".to_owned(), password.to_owned())]);
+        }
+        assert_eq!(in_variable("URL", "https://shop.example:8443/users/ann@example.com"), []);
     }
 }

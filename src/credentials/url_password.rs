@@ -1,4 +1,4 @@
-//! Finding the password of `scheme://user:password@host` in any text.
+//! Finds the password of `scheme://user:password@host`, or of `?password=`, in any text.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -11,6 +11,15 @@ use super::placeholder::{IN_URL, holds_placeholder, placeholder};
 pub fn passwords(text: &str) -> Vec<String> {
     let bytes = text.as_bytes();
     find(bytes).into_iter().map(|place| decode(&bytes[place])).collect()
+}
+
+/// The password of a text that is one URL, where it holds a `/`, `?` or `#` that is not escaped.
+pub fn unescaped(text: &str) -> Option<String> {
+    let (_, rest) = text.split_once("://").filter(|_| !text.contains(char::is_whitespace))?;
+    let (user, password) = rest.rsplit_once('@')?.0.split_once(':')?;
+    let (start, _) = password.split_once(['/', '?', '#'])?;
+    let is_port = start.bytes().all(|byte| byte.is_ascii_digit());
+    (!is_port && !user.contains(['/', '?', '#', '['])).then(|| password.to_owned())
 }
 
 /// Puts what `placeholder` makes of each decoded password in its place.
@@ -34,8 +43,37 @@ fn decode(password: &[u8]) -> String {
     percent_decode(password).decode_utf8_lossy().into_owned()
 }
 
-/// Every page goes through this, so it starts from `@`, which is rarer than `://`.
 fn find(bytes: &[u8]) -> Vec<Range<usize>> {
+    let mut places = in_authorities(bytes);
+    for place in in_queries(bytes) {
+        if places.iter().all(|known| known.end <= place.start || place.end <= known.start) {
+            places.push(place);
+        }
+    }
+    places.sort_by_key(|place| place.start);
+    places
+}
+
+/// As in `postgresql://host/db?password=...`.
+fn in_queries(bytes: &[u8]) -> Vec<Range<usize>> {
+    const NAME: &[u8] = b"password=";
+    let ends_value = |byte: &u8| *byte <= b' ' || b"&#\"'<>`\\".contains(byte);
+    let mut places = Vec::new();
+    for at in memchr::memmem::find_iter(bytes, NAME) {
+        let start = at + NAME.len();
+        let length = bytes[start..].iter().position(ends_value).unwrap_or(bytes.len() - start);
+        let value = &bytes[start..start + length];
+        let is_parameter = matches!(bytes[..at].last(), Some(b'?' | b'&'));
+        // A placeholder has a space in it, and so is cut short here.
+        if is_parameter && !is_masked(value) && !value.starts_with(b"[") {
+            places.push(start..start + length);
+        }
+    }
+    places
+}
+
+/// Every page goes through this, so it starts from `@`, which is rarer than `://`.
+fn in_authorities(bytes: &[u8]) -> Vec<Range<usize>> {
     let mut places = Vec::new();
     let mut done = 0;
     for first_sign in memchr::memchr_iter(b'@', bytes) {

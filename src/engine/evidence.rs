@@ -1,7 +1,5 @@
 //! How events refer to evidence: by the hash of its content.
 
-use std::fmt;
-
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};

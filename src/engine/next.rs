@@ -72,7 +72,8 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
             .as_ref()
             .map_or("the runner stopped before it saw the answer", |fault| &fault.detail);
         let detail = format!(
-            "This write may or may not have happened, and it will not be repeated: {cause}. Look in the system that it writes to."
+            "This write may or may not have happened, and it will not be repeated: {} Look in the system that it writes to, and then use `review settle`.",
+            sentence(cause)
         );
         return escalate(task, state, Reason::EffectUnknown, "outcome unknown", &detail);
     }

@@ -269,7 +269,7 @@ impl ItemState {
             ));
         } else if write.may_land && !only_one_can_land {
             self.outcome_unknown(
-                "it got no answer. Reading back does not show it, but it may still land. `retry` reads \
+                "reading back does not show it, but it may still land. `retry` reads \
                  the record again, and `review settle --not-done` lets it be sent again",
             );
         } else if foreign && !write.may_land {

@@ -7,8 +7,6 @@ use std::io;
 
 pub use self::store::StoreError;
 pub use self::task::{Diagnostic, TaskError};
-use crate::engine::InvalidTransition;
-use crate::tables::InputError;
 
 /// Why something could not be done. An item that fails is no error: it goes to a person.
 #[derive(Debug, thiserror::Error)]

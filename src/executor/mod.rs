@@ -29,8 +29,7 @@ pub use self::backend::{
     Backend, CommitFuture, IntentOwner, LocalBackend, missing_owner, wrong_backend,
 };
 pub use self::dry_run::DryRun;
-pub use self::item_journal::ItemJournal;
-pub use self::item_journal::apply_event;
+pub use self::item_journal::{ItemJournal, apply_event};
 pub use self::progress::{Ending, Observer, Progress};
 pub use self::reviewer::Reviewer;
 pub use self::run_context::{CANARY_FAILED, RunContext, too_many_failures};

@@ -33,13 +33,13 @@ impl ItemExecutor {
     ) -> Result<Option<&'a CompletedWrite>, Fault> {
         if let Some(open) = &entry.open {
             let detail = format!(
-                "The run {} began this write and never saw the answer, so it will not be made again. Look in the system that it writes to.",
+                "The run {} began this write, and its outcome is unknown, so it will not be made again. Look in the system that it writes to, and then use `review settle`.",
                 open.run
             );
             return Err(earlier_fault(Reason::EffectUnknown, detail));
         }
         let period = self.period(stage)?;
-        let reads_run = self.task.stages[stage].action.reads().run;
+        let reads_run = self.task.stages[stage].action.reads().run_identity;
         let candidate = OnceWrite {
             run: self.journal.backend.name(),
             period,
@@ -50,7 +50,11 @@ impl ItemExecutor {
             OnceStatus::New => Ok(None),
             OnceStatus::Made(done) => Ok(Some(done)),
             OnceStatus::Differs(done) => {
-                Err(conflict(done, "with a request that differs from this one"))
+                let hash = done.content;
+                Err(conflict(
+                    done,
+                    &format!("with another request, which is the evidence {hash:.12}"),
+                ))
             }
             OnceStatus::PeriodChanged(done) => {
                 Err(conflict(done, "before `once_per` was added or changed"))

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::backend::{IntentOwner, missing_owner};
 use super::{Interrupted, ItemExecutor};
-use crate::actions::{self, ActionContext};
+use crate::actions::{self, ActionContext, Prepared};
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
@@ -15,7 +15,7 @@ use crate::engine::{
     StageEvidence,
 };
 use crate::error::{Error, StoreError};
-use crate::expr::{Scope, StageId};
+use crate::expr::{ContextVar, Scope, StageId};
 use crate::store::CommitResult;
 use crate::task::{Effect, ReadBackSpec, Stage, Task};
 use crate::time::Timestamp;
@@ -104,6 +104,12 @@ impl ItemExecutor {
         {
             return Ok(());
         }
+        let repeat = match (&reading, &now) {
+            (ReadBackResult::Applied, Some(now)) => {
+                self.would_repeat_foreign_write(id, now).await?
+            }
+            _ => None,
+        };
         let write = self.journal.state.write.as_ref();
         let may_land = write.is_some_and(|write| write.can_still_land(&task, id));
         let pieces = outcome.blobs.iter().map(|blob| blob.piece.clone()).collect();
@@ -117,11 +123,49 @@ impl ItemExecutor {
             findings,
             at: Timestamp::now(),
         }))?;
+        if let Some(fault) = repeat {
+            self.journal.record(Event::Fault { stage: id, fault })?;
+        }
         self.journal.load_stage(id)?;
         if self.journal.state.stages.len() > id {
             self.journal.commit().await?;
         }
         Ok(())
+    }
+
+    /// Another run's write in doubt has landed. If this run would now send the same request, it is
+    /// unclear whether it was started to finish that write or to make a second one.
+    async fn would_repeat_foreign_write(
+        &self,
+        id: StageId,
+        now: &Value,
+    ) -> Result<Option<Fault>, Error> {
+        let stage = &self.task.stages[id];
+        let (Some(intent), Some(read_back)) = (&self.journal.state.intent, &stage.read_back) else {
+            return Ok(None);
+        };
+        let Some(run) = &intent.origin else { return Ok(None) };
+        let record = RecordReading { read_back, value: now };
+        let (reading, _) = read_back::judge(stage, id, &self.journal.scope, None, &record, None);
+        if stage.effect != Some(Effect::CheckFirst)
+            || !matches!(reading, ReadBackResult::AsBefore(_))
+        {
+            return Ok(None);
+        }
+        let before =
+            self.journal.loader().result(&read_back.read, &intent.before).unwrap_or_default();
+        let scope = self.journal.scope.with(ContextVar::Before, before);
+        let Ok(request) = Prepared::new(stage, &scope, &self.run_context.env, &self.session) else {
+            return Ok(None);
+        };
+        let identity = request.identity(&self.journal.backend.key().await?);
+        if intent.identity != Some(identity) && intent.content() != request.evidence().piece.hash {
+            return Ok(None);
+        }
+        let detail = format!(
+            "The run {run} left this write in doubt, and it has landed. Nothing was sent. Accept the item if that write is enough, or retry it to make another."
+        );
+        Ok(Some(Fault::new(FaultKind::Halted(Reason::Conflict), "an earlier run's write", detail)))
     }
 
     fn judge_reading(

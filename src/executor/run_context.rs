@@ -12,14 +12,12 @@ use super::dry_run::DryRun;
 use super::progress::Observer;
 use super::settings::RunSettings;
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
-use crate::engine::{ItemNo, Lane, Usage};
+use crate::engine::Usage;
 use crate::error::Error;
 use crate::process::Watchdog;
-use crate::runner::{LockedRun, Runner};
 use crate::secrets::Secrets;
 use crate::store::RunHeader;
 use crate::task::Task;
-
 
 pub struct RunContext {
     pub header: RunHeader,

@@ -115,8 +115,10 @@ impl Compiler<'_> {
         {
             self.paths.push((path.clone(), node.clone()));
         }
-        if let Node::Root(Root::Stage(stage)) = node {
-            self.reads.whole_stages.insert(stage);
+        match node {
+            Node::Root(Root::Stage(stage)) => self.reads.whole_stages.extend([stage]),
+            Node::Root(Root::Run) => self.reads.run_identity = true,
+            _ => {}
         }
         self.reads.before_fields.extend(steps_from(ContextVar::Before, &node).map(FieldPath));
         self.reads.after_fields.extend(steps_from(ContextVar::After, &node).map(FieldPath));
@@ -298,6 +300,7 @@ impl Compiler<'_> {
                 let message = format!("`{owner}` has no field `{name}`");
                 return Err(self.error(message, name, Some(hint(name, known))));
             }
+            (Root::Run, _) => self.reads.run_identity |= name != "task",
             (Root::Stage(stage), _) => self.reads.stage_fields.extend([(stage, name.to_owned())]),
             _ => {}
         }

@@ -233,7 +233,9 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         decisive: bool,
         test: &Node,
     ) -> Result<Traced<R>, EvalError> {
-        let mut all = if elements.is_empty() { Support::at(outline) } else { Support::none() };
+        // An empty list shows that no element exists. It shows nothing about all of its elements.
+        let shows_absence = elements.is_empty() && decisive;
+        let mut all = if shows_absence { Support::at(outline) } else { Support::none() };
         let mut doubt = None;
         for element in elements {
             match self.with(element, |walk| walk.truth(test)) {

@@ -136,6 +136,8 @@ pub struct Reads {
     pub after_fields: BTreeSet<FieldPath>,
     pub item: bool,
     pub run: bool,
+    /// Whether it reads a part of `run` that differs from one run to the next.
+    pub run_identity: bool,
     pub previous: bool,
 }
 
@@ -151,6 +153,7 @@ impl Reads {
         self.after_fields.extend(other.after_fields.iter().cloned());
         self.item |= other.item;
         self.run |= other.run;
+        self.run_identity |= other.run_identity;
         self.previous |= other.previous;
     }
 

@@ -63,7 +63,7 @@ pub struct HistoryEntry {
 
 /// By default `to` is the latest run, and `from` the run of its task before it.
 pub fn diff(store: &Store, from: Option<&RunId>, to: Option<&RunId>) -> Result<Diff, Error> {
-    changes(&store, from, to, 0, usize::MAX)
+    changes(store, from, to, 0, usize::MAX)
 }
 
 /// As [`Self::diff`], with a page of each group.
@@ -77,7 +77,7 @@ pub fn changes(
     let to = store.find_run(to)?;
     let from = match from {
         Some(from) => store.find_run(Some(from))?,
-        None => earlier_runs(&store, &to)?.pop().ok_or_else(|| {
+        None => earlier_runs(store, &to)?.pop().ok_or_else(|| {
             Error::Usage(format!(
                 "{} is the first run of {}, so there is none to compare it with",
                 to.id, to.task

@@ -144,8 +144,7 @@ mod tests {
     use super::Filter;
     use crate::engine::{Reason, Status};
     use crate::executor::Reviewer;
-    use crate::review::Selection;
-    use crate::review::{Choice, ItemRef};
+    use crate::review::{Choice, ItemRef, Selection};
     use crate::runner::{Options, Runner};
     use crate::store::Store;
     use crate::task::Task;
@@ -195,11 +194,13 @@ mod tests {
             (Filter { host: Some("c.invalid".to_owned()), ..any() }, ""),
             (Filter { search, ..any() }, "Fine-1 fine-6 fine-8"),
         ] {
-            let keys =
-                crate::report::results_where(&store, None, &filter).unwrap().map(|item| item.unwrap().key);
+            let keys = crate::report::results_where(&store, None, &filter)
+                .unwrap()
+                .map(|item| item.unwrap().key);
             assert_eq!(keys.collect::<Vec<_>>().join(" "), expected, "{filter:?}");
         }
-        let page = super::page(&store, None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
+        let page =
+            super::page(&store, None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
         assert_eq!((page.total, page.items.len(), &*page.items[0].key), (4, 2, "odd-3"));
     }
 }

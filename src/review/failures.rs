@@ -94,7 +94,7 @@ pub fn score_cause(
         )));
     }
     let mut causes =
-        failures(&store, None)?.into_iter().filter(|cause| cause.id.to_string().starts_with(id));
+        failures(store, None)?.into_iter().filter(|cause| cause.id.to_string().starts_with(id));
     let cause = match (causes.next(), causes.next()) {
         (Some(only), None) => only,
         (None, _) => {

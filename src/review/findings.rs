@@ -1,18 +1,13 @@
 //! A person as verifier: the package waits for them, and their findings are journalled.
 
-use std::sync::Arc;
-
 use super::ReviewError;
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
-use crate::actions::ActionOutcome;
 use crate::actions::judge::{JudgeFindings, JudgeVerdict, Package};
-use crate::engine::{Blob, Event, EvidenceKind, Fault, FaultKind, Reason, ReviewRequest};
+use crate::engine::{Blob, Event, EvidenceKind, ReviewRequest};
 use crate::error::Error;
-use crate::executor::{ItemExecutor, ItemJournal, LocalBackend, Reviewer};
-use crate::expr::StageId;
+use crate::executor::Reviewer;
 use crate::store::{EvidenceSource, RunId, Store};
-use crate::task::Task;
 
 /// The review package that waits for a person's findings on an item.
 pub fn awaited_package(store: &Store, run: Option<&RunId>, key: &str) -> Result<Package, Error> {

@@ -42,7 +42,7 @@ pub fn draw_sample(
 ) -> Result<(), Error> {
     let view = RunView::open(store, run)?;
     let (mut transaction, run) = (ReviewTransaction::open(&view, reviewer)?, &view.run);
-    let seed = match (report::sample(&store, Some(&run.id), 0)?.seed, seed) {
+    let seed = match (report::sample(store, Some(&run.id), 0)?.seed, seed) {
         (Some(first), Some(other)) if first != other => {
             return Err(Error::Usage(format!(
                 "the sample of {} was drawn with the seed {first}, and cannot be drawn again; a larger share adds to it",

@@ -2,12 +2,10 @@
 
 use super::run_view::RunView;
 use super::{ItemRef, ReviewError};
-use crate::engine::{
-    Actor, Blob, Event, ItemNo, ItemState, Record, ReviewDecision, Status, ledger,
-};
+use crate::engine::{Actor, Blob, Event, ItemNo, ItemState, Record, Status};
 use crate::error::Error;
 use crate::executor::{Reviewer, apply_event};
-use crate::store::{Append, Batch, CriteriaAmendment, Item, LedgerKey};
+use crate::store::{Append, Batch, CriteriaAmendment, Item};
 use crate::time::Timestamp;
 
 /// Rulings that will be committed all together, or not at all.

@@ -1,19 +1,13 @@
 //! A dry run of a task that writes: its reads are made, and its writes only shown.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Options, Runner};
-use crate::actions::Prepared;
-use crate::engine::ledger::LedgerEntry;
-use crate::engine::{ItemNo, Status};
+use crate::engine::Status;
 use crate::error::Error;
-use crate::executor::{DryRun, Ending, Interrupted, ItemExecutor};
-use crate::expr::{Scope, StageId};
-use crate::hash::Hash;
-use crate::store::{LedgerKey, Store};
-use crate::task::{Effect, Task};
-use crate::value::Value;
+use crate::executor::{DryRun, Ending};
+use crate::store::Store;
+use crate::task::Task;
 
 /// What a run would do: for each item that was reached, its key and a line for each write.
 pub struct DryRunReport {
@@ -32,7 +26,7 @@ impl Runner {
         let (folder, dry_run) =
             (tempfile::tempdir()?, Arc::new(DryRun { real, writes: Mutex::default() }));
         if let Some(real) = &dry_run.real {
-            Self::new(real.clone(), options.clone()).ensure_no_stage_renamed(&task)?;
+            Self::new(real.clone(), options.clone()).ensure_writes_stay_known(&task)?;
         }
         let store = Store::open(folder.path())?;
         let ending = Self { dry_run: Some(dry_run.clone()), ..Self::new(store.clone(), options) }

@@ -1,36 +1,79 @@
-//! The ledger knows a write by its stage's name, so a renamed `once` stage would send it again.
+//! The ledger knows a write by its task's name, its stage's name and its item's key. A run is
+//! refused if an edit to one of those would hide recorded writes from it.
+
+use std::path::{Path, PathBuf};
 
 use super::Runner;
 use crate::error::Error;
-use crate::task::Task;
+use crate::store::{RunHeader, Snapshot};
+use crate::task::{Definition, Effect, Task};
 
 impl Runner {
-    /// Refuses a task in which one `once` stage has replaced another that has written.
-    pub(super) fn ensure_no_stage_renamed(&self, task: &Task) -> Result<(), Error> {
-        let stages = task.once_stages();
-        if stages.is_empty() || self.options.repeat_once {
+    pub(super) fn ensure_writes_stay_known(&self, task: &Task) -> Result<(), Error> {
+        if !task.writes() || self.options.repeat_once {
             return Ok(());
         }
         let snapshot = self.store.snapshot()?;
-        let Some(last) = snapshot.runs()?.into_iter().rfind(|run| run.task == task.name) else {
-            return Ok(());
-        };
-        let last_task = Task::from_definition(snapshot.manifest(last.number)?.definition)?;
-        let last_stages = last_task.once_stages();
-        let Some(new) = stages.iter().find(|name| !last_stages.contains(name)) else {
-            return Ok(());
-        };
-        let on_cluster = snapshot.ledger_location(&task.name)?.is_some();
-        for old in last_stages.iter().filter(|name| !stages.contains(name)) {
-            if on_cluster || snapshot.has_writes(&task.name, old)? {
+        let Some((run, definition)) = last_run(&snapshot, task)? else { return Ok(()) };
+        let earlier = Task::from_definition(definition)?;
+        let on_cluster = snapshot.ledger_location(&earlier.name)?.is_some();
+        for stage in earlier.writing_stages() {
+            let Some((change, remedy)) = change_since(&earlier, &stage.name, task) else {
+                continue;
+            };
+            let may_have_writes = on_cluster && stage.effect == Some(Effect::Once);
+            if may_have_writes || snapshot.has_writes(&earlier.name, &stage.name)? {
                 return Err(Error::Usage(format!(
-                    "the run {} had a `once` stage called {old}, and the task now has {new} in its \
-                     place, which would make those writes again.\n\
-                     If it is the same stage, call it {old}. If its writes are new ones, run once with --repeat-once.",
-                    last.id
+                    "{change} since the run {}, so the writes that the ledger holds would be made again.\n\
+                     If they are the same writes, {remedy}. If they are new ones, run once with --repeat-once.",
+                    run.id
                 )));
             }
         }
         Ok(())
     }
+}
+
+/// What would hide the writes of one of `earlier`'s stages from `task`, and how to change it back.
+fn change_since(earlier: &Task, stage: &str, task: &Task) -> Option<(&'static str, String)> {
+    let has_stage = |task: &Task, name: &str| task.writing_stages().any(|it| it.name == name);
+    if earlier.name != task.name {
+        return Some(("the task's name has changed", format!("set name = {:?}", earlier.name)));
+    }
+    if !has_stage(task, stage) {
+        let is_replaced = task.writing_stages().any(|new| !has_stage(earlier, &new.name));
+        return is_replaced
+            .then(|| ("a stage that writes has been renamed", format!("call it {stage}")));
+    }
+    let key = earlier.inputs.key.as_ref()?;
+    let is_changed = Some(key) != task.inputs.key.as_ref();
+    is_changed.then(|| ("`inputs.key` has changed", format!("keep the key {key:?}")))
+}
+
+/// The task's last run: under its name, or else from the same file, which may have been moved.
+fn last_run(snapshot: &Snapshot, task: &Task) -> Result<Option<(RunHeader, Definition)>, Error> {
+    let runs = snapshot.runs()?;
+    if let Some(run) = runs.iter().rfind(|run| run.task == task.name) {
+        return Ok(Some((run.clone(), snapshot.manifest(run.number)?.definition)));
+    }
+    let file = file_of(&task.definition);
+    if !file.is_file() {
+        return Ok(None);
+    }
+    for run in runs.into_iter().rev() {
+        if !run.stages.iter().eq(task.stages.iter().map(|stage| &stage.name)) {
+            continue;
+        }
+        let definition = snapshot.manifest(run.number)?.definition;
+        let old_file = file_of(&definition);
+        let was_moved = !old_file.exists() && old_file.extension() == file.extension();
+        if old_file == file || was_moved {
+            return Ok(Some((run, definition)));
+        }
+    }
+    Ok(None)
+}
+
+fn file_of(definition: &Definition) -> PathBuf {
+    definition.folder.join(Path::new(&definition.label).file_name().unwrap_or_default())
 }

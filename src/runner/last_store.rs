@@ -1,7 +1,7 @@
 //! Which store a task file last used.
 //!
 //! The default store is in the current folder, so a run from another folder would begin an empty
-//! ledger and make every `once` write again.
+//! ledger. It would make every `once` write, and every write in doubt, again.
 
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, StoreError};
 use crate::hash::Hash;
 use crate::store::{DEFAULT_STORE, Store};
-use crate::task::Task;
+use crate::task::{Effect, Task};
 
 /// The notes that name a task file's store.
 pub struct LastStore<'a> {
@@ -25,9 +25,9 @@ pub struct LastStore<'a> {
 }
 
 impl<'a> LastStore<'a> {
-    /// `None` for a task that is not a file, or has no `once` write.
+    /// `None` for a task that is not a file, or makes no write.
     pub fn of(task: &'a Task, file: &Path) -> Option<Self> {
-        if task.once_stages().is_empty() || !file.is_file() {
+        if task.writing_stages().next().is_none() || !file.is_file() {
             return None;
         }
         let file = file.canonicalize().ok()?;
@@ -49,7 +49,7 @@ impl<'a> LastStore<'a> {
         let noted = self.notes.iter().filter_map(|note| fs::read(note).ok());
         for last in noted.map(|bytes| PathBuf::from(OsString::from_vec(bytes))) {
             // A store that is not there may only be unmounted.
-            let is_missing = !last.exists();
+            let is_missing = self.writes_once() && !last.exists();
             if last != here && (is_missing || self.holds_ledger(&last, on_cluster)?) {
                 return Err(self.refusal(&last, store));
             }
@@ -60,26 +60,32 @@ impl<'a> LastStore<'a> {
         Ok(())
     }
 
-    /// Notes the store. It fails only if no note can be written.
+    /// Notes the store. It fails only if the task has a `once` write, and no note can be written.
     pub fn set(&self, store: &Path) -> Result<(), Error> {
         let store = resolve(store)?;
         let results: Vec<_> = self.notes.iter().map(|note| write_note(note, &store)).collect();
         match results.as_slice() {
-            [Err(cause), ..] if results.iter().all(Result::is_err) => Err(Error::Usage(format!(
-                "cannot note in {} which store the task {} uses: {cause}. Name the store with --store DIR.",
-                self.beside.display(),
-                self.task.name
-            ))),
+            [Err(cause), ..] if self.writes_once() && results.iter().all(Result::is_err) => {
+                Err(Error::Usage(format!(
+                    "cannot note in {} which store the task {} uses: {cause}. Name the store with --store DIR.",
+                    self.beside.display(),
+                    self.task.name
+                )))
+            }
             _ => Ok(()),
         }
+    }
+
+    fn writes_once(&self) -> bool {
+        self.task.writing_stages().any(|stage| stage.effect == Some(Effect::Once))
     }
 
     fn has_written_in(&self, folder: &Path) -> Result<bool, Error> {
         let Some(store) = open(folder)? else { return Ok(false) };
         let snapshot = store.snapshot()?;
         // `gc` removes runs, and keeps their `once` writes.
-        for stage in self.task.once_stages() {
-            if snapshot.has_writes(&self.task.name, stage)? {
+        for stage in self.task.writing_stages() {
+            if snapshot.has_writes(&self.task.name, &stage.name)? {
                 return Ok(true);
             }
         }
@@ -91,17 +97,17 @@ impl<'a> LastStore<'a> {
         let Some(store) = open(folder)? else { return Ok(false) };
         let snapshot = store.snapshot()?;
         if snapshot.ledger_location(&self.task.name)?.is_some() {
-            return Ok(!on_cluster);
+            return Ok(self.writes_once() && !on_cluster);
         }
         // A run that has not written yet may be about to.
         let has_run = snapshot.runs()?.iter().any(|run| run.task == self.task.name);
-        Ok(has_run || self.has_written_in(folder)?)
+        Ok((has_run && self.writes_once()) || self.has_written_in(folder)?)
     }
 
     fn refusal(&self, last: &Path, store: &Path) -> Error {
         Error::Usage(format!(
-            "the task {} has `once` writes, and last used the store {}. The store in this folder has \
-             no record of them, so they would be made again.\n\
+            "the task {} last used the store {}, which has its `once` writes and its writes in \
+             doubt. The store in this folder has no record of them, so they would be made again.\n\
              To keep to the earlier store: --store {}\n\
              To begin afresh here: --store {}",
             self.task.name,

@@ -14,7 +14,7 @@ mod step_log;
 mod undo;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub use self::inputs::InputPreview;
 pub use self::last_store::LastStore;
@@ -97,7 +97,7 @@ impl Runner {
                     &self.options.budget,
                     self.options.cluster.as_ref(),
                 )?;
-                self.ensure_no_stage_renamed(&task)?;
+                self.ensure_writes_stay_known(&task)?;
                 self.check_cluster(&task).await?;
                 self.mention_unfinished(&task)?;
                 let header = inputs::begin(&self.store, &task, id, &self.options)?;

@@ -8,7 +8,6 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::engine::{Reason, Status};
 use crate::error::Error;
 use crate::executor::{Ending, address};
 use crate::report::Report;

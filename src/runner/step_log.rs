@@ -24,7 +24,7 @@ pub async fn work_on(
     let key = store.snapshot()?.item(run.number, number)?.key;
     let item_id = format!("{}/{}", run.id, number + 1);
     let span = tracing::debug_span!("item", run_id = run.id.as_str(), item_id, key);
-    let timeline = || report::timeline(&store, Some(&run.id), &key);
+    let timeline = || report::timeline(store, Some(&run.id), &key);
     let as_json = |step: &_| serde_json::to_string(step).unwrap_or_default();
     let known: Vec<String> = timeline()?.steps.iter().map(as_json).collect();
     Box::pin(ItemExecutor::run(run_context.clone(), number, slot, isolation))

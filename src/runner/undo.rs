@@ -8,7 +8,7 @@ use super::{LockedRun, Runner};
 use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
-use crate::executor::{Interrupted, ItemExecutor, Reviewer, UndoOptions, UndoResult};
+use crate::executor::{Interrupted, ItemExecutor, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
 use crate::store::RunId;
 

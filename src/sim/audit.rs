@@ -162,7 +162,9 @@ impl World {
             };
             let why = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
             self.count(format_args!("outcome: {:?} {status}{why}", plan.effect));
-            if must_verify && plan.unclear != Some(item) {
+            // A run that finds another's addition landed asks a person before it adds again.
+            let asks = plan.adds && plan.runs > 1 && reason == Some(Reason::Conflict);
+            if must_verify && plan.unclear != Some(item) && !asks {
                 self.count("outcome: had to be verified");
                 self.require(
                     run,
@@ -184,7 +186,7 @@ impl World {
 impl Process {
     /// What must hold of a store that has just been opened, however the last process ended.
     pub fn audit(&self, store: &Store) -> Result<(), Error> {
-        for damage in review::fsck(&store)?.damage {
+        for damage in review::fsck(store)?.damage {
             self.world().violate(format_args!("fsck: {}", damage.problem));
         }
         let plan = self.world().plan.clone();

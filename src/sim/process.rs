@@ -122,7 +122,7 @@ impl Process {
             items.iter().map(|item| ItemRef { key: item.to_string(), seq: None }).collect();
         let reviewer = Reviewer::new(Some("a reviewer".to_owned()), None);
         review::decide(
-            &store,
+            store,
             Some(&run_id(run)),
             Selection::Items(&keys),
             &Choice::Approve,

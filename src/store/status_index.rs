@@ -133,8 +133,7 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use crate::runner::{Options, Runner};
-    use crate::store::Store;
-    use crate::store::schema;
+    use crate::store::{Store, schema};
     use crate::task::Task;
 
     #[tokio::test(flavor = "multi_thread")]

@@ -144,12 +144,11 @@ impl Task {
         self.stages.iter().any(Stage::writes)
     }
 
-    /// The names under which its stages and their tools record `once` writes in the ledger.
-    pub(crate) fn once_stages(&self) -> Vec<&str> {
+    /// Its stages and their tools, as far as they write.
+    pub(crate) fn writing_stages(&self) -> impl Iterator<Item = &Stage> {
         let tools = self.stages.iter().filter_map(Stage::agent).flat_map(AgentSpec::tools);
         let stages = self.stages.iter().chain(tools.map(|tool| tool.stage()));
-        let once = stages.filter(|stage| stage.effect == Some(Effect::Once));
-        once.map(|stage| stage.name.as_str()).collect()
+        stages.filter(|stage| stage.effect.is_some_and(Effect::writes))
     }
 
     /// What every expression can read. Secrets are there only as their placeholders.

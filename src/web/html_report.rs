@@ -22,15 +22,15 @@ const ROOM_FOR_CASES: usize = 2 << 20;
 /// A run's report as one self-contained page.
 pub fn report_page(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
     let run = store.find_run(run)?;
-    let changes = match report::earlier_runs(&store, &run)?.pop() {
-        Some(from) => Some(report::changes(&store, Some(&from.id), Some(&run.id), 0, MAX_CHANGES)?),
+    let changes = match report::earlier_runs(store, &run)?.pop() {
+        Some(from) => Some(report::changes(store, Some(&from.id), Some(&run.id), 0, MAX_CHANGES)?),
         None => None,
     };
     let context = context! {
         changes => Serde(changes),
         waiting => Serde(cases(store, &run, Status::NeedsHuman)?),
         proved => Serde(cases(store, &run, Status::Verified)?),
-        found => Serde(report::page(&store, Some(&run.id), &Filter::default(), 0, MAX_ROWS)?),
+        found => Serde(report::page(store, Some(&run.id), &Filter::default(), 0, MAX_ROWS)?),
         outputs => Serde(&run.outputs),
         made => Timestamp::now().to_string(),
         version => env!("CARGO_PKG_VERSION"),
@@ -42,7 +42,7 @@ pub fn report_page(store: &Store, run: Option<&RunId>) -> Result<String, Error> 
 /// The first items with a status, and their evidence while there is room for it.
 fn cases(store: &Store, run: &RunHeader, status: Status) -> Result<Vec<ItemView>, Error> {
     let (filter, mut room) = (Filter::with_status(status), ROOM_FOR_CASES);
-    let items = report::page(&store, Some(&run.id), &filter, 0, MAX_CASES)?.items;
+    let items = report::page(store, Some(&run.id), &filter, 0, MAX_CASES)?.items;
     items
         .iter()
         .map(|item| ItemView::read(store, run, &item.key, Medium::Handout, &mut room))

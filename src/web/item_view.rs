@@ -57,7 +57,7 @@ impl ItemView {
         room: &mut usize,
     ) -> Result<Self, Error> {
         let (timeline, snapshot) =
-            (report::timeline(&store, Some(&run.id), key)?, store.snapshot()?);
+            (report::timeline(store, Some(&run.id), key)?, store.snapshot()?);
         let mut writes = Write::all(&snapshot, run, key)?;
         // An agent's diff says more of what it did than its command line does.
         let by_agent = |stage: &str| {

@@ -99,7 +99,7 @@ fn runs(site: &Site, params: &Params) -> Filled {
 
 /// The rates of a run and of its task's runs before it.
 fn trend(store: &Store, run: &RunHeader) -> Result<Option<Chart>, Error> {
-    let runs = report::earlier_runs(&store, run)?;
+    let runs = report::earlier_runs(store, run)?;
     let recent = runs.iter().skip(runs.len().saturating_sub(RUNS_IN_TREND - 1)).chain([run]);
     let reports: Vec<Report> =
         recent.map(|run| store.report(Some(&run.id))).collect::<Result<_, _>>()?;
@@ -112,7 +112,7 @@ fn overview(store: &Store, run: &RunHeader, _: &Params) -> Filled {
 
 /// What the overview and the handout say of a run beyond its report.
 pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
-    let mut causes = report::causes_by_host(&store, Some(&run.id))?;
+    let mut causes = report::causes_by_host(store, Some(&run.id))?;
     let other_causes = causes.drain(causes.len().min(CAUSES_SHOWN)..).count();
     let task = Task::from_definition(store.snapshot()?.manifest(run.number)?.definition);
     let goal = task.ok().map(|task| task.goal);
@@ -122,17 +122,17 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
 fn review(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     let waiting = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
     let mut place = params.offset()?;
-    let mut queue = report::page(&store, Some(&run.id), &waiting, place, 1)?;
+    let mut queue = report::page(store, Some(&run.id), &waiting, place, 1)?;
     // Past the end come the items that were skipped.
     if queue.items.is_empty() && place > 0 {
-        (place, queue) = (0, report::page(&store, Some(&run.id), &waiting, 0, 1)?);
+        (place, queue) = (0, report::page(store, Some(&run.id), &waiting, 0, 1)?);
     }
     let key = params.text("key").or(queue.items.first().map(|item| item.key.as_str()));
     Ok(context! { place, waiting => queue.total, ..case(store, run, key)? })
 }
 
 fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
-    let mut sample = report::sample(&store, Some(&run.id), params.offset()?.saturating_add(1))?;
+    let mut sample = report::sample(store, Some(&run.id), params.offset()?.saturating_add(1))?;
     let place = Some(params.offset()?).filter(|place| *place < sample.items.len()).unwrap_or(0);
     let next = std::mem::take(&mut sample.items).into_iter().nth(place).map(|item| item.key);
     let key = params.text("key").or(next.as_deref());
@@ -145,7 +145,7 @@ fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
 fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> Filled {
     let Some(key) = key else { return Ok(context! {}) };
     // The card's `seq` is read first, so that no decision rests on newer evidence than was shown.
-    let card = review::card(&store, Some(&run.id), key)?;
+    let card = review::card(store, Some(&run.id), key)?;
     let item_view = ItemView::read(store, run, key, Medium::Served, &mut { ROOM })?;
     Ok(
         context! { card => Serde(card), item_view => Serde(item_view), columns => Serde(&run.columns) },
@@ -153,8 +153,8 @@ fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> Filled {
 }
 
 fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
-    let found = report::page(&store, Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
-    let causes = report::causes_by_host(&store, Some(&run.id))?;
+    let found = report::page(store, Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
+    let causes = report::causes_by_host(store, Some(&run.id))?;
     let hosts: BTreeSet<&String> =
         causes.iter().filter_map(|it| it.host.as_ref()).take(200).collect();
     Ok(context! { found => Serde(found), hosts => Serde(hosts) })
@@ -163,7 +163,7 @@ fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
 fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     let key = params.required("key")?;
     let case = case(store, run, Some(key))?;
-    let mut history = report::history(&store, key)?;
+    let mut history = report::history(store, key)?;
     history.retain(|entry| entry.task == run.task);
     history.drain(..history.len().saturating_sub(RUNS_IN_HISTORY));
     Ok(context! { chart => Serde(Chart::of_history(&history)), history => Serde(history), ..case })
@@ -171,11 +171,11 @@ fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
 
 fn changes(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     let earlier: Vec<_> =
-        report::earlier_runs(&store, run)?.into_iter().rev().map(|run| run.id).collect();
+        report::earlier_runs(store, run)?.into_iter().rev().map(|run| run.id).collect();
     let from = params.parsed("from")?.or_else(|| earlier.first().cloned());
     let offset = params.offset()?;
     let changes = from
-        .map(|from| report::changes(&store, Some(&from), Some(&run.id), offset, ROWS))
+        .map(|from| report::changes(store, Some(&from), Some(&run.id), offset, ROWS))
         .transpose()?;
     Ok(context! { earlier => Serde(earlier), changes => Serde(changes) })
 }

@@ -34,6 +34,23 @@ fn a_task_that_uses_what_the_command_prints_must_declare_a_check() {
 }
 
 #[test]
+fn an_empty_list_proves_that_no_row_exists_and_nothing_about_all_rows() {
+    for (check, end) in [
+        ("look.json.all(row, row.gold)", "unproven"),
+        ("!look.json.exists(row, row.gold)", "VERIFIED"),
+    ] {
+        let project = querying(&format!("done_when.checks.it = '{check}'"), "");
+        project.edit(
+            "task.toml",
+            "\"read\", command.run = [\"true\"]",
+            "\"read\", command.run = [\"echo\", \"[]\"]",
+        );
+        project.run("run task.toml");
+        assert_eq!(outcomes(&project.rows()), [end]);
+    }
+}
+
+#[test]
 fn the_exit_code_is_a_check_when_nothing_else_of_the_command_is_used() {
     for done_when in ["", "done_when.output.code = 'look.exit'"] {
         let project = querying(done_when, "");

@@ -1,7 +1,8 @@
 //! `kill -9` at seeded random moments. `COUNTERFOIL_TEST_SEED` chooses other ones.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 

@@ -1,7 +1,8 @@
 //! Runs that only read: their results, their starter, and their workers' comings and goings.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;

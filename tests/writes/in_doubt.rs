@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service, assert_detail, impatient};
-use crate::support::{Reply, cells, outcomes};
+use crate::support::{Project, Reply, cells, outcomes};
 
 /// The task, with a header on its write.
 fn with_header(header: &str) -> String {
@@ -103,6 +103,54 @@ fn a_later_run_may_send_its_own_write_under_the_first_sends_validator() {
     let writes = service.writes();
     assert_eq!(writes[0].header("if-match"), writes[1].header("if-match"));
     assert_eq!(cells(&project.rows(), &["was", "price"]), ["10 30"]);
+    project.run("fsck").exits(0);
+}
+
+/// A credit by a command that ends with this code before its request lands.
+fn giving_up_with(exit: i32) -> Project {
+    let project = Project::completing(&format!(
+        r#"
+        [[stage]]
+        name = "credit"
+        effect = "check-first"
+        command.run = ["sh", "-c", "echo 5 >> sent; exit {exit}"]
+        read_back.command.run = ["cat", "balance"]
+        applied = "after.json > before.json"
+        timeout = "3s"
+        settle = "10ms"
+        "#
+    ));
+    project.file("balance", "0")
+}
+
+#[test]
+fn a_command_that_gave_up_waiting_has_no_answer() {
+    std::thread::scope(|scope| {
+        for exit in [28, 124, 255] {
+            scope.spawn(move || {
+                let project = giving_up_with(exit);
+                project.run("run task.toml").exits(3);
+                assert_eq!(outcomes(&project.rows()), ["effect_unknown"], "{exit}");
+                assert_eq!(project.read("sent"), "5\n");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_write_in_doubt_is_not_lost_to_an_edit_or_repeated_once_it_has_landed() {
+    let project = giving_up_with(124).file("cron/.keep", "");
+    project.run("run task.toml --run-id monday").exits(3);
+    project.shell("cd cron && \"$0\" run ../task.toml").exits(2).logs("--store");
+    project.edit("task.toml", "\"credit\"", "\"grant\"");
+    project.run("run task.toml").exits(2).logs("call it credit");
+    project.edit("task.toml", "\"grant\"", "\"credit\"");
+
+    project.write("balance", "5");
+    project.run("run task.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["conflict"]);
+    project.run("retry --run-id monday").exits(0);
+    assert_eq!(project.read("sent"), "5\n");
     project.run("fsck").exits(0);
 }
 

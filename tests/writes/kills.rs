@@ -1,7 +1,8 @@
 //! Many writes, under real kills and lost replies.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use crate::support::service::{Service, hasty};
 use crate::support::{Reply, cells, wait_until};

@@ -217,6 +217,34 @@ fn a_renamed_once_stage_is_refused() {
 }
 
 #[test]
+fn a_task_that_is_renamed_moved_or_keyed_anew_is_refused() {
+    let project = mail(&MAIL.replace("name = \"mail\"", ""));
+    project.run("run task.toml").exits(0);
+    let text = project.read("task.toml");
+    for (edited, remedy) in [
+        (format!("name = 'billing'\n{text}"), "name = \"task\""),
+        (text.replace("key = \"id\"", "key = \"name\""), "keep the key \"id\""),
+    ] {
+        project.write("task.toml", edited);
+        project.run("run task.toml").exits(2).logs(remedy);
+    }
+    std::fs::remove_file(project.path("task.toml")).unwrap();
+    project.write("moved.toml", &text);
+    project.run("run moved.toml").exits(2).logs("name = \"task\"");
+    project.write("moved.toml", format!("name = 'task'\n{text}"));
+    project.run("run moved.toml").exits(0);
+    assert_eq!(sent(&project), 1);
+}
+
+#[test]
+fn the_tasks_own_name_does_not_make_a_request_new_in_each_run() {
+    let project = mail(&MAIL.replace("Dear reader", "{{ run.task }}"));
+    project.run("run task.toml").exits(0);
+    project.run("run task.toml").exits(0);
+    assert_eq!(sent(&project), 1);
+}
+
+#[test]
 fn an_approval_does_not_cover_another_token() {
     let project = mail(&MAIL.replace("effect = \"once\"", "effect = \"once\"\nautonomy = 'draft'"));
     project.run("run task.toml").exits(3);

@@ -1,6 +1,7 @@
 //! Named sessions: one login, renewed when it must be.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 

@@ -13,6 +13,7 @@ use self::request::HttpRequest;
 use super::login::Credentials;
 use super::{ActionContext, ActionOutcome, Logins, Perform};
 use crate::credentials::holds_placeholder;
+use crate::engine::Fault;
 use crate::expr::{EvalError, Scope};
 use crate::net::{Access, AdmitError, RequestPolicy};
 use crate::scheduler::HostPermit;
@@ -43,6 +44,11 @@ impl Perform for HttpSpec {
             let first = request.url.clone();
             request.follow_link(link, &context.env.secrets.values)?;
             restore_password(&mut request.url, &first);
+            if holds_placeholder(request.url.as_str()) {
+                let cause =
+                    format!("The next page, {link}, needs a secret that was read and not kept");
+                return Err(Fault::unclear("next page", EvalError(cause)).into());
+            }
         }
         context.learn_password(&request.url);
         let credentials = Logins::credentials(&request.url, context).await?;

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
 use crate::actions::{json, redact, request};
-use crate::credentials::{encoded_placeholder, holds_placeholder, placeholder};
+use crate::credentials::{encoded_placeholder, placeholder};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{EvalError, Scope};
 use crate::task::{Body, HttpSpec};
@@ -92,10 +92,6 @@ impl HttpRequest {
                 }
             }
         }
-        if holds_placeholder(&restored) {
-            let cause = format!("The next page, {link}, needs a secret that was read and not kept");
-            return Err(Fault::unclear("next page", EvalError(cause)));
-        }
         let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());
         self.url = url.ok_or_else(|| {
             Fault::new(
@@ -177,8 +173,7 @@ mod tests {
             body: None,
         };
         let link = "https://api.example/2?key=[encoded%20secret%20KEY]";
-        assert!(request.follow_link(&format!("{link}&x=[secret%20OTHER]"), &secrets).is_err());
-        assert!(request.follow_link(link, &secrets).is_ok());
-        assert_eq!(request.url.query(), Some("key=our+key"));
+        assert!(request.follow_link(&format!("{link}&x=[secret%20OTHER]"), &secrets).is_ok());
+        assert_eq!(request.url.query(), Some("key=our+key&x=[secret%20OTHER]"));
     }
 }

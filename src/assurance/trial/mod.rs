@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::Serialize;
 use url::Url;
 
-pub use self::file::{Trial, TrialCase, TrialOutcome};
+pub use self::file::{Trial, TrialCase};
 use crate::error::Error;
 use crate::report::Rate;
 use crate::runner::{Options, Runner};

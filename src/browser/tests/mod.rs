@@ -1,6 +1,5 @@
 //! Tests against a real Chromium and servers on loopback.
 
-
 use std::sync::Arc;
 use std::time::Duration;
 

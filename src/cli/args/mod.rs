@@ -7,14 +7,14 @@ mod values;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 use url::Url;
 
 pub use self::common::{Format, Global, View};
 pub use self::run::{ExecutionArgs, TaskArgs, Vars, parallelism, parse_var};
 use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs};
 use crate::engine::{Reason, Status};
-use crate::store::{DEFAULT_STORE, RunId};
+use crate::store::RunId;
 use crate::tables;
 use crate::task::parse_duration;
 

@@ -107,7 +107,7 @@ fn aftermath(
             report.accuracy.map(|claim| format!("\n{claim}")).unwrap_or_default()
         }
         (Choice::Accept | Choice::Correct(_) | Choice::TakeBack, [item]) => {
-            let result = review::card(&store, Some(run), &item.key)?.result;
+            let result = review::card(store, Some(run), &item.key)?.result;
             let output = if result.status.has_output() {
                 render::outputs(&result.key, &result.output)
             } else {

@@ -140,12 +140,7 @@ impl Stage {
     }
 
     /// An action that serves a stage or a run: a read-back, an undo, a login or the inputs.
-    pub fn auxiliary(
-        table: &TomlTable,
-        name: &str,
-        effect: Effect,
-        names: &Names,
-    ) -> Parsed<Self> {
+    pub fn auxiliary(table: &TomlTable, name: &str, effect: Effect, names: &Names) -> Parsed<Self> {
         let action = ActionSpec::parse(
             find_action(table, table.owner.key, &ActionSpec::REACHING)?,
             names,
