@@ -32,6 +32,7 @@
 
 mod actions;
 mod assurance;
+mod atomic_file;
 mod browser;
 mod cli;
 #[cfg(feature = "temporal")]
