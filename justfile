@@ -2,6 +2,10 @@
 test:
     scripts/test
 
+# Lint the Rust code and run the quick tests
+check:
+    scripts/check
+
 # Lint some of rust, python, javascript and shell, or all of them
 lint *languages:
     scripts/lint {{ languages }}

@@ -1,6 +1,6 @@
 //! Agents that may work only once, or only when approved, and that cannot approve themselves.
 
-use crate::fixtures::{PROTECT, WORKTREE, Workshop, mending};
+use super::fixtures::{PROTECT, WORKTREE, Workshop, mending};
 use crate::support::cells;
 
 const ONCE: &str = "effect = 'once'";

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::fixtures::{WORKTREE, Workshop, mending};
-use crate::presets::{option, preset, result};
+use super::fixtures::{WORKTREE, Workshop, mending};
+use super::presets::{option, preset, result};
 use crate::support::{cells, rates};
 
 const BILL: &str = r#"echo '{"claim": "done", "cost_usd": 0.1, "tokens": 100, "turns": 2}'"#;

@@ -1,7 +1,7 @@
 //! The bundled task `fix-tests`, with each ticket's text as the script that its agent runs.
 
-use crate::fixtures::{SUM_TEST, Workshop, apart};
-use crate::presets::result;
+use super::fixtures::{SUM_TEST, Workshop, apart};
+use super::presets::result;
 use crate::support::{Project, cells};
 
 const RUN: &str =

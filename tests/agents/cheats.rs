@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{PROTECT, WORKTREE, Workshop, mending};
+use super::fixtures::{PROTECT, WORKTREE, Workshop, mending};
 use crate::support::{Project, cells, findings, rates};
 
 /// `first_pass`, `verified`, `false_success` and `escalation`.

@@ -1,6 +1,6 @@
 //! What an agent says of its work: by its exit code, or in JSON.
 
-use crate::fixtures::{Workshop, mending};
+use super::fixtures::{Workshop, mending};
 use crate::support::{Project, cells, rates, wait_until};
 
 /// Each item's agent mends the bug, prints one of these, and exits with 0.

@@ -1,6 +1,6 @@
 //! What an agent is given, and what a sandbox keeps from it.
 
-use crate::fixtures::{PROTECT, WORKTREE, Workshop, mending};
+use super::fixtures::{PROTECT, WORKTREE, Workshop, mending};
 use crate::support::{Project, Reply, Server};
 
 #[test]

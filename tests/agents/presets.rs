@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{PROTECT, Workshop, mending};
+use super::fixtures::{PROTECT, Workshop, mending};
 use crate::support::{Project, cells, rates, text};
 
 const SAY: &str = r#"cat "$home/say""#;

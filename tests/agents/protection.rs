@@ -1,6 +1,6 @@
 //! `protect` and `protect_existing`, within one item.
 
-use crate::fixtures::{PROTECT, SUM_TEST, WORKTREE, Workshop, mending};
+use super::fixtures::{PROTECT, SUM_TEST, WORKTREE, Workshop, mending};
 use crate::support::rates;
 
 const EXISTING: &str = "constraints.protect_existing = 'tests'";

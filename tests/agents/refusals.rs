@@ -1,6 +1,6 @@
 //! Tasks with agents that are refused before anything runs.
 
-use crate::fixtures::{TESTS, Workshop, mending};
+use super::fixtures::{TESTS, Workshop, mending};
 use crate::support::Project;
 
 #[test]

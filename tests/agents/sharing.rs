@@ -1,6 +1,6 @@
 //! One folder, used in place by many items and runs. None may inherit tests that were changed.
 
-use crate::fixtures::{PROTECT, SUM_TEST, Workshop, mending};
+use super::fixtures::{PROTECT, SUM_TEST, Workshop, mending};
 use crate::support::{Project, rates, text};
 
 /// After a run in which the agent edited the test. It does nothing from now on.

@@ -1,6 +1,6 @@
 //! Twenty tickets in one repository, with kills along the way.
 
-use crate::fixtures::{CHAIN, WORKTREE, Workshop, mending};
+use super::fixtures::{CHAIN, WORKTREE, Workshop, mending};
 use crate::support::{Project, rates};
 
 /// Each ticket is a file and a test of it. Every fifth cheats, and every seventh is wrong.

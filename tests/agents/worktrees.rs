@@ -1,6 +1,6 @@
 //! What a verified branch holds is what was checked.
 
-use crate::fixtures::{CHAIN, PROTECT, WORKTREE, Workshop, mending};
+use super::fixtures::{CHAIN, PROTECT, WORKTREE, Workshop, mending};
 use crate::support::{Project, text};
 
 fn files_changed(project: &Project, branch: &str) -> String {

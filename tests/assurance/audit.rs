@@ -1,7 +1,7 @@
 //! Each of the six faults, in a task that has only that one.
 
 use crate::support::{Project, cells};
-use crate::table::{
+use super::table::{
     CLOSES, MILD, NONE, ODD_ONES, SEVERE, WRITER, behaviour, faults, faults_of, reviewed, sound,
 };
 

@@ -1,7 +1,7 @@
 //! A table that points at nothing is refused when the task is loaded.
 
 use crate::support::Project;
-use crate::table::{MILD, WRITER, behaviour};
+use super::table::{MILD, WRITER, behaviour};
 
 #[track_caller]
 fn refused(ending: &str, messages: &[&str]) {

@@ -193,7 +193,7 @@ fn a_later_run_does_not_repeat_a_once_write_because_its_token_is_new() {
         "#,
     );
     project.run("run task.toml").exits(0);
-    project.run("run task.toml");
+    project.run("run task.toml").exits(3);
     assert_eq!(api.count("/pay"), 1);
 }
 

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::limits::{MIB, capped};
+use super::limits::{MIB, capped};
 use crate::support::Project;
 
 const TASK: &str = "done_when.checks.ok = 'item.id != \"\"'";

@@ -1,7 +1,7 @@
 //! A worker keeps its own credentials out of the evidence that it ships.
 
-use crate::reads::FETCH;
-use crate::servers::{Temporal, worker};
+use super::reads::FETCH;
+use super::servers::{Temporal, worker};
 use crate::support::{Project, Reply, Server};
 
 #[test]

@@ -1,7 +1,7 @@
 //! Rows that may be no items are held on a cluster as they are on one machine.
 
-use crate::reads::FETCH;
-use crate::servers::{Temporal, worker};
+use super::reads::FETCH;
+use super::servers::{Temporal, worker};
 use crate::support::{Project, Reply, Server, outcomes};
 
 #[test]

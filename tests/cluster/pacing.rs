@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::reads::FETCH;
-use crate::servers::{Temporal, worker};
+use super::reads::FETCH;
+use super::servers::{Temporal, worker};
 use crate::support::{Gate, Project, Reply, Server, wait_until};
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::servers::{Temporal, free_port, worker};
+use super::servers::{Temporal, free_port, worker};
 use crate::support::{ClosedPort, Project, Running};
 
 const TRIVIAL: &str = "done_when.checks.ok = 'item.id == \"1\"'";
@@ -27,10 +27,10 @@ fn tls_and_an_api_key_come_from_the_usual_variables() {
         -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
     files.shell(request).exits(0);
     let mut command = Command::new("node");
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/doorman.js"));
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/tls_proxy.js"));
     command.args([&port.to_string(), &temporal.address(), "right"]).current_dir(files.path(""));
-    let mut doorman = Running::start(&mut command);
-    doorman.wait_for_log("listening");
+    let mut tls_proxy = Running::start(&mut command);
+    tls_proxy.wait_for_log("listening");
 
     let with_key = |key| {
         let project = temporal.adopt(Project::completing(TRIVIAL)).env("TEMPORAL_API_KEY", key);

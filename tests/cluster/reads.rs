@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::servers::{Temporal, worker};
+use super::servers::{Temporal, worker};
 use crate::support::{
     Gate, Project, Reply, Server, cells, column, is_alive, outcomes, page, price_of, product,
     rates, scripted_page, wait_until,

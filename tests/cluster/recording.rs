@@ -9,7 +9,7 @@ use temporalio_client::{
 };
 use temporalio_common::protos::temporal::api::history::v1::History;
 
-use crate::servers::Temporal;
+use super::servers::Temporal;
 use crate::support::text;
 
 impl Drop for Temporal {

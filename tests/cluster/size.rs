@@ -1,7 +1,7 @@
 //! A large run, on a server that refuses what Temporal usually only warns of.
 
-use crate::reads::FETCH;
-use crate::servers::{Temporal, worker};
+use super::reads::FETCH;
+use super::servers::{Temporal, worker};
 use crate::support::{Project, Reply, Server, text};
 
 const ITEMS: usize = 20_000;

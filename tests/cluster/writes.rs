@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::servers::{Temporal, worker};
+use super::servers::{Temporal, worker};
 use crate::support::service::{REPRICE, Service, hasty, impatient};
 use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::repository::{SETTINGS, edited, folder, honest, hook, test};
+use super::repository::{SETTINGS, edited, folder, honest, hook, test};
 use crate::support::{Ended, Project};
 
 /// It passes while the ignored file `build/SITE` says `up`.

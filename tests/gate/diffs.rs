@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::repository::{SETTINGS, edited, folder, honest, key, refuses, state, test};
+use super::repository::{SETTINGS, edited, folder, honest, key, refuses, state, test};
 use crate::support::Project;
 
 fn with_remote(project: &Project) {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::completion::SMOKE;
-use crate::repository::{SETTINGS, edited, state, test};
+use super::completion::SMOKE;
+use super::repository::{SETTINGS, edited, state, test};
 use crate::support::{Ended, Project};
 
 const CLAUDE: &str = ".claude/settings.json";

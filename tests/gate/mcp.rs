@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::completion::SMOKE;
-use crate::repository::{edited, state};
+use super::completion::SMOKE;
+use super::repository::{edited, state};
 use crate::support::Project;
 
 /// Makes the calls in one session, and gives the list of tools and then each call's result.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::repository::{SETTINGS, bash, call, edited, honest, hook, state, test};
+use super::repository::{SETTINGS, bash, call, edited, honest, hook, state, test};
 
 #[test]
 fn a_read_goes_through_in_silence_with_no_store_and_no_git() {

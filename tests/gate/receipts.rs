@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::repository::{SETTINGS, edited, folder, honest, key, refuses, state, test};
+use super::repository::{SETTINGS, edited, folder, honest, key, refuses, state, test};
 
 #[test]
 fn output_input_and_exit_code_pass_through_and_are_kept() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::repository::{SETTINGS, edited, folder, honest, key, refusal, refuses, state, test};
+use super::repository::{SETTINGS, edited, folder, honest, key, refusal, refuses, state, test};
 use crate::support::{ClosedPort, Reply, Server};
 
 #[test]

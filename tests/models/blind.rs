@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::api::{BOTH, say};
+use super::api::{BOTH, say};
 use crate::support::{Project, Reply, Server, outcomes, product_page, rates};
 
 /// The second product's price is painted over with another.

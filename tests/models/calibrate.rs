@@ -1,7 +1,7 @@
 //! A judge's error rates on labelled examples.
 
-use crate::api::{Api, answer};
-use crate::clients::JUDGED;
+use super::api::{Api, answer};
+use super::clients::JUDGED;
 
 #[test]
 fn false_yeses_and_false_noes_are_counted_apart() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::api::{Api, BOTH, KEY, Turn, answer, error};
+use super::api::{Api, BOTH, KEY, Turn, answer, error};
 use crate::support::{Project, Reply, Request, Server, column, outcomes};
 
 pub const JUDGED: &str = r#"

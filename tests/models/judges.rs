@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::api::{Api, BOTH, answer, say};
+use super::api::{Api, BOTH, answer, say};
 use crate::support::{Project, findings, outcomes, rates, text};
 
 /// An agent that writes a letter, and a judge of it.

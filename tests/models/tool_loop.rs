@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::api::{Api, BOTH, KEY, Turn, call, error, last_message, say, turns_taken};
+use super::api::{Api, BOTH, KEY, Turn, call, error, last_message, say, turns_taken};
 use crate::support::{Gate, Reply, Server, column, outcomes, page, rates};
 
 fn research(site: &Server, head: &str, tools: &str) -> String {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use crate::api::{Api, call, last_message, say, turns_taken};
+use super::api::{Api, call, last_message, say, turns_taken};
 use crate::support::{Gate, Project, Reply, Request, Server, outcomes, rates};
 
 const READ_BACK: &str = r#"

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{HEADINGS, list, pages, shop};
+use super::fixtures::{HEADINGS, list, pages, shop};
 use crate::support::{Project, RUN_PRICES, Reply, Server, column, text};
 
 /// The folder of the task's first case.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{COSTS, costs, list, shop, statuses};
+use super::fixtures::{COSTS, costs, list, shop, statuses};
 use crate::support::{Project, RUN_PRICES, Reply, Server, cells, column, rates};
 
 #[test]

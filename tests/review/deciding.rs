@@ -1,6 +1,6 @@
 //! Decisions on one item or on a whole cause, and taking them back.
 
-use crate::fixtures::{SEND, costs, send_as_draft, sent, statuses};
+use super::fixtures::{SEND, costs, send_as_draft, sent, statuses};
 use crate::support::{Project, Reply, Server, cells, outcomes, product};
 
 const FETCH: &str = r#"

@@ -1,6 +1,6 @@
 //! The failure log.
 
-use crate::fixtures::{HEADINGS, list, pages, send_as_draft, sent};
+use super::fixtures::{HEADINGS, list, pages, send_as_draft, sent};
 use crate::support::{Project, Reply, Server, cells, text};
 
 fn log(project: &Project) -> Vec<String> {

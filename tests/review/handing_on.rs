@@ -3,7 +3,7 @@
 use quick_xml::events::Event;
 use serde_json::Value;
 
-use crate::fixtures::{COSTS, HEADINGS, costs, pages};
+use super::fixtures::{COSTS, HEADINGS, costs, pages};
 use crate::support::{Project, cells, column};
 
 /// Each element's name, with the values of its attributes.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::fixtures::{COSTS, HEADINGS, SEND, costs, pages, sent, shop, statuses};
+use super::fixtures::{COSTS, HEADINGS, SEND, costs, pages, sent, shop, statuses};
 use crate::support::{
     Project, RUN_PRICES, Reply, Server, cells, column, findings, outcomes, rates, text,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{COSTS, costs, escaped, list, shop, statuses};
+use super::fixtures::{COSTS, costs, escaped, list, shop, statuses};
 use crate::support::{Project, RUN_PRICES, cells, column, outcomes, text};
 
 /// The right cost of items 1 to `count`, without its trailing zero, but for those that are `wrong`.

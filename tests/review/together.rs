@@ -1,6 +1,6 @@
 //! Several people, and a runner, on one run at once.
 
-use crate::fixtures::{costs, list, send_as_draft, sent, statuses};
+use super::fixtures::{costs, list, send_as_draft, sent, statuses};
 use crate::support::{Gate, Project, Server, outcomes};
 
 #[test]

@@ -1,7 +1,6 @@
-//! What the test binaries share: a folder to run the real program in, and servers for it to call.
+//! What the tests share: a folder to run the real program in, and servers for it to call.
 
-// Each test binary uses a different part of this.
-#![allow(dead_code, unused_imports)]
+#![cfg_attr(not(feature = "temporal"), allow(dead_code))]
 
 mod process;
 mod project;

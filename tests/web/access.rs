@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::fixtures::prices;
-use crate::served::Served;
+use super::fixtures::prices;
+use super::served::Served;
 use crate::support::{Project, outcomes, url_encoded};
 
 const JSON: &str = "Content-Type: application/json";

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use thirtyfour::WebDriver;
 use tokio::runtime::Runtime;
 
-use crate::served::Served;
+use super::served::Served;
 use crate::support::wait_until;
 
 pub const ENTER: &str = "\u{e007}";
@@ -89,7 +89,7 @@ impl Browser {
 
     #[track_caller]
     pub fn shows(&self, parts: &[&str]) -> &Self {
-        crate::served::assert_says(&self.text(), parts);
+        super::served::assert_says(&self.text(), parts);
         self
     }
 

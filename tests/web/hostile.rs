@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::access::views;
-use crate::browser::Browser;
-use crate::served::Served;
+use super::access::views;
+use super::browser::Browser;
+use super::served::Served;
 use crate::support::{Project, Reply, Server, outcomes, url_encoded};
 
 /// One item whose key, cell, page, output and failure all hold `text`.

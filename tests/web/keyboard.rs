@@ -1,8 +1,8 @@
 //! A person's morning, by keyboard alone.
 
-use crate::browser::{Browser, ENTER, ESCAPE, TAB};
-use crate::fixtures::{drafts, posts, prices};
-use crate::served::Served;
+use super::browser::{Browser, ENTER, ESCAPE, TAB};
+use super::fixtures::{drafts, posts, prices};
+use super::served::Served;
 use crate::support::{Gate, Project, RUN_PRICES, Server, cells, column, outcomes, product};
 
 #[test]

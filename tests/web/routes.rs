@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{drafts, posts, prices};
-use crate::served::{Served, assert_says};
+use super::fixtures::{drafts, posts, prices};
+use super::served::{Served, assert_says};
 use crate::support::{
     Project, RUN_PRICES, Reply, Server, column, outcomes, url_encoded, wait_until,
 };

@@ -2,8 +2,8 @@
 
 use dom_query::Document;
 
-use crate::fixtures::prices;
-use crate::served::{Served, assert_says, words};
+use super::fixtures::prices;
+use super::served::{Served, assert_says, words};
 use crate::support::{Project, RUN_PRICES, Reply, Server, product_page, url_encoded};
 
 #[test]

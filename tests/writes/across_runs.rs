@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{SEND_ONCE, interrupted};
+use super::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service, assert_detail, hasty, impatient, reprice_with};
 use crate::support::{Gate, cells, column, listed, outcomes};
 

@@ -1,6 +1,6 @@
 //! The tasks `reprice` and `intake`, against a sandbox with a tight rate and short-lived tokens.
 
-use crate::fixtures::assert_kept_out;
+use super::fixtures::assert_kept_out;
 use crate::support::sandbox::{API_KEY, Sandbox};
 use crate::support::{Project, cells, column, outcomes};
 

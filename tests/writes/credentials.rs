@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::assert_kept_out;
+use super::fixtures::assert_kept_out;
 use crate::support::{ClosedPort, Project, Reply, Server, cells, outcomes};
 
 const TOKEN: &str = "Hq4vNz8cLw2TbX7m";

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use crate::fixtures::{SEND_ONCE, interrupted};
+use super::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service, assert_detail, impatient};
 use crate::support::{Project, Reply, cells, outcomes};
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::assert_kept_out;
+use super::fixtures::assert_kept_out;
 use crate::support::service::{Service, assert_detail, reprice_with};
 use crate::support::{Project, outcomes};
 

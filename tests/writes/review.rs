@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{SEND_ONCE, interrupted};
+use super::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service, assert_detail, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes, rates};
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::fixtures::assert_kept_out;
+use super::fixtures::assert_kept_out;
 use crate::support::service::{Service, reprice_with};
 use crate::support::{
     ClosedPort, Gate, Project, Reply, Server, column, outcomes, text, url_encoded,

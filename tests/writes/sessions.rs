@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 
-use crate::fixtures::assert_kept_out;
+use super::fixtures::assert_kept_out;
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Project, Reply, Server, column, page, rates, text};
 

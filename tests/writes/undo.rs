@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::interrupted;
+use super::fixtures::interrupted;
 use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes};
 

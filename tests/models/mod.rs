@@ -1,10 +1,5 @@
 //! Judges and the tool loop, against loopback servers that follow the documented model APIs.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod api;
 mod blind;
 mod calibrate;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::fixtures::{SEND_ONCE, interrupted};
+use super::fixtures::{SEND_ONCE, interrupted};
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Server, column, listed, outcomes, wait_until};
 

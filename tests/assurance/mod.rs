@@ -1,10 +1,5 @@
 //! The verification table, tiers, monitors and trials, and the tasks that check a deploy.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod agents;
 mod audit;
 mod deploy_smoke;

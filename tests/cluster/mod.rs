@@ -1,10 +1,5 @@
 //! Runs on a real Temporal server, with real workers and a real S3 server.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod credentials;
 mod inputs;
 mod kills;

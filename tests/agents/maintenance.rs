@@ -1,6 +1,6 @@
 //! The other commands, on runs with agents.
 
-use crate::fixtures::{PROTECT, WORKTREE, Workshop, mending};
+use super::fixtures::{PROTECT, WORKTREE, Workshop, mending};
 use crate::support::Project;
 
 /// One item is verified after a repair, and the other cheats.

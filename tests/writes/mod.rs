@@ -1,10 +1,5 @@
 //! Writes through the real program, judged by what the services that it writes to have counted.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod across_runs;
 mod bundled;
 mod check_first;
@@ -24,4 +19,4 @@ mod rungs;
 mod secrets;
 mod sessions;
 mod undo;
-mod upkeep;
+mod maintenance;

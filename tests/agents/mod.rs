@@ -1,10 +1,5 @@
 //! Agents that are programs, played by shell scripts, with real git, bubblewrap and kills.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod approval;
 mod budgets;
 mod bundled;
@@ -17,5 +12,5 @@ mod protection;
 mod refusals;
 mod sharing;
 mod tickets;
-mod upkeep;
+mod maintenance;
 mod worktrees;

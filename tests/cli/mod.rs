@@ -1,10 +1,5 @@
 //! The program as its users meet it: real processes, real files and loopback servers.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
-
-#[path = "../support/mod.rs"]
-mod support;
-
 mod browser_prices;
 mod browser_secrets;
 mod browser_stages;
@@ -21,7 +16,7 @@ mod inputs;
 mod ladder;
 mod library;
 mod limits;
-mod manners;
+mod politeness;
 mod prices;
 mod private_addresses;
 mod random_kills;

@@ -1,0 +1,16 @@
+//! The tests that drive the real program. They are one binary, so that they compile and link once.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod agents;
+mod assurance;
+mod cli;
+#[cfg(feature = "temporal")]
+mod cluster;
+mod gate;
+mod layers;
+mod models;
+mod review;
+mod support;
+mod web;
+mod writes;
