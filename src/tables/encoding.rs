@@ -21,9 +21,8 @@ impl FromStr for Encoding {
     fn from_str(label: &str) -> Result<Self, String> {
         let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
         encoding.map(Self).ok_or_else(|| {
-            format!(
-                "there is no encoding `{label}`; usual ones are utf-8, windows-1252, macintosh, utf-16le, shift_jis and gbk"
-            )
+            let usual = "utf-8, windows-1252, macintosh, utf-16le, shift_jis and gbk";
+            format!("there is no encoding `{label}`; usual ones are {usual}")
         })
     }
 }
@@ -33,7 +32,7 @@ impl Encoding {
         self.0.name()
     }
 
-    /// The text with U+FFFD for invalid bytes, which is only fit to tell a file's format by.
+    /// The text with U+FFFD for invalid bytes, which is only fit for detecting a file's format.
     pub(super) fn preview(self, bytes: &[u8]) -> String {
         self.0.decode(bytes).0.into_owned()
     }

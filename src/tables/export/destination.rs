@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use crate::atomic_file;
+
+/// An open output for an export.
 pub enum Destination {
     Stdout(io::Stdout),
     /// A pipe, a device or an inherited descriptor, which a rename would not reach.
@@ -31,7 +34,7 @@ impl Destination {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        // `tempfile` would make a file that only its owner can read.
+        // `atomic_file::draft` would make a file that only its owner can read.
         let draft = (tempfile::Builder::new().prefix(".export-").suffix(".tmp"))
             .make_in(directory(&path), |path| File::create_new(path))?;
         if let Some(permissions) = permissions {
@@ -54,13 +57,10 @@ impl Destination {
 
     /// Puts the new file in place. Dropping the destination instead removes it.
     pub fn commit(self) -> io::Result<()> {
-        if let Self::Replacement { draft, path } = self {
-            draft.as_file().sync_all()?;
-            draft.persist(&path)?;
-            // Not every file system can sync a directory, and either file is whole after a crash.
-            let _ = File::open(directory(&path)).and_then(|directory| directory.sync_all());
+        match self {
+            Self::Replacement { draft, path } => atomic_file::replace(draft, &path),
+            Self::Stdout(_) | Self::Stream(_) => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -62,7 +62,7 @@ pub fn write_csv(columns: &[String], rows: Rows, out: &mut impl Write) -> Result
     Ok(csv.flush()?)
 }
 
-/// The crate's own conversion hides the kind, by which a closed pipe is told.
+/// The crate's own conversion hides the kind, which identifies a closed pipe.
 fn io_error(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),

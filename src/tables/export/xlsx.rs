@@ -6,14 +6,15 @@ use rust_decimal::Decimal;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
 use super::{Failure, Rows};
+use crate::text::shorten;
 use crate::value::Value;
 
 const MAX_COLUMNS: usize = 16_384;
-const ROWS_BELOW_HEADER: u32 = 1_048_575;
+const MAX_DATA_ROWS: u32 = 1_048_575;
 /// In UTF-16 units, as Excel counts.
-const LONGEST_TEXT: usize = 32_767;
-/// In characters, so that a piece fits even if each takes two units.
-const PIECE_OF_LONG_TEXT: usize = 16_000;
+const MAX_CELL_UNITS: usize = 32_767;
+/// A piece of a long text fits in a cell even if each character takes two units.
+const MAX_PIECE_CHARS: usize = 16_000;
 const LONG_TEXT_SHEET: &str = "Long text";
 /// Excel rounds a number that has more digits.
 const MAX_DIGITS: u32 = 15;
@@ -23,8 +24,8 @@ pub fn write(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<(),
         return Err(Failure::TooManyColumns(columns.len()));
     }
     let mut book = Workbook::new();
-    let mut results = Series::new(&mut book, "Results", columns, ROWS_BELOW_HEADER)?;
-    let mut for_people = Series::new(&mut book, "Needs a person", columns, ROWS_BELOW_HEADER)?;
+    let mut results = Series::new(&mut book, "Results", columns, MAX_DATA_ROWS)?;
+    let mut for_people = Series::new(&mut book, "Needs a person", columns, MAX_DATA_ROWS)?;
     let mut long_texts = LongTexts::default();
     for row in rows {
         let mut row = row?;
@@ -95,7 +96,7 @@ struct Sheet {
     cells: Worksheet,
     last_row: u32,
     widths: Vec<usize>,
-    /// A rough size, to tell when the archive needs 64-bit offsets.
+    /// A rough size, to know when the archive needs 64-bit offsets.
     bytes: u64,
 }
 
@@ -167,23 +168,23 @@ impl LongTexts {
     /// Leaves the start of a long text in its cell, with a pointer to the whole.
     fn move_out(&mut self, book: &mut Workbook, cell: &mut Value) -> Result<(), XlsxError> {
         let text = cell.to_string();
-        if text.len() <= LONGEST_TEXT || text.encode_utf16().count() <= LONGEST_TEXT {
+        if text.len() <= MAX_CELL_UNITS || text.encode_utf16().count() <= MAX_CELL_UNITS {
             return Ok(());
         }
         let series = match &mut self.series {
             Some(series) => series,
             none => {
                 let columns = ["number", "part", "text"].map(String::from);
-                none.insert(Series::new(book, LONG_TEXT_SHEET, &columns, ROWS_BELOW_HEADER)?)
+                none.insert(Series::new(book, LONG_TEXT_SHEET, &columns, MAX_DATA_ROWS)?)
             }
         };
         self.count += 1;
         let characters: Vec<char> = text.chars().collect();
-        for (part, piece) in (1_i64..).zip(characters.chunks(PIECE_OF_LONG_TEXT)) {
+        for (part, piece) in (1_i64..).zip(characters.chunks(MAX_PIECE_CHARS)) {
             let piece = String::from_iter(piece);
             series.append(book, &[self.count.into(), part.into(), piece.into()])?;
         }
-        let (start, number) = (crate::text::shorten(&text, 1000), self.count);
+        let (start, number) = (shorten(&text, 1000), self.count);
         *cell =
             format!("{start} [cut: see number {number} on the sheet \"{LONG_TEXT_SHEET}\"]").into();
         Ok(())

@@ -5,18 +5,19 @@ use std::io::{BufRead, BufReader};
 
 use zip::ZipArchive;
 
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result, bad_workbook};
 use super::limits::Limit;
 use super::ods_size;
 
+/// The format of a zipped workbook.
 #[derive(Clone, Copy)]
 pub enum Package {
     Xlsx,
     Ods,
 }
 
-pub fn inspect(file: &File) -> Result<Package, InputErrorKind> {
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(InputErrorKind::workbook)?;
+pub fn inspect(file: &File) -> Result<Package> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(bad_workbook)?;
     let has = |name| archive.index_for_name(name).is_some();
     let package = if has("xl/workbook.bin") {
         return Err(InputErrorKind::Unsupported("a binary Excel workbook (xlsb)"));
@@ -25,21 +26,20 @@ pub fn inspect(file: &File) -> Result<Package, InputErrorKind> {
     } else if has("[Content_Types].xml") || has("xl/workbook.xml") {
         Package::Xlsx
     } else {
-        return Err(InputErrorKind::Unsupported(
-            "a zip archive that is not an xlsx or ods workbook",
-        ));
+        let other = "a zip archive that is not an xlsx or ods workbook";
+        return Err(InputErrorKind::Unsupported(other));
     };
 
     let mut declared = 0_u64;
     for index in 0..archive.len() {
-        let size = archive.by_index_raw(index).map_err(InputErrorKind::workbook)?.size();
+        let size = archive.by_index_raw(index).map_err(bad_workbook)?.size();
         declared = declared.saturating_add(size);
     }
     if !Limit::FileBytes.allows(declared) {
         return Err(InputErrorKind::TooLarge(Limit::FileBytes));
     }
     for index in 0..archive.len() {
-        let part = archive.by_index(index).map_err(InputErrorKind::workbook)?;
+        let part = archive.by_index(index).map_err(bad_workbook)?;
         let size = part.size();
         if is_held_whole(part.name_raw()) && !Limit::SharedBytes.allows(size) {
             return Err(InputErrorKind::TooLarge(Limit::SharedBytes));
@@ -47,9 +47,7 @@ pub fn inspect(file: &File) -> Result<Package, InputErrorKind> {
         check_part(BufReader::new(part))?;
     }
     if let Package::Ods = package {
-        ods_size::check(BufReader::new(
-            archive.by_name("content.xml").map_err(InputErrorKind::workbook)?,
-        ))?;
+        ods_size::check(BufReader::new(archive.by_name("content.xml").map_err(bad_workbook)?))?;
     }
     Ok(package)
 }
@@ -61,12 +59,11 @@ fn is_held_whole(name: &[u8]) -> bool {
 }
 
 /// Unpacks a part, since its declared size is only a claim. The reader stops at that size.
-fn check_part(mut part: impl BufRead) -> Result<(), InputErrorKind> {
-    let is_xml =
-        part.fill_buf().map_err(InputErrorKind::workbook)?.iter().take(4).any(|&b| b == b'<');
+fn check_part(mut part: impl BufRead) -> Result<()> {
+    let is_xml = part.fill_buf().map_err(bad_workbook)?.iter().take(4).any(|&b| b == b'<');
     let mut since_tag = 0;
     loop {
-        let bytes = part.fill_buf().map_err(InputErrorKind::workbook)?;
+        let bytes = part.fill_buf().map_err(bad_workbook)?;
         let length = bytes.len();
         if length == 0 {
             return Ok(());

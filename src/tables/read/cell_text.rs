@@ -14,7 +14,7 @@ pub fn cell_text(value: &Data, format: &str) -> String {
         Data::Bool(truth) => truth.to_string(),
         Data::Int(number) => padded(number.to_string(), format),
         Data::Float(number) => padded(without_noise(*number).to_string(), format),
-        Data::DateTime(moment) => iso(moment),
+        Data::DateTime(time) => iso(time),
         Data::Error(error) => error.to_string(),
     }
 }
@@ -59,11 +59,8 @@ fn masked(digits: &str, format: &str) -> Option<String> {
         return None;
     }
     let mut digits = digits.chars().rev();
-    let mut reversed: Vec<char> = mask
-        .chars()
-        .rev()
-        .map(|c| if c == '0' { digits.next().unwrap_or('0') } else { c })
-        .collect();
+    let fill = |c| if c == '0' { digits.next().unwrap_or('0') } else { c };
+    let mut reversed: Vec<char> = mask.chars().rev().map(fill).collect();
     reversed.extend(digits);
     Some(reversed.into_iter().rev().collect())
 }
@@ -74,17 +71,17 @@ fn without_literals(format: &str) -> String {
     unquoted.split(['[', ']']).step_by(2).collect()
 }
 
-fn iso(moment: &ExcelDateTime) -> String {
+fn iso(time: &ExcelDateTime) -> String {
     const LAST_DAY_OF_9999: f64 = 2_958_465.0;
-    let days = moment.as_f64();
+    let days = time.as_f64();
     if !(0.0..=LAST_DAY_OF_9999).contains(&days) {
         return days.to_string();
     }
-    if moment.is_duration() || days < 1.0 {
+    if time.is_duration() || days < 1.0 {
         let seconds = (days * 86_400.0).round() as u64;
         return format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     }
-    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");
     match (hour, minute, second, milli) {
         (0, 0, 0, 0) => date,

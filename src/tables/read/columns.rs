@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::InputSchema;
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::links::looks_like_url;
 use super::names::{fold, nearest, trim};
@@ -14,23 +14,20 @@ use super::notes::Notes;
 use super::record::{Field, Place, Record, Records, sample};
 use crate::value::{Fields, Value};
 
+/// The name that each of an input's columns has in the task.
 pub struct Columns {
     wanted: InputSchema,
     /// The name in a row's cells, for each name in the input.
     spellings: HashMap<Arc<str>, Arc<str>>,
-    /// The column whose links stand in for `url`, and the task's spelling of `url`.
-    url_stand_in: Option<(Arc<str>, Arc<str>)>,
+    /// The column whose links become `url`, and the task's spelling of `url`.
+    url_from_links: Option<(Arc<str>, Arc<str>)>,
     key_is_url: bool,
     names: Vec<String>,
 }
 
 impl Columns {
     /// Decides on the first rows, and puts them back.
-    pub fn choose(
-        records: &mut Records,
-        wanted: &InputSchema,
-        notes: &Notes,
-    ) -> Result<Self, InputErrorKind> {
+    pub fn choose(records: &mut Records, wanted: &InputSchema, notes: &Notes) -> Result<Self> {
         let head = sample(&mut records.rows, Record::size)?;
         let in_rows = head.iter().flat_map(|record| &record.fields).map(|field| &field.name);
         let found: IndexSet<Arc<str>> = records.header.iter().chain(in_rows).cloned().collect();
@@ -42,7 +39,7 @@ impl Columns {
         let mut columns = Self {
             wanted: wanted.clone(),
             spellings: HashMap::new(),
-            url_stand_in: None,
+            url_from_links: None,
             key_is_url: wanted.key.is_some() && wanted.key.as_deref() == wanted.url(),
             names: Vec::new(),
         };
@@ -51,16 +48,16 @@ impl Columns {
                 continue;
             }
             if Some(name) == wanted.url()
-                && let Some(stand_in) = url_column(name, &found, &head, wanted)?
+                && let Some(column) = url_column(name, &found, &head, wanted)?
             {
                 let is_made_up = records.header.is_empty() && found.len() == 1;
                 if !is_made_up {
-                    notes.say(format!("took the column {stand_in:?} as {name:?}"));
+                    notes.say(format!("took the column {column:?} as {name:?}"));
                 }
-                if !fields_of(&head, &stand_in).any(|field| field.link.is_some()) {
-                    columns.spellings.insert(stand_in, name.into());
+                if has_links(&head, &column) {
+                    columns.url_from_links = Some((column, name.into()));
                 } else {
-                    columns.url_stand_in = Some((stand_in, name.into()));
+                    columns.spellings.insert(column, name.into());
                 }
                 continue;
             }
@@ -71,7 +68,7 @@ impl Columns {
         if head.is_empty() {
             return Err(InputErrorKind::NoRows(found_names()));
         }
-        columns.spell_first(&found, &records.header, wanted)?;
+        columns.spell_sampled(&found, &records.header)?;
         if let Some(key) = &wanted.key {
             let holds_key = |name: &&Arc<str>| *columns.spellings[*name] == **key;
             let key_column = found.iter().find(holds_key);
@@ -83,13 +80,8 @@ impl Columns {
         Ok(columns)
     }
 
-    fn spell_first(
-        &mut self,
-        found: &IndexSet<Arc<str>>,
-        header: &[Arc<str>],
-        wanted: &InputSchema,
-    ) -> Result<(), InputErrorKind> {
-        for name in wanted.all() {
+    fn spell_sampled(&mut self, found: &IndexSet<Arc<str>>, header: &[Arc<str>]) -> Result<()> {
+        for name in self.wanted.all() {
             let folded = fold(name);
             let alike: Vec<_> = header.iter().filter(|other| fold(other) == folded).collect();
             if alike.len() < 2 {
@@ -108,7 +100,7 @@ impl Columns {
             names.insert(spelling.to_string());
             self.spellings.insert(name.clone(), spelling);
         }
-        names.extend(self.url_stand_in.iter().map(|(_, url)| url.to_string()));
+        names.extend(self.url_from_links.iter().map(|(_, url)| url.to_string()));
         self.names = names.into_iter().collect();
         Ok(())
     }
@@ -121,7 +113,7 @@ impl Columns {
     }
 
     /// Spells a name that may first appear late in the input.
-    fn spelling(&mut self, name: Arc<str>, place: Place) -> Result<Arc<str>, InputErrorKind> {
+    fn spelling(&mut self, name: Arc<str>, place: Place) -> Result<Arc<str>> {
         if let Some(spelling) = self.spellings.get(&name) {
             return Ok(spelling.clone());
         }
@@ -143,14 +135,11 @@ impl Columns {
     }
 
     /// A row's cells, under the names that the task uses.
-    pub fn respell(
-        &mut self,
-        Record { place, fields, .. }: Record,
-    ) -> Result<Fields, InputErrorKind> {
+    pub fn rename(&mut self, Record { place, fields, .. }: Record) -> Result<Fields> {
         let mut cells = Fields::with_capacity(fields.len());
         let mut linked_url = None;
         for Field { name, mut value, link } in fields {
-            if self.url_stand_in.as_ref().is_some_and(|(column, _)| *column == name) {
+            if self.url_from_links.as_ref().is_some_and(|(column, _)| *column == name) {
                 let shown = value.as_str().filter(|text| looks_like_url(text));
                 linked_url = link.or(shown.map(str::to_owned));
             }
@@ -166,30 +155,28 @@ impl Columns {
                 return Err(InputErrorKind::RepeatedField { place, name: name.to_string() });
             }
         }
-        if let Some((_, url)) = &self.url_stand_in {
+        if let Some((_, url)) = &self.url_from_links {
             cells.insert(url.clone(), linked_url.unwrap_or_default().into());
         }
         Ok(cells)
     }
 }
 
-/// The one column that can stand in for `url`. URLs in plain sight come before links behind labels.
+/// The one column that can serve as `url`. URLs that are shown come before links behind labels.
 fn url_column(
     url: &str,
     found: &IndexSet<Arc<str>>,
     head: &[Record],
     wanted: &InputSchema,
-) -> Result<Option<Arc<str>>, InputErrorKind> {
+) -> Result<Option<Arc<str>>> {
     for with_links in [false, true] {
-        // A column that the task reads under its own name can lend its links, but not be renamed.
+        // A column that the task reads under its own name can supply its links, but not be renamed.
         let is_free = |name: &str| match with_links {
             false => !wanted.all().any(|used| fold(used) == fold(name)),
-            true => fields_of(head, name).any(|field| field.link.is_some()),
+            true => has_links(head, name),
         };
-        let candidates: Vec<_> = found
-            .iter()
-            .filter(|name| is_free(name) && holds_urls(head, name, with_links))
-            .collect();
+        let fits = |name: &&Arc<str>| is_free(name) && holds_urls(head, name, with_links);
+        let candidates: Vec<_> = found.iter().filter(fits).collect();
         match candidates[..] {
             [] => {}
             [only] => return Ok(Some(only.clone())),
@@ -206,12 +193,16 @@ fn url_column(
 fn holds_urls(head: &[Record], name: &str, with_links: bool) -> bool {
     let (mut filled, mut urls) = (0, 0);
     for field in fields_of(head, name) {
-        let link = field.link.as_deref().filter(|_| with_links);
+        let link = if with_links { field.link.as_deref() } else { None };
         let text = link.or(field.value.as_str()).unwrap_or_default();
         filled += usize::from(!text.is_empty());
         urls += usize::from(looks_like_url(text));
     }
     urls > 0 && urls * 2 >= filled
+}
+
+fn has_links(head: &[Record], name: &str) -> bool {
+    fields_of(head, name).any(|field| field.link.is_some())
 }
 
 fn fields_of<'a>(head: &'a [Record], name: &'a str) -> impl Iterator<Item = &'a Field> {

@@ -1,17 +1,19 @@
 //! Splits CSV and its relatives into cells.
 //!
-//! The `csv` crate does not say whether a cell was quoted, and takes an unclosed quote to run to
-//! the end of the file. The first decides what is trimmed, and the second would swallow rows.
+//! The `csv` crate cannot do this. It does not say whether a cell was quoted, which decides what is
+//! trimmed. It lets an unclosed quote swallow rows, drops the quotes of `"Classic" mug`, does not
+//! see a quote after a space, and has no limit on the size of a row.
 
 use std::io::{self, BufRead};
 
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::names::trim;
 use super::record::Place;
 use crate::tables::formula_guard;
 
+/// How a text file writes its cells.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Dialect {
     /// With none, each line is one cell.
@@ -38,7 +40,7 @@ impl<R: BufRead> Delimited<R> {
         Self { reader, dialect, text: String::new(), used: 0, number: 0, fenced: false }
     }
 
-    fn next_line(&mut self) -> Result<Option<Line>, InputErrorKind> {
+    fn next_line(&mut self) -> Result<Option<Line>> {
         while self.advance()? {
             if self.is_outside_table() {
                 continue;
@@ -66,7 +68,7 @@ impl<R: BufRead> Delimited<R> {
     }
 
     /// Moves to the next line, which may end in LF, CRLF or CR.
-    fn advance(&mut self) -> Result<bool, InputErrorKind> {
+    fn advance(&mut self) -> Result<bool> {
         let mut bytes = std::mem::take(&mut self.text).into_bytes();
         bytes.clear();
         self.used = 0;
@@ -114,7 +116,7 @@ impl<R: BufRead> Delimited<R> {
         end.unwrap_or(self.rest().len())
     }
 
-    fn cell(&mut self, row: Place) -> Result<String, InputErrorKind> {
+    fn cell(&mut self, row: Place) -> Result<String> {
         let (start, opened_on) = (self.used, self.number);
         let plain = &self.text[start..start + self.until_separator()];
         if trim(plain).starts_with('"')
@@ -146,7 +148,7 @@ impl<R: BufRead> Delimited<R> {
     }
 
     /// Reads past the closing quote, over as many lines as it takes.
-    fn quoted(&mut self) -> Result<String, InputErrorKind> {
+    fn quoted(&mut self) -> Result<String> {
         let opened = Place::line(self.number);
         let mut text = String::new();
         loop {
@@ -172,7 +174,7 @@ impl<R: BufRead> Delimited<R> {
 }
 
 impl<R: BufRead> Iterator for Delimited<R> {
-    type Item = Result<Line, InputErrorKind>;
+    type Item = Result<Line>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_line().transpose()

@@ -1,4 +1,4 @@
-//! Why a row may be no item. Such a row is kept, and goes to a person.
+//! Why a row may not be an item. Such a row is kept, and goes to a person.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,28 +14,6 @@ pub enum Suspicion {
     LongNumber,
 }
 
-impl Suspicion {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Totals => "row of totals",
-            Self::Units => "row of units",
-            Self::Header => "repeat of the header",
-            Self::AboveHeader => "row above the table",
-            Self::LongNumber => "number too long",
-        }
-    }
-
-    fn finding(self) -> &'static str {
-        match self {
-            Self::Totals => "looks like a row of totals",
-            Self::Units => "looks like a row of units",
-            Self::Header => "looks like a repeat of the header",
-            Self::AboveHeader => "stands above the table, but looks like one of its rows",
-            Self::LongNumber => "has a number so long that it can only be passed on as text",
-        }
-    }
-}
-
 /// What a person is told of a row that is not worked on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Doubt {
@@ -48,13 +26,23 @@ pub struct Doubt {
 
 impl Doubt {
     pub(super) fn new(suspicion: Suspicion, place: Place, has_key: bool) -> Self {
+        let (label, finding) = match suspicion {
+            Suspicion::Totals => ("row of totals", "looks like a row of totals"),
+            Suspicion::Units => ("row of units", "looks like a row of units"),
+            Suspicion::Header => ("repeat of the header", "looks like a repeat of the header"),
+            Suspicion::AboveHeader => {
+                ("row above the table", "stands above the table, but looks like one of its rows")
+            }
+            Suspicion::LongNumber => {
+                ("number too long", "has a number so long that it can only be passed on as text")
+            }
+        };
         let advice = if has_key {
             "Retry it if it is an item, or else reject it."
         } else {
             "Its key is empty or is another row's. Correct the input if it is an item, or else reject it."
         };
-        let detail =
-            format!("The input's {place} {}, and was not worked on. {advice}", suspicion.finding());
-        Self { label: suspicion.label().to_owned(), detail, has_key }
+        let detail = format!("The input's {place} {finding}, and was not worked on. {advice}");
+        Self { label: label.to_owned(), detail, has_key }
     }
 }

@@ -8,20 +8,24 @@ use super::record::Place;
 use crate::error::Error;
 use crate::tables::encoding::DecodeError;
 
+/// The result of a step in reading an input.
+pub type Result<T, E = InputErrorKind> = std::result::Result<T, E>;
+
 /// An input that cannot be used. The message names the file, the place and the cause.
 #[derive(Debug, thiserror::Error)]
-#[error("{origin}: {problem}")]
+#[error("{origin}: {kind}")]
 pub struct InputError {
     origin: String,
-    problem: Box<InputErrorKind>,
+    kind: Box<InputErrorKind>,
 }
 
 impl InputError {
     pub fn is_missing_column(&self) -> bool {
-        matches!(*self.problem, InputErrorKind::NoColumn { .. })
+        matches!(*self.kind, InputErrorKind::NoColumn { .. })
     }
 }
 
+/// What is wrong with an input, without its name.
 #[derive(Debug, thiserror::Error)]
 pub enum InputErrorKind {
     #[error("cannot be read: {0}")]
@@ -107,12 +111,12 @@ impl From<DecodeError> for InputErrorKind {
 
 impl InputErrorKind {
     pub fn at(self, origin: &str) -> InputError {
-        InputError { origin: origin.to_owned(), problem: Box::new(self) }
+        InputError { origin: origin.to_owned(), kind: Box::new(self) }
     }
+}
 
-    pub fn workbook(cause: impl ToString) -> Self {
-        Self::Workbook(cause.to_string())
-    }
+pub fn bad_workbook(cause: impl ToString) -> InputErrorKind {
+    InputErrorKind::Workbook(cause.to_string())
 }
 
 fn hint(nearest: &Option<String>) -> String {

@@ -9,8 +9,9 @@ use super::links::is_whole_url;
 use super::names::fold;
 
 /// The header is looked for among this many rows that are not empty.
-const DEEPEST: usize = 50;
+const MAX_HEADER_ROWS: usize = 50;
 
+/// Where a table begins.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Start {
     /// The index of the row that names the columns.
@@ -24,10 +25,9 @@ pub fn locate(lines: &[Line], wanted: &InputSchema) -> Start {
         return Start::Header(index);
     }
     let index = by_shape(lines);
-    let is_data = |line: &Line| line.has_url();
-    if lines.get(index).is_some_and(is_data) {
+    if lines.get(index).is_some_and(Line::has_url) {
         // A row with fewer cells than the rest is still a row.
-        Start::Data(lines.iter().position(is_data).unwrap_or(index))
+        Start::Data(lines.iter().position(Line::has_url).unwrap_or(index))
     } else {
         Start::Header(index)
     }
@@ -42,7 +42,7 @@ pub fn by_names(lines: &[Line], wanted: &InputSchema) -> Option<(usize, usize)> 
     };
     let could_be_header = |line: &Line| !line.cells.iter().any(|cell| is_whole_url(&cell.text));
     let candidates =
-        lines.iter().take(DEEPEST).enumerate().filter(|(_, line)| could_be_header(line));
+        lines.iter().take(MAX_HEADER_ROWS).enumerate().filter(|(_, line)| could_be_header(line));
     let mut candidates = candidates.map(|(index, line)| (index, names_in(line)));
     let first = candidates.find(|(_, names)| *names > 0)?;
     // A title such as "SKU", or a detail such as "SKU,all", can have a name too. A later row is
@@ -77,7 +77,7 @@ fn by_shape(lines: &[Line]) -> usize {
             && !has_data_above
             && (follows_gap(index) || above.iter().all(is_sparse))
     };
-    (0..lines.len().min(DEEPEST))
+    (0..lines.len().min(MAX_HEADER_ROWS))
         .find(is_header)
         .or_else(|| lines.iter().position(|line| line.width() >= usual.min(2)))
         .unwrap_or(0)

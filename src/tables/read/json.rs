@@ -1,13 +1,14 @@
 //! Reads a JSON list, an object that wraps one, or JSON Lines.
 
 use std::fs::File;
+use std::iter;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
 use super::InputSchema;
 use super::doubt::Suspicion;
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::json_cell::{Entries, JsonCell};
 use super::json_scanner::{Position, Scanner};
 use super::limits::Limit;
@@ -56,7 +57,7 @@ pub fn open(
     named_as: Option<Format>,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, InputErrorKind> {
+) -> Result<Records> {
     let mut scanner = Scanner::new(file);
     let first = scanner.next_token()?;
     let mut start = scanner.position();
@@ -70,7 +71,8 @@ pub fn open(
             && let Some(list) = wrapped_list(&members, wanted, notes)?
         {
             notes.say(format!("took the items from the list {:?}", list.name));
-            (start, layout) = (list.position, Layout::Wrapped);
+            start = list.position;
+            layout = Layout::Wrapped;
         }
     }
     scanner.go_to(start)?;
@@ -80,7 +82,8 @@ pub fn open(
     }
     let bare_name = wanted.url().or(wanted.required().next()).map(Arc::from);
     let key = wanted.key.as_deref().map(fold);
-    Ok(Records::without_header(Box::new(Items { scanner, layout, count: 0, bare_name, key })))
+    let mut items = Items { scanner, layout, count: 0, bare_name, key };
+    Ok(Records::without_header(iter::from_fn(move || items.next_record().transpose())))
 }
 
 struct Member {
@@ -97,8 +100,8 @@ enum Shape {
     Other,
 }
 
-/// Surveys an object without holding its values, one of which may be the whole input.
-fn members(scanner: &mut Scanner) -> Result<Vec<Member>, InputErrorKind> {
+/// Lists the members of an object without holding its values, one of which may be the whole input.
+fn members(scanner: &mut Scanner) -> Result<Vec<Member>> {
     let mut members = Vec::new();
     scanner.consume(b'{');
     while scanner.next_token()? == Some(b'"') {
@@ -137,7 +140,7 @@ fn wrapped_list<'a>(
     members: &'a [Member],
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Option<&'a Member>, InputErrorKind> {
+) -> Result<Option<&'a Member>> {
     let with_shape = |shape| members.iter().filter(move |member| member.shape == shape);
     let has_wanted = |name| with_shape(Shape::Other).any(|member| fold(&member.name) == fold(name));
     if wanted.required().any(has_wanted) {
@@ -151,9 +154,8 @@ fn wrapped_list<'a>(
             [] => {}
             [list] => return Ok(Some(list)),
             ref lists => {
-                return Err(InputErrorKind::SeveralLists(
-                    lists.iter().map(|l| l.name.clone()).collect(),
-                ));
+                let names = lists.iter().map(|list| list.name.clone()).collect();
+                return Err(InputErrorKind::SeveralLists(names));
             }
         }
     }
@@ -161,7 +163,7 @@ fn wrapped_list<'a>(
 }
 
 impl Items {
-    fn next_record(&mut self) -> Result<Option<Record>, InputErrorKind> {
+    fn next_record(&mut self) -> Result<Option<Record>> {
         match (self.layout, self.scanner.next_token()?) {
             (Layout::Finished, _) | (Layout::Lines, None) => return Ok(None),
             (_, None) => {
@@ -185,7 +187,7 @@ impl Items {
         let text = self.scanner.value()?;
         let malformed = |error| invalid(&error, &text, line);
         let mut suspicion = None;
-        let mut field = |name: Arc<str>, raw: &RawValue| {
+        let mut field = |name: Arc<str>, raw: &RawValue| -> Result<Field> {
             // Text is measured later, without its escapes.
             if !raw.get().starts_with('"') {
                 Limit::CellBytes.check(raw.get().len(), place)?;
@@ -197,7 +199,7 @@ impl Items {
             if has_long_number {
                 suspicion = Some(Suspicion::LongNumber);
             }
-            Ok::<_, InputErrorKind>(Field { name, value, link: None })
+            Ok(Field { name, value, link: None })
         };
         let fields = match text.first() {
             Some(b'[') => return Err(InputErrorKind::NestedList(place)),
@@ -205,7 +207,7 @@ impl Items {
                 let Entries(entries) = serde_json::from_slice(&text).map_err(malformed)?;
                 Limit::Columns.check(entries.len(), place)?;
                 let named = entries.into_iter().map(|(name, raw)| field(trim(&name).into(), raw));
-                named.collect::<Result<_, _>>()?
+                named.collect::<Result<_>>()?
             }
             _ => {
                 let raw: &RawValue = serde_json::from_slice(&text).map_err(malformed)?;
@@ -215,14 +217,6 @@ impl Items {
             }
         };
         Ok(Some(Record { place, fields, suspicion }))
-    }
-}
-
-impl Iterator for Items {
-    type Item = Result<Record, InputErrorKind>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_record().transpose()
     }
 }
 

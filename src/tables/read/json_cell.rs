@@ -19,7 +19,7 @@ impl JsonCell {
     pub fn read(raw: &RawValue) -> serde_json::Result<Self> {
         let mut has_long_number = false;
         // A decimal keeps the zero of `12.50`.
-        let value = match whole(raw.get()).or_else(|| decimal(raw.get())) {
+        let value = match integer(raw.get()).or_else(|| decimal(raw.get())) {
             Some(number) => number,
             None => value(raw.get(), &mut has_long_number)?,
         };
@@ -55,7 +55,7 @@ fn value(text: &str, has_long_number: &mut bool) -> serde_json::Result<Value> {
     if !is_number(text) {
         return Ok(Value::from(&serde_json::from_str::<serde_json::Value>(text)?));
     }
-    let number = whole(text).or_else(|| float(text)).or_else(|| decimal(text));
+    let number = integer(text).or_else(|| float(text)).or_else(|| decimal(text));
     *has_long_number |= number.is_none();
     Ok(number.unwrap_or_else(|| text.into()))
 }
@@ -64,7 +64,7 @@ fn is_number(text: &str) -> bool {
     text.starts_with(|first: char| first == '-' || first.is_ascii_digit())
 }
 
-fn whole(text: &str) -> Option<Value> {
+fn integer(text: &str) -> Option<Value> {
     if text.contains('.') {
         return None;
     }

@@ -1,18 +1,21 @@
 //! Finds where JSON values begin and end, so that a long list is parsed one item at a time.
+//! serde_json parses each item. It cannot stream a list that has comments or a trailing comma.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::record::Place;
 
+/// A place in the file, to which a scanner can return.
 #[derive(Clone, Copy)]
 pub struct Position {
     offset: u64,
     pub line: u64,
 }
 
+/// A cursor in a JSON file, which counts lines.
 pub struct Scanner {
     reader: BufReader<File>,
     position: Position,
@@ -29,7 +32,7 @@ impl Scanner {
         self.position
     }
 
-    pub fn go_to(&mut self, position: Position) -> Result<(), InputErrorKind> {
+    pub fn go_to(&mut self, position: Position) -> Result<()> {
         self.reader.seek(SeekFrom::Start(position.offset))?;
         self.position = position;
         Ok(())
@@ -39,7 +42,7 @@ impl Scanner {
         InputErrorKind::Json { line: self.position.line, cause: cause.to_owned() }
     }
 
-    fn peek(&mut self) -> Result<Option<u8>, InputErrorKind> {
+    fn peek(&mut self) -> Result<Option<u8>> {
         Ok(self.reader.fill_buf()?.first().copied())
     }
 
@@ -52,7 +55,7 @@ impl Scanner {
     }
 
     /// The next byte that matters. Between items, commas, comments and code fences do not.
-    pub fn next_token(&mut self) -> Result<Option<u8>, InputErrorKind> {
+    pub fn next_token(&mut self) -> Result<Option<u8>> {
         let mut in_comment = false;
         while let Some(byte) = self.peek()? {
             match byte {
@@ -77,7 +80,7 @@ impl Scanner {
     }
 
     /// Steps from the `*` that opens a comment to just past its end.
-    fn skip_block_comment(&mut self) -> Result<(), InputErrorKind> {
+    fn skip_block_comment(&mut self) -> Result<()> {
         let line = self.position.line;
         self.consume(b'*');
         let mut after_star = false;
@@ -92,7 +95,7 @@ impl Scanner {
     }
 
     /// The text of the value that begins here. It has yet to be parsed.
-    pub fn value(&mut self) -> Result<Vec<u8>, InputErrorKind> {
+    pub fn value(&mut self) -> Result<Vec<u8>> {
         let place = Place::line(self.position.line);
         let mut text = Vec::new();
         self.walk(|byte| {
@@ -102,14 +105,11 @@ impl Scanner {
         Ok(text)
     }
 
-    pub fn skip_value(&mut self) -> Result<(), InputErrorKind> {
+    pub fn skip_value(&mut self) -> Result<()> {
         self.walk(|_| Ok(()))
     }
 
-    fn walk(
-        &mut self,
-        mut visit: impl FnMut(u8) -> Result<(), InputErrorKind>,
-    ) -> Result<(), InputErrorKind> {
+    fn walk(&mut self, mut visit: impl FnMut(u8) -> Result<()>) -> Result<()> {
         let start = self.position;
         let (mut depth, mut in_string, mut escaped) = (0_u64, false, false);
         while let Some(byte) = self.peek()? {

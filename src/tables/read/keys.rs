@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::InputSchema;
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::notes::Notes;
 use super::record::Place;
 use crate::text::shorten;
 use crate::value::{Fields, Numeric, Value};
 
+/// The keys of the rows read so far.
 pub struct Keys {
     column: Option<String>,
     is_url: bool,
@@ -23,11 +24,11 @@ struct Seen {
     content: [u8; 8],
 }
 
-/// What a row is known by.
-pub enum Claim {
-    Key(String),
+/// The key that a row is given.
+pub enum RowKey {
+    Own(String),
     /// The place of a doubtful row, whose own key is empty or taken.
-    StandIn(String),
+    Fallback(String),
     /// The same row came before.
     Repeat,
 }
@@ -37,30 +38,30 @@ impl Keys {
         Self { column: wanted.key.clone(), is_url, seen: BTreeMap::new(), notes: notes.clone() }
     }
 
-    /// A doubtful row is probably no item, so its key is no reason to refuse the input.
-    pub fn claim(
+    /// A doubtful row is probably not an item, so its key is no reason to refuse the input.
+    pub fn assign(
         &mut self,
         cells: &Fields,
         place: Place,
         position: u64,
         is_doubtful: bool,
-    ) -> Result<Claim, InputErrorKind> {
+    ) -> Result<RowKey> {
         let Some(column) = &self.column else {
-            return Ok(Claim::Key(position.to_string()));
+            return Ok(RowKey::Own(position.to_string()));
         };
         let key = self.key_in(cells, column, place);
         match key.and_then(|key| self.register(key, cells, place)) {
-            Ok(key) => Ok(key.map_or(Claim::Repeat, Claim::Key)),
+            Ok(key) => Ok(key.map_or(RowKey::Repeat, RowKey::Own)),
             Err(_) if is_doubtful => {
-                let key = self.register(stand_in(place), cells, place)?;
-                Ok(key.map_or(Claim::Repeat, Claim::StandIn))
+                let key = self.register(fallback_key(place), cells, place)?;
+                Ok(key.map_or(RowKey::Repeat, RowKey::Fallback))
             }
-            Err(problem) => Err(problem),
+            Err(error) => Err(error),
         }
     }
 
     /// The key is text, whatever the type of its cell.
-    fn key_in(&self, cells: &Fields, column: &str, place: Place) -> Result<String, InputErrorKind> {
+    fn key_in(&self, cells: &Fields, column: &str, place: Place) -> Result<String> {
         let cell = cells.get(column).unwrap_or(&Value::Null);
         if matches!(cell, Value::List(_) | Value::Map(_)) {
             return Err(InputErrorKind::NestedKey { place, column: column.to_owned() });
@@ -71,19 +72,14 @@ impl Keys {
         } else if !key.is_empty() {
             Ok(key)
         } else if self.is_url {
-            Ok(stand_in(place))
+            Ok(fallback_key(place))
         } else {
             Err(InputErrorKind::EmptyKey { place, column: column.to_owned() })
         }
     }
 
     /// Gives the key back, unless the same row came before.
-    fn register(
-        &mut self,
-        key: String,
-        cells: &Fields,
-        place: Place,
-    ) -> Result<Option<String>, InputErrorKind> {
+    fn register(&mut self, key: String, cells: &Fields, place: Place) -> Result<Option<String>> {
         let content = content_digest(cells);
         match self.seen.entry(prefix(blake3::hash(key.as_bytes()))) {
             Entry::Vacant(entry) => {
@@ -105,7 +101,7 @@ impl Keys {
     }
 }
 
-fn stand_in(place: Place) -> String {
+fn fallback_key(place: Place) -> String {
     format!("row {}", place.number)
 }
 

@@ -3,6 +3,7 @@
 use super::links::looks_like_url;
 use super::record::Place;
 
+/// A cell as text, with what a workbook adds to it.
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
     pub text: String,
@@ -33,6 +34,7 @@ impl From<String> for Cell {
     }
 }
 
+/// The cells of one row, and where the row is.
 #[derive(Clone, Debug)]
 pub struct Line {
     pub place: Place,

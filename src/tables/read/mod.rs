@@ -1,8 +1,8 @@
 //! Turns an input into rows with keys.
 //!
-//! `source` tells the format. Delimited text and workbooks give a `Line` of cells for each row, and
+//! `source` detects the format. Delimited text and workbooks give a `Line` of cells for each row;
 //! `table` names those cells after the header; JSON has names of its own. From there on, all
-//! formats are `Record`s: `columns` respells them for the task, and `keys` finds the duplicates.
+//! formats are `Record`s: `columns` renames them for the task, and `keys` finds the duplicates.
 
 mod archive;
 mod cell_text;
@@ -37,8 +37,8 @@ use std::path::PathBuf;
 use self::columns::Columns;
 pub use self::doubt::Doubt;
 pub use self::error::InputError;
-use self::error::InputErrorKind;
-use self::keys::{Claim, Keys};
+use self::error::Result;
+use self::keys::{Keys, RowKey};
 use self::limits::Limit;
 use self::notes::Notes;
 use self::record::Records;
@@ -61,11 +61,11 @@ pub struct InputSchema {
     pub key: Option<String>,
     /// Columns that must be there.
     pub columns: Vec<String>,
-    /// Columns that are respelled if they are there.
+    /// Columns that take the task's spelling if they are there.
     pub optional_columns: Vec<String>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
-    /// Of text that has no byte order mark.
+    /// The encoding of text that has no byte order mark.
     pub encoding: Encoding,
 }
 
@@ -92,7 +92,7 @@ pub struct Row {
     pub number: u64,
     pub key: String,
     pub cells: Fields,
-    /// Why it may be no item.
+    /// Why it may not be a real item.
     pub doubt: Option<Doubt>,
 }
 
@@ -117,12 +117,12 @@ impl Input {
         };
         let notes = Notes::default();
         let mut records =
-            source::open(source, wanted, &notes).map_err(|problem| problem.at(&origin))?;
+            source::open(source, wanted, &notes).map_err(|error| error.at(&origin))?;
         if let Some(sheet) = &records.sheet {
             origin = format!("{origin}, sheet {sheet:?}");
         }
         let columns =
-            Columns::choose(&mut records, wanted, &notes).map_err(|problem| problem.at(&origin))?;
+            Columns::choose(&mut records, wanted, &notes).map_err(|error| error.at(&origin))?;
         let keys = Keys::new(wanted, columns.key_is_url(), &notes);
         Ok(Self { origin, records, columns, keys, notes, count: 0, failed: false })
     }
@@ -137,18 +137,17 @@ impl Input {
         self.notes.sentences().iter().map(|note| format!("{}: {note}", self.origin)).collect()
     }
 
-    fn next_row(&mut self) -> Result<Option<Row>, InputErrorKind> {
+    fn next_row(&mut self) -> Result<Option<Row>> {
         while let Some(record) = self.records.rows.next().transpose()? {
-            let place = record.place;
-            let suspicion = record.suspicion;
+            let (place, suspicion) = (record.place, record.suspicion);
             self.count += 1;
             Limit::Rows.check(self.count, place)?;
-            let cells = self.columns.respell(record)?;
-            let claim = self.keys.claim(&cells, place, self.count, suspicion.is_some())?;
-            let (key, has_key) = match claim {
-                Claim::Key(key) => (key, true),
-                Claim::StandIn(key) => (key, false),
-                Claim::Repeat => continue,
+            let cells = self.columns.rename(record)?;
+            let key = self.keys.assign(&cells, place, self.count, suspicion.is_some())?;
+            let (key, has_key) = match key {
+                RowKey::Own(key) => (key, true),
+                RowKey::Fallback(key) => (key, false),
+                RowKey::Repeat => continue,
             };
             let doubt = suspicion.map(|suspicion| Doubt::new(suspicion, place, has_key));
             return Ok(Some(Row { number: place.number, key, cells, doubt }));
@@ -164,7 +163,7 @@ impl Iterator for Input {
         if self.failed {
             return None;
         }
-        let row = self.next_row().map_err(|problem| problem.at(&self.origin));
+        let row = self.next_row().map_err(|error| error.at(&self.origin));
         self.failed = row.is_err();
         row.transpose()
     }

@@ -4,8 +4,8 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 
 use crate::text::shorten;
 
-/// Longer text is no name. The bound keeps comparisons with data cells cheap.
-const LONGEST_NAME: usize = 1024;
+/// Longer text is not a name. The bound keeps comparisons with data cells cheap.
+const MAX_NAME_BYTES: usize = 1024;
 
 /// Removes the spaces and invisible marks that copying and padding leave around text.
 pub fn trim(text: &str) -> &str {
@@ -18,7 +18,7 @@ fn is_invisible(c: char) -> bool {
 
 /// The form in which `Unit Price`, `unit_price` and `unitPrice` are equal.
 pub fn fold(name: &str) -> String {
-    if name.len() > LONGEST_NAME {
+    if name.len() > MAX_NAME_BYTES {
         return name.to_owned();
     }
     (ComposingNormalizerBorrowed::new_nfkc().normalize(name).chars())
@@ -43,9 +43,9 @@ pub fn nearest(name: &str, found: &[String]) -> Option<String> {
 
 /// Names in quotes, as many as fit in a message.
 pub fn listed(names: &[String]) -> String {
-    const MOST: usize = 30;
+    const MAX_NAMES: usize = 30;
     let quoted: Vec<_> =
-        names.iter().take(MOST).map(|name| format!("{:?}", shorten(name, 60))).collect();
+        names.iter().take(MAX_NAMES).map(|name| format!("{:?}", shorten(name, 60))).collect();
     match names.len() - quoted.len() {
         _ if names.is_empty() => "none".to_owned(),
         0 => quoted.join(", "),

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result, bad_workbook};
 use super::limits::Limit;
 
 /// Sizes are floats because products of repeat counts overflow integers.
@@ -41,10 +41,11 @@ impl Extent {
             "table:table-cell" | "table:covered-table-cell" => {
                 self.cell_repeats = count(tag, "table:number-columns-repeated");
                 self.column += self.cell_repeats;
-                let mut names = tag.attributes().flatten().map(|attribute| attribute.key);
-                if names.any(|n| n.as_ref().starts_with("office:") || n.as_ref() == "table:formula")
-                {
-                    (self.height, self.width) = (self.row, self.width.max(self.column));
+                let is_content =
+                    |name: &str| name.starts_with("office:") || name == "table:formula";
+                if tag.attributes().flatten().any(|attribute| is_content(attribute.key.as_ref())) {
+                    self.height = self.row;
+                    self.width = self.width.max(self.column);
                     self.add_text(tag.len() as f64);
                 }
             }
@@ -54,12 +55,12 @@ impl Extent {
     }
 }
 
-pub fn check(content: impl BufRead) -> Result<(), InputErrorKind> {
+pub fn check(content: impl BufRead) -> Result<()> {
     let mut xml = Reader::from_reader(content);
     let (mut extent, mut buffer) = (Extent::default(), Vec::new());
     while Limit::FileBytes.allows(extent.total() as u64) {
         buffer.clear();
-        match xml.read_event_into(&mut buffer).map_err(InputErrorKind::workbook)? {
+        match xml.read_event_into(&mut buffer).map_err(bad_workbook)? {
             Event::Start(tag) | Event::Empty(tag) => extent.enter(&tag),
             Event::Text(text) if !text.trim().is_empty() => extent.add_text(text.len() as f64),
             Event::GeneralRef(_) => extent.add_text(1.0),

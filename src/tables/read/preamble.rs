@@ -1,4 +1,4 @@
-//! Tells the titles above a table from rows that may belong to it.
+//! Separates the titles above a table from rows that may belong to it.
 
 use std::collections::HashSet;
 

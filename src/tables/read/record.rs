@@ -4,15 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::doubt::Suspicion;
-use super::error::InputErrorKind;
+use super::error::Result;
 use super::limits::Limit;
 use crate::value::Value;
 
 /// Rows that are read on demand.
-pub type Stream<T> = Box<dyn Iterator<Item = Result<T, InputErrorKind>> + Send>;
+pub type Stream<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// What a row's number counts.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Unit {
     Line,
     Row,
@@ -42,12 +43,7 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unit = match self.unit {
-            Unit::Line => "line",
-            Unit::Row => "row",
-            Unit::Item => "item",
-        };
-        write!(f, "{unit} {}", self.number)
+        write!(f, "{} {}", self.unit, self.number)
     }
 }
 
@@ -59,6 +55,7 @@ pub struct Field {
     pub link: Option<String>,
 }
 
+/// A row whose cells have names.
 pub struct Record {
     pub place: Place,
     pub fields: Vec<Field>,
@@ -81,16 +78,13 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn without_header(rows: Stream<Record>) -> Self {
-        Self { header: Vec::new(), sheet: None, rows }
+    pub fn without_header(rows: impl Iterator<Item = Result<Record>> + Send + 'static) -> Self {
+        Self { header: Vec::new(), sheet: None, rows: Box::new(rows) }
     }
 }
 
 /// Takes the first rows, from which the shape of the rest is judged.
-pub fn sample<T>(
-    rows: &mut Stream<T>,
-    size: impl Fn(&T) -> usize,
-) -> Result<Vec<T>, InputErrorKind> {
+pub fn sample<T>(rows: &mut Stream<T>, size: impl Fn(&T) -> usize) -> Result<Vec<T>> {
     const SAMPLE_ROWS: usize = 1000;
     let (mut taken, mut bytes) = (Vec::new(), 0);
     while taken.len() < SAMPLE_ROWS

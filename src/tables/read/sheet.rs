@@ -8,44 +8,39 @@ use std::ops::ControlFlow;
 use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx, XlsxError};
 
 use super::cell_text::cell_text;
-use super::error::InputErrorKind;
+use super::error::{Result, bad_workbook};
 use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::links::{hyperlink_arguments, hyperlink_target};
 use super::record::Place;
 
+/// An open workbook of any format.
 pub type Book = Sheets<BufReader<File>>;
 
 /// A row and a column, both from 0.
 type Address = (u32, u32);
 
+/// One sheet of a workbook, with its links and formulas.
 pub struct Sheet {
     pub name: String,
     extras: Extras,
 }
 
 impl Sheet {
-    pub fn open(book: &mut Book, name: &str) -> Result<Self, InputErrorKind> {
+    pub fn open(book: &mut Book, name: &str) -> Result<Self> {
         let extras = match book {
-            Sheets::Xlsx(book) => Extras::read(book, name).map_err(InputErrorKind::workbook)?,
+            Sheets::Xlsx(book) => Extras::read(book, name).map_err(bad_workbook)?,
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
     }
 
-    /// Hands each row that is not empty to `visit`, until that has had enough.
-    pub fn read(
-        &self,
-        book: &mut Book,
-        visit: impl FnMut(Line) -> ControlFlow<()>,
-    ) -> Result<(), InputErrorKind> {
+    /// Hands each row that is not empty to `visit`, until that breaks.
+    pub fn read(&self, book: &mut Book, visit: impl FnMut(Line) -> ControlFlow<()>) -> Result<()> {
         let mut rows = Rows { current: None, formulas: Vec::new(), visit };
         if let Sheets::Xlsx(book) = book {
-            let mut cells =
-                book.worksheet_cells_reader(&self.name).map_err(InputErrorKind::workbook)?;
-            while let Some((cell, style)) =
-                cells.next_cell_with_style_id().map_err(InputErrorKind::workbook)?
-            {
+            let mut cells = book.worksheet_cells_reader(&self.name).map_err(bad_workbook)?;
+            while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(bad_workbook)? {
                 let format =
                     cells.styles().get(style).and_then(|style| style.number_format.as_ref());
                 let format = format.map_or("", |format| &format.format_code);
@@ -57,7 +52,7 @@ impl Sheet {
                 }
             }
         } else {
-            let range = book.worksheet_range(&self.name).map_err(InputErrorKind::workbook)?;
+            let range = book.worksheet_range(&self.name).map_err(bad_workbook)?;
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 let address = (top + row as u32, left + column as u32);
@@ -120,7 +115,8 @@ impl Extras {
             self.spread_links.iter().find(covers).map(|(_, target)| target.clone())
         };
         // A link outlives the text of a cell that was cleared.
-        let link = self.links.get(&address).cloned().or_else(spread).filter(|_| !text.is_empty());
+        let link =
+            if text.is_empty() { None } else { self.links.get(&address).cloned().or_else(spread) };
         match self.formulas.get(&address) {
             Some(Formula::Hyperlink(arguments)) => {
                 (Cell { uncalculated: text.is_empty(), text, link }, Some(arguments.clone()))
@@ -144,7 +140,7 @@ impl<F: FnMut(Line) -> ControlFlow<()>> Rows<F> {
         (row, column): Address,
         cell: Cell,
         formula: Option<String>,
-    ) -> Result<ControlFlow<()>, InputErrorKind> {
+    ) -> Result<ControlFlow<()>> {
         if cell.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
@@ -173,7 +169,8 @@ impl<F: FnMut(Line) -> ControlFlow<()>> Rows<F> {
             };
             if let Some(target) = hyperlink_target(&arguments, line.place.number, text_in) {
                 let cell = &mut line.cells[column];
-                (cell.link, cell.uncalculated) = (Some(target), false);
+                cell.link = Some(target);
+                cell.uncalculated = false;
             }
         }
         (self.visit)(line)

@@ -1,11 +1,11 @@
-//! Opens a source, and tells its format from its content.
+//! Opens a source, and detects its format from its content.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
 use super::delimited::{Delimited, Dialect};
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::names::trim;
 use super::notes::Notes;
@@ -18,15 +18,11 @@ use crate::value::Fields;
 /// How much of a file its format is judged by.
 const HEAD_BYTES: u64 = 256 << 10;
 
-pub fn open(
-    source: &Source,
-    wanted: &InputSchema,
-    notes: &Notes,
-) -> Result<Records, InputErrorKind> {
+pub fn open(source: &Source, wanted: &InputSchema, notes: &Notes) -> Result<Records> {
     let (mut file, named_as) = match source {
         Source::File(path) => (open_file(path)?, Format::from_path(path)),
         Source::Stdin => (spool(io::stdin().lock())?, None),
-        Source::Inline(items) => return refuse_sheet(wanted).map(|()| inline(items.clone())),
+        Source::Inline(items) => return ensure_no_sheet(wanted).map(|()| inline(items.clone())),
     };
     if !Limit::FileBytes.allows(file.metadata()?.len()) {
         return Err(InputErrorKind::TooLarge(Limit::FileBytes));
@@ -37,8 +33,8 @@ pub fn open(
         [0x1F, 0x8B, ..] => Err(InputErrorKind::Unsupported("compressed with gzip")),
         [b'%', b'P', b'D', b'F', b'-', ..] => Err(InputErrorKind::Unsupported("a PDF document")),
         bytes => {
-            refuse_sheet(wanted)?;
-            refuse_non_table(&wanted.encoding.preview(bytes))?;
+            ensure_no_sheet(wanted)?;
+            ensure_table_text(&wanted.encoding.preview(bytes))?;
             let mark = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
             let file = as_utf8(file, wanted.encoding, mark.is_some())?;
             // Our own CSV exports begin with this mark.
@@ -48,15 +44,15 @@ pub fn open(
     }
 }
 
-fn open_file(path: &Path) -> Result<File, InputErrorKind> {
+fn open_file(path: &Path) -> Result<File> {
     let file = File::open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { spool(file) }
 }
 
 /// A pipe can be read only once, and decoding takes a pass of its own.
-fn spool(pipe: impl Read) -> Result<File, InputErrorKind> {
+fn spool(pipe: impl Read) -> Result<File> {
     let mut file = tempfile::tempfile()?;
-    io::copy(&mut pipe.take(Limit::FileBytes.most() + 1), &mut file)?;
+    io::copy(&mut pipe.take(Limit::FileBytes.maximum() + 1), &mut file)?;
     Ok(file)
 }
 
@@ -69,11 +65,11 @@ fn head(file: &mut File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn refuse_sheet(wanted: &InputSchema) -> Result<(), InputErrorKind> {
+fn ensure_no_sheet(wanted: &InputSchema) -> Result<()> {
     wanted.sheet.clone().map_or(Ok(()), |sheet| Err(InputErrorKind::NotAWorkbook(sheet)))
 }
 
-fn refuse_non_table(head: &str) -> Result<(), InputErrorKind> {
+fn ensure_table_text(head: &str) -> Result<()> {
     let start: String = trim(head).chars().take(16).flat_map(char::to_lowercase).collect();
     let is_noise = |c: &char| c.is_ascii_control() && !c.is_whitespace() && *c != '\u{1B}';
     // Zeros pad the cells of some exports, but never the first bytes.
@@ -91,7 +87,7 @@ fn refuse_non_table(head: &str) -> Result<(), InputErrorKind> {
 }
 
 /// Decodes all of the file before any row is read. Plain UTF-8 is only checked, and not copied.
-fn as_utf8(file: File, encoding: Encoding, has_mark: bool) -> Result<File, InputErrorKind> {
+fn as_utf8(file: File, encoding: Encoding, has_mark: bool) -> Result<File> {
     if encoding == Encoding::default() && !has_mark {
         encoding.transcode(BufReader::new(&file), io::sink())?;
         return Ok(file);
@@ -107,27 +103,18 @@ fn open_text(
     guarded: bool,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, InputErrorKind> {
+) -> Result<Records> {
     let head = head(&mut file)?;
     let head = String::from_utf8_lossy(&head);
+    let max = Limit::Rows.maximum();
     if json::is_json(&head, named_as) {
         let open = |file, notes: &Notes| json::open(file, named_as, wanted, notes);
-        return open_within_limit(file, b"\r\n,", notes, open);
+        return row_count::open_at_most(max, file, b"\r\n,", notes, open);
     }
     let dialect = Dialect { guarded, ..dialect::detect(&head, wanted, notes) };
-    open_within_limit(file, b"\r\n", notes, |file, notes| {
+    row_count::open_at_most(max, file, b"\r\n", notes, |file, notes| {
         table::open(Box::new(Delimited::new(BufReader::new(file), dialect)), wanted, notes)
     })
-}
-
-fn open_within_limit(
-    mut file: File,
-    row_ends: &[u8],
-    notes: &Notes,
-    open: impl Fn(File, &Notes) -> Result<Records, InputErrorKind>,
-) -> Result<Records, InputErrorKind> {
-    row_count::refuse_more_than(Limit::Rows.most() as usize, &mut file, row_ends, &open)?;
-    open(file, notes)
 }
 
 fn inline(items: Vec<Fields>) -> Records {
@@ -135,5 +122,5 @@ fn inline(items: Vec<Fields>) -> Records {
         let fields = item.into_iter().map(|(name, value)| Field { name, value, link: None });
         Ok(Record { place: Place::item(number), fields: fields.collect(), suspicion: None })
     };
-    Records::without_header(Box::new(items.into_iter().zip(1..).map(record)))
+    Records::without_header(items.into_iter().zip(1..).map(record))
 }

@@ -1,12 +1,12 @@
-//! Names the cells of each row after the header, and marks the rows that may be no items.
+//! Names the cells of each row after the header, and marks the rows that may not be items.
 
 use std::collections::{HashSet, VecDeque};
-use std::iter::Peekable;
+use std::iter::{self, Peekable};
 use std::sync::Arc;
 
 use super::InputSchema;
 use super::doubt::Suspicion;
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result};
 use super::header::{Start, locate};
 use super::line::{Cell, Line};
 use super::links::is_whole_url;
@@ -43,11 +43,7 @@ struct Table {
     notes: Notes,
 }
 
-pub fn open(
-    mut lines: Stream<Line>,
-    wanted: &InputSchema,
-    notes: &Notes,
-) -> Result<Records, InputErrorKind> {
+pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Result<Records> {
     let head = sample(&mut lines, Line::size)?;
     let start = locate(&head, wanted);
     let (Start::Header(above) | Start::Data(above)) = start;
@@ -82,11 +78,12 @@ pub fn open(
     }
     let named = table.columns.iter().filter(|column| column.role != Role::Unnamed);
     let header = named.map(|column| column.name.clone()).collect();
-    Ok(Records { header, sheet: None, rows: Box::new(table) })
+    let rows = Box::new(iter::from_fn(move || table.next_record().transpose()));
+    Ok(Records { header, sheet: None, rows })
 }
 
 impl Table {
-    fn name_columns(&mut self, header: Line, wanted: &InputSchema) -> Result<(), InputErrorKind> {
+    fn name_columns(&mut self, header: Line, wanted: &InputSchema) -> Result<()> {
         let names: Vec<&str> = header.cells.iter().map(|cell| trim(&cell.text)).collect();
         // Made-up names must not take one that the header uses further right.
         self.taken_names = names.iter().map(|&name| name.into()).collect();
@@ -129,7 +126,7 @@ impl Table {
         name
     }
 
-    fn next_record(&mut self) -> Result<Option<Record>, InputErrorKind> {
+    fn next_record(&mut self) -> Result<Option<Record>> {
         if let Some((line, suspicion)) = self.doubtful.pop_front() {
             return self.record(line, Some(suspicion)).map(Some);
         }
@@ -159,11 +156,7 @@ impl Table {
         })
     }
 
-    fn record(
-        &mut self,
-        line: Line,
-        suspicion: Option<Suspicion>,
-    ) -> Result<Record, InputErrorKind> {
+    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<Record> {
         let found = line.extent();
         let Line { place, mut cells } = line;
         let expected = self.columns.len();
@@ -180,10 +173,8 @@ impl Table {
         for (column, cell) in self.columns.iter().zip(cells) {
             if cell.uncalculated {
                 if column.required && suspicion.is_none() {
-                    return Err(InputErrorKind::Uncalculated {
-                        place,
-                        column: column.name.to_string(),
-                    });
+                    let column = column.name.to_string();
+                    return Err(InputErrorKind::Uncalculated { place, column });
                 }
                 self.notes.say_of("formulas that were never calculated were read as empty", place);
             }
@@ -203,13 +194,5 @@ impl Table {
             fields.push(Field { name: column.name.clone(), value: text.into(), link });
         }
         Ok(Record { place, fields, suspicion })
-    }
-}
-
-impl Iterator for Table {
-    type Item = Result<Record, InputErrorKind>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_record().transpose()
     }
 }

@@ -10,7 +10,7 @@ use std::{mem, thread};
 use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
 
 use super::archive::{self, Package};
-use super::error::InputErrorKind;
+use super::error::{InputErrorKind, Result, bad_workbook};
 use super::header::by_names;
 use super::line::Line;
 use super::names::{fold, listed, nearest};
@@ -32,7 +32,7 @@ pub fn open(
     container: Container,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records, InputErrorKind> {
+) -> Result<Records> {
     let mut book = without_panics(|| load(file, container))?;
     let sheet = without_panics(|| match &wanted.sheet {
         Some(name) => named_sheet(&mut book, name),
@@ -44,14 +44,11 @@ pub fn open(
 }
 
 /// calamine indexes with numbers from the file, and a damaged file can make it panic.
-fn without_panics<T>(
-    read: impl FnOnce() -> Result<T, InputErrorKind>,
-) -> Result<T, InputErrorKind> {
-    catch_unwind(AssertUnwindSafe(read))
-        .unwrap_or_else(|_| Err(InputErrorKind::workbook("it is damaged")))
+fn without_panics<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(bad_workbook("it is damaged")))
 }
 
-fn load(mut file: File, container: Container) -> Result<Book, InputErrorKind> {
+fn load(mut file: File, container: Container) -> Result<Book> {
     let package = match container {
         Container::Zip => Some(archive::inspect(&file)?),
         Container::Compound => None,
@@ -59,30 +56,27 @@ fn load(mut file: File, container: Container) -> Result<Book, InputErrorKind> {
     file.rewind()?;
     let mut reader = BufReader::new(file);
     match package {
-        Some(Package::Xlsx) => {
-            Xlsx::new(reader).map(Sheets::Xlsx).map_err(InputErrorKind::workbook)
-        }
-        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(InputErrorKind::workbook),
+        Some(Package::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook),
+        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(bad_workbook),
         None => {
             if let Err(locked @ calamine::XlsxError::Password) = Xlsx::new(&mut reader) {
-                return Err(InputErrorKind::workbook(locked));
+                return Err(bad_workbook(locked));
             }
             reader.rewind()?;
-            Xls::new(reader).map(Sheets::Xls).map_err(InputErrorKind::workbook)
+            Xls::new(reader).map(Sheets::Xls).map_err(bad_workbook)
         }
     }
 }
 
-fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet, InputErrorKind> {
+fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet> {
     let found = book.sheet_names();
     let exact = found.iter().find(|sheet| *sheet == name);
     match exact.or_else(|| found.iter().find(|sheet| fold(sheet) == fold(name))) {
         Some(sheet) => Sheet::open(book, sheet),
-        None => Err(InputErrorKind::NoSheet {
-            name: name.to_owned(),
-            nearest: nearest(name, &found),
-            found,
-        }),
+        None => {
+            let nearest = nearest(name, &found);
+            Err(InputErrorKind::NoSheet { name: name.to_owned(), found, nearest })
+        }
     }
 }
 
@@ -100,11 +94,7 @@ struct Fit {
 }
 
 /// The first of the visible sheets that suit the task best.
-fn likeliest_sheet(
-    book: &mut Book,
-    wanted: &InputSchema,
-    notes: &Notes,
-) -> Result<Sheet, InputErrorKind> {
+fn likeliest_sheet(book: &mut Book, wanted: &InputSchema, notes: &Notes) -> Result<Sheet> {
     let mut sheets: Vec<String> = (book.sheets_metadata().iter())
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
@@ -126,12 +116,12 @@ fn likeliest_sheet(
     }
     let (_, chosen) = best.ok_or(InputErrorKind::Empty)?;
     sheets.retain(|name| *name != chosen.name);
-    notes
-        .say(format!("only this sheet was read, not {}; --sheet chooses another", listed(&sheets)));
+    let others = listed(&sheets);
+    notes.say(format!("only this sheet was read, not {others}; --sheet chooses another"));
     Ok(chosen)
 }
 
-fn fit(book: &mut Book, sheet: &Sheet, wanted: &InputSchema) -> Result<Fit, InputErrorKind> {
+fn fit(book: &mut Book, sheet: &Sheet, wanted: &InputSchema) -> Result<Fit> {
     const ROWS_TO_JUDGE: usize = 60;
     let mut head = Vec::new();
     sheet.read(book, |line| {
@@ -142,18 +132,18 @@ fn fit(book: &mut Book, sheet: &Sheet, wanted: &InputSchema) -> Result<Fit, Inpu
     let names = header.map_or(0, |(_, names)| names);
     let urls = head.iter().filter(|line| line.has_url()).count();
     let has_urls = urls > 0 && urls * 3 >= head.len();
-    let stands_in = wanted.url().is_some() && has_urls && names < wanted.required().count();
+    let supplies_url = wanted.url().is_some() && has_urls && names < wanted.required().count();
     Ok(Fit {
-        columns: names + usize::from(stands_in),
+        columns: names + usize::from(supplies_url),
         names,
-        urls: if stands_in { urls } else { 0 },
+        urls: if supplies_url { urls } else { 0 },
         is_table: has_urls || head.iter().filter(|line| line.width() > 1).count() > 1,
         has_cells: !head.is_empty(),
     })
 }
 
 /// calamine's reader borrows the workbook, so a thread owns both. It ends when the rows are dropped.
-fn stream(mut book: Book, sheet: Sheet) -> Result<Stream<Line>, InputErrorKind> {
+fn stream(mut book: Book, sheet: Sheet) -> Result<Stream<Line>> {
     /// Waking the other thread for each row would cost more than reading it.
     const BATCH_BYTES: usize = 64 << 10;
     let (sender, receiver) = mpsc::sync_channel(1);

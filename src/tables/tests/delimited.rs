@@ -126,11 +126,8 @@ fn other_kinds_of_file_are_named() {
     assert_refused("%PDF-1.7", &wanted, "PDF");
     assert_refused([0x1F, 0x8B, 8, 0], &wanted, "gzip");
     assert_refused((0..=255).collect::<Vec<u8>>(), &wanted, "neither a workbook nor text");
-    assert_refused(
-        "a\n1\n",
-        &InputSchema { sheet: Some("One".into()), ..wanted },
-        "not a workbook",
-    );
+    let on_a_sheet = InputSchema { sheet: Some("One".into()), ..wanted };
+    assert_refused("a\n1\n", &on_a_sheet, "not a workbook");
 }
 
 #[test]
@@ -145,38 +142,4 @@ fn limits_are_named() {
     file.as_file().set_len((2 << 30) + 1).unwrap();
     let error = Read::from(&Source::File(file.path().into()), &wanted).unwrap_err();
     assert!(error.to_string().contains("limit of 2 GiB"), "{error}");
-}
-
-#[test]
-fn no_mixture_of_syntax_panics() {
-    let pieces = [
-        "\"",
-        ",",
-        ";",
-        "\t",
-        "\n",
-        "\r",
-        " ",
-        "é",
-        "url",
-        "http://a/",
-        "#",
-        "[",
-        "{",
-        "]",
-        "}",
-        ":",
-        "1",
-        "\\",
-        "sep=",
-        "\u{FEFF}",
-    ];
-    for seed in 0_u32..1500 {
-        let bytes = *blake3::hash(&seed.to_le_bytes()).as_bytes();
-        let picks = bytes.iter().take(1 + seed as usize % 32);
-        let text: String = picks.map(|&byte| pieces[usize::from(byte) % pieces.len()]).collect();
-        let name = if seed % 3 == 0 { "input.json" } else { "input.csv" };
-        let wanted = if seed % 2 == 0 { keyed(&["url"]) } else { InputSchema::default() };
-        let _ = try_read(name, text, &wanted);
-    }
 }

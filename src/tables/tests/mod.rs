@@ -9,7 +9,8 @@ mod keys;
 mod urls;
 mod workbooks;
 
-use super::{Input, InputError, InputSchema, Row, Source};
+use super::read::InputError;
+use super::{Input, InputSchema, Row, Source};
 
 /// The first name is the key.
 fn keyed(names: &[&str]) -> InputSchema {
@@ -17,10 +18,8 @@ fn keyed(names: &[&str]) -> InputSchema {
 }
 
 fn needing(names: &[&str]) -> InputSchema {
-    InputSchema {
-        columns: names.iter().map(|&name| name.to_owned()).collect(),
-        ..InputSchema::default()
-    }
+    let columns = names.iter().map(|&name| name.to_owned()).collect();
+    InputSchema { columns, ..InputSchema::default() }
 }
 
 #[derive(Debug)]
@@ -55,29 +54,22 @@ impl Read {
     }
 }
 
-fn try_read(
-    name: &str,
-    content: impl AsRef<[u8]>,
-    wanted: &InputSchema,
-) -> Result<Read, InputError> {
+/// Reads a file whose name says nothing about its format.
+fn try_read(content: impl AsRef<[u8]>, wanted: &InputSchema) -> Result<Read, InputError> {
     let directory = tempfile::tempdir().unwrap();
-    let path = directory.path().join(name);
+    let path = directory.path().join("input");
     std::fs::write(&path, content).unwrap();
     Read::from(&Source::File(path), wanted)
 }
 
-/// Reads a file whose name says nothing about its format.
 #[track_caller]
 fn read(content: impl AsRef<[u8]>, wanted: &InputSchema) -> Read {
-    try_read("input", content, wanted).unwrap()
+    try_read(content, wanted).unwrap()
 }
 
 #[track_caller]
 fn assert_refused(content: impl AsRef<[u8]>, wanted: &InputSchema, cause: &str) {
-    let message = try_read("input", content, wanted).map(|read| read.columns).unwrap_err();
+    let message = try_read(content, wanted).map(|read| read.columns).unwrap_err();
     let message = message.to_string();
-    assert!(
-        message.contains("input") && message.contains(cause),
-        "{cause:?} is not in {message:?}"
-    );
+    assert!(message.contains("input") && message.contains(cause), "{cause:?} in {message:?}");
 }

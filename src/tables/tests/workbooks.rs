@@ -126,7 +126,7 @@ fn links_are_followed() {
 }
 
 #[test]
-fn a_linked_name_keeps_its_text_and_lends_its_link() {
+fn a_linked_name_keeps_its_text_and_supplies_its_link() {
     let mut products = sheet("Products", &[&["Product"]]);
     products.write(1, 0, Url::new("https://a.example/1").set_text("Blue mug")).unwrap();
     products.write(2, 0, "Tea").unwrap();
