@@ -15,11 +15,13 @@ use super::{Expr, FieldPath, SyntaxError};
 use crate::text::hint;
 use crate::value::Value;
 
+type Result<T> = std::result::Result<T, SyntaxError>;
+
 const MAX_EXPRESSION_BYTES: usize = 4096;
 const MAX_DEPTH: u16 = 64;
 
 impl Expr {
-    pub fn compile(source: &str, names: &Names) -> Result<Self, SyntaxError> {
+    pub fn compile(source: &str, names: &Names) -> Result<Self> {
         let mut compiler = Compiler {
             source,
             names,
@@ -35,13 +37,8 @@ impl Expr {
         let tree = PrattParser::new().max_recursion_depth(4 * MAX_DEPTH).parse(source);
         let root = compiler.lower(&tree.map_err(|errors| parse_error(source, &errors))?, 1)?;
         let shape = Shape::of(&root, names, &[]);
-        Ok(Self {
-            source: source.to_owned(),
-            root,
-            shape,
-            reads: compiler.reads,
-            paths: compiler.paths,
-        })
+        let Compiler { reads, paths, .. } = compiler;
+        Ok(Self { source: source.to_owned(), root, shape, reads, paths })
     }
 }
 
@@ -64,8 +61,8 @@ fn parse_error(source: &str, errors: &ParseErrors) -> SyntaxError {
 /// The steps from a name to this node, if it is reached from that name.
 fn steps_from(name: ContextVar, node: &Node) -> Option<Vec<String>> {
     match node {
-        Node::Root(Root::Special(root)) if *root == name => Some(Vec::new()),
-        Node::Field { of, name: step, .. } | Node::Has(of, step) => {
+        Node::Root(Root::Context(root)) if *root == name => Some(Vec::new()),
+        Node::Field { of, name: step, .. } | Node::Has(of, step, _) => {
             Some([steps_from(name, of)?, vec![step.clone()]].concat())
         }
         _ => None,
@@ -81,7 +78,7 @@ fn operands<'t>(tree: &'t IdedExpr, operator: &str) -> Option<&'t [IdedExpr]> {
 }
 
 /// What a comparison may do because of how its operands are written.
-fn leeway_of(operands: &[Node]) -> OperandRules {
+fn rules_of(operands: &[Node]) -> OperandRules {
     let is_null = |node: &Node| matches!(node, Node::Literal(Value::Null));
     let null_is_written = operands.iter().any(|operand| match operand {
         Node::List(elements) => elements.iter().any(is_null),
@@ -108,7 +105,7 @@ struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    fn lower(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node, SyntaxError> {
+    fn lower(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node> {
         let node = self.lower_operand(tree, depth)?;
         if let Node::Field { path: Some(path), .. } = &node
             && self.paths.iter().all(|(known, _)| known != path)
@@ -126,7 +123,7 @@ impl Compiler<'_> {
     }
 
     /// Lowers without noting the path, since only the whole of `a.b.c` is worth showing.
-    fn lower_operand(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node, SyntaxError> {
+    fn lower_operand(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node> {
         if depth > MAX_DEPTH {
             return Err(self.error(too_deep(), "", None));
         }
@@ -145,7 +142,7 @@ impl Compiler<'_> {
                     }
                     EntryExpr::StructField(_) => Err(self.unsupported("messages")),
                 });
-                entries.collect::<Result<_, _>>().map(Node::Map)
+                entries.collect::<Result<_>>().map(Node::Map)
             }
             ast::Expr::Call(call) => self.call(call, depth),
             ast::Expr::Comprehension(each) => {
@@ -162,8 +159,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// The parser expands each macro to a fold, whose step tells which macro it was.
-    fn loop_kind(&mut self, each: &ComprehensionExpr, depth: u16) -> Result<LoopKind, SyntaxError> {
+    /// The parser expands each macro to a fold, whose step shows which macro it was.
+    fn loop_kind(&mut self, each: &ComprehensionExpr, depth: u16) -> Result<LoopKind> {
         let mut step = &each.loop_step;
         for (operator, decisive) in [(op::LOGICAL_AND, false), (op::LOGICAL_OR, true)] {
             if let Some([_, test]) = operands(step, operator) {
@@ -185,7 +182,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn branch(&mut self, tree: &IdedExpr, depth: u16) -> Result<Branch, SyntaxError> {
+    fn branch(&mut self, tree: &IdedExpr, depth: u16) -> Result<Branch> {
         let before = self.result_reads;
         let node = self.lower(tree, depth)?;
         Ok(Branch { node, reads_a_result: self.result_reads > before })
@@ -195,11 +192,11 @@ impl Compiler<'_> {
         &mut self,
         trees: impl IntoIterator<Item = &'t IdedExpr>,
         depth: u16,
-    ) -> Result<Vec<Node>, SyntaxError> {
+    ) -> Result<Vec<Node>> {
         trees.into_iter().map(|tree| self.lower(tree, depth)).collect()
     }
 
-    fn literal(&self, literal: &LiteralValue) -> Result<Value, SyntaxError> {
+    fn literal(&self, literal: &LiteralValue) -> Result<Value> {
         Ok(match literal {
             LiteralValue::Null => Value::Null,
             LiteralValue::Boolean(truth) => Value::Bool(*truth.inner()),
@@ -211,7 +208,7 @@ impl Compiler<'_> {
         })
     }
 
-    fn name(&mut self, name: &str) -> Result<Node, SyntaxError> {
+    fn name(&mut self, name: &str) -> Result<Node> {
         if let Some(place) = self.locals.iter().rposition(|local| local == name) {
             self.result_reads += 1;
             return Ok(Node::Local(place));
@@ -228,7 +225,7 @@ impl Compiler<'_> {
                 self.error(format!("no stage defines the name `{name}`"), name, Some(help))
             });
         };
-        if matches!(root, Root::Special(_)) && self.names.stages.iter().any(|it| it.0 == name) {
+        if matches!(root, Root::Context(_)) && self.names.stages.iter().any(|it| it.0 == name) {
             let message = format!("`{name}` has its own meaning here, and is also a stage");
             return Err(self.error(message, name, Some("give the stage another name".to_owned())));
         }
@@ -237,46 +234,35 @@ impl Compiler<'_> {
             Root::Run => self.reads.run = true,
             Root::Previous => self.reads.previous = true,
             Root::Stage(stage) => self.reads.stages.extend([stage]),
-            Root::Special(special) => self.reads.specials.extend([special]),
+            Root::Context(var) => self.reads.specials.extend([var]),
             Root::Vars => {}
         }
         Ok(Node::Root(root))
     }
 
-    fn field(
-        &mut self,
-        of: &IdedExpr,
-        name: &str,
-        test: bool,
-        depth: u16,
-    ) -> Result<Node, SyntaxError> {
+    fn field(&mut self, of: &IdedExpr, name: &str, is_has: bool, depth: u16) -> Result<Node> {
         let operand = self.lower_operand(of, depth)?;
         let owner = match (&operand, &of.expr) {
             (Node::Root(root), ast::Expr::Ident(owner)) => {
-                self.note_field(*root, owner, name, test)?;
+                self.note_field(*root, owner, name, is_has)?;
                 Some(owner)
             }
             (Node::Field { path, .. }, _) => path.as_ref(),
             _ => None,
         };
-        if matches!(operand, Node::Root(Root::Stage(_) | Root::Special(ContextVar::After))) {
+        if matches!(operand, Node::Root(Root::Stage(_) | Root::Context(ContextVar::After))) {
             self.result_reads += 1;
         }
-        if !test && !self.names.frozen {
-            self.refuse_unknown_field(&operand, owner, name)?;
+        if !is_has && !self.names.frozen {
+            self.ensure_known_field(&operand, owner, name)?;
         }
         let path = owner.map(|owner| format!("{owner}.{name}"));
         let (of, name) = (Box::new(operand), name.to_owned());
-        Ok(if test { Node::Has(of, name) } else { Node::Field { of, name, path } })
+        Ok(if is_has { Node::Has(of, name, path) } else { Node::Field { of, name, path } })
     }
 
-    fn refuse_unknown_field(
-        &self,
-        operand: &Node,
-        owner: Option<&String>,
-        name: &str,
-    ) -> Result<(), SyntaxError> {
-        match Shape::of(operand, self.names, &self.local_shapes) {
+    fn ensure_known_field(&self, of: &Node, owner: Option<&String>, name: &str) -> Result<()> {
+        match Shape::of(of, self.names, &self.local_shapes) {
             Shape::Map(fields) if !fields.contains_key(name) => {
                 let owner = owner.map_or("this value".to_owned(), |owner| format!("`{owner}`"));
                 let message = format!("{owner} has no field `{name}`");
@@ -286,17 +272,11 @@ impl Compiler<'_> {
         }
     }
 
-    fn note_field(
-        &mut self,
-        root: Root,
-        owner: &str,
-        name: &str,
-        test: bool,
-    ) -> Result<(), SyntaxError> {
+    fn note_field(&mut self, root: Root, owner: &str, name: &str, is_has: bool) -> Result<()> {
         match (root, self.names.fields(root)) {
-            (Root::Item, _) if test => self.reads.tested_columns.extend([name.to_owned()]),
+            (Root::Item, _) if is_has => self.reads.tested_columns.extend([name.to_owned()]),
             (Root::Item, _) => self.reads.columns.extend([name.to_owned()]),
-            (_, Some(known)) if !test && known.iter().all(|field| field != name) => {
+            (_, Some(known)) if !is_has && known.iter().all(|field| field != name) => {
                 let message = format!("`{owner}` has no field `{name}`");
                 return Err(self.error(message, name, Some(hint(name, known))));
             }
@@ -307,7 +287,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn call(&mut self, call: &CallExpr, depth: u16) -> Result<Node, SyntaxError> {
+    fn call(&mut self, call: &CallExpr, depth: u16) -> Result<Node> {
         let name = call.func_name.as_str();
         let arguments: Vec<&IdedExpr> =
             call.target.as_deref().into_iter().chain(&call.args).collect();
@@ -321,11 +301,8 @@ impl Compiler<'_> {
             (op::EQUALS | op::NOT_EQUALS, [left, right]) if is_null(left) || is_null(right) => {
                 let other = if is_null(left) { right } else { left };
                 let test = Node::IsNull(Box::new(self.lower(other, depth)?));
-                Ok(if name == op::EQUALS {
-                    test
-                } else {
-                    Node::Call(Function::Not, vec![test], OperandRules::default())
-                })
+                let not = |test| Node::Call(Function::Not, vec![test], OperandRules::default());
+                Ok(if name == op::EQUALS { test } else { not(test) })
             }
             (op::LOGICAL_AND | op::LOGICAL_OR, [left, right]) => {
                 let sides = Box::new([self.branch(left, depth)?, self.branch(right, depth)?]);
@@ -338,15 +315,15 @@ impl Compiler<'_> {
             }
             (_, [left, right]) if let Some(operator) = Operator::named(name) => {
                 let sides = [self.lower(left, depth)?, self.lower(right, depth)?];
-                let leeway = leeway_of(&sides);
-                Ok(Node::Binary(operator, Box::new(sides), leeway))
+                let rules = rules_of(&sides);
+                Ok(Node::Binary(operator, Box::new(sides), rules))
             }
             _ => {
                 let arguments = self.lower_all(arguments, depth)?;
                 let function = Function::resolve(name, &arguments, self.names)
                     .map_err(|(message, help)| self.error(message, name, help))?;
-                let leeway = leeway_of(&arguments);
-                Ok(Node::Call(function, arguments, leeway))
+                let rules = rules_of(&arguments);
+                Ok(Node::Call(function, arguments, rules))
             }
         }
     }

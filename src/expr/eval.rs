@@ -1,12 +1,12 @@
 //! Walks a compiled expression, giving each value with the support that it has.
 
 use super::functions::Function;
-use super::names::{Root, Scope, StageSet};
+use super::names::{ContextVar, Root, Scope, StageSet};
 use super::node::{Branch, Loop, LoopKind, Node};
 use super::operators::{OperandRules, Operator, has_key};
 use super::redaction::{self, Placeholders};
 use super::support::{Sources, Support, Traced};
-use super::{EvalError, UNDECODABLE, lending};
+use super::{EvalError, Result, UNDECODABLE, propagation};
 use crate::value::{Fields, Value};
 
 /// One step is a node visited, a list element made, or 256 bytes of text handled.
@@ -19,7 +19,7 @@ pub fn evaluate<R: Ord + Copy>(
     sources: &Sources<R>,
     placeholders: Placeholders,
     read: &mut StageSet,
-) -> Result<Traced<R>, EvalError> {
+) -> Result<Traced<R>> {
     Evaluator { scope, sources, placeholders, read, locals: Vec::new(), steps: 0 }.value(node)
 }
 
@@ -33,14 +33,14 @@ struct Evaluator<'a, R> {
 }
 
 impl<R: Ord + Copy> Evaluator<'_, R> {
-    fn value(&mut self, node: &Node) -> Result<Traced<R>, EvalError> {
+    fn value(&mut self, node: &Node) -> Result<Traced<R>> {
         self.spend(1)?;
         match node {
             Node::Literal(value) => Ok(Traced::new(value.clone(), Support::none())),
             Node::Root(root) => self.root(*root),
-            Node::Local(place) => self.locals.get(*place).cloned().ok_or_else(unknown),
+            Node::Local(place) => self.locals.get(*place).cloned().ok_or_else(not_known_yet),
             Node::Field { of, name, path } => self.field(of, name, path.as_deref()),
-            Node::Has(of, name) => self.has(of, name),
+            Node::Has(of, name, path) => self.has(of, name, path.as_deref()),
             Node::List(nodes) => Ok(list(None, self.values(nodes)?)),
             Node::Map(entries) => self.map(entries),
             Node::Logic { decisive, sides } => self.logic(*decisive, sides),
@@ -51,17 +51,17 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
                 let support = if support.is_built() { Support::none() } else { support };
                 Ok(Traced::new(value == Value::Null, support))
             }
-            Node::Binary(operator, sides, leeway) => self.binary(*operator, sides, *leeway),
-            Node::Call(function, nodes, leeway) => self.call(function, nodes, *leeway),
-            Node::Loop(each) => self.each(each),
+            Node::Binary(operator, sides, rules) => self.binary(*operator, sides, *rules),
+            Node::Call(function, nodes, rules) => self.call(function, nodes, *rules),
+            Node::Loop(each) => self.run_loop(each),
         }
     }
 
-    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Traced<R>>, EvalError> {
+    fn values(&mut self, nodes: &[Node]) -> Result<Vec<Traced<R>>> {
         nodes.iter().map(|node| self.value(node)).collect()
     }
 
-    fn truth(&mut self, node: &Node) -> Result<(bool, Support<R>), EvalError> {
+    fn truth(&mut self, node: &Node) -> Result<(bool, Support<R>)> {
         let Traced { value, support } = self.value(node)?;
         match value {
             Value::Bool(truth) => Ok((truth, support)),
@@ -69,42 +69,40 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         }
     }
 
-    fn root(&mut self, root: Root) -> Result<Traced<R>, EvalError> {
-        let value = self.scope.get(root).ok_or_else(unknown)?;
+    fn root(&mut self, root: Root) -> Result<Traced<R>> {
+        let value = self.scope.get(root).ok_or_else(not_known_yet)?;
         if let Root::Stage(stage) = root {
             self.read.insert(stage);
         }
         Ok(Traced::new(value.clone(), self.sources.of(root)))
     }
 
-    fn field(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>, EvalError> {
+    fn field(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>> {
         let owner = self.value(of)?;
         if let Value::Map(fields) = &owner.value
             && let Some((place, _, value)) = fields.get_full(name)
         {
             return Ok(Traced::new(value.clone(), owner.support.part(place)));
         }
-        Err(missing(&owner.value, name, path))
+        Err(missing(of, &owner.value, name, path))
     }
 
-    fn has(&mut self, of: &Node, name: &str) -> Result<Traced<R>, EvalError> {
+    fn has(&mut self, of: &Node, name: &str, path: Option<&str>) -> Result<Traced<R>> {
         let owner = self.value(of)?;
         let Value::Map(fields) = &owner.value else {
-            return Err(missing(&owner.value, name, None));
+            return Err(missing(of, &owner.value, name, path));
         };
-        let is_there = has_key(fields, name, self.leeway(OperandRules::default()))?;
+        let is_there = has_key(fields, name, self.rules(OperandRules::default()))?;
         Ok(Traced::new(is_there, Support::at(owner.support.outline())))
     }
 
-    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Traced<R>, EvalError> {
+    fn map(&mut self, entries: &[(Node, Node)]) -> Result<Traced<R>> {
         let mut fields = Fields::new();
         let mut parts = Vec::new();
         for (key, value) in entries {
-            let key = match self.value(key)?.value {
-                Value::Text(key) => key,
-                other => {
-                    return Err(EvalError(format!("a map's key is text, not {}", other.kind())));
-                }
+            let key = self.value(key)?.value;
+            let Value::Text(key) = key else {
+                return Err(EvalError(format!("a map's key is text, not {}", key.kind())));
             };
             let Traced { value, support } = self.value(value)?;
             let (place, replaced) = fields.insert_full(key, value);
@@ -118,11 +116,7 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
     }
 
     /// As in CEL, a side that settles the answer does so even if the other is unclear.
-    fn logic(
-        &mut self,
-        decisive: bool,
-        [left, right]: &[Branch; 2],
-    ) -> Result<Traced<R>, EvalError> {
+    fn logic(&mut self, decisive: bool, [left, right]: &[Branch; 2]) -> Result<Traced<R>> {
         let first = match self.truth(&left.node) {
             Ok((truth, support)) if truth == decisive => {
                 return Ok(Traced::new(truth, instead_of(right, support)));
@@ -138,7 +132,7 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         Ok(Traced::new(!decisive, first?.1.and(&second?.1)))
     }
 
-    fn choice(&mut self, test: &Branch, [yes, no]: &[Node; 2]) -> Result<Traced<R>, EvalError> {
+    fn choice(&mut self, test: &Branch, [yes, no]: &[Node; 2]) -> Result<Traced<R>> {
         let (holds, condition) = self.truth(&test.node)?;
         let (chosen, other) = if holds { (yes, no) } else { (no, yes) };
         let Traced { value, support } = self.value(chosen)?;
@@ -160,42 +154,42 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         &mut self,
         operator: Operator,
         [left, right]: &[Node; 2],
-        leeway: OperandRules,
-    ) -> Result<Traced<R>, EvalError> {
-        let leeway = self.leeway(leeway);
+        rules: OperandRules,
+    ) -> Result<Traced<R>> {
+        let rules = self.rules(rules);
         let left = self.value(left)?;
         let right = self.value(right)?;
         self.spend(operator.cost(&left.value, &right.value))?;
-        let value = operator.apply(&left.value, &right.value, leeway)?;
-        Ok(Traced::new(value, lending::of_operator(operator, &left, &right, leeway)))
+        let value = operator.apply(&left.value, &right.value, rules)?;
+        Ok(Traced::new(value, propagation::of_operator(operator, &left, &right, rules)))
     }
 
     fn call(
         &mut self,
         function: &Function,
         nodes: &[Node],
-        leeway: OperandRules,
-    ) -> Result<Traced<R>, EvalError> {
-        let leeway = self.leeway(leeway);
+        rules: OperandRules,
+    ) -> Result<Traced<R>> {
+        let rules = self.rules(rules);
         let arguments = self.values(nodes)?;
         let values: Vec<Value> = arguments.iter().map(|it| it.value.clone()).collect();
         self.spend(function.cost(&values))?;
         if self.placeholders == Placeholders::Unknown {
-            redaction::check_call(function, &values, leeway)?;
+            redaction::check_call(function, &values, rules)?;
         }
-        let value = function.call(&values, leeway)?;
-        let support = lending::of_call(function, &arguments, &value, leeway);
+        let value = function.call(&values, rules)?;
+        let support = propagation::of_call(function, &arguments, &value, rules);
         Ok(Traced { value, support })
     }
 
-    fn leeway(&self, written: OperandRules) -> OperandRules {
+    fn rules(&self, written: OperandRules) -> OperandRules {
         match self.placeholders {
             Placeholders::Text => OperandRules { placeholders: Placeholders::Text, ..written },
             Placeholders::Unknown => written,
         }
     }
 
-    fn each(&mut self, each: &Loop) -> Result<Traced<R>, EvalError> {
+    fn run_loop(&mut self, each: &Loop) -> Result<Traced<R>> {
         let Traced { value, support } = self.value(&each.over)?;
         let outline = support.outline();
         let elements: Vec<Traced<R>> = match value {
@@ -219,8 +213,8 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
                     Some(test) => self.filter(elements, outline, test)?,
                     None => (elements, outline),
                 };
-                let made = kept.into_iter().map(|it| self.with(it, |walk| walk.value(value)));
-                Ok(list(outline, made.collect::<Result<_, _>>()?))
+                let made = kept.into_iter().map(|it| self.with(it, |this| this.value(value)));
+                Ok(list(outline, made.collect::<Result<_>>()?))
             }
         }
     }
@@ -232,21 +226,21 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         outline: Option<R>,
         decisive: bool,
         test: &Node,
-    ) -> Result<Traced<R>, EvalError> {
+    ) -> Result<Traced<R>> {
         // An empty list shows that no element exists. It shows nothing about all of its elements.
         let shows_absence = elements.is_empty() && decisive;
         let mut all = if shows_absence { Support::at(outline) } else { Support::none() };
-        let mut doubt = None;
+        let mut unclear = None;
         for element in elements {
-            match self.with(element, |walk| walk.truth(test)) {
+            match self.with(element, |this| this.truth(test)) {
                 Ok((truth, support)) if truth == decisive => {
                     return Ok(Traced::new(truth, support));
                 }
                 Ok((_, support)) => all = all.and(&support),
-                Err(cause) => doubt = doubt.or(Some(cause)),
+                Err(cause) => unclear = unclear.or(Some(cause)),
             }
         }
-        doubt.map_or(Ok(Traced::new(!decisive, all)), Err)
+        unclear.map_or(Ok(Traced::new(!decisive, all)), Err)
     }
 
     /// The elements that pass, and the rung of their number: that of the weakest test.
@@ -255,11 +249,11 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         elements: Vec<Traced<R>>,
         outline: Option<R>,
         test: &Node,
-    ) -> Result<(Vec<Traced<R>>, Option<R>), EvalError> {
+    ) -> Result<(Vec<Traced<R>>, Option<R>)> {
         let mut kept = Vec::new();
         let mut rungs = Vec::new();
         for element in elements {
-            let (passes, support) = self.with(element.clone(), |walk| walk.truth(test))?;
+            let (passes, support) = self.with(element.clone(), |this| this.truth(test))?;
             rungs.push(support.rung());
             if passes {
                 kept.push(element);
@@ -276,7 +270,7 @@ impl<R: Ord + Copy> Evaluator<'_, R> {
         result
     }
 
-    fn spend(&mut self, steps: usize) -> Result<(), EvalError> {
+    fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps = self.steps.saturating_add(steps);
         if self.steps > MAX_STEPS {
             return Err(EvalError(format!("the expression passed the limit of {MAX_STEPS} steps")));
@@ -306,17 +300,38 @@ pub fn weight(value: &Value) -> usize {
     }
 }
 
-fn unknown() -> EvalError {
+fn not_known_yet() -> EvalError {
     EvalError("it reads something that is not known yet".to_owned())
 }
 
-fn missing(owner: &Value, name: &str, path: Option<&str>) -> EvalError {
+/// Why `owner`, the value of the node `of`, has no field `name`.
+fn missing(of: &Node, owner: &Value, name: &str, path: Option<&str>) -> EvalError {
     let what = path.unwrap_or(name);
-    EvalError(match owner {
-        Value::Map(fields) => match fields.get(UNDECODABLE) {
+    if let Value::Map(fields) = owner {
+        return EvalError(match fields.get(UNDECODABLE) {
             Some(cause) => format!("`{what}` cannot be read, because {cause}"),
             None => format!("`{what}` is missing"),
-        },
-        other => format!("`{what}` is missing, because what should hold it is {}", other.kind()),
-    })
+        });
+    }
+    let holder = match path.and_then(|path| path.strip_suffix(name)?.strip_suffix('.')) {
+        Some(holder) => format!("`{holder}`"),
+        None => format!("the value before `.{name}`"),
+    };
+    let cause = if *owner == Value::Null && is_json_of_a_result(of) {
+        format!("the reply or output was not JSON ({holder} is null)")
+    } else {
+        format!("{holder} is {}", owner.kind())
+    };
+    EvalError(format!("`{what}` is missing, because {cause}"))
+}
+
+/// A cell or a field of the user's own can be named `json` too.
+fn is_json_of_a_result(node: &Node) -> bool {
+    use ContextVar::{After, Before, Login, Reply};
+    let Node::Field { of, name, .. } = node else { return false };
+    name == "json"
+        && matches!(
+            **of,
+            Node::Root(Root::Stage(_) | Root::Context(Before | After | Login | Reply))
+        )
 }

@@ -5,24 +5,28 @@ use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use cel::common::ast::operators as op;
 use regex::Regex;
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
+use strum::VariantNames;
 use url::Url;
 
 use super::eval::weight;
 use super::node::Node;
-use super::operators::{Arithmetic, OperandRules, approximate, exact, holds, order};
+use super::operators::{Arithmetic, OperandRules, approximate, contains, exact, order};
 use super::redirect::Landing;
-use super::{EvalError, Names, link, re2};
+use super::{EvalError, Names, Result, link, re2};
 use crate::text::hint;
 use crate::value::Value;
 use crate::{money, time};
 
-#[derive(Clone, Debug)]
+/// A built-in function. `!_` and `-_` are the parser's names for the unary operators.
+#[derive(Clone, Debug, strum::AsRefStr, strum::EnumString, VariantNames)]
+#[strum(serialize_all = "camelCase")]
 pub enum Function {
+    #[strum(serialize = "!_")]
     Not,
+    #[strum(serialize = "-_")]
     Negate,
     Size,
     Contains,
@@ -30,8 +34,8 @@ pub enum Function {
     EndsWith,
     /// With its pattern compiled, when that is written out.
     Matches(Option<Regex>),
-    Lower,
-    Upper,
+    LowerAscii,
+    UpperAscii,
     Trim,
     Split,
     Join,
@@ -56,41 +60,6 @@ pub enum Function {
     Resolve,
 }
 
-/// Each function's name, and how many arguments it takes.
-const TABLE: [(&str, Function, RangeInclusive<usize>); 31] = [
-    (op::LOGICAL_NOT, Function::Not, 1..=1),
-    (op::NEGATE, Function::Negate, 1..=1),
-    ("size", Function::Size, 1..=1),
-    ("contains", Function::Contains, 2..=2),
-    ("startsWith", Function::StartsWith, 2..=2),
-    ("endsWith", Function::EndsWith, 2..=2),
-    ("matches", Function::Matches(None), 2..=2),
-    ("lowerAscii", Function::Lower, 1..=1),
-    ("upperAscii", Function::Upper, 1..=1),
-    ("trim", Function::Trim, 1..=1),
-    ("split", Function::Split, 2..=2),
-    ("join", Function::Join, 1..=2),
-    ("replace", Function::Replace, 3..=3),
-    ("substring", Function::Substring, 2..=3),
-    ("indexOf", Function::IndexOf, 2..=2),
-    ("int", Function::Int, 1..=1),
-    ("double", Function::Double, 1..=1),
-    ("string", Function::String, 1..=1),
-    ("bool", Function::Bool, 1..=1),
-    ("decimal", Function::Decimal, 1..=1),
-    ("money", Function::Money, 1..=2),
-    ("abs", Function::Abs, 1..=1),
-    ("round", Function::Round, 2..=2),
-    ("min", Function::Min, 1..=64),
-    ("max", Function::Max, 1..=64),
-    ("timestamp", Function::Timestamp, 1..=1),
-    ("duration", Function::Duration, 1..=1),
-    ("landing", Function::Landing, 2..=2),
-    ("base64", Function::Base64, 1..=1),
-    ("link", Function::Link, 2..=2),
-    ("resolve", Function::Resolve, 2..=2),
-];
-
 impl Function {
     /// Finds a function, or gives a message and a hint.
     pub fn resolve(
@@ -98,17 +67,15 @@ impl Function {
         arguments: &[Node],
         names: &Names,
     ) -> Result<Self, (String, Option<String>)> {
-        let Some((_, function, arity)) = TABLE.into_iter().find(|(known, ..)| *known == name)
-        else {
-            let named = TABLE.into_iter().map(|(name, ..)| name).filter(|name| !name.contains('_'));
+        let Ok(function) = name.parse::<Self>() else {
+            let named = Self::VARIANTS.iter().copied().filter(|name| !name.contains('_'));
             return Err((format!("there is no function `{name}`"), Some(hint(name, named))));
         };
+        let arity = function.arity();
         if !arity.contains(&arguments.len()) {
             let help = format!("it takes {}, counting a value before the dot", arity.start());
-            return Err((
-                format!("`{name}` cannot take {} arguments", arguments.len()),
-                Some(help),
-            ));
+            let count = arguments.len();
+            return Err((format!("`{name}` cannot take {count} arguments"), Some(help)));
         }
         match (function, arguments) {
             (Self::Matches(_), [_, Node::Literal(Value::Text(pattern))]) => {
@@ -119,6 +86,23 @@ impl Function {
                 }
             }
             (function, _) => Ok(function),
+        }
+    }
+
+    /// How many arguments it takes.
+    fn arity(&self) -> RangeInclusive<usize> {
+        match self {
+            Self::Not | Self::Negate | Self::Size | Self::Abs | Self::Base64 => 1..=1,
+            Self::LowerAscii | Self::UpperAscii | Self::Trim => 1..=1,
+            Self::Int | Self::Double | Self::String | Self::Bool | Self::Decimal => 1..=1,
+            Self::Timestamp | Self::Duration => 1..=1,
+            Self::Join | Self::Money => 1..=2,
+            Self::Min | Self::Max => 1..=64,
+            Self::Contains | Self::StartsWith | Self::EndsWith | Self::Matches(_) => 2..=2,
+            Self::Split | Self::IndexOf | Self::Round => 2..=2,
+            Self::Landing | Self::Link | Self::Resolve => 2..=2,
+            Self::Substring => 2..=3,
+            Self::Replace => 3..=3,
         }
     }
 
@@ -137,7 +121,7 @@ impl Function {
         }
     }
 
-    pub fn call(&self, arguments: &[Value], leeway: OperandRules) -> Result<Value, EvalError> {
+    pub fn call(&self, arguments: &[Value], rules: OperandRules) -> Result<Value> {
         use Value::{Bool, Int, List, Map, Text};
         let value = match (self, arguments) {
             (Self::Not, [Bool(truth)]) => Some(Bool(!truth)),
@@ -146,21 +130,21 @@ impl Function {
             (Self::Size, [List(values)]) => count(values.len()),
             (Self::Size, [Map(fields)]) => count(fields.len()),
             (Self::Contains, [Text(text), Text(part)]) => Some(text.contains(&**part).into()),
-            (Self::Contains, [container, wanted]) => Some(holds(container, wanted, leeway)?.into()),
+            (Self::Contains, [container, wanted]) => {
+                Some(contains(container, wanted, rules)?.into())
+            }
             (Self::StartsWith, [Text(text), Text(part)]) => Some(text.starts_with(&**part).into()),
             (Self::EndsWith, [Text(text), Text(part)]) => Some(text.ends_with(&**part).into()),
             (Self::Matches(Some(pattern)), [Text(text), _]) => Some(pattern.is_match(text).into()),
             (Self::Matches(None), [Text(text), Text(pattern)]) => {
                 let pattern = re2::compile(pattern).map_err(|cause| {
-                    EvalError(format!(
-                        "{} is a bad regular expression: {cause}",
-                        arguments[1].excerpt()
-                    ))
+                    let pattern = arguments[1].excerpt();
+                    EvalError(format!("{pattern} is a bad regular expression: {cause}"))
                 })?;
                 Some(pattern.is_match(text).into())
             }
-            (Self::Lower, [Text(text)]) => Some(text.to_ascii_lowercase().into()),
-            (Self::Upper, [Text(text)]) => Some(text.to_ascii_uppercase().into()),
+            (Self::LowerAscii, [Text(text)]) => Some(text.to_ascii_lowercase().into()),
+            (Self::UpperAscii, [Text(text)]) => Some(text.to_ascii_uppercase().into()),
             (Self::Trim, [Text(text)]) => Some(text.trim().into()),
             (Self::Split, [Text(text), Text(gap)]) => Some(split(text, gap)),
             (Self::Join, [List(parts)]) => join(parts, ""),
@@ -176,13 +160,10 @@ impl Function {
                 text.find(&**part).map_or(Some(Int(-1)), |at| count(text[..at].chars().count()))
             }
             // A cell such as 12.5 is more likely a mistake than a 12.
-            (Self::Int, [text @ Text(_)]) => decimal(text)
-                .filter(Decimal::is_integer)
-                .and_then(|number| number.to_i64())
-                .map(Int),
-            (Self::Int, [number]) => {
-                decimal(number).and_then(|number| number.trunc().to_i64()).map(Int)
+            (Self::Int, [text @ Text(_)]) => {
+                decimal(text).filter(Decimal::is_integer).and_then(int)
             }
+            (Self::Int, [number]) => decimal(number).and_then(int),
             (Self::Double, [Text(text)]) => {
                 text.trim().parse().ok().filter(|number: &f64| number.is_finite()).map(Value::Float)
             }
@@ -205,7 +186,7 @@ impl Function {
                 exact(number).map(|amount| money_fields(amount, None))
             }
             (Self::Abs, [number]) if order(number, &Int(0))?.is_lt() => {
-                Some(Self::Negate.call(arguments, leeway)?)
+                Some(Self::Negate.call(arguments, rules)?)
             }
             (Self::Abs, [number]) => Some(number.clone()),
             (Self::Round, [number, Int(places)]) => round(number, *places),
@@ -223,25 +204,24 @@ impl Function {
                 .ok()
                 .map(|url| url.as_str().into()),
             (Self::Landing, [Text(asked), Text(reached)]) => {
-                Landing::of(asked, reached).map(|landing| landing.name().into())
+                Landing::of(asked, reached).map(|landing| landing.as_ref().into())
             }
             _ => None,
         };
-        value.ok_or_else(|| self.refusal(arguments))
-    }
-
-    fn refusal(&self, arguments: &[Value]) -> EvalError {
-        let same =
-            |function: &Self| std::mem::discriminant(function) == std::mem::discriminant(self);
-        let name =
-            TABLE.iter().find(|(_, function, _)| same(function)).map_or("", |(name, ..)| name);
-        let arguments: Vec<String> = arguments.iter().map(Value::excerpt).collect();
-        EvalError(format!("{}() cannot take {}", name.trim_matches('_'), arguments.join(" and ")))
+        value.ok_or_else(|| {
+            let name = self.as_ref().trim_matches('_');
+            let arguments: Vec<String> = arguments.iter().map(Value::excerpt).collect();
+            EvalError(format!("{name}() cannot take {}", arguments.join(" and ")))
+        })
     }
 }
 
 fn count(number: usize) -> Option<Value> {
     number.try_into().ok().map(Value::Int)
+}
+
+fn int(number: Decimal) -> Option<Value> {
+    number.trunc().to_i64().map(Value::Int)
 }
 
 fn seconds(nanos: i128) -> Option<Value> {
@@ -288,21 +268,18 @@ fn round(number: &Value, places: i64) -> Option<Value> {
     Some(rounded.into())
 }
 
-fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>, EvalError> {
+fn extreme(arguments: &[Value], wanted: Ordering) -> Result<Option<Value>> {
     let values = if let [Value::List(values)] = arguments { values } else { arguments };
-    let mut best = values.first();
+    let Some(mut best) = values.first() else { return Ok(None) };
     for value in values {
-        if best.map(|best| order(value, best)).transpose()? == Some(wanted) {
-            best = Some(value);
+        if order(value, best)? == wanted {
+            best = value;
         }
     }
-    Ok(best.cloned())
+    Ok(Some(best.clone()))
 }
 
-fn money_value(
-    text: &str,
-    read: Result<money::Money, money::MoneyError>,
-) -> Result<Value, EvalError> {
+fn money_value(text: &str, read: Result<money::Money, money::MoneyError>) -> Result<Value> {
     let money = read.map_err(|error| {
         EvalError(format!("money() cannot read {}: {error}", Value::from(text).excerpt()))
     })?;

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::EvalError;
+use super::{EvalError, Result};
 use crate::value::Value;
 
 const SPACES: [char; 2] = [' ', '\t'];
@@ -14,12 +14,10 @@ struct Link<'a> {
 }
 
 /// The target of the reply's first link with this relation, or null if it has none.
-pub fn find(reply: &Value, relation: &str) -> Result<Value, EvalError> {
+pub fn find(reply: &Value, relation: &str) -> Result<Value> {
     let Some(Value::Map(headers)) = reply.get("headers") else {
-        return Err(EvalError(format!(
-            "link() takes a reply with headers, not {}",
-            reply.excerpt()
-        )));
+        let reply = reply.excerpt();
+        return Err(EvalError(format!("link() takes a reply with headers, not {reply}")));
     };
     let Some((_, header)) = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("link"))
     else {

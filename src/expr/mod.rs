@@ -7,12 +7,12 @@
 mod compile;
 mod eval;
 mod functions;
-mod lending;
 mod link;
 mod names;
 mod node;
 mod operators;
 mod path;
+mod propagation;
 mod re2;
 mod redaction;
 mod redirect;
@@ -43,10 +43,12 @@ pub struct SyntaxError {
     pub span: Range<usize>,
 }
 
-/// Why an expression has no value.
+/// Why an expression has no value. Users see such an expression called "unclear".
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct EvalError(pub String);
+
+type Result<T, E = EvalError> = std::result::Result<T, E>;
 
 /// An expression whose names are resolved.
 #[derive(Clone, Debug)]
@@ -71,7 +73,7 @@ impl Expr {
     /// Whether every part of it that must hold reads both of these names.
     pub fn only_compares(&self, one: ContextVar, other: ContextVar) -> bool {
         let mut parts = self.root.conjuncts().into_iter();
-        parts.all(|part| part.reads(Root::Special(one)) && part.reads(Root::Special(other)))
+        parts.all(|part| part.reads(Root::Context(one)) && part.reads(Root::Context(other)))
     }
 
     pub fn shape(&self) -> &Shape {
@@ -80,13 +82,13 @@ impl Expr {
 
     /// Evaluates a part of a request, in which a placeholder is text like any other. Like the
     /// methods below, it adds every stage that it reads to `read`.
-    pub fn eval(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
+    pub fn eval(&self, scope: &Scope, read: &mut StageSet) -> Result<Value> {
         plain_value(&self.root, scope, read)
     }
 
     /// Evaluates a result. It is unclear if it depends on a secret that was taken out of the
     /// evidence, though it may still hold whole placeholders.
-    pub fn compute(&self, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
+    pub fn compute(&self, scope: &Scope, read: &mut StageSet) -> Result<Value> {
         self.trace(scope, &Sources::<()>::default(), read).map(|traced| traced.value)
     }
 
@@ -96,7 +98,7 @@ impl Expr {
         scope: &Scope,
         sources: &Sources<R>,
         read: &mut StageSet,
-    ) -> Result<Traced<R>, EvalError> {
+    ) -> Result<Traced<R>> {
         let mut evaluate =
             |scope: &Scope| eval::evaluate(&self.root, scope, sources, Placeholders::Unknown, read);
         let (cause, lookup) = match (evaluate(scope), &scope.secret_lookup) {
@@ -111,7 +113,7 @@ impl Expr {
     }
 
     /// Evaluates a condition. Anything but a boolean is unclear.
-    pub fn test(&self, scope: &Scope, read: &mut StageSet) -> Result<bool, EvalError> {
+    pub fn test(&self, scope: &Scope, read: &mut StageSet) -> Result<bool> {
         self.weigh(scope, &Sources::<()>::default(), read).map(|(truth, _)| truth)
     }
 
@@ -121,7 +123,7 @@ impl Expr {
         scope: &Scope,
         sources: &Sources<R>,
         read: &mut StageSet,
-    ) -> Result<(bool, Option<R>), EvalError> {
+    ) -> Result<(bool, Option<R>)> {
         let Traced { value, support } = self.trace(scope, sources, read)?;
         match value {
             Value::Bool(truth) => Ok((truth, support.rung())),
@@ -141,7 +143,7 @@ impl Expr {
     }
 }
 
-fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value, EvalError> {
+fn plain_value(node: &Node, scope: &Scope, read: &mut StageSet) -> Result<Value> {
     let sources = Sources::<()>::default();
     eval::evaluate(node, scope, &sources, Placeholders::Text, read).map(|traced| traced.value)
 }

@@ -8,8 +8,10 @@ use crate::value::Value;
 /// A stage's position in its task.
 pub type StageId = usize;
 
+/// Some stages of a task, in order.
 pub type StageSet = BTreeSet<StageId>;
 
+/// What the first name of a path such as `page.json.id` refers to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Root {
     Item,
@@ -17,11 +19,12 @@ pub enum Root {
     Run,
     Previous,
     Stage(StageId),
-    Special(ContextVar),
+    Context(ContextVar),
 }
 
 /// A name that exists only in some places.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum ContextVar {
     Secrets,
     Before,
@@ -33,25 +36,10 @@ pub enum ContextVar {
     Args,
 }
 
-impl ContextVar {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Secrets => "secrets",
-            Self::Before => "before",
-            Self::After => "after",
-            Self::Login => "login",
-            Self::Reply => "reply",
-            Self::Cursor => "cursor",
-            Self::Element => "element",
-            Self::Args => "args",
-        }
-    }
-}
-
 const BUILT_IN: [(&str, Root); 4] =
     [("item", Root::Item), ("vars", Root::Vars), ("run", Root::Run), ("previous", Root::Previous)];
 
-/// The names in reach at one place in a task.
+/// The names in scope at one place in a task.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     pub vars: Vec<String>,
@@ -76,16 +64,15 @@ impl Names {
         Self { specials: [&self.specials[..], specials].concat(), ..self.clone() }
     }
 
-    pub fn without(&self, special: ContextVar) -> Self {
-        Self {
-            specials: self.specials.iter().copied().filter(|other| *other != special).collect(),
-            ..self.clone()
-        }
+    pub fn without(&self, var: ContextVar) -> Self {
+        let mut names = self.clone();
+        names.specials.retain(|other| *other != var);
+        names
     }
 
     pub(super) fn root(&self, name: &str) -> Option<Root> {
-        if let Some(special) = self.specials.iter().find(|special| special.name() == name) {
-            return Some(Root::Special(*special));
+        if let Some(var) = self.specials.iter().find(|var| <&str>::from(*var) == name) {
+            return Some(Root::Context(*var));
         }
         let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, root)| *root);
         built_in
@@ -94,9 +81,8 @@ impl Names {
 
     pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
         let stages = self.stages.iter().map(|(name, _)| name.as_str());
-        stages
-            .chain(self.specials.iter().map(|special| special.name()))
-            .chain(BUILT_IN.iter().map(|(name, _)| *name))
+        let vars = self.specials.iter().map(|var| -> &str { var.into() });
+        stages.chain(vars).chain(BUILT_IN.map(|(name, _)| name))
     }
 
     pub(super) fn shape(&self, root: Root) -> Shape {
@@ -110,9 +96,9 @@ impl Names {
 
     pub(super) fn fields(&self, root: Root) -> Option<Vec<String>> {
         match root {
-            Root::Special(ContextVar::Secrets) => Some(self.secrets.clone()),
-            Root::Special(ContextVar::Args) => Some(self.args.clone()),
-            Root::Item | Root::Special(_) => None,
+            Root::Context(ContextVar::Secrets) => Some(self.secrets.clone()),
+            Root::Context(ContextVar::Args) => Some(self.args.clone()),
+            Root::Item | Root::Context(_) => None,
             Root::Vars => Some(self.vars.clone()),
             Root::Run => Some(["id", "task", "started"].map(String::from).into()),
             Root::Previous => Some(self.outputs.clone()),
@@ -183,7 +169,7 @@ pub struct Scope {
     pub previous: Option<Value>,
     pub stages: Vec<Value>,
     pub specials: BTreeMap<ContextVar, Value>,
-    /// A template's holes that read this name get a stand-in, so that its others can be tried.
+    /// A template's holes that read this name get a dummy value, so that its others can be tried.
     pub not_known_yet: Option<ContextVar>,
     /// Whether what templates make of it is sent, and so may not depend on a secret's placeholder.
     pub is_sent: bool,
@@ -192,9 +178,9 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn with(&self, special: ContextVar, value: Value) -> Self {
+    pub fn with(&self, var: ContextVar, value: Value) -> Self {
         let mut scope = self.clone();
-        scope.specials.insert(special, value);
+        scope.specials.insert(var, value);
         scope
     }
 
@@ -205,7 +191,7 @@ impl Scope {
             Root::Run => self.run.as_ref(),
             Root::Previous => self.previous.as_ref(),
             Root::Stage(stage) => self.stages.get(stage),
-            Root::Special(special) => self.specials.get(&special),
+            Root::Context(var) => self.specials.get(&var),
         }
     }
 }

@@ -10,14 +10,15 @@ use crate::value::Value;
 pub enum Node {
     Literal(Value),
     Root(Root),
-    /// A loop variable, by its place on the stack.
+    /// A loop variable, by its index on the stack.
     Local(usize),
     Field {
         of: Box<Node>,
         name: String,
         path: Option<String>,
     },
-    Has(Box<Node>, String),
+    /// `has(a.b)`, with the same parts as `Field`.
+    Has(Box<Node>, String, Option<String>),
     List(Vec<Node>),
     Map(Vec<(Node, Node)>),
     /// `&&` when the deciding value is false, `||` when it is true.
@@ -51,7 +52,7 @@ impl Node {
         match self {
             Self::Literal(_) | Self::Local(_) => false,
             Self::Root(root) => *root == name,
-            Self::Field { of, .. } | Self::Has(of, _) | Self::IsNull(of) => reads(of),
+            Self::Field { of, .. } | Self::Has(of, ..) | Self::IsNull(of) => reads(of),
             Self::List(nodes) | Self::Call(_, nodes, _) => nodes.iter().any(reads),
             Self::Map(entries) => entries.iter().any(|(key, value)| reads(key) || reads(value)),
             Self::Logic { sides, .. } => sides.iter().any(|side| reads(&side.node)),

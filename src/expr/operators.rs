@@ -5,9 +5,9 @@ use std::cmp::Ordering;
 use cel::common::ast::operators as op;
 use rust_decimal::Decimal;
 
-use super::EvalError;
 use super::eval::weight;
 use super::redaction::{self, Placeholders};
+use super::{EvalError, Result};
 use crate::value::{Fields, Value};
 
 /// A float holds every whole number up to this one.
@@ -18,12 +18,13 @@ const MIN_DECIMAL_QUOTIENT: f64 = 1e-10;
 /// What a comparison allows beyond the usual, because of how its operands are written.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OperandRules {
-    /// A search of a list may then hold null against a value of any type.
+    /// A search of a list may then compare null with a value of any type.
     pub null_is_written: bool,
-    /// They are text beside `secrets.NAME`, which was replaced wherever it stood.
+    /// Plain text if an operand is `secrets.NAME`, since that secret was replaced everywhere.
     pub placeholders: Placeholders,
 }
 
+/// An operator with two operands, both of which are always evaluated.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operator {
     Equal,
@@ -37,6 +38,7 @@ pub enum Operator {
     Arithmetic(Arithmetic),
 }
 
+/// An operator that computes with numbers. `Add` also joins text and lists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Arithmetic {
     Add,
@@ -73,28 +75,25 @@ impl Operator {
         }
     }
 
-    pub fn apply(
-        self,
-        left: &Value,
-        right: &Value,
-        leeway: OperandRules,
-    ) -> Result<Value, EvalError> {
+    pub fn apply(self, left: &Value, right: &Value, rules: OperandRules) -> Result<Value> {
         let ordering = || {
-            let mut sides = [left, right].into_iter();
-            let redacted = sides.find(|side| side.as_str().is_some_and(redaction::is_redacted));
-            match redacted.filter(|_| leeway.placeholders == Placeholders::Unknown) {
+            let is_unknown = |side: &&Value| {
+                rules.placeholders == Placeholders::Unknown
+                    && side.as_str().is_some_and(redaction::is_redacted)
+            };
+            match [left, right].into_iter().find(is_unknown) {
                 Some(side) => Err(redaction::depends_on_a_secret(side)),
                 None => order(left, right),
             }
         };
         let truth = match self {
-            Self::Equal => equal(left, right, leeway)?,
-            Self::NotEqual => !equal(left, right, leeway)?,
+            Self::Equal => equal(left, right, rules)?,
+            Self::NotEqual => !equal(left, right, rules)?,
             Self::Less => ordering()?.is_lt(),
             Self::LessOrEqual => ordering()?.is_le(),
             Self::Greater => ordering()?.is_gt(),
             Self::GreaterOrEqual => ordering()?.is_ge(),
-            Self::In => holds(right, left, leeway)?,
+            Self::In => contains(right, left, rules)?,
             Self::Index => return index(left, right),
             Self::Arithmetic(arithmetic) => return arithmetic.apply(left, right),
         };
@@ -103,7 +102,7 @@ impl Operator {
 }
 
 impl Arithmetic {
-    pub fn apply(self, left: &Value, right: &Value) -> Result<Value, EvalError> {
+    pub fn apply(self, left: &Value, right: &Value) -> Result<Value> {
         let result = match (self, left, right) {
             (Self::Add, Value::Text(a), Value::Text(b)) => Some(format!("{a}{b}").into()),
             (Self::Add, Value::List(a), Value::List(b)) => {
@@ -116,7 +115,7 @@ impl Arithmetic {
                     divide_floats(left, right)
                 }
             }
-            (_, Value::Int(a), Value::Int(b)) => self.whole(*a, *b).map(Value::Int),
+            (_, Value::Int(a), Value::Int(b)) => self.integer(*a, *b).map(Value::Int),
             (_, Value::Decimal(_), _) | (_, _, Value::Decimal(_)) => {
                 let numbers = exact(left).zip(exact(right));
                 numbers.and_then(|(a, b)| self.exact(a, b)).map(Value::Decimal)
@@ -135,7 +134,7 @@ impl Arithmetic {
         })
     }
 
-    fn whole(self, a: i64, b: i64) -> Option<i64> {
+    fn integer(self, a: i64, b: i64) -> Option<i64> {
         match self {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
@@ -196,7 +195,7 @@ pub fn approximate(value: &Value) -> Option<f64> {
     }
 }
 
-pub fn order(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
+pub fn order(left: &Value, right: &Value) -> Result<Ordering> {
     let ordering = match (left, right) {
         (Value::Text(a), Value::Text(b)) => Some(a.cmp(b)),
         (Value::Bool(a), Value::Bool(b)) => Some(a.cmp(b)),
@@ -206,72 +205,66 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering, EvalError> {
     ordering.ok_or_else(|| mismatch("compare", left, right))
 }
 
-fn equal(left: &Value, right: &Value, leeway: OperandRules) -> Result<bool, EvalError> {
+fn equal(left: &Value, right: &Value, rules: OperandRules) -> Result<bool> {
     match (left, right) {
         (Value::Null, Value::Null) => Ok(true),
-        (Value::Text(a), Value::Text(b)) => equal_texts(a, b, leeway),
+        (Value::Text(a), Value::Text(b)) => {
+            if a != b && rules.placeholders == Placeholders::Unknown {
+                redaction::check_difference(a, b)?;
+            }
+            Ok(a == b)
+        }
         (Value::List(a), Value::List(b)) => {
-            Ok(a.len() == b.len() && all_equal(a.iter().zip(b.iter()), leeway)?)
+            Ok(a.len() == b.len() && all_equal(a.iter().zip(b.iter()), rules)?)
         }
         (Value::Map(a), Value::Map(b)) => {
             if a.len() != b.len() {
                 return Ok(false);
             }
             for key in a.keys() {
-                if !has_key(b, key, leeway)? {
+                if !has_key(b, key, rules)? {
                     return Ok(false);
                 }
             }
-            all_equal(a.iter().filter_map(|(key, a)| Some((a, b.get(key)?))), leeway)
+            all_equal(a.iter().filter_map(|(key, a)| Some((a, b.get(key)?))), rules)
         }
         _ => order(left, right).map(Ordering::is_eq),
     }
 }
 
-fn equal_texts(a: &str, b: &str, leeway: OperandRules) -> Result<bool, EvalError> {
-    if a != b && leeway.placeholders == Placeholders::Unknown {
-        redaction::check_difference(a, b)?;
-    }
-    Ok(a == b)
-}
-
 fn all_equal<'a>(
     mut pairs: impl Iterator<Item = (&'a Value, &'a Value)>,
-    leeway: OperandRules,
-) -> Result<bool, EvalError> {
-    pairs.try_fold(true, |same, (a, b)| Ok(equal(a, b, leeway)? && same))
+    rules: OperandRules,
+) -> Result<bool> {
+    pairs.try_fold(true, |same, (a, b)| Ok(equal(a, b, rules)? && same))
 }
 
-pub fn holds(container: &Value, wanted: &Value, leeway: OperandRules) -> Result<bool, EvalError> {
+pub fn contains(container: &Value, wanted: &Value, rules: OperandRules) -> Result<bool> {
     match (container, wanted) {
-        (Value::Map(fields), Value::Text(key)) => has_key(fields, key, leeway),
-        (Value::List(values), _) => Ok(position(values, wanted, leeway)?.is_some()),
+        (Value::Map(fields), Value::Text(key)) => has_key(fields, key, rules),
+        (Value::List(values), _) => Ok(position(values, wanted, rules)?.is_some()),
         _ => Err(mismatch("search with", wanted, container)),
     }
 }
 
-pub fn has_key(fields: &Fields, wanted: &str, leeway: OperandRules) -> Result<bool, EvalError> {
+pub fn has_key(fields: &Fields, wanted: &str, rules: OperandRules) -> Result<bool> {
     if fields.contains_key(wanted) {
         return Ok(true);
     }
-    if leeway.placeholders == Placeholders::Unknown {
+    if rules.placeholders == Placeholders::Unknown {
         fields.keys().try_for_each(|key| redaction::check_difference(key, wanted))?;
     }
     Ok(false)
 }
 
 /// Where a list first has a value. An element that cannot be compared matters only if none is equal.
-pub fn position(
-    values: &[Value],
-    wanted: &Value,
-    leeway: OperandRules,
-) -> Result<Option<usize>, EvalError> {
+pub fn position(values: &[Value], wanted: &Value, rules: OperandRules) -> Result<Option<usize>> {
     let mut answer = Ok(None);
     for (place, value) in values.iter().enumerate() {
-        if leeway.null_is_written && (*value == Value::Null) != (*wanted == Value::Null) {
+        if rules.null_is_written && (*value == Value::Null) != (*wanted == Value::Null) {
             continue;
         }
-        match equal(wanted, value, leeway) {
+        match equal(wanted, value, rules) {
             Ok(true) => return Ok(Some(place)),
             Ok(false) => {}
             Err(cause) => answer = Err(cause),
@@ -280,7 +273,7 @@ pub fn position(
     answer
 }
 
-fn index(container: &Value, key: &Value) -> Result<Value, EvalError> {
+fn index(container: &Value, key: &Value) -> Result<Value> {
     let found = match (container, key) {
         (Value::Map(fields), Value::Text(key)) => fields.get(key),
         (Value::List(values), Value::Int(at)) => {

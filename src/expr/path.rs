@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::value::Value;
 
+/// The names and list indexes that lead to a field.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FieldPath(pub(super) Vec<String>);
 
 impl FieldPath {
     pub fn parse(text: &str) -> Self {
-        Self(
-            text.split(['.', '[', ']']).filter(|step| !step.is_empty()).map(String::from).collect(),
-        )
+        let steps = text.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        Self(steps.map(String::from).collect())
     }
 
     pub fn starts_with(&self, field: &str) -> bool {
@@ -35,10 +35,9 @@ fn remove(steps: &[String], value: &mut Value) {
     match (steps, value) {
         ([last], Value::Map(fields)) => drop(Arc::make_mut(fields).shift_remove(last.as_str())),
         ([first, rest @ ..], Value::Map(fields)) => {
-            Arc::make_mut(fields)
-                .get_mut(first.as_str())
-                .into_iter()
-                .for_each(|inner| remove(rest, inner));
+            if let Some(inner) = Arc::make_mut(fields).get_mut(first.as_str()) {
+                remove(rest, inner);
+            }
         }
         ([first, rest @ ..], Value::List(values)) => {
             let Ok(place) = first.parse::<usize>() else { return };

@@ -95,8 +95,8 @@ impl<'a> Rewriter<'a> {
         };
         let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         let counts = &self.rest[..self.rest.len() - after.len()];
-        let (least, most) = counts.split_once(',').unwrap_or((counts, ""));
-        if after.starts_with('}') && is_count(least) && (most.is_empty() || is_count(most)) {
+        let (min, max) = counts.split_once(',').unwrap_or((counts, ""));
+        if after.starts_with('}') && is_count(min) && (max.is_empty() || is_count(max)) {
             self.output.push('{');
         } else {
             self.literal('{');

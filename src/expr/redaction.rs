@@ -7,10 +7,10 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::EvalError;
 use super::functions::Function;
 use super::names::{Reads, Scope};
 use super::operators::OperandRules;
+use super::{EvalError, Result};
 use crate::credentials::{self, MIN_SECRET_BYTES};
 use crate::value::Value;
 
@@ -101,7 +101,7 @@ pub fn depends_on_a_secret(value: &Value) -> EvalError {
 }
 
 /// Unclear if two texts differ, and might not have before a secret was taken out of one.
-pub fn check_difference(a: &str, b: &str) -> Result<(), EvalError> {
+pub fn check_difference(a: &str, b: &str) -> Result<()> {
     let (redacted, plain) = match (is_redacted(a), is_redacted(b)) {
         (true, false) => (a, b),
         (false, true) => (b, a),
@@ -117,11 +117,7 @@ pub fn check_difference(a: &str, b: &str) -> Result<(), EvalError> {
 }
 
 /// Unclear if the function's result could depend on a secret that was taken out of an argument.
-pub fn check_call(
-    function: &Function,
-    arguments: &[Value],
-    leeway: OperandRules,
-) -> Result<(), EvalError> {
+pub fn check_call(function: &Function, arguments: &[Value], rules: OperandRules) -> Result<()> {
     let redacted = match (function, arguments) {
         (Function::Min | Function::Max, _) => arguments.iter().find(|it| holds_placeholder(it)),
         // It compares its elements, as `in` does.
@@ -133,7 +129,7 @@ pub fn check_call(
         // These leave the placeholder whole in their result.
         (Function::Trim | Function::String | Function::Join | Function::Resolve, _) => true,
         (Function::Contains | Function::StartsWith | Function::EndsWith, _)
-            if leeway.placeholders == Placeholders::Text =>
+            if rules.placeholders == Placeholders::Text =>
         {
             true
         }

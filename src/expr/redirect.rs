@@ -4,7 +4,9 @@ use url::Url;
 
 use crate::domains::site;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The answer of the function `landing()`.
+#[derive(Clone, Copy, Debug, PartialEq, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Landing {
     /// The page that was asked for, however its address is now spelled.
     Same,
@@ -22,9 +24,7 @@ impl Landing {
         for (name, value) in asked.query_pairs().filter(|(name, _)| !is_tracking(name)) {
             match reached.query_pairs().find(|(other, _)| *other == name) {
                 Some((_, other)) => changed |= other != value,
-                None => {
-                    dropped |= !to.iter().any(|segment| words(segment).any(|word| word == value))
-                }
+                None => dropped |= !has_word(&to, &value),
             }
         }
         let same_site = site(asked.host_str()?) == site(reached.host_str()?);
@@ -41,29 +41,17 @@ impl Landing {
             Self::Elsewhere
         })
     }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Same => "same",
-            Self::Home => "home",
-            Self::Sibling => "sibling",
-            Self::Elsewhere => "elsewhere",
-        }
-    }
 }
 
 /// The path's steps, with those of a single-page shop's route after the `#`.
 fn segments(url: &Url) -> Vec<String> {
+    const EXTENSIONS: [&str; 4] = [".html", ".htm", ".php", ".aspx"];
     let route =
         url.fragment().and_then(|fragment| fragment.trim_start_matches('!').strip_prefix('/'));
     let path = format!("{}/{}", url.path(), route.unwrap_or_default());
     let path = percent_encoding::percent_decode_str(&path).decode_utf8_lossy().to_lowercase();
-    let parts = path.split('/').map(|part| {
-        [".html", ".htm", ".php", ".aspx"]
-            .iter()
-            .find_map(|end| part.strip_suffix(end))
-            .unwrap_or(part)
-    });
+    let parts = (path.split('/'))
+        .map(|part| EXTENSIONS.iter().find_map(|end| part.strip_suffix(end)).unwrap_or(part));
     parts.filter(|part| !part.is_empty() && *part != "index").map(String::from).collect()
 }
 
@@ -76,18 +64,16 @@ fn keeps_identity(from: &[String], to: &[String]) -> bool {
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).count();
     let ids: Vec<&str> = words(name).filter(|word| digits(word) >= 5).collect();
     if !ids.is_empty() {
-        return ids
-            .iter()
-            .all(|id| to.iter().any(|segment| words(segment).any(|word| word == *id)));
+        return ids.iter().all(|id| has_word(to, id));
     }
     let slug_added = digits(name) == name.len()
         && to.starts_with(folders)
         && to.get(folders.len()).is_some_and(|segment| words(segment).next() == Some(name));
     // After a slug, one plain word may be a view of the product, and not its name.
     let is_plain = digits(name) == 0 && words(name).count() == 1;
-    let mut telling =
+    let mut specific =
         folders.iter().filter(|folder| digits(folder) > 0 || is_plain && words(folder).count() > 1);
-    slug_added || new_name == name && telling.all(|folder| to.contains(folder))
+    slug_added || new_name == name && specific.all(|folder| to.contains(folder))
 }
 
 /// A path without its locale, and without an ending that every product has.
@@ -101,6 +87,10 @@ fn naming_part(mut path: &[String]) -> &[String] {
             _ => return path,
         };
     }
+}
+
+fn has_word(path: &[String], wanted: &str) -> bool {
+    path.iter().any(|segment| words(segment).any(|word| word == wanted))
 }
 
 fn words(segment: &str) -> impl Iterator<Item = &str> {

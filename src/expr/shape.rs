@@ -33,7 +33,7 @@ impl Shape {
         Self::map(names.into_iter().map(|name| (name.into(), Self::Unknown)))
     }
 
-    /// `locals` are the shapes of the loop variables in reach.
+    /// `locals` are the shapes of the loop variables in scope.
     pub(super) fn of(node: &Node, names: &Names, locals: &[Self]) -> Self {
         let of = |node: &Node| Self::of(node, names, locals);
         match node {

@@ -45,7 +45,7 @@ impl<R: Ord + Copy> Sources<R> {
     pub(super) fn of(&self, root: Root) -> Support<R> {
         match root {
             Root::Stage(stage) => self.stages.get(stage).cloned().unwrap_or_else(Support::none),
-            Root::Special(ContextVar::After) => Support::at(self.read_back),
+            Root::Context(ContextVar::After) => Support::at(self.read_back),
             _ => Support::none(),
         }
     }
@@ -109,7 +109,7 @@ impl<R: Ord + Copy> Support<R> {
         Self { rung: self.rung.max(other.rung), weakest_test, layout: None }
     }
 
-    /// A comparison, in which each side is held against the other.
+    /// A comparison, in which each side is checked against the other.
     pub(super) fn compared_with(&self, other: &Self) -> Self {
         let weakest_test = self.weakest_test.max(other.weakest_test);
         Self { rung: self.rung.max(other.rung), weakest_test, layout: None }

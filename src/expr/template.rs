@@ -5,14 +5,15 @@ use std::ops::Range;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
-use super::{EvalError, Expr, Names, Reads, Scope, StageSet, SyntaxError};
+use super::{EvalError, Expr, Names, Reads, Result, Scope, StageSet, SyntaxError};
 use crate::value::{Numeric, Value};
 
 const URL_PART: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const URL_HOST: &AsciiSet = &URL_PART.remove(b':');
 /// It fits wherever a hole can be, the start of a URL included.
-const STAND_IN: &str = "https://unknown.invalid";
+const DUMMY_VALUE: &str = "https://unknown.invalid";
 
+/// Compiled text with `{{ expression }}` holes.
 #[derive(Clone, Debug)]
 pub struct Template {
     parts: Vec<Part>,
@@ -49,7 +50,7 @@ impl Template {
     }
 
     /// The filled text, for a destination that needs no escaping, such as one argument.
-    pub fn text(&self, scope: &Scope) -> Result<String, EvalError> {
+    pub fn text(&self, scope: &Scope) -> Result<String> {
         self.escaped(scope, |text| text)
     }
 
@@ -62,18 +63,14 @@ impl Template {
     }
 
     /// A selector, in which a hole stays part of one name or one quoted value.
-    pub fn css(&self, scope: &Scope) -> Result<String, EvalError> {
+    pub fn css(&self, scope: &Scope) -> Result<String> {
         let escape = |c: char| {
             if c.is_ascii_alphabetic() { c.to_string() } else { format!("\\{:06x} ", u32::from(c)) }
         };
         self.escaped(scope, |text| text.chars().map(escape).collect())
     }
 
-    fn escaped(
-        &self,
-        scope: &Scope,
-        escape: impl Fn(String) -> String,
-    ) -> Result<String, EvalError> {
+    fn escaped(&self, scope: &Scope, escape: impl Fn(String) -> String) -> Result<String> {
         let pieces = self.parts.iter().map(|part| match part {
             Part::Text(text) => Ok(text.clone()),
             Part::Hole(expr) => fill(expr, scope).map(&escape),
@@ -82,7 +79,7 @@ impl Template {
     }
 
     /// As [`Self::text`], but a template that is one hole keeps its value's type.
-    pub fn value(&self, scope: &Scope) -> Result<Value, EvalError> {
+    pub fn value(&self, scope: &Scope) -> Result<Value> {
         match self.parts.as_slice() {
             [Part::Hole(expr)] => evaluate(expr, scope),
             _ => self.text(scope).map(Value::from),
@@ -90,16 +87,15 @@ impl Template {
     }
 
     /// A hole at the start is taken as a URL; any other is percent-encoded.
-    pub fn url(&self, scope: &Scope) -> Result<Url, EvalError> {
+    pub fn url(&self, scope: &Scope) -> Result<Url> {
         let (mut text, mut holes) = (String::new(), Vec::new());
         for (place, part) in self.parts.iter().enumerate() {
             match part {
                 Part::Text(literal) => text.push_str(literal),
                 Part::Hole(expr) if place == 0 => text = fill(expr, scope)?,
                 Part::Hole(expr) => {
-                    let in_host = text
-                        .split_once("://")
-                        .is_some_and(|(_, rest)| !rest.contains(['/', '?', '#']));
+                    let after_scheme = text.split_once("://").map(|(_, rest)| rest);
+                    let in_host = after_scheme.is_some_and(|rest| !rest.contains(['/', '?', '#']));
                     let (start, keep) = (text.len(), if in_host { URL_HOST } else { URL_PART });
                     text.extend(utf8_percent_encode(&fill(expr, scope)?, keep));
                     holes.extend((!in_host).then_some(start..text.len()));
@@ -119,16 +115,16 @@ impl Template {
     }
 }
 
-fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value, EvalError> {
+fn evaluate(expr: &Expr, scope: &Scope) -> Result<Value> {
     if scope.not_known_yet.is_some_and(|name| expr.reads().specials.contains(&name)) {
-        return Ok(STAND_IN.into());
+        return Ok(DUMMY_VALUE.into());
     }
     let read = &mut StageSet::new();
     let value = if scope.is_sent { expr.compute(scope, read) } else { expr.eval(scope, read) };
     value.map_err(|cause| EvalError(format!("{{{{{}}}}} has no value: {cause}", expr.source())))
 }
 
-fn fill(expr: &Expr, scope: &Scope) -> Result<String, EvalError> {
+fn fill(expr: &Expr, scope: &Scope) -> Result<String> {
     match evaluate(expr, scope)? {
         Value::Null => Err(EvalError(format!("{{{{{}}}}} is null", expr.source()))),
         value @ (Value::List(_) | Value::Map(_)) => {
@@ -142,7 +138,10 @@ fn fill(expr: &Expr, scope: &Scope) -> Result<String, EvalError> {
 /// escaping survives URL parsing.
 fn vanishing_segment(url: &str, hole: Range<usize>) -> Option<&str> {
     let (before, after) = (&url[..hole.start], &url[hole.end..]);
-    let start = before.rfind('/').filter(|_| !before.contains(['?', '#']))? + 1;
+    if before.contains(['?', '#']) {
+        return None;
+    }
+    let start = before.rfind('/')? + 1;
     let segment = &url[start..hole.end + after.find(['/', '?', '#']).unwrap_or(after.len())];
     matches!(segment, "" | "." | "..").then_some(segment)
 }

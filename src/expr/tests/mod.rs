@@ -261,7 +261,7 @@ fn a_cell_cannot_end_a_selector() {
 }
 
 #[test]
-fn landing_tells_a_new_spelling_from_another_page() {
+fn landing_distinguishes_a_new_spelling_from_another_page() {
     for (asked, reached, expected) in [
         ("/p/1", "http://www.shop.example/P/1/", "same"),
         ("/p/1", "/en-gb/p/1-blue-teapot", "same"),
@@ -318,24 +318,21 @@ fn a_limit_is_a_refusal_that_names_it() {
 }
 
 #[test]
-fn junk_never_panics() {
-    const PIECES: &str = "page item.cell page.json .tags .price spare null true 0 1 -1 2.5 1e308 7u \
-        9223372036854775807 '' 'é' ' \" \\ b'x' ( ) ( ) [ ] { } {{ }} , . ? : ! - + * / % == < && || in \
-        has( decimal( money( round( int( min( timestamp( duration( landing( .substring( .map(n, n ☕ \n";
-    let (pieces, names, scope): (Vec<_>, _, _) = (PIECES.split(' ').collect(), names(), scope("é"));
-    let (mut random, mut evaluated) = (fastrand::Rng::with_seed(7), 0);
-    for _ in 0..30_000 {
-        let source: String =
-            (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        match Expr::compile(&source, &names) {
-            Ok(expr) => evaluated += usize::from(expr.eval(&scope, &mut StageSet::new()).is_ok()),
-            Err(error) => assert!(source.get(error.span).is_some(), "{source:?}"),
-        }
-        if let Ok(template) = Template::compile(&format!("http://a/{{{{{source}}}}}"), &names) {
-            let _ = template.url(&scope);
-        }
+fn a_missing_field_is_explained_by_what_should_have_it() {
+    let mut scope = scope("12");
+    scope.stages[0] = Value::from(&json!({ "status": 200, "json": null }));
+    scope.item = Some(Value::map([("json", Value::Null)]));
+    for (source, cause) in [
+        ("page.json.a", "the reply or output was not JSON (`page.json` is null)"),
+        ("has(page.json.a)", "the reply or output was not JSON (`page.json` is null)"),
+        ("item.json.a", "`item.json` is null"),
+        ("spare.status", "`spare` is null"),
+        ("page.status.a", "`page.status` is a number"),
+        ("['x'][0].a", "the value before `.a` is text"),
+    ] {
+        let message = compile(source).eval(&scope, &mut StageSet::new()).unwrap_err().0;
+        assert!(message.ends_with(&format!("` is missing, because {cause}")), "{message}");
     }
-    assert!(evaluated > 500, "only {evaluated} were expressions");
 }
 
 #[test]

@@ -9,11 +9,11 @@ pub fn of_operator<R: Ord + Copy>(
     operator: Operator,
     left: &Traced<R>,
     right: &Traced<R>,
-    leeway: OperandRules,
+    rules: OperandRules,
 ) -> Support<R> {
     match (operator, &left.value, &right.value) {
         (Operator::Equal | Operator::NotEqual, ..) => of_equality(left, right),
-        (Operator::In, ..) => of_membership(right, left, leeway),
+        (Operator::In, ..) => of_membership(right, left, rules),
         (Operator::Index, ..) => of_index(left, right),
         (Operator::Arithmetic(Arithmetic::Add), Value::List(first), Value::List(second)) => {
             let first = (0..first.len()).map(|place| left.support.part(place));
@@ -27,7 +27,7 @@ pub fn of_operator<R: Ord + Copy>(
         }
         (Operator::Arithmetic(_), ..) => left.support.mixed_with(&right.support),
         // `a <= b` between booleans is `!a || b`.
-        (_, Value::Bool(_), Value::Bool(_)) => of_the_weaker(left, right),
+        (_, Value::Bool(_), Value::Bool(_)) => of_weaker(left, right),
         _ => left.support.compared_with(&right.support),
     }
 }
@@ -36,13 +36,13 @@ pub fn of_call<R: Ord + Copy>(
     function: &Function,
     arguments: &[Traced<R>],
     result: &Value,
-    leeway: OperandRules,
+    rules: OperandRules,
 ) -> Support<R> {
     match (function, arguments) {
         (Function::Not, [test]) => test.support.clone(),
         (Function::Size, [measured]) => Support::at(measured.support.outline()),
         (Function::Contains, [container, wanted]) if container.value.as_str().is_none() => {
-            of_membership(container, wanted, leeway)
+            of_membership(container, wanted, rules)
         }
         (
             Function::Contains
@@ -55,7 +55,7 @@ pub fn of_call<R: Ord + Copy>(
         ) => {
             // Empty text is found in anything.
             if sought.value.as_str() == Some("") {
-                of_the_weaker(text, sought)
+                of_weaker(text, sought)
             } else {
                 text.support.compared_with(&sought.support)
             }
@@ -72,7 +72,7 @@ pub fn of_call<R: Ord + Copy>(
     }
 }
 
-fn of_the_weaker<R: Ord + Copy>(left: &Traced<R>, right: &Traced<R>) -> Support<R> {
+fn of_weaker<R: Ord + Copy>(left: &Traced<R>, right: &Traced<R>) -> Support<R> {
     Support::at(left.support.rung().min(right.support.rung()))
 }
 
@@ -87,7 +87,7 @@ fn of_equality<R: Ord + Copy>(left: &Traced<R>, right: &Traced<R>) -> Support<R>
 fn of_membership<R: Ord + Copy>(
     container: &Traced<R>,
     wanted: &Traced<R>,
-    leeway: OperandRules,
+    rules: OperandRules,
 ) -> Support<R> {
     let outline = wanted.support.compared_with(&Support::at(container.support.outline()));
     let values = match &container.value {
@@ -97,7 +97,7 @@ fn of_membership<R: Ord + Copy>(
     let compare = |place: usize| {
         of_equality(wanted, &Traced::new(values[place].clone(), container.support.part(place)))
     };
-    match position(values, &wanted.value, leeway) {
+    match position(values, &wanted.value, rules) {
         Ok(Some(place)) => compare(place),
         _ => (0..values.len()).map(compare).reduce(|all, one| all.and(&one)).unwrap_or(outline),
     }
