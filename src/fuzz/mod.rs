@@ -8,7 +8,7 @@ mod samples;
 #[cfg(test)]
 mod tests;
 
-/// A parser under trial.
+/// A parser to fuzz.
 pub struct Target {
     /// As `scripts/fuzz` takes it.
     pub name: &'static str,

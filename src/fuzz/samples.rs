@@ -1,4 +1,4 @@
-//! Sound inputs of each kind.
+//! Valid inputs of each kind.
 
 use crate::runner::{Options, Runner};
 use crate::store::{Store, encode};
