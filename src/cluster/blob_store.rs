@@ -18,12 +18,11 @@ use super::protocol::ShardName;
 use crate::engine::{Blob, EvidenceRef};
 use crate::error::{Error, StoreError};
 use crate::hash::Hash;
-use crate::store::{compress, decode, encode, new_key};
+use crate::store::{StoreResult, compress, decode, encode, new_key};
 
-const TRANSFERS_AT_ONCE: usize = 16;
+const MAX_TRANSFERS: usize = 16;
 
-type BlobResult<T> = Result<T, StoreError>;
-
+/// Compressed evidence and payloads, stored by their hashes.
 #[derive(Clone)]
 pub struct BlobStore {
     objects: Arc<dyn ObjectStore>,
@@ -32,97 +31,93 @@ pub struct BlobStore {
 }
 
 impl BlobStore {
-    /// Refuses a place that cannot be written to.
+    /// Refuses a URL that cannot be written to.
     pub async fn open(url: &str) -> Result<Self, Error> {
-        let refusal = |why| Error::Usage(format!("evidence cannot be kept at {url}: {why}"));
-        let blob_store = Self {
-            objects: objects_at(url).map_err(refusal)?,
-            url: url.into(),
-            key: Arc::default(),
-        };
-        let probe = blob_store.objects.put(&place_of(Hash::of(&[])), compress(&[])?.into()).await;
-        probe.map(|_| blob_store).map_err(|cause| refusal(cause.to_string()))
+        let unusable = |why| Error::Usage(format!("evidence cannot be kept at {url}: {why}"));
+        let objects = objects_at(url).map_err(unusable)?;
+        let probe = objects.put(&path_of(Hash::of(&[])), compress(&[])?.into()).await;
+        probe.map_err(|cause| unusable(cause.to_string()))?;
+        Ok(Self { objects, url: url.into(), key: Arc::default() })
     }
 
-    pub async fn put_blobs(&self, blobs: Vec<Blob>) -> BlobResult<()> {
+    pub async fn put_blobs(&self, blobs: Vec<Blob>) -> StoreResult<()> {
         let puts = stream::iter(blobs)
-            .map(|blob| async move { self.write(&place_of(blob.piece.hash), &blob.bytes).await });
-        puts.buffer_unordered(TRANSFERS_AT_ONCE).try_collect().await
+            .map(|blob| async move { self.write(&path_of(blob.piece.hash), &blob.bytes).await });
+        puts.buffer_unordered(MAX_TRANSFERS).try_collect().await
     }
 
-    pub async fn blob(&self, piece: EvidenceRef) -> BlobResult<Blob> {
+    pub async fn blob(&self, piece: EvidenceRef) -> StoreResult<Blob> {
         Ok(Blob { bytes: self.content(piece.hash).await?, piece })
     }
 
-    pub async fn blobs(&self, pieces: Vec<EvidenceRef>) -> BlobResult<Vec<Blob>> {
+    pub async fn blobs(&self, pieces: Vec<EvidenceRef>) -> StoreResult<Vec<Blob>> {
         let gets = stream::iter(pieces).map(|piece| self.blob(piece));
-        gets.buffered(TRANSFERS_AT_ONCE).try_collect().await
+        gets.buffered(MAX_TRANSFERS).try_collect().await
     }
 
-    pub async fn put(&self, paper: &(impl Serialize + Sync)) -> BlobResult<Hash> {
-        let bytes = encode(paper)?;
+    pub async fn put(&self, payload: &(impl Serialize + Sync)) -> StoreResult<Hash> {
+        let bytes = encode(payload)?;
         let hash = Hash::of(&bytes);
-        self.write(&place_of(hash), &bytes).await.map(|()| hash)
+        self.write(&path_of(hash), &bytes).await.map(|()| hash)
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, hash: Hash) -> BlobResult<T> {
+    pub async fn get<T: DeserializeOwned>(&self, hash: Hash) -> StoreResult<T> {
         decode(&self.content(hash).await?)
     }
 
-    /// A page of a shard's results names its content, and is not found by hash.
-    pub async fn put_page(&self, shard: ShardName, number: u32, content: Hash) -> BlobResult<()> {
-        self.write(&page(shard, number), &encode(&content)?).await
+    /// A page of a shard's results is stored by its number, and holds the hash of its batch.
+    pub async fn put_page(&self, shard: ShardName, number: u32, content: Hash) -> StoreResult<()> {
+        self.write(&page_path(shard, number), &encode(&content)?).await
     }
 
-    pub async fn page(&self, shard: ShardName, number: u32) -> BlobResult<Option<Hash>> {
-        self.read(&page(shard, number)).await?.map(|bytes| decode(&bytes)).transpose()
+    pub async fn page(&self, shard: ShardName, number: u32) -> StoreResult<Option<Hash>> {
+        self.read(&page_path(shard, number)).await?.map(|bytes| decode(&bytes)).transpose()
     }
 
     /// The key for the hashes of requests. The first worker to need one makes it.
-    pub async fn key(&self) -> BlobResult<Hash> {
+    pub async fn key(&self) -> StoreResult<Hash> {
         self.key.get_or_try_init(|| self.read_or_make_key()).await.copied()
     }
 
-    async fn read_or_make_key(&self) -> BlobResult<Hash> {
-        let place = Path::from("key");
+    async fn read_or_make_key(&self) -> StoreResult<Hash> {
+        let path = Path::from("key");
         // S3 may answer 403 for a missing object. Where one exists, creating it fails harmlessly.
-        if !matches!(self.read(&place).await, Ok(Some(_))) {
+        if !matches!(self.read(&path).await, Ok(Some(_))) {
             let key = compress(&encode(&new_key()?)?)?;
-            match self.objects.put_opts(&place, key.into(), PutMode::Create.into()).await {
+            match self.objects.put_opts(&path, key.into(), PutMode::Create.into()).await {
                 Ok(_) | Err(object_store::Error::AlreadyExists { .. }) => {}
-                Err(cause) => return Err(unreachable(cause)),
+                Err(cause) => return Err(io_error(cause)),
             }
         }
-        decode(&self.read(&place).await?.ok_or_else(|| self.altered(&place))?)
+        decode(&self.read(&path).await?.ok_or_else(|| self.altered(&path))?)
     }
 
-    async fn content(&self, hash: Hash) -> BlobResult<Bytes> {
-        let place = place_of(hash);
-        match self.read(&place).await? {
+    async fn content(&self, hash: Hash) -> StoreResult<Bytes> {
+        let path = path_of(hash);
+        match self.read(&path).await? {
             Some(bytes) if Hash::of(&bytes) == hash => Ok(bytes),
-            Some(_) => Err(self.altered(&place)),
+            Some(_) => Err(self.altered(&path)),
             None => Err(StoreError::Damaged(format!(
-                "{} has no {place}. Do the run and every worker have the same --evidence?",
+                "{} has no {path}. Do the run and every worker have the same --evidence?",
                 self.url
             ))),
         }
     }
 
-    async fn write(&self, place: &Path, bytes: &[u8]) -> BlobResult<()> {
-        let put = self.objects.put(place, compress(bytes)?.into()).await;
-        put.map(drop).map_err(unreachable)
+    async fn write(&self, path: &Path, bytes: &[u8]) -> StoreResult<()> {
+        self.objects.put(path, compress(bytes)?.into()).await.map(drop).map_err(io_error)
     }
 
-    async fn read(&self, place: &Path) -> BlobResult<Option<Bytes>> {
-        let packed = match self.objects.get(place).await {
+    async fn read(&self, path: &Path) -> StoreResult<Option<Bytes>> {
+        let packed = match self.objects.get(path).await {
             Err(object_store::Error::NotFound { .. }) => return Ok(None),
-            found => found.map_err(unreachable)?.bytes().await.map_err(unreachable)?,
+            found => found.map_err(io_error)?.bytes().await.map_err(io_error)?,
         };
-        zstd::decode_all(&*packed).map(|bytes| Some(bytes.into())).map_err(|_| self.altered(place))
+        zstd::decode_all(&*packed).map(|bytes| Some(bytes.into())).map_err(|_| self.altered(path))
     }
 
-    fn altered(&self, place: &Path) -> StoreError {
-        StoreError::Damaged(format!("{place} in {} has been altered", self.url))
+    fn altered(&self, path: &Path) -> StoreError {
+        StoreError::Damaged(format!("{path} in {} has been altered", self.url))
     }
 }
 
@@ -149,15 +144,15 @@ fn objects_at(text: &str) -> Result<Arc<dyn ObjectStore>, String> {
     }
 }
 
-fn place_of(hash: Hash) -> Path {
+fn path_of(hash: Hash) -> Path {
     let hex = hash.to_string();
     Path::from(format!("blake3/{}/{hex}.zst", &hex[..2]))
 }
 
-fn page(ShardName { run_spec, number: shard }: ShardName, number: u32) -> Path {
+fn page_path(ShardName { run_spec, number: shard }: ShardName, number: u32) -> Path {
     Path::from(format!("results/{run_spec}/{shard}-{number}"))
 }
 
-fn unreachable(cause: object_store::Error) -> StoreError {
+fn io_error(cause: object_store::Error) -> StoreError {
     StoreError::Disk(Arc::new(cause))
 }

@@ -1,9 +1,10 @@
 //! Runs on several machines. Temporal keeps order, and the workers run the usual engine.
 //!
-//! A *starter* ships a run's pending items to the *shelf*, and starts a workflow for each *shard*
-//! of them. A shard gives *workers* leave for one outside action at a time, by an activity. A
-//! worker puts evidence and the item's journal on the shelf, and answers with a hash. The starter
-//! copies finished journals into its store. Each write's *ledger* entry is a workflow too.
+//! The *starter* uploads a run's pending items to a blob store, and starts one workflow for each
+//! *shard* of them. A shard schedules one activity, a *step*, for each external action of an item.
+//! A *worker* runs the step, saves the item's evidence and *checkpoint* to the blob store, and
+//! returns a hash. The starter copies finished journals into its own store. Each write's entry in
+//! the *ledger* is a workflow too.
 
 mod blob_store;
 mod ledger;

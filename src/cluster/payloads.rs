@@ -1,4 +1,4 @@
-//! What a cluster keeps on the shelf, beside evidence. Histories hold only the hashes of these.
+//! What a cluster keeps in the blob store, beside evidence. Histories hold only the hashes of these.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,14 +10,14 @@ use crate::hash::Hash;
 use crate::store::{Item, LedgerKey, RunHeader};
 use crate::task::Definition;
 
-/// Raised when a worker of the last release could misread a newer starter's papers.
+/// Raised when a worker of the last release could misread a newer starter's payloads.
 pub const FORMAT: u32 = 2;
 
-/// What workers are told of a run. Its hash names the shipment.
+/// Describes a run to workers. Its hash names the submission.
 #[derive(Serialize, Deserialize)]
 pub struct RunSpec {
     pub format: u32,
-    /// Makes each shipment's name its own.
+    /// Gives each submission a different hash.
     pub nonce: u64,
     pub header: RunHeader,
     pub definition: Definition,
@@ -26,7 +26,7 @@ pub struct RunSpec {
     pub rules: ShardRules,
 }
 
-/// All that there is to know of one item so far.
+/// All that a worker needs to go on with one item.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ItemCheckpoint {
     #[serde(rename = "brief")]
@@ -38,16 +38,17 @@ pub struct ItemCheckpoint {
     pub previous: Option<StoredValue>,
     pub journal: Vec<Record>,
     pub state: ItemState,
-    /// What the ledger is to be told, once this chapter is in a history.
+    /// To be sent to the ledger, once this checkpoint's hash is in a history.
     #[serde(rename = "owed")]
     pub pending_updates: Vec<PendingLedgerUpdate>,
 }
 
+/// A change that the ledger's workflow has yet to be sent.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingLedgerUpdate {
     pub key: LedgerKey,
     pub change: LedgerUpdate,
-    /// The ledger makes a change once, however often it is told.
+    /// An idempotency key: the ledger applies the change once, however often it is sent.
     pub token: u64,
 }
 

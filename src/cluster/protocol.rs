@@ -1,6 +1,6 @@
-//! What shards and workers say to each other. All of it goes into histories, so it is small, and
-//! a change here must still read what an earlier release wrote. So must a change to a shard's
-//! `Plan`, or to the ledger's `Folio` and `Posting`.
+//! The inputs and results of workflows and activities. All of it goes into histories, so it is
+//! small, and a change here must still read what an earlier release wrote. So must a change to
+//! `ShardState`, `LedgerState` or `LedgerCommand`.
 
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use crate::scheduler::ActivityKind;
 use crate::store::RunId;
 use crate::time::Timestamp;
 
+/// Names one shard of one submission.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShardName {
     #[serde(rename = "brief")]
@@ -26,7 +27,7 @@ impl ShardName {
     }
 }
 
-/// The queue that any worker takes an item's first step from.
+/// The task queue that any worker takes an item's first step from.
 pub fn steps_queue(task_queue: &str) -> String {
     format!("{task_queue}/steps")
 }
@@ -45,6 +46,7 @@ impl HostName {
     }
 }
 
+/// The limits that a shard enforces.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ShardRules {
     /// How many of a shard's items may be under way.
@@ -55,51 +57,59 @@ pub struct ShardRules {
     pub stop_after: Option<u32>,
 }
 
+/// What a shard needs to know of an `ItemBatch`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BatchRef {
     /// The items, by the host that they go to first.
     pub lanes: Vec<(Option<HostName>, Vec<ItemNo>)>,
+    /// The shard's next batch.
     pub next: Option<Hash>,
 }
 
 /// Where an item waits for its next step, with its session in memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StickyRoute {
-    /// The queue of that worker alone.
+    /// The task queue that only this worker polls.
     pub queue: String,
     pub number: u64,
 }
 
-/// Leave for one outside action.
+/// An activity's input: the permit for one external action of one item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     #[serde(rename = "brief")]
     pub run_spec: Hash,
     pub item: ItemNo,
-    /// The bundle with the item's latest chapter.
-    pub bundle: Hash,
-    /// Without one, the item is taken up from its chapter.
-    pub ticket: Option<u64>,
+    /// The batch that holds the item's latest checkpoint.
+    #[serde(rename = "bundle")]
+    pub batch: Hash,
+    /// The number of its [`StickyRoute`]. Without one, the item is loaded from its checkpoint.
+    #[serde(rename = "ticket")]
+    pub route: Option<u64>,
     pub arrival: Arrival,
-    /// The host at which a place is kept for it.
+    /// The host at which the shard has reserved a slot for it.
     pub host: Option<HostName>,
 }
 
+/// An activity's result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepReport {
-    /// The item's new chapter, if it has one.
-    pub bundle: Option<Hash>,
-    /// How many requests the step's host takes at once. None at all if it stayed down.
-    pub places: Option<usize>,
+    /// The batch that holds the item's new checkpoint, if it has one.
+    #[serde(rename = "bundle")]
+    pub batch: Option<Hash>,
+    /// How many requests the step's host takes at once. Zero if it stayed down.
+    #[serde(rename = "places")]
+    pub host_slots: Option<usize>,
     pub then: StepOutcome,
 }
 
 impl From<StepOutcome> for StepReport {
     fn from(then: StepOutcome) -> Self {
-        Self { bundle: None, places: None, then }
+        Self { batch: None, host_slots: None, then }
     }
 }
 
+/// What the shard is to do with an item after a step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StepOutcome {
@@ -107,15 +117,15 @@ pub enum StepOutcome {
     /// It stays pending, because its host is down.
     Postponed,
     Halted(HaltReason),
-    /// There is no ticket if the worker is leaving.
+    /// There is no route if the worker is shutting down.
     Next(Option<StickyRoute>, NextStep),
     /// The action is a long one, and needs another step of the same kind.
     GoingOn(StickyRoute),
-    /// Nothing was written: the worker no longer has the item, has no room for it, or is leaving.
+    /// Nothing was written: the worker no longer has the item, is full, or is shutting down.
     Declined,
 }
 
-/// What came of a finished item's writes.
+/// How a finished item's writes ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WriteOutcome {
@@ -124,13 +134,14 @@ pub enum WriteOutcome {
     Failed,
 }
 
+/// The activity that an item needs next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NextStep {
     #[serde(rename = "leg")]
     pub kind: ActivityKind,
     pub host: Option<HostName>,
     pub after: Duration,
-    /// Whether a write has its intent, and is not sent before this is granted.
+    /// Whether a write has its intent recorded, and is not sent until this activity starts.
     pub unsent: bool,
 }
 
@@ -140,7 +151,7 @@ impl NextStep {
     }
 }
 
-/// Why going on is of no use.
+/// Why a shard cannot go on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HaltReason(pub String);
 
@@ -155,13 +166,15 @@ impl HaltReason {
 pub struct Publication {
     pub shard: ShardName,
     pub page: u32,
-    pub bundles: Vec<Hash>,
+    #[serde(rename = "bundles")]
+    pub batches: Vec<Hash>,
 }
 
+/// Why and how a shard is to stop.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopRequest {
-    /// Writes that are in flight are seen through.
+    /// Writes that are in flight are completed.
     Asked,
     Now,
     Deadline,

@@ -33,7 +33,7 @@ async fn every_recorded_history_replays() {
 }
 
 #[tokio::test]
-async fn a_history_of_other_orders_does_not() {
+async fn a_history_of_other_commands_does_not() {
     let history = serde_json::to_string(&recorded("write.pb.zst")).unwrap();
     let altered = history.replace("counterfoil.act", "counterfoil.read");
     assert!(altered != history && replay(serde_json::from_str(&altered).unwrap()).await.is_err());

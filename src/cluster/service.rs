@@ -1,4 +1,4 @@
-//! Reaching Temporal.
+//! Connecting to Temporal, and retrying calls to it.
 
 use std::error::Error as StdError;
 use std::time::{Duration, SystemTime};
@@ -27,27 +27,28 @@ use crate::task::Task;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// A worker's poll lasts a minute.
-const MAX_SILENCE: Duration = Duration::from_secs(75);
+const MAX_POLL_AGE: Duration = Duration::from_secs(75);
 
+/// A connection to one Temporal namespace.
 #[derive(Clone)]
 pub struct TemporalService {
     pub client: Client,
     namespace: String,
-    pub backend: LedgerLocation,
+    pub location: LedgerLocation,
 }
 
-/// Reaches a cluster for a task, and makes it the home of the task's ledger if the task writes.
+/// Connects to a cluster, and binds the task's ledger to it if the task writes.
 pub async fn connect_ledger(
     store: &Store,
     task: &Task,
     cluster: &Cluster,
 ) -> Result<(TemporalService, BlobStore), Error> {
-    let (service, blob_store) =
-        (TemporalService::connect(cluster).await?, BlobStore::open(&cluster.evidence).await?);
+    let service = TemporalService::connect(cluster).await?;
+    let blob_store = BlobStore::open(&cluster.evidence).await?;
     if task.writes() {
-        match store.bind_ledger(&task.name, service.backend.clone())? {
-            Some(backend) if backend.namespace_id == service.backend.namespace_id => {}
-            Some(backend) => return Err(wrong_backend(task, &backend.description)),
+        match store.bind_ledger(&task.name, service.location.clone())? {
+            Some(location) if location.namespace_id == service.location.namespace_id => {}
+            Some(location) => return Err(wrong_backend(task, &location.description)),
             None => return Err(wrong_backend(task, "this store")),
         }
     }
@@ -65,23 +66,23 @@ impl TemporalService {
         let address = profile.address.clone().unwrap_or_else(|| "localhost:7233".to_owned());
         let options = ConnectionOptions::try_from(profile).map_err(unusable)?;
 
-        let refusal = |why| Error::Usage(format!("Temporal at {address} cannot be used: {why}"));
+        let cannot_use = |why| Error::Usage(format!("Temporal at {address} cannot be used: {why}"));
         let connection = tokio::time::timeout(CONNECT_TIMEOUT, Connection::connect(options)).await;
-        let connection = connection.map_err(|_| refusal("it does not answer".to_owned()))?;
-        let connection = connection.map_err(|cause| refusal(root_cause(&cause)))?;
+        let connection = connection.map_err(|_| cannot_use("it does not answer".to_owned()))?;
+        let connection = connection.map_err(|cause| cannot_use(root_cause(&cause)))?;
         let client = Client::new(connection, ClientOptions::new(&namespace).build());
-        let client = client.map_err(|cause| refusal(root_cause(&cause)))?;
+        let client = client.map_err(|cause| cannot_use(root_cause(&cause)))?;
 
         let request =
             DescribeNamespaceRequest { namespace: namespace.clone(), ..Default::default() };
-        let found =
-            client.connection().workflow_service().describe_namespace(request.into_request()).await;
-        let found = found.map_err(|status| refusal(status.message().to_owned()))?.into_inner();
-        let backend = LedgerLocation {
+        let mut service = client.connection().workflow_service();
+        let found = service.describe_namespace(request.into_request()).await;
+        let found = found.map_err(|status| cannot_use(status.message().to_owned()))?.into_inner();
+        let location = LedgerLocation {
             namespace_id: found.namespace_info.unwrap_or_default().id,
             description: format!("the namespace {namespace} of Temporal at {address}"),
         };
-        Ok(Self { client, namespace, backend })
+        Ok(Self { client, namespace, location })
     }
 
     /// `None` if the service does not say.
@@ -92,15 +93,11 @@ impl TemporalService {
             task_queue_type: TaskQueueType::Workflow.into(),
             ..Default::default()
         };
-        let queue = self
-            .client
-            .connection()
-            .workflow_service()
-            .describe_task_queue(request.into_request())
-            .await;
+        let mut service = self.client.connection().workflow_service();
+        let queue = service.describe_task_queue(request.into_request()).await;
         let polls = queue.ok()?.into_inner().pollers.into_iter();
         let mut polls = polls.filter_map(|it| SystemTime::try_from(it.last_access_time?).ok());
-        Some(polls.any(|polled| polled.elapsed().unwrap_or_default() < MAX_SILENCE))
+        Some(polls.any(|polled| polled.elapsed().unwrap_or_default() < MAX_POLL_AGE))
     }
 }
 
@@ -112,7 +109,7 @@ pub async fn is_running(client: &Client, workflow_id: &str) -> Result<bool, Erro
     }
 }
 
-/// Makes a call until the service answers it, for better or worse.
+/// Repeats a call until it succeeds, or fails in a way that is not transient.
 pub async fn with_retries<T, E, F>(call: impl Fn() -> F) -> Result<T, E>
 where
     E: StdError + 'static,
@@ -120,26 +117,19 @@ where
 {
     loop {
         match call().await {
-            Err(error) if is_passing(&error) => {}
+            Err(error) if is_transient(&error) => {}
             answer => return answer,
         }
         tokio::time::sleep(RETRY_PAUSE).await;
     }
 }
 
-/// Any failure may pass, unless the service finds fault with the call itself.
-fn is_passing(error: &(dyn StdError + 'static)) -> bool {
-    causes(error).find_map(status).is_some_and(|status| {
-        !matches!(
-            status.code(),
-            Code::NotFound
-                | Code::AlreadyExists
-                | Code::InvalidArgument
-                | Code::PermissionDenied
-                | Code::Unauthenticated
-                | Code::Unimplemented
-        )
-    })
+/// Any failure is transient, unless the service rejects the call itself.
+fn is_transient(error: &(dyn StdError + 'static)) -> bool {
+    let denied = [Code::PermissionDenied, Code::Unauthenticated];
+    let wrong = [Code::NotFound, Code::AlreadyExists, Code::InvalidArgument, Code::Unimplemented];
+    let code = causes(error).find_map(status).map(Status::code);
+    code.is_some_and(|code| !denied.contains(&code) && !wrong.contains(&code))
 }
 
 pub fn refused(error: impl StdError + 'static) -> Error {
@@ -160,13 +150,8 @@ fn status<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a Status> {
             })*
         };
     }
-    within!(
-        WorkflowGetResultError,
-        WorkflowInteractionError,
-        WorkflowQueryError,
-        WorkflowUpdateError,
-        WorkflowUpdateWithStartError
-    );
+    within!(WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError);
+    within!(WorkflowUpdateError, WorkflowUpdateWithStartError);
     error.downcast_ref()
 }
 
@@ -181,12 +166,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_call_that_times_out_may_pass_and_one_that_is_denied_may_not() {
+    fn a_timeout_is_transient_and_a_denial_is_not() {
         let late = || Status::cancelled("Timeout expired");
-        assert!(is_passing(&WorkflowQueryError::Rpc(late())));
-        assert!(is_passing(&WorkflowUpdateWithStartError::Update(
-            WorkflowUpdateError::Rpc(late())
-        )));
-        assert!(!is_passing(&WorkflowGetResultError::Rpc(Status::permission_denied("no"))));
+        assert!(is_transient(&WorkflowQueryError::Rpc(late())));
+        let update = WorkflowUpdateError::Rpc(late());
+        assert!(is_transient(&WorkflowUpdateWithStartError::Update(update)));
+        assert!(!is_transient(&WorkflowGetResultError::Rpc(Status::permission_denied("no"))));
     }
 }

@@ -45,24 +45,24 @@ pub fn draw_order(seed: u64, item: ItemNo) -> [u8; 32] {
 
 pub fn sample(store: &Store, run: Option<&RunId>, limit: usize) -> Result<Sample, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
-    let (tally, mut seed, mut open, mut wrong) = (snapshot.tally(run.number)?, None, Vec::new(), 0);
+    let tally = snapshot.tally(run.number)?;
+    let (mut seed, mut open, mut wrong) = (None, Vec::new(), 0);
     for entry in snapshot.status_index(run.number)? {
-        let (item, notable) = entry?;
-        if notable.drawn && seed.is_none() {
+        let (item, entry) = entry?;
+        if entry.drawn && seed.is_none() {
             seed = snapshot.state(run.number, item)?.reviewed.drawn;
         }
-        open.extend(notable.awaits_answer.then_some(item));
-        wrong += u64::from(notable.drawn && notable.wrong);
+        open.extend(entry.awaits_answer.then_some(item));
+        wrong += u64::from(entry.drawn && entry.wrong);
     }
     open.sort_by_cached_key(|item| draw_order(seed.unwrap_or_default(), *item));
-    let items = open.iter().take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
     Ok(Sample {
         seed,
         drawn: tally.drawn,
         open: tally.unanswered,
         right: tally.measured.saturating_sub(tally.keyed + wrong),
         wrong,
-        items: items.collect::<Result<_, _>>()?,
+        items: ItemResult::read_all(&snapshot, &run, open.iter().take(limit))?,
     })
 }
 
@@ -82,11 +82,12 @@ impl Rate {
     pub(crate) fn sampled(count: u64, of: u64) -> Self {
         let rate = Self::new(count, of);
         let (Some(share), size) = (rate.rate, of as f64) else { return rate };
-        let pull = Z * Z / size;
-        let middle = (share + pull / 2.0) / (1.0 + pull);
-        let reach = Z * ((share * (1.0 - share) + pull / 4.0) / size).sqrt() / (1.0 + pull);
-        let low = if count == 0 { 0.0 } else { middle - reach };
-        let high = if count == of { 1.0 } else { middle + reach };
+        let correction = Z * Z / size;
+        let middle = (share + correction / 2.0) / (1.0 + correction);
+        let margin =
+            Z * ((share * (1.0 - share) + correction / 4.0) / size).sqrt() / (1.0 + correction);
+        let low = if count == 0 { 0.0 } else { middle - margin };
+        let high = if count == of { 1.0 } else { middle + margin };
         Self { low: Some(low), high: Some(high), ..rate }
     }
 }
@@ -105,10 +106,9 @@ pub(super) fn claim(tally: &Tally) -> Option<String> {
     let by_hand = (tally.wrong_by_hand > 0).then(|| {
         format!("Picked out by hand and found wrong, which gives no rate: {}.", tally.wrong_by_hand)
     });
-    let keyed = (tally.keyed > 0 && checked - wrong < tally.verified).then(|| {
-        "That holds for the other items only if those in the answer key are typical of them."
-            .to_owned()
-    });
+    let caveat =
+        "That holds for the other items only if those in the answer key are typical of them.";
+    let keyed = (tally.keyed > 0 && checked - wrong < tally.verified).then(|| caveat.to_owned());
     let open = (figure.is_some() && tally.unanswered > 0).then(|| {
         format!("Still unanswered: {} of the {} in the sample.", tally.unanswered, tally.drawn)
     });

@@ -8,6 +8,7 @@ use crate::error::{Error, StoreError};
 use crate::store::{OutputDigest, RunHeader, RunId, Snapshot, Store, is_note};
 use crate::value::Value;
 
+/// How the items of two runs of a task differ.
 #[derive(Serialize)]
 pub struct Diff {
     pub from: String,
@@ -27,6 +28,7 @@ pub struct Diff {
     pub totals: Groups<usize>,
 }
 
+/// One value for each group of a [`Diff`].
 #[derive(Default, Serialize)]
 pub struct Groups<T> {
     changed: T,
@@ -36,9 +38,10 @@ pub struct Groups<T> {
     recovered: T,
 }
 
-/// One key's place in the earlier run and in the later.
+/// One key's item in the earlier run and in the later.
 type Pair = (Option<ItemNo>, Option<ItemNo>);
 
+/// The outputs of one item that differ between two runs.
 #[derive(Serialize)]
 pub struct Difference {
     pub key: String,
@@ -52,6 +55,7 @@ pub struct FieldChange {
     pub to: Value,
 }
 
+/// An item's result in one run.
 #[derive(Serialize)]
 pub struct HistoryEntry {
     pub run_id: RunId,
@@ -66,7 +70,7 @@ pub fn diff(store: &Store, from: Option<&RunId>, to: Option<&RunId>) -> Result<D
     changes(store, from, to, 0, usize::MAX)
 }
 
-/// As [`Self::diff`], with a page of each group.
+/// As [`diff`], with a page of each group.
 pub fn changes(
     store: &Store,
     from: Option<&RunId>,
@@ -78,10 +82,9 @@ pub fn changes(
     let from = match from {
         Some(from) => store.find_run(Some(from))?,
         None => earlier_runs(store, &to)?.pop().ok_or_else(|| {
-            Error::Usage(format!(
-                "{} is the first run of {}, so there is none to compare it with",
-                to.id, to.task
-            ))
+            let RunHeader { id, task, .. } = &to;
+            let why = "so there is none to compare it with";
+            Error::Usage(format!("{id} is the first run of {task}, {why}"))
         })?,
     };
     let snapshot = store.snapshot()?;
@@ -89,12 +92,9 @@ pub fn changes(
     let read =
         |run, item: Option<_>| item.map(|it| ItemResult::read(&snapshot, run, it)).transpose();
     let page = |pairs: &[Pair]| -> Result<Vec<Difference>, StoreError> {
-        let pairs = pairs.iter().skip(offset).take(limit);
-        pairs
-            .map(|(old, new)| {
-                Ok(Difference::between(read(&from, *old)?.as_ref(), read(&to, *new)?.as_ref()))
-            })
-            .collect()
+        let compare =
+            |&(old, new): &Pair| Ok(Difference::between(read(&from, old)?, read(&to, new)?));
+        pairs.iter().skip(offset).take(limit).map(compare).collect()
     };
     Ok(Diff {
         from: from.id.to_string(),
@@ -126,14 +126,9 @@ pub fn earlier_runs(store: &Store, run: &RunHeader) -> Result<Vec<RunHeader>, St
 pub fn history(store: &Store, key: &str) -> Result<Vec<HistoryEntry>, Error> {
     let (snapshot, mut entries) = (store.snapshot()?, Vec::new());
     for run in snapshot.runs()? {
-        if let Some(result) = ItemResult::find(&snapshot, &run, key)? {
-            entries.push(HistoryEntry {
-                run_id: run.id,
-                task: run.task,
-                started: run.started.to_string(),
-                result,
-            });
-        }
+        let Some(item) = snapshot.find_item(run.number, key)? else { continue };
+        let (result, started) = (ItemResult::read(&snapshot, &run, item)?, run.started.to_string());
+        entries.push(HistoryEntry { run_id: run.id, task: run.task, started, result });
     }
     if entries.is_empty() {
         return Err(Error::Usage(format!("no run has an item with the key {key:?}")));
@@ -164,14 +159,14 @@ fn classify(
         if old.fingerprint == new.fingerprint || !(lost_an_output || old.is_large || new.is_large) {
             return Ok(old.fingerprint != new.fingerprint);
         }
-        let (old, new) =
-            (ItemResult::read(snapshot, from, earlier)?, ItemResult::read(snapshot, to, later)?);
-        Ok::<_, StoreError>(!Difference::between(Some(&old), Some(&new)).fields.is_empty())
+        let old = ItemResult::read(snapshot, from, earlier)?;
+        let new = ItemResult::read(snapshot, to, later)?;
+        Ok::<_, StoreError>(!Difference::between(Some(old), Some(new)).fields.is_empty())
     };
     let (before, after, partners) = std::thread::scope(|threads| {
         let [before, after] =
             [from, to].map(|run| threads.spawn(|| snapshot.output_digests(run.number, run.total)));
-        let partners = partners(snapshot, from, to);
+        let partners = snapshot.partners(from, to);
         let [before, after] = [before, after]
             .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         Ok::<_, StoreError>((before?, after?, partners?))
@@ -199,37 +194,20 @@ fn classify(
     Ok((groups, unchanged))
 }
 
-/// For each item of `to`, the item of `from` that has its key.
-fn partners(
-    snapshot: &Snapshot,
-    from: &RunHeader,
-    to: &RunHeader,
-) -> Result<Vec<Option<ItemNo>>, StoreError> {
-    let mut partners = vec![None; to.total as usize];
-    snapshot.each_shared_key([from.number, to.number], |earlier, later| {
-        partners.get_mut(later as usize).into_iter().for_each(|partner| *partner = Some(earlier));
-    })?;
-    Ok(partners)
-}
-
 impl Difference {
-    fn between(old: Option<&ItemResult>, new: Option<&ItemResult>) -> Self {
-        let value = |item: Option<&ItemResult>, name: &str| {
-            item.and_then(|item| item.output.get(name)).cloned().unwrap_or_default()
+    fn between(old: Option<ItemResult>, new: Option<ItemResult>) -> Self {
+        let value = |item: &Option<ItemResult>, name: &str| {
+            item.as_ref().and_then(|item| item.output.get(name)).cloned().unwrap_or_default()
         };
-        let names = new
-            .or(old)
-            .into_iter()
-            .flat_map(|item| item.output.keys())
-            .filter(|name| !is_note(name));
+        let latest = new.as_ref().or(old.as_ref());
+        let names =
+            latest.into_iter().flat_map(|item| item.output.keys()).filter(|it| !is_note(it));
         let fields = names.map(|name| FieldChange {
             name: name.to_string(),
-            from: value(old, name),
-            to: value(new, name),
+            from: value(&old, name),
+            to: value(&new, name),
         });
-        Self {
-            key: new.or(old).map(|item| item.key.clone()).unwrap_or_default(),
-            fields: fields.filter(|field| field.from != field.to).collect(),
-        }
+        let key = latest.map(|item| item.key.clone()).unwrap_or_default();
+        Self { key, fields: fields.filter(|field| field.from != field.to).collect() }
     }
 }

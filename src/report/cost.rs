@@ -31,15 +31,15 @@ pub struct Cost {
 
 impl Cost {
     /// `None` if no agent or judge did anything.
-    pub(crate) fn of(spend: Usage, verified: u64) -> Option<Self> {
-        (spend != Usage::default()).then(|| Self {
-            turns: spend.turns,
-            tokens: spend.tokens,
-            seconds: Duration::from_millis(spend.millis).as_secs_f64(),
-            usd: dollars(spend.nanos),
-            unpriced: spend.unpriced,
-            usd_per_verified: spend.nanos.checked_div(verified).map(dollars),
-            tokens_per_verified: spend.tokens.checked_div(verified),
+    pub(crate) fn of(usage: Usage, verified: u64) -> Option<Self> {
+        (usage != Usage::default()).then(|| Self {
+            turns: usage.turns,
+            tokens: usage.tokens,
+            seconds: Duration::from_millis(usage.millis).as_secs_f64(),
+            usd: dollars(usage.nanos),
+            unpriced: usage.unpriced,
+            usd_per_verified: usage.nanos.checked_div(verified).map(dollars),
+            tokens_per_verified: usage.tokens.checked_div(verified),
         })
     }
 }

@@ -21,6 +21,7 @@ pub struct Filter {
     pub search: Option<String>,
 }
 
+/// One page of the items that match a filter.
 #[derive(Serialize)]
 pub struct Page {
     /// How many items match, on all pages.
@@ -46,23 +47,26 @@ impl Filter {
 
     /// The items that match, in the order of the input.
     pub fn apply(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
-        let mut items = self.by_standing(snapshot, run)?;
+        let mut items = self.by_status(snapshot, run)?;
         if let Some(search) = self.search.as_deref().map(|search| search.trim().to_lowercase()) {
             let mut found = vec![false; run.total as usize];
-            snapshot.each_key(run.number, |key, item| {
+            let mut mark = |item: ItemNo| {
                 if let Some(found) = found.get_mut(item as usize) {
-                    *found = key.to_lowercase().contains(&search);
+                    *found = true;
+                }
+            };
+            snapshot.each_key(run.number, |key, item| {
+                if key.to_lowercase().contains(&search) {
+                    mark(item);
                 }
             })?;
-            for item in snapshot.with_output_like(run.number, &search)? {
-                found.get_mut(item as usize).into_iter().for_each(|found| *found = true);
-            }
+            snapshot.with_output_like(run.number, &search)?.into_iter().for_each(mark);
             items.retain(|item| found.get(*item as usize) == Some(&true));
         }
         Ok(items)
     }
 
-    fn by_standing(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
+    fn by_status(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
         let matching = |wanted: &dyn Fn(&StatusIndexEntry) -> bool| {
             snapshot.status_index_where(run.number, usize::MAX, wanted)
         };
@@ -94,10 +98,8 @@ impl Filter {
 
     fn lane(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Option<Lane>, StoreError> {
         let Some(host) = &self.host else { return Ok(None) };
-        Ok((0..)
-            .zip(snapshot.manifest(run.number)?.lanes)
-            .find(|lane| lane.1 == *host)
-            .map(|lane| lane.0))
+        let hosts = snapshot.manifest(run.number)?.lanes;
+        Ok((0..).zip(hosts).find(|(_, name)| name == host).map(|(lane, _)| lane))
     }
 }
 
@@ -114,9 +116,8 @@ pub fn page(
 ) -> Result<Page, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
     let found = filter.apply(&snapshot, &run)?;
-    let items =
-        found.iter().skip(offset).take(limit).map(|item| ItemResult::read(&snapshot, &run, *item));
-    Ok(Page { total: found.len() as u64, items: items.collect::<Result<_, _>>()? })
+    let items = ItemResult::read_all(&snapshot, &run, found.iter().skip(offset).take(limit))?;
+    Ok(Page { total: found.len() as u64, items })
 }
 
 /// Why items need a person, by the host that each goes to first. The commonest come first.
@@ -141,10 +142,11 @@ pub fn causes_by_host(store: &Store, run: Option<&RunId>) -> Result<Vec<HostCaus
 
 #[cfg(test)]
 mod tests {
-    use super::Filter;
+    use super::{Filter, page};
     use crate::engine::{Reason, Status};
     use crate::executor::Reviewer;
-    use crate::review::{Choice, ItemRef, Selection};
+    use crate::report::results_where;
+    use crate::review::{Choice, ItemRef, Selection, decide};
     use crate::runner::{Options, Runner};
     use crate::store::Store;
     use crate::task::Task;
@@ -171,14 +173,8 @@ mod tests {
         let options = Options { limit: Some(7), ..Options::default() };
         Runner::new(store.clone(), options).run(Task::parse(TASK, &[]).unwrap()).await.unwrap();
         let seen = [ItemRef { key: "odd-7".to_owned(), seq: None }];
-        crate::review::decide(
-            &store,
-            None,
-            Selection::Items(&seen),
-            &Choice::Reject,
-            &Reviewer::new(None, None),
-        )
-        .unwrap();
+        let reviewer = Reviewer::new(None, None);
+        decide(&store, None, Selection::Items(&seen), &Choice::Reject, &reviewer).unwrap();
 
         let groups = super::causes_by_host(&store, None).unwrap();
         let top = &groups[0];
@@ -194,13 +190,10 @@ mod tests {
             (Filter { host: Some("c.invalid".to_owned()), ..any() }, ""),
             (Filter { search, ..any() }, "Fine-1 fine-6 fine-8"),
         ] {
-            let keys = crate::report::results_where(&store, None, &filter)
-                .unwrap()
-                .map(|item| item.unwrap().key);
+            let keys = results_where(&store, None, &filter).unwrap().map(|item| item.unwrap().key);
             assert_eq!(keys.collect::<Vec<_>>().join(" "), expected, "{filter:?}");
         }
-        let page =
-            super::page(&store, None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
+        let page = page(&store, None, &Filter::with_status(Status::NeedsHuman), 1, 2).unwrap();
         assert_eq!((page.total, page.items.len(), &*page.items[0].key), (4, 2, "odd-3"));
     }
 }

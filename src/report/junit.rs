@@ -1,5 +1,6 @@
 //! A run as JUnit XML, with a test case for each item.
 
+use super::ItemResult;
 use crate::engine::Status;
 use crate::error::Error;
 use crate::store::{RunId, Store};
@@ -9,9 +10,9 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
     let (task, mut cases) = (escape(&report.task), String::new());
     let (mut tests, mut failures, mut skipped) = (0, 0, 0);
     for item in store.results(Some(&report.run_id))? {
-        let item = item?;
-        let detail = escape(item.detail.as_deref().unwrap_or("A person rejected it."));
-        let body = match item.status {
+        let ItemResult { key, status, reason, detail, .. } = item?;
+        let detail = escape(detail.as_deref().unwrap_or("A person rejected it."));
+        let body = match status {
             Status::Verified => String::new(),
             Status::Accepted => {
                 "<system-out>ACCEPTED by a person, without proof.</system-out>".to_owned()
@@ -22,32 +23,20 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
             }
             Status::NeedsHuman | Status::Rejected => {
                 failures += 1;
-                let kind = item.reason.map_or("rejected".to_owned(), |reason| reason.to_string());
-                format!(
-                    r#"<failure type="{kind}" message="{detail}">{}: {detail}</failure>"#,
-                    item.status
-                )
+                let kind = reason.map_or("rejected".to_owned(), |reason| reason.to_string());
+                format!(r#"<failure type="{kind}" message="{detail}">{status}: {detail}</failure>"#)
             }
         };
         tests += 1;
-        cases += &format!(
-            "    <testcase classname=\"{task}\" name=\"{}\">{body}</testcase>\n",
-            escape(&item.key)
-        );
+        let key = escape(&key);
+        cases += &format!("    <testcase classname=\"{task}\" name=\"{key}\">{body}</testcase>\n");
     }
-    let changes = report
-        .criteria_changes
-        .iter()
-        .map(|change| ("criteria_changed", format!("by {}: {}", change.by, change.why)));
-    let properties = [("run_id", report.run_id.to_string()), ("state", report.state.to_string())]
-        .into_iter()
-        .chain(report.accuracy.clone().map(|claim| ("accuracy", claim)))
-        .chain(changes);
-    let properties: String = properties
-        .map(|(name, value)| {
-            format!("      <property name=\"{name}\" value=\"{}\"/>\n", escape(&value))
-        })
-        .collect();
+    let mut properties = property("run_id", report.run_id.as_str());
+    properties += &property("state", &report.state.to_string());
+    properties.extend(report.accuracy.map(|claim| property("accuracy", &claim)));
+    for change in &report.criteria_changes {
+        properties += &property("criteria_changed", &format!("by {}: {}", change.by, change.why));
+    }
     let counts = format!(r#"name="{task}" tests="{tests}" failures="{failures}" errors="0""#);
     Ok(format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  \
@@ -57,14 +46,16 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
     ))
 }
 
+fn property(name: &str, value: &str) -> String {
+    format!("      <property name=\"{name}\" value=\"{}\"/>\n", escape(value))
+}
+
 /// XML has no way at all to write most control characters.
 fn escape(text: &str) -> String {
     let forbidden = |c: char| {
         c.is_control() && !c.is_ascii_whitespace() || matches!(c, '\u{c}' | '\u{fffe}' | '\u{ffff}')
     };
     let text = text.replace(forbidden, "\u{fffd}");
-    quick_xml::escape::escape(&text)
-        .replace('\n', "&#10;")
-        .replace('\r', "&#13;")
-        .replace('\t', "&#9;")
+    let text = quick_xml::escape::escape(&text);
+    text.replace('\n', "&#10;").replace('\r', "&#13;").replace('\t', "&#9;")
 }

@@ -1,7 +1,7 @@
 //! A run's monitors, and whether each is within its bounds.
 //!
 //! Rates come from the tally. A count by an expression reads every item, so the runner takes it
-//! once, as it lets go of the run, and keeps it with that sitting.
+//! once, as it ends, and stores it with that execution.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,7 +12,7 @@ use super::{ItemResult, Rates};
 use crate::engine::Status;
 use crate::error::Error;
 use crate::expr::{Expr, Scope, StageSet};
-use crate::store::{RunHeader, Snapshot, Store};
+use crate::store::{RunHeader, Snapshot, Store, StoreResult};
 use crate::task::assurance::{Measure, Monitor, RateName, Side};
 use crate::task::{STATUS_COLUMNS, Task};
 use crate::value::Value;
@@ -21,9 +21,9 @@ use crate::value::Value;
 type ExprCounts = BTreeMap<String, (u64, u64)>;
 
 /// One run alone is no range.
-const MIN_EARLIER: usize = 2;
+const MIN_EARLIER_RUNS: usize = 2;
 /// What adding a margin may lose to rounding.
-const SLACK: f64 = 1e-9;
+const EPSILON: f64 = 1e-9;
 /// Where expressions find `output`.
 const OUTPUT: usize = 1;
 
@@ -66,7 +66,7 @@ impl Figure {
         items as f64 / if monitor.in_shares { self.of as f64 } else { 1.0 }
     }
 
-    fn spell(&self, monitor: &Monitor) -> String {
+    fn describe(&self, monitor: &Monitor) -> String {
         let items = format!("{} of {}", self.count, self.of);
         let mut text = match monitor.in_shares {
             true => format!("{} ({items})", monitor.spell(self.scaled(self.count, monitor))),
@@ -97,26 +97,22 @@ pub(super) fn readings(snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<Monit
             return Ok(Vec::new());
         }
     };
-    let (mut counts, finished) = (kept_counts(snapshot, run)?, is_finished(snapshot, run)?);
+    let mut counts = stored_counts(snapshot, run)?;
+    let finished = snapshot.is_finished(run)?;
     // The runner died between its last result and the count.
     if finished && counts.is_empty() {
         counts = count(snapshot, run, &task)?;
     }
     let read = |monitor| {
         let figure = measure(snapshot, run, monitor, &counts)?;
-        Ok(judge(monitor, figure, &earlier_values(snapshot, run, monitor)?, finished))
+        Ok(judge(monitor, figure, &past_values(snapshot, run, monitor)?, finished))
     };
     task.assurance.monitors.iter().map(read).collect()
 }
 
-fn judge(
-    monitor: &Monitor,
-    figure: Option<Figure>,
-    earlier: &[f64],
-    finished: bool,
-) -> MonitorReading {
+fn judge(monitor: &Monitor, figure: Option<Figure>, earlier: &[f64], done: bool) -> MonitorReading {
     let (low, high) = (bound(monitor, earlier, Side::Below), bound(monitor, earlier, Side::Above));
-    let mut reading = MonitorReading {
+    let reading = MonitorReading {
         name: monitor.name.clone(),
         measure: monitor.measure.to_string(),
         value: figure.as_ref().map(|figure| figure.scaled(figure.count, monitor)),
@@ -131,18 +127,17 @@ fn judge(
         (true, format!("{words} {}, {source}", monitor.spell(*limit)))
     };
     // A number of items can still grow.
-    let can_be_low = finished || monitor.in_shares;
+    let can_be_low = done || monitor.in_shares;
     let (alert, verdict) = match (&low, &high) {
         _ if figure.of < monitor.least_items => (false, "too few items to judge".to_owned()),
-        (_, Some(high)) if value > high.limit + SLACK => beyond("above", high),
-        (_, Some(high)) if most > high.limit + SLACK => beyond("perhaps above", high),
-        (Some(low), _) if can_be_low && value < low.limit - SLACK => beyond("below", low),
+        (_, Some(high)) if value > high.limit + EPSILON => beyond("above", high),
+        (_, Some(high)) if most > high.limit + EPSILON => beyond("perhaps above", high),
+        (Some(low), _) if can_be_low && value < low.limit - EPSILON => beyond("below", low),
         (Some(_), _) if !can_be_low => (false, "so far".to_owned()),
         (None, None) => (false, "too few earlier runs to compare with".to_owned()),
         _ => (false, "as expected".to_owned()),
     };
-    (reading.alert, reading.detail) = (alert, format!("{}, {verdict}", figure.spell(monitor)));
-    reading
+    MonitorReading { alert, detail: format!("{}, {verdict}", figure.describe(monitor)), ..reading }
 }
 
 /// The tighter of the fixed bound and that of the earlier runs.
@@ -153,7 +148,8 @@ fn bound(monitor: &Monitor, earlier: &[f64], side: Side) -> Option<Bound> {
     };
     let fixed = fixed.map(|limit| Bound { limit, source: format!("the {word} allowed") });
     let rule = monitor.earlier.as_ref().filter(|rule| {
-        rule.only.is_none_or(|only| only == side) && earlier.len() >= rule.runs.min(MIN_EARLIER)
+        rule.only.is_none_or(|only| only == side)
+            && earlier.len() >= rule.runs.min(MIN_EARLIER_RUNS)
     });
     let furthest = earlier.iter().copied().max_by(|a, b| (a * outwards).total_cmp(&(b * outwards)));
     let learnt = rule.zip(furthest).map(|(rule, furthest)| {
@@ -167,26 +163,20 @@ fn bound(monitor: &Monitor, earlier: &[f64], side: Side) -> Option<Bound> {
             source: format!("the {word} in the last {runs}{margin}"),
         }
     });
-    fixed
-        .into_iter()
-        .chain(learnt)
-        .min_by(|a, b| (a.limit * outwards).total_cmp(&(b.limit * outwards)))
+    let bounds = fixed.into_iter().chain(learnt);
+    bounds.min_by(|a, b| (a.limit * outwards).total_cmp(&(b.limit * outwards)))
 }
 
 /// The monitor's values in the task's latest runs that finished, and were large enough.
-fn earlier_values(
-    snapshot: &Snapshot,
-    run: &RunHeader,
-    monitor: &Monitor,
-) -> Result<Vec<f64>, Error> {
+fn past_values(snapshot: &Snapshot, run: &RunHeader, monitor: &Monitor) -> StoreResult<Vec<f64>> {
     let (wanted, mut values) = (monitor.earlier.as_ref().map_or(0, |it| it.runs), Vec::new());
     for other in snapshot.runs_before(run.number)? {
         if values.len() == wanted {
             break;
         }
         let other = other?;
-        if other.task == run.task && is_finished(snapshot, &other)? {
-            let figure = measure(snapshot, &other, monitor, &kept_counts(snapshot, &other)?)?;
+        if other.task == run.task && snapshot.is_finished(&other)? {
+            let figure = measure(snapshot, &other, monitor, &stored_counts(snapshot, &other)?)?;
             let figure = figure.filter(|figure| figure.of >= monitor.least_items);
             values.extend(figure.map(|figure| figure.scaled(figure.count, monitor)));
         }
@@ -199,14 +189,13 @@ fn measure(
     run: &RunHeader,
     monitor: &Monitor,
     counts: &ExprCounts,
-) -> Result<Option<Figure>, Error> {
+) -> StoreResult<Option<Figure>> {
     let tally = snapshot.tally(run.number)?;
     let figure = match &monitor.measure {
-        Measure::Count(expr) => (counts.get(expr.source())).map(|&(count, unclear)| Figure {
-            count,
-            unclear,
-            of: tally.finished(),
-        }),
+        Measure::Count(expr) => {
+            let of = tally.finished();
+            counts.get(expr.source()).map(|&(count, unclear)| Figure { count, unclear, of })
+        }
         Measure::Rate(name) => {
             let rates = Rates::of(&tally);
             let rate = match name {
@@ -223,11 +212,7 @@ fn measure(
     Ok(figure.filter(|figure| figure.of > 0 || !monitor.in_shares))
 }
 
-fn is_finished(snapshot: &Snapshot, run: &RunHeader) -> Result<bool, Error> {
-    Ok(!run.listing && snapshot.tally(run.number)?.finished() == u64::from(run.total))
-}
-
-fn kept_counts(snapshot: &Snapshot, run: &RunHeader) -> Result<ExprCounts, Error> {
+fn stored_counts(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<ExprCounts> {
     Ok(snapshot.executions(run.number)?.pop().map(|execution| execution.counts).unwrap_or_default())
 }
 
@@ -246,7 +231,10 @@ fn count(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Result<ExprCounts
         Measure::Rate(_) => None,
     });
     let mut counts: Vec<(&Expr, (u64, u64))> = counted.collect();
-    for number in 0..if counts.is_empty() { 0 } else { run.total } {
+    if counts.is_empty() {
+        return Ok(ExprCounts::new());
+    }
+    for number in 0..run.total {
         let item = ItemResult::read(snapshot, run, number)?;
         if item.status == Status::Pending {
             continue;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Filter;
 use crate::engine::{ItemNo, Reason, Status};
 use crate::error::{Error, StoreError};
-use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store};
+use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::tables::ExportRow;
 use crate::task::STATUS_COLUMNS;
 use crate::value::{Fields, Value};
@@ -46,9 +46,9 @@ impl Iterator for Results {
         self.items.next().map(|item| ItemResult::read(&self.snapshot, &self.run, item))
     }
 
-    /// What is passed over is not decoded.
-    fn nth(&mut self, passed: usize) -> Option<Self::Item> {
-        self.items.nth(passed).map(|item| ItemResult::read(&self.snapshot, &self.run, item))
+    /// What is skipped is not decoded.
+    fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
+        self.items.nth(skipped).map(|item| ItemResult::read(&self.snapshot, &self.run, item))
     }
 }
 
@@ -59,31 +59,24 @@ impl Store {
     }
 }
 
-pub fn results_where(
-    store: &Store,
-    run: Option<&RunId>,
-    filter: &Filter,
-) -> Result<Results, Error> {
+pub fn results_where(store: &Store, run: Option<&RunId>, only: &Filter) -> Result<Results, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
-    Ok(Results { items: filter.apply(&snapshot, &run)?.into_iter(), snapshot, run })
+    Ok(Results { items: only.apply(&snapshot, &run)?.into_iter(), snapshot, run })
 }
 
-pub fn needing_a_person(store: &Store, run: &RunId, most: usize) -> Result<Vec<ItemResult>, Error> {
+pub fn needing_a_person(store: &Store, run: &RunId, max: usize) -> Result<Vec<ItemResult>, Error> {
     let (run, snapshot) = (store.find_run(Some(run))?, store.snapshot()?);
-    let items = snapshot.escalated(run.number, most)?.into_iter();
-    Ok(items.map(|item| ItemResult::read(&snapshot, &run, item)).collect::<Result<_, _>>()?)
+    Ok(ItemResult::read_all(&snapshot, &run, &snapshot.escalated(run.number, max)?)?)
 }
 
 impl ItemResult {
-    pub(crate) fn read(
-        snapshot: &Snapshot,
-        run: &RunHeader,
-        number: ItemNo,
-    ) -> Result<Self, StoreError> {
-        let (item, state) =
-            (snapshot.item(run.number, number)?, snapshot.state(run.number, number)?);
-        let output = state.output.as_ref().filter(|_| state.status.has_output());
-        let output = output.map(|held| snapshot.held(held)).transpose()?.unwrap_or_default();
+    pub(crate) fn read(snapshot: &Snapshot, run: &RunHeader, number: ItemNo) -> StoreResult<Self> {
+        let item = snapshot.item(run.number, number)?;
+        let state = snapshot.state(run.number, number)?;
+        let output = match &state.output {
+            Some(stored) if state.status.has_output() => snapshot.held(stored)?,
+            _ => Value::Null,
+        };
         let column =
             |name: &String| (name.as_str().into(), output.get(name).cloned().unwrap_or_default());
         Ok(Self {
@@ -101,20 +94,33 @@ impl ItemResult {
         })
     }
 
-    pub(super) fn find(
+    pub(super) fn read_all<'a>(
         snapshot: &Snapshot,
         run: &RunHeader,
-        key: &str,
-    ) -> Result<Option<Self>, StoreError> {
-        snapshot.find_item(run.number, key)?.map(|item| Self::read(snapshot, run, item)).transpose()
+        numbers: impl IntoIterator<Item = &'a ItemNo>,
+    ) -> StoreResult<Vec<Self>> {
+        numbers.into_iter().map(|number| Self::read(snapshot, run, *number)).collect()
+    }
+
+    fn into_row(self, inputs: &[String]) -> ExportRow {
+        let mut cells: Vec<Value> = vec![
+            self.key.into(),
+            self.status.to_string().into(),
+            self.reason.map(|reason| reason.to_string()).into(),
+            self.detail.into(),
+            Value::Int(self.attempts.into()),
+        ];
+        cells.extend(self.output.into_values());
+        let results = cells.len();
+        let input = |column: &String| self.input.get(column.as_str()).cloned().unwrap_or_default();
+        cells.extend(inputs.iter().map(input));
+        ExportRow { cells, results, needs_person: self.status == Status::NeedsHuman }
     }
 }
 
 impl Results {
     /// The export's header, and its rows.
-    pub(crate) fn into_table(
-        self,
-    ) -> (Vec<String>, impl Iterator<Item = Result<ExportRow, StoreError>>) {
+    pub(crate) fn into_table(self) -> (Vec<String>, impl Iterator<Item = StoreResult<ExportRow>>) {
         let mut header: Vec<String> =
             STATUS_COLUMNS.map(String::from).into_iter().chain(self.run.outputs.clone()).collect();
         let mut inputs = self.run.columns.clone();
@@ -129,25 +135,5 @@ impl Results {
             header.push(name);
         }
         (header, self.map(move |item| item.map(|item| item.into_row(&inputs))))
-    }
-}
-
-impl ItemResult {
-    fn into_row(self, inputs: &[String]) -> ExportRow {
-        let mut cells: Vec<Value> = vec![
-            self.key.into(),
-            self.status.to_string().into(),
-            self.reason.map(|reason| reason.to_string()).into(),
-            self.detail.into(),
-            Value::Int(self.attempts.into()),
-        ];
-        cells.extend(self.output.into_values());
-        let results = cells.len();
-        cells.extend(
-            inputs
-                .iter()
-                .map(|column| self.input.get(column.as_str()).cloned().unwrap_or_default()),
-        );
-        ExportRow { cells, results, needs_person: self.status == Status::NeedsHuman }
     }
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Cost, MonitorReading, SpotCheck, accuracy, monitors};
-use crate::engine::{Reason, Tally};
+use crate::engine::{Cause, Reason, Tally};
 use crate::error::Error;
 use crate::store::{RunHeader, RunId, Store};
 
@@ -37,9 +37,9 @@ pub struct Report {
     pub causes: Vec<CauseCount>,
     /// The earlier runs that had made `once` writes, which this run therefore did not send.
     pub reused_writes: Vec<ReusedWrites>,
-    /// The hosts for which the task sets robots.txt aside.
+    /// The hosts for which the task ignores robots.txt.
     pub robots_waived: Vec<String>,
-    /// Constraints that were not enforced for some of it, by the user's leave.
+    /// Constraints that were not enforced for some of it, as the user allowed.
     pub unenforced: Vec<String>,
     /// What its agents and judges used up, if it has any.
     pub cost: Option<Cost>,
@@ -172,9 +172,8 @@ pub struct ReusedWrites {
 impl Report {
     pub(crate) fn headline(&self) -> String {
         let Counts { total, pending, verified, needs_human, accepted, rejected } = self.items;
-        let others = [(accepted, "accepted"), (rejected, "rejected"), (pending, "pending")]
-            .into_iter()
-            .filter(|(count, _)| *count > 0);
+        let others = [(accepted, "accepted"), (rejected, "rejected"), (pending, "pending")];
+        let others = others.into_iter().filter(|(count, _)| *count > 0);
         let others: String = others.map(|(count, status)| format!(", {count} {status}")).collect();
         let reused = match self.reused_writes.iter().map(|reused| reused.count).sum::<u64>() {
             0 => String::new(),
@@ -215,28 +214,21 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
     let snapshot = store.snapshot()?;
     let tally = snapshot.tally(run.number)?;
     let (total, of) = (u64::from(run.total), tally.finished());
-    let changes = snapshot.task_revisions(run.number)?.into_iter();
-    let changes = changes.map(|old| CriteriaChange {
+    let changes = snapshot.task_revisions(run.number)?.into_iter().map(|old| CriteriaChange {
         at: old.at.to_string(),
         by: old.by,
         why: old.why,
         changes: old.changes,
     });
-    let causes = tally.causes.iter();
-    let mut causes: Vec<CauseCount> = causes
-        .map(|(cause, count)| CauseCount {
-            count: *count,
-            reason: cause.reason,
-            stage: cause.stage.clone(),
-            cause: cause.label.clone(),
-        })
-        .collect();
+    let causes = tally.causes.iter().map(|(cause, &count)| {
+        let Cause { reason, stage, label } = cause.clone();
+        CauseCount { count, reason, stage, cause: label }
+    });
+    let mut causes: Vec<CauseCount> = causes.collect();
     causes.sort_by_key(|cause| Reverse(cause.count));
-    let unenforced: BTreeSet<String> = snapshot
-        .executions(run.number)?
-        .into_iter()
-        .flat_map(|execution| execution.unenforced)
-        .collect();
+    let executions = snapshot.executions(run.number)?.into_iter();
+    let unenforced: BTreeSet<String> = executions.flat_map(|it| it.unenforced).collect();
+    let reused = tally.reused.clone().into_iter();
     Ok(Report {
         cost: Cost::of(tally.spend, tally.verified),
         monitors: monitors::readings(&snapshot, &run)?,
@@ -261,9 +253,7 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
         spot_check: SpotCheck::of(&tally),
         criteria_changes: changes.collect(),
         causes,
-        reused_writes: (tally.reused.iter())
-            .map(|(run, count)| ReusedWrites { count: *count, run_id: run.clone() })
-            .collect(),
+        reused_writes: reused.map(|(run_id, count)| ReusedWrites { count, run_id }).collect(),
         robots_waived: run.robots_waived,
         unenforced: unenforced.into_iter().collect(),
     })

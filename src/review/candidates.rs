@@ -1,4 +1,4 @@
-//! The values that a reader weighed, as corrections that a person can pick.
+//! The values that an `extract` stage considered, as corrections that a person can pick.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use crate::value::Value;
 
 const MAX_CANDIDATES: usize = 9;
 
+/// One value that a person can pick as a correction.
 #[derive(Clone, Debug, Serialize)]
 pub struct CandidateValue {
     pub label: String,
@@ -60,11 +61,9 @@ impl RunView {
     /// From the latest fragment that offers any. Evidence that is damaged offers none.
     pub(super) fn candidates(&self, journal: &[Record]) -> Vec<CandidateValue> {
         let events = journal.iter().rev().map(|record| &record.event);
-        let since_reopened =
-            events.take_while(|event| **event != Event::Review(ReviewDecision::Reopen));
-        let fragments = since_reopened
-            .flat_map(Event::pieces)
-            .filter(|piece| piece.kind == EvidenceKind::Fragment);
+        let recent = events.take_while(|event| **event != Event::Review(ReviewDecision::Reopen));
+        let fragments =
+            recent.flat_map(Event::pieces).filter(|it| it.kind == EvidenceKind::Fragment);
         let mut offers = fragments.filter_map(|piece| {
             Some(match self.snapshot.blob(piece).ok()?.read_json()? {
                 Fragment::Product(reading) => self.amounts(&reading),
@@ -73,9 +72,8 @@ impl RunView {
         });
         let mut distinct: Vec<CandidateValue> = Vec::new();
         for candidate in offers.find(|offers| !offers.is_empty()).unwrap_or_default() {
-            if distinct.len() < MAX_CANDIDATES
-                && distinct.iter().all(|known| known.values != candidate.values)
-            {
+            let is_new = distinct.iter().all(|known| known.values != candidate.values);
+            if is_new && distinct.len() < MAX_CANDIDATES {
                 distinct.push(candidate);
             }
         }
@@ -84,71 +82,51 @@ impl RunView {
 
     /// What is not in doubt where only the price is: the values that all candidates share.
     pub(super) fn undisputed(&self, journal: &[Record]) -> IndexMap<String, String> {
-        let (candidates, picked) = (
-            self.candidates(journal),
-            ["price", "evidence_note"].map(|field| self.outputs_of(field, "")),
-        );
-        let mut run_context =
-            candidates.first().map(|first| first.values.clone()).unwrap_or_default();
-        run_context.retain(|name, value| {
+        let candidates = self.candidates(journal);
+        let picked = ["price", "evidence_note"].map(|field| self.outputs_of(field, ""));
+        let mut shared = candidates.first().map(|first| first.values.clone()).unwrap_or_default();
+        shared.retain(|name, value| {
             picked.iter().all(|outputs| !outputs.contains_key(name))
                 && candidates.iter().all(|it| it.values.get(name) == Some(value))
         });
-        run_context
+        shared
     }
 
     fn amounts(&self, reading: &Reading) -> Vec<CandidateValue> {
         let mut amounts: Vec<&Amount> = reading.candidates.iter().collect();
         amounts.sort_by_key(|amount| amount.role != Role::Current);
         let offers = amounts.into_iter().filter_map(|amount| {
-            let Amount { price, currency, text, source, role } = amount;
-            let label = product::Candidate {
-                price: None,
-                currency: None,
-                text: text.clone(),
-                source: *source,
-                role: *role,
-            }
-            .to_string();
-            let printed = money::read(text).ok().and_then(|money| money.currency);
-            let is_code =
-                |code: &String| code.len() == 3 && code.bytes().all(|c| c.is_ascii_uppercase());
-            let mut values = self.outputs_of("price", price.as_ref()?);
-            let others = [
-                ("currency", currency.clone().filter(is_code).or(printed.filter(is_code))),
-                ("name", reading.name.clone()),
-                ("availability", reading.availability.clone()),
-                ("sku", reading.sku.clone()),
-                (
-                    "evidence_note",
-                    Some("A person picked this price from those on the page.".to_owned()),
-                ),
-            ];
+            let mut values = self.outputs_of("price", amount.price.as_ref()?);
             if values.is_empty() {
                 return None;
             }
-            values.extend(
-                others
-                    .into_iter()
-                    .filter_map(|(field, value)| Some(self.outputs_of(field, &value?)))
-                    .flatten(),
-            );
-            Some(CandidateValue { label, values })
+            let printed = money::read(&amount.text).ok().and_then(|money| money.currency);
+            let is_code = |it: &String| it.len() == 3 && it.bytes().all(|c| c.is_ascii_uppercase());
+            let note = "A person picked this price from those on the page.";
+            for (field, value) in [
+                ("currency", amount.currency.clone().filter(is_code).or(printed.filter(is_code))),
+                ("name", reading.name.clone()),
+                ("availability", reading.availability.clone()),
+                ("sku", reading.sku.clone()),
+                ("evidence_note", Some(note.to_owned())),
+            ] {
+                values.extend(value.iter().flat_map(|value| self.outputs_of(field, value)));
+            }
+            let (text, source, role) = (amount.text.clone(), amount.source, amount.role);
+            let candidate = product::Candidate { price: None, currency: None, text, source, role };
+            Some(CandidateValue { label: candidate.to_string(), values })
         });
         offers.collect()
     }
 
     fn matches(&self, fields: &[Field]) -> Vec<CandidateValue> {
-        let unsettled = fields
-            .iter()
-            .filter(|field| field.matches.windows(2).any(|pair| pair[0].value != pair[1].value));
+        let differ = |pair: &[Match]| pair[0].value != pair[1].value;
+        let unsettled = fields.iter().filter(|field| field.matches.windows(2).any(differ));
         let offers = unsettled.flat_map(|Field { field, matches }| {
             matches.iter().map(move |found| {
                 let text = Value::from(&found.value).to_string();
-                CandidateValue {
-                    label: format!("{field}: {}", shorten(&text, 120)),
-                    values: self.outputs_of(field, &text),
-                }
+                let label = format!("{field}: {}", shorten(&text, 120));
+                CandidateValue { label, values: self.outputs_of(field, &text) }
             })
         });
         offers.filter(|candidate| !candidate.values.is_empty()).collect()

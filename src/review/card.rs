@@ -1,4 +1,4 @@
-//! One item, with all that a person needs in order to decide on it.
+//! The review queue, and each item's card in it.
 
 use serde::Serialize;
 
@@ -10,6 +10,7 @@ use crate::report::ItemResult;
 use crate::store::{RunId, Store};
 use crate::value::{Fields, Value};
 
+/// One item, with all that a person needs in order to decide on it.
 #[derive(Serialize)]
 pub struct Card {
     #[serde(flatten)]
@@ -36,7 +37,7 @@ pub fn queue(store: &Store, run: Option<&RunId>, reasons: &[Reason]) -> Result<V
     let view = RunView::open(store, run)?;
     let tally = view.snapshot.tally(view.run.number)?;
     let causes =
-        tally.causes.keys().filter(|cause| reasons.is_empty() || reasons.contains(&cause.reason));
+        tally.causes.keys().filter(|it| reasons.is_empty() || reasons.contains(&it.reason));
     let causes: Vec<CauseId> = causes.map(|cause| cause.id()).collect();
     let items = view.snapshot.status_index_where(view.run.number, usize::MAX, |item| {
         item.cause.is_some_and(|cause| causes.contains(&cause))
@@ -59,7 +60,7 @@ impl RunView {
             alike: cause.and_then(|cause| tally.causes.get(cause)).copied().unwrap_or(0),
             proposed,
             candidates: self.candidates(&journal),
-            moves: ChoiceKind::ALL.into_iter().filter(|it| it.is_open(&state)).collect(),
+            moves: ChoiceKind::all_open(&state),
             in_sample: state.reviewed.drawn.is_some(),
             decided: journal.iter().rev().find_map(LastDecision::of),
         })

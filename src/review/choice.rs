@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{ItemState, Reason, ReviewDecision, Status};
 
+/// What a person chooses to do with an item.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
@@ -22,7 +23,7 @@ pub enum Choice {
     Wrong,
 }
 
-/// A kind of choice.
+/// A [`Choice`] without its values.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChoiceKind {
@@ -53,16 +54,16 @@ impl Choice {
     }
 
     /// Whether "all" includes items with this reason. A draft that is tried again is only shown
-    /// again, and nobody means to work a row of totals, or to accept a value that is known to be wrong.
+    /// again, and nobody means to retry a row of totals, or to accept a value known to be wrong.
     pub(super) fn suits(&self, reason: Reason) -> bool {
-        !matches!(
-            (self, reason),
-            (Self::Retry, Reason::Approval | Reason::DoubtfulRow)
-                | (Self::Accept, Reason::FoundWrong)
-        )
+        match self {
+            Self::Retry => !matches!(reason, Reason::Approval | Reason::DoubtfulRow),
+            Self::Accept => reason != Reason::FoundWrong,
+            _ => true,
+        }
     }
 
-    /// Whether it sets aside what another decision made of the item.
+    /// Whether it replaces an earlier decision on the item.
     pub(super) fn overrules(&self, state: &ItemState) -> bool {
         *self != Self::TakeBack
             && matches!(state.status, Status::Accepted | Status::Rejected)
@@ -71,24 +72,18 @@ impl Choice {
 }
 
 impl ChoiceKind {
-    pub(super) const ALL: [Self; 9] = [
-        Self::Accept,
-        Self::Correct,
-        Self::Reject,
-        Self::Approve,
-        Self::Retry,
-        Self::Settle,
-        Self::TakeBack,
-        Self::Right,
-        Self::Wrong,
-    ];
+    /// The kinds that an item allows now.
+    pub(super) fn all_open(state: &ItemState) -> Vec<Self> {
+        use ChoiceKind::*;
+        let all = [Accept, Correct, Reject, Approve, Retry, Settle, TakeBack, Right, Wrong];
+        all.into_iter().filter(|kind| kind.is_open(state)).collect()
+    }
 
     pub(super) fn is_open(self, state: &ItemState) -> bool {
+        let accept = |corrected| ReviewDecision::Accept { output: None, corrected };
         state.allows(&match self {
-            Self::Accept => ReviewDecision::Accept { output: None, corrected: Vec::new() },
-            Self::Correct => {
-                ReviewDecision::Accept { output: None, corrected: vec![String::new()] }
-            }
+            Self::Accept => accept(Vec::new()),
+            Self::Correct => accept(vec![String::new()]),
             Self::Reject => ReviewDecision::Reject,
             Self::Approve => ReviewDecision::Approve,
             Self::Retry => ReviewDecision::Reopen,

@@ -10,12 +10,12 @@ use crate::value::Value;
 
 /// Where what was written could be read in two ways, this says how to write it instead.
 pub fn agrees(expected: &str, found: &Value) -> Result<bool, &'static str> {
-    let (written, text) = (tidy(expected), tidy(&found.to_string()));
+    let (written, text) = (normalize(expected), normalize(&found.to_string()));
     let has_digits = written.contains(|c: char| c.is_ascii_digit());
     Ok(match found {
         Value::Int(_) | Value::Float(_) | Value::Decimal(_) if has_digits => {
-            let (expected, found) =
-                (amount(&written).ok_or("which is not certainly one number")?, amount(&text));
+            let expected = amount(&written).ok_or("which is not certainly one number")?;
+            let found = amount(&text);
             if expected != Decimal::ZERO
                 && expected.scale() == 3
                 && expected.checked_mul(Decimal::ONE_THOUSAND) == found
@@ -38,7 +38,7 @@ pub fn agrees(expected: &str, found: &Value) -> Result<bool, &'static str> {
 }
 
 /// Without the differences that keyboards and spreadsheets make.
-fn tidy(text: &str) -> String {
+fn normalize(text: &str) -> String {
     let wide = |c: char| char::from_u32(u32::from(c) - 0xfee0).unwrap_or(c);
     let text = ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let plain = text.chars().map(|c| match c {

@@ -1,8 +1,8 @@
-//! Which changes to a task are changes of criteria, and leave its evidence standing.
+//! Which changes to a task are changes of criteria, so that its evidence stays valid.
 
 use std::path::PathBuf;
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use crate::credentials::ensure_no_credential;
 use crate::error::Error;
@@ -24,9 +24,8 @@ impl NewCriteria {
         vars.extend(self.vars.iter().cloned());
         let Definition { text, files, .. } = match &self.task {
             Some(path) => {
-                let vars: Vec<(&str, &str)> =
-                    vars.iter().map(|(name, value)| (&**name, &**value)).collect();
-                Task::load(path, &vars)?.definition
+                let vars = vars.iter().map(|(name, value)| (&**name, &**value));
+                Task::load(path, &vars.collect::<Vec<_>>())?.definition
             }
             None => old.definition.clone(),
         };
@@ -47,16 +46,13 @@ impl NewCriteria {
 
 fn beyond_criteria(old: &Task, new: &Task) -> Option<String> {
     let ((was, schema), (now, _)) = (work_of(old), work_of(new));
-    if let Some(place) = first_difference(&was, &now) {
-        return Some(format!("`{}` differs", place.join(".")));
+    if let Some(keys) = first_difference(&was, &now) {
+        return Some(format!("`{}` differs", keys.join(".")));
     }
-    let edited = |(name, text): &(&String, &String)| {
-        new.definition.files.get(*name).is_some_and(|now| now != *text)
-    };
-    if let Some((name, _)) =
-        old.definition.files.iter().filter(edited).find(|(name, _)| schema != **name)
-    {
-        return Some(format!("the file {name} was edited"));
+    for (name, text) in &old.definition.files {
+        if schema != *name && new.definition.files.get(name).is_some_and(|now| now != text) {
+            return Some(format!("the file {name} was edited"));
+        }
     }
     if new.reads.previous && !old.reads.previous {
         return Some("the run did not look up `previous`, which is now read".to_owned());
@@ -81,27 +77,21 @@ fn mentions(text: &str, name: &str) -> bool {
 /// A task without its criteria, and the name of its schema.
 fn work_of(task: &Task) -> (Json, Json) {
     let text = &task.definition.text;
-    let whole = toml_tree::parse(text)
-        .ok()
-        .and_then(|tree| toml_tree::TomlEntry::root(&tree, text).value().ok());
+    let tree = toml_tree::parse(text).ok();
+    let whole = tree.and_then(|tree| toml_tree::TomlEntry::root(&tree, text).value().ok());
     let mut work = serde_json::to_value(whole).unwrap_or_default();
     let schema = work["done_when"]["schema"].clone();
     remove(Some(&mut work), &["vars", "done_when"]);
     remove(work.get_mut("escalation"), &["when"]);
-    let hosts = work.pointer_mut("/constraints/hosts").and_then(Json::as_object_mut);
-    hosts
-        .into_iter()
-        .flat_map(|hosts| hosts.values_mut())
-        .for_each(|host| remove(Some(host), &["selectors"]));
+    if let Some(Json::Object(hosts)) = work.pointer_mut("/constraints/hosts") {
+        hosts.values_mut().for_each(|host| remove(Some(host), &["selectors"]));
+    }
     if let Some(Json::Array(stages)) = work.get_mut("stage") {
         stages.iter_mut().for_each(|stage| remove(Some(stage), &["checks", "set", "extract"]));
-        let by_name =
-            stages.iter().map(|stage| (stage["name"].as_str().unwrap_or_default(), stage));
-        let order: Vec<&Json> = stages.iter().map(|stage| &stage["name"]).collect();
-        work["stage"] = by_name
-            .map(|(name, stage)| (name.to_owned(), stage.clone()))
-            .chain([("(their order)".to_owned(), json!(order))])
-            .collect();
+        let name = |stage: &Json| stage["name"].as_str().unwrap_or_default().to_owned();
+        let by_name = stages.iter().map(|stage| (name(stage), stage.clone()));
+        let order: Json = stages.iter().map(|stage| stage["name"].clone()).collect();
+        work["stage"] = by_name.chain([("(their order)".to_owned(), order)]).collect();
     }
     (work, schema)
 }
@@ -117,9 +107,6 @@ fn first_difference<'a>(old: &'a Json, new: &'a Json) -> Option<Vec<&'a str>> {
     if [old, new].iter().any(|side| !side.is_object() && !side.is_null()) {
         return (old != new).then(Vec::new);
     }
-    let mut keys =
-        [old, new].into_iter().filter_map(Json::as_object).flat_map(|table| table.keys());
-    keys.find_map(|key| {
-        Some([vec![key.as_str()], first_difference(&old[key], &new[key])?].concat())
-    })
+    let mut keys = [old, new].into_iter().filter_map(Json::as_object).flat_map(|it| it.keys());
+    keys.find_map(|key| Some([vec![&**key], first_difference(&old[key], &new[key])?].concat()))
 }

@@ -1,4 +1,4 @@
-//! Why a decision was not made.
+//! Errors of decisions, and what is said of an item that somebody else has changed.
 
 use std::fmt;
 
@@ -8,6 +8,7 @@ use super::run_view::RunView;
 use crate::engine::{Actor, Event, ItemNo, Reason, Record, ReviewDecision, Status};
 use crate::error::{Error, StoreError};
 
+/// Why a decision was not made.
 #[derive(Debug, thiserror::Error)]
 pub enum ReviewError {
     /// The item is no longer as the person saw it.
@@ -17,7 +18,7 @@ pub enum ReviewError {
     Other(#[from] Error),
 }
 
-/// How an item stands, and who last decided on it.
+/// An item's present status, and who last decided on it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Conflict {
     pub key: String,
@@ -28,6 +29,7 @@ pub struct Conflict {
     pub decided: Option<LastDecision>,
 }
 
+/// A person's latest decision on an item.
 #[derive(Clone, Debug, Serialize)]
 pub struct LastDecision {
     pub decision: String,
@@ -40,8 +42,8 @@ impl LastDecision {
     pub(super) fn of(record: &Record) -> Option<Self> {
         match (&record.event, &record.by) {
             (Event::Review(ReviewDecision::Draw { .. } | ReviewDecision::Recheck(_)), _) => None,
-            (Event::Review(ruling), Actor::Person(by)) => Some(Self {
-                decision: ruling.to_string(),
+            (Event::Review(decision), Actor::Person(by)) => Some(Self {
+                decision: decision.to_string(),
                 by: by.clone(),
                 why: record.why.clone(),
                 at: record.at.to_string(),
@@ -65,28 +67,30 @@ impl RunView {
 }
 
 impl Conflict {
-    pub(super) fn standing(&self) -> String {
+    pub(super) fn describe_status(&self) -> String {
         let reason = self.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let by = self.decided.as_ref().map(|it| format!(" by the decision of {}", it.by));
-        format!(
-            "{}{reason}{}",
-            self.status,
-            by.filter(|_| self.status != Status::Verified).unwrap_or_default()
-        )
+        match &self.decided {
+            Some(LastDecision { by, .. }) if self.status != Status::Verified => {
+                format!("{}{reason} by the decision of {by}", self.status)
+            }
+            _ => format!("{}{reason}", self.status),
+        }
     }
 }
 
 impl fmt::Display for LastDecision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, by {} at {}", self.decision.trim_end_matches('.'), self.by, self.at)?;
-        self.why.iter().try_for_each(|why| write!(f, " ({why})"))
+        self.why.as_ref().map_or(Ok(()), |why| write!(f, " ({why})"))
     }
 }
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} has changed since you saw it", self.key)?;
-        self.decided.iter().try_for_each(|decided| write!(f, ": {decided}"))?;
+        if let Some(decided) = &self.decided {
+            write!(f, ": {decided}")?;
+        }
         write!(f, ". It is now {}, at seq {}; nothing was decided", self.status, self.seq)
     }
 }
@@ -98,8 +102,8 @@ impl From<StoreError> for ReviewError {
 }
 
 impl From<ReviewError> for Error {
-    fn from(refusal: ReviewError) -> Self {
-        match refusal {
+    fn from(error: ReviewError) -> Self {
+        match error {
             ReviewError::Conflict(conflict) => Self::usage(conflict),
             ReviewError::Other(error) => error,
         }

@@ -1,4 +1,4 @@
-//! The failure log: what went wrong across runs, by cause, and what is worth mending first.
+//! The failure log: what went wrong across runs, by cause, and what is worth fixing first.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,12 +14,12 @@ use crate::time::Timestamp;
 /// The top of the scales for effect and improvement, which begin at 1.
 pub const MAX_POINTS: u8 = 10;
 
+/// One cause of failures in a task, how often it struck, and its score.
 #[derive(Serialize)]
 pub struct FailureCause {
     pub id: CauseId,
     pub task: String,
     #[serde(flatten)]
-    #[serde(rename = "mishap")]
     pub failure: FailureRecord,
     /// Items, over all runs.
     pub count: u64,
@@ -44,15 +44,16 @@ pub struct Example {
 pub fn failures(store: &Store, task: Option<&str>) -> Result<Vec<FailureCause>, Error> {
     let (snapshot, mut causes) = (store.snapshot()?, BTreeMap::new());
     let scores = snapshot.scores()?;
-    for run in snapshot.runs()?.iter().rev().filter(|run| task.is_none_or(|task| run.task == task))
-    {
+    let runs = snapshot.runs()?;
+    for run in runs.iter().rev().filter(|run| task.is_none_or(|task| run.task == task)) {
         let mut found = BTreeMap::new();
         for (item, count) in snapshot.failed_alike(run.number)? {
-            let (journal, state) =
-                (snapshot.journal(run.number, item)?, snapshot.state(run.number, item)?);
+            let journal = snapshot.journal(run.number, item)?;
+            let state = snapshot.state(run.number, item)?;
             for failure in FailureRecord::all_of(&journal, &state, &run.stages) {
                 let (first, total) = found.entry(failure).or_insert((item, 0));
-                (*first, *total) = (item.min(*first), *total + count);
+                *first = item.min(*first);
+                *total += count;
             }
         }
         for (failure, (item, count)) in found {
@@ -71,7 +72,8 @@ pub fn failures(store: &Store, task: Option<&str>) -> Result<Vec<FailureCause>, 
                 scored_by: score.map(|score| score.by.clone()),
                 why: score.and_then(|score| score.why.clone()),
             });
-            (cause.count, cause.runs) = (cause.count + count, cause.runs + 1);
+            cause.count += count;
+            cause.runs += 1;
         }
     }
     let mut causes: Vec<FailureCause> = causes.into_values().collect();
@@ -89,29 +91,17 @@ pub fn score_cause(
 ) -> Result<FailureCause, Error> {
     reviewer.ensure_person()?;
     if ![effect, improvement].iter().all(|points| (1..=MAX_POINTS).contains(points)) {
-        return Err(Error::Usage(format!(
-            "effect and improvement are each from 1 to {MAX_POINTS}"
-        )));
+        let message = format!("effect and improvement are each from 1 to {MAX_POINTS}");
+        return Err(Error::Usage(message));
     }
-    let mut causes =
-        failures(store, None)?.into_iter().filter(|cause| cause.id.to_string().starts_with(id));
-    let cause = match (causes.next(), causes.next()) {
-        (Some(only), None) => only,
-        (None, _) => {
-            return Err(Error::Usage(format!(
-                "no cause has the ID {id}; `counterfoil failures` lists them"
-            )));
-        }
-        _ => {
-            return Err(Error::Usage(format!(
-                "several causes begin with {id:?}; give more of the ID"
-            )));
-        }
-    };
+    let mut causes = failures(store, None)?;
+    causes.retain(|cause| cause.id.to_string().starts_with(id));
+    let [cause] = causes.try_into().map_err(|causes: Vec<_>| match causes.len() {
+        0 => Error::Usage(format!("no cause has the ID {id}; `counterfoil failures` lists them")),
+        _ => Error::Usage(format!("several causes begin with {id:?}; give more of the ID")),
+    })?;
     let (by, why) = (reviewer.by.clone(), reviewer.why.clone());
-    store.record_score(
-        cause.id,
-        &CauseScore { effect, improvement, at: Timestamp::now(), by, why },
-    )?;
+    let score = CauseScore { effect, improvement, at: Timestamp::now(), by, why };
+    store.record_score(cause.id, &score)?;
     Ok(cause)
 }

@@ -13,11 +13,9 @@ use crate::store::{EvidenceSource, RunId, Store};
 pub fn awaited_package(store: &Store, run: Option<&RunId>, key: &str) -> Result<Package, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
     let state = snapshot.state(run.number, snapshot.named_item(&run, key)?)?;
-    let referral = state.awaited_referral().ok_or_else(|| no_package(key))?;
-    snapshot
-        .blob(&referral.package)?
-        .read_json()
-        .ok_or_else(|| Error::failed("the package cannot be read"))
+    let request = state.awaited_referral().ok_or_else(|| no_package(key))?;
+    let package = snapshot.blob(&request.package)?.read_json();
+    package.ok_or_else(|| Error::failed("the package cannot be read"))
 }
 
 /// Journals a person's findings. Those that settle nothing are refused.
@@ -30,8 +28,8 @@ pub fn give_findings(
 ) -> Result<JudgeVerdict, ReviewError> {
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-    let number = view.snapshot.named_item(&view.run, key)?;
-    let state = view.snapshot.state(view.run.number, number).map_err(Error::from)?;
+    let number = view.find(key)?;
+    let state = view.state(number)?;
     let request = state.awaited_referral().cloned().ok_or_else(|| no_package(key))?;
     let package = awaited_package(store, Some(&view.run.id), key)?;
     let verdict = JudgeVerdict::from_findings(reviewer.by.clone(), findings, &package);
@@ -41,7 +39,7 @@ pub fn give_findings(
     let blob = Blob::json(EvidenceKind::Verdict, &verdict);
     let answer = ReviewRequest { verdict: Some(blob.piece.clone()), ..request };
     transaction.add(number, state, [Event::ReviewRequested(answer)], &[blob])?;
-    transaction.commit()?;
+    transaction.commit(None)?;
     Ok(verdict)
 }
 

@@ -8,8 +8,9 @@ use super::TaskVersions;
 use crate::engine::{FailureRecord, ItemNo, ItemState, Status, Tally};
 use crate::error::Error;
 use crate::hash::Hash;
-use crate::store::{Item, OutputIndexEntry, RunHeader, Snapshot, StatusIndexEntry, Store};
+use crate::store::{Item, OutputIndexEntry, RunHeader, RunId, Snapshot, StatusIndexEntry, Store};
 
+/// How much `fsck` checked, and the damage that it found.
 #[derive(Default, Serialize)]
 pub struct FsckReport {
     pub runs: u64,
@@ -19,6 +20,7 @@ pub struct FsckReport {
     pub damage: Vec<Damage>,
 }
 
+/// One problem in a store, and where it is.
 #[derive(Serialize)]
 pub struct Damage {
     pub run_id: Option<String>,
@@ -29,52 +31,51 @@ pub struct Damage {
 
 impl FsckReport {
     pub fn unreadable(problem: String) -> Self {
-        Self {
-            damage: vec![Damage { run_id: None, key: None, hash: None, problem }],
-            ..Self::default()
-        }
+        let mut report = Self::default();
+        report.add(None, None, None, problem);
+        report
+    }
+
+    fn add(&mut self, run: Option<&RunId>, key: Option<&str>, hash: Option<Hash>, problem: String) {
+        let (run_id, key) = (run.map(RunId::to_string), key.map(String::from));
+        self.damage.push(Damage { run_id, key, hash, problem });
     }
 }
 
 pub fn fsck(store: &Store) -> Result<FsckReport, Error> {
     let snapshot = store.snapshot()?;
-    let mut check = Fsck {
-        snapshot: &snapshot,
-        found: FsckReport::default(),
-        sound: HashSet::new(),
-        unsound: HashMap::new(),
-    };
+    let (report, sound, unsound) = Default::default();
+    let mut check = Fsck { snapshot: &snapshot, report, sound, unsound };
     for hash in snapshot.hashes()? {
-        check.found.evidence += 1;
+        check.report.evidence += 1;
         match snapshot.evidence(hash) {
             Ok(_) => drop(check.sound.insert(hash)),
             Err(error) => drop(check.unsound.insert(hash, error.to_string())),
         }
     }
     for run in snapshot.runs()? {
-        check.found.runs += 1;
+        check.report.runs += 1;
         if let Err(error) = check.run(&run) {
-            check.note(Some(&run), None, None, error.to_string());
+            check.report.add(Some(&run.id), None, None, error.to_string());
         }
     }
-    let named: HashSet<Hash> = check.found.damage.iter().filter_map(|damage| damage.hash).collect();
-    for (hash, problem) in
-        std::mem::take(&mut check.unsound).into_iter().filter(|(hash, _)| !named.contains(hash))
-    {
-        check.note(None, None, Some(hash), problem);
+    let Fsck { mut report, unsound, .. } = check;
+    let reported: HashSet<Hash> = report.damage.iter().filter_map(|damage| damage.hash).collect();
+    for (hash, problem) in unsound.into_iter().filter(|(hash, _)| !reported.contains(hash)) {
+        report.add(None, None, Some(hash), problem);
     }
     if let Err(error) = snapshot.ledger_entries() {
-        check.note(None, None, None, format!("in the ledger of writes, {error}"));
+        report.add(None, None, None, format!("in the ledger of writes, {error}"));
     }
     if let Err(error) = snapshot.scores() {
-        check.note(None, None, None, format!("in the scores of causes, {error}"));
+        report.add(None, None, None, format!("in the scores of causes, {error}"));
     }
-    Ok(check.found)
+    Ok(report)
 }
 
 struct Fsck<'a> {
     snapshot: &'a Snapshot,
-    found: FsckReport,
+    report: FsckReport,
     sound: HashSet<Hash>,
     unsound: HashMap<Hash, String>,
 }
@@ -82,40 +83,37 @@ struct Fsck<'a> {
 impl Fsck<'_> {
     fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
         let versions = TaskVersions::of(self.snapshot, run.number)?;
-        let (mut tally, mut pending, mut notable, mut whole) =
-            (Tally::default(), Vec::new(), Vec::new(), true);
-        let mut troubled = Vec::new();
+        let (mut pending, mut statuses, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut tally, mut whole) = (Tally::default(), true);
         for item in 0..run.total {
-            self.found.items += 1;
+            self.report.items += 1;
             let Item { key, lane, .. } = self.snapshot.item(run.number, item)?;
             match self.item(&versions, run, item, &key) {
                 Ok((state, failures)) => {
-                    troubled.extend(failures.map(|digest| (item, digest)));
+                    failed.extend(failures.map(|digest| (item, digest)));
                     tally.replace(&ItemState::default(), &state);
                     pending.extend((state.status == Status::Pending).then_some(item));
-                    notable
-                        .extend(StatusIndexEntry::of(&state, lane).map(|notable| (item, notable)));
+                    statuses.extend(StatusIndexEntry::of(&state, lane).map(|entry| (item, entry)));
                 }
                 Err(error) => {
                     whole = false;
-                    self.note(Some(run), Some(&key), None, error.to_string());
+                    self.report.add(Some(&run.id), Some(&key), None, error.to_string());
                 }
             }
         }
-        let indexed: Vec<ItemNo> =
-            self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item).collect();
+        let indexed = self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item);
         let agree = tally == self.snapshot.tally(run.number)?
-            && pending == indexed
-            && troubled == self.snapshot.failure_index(run.number)?
-            && notable == self.snapshot.status_index(run.number)?.collect::<Result<Vec<_>, _>>()?;
+            && indexed.eq(pending)
+            && failed == self.snapshot.failure_index(run.number)?
+            && statuses
+                == self.snapshot.status_index(run.number)?.collect::<Result<Vec<_>, _>>()?;
         if whole && !agree {
-            Err(Error::failed("its counts and indexes do not follow from its journal"))
-        } else {
-            Ok(())
+            return Err(Error::failed("its counts and indexes do not follow from its journal"));
         }
+        Ok(())
     }
 
-    /// Its state, and the digest of its mishaps.
+    /// Its state, and the digest of its failures.
     fn item(
         &mut self,
         versions: &TaskVersions,
@@ -126,15 +124,12 @@ impl Fsck<'_> {
         let (journal, mut seen) = (self.snapshot.journal(run.number, item)?, HashSet::new());
         let state = versions.replay(&journal, |_, _| {})?;
         for record in &journal {
-            self.found.records += 1;
+            self.report.records += 1;
             for hash in record.event.pieces().into_iter().map(|piece| piece.hash) {
                 if !self.sound.contains(&hash) && seen.insert(hash) {
-                    let problem = self
-                        .unsound
-                        .get(&hash)
-                        .cloned()
-                        .unwrap_or_else(|| format!("the evidence {hash} is missing"));
-                    self.note(Some(run), Some(key), Some(hash), problem);
+                    let missing = || format!("the evidence {hash} is missing");
+                    let problem = self.unsound.get(&hash).cloned().unwrap_or_else(missing);
+                    self.report.add(Some(&run.id), Some(key), Some(hash), problem);
                 }
             }
         }
@@ -142,26 +137,10 @@ impl Fsck<'_> {
             return Err(Error::failed("its stored state does not follow from its journal"));
         }
         if OutputIndexEntry::of(&state) != self.snapshot.output_index_entry(run.number, item)? {
-            return Err(Error::failed(
-                "its entry in the search index does not follow from its journal",
-            ));
+            let problem = "its entry in the search index does not follow from its journal";
+            return Err(Error::failed(problem));
         }
         let failures = FailureRecord::digest(&journal, &state, &run.stages);
         Ok((state, failures))
-    }
-
-    fn note(
-        &mut self,
-        run: Option<&RunHeader>,
-        key: Option<&str>,
-        hash: Option<Hash>,
-        problem: String,
-    ) {
-        self.found.damage.push(Damage {
-            run_id: run.map(|run| run.id.to_string()),
-            key: key.map(String::from),
-            hash,
-            problem,
-        });
     }
 }

@@ -36,7 +36,7 @@ pub use self::recheck::{RecheckReport, RecheckedItem, recheck};
 use self::run_view::RunView;
 pub use self::sample::{SampleSize, draw_sample};
 pub use self::score::{Score, score};
-pub use self::task_versions::TaskVersions;
+use self::task_versions::TaskVersions;
 use self::transaction::ReviewTransaction;
 use crate::engine::{
     Blob, Cause, Escalation, ItemNo, ItemState, Reason, ReviewDecision, StoredValue,
@@ -52,6 +52,7 @@ pub struct ItemRef {
     pub seq: Option<u32>,
 }
 
+/// The items that a decision is for.
 #[derive(Clone, Copy)]
 pub enum Selection<'a> {
     Items(&'a [ItemRef]),
@@ -61,7 +62,7 @@ pub enum Selection<'a> {
     Waiting(&'a [Reason]),
 }
 
-/// What a decision was made on.
+/// The items that a decision was applied to.
 #[derive(Serialize)]
 pub struct DecisionResult {
     /// The items as they now stand.
@@ -80,46 +81,44 @@ pub fn decide(
 ) -> Result<DecisionResult, ReviewError> {
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-    let correction = Correction::new(&view, choice)?;
-    let mut ruled = DecisionResult { items: Vec::new(), replaced: Vec::new() };
+    let correction = match choice {
+        Choice::Correct(values) => Correction::new(&view, values)?,
+        _ => Correction::default(),
+    };
+    let mut result = DecisionResult { items: Vec::new(), replaced: Vec::new() };
     for (number, seen) in view.select(items, choice)? {
         let state = view.state(number)?;
         if seen.is_none() && choice.overrules(&state) {
-            ruled.replaced.push(view.conflict(number)?);
+            result.replaced.push(view.conflict(number)?);
         }
-        let (ruling, blob) = view.ruling(number, &state, choice, &correction, reviewer)?;
-        ruled.items.push(transaction.add(number, state, [ruling], blob.as_slice())?);
+        let (decision, blob) = view.decision(number, &state, choice, &correction, reviewer)?;
+        result.items.push(transaction.add(number, state, [decision], blob.as_slice())?);
     }
-    transaction.commit()?;
-    Ok(ruled)
+    transaction.commit(None)?;
+    Ok(result)
 }
 
+/// The items that a choice is to be made on, each with the `seq` that was given for it.
+type Selected = BTreeMap<ItemNo, Option<u32>>;
+
 impl RunView {
-    /// The items that the choice is to be made on, each with the `seq` that was given for it.
-    fn select(
-        &self,
-        items: Selection,
-        choice: &Choice,
-    ) -> Result<BTreeMap<ItemNo, Option<u32>>, ReviewError> {
+    fn select(&self, items: Selection, choice: &Choice) -> Result<Selected, ReviewError> {
         match items {
             Selection::Items(items) => items.iter().map(|seen| self.named(seen, choice)).collect(),
             Selection::Alike(seen) => {
                 let (number, seq) = self.named(seen, choice)?;
                 let state = self.state(number)?;
-                let Some(model) = state.waiting_cause() else {
+                let Some(shared) = state.waiting_cause() else {
                     let (key, status) = (&seen.key, state.status);
-                    return Err(Error::Usage(format!(
-                        "{key} is {status}, so it has no cause to share; nothing was decided"
-                    ))
-                    .into());
+                    return Err(refusal(format!("{key} is {status}, so it has no cause to share")));
                 };
-                let mut alike = self.waiting(choice, |cause| cause == model)?;
+                let mut alike = self.waiting(choice, |cause| cause == shared)?;
                 alike.insert(number, seq);
                 Ok(alike)
             }
-            Selection::Waiting([]) => self.waiting(choice, |cause| choice.suits(cause.reason)),
+            Selection::Waiting([]) => Ok(self.waiting(choice, |it| choice.suits(it.reason))?),
             Selection::Waiting(reasons) => {
-                self.waiting(choice, |cause| reasons.contains(&cause.reason))
+                Ok(self.waiting(choice, |it| reasons.contains(&it.reason))?)
             }
         }
     }
@@ -131,35 +130,26 @@ impl RunView {
             return Err(ReviewError::Conflict(Box::new(self.conflict(number)?)));
         }
         if !choice.kind().is_open(&state) {
-            let (standing, rule) =
-                (self.conflict(number)?.standing(), choice.kind().requirement(&state));
-            return Err(Error::Usage(format!(
-                "{} is {standing}, and {rule}; nothing was decided",
-                seen.key
-            ))
-            .into());
+            let status = self.conflict(number)?.describe_status();
+            let rule = choice.kind().requirement(&state);
+            return Err(refusal(format!("{} is {status}, and {rule}", seen.key)));
         }
         Ok((number, seen.seq))
     }
 
-    fn waiting(
-        &self,
-        choice: &Choice,
-        wanted: impl Fn(&Cause) -> bool,
-    ) -> Result<BTreeMap<ItemNo, Option<u32>>, ReviewError> {
+    fn waiting(&self, choice: &Choice, wanted: impl Fn(&Cause) -> bool) -> Result<Selected, Error> {
         let mut items = BTreeMap::new();
         for number in self.snapshot.escalated(self.run.number, usize::MAX)? {
             let state = self.state(number)?;
-            if state.escalation.as_ref().is_some_and(|it| wanted(&it.cause))
-                && choice.kind().is_open(&state)
-            {
+            let is_wanted = state.escalation.as_ref().is_some_and(|it| wanted(&it.cause));
+            if is_wanted && choice.kind().is_open(&state) {
                 items.insert(number, None);
             }
         }
         Ok(items)
     }
 
-    fn ruling(
+    fn decision(
         &self,
         number: ItemNo,
         state: &ItemState,
@@ -167,15 +157,13 @@ impl RunView {
         correction: &Correction,
         reviewer: &Reviewer,
     ) -> Result<(ReviewDecision, Option<Blob>), Error> {
-        let ruling = match choice {
+        let decision = match choice {
             Choice::Accept | Choice::Correct(_) => {
                 let (output, corrected) = correction.apply(self, number, state)?;
                 if crate::expr::holds_placeholder(&output) {
-                    return Err(Error::Usage(format!(
-                        "{}: a secret was taken out of the output {}; give that value with --set",
-                        self.item(number)?.key,
-                        output.excerpt()
-                    )));
+                    let (key, output) = (self.item(number)?.key, output.excerpt());
+                    let why = format!("a secret was taken out of the output {output}");
+                    return Err(Error::Usage(format!("{key}: {why}; give that value with --set")));
                 }
                 let (output, blob) = StoredValue::new(output);
                 return Ok((ReviewDecision::Accept { output: Some(output), corrected }, blob));
@@ -189,14 +177,16 @@ impl RunView {
             Choice::Wrong => {
                 let why = reviewer.why.as_ref().map_or(".".to_owned(), |why| format!(": {why}"));
                 let detail = format!("It was verified, but {} found it wrong{why}", reviewer.by);
-                ReviewDecision::Answer {
-                    wrong: Some(found_wrong("spot-check", detail)),
-                    from_key: false,
-                }
+                let wrong = Some(found_wrong("spot-check", detail));
+                ReviewDecision::Answer { wrong, from_key: false }
             }
         };
-        Ok((ruling, None))
+        Ok((decision, None))
     }
+}
+
+fn refusal(why: String) -> ReviewError {
+    Error::Usage(format!("{why}; nothing was decided")).into()
 }
 
 fn found_wrong(label: &str, detail: String) -> Escalation {

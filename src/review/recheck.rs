@@ -17,6 +17,7 @@ use crate::task::Task;
 use crate::time::Timestamp;
 use crate::value::Value;
 
+/// What a recheck changed, or would change.
 #[derive(Serialize)]
 pub struct RecheckReport {
     pub run_id: RunId,
@@ -33,6 +34,7 @@ pub struct RecheckReport {
     pub altered: Vec<RecheckedItem>,
 }
 
+/// An item whose result a recheck changed.
 #[derive(Serialize)]
 pub struct RecheckedItem {
     pub key: String,
@@ -47,40 +49,38 @@ pub fn recheck(
     reviewer: &Reviewer,
 ) -> Result<RecheckReport, Error> {
     let view = RunView::open(store, run)?;
-    let (mut transaction, run) = (ReviewTransaction::open(&view, reviewer)?, &view.run);
-    let (versions, new) =
-        (TaskVersions::of(&view.snapshot, run.number)?, criteria.applied_to(&view.task)?);
-    let amendment =
-        new.as_ref().filter(|_| !dry_run).map(|new| view.amendment(new, reviewer)).transpose()?;
-    // A runner would go on with the criteria that it began with.
-    let _lock = amendment.as_ref().map(|_| store.lock_run(run.id.as_str())).transpose()?;
-    let changes = new.iter().flat_map(|new| view.task.changes_in(new)).collect();
-    let (failed, passed, altered) = Default::default();
+    let mut transaction = ReviewTransaction::open(&view, reviewer)?;
+    let versions = TaskVersions::of(&view.snapshot, view.run.number)?;
+    let new = criteria.applied_to(&view.task)?;
+    let amendment = match &new {
+        // The lock keeps out a runner, which would go on with the criteria that it began with.
+        Some(new) if !dry_run => {
+            Some((view.amendment(new, reviewer)?, store.lock_run(view.run.id.as_str())?))
+        }
+        _ => None,
+    };
     let mut report = RecheckReport {
-        run_id: run.id.clone(),
-        changes,
+        run_id: view.run.id.clone(),
+        changes: new.iter().flat_map(|new| view.task.changes_in(new)).collect(),
         checked: 0,
         not_checked: 0,
-        failed,
-        passed,
-        altered,
+        failed: Vec::new(),
+        passed: Vec::new(),
+        altered: Vec::new(),
     };
-    for number in 0..run.total {
+    let task = new.as_ref().unwrap_or(&view.task);
+    for number in 0..view.run.total {
         let state = view.state(number)?;
-        let replayed =
-            view.replay(&versions, new.as_ref().unwrap_or(&view.task), number, &state)?;
-        let (outcome, is_news) = report.count(&view, number, &state, replayed.as_ref())?;
-        if !dry_run && (is_news || new.is_some()) {
+        let replayed = view.replay(&versions, task, number, &state)?;
+        let (outcome, is_changed) = report.count(&view, number, &state, replayed.as_ref())?;
+        if !dry_run && (is_changed || new.is_some()) {
             let (findings, blobs) = replayed.map(|it| (it.findings, it.blobs)).unwrap_or_default();
-            let seen = blobs.iter().map(|blob: &Blob| blob.piece.clone()).collect();
+            let seen = Blob::pieces(&blobs);
             let recheck = Recheck { new_criteria: new.is_some(), findings, seen, outcome };
             transaction.add(number, state, [ReviewDecision::Recheck(Box::new(recheck))], &blobs)?;
         }
     }
-    match amendment {
-        Some(amendment) => transaction.commit_amending(&amendment)?,
-        None => transaction.commit()?,
-    }
+    transaction.commit(amendment.as_ref().map(|(amendment, _lock)| amendment))?;
     Ok(report)
 }
 
@@ -94,21 +94,19 @@ impl RunView {
                 changes.join("\n  ")
             )));
         };
-        if run.listing || self.snapshot.tally(run.number)?.finished() < run.total.into() {
+        if !self.snapshot.is_finished(run)? {
             return Err(Error::Usage(format!(
                 "the run {} has pending items; its criteria can change once it is finished",
                 run.id
             )));
         }
         let outputs = new.done_when.output.iter().map(|(name, _)| name.clone()).collect();
+        let manifest = self.snapshot.manifest(run.number)?;
         Ok(CriteriaAmendment {
             header: RunHeader { outputs, ..run.clone() },
-            frozen: RunManifest {
-                definition: new.definition.clone(),
-                ..self.snapshot.manifest(run.number)?
-            },
+            manifest: RunManifest { definition: new.definition.clone(), ..manifest },
             number: self.snapshot.task_revisions(run.number)?.len() as u32,
-            superseded: TaskRevision {
+            revision: TaskRevision {
                 definition: self.task.definition.clone(),
                 at: Timestamp::now(),
                 by: reviewer.by.clone(),
@@ -129,16 +127,16 @@ impl RunView {
         if !state.is_open_to_recheck() {
             return Ok(None);
         }
-        let past = self.past(versions, number)?;
-        if past.broke_a_constraint && state.status != Status::Verified {
+        let history = self.history(versions, number)?;
+        if history.broke_a_constraint && state.status != Status::Verified {
             return Ok(None);
         }
-        match self.attempt(number, &past.last) {
+        match self.attempt(number, &history.last) {
             Err(Error::Store(StoreError::Damaged(what))) => {
                 let detail = format!("Its proof is gone: {what}.");
                 let lack = Escalation::new(Reason::Unproven, None, "damaged evidence", detail);
                 Ok(Some(Replayed {
-                    heard: RecheckOutcome::Lacking(lack),
+                    outcome: RecheckOutcome::Lacking(lack),
                     output: Value::Null,
                     findings: Vec::new(),
                     false_success: false,
@@ -160,25 +158,26 @@ impl RecheckReport {
         replayed: Option<&Replayed>,
     ) -> Result<(Rechecked, bool), Error> {
         let verified = state.status == Status::Verified;
-        let Some(Replayed { heard, output, false_success, .. }) =
-            replayed.filter(|it| verified || !matches!(it.heard, RecheckOutcome::Lacking(_)))
+        let Some(Replayed { outcome, output, false_success, .. }) =
+            replayed.filter(|it| verified || !matches!(it.outcome, RecheckOutcome::Lacking(_)))
         else {
             self.not_checked += 1;
             return Ok((Rechecked::Unchanged, false));
         };
         self.checked += 1;
-        let moved = |detail| view.item(number).map(|item| RecheckedItem { key: item.key, detail });
-        match heard {
-            RecheckOutcome::Passed(held) => {
-                let is_news = state.output.as_ref() != Some(held);
+        let changed =
+            |detail| view.item(number).map(|item| RecheckedItem { key: item.key, detail });
+        match outcome {
+            RecheckOutcome::Passed(stored) => {
+                let is_changed = state.output.as_ref() != Some(stored);
                 if !verified {
-                    let was =
-                        state.escalation.as_ref().map(|it| it.detail.as_str()).unwrap_or_default();
-                    self.passed.push(moved(format!("Until now: {was}"))?);
-                } else if is_news {
-                    self.altered.push(moved(differences(&view.proposed(number, state)?, output))?);
+                    let was = state.escalation.as_ref().map_or("", |it| &it.detail);
+                    self.passed.push(changed(format!("Until now: {was}"))?);
+                } else if is_changed {
+                    self.altered
+                        .push(changed(differences(&view.proposed(number, state)?, output))?);
                 }
-                Ok((Rechecked::Passed(held.clone()), is_news))
+                Ok((Rechecked::Passed(stored.clone()), is_changed))
             }
             RecheckOutcome::Failed(escalation) | RecheckOutcome::Lacking(escalation) => {
                 let mut escalation = escalation.clone();
@@ -186,15 +185,13 @@ impl RecheckReport {
                     escalation.cause.reason = Reason::FailedRecheck;
                 }
                 if verified {
-                    self.failed.push(moved(escalation.detail.clone())?);
+                    self.failed.push(changed(escalation.detail.clone())?);
                 }
-                let place = |it: &Escalation| (it.cause.stage.clone(), it.cause.label.clone());
-                Ok(match state.escalation.as_ref().map(place) == Some(place(&escalation)) {
-                    true => (Rechecked::Unchanged, false),
-                    false => {
-                        (Rechecked::Failed { escalation, false_success: *false_success }, true)
-                    }
-                })
+                let check = |it: &Escalation| (it.cause.stage.clone(), it.cause.label.clone());
+                if state.escalation.as_ref().map(check) == Some(check(&escalation)) {
+                    return Ok((Rechecked::Unchanged, false));
+                }
+                Ok((Rechecked::Failed { escalation, false_success: *false_success }, true))
             }
         }
     }
@@ -205,8 +202,6 @@ fn differences(old: &Value, new: &Value) -> String {
     let names = now.keys().chain(was.keys().filter(|name| !now.contains_key(*name)));
     let show = |value: Option<&Value>| value.map_or("no output".to_owned(), Value::excerpt);
     let changed = names.filter(|name| was.get(*name) != now.get(*name));
-    changed
-        .map(|name| format!("{name}: {} -> {}", show(was.get(name)), show(now.get(name))))
-        .collect::<Vec<_>>()
-        .join("; ")
+    let describe = |name| format!("{name}: {} -> {}", show(was.get(name)), show(now.get(name)));
+    changed.map(describe).collect::<Vec<_>>().join("; ")
 }

@@ -1,5 +1,5 @@
-//! Takes saved evidence through the engine again. Stages that compute are done afresh, and
-//! nothing outside is touched.
+//! Takes saved evidence through the engine again. Stages that only compute are run again, and
+//! no external action is taken.
 
 use crate::actions::{self, ActionOutcome};
 use crate::engine::read_back::{self, RecordReading};
@@ -21,12 +21,14 @@ pub struct SavedAttempt {
     pub stages: Vec<Option<SavedStage>>,
 }
 
+/// One stage of a saved attempt.
 pub struct SavedStage {
     pub saved: Saved,
     /// Its result, as expressions saw it.
     pub value: Value,
 }
 
+/// How a stage ended in a saved attempt.
 pub enum Saved {
     Gathered {
         gathered: StageEvidence,
@@ -44,8 +46,9 @@ pub enum Saved {
     },
 }
 
+/// The result of replaying one attempt.
 pub struct Replayed {
-    pub heard: RecheckOutcome,
+    pub outcome: RecheckOutcome,
     /// Null unless it passed.
     pub output: Value,
     pub findings: Vec<Finding>,
@@ -57,62 +60,45 @@ pub struct Replayed {
 struct Replay<'a> {
     task: &'a Task,
     attempt: &'a SavedAttempt,
-    recheck_run: RecheckRun<'a>,
+    recheck: RecheckRun<'a>,
     scope: Scope,
     blobs: Vec<Blob>,
 }
 
 /// Why the replay goes no further.
 enum ReplayEnd {
-    Heard(RecheckOutcome),
-    Impossible(InvalidTransition),
+    Outcome(RecheckOutcome),
+    Invalid(InvalidTransition),
 }
 
 impl From<InvalidTransition> for ReplayEnd {
     fn from(error: InvalidTransition) -> Self {
-        Self::Impossible(error)
+        Self::Invalid(error)
     }
 }
 
 impl SavedAttempt {
     pub fn replay(&self, task: &Task) -> Result<Replayed, InvalidTransition> {
-        let scope = Scope {
-            item: self.item.clone(),
-            run: self.run.clone(),
-            previous: self.previous.clone(),
-            ..task.scope()
-        };
-        let mut replay = Replay {
-            task,
-            attempt: self,
-            recheck_run: RecheckRun::new(task),
-            scope,
-            blobs: Vec::new(),
-        };
-        let heard = loop {
+        let (item, run, previous) = (self.item.clone(), self.run.clone(), self.previous.clone());
+        let scope = Scope { item, run, previous, ..task.scope() };
+        let recheck = RecheckRun::new(task);
+        let mut replay = Replay { task, attempt: self, recheck, scope, blobs: Vec::new() };
+        let outcome = loop {
             match replay.step() {
                 Ok(()) => {}
-                Err(ReplayEnd::Heard(heard)) => break heard,
-                Err(ReplayEnd::Impossible(error)) => return Err(error),
+                Err(ReplayEnd::Outcome(outcome)) => break outcome,
+                Err(ReplayEnd::Invalid(error)) => return Err(error),
             }
         };
-        let Replay { recheck_run, blobs, .. } = replay;
-        let output = match &heard {
-            RecheckOutcome::Passed(StoredValue::Inline(TaggedValue(output))) => {
-                Some(output.clone())
-            }
-            RecheckOutcome::Passed(StoredValue::Saved(_)) => {
-                blobs.last().and_then(Blob::read_json).map(|TaggedValue(output)| output)
-            }
+        let Replay { recheck, blobs, .. } = replay;
+        let output = match &outcome {
+            RecheckOutcome::Passed(StoredValue::Inline(output)) => Some(output.clone()),
+            RecheckOutcome::Passed(StoredValue::Saved(_)) => blobs.last().and_then(Blob::read_json),
             RecheckOutcome::Failed(_) | RecheckOutcome::Lacking(_) => None,
         };
-        Ok(Replayed {
-            heard,
-            output: output.into(),
-            false_success: recheck_run.state.marks.false_success,
-            findings: recheck_run.findings,
-            blobs,
-        })
+        let output = output.map_or(Value::Null, |TaggedValue(output)| output);
+        let false_success = recheck.state.marks.false_success;
+        Ok(Replayed { outcome, output, findings: recheck.findings, false_success, blobs })
     }
 
     fn stage(&self, stage: StageId) -> Option<&SavedStage> {
@@ -122,8 +108,8 @@ impl SavedAttempt {
 
 impl Replay<'_> {
     fn step(&mut self) -> Result<(), ReplayEnd> {
-        let (task, state) = (self.task, &self.recheck_run.state);
-        let event = match self.recheck_run.next().map_err(ReplayEnd::Heard)? {
+        let (task, state) = (self.task, &self.recheck.state);
+        let event = match self.recheck.next().map_err(ReplayEnd::Outcome)? {
             Next::LookUpPrevious => Event::Previous(None),
             Next::Enter(stage) => self.enter(stage)?,
             Next::Act(stage) | Next::ReadBack(stage, _) => return self.act(stage),
@@ -140,14 +126,14 @@ impl Replay<'_> {
             Next::Decide(Decision::Verify) => Decision::Verify.into(),
             _ => return Err(self.lacking(state.stages.len(), "needs more than its saved evidence")),
         };
-        self.recheck_run.apply(&event)?;
-        self.keep_pace(Value::Null);
+        self.recheck.apply(&event)?;
+        self.push_result(Value::Null);
         Ok(())
     }
 
     /// Gives the scope the result of a stage that has just ended.
-    fn keep_pace(&mut self, result: Value) {
-        self.scope.stages.resize(self.recheck_run.state.stages.len(), result);
+    fn push_result(&mut self, result: Value) {
+        self.scope.stages.resize(self.recheck.state.stages.len(), result);
     }
 
     /// To skip a write that was made would let the evidence from before it count as proof.
@@ -173,15 +159,12 @@ impl Replay<'_> {
         let ActionOutcome { blobs, fault, values, .. } = outcome;
         self.blobs.extend(blobs);
         if let Some(fault) = fault {
-            return Ok(self.recheck_run.apply(&Event::Fault { stage, fault })?);
+            return Ok(self.recheck.apply(&Event::Fault { stage, fault })?);
         }
         let (result, sources) = values.unwrap_or_default();
-        self.recheck_run.apply(&Event::Evidence(StageEvidence {
-            stage,
-            sources,
-            ..StageEvidence::default()
-        }))?;
-        self.keep_pace(result);
+        let evidence = StageEvidence { stage, sources, ..StageEvidence::default() };
+        self.recheck.apply(&Event::Evidence(evidence))?;
+        self.push_result(result);
         Ok(())
     }
 
@@ -200,14 +183,11 @@ impl Replay<'_> {
             }
             (Saved::FellBack { refuted }, _) => {
                 let kind = if *refuted { FaultKind::Refuted } else { FaultKind::ActionError };
-                let fault = Fault::new(
-                    kind,
-                    "no result",
-                    format!("The stage {} gave no result", spec.name),
-                );
-                self.recheck_run.apply(&Event::Fault { stage, fault })?;
+                let detail = format!("The stage {} gave no result", spec.name);
+                let fault = Fault::new(kind, "no result", detail);
+                self.recheck.apply(&Event::Fault { stage, fault })?;
             }
-            (Saved::UnknownWrite { refuted }, _) => self.recheck_run.pass_over_write(*refuted),
+            (Saved::UnknownWrite { refuted }, _) => self.recheck.pass_over_write(*refuted),
             (Saved::Gathered { gathered, change: Some(change), .. }, Some(read_back)) => {
                 let [before, after] = ["before", "after"].map(|side| RecordReading {
                     read_back,
@@ -216,27 +196,21 @@ impl Replay<'_> {
                 let reply = (!gathered.pieces.is_empty()).then(|| value.clone());
                 let before = change.written.map(|_| &before);
                 let judged = read_back::judge(spec, stage, &self.scope, before, &after, reply);
-                self.recheck_run.read_back(
-                    StageEvidence { stage, session: None, ..gathered.clone() },
-                    change,
-                    judged,
-                )?;
+                let evidence = StageEvidence { stage, session: None, ..gathered.clone() };
+                self.recheck.read_back(evidence, change, judged)?;
             }
             (Saved::Gathered { .. }, Some(_)) => {
                 return Err(self.lacking(stage, "was not read back"));
             }
             (Saved::Gathered { gathered, claim, .. }, None) => {
-                claim.iter().try_for_each(|&success| {
-                    self.recheck_run.apply(&Event::Claim { stage, success })
-                })?;
-                self.recheck_run.apply(&Event::Evidence(StageEvidence {
-                    stage,
-                    session: None,
-                    ..gathered.clone()
-                }))?;
+                if let Some(success) = *claim {
+                    self.recheck.apply(&Event::Claim { stage, success })?;
+                }
+                let evidence = StageEvidence { stage, session: None, ..gathered.clone() };
+                self.recheck.apply(&Event::Evidence(evidence))?;
             }
         }
-        self.keep_pace(value.clone());
+        self.push_result(value.clone());
         Ok(())
     }
 
@@ -254,6 +228,6 @@ impl Replay<'_> {
         let stage = self.task.stages.get(stage).map(|stage| stage.name.clone());
         let detail = format!("The stage {} {why}.", stage.as_deref().unwrap_or("after the last"));
         let lack = Escalation::new(Reason::Unproven, stage, "no saved evidence", detail);
-        ReplayEnd::Heard(RecheckOutcome::Lacking(lack))
+        ReplayEnd::Outcome(RecheckOutcome::Lacking(lack))
     }
 }

@@ -40,9 +40,9 @@ impl RunView {
 
     /// The output that the item has or last had, or else each output as far as it got.
     pub fn proposed(&self, number: ItemNo, state: &ItemState) -> Result<Value, StoreError> {
-        let (known, undisputed) = match state.output.as_ref().or(state.reviewed.withdrawn.as_ref())
-        {
-            Some(held) => (self.snapshot.held(held)?, Default::default()),
+        let output = state.output.as_ref().or(state.reviewed.withdrawn.as_ref());
+        let (known, undisputed) = match output {
+            Some(stored) => (self.snapshot.held(stored)?, Default::default()),
             None => {
                 let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
                 let scope = loader.scope(&self.task, &self.run, &self.item(number)?, state)?;

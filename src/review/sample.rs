@@ -9,8 +9,9 @@ use crate::hash::Hash;
 use crate::report::{self, Filter, draw_order};
 use crate::store::{RunId, Store};
 
-const USUAL_SHARE: f64 = 0.1;
+const DEFAULT_SHARE: f64 = 0.1;
 
+/// How many verified items to draw.
 #[derive(Clone, Copy, Debug)]
 pub enum SampleSize {
     /// The task's `spot_check`, or a tenth.
@@ -20,11 +21,11 @@ pub enum SampleSize {
 }
 
 impl SampleSize {
-    fn of(self, population: usize, usual: Option<f64>) -> usize {
+    fn of(self, population: usize, default: Option<f64>) -> usize {
         // Without the allowance, 7% of 100 would be 8.
         let share = |share: f64| (population as f64 * share - 1e-9).ceil() as usize;
         match self {
-            Self::Usual => share(usual.unwrap_or(USUAL_SHARE)),
+            Self::Usual => share(default.unwrap_or(DEFAULT_SHARE)),
             Self::Share(given) => share(given),
             Self::Count(count) => count.try_into().unwrap_or(usize::MAX),
         }
@@ -49,7 +50,7 @@ pub fn draw_sample(
                 run.id
             )));
         }
-        (first, given) => first.or(given).unwrap_or_else(|| usual_seed(&run.id)),
+        (first, given) => first.or(given).unwrap_or_else(|| default_seed(&run.id)),
     };
     let mut population = Filter::with_status(Status::Verified).apply(&view.snapshot, run)?;
     population.extend(view.snapshot.status_index_where(run.number, usize::MAX, |item| {
@@ -59,16 +60,16 @@ pub fn draw_sample(
     population.truncate(size.of(population.len(), view.task.done_when.spot_check));
     population.sort_unstable();
     for number in population {
-        let (state, ruling) = (view.state(number)?, ReviewDecision::Draw { seed });
-        if state.allows(&ruling) {
-            transaction.add(number, state, [ruling], &[])?;
+        let (state, decision) = (view.state(number)?, ReviewDecision::Draw { seed });
+        if state.allows(&decision) {
+            transaction.add(number, state, [decision], &[])?;
         }
     }
-    Ok(transaction.commit()?)
+    Ok(transaction.commit(None)?)
 }
 
 /// Different for each run, so that the same items are not looked at every morning.
-fn usual_seed(run: &RunId) -> u64 {
+fn default_seed(run: &RunId) -> u64 {
     let Hash([high, middle, low, ..]) = Hash::of(run.as_str().as_bytes());
     u32::from_be_bytes([0, high, middle, low]).into()
 }

@@ -15,6 +15,7 @@ use crate::tables::{Encoding, Input, InputSchema, Row, Source};
 use crate::text::shorten;
 use crate::value::Value;
 
+/// How a run's verified items compare with an answer key.
 #[derive(Serialize)]
 pub struct Score {
     pub run_id: RunId,
@@ -33,6 +34,7 @@ pub struct Score {
     pub accuracy: Option<String>,
 }
 
+/// A verified item that differs from the answer key.
 #[derive(Serialize)]
 pub struct WrongItem {
     pub key: String,
@@ -48,13 +50,9 @@ pub struct Mismatch {
 
 impl WrongItem {
     pub fn describe(&self) -> String {
-        let fields = self.fields.iter().map(|field| {
-            format!(
-                "{} is {}, and should be {}",
-                field.name,
-                field.found.excerpt(),
-                shorten(&field.expected.to_string(), 120)
-            )
+        let fields = self.fields.iter().map(|Mismatch { name, expected, found }| {
+            let expected = shorten(&expected.to_string(), 120);
+            format!("{name} is {}, and should be {expected}", found.excerpt())
         });
         fields.collect::<Vec<_>>().join("; ")
     }
@@ -72,38 +70,37 @@ pub fn score(
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
     let (columns, rows) = view.read_answers(source, sheet, encoding)?;
-    let (wrong, not_verified, unknown) = Default::default();
     let mut score = Score {
         run_id: view.run.id.clone(),
         columns,
         right: 0,
-        wrong,
-        not_verified,
-        unknown,
+        wrong: Vec::new(),
+        not_verified: Vec::new(),
+        unknown: Vec::new(),
         blank: 0,
         escaped: None,
         accuracy: None,
     };
     for row in &rows {
-        match view.snapshot.find_item(view.run.number, &row.key)? {
-            Some(number) => {
-                let state = view.state(number)?;
-                let rulings = view.mark(number, &state, row, &mut score)?;
-                if !rulings.is_empty() {
-                    transaction.add(number, state, rulings, &[])?;
-                }
-            }
-            None => score.unknown.push(row.key.clone()),
+        let Some(number) = view.snapshot.find_item(view.run.number, &row.key)? else {
+            score.unknown.push(row.key.clone());
+            continue;
+        };
+        let state = view.state(number)?;
+        let decisions = view.score_row(number, &state, row, &mut score)?;
+        if !decisions.is_empty() {
+            transaction.add(number, state, decisions, &[])?;
         }
     }
-    if let Some(first) = score.unknown.first().filter(|_| score.unknown.len() == rows.len()) {
+    if score.unknown.len() == rows.len() {
+        let first = rows.first().map_or("", |row| &row.key);
         let example = view.item(0).map(|item| item.key).unwrap_or_default();
         return Err(Error::Usage(format!(
             "the run {} has none of the answer key's items; the key begins with {first:?}, and the run with {example:?}",
             view.run.id
         )));
     }
-    transaction.commit()?;
+    transaction.commit(None)?;
     let report = store.report(Some(&view.run.id))?;
     Ok(Score { escaped: report.rates.escaped, accuracy: report.accuracy, ..score })
 }
@@ -147,8 +144,8 @@ impl RunView {
         Ok((columns, rows))
     }
 
-    /// Counts one row, and gives the rulings that it calls for.
-    fn mark(
+    /// Counts one row, and gives the decisions that it calls for.
+    fn score_row(
         &self,
         number: ItemNo,
         state: &ItemState,
@@ -157,10 +154,9 @@ impl RunView {
     ) -> Result<Vec<ReviewDecision>, Error> {
         let was_found_wrong = state.reviewed.is_measured() && state.reviewed.right == Some(false);
         let journal = if was_found_wrong { self.journal(number)? } else { Vec::new() };
-        let by_a_key = matches!(
-            journal.last().map(|record| &record.event),
-            Some(Event::Review(ReviewDecision::Answer { from_key: true, .. }))
-        );
+        let last = journal.last().map(|record| &record.event);
+        let by_a_key =
+            matches!(last, Some(Event::Review(ReviewDecision::Answer { from_key: true, .. })));
         if state.status != Status::Verified && !by_a_key {
             score.not_verified.push(row.key.clone());
             return Ok(Vec::new());
@@ -172,7 +168,7 @@ impl RunView {
         if fields.is_empty() {
             score.right += 1;
             let right = ReviewDecision::Answer { wrong: None, from_key: true };
-            // A key that had a slip in it can be mended, and scored again.
+            // A key that had a mistake in it can be corrected, and scored again.
             let names: Vec<&str> =
                 state.escalation.iter().flat_map(|it| it.cause.label.split(", ")).collect();
             let covers = names.iter().all(|name| row.cells.get(*name).is_some_and(is_filled));
@@ -185,12 +181,10 @@ impl RunView {
         let mistake = WrongItem { key: row.key.clone(), fields };
         let names: Vec<&str> = mistake.fields.iter().map(|field| field.name.as_str()).collect();
         let detail = format!("It was verified, but by the answer key {}.", mistake.describe());
-        let wrong = ReviewDecision::Answer {
-            wrong: Some(found_wrong(&names.join(", "), detail)),
-            from_key: true,
-        };
+        let wrong = Some(found_wrong(&names.join(", "), detail));
         score.wrong.push(mistake);
-        Ok(if by_a_key { Vec::new() } else { vec![wrong] })
+        let answer = ReviewDecision::Answer { wrong, from_key: true };
+        Ok(if by_a_key { Vec::new() } else { vec![answer] })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::engine::{
 };
 use crate::error::Error;
 use crate::executor::ScopeLoader;
-use crate::expr::StageId;
+use crate::expr::{Scope, StageId};
 use crate::store::Snapshot;
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -24,10 +24,8 @@ pub struct TaskVersions {
 
 impl TaskVersions {
     pub fn of(snapshot: &Snapshot, run: RunNo) -> Result<Self, Error> {
-        let earlier = snapshot
-            .task_revisions(run)?
-            .into_iter()
-            .map(|old| Task::from_definition(old.definition));
+        let revisions = snapshot.task_revisions(run)?.into_iter();
+        let earlier = revisions.map(|old| Task::from_definition(old.definition));
         Ok(Self {
             earlier: earlier.collect::<Result<_, _>>()?,
             latest: Task::from_definition(snapshot.manifest(run)?.definition)?,
@@ -58,6 +56,7 @@ pub struct AttemptEnd {
     fell_back: BTreeMap<StageId, bool>,
 }
 
+/// The attempts of an item that a recheck or a case can use.
 #[derive(Default)]
 pub struct ReplayedHistory {
     pub last: AttemptEnd,
@@ -67,39 +66,27 @@ pub struct ReplayedHistory {
 }
 
 impl RunView {
-    pub(super) fn past(
+    pub(super) fn history(
         &self,
         versions: &TaskVersions,
         number: ItemNo,
     ) -> Result<ReplayedHistory, Error> {
-        let (mut past, mut fell_back) = (ReplayedHistory::default(), BTreeMap::new());
+        let (mut history, mut fell_back) = (ReplayedHistory::default(), BTreeMap::new());
         versions.replay(&self.journal(number)?, |state, event| {
-            let ending = || AttemptEnd { state: state.clone(), fell_back: fell_back.clone() };
-            let is_constraint = |fault: &Fault| fault.final_reason() == Some(Reason::Constraint);
-            match event {
-                Event::Agent { event: AgentEvent::Sealed { fault: Some(_), .. }, .. } => {
-                    past.broke_a_constraint = true
+            let end = || AttemptEnd { state: state.clone(), fell_back: fell_back.clone() };
+            history.broke_a_constraint |= breaks_a_constraint(event);
+            let Event::Decision(decision) = event else { return };
+            match decision {
+                Decision::Verify | Decision::AcceptVouched | Decision::Escalate(_) => {
+                    history.last = end()
                 }
-                Event::Fault { fault, .. } => past.broke_a_constraint |= is_constraint(fault),
-                Event::Findings { faults, .. } => {
-                    past.broke_a_constraint |= faults.iter().any(is_constraint)
-                }
-                Event::Decision(Decision::Verify | Decision::AcceptVouched) => past.last = ending(),
-                Event::Decision(Decision::Escalate(escalation)) => {
-                    past.broke_a_constraint |= escalation.cause.reason == Reason::Constraint;
-                    past.last = ending();
-                }
-                Event::Decision(Decision::Retry { .. }) if state.is_refuted() => {
-                    past.refuted = Some(ending())
-                }
-                Event::Decision(Decision::FallBack { stage }) => {
-                    fell_back.extend([(*stage, state.is_refuted())])
-                }
-                Event::Decision(Decision::Skip { stage }) => fell_back.retain(|id, _| id != stage),
+                Decision::Retry { .. } if state.is_refuted() => history.refuted = Some(end()),
+                Decision::FallBack { stage } => drop(fell_back.insert(*stage, state.is_refuted())),
+                Decision::Skip { stage } => drop(fell_back.remove(stage)),
                 _ => {}
             }
         })?;
-        Ok(past)
+        Ok(history)
     }
 
     /// What an attempt gathered, read from the store.
@@ -112,10 +99,8 @@ impl RunView {
         let mut state = state.clone();
         // A write that was read back and never proved is evidence too.
         if let Some(write) = state.write.as_ref().filter(|write| !write.after.is_empty()) {
-            let reply = write
-                .reply
-                .clone()
-                .unwrap_or(StageEvidence { stage: state.stages.len(), ..StageEvidence::default() });
+            let no_reply = StageEvidence { stage: state.stages.len(), ..StageEvidence::default() };
+            let reply = write.reply.clone().unwrap_or(no_reply);
             let change = RecordChange {
                 before: write.before.clone(),
                 after: write.after.clone(),
@@ -123,24 +108,30 @@ impl RunView {
             };
             state.stages.push(StageResult::holding(reply, Some(change)));
         }
-        let mut scope = loader.scope(&self.task, &self.run, &self.item(number)?, &state)?;
-        let results = state.stages.into_iter().zip(std::mem::take(&mut scope.stages));
+        let Scope { item, run, previous, stages, .. } =
+            loader.scope(&self.task, &self.run, &self.item(number)?, &state)?;
+        let results = state.stages.into_iter().zip(stages);
         let stages = results.enumerate().map(|(id, (result, value))| {
             let (claim, wrote) = result.claim_and_write();
+            let refuted = fell_back.get(&id).copied();
             let saved = match result.gathered {
                 Some(gathered) => Saved::Gathered { gathered, claim, change: result.change },
-                None if wrote => Saved::UnknownWrite { refuted: fell_back.get(&id) == Some(&true) },
-                None => fell_back
-                    .get(&id)
-                    .map_or(Saved::Skipped, |&refuted| Saved::FellBack { refuted }),
+                None if wrote => Saved::UnknownWrite { refuted: refuted == Some(true) },
+                None => refuted.map_or(Saved::Skipped, |refuted| Saved::FellBack { refuted }),
             };
             Some(SavedStage { saved, value })
         });
-        Ok(SavedAttempt {
-            stages: stages.collect(),
-            item: scope.item,
-            run: scope.run,
-            previous: scope.previous,
-        })
+        Ok(SavedAttempt { item, run, previous, stages: stages.collect() })
+    }
+}
+
+fn breaks_a_constraint(event: &Event) -> bool {
+    let is_constraint = |fault: &Fault| fault.final_reason() == Some(Reason::Constraint);
+    match event {
+        Event::Agent { event: AgentEvent::Sealed { fault, .. }, .. } => fault.is_some(),
+        Event::Fault { fault, .. } => is_constraint(fault),
+        Event::Findings { faults, .. } => faults.iter().any(is_constraint),
+        Event::Decision(Decision::Escalate(it)) => it.cause.reason == Reason::Constraint,
+        _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! Committing a person's rulings on a run's items, with no runner.
+//! Committing a person's decisions on a run's items, with no runner.
 
 use super::run_view::RunView;
 use super::{ItemRef, ReviewError};
@@ -8,7 +8,7 @@ use crate::executor::{Reviewer, apply_event};
 use crate::store::{Append, Batch, CriteriaAmendment, Item};
 use crate::time::Timestamp;
 
-/// Rulings that will be committed all together, or not at all.
+/// Decisions that will be committed all together, or not at all.
 pub struct ReviewTransaction<'a> {
     view: &'a RunView,
     reviewer: &'a Reviewer,
@@ -28,45 +28,34 @@ impl<'a> ReviewTransaction<'a> {
         events: impl IntoIterator<Item: Into<Event>>,
         blobs: &[Blob],
     ) -> Result<ItemRef, Error> {
-        let (RunView { task, run, .. }, Item { key, lane, .. }) =
-            (self.view, self.view.item(number)?);
+        let RunView { task, run, .. } = self.view;
+        let Item { key, lane, .. } = self.view.item(number)?;
         if state.status == Status::Pending && self.view.snapshot.is_submitted(run.number)? {
             return Err(Error::Usage(format!(
                 "{key} may be with a cluster's workers; decide on it when it has a result"
             )));
         }
-        let (mut records, mut ledger) = (Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut ledger = Vec::new();
         for event in events.into_iter().map(Into::into) {
             ledger.extend(apply_event(task, run.id.as_str(), &key, &mut state, &event)?);
-            let (by, why) = (Actor::Person(self.reviewer.by.clone()), self.reviewer.why.clone());
-            records.push(Record { at: Timestamp::now(), by, event, why });
+            let by = Actor::Person(self.reviewer.by.clone());
+            records.push(Record {
+                at: Timestamp::now(),
+                by,
+                event,
+                why: self.reviewer.why.clone(),
+            });
         }
-        self.batch.add(Append {
-            item: number,
-            lane,
-            records: &records,
-            state: &state,
-            blobs,
-            ledger,
-        })?;
+        let append = Append { item: number, lane, records: &records, state: &state, blobs, ledger };
+        self.batch.add(append)?;
         Ok(ItemRef { key, seq: Some(state.seq) })
     }
 
-    pub fn commit(self) -> Result<(), ReviewError> {
-        let changed = self.batch.commit(&self.view.store, &self.view.run)?;
-        self.view.refuse_if(changed)
-    }
-
-    pub fn commit_amending(self, amendment: &CriteriaAmendment) -> Result<(), ReviewError> {
-        let changed = self.batch.commit_amending(&self.view.store, amendment)?;
-        self.view.refuse_if(changed)
-    }
-}
-
-impl RunView {
-    fn refuse_if(&self, changed: Option<ItemNo>) -> Result<(), ReviewError> {
-        let Some(number) = changed else { return Ok(()) };
-        let now = Self::open(&self.store, Some(&self.run.id))?;
-        Err(ReviewError::Conflict(Box::new(now.conflict(number)?)))
+    pub fn commit(self, amendment: Option<&CriteriaAmendment>) -> Result<(), ReviewError> {
+        let RunView { store, run, .. } = self.view;
+        let Some(changed) = self.batch.commit(store, run, amendment)? else { return Ok(()) };
+        let now = RunView::open(store, Some(&run.id))?;
+        Err(ReviewError::Conflict(Box::new(now.conflict(changed)?)))
     }
 }

@@ -1,4 +1,4 @@
-//! One host's pace: so many requests at once, so far apart, and slower when it asks.
+//! One host's rate limit: a cap on concurrent requests, a delay between them, and backoff.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,11 +9,12 @@ use tokio::time::Instant;
 const FIRST_SLOWDOWN: Duration = Duration::from_millis(250);
 const MAX_SLOWDOWN: Duration = Duration::from_secs(30);
 
+/// Decides when the next request to one host may be sent.
 pub struct HostLimiter {
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     #[cfg(feature = "temporal")]
-    at_once: usize,
-    /// Held from the wait for the delay until the request leaves.
+    max_concurrent: usize,
+    /// Held from the wait for the delay until the request is sent.
     front: Arc<tokio::sync::Mutex<()>>,
     pace: Mutex<Pace>,
 }
@@ -22,7 +23,7 @@ struct Pace {
     delay: Duration,
     slowdown: Duration,
     slowed_at: Instant,
-    last_departure: Option<Instant>,
+    last_sent: Option<Instant>,
     paused_until: Instant,
 }
 
@@ -31,59 +32,53 @@ impl Pace {
         self.delay + self.slowdown
     }
 
-    fn next_departure(&self) -> Instant {
-        self.last_departure
-            .map_or(self.paused_until, |last| self.paused_until.max(last + self.gap()))
+    fn next_send(&self) -> Instant {
+        self.last_sent.map_or(self.paused_until, |last| self.paused_until.max(last + self.gap()))
     }
 }
 
-/// Leave to make one request. Dropping it frees its place.
+/// Permission to make one request. Dropping it lets another begin.
 pub struct HostPermit {
     limiter: Arc<HostLimiter>,
     front: Option<OwnedMutexGuard<()>>,
-    _place: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl HostLimiter {
-    pub fn new(at_once: usize, delay: Duration) -> Arc<Self> {
+    pub fn new(max_concurrent: usize, delay: Duration) -> Arc<Self> {
         let now = Instant::now();
-        let pace = Pace {
-            delay,
-            slowdown: Duration::ZERO,
-            slowed_at: now,
-            last_departure: None,
-            paused_until: now,
-        };
+        let slowdown = Duration::ZERO;
+        let pace = Pace { delay, slowdown, slowed_at: now, last_sent: None, paused_until: now };
         Arc::new(Self {
-            places: Arc::new(Semaphore::new(at_once)),
+            permits: Arc::new(Semaphore::new(max_concurrent)),
             #[cfg(feature = "temporal")]
-            at_once,
+            max_concurrent,
             front: Arc::default(),
             pace: Mutex::new(pace),
         })
     }
 
     pub async fn turn(self: &Arc<Self>) -> HostPermit {
-        let place = self.places.clone().acquire_owned().await.ok();
+        let permit = self.permits.clone().acquire_owned().await.ok();
         let front = self.front.clone().lock_owned().await;
         // The host may ask for a pause while we sleep.
-        let later = || Some(self.pace().next_departure()).filter(|due| *due > Instant::now());
+        let later = || Some(self.pace().next_send()).filter(|due| *due > Instant::now());
         while let Some(due) = later() {
             tokio::time::sleep_until(due).await;
         }
-        let front = Some(front).filter(|_| !self.pace().gap().is_zero());
-        HostPermit { limiter: self.clone(), front, _place: place }
+        let front = if self.pace().gap().is_zero() { None } else { Some(front) };
+        HostPermit { limiter: self.clone(), front, _permit: permit }
     }
 
-    /// Waits until the next request could leave, and says how many may be under way at once if
+    /// Waits until the next request could be sent, and says how many may be under way at once if
     /// other processes send them too.
     #[cfg(feature = "temporal")]
     pub async fn rest(&self) -> usize {
-        let due = self.pace().next_departure();
+        let due = self.pace().next_send();
         if due > Instant::now() {
             tokio::time::sleep_until(due).await;
         }
-        if self.pace().gap().is_zero() { self.at_once } else { 1 }
+        if self.pace().gap().is_zero() { self.max_concurrent } else { 1 }
     }
 
     pub fn keep_at_least(&self, delay: Duration) {
@@ -97,9 +92,9 @@ impl HostLimiter {
     }
 
     /// Doubles the extra delay, once for all the requests that were refused together.
-    pub fn slow_down(&self, refused_request_left: Instant) {
+    pub fn slow_down(&self, refused_request_sent: Instant) {
         let mut pace = self.pace();
-        if refused_request_left >= pace.slowed_at {
+        if refused_request_sent >= pace.slowed_at {
             pace.slowdown = (pace.slowdown * 2).clamp(FIRST_SLOWDOWN, MAX_SLOWDOWN);
             pace.slowed_at = Instant::now();
         }
@@ -117,10 +112,10 @@ impl HostLimiter {
 }
 
 impl HostPermit {
-    /// Starts the delay for the next request. Call it as the request leaves.
+    /// Starts the delay for the next request. Call it as the request is sent.
     pub fn start(&mut self) -> Instant {
         let now = Instant::now();
-        self.limiter.pace().last_departure = Some(now);
+        self.limiter.pace().last_sent = Some(now);
         self.front = None;
         now
     }

@@ -7,14 +7,16 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::engine::{ItemNo, Lane};
 
+/// A queue of pending items for each host.
 pub struct Lanes {
     lanes: HashMap<Lane, Queue>,
     /// The first item of each open lane.
     open: BTreeSet<(ItemNo, Lane)>,
-    most_active: usize,
+    max_active: usize,
     queued: usize,
 }
 
+/// One lane's items.
 #[derive(Default)]
 pub struct Queue {
     items: VecDeque<ItemNo>,
@@ -25,14 +27,14 @@ pub struct Queue {
 }
 
 impl Lanes {
-    pub fn new(pending: &[(ItemNo, Lane)], most_active: usize) -> Self {
+    pub fn new(pending: &[(ItemNo, Lane)], max_active: usize) -> Self {
         let mut lanes: HashMap<Lane, Queue> = HashMap::new();
         for (item, lane) in pending {
             lanes.entry(*lane).or_default().items.push_back(*item);
         }
         let open =
             lanes.iter().filter_map(|(lane, queue)| Some((*queue.items.front()?, *lane))).collect();
-        Self { lanes, open, most_active, queued: pending.len() }
+        Self { lanes, open, max_active, queued: pending.len() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,7 +57,7 @@ impl Lanes {
             self.open.remove(&(*first, lane));
         }
         change(queue);
-        if queue.waiting == 0 && queue.active < self.most_active {
+        if queue.waiting == 0 && queue.active < self.max_active {
             self.open.extend(queue.items.front().map(|first| (*first, lane)));
         }
     }

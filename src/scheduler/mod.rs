@@ -1,4 +1,4 @@
-//! Who goes when: the order of items, the limit on work at once, and each host's pace.
+//! The order of items, the limit on concurrency, and each host's rate limit.
 
 mod host_limiter;
 mod lanes;

@@ -1,4 +1,4 @@
-//! In a cluster an item goes on only by leave, which it asks for before each outside action.
+//! On a cluster, an item waits for a permit from its shard before each external action.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Stopping;
 
-/// The kinds of outside action. Each is an activity of its own.
+/// The kinds of external action. Each is a Temporal activity of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ActivityKind {
@@ -17,6 +17,7 @@ pub enum ActivityKind {
     ReadBack,
 }
 
+/// What an item asks its shard for.
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 pub enum PermitRequest {
     /// To begin an action, with all that came before it on record.
@@ -29,7 +30,8 @@ pub enum PermitRequest {
     Pause(Duration, ActivityKind),
 }
 
+/// Grants an item's permits.
 pub trait PermitSource: Send + Sync {
-    /// Returns when the wish is granted.
+    /// Returns when the permit is granted.
     fn request_permit(&self, request: PermitRequest) -> BoxFuture<'_, Result<(), Stopping>>;
 }

@@ -1,13 +1,14 @@
-//! The right to work. An item gives it up whenever it only waits.
+//! The limit on items that work at once. An item releases its permit whenever it only waits.
 
+use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit as Permit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::lanes::{Lanes, Queue};
+use super::lanes::Lanes;
 use super::{PermitRequest, PermitSource};
 use crate::engine::{ItemNo, Lane};
 
@@ -18,6 +19,7 @@ const MAX_WAITING: usize = 4096;
 #[derive(Debug)]
 pub struct Stopping;
 
+/// Admits a run's pending items, up to the limit on concurrency.
 pub struct Scheduler {
     lanes: Mutex<Lanes>,
     changed: Notify,
@@ -27,21 +29,17 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(
-        pending: &[(ItemNo, Lane)],
-        concurrency: usize,
-        stop: CancellationToken,
-    ) -> Arc<Self> {
+    pub fn new(pending: &[(ItemNo, Lane)], limit: usize, stop: CancellationToken) -> Arc<Self> {
         Arc::new(Self {
-            lanes: Mutex::new(Lanes::new(pending, concurrency)),
+            lanes: Mutex::new(Lanes::new(pending, limit)),
             changed: Notify::new(),
-            working: Arc::new(Semaphore::new(concurrency)),
-            in_memory: Arc::new(Semaphore::new(concurrency + MAX_WAITING)),
+            working: Arc::new(Semaphore::new(limit)),
+            in_memory: Arc::new(Semaphore::new(limit + MAX_WAITING)),
             stop,
         })
     }
 
-    /// A slot for work that is one of a kind. `None` if the run is stopping.
+    /// A slot for a single piece of work. `None` if the run is stopping.
     pub async fn lone_slot(stop: &CancellationToken) -> Option<Slot> {
         Self::new(&[], 1, stop.clone()).slot().await
     }
@@ -49,10 +47,10 @@ impl Scheduler {
     /// A slot for work whose order is decided elsewhere. `None` if the run is stopping.
     pub async fn slot(self: &Arc<Self>) -> Option<Slot> {
         let admit = async {
-            let place = self.in_memory.clone().acquire_owned().await.ok()?;
+            let memory = self.in_memory.clone().acquire_owned().await.ok()?;
             let permit = self.working.clone().acquire_owned().await.ok()?;
             self.lanes().update(0, |queue| queue.active += 1);
-            Some(self.seat(0, permit, place))
+            Some(self.new_slot(0, permit, memory))
         };
         self.stop.run_until_cancelled(admit).await.flatten()
     }
@@ -60,12 +58,12 @@ impl Scheduler {
     /// The next item, once it may begin. `None` when there are no more, or the run is stopping.
     pub async fn admit(self: &Arc<Self>) -> Option<(ItemNo, Slot)> {
         let admit = async {
-            let place = self.in_memory.clone().acquire_owned().await.ok()?;
+            let memory = self.in_memory.clone().acquire_owned().await.ok()?;
             while !self.lanes().is_empty() {
                 let permit = self.working.clone().acquire_owned().await.ok()?;
                 let taken = self.lanes().take();
                 if let Some((item, lane)) = taken {
-                    return Some((item, self.seat(lane, permit, place)));
+                    return Some((item, self.new_slot(lane, permit, memory)));
                 }
                 drop(permit);
                 self.changed.notified().await;
@@ -75,27 +73,23 @@ impl Scheduler {
         self.stop.run_until_cancelled(admit).await.flatten()
     }
 
-    fn seat(
-        self: &Arc<Self>,
-        lane: Lane,
-        permit: OwnedSemaphorePermit,
-        place: OwnedSemaphorePermit,
-    ) -> Slot {
-        let (schedule, permit) = (self.clone(), Some(permit));
-        Slot { schedule, lane, mode: Mode::Working, permit, _place: place, permit_source: None }
+    fn new_slot(self: &Arc<Self>, lane: Lane, permit: Permit, memory: Permit) -> Slot {
+        let (scheduler, permit) = (self.clone(), Some(permit));
+        Slot { scheduler, lane, mode: Mode::Working, permit, _memory: memory, permit_source: None }
     }
 
-    fn lanes(&self) -> std::sync::MutexGuard<'_, Lanes> {
+    fn lanes(&self) -> MutexGuard<'_, Lanes> {
         self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
+/// One admitted item's share of the scheduler, which it holds until it ends.
 pub struct Slot {
-    schedule: Arc<Scheduler>,
+    scheduler: Arc<Scheduler>,
     lane: Lane,
     mode: Mode,
-    permit: Option<OwnedSemaphorePermit>,
-    _place: OwnedSemaphorePermit,
+    permit: Option<Permit>,
+    _memory: Permit,
     /// Only an item on a cluster's worker has one.
     pub permit_source: Option<Arc<dyn PermitSource>>,
 }
@@ -105,18 +99,18 @@ enum Mode {
     Working,
     /// Waiting for a host, which the rest of its lane would do too.
     Queuing,
-    /// Out of its lane's way.
-    Aside,
+    /// Waiting for something else, while the rest of its lane goes on.
+    Released,
 }
 
 impl Slot {
-    /// Waits for the escort's leave, if there is an escort.
+    /// On a cluster, waits for a permit from the item's shard.
     pub async fn request_permit(
         &mut self,
         request: impl FnOnce() -> PermitRequest,
     ) -> Result<(), Stopping> {
-        let Some(permit_source) = self.permit_source.clone() else { return Ok(()) };
-        self.wait(Mode::Aside, CancellationToken::new(), permit_source.request_permit(request()))
+        let Some(source) = self.permit_source.clone() else { return Ok(()) };
+        self.wait(Mode::Released, CancellationToken::new(), source.request_permit(request()))
             .await?
     }
 
@@ -127,18 +121,18 @@ impl Slot {
         under_way: bool,
         wait: impl Future<Output = T>,
     ) -> Result<T, Stopping> {
-        let stop = if under_way { CancellationToken::new() } else { self.schedule.stop.clone() };
+        let stop = if under_way { CancellationToken::new() } else { self.scheduler.stop.clone() };
         self.wait(Mode::Queuing, stop, wait).await
     }
 
-    /// Waits without giving up its place.
+    /// Waits without releasing its permit.
     pub async fn hold<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stopping> {
-        self.schedule.stop.run_until_cancelled(wait).await.ok_or(Stopping)
+        self.scheduler.stop.run_until_cancelled(wait).await.ok_or(Stopping)
     }
 
     /// Waits while later items go past.
     pub async fn release_while<T>(&mut self, wait: impl Future<Output = T>) -> Result<T, Stopping> {
-        self.wait(Mode::Aside, self.schedule.stop.clone(), wait).await
+        self.wait(Mode::Released, self.scheduler.stop.clone(), wait).await
     }
 
     async fn wait<T>(
@@ -148,15 +142,14 @@ impl Slot {
         wait: impl Future<Output = T>,
     ) -> Result<T, Stopping> {
         let mut wait = pin!(tokio::task::unconstrained(wait));
-        if let Poll::Ready(value) =
-            std::future::poll_fn(|context| Poll::Ready(wait.as_mut().poll(context))).await
-        {
+        let first_poll = poll_fn(|context| Poll::Ready(wait.as_mut().poll(context))).await;
+        if let Poll::Ready(value) = first_poll {
             return Ok(value);
         }
         self.set(mode);
         self.permit = None;
         let wait_then_work =
-            async { (wait.await, self.schedule.working.clone().acquire_owned().await.ok()) };
+            async { (wait.await, self.scheduler.working.clone().acquire_owned().await.ok()) };
         let (value, permit) = stop.run_until_cancelled(wait_then_work).await.ok_or(Stopping)?;
         self.permit = permit;
         self.set(Mode::Working);
@@ -165,18 +158,18 @@ impl Slot {
 
     fn set(&mut self, mode: Mode) {
         let old = std::mem::replace(&mut self.mode, mode);
-        self.schedule.lanes().update(self.lane, |queue: &mut Queue| {
-            queue.active =
-                queue.active + usize::from(mode != Mode::Aside) - usize::from(old != Mode::Aside);
-            queue.waiting = queue.waiting + usize::from(mode == Mode::Queuing)
-                - usize::from(old == Mode::Queuing);
+        self.scheduler.lanes().update(self.lane, |queue| {
+            queue.active += usize::from(mode != Mode::Released);
+            queue.active -= usize::from(old != Mode::Released);
+            queue.waiting += usize::from(mode == Mode::Queuing);
+            queue.waiting -= usize::from(old == Mode::Queuing);
         });
-        self.schedule.changed.notify_one();
+        self.scheduler.changed.notify_one();
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.set(Mode::Aside);
+        self.set(Mode::Released);
     }
 }

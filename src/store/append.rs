@@ -1,4 +1,4 @@
-//! What is added to an item's journal, and how one transaction takes it in.
+//! What is added to an item's journal, and how one transaction writes it.
 
 use redb::{ReadableTable, Table, WriteTransaction};
 
@@ -6,11 +6,10 @@ use super::cluster::{self, OutboxEntry};
 use super::output_index::PackedOutputDigest;
 use super::packs::{Compressed, Pack, PackLocation};
 use super::schema::{self, Encoded, encode, get};
-use super::status_index::{Packed, StatusIndexEntry};
-use super::{LedgerKey, OutputIndexEntry, RunHeader, Store, StoreResult};
-use crate::engine::{
-    Blob, FailureRecord, ItemNo, ItemState, Lane, Record, RunNo, Status, Tally, ledger,
-};
+use super::status_index::{PackedStatus, StatusIndexEntry};
+use super::{CriteriaAmendment, LedgerKey, OutputIndexEntry, RunHeader, Store, StoreResult};
+use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
+use crate::engine::{Blob, FailureRecord, ItemNo, ItemState, Lane, Record, RunNo, Status, Tally};
 use crate::error::StoreError;
 
 /// Records for one item, and all that must become durable with them.
@@ -21,9 +20,10 @@ pub struct Append<'a> {
     /// The item's state after those records.
     pub state: &'a ItemState,
     pub blobs: &'a [Blob],
-    pub ledger: Vec<(LedgerKey, ledger::LedgerUpdate)>,
+    pub ledger: Vec<(LedgerKey, LedgerUpdate)>,
 }
 
+/// Whether an append was written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CommitResult {
     Committed,
@@ -31,7 +31,7 @@ pub enum CommitResult {
     LedgerConflict,
 }
 
-/// An append with all done that can be done before its transaction begins.
+/// An append, encoded and compressed before its transaction begins.
 pub(super) struct EncodedAppend {
     item: ItemNo,
     lane: Lane,
@@ -39,12 +39,12 @@ pub(super) struct EncodedAppend {
     records: Vec<u8>,
     state: ItemState,
     encoded_state: Vec<u8>,
-    brief: Option<OutputIndexEntry>,
+    output_entry: Option<OutputIndexEntry>,
     blobs: Vec<Compressed>,
-    ledger: Vec<(LedgerKey, ledger::LedgerUpdate)>,
+    ledger: Vec<(LedgerKey, LedgerUpdate)>,
 }
 
-/// What came of one append. `None` if its item had changed, and nothing was written.
+/// The result of one append. `None` if its item had changed, and nothing was written.
 pub(super) type AppendOutcome = Option<CommitResult>;
 
 impl EncodedAppend {
@@ -56,7 +56,7 @@ impl EncodedAppend {
             records: encode(&append.records)?,
             state: append.state.clone(),
             encoded_state: encode(append.state)?,
-            brief: OutputIndexEntry::of(append.state),
+            output_entry: OutputIndexEntry::of(append.state),
             blobs: append.blobs.iter().map(Compressed::new).collect::<StoreResult<_>>()?,
             ledger: append.ledger,
         })
@@ -69,36 +69,36 @@ pub struct Batch(Vec<EncodedAppend>);
 
 impl Batch {
     pub fn add(&mut self, append: Append) -> StoreResult<()> {
-        EncodedAppend::new(append).map(|queued| self.0.push(queued))
+        self.0.push(EncodedAppend::new(append)?);
+        Ok(())
     }
 
-    /// If somebody else has changed one of its items, this writes nothing and gives that item.
-    pub fn commit(self, store: &Store, run: &RunHeader) -> StoreResult<Option<ItemNo>> {
-        self.commit_with(store, run, |_| Ok(()))
-    }
-
-    pub(super) fn commit_with(
+    /// Commits the appends, and any change to the run's criteria, in one transaction. If somebody
+    /// else has changed one of the items, this writes nothing and gives that item.
+    pub fn commit(
         self,
         store: &Store,
         run: &RunHeader,
-        also: impl FnOnce(&WriteTransaction) -> StoreResult<()>,
+        amendment: Option<&CriteriaAmendment>,
     ) -> StoreResult<Option<ItemNo>> {
-        let (mut writer, transaction) = (Writer::new(store, run), store.begin_write()?);
+        let mut writer = Writer::new(store, run);
+        let transaction = store.begin_write()?;
         if transaction.open_table(schema::RUN_IDS)?.get(run.id.as_str())?.is_none() {
             return Err(StoreError::Conflict);
         }
         let outcomes = writer.write_group(&transaction, &self.0)?;
-        if let Some(place) =
-            outcomes.iter().position(|outcome| *outcome != Some(CommitResult::Committed))
-        {
+        if let Some(index) = outcomes.iter().position(|it| *it != Some(CommitResult::Committed)) {
             transaction.abort()?;
-            return Ok(Some(self.0[place].item));
+            return Ok(Some(self.0[index].item));
         }
-        also(&transaction)?;
+        if let Some(amendment) = amendment {
+            amendment.write(&transaction)?;
+        }
         writer.finish(transaction).map(|()| None)
     }
 }
 
+/// Writes one run's appends to the tables, and their evidence to a pack of its own.
 pub(super) struct Writer {
     store: Store,
     run: RunHeader,
@@ -110,11 +110,12 @@ struct Tables<'t> {
     journal: Table<'t, (RunNo, ItemNo, u32), Encoded>,
     states: Table<'t, (RunNo, ItemNo), Encoded>,
     pending: Table<'t, (RunNo, ItemNo), Lane>,
-    notable: Table<'t, (RunNo, ItemNo), Packed>,
-    troubled: Table<'t, (RunNo, ItemNo), u64>,
+    status_index: Table<'t, (RunNo, ItemNo), PackedStatus>,
+    failure_index: Table<'t, (RunNo, ItemNo), u64>,
     output_digests: Table<'t, (RunNo, ItemNo), PackedOutputDigest<'static>>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], PackLocation>,
+    tally: Tally,
 }
 
 impl Writer {
@@ -130,7 +131,9 @@ impl Writer {
 
     fn finish(&mut self, transaction: WriteTransaction) -> StoreResult<()> {
         // Evidence is on disk before any record that names it.
-        self.pack.iter_mut().try_for_each(Pack::sync)?;
+        if let Some(pack) = &mut self.pack {
+            pack.sync()?;
+        }
         Ok(transaction.commit()?)
     }
 
@@ -139,101 +142,83 @@ impl Writer {
         transaction: &WriteTransaction,
         group: &[EncodedAppend],
     ) -> StoreResult<Vec<AppendOutcome>> {
+        let mut tallies = transaction.open_table(schema::TALLIES)?;
         let mut tables = Tables {
             transaction,
             journal: transaction.open_table(schema::JOURNAL)?,
             states: transaction.open_table(schema::STATES)?,
             pending: transaction.open_table(schema::PENDING)?,
-            notable: transaction.open_table(schema::STATUS_INDEX)?,
-            troubled: transaction.open_table(schema::FAILURE_INDEX)?,
+            status_index: transaction.open_table(schema::STATUS_INDEX)?,
+            failure_index: transaction.open_table(schema::FAILURE_INDEX)?,
             output_digests: transaction.open_table(schema::OUTPUT_DIGESTS)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
+            tally: get(&tallies, self.run.number)?.unwrap_or_default(),
         };
-        let mut tallies = transaction.open_table(schema::TALLIES)?;
-        let mut tally = get(&tallies, self.run.number)?.unwrap_or_default();
-        let outcomes = group
-            .iter()
-            .map(|queued| self.write(&mut tables, &mut tally, queued))
-            .collect::<StoreResult<_>>()?;
-        tallies.insert(self.run.number, &*encode(&tally)?)?;
+        let outcomes = group.iter().map(|append| self.write(&mut tables, append));
+        let outcomes = outcomes.collect::<StoreResult<_>>()?;
+        tallies.insert(self.run.number, &*encode(&tables.tally)?)?;
         Ok(outcomes)
     }
 
-    fn write(
-        &mut self,
-        tables: &mut Tables,
-        tally: &mut Tally,
-        queued: &EncodedAppend,
-    ) -> StoreResult<AppendOutcome> {
-        let (run, item) = (self.run.number, queued.item);
-        let old: ItemState = get(&tables.states, (run, item))?.unwrap_or_default();
-        if old.seq != queued.first_seq {
+    fn write(&mut self, tables: &mut Tables, append: &EncodedAppend) -> StoreResult<AppendOutcome> {
+        let id = (self.run.number, append.item);
+        let old: ItemState = get(&tables.states, id)?.unwrap_or_default();
+        if old.seq != append.first_seq {
             return Ok(None);
         }
-        for (key, change) in &queued.ledger {
-            if tables
-                .transaction
-                .open_table(schema::LEDGER_LOCATIONS)?
-                .get(key.task.as_str())?
-                .is_some()
-            {
+        for (key, change) in &append.ledger {
+            let locations = tables.transaction.open_table(schema::LEDGER_LOCATIONS)?;
+            if locations.get(key.task.as_str())?.is_some() {
                 // The task has moved to a cluster since this run began.
-                if matches!(change, ledger::LedgerUpdate::Claim { .. }) {
+                if matches!(change, LedgerUpdate::Claim { .. }) {
                     return Ok(None);
                 }
-                let (run, key, change) = (self.run.cluster_name(), key.clone(), change.clone());
-                cluster::add_to_outbox(tables.transaction, &OutboxEntry { run, key, change })?;
+                let run = self.run.cluster_name();
+                let entry = OutboxEntry { run, key: key.clone(), change: change.clone() };
+                cluster::add_to_outbox(tables.transaction, &entry)?;
                 continue;
             }
-            let mut entry: ledger::LedgerEntry =
-                get(&tables.ledger, key.parts())?.unwrap_or_default();
+            let mut entry: LedgerEntry = get(&tables.ledger, key.parts())?.unwrap_or_default();
             if !entry.change(self.run.id.as_str(), key.effect, change) {
                 return Ok(Some(CommitResult::LedgerConflict));
             }
             tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
         }
-        for blob in &queued.blobs {
-            let known = tables.evidence.get(&blob.hash.0)?.map(|place| place.value());
-            let ours = |place| self.pack.as_ref().is_some_and(|pack| pack.holds(place));
-            if !known
-                .is_some_and(|place| ours(place) || blob.is_intact_at(&*self.store.volume, place))
-            {
-                tables.evidence.insert(&blob.hash.0, self.pack()?.append(blob)?)?;
+        for blob in &append.blobs {
+            let known = tables.evidence.get(&blob.hash.0)?.map(|location| location.value());
+            let ours = |location| self.pack.as_ref().is_some_and(|pack| pack.holds(location));
+            if !known.is_some_and(|at| ours(at) || blob.is_intact_at(&*self.store.volume, at)) {
+                let pack = Pack::get_or_create(&mut self.pack, &*self.store.volume)?;
+                tables.evidence.insert(&blob.hash.0, pack.append(blob)?)?;
             }
         }
-        tables.journal.insert((run, item, queued.first_seq), &*queued.records)?;
-        tables.states.insert((run, item), &*queued.encoded_state)?;
-        match (old.status == Status::Pending, queued.state.status == Status::Pending) {
-            (true, false) => drop(tables.pending.remove((run, item))?),
-            (false, true) => drop(tables.pending.insert((run, item), queued.lane)?),
+        tables.journal.insert((id.0, id.1, append.first_seq), &*append.records)?;
+        tables.states.insert(id, &*append.encoded_state)?;
+        let was_pending = old.status == Status::Pending;
+        match (was_pending, append.state.status == Status::Pending) {
+            (true, false) => drop(tables.pending.remove(id)?),
+            (false, true) => drop(tables.pending.insert(id, append.lane)?),
             _ => {}
         }
-        match StatusIndexEntry::of(&queued.state, queued.lane) {
-            Some(notable) => drop(tables.notable.insert((run, item), notable.pack())?),
-            None if old.status != Status::Pending => drop(tables.notable.remove((run, item))?),
-            None => {}
+        match StatusIndexEntry::of(&append.state, append.lane) {
+            Some(entry) => drop(tables.status_index.insert(id, entry.pack())?),
+            None if was_pending => {}
+            None => drop(tables.status_index.remove(id)?),
         }
-        match &queued.brief {
-            Some(brief) => drop(tables.output_digests.insert((run, item), brief.pack())?),
-            None if old.status != Status::Pending => {
-                drop(tables.output_digests.remove((run, item))?)
-            }
-            None => {}
+        match &append.output_entry {
+            Some(entry) => drop(tables.output_digests.insert(id, entry.pack())?),
+            None if was_pending => {}
+            None => drop(tables.output_digests.remove(id)?),
         }
-        if old.is_troubled() || queued.state.is_troubled() {
-            let journal = schema::records(&tables.journal, (run, item))?;
-            match FailureRecord::digest(&journal, &queued.state, &self.run.stages) {
-                Some(digest) => drop(tables.troubled.insert((run, item), digest)?),
-                None => drop(tables.troubled.remove((run, item))?),
+        if old.is_troubled() || append.state.is_troubled() {
+            let journal = schema::records(&tables.journal, id)?;
+            match FailureRecord::digest(&journal, &append.state, &self.run.stages) {
+                Some(digest) => drop(tables.failure_index.insert(id, digest)?),
+                None => drop(tables.failure_index.remove(id)?),
             }
         }
-        tally.replace(&old, &queued.state);
+        tables.tally.replace(&old, &append.state);
         Ok(Some(CommitResult::Committed))
-    }
-
-    fn pack(&mut self) -> StoreResult<&mut Pack> {
-        let pack = self.pack.take().map_or_else(|| Pack::create(&*self.store.volume), Ok)?;
-        Ok(self.pack.insert(pack))
     }
 }

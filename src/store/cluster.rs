@@ -1,12 +1,13 @@
-//! Runs that a cluster works on, and the rule that a task which writes keeps to one ledger.
+//! Runs that a cluster works on, and the rule that a task which writes has only one ledger.
 
-use redb::ReadableTable;
+use redb::{ReadableTable, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
-use super::schema::{self, encode, get};
+use super::schema::{self, decode, encode, get, put};
 use super::{LedgerKey, Snapshot, Store, StoreResult};
 use crate::engine::{RunNo, ledger};
 use crate::hash::Hash;
+use crate::time::Timestamp;
 
 /// A Temporal service, and the evidence store that its workers share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,24 +26,24 @@ pub struct Cluster {
 impl Cluster {
     /// The usual service and task queue, with evidence kept at this URL.
     pub fn new(evidence: &str) -> Self {
-        let (task_queue, evidence) = (env!("CARGO_PKG_NAME").to_owned(), evidence.to_owned());
-        Self { address: None, namespace: None, task_queue, evidence }
+        let task_queue = env!("CARGO_PKG_NAME").to_owned();
+        Self { address: None, namespace: None, task_queue, evidence: evidence.to_owned() }
     }
 }
 
-/// Where a run is worked on, if not here.
+/// The cluster that a run is on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placement {
     pub cluster: Cluster,
-    /// There from before the first workflow starts until the last result is copied.
+    /// Present from before the first workflow starts until the last result is copied.
     #[serde(rename = "shipment")]
     pub submission: Option<Submission>,
 }
 
-/// Items that were handed to a cluster together.
+/// Items that were sent to a cluster together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
-    /// What workers are told of the run.
+    /// The hash of the `RunSpec` that describes the run to workers.
     #[serde(rename = "brief")]
     pub run_spec: Hash,
     pub shards: Vec<ShardCursor>,
@@ -50,6 +51,7 @@ pub struct Submission {
     pub started: bool,
 }
 
+/// Where a shard's items begin, and how far its results have been copied.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShardCursor {
     pub first_batch: Hash,
@@ -61,7 +63,7 @@ pub struct ShardCursor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerLocation {
     pub namespace_id: String,
-    /// For people.
+    /// The namespace and its address, for messages.
     pub description: String,
 }
 
@@ -91,64 +93,55 @@ impl Snapshot {
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 impl Store {
     pub(crate) fn record_placement(&self, run: RunNo, placement: &Placement) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.open_table(schema::PLACEMENTS)?.insert(run, &*encode(placement)?)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| put(transaction, schema::PLACEMENTS, run, placement))
     }
 
-    /// Ties a task to `wanted`, unless it has a backend, which this gives. `None` is this store.
+    /// Puts a task's ledger at `wanted` unless it has one. Says where it is; `None` is this store.
     pub(crate) fn bind_ledger(
         &self,
         task: &str,
         wanted: LedgerLocation,
     ) -> StoreResult<Option<LedgerLocation>> {
-        let transaction = self.begin_write()?;
-        let backend = {
-            let (ledger, mut backends) = (
-                transaction.open_table(schema::LEDGER)?,
-                transaction.open_table(schema::LEDGER_LOCATIONS)?,
-            );
-            let first = ledger.range((task, "", "")..)?.next().transpose()?;
-            match get(&backends, task)? {
-                Some(backend) => Some(backend),
-                None if first.is_some_and(|(key, _)| key.value().0 == task) => None,
-                None => backends.insert(task, &*encode(&wanted)?).map(|_| Some(wanted))?,
+        self.write(|transaction| {
+            let mut locations = transaction.open_table(schema::LEDGER_LOCATIONS)?;
+            if let Some(location) = get(&locations, task)? {
+                return Ok(Some(location));
             }
-        };
-        transaction.commit()?;
-        Ok(backend)
+            let ledger = transaction.open_table(schema::LEDGER)?;
+            let first = ledger.range((task, "", "")..)?.next().transpose()?;
+            if first.is_some_and(|(key, _)| key.value().0 == task) {
+                return Ok(None);
+            }
+            locations.insert(task, &*encode(&wanted)?)?;
+            Ok(Some(wanted))
+        })
     }
 
-    /// The task's undelivered letters, the oldest first, each with its number.
+    /// The task's undelivered ledger updates, the oldest first, each with its number.
     pub(crate) fn outbox(&self, task: &str) -> StoreResult<Vec<(u64, OutboxEntry)>> {
         let snapshot = self.snapshot()?;
         let outbox = snapshot.transaction.open_table(schema::OUTBOX)?;
         let entries = outbox.range((task, 0)..=(task, u64::MAX))?.map(|entry| {
-            let (place, outbox_entry) = entry?;
-            Ok((place.value().1, schema::decode(outbox_entry.value())?))
+            let (key, value) = entry?;
+            Ok((key.value().1, decode(value.value())?))
         });
         entries.collect()
     }
 
     pub(crate) fn clear_outbox(&self, task: &str, up_to: u64) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction
-            .open_table(schema::OUTBOX)?
-            .retain_in((task, 0)..=(task, up_to), |_, _| false)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| {
+            schema::clear(transaction, schema::OUTBOX, (task, 0)..=(task, up_to))
+        })
     }
 }
 
 /// Numbers rise with the clock, so that none is used again once the outbox has been emptied.
-pub(super) fn add_to_outbox(
-    transaction: &redb::WriteTransaction,
-    outbox_entry: &OutboxEntry,
-) -> StoreResult<()> {
-    let (task, mut outbox) =
-        (outbox_entry.key.task.as_str(), transaction.open_table(schema::OUTBOX)?);
+pub fn add_to_outbox(transaction: &WriteTransaction, entry: &OutboxEntry) -> StoreResult<()> {
+    let task = entry.key.task.as_str();
+    let mut outbox = transaction.open_table(schema::OUTBOX)?;
     let last = outbox.range((task, 0)..=(task, u64::MAX))?.next_back().transpose()?;
-    let next = last.map_or(0, |(place, _)| place.value().1 + 1);
-    let now = crate::time::Timestamp::now().0.unsigned_abs() << 16;
-    outbox.insert((task, next.max(now)), &*encode(outbox_entry)?)?;
+    let next = last.map_or(0, |(key, _)| key.value().1 + 1);
+    let now = Timestamp::now().0.unsigned_abs() << 16;
+    outbox.insert((task, next.max(now)), &*encode(entry)?)?;
     Ok(())
 }

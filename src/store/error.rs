@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use redb::{CommitError, DatabaseError, StorageError, TableError, TransactionError};
+
 use crate::error::StoreError;
 
 macro_rules! disk_errors {
@@ -14,10 +16,4 @@ macro_rules! disk_errors {
     )*};
 }
 
-disk_errors!(
-    redb::CommitError,
-    redb::DatabaseError,
-    redb::StorageError,
-    redb::TableError,
-    redb::TransactionError
-);
+disk_errors!(CommitError, DatabaseError, StorageError, TableError, TransactionError);

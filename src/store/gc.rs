@@ -1,4 +1,4 @@
-//! Removing old runs, and the evidence that nothing names.
+//! Removing old runs, and the evidence that nothing refers to.
 //!
 //! Evidence that is kept is copied to a new pack and synced, one transaction makes the whole
 //! change, and only then are old packs deleted. A crash at any point leaves at most a stray pack.
@@ -6,14 +6,14 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{ReadableTable, WriteTransaction};
 use serde::Serialize;
 
 use super::packs::{self, Compressed, Pack, PackLocation};
-use super::schema::{self, decode};
+use super::schema::{self, clear, decode};
 use super::{RunHeader, RunLock, Store, StoreResult};
-use crate::engine::{Record, RunNo, ledger};
-use crate::error::StoreError;
+use crate::engine::Record;
+use crate::engine::ledger::LedgerEntry;
 use crate::hash::Hash;
 use crate::time::Timestamp;
 
@@ -25,6 +25,7 @@ pub struct Retention {
     pub older_than: Option<Duration>,
 }
 
+/// What `gc` removed, or would remove.
 #[derive(Default, Serialize)]
 pub struct Collected {
     pub runs_removed: Vec<String>,
@@ -36,20 +37,19 @@ pub struct Collected {
 
 impl Store {
     pub(crate) fn gc(&self, retention: Retention, dry_run: bool) -> StoreResult<Collected> {
-        // While this is open no run can commit, so nothing comes to name what is found unnamed.
-        let (transaction, snapshot) = (self.begin_write()?, self.snapshot()?);
-        let (runs, ledger, mut collected) =
-            (snapshot.runs()?, snapshot.ledger_entries()?, Collected::default());
-        let mut shipped = HashSet::new();
+        // While this is open no run can commit, so unreferenced evidence stays unreferenced.
+        let transaction = self.begin_write()?;
+        let snapshot = self.snapshot()?;
+        let runs = snapshot.runs()?;
+        let ledger = snapshot.ledger_entries()?;
+        let mut live_tasks = HashSet::new();
         for run in &runs {
-            shipped.extend(snapshot.is_submitted(run.number)?.then_some(run.number));
+            if snapshot.is_submitted(run.number)? || self.is_running(run.id.as_str()) {
+                live_tasks.insert(run.task.as_str());
+            }
         }
         drop(snapshot);
-        let live_tasks: HashSet<&str> = runs
-            .iter()
-            .filter(|run| shipped.contains(&run.number) || self.is_running(run.id.as_str()))
-            .map(|run| run.task.as_str())
-            .collect();
+        let mut collected = Collected::default();
         let intents = ledger.iter().filter_map(|entry| entry.open.as_ref());
         let owners: HashSet<&String> =
             intents.flat_map(|open| open.intent.origin.iter().chain([&open.run])).collect();
@@ -66,12 +66,8 @@ impl Store {
                 collected.runs_removed.push(id);
             }
         }
-        let obsolete = self.sweep(
-            &transaction,
-            &named_evidence(&transaction, &ledger)?,
-            dry_run,
-            &mut collected,
-        )?;
+        let referenced = referenced_evidence(&transaction, &ledger)?;
+        let obsolete = self.sweep(&transaction, &referenced, dry_run, &mut collected)?;
         if dry_run {
             transaction.abort()?;
         } else {
@@ -81,49 +77,58 @@ impl Store {
         Ok(collected)
     }
 
-    /// Takes unnamed and damaged evidence out of the index, and gives the packs to delete.
+    /// Takes unreferenced and damaged evidence out of the index, and gives the packs to delete.
     fn sweep(
         &self,
         transaction: &WriteTransaction,
-        named: &HashSet<Hash>,
+        referenced: &HashSet<Hash>,
         dry_run: bool,
         collected: &mut Collected,
     ) -> StoreResult<Vec<u64>> {
-        let (volume, mut index) = (&*self.volume, transaction.open_table(schema::EVIDENCE)?);
+        let volume = &*self.volume;
+        let mut index = transaction.open_table(schema::EVIDENCE)?;
         let mut kept: HashMap<u64, Vec<(Hash, PackLocation)>> = HashMap::new();
-        index.retain(|hash, place| {
+        index.retain(|&hash, location| {
+            let hash = Hash(hash);
             // Damaged evidence goes too, so that the same content can be stored afresh.
-            let keep =
-                named.contains(&Hash(*hash)) && !packs::is_damaged(volume, Hash(*hash), place);
-            kept.entry(place.0).or_default().extend(keep.then_some((Hash(*hash), place)));
-            collected.evidence_removed += u64::from(!keep);
+            let keep = referenced.contains(&hash) && !packs::is_damaged(volume, hash, location);
+            if keep {
+                kept.entry(location.0).or_default().push((hash, location));
+            } else {
+                collected.evidence_removed += 1;
+            }
             keep
         })?;
-        let (mut fresh, mut obsolete): (Option<Pack>, _) = (None, Vec::new());
+        let mut fresh = None;
+        let mut obsolete = Vec::new();
         for (pack, length) in packs::idle(self.folder())? {
             let pieces = kept.remove(&pack).unwrap_or_default();
-            let waste = length.saturating_sub(pieces.iter().map(|(_, place)| place.2).sum());
+            let waste = length.saturating_sub(pieces.iter().map(|(_, location)| location.2).sum());
             if waste == 0 && length > 0 {
                 continue;
             }
             collected.bytes_freed += waste;
             obsolete.push(pack);
-            for (hash, place) in pieces.into_iter().filter(|_| !dry_run) {
-                let target = fresh.take().map_or_else(|| Pack::create(volume), Ok)?;
-                index.insert(
-                    &hash.0,
-                    fresh.insert(target).append(&Compressed::read(volume, hash, place)?)?,
-                )?;
+            if dry_run {
+                continue;
+            }
+            for (hash, location) in pieces {
+                let target = Pack::get_or_create(&mut fresh, volume)?;
+                index
+                    .insert(&hash.0, target.append(&Compressed::read(volume, hash, location)?)?)?;
             }
         }
-        fresh.iter_mut().try_for_each(Pack::sync)?;
+        if let Some(pack) = &mut fresh {
+            pack.sync()?;
+        }
         Ok(obsolete)
     }
 }
 
 impl Retention {
     fn expired(self, runs: &[RunHeader]) -> Vec<&RunHeader> {
-        let (now, mut later): (_, HashMap<&str, usize>) = (Timestamp::now(), HashMap::new());
+        let now = Timestamp::now();
+        let mut later: HashMap<&str, usize> = HashMap::new();
         let expired = runs.iter().rev().filter(|run| {
             let rank = *later.entry(&run.task).and_modify(|rank| *rank += 1).or_insert(0);
             (self.keep.is_some() || self.older_than.is_some())
@@ -135,26 +140,16 @@ impl Retention {
 }
 
 fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
-    fn clear<K: Key + 'static, V: redb::Value + 'static>(
-        transaction: &WriteTransaction,
-        table: TableDefinition<K, V>,
-        range: impl redb::KeyRange<K>,
-    ) -> StoreResult<()> {
-        Ok(transaction.open_table(table)?.retain_in(range, |_, _| false)?)
-    }
-    let (number, next): (RunNo, RunNo) = (run.number, run.number + 1);
+    let number = run.number;
+    let next = number + 1;
     for table in [schema::RUNS, schema::MANIFESTS, schema::TALLIES, schema::PLACEMENTS] {
         clear(transaction, table, number..next)?;
     }
-    for table in [
-        schema::EXECUTIONS,
-        schema::INPUT_PAGES,
-        schema::ITEMS,
-        schema::STATES,
-        schema::TASK_REVISIONS,
-    ] {
-        clear(transaction, table, (number, 0)..(next, 0))?;
-    }
+    clear(transaction, schema::EXECUTIONS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::INPUT_PAGES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::ITEMS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::STATES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::TASK_REVISIONS, (number, 0)..(next, 0))?;
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
     clear(transaction, schema::FAILURE_INDEX, (number, 0)..(next, 0))?;
     clear(transaction, schema::STATUS_INDEX, (number, 0)..(next, 0))?;
@@ -165,17 +160,15 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()
     Ok(())
 }
 
-fn named_evidence(
+fn referenced_evidence(
     transaction: &WriteTransaction,
-    ledger: &[ledger::LedgerEntry],
-) -> Result<HashSet<Hash>, StoreError> {
-    let mut named: HashSet<Hash> =
-        ledger.iter().flat_map(ledger::LedgerEntry::pieces).map(|piece| piece.hash).collect();
+    ledger: &[LedgerEntry],
+) -> StoreResult<HashSet<Hash>> {
+    let mut hashes: HashSet<Hash> =
+        ledger.iter().flat_map(LedgerEntry::pieces).map(|piece| piece.hash).collect();
     for entry in transaction.open_table(schema::JOURNAL)?.iter()? {
         let records: Vec<Record> = decode(entry?.1.value())?;
-        named.extend(
-            records.iter().flat_map(|record| record.event.pieces()).map(|piece| piece.hash),
-        );
+        hashes.extend(records.iter().flat_map(|it| it.event.pieces()).map(|piece| piece.hash));
     }
-    Ok(named)
+    Ok(hashes)
 }

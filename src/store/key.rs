@@ -1,13 +1,10 @@
 //! The store's key for hashing requests that hold secrets.
 
-use std::io::{self, Write};
-
-use tempfile::NamedTempFile;
-
-use super::open::publish;
 use super::{Store, StoreResult};
+use crate::atomic_file;
 use crate::error::StoreError;
 use crate::hash::Hash;
+use std::io;
 
 const KEY_FILE: &str = "key";
 
@@ -29,11 +26,10 @@ impl Store {
         if let Some(key) = self.existing_key()? {
             return Ok(key);
         }
-        let folder = self.folder();
-        let mut draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
-        writeln!(draft, "{}", new_key()?)?;
-        publish(draft, folder, KEY_FILE)?;
-        // Another process may have published its own first.
+        let path = self.folder().join(KEY_FILE);
+        let draft = atomic_file::draft_with(&path, format!("{}\n", new_key()?));
+        atomic_file::create(draft.map_err(StoreError::at(self.folder()))?, &path)?;
+        // Another process may have created its own first.
         self.existing_key()?.ok_or_else(|| StoreError::Damaged("its key is missing".to_owned()))
     }
 }

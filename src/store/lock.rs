@@ -1,4 +1,4 @@
-//! One runner to a run. The lock is the operating system's, so it dies with its process.
+//! One runner for each run. The lock is the operating system's, so it dies with its process.
 
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,6 +11,7 @@ use crate::hash::Hash;
 
 pub const FOLDER: &str = "locks";
 
+/// The exclusive right to work on a run, until it is dropped.
 pub struct RunLock {
     _file: File,
 }

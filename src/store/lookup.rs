@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{RunHeader, RunId, Snapshot, Store};
-use crate::engine::ItemNo;
+use crate::engine::{ItemNo, RunNo};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::text::hint;
@@ -30,35 +30,26 @@ impl Store {
     pub(crate) fn find_run(&self, id: Option<&RunId>) -> Result<RunHeader, Error> {
         let (snapshot, folder) = (self.snapshot()?, self.folder().display());
         let Some(id) = id else {
-            return snapshot
-                .latest_run()?
-                .ok_or_else(|| Error::Usage(format!("there is no run in {folder} yet")));
+            let latest = snapshot.runs_before(RunNo::MAX)?.next().transpose()?;
+            return latest.ok_or_else(|| Error::Usage(format!("there is no run in {folder} yet")));
         };
         if let Some(run) = snapshot.run(id.as_str())? {
             return Ok(run);
         }
-        let recent: Vec<String> =
-            snapshot.runs()?.iter().rev().take(8).map(|run| run.id.to_string()).collect();
-        Err(Error::Usage(format!(
-            "there is no run {id} in {folder}; {}",
-            hint(id.as_str(), recent)
-        )))
+        let runs = snapshot.runs()?;
+        let hint = hint(id.as_str(), runs.iter().rev().take(8).map(|run| run.id.as_str()));
+        Err(Error::Usage(format!("there is no run {id} in {folder}; {hint}")))
     }
 
     /// A piece of evidence, by its hash or enough of the start of it.
     pub(crate) fn evidence(&self, prefix: &str) -> Result<Vec<u8>, Error> {
-        let bound = |filler: &str| {
-            Hash::from_hex(&format!(
-                "{prefix}{}",
-                filler.repeat(64usize.saturating_sub(prefix.len()))
-            ))
+        let (first, last) = (format!("{prefix:0<64}"), format!("{prefix:f<64}"));
+        let (Some(first), Some(last), 4..) =
+            (Hash::from_hex(&first), Hash::from_hex(&last), prefix.len())
+        else {
+            let help = "`counterfoil show KEY` lists an item's evidence";
+            return Err(Error::Usage(format!("`{prefix}` is not a hash; {help}")));
         };
-        let (first, last) =
-            bound("0").zip(bound("f")).filter(|_| prefix.len() >= 4).ok_or_else(|| {
-                Error::Usage(format!(
-                    "`{prefix}` is not a hash; `counterfoil show KEY` lists an item's evidence"
-                ))
-            })?;
         let snapshot = self.snapshot()?;
         match snapshot.hashes_between(first, last)?.as_slice() {
             [hash] => Ok(snapshot.evidence(*hash)?.unwrap_or_default()),

@@ -52,7 +52,8 @@ use crate::error::StoreError;
 /// The store of a folder, unless the user names another.
 pub const DEFAULT_STORE: &str = ".counterfoil";
 
-type StoreResult<T> = Result<T, StoreError>;
+/// The result of reading or writing a store.
+pub type StoreResult<T> = Result<T, StoreError>;
 
 /// A folder of runs. Any number of processes may have one open. Cloning is cheap.
 #[derive(Clone)]
@@ -78,7 +79,7 @@ impl Store {
             Handle::Reading(database) => database.begin_read(),
             Handle::Writing(database) => database.begin_read(),
         };
-        Ok(Snapshot::new(transaction?, self.clone()))
+        Ok(Snapshot { transaction: transaction?, store: self.clone() })
     }
 
     fn begin_write(&self) -> StoreResult<WriteTransaction> {
@@ -86,5 +87,13 @@ impl Store {
             Handle::Reading(_) => Err(StoreError::ReadOnly),
             Handle::Writing(database) => Ok(database.begin_write()?),
         }
+    }
+
+    /// Makes a change in one transaction, which is committed unless the change fails.
+    fn write<T>(&self, change: impl FnOnce(&WriteTransaction) -> StoreResult<T>) -> StoreResult<T> {
+        let transaction = self.begin_write()?;
+        let result = change(&transaction)?;
+        transaction.commit()?;
+        Ok(result)
     }
 }

@@ -1,8 +1,8 @@
-//! Writes that concern a whole run: its creation, and each sitting with it.
+//! Writes that concern a whole run: its creation, and each execution of it.
 
 use redb::{ReadableTable, WriteTransaction};
 
-use super::schema::{self, encode};
+use super::schema::{self, encode, put};
 use super::{Execution, InputPage, Item, RunHeader, RunManifest, Store, StoreResult};
 use crate::engine::RunNo;
 use crate::error::StoreError;
@@ -17,9 +17,7 @@ pub struct NewRun {
 impl Store {
     /// Replaces the header of a run that exists.
     pub(crate) fn record_header(&self, header: &RunHeader) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.open_table(schema::RUNS)?.insert(header.number, &*encode(header)?)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| put(transaction, schema::RUNS, header.number, header))
     }
 
     /// With a `number`, this gives its items to a run that was made without them.
@@ -35,9 +33,7 @@ impl Store {
         number: u32,
         page: &InputPage,
     ) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.open_table(schema::INPUT_PAGES)?.insert((run, number), &*encode(page)?)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| put(transaction, schema::INPUT_PAGES, (run, number), page))
     }
 
     pub(crate) fn record_execution(
@@ -46,9 +42,7 @@ impl Store {
         number: u32,
         execution: &Execution,
     ) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.open_table(schema::EXECUTIONS)?.insert((run, number), &*encode(execution)?)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| put(transaction, schema::EXECUTIONS, (run, number), execution))
     }
 }
 
@@ -57,15 +51,9 @@ impl NewRun {
         &mut self,
         rows: impl Iterator<Item = Result<Item, E>>,
     ) -> Result<(), E> {
-        let open = || -> StoreResult<_> {
-            let open = &self.transaction;
-            Ok((
-                open.open_table(schema::ITEMS)?,
-                open.open_table(schema::KEYS)?,
-                open.open_table(schema::PENDING)?,
-            ))
-        };
-        let (mut items, mut keys, mut pending) = open()?;
+        let mut items = self.transaction.open_table(schema::ITEMS).map_err(StoreError::from)?;
+        let mut keys = self.transaction.open_table(schema::KEYS).map_err(StoreError::from)?;
+        let mut pending = self.transaction.open_table(schema::PENDING).map_err(StoreError::from)?;
         let mut add = |number, item: Item| -> StoreResult<()> {
             items.insert((self.number, number), &*encode(&item)?)?;
             keys.insert((self.number, item.key.as_str()), number)?;
@@ -80,15 +68,14 @@ impl NewRun {
     }
 
     /// The header's `number` and `total` are filled in here.
-    pub fn commit(self, header: RunHeader, frozen: &RunManifest) -> StoreResult<RunHeader> {
-        let header = RunHeader { number: self.number, total: self.total, ..header };
-        self.transaction.open_table(schema::RUNS)?.insert(self.number, &*encode(&header)?)?;
-        self.transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), self.number)?;
-        self.transaction.open_table(schema::MANIFESTS)?.insert(self.number, &*encode(frozen)?)?;
-        self.transaction
-            .open_table(schema::INPUT_PAGES)?
-            .retain_in((self.number, 0)..=(self.number, u32::MAX), |_, _| false)?;
-        self.transaction.commit()?;
+    pub fn commit(self, header: RunHeader, manifest: &RunManifest) -> StoreResult<RunHeader> {
+        let Self { transaction, number, total } = self;
+        let header = RunHeader { number, total, ..header };
+        put(&transaction, schema::RUNS, number, &header)?;
+        transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), number)?;
+        put(&transaction, schema::MANIFESTS, number, manifest)?;
+        schema::clear(&transaction, schema::INPUT_PAGES, (number, 0)..=(number, u32::MAX))?;
+        transaction.commit()?;
         Ok(header)
     }
 }

@@ -1,17 +1,17 @@
 //! Creating and opening a store, safely beside other processes and across crashes.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use redb::{Builder, ConcurrencyMode, Database};
-use tempfile::NamedTempFile;
 
 use super::schema::{self, FORMAT};
-use super::volume::Folder;
+use super::volume::DiskVolume;
 use super::{Handle, Store, StoreResult, lock, packs};
+use crate::atomic_file;
 use crate::error::StoreError;
 
 const DATABASE: &str = "journal.redb";
@@ -30,8 +30,9 @@ impl Store {
     }
 
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
-        if require(folder)? < FORMAT {
-            upgrade(folder)?;
+        if require_format(folder)? < FORMAT {
+            // Format 2 only adds fields. Its number keeps out older programs, which ignore them.
+            atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
         }
         let store = Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?));
         if store.lacks_index()? {
@@ -43,17 +44,19 @@ impl Store {
     /// Opens an existing store to read its results.
     pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
         let folder = folder.as_ref();
-        require(folder)?;
-        let database = builder().open_read_only(folder.join(DATABASE)).ok();
-        let store = database.map(|database| Self::new(folder, Handle::Reading(database)));
+        require_format(folder)?;
+        if let Ok(database) = builder().open_read_only(folder.join(DATABASE)) {
+            let store = Self::new(folder, Handle::Reading(database));
+            if matches!(store.lacks_index(), Ok(false)) {
+                return Ok(store);
+            }
+        }
         // After a crash or an upgrade, only a writer can make the file readable again.
-        store
-            .filter(|store| matches!(store.lacks_index(), Ok(false)))
-            .map_or_else(|| Self::open_existing(folder), Ok)
+        Self::open_existing(folder)
     }
 
     fn new(folder: &Path, handle: Handle) -> Self {
-        Self { volume: Arc::new(Folder(folder.to_owned())), database: Arc::new(handle) }
+        Self { volume: Arc::new(DiskVolume(folder.to_owned())), database: Arc::new(handle) }
     }
 
     /// A store on a simulated disk. Only its run locks are in the volume's folder.
@@ -78,7 +81,7 @@ fn builder() -> Builder {
     builder
 }
 
-fn require(folder: &Path) -> StoreResult<u32> {
+fn require_format(folder: &Path) -> StoreResult<u32> {
     format(folder)?.ok_or_else(|| StoreError::Absent(folder.to_owned()))
 }
 
@@ -98,32 +101,26 @@ fn format(folder: &Path) -> StoreResult<Option<u32>> {
     }
 }
 
-/// Format 2 only adds fields. The number keeps out an older program, which would overlook them.
-fn upgrade(folder: &Path) -> StoreResult<()> {
-    let mut draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
-    writeln!(draft, "{FORMAT}")?;
-    draft.as_file().sync_all()?;
-    draft.persist(folder.join(FORMAT_FILE)).map_err(|failed| failed.error)?;
-    Ok(File::open(folder)?.sync_all()?)
+fn format_draft(folder: &Path) -> StoreResult<tempfile::NamedTempFile> {
+    let draft = atomic_file::draft_with(&folder.join(FORMAT_FILE), format!("{FORMAT}\n"));
+    draft.map_err(StoreError::at(folder))
 }
 
+/// If another process is creating the store too, the first copy of each file stays.
 fn create(folder: &Path) -> StoreResult<()> {
+    let mut private = DirBuilder::new();
+    private.recursive(true).mode(0o700);
     for part in [packs::FOLDER, lock::FOLDER] {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder.join(part))
-            .map_err(StoreError::at(folder))?;
+        private.create(folder.join(part)).map_err(StoreError::at(folder))?;
     }
-    let draft = NamedTempFile::new_in(folder).map_err(StoreError::at(folder))?;
+    let path = folder.join(DATABASE);
+    let draft = atomic_file::draft(&path).map_err(StoreError::at(folder))?;
     let database = builder().create(draft.path())?;
     create_tables(&database)?;
     database.close()?;
-    publish(draft, folder, DATABASE)?;
+    atomic_file::create(draft, &path)?;
 
-    let mut draft = NamedTempFile::new_in(folder)?;
-    writeln!(draft, "{FORMAT}")?;
-    publish(draft, folder, FORMAT_FILE)?;
+    atomic_file::create(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
     // A store in a folder that cannot be listed is still usable.
     let _ = File::open(folder.join("..")).and_then(|parent| parent.sync_all());
     Ok(())
@@ -133,15 +130,4 @@ fn create_tables(database: &Database) -> StoreResult<()> {
     let transaction = database.begin_write()?;
     schema::create_tables(&transaction)?;
     Ok(transaction.commit()?)
-}
-
-/// Gives a finished file its name, unless another process has just done the same.
-pub(super) fn publish(draft: NamedTempFile, folder: &Path, name: &str) -> StoreResult<()> {
-    draft.as_file().sync_all()?;
-    match draft.persist_noclobber(folder.join(name)) {
-        Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
-            Err(failed.error.into())
-        }
-        _ => Ok(File::open(folder)?.sync_all()?),
-    }
 }

@@ -1,4 +1,4 @@
-//! A finished item's outputs in brief, so that a search or a comparison need not decode states.
+//! An index of finished items' outputs, so that a search or a comparison need not decode states.
 
 use redb::ReadableTable;
 
@@ -20,22 +20,24 @@ pub struct OutputDigest {
     pub fingerprint: u64,
 }
 
+/// A row of the index: an item's digest, and the text of its outputs to search.
 #[derive(Debug, PartialEq)]
 pub struct OutputIndexEntry {
-    pub output_digest: OutputDigest,
+    pub digest: OutputDigest,
     pub text: String,
 }
 
 impl OutputIndexEntry {
-    /// `None` if there is nothing to say but the default.
+    /// `None` for an item whose digest is the default.
     pub fn of(state: &ItemState) -> Option<Self> {
         let has_output = state.status.has_output();
         let is_gone = state.status != Status::Pending && state.reason() == Some(Reason::Gone);
         if !has_output && !is_gone {
             return None;
         }
-        let (mut hasher, mut text) = (blake3::Hasher::new(), String::new());
-        let output = state.output.as_ref().filter(|_| has_output);
+        let mut hasher = blake3::Hasher::new();
+        let mut text = String::new();
+        let output = if has_output { state.output.as_ref() } else { None };
         match output {
             Some(StoredValue::Inline(output)) => {
                 digest_fields(results(&output.0), &mut hasher);
@@ -46,16 +48,13 @@ impl OutputIndexEntry {
         }
         let mut fingerprint = [0; 8];
         hasher.finalize_xof().fill(&mut fingerprint);
-        let (is_large, fingerprint) =
-            (output.and_then(StoredValue::piece).is_some(), u64::from_le_bytes(fingerprint));
-        Some(Self {
-            output_digest: OutputDigest { has_output, is_gone, is_large, fingerprint },
-            text,
-        })
+        let fingerprint = u64::from_le_bytes(fingerprint);
+        let is_large = matches!(output, Some(StoredValue::Saved(_)));
+        Some(Self { digest: OutputDigest { has_output, is_gone, is_large, fingerprint }, text })
     }
 
     pub(super) fn pack(&self) -> PackedOutputDigest<'_> {
-        let OutputDigest { has_output, is_gone, is_large, fingerprint } = self.output_digest;
+        let OutputDigest { has_output, is_gone, is_large, fingerprint } = self.digest;
         let flags = u8::from(has_output) | u8::from(is_gone) << 1 | u8::from(is_large) << 2;
         (flags, fingerprint, &self.text)
     }
@@ -95,14 +94,14 @@ fn searchable(output: &Value) -> String {
     text
 }
 
-fn digest(value: &Value, hasher: &mut blake3::Hasher) {
+fn digest_value(value: &Value, hasher: &mut blake3::Hasher) {
     match value {
         Value::Text(text) => digest_text(b'"', text, hasher),
         // 1.50 and 1.5 are one number.
         Value::Decimal(number) => digest_text(b'.', &number.normalize().to_string(), hasher),
         Value::List(values) => {
             hasher.update(b"[");
-            values.iter().for_each(|value| digest(value, hasher));
+            values.iter().for_each(|value| digest_value(value, hasher));
             hasher.update(b"]");
         }
         Value::Map(_) => digest_fields(fields(value), hasher),
@@ -119,7 +118,7 @@ fn digest_fields<'a>(
     hasher.update(b"{");
     for (name, value) in fields {
         digest_text(b':', name, hasher);
-        digest(value, hasher);
+        digest_value(value, hasher);
     }
     hasher.update(b"}");
 }
@@ -131,28 +130,28 @@ fn digest_text(kind: u8, text: &str, hasher: &mut blake3::Hasher) {
 impl Snapshot {
     /// One for each of a run's `total` items.
     pub fn output_digests(&self, run: RunNo, total: u32) -> StoreResult<Vec<OutputDigest>> {
-        let mut output_digests = vec![OutputDigest::default(); total as usize];
-        self.each_brief(run, |item, output_digest, _| {
-            output_digests
-                .get_mut(item as usize)
-                .into_iter()
-                .for_each(|place| *place = output_digest);
+        let mut digests = vec![OutputDigest::default(); total as usize];
+        self.each_output_entry(run, |item, digest, _| {
+            if let Some(slot) = digests.get_mut(item as usize) {
+                *slot = digest;
+            }
             Ok(())
         })?;
-        Ok(output_digests)
+        Ok(digests)
     }
 
     /// The items with this lower-case text in an output, in any case. Notes are not searched.
     pub fn with_output_like(&self, run: RunNo, wanted: &str) -> StoreResult<Vec<ItemNo>> {
         let mut found = Vec::new();
-        self.each_brief(run, |item, output_digest, text| {
-            let matches = match output_digest.is_large.then(|| self.state(run, item)).transpose()? {
-                Some(ItemState { output: Some(held), .. }) => {
-                    searchable(&self.held(&held)?).contains(wanted)
-                }
-                _ => text.contains(wanted),
+        self.each_output_entry(run, |item, digest, text| {
+            let output = if digest.is_large { self.state(run, item)?.output } else { None };
+            let matches = match output {
+                Some(stored) => searchable(&self.held(&stored)?).contains(wanted),
+                None => text.contains(wanted),
             };
-            found.extend(matches.then_some(item));
+            if matches {
+                found.push(item);
+            }
             Ok(())
         })?;
         Ok(found)
@@ -164,21 +163,21 @@ impl Snapshot {
         item: ItemNo,
     ) -> StoreResult<Option<OutputIndexEntry>> {
         Ok(self.transaction.open_table(schema::OUTPUT_DIGESTS)?.get((run, item))?.map(|packed| {
-            let (output_digest, text) = unpack(packed.value());
-            OutputIndexEntry { output_digest, text: text.to_owned() }
+            let (digest, text) = unpack(packed.value());
+            OutputIndexEntry { digest, text: text.to_owned() }
         }))
     }
 
-    fn each_brief(
+    fn each_output_entry(
         &self,
         run: RunNo,
         mut visit: impl FnMut(ItemNo, OutputDigest, &str) -> StoreResult<()>,
     ) -> StoreResult<()> {
         let table = self.transaction.open_table(schema::OUTPUT_DIGESTS)?;
         table.range((run, 0)..=(run, ItemNo::MAX))?.try_for_each(|entry| {
-            let (place, packed) = entry?;
-            let (output_digest, text) = unpack(packed.value());
-            visit(place.value().1, output_digest, text)
+            let (key, packed) = entry?;
+            let (digest, text) = unpack(packed.value());
+            visit(key.value().1, digest, text)
         })
     }
 }
@@ -188,19 +187,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::engine::TaggedValue;
 
-    fn brief(output: serde_json::Value) -> OutputIndexEntry {
-        let output =
-            Some(StoredValue::Inline(serde_json::from_value::<TaggedValue>(output).unwrap()));
+    fn entry(output: serde_json::Value) -> OutputIndexEntry {
         let mut state = ItemState::default();
-        (state.status, state.output) = (Status::Verified, output);
+        state.status = Status::Verified;
+        state.output = Some(StoredValue::Inline(serde_json::from_value(output).unwrap()));
         OutputIndexEntry::of(&state).unwrap()
     }
 
     #[test]
     fn a_fingerprint_follows_the_results_and_nothing_else() {
-        let print = |output| brief(output).output_digest.fingerprint;
+        let print = |output| entry(output).digest.fingerprint;
         let kettle = print(json!({ "name": "Kettle", "price": { "$decimal": "1.50" } }));
         let same =
             json!({ "price": { "$decimal": "1.5" }, "name": "Kettle", "a_note": "x", "b": null });
@@ -213,6 +210,6 @@ mod tests {
     #[test]
     fn the_text_keeps_cells_apart_and_leaves_out_notes() {
         let output = json!({ "name": "GRÜN", "sizes": [1, { "cm": 2.5 }], "a_note": "seen" });
-        assert_eq!(brief(output).text, "grün\u{0}1\u{0}2.5\u{0}");
+        assert_eq!(entry(output).text, "grün\u{0}1\u{0}2.5\u{0}");
     }
 }

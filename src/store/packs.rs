@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{NotFound, UnexpectedEof};
 use std::path::{Path, PathBuf};
 
 use zstd::bulk::Compressor;
@@ -18,6 +19,7 @@ pub const FOLDER: &str = "evidence";
 /// A pack's number, and an offset and length in it.
 pub type PackLocation = (u64, u64, u64);
 
+/// A piece of evidence as it is stored in a pack.
 pub struct Compressed {
     pub hash: Hash,
     bytes: Vec<u8>,
@@ -27,26 +29,25 @@ impl Compressed {
     pub fn read(
         volume: &dyn Volume,
         hash: Hash,
-        place @ (number, offset, length): PackLocation,
+        location @ (number, offset, length): PackLocation,
     ) -> StoreResult<Self> {
-        let (store, mut bytes) = (volume.folder(), Vec::new());
-        bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, place))?;
+        let store = volume.folder();
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, location))?;
         bytes.resize(length as usize, 0);
         match volume.read_pack(number, offset, &mut bytes) {
             Ok(()) => Ok(Self { hash, bytes }),
-            Err(cause)
-                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) =>
-            {
-                Err(damaged(store, hash, place))
+            Err(cause) if matches!(cause.kind(), NotFound | UnexpectedEof) => {
+                Err(damaged(store, hash, location))
             }
             Err(cause) => Err(StoreError::at(&path(store, number))(cause)),
         }
     }
 
-    /// Whether the copy at `place` is still good, so that this one need not be stored.
-    pub fn is_intact_at(&self, volume: &dyn Volume, place: PackLocation) -> bool {
-        Self::read(volume, self.hash, place).is_ok_and(|old| old.bytes == self.bytes)
-            || read(volume, self.hash, place).is_ok()
+    /// Whether the copy at `location` is still good, so that this one need not be stored.
+    pub fn is_intact_at(&self, volume: &dyn Volume, location: PackLocation) -> bool {
+        Self::read(volume, self.hash, location).is_ok_and(|old| old.bytes == self.bytes)
+            || read(volume, self.hash, location).is_ok()
     }
 
     pub fn new(blob: &Blob) -> StoreResult<Self> {
@@ -56,13 +57,14 @@ impl Compressed {
 
 /// Setting up a compressor costs more than a small piece does, so each thread keeps one.
 pub fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    thread_local!(static KEPT: Cell<Option<Compressor<'static>>> = const { Cell::new(None) });
-    let mut compressor = KEPT.take().map_or_else(|| Compressor::new(1), Ok)?;
+    thread_local!(static COMPRESSOR: Cell<Option<Compressor<'static>>> = const { Cell::new(None) });
+    let mut compressor = COMPRESSOR.take().map_or_else(|| Compressor::new(1), Ok)?;
     let packed = compressor.compress(bytes)?;
-    KEPT.set(Some(compressor));
+    COMPRESSOR.set(Some(compressor));
     Ok(packed)
 }
 
+/// A file of evidence that this process appends to.
 pub struct Pack {
     number: u64,
     file: Box<dyn PackFile>,
@@ -71,7 +73,16 @@ pub struct Pack {
 }
 
 impl Pack {
-    pub fn create(volume: &dyn Volume) -> StoreResult<Self> {
+    /// The pack in `slot`, which is created when it is first needed.
+    pub fn get_or_create<'a>(
+        slot: &'a mut Option<Self>,
+        volume: &dyn Volume,
+    ) -> StoreResult<&'a mut Self> {
+        let pack = slot.take().map_or_else(|| Self::create(volume), Ok)?;
+        Ok(slot.insert(pack))
+    }
+
+    fn create(volume: &dyn Volume) -> StoreResult<Self> {
         let number = fastrand::u64(..);
         let file =
             volume.create_pack(number).map_err(StoreError::at(&path(volume.folder(), number)))?;
@@ -84,9 +95,9 @@ impl Pack {
 
     pub fn append(&mut self, blob: &Compressed) -> StoreResult<PackLocation> {
         self.file.append(&blob.bytes)?;
-        let place = (self.number, self.length, blob.bytes.len() as u64);
-        self.length += place.2;
-        Ok(place)
+        let location = (self.number, self.length, blob.bytes.len() as u64);
+        self.length += location.2;
+        Ok(location)
     }
 
     pub fn sync(&mut self) -> StoreResult<()> {
@@ -99,17 +110,15 @@ impl Pack {
 }
 
 /// Reads evidence, and refuses it unless it still has its hash.
-pub fn read(volume: &dyn Volume, hash: Hash, place: PackLocation) -> StoreResult<Vec<u8>> {
-    let bytes = zstd::decode_all(Compressed::read(volume, hash, place)?.bytes.as_slice());
-    bytes
-        .ok()
-        .filter(|bytes| Hash::of(bytes) == hash)
-        .ok_or_else(|| damaged(volume.folder(), hash, place))
+pub fn read(volume: &dyn Volume, hash: Hash, location: PackLocation) -> StoreResult<Vec<u8>> {
+    let bytes = zstd::decode_all(Compressed::read(volume, hash, location)?.bytes.as_slice());
+    let intact = bytes.ok().filter(|bytes| Hash::of(bytes) == hash);
+    intact.ok_or_else(|| damaged(volume.folder(), hash, location))
 }
 
-/// A disk that will not answer is not damage.
-pub fn is_damaged(volume: &dyn Volume, hash: Hash, place: PackLocation) -> bool {
-    matches!(read(volume, hash, place), Err(StoreError::Damaged(_)))
+/// An I/O error is not damage.
+pub fn is_damaged(volume: &dyn Volume, hash: Hash, location: PackLocation) -> bool {
+    matches!(read(volume, hash, location), Err(StoreError::Damaged(_)))
 }
 
 /// The number and length of each pack that no process is writing to.
@@ -117,11 +126,10 @@ pub fn idle(store: &Path) -> StoreResult<Vec<(u64, u64)>> {
     let mut packs = Vec::new();
     for entry in std::fs::read_dir(store.join(FOLDER))? {
         let path = entry?.path();
-        let number = path
-            .file_name()
-            .and_then(|name| u64::from_str_radix(name.to_str()?.strip_suffix(".pack")?, 16).ok());
-        if let Some((number, file)) =
-            number.zip(File::open(&path).ok()).filter(|(_, file)| file.try_lock().is_ok())
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".pack"));
+        if let Some(Ok(number)) = name.map(|name| u64::from_str_radix(name, 16))
+            && let Ok(file) = File::open(&path)
+            && file.try_lock().is_ok()
         {
             packs.push((number, file.metadata()?.len()));
         }
@@ -131,16 +139,14 @@ pub fn idle(store: &Path) -> StoreResult<Vec<(u64, u64)>> {
 
 pub fn delete(store: &Path, number: u64) -> StoreResult<()> {
     match std::fs::remove_file(path(store, number)) {
-        Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cause.into()),
+        Err(cause) if cause.kind() != NotFound => Err(cause.into()),
         _ => Ok(()),
     }
 }
 
 fn damaged(store: &Path, hash: Hash, (number, ..): PackLocation) -> StoreError {
-    StoreError::Damaged(format!(
-        "the evidence {hash} in {} is missing or altered",
-        path(store, number).display()
-    ))
+    let pack = path(store, number);
+    StoreError::Damaged(format!("the evidence {hash} in {} is missing or altered", pack.display()))
 }
 
 pub fn path(store: &Path, number: u64) -> PathBuf {

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Lane, RunNo, TaggedValue};
+use crate::error::Error;
 use crate::hash::Hash;
 use crate::tables::Doubt;
 use crate::task::{Definition, Effect, Task};
@@ -36,16 +37,14 @@ fn is_plain(c: char) -> bool {
 }
 
 impl FromStr for RunId {
-    type Err = crate::error::Error;
+    type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // The name goes into the commands that we suggest, so it must need no quotes.
         if (1..=200).contains(&text.len()) && text.chars().all(is_plain) && !text.starts_with('-') {
             return Ok(Self(text.to_owned()));
         }
-        Err(crate::error::Error::usage(
-            "a run's ID is made of up to 200 letters, digits and - _ . : + @",
-        ))
+        Err(Error::usage("a run's ID is made of up to 200 letters, digits and - _ . : + @"))
     }
 }
 
@@ -64,7 +63,6 @@ pub struct RunHeader {
     pub started: Timestamp,
     pub total: u32,
     /// Whether its items are still being listed by a service or a command.
-    #[serde(default)]
     pub listing: bool,
     pub stages: Vec<String>,
     pub outputs: Vec<String>,
@@ -72,7 +70,7 @@ pub struct RunHeader {
     pub key_column: Option<String>,
     /// Makes its idempotency keys differ from those of a run with the same ID elsewhere.
     pub salt: u64,
-    /// The hosts for which the task sets robots.txt aside.
+    /// The hosts for which the task ignores robots.txt.
     pub robots_waived: Vec<String>,
     /// The limits given in place of the task's, each such as `usd=20`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -97,12 +95,13 @@ pub struct RunManifest {
     pub input_file: Option<Hash>,
 }
 
+/// One row of a run's input.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Item {
     pub key: String,
     pub cells: TaggedValue,
     pub lane: Lane,
-    /// Why its row may be no item.
+    /// Why its row may not be an item, such as a row of totals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Box<Doubt>>,
 }
@@ -116,20 +115,18 @@ pub struct InputPage {
     pub next: Option<String>,
 }
 
-/// One process's time with a run.
+/// One process's work on a run, from its start or resume until it ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Execution {
     pub began: Timestamp,
     pub finished_before: u64,
     /// `None` while it runs, and after a crash.
     pub ended: Option<Timestamp>,
-    /// Constraints that were not enforced in it, by the user's leave.
+    /// Constraints that were not enforced in it, as the user allowed.
     pub unenforced: Vec<String>,
-    /// By a monitor's expression: the items that it was true of, and had no answer for, at the end.
-    #[serde(default)]
+    /// For each monitor's expression, at the end: how many items matched, and had no answer.
     pub counts: BTreeMap<String, (u64, u64)>,
     /// The working tree's hash when it began and when it ended, where those were taken.
-    #[serde(default)]
     pub trees: Option<(Hash, Hash)>,
 }
 
@@ -143,7 +140,7 @@ pub struct TaskRevision {
     pub changes: Vec<String>,
 }
 
-/// A person's view of one cause of failures.
+/// A person's rating of one cause of failures.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CauseScore {
     /// How much harm it does.
@@ -155,6 +152,7 @@ pub struct CauseScore {
     pub why: Option<String>,
 }
 
+/// Names one write in the ledger.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerKey {
     pub task: String,

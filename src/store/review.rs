@@ -2,47 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use redb::ReadableTable;
+use redb::{ReadableTable, WriteTransaction};
 
-use super::schema::{self, decode, encode};
-use super::{
-    Batch, CauseScore, RunHeader, RunManifest, Snapshot, Store, StoreResult, TaskRevision,
-};
-use crate::engine::{CauseId, ItemNo};
+use super::schema::{self, decode, put};
+use super::{CauseScore, RunHeader, RunManifest, Snapshot, Store, StoreResult, TaskRevision};
+use crate::engine::CauseId;
 
 /// A run's new criteria, and the record of its old ones.
 pub struct CriteriaAmendment {
     pub header: RunHeader,
-    pub frozen: RunManifest,
+    pub manifest: RunManifest,
     /// How many changes came before.
     pub number: u32,
-    pub superseded: TaskRevision,
+    pub revision: TaskRevision,
 }
 
-impl Batch {
-    /// As [`Self::commit`], and the run's criteria change in the same transaction.
-    pub fn commit_amending(
-        self,
-        store: &Store,
-        amendment: &CriteriaAmendment,
-    ) -> StoreResult<Option<ItemNo>> {
-        let (header, run) = (&amendment.header, amendment.header.number);
-        self.commit_with(store, header, |transaction| {
-            transaction.open_table(schema::RUNS)?.insert(run, &*encode(header)?)?;
-            transaction.open_table(schema::MANIFESTS)?.insert(run, &*encode(&amendment.frozen)?)?;
-            transaction
-                .open_table(schema::TASK_REVISIONS)?
-                .insert((run, amendment.number), &*encode(&amendment.superseded)?)?;
-            Ok(())
-        })
+impl CriteriaAmendment {
+    pub(super) fn write(&self, transaction: &WriteTransaction) -> StoreResult<()> {
+        let run = self.header.number;
+        put(transaction, schema::RUNS, run, &self.header)?;
+        put(transaction, schema::MANIFESTS, run, &self.manifest)?;
+        put(transaction, schema::TASK_REVISIONS, (run, self.number), &self.revision)
     }
 }
 
 impl Store {
     pub(crate) fn record_score(&self, cause: CauseId, score: &CauseScore) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.open_table(schema::SCORES)?.insert(cause.0, &*encode(score)?)?;
-        Ok(transaction.commit()?)
+        self.write(|transaction| put(transaction, schema::SCORES, cause.0, score))
     }
 }
 

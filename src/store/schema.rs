@@ -3,18 +3,19 @@
 //! Keys begin with the run and the item, so a run's inserts are close to sequential. Values are
 //! MessagePack with named fields, so a field can be added without a new format.
 
-use redb::{Key, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{Key, KeyRange, ReadableTable, TableDefinition, Value, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::StoreResult;
 use super::output_index::PackedOutputDigest;
-use super::status_index::Packed;
+use super::status_index::PackedStatus;
 use crate::engine::{ItemNo, Lane, Record, RunNo};
 use crate::error::StoreError;
 
 pub const FORMAT: u32 = 2;
 
+/// A value in MessagePack.
 pub type Encoded = &'static [u8];
 type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
 
@@ -31,9 +32,9 @@ pub const JOURNAL: Table<(RunNo, ItemNo, u32)> = Table::new("journal");
 pub const LEDGER: Table<(&str, &str, &str)> = Table::new("ledger");
 /// A hash's pack, offset and compressed length.
 pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
-/// A run's criteria before each change, from the first.
+/// A run's criteria before each change, the oldest first.
 pub const TASK_REVISIONS: Table<(RunNo, u32)> = Table::new("superseded");
-/// What people make of the causes of failures, by their IDs. These outlive runs.
+/// People's ratings of the causes of failures, by their IDs. These outlive runs.
 pub const SCORES: Table<u64> = Table::new("scores");
 pub const PLACEMENTS: Table<RunNo> = Table::new("placements");
 /// By task.
@@ -44,7 +45,7 @@ pub const OUTBOX: Table<(&str, u64)> = Table::new("outbox");
 // These follow from the journal, and change in the same transaction.
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
 pub const PENDING: Table<(RunNo, ItemNo), Lane> = Table::new("pending");
-pub const STATUS_INDEX: Table<(RunNo, ItemNo), Packed> = Table::new("notable");
+pub const STATUS_INDEX: Table<(RunNo, ItemNo), PackedStatus> = Table::new("notable");
 /// For each item that ever failed, a digest of the ways in which it did.
 pub const FAILURE_INDEX: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
 pub const OUTPUT_DIGESTS: Table<(RunNo, ItemNo), PackedOutputDigest> = Table::new("glances");
@@ -54,29 +55,9 @@ pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
     macro_rules! create {
         ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
     }
-    create!(
-        RUNS,
-        RUN_IDS,
-        MANIFESTS,
-        EXECUTIONS,
-        INPUT_PAGES,
-        ITEMS,
-        KEYS,
-        JOURNAL,
-        LEDGER,
-        EVIDENCE,
-        STATES,
-        PENDING,
-        STATUS_INDEX,
-        FAILURE_INDEX,
-        OUTPUT_DIGESTS,
-        TASK_REVISIONS,
-        SCORES,
-        PLACEMENTS,
-        LEDGER_LOCATIONS,
-        OUTBOX,
-        TALLIES
-    );
+    create!(RUNS, RUN_IDS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, KEYS, JOURNAL, LEDGER);
+    create!(EVIDENCE, STATES, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
+    create!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);
     Ok(())
 }
 
@@ -96,6 +77,25 @@ pub fn get<K: Key + 'static, T: DeserializeOwned>(
     table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
 }
 
+pub fn put<K: Key + 'static>(
+    transaction: &WriteTransaction,
+    table: Table<K>,
+    key: K::SelfType<'_>,
+    value: &impl Serialize,
+) -> StoreResult<()> {
+    transaction.open_table(table)?.insert(key, &*encode(value)?)?;
+    Ok(())
+}
+
+pub fn clear<K: Key + 'static, V: Value + 'static>(
+    transaction: &WriteTransaction,
+    table: Table<K, V>,
+    range: impl KeyRange<K>,
+) -> StoreResult<()> {
+    Ok(transaction.open_table(table)?.retain_in(range, |_, _| false)?)
+}
+
+/// An item's whole journal.
 pub fn records(
     journal: &impl ReadableTable<(RunNo, ItemNo, u32), Encoded>,
     (run, item): (RunNo, ItemNo),

@@ -15,24 +15,18 @@ use crate::error::StoreError;
 use crate::hash::Hash;
 use crate::value::Value;
 
+/// A read-only view of a store at one moment.
 pub struct Snapshot {
     pub(super) transaction: ReadTransaction,
     /// Keeps the database open.
-    store: Store,
+    pub(super) store: Store,
 }
 
 impl Snapshot {
-    pub(super) fn new(transaction: ReadTransaction, store: Store) -> Self {
-        Self { transaction, store }
-    }
-
     /// Every run, the oldest first.
     pub fn runs(&self) -> StoreResult<Vec<RunHeader>> {
-        self.transaction
-            .open_table(schema::RUNS)?
-            .iter()?
-            .map(|entry| decode(entry?.1.value()))
-            .collect()
+        let table = self.transaction.open_table(schema::RUNS)?;
+        table.iter()?.map(|entry| decode(entry?.1.value())).collect()
     }
 
     /// The runs before this one, the latest first.
@@ -44,14 +38,6 @@ impl Snapshot {
         Ok(entries.rev().map(|entry| decode(entry?.1.value())))
     }
 
-    pub fn latest_run(&self) -> StoreResult<Option<RunHeader>> {
-        self.transaction
-            .open_table(schema::RUNS)?
-            .last()?
-            .map(|(_, header)| decode(header.value()))
-            .transpose()
-    }
-
     pub fn run(&self, id: &str) -> StoreResult<Option<RunHeader>> {
         match self.transaction.open_table(schema::RUN_IDS)?.get(id)? {
             Some(number) => get(&self.transaction.open_table(schema::RUNS)?, number.value()),
@@ -61,10 +47,10 @@ impl Snapshot {
 
     pub fn manifest(&self, run: RunNo) -> StoreResult<RunManifest> {
         get(&self.transaction.open_table(schema::MANIFESTS)?, run)?
-            .ok_or_else(|| lost("a run's task"))
+            .ok_or_else(|| missing("a run's task"))
     }
 
-    /// The run's criteria before each change, the first first.
+    /// The run's criteria before each change, the oldest first.
     pub fn task_revisions(&self, run: RunNo) -> StoreResult<Vec<TaskRevision>> {
         let table = self.transaction.open_table(schema::TASK_REVISIONS)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
@@ -83,39 +69,44 @@ impl Snapshot {
         Ok(get(&self.transaction.open_table(schema::TALLIES)?, run)?.unwrap_or_default())
     }
 
+    /// Whether all of the run's items are listed, and none is pending.
+    pub fn is_finished(&self, run: &RunHeader) -> StoreResult<bool> {
+        Ok(!run.listing && self.tally(run.number)?.finished() == u64::from(run.total))
+    }
+
     pub fn pending(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, Lane)>> {
         let table = self.transaction.open_table(schema::PENDING)?;
         let entries = table.range((run, 0)..=(run, ItemNo::MAX))?;
         entries.map(|entry| Ok(entry.map(|(key, lane)| (key.value().1, lane.value()))?)).collect()
     }
 
-    /// The finished items that are more than plainly verified, in the order of the input.
+    /// The finished items that are not verified or are in the sample, in the order of the input.
     pub fn status_index(
         &self,
         run: RunNo,
     ) -> StoreResult<impl Iterator<Item = StoreResult<(ItemNo, StatusIndexEntry)>> + use<>> {
         let table = self.transaction.open_table(schema::STATUS_INDEX)?;
         Ok(table.range_owned((run, 0)..=(run, ItemNo::MAX))?.map(|entry| {
-            let (place, packed) = entry?;
-            Ok((place.value().1, StatusIndexEntry::unpack(packed.value())?))
+            let (key, packed) = entry?;
+            Ok((key.value().1, StatusIndexEntry::unpack(packed.value())?))
         }))
     }
 
-    /// The first `most` of those that are `wanted`.
+    /// The first `limit` of those that are `wanted`.
     pub fn status_index_where(
         &self,
         run: RunNo,
-        most: usize,
+        limit: usize,
         wanted: impl Fn(&StatusIndexEntry) -> bool,
     ) -> StoreResult<Vec<ItemNo>> {
         let entries =
             self.status_index(run)?.filter(|entry| entry.as_ref().map_or(true, |it| wanted(&it.1)));
-        entries.take(most).map(|entry| Ok(entry?.0)).collect()
+        entries.take(limit).map(|entry| Ok(entry?.0)).collect()
     }
 
-    /// The first `most` items that need a person.
-    pub fn escalated(&self, run: RunNo, most: usize) -> StoreResult<Vec<ItemNo>> {
-        self.status_index_where(run, most, |item| item.status == Status::NeedsHuman)
+    /// The first `limit` items that need a person.
+    pub fn escalated(&self, run: RunNo, limit: usize) -> StoreResult<Vec<ItemNo>> {
+        self.status_index_where(run, limit, |item| item.status == Status::NeedsHuman)
     }
 
     /// Visits each item's key, in the order of the keys.
@@ -127,20 +118,20 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Visits each key that both runs have, with its item in the first and in the second.
-    pub fn each_shared_key(
-        &self,
-        runs: [RunNo; 2],
-        mut visit: impl FnMut(ItemNo, ItemNo),
-    ) -> StoreResult<()> {
+    /// For each item of `to`, the item of `from` that has the same key.
+    pub fn partners(&self, from: &RunHeader, to: &RunHeader) -> StoreResult<Vec<Option<ItemNo>>> {
+        let mut partners = vec![None; to.total as usize];
         let table = self.transaction.open_table(schema::KEYS)?;
-        let [ones, others] = runs.map(|run| table.range((run, "")..(run + 1, "")));
+        let [ones, others] =
+            [from.number, to.number].map(|run| table.range((run, "")..(run + 1, "")));
         let (mut ones, mut others) = (ones?, others?);
         let (mut one, mut other) = (ones.next().transpose()?, others.next().transpose()?);
         while let (Some((key, item)), Some((others_key, others_item))) = (&one, &other) {
             let order = key.value().1.cmp(others_key.value().1);
-            if order.is_eq() {
-                visit(item.value(), others_item.value());
+            if order.is_eq()
+                && let Some(partner) = partners.get_mut(others_item.value() as usize)
+            {
+                *partner = Some(item.value());
             }
             if order.is_le() {
                 one = ones.next().transpose()?;
@@ -149,15 +140,16 @@ impl Snapshot {
                 other = others.next().transpose()?;
             }
         }
-        Ok(())
+        Ok(partners)
     }
 
     /// The outputs that `key` last had in one of `runs`, which are given latest first.
     pub fn last_output(&self, runs: &[RunNo], key: &str) -> StoreResult<Option<StoredValue>> {
         let keys = self.transaction.open_table(schema::KEYS)?;
         for &run in runs {
-            let state = keys.get((run, key))?.map(|item| self.state(run, item.value()));
-            if let Some(state) = state.transpose()?.filter(|state| state.status.has_output()) {
+            let Some(item) = keys.get((run, key))? else { continue };
+            let state = self.state(run, item.value())?;
+            if state.status.has_output() {
                 return Ok(state.output);
             }
         }
@@ -170,7 +162,7 @@ impl Snapshot {
 
     pub fn item(&self, run: RunNo, item: ItemNo) -> StoreResult<Item> {
         get(&self.transaction.open_table(schema::ITEMS)?, (run, item))?
-            .ok_or_else(|| lost("an item"))
+            .ok_or_else(|| missing("an item"))
     }
 
     pub fn state(&self, run: RunNo, item: ItemNo) -> StoreResult<ItemState> {
@@ -194,7 +186,7 @@ impl Snapshot {
             if (of_task, of_stage) != (task, stage) {
                 break;
             }
-            let entry: ledger::LedgerEntry = schema::decode(entry.value())?;
+            let entry: ledger::LedgerEntry = decode(entry.value())?;
             if entry.open.is_some() || !entry.done.is_empty() {
                 return Ok(true);
             }
@@ -203,25 +195,18 @@ impl Snapshot {
     }
 
     pub fn ledger_entries(&self) -> StoreResult<Vec<ledger::LedgerEntry>> {
-        self.transaction
-            .open_table(schema::LEDGER)?
-            .iter()?
-            .map(|entry| decode(entry?.1.value()))
-            .collect()
+        let table = self.transaction.open_table(schema::LEDGER)?;
+        table.iter()?.map(|entry| decode(entry?.1.value())).collect()
     }
 
     pub fn hashes(&self) -> StoreResult<Vec<Hash>> {
-        self.transaction
-            .open_table(schema::EVIDENCE)?
-            .iter()?
-            .map(|entry| Ok(Hash(*entry?.0.value())))
-            .collect()
+        let table = self.transaction.open_table(schema::EVIDENCE)?;
+        table.iter()?.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
     }
 
     pub fn evidence(&self, hash: Hash) -> StoreResult<Option<Vec<u8>>> {
-        let place =
-            self.transaction.open_table(schema::EVIDENCE)?.get(&hash.0)?.map(|place| place.value());
-        place.map(|place| packs::read(&*self.store.volume, hash, place)).transpose()
+        let table = self.transaction.open_table(schema::EVIDENCE)?;
+        table.get(&hash.0)?.map(|at| packs::read(&*self.store.volume, hash, at.value())).transpose()
     }
 
     /// Up to two of the hashes from `first` to `last`.
@@ -236,27 +221,26 @@ impl Snapshot {
 pub trait EvidenceSource {
     fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob>;
 
-    fn held(&self, held: &StoredValue) -> StoreResult<Value> {
-        match held {
-            StoredValue::Inline(values) => Ok(values.0.clone()),
-            StoredValue::Saved(piece) => self
-                .blob(piece)?
-                .read_json()
-                .map(|TaggedValue(values)| values)
-                .ok_or_else(|| lost("a result")),
+    /// A value that is stored inline or as evidence.
+    fn held(&self, stored: &StoredValue) -> StoreResult<Value> {
+        match stored {
+            StoredValue::Inline(value) => Ok(value.0.clone()),
+            StoredValue::Saved(piece) => {
+                let value = self.blob(piece)?.read_json::<TaggedValue>();
+                Ok(value.ok_or_else(|| missing("a result"))?.0)
+            }
         }
     }
 }
 
 impl EvidenceSource for Snapshot {
     fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob> {
-        let bytes = self
-            .evidence(piece.hash)?
-            .ok_or_else(|| lost(&format!("the evidence {}", piece.hash)))?;
+        let hash = piece.hash;
+        let bytes = self.evidence(hash)?.ok_or_else(|| missing(&format!("the evidence {hash}")))?;
         Ok(Blob { piece: piece.clone(), bytes: bytes.into() })
     }
 }
 
-fn lost(what: &str) -> StoreError {
+fn missing(what: &str) -> StoreError {
     StoreError::Damaged(format!("{what} is missing"))
 }

@@ -1,5 +1,5 @@
-//! A few bytes for each finished item that is more than plainly verified, so that views of a
-//! large run need not decode its items.
+//! A few bytes for each finished item that is not verified or is in the sample, so that views of
+//! a large run need not decode its items.
 
 use std::collections::BTreeMap;
 
@@ -11,17 +11,19 @@ use crate::engine::{CauseId, FailureRecord, ItemNo, ItemState, Lane, RunNo, Stat
 use crate::error::StoreError;
 
 /// A status, flags, a lane and a cause.
-pub type Packed = (u8, u8, Lane, u64);
+pub type PackedStatus = (u8, u8, Lane, u64);
 
 const STATUSES: [Status; 4] =
     [Status::Verified, Status::NeedsHuman, Status::Accepted, Status::Rejected];
 
+/// A row of the status index.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StatusIndexEntry {
     pub status: Status,
     pub lane: Lane,
     /// Why it needs a person.
     pub cause: Option<CauseId>,
+    /// Whether it is in the random sample.
     pub drawn: bool,
     pub awaits_answer: bool,
     pub wrong: bool,
@@ -29,7 +31,7 @@ pub struct StatusIndexEntry {
 
 impl StatusIndexEntry {
     pub fn of(state: &ItemState, lane: Lane) -> Option<Self> {
-        let notable = Self {
+        let entry = Self {
             status: state.status,
             lane,
             cause: state.waiting_cause().map(|cause| cause.id()),
@@ -37,45 +39,36 @@ impl StatusIndexEntry {
             awaits_answer: state.awaits_answer(),
             wrong: state.reviewed.right == Some(false),
         };
-        let plain = state.status == Status::Verified && !notable.drawn;
-        (state.status != Status::Pending && !plain).then_some(notable)
+        let plain = state.status == Status::Verified && !entry.drawn;
+        (state.status != Status::Pending && !plain).then_some(entry)
     }
 
-    pub(super) fn pack(self) -> Packed {
+    pub(super) fn pack(self) -> PackedStatus {
         let status = STATUSES.iter().position(|status| *status == self.status).unwrap_or(0);
         let flags = [self.cause.is_some(), self.drawn, self.awaits_answer, self.wrong];
         let flags = flags.into_iter().rfold(0, |bits, flag| bits << 1 | u8::from(flag));
         (status as u8, flags, self.lane, self.cause.map_or(0, |cause| cause.0))
     }
 
-    pub(super) fn unpack((status, flags, lane, cause): Packed) -> StoreResult<Self> {
+    pub(super) fn unpack((status, flags, lane, cause): PackedStatus) -> StoreResult<Self> {
         let [has_cause, drawn, awaits_answer, wrong] =
             std::array::from_fn(|bit| flags >> bit & 1 == 1);
-        let status = *STATUSES
-            .get(usize::from(status))
-            .ok_or_else(|| StoreError::Damaged("the index holds an unknown status".to_owned()))?;
-        Ok(Self {
-            status,
-            lane,
-            cause: has_cause.then_some(CauseId(cause)),
-            drawn,
-            awaits_answer,
-            wrong,
-        })
+        let unknown = || StoreError::Damaged("the index holds an unknown status".to_owned());
+        let status = *STATUSES.get(usize::from(status)).ok_or_else(unknown)?;
+        let cause = has_cause.then_some(CauseId(cause));
+        Ok(Self { status, lane, cause, drawn, awaits_answer, wrong })
     }
 }
 
 impl Snapshot {
-    /// Each item that ever failed, with the digest of its mishaps.
+    /// Each item that ever failed, with the digest of its failures.
     pub fn failure_index(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, u64)>> {
         let table = self.transaction.open_table(schema::FAILURE_INDEX)?;
         let entries = table.range((run, 0)..=(run, ItemNo::MAX))?;
-        entries
-            .map(|entry| Ok(entry.map(|(place, digest)| (place.value().1, digest.value()))?))
-            .collect()
+        entries.map(|entry| Ok(entry.map(|(key, it)| (key.value().1, it.value()))?)).collect()
     }
 
-    /// For each group of items with the same mishaps: the first of them, and how many they are.
+    /// For each group of items with the same failures: the first of them, and how many they are.
     pub fn failed_alike(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, u64)>> {
         let mut groups = BTreeMap::new();
         for (item, digest) in self.failure_index(run)? {
@@ -97,36 +90,36 @@ impl Store {
 
     /// Makes the indexes again from the states and the journal.
     pub(super) fn build_index(&self) -> StoreResult<()> {
-        let transaction = self.begin_write()?;
-        transaction.delete_table(schema::STATUS_INDEX)?;
-        schema::create_tables(&transaction)?;
-        {
+        self.write(|transaction| {
+            transaction.delete_table(schema::STATUS_INDEX)?;
+            schema::create_tables(transaction)?;
             let items = transaction.open_table(schema::ITEMS)?;
-            let (runs, journal) =
-                (transaction.open_table(schema::RUNS)?, transaction.open_table(schema::JOURNAL)?);
-            let mut troubled = transaction.open_table(schema::FAILURE_INDEX)?;
-            let mut index = transaction.open_table(schema::STATUS_INDEX)?;
+            let runs = transaction.open_table(schema::RUNS)?;
+            let journal = transaction.open_table(schema::JOURNAL)?;
+            let mut failure_index = transaction.open_table(schema::FAILURE_INDEX)?;
+            let mut status_index = transaction.open_table(schema::STATUS_INDEX)?;
             let mut output_digests = transaction.open_table(schema::OUTPUT_DIGESTS)?;
             for entry in transaction.open_table(schema::STATES)?.iter()? {
-                let (place, state) = entry?;
-                let lane = schema::get(&items, place.value())?.map_or(0, |item: Item| item.lane);
-                let (place, state): (_, ItemState) = (place.value(), decode(state.value())?);
-                if let Some(notable) = StatusIndexEntry::of(&state, lane) {
-                    index.insert(place, notable.pack())?;
+                let (id, state) = entry?;
+                let id = id.value();
+                let lane = schema::get(&items, id)?.map_or(0, |item: Item| item.lane);
+                let state: ItemState = decode(state.value())?;
+                if let Some(entry) = StatusIndexEntry::of(&state, lane) {
+                    status_index.insert(id, entry.pack())?;
                 }
-                if let Some(brief) = OutputIndexEntry::of(&state) {
-                    output_digests.insert(place, brief.pack())?;
+                if let Some(entry) = OutputIndexEntry::of(&state) {
+                    output_digests.insert(id, entry.pack())?;
                 }
                 if state.is_troubled()
-                    && let Some(RunHeader { stages, .. }) = schema::get(&runs, place.0)?
+                    && let Some(RunHeader { stages, .. }) = schema::get(&runs, id.0)?
                     && let Some(digest) =
-                        FailureRecord::digest(&schema::records(&journal, place)?, &state, &stages)
+                        FailureRecord::digest(&schema::records(&journal, id)?, &state, &stages)
                 {
-                    troubled.insert(place, digest)?;
+                    failure_index.insert(id, digest)?;
                 }
             }
-        }
-        Ok(transaction.commit()?)
+            Ok(())
+        })
     }
 }
 
@@ -147,10 +140,8 @@ mod tests {
             escalation = {}
         "#;
         let store = Store::open(folder.path()).unwrap();
-        Runner::new(store.clone(), Options::default())
-            .run(Task::parse(task, &[]).unwrap())
-            .await
-            .unwrap();
+        let task = Task::parse(task, &[]).unwrap();
+        Runner::new(store.clone(), Options::default()).run(task).await.unwrap();
         let transaction = store.begin_write().unwrap();
         transaction.delete_table(schema::STATUS_INDEX).unwrap();
         transaction.delete_table(schema::FAILURE_INDEX).unwrap();
@@ -160,6 +151,6 @@ mod tests {
 
         let store = Store::open_for_reading(folder.path()).unwrap();
         assert_eq!(store.snapshot().unwrap().escalated(1, 9).unwrap(), [1]);
-        assert!(crate::review::fsck(&store,).unwrap().damage.is_empty());
+        assert!(crate::review::fsck(&store).unwrap().damage.is_empty());
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::packs;
 
+/// The storage under a store's evidence packs.
 pub trait Volume: Send + Sync {
     fn folder(&self) -> &Path;
 
@@ -16,6 +17,7 @@ pub trait Volume: Send + Sync {
     fn read_pack(&self, number: u64, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
 }
 
+/// A pack that is open for appending.
 pub trait PackFile: Send {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
 
@@ -23,9 +25,10 @@ pub trait PackFile: Send {
     fn sync(&mut self) -> io::Result<()>;
 }
 
-pub struct Folder(pub PathBuf);
+/// A volume on the file system.
+pub struct DiskVolume(pub PathBuf);
 
-impl Volume for Folder {
+impl Volume for DiskVolume {
     fn folder(&self) -> &Path {
         &self.0
     }

@@ -22,9 +22,10 @@ use crate::task::Effect;
 
 /// The same for every task queue, since an entry outlives the workers that began it.
 pub const QUEUE: &str = "counterfoil-ledger";
-/// A query that a stalled worker has taken is asked again after this.
-const QUERY_WAIT: Duration = Duration::from_secs(6);
+/// A query that a stalled worker has taken is sent again after this.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(6);
 
+/// One run's client of the ledger's workflows.
 #[derive(Clone)]
 pub struct ClusterLedger {
     pub client: Client,
@@ -33,26 +34,25 @@ pub struct ClusterLedger {
 }
 
 impl ClusterLedger {
-    pub async fn ledger_state(&self, key: &LedgerKey) -> Result<LedgerState, Error> {
+    pub async fn state(&self, key: &LedgerKey) -> Result<LedgerState, Error> {
         let entry = self.client.get_workflow_handle::<LedgerWorkflow>(workflow_id(key));
-        let patience = RpcOptions::builder().timeout(QUERY_WAIT).build();
-        let options = WorkflowQueryOptions::builder().rpc_options(patience).build();
-        match with_retries(|| entry.query(LedgerWorkflow::ledger_state, (), options.clone())).await
-        {
+        let rpc = RpcOptions::builder().timeout(QUERY_TIMEOUT).build();
+        let options = WorkflowQueryOptions::builder().rpc_options(rpc).build();
+        match with_retries(|| entry.query(LedgerWorkflow::read, (), options.clone())).await {
             Err(WorkflowQueryError::NotFound(_)) => Ok(LedgerState::default()),
-            ledger_state => ledger_state.map_err(refused),
+            state => state.map_err(refused),
         }
     }
 
     /// The entry as the engine is to see it, or `None` while another live run is making the write.
-    /// `has_intent` is whether the item, in the shipment `brief`, knows of an intent of its own.
+    /// `has_intent` is whether the item, in the submission `run_spec`, knows of an intent of its own.
     pub async fn entry(
         &self,
         key: &LedgerKey,
         run_spec: Hash,
         has_intent: bool,
     ) -> Result<Option<LedgerEntry>, Error> {
-        let LedgerState { mut entry, holder, .. } = self.ledger_state(key).await?;
+        let LedgerState { mut entry, holder, .. } = self.state(key).await?;
         let live = entry.open.as_mut().filter(|open| !open.abandoned);
         let Some((open, holder)) = live.zip(holder) else { return Ok(Some(entry)) };
         if open.run == self.run && has_intent {
@@ -66,10 +66,10 @@ impl ClusterLedger {
         if let Some(origin) = open.intent.origin.clone() {
             open.run = origin;
         } else if holder.run_spec != run_spec {
-            // That shipment's results were lost, so the write may have been sent.
+            // That submission's results were lost, so the write may have been sent.
             open.run = format!("{} (an earlier sitting)", self.run);
         } else if key.effect == Effect::Once {
-            // Leave to send it comes only after the claim is in the journal.
+            // The permit to send it comes only after the claim is in the journal.
             entry.open = None;
         }
         Ok(Some(entry))
@@ -80,9 +80,10 @@ impl ClusterLedger {
         &self,
         claim: &PendingLedgerUpdate,
         holder: ClaimHolder,
-        witness: Hash,
+        checkpoint: Hash,
     ) -> Result<bool, Error> {
-        let command = LedgerCommand { holder: Some(holder), ..self.command(claim, Some(witness)) };
+        let mut command = self.command(claim, Some(checkpoint));
+        command.holder = Some(holder);
         let claimed = with_retries(|| {
             let policy = WorkflowIdConflictPolicy::UseExisting;
             self.client.execute_update_with_start_workflow(
@@ -96,41 +97,31 @@ impl ClusterLedger {
         claimed.await.map_err(refused)
     }
 
-    /// Makes changes that cannot be refused, in order.
+    /// Signals changes that cannot be refused, in order.
     pub async fn send_updates(
         &self,
-        changes: &[PendingLedgerUpdate],
-        witness: Option<Hash>,
+        updates: &[PendingLedgerUpdate],
+        checkpoint: Option<Hash>,
     ) -> Result<(), Error> {
-        for pending_updates in changes {
-            let told = with_retries(|| {
+        for update in updates {
+            let sent = with_retries(|| {
                 self.client.signal_with_start_workflow(
                     LedgerWorkflow::run,
                     LedgerState::default(),
-                    LedgerWorkflow::tell,
-                    self.command(pending_updates, witness),
-                    WorkflowStartOptions::new(QUEUE, workflow_id(&pending_updates.key)).build(),
+                    LedgerWorkflow::notify,
+                    self.command(update, checkpoint),
+                    WorkflowStartOptions::new(QUEUE, workflow_id(&update.key)).build(),
                 )
             });
-            told.await.map_err(refused)?;
+            sent.await.map_err(refused)?;
         }
         Ok(())
     }
 
-    fn command(
-        &self,
-        pending_updates: &PendingLedgerUpdate,
-        witness: Option<Hash>,
-    ) -> LedgerCommand {
-        let (run, change) = (self.run.clone(), pending_updates.change.clone());
-        LedgerCommand {
-            run,
-            effect: pending_updates.key.effect,
-            change,
-            token: pending_updates.token,
-            holder: None,
-            witness,
-        }
+    fn command(&self, update: &PendingLedgerUpdate, checkpoint: Option<Hash>) -> LedgerCommand {
+        let PendingLedgerUpdate { key, change, token } = update.clone();
+        let run = self.run.clone();
+        LedgerCommand { run, effect: key.effect, change, token, holder: None, checkpoint }
     }
 }
 

@@ -12,21 +12,25 @@ use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::hash::Hash;
 use crate::task::Effect;
 
-const IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
-const CHANGES_IN_A_HISTORY: u32 = 200;
-const TOKENS_KEPT: usize = 64;
+const MAX_IDLE_TIME: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_HISTORY_CHANGES: u32 = 200;
+const MAX_TOKENS: usize = 64;
 
+/// A ledger workflow's state, which it carries over when it continues as new.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LedgerState {
     pub entry: LedgerEntry,
     /// Who made the latest claim.
     pub holder: Option<ClaimHolder>,
-    /// The item's latest chapter in the run whose write the open intent is.
-    pub witness: Option<Hash>,
+    /// The item's latest checkpoint in the run that opened the intent.
+    #[serde(rename = "witness")]
+    pub owner_checkpoint: Option<Hash>,
+    /// Of the latest commands, so that one which is sent again is not applied again.
     tokens: VecDeque<u64>,
 }
 
+/// The submission and shard that claimed a write.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ClaimHolder {
     #[serde(rename = "brief")]
@@ -35,6 +39,7 @@ pub struct ClaimHolder {
     pub shard: String,
 }
 
+/// The input of the workflow's update and signal: one change to the entry.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LedgerCommand {
     pub run: String,
@@ -42,21 +47,23 @@ pub struct LedgerCommand {
     pub change: LedgerUpdate,
     pub token: u64,
     pub holder: Option<ClaimHolder>,
-    pub witness: Option<Hash>,
+    #[serde(rename = "witness")]
+    pub checkpoint: Option<Hash>,
 }
 
 impl LedgerState {
-    fn post(&mut self, command: LedgerCommand) -> bool {
+    fn apply(&mut self, command: LedgerCommand) -> bool {
         if self.tokens.contains(&command.token) {
             return true;
-        } else if !self.entry.change(&command.run, command.effect, &command.change) {
+        }
+        if !self.entry.change(&command.run, command.effect, &command.change) {
             return false;
         }
         self.tokens.push_front(command.token);
-        self.tokens.truncate(TOKENS_KEPT);
+        self.tokens.truncate(MAX_TOKENS);
         let open = self.entry.open.as_ref().filter(|open| open.run == command.run);
         if open.is_some_and(|open| open.intent.origin.is_none()) {
-            self.witness = command.witness.or(self.witness);
+            self.owner_checkpoint = command.checkpoint.or(self.owner_checkpoint);
         }
         self.holder = command.holder.or(self.holder.take());
         true
@@ -67,49 +74,51 @@ impl LedgerState {
     }
 }
 
+/// The workflow that holds one entry.
 #[workflow]
 pub struct LedgerWorkflow {
-    ledger_state: LedgerState,
+    state: LedgerState,
     changes: u32,
 }
 
 #[workflow_methods]
 impl LedgerWorkflow {
     #[init]
-    fn new(_: &WorkflowContextView, ledger_state: LedgerState) -> Self {
-        Self { ledger_state, changes: 0 }
+    fn new(_: &WorkflowContextView, state: LedgerState) -> Self {
+        Self { state, changes: 0 }
     }
 
-    /// It ends only when it has nothing to tell, since Temporal forgets workflows that have ended.
+    /// It ends only when it holds nothing, since Temporal deletes workflows that have closed.
     #[run(name = "counterfoil.ledger")]
     pub async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<()> {
-        let busy = ctx.wait_condition(|entry| entry.changes >= CHANGES_IN_A_HISTORY);
-        if let Either::Left((waited, _)) = select(Box::pin(busy), Box::pin(ctx.timer(IDLE))).await {
+        let busy = ctx.wait_condition(|entry| entry.changes >= MAX_HISTORY_CHANGES);
+        if let Either::Left((waited, _)) =
+            select(Box::pin(busy), Box::pin(ctx.timer(MAX_IDLE_TIME))).await
+        {
             waited?;
         }
-        let (ledger_state, changes) =
-            ctx.state(|entry| (entry.ledger_state.clone(), entry.changes));
-        if changes == 0 && ledger_state.is_blank() {
+        let (state, changes) = ctx.state(|entry| (entry.state.clone(), entry.changes));
+        if changes == 0 && state.is_blank() {
             return Ok(());
         }
-        match ctx.continue_as_new(ledger_state, Default::default())? {}
+        match ctx.continue_as_new(state, Default::default())? {}
     }
 
     #[query(name = "folio")]
-    pub fn ledger_state(&self, _: &WorkflowContextView) -> LedgerState {
-        self.ledger_state.clone()
+    pub fn read(&self, _: &WorkflowContextView) -> LedgerState {
+        self.state.clone()
     }
 
-    /// Says whether the change could be made.
+    /// An update, whose result says whether the change could be made.
     #[update(name = "claim")]
     pub fn claim(&mut self, _: &mut SyncWorkflowContext<Self>, command: LedgerCommand) -> bool {
         self.changes += 1;
-        self.ledger_state.post(command)
+        self.state.apply(command)
     }
 
     #[signal(name = "tell")]
-    pub fn tell(&mut self, _: &mut SyncWorkflowContext<Self>, command: LedgerCommand) {
+    pub fn notify(&mut self, _: &mut SyncWorkflowContext<Self>, command: LedgerCommand) {
         self.changes += 1;
-        self.ledger_state.post(command);
+        self.state.apply(command);
     }
 }

@@ -1,4 +1,4 @@
-//! A shard's hosts: the places at each, across all workers, and the items that have not begun.
+//! A shard's hosts: the request slots at each, across workers, and the items that have not begun.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -9,12 +9,13 @@ use crate::engine::ItemNo;
 use crate::hash::Hash;
 
 /// Beyond this many, idle hosts are forgotten, and learnt again if they are needed.
-const MAX_REMEMBERED: usize = 500;
-const MAX_NAMED_DOWN: usize = 100;
+const MAX_HOSTS: usize = 500;
+const MAX_DOWN_HOSTS: usize = 100;
 
-/// An item, and the bundle that it came in.
+/// An item, and the batch that it came in.
 pub type Waiting = (ItemNo, Hash);
 
+/// The waiting items and the slots of each host, and the hosts that stayed down.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct HostQueues {
     hosts: BTreeMap<HostName, HostQueue>,
@@ -24,7 +25,8 @@ pub struct HostQueues {
 
 #[derive(Debug, Serialize, Deserialize)]
 struct HostQueue {
-    places: usize,
+    #[serde(rename = "places")]
+    slots: usize,
     taken: usize,
     queue: VecDeque<Waiting>,
 }
@@ -32,7 +34,7 @@ struct HostQueue {
 impl Default for HostQueue {
     /// Only a worker knows the host's rules and its robots.txt, so the first item goes alone.
     fn default() -> Self {
-        Self { places: 1, taken: 0, queue: VecDeque::new() }
+        Self { slots: 1, taken: 0, queue: VecDeque::new() }
     }
 }
 
@@ -49,15 +51,15 @@ impl HostQueues {
         self.hostless.len() + self.hosts.values().map(|host| host.queue.len()).sum::<usize>()
     }
 
-    /// Up to `most` items that can begin, from each host in turn. Each is given a place.
-    pub fn admit(&mut self, most: usize) -> Vec<(Option<HostName>, Waiting)> {
+    /// Up to `limit` items that can begin, from each host in turn. Each is given a slot.
+    pub fn admit(&mut self, limit: usize) -> Vec<(Option<HostName>, Waiting)> {
         let mut admitted = Vec::new();
-        while admitted.len() < most {
+        while admitted.len() < limit {
             let before = admitted.len();
             admitted.extend(self.hostless.pop_front().map(|item| (None, item)));
             for (name, host) in &mut self.hosts {
-                if admitted.len() < most
-                    && host.taken < host.places
+                if admitted.len() < limit
+                    && host.taken < host.slots
                     && let Some(item) = host.queue.pop_front()
                 {
                     host.taken += 1;
@@ -71,26 +73,26 @@ impl HostQueues {
         admitted
     }
 
-    pub fn take_place(&mut self, name: &HostName) -> bool {
+    pub fn take_slot(&mut self, name: &HostName) -> bool {
         let host = self.hosts.entry(name.clone()).or_default();
-        let is_free = host.taken < host.places;
+        let is_free = host.taken < host.slots;
         host.taken += usize::from(is_free);
         is_free
     }
 
-    /// `places` is a worker's latest word on the host.
-    pub fn leave_place(&mut self, name: &HostName, places: Option<usize>) {
+    /// `slots` is how many the host has, as a worker has just reported.
+    pub fn release_slot(&mut self, name: &HostName, slots: Option<usize>) {
         let remembered = self.hosts.len();
         let Some(host) = self.hosts.get_mut(name) else { return };
         host.taken = host.taken.saturating_sub(1);
-        host.places = places.unwrap_or(host.places).max(1);
-        if places == Some(0) {
+        host.slots = slots.unwrap_or(host.slots).max(1);
+        if slots == Some(0) {
             host.queue.clear();
         }
-        if remembered > MAX_REMEMBERED && host.taken == 0 && host.queue.is_empty() {
+        if remembered > MAX_HOSTS && host.taken == 0 && host.queue.is_empty() {
             self.hosts.remove(name);
         }
-        if places == Some(0) && !self.is_down(name) && self.down.len() < MAX_NAMED_DOWN {
+        if slots == Some(0) && !self.is_down(name) && self.down.len() < MAX_DOWN_HOSTS {
             self.down.push(name.clone());
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::hosts::Waiting;
+use super::hosts::{HostQueues, Waiting};
 use crate::cluster::protocol::{HostName, NextStep, Step, StickyRoute};
 use crate::engine::ItemNo;
 use crate::engine::worker_change::Arrival;
@@ -10,21 +10,25 @@ use crate::hash::Hash;
 use crate::scheduler::ActivityKind;
 use crate::time::Timestamp;
 
-/// After this many lost workers, an item may be what kills them.
-const SUSPECT: u32 = 3;
-const GUILTY: u32 = 6;
+/// After this many lost workers, an item may be what kills them. Such items run one at a time.
+const SUSPECT_LOSSES: u32 = 3;
+/// After this many, it goes to a person.
+const MAX_LOSSES: u32 = 6;
 
+/// An item in progress, and the activity that it needs next.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
     pub item: ItemNo,
-    /// Its latest chapter, if it has got anywhere since it was shipped.
+    /// Its latest checkpoint, if it has made progress since it was uploaded.
     pub progress: Option<Hash>,
     batch: Hash,
-    pub ticket: Option<StickyRoute>,
+    #[serde(rename = "ticket")]
+    pub route: Option<StickyRoute>,
     #[serde(rename = "leg")]
     pub kind: ActivityKind,
     pub host: Option<HostName>,
-    pub has_place: bool,
+    #[serde(rename = "has_place")]
+    pub has_host_slot: bool,
     pub not_before: Timestamp,
     pub activity: Activity,
     unsent: bool,
@@ -32,6 +36,7 @@ pub struct Job {
     losses: u32,
 }
 
+/// The state of a job's current activity.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
@@ -41,15 +46,15 @@ pub enum Activity {
 }
 
 impl Job {
-    /// It comes with a place at its host.
+    /// A slot at its host is already reserved for it.
     pub fn new(host: Option<HostName>, (item, batch): Waiting) -> Self {
         Self {
             item,
             progress: None,
             batch,
-            ticket: None,
+            route: None,
             kind: ActivityKind::Read,
-            has_place: host.is_some(),
+            has_host_slot: host.is_some(),
             host,
             not_before: Timestamp::default(),
             activity: Activity::None,
@@ -63,9 +68,9 @@ impl Job {
         Step {
             run_spec,
             item: self.item,
-            bundle: self.progress.unwrap_or(self.batch),
-            ticket: self.ticket.as_ref().map(|ticket| ticket.number),
-            arrival: if self.losses >= GUILTY { Arrival::Crashed } else { self.arrival },
+            batch: self.progress.unwrap_or(self.batch),
+            route: self.route.as_ref().map(|route| route.number),
+            arrival: if self.losses >= MAX_LOSSES { Arrival::Crashed } else { self.arrival },
             host: self.host.clone(),
         }
     }
@@ -75,7 +80,7 @@ impl Job {
     }
 
     pub fn is_suspect(&self) -> bool {
-        self.losses >= SUSPECT
+        self.losses >= SUSPECT_LOSSES
     }
 
     /// Whether a gentle stop lets it go on.
@@ -83,33 +88,49 @@ impl Job {
         self.kind != ActivityKind::Read && self.not_before <= now
     }
 
-    pub fn advance(&mut self, bundle: Hash) {
-        (self.progress, self.arrival) = (Some(bundle), Arrival::Usual);
-    }
-
-    pub fn want(&mut self, ticket: Option<StickyRoute>, want: NextStep, now: Timestamp) {
-        (self.kind, self.host, self.unsent) = (want.kind, want.host, want.unsent);
-        (self.not_before, self.ticket) = (now.plus(want.after), ticket);
-        if self.ticket.is_none() {
-            self.hand_over();
+    pub fn release_host_slot(&mut self, hosts: &mut HostQueues, host_slots: Option<usize>) {
+        if self.has_host_slot
+            && let Some(host) = &self.host
+        {
+            hosts.release_slot(host, host_slots);
+            self.has_host_slot = false;
         }
     }
 
-    pub fn go_on(&mut self, ticket: StickyRoute) {
-        (self.ticket, self.unsent) = (Some(ticket), false);
+    pub fn advance(&mut self, batch: Hash) {
+        self.progress = Some(batch);
+        self.arrival = Arrival::Usual;
     }
 
-    /// Its worker never began the step, and now never will.
-    pub fn hand_over(&mut self) {
+    pub fn set_next(&mut self, route: Option<StickyRoute>, next: NextStep, now: Timestamp) {
+        self.kind = next.kind;
+        self.host = next.host;
+        self.unsent = next.unsent;
+        self.not_before = now.plus(next.after);
+        self.route = route;
+        if self.route.is_none() {
+            self.reassign();
+        }
+    }
+
+    pub fn go_on(&mut self, route: StickyRoute) {
+        self.route = Some(route);
+        self.unsent = false;
+    }
+
+    /// Its worker never began the step, and now never will, so any worker may take the item.
+    pub fn reassign(&mut self) {
         if std::mem::take(&mut self.unsent) {
             self.arrival = Arrival::Unsent;
         }
-        (self.ticket, self.kind) = (None, ActivityKind::Read);
+        self.route = None;
+        self.kind = ActivityKind::Read;
     }
 
     /// Its worker began the step and went silent, so a write may have been sent.
     pub fn lose(&mut self) {
-        (self.unsent, self.losses) = (false, self.losses + 1);
-        self.hand_over();
+        self.unsent = false;
+        self.losses += 1;
+        self.reassign();
     }
 }

@@ -1,5 +1,5 @@
-//! The workflow that sees a share of a run's items through: it turns a plan's orders into
-//! activities and timers, and tells the plan what came of them.
+//! The workflow that runs a share of a run's items. It turns the commands of a `ShardState` into
+//! activities and timers, and feeds their results back to it.
 
 mod hosts;
 mod job;
@@ -23,20 +23,21 @@ use temporalio_sdk::{
 pub use self::plan::ShardState;
 use self::plan::{ActivityOutcome, HistoryBudget, ShardCommand};
 use super::protocol::{BatchRef, HaltReason, ShardEnd, Step, StepReport, StopRequest, steps_queue};
-use super::worker::{ItemActivities, StorageActivities};
+use super::worker::activities::{ItemActivities, StorageActivities};
 use crate::engine::ItemNo;
 use crate::scheduler::ActivityKind;
 use crate::time::Timestamp;
 
-/// With this many events in its history, a shard begins no item until it has a new history.
-const LONG_HISTORY: u32 = 4000;
+/// With this many events in its history, a shard begins no item until it continues as new.
+const LONG_HISTORY_EVENTS: u32 = 4000;
 /// Temporal warns at 10,240 events, and ends a workflow at 51,200.
-const FULL_HISTORY: u32 = 9000;
+const MAX_HISTORY_EVENTS: u32 = 9000;
 /// A worker that is silent for this long is lost.
-pub const SILENCE: Duration = Duration::from_secs(15);
-/// Heartbeats tell of a lost worker, so this only has to be longer than any step.
+pub const WORKER_TIMEOUT: Duration = Duration::from_secs(15);
+/// Heartbeats detect a lost worker, so this only has to be longer than any step.
 const MAX_STEP_TIME: Duration = Duration::from_secs(24 * 3600);
 
+/// The workflow. `asked` is the stop that was signalled, if any.
 #[workflow]
 #[derive(Default)]
 pub struct Shard {
@@ -48,33 +49,37 @@ impl Shard {
     #[run(name = "counterfoil.shard")]
     pub async fn run(
         ctx: &mut WorkflowContext<Self>,
-        mut plan: ShardState,
+        mut state: ShardState,
     ) -> WorkflowResult<ShardEnd> {
-        let mut errands = PendingWork::new(ctx);
+        let mut work = PendingWork::new(ctx);
         let mut now = Timestamp::default();
         loop {
             let since_1970 = ctx.workflow_time().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
             now = now.max(Timestamp(0).plus(since_1970.unwrap_or_default()));
-            ctx.state(|shard| shard.asked.clone()).into_iter().for_each(|stop| plan.stop(stop));
-            let room = match ctx.history_length() {
-                ..LONG_HISTORY => HistoryBudget::Plenty,
-                LONG_HISTORY..FULL_HISTORY => HistoryBudget::Little,
+            if let Some(stop) = ctx.state(|shard| shard.asked.clone()) {
+                state.stop(stop);
+            }
+            let budget = match ctx.history_length() {
+                ..LONG_HISTORY_EVENTS => HistoryBudget::Plenty,
+                LONG_HISTORY_EVENTS..MAX_HISTORY_EVENTS => HistoryBudget::Little,
                 _ => HistoryBudget::None,
             };
-            plan.orders(now, room).into_iter().for_each(|order| errands.send(order));
-            if let Some(end) = plan.end() {
+            state.commands(now, budget).into_iter().for_each(|command| work.send(command));
+            if let Some(end) = state.end() {
                 return Ok(end);
-            } else if room != HistoryBudget::Plenty && plan.is_quiet() {
-                match ctx.continue_as_new(plan, Default::default())? {}
+            } else if budget != HistoryBudget::Plenty && state.is_idle() {
+                match ctx.continue_as_new(state, Default::default())? {}
             }
-            plan.alarm(now).into_iter().for_each(|time| errands.wake_at(time, now));
-            match errands.next().await {
-                ShardEvent::Batch(batch) => plan.fetched(batch),
-                ShardEvent::Step(item, outcome) => plan.stepped(item, outcome, now),
-                ShardEvent::Published => plan.published(now),
-                ShardEvent::Alarm(time) => now = now.max(time),
-                ShardEvent::Asked => errands.listen(),
-                ShardEvent::Cancelled => plan.stop(StopRequest::Now),
+            if let Some(time) = state.next_timer(now) {
+                work.wake_at(time, now);
+            }
+            match work.next().await {
+                ShardEvent::Batch(batch) => state.fetched(batch),
+                ShardEvent::Step(item, outcome) => state.stepped(item, outcome, now),
+                ShardEvent::Published => state.published(now),
+                ShardEvent::Timer(time) => now = now.max(time),
+                ShardEvent::StopSignal => work.listen_for_stop(),
+                ShardEvent::Cancelled => state.stop(StopRequest::Now),
             }
         }
     }
@@ -91,8 +96,8 @@ enum ShardEvent {
     Batch(Result<BatchRef, HaltReason>),
     Step(ItemNo, ActivityOutcome),
     Published,
-    Alarm(Timestamp),
-    Asked,
+    Timer(Timestamp),
+    StopSignal,
     Cancelled,
 }
 
@@ -101,60 +106,61 @@ struct PendingWork {
     ctx: WorkflowContext<Shard>,
     pending: Vec<LocalBoxFuture<'static, ShardEvent>>,
     cancellers: BTreeMap<ItemNo, WorkflowCancellationToken>,
-    alarms: BTreeSet<Timestamp>,
+    timers: BTreeSet<Timestamp>,
 }
 
 impl PendingWork {
     fn new(ctx: &WorkflowContext<Shard>) -> Self {
-        let (pending, cancellers, alarms) = Default::default();
-        let mut errands = Self { ctx: ctx.clone(), pending, cancellers, alarms };
-        errands.listen();
-        errands
+        let (pending, cancellers, timers) = Default::default();
+        let mut work = Self { ctx: ctx.clone(), pending, cancellers, timers };
+        work.listen_for_stop();
+        work
     }
 
-    fn listen(&mut self) {
+    fn listen_for_stop(&mut self) {
         let (ctx, known) = (self.ctx.clone(), self.ctx.state(|shard| shard.asked.clone()));
         self.pending.push(Box::pin(async move {
             let asked = ctx.wait_condition(|shard| shard.asked != known).await;
-            if asked.is_ok() { ShardEvent::Asked } else { ShardEvent::Cancelled }
+            if asked.is_ok() { ShardEvent::StopSignal } else { ShardEvent::Cancelled }
         }));
     }
 
     fn wake_at(&mut self, time: Timestamp, now: Timestamp) {
-        if self.alarms.first().is_none_or(|first| time < *first) {
-            self.alarms.insert(time);
+        if self.timers.first().is_none_or(|first| time < *first) {
+            self.timers.insert(time);
             let ctx = self.ctx.clone();
             self.pending.push(Box::pin(async move {
                 ctx.timer(now.until(time)).await;
-                ShardEvent::Alarm(time)
+                ShardEvent::Timer(time)
             }));
         }
     }
 
-    fn send(&mut self, order: ShardCommand) {
+    fn send(&mut self, command: ShardCommand) {
         let ctx = self.ctx.clone();
-        self.pending.push(match order {
+        self.pending.push(match command {
             ShardCommand::Cancel(item) => {
-                return self.cancellers.get(&item).into_iter().for_each(|it| it.cancel());
+                if let Some(canceller) = self.cancellers.get(&item) {
+                    canceller.cancel();
+                }
+                return;
             }
-            ShardCommand::Fetch(bundle) => Box::pin(async move {
-                let batch =
-                    ctx.execute_activity(StorageActivities::fetch, bundle, clerical()).await;
-                ShardEvent::Batch(batch.unwrap_or_else(|error| Err(HaltReason::new(error))))
+            ShardCommand::Fetch(hash) => Box::pin(async move {
+                let fetch = ctx.execute_activity(StorageActivities::fetch, hash, storage_options());
+                ShardEvent::Batch(fetch.await.unwrap_or_else(|error| Err(HaltReason::new(error))))
             }),
             ShardCommand::Publish(page) => Box::pin(async move {
-                // Temporal tries again for ever, so only an operator can make this fail.
-                while ctx
-                    .execute_activity(StorageActivities::publish, page.clone(), clerical())
-                    .await
-                    .is_err()
-                {}
+                let publish = |page| {
+                    ctx.execute_activity(StorageActivities::publish, page, storage_options())
+                };
+                // Temporal retries for ever, so only an operator can make this fail.
+                while publish(page.clone()).await.is_err() {}
                 ShardEvent::Published
             }),
             ShardCommand::Step(kind, step, queue) => {
                 let (item, canceller) = (step.item, WorkflowCancellationToken::new());
                 self.cancellers.insert(item, canceller.clone());
-                let done = take_step(ctx, kind, step, queue, canceller);
+                let done = execute_step(ctx, kind, step, queue, canceller);
                 Box::pin(done.map(move |done| ShardEvent::Step(item, outcome(done))))
             }
         });
@@ -162,28 +168,27 @@ impl PendingWork {
 
     /// Polls in a fixed order, as a replay must.
     async fn next(&mut self) -> ShardEvent {
-        let (place, heard) = std::future::poll_fn(|context| {
-            let mut polls =
-                self.pending.iter_mut().map(|errand| errand.poll_unpin(context)).zip(0..);
-            let first = polls.find_map(|(poll, place)| match poll {
-                Poll::Ready(heard) => Some((place, heard)),
-                Poll::Pending => None,
-            });
-            first.map_or(Poll::Pending, Poll::Ready)
+        let (index, event) = std::future::poll_fn(|context| {
+            for (index, future) in self.pending.iter_mut().enumerate() {
+                if let Poll::Ready(event) = future.poll_unpin(context) {
+                    return Poll::Ready((index, event));
+                }
+            }
+            Poll::Pending
         })
         .await;
-        drop(self.pending.remove(place));
-        match &heard {
+        drop(self.pending.remove(index));
+        match &event {
             ShardEvent::Step(item, _) => drop(self.cancellers.remove(item)),
-            ShardEvent::Alarm(time) => drop(self.alarms.remove(time)),
+            ShardEvent::Timer(time) => drop(self.timers.remove(time)),
             _ => {}
         }
-        heard
+        event
     }
 }
 
 /// Every step has one attempt. What follows a failure is for the engine to say.
-async fn take_step(
+async fn execute_step(
     ctx: WorkflowContext<Shard>,
     kind: ActivityKind,
     step: Step,
@@ -191,8 +196,8 @@ async fn take_step(
     canceller: WorkflowCancellationToken,
 ) -> Result<StepReport, ActivityExecutionError> {
     let options = ActivityOptions::with_start_to_close_timeout(MAX_STEP_TIME)
-        .heartbeat_timeout(SILENCE)
-        .maybe_schedule_to_start_timeout(queue.as_ref().map(|_| SILENCE))
+        .heartbeat_timeout(WORKER_TIMEOUT)
+        .maybe_schedule_to_start_timeout(queue.as_ref().map(|_| WORKER_TIMEOUT))
         .task_queue(queue.unwrap_or_else(|| steps_queue(ctx.task_queue())))
         .retry_policy(RetryPolicy::builder().maximum_attempts(1).build())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
@@ -218,11 +223,11 @@ fn outcome(done: Result<StepReport, ActivityExecutionError>) -> ActivityOutcome 
     }
 }
 
-/// These are safe to repeat, and go on even if the workflow is cancelled.
-fn clerical() -> ActivityOptions {
+/// Storage activities are safe to repeat, and go on even if the workflow is cancelled.
+fn storage_options() -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(MAX_STEP_TIME)
-        .heartbeat_timeout(SILENCE)
-        .retry_policy(RetryPolicy::builder().maximum_interval(SILENCE).build())
+        .heartbeat_timeout(WORKER_TIMEOUT)
+        .retry_policy(RetryPolicy::builder().maximum_interval(WORKER_TIMEOUT).build())
         .cancellation_token(WorkflowCancellationToken::new())
         .build()
 }

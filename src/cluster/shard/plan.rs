@@ -1,7 +1,5 @@
-//! What a shard does next. It has no I/O, and is all that a shard carries into its next history.
-//!
-//! Histories are replayed through it: for the same events, it must give the same orders in every
-//! later release.
+//! A shard's state machine, which has no I/O. Histories are replayed through it: for the same
+//! events, it must give the same commands in every later release.
 
 use std::time::Duration;
 
@@ -20,13 +18,14 @@ use crate::scheduler::ActivityKind;
 use crate::time::Timestamp;
 
 /// More items are read when fewer than the first wait, or the second if none of them can begin.
-const FEW_WAITING: usize = 250;
+const MIN_WAITING: usize = 250;
 const MAX_WAITING: usize = 2000;
 /// With this many items held up at some later host, more would only sit in workers' memory.
 const MAX_HELD_UP: usize = 32;
-const PAGE: usize = 200;
-const BETWEEN_PAGES: Duration = Duration::from_secs(1);
+const MAX_PAGE_ITEMS: usize = 200;
+const PAGE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// All that a shard knows, and carries over when it continues as new.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ShardState {
     name: ShardName,
@@ -44,22 +43,24 @@ pub struct ShardState {
     stop: Option<StopRequest>,
 }
 
+/// An activity for the workflow to schedule or cancel.
 #[derive(Debug, PartialEq)]
 pub enum ShardCommand {
     Fetch(Hash),
-    /// With the queue of the one worker that can do it, if it is not for any.
+    /// With the task queue of the worker that holds the item, if one does.
     Step(ActivityKind, Step, Option<String>),
     Cancel(ItemNo),
     Publish(Publication),
 }
 
+/// How a step's activity ended: with a result, before any worker began it, or in silence.
 pub enum ActivityOutcome {
     Reported(StepReport),
     NeverBegun,
     Lost,
 }
 
-/// How much a history has room for.
+/// How much room the workflow's history has left.
 #[derive(Clone, Copy, PartialEq)]
 pub enum HistoryBudget {
     Plenty,
@@ -86,22 +87,22 @@ impl ShardState {
         }
     }
 
-    pub fn orders(&mut self, now: Timestamp, room: HistoryBudget) -> Vec<ShardCommand> {
+    pub fn commands(&mut self, now: Timestamp, budget: HistoryBudget) -> Vec<ShardCommand> {
         if self.rules.deadline.is_some_and(|deadline| deadline <= now) {
             self.stop(StopRequest::Deadline);
         }
-        let mut orders = self.let_go(now);
-        if room == HistoryBudget::None {
-            return orders;
+        let mut commands = self.drop_stopped(now);
+        if budget == HistoryBudget::None {
+            return commands;
         }
-        orders.extend(self.dispatch(now));
-        if room == HistoryBudget::Plenty && self.stop.is_none() {
+        commands.extend(self.dispatch(now));
+        if budget == HistoryBudget::Plenty && self.stop.is_none() {
             self.admit(now);
-            orders.extend(self.dispatch(now));
-            orders.extend(self.fetch());
+            commands.extend(self.dispatch(now));
+            commands.extend(self.fetch());
         }
-        orders.extend(self.publish(now));
-        orders
+        commands.extend(self.publish(now));
+        commands
     }
 
     /// The first reason stands, unless a later one is more urgent.
@@ -114,10 +115,10 @@ impl ShardState {
     pub fn fetched(&mut self, batch: Result<BatchRef, HaltReason>) {
         self.fetching = false;
         match (batch, self.next_batch) {
-            (Ok(batch), Some(bundle)) => {
+            (Ok(batch), Some(hash)) => {
                 self.next_batch = batch.next;
                 for (host, items) in batch.lanes {
-                    self.hosts.enqueue(host, items.into_iter().map(|item| (item, bundle)));
+                    self.hosts.enqueue(host, items.into_iter().map(|item| (item, hash)));
                 }
             }
             (Ok(_), None) => {}
@@ -126,72 +127,72 @@ impl ShardState {
     }
 
     pub fn published(&mut self, now: Timestamp) {
-        (self.publishing, self.next_page_at) = (false, now.plus(BETWEEN_PAGES));
+        self.publishing = false;
+        self.next_page_at = now.plus(PAGE_INTERVAL);
     }
 
     pub fn stepped(&mut self, item: ItemNo, outcome: ActivityOutcome, now: Timestamp) {
-        let Some(place) = self.jobs.iter().position(|job| job.item == item) else { return };
-        let job = &mut self.jobs[place];
+        let Some(index) = self.jobs.iter().position(|job| job.item == item) else { return };
+        let job = &mut self.jobs[index];
         job.activity = Activity::None;
         let report = match outcome {
             ActivityOutcome::Reported(report) => report,
-            ActivityOutcome::NeverBegun => return job.hand_over(),
+            ActivityOutcome::NeverBegun => return job.reassign(),
             ActivityOutcome::Lost => return job.lose(),
         };
-        report.bundle.into_iter().for_each(|bundle| job.advance(bundle));
+        if let Some(batch) = report.batch {
+            job.advance(batch);
+        }
         match report.then {
-            StepOutcome::Declined => return job.hand_over(),
-            StepOutcome::GoingOn(ticket) => return job.go_on(ticket),
-            StepOutcome::Next(ticket, want) => {
-                let moves = want.host != job.host || !want.after.is_zero();
-                if let Some(host) = job.host.as_ref().filter(|_| job.has_place && moves) {
-                    self.hosts.leave_place(host, report.places);
-                    job.has_place = false;
+            StepOutcome::Declined => return job.reassign(),
+            StepOutcome::GoingOn(route) => return job.go_on(route),
+            StepOutcome::Next(route, next) => {
+                if next.host != job.host || !next.after.is_zero() {
+                    job.release_host_slot(&mut self.hosts, report.host_slots);
                 }
-                return job.want(ticket, want, now);
+                return job.set_next(route, next, now);
             }
-            StepOutcome::Finished(writing) => self.count(writing),
+            StepOutcome::Finished(outcome) => self.count(outcome),
             StepOutcome::Halted(why) => self.stop(StopRequest::Halted(why)),
             StepOutcome::Postponed => {}
         }
-        let job = self.jobs.remove(place);
-        self.release(job, report.places);
+        let job = self.jobs.remove(index);
+        self.release(job, report.host_slots);
     }
 
     /// When there will be something to do, if nothing happens first.
-    pub fn alarm(&self, now: Timestamp) -> Option<Timestamp> {
-        let page = Some(self.next_page_at).filter(|_| !self.results.is_empty() && !self.publishing);
+    pub fn next_timer(&self, now: Timestamp) -> Option<Timestamp> {
+        let page = (!self.results.is_empty() && !self.publishing).then_some(self.next_page_at);
         let pauses = self.jobs.iter().map(|job| job.not_before);
         let times = pauses.chain(page).chain(self.rules.deadline);
         times.filter(|time| *time > now && self.stop.is_none()).min()
     }
 
     /// Whether no activity is under way.
-    pub fn is_quiet(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         !self.fetching && !self.publishing && !self.jobs.iter().any(Job::is_busy)
     }
 
     pub fn end(&self) -> Option<ShardEnd> {
-        let is_over = self.is_spent() && self.results.is_empty() && !self.publishing;
+        let is_over = self.is_drained() && self.results.is_empty() && !self.publishing;
         is_over.then(|| ShardEnd { stop: self.stop.clone(), down: self.hosts.down().to_vec() })
     }
 
     /// Whether no more results will come.
-    fn is_spent(&self) -> bool {
+    fn is_drained(&self) -> bool {
         self.jobs.is_empty()
             && (self.stop.is_some() || self.next_batch.is_none() && self.hosts.waiting() == 0)
     }
 
-    fn count(&mut self, writing: WriteOutcome) {
-        match writing {
+    fn count(&mut self, outcome: WriteOutcome) {
+        match outcome {
             WriteOutcome::None => {}
             WriteOutcome::Proved => self.rules.canaries = self.rules.canaries.saturating_sub(1),
             WriteOutcome::Failed => {
                 self.failed_writes += 1;
-                if self.rules.stop_after.is_some_and(|most| self.failed_writes >= most) {
-                    self.stop(StopRequest::Halted(HaltReason::new(too_many_failures(
-                        self.failed_writes,
-                    ))));
+                if self.rules.stop_after.is_some_and(|limit| self.failed_writes >= limit) {
+                    let why = too_many_failures(self.failed_writes);
+                    self.stop(StopRequest::Halted(HaltReason::new(why)));
                 } else if self.rules.canaries > 0 {
                     self.stop(StopRequest::Halted(HaltReason::new(CANARY_FAILED)));
                 }
@@ -199,31 +200,30 @@ impl ShardState {
         }
     }
 
-    fn release(&mut self, job: Job, places: Option<usize>) {
-        if let Some(host) = job.host.as_ref().filter(|_| job.has_place) {
-            self.hosts.leave_place(host, places);
-        }
+    fn release(&mut self, mut job: Job, host_slots: Option<usize>) {
+        job.release_host_slot(&mut self.hosts, host_slots);
         self.results.extend(job.progress);
     }
 
-    /// Leaves pending the items that a stop or an outage puts an end to.
-    fn let_go(&mut self, now: Timestamp) -> Vec<ShardCommand> {
-        let mut orders = Vec::new();
+    /// Drops the jobs that a stop or an outage ends. Their items stay pending.
+    fn drop_stopped(&mut self, now: Timestamp) -> Vec<ShardCommand> {
+        let mut commands = Vec::new();
         for mut job in std::mem::take(&mut self.jobs) {
             let is_dropped = self.stop == Some(StopRequest::Now);
             let is_stopped = is_dropped || self.stop.is_some() && !job.is_writing(now);
-            let is_barred = !job.has_place && job.host.iter().any(|it| self.hosts.is_down(it));
+            let is_host_down =
+                !job.has_host_slot && job.host.iter().any(|it| self.hosts.is_down(it));
             if is_stopped && job.activity == Activity::Scheduled {
                 job.activity = Activity::Cancelled;
-                orders.push(ShardCommand::Cancel(job.item));
+                commands.push(ShardCommand::Cancel(job.item));
             }
-            if is_dropped || (is_stopped || is_barred) && !job.is_busy() {
+            if is_dropped || (is_stopped || is_host_down) && !job.is_busy() {
                 self.release(job, None);
             } else {
                 self.jobs.push(job);
             }
         }
-        orders
+        commands
     }
 
     fn window(&self) -> usize {
@@ -240,42 +240,49 @@ impl ShardState {
 
     fn dispatch(&mut self, now: Timestamp) -> Vec<ShardCommand> {
         let mut has_suspect = self.jobs.iter().any(|job| job.is_busy() && job.is_suspect());
-        let mut orders = Vec::new();
+        let mut commands = Vec::new();
         for job in self.jobs.iter_mut().filter(|job| !job.is_busy() && job.not_before <= now) {
-            if has_suspect && job.is_suspect() && job.ticket.is_none() {
+            if has_suspect && job.is_suspect() && job.route.is_none() {
                 continue;
             }
-            if let Some(host) = job.host.as_ref().filter(|_| !job.has_place) {
-                job.has_place = self.hosts.take_place(host);
-                if !job.has_place {
+            if !job.has_host_slot
+                && let Some(host) = &job.host
+            {
+                job.has_host_slot = self.hosts.take_slot(host);
+                if !job.has_host_slot {
                     continue;
                 }
             }
             has_suspect |= job.is_suspect();
             job.activity = Activity::Scheduled;
-            let queue = job.ticket.as_ref().map(|ticket| ticket.queue.clone());
-            orders.push(ShardCommand::Step(job.kind, job.step(self.name.run_spec), queue));
+            let queue = job.route.as_ref().map(|route| route.queue.clone());
+            commands.push(ShardCommand::Step(job.kind, job.step(self.name.run_spec), queue));
         }
-        orders
+        commands
     }
 
     fn fetch(&mut self) -> Option<ShardCommand> {
-        let enough = if self.jobs.len() < self.window() { MAX_WAITING } else { FEW_WAITING };
-        let batch = self.next_batch.filter(|_| !self.fetching && self.hosts.waiting() < enough)?;
+        let enough = if self.jobs.len() < self.window() { MAX_WAITING } else { MIN_WAITING };
+        let batch = self.next_batch?;
+        if self.fetching || self.hosts.waiting() >= enough {
+            return None;
+        }
         self.fetching = true;
         Some(ShardCommand::Fetch(batch))
     }
 
     fn publish(&mut self, now: Timestamp) -> Option<ShardCommand> {
         let is_due = self.next_page_at <= now
-            || self.results.len() >= PAGE
+            || self.results.len() >= MAX_PAGE_ITEMS
             || self.stop.is_some()
-            || self.is_spent();
+            || self.is_drained();
         if self.publishing || self.results.is_empty() || !is_due {
             return None;
         }
-        let bundles = self.results.drain(..self.results.len().min(PAGE)).collect();
-        (self.publishing, self.pages) = (true, self.pages + 1);
-        Some(ShardCommand::Publish(Publication { shard: self.name, page: self.pages - 1, bundles }))
+        let batches = self.results.drain(..self.results.len().min(MAX_PAGE_ITEMS)).collect();
+        let publication = Publication { shard: self.name, page: self.pages, batches };
+        self.publishing = true;
+        self.pages += 1;
+        Some(ShardCommand::Publish(publication))
     }
 }

@@ -9,9 +9,9 @@ use crate::cluster::protocol::ShardName;
 use crate::engine::Status;
 use crate::error::Error;
 use crate::executor::{Backend, Progress};
-use crate::store::{Append, Submission};
+use crate::store::{Append, Item, Submission};
 
-const ITEMS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_ITEMS: usize = 16;
 
 impl Starter<'_> {
     /// Copies each shard's next page of results, and says whether there was one.
@@ -21,25 +21,21 @@ impl Starter<'_> {
         submission: &mut Submission,
     ) -> Result<bool, Error> {
         let mut found = false;
-        for (number, mark) in (0..).zip(&mut submission.shards) {
+        for (number, cursor) in (0..).zip(&mut submission.shards) {
             let shard = ShardName { run_spec: submission.run_spec, number };
-            let Some(page) = blob_store.page(shard, mark.copied).await? else { continue };
+            let Some(page) = blob_store.page(shard, cursor.copied).await? else { continue };
             let ItemBatch { checkpoints, .. } = blob_store.get(page).await?;
-            let copies =
-                stream::iter(checkpoints).map(|checkpoint| self.copy_item(blob_store, checkpoint));
-            copies.buffer_unordered(ITEMS_AT_ONCE).try_collect::<()>().await?;
-            (mark.copied, found) = (mark.copied + 1, true);
+            let copies = stream::iter(checkpoints).map(|item| self.copy_item(blob_store, item));
+            copies.buffer_unordered(MAX_CONCURRENT_ITEMS).try_collect::<()>().await?;
+            cursor.copied += 1;
+            found = true;
         }
         Ok(found)
     }
 
-    /// The state is worked out afresh from the records. What was copied before is passed over.
-    async fn copy_item(
-        &self,
-        blob_store: &BlobStore,
-        checkpoint: ItemCheckpoint,
-    ) -> Result<(), Error> {
-        let (item, mut state) = self.backend.load(checkpoint.number)?;
+    /// The state is rebuilt from the records. Those that were copied before are skipped.
+    async fn copy_item(&self, source: &BlobStore, checkpoint: ItemCheckpoint) -> Result<(), Error> {
+        let (Item { key, lane, .. }, mut state) = self.backend.load(checkpoint.number)?;
         let records = checkpoint.journal.get(state.seq as usize..).unwrap_or_default();
         if records.is_empty() {
             return Ok(());
@@ -48,12 +44,12 @@ impl Starter<'_> {
         let mut pieces: Vec<_> = records.iter().flat_map(|it| it.event.pieces()).cloned().collect();
         pieces.sort_unstable_by_key(|piece| piece.hash.0);
         pieces.dedup_by_key(|piece| piece.hash);
-        let blobs = &blob_store.blobs(pieces).await?;
-        let (number, lane, ledger) = (checkpoint.number, item.lane, Vec::new());
-        let append = Append { item: number, lane, records, state: &state, blobs, ledger };
+        let blobs = &source.blobs(pieces).await?;
+        let (item, state) = (checkpoint.number, &state);
+        let append = Append { item, lane, records, state, blobs, ledger: Vec::new() };
         self.backend.journal.append(append)?.durable().await?;
         if state.status != Status::Pending {
-            let (key, status, reason) = (&item.key, state.status, state.reason());
+            let (key, status, reason) = (&key, state.status, state.reason());
             (self.observer)(Progress::Finished { key, status, reason });
         }
         Ok(())

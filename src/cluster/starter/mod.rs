@@ -4,6 +4,7 @@ mod copy;
 mod split;
 mod upload;
 
+use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,15 +20,16 @@ use super::ledger::ClusterLedger;
 use super::payloads::{PendingLedgerUpdate, RunSpec};
 use super::protocol::{HaltReason, ShardEnd, ShardName, StopRequest};
 use super::service::{TemporalService, connect_ledger, is_running, refused, with_retries};
-use super::shard::{SILENCE, Shard, ShardState};
+use super::shard::{Shard, ShardState, WORKER_TIMEOUT};
 use crate::engine::{ItemNo, Lane};
 use crate::error::Error;
 use crate::executor::{Backend, Ending, LocalBackend, Progress, RunSettings};
 use crate::store::{Cluster, OutboxEntry, Placement, RunHeader, Store, Submission};
 
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
-const BETWEEN_ROLL_CALLS: Duration = Duration::from_secs(2);
+const RESULT_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const WORKER_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// Submits a run's items to a cluster, and copies their results into the store.
 pub struct Starter<'a> {
     pub backend: &'a Arc<LocalBackend>,
     pub settings: RunSettings,
@@ -45,19 +47,19 @@ impl Starter<'_> {
         pending: &[(ItemNo, Lane)],
     ) -> Result<Option<Ending>, Error> {
         let (store, run) = (&self.backend.store, self.backend.header());
-        let placed = store.snapshot()?.placement(run.number)?;
-        let earlier = placed.and_then(|it| Some((it.cluster.evidence, it.submission?)));
+        let placement = store.snapshot()?.placement(run.number)?;
+        let earlier = placement.and_then(|it| Some((it.cluster.evidence, it.submission?)));
         if let Some((evidence, _)) = earlier.as_ref().filter(|it| it.0 != cluster.evidence) {
-            return Err(Error::Usage(format!(
-                "the run {} has results waiting at {evidence}",
-                run.id
-            )));
+            let id = &run.id;
+            return Err(Error::Usage(format!("the run {id} has results waiting at {evidence}")));
         }
         let (service, blob_store) = connect_ledger(store, self.backend.task(), cluster).await?;
-        self.deliver_letters(&service).await?;
-        let mut pending = std::borrow::Cow::Borrowed(pending);
+        self.flush_outbox(&service).await?;
+        let mut pending = Cow::Borrowed(pending);
         if let Some((_, submission)) = earlier {
-            let was_live = !submission.started || is_live(&service, run, &submission).await?;
+            let ids = workflow_ids(run, &submission);
+            let running = ids.iter().map(|id| is_running(&service.client, id));
+            let was_live = !submission.started || try_join_all(running).await?.contains(&true);
             match self.follow(&service, &blob_store, cluster, submission).await? {
                 Some(ending) if was_live || matches!(ending, Ending::Halted(_)) => {
                     return Ok(Some(ending));
@@ -73,8 +75,8 @@ impl Starter<'_> {
         self.follow(&service, &blob_store, cluster, submission).await
     }
 
-    /// What people have decided about writes, since a starter last reached the ledger.
-    async fn deliver_letters(&self, service: &TemporalService) -> Result<(), Error> {
+    /// Sends the ledger what people have decided about writes since a starter last connected.
+    async fn flush_outbox(&self, service: &TemporalService) -> Result<(), Error> {
         let (store, task) = (&self.backend.store, &self.backend.task().name);
         for (token, OutboxEntry { run, key, change }) in store.outbox(task)? {
             let ledger = ClusterLedger { client: service.client.clone(), run };
@@ -98,27 +100,16 @@ impl Starter<'_> {
         };
         record(Some(&submission))?;
         if !submission.started {
-            start(
-                service,
-                &cluster.task_queue,
-                &blob_store.get(submission.run_spec).await?,
-                &submission,
-            )
-            .await?;
+            let run_spec = blob_store.get(submission.run_spec).await?;
+            start(service, &cluster.task_queue, &run_spec, &submission).await?;
             submission.started = true;
             record(Some(&submission))?;
         }
-        let ends =
-            try_join_all(workflow_ids(run, &submission).into_iter().map(|id| end(service, id)));
-        let mut ends = pin!(async {
-            tokio::select! {
-                ends = ends => ends,
-                never = call_the_roll(service, &cluster.task_queue) => never,
-            }
-        });
+        let ids = workflow_ids(run, &submission);
+        let mut ends = pin!(wait_for_shards(service, &cluster.task_queue, &ids));
         let mut found = false;
         let ends = loop {
-            let pause = if found { Duration::ZERO } else { BETWEEN_LOOKS };
+            let pause = if found { Duration::ZERO } else { RESULT_POLL_INTERVAL };
             if let Ok(ends) = tokio::time::timeout(pause, &mut ends).await {
                 break ends?;
             }
@@ -137,13 +128,13 @@ impl Starter<'_> {
 
 /// Stops a run on its cluster, and returns when it has stopped.
 pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error> {
-    let placed = store.snapshot()?.placement(run.number)?;
-    let Some(Placement { cluster, submission: Some(submission) }) = placed else {
+    let placement = store.snapshot()?.placement(run.number)?;
+    let Some(Placement { cluster, submission: Some(submission) }) = placement else {
         return Err(Error::Usage(format!("no cluster is working on the run {}", run.id)));
     };
     let service = TemporalService::connect(&cluster).await?;
-    let (stop, ids) =
-        (if now { StopRequest::Now } else { StopRequest::Asked }, workflow_ids(run, &submission));
+    let stop = if now { StopRequest::Now } else { StopRequest::Asked };
+    let ids = workflow_ids(run, &submission);
     for id in &ids {
         let shard = service.client.get_workflow_handle::<Shard>(id);
         match with_retries(|| shard.signal(Shard::stop, stop.clone(), Default::default())).await {
@@ -151,10 +142,7 @@ pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error
             Err(error) => return Err(refused(error)),
         }
     }
-    tokio::select! {
-        ends = try_join_all(ids.into_iter().map(|id| end(&service, id))) => ends.map(drop),
-        never = call_the_roll(&service, &cluster.task_queue) => never,
-    }
+    wait_for_shards(&service, &cluster.task_queue, &ids).await.map(drop)
 }
 
 fn workflow_ids(run: &RunHeader, submission: &Submission) -> Vec<String> {
@@ -162,21 +150,21 @@ fn workflow_ids(run: &RunHeader, submission: &Submission) -> Vec<String> {
     names.take(submission.shards.len()).map(|name| name.workflow_id(&run.id)).collect()
 }
 
-/// It may be done again, since no shard is ever started twice.
+/// Safe to repeat, since Temporal rejects a workflow ID that was used before.
 async fn start(
     service: &TemporalService,
     queue: &str,
     run_spec: &RunSpec,
     submission: &Submission,
 ) -> Result<(), Error> {
-    for (number, mark) in (0..).zip(&submission.shards) {
+    for (number, cursor) in (0..).zip(&submission.shards) {
         let name = ShardName { run_spec: submission.run_spec, number };
         let started = with_retries(|| {
             let options = WorkflowStartOptions::new(queue, name.workflow_id(&run_spec.header.id))
                 .id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate)
-                .task_timeout(SILENCE);
-            let plan = ShardState::new(name, run_spec.rules, mark.first_batch);
-            service.client.start_workflow(Shard::run, plan, options.build())
+                .task_timeout(WORKER_TIMEOUT);
+            let state = ShardState::new(name, run_spec.rules, cursor.first_batch);
+            service.client.start_workflow(Shard::run, state, options.build())
         });
         match started.await {
             Ok(_) | Err(WorkflowStartError::AlreadyStarted { .. }) => {}
@@ -186,20 +174,22 @@ async fn start(
     Ok(())
 }
 
-async fn is_live(
+async fn wait_for_shards(
     service: &TemporalService,
-    run: &RunHeader,
-    submission: &Submission,
-) -> Result<bool, Error> {
-    let ids = workflow_ids(run, submission);
-    Ok(try_join_all(ids.iter().map(|id| is_running(&service.client, id))).await?.contains(&true))
+    queue: &str,
+    ids: &[String],
+) -> Result<Vec<ShardEnd>, Error> {
+    tokio::select! {
+        ends = try_join_all(ids.iter().map(|id| shard_result(service, id))) => ends,
+        never = watch_workers(service, queue) => never,
+    }
 }
 
-async fn end(service: &TemporalService, id: String) -> Result<ShardEnd, Error> {
-    let shard = service.client.get_workflow_handle::<Shard>(&id);
+async fn shard_result(service: &TemporalService, id: &str) -> Result<ShardEnd, Error> {
+    let shard = service.client.get_workflow_handle::<Shard>(id);
     match with_retries(|| shard.get_result(Default::default())).await {
         Ok(end) => Ok(end),
-        // It ended so long ago that Temporal has forgotten it. Its results are still on the shelf.
+        // It is past Temporal's retention period. Its results are still in the blob store.
         Err(WorkflowGetResultError::NotFound(_)) => Ok(ShardEnd::default()),
         Err(error @ WorkflowGetResultError::Rpc(_)) => Err(refused(error)),
         Err(error) => {
@@ -209,11 +199,11 @@ async fn end(service: &TemporalService, id: String) -> Result<ShardEnd, Error> {
     }
 }
 
-/// Says so whenever the run has to wait for a worker.
-async fn call_the_roll<Never>(service: &TemporalService, queue: &str) -> Never {
+/// Warns whenever the run has to wait for a worker.
+async fn watch_workers<Never>(service: &TemporalService, queue: &str) -> Never {
     let mut had_worker = true;
     loop {
-        tokio::time::sleep(BETWEEN_ROLL_CALLS).await;
+        tokio::time::sleep(WORKER_POLL_INTERVAL).await;
         let has_worker = service.has_worker(queue).await.unwrap_or(had_worker);
         match (std::mem::replace(&mut had_worker, has_worker), has_worker) {
             (true, false) => tracing::warn!(

@@ -1,4 +1,4 @@
-//! Putting a run's pending items on the shelf, with all that a worker needs to go on with them.
+//! Uploading a run's pending items to the blob store, with all that a worker needs for them.
 
 use super::Starter;
 use super::split::split;
@@ -13,9 +13,9 @@ use crate::store::{EvidenceSource, ShardCursor, Submission, encode};
 use crate::time::Timestamp;
 
 /// Far below the 2,000 activities that a workflow may have pending.
-const WINDOW: usize = 250;
-const BATCH_ITEMS: usize = 250;
-const BATCH_BYTES: usize = 1 << 20;
+const MAX_WINDOW: usize = 250;
+const MAX_BATCH_ITEMS: usize = 250;
+const MAX_BATCH_BYTES: usize = 1 << 20;
 
 impl Starter<'_> {
     pub(super) async fn upload(
@@ -23,14 +23,14 @@ impl Starter<'_> {
         blob_store: &BlobStore,
         pending: &[(ItemNo, Lane)],
     ) -> Result<Submission, Error> {
-        let (header, task, store) =
-            (self.backend.header(), self.backend.task(), &self.backend.store);
-        let frozen = store.snapshot()?.manifest(header.number)?;
-        let written = store.snapshot()?.tally(header.number)?.written;
+        let (header, task) = (self.backend.header(), self.backend.task());
+        let manifest = self.backend.store.snapshot()?.manifest(header.number)?;
+        let written = self.backend.store.snapshot()?.tally(header.number)?.written;
         let stop_after = task.escalation.stop_after;
+        let concurrency = self.settings.concurrency.clamp(1, MAX_WINDOW);
         let rules = ShardRules {
             // No more writes are unproved at once than on one machine.
-            window: stop_after.map_or(WINDOW, |_| self.settings.concurrency.clamp(1, WINDOW)),
+            window: if stop_after.is_some() { concurrency } else { MAX_WINDOW },
             deadline: self.deadline.map(|time| Timestamp::now().plus(time)),
             canaries: u64::from(task.escalation.canary).saturating_sub(written),
             stop_after,
@@ -39,20 +39,21 @@ impl Starter<'_> {
             format: FORMAT,
             nonce: fastrand::u64(..),
             header: header.clone(),
-            definition: frozen.definition.clone(),
+            definition: manifest.definition.clone(),
             settings: self.settings.clone(),
             rules,
         };
-        let (run_spec, mut shards) = (blob_store.put(&run_spec).await?, Vec::new());
-        for items in split(task, &frozen, pending) {
-            let first = self.shelve(blob_store, run_spec, &frozen.lanes, &items).await?;
+        let run_spec = blob_store.put(&run_spec).await?;
+        let mut shards = Vec::new();
+        for items in split(task, &manifest, pending) {
+            let first = self.put_batches(blob_store, run_spec, &manifest.lanes, &items).await?;
             shards.extend(first.map(|first_batch| ShardCursor { first_batch, copied: 0 }));
         }
         Ok(Submission { run_spec, shards, started: false })
     }
 
     /// From the last batch to the first, since each names the next.
-    async fn shelve(
+    async fn put_batches(
         &self,
         blob_store: &BlobStore,
         run_spec: Hash,
@@ -62,10 +63,21 @@ impl Starter<'_> {
         let (mut items, mut next) = (items.iter().rev().peekable(), None);
         while items.peek().is_some() {
             let (mut checkpoints, mut size) = (Vec::new(), 0);
-            while let Some(item) =
-                items.next_if(|_| checkpoints.len() < BATCH_ITEMS && size < BATCH_BYTES)
+            while let Some(&number) =
+                items.next_if(|_| checkpoints.len() < MAX_BATCH_ITEMS && size < MAX_BATCH_BYTES)
             {
-                let checkpoint = self.checkpoint(run_spec, lanes, *item)?;
+                let (item, state) = self.backend.load(number)?;
+                let host = lanes.get(item.lane as usize).filter(|host| !host.is_empty());
+                let checkpoint = ItemCheckpoint {
+                    run_spec,
+                    number,
+                    host: host.map(|host| HostName::new(host)),
+                    previous: self.backend.previous(&item.key)?,
+                    journal: self.backend.journal(number)?,
+                    item,
+                    state,
+                    pending_updates: Vec::new(),
+                };
                 blob_store.put_blobs(self.evidence(&checkpoint)?).await?;
                 size += encode(&checkpoint)?.len();
                 checkpoints.push(checkpoint);
@@ -74,26 +86,6 @@ impl Starter<'_> {
             next = Some(blob_store.put(&ItemBatch { checkpoints, next }).await?);
         }
         Ok(next)
-    }
-
-    fn checkpoint(
-        &self,
-        run_spec: Hash,
-        lanes: &[String],
-        number: ItemNo,
-    ) -> Result<ItemCheckpoint, Error> {
-        let (item, state) = self.backend.load(number)?;
-        let host = lanes.get(item.lane as usize).filter(|host| !host.is_empty());
-        Ok(ItemCheckpoint {
-            run_spec,
-            number,
-            host: host.map(|host| HostName::new(host)),
-            previous: self.backend.previous(&item.key)?,
-            journal: self.backend.journal(number)?,
-            item,
-            state,
-            pending_updates: Vec::new(),
-        })
     }
 
     fn evidence(&self, checkpoint: &ItemCheckpoint) -> Result<Vec<Blob>, Error> {

@@ -18,30 +18,25 @@ use crate::cluster::protocol::{BatchRef, HaltReason, Publication, Step, StepRepo
 use crate::error::Error;
 use crate::hash::Hash;
 
-pub const HEARTBEAT: Duration = Duration::from_secs(2);
-const CHAPTERS_AT_ONCE: usize = 16;
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+const MAX_CONCURRENT_CHECKPOINTS: usize = 16;
 
-/// The three kinds differ in what the shard may conclude when one is lost.
+/// `#[activities]` finds an activity's output by the name `Result`.
+type Result<T, E = ActivityError> = std::result::Result<T, E>;
+
+/// The steps of items. The three differ only in what the shard may conclude when one is lost.
 pub struct ItemActivities(pub Arc<ItemCache>);
 
 #[activities]
 impl ItemActivities {
     #[activity(name = "counterfoil.read")]
-    pub async fn read(
-        self: Arc<Self>,
-        ctx: ActivityContext,
-        step: Step,
-    ) -> Result<StepReport, ActivityError> {
-        take(&self.0, &ctx, &step).await
+    pub async fn read(self: Arc<Self>, ctx: ActivityContext, step: Step) -> Result<StepReport> {
+        run_step(&self.0, &ctx, &step).await
     }
 
     #[activity(name = "counterfoil.act")]
-    pub async fn act(
-        self: Arc<Self>,
-        ctx: ActivityContext,
-        step: Step,
-    ) -> Result<StepReport, ActivityError> {
-        take(&self.0, &ctx, &step).await
+    pub async fn act(self: Arc<Self>, ctx: ActivityContext, step: Step) -> Result<StepReport> {
+        run_step(&self.0, &ctx, &step).await
     }
 
     #[activity(name = "counterfoil.read_back")]
@@ -49,30 +44,27 @@ impl ItemActivities {
         self: Arc<Self>,
         ctx: ActivityContext,
         step: Step,
-    ) -> Result<StepReport, ActivityError> {
-        take(&self.0, &ctx, &step).await
+    ) -> Result<StepReport> {
+        run_step(&self.0, &ctx, &step).await
     }
 }
 
-async fn take(
-    item_cache: &ItemCache,
-    ctx: &ActivityContext,
-    step: &Step,
-) -> Result<StepReport, ActivityError> {
-    let (shard, cancel) =
-        (ctx.info().workflow_id.clone().unwrap_or_default(), CancellationToken::new());
-    let pass_on = async {
+async fn run_step(items: &ItemCache, ctx: &ActivityContext, step: &Step) -> Result<StepReport> {
+    let shard = ctx.info().workflow_id.clone().unwrap_or_default();
+    let cancel = CancellationToken::new();
+    let work = with_heartbeats(ctx, items.step(&shard, step, &cancel));
+    let forward_cancel = async {
         ctx.cancelled().await;
         cancel.cancel();
         std::future::pending().await
     };
     tokio::select! {
-        report = beating(ctx, item_cache.step(&shard, step, &cancel)) => report.ok_or_else(ActivityError::cancelled),
-        never = pass_on => never,
+        report = work => report.ok_or_else(ActivityError::cancelled),
+        never = forward_cancel => never,
     }
 }
 
-/// Does for a shard what needs the shelf.
+/// Reads and writes the blob store for a shard, since a workflow can do no I/O.
 pub struct StorageActivities {
     pub blob_store: BlobStore,
     pub client: Client,
@@ -84,54 +76,48 @@ impl StorageActivities {
     pub async fn fetch(
         self: Arc<Self>,
         ctx: ActivityContext,
-        bundle: Hash,
-    ) -> Result<Result<BatchRef, HaltReason>, ActivityError> {
-        let bundle = beating(&ctx, self.blob_store.get(bundle)).await;
-        Ok(bundle.map(batch).map_err(|error| HaltReason::new(format!("a worker says: {error}"))))
+        hash: Hash,
+    ) -> Result<Result<BatchRef, HaltReason>> {
+        let batch = with_heartbeats(&ctx, self.blob_store.get(hash)).await;
+        Ok(batch.map(batch_ref).map_err(|error| HaltReason::new(format!("a worker says: {error}"))))
     }
 
     #[activity(name = "counterfoil.publish")]
-    pub async fn publish(
-        self: Arc<Self>,
-        ctx: ActivityContext,
-        page: Publication,
-    ) -> Result<(), ActivityError> {
-        let written = beating(&ctx, write_page(&self, page)).await;
+    pub async fn publish(self: Arc<Self>, ctx: ActivityContext, page: Publication) -> Result<()> {
+        let written = with_heartbeats(&ctx, write_page(&self, page)).await;
         Ok(written.inspect_err(|error| tracing::warn!("results are not published yet: {error}"))?)
     }
 }
 
-fn batch(bundle: ItemBatch) -> BatchRef {
+fn batch_ref(batch: ItemBatch) -> BatchRef {
     let mut lanes: IndexMap<_, Vec<_>> = IndexMap::new();
-    for checkpoint in bundle.checkpoints {
+    for checkpoint in batch.checkpoints {
         lanes.entry(checkpoint.host).or_default().push(checkpoint.number);
     }
-    BatchRef { lanes: lanes.into_iter().collect(), next: bundle.next }
+    BatchRef { lanes: lanes.into_iter().collect(), next: batch.next }
 }
 
-/// The ledger has all that these items owe it before anybody sees their results.
-async fn write_page(
-    StorageActivities { blob_store, client }: &StorageActivities,
-    page: Publication,
-) -> Result<(), Error> {
+/// The items' pending updates reach the ledger before anybody sees their results.
+async fn write_page(storage: &StorageActivities, page: Publication) -> Result<(), Error> {
+    let StorageActivities { blob_store, client } = storage;
     let run_spec: RunSpec = blob_store.get(page.shard.run_spec).await?;
     let ledger = &ClusterLedger { client: client.clone(), run: run_spec.header.cluster_name() };
-    let settled = stream::iter(page.bundles).map(|hash| async move {
+    let settled = stream::iter(page.batches).map(|hash| async move {
         let ItemBatch { checkpoints, .. } = blob_store.get(hash).await?;
         for checkpoint in &checkpoints {
             ledger.send_updates(&checkpoint.pending_updates, Some(hash)).await?;
         }
         Ok::<Vec<ItemCheckpoint>, Error>(checkpoints)
     });
-    let checkpoints = settled.buffered(CHAPTERS_AT_ONCE).try_concat().await?;
+    let checkpoints = settled.buffered(MAX_CONCURRENT_CHECKPOINTS).try_concat().await?;
     let content = blob_store.put(&ItemBatch::of(checkpoints)).await?;
     Ok(blob_store.put_page(page.shard, page.page, content).await?)
 }
 
-async fn beating<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {
+async fn with_heartbeats<T>(ctx: &ActivityContext, work: impl Future<Output = T>) -> T {
     let beats = async {
         loop {
-            tokio::time::sleep(HEARTBEAT).await;
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
             // Only its details could fail to convert, and it has none.
             let _ = ctx.record_heartbeat(()).await;
         }

@@ -1,4 +1,4 @@
-//! What an item on a worker has in place of a store: the shelf, the ledger, and its shard's leave.
+//! What an item on a worker has in place of a store: the blob store, the ledger and its shard.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 use super::run_cache::WorkerRun;
 use crate::cluster::ledger::ClaimHolder;
 use crate::cluster::payloads::{ItemBatch, ItemCheckpoint, PendingLedgerUpdate, RunSpec};
-use crate::cluster::protocol::{HostName, NextStep};
+use crate::cluster::protocol::{HostName, NextStep, Step};
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::engine::{Blob, EvidenceRef, ItemNo, ItemState, Record, StoredValue};
 use crate::error::{Error, StoreError};
@@ -22,168 +23,135 @@ use crate::store::{Append, CommitResult, EvidenceSource, LedgerKey, RunHeader};
 use crate::task::Task;
 
 /// A shorter pause is not worth a timer in the history.
-const SHORT_PAUSE: Duration = Duration::from_secs(1);
+const MIN_TIMER: Duration = Duration::from_secs(1);
 
-/// A wish that only the shard can grant, and the means to say that it has.
+/// A request that only the shard can grant, and the channel that grants it.
 pub type PermitCall = (NextStep, oneshot::Sender<()>);
 
+/// One item's backend and source of permits on a worker.
 pub struct ClusterBackend {
-    pub worker_run: Arc<WorkerRun>,
+    pub run: Arc<WorkerRun>,
     /// The ID of its shard's workflow.
     shard: String,
     requests: mpsc::UnboundedSender<PermitCall>,
-    notes: Mutex<BackendState>,
+    state: Mutex<BackendState>,
 }
 
 struct BackendState {
     checkpoint: ItemCheckpoint,
-    /// The bundle that the chapter was last shelved in, and its length then.
-    shelved: (Hash, u32),
+    /// The batch that the checkpoint was last saved in, and its `seq` then.
+    saved_batch: Hash,
+    saved_seq: u32,
     evidence: HashMap<Hash, Bytes>,
-    leave: NextStep,
-    /// Whether the action that it has leave for was begun.
-    spent: bool,
-    /// Whether the ledger may have a claim that no shelved chapter has.
+    /// The activity that it runs in, or has asked for.
+    permit: NextStep,
+    /// Whether the action that the permit is for was begun.
+    permit_used: bool,
+    /// Whether the ledger may have a claim that no saved checkpoint has.
     claiming: bool,
 }
 
 impl ClusterBackend {
     pub fn new(
-        worker_run: Arc<WorkerRun>,
-        shard: String,
-        (checkpoint, bundle): (ItemCheckpoint, Hash),
-        host: Option<HostName>,
+        run: Arc<WorkerRun>,
+        shard: &str,
+        step: &Step,
+        checkpoint: ItemCheckpoint,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<PermitCall>) {
-        let notes = Mutex::new(BackendState {
-            shelved: (bundle, checkpoint.state.seq),
+        let state = Mutex::new(BackendState {
+            saved_batch: step.batch,
+            saved_seq: checkpoint.state.seq,
             checkpoint,
             evidence: HashMap::new(),
-            leave: NextStep::new(ActivityKind::Read, host),
-            spent: false,
+            permit: NextStep::new(ActivityKind::Read, step.host.clone()),
+            permit_used: false,
             claiming: false,
         });
         let (requests, receiver) = mpsc::unbounded_channel();
-        (Arc::new(Self { worker_run, shard, requests, notes }), receiver)
+        (Arc::new(Self { run, shard: shard.to_owned(), requests, state }), receiver)
     }
 
-    pub fn state(&self) -> ItemState {
-        self.notes().checkpoint.state.clone()
+    pub fn item_state(&self) -> ItemState {
+        self.state().checkpoint.state.clone()
     }
 
     pub fn is_claiming(&self) -> bool {
-        self.notes().claiming
+        self.state().claiming
     }
 
-    pub fn kind(&self) -> ActivityKind {
-        self.notes().leave.kind
+    pub fn is_writing(&self) -> bool {
+        let state = self.state();
+        state.permit.kind != ActivityKind::Read || state.claiming
     }
 
-    /// Puts the chapter on the shelf if it has changed, and gives its bundle.
+    /// Uploads the checkpoint if it has changed, and gives the hash of its batch.
     pub async fn save_checkpoint(&self) -> Result<Option<Hash>, StoreError> {
-        let (checkpoint, (_, shelved)) = {
-            let notes = self.notes();
-            (notes.checkpoint.clone(), notes.shelved)
-        };
-        let length = checkpoint.state.seq;
-        if length == shelved {
+        let checkpoint = self.state().checkpoint.clone();
+        let seq = checkpoint.state.seq;
+        if seq == self.state().saved_seq {
             return Ok(None);
         }
-        let bundle = self.worker_run.blob_store.put(&ItemBatch::of(vec![checkpoint])).await?;
-        let mut notes = self.notes();
-        (notes.shelved, notes.claiming) = ((bundle, length), false);
-        Ok(Some(bundle))
+        let batch = self.run.blob_store.put(&ItemBatch::of(vec![checkpoint])).await?;
+        let mut state = self.state();
+        state.saved_batch = batch;
+        state.saved_seq = seq;
+        state.claiming = false;
+        Ok(Some(batch))
     }
 
-    /// Tells the ledger what the shelved chapter owes it. That chapter must be in a history, or
-    /// the ledger could know of an outcome that the journal never gets.
+    /// Sends the ledger the saved checkpoint's pending updates. That checkpoint must be in a
+    /// history, or the ledger could know of an outcome that the journal never gets.
     pub async fn send_ledger_updates(&self) -> Result<(), Error> {
-        let (pending_updates, (bundle, _)) = {
-            let notes = self.notes();
-            (notes.checkpoint.pending_updates.clone(), notes.shelved)
-        };
-        self.worker_run.ledger.send_updates(&pending_updates, Some(bundle)).await?;
-        self.notes().checkpoint.pending_updates.clear();
+        let updates = self.state().checkpoint.pending_updates.clone();
+        let batch = self.state().saved_batch;
+        self.run.ledger.send_updates(&updates, Some(batch)).await?;
+        self.state().checkpoint.pending_updates.clear();
         Ok(())
     }
 
-    async fn save(
-        &self,
-        (records, state, blobs): (Vec<Record>, ItemState, Vec<Blob>),
-        changes: Vec<(LedgerKey, LedgerUpdate)>,
-    ) -> Result<CommitResult, Error> {
-        let mut checkpoint = {
-            let mut notes = self.notes();
-            notes.evidence.extend(blobs.iter().map(|it| (it.piece.hash, it.bytes.clone())));
-            notes.checkpoint.clone()
-        };
-        self.worker_run.blob_store.put_blobs(blobs).await?;
-        checkpoint.journal.extend(records);
-        checkpoint.state = state;
-        for (key, change) in changes {
-            let pending_updates = PendingLedgerUpdate { key, change, token: fastrand::u64(..) };
-            if !matches!(pending_updates.change, LedgerUpdate::Claim { .. }) {
-                checkpoint.pending_updates.push(pending_updates);
-                continue;
-            }
-            let witness =
-                self.worker_run.blob_store.put(&ItemBatch::of(vec![checkpoint.clone()])).await?;
-            let holder = ClaimHolder { run_spec: checkpoint.run_spec, shard: self.shard.clone() };
-            self.notes().claiming = true;
-            if !self.worker_run.ledger.claim(&pending_updates, holder, witness).await? {
-                self.notes().claiming = false;
-                return Ok(CommitResult::LedgerConflict);
-            }
-        }
-        self.notes().checkpoint = checkpoint;
-        Ok(CommitResult::Committed)
-    }
-
-    /// What must be asked of the shard, if the present leave does not cover the wish.
-    fn want(&self, request: &PermitRequest) -> Option<NextStep> {
-        let BackendState { leave, spent, checkpoint, .. } = &*self.notes();
+    /// What must be asked of the shard, if the present permit does not cover the request.
+    fn next_step(&self, request: &PermitRequest) -> Option<NextStep> {
+        let BackendState { permit, permit_used, checkpoint, .. } = &*self.state();
         match *request {
             PermitRequest::Begin { kind, uses_network } => {
-                let host = leave.host.clone().filter(|_| uses_network);
-                let is_covered = !spent && kind == leave.kind && host == leave.host;
-                (!is_covered).then(|| NextStep {
-                    unsent: kind == ActivityKind::Act,
-                    ..NextStep::new(kind, host)
-                })
+                let host = if uses_network { permit.host.clone() } else { None };
+                let is_covered = !permit_used && kind == permit.kind && host == permit.host;
+                let unsent = kind == ActivityKind::Act;
+                (!is_covered).then(|| NextStep { unsent, ..NextStep::new(kind, host) })
             }
-            PermitRequest::Settle => (leave.kind == ActivityKind::Act
-                || !checkpoint.pending_updates.is_empty())
-            .then(|| NextStep::new(ActivityKind::ReadBack, leave.host.clone())),
+            PermitRequest::Settle => {
+                let is_due =
+                    permit.kind == ActivityKind::Act || !checkpoint.pending_updates.is_empty();
+                is_due.then(|| NextStep::new(ActivityKind::ReadBack, permit.host.clone()))
+            }
             PermitRequest::Host(ref name) => {
                 let host = Some(HostName::new(name));
-                (host != leave.host).then(|| NextStep::new(leave.kind, host))
+                (host != permit.host).then(|| NextStep::new(permit.kind, host))
             }
             PermitRequest::Pause(after, kind) => {
-                (after > SHORT_PAUSE).then(|| NextStep { after, ..NextStep::new(kind, None) })
+                (after > MIN_TIMER).then(|| NextStep { after, ..NextStep::new(kind, None) })
             }
         }
     }
 
-    fn notes(&self) -> MutexGuard<'_, BackendState> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, BackendState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl PermitSource for ClusterBackend {
     fn request_permit(&self, request: PermitRequest) -> BoxFuture<'_, Result<(), Stopping>> {
         Box::pin(async move {
-            if let Some(want) = self.want(&request) {
+            if let Some(next) = self.next_step(&request) {
                 let (grant, granted) = oneshot::channel();
-                {
-                    let mut notes = self.notes();
-                    notes.spent &= matches!(request, PermitRequest::Host(_));
-                    notes.leave = want.clone();
-                }
-                self.requests.send((want, grant)).map_err(|_| Stopping)?;
+                self.state().permit_used &= matches!(request, PermitRequest::Host(_));
+                self.state().permit = next.clone();
+                self.requests.send((next, grant)).map_err(|_| Stopping)?;
                 granted.await.map_err(|_| Stopping)?;
             } else if let PermitRequest::Pause(time, _) = request {
                 tokio::time::sleep(time).await;
             }
-            self.notes().spent |= matches!(request, PermitRequest::Begin { .. });
+            self.state().permit_used |= matches!(request, PermitRequest::Begin { .. });
             Ok(())
         })
     }
@@ -191,60 +159,81 @@ impl PermitSource for ClusterBackend {
 
 impl EvidenceSource for ClusterBackend {
     fn blob(&self, piece: &EvidenceRef) -> Result<Blob, StoreError> {
-        if let Some(bytes) = self.notes().evidence.get(&piece.hash).cloned() {
+        if let Some(bytes) = self.state().evidence.get(&piece.hash).cloned() {
             return Ok(Blob { piece: piece.clone(), bytes });
         }
         // Only an item that came from another worker gets here.
-        let (runtime, fetch) =
-            (tokio::runtime::Handle::current(), self.worker_run.blob_store.blob(piece.clone()));
-        let blob = tokio::task::block_in_place(|| runtime.block_on(fetch))?;
-        self.notes().evidence.insert(piece.hash, blob.bytes.clone());
+        let fetch = self.run.blob_store.blob(piece.clone());
+        let blob = tokio::task::block_in_place(|| Handle::current().block_on(fetch))?;
+        self.state().evidence.insert(piece.hash, blob.bytes.clone());
         Ok(blob)
     }
 }
 
 impl Backend for ClusterBackend {
     fn header(&self) -> &RunHeader {
-        self.worker_run.executor.header()
+        &self.run.executor.context.header
     }
 
     fn task(&self) -> &Arc<Task> {
-        &self.worker_run.executor.env().task
+        &self.run.executor.context.env.task
     }
 
     fn name(&self) -> &str {
-        &self.worker_run.ledger.run
+        &self.run.ledger.run
     }
 
     fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>> {
-        Box::pin(self.worker_run.blob_store.key())
+        Box::pin(self.run.blob_store.key())
     }
 
     fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
-        let news = (append.records.to_vec(), append.state.clone(), append.blobs.to_vec());
         let changes = append.ledger;
+        let records = append.records.to_vec();
+        let item_state = append.state.clone();
+        let blobs = append.blobs.to_vec();
         Ok(Box::pin(async move {
-            self.save(news, changes).await.map_err(|error| match error {
-                Error::Store(error) => error,
-                other => StoreError::Disk(Arc::new(other)),
-            })
+            let WorkerRun { blob_store, ledger, .. } = &*self.run;
+            self.state().evidence.extend(blobs.iter().map(|it| (it.piece.hash, it.bytes.clone())));
+            let mut checkpoint = self.state().checkpoint.clone();
+            blob_store.put_blobs(blobs).await?;
+            checkpoint.journal.extend(records);
+            checkpoint.state = item_state;
+            for (key, change) in changes {
+                let update = PendingLedgerUpdate { key, change, token: fastrand::u64(..) };
+                if !matches!(update.change, LedgerUpdate::Claim { .. }) {
+                    checkpoint.pending_updates.push(update);
+                    continue;
+                }
+                let batch = blob_store.put(&ItemBatch::of(vec![checkpoint.clone()])).await?;
+                let holder =
+                    ClaimHolder { run_spec: checkpoint.run_spec, shard: self.shard.clone() };
+                self.state().claiming = true;
+                let granted = ledger.claim(&update, holder, batch).await;
+                if !granted.map_err(|error| StoreError::Disk(Arc::new(error)))? {
+                    self.state().claiming = false;
+                    return Ok(CommitResult::LedgerConflict);
+                }
+            }
+            self.state().checkpoint = checkpoint;
+            Ok(CommitResult::Committed)
         }))
     }
 
     fn journal(&self, _: ItemNo) -> Result<Vec<Record>, StoreError> {
-        Ok(self.notes().checkpoint.journal.clone())
+        Ok(self.state().checkpoint.journal.clone())
     }
 
     fn previous(&self, _: &str) -> Result<Option<StoredValue>, StoreError> {
-        Ok(self.notes().checkpoint.previous.clone())
+        Ok(self.state().checkpoint.previous.clone())
     }
 
     fn entry<'a>(
         &'a self,
         key: &'a LedgerKey,
     ) -> BoxFuture<'a, Result<Option<LedgerEntry>, Error>> {
-        let ItemCheckpoint { run_spec, state, .. } = &self.notes().checkpoint;
-        Box::pin(self.worker_run.ledger.entry(key, *run_spec, state.intent.is_some()))
+        let ItemCheckpoint { run_spec, state, .. } = &self.state().checkpoint;
+        Box::pin(self.run.ledger.entry(key, *run_spec, state.intent.is_some()))
     }
 
     fn intent_owner<'a>(
@@ -253,22 +242,15 @@ impl Backend for ClusterBackend {
         run: &'a str,
     ) -> BoxFuture<'a, Result<IntentOwner, Error>> {
         Box::pin(async move {
-            let WorkerRun { blob_store, ledger, .. } = &*self.worker_run;
-            let witness =
-                ledger.ledger_state(key).await?.witness.ok_or_else(|| missing_owner(run))?;
-            let checkpoint = blob_store.get::<ItemBatch>(witness).await?.checkpoints.pop();
-            let ItemCheckpoint { run_spec, item, state, .. } =
-                checkpoint.ok_or_else(|| missing_owner(run))?;
+            let WorkerRun { blob_store, ledger, .. } = &*self.run;
+            let missing = || missing_owner(run);
+            let batch = ledger.state(key).await?.owner_checkpoint.ok_or_else(missing)?;
+            let checkpoint = blob_store.get::<ItemBatch>(batch).await?.checkpoints.pop();
+            let ItemCheckpoint { run_spec, item, state, .. } = checkpoint.ok_or_else(missing)?;
             let RunSpec { header, definition, .. } = blob_store.get(run_spec).await?;
-            let may_still_send =
-                state.is_sending() || state.write.iter().any(|write| write.sender_lost);
-            Ok(IntentOwner {
-                header,
-                task: Task::from_definition(definition)?,
-                item,
-                state,
-                may_still_send,
-            })
+            let task = Task::from_definition(definition)?;
+            let may_still_send = state.is_sending() || state.write.iter().any(|it| it.sender_lost);
+            Ok(IntentOwner { header, task, item, state, may_still_send })
         })
     }
 }

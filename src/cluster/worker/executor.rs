@@ -1,77 +1,55 @@
-//! A cluster's worker and one run: the same work on items, with no store of its own.
+//! Runs items on a worker, with the usual executor and no store.
 
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::actions::{self, ActionEnv, HaltSignal};
+use crate::actions::{self, HaltSignal};
 use crate::engine::worker_change::{self, Arrival};
-use crate::engine::{ItemNo, ItemState};
 use crate::error::Error;
-use crate::executor::{Backend, Interrupted, ItemExecutor, ItemJournal, RunContext, RunSettings};
+use crate::executor::{Interrupted, ItemExecutor, ItemJournal, RunContext, RunSettings};
 use crate::scheduler::{Scheduler, Slot};
 use crate::secrets::Secrets;
-use crate::store::{Item, RunHeader};
+use crate::store::RunHeader;
 use crate::task::{ActionSpec, Stage, Task};
 
+/// A worker's executor for one run.
 pub struct WorkerExecutor {
-    run_context: Arc<RunContext>,
-    schedule: Arc<Scheduler>,
+    pub context: Arc<RunContext>,
+    scheduler: Arc<Scheduler>,
 }
 
 impl WorkerExecutor {
     /// Refuses a run that needs something which this machine lacks.
     pub fn open(header: RunHeader, task: Task, settings: &RunSettings) -> Result<Self, Error> {
         actions::ensure_usable(&task, settings.webdriver()?.as_ref(), settings.allow_unenforced)?;
-        let (mut all, folder) =
-            (task.stages.iter().flat_map(Stage::actions), &task.definition.folder);
-        if all.any(|action| matches!(action, ActionSpec::Command(_))) && !folder.is_dir() {
+        let folder = &task.definition.folder;
+        let is_command = |action: &ActionSpec| matches!(action, ActionSpec::Command(_));
+        if task.stages.iter().flat_map(Stage::actions).any(is_command) && !folder.is_dir() {
             return Err(Error::Usage(format!(
                 "the task's commands run in {}, which this machine does not have",
                 folder.display()
             )));
         }
-        drop(all);
         let (secrets, stop) = (Secrets::load(&task)?, CancellationToken::new());
-        let run_context = RunContext::new(
-            header,
-            &Arc::new(task),
-            settings,
-            secrets,
-            HaltSignal::new(stop.clone()),
-        )?;
-        Ok(Self {
-            schedule: Scheduler::new(&[], run_context.concurrency, stop),
-            run_context: Arc::new(run_context),
-        })
+        let halt = HaltSignal::new(stop.clone());
+        let context = Arc::new(RunContext::new(header, &Arc::new(task), settings, secrets, halt)?);
+        Ok(Self { scheduler: Scheduler::new(&[], context.concurrency, stop), context })
     }
 
-    pub fn header(&self) -> &RunHeader {
-        &self.run_context.header
-    }
-
-    pub fn env(&self) -> &ActionEnv {
-        &self.run_context.env
-    }
-
-    /// Waits for room to work. `None` once the brake has been pulled.
+    /// Waits for room to work. `None` once the run has halted.
     pub async fn slot(&self) -> Option<Slot> {
-        self.schedule.slot().await
+        self.scheduler.slot().await
     }
 
     /// Takes an item as far as it can go.
     pub async fn work(
         &self,
-        backend: Arc<dyn Backend>,
-        (number, item, state): (ItemNo, Item, ItemState),
+        journal: ItemJournal,
         arrival: Arrival,
         slot: Slot,
     ) -> Result<(), Error> {
-        let mut work = ItemExecutor::new(
-            self.run_context.clone(),
-            ItemJournal::new(backend, number, item, state),
-            slot,
-        )?;
+        let mut work = ItemExecutor::new(self.context.clone(), journal, slot)?;
         for event in worker_change::arrive(&work.task, &work.journal.state, arrival) {
             work.journal.record(event)?;
         }

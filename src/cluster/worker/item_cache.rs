@@ -1,4 +1,4 @@
-//! A worker's items, and the taking of one step.
+//! Runs one step of an item, and keeps the item in memory until its next.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,36 +15,31 @@ use crate::error::Error;
 use crate::hash::Hash;
 
 /// How long an item is kept for a step that is due at once, and for one that needs a new host.
-const STAY: Duration = Duration::from_secs(60);
-const STAY_FOR_A_HOST: Duration = Duration::from_secs(600);
+const TTL: Duration = Duration::from_secs(60);
+const NEW_HOST_TTL: Duration = Duration::from_secs(600);
 
+/// The items that a worker holds between activities.
 pub struct ItemCache {
-    pub run_cache: RunCache,
+    run_cache: RunCache,
     /// The task queue of this worker alone.
     queue: String,
-    leaving: CancellationToken,
-    /// How many are under way.
+    shutdown: CancellationToken,
+    /// How many steps are under way.
     steps: AtomicUsize,
-    parked_items: Mutex<HashMap<(Hash, ItemNo), ParkedItem>>,
+    parked: Mutex<HashMap<(Hash, ItemNo), ParkedItem>>,
 }
 
-/// A resident between two steps.
+/// An item between two steps, which is dropped if the next does not come within `ttl`.
 struct ParkedItem {
-    live_item: LiveItem,
-    ticket: u64,
+    item: LiveItem,
+    route: u64,
     since: Instant,
-    stay: Duration,
+    ttl: Duration,
 }
 
 impl ItemCache {
-    pub fn new(run_cache: RunCache, queue: String, leaving: CancellationToken) -> Self {
-        Self {
-            run_cache,
-            queue,
-            leaving,
-            steps: AtomicUsize::new(0),
-            parked_items: Mutex::default(),
-        }
+    pub fn new(run_cache: RunCache, queue: String, shutdown: CancellationToken) -> Self {
+        Self { run_cache, queue, shutdown, steps: AtomicUsize::new(0), parked: Mutex::default() }
     }
 
     /// `None` if the step was cancelled.
@@ -69,82 +64,75 @@ impl ItemCache {
         step: &Step,
         cancel: &CancellationToken,
     ) -> Result<Option<StepReport>, Error> {
-        let parked_item = self.parked_items().remove(&(step.run_spec, step.item));
-        let live_item =
-            match parked_item.filter(|parked_item| Some(parked_item.ticket) == step.ticket) {
-                Some(parked_item) => Some(parked_item.live_item),
-                None if step.ticket.is_some() || self.leaving.is_cancelled() => None,
-                None => {
-                    LiveItem::take_up(self.run_cache.get(step.run_spec).await?, shard.into(), step)
-                        .await?
-                }
-            };
-        let Some(mut live_item) = live_item else { return Ok(Some(StepOutcome::Declined.into())) };
-        let (link, stand) = (live_item.link.clone(), live_item.go_on(cancel).await?);
-        let want = match stand {
+        let parked = self.parked().remove(&(step.run_spec, step.item));
+        let item = match parked {
+            Some(parked) if Some(parked.route) == step.route => Some(parked.item),
+            _ if step.route.is_some() || self.shutdown.is_cancelled() => None,
+            _ => LiveItem::new(self.run_cache.get(step.run_spec).await?, shard, step).await?,
+        };
+        let Some(mut item) = item else { return Ok(Some(StepOutcome::Declined.into())) };
+        let next = match item.resume(cancel).await? {
             LiveItemState::Cancelled => return Ok(None),
-            LiveItemState::Busy if self.leaving.is_cancelled() && !live_item.is_writing() => {
+            LiveItemState::Busy if self.shutdown.is_cancelled() && !item.backend.is_writing() => {
                 return Ok(Some(StepOutcome::Declined.into()));
             }
             LiveItemState::Busy => {
-                return Ok(Some(StepOutcome::GoingOn(self.keep(step, live_item, STAY)).into()));
+                return Ok(Some(StepOutcome::GoingOn(self.park(step, item, TTL)).into()));
             }
-            LiveItemState::Wants(want) => Ok(want),
-            LiveItemState::Ended(then) => Err(then),
+            LiveItemState::Wants(next) => Ok(next),
+            LiveItemState::Ended(outcome) => Err(outcome),
         };
-        let bundle = link.save_checkpoint().await?;
-        let stays = want.as_ref().is_ok_and(|want| want.host == step.host && want.after.is_zero());
-        let places = match step.host.as_ref().filter(|_| !stays) {
-            Some(host) => {
-                let rest = link.worker_run.executor.env().network.rest(host.as_str());
-                cancel.run_until_cancelled(rest).await.flatten()
+        let batch = item.backend.save_checkpoint().await?;
+        let stays = next.as_ref().is_ok_and(|next| next.host == step.host && next.after.is_zero());
+        let host_slots = match &step.host {
+            Some(host) if !stays => {
+                let ready = item.backend.run.executor.context.env.network.rest(host.as_str());
+                cancel.run_until_cancelled(ready).await.flatten()
             }
-            None => None,
+            _ => None,
         };
-        let then = match want {
-            Ok(want) if self.leaving.is_cancelled() && !(stays && live_item.is_writing()) => {
-                StepOutcome::Next(None, want)
+        let then = match next {
+            Ok(next) if self.shutdown.is_cancelled() && !(stays && item.backend.is_writing()) => {
+                StepOutcome::Next(None, next)
             }
-            Ok(want) => {
-                let stay = if stays || want.host.is_none() { STAY } else { STAY_FOR_A_HOST };
-                StepOutcome::Next(Some(self.keep(step, live_item, stay + want.after)), want)
+            Ok(next) => {
+                let ttl = if stays || next.host.is_none() { TTL } else { NEW_HOST_TTL };
+                StepOutcome::Next(Some(self.park(step, item, ttl + next.after)), next)
             }
-            Err(then) => then,
+            Err(outcome) => outcome,
         };
-        Ok(Some(StepReport { bundle, places, then }))
+        Ok(Some(StepReport { batch, host_slots, then }))
     }
 
-    fn keep(&self, step: &Step, live_item: LiveItem, stay: Duration) -> StickyRoute {
-        let ticket = fastrand::u32(..).into();
-        let parked_item = ParkedItem { live_item, ticket, since: Instant::now(), stay };
-        self.parked_items().insert((step.run_spec, step.item), parked_item);
-        StickyRoute { queue: self.queue.clone(), number: ticket }
+    fn park(&self, step: &Step, item: LiveItem, ttl: Duration) -> StickyRoute {
+        let route = fastrand::u32(..).into();
+        let parked = ParkedItem { item, route, since: Instant::now(), ttl };
+        self.parked().insert((step.run_spec, step.item), parked);
+        StickyRoute { queue: self.queue.clone(), number: route }
     }
 
-    /// Lets go of what no shard has come back for.
+    /// Drops the items and runs that no shard has come back for.
     pub async fn sweep(&self) {
-        self.parked_items().retain(|_, parked_item| parked_item.since.elapsed() < parked_item.stay);
+        self.parked().retain(|_, parked| parked.since.elapsed() < parked.ttl);
         self.run_cache.close_idle().await;
     }
 
     /// Whether a step is under way, or a write is about to need one.
     pub fn is_writing(&self) -> bool {
-        let is_due = |parked_item: &ParkedItem| {
-            parked_item.stay == STAY && parked_item.live_item.is_writing()
-        };
-        self.steps.load(Ordering::Relaxed) > 0 || self.parked_items().values().any(is_due)
+        let is_due = |parked: &ParkedItem| parked.ttl == TTL && parked.item.backend.is_writing();
+        self.steps.load(Ordering::Relaxed) > 0 || self.parked().values().any(is_due)
     }
 
     pub fn has_parked_items(&self) -> bool {
-        !self.parked_items().is_empty()
+        !self.parked().is_empty()
     }
 
     pub async fn close(&self) {
-        self.parked_items().clear();
+        self.parked().clear();
         self.run_cache.close_all().await;
     }
 
-    fn parked_items(&self) -> MutexGuard<'_, HashMap<(Hash, ItemNo), ParkedItem>> {
-        self.parked_items.lock().unwrap_or_else(PoisonError::into_inner)
+    fn parked(&self) -> MutexGuard<'_, HashMap<(Hash, ItemNo), ParkedItem>> {
+        self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

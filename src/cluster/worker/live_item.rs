@@ -12,21 +12,22 @@ use super::run_cache::WorkerRun;
 use crate::cluster::protocol::{HaltReason, NextStep, Step, StepOutcome, WriteOutcome};
 use crate::engine::Status;
 use crate::error::Error;
-use crate::scheduler::ActivityKind;
+use crate::executor::ItemJournal;
 
-/// The longest that one step waits for an action, so that a shard can always begin a new history.
-const SPELL: Duration = Duration::from_secs(20);
-/// The longest that a step waits for room, before it is left to another worker.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The longest that one step waits for an action, so that a shard can always continue as new.
+const MAX_ACTION_WAIT: Duration = Duration::from_secs(20);
+/// The longest that a step waits for a slot, before it is left to another worker.
+const MAX_SLOT_WAIT: Duration = Duration::from_secs(5);
 
-/// Dropping it ends the work.
+/// An item's executor, as a task that pauses for each permit. Dropping it ends the work.
 pub struct LiveItem {
-    pub link: Arc<ClusterBackend>,
+    pub backend: Arc<ClusterBackend>,
     work: JoinSet<Result<(), Error>>,
     requests: mpsc::UnboundedReceiver<PermitCall>,
     grant: Option<oneshot::Sender<()>>,
 }
 
+/// Where an item is when a step ends.
 pub enum LiveItemState {
     Wants(NextStep),
     Busy,
@@ -36,81 +37,68 @@ pub enum LiveItemState {
 
 impl LiveItem {
     /// `None` if there is no room for it.
-    pub async fn take_up(
-        worker_run: Arc<WorkerRun>,
-        shard: String,
-        step: &Step,
-    ) -> Result<Option<Self>, Error> {
-        let checkpoint = worker_run.checkpoint(step).await?;
-        let Ok(slot) = tokio::time::timeout(PATIENCE, worker_run.executor.slot()).await else {
+    pub async fn new(run: Arc<WorkerRun>, shard: &str, step: &Step) -> Result<Option<Self>, Error> {
+        let checkpoint = run.checkpoint(step).await?;
+        let Ok(slot) = tokio::time::timeout(MAX_SLOT_WAIT, run.executor.slot()).await else {
             return Ok(None);
         };
-        let braked =
-            || Error::failed(worker_run.executor.env().halt_signal.why().unwrap_or_default());
-        let mut slot = slot.ok_or_else(braked)?;
-        let item = (checkpoint.number, checkpoint.item.clone(), checkpoint.state.clone());
-        let (link, requests) = ClusterBackend::new(
-            worker_run.clone(),
-            shard,
-            (checkpoint, step.bundle),
-            step.host.clone(),
-        );
-        link.send_ledger_updates().await?;
-        slot.permit_source = Some(link.clone());
-        let (backend, arrival, mut work) = (link.clone(), step.arrival, JoinSet::new());
-        work.spawn(async move { worker_run.executor.work(backend, item, arrival, slot).await });
-        Ok(Some(Self { link, work, requests, grant: None }))
+        let halted =
+            || Error::failed(run.executor.context.env.halt_signal.why().unwrap_or_default());
+        let mut slot = slot.ok_or_else(halted)?;
+        let (item, state) = (checkpoint.item.clone(), checkpoint.state.clone());
+        let (backend, requests) = ClusterBackend::new(run.clone(), shard, step, checkpoint);
+        backend.send_ledger_updates().await?;
+        slot.permit_source = Some(backend.clone());
+        let journal = ItemJournal::new(backend.clone(), step.item, item, state);
+        let (arrival, mut work) = (step.arrival, JoinSet::new());
+        work.spawn(async move { run.executor.work(journal, arrival, slot).await });
+        Ok(Some(Self { backend, work, requests, grant: None }))
     }
 
-    /// Lets it go on until it needs leave again.
-    pub async fn go_on(&mut self, cancel: &CancellationToken) -> Result<LiveItemState, Error> {
+    /// Grants the permit that it waits for, and lets it run until it needs another.
+    pub async fn resume(&mut self, cancel: &CancellationToken) -> Result<LiveItemState, Error> {
         if let Some(grant) = self.grant.take() {
-            self.link.send_ledger_updates().await?;
+            self.backend.send_ledger_updates().await?;
             let _ = grant.send(());
         }
         // A claim that never reached the journal would leave a write in doubt for nothing.
         let cancelled = async {
             cancel.cancelled().await;
-            if self.link.is_claiming() {
+            if self.backend.is_claiming() {
                 std::future::pending::<()>().await;
             }
         };
         tokio::select! {
             biased;
-            Some((want, grant)) = self.requests.recv() => {
+            Some((next, grant)) = self.requests.recv() => {
                 self.grant = Some(grant);
-                Ok(LiveItemState::Wants(want))
+                Ok(LiveItemState::Wants(next))
             }
             Some(ended) = self.work.join_next() => {
-                let ended = ended.unwrap_or_else(|panic| Err(Error::failed(panic)));
-                Ok(LiveItemState::Ended(ended.map_or_else(|error| self.halted(&error), |()| self.result())))
+                let outcome = match ended.unwrap_or_else(|panic| Err(Error::failed(panic))) {
+                    Ok(()) => self.outcome(),
+                    Err(error) => self.halted(&error.to_string()),
+                };
+                Ok(LiveItemState::Ended(outcome))
             }
             () = cancelled => Ok(LiveItemState::Cancelled),
-            () = tokio::time::sleep(SPELL) => Ok(LiveItemState::Busy),
+            () = tokio::time::sleep(MAX_ACTION_WAIT) => Ok(LiveItemState::Busy),
         }
     }
 
-    pub fn is_writing(&self) -> bool {
-        self.link.kind() != ActivityKind::Read || self.link.is_claiming()
+    fn outcome(&self) -> StepOutcome {
+        let state = self.backend.item_state();
+        let halt = self.backend.run.executor.context.env.halt_signal.why();
+        StepOutcome::Finished(match state.status {
+            Status::Pending => return halt.map_or(StepOutcome::Postponed, |why| self.halted(why)),
+            Status::Verified if state.marks.wrote => WriteOutcome::Proved,
+            _ if state.has_failed_write() => WriteOutcome::Failed,
+            _ => WriteOutcome::None,
+        })
     }
 
-    fn result(&self) -> StepOutcome {
-        let state = self.link.state();
-        match (state.status, self.link.worker_run.executor.env().halt_signal.why()) {
-            (Status::Pending, Some(why)) => self.halted(&why),
-            (Status::Pending, None) => StepOutcome::Postponed,
-            (Status::Verified, _) if state.marks.wrote => {
-                StepOutcome::Finished(WriteOutcome::Proved)
-            }
-            _ if state.has_failed_write() => StepOutcome::Finished(WriteOutcome::Failed),
-            _ => StepOutcome::Finished(WriteOutcome::None),
-        }
-    }
-
-    fn halted(&self, why: &impl ToString) -> StepOutcome {
-        let (why, secrets) = (why.to_string(), &self.link.worker_run.executor.env().secrets);
-        StepOutcome::Halted(HaltReason::new(String::from_utf8_lossy(
-            &secrets.redact(why.as_bytes()),
-        )))
+    fn halted(&self, why: &str) -> StepOutcome {
+        let why = self.backend.run.executor.context.env.secrets.redact(why.as_bytes());
+        StepOutcome::Halted(HaltReason::new(String::from_utf8_lossy(&why)))
     }
 }

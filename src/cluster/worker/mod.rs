@@ -1,6 +1,6 @@
-//! `counterfoil worker`: the queues that it polls, and how it leaves.
+//! `counterfoil worker`: the task queues that it polls, and how it shuts down.
 
-mod activities;
+pub mod activities;
 mod backend;
 mod executor;
 mod item_cache;
@@ -15,8 +15,7 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio_util::sync::CancellationToken;
 
-use self::activities::HEARTBEAT;
-pub use self::activities::{ItemActivities, StorageActivities};
+use self::activities::{HEARTBEAT_INTERVAL, ItemActivities, StorageActivities};
 use self::item_cache::ItemCache;
 use self::run_cache::RunCache;
 use super::blob_store::BlobStore;
@@ -27,33 +26,33 @@ use super::shard::Shard;
 use crate::error::Error;
 use crate::store::Cluster;
 
-const SWEEP: Duration = Duration::from_secs(5);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 /// How long a workflow waits for the worker that has it in memory, before another replays it.
-const STICKY_WAIT: Duration = Duration::from_secs(3);
-/// How long a worker that is leaving stays for the items that it holds.
-const FAREWELL: Duration = Duration::from_secs(5);
-/// The items that it holds are few enough already, and must never wait behind each other.
-const AMPLE: usize = 4096;
-const WORKFLOW_TASKS: usize = 64;
+const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a worker that is shutting down waits for the items that it holds.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+/// In effect no limit: a worker holds few enough items, which must never wait behind each other.
+const MAX_ACTIVITIES: usize = 4096;
+const MAX_WORKFLOW_TASKS: usize = 64;
 
-/// Works until it is told to `leave`, and then hands its items over.
+/// Works until `shutdown`, and then passes its items to other workers.
 pub async fn serve(
     cluster: &Cluster,
     concurrency: usize,
-    leave: &CancellationToken,
+    shutdown: &CancellationToken,
 ) -> Result<(), Error> {
     let runtime = Runtime::from_current_tokio(Default::default()).map_err(Error::failed)?;
-    let (service, blob_store) =
-        (TemporalService::connect(cluster).await?, BlobStore::open(&cluster.evidence).await?);
+    let service = TemporalService::connect(cluster).await?;
+    let blob_store = BlobStore::open(&cluster.evidence).await?;
     let (client, queue) = (&service.client, &cluster.task_queue);
     let own_queue = format!("{queue}/{:016x}", fastrand::u64(..));
     let run_cache = RunCache::new(client.clone(), blob_store.clone(), concurrency);
-    let item_cache = Arc::new(ItemCache::new(run_cache, own_queue.clone(), leave.clone()));
+    let item_cache = Arc::new(ItemCache::new(run_cache, own_queue.clone(), shutdown.clone()));
 
     let options = |queue: &str, activities| {
         let slots = FixedSizeSlotSupplier::new;
         let tuner = TunerHolder::builder()
-            .workflow_task_slot_supplier(slots(WORKFLOW_TASKS))
+            .workflow_task_slot_supplier(slots(MAX_WORKFLOW_TASKS))
             .activity_task_slot_supplier(slots(activities))
             .local_activity_task_slot_supplier(slots(1))
             .nexus_task_slot_supplier(slots(1));
@@ -61,48 +60,49 @@ pub async fn serve(
         WorkerOptions::new(queue)
             .tuner(tuner.build())
             .deployment_options(WorkerDeploymentOptions::from_build_id(build.to_owned()))
-            .max_heartbeat_throttle_interval(HEARTBEAT)
-            .sticky_queue_schedule_to_start_timeout(STICKY_WAIT)
+            .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
+            .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
     };
-    let clerk = StorageActivities { blob_store, client: client.clone() };
-    let shards = options(queue, AMPLE).register_activities(clerk).register_workflow::<Shard>();
+    let storage = StorageActivities { blob_store, client: client.clone() };
+    let shards =
+        options(queue, MAX_ACTIVITIES).register_activities(storage).register_workflow::<Shard>();
     let ledger = options(ledger::QUEUE, 1).register_workflow::<LedgerWorkflow>();
-    let first_steps = options(&steps_queue(queue), concurrency)
-        .register_activities(ItemActivities(item_cache.clone()));
-    let later_steps =
-        options(&own_queue, AMPLE).register_activities(ItemActivities(item_cache.clone()));
+    let steps = || ItemActivities(item_cache.clone());
+    let first_steps = options(&steps_queue(queue), concurrency).register_activities(steps());
+    let later_steps = options(&own_queue, MAX_ACTIVITIES).register_activities(steps());
 
     let poll = async |options: WorkerOptions, until: &CancellationToken| {
         let mut worker = Worker::new(&runtime, client.clone(), options).map_err(refused)?;
         let shut_down = worker.shutdown_handle();
-        let told = async {
+        let stopping = async {
             until.cancelled().await;
             shut_down();
             std::future::pending().await
         };
         tokio::select! {
             ran = worker.run() => ran.map_err(refused),
-            never = told => never,
+            never = stopping => never,
         }
     };
-    // Each queue is needed by the ones before it.
-    let (emptied, finished) = (CancellationToken::new(), CancellationToken::new());
+    // The queues stop in this order, since each is needed by the ones before it.
+    let (drained, finished) = (CancellationToken::new(), CancellationToken::new());
     let taking = async {
-        poll(first_steps.build(), leave).await?;
-        see_off(&item_cache).await;
-        emptied.cancel();
+        poll(first_steps.build(), shutdown).await?;
+        drain(&item_cache).await;
+        drained.cancel();
         Ok(())
     };
-    let finishing = async { poll(later_steps.build(), &emptied).await.map(|()| finished.cancel()) };
+    let finishing = async { poll(later_steps.build(), &drained).await.map(|()| finished.cancel()) };
     let shards = poll(shards.map_err(Error::failed)?.build(), &finished);
     let ledger = poll(ledger.map_err(Error::failed)?.build(), &finished);
     let sweeping = async {
         loop {
-            tokio::time::sleep(SWEEP).await;
+            tokio::time::sleep(SWEEP_INTERVAL).await;
             item_cache.sweep().await;
         }
     };
-    tracing::info!("ready for work from the task queue {queue} in {}", service.backend.description);
+    let namespace = &service.location.description;
+    tracing::info!("ready for work from the task queue {queue} in {namespace}");
     let served = tokio::select! {
         served = async { tokio::try_join!(taking, finishing, shards, ledger) } => served.map(drop),
         never = sweeping => never,
@@ -112,9 +112,11 @@ pub async fn serve(
 }
 
 /// Waits until no write is in flight, and for a while for the items that only read.
-async fn see_off(item_cache: &ItemCache) {
+async fn drain(item_cache: &ItemCache) {
     let began = tokio::time::Instant::now();
-    while item_cache.is_writing() || item_cache.has_parked_items() && began.elapsed() < FAREWELL {
+    while item_cache.is_writing()
+        || item_cache.has_parked_items() && began.elapsed() < SHUTDOWN_GRACE
+    {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! What a worker keeps for each shipment that it has a hand in.
+//! A worker's cache of open runs.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -16,9 +16,10 @@ use crate::error::Error;
 use crate::hash::Hash;
 use crate::task::Task;
 
-const IDLE: Duration = Duration::from_secs(300);
-const BATCHES_KEPT: usize = 128;
+const MAX_IDLE_TIME: Duration = Duration::from_secs(300);
+const MAX_CACHED_BATCHES: usize = 128;
 
+/// What the items of one submission share on a worker.
 pub struct WorkerRun {
     pub executor: WorkerExecutor,
     pub blob_store: BlobStore,
@@ -29,32 +30,30 @@ pub struct WorkerRun {
 
 impl WorkerRun {
     pub async fn checkpoint(&self, step: &Step) -> Result<ItemCheckpoint, Error> {
-        let find = |bundle: &ItemBatch| {
-            let checkpoint =
-                bundle.checkpoints.iter().find(|checkpoint| checkpoint.number == step.item);
-            checkpoint
-                .cloned()
-                .ok_or_else(|| Error::failed("a bundle lacks the item that it is for"))
+        let find = |batch: &ItemBatch| {
+            let found = batch.checkpoints.iter().find(|it| it.number == step.item);
+            found.cloned().ok_or_else(|| Error::failed("a batch lacks the item that it is for"))
         };
         let mut batches = self.batches.lock().await;
-        if let Some((_, batch)) = batches.iter().find(|(hash, _)| *hash == step.bundle) {
+        if let Some((_, batch)) = batches.iter().find(|(hash, _)| *hash == step.batch) {
             return find(batch);
         }
-        let bundle: ItemBatch = self.blob_store.get(step.bundle).await?;
-        let checkpoint = find(&bundle);
-        if bundle.checkpoints.len() > 1 {
-            batches.push_front((step.bundle, bundle));
-            batches.truncate(BATCHES_KEPT);
+        let batch: ItemBatch = self.blob_store.get(step.batch).await?;
+        let checkpoint = find(&batch);
+        if batch.checkpoints.len() > 1 {
+            batches.push_front((step.batch, batch));
+            batches.truncate(MAX_CACHED_BATCHES);
         }
         checkpoint
     }
 }
 
+/// The submissions that a worker has lately worked on.
 pub struct RunCache {
     client: Client,
     blob_store: BlobStore,
     concurrency: usize,
-    /// By brief, each with the time of its last use.
+    /// By the hash of the `RunSpec`, each with the time of its last use.
     open: Mutex<HashMap<Hash, (Arc<WorkerRun>, Instant)>>,
 }
 
@@ -65,21 +64,20 @@ impl RunCache {
 
     pub async fn get(&self, run_spec: Hash) -> Result<Arc<WorkerRun>, Error> {
         let mut open = self.open.lock().await;
-        let worker_run = match open.get(&run_spec) {
-            Some((worker_run, _)) => worker_run.clone(),
+        let run = match open.get(&run_spec) {
+            Some((run, _)) => run.clone(),
             None => Arc::new(self.set_up(run_spec).await?),
         };
-        open.insert(run_spec, (worker_run.clone(), Instant::now()));
-        Ok(worker_run)
+        open.insert(run_spec, (run.clone(), Instant::now()));
+        Ok(run)
     }
 
     async fn set_up(&self, run_spec: Hash) -> Result<WorkerRun, Error> {
         let RunSpec { format, header, definition, mut settings, .. } =
             self.blob_store.get(run_spec).await?;
         if format > FORMAT {
-            return Err(Error::usage(
-                "the run was started by a newer counterfoil; upgrade the workers",
-            ));
+            let message = "the run was started by a newer counterfoil; upgrade the workers";
+            return Err(Error::usage(message));
         }
         settings.concurrency = settings.concurrency.min(self.concurrency);
         tracing::info!("working on the run {}", header.id);
@@ -92,8 +90,7 @@ impl RunCache {
     }
 
     pub async fn close_idle(&self) {
-        self.close(|worker_run, used| Arc::strong_count(worker_run) == 1 && used.elapsed() > IDLE)
-            .await;
+        self.close(|run, used| Arc::strong_count(run) == 1 && used.elapsed() > MAX_IDLE_TIME).await;
     }
 
     pub async fn close_all(&self) {
@@ -101,14 +98,11 @@ impl RunCache {
     }
 
     async fn close(&self, is_done: impl Fn(&Arc<WorkerRun>, Instant) -> bool) {
-        let done: Vec<_> = self
-            .open
-            .lock()
-            .await
-            .extract_if(|_, (worker_run, used)| is_done(worker_run, *used))
-            .collect();
-        for (_, (worker_run, _)) in done {
-            worker_run.executor.env().browsers.shut_down().await;
+        let mut open = self.open.lock().await;
+        let done: Vec<_> = open.extract_if(|_, (run, used)| is_done(run, *used)).collect();
+        drop(open);
+        for (_, (run, _)) in done {
+            run.executor.context.env.browsers.shut_down().await;
         }
     }
 }

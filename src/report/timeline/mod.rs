@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::store::{EvidenceSource, RunId, Snapshot, Store};
 use crate::value::Value;
 
+/// An item's result, and the steps that led to it.
 #[derive(Serialize)]
 pub struct Timeline {
     pub run_id: RunId,
@@ -19,6 +20,7 @@ pub struct Timeline {
     pub steps: Vec<Step>,
 }
 
+/// One stage of one attempt, as `show` prints it.
 #[derive(Default, Serialize)]
 pub struct Step {
     /// The run, the item's number and the step's number, such as `monday/19/2`.
@@ -39,7 +41,7 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
     #[serde(skip)]
-    spend: Usage,
+    usage: Usage,
     /// The verifier that gave `opinions`, or read the screenshot.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub found_by: Option<String>,
@@ -53,6 +55,7 @@ pub struct Step {
     pub decisions: Vec<Decided>,
 }
 
+/// A piece of a step's evidence.
 #[derive(Serialize)]
 pub struct EvidenceEntry {
     #[serde(flatten)]
@@ -61,6 +64,7 @@ pub struct EvidenceEntry {
     pub damaged: bool,
 }
 
+/// A decision in a step, by the runner or a person.
 #[derive(Serialize)]
 pub struct Decided {
     pub decision: String,
@@ -73,9 +77,10 @@ pub struct Decided {
 pub fn timeline(store: &Store, run: Option<&RunId>, key: &str) -> Result<Timeline, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
     let Some(item) = snapshot.find_item(run.number, key)? else {
-        let first = (run.total > 0).then(|| snapshot.item(run.number, 0)).transpose()?;
-        let hint = first.map(|first| format!("; its first key is {:?}", first.key));
-        let hint = hint.unwrap_or_default();
+        let hint = match run.total {
+            0 => String::new(),
+            _ => format!("; its first key is {:?}", snapshot.item(run.number, 0)?.key),
+        };
         return Err(Error::Usage(format!("the run {} has no item {key:?}{hint}", run.id)));
     };
     let mut steps = steps::gather(&run, item, snapshot.journal(run.number, item)?);
@@ -85,15 +90,13 @@ pub fn timeline(store: &Store, run: Option<&RunId>, key: &str) -> Result<Timelin
 
 impl Step {
     fn open_evidence(&mut self, snapshot: &Snapshot) {
-        for exhibit in &mut self.evidence {
-            let blob = snapshot.blob(&exhibit.piece);
-            exhibit.damaged = blob.is_err();
-            let Some(blob) = blob.ok().filter(|blob| blob.piece.kind == EvidenceKind::Verdict)
-            else {
-                continue;
-            };
+        for entry in &mut self.evidence {
+            let blob = snapshot.blob(&entry.piece);
+            entry.damaged = blob.is_err();
+            let (Ok(blob), EvidenceKind::Verdict) = (blob, entry.piece.kind) else { continue };
             if let Some(JudgeVerdict { verifier, findings, .. }) = blob.read_json() {
-                (self.found_by, self.opinions) = (Some(verifier), findings);
+                self.found_by = Some(verifier);
+                self.opinions = findings;
             } else if let Some(Transcription { verifier, .. }) = blob.read_json() {
                 self.found_by = Some(verifier);
             }

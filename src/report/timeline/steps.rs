@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Decided, EvidenceEntry, Step};
 use crate::engine::agent::AgentEvent;
 use crate::engine::{
-    Actor, Decision, Event, ItemNo, ReadBackResult, Record, ReviewDecision, StageEvidence,
+    Actor, Decision, Event, ItemNo, ReadBackEvent, ReadBackResult, Record, ReviewDecision,
     StoredValue,
 };
 use crate::report::Cost;
@@ -21,25 +21,20 @@ pub fn gather(run: &RunHeader, item: ItemNo, journal: Vec<Record>) -> Vec<Step> 
 
 impl Step {
     /// The decision, if the event is one.
-    fn add_of_agent(&mut self, event: &AgentEvent) -> Option<String> {
+    fn add_agent_event(&mut self, event: &AgentEvent) -> Option<String> {
         match event {
-            AgentEvent::Opened(workspace) => {
-                return Some(format!("work in {}", workspace.folder.display()));
-            }
-            AgentEvent::Session(id) => {
-                return id.as_ref().map(|id| format!("session {id} recorded"));
-            }
+            AgentEvent::Opened(it) => return Some(format!("work in {}", it.folder.display())),
+            AgentEvent::Session(id) => return Some(format!("session {} recorded", id.as_ref()?)),
             AgentEvent::Said { note, .. } => self.tool_calls.extend(note.clone()),
             AgentEvent::Call { .. } | AgentEvent::InCall(_) => {}
-            AgentEvent::Ended(position) => {
-                self.claimed_by = Some(position.by.clone());
-                self.summary = Some(position.summary.clone()).filter(|text| !text.is_empty());
+            AgentEvent::Ended(attempt) => {
+                self.claimed_by = Some(attempt.by.clone());
+                self.summary = Some(attempt.summary.clone()).filter(|text| !text.is_empty());
             }
             AgentEvent::Sealed { commit, fault, .. } => {
                 self.problems.extend(fault.iter().map(|fault| fault.detail.clone()));
-                return commit.as_ref().map(|it| {
-                    format!("the work is on the branch {}, as {:.12}", it.branch, it.id)
-                });
+                let it = commit.as_ref()?;
+                return Some(format!("the work is on the branch {}, as {:.12}", it.branch, it.id));
             }
         }
         None
@@ -85,22 +80,24 @@ impl Steps<'_> {
             |decision| Decided { decision, by, why: record.why, at: record.at.to_string() };
         match &record.event {
             Event::Claim { success, .. } => step.claimed = Some(*success),
-            Event::Evidence(StageEvidence {
-                values: Some(StoredValue::Inline(values)), ..
-            }) => step.values = Some(values.0.clone()),
-            Event::Evidence(_) | Event::Previous(_) => {}
+            Event::Evidence(evidence) => {
+                if let Some(StoredValue::Inline(values)) = &evidence.values {
+                    step.values = Some(values.0.clone());
+                }
+            }
+            Event::Previous(_) => {}
             Event::Agent { event, .. } => {
-                let decision = step.add_of_agent(event);
+                let decision = step.add_agent_event(event);
                 step.decisions.extend(decision.map(decided));
             }
             Event::Spent { spend, .. } => {
-                step.spend += *spend;
-                step.cost = Cost::of(step.spend, 0);
+                step.usage += *spend;
+                step.cost = Cost::of(step.usage, 0);
             }
-            Event::ReviewRequested(referral) => {
-                let decision =
-                    if referral.verdict.is_some() { "findings given" } else { "put to a person" };
-                step.decisions.push(decided(decision.to_owned()));
+            Event::ReviewRequested(request) => {
+                let text =
+                    if request.verdict.is_some() { "findings given" } else { "put to a person" };
+                step.decisions.push(decided(text.to_owned()));
             }
             Event::Fault { fault, .. } => step.problems.push(fault.detail.clone()),
             Event::Findings { findings, faults, .. }
@@ -108,29 +105,28 @@ impl Steps<'_> {
                 step.findings.extend(findings.clone());
                 step.problems.extend(faults.iter().map(|fault| fault.detail.clone()));
             }
-            Event::ReadBack(look) => {
+            Event::ReadBack(ReadBackEvent { reading, findings, .. }) => {
+                let changed = matches!(reading, ReadBackResult::Applied | ReadBackResult::Wrong(_));
                 // That a change is not there is a finding only once the write has claimed success.
-                if step.claimed == Some(true)
-                    || matches!(look.reading, ReadBackResult::Applied | ReadBackResult::Wrong(_))
-                {
-                    step.findings.clone_from(&look.findings);
+                if changed || step.claimed == Some(true) {
+                    step.findings.clone_from(findings);
                 }
-                if let ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) = &look.reading
-                {
+                if let ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) = reading {
                     step.problems.push(fault.detail.clone());
                 }
             }
             Event::Decision(decision) => step.decisions.extend(describe(decision).map(decided)),
-            Event::Review(ruling) => {
-                step.findings.extend_from_slice(ruling.findings());
-                step.decisions.push(decided(ruling.to_string()));
+            Event::Review(review) => {
+                step.findings.extend_from_slice(review.findings());
+                step.decisions.push(decided(review.to_string()));
             }
         }
         match record.event {
             _ if in_call => {}
             Event::Decision(Decision::Retry { .. })
             | Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false }) => {
-                (self.attempt, self.open) = (self.attempt + 1, false);
+                self.attempt += 1;
+                self.open = false;
             }
             Event::Decision(Decision::FreeRetry | Decision::Rewind { .. }) => self.open = false,
             _ => {}
@@ -145,11 +141,7 @@ impl Steps<'_> {
                 return None;
             }
             Event::Findings { findings, faults, .. }
-                if findings.is_empty() && faults.is_empty() =>
-            {
-                return None;
-            }
-            Event::Concluded { findings, faults, .. }
+            | Event::Concluded { findings, faults, .. }
                 if findings.is_empty() && faults.is_empty() =>
             {
                 return None;
@@ -161,9 +153,9 @@ impl Steps<'_> {
             } => return None,
             Event::Agent { event: AgentEvent::Sealed { .. }, .. } => "workspace",
             Event::Agent { stage: id, .. } | Event::Spent { stage: id, .. } => stage(id),
-            Event::ReviewRequested(referral) => stage(&referral.stage),
-            Event::ReadBack(look) => stage(&look.stage),
-            Event::Review(ruling) => ruling.step(),
+            Event::ReviewRequested(request) => stage(&request.stage),
+            Event::ReadBack(read_back) => stage(&read_back.stage),
+            Event::Review(review) => review.step(),
             Event::Evidence(gathered) => stage(&gathered.stage),
             Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 stage(&intent.stage)
@@ -191,10 +183,10 @@ fn describe(decision: &Decision) -> Option<String> {
     Some(match decision {
         Decision::Enter { .. } | Decision::ReadAgain => return None,
         Decision::Draft { .. } => "drafted".to_owned(),
-        Decision::TakeOver(intent) => format!(
-            "took over the open intent of the run {}",
-            intent.origin.as_deref().unwrap_or("itself")
-        ),
+        Decision::TakeOver(intent) => {
+            let run = intent.origin.as_deref().unwrap_or("itself");
+            format!("took over the open intent of the run {run}")
+        }
         Decision::SettledElsewhere { made } => {
             format!("another run found that this write was {}made", if *made { "" } else { "not " })
         }

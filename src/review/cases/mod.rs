@@ -17,6 +17,7 @@ use crate::value::Value;
 
 const CASE_FILE: &str = "case.json";
 
+/// The content of a `case.json`.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RegressionCase {
@@ -32,10 +33,11 @@ struct RegressionCase {
     previous: TaggedValue,
     #[serde(default)]
     run: TaggedValue,
-    /// The stages that reach outside. Those that compute are done afresh.
+    /// The stages with external actions. Those that only compute are run again.
     stages: IndexMap<String, CaseStage>,
 }
 
+/// The status and outputs that a case should end with.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ExpectedResult {
@@ -49,18 +51,18 @@ struct ExpectedResult {
 impl fmt::Display for ExpectedResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.status)?;
-        self.output
-            .iter()
-            .try_for_each(|(name, value)| write!(f, ", {name} {}", Value::from(value).excerpt()))
+        let mut outputs = self.output.iter().map(|(name, value)| (name, Value::from(value)));
+        outputs.try_for_each(|(name, value)| write!(f, ", {name} {}", value.excerpt()))
     }
 }
 
+/// One stage's saved result in a case.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum CaseStage {
     Gathered {
         claimed: Option<bool>,
-        evidence: Vec<File>,
+        evidence: Vec<EvidenceFile>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         read_back: Option<Readings>,
     },
@@ -73,17 +75,19 @@ enum CaseStage {
     },
 }
 
+/// A write's record, before and after.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Readings {
-    before: Vec<File>,
-    after: Vec<File>,
+    before: Vec<EvidenceFile>,
+    after: Vec<EvidenceFile>,
     written: bool,
 }
 
+/// A piece of evidence, as a file beside the case's own.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct EvidenceFile {
     kind: EvidenceKind,
     file: PathBuf,
 }

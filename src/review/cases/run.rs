@@ -1,13 +1,16 @@
 //! Running a task's cases, with no store and no network.
 
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{CASE_FILE, CaseStage, ExpectedResult, File, RegressionCase, slug};
+use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, RegressionCase, slug};
 use crate::engine::recheck::RecheckOutcome;
-use crate::engine::{Blob, EvidenceRef, RecordChange, StageEvidence, StageResult, Status};
+use crate::engine::{
+    Blob, Escalation, EvidenceRef, RecordChange, StageEvidence, StageResult, Status,
+};
 use crate::error::{Error, StoreError};
 use crate::executor::{ScopeLoader, as_previous};
 use crate::review::compare::agrees;
@@ -19,6 +22,7 @@ use crate::text::hint;
 use crate::time::Timestamp;
 use crate::value::Value;
 
+/// Whether one case passed.
 #[derive(Serialize)]
 pub struct RegressionResult {
     pub case: PathBuf,
@@ -35,10 +39,8 @@ pub fn run_cases(
     folder: &Path,
 ) -> Result<Vec<RegressionResult>, Error> {
     let load = |own: &[(String, String)]| {
-        Task::load(
-            task,
-            &own.iter().chain(vars).map(|(name, value)| (&**name, &**value)).collect::<Vec<_>>(),
-        )
+        let all = own.iter().chain(vars).map(|(name, value)| (&**name, &**value));
+        Task::load(task, &all.collect::<Vec<_>>())
     };
     let folder = folder.join(slug(&load(&[])?.name));
     let entries = fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -52,8 +54,7 @@ pub fn run_cases(
     }
     let results = folders.into_iter().map(|folder| {
         let path = folder.join(CASE_FILE);
-        let unusable =
-            |cause: &dyn std::fmt::Display| Error::Usage(format!("{}: {cause}", path.display()));
+        let unusable = |cause: &dyn Display| Error::Usage(format!("{}: {cause}", path.display()));
         let text = fs::read(&path).and_then(|bytes| tables::decode_text(&bytes));
         let text = text.map_err(|cause| unusable(&cause))?;
         let case: RegressionCase = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
@@ -70,9 +71,9 @@ impl RegressionCase {
         if !matches!(self.expect.status, Status::Verified | Status::NeedsHuman) {
             return Err(Error::usage("a case can expect only VERIFIED or NEEDS_HUMAN"));
         }
-        let stages = task.stages.iter().map(|spec| {
-            let stage = self.stages.get(&spec.name).filter(|_| spec.effect.is_some());
-            stage.map(|stage| stage.read(spec, folder)).transpose()
+        let stages = task.stages.iter().map(|spec| match self.stages.get(&spec.name) {
+            Some(stage) if spec.effect.is_some() => stage.read(spec, folder).map(Some),
+            _ => Ok(None),
         });
         let previous = match &self.previous.0 {
             Value::Null => Value::Null,
@@ -89,20 +90,18 @@ impl RegressionCase {
 
 impl CaseStage {
     fn read(&self, spec: &Stage, folder: &Path) -> Result<SavedStage, Error> {
-        let without_result = |saved| Ok(SavedStage { saved, value: Value::Null });
+        let no_result = |saved| Ok(SavedStage { saved, value: Value::Null });
         let (claim, evidence, readings) = match self {
-            Self::Skipped => return without_result(Saved::Skipped),
-            &Self::FellBack { refuted } => return without_result(Saved::FellBack { refuted }),
-            &Self::UnknownWrite { refuted } => {
-                return without_result(Saved::UnknownWrite { refuted });
-            }
+            Self::Skipped => return no_result(Saved::Skipped),
+            &Self::FellBack { refuted } => return no_result(Saved::FellBack { refuted }),
+            &Self::UnknownWrite { refuted } => return no_result(Saved::UnknownWrite { refuted }),
             Self::Gathered { claimed, evidence, read_back } => (*claimed, evidence, read_back),
         };
         let mut blobs = Vec::new();
-        let mut pieces = |files: &[File]| -> Result<Vec<EvidenceRef>, Error> {
+        let mut pieces = |files: &[EvidenceFile]| -> Result<Vec<EvidenceRef>, Error> {
             let read = files.iter().map(|file| file.read(folder)).collect::<Result<Vec<_>, _>>()?;
             blobs.extend(read.iter().cloned());
-            Ok(read.into_iter().map(|blob| blob.piece).collect())
+            Ok(Blob::pieces(&read))
         };
         let gathered = StageEvidence { pieces: pieces(evidence)?, ..StageEvidence::default() };
         let change = match readings {
@@ -115,9 +114,8 @@ impl CaseStage {
         };
         let loader = ScopeLoader { saved: &NoStore, unsaved: &blobs };
         let value = loader.stage(spec, &StageResult::holding(gathered.clone(), change.clone()));
-        let value = value.map_err(|_| {
-            Error::Usage(format!("its evidence does not fit the stage {}", spec.name))
-        })?;
+        let misfit = |_| Error::Usage(format!("its evidence does not fit the stage {}", spec.name));
+        let value = value.map_err(misfit)?;
         Ok(SavedStage { saved: Saved::Gathered { gathered, claim, change }, value })
     }
 }
@@ -131,7 +129,7 @@ impl EvidenceSource for NoStore {
     }
 }
 
-impl File {
+impl EvidenceFile {
     fn read(&self, folder: &Path) -> Result<Blob, Error> {
         let name = self.file.display();
         if self.file.file_name() != Some(self.file.as_os_str()) {
@@ -145,38 +143,31 @@ impl File {
 
 impl ExpectedResult {
     fn problem(&self, replayed: &Replayed) -> Option<String> {
-        match (&replayed.heard, self.status) {
-            (RecheckOutcome::Lacking(lack), _) => {
-                Some(format!("The case cannot say. {}", lack.detail))
+        let should_pass = self.status == Status::Verified;
+        Some(match &replayed.outcome {
+            RecheckOutcome::Lacking(lack) => format!("The case cannot say. {}", lack.detail),
+            RecheckOutcome::Passed(_) if should_pass => self.wrong_outputs(&replayed.output)?,
+            RecheckOutcome::Passed(_) => "It is verified, and should need a person.".to_owned(),
+            RecheckOutcome::Failed(Escalation { detail, .. }) if should_pass => {
+                format!("It should be verified. {detail}")
             }
-            (RecheckOutcome::Passed(_), Status::Verified) => self.wrong_outputs(&replayed.output),
-            (RecheckOutcome::Passed(_), _) => {
-                Some("It is verified, and should need a person.".to_owned())
+            RecheckOutcome::Failed(Escalation { cause, detail, .. }) => {
+                let reason = self.reason.filter(|reason| *reason != cause.reason)?;
+                format!("Its reason is {}, and should be {reason}. {detail}", cause.reason)
             }
-            (RecheckOutcome::Failed(failure), Status::Verified) => {
-                Some(format!("It should be verified. {}", failure.detail))
-            }
-            (RecheckOutcome::Failed(failure), _) => {
-                let reason = self.reason.filter(|reason| *reason != failure.cause.reason)?;
-                Some(format!(
-                    "Its reason is {}, and should be {reason}. {}",
-                    failure.cause.reason, failure.detail
-                ))
-            }
-        }
+        })
     }
 
     fn wrong_outputs(&self, output: &Value) -> Option<String> {
         let Value::Map(fields) = output else { return None };
         let wrong = self.output.iter().filter_map(|(name, expected)| {
             let expected = Value::from(expected).to_string();
-            match fields.get(name.as_str()) {
-                None => {
-                    Some(format!("The task has no output {name}; {}", hint(name, fields.keys())))
-                }
-                Some(found) => (agrees(&expected, found) != Ok(true))
-                    .then(|| format!("{name} is {}, and should be {expected}.", found.excerpt())),
-            }
+            let Some(found) = fields.get(name.as_str()) else {
+                let hint = hint(name, fields.keys());
+                return Some(format!("The task has no output {name}; {hint}"));
+            };
+            (agrees(&expected, found) != Ok(true))
+                .then(|| format!("{name} is {}, and should be {expected}.", found.excerpt()))
         });
         Some(wrong.collect::<Vec<_>>().join(" ")).filter(|problems| !problems.is_empty())
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{CASE_FILE, CaseStage, ExpectedResult, File, Readings, RegressionCase, slug};
+use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, slug};
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemNo, ItemState, Status, TaggedValue};
 use crate::error::Error;
@@ -14,13 +14,13 @@ use crate::image::ImageFormat;
 use crate::review::correction::Correction;
 use crate::review::replay::{Saved, SavedAttempt};
 use crate::review::run_view::RunView;
-use crate::review::{Choice, TaskVersions};
+use crate::review::task_versions::TaskVersions;
 use crate::store::{EvidenceSource, RunId, Store, is_note};
 use crate::value::Value;
 
 /// What the task should make of the evidence.
 pub enum Expectation {
-    /// What came of the item in the end: the output that it has, or a person.
+    /// How the item ended: with the output that it has, or needing a person.
     AsDecided,
     NeedsHuman,
     Outputs(IndexMap<String, String>),
@@ -36,22 +36,18 @@ pub fn save_case(
 ) -> Result<(PathBuf, String), Error> {
     let view = RunView::open(store, run)?;
     let number = view.find(key)?;
-    let (state, past) = (
-        view.state(number)?,
-        view.past(&TaskVersions::of(&view.snapshot, view.run.number)?, number)?,
-    );
+    let state = view.state(number)?;
+    let history = view.history(&TaskVersions::of(&view.snapshot, view.run.number)?, number)?;
     if state.status == Status::Pending {
         return Err(Error::Usage(format!("{key} is not finished")));
     }
     // Of an item that was verified in the end, the attempt that failed is the one to keep.
-    let refuted = past.refuted.filter(|_| state.status == Status::Verified);
-    let attempt = view.attempt(number, refuted.as_ref().unwrap_or(&past.last))?;
-    let note = match attempt.replay(&view.task)?.heard {
+    let refuted = if state.status == Status::Verified { history.refuted } else { None };
+    let attempt = view.attempt(number, refuted.as_ref().unwrap_or(&history.last))?;
+    let note = match attempt.replay(&view.task)?.outcome {
         RecheckOutcome::Lacking(lack) => {
-            return Err(Error::Usage(format!(
-                "{key} has no evidence that its checks could be run on. {}",
-                lack.detail
-            )));
+            let why = format!("{key} has no evidence that its checks could be run on");
+            return Err(Error::Usage(format!("{why}. {}", lack.detail)));
         }
         RecheckOutcome::Failed(failure) => Some(failure.detail),
         RecheckOutcome::Passed(_) => state.escalation.clone().map(|escalation| escalation.detail),
@@ -75,15 +71,11 @@ pub fn save_case(
     let tag = Hash::of(format!("{}/{key}", view.run.id).as_bytes());
     let name = format!("{}-{tag:.6}", slug(key.split("://").last().unwrap_or(key)));
     let path = folder.join(slug(&view.run.task)).join(name.trim_start_matches('-'));
+    let shown = path.display();
     if path.exists() {
-        return Err(Error::Usage(format!(
-            "{} is there already; edit it, or delete it first",
-            path.display()
-        )));
+        return Err(Error::Usage(format!("{shown} is there already; edit it, or delete it first")));
     }
-    files
-        .write(&path)
-        .map_err(|cause| Error::Usage(format!("cannot write {}: {cause}", path.display())))?;
+    files.write(&path).map_err(|cause| Error::Usage(format!("cannot write {shown}: {cause}")))?;
     Ok((path, case.expect.to_string()))
 }
 
@@ -94,18 +86,11 @@ impl RunView {
         state: &ItemState,
         expectation: Expectation,
     ) -> Result<ExpectedResult, Error> {
+        let ends_as = |status, output| ExpectedResult { status, reason: None, output };
         let output = match expectation {
-            Expectation::Outputs(typed) => {
-                Correction::new(self, &Choice::Correct(typed))?.values()?
-            }
+            Expectation::Outputs(typed) => Correction::new(self, &typed)?.values()?,
             Expectation::AsDecided if state.status.has_output() => self.proposed(number, state)?,
-            _ => {
-                return Ok(ExpectedResult {
-                    status: Status::NeedsHuman,
-                    reason: None,
-                    output: IndexMap::new(),
-                });
-            }
+            _ => return Ok(ends_as(Status::NeedsHuman, IndexMap::new())),
         };
         let Value::Map(fields) = output else {
             return Err(Error::failed("an output is not a table"));
@@ -115,7 +100,7 @@ impl RunView {
         let output = fields.map(|(name, value)| {
             (name.to_string(), serde_json::to_value(value).unwrap_or_default())
         });
-        Ok(ExpectedResult { status: Status::Verified, reason: None, output: output.collect() })
+        Ok(ends_as(Status::Verified, output.collect()))
     }
 }
 
@@ -152,14 +137,14 @@ impl Files<'_> {
         Ok(stages)
     }
 
-    fn add(&mut self, stage: &str, pieces: &[EvidenceRef]) -> Result<Vec<File>, Error> {
+    fn add(&mut self, stage: &str, pieces: &[EvidenceRef]) -> Result<Vec<EvidenceFile>, Error> {
         let files = pieces.iter().map(|piece| {
             let blob = self.view.snapshot.blob(piece)?;
-            let (place, name) =
-                (self.contents.len() + 1, slug(&format!("{stage}-{:?}", piece.kind)));
-            let file = PathBuf::from(format!("{place}-{name}.{}", extension(&blob.bytes)));
+            let number = self.contents.len() + 1;
+            let name = slug(&format!("{stage}-{:?}", piece.kind));
+            let file = PathBuf::from(format!("{number}-{name}.{}", extension(&blob.bytes)));
             self.contents.push((file.clone(), blob));
-            Ok(File { kind: piece.kind, file })
+            Ok(EvidenceFile { kind: piece.kind, file })
         });
         files.collect()
     }
@@ -174,7 +159,7 @@ impl Files<'_> {
 /// A page is `txt`, so that opening it runs none of its scripts.
 fn extension(bytes: &[u8]) -> &'static str {
     match bytes.trim_ascii_start() {
-        _ if let Some(picture) = ImageFormat::of(bytes) => picture.extension(),
+        _ if let Some(image) = ImageFormat::of(bytes) => image.extension(),
         [b'{' | b'[', ..] => "json",
         _ => "txt",
     }
