@@ -11,8 +11,6 @@ mod money;
 mod product;
 #[path = "../src/text.rs"]
 mod text;
-#[path = "../src/value.rs"]
-mod value;
 
 use std::collections::BTreeMap;
 use std::error::Error;

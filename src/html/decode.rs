@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
 
 /// Nearly every `meta` is this near the start. As in browsers, a later one counts too.
-const META_WINDOW: usize = 16 * 1024;
+const META_WINDOW_BYTES: usize = 16 * 1024;
 
 /// The text of a reply.
 pub struct Decoded {
@@ -42,7 +42,7 @@ fn charset_in(text: &str) -> Option<&'static Encoding> {
 }
 
 fn declared_by_meta(bytes: &[u8]) -> Option<&'static Encoding> {
-    let near_start = bytes.get(..META_WINDOW).and_then(first_meta_charset);
+    let near_start = bytes.get(..META_WINDOW_BYTES).and_then(first_meta_charset);
     near_start.or_else(|| first_meta_charset(bytes))
 }
 
@@ -58,12 +58,12 @@ fn first_meta_charset(bytes: &[u8]) -> Option<&'static Encoding> {
         } else if let Some(tag) = rest.strip_prefix("meta") {
             let (attributes, after) = tag.split_once('>')?;
             let declares = attributes.contains("http-equiv") || !attributes.contains("content");
-            match charset_in(attributes).filter(|_| declares) {
-                Some(encoding) if encoding == X_USER_DEFINED => return Some(WINDOWS_1252),
+            if declares && let Some(encoding) = charset_in(attributes) {
                 // A page whose `meta` could be read as ASCII is not UTF-16, whatever it says.
-                Some(encoding) => return Some(encoding.output_encoding()),
-                None => rest = after,
+                let encoding = encoding.output_encoding();
+                return Some(if encoding == X_USER_DEFINED { WINDOWS_1252 } else { encoding });
             }
+            rest = after;
         }
     }
 }

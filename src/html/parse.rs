@@ -11,7 +11,7 @@ pub const MAX_DEPTH: usize = 512;
 /// The parser's work for each tag grows with the depth, so it is checked this often.
 const CHUNK_BYTES: usize = 4096;
 /// The parser holds each open element, each again if it formats text, and a few more.
-const MAX_HELD: usize = 2 * MAX_DEPTH + 8;
+const MAX_HELD_NODES: usize = 2 * MAX_DEPTH + 8;
 
 /// The page nests elements beyond the limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,7 +34,7 @@ pub fn parse(html: &str) -> Result<Document, TooDeep> {
         builder.trace_handles(&held);
         // Unclosed formatting tags are reopened in every paragraph, which multiplies a small page.
         let multiplied = builder.sink.tree.len() > fed + CHUNK_BYTES;
-        if held.0.get() > MAX_HELD || multiplied {
+        if held.0.get() > MAX_HELD_NODES || multiplied {
             return Err(TooDeep);
         }
     }

@@ -17,7 +17,7 @@ use crate::text::one_line;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Money {
     pub amount: Decimal,
-    /// The ISO 4217 code when the text settles it, otherwise the symbol as printed.
+    /// The ISO 4217 code when the text determines it, otherwise the symbol as printed.
     pub currency: Option<String>,
 }
 
@@ -69,9 +69,9 @@ fn read_as(text: &str, separator: Option<char>) -> Result<Money, MoneyError> {
     let all = mentions(&text);
     let mention = only_amount(&text, &all)?;
     let negative = is_negative(&text, mention)?;
-    check_is_a_price(&text, mention)?;
+    ensure_is_a_price(&text, mention)?;
     let figure = numeral::parse(&mention.numeral, separator).ok_or(MoneyError::Malformed)?;
-    let amount = settle(figure, mention.sign)?;
+    let amount = resolve(figure, mention.sign)?;
     Ok(Money {
         amount: if negative && !amount.is_zero() { -amount } else { amount },
         currency: mention.sign.map(|sign| sign.usual_code().unwrap_or(sign.printed).to_owned()),
@@ -97,7 +97,7 @@ fn only_amount<'m, 't>(text: &str, all: &'m [Mention<'t>]) -> Result<&'m Mention
     Ok(chosen)
 }
 
-fn check_is_a_price(text: &str, chosen: &Mention) -> Result<(), MoneyError> {
+fn ensure_is_a_price(text: &str, chosen: &Mention) -> Result<(), MoneyError> {
     if chosen.signs_clash {
         return Err(MoneyError::SeveralCurrencies);
     }
@@ -129,8 +129,8 @@ fn is_count(text: &str, number: &Mention, price: &Mention) -> bool {
         && !between.trim().is_empty()
 }
 
-/// Decides "1.234" and "1,234" by the currency. The rule is tabled in docs/product-reader.md.
-fn settle(figure: Figure, sign: Option<Sign>) -> Result<Decimal, MoneyError> {
+/// Decides "1.234" and "1,234" by the currency. docs/product-reader.md lists the rules.
+fn resolve(figure: Figure, sign: Option<Sign>) -> Result<Decimal, MoneyError> {
     let (mark, grouped, fractional) = match figure {
         Figure::Certain(amount) => return Ok(amount),
         Figure::Either { mark, grouped, fractional } => (mark, grouped, fractional),
@@ -156,6 +156,7 @@ fn is_negative(text: &str, mention: &Mention) -> Result<bool, MoneyError> {
         || (after.starts_with(scan::DASHES) && words(after).next().is_none())
         || before.to_lowercase().ends_with("minus");
     let bracketed = before.ends_with('(') && after.starts_with(')');
-    let ledger_mark = matches!(after, "CR" | "DR");
-    if loose_dash || bracketed || ledger_mark { Err(MoneyError::UnclearSign) } else { Ok(false) }
+    let credit_or_debit = matches!(after, "CR" | "DR");
+    let is_unclear = loose_dash || bracketed || credit_or_debit;
+    if is_unclear { Err(MoneyError::UnclearSign) } else { Ok(false) }
 }

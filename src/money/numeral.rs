@@ -2,7 +2,9 @@
 
 use rust_decimal::Decimal;
 
-/// What a numeral means.
+use super::Sign;
+
+/// The value of a numeral, or the two values that it may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {
     Certain(Decimal),
@@ -91,7 +93,7 @@ fn separator<'t>(rest: &'t str, so_far: &str) -> Option<(char, &'t str)> {
         ' ' if after.starts_with(['.', ',']) => {
             // Markup often leaves a space before the cents: "19 ,99".
             let cents = after[1..].trim_start_matches(' ');
-            return after.chars().next().filter(|_| starts_with_cents(cents)).map(|c| (c, cents));
+            return starts_with_cents(cents).then_some((after.chars().next()?, cents));
         }
         ' ' => {
             let groups =
@@ -105,8 +107,8 @@ fn separator<'t>(rest: &'t str, so_far: &str) -> Option<(char, &'t str)> {
     }
     let has_cents = last_group < 3 && so_far.contains(['.', ',']);
     let cents = after.strip_prefix(' ').filter(|cents| starts_with_cents(cents) && !has_cents)?;
-    let counts_something = cents[2..].trim_start_matches(' ').starts_with(char::is_alphabetic)
-        && super::Sign::starting(cents[2..].trim_start_matches(' ')).is_none();
+    let next = cents[2..].trim_start_matches(' ');
+    let counts_something = next.starts_with(char::is_alphabetic) && Sign::starting(next).is_none();
     (!counts_something).then_some((mark, cents))
 }
 
@@ -127,7 +129,7 @@ pub fn parse(numeral: &str, decimal_separator: Option<char>) -> Option<Figure> {
     let fractional = assemble(whole, fraction)?;
     Some(match assemble(numeral, "") {
         Some(grouped) => Figure::Either { mark, grouped, fractional },
-        // Nobody writes this many decimals after a comma, so it is a slip in the grouping.
+        // Nobody writes this many decimals after a comma, so it is a mistake in the grouping.
         None if mark == ',' && fraction.len() > 4 => return None,
         None => Figure::Certain(fractional),
     })

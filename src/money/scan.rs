@@ -11,7 +11,7 @@ const MULTIPLIERS: &str = "k m mm mn bn b thousand million millions billion mil 
     mio mrd mln tys tis lakh lakhs lac lacs crore cr тыс млн juta jt rb ribu triệu tr bin \
     cent cents";
 
-/// A number in a text.
+/// A number in a text, with the currency sign beside it.
 #[derive(Clone, Debug)]
 pub struct Mention<'t> {
     /// The number with its currency.
@@ -25,7 +25,7 @@ pub struct Mention<'t> {
 
 impl Mention<'_> {
     pub fn figure(&self) -> Option<Figure> {
-        numeral::parse(&self.numeral, None).filter(|_| !self.signs_clash)
+        if self.signs_clash { None } else { numeral::parse(&self.numeral, None) }
     }
 
     pub fn is_percentage(&self, text: &str) -> bool {
@@ -35,9 +35,9 @@ impl Mention<'_> {
 
     /// Whether a minus touches the number or its currency.
     pub fn has_minus(&self, text: &str) -> bool {
-        let lead = text[..self.span.start].strip_suffix(DASHES);
-        lead.is_some_and(|lead| {
-            !lead.ends_with(|c: char| c.is_alphanumeric() || DASHES.contains(&c))
+        let before = text[..self.span.start].strip_suffix(DASHES);
+        before.is_some_and(|before| {
+            !before.ends_with(|c: char| c.is_alphanumeric() || DASHES.contains(&c))
         }) || text[self.span.start..self.digits_at].contains(DASHES)
     }
 
@@ -95,15 +95,15 @@ fn first_digit(text: &str) -> Option<usize> {
 fn mention_at(text: &str, taken: usize, digits_at: usize) -> Mention<'_> {
     let (mut numeral, length) = numeral::lex(&text[digits_at..]);
     let mut span = digits_at..digits_at + length;
-    let mut lead = &text[taken..digits_at];
+    let mut before = &text[taken..digits_at];
 
     // ".75" is a fraction, but the dot in "Rs.75" or "only.75" is not a separator.
-    if let Some(rest) = lead.strip_suffix(['.', ','])
+    if let Some(rest) = before.strip_suffix(['.', ','])
         && !rest.ends_with(char::is_alphabetic)
         && (taken == 0 || !rest.is_empty())
     {
         numeral.insert_str(0, if rest.ends_with(['.', ',']) { ".." } else { "0." });
-        lead = rest;
+        before = rest;
         span.start -= 1;
     }
     if let Some(length) = no_cents_mark(&text[span.end..]) {
@@ -112,10 +112,11 @@ fn mention_at(text: &str, taken: usize, digits_at: usize) -> Mention<'_> {
     }
 
     let mut sign = None;
-    if let Some((first, start)) = sign_before(lead.strip_suffix(DASHES).unwrap_or(lead)) {
+    if let Some((first, start)) = sign_before(before.strip_suffix(DASHES).unwrap_or(before)) {
         (sign, span.start) = (Some(first), taken + start);
-        if let Some((outer, start)) = sign_before(&lead[..start])
-            && let Some(both) = first.narrowed_by(outer).filter(|_| outer != first)
+        if let Some((outer, start)) = sign_before(&before[..start])
+            && outer != first
+            && let Some(both) = first.narrowed_by(outer)
         {
             (sign, span.start) = (Some(both), taken + start);
         }
@@ -123,14 +124,13 @@ fn mention_at(text: &str, taken: usize, digits_at: usize) -> Mention<'_> {
 
     let mut signs_clash = false;
     if let Some((last, length)) = sign_after(&text[span.end..]) {
-        let touches = length == last.printed.len();
+        let is_attached = sign.is_none() && length == last.printed.len();
         let rest = &text[span.end + length..];
         let cents = rest.strip_prefix(' ').unwrap_or(rest);
-        if sign.is_none() && touches && last.printed == "€" && is_cents_after_sign(&numeral, cents)
-        {
+        if is_attached && last.printed == "€" && is_cents_after_sign(&numeral, cents) {
             numeral = format!("{}.{}", whole_number(numeral), &cents[..2]);
             (sign, span.end) = (Some(last), text.len() - cents.len() + 2);
-        } else if !leads_next_number(rest, touches && sign.is_none()) {
+        } else if !belongs_to_next_number(rest, is_attached) {
             let both = sign.map_or(Some(last), |first| first.narrowed_by(last));
             signs_clash = both.is_none();
             (sign, span.end) = (both.or(sign), span.end + length);
@@ -141,7 +141,7 @@ fn mention_at(text: &str, taken: usize, digits_at: usize) -> Mention<'_> {
 
 /// The length of a ",-" that stands for no cents.
 fn no_cents_mark(text: &str) -> Option<usize> {
-    let dashes = text.strip_prefix([',', '.', ':']).or_else(|| text.strip_prefix('/'))?;
+    let dashes = text.strip_prefix([',', '.', ':', '/'])?;
     let rest = dashes.trim_start_matches(DASHES);
     (rest.len() < dashes.len() && leading_digits(rest) == 0).then_some(text.len() - rest.len())
 }
@@ -167,7 +167,7 @@ fn is_cents_after_sign(numeral: &str, cents: &str) -> bool {
 }
 
 /// Whether a sign belongs to the number at the start of `rest`, as in "pack of 3 € 20".
-fn leads_next_number(rest: &str, touches_previous: bool) -> bool {
+fn belongs_to_next_number(rest: &str, touches_previous: bool) -> bool {
     let next = rest.strip_prefix(' ').unwrap_or(rest);
     if leading_digits(next) == 0 || (touches_previous && next.len() < rest.len()) {
         return false;
@@ -181,12 +181,12 @@ fn leads_next_number(rest: &str, touches_previous: bool) -> bool {
     !has_own_sign && !is_spaced_count
 }
 
-/// The sign that ends `lead`, and where it starts. It may have the line above to itself.
-fn sign_before(lead: &str) -> Option<(Sign<'_>, usize)> {
-    let body = lead.strip_suffix([' ', '\n']).unwrap_or(lead);
+/// The sign that ends `before`, and where it starts. It may have the line above to itself.
+fn sign_before(before: &str) -> Option<(Sign<'_>, usize)> {
+    let body = before.strip_suffix([' ', '\n']).unwrap_or(before);
     let sign = Sign::ending(body)?;
     let start = body.len() - sign.printed.len();
-    (!lead.ends_with('\n') || body[..start].ends_with('\n')).then_some((sign, start))
+    (!before.ends_with('\n') || body[..start].ends_with('\n')).then_some((sign, start))
 }
 
 /// The sign that begins `rest`, and where it ends. It may have the line below to itself.

@@ -7,7 +7,7 @@ use iso_currency::Currency;
 
 /// Spellings, then the currencies that they stand for. The first currency is the usual meaning.
 /// A spelling in lower case matches in any case.
-const SETTLED: &[(&str, &str)] = &[
+const WITH_USUAL_MEANING: &[(&str, &str)] = &[
     ("€|eur|euro|euros|евро|ευρώ", "EUR"),
     ("£|￡", "GBP EGP GIP FKP SHP"),
     ("gbp", "GBP"),
@@ -89,7 +89,7 @@ const SETTLED: &[(&str, &str)] = &[
 ];
 
 /// Spellings that have no usual meaning.
-const SHARED: &[(&str, &str)] = &[
+const AMBIGUOUS: &[(&str, &str)] = &[
     ("$|＄|dollars", DOLLARS_AND_PESOS),
     ("pesos", "MXN ARS CLP COP UYU DOP PHP"),
     ("¥|￥", "JPY CNY"),
@@ -113,7 +113,7 @@ const DOLLARS_AND_PESOS: &str = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU
 const DOT_GROUPED: &str = "EUR BRL ARS CLP COP UYU IDR VND TRY RON HUF CZK PLN DKK NOK SEK ISK \
     RSD HRK BGN MKD RUB UAH PYG CRC";
 
-const LONGEST_SIGN: usize = 8;
+const MAX_SIGN_CHARS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Meaning {
@@ -123,7 +123,7 @@ struct Meaning {
 
 static MEANINGS: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
     let mut meanings = HashMap::new();
-    for (table, first_is_usual) in [(SETTLED, true), (SHARED, false)] {
+    for (table, first_is_usual) in [(WITH_USUAL_MEANING, true), (AMBIGUOUS, false)] {
         for &(spellings, codes) in table {
             let meaning = Meaning { codes, first_is_usual };
             meanings.extend(spellings.split('|').map(|spelling| (spelling, meaning)));
@@ -142,22 +142,19 @@ pub struct Sign<'t> {
 impl<'t> Sign<'t> {
     /// The sign that is the whole of `printed`.
     pub fn exactly(printed: &'t str) -> Option<Self> {
-        let meaning = MEANINGS
-            .get(printed)
-            .copied()
-            .or_else(|| registered(printed).map(|codes| Meaning { codes, first_is_usual: true }))
-            .or_else(|| {
-                let may_differ =
-                    printed.bytes().any(|it| it.is_ascii_uppercase() || !it.is_ascii());
-                may_differ.then(|| MEANINGS.get(printed.to_lowercase().as_str()).copied())?
-            })?;
+        let as_code = || registered(printed).map(|codes| Meaning { codes, first_is_usual: true });
+        let meaning = MEANINGS.get(printed).copied().or_else(as_code).or_else(|| {
+            let may_differ = printed.bytes().any(|it| it.is_ascii_uppercase() || !it.is_ascii());
+            may_differ.then(|| MEANINGS.get(printed.to_lowercase().as_str()).copied())?
+        })?;
         Some(Self { printed, meaning })
     }
 
     /// The longest sign at the start of `text`.
     pub fn starting(text: &'t str) -> Option<Self> {
-        let chars = text.char_indices().take(LONGEST_SIGN).take_while(|(_, c)| may_be_in_sign(*c));
+        let chars = text.char_indices().take(MAX_SIGN_CHARS);
         chars
+            .take_while(|(_, c)| may_be_in_sign(*c))
             .map(|(at, c)| at + c.len_utf8())
             .filter(|end| !text[..*end].ends_with(' ') && !splits_a_word(text, *end))
             .filter_map(|end| Self::exactly(&text[..end]))
@@ -166,7 +163,7 @@ impl<'t> Sign<'t> {
 
     /// The longest sign at the end of `text`.
     pub fn ending(text: &'t str) -> Option<Self> {
-        let chars = text.char_indices().rev().take(LONGEST_SIGN);
+        let chars = text.char_indices().rev().take(MAX_SIGN_CHARS);
         chars
             .take_while(|(_, c)| may_be_in_sign(*c))
             .filter(|(start, first)| *first != ' ' && !splits_a_word(text, *start))
@@ -185,7 +182,7 @@ impl<'t> Sign<'t> {
 
     /// What this means unless something else says otherwise: GBP for "£", and nothing for "$".
     pub fn usual_code(self) -> Option<&'static str> {
-        self.codes().next().filter(|_| self.meaning.first_is_usual)
+        if self.meaning.first_is_usual { self.codes().next() } else { None }
     }
 
     pub fn groups_with_dots(self) -> bool {

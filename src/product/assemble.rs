@@ -1,20 +1,19 @@
 //! Runs the parts of the reader in order, and fills in the reading.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::head::Head;
 use super::locale::Locale;
 use super::markup::{Markup, Offer};
 use super::page_kind::PageFacts;
-use super::phrases::Words;
 use super::region::Regions;
 use super::selectors::{Selected, value_of};
-use super::stock::Notices;
+use super::stock::StockNotices;
 use super::unique::only;
 use super::verdict::{DoubtReason, Finding, PriceEvidence};
-use super::visible::{self, Headline};
+use super::visible::{self, PriceArea};
 use super::vocabulary::PRICE_WITHHELD;
 use super::{
     Availability, Candidate, Doubt, DoubtKind, Reading, Role, Selectors, Source, explain, layouts,
@@ -24,70 +23,66 @@ use super::{
 const MAX_CANDIDATES: usize = 16;
 const MAX_OFFERS_KEPT: usize = 4;
 
-pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) -> Reading {
-    let selected = Selected { selectors, outline };
-    let head = Head::of(outline, url);
-    let layout = layouts::recognise(outline);
+pub fn reading(html: &str, dom: &Dom, url: &Url, selectors: &Selectors) -> Reading {
+    let selected = Selected { selectors, dom };
+    let head = Head::of(dom, url);
+    let layout = layouts::recognise(dom);
     let title = selected.name().filter(|name| !name.span().is_empty());
-    let title = title
-        .or(layout.as_ref().map(|layout| layout.title))
-        .or_else(|| title::find(outline, &head));
-    let regions = Regions::new(outline, &head, title);
+    let title = title.or(layout.as_ref().map(|layout| layout.title));
+    let title = title.or_else(|| title::find(dom, &head));
+    let regions = Regions::new(dom, &head, title);
 
-    let mut markup = Markup::of(outline, &head, &regions);
+    let mut markup = Markup::of(dom, &head, &regions);
     markup.describes_a_product |= layout.is_some();
     if let Some(code) = selected.currency() {
         markup.currencies = vec![code];
-        markup
-            .offers
-            .iter_mut()
-            .chain(&mut markup.unconfirmed)
-            .for_each(|offer| offer.currency = Some(code));
+        for offer in markup.offers.iter_mut().chain(&mut markup.unconfirmed) {
+            offer.currency = Some(code);
+        }
     }
-    let choice = variants::choose(&mut markup.offers, outline, &head, &regions);
-    let locale = Locale::new(outline, &head, markup.currencies.clone());
-    let amounts = visible::amounts(outline, &regions, &locale);
-    let headline = match layout.as_ref().map(|layout| layout.price) {
-        Some(Some((place, kind))) => Headline::in_place(&amounts, place, kind),
+    let choice = variants::choose(&mut markup.offers, dom, &head, &regions);
+    let locale = Locale::new(dom, &head, markup.currencies.clone());
+    let amounts = visible::amounts(dom, &regions, &locale);
+    let area = match layout.as_ref().map(|layout| layout.price) {
+        Some(Some((place, kind))) => PriceArea::in_place(&amounts, place, kind),
         // The layout's place is empty, so any amount is another seller's or another product's.
-        Some(None) if markup.offers.is_empty() => Headline::default(),
-        _ => Headline::by_title(&amounts, &regions),
+        Some(None) if markup.offers.is_empty() => PriceArea::default(),
+        _ => PriceArea::by_title(&amounts, &regions),
     };
-    let scene = PageFacts {
+    let facts = PageFacts {
         html,
-        outline,
+        dom,
         head: &head,
         regions: &regions,
         markup: &markup,
         amounts: &amounts,
-        headline: &headline,
+        area: &area,
     };
-    let case = PriceEvidence {
+    let evidence = PriceEvidence {
         markup: &markup,
         amounts: &amounts,
-        headline: &headline,
+        area: &area,
         regions: &regions,
         locale: &locale,
         choice,
-        rendered: outline.rendered,
-        withholds_price: withholds_price(outline, title),
+        rendered: dom.rendered,
+        withholds_price: withholds_price(dom, &regions),
     };
 
     let mut reading = Reading {
         name: selected.name().map(value_of).or(markup.name.clone()).or(title.map(Element::content)),
         sku: markup.sku.clone().or(layout.as_ref().and_then(|layout| layout.sku.clone())),
-        candidates: candidates(&markup, &headline),
+        candidates: candidates(&markup, &area),
         canonical: head.canonical.as_ref().map(Url::to_string),
         fragment: json!({}),
         ..Reading::default()
     };
-    let mut offers: Vec<&Offer> =
-        markup.offers.iter().filter(|offer| offer.role == Role::Current).collect();
+    let mut offers: Vec<&Offer> = markup.with_role(Role::Current).collect();
     let outcome = match &selectors.price {
-        Some(selector) => take_selected(&mut reading, selector, &selected, &locale)
-            .map_err(|doubt| scene.obstacle().unwrap_or(doubt)),
-        None => judge(&scene, &case, &reading.candidates).map(|finding| {
-            take_finding(&mut reading, &finding);
+        Some(selector) => record_selected(&mut reading, selector, &selected, &locale)
+            .map_err(|doubt| facts.doubt().unwrap_or(doubt)),
+        None => find_price(&facts, &evidence, &reading.candidates).map(|finding| {
+            record_finding(&mut reading, &finding);
             if !finding.offers.is_empty() {
                 offers = finding.offers;
             }
@@ -104,45 +99,45 @@ pub fn reading(html: &str, outline: &Outline, url: &Url, selectors: &Selectors) 
             offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence()).collect();
     }
 
-    let notices = Notices::of(outline, &regions, layout.and_then(|layout| layout.stock));
+    let notices = StockNotices::of(dom, &regions, layout.and_then(|layout| layout.stock));
     let declared = declared_availability(&markup, &offers);
-    reading.availability = selected.availability().or_else(|| notices.weigh(declared));
+    reading.availability = selected.availability().or_else(|| notices.availability(declared));
     reading.fragment["availability"] = json!({ "markup": declared, "text": notices.texts() });
     reading.fragment["name"] =
         json!({ "markup": markup.name, "text": title.map(Element::content) });
     reading
 }
 
-fn judge<'c, 'o>(
-    scene: &PageFacts,
-    case: &PriceEvidence<'c, 'o>,
+fn find_price<'c, 'd>(
+    facts: &PageFacts,
+    evidence: &PriceEvidence<'c, 'd>,
     candidates: &[Candidate],
-) -> Result<Finding<'c, 'o>, Doubt> {
-    if let Some(doubt) = scene.obstacle() {
+) -> Result<Finding<'c, 'd>, Doubt> {
+    if let Some(doubt) = facts.doubt() {
         return Err(doubt);
     }
-    let verdict = case.decide().and_then(|finding| {
+    match evidence.decide() {
+        Ok(finding) if !finding.offers.is_empty() || facts.offers_something() => Ok(finding),
         // An article or a help page may mention one amount, too.
-        let is_for_sale = !finding.offers.is_empty() || scene.offers_something();
-        if is_for_sale { Ok(finding) } else { Err(DoubtReason::Nothing) }
-    });
-    verdict.map_err(|objection| explain::objection(objection, candidates))
+        Ok(_) => Err(explain::doubt(DoubtReason::Nothing, candidates)),
+        Err(reason) => Err(explain::doubt(reason, candidates)),
+    }
 }
 
-fn take_finding(reading: &mut Reading, finding: &Finding) {
+fn record_finding(reading: &mut Reading, finding: &Finding) {
     reading.price = Some(finding.price);
     reading.currency = Some(finding.currency.code.to_owned());
     reading.evidence_note = explain::finding(finding);
     reading.price_selector = finding.shown.map(|shown| shown.element.css_path());
-    reading.sku =
-        only(finding.offers.iter().filter_map(|offer| offer.sku.clone())).or(reading.sku.take());
+    let sku = only(finding.offers.iter().filter_map(|offer| offer.sku.clone()));
+    reading.sku = sku.or(reading.sku.take());
     let shown =
         finding.shown.map(|shown| json!({ "source": Source::VisibleText, "text": shown.text }));
     let offers = finding.offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence());
-    reading.fragment["price"] = shown.into_iter().chain(offers).collect::<Value>();
+    reading.fragment["price"] = shown.into_iter().chain(offers).collect();
 }
 
-fn take_selected(
+fn record_selected(
     reading: &mut Reading,
     selector: &str,
     selected: &Selected,
@@ -163,19 +158,21 @@ fn take_selected(
 fn declared_availability(markup: &Markup, offers: &[&Offer]) -> Option<Availability> {
     let stated = offers.iter().filter_map(|offer| Some((offer.source, offer.availability?)));
     let best = stated.min_by_key(|(source, availability)| (*source, availability.is_sold_out()));
-    let has_variants =
-        markup.offers.iter().any(|offer| !offers.iter().any(|own| own.sku == offer.sku));
-    best.map(|(_, availability)| availability)
-        .or(markup.availability.filter(|_| offers.is_empty() || !has_variants))
+    let is_other_variant = |offer: &Offer| !offers.iter().any(|own| own.sku == offer.sku);
+    match best {
+        Some((_, availability)) => Some(availability),
+        None if !offers.is_empty() && markup.offers.iter().any(is_other_variant) => None,
+        None => markup.availability,
+    }
 }
 
-fn withholds_price(outline: &Outline, title: Option<Element>) -> bool {
-    let below = &outline.text()[title.map_or(0, |title| title.span().end)..];
-    PRICE_WITHHELD.found_in(&Words::of(&below[..below.floor_char_boundary(300)]))
+fn withholds_price(dom: &Dom, regions: &Regions) -> bool {
+    let below = &dom.text()[regions.title_span().end..];
+    PRICE_WITHHELD.found_in_text(&below[..below.floor_char_boundary(300)])
 }
 
-fn candidates(markup: &Markup, headline: &Headline) -> Vec<Candidate> {
-    let shown = headline.lead.iter().chain(&headline.near).map(|shown| shown.candidate());
+fn candidates(markup: &Markup, area: &PriceArea) -> Vec<Candidate> {
+    let shown = area.main.iter().chain(&area.near).map(|shown| shown.candidate());
     let mut all: Vec<Candidate> = shown.chain(markup.offers.iter().map(Offer::candidate)).collect();
     all.sort_by_key(|candidate| !matches!(candidate.role, Role::Current | Role::Range));
     let mut distinct = Vec::new();

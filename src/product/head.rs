@@ -4,28 +4,32 @@ use std::borrow::Cow;
 
 use url::Url;
 
-use super::dom::{Element, Outline, unescape};
+use super::dom::{Dom, Element, unescape};
 use crate::text::one_line;
 
-pub struct Head<'o> {
-    metas: Vec<(&'o str, Cow<'o, str>)>,
+const PRODUCT_PARAMETERS: [&str; 7] =
+    ["id", "p", "pid", "product", "product_id", "products_id", "id_product"];
+
+/// A page's metadata, and the addresses that it is known by.
+pub struct Head<'d> {
+    metas: Vec<(&'d str, Cow<'d, str>)>,
     pub title: String,
     /// Lower case with a hyphen, such as `en-gb`. Empty when undeclared.
     pub language: String,
-    pub requested: &'o Url,
+    pub requested: &'d Url,
     pub canonical: Option<Url>,
     /// The address on the shop's own host, which a saved or proxied page was not fetched from.
     pub public: Url,
 }
 
-impl<'o> Head<'o> {
-    pub fn of(outline: &'o Outline, requested: &'o Url) -> Self {
-        let metas = outline.tagged("meta").filter_map(|meta| {
+impl<'d> Head<'d> {
+    pub fn of(dom: &'d Dom, requested: &'d Url) -> Self {
+        let metas = dom.tagged("meta").filter_map(|meta| {
             let key =
                 ["property", "name", "http-equiv"].into_iter().find_map(|key| meta.raw(key))?;
             Some((key, meta.attribute("content").filter(|content| !content.is_empty())?))
         });
-        let title = outline.tagged("title").next().map(|title| unescape(title.source()));
+        let title = dom.tagged("title").next().map(|title| unescape(title.source()));
         let mut head = Self {
             metas: metas.collect(),
             title: one_line(&title.unwrap_or_default()),
@@ -35,7 +39,7 @@ impl<'o> Head<'o> {
             public: requested.clone(),
         };
 
-        let declared = outline.tagged("html").next().and_then(|root| root.raw("lang"));
+        let declared = dom.tagged("html").next().and_then(|root| root.raw("lang"));
         let languages = [declared, head.meta("content-language"), head.meta("og:locale")];
         let languages = || languages.into_iter().flatten().filter(|tag| !tag.is_empty());
         let with_region = languages().find(|tag| tag.contains(['-', '_']));
@@ -43,20 +47,19 @@ impl<'o> Head<'o> {
         head.language = language.trim().to_lowercase().replace('_', "-");
 
         let base =
-            outline.tagged("base").find_map(|base| requested.join(&base.attribute("href")?).ok());
+            dom.tagged("base").find_map(|base| requested.join(&base.attribute("href")?).ok());
         let resolve = |href: &str| {
             let url = base.as_ref().unwrap_or(requested).join(href).ok()?;
             matches!(url.scheme(), "http" | "https").then_some(url)
         };
-        let canonical = outline
-            .tagged("link")
-            .find(|link| link.raw("rel").is_some_and(|rel| rel.eq_ignore_ascii_case("canonical")))
-            .and_then(|link| resolve(&link.attribute("href")?));
-        let social = head.meta("og:url").and_then(resolve);
-        let addresses = [Some(requested), canonical.as_ref(), social.as_ref(), base.as_ref()];
+        let is_canonical = |rel: &str| rel.eq_ignore_ascii_case("canonical");
+        let link = dom.tagged("link").find(|link| link.raw("rel").is_some_and(is_canonical));
+        let canonical = link.and_then(|link| resolve(&link.attribute("href")?));
+        let og_url = head.meta("og:url").and_then(resolve);
+        let addresses = [Some(requested), canonical.as_ref(), og_url.as_ref(), base.as_ref()];
         let is_public = |url: &&Url| url.domain().is_some_and(|domain| domain.contains('.'));
         head.public = addresses.into_iter().flatten().find(is_public).unwrap_or(requested).clone();
-        head.canonical = canonical.or(social);
+        head.canonical = canonical.or(og_url);
         head
     }
 
@@ -77,12 +80,10 @@ impl<'o> Head<'o> {
     pub fn is_this_page(&self, url: &Url) -> bool {
         let own = [Some(self.requested), Some(&self.public), self.canonical.as_ref()];
         own.into_iter().flatten().any(|own| {
-            // Older shops serve every product from one script, and tell them apart by the query.
+            // Older shops serve every product from one script, and name it in the query.
             let differs = |(key, value): (Cow<str>, Cow<str>)| {
-                matches!(
-                    &*key,
-                    "id" | "p" | "pid" | "product" | "product_id" | "products_id" | "id_product"
-                ) && own.query_pairs().any(|pair| pair.0 == key && pair.1 != value)
+                PRODUCT_PARAMETERS.contains(&&*key)
+                    && own.query_pairs().any(|pair| pair.0 == key && pair.1 != value)
             };
             own.path().trim_end_matches('/') == url.path().trim_end_matches('/')
                 && !url.query_pairs().any(differs)
@@ -99,11 +100,11 @@ impl<'o> Head<'o> {
         let site = |url: &Url| url.domain().and_then(psl::domain_str).map(str::to_owned);
         self.public.join(href).is_ok_and(|url| {
             let path = url.path().to_ascii_lowercase();
-            let is_picture =
+            let is_image =
                 [".jpg", ".jpeg", ".png", ".webp", ".gif"].iter().any(|end| path.ends_with(end));
             matches!(url.scheme(), "http" | "https")
                 && (self.public.domain().is_none() || site(&url) == site(&self.public))
-                && !is_picture
+                && !is_image
                 && !self.is_this_page(&url)
         })
     }

@@ -1,17 +1,17 @@
 //! Where large marketplaces, which publish little or no markup, put things.
 
 use super::Role;
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 
 /// Each place is a path of `#id` and `.class` steps, from an ancestor to a descendant.
-pub struct Layout {
+struct Layout {
     title: &'static str,
     /// Only these hold the product's price. The first that is on the page outranks the others.
     prices: &'static [&'static str],
     /// Where an auction that has no fixed price shows its standing bid.
     bids: &'static [&'static str],
     stock: &'static [&'static str],
-    /// An input whose value identifies the product, and that tells the layout from a lookalike.
+    /// An input whose value identifies the product. A page without it only resembles the layout.
     sku: Option<&'static str>,
 }
 
@@ -56,37 +56,39 @@ const LAYOUTS: [Layout; 3] = [
 ];
 
 /// A known layout's parts, on one page.
-pub struct Landmarks<'o> {
-    pub title: Element<'o>,
+pub struct LayoutParts<'d> {
+    pub title: Element<'d>,
     /// The element that holds the price, and what kind of price it holds.
-    pub price: Option<(Element<'o>, Role)>,
-    pub stock: Option<Element<'o>>,
+    pub price: Option<(Element<'d>, Role)>,
+    pub stock: Option<Element<'d>>,
     pub sku: Option<String>,
 }
 
-pub fn recognise<'o>(outline: &'o Outline) -> Option<Landmarks<'o>> {
-    let shown = |path| find(outline, path).find(|element| !element.visible_text().is_empty());
+pub fn recognise<'d>(dom: &'d Dom) -> Option<LayoutParts<'d>> {
+    let shown = |path| find(dom, path).find(|element| !element.visible_text().is_empty());
     LAYOUTS.iter().find_map(|layout| {
         let title = shown(layout.title)?;
         let sku = match layout.sku {
-            Some(path) => Some(find(outline, path).next()?.attribute("value")?.into_owned()),
+            Some(path) => Some(find(dom, path).next()?.attribute("value")?.into_owned()),
             None => None,
         };
         let first = |paths: &[&'static str]| paths.iter().copied().find_map(shown);
         let price = first(layout.prices).map(|place| (place, Role::Current));
         let price = price.or_else(|| first(layout.bids).map(|place| (place, Role::Bid)));
-        Some(Landmarks { title, price, stock: first(layout.stock), sku })
+        Some(LayoutParts { title, price, stock: first(layout.stock), sku })
     })
 }
 
-fn find<'o>(outline: &'o Outline, path: &'static str) -> impl Iterator<Item = Element<'o>> {
+fn find<'d>(dom: &'d Dom, path: &'static str) -> impl Iterator<Item = Element<'d>> {
     let (outer, inner) = path.split_once(' ').map_or((path, None), |(a, b)| (a, Some(b)));
-    outline.elements().filter(move |element| is(*element, outer)).filter_map(move |element| {
-        inner.map_or(Some(element), |inner| element.descendants().find(|within| is(*within, inner)))
+    dom.elements().filter(move |element| matches_step(*element, outer)).filter_map(move |element| {
+        inner.map_or(Some(element), |inner| {
+            element.descendants().find(|within| matches_step(*within, inner))
+        })
     })
 }
 
-fn is(element: Element, step: &str) -> bool {
+fn matches_step(element: Element, step: &str) -> bool {
     match step.split_at_checked(1) {
         Some(("#", id)) => element.raw("id") == Some(id),
         Some((_, name)) => {

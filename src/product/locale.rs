@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-use super::dom::Outline;
+use super::dom::Dom;
 use super::head::Head;
-use super::phrases::{Phrases, Words, pattern};
+use super::phrases::{Phrases, pattern};
 use super::unique::only;
 use crate::money::{self, Figure, Sign};
 
@@ -24,6 +24,7 @@ const NATIONAL_LANGUAGES: &str = "SEK sv|NOK nb nn no|DKK da|ISK is|JPY ja|INR h
 const DECIMAL_COMMA_LANGUAGES: &str = "de fr it es pt nl da sv nb nn no fi is pl cs sk sl hr \
     sr hu ro bg el tr ru uk id vi et lv lt ca";
 const DECIMAL_POINT_COUNTRIES: &str = "mx us pr do pe ch li";
+const DOLLAR_COUNTRIES: [&str; 7] = ["us", "ca", "au", "nz", "sg", "hk", "mx"];
 
 static PRICES_ARE_IN: Phrases =
     Phrases::anywhere("prices|priced|pricing|currency|amounts|charged|precios|prix|preise|priser");
@@ -34,15 +35,16 @@ static SCRIPTED_CURRENCY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"urrency(?:_?[cC]ode)?\\?["']?[ ]*[:=][ ]*(?:\{"active":)?\\?["']([A-Z]{3})\\?["']"#)
 });
 
-/// A currency, and the clue that gave it away if the price itself did not.
+/// A currency, and the clue that identified it if the price itself did not.
 pub struct Currency {
     pub code: &'static str,
     pub clue: Option<&'static str>,
 }
 
-pub struct Locale<'o> {
-    outline: &'o Outline<'o>,
-    head: &'o Head<'o>,
+/// What a page reveals about its currency and its way of writing numbers.
+pub struct Locale<'d> {
+    dom: &'d Dom<'d>,
+    head: &'d Head<'d>,
     /// The currencies that markup names.
     declared: Vec<&'static str>,
     /// The currencies that the address and the language suggest, the best clue first.
@@ -50,8 +52,8 @@ pub struct Locale<'o> {
     decimal_comma: bool,
 }
 
-impl<'o> Locale<'o> {
-    pub fn new(outline: &'o Outline, head: &'o Head, mut declared: Vec<&'static str>) -> Self {
+impl<'d> Locale<'d> {
+    pub fn new(dom: &'d Dom, head: &'d Head, mut declared: Vec<&'static str>) -> Self {
         declared.sort_unstable();
         declared.dedup();
         let mut subtags = head.language.split('-');
@@ -65,7 +67,7 @@ impl<'o> Locale<'o> {
         ];
         let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
         Self {
-            outline,
+            dom,
             head,
             declared,
             suggested: clues.into_iter().filter_map(|(code, clue)| Some((code?, clue))).collect(),
@@ -83,7 +85,7 @@ impl<'o> Locale<'o> {
     }
 
     /// Reads "1.234" or "1,234" as a shopper on this page would, where that is beyond doubt.
-    pub fn settle(&self, figure: Figure, sign: Option<Sign>) -> Figure {
+    pub fn resolve(&self, figure: Figure, sign: Option<Sign>) -> Figure {
         let Figure::Either { mark, grouped, fractional } = figure else { return figure };
         let code = self.expected().find(|code| sign.is_none_or(|sign| sign.allows(code)));
         let code = code.or_else(|| sign?.usual_code());
@@ -112,15 +114,13 @@ impl<'o> Locale<'o> {
         let suggested = self.suggested.iter().find(|(code, _)| fits(code));
         let suggested = suggested.map(|&(code, clue)| found(code, clue));
         if let Some(code) = sign.and_then(Sign::usual_code) {
-            return suggested
-                .filter(|local| local.code != code)
-                .or(Some(Currency { code, clue: None }));
+            let local = suggested.filter(|local| local.code != code);
+            return local.or(Some(Currency { code, clue: None }));
         }
 
         let written: Vec<_> = self.codes_in_text().filter(|(code, _)| fits(code)).collect();
-        if let Some(code) =
-            only(written.iter().filter(|(_, stated)| *stated).map(|(code, _)| *code))
-        {
+        let stated = written.iter().filter(|(_, stated)| *stated).map(|(code, _)| *code);
+        if let Some(code) = only(stated) {
             return Some(found(code, "a statement on the page"));
         }
         let scripted: Vec<_> = self.codes_in_scripts().filter(fits).collect();
@@ -131,14 +131,13 @@ impl<'o> Locale<'o> {
             (Some(code), Some(local)) if local.code == "USD" && scripted.contains(&code) => {
                 Some(found(code, "the page's scripts"))
             }
-            (Some(code), Some(local)) => Some(local).filter(|local| local.code == code),
-            // A choice of currencies, and no telling which one is on.
+            (Some(code), Some(local)) => (local.code == code).then_some(local),
+            // The page offers several currencies, and does not say which is selected.
             (None, _) if named().next().is_some() && sign.is_some() => {
-                let local =
-                    self.suggested.first().filter(|(code, _)| named().any(|own| own == *code));
-                local.filter(|(code, _)| *code != "USD").map(|&(code, clue)| found(code, clue))
+                let &(code, clue) = self.suggested.first()?;
+                (code != "USD" && named().any(|own| own == code)).then(|| found(code, clue))
             }
-            (None, Some(local)) => Some(local).filter(|_| sign.is_some()),
+            (None, Some(local)) => sign.is_some().then_some(local),
             (None, None) => (sign?.allows("USD") && self.is_plainly_american())
                 .then(|| found("USD", "the shop's .com domain and language")),
         }
@@ -153,12 +152,12 @@ impl<'o> Locale<'o> {
 
     /// ISO codes in the visible text, and whether each is said to be that of the prices.
     fn codes_in_text(&self) -> impl Iterator<Item = (&'static str, bool)> {
-        let text = self.outline.text();
+        let text = self.dom.text();
         let mut start = 0;
         let lines = text.split_inclusive('\n').filter(move |line| {
             start += line.len();
             line.bytes().filter(u8::is_ascii_uppercase).count() >= 3 && {
-                let owner = self.outline.element_at(start - line.len());
+                let owner = self.dom.element_at(start - line.len());
                 owner.tag() != "option" || owner.has("selected")
             }
         });
@@ -168,24 +167,21 @@ impl<'o> Locale<'o> {
                 word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_uppercase())
             });
             let known = codes.filter(|code| COUNTRIES.contains(code)).filter_map(money::iso_code);
-            known.map(move |code| {
-                (code, line.len() < 300 && PRICES_ARE_IN.found_in(&Words::of(line)))
-            })
+            let is_statement = move || line.len() < 300 && PRICES_ARE_IN.found_in_text(line);
+            known.map(move |code| (code, is_statement()))
         })
     }
 
     fn codes_in_scripts(&self) -> impl Iterator<Item = &'static str> {
-        let found = self
-            .outline
-            .tagged("script")
-            .flat_map(|script| SCRIPTED_CURRENCY.captures_iter(script.source()));
+        let scripts = self.dom.tagged("script");
+        let found = scripts.flat_map(|script| SCRIPTED_CURRENCY.captures_iter(script.source()));
         found.filter_map(|captures| money::iso_code(captures.get(1)?.as_str()))
     }
 
     fn is_plainly_american(&self) -> bool {
         self.head.public.domain().is_some_and(|domain| domain.ends_with(".com"))
             && self.head.language == "en"
-            && !OTHER_DOLLAR_COUNTRIES.found_in(&Words::of(self.outline.text()))
+            && !OTHER_DOLLAR_COUNTRIES.found_in_text(self.dom.text())
     }
 }
 
@@ -200,16 +196,12 @@ fn lookup(table: &'static str, key: &str) -> Option<&'static str> {
 fn country_in_path(url: &Url) -> String {
     let path = url.path().to_ascii_lowercase();
     let mut segments = path.split('/').skip(1);
-    let (first, second) =
-        (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
+    let first = segments.next().unwrap_or_default();
+    let language_follows = segments.next().is_some_and(|second| second.len() == 2);
     let country = match first.split_once(['-', '_']) {
         Some((language, country)) if language.len() == 2 => country,
         // Other codes on their own are as likely to be languages.
-        _ if second.len() == 2
-            || matches!(first, "us" | "au" | "nz" | "sg" | "hk" | "mx" | "ca") =>
-        {
-            first
-        }
+        _ if language_follows || DOLLAR_COUNTRIES.contains(&first) => first,
         _ => "",
     };
     country.to_owned()
@@ -218,7 +210,7 @@ fn country_in_path(url: &Url) -> String {
 fn country_of_domain(url: &Url) -> &str {
     let domain = url.domain().unwrap_or_default();
     match (domain.split('.').next(), domain.rsplit('.').next().unwrap_or_default()) {
-        (Some(country @ ("us" | "ca" | "au" | "nz" | "sg" | "hk" | "mx")), "com") => country,
+        (Some(country), "com") if DOLLAR_COUNTRIES.contains(&country) => country,
         // Colombia sells its domain to the world.
         (_, "co") if !domain.ends_with(".com.co") => "",
         (_, top_level) => top_level,

@@ -1,7 +1,7 @@
 //! Reads a product's price from its page, or says why a person must.
 //!
-//! The page becomes an [`outline`], which [`region`] divides around the [`title`]. [`markup`] and
-//! [`visible`] gather amounts independently, and [`verdict`] weighs one against the other.
+//! The page is parsed into a [`dom`], which [`region`] divides around the [`title`]. [`markup`] and
+//! [`visible`] gather amounts independently, and [`verdict`] compares the two.
 
 mod assemble;
 mod dom;
@@ -27,7 +27,7 @@ mod vocabulary;
 
 use url::Url;
 
-use self::dom::Outline;
+use self::dom::Dom;
 pub use self::reading::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Source};
 pub use self::selectors::Selectors;
 
@@ -35,8 +35,7 @@ pub use self::selectors::Selectors;
 pub fn read(html: &str, url: &Url, selectors: &Selectors) -> Reading {
     let reading = selectors.mark(html).and_then(|marked| {
         let html = marked.as_deref().unwrap_or(html);
-        let outline = Outline::parse(html)?;
-        Ok(assemble::reading(html, &outline, url, selectors))
+        Ok(assemble::reading(html, &Dom::parse(html)?, url, selectors))
     });
     reading.unwrap_or_else(|doubt| Reading {
         evidence_note: doubt.detail.clone(),

@@ -1,13 +1,13 @@
-//! Recognises pages that stand in for the product: errors, walls, lists and home pages.
+//! Recognises pages that are not a product's: errors, bot checks, logins, lists and home pages.
 
 use url::Url;
 
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::head::Head;
 use super::markup::Markup;
-use super::phrases::{Phrases, Words};
+use super::phrases::Phrases;
 use super::region::{Region, Regions};
-use super::visible::{Headline, Shown};
+use super::visible::{PriceArea, Shown};
 use super::{Doubt, DoubtKind, Role};
 
 /// A page with less text than this is nothing but its message.
@@ -50,26 +50,28 @@ static LISTING: Phrases = Phrases::anywhere(
 const CHALLENGE_SOURCES: [&str; 4] =
     ["captcha-delivery.com", "_cf_chl_opt", "px-captcha", "_Incapsula_Resource?CWUDNSAI"];
 
-pub struct PageFacts<'s, 'o> {
+/// What is known of a page, for deciding what kind of page it is.
+pub struct PageFacts<'s, 'd> {
     pub html: &'s str,
-    pub outline: &'o Outline<'o>,
-    pub head: &'s Head<'o>,
-    pub regions: &'s Regions<'o>,
+    pub dom: &'d Dom<'d>,
+    pub head: &'s Head<'d>,
+    pub regions: &'s Regions<'d>,
     pub markup: &'s Markup,
-    pub amounts: &'s [Shown<'o>],
-    pub headline: &'s Headline<'o>,
+    pub amounts: &'s [Shown<'d>],
+    pub area: &'s PriceArea<'d>,
 }
 
 impl PageFacts<'_, '_> {
-    pub fn obstacle(&self) -> Option<Doubt> {
-        self.stand_in().or_else(|| self.listing())
+    /// Why this is not a product's page, if it is not.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.error_or_block().or_else(|| self.listing())
     }
 
     /// Whether anything but an amount suggests that the page sells what its title names.
     pub fn offers_something(&self) -> bool {
         let is_article = self.head.meta("og:type") == Some("article");
-        let is_displayed = self.headline.lead.as_ref().is_some_and(|lead| {
-            lead.called_a_price || lead.element.visible_text().split(' ').count() <= 4
+        let is_displayed = self.area.main.as_ref().is_some_and(|main| {
+            main.called_a_price || main.element.visible_text().split(' ').count() <= 4
         });
         self.markup.describes_a_product
             || self.head.declares_a_product()
@@ -77,93 +79,67 @@ impl PageFacts<'_, '_> {
             || (self.regions.title.is_some() && is_displayed && !is_article)
     }
 
-    fn stand_in(&self) -> Option<Doubt> {
-        let is_priced =
-            self.headline.lead.is_some() && !self.headline.lead_has_other_name(self.regions);
+    fn error_or_block(&self) -> Option<Doubt> {
+        let Self { dom, regions, markup, area, .. } = self;
+        let is_priced = area.main.is_some() && !area.main_has_other_name(regions);
+        let is_for_sale = markup.describes_a_product || regions.buy_button.is_some();
         // A mug may be called "404 Not Found".
-        if is_priced && (self.regions.buy_button.is_some() || self.markup.describes_a_product) {
+        if is_priced && is_for_sale {
             return None;
         }
-        let is_product =
-            is_priced || self.markup.describes_a_product || self.regions.buy_button.is_some();
-        let is_bare = !is_product && self.outline.text().len() < BARE_PAGE_BYTES;
-        let first_heading =
-            self.outline.tagged("h1").map(Element::visible_text).find(|text| !text.is_empty());
-        let headings =
-            [self.regions.title.map(Element::visible_text), first_heading, Some(&self.head.title)];
-        let headings = || {
-            let is_products_name =
-                |text: &&str| self.markup.name.as_ref().is_some_and(|name| text.contains(name));
-            headings
-                .into_iter()
-                .flatten()
-                .filter(move |text| text.len() < 200 && !is_products_name(text))
-        };
-        let lines = || self.outline.text().lines().filter(move |_| is_bare);
-        let says = |phrases: &Phrases, text: &&str| phrases.found_in(&Words::of(text));
+        let is_product = is_priced || is_for_sale;
+        let is_bare = !is_product && dom.text().len() < BARE_PAGE_BYTES;
+        let h1 = dom.tagged("h1").map(Element::visible_text).find(|text| !text.is_empty());
+        let headings = [regions.title.map(Element::visible_text), h1, Some(&self.head.title)];
+        let has_name = |text: &str| markup.name.as_ref().is_some_and(|name| text.contains(name));
+        let headings = headings.into_iter().flatten();
+        let headings = || headings.clone().filter(|text| text.len() < 200 && !has_name(text));
+        let message = if is_bare { dom.text() } else { "" };
         let doubt = |kind, what: &str, quote: &str, advice: &str| {
             let quote: String = quote.chars().take(100).collect();
             Some(Doubt::new(kind, format!("{what} (\"{quote}\"). {advice}")))
         };
-
         let open_it = "Open the address in your own browser to read the price.";
-        let is_challenge =
-            is_bare && CHALLENGE_SOURCES.iter().any(|source| self.html.contains(source));
-        let bot_check = headings()
-            .chain(lines().filter(|line| !line.contains("reCAPTCHA")))
-            .find(|text| says(&BOT_CHECK, text));
+        let blocked = |what: &str, quote: &str| doubt(DoubtKind::Blocked, what, quote, open_it);
+
+        let is_challenge = is_bare && CHALLENGE_SOURCES.iter().any(|it| self.html.contains(it));
+        let lines = message.lines().filter(|line| !line.contains("reCAPTCHA"));
+        let bot_check = headings().chain(lines).find(|text| BOT_CHECK.found_in_text(text));
         if let Some(quote) = bot_check.or(is_challenge.then_some("captcha")) {
-            return doubt(
-                DoubtKind::Blocked,
-                "The shop answered with a check for robots",
-                quote,
-                open_it,
-            );
+            return blocked("The shop answered with a check for robots", quote);
         }
+        let texts = || headings().chain(message.lines());
+        let find = |phrases: &Phrases| texts().find(|text| phrases.found_in_text(text));
         // Beneath a product's own name, "no longer available" is about its stock.
         let is_404 =
             |text: &&str| !is_product && text.split([' ', ':']).take(2).any(|word| word == "404");
-        if let Some(quote) = headings()
-            .find(is_404)
-            .or_else(|| headings().chain(lines()).find(|text| says(&GONE, text)))
-        {
-            return doubt(
-                DoubtKind::Gone,
-                "The shop says that the page is gone",
-                quote,
-                "Find the product's new address, or remove it from the list.",
-            );
+        if let Some(quote) = headings().find(is_404).or_else(|| find(&GONE)) {
+            let advice = "Find the product's new address, or remove it from the list.";
+            return doubt(DoubtKind::Gone, "The shop says that the page is gone", quote, advice);
         }
         if is_product {
             return None;
         }
-        let asks_password = self
-            .outline
-            .tagged("input")
-            .any(|input| input.raw("type") == Some("password") && !input.is_hidden());
-        if let Some(quote) =
-            headings().chain(lines()).find(|text| asks_password && says(&LOGIN, text))
+        let is_password =
+            |input: Element| input.raw("type") == Some("password") && !input.is_hidden();
+        if dom.tagged("input").any(is_password)
+            && let Some(quote) = find(&LOGIN)
         {
-            return doubt(DoubtKind::Blocked, "The shop asks for a login", quote, open_it);
+            return blocked("The shop asks for a login", quote);
         }
-        // A cookie banner over an empty shell is no wall, so the page must be titled as one.
-        let quote = headings().find(|text| says(&CONSENT, text))?;
-        doubt(
-            DoubtKind::Blocked,
-            "The shop asks for consent before it shows anything",
-            quote,
-            open_it,
-        )
+        // A cookie banner over an empty page blocks nothing, so only a heading counts.
+        let quote = headings().find(|text| CONSENT.found_in_text(text))?;
+        blocked("The shop asks for consent before it shows anything", quote)
     }
 
     fn listing(&self) -> Option<Doubt> {
         let Self { markup, head, .. } = self;
-        let has_offer = markup.offers.iter().any(|offer| offer.role == Role::Current);
+        let has_offer = markup.with_role(Role::Current).next().is_some();
         if has_offer || (markup.describes_a_product && !markup.describes_a_list) {
             return None;
         }
         let sells_one_thing = head.declares_a_product()
-            || (self.headline.lead.is_some() && self.regions.buy_button.is_some());
+            || (self.area.main.is_some() && self.regions.buy_button.is_some());
         let what = if !sells_one_thing && self.is_home() {
             "This is the shop's home page"
         } else if (markup.describes_a_list && !self.amounts.is_empty())
@@ -173,35 +149,33 @@ impl PageFacts<'_, '_> {
         } else {
             return None;
         };
-        Some(Doubt::new(
-            DoubtKind::NotAProduct,
-            format!("{what}. Use the address of the product's own page."),
-        ))
+        let detail = format!("{what}. Use the address of the product's own page.");
+        Some(Doubt::new(DoubtKind::NotAProduct, detail))
     }
 
     fn is_home(&self) -> bool {
         let is_root =
             |url: &Url| url.path() == "/" && url.query().is_none() && url.fragment().is_none();
         let advertises = self.amounts.iter().any(|amount| amount.region != Region::Own);
-        let has_content = self.outline.text().len() > BARE_PAGE_BYTES;
-        // An empty shell names the home page as its canonical address until its script has run.
+        let has_content = self.dom.text().len() > BARE_PAGE_BYTES;
+        // An empty page names the home page as its canonical address until its script has run.
         let calls_itself_home = self.head.canonical.as_ref().is_some_and(is_root) && advertises;
         calls_itself_home
             || (is_root(self.head.requested)
-                && (advertises || (has_content && self.headline.lead.is_none())))
+                && (advertises || (has_content && self.area.main.is_none())))
     }
 
-    /// Whether tiles are the page's content, and no afterthought below a product.
+    /// Whether tiles are the page's content, rather than a strip below a product.
     fn is_a_grid(&self) -> bool {
         let tiles = self.amounts.iter().filter(|amount| amount.region == Region::Tile);
         let tiles: Vec<usize> = tiles.map(|tile| tile.element.span().start).collect();
-        let Some(&first) = tiles.first().filter(|_| tiles.len() >= MIN_TILES) else { return false };
-        let follows_title = self
-            .regions
-            .title
-            .is_some_and(|title| first.abs_diff(title.span().end) < TITLE_TO_GRID_BYTES);
-        let mut lines_above = self.outline.text()[..first].lines().rev().take(300);
-        (follows_title && self.headline.lead.is_none() && self.regions.buy_button.is_none())
-            || lines_above.any(|line| line.len() < 80 && LISTING.found_in(&Words::of(line)))
+        if tiles.len() < MIN_TILES {
+            return false;
+        }
+        let is_near = |title: Element| tiles[0].abs_diff(title.span().end) < TITLE_TO_GRID_BYTES;
+        let follows_title = self.regions.title.is_some_and(is_near);
+        let mut lines_above = self.dom.text()[..tiles[0]].lines().rev().take(300);
+        (follows_title && self.area.main.is_none() && self.regions.buy_button.is_none())
+            || lines_above.any(|line| line.len() < 80 && LISTING.found_in_text(line))
     }
 }

@@ -72,35 +72,39 @@ impl Words {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Anchor {
     Anywhere,
     Start,
     End,
 }
 
 /// Phrases separated by `|`, spelled as [`Words`] spells them. A `*` at either end of a phrase
-/// lets the word there go on.
+/// matches the rest of the word there.
 pub struct Phrases {
     list: &'static str,
-    place: Place,
+    anchor: Anchor,
     pattern: OnceLock<Regex>,
 }
 
 impl Phrases {
     pub const fn anywhere(list: &'static str) -> Self {
-        Self { list, place: Place::Anywhere, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::Anywhere, pattern: OnceLock::new() }
     }
 
     pub const fn starting(list: &'static str) -> Self {
-        Self { list, place: Place::Start, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::Start, pattern: OnceLock::new() }
     }
 
     pub const fn ending(list: &'static str) -> Self {
-        Self { list, place: Place::End, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::End, pattern: OnceLock::new() }
     }
 
     pub fn found_in(&self, words: &Words) -> bool {
         words.0.len() > 1 && self.pattern.get_or_init(|| self.compile()).is_match(&words.0)
+    }
+
+    pub fn found_in_text(&self, text: &str) -> bool {
+        self.found_in(&Words::of(text))
     }
 
     /// What follows the last of these phrases, or all of `words` if they hold none.
@@ -111,23 +115,23 @@ impl Phrases {
 
     fn compile(&self) -> Regex {
         let alternatives = self.list.split('|').map(|phrase| {
-            let start = match (phrase.starts_with('*'), self.place) {
+            let start = match (phrase.starts_with('*'), self.anchor) {
                 (false, _) => " ",
-                (true, Place::Start) => " [^ ]*",
+                (true, Anchor::Start) => " [^ ]*",
                 (true, _) => "",
             };
-            let end = match (phrase.ends_with('*'), self.place) {
+            let end = match (phrase.ends_with('*'), self.anchor) {
                 (false, _) => " ",
-                (true, Place::End) => "[^ ]* ",
+                (true, Anchor::End) => "[^ ]* ",
                 (true, _) => "",
             };
             format!("{start}{}{end}", regex::escape(phrase.trim_matches('*')))
         });
         let any = alternatives.collect::<Vec<_>>().join("|");
-        pattern(&match self.place {
-            Place::Anywhere => any,
-            Place::Start => format!("^(?:{any})"),
-            Place::End => format!("(?:{any})$"),
+        pattern(&match self.anchor {
+            Anchor::Anywhere => any,
+            Anchor::Start => format!("^(?:{any})"),
+            Anchor::End => format!("(?:{any})$"),
         })
     }
 }

@@ -1,12 +1,13 @@
-//! What the reader makes of a page.
+//! The result of reading a page.
 
 use std::fmt;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
+use strum::{Display, EnumString};
 
-/// `price` and `currency` are present exactly when `doubt` is absent.
+/// What was read from a page. `price` and `currency` are present exactly when `doubt` is absent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Reading {
     pub doubt: Option<Doubt>,
@@ -31,7 +32,7 @@ pub struct Reading {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Doubt {
     pub kind: DoubtKind,
-    /// What a person needs to know to settle it.
+    /// What a person needs to know to resolve it.
     pub detail: String,
 }
 
@@ -39,8 +40,13 @@ impl Doubt {
     pub(super) fn new(kind: DoubtKind, detail: impl Into<String>) -> Self {
         Self { kind, detail: detail.into() }
     }
+
+    pub(super) fn conflict(detail: String) -> Self {
+        Self { kind: DoubtKind::Conflict, detail }
+    }
 }
 
+/// The kind of problem behind a [`Doubt`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DoubtKind {
@@ -50,13 +56,13 @@ pub enum DoubtKind {
     Conflict,
     /// The page says that it does not exist.
     Gone,
-    /// A bot check, a login form or a consent form stands in for the page.
+    /// A bot check, a login form or a consent form is served instead of the page.
     Blocked,
     /// A list of products, or a home page.
     NotAProduct,
 }
 
-/// An amount that was weighed.
+/// An amount that was considered for the price.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Candidate {
     /// Absent when `text` could be read in two ways.
@@ -78,79 +84,69 @@ impl fmt::Display for Candidate {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Where an amount was found. Among kinds of markup, an earlier one outranks a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
+    #[strum(to_string = "JSON-LD")]
     JsonLd,
+    #[strum(to_string = "microdata")]
     Microdata,
+    #[strum(to_string = "RDFa")]
     Rdfa,
+    #[strum(to_string = "Open Graph")]
     OpenGraph,
+    #[strum(to_string = "the shop's embedded data")]
     ShopData,
+    #[strum(to_string = "visible text")]
     VisibleText,
+    #[strum(to_string = "your selector")]
     Selector,
 }
 
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::JsonLd => "JSON-LD",
-            Self::Microdata => "microdata",
-            Self::Rdfa => "RDFa",
-            Self::OpenGraph => "Open Graph",
-            Self::ShopData => "the shop's embedded data",
-            Self::VisibleText => "visible text",
-            Self::Selector => "your selector",
-        })
-    }
-}
-
-/// What an amount is the amount of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What an amount stands for: the current price, a former one, a fee, and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    #[strum(to_string = "the current price")]
     Current,
+    #[strum(to_string = "a former or list price")]
     Former,
+    #[strum(to_string = "one end of a range")]
     Range,
+    #[strum(to_string = "one variant's price")]
     Variant,
+    #[strum(to_string = "a price before tax")]
     BeforeTax,
+    #[strum(to_string = "an instalment")]
     Instalment,
+    #[strum(to_string = "a price per unit")]
     PerUnit,
+    #[strum(to_string = "a price for members or on other conditions")]
     Conditional,
+    #[strum(to_string = "an auction's bid")]
     Bid,
+    #[strum(to_string = "a saving, a fee or a threshold")]
     Incidental,
+    #[strum(to_string = "another product's price")]
     OtherProduct,
 }
 
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Current => "the current price",
-            Self::Former => "a former or list price",
-            Self::Range => "one end of a range",
-            Self::Variant => "one variant's price",
-            Self::BeforeTax => "a price before tax",
-            Self::Instalment => "an instalment",
-            Self::PerUnit => "a price per unit",
-            Self::Conditional => "a price for members or on other conditions",
-            Self::Bid => "an auction's bid",
-            Self::Incidental => "a saving, a fee or a threshold",
-            Self::OtherProduct => "another product's price",
-        })
-    }
-}
-
 /// A schema.org `ItemAvailability`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[strum(ascii_case_insensitive)]
 #[allow(clippy::enum_variant_names, reason = "the names are schema.org's")]
 pub enum Availability {
     InStock,
     LimitedAvailability,
     InStoreOnly,
     OnlineOnly,
+    #[strum(to_string = "BackOrder", serialize = "availablefororder")]
     BackOrder,
     PreOrder,
     PreSale,
     MadeToOrder,
+    #[strum(to_string = "OutOfStock", serialize = "oos")]
     OutOfStock,
     SoldOut,
     Discontinued,
@@ -166,26 +162,7 @@ impl Availability {
     pub(super) fn from_markup(value: &str) -> Option<Self> {
         let name = value.trim_end_matches('/').rsplit(['/', ':', '#']).next()?;
         let name: String = name.chars().filter(|c| c.is_alphabetic()).collect();
-        Some(match name.to_lowercase().as_str() {
-            "instock" => Self::InStock,
-            "limitedavailability" => Self::LimitedAvailability,
-            "instoreonly" => Self::InStoreOnly,
-            "onlineonly" => Self::OnlineOnly,
-            "backorder" | "availablefororder" => Self::BackOrder,
-            "preorder" => Self::PreOrder,
-            "presale" => Self::PreSale,
-            "madetoorder" => Self::MadeToOrder,
-            "outofstock" | "oos" => Self::OutOfStock,
-            "soldout" => Self::SoldOut,
-            "discontinued" => Self::Discontinued,
-            _ => return None,
-        })
-    }
-}
-
-impl fmt::Display for Availability {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        name.to_lowercase().parse().ok()
     }
 }
 

@@ -1,9 +1,10 @@
-//! Tells the product's own part of a page from menus, baskets and other products.
+//! Separates the product's own part of a page from menus, baskets and other products.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::head::Head;
 use super::phrases::{Phrases, Words};
 use super::vocabulary::{BUY, OTHER_PRODUCTS_HEADING};
@@ -20,37 +21,39 @@ static OTHER_PRODUCTS_NAMES: Phrases = Phrases::anywhere(
     also bought|also like|also viewed|accessories|complementary|suggest*|sponsored|bestseller*|\
     bought together|carousel|other offers|other sellers|more sellers|product nav*",
 );
-static FURNITURE_NAMES: Phrases = Phrases::anywhere(
+static BOILERPLATE_NAMES: Phrases = Phrases::anywhere(
     "minicart|mini cart|minibasket|mini basket|cart drawer|cart total|basket total|cart summary|\
     header cart|cart contents|cart notification|site header|site footer|announcement*|topbar|\
     top bar|navbar|megamenu|newsletter|cookie*|review list|reviews list|comments",
 );
 
+/// The part of the page that an element is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Region {
+    /// The part that is about the page's own product.
     Own,
     /// Headers, menus, baskets, reviews and footers.
-    Furniture,
+    Boilerplate,
     /// A tile that links to another product.
     Tile,
     /// A section that calls itself recommendations or the like.
     Recommendations,
 }
 
-pub struct Regions<'o> {
-    head: &'o Head<'o>,
-    pub title: Option<Element<'o>>,
+/// Finds each element's [`Region`], and caches it.
+pub struct Regions<'d> {
+    head: &'d Head<'d>,
+    pub title: Option<Element<'d>>,
     /// The product's own "add to basket", or the nearest thing to it.
-    pub buy_button: Option<Element<'o>>,
-    known: RefCell<HashMap<usize, Region>>,
+    pub buy_button: Option<Element<'d>>,
+    cache: RefCell<HashMap<usize, Region>>,
 }
 
-impl<'o> Regions<'o> {
-    pub fn new(outline: &'o Outline, head: &'o Head, title: Option<Element<'o>>) -> Self {
-        let mut regions = Self { head, title, buy_button: None, known: RefCell::default() };
-        let buttons =
-            outline.elements().filter(|element| is_buy_button(*element)).take(MAX_BUTTONS);
-        let start = title.map_or(0, |title| title.span().start);
+impl<'d> Regions<'d> {
+    pub fn new(dom: &'d Dom, head: &'d Head, title: Option<Element<'d>>) -> Self {
+        let mut regions = Self { head, title, buy_button: None, cache: RefCell::default() };
+        let buttons = dom.elements().filter(|element| is_buy_button(*element)).take(MAX_BUTTONS);
+        let start = regions.title_span().start;
         let own = buttons.filter(|button| regions.of(*button) == Region::Own);
         regions.buy_button = own.min_by_key(|button| {
             (regions.levels_from_title(*button), button.span().start.abs_diff(start))
@@ -59,18 +62,23 @@ impl<'o> Regions<'o> {
     }
 
     pub fn of(&self, element: Element) -> Region {
-        if let Some(region) = self.known.borrow().get(&element.index) {
+        if let Some(region) = self.cache.borrow().get(&element.index) {
             return *region;
         }
-        let region = match element.parent().filter(|_| !self.holds_title(element)) {
-            None => Region::Own,
-            Some(parent) => match self.of(parent) {
-                Region::Own => self.begun_by(element, parent),
+        let region = match element.parent() {
+            Some(parent) if !self.holds_title(element) => match self.of(parent) {
+                Region::Own => self.classify(element, parent),
                 inherited => inherited,
             },
+            _ => Region::Own,
         };
-        self.known.borrow_mut().insert(element.index, region);
+        self.cache.borrow_mut().insert(element.index, region);
         region
+    }
+
+    /// Where the title is in the visible text. With no title, an empty range at the start.
+    pub fn title_span(&self) -> Range<usize> {
+        self.title.map_or(0..0, Element::span)
     }
 
     pub fn holds_title(&self, element: Element) -> bool {
@@ -79,22 +87,19 @@ impl<'o> Regions<'o> {
 
     /// How many levels above the title its first common ancestor with `element` is.
     pub fn levels_from_title(&self, element: Element) -> usize {
-        let level =
-            self.title.and_then(|title| title.lineage().position(|above| above.contains(element)));
-        level.unwrap_or_default()
+        let mut ancestors = self.title.into_iter().flat_map(Element::ancestors);
+        ancestors.position(|above| above.contains(element)).unwrap_or_default()
     }
 
-    fn begun_by(&self, element: Element, parent: Element) -> Region {
+    fn classify(&self, element: Element, parent: Element) -> Region {
         if matches!(element.tag(), "html" | "body" | "main") {
             return Region::Own;
         }
         let names = Words::of_names(element.names());
-        if OTHER_PRODUCTS_NAMES.found_in(&names)
-            || self.follows_recommending_heading(element, parent)
-        {
+        if OTHER_PRODUCTS_NAMES.found_in(&names) || self.is_under_related_heading(element, parent) {
             Region::Recommendations
-        } else if FURNITURE_NAMES.found_in(&names) || is_landmark(element) {
-            Region::Furniture
+        } else if BOILERPLATE_NAMES.found_in(&names) || is_landmark(element) {
+            Region::Boilerplate
         } else if self.is_tile(element) {
             Region::Tile
         } else {
@@ -102,21 +107,19 @@ impl<'o> Regions<'o> {
         }
     }
 
-    fn follows_recommending_heading(&self, element: Element, parent: Element) -> bool {
+    fn is_under_related_heading(&self, element: Element, parent: Element) -> bool {
         let earlier = parent.children().take(60).take_while(|sibling| *sibling != element);
-        let heading = earlier
-            .filter_map(|sibling| {
-                let is_all_of_sibling = |inner: &Element| inner.span() == sibling.span();
-                let mut itself = [sibling].into_iter().chain(sibling.descendants().take(3));
-                let heading = itself.find(|inner| inner.is_heading() && is_all_of_sibling(inner));
-                heading.or(Some(sibling).filter(|sibling| self.holds_title(*sibling)))
-            })
-            .last();
-        heading.is_some_and(|heading| {
+        let headings = earlier.filter_map(|sibling| {
+            let is_all_of_sibling = |inner: &Element| inner.span() == sibling.span();
+            let mut itself = [sibling].into_iter().chain(sibling.descendants().take(3));
+            let heading = itself.find(|inner| inner.is_heading() && is_all_of_sibling(inner));
+            heading.or(self.holds_title(sibling).then_some(sibling))
+        });
+        headings.last().is_some_and(|heading| {
             !self.holds_title(heading)
                 && !element.is_heading()
                 && heading.span().len() < 200
-                && OTHER_PRODUCTS_HEADING.found_in(&Words::of(heading.visible_text()))
+                && OTHER_PRODUCTS_HEADING.found_in_text(heading.visible_text())
         })
     }
 
@@ -132,30 +135,28 @@ impl<'o> Regions<'o> {
                 part.is_heading()
                     || part.names().any(|name| name.contains("title") || name.contains("name"))
             };
-            link.lineage().take(2).any(is_titled)
+            link.ancestors().take(2).any(is_titled)
                 || link.descendants().take(12).any(|part| part.tag() == "img" || is_titled(part))
         };
         // A buy box may link a brand's logo, but it does not open with that link.
         let opens = |link: &Element| link.span().start <= element.span().start + 30;
-        let repeats = || matches!(element.tag(), "li" | "article") || has_twin(element);
-        let mut links =
-            element.descendants().take(80).filter(|link| link.tag() == "a").filter(opens);
-        links.any(|link| {
+        let repeats = || matches!(element.tag(), "li" | "article") || has_similar_sibling(element);
+        let is_maker = |href: &str| MAKER_PATHS.iter().any(|path| href.contains(path));
+        let links = element.descendants().take(80).filter(|link| link.tag() == "a");
+        links.filter(opens).any(|link| {
             let is_named = link.span().len() > 3;
             let (presents, repeats) = (presents_a_product(link), repeats());
             ((presents && is_named) || (repeats && (presents || is_named)))
                 && !is_buy_button(link)
-                && !link
-                    .raw("href")
-                    .is_some_and(|href| MAKER_PATHS.iter().any(|path| href.contains(path)))
+                && !link.raw("href").is_some_and(is_maker)
                 && self.head.links_elsewhere(link)
         })
     }
 }
 
 /// Whether a sibling has the same tag and class, and a link and a number of its own.
-fn has_twin(element: Element) -> bool {
-    let is_twin = |sibling: Element| {
+fn has_similar_sibling(element: Element) -> bool {
+    let is_similar = |sibling: Element| {
         sibling != element
             && sibling.tag() == element.tag()
             && sibling.classes().next() == element.classes().next()
@@ -164,38 +165,29 @@ fn has_twin(element: Element) -> bool {
     };
     let is_layout =
         element.classes().next().is_some_and(|class| class == "row" || class.starts_with("col"));
-    !is_layout && element.parent().is_some_and(|parent| parent.children().take(8).any(is_twin))
+    !is_layout && element.parent().is_some_and(|parent| parent.children().take(8).any(is_similar))
 }
 
 fn is_landmark(element: Element) -> bool {
-    let is_within_content = || {
-        element
-            .lineage()
-            .skip(1)
-            .any(|above| matches!(above.tag(), "main" | "article" | "section" | "form"))
-    };
+    let is_content =
+        |above: Element| matches!(above.tag(), "main" | "article" | "section" | "form");
+    let role = element.raw("role");
     match element.tag() {
         "nav" => true,
-        "header" | "footer" => !is_within_content(),
-        _ => {
-            matches!(element.raw("role"), Some("navigation" | "banner" | "contentinfo" | "dialog"))
-        }
+        "header" | "footer" => !element.ancestors().skip(1).any(is_content),
+        _ => matches!(role, Some("navigation" | "banner" | "contentinfo" | "dialog")),
     }
 }
 
 pub fn button_label(element: Element) -> Option<Words> {
+    let names_a_button = |class: &str| class.contains("btn") || class.contains("utton");
     let label = match element.tag() {
         _ if element.is_hidden() || element.span().len() > MAX_BUTTON_BYTES => return None,
         "input" if matches!(element.raw("type"), Some("submit" | "button")) => {
             element.attribute("value")?
         }
         "button" => element.visible_text().into(),
-        "a" if element
-            .raw("class")
-            .is_some_and(|class| class.contains("btn") || class.contains("utton")) =>
-        {
-            element.visible_text().into()
-        }
+        "a" if element.raw("class").is_some_and(names_a_button) => element.visible_text().into(),
         _ => return None,
     };
     Some(Words::of(&label))

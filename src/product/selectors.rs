@@ -1,14 +1,14 @@
 //! A user's own CSS selectors, which overrule the reader on one shop.
 
-use dom_query::{Document, Matcher};
+use dom_query::Matcher;
 use rust_decimal::Decimal;
 
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::locale::{Currency, Locale};
 use super::unique::only;
 use super::{Availability, Candidate, Doubt, DoubtKind, Role, Source, stock};
 use crate::html;
-use crate::money::{self, Mention};
+use crate::money::{self, Sign};
 
 const NAME: &str = "data-cf-name";
 const PRICE: &str = "data-cf-price";
@@ -40,15 +40,14 @@ impl Selectors {
         if self.by_mark().iter().all(|(_, selector)| selector.is_none()) {
             return Ok(None);
         }
-        let document: Document = html::parse(html)?;
+        let document = html::parse(html)?;
         for (mark, selector) in self.by_mark() {
             document.select(&format!("[{mark}]")).remove_attr(mark);
             let Some(selector) = selector else { continue };
             let matcher = Matcher::new(selector).map_err(|_| {
-                Doubt::new(
-                    DoubtKind::Conflict,
-                    format!("The selector `{selector}` is not valid CSS. Correct it in the task."),
-                )
+                let detail =
+                    format!("The selector `{selector}` is not valid CSS. Correct it in the task.");
+                Doubt::conflict(detail)
             })?;
             document.select_matcher(&matcher).set_attr(mark, "");
         }
@@ -57,18 +56,18 @@ impl Selectors {
 }
 
 /// The elements that the selectors matched.
-pub struct Selected<'o> {
-    pub selectors: &'o Selectors,
-    pub outline: &'o Outline<'o>,
+pub struct Selected<'d> {
+    pub selectors: &'d Selectors,
+    pub dom: &'d Dom<'d>,
 }
 
-impl<'o> Selected<'o> {
+impl<'d> Selected<'d> {
     /// Hidden matches count only when there is no other, as with a `meta` tag.
-    fn matches(&self, mark: &str, selector: Option<&String>) -> Vec<Element<'o>> {
+    fn matches(&self, mark: &str, selector: Option<&String>) -> Vec<Element<'d>> {
         if selector.is_none() {
             return Vec::new();
         }
-        let mut all: Vec<_> = self.outline.elements().filter(|element| element.has(mark)).collect();
+        let mut all: Vec<_> = self.dom.elements().filter(|element| element.has(mark)).collect();
         if all.iter().any(|element| !element.is_hidden()) {
             all.retain(|element| !element.is_hidden());
         }
@@ -76,33 +75,22 @@ impl<'o> Selected<'o> {
         all
     }
 
-    pub fn name(&self) -> Option<Element<'o>> {
+    pub fn name(&self) -> Option<Element<'d>> {
         self.matches(NAME, self.selectors.name.as_ref()).first().copied()
     }
 
     pub fn availability(&self) -> Option<Availability> {
-        let texts = self
-            .matches(AVAILABILITY, self.selectors.availability.as_ref())
-            .into_iter()
-            .map(value_of);
-        only(
-            texts
-                .filter_map(|text| stock::read(&text).or_else(|| Availability::from_markup(&text))),
-        )
+        let matches = self.matches(AVAILABILITY, self.selectors.availability.as_ref());
+        let read = |text: String| stock::read(&text).or_else(|| Availability::from_markup(&text));
+        only(matches.into_iter().map(value_of).filter_map(read))
     }
 
     pub fn currency(&self) -> Option<&'static str> {
-        let texts =
-            self.matches(CURRENCY, self.selectors.currency.as_ref()).into_iter().map(value_of);
-        only(texts.filter_map(|text| {
-            money::iso_code(&text).or_else(|| {
-                let words = text.split(|c: char| !c.is_alphabetic());
-                only(
-                    words
-                        .filter(|word| word.len() == 3 && *word == word.to_uppercase())
-                        .filter_map(money::iso_code),
-                )
-            })
+        let matches = self.matches(CURRENCY, self.selectors.currency.as_ref());
+        only(matches.into_iter().map(value_of).filter_map(|text| {
+            let words = text.split(|c: char| !c.is_alphabetic());
+            let codes = words.filter(|word| word.len() == 3 && *word == word.to_uppercase());
+            money::iso_code(&text).or_else(|| only(codes.filter_map(money::iso_code)))
         }))
     }
 
@@ -112,7 +100,7 @@ impl<'o> Selected<'o> {
         selector: &str,
         locale: &Locale,
         candidates: &mut Vec<Candidate>,
-    ) -> Result<(Decimal, Currency, Element<'o>), Doubt> {
+    ) -> Result<(Decimal, Currency, Element<'d>), Doubt> {
         let mut matches = self.matches(PRICE, self.selectors.price.as_ref());
         matches.retain(|element| !value_of(*element).is_empty());
         let Some(&element) = matches.first() else {
@@ -123,53 +111,48 @@ impl<'o> Selected<'o> {
         };
         let texts: Vec<String> = matches.into_iter().map(value_of).collect();
         let prices: Vec<_> = texts.iter().map(|text| read(text, locale)).collect();
-        candidates.splice(
-            ..0,
-            texts.iter().zip(&prices).map(|(text, price)| Candidate {
-                price: price.as_ref().map(|(amount, _)| *amount),
-                currency: price
-                    .as_ref()
-                    .and_then(|(_, mention)| Some(mention.sign?.printed.to_owned())),
-                text: text.clone(),
-                source: Source::Selector,
-                role: Role::Current,
-            }),
-        );
+        let found = texts.iter().zip(&prices).map(|(text, price)| Candidate {
+            price: price.map(|(amount, _)| amount),
+            currency: price.and_then(|(_, sign)| Some(sign?.printed.to_owned())),
+            text: text.clone(),
+            source: Source::Selector,
+            role: Role::Current,
+        });
+        candidates.splice(..0, found);
         let conflict = |problem: &str| {
-            let detail = format!(
-                "The price selector `{selector}` matches \"{}\", {problem}",
-                texts.join("\", \"")
-            );
-            Doubt::new(DoubtKind::Conflict, detail)
+            let texts = texts.join("\", \"");
+            let detail = format!("The price selector `{selector}` matches \"{texts}\", {problem}");
+            Err(Doubt::conflict(detail))
         };
-        let amount =
-            only(prices.iter().map(|price| price.as_ref().map(|(amount, _)| *amount))).flatten();
-        let amount = amount
-            .ok_or_else(|| conflict("which is not one readable price. Narrow the selector."))?;
-        let mut signs = prices.iter().flatten().filter_map(|(_, mention)| mention.sign).peekable();
-        let sign = signs.peek().copied();
-        let currency = locale
-            .currency_of(sign)
-            .filter(|currency| signs.all(|sign| sign.allows(currency.code)));
-        let currency = currency
-            .ok_or_else(|| conflict("but its currency is unclear. Add a currency selector."))?;
-        Ok((amount, currency, element))
+        let amounts = prices.iter().map(|price| price.map(|(amount, _)| amount));
+        let Some(amount) = only(amounts).flatten() else {
+            return conflict("which is not one readable price. Narrow the selector.");
+        };
+        let signs = || prices.iter().flatten().filter_map(|(_, sign)| *sign);
+        match locale.currency_of(signs().next()) {
+            Some(currency) if signs().all(|sign| sign.allows(currency.code)) => {
+                Ok((amount, currency, element))
+            }
+            _ => conflict("but its currency is unclear. Add a currency selector."),
+        }
     }
 }
 
-fn read<'t>(text: &'t str, locale: &Locale) -> Option<(Decimal, Mention<'t>)> {
+fn read<'t>(text: &'t str, locale: &Locale) -> Option<(Decimal, Option<Sign<'t>>)> {
     let mentions = money::mentions(text);
     let mention = mentions.iter().find(|mention| mention.sign.is_some()).or(mentions.first())?;
     let is_one_price = match money::read(text) {
         Ok(money) => money.amount > Decimal::ZERO,
         Err(error) => matches!(error, money::MoneyError::UnclearSeparator { .. }),
     };
-    let amount = locale.settle(mention.figure()?, mention.sign).certain()?;
-    is_one_price.then(|| (amount, mention.clone()))
+    let amount = locale.resolve(mention.figure()?, mention.sign).certain()?;
+    is_one_price.then_some((amount, mention.sign))
 }
 
 pub fn value_of(element: Element) -> String {
     let text = element.content();
-    let written = ["content", "value", "href"].into_iter().find_map(|name| element.attribute(name));
-    written.filter(|_| text.is_empty()).map_or(text, |value| value.chars().take(300).collect())
+    match ["content", "value", "href"].into_iter().find_map(|name| element.attribute(name)) {
+        Some(value) if text.is_empty() => value.chars().take(300).collect(),
+        _ => text,
+    }
 }

@@ -1,8 +1,8 @@
-//! Finds the product's title, and tells whether another name means the same product.
+//! Finds the product's title, and decides whether another name means the same product.
 
 use std::ops::Range;
 
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::head::Head;
 
 const MAX_TITLE_BYTES: usize = 600;
@@ -42,7 +42,7 @@ impl Name {
     }
 
     /// The words in common, as a percentage of all the words in either name.
-    pub fn likeness(&self, other: &Self) -> usize {
+    pub fn similarity(&self, other: &Self) -> usize {
         let shared = self.shared_with(other);
         100 * shared / (self.words.len() + other.words.len() - shared).max(1)
     }
@@ -55,31 +55,26 @@ impl Name {
 }
 
 /// The visible heading that best matches the names in the page's head.
-pub fn find<'o>(outline: &'o Outline, head: &Head) -> Option<Element<'o>> {
+pub fn find<'d>(dom: &'d Dom, head: &Head) -> Option<Element<'d>> {
     let page_names = [head.meta("og:title"), Some(&head.title)];
     let page_names: Vec<Name> = page_names.into_iter().flatten().map(Name::new).collect();
-    let headings = outline.elements().filter(|element| {
+    let headings = dom.elements().filter(|element| {
         (1..MAX_TITLE_BYTES).contains(&element.span().len())
             && (element.is_heading() || is_named_as_title(*element))
     });
     let scored = headings.take(MAX_HEADINGS).filter_map(|heading| {
         let name = Name::new(heading.visible_text());
-        let likeness = page_names.iter().map(|page| page.likeness(&name)).max().unwrap_or(0);
-        let in_masthead = || {
-            heading.lineage().take(4).any(is_masthead)
+        let similarity = page_names.iter().map(|page| page.similarity(&name)).max().unwrap_or(0);
+        let in_site_header = || {
+            heading.ancestors().take(4).any(is_site_header)
                 || heading.children().any(|link| link.raw("href") == Some("/"))
         };
-        let is_link = || {
-            heading
-                .lineage()
-                .take(3)
-                .chain(heading.children())
-                .any(|link| head.links_elsewhere(link))
-        };
+        let nearby = || heading.ancestors().take(3).chain(heading.children());
+        let is_link = || nearby().any(|link| head.links_elsewhere(link));
         let score = match heading.tag() {
-            "h1" if in_masthead() => 1 + likeness / 4,
-            "h1" => 45 + likeness,
-            _ if likeness >= 30 && !is_link() && !in_masthead() => likeness,
+            "h1" if in_site_header() => 1 + similarity / 4,
+            "h1" => 45 + similarity,
+            _ if similarity >= 30 && !is_link() && !in_site_header() => similarity,
             _ => return None,
         };
         Some((score, heading))
@@ -92,13 +87,11 @@ fn is_named_as_title(element: Element) -> bool {
         name.contains("roduct")
             && ["title", "Title", "name", "Name"].iter().any(|word| name.contains(word))
     };
-    ["class", "data-test", "data-testid"]
-        .into_iter()
-        .filter_map(|name| element.raw(name))
-        .any(says_title)
+    let attributes = ["class", "data-test", "data-testid"];
+    attributes.into_iter().filter_map(|name| element.raw(name)).any(says_title)
 }
 
-fn is_masthead(element: Element) -> bool {
+fn is_site_header(element: Element) -> bool {
     let is_page_header =
         element.tag() == "header" && element.parent().is_some_and(|parent| parent.tag() == "body");
     is_page_header

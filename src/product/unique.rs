@@ -1,4 +1,4 @@
-//! Agreement among values.
+//! The one distinct value, if there is exactly one.
 
 /// The one value that `values` holds, however often.
 pub fn only<T: PartialEq>(values: impl IntoIterator<Item = T>) -> Option<T> {

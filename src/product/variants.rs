@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use super::Role;
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::head::Head;
 use super::markup::Offer;
 use super::phrases::{Phrases, Words};
@@ -36,39 +36,32 @@ pub enum Choice {
 }
 
 /// Marks the offers that the address does not ask for as other variants.
-pub fn choose(offers: &mut [Offer], outline: &Outline, head: &Head, regions: &Regions) -> Choice {
+pub fn choose(offers: &mut [Offer], dom: &Dom, head: &Head, regions: &Regions) -> Choice {
     let current = || offers.iter().filter(|offer| offer.role == Role::Current);
     let strength = |offer: &Offer| match_strength(offer, head);
     let best = current().map(strength).max().unwrap_or(0);
     let named = || current().filter(|offer| strength(offer) == best);
     let sources: BTreeSet<_> = named().map(|offer| offer.source).collect();
+    let has_key = |offer: &Offer| !offer.keys.is_empty() || offer.url.is_some();
     // An identifier names a variant only where a list holds others that it does not name.
-    let is_passed_over = |offer: &Offer| {
-        let has_identity = if best == 1 {
-            has_other_path(offer, head)
-        } else {
-            !offer.keys.is_empty() || offer.url.is_some()
-        };
+    let is_other_variant = |offer: &Offer| {
+        let has_identity = if best == 1 { has_other_path(offer, head) } else { has_key(offer) };
         strength(offer) < best && has_identity && sources.contains(&offer.source)
     };
     let chosen = only(named().map(|offer| offer.figure));
-    if chosen.is_some() && current().any(is_passed_over) {
-        for offer in
-            offers.iter_mut().filter(|offer| matches!(offer.role, Role::Current | Role::Range))
-        {
-            let is_twin =
-                offer.keys.is_empty() && offer.url.is_none() && Some(offer.figure) == chosen;
-            if strength(offer) < best && !is_twin {
+    if chosen.is_some() && current().any(is_other_variant) {
+        for offer in offers {
+            let repeats_chosen = !has_key(offer) && Some(offer.figure) == chosen;
+            let is_candidate = matches!(offer.role, Role::Current | Role::Range);
+            if is_candidate && strength(offer) < best && !repeats_chosen {
                 offer.role = Role::Variant;
             }
         }
         return Choice::Address;
     }
-    let asks = head
-        .requested
-        .query_pairs()
-        .any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
-    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(outline, head, regions) }
+    let mut query = head.requested.query_pairs();
+    let asks = query.any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
+    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(dom, head, regions) }
 }
 
 fn has_other_path(offer: &Offer, head: &Head) -> bool {
@@ -84,22 +77,18 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
         let mut pairs = url.query_pairs().filter(|(key, _)| !key.starts_with("utm_")).peekable();
         let by_query = pairs.peek().is_some()
             && pairs.all(|pair| requested.query_pairs().any(|own| own == pair));
-        by_query
-            || (url.query().is_none()
-                && url.fragment().is_some()
-                && url.fragment() == requested.fragment())
+        let by_fragment = url.fragment().is_some() && url.fragment() == requested.fragment();
+        by_query || (by_fragment && url.query().is_none())
     };
     let names_key = requested.query_pairs().any(|(name, value)| {
-        let is_telling = value.len() > 3 || name == "size" || VARIANT_PARAMETERS.contains(&&*name);
-        is_telling && offer.keys.iter().any(|key| key.eq_ignore_ascii_case(&value))
+        let is_specific = value.len() > 3 || name == "size" || VARIANT_PARAMETERS.contains(&&*name);
+        is_specific && offer.keys.iter().any(|key| key.eq_ignore_ascii_case(&value))
     });
     let has_own_path = |url: &Url| {
         url.query().is_none() && url.fragment().is_none() && url.path() == requested.path()
     };
-    let key_in_path = requested
-        .path()
-        .split('/')
-        .any(|part| part.len() > 3 && offer.keys.iter().any(|key| key == part));
+    let mut parts = requested.path().split('/');
+    let key_in_path = parts.any(|part| part.len() > 3 && offer.keys.iter().any(|key| key == part));
     match url {
         _ if names_key => 2,
         Some(url) if is_asked(&url) => 2,
@@ -109,18 +98,16 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
     }
 }
 
-fn choice_on_page(outline: &Outline, head: &Head, regions: &Regions) -> Choice {
+fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> Choice {
     let is_for_variants = |control: &Element| {
         regions.of(*control) == Region::Own
             && !NOT_A_VARIANT.found_in(&Words::of_names(control.names().chain(control.raw("name"))))
     };
     let mut choice = Choice::Absent;
-    for list in outline.tagged("select").take(50).filter(is_for_variants) {
+    for list in dom.tagged("select").take(50).filter(is_for_variants) {
         let options = || list.descendants().filter(|option| option.tag() == "option");
-        let Some(option) = options().find(|option| option.has("selected")).or(options().next())
-        else {
-            continue;
-        };
+        let selected = options().find(|option| option.has("selected"));
+        let Some(option) = selected.or(options().next()) else { continue };
         let is_asked = |option: Element| {
             head.requested.query_pairs().any(|(_, asked)| {
                 !asked.is_empty()
@@ -131,20 +118,16 @@ fn choice_on_page(outline: &Outline, head: &Head, regions: &Regions) -> Choice {
         if !is_asked(option) && options().any(is_asked) {
             return Choice::Unlisted;
         }
-        if option.raw("value") == Some("") || UNCHOSEN.found_in(&Words::of(&option.content())) {
+        if option.raw("value") == Some("") || UNCHOSEN.found_in_text(&option.content()) {
             return Choice::Pending;
         }
         choice = Choice::Page;
     }
     let is_on = |control: &Element| {
-        (control.raw("type") == Some("radio") && control.has("checked"))
-            || ["aria-checked", "aria-pressed"]
-                .iter()
-                .any(|state| control.raw(state) == Some("true"))
+        let is_true = |state| control.raw(state) == Some("true");
+        let is_checked = control.raw("type") == Some("radio") && control.has("checked");
+        is_checked || is_true("aria-checked") || is_true("aria-pressed")
     };
-    if outline.elements().filter(is_on).any(|control| is_for_variants(&control)) {
-        Choice::Page
-    } else {
-        choice
-    }
+    let has_selection = dom.elements().filter(is_on).any(|control| is_for_variants(&control));
+    if has_selection { Choice::Page } else { choice }
 }

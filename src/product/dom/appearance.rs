@@ -1,12 +1,12 @@
 //! Whether an element is hidden or struck through: computed by a browser, or else inferred.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::{Element, Outline};
+use super::tokens::lowercase;
+use super::{Dom, Element};
 
-/// Larger sheets belong to frameworks, whose rules depend on one another too much to read singly.
-const MAX_SHEET_BYTES: usize = 16 * 1024;
+/// Larger style sheets belong to frameworks, whose rules cannot be read one at a time.
+const MAX_CSS_BYTES: usize = 16 * 1024;
 const SHOWN_ON_WIDE_SCREENS: [&str; 11] = [
     "sm:",
     "md:",
@@ -21,53 +21,55 @@ const SHOWN_ON_WIDE_SCREENS: [&str; 11] = [
     "desktop:",
 ];
 
+/// Whether an element is hidden, and whether it is struck through.
 #[derive(Clone, Copy, Default)]
 pub struct Visibility {
     pub hidden: bool,
     pub struck: bool,
 }
 
-/// Knows the page's own rules of the forms `.class` and `#id`.
+/// Finds an element's [`Visibility`]. Of the page's CSS, it reads only `.class` and `#id` rules.
 #[derive(Default)]
-pub struct StyleResolver<'o> {
+pub struct StyleResolver<'d> {
     rendered: bool,
-    hiding: HashSet<(char, &'o str)>,
-    showing: HashSet<(char, &'o str)>,
-    striking: HashSet<(char, &'o str)>,
+    hiding: HashSet<(char, &'d str)>,
+    showing: HashSet<(char, &'d str)>,
+    striking: HashSet<(char, &'d str)>,
 }
 
-impl<'o> StyleResolver<'o> {
-    pub fn of(outline: &'o Outline) -> Self {
-        let mut stylist = Self { rendered: outline.rendered, ..Self::default() };
-        let sheets = outline.tagged("style").filter(|style| {
-            !outline.rendered
-                && style.source().len() <= MAX_SHEET_BYTES
+impl<'d> StyleResolver<'d> {
+    pub fn of(dom: &'d Dom) -> Self {
+        let mut resolver = Self { rendered: dom.rendered, ..Self::default() };
+        let styles = dom.tagged("style").filter(|style| {
+            !dom.rendered
+                && style.source().len() <= MAX_CSS_BYTES
                 && style.raw("media").is_none_or(|media| matches!(media, "all" | "screen"))
                 && style.parent().is_none_or(|parent| parent.tag() != "noscript")
         });
-        sheets.for_each(|style| stylist.learn(style.source()));
-        stylist.hiding.retain(|name| !stylist.showing.contains(name));
-        stylist
+        styles.for_each(|style| resolver.add_rules(style.source()));
+        resolver.hiding.retain(|name| !resolver.showing.contains(name));
+        resolver
     }
 
-    fn learn(&mut self, sheet: &'o str) {
+    fn add_rules(&mut self, css: &'d str) {
         let mut depth = 0_usize;
-        for rule in sheet.split('}') {
+        for rule in css.split('}') {
             depth += rule.matches('{').count();
             let mut parts = rule.rsplit('{');
-            let (declarations, selectors) = (parts.next().unwrap_or_default(), parts.next());
-            let declarations = lowered(declarations);
-            let (look, displays) = (declared(&declarations), declarations.contains("display"));
-            let selectors = selectors.filter(|_| look.hidden || look.struck || displays);
+            let declarations = lowercase(parts.next().unwrap_or_default());
+            let own = declared(&declarations);
+            let sets_display = declarations.contains("display");
+            let matters = own.hidden || own.struck || sets_display;
+            let selectors = if matters { parts.next() } else { None };
             for selector in selectors.into_iter().flat_map(|list| list.split(',')) {
                 let selector = selector.rsplit("*/").next().unwrap_or_default().trim();
                 let subject = selector.rsplit([' ', '>']).next().unwrap_or_default();
                 let unconditional = depth == 1 && subject == selector;
                 let names: Vec<_> = names_in(subject).collect();
                 match names[..] {
-                    [name] if unconditional && look.hidden => _ = self.hiding.insert(name),
-                    [name] if unconditional && look.struck => _ = self.striking.insert(name),
-                    _ if displays && !look.hidden => self.showing.extend(names),
+                    [name] if unconditional && own.hidden => _ = self.hiding.insert(name),
+                    [name] if unconditional && own.struck => _ = self.striking.insert(name),
+                    _ if sets_display && !own.hidden => self.showing.extend(names),
                     _ => {}
                 }
             }
@@ -75,8 +77,8 @@ impl<'o> StyleResolver<'o> {
         }
     }
 
-    /// The element's own look, before it inherits its parent's.
-    pub fn look_of(&self, element: Element) -> Visibility {
+    /// The element's own visibility, before it inherits its parent's.
+    pub fn visibility_of(&self, element: Element) -> Visibility {
         let tag = element.tag();
         if matches!(tag, "template" | "svg" | "noscript" | "datalist") {
             return Visibility { hidden: true, struck: false };
@@ -90,17 +92,18 @@ impl<'o> StyleResolver<'o> {
         if matches!(tag, "html" | "body" | "main") {
             return Visibility::default();
         }
-        let style = lowered(element.raw("style").unwrap_or_default());
-        let mut look = if style.is_empty() { Visibility::default() } else { declared(&style) };
-        look.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
-        look.struck |= matches!(tag, "s" | "del" | "strike");
+        // CSS ignores the case of properties and keywords, and old editors wrote `DISPLAY: none`.
+        let style = lowercase(element.raw("style").unwrap_or_default());
+        let mut own = if style.is_empty() { Visibility::default() } else { declared(&style) };
+        own.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
+        own.struck |= matches!(tag, "s" | "del" | "strike");
         let id = element.raw("id").map(|id| ('#', id));
         for name in element.classes().map(|class| ('.', class)).chain(id) {
             let hides = (name.0 == '.' && is_hiding_class(name.1)) || self.hiding.contains(&name);
-            look.hidden |= hides && !style.contains("display") && !reappears(element);
-            look.struck |= name.1 == "line-through" || self.striking.contains(&name);
+            own.hidden |= hides && !style.contains("display") && !is_shown_on_wide_screens(element);
+            own.struck |= name.1 == "line-through" || self.striking.contains(&name);
         }
-        look
+        own
     }
 }
 
@@ -109,28 +112,20 @@ fn names_in(compound: &str) -> impl Iterator<Item = (char, &str)> {
     markers.zip(compound.split(['.', '#']).skip(1))
 }
 
-/// The case of a property or a keyword means nothing, and old editors wrote `DISPLAY: none`.
-fn lowered(declarations: &str) -> Cow<'_, str> {
-    match declarations.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        true => declarations.to_ascii_lowercase().into(),
-        false => declarations.into(),
-    }
-}
-
 fn declared(declarations: &str) -> Visibility {
-    let mut look = Visibility::default();
+    let mut own = Visibility::default();
     for (property, value) in declarations.split(';').filter_map(|one| one.split_once(':')) {
         match property.trim() {
-            "display" => look.hidden |= value.trim_start().starts_with("none"),
-            "visibility" => look.hidden |= value.trim_start().starts_with("hidden"),
-            "left" => look.hidden |= value.trim_start().starts_with("-999"),
+            "display" => own.hidden |= value.trim_start().starts_with("none"),
+            "visibility" => own.hidden |= value.trim_start().starts_with("hidden"),
+            "left" => own.hidden |= value.trim_start().starts_with("-999"),
             "text-decoration" | "text-decoration-line" => {
-                look.struck |= value.contains("line-through");
+                own.struck |= value.contains("line-through");
             }
             _ => {}
         }
     }
-    look
+    own
 }
 
 #[rustfmt::skip]
@@ -142,7 +137,7 @@ fn is_hiding_class(class: &str) -> bool {
     )
 }
 
-fn reappears(element: Element) -> bool {
+fn is_shown_on_wide_screens(element: Element) -> bool {
     element.classes().any(|class| {
         SHOWN_ON_WIDE_SCREENS.iter().any(|prefix| class.starts_with(prefix))
             && ["block", "flex", "grid", "inline", "table"].iter().any(|how| class.contains(how))

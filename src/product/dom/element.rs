@@ -1,15 +1,15 @@
-//! One element of an outline.
+//! One element of a page.
 
 use std::borrow::Cow;
 use std::iter::successors;
 use std::ops::Range;
 
 use super::tree::{self, Node, Step};
-use super::{Outline, unescape};
+use super::{Dom, unescape};
 use crate::text::one_line;
 
 /// Attributes in which shops say what an element is for.
-const NAMING: [&str; 9] = [
+const NAME_ATTRIBUTES: [&str; 9] = [
     "class",
     "id",
     "itemprop",
@@ -23,15 +23,16 @@ const NAMING: [&str; 9] = [
 const MAX_NAME_BYTES: usize = 400;
 const MAX_CONTENT_STEPS: usize = 200;
 
+/// A cheap handle to one element of a page.
 #[derive(Clone, Copy)]
-pub struct Element<'o> {
-    outline: &'o Outline<'o>,
+pub struct Element<'d> {
+    dom: &'d Dom<'d>,
     pub index: usize,
 }
 
 /// Where a browser drew an element, in pixels.
 #[derive(Clone, Copy, Debug)]
-pub struct Drawn {
+pub struct RenderedBox {
     pub top: f32,
     pub font_size: f32,
 }
@@ -42,21 +43,21 @@ impl PartialEq for Element<'_> {
     }
 }
 
-impl<'o> Element<'o> {
-    pub(super) fn new(outline: &'o Outline<'o>, index: usize) -> Self {
-        Self { outline, index }
+impl<'d> Element<'d> {
+    pub(super) fn new(dom: &'d Dom<'d>, index: usize) -> Self {
+        Self { dom, index }
     }
 
-    /// Another element of the same outline.
+    /// Another element of the same page.
     pub(super) fn at(self, index: usize) -> Self {
         Self { index, ..self }
     }
 
-    fn node(self) -> &'o Node<'o> {
-        &self.outline.tree.nodes[self.index]
+    fn node(self) -> &'d Node<'d> {
+        &self.dom.tree.nodes[self.index]
     }
 
-    pub fn tag(self) -> &'o str {
+    pub fn tag(self) -> &'d str {
         &self.node().tag
     }
 
@@ -66,16 +67,16 @@ impl<'o> Element<'o> {
 
     /// An attribute as written, which is enough for comparing with a plain word.
     #[inline]
-    pub fn raw(self, name: &str) -> Option<&'o str> {
-        if self.node().name_bits & tree::name_bit(name) == 0 { None } else { self.look_up(name) }
+    pub fn raw(self, name: &str) -> Option<&'d str> {
+        if self.node().name_bits & tree::name_bit(name) == 0 { None } else { self.lookup(name) }
     }
 
-    fn look_up(self, name: &str) -> Option<&'o str> {
-        let attributes = &self.outline.tree.attributes[self.node().attributes.clone()];
+    fn lookup(self, name: &str) -> Option<&'d str> {
+        let attributes = &self.dom.tree.attributes[self.node().attributes.clone()];
         attributes.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| *value)
     }
 
-    pub fn attribute(self, name: &str) -> Option<Cow<'o, str>> {
+    pub fn attribute(self, name: &str) -> Option<Cow<'d, str>> {
         self.raw(name).map(|value| unescape(value.trim()))
     }
 
@@ -84,15 +85,15 @@ impl<'o> Element<'o> {
         self.raw(name).is_some()
     }
 
-    pub fn classes(self) -> impl Iterator<Item = &'o str> {
+    pub fn classes(self) -> impl Iterator<Item = &'d str> {
         self.raw("class").unwrap_or_default().split_ascii_whitespace()
     }
 
     /// The class, the id and the like, with a custom element's tag.
-    pub fn names(self) -> impl Iterator<Item = &'o str> {
+    pub fn names(self) -> impl Iterator<Item = &'d str> {
         let custom_tag = Some(self.tag()).filter(|tag| tag.contains('-'));
-        let names = NAMING.into_iter().filter_map(move |name| self.raw(name)).chain(custom_tag);
-        names.map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
+        let names = NAME_ATTRIBUTES.into_iter().filter_map(move |name| self.raw(name));
+        names.chain(custom_tag).map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
     }
 
     /// Whether one of its [`Self::names`] has "price" or "Price" in it.
@@ -101,20 +102,20 @@ impl<'o> Element<'o> {
     }
 
     pub fn parent(self) -> Option<Self> {
-        (self.index > 0).then(|| Self::new(self.outline, self.node().parent))
+        (self.index > 0).then(|| self.at(self.node().parent))
     }
 
     /// This element and then its ancestors, innermost first.
-    pub fn lineage(self) -> impl Iterator<Item = Self> {
+    pub fn ancestors(self) -> impl Iterator<Item = Self> {
         successors(Some(self), |element| element.parent())
     }
 
     pub fn descendants(self) -> impl Iterator<Item = Self> {
-        (self.index + 1..self.node().end).map(move |index| Self::new(self.outline, index))
+        (self.index + 1..self.node().end).map(move |index| self.at(index))
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
-        let at = move |index| (index < self.node().end).then(|| Self::new(self.outline, index));
+        let at = move |index| (index < self.node().end).then(|| self.at(index));
         successors(at(self.index + 1), move |child| at(child.node().end))
     }
 
@@ -122,18 +123,18 @@ impl<'o> Element<'o> {
         (self.index..self.node().end).contains(&other.index)
     }
 
-    /// Where this element's text is in the outline's.
+    /// Where this element's text is in [`Dom::text`].
     pub fn span(self) -> Range<usize> {
-        self.outline.flow.spans[self.index].clone()
+        self.dom.flow.spans[self.index].clone()
     }
 
-    pub fn visible_text(self) -> &'o str {
-        self.outline.text()[self.span()].trim()
+    pub fn visible_text(self) -> &'d str {
+        self.dom.text()[self.span()].trim()
     }
 
     /// The source of a script, a style sheet or a title.
-    pub fn source(self) -> &'o str {
-        self.node().opaque_content
+    pub fn source(self) -> &'d str {
+        self.node().raw_text
     }
 
     /// The text of a small element, even a hidden one.
@@ -141,7 +142,7 @@ impl<'o> Element<'o> {
         if !self.is_hidden() {
             return self.visible_text().chars().take(500).collect::<String>().replace('\n', " ");
         }
-        let steps = self.outline.tree.steps[self.node().steps.clone()].iter();
+        let steps = self.dom.tree.steps[self.node().steps.clone()].iter();
         let text: String = steps
             .take(MAX_CONTENT_STEPS)
             .filter_map(|step| if let Step::Text(text) = step { Some(*text) } else { None })
@@ -152,16 +153,16 @@ impl<'o> Element<'o> {
     }
 
     pub fn is_hidden(self) -> bool {
-        self.outline.flow.looks[self.index].hidden
+        self.dom.flow.visibility[self.index].hidden
     }
 
     pub fn is_struck(self) -> bool {
-        self.outline.flow.looks[self.index].struck
+        self.dom.flow.visibility[self.index].struck
     }
 
-    pub fn drawn(self) -> Option<Drawn> {
+    pub fn rendered_box(self) -> Option<RenderedBox> {
         let mut numbers = self.raw("data-cf-box")?.split(',').map(|number| number.trim().parse());
-        Some(Drawn { top: numbers.nth(1)?.ok()?, font_size: numbers.nth(2)?.ok()? })
+        Some(RenderedBox { top: numbers.nth(1)?.ok()?, font_size: numbers.nth(2)?.ok()? })
     }
 
     /// A CSS selector for this element, from the nearest ancestor with an id of its own.
@@ -170,11 +171,10 @@ impl<'o> Element<'o> {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
-        let is_unique = |id: &str| {
-            self.outline.elements().filter(|other| other.raw("id") == Some(id)).count() == 1
-        };
+        let is_unique =
+            |id: &str| self.dom.elements().filter(|other| other.raw("id") == Some(id)).count() == 1;
         let mut path = String::new();
-        for element in self.lineage() {
+        for element in self.ancestors() {
             let Some(parent) = element.parent() else { break };
             if let Some(id) = element.raw("id").filter(|id| is_plain(id) && is_unique(id)) {
                 return format!("#{id}{path}");
@@ -187,9 +187,9 @@ impl<'o> Element<'o> {
             let earlier = parent.children().take_while(|sibling| *sibling != element);
             let position = earlier.filter(|sibling| sibling.tag() == tag).count() + 1;
             // A browser puts a `tbody` between a table and its rows.
-            let joint = if tag == "tr" && parent.tag() == "table" { " " } else { " > " };
+            let combinator = if tag == "tr" && parent.tag() == "table" { " " } else { " > " };
             let tag = if is_plain(tag) { tag } else { "*" };
-            path = format!("{joint}{tag}:nth-of-type({position}){path}");
+            path = format!("{combinator}{tag}:nth-of-type({position}){path}");
         }
         format!("body{path}")
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use html5ever::data::NAMED_ENTITIES;
 use memchr::memchr;
 
-const LONGEST_ENTITY: usize = 32;
+const MAX_ENTITY_BYTES: usize = 32;
 
 /// Replaces character references, such as `&euro;` and `&#163;`.
 pub fn unescape(text: &str) -> Cow<'_, str> {
@@ -32,12 +32,13 @@ fn reference(text: &str) -> Option<(char, &str)> {
         let character = if code == 0x80 { '€' } else { char::from_u32(code)? };
         return Some((character, rest.strip_prefix(';').unwrap_or(rest)));
     }
-    let letters = text.bytes().take(LONGEST_ENTITY).take_while(u8::is_ascii_alphanumeric).count();
+    let letters = text.bytes().take(MAX_ENTITY_BYTES).take_while(u8::is_ascii_alphanumeric).count();
     let lookup = |length| {
         // The table also lists every prefix of a name, as zero.
         let (code, _) = NAMED_ENTITIES.get(text.get(..length)?).filter(|(code, _)| *code != 0)?;
         Some((char::from_u32(*code)?, &text[length..]))
     };
-    let is_query_key = text[letters..].starts_with(['=', '_']);
-    lookup(letters + 1).or_else(|| (2..=letters).rev().filter(|_| !is_query_key).find_map(lookup))
+    // A name may lack its semicolon, but `&copy=1` is part of a URL's query.
+    let shortest = if text[letters..].starts_with(['=', '_']) { letters + 1 } else { 2 };
+    (shortest..=letters + 1).rev().find_map(lookup)
 }

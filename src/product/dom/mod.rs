@@ -1,7 +1,8 @@
 //! A page as a list of elements and one string of the text that a shopper sees.
 //!
-//! This borrows from the HTML instead of building a document with `page::parse`, which alone takes
-//! longer than the reader may. Where the two nest sloppy markup differently, only nearness changes.
+//! This parser borrows from the HTML, because building a document with `html::parse` alone takes
+//! several times as long as the whole reader. The two may nest invalid markup differently, which
+//! changes only how near elements are to one another.
 
 mod appearance;
 mod element;
@@ -17,20 +18,21 @@ use self::flow::Flow;
 use self::tree::Tree;
 use crate::html::TooDeep;
 
-pub struct Outline<'h> {
+/// A parsed page: its elements and its visible text.
+pub struct Dom<'h> {
     tree: Tree<'h>,
     flow: Flow,
     /// Whether a browser annotated the page with computed styles.
     pub rendered: bool,
 }
 
-impl<'h> Outline<'h> {
+impl<'h> Dom<'h> {
     pub fn parse(html: &'h str) -> Result<Self, TooDeep> {
-        let mut outline = Self { tree: Tree::parse(html)?, flow: Flow::default(), rendered: false };
-        let rendered = outline.tagged("html").any(|root| root.has("data-cf-rendered"));
-        outline.rendered = rendered;
-        outline.flow = Flow::of(&outline, &StyleResolver::of(&outline));
-        Ok(outline)
+        let mut dom = Self { tree: Tree::parse(html)?, flow: Flow::default(), rendered: false };
+        let rendered = dom.tagged("html").any(|root| root.has("data-cf-rendered"));
+        dom.rendered = rendered;
+        dom.flow = Flow::of(&dom, &StyleResolver::of(&dom));
+        Ok(dom)
     }
 
     /// The visible text, with one line break between blocks and no other runs of white space.

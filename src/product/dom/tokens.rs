@@ -5,23 +5,20 @@ use std::borrow::Cow;
 use memchr::{memchr, memchr_iter};
 
 /// Elements whose content is not markup, or not for a shopper with a browser.
-const OPAQUE: [&str; 7] = ["script", "style", "title", "textarea", "iframe", "noembed", "xmp"];
+const RAW_TEXT: [&str; 7] = ["script", "style", "title", "textarea", "iframe", "noembed", "xmp"];
 const MAX_ATTRIBUTES: usize = 128;
 
 /// A name and its value, with entities still encoded.
 pub type Attribute<'h> = (&'h str, &'h str);
 
+/// A start tag, an end tag or a piece of text.
 pub enum Token<'h> {
-    /// Its attributes were appended to the list given to [`Tokens::next`].
-    Open {
-        tag: Cow<'h, str>,
-        self_closing: bool,
-        opaque_content: Option<&'h str>,
-    },
+    Open { tag: Cow<'h, str>, self_closing: bool, raw_text: Option<&'h str> },
     Close(Cow<'h, str>),
     Text(&'h str),
 }
 
+/// The tokenizer. It skips comments and doctypes.
 pub struct Tokens<'h> {
     rest: &'h str,
 }
@@ -31,6 +28,7 @@ impl<'h> Tokens<'h> {
         Self { rest: html }
     }
 
+    /// The next token. A start tag's attributes are appended to `attributes`.
     pub fn next(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Option<Token<'h>> {
         loop {
             match self.rest.as_bytes() {
@@ -42,11 +40,11 @@ impl<'h> Tokens<'h> {
                 [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => {
                     self.take(2);
                     let tag = self.tag_name();
-                    self.end_tag();
+                    self.skip_tag();
                     return Some(Token::Close(tag));
                 }
-                [b'<', b'!', b'-', b'-', ..] => self.end_comment(),
-                [b'<', b'!' | b'?' | b'/', ..] => self.end_tag(),
+                [b'<', b'!', b'-', b'-', ..] => self.skip_comment(),
+                [b'<', b'!' | b'?' | b'/', ..] => self.skip_tag(),
                 [b'<', ..] => return Some(Token::Text(self.take(1))),
                 _ => return Some(Token::Text(self.take_before(b'<'))),
             }
@@ -66,9 +64,9 @@ impl<'h> Tokens<'h> {
                 attributes.push(attribute);
             }
         };
-        let is_opaque = OPAQUE.contains(&&*tag) && !(self_closing && tag != "script");
-        let opaque_content = is_opaque.then(|| self.content_of(&tag));
-        Token::Open { tag, self_closing, opaque_content }
+        let is_raw_text = RAW_TEXT.contains(&&*tag) && !(self_closing && tag != "script");
+        let raw_text = is_raw_text.then(|| self.raw_text_of(&tag));
+        Token::Open { tag, self_closing, raw_text }
     }
 
     fn attribute(&mut self) -> Attribute<'h> {
@@ -89,7 +87,7 @@ impl<'h> Tokens<'h> {
         (name, value)
     }
 
-    fn content_of(&mut self, tag: &str) -> &'h str {
+    fn raw_text_of(&mut self, tag: &str) -> &'h str {
         let closes = |at: &usize| match self.rest.as_bytes()[*at..].get(..tag.len() + 3) {
             Some([_, b'/', name @ .., end]) => {
                 name.eq_ignore_ascii_case(tag.as_bytes()) && ends_a_name(*end)
@@ -98,17 +96,12 @@ impl<'h> Tokens<'h> {
         };
         let end = memchr_iter(b'<', self.rest.as_bytes()).find(closes);
         let content = self.take(end.unwrap_or(self.rest.len()));
-        self.end_tag();
+        self.skip_tag();
         content
     }
 
     fn tag_name(&mut self) -> Cow<'h, str> {
-        let name = self.take_until(ends_a_name);
-        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            name.to_ascii_lowercase().into()
-        } else {
-            name.into()
-        }
+        lowercase(self.take_until(ends_a_name))
     }
 
     /// `stops` must stop only at an ASCII byte or at the first byte of a character.
@@ -130,16 +123,22 @@ impl<'h> Tokens<'h> {
         self.rest.strip_prefix(wanted).map(|rest| self.rest = rest).is_some()
     }
 
-    fn end_tag(&mut self) {
+    fn skip_tag(&mut self) {
         if !self.eat('>') {
             self.take_before(b'>');
             self.eat('>');
         }
     }
 
-    fn end_comment(&mut self) {
+    fn skip_comment(&mut self) {
         self.rest = self.rest.split_once("-->").map_or("", |(_, rest)| rest);
     }
+}
+
+/// ASCII lower case, copied only if that changes it.
+pub fn lowercase(text: &str) -> Cow<'_, str> {
+    let has_capitals = text.bytes().any(|byte| byte.is_ascii_uppercase());
+    if has_capitals { text.to_ascii_lowercase().into() } else { text.into() }
 }
 
 fn ends_a_name(byte: u8) -> bool {

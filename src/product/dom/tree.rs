@@ -8,27 +8,29 @@ use crate::html::{MAX_DEPTH, TooDeep};
 
 const MAX_TAGS_EXPECTED: usize = 50_000;
 
-/// Elements are stored in document order, so the descendants of one are the next few.
+/// An element. They are stored in document order, so its descendants directly follow it.
 pub struct Node<'h> {
     pub tag: Cow<'h, str>,
     pub attributes: Range<usize>,
-    /// The [`name_bit`]s of its attributes, which answer most look-ups.
+    /// The [`name_bit`]s of its attributes, which rule out most lookups without a search.
     pub name_bits: u64,
     /// The root is its own parent.
     pub parent: usize,
     /// The index after the last descendant.
     pub end: usize,
-    /// The steps from this element's opening to its closing.
+    /// The steps from this element's start tag to its end tag.
     pub steps: Range<usize>,
-    pub opaque_content: &'h str,
+    pub raw_text: &'h str,
 }
 
+/// One step of a walk through the page in document order.
 pub enum Step<'h> {
     Enter(usize),
     Text(&'h str),
     Leave(usize),
 }
 
+/// The elements of a page, and the text between their tags.
 pub struct Tree<'h> {
     pub nodes: Vec<Node<'h>>,
     pub attributes: Vec<Attribute<'h>>,
@@ -52,13 +54,12 @@ impl<'h> Tree<'h> {
             match token {
                 Token::Text(text) => tree.steps.push(Step::Text(text)),
                 Token::Close(tag) => tree.close(&tag),
-                Token::Open { tag, self_closing, opaque_content } => {
+                Token::Open { tag, self_closing, raw_text } => {
                     tree.close_implied_by(&tag);
-                    let is_empty = opaque_content.is_some()
-                        || is_void(&tag)
-                        || (self_closing
-                            && (tag == "svg" || tree.innermost("svg", |_| false).is_some()));
-                    tree.enter(tag, attributes_start, opaque_content.unwrap_or_default());
+                    let in_svg = || tag == "svg" || tree.innermost("svg", |_| false).is_some();
+                    let is_empty =
+                        raw_text.is_some() || is_void(&tag) || (self_closing && in_svg());
+                    tree.enter(tag, attributes_start, raw_text.unwrap_or_default());
                     attributes_start = tree.attributes.len();
                     if is_empty {
                         tree.leave_to(tree.open.len() - 1);
@@ -73,18 +74,17 @@ impl<'h> Tree<'h> {
         Ok(tree)
     }
 
-    fn enter(&mut self, tag: Cow<'h, str>, attributes_start: usize, opaque_content: &'h str) {
+    fn enter(&mut self, tag: Cow<'h, str>, attributes_start: usize, raw_text: &'h str) {
         let index = self.nodes.len();
+        let names = self.attributes[attributes_start..].iter().map(|(name, _)| name);
         self.nodes.push(Node {
             tag,
             attributes: attributes_start..self.attributes.len(),
-            name_bits: self.attributes[attributes_start..]
-                .iter()
-                .fold(0, |bits, (name, _)| bits | name_bit(name)),
+            name_bits: names.fold(0, |bits, name| bits | name_bit(name)),
             parent: self.open.last().copied().unwrap_or_default(),
             end: index + 1,
             steps: self.steps.len()..self.steps.len(),
-            opaque_content,
+            raw_text,
         });
         self.steps.push(Step::Enter(index));
         self.open.push(index);
@@ -148,7 +148,7 @@ impl<'h> Tree<'h> {
     }
 }
 
-/// The same in any case, and for a constant name, a constant.
+/// A one-bit hash of an attribute's name. It ignores case, and is a constant for a constant name.
 #[inline]
 pub fn name_bit(name: &str) -> u64 {
     let last = name.bytes().next_back().unwrap_or_default().to_ascii_lowercase();

@@ -3,12 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::json::local_name;
-use crate::product::dom::{Element, Outline};
+use crate::product::dom::{Dom, Element};
 use crate::product::region::{Region, Regions};
 
 const MAX_ITEM_DEPTH: usize = 8;
 const MAX_ITEMS: usize = 500;
 
+/// The attribute names that microdata or RDFa uses.
 pub struct Syntax {
     scope: &'static str,
     kind: &'static str,
@@ -19,10 +20,10 @@ pub const MICRODATA: Syntax = Syntax { scope: "itemscope", kind: "itemtype", pro
 pub const RDFA: Syntax = Syntax { scope: "typeof", kind: "typeof", property: "property" };
 
 /// The items outside recommendations and tiles. Prices outside any product form one more item.
-pub fn items(outline: &Outline, regions: &Regions, syntax: &Syntax) -> Vec<Value> {
+pub fn items(dom: &Dom, regions: &Regions, syntax: &Syntax) -> Vec<Value> {
     let mut reader = Reader { syntax, regions, items: Vec::new() };
     let mut loose = Map::new();
-    reader.read_children(outline.root(), &mut loose, 0);
+    reader.read_children(dom.root(), &mut loose, 0);
     if loose.contains_key("price") {
         loose.retain(|name, _| name.starts_with("price") || name == "availability");
         loose.insert("@type".into(), "Offer".into());
@@ -60,7 +61,7 @@ impl Reader<'_> {
                 false if element.is_struck() => continue,
                 false => value_of(element).into(),
             };
-            // Shops hang their product on the page's own item under any property.
+            // Shops attach their product to the page's own item under any property.
             let is_subject = is_item && self.regions.holds_title(element);
             match names.or(element.raw("rel")) {
                 Some(names) if !is_subject && (depth > 0 || !is_item) => add(item, names, &value),
@@ -101,9 +102,6 @@ fn is_open_graph(name: &str) -> bool {
 
 fn value_of(element: Element) -> String {
     let attributes = ["content", "href", "resource", "value"];
-    let written = attributes
-        .into_iter()
-        .filter_map(|name| element.attribute(name))
-        .find(|value| !value.is_empty());
-    written.map_or_else(|| element.content(), Into::into)
+    let mut values = attributes.into_iter().filter_map(|name| element.attribute(name));
+    values.find(|value| !value.is_empty()).map_or_else(|| element.content(), Into::into)
 }

@@ -1,13 +1,13 @@
 //! Reads JSON as shops write it: commented, badly escaped, and in any letter case.
 
 use rust_decimal::Decimal;
-use serde_json::{Deserializer, Map, Value};
+use serde_json::{Deserializer, Value};
 
 use crate::money::{self, Figure};
 use crate::product::dom::unescape;
 use crate::text::one_line;
 
-/// Lower than the limit for well-formed JSON, because the lenient parser has larger frames.
+/// Unlike serde_json, json5 has no depth limit of its own, and it has larger stack frames.
 const MAX_LENIENT_DEPTH: usize = 32;
 const MAX_TEXT_BYTES: usize = 600;
 const MAX_FIELDS: usize = 200;
@@ -26,30 +26,30 @@ pub fn documents(source: &str) -> Vec<Value> {
         source.trim_end_matches(['/', '*', ' ', '\n', '\r', '\t']).trim_start_matches(['*', '/']);
     let source = if source.contains('"') { source.into() } else { unescape(source) };
     // A list, so that several values with commas between them parse too.
-    let mended = mend(&source).map(|mended| format!("[{mended}\n]"));
-    mended.and_then(|mended| json5::from_str(&mended).ok()).unwrap_or_default()
+    let repaired = repair(&source).map(|repaired| format!("[{repaired}\n]"));
+    repaired.and_then(|repaired| json5::from_str(&repaired).ok()).unwrap_or_default()
 }
 
 /// Escapes line breaks and stray quotes within strings. `None` when nested too deeply.
-fn mend(source: &str) -> Option<String> {
-    let mut mended = String::with_capacity(source.len());
+fn repair(source: &str) -> Option<String> {
+    let mut repaired = String::with_capacity(source.len());
     let mut in_string = false;
     let mut chars = source.chars();
     while let Some(c) = chars.next() {
         match c {
             '\\' if in_string => match chars.next()? {
-                escaped @ ('"' | '\\' | 'u' | 'n') => mended.extend(['\\', escaped]),
-                other => mended.push(if other.is_control() { ' ' } else { other }),
+                escaped @ ('"' | '\\' | 'u' | 'n') => repaired.extend(['\\', escaped]),
+                other => repaired.push(if other.is_control() { ' ' } else { other }),
             },
-            '"' if in_string && !may_follow_a_string(chars.as_str()) => mended.push_str("\\\""),
-            _ if in_string && c.is_control() => mended.push(' '),
+            '"' if in_string && !may_follow_a_string(chars.as_str()) => repaired.push_str("\\\""),
+            _ if in_string && c.is_control() => repaired.push(' '),
             _ => {
                 in_string ^= c == '"';
-                mended.push(c);
+                repaired.push(c);
             }
         }
     }
-    (!may_nest_too_deeply(&mended)).then_some(mended)
+    (!may_nest_too_deeply(&repaired)).then_some(repaired)
 }
 
 fn may_follow_a_string(rest: &str) -> bool {
@@ -120,8 +120,7 @@ pub fn text(object: &Value, name: &str) -> Option<String> {
 pub fn scalar(value: &Value) -> Option<String> {
     let text = match value {
         Value::String(text) => {
-            let text = unescape(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
-            one_line(&text)
+            one_line(&unescape(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]))
         }
         Value::Number(number) => number.to_string(),
         Value::Object(wrapper) => return scalar(wrapper.get("@value").or(wrapper.get("@id"))?),
@@ -153,5 +152,5 @@ pub fn excerpt(object: &Value, names: &[&str]) -> Value {
         let is_short = value.is_number() || value.is_boolean();
         Some(((*name).to_owned(), if is_short { value.clone() } else { scalar(value)?.into() }))
     });
-    Value::Object(fields.collect::<Map<_, _>>())
+    Value::Object(fields.collect())
 }

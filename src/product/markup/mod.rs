@@ -8,7 +8,7 @@ mod shop_data;
 
 use serde_json::{Value, json};
 
-use super::dom::Outline;
+use super::dom::Dom;
 use super::head::Head;
 use super::region::Regions;
 use super::title::Name;
@@ -16,8 +16,10 @@ use super::{Availability, Candidate, Role, Source};
 use crate::money::Figure;
 
 const MAX_OFFERS: usize = 2000;
-const SHELL_BYTES: usize = 300;
+/// A page with no title and less text than this is waiting for its scripts to fill it.
+const BLANK_PAGE_BYTES: usize = 300;
 
+/// One price that the markup gives for a product.
 #[derive(Clone)]
 pub struct Offer {
     pub source: Source,
@@ -55,9 +57,7 @@ impl Offer {
         Candidate {
             price: self.figure.certain(),
             currency: self.currency.map(str::to_owned),
-            text: self
-                .currency
-                .map_or_else(|| amount.to_string(), |code| format!("{amount} {code}")),
+            text: self.currency.map_or(amount.to_string(), |code| format!("{amount} {code}")),
             source: self.source,
             role: self.role,
         }
@@ -95,57 +95,55 @@ pub struct Markup {
 }
 
 impl Markup {
-    pub fn of(outline: &Outline, head: &Head, regions: &Regions) -> Self {
-        let titles = [
-            regions.title.map(|title| title.visible_text()),
-            head.meta("og:title"),
-            Some(&head.title),
-        ];
+    pub fn of(dom: &Dom, head: &Head, regions: &Regions) -> Self {
+        let heading = regions.title.map(|title| title.visible_text());
+        let titles = [heading, head.meta("og:title"), Some(&head.title)];
         let titles = titles.into_iter().flatten().filter(|title| !title.is_empty());
-        let is_shell = regions.title.is_none() && outline.text().len() < SHELL_BYTES;
-        let subject = Subject { head, is_shell, titles: titles.map(Name::new).collect() };
+        let is_blank = regions.title.is_none() && dom.text().len() < BLANK_PAGE_BYTES;
+        let subject = Subject { head, is_blank, titles: titles.map(Name::new).collect() };
 
         let mut markup = Self::default();
-        let scripts = outline.tagged("script").filter(|script| {
+        let scripts = dom.tagged("script").filter(|script| {
             script.raw("type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json"))
         });
         let graphs = [
             (Source::JsonLd, scripts.flat_map(|script| json::documents(script.source())).collect()),
-            (Source::Microdata, attributes::items(outline, regions, &attributes::MICRODATA)),
-            (Source::Rdfa, attributes::items(outline, regions, &attributes::RDFA)),
+            (Source::Microdata, attributes::items(dom, regions, &attributes::MICRODATA)),
+            (Source::Rdfa, attributes::items(dom, regions, &attributes::RDFA)),
         ];
         for (source, documents) in graphs {
             let graph = schema::Graph::new(source, &documents);
             markup.describes_a_list |= graph.describes_a_list();
-            markup.adopt(graph.products(), &subject);
+            markup.merge(graph.products(), &subject);
         }
-        markup.adopt(open_graph::product(head).into_iter().collect(), &subject);
-        markup.adopt(shop_data::variants(outline, regions), &subject);
+        markup.merge(open_graph::product(head).into_iter().collect(), &subject);
+        markup.merge(shop_data::variants(dom, regions), &subject);
         if markup.offers.is_empty() {
-            markup.adopt(shop_data::application_state(outline, &subject), &subject);
+            markup.merge(shop_data::application_state(dom, &subject), &subject);
         }
         markup
     }
 
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Offer> {
+        self.offers.iter().filter(move |offer| offer.role == role)
+    }
+
     /// Takes those of one source's products that are the page's own.
-    fn adopt(&mut self, products: Vec<Product>, subject: &Subject) {
-        let fits: Vec<Option<usize>> =
-            products.iter().map(|product| subject.fit(product)).collect();
-        let best = fits.iter().copied().max().flatten();
+    fn merge(&mut self, products: Vec<Product>, subject: &Subject) {
+        let scores: Vec<_> = products.iter().map(|product| subject.score(product)).collect();
+        let best = scores.iter().copied().max().flatten();
         let is_alone = products.len() == 1;
-        for (product, fit) in products.into_iter().zip(fits) {
-            self.currencies.extend(
-                product.offers.iter().filter_map(|offer| offer.currency).chain(product.currency),
-            );
+        for (product, score) in products.into_iter().zip(scores) {
+            self.currencies.extend(product.offers.iter().filter_map(|offer| offer.currency));
+            self.currencies.extend(product.currency);
             // Some shops name the product with its reviews, and give its price in an unnamed item.
-            if fit.is_some() && (fit == best || fit == Some(UNNAMED)) {
+            if score.is_some() && (score == best || score == Some(UNNAMED)) {
                 self.describes_a_product |= product.name.is_some() || !product.offers.is_empty();
                 self.name = self.name.take().or(product.name);
                 self.sku = self.sku.take().or(product.sku);
                 self.availability = self.availability.or(product.availability);
-                self.offers.extend(
-                    product.offers.into_iter().take(MAX_OFFERS.saturating_sub(self.offers.len())),
-                );
+                let remaining = MAX_OFFERS.saturating_sub(self.offers.len());
+                self.offers.extend(product.offers.into_iter().take(remaining));
             } else if is_alone {
                 self.unconfirmed.extend(product.offers.into_iter().take(MAX_OFFERS));
             }
@@ -153,35 +151,36 @@ impl Markup {
     }
 }
 
+/// The score of a product that has no name to compare.
 const UNNAMED: usize = 0;
 
 /// What the page is about.
-struct Subject<'o> {
-    head: &'o Head<'o>,
+struct Subject<'d> {
+    head: &'d Head<'d>,
     titles: Vec<Name>,
     /// Whether the page shows next to nothing, so that there is no name to compare with.
-    is_shell: bool,
+    is_blank: bool,
 }
 
 impl Subject<'_> {
-    /// How well `product` fits the page, or `None` if it is some other product.
-    fn fit(&self, product: &Product) -> Option<usize> {
+    /// How well `product` matches the page, or `None` if it is some other product.
+    fn score(&self, product: &Product) -> Option<usize> {
         let url = product.url.as_ref().and_then(|url| self.head.public.join(url).ok());
         let is_here = url.map(|url| self.head.is_this_page(&url));
         let Some(name) = product.name.as_deref().map(Name::new) else {
             return (is_here != Some(false)).then_some(UNNAMED);
         };
-        let likeness = self.titles.iter().map(|title| title.likeness(&name)).max().unwrap_or(0);
+        let similarity = self.titles.iter().map(|title| title.similarity(&name)).max().unwrap_or(0);
         // "Oak Desk Lamp" is an accessory on the page of an "Oak Desk".
         let resembles = self.titles.iter().any(|title| title.covers(&name))
-            || (is_here.is_none() && likeness >= 70);
+            || (is_here.is_none() && similarity >= 70);
         match is_here {
             Some(true) => Some(if resembles { 300 } else { 101 }),
             Some(false) => {
-                (likeness >= 90 || (resembles && likeness >= 50)).then_some(1 + likeness)
+                (similarity >= 90 || (resembles && similarity >= 50)).then_some(1 + similarity)
             }
-            None if resembles => Some(if likeness >= 90 { 300 } else { 101 + likeness }),
-            None => self.is_shell.then_some(1),
+            None if resembles => Some(if similarity >= 90 { 300 } else { 101 + similarity }),
+            None => self.is_blank.then_some(1),
         }
     }
 }

@@ -14,11 +14,10 @@ pub fn product(head: &Head) -> Option<Product> {
         first(["product:availability", "og:availability"]).and_then(Availability::from_markup);
     let currency = first(["product:price:currency", "og:price:currency"]).and_then(money::iso_code);
 
-    let mut offers = Vec::new();
+    let mut offers: Vec<Offer> = Vec::new();
     for prefix in ["product:sale_price", "product:price", "og:price"] {
-        let on_sale = offers
-            .iter()
-            .any(|offer: &Offer| offer.evidence.get("product:sale_price:amount").is_some());
+        let is_sale = |offer: &Offer| offer.evidence.get("product:sale_price:amount").is_some();
+        let role = if offers.iter().any(is_sale) { Role::Former } else { Role::Current };
         let (amount_key, currency_key) = (format!("{prefix}:amount"), format!("{prefix}:currency"));
         let mut currencies = head.metas(&currency_key).map(money::iso_code);
         for amount in head.metas(&amount_key).take(8) {
@@ -27,21 +26,11 @@ pub fn product(head: &Head) -> Option<Product> {
             let currency = own_currency.or(currency).or(printed);
             let amount: String = amount.chars().take(80).collect();
             let evidence = json!({ &amount_key: amount, &currency_key: currency });
-            let role = if on_sale { Role::Former } else { Role::Current };
-            offers.push(Offer {
-                currency,
-                role,
-                availability,
-                ..Offer::new(Source::OpenGraph, figure, evidence)
-            });
+            let offer = Offer::new(Source::OpenGraph, figure, evidence);
+            offers.push(Offer { currency, role, availability, ..offer });
         }
     }
     let sku = head.meta("product:retailer_item_id").map(str::to_owned);
-    (!offers.is_empty() || availability.is_some() || currency.is_some()).then(|| Product {
-        sku,
-        availability,
-        currency,
-        offers,
-        ..Product::default()
-    })
+    let has_data = !offers.is_empty() || availability.is_some() || currency.is_some();
+    has_data.then(|| Product { sku, availability, currency, offers, ..Product::default() })
 }

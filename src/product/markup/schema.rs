@@ -23,11 +23,12 @@ const PRODUCT_TYPES: [&str; 11] = [
     "VideoGame",
     "MusicAlbum",
 ];
+const LIST_TYPES: [&str; 3] = ["CollectionPage", "SearchResultsPage", "OfferCatalog"];
 /// Properties that lead to the page's subject. Others, such as `isRelatedTo`, lead away from it.
-const TOWARDS_SUBJECT: [&str; 5] = ["@graph", "mainEntity", "about", "object", "itemReviewed"];
+const SUBJECT_PROPERTIES: [&str; 5] = ["@graph", "mainEntity", "about", "object", "itemReviewed"];
 const IDENTIFIERS: [&str; 9] =
     ["size", "color", "sku", "mpn", "gtin", "gtin12", "gtin13", "gtin14", "productID"];
-const EVIDENCE: [&str; 9] = [
+const EVIDENCE_FIELDS: [&str; 9] = [
     "@type",
     "name",
     "sku",
@@ -40,6 +41,7 @@ const EVIDENCE: [&str; 9] = [
 ];
 const MAX_PRODUCTS: usize = 500;
 
+/// The schema.org nodes of one source, which may refer to one another by `@id`.
 pub struct Graph<'v> {
     source: Source,
     nodes: Vec<&'v Value>,
@@ -58,9 +60,7 @@ impl<'v> Graph<'v> {
     }
 
     pub fn describes_a_list(&self) -> bool {
-        self.nodes
-            .iter()
-            .any(|node| is_a(node, &["CollectionPage", "SearchResultsPage", "OfferCatalog"]))
+        self.nodes.iter().any(|node| is_a(node, &LIST_TYPES))
     }
 
     pub fn products(&self) -> Vec<Product> {
@@ -82,11 +82,9 @@ impl<'v> Graph<'v> {
     }
 
     fn resolve(&self, value: &'v Value) -> &'v Value {
-        let reference = value
-            .as_object()
-            .filter(|object| object.len() <= 2)
-            .and_then(|object| object.get("@id"));
-        reference.and_then(|id| self.by_id.get(id.as_str()?).copied()).unwrap_or(value)
+        let reference = value.as_object().filter(|object| object.len() <= 2);
+        let id = reference.and_then(|object| object.get("@id")?.as_str());
+        id.and_then(|id| self.by_id.get(id).copied()).unwrap_or(value)
     }
 
     fn product(&self, node: &'v Value) -> Product {
@@ -96,9 +94,8 @@ impl<'v> Graph<'v> {
             sku: text(node, "sku"),
             ..Product::default()
         };
-        let variants =
-            each(node, "hasVariant").iter().take(MAX_OFFERS).map(|variant| self.resolve(variant));
-        for item in variants.chain([node]) {
+        let variants = each(node, "hasVariant").iter().take(MAX_OFFERS);
+        for item in variants.map(|variant| self.resolve(variant)).chain([node]) {
             for offer in each(item, "offers").iter().take(self.offers_left.get()) {
                 self.add_offer(self.resolve(offer), item, &mut product, true);
             }
@@ -119,13 +116,13 @@ impl<'v> Graph<'v> {
         product.currency = product.currency.or(currency);
 
         let count = product.offers.len();
-        for offer in each(node, "offers").iter().take(self.offers_left.get()).filter(|_| may_nest) {
+        let nested = if may_nest { each(node, "offers") } else { &[] };
+        for offer in nested.iter().take(self.offers_left.get()) {
             self.add_offer(self.resolve(offer), item, product, false);
         }
         let mut prices = if product.offers.len() > count { Vec::new() } else { self.prices(node) };
-        let is_second_hand = text(node, "itemCondition").is_some_and(|condition| {
-            condition.contains("Used") || condition.contains("Refurbished")
-        });
+        let condition = text(node, "itemCondition").unwrap_or_default();
+        let is_second_hand = condition.contains("Used") || condition.contains("Refurbished");
         let offered = field(node, "itemOffered").unwrap_or(item);
         for offer in &mut prices {
             offer.currency = offer.currency.or(currency);
@@ -148,23 +145,22 @@ impl<'v> Graph<'v> {
             let offers = amounts.map(|(figure, printed)| Offer {
                 currency: currency_of(of).or(currency_of(node)).or(printed),
                 role,
-                ..Offer::new(self.source, figure, json::excerpt(of, &EVIDENCE))
+                ..Offer::new(self.source, figure, json::excerpt(of, &EVIDENCE_FIELDS))
             });
             offers.collect()
         };
         let mut prices = read(node, "price", role_of(node));
         let is_direct = !prices.is_empty();
-        for specification in
-            each(node, "priceSpecification").iter().take(8).map(|one| self.resolve(one))
-        {
+        for specification in each(node, "priceSpecification").iter().take(8) {
+            let specification = self.resolve(specification);
             match role_of(specification) {
                 Role::Current if is_direct => {}
                 role => prices.extend(read(specification, "price", role)),
             }
         }
 
-        let (low, high) =
-            (read(node, "lowPrice", Role::Range), read(node, "highPrice", Role::Range));
+        let low = read(node, "lowPrice", Role::Range);
+        let high = read(node, "highPrice", Role::Range);
         let is_one_offer = text(node, "offerCount").is_some_and(|count| count == "1");
         match (low.first(), high.first()) {
             (Some(low), Some(high)) if low.figure != high.figure => {
@@ -218,10 +214,9 @@ fn gather<'v>(value: &'v Value, nodes: &mut Vec<&'v Value>) {
         Value::Array(values) => values.iter().for_each(|value| gather(value, nodes)),
         Value::Object(_) => {
             nodes.push(value);
-            TOWARDS_SUBJECT
-                .iter()
-                .filter_map(|name| field(value, name))
-                .for_each(|inner| gather(inner, nodes));
+            for inner in SUBJECT_PROPERTIES.iter().filter_map(|name| field(value, name)) {
+                gather(inner, nodes);
+            }
         }
         _ => {}
     }

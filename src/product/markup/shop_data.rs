@@ -2,11 +2,12 @@
 
 use rust_decimal::Decimal;
 use serde_json::{Deserializer, Value};
+use url::form_urlencoded::Serializer;
 
 use super::json::{self, each, field, text};
 use super::{MAX_OFFERS, Offer, Product, Subject};
 use crate::money::{self, Figure};
-use crate::product::dom::{Element, Outline};
+use crate::product::dom::{Dom, Element};
 use crate::product::region::{Region, Regions};
 use crate::product::title::Name;
 use crate::product::{Availability, Source};
@@ -16,52 +17,43 @@ const STATE_VARIABLES: [&str; 4] =
     ["__INITIAL_STATE__", "__PRELOADED_STATE__", "__NUXT__", "__APOLLO_STATE__"];
 const SALE_PRICE_KEYS: [&str; 5] =
     ["salePrice", "sale_price", "currentPrice", "finalPrice", "price"];
-const EVIDENCE: [&str; 8] =
+const EVIDENCE_FIELDS: [&str; 8] =
     ["id", "variation_id", "sku", "price", "display_price", "salePrice", "currency", "available"];
 
 /// The variants that Shopify and WooCommerce list for the page's product.
-pub fn variants(outline: &Outline, regions: &Regions) -> Vec<Product> {
-    let forms = outline.tagged("form").filter(|form| regions.of(*form) == Region::Own);
+pub fn variants(dom: &Dom, regions: &Regions) -> Vec<Product> {
+    let forms = dom.tagged("form").filter(|form| regions.of(*form) == Region::Own);
     let woocommerce = forms.filter_map(woocommerce).take(1);
-    woocommerce.chain(shopify(outline)).collect()
+    woocommerce.chain(shopify(dom)).collect()
 }
 
 fn woocommerce(form: Element) -> Option<Product> {
-    let variations: Vec<Value> =
-        serde_json::from_str(&form.attribute("data-product_variations")?).ok()?;
+    let json = form.attribute("data-product_variations")?;
+    let variations: Vec<Value> = serde_json::from_str(&json).ok()?;
     let offers = variations.iter().take(MAX_OFFERS).filter_map(|variation| {
         let (figure, _) = json::amount(field(variation, "display_price")?)?;
-        let attributes =
-            field(variation, "attributes").and_then(Value::as_object).into_iter().flatten();
-        let query = attributes.filter_map(|(name, value)| Some((name, json::scalar(value)?)));
-        let query =
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        Some(Offer {
-            url: Some(format!("?{query}")),
-            ..variant(variation, figure, "variation_id", "is_in_stock")
-        })
+        let attributes = field(variation, "attributes").and_then(Value::as_object);
+        let pairs = attributes.into_iter().flatten();
+        let pairs = pairs.filter_map(|(name, value)| Some((name, json::scalar(value)?)));
+        let query = Serializer::new(String::new()).extend_pairs(pairs).finish();
+        let offer = variant(variation, figure, "variation_id", "is_in_stock");
+        Some(Offer { url: Some(format!("?{query}")), ..offer })
     });
     Some(Product { offers: offers.collect(), ..Product::default() })
 }
 
-fn shopify(outline: &Outline) -> Option<Product> {
+fn shopify(dom: &Dom) -> Option<Product> {
     // Shopify writes this object on every product page, whatever the theme.
-    let mut scripts = outline
-        .tagged("script")
-        .map(Element::source)
-        .filter(|source| source.len() < MAX_STATE_BYTES);
-    let meta = scripts.find_map(|source| {
-        let opening = source
-            .get(..source.floor_char_boundary(2000))
-            .filter(|opening| opening.contains("ShopifyAnalytics"));
-        value_after(opening.and(Some(source))?, "var meta =")
+    let meta = small_scripts(dom).map(Element::source).find_map(|source| {
+        let is_shopify = source[..source.floor_char_boundary(2000)].contains("ShopifyAnalytics");
+        if is_shopify { value_after(source, "var meta =") } else { None }
     })?;
-    let offers =
-        each(field(&meta, "product")?, "variants").iter().take(MAX_OFFERS).filter_map(|one| {
-            // Always hundredths, even of a currency that has none.
-            let hundredths = field(one, "price")?.as_i64().filter(|price| *price > 0)?;
-            Some(variant(one, Figure::Certain(Decimal::new(hundredths, 2)), "id", "available"))
-        });
+    let variants = each(field(&meta, "product")?, "variants");
+    let offers = variants.iter().take(MAX_OFFERS).filter_map(|one| {
+        // Always hundredths, even of a currency that has none.
+        let hundredths = field(one, "price")?.as_i64().filter(|price| *price > 0)?;
+        Some(variant(one, Figure::Certain(Decimal::new(hundredths, 2)), "id", "available"))
+    });
     Some(Product { offers: offers.collect(), ..Product::default() })
 }
 
@@ -72,8 +64,12 @@ fn variant(data: &Value, figure: Figure, id_key: &str, stock_key: &str) -> Offer
             .map(|yes| if yes { Availability::InStock } else { Availability::OutOfStock }),
         sku: text(data, "sku"),
         keys: [text(data, id_key), text(data, "sku")].into_iter().flatten().collect(),
-        ..Offer::new(Source::ShopData, figure, json::excerpt(data, &EVIDENCE))
+        ..Offer::new(Source::ShopData, figure, json::excerpt(data, &EVIDENCE_FIELDS))
     }
+}
+
+fn small_scripts<'d>(dom: &'d Dom) -> impl Iterator<Item = Element<'d>> {
+    dom.tagged("script").filter(|script| script.source().len() < MAX_STATE_BYTES)
 }
 
 fn value_after(source: &str, marker: &str) -> Option<Value> {
@@ -82,9 +78,8 @@ fn value_after(source: &str, marker: &str) -> Option<Value> {
 }
 
 /// Objects in the state of a Next.js, Nuxt or Redux application that are named as the page is.
-pub fn application_state(outline: &Outline, subject: &Subject) -> Vec<Product> {
-    let scripts = outline.tagged("script").filter(|script| script.source().len() < MAX_STATE_BYTES);
-    let states = scripts.filter_map(|script| {
+pub fn application_state(dom: &Dom, subject: &Subject) -> Vec<Product> {
+    let states = small_scripts(dom).filter_map(|script| {
         if script.raw("type") == Some("application/json") {
             return serde_json::from_str(script.source()).ok();
         }
@@ -112,8 +107,8 @@ fn priced_product(data: &Value, subject: &Subject) -> Option<Product> {
         SALE_PRICE_KEYS.iter().find_map(|key| data.get(key).filter(|price| !price.is_null()))?;
     let name = text(data, "name").or_else(|| text(data, "title"))?;
     let words = Name::new(&name);
-    if !subject.titles.iter().any(|title| title.covers(&words)) || each(data, "variants").len() > 1
-    {
+    let matches_title = subject.titles.iter().any(|title| title.covers(&words));
+    if !matches_title || each(data, "variants").len() > 1 {
         return None;
     }
     let amount =
@@ -121,15 +116,9 @@ fn priced_product(data: &Value, subject: &Subject) -> Option<Product> {
     let (figure, printed) = json::amount(amount)?;
     // A whole number could be in cents, and nothing says whether it is.
     figure.certain().filter(|amount| amount.scale() > 0)?;
-    let code = [price, data]
-        .into_iter()
-        .find_map(|of| text(of, "currency").or_else(|| text(of, "currencyCode")));
+    let code_in = |of| text(of, "currency").or_else(|| text(of, "currencyCode"));
+    let code = code_in(price).or_else(|| code_in(data));
     let currency = code.and_then(|code| money::iso_code(&code)).or(printed);
-    let offer = Offer { currency, ..variant(data, figure, "id", "inStock") };
-    Some(Product {
-        name: Some(name),
-        sku: text(data, "sku"),
-        offers: vec![offer],
-        ..Product::default()
-    })
+    let offers = vec![Offer { currency, ..variant(data, figure, "id", "inStock") }];
+    Some(Product { name: Some(name), sku: text(data, "sku"), offers, ..Product::default() })
 }

@@ -87,7 +87,7 @@ fn a_sale_price_replaces_the_open_graph_price() {
 }
 
 #[test]
-fn broken_json_is_mended() {
+fn broken_json_is_repaired() {
     let offer = r#""offers":{"price":"24.00","priceCurrency":"USD"}"#;
     let name = r#""@type":"Product","name":"Tern Lantern""#;
     for json in [

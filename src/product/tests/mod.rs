@@ -2,7 +2,7 @@
 
 mod currencies;
 mod markup;
-mod obstacles;
+mod page_kinds;
 mod rendered;
 mod robustness;
 mod selectors;
@@ -93,10 +93,8 @@ impl Page {
     #[track_caller]
     fn costs(&self, expected: &str) -> Reading {
         let reading = self.read();
-        let found = reading
-            .price
-            .zip(reading.currency.as_ref())
-            .map(|(price, code)| format!("{price} {code}"));
+        let found = reading.price.zip(reading.currency.as_ref());
+        let found = found.map(|(price, code)| format!("{price} {code}"));
         assert_eq!(found.as_deref(), Some(expected), "{}\n{}", self.body, reading.evidence_note);
         assert_eq!(reading.doubt, None);
         reading
@@ -106,12 +104,8 @@ impl Page {
     #[track_caller]
     fn doubted(&self, kind: DoubtKind) -> String {
         let Reading { doubt, price, currency, evidence_note, .. } = self.read();
-        assert_eq!(
-            doubt.as_ref().map(|doubt| doubt.kind),
-            Some(kind),
-            "{}\n{evidence_note}",
-            self.body
-        );
+        let found = doubt.as_ref().map(|doubt| doubt.kind);
+        assert_eq!(found, Some(kind), "{}\n{evidence_note}", self.body);
         assert_eq!((price, currency), (None, None));
         doubt.unwrap().detail
     }

@@ -1,4 +1,4 @@
-//! When two amounts are the same price, and the ways in which markup is known to miss it.
+//! When two amounts are the same price, and the known ways in which markup gets it wrong.
 
 use rust_decimal::{Decimal, RoundingStrategy};
 
@@ -39,9 +39,8 @@ pub fn is_in_cents(offer: &Offer, shown: &Shown) -> bool {
 
 /// Magento and PrestaShop publish the amount before tax in shops that display it after tax.
 pub fn lacks_tax(offer: &Offer, shown: &Shown) -> bool {
-    let Some((net, gross)) = offer.figure.certain().zip(shown.figure.certain()) else {
-        return false;
-    };
+    let Figure::Certain(net) = offer.figure else { return false };
+    let Figure::Certain(gross) = shown.figure else { return false };
     let is_same_currency = shown.sign.is_some_and(|sign| {
         sign.usual_code().is_some() && offer.currency.is_none_or(|code| sign.allows(code))
     });

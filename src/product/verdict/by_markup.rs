@@ -10,25 +10,22 @@ use crate::product::markup::Offer;
 use crate::product::variants::Choice;
 use crate::product::visible::Shown;
 
-impl<'c, 'o> PriceEvidence<'c, 'o> {
-    pub(super) fn by_markup(&self) -> Verdict<'c, 'o> {
-        let offers: Vec<&Offer> = self.offers(Role::Current).collect();
+impl<'c, 'd> PriceEvidence<'c, 'd> {
+    pub(super) fn by_markup(&self) -> Verdict<'c, 'd> {
+        let offers: Vec<&Offer> = self.markup.with_role(Role::Current).collect();
         let Some(first) = offers.first() else { return self.without_markup() };
         if self.withholds_price {
             return Err(DoubtReason::Withheld);
         }
-        if self.offers(Role::Range).next().is_some() {
+        if self.markup.with_role(Role::Range).next().is_some() {
             return Err(DoubtReason::Range);
         }
         if let Some(other) = offers.iter().find(|other| !same_amount(other.figure, first.figure)) {
-            return Err(if is_sibling(first, other) {
-                DoubtReason::Variants
-            } else {
-                DoubtReason::Rivals
-            });
+            let is_variant = is_sibling(first, other);
+            return Err(if is_variant { DoubtReason::Variants } else { DoubtReason::Rivals });
         }
-        let sighting = self.amounts.iter().find(|shown| agrees(first, shown));
-        let currency = self.currency(&offers, sighting.and_then(|shown| shown.sign))?;
+        let visible = self.amounts.iter().find(|shown| agrees(first, shown));
+        let currency = self.currency(&offers, visible.and_then(|shown| shown.sign))?;
         let digits = money::minor_digits(currency.code).into();
         let readings = offers.iter().filter_map(|offer| match offer.figure {
             Figure::Either { mark: '.', fractional, .. } if digits == 3 => Some(fractional),
@@ -43,33 +40,28 @@ impl<'c, 'o> PriceEvidence<'c, 'o> {
         }
         price.rescale(price.scale().min(digits));
 
-        let shown = self.sighting_of(first)?;
+        let shown = self.where_shown(first)?;
         Ok(Finding { price, currency, shown, offers, overruled: None })
     }
 
     /// Where the page shows a price that only markup gives, unless it shows it as something else.
-    fn sighting_of(&self, offer: &Offer) -> Result<Option<&'c Shown<'o>>, DoubtReason> {
-        let sighting =
-            self.amounts.iter().find(|shown| shown.role == Role::Current && agrees(offer, shown));
-        if sighting.is_some() || self.choice == Choice::Address {
-            return Ok(sighting);
+    fn where_shown(&self, offer: &Offer) -> Result<Option<&'c Shown<'d>>, DoubtReason> {
+        let mut current = self.amounts.iter().filter(|shown| shown.role == Role::Current);
+        let visible = current.find(|shown| agrees(offer, shown));
+        if visible.is_some() || self.choice == Choice::Address {
+            return Ok(visible);
         }
-        let near = &self.headline.near;
+        let near = &self.area.near;
+        let is_harmless = |other: &Shown| matches!(other.role, Role::Former | Role::Incidental);
         let is_alone = |shown: &Shown| {
-            near.iter().all(|other| {
-                other.figure == shown.figure
-                    || matches!(other.role, Role::Former | Role::Incidental)
-            })
+            near.iter().all(|other| other.figure == shown.figure || is_harmless(other))
         };
         let Some(shown) = near.iter().find(|shown| agrees(offer, shown)) else {
             let contradicts = |shown: &Shown| {
                 shown.called_a_price && !matches!(shown.role, Role::Instalment | Role::Former)
             };
-            return if near.iter().any(contradicts) {
-                Err(DoubtReason::MarkupDisagrees)
-            } else {
-                Ok(None)
-            };
+            let disagrees = near.iter().any(contradicts);
+            return if disagrees { Err(DoubtReason::MarkupDisagrees) } else { Ok(None) };
         };
         match shown.role {
             // Cloth is sold by the metre, and trade shops quote before tax.
@@ -79,12 +71,10 @@ impl<'c, 'o> PriceEvidence<'c, 'o> {
         }
     }
 
-    fn without_markup(&self) -> Verdict<'c, 'o> {
-        let near = &self.headline.near;
-        let telling =
-            near.iter().find(|shown| !matches!(shown.role, Role::Incidental | Role::Former));
-        match telling {
-            _ if self.offers(Role::Range).next().is_some() => Err(DoubtReason::Range),
+    fn without_markup(&self) -> Verdict<'c, 'd> {
+        let mut near = self.area.near.iter();
+        match near.find(|shown| !matches!(shown.role, Role::Incidental | Role::Former)) {
+            _ if self.markup.with_role(Role::Range).next().is_some() => Err(DoubtReason::Range),
             Some(shown) if shown.role == Role::Variant => Err(DoubtReason::Variants),
             Some(shown) => Err(DoubtReason::ShownAs(shown.role)),
             None => Err(DoubtReason::Nothing),

@@ -6,59 +6,56 @@ use crate::product::Role;
 use crate::product::markup::Offer;
 use crate::product::unique::only;
 use crate::product::variants::Choice;
-use crate::product::visible::{Headline, Shown};
+use crate::product::visible::{PriceArea, Shown};
 
-impl<'c, 'o> PriceEvidence<'c, 'o> {
-    pub(super) fn by_sight(&self, lead: &'c Shown<'o>) -> Verdict<'c, 'o> {
-        let rivals = || self.headline.rivals(self.regions);
+impl<'c, 'd> PriceEvidence<'c, 'd> {
+    pub(super) fn by_visible(&self, main: &'c Shown<'d>) -> Verdict<'c, 'd> {
+        let rivals = || self.area.rivals(self.regions);
         // Markup can pick the price out of the few that stand together.
-        let beside = rivals()
-            .filter(|rival| self.headline.is_beside_lead(rival) && rival.role == Role::Current);
-        let shown = [lead]
-            .into_iter()
-            .chain(beside)
-            .find(|shown| !self.backers(shown).is_empty())
-            .unwrap_or(lead);
-        let backers = self.backers(shown);
-        let mut others = rivals().chain([lead]).filter(|other| other.figure != shown.figure);
-        if backers.is_empty() {
+        let beside =
+            rivals().filter(|rival| self.area.is_beside_main(rival) && rival.role == Role::Current);
+        let mut choices = [main].into_iter().chain(beside);
+        let shown = choices.find(|shown| !self.confirming(shown).is_empty()).unwrap_or(main);
+        let confirming = self.confirming(shown);
+        let mut others = rivals().chain([main]).filter(|other| other.figure != shown.figure);
+        if confirming.is_empty() {
             self.check_stands_alone()?;
-        } else if others.any(|other| Headline::outweighs_markup(shown, other)) {
+        } else if others.any(|other| PriceArea::outweighs_markup(shown, other)) {
             return Err(DoubtReason::Rivals);
         }
-        if self.headline.seems_mislabelled(shown) {
+        if self.area.seems_mislabelled(shown) {
             return Err(DoubtReason::Rivals);
         }
-        self.check_variants(shown, &backers)?;
-        self.check_dissent(shown, &backers)?;
+        self.check_variants(shown, &confirming)?;
+        self.check_other_markup(shown, &confirming)?;
 
-        let vouched = backers
-            .iter()
-            .find_map(|offer| offer.figure.certain().filter(|price| shown.figure.may_be(*price)));
-        let price = shown.figure.certain().or(vouched).ok_or(DoubtReason::Unreadable)?;
-        let currency = self.currency(&backers, shown.sign)?;
+        let mut marked_up = confirming.iter().filter_map(|offer| offer.figure.certain());
+        let confirmed = marked_up.find(|price| shown.figure.may_be(*price));
+        let price = shown.figure.certain().or(confirmed).ok_or(DoubtReason::Unreadable)?;
+        let currency = self.currency(&confirming, shown.sign)?;
         if currency.clue.is_none()
             && shown.sign.is_some_and(|sign| self.locale.contradicts(sign, currency.code))
         {
             return Err(DoubtReason::CurrenciesDisagree);
         }
-        let overruled = self.offers(Role::Current).next().filter(|_| backers.is_empty());
-        Ok(Finding { price, currency, shown: Some(shown), offers: backers, overruled })
+        let overruled =
+            if confirming.is_empty() { self.markup.with_role(Role::Current).next() } else { None };
+        Ok(Finding { price, currency, shown: Some(shown), offers: confirming, overruled })
     }
 
     /// A price that only the visible text gives must be unmistakable.
     fn check_stands_alone(&self) -> Result<(), DoubtReason> {
-        let Self { headline, regions, .. } = self;
-        if headline.rivals(regions).next().is_some() {
+        let Self { area, regions, .. } = self;
+        if area.rivals(regions).next().is_some() {
             Err(DoubtReason::Rivals)
-        } else if headline.with_role(Role::BeforeTax).any(|net| headline.is_beside_lead(net)) {
+        } else if area.with_role(Role::BeforeTax).any(|net| area.is_beside_main(net)) {
             // Whether this shop's buyers pay the tax is not something that the page says.
             Err(DoubtReason::TaxUnclear)
-        } else if headline.lead_has_other_name(regions) {
+        } else if area.main_has_other_name(regions) {
             Err(DoubtReason::ShownAs(Role::OtherProduct))
         } else if self.withholds_price {
             Err(DoubtReason::Withheld)
-        } else if !headline.lead_is_displayed(regions) {
+        } else if !area.main_is_displayed(regions) {
             Err(DoubtReason::Nothing)
         } else {
             Ok(())
@@ -66,22 +63,22 @@ impl<'c, 'o> PriceEvidence<'c, 'o> {
     }
 
     /// One displayed price is not the product's while its variants differ and none is chosen.
-    fn check_variants(&self, shown: &Shown, backers: &[&Offer]) -> Result<(), DoubtReason> {
-        let siblings = self.offers(Role::Current).filter(|offer| {
-            !agrees(offer, shown) && backers.iter().any(|backer| is_sibling(offer, backer))
+    fn check_variants(&self, shown: &Shown, confirming: &[&Offer]) -> Result<(), DoubtReason> {
+        let siblings = self.markup.with_role(Role::Current).filter(|offer| {
+            !agrees(offer, shown) && confirming.iter().any(|own| is_sibling(offer, own))
         });
-        let in_markup =
-            siblings.count() > 0 || self.offers(Role::Range).any(|end| !agrees(end, shown));
-        let options = || self.headline.with_role(Role::Variant);
+        let mut range_ends = self.markup.with_role(Role::Range);
+        let in_markup = siblings.count() > 0 || range_ends.any(|end| !agrees(end, shown));
+        let options = || self.area.with_role(Role::Variant);
         let on_page = options().any(|option| option.figure == shown.figure)
             && only(options().map(|option| option.figure)).is_none();
         let has_own_sku = |offer: &&Offer| offer.sku.is_some() && offer.sku == self.markup.sku;
-        let skus = self.offers(Role::Current).filter_map(|offer| offer.sku.as_ref());
-        let is_products_own = backers.iter().any(has_own_sku) && only(skus).is_none();
-        let mut urls = backers.iter().filter_map(|offer| offer.url.as_ref());
-        let is_anothers =
+        let skus = self.markup.with_role(Role::Current).filter_map(|offer| offer.sku.as_ref());
+        let is_products_own = confirming.iter().any(has_own_sku) && only(skus).is_none();
+        let mut urls = confirming.iter().filter_map(|offer| offer.url.as_ref());
+        let is_other_variant =
             self.choice == Choice::Unlisted && urls.any(|url| url.contains("variant="));
-        let unsettled = match self.choice {
+        let is_open = match self.choice {
             Choice::Address => false,
             Choice::Page => options()
                 .any(|option| option.element.has("selected") && option.figure != shown.figure),
@@ -89,42 +86,35 @@ impl<'c, 'o> PriceEvidence<'c, 'o> {
             Choice::Absent => !is_products_own,
             Choice::Pending => true,
         };
-        if (in_markup || on_page || is_anothers) && unsettled {
-            Err(DoubtReason::Variants)
-        } else {
-            Ok(())
-        }
+        let variants_differ = in_markup || on_page || is_other_variant;
+        if variants_differ && is_open { Err(DoubtReason::Variants) } else { Ok(()) }
     }
 
     /// Markup that gives another price must be outranked, or have an evident fault.
-    fn check_dissent(&self, shown: &Shown, backers: &[&Offer]) -> Result<(), DoubtReason> {
-        let strongest_backer = backers.iter().map(|offer| offer.source).min();
-        let is_outranked =
-            |offer: &Offer| strongest_backer.is_some_and(|backer| backer <= offer.source);
-        for offer in
-            self.offers(Role::Current).filter(|offer| !agrees(offer, shown) && !is_outranked(offer))
-        {
+    fn check_other_markup(&self, shown: &Shown, confirming: &[&Offer]) -> Result<(), DoubtReason> {
+        let best_source = confirming.iter().map(|offer| offer.source).min();
+        let is_outranked = |offer: &Offer| best_source.is_some_and(|own| own <= offer.source);
+        let disagreeing =
+            self.markup.with_role(Role::Current).filter(|offer| !agrees(offer, shown));
+        for offer in disagreeing.filter(|offer| !is_outranked(offer)) {
             if same_amount(offer.figure, shown.figure) {
                 return Err(DoubtReason::CurrenciesDisagree);
             }
-            if !self.is_former_price(offer, shown)
-                && !is_in_cents(offer, shown)
-                && !lacks_tax(offer, shown)
-            {
+            let is_miscalculated = is_in_cents(offer, shown) || lacks_tax(offer, shown);
+            if !is_miscalculated && !self.is_former_price(offer, shown) {
                 return Err(DoubtReason::MarkupDisagrees);
             }
         }
-        let is_disowned = backers.is_empty()
-            && self.markup.offers.iter().any(|offer| {
-                agrees(offer, shown) && !matches!(offer.role, Role::Range | Role::PerUnit)
-            });
-        if is_disowned { Err(DoubtReason::MarkupDisagrees) } else { Ok(()) }
+        let mut agreeing = self.markup.offers.iter().filter(|offer| agrees(offer, shown));
+        let has_other_role = |offer: &Offer| !matches!(offer.role, Role::Range | Role::PerUnit);
+        let disagrees = confirming.is_empty() && agreeing.any(has_other_role);
+        if disagrees { Err(DoubtReason::MarkupDisagrees) } else { Ok(()) }
     }
 
     fn is_former_price(&self, offer: &Offer, shown: &Shown) -> bool {
-        self.headline.with_role(Role::Former).any(|former| {
+        self.area.with_role(Role::Former).any(|former| {
             agrees(offer, former)
-                && self.headline.is_beside_lead(former)
+                && self.area.is_beside_main(former)
                 && former.figure.certain() > shown.figure.certain()
         })
     }

@@ -1,4 +1,4 @@
-//! Weighs the markup against the visible text, and finds a price or a reason to doubt.
+//! Compares the markup with the visible text, and finds a price or a reason to doubt.
 
 mod agreement;
 mod by_markup;
@@ -13,19 +13,20 @@ use super::markup::{Markup, Offer};
 use super::region::Regions;
 use super::unique::only;
 use super::variants::Choice;
-use super::visible::{Headline, Shown};
+use super::visible::{PriceArea, Shown};
 use crate::money::Sign;
 
-/// A price, and what vouches for it.
-pub struct Finding<'c, 'o> {
+/// A price, and the evidence for it.
+pub struct Finding<'c, 'd> {
     pub price: Decimal,
     pub currency: Currency,
-    pub shown: Option<&'c Shown<'o>>,
+    pub shown: Option<&'c Shown<'d>>,
     pub offers: Vec<&'c Offer>,
     /// Markup that gives another amount through an evident fault.
     pub overruled: Option<&'c Offer>,
 }
 
+/// Why no price can be given. `explain::doubt` has the sentence for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DoubtReason {
     Nothing,
@@ -42,48 +43,44 @@ pub enum DoubtReason {
     Unreadable,
 }
 
-pub struct PriceEvidence<'c, 'o> {
+/// Everything that the decision about a price rests on.
+pub struct PriceEvidence<'c, 'd> {
     pub markup: &'c Markup,
-    pub amounts: &'c [Shown<'o>],
-    pub headline: &'c Headline<'o>,
-    pub regions: &'c Regions<'o>,
-    pub locale: &'c Locale<'o>,
+    pub amounts: &'c [Shown<'d>],
+    pub area: &'c PriceArea<'d>,
+    pub regions: &'c Regions<'d>,
+    pub locale: &'c Locale<'d>,
     pub choice: Choice,
     pub rendered: bool,
     /// Whether the page says "call for price" or the like.
     pub withholds_price: bool,
 }
 
-type Verdict<'c, 'o> = Result<Finding<'c, 'o>, DoubtReason>;
+type Verdict<'c, 'd> = Result<Finding<'c, 'd>, DoubtReason>;
 
-impl<'c, 'o> PriceEvidence<'c, 'o> {
-    pub fn decide(&self) -> Verdict<'c, 'o> {
-        let lead = self.headline.lead.as_ref();
-        // A fetched page shows its default variant until a script has read the address.
-        let awaits_script = self.choice == Choice::Address
-            && !self.rendered
-            && lead.is_some_and(|lead| {
-                self.backers(lead).is_empty()
-                    && self.offers(Role::Variant).any(|other| {
-                        agrees(other, lead)
-                            && self.offers(Role::Current).any(|chosen| is_sibling(chosen, other))
-                    })
-            });
-        match lead {
-            Some(lead) if lead.role == Role::Range && self.choice != Choice::Address => {
-                Err(DoubtReason::Range)
-            }
-            Some(lead) if lead.role != Role::Range && !awaits_script => self.by_sight(lead),
-            _ => self.by_markup(),
+impl<'c, 'd> PriceEvidence<'c, 'd> {
+    pub fn decide(&self) -> Verdict<'c, 'd> {
+        let Some(main) = &self.area.main else { return self.by_markup() };
+        match main.role {
+            Role::Range if self.choice == Choice::Address => self.by_markup(),
+            Role::Range => Err(DoubtReason::Range),
+            _ if self.awaits_script(main) => self.by_markup(),
+            _ => self.by_visible(main),
         }
     }
 
-    fn offers(&self, role: Role) -> impl Iterator<Item = &'c Offer> + use<'c> {
-        self.markup.offers.iter().filter(move |offer| offer.role == role)
+    /// A fetched page shows its default variant until a script has read the address.
+    fn awaits_script(&self, main: &Shown) -> bool {
+        let chosen = || self.markup.with_role(Role::Current);
+        let mut others = self.markup.with_role(Role::Variant).filter(|other| agrees(other, main));
+        self.choice == Choice::Address
+            && !self.rendered
+            && self.confirming(main).is_empty()
+            && others.any(|other| chosen().any(|chosen| is_sibling(chosen, other)))
     }
 
-    /// The offers that vouch for a visible amount.
-    fn backers(&self, shown: &Shown) -> Vec<&'c Offer> {
+    /// The offers that confirm a visible amount.
+    fn confirming(&self, shown: &Shown) -> Vec<&'c Offer> {
         let offers = self.markup.offers.iter().chain(&self.markup.unconfirmed);
         offers.filter(|offer| offer.role == Role::Current && agrees(offer, shown)).collect()
     }

@@ -11,18 +11,18 @@ pub enum Label {
     Is(Role),
     /// The current price, unless a lower one is beside it.
     Regular,
-    /// The current price, said in so many words to be the one that anybody pays now.
+    /// The current price, explicitly labelled as the one that anybody pays now.
     Affirmed,
     AfterTax,
 }
 
 /// Earlier words are about something else: "Save 20%", "Free delivery. Price".
-pub static FRESH_START: Phrases = Phrases::anywhere(
+pub static CLAUSE_BREAKS: Phrases = Phrases::anywhere(
     "% off|save 0 %|in stock|add to cart|add to basket|incl shipping|including shipping|\
     including delivery|inkl versand",
 );
 
-/// Words that come before an amount. Only the last few are looked at.
+/// Words that come before an amount. Only the last few are read.
 pub static BEFORE: [(Phrases, Label); 15] = [
     (Phrases::ending("bid|gebot|startpreis|enchère*|puja"), Label::Is(Role::Bid)),
     (

@@ -1,36 +1,36 @@
-//! The amounts that a shopper sees, each with what it is the amount of.
+//! The amounts that a shopper sees, each with its role.
 
+mod area;
 mod context;
-mod headline;
 mod labels;
 
 use std::ops::Range;
 
-use self::context::{Context, Setting};
-pub use self::headline::Headline;
+pub use self::area::PriceArea;
+use self::context::{Context, Placement};
 use self::labels::Label;
-use super::dom::{Element, Outline};
+use super::dom::{Dom, Element};
 use super::locale::Locale;
 use super::phrases::Words;
 use super::region::{Region, Regions, is_buy_button};
 use super::{Candidate, Role, Source};
 use crate::money::{self, Figure, Mention, Sign};
 
-/// No more amounts than this are weighed, half of them on either side of the title.
+/// No more amounts than this are considered, half of them on either side of the title.
 const MAX_AMOUNTS: usize = 400;
 /// Signs made of letters that mean nothing else beside a number.
-const UNMISTAKABLE: [&str; 12] =
+const UNAMBIGUOUS_CODES: [&str; 12] =
     ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "PLN", "CZK", "SEK", "JPY", "INR"];
 
 /// An amount in the visible text.
 #[derive(Clone)]
-pub struct Shown<'o> {
-    pub text: &'o str,
+pub struct Shown<'d> {
+    pub text: &'d str,
     pub figure: Figure,
-    pub sign: Option<Sign<'o>>,
+    pub sign: Option<Sign<'d>>,
     pub role: Role,
     pub region: Region,
-    pub element: Element<'o>,
+    pub element: Element<'d>,
     pub called_a_price: bool,
     span: Range<usize>,
     label: Option<Label>,
@@ -50,15 +50,12 @@ impl Shown<'_> {
     }
 }
 
-pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> Vec<Shown<'o>> {
-    let text = outline.text();
+pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Shown<'d>> {
+    let text = dom.text();
     let numbers = money::mentions(text);
-    let mut mentions: Vec<(usize, &Mention)> = numbers
-        .iter()
-        .enumerate()
-        .filter(|(_, number)| is_money(number, outline, locale))
-        .collect();
-    let title = regions.title.map_or(0..0, Element::span);
+    let mut mentions: Vec<(usize, &Mention)> = numbers.iter().enumerate().collect();
+    mentions.retain(|(_, number)| is_money(number, dom, locale));
+    let title = regions.title_span();
     let above_title = mentions.partition_point(|(_, mention)| mention.span.start < title.start);
     mentions.drain(..above_title.saturating_sub(MAX_AMOUNTS / 2));
     mentions.truncate(MAX_AMOUNTS);
@@ -67,13 +64,13 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
     let mut preceding_words_taken = false;
     for (position, &(index, mention)) in mentions.iter().enumerate() {
         let Some(figure) = mention.figure() else { continue };
-        let element = outline.element_at(mention.digits_at);
+        let element = dom.element_at(mention.digits_at);
         let previous = position.checked_sub(1).map(|previous| mentions[previous].1);
         let next = mentions.get(position + 1).map(|(_, next)| *next);
         let region = regions.of(element);
         let mut amount = Shown {
             text: &text[mention.span.clone()],
-            figure: locale.settle(figure, mention.sign),
+            figure: locale.resolve(figure, mention.sign),
             sign: mention.sign,
             role: Role::OtherProduct,
             region,
@@ -85,11 +82,11 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
             is_displayed: false,
         };
         if region == Region::Own {
-            let room = previous.map_or(0, |previous| previous.span.end)
+            let bounds = previous.map_or(0, |previous| previous.span.end)
                 ..next.map_or(text.len(), |next| next.span.start);
-            let setting =
-                Setting { element, span: mention.span.clone(), room, preceding_words_taken };
-            let context = Context::of(&setting, outline, regions);
+            let placement =
+                Placement { element, span: mention.span.clone(), bounds, preceding_words_taken };
+            let context = Context::of(&placement, dom, regions);
             preceding_words_taken = context.took_following_words;
             amount.called_a_price = context.called_a_price;
             amount.label = context.label;
@@ -97,38 +94,34 @@ pub fn amounts<'o>(outline: &'o Outline, regions: &Regions, locale: &Locale) -> 
             amount.is_displayed = context.is_displayed;
             amount.role = match context.label {
                 _ if element.is_struck() => Role::Former,
-                _ if mention.has_minus(text) && !is_in_range(&numbers, index, outline) => {
+                _ if mention.has_minus(text) && !is_in_range(&numbers, index, dom) => {
                     Role::Incidental
                 }
                 Some(Label::Is(role)) if role != Role::BeforeTax => role,
-                _ if is_in_range(&numbers, index, outline) => Role::Range,
+                _ if is_in_range(&numbers, index, dom) => Role::Range,
                 _ if is_an_option(element, regions) => Role::Variant,
                 Some(Label::Is(role)) => role,
                 _ => Role::Current,
             };
         }
-        if region != Region::Furniture && !figure.may_be(0.into()) {
+        if region != Region::Boilerplate && !figure.may_be(0.into()) {
             shown.push(amount);
         }
     }
     shown
 }
 
-fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
-    let text = outline.text();
-    let element = outline.element_at(number.digits_at);
-    let is_within_a_price = || {
-        labels::PRICE_NAMES
-            .found_in(&Words::of_names(element.lineage().take(3).flat_map(Element::names)))
-    };
+fn is_money(number: &Mention, dom: &Dom, locale: &Locale) -> bool {
+    let text = dom.text();
+    let element = dom.element_at(number.digits_at);
     let has_cents =
         || matches!(number.figure(), Some(Figure::Certain(amount)) if amount.scale() == 2);
     let plausible = match number.sign {
         // "R15", "AMD 5600" and "TOP 10" are no prices.
         Some(sign) if sign.printed.chars().all(|c| c.is_ascii_alphabetic()) => {
-            sign.codes().any(|code| UNMISTAKABLE.contains(&code) || locale.expects(code))
+            sign.codes().any(|code| UNAMBIGUOUS_CODES.contains(&code) || locale.expects(code))
                 || has_cents()
-                || is_within_a_price()
+                || is_within_a_price(element)
         }
         Some(_) => true,
         // The currency may be drawn by a style sheet or an icon.
@@ -143,9 +136,15 @@ fn is_money(number: &Mention, outline: &Outline, locale: &Locale) -> bool {
     plausible && !number.is_percentage(text) && !number.is_abbreviated(text)
 }
 
+/// Whether the element, its parent or its grandparent is named as a price.
+fn is_within_a_price(element: Element) -> bool {
+    let names = element.ancestors().take(3).flat_map(Element::names);
+    labels::PRICE_NAMES.found_in(&Words::of_names(names))
+}
+
 /// Whether the number is an end of "$10 – $20" or "10–20 €".
-fn is_in_range(numbers: &[Mention], index: usize, outline: &Outline) -> bool {
-    let text = outline.text();
+fn is_in_range(numbers: &[Mention], index: usize, dom: &Dom) -> bool {
+    let text = dom.text();
     let neighbours = &numbers[index.saturating_sub(1)..numbers.len().min(index + 2)];
     neighbours.array_windows().any(|[low, high]| {
         let value = |end: &Mention| end.figure().map(Figure::largest);
@@ -160,21 +159,19 @@ fn is_in_range(numbers: &[Mention], index: usize, outline: &Outline) -> bool {
         is_money
             && low.ranges_to(high, text)
             && value(low) < value(high)
-            && !outline.element_at(high.digits_at).is_struck()
+            && !dom.element_at(high.digits_at).is_struck()
     })
 }
 
 /// Whether the element is, or labels, one choice among several.
 fn is_an_option(element: Element, regions: &Regions) -> bool {
     let is_choice = |input: Element| matches!(input.raw("type"), Some("radio" | "checkbox"));
-    element.lineage().take(8).take_while(|holder| !regions.holds_title(*holder)).any(|holder| {
-        match holder.tag() {
-            "option" => true,
-            "button" => !is_buy_button(holder),
-            "label" => {
-                holder.parent().is_some_and(|group| group.descendants().take(40).any(is_choice))
-            }
-            _ => matches!(holder.raw("role"), Some("radio" | "option")),
-        }
+    let has_choices = |group: Element| group.descendants().take(40).any(is_choice);
+    let mut holders = element.ancestors().take(8).take_while(|it| !regions.holds_title(*it));
+    holders.any(|holder| match holder.tag() {
+        "option" => true,
+        "button" => !is_buy_button(holder),
+        "label" => holder.parent().is_some_and(has_choices),
+        _ => matches!(holder.raw("role"), Some("radio" | "option")),
     })
 }

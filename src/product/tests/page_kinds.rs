@@ -27,7 +27,7 @@ fn a_product_may_be_named_like_an_error() {
 }
 
 #[test]
-fn walls_are_blocked() {
+fn bot_checks_logins_and_consent_forms_are_blocked() {
     page("<p>One moment</p>").titled("Just a moment...").doubted(Blocked);
     page("<p>Please confirm that you are human.</p>").doubted(Blocked);
     page("<h1>Sign in</h1><input type=password>").doubted(Blocked);
@@ -35,13 +35,13 @@ fn walls_are_blocked() {
 }
 
 #[test]
-fn a_banner_or_a_login_box_is_no_wall() {
+fn a_banner_or_a_login_box_blocks_nothing() {
     product("<div class=cookie-bar><h2>We use cookies</h2></div><p>$24.00</p>").costs("24.00 USD");
     product("<p>Sign in</p><input type=password>").doubted(NoPrice);
 }
 
 #[test]
-fn a_shell_has_no_price() {
+fn an_empty_page_has_no_price() {
     page("<div id=app></div><noscript>Enable JavaScript</noscript><p>We use cookies.</p>")
         .doubted(NoPrice);
 }
