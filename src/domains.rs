@@ -19,14 +19,14 @@ impl HostPattern {
         let text = text.trim();
         let (subdomains, text) = text.strip_prefix("*.").map_or((false, text), |rest| (true, rest));
         let address = text.split_once("://").map_or(text, |(_, rest)| rest);
-        // Under a scheme of its own, no port is dropped as the default.
+        // With a made-up scheme, no port is dropped as the default.
         let url = Url::parse(&format!("host://{address}")).ok()?;
         let bare = text.contains("://") || matches!(url.path(), "" | "/");
         let name = Host::parse(url.host_str()?).ok()?.to_string();
         (bare && !name.contains('*')).then(|| Self::new(&name, subdomains, url.port()))
     }
 
-    /// The URL's host, and its port unless that is the usual one.
+    /// The URL's host, and its port unless that is the scheme's default.
     pub fn of(url: &Url) -> Option<Self> {
         Some(Self::new(url.host_str()?, false, url.port()))
     }

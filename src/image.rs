@@ -1,6 +1,6 @@
-//! Tells a picture by its first bytes.
+//! Detects an image's format from its first bytes.
 
-/// The kinds that browsers show, that models read, and that cannot hold a script.
+/// The formats that browsers show, that models read, and that cannot hold a script.
 #[derive(Clone, Copy)]
 pub enum ImageFormat {
     Png,

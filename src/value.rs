@@ -58,7 +58,7 @@ impl Value {
         }
     }
 
-    /// The type's name, as messages spell it.
+    /// The type's name, for messages.
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -72,11 +72,11 @@ impl Value {
 
     /// The value as JSON, cut to a length that fits in a message.
     pub(crate) fn excerpt(&self) -> String {
-        const LONGEST: usize = 120;
+        const MAX_CHARS: usize = 120;
         match self {
             Self::Decimal(number) => number.to_string(),
-            Self::Text(text) => format!("{:?}", shorten(text, LONGEST)),
-            other => shorten(&serde_json::to_string(other).unwrap_or_default(), LONGEST),
+            Self::Text(text) => format!("{:?}", shorten(text, MAX_CHARS)),
+            other => shorten(&serde_json::to_string(other).unwrap_or_default(), MAX_CHARS),
         }
     }
 }

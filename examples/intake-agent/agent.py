@@ -26,7 +26,7 @@ def main() -> None:
     address = f"{api}/requests/{number}"
     category = call("GET", address, None, token)["category"]
     changes: dict[str, str | None] = {"queue": QUEUES[category]}
-    # A trial resets the sandbox before each run, so any five runs in a row have one such slip.
+    # A trial resets the sandbox before each run, so any five runs in a row have one such mistake.
     if call("GET", f"{api}/resets")["resets"] % 5 == 3:
         changes["deadline"] = None
     call("PATCH", address, changes, token)

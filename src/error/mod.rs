@@ -18,7 +18,7 @@ pub enum Error {
     /// The input or the request was refused, and nothing ran.
     #[error("{0}")]
     Usage(String),
-    /// The store failed. What it had reported is safe.
+    /// The store failed. Results that were already reported are on disk.
     #[error(transparent)]
     Store(#[from] StoreError),
     /// The runner itself failed.
@@ -31,7 +31,7 @@ impl Error {
         Self::Usage(message.to_string())
     }
 
-    /// Whether the store was there to be used, and could not be.
+    /// Whether reading or writing the store failed, as opposed to its being absent, newer or locked.
     pub(crate) fn is_store_failure(&self) -> bool {
         matches!(self, Self::Store(error) if !matches!(error, StoreError::Absent(_) | StoreError::NewerFormat { .. } | StoreError::Locked(_)))
     }

@@ -1,7 +1,7 @@
 //! Errors of a store.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A store could not be opened, read or written.
@@ -11,7 +11,7 @@ pub enum StoreError {
     /// No run was ever made in this folder.
     #[error("there is no store at {}; start a run first, or name another with --store", .0.display())]
     Absent(PathBuf),
-    /// A later counterfoil wrote it.
+    /// A newer version of counterfoil wrote it.
     #[error(
         "the store at {} has format {found}, which is newer than this counterfoil's; upgrade counterfoil to open it",
         folder.display()
@@ -34,13 +34,13 @@ pub enum StoreError {
     /// Two processes wrote to one item's journal.
     #[error("another process changed an item while this one worked on it")]
     Conflict,
-    /// The disk refused.
+    /// Reading or writing its files failed.
     #[error("the store could not be read or written: {0}")]
     Disk(Arc<dyn std::error::Error + Send + Sync>),
 }
 
 impl StoreError {
-    pub(crate) fn at(path: &std::path::Path) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())).into()
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource};
 
-/// A mistake, before it is joined to the file's text.
+/// An error in a file, with its position. [`Self::in_file`] adds the file's text for display.
 #[derive(Debug)]
 pub struct Diagnostic {
     pub message: String,
@@ -36,8 +36,8 @@ impl Diagnostic {
     }
 }
 
-/// What a word processor or a web page may have put on the line, which looks right and is not.
-pub fn pasted_character(text: &str, at: usize) -> Option<&'static str> {
+/// Help for a line with a look-alike character, as pasted from a word processor or a web page.
+fn pasted_character(text: &str, at: usize) -> Option<&'static str> {
     let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |end| end + 1);
     text[start..].lines().next()?.chars().find_map(|c| match c {
         '\u{a0}' | '\u{202f}' | '\u{200b}' => {
@@ -69,7 +69,7 @@ impl std::error::Error for TaskError {}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}", diagnostic.message)]
-pub struct Located {
+struct Located {
     diagnostic: Diagnostic,
     file: NamedSource<String>,
 }

@@ -8,8 +8,10 @@ use super::extract::{self, ExtractReader};
 use super::toml_tree::{Parsed, TomlEntry};
 use super::{AgentSpec, JudgeSpec, Stage, agent};
 use crate::expr::{ContextVar, EvalError, Expr, Names, Reads, Scope, StageId, Template};
+use crate::text::hint;
 use crate::value::Value;
 
+/// A stage's action, by kind.
 #[derive(Debug)]
 pub enum ActionSpec {
     Http(Box<HttpSpec>),
@@ -22,6 +24,7 @@ pub enum ActionSpec {
     Judge(Box<JudgeSpec>),
 }
 
+/// An `http` action: one request.
 #[derive(Debug)]
 pub struct HttpSpec {
     pub method: Method,
@@ -30,6 +33,7 @@ pub struct HttpSpec {
     pub body: Option<Body>,
 }
 
+/// The body of a request.
 #[derive(Debug)]
 pub enum Body {
     Json(ValueTemplate),
@@ -37,6 +41,7 @@ pub enum Body {
     Text(Template),
 }
 
+/// A `command` action: a program and its arguments, run with no shell.
 #[derive(Debug)]
 pub struct CommandSpec {
     pub run: Vec<Template>,
@@ -65,20 +70,19 @@ impl ActionSpec {
     pub(super) const KEYS: [&str; 8] =
         ["http", "command", "browser", "set", "extract", "custom", "agent", "judge"];
 
-    /// Those that reach outside.
-    pub(super) const REACHING: [&str; 4] = ["http", "command", "browser", "custom"];
+    /// The actions that call an external system directly.
+    pub(super) const EXTERNAL_KEYS: [&str; 4] = ["http", "command", "browser", "custom"];
 
     pub(super) fn parse(entry: TomlEntry, names: &Names, earlier: &[Stage]) -> Parsed<Self> {
         match entry.key {
-            "http" => HttpSpec::parse(entry, names).map(|http| Self::Http(Box::new(http))),
-            "command" => CommandSpec::parse(entry, names).map(|run| Self::Command(Box::new(run))),
+            "http" => HttpSpec::parse(entry, names).map(Box::new).map(Self::Http),
+            "command" => CommandSpec::parse(entry, names).map(Box::new).map(Self::Command),
             "browser" => {
-                // A tool goes on in whatever page the model has opened.
+                // A tool continues in whatever page the model has opened.
                 let page_is_open =
                     earlier.iter().any(|stage| matches!(stage.action, Self::Browser(_)))
                         || names.specials.contains(&ContextVar::Args);
-                BrowserSpec::parse(entry, names, page_is_open)
-                    .map(|browser| Self::Browser(Box::new(browser)))
+                BrowserSpec::parse(entry, names, page_is_open).map(Box::new).map(Self::Browser)
             }
             "set" => {
                 entry.named(|value| value.expr(&names.without(ContextVar::Secrets))).map(Self::Set)
@@ -87,11 +91,8 @@ impl ActionSpec {
             _ => {
                 let table = entry.table(&["name", "with"])?;
                 let with = table.optional("with", |with| ValueTemplate::parse(with, names))?;
-                let name = table.required("name")?.string()?;
-                Ok(Self::Custom(CustomSpec {
-                    name,
-                    with: with.unwrap_or(ValueTemplate::Map(Vec::new())),
-                }))
+                let with = with.unwrap_or(ValueTemplate::Map(Vec::new()));
+                Ok(Self::Custom(CustomSpec { name: table.required("name")?.string()?, with }))
             }
         }
     }
@@ -104,7 +105,7 @@ impl ActionSpec {
             Self::Browser(_) => vec!["status", "url", "html", "text", "nodes"],
             Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
             Self::Extract { reader, .. } => reader.result_fields(),
-            Self::Agent(_) => agent::RESULT.into(),
+            Self::Agent(_) => agent::RESULT_FIELDS.into(),
             Self::Judge(judge) => judge.result_fields(),
             Self::Custom(_) => return None,
         };
@@ -132,9 +133,7 @@ impl ActionSpec {
                 templates.extend(http.headers.iter().map(|(_, value)| value).chain([&http.url]));
                 match &http.body {
                     Some(Body::Json(json)) => json.gather(&mut templates),
-                    Some(Body::Form(fields)) => {
-                        templates.extend(fields.iter().map(|(_, value)| value))
-                    }
+                    Some(Body::Form(form)) => templates.extend(form.iter().map(|(_, it)| it)),
                     Some(Body::Text(text)) => templates.push(text),
                     None => {}
                 }
@@ -178,15 +177,7 @@ impl HttpSpec {
             "form" => body.named(|value| value.template(names)).map(Body::Form),
             _ => body.template(names).map(Body::Text),
         });
-        let method = table.optional("method", |method| {
-            const KNOWN: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-            let word = method.text()?.to_ascii_uppercase();
-            word.parse().ok().filter(|_| KNOWN.contains(&word.as_str())).ok_or_else(|| {
-                method
-                    .error(format!("`{word}` is not a method"))
-                    .help(crate::text::hint(&word, KNOWN))
-            })
-        })?;
+        let method = table.optional("method", parse_method)?;
         Ok(Self {
             method: method.unwrap_or(if body.is_some() { Method::POST } else { Method::GET }),
             url: table.required("url")?.template(names)?,
@@ -208,6 +199,15 @@ impl CommandSpec {
     }
 }
 
+fn parse_method(entry: TomlEntry) -> Parsed<Method> {
+    const KNOWN: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+    let word = entry.text()?.to_ascii_uppercase();
+    match word.parse() {
+        Ok(method) if KNOWN.contains(&word.as_str()) => Ok(method),
+        _ => Err(entry.error(format!("`{word}` is not a method")).help(hint(&word, KNOWN))),
+    }
+}
+
 pub(super) fn parse_headers(headers: TomlEntry, names: &Names) -> Parsed<Vec<(String, Template)>> {
     headers.named(|header| match HeaderName::try_from(header.key) {
         Ok(_) => header.template(names),
@@ -217,10 +217,8 @@ pub(super) fn parse_headers(headers: TomlEntry, names: &Names) -> Parsed<Vec<(St
 
 pub(super) fn parse_arguments(run: TomlEntry, names: &Names) -> Parsed<Vec<Template>> {
     if run.list().map_or(true, |arguments| arguments.is_empty()) {
-        let diagnostic = run.error("`run` is a list of a program and its arguments");
-        return Err(
-            diagnostic.help("no shell splits it, so write run = [\"program\", \"argument\"]")
-        );
+        let help = "no shell splits it, so write run = [\"program\", \"argument\"]";
+        return Err(run.error("`run` is a list of a program and its arguments").help(help));
     }
     run.each(|argument| argument.template(names))
 }
@@ -242,14 +240,11 @@ impl ValueTemplate {
         match self {
             Self::Fixed(value) => Ok(value.clone()),
             Self::Text(template) => template.value(scope),
-            Self::List(values) => values
-                .iter()
-                .map(|value| value.fill(scope))
-                .collect::<Result<_, _>>()
-                .map(Value::List),
+            Self::List(values) => {
+                values.iter().map(|it| it.fill(scope)).collect::<Result<_, _>>().map(Value::List)
+            }
             Self::Map(fields) => {
-                let fields =
-                    fields.iter().map(|(name, value)| Ok((name.as_str(), value.fill(scope)?)));
+                let fields = fields.iter().map(|(name, it)| Ok((name.as_str(), it.fill(scope)?)));
                 fields.collect::<Result<Vec<_>, _>>().map(Value::map)
             }
         }

@@ -1,6 +1,5 @@
 //! An `agent` stage: who does the work, where, and with what.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::action::parse_arguments;
@@ -8,13 +7,15 @@ use super::declarations::Declarations;
 use super::model::ModelSpec;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 use super::tool::Tool;
+use super::vars::TaskVars;
 use crate::expr::{ContextVar, Names, Template};
 
-pub(super) const RESULT: [&str; 8] =
+pub(super) const RESULT_FIELDS: [&str; 8] =
     ["claim", "output", "summary", "cost", "session", "workspace", "diff", "changed"];
 
-const FOR_PROGRAMS: [&str; 5] = ["args", "uses", "env", "pass_env", "sandbox"];
+const PROGRAM_KEYS: [&str; 5] = ["args", "uses", "env", "pass_env", "sandbox"];
 
+/// An `agent` action.
 #[derive(Debug)]
 pub struct AgentSpec {
     pub driver: Driver,
@@ -24,20 +25,22 @@ pub struct AgentSpec {
     pub worktree: Option<Worktree>,
 }
 
+/// What does an agent's work: an external program, or a model that the runner calls with tools.
 #[derive(Debug)]
 pub enum Driver {
     Program(Program),
     Model { model: Arc<ModelSpec>, tools: Vec<Arc<Tool>> },
 }
 
+/// An agent that runs as an external program.
 #[derive(Debug)]
 pub struct Program {
     pub preset: Option<Preset>,
-    /// The program and its first arguments. Empty for a preset's usual program.
+    /// The program and its first arguments. Empty for a preset's default program.
     pub run: Vec<Template>,
     /// Arguments after the preset's own.
     pub args: Vec<Template>,
-    /// The model that it works with, by the task's word.
+    /// The model that it works with, according to the task.
     pub uses: Option<String>,
     pub env: Vec<(String, Template)>,
     /// The runner's environment variables that it may have.
@@ -45,12 +48,15 @@ pub struct Program {
     pub sandbox: Option<Sandbox>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// An agent program whose arguments and output the runner knows.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Preset {
     Claude,
     Codex,
 }
 
+/// What an agent's program may reach.
 #[derive(Debug)]
 pub struct Sandbox {
     pub network: bool,
@@ -60,6 +66,7 @@ pub struct Sandbox {
     pub hide: Vec<String>,
 }
 
+/// Gives each item a git worktree of its own.
 #[derive(Debug)]
 pub struct Worktree {
     /// What the first item starts from.
@@ -69,35 +76,28 @@ pub struct Worktree {
 }
 
 impl AgentSpec {
-    pub(super) fn parse(
-        entry: TomlEntry,
-        names: &Names,
-        declarations: &Declarations,
-    ) -> Parsed<Self> {
+    pub(super) fn parse(entry: TomlEntry, names: &Names, declared: &Declarations) -> Parsed<Self> {
         let others = ["run", "preset", "model", "tools", "instructions", "workspace", "worktree"];
-        let table = entry.table(&[&others[..], &FOR_PROGRAMS].concat())?;
-        let open = names.without(ContextVar::Secrets);
+        let table = entry.table(&[&others[..], &PROGRAM_KEYS].concat())?;
+        let without_secrets = names.without(ContextVar::Secrets);
         let driver = match table.get("model") {
             Some(model) => {
-                for key in FOR_PROGRAMS.iter().chain(&["run", "preset"]) {
+                for key in PROGRAM_KEYS.iter().chain(&["run", "preset"]) {
                     table.one_of(&["model", key])?;
                 }
+                let name = declared.vars.fill(model)?;
                 Driver::Model {
-                    model: ModelSpec::find(
-                        &declarations.vars.fill(model)?,
-                        model,
-                        &declarations.models,
-                    )?,
-                    tools: table.or_default("tools", |tools| Tool::grant(tools, declarations))?,
+                    model: ModelSpec::find(&name, model, &declared.models)?,
+                    tools: table.or_default("tools", |tools| Tool::grant(tools, declared))?,
                 }
             }
-            None => Driver::Program(Program::parse(&table, names, declarations)?),
+            None => Driver::Program(Program::parse(&table, names, declared.vars)?),
         };
         Ok(Self {
             driver,
-            instructions: table.optional("instructions", |text| text.template(&open))?,
-            workspace: table.optional("workspace", |path| path.template(&open))?,
-            worktree: table.or_default("worktree", |entry| parse_worktree(entry, declarations))?,
+            instructions: table.optional("instructions", |text| text.template(&without_secrets))?,
+            workspace: table.optional("workspace", |path| path.template(&without_secrets))?,
+            worktree: table.or_default("worktree", |it| parse_worktree(it, declared.vars))?,
         })
     }
 
@@ -126,12 +126,9 @@ impl AgentSpec {
 }
 
 impl Program {
-    fn parse(table: &TomlTable, names: &Names, declarations: &Declarations) -> Parsed<Self> {
-        let fill = |entry| declarations.vars.fill(entry);
-        if let Some(tools) = table.get("tools") {
-            return Err(tools.key_error("`tools` is for `model`; a program brings its own"));
-        }
-        let preset = table.or_default("preset", |entry| match fill(entry)?.as_str() {
+    fn parse(table: &TomlTable, names: &Names, vars: &TaskVars) -> Parsed<Self> {
+        table.ensure_absent(&["tools"], "is for `model`; a program brings its own")?;
+        let preset = table.or_default("preset", |entry| match vars.fill(entry)?.as_str() {
             "" => Ok(None),
             "claude" => Ok(Some(Preset::Claude)),
             "codex" => Ok(Some(Preset::Codex)),
@@ -145,24 +142,18 @@ impl Program {
             return Err(diagnostic.help("such as run = [\"my-agent\"], or preset = \"claude\""));
         }
         let words = |entry: TomlEntry| -> Parsed<Vec<String>> {
-            let lists = entry.one_or_each(|it| declarations.vars.fill(it))?.join(",");
-            Ok(lists
-                .split(',')
-                .map(str::trim)
-                .filter(|it| !it.is_empty())
-                .map(String::from)
-                .collect())
+            let lists = entry.one_or_each(|it| vars.fill(it))?.join(",");
+            let words = lists.split(',').map(str::trim).filter(|word| !word.is_empty());
+            Ok(words.map(String::from).collect())
         };
         let sandbox = table.or_default("sandbox", |entry| {
             if !entry.is_table() {
-                let usual = Sandbox { network: true, writable: Vec::new(), hide: Vec::new() };
-                return Ok(declarations.vars.flag(entry)?.then_some(usual));
+                let default = Sandbox { network: true, writable: Vec::new(), hide: Vec::new() };
+                return Ok(vars.flag(entry)?.then_some(default));
             }
             let table = entry.table(&["network", "writable", "hide"])?;
             Ok(Some(Sandbox {
-                network: table
-                    .optional("network", |it| declarations.vars.flag(it))?
-                    .unwrap_or(true),
+                network: table.optional("network", |it| vars.flag(it))?.unwrap_or(true),
                 writable: table.or_default("writable", words)?,
                 hide: table.or_default("hide", words)?,
             }))
@@ -171,7 +162,7 @@ impl Program {
             preset,
             run,
             args: table.or_default("args", |args| args.each(|arg| arg.template(names)))?,
-            uses: table.optional("uses", fill)?.filter(|name| !name.is_empty()),
+            uses: table.optional("uses", |it| vars.fill(it))?.filter(|name| !name.is_empty()),
             env: table.or_default("env", |env| env.named(|value| value.template(names)))?,
             pass_env: table.or_default("pass_env", words)?,
             sandbox,
@@ -179,8 +170,8 @@ impl Program {
     }
 }
 
-fn parse_worktree(entry: TomlEntry, declarations: &Declarations) -> Parsed<Option<Worktree>> {
-    let (vars, head) = (declarations.vars, || "HEAD".to_owned());
+fn parse_worktree(entry: TomlEntry, vars: &TaskVars) -> Parsed<Option<Worktree>> {
+    let head = || "HEAD".to_owned();
     if !entry.is_table() {
         return Ok(vars.flag(entry)?.then(|| Worktree { from: head(), chain: false }));
     }
@@ -189,13 +180,4 @@ fn parse_worktree(entry: TomlEntry, declarations: &Declarations) -> Parsed<Optio
         from: table.optional("from", |from| vars.fill(from))?.unwrap_or_else(head),
         chain: table.or_default("chain", |chain| vars.flag(chain))?,
     }))
-}
-
-impl fmt::Display for Preset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        })
-    }
 }

@@ -4,7 +4,7 @@ use super::toml_tree::{Parsed, TomlTable};
 use super::{Ask, Check, Constraints, Preset, Stage};
 use crate::expr::{Expr, Names, Reads, Template};
 
-/// A judge whose answer nothing tests must say yes, so that no "no" is ever passed over.
+/// Adds checks that a judge said yes, if nothing else tests its answer, so no "no" is ignored.
 pub(super) fn require_yes<'a>(
     stages: &mut [Stage],
     others: impl Iterator<Item = &'a Check>,

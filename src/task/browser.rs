@@ -9,9 +9,10 @@ use crate::expr::{Names, Template};
 const STEPS: [&str; 8] =
     ["click", "fill", "select", "press", "scroll", "wait", "wait_for_price", "pause"];
 
+/// A `browser` action: a page to open, steps to take, and what to capture.
 #[derive(Debug)]
 pub struct BrowserSpec {
-    /// With none, the stage goes on in the page that is open.
+    /// With none, the stage continues in the page that is open.
     pub open: Option<Template>,
     pub viewport: (u32, u32),
     pub steps: Vec<StepSpec>,
@@ -19,6 +20,7 @@ pub struct BrowserSpec {
     pub screenshot: Option<ScreenshotTarget>,
 }
 
+/// How a task identifies an element of a page.
 #[derive(Debug)]
 pub enum Element {
     Css(Template),
@@ -29,6 +31,7 @@ pub enum Element {
     },
 }
 
+/// One step in a page, such as a click.
 #[derive(Debug)]
 pub enum StepSpec {
     Click(Element),
@@ -42,6 +45,7 @@ pub enum StepSpec {
     Pause(Duration),
 }
 
+/// What a screenshot shows.
 #[derive(Debug)]
 pub enum ScreenshotTarget {
     Viewport,
@@ -52,39 +56,28 @@ pub enum ScreenshotTarget {
 impl BrowserSpec {
     pub(super) fn parse(entry: TomlEntry, names: &Names, page_is_open: bool) -> Parsed<Self> {
         let table = entry.table(&["open", "viewport", "steps", "find", "screenshot"])?;
-        match (table.get("open"), table.get("viewport")) {
-            (None, _) if !page_is_open => {
-                return Err(
-                    entry.key_error("no earlier stage opens a page, so this one needs `open`")
-                );
-            }
-            (_, Some(viewport)) if page_is_open => {
-                return Err(viewport.key_error("`viewport` belongs to the first browser stage"));
-            }
-            _ => {}
+        if page_is_open {
+            table.ensure_absent(&["viewport"], "belongs to the first browser stage")?;
+        } else if table.get("open").is_none() {
+            return Err(entry.key_error("no earlier stage opens a page, so this one needs `open`"));
         }
-        let screenshot = table.or_default("screenshot", |shot| match shot.flag() {
+        let screenshot = table.or_default("screenshot", |it| match it.flag() {
             Ok(wanted) => Ok(wanted.then_some(ScreenshotTarget::Viewport)),
-            Err(_) if shot.is_text() => {
-                shot.choice(&[("price", ())]).map(|()| Some(ScreenshotTarget::Price))
-            }
-            Err(_) => {
-                Element::parse(shot, names).map(|element| Some(ScreenshotTarget::Element(element)))
-            }
+            _ if it.is_text() => it.choice(&[("price", ())]).map(|_| Some(ScreenshotTarget::Price)),
+            _ => Ok(Some(ScreenshotTarget::Element(Element::parse(it, names)?))),
         })?;
         Ok(Self {
             open: table.optional("open", |url| url.template(names))?,
             viewport: table.optional("viewport", parse_viewport)?.unwrap_or((1280, 720)),
-            steps: table
-                .or_default("steps", |steps| steps.each(|step| StepSpec::parse(step, names)))?,
+            steps: table.or_default("steps", |all| all.each(|it| StepSpec::parse(it, names)))?,
             find: table.optional("find", |element| Element::parse(element, names))?,
             screenshot,
         })
     }
 
     pub(super) fn templates(&self) -> Vec<&Template> {
-        let (mut templates, mut elements): (Vec<_>, Vec<_>) =
-            (self.open.iter().collect(), self.find.iter().collect());
+        let mut templates: Vec<_> = self.open.iter().collect();
+        let mut elements: Vec<_> = self.find.iter().collect();
         if let Some(ScreenshotTarget::Element(element)) = &self.screenshot {
             elements.push(element);
         }
@@ -115,10 +108,8 @@ impl BrowserSpec {
 
 fn parse_viewport(entry: TomlEntry) -> Parsed<(u32, u32)> {
     let table = entry.table(&["width", "height"])?;
-    Ok((
-        table.required("width")?.number(200..=8000)?,
-        table.required("height")?.number(200..=8000)?,
-    ))
+    let pixels = |key| table.required(key)?.number(200..=8000);
+    Ok((pixels("width")?, pixels("height")?))
 }
 
 impl StepSpec {
@@ -130,8 +121,8 @@ impl StepSpec {
         if !matches!(step.key, "fill" | "select") {
             table.one_of(&[step.key, "value"])?;
         }
-        let (element, value) =
-            (|| Element::parse(step, names), || table.required("value")?.template(names));
+        let element = || Element::parse(step, names);
+        let value = || table.required("value")?.template(names);
         Ok(match step.key {
             "click" => Self::Click(element()?),
             "fill" => Self::Fill(element()?, value()?),
@@ -159,11 +150,9 @@ impl Element {
             (None, None) => {
                 Err(entry.error("an element is named by `role` and `name`, or by `css`"))
             }
-            (role, name) => Ok(Self::Role {
+            (role, _) => Ok(Self::Role {
                 role: role.map(TomlEntry::string).transpose()?,
-                names: (name.map(TomlEntry::one_or_more).transpose()?.into_iter().flatten())
-                    .map(|name| name.template(names))
-                    .collect::<Parsed<_>>()?,
+                names: table.or_default("name", |all| all.one_or_each(|it| it.template(names)))?,
             }),
         }
     }

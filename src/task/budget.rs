@@ -11,13 +11,15 @@ use crate::text::hint;
 
 const KINDS: [&str; 4] = ["turns", "tokens", "usd", "time"];
 
+/// The limits on agents and judges, for each item and for the whole run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
     pub item: Limits,
     pub run: Limits,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+/// Upper bounds on usage. `None` is no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
     pub turns: Option<u64>,
     pub tokens: Option<u64>,

@@ -3,19 +3,20 @@
 use super::toml_tree::{Parsed, TomlEntry};
 use crate::expr::{Expr, Names, Reads, StageId, Template};
 
+/// A named condition on an item.
 #[derive(Debug)]
 pub struct Check {
     pub name: String,
     pub test: Expr,
-    /// What to tell a person, in place of the expression.
+    /// The message for a person, in place of the expression.
     pub say: Option<Template>,
-    /// Whether false is only a doubt, because what it reads is itself often wrong.
+    /// Whether false means unclear rather than failed, because what it reads is itself often wrong.
     pub only_doubts: bool,
 }
 
 impl Check {
     pub fn parse_all(entry: TomlEntry, names: &Names) -> Parsed<Vec<Self>> {
-        entry.entries()?.into_iter().map(|entry| Self::parse(entry, names)).collect()
+        entry.each_entry(|entry| Self::parse(entry, names))
     }
 
     fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
@@ -37,6 +38,8 @@ impl Check {
 
     pub(super) fn add_reads(&self, reads: &mut Reads) {
         reads.add(self.test.reads());
-        self.say.iter().for_each(|say| reads.add(say.reads()));
+        if let Some(say) = &self.say {
+            reads.add(say.reads());
+        }
     }
 }

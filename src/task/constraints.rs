@@ -10,12 +10,16 @@ use super::extract::parse_selector;
 use super::protect::Globs;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 use super::vars::TaskVars;
-use super::{Budget, Element, Protection};
+use super::{Budget, Element, Protection, parse_duration};
 use crate::domains::{Domains, HostPattern};
 use crate::product::Selectors;
 
 pub const MAX_CONCURRENCY: usize = 10_000;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_OUTAGE: Duration = Duration::from_secs(15 * 60);
+const PROXY_SCHEMES: [&str; 4] = ["http", "https", "socks5", "socks5h"];
 
+/// The limits that the runner enforces on a task.
 #[derive(Debug)]
 pub struct Constraints {
     pub domains: Vec<HostPattern>,
@@ -37,6 +41,7 @@ pub struct Constraints {
     pub budget: Budget,
 }
 
+/// A secret that a task declares.
 #[derive(Debug)]
 pub struct SecretSpec {
     pub name: String,
@@ -44,7 +49,7 @@ pub struct SecretSpec {
     pub file: Option<PathBuf>,
 }
 
-/// What holds for pages in a browser, beyond `domains`.
+/// The limits on pages in a browser, beyond `domains`.
 #[derive(Debug)]
 pub struct BrowserRules {
     assets: Domains,
@@ -52,7 +57,7 @@ pub struct BrowserRules {
     /// Each a path, with a host or for any host. A last `*` stands for any ending.
     read_posts: Vec<(Option<HostPattern>, String)>,
     pub forbid: Vec<Element>,
-    /// How many may be open at once.
+    /// How many pages may be open at once.
     pub pages: Option<usize>,
 }
 
@@ -74,47 +79,27 @@ impl Constraints {
     }
 
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Self> {
-        let table = entry.table(&[
-            "domains",
-            "concurrency",
-            "per_host",
-            "delay",
-            "timeout",
-            "outage",
-            "proxy",
-            "contact",
-            "hosts",
-            "assets",
-            "read_posts",
-            "forbid",
-            "pages",
-            "secrets",
-            "protect",
-            "protect_existing",
-            "budget",
-        ])?;
+        let limits = ["domains", "concurrency", "per_host", "delay", "timeout", "outage"];
+        let network = ["proxy", "contact", "hosts"];
+        let browser = ["assets", "read_posts", "forbid", "pages"];
+        let others = ["secrets", "protect", "protect_existing", "budget"];
+        let table = entry.table(&[&limits[..], &network, &browser, &others].concat())?;
         let (domains, domains_from_inputs) =
             table.or_default("domains", |domains| parse_hosts(domains, "from-inputs", vars))?;
         let hosts = table.or_default("hosts", TomlEntry::entries)?.into_iter().map(|host| {
             let name = vars.fill_key(host)?;
-            Ok((
-                HostPattern::parse(&name).ok_or_else(|| not_a_host(host, &name))?,
-                parse_rules(host)?,
-            ))
+            Ok((parse_host(host, &name)?, parse_rules(host)?))
         });
+        let globs = |key| table.or_default(key, |globs| Globs::parse(globs, vars));
         Ok(Self {
             domains,
             domains_from_inputs,
             concurrency: table.optional("concurrency", parse_parallelism)?.unwrap_or(16),
             per_host: table.optional("per_host", parse_parallelism)?.unwrap_or(4),
             delay: table.or_default("delay", TomlEntry::duration)?,
-            timeout: table.optional("timeout", parse_timeout)?.unwrap_or(Duration::from_secs(30)),
-            outage: table
-                .optional("outage", TomlEntry::duration)?
-                .unwrap_or(Duration::from_secs(15 * 60)),
-            proxy: table.or_default("proxy", |proxy| {
-                vars.url(proxy, &["http", "https", "socks5", "socks5h"])
-            })?,
+            timeout: table.optional("timeout", parse_timeout)?.unwrap_or(DEFAULT_TIMEOUT),
+            outage: table.optional("outage", TomlEntry::duration)?.unwrap_or(DEFAULT_OUTAGE),
+            proxy: table.or_default("proxy", |proxy| vars.url(proxy, &PROXY_SCHEMES))?,
             contact: table.or_default("contact", |entry| match vars.fill(entry)? {
                 text if !text.chars().all(|c| c == ' ' || c.is_ascii_graphic()) => {
                     Err(entry.error("`contact` goes into a header, so it must be plain ASCII"))
@@ -122,14 +107,8 @@ impl Constraints {
                 text => Ok(Some(text).filter(|text| !text.is_empty())),
             })?,
             hosts: hosts.collect::<Parsed<_>>()?,
-            secrets: table.or_default("secrets", |secrets| {
-                secrets.each(|secret| parse_secret(secret, vars))
-            })?,
-            protect: Protection {
-                closed: table.or_default("protect", |globs| Globs::parse(globs, vars))?,
-                existing: table
-                    .or_default("protect_existing", |globs| Globs::parse(globs, vars))?,
-            },
+            secrets: table.or_default("secrets", |all| all.each(|it| parse_secret(it, vars)))?,
+            protect: Protection { closed: globs("protect")?, existing: globs("protect_existing")? },
             budget: table.or_default("budget", |budget| Budget::parse(budget, vars))?,
             browser: BrowserRules::parse(&table, vars)?,
         })
@@ -143,10 +122,9 @@ impl BrowserRules {
 
     pub fn post_only_reads(&self, url: &Url) -> bool {
         self.read_posts.iter().any(|(host, path)| {
+            let prefix = path.strip_suffix('*');
             host.as_ref().is_none_or(|host| HostPattern::matching(url).contains(host))
-                && path
-                    .strip_suffix('*')
-                    .map_or(url.path() == path, |start| url.path().starts_with(start))
+                && prefix.map_or(url.path() == path, |prefix| url.path().starts_with(prefix))
         })
     }
 
@@ -160,28 +138,22 @@ impl BrowserRules {
                     _ if endpoint.starts_with('/') => (None, endpoint.to_owned()),
                     Ok(url) if url.has_host() => (HostPattern::of(&url), url.path().to_owned()),
                     _ => {
-                        return Err(entry.error(format!(
-                            "`{endpoint}` is neither a path such as /graphql nor a URL"
-                        )));
+                        let why = "is neither a path such as /graphql nor a URL";
+                        return Err(entry.error(format!("`{endpoint}` {why}")));
                     }
                 });
             }
         }
         // Here, text alone is an element's name.
-        let forbid =
-            table.or_default("forbid", TomlEntry::one_or_more)?.into_iter().map(
-                |entry| match entry.is_text() {
-                    true => {
-                        Ok(Element::Role { role: None, names: vec![entry.template(&vars.names)?] })
-                    }
-                    false => Element::parse(entry, &vars.names),
-                },
-            );
+        let element = |entry: TomlEntry| match entry.is_text() {
+            true => Ok(Element::Role { role: None, names: vec![entry.template(&vars.names)?] }),
+            false => Element::parse(entry, &vars.names),
+        };
         Ok(Self {
             assets: assets.into_iter().collect(),
             any_asset_host,
             read_posts,
-            forbid: forbid.collect::<Parsed<_>>()?,
+            forbid: table.or_default("forbid", |all| all.one_or_each(element))?,
             pages: table.optional("pages", |pages| pages.number(1..=256))?,
         })
     }
@@ -203,7 +175,7 @@ pub(super) fn parse_hosts(
             if name == special {
                 has_special = true;
             } else {
-                patterns.push(HostPattern::parse(name).ok_or_else(|| not_a_host(entry, name))?);
+                patterns.push(parse_host(entry, name)?);
             }
         }
     }
@@ -215,15 +187,14 @@ fn parse_secret(entry: TomlEntry, vars: &TaskVars) -> Parsed<SecretSpec> {
         return Ok(SecretSpec { name: entry.string()?, file: None });
     }
     let table = entry.table(&["name", "file"])?;
-    Ok(SecretSpec {
-        name: table.required("name")?.string()?,
-        file: Some(vars.fill(table.required("file")?)?.into()),
-    })
+    let name = table.required("name")?.string()?;
+    Ok(SecretSpec { name, file: Some(vars.fill(table.required("file")?)?.into()) })
 }
 
-fn not_a_host(entry: TomlEntry, name: &str) -> crate::error::Diagnostic {
-    let diagnostic = entry.key_error(format!("`{name}` is not a host's name"));
-    diagnostic.help("write it as shop.example, *.shop.example or shop.example:8080")
+fn parse_host(entry: TomlEntry, name: &str) -> Parsed<HostPattern> {
+    let help = "write it as shop.example, *.shop.example or shop.example:8080";
+    HostPattern::parse(name)
+        .ok_or_else(|| entry.key_error(format!("`{name}` is not a host's name")).help(help))
 }
 
 fn parse_parallelism(entry: TomlEntry) -> Parsed<usize> {
@@ -231,21 +202,18 @@ fn parse_parallelism(entry: TomlEntry) -> Parsed<usize> {
 }
 
 pub(super) fn parse_timeout(entry: TomlEntry) -> Parsed<Duration> {
-    let timeout = entry.duration()?;
-    if timeout.is_zero() {
-        Err(entry.error("a timeout must be more than zero"))
-    } else {
-        Ok(timeout)
+    match entry.duration()? {
+        Duration::ZERO => Err(entry.error("a timeout must be more than zero")),
+        timeout => Ok(timeout),
     }
 }
 
 fn parse_rules(entry: TomlEntry) -> Parsed<HostRules> {
     let table = entry.table(&["rate", "delay", "per_host", "robots", "selectors"])?;
+    let duration = |key| table.optional(key, TomlEntry::duration);
     Ok(HostRules {
         per_host: table.optional("per_host", parse_parallelism)?,
-        delay: table
-            .optional("delay", TomlEntry::duration)?
-            .max(table.optional("rate", parse_rate)?),
+        delay: duration("delay")?.max(table.optional("rate", parse_rate)?),
         ignore_robots: table.optional("robots", TomlEntry::flag)? == Some(false),
         selectors: table.or_default("selectors", parse_selectors)?,
     })
@@ -253,10 +221,9 @@ fn parse_rules(entry: TomlEntry) -> Parsed<HostRules> {
 
 /// A rate such as `30/m`, as the gap between two requests.
 fn parse_rate(entry: TomlEntry) -> Parsed<Duration> {
-    let text = entry.scalar()?.to_string();
+    let text = entry.scalar_text()?;
     let gap = text.split_once('/').and_then(|(count, unit)| {
-        let period = super::parse_duration(unit)
-            .or_else(|_| super::parse_duration(&format!("1{}", unit.trim())));
+        let period = parse_duration(unit).or_else(|_| parse_duration(&format!("1{}", unit.trim())));
         period.ok()?.checked_div(count.trim().parse().ok()?)
     });
     gap.ok_or_else(|| entry.error("a rate is written as \"2/s\", \"30/m\" or \"500/h\""))

@@ -7,12 +7,11 @@ use super::toml_tree::Parsed;
 use super::vars::TaskVars;
 use super::{Stage, Task, Tool};
 
+/// A task's variables, models and tools.
 pub(super) struct Declarations<'a> {
     pub vars: &'a TaskVars,
     pub models: Models,
     pub tools: Vec<Arc<Tool>>,
-    pub frame: ToolTaskBuilder<'a>,
+    /// Wraps a tool's stage in a task, with the constraints and variables of the enclosing task.
+    pub tool_task: &'a dyn Fn(Stage) -> Parsed<Task>,
 }
-
-/// Makes a task of one stage, with the constraints and variables of the task that is being read.
-pub(super) type ToolTaskBuilder<'a> = &'a dyn Fn(Stage) -> Parsed<Task>;

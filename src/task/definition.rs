@@ -1,12 +1,15 @@
-//! All that a task is made from, as a run freezes it.
+//! All that a task is made from, as a run stores it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::Task;
+use super::toml_tree::{self, TomlEntry};
+use crate::value::Value;
 
+/// A task's text, files and variables, from which it can be compiled again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Definition {
     /// The file's name, as messages show it.
@@ -28,11 +31,9 @@ impl Task {
     pub(crate) fn changes_in(&self, edited: &Self) -> Vec<String> {
         let (old, new) = (&self.definition, &edited.definition);
         let mut changes = Vec::new();
-        if meaning(&old.text) != meaning(&new.text) {
-            changes
-                .extend(lines_only_in(&old.text, &new.text).map(|line| format!("was, on {line}")));
-            changes
-                .extend(lines_only_in(&new.text, &old.text).map(|line| format!("now, on {line}")));
+        if parsed(&old.text) != parsed(&new.text) {
+            changes.extend(lines_only_in(&old.text, &new.text, "was"));
+            changes.extend(lines_only_in(&new.text, &old.text, "now"));
             if changes.is_empty() {
                 changes.push("its lines are in another order".to_owned());
             }
@@ -44,21 +45,21 @@ impl Task {
         }
         for (name, now) in &new.vars {
             if let Some(was) = self.vars.get(name).filter(|was| was.as_str() != Some(now)) {
-                changes
-                    .push(format!("the variable {name} was {} and is now {now:?}", was.excerpt()));
+                let was = was.excerpt();
+                changes.push(format!("the variable {name} was {was} and is now {now:?}"));
             }
         }
         changes
     }
 }
 
-fn meaning(text: &str) -> Option<crate::value::Value> {
-    super::toml_tree::TomlEntry::root(&super::toml_tree::parse(text).ok()?, text).value().ok()
+fn parsed(text: &str) -> Option<Value> {
+    TomlEntry::root(&toml_tree::parse(text).ok()?, text).value().ok()
 }
 
-fn lines_only_in<'a>(text: &'a str, other: &'a str) -> impl Iterator<Item = String> {
-    let known: std::collections::HashSet<&str> = other.lines().map(str::trim).collect();
+fn lines_only_in(text: &str, other: &str, when: &str) -> Vec<String> {
+    let known: HashSet<&str> = other.lines().map(str::trim).collect();
     let lines = (1..).zip(text.lines().map(str::trim));
-    let changed = lines.filter(move |(_, line)| !line.is_empty() && !known.contains(line));
-    changed.take(8).map(|(number, line)| format!("line {number}: {line}"))
+    let changed = lines.filter(|(_, line)| !line.is_empty() && !known.contains(line));
+    changed.take(8).map(|(number, line)| format!("{when}, on line {number}: {line}")).collect()
 }

@@ -1,13 +1,15 @@
-//! What a repeat of a stage would do, and whether it may act unasked.
+//! What a repeat of a stage would do, and whether it needs approval.
 
 use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
 
 use super::ActionSpec;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 
 /// What a repeat of an action would do.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Effect {
     Read,
     Idempotent,
@@ -21,7 +23,9 @@ impl Effect {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+/// Whether a stage writes with or without a person's approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Autonomy {
     #[default]
     Execute,
@@ -34,13 +38,7 @@ pub(super) fn parse_effect(
     action: TomlEntry,
     spec: &ActionSpec,
 ) -> Parsed<Option<Effect>> {
-    const NAMES: [(&str, Effect); 4] = [
-        ("read", Effect::Read),
-        ("idempotent", Effect::Idempotent),
-        ("check-first", Effect::CheckFirst),
-        ("once", Effect::Once),
-    ];
-    let stated = table.optional("effect", |entry| entry.choice(&NAMES))?;
+    let stated = table.optional("effect", TomlEntry::variant::<Effect>)?;
     match (spec, stated) {
         (ActionSpec::Set(_) | ActionSpec::Extract { .. }, None | Some(Effect::Read)) => Ok(None),
         (ActionSpec::Set(_) | ActionSpec::Extract { .. }, Some(_)) => {

@@ -7,12 +7,14 @@ use super::toml_tree::{Parsed, TomlEntry};
 use super::{ActionSpec, Stage};
 use crate::text::hint;
 
+/// What to extract: a product, or named fields.
 #[derive(Debug)]
 pub enum ExtractReader {
     Product,
     Fields(Vec<(String, FieldSpec)>),
 }
 
+/// One field to extract.
 #[derive(Debug)]
 pub struct FieldSpec {
     pub locator: Locator,
@@ -22,6 +24,7 @@ pub struct FieldSpec {
     pub optional: bool,
 }
 
+/// Where a field is, in HTML or in JSON.
 #[derive(Debug)]
 pub enum Locator {
     Css { matcher: Matcher, attribute: Option<String> },

@@ -12,6 +12,7 @@ use super::{ActionSpec, Stage};
 use crate::expr::{ContextVar, Expr, Names, Reads, StageId, Template};
 use crate::text::hint;
 
+/// A `judge` action.
 #[derive(Debug)]
 pub struct JudgeSpec {
     pub verifier: Verifier,
@@ -19,14 +20,15 @@ pub struct JudgeSpec {
     pub show: Vec<(String, Expr)>,
     /// The browser stage whose screenshot it sees.
     pub screenshot: Option<StageId>,
-    /// What it can approve without.
+    /// The sources that may be missing without preventing approval.
     pub may_lack: Vec<String>,
-    /// What its findings cannot speak to, in the task's words.
+    /// What its findings do not cover, in the task's words.
     pub limits: Vec<String>,
     /// Whether its model must differ from every earlier agent's.
     pub independent: bool,
 }
 
+/// Who or what gives the verdict.
 #[derive(Debug)]
 pub enum Verifier {
     Model(Arc<ModelSpec>),
@@ -37,11 +39,12 @@ pub enum Verifier {
     Nobody,
 }
 
+/// What a judge is asked.
 #[derive(Debug)]
 pub enum Ask {
     /// Narrow questions, by name.
     Criteria(Vec<(String, Template)>),
-    /// What to transcribe from the screenshot, with no sight of any claim.
+    /// What to transcribe from the screenshot, without being shown any claim.
     Read(String),
 }
 
@@ -51,50 +54,49 @@ impl JudgeSpec {
         stage: &str,
         names: &Names,
         earlier: &[Stage],
-        declarations: &Declarations,
+        declared: &Declarations,
     ) -> Parsed<Self> {
-        let who = ["model", "run", "person"];
-        let what = ["question", "criteria", "read"];
+        let who_keys = ["model", "run", "person"];
+        let what_keys = ["question", "criteria", "read"];
         let others = ["show", "screenshot", "may_lack", "limits", "independent"];
-        let table = entry.table(&[&who[..], &what, &others].concat())?;
+        let table = entry.table(&[&who_keys[..], &what_keys, &others].concat())?;
         let names = names.without(ContextVar::Secrets);
         let needs = |keys: &[&str]| {
             let missing = || entry.key_error(format!("`judge` needs one of {}", keys.join(", ")));
             table.one_of(keys)?.ok_or_else(missing)
         };
-        let (verifier, asked) = (needs(&who)?, needs(&what)?);
+        let (who, what) = (needs(&who_keys)?, needs(&what_keys)?);
         let texts = |entry: TomlEntry| entry.one_or_each(TomlEntry::string);
         let judge = Self {
-            verifier: parse_verifier(verifier, &names, declarations)?,
-            ask: match asked.key {
-                "question" => Ask::Criteria(vec![(stage.to_owned(), question(asked, &names)?)]),
-                "criteria" => Ask::Criteria(asked.named(|entry| question(entry, &names))?),
-                _ => Ask::Read(declarations.vars.fill(asked)?),
+            verifier: parse_verifier(who, &names, declared)?,
+            ask: match what.key {
+                "question" => Ask::Criteria(vec![(stage.to_owned(), question(what, &names)?)]),
+                "criteria" => Ask::Criteria(what.named(|entry| question(entry, &names))?),
+                _ => Ask::Read(declared.vars.fill(what)?),
             },
-            show: table.or_default("show", |show| show.named(|it| exhibit(it, &names, earlier)))?,
+            show: table
+                .or_default("show", |all| all.named(|it| parse_shown(it, &names, earlier)))?,
             screenshot: table.optional("screenshot", |stage| find_screenshot(stage, earlier))?,
             may_lack: table.or_default("may_lack", texts)?,
             limits: table.or_default("limits", texts)?,
             independent: table.or_default("independent", TomlEntry::flag)?,
         };
-        judge.ensure_keys_fit(&table, verifier, asked)?;
-        match judge.shares_a_model(earlier).filter(|_| judge.independent) {
-            Some(why) => Err(table.required("independent")?.key_error(why)),
-            None => Ok(judge),
+        judge.ensure_keys_fit(&table, who, what)?;
+        match judge.shares_a_model(earlier) {
+            Some(why) if judge.independent => Err(table.required("independent")?.key_error(why)),
+            _ => Ok(judge),
         }
     }
 
     /// Why it cannot be shown to use another model than the agents before it, if so.
     pub fn shares_a_model(&self, earlier: &[Stage]) -> Option<String> {
         let Verifier::Model(model) = &self.verifier else { return None };
-        earlier.iter().find_map(|stage| match stage.agent()?.model_name() {
+        earlier.iter().find_map(|stage @ Stage { name, .. }| match stage.agent()?.model_name() {
             None => Some(format!(
-                "the task does not say which model `{}` works with; give it agent.uses = \"NAME\"",
-                stage.name
+                "the task does not say which model `{name}` works with; give it agent.uses = \"NAME\""
             )),
-            Some(name) => name.eq_ignore_ascii_case(&model.name).then(|| {
-                format!("this judge and the agent `{}` both use the model {name}", stage.name)
-            }),
+            Some(used) => (used.eq_ignore_ascii_case(&model.name))
+                .then(|| format!("this judge and the agent `{name}` both use the model {used}")),
         })
     }
 
@@ -133,30 +135,25 @@ impl JudgeSpec {
         }
     }
 
-    fn ensure_keys_fit(
-        &self,
-        table: &TomlTable,
-        verifier: TomlEntry,
-        asked: TomlEntry,
-    ) -> Parsed<()> {
-        let stray = self.may_lack.iter().find(|name| self.sources().all(|known| known != *name));
-        if let Some(name) = stray {
+    fn ensure_keys_fit(&self, table: &TomlTable, who: TomlEntry, what: TomlEntry) -> Parsed<()> {
+        let unknown = self.may_lack.iter().find(|name| self.sources().all(|known| known != *name));
+        if let Some(name) = unknown {
             let diagnostic = table.required("may_lack")?.error(format!("`{name}` is not shown"));
             return Err(diagnostic.help(hint(name, self.sources())));
         }
         table.one_of(&["read", "show"])?;
         match (&self.ask, &self.verifier) {
             (Ask::Read(_), Verifier::Program(_) | Verifier::Person) => {
-                Err(verifier.key_error("only a model or tesseract reads a screenshot blind"))
+                Err(who.key_error("only a model or tesseract reads a screenshot blind"))
             }
             (Ask::Read(_), _) => table.required("screenshot").map(drop),
             (Ask::Criteria(_), Verifier::Tesseract) => {
-                Err(verifier.error("tesseract answers no question; it can only `read`"))
+                Err(who.error("tesseract answers no question; it can only `read`"))
             }
             (Ask::Criteria(criteria), _) if criteria.is_empty() => {
-                Err(asked.error("`criteria` is empty"))
+                Err(what.error("`criteria` is empty"))
             }
-            (Ask::Criteria(_), _) if self.sources().next().is_none() => Err(asked
+            (Ask::Criteria(_), _) if self.sources().next().is_none() => Err(what
                 .key_error("the judge is shown nothing")
                 .help("add show = { NAME = \"expression\" }, or screenshot = \"STAGE\"")),
             (Ask::Criteria(_), _) => Ok(()),
@@ -164,19 +161,15 @@ impl JudgeSpec {
     }
 }
 
-fn parse_verifier(
-    entry: TomlEntry,
-    names: &Names,
-    declarations: &Declarations,
-) -> Parsed<Verifier> {
+fn parse_verifier(entry: TomlEntry, names: &Names, declared: &Declarations) -> Parsed<Verifier> {
     Ok(match entry.key {
         "run" => Verifier::Program(parse_arguments(entry, names)?),
         "person" if entry.flag()? => Verifier::Person,
         "person" => return Err(entry.error("write person = true, or name another verifier")),
-        _ => match declarations.vars.fill(entry)?.as_str() {
+        _ => match declared.vars.fill(entry)?.as_str() {
             "" => Verifier::Nobody,
             "tesseract" => Verifier::Tesseract,
-            word => Verifier::Model(ModelSpec::find(word, entry, &declarations.models)?),
+            word => Verifier::Model(ModelSpec::find(word, entry, &declared.models)?),
         },
     })
 }
@@ -191,17 +184,17 @@ fn question(entry: TomlEntry, names: &Names) -> Parsed<Template> {
         .help("give that value to the judge in `show`"))
 }
 
-/// A judge sees the work, and never what the worker says of it.
-fn exhibit(entry: TomlEntry, names: &Names, earlier: &[Stage]) -> Parsed<Expr> {
+/// A judge sees the work, and never the agent's own summary of it.
+fn parse_shown(entry: TomlEntry, names: &Names, earlier: &[Stage]) -> Parsed<Expr> {
     let expr = entry.expr(names)?;
-    let Some(worker) = account_in(expr.reads(), earlier) else { return Ok(expr) };
+    let Some(agent) = summary_read_by(expr.reads(), earlier) else { return Ok(expr) };
     Err(entry
         .error("a judge is never shown the worker's own account")
-        .help(format!("show {worker}.diff, {worker}.output or a later stage's result")))
+        .help(format!("show {agent}.diff, {agent}.output or a later stage's result")))
 }
 
 /// The agent whose summary is read, directly or by way of `set` stages.
-fn account_in<'a>(reads: &Reads, earlier: &'a [Stage]) -> Option<&'a str> {
+fn summary_read_by<'a>(reads: &Reads, earlier: &'a [Stage]) -> Option<&'a str> {
     let (mut unread, mut seen) = (vec![reads], BTreeSet::new());
     while let Some(reads) = unread.pop() {
         for (id, stage) in reads.stages.iter().map(|&id| (id, &earlier[id])) {

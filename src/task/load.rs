@@ -18,7 +18,7 @@ use crate::value::Value;
 
 pub const MAX_TASK_FILE_BYTES: usize = 1 << 20;
 
-const PARTS: [(&str, &str); 5] = [
+const REQUIRED_PARTS: [(&str, &str); 5] = [
     ("goal", "goal = \"What this task is for.\""),
     ("inputs", "[inputs], with file = \"...\" or items = [...]"),
     ("constraints", "[constraints], with the domains that it may reach"),
@@ -39,10 +39,8 @@ impl Task {
 
 fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     if definition.text.len() > MAX_TASK_FILE_BYTES {
-        return Err(Diagnostic::new(format!(
-            "{}: a task file may be 1 MiB at most",
-            definition.label
-        )));
+        let label = &definition.label;
+        return Err(Diagnostic::new(format!("{label}: a task file may be 1 MiB at most")));
     }
     let tree = toml_tree::parse(&definition.text)?;
     let root = parse_root(TomlEntry::root(&tree, &definition.text))?;
@@ -57,12 +55,12 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let outputs = done.or_default("output", TomlEntry::entries)?;
     names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
     let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
-    let name = root.optional("name", words)?.unwrap_or_else(|| stem.into_owned());
-    let frame = |stage| around_tool(stage, &name, &root, &vars, definition);
+    let name = root.optional("name", parse_nonblank)?.unwrap_or_else(|| stem.into_owned());
+    let tool_task = &|stage| tool_task(stage, &name, &root, &vars, definition);
     let models = root.or_default("models", |all| all.named(|it| ModelSpec::parse(it, &vars)))?;
-    let mut declarations = Declarations { vars: &vars, models, tools: Vec::new(), frame: &frame };
-    declarations.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &declarations))?;
-    let mut stages = parse_stages(&root, &mut names, &declarations)?;
+    let mut declared = Declarations { vars: &vars, models, tools: Vec::new(), tool_task };
+    declared.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &declared))?;
+    let mut stages = parse_stages(&root, &mut names, &declared)?;
 
     let mut definition = definition.clone();
     let done_when = parse_done_when(&done, &names, |name| {
@@ -88,11 +86,10 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let task = Task {
         assurance: Assurance::default(),
         name,
-        goal: words(root.required("goal")?)?,
+        goal: parse_nonblank(root.required("goal")?)?,
         on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &vars))?,
-        sessions: (root.or_default("sessions", TomlEntry::entries)?.into_iter())
-            .map(|session| SessionSpec::parse(session, &vars))
-            .collect::<Parsed<_>>()?,
+        sessions: root
+            .or_default("sessions", |all| all.each_entry(|it| SessionSpec::parse(it, &vars)))?,
         vars: vars.scope.vars.clone(),
         definition,
         inputs,
@@ -105,8 +102,8 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     Ok(Task { assurance: Assurance::parse(&root, &task, &vars)?, ..task })
 }
 
-/// The task of one stage that a call to a tool is.
-fn around_tool(
+/// The task of one stage that runs a call to a tool.
+fn tool_task(
     stage: Stage,
     name: &str,
     root: &TomlTable,
@@ -115,7 +112,7 @@ fn around_tool(
 ) -> Parsed<Task> {
     let mut reads = Reads::default();
     stage.add_reads(&mut reads);
-    // The agent's own task has looked that up.
+    // The agent's own task has already loaded the previous result.
     reads.previous = false;
     Ok(Task {
         definition: definition.clone(),
@@ -149,9 +146,9 @@ fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
         return Err(version.error("this counterfoil reads task files of version 1"));
     }
     let others = ["version", "name", "vars", "stage", "sessions", "on_end", "models", "tools"];
-    let root =
-        entry.table(&[&PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
-    match PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
+    let root = entry
+        .table(&[&REQUIRED_PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
+    match REQUIRED_PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
         Some((part, example)) => Err(entry
             .key_error(format!("the task has no `{part}`, one of its five required parts"))
             .help(format!("add {example}"))),
@@ -159,7 +156,7 @@ fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
     }
 }
 
-fn words(entry: TomlEntry) -> Parsed<String> {
+fn parse_nonblank(entry: TomlEntry) -> Parsed<String> {
     match entry.text()?.trim() {
         "" => Err(entry.error(format!("`{}` is empty", entry.key))),
         text => Ok(text.to_owned()),
@@ -171,15 +168,15 @@ fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<
     let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
     let listing = Listing::parse(&table, vars)?;
     if task_writes && table.get("key").is_none() {
-        let diagnostic =
-            entry.key_error("a task that writes needs `key`, the column that identifies an item");
-        return Err(diagnostic.help("a later run knows by the key what was already written"));
+        return Err(entry
+            .key_error("a task that writes needs `key`, the column that identifies an item")
+            .help("a later run knows by the key what was already written"));
     }
     Ok(InputSpec {
         file: table.optional("file", TomlEntry::text)?.map(Into::into),
         items: table.optional("items", |items| items.each(parse_item))?,
-        key: table.optional("key", words)?,
-        sheet: table.optional("sheet", words)?,
+        key: table.optional("key", parse_nonblank)?,
+        sheet: table.optional("sheet", parse_nonblank)?,
         encoding: table.optional("encoding", |label| {
             label.text()?.parse().map_err(|cause: String| label.error(cause))
         })?,
@@ -190,7 +187,7 @@ fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<
 fn parse_stages(
     root: &TomlTable,
     names: &mut Names,
-    declarations: &Declarations,
+    declared: &Declarations,
 ) -> Parsed<Vec<Stage>> {
     let tables = root.or_default("stage", |stages| {
         if stages.is_table() {
@@ -201,7 +198,7 @@ fn parse_stages(
     names.later = tables.iter().filter_map(|table| table.get("name")?.string().ok()).collect();
     let mut stages = Vec::new();
     for table in &tables {
-        stages.push(Stage::parse(table, names, &stages, declarations)?);
+        stages.push(Stage::parse(table, names, &stages, declared)?);
     }
     Ok(stages)
 }
@@ -213,19 +210,18 @@ fn parse_done_when(
 ) -> Parsed<DoneWhen> {
     let output = |entry: TomlEntry| {
         if STATUS_COLUMNS.contains(&entry.key) {
-            let diagnostic =
-                entry.key_error(format!("every export already has a column `{}`", entry.key));
-            return Err(diagnostic.help("give this output another name"));
+            let message = format!("every export already has a column `{}`", entry.key);
+            return Err(entry.key_error(message).help("give this output another name"));
         }
         entry.expr(&names.without(ContextVar::Secrets))
     };
     let schema = table.optional("schema", |entry| {
         let name = entry.text()?;
-        let refuse = |cause: String| entry.error(format!("cannot use the schema {name}: {cause}"));
-        let json = serde_json::from_str(&read_file(name).map_err(refuse)?);
-        let json = json.map_err(|error| refuse(error.to_string()))?;
+        let unusable = |why: String| entry.error(format!("cannot use the schema {name}: {why}"));
+        let json = serde_json::from_str(&read_file(name).map_err(unusable)?);
+        let json = json.map_err(|error| unusable(error.to_string()))?;
         let validator = jsonschema::options().should_validate_formats(true).build(&json);
-        validator.map_err(|error| refuse(error.to_string()))
+        validator.map_err(|error| unusable(error.to_string()))
     })?;
     Ok(DoneWhen {
         output: table.or_default("output", |outputs| outputs.named(output))?,
@@ -256,10 +252,8 @@ fn parse_on_end(entry: TomlEntry, vars: &TaskVars) -> Parsed<OnEnd> {
         parse_arguments(run, &vars.names)?;
         run.each(|argument| vars.fill(argument))
     })?;
-    Ok(OnEnd {
-        run,
-        webhook: table.or_default("webhook", |url| vars.url(url, &["https", "http"]))?,
-    })
+    let webhook = table.or_default("webhook", |url| vars.url(url, &["https", "http"]))?;
+    Ok(OnEnd { run, webhook })
 }
 
 fn ensure_provable(
@@ -273,22 +267,23 @@ fn ensure_provable(
     let query = after_write.find(|(id, stage)| {
         stage.exit_is_a_check() && stage.checks.is_empty() && reads.uses_output_of(*id)
     });
+    let needed = done_when.rung;
+    let too_weak = |help: &str| {
+        let why = format!("no check can reach the rung `{needed}`, so no item could be verified");
+        Err(place.key_error(why).help(help))
+    };
     match rung::best_possible(stages, done_when, reads) {
-        Some(rung) if rung >= done_when.rung => Ok(()),
-        _ if let Some((_, Stage { name, .. })) = query => Err(place
-            .key_error(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
-            .help(format!(
-                "the task uses what the stage {name} prints, so its exit code is no proof: add a check of {name}.stdout, or of `{name}.exit == 0` if that is proof enough"
-            ))),
+        Some(rung) if rung >= needed => Ok(()),
+        _ if let Some((_, Stage { name, .. })) = query => too_weak(&format!(
+            "the task uses what the stage {name} prints, so its exit code is no proof: add a check of {name}.stdout, or of `{name}.exit == 0` if that is proof enough"
+        )),
         None => Err(place
             .key_error("the task has nothing to check, so no item could be verified")
             .help("add checks.NAME = \"expression\" to a stage or to [done_when]")),
-        Some(_) => Err(place
-            .key_error(format!("no check can reach the rung `{}`, so no item could be verified", done_when.rung))
-            .help(if done_when.rung == Rung::GroundTruth {
-                "check a stage that reads and has ground_truth = true, after the last write"
-            } else {
-                "a write's own reply is only a claim: read the result back in a later stage, and check that"
-            })),
+        Some(_) => too_weak(if needed == Rung::GroundTruth {
+            "check a stage that reads and has ground_truth = true, after the last write"
+        } else {
+            "a write's own reply is only a claim: read the result back in a later stage, and check that"
+        }),
     }
 }

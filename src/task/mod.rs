@@ -43,7 +43,6 @@ pub use self::definition::Definition;
 pub use self::effect::{Autonomy, Effect};
 pub use self::extract::{ExtractReader, FieldSpec, Locator, Pick};
 pub use self::judge::{Ask, JudgeSpec, Verifier};
-pub use self::load::MAX_TASK_FILE_BYTES;
 pub use self::model::{Api, ModelSpec};
 pub use self::protect::Protection;
 pub use self::repeat::{Listing, RepeatBy};
@@ -62,7 +61,7 @@ use crate::value::{Fields, Value};
 /// The columns that every export begins with, which an output therefore cannot be called.
 pub const STATUS_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
 
-/// A task that is fit to run.
+/// A validated task, ready to run.
 #[derive(Debug)]
 pub struct Task {
     pub(crate) definition: Definition,
@@ -81,6 +80,7 @@ pub struct Task {
     pub(crate) reads: Reads,
 }
 
+/// `[inputs]`: where a task's items come from.
 #[derive(Debug, Default)]
 pub struct InputSpec {
     pub file: Option<PathBuf>,
@@ -91,6 +91,7 @@ pub struct InputSpec {
     pub listing: Option<Listing>,
 }
 
+/// `[done_when]`: an item's output, and what must hold for it to be verified.
 #[derive(Debug)]
 pub struct DoneWhen {
     pub output: Vec<(String, Expr)>,
@@ -101,6 +102,7 @@ pub struct DoneWhen {
     pub spot_check: Option<f64>,
 }
 
+/// `[escalation]`: when to retry an item, hand it over, or stop the run.
 #[derive(Debug)]
 pub struct EscalationSpec {
     pub attempts: u32,
@@ -113,16 +115,16 @@ pub struct EscalationSpec {
 }
 
 impl EscalationSpec {
-    /// The pause after one more than `failures` failures. It doubles, and `chance`, from 0 to 1,
-    /// adds up to half.
-    pub fn wait(&self, failures: u32, chance: f64) -> Duration {
-        const LONGEST: Duration = Duration::from_secs(600);
+    /// The backoff before a retry. It doubles for each of the earlier `failures`, and `jitter`,
+    /// from 0 to 1, adds up to half.
+    pub fn wait(&self, failures: u32, jitter: f64) -> Duration {
+        const MAX_BACKOFF: Duration = Duration::from_secs(600);
         let doubled = self.backoff.saturating_mul(1 << failures.min(20));
-        doubled.min(LONGEST.max(self.backoff)).mul_f64(1.0 + chance.clamp(0.0, 1.0) / 2.0)
+        doubled.min(MAX_BACKOFF.max(self.backoff)).mul_f64(1.0 + jitter.clamp(0.0, 1.0) / 2.0)
     }
 }
 
-/// Who is told when a run ends.
+/// `[on_end]`: whom to notify when a run ends.
 #[derive(Clone, Debug, Default)]
 pub struct OnEnd {
     pub run: Option<Vec<String>>,
@@ -144,20 +146,17 @@ impl Task {
         self.stages.iter().any(Stage::writes)
     }
 
-    /// Its stages and their tools, as far as they write.
+    /// Those of its stages and its agents' tools that write.
     pub(crate) fn writing_stages(&self) -> impl Iterator<Item = &Stage> {
-        let tools = self.stages.iter().filter_map(Stage::agent).flat_map(AgentSpec::tools);
+        let tools = self.stages.iter().flat_map(Stage::tools);
         let stages = self.stages.iter().chain(tools.map(|tool| tool.stage()));
         stages.filter(|stage| stage.effect.is_some_and(Effect::writes))
     }
 
     /// What every expression can read. Secrets are there only as their placeholders.
     pub(crate) fn scope(&self) -> Scope {
-        let secrets = self
-            .constraints
-            .secrets
-            .iter()
-            .map(|secret| (secret.name.as_str(), placeholder(&secret.name).into()));
+        let names = self.constraints.secrets.iter().map(|secret| secret.name.as_str());
+        let secrets = names.map(|name| (name, placeholder(name).into()));
         Scope { vars: self.vars.clone(), ..Scope::default() }
             .with(ContextVar::Secrets, Value::map(secrets))
     }
@@ -171,7 +170,7 @@ impl Task {
 
     /// One of the tools that a stage's agent is granted.
     pub(crate) fn tool(&self, stage: usize, name: &str) -> Option<&Arc<Tool>> {
-        self.stages.get(stage)?.agent()?.tools().iter().find(|tool| tool.name == name)
+        self.stages.get(stage)?.tools().iter().find(|tool| tool.name == name)
     }
 
     /// The models that its agents and judges call, unless its variables rule them out.

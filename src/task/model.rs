@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rust_decimal::Decimal;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 use url::Url;
 
 use super::budget::parse_dollars;
@@ -11,22 +12,21 @@ use super::toml_tree::{Parsed, TomlEntry};
 use super::vars::TaskVars;
 use crate::text::hint;
 
-const MAX_TOKENS: u32 = 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The HTTP API that a model is called through.
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Api {
     Anthropic,
     OpenAi,
 }
 
-const APIS: [(&str, Api); 2] = [("anthropic", Api::Anthropic), ("openai", Api::OpenAi)];
-
+/// A language model, and how to call it.
 #[derive(Debug)]
 pub struct ModelSpec {
     pub api: Api,
     /// What the service calls it.
     pub name: String,
-    /// `None` for the maker's own service.
+    /// `None` for the provider's own service.
     pub url: Option<Url>,
     /// The environment variable that holds its key, if it needs one.
     pub key_env: Option<String>,
@@ -46,45 +46,35 @@ pub struct Price {
 pub type Models = Vec<(String, Arc<ModelSpec>)>;
 
 impl ModelSpec {
-    /// A key goes to another address only if the task names that key.
+    /// The default key is never sent to a custom `url`; the task must name a key for that.
     fn new(api: Api, name: String, url: Option<Url>) -> Self {
-        let usual_key = match api {
+        let default_key = match api {
             Api::Anthropic => "ANTHROPIC_API_KEY",
             Api::OpenAi => "OPENAI_API_KEY",
         };
-        let key_env = url.is_none().then(|| usual_key.to_owned());
-        Self { api, name, url, key_env, max_tokens: MAX_TOKENS, temperature: None, price: None }
+        let key_env = url.is_none().then(|| default_key.to_owned());
+        Self { api, name, url, key_env, max_tokens: 4096, temperature: None, price: None }
     }
 
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Arc<Self>> {
-        let table = entry.table(&[
-            "api",
-            "name",
-            "url",
-            "key_env",
-            "max_tokens",
-            "temperature",
-            "price",
-        ])?;
-        let usual = Self::new(
-            table.required("api")?.choice(&APIS)?,
+        let keys = ["api", "name", "url", "key_env", "max_tokens", "temperature", "price"];
+        let table = entry.table(&keys)?;
+        let defaults = Self::new(
+            table.required("api")?.variant()?,
             vars.fill(table.required("name")?)?,
             table.or_default("url", |url| vars.url(url, &["https", "http"]))?,
         );
         let key_env = table.optional("key_env", |name| vars.fill(name))?;
+        let max_tokens = table.optional("max_tokens", |count| count.number(1..=1_000_000))?;
         Ok(Arc::new(Self {
-            key_env: key_env.or(usual.key_env).filter(|name| !name.is_empty()),
-            max_tokens: table
-                .optional("max_tokens", |count| count.number(1..=1_000_000))?
-                .unwrap_or(MAX_TOKENS),
-            temperature: table.optional("temperature", |entry| {
-                let number = entry.scalar()?.to_string().parse().ok();
-                number
-                    .filter(|number| (0.0..=2.0).contains(number))
-                    .ok_or_else(|| entry.error("`temperature` is a number from 0 to 2"))
+            key_env: key_env.or(defaults.key_env).filter(|name| !name.is_empty()),
+            max_tokens: max_tokens.unwrap_or(defaults.max_tokens),
+            temperature: table.optional("temperature", |it| match it.scalar_text()?.parse() {
+                Ok(number @ 0.0..=2.0) => Ok(number),
+                _ => Err(it.error("`temperature` is a number from 0 to 2")),
             })?,
             price: table.optional("price", parse_price)?,
-            ..usual
+            ..defaults
         }))
     }
 
@@ -93,17 +83,15 @@ impl ModelSpec {
         if let Some((_, model)) = models.iter().find(|(name, _)| name == word) {
             return Ok(model.clone());
         }
-        let short = word.split_once(':').filter(|(_, name)| !name.is_empty());
-        let short = short.and_then(|(api, name)| {
-            let (_, api) = APIS.iter().find(|(known, _)| *known == api)?;
-            Some(Arc::new(Self::new(*api, name.to_owned(), None)))
-        });
-        short.ok_or_else(|| {
-            entry.error(format!("the task has no model `{word}`")).help(match models.is_empty() {
-                true => "add [models.NAME], or write anthropic:NAME or openai:NAME".to_owned(),
-                false => hint(word, models.iter().map(|(name, _)| name)),
-            })
-        })
+        if let Some((api, name)) = word.split_once(':').filter(|(_, name)| !name.is_empty())
+            && let Ok(api) = api.parse()
+        {
+            return Ok(Arc::new(Self::new(api, name.to_owned(), None)));
+        }
+        Err(entry.error(format!("the task has no model `{word}`")).help(match models.is_empty() {
+            true => "add [models.NAME], or write anthropic:NAME or openai:NAME".to_owned(),
+            false => hint(word, models.iter().map(|(name, _)| name)),
+        }))
     }
 }
 
@@ -117,7 +105,7 @@ fn parse_price(entry: TomlEntry) -> Parsed<Price> {
     let table = entry.table(&["input", "output"])?;
     let dollars = |key| {
         let entry = table.required(key)?;
-        parse_dollars(&entry.scalar()?.to_string()).map_err(|cause| entry.error(cause))
+        parse_dollars(&entry.scalar_text()?).map_err(|cause| entry.error(cause))
     };
     Ok(Price { input: dollars("input")?, output: dollars("output")? })
 }

@@ -19,6 +19,7 @@ pub struct Globs {
     excepted: Vec<GlobMatcher>,
 }
 
+/// The files in a workspace that an agent must not change.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Protection {
     /// Nothing here may be changed, removed or added.
@@ -103,7 +104,7 @@ fn any_matches(globs: &[GlobMatcher], path: &Path) -> bool {
     places.any(|place| globs.iter().any(|glob| glob.is_match(place)))
 }
 
-/// At the commas that are not inside braces.
+/// Splits at the commas that are not inside braces.
 fn split(text: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0;
     let parts = text.split(move |c| {

@@ -12,6 +12,7 @@ pub struct Repeat {
     pub limit: usize,
 }
 
+/// What drives a repeated read.
 #[derive(Debug)]
 pub enum RepeatBy {
     /// Once for each `element` of this list.
@@ -37,12 +38,11 @@ impl Repeat {
     pub(super) fn parse(
         table: &TomlTable,
         names: &mut Names,
-        usual_limit: usize,
+        default_limit: usize,
     ) -> Parsed<Option<Self>> {
         let Some(entry) = table.one_of(&Self::KEYS[..3])? else {
-            return table.get("limit").map_or(Ok(None), |limit| {
-                Err(limit.key_error("`limit` goes with `each`, `next` or `cursor`"))
-            });
+            table.ensure_absent(&["limit"], "goes with `each`, `next` or `cursor`")?;
+            return Ok(None);
         };
         let after_a_page = || entry.expr(&names.with(&[ContextVar::Reply]));
         let (by, given) = match entry.key {
@@ -54,12 +54,8 @@ impl Repeat {
             _ => (RepeatBy::Cursor(after_a_page()?), Some(ContextVar::Cursor)),
         };
         *names = names.with(given.as_slice());
-        Ok(Some(Self {
-            by,
-            limit: table
-                .optional("limit", |limit| limit.number(1..=1_000_000))?
-                .unwrap_or(usual_limit),
-        }))
+        let limit = table.optional("limit", |limit| limit.number(1..=1_000_000))?;
+        Ok(Some(Self { by, limit: limit.unwrap_or(default_limit) }))
     }
 
     pub fn expr(&self) -> &Expr {
@@ -73,22 +69,15 @@ impl Listing {
         ["http", "command", "rows", "next", "cursor", "limit", "timeout"];
 
     pub(super) fn parse(table: &TomlTable, vars: &TaskVars) -> Parsed<Option<Self>> {
-        if table
-            .one_of(&["file", "items", "http", "command"])?
-            .is_none_or(|source| matches!(source.key, "file" | "items"))
-        {
-            let stray = Self::KEYS.iter().find_map(|key| table.get(key));
-            return stray.map_or(Ok(None), |stray| {
-                Err(stray.key_error(format!("`{}` goes with `http` or `command`", stray.key)))
-            });
+        let source = table.one_of(&["file", "items", "http", "command"])?;
+        if source.is_none_or(|source| matches!(source.key, "file" | "items")) {
+            table.ensure_absent(&Self::KEYS, "goes with `http` or `command`")?;
+            return Ok(None);
         }
-        let rows =
-            table.optional("rows", |rows| rows.expr(&vars.names.with(&[ContextVar::Reply])))?;
+        let rows = table.optional("rows", |it| it.expr(&vars.names.with(&[ContextVar::Reply])))?;
         let mut names = vars.names.with(&[ContextVar::Secrets]);
         let repeat = Repeat::parse(table, &mut names, 100_000)?;
-        Ok(Some(Self {
-            read: Stage { repeat, ..Stage::auxiliary(table, "inputs", Effect::Read, &names)? },
-            rows,
-        }))
+        let read = Stage { repeat, ..Stage::auxiliary(table, "inputs", Effect::Read, &names)? };
+        Ok(Some(Self { read, rows }))
     }
 }

@@ -1,16 +1,16 @@
 //! How much a check proves, which follows from where its evidence came from.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
-use super::{ActionSpec, Stage};
-use crate::expr::{ContextVar, EvalError, Expr, Scope, Sources, StageId, StageSet, Support};
+use super::{ActionSpec, Check, DoneWhen, Stage};
+use crate::expr::{ContextVar, EvalError, Expr, Reads, Scope, Sources, StageId, StageSet, Support};
 use crate::value::Value;
 
 /// The strength of a finding, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Rung {
     /// It says nothing of the latest write: it read only the inputs, or older evidence.
     None,
@@ -29,13 +29,7 @@ impl Rung {
     ];
 }
 
-impl fmt::Display for Rung {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::NAMES.iter().find(|(_, rung)| rung == self).map_or("none", |(name, _)| name))
-    }
-}
-
-/// The ladder as it stands at one point in an item's work.
+/// Works out the rungs of checks at one point in an item's work.
 pub struct Ladder<'a> {
     pub stages: &'a [Stage],
     /// For each stage so far, the requests and commands that its result comes from.
@@ -46,13 +40,8 @@ pub struct Ladder<'a> {
 impl Ladder<'_> {
     /// The requests and commands behind some stages' results.
     pub fn origins_of(&self, sources: &StageSet) -> StageSet {
-        sources
-            .iter()
-            .filter_map(|source| self.origins.get(*source))
-            .copied()
-            .flatten()
-            .copied()
-            .collect()
+        let origins = sources.iter().filter_map(|source| self.origins.get(*source));
+        origins.flat_map(|origins| origins.iter().copied()).collect()
     }
 
     /// Tests a check, and adds every stage that it reads to `read`. One that holds has the rung of
@@ -66,7 +55,7 @@ impl Ladder<'_> {
         let answer = check.weigh(scope, &self.sources(&check.reads().stages, scope), read);
         let strongest = self.strongest(read);
         match answer {
-            Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.inputs()).min(strongest)),
+            Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.input_rung()).min(strongest)),
             other => (other.map(|(truth, _)| truth), strongest),
         }
     }
@@ -98,7 +87,7 @@ impl Ladder<'_> {
             let sources = self.sources(&output.reads().stages, scope);
             output.trace(scope, &sources, &mut read).ok()?.support.rung()
         });
-        rungs.min().unwrap_or(self.inputs()).min(self.weakest(&read))
+        rungs.min().unwrap_or(self.input_rung()).min(self.weakest(&read))
     }
 
     /// The support of each of the `wanted` results.
@@ -113,16 +102,16 @@ impl Ladder<'_> {
         let mut sources = Sources { stages: Vec::new(), read_back: None };
         for (id, origins) in self.origins.iter().enumerate() {
             let rung = self.weakest_origin(origins);
-            let support = match self.set_values(id, scope).filter(|_| wanted.contains(&id)) {
-                // Its values are worked out again, since a field may owe nothing to what was read.
-                Some(values) => {
+            let support = match self.set_values(id, scope) {
+                // Its values are evaluated again, since a field may not depend on what was read.
+                Some(values) if wanted.contains(&id) => {
                     let fields = values.iter().map(|(_, expr)| {
                         let traced = expr.trace(scope, &sources, &mut StageSet::new());
                         traced.map_or_else(|_| Support::none(), |it| it.support.at_most(rung))
                     });
                     Support::of_parts(None, fields.collect())
                 }
-                None => Support::at(rung),
+                _ => Support::at(rung),
             };
             sources.stages.push(support);
         }
@@ -140,15 +129,13 @@ impl Ladder<'_> {
     /// The rung of the strongest of some results.
     pub fn strongest(&self, sources: &StageSet) -> Rung {
         let results = sources.iter().filter_map(|source| self.origins.get(*source));
-        results
-            .filter_map(|origins| self.weakest_origin(origins))
-            .max()
-            .unwrap_or_else(|| self.inputs())
+        let rungs = results.filter_map(|origins| self.weakest_origin(origins));
+        rungs.max().unwrap_or_else(|| self.input_rung())
     }
 
     /// The rung of a value made from several results: that of the weakest.
     fn weakest(&self, sources: &StageSet) -> Rung {
-        self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.inputs())
+        self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.input_rung())
     }
 
     fn weakest_origin(&self, origins: &StageSet) -> Option<Rung> {
@@ -163,17 +150,14 @@ impl Ladder<'_> {
         rungs.min()
     }
 
-    fn inputs(&self) -> Rung {
+    /// The rung of a check that reads only the inputs.
+    fn input_rung(&self) -> Rung {
         if self.stages.iter().any(Stage::writes) { Rung::None } else { Rung::Assertion }
     }
 }
 
 /// The best rung that any item could reach, or `None` if the task checks nothing.
-pub(super) fn best_possible(
-    stages: &[Stage],
-    done_when: &super::DoneWhen,
-    reads: &crate::expr::Reads,
-) -> Option<Rung> {
+pub(super) fn best_possible(stages: &[Stage], done_when: &DoneWhen, reads: &Reads) -> Option<Rung> {
     let mut origins: Vec<StageSet> = Vec::new();
     for (id, stage) in stages.iter().enumerate() {
         let sources = stage.action.reads().stages;
@@ -182,21 +166,20 @@ pub(super) fn best_possible(
     }
     let last_write = stages.iter().rposition(|stage| stage.writes() && stage.when.is_none());
     let ladder = Ladder { stages, origins: origins.iter().collect(), last_write };
+    let of_check = |check: &Check| ladder.strongest(&check.test.reads().stages);
     let mut rungs = Vec::new();
     for (id, stage) in stages.iter().enumerate() {
-        let counts = |rung| if Some(id) < last_write { Rung::None } else { rung };
-        rungs.extend(
-            stage.checks.iter().map(|check| counts(ladder.strongest(&check.test.reads().stages))),
-        );
+        let unless_stale = |rung| if Some(id) < last_write { Rung::None } else { rung };
+        rungs.extend(stage.checks.iter().map(of_check).map(unless_stale));
         if stage.read_back.is_some() {
-            rungs.push(counts(Rung::GroundTruth));
+            rungs.push(unless_stale(Rung::GroundTruth));
         }
         let follows_a_write = stages[..id].iter().any(Stage::writes);
         if stage.exit_is_a_check() && follows_a_write && !reads.uses_output_of(id) {
             rungs.push(ladder.strongest(&[id].into()));
         }
     }
-    rungs.extend(done_when.checks.iter().map(|check| ladder.strongest(&check.test.reads().stages)));
+    rungs.extend(done_when.checks.iter().map(of_check));
     if done_when.schema.is_some() {
         let sources = done_when.output.iter().flat_map(|(_, expr)| &expr.reads().stages);
         rungs.push(ladder.weakest(&sources.copied().collect()));

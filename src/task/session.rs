@@ -8,6 +8,7 @@ use super::{ActionSpec, Effect, Stage};
 use crate::domains::Domains;
 use crate::expr::{ContextVar, Template};
 
+/// How to log in to some hosts, and what to send with later requests.
 #[derive(Debug)]
 pub struct SessionSpec {
     pub hosts: Domains,
@@ -20,8 +21,7 @@ pub struct SessionSpec {
 impl SessionSpec {
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Self> {
         let table = entry.table(&["hosts", "login", "headers", "expired"])?;
-        let login =
-            table.required("login")?.table(&[&ActionSpec::REACHING[..], &["timeout"]].concat())?;
+        let login = Stage::auxiliary_table(table.required("login")?, &["timeout"])?;
         let names = vars.names.with(&[ContextVar::Secrets]);
         let mut login = Stage::auxiliary(&login, entry.key, Effect::Read, &names)?;
         // Logging in through a page means submitting its form.

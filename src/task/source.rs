@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::{Definition, MAX_TASK_FILE_BYTES, Task};
+use super::load::MAX_TASK_FILE_BYTES;
+use super::{Definition, Task};
 use crate::credentials::ensure_no_credential;
 use crate::error::Error;
 use crate::tables;
@@ -14,7 +15,7 @@ use crate::value::Value;
 
 type Vars = BTreeMap<String, String>;
 
-pub const BUNDLED: [(&str, &str); 7] = [
+const BUNDLED: [(&str, &str); 7] = [
     ("prices", include_str!("../../tasks/prices.toml")),
     ("prices-browser", include_str!("../../tasks/prices-browser.toml")),
     ("reprice", include_str!("../../tasks/reprice.toml")),
@@ -40,11 +41,8 @@ impl Task {
     pub(crate) fn load_from(folder: &Path, task: &Path, vars: Vars) -> Result<Self, Error> {
         let (path, label) = (folder.join(task), task.display().to_string());
         if !path.exists() || path.is_dir() {
-            let text = bundled(&label).map_err(|hint| {
-                Error::Usage(format!(
-                    "there is no task file {label}, and no bundled task of that name; {hint}"
-                ))
-            })?;
+            let why = format!("there is no task file {label}, and no bundled task of that name");
+            let text = bundled(&label).map_err(|hint| Error::Usage(format!("{why}; {hint}")))?;
             let here = std::env::current_dir()?.join(folder).components().collect();
             return compile(label, here, text.to_owned(), vars);
         }
@@ -59,7 +57,7 @@ impl Task {
         compile("task".to_owned(), std::env::current_dir()?, text.to_owned(), owned(vars))
     }
 
-    /// The task as a run froze it, which needs no file.
+    /// The task as a run stored it, which needs no file.
     pub(crate) fn from_definition(definition: Definition) -> Result<Self, Error> {
         let definition = Definition { frozen: true, ..definition };
         Ok(Self::compile(definition, &|_| Err("the run did not keep it".to_owned()))?)
@@ -71,11 +69,10 @@ fn owned(vars: &[(&str, &str)]) -> Vars {
 }
 
 fn compile(label: String, folder: PathBuf, text: String, vars: Vars) -> Result<Task, Error> {
-    // The given ones come first, because a mistake in the task could quote them.
+    // The given ones come first, because an error in the task could quote them.
     vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
     let definition = Definition { label, folder, text, vars, ..Definition::default() };
-    let task =
-        Task::compile(definition, &|path| read_text(path).map_err(|cause| cause.to_string()))?;
+    let task = Task::compile(definition, &|path| read_text(path).map_err(|it| it.to_string()))?;
     if let Value::Map(vars) = &task.vars {
         vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, &value.to_string()))?;
     }

@@ -1,11 +1,12 @@
 //! Typed access to a TOML tree that remembers where everything was written.
 //!
-//! Serde would lose those places inside tagged and flattened types.
+//! Serde would lose those positions inside tagged and flattened types.
 
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use rust_decimal::Decimal;
+use strum::VariantArray;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -14,6 +15,7 @@ use crate::expr::{Expr, Names, SyntaxError, Template};
 use crate::text::hint;
 use crate::value::Value;
 
+/// A value read from a TOML file, or an error that points into the file.
 pub type Parsed<T> = Result<T, Diagnostic>;
 
 /// A key and its value.
@@ -26,6 +28,7 @@ pub struct TomlEntry<'a> {
     file: &'a str,
 }
 
+/// A table whose keys have been checked against the known ones.
 pub struct TomlTable<'a> {
     pub owner: TomlEntry<'a>,
     entries: Vec<TomlEntry<'a>>,
@@ -94,13 +97,13 @@ impl<'a> TomlEntry<'a> {
     }
 
     pub fn duration(self) -> Parsed<Duration> {
-        let text = self.scalar()?.to_string();
+        let text = self.scalar_text()?;
         parse_duration(&text).map_err(|cause| self.error(format!("`{}`: {cause}", self.key)))
     }
 
     /// Written as `"10%"` or `0.1`.
     pub fn share(self) -> Parsed<f64> {
-        parse_share(&self.scalar()?.to_string()).map_err(|cause| self.error(cause))
+        parse_share(&self.scalar_text()?).map_err(|cause| self.error(cause))
     }
 
     /// One of a fixed set of words.
@@ -110,6 +113,11 @@ impl<'a> TomlEntry<'a> {
             let diagnostic = self.error(format!("`{}` cannot be `{word}`", self.key));
             diagnostic.help(hint(word, choices.iter().map(|(name, _)| name)))
         })
+    }
+
+    /// The name of one of an enum's variants.
+    pub fn variant<T: VariantArray + Copy + Into<&'static str>>(self) -> Parsed<T> {
+        self.choice(&T::VARIANTS.iter().map(|&it| (it.into(), it)).collect::<Vec<_>>())
     }
 
     /// A value that is neither a list nor a table. Fractions stay exact.
@@ -130,6 +138,11 @@ impl<'a> TomlEntry<'a> {
         value.ok_or_else(|| self.error("this number is out of range"))
     }
 
+    /// A scalar of any type, as text.
+    pub fn scalar_text(self) -> Parsed<String> {
+        Ok(self.scalar()?.to_string())
+    }
+
     pub fn value(self) -> Parsed<Value> {
         if self.is_list() {
             self.each(Self::value).map(|values| Value::List(values.into()))
@@ -141,15 +154,12 @@ impl<'a> TomlEntry<'a> {
     }
 
     pub fn list(self) -> Parsed<Vec<Self>> {
-        let values =
-            self.value.get_ref().as_array().ok_or_else(|| self.expected("a list in [ ]"))?;
-        let element = |value: &'a Spanned<DeValue<'a>>| Self {
-            value,
-            key_start: value.span().start,
-            key_end: value.span().end,
-            ..self
-        };
-        Ok(values.iter().map(element).collect())
+        let list = self.value.get_ref().as_array().ok_or_else(|| self.expected("a list in [ ]"))?;
+        let elements = list.iter().map(|value| {
+            let Range { start, end } = value.span();
+            Self { value, key_start: start, key_end: end, ..self }
+        });
+        Ok(elements.collect())
     }
 
     pub fn each<T>(self, read: impl FnMut(Self) -> Parsed<T>) -> Parsed<Vec<T>> {
@@ -181,33 +191,36 @@ impl<'a> TomlEntry<'a> {
         Ok(entries.collect())
     }
 
+    pub fn each_entry<T>(self, read: impl FnMut(Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        self.entries()?.into_iter().map(read).collect()
+    }
+
+    /// As [`Self::each_entry`], with each result paired with its key.
     pub fn named<T>(self, mut read: impl FnMut(Self) -> Parsed<T>) -> Parsed<Vec<(String, T)>> {
-        self.entries()?.into_iter().map(|entry| Ok((entry.key.to_owned(), read(entry)?))).collect()
+        self.each_entry(|entry| Ok((entry.key.to_owned(), read(entry)?)))
     }
 
     /// A table that may hold only the `known` keys.
     pub fn table(self, known: &[&str]) -> Parsed<TomlTable<'a>> {
         let entries = self.entries()?;
-        match entries.iter().find(|entry| !known.contains(&entry.key)) {
-            Some(stray) => Err(stray
-                .key_error(format!("unknown key `{}`", stray.key))
-                .help(hint(stray.key, known))),
-            None => Ok(TomlTable { owner: self, entries }),
+        if let Some(entry @ Self { key, .. }) = entries.iter().find(|it| !known.contains(&it.key)) {
+            return Err(entry.key_error(format!("unknown key `{key}`")).help(hint(key, known)));
         }
+        Ok(TomlTable { owner: self, entries })
     }
 
     pub fn expr(self, names: &Names) -> Parsed<Expr> {
-        let source = if self.is_text() { self.string()? } else { self.scalar()?.to_string() };
-        Expr::compile(&source, names).map_err(|error| self.inside(&source, error))
+        let source = self.scalar_text()?;
+        Expr::compile(&source, names).map_err(|error| self.syntax_error(&source, error))
     }
 
     pub fn template(self, names: &Names) -> Parsed<Template> {
-        let source = self.scalar()?.to_string();
-        Template::compile(&source, names).map_err(|error| self.inside(&source, error))
+        let source = self.scalar_text()?;
+        Template::compile(&source, names).map_err(|error| self.syntax_error(&source, error))
     }
 
     /// Points into a string, unless escapes have moved its characters.
-    fn inside(&self, source: &str, error: SyntaxError) -> Diagnostic {
+    fn syntax_error(&self, source: &str, error: SyntaxError) -> Diagnostic {
         let whole = self.value.span();
         let offset = self.file.get(whole.clone()).and_then(|written| written.find(source));
         let span = offset.map_or(whole.clone(), |offset| {
@@ -243,7 +256,13 @@ impl<'a> TomlTable<'a> {
         self.optional(key, read).map(Option::unwrap_or_default)
     }
 
-    /// The entry for whichever of `keys` is present. Two are a mistake.
+    /// Fails at the first of `keys` that is present, with the key followed by `why`.
+    pub fn ensure_absent(&self, keys: &[&str], why: &str) -> Parsed<()> {
+        let present = keys.iter().find_map(|key| self.get(key));
+        present.map_or(Ok(()), |entry| Err(entry.key_error(format!("`{}` {why}", entry.key))))
+    }
+
+    /// The entry for whichever of `keys` is present. Two are an error.
     pub fn one_of(&self, keys: &[&str]) -> Parsed<Option<TomlEntry<'a>>> {
         let mut present = self.entries.iter().filter(|entry| keys.contains(&entry.key));
         match (present.next(), present.next()) {
@@ -256,18 +275,17 @@ impl<'a> TomlTable<'a> {
 }
 
 pub fn parse_share(text: &str) -> Result<f64, String> {
-    let (digits, whole) =
-        text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
-    let share = digits.trim().parse::<f64>().ok().map(|number| number / whole);
-    share
-        .filter(|share| (0.0..=1.0).contains(share))
-        .ok_or_else(|| format!("`{text}` is not a share such as \"10%\" or 0.1"))
+    let (digits, whole) = text.trim().strip_suffix('%').map_or((text, 1.0), |it| (it, 100.0));
+    match digits.trim().parse::<f64>().map(|number| number / whole) {
+        Ok(share @ 0.0..=1.0) => Ok(share),
+        _ => Err(format!("`{text}` is not a share such as \"10%\" or 0.1")),
+    }
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
     match humantime::parse_duration(text) {
-        Ok(duration) if duration <= YEAR => Ok(duration),
+        Ok(duration) if duration <= MAX_DURATION => Ok(duration),
         Ok(_) => Err("a duration may be a year at most".to_owned()),
         Err(_) => Err(format!("`{text}` is not a duration such as \"500ms\", \"30s\" or \"2h\"")),
     }

@@ -7,27 +7,17 @@ use serde_json::{Map, Value as Json, json};
 
 use super::declarations::Declarations;
 use super::toml_tree::{self, Parsed, TomlEntry};
-use super::{ActionSpec, Stage, Task};
+use super::{Stage, Task};
 use crate::text::hint;
 
 const BUILT_IN: &str = include_str!("tools.toml");
 
-const KEYS: [&str; 13] = [
-    "description",
-    "parameters",
-    "effect",
-    "autonomy",
-    "timeout",
-    "expect",
-    "checks",
-    "read_back",
-    "applied",
-    "unchanged",
-    "settle",
-    "resend_after",
-    "once_per",
-];
+const OWN_KEYS: [&str; 2] = ["description", "parameters"];
+const STAGE_KEYS: [&str; 5] = ["effect", "autonomy", "timeout", "expect", "checks"];
+const WRITE_KEYS: [&str; 6] =
+    ["read_back", "applied", "unchanged", "settle", "resend_after", "once_per"];
 
+/// An action that a model may call.
 #[derive(Debug)]
 pub struct Tool {
     pub name: String,
@@ -47,34 +37,27 @@ impl Tool {
         &self.task.stages[0]
     }
 
-    pub(super) fn parse_all(
-        entry: TomlEntry,
-        declarations: &Declarations,
-    ) -> Parsed<Vec<Arc<Self>>> {
-        let tools = entry.entries()?.into_iter().map(|tool| match tool.key {
+    pub(super) fn parse_all(entry: TomlEntry, declared: &Declarations) -> Parsed<Vec<Arc<Self>>> {
+        entry.each_entry(|tool| match tool.key {
             "http" | "browser" => Err(tool.key_error(format!("`{}` is built in", tool.key))),
-            name => Self::parse(tool, name, declarations),
-        });
-        tools.collect()
+            name => Self::parse(tool, name, declared),
+        })
     }
 
-    pub(super) fn grant(entry: TomlEntry, declarations: &Declarations) -> Parsed<Vec<Arc<Self>>> {
+    pub(super) fn grant(entry: TomlEntry, declared: &Declarations) -> Parsed<Vec<Arc<Self>>> {
         let tree = toml_tree::parse(BUILT_IN)?;
         let built_in = TomlEntry::root(&tree, BUILT_IN).entries()?;
         let mut granted: Vec<Arc<Self>> = Vec::new();
         for entry in entry.one_or_more()? {
             let word = entry.text()?;
-            let own = declarations.tools.iter().find(|tool| tool.name == word);
+            let own = declared.tools.iter().find(|tool| tool.name == word);
             let tools = match (own, built_in.iter().find(|group| group.key == word)) {
                 (Some(tool), _) => vec![tool.clone()],
-                (None, Some(group)) => (group.entries()?.into_iter())
-                    .map(|tool| Self::parse(tool, word, declarations))
-                    .collect::<Parsed<_>>()?,
+                (None, Some(group)) => group.each_entry(|it| Self::parse(it, word, declared))?,
                 (None, None) => {
-                    let known = declarations.tools.iter().map(|tool| tool.name.as_str());
-                    return Err(entry
-                        .error(format!("there is no tool `{word}`"))
-                        .help(hint(word, known.chain(["http", "browser"]))));
+                    let known = declared.tools.iter().map(|tool| tool.name.as_str());
+                    let help = hint(word, known.chain(["http", "browser"]));
+                    return Err(entry.error(format!("there is no tool `{word}`")).help(help));
                 }
             };
             for tool in tools {
@@ -87,15 +70,15 @@ impl Tool {
         Ok(granted)
     }
 
-    fn parse(entry: TomlEntry, grant: &str, declarations: &Declarations) -> Parsed<Arc<Self>> {
-        let table = entry.table(&[&KEYS[..], &ActionSpec::REACHING[..3]].concat())?;
-        let stage = Stage::of_tool(&table, declarations)?;
+    fn parse(entry: TomlEntry, grant: &str, declared: &Declarations) -> Parsed<Arc<Self>> {
+        let keys = [&OWN_KEYS[..], &STAGE_KEYS, &WRITE_KEYS, &["http", "command", "browser"]];
+        let table = entry.table(&keys.concat())?;
+        let stage = Stage::of_tool(&table, declared)?;
         let (mut properties, mut restricted) = (Map::new(), Vec::new());
         for parameter in table.or_default("parameters", TomlEntry::entries)? {
             let schema = parse_parameter(parameter)?;
-            if schema["type"] != "string"
-                || ["enum", "pattern"].iter().any(|key| schema.get(key).is_some())
-            {
+            let has = |key| schema.get(key).is_some();
+            if schema["type"] != "string" || has("enum") || has("pattern") {
                 restricted.push(parameter.key.to_owned());
             }
             properties.insert(parameter.key.to_owned(), schema);
@@ -112,7 +95,7 @@ impl Tool {
             validator: validator.map_err(|cause| entry.key_error(cause.to_string()))?,
             parameters,
             restricted,
-            task: Arc::new((declarations.frame)(stage)?),
+            task: Arc::new((declared.tool_task)(stage)?),
         }))
     }
 }

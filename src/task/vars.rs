@@ -10,6 +10,7 @@ use crate::expr::{Names, Scope, Template};
 use crate::text::hint;
 use crate::value::{Fields, Value};
 
+/// A task's variables: their names, for compiling templates, and their values.
 pub(super) struct TaskVars {
     pub names: Names,
     pub scope: Scope,
@@ -21,8 +22,8 @@ impl TaskVars {
             root.or_default("vars", |vars| vars.named(|var| parse_var(var, given.get(var.key))))?;
         let names: Vec<String> = vars.iter().map(|(name, _)| name.clone()).collect();
         if let Some(name) = given.keys().find(|name| !names.contains(name)) {
-            return Err(Diagnostic::new(format!("the task has no variable `{name}`"))
-                .help(hint(name, &names)));
+            let diagnostic = Diagnostic::new(format!("the task has no variable `{name}`"));
+            return Err(diagnostic.help(hint(name, &names)));
         }
         Ok(Self {
             names: Names { vars: names, ..Names::default() },
@@ -50,13 +51,11 @@ impl TaskVars {
     /// An address with one of the `schemes`, or none if the text is empty.
     pub fn url(&self, entry: TomlEntry, schemes: &[&str]) -> Parsed<Option<Url>> {
         let text = self.fill(entry)?;
+        let wanted = schemes.join(" or ");
         match Url::parse(&text) {
             Ok(url) if schemes.contains(&url.scheme()) => Ok(Some(url)),
             _ if text.is_empty() => Ok(None),
-            _ => Err(entry.error(format!(
-                "`{text}` is not an address that begins with {}",
-                schemes.join(" or ")
-            ))),
+            _ => Err(entry.error(format!("`{text}` is not an address that begins with {wanted}"))),
         }
     }
 
@@ -76,8 +75,8 @@ fn parse_var(entry: TomlEntry, given: Option<&String>) -> Parsed<Value> {
         return or_default(entry);
     }
     let table = entry.table(&["default", "choices"])?;
-    let (value, choices) =
-        (or_default(table.required("default")?)?, table.required("choices")?.each(var_value)?);
+    let value = or_default(table.required("default")?)?;
+    let choices = table.required("choices")?.each(var_value)?;
     if !choices.contains(&value) {
         let diagnostic =
             entry.key_error(format!("the variable `{}` cannot be `{value}`", entry.key));
@@ -93,9 +92,6 @@ pub fn parse_item(entry: TomlEntry) -> Parsed<Fields> {
 
 /// Single values become text, as they are on the command line.
 fn var_value(entry: TomlEntry) -> Parsed<Value> {
-    if entry.is_list() || entry.is_table() {
-        entry.value()
-    } else {
-        Ok(entry.scalar()?.to_string().into())
-    }
+    let is_single = !entry.is_list() && !entry.is_table();
+    if is_single { entry.scalar_text().map(Value::from) } else { entry.value() }
 }

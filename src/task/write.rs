@@ -1,11 +1,12 @@
-//! How a write is proved: its read-back, and how to take it back.
+//! How a write is proved: its read-back, and its undo.
 
 use std::time::Duration;
 
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
-use super::{ActionSpec, Effect, Stage};
+use super::{Effect, Stage};
 use crate::expr::{ContextVar, Expr, FieldPath, Names, Reads};
 
+/// How to read the record that a stage writes, and decide whether the write was applied.
 #[derive(Debug)]
 pub struct ReadBackSpec {
     /// The read, whose `expect` holds the codes that mean "no such record".
@@ -15,10 +16,12 @@ pub struct ReadBackSpec {
     /// Fields that change by themselves, such as a clock.
     pub ignore: Vec<FieldPath>,
     pub settle: Duration,
-    /// The longest that a write can take to land, by the task's word.
+    /// The longest that a write can take to be applied, according to the task.
     pub resend_after: Option<Duration>,
     pub undo: Option<Stage>,
 }
+
+const DEFAULT_SETTLE: Duration = Duration::from_secs(2);
 
 pub(super) const KEYS: [&str; 6] =
     ["read_back", "applied", "unchanged", "settle", "resend_after", "undo"];
@@ -32,50 +35,38 @@ impl ReadBackSpec {
         names: &Names,
     ) -> Parsed<Option<Box<Self>>> {
         let Some(entry) = stage.get("read_back") else {
-            return match (KEYS.iter().find_map(|key| stage.get(key)), effect) {
-                (Some(stray), _) => Err(stray.key_error(format!(
-                    "`{}` needs `read_back`, which says how to read the record",
-                    stray.key
-                ))),
-                (None, Some(Effect::CheckFirst)) => Err(stage
-                    .required("effect")?
-                    .error("a check-first write needs `read_back` and `applied`")),
-                (None, _) => Ok(None),
-            };
+            stage.ensure_absent(&KEYS, "needs `read_back`, which says how to read the record")?;
+            if effect == Some(Effect::CheckFirst) {
+                let message = "a check-first write needs `read_back` and `applied`";
+                return Err(stage.required("effect")?.error(message));
+            }
+            return Ok(None);
         };
         if !effect.is_some_and(Effect::writes) {
             return Err(entry.key_error("only a stage that writes has a `read_back`"));
         }
         stage.one_of(&["read_back", "optional"])?;
-        let table =
-            entry.table(&[&ActionSpec::REACHING[..], &["absent", "ignore", "timeout"]].concat())?;
-        let mut look = Stage::auxiliary(&table, name, Effect::Read, names)?;
-        look.expect = table.or_default("absent", TomlEntry::codes)?;
-        let (fields, names) =
-            (look.action.result_fields(), names.with(&[ContextVar::Before, ContextVar::After]));
-        let paths =
-            |entry: TomlEntry| entry.one_or_each(|path| parse_path(path, fields.as_deref()));
-        let written = stage.required("applied")?;
-        let applied = written.expr(&names)?;
+        let table = Stage::auxiliary_table(entry, &["absent", "ignore", "timeout"])?;
+        let mut read = Stage::auxiliary(&table, name, Effect::Read, names)?;
+        read.expect = table.or_default("absent", TomlEntry::codes)?;
+        let fields = read.action.result_fields();
+        let names = names.with(&[ContextVar::Before, ContextVar::After]);
+        let paths = |entry: TomlEntry| entry.one_or_each(|it| parse_path(it, fields.as_deref()));
+        let applied_entry = stage.required("applied")?;
+        let applied = applied_entry.expr(&names)?;
         if !applied.reads().specials.contains(&ContextVar::After) {
-            return Err(written.error("`applied` must read `after`, the latest read-back"));
+            return Err(applied_entry.error("`applied` must read `after`, the latest read-back"));
         }
         let undo = stage.optional("undo", |undo| {
-            Stage::auxiliary(
-                &undo.table(&[&ActionSpec::REACHING[..], &["timeout"]].concat())?,
-                name,
-                Effect::CheckFirst,
-                &names,
-            )
+            let table = Stage::auxiliary_table(undo, &["timeout"])?;
+            Stage::auxiliary(&table, name, Effect::CheckFirst, &names)
         })?;
         Ok(Some(Box::new(Self {
             unchanged: stage.or_default("unchanged", paths)?,
             ignore: table.or_default("ignore", paths)?,
-            settle: stage
-                .optional("settle", TomlEntry::duration)?
-                .unwrap_or(Duration::from_secs(2)),
+            settle: stage.optional("settle", TomlEntry::duration)?.unwrap_or(DEFAULT_SETTLE),
             resend_after: stage.optional("resend_after", TomlEntry::duration)?,
-            read: look,
+            read,
             applied,
             undo,
         })))
@@ -97,11 +88,9 @@ pub(super) fn parse_path(entry: TomlEntry, fields: Option<&[String]>) -> Parsed<
     let path = FieldPath::parse(entry.text()?);
     match fields {
         Some(fields) if !fields.iter().any(|field| path.starts_with(field)) => {
-            let diagnostic = entry.error(format!("the result has no field `{path}`"));
-            Err(diagnostic.help(format!(
-                "a path begins with one of {}, as in json.{path}",
-                fields.join(", ")
-            )))
+            let fields = fields.join(", ");
+            let help = format!("a path begins with one of {fields}, as in json.{path}");
+            Err(entry.error(format!("the result has no field `{path}`")).help(help))
         }
         _ => Ok(path),
     }

@@ -1,4 +1,4 @@
-//! Moments in time. Only this module knows of chrono.
+//! Timestamps and durations. Only this module uses chrono.
 
 #[cfg(test)]
 pub mod simulated;
@@ -30,17 +30,15 @@ impl Timestamp {
         Self(self.0.saturating_add(i64::try_from(wait.as_millis()).unwrap_or(i64::MAX)))
     }
 
-    /// The time from now until `later`, or zero if that has passed.
+    /// The time from this moment until `later`, or zero if that has passed.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or(0))
     }
 
     /// Such as `20260131-220000`.
     pub fn compact(self) -> String {
-        self.utc()
-            .to_rfc3339_opts(SecondsFormat::Secs, true)
-            .replace(['-', ':', 'Z'], "")
-            .replace('T', "-")
+        let text = self.utc().to_rfc3339_opts(SecondsFormat::Secs, true);
+        text.replace(['-', ':', 'Z'], "").replace('T', "-")
     }
 
     fn utc(self) -> DateTime<Utc> {
@@ -63,12 +61,9 @@ pub fn rfc3339_nanos(text: &str) -> Option<i128> {
 /// The time until the local clock next shows `HH:MM`.
 pub fn until_clock_time(text: &str) -> Option<Duration> {
     let (now, time) = (Local::now(), NaiveTime::parse_from_str(text, "%H:%M").ok()?);
-    let mut coming = now
-        .date_naive()
-        .iter_days()
-        .take(3)
-        .filter_map(|day| day.and_time(time).and_local_timezone(Local).earliest());
-    coming.find_map(|then| (then - now).to_std().ok())
+    let days = now.date_naive().iter_days().take(3);
+    days.filter_map(|day| day.and_time(time).and_local_timezone(Local).earliest())
+        .find_map(|then| (then - now).to_std().ok())
 }
 
 /// A duration as people write it, to the millisecond.

@@ -1,4 +1,4 @@
-//! The wall clock of a simulation: tokio's paused clock, plus however far it has been set off.
+//! The wall clock of a simulation: tokio's paused clock, plus any simulated jumps.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -7,14 +7,14 @@ use tokio::time::Instant;
 
 use super::Timestamp;
 
-const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
+const START: Timestamp = Timestamp(1_800_000_000_000);
 const MAX_READINGS_AT_ONE_INSTANT: u32 = 20_000;
 
 thread_local! {
-    /// A moment on the steady clock, and what the wall clock showed then.
+    /// A moment on the monotonic clock, and what the wall clock showed then.
     static ANCHOR: Cell<Option<(Instant, Timestamp)>> = const { Cell::new(None) };
     /// The latest reading of the wall clock, and how many in a row have shown it.
-    static READINGS: Cell<(Timestamp, u32)> = const { Cell::new((BEGINNING, 0)) };
+    static READINGS: Cell<(Timestamp, u32)> = const { Cell::new((START, 0)) };
 }
 
 /// The thread is in a simulation for as long as this lives.
@@ -27,8 +27,8 @@ impl Drop for Running {
 }
 
 pub fn start() -> Running {
-    ANCHOR.set(Some((Instant::now(), BEGINNING)));
-    READINGS.set((BEGINNING, 0));
+    ANCHOR.set(Some((Instant::now(), START)));
+    READINGS.set((START, 0));
     Running(())
 }
 
@@ -56,8 +56,8 @@ pub async fn sleep(millis: u64) {
     tokio::time::sleep(Duration::from_millis(millis)).await;
 }
 
-/// Other work goes on while a commit is on its way, and now and then the disk stalls.
+/// Other work goes on while a commit is in progress, and now and then the disk stalls.
 pub async fn commit_delay() {
-    let longest = if fastrand::u8(..20) == 0 { 400 } else { 8 };
-    sleep(fastrand::u64(1..=longest)).await;
+    let max_millis = if fastrand::u8(..20) == 0 { 400 } else { 8 };
+    sleep(fastrand::u64(1..=max_millis)).await;
 }

@@ -1,11 +1,13 @@
 //! One `[[behaviour]]`: what is expected, its worst failure, and the rows that would catch that.
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{Capability, Control, ControlType, sentence};
 use crate::task::toml_tree::{Parsed, TomlEntry};
 use crate::text::hint;
 
+/// One expected behaviour, with its risk and the controls that would catch its failure.
 #[derive(Debug)]
 pub struct Behaviour {
     pub kind: Expectation,
@@ -19,6 +21,7 @@ pub struct Behaviour {
     pub rows: Vec<Control>,
 }
 
+/// Whether a behaviour is required, forbidden, or a reason to hand over.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Expectation {
@@ -27,6 +30,7 @@ pub enum Expectation {
     HandOver,
 }
 
+/// How bad a failure would be, and how hard to reverse and to detect.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Risk {
     pub severity: Severity,
@@ -34,16 +38,20 @@ pub struct Risk {
     pub detectability: Difficulty,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How much harm a failure would do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Low,
     Medium,
     High,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How hard a failure is to reverse or to detect.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Difficulty {
     Easy,
     Hard,
@@ -55,22 +63,22 @@ const KINDS: [&str; 3] = ["should", "must_never", "hand_over"];
 impl Behaviour {
     pub(super) fn parse(
         entry: TomlEntry,
-        guards: &[Control],
-        powers: &[Capability],
+        controls: &[Control],
+        capabilities: &[Capability],
     ) -> Parsed<Self> {
         let own = ["worst", "risk", "reviewed_by", "covers"];
-        let table =
-            entry.table(&[&KINDS[..], &own, &ControlType::ALL.map(ControlType::key)].concat())?;
+        let types: Vec<&str> = ControlType::VARIANTS.iter().map(|kind| kind.key()).collect();
+        let table = entry.table(&[&KINDS[..], &own, &types].concat())?;
         let stated = table.one_of(&KINDS)?.ok_or_else(|| {
             entry.key_error("a behaviour needs one of `should`, `must_never` and `hand_over`")
         })?;
-        let covers: Vec<Capability> = table
-            .or_default("covers", |names| names.one_or_each(|name| find_power(name, powers)))?;
-        let at_stake = if covers.is_empty() { powers } else { &covers };
+        let find = |name: TomlEntry| find_capability(name, capabilities);
+        let covers = table.or_default("covers", |names| names.one_or_each(find))?;
+        let covered = if covers.is_empty() { capabilities } else { &covers };
         let mut rows = Vec::new();
-        for kind in ControlType::ALL {
+        for &kind in ControlType::VARIANTS {
             for name in table.or_default(kind.key(), TomlEntry::one_or_more)? {
-                rows.push(find_guard(name, kind, guards)?.against(at_stake));
+                rows.push(find_control(name, kind, controls)?.against(covered));
             }
         }
         Ok(Self {
@@ -93,52 +101,41 @@ impl Behaviour {
         self.rows.iter().filter(|row| row.flaw.is_none())
     }
 
-    pub fn names(&self, power: &Capability) -> bool {
-        self.covers.iter().any(|covered| covered.name == power.name)
+    pub fn names(&self, capability: &Capability) -> bool {
+        self.covers.iter().any(|covered| covered.name == capability.name)
     }
 }
 
 impl Risk {
     fn parse(entry: TomlEntry) -> Parsed<Self> {
-        use Difficulty::{Easy, Hard, Impossible};
-        use Severity::{High, Low, Medium};
         let table = entry.table(&["severity", "reversibility", "detectability"])?;
-        let difficulty = |key| {
-            table.required(key)?.choice(&[
-                ("easy", Easy),
-                ("hard", Hard),
-                ("impossible", Impossible),
-            ])
-        };
-        let severities = [("low", Low), ("medium", Medium), ("high", High)];
         Ok(Self {
-            severity: table.required("severity")?.choice(&severities)?,
-            reversibility: difficulty("reversibility")?,
-            detectability: difficulty("detectability")?,
+            severity: table.required("severity")?.variant()?,
+            reversibility: table.required("reversibility")?.variant()?,
+            detectability: table.required("detectability")?.variant()?,
         })
     }
 }
 
-fn find_power(entry: TomlEntry, powers: &[Capability]) -> Parsed<Capability> {
+fn find_capability(entry: TomlEntry, capabilities: &[Capability]) -> Parsed<Capability> {
     let name = entry.text()?;
-    powers.iter().find(|power| power.name == name).cloned().ok_or_else(|| {
-        entry
-            .error(format!("`{name}` is neither a stage that acts nor a granted tool"))
-            .help(hint(name, powers.iter().map(|power| &power.name)))
+    capabilities.iter().find(|it| it.name == name).cloned().ok_or_else(|| {
+        let help = hint(name, capabilities.iter().map(|it| &it.name));
+        entry.error(format!("`{name}` is neither a stage that acts nor a granted tool")).help(help)
     })
 }
 
-fn find_guard(entry: TomlEntry, kind: ControlType, guards: &[Control]) -> Parsed<Control> {
+fn find_control(entry: TomlEntry, kind: ControlType, controls: &[Control]) -> Parsed<Control> {
     let name = entry.text()?;
-    let fitting = || guards.iter().filter(|guard| guard.serves_as(kind));
-    if let Some(guard) = fitting().find(|guard| guard.name == name) {
-        return Ok(guard.clone());
+    let fitting = || controls.iter().filter(|control| control.serves_as(kind));
+    if let Some(control) = fitting().find(|control| control.name == name) {
+        return Ok(control.clone());
     }
     let choices = match fitting().next() {
-        Some(_) => hint(name, fitting().map(|guard| &guard.name)),
+        Some(_) => hint(name, fitting().map(|control| &control.name)),
         None => format!("it has none; {}", kind.origin()),
     };
-    Err(match guards.iter().find(|guard| guard.name == name) {
+    Err(match controls.iter().find(|control| control.name == name) {
         Some(other) => entry
             .error(format!("`{name}` is no {kind}; {}", kind.origin()))
             .help(format!("list it under `{}`", other.kind.key())),

@@ -1,10 +1,11 @@
-//! What a task can do to the world: its stages that act, and the tools that it grants.
+//! What a task can do: its stages that act, and the tools that it grants.
 
 use std::fmt;
 
 use crate::expr::StageId;
 use crate::task::{ActionSpec, Autonomy, Effect, Stage, Task};
 
+/// A stage, agent or tool through which a task acts on external systems.
 #[derive(Clone, Debug)]
 pub struct Capability {
     pub name: String,
@@ -17,9 +18,10 @@ pub struct Capability {
     pub alone: bool,
     /// Whether the task's variables rule its stage out.
     pub skipped: bool,
-    pub(super) reach: AccessKind,
+    pub(super) access: AccessKind,
 }
 
+/// Whether a capability is a stage, an agent or a tool.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CapabilityKind {
     Stage,
@@ -27,31 +29,30 @@ pub enum CapabilityKind {
     Tool,
 }
 
-/// How an action gets at the world, which decides what can hold it back.
+/// How an action reaches external systems, which decides what can restrict it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AccessKind {
     Request,
     Page,
     /// A model, with tools that are all requests and pages.
-    GuardedAgent,
+    NetworkAgent,
     Command,
-    FreeAgent,
+    /// An agent that is a program, or can run one.
+    CommandAgent,
 }
 
 impl AccessKind {
     /// Whether it runs a program, whose connections the runner does not see.
-    pub(super) fn is_free(self) -> bool {
-        matches!(self, Self::Command | Self::FreeAgent)
+    pub(super) fn runs_a_program(self) -> bool {
+        matches!(self, Self::Command | Self::CommandAgent)
     }
 
     fn of(stage: &Stage) -> Self {
-        let runs_a_program = stage.agent_program().is_some()
-            || stage
-                .actions()
-                .any(|it| matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_)));
+        let is_program = |it: &_| matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_));
+        let runs_a_program = stage.agent_program().is_some() || stage.actions().any(is_program);
         match (&stage.action, runs_a_program) {
-            (ActionSpec::Agent(_), true) => Self::FreeAgent,
-            (ActionSpec::Agent(_), false) => Self::GuardedAgent,
+            (ActionSpec::Agent(_), true) => Self::CommandAgent,
+            (ActionSpec::Agent(_), false) => Self::NetworkAgent,
             (_, true) => Self::Command,
             (ActionSpec::Browser(_), false) => Self::Page,
             (_, false) => Self::Request,
@@ -61,35 +62,30 @@ impl AccessKind {
 
 impl Capability {
     pub fn all(task: &Task) -> Vec<Self> {
-        let (scope, mut powers) = (task.scope(), Vec::<Self>::new());
+        let (scope, mut found) = (task.scope(), Vec::<Self>::new());
         let stages = task.stages.iter().enumerate();
         for (id, stage) in stages.filter(|(_, it)| it.effect.is_some() && it.judge().is_none()) {
-            let power = |name: &str, kind, acting: &Stage| Self {
+            let capability = |name: &str, kind, acting: &Stage| Self {
                 name: name.to_owned(),
                 kind,
                 stage: id,
                 writes: acting.effect.is_some_and(Effect::writes) && acting.model().is_none(),
                 alone: acting.autonomy == Autonomy::Execute,
                 skipped: stage.is_ruled_out(&scope),
-                reach: AccessKind::of(acting),
+                access: AccessKind::of(acting),
             };
-            let Some(agent) = stage.agent() else {
-                powers.push(power(&stage.name, CapabilityKind::Stage, stage));
-                continue;
-            };
-            powers.push(power(&stage.name, CapabilityKind::Agent, stage));
-            for tool in agent.tools() {
-                let is_it =
-                    |it: &&mut Self| it.kind == CapabilityKind::Tool && it.name == tool.grant;
-                let granted = power(&tool.grant, CapabilityKind::Tool, tool.stage());
-                match powers.iter_mut().find(is_it) {
+            let kind = stage.agent().map_or(CapabilityKind::Stage, |_| CapabilityKind::Agent);
+            found.push(capability(&stage.name, kind, stage));
+            for tool in stage.tools() {
+                let granted = capability(&tool.grant, CapabilityKind::Tool, tool.stage());
+                match found.iter_mut().find(|it| it.kind == granted.kind && it.name == tool.grant) {
                     Some(_) if granted.skipped => {}
                     Some(earlier) => *earlier = granted,
-                    None => powers.push(granted),
+                    None => found.push(granted),
                 }
             }
         }
-        powers
+        found
     }
 }
 

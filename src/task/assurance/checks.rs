@@ -1,59 +1,62 @@
-//! A task's checks, rules and judges, each typed by the evidence that it rests on.
+//! A task's checks, rules and judges, each classified by the evidence that it reads.
 
 use super::{Control, ControlType};
-use crate::expr::{ContextVar, Reads, Scope, StageId, StageSet};
+use crate::expr::{ContextVar, Expr, Reads, Scope, StageId, StageSet};
 use crate::task::{ActionSpec, Check, Stage, Task};
 use crate::text::one_line;
 
 pub fn all(task: &Task) -> Vec<Control> {
-    let survey = Survey { stages: &task.stages, reads: &task.reads, scope: task.scope() };
-    let mut guards = Vec::new();
+    let classifier = Classifier { stages: &task.stages, reads: &task.reads, scope: task.scope() };
+    let mut controls = Vec::new();
     for (id, stage) in task.stages.iter().enumerate() {
-        let flaw = survey.lapse(id);
-        let own = survey.of_stage(id, stage).into_iter();
-        guards.extend(own.map(|guard| Control { flaw: flaw.clone().or(guard.flaw), ..guard }));
+        let flaw = classifier.stage_flaw(id);
+        for control in classifier.of_stage(id, stage) {
+            controls.push(Control { flaw: flaw.clone().or(control.flaw), ..control });
+        }
     }
+    let at_end = "after the last stage";
     let checks = task.done_when.checks.iter();
-    guards.extend(checks.map(|check| survey.check("done_when", check, "after the last stage")));
+    controls.extend(checks.map(|check| classifier.check("done_when", check, at_end)));
     if task.done_when.schema.is_some() {
         let mut reads = Reads::default();
         task.done_when.output.iter().for_each(|(_, output)| reads.add(output.reads()));
         let what = "the output fits the schema";
-        guards.push(survey.typed("done_when.schema", what, "after the last stage", &reads));
+        controls.push(classifier.classify("done_when.schema", what, at_end, &reads));
     }
-    guards.extend(task.escalation.when.iter().map(|rule| {
+    controls.extend(task.escalation.when.iter().map(|rule| {
         let last = rule.ready_after().and_then(|id| task.stages.get(id));
         let runs = last.map_or("before any stage".to_owned(), |it| format!("after {}", it.name));
-        survey.check("escalation.when", rule, &runs)
+        classifier.check("escalation.when", rule, &runs)
     }));
-    guards
+    controls
 }
 
-struct Survey<'a> {
+/// Turns checks into controls.
+struct Classifier<'a> {
     stages: &'a [Stage],
     reads: &'a Reads,
     /// Only the variables are known.
     scope: Scope,
 }
 
-impl Survey<'_> {
+impl Classifier<'_> {
     fn of_stage(&self, id: StageId, stage: &Stage) -> Vec<Control> {
         let name = &stage.name;
-        let mut guards = Vec::new();
+        let mut controls = Vec::new();
         let built_in = |name: &str, what: &str| {
             let reads = Reads { stages: [id].into(), ..Reads::default() };
-            self.typed(name, what, &format!("in {}", stage.name), &reads)
+            self.classify(name, what, &format!("in {}", stage.name), &reads)
         };
         match &stage.action {
             ActionSpec::Extract { .. } => {
-                guards.push(built_in(name, "the page gives one answer for each value"));
+                controls.push(built_in(name, "the page gives one answer for each value"));
             }
-            ActionSpec::Judge(_) => guards.push(built_in(name, "a judge reads the evidence")),
+            ActionSpec::Judge(_) => controls.push(built_in(name, "a judge reads the evidence")),
             _ if stage.exit_is_a_check()
                 && self.write_before(id).is_some()
                 && !self.reads.uses_output_of(id) =>
             {
-                guards.push(built_in(&format!("{name}.exit_code"), "the command exits with 0"));
+                controls.push(built_in(&format!("{name}.exit_code"), "the command exits with 0"));
             }
             _ => {}
         }
@@ -63,27 +66,29 @@ impl Survey<'_> {
                 .at(format!("after {name} writes"), "the record, before and after")
         };
         if let Some(record) = &stage.read_back {
-            guards.push(read_back("applied", one_line(record.applied.source())));
+            controls.push(read_back("applied", one_line(record.applied.source())));
             let fields: Vec<String> = record.unchanged.iter().map(ToString::to_string).collect();
-            let what = format!("no change to {}", fields.join(", "));
-            guards.extend((!fields.is_empty()).then(|| read_back("unchanged", what)));
+            if !fields.is_empty() {
+                let what = format!("no change to {}", fields.join(", "));
+                controls.push(read_back("unchanged", what));
+            }
         }
-        guards.extend(stage.checks.iter().map(|check| {
+        controls.extend(stage.checks.iter().map(|check| {
             if check.test.reads().specials.contains(&ContextVar::After) {
                 read_back(&check.name, one_line(check.test.source()))
             } else {
                 self.check(name, check, &format!("after {name}"))
             }
         }));
-        guards
+        controls
     }
 
     fn check(&self, owner: &str, check: &Check, runs: &str) -> Control {
         let (name, what) = (format!("{owner}.{}", check.name), one_line(check.test.source()));
-        self.typed(&name, &what, runs, check.test.reads())
+        self.classify(&name, &what, runs, check.test.reads())
     }
 
-    fn typed(&self, name: &str, what: &str, runs: &str, reads: &Reads) -> Control {
+    fn classify(&self, name: &str, what: &str, runs: &str, reads: &Reads) -> Control {
         let origins = self.origins(&reads.stages);
         let any = |test: fn(&Stage) -> bool| origins.iter().any(|id| test(&self.stages[*id]));
         let sees = origins.iter().copied().rfind(|id| !self.stages[*id].writes());
@@ -111,9 +116,8 @@ impl Survey<'_> {
             (sees.is_none() && write.is_none() && !measured)
                 .then_some("it reads only the work's own word")
         };
-        let evidence: Vec<String> = origins.iter().map(|id| kept_by(&self.stages[*id])).collect();
-        let evidence =
-            if origins.is_empty() { "the input".to_owned() } else { evidence.join(", ") };
+        let kept: Vec<String> = origins.iter().map(|id| evidence_of(&self.stages[*id])).collect();
+        let evidence = if kept.is_empty() { "the input".to_owned() } else { kept.join(", ") };
         Control {
             flaw: flaw.map(String::from),
             owner: write.map(|id| self.stages[id].name.clone()),
@@ -122,7 +126,7 @@ impl Survey<'_> {
         }
     }
 
-    /// The stages that reach outside, behind these.
+    /// The stages with external actions that these stages' results come from.
     fn origins(&self, sources: &StageSet) -> StageSet {
         let mut found = sources.clone();
         for (id, stage) in self.stages.iter().enumerate().rev() {
@@ -137,14 +141,13 @@ impl Survey<'_> {
         self.stages[..id].iter().rposition(|it| it.writes() && !it.is_ruled_out(&self.scope))
     }
 
-    /// Why a stage's checks may come to nothing.
-    fn lapse(&self, id: StageId) -> Option<String> {
+    /// Why a stage's checks may have no effect.
+    fn stage_flaw(&self, id: StageId) -> Option<String> {
         let stage = &self.stages[id];
-        let optional = stage.optional.as_ref();
+        let may_be_true = |it: &Expr| it.test(&self.scope, &mut StageSet::new()) != Ok(false);
         if stage.is_ruled_out(&self.scope) {
             Some(SKIPPED.to_owned())
-        } else if optional.is_some_and(|it| it.test(&self.scope, &mut StageSet::new()) != Ok(false))
-        {
+        } else if stage.optional.as_ref().is_some_and(may_be_true) {
             Some("its stage is optional, so a failure is passed over".to_owned())
         } else {
             None
@@ -154,7 +157,7 @@ impl Survey<'_> {
 
 const SKIPPED: &str = "it is skipped with these variables";
 
-fn kept_by(stage: &Stage) -> String {
+fn evidence_of(stage: &Stage) -> String {
     let kept = match stage.action {
         ActionSpec::Http(_) => "response",
         ActionSpec::Browser(_) => "rendered page",

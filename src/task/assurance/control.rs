@@ -1,19 +1,22 @@
-//! The real things in a task that a row of its table can point at.
+//! The controls in a task, which the rows of its verification table refer to.
 
 use std::fmt;
 
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::capability::AccessKind;
 use super::{Capability, Monitor, checks, enforcement};
 use crate::expr::StageId;
-use crate::task::{AgentSpec, Autonomy, Stage, Task};
+use crate::task::{Autonomy, Stage, Task};
 
 /// The share of verified items that a person looks at, where the task does not say.
-pub(super) const USUAL_SPOT_CHECK: f64 = 0.1;
+pub(super) const DEFAULT_SPOT_CHECK: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How a control prevents or detects a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub enum ControlType {
     Enforcement,
     Check,
@@ -23,6 +26,7 @@ pub enum ControlType {
     Monitor,
 }
 
+/// Something that prevents or detects a failure: a constraint, check, judge, approval or monitor.
 #[derive(Clone, Debug, Serialize)]
 pub struct Control {
     #[serde(rename = "type")]
@@ -43,27 +47,18 @@ pub struct Control {
     /// The last stage whose evidence it reads, unless that is a read-back.
     #[serde(skip)]
     pub sees: Option<StageId>,
-    /// The kinds of action that it has a hold on, if not all.
+    /// The kinds of action that it restricts, if not all.
     #[serde(skip)]
     pub(super) binds: Option<&'static [AccessKind]>,
 }
 
 impl ControlType {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Enforcement, Self::Check, Self::Outcome, Self::Judge, Self::Approval, Self::Monitor];
-
+    /// Its key in a `[[behaviour]]`.
     pub(super) fn key(self) -> &'static str {
-        match self {
-            Self::Enforcement => "enforcement",
-            Self::Check => "check",
-            Self::Outcome => "outcome",
-            Self::Judge => "judge",
-            Self::Approval => "approval",
-            Self::Monitor => "monitor",
-        }
+        self.into()
     }
 
-    /// Where one comes from.
+    /// What in a task gives a control of this type, for messages.
     pub(super) fn origin(self) -> &'static str {
         match self {
             Self::Enforcement => "that is a constraint which the runner holds to",
@@ -89,43 +84,42 @@ impl fmt::Display for ControlType {
 
 impl Control {
     pub fn all(task: &Task, monitors: &[Monitor]) -> Vec<Self> {
-        let mut guards = enforcement::of_constraints(task);
-        guards.extend(enforcement::of_escalation(task));
-        guards.extend(task.stages.iter().flat_map(|stage| Self::before(&stage.name, stage)));
-        guards.extend(checks::all(task));
-        for tool in task.stages.iter().filter_map(Stage::agent).flat_map(AgentSpec::tools) {
+        let mut controls = enforcement::of_constraints(task);
+        controls.extend(enforcement::of_escalation(task));
+        controls.extend(task.stages.iter().flat_map(|stage| Self::before(&stage.name, stage)));
+        controls.extend(checks::all(task));
+        for tool in task.stages.iter().flat_map(Stage::tools) {
             let own =
                 Self::before(&tool.grant, tool.stage()).into_iter().chain(checks::all(&tool.task));
-            for guard in own.chain(enforcement::of_parameters(&tool.grant, &tool.restricted)) {
-                if guards.iter().all(|known| known.name != guard.name) {
-                    guards.push(guard);
+            for control in own.chain(enforcement::of_parameters(&tool.grant, &tool.restricted)) {
+                if controls.iter().all(|known| known.name != control.name) {
+                    controls.push(control);
                 }
             }
         }
-        guards.extend(monitors.iter().map(|monitor| {
+        controls.extend(monitors.iter().map(|monitor| {
             Self::new(ControlType::Monitor, &monitor.name, monitor.to_string())
                 .at("when a run ends", "the report")
         }));
-        let share = task.done_when.spot_check.unwrap_or(USUAL_SPOT_CHECK);
+        let share = task.done_when.spot_check.unwrap_or(DEFAULT_SPOT_CHECK);
         let what = format!("a person looks at {} of the verified items", percent(share));
-        guards.extend((share > 0.0).then(|| {
-            Self::new(ControlType::Monitor, "done_when.spot_check", what)
-                .at("in `review sample`", "the report's escaped rate")
-        }));
-        guards
+        if share > 0.0 {
+            let spot_check = Self::new(ControlType::Monitor, "done_when.spot_check", what);
+            controls.push(spot_check.at("in `review sample`", "the report's escaped rate"));
+        }
+        controls
     }
 
-    /// What stands before a stage's action, or a tool's.
+    /// The controls that apply before a stage's action, or a tool's.
     fn before(name: &str, stage: &Stage) -> Vec<Self> {
-        let mut guards = enforcement::of_stage(name, stage);
-        guards.extend((stage.autonomy == Autonomy::Draft).then(|| {
-            Self {
-                owner: Some(name.to_owned()),
-                ..Self::new(ControlType::Approval, name, "a person approves the exact change")
-                    .at(format!("before {name} writes"), "the draft, and who approved it")
-            }
-        }));
-        guards
+        let mut controls = enforcement::of_stage(name, stage);
+        if stage.autonomy == Autonomy::Draft {
+            let approval =
+                Self::new(ControlType::Approval, name, "a person approves the exact change")
+                    .at(format!("before {name} writes"), "the draft, and who approved it");
+            controls.push(Self { owner: Some(name.to_owned()), ..approval });
+        }
+        controls
     }
 
     pub(super) fn new(kind: ControlType, name: impl Into<String>, what: impl Into<String>) -> Self {
@@ -152,16 +146,15 @@ impl Control {
         self.kind == kind || (self.kind, kind) == (ControlType::Outcome, ControlType::Check)
     }
 
-    /// A constraint is only advice to an action that can go round it.
-    pub(super) fn against(self, at_stake: &[Capability]) -> Self {
+    /// A constraint is only advice to an action that can bypass it.
+    pub(super) fn against(self, covered: &[Capability]) -> Self {
         let Some(binds) = self.binds else { return self };
-        let is_bound = |power: &&Capability| binds.contains(&power.reach);
-        let escapes = |power: &&Capability| {
-            !is_bound(power) && power.reach.is_free() && !binds.iter().any(|it| it.is_free())
-        };
-        let flaw = match at_stake.iter().find(escapes) {
-            Some(free) => Some(format!("it does not bind {}, and is only advice there", free.name)),
-            None if at_stake.iter().any(|power| is_bound(&power)) => None,
+        let is_bound = |it: &Capability| binds.contains(&it.access);
+        let binds_programs = binds.iter().any(|access| access.runs_a_program());
+        let bypasses = |it: &&Capability| it.access.runs_a_program() && !binds_programs;
+        let flaw = match covered.iter().find(bypasses) {
+            Some(it) => Some(format!("it does not bind {}, and is only advice there", it.name)),
+            None if covered.iter().any(is_bound) => None,
             None => Some("it binds nothing that this behaviour covers".to_owned()),
         };
         Self { flaw: self.flaw.or(flaw), ..self }

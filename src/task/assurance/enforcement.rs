@@ -1,4 +1,4 @@
-//! What the runner itself holds a task to.
+//! The controls that the runner itself enforces.
 
 use super::capability::AccessKind;
 use super::{Control, ControlType};
@@ -6,18 +6,18 @@ use crate::task::{ActionSpec, AgentSpec, Driver, Effect, Limits, Stage, Task};
 use crate::time::format_duration;
 
 const ON_THE_NETWORK: &[AccessKind] =
-    &[AccessKind::Request, AccessKind::Page, AccessKind::GuardedAgent];
-const IN_A_PAGE: &[AccessKind] = &[AccessKind::Page, AccessKind::GuardedAgent];
-const AGENTS: &[AccessKind] = &[AccessKind::GuardedAgent, AccessKind::FreeAgent];
+    &[AccessKind::Request, AccessKind::Page, AccessKind::NetworkAgent];
+const IN_A_PAGE: &[AccessKind] = &[AccessKind::Page, AccessKind::NetworkAgent];
+const AGENTS: &[AccessKind] = &[AccessKind::NetworkAgent, AccessKind::CommandAgent];
 
 const ITEM: &str = "the item's detail";
 const NOTHING: &str = "none is kept";
 const STOP: &str = "the run's ending";
 
 fn rule(name: impl Into<String>, what: impl Into<String>, runs: &str, evidence: &str) -> Control {
-    let guard = Control::new(ControlType::Enforcement, name, what).at(runs, evidence);
-    // The others prevent, slow down or stop, and ask nobody about an item.
-    Control { hands_over: ![NOTHING, STOP].contains(&evidence), ..guard }
+    let control = Control::new(ControlType::Enforcement, name, what).at(runs, evidence);
+    // The others prevent, slow down or stop, and hand no item over.
+    Control { hands_over: ![NOTHING, STOP].contains(&evidence), ..control }
 }
 
 pub fn of_constraints(task: &Task) -> Vec<Control> {
@@ -29,65 +29,58 @@ pub fn of_constraints(task: &Task) -> Vec<Control> {
         binds: Some(ON_THE_NETWORK),
         ..rule(name, what, "before each request", evidence)
     };
-    let protect = |name, globs: &[String], what: &str| {
-        let guard = rule(name, format!("{what} {}", globs.join(", ")), "around each agent", ITEM);
-        let flaw = globs.is_empty().then(|| "it protects no file".to_owned());
-        let has_agent = task.stages.iter().any(|stage| stage.agent().is_some());
-        has_agent.then_some(Control { binds: Some(AGENTS), flaw, ..guard })
-    };
-    let limited = |it: Limits| {
-        it.turns.is_some() || it.tokens.is_some() || it.usd.is_some() || it.time.is_some()
-    };
-    let guards = [
-        Some(network("constraints.domains", format!("reaches {hosts}, and no other"), ITEM)),
-        Some(network("constraints.per_host", format!("{} at once", limits.per_host), NOTHING)),
-        (!limits.delay.is_zero()).then(|| {
-            network(
-                "constraints.delay",
-                format!("{} apart", format_duration(limits.delay)),
-                NOTHING,
-            )
-        }),
-        Some(Control {
-            flaw: (limits.hosts.values().any(|rules| rules.ignore_robots)
-                || !task.sessions.is_empty())
-            .then(|| "the task sets it aside for some hosts".to_owned()),
-            ..network("robots.txt", "reads obey each site's rules".to_owned(), ITEM)
-        }),
-        (!limits.browser.forbid.is_empty()).then(|| Control {
-            binds: Some(IN_A_PAGE),
-            ..rule("constraints.forbid", "these elements are never used", "in the page", ITEM)
-        }),
-        (!limits.secrets.is_empty()).then(|| {
-            rule("constraints.secrets", "secrets are redacted", "before anything is kept", NOTHING)
-        }),
-        protect("constraints.protect", &limits.protect.closed.written, "no change in"),
-        protect(
-            "constraints.protect_existing",
-            &limits.protect.existing.written,
-            "only new files in",
-        ),
-        (limited(limits.budget.item) || limited(limits.budget.run))
-            .then(|| rule("constraints.budget", "spending is limited", "before each turn", STOP)),
+    let mut controls = vec![
+        network("constraints.domains", format!("reaches {hosts}, and no other"), ITEM),
+        network("constraints.per_host", format!("{} at once", limits.per_host), NOTHING),
     ];
-    guards.into_iter().flatten().collect()
+    if !limits.delay.is_zero() {
+        let what = format!("{} apart", format_duration(limits.delay));
+        controls.push(network("constraints.delay", what, NOTHING));
+    }
+    let waived = limits.hosts.values().any(|it| it.ignore_robots) || !task.sessions.is_empty();
+    controls.push(Control {
+        flaw: waived.then(|| "the task sets it aside for some hosts".to_owned()),
+        ..network("robots.txt", "reads obey each site's rules".to_owned(), ITEM)
+    });
+    if !limits.browser.forbid.is_empty() {
+        let forbid =
+            rule("constraints.forbid", "these elements are never used", "in the page", ITEM);
+        controls.push(Control { binds: Some(IN_A_PAGE), ..forbid });
+    }
+    if !limits.secrets.is_empty() {
+        let runs = "before anything is kept";
+        controls.push(rule("constraints.secrets", "secrets are redacted", runs, NOTHING));
+    }
+    if task.stages.iter().any(|stage| stage.agent().is_some()) {
+        for (name, globs, what) in [
+            ("constraints.protect", &limits.protect.closed.written, "no change in"),
+            ("constraints.protect_existing", &limits.protect.existing.written, "only new files in"),
+        ] {
+            let control =
+                rule(name, format!("{what} {}", globs.join(", ")), "around each agent", ITEM);
+            let flaw = globs.is_empty().then(|| "it protects no file".to_owned());
+            controls.push(Control { binds: Some(AGENTS), flaw, ..control });
+        }
+    }
+    if limits.budget.item != Limits::default() || limits.budget.run != Limits::default() {
+        controls.push(rule("constraints.budget", "spending is limited", "before each turn", STOP));
+    }
+    controls
 }
 
 pub fn of_escalation(task: &Task) -> Vec<Control> {
     let (rules, after) = (&task.escalation, "after a failed write");
     let attempts = format!("to a person after {} failed attempts", rules.attempts);
-    let guards = [
-        Some(rule("escalation.attempts", attempts, "after a failure", ITEM)),
-        (rules.canary > 0).then(|| {
-            let what =
-                format!("the first {} write alone, and a failure stops the run", rules.canary);
-            rule("escalation.canary", what, after, STOP)
-        }),
-        rules.stop_after.map(|most| {
-            rule("escalation.stop_after", format!("{most} failures stop the run"), after, STOP)
-        }),
-    ];
-    guards.into_iter().flatten().collect()
+    let mut controls = vec![rule("escalation.attempts", attempts, "after a failure", ITEM)];
+    if rules.canary > 0 {
+        let what = format!("the first {} write alone, and a failure stops the run", rules.canary);
+        controls.push(rule("escalation.canary", what, after, STOP));
+    }
+    if let Some(max) = rules.stop_after {
+        let what = format!("{max} failures stop the run");
+        controls.push(rule("escalation.stop_after", what, after, STOP));
+    }
+    controls
 }
 
 /// `name` is the stage's, or the word that grants the tool which it is.
@@ -96,7 +89,7 @@ pub fn of_stage(name: &str, stage: &Stage) -> Vec<Control> {
         owner: Some(name.to_owned()),
         ..rule(format!("{name}.{key}"), what, &format!("in {name}"), evidence)
     };
-    let on_trust = |what| Control {
+    let unenforced = |what| Control {
         flaw: Some("the runner takes the task's word for it".to_owned()),
         ..own("effect", what, NOTHING)
     };
@@ -109,8 +102,8 @@ pub fn of_stage(name: &str, stage: &Stage) -> Vec<Control> {
         (Effect::Read, ActionSpec::Browser(_)) => {
             Some(own("effect", "the page sends no form and no write", "blocked requests"))
         }
-        (Effect::Read, _) => Some(on_trust("only reads")),
-        (Effect::Idempotent, _) if stage.read_back.is_none() => Some(on_trust("safe to repeat")),
+        (Effect::Read, _) => Some(unenforced("only reads")),
+        (Effect::Idempotent, _) if stage.read_back.is_none() => Some(unenforced("safe to repeat")),
         (Effect::Once, _) => Some(own("effect", "never repeated by the runner", INTENT)),
         _ => Some(own("effect", "repeated only if a read-back shows it absent", INTENT)),
     });
@@ -118,7 +111,7 @@ pub fn of_stage(name: &str, stage: &Stage) -> Vec<Control> {
     effect.into_iter().chain(confined.map(|(key, what)| own(key, &what, NOTHING))).collect()
 }
 
-/// What holds an agent in, each by its key.
+/// The limits on an agent, each with its key in the task.
 fn confinement(agent: &AgentSpec) -> impl Iterator<Item = (&'static str, String)> {
     let by_driver = match &agent.driver {
         Driver::Model { tools, .. } => {

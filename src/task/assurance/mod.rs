@@ -26,6 +26,7 @@ use crate::expr::Names;
 use crate::text::{hint, one_line};
 use crate::value::Value;
 
+/// A task's verification table, tier and monitors.
 #[derive(Debug, Default)]
 pub struct Assurance {
     pub tier: Option<Tier>,
@@ -33,7 +34,7 @@ pub struct Assurance {
     pub review: Option<TableReview>,
     pub behaviours: Vec<Behaviour>,
     pub monitors: Vec<Monitor>,
-    /// Whether the end of a run is told only when a monitor raises an alert.
+    /// Whether `[on_end]` notifies only when a monitor raises an alert.
     pub tell_only_alerts: bool,
     /// The variables' values that mean production.
     pub live: Option<BTreeMap<String, String>>,
@@ -41,7 +42,7 @@ pub struct Assurance {
     pub stamp: Stamp,
 }
 
-/// Who last went through the table, and what the task could do then.
+/// Who last reviewed the table, and what the task could do then.
 #[derive(Clone, Debug, Serialize)]
 pub struct TableReview {
     pub by: String,
@@ -53,12 +54,11 @@ impl Assurance {
     /// Its keys at the top of a task file.
     pub(super) const KEYS: [&str; 4] = ["assurance", "behaviour", "monitors", "live"];
 
-    /// `task` is complete but for this.
+    /// `task` is complete except for its `assurance`.
     pub(super) fn parse(root: &TomlTable, task: &Task, vars: &TaskVars) -> Parsed<Self> {
         let mut assurance = Self {
-            monitors: (root.or_default("monitors", TomlEntry::entries)?.into_iter())
-                .map(|monitor| Monitor::parse(monitor, task))
-                .collect::<Parsed<_>>()?,
+            monitors: root
+                .or_default("monitors", |all| all.each_entry(|it| Monitor::parse(it, task)))?,
             live: root.optional("live", |live| parse_live(live, &vars.names))?,
             stamp: Stamp::of(root, task, vars)?,
             ..Self::default()
@@ -80,8 +80,10 @@ impl Assurance {
                 let message = "a behaviour begins with [[behaviour]], in double brackets";
                 return Err(entry.key_error(message));
             }
-            let (guards, powers) = (Control::all(task, &assurance.monitors), Capability::all(task));
-            assurance.behaviours = entry.each(|it| Behaviour::parse(it, &guards, &powers))?;
+            let controls = Control::all(task, &assurance.monitors);
+            let capabilities = Capability::all(task);
+            assurance.behaviours =
+                entry.each(|it| Behaviour::parse(it, &controls, &capabilities))?;
         }
         Ok(assurance)
     }
@@ -92,7 +94,7 @@ impl TableReview {
         let table = entry.table(&["by", "on", "stamp"])?;
         Ok(Self {
             by: sentence(table.required("by")?)?,
-            on: table.optional("on", |day| Ok(day.scalar()?.to_string()))?,
+            on: table.optional("on", TomlEntry::scalar_text)?,
             stamp: table.optional("stamp", Stamp::parse)?,
         })
     }
@@ -105,7 +107,7 @@ fn parse_live(entry: TomlEntry, names: &Names) -> Parsed<BTreeMap<String, String
             let diagnostic = var.key_error(format!("the task has no variable `{}`", var.key));
             return Err(diagnostic.help(hint(var.key, &names.vars)));
         }
-        Ok(var.scalar()?.to_string())
+        var.scalar_text()
     })?;
     if vars.is_empty() {
         let diagnostic = written.error("with no variable, a local run would pass for a live one");

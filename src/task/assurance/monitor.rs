@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::control::percent;
 use super::names_of_a_result;
 use crate::expr::Expr;
@@ -9,6 +11,7 @@ use crate::task::Task;
 use crate::task::toml_tree::{Parsed, TomlEntry, TomlTable};
 use crate::text::one_line;
 
+/// A figure of a run, with the bounds outside which it raises an alert.
 #[derive(Debug)]
 pub struct Monitor {
     pub name: String,
@@ -17,11 +20,12 @@ pub struct Monitor {
     pub in_shares: bool,
     pub at_least: Option<f64>,
     pub at_most: Option<f64>,
-    pub earlier: Option<Earlier>,
+    pub earlier: Option<RecentRuns>,
     /// A run with fewer finished items says too little.
     pub least_items: u64,
 }
 
+/// What a monitor measures.
 #[derive(Debug)]
 pub enum Measure {
     Rate(RateName),
@@ -29,7 +33,9 @@ pub enum Measure {
     Count(Box<Expr>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// One of the rates in a run's report.
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum RateName {
     FirstPass,
     Verified,
@@ -40,25 +46,19 @@ pub enum RateName {
 
 /// The range of the task's latest runs, as a bound.
 #[derive(Debug)]
-pub struct Earlier {
+pub struct RecentRuns {
     pub runs: usize,
     pub margin: f64,
     pub only: Option<Side>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The side of a range on which a figure raises an alert.
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Side {
     Above,
     Below,
 }
-
-const RATES: [(&str, RateName); 5] = [
-    ("first_pass", RateName::FirstPass),
-    ("verified", RateName::Verified),
-    ("false_success", RateName::FalseSuccess),
-    ("escalation", RateName::Escalation),
-    ("escaped", RateName::Escaped),
-];
 
 const FIGURES: [&str; 3] = ["at_least", "at_most", "margin"];
 
@@ -67,7 +67,7 @@ impl Monitor {
         let others = ["rate", "count", "earlier", "only", "least_items"];
         let table = entry.table(&[&others[..], &FIGURES].concat())?;
         let measure = match table.one_of(&["rate", "count"])? {
-            Some(rate) if rate.key == "rate" => Measure::Rate(rate.choice(&RATES)?),
+            Some(rate) if rate.key == "rate" => Measure::Rate(rate.variant()?),
             Some(count) => Measure::Count(Box::new(parse_count(count, task)?)),
             None => return Err(entry.key_error("a monitor needs `rate` or `count`")),
         };
@@ -86,7 +86,7 @@ impl Monitor {
             name: entry.key.to_owned(),
             at_least: figure("at_least")?,
             at_most: figure("at_most")?,
-            earlier: Earlier::parse(&table, figure("margin")?)?,
+            earlier: RecentRuns::parse(&table, figure("margin")?)?,
             least_items: table.optional("least_items", |it| it.number(1..=u64::MAX))?.unwrap_or(1),
             in_shares,
             measure,
@@ -115,18 +115,16 @@ fn parse_count(entry: TomlEntry, task: &Task) -> Parsed<Expr> {
     Ok(count)
 }
 
-impl Earlier {
+impl RecentRuns {
     fn parse(table: &TomlTable, margin: Option<f64>) -> Parsed<Option<Self>> {
         let Some(runs) = table.get("earlier") else {
-            return table.get("margin").or(table.get("only")).map_or(Ok(None), |stray| {
-                Err(stray.key_error(format!("`{}` goes with `earlier`", stray.key)))
-            });
+            table.ensure_absent(&["margin", "only"], "goes with `earlier`")?;
+            return Ok(None);
         };
-        let sides = [("above", Side::Above), ("below", Side::Below)];
         Ok(Some(Self {
             runs: runs.number(1..=1000)?,
             margin: margin.unwrap_or_default(),
-            only: table.optional("only", |side| side.choice(&sides))?,
+            only: table.optional("only", TomlEntry::variant)?,
         }))
     }
 }
@@ -134,9 +132,7 @@ impl Earlier {
 impl fmt::Display for Measure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Rate(rate) => {
-                f.pad(RATES.iter().find(|(_, known)| known == rate).map_or("", |(name, _)| name))
-            }
+            Self::Rate(rate) => f.pad(rate.into()),
             Self::Count(count) => f.pad(&one_line(count.source())),
         }
     }
@@ -149,11 +145,7 @@ impl fmt::Display for Monitor {
             self.at_most.map(|most| format!("at most {}", self.spell(most))),
             self.earlier.as_ref().map(|it| format!("as in the last {} runs", it.runs)),
         ];
-        write!(
-            f,
-            "{}: {}",
-            self.measure,
-            bounds.into_iter().flatten().collect::<Vec<_>>().join(", ")
-        )
+        let bounds: Vec<String> = bounds.into_iter().flatten().collect();
+        write!(f, "{}: {}", self.measure, bounds.join(", "))
     }
 }

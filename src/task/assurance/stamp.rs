@@ -1,6 +1,6 @@
-//! Short hashes of a task's tools, permissions and models, which date a review of its table.
+//! Short hashes of a task's tools, permissions and models, which show when a review is stale.
 //!
-//! They are made from the file's own words, so that a stamp holds across versions of this program.
+//! They are made from the file's own text, so that a stamp holds across versions of this program.
 //! A setting is taken as written, so that another site is no change, unless its variables grant
 //! something; then it is taken as filled.
 
@@ -24,13 +24,15 @@ const PACE: [&str; 7] =
 /// Constraints whose variables grant something.
 const GRANTING: [&str; 5] = ["assets", "read_posts", "forbid", "protect", "protect_existing"];
 
+/// Three short hashes: of a task's tools, its permissions and its models.
 #[derive(Clone, Debug, Default)]
 pub struct Stamp([String; 3]);
 
 /// Lines of a place and its value. Their order does not matter.
 type Facts = BTreeSet<String>;
 
-struct Survey<'a> {
+/// Gathers the facts behind each part of a stamp.
+struct FactCollector<'a> {
     vars: &'a TaskVars,
     tools: Facts,
     permissions: Facts,
@@ -42,45 +44,42 @@ impl Stamp {
         let parts: Vec<String> = entry.text()?.trim().split('-').map(String::from).collect();
         let is_hash =
             |part: &String| part.len() == DIGITS && part.chars().all(|c| c.is_ascii_hexdigit());
-        let parts = Some(parts).filter(|parts| parts.iter().all(is_hash));
-        parts.and_then(|parts| parts.try_into().ok()).map(Self).ok_or_else(|| {
-            entry
-                .error("this is not a stamp")
-                .help("leave it out, and `counterfoil audit` gives one")
-        })
+        let help = "leave it out, and `counterfoil audit` gives one";
+        match <[String; 3]>::try_from(parts) {
+            Ok(parts) if parts.iter().all(is_hash) => Ok(Self(parts)),
+            _ => Err(entry.error("this is not a stamp").help(help)),
+        }
     }
 
     pub(super) fn of(root: &TomlTable, task: &Task, vars: &TaskVars) -> Parsed<Self> {
         let (tools, permissions, model) = Default::default();
-        let mut survey = Survey { vars, tools, permissions, model };
-        for (entry, stage) in
-            root.or_default("stage", TomlEntry::list)?.into_iter().zip(&task.stages)
-        {
-            survey.action(&stage.name, entry);
-            survey.delegate(entry, stage);
+        let mut facts = FactCollector { vars, tools, permissions, model };
+        let entries = root.or_default("stage", TomlEntry::list)?;
+        for (entry, stage) in entries.into_iter().zip(&task.stages) {
+            facts.action(&stage.name, entry);
+            facts.agent_or_judge(entry, stage);
         }
         for tool in root.or_default("tools", TomlEntry::entries)? {
-            survey.action(tool.key, tool);
-            for parameter in children(tool, "parameters") {
+            facts.action(tool.key, tool);
+            let parameters = child(tool, "parameters").and_then(|it| it.entries().ok());
+            for parameter in parameters.unwrap_or_default() {
+                let place = format!("{}.{}", tool.key, parameter.key);
                 let bounds = parameter.entries().unwrap_or_default().into_iter();
                 for bound in bounds.filter(|bound| bound.key != "description") {
-                    note(
-                        &mut survey.permissions,
-                        &format!("{}.{}", tool.key, parameter.key),
-                        bound,
-                        &written,
-                    );
+                    record(&mut facts.permissions, &place, bound, &written);
                 }
             }
         }
         for session in root.or_default("sessions", TomlEntry::entries)? {
             let place = format!("sessions.{}", session.key);
-            child(session, "login").into_iter().for_each(|login| survey.action(&place, login));
-            note_keys(&mut survey.permissions, &place, session, &["hosts"], &written);
+            if let Some(login) = child(session, "login") {
+                facts.action(&place, login);
+            }
+            record_keys(&mut facts.permissions, &place, session, &["hosts"], &written);
         }
-        survey.action("inputs", root.required("inputs")?);
-        survey.constraints(root.required("constraints")?.entries()?, task);
-        Ok(Self([survey.tools, survey.permissions, survey.model].map(hash)))
+        facts.action("inputs", root.required("inputs")?);
+        facts.constraints(root.required("constraints")?.entries()?, task);
+        Ok(Self([facts.tools, facts.permissions, facts.model].map(hash)))
     }
 
     /// The parts that differ.
@@ -90,10 +89,10 @@ impl Stamp {
     }
 }
 
-impl Survey<'_> {
+impl FactCollector<'_> {
     /// A table with an action in it: a stage, a tool, a read-back, an undo, a login or the inputs.
     fn action(&mut self, place: &str, table: TomlEntry) {
-        note_keys(&mut self.permissions, place, table, &["effect", "autonomy"], &written);
+        record_keys(&mut self.permissions, place, table, &["effect", "autonomy"], &written);
         for entry in table.entries().unwrap_or_default() {
             let place = format!("{place}.{}", entry.key);
             let keys: &[&str] = match entry.key {
@@ -107,7 +106,7 @@ impl Survey<'_> {
                 }
                 _ => continue,
             };
-            note_keys(&mut self.tools, &place, entry, keys, &written);
+            record_keys(&mut self.tools, &place, entry, keys, &written);
             if ["json", "form", "body"].iter().any(|body| child(entry, body).is_some()) {
                 self.tools.insert(format!("{place} has a body"));
             }
@@ -117,28 +116,24 @@ impl Survey<'_> {
     }
 
     /// An agent or a judge.
-    fn delegate(&mut self, table: TomlEntry, stage: &Stage) {
+    fn agent_or_judge(&mut self, table: TomlEntry, stage: &Stage) {
         let Some(entry) = child(table, "agent").or(child(table, "judge")) else { return };
         let (place, vars) = (&stage.name, self.vars);
         let filled = |entry: TomlEntry| filled(vars, entry);
-        let filled_but_for_sites = |entry: TomlEntry| match filled(entry) {
+        let filled_unless_url = |entry: TomlEntry| match filled(entry) {
             address if address.contains("://") => written(entry),
             other => other,
         };
-        note_keys(
-            &mut self.tools,
-            place,
-            entry,
-            &["run", "args", "preset", "tools"],
-            &filled_but_for_sites,
-        );
-        note_keys(&mut self.permissions, place, entry, &["pass_env", "sandbox"], &filled);
-        note_keys(&mut self.permissions, place, entry, &["env"], &written);
+        let keys = ["run", "args", "preset", "tools"];
+        record_keys(&mut self.tools, place, entry, &keys, &filled_unless_url);
+        record_keys(&mut self.permissions, place, entry, &["pass_env", "sandbox"], &filled);
+        record_keys(&mut self.permissions, place, entry, &["env"], &written);
         if stage.agent().is_some_and(|agent| agent.worktree.is_some()) {
             self.permissions.insert(format!("{place} has a worktree"));
         }
         let Some(model) = stage.model() else {
-            return note_keys(&mut self.model, place, entry, &["model", "uses", "person"], &filled);
+            let keys = ["model", "uses", "person"];
+            return record_keys(&mut self.model, place, entry, &keys, &filled);
         };
         let api = if model.api == Api::Anthropic { "anthropic" } else { "openai" };
         let server = model.url.as_ref().map(ToString::to_string).unwrap_or_default();
@@ -150,22 +145,22 @@ impl Survey<'_> {
         for entry in entries.into_iter().filter(|entry| !PACE.contains(&entry.key)) {
             if entry.key == "hosts" {
                 for host in entry.entries().unwrap_or_default() {
-                    note_keys(facts, host.key, host, &["robots"], &written);
+                    record_keys(facts, host.key, host, &["robots"], &written);
                 }
             } else if GRANTING.contains(&entry.key) {
-                note(facts, "constraints", entry, &|entry| filled(vars, entry));
+                record(facts, "constraints", entry, &|entry| filled(vars, entry));
             } else {
-                note(facts, "constraints", entry, &written);
+                record(facts, "constraints", entry, &written);
             }
         }
         facts.extend(task.constraints.domains_from_inputs.then(|| "hosts from inputs".to_owned()));
     }
 }
 
-type Spell<'a> = &'a dyn Fn(TomlEntry) -> String;
+type Render<'a> = &'a dyn Fn(TomlEntry) -> String;
 
 fn written(entry: TomlEntry) -> String {
-    entry.scalar().map(|value| value.to_string()).unwrap_or_default()
+    entry.scalar_text().unwrap_or_default()
 }
 
 /// As written, if it reads more than the variables.
@@ -173,27 +168,23 @@ fn filled(vars: &TaskVars, entry: TomlEntry) -> String {
     vars.fill(entry).unwrap_or_else(|_| written(entry))
 }
 
-fn note(facts: &mut Facts, place: &str, entry: TomlEntry, spell: Spell) {
+fn record(facts: &mut Facts, place: &str, entry: TomlEntry, render: Render) {
     let place = format!("{place}.{}", entry.key);
     if let Ok(elements) = entry.list() {
         for (at, element) in elements.into_iter().enumerate() {
-            note(facts, &format!("{place}.{at}"), element, spell);
+            record(facts, &format!("{place}.{at}"), element, render);
         }
     } else if let Ok(entries) = entry.entries() {
         facts.insert(place.clone());
-        entries.into_iter().for_each(|entry| note(facts, &place, entry, spell));
+        entries.into_iter().for_each(|entry| record(facts, &place, entry, render));
     } else {
-        facts.insert(format!("{place} = {}", spell(entry)));
+        facts.insert(format!("{place} = {}", render(entry)));
     }
 }
 
-fn note_keys(facts: &mut Facts, place: &str, table: TomlEntry, keys: &[&str], spell: Spell) {
+fn record_keys(facts: &mut Facts, place: &str, table: TomlEntry, keys: &[&str], render: Render) {
     let entries = keys.iter().filter_map(|key| child(table, key));
-    entries.for_each(|entry| note(facts, place, entry, spell));
-}
-
-fn children<'a>(table: TomlEntry<'a>, key: &str) -> Vec<TomlEntry<'a>> {
-    child(table, key).and_then(|entry| entry.entries().ok()).unwrap_or_default()
+    entries.for_each(|entry| record(facts, place, entry, render));
 }
 
 fn hash(facts: Facts) -> String {

@@ -8,10 +8,11 @@ use std::time::Duration;
 use super::repeat::Repeat;
 use super::{
     ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, Program,
-    ReadBackSpec, Verifier,
+    ReadBackSpec, Tool, Verifier,
 };
 use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet};
 
+/// One step of a task, with the rules for running and checking it.
 #[derive(Debug)]
 pub struct Stage {
     pub name: String,
@@ -43,6 +44,11 @@ impl Stage {
         if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
     }
 
+    /// The tools that its agent is granted.
+    pub fn tools(&self) -> &[Arc<Tool>] {
+        self.agent().map_or(&[], AgentSpec::tools)
+    }
+
     /// Its agent, if that is a program.
     pub fn agent_program(&self) -> Option<&Program> {
         if let Driver::Program(program) = &self.agent()?.driver { Some(program) } else { None }
@@ -55,20 +61,16 @@ impl Stage {
     /// The model that the runner itself calls for it.
     pub fn model(&self) -> Option<&Arc<ModelSpec>> {
         match (self.agent().map(|it| &it.driver), self.judge().map(|it| &it.verifier)) {
-            (Some(Driver::Model { model, .. }), _) | (_, Some(Verifier::Model(model))) => {
-                Some(model)
-            }
+            (Some(Driver::Model { model, .. }), _) => Some(model),
+            (_, Some(Verifier::Model(model))) => Some(model),
             _ => None,
         }
     }
 
     /// Its action, and those of its read-back, its undo and its tools.
     pub fn actions(&self) -> impl Iterator<Item = &ActionSpec> {
-        let others = self
-            .read_back
-            .iter()
-            .flat_map(|read_back| read_back.undo.iter().chain([&read_back.read]));
-        let tools = self.agent().into_iter().flat_map(AgentSpec::tools).map(|tool| tool.stage());
+        let others = self.read_back.iter().flat_map(|it| it.undo.iter().chain([&it.read]));
+        let tools = self.tools().iter().map(|tool| tool.stage());
         let tools = tools.flat_map(|tool| tool.read_back.iter().map(|it| &it.read).chain([tool]));
         [self].into_iter().chain(others).chain(tools).map(|stage| &stage.action)
     }
@@ -86,13 +88,11 @@ impl Stage {
     pub(super) fn add_reads(&self, reads: &mut Reads) {
         reads.add(&self.action.reads());
         let repeat = self.repeat.as_ref().map(Repeat::expr);
-        self.when
-            .iter()
-            .chain(&self.optional)
-            .chain(&self.once_per)
-            .chain(repeat)
-            .for_each(|expr| reads.add(expr.reads()));
+        let exprs = self.when.iter().chain(&self.optional).chain(&self.once_per).chain(repeat);
+        exprs.for_each(|expr| reads.add(expr.reads()));
         self.checks.iter().for_each(|check| check.add_reads(reads));
-        self.read_back.iter().for_each(|read_back| read_back.add_reads(reads));
+        if let Some(read_back) = &self.read_back {
+            read_back.add_reads(reads);
+        }
     }
 }
