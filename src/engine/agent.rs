@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::repair::FailedAttempt;
 use super::state::is_default;
 use super::{Event, EvidenceRef, Fault, ItemState, ReviewDecision, Status, TaggedValue, Usage};
 use crate::expr::StageId;
@@ -15,7 +14,7 @@ use crate::task::Task;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentEvent {
-    /// The workspace as it was before any agent touched it. Looking afresh would hide the damage.
+    /// The workspace as it was before any agent touched it. A later reading would hide damage.
     Opened(AgentWorkspace),
     /// The ID by which a program's session can be resumed, or `None` if it no longer can.
     Session(Option<String>),
@@ -27,10 +26,11 @@ pub enum AgentEvent {
     InCall(Box<Event>),
     /// The agent has stopped.
     Ended(AttemptSummary),
-    /// The workspace was looked at a last time, and its work put on a branch if it has one.
+    /// The workspace was checked a last time, and its work put on a branch if it has one.
     Sealed { commit: Option<Commit>, diff: Option<EvidenceRef>, fault: Option<Fault> },
 }
 
+/// The folder that a stage's agent works in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AgentWorkspace {
     pub stage: StageId,
@@ -56,6 +56,7 @@ pub struct GitHistory {
     pub own: bool,
 }
 
+/// The commit that holds an agent's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub branch: String,
@@ -71,6 +72,18 @@ pub struct AttemptSummary {
     pub work: Hash,
 }
 
+/// An attempt that failed, as the next one is told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedAttempt {
+    pub stage: StageId,
+    pub attempt: u32,
+    #[serde(rename = "position")]
+    pub result: AttemptSummary,
+    pub faults: Vec<Fault>,
+    pub evidence: Vec<EvidenceRef>,
+}
+
+/// A call to a tool that writes, with its own state as an item of the tool's task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenToolCall {
     pub stage: StageId,
@@ -81,6 +94,7 @@ pub struct OpenToolCall {
     pub state: ItemState,
 }
 
+/// What an item's agents have done so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgentState {
@@ -90,10 +104,12 @@ pub struct AgentState {
     pub call: Option<OpenToolCall>,
     pub failures: Vec<FailedAttempt>,
     /// How many of those came before a person last reopened the item.
-    pub(super) forgiven: usize,
+    #[serde(rename = "forgiven")]
+    pub(super) failures_before_reopen: usize,
     /// What the item had spent by then.
-    pub spent_before: Usage,
-    pub(super) position: Option<AttemptSummary>,
+    spent_before: Usage,
+    #[serde(rename = "position")]
+    pub(super) result: Option<AttemptSummary>,
     pub(super) faults: Vec<Fault>,
     /// What the latest action gathered, if it failed.
     pub(super) seen: Vec<EvidenceRef>,
@@ -113,7 +129,7 @@ impl AgentEvent {
 
 impl ItemState {
     pub fn workspaces(&self) -> &[AgentWorkspace] {
-        self.agent_state.as_ref().map_or(&[], |agent_state| &agent_state.workspaces)
+        self.agent_state.as_ref().map_or(&[], |agent| &agent.workspaces)
     }
 
     pub fn workspace(&self, stage: StageId) -> Option<&AgentWorkspace> {
@@ -124,19 +140,18 @@ impl ItemState {
         self.agent_state.as_ref()?.call.as_ref()
     }
 
+    pub fn failed_attempts(&self, stage: StageId) -> impl Iterator<Item = &FailedAttempt> {
+        self.agent_state.iter().flat_map(|it| &it.failures).filter(move |it| it.stage == stage)
+    }
+
     /// Whether a model's conversation is under way. All that it has done is then on record.
     pub fn is_conversing(&self) -> bool {
-        self.agent_state.as_ref().is_some_and(|agent_state| !agent_state.conversation.is_empty())
+        self.agent_state.as_ref().is_some_and(|agent| !agent.conversation.is_empty())
     }
 
     /// What counts against the item's budget. A person's retry begins it afresh.
     pub fn spent_of_budget(&self) -> Usage {
-        self.spend
-            - self
-                .agent_state
-                .as_ref()
-                .map(|agent_state| agent_state.spent_before)
-                .unwrap_or_default()
+        self.spend - self.agent_state.as_ref().map(|agent| agent.spent_before).unwrap_or_default()
     }
 
     pub(super) fn unsealed(&self) -> Option<StageId> {
@@ -144,12 +159,11 @@ impl ItemState {
     }
 
     pub(super) fn unseal(&mut self) {
-        let workspaces =
-            self.agent_state.iter_mut().flat_map(|agent_state| &mut agent_state.workspaces);
+        let workspaces = self.agent_state.iter_mut().flat_map(|agent| &mut agent.workspaces);
         workspaces.for_each(|workspace| workspace.sealed = false);
     }
 
-    pub(super) fn admits_of_agent(
+    pub(super) fn admits_agent_event(
         &self,
         task: &Task,
         stage: StageId,
@@ -170,7 +184,7 @@ impl ItemState {
                 task.tool(stage, &call.tool)
                     .is_some_and(|tool| call.state.admits(&tool.task, event))
             }),
-            // A write that is unsettled cannot be talked past.
+            // The conversation cannot go on while a tool's write is unsettled.
             AgentEvent::Said { .. } | AgentEvent::Ended(_) => self.tool_call().is_none_or(|call| {
                 call.state.status != Status::Pending && call.state.intent.is_none()
             }),
@@ -178,31 +192,33 @@ impl ItemState {
         }
     }
 
-    pub(super) fn agent_did(&mut self, task: &Task, stage: StageId, event: &AgentEvent) {
-        let agent_state = self.agent_state.get_or_insert_default();
+    pub(super) fn apply_agent_event(&mut self, task: &Task, stage: StageId, event: &AgentEvent) {
+        let agent = self.agent_state.get_or_insert_default();
         match event {
-            AgentEvent::Opened(workspace) => agent_state.workspaces.push(workspace.clone()),
-            AgentEvent::Session(id) => agent_state.session.clone_from(id),
+            AgentEvent::Opened(workspace) => agent.workspaces.push(workspace.clone()),
+            AgentEvent::Session(id) => agent.session.clone_from(id),
             AgentEvent::Said { message, .. } => {
-                agent_state.conversation.push(message.clone());
-                (agent_state.call, self.lone_starts) = (None, 0);
+                agent.conversation.push(message.clone());
+                agent.call = None;
+                self.lone_starts = 0;
             }
             AgentEvent::Call { tool, arguments } => {
-                let (tool, arguments, state) = (tool.clone(), arguments.clone(), Self::default());
-                agent_state.call =
-                    Some(OpenToolCall { stage, seq: self.seq, tool, arguments, state });
+                agent.call = Some(OpenToolCall {
+                    stage,
+                    seq: self.seq,
+                    tool: tool.clone(),
+                    arguments: arguments.clone(),
+                    state: Self::default(),
+                });
             }
             AgentEvent::InCall(event) => self.pass_to_call(task, event),
-            AgentEvent::Ended(position) => {
-                agent_state.position = Some(position.clone());
+            AgentEvent::Ended(summary) => {
+                agent.result = Some(summary.clone());
                 self.end_conversation();
             }
             AgentEvent::Sealed { fault, .. } => {
-                agent_state
-                    .workspaces
-                    .iter_mut()
-                    .filter(|it| it.stage == stage)
-                    .for_each(|it| it.sealed = true);
+                let workspaces = agent.workspaces.iter_mut();
+                workspaces.filter(|it| it.stage == stage).for_each(|it| it.sealed = true);
                 if let Some(fault) = fault {
                     self.record_faults(std::slice::from_ref(fault));
                 }
@@ -211,50 +227,47 @@ impl ItemState {
     }
 
     pub(super) fn end_conversation(&mut self) {
-        if let Some(agent_state) = &mut self.agent_state {
-            (agent_state.session, agent_state.conversation, agent_state.call) = Default::default();
+        if let Some(agent) = &mut self.agent_state {
+            agent.session = None;
+            agent.conversation = Vec::new();
+            agent.call = None;
         }
     }
 
     fn pass_to_call(&mut self, task: &Task, event: &Event) {
-        let Some(call) =
-            self.agent_state.as_mut().and_then(|agent_state| agent_state.call.as_mut())
-        else {
-            return;
-        };
-        if let Some(tool) = task.tool(call.stage, &call.tool) {
-            call.state.take(&tool.task, event);
+        if let Some(call) = self.agent_state.as_mut().and_then(|agent| agent.call.as_mut())
+            && let Some(tool) = task.tool(call.stage, &call.tool)
+        {
+            call.state.apply_unchecked(&tool.task, event);
             self.marks.false_success |= call.state.marks.false_success;
             self.draft = call.state.draft;
             self.reused_from.extend(call.state.reused_from.iter().cloned());
         }
     }
 
-    /// Whether the ruling is about a tool's write, for which the agent stage stands waiting.
-    pub fn is_about_call(&self, ruling: &ReviewDecision) -> bool {
-        matches!(
-            ruling,
-            ReviewDecision::Approve | ReviewDecision::Settle { .. } | ReviewDecision::Reopen
-        ) && self.tool_call().is_some_and(|call| call.state.allows(ruling))
+    /// Whether the decision is about a tool's write, for which the agent stage waits.
+    pub fn is_about_call(&self, decision: &ReviewDecision) -> bool {
+        use ReviewDecision::{Approve, Reopen, Settle};
+        matches!(decision, Approve | Settle { .. } | Reopen)
+            && self.tool_call().is_some_and(|call| call.state.allows(decision))
     }
 
-    pub(super) fn ruled(&mut self, task: &Task, event: &Event, ruling: &ReviewDecision) {
-        if self.is_about_call(ruling) {
+    pub(super) fn apply_review(&mut self, task: &Task, event: &Event, decision: &ReviewDecision) {
+        if self.is_about_call(decision) {
             self.pass_to_call(task, event);
             self.fault = None;
             self.set_pending();
-            self.note_ruling();
+            self.note_call_review();
         } else {
-            self.rule(task, ruling);
+            self.apply_item_review(task, decision);
         }
-        if self.status == Status::Pending
-            && (self.agent_state.is_some() || self.spend != Usage::default())
-        {
+        let has_agent_or_usage = self.agent_state.is_some() || self.spend != Usage::default();
+        if self.status == Status::Pending && has_agent_or_usage {
             self.unseal();
-            let agent_state = self.agent_state.get_or_insert_default();
-            if *ruling == ReviewDecision::Reopen {
-                (agent_state.forgiven, agent_state.spent_before) =
-                    (agent_state.failures.len(), self.spend);
+            let agent = self.agent_state.get_or_insert_default();
+            if *decision == ReviewDecision::Reopen {
+                agent.failures_before_reopen = agent.failures.len();
+                agent.spent_before = self.spend;
             }
         }
     }

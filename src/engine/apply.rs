@@ -8,7 +8,7 @@ use super::{
 };
 use crate::error::Error;
 use crate::expr::{StageId, StageSet};
-use crate::task::{Autonomy, Effect, Rung, Task};
+use crate::task::{Autonomy, Effect, Rung, Stage, Task};
 
 /// An event that cannot follow the state. The journal or its writer is broken.
 #[derive(Debug, thiserror::Error)]
@@ -24,11 +24,11 @@ impl ItemState {
         if !self.admits(task, event) {
             return Err(InvalidTransition { seq: self.seq, event: Box::new(event.clone()) });
         }
-        self.take(task, event);
+        self.apply_unchecked(task, event);
         Ok(())
     }
 
-    pub(super) fn take(&mut self, task: &Task, event: &Event) {
+    pub(super) fn apply_unchecked(&mut self, task: &Task, event: &Event) {
         self.phase = self.current_phase(task);
         self.seq += 1;
         self.attempts = self.attempts.max(1);
@@ -38,9 +38,9 @@ impl ItemState {
                 self.phase = Phase::Screening;
             }
             Event::Claim { success, .. } => self.claim = Some(*success),
-            Event::Fault { stage, fault } => self.action_failed(task, *stage, fault),
-            Event::Evidence(gathered) => self.action_done(task, gathered),
-            Event::ReadBack(look) => self.apply_read_back(task, look),
+            Event::Fault { stage, fault } => self.apply_fault(task, *stage, fault),
+            Event::Evidence(gathered) => self.apply_evidence(task, gathered),
+            Event::ReadBack(read) => self.apply_read_back(task, read),
             Event::Findings { findings, faults, .. } => {
                 if self.record_faults(faults) {
                     if let Some(result) = self.stages.last_mut() {
@@ -56,18 +56,18 @@ impl ItemState {
                     self.phase = Phase::Concluded(self.discount(rung));
                 }
             }
-            Event::Agent { stage, event } => self.agent_did(task, *stage, event),
+            Event::Agent { stage, event } => self.apply_agent_event(task, *stage, event),
             Event::Spent { spend, .. } => self.spend += *spend,
-            Event::ReviewRequested(referral) => {
-                self.referral = Some(Box::new(referral.clone()));
-                if referral.verdict.is_some() {
+            Event::ReviewRequested(request) => {
+                self.referral = Some(Box::new(request.clone()));
+                if request.verdict.is_some() {
                     self.fault = None;
                     self.set_pending();
                     self.unseal();
                 }
             }
-            Event::Decision(decision) => self.decide(task, decision),
-            Event::Review(ruling) => self.ruled(task, event, ruling),
+            Event::Decision(decision) => self.apply_decision(task, decision),
+            Event::Review(decision) => self.apply_review(task, event, decision),
         }
         self.phase = self.current_phase(task);
     }
@@ -75,22 +75,17 @@ impl ItemState {
     /// The present phase, or the first after it that has something to do.
     pub(super) fn current_phase(&self, task: &Task) -> Phase {
         let mut phase = self.phase;
+        let done = self.stages.len().checked_sub(1);
+        let next = task.stages.get(self.stages.len());
+        let is_unconditional = next.is_some_and(|it| it.when.is_none() && it.optional.is_none());
         loop {
-            let (done, next) =
-                (self.stages.len().checked_sub(1), task.stages.get(self.stages.len()));
-            phase = match (phase, next) {
-                (Phase::New, _) if !task.reads.previous => Phase::Screening,
-                (Phase::Screening | Phase::Checking { .. }, _)
-                    if !self.has_checks_after(task, done) =>
-                {
+            phase = match phase {
+                Phase::New if !task.reads.previous => Phase::Screening,
+                Phase::Screening | Phase::Checking { .. } if !self.has_checks_after(task, done) => {
                     Phase::Entering
                 }
-                (Phase::Entering, None) => Phase::Concluding,
-                (Phase::Entering, Some(stage))
-                    if stage.when.is_none() && stage.optional.is_none() =>
-                {
-                    Phase::Acting { optional: false }
-                }
+                Phase::Entering if next.is_none() => Phase::Concluding,
+                Phase::Entering if is_unconditional => Phase::Acting { optional: false },
                 _ => return phase,
             };
         }
@@ -116,31 +111,31 @@ impl ItemState {
     }
 
     pub(super) fn admits(&self, task: &Task, event: &Event) -> bool {
-        let (phase, next, faulted) =
-            (self.current_phase(task), self.stages.len(), self.fault.is_some());
+        let phase = self.current_phase(task);
+        let next = self.stages.len();
+        let faulted = self.fault.is_some();
         let acting = |stage: &StageId| *stage == next && matches!(phase, Phase::Acting { .. });
         let entering = |stage: &StageId| *stage == next && phase == Phase::Entering;
         let reads_back = task.stages.get(next).is_some_and(|stage| stage.read_back.is_some());
         let may_have_written_once = self.may_have_written_once(task);
         match event {
-            Event::Review(ruling) => self.allows(ruling),
+            Event::Review(decision) => self.allows(decision),
             Event::ReviewRequested(answer) if answer.verdict.is_some() => {
-                self.awaited_referral().is_some_and(|asked| {
-                    (asked.stage, &asked.package) == (answer.stage, &answer.package)
-                })
+                let asked = self.awaited_referral();
+                asked.is_some_and(|it| it.stage == answer.stage && it.package == answer.package)
             }
             _ if self.status != Status::Pending => false,
-            Event::ReviewRequested(referral) => acting(&referral.stage) && !faulted,
+            Event::ReviewRequested(request) => acting(&request.stage) && !faulted,
             Event::Spent { stage, .. } => acting(stage),
             Event::Agent { stage, event } => {
-                self.admits_of_agent(task, *stage, event, acting(stage))
+                self.admits_agent_event(task, *stage, event, acting(stage))
             }
             Event::Previous(_) => phase == Phase::New,
             Event::Claim { stage, .. } => acting(stage) && !faulted,
             Event::Evidence(gathered) => {
                 acting(&gathered.stage) && (!reads_back || faulted || self.write.is_some())
             }
-            Event::ReadBack(look) => acting(&look.stage) && reads_back && !faulted,
+            Event::ReadBack(read) => acting(&read.stage) && reads_back && !faulted,
             Event::Fault { stage, .. } => (acting(stage) || entering(stage)) && !faulted,
             Event::Findings { stage, .. } => {
                 matches!(phase, Phase::Screening | Phase::Checking { .. })
@@ -205,13 +200,14 @@ impl ItemState {
         matches!(self.phase, Phase::Acting { optional: true } | Phase::Checking { optional: true })
     }
 
-    fn action_done(&mut self, task: &Task, gathered: &StageEvidence) {
+    fn apply_evidence(&mut self, task: &Task, gathered: &StageEvidence) {
         if let Some(write) = self.write.as_mut().filter(|write| write.sending) {
-            (write.send_state, write.reply, write.sending) =
-                (SendState::Accepted, Some(gathered.clone()), false);
+            write.send_state = SendState::Accepted;
+            write.reply = Some(gathered.clone());
+            write.sending = false;
         }
         if self.fault.is_some() || self.write.is_some() {
-            return self.note_seen(&gathered.pieces);
+            return self.remember_evidence(&gathered.pieces);
         }
         let stage = &task.stages[gathered.stage];
         let origins = match stage.effect {
@@ -228,9 +224,18 @@ impl ItemState {
             wrote: stage.writes(),
             ..StageResult::default()
         });
-        (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
-        self.approved.take_if(|_| stage.autonomy == Autonomy::Draft);
-        self.phase = Phase::Checking { optional: self.is_optional() };
+        self.finish_action(stage, self.is_optional());
+    }
+
+    /// The stage has its result, so its intent is closed, and a draft's approval is used up.
+    pub(super) fn finish_action(&mut self, stage: &Stage, optional: bool) {
+        self.intent = None;
+        self.backoff = None;
+        self.lone_starts = 0;
+        if stage.autonomy == Autonomy::Draft {
+            self.approved = None;
+        }
+        self.phase = Phase::Checking { optional };
     }
 
     /// A judge who saw only what came before the last write says nothing of that write.
@@ -240,7 +245,7 @@ impl ItemState {
         if is_stale { shown } else { [stage].into() }
     }
 
-    fn action_failed(&mut self, task: &Task, stage: StageId, fault: &Fault) {
+    fn apply_fault(&mut self, task: &Task, stage: StageId, fault: &Fault) {
         let just_sent = self.write.as_ref().is_none_or(|write| write.sending);
         if let Some(write) = self.write.as_mut().filter(|write| write.sending) {
             write.sending = false;
@@ -254,19 +259,19 @@ impl ItemState {
             }
             write.send_state = SendState::NotSent;
         }
-        if just_sent && fault.nothing_was_sent() && task.stages[stage].effect == Some(Effect::Once)
-        {
+        let stage = &task.stages[stage];
+        if just_sent && fault.nothing_was_sent() && stage.effect == Some(Effect::Once) {
             self.close_intent();
         }
         // An agent is caught changing what is protected before its stage has a result.
         self.marks.false_success |=
-            fault.refutes() && self.claim == Some(true) && task.stages[stage].agent().is_some();
+            fault.refutes() && self.claim == Some(true) && stage.agent().is_some();
         self.record_faults(std::slice::from_ref(fault));
     }
 
-    /// Takes note of the gravest fault, which comes first, and says whether there was none.
+    /// Keeps the most serious fault, which comes first, and says whether there was none.
     pub(super) fn record_faults(&mut self, faults: &[Fault]) -> bool {
-        self.note_faults(faults);
+        self.remember_faults(faults);
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
         self.marks.false_success |=
@@ -276,11 +281,7 @@ impl ItemState {
 }
 
 fn best_rung(findings: &[Finding]) -> Option<Rung> {
-    findings
-        .iter()
-        .filter(|finding| finding.result == CheckResult::Pass)
-        .map(|finding| finding.rung)
-        .max()
+    findings.iter().filter(|it| it.result == CheckResult::Pass).map(|it| it.rung).max()
 }
 
 impl From<InvalidTransition> for Error {

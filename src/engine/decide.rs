@@ -7,16 +7,19 @@ use crate::expr::StageId;
 use crate::task::Task;
 
 impl ItemState {
-    pub(super) fn decide(&mut self, task: &Task, decision: &Decision) {
+    pub(super) fn apply_decision(&mut self, task: &Task, decision: &Decision) {
         match decision {
             Decision::Enter { optional, .. } => self.phase = Phase::Acting { optional: *optional },
-            Decision::Skip { .. } => self.go_on_without(StageResult::default()),
+            Decision::Skip { .. } => self.skip_stage(StageResult::default()),
             Decision::Draft { fingerprint, .. } => {
-                (self.draft, self.approved) = (Some(*fingerprint), None)
+                self.draft = Some(*fingerprint);
+                self.approved = None;
             }
             Decision::Intend(intent) => {
                 self.intent = Some((**intent).clone());
-                self.write.iter_mut().for_each(WriteState::begin_sending);
+                if let Some(write) = &mut self.write {
+                    write.begin_sending();
+                }
                 self.marks.wrote = true;
             }
             Decision::TakeOver(intent) => {
@@ -25,7 +28,9 @@ impl ItemState {
                 self.claim = None;
             }
             Decision::SettledElsewhere { made: true } => {
-                self.write.iter_mut().for_each(|write| write.send_state = SendState::Accepted)
+                if let Some(write) = &mut self.write {
+                    write.send_state = SendState::Accepted;
+                }
             }
             // The record may since have changed by the other run's write, so `before` is stale.
             Decision::SettledElsewhere { made: false } => self.close_intent(),
@@ -43,11 +48,14 @@ impl ItemState {
                 let wrote = finished.is_some() || self.intent.take().is_some();
                 let claim = finished.and_then(|result| result.claim);
                 let refuted = self.fault.as_ref().is_some_and(Fault::refutes);
-                self.go_on_without(StageResult { wrote, claim, refuted, ..StageResult::default() });
+                self.skip_stage(StageResult { wrote, claim, refuted, ..StageResult::default() });
             }
             Decision::FreeRetry => {
-                (self.fault, self.claim) = (None, None);
-                self.write.iter_mut().for_each(|write| write.failure = None);
+                self.fault = None;
+                self.claim = None;
+                if let Some(write) = &mut self.write {
+                    write.failure = None;
+                }
                 self.require_reading();
                 self.close_page();
             }
@@ -61,7 +69,9 @@ impl ItemState {
             }
             Decision::SessionLost => self.lose_session(|_| true),
             Decision::WorkerLost => {
-                self.write.iter_mut().for_each(|write| write.sender_lost = true)
+                if let Some(write) = &mut self.write {
+                    write.sender_lost = true;
+                }
             }
             Decision::Rewind { to } => self.go_back_to(*to),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
@@ -75,57 +85,58 @@ impl ItemState {
             }
             Decision::AcceptVouched => self.status = Status::Accepted,
             Decision::Escalate(escalation) => {
-                (self.status, self.output) = (Status::NeedsHuman, None);
-                self.escalation = Some(escalation.clone());
+                self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
                 self.marks.escalated = true;
                 self.marks.failed_attempt |= escalation.cause.reason != Reason::Approval;
                 // A write that is known to be absent leaves nothing for a later run to settle.
-                let is_quiet =
-                    self.write.as_ref().is_some_and(|it| it.send_state == SendState::NotSent);
-                if is_quiet && !self.write_may_land() {
+                let send_state = self.write.as_ref().map(|write| write.send_state);
+                if send_state == Some(SendState::NotSent) && !self.write_may_land() {
                     self.close_intent();
                 }
             }
         }
     }
 
-    /// A person's word that the current stage's write happened.
+    /// A person has said that the current stage's write happened.
     pub(super) fn vouch(&mut self) {
         self.marks.vouched = true;
-        self.go_on_without(StageResult { wrote: true, ..StageResult::default() });
+        self.skip_stage(StageResult { wrote: true, ..StageResult::default() });
     }
 
-    fn go_on_without(&mut self, result: StageResult) {
+    fn skip_stage(&mut self, result: StageResult) {
         self.stages.push(result);
         self.end_conversation();
-        (self.fault, self.claim, self.write) = (None, None, None);
+        self.fault = None;
+        self.claim = None;
+        self.write = None;
         self.phase = Phase::Checking { optional: false };
     }
 
     /// Before an intent, `before` is read afresh. After one, never.
     pub(super) fn require_reading(&mut self) {
-        self.write.take_if(|_| self.intent.is_none());
-        self.write.iter_mut().for_each(WriteState::require_reading);
+        if self.intent.is_none() {
+            self.write = None;
+        } else if let Some(write) = &mut self.write {
+            write.require_reading();
+        }
     }
 
     fn go_back_to(&mut self, stage: StageId) {
         self.stages.truncate(stage);
         self.require_reading();
         self.fault = None;
-        // With an intent open, `when` has had its say: the write must be seen through.
+        // With an intent open, `when` is not tested again: the write must be completed.
         if self.write.is_none() {
-            (self.claim, self.phase) = (None, Phase::Entering);
+            self.claim = None;
+            self.phase = Phase::Entering;
         }
         self.close_page();
     }
 
     /// A new attempt gets a new page, unless a write made this one what it is.
     fn close_page(&mut self) {
-        if !self
-            .stages
-            .iter()
-            .any(|result| result.wrote && result.session() == Some(SessionPart::Page))
-        {
+        let wrote_page = |it: &StageResult| it.wrote && it.session() == Some(SessionPart::Page);
+        if !self.stages.iter().any(wrote_page) {
             self.lose_session(|part| part == SessionPart::Page);
         }
     }
@@ -149,14 +160,15 @@ impl ItemState {
         }
         // A person has chosen to go on without the session that a write had made.
         let written = self.stages.iter_mut().filter(|result| result.wrote);
-        written
-            .filter_map(|result| result.gathered.as_mut())
-            .for_each(|gathered| gathered.session = None);
+        written.filter_map(|result| result.gathered.as_mut()).for_each(|it| it.session = None);
         self.set_pending();
     }
 
     pub(super) fn set_pending(&mut self) {
-        (self.status, self.escalation, self.backoff) = (Status::Pending, None, None);
-        (self.failures, self.lone_starts) = (0, 0);
+        self.status = Status::Pending;
+        self.escalation = None;
+        self.backoff = None;
+        self.failures = 0;
+        self.lone_starts = 0;
     }
 }

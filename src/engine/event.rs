@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
-use super::once::Period;
 use super::{
     Escalation, EvidenceRef, Fault, Finding, ReadBackEvent, ReviewDecision, StoredValue, Usage,
 };
@@ -11,6 +10,7 @@ use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
 use crate::time::Timestamp;
 
+/// One entry of an item's journal: an event, with when and by whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub at: Timestamp,
@@ -33,10 +33,11 @@ pub enum Actor {
     Person(String),
 }
 
+/// Something that happened to an item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    /// The work's own word on how it went.
+    /// Whether the server or program that did the work reported success.
     Claim {
         stage: StageId,
         success: bool,
@@ -82,6 +83,7 @@ pub enum Event {
     Review(ReviewDecision),
 }
 
+/// The evidence that a stage's action gathered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StageEvidence {
@@ -98,6 +100,7 @@ pub struct StageEvidence {
     pub session: Option<SessionPart>,
 }
 
+/// A review package for a person, with their verdict once they have given it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReviewRequest {
     pub stage: StageId,
@@ -115,6 +118,7 @@ pub enum SessionPart {
     Secrets,
 }
 
+/// What the runner decided to do next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
@@ -182,6 +186,7 @@ pub enum Decision {
     Escalate(Escalation),
 }
 
+/// The durable record that a write is about to be sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub stage: StageId,
@@ -211,9 +216,29 @@ pub struct Intent {
     pub origin: Option<String>,
 }
 
+/// One value of a stage's `once_per`. The ledger keeps hashes, as it does of all else.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Period {
+    pub(super) expression: Hash,
+    value: Hash,
+}
+
+impl Period {
+    /// White space in the expression makes no difference.
+    pub fn new(expression: &str, value: &str) -> Self {
+        let expression: String = expression.split_whitespace().collect();
+        Self { expression: Hash::of(expression.as_bytes()), value: Hash::of(value.as_bytes()) }
+    }
+}
+
 impl Intent {
     pub fn content(&self) -> Hash {
         self.request.hash
+    }
+
+    /// Whether it is for the request that has this content or this identity.
+    pub fn is_request(&self, content: Hash, identity: Hash) -> bool {
+        self.content() == content || self.identity == Some(identity)
     }
 
     pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
@@ -225,24 +250,20 @@ impl Event {
     /// All the evidence that it names.
     pub fn pieces(&self) -> Vec<&EvidenceRef> {
         match self {
-            Self::Evidence(gathered) => gathered
-                .pieces
-                .iter()
-                .chain(gathered.values.iter().filter_map(StoredValue::piece))
-                .collect(),
-            Self::ReadBack(look) => look.pieces.iter().collect(),
-            Self::Previous(held) | Self::Concluded { output: held, .. } => {
-                held.iter().filter_map(StoredValue::piece).collect()
+            Self::Evidence(StageEvidence { pieces, values, .. }) => {
+                pieces.iter().chain(values.iter().filter_map(StoredValue::piece)).collect()
+            }
+            Self::ReadBack(event) => event.pieces.iter().collect(),
+            Self::Previous(value) | Self::Concluded { output: value, .. } => {
+                value.iter().filter_map(StoredValue::piece).collect()
             }
             Self::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 intent.pieces().collect()
             }
             Self::Decision(Decision::Draft { request, .. }) => vec![request],
-            Self::Review(ruling) => ruling.pieces(),
+            Self::Review(decision) => decision.pieces(),
             Self::Agent { event, .. } => event.pieces(),
-            Self::ReviewRequested(referral) => {
-                referral.verdict.iter().chain([&referral.package]).collect()
-            }
+            Self::ReviewRequested(it) => it.verdict.iter().chain([&it.package]).collect(),
             Self::Claim { .. }
             | Self::Spent { .. }
             | Self::Fault { .. }

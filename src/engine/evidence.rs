@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use crate::hash::Hash;
 use crate::value::Value;
 
+/// What a piece of evidence is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceKind {
@@ -28,7 +29,7 @@ pub enum EvidenceKind {
     Screenshot,
     /// Accessibility nodes.
     Snapshot,
-    /// What a page tried to do and was not let.
+    /// What a page tried to do and was blocked from doing.
     Blocked,
     /// What an agent was given to do.
     Prompt,
@@ -46,6 +47,7 @@ pub enum EvidenceKind {
     Verdict,
 }
 
+/// Names a piece of evidence by the hash of its content.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EvidenceRef {
     pub kind: EvidenceKind,
@@ -63,16 +65,18 @@ pub struct Blob {
 impl Blob {
     pub fn new(kind: EvidenceKind, bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
-        Self {
-            piece: EvidenceRef { kind, hash: Hash::of(&bytes), size: bytes.len() as u64 },
-            bytes,
-        }
+        let piece = EvidenceRef { kind, hash: Hash::of(&bytes), size: bytes.len() as u64 };
+        Self { piece, bytes }
     }
 
     pub fn json(kind: EvidenceKind, content: &impl Serialize) -> Self {
         let mut bytes = serde_json::to_vec_pretty(content).unwrap_or_default();
         bytes.push(b'\n');
         Self::new(kind, bytes)
+    }
+
+    pub fn pieces(blobs: &[Self]) -> Vec<EvidenceRef> {
+        blobs.iter().map(|blob| blob.piece.clone()).collect()
     }
 
     pub fn read_json<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
@@ -118,7 +122,7 @@ fn fits(value: &Value, room: &mut usize) -> bool {
     }
 }
 
-/// A value in its stored form, which tells a decimal from text: `{"$decimal": "1.50"}`.
+/// A value in its stored form, which keeps a decimal apart from text: `{"$decimal": "1.50"}`.
 /// A name that really begins with `$` is stored with one more.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaggedValue(pub Value);

@@ -1,7 +1,6 @@
 //! The ways in which an item has failed, read from its journal.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use serde::Serialize;
 
@@ -12,16 +11,19 @@ use super::{
 };
 use crate::expr::StageId;
 
-/// The gravest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// A kind of failure. The most serious comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum FailureKind {
     /// Verified, and then found wrong.
     Escape,
+    #[strum(to_string = "false success")]
     FalseSuccess,
     Escalation,
 }
 
+/// One way in which an item has failed.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FailureRecord {
     pub kind: FailureKind,
@@ -31,25 +33,15 @@ pub struct FailureRecord {
     pub cause: String,
 }
 
-impl fmt::Display for FailureKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Escape => "escape",
-            Self::FalseSuccess => "false success",
-            Self::Escalation => "escalation",
-        })
-    }
-}
-
 impl ItemState {
-    /// Whether it may have a mishap.
+    /// Whether it may have a [`FailureRecord`].
     pub fn is_troubled(&self) -> bool {
         self.marks.false_success || self.marks.escalated || self.reviewed.right == Some(false)
     }
 }
 
 impl FailureRecord {
-    /// The same number for all items with the same mishaps, and `None` for one with none.
+    /// The same number for all items with the same failures, and `None` for one with none.
     pub fn digest(journal: &[Record], state: &ItemState, stages: &[String]) -> Option<u64> {
         let all = Self::all_of(journal, state, stages);
         (!all.is_empty()).then(|| CauseId::of(&all).0)
@@ -57,16 +49,17 @@ impl FailureRecord {
 
     /// Each once. Waiting for approval is no failure. `stages` are the names of the task's.
     pub fn all_of(journal: &[Record], state: &ItemState, stages: &[String]) -> BTreeSet<Self> {
-        let (mut found, mut wrong_in) = (BTreeSet::new(), "rejected".to_owned());
-        let mut escalated = |Cause { reason, stage, label }: Cause| {
-            found.insert(Self {
-                kind: FailureKind::Escalation,
-                reason: Some(reason),
-                stage,
-                cause: label,
-            });
+        let mut found = BTreeSet::new();
+        if !state.is_troubled() {
+            return found;
+        }
+        let mut wrong_in = "rejected".to_owned();
+        let mut add = |kind, reason, stage, cause| {
+            found.insert(Self { kind, reason, stage, cause });
         };
-        for Record { event, .. } in journal.iter().filter(|_| state.is_troubled()) {
+        let mut escalated =
+            |it: Cause| add(FailureKind::Escalation, Some(it.reason), it.stage, it.label);
+        for Record { event, .. } in journal {
             match event {
                 Event::Decision(Decision::Escalate(it)) if it.cause.reason != Reason::Approval => {
                     escalated(it.cause.clone())
@@ -89,28 +82,23 @@ impl FailureRecord {
         }
         if state.marks.false_success {
             let (stage, cause) = first_refutation(journal, stages);
-            found.insert(Self { kind: FailureKind::FalseSuccess, reason: None, stage, cause });
+            add(FailureKind::FalseSuccess, None, stage, cause);
         }
         if state.reviewed.right == Some(false) {
-            found.insert(Self {
-                kind: FailureKind::Escape,
-                reason: None,
-                stage: None,
-                cause: wrong_in,
-            });
+            add(FailureKind::Escape, None, None, wrong_in);
         }
         found
     }
 }
 
-/// The stage and check that first showed a claim to be false, unless a later stage stood in.
+/// The stage and check that first showed a claim to be false, with no fallback after it.
 fn first_refutation(journal: &[Record], stages: &[String]) -> (Option<String>, String) {
     let name = |stage: Option<StageId>| stages.get(stage?).cloned();
     let among = |stage, faults: &[Fault]| {
         faults.iter().find(|fault| fault.refutes()).map(|fault| (name(stage), fault.label.clone()))
     };
     let mut written = None;
-    for (place, Record { event, .. }) in journal.iter().enumerate() {
+    for (index, Record { event, .. }) in journal.iter().enumerate() {
         let refutation = match event {
             Event::Fault { stage, fault }
             | Event::ReadBack(ReadBackEvent {
@@ -130,10 +118,10 @@ fn first_refutation(journal: &[Record], stages: &[String]) -> (Option<String>, S
             _ => None,
         };
         let decision =
-            journal[place..].iter().find(|later| matches!(later.event, Event::Decision(_)));
-        let stood_in = decision
+            journal[index..].iter().find(|later| matches!(later.event, Event::Decision(_)));
+        let fell_back = decision
             .is_some_and(|it| matches!(it.event, Event::Decision(Decision::FallBack { .. })));
-        if let Some(refutation) = refutation.filter(|_| !stood_in) {
+        if !fell_back && let Some(refutation) = refutation {
             return refutation;
         }
     }

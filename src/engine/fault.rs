@@ -1,27 +1,18 @@
 //! What can go wrong in an attempt, and why an item goes to a person.
 
+use std::fmt;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use crate::expr::{EvalError, StageSet};
+use crate::hash::Hash;
 
 /// Why an item needs a person.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[derive(Display, EnumMessage, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Reason {
@@ -69,6 +60,7 @@ pub enum Reason {
     DoubtfulRow,
 }
 
+/// What a fault means for the action: whether it had its effect, and whether a retry can help.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
@@ -92,6 +84,7 @@ pub enum FaultKind {
     Rule(Reason),
 }
 
+/// One thing that went wrong in an attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -108,8 +101,12 @@ impl Fault {
         Self { kind, label: label.into(), detail: detail.into(), sources: StageSet::new() }
     }
 
+    pub fn halted(reason: Reason, label: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self::new(FaultKind::Halted(reason), label, detail)
+    }
+
     pub fn unclear(label: impl Into<String>, cause: EvalError) -> Self {
-        Self::new(FaultKind::Halted(Reason::Unclear), label, cause.0)
+        Self::halted(Reason::Unclear, label, cause.0)
     }
 
     pub fn found_in(self, sources: StageSet) -> Self {
@@ -128,31 +125,74 @@ impl Fault {
 
     /// The reason to go to a person at once, if this is such a fault.
     pub fn final_reason(&self) -> Option<Reason> {
+        use FaultKind::*;
         match self.kind {
-            FaultKind::ActionError
-            | FaultKind::InDoubt
-            | FaultKind::NotSent
-            | FaultKind::Refuted => None,
-            FaultKind::Declined => Some(Reason::Conflict),
-            FaultKind::Disproved(reason)
-            | FaultKind::Permanent(reason)
-            | FaultKind::Halted(reason)
-            | FaultKind::Rule(reason) => Some(reason),
+            ActionError | InDoubt | NotSent | Refuted => None,
+            Declined => Some(Reason::Conflict),
+            Disproved(reason) | Permanent(reason) | Halted(reason) | Rule(reason) => Some(reason),
         }
     }
 
     /// Whether an optional stage may give way to a later one after this.
     pub fn allows_fallback(&self) -> bool {
+        use Reason::{Approval, Blocked, Budget, Constraint, EffectUnknown};
+        let reason = self.final_reason();
         !matches!(self.kind, FaultKind::Rule(_) | FaultKind::Halted(Reason::Conflict))
-            && !matches!(
-                self.final_reason(),
-                Some(
-                    Reason::Constraint
-                        | Reason::Blocked
-                        | Reason::EffectUnknown
-                        | Reason::Approval
-                        | Reason::Budget
-                )
-            )
+            && !matches!(reason, Some(Constraint | Blocked | EffectUnknown | Approval | Budget))
+    }
+}
+
+/// What items that went to a person for one cause have in common.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cause {
+    pub reason: Reason,
+    pub stage: Option<String>,
+    pub label: String,
+}
+
+/// A short name for a cause, the same in every run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct CauseId(pub u64);
+
+impl CauseId {
+    pub fn of(parts: &impl Serialize) -> Self {
+        let Hash(hash) = Hash::of(&serde_json::to_vec(parts).unwrap_or_default());
+        Self(hash.iter().take(6).fold(0, |id, byte| id << 8 | u64::from(*byte)))
+    }
+}
+
+impl Cause {
+    pub fn id(&self) -> CauseId {
+        CauseId::of(self)
+    }
+}
+
+impl fmt::Display for CauseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:012x}", self.0)
+    }
+}
+
+impl FromStr for CauseId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = u64::from_str_radix(text, 16);
+        id.map(Self).map_err(|_| format!("`{text}` is not the ID of a cause"))
+    }
+}
+
+impl From<CauseId> for String {
+    fn from(id: CauseId) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for CauseId {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }

@@ -8,6 +8,7 @@ use crate::task::{Check, Ladder, Rung, Task};
 use crate::text::{one_line, shorten};
 use crate::value::Value;
 
+/// One check's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckResult {
@@ -22,6 +23,7 @@ impl CheckResult {
     }
 }
 
+/// The result of one check, and how strong a proof it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub check: String,
@@ -33,57 +35,50 @@ pub struct Finding {
 pub fn enter(task: &Task, stage: StageId, scope: &Scope) -> Event {
     let spec = &task.stages[stage];
     let test = |expr: &Option<Expr>, default| {
-        expr.as_ref().map_or(Ok(default), |expr| {
-            let answer = expr.test(scope, &mut StageSet::new());
-            answer.map_err(|cause| {
-                EvalError(format!("Cannot tell whether `{}` holds: {cause}", expr.source()))
-            })
-        })
+        let Some(expr) = expr else { return Ok(default) };
+        let unclear = |cause| format!("Cannot tell whether `{}` holds: {cause}", expr.source());
+        expr.test(scope, &mut StageSet::new()).map_err(unclear)
     };
     let decision = test(&spec.when, true).and_then(|runs| match runs {
         true => Ok(Decision::Enter { stage, optional: test(&spec.optional, false)? }),
         false => Ok(Decision::Skip { stage }),
     });
-    decision.map_or_else(
-        |cause| Event::Fault { stage, fault: Fault::unclear("when", cause) },
-        Event::from,
-    )
+    let unclear = |why| Event::Fault { stage, fault: Fault::halted(Reason::Unclear, "when", why) };
+    decision.map_or_else(unclear, Event::from)
 }
 
 /// The latest stage's checks, and the hand-over rules that can now be tested.
 pub fn check_stage(task: &Task, state: &ItemState, scope: &Scope) -> Event {
     let stage = state.stages.len().checked_sub(1);
-    let mut report = CheckRunner::new(task, state, scope);
+    let mut runner = CheckRunner::new(task, state, scope);
     if let Some(id) = stage.filter(|id| state.awaits_checks(*id)) {
         // An exit code proves nothing if it was only expected, or if the command is run for what
         // it prints: a query that finds no row still exits with 0.
         let succeeded = state.stages[id].claim == Some(true);
         if state.exit_counts(task, id) && succeeded && !task.reads.uses_output_of(id) {
-            report.note("exit_code", report.ladder.strongest(&[id].into()), None);
+            runner.note("exit_code", runner.ladder.strongest(&[id].into()), None);
         }
-        task.stages[id].checks.iter().for_each(|check| report.check(check));
+        task.stages[id].checks.iter().for_each(|check| runner.check(check));
     }
-    task.escalation
-        .when
-        .iter()
-        .filter(|rule| rule.ready_after() == stage)
-        .for_each(|rule| report.rule(rule));
-    let (findings, faults) = report.finish();
+    let rules = task.escalation.when.iter().filter(|rule| rule.ready_after() == stage);
+    rules.for_each(|rule| runner.rule(rule));
+    let (findings, faults) = runner.finish();
     Event::Findings { stage, findings, faults }
 }
 
 /// The output and the checks of `done_when`, with the output's evidence if it is large.
 pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option<Blob>) {
-    let mut report = CheckRunner::new(task, state, scope);
-    task.done_when.checks.iter().for_each(|check| report.check(check));
-    let checked = report.faults.is_empty();
-    let output = checked.then(|| report.output(task)).flatten();
+    let mut runner = CheckRunner::new(task, state, scope);
+    task.done_when.checks.iter().for_each(|check| runner.check(check));
+    let checked = runner.faults.is_empty();
+    let output = checked.then(|| runner.output(task)).flatten();
     let output = match output {
         None if checked && state.marks.vouched => Some(known_output(task, scope)),
-        output => output.filter(|_| report.faults.is_empty()),
+        _ if !runner.faults.is_empty() => None,
+        output => output,
     };
     let (output, blob) = output.map(StoredValue::new).unzip();
-    let (findings, faults) = report.finish();
+    let (findings, faults) = runner.finish();
     (Event::Concluded { output, findings, faults }, blob.flatten())
 }
 
@@ -107,6 +102,7 @@ fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value
     Ok(value)
 }
 
+/// Runs checks, and collects their findings and faults.
 pub(super) struct CheckRunner<'a> {
     scope: &'a Scope,
     ladder: Ladder<'a>,
@@ -125,13 +121,13 @@ impl<'a> CheckRunner<'a> {
         checks: impl Iterator<Item = &'a Check>,
     ) -> (Vec<Finding>, Vec<Fault>) {
         let ladder = Ladder { stages: &[], origins: Vec::new(), last_write: None };
-        let mut report = Self { scope, ladder, findings: Vec::new(), faults: Vec::new() };
+        let mut runner = Self { scope, ladder, findings: Vec::new(), faults: Vec::new() };
         for check in checks {
             let mut read = StageSet::new();
             let (answer, rung) = Ladder::test_on_record(&check.test, scope, &mut read);
-            report.note(&check.name, rung, report.fault(check, answer, read));
+            runner.note(&check.name, rung, runner.fault(check, answer, read));
         }
-        report.finish()
+        runner.finish()
     }
 
     fn note(&mut self, check: &str, rung: Rung, fault: Option<Fault>) {
@@ -158,16 +154,16 @@ impl<'a> CheckRunner<'a> {
             Ok(true) => None,
             Ok(false) if check.only_doubts => {
                 let doubt = format!("The check {name} is in doubt: {}", self.explain(check));
-                Some(Fault::unclear(name, EvalError(doubt)))
+                Some(Fault::halted(Reason::Unclear, name, doubt))
             }
             Ok(false) => {
                 let detail = format!("The check {name} failed: {}", self.explain(check));
                 Some(Fault::new(FaultKind::Refuted, name, detail).found_in(read))
             }
-            Err(cause) => Some(Fault::unclear(
-                name,
-                EvalError(format!("The check {name} has no answer: {cause}")),
-            )),
+            Err(cause) => {
+                let detail = format!("The check {name} has no answer: {cause}");
+                Some(Fault::halted(Reason::Unclear, name, detail))
+            }
         }
     }
 
@@ -175,10 +171,10 @@ impl<'a> CheckRunner<'a> {
         let name = &rule.name;
         let (reason, detail) = match rule.test.test(self.scope, &mut StageSet::new()) {
             Ok(false) => return,
-            Ok(true) => (
-                Reason::HandedOver,
-                format!("Handed over by the rule {name}: {}", self.explain(rule)),
-            ),
+            Ok(true) => {
+                let why = self.explain(rule);
+                (Reason::HandedOver, format!("Handed over by the rule {name}: {why}"))
+            }
             Err(cause) => (Reason::Unclear, format!("The rule {name} has no answer: {cause}")),
         };
         self.faults.push(Fault::new(FaultKind::Rule(reason), name, detail));
@@ -196,15 +192,14 @@ impl<'a> CheckRunner<'a> {
     }
 
     fn output(&mut self, task: &Task) -> Option<Value> {
-        let (mut sources, mut fields) = (StageSet::new(), Vec::new());
+        let mut sources = StageSet::new();
+        let mut fields = Vec::new();
         for (name, expr) in &task.done_when.output {
             match output_value(expr, self.scope, &mut sources) {
                 Ok(value) => fields.push((name.as_str(), value)),
                 Err(cause) => {
-                    self.faults.push(Fault::unclear(
-                        name,
-                        EvalError(format!("The output {name} has no value: {cause}")),
-                    ));
+                    let detail = format!("The output {name} has no value: {cause}");
+                    self.faults.push(Fault::halted(Reason::Unclear, name, detail));
                     return None;
                 }
             }
@@ -213,12 +208,9 @@ impl<'a> CheckRunner<'a> {
         if let Some(schema) = &task.done_when.schema {
             let json = serde_json::to_value(&output).unwrap_or_default();
             let fault = schema.validate(&json).err().map(|error| {
-                let (place, cause) =
-                    (error.instance_path().to_string(), shorten(&error.to_string(), 300));
-                let detail = format!(
-                    "The output{} does not fit the schema: {cause}",
-                    place.replacen('/', " ", 1)
-                );
+                let place = error.instance_path().to_string().replacen('/', " ", 1);
+                let cause = shorten(&error.to_string(), 300);
+                let detail = format!("The output{place} does not fit the schema: {cause}");
                 Fault::new(FaultKind::Refuted, "schema", detail).found_in(sources.clone())
             });
             self.note("schema", self.ladder.of_outputs(&task.done_when.output, self.scope), fault);

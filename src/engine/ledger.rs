@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
-use super::once::Period;
 use super::{
-    Decision, Event, EvidenceRef, Intent, InvalidTransition, ItemState, ReadBackResult, Reason,
-    ReviewDecision,
+    Decision, Event, EvidenceRef, Intent, InvalidTransition, ItemState, Period, ReadBackResult,
+    Reason, ReviewDecision,
 };
 use crate::expr::StageId;
 use crate::hash::Hash;
@@ -28,7 +27,7 @@ pub struct LedgerEntry {
 /// An intent with no known outcome.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenIntent {
-    /// The run that answers for it now.
+    /// The run that is responsible for it now.
     pub run: String,
     pub intent: Intent,
     /// Whether that run has stopped working on it.
@@ -74,6 +73,7 @@ impl CompletedWrite {
     }
 }
 
+/// A change to a ledger entry, committed together with the journal's record that causes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LedgerUpdate {
@@ -100,48 +100,44 @@ impl LedgerEntry {
     /// For a run that left an intent open: if another has settled it, whether the write was made.
     pub fn settled_for(&self, run: &str) -> Option<bool> {
         let is_open = self.open.as_ref().is_some_and(|open| open.owner() == run);
-        (!is_open).then(|| self.made_for.iter().any(|author| author == run))
+        (!is_open).then(|| self.made_for.iter().any(|owner| owner == run))
     }
 
     /// All the evidence that it names.
     pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
-        self.open
-            .iter()
-            .flat_map(|open| open.intent.pieces())
-            .chain(self.done.iter().flat_map(|done| done.evidence.iter().chain(&done.before)))
+        let open = self.open.iter().flat_map(|open| open.intent.pieces());
+        open.chain(self.done.iter().flat_map(|done| done.evidence.iter().chain(&done.before)))
     }
 
     /// Makes a change on behalf of `run`, and says whether it could.
     pub fn change(&mut self, run: &str, effect: Effect, change: &LedgerUpdate) -> bool {
+        let is_once = effect == Effect::Once;
         match change {
             LedgerUpdate::Claim { version, .. } if *version != self.version => return false,
             LedgerUpdate::Claim { intent, .. } => {
-                self.open = Some(OpenIntent {
-                    run: run.to_owned(),
-                    intent: intent.clone(),
-                    abandoned: false,
-                });
+                let run = run.to_owned();
+                self.open = Some(OpenIntent { run, intent: intent.clone(), abandoned: false });
             }
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);
-                self.note_made(run, closed.as_ref().filter(|_| done.is_some()));
-                self.done.extend(done.clone().filter(|_| effect == Effect::Once));
+                self.note_made(run, closed.as_ref(), done.is_some());
+                if is_once {
+                    self.done.extend(done.clone());
+                }
             }
-            LedgerUpdate::Abandon => self
-                .open
-                .iter_mut()
-                .filter(|open| open.run == run)
-                .for_each(|open| open.abandoned = true),
+            LedgerUpdate::Abandon => {
+                if let Some(open) = self.open.as_mut().filter(|open| open.run == run) {
+                    open.abandoned = true;
+                }
+            }
             LedgerUpdate::Settle { done } => {
                 // A run that is at work on it will find out for itself.
-                let open = self
-                    .open
-                    .take_if(|open| open.abandoned || open.run == run || effect == Effect::Once);
-                self.note_made(run, open.as_ref().filter(|_| *done));
-                let made = open.filter(|_| *done && effect == Effect::Once);
-                self.done.extend(
-                    made.map(|open| CompletedWrite::new(&open.run, &open.intent, true, &[])),
-                );
+                let open = self.open.take_if(|open| open.abandoned || open.run == run || is_once);
+                self.note_made(run, open.as_ref(), *done);
+                if *done && is_once {
+                    let made = open.map(|it| CompletedWrite::new(&it.run, &it.intent, true, &[]));
+                    self.done.extend(made);
+                }
             }
         }
         self.version += 1;
@@ -149,9 +145,11 @@ impl LedgerEntry {
     }
 
     /// `run` is done with its own intent, and may have found another run's write made.
-    fn note_made(&mut self, run: &str, made: Option<&OpenIntent>) {
-        self.made_for.extend(made.map(|open| open.owner().to_owned()));
-        self.made_for.retain(|author| author != run);
+    fn note_made(&mut self, run: &str, closed: Option<&OpenIntent>, was_made: bool) {
+        if was_made && let Some(closed) = closed {
+            self.made_for.push(closed.owner().to_owned());
+        }
+        self.made_for.retain(|owner| owner != run);
     }
 }
 
@@ -163,12 +161,12 @@ pub fn apply<'a>(
     state: &mut ItemState,
     event: &Event,
 ) -> Result<Vec<(&'a Task, StageId, LedgerUpdate)>, InvalidTransition> {
-    let is_calls_alone = matches!(event, Event::Review(ruling) if state.is_about_call(ruling));
-    let (own, calls) =
-        (PriorState::of(state), state.tool_call().map(|call| PriorState::of(&call.state)));
+    let is_only_for_call = matches!(event, Event::Review(it) if state.is_about_call(it));
+    let prior = PriorState::of(state);
+    let prior_call = state.tool_call().map(|call| PriorState::of(&call.state));
     state.apply(task, event)?;
-    let own = own.change(task, run, event, state).filter(|_| !is_calls_alone);
-    let calls = calls.zip(state.tool_call()).and_then(|(prior, call)| {
+    let own = if is_only_for_call { None } else { prior.change(task, run, event, state) };
+    let calls = prior_call.zip(state.tool_call()).and_then(|(prior, call)| {
         let event = match event {
             Event::Agent { event: AgentEvent::InCall(event), .. } => event,
             Event::Review(_) => event,
@@ -190,8 +188,7 @@ struct PriorState {
 
 impl PriorState {
     fn of(state: &ItemState) -> Self {
-        let unknown =
-            Some(state.stages.len()).filter(|_| state.reason() == Some(Reason::EffectUnknown));
+        let unknown = (state.reason() == Some(Reason::EffectUnknown)).then_some(state.stages.len());
         Self { intent: state.intent.clone(), claim: state.claim, unknown }
     }
 
@@ -225,7 +222,7 @@ impl PriorState {
             (Event::Evidence(gathered), None) => {
                 LedgerUpdate::Close(made(self.claim == Some(true), &gathered.pieces))
             }
-            (Event::ReadBack(look), None) if look.reading == ReadBackResult::Applied => {
+            (Event::ReadBack(read), None) if read.reading == ReadBackResult::Applied => {
                 LedgerUpdate::Close(made(true, &[]))
             }
             (_, None) => LedgerUpdate::Close(None),

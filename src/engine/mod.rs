@@ -30,19 +30,20 @@ mod usage;
 pub mod worker_change;
 mod write;
 
+pub use self::agent::FailedAttempt;
 pub use self::apply::InvalidTransition;
 pub use self::event::{
-    Actor, Decision, Event, Intent, Record, ReviewRequest, SessionPart, StageEvidence,
+    Actor, Decision, Event, Intent, Period, Record, ReviewRequest, SessionPart, StageEvidence,
 };
 pub use self::evidence::{Blob, EvidenceKind, EvidenceRef, StoredValue, TaggedValue};
 pub use self::failure_history::FailureRecord;
-pub use self::fault::{Fault, FaultKind, Reason};
+pub use self::fault::{Cause, CauseId, Fault, FaultKind, Reason};
 pub use self::findings::{CheckResult, Finding, check_stage, conclude, enter, known_output};
 pub use self::ids::{ItemNo, Lane, RunNo};
 pub use self::next::{Next, Tick, next, on_recovery, start_alone};
-pub use self::repair::FailedAttempt;
-pub use self::review::{Recheck, Rechecked, ReviewDecision, ReviewState};
+
+pub use self::review::{Recheck, Rechecked, ReviewDecision};
 pub use self::state::{Escalation, ItemState, StageResult, Status};
-pub use self::tally::{Cause, CauseId, Tally};
+pub use self::tally::Tally;
 pub use self::usage::Usage;
 pub use self::write::{ReadBackEvent, ReadBackResult, RecordChange, poll_pause};

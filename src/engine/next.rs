@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::state::Phase;
+use super::state::{Phase, StageResult};
 use super::{Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status};
 use crate::expr::{StageId, StageSet};
 use crate::task::{ActionSpec, Rung, Task};
@@ -10,7 +10,7 @@ use crate::time::Timestamp;
 
 const MAX_LONE_CRASHES: u32 = 3;
 
-/// What the engine may not find out for itself.
+/// The time and a random number, which the engine may not find out for itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Tick {
     pub now: Timestamp,
@@ -18,6 +18,7 @@ pub struct Tick {
     pub chance: f64,
 }
 
+/// The next step for an item, which the executor carries out.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Next {
     /// Find the item's last verified output.
@@ -30,11 +31,11 @@ pub enum Next {
     ReadBack(StageId, Duration),
     /// Make a read again, only to rebuild the session.
     Replay(StageId),
-    /// Evaluate with [`super::examine`].
+    /// Evaluate with [`super::check_stage`].
     Examine,
     /// Evaluate with [`super::conclude`].
     Conclude,
-    /// Look a last time at an agent's workspace, and put its work on a branch.
+    /// Check an agent's workspace a last time, and put its work on a branch.
     Seal {
         stage: StageId,
         verified: bool,
@@ -62,15 +63,14 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
     if state.may_have_written_once(task) {
         // What an agent was seen to do says more than that it cannot be repeated.
         let by_agent = task.stages.get(state.stages.len()).is_some_and(|it| it.agent().is_some());
-        if let Some(fault) = state.fault.as_ref().filter(|_| by_agent)
+        if by_agent
+            && let Some(fault) = &state.fault
             && let Some(reason) = fault.final_reason()
         {
             return escalate(task, state, reason, &fault.label, &fault.detail);
         }
-        let cause = state
-            .fault
-            .as_ref()
-            .map_or("the runner stopped before it saw the answer", |fault| &fault.detail);
+        let stopped = "the runner stopped before it saw the answer";
+        let cause = state.fault.as_ref().map_or(stopped, |fault| &fault.detail);
         let detail = format!(
             "This write may or may not have happened, and it will not be repeated: {} Look in the system that it writes to, and then use `review settle`.",
             sentence(cause)
@@ -82,7 +82,7 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         return Next::Decide(Decision::AcceptVouched);
     }
     if let Some(fault) = &state.fault {
-        return answer(task, state, fault, tick);
+        return after_fault(task, state, fault, tick);
     }
     if let Some(backoff) = state.backoff.filter(|backoff| tick.now < backoff.until) {
         // A clock that was set back must not stretch the wait.
@@ -110,16 +110,14 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
     }
 }
 
-/// What to record when a process takes up an item that another may have begun.
+/// What to record when a process loads an item that another may have begun.
 pub fn on_recovery(state: &ItemState) -> Vec<Decision> {
-    let due = [
-        (state.has_session(), Decision::SessionLost),
-        (state.write.is_some(), Decision::ReadAgain),
-    ];
-    due.into_iter()
-        .filter(|(due, _)| *due && state.status == Status::Pending)
-        .map(|(_, decision)| decision)
-        .collect()
+    let mut decisions = Vec::new();
+    if state.status == Status::Pending {
+        decisions.extend(state.has_session().then_some(Decision::SessionLost));
+        decisions.extend(state.write.is_some().then_some(Decision::ReadAgain));
+    }
+    decisions
 }
 
 /// What to record before an item runs with no other, when the runner keeps dying.
@@ -132,17 +130,16 @@ pub fn start_alone(task: &Task, state: &ItemState) -> Decision {
     escalation(task, state, Reason::Crashed, "crashes the runner", &detail)
 }
 
-fn answer(task: &Task, state: &ItemState, fault: &Fault, tick: Tick) -> Next {
-    if let Some(stage) =
-        state.current_stage().filter(|_| state.is_optional() && fault.allows_fallback())
-    {
+fn after_fault(task: &Task, state: &ItemState, fault: &Fault, tick: Tick) -> Next {
+    let falls_back = state.is_optional() && fault.allows_fallback();
+    if falls_back && let Some(stage) = state.current_stage() {
         return Next::Decide(Decision::FallBack { stage });
     }
     let give_up = |reason, detail: &str| escalate(task, state, reason, &fault.label, detail);
     if let Some(reason) = fault.final_reason() {
         return give_up(reason, &fault.detail);
     }
-    let Some(from) = new_evidence(task, state, fault) else {
+    let Some(from) = retry_stage(task, state, fault) else {
         let detail =
             format!("{} Trying again would bring no new evidence.", sentence(&fault.detail));
         return give_up(Reason::AttemptsExhausted, &detail);
@@ -150,16 +147,16 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, tick: Tick) -> Next {
     if let Some((then, now)) = state.repeated_failure(task, from) {
         let detail = format!(
             "Attempts {} and {} failed in the same way, on the same work. The agent said: {:?}. The checks found: {}",
-            then.attempt, now.attempt, now.position.summary, fault.detail
+            then.attempt, now.attempt, now.result.summary, fault.detail
         );
         return give_up(Reason::NoProgress, &detail);
     }
     match state.failures + 1 {
         1 if task.escalation.attempts == 1 => give_up(Reason::AttemptsExhausted, &fault.detail),
-        tried if tried >= task.escalation.attempts => give_up(
-            Reason::AttemptsExhausted,
-            &format!("{} Tried {tried} times.", sentence(&fault.detail)),
-        ),
+        tried if tried >= task.escalation.attempts => {
+            let detail = format!("{} Tried {tried} times.", sentence(&fault.detail));
+            give_up(Reason::AttemptsExhausted, &detail)
+        }
         _ => {
             let wait = task.escalation.wait(state.failures, tick.chance);
             let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
@@ -169,8 +166,10 @@ fn answer(task: &Task, state: &ItemState, fault: &Fault, tick: Tick) -> Next {
 }
 
 /// The nearest stage that could give a different answer.
-fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId> {
-    if let Some(agent) = state.repairer(task).filter(|_| fault.refutes()) {
+fn retry_stage(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId> {
+    if fault.refutes()
+        && let Some(agent) = state.repairer(task)
+    {
         return Some(agent);
     }
     let failed_action = matches!(state.phase, Phase::Acting { .. })
@@ -179,11 +178,9 @@ fn new_evidence(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId
         return Some(state.stages.len());
     }
     let nearest = nearest_origin(task, state, &fault.sources);
-    // A check may also fail because an optional read gave nothing, which reading again can mend.
-    let gave_nothing =
-        fault.sources.iter().copied().rfind(|source| {
-            state.stages.get(*source).is_some_and(|result| result.gathered.is_none())
-        });
+    // A check may also fail because an optional read gave nothing, which reading again can fix.
+    let is_empty = |id: &StageId| state.stages.get(*id).is_some_and(|it| it.gathered.is_none());
+    let gave_nothing = fault.sources.iter().copied().rfind(is_empty);
     let behind_nothing = gave_nothing.and_then(|stage| nearest_read_behind(task, stage));
     nearest.or(behind_nothing).filter(|stage| *stage >= state.earliest_retry_stage())
 }
@@ -213,12 +210,9 @@ fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
         SessionPart::Page => stage.actions().any(|action| matches!(action, ActionSpec::Browser(_))),
         SessionPart::Secrets => true,
     };
-    let results = state.stages.iter().enumerate();
-    let lost: Vec<_> = results
-        .filter(|(_, result)| result.session_lost && result.session().is_some_and(needs))
-        .collect();
-    let (first, _) = *lost.first()?;
-    Some(if lost.iter().any(|(_, result)| result.wrote) {
+    let is_lost = |it: &StageResult| it.session_lost && it.session().is_some_and(needs);
+    let first = state.stages.iter().position(is_lost)?;
+    Some(if state.stages.iter().any(|result| is_lost(result) && result.wrote) {
         let detail = "The cookies, secrets or page that this stage needs are gone, and only repeating a write could bring them back.";
         escalate(task, state, Reason::SessionLost, "session lost", detail)
     } else if first >= state.earliest_retry_stage() {

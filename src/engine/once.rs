@@ -1,24 +1,8 @@
 //! Whether a `once` write is new, was made already, or conflicts with one that was.
 
-use serde::{Deserialize, Serialize};
-
+use super::Period;
 use super::ledger::CompletedWrite;
 use crate::hash::Hash;
-
-/// One value of a stage's `once_per`. The ledger keeps hashes, as it does of all else.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Period {
-    expression: Hash,
-    value: Hash,
-}
-
-impl Period {
-    /// White space in the expression makes no difference.
-    pub fn new(expression: &str, value: &str) -> Self {
-        let expression: String = expression.split_whitespace().collect();
-        Self { expression: Hash::of(expression.as_bytes()), value: Hash::of(value.as_bytes()) }
-    }
-}
 
 /// A write that is about to be made, as far as it decides which finished writes count against it.
 pub struct OnceWrite<'a> {
@@ -31,7 +15,7 @@ pub struct OnceWrite<'a> {
     pub call: Option<Hash>,
 }
 
-/// What the ledger says of a [`Candidate`].
+/// What the ledger says of a [`OnceWrite`].
 #[derive(Debug, PartialEq)]
 pub enum OnceStatus<'a> {
     New,
@@ -53,21 +37,19 @@ impl OnceWrite<'_> {
         let counted = || finished.iter().rev().filter(|done| self.counts(done));
         let in_period =
             || counted().filter(|done| self.period.is_none_or(|it| done.period == Some(it)));
-        // A stage's latest write replaces its earlier ones. A tool's calls all stand.
-        let standing = if self.call.is_some() { usize::MAX } else { 1 };
-        if let Some(done) = in_period().take(standing).find(|done| is_same(done)) {
+        // A stage's latest write replaces its earlier ones. A tool's calls all count.
+        let depth = if self.call.is_some() { usize::MAX } else { 1 };
+        if let Some(done) = in_period().take(depth).find(|done| is_same(done)) {
             return OnceStatus::Made(done);
         }
         if let Some(done) = in_period().find(|done| !self.is_another_call(done)) {
             return OnceStatus::Differs(done);
         }
         let expression = |period: Option<Period>| period.map(|period| period.expression);
+        let is_changed =
+            |period| self.period.is_some() && expression(period) != expression(self.period);
         match counted().next() {
-            Some(done)
-                if self.period.is_some() && expression(done.period) != expression(self.period) =>
-            {
-                OnceStatus::PeriodChanged(done)
-            }
+            Some(done) if is_changed(done.period) => OnceStatus::PeriodChanged(done),
             _ => OnceStatus::New,
         }
     }
@@ -100,8 +82,8 @@ mod tests {
         }
     }
 
-    fn ask(candidate: &OnceWrite, request: &str, finished: &[CompletedWrite]) -> String {
-        match candidate.status(finished, |done| done.content == Hash::of(request.as_bytes())) {
+    fn ask(write: &OnceWrite, request: &str, finished: &[CompletedWrite]) -> String {
+        match write.status(finished, |done| done.content == Hash::of(request.as_bytes())) {
             OnceStatus::New => "new".to_owned(),
             OnceStatus::Made(done) => format!("made by {}", done.run),
             OnceStatus::Differs(done) => format!("differs from {}", done.run),

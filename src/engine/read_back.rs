@@ -2,7 +2,7 @@
 
 use super::findings::CheckRunner;
 use super::{CheckResult, Fault, FaultKind, Finding, ReadBackResult, Reason};
-use crate::expr::{ContextVar, EvalError, FieldPath, LOSSY_TEXT, Scope, StageId, StageSet};
+use crate::expr::{ContextVar, FieldPath, LOSSY_TEXT, Scope, StageId, StageSet};
 use crate::task::{Ladder, ReadBackSpec, Rung, Stage};
 use crate::value::Value;
 
@@ -20,6 +20,11 @@ impl RecordReading<'_> {
         self.read_back.read.expect.iter().any(|absent| code == Some(&Value::Int((*absent).into())))
     }
 
+    /// Whether the stage's `applied` says, before any send, that its change is not in place.
+    pub fn lacks_change(&self, stage: &Stage, id: StageId, scope: &Scope) -> bool {
+        matches!(judge(stage, id, scope, None, self, None).0, ReadBackResult::AsBefore(_))
+    }
+
     /// The record itself, without what differs from one reading to the next.
     pub fn content(&self) -> Value {
         if self.is_absent() {
@@ -30,19 +35,14 @@ impl RecordReading<'_> {
         let mut bodies = BODIES.into_iter().filter_map(|field| value.get(field));
         let body = bodies.find(|body| **body != Value::Null).unwrap_or(&value);
         // The task may look beyond the body, at a header or a node.
-        let (nodes, watched) =
-            (FieldPath::parse("nodes"), self.read_back.applied.reads().after_fields.iter());
+        let nodes = FieldPath::parse("nodes");
+        let watched = self.read_back.applied.reads().after_fields.iter();
         let beyond = watched
             .chain(&self.read_back.unchanged)
             .chain([&nodes])
             .filter(|path| !BODIES.iter().any(|body| path.starts_with(body)));
-        Value::List(
-            [body]
-                .into_iter()
-                .chain(beyond.map(|path| path.find(&value).unwrap_or(&Value::Null)))
-                .cloned()
-                .collect(),
-        )
+        let beyond = beyond.map(|path| path.find(&value).unwrap_or(&Value::Null));
+        Value::List([body].into_iter().chain(beyond).cloned().collect())
     }
 }
 
@@ -59,19 +59,16 @@ pub fn judge(
     let was_sent = before.is_some();
     let before = before.unwrap_or(after);
     let applied = &after.read_back.applied;
-    let mut scope = scope
-        .with(ContextVar::Before, before.value.clone())
-        .with(ContextVar::After, after.value.clone());
+    let scope = scope.with(ContextVar::Before, before.value.clone());
+    let mut scope = scope.with(ContextVar::After, after.value.clone());
     let finding =
         |check: &str, result| Finding { check: check.to_owned(), result, rung: Rung::GroundTruth };
     let (is_applied, rung) = Ladder::test_on_record(applied, &scope, &mut StageSet::new());
     match is_applied {
         Ok(true) => {}
         Err(cause) if !after.is_absent() => {
-            let fault = Fault::unclear(
-                "applied",
-                EvalError(format!("Cannot tell whether the change is in place: {cause}")),
-            );
+            let detail = format!("Cannot tell whether the change is in place: {cause}");
+            let fault = Fault::halted(Reason::Unclear, "applied", detail);
             return (ReadBackResult::Wrong(fault), vec![finding("applied", CheckResult::Unclear)]);
         }
         _ => {
@@ -90,9 +87,10 @@ pub fn judge(
     }
     let mut findings = vec![Finding { rung, ..finding("applied", CheckResult::Pass) }];
     let harm = unchanged(before, after);
-    findings.extend(harm.iter().map(|harm| {
-        finding("unchanged", harm.as_ref().map_or(CheckResult::Pass, CheckResult::of))
-    }));
+    if let Some(harm) = &harm {
+        let result = harm.as_ref().map_or(CheckResult::Pass, CheckResult::of);
+        findings.push(finding("unchanged", result));
+    }
     // Checks of a reply that never came, or of a change that was not needed, are left out.
     let checks = stage.checks.iter().filter(|check| {
         let lacks_reply = reply.is_none() && check.test.reads().stages.contains(&id);
@@ -109,10 +107,8 @@ pub fn judge(
             fault.kind = FaultKind::Disproved(Reason::SideEffect);
         } else if fault.kind == FaultKind::Refuted {
             fault.kind = FaultKind::Disproved(Reason::Conflict);
-            fault.detail = format!(
-                "Nothing was sent, because the change is in place already. {}",
-                fault.detail
-            );
+            let why = "Nothing was sent, because the change is in place already.";
+            fault.detail = format!("{why} {}", fault.detail);
         }
         fault
     });
@@ -121,8 +117,10 @@ pub fn judge(
 
 /// `None` if there is nothing to compare.
 fn unchanged(before: &RecordReading, after: &RecordReading) -> Option<Option<Fault>> {
-    let paths = Some(&after.read_back.unchanged)
-        .filter(|paths| !paths.is_empty() && !before.is_absent())?;
+    let paths = &after.read_back.unchanged;
+    if paths.is_empty() || before.is_absent() {
+        return None;
+    }
     if let Some(changes) = differences(paths, before.value, after.value) {
         let detail = format!("The write changed what it should have left alone: {changes}");
         return Some(Some(Fault::new(FaultKind::Refuted, "unchanged", detail)));
@@ -130,10 +128,8 @@ fn unchanged(before: &RecordReading, after: &RecordReading) -> Option<Option<Fau
     // A misspelled path would otherwise guard nothing, and pass.
     let missing = paths.iter().find(|path| path.find(before.value).is_none());
     Some(missing.map(|path| {
-        Fault::unclear(
-            "unchanged",
-            EvalError(format!("`{path}` should stay unchanged, but the record has no such field")),
-        )
+        let detail = format!("`{path}` should stay unchanged, but the record has no such field");
+        Fault::halted(Reason::Unclear, "unchanged", detail)
     }))
 }
 
@@ -143,13 +139,12 @@ pub fn differences<'a>(
     old: &Value,
     new: &Value,
 ) -> Option<String> {
-    let show = |value: Option<&Value>| value.map_or("missing".to_owned(), Value::excerpt);
-    let changed = paths
-        .into_iter()
-        .map(|path| (path, path.find(old), path.find(new)))
-        .filter(|(_, old, new)| old != new);
-    let changes: Vec<String> = changed
-        .map(|(path, old, new)| format!("{path} was {} and is now {}", show(old), show(new)))
-        .collect();
+    let mut changes = Vec::new();
+    for path in paths {
+        let show = |record| path.find(record).map_or("missing".to_owned(), Value::excerpt);
+        if path.find(old) != path.find(new) {
+            changes.push(format!("{path} was {} and is now {}", show(old), show(new)));
+        }
+    }
     (!changes.is_empty()).then(|| changes.join("; "))
 }

@@ -9,6 +9,7 @@ use super::{
 use crate::task::Task;
 use crate::time::Timestamp;
 
+/// How a [`RecheckRun`] ended.
 #[derive(Clone, Debug)]
 pub enum RecheckOutcome {
     Passed(StoredValue),
@@ -17,6 +18,7 @@ pub enum RecheckOutcome {
     Lacking(Escalation),
 }
 
+/// One attempt at an item, replayed on saved evidence.
 pub struct RecheckRun<'a> {
     task: &'a Task,
     pub state: ItemState,
@@ -34,7 +36,7 @@ impl<'a> RecheckRun<'a> {
             return Err(RecheckOutcome::Passed(output.clone()));
         }
         let next = next(self.task, &self.state, Tick { now: Timestamp::default(), chance: 0.0 });
-        match (next, self.state.trouble(self.task)) {
+        match (next, self.state.fault_as_escalation(self.task)) {
             (next @ Next::Decide(Decision::FallBack { .. }), _) => Ok(next),
             (_, Some(escalation)) | (Next::Decide(Decision::Escalate(escalation)), _) => {
                 Err(RecheckOutcome::Failed(escalation))
@@ -69,10 +71,10 @@ impl<'a> RecheckRun<'a> {
             }
             reading => reading,
         };
-        let (stage, pieces) = (reply.stage, change.after.clone());
+        let stage = reply.stage;
         self.apply(&Event::ReadBack(ReadBackEvent {
             stage,
-            pieces,
+            pieces: change.after.clone(),
             waited_ms: 0,
             may_land: false,
             reading,
@@ -80,8 +82,9 @@ impl<'a> RecheckRun<'a> {
             at: Timestamp::default(),
         }))?;
         if let Some(result) = self.state.stages.get_mut(stage) {
-            (result.gathered, result.change, result.wrote) =
-                (Some(reply), Some(change.clone()), change.written.is_some());
+            result.gathered = Some(reply);
+            result.change = Some(change.clone());
+            result.wrote = change.written.is_some();
         }
         Ok(())
     }
@@ -95,7 +98,7 @@ impl<'a> RecheckRun<'a> {
 
 impl ItemState {
     /// The fault that it has just met, as a person would be told of it.
-    fn trouble(&self, task: &Task) -> Option<Escalation> {
+    fn fault_as_escalation(&self, task: &Task) -> Option<Escalation> {
         let fault = self.fault.as_ref()?;
         let reason = fault.final_reason().unwrap_or(Reason::AttemptsExhausted);
         let detail = format!("{}.", fault.detail.trim().trim_end_matches('.'));
@@ -114,7 +117,7 @@ impl StageResult {
         Self { gathered: Some(gathered), change, ..Self::default() }
     }
 
-    /// The work's own word on how it went, and whether it wrote or may have.
+    /// Whether the work reported success, and whether it wrote or may have.
     pub fn claim_and_write(&self) -> (Option<bool>, bool) {
         (self.claim, self.wrote)
     }

@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use super::agent::AgentState;
+use super::review::ReviewState;
 use super::undo::UndoState;
 use super::write::WriteState;
 use super::{
-    Cause, Fault, Intent, Reason, RecordChange, ReviewRequest, ReviewState, SessionPart,
-    StageEvidence, StoredValue, Usage,
+    Cause, Fault, Intent, Reason, RecordChange, ReviewRequest, SessionPart, StageEvidence,
+    StoredValue, Usage,
 };
 use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
@@ -17,22 +19,9 @@ use crate::task::{Effect, Ladder, Rung, Task};
 use crate::time::Timestamp;
 
 /// Where an item stands.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Display, EnumMessage, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE", ascii_case_insensitive)]
 #[non_exhaustive]
 pub enum Status {
@@ -56,6 +45,7 @@ impl Status {
     }
 }
 
+/// Why an item was handed to a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Escalation {
     pub cause: Cause,
@@ -68,6 +58,7 @@ impl Escalation {
     }
 }
 
+/// All that the engine knows of one item: the result of applying its journal's records in order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ItemState {
@@ -98,19 +89,18 @@ pub struct ItemState {
     pub undoing: UndoState,
     #[serde(skip_serializing_if = "is_default")]
     pub previous: Option<StoredValue>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(rename = "marks", skip_serializing_if = "is_default")]
     pub marks: OutcomeFlags,
     #[serde(skip_serializing_if = "is_default")]
     pub reviewed: ReviewState,
     #[serde(skip_serializing_if = "is_default")]
     pub spend: Usage,
-    #[serde(skip_serializing_if = "is_default")]
-    #[serde(rename = "agency")]
+    #[serde(rename = "agency", skip_serializing_if = "is_default")]
     pub agent_state: Option<Box<AgentState>>,
     /// The latest review package that was put to a person.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(rename = "referral", skip_serializing_if = "is_default")]
     pub referral: Option<Box<ReviewRequest>>,
-    /// Times that it was started alone since it last got anywhere.
+    /// Times that it was started alone since it last made progress.
     #[serde(skip_serializing_if = "is_default")]
     pub lone_starts: u32,
     pub(super) phase: Phase,
@@ -125,6 +115,7 @@ pub struct ItemState {
     pub(super) backoff: Option<Backoff>,
 }
 
+/// The kind of step that an item needs next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Phase {
@@ -145,12 +136,14 @@ pub(super) enum Phase {
     Concluded(Rung),
 }
 
+/// The wait before the next attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Backoff {
     pub until: Timestamp,
     pub wait_ms: u64,
 }
 
+/// What a finished stage left.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StageResult {
@@ -176,7 +169,7 @@ pub struct StageResult {
     pub(super) refuted: bool,
 }
 
-/// What the rates count. A mark is never taken back.
+/// What the rates count. A flag is never cleared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct OutcomeFlags {
@@ -198,26 +191,33 @@ impl ItemState {
         self.escalation.as_ref().map(|escalation| escalation.cause.reason)
     }
 
+    pub(super) fn set_result(
+        &mut self,
+        status: Status,
+        output: Option<StoredValue>,
+        escalation: Option<Escalation>,
+    ) {
+        self.status = status;
+        self.output = output;
+        self.escalation = escalation;
+    }
+
     /// Why it needs a person, if it does. An item that was undone has a cause, and needs nobody.
     pub fn waiting_cause(&self) -> Option<&Cause> {
-        let escalation = self.escalation.as_ref().filter(|_| self.status == Status::NeedsHuman);
-        escalation.map(|escalation| &escalation.cause)
+        let escalation = self.escalation.as_ref()?;
+        (self.status == Status::NeedsHuman).then_some(&escalation.cause)
     }
 
     /// Whether a write that must not be repeated was begun, and its outcome cannot be read back.
     pub fn may_have_written_once(&self, task: &Task) -> bool {
-        self.write.is_none()
-            && !self.is_conversing()
-            && self
-                .intent
-                .as_ref()
-                .is_some_and(|intent| task.stages[intent.stage].effect == Some(Effect::Once))
+        let is_once = |intent: &Intent| task.stages[intent.stage].effect == Some(Effect::Once);
+        self.write.is_none() && !self.is_conversing() && self.intent.as_ref().is_some_and(is_once)
     }
 
     /// Whether it went to a person because of a write that it began.
     pub fn has_failed_write(&self) -> bool {
-        let blameless = matches!(self.reason(), Some(Reason::Approval | Reason::HandedOver));
-        self.status == Status::NeedsHuman && self.marks.wrote && !blameless
+        let is_routine = matches!(self.reason(), Some(Reason::Approval | Reason::HandedOver));
+        self.status == Status::NeedsHuman && self.marks.wrote && !is_routine
     }
 
     /// Whether a stage so far left cookies or a page that a new process would lack.
@@ -227,9 +227,7 @@ impl ItemState {
 
     /// Whether a stage so far left a page that later ones may go on in.
     pub fn has_page(&self) -> bool {
-        self.stages
-            .iter()
-            .any(|result| result.session() == Some(SessionPart::Page) && !result.session_lost)
+        self.stages.iter().any(|it| it.session() == Some(SessionPart::Page) && !it.session_lost)
     }
 
     /// The stage that is being entered, done or checked.
@@ -278,7 +276,7 @@ impl ItemState {
         counted.filter_map(|result| result.proof).max().unwrap_or(Rung::None)
     }
 
-    /// A judge's word counts for nothing against a check that failed in an optional stage.
+    /// A judge's verdict counts for nothing against a check that failed in an optional stage.
     pub(super) fn discount(&self, rung: Rung) -> Rung {
         let mut counted = self.stages.iter().skip(self.last_write().unwrap_or(0));
         if rung == Rung::Model && counted.any(|result| result.refuted) { Rung::None } else { rung }
@@ -287,9 +285,10 @@ impl ItemState {
     /// The review package that waits for a person's findings.
     pub fn awaited_referral(&self) -> Option<&ReviewRequest> {
         let waits = self.status == Status::NeedsHuman && self.reason() == Some(Reason::HandedOver);
-        let referral = self.referral.as_deref().filter(|it| waits && it.verdict.is_none());
-        referral
-            .filter(|it| it.stage == self.stages.len() && self.current_stage() == Some(it.stage))
+        let request = self.referral.as_deref()?;
+        let is_current =
+            request.stage == self.stages.len() && self.current_stage() == Some(request.stage);
+        (waits && request.verdict.is_none() && is_current).then_some(request)
     }
 }
 

@@ -1,69 +1,10 @@
 //! The counts behind the four rates.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ItemState, Reason, Status, Usage};
-use crate::hash::Hash;
-
-/// What items that went to a person for one cause have in common.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Cause {
-    pub reason: Reason,
-    pub stage: Option<String>,
-    pub label: String,
-}
-
-/// A short name for a cause, the same in every run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct CauseId(pub u64);
-
-impl CauseId {
-    pub fn of(parts: &impl Serialize) -> Self {
-        let Hash(hash) = Hash::of(&serde_json::to_vec(parts).unwrap_or_default());
-        Self(hash.iter().take(6).fold(0, |id, byte| id << 8 | u64::from(*byte)))
-    }
-}
-
-impl Cause {
-    pub fn id(&self) -> CauseId {
-        CauseId::of(self)
-    }
-}
-
-impl fmt::Display for CauseId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:012x}", self.0)
-    }
-}
-
-impl FromStr for CauseId {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        u64::from_str_radix(text, 16)
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not the ID of a cause"))
-    }
-}
-
-impl From<CauseId> for String {
-    fn from(id: CauseId) -> Self {
-        id.to_string()
-    }
-}
-
-impl TryFrom<String> for CauseId {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
+use super::{Cause, ItemState, Status, Usage};
 
 /// Counts over a run's finished items.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,18 +53,19 @@ impl Tally {
         if state.status == Status::Pending {
             return;
         }
-        let (verified, marks) = (state.status == Status::Verified, state.marks);
+        let verified = state.status == Status::Verified;
         let reviewed = &state.reviewed;
-        let (measured, wrong) = (reviewed.is_measured(), reviewed.right == Some(false));
+        let measured = reviewed.is_measured();
+        let wrong = reviewed.right == Some(false);
         for (counter, applies) in [
             (&mut self.verified, verified),
             (&mut self.needs_human, state.status == Status::NeedsHuman),
             (&mut self.accepted, state.status == Status::Accepted),
             (&mut self.rejected, state.status == Status::Rejected),
-            (&mut self.written, verified && marks.wrote),
-            (&mut self.first_pass, verified && !marks.failed_attempt),
-            (&mut self.false_success, marks.false_success),
-            (&mut self.escalated, marks.escalated),
+            (&mut self.written, verified && state.marks.wrote),
+            (&mut self.first_pass, verified && !state.marks.failed_attempt),
+            (&mut self.false_success, state.marks.false_success),
+            (&mut self.escalated, state.marks.escalated),
             (&mut self.drawn, reviewed.drawn.is_some()),
             (&mut self.unanswered, state.awaits_answer()),
             (&mut self.measured, measured),

@@ -25,23 +25,22 @@ fn check_first() -> Task {
 
 fn intend() -> Event {
     let request = Blob::new(EvidenceKind::Request, "w").piece;
-    let (key, basis) = ("key".to_owned(), request.hash);
-    Decision::Intend(Box::new(Intent {
+    let intent = Intent {
         stage: 0,
-        key,
+        key: "key".to_owned(),
+        basis: request.hash,
         request,
-        basis,
         before: Vec::new(),
         approval: None,
         identity: None,
         period: None,
         condition: None,
         origin: None,
-    }))
-    .into()
+    };
+    Decision::Intend(Box::new(intent)).into()
 }
 
-fn looked(waited_ms: u64, reading: ReadBackResult) -> Event {
+fn read_back(waited_ms: u64, reading: ReadBackResult) -> Event {
     Event::ReadBack(ReadBackEvent {
         stage: 0,
         pieces: Vec::new(),
@@ -54,7 +53,7 @@ fn looked(waited_ms: u64, reading: ReadBackResult) -> Event {
 }
 
 fn absent(waited_ms: u64) -> Event {
-    looked(waited_ms, ReadBackResult::AsBefore(String::new()))
+    read_back(waited_ms, ReadBackResult::AsBefore(String::new()))
 }
 
 fn after(task: &Task, events: impl IntoIterator<Item = Event>) -> ItemState {
@@ -64,11 +63,8 @@ fn after(task: &Task, events: impl IntoIterator<Item = Event>) -> ItemState {
 }
 
 fn reason(next: Next) -> Option<Reason> {
-    if let Next::Decide(Decision::Escalate(escalation)) = next {
-        Some(escalation.cause.reason)
-    } else {
-        None
-    }
+    let Next::Decide(Decision::Escalate(escalation)) = next else { return None };
+    Some(escalation.cause.reason)
 }
 
 #[test]
@@ -107,7 +103,7 @@ fn an_unanswered_write_is_absent_only_after_timeout_and_settle() {
 fn a_read_back_that_keeps_failing_is_not_absence() {
     let task = check_first();
     let unread =
-        || looked(60_000, ReadBackResult::Unread(Fault::new(FaultKind::ActionError, "", "")));
+        || read_back(60_000, ReadBackResult::Unread(Fault::new(FaultKind::ActionError, "", "")));
     let state = after(&task, [absent(0), intend(), unread(), unread(), unread()]);
     assert_eq!(reason(next(&task, &state, START)), Some(Reason::EffectUnknown));
 }
@@ -115,10 +111,8 @@ fn a_read_back_that_keeps_failing_is_not_absence() {
 #[test]
 fn a_clock_that_is_set_back_does_not_stretch_a_backoff() {
     let task = task("effect = 'read'");
-    let mut state = after(
-        &task,
-        [Event::Fault { stage: 0, fault: Fault::new(FaultKind::ActionError, "", "") }],
-    );
+    let fault = Fault::new(FaultKind::ActionError, "", "");
+    let mut state = after(&task, [Event::Fault { stage: 0, fault }]);
     let Next::Decide(retry) = next(&task, &state, START) else { panic!("no retry") };
     state.apply(&task, &retry.into()).unwrap();
     assert_eq!(next(&task, &state, START), Next::Wait(Duration::from_secs(1)));
@@ -132,9 +126,9 @@ fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_
     let idempotent = task(
         "effect = 'idempotent'\nread_back.command.run = ['r']\napplied = 'after.stdout == \"x\"'",
     );
-    let then = |task: &Task, arrival, look| {
+    let then = |task: &Task, arrival, event| {
         let mut state = after(task, [absent(0), intend()]);
-        for event in arrive(task, &state, arrival).into_iter().chain([look]) {
+        for event in arrive(task, &state, arrival).into_iter().chain([event]) {
             state.apply(task, &event).unwrap();
         }
         assert_eq!((state.attempts, state.marks.failed_attempt), (1, false));
@@ -143,10 +137,8 @@ fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_
     let an_hour = 3_600_000;
     let unseen = then(&check_first(), Arrival::Usual, absent(an_hour));
     assert_eq!(reason(unseen), Some(Reason::EffectUnknown));
-    assert_eq!(
-        then(&check_first(), Arrival::Usual, looked(0, ReadBackResult::Applied)),
-        Next::Act(1)
-    );
+    let applied = read_back(0, ReadBackResult::Applied);
+    assert_eq!(then(&check_first(), Arrival::Usual, applied), Next::Act(1));
     assert_eq!(then(&check_first(), Arrival::Unsent, absent(0)), Next::Act(0));
     assert_eq!(then(&idempotent, Arrival::Usual, absent(an_hour)), Next::Act(0));
 

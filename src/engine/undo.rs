@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::read_back::{RecordReading, differences};
-use super::{EvidenceRef, ItemState};
+use super::{EvidenceRef, Intent, ItemState};
 use crate::expr::{FieldPath, StageId};
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -21,6 +21,7 @@ pub struct UndoTarget {
     pub at: Option<Timestamp>,
 }
 
+/// How far `undo` has got with an item's writes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct UndoState {
@@ -31,6 +32,7 @@ pub struct UndoState {
     pub done: Vec<StageId>,
 }
 
+/// How a record now compares with its readings before and after a write.
 #[derive(Debug, PartialEq)]
 pub enum RecordState {
     /// The record is as it was before the write.
@@ -46,20 +48,21 @@ pub enum RecordState {
 impl ItemState {
     /// The writes that are still to take back, the earliest first.
     pub fn undo_targets(&self) -> Vec<UndoTarget> {
-        let finished = self.stages.iter().enumerate().filter(|(_, result)| result.wrote).map(
-            |(stage, result)| {
-                let change = result.change.clone();
-                let (before, after, at) = change
-                    .map_or((Vec::new(), None, None), |it| (it.before, Some(it.after), it.written));
-                UndoTarget { stage, before, after, at }
-            },
-        );
-        let open = self.intent.iter().filter(|intent| intent.origin.is_none()).map(|intent| {
-            let seen =
-                self.write.as_ref().filter(|write| write.landed).map(|write| write.after.clone());
-            UndoTarget { stage: intent.stage, before: intent.before.clone(), after: seen, at: None }
-        });
-        finished.chain(open).filter(|made| !self.undoing.done.contains(&made.stage)).collect()
+        let mut targets = Vec::new();
+        for (stage, result) in self.stages.iter().enumerate().filter(|(_, result)| result.wrote) {
+            targets.push(match result.change.clone() {
+                Some(it) => {
+                    UndoTarget { stage, before: it.before, after: Some(it.after), at: it.written }
+                }
+                None => UndoTarget { stage, before: Vec::new(), after: None, at: None },
+            });
+        }
+        if let Some(Intent { stage, before, origin: None, .. }) = &self.intent {
+            let after = self.write.as_ref().filter(|it| it.landed).map(|it| it.after.clone());
+            targets.push(UndoTarget { stage: *stage, before: before.clone(), after, at: None });
+        }
+        targets.retain(|target| !self.undoing.done.contains(&target.stage));
+        targets
     }
 }
 
@@ -78,12 +81,10 @@ pub fn record_state(
     if before.is_absent() && now.is_absent() {
         return RecordState::Restored;
     } else if before.is_absent() || now.is_absent() {
-        let untouched = left.content() == now.content();
-        return if untouched {
-            RecordState::AsLeft
-        } else {
-            RecordState::Overwritten("it is not as the write left it".to_owned())
-        };
+        if left.content() == now.content() {
+            return RecordState::AsLeft;
+        }
+        return RecordState::Overwritten("it is not as the write left it".to_owned());
     }
     let restored =
         read_back.undo.as_ref().map(|undo| undo.action.reads().before_fields).unwrap_or_default();
@@ -96,17 +97,12 @@ pub fn record_state(
         applied.after_fields.iter().chain(restored).chain(harmed).collect();
     let unrestored =
         || fields.iter().copied().filter(|path| path.find(before.value) != path.find(now.value));
-    match (
-        differences(unrestored(), before.value, now.value),
-        differences(unrestored(), left.value, now.value),
-    ) {
-        (None, _) => RecordState::Restored,
-        (_, Some(change)) => RecordState::Overwritten(change),
-        (Some(rest), None)
-            if differences(fields.iter().copied(), left.value, now.value).is_some() =>
-        {
-            RecordState::InPart(rest)
-        }
-        (Some(_), None) => RecordState::AsLeft,
+    let Some(rest) = differences(unrestored(), before.value, now.value) else {
+        return RecordState::Restored;
+    };
+    match differences(unrestored(), left.value, now.value) {
+        Some(change) => RecordState::Overwritten(change),
+        None if differences(fields, left.value, now.value).is_some() => RecordState::InPart(rest),
+        None => RecordState::AsLeft,
     }
 }

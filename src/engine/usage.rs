@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::task::Limits;
 use crate::time::format_duration;
 
+/// Turns, tokens, money and time that were used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -37,10 +38,10 @@ impl Usage {
     /// What is left of each limit.
     pub fn left_of(self, limits: &Limits) -> Limits {
         Limits {
-            turns: limits.turns.map(|most| most.saturating_sub(self.turns)),
-            tokens: limits.tokens.map(|most| most.saturating_sub(self.tokens)),
-            usd: limits.usd.map(|most| (most - self.dollars()).max(Decimal::ZERO)),
-            time: limits.time.map(|most| most.saturating_sub(Duration::from_millis(self.millis))),
+            turns: limits.turns.map(|max| max.saturating_sub(self.turns)),
+            tokens: limits.tokens.map(|max| max.saturating_sub(self.tokens)),
+            usd: limits.usd.map(|max| (max - self.dollars()).max(Decimal::ZERO)),
+            time: limits.time.map(|max| max.saturating_sub(Duration::from_millis(self.millis))),
         }
     }
 
@@ -48,10 +49,10 @@ impl Usage {
     pub fn exhausts(self, limits: &Limits) -> Option<String> {
         let time = Duration::from_millis(self.millis);
         let spent = [
-            limits.turns.filter(|most| self.turns >= *most).map(|most| format!("{most} turns")),
-            limits.tokens.filter(|most| self.tokens >= *most).map(|most| format!("{most} tokens")),
-            limits.usd.filter(|most| self.dollars() >= *most).map(|most| format!("${most}")),
-            limits.time.filter(|most| time >= *most).map(format_duration),
+            limits.turns.filter(|max| self.turns >= *max).map(|max| format!("{max} turns")),
+            limits.tokens.filter(|max| self.tokens >= *max).map(|max| format!("{max} tokens")),
+            limits.usd.filter(|max| self.dollars() >= *max).map(|max| format!("${max}")),
+            limits.time.filter(|max| time >= *max).map(format_duration),
         ];
         spent.into_iter().flatten().next()
     }

@@ -13,7 +13,7 @@ pub enum Arrival {
     /// It had none, or that worker may have done anything that the item's state allows.
     #[default]
     Usual,
-    /// It was never given leave to send the open write.
+    /// It was never given a permit to send the open write.
     Unsent,
     /// One worker after another was lost with this item.
     Crashed,
@@ -21,11 +21,10 @@ pub enum Arrival {
 
 /// None of these costs the item an attempt.
 pub fn arrive(task: &Task, state: &ItemState, arrival: Arrival) -> Vec<Event> {
-    let open = state.intent.as_ref().filter(|_| state.fault.is_none());
     let lost = state.is_sending().then_some(Decision::WorkerLost.into());
-    match (arrival, open) {
+    match (arrival, &state.intent) {
         _ if state.status != Status::Pending => Vec::new(),
-        (Arrival::Unsent, Some(intent)) => {
+        (Arrival::Unsent, Some(intent)) if state.fault.is_none() => {
             let detail = "Its worker was lost before the write was sent.";
             let fault = Fault::new(FaultKind::NotSent, "worker lost", detail);
             vec![Event::Fault { stage: intent.stage, fault }, Decision::FreeRetry.into()]
@@ -40,7 +39,7 @@ pub fn arrive(task: &Task, state: &ItemState, arrival: Arrival) -> Vec<Event> {
 }
 
 impl ItemState {
-    /// Whether a write that is read back has its intent, and no word yet of what came of it.
+    /// Whether a write that is read back has its intent, and no outcome yet.
     pub fn is_sending(&self) -> bool {
         self.write.as_ref().is_some_and(|write| write.sending)
     }

@@ -4,22 +4,23 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::state::{Phase, StageResult, is_default};
+use super::state::{StageResult, is_default};
 use super::{EvidenceRef, Fault, FaultKind, Finding, ItemState, Reason, StageEvidence};
 use crate::expr::StageId;
-use crate::task::{Autonomy, Effect, Rung, Task};
+use crate::task::{Effect, Rung, Task};
 use crate::time::Timestamp;
 
 /// However few attempts a task allows, a read-back is tried this often before the outcome is unknown.
 const MIN_READ_BACKS: u32 = 3;
-const POLL_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+const MIN_POLL_PAUSE: Duration = Duration::from_millis(50);
+const MAX_POLL_PAUSE: Duration = Duration::from_secs(2);
 
 /// One reading of the record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReadBackEvent {
     pub stage: StageId,
     pub pieces: Vec<EvidenceRef>,
-    /// The time from the last send, or from recovery, to the start of this read. A steady clock
+    /// The time from the last send, or from recovery, to the start of this read. A monotonic clock
     /// measures it, so that a clock that is set forward cannot make a write look absent.
     pub waited_ms: u64,
     /// Whether a send that got no answer can land after this reading, however late that is.
@@ -31,6 +32,7 @@ pub struct ReadBackEvent {
     pub at: Timestamp,
 }
 
+/// What a reading shows of the write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadBackResult {
@@ -62,10 +64,9 @@ pub struct WriteState {
     /// Between an intent and what came of sending it.
     pub(super) sending: bool,
     /// Whether its sender may still be alive, and send at any time.
-    #[serde(skip_serializing_if = "is_default")]
-    #[serde(rename = "stray")]
+    #[serde(rename = "stray", skip_serializing_if = "is_default")]
     pub sender_lost: bool,
-    /// As [`Look::may_land`] last said. It outlasts a resend, and keeps the intent open.
+    /// As [`ReadBackEvent::may_land`] last said. It outlasts a resend, and keeps the intent open.
     #[serde(skip_serializing_if = "is_default")]
     pub may_land: bool,
     pub(super) failure: Option<Fault>,
@@ -149,11 +150,10 @@ impl WriteState {
     pub fn window(&self, task: &Task, stage: StageId) -> Duration {
         let stage = &task.stages[stage];
         let Some(read_back) = &stage.read_back else { return Duration::ZERO };
+        let timeout = stage.timeout.unwrap_or(task.constraints.timeout);
         match self.send_state {
             SendState::NotSent => Duration::ZERO,
-            SendState::Unanswered => {
-                read_back.wait_without_answer(stage.timeout.unwrap_or(task.constraints.timeout))
-            }
+            SendState::Unanswered => read_back.wait_without_answer(timeout),
             SendState::Answered | SendState::Accepted => read_back.settle,
         }
     }
@@ -163,7 +163,7 @@ impl WriteState {
         let Some(waited) = self.waited_ms.map(Duration::from_millis) else { return Duration::ZERO };
         match self.failed_readings {
             0 => poll_pause(waited, self.window(task, stage)),
-            failed => task.escalation.wait(failed - 1, 0.0).max(POLL_PAUSES.0),
+            failed => task.escalation.wait(failed - 1, 0.0).max(MIN_POLL_PAUSE),
         }
     }
 }
@@ -171,28 +171,28 @@ impl WriteState {
 /// Short at first, and never past the end of the window.
 pub fn poll_pause(waited: Duration, window: Duration) -> Duration {
     // Each reading is journalled, so a long wait has longer pauses.
-    let longest = POLL_PAUSES.1.max(window / 30);
-    waited.clamp(POLL_PAUSES.0, longest).min(window.saturating_sub(waited))
+    let longest = MAX_POLL_PAUSE.max(window / 30);
+    waited.clamp(MIN_POLL_PAUSE, longest).min(window.saturating_sub(waited))
 }
 
 impl ItemState {
-    pub(super) fn apply_read_back(&mut self, task: &Task, look: &ReadBackEvent) {
+    pub(super) fn apply_read_back(&mut self, task: &Task, read: &ReadBackEvent) {
         if self.intent.is_none() {
-            return self.apply_first_reading(task, look);
+            return self.apply_first_reading(task, read);
         }
-        let foreign = self.intent.as_ref().is_some_and(|intent| intent.origin.is_some());
+        let foreign = self.has_foreign_intent();
         let Some(write) = &mut self.write else { return };
-        write.waited_ms = Some(look.waited_ms);
+        write.waited_ms = Some(read.waited_ms);
         write.sending = false;
-        write.may_land = look.may_land;
-        if !matches!(look.reading, ReadBackResult::Unread(_)) {
-            write.after = look.pieces.clone();
+        write.may_land = read.may_land;
+        if !matches!(read.reading, ReadBackResult::Unread(_)) {
+            write.after = read.pieces.clone();
             write.failed_readings = 0;
         }
-        let waited_enough = Duration::from_millis(look.waited_ms) >= write.window(task, look.stage);
+        let waited_enough = Duration::from_millis(read.waited_ms) >= write.window(task, read.stage);
         let declined =
             write.failure.as_ref().is_some_and(|fault| fault.kind == FaultKind::Declined);
-        match &look.reading {
+        match &read.reading {
             // Whatever the record holds now is somebody else's doing.
             _ if declined && !write.sent_before => {
                 self.fault = write.failure.take();
@@ -209,7 +209,7 @@ impl ItemState {
             }
             // Another run's write is settled, and this run's own begins with a fresh reading.
             ReadBackResult::Applied if foreign => self.close_intent(),
-            ReadBackResult::Applied => self.proved(task, look, Some(look.at)),
+            ReadBackResult::Applied => self.finish_write(task, read, Some(read.at)),
             ReadBackResult::Wrong(fault) => {
                 write.keep_open();
                 write.landed = true;
@@ -218,33 +218,30 @@ impl ItemState {
             }
             ReadBackResult::AsBefore(_) | ReadBackResult::Different(_) if !waited_enough => {}
             ReadBackResult::AsBefore(seen) | ReadBackResult::Different(seen) => {
-                self.not_applied(task, look, seen, foreign)
+                self.not_applied(task, read, seen, foreign)
             }
         }
     }
 
-    fn apply_first_reading(&mut self, task: &Task, look: &ReadBackEvent) {
-        match &look.reading {
-            ReadBackResult::Applied => self.proved(task, look, None),
+    fn apply_first_reading(&mut self, task: &Task, read: &ReadBackEvent) {
+        match &read.reading {
+            ReadBackResult::Applied => self.finish_write(task, read, None),
             ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) => {
                 self.fault = Some(fault.clone())
             }
             ReadBackResult::AsBefore(_) | ReadBackResult::Different(_) => {
-                self.write = Some(WriteState {
-                    before: look.pieces.clone(),
-                    may_send: true,
-                    ..WriteState::default()
-                });
+                let before = read.pieces.clone();
+                self.write = Some(WriteState { before, may_send: true, ..WriteState::default() });
             }
         }
     }
 
-    fn not_applied(&mut self, task: &Task, look: &ReadBackEvent, seen: &str, foreign: bool) {
-        let effect = task.stages[look.stage].effect;
+    fn not_applied(&mut self, task: &Task, read: &ReadBackEvent, seen: &str, foreign: bool) {
+        let effect = task.stages[read.stage].effect;
         let is_conditional = self.intent.as_ref().is_some_and(|intent| intent.condition.is_some());
         let only_one_can_land = effect == Some(Effect::Idempotent) || is_conditional;
         let Some(write) = &mut self.write else { return };
-        let absent = matches!(look.reading, ReadBackResult::AsBefore(_));
+        let absent = matches!(read.reading, ReadBackResult::AsBefore(_));
         let refused_for_good =
             write.failure.as_ref().is_some_and(|fault| fault.final_reason().is_some());
         if write.send_state == SendState::Accepted {
@@ -282,32 +279,36 @@ impl ItemState {
         }
     }
 
-    fn proved(&mut self, task: &Task, look: &ReadBackEvent, written: Option<Timestamp>) {
-        let write = self.write.take().filter(|_| written.is_some());
-        let (before, reply) =
-            write.map_or((look.pieces.clone(), None), |write| (write.before, write.reply));
+    fn finish_write(&mut self, task: &Task, read: &ReadBackEvent, written: Option<Timestamp>) {
+        let (before, reply) = match self.write.take() {
+            Some(write) if written.is_some() => (write.before, write.reply),
+            _ => (read.pieces.clone(), None),
+        };
+        let no_reply = StageEvidence { stage: read.stage, ..StageEvidence::default() };
         self.stages.push(StageResult {
-            gathered: Some(
-                reply.unwrap_or(StageEvidence { stage: look.stage, ..StageEvidence::default() }),
-            ),
-            change: Some(RecordChange { before, after: look.pieces.clone(), written }),
-            origins: [look.stage].into(),
+            gathered: Some(reply.unwrap_or(no_reply)),
+            change: Some(RecordChange { before, after: read.pieces.clone(), written }),
+            origins: [read.stage].into(),
             claim: self.claim.take(),
             wrote: written.is_some(),
             // The first finding is that of `applied`.
-            proof: Some(look.findings.first().map_or(Rung::GroundTruth, |applied| applied.rung)),
+            proof: Some(read.findings.first().map_or(Rung::GroundTruth, |applied| applied.rung)),
             ..StageResult::default()
         });
-        (self.intent, self.backoff, self.lone_starts) = (None, None, 0);
-        self.approved.take_if(|_| task.stages[look.stage].autonomy == Autonomy::Draft);
-        self.phase = Phase::Checking { optional: false };
+        self.finish_action(&task.stages[read.stage], false);
     }
 
     fn outcome_unknown(&mut self, why: &str) {
-        self.write.iter_mut().for_each(WriteState::keep_open);
+        if let Some(write) = &mut self.write {
+            write.keep_open();
+        }
         let detail = format!("This write may or may not have happened, because {why}");
-        self.fault =
-            Some(Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail));
+        self.fault = Some(Fault::halted(Reason::EffectUnknown, "outcome unknown", detail));
+    }
+
+    /// Whether the open intent is another run's, which this one has taken over.
+    pub fn has_foreign_intent(&self) -> bool {
+        self.intent.as_ref().is_some_and(|intent| intent.origin.is_some())
     }
 
     /// Whether its open intent has a send that got no answer, and may land at any time.

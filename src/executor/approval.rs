@@ -3,7 +3,7 @@
 use super::ItemExecutor;
 use crate::actions::Prepared;
 use crate::engine::read_back::RecordReading;
-use crate::engine::{Blob, Decision, Fault, FaultKind, Reason};
+use crate::engine::{Blob, Decision, Fault, Reason};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
@@ -64,14 +64,11 @@ impl ItemExecutor {
         if shown != description {
             detail += &format!(" (all of it: counterfoil evidence {})", request.piece.hash);
         }
-        self.journal.record(Decision::Draft {
-            stage,
-            request: request.piece.clone(),
-            fingerprint,
-        })?;
+        let piece = request.piece.clone();
+        self.journal.record(Decision::Draft { stage, request: piece, fingerprint })?;
         self.journal.blobs.push(request);
         let label = if why_no_undo.is_some() { "cannot be undone" } else { "draft" };
-        Ok(Fault::new(FaultKind::Halted(Reason::Approval), label, detail))
+        Ok(Fault::halted(Reason::Approval, label, detail))
     }
 }
 

@@ -13,9 +13,10 @@ use crate::store::{
 };
 use crate::task::Task;
 
-/// Resolves when an append is safe.
+/// Resolves when an append is durable.
 pub type CommitFuture = BoxFuture<'static, Result<CommitResult, StoreError>>;
 
+/// The storage that an item runs against: a local store, or a cluster.
 pub trait Backend: EvidenceSource + Send + Sync {
     fn header(&self) -> &RunHeader;
 
@@ -46,6 +47,7 @@ pub trait Backend: EvidenceSource + Send + Sync {
     ) -> BoxFuture<'a, Result<IntentOwner, Error>>;
 }
 
+/// The run that left an intent open, and the item as that run has it.
 pub struct IntentOwner {
     pub header: RunHeader,
     pub task: Task,
@@ -75,14 +77,16 @@ impl LocalBackend {
         let mut earlier = Vec::new();
         if task.reads.previous {
             for run in store.snapshot()?.runs_before(header.number)? {
-                earlier
-                    .extend(Some(run?).filter(|run| run.task == header.task).map(|run| run.number));
+                let run = run?;
+                if run.task == header.task {
+                    earlier.push(run.number);
+                }
             }
         }
-        let journal = Journal::open(store, header)?;
+
         Ok(Arc::new(Self {
             store: store.clone(),
-            journal,
+            journal: Journal::open(store, header)?,
             header: header.clone(),
             task,
             earlier,
@@ -91,7 +95,8 @@ impl LocalBackend {
     }
 
     pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState), StoreError> {
-        let (snapshot, run) = (self.store.snapshot()?, self.header.number);
+        let snapshot = self.store.snapshot()?;
+        let run = self.header.number;
         Ok((snapshot.item(run, number)?, snapshot.state(run, number)?))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::{Interrupted, ItemExecutor};
 use crate::actions::Prepared;
 use crate::engine::ItemNo;
-use crate::engine::ledger::LedgerEntry;
+use crate::engine::ledger::{CompletedWrite, LedgerEntry};
 use crate::error::Error;
 use crate::expr::{Scope, StageId};
 use crate::hash::Hash;
@@ -14,6 +14,7 @@ use crate::store::{LedgerKey, Store};
 use crate::task::Effect;
 use crate::value::Value;
 
+/// Collects, for each item, a line for each write that a real run would make.
 pub struct DryRun {
     /// The store whose ledger a real run would meet.
     pub real: Option<Store>,
@@ -58,11 +59,8 @@ impl ItemExecutor {
             };
             lines.push(format!("{}: {description}", later.name));
         }
-        dry_run
-            .writes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(self.journal.number, lines);
+        let mut writes = dry_run.writes.lock().unwrap_or_else(PoisonError::into_inner);
+        writes.insert(self.journal.number, lines);
         Ok(())
     }
 
@@ -75,19 +73,15 @@ impl ItemExecutor {
         key: &Hash,
     ) -> Option<String> {
         if let Some(open) = &entry.open {
-            return Some(format!(
-                "First, the run {}'s open intent would have to be settled.",
-                open.run
-            ));
+            let run = &open.run;
+            return Some(format!("First, the run {run}'s open intent would have to be settled."));
         }
-        let spec = &self.task.stages[stage];
-        if spec.effect == Some(Effect::Once) {
+        if self.task.stages[stage].effect == Some(Effect::Once) {
             match self.earlier_write(stage, scope, entry, key) {
                 Ok(None) => {}
-                Ok(Some(done)) => {
+                Ok(Some(CompletedWrite { run, .. })) => {
                     return Some(format!(
-                        "It would not be repeated, because the run {} made it.",
-                        done.run
+                        "It would not be repeated, because the run {run} made it."
                     ));
                 }
                 Err(fault) => return Some(format!("It would go to a person: {}", fault.detail)),

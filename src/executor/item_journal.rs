@@ -1,13 +1,14 @@
 //! One item's state, with the records and evidence that are not yet on disk.
 
+use std::mem;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::backend::{Backend, CommitFuture, LocalBackend};
+use super::backend::{Backend, CommitFuture};
 use super::scope::ScopeLoader;
 use crate::engine::agent::AgentEvent;
 use crate::engine::ledger::{self, LedgerUpdate};
-use crate::engine::{Actor, Blob, Decision, Event, ItemNo, ItemState, Record};
+use crate::engine::{Blob, Decision, Event, EvidenceRef, ItemNo, ItemState, Record};
 use crate::error::{Error, StoreError};
 use crate::expr::{Scope, StageId};
 use crate::store::{Append, CommitResult, Item, LedgerKey};
@@ -15,12 +16,13 @@ use crate::task::Task;
 use crate::time::Timestamp;
 use crate::value::Value;
 
+/// Applies each event to the state at once, and keeps its record until the next commit.
 pub struct ItemJournal {
     pub backend: Arc<dyn Backend>,
     pub number: ItemNo,
     pub item: Item,
     pub state: ItemState,
-    /// Empty until [`Self::recall_scope`].
+    /// Empty until [`Self::load_scope`].
     pub scope: Scope,
     records: Vec<Record>,
     pub blobs: Vec<Blob>,
@@ -29,6 +31,7 @@ pub struct ItemJournal {
     caller: Option<CallingItem>,
 }
 
+/// The item's own state and scope, put aside during a tool's write.
 struct CallingItem {
     stage: StageId,
     tool: Arc<Task>,
@@ -36,15 +39,10 @@ struct CallingItem {
     scope: Scope,
 }
 
-/// A sheet's states at one moment.
+/// The states to go back to if a commit is refused.
 pub struct Savepoint(ItemState, Option<ItemState>);
 
 impl ItemJournal {
-    pub fn load(backend: Arc<LocalBackend>, number: ItemNo) -> Result<Self, StoreError> {
-        let (item, state) = backend.load(number)?;
-        Ok(Self::new(backend, number, item, state))
-    }
-
     pub fn new(backend: Arc<dyn Backend>, number: ItemNo, item: Item, state: ItemState) -> Self {
         let (scope, records, blobs, ledger) = Default::default();
         Self { backend, number, item, state, scope, records, blobs, ledger, caller: None }
@@ -55,8 +53,8 @@ impl ItemJournal {
     }
 
     pub fn load_scope(&mut self) -> Result<(), StoreError> {
-        let (task, header) = (self.backend.task(), self.backend.header());
-        self.scope = self.loader().scope(task, header, &self.item, &self.state)?;
+        let Self { backend, item, state, .. } = &*self;
+        self.scope = self.loader().scope(backend.task(), backend.header(), item, state)?;
         Ok(())
     }
 
@@ -70,25 +68,18 @@ impl ItemJournal {
 
     pub fn record(&mut self, event: impl Into<Event>) -> Result<(), Error> {
         let event = event.into();
-        self.enter(Record { at: Timestamp::now(), by: event.usual_actor(), event, why: None })
+        self.push(Record { at: Timestamp::now(), by: event.usual_actor(), event, why: None })
     }
 
-    pub fn record_by(
-        &mut self,
-        person: &str,
-        why: Option<&str>,
-        event: Event,
-    ) -> Result<(), Error> {
-        self.enter(Record {
-            at: Timestamp::now(),
-            by: Actor::Person(person.to_owned()),
-            event,
-            why: why.map(String::from),
-        })
+    /// Queues evidence for the next commit, and gives its reference.
+    pub fn add_blob(&mut self, blob: Blob) -> EvidenceRef {
+        let piece = blob.piece.clone();
+        self.blobs.push(blob);
+        piece
     }
 
     /// Applies a record and queues it, and keeps the scope and the ledger in step with the state.
-    fn enter(&mut self, mut record: Record) -> Result<(), Error> {
+    pub(super) fn push(&mut self, mut record: Record) -> Result<(), Error> {
         let falls_back = matches!(record.event, Event::Decision(Decision::FallBack { .. }));
         let state = match &mut self.caller {
             Some(caller) => {
@@ -104,7 +95,7 @@ impl ItemJournal {
             apply_event(backend.task(), backend.name(), &self.item.key, state, &record.event)?;
         self.ledger.extend(updates);
         self.scope.stages.resize(self.state.stages.len(), Value::Null);
-        if let Some(result) = self.scope.stages.last_mut().filter(|_| falls_back) {
+        if falls_back && let Some(result) = self.scope.stages.last_mut() {
             *result = Value::Null;
         }
         self.records.push(record);
@@ -121,16 +112,17 @@ impl ItemJournal {
 
     /// From here, records are those of the tool call that the item's agent has begun.
     pub fn enter_call(&mut self) -> Result<(), Error> {
-        let call = self
-            .state
-            .tool_call()
-            .and_then(|call| Some((call, self.backend.task().tool(call.stage, &call.tool)?)));
-        let (call, tool) = call.ok_or_else(|| Error::failed("no tool has been called"))?;
-        let (stage, tool, state) = (call.stage, tool.task.clone(), call.state.clone());
-        let scope = self.loader().call_scope(&tool, call, &self.scope)?;
-        let (state, scope) =
-            (std::mem::replace(&mut self.state, state), std::mem::replace(&mut self.scope, scope));
-        self.caller = Some(CallingItem { stage, tool, state, scope });
+        let no_call = || Error::failed("no tool has been called");
+        let call = self.state.tool_call().ok_or_else(no_call)?;
+        let tool = self.backend.task().tool(call.stage, &call.tool).ok_or_else(no_call)?;
+        let call_scope = self.loader().call_scope(&tool.task, call, &self.scope)?;
+        let call_state = call.state.clone();
+        self.caller = Some(CallingItem {
+            stage: call.stage,
+            tool: tool.task.clone(),
+            state: mem::replace(&mut self.state, call_state),
+            scope: mem::replace(&mut self.scope, call_scope),
+        });
         Ok(())
     }
 
@@ -138,7 +130,7 @@ impl ItemJournal {
     pub fn leave_call(&mut self) -> ItemState {
         let Some(caller) = self.caller.take() else { return ItemState::default() };
         self.scope = caller.scope;
-        std::mem::replace(&mut self.state, caller.state)
+        mem::replace(&mut self.state, caller.state)
     }
 
     /// The workspace of the agent whose tool call this is, if it is one.
@@ -147,7 +139,7 @@ impl ItemJournal {
         Some(caller.state.workspace(caller.stage)?.folder.clone())
     }
 
-    /// What tells the present tool call from the item's others.
+    /// What distinguishes the present tool call from the item's others.
     pub fn call_number(&self) -> Option<u32> {
         Some(self.caller.as_ref()?.state.tool_call()?.seq)
     }
@@ -171,21 +163,21 @@ impl ItemJournal {
     /// Returns once all that was recorded is on disk.
     pub async fn commit(&mut self) -> Result<CommitResult, StoreError> {
         match self.submit()? {
-            Some(receipt) => receipt.await,
+            Some(commit) => commit.await,
             None => Ok(CommitResult::Committed),
         }
     }
 
     pub fn submit(&mut self) -> Result<Option<CommitFuture>, StoreError> {
-        let (records, blobs) = (std::mem::take(&mut self.records), std::mem::take(&mut self.blobs));
-        let ledger = std::mem::take(&mut self.ledger);
+        let records = mem::take(&mut self.records);
+        let blobs = mem::take(&mut self.blobs);
         let append = Append {
             item: self.number,
             lane: self.item.lane,
             records: &records,
             state: self.caller.as_ref().map_or(&self.state, |caller| &caller.state),
             blobs: &blobs,
-            ledger,
+            ledger: mem::take(&mut self.ledger),
         };
         (!records.is_empty()).then(|| self.backend.clone().append(append)).transpose()
     }

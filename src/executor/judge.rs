@@ -1,14 +1,14 @@
 //! A judge stage: make the review package, and put it to the verifier.
 
-use super::{Interrupted, ItemExecutor};
-use crate::actions::ActionOutcome;
+use super::{Interrupted, ItemExecutor, ItemJournal};
 use crate::actions::agent::Claim;
 use crate::actions::judge::{
     Declared, JudgeContext, JudgeError, JudgeVerdict, Package, Reference, blind_reading,
 };
+use crate::actions::{ActionEnv, ActionOutcome};
 use crate::engine::{
-    Blob, Event, EvidenceKind, Fault, FaultKind, Reason, ReviewDecision, ReviewRequest,
-    StageEvidence,
+    Blob, Event, EvidenceKind, EvidenceRef, Fault, FaultKind, Reason, ReviewDecision,
+    ReviewRequest, StageEvidence,
 };
 use crate::error::Error;
 use crate::expr::{EvalError, StageId};
@@ -25,71 +25,58 @@ impl ItemExecutor {
             Ok(package) => package,
             Err(cause) => return Ok(Fault::unclear("judge", cause).into()),
         };
-        let sealed = Blob::json(EvidenceKind::Package, &package);
+        let package_blob = Blob::json(EvidenceKind::Package, &package);
         let outcome = match &judge.verifier {
-            Verifier::Person => self.refer(id, sealed)?,
+            Verifier::Person => self.request_review(id, package_blob)?,
             _ if package.artifacts.is_empty() => {
-                let cause = format!(
-                    "The judge has nothing to look at: {} is missing",
-                    package.lacking.join(" and ")
-                );
-                ActionOutcome {
-                    blobs: vec![sealed],
-                    ..Fault::unclear("judge", EvalError(cause)).into()
-                }
+                let missing = package.lacking.join(" and ");
+                let cause = format!("The judge has nothing to look at: {missing} is missing");
+                let fault = Fault::unclear("judge", EvalError(cause));
+                ActionOutcome { blobs: vec![package_blob], ..fault.into() }
             }
             _ if let Some(verdict) = self.earlier_verdict(id, &package)? => {
-                ActionOutcome { blobs: vec![sealed, verdict], ..ActionOutcome::default() }
+                ActionOutcome { blobs: vec![package_blob, verdict], ..ActionOutcome::default() }
             }
             Verifier::Model(_) if let Some(fault) = self.spent_budget()? => fault.into(),
-            _ => self.consult(id, judge, &package, sealed).await?,
+            _ => self.ask_verifier(id, judge, &package, package_blob).await?,
         };
         let context = self.context(id);
-        let redact =
-            |blob: Blob| Blob::new(blob.piece.kind, context.redact(&blob.bytes).into_owned());
-        Ok(ActionOutcome {
-            blobs: outcome.blobs.into_iter().map(redact).collect(),
-            fault: outcome.fault.map(|fault| context.redact_fault(fault)),
-            ..outcome
-        })
+        let redact = |it: Blob| Blob::new(it.piece.kind, context.redact(&it.bytes).into_owned());
+        let blobs = outcome.blobs.into_iter().map(redact).collect();
+        let fault = outcome.fault.map(|fault| context.redact_fault(fault));
+        Ok(ActionOutcome { blobs, fault, ..outcome })
     }
 
-    async fn consult(
+    async fn ask_verifier(
         &mut self,
         id: StageId,
         judge: &JudgeSpec,
         package: &Package,
-        sealed: Blob,
+        package_blob: Blob,
     ) -> Result<ActionOutcome, Interrupted> {
         self.journal.commit().await?;
         self.begin_activity(ActivityKind::Read, &self.task.clone().stages[id]).await?;
-        let (task, run_context) = (self.task.clone(), self.run_context.clone());
-        let (env, mut blobs) = (&run_context.env, Vec::new());
-        let client = env.network.clients.reading().map_err(Error::Failed)?;
-        let mut bench = JudgeContext::new(
-            &task,
-            &task.stages[id],
-            judge,
-            client,
-            &env.watchdog,
-            &env.halt_signal.stop,
-        );
+        let task = self.task.clone();
+        let run_context = self.run_context.clone();
+        let ActionEnv { network, watchdog, halt_signal, .. } = &run_context.env;
+        let client = network.clients.reading().map_err(Error::Failed)?;
+        let mut verifier =
+            JudgeContext::new(&task, &task.stages[id], judge, client, watchdog, &halt_signal.stop);
+        let mut blobs = Vec::new();
         let found = match blind_reading(judge).zip(package.screenshot.as_ref()) {
-            Some((what, picture)) => {
-                let read = bench.transcribe(what, picture).await;
+            Some((what, image)) => {
+                let read = verifier.transcribe(what, image).await;
                 read.map(|read| (Blob::json(EvidenceKind::Verdict, &read), None))
             }
             None => {
-                blobs.push(sealed);
+                blobs.push(package_blob);
                 let scope = self.journal.scope.clone();
-                bench
-                    .verify(package, &scope)
-                    .await
-                    .map(|it| (Blob::json(EvidenceKind::Verdict, &it), it.fault()))
+                let verdict = verifier.verify(package, &scope).await;
+                verdict.map(|it| (Blob::json(EvidenceKind::Verdict, &it), it.fault()))
             }
         };
-        self.record_usage(id, bench.spend)?;
-        blobs.extend(bench.replies);
+        self.record_usage(id, verifier.spend)?;
+        blobs.extend(verifier.replies);
         let fault = match found {
             Ok((verdict, fault)) => {
                 blobs.push(verdict);
@@ -113,19 +100,15 @@ impl ItemExecutor {
         let events = journal.into_iter().rev().map(|record| record.event);
         for event in events.take_while(|event| *event != Event::Review(ReviewDecision::Reopen)) {
             let Event::Evidence(StageEvidence { stage, pieces, .. }) = event else { continue };
-            let saved = |kind| {
-                pieces
-                    .iter()
-                    .find(|it| stage == id && it.kind == kind)
-                    .map(|it| loader.blob(it))
-                    .transpose()
-            };
+            if stage != id {
+                continue;
+            }
+            let saved = |kind| loader.blob_of_kind(&pieces, kind);
             let earlier =
                 saved(EvidenceKind::Package)?.and_then(|blob| blob.read_json::<Package>());
             if earlier.is_some_and(|earlier| earlier.artifacts == package.artifacts) {
-                let is_clear = |blob: &Blob| {
-                    blob.read_json().is_some_and(|it: JudgeVerdict| it.fault().is_none())
-                };
+                let is_clear =
+                    |it: &Blob| it.read_json().is_some_and(|it: JudgeVerdict| it.fault().is_none());
                 return Ok(saved(EvidenceKind::Verdict)?.filter(is_clear));
             }
         }
@@ -133,74 +116,50 @@ impl ItemExecutor {
     }
 
     fn package(&self, id: StageId, judge: &JudgeSpec) -> Result<Result<Package, EvalError>, Error> {
-        let (journal, task, loader) = (&self.journal, &self.task, self.journal.loader());
+        let Self { journal, task, .. } = self;
+        let ItemJournal { item, state, scope, .. } = journal;
         let pieces = |stage: StageId| {
-            journal
-                .state
-                .stages
-                .get(stage)
-                .and_then(|it| it.gathered.as_ref())
-                .into_iter()
-                .flat_map(|it| &it.pieces)
+            let gathered = state.stages.get(stage).and_then(|it| it.gathered.as_ref());
+            gathered.map_or(&[][..], |it| &it.pieces)
         };
-        let saved = |stage, kind| {
-            pieces(stage).find(|it| it.kind == kind).map(|it| loader.blob(it)).transpose()
+        let saved = |stage, kind| journal.loader().blob_of_kind(pieces(stage), kind);
+        let screenshot = match judge.screenshot {
+            Some(stage) => saved(stage, EvidenceKind::Screenshot)?.map(|it| it.bytes),
+            None => None,
         };
-        let screenshot = judge
-            .screenshot
-            .map(|stage| saved(stage, EvidenceKind::Screenshot))
-            .transpose()?
-            .flatten();
-        let texts = Package::exhibits(judge, &journal.scope);
-        let mut package = match Package::new(
-            task,
-            judge,
-            &journal.item.key,
-            &journal.scope,
-            texts,
-            screenshot.map(|it| it.bytes),
-        ) {
+        let texts = Package::exhibits(judge, scope);
+        let mut package = match Package::new(task, judge, &item.key, scope, texts, screenshot) {
             Ok(package) => package,
             unclear => return Ok(unclear),
         };
-        for stage in journal.state.origins_of(task, &task.stages[id].action.reads().stages) {
-            // Of an agent's evidence, all but the diff is its own account.
-            let raw = pieces(stage)
-                .filter(|it| task.stages[stage].agent().is_none() || it.kind == EvidenceKind::Diff);
-            package.evidence.extend(raw.map(|it| Reference {
-                stage: task.stages[stage].name.clone(),
-                kind: it.kind,
-                hash: it.hash,
-            }));
+        for source in state.origins_of(task, &task.stages[id].action.reads().stages) {
+            let stage = &task.stages[source];
+            for &EvidenceRef { kind, hash, .. } in pieces(source) {
+                // Of an agent's evidence, all but the diff is its own claim.
+                if stage.agent().is_none() || kind == EvidenceKind::Diff {
+                    package.evidence.push(Reference { stage: stage.name.clone(), kind, hash });
+                }
+            }
         }
         for stage in 0..id {
             let claim = saved(stage, EvidenceKind::Claim)?.and_then(|blob| blob.read_json());
-            package.claims.extend(claim.map(|Claim { summary, limits, .. }| Declared {
-                stage: task.stages[stage].name.clone(),
-                summary,
-                limits,
-            }));
+            if let Some(Claim { summary, limits, .. }) = claim {
+                let stage = task.stages[stage].name.clone();
+                package.claims.push(Declared { stage, summary, limits });
+            }
         }
         Ok(Ok(package))
     }
-}
 
-impl ItemExecutor {
     /// A person's findings hold only for the very package that they were given.
-    pub(super) fn refer(&mut self, stage: StageId, package: Blob) -> Result<ActionOutcome, Error> {
-        let referral =
-            self.journal.state.referral.as_ref().filter(|it| it.package == package.piece);
-        if let Some(piece) = referral.and_then(|referral| referral.verdict.clone()) {
-            return Ok(ActionOutcome {
-                blobs: vec![package, self.journal.loader().blob(&piece)?],
-                ..ActionOutcome::default()
-            });
+    fn request_review(&mut self, stage: StageId, package: Blob) -> Result<ActionOutcome, Error> {
+        let request = self.journal.state.referral.as_ref().filter(|it| it.package == package.piece);
+        if let Some(piece) = request.and_then(|request| request.verdict.clone()) {
+            let blobs = vec![package, self.journal.loader().blob(&piece)?];
+            return Ok(ActionOutcome { blobs, ..ActionOutcome::default() });
         }
-        self.journal.record(Event::ReviewRequested(ReviewRequest {
-            stage,
-            package: package.piece.clone(),
-            verdict: None,
-        }))?;
+        let request = ReviewRequest { stage, package: package.piece.clone(), verdict: None };
+        self.journal.record(Event::ReviewRequested(request))?;
         self.journal.blobs.push(package);
         let detail =
             "A review package waits for a person's findings. `counterfoil verify KEY` prints it.";

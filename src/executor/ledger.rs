@@ -1,4 +1,4 @@
-//! An item's dealings with the ledger of writes.
+//! Reading and claiming an item's entry in the ledger of writes.
 
 use std::time::Duration;
 
@@ -20,7 +20,8 @@ impl ItemExecutor {
     ) -> Result<Option<LedgerEntry>, Interrupted> {
         self.journal.commit().await?;
         self.slot.request_permit(|| PermitRequest::Settle).await?;
-        let (backend, key) = (self.journal.backend.clone(), self.journal.ledger_key(stage));
+        let backend = self.journal.backend.clone();
+        let key = self.journal.ledger_key(stage);
         let entry = backend.entry(&key).await?;
         if entry.is_none() {
             self.slot.release_while(tokio::time::sleep(LEDGER_POLL)).await?;
@@ -31,12 +32,13 @@ impl ItemExecutor {
     /// Commits a decision together with its claim on the ledger, or neither.
     pub async fn claim(
         &mut self,
-        decision: Decision,
+        decision: fn(Box<Intent>) -> Decision,
         intent: Intent,
         version: u64,
     ) -> Result<CommitResult, Error> {
-        let (before, key) = (self.journal.savepoint(), self.journal.ledger_key(intent.stage));
-        self.journal.record(decision)?;
+        let before = self.journal.savepoint();
+        let key = self.journal.ledger_key(intent.stage);
+        self.journal.record(decision(Box::new(intent.clone())))?;
         self.journal.ledger.push((key, LedgerUpdate::Claim { intent, version }));
         let committed = self.journal.commit().await?;
         if committed == CommitResult::LedgerConflict {

@@ -46,10 +46,11 @@ use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
 use crate::task::{Stage, Task};
 use crate::time::Timestamp;
 
+/// Whether an item runs beside others.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Isolation {
     Together,
-    /// With no other item, so that a crash can only be its doing.
+    /// With no other item, so that only it can be the cause of a crash.
     Alone,
 }
 
@@ -81,6 +82,7 @@ impl<E: Into<Error>> From<E> for Interrupted {
     }
 }
 
+/// Drives one item. Its methods are in the files beside this one, each for one kind of step.
 pub struct ItemExecutor {
     pub run_context: Arc<RunContext>,
     pub task: Arc<Task>,
@@ -88,40 +90,36 @@ pub struct ItemExecutor {
     pub session: ItemSession,
     pub slot: Slot,
     pub free_retries: FreeRetries,
-    /// When the last write ended, or this process took it up.
+    /// When the last write ended, or this process loaded the item.
     pub in_doubt_since: Instant,
     /// The ledger's version just before the record was last read.
     pub ledger_seen: Option<u64>,
-    /// The shared workspaces that it has to itself.
+    /// The shared workspaces that it has locked.
     pub workspace_guards: Vec<WorkspaceGuard>,
 }
 
 impl ItemExecutor {
     pub fn load(run_context: Arc<RunContext>, number: ItemNo, slot: Slot) -> Result<Self, Error> {
-        let journal = ItemJournal::load(run_context.local_backend()?.clone(), number)?;
-        Self::new(run_context, journal, slot)
+        let backend = run_context.local_backend()?.clone();
+        let (item, state) = backend.load(number)?;
+        Self::new(run_context, ItemJournal::new(backend, number, item, state), slot)
     }
 
-    pub fn new(
-        run_context: Arc<RunContext>,
-        mut journal: ItemJournal,
-        slot: Slot,
-    ) -> Result<Self, Error> {
+    pub fn new(run: Arc<RunContext>, mut journal: ItemJournal, slot: Slot) -> Result<Self, Error> {
         journal.load_scope()?;
-        let holder = Arc::downgrade(&run_context);
-        let lookup = SecretLookup::new(move |name| holder.upgrade()?.env.secrets.value_of(name));
+        let weak = Arc::downgrade(&run);
+        let lookup = SecretLookup::new(move |name| weak.upgrade()?.env.secrets.value_of(name));
         journal.scope.secret_lookup = Some(lookup);
         if let Some(escalation) = doubtful_row(&journal) {
             journal.record(Decision::Escalate(escalation))?;
         }
-        let (task, (session, free_retries)) = (run_context.env.task.clone(), Default::default());
         Ok(Self {
-            run_context,
-            task,
+            task: run.env.task.clone(),
+            run_context: run,
             journal,
-            session,
+            session: ItemSession::default(),
             slot,
-            free_retries,
+            free_retries: FreeRetries::default(),
             in_doubt_since: Instant::now(),
             ledger_seen: None,
             workspace_guards: Vec::new(),
@@ -134,9 +132,9 @@ impl ItemExecutor {
         slot: Slot,
         isolation: Isolation,
     ) -> Result<(), Error> {
-        let mut work = Self::load(run_context, number, slot)?;
-        match work.begin(isolation).await {
-            Ok(()) | Err(Interrupted::Postponed) => work.finish().await,
+        let mut executor = Self::load(run_context, number, slot)?;
+        match executor.begin(isolation).await {
+            Ok(()) | Err(Interrupted::Postponed) => executor.finish().await,
             Err(Interrupted::Failed(error)) => Err(error),
         }
     }
@@ -163,23 +161,17 @@ impl ItemExecutor {
             if !journal.state.has_page() && !journal.is_in_call() {
                 self.session.close_page();
             }
-            match engine::next(
-                &task,
-                &journal.state,
-                Tick { now: Timestamp::now(), chance: fastrand::f64() },
-            ) {
+            let tick = Tick { now: Timestamp::now(), chance: fastrand::f64() };
+            let ItemJournal { state, scope, .. } = &*journal;
+            match engine::next(&task, state, tick) {
                 Next::LookUpPrevious => self.look_up_previous()?,
-                Next::Enter(stage) => {
-                    journal.record(engine::enter(&task, stage, &journal.scope))?
-                }
+                Next::Enter(stage) => journal.record(engine::enter(&task, stage, scope))?,
                 Next::Act(stage) => self.act(stage).await?,
                 Next::ReadBack(stage, pause) => self.read_back(stage, pause).await?,
                 Next::Replay(stage) => self.replay(stage).await?,
-                Next::Examine => {
-                    journal.record(engine::check_stage(&task, &journal.state, &journal.scope))?
-                }
+                Next::Examine => journal.record(engine::check_stage(&task, state, scope))?,
                 Next::Conclude => {
-                    let (event, blob) = engine::conclude(&task, &journal.state, &journal.scope);
+                    let (event, blob) = engine::conclude(&task, state, scope);
                     journal.blobs.extend(blob);
                     journal.record(event)?;
                 }
@@ -199,7 +191,7 @@ impl ItemExecutor {
         Ok(())
     }
 
-    /// Under `stop_after`, an item whose write is unproved keeps its place, or thousands more
+    /// Under `stop_after`, an item whose write is unproved keeps its slot, or thousands more
     /// could be written while it waits to fail.
     pub async fn pause(&mut self, time: Duration) -> Result<(), Interrupted> {
         self.journal.commit().await?;
@@ -208,16 +200,13 @@ impl ItemExecutor {
             return Ok(self.slot.request_permit(|| PermitRequest::Pause(time, kind)).await?);
         }
         let sleep = tokio::time::sleep(time);
-        let keeps_place =
-            self.task.escalation.stop_after.is_some() && self.journal.state.marks.wrote;
-        Ok(if keeps_place {
-            self.slot.hold(sleep).await
-        } else {
-            self.slot.release_while(sleep).await
-        }?)
+        if self.task.escalation.stop_after.is_some() && self.journal.state.marks.wrote {
+            return Ok(self.slot.hold(sleep).await?);
+        }
+        Ok(self.slot.release_while(sleep).await?)
     }
 
-    /// In a cluster, puts what was done on record, and waits for leave to do the stage's action.
+    /// On a cluster, commits what was done, and waits for a permit for the stage's action.
     pub async fn begin_activity(
         &mut self,
         kind: ActivityKind,
@@ -226,22 +215,14 @@ impl ItemExecutor {
         if self.slot.permit_source.is_some() {
             self.journal.commit().await?;
         }
-        Ok(self
-            .slot
-            .request_permit(|| PermitRequest::Begin {
-                kind,
-                uses_network: stage.action.uses_network(),
-            })
-            .await?)
+        let request = || PermitRequest::Begin { kind, uses_network: stage.action.uses_network() };
+        Ok(self.slot.request_permit(request).await?)
     }
 
     /// The kind of a read made now.
     pub fn next_read_kind(&self) -> ActivityKind {
-        if self.journal.state.intent.is_some() {
-            ActivityKind::ReadBack
-        } else {
-            ActivityKind::Read
-        }
+        let has_intent = self.journal.state.intent.is_some();
+        if has_intent { ActivityKind::ReadBack } else { ActivityKind::Read }
     }
 
     fn look_up_previous(&mut self) -> Result<(), Error> {
@@ -252,26 +233,22 @@ impl ItemExecutor {
     }
 
     async fn finish(mut self) -> Result<(), Error> {
-        let receipt = self.journal.submit()?;
-        let Self {
-            run_context,
-            journal: ItemJournal { item, state, scope, .. },
-            slot,
-            session,
-            ..
-        } = self;
+        let commit = self.journal.submit()?;
+        let Self { run_context, journal, slot, session, .. } = self;
+        let ItemJournal { item, state, scope, .. } = journal;
         drop((scope, session));
         let ahead = run_context.run_ahead.try_acquire();
-        let _slot = Some(slot).filter(|_| ahead.is_err());
-        if let Some(receipt) = receipt {
-            receipt.await?;
+        // With a permit to run ahead, another item has the slot while this one is committed.
+        if ahead.is_ok() {
+            drop(slot);
+        }
+        if let Some(commit) = commit {
+            commit.await?;
         }
         if state.status != Status::Pending {
-            (run_context.observer)(Progress::Finished {
-                key: &item.key,
-                status: state.status,
-                reason: state.reason(),
-            });
+            let progress =
+                Progress::Finished { key: &item.key, status: state.status, reason: state.reason() };
+            (run_context.observer)(progress);
         }
         Ok(())
     }

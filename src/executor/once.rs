@@ -3,10 +3,10 @@
 use super::ItemExecutor;
 use crate::actions::Prepared;
 use crate::engine::ledger::{CompletedWrite, LedgerEntry};
-use crate::engine::once::{OnceStatus, OnceWrite, Period};
-use crate::engine::{Decision, Event, Fault, FaultKind, Reason, StageEvidence};
+use crate::engine::once::{OnceStatus, OnceWrite};
+use crate::engine::{Decision, Event, Fault, Period, Reason, StageEvidence};
 use crate::error::Error;
-use crate::expr::{ContextVar, EvalError, Scope, StageId, StageSet};
+use crate::expr::{ContextVar, Scope, StageId, StageSet};
 use crate::hash::Hash;
 use crate::value::Value;
 
@@ -20,7 +20,7 @@ impl ItemExecutor {
             Err(cause) => cause.0,
         };
         let cause = format!("Cannot tell which write this is by `{}`: {cause}", expr.source());
-        Err(Fault::unclear("once_per", EvalError(cause)))
+        Err(Fault::halted(Reason::Unclear, "once_per", cause))
     }
 
     /// The finished write that this one is, if any. A fault says why it may not be made.
@@ -36,25 +36,23 @@ impl ItemExecutor {
                 "The run {} began this write, and its outcome is unknown, so it will not be made again. Look in the system that it writes to, and then use `review settle`.",
                 open.run
             );
-            return Err(earlier_fault(Reason::EffectUnknown, detail));
+            return Err(earlier_write_fault(Reason::EffectUnknown, detail));
         }
         let period = self.period(stage)?;
         let reads_run = self.task.stages[stage].action.reads().run_identity;
-        let candidate = OnceWrite {
+        let write = OnceWrite {
             run: self.journal.backend.name(),
             period,
             new_in_each_run: self.run_context.repeat_once || (reads_run && period.is_none()),
             call: self.journal.is_in_call().then(|| self.basis(stage)),
         };
-        match candidate.status(&entry.done, |done| self.is_same_request(stage, scope, done, key)) {
+        match write.status(&entry.done, |done| self.is_same_request(stage, scope, done, key)) {
             OnceStatus::New => Ok(None),
             OnceStatus::Made(done) => Ok(Some(done)),
             OnceStatus::Differs(done) => {
-                let hash = done.content;
-                Err(conflict(
-                    done,
-                    &format!("with another request, which is the evidence {hash:.12}"),
-                ))
+                let how =
+                    format!("with another request, which is the evidence {:.12}", done.content);
+                Err(conflict(done, &how))
             }
             OnceStatus::PeriodChanged(done) => {
                 Err(conflict(done, "before `once_per` was added or changed"))
@@ -71,10 +69,9 @@ impl ItemExecutor {
     ) -> bool {
         let stage = &self.task.stages[id];
         // That write has itself changed the record, so its request is compared on the old one.
-        let before = stage
-            .read_back
-            .as_ref()
-            .and_then(|read_back| self.journal.loader().result(&read_back.read, &done.before).ok());
+        let read_back = stage.read_back.as_ref();
+        let before =
+            read_back.and_then(|it| self.journal.loader().result(&it.read, &done.before).ok());
         let scope = match before {
             Some(before) => scope.with(ContextVar::Before, before),
             None => scope.clone(),
@@ -128,7 +125,7 @@ impl ItemExecutor {
         let scope = self.journal.scope.with(ContextVar::Before, record.clone());
         match self.earlier_write(stage, &scope, &entry, &key) {
             Ok(None) => {}
-            Ok(Some(done)) => self.note_reuse(stage, done, false)?,
+            Ok(Some(done)) => self.record_reuse(stage, &done.run, false)?,
             Err(fault) => {
                 self.journal.record(Event::Fault { stage, fault })?;
                 return Ok(false);
@@ -140,31 +137,20 @@ impl ItemExecutor {
     /// Takes an earlier run's evidence of the write as this run's.
     fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
         let vouched = done.evidence.is_empty();
-        self.note_reuse(stage, done, vouched)?;
+        self.record_reuse(stage, &done.run, vouched)?;
         if !vouched {
             self.journal.record(Event::Claim { stage, success: done.success })?;
-            self.journal.record(Event::Evidence(StageEvidence {
-                stage,
-                pieces: done.evidence.clone(),
-                ..StageEvidence::default()
-            }))?;
+            let pieces = done.evidence.clone();
+            let evidence = StageEvidence { stage, pieces, ..StageEvidence::default() };
+            self.journal.record(Event::Evidence(evidence))?;
         }
         Ok(self.journal.load_stage(stage)?)
     }
 
-    fn note_reuse(
-        &mut self,
-        stage: StageId,
-        done: &CompletedWrite,
-        vouched: bool,
-    ) -> Result<(), Error> {
-        let by_earlier_run = done.run != self.journal.backend.name();
-        self.journal.record(Decision::AlreadyDone {
-            stage,
-            run: done.run.clone(),
-            vouched,
-            by_earlier_run,
-        })
+    fn record_reuse(&mut self, stage: StageId, run: &str, vouched: bool) -> Result<(), Error> {
+        let by_earlier_run = run != self.journal.backend.name();
+        let run = run.to_owned();
+        self.journal.record(Decision::AlreadyDone { stage, run, vouched, by_earlier_run })
     }
 
     /// What a write is made from, leaving out what was read, such as a fresh token in a form.
@@ -183,9 +169,9 @@ fn conflict(done: &CompletedWrite, how: &str) -> Fault {
         "The run {} made this write, {how}. Nothing was sent. To make it again, retry with --repeat-once.",
         done.run
     );
-    earlier_fault(Reason::Conflict, detail)
+    earlier_write_fault(Reason::Conflict, detail)
 }
 
-fn earlier_fault(reason: Reason, detail: String) -> Fault {
-    Fault::new(FaultKind::Halted(reason), "an earlier run's write", detail)
+pub(super) fn earlier_write_fault(reason: Reason, detail: String) -> Fault {
+    Fault::halted(reason, "an earlier run's write", detail)
 }

@@ -33,7 +33,7 @@ pub enum Progress<'a> {
     },
 }
 
-/// Why a runner let go of a run. After any but the first, it can be resumed.
+/// Why a runner stopped working on a run. After any but the first, it can be resumed.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Ending {
@@ -53,4 +53,5 @@ pub enum Ending {
     Detached,
 }
 
+/// A callback that is given a run's progress.
 pub type Observer = Arc<dyn Fn(Progress<'_>) + Send + Sync>;

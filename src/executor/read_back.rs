@@ -6,18 +6,19 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::backend::{IntentOwner, missing_owner};
+use super::once::earlier_write_fault;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, Prepared};
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
-    Decision, Event, Fault, FaultKind, Finding, Intent, ReadBackEvent, ReadBackResult, Reason,
-    StageEvidence,
+    Blob, Decision, Event, Fault, FaultKind, Finding, Intent, ReadBackEvent, ReadBackResult,
+    Reason, StageEvidence,
 };
 use crate::error::{Error, StoreError};
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::store::CommitResult;
-use crate::task::{Effect, ReadBackSpec, Stage, Task};
+use crate::task::{Effect, Stage, Task};
 use crate::time::Timestamp;
 use crate::value::Value;
 
@@ -46,83 +47,56 @@ impl ItemExecutor {
             Some(run) => Some(self.as_seen_by(&run, id).await?),
             None => None,
         };
-        let (task, run_context) = (self.task.clone(), self.run_context.clone());
-        let (judging, scope) = foreign
-            .as_ref()
-            .map_or((&*task, self.journal.scope.clone()), |it| (&*it.task, it.scope.clone()));
-        let place = judging
-            .stages
-            .iter()
-            .position(|stage| stage.name == task.stages[id].name)
-            .unwrap_or(id);
-        let Some((stage, read_back)) =
-            judging.stages.get(place).and_then(|stage| Some((stage, stage.read_back.as_ref()?)))
-        else {
-            return Err(
-                StoreError::Damaged("an open intent's stage has no read-back".to_owned()).into()
-            );
+        let task = self.task.clone();
+        let (owner_task, scope) = match &foreign {
+            Some(foreign) => (&*foreign.task, foreign.scope.clone()),
+            None => (&*task, self.journal.scope.clone()),
         };
+        let name = &task.stages[id].name;
+        let owner_id = owner_task.stages.iter().position(|it| it.name == *name).unwrap_or(id);
+        let damaged = || StoreError::Damaged("an open intent's stage has no read-back".to_owned());
+        let stage = owner_task.stages.get(owner_id).ok_or_else(damaged)?;
+        let read_back = stage.read_back.as_ref().ok_or_else(damaged)?;
 
         let waited_ms = self.in_doubt_since.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
-        let mut context = ActionContext::new(
-            &run_context.env,
-            &read_back.read,
-            &scope,
-            &mut self.session,
-            &mut self.slot,
-        );
+        let Self { run_context, session, slot, .. } = self;
+        let mut context =
+            ActionContext::new(&run_context.env, &read_back.read, &scope, session, slot);
         context.workspace = self.journal.callers_workspace();
         let outcome = actions::read::read(&mut context).await?;
-        if outcome.host_failure.is_some()
-            && self.is_free_retry(id, outcome.host_failure.as_ref()).await?
-        {
+        let host_failure = outcome.host_failure.as_ref();
+        if host_failure.is_some() && self.is_free_retry(id, host_failure).await? {
             return Ok(());
         }
         let now = actions::result(&read_back.read, &outcome.blobs);
+        let reply = foreign.as_ref().and_then(|it| it.reply.as_ref());
         let (reading, findings) = match (outcome.fault, &now) {
-            (None, Some(now)) => self.judge_reading(
-                stage,
-                read_back,
-                place,
-                &scope,
-                now,
-                foreign.as_ref().and_then(|it| it.reply.as_ref()),
-            )?,
-            (fault, _) => (
-                ReadBackResult::Unread(fault.unwrap_or_else(|| {
-                    Fault::new(FaultKind::ActionError, "no result", "It gave no result")
-                })),
-                Vec::new(),
-            ),
-        };
-        let was_in_place =
-            reading == ReadBackResult::Applied && self.journal.state.intent.is_none();
-        if let Some(now) = &now
-            && was_in_place
-            && stage.effect == Some(Effect::Once)
-            && !self.once_is_in_place(id, now, entry).await?
-        {
-            return Ok(());
-        }
-        let repeat = match (&reading, &now) {
-            (ReadBackResult::Applied, Some(now)) => {
-                self.would_repeat_foreign_write(id, now).await?
+            (Some(fault), _) => (ReadBackResult::Unread(fault), Vec::new()),
+            (None, None) => {
+                let fault = Fault::new(FaultKind::ActionError, "no result", "It gave no result");
+                (ReadBackResult::Unread(fault), Vec::new())
             }
-            _ => None,
+            (None, Some(value)) => {
+                let record = RecordReading { read_back, value };
+                self.judge_reading(stage, owner_id, &scope, &record, reply)?
+            }
         };
+        let mut repeat = None;
+        if let (ReadBackResult::Applied, Some(now)) = (&reading, &now) {
+            let was_in_place = self.journal.state.intent.is_none();
+            let is_once = stage.effect == Some(Effect::Once);
+            if was_in_place && is_once && !self.once_is_in_place(id, now, entry).await? {
+                return Ok(());
+            }
+            repeat = self.would_repeat_foreign_write(id, now).await?;
+        }
         let write = self.journal.state.write.as_ref();
         let may_land = write.is_some_and(|write| write.can_still_land(&task, id));
-        let pieces = outcome.blobs.iter().map(|blob| blob.piece.clone()).collect();
+        let pieces = Blob::pieces(&outcome.blobs);
         self.journal.blobs.extend(outcome.blobs);
-        self.journal.record(Event::ReadBack(ReadBackEvent {
-            stage: id,
-            pieces,
-            waited_ms,
-            may_land,
-            reading,
-            findings,
-            at: Timestamp::now(),
-        }))?;
+        let at = Timestamp::now();
+        let event = ReadBackEvent { stage: id, pieces, waited_ms, may_land, reading, findings, at };
+        self.journal.record(Event::ReadBack(event))?;
         if let Some(fault) = repeat {
             self.journal.record(Event::Fault { stage: id, fault })?;
         }
@@ -146,10 +120,8 @@ impl ItemExecutor {
         };
         let Some(run) = &intent.origin else { return Ok(None) };
         let record = RecordReading { read_back, value: now };
-        let (reading, _) = read_back::judge(stage, id, &self.journal.scope, None, &record, None);
-        if stage.effect != Some(Effect::CheckFirst)
-            || !matches!(reading, ReadBackResult::AsBefore(_))
-        {
+        let lacks_change = record.lacks_change(stage, id, &self.journal.scope);
+        if stage.effect != Some(Effect::CheckFirst) || !lacks_change {
             return Ok(None);
         }
         let before =
@@ -159,36 +131,32 @@ impl ItemExecutor {
             return Ok(None);
         };
         let identity = request.identity(&self.journal.backend.key().await?);
-        if intent.identity != Some(identity) && intent.content() != request.evidence().piece.hash {
+        if !intent.is_request(request.evidence().piece.hash, identity) {
             return Ok(None);
         }
         let detail = format!(
             "The run {run} left this write in doubt, and it has landed. Nothing was sent. Accept the item if that write is enough, or retry it to make another."
         );
-        Ok(Some(Fault::new(FaultKind::Halted(Reason::Conflict), "an earlier run's write", detail)))
+        Ok(Some(earlier_write_fault(Reason::Conflict, detail)))
     }
 
     fn judge_reading(
         &self,
         stage: &Stage,
-        read_back: &ReadBackSpec,
         id: StageId,
         scope: &Scope,
-        now: &Value,
+        after: &RecordReading,
         foreign_reply: Option<&StageEvidence>,
     ) -> Result<(ReadBackResult, Vec<Finding>), Error> {
-        let (loader, state) = (self.journal.loader(), &self.journal.state);
-        let write = state.write.as_ref().filter(|_| state.intent.is_some());
-        let before =
-            write.map(|write| loader.result(&read_back.read, &write.before)).transpose()?;
-        let reply = write
-            .and_then(|write| write.reply.as_ref())
-            .or(foreign_reply)
-            .map(|reply| loader.result(stage, &reply.pieces))
-            .transpose()?;
+        let loader = self.journal.loader();
+        let state = &self.journal.state;
+        let read_back = after.read_back;
+        let write = if state.intent.is_some() { state.write.as_ref() } else { None };
+        let before = write.map(|it| loader.result(&read_back.read, &it.before)).transpose()?;
+        let reply = write.and_then(|write| write.reply.as_ref()).or(foreign_reply);
+        let reply = reply.map(|reply| loader.result(stage, &reply.pieces)).transpose()?;
         let before = before.as_ref().map(|value| RecordReading { read_back, value });
-        let after = RecordReading { read_back, value: now };
-        Ok(read_back::judge(stage, id, scope, before.as_ref(), &after, reply))
+        Ok(read_back::judge(stage, id, scope, before.as_ref(), after, reply))
     }
 
     /// Whether the record may be read now. If another run left an intent open, this takes it over.
@@ -198,7 +166,7 @@ impl ItemExecutor {
         entry: &LedgerEntry,
     ) -> Result<bool, Interrupted> {
         // A person, or a third run, has settled the intent that this run took over.
-        if self.has_foreign_intent() && entry.open.is_none() {
+        if self.journal.state.has_foreign_intent() && entry.open.is_none() {
             self.journal.record(Decision::SettledElsewhere { made: false })?;
             return Ok(false);
         }
@@ -222,45 +190,37 @@ impl ItemExecutor {
                 "The run {} began this write with no read-back, and never saw the answer.",
                 open.run
             );
-            let fault = Fault::new(
-                FaultKind::Halted(Reason::EffectUnknown),
-                "an earlier run's write",
-                detail,
-            );
-            return Ok(self.journal.record(Event::Fault { stage, fault }).map(|()| false)?);
+            let fault = earlier_write_fault(Reason::EffectUnknown, detail);
+            self.journal.record(Event::Fault { stage, fault })?;
+            return Ok(false);
         }
         let origin = Some(open.owner().to_owned()).filter(|run| run != self.journal.backend.name());
         let intent = Intent { stage, origin, ..open.intent.clone() };
-        if self.claim(Decision::TakeOver(Box::new(intent.clone())), intent, entry.version).await?
-            == CommitResult::Committed
-        {
+        if self.claim(Decision::TakeOver, intent, entry.version).await? == CommitResult::Committed {
             self.in_doubt_since = Instant::now();
         }
         Ok(false)
     }
 
     async fn as_seen_by(&mut self, run: &str, stage: StageId) -> Result<ForeignIntent, Error> {
-        let (backend, key) = (self.journal.backend.clone(), self.journal.ledger_key(stage));
+        let backend = self.journal.backend.clone();
+        let key = self.journal.ledger_key(stage);
         let IntentOwner { header, task, item, state, may_still_send } =
             backend.intent_owner(&key, run).await?;
-        if may_still_send
-            && self.journal.state.write.as_ref().is_some_and(|write| !write.sender_lost)
-        {
+        let write = self.journal.state.write.as_ref();
+        if may_still_send && write.is_some_and(|write| !write.sender_lost) {
             self.journal.record(Decision::WorkerLost)?;
         }
-        let (loader, lost) = (self.journal.loader(), || missing_owner(run));
+        let loader = self.journal.loader();
         let scope = loader.scope(&task, &header, &item, &state)?;
-        let (task, scope, state) = match state.tool_call().filter(|_| self.journal.is_in_call()) {
-            Some(call) => {
-                let tool = task.tool(call.stage, &call.tool).ok_or_else(lost)?.task.clone();
-                (tool.clone(), loader.call_scope(&tool, call, &scope)?, &call.state)
+        let (task, scope, state) = match state.tool_call() {
+            Some(call) if self.journal.is_in_call() => {
+                let tool = task.tool(call.stage, &call.tool).ok_or_else(|| missing_owner(run))?;
+                (tool.task.clone(), loader.call_scope(&tool.task, call, &scope)?, &call.state)
             }
-            None => (Arc::new(task), scope, &state),
+            _ => (Arc::new(task), scope, &state),
         };
-        Ok(ForeignIntent {
-            task,
-            scope,
-            reply: state.write.as_ref().and_then(|write| write.reply.clone()),
-        })
+        let reply = state.write.as_ref().and_then(|write| write.reply.clone());
+        Ok(ForeignIntent { task, scope, reply })
     }
 }

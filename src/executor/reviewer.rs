@@ -1,8 +1,10 @@
 //! The person who makes a decision. An agent may make none.
 
 use super::item_journal::ItemJournal;
-use crate::engine::{Event, ReviewDecision};
+use crate::engine::{Actor, Record, ReviewDecision};
 use crate::error::Error;
+use crate::process::started_by_agent;
+use crate::time::Timestamp;
 
 /// Who decides, and why.
 pub struct Reviewer {
@@ -23,7 +25,7 @@ impl Reviewer {
 
     /// Every decision passes through here, whatever name it is signed with.
     pub(crate) fn ensure_person(&self) -> Result<(), Error> {
-        if crate::process::started_by_agent() {
+        if started_by_agent() {
             return Err(Error::usage(
                 "this process was started by an agent, and only a person may decide; nothing was decided",
             ));
@@ -31,12 +33,18 @@ impl Reviewer {
         Ok(())
     }
 
-    pub(crate) fn sign(
+    pub(super) fn sign(
         &self,
         journal: &mut ItemJournal,
-        ruling: ReviewDecision,
+        decision: ReviewDecision,
     ) -> Result<(), Error> {
         self.ensure_person()?;
-        journal.record_by(&self.by, self.why.as_deref(), Event::Review(ruling))
+        let by = Actor::Person(self.by.clone());
+        journal.push(Record {
+            at: Timestamp::now(),
+            by,
+            event: decision.into(),
+            why: self.why.clone(),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! What all of a sitting's items share.
+//! What all of a run's items share in one process.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::agent::{BudgetTracker, WorkspaceLocks};
 use super::backend::LocalBackend;
 use super::dry_run::DryRun;
 use super::progress::Observer;
-use super::settings::RunSettings;
+use super::settings::{PROCESSORS, RunSettings};
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
 use crate::engine::Usage;
 use crate::error::Error;
@@ -19,6 +19,7 @@ use crate::secrets::Secrets;
 use crate::store::RunHeader;
 use crate::task::Task;
 
+/// The services, limits and counters that the items of one execution share.
 pub struct RunContext {
     pub header: RunHeader,
     /// `None` on a cluster's worker.
@@ -27,7 +28,7 @@ pub struct RunContext {
     pub observer: Observer,
     /// How many items work at once.
     pub concurrency: usize,
-    /// Leave to begin another item while a finished one is still on its way to disk.
+    /// Permits to begin another item while a finished one is still on its way to disk.
     pub run_ahead: Semaphore,
     pub processors: Semaphore,
     pub dry_run: Option<Arc<DryRun>>,
@@ -53,7 +54,7 @@ impl RunContext {
             task: task.clone(),
             network: settings.network(task, concurrency),
             watchdog: Arc::new(Watchdog::default()),
-            browsers: Browsers::new(task, settings.webdriver()?, *super::settings::PROCESSORS),
+            browsers: Browsers::new(task, settings.webdriver()?, *PROCESSORS),
             custom: HashMap::new(),
             halt_signal,
             logins: Logins::new(task),
@@ -66,7 +67,7 @@ impl RunContext {
             observer: Arc::new(|_| {}),
             concurrency,
             run_ahead: Semaphore::new(concurrency - 1),
-            processors: Semaphore::new(*super::settings::PROCESSORS),
+            processors: Semaphore::new(*PROCESSORS),
             dry_run: None,
             repeat_once: settings.repeat_once,
             failed_writes: AtomicU32::new(0),
@@ -81,7 +82,7 @@ impl RunContext {
 
     pub fn write_failed(&self) {
         let failed = self.failed_writes.fetch_add(1, Ordering::Relaxed) + 1;
-        if self.env.task.escalation.stop_after.is_some_and(|most| failed >= most) {
+        if self.env.task.escalation.stop_after.is_some_and(|max| failed >= max) {
             self.env.halt_signal.halt(too_many_failures(failed));
         }
     }

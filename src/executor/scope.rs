@@ -1,15 +1,17 @@
 //! Rebuilding what an item's expressions see from what was saved.
 
+use std::sync::Arc;
+
 use crate::actions;
 use crate::engine::agent::OpenToolCall;
-use crate::engine::{Blob, EvidenceRef, ItemState, StageResult, StoredValue};
+use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, StageResult, StoredValue};
 use crate::error::StoreError;
 use crate::expr::{ContextVar, Scope};
 use crate::store::{EvidenceSource, Item, RunHeader};
 use crate::task::{Stage, Task};
 use crate::value::Value;
 
-/// Evidence, from the store or from what is not saved yet.
+/// Builds scopes and stages' results from evidence, whether that is saved yet or not.
 pub struct ScopeLoader<'a> {
     pub saved: &'a dyn EvidenceSource,
     pub unsaved: &'a [Blob],
@@ -42,24 +44,19 @@ impl ScopeLoader<'_> {
     pub fn stage(&self, stage: &Stage, result: &StageResult) -> Result<Value, StoreError> {
         let Some(gathered) = &result.gathered else { return Ok(Value::Null) };
         let (Some(change), Some(read_back)) = (&result.change, &stage.read_back) else {
-            return gathered.values.as_ref().map_or_else(
-                || self.result(stage, &gathered.pieces),
-                |held| self.saved.held(held),
-            );
+            return match &gathered.values {
+                Some(stored) => self.saved.held(stored),
+                None => self.result(stage, &gathered.pieces),
+            };
         };
-        let mut fields = match Some(&gathered.pieces)
-            .filter(|pieces| !pieces.is_empty())
-            .map(|pieces| self.result(stage, pieces))
-            .transpose()?
-        {
-            Some(Value::Map(reply)) => std::sync::Arc::unwrap_or_clone(reply),
-            _ => stage
-                .action
-                .result_fields()
-                .into_iter()
-                .flatten()
-                .map(|name| (name.into(), Value::Null))
-                .collect(),
+        let has_reply = !gathered.pieces.is_empty();
+        let reply = if has_reply { self.result(stage, &gathered.pieces)? } else { Value::Null };
+        let mut fields = match reply {
+            Value::Map(reply) => Arc::unwrap_or_clone(reply),
+            _ => {
+                let names = stage.action.result_fields().into_iter().flatten();
+                names.map(|name| (name.into(), Value::Null)).collect()
+            }
         };
         fields.insert("before".into(), self.result(&read_back.read, &change.before)?);
         fields.insert("after".into(), self.result(&read_back.read, &change.after)?);
@@ -70,6 +67,15 @@ impl ScopeLoader<'_> {
     pub fn blob(&self, piece: &EvidenceRef) -> Result<Blob, StoreError> {
         let unsaved = self.unsaved.iter().find(|blob| blob.piece == *piece);
         unsaved.map_or_else(|| self.saved.blob(piece), |blob| Ok(blob.clone()))
+    }
+
+    /// The first of the pieces that is of this kind.
+    pub fn blob_of_kind(
+        &self,
+        pieces: &[EvidenceRef],
+        kind: EvidenceKind,
+    ) -> Result<Option<Blob>, StoreError> {
+        pieces.iter().find(|it| it.kind == kind).map(|it| self.blob(it)).transpose()
     }
 
     /// What the tool's own task sees of a call that an item's agent has made.
@@ -88,17 +94,12 @@ impl ScopeLoader<'_> {
     pub fn result(&self, stage: &Stage, pieces: &[EvidenceRef]) -> Result<Value, StoreError> {
         let blobs = pieces.iter().map(|piece| self.blob(piece));
         let result = actions::result(stage, &blobs.collect::<Result<Vec<_>, _>>()?);
-        result.ok_or_else(|| {
-            StoreError::Damaged("a stage's evidence does not give its result".to_owned())
-        })
+        let why = "a stage's evidence does not give its result";
+        result.ok_or_else(|| StoreError::Damaged(why.to_owned()))
     }
 
-    pub fn previous(
-        &self,
-        task: &Task,
-        previous: Option<&StoredValue>,
-    ) -> Result<Value, StoreError> {
-        previous.map_or(Ok(Value::Null), |held| Ok(as_previous(task, &self.saved.held(held)?)))
+    pub fn previous(&self, task: &Task, old: Option<&StoredValue>) -> Result<Value, StoreError> {
+        old.map_or(Ok(Value::Null), |old| Ok(as_previous(task, &self.saved.held(old)?)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A sitting's settings, once the options and the task have both had their say.
+//! Effective settings: options override the task.
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
@@ -14,10 +14,11 @@ use crate::process::open_files;
 use crate::task::{ActionSpec, MAX_CONCURRENCY, Stage, Task};
 
 /// The open files that a run needs beside its items': the store, probes of hosts, a browser.
-const FILES_BESIDE: usize = 96;
+const BASE_OPEN_FILES: usize = 96;
 /// A host's address often leads on to HTTPS, and from there to `www`.
-const ORIGINS_FOR_A_HOST: usize = 3;
+const ORIGINS_PER_HOST: usize = 3;
 
+/// The limits and permissions of one execution. A cluster's workers are sent them too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunSettings {
     pub concurrency: usize,
@@ -46,8 +47,9 @@ impl RunSettings {
         if task.stages.iter().filter_map(|it| it.agent()?.worktree.as_ref()).any(|it| it.chain) {
             return 1;
         }
-        let (asked, each) = (self.concurrency.clamp(1, MAX_CONCURRENCY), files_for_an_item(task));
-        let room = open_files(FILES_BESIDE + asked * each).saturating_sub(FILES_BESIDE);
+        let asked = self.concurrency.clamp(1, MAX_CONCURRENCY);
+        let each = files_per_item(task);
+        let room = open_files(BASE_OPEN_FILES + asked * each).saturating_sub(BASE_OPEN_FILES);
         room.checked_div(each).map_or(asked, |fitting| fitting.clamp(1, asked))
     }
 
@@ -55,19 +57,19 @@ impl RunSettings {
         let from_inputs = self.input_hosts.iter().filter_map(|host| HostPattern::parse(host));
         let domains = task.constraints.domains.iter().cloned().chain(from_inputs).collect();
         let per_host = self.per_host.clamp(1, MAX_CONCURRENCY);
-        let others = self.lanes.saturating_sub(1) * ORIGINS_FOR_A_HOST;
-        let most = per_host.min(at_once);
-        let in_use = FILES_BESIDE + at_once * files_for_an_item(task);
+        let others = self.lanes.saturating_sub(1) * ORIGINS_PER_HOST;
+        let connections = per_host.min(at_once);
+        let in_use = BASE_OPEN_FILES + at_once * files_per_item(task);
         // Each host's connections stay open for a while after its last request.
-        let spare = open_files(in_use + others * most).saturating_sub(in_use);
-        let idle_room = IdleBudget::share(spare, others, most);
+        let spare = open_files(in_use + others * connections).saturating_sub(in_use);
+        let idle_room = IdleBudget::share(spare, others, connections);
         let pacing = Pacing { per_host, idle_room, delay: self.delay, outage: self.outage };
         Network::new(task.clone(), domains, pacing, self.busy_hosts.clone())
     }
 }
 
 /// The most that one item has open at once. A program has three pipes, each with two ends at first.
-fn files_for_an_item(task: &Task) -> usize {
+fn files_per_item(task: &Task) -> usize {
     let scope = task.scope();
     let actions =
         task.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).flat_map(Stage::actions);
@@ -84,11 +86,9 @@ fn files_for_an_item(task: &Task) -> usize {
 pub fn address(what: &str, text: Option<&str>) -> Result<Option<Url>, Error> {
     let Some(text) = text else { return Ok(None) };
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(Some).ok_or_else(|| {
-        Error::Usage(format!(
-            "the {what} `{text}` is not an address that begins with https or http"
-        ))
-    })
+    let invalid =
+        || format!("the {what} `{text}` is not an address that begins with https or http");
+    url.map(Some).ok_or_else(|| Error::Usage(invalid()))
 }
 
 pub static PROCESSORS: LazyLock<usize> =

@@ -2,7 +2,7 @@
 
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, ActionOutcome};
-use crate::engine::{Decision, Event, Fault, FaultKind, Reason, StageEvidence, StoredValue};
+use crate::engine::{Blob, Decision, Event, Fault, Reason, StageEvidence, StoredValue};
 use crate::error::Error;
 use crate::expr::StageId;
 use crate::net::HostFailure;
@@ -12,7 +12,8 @@ use crate::task::{ActionSpec, ExtractReader};
 impl ItemExecutor {
     pub async fn act(&mut self, stage: StageId) -> Result<(), Interrupted> {
         let task = self.task.clone();
-        let (spec, writes) = (&task.stages[stage], task.stages[stage].writes());
+        let spec = &task.stages[stage];
+        let writes = spec.writes();
         let outcome = match &spec.action {
             ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
             ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),
@@ -42,13 +43,9 @@ impl ItemExecutor {
         stage: StageId,
         host_failure: Option<&HostFailure>,
     ) -> Result<bool, Stopping> {
-        let mut context = ActionContext::new(
-            &self.run_context.env,
-            &self.task.stages[stage],
-            &self.journal.scope,
-            &mut self.session,
-            &mut self.slot,
-        );
+        let Self { run_context, task, journal, session, slot, .. } = self;
+        let spec = &task.stages[stage];
+        let mut context = ActionContext::new(&run_context.env, spec, &journal.scope, session, slot);
         self.free_retries.grant(host_failure, &mut context).await
     }
 
@@ -59,14 +56,12 @@ impl ItemExecutor {
             None => self.journal.record(Decision::Replayed { stage })?,
             Some(_) if self.is_free_retry(stage, outcome.host_failure.as_ref()).await? => {}
             Some(fault) => {
-                let detail = format!(
-                    "Could not rebuild the session of the stage {}: {}",
-                    self.task.stages[stage].name, fault.detail
-                );
-                let fault =
-                    Fault::new(FaultKind::Halted(Reason::SessionLost), "session lost", detail);
-                self.journal
-                    .record(Event::Fault { stage: self.journal.state.stages.len(), fault })?;
+                let name = &self.task.stages[stage].name;
+                let detail =
+                    format!("Could not rebuild the session of the stage {name}: {}", fault.detail);
+                let fault = Fault::halted(Reason::SessionLost, "session lost", detail);
+                let stage = self.journal.state.stages.len();
+                self.journal.record(Event::Fault { stage, fault })?;
             }
         }
         Ok(())
@@ -88,19 +83,15 @@ impl ItemExecutor {
     }
 
     /// Long work leaves the runtime's threads, so that it cannot make another request time out.
-    async fn extract(
-        &self,
-        stage: StageId,
-        from: StageId,
-        reader: &ExtractReader,
-    ) -> ActionOutcome {
+    async fn extract(&self, id: StageId, from: StageId, reader: &ExtractReader) -> ActionOutcome {
         let source = &self.journal.scope.stages[from];
         if actions::is_quick(reader, source) {
             return actions::extract(&self.task, from, reader, source);
         }
-        let (task, source) = (self.task.clone(), source.clone());
+        let task = self.task.clone();
+        let source = source.clone();
         // Another thread cannot borrow the reader, and so takes it from the task.
-        let read = move || match &task.stages[stage].action {
+        let read = move || match &task.stages[id].action {
             ActionSpec::Extract { reader, .. } => actions::extract(&task, from, reader, &source),
             _ => ActionOutcome::default(),
         };
@@ -110,50 +101,47 @@ impl ItemExecutor {
     }
 
     pub fn context(&mut self, stage: StageId) -> ActionContext<'_> {
-        let (state, task) = (&self.journal.state, &self.task);
-        let mut context = ActionContext::new(
-            &self.run_context.env,
-            &task.stages[stage],
-            &self.journal.scope,
-            &mut self.session,
-            &mut self.slot,
-        );
-        (context.is_tool, context.workspace) =
-            (self.journal.is_in_call(), self.journal.callers_workspace());
-        context.id = Some(stage).filter(|_| !context.is_tool);
-        context.idempotency_key = state
-            .intent
-            .as_ref()
-            .filter(|intent| intent.stage == stage)
-            .map(|intent| intent.key.clone());
-        context.exit_counts = state.exit_counts(task, stage);
+        let Self { run_context, task, journal, session, slot, .. } = self;
+        let spec = &task.stages[stage];
+        let mut context = ActionContext::new(&run_context.env, spec, &journal.scope, session, slot);
+        context.is_tool = journal.is_in_call();
+        context.workspace = journal.callers_workspace();
+        context.id = (!context.is_tool).then_some(stage);
+        let intent = journal.state.intent.as_ref().filter(|intent| intent.stage == stage);
+        context.idempotency_key = intent.map(|intent| intent.key.clone());
+        context.exit_counts = journal.state.exit_counts(task, stage);
         context
     }
 
     fn record_outcome(&mut self, stage: StageId, outcome: ActionOutcome) -> Result<(), Error> {
-        let (ActionOutcome { claim, blobs, fault, session, values, .. }, journal) =
-            (outcome, &mut self.journal);
-        let pieces = blobs.iter().map(|blob| blob.piece.clone()).collect();
+        let ActionOutcome { claim, blobs, fault, session, values, .. } = outcome;
+        let journal = &mut self.journal;
+        let pieces = Blob::pieces(&blobs);
         let mut gathered = StageEvidence { stage, pieces, session, ..StageEvidence::default() };
         let result = match values {
             _ if fault.is_some() => None,
             Some((values, sources)) => {
-                let (held, blob) = StoredValue::new(values.clone());
-                (gathered.values, gathered.sources) = (Some(held), sources);
+                let (stored, blob) = StoredValue::new(values.clone());
+                gathered.values = Some(stored);
+                gathered.sources = sources;
                 journal.blobs.extend(blob);
                 Some(values)
             }
             None => Some(actions::result(&self.task.stages[stage], &blobs).unwrap_or_default()),
         };
         journal.blobs.extend(blobs);
-        claim.map(|success| journal.record(Event::Claim { stage, success })).transpose()?;
-        fault.map(|fault| journal.record(Event::Fault { stage, fault })).transpose()?;
+        if let Some(success) = claim {
+            journal.record(Event::Claim { stage, success })?;
+        }
+        if let Some(fault) = fault {
+            journal.record(Event::Fault { stage, fault })?;
+        }
         if result.is_some() || !gathered.pieces.is_empty() {
             journal.record(Event::Evidence(gathered))?;
         }
         // A write that is read back has no result yet.
-        if let Some((result, place)) = result.zip(journal.scope.stages.get_mut(stage)) {
-            *place = result;
+        if let Some((result, in_scope)) = result.zip(journal.scope.stages.get_mut(stage)) {
+            *in_scope = result;
         }
         Ok(())
     }

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::UndoResult::{Planned, Refused, Undone};
 use super::reviewer::Reviewer;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, ActionOutcome, Prepared};
 use crate::engine::read_back::{self, RecordReading};
+use crate::engine::undo::RecordState::{AsLeft, InPart, Overwritten, Restored};
 use crate::engine::undo::{self, RecordState, UndoTarget};
 use crate::engine::{
-    Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
+    Blob, Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
     poll_pause,
 };
 use crate::expr::{ContextVar, Scope};
@@ -33,8 +35,8 @@ pub enum UndoResult {
 }
 
 /// One write that is being taken back.
-struct UndoAttempt<'a> {
-    made: &'a UndoTarget,
+struct Attempt<'a> {
+    target: &'a UndoTarget,
     stage: &'a Stage,
     read_back: &'a ReadBackSpec,
     undo: &'a Stage,
@@ -45,33 +47,32 @@ struct UndoAttempt<'a> {
     seen: Vec<EvidenceRef>,
     /// The request of an undo that got no answer, and can land at any time.
     unanswered: Option<Hash>,
-    /// Whether the wait for the last undo was seen through, and it had not landed.
+    /// Whether the wait for the last undo ran to its end, and it had not landed.
     waited_out: bool,
 }
 
 impl ItemExecutor {
     pub async fn undo(
         &mut self,
-        made: &UndoTarget,
+        target: &UndoTarget,
         options: &UndoOptions<'_>,
     ) -> Result<UndoResult, Interrupted> {
         let task = self.task.clone();
-        let stage = &task.stages[made.stage];
-        let Some((read_back, undo)) =
-            stage.read_back.as_deref().and_then(|it| Some((it, it.undo.as_ref()?)))
-        else {
-            return Ok(UndoResult::Refused("its stage has no `undo`".to_owned()));
+        let stage = &task.stages[target.stage];
+        let read_back = stage.read_back.as_deref();
+        let Some(read_back @ ReadBackSpec { undo: Some(undo), .. }) = read_back else {
+            return Ok(Refused("its stage has no `undo`".to_owned()));
         };
         let loader = self.journal.loader();
-        let before = loader.result(&read_back.read, &made.before)?;
-        let left = made.after.as_ref().map(|after| loader.result(&read_back.read, after));
+        let before = loader.result(&read_back.read, &target.before)?;
+        let left = target.after.as_ref().map(|after| loader.result(&read_back.read, after));
         let left = left.transpose()?;
         let mut unanswered = None;
         if read_back.resend_after.is_none() && !options.resend {
-            unanswered = self.unanswered_undo(made)?;
+            unanswered = self.unanswered_undo(target)?;
         }
-        let mut undoing = UndoAttempt {
-            made,
+        let mut attempt = Attempt {
+            target,
             stage,
             read_back,
             undo,
@@ -81,24 +82,24 @@ impl ItemExecutor {
             unanswered,
             waited_out: false,
         };
-        let result = match self.why_not_ready(made).await? {
-            Some(why) => UndoResult::Refused(why),
-            None if options.dry_run => self.plan_undo(&mut undoing).await?,
-            None => self.restore(&mut undoing, options.reviewer).await?,
+        let result = match self.why_not_ready(target).await? {
+            Some(why) => Refused(why),
+            None if options.dry_run => self.plan_undo(&mut attempt).await?,
+            None => self.restore(&mut attempt, options.reviewer).await?,
         };
         // The item keeps its open question, so that a person can still settle it.
-        let is_undecided = matches!(&result, UndoResult::Refused(why) if why == WRITE_MAY_LAND);
+        let is_undecided = matches!(&result, Refused(why) if why == WRITE_MAY_LAND);
         if !options.dry_run && !is_undecided {
-            options.reviewer.sign(&mut self.journal, ruling(undoing, &result))?;
+            options.reviewer.sign(&mut self.journal, final_decision(attempt, &result))?;
             self.journal.commit().await?;
         }
         Ok(result)
     }
 
     /// The request that an earlier `undo` sent for this write, if it may still land.
-    fn unanswered_undo(&self, made: &UndoTarget) -> Result<Option<Hash>, Interrupted> {
+    fn unanswered_undo(&self, target: &UndoTarget) -> Result<Option<Hash>, Interrupted> {
         let undoing = &self.journal.state.undoing;
-        if undoing.open != Some(made.stage) || undoing.settled {
+        if undoing.open != Some(target.stage) || undoing.settled {
             return Ok(None);
         }
         let journal = self.journal.backend.journal(self.journal.number)?;
@@ -108,25 +109,23 @@ impl ItemExecutor {
         }))
     }
 
-    /// Sees that the write is still this run's to answer for, and rebuilds the item's session.
-    async fn why_not_ready(&mut self, made: &UndoTarget) -> Result<Option<String>, Interrupted> {
+    /// Checks that this run is still responsible for the write, and rebuilds the item's session.
+    async fn why_not_ready(&mut self, target: &UndoTarget) -> Result<Option<String>, Interrupted> {
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
-        let key = self.journal.ledger_key(made.stage);
+        let key = self.journal.ledger_key(target.stage);
         let open = snapshot.ledger(&key)?.open;
         let ours = open.is_some_and(|open| open.owner() == self.journal.backend.name());
-        if made.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
-            return Ok(Some(
-                "it was never seen to land, and its ledger is in Temporal.".to_owned(),
-            ));
+        if target.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
+            let why = "it was never seen to land, and its ledger is in Temporal.";
+            return Ok(Some(why.to_owned()));
         }
         drop(snapshot);
-        if made.after.is_none() && !ours && self.journal.state.undoing.open.is_none() {
-            return Ok(Some(
-                "it was never seen to land, and a later run or a person has settled it since."
-                    .to_owned(),
-            ));
+        if target.after.is_none() && !ours && self.journal.state.undoing.open.is_none() {
+            let why =
+                "it was never seen to land, and a later run or a person has settled it since.";
+            return Ok(Some(why.to_owned()));
         }
-        for stage in 0..made.stage {
+        for stage in 0..target.stage {
             if self.journal.state.stages[stage].session().is_some()
                 && !self.task.stages[stage].writes()
                 && let Some(fault) = self.run_read(stage).await?.fault
@@ -138,87 +137,73 @@ impl ItemExecutor {
     }
 
     /// Reads the record once, and says what `restore` would do.
-    async fn plan_undo(
-        &mut self,
-        undoing: &mut UndoAttempt<'_>,
-    ) -> Result<UndoResult, Interrupted> {
-        let now = match self.read_record(undoing).await? {
+    async fn plan_undo(&mut self, attempt: &mut Attempt<'_>) -> Result<UndoResult, Interrupted> {
+        let now = match self.read_record(attempt).await? {
             Ok(now) => now,
-            Err(why) => return Ok(UndoResult::Refused(why)),
+            Err(why) => return Ok(Refused(why)),
         };
-        Ok(match self.standing(undoing, &now) {
-            RecordState::Overwritten(how) => overwritten(&how),
-            RecordState::InPart(rest) => in_part(&rest),
-            RecordState::Restored if self.write_may_land(undoing) => {
-                UndoResult::Refused(WRITE_MAY_LAND.to_owned())
-            }
-            RecordState::Restored => {
-                UndoResult::Planned("nothing to send: the record is as it was before".to_owned())
-            }
-            RecordState::AsLeft => match self.prepare_undo(undoing, &self.undo_scope(undoing, now))
-            {
-                Ok(request) => {
-                    let context = self.context(undoing.made.stage);
-                    UndoResult::Planned(context.redact_text(&request.describe()))
-                }
-                Err(fault) => UndoResult::Refused(fault.detail),
+        let id = attempt.target.stage;
+        Ok(match self.record_state(attempt, &now) {
+            Overwritten(how) => overwritten(&how),
+            InPart(rest) => in_part(&rest),
+            Restored if self.write_may_land(attempt) => Refused(WRITE_MAY_LAND.to_owned()),
+            Restored => Planned("nothing to send: the record is as it was before".to_owned()),
+            AsLeft => match self.prepare_undo(attempt, &self.undo_scope(attempt, now)) {
+                Ok(request) => Planned(self.context(id).redact_text(&request.describe())),
+                Err(fault) => Refused(fault.detail),
             },
         })
     }
 
     async fn restore(
         &mut self,
-        undoing: &mut UndoAttempt<'_>,
+        attempt: &mut Attempt<'_>,
         reviewer: &Reviewer,
     ) -> Result<UndoResult, Interrupted> {
-        let read_back = undoing.read_back;
-        let id = undoing.made.stage;
-        let timeout = undoing.undo.timeout.unwrap_or(self.task.constraints.timeout);
+        let read_back = attempt.read_back;
+        let id = attempt.target.stage;
+        let timeout = attempt.undo.timeout.unwrap_or(self.task.constraints.timeout);
         let in_flight = read_back.wait_without_answer(timeout);
         let state = &self.journal.state;
         // Nothing is concluded while the write itself, or an earlier undo, may be on its way.
-        let mut window = Duration::ZERO;
-        if state.undoing.open == Some(id) && !state.undoing.settled {
-            window = in_flight;
-        }
+        let is_open = state.undoing.open == Some(id) && !state.undoing.settled;
+        let mut window = if is_open { in_flight } else { Duration::ZERO };
         let write_window = state.write.as_ref().map(|write| write.window(&self.task, id));
         let mut since = Instant::now();
         let mut sends_left = self.task.escalation.attempts;
         let mut failure = String::new();
         loop {
             let waited = since.elapsed();
-            let now = match self.read_record(undoing).await? {
+            let now = match self.read_record(attempt).await? {
                 Ok(now) => now,
-                Err(why) => return Ok(UndoResult::Refused(why)),
+                Err(why) => return Ok(Refused(why)),
             };
-            let standing = self.standing(undoing, &now);
-            let wait = match undoing.left {
+            let record = self.record_state(attempt, &now);
+            let wait = match attempt.left {
                 Some(_) => window,
                 None => window.max(write_window.unwrap_or_default()),
             };
-            match standing {
-                RecordState::Overwritten(how) => return Ok(overwritten(&how)),
-                RecordState::Restored if undoing.left.is_some() => return Ok(UndoResult::Undone),
+            match record {
+                Overwritten(how) => return Ok(overwritten(&how)),
+                Restored if attempt.left.is_some() => return Ok(Undone),
                 _ if waited < wait => {
                     self.slot.hold(tokio::time::sleep(poll_pause(waited, wait))).await?;
                     continue;
                 }
-                RecordState::Restored if self.write_may_land(undoing) => {
-                    return Ok(UndoResult::Refused(WRITE_MAY_LAND.to_owned()));
+                Restored if self.write_may_land(attempt) => {
+                    return Ok(Refused(WRITE_MAY_LAND.to_owned()));
                 }
-                RecordState::Restored => return Ok(UndoResult::Undone),
-                RecordState::InPart(rest) => return Ok(in_part(&rest)),
-                RecordState::AsLeft if sends_left > 0 => {}
-                RecordState::AsLeft if undoing.unanswered.is_some() => {
-                    return Ok(UndoResult::Refused(UNDO_MAY_LAND.to_owned()));
-                }
-                RecordState::AsLeft => {
-                    undoing.waited_out = true;
-                    return Ok(UndoResult::Refused(failure));
+                Restored => return Ok(Undone),
+                InPart(rest) => return Ok(in_part(&rest)),
+                AsLeft if sends_left > 0 => {}
+                AsLeft if attempt.unanswered.is_some() => return Ok(Refused(UNDO_MAY_LAND.into())),
+                AsLeft => {
+                    attempt.waited_out = true;
+                    return Ok(Refused(failure));
                 }
             }
 
-            let (sent, request) = self.send_undo(undoing, now, reviewer).await?;
+            let (sent, request) = self.send_undo(attempt, now, reviewer).await?;
             let is_free = self.is_free_retry(id, sent.host_failure.as_ref()).await?;
             let fault = sent.fault.as_ref();
             let in_doubt = fault.is_some_and(|fault| fault.kind == FaultKind::InDoubt);
@@ -229,7 +214,7 @@ impl ItemExecutor {
             } else {
                 window = in_flight;
                 if read_back.resend_after.is_none() {
-                    undoing.unanswered = request;
+                    attempt.unanswered = request;
                 }
             }
             if fault.is_none_or(|fault| fault.final_reason().is_some()) {
@@ -245,69 +230,62 @@ impl ItemExecutor {
         }
     }
 
-    /// How the record stands. A write that shows for the first time is noted as it is now.
-    fn standing(&self, undoing: &mut UndoAttempt<'_>, now: &Value) -> RecordState {
-        let read_back = undoing.read_back;
-        let before = RecordReading { read_back, value: &undoing.before };
+    /// How the record is now. A write that shows for the first time is noted as it is now.
+    fn record_state(&self, attempt: &mut Attempt<'_>, now: &Value) -> RecordState {
+        let read_back = attempt.read_back;
+        let before = RecordReading { read_back, value: &attempt.before };
         let after = RecordReading { read_back, value: now };
-        if undoing.left.is_none() {
-            let (stage, id) = (undoing.stage, undoing.made.stage);
+        if attempt.left.is_none() {
+            let id = attempt.target.stage;
+            let scope = &self.journal.scope;
             let (reading, _) =
-                read_back::judge(stage, id, &self.journal.scope, Some(&before), &after, None);
+                read_back::judge(attempt.stage, id, scope, Some(&before), &after, None);
             if matches!(reading, ReadBackResult::Applied | ReadBackResult::Wrong(_)) {
-                undoing.left = Some(now.clone());
+                attempt.left = Some(now.clone());
             }
         }
         let left =
-            RecordReading { read_back, value: undoing.left.as_ref().unwrap_or(&undoing.before) };
+            RecordReading { read_back, value: attempt.left.as_ref().unwrap_or(&attempt.before) };
         undo::record_state(&before, &left, &after)
     }
 
-    fn write_may_land(&self, undoing: &UndoAttempt<'_>) -> bool {
+    fn write_may_land(&self, attempt: &Attempt<'_>) -> bool {
         let write = self.journal.state.write.as_ref();
-        undoing.left.is_none()
-            && write.is_some_and(|write| write.can_still_land(&self.task, undoing.made.stage))
+        attempt.left.is_none()
+            && write.is_some_and(|write| write.can_still_land(&self.task, attempt.target.stage))
     }
 
     async fn read_record(
         &mut self,
-        undoing: &mut UndoAttempt<'_>,
+        attempt: &mut Attempt<'_>,
     ) -> Result<Result<Value, String>, Interrupted> {
-        let look = &undoing.read_back.read;
-        let mut context = ActionContext::new(
-            &self.run_context.env,
-            look,
-            &self.journal.scope,
-            &mut self.session,
-            &mut self.slot,
-        );
+        let read = &attempt.read_back.read;
+        let Self { run_context, journal, session, slot, .. } = self;
+        let mut context = ActionContext::new(&run_context.env, read, &journal.scope, session, slot);
         let ActionOutcome { blobs, fault, .. } =
             actions::read::read_with_retries(&mut context, None).await?;
-        let now = actions::result(look, &blobs).unwrap_or_default();
-        undoing.seen = blobs.iter().map(|blob| blob.piece.clone()).collect();
+        let now = actions::result(read, &blobs).unwrap_or_default();
+        attempt.seen = Blob::pieces(&blobs);
         self.journal.blobs = blobs;
-        Ok(fault
-            .map_or(Ok(now), |fault| Err(format!("the record cannot be read: {}", fault.detail))))
+        Ok(fault.map_or(Ok(now), |it| Err(format!("the record cannot be read: {}", it.detail))))
     }
 
-    fn undo_scope(&self, undoing: &UndoAttempt<'_>, now: Value) -> Scope {
-        self.journal
-            .scope
-            .with(ContextVar::Before, undoing.before.clone())
-            .with(ContextVar::After, now)
+    fn undo_scope(&self, attempt: &Attempt<'_>, now: Value) -> Scope {
+        let scope = self.journal.scope.with(ContextVar::Before, attempt.before.clone());
+        scope.with(ContextVar::After, now)
     }
 
     /// After an undo that may still land, only the same conditional request may be sent.
     fn prepare_undo<'a>(
         &mut self,
-        undoing: &UndoAttempt<'a>,
+        attempt: &Attempt<'a>,
         scope: &Scope,
     ) -> Result<Prepared<'a>, Fault> {
-        let prepared = Prepared::new(undoing.undo, scope, &self.run_context.env, &self.session)?;
-        let request = self.context(undoing.made.stage).redact_request(prepared.evidence());
-        match undoing.unanswered {
+        let prepared = Prepared::new(attempt.undo, scope, &self.run_context.env, &self.session)?;
+        let request = self.context(attempt.target.stage).redact_request(prepared.evidence());
+        match attempt.unanswered {
             Some(earlier) if earlier != request.piece.hash || prepared.condition().is_none() => {
-                Err(Fault::new(FaultKind::Halted(Reason::NotUndone), "undo", UNDO_MAY_LAND))
+                Err(Fault::halted(Reason::NotUndone, "undo", UNDO_MAY_LAND))
             }
             _ => Ok(prepared),
         }
@@ -316,83 +294,75 @@ impl ItemExecutor {
     /// Gives what came of it, and the hash of the request if one was sent.
     async fn send_undo(
         &mut self,
-        undoing: &UndoAttempt<'_>,
+        attempt: &Attempt<'_>,
         now: Value,
         reviewer: &Reviewer,
     ) -> Result<(ActionOutcome, Option<Hash>), Interrupted> {
-        let scope = self.undo_scope(undoing, now);
-        let mut prepared = match self.prepare_undo(undoing, &scope) {
+        let scope = self.undo_scope(attempt, now);
+        let mut prepared = match self.prepare_undo(attempt, &scope) {
             Ok(prepared) => prepared,
             Err(fault) => return Ok((fault.into(), None)),
         };
-        let request = self.context(undoing.made.stage).redact_request(prepared.evidence());
+        let request = self.context(attempt.target.stage).redact_request(prepared.evidence());
         let hash = request.piece.hash;
-        let key = self.idempotency_key(&self.undo_purpose(undoing)?, hash);
-        let mut context = ActionContext::new(
-            &self.run_context.env,
-            undoing.undo,
-            &scope,
-            &mut self.session,
-            &mut self.slot,
-        );
+        let key = self.idempotency_key(&self.undo_purpose(attempt)?, hash);
+        let Self { run_context, session, slot, .. } = self;
+        let mut context = ActionContext::new(&run_context.env, attempt.undo, &scope, session, slot);
         context.idempotency_key = Some(key);
         match prepared.admit(&mut context).await {
             Err(AdmitError::Fault(fault, host_failure)) => {
                 return Ok((ActionOutcome { host_failure, ..fault.into() }, None));
             }
-            cleared => cleared?,
+            admitted => admitted?,
         }
-        let escalation = note(
-            undoing.stage,
-            Reason::NotUndone,
-            "Taking its write back was begun and not finished; run `undo` again.",
-        );
-        let ruling = ReviewDecision::Undo {
-            stage: undoing.made.stage,
-            seen: undoing.seen.clone(),
+        let detail = "Taking its write back was begun and not finished; run `undo` again.";
+        let decision = ReviewDecision::Undo {
+            stage: attempt.target.stage,
+            seen: attempt.seen.clone(),
             request: request.piece.clone(),
-            escalation,
+            escalation: undo_escalation(attempt.stage, Reason::NotUndone, detail),
         };
-        reviewer.sign(&mut self.journal, ruling)?;
+        reviewer.sign(&mut self.journal, decision)?;
         self.journal.blobs.push(request);
         self.journal.commit().await?;
         Ok((prepared.perform(&mut context).await, Some(hash)))
     }
 
     /// A service keeps its answer to a key, so an undo that failed for certain gets a new one.
-    fn undo_purpose(&self, undoing: &UndoAttempt<'_>) -> Result<String, Interrupted> {
+    fn undo_purpose(&self, attempt: &Attempt<'_>) -> Result<String, Interrupted> {
         let journal = self.journal.backend.journal(self.journal.number)?;
         let failures = journal.iter().filter(|record| {
             matches!(record.event, Event::Review(ReviewDecision::NotUndone { settled: true, .. }))
         });
         Ok(match failures.count() {
-            0 => format!("undo {}", undoing.stage.name),
-            renewals => format!("undo {} renewal {renewals}", undoing.stage.name),
+            0 => format!("undo {}", attempt.stage.name),
+            renewals => format!("undo {} renewal {renewals}", attempt.stage.name),
         })
     }
 }
 
 fn overwritten(how: &str) -> UndoResult {
-    UndoResult::Refused(format!("somebody else has changed the record since: {how}."))
+    Refused(format!("somebody else has changed the record since: {how}."))
 }
 
 fn in_part(rest: &str) -> UndoResult {
-    UndoResult::Refused(format!("only part of it is as before: {rest}."))
+    Refused(format!("only part of it is as before: {rest}."))
 }
 
-fn ruling(undoing: UndoAttempt<'_>, result: &UndoResult) -> ReviewDecision {
-    let stage = undoing.made.stage;
-    let seen = undoing.seen;
-    let UndoResult::Refused(why) = result else {
-        let escalation = note(undoing.stage, Reason::Undone, "Its write was taken back.");
+fn final_decision(attempt: Attempt<'_>, result: &UndoResult) -> ReviewDecision {
+    let stage = attempt.target.stage;
+    let seen = attempt.seen;
+    let Refused(why) = result else {
+        let escalation =
+            undo_escalation(attempt.stage, Reason::Undone, "Its write was taken back.");
         return ReviewDecision::Undone { stage, seen, escalation };
     };
     let detail = format!("Its write was not taken back: {why}");
-    let escalation = note(undoing.stage, Reason::NotUndone, &detail);
-    ReviewDecision::NotUndone { stage, seen, escalation, settled: undoing.waited_out }
+    let escalation = undo_escalation(attempt.stage, Reason::NotUndone, &detail);
+    ReviewDecision::NotUndone { stage, seen, escalation, settled: attempt.waited_out }
 }
 
-fn note(stage: &Stage, reason: Reason, detail: &str) -> Escalation {
+fn undo_escalation(stage: &Stage, reason: Reason, detail: &str) -> Escalation {
     Escalation::new(reason, Some(stage.name.clone()), "undo", detail.to_owned())
 }
 
@@ -403,6 +373,6 @@ pub struct UndoOptions<'a> {
     pub reviewer: &'a Reviewer,
     /// Read the records, and send nothing.
     pub dry_run: bool,
-    /// The person's word that no earlier undo is still on its way.
+    /// The person says that no earlier undo is still on its way.
     pub resend: bool,
 }

@@ -6,8 +6,8 @@ use super::approval::fingerprint;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{ActionOutcome, Prepared};
 use crate::engine::ledger::LedgerEntry;
-use crate::engine::read_back::{self, RecordReading};
-use crate::engine::{Decision, Fault, FaultKind, Intent, ReadBackResult, Reason, idempotency};
+use crate::engine::read_back::RecordReading;
+use crate::engine::{Decision, Fault, Intent, Reason, idempotency};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
@@ -25,7 +25,9 @@ impl ItemExecutor {
         let scope = match self.scope_with_before(id) {
             Ok(scope) => scope,
             // That run may have read the record in another way.
-            Err(_) if self.has_foreign_intent() => return Ok(Some(could_double().into())),
+            Err(_) if self.journal.state.has_foreign_intent() => {
+                return Ok(Some(could_double().into()));
+            }
             Err(error) => return Err(error.into()),
         };
         let mut prepared = match Prepared::new(stage, &scope, &run_context.env, &self.session) {
@@ -75,7 +77,7 @@ impl ItemExecutor {
             Err(AdmitError::Fault(fault, host_failure)) => {
                 return Ok(Some(ActionOutcome { host_failure, ..fault.into() }));
             }
-            cleared => cleared?,
+            admitted => admitted?,
         }
         if run_context.env.halt_signal.why().is_some() {
             return Err(Interrupted::Postponed);
@@ -94,15 +96,14 @@ impl ItemExecutor {
             origin: None,
         };
         self.journal.blobs.push(request);
-        let committed =
-            self.claim(Decision::Intend(Box::new(intent.clone())), intent, entry.version).await?;
+        let committed = self.claim(Decision::Intend, intent, entry.version).await?;
         if committed == CommitResult::LedgerConflict {
             return Ok(None);
         }
 
         self.begin_activity(ActivityKind::Act, stage).await?;
         let outcome = match stage.agent() {
-            Some(agent) => self.delegate(id, agent).await?,
+            Some(agent) => self.run_agent(id, agent).await?,
             None => prepared.perform(&mut self.context(id)).await,
         };
         self.in_doubt_since = Instant::now();
@@ -118,24 +119,16 @@ impl ItemExecutor {
         Ok(self.journal.scope.with(ContextVar::Before, before))
     }
 
-    /// Whether the open intent is another run's, which this one has taken over.
-    pub fn has_foreign_intent(&self) -> bool {
-        self.journal.state.intent.as_ref().is_some_and(|intent| intent.origin.is_some())
-    }
-
     /// Whether this request may follow one that can still land.
     fn is_safe_resend(&self, id: StageId, request: &Prepared, scope: &Scope) -> bool {
         let stage = &self.task.stages[id];
         // So far, only the other run's `applied` has been tested on the record.
-        if let Some(read_back) = &stage.read_back
+        if self.journal.state.has_foreign_intent()
+            && let Some(read_back) = &stage.read_back
             && let Some(value) = scope.specials.get(&ContextVar::Before)
-            && self.has_foreign_intent()
+            && !(RecordReading { read_back, value }).lacks_change(stage, id, scope)
         {
-            let (reading, _) =
-                read_back::judge(stage, id, scope, None, &RecordReading { read_back, value }, None);
-            if !matches!(reading, ReadBackResult::AsBefore(_)) {
-                return false;
-            }
+            return false;
         }
         let first = self.journal.state.intent.as_ref().and_then(|intent| intent.condition);
         stage.effect == Some(Effect::Idempotent)
@@ -153,9 +146,7 @@ impl ItemExecutor {
         // The item's own intent comes first: another run may since have closed or replaced it.
         let own = self.journal.state.intent.iter().filter(|intent| intent.stage == stage);
         let mut open = own.chain(entry.open.iter().map(|open| &open.intent));
-        if let Some(intent) =
-            open.find(|it| it.content() == content || it.identity == Some(identity))
-        {
+        if let Some(intent) = open.find(|it| it.is_request(content, identity)) {
             return Ok(intent.key.clone());
         }
         let mut purpose = self.purpose(stage);
@@ -172,36 +163,26 @@ impl ItemExecutor {
     /// An agent that repairs its work makes a new write. So does each of a model's calls, which may
     /// set a record back to what an earlier call had made it.
     fn purpose(&self, stage: StageId) -> String {
+        let name = &self.task.stages[stage].name;
         if let Some(call) = self.journal.call_number() {
-            return format!("{} call {call}", self.task.stages[stage].name);
+            return format!("{name} call {call}");
         }
-        let repairs =
-            self.journal.state.agent_state.iter().flat_map(|agent_state| &agent_state.failures);
-        match (&self.task.stages[stage].name, repairs.filter(|it| it.stage == stage).count()) {
-            (name, 0) => name.clone(),
-            (name, repairs) => format!("{name} {repairs}"),
+        match self.journal.state.failed_attempts(stage).count() {
+            0 => name.clone(),
+            repairs => format!("{name} {repairs}"),
         }
     }
 
     /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.
     pub fn idempotency_key(&self, purpose: &str, content: Hash) -> String {
-        let seed = format!(
-            "{} {purpose} {content} {}",
-            self.run_context.header.salt, self.journal.item.key
-        );
-        let hex = Hash::of(seed.as_bytes()).to_string();
-        format!(
-            "{}-{}-4{}-8{}-{}",
-            &hex[..8],
-            &hex[8..12],
-            &hex[12..15],
-            &hex[15..18],
-            &hex[18..30]
-        )
+        let salt = self.run_context.header.salt;
+        let seed = format!("{salt} {purpose} {content} {}", self.journal.item.key);
+        let h = Hash::of(seed.as_bytes()).to_string();
+        format!("{}-{}-4{}-8{}-{}", &h[..8], &h[8..12], &h[12..15], &h[15..18], &h[18..30])
     }
 }
 
 fn could_double() -> Fault {
     let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
-    Fault::new(FaultKind::Halted(Reason::EffectUnknown), "outcome unknown", detail)
+    Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
 }

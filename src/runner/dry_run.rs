@@ -23,16 +23,14 @@ impl Runner {
         options: Options,
         real: Option<Store>,
     ) -> Result<DryRunReport, Error> {
-        let (folder, dry_run) =
-            (tempfile::tempdir()?, Arc::new(DryRun { real, writes: Mutex::default() }));
+        let folder = tempfile::tempdir()?;
+        let dry_run = Arc::new(DryRun { real, writes: Mutex::default() });
         if let Some(real) = &dry_run.real {
             Self::new(real.clone(), options.clone()).ensure_writes_stay_known(&task)?;
         }
         let store = Store::open(folder.path())?;
-        let ending = Self { dry_run: Some(dry_run.clone()), ..Self::new(store.clone(), options) }
-            .run(task)
-            .await?
-            .ending;
+        let runner = Self { dry_run: Some(dry_run.clone()), ..Self::new(store.clone(), options) };
+        let ending = runner.run(task).await?.ending;
         let mut writes =
             std::mem::take(&mut *dry_run.writes.lock().unwrap_or_else(PoisonError::into_inner));
         let mut report =

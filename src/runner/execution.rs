@@ -1,4 +1,4 @@
-//! One process's time with a run: from the pending items to an ending.
+//! One execution of a run by one process: from the pending items to an ending.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,17 +8,14 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::{LockedRun, Outcome, Runner, listing, on_end};
+use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end, step_log};
 use crate::actions::{self, ActionEnv};
-use crate::engine::{ItemNo, Lane};
 use crate::error::{Error, StoreError};
 use crate::executor::{CANARY_FAILED, Ending, Isolation, Progress, RunContext};
 use crate::report::{self, Report, RunState};
 use crate::scheduler::Scheduler;
 use crate::store::Execution;
 use crate::time::Timestamp;
-
-pub(super) type PendingItems = [(ItemNo, Lane)];
 
 impl Runner {
     pub(crate) async fn execute(&self, run: LockedRun) -> Result<Outcome, Error> {
@@ -30,36 +27,40 @@ impl Runner {
         if self.cluster(&run.header)?.is_none() {
             self.ensure_one_ledger(&run.task)?;
         }
-        let (deadline, mut listed) =
-            (self.options.deadline.map(|time| Instant::now() + time), None);
+        let deadline = self.options.deadline.map(|time| Instant::now() + time);
+        let mut listed = None;
         let task = run.task.clone();
-        if let Some(listing) = task.inputs.listing.as_ref().filter(|_| run.header.listing) {
-            let run_context = self.build_context(&mut run, &[], None)?;
+        if run.header.listing
+            && let Some(listing) = &task.inputs.listing
+        {
+            let context = self.build_context(&mut run, &[], None)?;
             let listing =
-                self.stopper.at_once.run_until_cancelled(listing::complete(&run_context, listing));
-            let header = until(deadline, &run_context.env, listing).await.transpose();
-            run_context.env.browsers.shut_down().await;
+                self.stopper.at_once.run_until_cancelled(listing::complete(&context, listing));
+            let header = until(deadline, &context.env, listing).await.transpose();
+            context.env.browsers.shut_down().await;
             match header.map(Option::flatten) {
-                Ok(Some(header)) => (run.header, listed) = (header, Some(run_context.env)),
-                other => return self.end(run, &run_context.env, false, other.map(|_| None)).await,
+                Ok(Some(header)) => {
+                    run.header = header;
+                    listed = Some(context.env);
+                }
+                other => return self.end(run, &context.env, false, other.map(|_| None)).await,
             }
         }
         let mut pending = self.store.snapshot()?.pending(run.header.number)?;
         let report = self.store.report(Some(&run.header.id))?;
         (self.observer)(Progress::Began { report: &report });
-        let is_shipped = self.store.snapshot()?.is_submitted(run.header.number)?;
-        if pending.is_empty() && listed.is_none() && !is_shipped {
+        let is_submitted = self.store.snapshot()?.is_submitted(run.header.number)?;
+        if pending.is_empty() && listed.is_none() && !is_submitted {
             return Ok(Outcome { ending: Ending::Finished, report });
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
-        let run_context = Arc::new(self.build_context(&mut run, &pending, listed)?);
-        let worked =
-            until(deadline, &run_context.env, self.work_on_record(&run_context, &pending)).await;
-        let journal = &run_context.local_backend()?.journal;
+        let context = Arc::new(self.build_context(&mut run, &pending, listed)?);
+        let worked = until(deadline, &context.env, self.record_and_work(&context, &pending)).await;
+        let journal = &context.local_backend()?.journal;
         let worked = worked.map_err(|error| journal.failure().map_or(error, Error::from));
-        run_context.env.browsers.shut_down().await;
-        self.end(run, &run_context.env, limited, worked).await
+        context.env.browsers.shut_down().await;
+        self.end(run, &context.env, limited, worked).await
     }
 
     async fn end(
@@ -79,9 +80,12 @@ impl Runner {
         {
             on_end::notify(&on_end::resolve(&env.task, &self.options)?, env, report).await;
         }
-        let (told, report) = (worked?, report?);
-        let told = told.filter(|_| report.state != RunState::Finished);
-        Ok(Outcome { ending: told.unwrap_or_else(|| self.ending(env, &report, limited)), report })
+        let (given, report) = (worked?, report?);
+        let ending = match given {
+            Some(ending) if report.state != RunState::Finished => ending,
+            _ => self.ending(env, &report, limited),
+        };
+        Ok(Outcome { ending, report })
     }
 
     fn ending(&self, env: &ActionEnv, report: &Report, limited: bool) -> Ending {
@@ -97,27 +101,24 @@ impl Runner {
         }
     }
 
-    /// Works between a record that it began and one that it ended, which a crash leaves out.
+    /// Works between a record of the execution's start and one of its end, which a crash omits.
     /// A cluster may say why it stopped.
-    async fn work_on_record(
+    async fn record_and_work(
         &self,
-        run_context: &Arc<RunContext>,
+        context: &Arc<RunContext>,
         pending: &PendingItems,
     ) -> Result<Option<Ending>, Error> {
-        let run = run_context.header.number;
+        let (run, task) = (context.header.number, &context.env.task);
         let (executions, finished, first) = {
             let snapshot = self.store.snapshot()?;
             let first = pending.first().map(|(item, _)| snapshot.state(run, *item)).transpose()?;
             (snapshot.executions(run)?, snapshot.tally(run)?.finished(), first.unwrap_or_default())
         };
-        let mut unenforced =
-            actions::unenforced(&run_context.env.task, self.options.webdriver()?.as_ref());
-        unenforced.extend(
-            run_context
-                .repeat_once
-                .then(|| "once: writes that earlier runs made may be made again".to_owned()),
-        );
-        unenforced.iter().for_each(|lapse| tracing::warn!("not enforced: {lapse}"));
+        let mut unenforced = actions::unenforced(task, self.options.webdriver()?.as_ref());
+        if context.repeat_once {
+            unenforced.push("once: writes that earlier runs made may be made again".to_owned());
+        }
+        unenforced.iter().for_each(|constraint| tracing::warn!("not enforced: {constraint}"));
         let mut execution = Execution {
             began: Timestamp::now(),
             finished_before: finished,
@@ -129,46 +130,38 @@ impl Runner {
         self.store.record_execution(run, executions.len() as u32, &execution)?;
 
         let crashes = executions.iter().rev().take_while(|execution| execution.ended.is_none());
-        let hunting = first.lone_starts > 0 && crashes.clone().count() > 0
+        let isolating = first.lone_starts > 0 && crashes.clone().count() > 0
             || crashes.filter(|execution| execution.finished_before == finished).count() >= 2;
-        let mut ending = self.work_through(run_context, pending, hunting).await?;
+        let mut ending = self.work_through(context, pending, isolating).await?;
         if ending.is_none() {
-            ending = self.work_on_reopened(run_context).await?;
+            ending = self.work_on_reopened(context).await?;
         }
         if !self.stopper.at_once.is_cancelled() {
-            execution.counts = report::count_for_monitors(
-                &self.store,
-                &run_context.header,
-                &run_context.env.task,
-            )?;
+            execution.counts = report::count_for_monitors(&self.store, &context.header, task)?;
         }
         execution.ended = Some(Timestamp::now());
         self.store.record_execution(run, executions.len() as u32, &execution)?;
         Ok(ending)
     }
 
-    /// Takes up the items that people approved or reopened in the meantime.
-    async fn work_on_reopened(
-        &self,
-        run_context: &Arc<RunContext>,
-    ) -> Result<Option<Ending>, Error> {
-        let (run, mut tried) = (run_context.header.number, HashSet::new());
+    /// Works on the items that people approved or reopened in the meantime.
+    async fn work_on_reopened(&self, context: &Arc<RunContext>) -> Result<Option<Ending>, Error> {
+        let (run, mut tried) = (context.header.number, HashSet::new());
         while self.options.limit.is_none()
-            && !run_context.env.halt_signal.stop.is_cancelled()
+            && !context.env.halt_signal.stop.is_cancelled()
             && !self.stopper.at_once.is_cancelled()
         {
             let (snapshot, mut reopened) = (self.store.snapshot()?, Vec::new());
             for (item, lane) in snapshot.pending(run)? {
                 let state = snapshot.state(run, item)?;
-                reopened.extend(
-                    (state.was_just_ruled() && tried.insert((item, state.seq)))
-                        .then_some((item, lane)),
-                );
+                if state.was_just_ruled() && tried.insert((item, state.seq)) {
+                    reopened.push((item, lane));
+                }
             }
             drop(snapshot);
             if reopened.is_empty() {
                 break;
-            } else if let Some(ending) = self.work_through(run_context, &reopened, false).await? {
+            } else if let Some(ending) = self.work_through(context, &reopened, false).await? {
                 return Ok(Some(ending));
             }
         }
@@ -178,52 +171,50 @@ impl Runner {
     /// First any items that may be crashing the runner, then the canaries, and then the rest.
     async fn work_through(
         &self,
-        run_context: &Arc<RunContext>,
+        context: &Arc<RunContext>,
         mut pending: &PendingItems,
-        hunting: bool,
+        isolating: bool,
     ) -> Result<Option<Ending>, Error> {
-        if self.cluster(&run_context.header)?.is_some() {
-            return self.run_on_cluster(run_context, pending).await;
+        if self.cluster(&context.header)?.is_some() {
+            return self.run_on_cluster(context, pending).await;
         }
-        let (task, halt_signal) = (&run_context.env.task, &run_context.env.halt_signal);
-        let mut suspects = if hunting { pending.len().min(2 * run_context.concurrency) } else { 0 };
-        if hunting {
+        let (task, halt_signal) = (&context.env.task, &context.env.halt_signal);
+        let mut suspects = if isolating { pending.len().min(2 * context.concurrency) } else { 0 };
+        if isolating {
             tracing::warn!(
                 "the runner keeps dying here, so the next {suspects} items run one at a time"
             );
         }
-        while let Some((first, rest)) =
-            pending.split_first().filter(|_| !halt_signal.stop.is_cancelled())
+        while !halt_signal.stop.is_cancelled()
+            && let [first, rest @ ..] = pending
         {
             let canary = self.dry_run.is_none()
-                && self.store.snapshot()?.tally(run_context.header.number)?.written
+                && self.store.snapshot()?.tally(context.header.number)?.written
                     < task.escalation.canary.into();
             if suspects == 0 && !canary {
                 break;
             }
-            let (isolation, failed) = (
-                if suspects > 0 { Isolation::Alone } else { Isolation::Together },
-                run_context.failed_writes.load(Ordering::Relaxed),
-            );
-            self.work_on(run_context, &[*first], 1, isolation).await?;
-            if canary && run_context.failed_writes.load(Ordering::Relaxed) > failed {
+            let isolation = if suspects > 0 { Isolation::Alone } else { Isolation::Together };
+            let failed = context.failed_writes.load(Ordering::Relaxed);
+            self.work_on(context, &[*first], 1, isolation).await?;
+            if canary && context.failed_writes.load(Ordering::Relaxed) > failed {
                 halt_signal.halt(CANARY_FAILED.to_owned());
             }
-            (pending, suspects) = (rest, suspects.saturating_sub(1));
+            pending = rest;
+            suspects = suspects.saturating_sub(1);
         }
-        self.work_on(run_context, pending, run_context.concurrency, Isolation::Together)
-            .await
-            .map(|()| None)
+        self.work_on(context, pending, context.concurrency, Isolation::Together).await?;
+        Ok(None)
     }
 
     async fn work_on(
         &self,
-        run_context: &Arc<RunContext>,
+        context: &Arc<RunContext>,
         pending: &PendingItems,
         at_once: usize,
         isolation: Isolation,
     ) -> Result<(), Error> {
-        let schedule = Scheduler::new(pending, at_once, run_context.env.halt_signal.stop.clone());
+        let schedule = Scheduler::new(pending, at_once, context.env.halt_signal.stop.clone());
         let (mut items, mut admitting) = (JoinSet::new(), true);
         let mut admission = Box::pin(schedule.admit());
         let result = loop {
@@ -239,7 +230,7 @@ impl Runner {
                 },
                 admitted = &mut admission, if admitting => match admitted {
                     Some((item, slot)) => {
-                        items.spawn(super::step_log::work_on(run_context.clone(), item, slot, isolation));
+                        items.spawn(step_log::work_on(context.clone(), item, slot, isolation));
                         admission.set(schedule.admit());
                     }
                     None => admitting = false,
@@ -253,7 +244,7 @@ impl Runner {
 
 /// Does `work`, and tells it to stop at the deadline.
 async fn until<T>(deadline: Option<Instant>, env: &ActionEnv, work: impl Future<Output = T>) -> T {
-    let alarm = async {
+    let timer = async {
         if let Some(deadline) = deadline {
             if deadline > Instant::now() {
                 tokio::time::sleep_until(deadline).await;
@@ -264,7 +255,7 @@ async fn until<T>(deadline: Option<Instant>, env: &ActionEnv, work: impl Future<
     };
     tokio::select! {
         biased;
-        never = alarm => never,
+        never = timer => never,
         done = work => done,
     }
 }

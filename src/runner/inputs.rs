@@ -1,4 +1,4 @@
-//! Reading a task's inputs: to freeze them in a new run, or only to say what would happen.
+//! Reading a task's inputs: to store them in a new run, or only to say what would happen.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -20,6 +20,7 @@ use crate::task::{ActionSpec, Stage, Task};
 use crate::time::Timestamp;
 use crate::value::Value;
 
+/// Turns an input's rows into items, and collects their hosts.
 struct InputLoader<'a> {
     task: &'a Task,
     input: Input,
@@ -31,19 +32,15 @@ struct InputLoader<'a> {
 impl<'a> InputLoader<'a> {
     fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Self, Error> {
         let reads = &task.reads;
-        let wanted = InputSchema {
+        let schema = InputSchema {
             key: task.inputs.key.clone(),
             columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
             optional_columns: reads.tested_columns.iter().cloned().collect(),
             sheet: options.sheet.as_ref().or(task.inputs.sheet.as_ref()).cloned(),
             encoding: options.encoding()?.or(task.inputs.encoding).unwrap_or_default(),
         };
-        Ok(Self {
-            task,
-            input: Input::open(source, &wanted)?,
-            lanes: IndexMap::new(),
-            hosts: BTreeSet::new(),
-        })
+        let input = Input::open(source, &schema)?;
+        Ok(Self { task, input, lanes: IndexMap::new(), hosts: BTreeSet::new() })
     }
 
     fn item(&mut self, row: Row) -> Item {
@@ -52,28 +49,20 @@ impl<'a> InputLoader<'a> {
         let stages = self.task.stages.iter();
         let urls: Vec<Url> =
             stages.filter_map(|stage| stage.action.url()?.url(&scope).ok()).collect();
+        let host_of = |url: &Url| HostPattern::of(url).map(|host| host.to_string());
         if self.task.constraints.domains_from_inputs {
             let read =
                 self.task.reads.columns.iter().filter_map(|column| cells.get(column)?.as_str());
             let cells: Vec<Url> = read.flat_map(addresses_in).collect();
-            self.hosts.extend(
-                urls.iter().chain(&cells).filter_map(HostPattern::of).map(|host| host.to_string()),
-            );
+            self.hosts.extend(urls.iter().chain(&cells).filter_map(host_of));
         }
-        let lane = self.lanes.entry(
-            urls.first().and_then(HostPattern::of).map(|host| host.to_string()).unwrap_or_default(),
-        );
-        let number = lane.index() as Lane;
-        *lane.or_default() += 1;
-        Item {
-            key: row.key,
-            cells: TaggedValue(cells),
-            lane: number,
-            doubt: row.doubt.map(Box::new),
-        }
+        let entry = self.lanes.entry(urls.first().and_then(host_of).unwrap_or_default());
+        let lane = entry.index() as Lane;
+        *entry.or_default() += 1;
+        Item { key: row.key, cells: TaggedValue(cells), lane, doubt: row.doubt.map(Box::new) }
     }
 
-    fn tell_notes(&self) {
+    fn log_notes(&self) {
         self.input.notes().iter().for_each(|note| tracing::info!("{note}"));
     }
 }
@@ -100,12 +89,9 @@ fn source(task: &Task, options: &Options) -> Option<Source> {
 }
 
 fn no_input(task: &Task) -> Error {
-    let column =
-        task.inputs.key.as_ref().map(|key| format!(", with a column `{key}`")).unwrap_or_default();
-    Error::Usage(format!(
-        "the task {} names no input; give it one with --input FILE{column}",
-        task.name
-    ))
+    let column = task.inputs.key.as_ref().map(|key| format!(", with a column `{key}`"));
+    let (name, column) = (&task.name, column.unwrap_or_default());
+    Error::Usage(format!("the task {name} names no input; give it one with --input FILE{column}"))
 }
 
 /// The hash of the input, if that is a plain file, which can be read twice.
@@ -137,6 +123,7 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
         ));
     }
     let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
+    let waived: BTreeSet<_> = waived.map(|(host, _)| host.to_string()).collect();
     let header = RunHeader {
         number: 0,
         total: 0,
@@ -150,11 +137,7 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
         key_column: task.inputs.key.clone(),
         salt: fastrand::u64(..),
         budget: options.budget.clone(),
-        robots_waived: waived
-            .map(|(host, _)| host.to_string())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect(),
+        robots_waived: waived.into_iter().collect(),
     };
     store_run(store, task, header, source, options)
 }
@@ -167,23 +150,23 @@ pub fn store_run(
     source: Option<Source>,
     options: &Options,
 ) -> Result<RunHeader, Error> {
-    let intake = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
-    let input_file = fingerprint(task, options);
-    let mut frozen = RunManifest {
+    let loader = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
+
+    let mut manifest = RunManifest {
         definition: task.definition.clone(),
         lanes: Vec::new(),
         input_hosts: Vec::new(),
-        input_file,
+        input_file: fingerprint(task, options),
     };
     let mut run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
-    if let Some(mut intake) = intake {
-        run.add_items(&mut intake)?;
-        intake.tell_notes();
-        header.columns = intake.input.columns().to_vec();
-        (frozen.lanes, frozen.input_hosts) =
-            (intake.lanes.into_keys().collect(), intake.hosts.into_iter().collect());
+    if let Some(mut loader) = loader {
+        run.add_items(&mut loader)?;
+        loader.log_notes();
+        header.columns = loader.input.columns().to_vec();
+        manifest.lanes = loader.lanes.into_keys().collect();
+        manifest.input_hosts = loader.hosts.into_iter().collect();
     }
-    Ok(run.commit(header, &frozen)?)
+    Ok(run.commit(header, &manifest)?)
 }
 
 /// What a run would work on. Making one sends nothing and stores nothing.
@@ -201,20 +184,18 @@ impl InputPreview {
         mut each: impl FnMut(&str, &dyn Fn() -> String),
     ) -> Result<Option<Self>, Error> {
         let Some(source) = source(task, options) else { return Ok(None) };
-        let mut intake = InputLoader::open(task, &source, options)?;
-        for item in &mut intake {
+        let mut loader = InputLoader::open(task, &source, options)?;
+        for item in &mut loader {
             let item = item?;
             each(&item.key, &|| match &item.doubt {
                 Some(doubt) => format!("would go to a person: {}", doubt.detail),
                 None => first_action(task, scope(task, &item.cells.0)),
             });
         }
-        intake.tell_notes();
-        let items = intake.lanes.values().sum();
-        Ok(Some(Self {
-            items,
-            hosts: intake.lanes.into_iter().filter(|(host, _)| !host.is_empty()).collect(),
-        }))
+        loader.log_notes();
+        let items = loader.lanes.values().sum();
+        let hosts = loader.lanes.into_iter().filter(|(host, _)| !host.is_empty()).collect();
+        Ok(Some(Self { items, hosts }))
     }
 }
 
@@ -222,9 +203,7 @@ fn first_action(task: &Task, mut scope: Scope) -> String {
     for stage in &task.stages {
         let result = match &stage.action {
             _ if stage.is_ruled_out(&scope) => None,
-            ActionSpec::Set(values) => {
-                actions::set(values, &scope).values.map(|(values, _)| values)
-            }
+            ActionSpec::Set(values) => actions::set(values, &scope).values.map(|it| it.0),
             ActionSpec::Extract { .. } => None,
             _ => {
                 let request = Prepared::preview(stage, &scope.with(ContextVar::Cursor, "".into()));

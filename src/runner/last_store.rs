@@ -3,6 +3,7 @@
 //! The default store is in the current folder, so a run from another folder would begin an empty
 //! ledger. It would make every `once` write, and every write in doubt, again.
 
+use std::env;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -10,6 +11,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::atomic_file;
 use crate::error::{Error, StoreError};
 use crate::hash::Hash;
 use crate::store::{DEFAULT_STORE, Store};
@@ -51,11 +53,11 @@ impl<'a> LastStore<'a> {
             // A store that is not there may only be unmounted.
             let is_missing = self.writes_once() && !last.exists();
             if last != here && (is_missing || self.holds_ledger(&last, on_cluster)?) {
-                return Err(self.refusal(&last, store));
+                return Err(self.wrong_store(&last, store));
             }
         }
         if self.beside != here && self.holds_ledger(&self.beside, on_cluster)? {
-            return Err(self.refusal(&self.beside, store));
+            return Err(self.wrong_store(&self.beside, store));
         }
         Ok(())
     }
@@ -104,7 +106,7 @@ impl<'a> LastStore<'a> {
         Ok((has_run && self.writes_once()) || self.has_written_in(folder)?)
     }
 
-    fn refusal(&self, last: &Path, store: &Path) -> Error {
+    fn wrong_store(&self, last: &Path, store: &Path) -> Error {
         Error::Usage(format!(
             "the task {} last used the store {}, which has its `once` writes and its writes in \
              doubt. The store in this folder has no record of them, so they would be made again.\n\
@@ -133,10 +135,8 @@ fn resolve(store: &Path) -> io::Result<PathBuf> {
 
 /// As the XDG Base Directory Specification has it.
 fn user_state_folder() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    named
-        .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(std::env::home_dir()?.join(".local/state")))
+    let named = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    named.filter(|it| it.is_absolute()).or_else(|| Some(env::home_dir()?.join(".local/state")))
 }
 
 fn write_note(note: &Path, store: &Path) -> io::Result<()> {
@@ -150,7 +150,5 @@ fn write_note(note: &Path, store: &Path) -> io::Result<()> {
     let mut draft =
         tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(folder)?;
     draft.write_all(content)?;
-    draft.as_file().sync_all()?;
-    draft.persist(note).map_err(|failed| failed.error)?;
-    fs::File::open(folder)?.sync_all()
+    atomic_file::replace(draft, note)
 }

@@ -1,4 +1,4 @@
-//! Inputs from a service or a command: saved page by page, and frozen before any item begins.
+//! Inputs from a service or a command: saved page by page, and stored before any item begins.
 
 use std::io::Write;
 
@@ -15,11 +15,8 @@ use crate::task::Listing;
 use crate::value::Value;
 
 /// The run with its items, or `None` if it stopped before the last page.
-pub async fn complete(
-    run_context: &RunContext,
-    listing: &Listing,
-) -> Result<Option<RunHeader>, Error> {
-    let (store, header) = (&run_context.local_backend()?.store, &run_context.header);
+pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<RunHeader>, Error> {
+    let (store, header) = (&context.local_backend()?.store, &context.header);
     // Named after the run, so that a resume replaces what a crash left.
     let name = format!("listed-inputs-{}", header.number);
     let _ = std::fs::remove_file(store.folder().join(&name));
@@ -30,13 +27,15 @@ pub async fn complete(
         let saved = store.snapshot()?.input_page(header.number, number)?;
         let page = match saved {
             Some(page) => page,
-            None => match fetch(run_context, listing, number, position.as_deref(), &mut session)
-                .await
-            {
-                Ok(page) => store.record_input_page(header.number, number, &page).map(|()| page)?,
-                Err(Interrupted::Postponed) => return Ok(None),
-                Err(Interrupted::Failed(error)) => return Err(error),
-            },
+            None => {
+                match fetch(context, listing, number, position.as_deref(), &mut session).await {
+                    Ok(page) => {
+                        store.record_input_page(header.number, number, &page).map(|()| page)?
+                    }
+                    Err(Interrupted::Postponed) => return Ok(None),
+                    Err(Interrupted::Failed(error)) => return Err(error),
+                }
+            }
         };
         empty &= page.table.trim().is_empty();
         file.write_all(page.table.as_bytes())?;
@@ -45,17 +44,12 @@ pub async fn complete(
             break;
         }
     }
-    let source = Some(Source::File(file.path().to_owned())).filter(|_| !empty);
+    let source = (!empty).then(|| Source::File(file.path().to_owned()));
     // The pages are UTF-8 by now, whatever `inputs.encoding` says.
     let options = Options { encoding: Some("utf-8".to_owned()), ..Options::default() };
-    let frozen = inputs::store_run(
-        store,
-        &run_context.env.task,
-        RunHeader { listing: false, ..header.clone() },
-        source,
-        &options,
-    );
-    frozen.map(Some).map_err(|error| match error {
+    let header = RunHeader { listing: false, ..header.clone() };
+    let stored = inputs::store_run(store, &context.env.task, header, source, &options);
+    stored.map(Some).map_err(|error| match error {
         Error::Usage(message) => {
             Error::Usage(message.replace(&file.path().display().to_string(), "the listed inputs"))
         }
@@ -64,13 +58,13 @@ pub async fn complete(
 }
 
 async fn fetch(
-    run_context: &RunContext,
+    context: &RunContext,
     listing: &Listing,
     number: u32,
     position: Option<&str>,
     session: &mut ItemSession,
 ) -> Result<InputPage, Interrupted> {
-    let (env, stage) = (&run_context.env, &listing.read);
+    let (env, stage) = (&context.env, &listing.read);
     let give_up = |why: String| {
         env.halt_signal
             .halt(format!("page {} of the inputs could not be listed: {why}", number + 1));
@@ -82,12 +76,11 @@ async fn fetch(
     let mut slot =
         Scheduler::lone_slot(&env.halt_signal.stop).await.ok_or(Interrupted::Postponed)?;
     let scope = env.task.scope();
-    let outcome = read::read_with_retries(
-        &mut ActionContext::new(env, stage, &scope, session, &mut slot),
-        position,
-    )
-    .await?;
-    outcome.fault.map_or(Ok(()), |fault| Err(give_up(fault.detail)))?;
+    let mut action = ActionContext::new(env, stage, &scope, session, &mut slot);
+    let outcome = read::read_with_retries(&mut action, position).await?;
+    if let Some(fault) = outcome.fault {
+        return Err(give_up(fault.detail));
+    }
     let remedy = "name its encoding, as in `inputs.encoding = \"windows-1252\"`";
     let blobs = as_utf8(outcome.blobs, env.task.inputs.encoding)
         .map_err(|cause| give_up(format!("{cause}; {remedy}")))?;
@@ -102,21 +95,13 @@ async fn fetch(
             .map_err(|cause| give_up(format!("`rows`: {cause}")))?,
         None if stage.repeat.is_some() => reply.get("json").cloned().unwrap_or_default(),
         None => {
-            return Ok(InputPage {
-                table: reply
-                    .get("text")
-                    .or(reply.get("stdout"))
-                    .map(Value::to_string)
-                    .unwrap_or_default(),
-                next,
-            });
+            let table = reply.get("text").or(reply.get("stdout")).map(Value::to_string);
+            return Ok(InputPage { table: table.unwrap_or_default(), next });
         }
     };
     let Value::List(rows) = rows else {
-        return Err(give_up(format!(
-            "its rows are {}, not a list; `rows` says where they are",
-            rows.kind()
-        )));
+        let why = format!("its rows are {}, not a list; `rows` says where they are", rows.kind());
+        return Err(give_up(why));
     };
     let lines = rows.iter().map(|row| format!("{}\n", json::write(row)));
     Ok(InputPage { table: lines.collect(), next })
@@ -124,9 +109,8 @@ async fn fetch(
 
 /// Decodes a command's output, and a reply if the task names its encoding.
 fn as_utf8(blobs: Vec<Blob>, named: Option<Encoding>) -> Result<Vec<Blob>, String> {
-    let decode = |blob: &Blob| {
-        named.unwrap_or_default().decode(&blob.bytes).map_err(|cause| cause.to_string())
-    };
+    let encoding = named.unwrap_or_default();
+    let decode = |blob: &Blob| encoding.decode(&blob.bytes).map_err(|cause| cause.to_string());
     let convert = |blob: Blob| match blob.piece.kind {
         kind @ EvidenceKind::Output => Ok(Blob::new(kind, decode(&blob)?.into_bytes())),
         // The byte order mark overrules the charset that the reply declares.

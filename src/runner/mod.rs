@@ -1,4 +1,4 @@
-//! Drives the engine: the only place where it meets the store and the actions.
+//! One run: starting or resuming it, reading its inputs, scheduling its items, and its end.
 
 mod dry_run;
 mod execution;
@@ -21,14 +21,17 @@ pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};
 pub use self::remote::NO_TEMPORAL;
 use crate::actions::{self, Action};
-use crate::engine::Reason;
+use crate::engine::{ItemNo, Lane, Reason};
 use crate::error::{Error, StoreError};
-use crate::executor::{Observer, Progress, Reviewer, RunContext};
-use crate::review::{self, Selection};
+use crate::executor::{BudgetTracker, DryRun, Observer, Progress, Reviewer, RunContext};
+use crate::review::{self, Choice, Selection};
 use crate::secrets::Secrets;
 use crate::store::{Cluster, RunHeader, RunId, RunLock, Store};
 use crate::task::Task;
 use crate::time::Timestamp;
+
+/// Items that have no result yet, each with its lane.
+type PendingItems = [(ItemNo, Lane)];
 
 /// Starts and resumes runs. Its methods need a multi-threaded tokio runtime with all drivers on.
 pub struct Runner {
@@ -37,14 +40,14 @@ pub struct Runner {
     actions: HashMap<String, Arc<dyn Action>>,
     observer: Observer,
     stopper: Stopper,
-    dry_run: Option<Arc<crate::executor::DryRun>>,
+    dry_run: Option<Arc<DryRun>>,
 }
 
 /// A run that this process alone may work on.
 pub struct LockedRun {
     header: RunHeader,
     task: Arc<Task>,
-    /// Those that were read to see that it can run, until the work takes them.
+    /// The secrets that were read to check that it can run, kept until its context is built.
     secrets: Option<Secrets>,
     _lock: RunLock,
 }
@@ -88,18 +91,17 @@ impl Runner {
         };
         let existing = self.store.snapshot()?.run(id.as_str())?;
         let run = match existing {
-            Some(header) => self
-                .load_locked(header, lock)
-                .and_then(|run| self.ensure_unedited(&run, &task).map(|()| run))?,
+            Some(header) => {
+                let run = self.load_locked(header, lock)?;
+                self.ensure_unedited(&run, &task)?;
+                run
+            }
             None => {
-                let secrets = self.ensure_runnable(
-                    &task,
-                    &self.options.budget,
-                    self.options.cluster.as_ref(),
-                )?;
+                let Options { budget, cluster, .. } = &self.options;
+                let secrets = self.ensure_runnable(&task, budget, cluster.as_ref())?;
                 self.ensure_writes_stay_known(&task)?;
                 self.check_cluster(&task).await?;
-                self.mention_unfinished(&task)?;
+                self.warn_if_unfinished(&task)?;
                 let header = inputs::begin(&self.store, &task, id, &self.options)?;
                 LockedRun { header, task: Arc::new(task), secrets, _lock: lock }
             }
@@ -117,15 +119,9 @@ impl Runner {
     pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
         let run = self.lock_run()?;
         let (items, reviewer) = (Selection::Waiting(reasons), Reviewer::new(None, None));
-        let reopened = review::decide(
-            &self.store,
-            Some(&run.header.id),
-            items,
-            &crate::review::Choice::Retry,
-            &reviewer,
-        )?
-        .items
-        .len();
+        let id = Some(&run.header.id);
+        let reopened =
+            review::decide(&self.store, id, items, &Choice::Retry, &reviewer)?.items.len();
         tracing::info!("reopened {reopened} of the items that need a person");
         self.execute(run).await
     }
@@ -184,13 +180,10 @@ impl Runner {
         if cluster.is_some() {
             return self.ensure_fit_for_cluster(task, budget).map(|()| None);
         }
-        crate::executor::BudgetTracker::new(task, budget, Default::default())?;
+        BudgetTracker::new(task, budget, Default::default())?;
         let secrets = Secrets::load(task)?;
-        actions::ensure_usable(
-            task,
-            self.options.webdriver()?.as_ref(),
-            self.options.allow_unenforced,
-        )?;
+        let webdriver = self.options.webdriver()?;
+        actions::ensure_usable(task, webdriver.as_ref(), self.options.allow_unenforced)?;
         inputs::ensure_actions_exist(task, |name| self.actions.contains_key(name))?;
         Ok(Some(secrets))
     }
@@ -205,8 +198,8 @@ impl Runner {
                 changes.join("\n  ")
             )));
         }
-        let frozen = self.store.snapshot()?.manifest(run.header.number)?.input_file;
-        if inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != frozen) {
+        let stored = self.store.snapshot()?.manifest(run.header.number)?.input_file;
+        if inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != stored) {
             tracing::warn!(
                 "the input has changed since {id} began; the run goes on with the items that it began with"
             );
@@ -214,7 +207,7 @@ impl Runner {
         Ok(())
     }
 
-    fn mention_unfinished(&self, task: &Task) -> Result<(), Error> {
+    fn warn_if_unfinished(&self, task: &Task) -> Result<(), Error> {
         let snapshot = self.store.snapshot()?;
         for run in snapshot.runs()?.iter().rev().filter(|run| run.task == task.name) {
             let left = u64::from(run.total) - snapshot.tally(run.number)?.finished();

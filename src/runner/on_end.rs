@@ -1,4 +1,4 @@
-//! Telling someone that a run has ended. A failure to do so changes no result.
+//! Notifying someone that a run has ended. A failure to do so changes no result.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -68,12 +68,12 @@ async fn run(
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let talk = ProcessOutput::with(env.watchdog.spawn(command)?, json, TIMEOUT).await;
+    let output = ProcessOutput::with(env.watchdog.spawn(command)?, json, TIMEOUT).await;
     // The log may be mailed or kept, and the command has this process's credentials.
-    for printed in [&talk.stdout, &talk.stderr] {
+    for printed in [&output.stdout, &output.stderr] {
         std::io::stderr().write_all(&env.secrets.redact(printed))?;
     }
-    match talk.fault(program, |said| env.secrets.redact(said).into_owned()) {
+    match output.fault(program, |said| env.secrets.redact(said).into_owned()) {
         Some(fault) => Err(fault.detail.into()),
         None => Ok(()),
     }
@@ -82,12 +82,7 @@ async fn run(
 async fn post(url: &Url, env: &ActionEnv, json: String) -> Result<(), String> {
     let request =
         env.network.clients.writing()?.post(url.clone()).header(CONTENT_TYPE, "application/json");
-    let status = request
-        .body(json)
-        .timeout(TIMEOUT)
-        .send()
-        .await
-        .map_err(|error| describe(&error))?
-        .status();
+    let response = request.body(json).timeout(TIMEOUT).send().await;
+    let status = response.map_err(|error| describe(&error))?.status();
     if status.is_success() { Ok(()) } else { Err(format!("it answered {status}")) }
 }

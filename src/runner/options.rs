@@ -44,9 +44,9 @@ pub struct Options {
     pub webhook: Option<String>,
     /// The address of a WebDriver server, to use in place of a local Chromium.
     pub webdriver: Option<String>,
-    /// Leave to use that server, though some constraints cannot be enforced there.
+    /// Allows that server, though some constraints cannot be enforced there.
     pub allow_unenforced: bool,
-    /// Leave to make again the `once` writes that earlier runs made.
+    /// Allows the `once` writes that earlier runs made to be made again.
     pub repeat_once: bool,
     /// Limits on the whole run in place of the task's, each such as `usd=20` or `turns=500`.
     /// They stay with the run until a later call gives another of the same kind.
@@ -77,11 +77,11 @@ impl Options {
     }
 }
 
-/// Where a run stands when the runner lets go of it.
+/// Where a run stands when the runner stops working on it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// Why the runner let go.
+    /// Why the runner stopped.
     pub ending: Ending,
     /// Counts, rates and causes.
     pub report: Report,

@@ -1,7 +1,6 @@
 //! Which runs go to a cluster, and which may not.
 
-use super::Runner;
-use super::execution::PendingItems;
+use super::{PendingItems, Runner, inputs};
 use crate::error::Error;
 use crate::executor::{Ending, RunContext, wrong_backend};
 use crate::store::{Cluster, RunHeader};
@@ -30,7 +29,7 @@ impl Runner {
         let why = if let Some(stage) = task.stages.iter().find(|stage| stage.agent().is_some()) {
             let name = &stage.name;
             format!("the stage {name} has an agent, whose workspace and custody are on one machine")
-        } else if super::inputs::ensure_actions_exist(task, |_| false).is_err() {
+        } else if inputs::ensure_actions_exist(task, |_| false).is_err() {
             "it has a custom action, which workers do not have".to_owned()
         } else if has_budget || !budget.is_empty() {
             "a budget for the whole run cannot be kept across workers; use one for each item"
@@ -43,10 +42,9 @@ impl Runner {
 
     /// A second ledger would know nothing of the first one's writes.
     pub(super) fn ensure_one_ledger(&self, task: &Task) -> Result<(), Error> {
-        let backend = self.store.snapshot()?.ledger_location(&task.name)?;
-        match backend.filter(|_| task.writes()) {
-            Some(backend) => Err(wrong_backend(task, &backend.description)),
-            None => Ok(()),
+        match self.store.snapshot()?.ledger_location(&task.name)? {
+            Some(location) if task.writes() => Err(wrong_backend(task, &location.description)),
+            _ => Ok(()),
         }
     }
 }
@@ -70,25 +68,21 @@ impl Runner {
 impl Runner {
     /// Refuses a new run that could not begin where it is to go.
     pub(super) async fn check_cluster(&self, task: &Task) -> Result<(), Error> {
-        match &self.options.cluster {
-            Some(cluster) => {
-                crate::cluster::connect_ledger(&self.store, task, cluster).await.map(drop)
-            }
-            None => self.ensure_one_ledger(task),
-        }
+        let Some(cluster) = &self.options.cluster else { return self.ensure_one_ledger(task) };
+        crate::cluster::connect_ledger(&self.store, task, cluster).await.map(drop)
     }
 
     /// Hands the items to the run's cluster, unless it has some already, and follows the work.
     pub(super) async fn run_on_cluster(
         &self,
-        run_context: &RunContext,
+        context: &RunContext,
         pending: &PendingItems,
     ) -> Result<Option<Ending>, Error> {
-        let Some(cluster) = self.cluster(&run_context.header)? else { return Ok(None) };
+        let Some(cluster) = self.cluster(&context.header)? else { return Ok(None) };
         self.stopper.follows.store(true, std::sync::atomic::Ordering::Relaxed);
         let starter = crate::cluster::Starter {
-            backend: run_context.local_backend()?,
-            settings: self.settings(&run_context.header, &run_context.env.task, pending)?,
+            backend: context.local_backend()?,
+            settings: self.settings(&context.header, &context.env.task, pending)?,
             limit: self.options.limit,
             deadline: self.options.deadline,
             observer: &*self.observer,

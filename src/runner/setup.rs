@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{LockedRun, Runner};
+use super::{LockedRun, PendingItems, Runner};
 use crate::actions::{ActionEnv, HaltSignal};
-use crate::engine::{ItemNo, Lane};
+use crate::engine::Lane;
 use crate::error::Error;
 use crate::executor::{BudgetTracker, LocalBackend, RunContext, RunSettings};
 use crate::secrets::Secrets;
@@ -12,18 +12,18 @@ use crate::store::RunHeader;
 use crate::task::Task;
 
 /// A host with this many items is waited for even if it has never answered.
-const BUSY_HOST: usize = 3;
+const MIN_BUSY_HOST_ITEMS: usize = 3;
 
 impl Runner {
-    /// `before` is the world that listed the inputs, whose logins still hold.
+    /// `listing_env` is the environment that listed the inputs, whose logins still hold.
     pub(super) fn build_context(
         &self,
         run: &mut LockedRun,
-        pending: &[(ItemNo, Lane)],
-        before: Option<ActionEnv>,
+        pending: &PendingItems,
+        listing_env: Option<ActionEnv>,
     ) -> Result<RunContext, Error> {
         let (loaded, header, task) = (run.secrets.take(), &run.header, &run.task);
-        let (logins, secrets) = match before {
+        let (logins, secrets) = match listing_env {
             Some(env) => (Some(env.logins), env.secrets),
             // Only workers need the secrets of a run on a cluster.
             None if self.cluster(header)?.is_some() && !header.listing => Default::default(),
@@ -31,11 +31,10 @@ impl Runner {
         };
         let halt_signal = HaltSignal::new(self.stopper.gently.child_token());
         let settings = self.settings(header, task, pending)?;
-        let mut run_context =
-            RunContext::new(header.clone(), task, &settings, secrets, halt_signal)?;
-        run_context.env.custom = self.actions.clone();
+        let mut context = RunContext::new(header.clone(), task, &settings, secrets, halt_signal)?;
+        context.env.custom = self.actions.clone();
         if let Some(logins) = logins {
-            run_context.env.logins = logins;
+            context.env.logins = logins;
         }
         let spent = self.store.snapshot()?.tally(header.number)?.spend;
         Ok(RunContext {
@@ -43,7 +42,7 @@ impl Runner {
             observer: self.observer.clone(),
             dry_run: self.dry_run.clone(),
             budget_tracker: BudgetTracker::new(task, &header.budget, spent)?,
-            ..run_context
+            ..context
         })
     }
 
@@ -51,20 +50,22 @@ impl Runner {
         &self,
         header: &RunHeader,
         task: &Task,
-        pending: &[(ItemNo, Lane)],
+        pending: &PendingItems,
     ) -> Result<RunSettings, Error> {
         let (constraints, options) = (&task.constraints, &self.options);
-        let frozen = self.store.snapshot()?.manifest(header.number)?;
+        let manifest = self.store.snapshot()?.manifest(header.number)?;
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
-        let lanes = frozen.lanes.len();
-        let busy = (0..).zip(frozen.lanes).filter(|(lane, _)| sizes.get(lane) >= Some(&BUSY_HOST));
+        let lanes = manifest.lanes.len();
+        let busy = (0..)
+            .zip(manifest.lanes)
+            .filter(|(lane, _)| sizes.get(lane) >= Some(&MIN_BUSY_HOST_ITEMS));
         Ok(RunSettings {
             concurrency: options.concurrency.unwrap_or(constraints.concurrency),
             per_host: options.per_host.unwrap_or(constraints.per_host),
             delay: options.delay.unwrap_or(constraints.delay),
             outage: options.outage.unwrap_or(constraints.outage),
-            input_hosts: frozen.input_hosts,
+            input_hosts: manifest.input_hosts,
             lanes,
             busy_hosts: busy.map(|(_, host)| host).collect(),
             webdriver: options.webdriver.clone(),

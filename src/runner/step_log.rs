@@ -12,22 +12,22 @@ use crate::scheduler::Slot;
 
 /// Works on an item. All that is logged meanwhile names it, and its new steps follow.
 pub async fn work_on(
-    run_context: Arc<RunContext>,
+    context: Arc<RunContext>,
     number: ItemNo,
     slot: Slot,
     isolation: Isolation,
 ) -> Result<(), Error> {
     if !tracing::enabled!(Level::DEBUG) {
-        return ItemExecutor::run(run_context, number, slot, isolation).await;
+        return ItemExecutor::run(context, number, slot, isolation).await;
     }
-    let (store, run) = (&run_context.local_backend()?.store, &run_context.header);
+    let (store, run) = (&context.local_backend()?.store, &context.header);
     let key = store.snapshot()?.item(run.number, number)?.key;
     let item_id = format!("{}/{}", run.id, number + 1);
     let span = tracing::debug_span!("item", run_id = run.id.as_str(), item_id, key);
     let timeline = || report::timeline(store, Some(&run.id), &key);
     let as_json = |step: &_| serde_json::to_string(step).unwrap_or_default();
     let known: Vec<String> = timeline()?.steps.iter().map(as_json).collect();
-    Box::pin(ItemExecutor::run(run_context.clone(), number, slot, isolation))
+    Box::pin(ItemExecutor::run(context.clone(), number, slot, isolation))
         .instrument(span.clone())
         .await?;
 
@@ -41,10 +41,8 @@ pub async fn work_on(
             "step"
         );
     }
-    let (status, reason) = (
-        timeline.result.status.to_string(),
-        timeline.result.reason.map(|reason| reason.to_string()),
-    );
+    let status = timeline.result.status.to_string();
+    let reason = timeline.result.reason.map(|reason| reason.to_string());
     tracing::debug!(status, reason, "item");
     Ok(())
 }

@@ -8,10 +8,11 @@ use super::{LockedRun, Runner};
 use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
-use crate::executor::{Interrupted, ItemExecutor, UndoOptions, UndoResult};
+use crate::executor::{Interrupted, ItemExecutor, Progress, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
-use crate::store::RunId;
+use crate::store::{RunHeader, RunId};
 
+/// What `undo` did, or in a dry run would do.
 pub struct UndoReport {
     pub run_id: RunId,
     pub undone: usize,
@@ -30,10 +31,12 @@ impl Runner {
     pub(crate) async fn undo(&self, options: &UndoOptions<'_>) -> Result<UndoReport, Error> {
         let mut run = self.lock_run()?;
         let (mut writes, lasting) = self.writes_to_undo(&run, options.keys)?;
-        writes.sort_by_key(|(item, made)| Reverse((made.at.is_none(), made.at, *item, made.stage)));
-        let run_context = Arc::new(self.build_context(&mut run, &[], None)?);
-        (self.observer)(crate::executor::Progress::Undoing { writes: writes.len() });
-        let mut outcome = UndoReport {
+        writes.sort_by_key(|(item, target)| {
+            Reverse((target.at.is_none(), target.at, *item, target.stage))
+        });
+        let context = Arc::new(self.build_context(&mut run, &[], None)?);
+        (self.observer)(Progress::Undoing { writes: writes.len() });
+        let mut report = UndoReport {
             run_id: run.header.id.clone(),
             undone: 0,
             planned: Vec::new(),
@@ -43,30 +46,30 @@ impl Runner {
             halted: None,
         };
         let mut stuck = HashSet::new();
-        for (item, made) in writes {
-            let Some(slot) = Scheduler::lone_slot(&run_context.env.halt_signal.stop).await else {
+        for (item, target) in writes {
+            let Some(slot) = Scheduler::lone_slot(&context.env.halt_signal.stop).await else {
                 break;
             };
             // An earlier write stays while a later one that may rest on it does.
             if !stuck.contains(&item) {
-                let mut work = ItemExecutor::load(run_context.clone(), item, slot)?;
-                match self.stopper.at_once.run_until_cancelled(work.undo(&made, options)).await {
-                    Some(Ok(UndoResult::Undone)) => outcome.undone += 1,
-                    Some(Ok(UndoResult::Planned(what))) => {
-                        outcome.planned.push((work.journal.item.key.clone(), what));
-                    }
+                let mut executor = ItemExecutor::load(context.clone(), item, slot)?;
+                let key = executor.journal.item.key.clone();
+                let undo = executor.undo(&target, options);
+                match self.stopper.at_once.run_until_cancelled(undo).await {
+                    Some(Ok(UndoResult::Undone)) => report.undone += 1,
+                    Some(Ok(UndoResult::Planned(what))) => report.planned.push((key, what)),
                     Some(Ok(UndoResult::Refused(why))) => {
                         stuck.insert(item);
-                        outcome.refused.push((work.journal.item.key.clone(), why));
+                        report.refused.push((key, why));
                     }
                     Some(Err(Interrupted::Failed(error))) => return Err(error),
                     Some(Err(Interrupted::Postponed)) | None => break,
                 }
             }
-            outcome.left -= 1;
+            report.left -= 1;
         }
-        run_context.env.browsers.shut_down().await;
-        Ok(UndoReport { halted: run_context.env.halt_signal.why().map(String::from), ..outcome })
+        context.env.browsers.shut_down().await;
+        Ok(UndoReport { halted: context.env.halt_signal.why().map(String::from), ..report })
     }
 
     fn writes_to_undo(
@@ -78,20 +81,17 @@ impl Runner {
         if !(0..run.task.stages.len()).any(|stage| undo::can_undo(&run.task, stage)) {
             return Err(Error::Usage(format!("no stage of the run {} has an `undo`", header.id)));
         }
-        let rival = snapshot.runs()?.into_iter().find(|other| {
-            other.task == header.task
-                && other.id != header.id
-                && self.store.is_running(other.id.as_str())
-        });
-        if let Some(rival) = rival {
-            return Err(Error::Usage(format!(
-                "the run {} of the same task is running; undo when it has ended",
-                rival.id
-            )));
+        let mut runs = snapshot.runs()?;
+        runs.retain(|run| run.task == header.task);
+        for RunHeader { id, .. } in &runs {
+            if *id != header.id && self.store.is_running(id.as_str()) {
+                let why =
+                    format!("the run {id} of the same task is running; undo when it has ended");
+                return Err(Error::Usage(why));
+            }
         }
-        for other in snapshot.runs()?.iter().filter(|other| other.task == header.task) {
-            if snapshot.is_submitted(other.number)? {
-                let id = &other.id;
+        for RunHeader { id, number, .. } in &runs {
+            if snapshot.is_submitted(*number)? {
                 return Err(Error::Usage(format!(
                     "the run {id} of this task is with a cluster; first see it to its end: counterfoil resume -r {id}"
                 )));
@@ -104,16 +104,11 @@ impl Runner {
         };
         let mut writes = Vec::new();
         for item in items {
-            writes.extend(
-                snapshot
-                    .state(header.number, item)?
-                    .undo_targets()
-                    .into_iter()
-                    .map(|made| (item, made)),
-            );
+            let targets = snapshot.state(header.number, item)?.undo_targets();
+            writes.extend(targets.into_iter().map(|target| (item, target)));
         }
         let all = writes.len();
-        writes.retain(|(_, made)| undo::can_undo(&run.task, made.stage));
+        writes.retain(|(_, target)| undo::can_undo(&run.task, target.stage));
         let lasting = all - writes.len();
         Ok((writes, lasting))
     }

@@ -1,7 +1,6 @@
 //! The promises, checked against what the service really holds.
 
-use super::plan::price_of;
-use super::scenario::run_id;
+use super::plan::{Plan, price_of, run_id};
 use super::world::{Process, World};
 use crate::engine::{Reason, Status};
 use crate::error::Error;
@@ -12,38 +11,6 @@ use crate::task::Effect;
 use crate::time::simulated;
 use crate::value::Value;
 
-/// What the simulator has seen of one run, kept apart from the store.
-#[derive(Clone)]
-pub struct RunRecord {
-    pub exists: bool,
-    pub open_calls: usize,
-    /// How often a person has asked for more attempts.
-    pub retries: u32,
-    /// How many of its sittings were cut short, which costs no attempt.
-    pub interruptions: u32,
-    pub items: Vec<ItemRecord>,
-}
-
-#[derive(Clone, Default)]
-pub struct ItemRecord {
-    /// The result that somebody was told or shown.
-    pub told: Option<(Status, Option<Reason>)>,
-    /// Whether a person has since tried to reopen it, which a crash may have undone.
-    pub reopened: bool,
-    pub approved: bool,
-    /// Whether a person has asked for another try since its last write.
-    pub may_renew_key: bool,
-    key: Option<String>,
-    requests: u32,
-}
-
-impl RunRecord {
-    pub fn new(items: usize) -> Self {
-        let items = vec![ItemRecord::default(); items];
-        Self { exists: false, open_calls: 0, retries: 0, interruptions: 0, items }
-    }
-}
-
 impl World {
     fn require(&mut self, run: usize, item: usize, holds: bool, otherwise: &str) {
         if !holds {
@@ -52,16 +19,16 @@ impl World {
     }
 
     pub fn call_began(&mut self, run: usize) {
-        self.books[run].open_calls += 1;
-        if self.books[run].open_calls > self.plan.concurrency {
+        self.runs[run].open_calls += 1;
+        if self.runs[run].open_calls > self.plan.concurrency {
             self.violate("more calls at once than `concurrency` allows");
         }
     }
 
     pub fn write_arrived(&mut self, run: usize, item: usize, key: Option<&str>) {
-        let (plan, book) = (self.plan.clone(), &mut self.books[run]);
-        let allowed = plan.attempts * (1 + book.retries) + book.interruptions;
-        let (entry, record) = (&mut book.items[item], &mut self.records[item]);
+        let (plan, seen) = (self.plan.clone(), &mut self.runs[run]);
+        let allowed = plan.attempts * (1 + seen.retries) + seen.interruptions;
+        let (entry, record) = (&mut seen.items[item], &mut self.records[item]);
         entry.requests += 1;
         let is_first_of_period = !record.requests.contains(&plan.period(run));
         record.requests.push(plan.period(run));
@@ -81,15 +48,20 @@ impl World {
 
     pub fn reported(&mut self, run: usize, item: usize, status: Status, reason: Option<Reason>) {
         self.note(format_args!("run {run} item {item}: reported {status} {reason:?}"));
-        let entry = &self.books[run].items[item];
-        self.require(run, item, entry.told.is_none() || entry.reopened, "two results for one item");
+        let entry = &self.runs[run].items[item];
+        self.require(
+            run,
+            item,
+            entry.reported.is_none() || entry.reopened,
+            "two results for one item",
+        );
         self.learn(run, item, status, reason);
     }
 
     fn learn(&mut self, run: usize, item: usize, status: Status, reason: Option<Reason>) {
-        let entry = &mut self.books[run].items[item];
+        let entry = &mut self.runs[run].items[item];
         let result = (status != Status::Pending).then_some((status, reason));
-        let is_news = std::mem::replace(&mut entry.told, result) != result;
+        let is_news = std::mem::replace(&mut entry.reported, result) != result;
         entry.reopened = false;
         if is_news && status == Status::Verified {
             self.check_verified(run, item);
@@ -117,22 +89,21 @@ impl World {
     }
 
     fn check_result(&mut self, run: usize, item: usize, result: &ItemResult) {
-        let (book, verified) = (&self.books[run], result.status == Status::Verified);
-        let entry = &book.items[item];
-        let kept =
-            entry.reopened || entry.told.is_none_or(|told| told == (result.status, result.reason));
+        let (seen, verified) = (&self.runs[run], result.status == Status::Verified);
+        let entry = &seen.items[item];
+        let kept = entry.reopened
+            || entry.reported.is_none_or(|reported| reported == (result.status, result.reason));
         let price = if verified { Value::Int(price_of(item)) } else { Value::Null };
         // An approval begins the count of failures afresh.
-        let allowed = self.plan.attempts * (1 + book.retries);
+        let allowed = self.plan.attempts * (1 + seen.retries);
+        let by_runner =
+            matches!(result.status, Status::Pending | Status::Verified | Status::NeedsHuman);
         let rules = [
             (result.key == item.to_string(), "the results are not those of the items"),
             (kept, "a reported result was lost"),
             (result.output["price"] == price, "an output that is not the verified value"),
             (result.attempts <= allowed, "more attempts than `attempts` allows"),
-            (
-                matches!(result.status, Status::Pending | Status::Verified | Status::NeedsHuman),
-                "a status that only a person gives",
-            ),
+            (by_runner, "a status that only a person gives"),
         ];
         rules.into_iter().for_each(|(holds, otherwise)| self.require(run, item, holds, otherwise));
         self.learn(run, item, result.status, result.reason);
@@ -151,13 +122,13 @@ impl World {
         }
     }
 
-    /// Once all is calm, and every run has been resumed.
+    /// Once faults have stopped, and every run has been resumed.
     pub fn check_the_end(&mut self) {
         let plan = self.plan.clone();
         let must_verify = plan.benign && plan.effect == Effect::CheckFirst;
         for (run, item) in self.every_item() {
-            let Some((status, reason)) = self.books[run].items[item].told else {
-                self.require(run, item, !self.books[run].exists, "an item never got a result");
+            let Some((status, reason)) = self.runs[run].items[item].reported else {
+                self.require(run, item, !self.runs[run].exists, "an item never got a result");
                 continue;
             };
             let why = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
@@ -166,20 +137,15 @@ impl World {
             let asks = plan.adds && plan.runs > 1 && reason == Some(Reason::Conflict);
             if must_verify && plan.unclear != Some(item) && !asks {
                 self.count("outcome: had to be verified");
-                self.require(
-                    run,
-                    item,
-                    status == Status::Verified,
-                    "not verified, though every fault was benign",
-                );
+                let verified = status == Status::Verified;
+                self.require(run, item, verified, "not verified, though every fault was benign");
             }
         }
     }
 
     fn every_item(&self) -> Vec<(usize, usize)> {
-        (0..self.plan.runs)
-            .flat_map(|run| (0..self.plan.items).map(move |item| (run, item)))
-            .collect()
+        let Plan { runs, items, .. } = self.plan;
+        (0..runs).flat_map(|run| (0..items).map(move |item| (run, item))).collect()
     }
 }
 
@@ -194,20 +160,20 @@ impl Process {
             let id = run_id(run);
             if store.snapshot()?.run(id.as_str())?.is_none() {
                 let mut world = self.world();
-                if world.books[run].exists {
+                if world.runs[run].exists {
                     world.violate("a run that had begun was lost");
                 }
                 continue;
             }
             let results: Vec<_> = store.results(Some(&id))?.collect::<Result<_, _>>()?;
             let mut world = self.world();
-            world.books[run].exists = true;
+            world.runs[run].exists = true;
             if results.len() != plan.items {
                 world.violate("not one result for each item");
             }
-            (0..plan.items)
-                .zip(&results)
-                .for_each(|(item, result)| world.check_result(run, item, result));
+            for (item, result) in (0..plan.items).zip(&results) {
+                world.check_result(run, item, result);
+            }
         }
         self.world().count("store: audited");
         Ok(())

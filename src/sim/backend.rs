@@ -7,16 +7,10 @@ use std::{fmt, io};
 
 use redb::{BackendError, StorageBackend};
 
-use super::disk::File;
+use super::disk::{File, FileName};
 use super::world::{Point, Process};
 use crate::error::StoreError;
 use crate::store::{PackFile, Store, Volume};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FileName {
-    Journal,
-    Pack(u64),
-}
 
 struct OpenFile(Process, FileName);
 

@@ -5,8 +5,16 @@ use std::io;
 use fastrand::Rng;
 
 /// A power cut keeps or loses each of these by itself, in any order.
-const SECTOR: usize = 512;
+const SECTOR_BYTES: usize = 512;
 
+/// A file of the simulated store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileName {
+    Journal,
+    Pack(u64),
+}
+
+/// A simulated file, whose unsynced changes a power cut may lose.
 #[derive(Default)]
 pub struct File {
     written: Vec<u8>,
@@ -61,11 +69,12 @@ impl File {
         if self.unsynced.is_empty() {
             return false;
         }
-        let (share, mut kept, mut lost) =
-            ([0.0, 0.3, 0.7, 0.97, 1.0][rng.usize(..5)], false, false);
+        let share = [0.0, 0.3, 0.7, 0.97, 1.0][rng.usize(..5)];
+        let (mut kept, mut lost) = (false, false);
         let mut survives = || {
             let survives = rng.f64() < share;
-            (kept, lost) = (kept || survives, lost || !survives);
+            kept |= survives;
+            lost |= !survives;
             survives
         };
         for change in self.unsynced.drain(..) {
@@ -73,9 +82,10 @@ impl File {
                 Change::Length(length) if survives() => resize(&mut self.synced, length),
                 Change::Length(_) => {}
                 Change::Bytes(offset, bytes) => {
-                    let (head, rest) = bytes.split_at(bytes.len().min(SECTOR - offset % SECTOR));
+                    let (head, rest) =
+                        bytes.split_at(bytes.len().min(SECTOR_BYTES - offset % SECTOR_BYTES));
                     let mut at = offset;
-                    for sector in [head].into_iter().chain(rest.chunks(SECTOR)) {
+                    for sector in [head].into_iter().chain(rest.chunks(SECTOR_BYTES)) {
                         if survives() {
                             overwrite(&mut self.synced, at, sector);
                         }

@@ -1,7 +1,8 @@
-//! What a seed fixes before anything runs: the task, and how harsh the world is.
+//! What a seed fixes before anything runs: the task, and how often things go wrong.
 
 use fastrand::Rng;
 
+use crate::store::RunId;
 use crate::task::{Effect, Task};
 
 pub const TIMEOUT_MS: u64 = 1000;
@@ -33,6 +34,7 @@ pub enum Edit {
     Period,
 }
 
+/// The task, the runs and the rate of faults that one seed draws.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub effect: Effect,
@@ -51,10 +53,10 @@ pub struct Plan {
     pub edits: [Edit; 3],
     pub concurrency: usize,
     pub attempts: u32,
-    /// Only faults that the runner must get over without a person.
+    /// Only faults that the runner must recover from without a person.
     pub benign: bool,
     /// The chance that a call to the service goes wrong.
-    pub trouble: f64,
+    pub fault_rate: f64,
 }
 
 impl Plan {
@@ -84,7 +86,7 @@ impl Plan {
             concurrency: rng.usize(1..=3),
             attempts: if benign { 3 } else { rng.u32(1..=3) },
             benign,
-            trouble: [0.15, 0.35, 0.6][rng.usize(..3)],
+            fault_rate: [0.15, 0.35, 0.6][rng.usize(..3)],
         }
     }
 
@@ -189,4 +191,8 @@ fn call(action: &str) -> String {
 
 pub fn price_of(item: usize) -> i64 {
     100 + item as i64
+}
+
+pub fn run_id(run: usize) -> RunId {
+    format!("run-{run}").parse().unwrap()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::scenario::run_id;
+use super::plan::run_id;
 use super::service::{Client, Endpoint};
 use super::world::{Point, Process};
 use crate::engine::{Reason, Status};
@@ -13,7 +13,7 @@ use crate::runner::{Options, Runner};
 use crate::store::Store;
 use crate::time::simulated;
 
-const LONGEST_LIFE: Duration = Duration::from_secs(600);
+const MAX_PROCESS_TIME: Duration = Duration::from_secs(600);
 
 /// What a person asks for, with the number of the run.
 #[derive(Clone, Copy, Debug)]
@@ -37,13 +37,14 @@ impl Command {
 
 impl Process {
     /// Audits the store, and then does the commands side by side.
-    pub async fn live(&self, commands: &[Command], fuse: Option<(Point, u32)>) {
+    pub async fn run(&self, commands: &[Command], pending_fault: Option<(Point, u32)>) {
         {
             let mut world = self.world();
-            world.note(format_args!("--- a process for {commands:?}, with {fuse:?}"));
-            (world.fuse, world.disk_failed) = (fuse, false);
+            world.note(format_args!("--- a process for {commands:?}, with {pending_fault:?}"));
+            world.pending_fault = pending_fault;
+            world.disk_failed = false;
         }
-        let life = async {
+        let work = async {
             tokio::select! {
                 biased;
                 () = self.death.cancelled() => Ok(()),
@@ -51,7 +52,7 @@ impl Process {
                 outcome = self.work(commands) => outcome,
             }
         };
-        let outcome = tokio::time::timeout(LONGEST_LIFE, life).await;
+        let outcome = tokio::time::timeout(MAX_PROCESS_TIME, work).await;
         let mut world = self.world();
         let cut_short = self.death.is_cancelled() || world.disk_failed;
         match outcome {
@@ -61,9 +62,9 @@ impl Process {
             }
             Ok(_) => {}
         }
-        commands
-            .iter()
-            .for_each(|command| world.books[command.run()].interruptions += u32::from(cut_short));
+        for command in commands {
+            world.runs[command.run()].interruptions += u32::from(cut_short);
+        }
         world.check_nothing_doubled();
         self.death.cancel();
     }
@@ -77,16 +78,16 @@ impl Process {
     async fn work(&self, commands: &[Command]) -> Result<(), Error> {
         let store = self.open_store()?;
         self.audit(&store)?;
-        let commands = commands.iter().map(|command| self.obey(&store, *command));
+        let commands = commands.iter().map(|command| self.run_command(&store, *command));
         futures_util::future::try_join_all(commands).await?;
-        // The writers let go of the store, so that it closes cleanly.
+        // The writers release the store, so that it closes cleanly.
         simulated::sleep(1).await;
         Ok(())
     }
 
-    async fn obey(&self, store: &Store, command: Command) -> Result<(), Error> {
+    async fn run_command(&self, store: &Store, command: Command) -> Result<(), Error> {
         let (run, runner) = (command.run(), self.runner(store, command.run()));
-        if !self.world().books[run].exists {
+        if !self.world().runs[run].exists {
             let task = self.world().plan.task(run);
             return runner.run(task).await.map(drop);
         }
@@ -96,10 +97,9 @@ impl Process {
                 let (stopper, process) = (runner.stopper(), self.clone());
                 tokio::spawn(async move {
                     simulated::sleep(after).await;
-                    process
-                        .alive()
-                        .into_iter()
-                        .for_each(|mut world| world.inject("stopped by a signal"));
+                    if let Some(mut world) = process.alive() {
+                        world.inject("stopped by a signal");
+                    }
                     stopper.stop();
                 });
             }
@@ -114,34 +114,31 @@ impl Process {
 
     fn approve(&self, store: &Store, run: usize) -> Result<(), Error> {
         // One draft in four is left waiting, and must not go out with the others.
-        let calm = self.world().calm;
-        let items = self
-            .reopen(run, |reason| reason == Reason::Approval && (calm || fastrand::u8(..4) > 0));
-        items.iter().for_each(|item| self.world().books[run].items[*item].approved = true);
+        let faults_off = self.world().faults_off;
+        let items = self.reopen(run, |reason| {
+            reason == Reason::Approval && (faults_off || fastrand::u8(..4) > 0)
+        });
+        items.iter().for_each(|item| self.world().runs[run].items[*item].approved = true);
         let keys: Vec<_> =
             items.iter().map(|item| ItemRef { key: item.to_string(), seq: None }).collect();
         let reviewer = Reviewer::new(Some("a reviewer".to_owned()), None);
-        review::decide(
-            store,
-            Some(&run_id(run)),
-            Selection::Items(&keys),
-            &Choice::Approve,
-            &reviewer,
-        )?;
+        let id = run_id(run);
+        review::decide(store, Some(&id), Selection::Items(&keys), &Choice::Approve, &reviewer)?;
         Ok(())
     }
 
     /// Notes that the results of the chosen items are about to be superseded.
     fn reopen(&self, run: usize, chosen: impl Fn(Reason) -> bool) -> Vec<usize> {
-        let (book, mut items) = (&mut self.world().books[run], Vec::new());
-        for (item, entry) in book.items.iter_mut().enumerate() {
-            if matches!(entry.told, Some((Status::NeedsHuman, Some(reason))) if chosen(reason)) {
+        let (seen, mut items) = (&mut self.world().runs[run], Vec::new());
+        for (item, entry) in seen.items.iter_mut().enumerate() {
+            if matches!(entry.reported, Some((Status::NeedsHuman, Some(reason))) if chosen(reason))
+            {
                 entry.reopened = true;
                 entry.may_renew_key = true;
                 items.push(item);
             }
         }
-        book.retries += u32::from(!items.is_empty());
+        seen.retries += u32::from(!items.is_empty());
         items
     }
 
@@ -153,12 +150,12 @@ impl Process {
             .with_action("quote", client(Endpoint::Quote))
             .with_action("increment", client(Endpoint::Increment))
             .with_action("read", client(Endpoint::Read))
-            .with_progress(move |progress| process.hear(run, progress))
+            .with_progress(move |progress| process.on_progress(run, progress))
     }
 
-    fn hear(&self, run: usize, progress: Progress<'_>) {
+    fn on_progress(&self, run: usize, progress: Progress<'_>) {
         let Some(mut world) = self.alive() else { return };
-        world.books[run].exists = true;
+        world.runs[run].exists = true;
         if let Progress::Finished { key, status, reason } = progress {
             world.reported(run, key.parse().unwrap(), status, reason);
             drop(world);

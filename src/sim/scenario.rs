@@ -1,4 +1,4 @@
-//! One seed's story: a few processes that things go wrong for, and then calm ones that finish.
+//! One seed's scenario: a few processes that meet faults, and then some without any, which finish.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -6,27 +6,23 @@ use std::sync::OnceLock;
 
 use fastrand::Rng;
 
-use super::backend::FileName;
+use super::disk::FileName;
 use super::plan::Plan;
 use super::process::Command;
 use super::world::{Counts, Point, Process, World};
 use crate::engine::{Decision, Event, Reason};
 use crate::error::Error;
-use crate::store::RunId;
 use crate::time::simulated;
 
-/// Five crashes in a row would send an item to a person, even in a benign story.
-const MAX_BENIGN_LIVES: usize = 4;
-const MAX_LIVES: usize = 6;
+/// Five crashes in a row would send an item to a person, even in a benign scenario.
+const MAX_BENIGN_PROCESSES: usize = 4;
+const MAX_PROCESSES: usize = 6;
 
+/// What came of one seed.
 pub struct Scenario {
     pub trace: Vec<String>,
     pub counts: Counts,
     pub violation: Option<String>,
-}
-
-pub fn run_id(run: usize) -> RunId {
-    format!("run-{run}").parse().unwrap()
 }
 
 /// `folder` is for run locks and the store's key, and is this thread's alone.
@@ -55,37 +51,44 @@ pub fn run_seed(seed: u64, folder: &Path, adjust: impl FnOnce(&mut Plan)) -> Sce
 async fn simulate(first: &Process) {
     let _clock = simulated::start();
     let plan = first.world().plan.clone();
-    let lives = first.world().rng.usize(1..=if plan.benign { MAX_BENIGN_LIVES } else { MAX_LIVES });
-    for life in 0..lives {
-        let (commands, fuse) = {
+    let max = if plan.benign { MAX_BENIGN_PROCESSES } else { MAX_PROCESSES };
+    let processes = first.world().rng.usize(1..=max);
+    for number in 0..processes {
+        let (commands, pending_fault) = {
             let mut world = first.world();
-            (world.draw_commands(life), world.draw_fuse())
+            (world.draw_commands(number), world.draw_fault())
         };
-        if !live(first, &commands, fuse).await {
+        if !run_process(first, &commands, pending_fault).await {
             return;
         }
     }
-    first.world().calm = true;
+    first.world().faults_off = true;
     for run in 0..plan.runs {
         // Another run's write can make an approval lapse, so a draft may be shown more than once.
         for _ in 0..3 {
-            if first.world().has_work(run) && !live(first, &[Command::Approve(run)], None).await {
+            if first.world().has_work(run)
+                && !run_process(first, &[Command::Approve(run)], None).await
+            {
                 return;
             }
         }
     }
-    if live(first, &[], None).await {
+    if run_process(first, &[], None).await {
         first.world().check_the_end();
         count_takeovers(&first.successor()).unwrap();
     }
 }
 
 /// Says whether the promises still hold.
-async fn live(first: &Process, commands: &[Command], fuse: Option<(Point, u32)>) -> bool {
-    first.successor().live(commands, fuse).await;
+async fn run_process(
+    first: &Process,
+    commands: &[Command],
+    pending_fault: Option<(Point, u32)>,
+) -> bool {
+    first.successor().run(commands, pending_fault).await;
     let downtime = {
         let mut world = first.world();
-        if !world.calm && world.rng.u8(..4) == 0 {
+        if !world.faults_off && world.rng.u8(..4) == 0 {
             world.jump_clock();
         }
         [1, 1, 100, 5000][world.rng.usize(..4)]
@@ -96,15 +99,15 @@ async fn live(first: &Process, commands: &[Command], fuse: Option<(Point, u32)>)
 }
 
 impl World {
-    fn draw_commands(&mut self, life: usize) -> Vec<Command> {
+    fn draw_commands(&mut self, number: usize) -> Vec<Command> {
         let runs = self.plan.runs;
-        let run = self.rng.usize(..runs.min(life + 1));
+        let run = self.rng.usize(..runs.min(number + 1));
         let together = runs > 1 && self.rng.u8(..4) == 0;
         let chosen = [run, (run + 1) % runs].into_iter().take(1 + usize::from(together));
         chosen
             .map(|run| match self.rng.u8(..8) {
                 0..5 if self.plan.draft => Command::Approve(run),
-                // A benign story must do without.
+                // A benign scenario must do without.
                 0..3 | 5 if !self.plan.benign => Command::Retry(run),
                 6 => Command::RunAndStop(run, self.rng.u64(..1500)),
                 _ => Command::Run(run),
@@ -112,8 +115,8 @@ impl World {
             .collect()
     }
 
-    fn draw_fuse(&mut self) -> Option<(Point, u32)> {
-        let (point, most) = match self.rng.u8(..16) {
+    fn draw_fault(&mut self) -> Option<(Point, u32)> {
+        let (point, max) = match self.rng.u8(..16) {
             0 | 1 => (Point::BeforeWrite, 300),
             2..5 => (Point::BeforeSync, 50),
             5 | 6 => (Point::AfterSync, 50),
@@ -126,13 +129,13 @@ impl World {
             _ => return None,
         };
         // Sooner more often than later, as a resumed run has less left to do.
-        let reach = self.rng.u32(most / 4..=most).max(1);
+        let reach = self.rng.u32(max / 4..=max).max(1);
         Some((point, self.rng.u32(..reach)))
     }
 
     fn has_work(&self, run: usize) -> bool {
-        let open = |told| matches!(told, None | Some((_, Some(Reason::Approval))));
-        self.books[run].items.iter().any(|entry| entry.reopened || open(entry.told))
+        let open = |reported| matches!(reported, None | Some((_, Some(Reason::Approval))));
+        self.runs[run].items.iter().any(|entry| entry.reopened || open(entry.reported))
     }
 }
 
@@ -155,7 +158,7 @@ fn count_takeovers(process: &Process) -> Result<(), Error> {
     Ok(())
 }
 
-/// Every story begins with a copy of one new store.
+/// Every scenario begins with a copy of one new store.
 fn empty_journal(folder: &Path) -> &'static [u8] {
     static JOURNAL: OnceLock<Vec<u8>> = OnceLock::new();
     JOURNAL.get_or_init(|| {

@@ -44,22 +44,22 @@ fn setting(name: &str) -> Option<u64> {
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
-fn tell(seed: u64) -> Scenario {
+fn run_one(seed: u64) -> Scenario {
     scenario::run_seed(seed, tempfile::tempdir().unwrap().path(), |_| {})
 }
 
-fn tell_all(seeds: Range<u64>) -> Totals {
+fn run_all(seeds: Range<u64>) -> Totals {
     let (next, totals) = (AtomicU64::new(seeds.start), Mutex::new(Totals::default()));
     let work = || {
         let folder = tempfile::tempdir().unwrap();
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for seed in taken.take_while(|seed| seeds.contains(seed)) {
-            let (story, mut totals) =
-                (scenario::run_seed(seed, folder.path(), |_| {}), totals.lock().unwrap());
-            for (what, count) in story.counts.into_iter().chain([("seeds".to_owned(), 1)]) {
+            let scenario = scenario::run_seed(seed, folder.path(), |_| {});
+            let mut totals = totals.lock().unwrap();
+            for (what, count) in scenario.counts.into_iter().chain([("seeds".to_owned(), 1)]) {
                 *totals.counts.entry(what).or_default() += count;
             }
-            totals.failures.extend(story.violation.map(|violation| (seed, violation)));
+            totals.failures.extend(scenario.violation.map(|violation| (seed, violation)));
             if totals.failures.len() >= MAX_FAILURES {
                 break;
             }
@@ -73,13 +73,13 @@ fn tell_all(seeds: Range<u64>) -> Totals {
 #[test]
 fn the_promises_hold() {
     if let Some(seed) = setting("COUNTERFOIL_SIM_SEED") {
-        let story = tell(seed);
-        println!("{}", story.trace.join("\n"));
-        return assert_eq!(story.violation, None);
+        let scenario = run_one(seed);
+        println!("{}", scenario.trace.join("\n"));
+        return assert_eq!(scenario.violation, None);
     }
     let first = setting("COUNTERFOIL_SIM_FIRST").unwrap_or(0);
     let (count, began) = (setting("COUNTERFOIL_SIM_SEEDS").unwrap_or(QUICK_SEEDS), Instant::now());
-    let Totals { counts, failures } = tell_all(first..first + count);
+    let Totals { counts, failures } = run_all(first..first + count);
     counts.iter().for_each(|(what, count)| println!("{count:>9}  {what}"));
     println!("in {:.1?}", began.elapsed());
     for (seed, violation) in &failures {
@@ -94,8 +94,8 @@ fn the_promises_hold() {
 #[test]
 fn one_seed_gives_one_trace() {
     for seed in 0..8 {
-        let elsewhere = std::thread::spawn(move || tell(seed).trace);
-        assert_eq!(tell(seed).trace, elsewhere.join().unwrap(), "seed {seed}");
+        let elsewhere = std::thread::spawn(move || run_one(seed).trace);
+        assert_eq!(run_one(seed).trace, elsewhere.join().unwrap(), "seed {seed}");
     }
 }
 

@@ -4,7 +4,7 @@
 //! shows within `settle`. It deduplicates by key for an idempotent stage, and otherwise not at all.
 
 use super::plan::{DEADLINE, Lateness, RESEND_AFTER_MS, SETTLE_MS, TIMEOUT_MS, price_of};
-use super::world::{Point, Process, World};
+use super::world::{Change, Point, Process, World};
 use crate::actions::{Action, ActionFuture, Call};
 use crate::task::Effect;
 use crate::time::simulated;
@@ -13,26 +13,7 @@ use crate::value::Value;
 /// Fewer than a benign plan's attempts.
 const MAX_BENIGN_FAILURES: u32 = 2;
 
-#[derive(Clone, Default)]
-pub struct Record {
-    /// Those that have landed, and those that will.
-    pub changes: Vec<Change>,
-    /// The period of each write that was asked for.
-    pub requests: Vec<usize>,
-    failures: u32,
-    unreadable_until: u64,
-}
-
-#[derive(Clone)]
-pub struct Change {
-    pub run: usize,
-    key: Option<String>,
-    pub counts: bool,
-    pub damages: bool,
-    pub lands: u64,
-    shows: u64,
-}
-
+/// The service's operations.
 #[derive(Clone, Copy, Debug)]
 pub enum Endpoint {
     Quote,
@@ -67,7 +48,7 @@ type Answer = (u64, Result<Value, &'static str>);
 
 const LOST: Answer = (2 * TIMEOUT_MS, Err("lost"));
 
-/// One run's way to one endpoint.
+/// A custom action by which one run calls one endpoint.
 pub struct Client {
     pub process: Process,
     pub run: usize,
@@ -79,9 +60,8 @@ impl Action for Client {
         let (process, run, endpoint) = (self.process.clone(), self.run, self.endpoint);
         let item = call.with.get("id").unwrap().to_string().parse().unwrap();
         Box::pin(async move {
-            let answer = process
-                .alive()
-                .map(|mut world| world.serve(run, item, endpoint, call.idempotency_key));
+            let key = call.idempotency_key;
+            let answer = process.alive().map(|mut world| world.serve(run, item, endpoint, key));
             let Some((delay, reply)) = answer else { return std::future::pending().await };
             let _open = OpenCall(process.clone(), run);
             if matches!(endpoint, Endpoint::Increment) {
@@ -98,23 +78,17 @@ struct OpenCall(Process, usize);
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        self.0.world().books[self.1].open_calls -= 1;
+        self.0.world().runs[self.1].open_calls -= 1;
     }
 }
 
 impl World {
-    fn serve(
-        &mut self,
-        run: usize,
-        item: usize,
-        endpoint: Endpoint,
-        key: Option<String>,
-    ) -> Answer {
+    fn serve(&mut self, run: usize, item: usize, to: Endpoint, key: Option<String>) -> Answer {
         self.call_began(run);
-        if !self.calm && self.rng.u8(..25) == 0 {
+        if !self.faults_off && self.rng.u8(..25) == 0 {
             self.jump_clock();
         }
-        let answer = match endpoint {
+        let answer = match to {
             Endpoint::Quote => self.quote(item),
             Endpoint::Read => self.read(item),
             Endpoint::Increment => {
@@ -123,7 +97,7 @@ impl World {
             }
         };
         let reply = answer.1.as_ref().map_or_else(|cause| (*cause).to_owned(), Value::to_string);
-        self.note(format_args!("run {run} item {item}: {endpoint:?}, in {} ms: {reply}", answer.0));
+        self.note(format_args!("run {run} item {item}: {to:?}, in {} ms: {reply}", answer.0));
         answer
     }
 
@@ -147,7 +121,7 @@ impl World {
 
     fn read(&mut self, item: usize) -> Answer {
         let (now, changes) = (simulated::steady(), &self.records[item].changes);
-        if now < self.records[item].unreadable_until && !self.calm {
+        if now < self.records[item].unreadable_until && !self.faults_off {
             return (self.latency(), Err("unavailable"));
         }
         let shown = || changes.iter().filter(|change| change.shows <= now);
@@ -206,15 +180,15 @@ impl World {
         }
         let changes = &mut self.records[item].changes;
         let first = changes.iter_mut().find(|first| first.counts && first.key == change.key);
-        match first.filter(|_| self.plan.effect == Effect::Idempotent) {
+        match first {
             // Whichever of the two gets there first is the one that counts.
-            Some(first) => {
+            Some(first) if self.plan.effect == Effect::Idempotent => {
                 if change.counts {
                     (first.lands, first.shows) = (first.lands.min(lands), first.shows.min(shows));
                 }
                 self.count("service: repeat known by its key");
             }
-            None => changes.push(change),
+            _ => changes.push(change),
         }
         if is(&[ReplyLost, LandsLate, LandsAtAnyTime, RequestLost, DamagesAndReplyLost]) {
             LOST
@@ -239,7 +213,7 @@ impl World {
     }
 
     fn goes_wrong(&mut self, share: f64) -> bool {
-        !self.calm && self.rng.f64() < self.plan.trouble * share
+        !self.faults_off && self.rng.f64() < self.plan.fault_rate * share
     }
 
     fn may_fail(&mut self, item: usize) -> bool {

@@ -8,35 +8,90 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fastrand::Rng;
 use tokio_util::sync::CancellationToken;
 
-use super::audit::RunRecord;
-use super::backend::FileName;
-use super::disk::File;
+use super::disk::{File, FileName};
 use super::plan::Plan;
-use super::service::Record;
+use crate::engine::{Reason, Status};
 use crate::time::simulated;
 
-/// A story that is longer than this is going round in circles.
-const LONGEST_TRACE: usize = 5000;
+/// A scenario with a longer trace than this is in an endless loop.
+const MAX_TRACE_LINES: usize = 5000;
 
+/// How often each fault and outcome occurred.
 pub type Counts = BTreeMap<String, u64>;
 
+/// The state of one scenario, which all its processes share.
 pub struct World {
     pub plan: Plan,
     pub rng: Rng,
     pub files: BTreeMap<FileName, File>,
     /// By item.
-    pub records: Vec<Record>,
+    pub records: Vec<ServiceRecord>,
     /// By run.
-    pub books: Vec<RunRecord>,
+    pub runs: Vec<RunRecord>,
     /// The fault that awaits the present process, and how many such points it passes first.
-    pub fuse: Option<(Point, u32)>,
+    pub pending_fault: Option<(Point, u32)>,
     /// Whether the disk has refused the present process anything.
     pub disk_failed: bool,
     /// Nothing goes wrong any more, so that every run can finish.
-    pub calm: bool,
+    pub faults_off: bool,
     pub trace: Vec<String>,
     pub counts: Counts,
     pub violation: Option<String>,
+}
+
+/// One item's record in the service.
+#[derive(Clone, Default)]
+pub struct ServiceRecord {
+    /// Those that have landed, and those that will.
+    pub changes: Vec<Change>,
+    /// The period of each write that was asked for.
+    pub requests: Vec<usize>,
+    pub failures: u32,
+    pub unreadable_until: u64,
+}
+
+/// One write that reached the service.
+#[derive(Clone)]
+pub struct Change {
+    pub run: usize,
+    pub key: Option<String>,
+    pub counts: bool,
+    pub damages: bool,
+    pub lands: u64,
+    pub shows: u64,
+}
+
+/// What the simulator has seen of one run, kept apart from the store.
+#[derive(Clone)]
+pub struct RunRecord {
+    pub exists: bool,
+    pub open_calls: usize,
+    /// How often a person has asked for more attempts.
+    pub retries: u32,
+    /// How many of its executions were cut short, which costs no attempt.
+    pub interruptions: u32,
+    pub items: Vec<ItemRecord>,
+}
+
+/// What the simulator has seen of one item in one run.
+#[derive(Clone, Default)]
+pub struct ItemRecord {
+    /// The result that somebody was last given.
+    pub reported: Option<(Status, Option<Reason>)>,
+    /// Whether a person has since tried to reopen it, which a crash may have undone.
+    pub reopened: bool,
+    pub approved: bool,
+    /// Whether a person has asked for another try since its last write.
+    pub may_renew_key: bool,
+    pub key: Option<String>,
+    pub requests: u32,
+}
+
+impl RunRecord {
+    pub fn new(items: usize) -> Self {
+        let items = vec![ItemRecord::default(); items];
+        Self { exists: false, open_calls: 0, retries: 0, interruptions: 0, items }
+    }
 }
 
 /// Where a process can crash, or its disk fail.
@@ -48,7 +103,7 @@ pub enum Point {
     /// A write has just left for the service.
     Request,
     Reply,
-    /// An item's result has just been told.
+    /// An item's result has just been reported.
     Report,
     /// Wherever it is at some moment, which is mostly in a wait.
     Timer,
@@ -60,11 +115,11 @@ impl World {
     pub fn new(plan: Plan, rng: Rng, journal: &[u8]) -> Self {
         Self {
             files: [(FileName::Journal, File::holding(journal))].into(),
-            records: vec![Record::default(); plan.items],
-            books: vec![RunRecord::new(plan.items); plan.runs],
-            fuse: None,
+            records: vec![ServiceRecord::default(); plan.items],
+            runs: vec![RunRecord::new(plan.items); plan.runs],
+            pending_fault: None,
             disk_failed: false,
-            calm: false,
+            faults_off: false,
             trace: vec![format!("{plan:?}")],
             counts: Counts::new(),
             violation: None,
@@ -101,7 +156,7 @@ impl World {
     }
 }
 
-/// One process's hold on the world, which it loses at the instant that it dies.
+/// One process's access to the world, which it loses at the instant that it dies.
 #[derive(Clone)]
 pub struct Process {
     world: Arc<Mutex<World>>,
@@ -128,15 +183,15 @@ impl Process {
         (!self.death.is_cancelled()).then(|| self.world())
     }
 
-    /// Says whether the fuse blew here. At any point but a failure's, the process is then dead.
+    /// Says whether the pending fault fired here. Any but a disk failure kills the process.
     pub fn pass(&self, point: Point) -> bool {
         let Some(mut world) = self.alive() else { return false };
-        if world.trace.len() > LONGEST_TRACE {
+        if world.trace.len() > MAX_TRACE_LINES {
             world.violate("the runner never finishes");
             self.death.cancel();
         }
-        match &mut world.fuse {
-            Some((armed, 0)) if *armed == point => world.fuse = None,
+        match &mut world.pending_fault {
+            Some((armed, 0)) if *armed == point => world.pending_fault = None,
             Some((armed, left)) if *armed == point => {
                 *left -= 1;
                 return false;

@@ -35,12 +35,12 @@ pub enum ReviewDecision {
     Draw {
         seed: u64,
     },
-    /// Whether a verified item is right, by a person's eye or by an answer key.
+    /// Whether a verified item is right, according to a person or an answer key.
     Answer {
         wrong: Option<Escalation>,
         from_key: bool,
     },
-    /// The item stands again as it did before the last decision.
+    /// The item goes back to its state before the last decision.
     TakeBack,
     Recheck(Box<Recheck>),
     /// About to take a write back. This is durable before that begins.
@@ -125,13 +125,12 @@ impl fmt::Display for ReviewDecision {
 }
 
 impl ItemState {
-    /// Whether a person may rule so on the item as it stands.
-    pub fn allows(&self, ruling: &ReviewDecision) -> bool {
-        let waiting = self
-            .reason()
-            .filter(|_| self.status == Status::NeedsHuman && self.undoing == Default::default());
+    /// Whether a person may make this decision about the item as it is now.
+    pub fn allows(&self, decision: &ReviewDecision) -> bool {
+        let is_waiting = self.status == Status::NeedsHuman && self.undoing == Default::default();
+        let waiting = if is_waiting { self.reason() } else { None };
         let unknown = waiting == Some(Reason::EffectUnknown);
-        match ruling {
+        match decision {
             ReviewDecision::Reopen | ReviewDecision::Approve | ReviewDecision::Settle { .. }
                 if self.reviewed.sealed =>
             {
@@ -141,8 +140,7 @@ impl ItemState {
             // With no read-back, trying again could double the write. And the checks that let a
             // wrong value through would verify it again.
             ReviewDecision::Reopen => {
-                waiting
-                    .is_some_and(|reason| !matches!(reason, Reason::NotUndone | Reason::FoundWrong))
+                !matches!(waiting, None | Some(Reason::NotUndone | Reason::FoundWrong))
                     && (!unknown || self.write.is_some())
             }
             ReviewDecision::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
@@ -160,15 +158,15 @@ impl ItemState {
             ReviewDecision::Undo { stage, .. }
             | ReviewDecision::Undone { stage, .. }
             | ReviewDecision::NotUndone { stage, .. } => {
-                self.undo_targets().iter().any(|made| made.stage == *stage)
+                self.undo_targets().iter().any(|target| target.stage == *stage)
             }
         }
     }
 
-    fn follow(&mut self, task: &Task, ruling: &ReviewDecision) {
-        match ruling {
+    fn apply_review_effect(&mut self, task: &Task, decision: &ReviewDecision) {
+        match decision {
             ReviewDecision::TakeBack => {}
-            ReviewDecision::Recheck(recheck) => self.rechecked(recheck),
+            ReviewDecision::Recheck(recheck) => self.apply_recheck(recheck),
             ReviewDecision::Draw { seed } => self.reviewed.drawn = Some(*seed),
             ReviewDecision::Answer { wrong, from_key } => {
                 self.reviewed.keyed |= from_key;
@@ -179,11 +177,10 @@ impl ItemState {
                 }
             }
             ReviewDecision::Reopen => {
-                (self.reviewed.right, self.reviewed.withdrawn) = (None, None);
+                self.reviewed.right = None;
+                self.reviewed.withdrawn = None;
                 // Asked for by a person, a write that was accepted and never showed is sent again.
-                if let Some(write) =
-                    self.write.as_mut().filter(|write| write.send_state == SendState::Accepted)
-                {
+                if let Some(write) = self.write.as_mut().filter(|write| write.is_accepted()) {
                     write.send_state = SendState::Answered;
                 }
                 self.reopen(task);
@@ -210,8 +207,7 @@ impl ItemState {
             ReviewDecision::Undo { stage, escalation, .. } => {
                 self.undoing.open = Some(*stage);
                 self.undoing.settled = false;
-                (self.status, self.output, self.escalation) =
-                    (Status::NeedsHuman, None, Some(escalation.clone()));
+                self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
             }
             ReviewDecision::Undone { stage, escalation, .. } => {
                 self.undoing.open = None;
@@ -219,13 +215,11 @@ impl ItemState {
                 if self.intent.as_ref().is_some_and(|intent| intent.stage == *stage) {
                     self.close_intent();
                 }
-                (self.status, self.output, self.escalation) =
-                    (Status::Rejected, None, Some(escalation.clone()));
+                self.set_result(Status::Rejected, None, Some(escalation.clone()));
             }
             ReviewDecision::NotUndone { escalation, settled, .. } => {
                 self.undoing.settled |= *settled;
-                (self.status, self.output, self.escalation) =
-                    (Status::NeedsHuman, None, Some(escalation.clone()));
+                self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
                 self.marks.escalated = true;
             }
         }

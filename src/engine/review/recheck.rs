@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Escalation, EvidenceRef, Finding, ItemState, Reason, Status, StoredValue};
 
+/// The record of a recheck of one item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Recheck {
     /// Whether the item is under new criteria from here on.
@@ -16,6 +17,7 @@ pub struct Recheck {
     pub outcome: Rechecked,
 }
 
+/// What a recheck does to the item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rechecked {
@@ -24,7 +26,7 @@ pub enum Rechecked {
         escalation: Escalation,
         false_success: bool,
     },
-    /// It stands as it did.
+    /// The item stays as it was.
     Unchanged,
 }
 
@@ -50,32 +52,17 @@ impl fmt::Display for Recheck {
 }
 
 impl ItemState {
-    /// Whether its checks alone stand between it and being verified. A person's decision, a broken
-    /// constraint and a write in doubt are not for a recheck to set aside.
+    /// Whether only its checks keep it from being verified. A recheck cannot overrule a person's
+    /// decision, a broken constraint or a write in doubt.
     pub fn is_open_to_recheck(&self) -> bool {
-        use Reason::{
-            AttemptsExhausted, FailedRecheck, Gone, HandedOver, NoProgress, NotAProduct, Unclear,
-            Unproven,
-        };
-        let by_checks = matches!(
-            self.reason(),
-            Some(
-                AttemptsExhausted
-                    | Unclear
-                    | HandedOver
-                    | Unproven
-                    | NotAProduct
-                    | Gone
-                    | NoProgress
-            )
-        );
+        use Reason::*;
+        let failed_checks =
+            [AttemptsExhausted, Unclear, HandedOver, Unproven, NotAProduct, Gone, NoProgress];
+        let by_checks = self.reason().is_some_and(|reason| failed_checks.contains(&reason));
         let in_doubt = self.intent.is_some()
             || self.stages.iter().any(|result| result.wrote && result.gathered.is_none());
         // Its work was parked, and a recheck makes no branch.
-        let parked = self
-            .workspaces()
-            .iter()
-            .any(|it| it.history.as_ref().is_some_and(|history| history.own));
+        let parked = self.workspaces().iter().flat_map(|it| &it.history).any(|history| history.own);
         match self.status {
             Status::NeedsHuman => {
                 by_checks && !in_doubt && !parked || self.reason() == Some(FailedRecheck)
@@ -89,24 +76,25 @@ impl ItemState {
             && (recheck.outcome == Rechecked::Unchanged || self.is_open_to_recheck())
     }
 
-    pub(super) fn rechecked(&mut self, recheck: &Recheck) {
+    pub(super) fn apply_recheck(&mut self, recheck: &Recheck) {
         self.reviewed.criteria += u32::from(recheck.new_criteria);
         self.reviewed.sealed |= self.last_write().is_some() || self.intent.is_some();
-        let had = self.output.clone().or(self.reviewed.withdrawn.clone());
+        let old_output = self.output.clone().or(self.reviewed.withdrawn.clone());
         match &recheck.outcome {
             Rechecked::Passed(output) => {
                 // Whoever found it right saw other values.
-                self.reviewed.right.take_if(|_| had.as_ref() != Some(output));
-                (self.status, self.output, self.escalation) =
-                    (Status::Verified, Some(output.clone()), None);
+                if old_output.as_ref() != Some(output) {
+                    self.reviewed.right = None;
+                }
+                self.set_result(Status::Verified, Some(output.clone()), None);
                 self.reviewed.withdrawn = None;
             }
             Rechecked::Failed { escalation, false_success } => {
-                (self.status, self.output, self.escalation) =
-                    (Status::NeedsHuman, None, Some(escalation.clone()));
-                self.reviewed.withdrawn = had;
+                self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
+                self.reviewed.withdrawn = old_output;
                 self.marks.false_success |= false_success;
-                (self.marks.escalated, self.marks.failed_attempt) = (true, true);
+                self.marks.escalated = true;
+                self.marks.failed_attempt = true;
             }
             Rechecked::Unchanged => {}
         }

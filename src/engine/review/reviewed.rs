@@ -1,4 +1,4 @@
-//! What people have made of an item, and taking their decisions back.
+//! What people have decided about an item, and taking their decisions back.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use crate::task::Task;
 /// How many decisions in a row can be taken back.
 const MAX_TAKEN_BACK: usize = 8;
 
+/// What reviews, samples and rechecks have added to an item's state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReviewState {
@@ -16,7 +17,7 @@ pub struct ReviewState {
     pub drawn: Option<u64>,
     /// Whether an answer key has it.
     pub keyed: bool,
-    /// Whether its verified output was found right. Looking twice gives one answer.
+    /// Whether its verified output was found right. Two answers count as one.
     pub right: Option<bool>,
     /// The output that it had until it was rejected or found wrong.
     pub withdrawn: Option<StoredValue>,
@@ -24,9 +25,10 @@ pub struct ReviewState {
     pub criteria: u32,
     /// Whether a recheck came after its writes, so that going on would skip checks before them.
     pub sealed: bool,
-    /// Its sequence number just after the last ruling.
-    ruled_at: u32,
-    /// How it stood before each decision that can be taken back, the latest last.
+    /// Its sequence number just after the last decision.
+    #[serde(rename = "ruled_at")]
+    decided_at: u32,
+    /// Its state before each decision that can be taken back, the latest last.
     pub(super) earlier: Vec<ItemState>,
 }
 
@@ -40,7 +42,7 @@ impl ReviewState {
 impl ItemState {
     /// Whether nothing has happened to it since a person's decision.
     pub fn was_just_ruled(&self) -> bool {
-        self.seq > 0 && self.reviewed.ruled_at == self.seq
+        self.seq > 0 && self.reviewed.decided_at == self.seq
     }
 
     /// Whether it is in the sample, and waits for an answer.
@@ -50,38 +52,39 @@ impl ItemState {
             && self.reviewed.right.is_none()
     }
 
-    /// For a ruling that went to an agent's tool call. It cannot be taken back.
-    pub(in crate::engine) fn note_ruling(&mut self) {
-        (self.reviewed.earlier, self.reviewed.ruled_at) = (Vec::new(), self.seq);
+    /// For a decision that went to an agent's tool call. It cannot be taken back.
+    pub(in crate::engine) fn note_call_review(&mut self) {
+        self.reviewed.earlier = Vec::new();
+        self.reviewed.decided_at = self.seq;
     }
 
-    /// `seq` counts the ruling already.
-    pub(in crate::engine) fn rule(&mut self, task: &Task, ruling: &ReviewDecision) {
+    /// `seq` counts the decision already.
+    pub(in crate::engine) fn apply_item_review(&mut self, task: &Task, decision: &ReviewDecision) {
         let mut earlier = std::mem::take(&mut self.reviewed.earlier);
-        if self.reviewed.ruled_at + 1 != self.seq {
+        if self.reviewed.decided_at + 1 != self.seq {
             earlier.clear();
         }
-        match ruling {
+        match decision {
             ReviewDecision::TakeBack => {
                 if let Some(state) = earlier.pop() {
                     *self = Self { seq: self.seq, ..state };
                 }
             }
-            _ if self.is_reversible(ruling) => earlier.push(self.clone()),
+            _ if self.is_reversible(decision) => earlier.push(self.clone()),
             _ => earlier.clear(),
         }
         earlier.drain(..earlier.len().saturating_sub(MAX_TAKEN_BACK));
-        self.follow(task, ruling);
-        (self.reviewed.earlier, self.reviewed.ruled_at) = (earlier, self.seq);
+        self.apply_review_effect(task, decision);
+        self.reviewed.earlier = earlier;
+        self.reviewed.decided_at = self.seq;
     }
 
     /// What has settled a write is in the ledger, where other runs may have acted on it.
-    fn is_reversible(&self, ruling: &ReviewDecision) -> bool {
-        match ruling {
-            ReviewDecision::Reopen | ReviewDecision::Approve | ReviewDecision::Answer { .. } => {
-                true
-            }
-            ReviewDecision::Accept { .. } | ReviewDecision::Reject => {
+    fn is_reversible(&self, decision: &ReviewDecision) -> bool {
+        use ReviewDecision::{Accept, Answer, Approve, Reject, Reopen};
+        match decision {
+            Reopen | Approve | Answer { .. } => true,
+            Accept { .. } | Reject => {
                 self.intent.is_none() && self.reason() != Some(Reason::EffectUnknown)
             }
             _ => false,
@@ -98,8 +101,7 @@ impl ItemState {
         if self.status == Status::Verified {
             self.reviewed.right = Some(false);
         }
-        let withdrawn = std::mem::replace(&mut self.output, output);
-        self.reviewed.withdrawn = withdrawn.or(self.reviewed.withdrawn.take());
-        (self.status, self.escalation) = (status, escalation);
+        self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
+        self.set_result(status, output, escalation);
     }
 }

@@ -15,6 +15,7 @@ use crate::text::shorten;
 use crate::time::Timestamp;
 use crate::workspace::{Changes, Git, StateFile, branch_word};
 
+/// The names and files of one item's worktree and branches.
 pub struct Branches {
     store: PathBuf,
     /// This run's own folder in the store.
@@ -30,18 +31,20 @@ pub struct Branches {
 }
 
 impl Branches {
-    pub fn new(work: &ItemExecutor, stage: StageId) -> Result<Self, Error> {
-        let (header, store, key) =
-            (&work.run_context.header, work.store_folder()?, &work.journal.item.key);
-        let worktree = |id: StageId| work.task.stages[id].agent()?.worktree.as_ref();
+    pub fn new(executor: &ItemExecutor, stage: StageId) -> Result<Self, Error> {
+        let ItemExecutor { run_context, task, journal, .. } = executor;
+        let header = &run_context.header;
+        let store = executor.store_folder()?;
+        let key = &journal.item.key;
+        let worktree = |id: StageId| task.stages[id].agent()?.worktree.as_ref();
         let mut run = format!("{}-{:04x}", branch_word(header.id.as_str()), header.salt as u16);
         if (0..stage).any(|earlier| worktree(earlier).is_some()) {
-            run = format!("{run}-{}", work.task.stages[stage].name);
+            run = format!("{run}-{}", task.stages[stage].name);
         }
         Ok(Self {
             home: store.join("worktrees").join(&run),
             prefix: format!("counterfoil/{run}"),
-            item: branch_word(&format!("{} {key}", work.journal.number + 1)),
+            item: branch_word(&format!("{} {key}", journal.number + 1)),
             chain: worktree(stage).is_some_and(|worktree| worktree.chain),
             subject: shorten(&format!("{}: {key}", header.task).replace(char::is_control, " "), 72),
             run: header.id.to_string(),
@@ -51,7 +54,7 @@ impl Branches {
     }
 
     /// Makes the item's worktree, and gives the place in it that stands for `folder`.
-    pub fn begin(&self, folder: &Path, worktree: &Worktree) -> io::Result<(PathBuf, GitHistory)> {
+    pub fn create(&self, folder: &Path, worktree: &Worktree) -> io::Result<(PathBuf, GitHistory)> {
         let git = Git::around(folder)?;
         self.make_home(git.top())?;
         let base = self.starting_point(&git, worktree)?;
@@ -63,56 +66,56 @@ impl Branches {
     }
 
     /// Takes the worktree's files as the work, and leaves nothing else there. Gives their tree.
-    pub fn hand_in(&self, history: &GitHistory) -> io::Result<String> {
+    pub fn freeze(&self, history: &GitHistory) -> io::Result<String> {
         let git = Git::of(history);
         let tree = git.snapshot(&history.top, Some(&history.base))?;
         git.reset_to(&tree)?;
-        self.work().write(&tree).map(|()| tree)
+        self.frozen_file().write(&tree).map(|()| tree)
     }
 
     /// The tree that is being checked, if one is.
-    pub fn handed_in(&self) -> io::Result<Option<String>> {
-        self.work().read()
+    pub fn frozen_tree(&self) -> io::Result<Option<String>> {
+        self.frozen_file().read()
     }
 
-    /// Puts the worktree back as it was handed in, for an agent or a person to go on with.
-    pub fn hand_back(&self, history: &GitHistory) -> io::Result<()> {
-        self.handed_in()?.iter().try_for_each(|tree| Git::of(history).reset_to(tree))?;
-        self.forget()
+    /// Puts the worktree back as it was frozen, for an agent or a person to go on with.
+    pub fn unfreeze(&self, history: &GitHistory) -> io::Result<()> {
+        if let Some(tree) = self.frozen_tree()? {
+            Git::of(history).reset_to(&tree)?;
+        }
+        self.forget_frozen()
     }
 
-    pub fn forget(&self) -> io::Result<()> {
-        self.work().remove()
+    pub fn forget_frozen(&self) -> io::Result<()> {
+        self.frozen_file().remove()
     }
 
     /// A starting point for the diff of a folder that the agent works in directly.
-    pub fn measure(&self, folder: &Path) -> Option<GitHistory> {
+    pub fn history_in_place(&self, folder: &Path) -> Option<GitHistory> {
         let git = self.make_home(folder).and_then(|()| {
             Git::around(folder).or_else(|_| Git::private(self.home.join("history.git"), folder))
         });
-        let history = git.and_then(|git| git.start_here(folder));
-        history
-            .inspect_err(|cause| {
-                tracing::warn!("there will be no diff of {}: {cause}", folder.display())
-            })
-            .ok()
+        let warn = |cause: &io::Error| {
+            tracing::warn!("there will be no diff of {}: {cause}", folder.display())
+        };
+        git.and_then(|git| git.start_here(folder)).inspect_err(warn).ok()
     }
 
-    pub fn keep(
+    pub fn commit(
         &self,
         history: &GitHistory,
         changes: &Changes,
         verified: bool,
     ) -> io::Result<Commit> {
-        if let Some(path) = changes.nested.first().filter(|_| verified) {
+        if verified && let Some(path) = changes.nested.first() {
             return Err(io::Error::other(format!(
                 "{path} is a repository of its own, whose files a commit would not hold"
             )));
         }
-        let (git, parked) = (Git::of(history), format!("{}/parked/{}", self.prefix, self.item));
-        let standing = if verified { "Verified" } else { "Parked, and not verified," };
-        let message =
-            format!("{}\n\n{standing} in the counterfoil run {}.", self.subject, self.run);
+        let git = Git::of(history);
+        let parked = format!("{}/parked/{}", self.prefix, self.item);
+        let status = if verified { "Verified" } else { "Parked, and not verified," };
+        let message = format!("{}\n\n{status} in the counterfoil run {}.", self.subject, self.run);
         let id = match changes.paths.is_empty() {
             true => history.base.clone(),
             false => git.commit(&changes.tree, &history.base, &message, self.started)?,
@@ -130,7 +133,8 @@ impl Branches {
     }
 
     fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {
-        let (start, branch) = (self.start(git), format!("{}/verified", self.prefix));
+        let start = self.start(git);
+        let branch = format!("{}/verified", self.prefix);
         // Work that was tried again later began further back, and must not drop what came between.
         if start.read()?.is_some_and(|tip| tip != base && tip != *commit) {
             tracing::warn!("{} began before the tip of {branch}, so merge it yourself", self.item);
@@ -140,15 +144,16 @@ impl Branches {
         git.set_branch(&branch, commit)
     }
 
-    /// Settled by the run's first item, because anyone can move a branch while the run goes on.
+    /// Fixed by the run's first item, because anyone can move a branch while the run goes on.
     fn starting_point(&self, git: &Git, worktree: &Worktree) -> io::Result<String> {
-        static SETTLING: Mutex<()> = Mutex::new(());
-        let (start, _turn) =
-            (self.start(git), SETTLING.lock().unwrap_or_else(PoisonError::into_inner));
+        static CHOOSING: Mutex<()> = Mutex::new(());
+        let start = self.start(git);
+        let _guard = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(commit) = start.read()? {
             return Ok(commit);
         }
-        let (from, top) = (&worktree.from, git.top().display());
+        let from = &worktree.from;
+        let top = git.top().display();
         let unknown = |_| io::Error::other(format!("{top} has no commit {from}"));
         let commit = git.find_commit(from).map_err(unknown)?;
         if from == "HEAD" && git.has_uncommitted_changes() {
@@ -163,7 +168,7 @@ impl Branches {
         StateFile::at(self.home.join(format!("{repository:.16}.start")))
     }
 
-    fn work(&self) -> StateFile<String> {
+    fn frozen_file(&self) -> StateFile<String> {
         StateFile::at(self.home.join(format!("{}.tree", self.item)))
     }
 

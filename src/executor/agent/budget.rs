@@ -8,6 +8,7 @@ use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
 use crate::task::{Limits, Task, unpriced};
 
+/// A run's budget, and how much of it is spent.
 pub struct BudgetTracker {
     limits: Limits,
     spent: Mutex<Usage>,
@@ -18,15 +19,13 @@ impl BudgetTracker {
     pub fn new(task: &Task, given: &[String], spent: Usage) -> Result<Self, Error> {
         let mut limits = task.constraints.budget.run;
         for limit in given {
-            let parts = limit.split_once('=');
-            let (kind, amount) = parts.ok_or_else(|| {
-                Error::Usage(format!("write the budget `{limit}` as KIND=AMOUNT"))
-            })?;
+            let malformed = || Error::Usage(format!("write the budget `{limit}` as KIND=AMOUNT"));
+            let (kind, amount) = limit.split_once('=').ok_or_else(malformed)?;
             limits.set(kind.trim(), amount).map_err(Error::Usage)?;
         }
-        match unpriced(&task.stages).filter(|_| limits.usd.is_some()) {
-            Some(why) => Err(Error::Usage(why)),
-            None => Ok(Self { limits, spent: Mutex::new(spent) }),
+        match unpriced(&task.stages) {
+            Some(why) if limits.usd.is_some() => Err(Error::Usage(why)),
+            _ => Ok(Self { limits, spent: Mutex::new(spent) }),
         }
     }
 
@@ -46,12 +45,11 @@ impl ItemExecutor {
 
     /// To be asked before anything that costs.
     pub fn spent_budget(&self) -> Result<Option<Fault>, Interrupted> {
-        let budget_tracker = &self.run_context.budget_tracker;
-        let spent = *budget_tracker.spent();
-        if let Some(limit) = spent.exhausts(&budget_tracker.limits) {
-            return Err(self.stop_run(format!(
-                "the run's budget of {limit} is spent; raise it with --budget"
-            )));
+        let tracker = &self.run_context.budget_tracker;
+        let spent = *tracker.spent();
+        if let Some(limit) = spent.exhausts(&tracker.limits) {
+            let why = format!("the run's budget of {limit} is spent; raise it with --budget");
+            return Err(self.stop_run(why));
         } else if self.run_context.env.halt_signal.stop.is_cancelled() {
             return Err(Interrupted::Postponed);
         }
@@ -71,11 +69,8 @@ impl ItemExecutor {
             one.into_iter().chain(other).min()
         }
         let item = self.journal.state.spent_of_budget().left_of(&self.task.constraints.budget.item);
-        let run = self
-            .run_context
-            .budget_tracker
-            .spent()
-            .left_of(&self.run_context.budget_tracker.limits);
+        let tracker = &self.run_context.budget_tracker;
+        let run = tracker.spent().left_of(&tracker.limits);
         Limits {
             turns: least(item.turns, run.turns),
             tokens: least(item.tokens, run.tokens),

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use self::budget::BudgetTracker;
 pub use self::workspace::{WorkspaceGuard, WorkspaceLocks};
-use super::{Interrupted, ItemExecutor};
+use super::{Interrupted, ItemExecutor, ItemJournal};
 use crate::actions::ActionOutcome;
 use crate::actions::agent::{
     AgentExchange, Assignment, Brief, Claim, ClaimKind, Feedback, excerpt,
@@ -24,20 +24,20 @@ use crate::hash::Hash;
 use crate::task::{AgentSpec, Driver};
 use crate::workspace::is_cut_off;
 
-const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Of each piece of evidence that the next attempt is shown.
 const MAX_FEEDBACK_CHARS: usize = 6000;
 
 /// How an agent's attempt ended.
 struct AgentAttempt {
     claim: Claim,
-    /// Where the claim does not say it best.
+    /// A fault that says more than the claim does.
     fault: Option<Fault>,
     exit: Option<i32>,
     blobs: Vec<Blob>,
 }
 
-/// An attempt that ended, or the fault that holds it up where it can go on later.
+/// An attempt that ended, or the fault that pauses it until it can go on.
 type AttemptResult = Result<AgentAttempt, Fault>;
 
 impl ItemExecutor {
@@ -48,22 +48,22 @@ impl ItemExecutor {
         agent: &AgentSpec,
     ) -> Result<Option<ActionOutcome>, Interrupted> {
         if self.run_context.dry_run.is_none() {
-            let hindrance = match self.open_workspace(id, agent).await? {
+            let fault = match self.open_workspace(id, agent).await? {
                 None if !self.journal.state.is_conversing() => self.spent_budget()?,
                 fault => fault,
             };
-            if let Some(fault) = hindrance {
+            if let Some(fault) = fault {
                 return Ok(Some(fault.into()));
             }
         }
         match self.journal.state.is_conversing() && self.journal.state.intent.is_some() {
-            true => self.delegate(id, agent).await.map(Some),
+            true => self.run_agent(id, agent).await.map(Some),
             false => self.write(id).await,
         }
     }
 
     /// The stage's intent is durable by now.
-    pub async fn delegate(
+    pub async fn run_agent(
         &mut self,
         id: StageId,
         agent: &AgentSpec,
@@ -78,18 +78,16 @@ impl ItemExecutor {
             Driver::Model { model, tools } => self.run_tool_loop(id, model, tools, &brief).await?,
         };
         let outcome = match outcome {
-            Ok(attempt) => self.look_over(id, assignment.agent, &brief, attempt).await?,
+            Ok(attempt) => self.inspect_attempt(id, assignment.agent, &brief, attempt).await?,
             Err(fault) => fault.into(),
         };
         let context = self.context(id);
-        Ok(ActionOutcome {
-            blobs: outcome.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect(),
-            fault: outcome.fault.map(|fault| context.redact_fault(fault)),
-            ..outcome
-        })
+        let blobs = outcome.blobs.into_iter().map(|blob| context.redact_blob(blob)).collect();
+        let fault = outcome.fault.map(|fault| context.redact_fault(fault));
+        Ok(ActionOutcome { blobs, fault, ..outcome })
     }
 
-    async fn look_over(
+    async fn inspect_attempt(
         &mut self,
         id: StageId,
         by: String,
@@ -97,28 +95,27 @@ impl ItemExecutor {
         attempt: AgentAttempt,
     ) -> Result<ActionOutcome, Interrupted> {
         let AgentAttempt { claim, fault, exit, mut blobs } = attempt;
-        let (tampering, changes) =
-            (self.find_tampering(id).await?, self.changes(id).await?.ok().flatten());
-        let (state, output) =
-            (&self.journal.state, claim.output.as_ref().map(|it| it.get().as_bytes()));
+        let tampering = self.find_tampering(id).await?;
+        let changes = self.changes(id).await?.ok().flatten();
+        let state = &self.journal.state;
+        let output = claim.output.as_ref().map(|it| it.get().as_bytes());
         let exchange = AgentExchange {
             agent: by.clone(),
             exit,
-            session: state.agent_state.as_ref().and_then(|agent_state| agent_state.session.clone()),
+            session: state.agent_state.as_ref().and_then(|it| it.session.clone()),
             workspace: state.workspace(id).map(|workspace| workspace.folder.clone()),
             changed: changes.as_ref().map(|changes| changes.paths.clone()),
             spend: state.spend,
         };
         // With no diff and no output, what it printed is all that it left.
-        let printed = blobs
-            .iter()
-            .find(|blob| blob.piece.kind == EvidenceKind::Output)
-            .map(|blob| &*blob.bytes);
-        let tree = changes.as_ref().map(|changes| changes.tree.as_bytes());
-        let work = [tree, output, printed.filter(|_| tree.is_none() && output.is_none())];
+        let printed = blobs.iter().find(|blob| blob.piece.kind == EvidenceKind::Output);
+        let work = match (changes.as_ref().map(|changes| changes.tree.as_bytes()), output) {
+            (None, None) => [None, None, printed.map(|blob| &*blob.bytes)],
+            (tree, output) => [tree, output, None],
+        };
         let work = Hash::of(&work.map(Option::unwrap_or_default).join(&0));
         let summary = self.context(id).redact_text(&claim.summary);
-        self.note(id, AgentEvent::Ended(AttemptSummary { by, summary, work }))?;
+        self.record_agent(id, AgentEvent::Ended(AttemptSummary { by, summary, work }))?;
         blobs.extend([
             Blob::json(EvidenceKind::Exchange, &exchange),
             Blob::new(EvidenceKind::Prompt, brief.to_string()),
@@ -127,12 +124,8 @@ impl ItemExecutor {
         let overlong = changes.as_ref().and_then(|changes| self.overlong_diff(id, &changes.diff));
         blobs.extend(changes.map(|changes| Blob::new(EvidenceKind::Diff, changes.diff)));
         let fault = tampering.or(fault).or_else(|| claim.fault()).or(overlong);
-        Ok(ActionOutcome {
-            claim: Some(claim.claim == ClaimKind::Done),
-            blobs,
-            fault,
-            ..ActionOutcome::default()
-        })
+        let claim = Some(claim.claim == ClaimKind::Done);
+        Ok(ActionOutcome { claim, blobs, fault, ..ActionOutcome::default() })
     }
 
     /// What is cut off may be just what a check looks for.
@@ -145,19 +138,13 @@ impl ItemExecutor {
     }
 
     fn brief(&self, id: StageId, assignment: &Assignment) -> Result<Brief, Error> {
-        let (journal, state) = (&self.journal, &self.journal.state);
+        let ItemJournal { item, state, scope, .. } = &self.journal;
         let folder = state.workspace(id).map(|workspace| workspace.folder.clone());
-        let mut brief =
-            Brief::new(&self.task, id, &journal.scope, &journal.item.key, state.attempts.max(1))
-                .instructing(assignment.instructions.clone(), folder);
-        let failures = state
-            .agent_state
-            .iter()
-            .flat_map(|agent_state| &agent_state.failures)
-            .filter(|it| it.stage == id);
-        let failures: Vec<&FailedAttempt> = failures.collect();
-        for (place, failure) in failures.iter().enumerate() {
-            brief.feedback.push(self.feedback(failure, place + 1 == failures.len())?);
+        let mut brief = Brief::new(&self.task, id, scope, &item.key, state.attempts.max(1))
+            .instructing(assignment.instructions.clone(), folder);
+        let failures: Vec<_> = state.failed_attempts(id).collect();
+        for (index, failure) in failures.iter().enumerate() {
+            brief.feedback.push(self.feedback(failure, index + 1 == failures.len())?);
         }
         Ok(brief)
     }
@@ -165,34 +152,28 @@ impl ItemExecutor {
     fn feedback(&self, failure: &FailedAttempt, with_evidence: bool) -> Result<Feedback, Error> {
         use EvidenceKind::{Output, Response, Stderr, Text, Verdict};
         let loader = self.journal.loader();
-        let shown = failure.evidence.iter().filter(|piece| {
-            with_evidence
-                && piece.size > 0
-                && matches!(piece.kind, Output | Stderr | Response | Text | Verdict)
-        });
-        let evidence = shown.map(|piece| {
-            Ok((
-                piece.hash,
-                excerpt(&String::from_utf8_lossy(&loader.blob(piece)?.bytes), MAX_FEEDBACK_CHARS),
-            ))
-        });
+        let mut evidence = Vec::new();
+        for piece in &failure.evidence {
+            let is_text = matches!(piece.kind, Output | Stderr | Response | Text | Verdict);
+            if with_evidence && piece.size > 0 && is_text {
+                let bytes = loader.blob(piece)?.bytes;
+                let text = excerpt(&String::from_utf8_lossy(&bytes), MAX_FEEDBACK_CHARS);
+                evidence.push((piece.hash, text));
+            }
+        }
         Ok(Feedback {
             attempt: failure.attempt,
-            you_said: failure.position.summary.clone(),
-            failed: failure
-                .faults
-                .iter()
-                .map(|fault| (fault.label.clone(), fault.detail.clone()))
-                .collect(),
-            evidence: evidence.collect::<Result<_, Error>>()?,
+            you_said: failure.result.summary.clone(),
+            failed: failure.faults.iter().map(|it| (it.label.clone(), it.detail.clone())).collect(),
+            evidence,
         })
     }
 
-    fn note(&mut self, stage: StageId, event: AgentEvent) -> Result<(), Error> {
+    fn record_agent(&mut self, stage: StageId, event: AgentEvent) -> Result<(), Error> {
         self.journal.record(Event::Agent { stage, event })
     }
 
     fn agent_timeout(&self, stage: StageId) -> Duration {
-        self.task.stages[stage].timeout.unwrap_or(TIMEOUT)
+        self.task.stages[stage].timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 }

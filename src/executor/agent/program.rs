@@ -1,5 +1,7 @@
 //! An agent that is a program: its session is journalled first, so that a crash can resume it.
 
+use std::time::Duration;
+
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -11,6 +13,7 @@ use crate::actions::agent::{
 };
 use crate::engine::agent::AgentEvent;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Usage};
+use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
 use crate::hash::Hash;
@@ -25,47 +28,39 @@ impl ItemExecutor {
         brief: &Brief,
     ) -> Result<AttemptResult, Interrupted> {
         let real = self.session.reveal(&self.journal.scope, &self.run_context.env);
-        let Ok(assignment) = Assignment::fill(agent, real.as_ref().unwrap_or(&self.journal.scope))
-        else {
-            return Ok(Err(Fault::new(
-                FaultKind::NotSent,
-                "agent",
-                "A secret does not fit where the agent's stage uses it.",
-            )));
+        let scope = real.as_ref().unwrap_or(&self.journal.scope);
+        let Ok(assignment) = Assignment::fill(agent, scope) else {
+            let detail = "A secret does not fit where the agent's stage uses it.";
+            return Ok(Err(Fault::new(FaultKind::NotSent, "agent", detail)));
         };
         loop {
-            let (session, began) = (self.begin_session(id, program).await?, Instant::now());
+            let session = self.begin_session(id, program).await?;
+            let began = Instant::now();
             let output = match self.launch(id, program, &assignment, brief, &session).await? {
                 Ok(output) => output,
                 Err(cause) => {
-                    self.note(id, AgentEvent::Session(None))?;
+                    self.record_agent(id, AgentEvent::Session(None))?;
                     let detail = format!("Could not start {}: {cause}", assignment.agent);
                     return Ok(Err(Fault::new(FaultKind::NotSent, "cannot start", detail)));
                 }
             };
             let stdout = self.context(id).redact_text(&String::from_utf8_lossy(&output.stdout));
-            let account = SessionReport::read(program.preset, &stdout);
-            self.record_usage(
-                id,
-                Usage::new(
-                    account.turns.unwrap_or(1),
-                    account.tokens,
-                    account.dollars,
-                    began.elapsed(),
-                ),
-            )?;
-            if let Some(Interruption::Account(why)) = &account.interruption {
+            let report = SessionReport::read(program.preset, &stdout);
+            let turns = report.turns.unwrap_or(1);
+            let usage = Usage::new(turns, report.tokens, report.dollars, began.elapsed());
+            self.record_usage(id, usage)?;
+            if let Some(Interruption::Account(why)) = &report.interruption {
                 return Err(self.stop_run(format!("{} cannot work: {why}", assignment.agent)));
-            } else if (account.interruption.is_some() || output.exit().is_none())
+            } else if (report.interruption.is_some() || output.exit().is_none())
                 && let Some(fault) = self.spent_budget()?
             {
                 return Ok(Err(fault));
-            } else if session.resumed && account.is_stillborn() && output.exit().is_some() {
+            } else if session.resumed && report.is_stillborn() && output.exit().is_some() {
                 // The crash came before the program had kept anything of this session.
-                self.note(id, AgentEvent::Session(None))?;
+                self.record_agent(id, AgentEvent::Session(None))?;
                 continue;
             }
-            return Ok(Ok(self.attempt(id, program, &assignment, output, account)));
+            return Ok(Ok(self.attempt(id, program, &assignment, output, report)));
         }
     }
 
@@ -74,17 +69,12 @@ impl ItemExecutor {
         id: StageId,
         program: &Program,
     ) -> Result<AgentSession, Interrupted> {
-        let earlier = self
-            .journal
-            .state
-            .agent_state
-            .as_ref()
-            .and_then(|agent_state| agent_state.session.clone());
+        let earlier = self.journal.state.agent_state.as_ref().and_then(|it| it.session.clone());
         let mut session = AgentSession { resumed: earlier.is_some(), id: earlier };
         if !session.resumed && program.preset == Some(Preset::Claude) {
             let fresh = Hash::of(&self.journal.state.seq.to_le_bytes());
             session.id = Some(self.idempotency_key("session", fresh));
-            self.note(id, AgentEvent::Session(session.id.clone()))?;
+            self.record_agent(id, AgentEvent::Session(session.id.clone()))?;
         }
         self.journal.commit().await?;
         Ok(session)
@@ -98,18 +88,15 @@ impl ItemExecutor {
         brief: &Brief,
         session: &AgentSession,
     ) -> Result<std::io::Result<ProcessOutput>, Interrupted> {
-        let (task, run_context, store) =
-            (self.task.clone(), self.run_context.clone(), self.store_folder()?);
+        let task = self.task.clone();
+        let run_context = self.run_context.clone();
+        let store = self.store_folder()?;
         let workspace = self.journal.state.workspace(id).cloned();
-        let workspace =
-            workspace.ok_or_else(|| crate::error::Error::failed("the agent has no workspace"))?;
-        let baseline = workspace
-            .baseline
-            .as_ref()
-            .map(|piece| self.read_baseline(piece))
-            .transpose()?
-            .unwrap_or_default();
-        let (history, left) = (workspace.history.as_ref(), self.budget_left());
+        let workspace = workspace.ok_or_else(|| Error::failed("the agent has no workspace"))?;
+        let baseline = workspace.baseline.as_ref().map(|piece| self.read_baseline(piece));
+        let baseline = baseline.transpose()?.unwrap_or_default();
+        let history = workspace.history.as_ref();
+        let left = self.budget_left();
         let launch = Launch {
             sandbox_config: program.sandbox.as_ref().map(|sandbox| SandboxConfig {
                 sandbox,
@@ -123,7 +110,7 @@ impl ItemExecutor {
             folder: &workspace.folder,
             task_folder: &task.definition.folder,
             edits: task.stages[id].effect != Some(Effect::Read),
-            timeout: left.time.unwrap_or(std::time::Duration::MAX).min(self.agent_timeout(id)),
+            timeout: left.time.unwrap_or(Duration::MAX).min(self.agent_timeout(id)),
             idempotency_key: self.context(id).idempotency_key,
             program,
             assignment,
@@ -131,16 +118,16 @@ impl ItemExecutor {
             session,
             left,
         };
-        let (named, name) = oneshot::channel();
+        let (sender, receiver) = oneshot::channel();
         let journal = async {
-            if let Ok(session) = name.await {
-                self.note(id, AgentEvent::Session(Some(session)))?;
+            if let Ok(session) = receiver.await {
+                self.record_agent(id, AgentEvent::Session(Some(session)))?;
                 self.journal.commit().await?;
             }
             Ok::<_, Interrupted>(())
         };
         let (output, journalled) =
-            tokio::join!(launch.run(&run_context.env.watchdog, named), journal);
+            tokio::join!(launch.run(&run_context.env.watchdog, sender), journal);
         journalled.map(|()| output)
     }
 
@@ -150,25 +137,24 @@ impl ItemExecutor {
         program: &Program,
         assignment: &Assignment,
         output: ProcessOutput,
-        account: SessionReport,
+        report: SessionReport,
     ) -> AgentAttempt {
         let context = self.context(id);
-        let ending = output.fault(&assignment.agent, |said| context.redact(said).into_owned());
-        let (claim, fault) = match (account.claim, ending) {
+        let failure = output.fault(&assignment.agent, |said| context.redact(said).into_owned());
+        let exit = output.exit();
+        let failed = |why: &str| Claim::new(ClaimKind::Failed, why);
+        let (claim, fault) = match (report.claim, failure) {
             (Some(claim), None) => (claim, None),
-            (Some(claim), Some(_)) if claim.claim != ClaimKind::Done && output.exit().is_some() => {
+            (Some(claim), Some(_)) if claim.claim != ClaimKind::Done && exit.is_some() => {
                 (claim, None)
             }
-            (_, Some(fault)) => (Claim::new(ClaimKind::Failed, &fault.detail), Some(fault)),
-            (None, None) => (
-                Claim::new(ClaimKind::Failed, "it printed no result that its preset can read"),
-                None,
-            ),
+            (_, Some(fault)) => (failed(&fault.detail), Some(fault)),
+            (None, None) => (failed("it printed no result that its preset can read"), None),
         };
-        let (exit, ProcessOutput { stdout, stderr, .. }) = (output.exit(), output);
+        let ProcessOutput { stdout, stderr, .. } = output;
         let mut blobs = match program.preset {
             Some(_) => vec![
-                Blob::new(EvidenceKind::Output, account.text),
+                Blob::new(EvidenceKind::Output, report.text),
                 Blob::new(EvidenceKind::Transcript, stdout),
             ],
             None => vec![Blob::new(EvidenceKind::Output, stdout)],

@@ -1,13 +1,15 @@
 //! One call to a tool. A read is simply made; a write is an item of the tool's own task.
 
-use std::pin::Pin;
 use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
 
 use crate::actions::agent::{arguments, describe_result};
 use crate::actions::read::FreeRetries;
 use crate::actions::{self, ActionContext};
 use crate::engine::agent::AgentEvent;
-use crate::engine::{Blob, Fault, FaultKind, Reason, TaggedValue};
+use crate::engine::{Blob, Cause, Fault, FaultKind, Reason, TaggedValue};
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::{ContextVar, StageId};
 use crate::llm::ToolCall;
@@ -54,33 +56,26 @@ impl ItemExecutor {
         tool: &Tool,
         arguments: Value,
     ) -> Result<ToolResult, Interrupted> {
-        let (scope, mut free_retries) =
-            (self.journal.scope.with(ContextVar::Args, arguments), FreeRetries::default());
-        let mut context = ActionContext::new(
-            &self.run_context.env,
-            tool.stage(),
-            &scope,
-            &mut self.session,
-            &mut self.slot,
-        );
-        (context.is_tool, context.workspace) =
-            (true, self.journal.state.workspace(id).map(|it| it.folder.clone()));
+        let Self { run_context, journal, session, slot, .. } = self;
+        let scope = journal.scope.with(ContextVar::Args, arguments);
+        let mut context = ActionContext::new(&run_context.env, tool.stage(), &scope, session, slot);
+        context.is_tool = true;
+        context.workspace = journal.state.workspace(id).map(|it| it.folder.clone());
+        let mut free_retries = FreeRetries::default();
         let outcome = loop {
             let outcome = actions::read::read(&mut context).await?;
             if !free_retries.grant(outcome.host_failure.as_ref(), &mut context).await? {
                 break outcome;
             }
         };
-        let result =
-            actions::result(tool.stage(), &outcome.blobs).map(|result| describe_result(&result));
+        let result = actions::result(tool.stage(), &outcome.blobs).map(|it| describe_result(&it));
         let problem = outcome.fault.as_ref().map(|fault| fault.detail.clone());
         let breach = outcome.fault.filter(|fault| fault.final_reason() == Some(Reason::Constraint));
         Ok(ToolResult {
             failed: problem.is_some(),
             text: problem.into_iter().chain(result).collect::<Vec<_>>().join("\n"),
             seen: outcome.blobs,
-            breach: breach
-                .map(|fault| for_a_person(tool, Reason::Constraint, &fault.label, &fault.detail)),
+            breach: breach.map(|it| for_a_person(tool, Reason::Constraint, &it.label, &it.detail)),
         })
     }
 
@@ -91,14 +86,12 @@ impl ItemExecutor {
         arguments: Value,
     ) -> Result<Result<ToolResult, Fault>, Interrupted> {
         if self.journal.state.tool_call().is_none() {
-            self.note(
-                id,
-                AgentEvent::Call { tool: tool.name.clone(), arguments: TaggedValue(arguments) },
-            )?;
+            let arguments = TaggedValue(arguments);
+            self.record_agent(id, AgentEvent::Call { tool: tool.name.clone(), arguments })?;
         }
         self.journal.enter_call()?;
         let task = std::mem::replace(&mut self.task, tool.task.clone());
-        self.in_doubt_since = tokio::time::Instant::now();
+        self.in_doubt_since = Instant::now();
         let advanced = self.advance_call().await;
         let result = self.journal.scope.stages.first().map(describe_result);
         let state = self.journal.leave_call();
@@ -109,20 +102,18 @@ impl ItemExecutor {
                 result.unwrap_or_else(|| "It was so already, and nothing was written.".to_owned());
             return Ok(Ok(ToolResult { text, ..ToolResult::default() }));
         };
-        let (reason, label) = (escalation.cause.reason, &escalation.cause.label);
+        let Cause { reason, label, .. } = escalation.cause;
         // The model may try something else only when the write is known not to have been made.
         let is_harmless =
             matches!(reason, Reason::AttemptsExhausted | Reason::Gone | Reason::Unclear);
         Ok(match is_harmless && state.intent.is_none() && state.stages.is_empty() {
             true => Ok(ToolResult::failure(escalation.detail)),
-            false => Err(for_a_person(tool, reason, label, &escalation.detail)),
+            false => Err(for_a_person(tool, reason, &label, &escalation.detail)),
         })
     }
 
     /// Boxed, because the work on an item comes back here.
-    fn advance_call(
-        &mut self,
-    ) -> Pin<Box<dyn Future<Output = Result<(), Interrupted>> + Send + '_>> {
+    fn advance_call(&mut self) -> BoxFuture<'_, Result<(), Interrupted>> {
         Box::pin(self.advance())
     }
 }

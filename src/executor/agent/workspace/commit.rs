@@ -27,7 +27,7 @@ impl ItemExecutor {
         let changes = blocking(move || {
             let git = Git::of(&history);
             let tree = match history.own {
-                true => branches.hand_in(&history)?,
+                true => branches.freeze(&history)?,
                 false => git.snapshot(&folder, Some(&history.base))?,
             };
             git.changes(&history.base, tree).map(Some)
@@ -37,9 +37,10 @@ impl ItemExecutor {
             .inspect_err(|cause| tracing::warn!("cannot tell what the agent changed: {cause}")))
     }
 
-    /// A person who reopens an item after its agent has finished may have mended the work.
+    /// A person who reopens an item after its agent has finished may have fixed the work.
     pub(super) async fn reopen_worktree(&mut self, id: StageId) -> Result<(), Error> {
-        if self.journal.state.stages.len() > id && Branches::new(self, id)?.handed_in()?.is_none() {
+        let is_finished = self.journal.state.stages.len() > id;
+        if is_finished && Branches::new(self, id)?.frozen_tree()?.is_none() {
             let _ = self.changes(id).await?;
         }
         Ok(())
@@ -49,7 +50,7 @@ impl ItemExecutor {
     pub(super) async fn reset_worktree(&mut self, id: StageId) -> Result<io::Result<()>, Error> {
         let Some(history) = self.worktree(id) else { return Ok(Ok(())) };
         let branches = Branches::new(self, id)?;
-        Ok(blocking(move || branches.hand_back(&history)).await)
+        Ok(blocking(move || branches.unfreeze(&history)).await)
     }
 
     /// The tests ran the agent's code, so the protected files are hashed once more.
@@ -57,59 +58,60 @@ impl ItemExecutor {
         // No branch may say that work is verified before the findings are durable.
         self.journal.commit().await?;
         let mut fault = self.find_tampering(id).await?;
-        let (unharmed, mut kept) = (fault.is_none(), None);
+        let unharmed = fault.is_none();
+        let mut kept = None;
         if verified && unharmed {
             fault = self.worked_elsewhere(id);
         }
         // An agent that still waits for approval has no work to park.
-        if let Some(history) =
-            self.worktree(id).filter(|_| verified || self.journal.state.marks.wrote)
-        {
+        let has_work = verified || self.journal.state.marks.wrote;
+        if has_work && let Some(history) = self.worktree(id) {
             // An optional agent that failed has no share in a later one's success.
             let state = &self.journal.state;
             let finished = state.stages.get(id).is_some_and(|result| result.gathered.is_some());
             let verified = verified && fault.is_none() && (finished || state.marks.vouched);
-            match self.keep(id, history, verified, unharmed).await? {
+            match self.commit_work(id, history, verified, unharmed).await? {
                 Ok(work) => kept = Some(work),
                 Err(cause) if verified => {
                     fault = Some(no_commit(format!("Could not commit the work: {cause}")))
                 }
                 Err(cause) => tracing::warn!("could not park the work: {cause}"),
             }
-        } else if let Some(workspace) = self.journal.state.workspace(id).filter(|_| unharmed) {
+        } else if unharmed && let Some(workspace) = self.journal.state.workspace(id) {
             self.release_lease(&workspace.folder)?;
         }
         let (commit, diff) = kept.unzip();
         let blob =
             diff.map(|diff| self.context(id).redact_blob(Blob::new(EvidenceKind::Diff, diff)));
-        let diff = blob.as_ref().map(|blob| blob.piece.clone());
-        self.journal.blobs.extend(blob);
-        Ok(self.note(id, AgentEvent::Sealed { commit, diff, fault })?)
+        let diff = blob.map(|blob| self.journal.add_blob(blob));
+        Ok(self.record_agent(id, AgentEvent::Sealed { commit, diff, fault })?)
     }
 
     /// The commit, and its diff.
-    async fn keep(
+    async fn commit_work(
         &mut self,
         id: StageId,
         history: GitHistory,
         verified: bool,
         unharmed: bool,
     ) -> Result<io::Result<(Commit, Vec<u8>)>, Error> {
-        let (branches, mut later) =
-            (Branches::new(self, id)?, self.task.stages.iter().skip(id + 1));
+        let branches = Branches::new(self, id)?;
+        let mut later = self.task.stages.iter().skip(id + 1);
         // A later write, such as a formatter's, is part of the work. Damage is kept to be seen.
-        let as_it_stands =
+        let use_current_files =
             !unharmed || later.any(|it| it.writes() && !it.is_ruled_out(&self.journal.scope));
         let kept = blocking(move || {
             let git = Git::of(&history);
-            let tree = branches.handed_in()?.filter(|_| !as_it_stands);
-            let tree = tree.map_or_else(|| git.snapshot(&history.top, Some(&history.base)), Ok)?;
+            let tree = match branches.frozen_tree()? {
+                Some(tree) if !use_current_files => tree,
+                _ => git.snapshot(&history.top, Some(&history.base))?,
+            };
             let changes = git.changes(&history.base, tree)?;
-            let commit = branches.keep(&history, &changes, verified);
-            if as_it_stands {
-                branches.forget()?;
+            let commit = branches.commit(&history, &changes, verified);
+            if use_current_files {
+                branches.forget_frozen()?;
             } else if !verified || commit.is_err() {
-                branches.hand_back(&history)?;
+                branches.unfreeze(&history)?;
             }
             Ok((commit?, changes.diff))
         });
@@ -119,11 +121,8 @@ impl ItemExecutor {
     /// A `once` agent's result may be an earlier run's, in a worktree that this item never watched.
     fn worked_elsewhere(&self, id: StageId) -> Option<Fault> {
         let worked_in = self.journal.scope.stages.get(id)?.get("workspace")?.as_str()?;
-        let is_adopted =
-            !self.journal.state.agent_state.as_ref()?.workspaces.iter().any(|workspace| {
-                workspace.stage == id && workspace.folder.to_string_lossy() == worked_in
-            });
-        (is_adopted && self.worktree(id).is_some()).then(|| {
+        self.worktree(id)?;
+        (self.journal.state.workspace(id)?.folder.to_string_lossy() != worked_in).then(|| {
             no_commit(format!(
                 "An earlier run did this work, in {worked_in}. To do it again, run with --repeat-once."
             ))
@@ -132,13 +131,15 @@ impl ItemExecutor {
 
     /// A verified item's work is on its branch. Any other's stays where it is, for a person.
     pub async fn clear_worktrees(&mut self) -> Result<(), Error> {
-        let state = &self.journal.state;
-        let opened = state.workspaces().iter().filter(|_| state.status == Status::Verified);
+        if self.journal.state.status != Status::Verified {
+            return Ok(());
+        }
+        let opened = self.journal.state.workspaces().iter();
         let own = opened.filter_map(|it| Some((it.stage, self.worktree(it.stage)?)));
         for (id, history) in own.collect::<Vec<_>>() {
             self.journal.commit().await?;
             let branches = Branches::new(self, id)?;
-            let remove = move || Git::of(&history).remove_worktree().and(branches.forget());
+            let remove = move || Git::of(&history).remove_worktree().and(branches.forget_frozen());
             if let Err(cause) = blocking(remove).await {
                 tracing::warn!("could not remove a worktree: {cause}");
             }

@@ -19,11 +19,10 @@ use crate::task::AgentSpec;
 use crate::workspace::Baseline;
 
 impl ItemExecutor {
-    /// Takes again the folders that the item had before this process took it up.
+    /// Locks again the folders that the item had before this process loaded it.
     pub async fn return_to_workspaces(&mut self) -> Result<(), Interrupted> {
-        for AgentWorkspace { stage, folder, lock, history, .. } in
-            self.journal.state.workspaces().to_vec()
-        {
+        let workspaces = self.journal.state.workspaces().to_vec();
+        for AgentWorkspace { stage, folder, lock, history, .. } in workspaces {
             if let Some(lock) = &lock {
                 self.lock_workspace(lock).await?;
             }
@@ -54,7 +53,9 @@ impl ItemExecutor {
             Err(cause) => Err(Fault::unclear("agent", cause)),
         };
         match opened {
-            Ok(workspace) => Ok(self.note(id, AgentEvent::Opened(workspace)).map(|()| None)?),
+            Ok(workspace) => {
+                Ok(self.record_agent(id, AgentEvent::Opened(workspace)).map(|()| None)?)
+            }
             Err(fault) => Ok(Some(fault)),
         }
     }
@@ -65,7 +66,8 @@ impl ItemExecutor {
         agent: &AgentSpec,
         named: Option<String>,
     ) -> Result<Result<AgentWorkspace, Fault>, Interrupted> {
-        let (task, store) = (self.task.clone(), self.store_folder()?);
+        let task = self.task.clone();
+        let store = self.store_folder()?;
         let folder = match self.find_folder(named.as_deref()) {
             Ok(folder) => folder,
             Err(cause) => return Ok(Err(cannot_open(&cause))),
@@ -82,14 +84,15 @@ impl ItemExecutor {
                 Err(fault) => return Ok(Err(fault)),
             }
         }
-        let (branches, lock) = (Branches::new(self, stage)?, is_shared.then(|| folder.clone()));
+        let branches = Branches::new(self, stage)?;
+        let lock = is_shared.then(|| folder.clone());
         let opened = blocking(move || {
             let worktree = task.stages[stage].agent().and_then(|agent| agent.worktree.as_ref());
             let (folder, history) = match worktree {
                 Some(worktree) => {
-                    branches.begin(&folder, worktree).map(|(at, history)| (at, Some(history)))?
+                    branches.create(&folder, worktree).map(|(at, history)| (at, Some(history)))?
                 }
-                None => (folder.clone(), named.and_then(|_| branches.measure(&folder))),
+                None => (folder.clone(), named.and_then(|_| branches.history_in_place(&folder))),
             };
             if protects && known.is_none() {
                 known = Some(Baseline::take(&folder, &task.constraints.protect, &store, None)?);
@@ -104,13 +107,12 @@ impl ItemExecutor {
             tracing::warn!("no file in {} matches the task's protected globs", folder.display());
         }
         let blob = baseline.map(|baseline| Blob::json(EvidenceKind::Baseline, &baseline));
-        let baseline = blob.as_ref().map(|blob| blob.piece.clone());
-        self.journal.blobs.extend(blob);
+        let baseline = blob.map(|blob| self.journal.add_blob(blob));
         Ok(Ok(AgentWorkspace { stage, folder, baseline, history, lock, sealed: false }))
     }
 
     fn find_folder(&self, named: Option<&str>) -> io::Result<PathBuf> {
-        // An empty cell must not turn an agent loose in the task's own folder.
+        // An empty cell must not let an agent work in the task's own folder.
         if named.is_some_and(|name| name.trim().is_empty()) {
             return Err(io::Error::other("its path is empty"));
         }

@@ -1,12 +1,12 @@
 //! Watching protected files, within an item and from one item to the next.
 //!
-//! An item's own hashes are in its journal. A folder that is used in place also has a note in the
+//! An item's own hashes are in its journal. A folder that is used in place also has a lease in the
 //! store, from before an agent is let in until its files are seen to be unharmed. Without it, the
 //! next item or run would take tests that were tampered with for the truth.
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,11 +20,11 @@ use crate::hash::Hash;
 use crate::task::Protection;
 use crate::workspace::{Baseline, StateFile};
 
-const MAX_NAMED: usize = 10;
+const MAX_NAMED_FILES: usize = 10;
 
 /// Which item has a folder, and how it found the protected files.
 #[derive(Serialize, Deserialize)]
-struct WorkspaceLease {
+struct Lease {
     run: String,
     key: String,
     protection: Protection,
@@ -47,21 +47,23 @@ impl ItemExecutor {
                 None => {}
             }
         }
-        let (note, store, folder) =
-            (self.lease_note(folder)?, self.store_folder()?, folder.to_owned());
-        let (run, key) = (self.run_context.header.id.to_string(), self.journal.item.key.clone());
+        let file = self.lease_file(folder)?;
+        let store = self.store_folder()?;
+        let folder = folder.to_owned();
+        let run = self.run_context.header.id.to_string();
+        let key = self.journal.item.key.clone();
         let protection = self.task.constraints.protect.clone();
         let taken = blocking(move || {
             let baseline = Baseline::take(&folder, &protection, &store, None)?;
-            let lease = WorkspaceLease { run, key, protection, baseline };
-            note.write(&lease).map(|()| Some(lease.baseline))
+            let lease = Lease { run, key, protection, baseline };
+            file.write(&lease).map(|()| Some(lease.baseline))
         });
         Ok(taken.await.map_err(|cause| cannot_open(&cause)))
     }
 
     pub(super) fn release_lease(&self, folder: &Path) -> Result<(), Error> {
         if self.lease(folder)?.is_some_and(|lease| self.holds(&lease)) {
-            self.lease_note(folder)?.remove()?;
+            self.lease_file(folder)?.remove()?;
         }
         Ok(())
     }
@@ -79,7 +81,7 @@ impl ItemExecutor {
         // An item that is tried again may find files that others have added since.
         let lease = self.lease(&folder)?.filter(|lease| lease.baseline != baseline);
         let protection = self.task.constraints.protect.clone();
-        match (differences(&folder, &self.store_folder()?, protection, baseline).await, lease) {
+        match (differences(&folder, self.store_folder()?, protection, baseline).await, lease) {
             (Some(found), _) => Ok(Some(tampering(&folder, &found, "Restore them, and retry."))),
             (None, Some(lease)) => self.breach(&folder, lease).await,
             (None, None) => Ok(None),
@@ -94,23 +96,19 @@ impl ItemExecutor {
         baseline.ok_or_else(|| Error::failed("the hashes of the protected files cannot be read"))
     }
 
-    async fn breach(
-        &mut self,
-        folder: &Path,
-        lease: WorkspaceLease,
-    ) -> Result<Option<Fault>, Error> {
-        let WorkspaceLease { run, key, protection, baseline } = lease;
+    async fn breach(&mut self, folder: &Path, lease: Lease) -> Result<Option<Fault>, Error> {
+        let Lease { run, key, protection, baseline } = lease;
         let advice = format!(
             "The item {key:?} of the run {run} had the folder then. Restore them, and retry. If the change is wanted, accept that item, or delete {}.",
-            self.lease_note(folder)?.path().display()
+            self.lease_file(folder)?.path().display()
         );
-        let found = differences(folder, &self.store_folder()?, protection, baseline).await;
+        let found = differences(folder, self.store_folder()?, protection, baseline).await;
         Ok(found.map(|found| tampering(folder, &found, &advice)))
     }
 
     /// To accept an item is to accept what it did. To reject it leaves the damage in place.
-    fn lease(&self, folder: &Path) -> Result<Option<WorkspaceLease>, Error> {
-        let Some(lease) = self.lease_note(folder)?.read()? else { return Ok(None) };
+    fn lease(&self, folder: &Path) -> Result<Option<Lease>, Error> {
+        let Some(lease) = self.lease_file(folder)?.read()? else { return Ok(None) };
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
         if let Some(run) = snapshot.run(&lease.run)?
             && let Some(item) = snapshot.find_item(run.number, &lease.key)?
@@ -121,11 +119,11 @@ impl ItemExecutor {
         Ok(Some(lease))
     }
 
-    fn holds(&self, lease: &WorkspaceLease) -> bool {
+    fn holds(&self, lease: &Lease) -> bool {
         lease.run == self.run_context.header.id.as_str() && lease.key == self.journal.item.key
     }
 
-    fn lease_note(&self, folder: &Path) -> Result<StateFile<WorkspaceLease>, Error> {
+    fn lease_file(&self, folder: &Path) -> Result<StateFile<Lease>, Error> {
         let name = format!("{:.16}.json", Hash::of(folder.as_os_str().as_bytes()));
         Ok(StateFile::at(self.store_folder()?.join("protected").join(name)))
     }
@@ -133,19 +131,19 @@ impl ItemExecutor {
 
 async fn differences(
     folder: &Path,
-    store: &Path,
+    store: PathBuf,
     protection: Protection,
     baseline: Baseline,
 ) -> Option<String> {
-    let (folder, store) = (folder.to_owned(), store.to_owned());
+    let folder = folder.to_owned();
     let found = blocking(move || {
         let now = Baseline::take(&folder, &protection, &store, Some(&baseline))?;
         Ok(baseline.broken_by(&now, &protection))
     });
     let unreadable = |cause: io::Error| vec![format!("they can no longer be read ({cause})")];
     let mut found = found.await.unwrap_or_else(unreadable);
-    if let more @ 1.. = found.len().saturating_sub(MAX_NAMED) {
-        found.splice(MAX_NAMED.., [format!("and {more} more")]);
+    if let more @ 1.. = found.len().saturating_sub(MAX_NAMED_FILES) {
+        found.splice(MAX_NAMED_FILES.., [format!("and {more} more")]);
     }
     (!found.is_empty()).then(|| found.join(", "))
 }
