@@ -8,15 +8,16 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-use crate::credentials::{IN_URL, MIN_SECRET_BYTES, encoded_placeholder, placeholder, redact_urls};
+use crate::credentials::{self, IN_URL, MIN_SECRET_BYTES, encoded_placeholder, placeholder};
 use crate::error::Error;
 use crate::task::{SecretSpec, Task};
 use crate::value::Value;
 
-/// How many learnt secrets, such as renewed tokens, are remembered.
+/// How many temporary secrets, such as renewed tokens, are remembered.
 const MAX_TEMPORARY_SECRETS: usize = 64;
 const MAX_REGEX_BYTES: usize = 256 << 20;
 
+/// The secrets that are known, each with a pattern that finds it in text.
 #[derive(Default)]
 pub struct Secrets {
     /// The task's secrets by name, for the templates of requests alone.
@@ -27,7 +28,7 @@ pub struct Secrets {
     undeclared: Vec<Pattern>,
     /// Matches where any of `undeclared` does, so that a page without one is searched only once.
     any_undeclared: Option<Regex>,
-    learnt: RwLock<VecDeque<Pattern>>,
+    temporary: RwLock<VecDeque<Pattern>>,
 }
 
 struct Pattern {
@@ -39,11 +40,8 @@ struct Pattern {
 impl Secrets {
     /// Reads the task's secrets from the environment and from files.
     pub fn load(task: &Task) -> Result<Self, Error> {
-        let read = task
-            .constraints
-            .secrets
-            .iter()
-            .map(|secret| Ok((secret.name.as_str(), read(task, secret)?)));
+        let specs = task.constraints.secrets.iter();
+        let read = specs.map(|secret| Ok((secret.name.as_str(), read(task, secret)?)));
         let mut values: Vec<(&str, String)> = read.collect::<Result<_, Error>>()?;
         // One secret may hold another.
         values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
@@ -75,26 +73,28 @@ impl Secrets {
     }
 
     pub fn add_temporary(&self, name: &str, secret: &str) {
-        let mut learnt = self.learnt.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= MIN_SECRET_BYTES && !learnt.iter().any(|known| known.covers(secret)) {
-            learnt.truncate(MAX_TEMPORARY_SECRETS);
-            Pattern::new(name, secret).into_iter().for_each(|pattern| learnt.push_front(pattern));
+        let mut temporary = self.temporary.write().unwrap_or_else(PoisonError::into_inner);
+        if secret.len() >= MIN_SECRET_BYTES && !temporary.iter().any(|known| known.covers(secret)) {
+            temporary.truncate(MAX_TEMPORARY_SECRETS);
+            if let Some(pattern) = Pattern::new(name, secret) {
+                temporary.push_front(pattern);
+            }
         }
     }
 
     /// Changes a placeholder that came from outside, so that it cannot pass for its secret.
     pub fn escape_placeholders<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         static FORGED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\[secret ").ok());
-        match FORGED.as_ref().filter(|_| !self.named.is_empty()) {
-            Some(forged) => forged.replace_all(bytes, b"[not a secret "),
-            None => Cow::Borrowed(bytes),
+        match &*FORGED {
+            Some(forged) if !self.named.is_empty() => forged.replace_all(bytes, b"[not a secret "),
+            _ => Cow::Borrowed(bytes),
         }
     }
 
     /// What a placeholder stands for, unless several secrets have had its name.
     pub fn value_of(&self, name: &str) -> Option<String> {
-        let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
-        let all = self.named.iter().chain(&self.undeclared).chain(learnt.iter());
+        let temporary = self.temporary.read().unwrap_or_else(PoisonError::into_inner);
+        let all = self.named.iter().chain(&self.undeclared).chain(temporary.iter());
         let mut named = all.filter(|it| it.name == name);
         let only = named.next()?;
         named.next().is_none().then(|| only.secret.clone())
@@ -107,32 +107,32 @@ impl Secrets {
     /// Whether the task declares any, or has been given any by a login or a result.
     pub fn has_own(&self) -> bool {
         !self.named.is_empty()
-            || !self.learnt.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+            || !self.temporary.read().unwrap_or_else(PoisonError::into_inner).is_empty()
     }
 
     /// Takes out every known secret, and the password of every URL.
     pub fn redact<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        redact_urls(self.redact_known(bytes.into()))
+        credentials::redact_urls(self.redact_known(bytes.into()))
     }
 
     /// Takes out the secrets whose values are known.
     pub fn redact_known<'a>(&self, mut bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
-        let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
+        let temporary = self.temporary.read().unwrap_or_else(PoisonError::into_inner);
         let may_hold_undeclared =
             self.any_undeclared.as_ref().is_none_or(|any| any.is_match(&bytes));
-        let undeclared = self.undeclared.iter().filter(|_| may_hold_undeclared);
-        for pattern in self.named.iter().chain(undeclared).chain(learnt.iter()) {
-            let stand_in = |found: &Captures| pattern.stand_in(&found[0]);
-            if let Cow::Owned(changed) = pattern.spellings.replace_all(&bytes, stand_in) {
+        let undeclared = if may_hold_undeclared { &self.undeclared[..] } else { &[] };
+        for pattern in self.named.iter().chain(undeclared).chain(temporary.iter()) {
+            let replacement = |found: &Captures| pattern.replacement(&found[0]);
+            if let Cow::Owned(changed) = pattern.spellings.replace_all(&bytes, replacement) {
                 bytes = Cow::Owned(changed);
             }
         }
         bytes
     }
 
-    /// As [`redact_urls`], for what checks read: URLs whose passwords differ stay unequal.
+    /// As [`Self::redact`] treats URLs, but those whose passwords differ stay unequal, for checks.
     pub fn redact_urls_apart<'a>(&self, bytes: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
-        crate::credentials::url_password::replace(bytes, |password| {
+        credentials::replace_passwords(bytes, |password| {
             let hash = blake3::hash(format!("{} {password}", self.salt).as_bytes());
             placeholder(&format!("{IN_URL} {}", &hash.to_hex()[..8]))
         })
@@ -140,28 +140,26 @@ impl Secrets {
 }
 
 fn read(task: &Task, SecretSpec { name, file }: &SecretSpec) -> Result<String, Error> {
-    let refuse = |cause: String| Error::Usage(format!("the secret {name} {cause}"));
+    let error = |cause: String| Error::Usage(format!("the secret {name} {cause}"));
     let named_file = std::env::var_os(format!("{name}_FILE")).map(std::path::PathBuf::from);
-    let value = match (
-        std::env::var(name),
-        named_file.or_else(|| Some(task.definition.folder.join(file.as_ref()?))),
-    ) {
+    let file = named_file.or_else(|| Some(task.definition.folder.join(file.as_ref()?)));
+    let value = match (std::env::var(name), file) {
         (Ok(value), _) if !value.is_empty() => value,
         (_, Some(path)) => {
             let text = std::fs::read(&path).and_then(|bytes| crate::tables::decode_text(&bytes));
             let text = text.map_err(|cause| {
-                refuse(format!("cannot be read from {}: {cause}", path.display()))
+                error(format!("cannot be read from {}: {cause}", path.display()))
             })?;
             text.trim().to_owned()
         }
         _ => {
-            return Err(refuse(format!(
+            return Err(error(format!(
                 "is not set; put it in the environment as {name}, or name its file in {name}_FILE"
             )));
         }
     };
     if value.len() < MIN_SECRET_BYTES {
-        return Err(refuse(format!(
+        return Err(error(format!(
             "has fewer than {MIN_SECRET_BYTES} characters, so it could not be told from other text"
         )));
     }
@@ -170,15 +168,13 @@ fn read(task: &Task, SecretSpec { name, file }: &SecretSpec) -> Result<String, E
 
 impl Pattern {
     fn new(name: &str, secret: &str) -> Option<Self> {
-        let forms: Vec<String> = [secret.chars().map(spellings).collect()]
-            .into_iter()
-            .chain(base64_forms(secret))
-            .collect();
+        let mut forms: Vec<String> = vec![secret.chars().map(spellings).collect()];
+        forms.extend(base64_forms(secret));
         let spellings = any_of(&forms)?;
         Some(Self { spellings, name: name.to_owned(), secret: secret.to_owned() })
     }
 
-    fn stand_in(&self, found: &[u8]) -> String {
+    fn replacement(&self, found: &[u8]) -> String {
         let unescaped = || serde_json::from_slice::<String>(&[b"\"", found, b"\""].concat());
         let is_itself =
             found == self.secret.as_bytes() || unescaped().is_ok_and(|text| text == self.secret);
@@ -262,11 +258,8 @@ mod tests {
             "s3/cr%22et%20%2b%c3%a9%5Ck%3F%3E%3F%3E",
             r"s3/cr&quot;et +é\k?&gt;?&#62;",
         ] {
-            assert_eq!(
-                redacted(&format!("a={spelled}&b")),
-                "a=[encoded secret KEY]&b",
-                "{spelled}"
-            );
+            let text = redacted(&format!("a={spelled}&b"));
+            assert_eq!(text, "a=[encoded secret KEY]&b", "{spelled}");
         }
     }
 
@@ -276,10 +269,8 @@ mod tests {
             for engine in [BASE64_STANDARD, BASE64_URL_SAFE] {
                 let encoded = engine.encode(format!("{before}{SECRET}!"));
                 let left = redacted(&encoded).replace("[encoded secret KEY]", "");
-                assert!(
-                    left.len() <= encoded.len() - SECRET.len() * 4 / 3 + 1,
-                    "{encoded} left {left}"
-                );
+                let max_bytes = encoded.len() - SECRET.len() * 4 / 3 + 1;
+                assert!(left.len() <= max_bytes, "{encoded} left {left}");
             }
         }
     }

@@ -1,26 +1,26 @@
 //! The `command` action: a program and its arguments, with no shell.
 
 use std::fmt;
-use std::path::Path;
 use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::subprocess::{ProcessOutput, communicate};
-use super::{ActionContext, ActionOutcome, Perform, find, find_text, json, redact, request};
+use super::{ActionContext, ActionOutcome, find, find_text, json, redact, request};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
 use crate::expr::{EvalError, LOSSY_TEXT, Scope, Template, UNDECODABLE};
-use crate::net::AdmitError;
+use crate::process::mark_as_agent;
 use crate::task::CommandSpec;
 use crate::value::Value;
 
+/// A command with its templates filled.
 #[derive(Serialize)]
 pub struct CommandRequest {
     run: Vec<String>,
     cwd: Option<String>,
     #[serde(serialize_with = "redact::credentials")]
-    env: Vec<(String, String)>,
+    pub env: Vec<(String, String)>,
     stdin: Option<String>,
 }
 
@@ -31,64 +31,44 @@ struct Exchange {
     exit: Option<i32>,
 }
 
-impl Perform for CommandSpec {
-    type Request = CommandRequest;
-    type Admission = ();
-
-    fn prepare(&self, scope: &Scope) -> Result<CommandRequest, EvalError> {
-        let fill = |template: &Option<Template>| {
-            template.as_ref().map(|text| text.text(scope)).transpose()
-        };
-        let env = self.env.iter().map(|(name, value)| Ok((name.clone(), value.text(scope)?)));
-        Ok(CommandRequest {
-            run: self.run.iter().map(|argument| argument.text(scope)).collect::<Result<_, _>>()?,
-            cwd: fill(&self.cwd)?,
+impl CommandRequest {
+    pub fn fill(spec: &CommandSpec, scope: &Scope) -> Result<Self, EvalError> {
+        let fill = |template: &Template| template.text(scope);
+        let env = spec.env.iter().map(|(name, value)| Ok((name.clone(), fill(value)?)));
+        Ok(Self {
+            run: spec.run.iter().map(fill).collect::<Result<_, _>>()?,
+            cwd: spec.cwd.as_ref().map(fill).transpose()?,
             env: env.collect::<Result<_, _>>()?,
-            stdin: fill(&self.stdin)?,
+            stdin: spec.stdin.as_ref().map(fill).transpose()?,
         })
     }
 
-    async fn admit(&self, _: &CommandRequest, _: &mut ActionContext<'_>) -> Result<(), AdmitError> {
-        Ok(())
-    }
-
-    async fn perform(
-        &self,
-        request: &CommandRequest,
-        (): (),
-        context: &mut ActionContext<'_>,
-    ) -> ActionOutcome {
-        let running = match context.env.watchdog.spawn(request.command(context)) {
+    pub async fn perform(&self, context: &ActionContext<'_>) -> ActionOutcome {
+        let running = match context.env.watchdog.spawn(self.command(context)) {
             Ok(running) => running,
             Err(cause) => {
-                let place =
-                    request.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
-                let detail = format!("Could not start {}{place}: {cause}", request.program());
+                let place = self.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();
+                let detail = format!("Could not start {}{place}: {cause}", self.program());
                 return Fault::new(FaultKind::NotSent, "cannot start", detail).into();
             }
         };
         let (output, running) =
-            communicate(running, request.stdin.as_deref(), context.timeout(), |_| {}).await;
-        let (exit, fault) = (output.exit(), request.fault(&output, context));
+            communicate(running, self.stdin.as_deref(), context.timeout(), |_| {}).await;
+        let exit = output.exit();
+        let fault = self.fault(&output, context);
         if exit.is_some() {
             running.release();
         }
         let ProcessOutput { stdout, stderr, .. } = output;
         let mut blobs = vec![
-            Blob::json(EvidenceKind::Exchange, &Exchange { run: request.run.clone(), exit }),
+            Blob::json(EvidenceKind::Exchange, &Exchange { run: self.run.clone(), exit }),
             Blob::new(EvidenceKind::Output, stdout),
         ];
         blobs.extend((!stderr.is_empty()).then(|| Blob::new(EvidenceKind::Stderr, stderr)));
-        ActionOutcome {
-            claim: exit.map(|exit| exit == 0),
-            blobs,
-            fault,
-            ..ActionOutcome::default()
-        }
+        let claim = exit.map(|exit| exit == 0);
+        ActionOutcome { claim, blobs, fault, ..ActionOutcome::default() }
     }
-}
 
-impl CommandRequest {
     fn program(&self) -> &str {
         self.run.first().map_or("", String::as_str)
     }
@@ -98,20 +78,20 @@ impl CommandRequest {
         let mut command = Command::new(self.program());
         command
             .args(self.run.iter().skip(1))
-            .current_dir(folder.join(Path::new(self.cwd.as_deref().unwrap_or("."))))
+            .current_dir(folder.join(self.cwd.as_deref().unwrap_or(".")))
             .envs(self.env.iter().cloned())
             .envs(context.idempotency_key.iter().map(|key| ("COUNTERFOIL_IDEMPOTENCY_KEY", key)))
             .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         if context.follows_agent() {
-            crate::process::mark_as_agent(&mut command);
+            mark_as_agent(&mut command);
         }
         command
     }
 
     fn fault(&self, output: &ProcessOutput, context: &ActionContext) -> Option<Fault> {
-        let fault = output.fault(self.program(), |said| context.redact(said).into_owned())?;
+        let fault = output.fault(self.program(), |printed| context.redact(printed).into_owned())?;
         let kind = match output.exit() {
             Some(exit) if context.stage.expect.contains(&exit) => return None,
             Some(_) if context.exit_counts => FaultKind::Refuted,
@@ -135,24 +115,16 @@ impl fmt::Display for CommandRequest {
     }
 }
 
-impl request::FilledRequest for CommandRequest {
-    fn whole(&self) -> serde_json::Value {
-        request::with_values(self, "env", &self.env)
-    }
-}
-
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let mut fields = vec![("exit", exchange.exit.map(i64::from).into())];
     let bytes = |kind| find(blobs, kind).map_or(&[][..], |blob| &blob.bytes);
     let stdout = str::from_utf8(bytes(EvidenceKind::Output));
     let stderr = str::from_utf8(bytes(EvidenceKind::Stderr));
-    match stdout {
-        Ok(text) => fields.push(("stdout", text.into())),
-        Err(_) => {
-            fields.push((LOSSY_TEXT, find_text(blobs, EvidenceKind::Output)?.as_ref().into()))
-        }
-    }
+    fields.push(match stdout {
+        Ok(text) => ("stdout", text.into()),
+        Err(_) => (LOSSY_TEXT, find_text(blobs, EvidenceKind::Output)?.as_ref().into()),
+    });
     fields.extend(stderr.map(|text| ("stderr", text.into())));
     fields.extend(stdout.map(|text| ("json", json::read(text))));
     if stdout.is_err() || stderr.is_err() {

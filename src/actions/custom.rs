@@ -2,11 +2,8 @@
 
 use std::pin::Pin;
 
-use super::request::FilledRequest;
-use super::{ActionContext, ActionOutcome, Perform, find};
+use super::{ActionContext, ActionOutcome, find};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, TaggedValue};
-use crate::expr::{EvalError, Scope};
-use crate::net::AdmitError;
 use crate::task::CustomSpec;
 use crate::time::format_duration;
 use crate::value::Value;
@@ -44,58 +41,31 @@ pub struct Call {
     pub idempotency_key: Option<String>,
 }
 
-impl FilledRequest for Value {
-    fn whole(&self) -> serde_json::Value {
-        serde_json::to_value(self).unwrap_or_default()
-    }
-}
-
-impl Perform for CustomSpec {
-    type Request = Value;
-    type Admission = ();
-
-    fn prepare(&self, scope: &Scope) -> Result<Value, EvalError> {
-        self.with.fill(scope)
-    }
-
-    async fn admit(&self, _: &Value, _: &mut ActionContext<'_>) -> Result<(), AdmitError> {
-        Ok(())
-    }
-
-    async fn perform(
-        &self,
-        with: &Value,
-        (): (),
-        context: &mut ActionContext<'_>,
-    ) -> ActionOutcome {
-        let name = &self.name;
-        let Some(action) = context.env.custom.get(name) else {
-            return Fault::new(
-                FaultKind::NotSent,
-                "cannot start",
-                format!("There is no action {name}."),
-            )
-            .into();
-        };
-        let call = action
-            .call(Call { with: with.clone(), idempotency_key: context.idempotency_key.clone() });
-        match tokio::time::timeout(context.timeout(), call).await {
-            Ok(Ok(value)) => {
-                let blobs = vec![Blob::json(EvidenceKind::Output, &TaggedValue(value))];
-                ActionOutcome { claim: Some(true), blobs, ..ActionOutcome::default() }
-            }
-            Ok(Err(cause)) => {
-                let fault =
-                    Fault::new(FaultKind::ActionError, "error", format!("{name} failed: {cause}"));
-                ActionOutcome { claim: Some(false), ..fault.into() }
-            }
-            Err(_) => {
-                let detail = format!(
-                    "{name} was stopped at the timeout of {}.",
-                    format_duration(context.timeout())
-                );
-                Fault::new(FaultKind::InDoubt, "timeout", detail).into()
-            }
+pub async fn perform(
+    spec: &CustomSpec,
+    with: &Value,
+    context: &ActionContext<'_>,
+) -> ActionOutcome {
+    let name = &spec.name;
+    let Some(action) = context.env.custom.get(name) else {
+        let detail = format!("There is no action {name}.");
+        return Fault::new(FaultKind::NotSent, "cannot start", detail).into();
+    };
+    let call = Call { with: with.clone(), idempotency_key: context.idempotency_key.clone() };
+    match tokio::time::timeout(context.timeout(), action.call(call)).await {
+        Ok(Ok(value)) => {
+            let blobs = vec![Blob::json(EvidenceKind::Output, &TaggedValue(value))];
+            ActionOutcome { claim: Some(true), blobs, ..ActionOutcome::default() }
+        }
+        Ok(Err(cause)) => {
+            let detail = format!("{name} failed: {cause}");
+            let fault = Fault::new(FaultKind::ActionError, "error", detail);
+            ActionOutcome { claim: Some(false), ..fault.into() }
+        }
+        Err(_) => {
+            let limit = format_duration(context.timeout());
+            let detail = format!("{name} was stopped at the timeout of {limit}.");
+            Fault::new(FaultKind::InDoubt, "timeout", detail).into()
         }
     }
 }

@@ -4,10 +4,10 @@ use dom_query::{Document, Matcher};
 use serde::Serialize;
 use url::Url;
 
-use super::ActionOutcome;
 use super::panic::read_or_crash;
+use super::{ActionOutcome, json, url_of};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::expr::{EvalError, LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
+use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
 use crate::html;
 use crate::product::{self, Doubt, DoubtKind, Reading};
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
@@ -17,7 +17,7 @@ use crate::value::Value;
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
 /// The product reader takes a millisecond or two over this many bytes.
-const SMALL_PAGE: usize = 256 << 10;
+const MAX_QUICK_BYTES: usize = 256 << 10;
 
 pub fn extract(
     task: &Task,
@@ -27,10 +27,9 @@ pub fn extract(
 ) -> ActionOutcome {
     let mut outcome = match reader {
         _ if *source == Value::Null => {
-            let detail = format!(
-                "There is nothing to read, because the stage {} gave no result.",
-                task.stages[from].name
-            );
+            let stage = &task.stages[from].name;
+            let detail =
+                format!("There is nothing to read, because the stage {stage} gave no result.");
             Fault::new(FaultKind::Refuted, "nothing to read", detail).into()
         }
         ExtractReader::Product => read_or_crash(|| read_product(task, source)),
@@ -44,7 +43,7 @@ pub fn extract(
 /// Whether reading takes too little time to be worth handing to another thread.
 pub fn is_quick(reader: &ExtractReader, source: &Value) -> bool {
     matches!(reader, ExtractReader::Product)
-        && text_of(source).is_none_or(|it| it.len() <= SMALL_PAGE)
+        && text_of(source).is_none_or(|it| it.len() <= MAX_QUICK_BYTES)
 }
 
 fn text_of(source: &Value) -> Option<&str> {
@@ -52,22 +51,17 @@ fn text_of(source: &Value) -> Option<&str> {
 }
 
 fn read_product(task: &Task, source: &Value) -> ActionOutcome {
-    let address = source.get("url").and_then(Value::as_str).and_then(|url| Url::parse(url).ok());
-    let (Some(html), Ok(url)) =
-        (text_of(source), address.map_or_else(|| Url::parse("about:blank"), Ok))
-    else {
-        return Fault::unclear(
-            "no page",
-            EvalError("The stage to read from has no page.".to_owned()),
-        )
-        .into();
+    let url = url_of(source).or_else(|| Url::parse("about:blank").ok());
+    let (Some(html), Some(url)) = (text_of(source), url) else {
+        return Fault::halted(Reason::Unclear, "no page", "The stage to read from has no page.")
+            .into();
     };
     let selectors =
         task.constraints.rules_for(&url).map(|rules| rules.selectors.clone()).unwrap_or_default();
     let reading = product::read(html, &url, &selectors);
     let blobs = vec![Blob::json(EvidenceKind::Fragment, &reading)];
     let fault = reading.doubt.as_ref().map(product_fault).or_else(|| {
-        let cause = garbling(source)?;
+        let cause = decoding_error(source)?;
         is_garbled(html, &reading).then(|| garbled("the page", cause))
     });
     let values = Value::map([
@@ -78,12 +72,8 @@ fn read_product(task: &Task, source: &Value) -> ActionOutcome {
         ("sku", reading.sku.into()),
         ("evidence_note", reading.evidence_note.into()),
     ]);
-    ActionOutcome {
-        blobs,
-        values: fault.is_none().then(|| (values, [].into())),
-        fault,
-        ..ActionOutcome::default()
-    }
+    let values = fault.is_none().then(|| (values, [].into()));
+    ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
 }
 
 /// Whether invalid bytes fall in the words that a page shows, or in what was read from it. One
@@ -97,7 +87,7 @@ pub fn is_garbled(html: &str, reading: &Reading) -> bool {
 }
 
 /// Why a source's text has U+FFFD in it, if that may stand for invalid bytes. A browser does not say.
-fn garbling(source: &Value) -> Option<&str> {
+fn decoding_error(source: &Value) -> Option<&str> {
     match source.get("html").and_then(Value::as_str) {
         Some(html) if html.contains(char::REPLACEMENT_CHARACTER) => {
             Some("the page has characters that could not be decoded")
@@ -107,7 +97,7 @@ fn garbling(source: &Value) -> Option<&str> {
 }
 
 fn garbled(what: &str, cause: &str) -> Fault {
-    Fault::unclear("garbled text", EvalError(format!("Cannot read {what}, because {cause}.")))
+    Fault::halted(Reason::Unclear, "garbled text", format!("Cannot read {what}, because {cause}."))
 }
 
 pub fn product_fault(doubt: &Doubt) -> Fault {
@@ -143,25 +133,23 @@ struct Fragment<'a> {
 fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome {
     let text = text_of(source);
     let uses_css = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Css { .. }));
-    let document = match text.filter(|_| uses_css).map(html::parse).transpose() {
-        Ok(document) => document,
-        Err(too_deep) => {
-            return Fault::new(
-                FaultKind::Halted(Reason::Constraint),
-                "page too deep",
-                too_deep.to_string(),
-            )
-            .into();
-        }
+    let document = match text {
+        Some(text) if uses_css => match html::parse(text) {
+            Ok(document) => Some(document),
+            Err(why) => {
+                return Fault::halted(Reason::Constraint, "page too deep", why.to_string()).into();
+            }
+        },
+        _ => None,
     };
     let uses_json = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Json(_)));
     let json = match text {
         _ if !uses_json => None,
         None => serde_json::to_value(source).ok(),
-        Some(text) => match super::json::try_read(text) {
+        Some(text) => match json::try_read(text) {
             Ok(Value::Null) if source.get("json").is_some_and(holds_placeholder) => {
                 let cause = "The JSON cannot be read, because a secret was taken out of a number.";
-                return Fault::unclear("JSON held a secret", EvalError(cause.to_owned())).into();
+                return Fault::halted(Reason::Unclear, "JSON held a secret", cause).into();
             }
             Ok(value) => serde_json::to_value(value).ok(),
             Err(fault) => return fault.into(),
@@ -174,20 +162,16 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
                 select(document, matcher, attribute.as_deref())
             }
             (Locator::Json(path), _, Some(json)) => {
-                let found =
-                    path.query_located(json).into_iter().filter(|found| !found.node().is_null());
+                let found = path.query_located(json).into_iter().filter(|it| !it.node().is_null());
                 found
-                    .map(|found| Match {
-                        value: found.node().into(),
-                        at: found.location().to_string(),
-                    })
+                    .map(|it| Match { value: it.node().into(), at: it.location().to_string() })
                     .collect()
             }
             _ => Vec::new(),
         };
         match pick(name, field, &matches) {
             Ok(value)
-                if let Some(cause) = garbling(source)
+                if let Some(cause) = decoding_error(source)
                     && value.to_string().contains(char::REPLACEMENT_CHARACTER) =>
             {
                 faults.push(garbled(name, cause))
@@ -201,22 +185,18 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
     }
     let fault = faults.into_iter().next();
     let values = fault.is_none().then(|| (Value::map(values), [].into()));
-    ActionOutcome {
-        blobs: vec![Blob::json(EvidenceKind::Fragment, &fragments)],
-        values,
-        fault,
-        ..ActionOutcome::default()
-    }
+    let blobs = vec![Blob::json(EvidenceKind::Fragment, &fragments)];
+    ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
 }
 
 fn select(document: &Document, matcher: &Matcher, attribute: Option<&str>) -> Vec<Match> {
     let selection = document.select_matcher(matcher);
-    let matches = selection.nodes().iter().enumerate().filter_map(|(place, node)| {
+    let matches = selection.nodes().iter().enumerate().filter_map(|(index, node)| {
         let value = match attribute {
             Some(attribute) => node.attr(attribute)?.to_string(),
             None => Some(one_line(&node.text())).filter(|text| !text.is_empty())?,
         };
-        let at = if place < 4 * MATCHES_SHOWN { shorten(&node.html(), 500) } else { String::new() };
+        let at = if index < 4 * MATCHES_SHOWN { shorten(&node.html(), 500) } else { String::new() };
         Some(Match { value: value.into(), at })
     });
     matches.collect()
@@ -231,15 +211,15 @@ fn pick(name: &str, field: &FieldSpec, matches: &[Match]) -> Result<Value, Fault
         }
         (Pick::All, _) => Ok(Value::List(values.collect())),
         (Pick::Only, Some(first))
-            if let Some(rival) = values.find(|value| *value != first.value) =>
+            if let Some(other) = values.find(|value| *value != first.value) =>
         {
             let detail = format!(
                 "`{}` matches more than one {name}, such as {} and {}. Narrow it, or set `pick`.",
                 field.source,
                 first.value.excerpt(),
-                rival.excerpt()
+                other.excerpt()
             );
-            Err(Fault::unclear(format!("more than one {name}"), EvalError(detail)))
+            Err(Fault::halted(Reason::Unclear, format!("more than one {name}"), detail))
         }
         (_, first) => Ok(first.map(|found| found.value.clone()).into()),
     }

@@ -11,6 +11,7 @@ use crate::value::{Numeric, Value};
 /// A float holds any number of up to this many digits.
 const SAFE_DIGITS: usize = 15;
 
+/// The documented limit. serde_json's own is one level less, and cannot be set.
 const MAX_JSON_DEPTH: usize = 128;
 
 /// The fault, if the text begins as JSON and nests past the limit.
@@ -42,10 +43,10 @@ pub fn try_read(text: &str) -> Result<Value, Fault> {
 
 fn read_shallow(text: &str) -> Value {
     let mut parser = serde_json::Deserializer::from_str(text);
-    // Its own limit is one level short of ours.
+    // `too_deep` has bounded the depth.
     parser.disable_recursion_limit();
     let json = serde_json::Value::deserialize(&mut parser);
-    let Some(json) = json.ok().filter(|_| parser.end().is_ok()) else { return Value::Null };
+    let (Ok(json), Ok(())) = (json, parser.end()) else { return Value::Null };
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     let exact = numbers.any(|digits| digits.len() > SAFE_DIGITS).then(|| read_exactly(text.trim()));
     exact.flatten().unwrap_or_else(|| (&json).into())
@@ -56,11 +57,8 @@ fn read_exactly(text: &str) -> Option<Value> {
     match text.as_bytes().first()? {
         b'[' => {
             let values: Vec<&RawValue> = serde_json::from_str(text).ok()?;
-            values
-                .into_iter()
-                .map(|value| read_exactly(value.get()))
-                .collect::<Option<_>>()
-                .map(Value::List)
+            let values = values.into_iter().map(|value| read_exactly(value.get()));
+            values.collect::<Option<_>>().map(Value::List)
         }
         b'{' => {
             let fields: IndexMap<String, &RawValue> = serde_json::from_str(text).ok()?;

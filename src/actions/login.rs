@@ -1,4 +1,4 @@
-//! Named sessions: one login for all of a sitting's requests to some hosts, renewed on expiry.
+//! Named sessions: one login for all of an execution's requests to some hosts, renewed on expiry.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,11 +14,12 @@ use crate::net::{AdmitError, HostFailure, HostFailureKind};
 use crate::task::{SessionSpec, Task};
 use crate::value::Value;
 
-/// So many logins in a row that are refused at their first use mean that logging in is no cure.
+/// So many logins in a row that are refused at their first use mean that logging in does not help.
 const MAX_REFUSALS: u32 = 4;
 /// Shorter cookies, such as a choice of language, are not taken for secrets.
 const MIN_TOKEN_BYTES: usize = 8;
 
+/// The current login of each of the task's sessions.
 pub struct Logins(Vec<Login>);
 
 #[derive(Default)]
@@ -48,9 +49,12 @@ impl Logins {
     ) -> Result<Option<Arc<Credentials>>, AdmitError> {
         let env = context.env;
         let session = env.task.sessions.iter().position(|session| session.hosts.allows(url));
-        let Some(session) = session.filter(|_| !context.is_login) else { return Ok(None) };
+        let Some(session) = session else { return Ok(None) };
+        if context.is_login {
+            return Ok(None);
+        }
         let (login, spec) = (&env.logins.0[session], &env.task.sessions[session]);
-        let _alone = context.slot.queue(false, login.logging_in.lock()).await?;
+        let _lock = context.slot.queue(false, login.logging_in.lock()).await?;
         if let Some(current) = login.current().clone() {
             return Ok(Some(current));
         } else if env.halt_signal.why().is_some() {
@@ -59,11 +63,8 @@ impl Logins {
         match log_in(session, spec, context).await {
             Ok(credentials) => Ok(Some(login.current().insert(Arc::new(credentials)).clone())),
             Err(AdmitError::Fault(fault, _)) => {
-                env.halt_signal.halt(format!(
-                    "the session {} could not log in: {}",
-                    spec.login.name,
-                    context.redact_text(&fault.detail)
-                ));
+                let (name, why) = (&spec.login.name, context.redact_text(&fault.detail));
+                env.halt_signal.halt(format!("the session {name} could not log in: {why}"));
                 Err(AdmitError::Postponed)
             }
             Err(other) => Err(other),
@@ -84,19 +85,13 @@ impl Credentials {
     }
 
     pub fn cookies_for(&self, url: &Url) -> Vec<(String, String)> {
-        self.cookies
-            .get_request_values(url)
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect()
+        let cookies = self.cookies.get_request_values(url);
+        cookies.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
-    /// Takes note of a reply to a request that carried them. An expired session did nothing.
-    pub fn heard(
-        self: &Arc<Self>,
-        env: &ActionEnv,
-        url: &Url,
-        status: u16,
-    ) -> Result<(), AdmitError> {
+    /// Records a reply to a request that carried them. If the session had expired, the request
+    /// did nothing.
+    pub fn note_reply(&self, env: &ActionEnv, url: &Url, status: u16) -> Result<(), AdmitError> {
         let (login, spec) = (&env.logins.0[self.session], &env.task.sessions[self.session]);
         if !spec.expired.contains(&status.into()) {
             self.has_worked.store(true, Ordering::Relaxed);
@@ -104,8 +99,8 @@ impl Credentials {
             return Ok(());
         }
         let detail = format!("{url} answered {status} to the session {}", spec.login.name);
-        let first_to_hear = login.current().take_if(|current| Arc::ptr_eq(current, self)).is_some();
-        if first_to_hear
+        let is_first = login.current().take_if(|current| std::ptr::eq(&**current, self)).is_some();
+        if is_first
             && !self.has_worked.load(Ordering::Relaxed)
             && login.refusals.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_REFUSALS
         {
@@ -114,10 +109,8 @@ impl Credentials {
                 .halt(String::from_utf8_lossy(&env.secrets.redact(why.as_bytes())).into_owned());
         }
         let host_failure = HostFailure::new(url, HostFailureKind::SessionExpired, Instant::now());
-        Err(AdmitError::Fault(
-            Fault::new(FaultKind::NotSent, "session refused", detail),
-            Some(host_failure),
-        ))
+        let fault = Fault::new(FaultKind::NotSent, "session refused", detail);
+        Err(AdmitError::Fault(fault, Some(host_failure)))
     }
 }
 
@@ -126,19 +119,16 @@ async fn log_in(
     spec: &SessionSpec,
     caller: &mut ActionContext<'_>,
 ) -> Result<Credentials, AdmitError> {
-    let (env, scope, mut own) = (caller.env, caller.env.task.scope(), ItemSession::default());
-    let mut context = ActionContext {
-        is_login: true,
-        ..ActionContext::new(env, &spec.login, &scope, &mut own, caller.slot)
-    };
+    let env = caller.env;
+    let scope = env.task.scope();
+    let mut own = ItemSession::default();
+    let mut context = ActionContext::new(env, &spec.login, &scope, &mut own, caller.slot);
+    context.is_login = true;
     let outcome = Box::pin(read::read_with_retries(&mut context, None)).await?;
     outcome.fault.map_or(Ok(()), Err)?;
+    let failed = |detail: String| Fault::new(FaultKind::ActionError, "login", detail);
     if let Some(open) = &own.page {
-        let cookies = open
-            .page
-            .cookies()
-            .await
-            .map_err(|cause| Fault::new(FaultKind::ActionError, "login", cause.to_string()))?;
+        let cookies = open.page.cookies().await.map_err(|cause| failed(cause.to_string()))?;
         cookies.iter().for_each(|(url, line)| drop(own.cookies.parse(line, url)));
     }
     let reply = super::result(&spec.login, &outcome.blobs).unwrap_or_default();
@@ -147,25 +137,16 @@ async fn log_in(
     let mut headers = Vec::new();
     for (name, template) in &spec.headers {
         // The cause could quote the reply, and with it a token.
-        let unfit = |_| {
-            Fault::new(
-                FaultKind::ActionError,
-                "login",
-                format!("its reply does not have what the header {name} needs"),
-            )
-        };
-        headers
-            .push((name.to_lowercase(), template.text(&scope).map_err(unfit)?.trim().to_owned()));
+        let unfit = |_| failed(format!("its reply does not have what the header {name} needs"));
+        let value = template.text(&scope).map_err(unfit)?;
+        headers.push((name.to_lowercase(), value.trim().to_owned()));
         let filled = template.holes(&scope).map(|hole| Value::to_string(&hole));
-        filled
-            .filter(|hole| !hole.eq_ignore_ascii_case("bearer"))
-            .for_each(|token| env.secrets.add_temporary(&spec.login.name, token.trim()));
+        for token in filled.filter(|hole| !hole.eq_ignore_ascii_case("bearer")) {
+            env.secrets.add_temporary(&spec.login.name, token.trim());
+        }
     }
-    let values = own
-        .cookies
-        .iter_any()
-        .map(|cookie| cookie.value())
-        .filter(|value| value.len() >= MIN_TOKEN_BYTES);
-    values.for_each(|token| env.secrets.add_temporary(&spec.login.name, token));
+    for cookie in own.cookies.iter_any().filter(|it| it.value().len() >= MIN_TOKEN_BYTES) {
+        env.secrets.add_temporary(&spec.login.name, cookie.value());
+    }
     Ok(Credentials { session, headers, cookies: own.cookies, has_worked: AtomicBool::new(false) })
 }

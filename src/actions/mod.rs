@@ -1,4 +1,4 @@
-//! What stages do. Those that reach outside implement [`Perform`]; the rest only compute.
+//! What stages do. Those that reach outside go through [`Prepared`]; the rest only compute.
 
 pub mod agent;
 mod browser;
@@ -29,40 +29,17 @@ pub use self::login::Logins;
 pub use self::panic::reader_crashed;
 pub use self::preflight::{ensure_usable, learn_credentials};
 pub use self::prepared::Prepared;
-use self::request::FilledRequest;
 pub use self::subprocess::ProcessOutput;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, Expr, Scope, StageSet, is_redacted, known_pieces};
-use crate::net::{AdmitError, HostFailure};
+use crate::net::HostFailure;
 use crate::task::{ActionSpec, Stage};
 use crate::value::Value;
 
-/// An action that reaches outside, in the steps that let the runner put an intent between
-/// the last wait and the first byte sent.
-trait Perform: Sync {
-    type Request: FilledRequest;
-    type Admission: Send + Sync;
-
-    fn prepare(&self, scope: &Scope) -> Result<Self::Request, EvalError>;
-
-    /// Waits until the request may be made. Nothing is changed yet.
-    fn admit(
-        &self,
-        request: &Self::Request,
-        context: &mut ActionContext,
-    ) -> impl Future<Output = Result<Self::Admission, AdmitError>> + Send;
-
-    fn perform(
-        &self,
-        request: &Self::Request,
-        admission: Self::Admission,
-        context: &mut ActionContext,
-    ) -> impl Future<Output = ActionOutcome> + Send;
-}
-
-/// What came of an action.
+/// The outcome of an action: its evidence, and its fault if it failed.
 #[derive(Debug, Default)]
 pub struct ActionOutcome {
+    /// Whether the action itself reported success.
     pub claim: Option<bool>,
     pub blobs: Vec<Blob>,
     pub fault: Option<Fault>,
@@ -80,19 +57,17 @@ impl From<Fault> for ActionOutcome {
 
 pub fn set(values: &[(String, Expr)], scope: &Scope) -> ActionOutcome {
     let mut sources = StageSet::new();
-    let fields = values.iter().map(|(name, expr)| match expr.compute(scope, &mut sources) {
-        Ok(value) => Ok((name.as_str(), value)),
-        Err(cause) => {
-            Err(Fault::unclear(name, EvalError(format!("Cannot work out {name}: {cause}"))))
+    let mut fields = Vec::with_capacity(values.len());
+    for (name, expr) in values {
+        match expr.compute(scope, &mut sources) {
+            Ok(value) => fields.push((name.as_str(), value)),
+            Err(cause) => {
+                let cause = EvalError(format!("Cannot work out {name}: {cause}"));
+                return Fault::unclear(name, cause).into();
+            }
         }
-    });
-    match fields.collect::<Result<Vec<_>, _>>() {
-        Ok(fields) => ActionOutcome {
-            values: Some((Value::map(fields), sources)),
-            ..ActionOutcome::default()
-        },
-        Err(fault) => fault.into(),
     }
+    ActionOutcome { values: Some((Value::map(fields), sources)), ..ActionOutcome::default() }
 }
 
 /// A stage's result as expressions see it. It is read from the evidence alone, whether that
@@ -131,6 +106,11 @@ fn mark_broken_json(mut result: Value) -> Value {
         Arc::make_mut(fields).insert("json".into(), Value::Text(text));
     }
     result
+}
+
+/// The address that a stage's result came from.
+fn url_of(result: &Value) -> Option<url::Url> {
+    result.get("url")?.as_str()?.parse().ok()
 }
 
 fn find(blobs: &[Blob], kind: EvidenceKind) -> Option<&Blob> {

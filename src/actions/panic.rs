@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::ActionOutcome;
-use crate::engine::{Fault, FaultKind, Reason};
+use crate::engine::{Fault, Reason};
 use crate::text::shorten;
 
 pub fn read_or_crash(read: impl FnOnce() -> ActionOutcome) -> ActionOutcome {
@@ -18,7 +18,7 @@ fn message(panic: &(dyn Any + Send)) -> &str {
 
 pub fn reader_crashed(cause: &str) -> ActionOutcome {
     let detail = format!("The reader crashed: {}", shorten(cause, 300));
-    Fault::new(FaultKind::Halted(Reason::Crashed), "reader crashed", detail).into()
+    Fault::halted(Reason::Crashed, "reader crashed", detail).into()
 }
 
 #[cfg(test)]

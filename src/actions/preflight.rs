@@ -1,10 +1,9 @@
-//! What a task needs of this machine. A lack stops the run at its start, and counts against no item.
+//! Checks what a task needs of this machine before the run starts, so that no item fails for it.
 
 use url::Url;
 
 use super::{agent, browser};
 use crate::error::Error;
-use crate::process::which;
 use crate::secrets::Secrets;
 use crate::task::{ActionSpec, Stage, Task, Verifier};
 use crate::value::Value;
@@ -20,15 +19,14 @@ pub fn ensure_usable(
     let scope = task.scope();
     let mut stages = task.stages.iter().filter(|stage| !stage.is_ruled_out(&scope));
     stages.try_for_each(|stage| {
-        check(stage).map_err(|lack| Error::Usage(format!("the stage {} {lack}", stage.name)))
+        check(stage).map_err(|missing| Error::Usage(format!("the stage {} {missing}", stage.name)))
     })
 }
 
 fn check(stage: &Stage) -> Result<(), String> {
     let need = |program: &str, advice: &str| {
-        which::find(program)
-            .map(drop)
-            .ok_or_else(|| format!("needs {program}, which is not on the PATH; {advice}"))
+        let missing = |_| format!("needs {program}, which is not on the PATH; {advice}");
+        which::which(program).map(drop).map_err(missing)
     };
     match stage.judge().map(|judge| &judge.verifier) {
         Some(Verifier::Tesseract) => need("tesseract", "on Debian, install tesseract-ocr")?,
@@ -39,7 +37,9 @@ fn check(stage: &Stage) -> Result<(), String> {
         need("git", "install it")?;
     }
     let Some(program) = stage.agent_program() else { return Ok(()) };
-    if let Some(preset) = program.preset.filter(|_| program.run.is_empty()) {
+    if program.run.is_empty()
+        && let Some(preset) = program.preset
+    {
         need(&preset.to_string(), "install it, or give its path in `agent.run`")?;
     }
     if program.sandbox.is_some() {

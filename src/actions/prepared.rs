@@ -1,93 +1,96 @@
 //! An action with its templates filled, whatever its kind.
 //!
+//! It is prepared, admitted and performed in separate steps, so that a write's intent can be
+//! committed between the last wait and the first byte sent.
+//!
 //! Templates are filled twice: with the secrets for sending, and with their placeholders for all
 //! that is stored or shown. Here no placeholder is turned back, so no cell can ask for a secret.
 
-use std::pin::Pin;
-
+use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
 
+use super::agent::Assignment;
+use super::browser::{self, BrowserRequest};
+use super::command::CommandRequest;
+use super::http::{self, HttpRequest};
 use super::redact::NOT_STORED;
-use super::request::FilledRequest;
-use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, Perform};
+use super::request::with_values;
+use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, custom};
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
-use crate::task::{ActionSpec, Stage};
+use crate::task::{ActionSpec, BrowserSpec, CustomSpec, HttpSpec, Stage};
 use crate::value::Value;
 
-type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
-pub struct Prepared<'a>(Box<dyn Filled + 'a>);
-
-trait Filled: Send + Sync {
-    fn evidence(&self) -> Blob;
-    fn describe(&self) -> String;
-    fn precondition(&self) -> Option<String>;
-    fn has_secrets(&self) -> bool;
-    /// What would really be sent.
-    fn outgoing(&self) -> Json;
-    fn admit<'a>(
-        &'a mut self,
-        context: &'a mut ActionContext<'_>,
-    ) -> Boxed<'a, Result<(), AdmitError>>;
-    fn perform<'a>(&'a mut self, context: &'a mut ActionContext<'_>) -> Boxed<'a, ActionOutcome>;
-}
-
-struct Requests<'a, A: Perform> {
-    action: &'a A,
-    shown: A::Request,
+/// A stage's request, ready to be shown, admitted and sent.
+pub struct Prepared<'a> {
+    shown: Request<'a>,
     /// The same with secrets in it, if there are any.
-    real: Option<A::Request>,
-    admission: Option<A::Admission>,
+    real: Option<Request<'a>>,
+    admission: Option<Admission>,
 }
 
-impl<A: Perform> Filled for Requests<'_, A> {
-    fn evidence(&self) -> Blob {
-        Blob::json(EvidenceKind::Request, &self.shown)
-    }
+/// Each kind serialises as it is stored and displays as it is shown, both without the values of
+/// fields that hold credentials.
+enum Request<'a> {
+    Http(&'a HttpSpec, HttpRequest),
+    Browser(&'a BrowserSpec, BrowserRequest),
+    Command(CommandRequest),
+    Custom(&'a CustomSpec, Value),
+    /// It has an approval and an intent like any other write, but the executor runs the agent.
+    Agent(Assignment),
+}
 
-    fn describe(&self) -> String {
-        self.shown.to_string()
-    }
+/// What a request waited for, and holds until it is sent.
+enum Admission {
+    Http(Box<http::Admission>),
+    Browser(Option<browser::Admission>),
+    Immediate,
+}
 
-    fn precondition(&self) -> Option<String> {
-        self.shown.precondition()
-    }
-
-    fn has_secrets(&self) -> bool {
-        self.real.as_ref().is_some_and(|real| real.whole() != self.shown.whole())
-    }
-
-    fn outgoing(&self) -> Json {
-        self.real.as_ref().unwrap_or(&self.shown).whole()
-    }
-
-    fn admit<'a>(
-        &'a mut self,
-        context: &'a mut ActionContext<'_>,
-    ) -> Boxed<'a, Result<(), AdmitError>> {
-        Box::pin(async {
-            self.admission =
-                Some(self.action.admit(self.real.as_ref().unwrap_or(&self.shown), context).await?);
-            Ok(())
+impl<'a> Request<'a> {
+    fn fill(stage: &'a Stage, scope: &Scope) -> Result<Self, EvalError> {
+        Ok(match &stage.action {
+            ActionSpec::Http(spec) => Self::Http(spec, HttpRequest::fill(spec, scope)?),
+            ActionSpec::Browser(spec) => Self::Browser(spec, BrowserRequest::fill(spec, scope)?),
+            ActionSpec::Command(spec) => Self::Command(CommandRequest::fill(spec, scope)?),
+            ActionSpec::Custom(spec) => Self::Custom(spec, spec.with.fill(scope)?),
+            ActionSpec::Agent(spec) => Self::Agent(Assignment::fill(spec, scope)?),
+            ActionSpec::Judge(spec) => return Err(EvalError(format!("It asks {}", spec.verifier))),
+            ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
+                return Err(EvalError("This stage only computes".to_owned()));
+            }
         })
     }
 
-    fn perform<'a>(&'a mut self, context: &'a mut ActionContext<'_>) -> Boxed<'a, ActionOutcome> {
-        Box::pin(async {
-            match self.admission.take() {
-                Some(admission) => {
-                    self.action
-                        .perform(self.real.as_ref().unwrap_or(&self.shown), admission, context)
-                        .await
+    /// All that is sent, with the values of credentials.
+    fn whole(&self) -> Json {
+        match self {
+            Self::Http(_, request) => with_values(request, "headers", &request.headers),
+            Self::Browser(_, request) => request.whole(),
+            Self::Command(request) => with_values(request, "env", &request.env),
+            Self::Custom(_, with) => serde_json::to_value(with).unwrap_or_default(),
+            Self::Agent(assignment) => with_values(assignment, "env", &assignment.env),
+        }
+    }
+
+    /// Boxed, because admitting a request may need a login, which is a request too.
+    fn admit<'b>(
+        &'b self,
+        context: &'b mut ActionContext<'_>,
+    ) -> BoxFuture<'b, Result<Admission, AdmitError>> {
+        Box::pin(async move {
+            Ok(match self {
+                Self::Http(spec, request) => {
+                    Admission::Http(Box::new(http::admit(spec, request, context).await?))
                 }
-                None => {
-                    cannot_fill(EvalError("The request was not cleared to leave".to_owned())).into()
+                Self::Browser(spec, request) => {
+                    Admission::Browser(browser::admit(spec, request, context).await?)
                 }
-            }
+                Self::Command(_) | Self::Custom(..) | Self::Agent(_) => Admission::Immediate,
+            })
         })
     }
 }
@@ -95,7 +98,7 @@ impl<A: Perform> Filled for Requests<'_, A> {
 impl<'a> Prepared<'a> {
     /// Only to be shown: it has no secrets in it.
     pub fn preview(stage: &'a Stage, scope: &Scope) -> Result<Self, Fault> {
-        Self::fill(stage, scope, None).map_err(cannot_fill)
+        Self::fill(stage, scope, None)
     }
 
     pub fn new(
@@ -105,98 +108,119 @@ impl<'a> Prepared<'a> {
         session: &ItemSession,
     ) -> Result<Self, Fault> {
         let prepared = match session.reveal(scope, env) {
-            Some(real) => Self::fill(stage, scope, Some(&Scope { is_sent: true, ..real })),
-            None => Self::fill(stage, &Scope { is_sent: true, ..scope.clone() }, None),
+            Some(real) => Self::fill(stage, scope, Some(&Scope { is_sent: true, ..real }))?,
+            None => Self::fill(stage, &Scope { is_sent: true, ..scope.clone() }, None)?,
         };
-        let prepared = prepared.map_err(cannot_fill)?;
         // What was read is saved without its secrets, and must not be sent on in that form.
-        if holds_placeholder(&prepared.0.outgoing().to_string()) {
+        if holds_placeholder(&prepared.outgoing().whole().to_string()) {
             let cause = "The request would send a placeholder in place of a secret that was read and not kept";
             return Err(cannot_fill(EvalError(cause.to_owned())));
         }
         Ok(prepared)
     }
 
-    fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, EvalError> {
-        fn both<'a, A: Perform>(
-            action: &'a A,
-            shown: &Scope,
-            real: Option<&Scope>,
-        ) -> Result<Prepared<'a>, EvalError> {
-            let shown = action.prepare(shown)?;
-            // Its own words could quote a part of the secret.
-            let unfit = |_| {
-                EvalError("A secret does not fit where the request uses it, or was taken out of a value that it needs".to_owned())
-            };
-            let real = real.map(|scope| action.prepare(scope)).transpose().map_err(unfit)?;
-            Ok(Prepared(Box::new(Requests { action, shown, real, admission: None })))
-        }
-        match &stage.action {
-            ActionSpec::Http(http) => both(&**http, shown, real),
-            ActionSpec::Command(command) => both(&**command, shown, real),
-            ActionSpec::Browser(browser) => both(&**browser, shown, real),
-            ActionSpec::Custom(custom) => both(custom, shown, real),
-            ActionSpec::Agent(agent) => both(&**agent, shown, real),
-            ActionSpec::Judge(judge) => Err(EvalError(format!("It asks {}", judge.verifier))),
-            ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
-                Err(EvalError("This stage only computes".to_owned()))
-            }
-        }
+    fn fill(stage: &'a Stage, shown: &Scope, real: Option<&Scope>) -> Result<Self, Fault> {
+        let shown = Request::fill(stage, shown).map_err(cannot_fill)?;
+        // The real error could quote a part of the secret.
+        let Ok(real) = real.map(|scope| Request::fill(stage, scope)).transpose() else {
+            let cause = "A secret does not fit where the request uses it, or was taken out of a value that it needs";
+            return Err(cannot_fill(EvalError(cause.to_owned())));
+        };
+        Ok(Self { shown, real, admission: None })
+    }
+
+    /// What would really be sent.
+    fn outgoing(&self) -> &Request<'a> {
+        self.real.as_ref().unwrap_or(&self.shown)
     }
 
     /// The request as a write's evidence, before it is redacted.
     pub fn evidence(&self) -> Blob {
-        self.0.evidence()
+        match &self.shown {
+            Request::Http(_, request) => Blob::json(EvidenceKind::Request, request),
+            Request::Browser(_, request) => Blob::json(EvidenceKind::Request, &request.lines()),
+            Request::Command(request) => Blob::json(EvidenceKind::Request, request),
+            Request::Custom(_, with) => Blob::json(EvidenceKind::Request, with),
+            Request::Agent(assignment) => Blob::json(EvidenceKind::Request, assignment),
+        }
     }
 
     /// The whole request in words, before it is redacted.
     pub fn describe(&self) -> String {
-        self.0.describe()
+        match &self.shown {
+            Request::Http(_, request) => request.to_string(),
+            Request::Browser(_, request) => request.lines().join(", "),
+            Request::Command(request) => request.to_string(),
+            Request::Custom(_, with) => with.to_string(),
+            Request::Agent(assignment) => assignment.to_string(),
+        }
     }
 
     /// The hash of all that would be sent. It is keyed, so that no secret can be guessed from it.
     pub fn identity(&self, key: &Hash) -> Hash {
-        Hash(blake3::keyed_hash(&key.0, self.0.outgoing().to_string().as_bytes()).into())
+        Hash(blake3::keyed_hash(&key.0, self.outgoing().whole().to_string().as_bytes()).into())
     }
 
     /// Whether some of what would be sent is missing from its evidence.
     pub fn hides_values(&self) -> bool {
-        let evidence = self.evidence();
-        let stored = String::from_utf8_lossy(&evidence.bytes);
-        stored.contains(NOT_STORED) || self.0.has_secrets()
+        String::from_utf8_lossy(&self.evidence().bytes).contains(NOT_STORED)
+            || self.real.as_ref().is_some_and(|real| real.whole() != self.shown.whole())
     }
 
     /// The same for all requests of which a service would carry out only the first.
     pub fn condition(&self) -> Option<Hash> {
-        self.0.precondition().map(|condition| Hash::of(condition.as_bytes()))
+        let Request::Http(_, request) = &self.shown else { return None };
+        request.precondition().map(|condition| Hash::of(condition.as_bytes()))
     }
 
     /// Waits until the request may be made. Nothing is changed yet.
     pub async fn admit(&mut self, context: &mut ActionContext<'_>) -> Result<(), AdmitError> {
-        self.0.admit(context).await.map_err(|error| match error {
-            AdmitError::Fault(fault, host_failure) => {
-                AdmitError::Fault(context.redact_fault(fault), host_failure)
+        match self.outgoing().admit(context).await {
+            Ok(admission) => self.admission = Some(admission),
+            Err(AdmitError::Fault(fault, host_failure)) => {
+                return Err(AdmitError::Fault(context.redact_fault(fault), host_failure));
             }
-            other => other,
-        })
+            Err(other) => return Err(other),
+        }
+        Ok(())
     }
 
+    fn send<'b>(&'b mut self, context: &'b mut ActionContext<'_>) -> BoxFuture<'b, ActionOutcome> {
+        match (self.admission.take(), self.outgoing()) {
+            (Some(Admission::Http(admission)), Request::Http(spec, _)) => {
+                Box::pin(http::perform(*admission, spec.is_fetch(), context))
+            }
+            (Some(Admission::Browser(admission)), Request::Browser(_, request)) => {
+                Box::pin(browser::perform(request, admission, context))
+            }
+            (Some(_), Request::Command(request)) => Box::pin(request.perform(context)),
+            (Some(_), Request::Custom(spec, with)) => {
+                Box::pin(custom::perform(spec, with, context))
+            }
+            _ => Box::pin(async {
+                cannot_fill(EvalError("The request was not admitted".to_owned())).into()
+            }),
+        }
+    }
+
+    /// Sends the request that was admitted, and takes the secrets out of what comes back.
     pub async fn perform(mut self, context: &mut ActionContext<'_>) -> ActionOutcome {
-        let mut outcome = self.0.perform(context).await;
+        let mut outcome = self.send(context).await;
         if outcome.fault.is_none() {
             outcome.fault = json_too_deep(&outcome.blobs, context);
         }
         if context.is_login {
             return outcome;
         }
-        let (stage, whole) = (context.stage, || super::result(context.stage, &outcome.blobs));
-        if let Some((id, whole)) =
-            context.id.filter(|_| !stage.secret.is_empty()).and_then(|id| Some((id, whole()?)))
+        let stage = context.stage;
+        if !stage.secret.is_empty()
+            && let Some(id) = context.id
+            && let Some(whole) = super::result(stage, &outcome.blobs)
         {
             for path in &stage.secret {
-                path.find(&whole).into_iter().for_each(|secret| {
-                    learn(context.session, &format!("{}.{path}", stage.name), secret)
-                });
+                if let Some(secret) = path.find(&whole) {
+                    add_secret(context.session, &format!("{}.{path}", stage.name), secret);
+                }
             }
             context.session.private.insert(id, whole);
             outcome.session = Some(SessionPart::Secrets);
@@ -214,16 +238,14 @@ fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
     if is_custom || context.stage.writes() || !context.is_read("json") {
         return None;
     }
-    let body = blobs
-        .iter()
-        .find(|blob| matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output))?;
-    super::json::too_deep(&body.bytes)
+    let bodies = [EvidenceKind::Response, EvidenceKind::Output];
+    super::json::too_deep(&blobs.iter().find(|blob| bodies.contains(&blob.piece.kind))?.bytes)
 }
 
-fn learn(session: &ItemSession, name: &str, secret: &Value) {
+fn add_secret(session: &ItemSession, name: &str, secret: &Value) {
     match secret {
-        Value::List(values) => values.iter().for_each(|value| learn(session, name, value)),
-        Value::Map(fields) => fields.values().for_each(|value| learn(session, name, value)),
+        Value::List(values) => values.iter().for_each(|value| add_secret(session, name, value)),
+        Value::Map(fields) => fields.values().for_each(|value| add_secret(session, name, value)),
         Value::Null | Value::Bool(_) => {}
         _ => session.secrets.add_temporary(name, secret.to_string().trim()),
     }

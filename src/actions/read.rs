@@ -1,9 +1,7 @@
 //! Making a read: once, over a list, page after page, or until it succeeds.
 
-use url::Url;
-
 use super::{ActionContext, ActionOutcome, Prepared};
-use crate::engine::{Fault, FaultKind, Reason};
+use crate::engine::{Fault, Reason};
 use crate::expr::{ContextVar, EvalError, Scope, StageSet};
 use crate::net::{AdmitError, HostFailure, HostFailureKind};
 use crate::scheduler::Stopping;
@@ -12,10 +10,10 @@ use crate::value::Value;
 
 /// After this many in a row, a host's slowness or rate limit is held against the item after all.
 const MAX_FREE_RETRIES: u32 = 4;
-/// A session may well expire again and again while one item waits its turn.
+/// A session may well expire again and again while one item waits for a permit.
 const MAX_RENEWALS: u32 = 50;
 
-/// Failures in a row that were put down to the host.
+/// Counts the failures in a row that were the host's, and so cost the item no attempt.
 #[derive(Default)]
 pub struct FreeRetries {
     slow: u32,
@@ -23,7 +21,7 @@ pub struct FreeRetries {
 }
 
 impl FreeRetries {
-    /// Whether the trouble costs no attempt. If the host is down, this waits for it.
+    /// Whether the failure costs no attempt. If the host is down, this waits for it.
     pub async fn grant(
         &mut self,
         host_failure: Option<&HostFailure>,
@@ -33,13 +31,13 @@ impl FreeRetries {
             *self = Self::default();
             return Ok(false);
         };
-        let (count, most) = match host_failure.kind {
+        let (count, limit) = match host_failure.kind {
             HostFailureKind::NoConnection => (&mut 0, u32::MAX),
             HostFailureKind::SessionExpired => (&mut self.expired, MAX_RENEWALS),
             _ => (&mut self.slow, MAX_FREE_RETRIES),
         };
         let is_free =
-            *count < most && context.env.network.is_free_retry(host_failure, context.slot).await?;
+            *count < limit && context.env.network.is_free_retry(host_failure, context.slot).await?;
         *count += u32::from(is_free);
         Ok(is_free)
     }
@@ -49,8 +47,6 @@ impl FreeRetries {
 pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, AdmitError> {
     let (stage, scope) = (context.stage, context.scope);
     let Some(repeat) = &stage.repeat else { return once(context, scope).await };
-    let (mut all, mut position) =
-        (ActionOutcome { claim: Some(true), ..ActionOutcome::default() }, None);
     let elements = match &repeat.by {
         RepeatBy::Each(list) => match list.eval(scope, &mut StageSet::new()) {
             Ok(Value::List(elements)) if elements.len() > repeat.limit => {
@@ -58,17 +54,17 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
             }
             Ok(Value::List(elements)) => Some(elements),
             Ok(other) => {
-                return Ok(Fault::unclear(
-                    "each",
-                    EvalError(format!("`each` gave {}, not a list", other.excerpt())),
-                )
-                .into());
+                let cause = EvalError(format!("`each` gave {}, not a list", other.excerpt()));
+                return Ok(Fault::unclear("each", cause).into());
             }
             Err(cause) => return Ok(Fault::unclear("each", cause).into()),
         },
         RepeatBy::Next(_) | RepeatBy::Cursor(_) => None,
     };
-    let (mut made, mut free_retries) = (0, FreeRetries::default());
+    let mut all = ActionOutcome { claim: Some(true), ..ActionOutcome::default() };
+    let mut position = None;
+    let mut made = 0;
+    let mut free_retries = FreeRetries::default();
     while made < elements.as_ref().map_or(repeat.limit, |elements| elements.len()) {
         let one = match &elements {
             Some(elements) => {
@@ -81,15 +77,12 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         } else if one.fault.is_some() {
             return Ok(ActionOutcome { host_failure: None, ..one });
         }
-        let following = following(
-            stage,
-            scope,
-            &super::result_of(&stage.action, &one.blobs).unwrap_or_default(),
-        );
-        (all.session, all.claim, made) =
-            (all.session.or(one.session), all.claim.min(one.claim), made + 1);
+        let reply = super::result_of(&stage.action, &one.blobs).unwrap_or_default();
+        all.session = all.session.or(one.session);
+        all.claim = all.claim.min(one.claim);
         all.blobs.extend(one.blobs);
-        match following {
+        made += 1;
+        match following(stage, scope, &reply) {
             Ok(None) if elements.is_none() => return Ok(all),
             Ok(next) => position = next,
             Err(fault) => return Ok(ActionOutcome { fault: Some(fault), ..all }),
@@ -99,46 +92,37 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
 }
 
 pub fn over_limit(limit: usize) -> Fault {
-    Fault::new(
-        FaultKind::Halted(Reason::Constraint),
-        "over the limit",
-        format!("There is more to read than the `limit` of {limit} allows."),
-    )
+    let detail = format!("There is more to read than the `limit` of {limit} allows.");
+    Fault::halted(Reason::Constraint, "over the limit", detail)
 }
 
 /// The address or cursor of the page after this one.
 pub fn following(stage: &Stage, scope: &Scope, reply: &Value) -> Result<Option<String>, Fault> {
-    let Some(by @ (RepeatBy::Next(expr) | RepeatBy::Cursor(expr))) =
-        stage.repeat.as_ref().map(|repeat| &repeat.by)
-    else {
-        return Ok(None);
-    };
+    let by = stage.repeat.as_ref().map(|repeat| &repeat.by);
+    let Some(RepeatBy::Next(expr) | RepeatBy::Cursor(expr)) = by else { return Ok(None) };
     let unclear = |cause: String| {
         Fault::unclear("next page", EvalError(format!("Cannot tell what page comes next: {cause}")))
     };
-    let next = expr
-        .eval(&scope.with(ContextVar::Reply, reply.clone()), &mut StageSet::new())
-        .map_err(|cause| unclear(cause.0))?;
-    match (next.to_string(), by) {
-        (text, _) if text.is_empty() || next == Value::Bool(false) => Ok(None),
-        (text, RepeatBy::Next(_)) => {
-            let base =
-                reply.get("url").and_then(Value::as_str).and_then(|url| Url::parse(url).ok());
-            base.and_then(|base| base.join(&text).ok())
-                .map(|url| Some(url.into()))
-                .ok_or_else(|| unclear(format!("{text} is not an address")))
-        }
-        (text, _) => Ok(Some(text)),
+    let scope = scope.with(ContextVar::Reply, reply.clone());
+    let next = expr.eval(&scope, &mut StageSet::new()).map_err(|cause| unclear(cause.0))?;
+    let text = next.to_string();
+    if text.is_empty() || next == Value::Bool(false) {
+        return Ok(None);
+    } else if matches!(by, Some(RepeatBy::Cursor(_))) {
+        return Ok(Some(text));
     }
+    let url = super::url_of(reply).and_then(|base| base.join(&text).ok());
+    url.map(|url| Some(url.into())).ok_or_else(|| unclear(format!("{text} is not an address")))
 }
 
-/// One page, tried as often as the task allows, for a read that no item answers for.
+/// One page, tried as often as the task allows, for a read that is no item's stage.
 pub async fn read_with_retries(
     context: &mut ActionContext<'_>,
     position: Option<&str>,
 ) -> Result<ActionOutcome, AdmitError> {
-    let (escalation, mut free_retries, mut failures) =
-        (&context.env.task.escalation, FreeRetries::default(), 0);
+    let escalation = &context.env.task.escalation;
+    let mut free_retries = FreeRetries::default();
+    let mut failures = 0;
     loop {
         let outcome = page(context, position).await?;
         if free_retries.grant(outcome.host_failure.as_ref(), context).await? {
@@ -160,9 +144,9 @@ async fn page(
 ) -> Result<ActionOutcome, AdmitError> {
     let by_link =
         matches!(context.stage.repeat.as_ref().map(|repeat| &repeat.by), Some(RepeatBy::Next(_)));
-    context.link = position.filter(|_| by_link).map(String::from);
-    once(context, &context.scope.with(ContextVar::Cursor, position.unwrap_or_default().into()))
-        .await
+    context.link = if by_link { position.map(String::from) } else { None };
+    let scope = context.scope.with(ContextVar::Cursor, position.unwrap_or_default().into());
+    once(context, &scope).await
 }
 
 async fn once(context: &mut ActionContext<'_>, scope: &Scope) -> Result<ActionOutcome, AdmitError> {

@@ -8,12 +8,9 @@ pub const NOT_STORED: &str = "[not stored]";
 
 /// Serialises headers or environment variables, less the values of those that hold credentials.
 /// A renewed token then also leaves a write's content the same.
-pub fn credentials<S: Serializer>(
-    pairs: &[(String, String)],
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+pub fn credentials<S: Serializer>(pairs: &[(String, String)], to: S) -> Result<S::Ok, S::Error> {
     let pairs = pairs.iter();
-    serializer.collect_map(
+    to.collect_map(
         pairs.map(|(name, value)| (name, if is_credential(name) { NOT_STORED } else { value })),
     )
 }

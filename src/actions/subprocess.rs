@@ -17,28 +17,29 @@ const MAX_OUTPUT_BYTES: usize = 16 << 20;
 /// How long output is still read after the program ends, if something it started holds the pipe.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// What a program printed, and how it ended.
 pub struct ProcessOutput {
-    pub ending: ProcessExit,
+    ending: ProcessExit,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
-pub enum ProcessExit {
+enum ProcessExit {
     Exited(ExitStatus),
     TimedOut(Duration),
     TooMuchOutput,
     Lost(std::io::Error),
 }
 
-/// `heard` gets all of standard output so far, each time that it grows.
+/// `on_stdout` gets all of standard output so far, each time that it grows.
 pub async fn communicate(
     mut running: Supervised,
     input: Option<&str>,
     timeout: Duration,
-    heard: impl FnMut(&[u8]),
+    on_stdout: impl FnMut(&[u8]),
 ) -> (ProcessOutput, Supervised) {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-    let output = exchange(&mut running.child, input, &mut stdout, &mut stderr, heard);
+    let output = exchange(&mut running.child, input, &mut stdout, &mut stderr, on_stdout);
     let ending =
         tokio::time::timeout(timeout, output).await.unwrap_or(ProcessExit::TimedOut(timeout));
     (ProcessOutput { ending, stdout, stderr }, running)
@@ -59,36 +60,28 @@ impl ProcessOutput {
     /// What is wrong with any ending but exit 0.
     pub fn fault(&self, program: &str, redact: impl FnOnce(&[u8]) -> Vec<u8>) -> Option<Fault> {
         let (kind, label, what) = match &self.ending {
-            ProcessExit::TimedOut(limit) => (
-                FaultKind::ActionError,
-                "timeout".into(),
-                format!("was stopped at the timeout of {}.", format_duration(*limit)),
-            ),
-            ProcessExit::TooMuchOutput => (
-                FaultKind::Permanent(Reason::Constraint),
-                "too much output".into(),
-                "was stopped, because its output passed the limit of 16 MiB.".to_owned(),
-            ),
+            ProcessExit::TimedOut(limit) => {
+                let what = format!("was stopped at the timeout of {}.", format_duration(*limit));
+                (FaultKind::ActionError, "timeout".into(), what)
+            }
+            ProcessExit::TooMuchOutput => {
+                let what = "was stopped, because its output passed the limit of 16 MiB.".to_owned();
+                (FaultKind::Permanent(Reason::Constraint), "too much output".into(), what)
+            }
             ProcessExit::Lost(cause) => {
                 (FaultKind::ActionError, "lost".into(), format!("was lost track of: {cause}"))
             }
             ProcessExit::Exited(_) => {
                 let exit = self.exit().filter(|exit| *exit != 0)?;
                 // Redacted before it is cut short, which could leave half of a secret.
-                let said = redact(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
-                let said = String::from_utf8_lossy(&said);
-                let last = said.lines().rfind(|line| !line.trim().is_empty());
+                let text = redact(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
+                let text = String::from_utf8_lossy(&text);
+                let last = text.lines().rfind(|line| !line.trim().is_empty());
                 let last = last.map(|line| format!(", saying: {}", shorten(line.trim(), 300)));
-                let kind = if got_no_answer(program, exit) {
-                    FaultKind::InDoubt
-                } else {
-                    FaultKind::ActionError
-                };
-                (
-                    kind,
-                    format!("exit {exit}"),
-                    format!("ended with exit code {exit}{}", last.unwrap_or_default()),
-                )
+                let what = format!("ended with exit code {exit}{}", last.unwrap_or_default());
+                let in_doubt = got_no_answer(program, exit);
+                let kind = if in_doubt { FaultKind::InDoubt } else { FaultKind::ActionError };
+                (kind, format!("exit {exit}"), what)
             }
         };
         Some(Fault::new(kind, label, format!("{program} {what}")))
@@ -113,7 +106,7 @@ async fn exchange(
     input: Option<&str>,
     stdout: &mut Vec<u8>,
     stderr: &mut Vec<u8>,
-    heard: impl FnMut(&[u8]),
+    on_stdout: impl FnMut(&[u8]),
 ) -> ProcessExit {
     let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let feed = async {
@@ -124,7 +117,7 @@ async fn exchange(
         Ok(())
     };
     let mut pipes = std::pin::pin!(async {
-        tokio::try_join!(feed, drain(out, stdout, heard), drain(err, stderr, |_| {})).err()
+        tokio::try_join!(feed, drain(out, stdout, on_stdout), drain(err, stderr, |_| {})).err()
     });
     let ended = |status: std::io::Result<ExitStatus>| {
         status.map_or_else(ProcessExit::Lost, ProcessExit::Exited)
@@ -141,7 +134,7 @@ async fn exchange(
 async fn drain(
     pipe: Option<impl AsyncRead + Unpin>,
     into: &mut Vec<u8>,
-    mut heard: impl FnMut(&[u8]),
+    mut on_stdout: impl FnMut(&[u8]),
 ) -> Result<(), ProcessExit> {
     let Some(mut pipe) = pipe else { return Ok(()) };
     while pipe.read_buf(into).await.map_err(ProcessExit::Lost)? > 0 {
@@ -149,7 +142,7 @@ async fn drain(
             into.truncate(MAX_OUTPUT_BYTES);
             return Err(ProcessExit::TooMuchOutput);
         }
-        heard(into);
+        on_stdout(into);
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
-use super::error::{PageError, StartError};
+use super::error::{PageError, Result, StartError};
 use super::events::Event;
 
 /// Room for the largest page allowed, with every character escaped.
@@ -34,7 +34,7 @@ struct Outgoing {
 struct Incoming<'a> {
     id: Option<u64>,
     result: Option<Box<RawValue>>,
-    error: Option<Fault>,
+    error: Option<CdpError>,
     session_id: Option<&'a str>,
     method: Option<&'a str>,
     #[serde(borrow)]
@@ -42,10 +42,11 @@ struct Incoming<'a> {
 }
 
 #[derive(Deserialize)]
-struct Fault {
+struct CdpError {
     message: String,
 }
 
+/// Sends DevTools commands to the browser and its tabs.
 #[derive(Clone)]
 pub struct CdpClient {
     outgoing: mpsc::UnboundedSender<Outgoing>,
@@ -75,7 +76,7 @@ impl CdpClient {
         session: Option<&str>,
         method: &str,
         params: Value,
-    ) -> Result<T, PageError> {
+    ) -> Result<T> {
         let (reply, result) = oneshot::channel();
         self.enqueue(session, method, params, Some(reply));
         let result = result.await.map_err(|_| PageError::failed("the browser stopped"))?;
@@ -95,7 +96,7 @@ impl CdpClient {
         if let Some(session) = session {
             message["sessionId"] = session.into();
         }
-        // If the pump is gone, the dropped `reply` tells the caller.
+        // If the connection is gone, the dropped `reply` tells the caller.
         let _ = self.outgoing.send(Outgoing { id, text: message.to_string(), reply });
     }
 }
@@ -131,8 +132,8 @@ impl CdpConnection {
 fn deliver(text: &str, waiting: &mut HashMap<u64, Reply>, on_event: impl Fn(Option<&str>, Event)) {
     let Ok(message) = serde_json::from_str::<Incoming>(text) else { return };
     if let Some(reply) = message.id.and_then(|id| waiting.remove(&id)) {
-        let fault = message.error.map(|fault| fault.message);
-        let _ = reply.send(message.result.ok_or_else(|| fault.unwrap_or_default()));
+        let error = message.error.map(|error| error.message);
+        let _ = reply.send(message.result.ok_or_else(|| error.unwrap_or_default()));
     } else if let (Some(method), Some(params)) = (message.method, message.params)
         && let Some(event) = Event::parse(method, params)
     {

@@ -1,4 +1,4 @@
-//! The line to one page, whether its browser is ours or somebody else's.
+//! The connection to one page, whether its browser is ours or somebody else's.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,20 +8,37 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::cdp::CdpClient;
-use super::error::PageError;
-use super::isolated_world;
-use super::remote::Session;
+use super::error::{PageError, Result};
 use super::state::{PageState, Tracker, update};
+use super::webdriver::Session;
+
+/// The name of the isolated world that `SCRIPTS` run in.
+pub const WORLD_NAME: &str = "counterfoil";
+
+const SCRIPTS: &str = concat!(
+    include_str!("scripts/dom.js"),
+    include_str!("scripts/names.js"),
+    include_str!("scripts/roles.js"),
+    include_str!("scripts/product.js"),
+    include_str!("scripts/wait.js"),
+    include_str!("scripts/forbid.js"),
+    include_str!("scripts/act.js"),
+    include_str!("scripts/mask.js"),
+    include_str!("scripts/consent.js"),
+    include_str!("scripts/serialize.js"),
+);
 
 /// WebDriver does not push events, so they have to be fetched.
 const REMOTE_POLL: Duration = Duration::from_millis(40);
 
+/// How commands reach a page.
 #[derive(Clone)]
 pub enum Transport {
-    Socket { socket: CdpClient, session: String },
+    Cdp { cdp: CdpClient, session: String },
     WebDriver(Arc<Session>),
 }
 
+/// Sends commands to one page, and holds its state.
 #[derive(Clone)]
 pub struct Channel {
     pub transport: Transport,
@@ -35,19 +52,13 @@ struct Version {
 }
 
 impl Channel {
-    pub fn is_guarded(&self) -> bool {
-        matches!(self.transport, Transport::Socket { .. })
+    pub fn is_intercepted(&self) -> bool {
+        matches!(self.transport, Transport::Cdp { .. })
     }
 
-    pub async fn call<T: DeserializeOwned>(
-        &self,
-        method: &str,
-        params: Value,
-    ) -> Result<T, PageError> {
+    pub async fn call<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T> {
         match &self.transport {
-            Transport::Socket { socket, session } => {
-                socket.call(Some(session), method, params).await
-            }
+            Transport::Cdp { cdp, session } => cdp.call(Some(session), method, params).await,
             Transport::WebDriver(session) => {
                 let result = session.call(method, params).await;
                 session.fetch_events(&self.tracker).await?;
@@ -56,11 +67,11 @@ impl Channel {
         }
     }
 
-    pub async fn run(&self, method: &str, params: Value) -> Result<(), PageError> {
+    pub async fn run(&self, method: &str, params: Value) -> Result<()> {
         self.call::<IgnoredAny>(method, params).await.map(drop)
     }
 
-    pub async fn until(&self, holds: impl Fn(&PageState) -> bool) -> Result<(), PageError> {
+    pub async fn until(&self, holds: impl Fn(&PageState) -> bool) -> Result<()> {
         if let Transport::WebDriver(session) = &self.transport {
             while !holds(&self.tracker.borrow()) {
                 tokio::time::sleep(REMOTE_POLL).await;
@@ -72,10 +83,10 @@ impl Channel {
     }
 
     /// Sets up a new tab.
-    pub async fn prepare(&self, user_agent_suffix: &str) -> Result<(), PageError> {
+    pub async fn prepare(&self, user_agent_suffix: &str) -> Result<()> {
         let Version { user_agent } = self.call("Browser.getVersion", json!({})).await?;
         let user_agent = format!("{user_agent} {user_agent_suffix}");
-        let scripts = json!({ "source": isolated_world::SCRIPTS, "worldName": isolated_world::NAME, "runImmediately": true });
+        let scripts = json!({ "source": SCRIPTS, "worldName": WORLD_NAME, "runImmediately": true });
         // Bodies are never asked for, so the browser need not keep them.
         let no_bodies = json!({ "maxTotalBufferSize": 1, "maxResourceBufferSize": 1 });
         for (method, params) in [
@@ -95,7 +106,7 @@ impl Channel {
     }
 
     /// Takes whatever is on screen off it, and leaves the record of the last reply alone.
-    pub async fn show_blank(&self) -> Result<(), PageError> {
+    pub async fn show_blank(&self) -> Result<()> {
         let before = update(&self.tracker, |state| {
             state.blanking = true;
             state.generation

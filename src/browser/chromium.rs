@@ -10,7 +10,7 @@ use tokio::process::{ChildStdout, Command};
 
 use super::error::StartError;
 use super::installation::Installation;
-use super::profile_dir::Folder;
+use super::profile_dir::ProfileDir;
 use crate::credentials::without_url_passwords;
 use crate::process::{self, Supervised, Watchdog};
 use crate::text::one_line;
@@ -130,7 +130,7 @@ pub struct Chromium {
     pub devtools: String,
     /// The tab that the driver opened, which is of no use here.
     pub first_tab: String,
-    folder: Folder,
+    folder: ProfileDir,
 }
 
 impl Chromium {
@@ -140,7 +140,7 @@ impl Chromium {
         watchdog: &Watchdog,
         proxy_port: u16,
     ) -> Result<Self, StartError> {
-        let folder = Folder::create_in(&std::env::temp_dir()).map_err(StartError::failed)?;
+        let folder = ProfileDir::create_in(&std::env::temp_dir()).map_err(StartError::failed)?;
         let profile = folder.path().join("profile");
         let (driver, port) = start_driver(installation, watchdog, folder.path(), &[]).await?;
 
@@ -150,7 +150,7 @@ impl Chromium {
             "--proxy-bypass-list=<-loopback>".into(),
             // A headless shell's window does not grow to fill the screen.
             "--window-size=1280,64".into(),
-            // Names are resolved by the gate. A look-up of the browser's own could carry data out.
+            // Names are resolved by the proxy. A look-up of the browser's own could carry data out.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
         ]);
         capabilities["browserName"] = installation.browser_name().into();

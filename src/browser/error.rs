@@ -4,6 +4,10 @@ use std::fmt::Display;
 
 use super::installation::Missing;
 
+/// The result of doing something on a page.
+pub type Result<T, E = PageError> = std::result::Result<T, E>;
+
+/// Why a browser did not start.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
@@ -18,6 +22,7 @@ impl StartError {
     }
 }
 
+/// Why something could not be done on a page.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PageError {
     /// The policy does not allow it.

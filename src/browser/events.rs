@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+/// A DevTools event.
 pub enum Event {
     RequestPaused(Paused),
     TargetCreated(TargetCreated),
@@ -51,6 +52,7 @@ impl Event {
     }
 }
 
+/// What a request is for, as the browser classes it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub enum Resource {
     Document,
@@ -72,6 +74,7 @@ impl Headers {
     }
 }
 
+/// A request that the browser holds until it is allowed or blocked.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Paused {
@@ -98,6 +101,7 @@ pub struct TargetCreated {
     pub target_info: TargetInfo,
 }
 
+/// A new tab, pop-up or worker.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetInfo {
@@ -113,6 +117,7 @@ pub struct Dialog {
     pub kind: String,
 }
 
+/// A request that a page has started.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RequestSent {
@@ -124,6 +129,7 @@ pub struct RequestSent {
     pub redirect_response: Option<Response>,
 }
 
+/// The status and headers of a reply.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResponseReceived {
@@ -173,6 +179,7 @@ pub struct Committed {
     pub frame: Frame,
 }
 
+/// A frame, and the request that loaded its document.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Frame {

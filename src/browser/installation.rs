@@ -9,18 +9,17 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
 use crate::process::Watchdog;
-use crate::process::which::{self, is_executable};
 
 const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct Wanted {
+struct Search {
     title: &'static str,
     variable: &'static str,
     names: &'static [&'static str],
-    places: &'static [&'static str],
+    paths: &'static [&'static str],
 }
 
-const CHROMIUM: Wanted = Wanted {
+const CHROMIUM: Search = Search {
     title: "Chromium",
     variable: "COUNTERFOIL_CHROMIUM",
     // The headless shells have no windows or toolbars to keep up, and are much the quicker.
@@ -33,37 +32,35 @@ const CHROMIUM: Wanted = Wanted {
         "google-chrome-stable",
         "chrome",
     ],
-    places: &[
+    paths: &[
         "/Applications/Chromium.app/Contents/MacOS/Chromium",
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     ],
 };
 
-const DRIVER: Wanted = Wanted {
+const DRIVER: Search = Search {
     title: "chromedriver",
     variable: "COUNTERFOIL_CHROMEDRIVER",
     names: &["chromedriver", "chromium.chromedriver"],
-    places: &["/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"],
+    paths: &["/opt/homebrew/bin/chromedriver", "/usr/local/bin/chromedriver"],
 };
 
-impl Wanted {
+impl Search {
     fn find(&self) -> Result<PathBuf, Missing> {
-        let Self { title, variable, names, places } = self;
+        let Self { title, variable, names, paths } = self;
         if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
             return match std::path::absolute(&path) {
-                Ok(path) if is_executable(&path) => Ok(path),
+                Ok(path) if which::which(&path).is_ok() => Ok(path),
                 _ => Err(Missing(format!("{variable} is {path:?}, which is not a program"))),
             };
         }
-        names
-            .iter()
-            .flat_map(|name| which::on_path(name))
-            .chain(places.iter().map(PathBuf::from))
-            .find(|path| path.is_absolute() && is_executable(path))
-            .ok_or_else(|| Missing(format!("{title} was not found")))
+        // A relative folder on the `PATH` is not searched.
+        let mut found = names.iter().chain(*paths).flat_map(which::which_all_global).flatten();
+        found.find(|it| it.is_absolute()).ok_or_else(|| Missing(format!("{title} was not found")))
     }
 }
 
+/// Chromium or its driver is not installed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "{0}. Browser stages need Chromium and chromedriver: on Debian, run `sudo apt-get install \
@@ -72,6 +69,7 @@ impl Wanted {
 )]
 pub struct Missing(String);
 
+/// The paths of Chromium and its driver.
 #[derive(Clone, Debug)]
 pub struct Installation {
     pub(super) chromium: PathBuf,
@@ -90,7 +88,7 @@ impl Installation {
     /// The same driver, with the browser of this name.
     #[cfg(test)]
     pub fn of(browser: &str) -> Self {
-        let chromium = which::find(browser).expect("scripts/setup installs each browser");
+        let chromium = which::which(browser).expect("scripts/setup installs each browser");
         Self { chromium, ..Self::find().unwrap() }
     }
 
@@ -106,14 +104,15 @@ impl Installation {
 
     /// Runs each program that is installed, to learn its version.
     pub async fn survey(watchdog: &Watchdog) -> Survey {
-        let describe = async |wanted: &Wanted| {
-            let path = wanted.find()?;
+        let describe = async |search: &Search| {
+            let path = search.find()?;
             Ok(Program { version: version_of(&path, watchdog).await, path })
         };
         Survey { chromium: describe(&CHROMIUM).await, driver: describe(&DRIVER).await }
     }
 }
 
+/// What is installed of Chromium and its driver.
 #[derive(Debug)]
 pub struct Survey {
     pub chromium: Result<Program, Missing>,
@@ -130,6 +129,7 @@ impl Survey {
     }
 }
 
+/// An installed program.
 #[derive(Debug)]
 pub struct Program {
     pub path: PathBuf,

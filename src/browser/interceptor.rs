@@ -1,4 +1,4 @@
-//! Judges every request of the browser before it is sent, and routes events to their pages.
+//! Checks every request of the browser before it is sent, and routes events to their pages.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,27 +20,28 @@ const POP_UP_LIFE: Duration = Duration::from_secs(3);
 const APPROVAL_WAIT: Duration = Duration::from_secs(2);
 const APPROVAL_LIFE: Duration = Duration::from_secs(300);
 
-struct Watched {
+struct WatchedTab {
     context: String,
     session: String,
     tracker: Tracker,
 }
 
+/// Allows or blocks each request of every tab, by the policy.
 pub struct Interceptor {
     pub policy: Policy,
-    socket: CdpClient,
-    tabs: Mutex<Vec<Watched>>,
+    pub cdp: CdpClient,
+    tabs: Mutex<Vec<WatchedTab>>,
     /// When a request to each origin was last let through.
     approvals: watch::Sender<HashMap<Origin, Instant>>,
 }
 
 impl Interceptor {
-    pub fn new(policy: Policy, socket: CdpClient) -> Self {
-        Self { policy, socket, tabs: Mutex::default(), approvals: watch::Sender::default() }
+    pub fn new(policy: Policy, cdp: CdpClient) -> Self {
+        Self { policy, cdp, tabs: Mutex::default(), approvals: watch::Sender::default() }
     }
 
     pub fn watch(&self, context: String, session: String, tracker: Tracker) {
-        self.tabs().push(Watched { context, session, tracker });
+        self.tabs().push(WatchedTab { context, session, tracker });
     }
 
     pub fn forget(&self, context: &str) {
@@ -48,9 +49,9 @@ impl Interceptor {
     }
 
     /// Cuts every page off, because requests are no longer being intercepted.
-    pub fn stand_down(&self) {
+    pub fn disconnect_all(&self) {
         for tab in self.tabs().iter() {
-            tab.tracker.send_modify(|state| state.break_off("the browser stopped"));
+            tab.tracker.send_modify(|state| state.mark_broken("the browser stopped"));
         }
     }
 
@@ -70,7 +71,7 @@ impl Interceptor {
             Event::DialogOpened(dialog) => {
                 // To dismiss "Leave this page?" would be to stay on it.
                 let answer = json!({ "accept": dialog.kind == "beforeunload" });
-                self.socket.post(session, "Page.handleJavaScriptDialog", answer);
+                self.cdp.post(session, "Page.handleJavaScriptDialog", answer);
             }
             event => {
                 if let Some(tracker) = self.tracker(|tab| Some(&*tab.session) == session) {
@@ -87,10 +88,10 @@ impl Interceptor {
             return;
         };
         if kind == "page" {
-            let (socket, target) = (self.socket.clone(), json!({ "targetId": target_id }));
+            let (cdp, target) = (self.cdp.clone(), json!({ "targetId": target_id }));
             tokio::spawn(async move {
                 tokio::time::sleep(POP_UP_LIFE).await;
-                socket.post(None, "Target.closeTarget", target);
+                cdp.post(None, "Target.closeTarget", target);
             });
         }
         if kind != "browser_ui" {
@@ -99,20 +100,20 @@ impl Interceptor {
     }
 
     fn decide(&self, paused: &Paused) {
-        let allowed = match self.tracker(|it| it.tracker.borrow().parts.contains(&paused.frame_id))
-        {
+        let owner = self.tracker(|tab| tab.tracker.borrow().parts.contains(&paused.frame_id));
+        let allowed = match owner {
             Some(owner) => update(&owner, |state| self.allows(paused, state)),
             // A request that no page owns gets the rights of a page that only reads.
             None => self.allows(paused, &mut PageState::default()),
         };
         let id = &paused.request_id;
         if allowed {
-            self.socket.post(None, "Fetch.continueRequest", json!({ "requestId": id }));
+            self.cdp.post(None, "Fetch.continueRequest", json!({ "requestId": id }));
         } else {
             tracing::debug!(method = paused.request.method, "blocked a request of the browser");
             // Any other reason would replace the document with an error page.
             let failure = json!({ "requestId": id, "errorReason": "Aborted" });
-            self.socket.post(None, "Fetch.failRequest", failure);
+            self.cdp.post(None, "Fetch.failRequest", failure);
         }
     }
 
@@ -123,26 +124,26 @@ impl Interceptor {
             return false;
         };
         let purpose = purpose(paused, &url, state);
-        let Err(refusal) = self.policy.judge(state.mode, &request.method, &url, purpose) else {
+        let Err(reason) = self.policy.judge(state.mode, &request.method, &url, purpose) else {
             // The browser remembers a password that it has seen in a URL.
-            state.soiled |= !url.username().is_empty() || url.password().is_some();
+            state.dirty |= !url.username().is_empty() || url.password().is_some();
             self.approve(&url);
             return !state.connections.is_cancelled();
         };
 
-        let sentence = state.block(&request.method, &request.url, refusal);
+        let sentence = state.block(&request.method, &request.url, reason);
         let in_main_frame = paused.frame_id == state.main_frame;
         let could_be_a_step = match purpose {
             Purpose::Navigation => in_main_frame || state.pop_ups.contains(&paused.frame_id),
             Purpose::Form => true,
             // Writes to other hosts are somebody's analytics, and not what a step is for.
-            Purpose::Resource => refusal == BlockReason::Write,
+            Purpose::Resource => reason == BlockReason::Write,
             Purpose::Beacon | Purpose::Preflight => false,
         };
-        if in_main_frame && purpose == Purpose::Navigation && refusal == BlockReason::Outside {
+        if in_main_frame && purpose == Purpose::Navigation && reason == BlockReason::Outside {
             state.escape = Some(sentence);
         } else if could_be_a_step {
-            state.thwarted.get_or_insert(sentence);
+            state.blocked_step.get_or_insert(sentence);
         }
         false
     }
@@ -155,38 +156,33 @@ impl Interceptor {
         });
     }
 
-    fn tracker(&self, wanted: impl Fn(&Watched) -> bool) -> Option<Tracker> {
+    fn tracker(&self, wanted: impl Fn(&WatchedTab) -> bool) -> Option<Tracker> {
         self.tabs().iter().find(|tab| wanted(tab)).map(|tab| tab.tracker.clone())
     }
 
-    fn tabs(&self) -> MutexGuard<'_, Vec<Watched>> {
+    fn tabs(&self) -> MutexGuard<'_, Vec<WatchedTab>> {
         self.tabs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn purpose(paused: &Paused, url: &Url, state: &mut PageState) -> Purpose {
     let request = &paused.request;
+    // Scripts cannot set this header.
+    let asks_to_read =
+        || matches!(request.headers.get("access-control-request-method"), Some("GET" | "HEAD"));
     match paused.resource_type {
         Resource::Document if request.method != "GET" => Purpose::Form,
-        // A GET form looks like any link with a query, so such a link has to be vouched for.
+        // A GET form looks like any link with a query, so such a link has to be confirmed.
         Resource::Document => {
             let redirected = paused.redirected_request_id.is_some();
-            if redirected || state.vouch_for(paused) || url.query().is_none() {
+            if redirected || state.is_link_request(paused) || url.query().is_none() {
                 Purpose::Navigation
             } else {
                 Purpose::Form
             }
         }
         Resource::Ping => Purpose::Beacon,
-        // Scripts cannot set this header.
-        _ if request.method == "OPTIONS"
-            && matches!(
-                request.headers.get("access-control-request-method"),
-                Some("GET" | "HEAD")
-            ) =>
-        {
-            Purpose::Preflight
-        }
+        _ if request.method == "OPTIONS" && asks_to_read() => Purpose::Preflight,
         _ => Purpose::Resource,
     }
 }

@@ -4,23 +4,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::channel::Channel;
-use super::error::PageError;
-
-pub const NAME: &str = "counterfoil";
-
-pub const SCRIPTS: &str = concat!(
-    include_str!("scripts/dom.js"),
-    include_str!("scripts/names.js"),
-    include_str!("scripts/roles.js"),
-    include_str!("scripts/product.js"),
-    include_str!("scripts/wait.js"),
-    include_str!("scripts/forbid.js"),
-    include_str!("scripts/act.js"),
-    include_str!("scripts/mask.js"),
-    include_str!("scripts/consent.js"),
-    include_str!("scripts/serialize.js"),
-);
+use super::channel::{Channel, WORLD_NAME};
+use super::error::{PageError, Result};
 
 const DISPATCH: &str = "(name, values, ...nodes) => globalThis[name](...values, ...nodes)";
 
@@ -52,7 +37,7 @@ pub struct IsolatedWorld<'a> {
 }
 
 impl<'a> IsolatedWorld<'a> {
-    pub async fn enter(channel: &'a Channel) -> Result<Self, PageError> {
+    pub async fn enter(channel: &'a Channel) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Entered {
@@ -63,7 +48,7 @@ impl<'a> IsolatedWorld<'a> {
             if let Some(context) = state.known_world() {
                 return Ok(Self { channel, context });
             }
-            (json!({ "frameId": state.main_frame, "worldName": NAME }), state.generation)
+            (json!({ "frameId": state.main_frame, "worldName": WORLD_NAME }), state.generation)
         };
         // Our scripts come with the page's own world, which a page with no script may not have yet.
         channel.run("Runtime.evaluate", json!({ "expression": "0" })).await?;
@@ -73,11 +58,7 @@ impl<'a> IsolatedWorld<'a> {
         Ok(Self { channel, context })
     }
 
-    pub async fn call<T: DeserializeOwned>(
-        &self,
-        function: &str,
-        values: &[Value],
-    ) -> Result<T, PageError> {
+    pub async fn call<T: DeserializeOwned>(&self, function: &str, values: &[Value]) -> Result<T> {
         self.call_on(function, values, &[]).await
     }
 
@@ -87,23 +68,18 @@ impl<'a> IsolatedWorld<'a> {
         function: &str,
         values: &[Value],
         nodes: &[Handle],
-    ) -> Result<T, PageError> {
+    ) -> Result<T> {
         let result = self.evaluate(function, values, nodes, true).await?;
         serde_json::from_value(result.value).map_err(PageError::failed)
     }
 
     /// Calls a function that returns a node or null.
-    pub async fn node(
-        &self,
-        function: &str,
-        values: &[Value],
-        nodes: &[Handle],
-    ) -> Result<Option<Handle>, PageError> {
-        Ok(self.evaluate(function, values, nodes, false).await?.object_id)
+    pub async fn node(&self, function: &str, values: &[Value]) -> Result<Option<Handle>> {
+        Ok(self.evaluate(function, values, &[], false).await?.object_id)
     }
 
     /// Calls a function that returns an array of nodes.
-    pub async fn nodes(&self, function: &str, values: &[Value]) -> Result<Vec<Handle>, PageError> {
+    pub async fn nodes(&self, function: &str, values: &[Value]) -> Result<Vec<Handle>> {
         #[derive(Deserialize)]
         struct Properties {
             result: Vec<Property>,
@@ -113,7 +89,7 @@ impl<'a> IsolatedWorld<'a> {
             enumerable: bool,
             value: Option<RemoteObject>,
         }
-        let Some(array) = self.node(function, values, &[]).await? else { return Ok(Vec::new()) };
+        let Some(array) = self.node(function, values).await? else { return Ok(Vec::new()) };
         let params = json!({ "objectId": array.0, "ownProperties": true });
         let properties: Properties = self.channel.call("Runtime.getProperties", params).await?;
         let items = properties.result.into_iter().filter(|property| property.enumerable);
@@ -121,7 +97,7 @@ impl<'a> IsolatedWorld<'a> {
     }
 
     /// The node that the browser knows by `backend_id`.
-    pub async fn resolve(&self, backend_id: i64) -> Result<Handle, PageError> {
+    pub async fn resolve(&self, backend_id: i64) -> Result<Handle> {
         #[derive(Deserialize)]
         struct Resolved {
             object: RemoteObject,
@@ -137,7 +113,7 @@ impl<'a> IsolatedWorld<'a> {
         values: &[Value],
         nodes: &[Handle],
         by_value: bool,
-    ) -> Result<RemoteObject, PageError> {
+    ) -> Result<RemoteObject> {
         let mut arguments = vec![json!({ "value": function }), json!({ "value": values })];
         arguments.extend(nodes.iter().map(|node| json!({ "objectId": node.0 })));
         let params = json!({

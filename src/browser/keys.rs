@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::error::PageError;
+use super::error::{PageError, Result};
 
+/// A key, as DevTools describes it.
 pub struct Key {
     pub name: &'static str,
     code: u8,
@@ -26,7 +27,7 @@ const KEYS: &[Key] = &[
 ];
 
 impl Key {
-    pub fn named(name: &str) -> Result<&'static Self, PageError> {
+    pub fn named(name: &str) -> Result<&'static Self> {
         KEYS.iter().find(|key| key.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
             let known = KEYS.iter().map(|key| key.name).collect::<Vec<_>>().join(", ");
             PageError::Withheld(format!("{name:?} is not a key that may be pressed: {known}"))

@@ -1,4 +1,4 @@
-//! One life of a Chromium that we started, from launch until it or any of its guards fails.
+//! A Chromium that we started, from its launch until it, its driver or the interceptor fails.
 
 use std::collections::VecDeque;
 use std::net::Ipv4Addr;
@@ -29,10 +29,10 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 const NEW_TAB_TIMEOUT: Duration = Duration::from_secs(30);
 const CLEAR_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// A running Chromium of our own, with its spare tabs.
 pub struct Local {
-    pub socket: CdpClient,
-    pub guard: Arc<Interceptor>,
-    pub upstream: Arc<Upstream>,
+    pub interceptor: Arc<Interceptor>,
+    upstream: Arc<Upstream>,
     /// Tabs that are being cleared, or have been.
     spare: Mutex<VecDeque<JoinHandle<Option<Tab>>>>,
     runtime: Handle,
@@ -62,10 +62,9 @@ impl Local {
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(StartError::failed)?;
         let port = dead_end.local_addr().map_err(StartError::failed)?.port();
         let mut chromium = Chromium::launch(installation, watchdog, port).await?;
-        let (socket, pump) = CdpClient::connect(&chromium.devtools).await?;
+        let (cdp, connection) = CdpClient::connect(&chromium.devtools).await?;
         let local = Self {
-            guard: Arc::new(Interceptor::new(policy.clone(), socket.clone())),
-            socket,
+            interceptor: Arc::new(Interceptor::new(policy.clone(), cdp)),
             upstream: Arc::new(upstream),
             spare: Mutex::default(),
             runtime: Handle::current(),
@@ -74,18 +73,18 @@ impl Local {
         };
 
         let first_tab = json!({ "targetId": chromium.first_tab });
-        let (guard, ending) = (Arc::clone(&local.guard), local.ending.clone());
+        let (interceptor, ending) = (Arc::clone(&local.interceptor), local.ending.clone());
         let ended = local.ended.clone().drop_guard();
         tokio::spawn(async move {
             tokio::select! {
-                () = pump.run(|session, event| guard.handle(session, event)) => {}
-                () = proxy::refuse_all(dead_end) => {}
+                () = connection.run(|session, event| interceptor.handle(session, event)) => {}
+                () = proxy::reject_all(dead_end) => {}
                 _ = chromium.driver.child.wait() => {}
                 () = ending.cancelled() => {}
             }
-            // Without its socket, interception lets everything through.
+            // Without its connection, interception lets everything through.
             ending.cancel();
-            guard.stand_down();
+            interceptor.disconnect_all();
             let _ = tokio::task::spawn_blocking(|| chromium.destroy()).await;
             drop(ended);
         });
@@ -95,7 +94,7 @@ impl Local {
             ("Target.setDiscoverTargets", json!({ "discover": true })),
             ("Target.closeTarget", first_tab),
         ] {
-            let enabled = local.socket.call::<IgnoredAny>(None, method, params).await;
+            let enabled = local.interceptor.cdp.call::<IgnoredAny>(None, method, params).await;
             enabled.map_err(StartError::failed)?;
         }
         Ok(local)
@@ -119,12 +118,13 @@ impl Local {
         };
         let tab = match cleared.filter(|tab| tab.channel.tracker.borrow().broken.is_none()) {
             Some(tab) => tab,
-            None => timeout(NEW_TAB_TIMEOUT, Tab::open(&self, user_agent_suffix)).await.map_err(
-                |_| {
+            None => {
+                let opening = Tab::open(&self.interceptor, &self.upstream, user_agent_suffix);
+                timeout(NEW_TAB_TIMEOUT, opening).await.map_err(|_| {
                     self.ending.cancel();
                     PageError::failed("the browser stopped answering")
-                },
-            )??,
+                })??
+            }
         };
         Ok(Lease::new(tab.channel.clone(), move || self.take_back(tab)))
     }

@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::error::PageError;
+use super::error::{PageError, Result};
 use super::isolated_world::{Handle, IsolatedWorld};
 use super::target::Target;
 
@@ -85,21 +85,22 @@ struct Candidate {
 
 /// What the scripts say of a visible candidate.
 #[derive(Deserialize)]
-struct Placed {
+struct Ranked {
     index: usize,
     enabled: bool,
     aside: bool,
 }
 
+/// A visible element that matches a target.
 pub(super) struct Found {
     pub handle: Handle,
     accessible: Option<AxNode>,
-    placed: Placed,
+    ranked: Ranked,
 }
 
 impl IsolatedWorld<'_> {
     /// The visible matches, nearest to the main heading first.
-    pub(super) async fn locate(&self, target: &Target) -> Result<Vec<Found>, PageError> {
+    pub(super) async fn locate(&self, target: &Target) -> Result<Vec<Found>> {
         let candidates = match target {
             Target::Css(selector) => {
                 let arguments = [json!(selector), json!(MAX_NODES)];
@@ -118,16 +119,16 @@ impl IsolatedWorld<'_> {
         }
         let handles: Vec<_> = candidates.iter().map(|it| it.handle.clone()).collect();
         let exact: Vec<_> = candidates.iter().map(|it| it.exact).collect();
-        let places: Vec<Placed> = self.call_on("rank", &[json!(exact)], &handles).await?;
+        let ranking: Vec<Ranked> = self.call_on("rank", &[json!(exact)], &handles).await?;
         let mut candidates: Vec<_> = candidates.into_iter().map(Some).collect();
-        let found = places.into_iter().take(MAX_NODES).filter_map(|placed| {
-            let Candidate { handle, accessible, .. } = candidates.get_mut(placed.index)?.take()?;
-            Some(Found { handle, accessible, placed })
+        let found = ranking.into_iter().take(MAX_NODES).filter_map(|ranked| {
+            let Candidate { handle, accessible, .. } = candidates.get_mut(ranked.index)?.take()?;
+            Some(Found { handle, accessible, ranked })
         });
         Ok(found.collect())
     }
 
-    pub(super) async fn describe(&self, found: Found) -> Result<Node, PageError> {
+    pub(super) async fn describe(&self, found: Found) -> Result<Node> {
         let node = match found.accessible {
             Some(node) => node,
             None => {
@@ -137,19 +138,19 @@ impl IsolatedWorld<'_> {
                 tree.nodes.into_iter().next().unwrap_or_default()
             }
         };
-        let role = node.role.text().filter(|_| !node.has_role("StaticText"));
+        let role = node.role.text().filter(|role| role != "StaticText");
         Ok(Node {
             role: role.unwrap_or_else(|| "text".into()),
             name: node.name.text().unwrap_or_default().trim().to_owned(),
-            enabled: found.placed.enabled && node.flag("disabled") != Some(true),
+            enabled: found.ranked.enabled && node.flag("disabled") != Some(true),
             checked: node.flag("checked"),
             value: node.value.text(),
-            aside: found.placed.aside,
+            aside: found.ranked.aside,
         })
     }
 
     /// Tells the scripts which elements must not be activated.
-    pub(super) async fn arm(&self, forbid: &[Target], no_forms: bool) -> Result<(), PageError> {
+    pub(super) async fn arm(&self, forbid: &[Target], no_forms: bool) -> Result<()> {
         let mut handles = Vec::new();
         for target in forbid {
             if let Target::Role { role, names } = target {
@@ -160,15 +161,15 @@ impl IsolatedWorld<'_> {
         self.call_on("arm", &[json!(forbid), json!(no_forms)], &handles).await
     }
 
-    async fn root(&self) -> Result<Vec<Handle>, PageError> {
-        Ok(self.node("rootElement", &[], &[]).await?.into_iter().collect())
+    async fn root(&self) -> Result<Vec<Handle>> {
+        Ok(self.node("rootElement", &[]).await?.into_iter().collect())
     }
 
     /// Elements that between them hold every visible node of the role.
     ///
     /// The browser describes each node that a query passes, which for a whole document costs more
     /// than its layout.
-    async fn holders_of(&self, role: Option<&str>) -> Result<Vec<Handle>, PageError> {
+    async fn holders_of(&self, role: Option<&str>) -> Result<Vec<Handle>> {
         #[derive(Deserialize)]
         struct Markup {
             #[serde(rename = "outerHTML")]
@@ -176,7 +177,7 @@ impl IsolatedWorld<'_> {
         }
         let root = self.root().await?;
         let holders = self.nodes("holdersOf", &[json!(role)]).await?;
-        let Some(whole) = root.first().filter(|_| !holders.is_empty()) else { return Ok(root) };
+        let ([whole], false) = (root.as_slice(), holders.is_empty()) else { return Ok(root) };
         // The scripts cannot tell that there is a closed shadow root, let alone what it holds.
         let params = json!({ "objectId": whole.0, "includeShadowDOM": true });
         let Markup { html } = self.channel.call("DOM.getOuterHTML", params).await?;
@@ -189,7 +190,7 @@ impl IsolatedWorld<'_> {
         roots: &[Handle],
         role: Option<&str>,
         names: &[String],
-    ) -> Result<Vec<Candidate>, PageError> {
+    ) -> Result<Vec<Candidate>> {
         let trees = try_join_all(roots.iter().map(|root| {
             let mut query = json!({ "objectId": root.0 });
             if let Some(role) = role {

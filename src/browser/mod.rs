@@ -1,9 +1,9 @@
 //! Drives a real Chromium, and holds its pages to a [`Policy`].
 //!
-//! No one mechanism sees everything that a page can send, so there are three. The `guard` judges
-//! each request before it leaves. The `gate` is the browser's only way to the network, and opens
-//! only for what the guard has passed. Settings turn off WebRTC's UDP and prefetching, which
-//! would go round both.
+//! No one mechanism sees everything that a page can send, so there are three. The `interceptor`
+//! checks each request before it leaves. The `proxy` is the browser's only way to the network, and
+//! connects only for what the interceptor has allowed. Settings turn off WebRTC's UDP and
+//! prefetching, which would bypass both.
 
 mod cdp;
 mod channel;
@@ -30,6 +30,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod upstream;
+mod webdriver;
 
 use std::sync::Arc;
 
@@ -51,7 +52,8 @@ pub use self::target::Target;
 use self::upstream::Upstream;
 use crate::process::Watchdog;
 
-pub struct Settings {
+/// How a browser is started, and what its pages may do.
+pub struct BrowserSettings {
     /// Somebody else's WebDriver server, to use in place of a browser of our own.
     pub webdriver: Option<Url>,
     /// In place of any that the environment names.
@@ -62,7 +64,7 @@ pub struct Settings {
 
 /// A source of pages that share no state.
 pub struct Browser {
-    settings: Settings,
+    settings: BrowserSettings,
     backend: Backend,
 }
 
@@ -72,10 +74,13 @@ enum Backend {
 }
 
 impl Browser {
-    pub async fn start(settings: Settings, watchdog: Arc<Watchdog>) -> Result<Self, StartError> {
+    pub async fn start(
+        settings: BrowserSettings,
+        watchdog: Arc<Watchdog>,
+    ) -> Result<Self, StartError> {
         match &settings.webdriver {
             Some(server) => {
-                Ok(Self { backend: Backend::Remote(Remote::reach(server).await?), settings })
+                Ok(Self { backend: Backend::Remote(Remote::connect(server).await?), settings })
             }
             None => Self::launch(Installation::find()?, settings, watchdog).await,
         }
@@ -83,7 +88,7 @@ impl Browser {
 
     async fn launch(
         installation: Installation,
-        settings: Settings,
+        settings: BrowserSettings,
         watchdog: Arc<Watchdog>,
     ) -> Result<Self, StartError> {
         let launcher = Launcher { installation, watchdog, running: Mutex::new(None) };
@@ -121,7 +126,7 @@ struct Launcher {
 }
 
 impl Launcher {
-    async fn ensure_running(&self, settings: &Settings) -> Result<Arc<Local>, StartError> {
+    async fn ensure_running(&self, settings: &BrowserSettings) -> Result<Arc<Local>, StartError> {
         let mut running = self.running.lock().await;
         if let Some(local) = running.as_ref().filter(|local| local.is_alive()) {
             return Ok(Arc::clone(local));
@@ -130,17 +135,13 @@ impl Launcher {
             tracing::warn!("the browser stopped; starting another");
             dead.stop().await;
         }
-        let local = Local::start(
-            &self.installation,
-            &self.watchdog,
-            &settings.policy,
-            Upstream::new(settings.proxy.as_ref()),
-        )
-        .await?;
+        let upstream = Upstream::new(settings.proxy.as_ref());
+        let local =
+            Local::start(&self.installation, &self.watchdog, &settings.policy, upstream).await?;
         Ok(Arc::clone(running.insert(Arc::new(local))))
     }
 
-    async fn lease(&self, settings: &Settings) -> Result<Lease, PageError> {
+    async fn lease(&self, settings: &BrowserSettings) -> Result<Lease, PageError> {
         let attempt = || async {
             let local = self.ensure_running(settings).await.map_err(PageError::failed)?;
             local.lease(&settings.user_agent_suffix).await

@@ -9,18 +9,19 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::channel::Channel;
-use super::error::PageError;
+use super::error::{PageError, Result};
 use super::isolated_world::IsolatedWorld;
 use super::policy::{BlockReason, Blocked, Mode, Policy, Purpose};
 use super::state::{Loaded, PageState, update};
 use crate::net::Reach;
 
 /// The longest wait for a page that is on screen to stop loading and changing.
-const SETTLE_LIMIT: Duration = Duration::from_secs(3);
+const MAX_SETTLE_TIME: Duration = Duration::from_secs(3);
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long after a failed command the browser may report the navigation that was its cause.
 const NAVIGATION_LAG: Duration = Duration::from_millis(200);
 
+/// The size of a page, in CSS pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Viewport {
     pub width: u32,
@@ -47,6 +48,7 @@ impl Drop for Lease {
     }
 }
 
+/// One item's page, held to the policy.
 pub struct Page {
     lease: Lease,
     pub(super) policy: Policy,
@@ -57,7 +59,7 @@ impl Page {
         lease: Lease,
         policy: Policy,
         Viewport { width, height }: Viewport,
-    ) -> Result<Self, PageError> {
+    ) -> Result<Self> {
         let page = Self { lease, policy };
         let metrics = json!({
             "width": width, "height": height, "screenWidth": width, "screenHeight": height,
@@ -73,7 +75,7 @@ impl Page {
             if state.mode == Mode::Write && mode == Mode::Read && state.broken.is_none() {
                 std::mem::replace(&mut state.sockets, CancellationToken::new()).cancel();
             }
-            state.soiled |= mode == Mode::Write;
+            state.dirty |= mode == Mode::Write;
             state.mode = mode;
         });
     }
@@ -103,7 +105,7 @@ impl Page {
     }
 
     /// Loads `url`. Any reply is a success, so look at [`Page::document`] for its status.
-    pub async fn open(&self, url: &Url, deadline: Instant) -> Result<(), PageError> {
+    pub async fn open(&self, url: &Url, deadline: Instant) -> Result<()> {
         let opening = self.navigate(url, deadline);
         let result = self.within(deadline, &format!("loading {url}"), opening).await;
         if result.is_err() {
@@ -112,17 +114,20 @@ impl Page {
         result
     }
 
-    async fn navigate(&self, url: &Url, deadline: Instant) -> Result<(), PageError> {
+    async fn navigate(&self, url: &Url, deadline: Instant) -> Result<()> {
         let channel = self.channel();
-        if let Err(refusal) = self.policy.judge(Mode::Read, "GET", url, Purpose::Navigation) {
-            return Err(self.refuse(url, refusal));
+        if let Err(reason) = self.policy.judge(Mode::Read, "GET", url, Purpose::Navigation) {
+            let why = update(&channel.tracker, |state| state.block("GET", url.as_str(), reason));
+            return Err(PageError::Forbidden(why));
         }
         // Coming from a blank page, even a change of fragment is a request with a status.
         if self.state(|state| state.generation > 0 || state.navigation.is_some()) {
             channel.show_blank().await?;
         }
         let before = update(&channel.tracker, |state| {
-            (state.document, state.escape, state.load_error) = (None, None, None);
+            state.document = None;
+            state.escape = None;
+            state.load_error = None;
             state.stale = false;
             state.following_link.insert(state.main_frame.clone());
             state.generation
@@ -141,7 +146,7 @@ impl Page {
     }
 
     /// Waits, within bounds, until the page has loaded, has no fetch in flight and is still.
-    pub(super) async fn settle(&self, deadline: Instant) -> Result<(), PageError> {
+    pub(super) async fn settle(&self, deadline: Instant) -> Result<()> {
         let idle = |state: &PageState| !state.loading && state.fetches.is_empty();
         let mut current = None;
         let mut limit = deadline;
@@ -149,7 +154,7 @@ impl Page {
             let generation = self.ready().await?;
             if current.replace(generation) != Some(generation) {
                 let now = Instant::now();
-                limit = now + SETTLE_LIMIT.min(deadline.saturating_duration_since(now) / 2);
+                limit = now + MAX_SETTLE_TIME.min(deadline.saturating_duration_since(now) / 2);
             }
             let moved_on = |state: &PageState| state.generation != generation;
             let waiting = self.channel().until(|state| idle(state) || moved_on(state));
@@ -165,10 +170,10 @@ impl Page {
         }
     }
 
-    /// Waits out a navigation, and sees to it that the screen shows [`Page::document`] or nothing.
+    /// Waits out a navigation, and ensures that the screen shows [`Page::document`] or nothing.
     ///
     /// Returns the generation of the document.
-    pub(super) async fn ready(&self) -> Result<u64, PageError> {
+    pub(super) async fn ready(&self) -> Result<u64> {
         let channel = self.channel();
         loop {
             channel
@@ -180,7 +185,7 @@ impl Page {
             if let Some(failure) = failure {
                 return Err(failure);
             }
-            // Only a browser without our guard can have got this far.
+            // Only a browser without our interceptor can have got this far.
             if let Some(outside) = self.document().filter(|it| !(self.policy.domains)(&it.url)) {
                 self.disown_document();
                 let why = format!("the page went to {}: {}", outside.url, BlockReason::Outside);
@@ -199,9 +204,9 @@ impl Page {
     pub(super) async fn on_document<'a, T, F>(
         &'a self,
         read: impl Fn(IsolatedWorld<'a>) -> F,
-    ) -> Result<T, PageError>
+    ) -> Result<T>
     where
-        F: Future<Output = Result<T, PageError>>,
+        F: Future<Output = Result<T>>,
     {
         loop {
             let generation = self.ready().await?;
@@ -230,8 +235,8 @@ impl Page {
         &self,
         deadline: Instant,
         doing: &str,
-        work: impl Future<Output = Result<T, PageError>>,
-    ) -> Result<T, PageError> {
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let tracker = &self.channel().tracker;
         let death = async {
             let mut states = tracker.subscribe();
@@ -242,19 +247,14 @@ impl Page {
             biased;
             error = death => Err(error),
             result = timeout_at(deadline, Box::pin(work)) => result.unwrap_or_else(|_| {
-                tracker.send_modify(|state| state.soiled = true);
+                tracker.send_modify(|state| state.dirty = true);
                 Err(PageError::TimedOut(format!("time ran out while {doing}")))
             }),
         }
     }
 
-    fn refuse(&self, url: &Url, refusal: BlockReason) -> PageError {
-        let tracker = &self.channel().tracker;
-        PageError::Forbidden(update(tracker, |state| state.block("GET", url.as_str(), refusal)))
-    }
-
     fn disown_document(&self) {
-        self.channel().tracker.send_modify(|state| (state.document, state.stale) = (None, true));
+        self.channel().tracker.send_modify(PageState::disown_document);
     }
 
     pub(super) fn channel(&self) -> &Channel {

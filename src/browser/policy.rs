@@ -8,8 +8,11 @@ use url::Url;
 use super::target::Target;
 use crate::net::Barred;
 
+/// Says whether a URL is allowed.
 pub type UrlTest = Arc<dyn Fn(&Url) -> bool + Send + Sync>;
 
+/// What a page may send, and where.
+///
 /// `domains` and `assets` are asked about `http` and `https` URLs only, often with no path.
 #[derive(Clone)]
 pub struct Policy {
@@ -23,6 +26,7 @@ pub struct Policy {
     pub forbid: Vec<Target>,
 }
 
+/// Whether a page may only read, or may write too.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
     #[default]
@@ -38,6 +42,7 @@ pub struct Blocked {
     pub why: String,
 }
 
+/// What a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
     Navigation,
@@ -50,6 +55,7 @@ pub(super) enum Purpose {
     Resource,
 }
 
+/// Why a request was not sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum BlockReason {
     #[error("it is outside the allowed domains")]

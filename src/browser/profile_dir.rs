@@ -13,12 +13,13 @@ use tempfile::TempDir;
 const PREFIX: &str = "counterfoil-";
 const LOCK: &str = "browser.lock";
 
-pub struct Folder {
+/// A browser's temporary folder, locked for as long as it is in use.
+pub struct ProfileDir {
     folder: TempDir,
     _lock: File,
 }
 
-impl Folder {
+impl ProfileDir {
     pub fn create_in(parent: &Path) -> io::Result<Self> {
         remove_abandoned(parent);
         let folder = TempDir::with_prefix_in(PREFIX, parent)?;
@@ -65,14 +66,14 @@ mod tests {
     #[test]
     fn only_abandoned_folders_are_removed() {
         let parent = TempDir::new().unwrap();
-        let held = Folder::create_in(parent.path()).unwrap();
+        let held = ProfileDir::create_in(parent.path()).unwrap();
         let [abandoned, foreign] =
             ["counterfoil-a", "counterfoil-b"].map(|it| parent.path().join(it));
         fs::create_dir(&foreign).unwrap();
         fs::create_dir(&abandoned).unwrap();
         fs::write(abandoned.join(LOCK), "").unwrap();
 
-        Folder::create_in(parent.path()).unwrap();
+        ProfileDir::create_in(parent.path()).unwrap();
         assert_eq!([held.path(), &foreign, &abandoned].map(Path::exists), [true, true, false]);
     }
 }

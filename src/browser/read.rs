@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::error::PageError;
+use super::error::{PageError, Result};
 use super::isolated_world::IsolatedWorld;
 use super::locate::Node;
 use super::page::{Page, millis_until};
@@ -32,7 +32,7 @@ impl Page {
     /// Returns as soon as the page has a price, or quietly at the deadline.
     ///
     /// It fails only if the page crashes, fails to load or tries to leave the domains.
-    pub async fn wait_for_price(&self, deadline: Instant) -> Result<(), PageError> {
+    pub async fn wait_for_price(&self, deadline: Instant) -> Result<()> {
         let waiting = self.on_document(|world| async move {
             world.call("untilPrice", &[millis_until(deadline)]).await
         });
@@ -44,7 +44,7 @@ impl Page {
     }
 
     /// The visible matches that there are now, nearest to the main heading first.
-    pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<Node>, PageError> {
+    pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<Node>> {
         let finding = self.on_document(|world| async move {
             let found = world.locate(target).await?;
             try_join_all(found.into_iter().map(|found| world.describe(found))).await
@@ -53,15 +53,15 @@ impl Page {
     }
 
     /// The rendered document, with `data-cf-*` attributes for what only a browser can see.
-    pub async fn html(&self, deadline: Instant) -> Result<String, PageError> {
+    pub async fn html(&self, deadline: Instant) -> Result<String> {
         self.read_string("renderedHtml", deadline).await
     }
 
-    pub async fn text(&self, deadline: Instant) -> Result<String, PageError> {
+    pub async fn text(&self, deadline: Instant) -> Result<String> {
         self.read_string("visibleText", deadline).await
     }
 
-    async fn read_string(&self, function: &str, deadline: Instant) -> Result<String, PageError> {
+    async fn read_string(&self, function: &str, deadline: Instant) -> Result<String> {
         let reading = self.on_document(|world| async move {
             world.call::<Option<String>>(function, &[json!(MAX_PAGE_BYTES)]).await
         });
@@ -77,7 +77,7 @@ impl Page {
         focus: &Focus,
         mask: Option<SecretTest<'_>>,
         deadline: Instant,
-    ) -> Result<Vec<u8>, PageError> {
+    ) -> Result<Vec<u8>> {
         self.within(deadline, "taking a screenshot", async {
             self.dismiss_banner(deadline).await?;
             self.on_document(|world| capture(world, focus, mask)).await
@@ -90,7 +90,7 @@ async fn capture(
     world: IsolatedWorld<'_>,
     focus: &Focus,
     mask: Option<SecretTest<'_>>,
-) -> Result<Vec<u8>, PageError> {
+) -> Result<Vec<u8>> {
     match focus {
         Focus::Viewport => {}
         Focus::Price => world.call("revealPrice", &[]).await?,
@@ -110,7 +110,7 @@ async fn capture(
     picture
 }
 
-async fn take_picture(world: &IsolatedWorld<'_>) -> Result<Vec<u8>, PageError> {
+async fn take_picture(world: &IsolatedWorld<'_>) -> Result<Vec<u8>> {
     #[derive(Deserialize)]
     struct Captured {
         data: String,

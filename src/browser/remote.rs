@@ -7,23 +7,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use thirtyfour::common::command::{Command, FormatRequestData};
-use thirtyfour::error::WebDriverError;
-use thirtyfour::{RequestData, SessionId, WebDriver};
+use serde_json::json;
+use thirtyfour::common::command::Command;
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 use tokio::time::timeout;
 use url::Url;
 
 use super::channel::{Channel, Transport};
 use super::chromium;
 use super::error::{PageError, StartError};
-use super::events::{Event, Frame};
+use super::events::Frame;
 use super::page::Lease;
 use super::state::{PageState, Tracker};
+use super::webdriver::Session;
 
 /// The constraints that do not hold with a remote WebDriver, each with what can happen instead.
 pub const UNENFORCED_REMOTELY: &[(&str, &str)] = &[
@@ -35,6 +32,7 @@ pub const UNENFORCED_REMOTELY: &[(&str, &str)] = &[
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A WebDriver server that somebody else runs.
 pub struct Remote {
     server: Url,
     /// Has a receiver for each session that is being closed.
@@ -43,27 +41,27 @@ pub struct Remote {
 
 impl Remote {
     /// Tries a session, so that a server that is of no use is found out before any item.
-    pub async fn reach(server: &Url) -> Result<Self, StartError> {
+    pub async fn connect(server: &Url) -> Result<Self, StartError> {
         let mut server = server.clone();
         // Commands are resolved against this URL, which would drop the `hub` of `/wd/hub`.
         if !server.path().ends_with('/') {
             server.set_path(&format!("{}/", server.path()));
         }
         let remote = Self { server, closing: watch::Sender::default() };
-        let trial = remote.lease("").await.map(drop);
+        let probe = remote.lease("").await.map(drop);
         remote.await_closing().await;
-        trial.map(|()| remote).map_err(StartError::failed)
+        probe.map(|()| remote).map_err(StartError::failed)
     }
 
     pub async fn lease(&self, user_agent_suffix: &str) -> Result<Lease, PageError> {
         let mut capabilities = chromium::capabilities(&[]);
         capabilities["goog:loggingPrefs"] = json!({ "performance": "ALL" });
         let client = reqwest::Client::builder().timeout(REQUEST_TIMEOUT);
-        let driver =
-            chromium::new_session(self.server.as_str(), capabilities, client).await.map_err(
-                |why| PageError::Failed(format!("the WebDriver server gave no session: {why}")),
-            )?;
-        let session = Arc::new(Session { driver: driver.clone(), reading_log: Mutex::new(()) });
+        let driver = chromium::new_session(self.server.as_str(), capabilities, client).await;
+        let driver = driver.map_err(|why| {
+            PageError::Failed(format!("the WebDriver server gave no session: {why}"))
+        })?;
+        let session = Arc::new(Session::new(driver.clone()));
         let channel =
             Channel { transport: Transport::WebDriver(session), tracker: Tracker::default() };
 
@@ -98,65 +96,4 @@ struct Frames {
 #[derive(Deserialize)]
 struct FrameTree {
     frame: Frame,
-}
-
-#[derive(Deserialize)]
-struct LogEntry {
-    message: LoggedEvent,
-    /// The tab in which it happened.
-    webview: String,
-}
-
-#[derive(Deserialize)]
-struct LoggedEvent {
-    method: String,
-    params: Box<RawValue>,
-}
-
-/// thirtyfour's own passthrough loses the server's base path, such as `/wd/hub`.
-#[derive(Debug)]
-struct Passthrough(Value);
-
-impl FormatRequestData for Passthrough {
-    fn format_request(&self, session: &SessionId) -> RequestData {
-        let path = format!("session/{session}/goog/cdp/execute");
-        RequestData::new(reqwest::Method::POST, path).add_body(self.0.clone())
-    }
-}
-
-pub struct Session {
-    driver: WebDriver,
-    /// Keeps events in order when two callers fetch them.
-    reading_log: Mutex<()>,
-}
-
-impl Session {
-    pub async fn call<T: DeserializeOwned>(
-        &self,
-        method: &str,
-        params: Value,
-    ) -> Result<T, PageError> {
-        let command = Passthrough(json!({ "cmd": method, "params": params }));
-        self.driver.cmd(command).await.and_then(|reply| reply.value()).map_err(failure)
-    }
-
-    pub async fn fetch_events(&self, tracker: &Tracker) -> Result<(), PageError> {
-        let _turn = self.reading_log.lock().await;
-        let log = self.driver.get_log("performance").await.map_err(failure)?;
-        tracker.send_modify(|state| {
-            for line in log {
-                if let Ok(LogEntry { message, webview }) = serde_json::from_str(&line.message)
-                    && webview == state.main_frame
-                    && let Some(event) = Event::parse(&message.method, &message.params)
-                {
-                    state.apply(event);
-                }
-            }
-        });
-        Ok(())
-    }
-}
-
-fn failure(error: WebDriverError) -> PageError {
-    PageError::Failed(format!("the WebDriver server failed: {}", chromium::without_trace(&error)))
 }

@@ -1,4 +1,4 @@
-//! What is known of one page, from the browser's events and never from the page's own word.
+//! What is known of one page, from the browser's events and never from the page's scripts.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -38,8 +38,10 @@ pub struct Navigation {
     reply: Option<Loaded>,
 }
 
+/// Holds a page's state, and wakes whoever waits for it to change.
 pub type Tracker = watch::Sender<PageState>;
 
+/// What the browser's events have shown of one page.
 #[derive(Default)]
 pub struct PageState {
     pub main_frame: String,
@@ -69,7 +71,7 @@ pub struct PageState {
     /// The origins whose storage the page could write to.
     pub origins: HashSet<String>,
     /// The page may have left something that clearing would miss.
-    pub soiled: bool,
+    pub dirty: bool,
     /// Frames that are about to navigate for a reason other than a form.
     pub following_link: HashSet<String>,
     form_urls: HashSet<String>,
@@ -79,7 +81,7 @@ pub struct PageState {
     /// A refused attempt to take the main frame out of the domains, not yet reported.
     pub escape: Option<String>,
     /// The first refusal, since this was last cleared, that a step could have caused.
-    pub thwarted: Option<String>,
+    pub blocked_step: Option<String>,
     /// A form that was posted to an address that has moved, not yet reported.
     pub moved_form: Option<String>,
     pub has_secret_field: bool,
@@ -89,7 +91,7 @@ pub struct PageState {
     pub sockets: CancellationToken,
     pub connect_error: Option<String>,
     /// Whether every one of the page's own hosts has had a private address.
-    pub home_is_private: Option<bool>,
+    pub domains_are_private: Option<bool>,
     /// With none, any address of the domains may be reached.
     pub reach: Option<Arc<Reach>>,
     /// The origins that `reach` has kept the page from.
@@ -107,7 +109,7 @@ impl PageState {
 
     pub fn apply(&mut self, event: Event) {
         match event {
-            Event::Crashed => self.break_off("the page crashed"),
+            Event::Crashed => self.mark_broken("the page crashed"),
             Event::RequestSent(sent) => match sent.resource {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
                     self.navigate(sent);
@@ -147,7 +149,8 @@ impl PageState {
                 self.loading = true;
             }
             Event::StoppedLoading(frame) if frame.frame_id == self.main_frame => {
-                (self.loading, self.parsed) = (false, true);
+                self.loading = false;
+                self.parsed = true;
             }
             _ => {}
         }
@@ -205,7 +208,7 @@ impl PageState {
         // Half a page can show half a price.
         if request == self.shown_request && !aborted && !self.stale {
             self.load_error = Some(PageError::Failed(format!("the page was cut short: {error}")));
-            (self.document, self.stale) = (None, true);
+            self.disown_document();
             self.generation += 1;
         }
         let Some(navigation) = self.navigation.take_if(|navigation| navigation.id == request)
@@ -241,21 +244,21 @@ impl PageState {
     }
 
     /// Whether a request for a document is known not to be the submission of a form.
-    pub fn vouch_for(&mut self, paused: &Paused) -> bool {
+    pub fn is_link_request(&mut self, paused: &Paused) -> bool {
         if self.form_urls.contains(&paused.request.url) {
             return false;
         }
         // The browser may start the same request again, for instance to add client hints.
         let repeated = paused.network_id.is_some() && paused.network_id == self.link_request;
-        let vouched = self.following_link.remove(&paused.frame_id) || repeated;
-        if vouched && paused.frame_id == self.main_frame {
+        let is_link = self.following_link.remove(&paused.frame_id) || repeated;
+        if is_link && paused.frame_id == self.main_frame {
             self.link_request.clone_from(&paused.network_id);
         }
-        vouched
+        is_link
     }
 
     pub fn adopt(&mut self, part: String, is_pop_up: bool) {
-        self.soiled = true;
+        self.dirty = true;
         if is_pop_up {
             remember(&mut self.pop_ups, part.clone());
         }
@@ -273,14 +276,20 @@ impl PageState {
         sentence
     }
 
+    /// What is on screen is no longer to be read.
+    pub fn disown_document(&mut self) {
+        self.document = None;
+        self.stale = true;
+    }
+
     pub fn disconnect(&self) {
         self.connections.cancel();
         self.sockets.cancel();
     }
 
-    pub fn break_off(&mut self, why: &'static str) {
+    pub fn mark_broken(&mut self, why: &'static str) {
         self.disconnect();
-        self.soiled = true;
+        self.dirty = true;
         self.broken.get_or_insert(why);
     }
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::channel::Channel;
-use super::error::PageError;
+use super::error::{PageError, Result};
 use super::isolated_world::{Handle, IsolatedWorld};
 use super::keys::Key;
 use super::page::Page;
@@ -15,9 +15,10 @@ use super::policy::Mode;
 use super::state::update;
 use super::target::Target;
 
-/// The pause between looks for an element. It doubles up to the second value.
+/// The pause between searches for an element. It doubles up to the second value.
 const RETRY_PAUSES: (Duration, Duration) = (Duration::from_millis(25), Duration::from_millis(400));
 
+/// One thing to do on a page.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Click(Target),
@@ -48,14 +49,7 @@ impl Step {
     }
 
     fn is_input(&self) -> bool {
-        matches!(
-            self,
-            Self::Click(_)
-                | Self::Fill(..)
-                | Self::FillSecret(..)
-                | Self::Select(..)
-                | Self::Press(_)
-        )
+        !matches!(self, Self::Scroll(_) | Self::Wait(_) | Self::Pause(_))
     }
 }
 
@@ -74,22 +68,24 @@ enum Outcome {
 }
 
 impl Page {
-    pub async fn perform(&self, step: &Step, deadline: Instant) -> Result<(), PageError> {
-        let mut obstacle = None;
-        let performing = self.carry_out(step, deadline, &mut obstacle);
-        match (self.within(deadline, "performing a step", performing).await, obstacle) {
-            (Err(PageError::TimedOut(_)), Some(obstacle)) => Err(PageError::NotFound(obstacle)),
+    pub async fn perform(&self, step: &Step, deadline: Instant) -> Result<()> {
+        let mut waiting_for = None;
+        let performing = self.retry_step(step, deadline, &mut waiting_for);
+        match (self.within(deadline, "performing a step", performing).await, waiting_for) {
+            (Err(PageError::TimedOut(_)), Some(waiting_for)) => {
+                Err(PageError::NotFound(waiting_for))
+            }
             (result, _) => result,
         }
     }
 
-    /// Leaves in `obstacle` what it is waiting for, since the deadline can end it at any point.
-    async fn carry_out(
+    /// Leaves in `waiting_for` what it is waiting for, since the deadline can end it at any point.
+    async fn retry_step(
         &self,
         step: &Step,
         deadline: Instant,
-        obstacle: &mut Option<String>,
-    ) -> Result<(), PageError> {
+        waiting_for: &mut Option<String>,
+    ) -> Result<()> {
         if let Step::Pause(duration) = step {
             sleep(*duration).await;
             return self.ready().await.map(drop);
@@ -100,10 +96,10 @@ impl Page {
             if step.is_input() {
                 self.dismiss_banner(deadline).await?;
             }
-            // Looking may be repeated if the page navigates meanwhile, but acting never is.
-            let (world, element) = self.on_document(|world| self.look(world, step)).await?;
+            // The search may be repeated if the page navigates meanwhile, but acting never is.
+            let (world, element) = self.on_document(|world| self.find_target(world, step)).await?;
             // From here on input may be sent, so a timeout must not pass for a missing element.
-            *obstacle = None;
+            *waiting_for = None;
             match self.act(&world, step, element).await? {
                 Outcome::Done | Outcome::ClickAt { .. } => {
                     return self.check_effects(&world, step, deadline).await;
@@ -111,18 +107,18 @@ impl Page {
                 Outcome::Forbidden(why) => {
                     return Err(PageError::Withheld(format!("the {subject} {why}")));
                 }
-                Outcome::NotYet(why) => *obstacle = Some(format!("the {subject} {why}")),
+                Outcome::NotYet(why) => *waiting_for = Some(format!("the {subject} {why}")),
             }
             sleep(pause).await;
             pause = RETRY_PAUSES.1.min(pause * 2);
         }
     }
 
-    async fn look<'a>(
+    async fn find_target<'a>(
         &self,
         world: IsolatedWorld<'a>,
         step: &Step,
-    ) -> Result<(IsolatedWorld<'a>, Option<Handle>), PageError> {
+    ) -> Result<(IsolatedWorld<'a>, Option<Handle>)> {
         let found = match step.target() {
             Some(target) => world.locate(target).await?.into_iter().next(),
             None => None,
@@ -138,9 +134,9 @@ impl Page {
         world: &IsolatedWorld<'_>,
         step: &Step,
         element: Option<Handle>,
-    ) -> Result<Outcome, PageError> {
+    ) -> Result<Outcome> {
         let channel = self.channel();
-        channel.tracker.send_modify(|state| state.thwarted = None);
+        channel.tracker.send_modify(|state| state.blocked_step = None);
         let element = element.as_slice();
         match step {
             Step::Press(name) => {
@@ -181,13 +177,13 @@ impl Page {
         world: &IsolatedWorld<'_>,
         step: &Step,
         deadline: Instant,
-    ) -> Result<(), PageError> {
+    ) -> Result<()> {
         let generation = self.state(|state| state.generation);
         self.settle(deadline).await?;
         if !step.is_input() {
             return Ok(());
         }
-        let mut refusal = update(&self.channel().tracker, |state| state.thwarted.take());
+        let mut refusal = update(&self.channel().tracker, |state| state.blocked_step.take());
         if refusal.is_none() && self.state(|state| state.generation) == generation {
             // This fails only if the document has gone, and what was stopped in it stays stopped.
             refusal = world.call("takeStopped", &[]).await.unwrap_or_default();
@@ -196,10 +192,10 @@ impl Page {
     }
 
     /// Answers a cookie banner, if there is one, with its necessary-only choice.
-    pub(super) async fn dismiss_banner(&self, deadline: Instant) -> Result<(), PageError> {
+    pub(super) async fn dismiss_banner(&self, deadline: Instant) -> Result<()> {
         let generation = self.state(|state| state.generation);
         let dismissing = self.on_document(|world| async move {
-            let Some(button) = world.node("findRefusal", &[], &[]).await? else { return Ok(false) };
+            let Some(button) = world.node("findRefusal", &[]).await? else { return Ok(false) };
             self.arm(&world).await?;
             world.call_on("refuseCookies", &[], &[button]).await
         });
@@ -209,14 +205,15 @@ impl Page {
         Ok(())
     }
 
-    async fn arm(&self, world: &IsolatedWorld<'_>) -> Result<(), PageError> {
-        // Where there is no guard to stop a form, the scripts stop those that they can see.
-        let no_forms = !self.channel().is_guarded() && self.state(|state| state.mode) == Mode::Read;
+    async fn arm(&self, world: &IsolatedWorld<'_>) -> Result<()> {
+        // Where there is no interceptor to stop a form, the scripts stop those that they can see.
+        let no_forms =
+            !self.channel().is_intercepted() && self.state(|state| state.mode) == Mode::Read;
         world.arm(&self.policy.forbid, no_forms).await
     }
 }
 
-async fn click(channel: &Channel, x: f64, y: f64) -> Result<(), PageError> {
+async fn click(channel: &Channel, x: f64, y: f64) -> Result<()> {
     for (kind, button) in
         [("mouseMoved", "none"), ("mousePressed", "left"), ("mouseReleased", "left")]
     {

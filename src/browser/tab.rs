@@ -1,4 +1,4 @@
-//! A tab in a browser context of its own, behind its own gate.
+//! A tab in a browser context of its own, behind its own proxy.
 //!
 //! A new context costs more than twice what a page does, so a tab is used again, but only when
 //! all that its page could have stored can be named and cleared. Any doubt disposes of it.
@@ -9,14 +9,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::cdp::CdpClient;
 use super::channel::{Channel, Transport};
-use super::error::PageError;
+use super::error::{PageError, Result};
 use super::interceptor::Interceptor;
 use super::isolated_world::IsolatedWorld;
-use super::local::Local;
 use super::proxy::TabProxy;
 use super::state::{PageState, Tracker};
+use super::upstream::Upstream;
 
 /// Bounds whatever a renderer leaks.
 const MAX_USES: u32 = 200;
@@ -29,45 +28,51 @@ struct Created {
     id: String,
 }
 
+/// A tab that items use one after another.
 pub struct Tab {
     pub channel: Channel,
     uses: u32,
-    _gate: TabProxy,
+    _proxy: TabProxy,
     _context: Context,
 }
 
 /// Dropping a context ends its pages, hung or not, and discards all that they stored.
 struct Context {
     id: String,
-    socket: CdpClient,
-    guard: Arc<Interceptor>,
+    interceptor: Arc<Interceptor>,
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.guard.forget(&self.id);
+        self.interceptor.forget(&self.id);
         let context = json!({ "browserContextId": self.id });
-        self.socket.post(None, "Target.disposeBrowserContext", context);
+        self.interceptor.cdp.post(None, "Target.disposeBrowserContext", context);
     }
 }
 
 impl Tab {
-    pub async fn open(local: &Local, user_agent_suffix: &str) -> Result<Self, PageError> {
-        let Local { socket, guard, upstream, .. } = local;
+    pub async fn open(
+        interceptor: &Arc<Interceptor>,
+        upstream: &Arc<Upstream>,
+        user_agent_suffix: &str,
+    ) -> Result<Self> {
+        let cdp = &interceptor.cdp;
         let tracker = Tracker::default();
-        let gate = TabProxy::open(Arc::clone(guard), Arc::clone(upstream), tracker.clone())
+        let proxy = TabProxy::open(Arc::clone(interceptor), Arc::clone(upstream), tracker.clone())
             .await
-            .map_err(|error| PageError::Failed(format!("the gate did not open: {error}")))?;
+            .map_err(|error| {
+                PageError::Failed(format!("the tab's proxy did not start: {error}"))
+            })?;
 
         let options = json!({
-            "proxyServer": gate.proxy_rules,
+            "proxyServer": proxy.proxy_rules,
             "proxyBypassList": "<-loopback>",
             "disposeOnDetach": true,
         });
-        let Created { id } = socket.call(None, "Target.createBrowserContext", options).await?;
-        let context = Context { id, socket: socket.clone(), guard: Arc::clone(guard) };
+        let Created { id } = cdp.call(None, "Target.createBrowserContext", options).await?;
+        let context = Context { id, interceptor: Arc::clone(interceptor) };
         let no_downloads = json!({ "behavior": "deny", "browserContextId": context.id });
-        socket.call::<IgnoredAny>(None, "Browser.setDownloadBehavior", no_downloads).await?;
+        cdp.call::<IgnoredAny>(None, "Browser.setDownloadBehavior", no_downloads).await?;
         // Even a headless window paints its toolbar for every navigation, unless it is full screen.
         let blank = json!({
             "url": "about:blank",
@@ -75,25 +80,25 @@ impl Tab {
             "newWindow": true,
             "windowState": "fullscreen",
         });
-        let target: Created = socket.call(None, "Target.createTarget", blank).await?;
+        let target: Created = cdp.call(None, "Target.createTarget", blank).await?;
         let attachment = json!({ "targetId": target.id, "flatten": true });
-        let session: Created = socket.call(None, "Target.attachToTarget", attachment).await?;
+        let session: Created = cdp.call(None, "Target.attachToTarget", attachment).await?;
 
         tracker.send_replace(PageState::new(target.id));
-        guard.watch(context.id.clone(), session.id.clone(), tracker.clone());
-        let transport = Transport::Socket { socket: socket.clone(), session: session.id };
+        interceptor.watch(context.id.clone(), session.id.clone(), tracker.clone());
+        let transport = Transport::Cdp { cdp: cdp.clone(), session: session.id };
         let channel = Channel { transport, tracker };
         channel.prepare(user_agent_suffix).await?;
-        Ok(Self { channel, uses: 1, _gate: gate, _context: context })
+        Ok(Self { channel, uses: 1, _proxy: proxy, _context: context })
     }
 
     pub fn is_reusable(&self) -> bool {
         let state = self.channel.tracker.borrow();
         let on_its_only_origin = state.origins.len() == 1 && state.document.is_some();
-        self.uses < MAX_USES && !state.soiled && on_its_only_origin && state.navigation.is_none()
+        self.uses < MAX_USES && !state.dirty && on_its_only_origin && state.navigation.is_none()
     }
 
-    pub async fn clear(mut self) -> Result<Self, PageError> {
+    pub async fn clear(mut self) -> Result<Self> {
         let channel = &self.channel;
         let origin = channel.tracker.borrow().origins.iter().next().cloned();
         // With scripts off, the page cannot store anything anew as it is unloaded.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+/// An element to look for in a page.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Target {

@@ -1,24 +1,30 @@
-//! The far side of the gate: the host itself, or the proxy that the environment names.
+//! Where a tab's proxy connects to: the host itself, or the user's own proxy.
 
+use std::error::Error;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use url::{Host, Url};
+use tower_service::Service;
+use url::Url;
+
+use crate::net::{describe, proxies};
 
 const MAX_HEAD_BYTES: usize = 256 << 10;
 /// How long one address of a host is tried alone before the next is tried too.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-/// Unless given a proxy, it reads the same variables as reqwest, such as `HTTPS_PROXY`.
+/// Chooses the user's proxy for a URL. Unless given one, it reads the same variables as reqwest.
 pub struct Upstream(pub Matcher);
 
 impl Upstream {
     pub fn new(proxy: Option<&Url>) -> Self {
-        Self(crate::net::proxies(proxy))
+        Self(proxies(proxy))
     }
 
     pub fn proxy_for(&self, url: &Url) -> Option<Intercept> {
@@ -26,7 +32,8 @@ impl Upstream {
     }
 }
 
-pub struct Link {
+/// A connection to a host, direct or through the user's proxy.
+pub struct Outbound {
     stream: TcpStream,
     forwarding: Option<Forwarding>,
 }
@@ -37,15 +44,15 @@ struct Forwarding {
     authorization: String,
 }
 
-impl Link {
+impl Outbound {
     pub async fn direct(addresses: &[SocketAddr]) -> io::Result<Self> {
         if addresses.is_empty() {
             return Err(io::Error::other("the host has no address"));
         }
-        let attempts = addresses.iter().zip(0..).map(|(&address, turn)| {
+        let attempts = addresses.iter().zip(0..).map(|(&address, index)| {
             Box::pin(async move {
-                if turn > 0 {
-                    tokio::time::sleep(HEAD_START * turn).await;
+                if index > 0 {
+                    tokio::time::sleep(HEAD_START * index).await;
                 }
                 TcpStream::connect(address).await
             })
@@ -62,29 +69,32 @@ impl Link {
                 return Err(io::Error::other(format!("the browser cannot use {other} proxies")));
             }
         };
-        let proxy_port = proxy.uri().port_u16().unwrap_or(if speaks_http { 80 } else { 1080 });
-        let proxy_host = proxy.uri().host().unwrap_or_default();
-        let mut stream = TcpStream::connect(format!("{proxy_host}:{proxy_port}"))
-            .await
-            .map_err(|error| io::Error::other(format!("the proxy did not answer: {error}")))?;
-
-        let host = url.host_str().unwrap_or_default();
-        let port = url.port_or_known_default().unwrap_or_default();
-        let authorization = proxy
-            .basic_auth()
-            .and_then(|value| value.to_str().ok())
-            .map(|value| format!("Proxy-Authorization: {value}\r\n"))
-            .unwrap_or_default();
+        let port = proxy.uri().port_u16().unwrap_or(if speaks_http { 80 } else { 1080 });
+        let address = format!("http://{}:{port}", proxy.uri().host().unwrap_or_default());
+        let address = address.parse().map_err(io::Error::other)?;
+        let origin = url.origin().ascii_serialization();
+        let target = origin.parse().map_err(io::Error::other)?;
+        let mut connector = HttpConnector::new();
         let mut forwarding = None;
-        if !speaks_http {
-            socks_tunnel(&mut stream, host, port, proxy.raw_auth()).await?;
+        let stream = if !speaks_http {
+            let mut socks = SocksV5::new(address, connector);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.to_owned(), password.to_owned());
+            }
+            socks.call(target).await.map_err(proxy_failed)?
         } else if plain_http {
-            let origin = url.origin().ascii_serialization();
-            forwarding = Some(Forwarding { origin, authorization });
+            let login = proxy.basic_auth().and_then(|value| value.to_str().ok());
+            let header = login.map(|value| format!("Proxy-Authorization: {value}\r\n"));
+            forwarding = Some(Forwarding { origin, authorization: header.unwrap_or_default() });
+            connector.call(address).await.map_err(proxy_failed)?
         } else {
-            http_tunnel(&mut stream, &format!("{host}:{port}"), &authorization).await?;
-        }
-        Ok(Self { stream, forwarding })
+            let mut tunnel = Tunnel::new(address, connector);
+            if let Some(login) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(login.clone());
+            }
+            tunnel.call(target).await.map_err(proxy_failed)?
+        };
+        Ok(Self { stream: stream.into_inner(), forwarding })
     }
 
     /// The address of the host, or of the proxy.
@@ -93,7 +103,7 @@ impl Link {
     }
 
     /// Copies bytes both ways until the connection ends.
-    pub async fn carry(mut self, browser: TcpStream) -> io::Result<()> {
+    pub async fn relay(mut self, browser: TcpStream) -> io::Result<()> {
         self.stream.set_nodelay(true)?;
         let mut browser = BufReader::new(browser);
         if let Some(Forwarding { origin, authorization }) = &self.forwarding {
@@ -125,58 +135,6 @@ async fn read_head(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<String> 
     Ok(String::from_utf8_lossy(&head).into_owned())
 }
 
-async fn http_tunnel(proxy: &mut TcpStream, to: &str, authorization: &str) -> io::Result<()> {
-    let request = format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{authorization}\r\n");
-    proxy.write_all(request.as_bytes()).await?;
-    let head = read_head(proxy).await?;
-    match head.split_whitespace().nth(1).unwrap_or_default() {
-        status if status.starts_with('2') => Ok(()),
-        status => Err(io::Error::other(format!("the proxy answered {status}"))),
-    }
-}
-
-async fn socks_tunnel(
-    proxy: &mut TcpStream,
-    host: &str,
-    port: u16,
-    login: Option<(&str, &str)>,
-) -> io::Result<()> {
-    let counted = |text: &str| {
-        let length = u8::try_from(text.len()).map_err(io::Error::other)?;
-        io::Result::Ok([&[length], text.as_bytes()].concat())
-    };
-    let refused = || io::Error::other("the proxy refused");
-    proxy.write_all(if login.is_some() { &[5, 2, 0, 2] } else { &[5, 1, 0] }).await?;
-    match (proxy.read_u16().await?.to_be_bytes(), login) {
-        ([5, 0], _) => {}
-        ([5, 2], Some((user, password))) => {
-            proxy.write_all(&[vec![1], counted(user)?, counted(password)?].concat()).await?;
-            let [_, 0] = proxy.read_u16().await?.to_be_bytes() else { return Err(refused()) };
-        }
-        _ => return Err(refused()),
-    }
-    let host = counted(host.trim_matches(['[', ']']))?;
-    proxy.write_all(&[&[5, 1, 0, 3], &host[..], &port.to_be_bytes()].concat()).await?;
-    let mut reply = [0; 3];
-    proxy.read_exact(&mut reply).await?;
-    let [5, 0, _] = reply else { return Err(refused()) };
-    read_socks_address(proxy).await.map(drop)
-}
-
-pub async fn read_socks_address(stream: &mut TcpStream) -> io::Result<(Host, u16)> {
-    let host = match stream.read_u8().await? {
-        1 => Host::Ipv4(Ipv4Addr::from(stream.read_u32().await?)),
-        4 => Host::Ipv6(Ipv6Addr::from(stream.read_u128().await?)),
-        3 => {
-            let mut name = vec![0; stream.read_u8().await?.into()];
-            stream.read_exact(&mut name).await?;
-            let name = String::from_utf8_lossy(&name);
-            match name.parse() {
-                Ok(address) => Host::Ipv6(address),
-                Err(_) => Host::parse(&name).map_err(io::Error::other)?,
-            }
-        }
-        _ => return Err(io::Error::other("not a SOCKS address")),
-    };
-    Ok((host, stream.read_u16().await?))
+fn proxy_failed(error: impl Error + 'static) -> io::Error {
+    io::Error::other(format!("the proxy gave no connection: {}", describe(&error)))
 }

@@ -1,12 +1,12 @@
 //! Credentials that a task does not declare, which are known by their names.
 
 mod placeholder;
-pub mod url_password;
+mod url_password;
 
 pub use self::placeholder::{
     IN_URL, MIN_SECRET_BYTES, encoded_placeholder, holds_placeholder, placeholder,
 };
-pub use self::url_password::{passwords, redact_urls, without_url_passwords};
+pub use self::url_password::{passwords, redact_urls, replace_passwords, without_url_passwords};
 use crate::error::Error;
 
 /// The endings of names that hold a password, which a person chose and which may be short.
@@ -27,11 +27,11 @@ const ORDINARY_NAMES: [&str; 7] = [
 const ORDINARY_VALUES: [&str; 4] = ["true", "false", "none", "null"];
 
 /// A shorter value, such as a local server's stand-in key, would be found in ordinary text.
-const MIN_DISTINCT: usize = 12;
+const MIN_DISTINCT_BYTES: usize = 12;
 /// The same for a password that has both letters and digits.
-const MIN_DISTINCT_PASSWORD: usize = 8;
+const MIN_PASSWORD_BYTES: usize = 8;
 /// From this length, base64 that begins with a slash is not taken for a path.
-const MIN_BASE64_KEY: usize = 32;
+const MIN_BASE64_KEY_BYTES: usize = 32;
 
 /// Whether the name of a header or a variable says that it holds a credential.
 pub fn is_credential(name: &str) -> bool {
@@ -46,18 +46,18 @@ fn ends_in(name: &str, endings: &[&str]) -> bool {
 
 /// Whether a token can be looked for in any text, without being found there by chance.
 pub fn is_distinct(token: &str) -> bool {
-    token.len() >= MIN_DISTINCT
+    token.len() >= MIN_DISTINCT_BYTES
 }
 
 /// As [`is_distinct`], for a password.
 pub fn is_distinct_password(password: &str) -> bool {
     let has_digit = password.contains(|c: char| c.is_ascii_digit());
     let has_letter = password.contains(char::is_alphabetic);
-    is_distinct(password) || (password.len() >= MIN_DISTINCT_PASSWORD && has_digit && has_letter)
+    is_distinct(password) || (password.len() >= MIN_PASSWORD_BYTES && has_digit && has_letter)
 }
 
 fn is_path(value: &str) -> bool {
-    let is_base64_key = value.len() >= MIN_BASE64_KEY
+    let is_base64_key = value.len() >= MIN_BASE64_KEY_BYTES
         && value.chars().all(|c| c.is_ascii_alphanumeric() || "+/=".contains(c))
         && value.contains(char::is_uppercase);
     let has_extension = value.rsplit_once('.').is_some_and(|(_, extension)| {
@@ -81,8 +81,7 @@ pub fn in_variable(name: &str, value: &str) -> Vec<(String, String)> {
     if is_distinct_credential(name, value) {
         found.push((name.to_owned(), value.to_owned()));
     }
-    for password in url_password::passwords(value).into_iter().chain(url_password::unescaped(value))
-    {
+    for password in passwords(value).into_iter().chain(url_password::unescaped(value)) {
         if is_distinct_password(&password) {
             found.push((format!("in {name}"), password));
         }
@@ -109,7 +108,7 @@ pub fn ensure_no_credential(name: &str, value: &str) -> Result<(), Error> {
         && value.len() >= MIN_SECRET_BYTES
         && !is_path(value)
         && !ORDINARY_VALUES.contains(&value.to_lowercase().as_str());
-    let (fault, otherwise) = if !url_password::passwords(value).is_empty() {
+    let (fault, otherwise) = if !passwords(value).is_empty() {
         ("holds a URL with a password", "For a proxy, set HTTPS_PROXY and HTTP_PROXY instead.")
     } else if is_password || is_distinct_credential(name, value) {
         ("is named like a credential", "If it is no credential, give it another name.")

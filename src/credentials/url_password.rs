@@ -10,30 +10,33 @@ use super::placeholder::{IN_URL, holds_placeholder, placeholder};
 /// The passwords of the URLs in a text, decoded.
 pub fn passwords(text: &str) -> Vec<String> {
     let bytes = text.as_bytes();
-    find(bytes).into_iter().map(|place| decode(&bytes[place])).collect()
+    find(bytes).into_iter().map(|range| decode(&bytes[range])).collect()
 }
 
 /// The password of a text that is one URL, where it holds a `/`, `?` or `#` that is not escaped.
 pub fn unescaped(text: &str) -> Option<String> {
-    let (_, rest) = text.split_once("://").filter(|_| !text.contains(char::is_whitespace))?;
+    if text.contains(char::is_whitespace) {
+        return None;
+    }
+    let (_, rest) = text.split_once("://")?;
     let (user, password) = rest.rsplit_once('@')?.0.split_once(':')?;
     let (start, _) = password.split_once(['/', '?', '#'])?;
     let is_port = start.bytes().all(|byte| byte.is_ascii_digit());
     (!is_port && !user.contains(['/', '?', '#', '['])).then(|| password.to_owned())
 }
 
-/// Puts what `placeholder` makes of each decoded password in its place.
-pub fn replace<'a>(bytes: Cow<'a, [u8]>, placeholder: impl Fn(&str) -> String) -> Cow<'a, [u8]> {
-    let places = find(&bytes);
-    if places.is_empty() {
+/// Puts what `mask` makes of each decoded password in its place.
+pub fn replace_passwords(bytes: Cow<'_, [u8]>, mask: impl Fn(&str) -> String) -> Cow<'_, [u8]> {
+    let ranges = find(&bytes);
+    if ranges.is_empty() {
         return bytes;
     }
     let mut replaced = Vec::with_capacity(bytes.len());
     let mut done = 0;
-    for place in places {
-        replaced.extend_from_slice(&bytes[done..place.start]);
-        done = place.end;
-        replaced.extend_from_slice(placeholder(&decode(&bytes[place])).as_bytes());
+    for range in ranges {
+        replaced.extend_from_slice(&bytes[done..range.start]);
+        done = range.end;
+        replaced.extend_from_slice(mask(&decode(&bytes[range])).as_bytes());
     }
     replaced.extend_from_slice(&bytes[done..]);
     Cow::Owned(replaced)
@@ -44,21 +47,21 @@ fn decode(password: &[u8]) -> String {
 }
 
 fn find(bytes: &[u8]) -> Vec<Range<usize>> {
-    let mut places = in_authorities(bytes);
-    for place in in_queries(bytes) {
-        if places.iter().all(|known| known.end <= place.start || place.end <= known.start) {
-            places.push(place);
+    let mut ranges = in_authorities(bytes);
+    for range in in_queries(bytes) {
+        if ranges.iter().all(|known| known.end <= range.start || range.end <= known.start) {
+            ranges.push(range);
         }
     }
-    places.sort_by_key(|place| place.start);
-    places
+    ranges.sort_by_key(|range| range.start);
+    ranges
 }
 
 /// As in `postgresql://host/db?password=...`.
 fn in_queries(bytes: &[u8]) -> Vec<Range<usize>> {
     const NAME: &[u8] = b"password=";
     let ends_value = |byte: &u8| *byte <= b' ' || b"&#\"'<>`\\".contains(byte);
-    let mut places = Vec::new();
+    let mut ranges = Vec::new();
     for at in memchr::memmem::find_iter(bytes, NAME) {
         let start = at + NAME.len();
         let length = bytes[start..].iter().position(ends_value).unwrap_or(bytes.len() - start);
@@ -66,15 +69,15 @@ fn in_queries(bytes: &[u8]) -> Vec<Range<usize>> {
         let is_parameter = matches!(bytes[..at].last(), Some(b'?' | b'&'));
         // A placeholder has a space in it, and so is cut short here.
         if is_parameter && !is_masked(value) && !value.starts_with(b"[") {
-            places.push(start..start + length);
+            ranges.push(start..start + length);
         }
     }
-    places
+    ranges
 }
 
 /// Every page goes through this, so it starts from `@`, which is rarer than `://`.
 fn in_authorities(bytes: &[u8]) -> Vec<Range<usize>> {
-    let mut places = Vec::new();
+    let mut ranges = Vec::new();
     let mut done = 0;
     for first_sign in memchr::memchr_iter(b'@', bytes) {
         if first_sign < done {
@@ -86,11 +89,11 @@ fn in_authorities(bytes: &[u8]) -> Vec<Range<usize>> {
         done = after.map_or(bytes.len(), |at| first_sign + at);
         // JSON may escape a slash.
         if bytes[..start].ends_with(b"://") || bytes[..start].ends_with(br":\/\/") {
-            let place = password_in(&bytes[start..done]);
-            places.extend(place.map(|place| start + place.start..start + place.end));
+            let range = password_in(&bytes[start..done]);
+            ranges.extend(range.map(|range| start + range.start..start + range.end));
         }
     }
-    places
+    ranges
 }
 
 fn ends_authority(byte: &u8) -> bool {
@@ -131,7 +134,7 @@ pub fn without_url_passwords(text: &str) -> String {
 
 /// Takes the password out of every URL.
 pub fn redact_urls(bytes: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
-    replace(bytes, |_| placeholder(IN_URL))
+    replace_passwords(bytes, |_| placeholder(IN_URL))
 }
 
 #[cfg(test)]
@@ -139,7 +142,7 @@ mod tests {
     use super::*;
 
     fn replaced(text: &str) -> String {
-        let bytes = replace(text.as_bytes().into(), |password| format!("<{password}>"));
+        let bytes = replace_passwords(text.as_bytes().into(), |password| format!("<{password}>"));
         String::from_utf8(bytes.into_owned()).unwrap()
     }
 

@@ -40,9 +40,8 @@ fn blocks(message: &Message) -> Vec<Json> {
         Message::User(parts) => parts.iter().map(block).collect(),
         Message::Assistant(reply) => reply.blocks.clone(),
         Message::ToolResult { call, text, failed } => {
-            vec![
-                json!({ "type": "tool_result", "tool_use_id": call, "content": text, "is_error": failed }),
-            ]
+            let result = json!({ "type": "tool_result", "tool_use_id": call, "content": text, "is_error": failed });
+            vec![result]
         }
     }
 }
@@ -57,7 +56,7 @@ fn block(part: &Part) -> Json {
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ResponseBody {
     content: Vec<Json>,
     stop_reason: String,
     usage: Usage,
@@ -87,11 +86,11 @@ enum Block {
 }
 
 pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
-    let Answer { content, stop_reason, usage } = serde_json::from_slice(body)?;
-    let (mut said, mut calls) = (String::new(), Vec::new());
+    let ResponseBody { content, stop_reason, usage } = serde_json::from_slice(body)?;
+    let (mut all_text, mut calls) = (String::new(), Vec::new());
     for block in &content {
         match Block::deserialize(block)? {
-            Block::Text { text } => said.push_str(&text),
+            Block::Text { text } => all_text.push_str(&text),
             Block::ToolUse { id, name, input } => {
                 calls.push(ToolCall { id, name, arguments: input.to_string() });
             }
@@ -100,7 +99,7 @@ pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
     }
     let cached = [usage.cache_creation_input_tokens, usage.cache_read_input_tokens];
     Ok(Reply {
-        text: said,
+        text: all_text,
         calls,
         stop: match stop_reason.as_str() {
             "end_turn" | "stop_sequence" => Stop::Finished,

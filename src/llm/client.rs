@@ -1,8 +1,8 @@
-//! One call to a model: sending it, trying again, and telling what kind of failure it met.
+//! One call to a model: sending it, retrying, and classifying its failure.
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, RequestBuilder};
 use rust_decimal::Decimal;
 use serde_json::Value as Json;
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Prompt, Reply, anthropic, openai};
 use crate::engine::Usage;
-use crate::net::{describe, read_body, retry_after};
+use crate::net::{describe, read_body, retry_after, retry_after_header};
 use crate::task::{Api, EscalationSpec, ModelSpec};
 use crate::text::shorten;
 use crate::time::format_duration;
@@ -20,9 +20,10 @@ const MAX_TRIES: u32 = 5;
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(300);
 const MAX_BODY_BYTES: usize = 32_000_000;
 
+/// Why a call to a model gave no reply.
 #[derive(Debug)]
 pub enum CallError {
-    /// No call can succeed until somebody sees to the account, the key or the model's name.
+    /// No call can succeed until somebody fixes the account, the key or the model's name.
     Account(String),
     /// This call will never succeed.
     Rejected(String),
@@ -32,6 +33,7 @@ pub enum CallError {
     Stopped,
 }
 
+/// Calls one model, and retries what may succeed later.
 pub struct LlmClient<'a> {
     pub client: &'a Client,
     pub model: &'a ModelSpec,
@@ -43,7 +45,7 @@ pub struct LlmClient<'a> {
 
 enum Failure {
     Final(CallError),
-    Passing(String, Option<Duration>),
+    Transient(String, Option<Duration>),
 }
 
 /// The model's key, or why it is missing.
@@ -67,20 +69,19 @@ impl LlmClient<'_> {
         }
         let body = body.to_string();
         if body.len() > MAX_BODY_BYTES {
-            return Err(CallError::Rejected(format!(
-                "The request to {model} is over the limit of 32 MB"
-            )));
+            let why = format!("The request to {model} is over the limit of 32 MB");
+            return Err(CallError::Rejected(why));
         }
         loop {
-            let (cause, asked) = match self.try_once(body.clone()).await {
+            let (cause, delay) = match self.try_once(body.clone()).await {
                 Ok(reply) => {
-                    let spend = self.spend(&reply, began.elapsed());
-                    return Ok((reply, spend));
+                    let usage = self.usage(&reply, began.elapsed());
+                    return Ok((reply, usage));
                 }
                 Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Passing(cause, asked)) => (cause, asked),
+                Err(Failure::Transient(cause, delay)) => (cause, delay),
             };
-            let wait = asked.unwrap_or_else(|| self.escalation.wait(failures, fastrand::f64()));
+            let wait = delay.unwrap_or_else(|| self.escalation.wait(failures, fastrand::f64()));
             failures += 1;
             if failures == MAX_TRIES {
                 return Err(CallError::Unavailable(format!("{cause}, {MAX_TRIES} times over")));
@@ -97,22 +98,21 @@ impl LlmClient<'_> {
                 true => format!("no answer within {}", format_duration(self.timeout)),
                 false => describe(&error),
             };
-            Failure::Passing(format!("The call to {model} failed: {cause}"), None)
+            Failure::Transient(format!("The call to {model} failed: {cause}"), None)
         };
         let response = self.request()?.body(body).send().await.map_err(lost)?;
-        let asked =
-            response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?));
+        let delay = retry_after_header(&response).and_then(retry_after);
         let status = response.status().as_u16();
         let (body, _) = read_body(response, MAX_BODY_BYTES).await.map_err(lost)?;
         if status != 200 {
-            return Err(self.failure(status, &body, asked));
+            return Err(self.failure(status, &body, delay));
         }
         let reply = match model.api {
             Api::Anthropic => anthropic::reply(&body),
             Api::OpenAi => openai::reply(&body),
         };
         reply.map_err(|cause| {
-            Failure::Passing(format!("The reply of {model} is malformed: {cause}"), None)
+            Failure::Transient(format!("The reply of {model} is malformed: {cause}"), None)
         })
     }
 
@@ -143,7 +143,7 @@ impl LlmClient<'_> {
         })
     }
 
-    fn failure(&self, status: u16, body: &[u8], asked: Option<Duration>) -> Failure {
+    fn failure(&self, status: u16, body: &[u8], delay: Option<Duration>) -> Failure {
         let json: Json = serde_json::from_slice(body).unwrap_or_default();
         let error = &json["error"];
         let words = error["message"].as_str().or(error.as_str());
@@ -153,23 +153,28 @@ impl LlmClient<'_> {
             words = words.replace(&key, "[the key]");
         }
         let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
-        let spent =
-            codes.into_iter().filter_map(Json::as_str).any(|code| SPENT_CODES.contains(&code))
+        let is_exhausted =
+            codes.into_iter().filter_map(Json::as_str).any(|code| EXHAUSTED_CODES.contains(&code))
                 || status == 400 && names_a_spend_limit(&words);
         let cause = format!("{} answered {status}: {}", self.model, shorten(words.trim(), 300));
         match status {
-            _ if spent => {
+            _ if is_exhausted => {
                 Failure::Final(CallError::Account(format!("the account is exhausted: {cause}")))
             }
             300..=399 | 401..=404 => Failure::Final(CallError::Account(cause)),
-            408 | 409 | 429 | 500.. => Failure::Passing(format!("The call failed: {cause}"), asked),
+            408 | 409 | 429 | 500.. => {
+                Failure::Transient(format!("The call failed: {cause}"), delay)
+            }
             _ => Failure::Final(CallError::Rejected(format!("The call failed: {cause}"))),
         }
     }
 
-    fn spend(&self, reply: &Reply, time: Duration) -> Usage {
-        let counted = reply.input_tokens > 0;
-        let dollars = self.model.price.filter(|_| counted).and_then(|price| {
+    fn usage(&self, reply: &Reply, time: Duration) -> Usage {
+        let dollars = self.model.price.and_then(|price| {
+            // The service did not count them.
+            if reply.input_tokens == 0 {
+                return None;
+            }
             let input = price.input.checked_mul(reply.input_tokens.into())?;
             let total = input.checked_add(price.output.checked_mul(reply.output_tokens.into())?)?;
             Some(total / Decimal::from(1_000_000))
@@ -178,19 +183,18 @@ impl LlmClient<'_> {
     }
 }
 
-const SPENT_CODES: [&str; 3] =
+const EXHAUSTED_CODES: [&str; 3] =
     ["insufficient_quota", "enforced_spend_limit_reached", "billing_error"];
 
 /// A customer's own limit is an ordinary 400, and only its words tell it apart.
 pub fn names_a_spend_limit(words: &str) -> bool {
-    let words = words.to_lowercase();
-    [
+    const SIGNS: [&str; 5] = [
         "usage limit",
         "spend limit",
         "credit balance",
         "exceeded your current quota",
         "insufficient_quota",
-    ]
-    .iter()
-    .any(|sign| words.contains(sign))
+    ];
+    let words = words.to_lowercase();
+    SIGNS.iter().any(|sign| words.contains(sign))
 }

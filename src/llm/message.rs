@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use crate::image::ImageFormat;
 
+/// All that a model is sent in one call.
 pub struct Prompt<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
@@ -16,12 +17,14 @@ pub struct Prompt<'a> {
     pub schema: Option<&'a Json>,
 }
 
+/// A tool as it is described to a model.
 pub struct ToolOffer<'a> {
     pub name: &'a str,
     pub description: &'a str,
     pub parameters: &'a Json,
 }
 
+/// One turn of a conversation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
@@ -30,6 +33,7 @@ pub enum Message {
     ToolResult { call: String, text: String, failed: bool },
 }
 
+/// A text or an image in a user's message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
@@ -47,6 +51,7 @@ impl Part {
     }
 }
 
+/// A model's reply, with the tokens that it used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
@@ -59,6 +64,7 @@ pub struct Reply {
     pub blocks: Vec<Json>,
 }
 
+/// A model's request to use a tool.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
@@ -67,6 +73,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
+/// Why a model stopped writing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {

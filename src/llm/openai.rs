@@ -17,9 +17,9 @@ pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
     let mut body = json!({ "model": model.name, "messages": messages });
     // OpenAI's newer models refuse the old name, and Ollama knows no other.
     let host = model.url.as_ref().and_then(|url| url.host_str());
-    let is_makers =
+    let is_openai =
         host.is_none_or(|host| host.ends_with(".openai.com") || host.ends_with(".azure.com"));
-    body[if is_makers { "max_completion_tokens" } else { "max_tokens" }] = model.max_tokens.into();
+    body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = model.max_tokens.into();
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| {
             let function = json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
@@ -65,32 +65,32 @@ fn part(part: &Part) -> Json {
 
 fn call(call: &ToolCall) -> Json {
     // Some servers refuse a history that holds arguments which are not JSON.
-    let sound = serde_json::from_str::<Json>(&call.arguments).is_ok();
-    let arguments = if sound { call.arguments.as_str() } else { "{}" };
+    let is_json = serde_json::from_str::<Json>(&call.arguments).is_ok();
+    let arguments = if is_json { call.arguments.as_str() } else { "{}" };
     json!({ "id": call.id, "type": "function", "function": { "name": call.name, "arguments": arguments } })
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ResponseBody {
     choices: Vec<Choice>,
     usage: Option<Usage>,
 }
 
 #[derive(Deserialize)]
 struct Choice {
-    message: Said,
+    message: ChoiceMessage,
     finish_reason: String,
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct ChoiceMessage {
     content: Option<String>,
     refusal: Option<String>,
-    tool_calls: Option<Vec<Called>>,
+    tool_calls: Option<Vec<RawToolCall>>,
 }
 
 #[derive(Deserialize)]
-struct Called {
+struct RawToolCall {
     id: Option<String>,
     function: Function,
 }
@@ -110,18 +110,17 @@ struct Usage {
 }
 
 pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
-    let Answer { choices, usage } = serde_json::from_slice(body)?;
+    let ResponseBody { choices, usage } = serde_json::from_slice(body)?;
     let Choice { message, finish_reason } =
         choices.into_iter().next().ok_or_else(|| Error::custom("it has no choices"))?;
-    let calls =
-        message.tool_calls.into_iter().flatten().zip(1..).map(|(called, number)| ToolCall {
-            id: called.id.unwrap_or_else(|| format!("call_{number}")),
-            name: called.function.name,
-            arguments: match called.function.arguments {
-                Json::String(text) => text,
-                other => other.to_string(),
-            },
-        });
+    let calls = message.tool_calls.into_iter().flatten().zip(1..).map(|(call, number)| ToolCall {
+        id: call.id.unwrap_or_else(|| format!("call_{number}")),
+        name: call.function.name,
+        arguments: match call.function.arguments {
+            Json::String(text) => text,
+            other => other.to_string(),
+        },
+    });
     let (calls, usage): (Vec<_>, _) = (calls.collect(), usage.unwrap_or_default());
     Ok(Reply {
         stop: match finish_reason.as_str() {

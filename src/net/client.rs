@@ -29,6 +29,7 @@ struct Pair {
     fresh: OnceLock<Result<Client, String>>,
 }
 
+/// The HTTP clients of a run, one for each kind of connection and address.
 pub struct Clients {
     pub user_agent: String,
     proxy: Option<Url>,
@@ -43,12 +44,9 @@ impl Clients {
     pub fn new(constraints: &Constraints) -> Self {
         let contact =
             constraints.contact.as_ref().map(|contact| format!(" ({contact})")).unwrap_or_default();
+        let product = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
         Self {
-            user_agent: format!(
-                "{}/{}{contact}",
-                env!("CARGO_PKG_NAME"),
-                env!("CARGO_PKG_VERSION")
-            ),
+            user_agent: format!("{product}{contact}"),
             proxy: constraints.proxy.clone(),
             idle: IdlePool::new(IdleBudget::Ample),
             proxies: proxies(constraints.proxy.as_ref()),
@@ -57,8 +55,8 @@ impl Clients {
         }
     }
 
-    pub fn keeping_connections(self, room: IdleBudget) -> Self {
-        Self { idle: IdlePool::new(room), ..self }
+    pub fn with_idle_budget(self, budget: IdleBudget) -> Self {
+        Self { idle: IdlePool::new(budget), ..self }
     }
 
     /// Keeps its connections, so it is for the few servers that a task itself names.
@@ -90,7 +88,7 @@ impl Clients {
         let pair = if access.allows_private() { &self.anywhere } else { &self.public };
         let client = match connection {
             Connection::Kept => {
-                pair.kept.get_or_init(|| self.build(self.idle.for_each_origin(), access))
+                pair.kept.get_or_init(|| self.build(self.idle.max_per_origin(), access))
             }
             Connection::Fresh => pair.fresh.get_or_init(|| self.build(0, access)),
         };
@@ -134,7 +132,7 @@ pub fn describe(error: &(dyn Error + 'static)) -> String {
 
 /// The body after decompression, up to `limit` bytes, and whether that was all of it.
 pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
-    // The length is only the server's word.
+    // The declared length cannot be trusted.
     let mut body = Vec::with_capacity(response.content_length().unwrap_or(0).min(1 << 20) as usize);
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
@@ -151,6 +149,10 @@ pub fn redirect_target(response: &Response) -> Option<Url> {
     let target = response.url().join(&String::from_utf8_lossy(location.as_bytes())).ok()?;
     let redirects = matches!(response.status().as_u16(), 301 | 302 | 303 | 307 | 308);
     (redirects && matches!(target.scheme(), "http" | "https")).then_some(target)
+}
+
+pub fn retry_after_header(response: &Response) -> Option<&str> {
+    response.headers().get(header::RETRY_AFTER)?.to_str().ok()
 }
 
 /// `Retry-After`, as seconds or as a date.

@@ -17,35 +17,35 @@ pub enum IdleBudget {
 }
 
 impl IdleBudget {
-    /// Shares `files` among `origins` that would each keep up to `most` connections.
-    pub fn share(files: usize, origins: usize, most: usize) -> Self {
-        match files.checked_div(origins).filter(|each| *each < most) {
+    /// Shares `files` among `origins` that would each keep up to `max_each` connections.
+    pub fn share(files: usize, origins: usize, max_each: usize) -> Self {
+        match files.checked_div(origins).filter(|each| *each < max_each) {
             Some(each) => Self::Rationed { origins: files / each.max(1), each: each.max(1) },
             None => Self::Ample,
         }
     }
 }
 
-/// Gives the room to the origins that ask first.
+/// Gives the budget to the origins that ask first.
 pub(super) struct IdlePool {
-    room: IdleBudget,
+    budget: IdleBudget,
     taken: Mutex<HashSet<Origin>>,
 }
 
 impl IdlePool {
-    pub fn new(room: IdleBudget) -> Self {
-        Self { room, taken: Mutex::default() }
+    pub fn new(budget: IdleBudget) -> Self {
+        Self { budget, taken: Mutex::default() }
     }
 
-    pub fn for_each_origin(&self) -> usize {
-        match self.room {
+    pub fn max_per_origin(&self) -> usize {
+        match self.budget {
             IdleBudget::Ample => usize::MAX,
             IdleBudget::Rationed { each, .. } => each,
         }
     }
 
     pub fn admit(&self, url: &Url) -> bool {
-        let IdleBudget::Rationed { origins, .. } = self.room else { return true };
+        let IdleBudget::Rationed { origins, .. } = self.budget else { return true };
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         let origin = url.origin();
         taken.contains(&origin) || (taken.len() < origins && taken.insert(origin))
@@ -67,9 +67,9 @@ mod tests {
 
     #[test]
     fn each_origin_of_a_host_takes_a_place_and_keeps_it() {
-        let places = IdlePool::new(Rationed { origins: 2, each: 1 });
+        let pool = IdlePool::new(Rationed { origins: 2, each: 1 });
         let asked = ["http://a.test/", "https://a.test/", "https://www.a.test/", "http://a.test/2"];
-        let admitted = asked.map(|url| places.admit(&url.parse().unwrap()));
+        let admitted = asked.map(|url| pool.admit(&url.parse().unwrap()));
         assert_eq!(admitted, [true, true, false, true]);
     }
 }

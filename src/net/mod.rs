@@ -18,18 +18,19 @@ use tokio::time::Instant;
 use url::Url;
 
 pub use self::client::{
-    Clients, Connection, describe, is_from_public, proxies, read_body, redirect_target, retry_after,
+    Clients, Connection, describe, is_from_public, proxies, read_body, redirect_target,
+    retry_after, retry_after_header,
 };
 pub use self::idle::IdleBudget;
 pub use self::moved::Moved;
 pub use self::private::{Barred, all_private, is_private, resolve};
 pub use self::reach::{Access, Reach, Visited};
 use crate::domains::{Domains, HostPattern};
-use crate::engine::{Fault, FaultKind, Reason};
+use crate::engine::{Fault, Reason};
 use crate::scheduler::{HostLimiter, HostPermit, PermitRequest, Slot, Stopping};
 use crate::task::Task;
 
-/// The settings that may differ between sittings.
+/// How fast requests may go. It may differ between the executions of a run.
 #[derive(Clone, Copy, Debug)]
 pub struct Pacing {
     pub per_host: usize,
@@ -38,6 +39,7 @@ pub struct Pacing {
     pub idle_room: IdleBudget,
 }
 
+/// Admits requests, by the task's domains and by each host's pace, health and robots.txt.
 pub struct Network {
     task: Arc<Task>,
     pub domains: Arc<Domains>,
@@ -48,7 +50,7 @@ pub struct Network {
     hosts: Mutex<HashMap<HostPattern, Arc<Host>>>,
     /// Hosts with enough items that, if they never answer, waiting beats failing them all.
     busy_hosts: HashSet<String>,
-    witness: outage::ProbeHost,
+    probe_host: outage::ProbeHost,
     probes: tokio::sync::Semaphore,
 }
 
@@ -61,10 +63,12 @@ struct Host {
     given_up: AtomicBool,
 }
 
-/// Whether robots.txt has a say, whether a stop may end the wait, and which addresses may be used.
+/// How a request is admitted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RequestPolicy {
+    /// Whether robots.txt applies.
     pub crawls: bool,
+    /// Whether it follows a redirect, so that a stop may not end its wait.
     pub under_way: bool,
     pub access: Access,
 }
@@ -92,8 +96,15 @@ impl HostFailure {
     pub fn new(url: &Url, kind: HostFailureKind, since: Instant) -> Self {
         Self { url: Box::new(url.clone()), kind, since }
     }
+
+    /// For a request that got no whole reply.
+    pub fn of(url: &Url, error: &reqwest::Error, since: Instant) -> Self {
+        use HostFailureKind::{NoAnswer, NoConnection};
+        Self::new(url, if error.is_connect() { NoConnection } else { NoAnswer }, since)
+    }
 }
 
+/// How a host failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostFailureKind {
     NoConnection,
@@ -124,14 +135,14 @@ impl Network {
         busy_hosts: HashSet<String>,
     ) -> Self {
         Self {
-            clients: Clients::new(&task.constraints).keeping_connections(pacing.idle_room),
+            clients: Clients::new(&task.constraints).with_idle_budget(pacing.idle_room),
             named: Arc::new(task.constraints.domains.iter().cloned().collect()),
             task,
             domains: Arc::new(domains),
             pacing,
             hosts: Mutex::default(),
             busy_hosts,
-            witness: outage::ProbeHost::default(),
+            probe_host: outage::ProbeHost::default(),
             probes: tokio::sync::Semaphore::new(outage::PROBES_AT_ONCE),
         }
     }
@@ -143,10 +154,10 @@ impl Network {
         policy: RequestPolicy,
         slot: &mut Slot,
     ) -> Result<HostPermit, AdmitError> {
-        let host = self
-            .host(url)
-            .filter(|_| self.domains.allows(url))
-            .ok_or_else(|| outside(url, policy))?;
+        let host = match self.host(url) {
+            Some(host) if self.domains.allows(url) => host,
+            _ => return Err(outside(url, policy).into()),
+        };
         self.check_address(url, policy.access).await.map_err(|why| barred(url, why))?;
         slot.request_permit(|| PermitRequest::Host(host.name.clone())).await?;
         slot.queue(policy.under_way, async { drop(host.health.read().await) }).await?;
@@ -167,7 +178,7 @@ impl Network {
         access.select(addresses, self.clients.is_proxied(url)).map(drop)
     }
 
-    /// Takes note of a reply, and says whether it may be the host's trouble.
+    /// Records a reply, and returns the failure if it may be the host's.
     pub fn note_reply(
         &self,
         url: &Url,
@@ -182,7 +193,7 @@ impl Network {
             _ => {
                 host.limiter.speed_up();
                 if !host.has_answered.swap(true, Ordering::Relaxed) {
-                    self.witness.remember(url);
+                    self.probe_host.remember(url);
                 }
                 return None;
             }
@@ -196,9 +207,11 @@ impl Network {
         Some(HostFailure::new(url, kind, since))
     }
 
-    /// A write whose twin is still being made is worth sending again only after a pause.
+    /// A write that the service is still making is worth sending again only after a pause.
     pub fn still_in_progress(&self, url: &Url, since: Instant) -> HostFailure {
-        self.host(url).iter().for_each(|host| host.limiter.slow_down(since));
+        if let Some(host) = self.host(url) {
+            host.limiter.slow_down(since);
+        }
         HostFailure::new(url, HostFailureKind::InProgress, since)
     }
 
@@ -212,7 +225,7 @@ impl Network {
     }
 
     /// Waits out the host's delay, so that another worker may go next. This gives how many may go
-    /// at once, which is none if it stayed down, or `None` if it has not been called on.
+    /// at once, which is none if it stayed down, or `None` if it has had no request.
     #[cfg(feature = "temporal")]
     pub async fn rest(&self, name: &str) -> Option<usize> {
         let name = HostPattern::parse(name)?;
@@ -243,11 +256,11 @@ impl Network {
 /// The fault of a request that was not made because of its host's address.
 pub fn barred(url: &Url, why: Barred) -> Fault {
     let detail = format!("No request was made to {url}: {why}.");
-    Fault::new(FaultKind::Halted(Reason::Constraint), "private address", detail)
+    Fault::halted(Reason::Constraint, "private address", detail)
 }
 
 fn outside(url: &Url, policy: RequestPolicy) -> Fault {
     let how = if policy.under_way { "The reply redirects to" } else { "The request would go to" };
     let detail = format!("{how} {url}, whose host is not among the task's allowed domains.");
-    Fault::new(FaultKind::Halted(Reason::Constraint), "outside domains", detail)
+    Fault::halted(Reason::Constraint, "outside domains", detail)
 }

@@ -15,12 +15,13 @@ use crate::time::format_duration;
 pub const PROBES_AT_ONCE: usize = 16;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const MAX_PAUSE: Duration = Duration::from_secs(15);
 /// A `Retry-After` this short is honoured even when the task waits for no outage.
 const SHORT_PAUSE: Duration = Duration::from_secs(60);
 /// With no host heard from yet, so many silent ones mean that the network is down.
 const SILENT_HOSTS: usize = 3;
 
+/// When a host was last found to be up.
 #[derive(Default)]
 pub struct Health {
     seen_up: Option<Instant>,
@@ -47,7 +48,7 @@ pub(super) fn means_down(status: u16) -> bool {
 }
 
 impl Network {
-    /// Whether the trouble was the host's. If it is down, this returns when the wait for it ends.
+    /// Whether the failure was the host's. If it is down, this returns when the wait for it ends.
     pub async fn is_free_retry(
         &self,
         host_failure: &HostFailure,
@@ -88,10 +89,10 @@ impl Network {
         if wait <= self.pacing.outage.max(SHORT_PAUSE) {
             host.limiter.pause(wait);
         } else if !host.given_up.swap(true, Ordering::Relaxed) {
+            let wait = format_duration(wait);
             tracing::warn!(
-                "{} asks for a pause of {}; its items are left for a resume",
-                host.name,
-                format_duration(wait)
+                "{} asks for a pause of {wait}; its items are left for a resume",
+                host.name
             );
         }
     }
@@ -99,16 +100,13 @@ impl Network {
     /// Waits for the host itself or, if it is not `worth_waiting` for, only for the network.
     async fn wait_for(&self, host: &Host, url: &Url, worth_waiting: bool) {
         let (end, mut pause) = (Instant::now() + self.pacing.outage, FIRST_PAUSE);
-        tracing::warn!(
-            "{} is not answering; its items wait for up to {}",
-            host.name,
-            format_duration(self.pacing.outage)
-        );
+        let limit = format_duration(self.pacing.outage);
+        tracing::warn!("{} is not answering; its items wait for up to {limit}", host.name);
         while Instant::now() < end
-            && (worth_waiting || !self.witness.given_up.load(Ordering::Relaxed))
+            && (worth_waiting || !self.probe_host.given_up.load(Ordering::Relaxed))
         {
             tokio::time::sleep_until(end.min(Instant::now() + pause)).await;
-            pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+            pause = (pause * 3 / 2).min(MAX_PAUSE);
             if self.probe(url).await || !worth_waiting && self.network_is_up(host).await {
                 tracing::info!("trying {} again", host.name);
                 return;
@@ -116,17 +114,17 @@ impl Network {
         }
         tracing::warn!("{} stayed down; its items are left for a resume", host.name);
         host.given_up.store(true, Ordering::Relaxed);
-        self.witness.given_up.fetch_or(!worth_waiting, Ordering::Relaxed);
+        self.probe_host.given_up.fetch_or(!worth_waiting, Ordering::Relaxed);
     }
 
     async fn network_is_up(&self, silent: &Host) -> bool {
-        let witness = self.witness.url.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let Some(url) = witness else {
-            let mut hosts = self.witness.silent.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = self.probe_host.url.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let Some(url) = known else {
+            let mut hosts = self.probe_host.silent.lock().unwrap_or_else(PoisonError::into_inner);
             hosts.insert(silent.name.clone());
             return hosts.len() < SILENT_HOSTS;
         };
-        let mut last = self.witness.last_asked.lock().await;
+        let mut last = self.probe_host.last_asked.lock().await;
         match *last {
             Some((asked, up)) if asked.elapsed() < FIRST_PAUSE => up,
             _ => {
@@ -147,17 +145,14 @@ impl Network {
         if host.robots.forbids(&front).await {
             front.set_path("/robots.txt");
         }
-        let mut turn = host.limiter.turn().await;
+        let mut permit = host.limiter.turn().await;
         let _probing = self.probes.acquire().await;
-        turn.start();
-        let reply = client
-            .get(front.clone())
-            .timeout(PROBE_TIMEOUT.min(self.task.constraints.timeout))
-            .send()
-            .await;
+        permit.start();
+        let timeout = PROBE_TIMEOUT.min(self.task.constraints.timeout);
+        let reply = client.get(front.clone()).timeout(timeout).send().await;
         let up = reply.is_ok_and(|reply| !means_down(reply.status().as_u16()));
         if up {
-            self.witness.remember(&front);
+            self.probe_host.remember(&front);
         }
         up
     }

@@ -3,24 +3,23 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use reqwest::header::RETRY_AFTER;
 use texting_robots::Robot;
 use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::{
-    AdmitError, Barred, Connection, Host, HostFailure, HostFailureKind, Network, Reach,
-    RequestPolicy, barred, describe, is_from_public, read_body, redirect_target,
+    AdmitError, Barred, Connection, Host, HostFailure, Network, Reach, RequestPolicy, barred,
+    describe, is_from_public, read_body, redirect_target, retry_after_header,
 };
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::scheduler::Slot;
 
-const LONGEST_FILE: usize = 512 << 10;
+const MAX_FILE_BYTES: usize = 512 << 10;
 const MAX_REDIRECTS: usize = 5;
 const FRESH_FOR: Duration = Duration::from_secs(24 * 3600);
-const LONGEST_CRAWL_DELAY: f32 = 30.0;
+const MAX_DELAY_SECS: f32 = 30.0;
 
-/// By origin. `None` allows everything.
+/// The rules of each origin of a host. `None` allows everything.
 #[derive(Default)]
 pub struct Cache(tokio::sync::Mutex<HashMap<Origin, (Instant, Option<Robot>)>>);
 
@@ -38,11 +37,8 @@ impl Network {
         let mut cache = slot.queue(policy.under_way, host.robots.0.lock()).await?;
         if cache.get(&url.origin()).is_none_or(|(fetched, _)| fetched.elapsed() > FRESH_FOR) {
             let rules = self.fetch_robots(url, policy, slot).await?;
-            if let Some(seconds) =
-                rules.as_ref().and_then(|rules| rules.delay).filter(|seconds| *seconds > 0.0)
-            {
-                host.limiter
-                    .keep_at_least(Duration::from_secs_f32(seconds.min(LONGEST_CRAWL_DELAY)));
+            if let Some(delay) = rules.as_ref().and_then(|it| it.delay).filter(|it| *it > 0.0) {
+                host.limiter.keep_at_least(Duration::from_secs_f32(delay.min(MAX_DELAY_SECS)));
             }
             cache.insert(url.origin(), (Instant::now(), rules));
         }
@@ -50,7 +46,7 @@ impl Network {
             let detail = format!(
                 "The site's robots.txt does not allow robots to fetch {url}, so it was not fetched."
             );
-            return Err(Fault::new(FaultKind::Halted(Reason::Blocked), "robots.txt", detail).into());
+            return Err(Fault::halted(Reason::Blocked, "robots.txt", detail).into());
         }
         Ok(())
     }
@@ -62,7 +58,7 @@ impl Network {
         slot: &mut Slot,
     ) -> Result<Option<Robot>, AdmitError> {
         let mut next = page.join("/robots.txt").ok();
-        // The file serves every item, so no row has a say in where it may redirect.
+        // The file serves every item, so no row decides where it may redirect.
         let reach = Reach { named: self.named.clone(), ..Reach::default() };
         let mut access = policy.access;
         for redirects in 0..=MAX_REDIRECTS {
@@ -75,46 +71,31 @@ impl Network {
                 }
             }
             let Some(host) = self.host(&url) else { break };
-            let mut turn = slot.queue(policy.under_way, host.limiter.turn()).await?;
-            let since = turn.start();
-            let lost = |error: reqwest::Error| {
+            let mut permit = slot.queue(policy.under_way, host.limiter.turn()).await?;
+            let since = permit.start();
+            let transport_error = |error: reqwest::Error| {
                 if let Some(why) = Barred::behind(&error) {
                     return barred(&url, why).into();
                 }
-                let kind = if error.is_connect() {
-                    HostFailureKind::NoConnection
-                } else {
-                    HostFailureKind::NoAnswer
-                };
                 let detail = format!("Could not reach {}: {}", host.name, describe(&error));
                 let fault = Fault::new(FaultKind::NotSent, "no connection", detail);
-                AdmitError::Fault(fault, Some(HostFailure::new(&url, kind, since)))
+                AdmitError::Fault(fault, Some(HostFailure::of(&url, &error, since)))
             };
-            let client = self
-                .clients
-                .to(&url, Connection::Kept, access)
-                .map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
-            let response = client
-                .get(url.clone())
-                .timeout(self.task.constraints.timeout)
-                .send()
-                .await
-                .map_err(lost)?;
+            let client = self.clients.to(&url, Connection::Kept, access);
+            let client = client.map_err(|why| Fault::new(FaultKind::NotSent, "no client", why))?;
+            let request = client.get(url.clone()).timeout(self.task.constraints.timeout);
+            let response = request.send().await.map_err(transport_error)?;
             let status = response.status();
-            let retry_after =
-                response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let retry_after = retry_after_header(&response);
             let host_failure = self.note_reply(&url, status.as_u16(), retry_after, since);
             if status.is_server_error() || host_failure.is_some() {
-                return Err(AdmitError::Fault(
-                    unreadable(&url, &format!("answered {status}")),
-                    host_failure,
-                ));
+                let fault = unreadable(&url, &format!("answered {status}"));
+                return Err(AdmitError::Fault(fault, host_failure));
             } else if status.is_success() {
-                let (text, _) = read_body(response, LONGEST_FILE).await.map_err(lost)?;
+                let (text, _) =
+                    read_body(response, MAX_FILE_BYTES).await.map_err(transport_error)?;
                 let rules = Robot::new(env!("CARGO_PKG_NAME"), &text);
-                return rules
-                    .map(Some)
-                    .map_err(|_| unreadable(&url, "cannot be understood").into());
+                return Ok(Some(rules.map_err(|_| unreadable(&url, "cannot be understood"))?));
             }
             reach.visited.note(&url, is_from_public(&response));
             next = redirect_target(&response);

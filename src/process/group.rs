@@ -1,4 +1,4 @@
-//! The process group that a child is born into. The watchdog knows of it before the program runs,
+//! The process group that a child starts in. The watchdog knows of it before the program runs,
 //! so there is no moment at which the child is unwatched.
 
 pub use system::ProcessGroup;
@@ -13,53 +13,54 @@ mod system {
 
     use tokio::process::Command;
 
-    use crate::process::watchdog::tell;
+    use crate::process::watchdog::notify;
 
     /// Enough for a signal's handler.
     const STACK_WORDS: usize = 4096;
 
+    /// A process group that is made before the child that will join it.
     pub struct ProcessGroup {
-        /// Not waited for until this is dropped, which keeps its group in being.
-        founder: i32,
+        /// Not waited for until this is dropped, which keeps its group alive.
+        leader: i32,
         pipe: Arc<PipeWriter>,
     }
 
     impl ProcessGroup {
         pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {
-            extern "C" fn found_group(_: *mut libc::c_void) -> libc::c_int {
+            extern "C" fn create_group(_: *mut libc::c_void) -> libc::c_int {
                 // SAFETY: `setpgid` takes no pointers.
                 unsafe { libc::setpgid(0, 0) }
             }
             let mut stack = Box::<[u128]>::new_uninit_slice(STACK_WORDS);
             let (top, shared) = (stack.as_mut_ptr_range().end, libc::CLONE_VM | libc::CLONE_FILES);
             let flags = shared | libc::CLONE_VFORK | libc::SIGCHLD;
-            // SAFETY: this thread, and so the stack, waits until the founder has ended, and the
-            // founder makes one system call.
-            let founder = unsafe { libc::clone(found_group, top.cast(), flags, null_mut()) };
-            if founder < 0 {
+            // SAFETY: this thread, and so the stack, waits until the leader has ended, and the
+            // leader makes one system call.
+            let leader = unsafe { libc::clone(create_group, top.cast(), flags, null_mut()) };
+            if leader < 0 {
                 return Err(io::Error::last_os_error());
             }
-            tell(pipe, '+', founder);
-            command.process_group(founder);
-            Ok(Self { founder, pipe: pipe.clone() })
+            notify(pipe, '+', leader);
+            command.process_group(leader);
+            Ok(Self { leader, pipe: pipe.clone() })
         }
 
         /// The child may yet make a group of its own, as `timeout` does.
         pub fn adopt(&self, child: i32) {
-            tell(&self.pipe, '+', child);
+            notify(&self.pipe, '+', child);
         }
 
         /// `None` if the child leads it.
         pub fn group(&self) -> Option<i32> {
-            Some(self.founder)
+            Some(self.leader)
         }
     }
 
     impl Drop for ProcessGroup {
         fn drop(&mut self) {
-            tell(&self.pipe, '-', self.founder);
+            notify(&self.pipe, '-', self.leader);
             // SAFETY: the status may be null.
-            unsafe { libc::waitpid(self.founder, null_mut(), 0) };
+            unsafe { libc::waitpid(self.leader, null_mut(), 0) };
         }
     }
 }
@@ -73,7 +74,7 @@ mod system {
 
     use tokio::process::Command;
 
-    pub struct Cradle;
+    pub struct ProcessGroup;
 
     impl ProcessGroup {
         pub fn for_child(command: &mut Command, pipe: &Arc<PipeWriter>) -> io::Result<Self> {

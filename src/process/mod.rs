@@ -4,7 +4,6 @@
 
 mod group;
 mod watchdog;
-pub mod which;
 
 use tokio::process::Command;
 
@@ -17,7 +16,7 @@ pub fn is_root() -> bool {
 }
 
 /// Set in the environment of an agent, and of all that it starts.
-pub const AGENT_MARK: &str = "COUNTERFOIL_AGENT";
+const AGENT_MARK: &str = "COUNTERFOIL_AGENT";
 
 /// A limit that Linux no longer enforces, and that a process cannot raise again. It outlasts a
 /// cleared environment and a double fork.

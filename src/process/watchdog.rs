@@ -2,7 +2,7 @@
 //!
 //! A small shell outlives the runner and reads from a pipe that only the runner holds. When the
 //! pipe closes, it kills each process group that it was told of. A child can leave its group, so
-//! every child also carries a mark in its environment, by which `/proc` gives it away on Linux.
+//! every child also carries a mark in its environment, by which it is found in `/proc` on Linux.
 
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::process::CommandExt;
@@ -16,7 +16,7 @@ use super::group::ProcessGroup;
 
 const MARK: &str = "COUNTERFOIL_PROCESS";
 
-const WATCH: &str = r#"
+const SCRIPT: &str = r#"
 trap '' INT TERM HUP
 groups=' '
 while read -r change group; do
@@ -32,7 +32,7 @@ for file in $(grep -lsaF "$1" /proc/[0-9]*/environ); do
 done
 "#;
 
-/// Starts programs, and sees to it that none outlives this value or this process.
+/// Starts programs, and ensures that none outlives this value or this process.
 #[derive(Default)]
 pub struct Watchdog {
     shell: Mutex<Option<Shell>>,
@@ -43,22 +43,22 @@ pub struct Watchdog {
 struct Shell {
     pipe: Arc<PipeWriter>,
     /// What the marks of all of this watchdog's children begin with.
-    family: String,
+    prefix: String,
 }
 
 impl Shell {
     fn start() -> io::Result<Self> {
-        let family = format!("{:016x}", fastrand::u64(..));
+        let prefix = format!("{:016x}", fastrand::u64(..));
         let (reader, pipe) = io::pipe()?;
         let mut shell = std::process::Command::new("/bin/sh")
-            .args(["-c", WATCH, "counterfoil-watchdog", &format!("{MARK}={family}")])
+            .args(["-c", SCRIPT, "counterfoil-watchdog", &format!("{MARK}={prefix}")])
             .stdin(reader)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
         std::thread::Builder::new().name("watchdog".into()).spawn(move || shell.wait())?;
-        Ok(Self { pipe: Arc::new(pipe), family })
+        Ok(Self { pipe: Arc::new(pipe), prefix })
     }
 }
 
@@ -72,14 +72,13 @@ impl Watchdog {
     /// Starts `command` in a process group of its own.
     pub fn spawn(&self, mut command: Command) -> io::Result<Supervised> {
         let shell = self.shell()?;
-        let mark = format!("{}.{}.", shell.family, self.children.fetch_add(1, Ordering::Relaxed));
-        let cradle = ProcessGroup::for_child(command.env(MARK, &mark), &shell.pipe)?;
+        let mark = format!("{}.{}.", shell.prefix, self.children.fetch_add(1, Ordering::Relaxed));
+        let first_group = ProcessGroup::for_child(command.env(MARK, &mark), &shell.pipe)?;
         let child = command.spawn()?;
         let id = child.id().and_then(|id| i32::try_from(id).ok());
         let group = id.ok_or_else(|| io::Error::other("the program has no process ID"))?;
-        let running = Supervised { child, group, mark, pipe: shell.pipe, released: false, cradle };
-        running.cradle.adopt(group);
-        Ok(running)
+        first_group.adopt(group);
+        Ok(Supervised { child, group, mark, pipe: shell.pipe, released: false, first_group })
     }
 }
 
@@ -90,7 +89,8 @@ pub struct Supervised {
     mark: String,
     pipe: Arc<PipeWriter>,
     released: bool,
-    cradle: ProcessGroup,
+    /// The group that it started in, which it may have left for `group`.
+    first_group: ProcessGroup,
 }
 
 impl Supervised {
@@ -103,15 +103,15 @@ impl Supervised {
 impl Drop for Supervised {
     fn drop(&mut self) {
         if !self.released {
-            self.cradle.group().into_iter().chain([self.group]).for_each(|group| kill(-group));
+            self.first_group.group().into_iter().chain([self.group]).for_each(|group| kill(-group));
             marked_processes(&format!("{MARK}={}", self.mark)).for_each(kill);
         }
-        tell(&self.pipe, '-', self.group);
+        notify(&self.pipe, '-', self.group);
     }
 }
 
 /// Adds a group to the shell's list, or takes it off. A shell that is gone needs neither.
-pub(super) fn tell(mut pipe: &PipeWriter, change: char, group: i32) {
+pub(super) fn notify(mut pipe: &PipeWriter, change: char, group: i32) {
     let _ = pipe.write_all(format!("{change} {group}\n").as_bytes());
 }
 

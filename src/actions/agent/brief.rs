@@ -12,6 +12,7 @@ use crate::task::assurance::Expectation;
 use crate::task::{ActionSpec, Check, Stage, Task};
 use crate::value::Value;
 
+/// All that an agent is told about its item.
 #[derive(Serialize)]
 pub struct Brief {
     version: u32,
@@ -58,6 +59,7 @@ struct Escalation {
     hand_over: Vec<String>,
 }
 
+/// What an agent is told of an earlier attempt that failed.
 #[derive(Serialize)]
 pub struct Feedback {
     pub attempt: u32,
@@ -70,21 +72,21 @@ pub struct Feedback {
 impl Brief {
     pub fn new(task: &Task, stage: StageId, scope: &Scope, key: &str, attempt: u32) -> Self {
         let sources = |checks: &[Check]| -> IndexMap<_, _> {
-            checks
-                .iter()
-                .map(|check| (check.name.clone(), check.test.source().trim().to_owned()))
-                .collect()
+            checks.iter().map(|it| (it.name.clone(), it.test.source().trim().to_owned())).collect()
         };
         let later = task.stages.iter().skip(stage).filter(|stage| !stage.is_ruled_out(scope));
         let checks =
             later.flat_map(|stage| criteria(stage, scope)).chain(sources(&task.done_when.checks));
-        let (constraints, outputs) = (&task.constraints, task.done_when.output.iter());
+        let constraints = &task.constraints;
+        let output = task.done_when.output.iter();
+        let output = output.map(|(name, expr)| (name.clone(), expr.source().to_owned()));
         let behaviours = |kind| {
             let of_kind = task.assurance.behaviours.iter().filter(|it| it.kind == kind);
             of_kind.map(|it| it.text.clone()).collect()
         };
         let from_inputs =
             constraints.domains_from_inputs.then(|| "the hosts in the inputs".to_owned());
+        let domains = constraints.domains.iter().map(ToString::to_string).chain(from_inputs);
         Self {
             version: 1,
             task: task.name.clone(),
@@ -98,19 +100,9 @@ impl Brief {
                 never: behaviours(Expectation::MustNever),
                 protect: constraints.protect.closed.written.clone(),
                 protect_existing: constraints.protect.existing.written.clone(),
-                domains: constraints
-                    .domains
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(from_inputs)
-                    .collect(),
+                domains: domains.collect(),
             },
-            done_when: DoneWhen {
-                checks: checks.collect(),
-                output: outputs
-                    .map(|(name, expr)| (name.clone(), expr.source().to_owned()))
-                    .collect(),
-            },
+            done_when: DoneWhen { checks: checks.collect(), output: output.collect() },
             escalation: Escalation {
                 attempt,
                 attempts: task.escalation.attempts,
@@ -122,7 +114,8 @@ impl Brief {
     }
 
     pub fn instructing(mut self, instructions: Option<String>, workspace: Option<PathBuf>) -> Self {
-        (self.instructions, self.constraints.workspace) = (instructions, workspace);
+        self.instructions = instructions;
+        self.constraints.workspace = workspace;
         self
     }
 }
@@ -132,22 +125,17 @@ fn criteria(stage: &Stage, scope: &Scope) -> Vec<(String, String)> {
     let mut criteria = Vec::new();
     match &stage.action {
         ActionSpec::Command(command) if stage.exit_is_a_check() && stage.expect.is_empty() => {
-            let words = command
-                .run
-                .iter()
-                .map(|word| word.text(scope).unwrap_or_else(|_| "...".to_owned()));
+            let words = command.run.iter().map(|word| word.text(scope).unwrap_or("...".into()));
             let words: Vec<String> = words.collect();
             let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
             criteria.push((stage.name.clone(), format!("`{line}` exits with 0")));
         }
         ActionSpec::Judge(judge) => {
-            criteria.extend(judge.criteria().iter().map(|(name, question)| {
+            for (name, question) in judge.criteria() {
                 let question = question.text(scope).unwrap_or_default();
-                (
-                    format!("{}.{name}", stage.name),
-                    format!("{} is asked: {question}", judge.verifier),
-                )
-            }));
+                let asked = format!("{} is asked: {question}", judge.verifier);
+                criteria.push((format!("{}.{name}", stage.name), asked));
+            }
         }
         _ => {}
     }
@@ -166,7 +154,9 @@ impl fmt::Display for Brief {
             lines.iter().try_for_each(|(name, words)| writeln!(f, "- {name}: {words}"))
         };
         writeln!(f, "# Goal\n\n{}", self.goal)?;
-        self.instructions.iter().try_for_each(|text| writeln!(f, "\n{}", text.trim()))?;
+        if let Some(text) = &self.instructions {
+            writeln!(f, "\n{}", text.trim())?;
+        }
         let item = serde_json::to_string_pretty(&self.inputs.item).unwrap_or_default();
         writeln!(
             f,
@@ -187,10 +177,9 @@ impl fmt::Display for Brief {
             "\n# Escalation\n\nThis is attempt {}. If you cannot finish within the constraints, or a person must decide, say so.",
             self.escalation.attempt
         )?;
-        self.escalation
-            .hand_over
-            .iter()
-            .try_for_each(|what| writeln!(f, "For a person: {what}"))?;
+        for what in &self.escalation.hand_over {
+            writeln!(f, "For a person: {what}")?;
+        }
         if !self.escalation.when.is_empty() {
             writeln!(f, "The item also goes to a person when:\n")?;
             list(f, &self.escalation.when)?;
@@ -214,9 +203,9 @@ impl fmt::Display for Brief {
 
 impl fmt::Display for Constraints {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.workspace
-            .iter()
-            .try_for_each(|folder| writeln!(f, "- Work in {}.", folder.display()))?;
+        if let Some(folder) = &self.workspace {
+            writeln!(f, "- Work in {}.", folder.display())?;
+        }
         self.preserve.iter().try_for_each(|what| writeln!(f, "- Preserve: {what}"))?;
         self.never.iter().try_for_each(|what| writeln!(f, "- Must never: {what}"))?;
         if self.worktree {

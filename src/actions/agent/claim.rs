@@ -1,6 +1,5 @@
 //! What an agent says of its own work.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,7 +11,9 @@ use serde_json::value::RawValue;
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::text::shorten;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// Whether an agent says that it finished, failed or needs a person.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimKind {
     Done,
@@ -20,6 +21,7 @@ pub enum ClaimKind {
     NeedsHuman,
 }
 
+/// What an agent says of its own work. It is not evidence.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub claim: ClaimKind,
@@ -53,20 +55,20 @@ impl Printed {
     pub fn within(text: &str) -> Option<Self> {
         static OBJECT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\{\s*["']"#).ok());
         // Objects that never close would otherwise each be read to the end of the text.
-        let (mut rest, mut last, mut patience) = (text, None, text.len().saturating_mul(8));
+        let (mut rest, mut last, mut budget) = (text, None, text.len().saturating_mul(8));
         while let Some(start) = OBJECT.as_ref()?.find(rest) {
             rest = &rest[start.start()..];
             let mut reader = rest.as_bytes();
-            let object = (patience > 0).then(|| {
+            let object = (budget > 0).then(|| {
                 IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(&mut reader))
             });
             let read = rest.len() - reader.len();
-            patience = patience.saturating_sub(read);
+            budget = budget.saturating_sub(read);
             let (found, length) = match object.and_then(Result::ok).and(rest.get(..read)) {
                 Some(object) => {
-                    (serde_json::from_str(object).ok().or_else(|| Self::garbled(object)), read)
+                    (serde_json::from_str(object).ok().or_else(|| Self::malformed(object)), read)
                 }
-                None => (Self::garbled(rest), 1),
+                None => (Self::malformed(rest), 1),
             };
             // An agent may echo its prompt, which shows the form.
             last = found.filter(|it: &Self| it.claim != "...").or(last);
@@ -75,8 +77,8 @@ impl Printed {
         last
     }
 
-    /// The word of a claim that is not quite JSON, so that a plea for a person is still heard.
-    fn garbled(text: &str) -> Option<Self> {
+    /// The kind of a claim that is not quite JSON, so that a request for a person is not lost.
+    fn malformed(text: &str) -> Option<Self> {
         static CLAIM: LazyLock<Option<Regex>> =
             LazyLock::new(|| Regex::new(r#"^\{\s*["']claim["']\s*:\s*["']?([A-Za-z_ -]+)"#).ok());
         let (_, [word]) = CLAIM.as_ref()?.captures(text)?.extract();
@@ -95,25 +97,23 @@ impl Claim {
         let words = |json: &Json| json.as_str().map_or_else(|| json.to_string(), String::from);
         let summary =
             Some(&printed.summary).filter(|it| !it.is_null()).map(words).unwrap_or_default();
-        let (word, summary) =
-            match words(&printed.claim).trim().to_lowercase().replace([' ', '-'], "_").as_str() {
-                "done" | "success" | "true" => (ClaimKind::Done, summary),
-                "failed" | "false" => (ClaimKind::Failed, summary),
-                "needs_human" => (ClaimKind::NeedsHuman, summary),
-                _ => (
-                    ClaimKind::Failed,
-                    format!(
-                        "its claim was {}, not done, failed or needs_human. {summary}",
-                        printed.claim
-                    ),
-                ),
-            };
+        let word = words(&printed.claim).trim().to_lowercase().replace([' ', '-'], "_");
+        let (kind, summary) = match word.as_str() {
+            "done" | "success" | "true" => (ClaimKind::Done, summary),
+            "failed" | "false" => (ClaimKind::Failed, summary),
+            "needs_human" => (ClaimKind::NeedsHuman, summary),
+            _ => {
+                let why =
+                    format!("its claim was {}, not done, failed or needs_human", printed.claim);
+                (ClaimKind::Failed, format!("{why}. {summary}"))
+            }
+        };
         let limits = match &printed.limits {
             Json::Null => Vec::new(),
             Json::Array(limits) => limits.iter().map(words).collect(),
             limit => vec![words(limit)],
         };
-        Self { output: printed.output, limits, ..Self::new(word, &summary) }
+        Self { output: printed.output, limits, ..Self::new(kind, &summary) }
     }
 
     pub fn new(claim: ClaimKind, summary: &str) -> Self {
@@ -121,30 +121,14 @@ impl Claim {
     }
 
     pub fn fault(&self) -> Option<Fault> {
-        let why =
-            if self.summary.is_empty() { String::new() } else { format!(": {}", self.summary) };
-        match self.claim {
-            ClaimKind::Done => None,
-            ClaimKind::Failed => Some(Fault::new(
-                FaultKind::ActionError,
-                "agent failed",
-                format!("The agent did not finish{why}"),
-            )),
-            ClaimKind::NeedsHuman => Some(Fault::new(
-                FaultKind::Rule(Reason::HandedOver),
-                "agent asked",
-                format!("The agent asks for a person{why}"),
-            )),
-        }
-    }
-}
-
-impl fmt::Display for ClaimKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Done => "done",
-            Self::Failed => "failed",
-            Self::NeedsHuman => "needs_human",
-        })
+        let (kind, label, what) = match self.claim {
+            ClaimKind::Done => return None,
+            ClaimKind::Failed => (FaultKind::ActionError, "agent failed", "did not finish"),
+            ClaimKind::NeedsHuman => {
+                (FaultKind::Rule(Reason::HandedOver), "agent asked", "asks for a person")
+            }
+        };
+        let colon = if self.summary.is_empty() { "" } else { ": " };
+        Some(Fault::new(kind, label, format!("The agent {what}{colon}{}", self.summary)))
     }
 }

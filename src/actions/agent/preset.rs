@@ -25,7 +25,7 @@ pub struct SessionReport {
 
 /// Why a session ended that can go on later.
 pub enum Interruption {
-    /// No session can work until somebody sees to the account.
+    /// No session can work until somebody fixes the account.
     Account(String),
     Limit,
 }
@@ -41,7 +41,7 @@ pub(super) fn arguments(preset: Preset, launch: &Launch) -> Vec<String> {
     };
     option("--model", program.uses.clone());
     // With nobody to ask, either would otherwise refuse every edit.
-    let (name, value, others) = leave_to_edit(preset);
+    let (name, value, others) = edit_permission(preset);
     let mut given =
         assignment.run.iter().chain(&assignment.args).filter_map(|it| it.split('=').next());
     let is_chosen = given.any(|word| word == name || others.contains(&word.trim()));
@@ -53,29 +53,23 @@ pub(super) fn arguments(preset: Preset, launch: &Launch) -> Vec<String> {
     }
     words.extend_from_slice(&assignment.args);
     if preset == Preset::Codex {
-        let resumed = session.id.iter().filter(|_| session.resumed);
-        words.extend(
-            resumed.flat_map(|id| ["resume".to_owned(), id.clone()]).chain(["-".to_owned()]),
-        );
+        if session.resumed
+            && let Some(id) = &session.id
+        {
+            words.extend(["resume".to_owned(), id.clone()]);
+        }
+        words.push("-".to_owned());
     }
     words
 }
 
 /// The option and value that let it edit files, and the other ways to settle that.
-fn leave_to_edit(preset: Preset) -> (&'static str, &'static str, &'static [&'static str]) {
+fn edit_permission(preset: Preset) -> (&'static str, &'static str, &'static [&'static str]) {
+    const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
+    const CODEX_OTHERS: &[&str] = &["-s", "sandbox_mode", "--full-auto", "--yolo", BYPASS];
     match preset {
         Preset::Claude => ("--permission-mode", "acceptEdits", &["--dangerously-skip-permissions"]),
-        Preset::Codex => (
-            "--sandbox",
-            "workspace-write",
-            &[
-                "-s",
-                "sandbox_mode",
-                "--full-auto",
-                "--yolo",
-                "--dangerously-bypass-approvals-and-sandbox",
-            ],
-        ),
+        Preset::Codex => ("--sandbox", "workspace-write", CODEX_OTHERS),
     }
 }
 
@@ -90,7 +84,7 @@ impl SessionReport {
                     turns: printed.as_ref().and_then(|it| it.turns.as_u64()),
                     tokens: printed.as_ref().and_then(|it| it.tokens.as_u64()).unwrap_or(0),
                     dollars: printed.and_then(|it| dollars(&it.cost_usd)),
-                    ..Self::saying(stdout.to_owned())
+                    ..Self::from_text(stdout.to_owned())
                 }
             }
         }
@@ -101,11 +95,11 @@ impl SessionReport {
         self.tokens == 0 && self.claim.as_ref().is_none_or(|claim| claim.claim == ClaimKind::Failed)
     }
 
-    fn saying(text: String) -> Self {
+    fn from_text(text: String) -> Self {
         Self { claim: Some(Claim::in_text(&text)), text, ..Self::default() }
     }
 
-    fn failing(why: &str, is_refused: bool) -> Self {
+    fn failed(why: &str, is_refused: bool) -> Self {
         let stuck = is_refused || names_a_spend_limit(why);
         let interruption = stuck.then(|| Interruption::Account(why.to_owned()));
         Self { claim: Some(Claim::new(ClaimKind::Failed, why)), interruption, ..Self::default() }
@@ -144,54 +138,46 @@ struct Denial {
 fn claude(stdout: &str) -> Option<SessionReport> {
     // With --verbose it prints a list of every message.
     let listed: Vec<&RawValue> = serde_json::from_str(stdout).unwrap_or_default();
-    let texts = [stdout]
-        .into_iter()
-        .chain(listed.iter().rev().map(|it| it.get()))
-        .chain(stdout.lines().rev());
-    let report: ClaudeResult =
-        texts.into_iter().find_map(|text| serde_json::from_str(text).ok())?;
+    let listed = listed.iter().rev().map(|it| it.get());
+    let mut texts = [stdout].into_iter().chain(listed).chain(stdout.lines().rev());
+    let report: ClaudeResult = texts.find_map(|text| serde_json::from_str(text).ok())?;
     let text = report.result.unwrap_or_default();
-    let mut account = match report.subtype.as_str() {
-        "success" if !report.is_error => SessionReport::saying(text),
+    let mut session = match report.subtype.as_str() {
+        "success" if !report.is_error => SessionReport::from_text(text),
         "success" => {
             // It has waited out any short rate limit itself, so a 429 is one that lasts.
             let refused =
                 matches!(report.api_error_status, Some(401..=403 | 429)) || text.contains("/login");
-            SessionReport::failing(&text, refused)
+            SessionReport::failed(&text, refused)
         }
-        subtype => SessionReport::failing(
-            &format!("{subtype} {}", report.errors.unwrap_or_default().join("; ")),
-            false,
-        ),
+        subtype => {
+            let errors = report.errors.unwrap_or_default().join("; ");
+            SessionReport::failed(&format!("{subtype} {errors}"), false)
+        }
     };
     if matches!(report.subtype.as_str(), "error_max_turns" | "error_max_budget_usd") {
-        account.interruption = Some(Interruption::Limit);
+        session.interruption = Some(Interruption::Limit);
     }
-    if let Some(claim) = &mut account.claim {
-        match report.structured_output.filter(|_| claim.claim == ClaimKind::Done) {
-            Some(output) if Printed::within(output.get()).is_some() => {
-                *claim = Claim::in_text(output.get())
+    if let Some(claim) = &mut session.claim {
+        if claim.claim == ClaimKind::Done
+            && let Some(output) = report.structured_output
+        {
+            match Printed::within(output.get()) {
+                Some(_) => *claim = Claim::in_text(output.get()),
+                None => claim.output = Some(output),
             }
-            output => claim.output = output.or(claim.output.take()),
         }
-        claim.limits.extend(
-            report
-                .permission_denials
-                .iter()
-                .map(|it| format!("It was denied the tool {}.", it.tool_name)),
-        );
+        for Denial { tool_name } in &report.permission_denials {
+            claim.limits.push(format!("It was denied the tool {tool_name}."));
+        }
     }
     // Only `modelUsage` counts subagents.
     let tokens = match report.model_usage.is_empty() {
         true => tokens(&report.usage),
         false => report.model_usage.values().map(model_tokens).fold(0, u64::saturating_add),
     };
-    Some(SessionReport {
-        turns: report.num_turns,
-        tokens,
-        dollars: dollars(&report.total_cost_usd),
-        ..account
-    })
+    let dollars = dollars(&report.total_cost_usd);
+    Some(SessionReport { turns: report.num_turns, tokens, dollars, ..session })
 }
 
 fn tokens(usage: &Json) -> u64 {
@@ -253,23 +239,22 @@ pub(super) fn codex_session(stdout: &str) -> Option<String> {
 }
 
 fn codex(stdout: &str) -> SessionReport {
-    let (mut account, mut said, mut tokens) = (SessionReport::default(), String::new(), 0u64);
+    let mut session = SessionReport::default();
+    let (mut last_message, mut tokens) = (String::new(), 0u64);
     for event in codex_events(stdout) {
         match event {
             CodexEvent::Started { .. } => {}
-            CodexEvent::Item { item: CodexItem::AgentMessage { text } } => said = text,
+            CodexEvent::Item { item: CodexItem::AgentMessage { text } } => last_message = text,
             CodexEvent::Completed { usage } => {
                 tokens =
                     tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
-                account = SessionReport::saying(said.clone());
+                session = SessionReport::from_text(last_message.clone());
             }
             CodexEvent::Failed { error } => {
-                account = SessionReport::failing(
-                    &error.message,
-                    error.message.contains("401 Unauthorized"),
-                );
+                let refused = error.message.contains("401 Unauthorized");
+                session = SessionReport::failed(&error.message, refused);
             }
         }
     }
-    SessionReport { tokens, ..account }
+    SessionReport { tokens, ..session }
 }

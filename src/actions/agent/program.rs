@@ -13,16 +13,18 @@ use crate::actions::subprocess::{ProcessOutput, communicate};
 use crate::process::{Watchdog, mark_as_agent};
 use crate::task::{Limits, Preset, Program};
 
-/// What any program needs in order to run, and which opens no door.
+/// What any program needs in order to run, and which holds no credential.
 const PLAIN_ENV: [&str; 10] =
     ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
 
+/// The session that an agent's program starts or resumes.
 pub struct AgentSession {
     pub id: Option<String>,
     /// Whether an earlier process began it.
     pub resumed: bool,
 }
 
+/// All that is needed to start an agent's program once.
 pub struct Launch<'a> {
     pub program: &'a Program,
     pub assignment: &'a Assignment,
@@ -39,27 +41,28 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Nothing that the program started outlives this. `named` gets an ID that it chooses itself.
+    /// Nothing that the program started outlives this. `id_sender` gets the ID that it chooses.
     pub async fn run(
         self,
         watchdog: &Watchdog,
-        named: oneshot::Sender<String>,
+        id_sender: oneshot::Sender<String>,
     ) -> io::Result<ProcessOutput> {
-        const ID_COMES_WITHIN: usize = 64 << 10;
+        const MAX_BYTES_BEFORE_ID: usize = 64 << 10;
         let scratch = tempfile::tempdir()?;
         let file = scratch.path().join("brief.json");
         std::fs::write(&file, serde_json::to_vec_pretty(self.brief)?)?;
         let running = watchdog.spawn(self.command(&file)?)?;
-        let mut named = Some(named).filter(|_| self.program.preset == Some(Preset::Codex));
-        let heard = |stdout: &[u8]| {
-            let start = &stdout[..stdout.len().min(ID_COMES_WITHIN)];
-            let id =
-                named.as_ref().and_then(|_| preset::codex_session(&String::from_utf8_lossy(start)));
-            if let Some((id, named)) = id.and_then(|id| Some((id, named.take()?))) {
-                let _ = named.send(id);
+        let mut id_sender = (self.program.preset == Some(Preset::Codex)).then_some(id_sender);
+        let on_stdout = |stdout: &[u8]| {
+            let start = &stdout[..stdout.len().min(MAX_BYTES_BEFORE_ID)];
+            if id_sender.is_some()
+                && let Some(id) = preset::codex_session(&String::from_utf8_lossy(start))
+                && let Some(id_sender) = id_sender.take()
+            {
+                let _ = id_sender.send(id);
             }
         };
-        Ok(communicate(running, Some(&self.brief.to_string()), self.timeout, heard).await.0)
+        Ok(communicate(running, Some(&self.brief.to_string()), self.timeout, on_stdout).await.0)
     }
 
     /// A relative path starts at the workspace or, if the program is not there, beside the task.
@@ -77,7 +80,7 @@ impl Launch<'_> {
         let rest = program.preset.map_or_else(|| args.clone(), |it| preset::arguments(it, self));
         let name = self.locate(run.first().map_or("", String::as_str))?;
         let mut command = match &self.sandbox_config {
-            Some(sandbox_config) => sandbox_config.around(&name, self.folder, brief)?,
+            Some(sandbox) => sandbox.wrap(&name, self.folder, brief)?,
             None => Command::new(name),
         };
         let passed = PLAIN_ENV.into_iter().chain(program.pass_env.iter().map(String::as_str));

@@ -11,24 +11,11 @@ use crate::workspace::Baseline;
 /// bubblewrap takes 9,000 arguments. A change to any further file is still found afterwards.
 const MAX_MOUNTS: usize = 2500;
 
-const APART: [&str; 15] = [
-    "--ro-bind",
-    "/",
-    "/",
-    "--dev",
-    "/dev",
-    "--proc",
-    "/proc",
-    "--unshare-pid",
-    "--unshare-ipc",
-    "--new-session",
-    "--die-with-parent",
-    "--cap-drop",
-    "ALL",
-    "--tmpfs",
-    "/tmp",
-];
+/// The arguments that every sandbox starts from.
+const ISOLATION: &str = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --unshare-ipc \
+                         --new-session --die-with-parent --cap-drop ALL --tmpfs /tmp";
 
+/// The paths that decide what an agent's sandbox shows, protects and hides.
 pub struct SandboxConfig<'a> {
     pub sandbox: &'a Sandbox,
     /// What the task's own paths start from.
@@ -50,7 +37,7 @@ enum Access {
 
 /// Whether this machine lets bubblewrap work.
 pub fn try_sandbox() -> Result<(), String> {
-    let output = std::process::Command::new("bwrap").args(APART).arg("true").output();
+    let output = Command::new("bwrap").args(ISOLATION.split(' ')).arg("true").as_std_mut().output();
     match output.map_err(|cause| cause.to_string())? {
         output if output.status.success() => Ok(()),
         output => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
@@ -58,27 +45,20 @@ pub fn try_sandbox() -> Result<(), String> {
 }
 
 impl SandboxConfig<'_> {
-    pub(super) fn around(
-        &self,
-        program: &Path,
-        folder: &Path,
-        brief: &Path,
-    ) -> io::Result<Command> {
+    pub(super) fn wrap(&self, program: &Path, folder: &Path, brief: &Path) -> io::Result<Command> {
         let mut mounts = vec![
             (self.task_folder.canonicalize()?, Access::Read),
             (brief.to_owned(), Access::Read),
+            (self.top.to_owned(), Access::Write),
         ];
-        mounts.push((self.top.to_owned(), Access::Write));
         for path in &self.sandbox.writable {
             let named = |cause| io::Error::other(format!("the writable path {path}: {cause}"));
             mounts.push((self.resolve(path).map_err(named)?, Access::Write));
         }
-        // Hooks and settings there would run outside these walls.
+        // Hooks and settings there would run outside the sandbox.
         let git = self.git_dir.map(Path::to_owned).into_iter().chain([self.top.join(".git")]);
-        mounts.extend(
-            git.filter(|it| it.exists() && !is_private(it, self.store))
-                .map(|it| (it, Access::Read)),
-        );
+        let git = git.filter(|it| it.exists() && !is_private(it, self.store));
+        mounts.extend(git.map(|path| (path, Access::Read)));
         mounts.extend(self.protected(folder).take(MAX_MOUNTS).map(|path| (path, Access::Read)));
         let hidden = self.sandbox.hide.iter().filter_map(|path| self.resolve(path).ok());
         mounts.extend(hidden.chain([self.store.to_owned()]).map(|path| (path, Access::None)));
@@ -86,7 +66,7 @@ impl SandboxConfig<'_> {
         mounts.sort_by_key(|(path, _)| path.components().count());
 
         let mut command = Command::new("bwrap");
-        command.args(APART).args((!self.sandbox.network).then_some("--unshare-net"));
+        command.args(ISOLATION.split(' ')).args((!self.sandbox.network).then_some("--unshare-net"));
         // Sockets there lead to the session bus, a container engine and the like.
         command.args(["--tmpfs", "/run"]);
         command.args(["--ro-bind-try", "/run/systemd/resolve", "/run/systemd/resolve"]);

@@ -14,9 +14,7 @@ pub fn arguments(tool: &Tool, written: &str, scope: &Scope) -> Result<Value, Str
     let written = if written.trim().is_empty() { "{}" } else { written };
     let parsed: Json = serde_json::from_str(written)
         .map_err(|cause| format!("The arguments are not JSON: {cause}"))?;
-    tool.validator
-        .validate(&parsed)
-        .map_err(|cause| format!("The arguments do not fit: {cause}"))?;
+    tool.validator.validate(&parsed).map_err(|why| format!("The arguments do not fit: {why}"))?;
     let arguments = json::read(written);
     match becomes_an_option(tool, &arguments, scope) {
         Some(name) => Err(format!("`{name}` may not begin with a dash.")),
@@ -55,17 +53,16 @@ pub fn describe_result(result: &Value) -> String {
         Value::Map(_) => format!("{name}:\n{}", describe_result(value)),
         _ => format!("{name}: {}", excerpt(&value.to_string(), MAX_RESULT_CHARS)),
     });
-    Some(lines.collect::<Vec<_>>().join("\n"))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| "Done.".to_owned())
+    let text = lines.collect::<Vec<_>>().join("\n");
+    if text.is_empty() { "Done.".to_owned() } else { text }
 }
 
 /// The start and the end of a long text, since a program's verdict comes last.
-pub fn excerpt(text: &str, most: usize) -> String {
-    if text.len() <= most {
+pub fn excerpt(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
         return text.to_owned();
     }
-    let (head, tail) =
-        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    let head = text.floor_char_boundary(max_bytes / 2);
+    let tail = text.ceil_char_boundary(text.len() - max_bytes / 2);
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }

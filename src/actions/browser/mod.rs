@@ -10,25 +10,26 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
 pub use self::launch::{Browsers, ensure_usable, unenforced};
-use self::request::BrowserRequest;
+pub use self::request::BrowserRequest;
+pub use self::visit::perform;
 use super::login::Credentials;
-use super::{ActionContext, ActionOutcome, Logins, Perform, find, find_text};
+use super::{ActionContext, Logins, find, find_text};
 use crate::browser::Page;
 use crate::engine::{Blob, EvidenceKind};
-use crate::expr::{EvalError, Scope};
 use crate::net::{AdmitError, RequestPolicy};
 use crate::scheduler::HostPermit;
 use crate::task::BrowserSpec;
 use crate::value::Value;
 
-/// An item's page, and its place among those that may be open at once.
+/// An item's page, with the permit that limits how many are open at once.
 pub struct OpenPage {
     pub page: Page,
-    _place: Option<OwnedSemaphorePermit>,
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
+/// The host's permit and the session's credentials, for a stage that opens a URL.
 pub struct Admission {
-    turn: HostPermit,
+    permit: HostPermit,
     credentials: Option<Arc<Credentials>>,
 }
 
@@ -38,54 +39,34 @@ struct Exchange {
     status: u16,
 }
 
-impl Perform for BrowserSpec {
-    type Request = BrowserRequest;
-    type Admission = Option<Admission>;
-
-    fn prepare(&self, scope: &Scope) -> Result<BrowserRequest, EvalError> {
-        BrowserRequest::fill(self, scope)
+pub async fn admit(
+    spec: &BrowserSpec,
+    request: &BrowserRequest,
+    context: &mut ActionContext<'_>,
+) -> Result<Option<Admission>, AdmitError> {
+    let Some(url) = &request.open else { return Ok(None) };
+    context.learn_password(url);
+    let credentials = Logins::credentials(url, context).await?;
+    // The page comes first: to wait for one with a permit could block an item that has one.
+    if context.session.page.is_none() {
+        context.session.page = Some(context.env.browsers.page(spec.viewport, context).await?);
     }
-
-    async fn admit(
-        &self,
-        request: &BrowserRequest,
-        context: &mut ActionContext<'_>,
-    ) -> Result<Option<Admission>, AdmitError> {
-        let Some(url) = &request.open else { return Ok(None) };
-        context.learn_password(url);
-        let credentials = Logins::credentials(url, context).await?;
-        // The page comes first: a turn that waited for one could block an item that has one.
-        if context.session.page.is_none() {
-            context.session.page = Some(context.env.browsers.page(self.viewport, context).await?);
-        }
-        let access = context.first_access(url).await;
-        let policy = RequestPolicy { crawls: context.crawls(url), under_way: false, access };
-        let turn = context.env.network.admit(url, policy, context.slot).await?;
-        Ok(Some(Admission { turn, credentials }))
-    }
-
-    async fn perform(
-        &self,
-        request: &BrowserRequest,
-        admission: Option<Admission>,
-        context: &mut ActionContext<'_>,
-    ) -> ActionOutcome {
-        visit::visit(request, admission, context).await
-    }
+    let access = context.first_access(url).await;
+    let policy = RequestPolicy { crawls: context.crawls(url), under_way: false, access };
+    let permit = context.env.network.admit(url, policy, context.slot).await?;
+    Ok(Some(Admission { permit, credentials }))
 }
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
-    let nodes = find(blobs, EvidenceKind::Snapshot).and_then(Blob::read_json::<serde_json::Value>);
+    let snapshot =
+        find(blobs, EvidenceKind::Snapshot).and_then(Blob::read_json::<serde_json::Value>);
     Some(Value::map([
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
         ("html", text(EvidenceKind::Response).into()),
         ("text", text(EvidenceKind::Text).into()),
-        (
-            "nodes",
-            nodes.as_ref().and_then(|snapshot| snapshot.get("nodes")).map(Value::from).into(),
-        ),
+        ("nodes", snapshot.as_ref().and_then(|it| it.get("nodes")).map(Value::from).into()),
     ]))
 }

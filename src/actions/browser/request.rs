@@ -3,7 +3,6 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
 use url::Url;
 
 use crate::actions::redact::NOT_STORED;
@@ -13,13 +12,15 @@ use crate::task::{BrowserSpec, Element, ScreenshotTarget, StepSpec};
 use crate::time::format_duration;
 use crate::value::Value;
 
+/// What a browser stage opens, does and looks for.
 pub struct BrowserRequest {
     pub open: Option<Url>,
-    pub moves: Vec<BrowserStep>,
+    pub steps: Vec<BrowserStep>,
     pub find: Option<Target>,
     pub screenshot: Option<Focus>,
 }
 
+/// A step on the page, or the wait for a price.
 pub enum BrowserStep {
     Step(Step),
     WaitForPrice(Duration),
@@ -28,7 +29,7 @@ pub enum BrowserStep {
 impl BrowserRequest {
     pub fn fill(spec: &BrowserSpec, scope: &Scope) -> Result<Self, EvalError> {
         let element = |element| target(element, scope);
-        let moves = spec.steps.iter().map(|step| {
+        let steps = spec.steps.iter().map(|step| {
             Ok(BrowserStep::Step(match step {
                 StepSpec::Click(it) => Step::Click(element(it)?),
                 StepSpec::Fill(it, value)
@@ -47,7 +48,7 @@ impl BrowserRequest {
         });
         Ok(Self {
             open: spec.open.as_ref().map(|url| url.url(scope)).transpose()?,
-            moves: moves.collect::<Result<_, _>>()?,
+            steps: steps.collect::<Result<_, _>>()?,
             find: spec.find.as_ref().map(element).transpose()?,
             screenshot: match &spec.screenshot {
                 None => None,
@@ -58,9 +59,19 @@ impl BrowserRequest {
         })
     }
 
-    fn lines(&self) -> Vec<String> {
+    /// The request as it is stored and shown, with no password.
+    pub fn lines(&self) -> Vec<String> {
         let open = self.open.iter().map(|url| format!("open {url}"));
-        open.chain(self.moves.iter().map(BrowserStep::to_string)).collect()
+        open.chain(self.steps.iter().map(BrowserStep::to_string)).collect()
+    }
+
+    /// The same, with all that is typed.
+    pub fn whole(&self) -> serde_json::Value {
+        let typed = self.steps.iter().filter_map(|step| match step {
+            BrowserStep::Step(Step::Fill(_, value)) => Some(value.clone()),
+            _ => None,
+        });
+        self.lines().into_iter().chain(typed).collect()
     }
 }
 
@@ -104,27 +115,5 @@ impl fmt::Display for BrowserStep {
             Self::Step(Step::Pause(time)) => write!(f, "pause for {}", format_duration(*time)),
             Self::WaitForPrice(_) => f.write_str("wait for a price"),
         }
-    }
-}
-
-impl fmt::Display for BrowserRequest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.lines().join(", "))
-    }
-}
-
-impl Serialize for BrowserRequest {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.lines())
-    }
-}
-
-impl crate::actions::request::FilledRequest for BrowserRequest {
-    fn whole(&self) -> serde_json::Value {
-        let typed = self.moves.iter().filter_map(|step| match step {
-            BrowserStep::Step(Step::Fill(_, value)) => Some(value.clone()),
-            _ => None,
-        });
-        self.lines().into_iter().chain(typed).collect()
     }
 }

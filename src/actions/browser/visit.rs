@@ -6,36 +6,37 @@ use url::Url;
 
 use super::request::{BrowserRequest, BrowserStep};
 use super::{Admission, Exchange};
-use crate::actions::http::{status_fault, wall_fault};
+use crate::actions::http::{block_page_fault, status_fault};
 use crate::actions::{ActionContext, ActionOutcome};
 use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{AdmitError, HostFailure, HostFailureKind};
 
-pub async fn visit(
+pub async fn perform(
     request: &BrowserRequest,
     admission: Option<Admission>,
     context: &ActionContext<'_>,
 ) -> ActionOutcome {
     let Some(open) = &context.session.page else {
         let detail = "No page is open, because the stage that opens one gave no result.";
-        return Fault::new(FaultKind::Halted(Reason::Unclear), "no page", detail).into();
+        return Fault::halted(Reason::Unclear, "no page", detail).into();
     };
-    let (page, deadline) = (&open.page, Instant::now() + context.timeout());
+    let page = &open.page;
+    let deadline = Instant::now() + context.timeout();
     let outcome = ActionOutcome { session: Some(SessionPart::Page), ..ActionOutcome::default() };
     let mut visit = Visit { page, request, context, deadline, outcome };
     page.set_mode(if context.stage.writes() { Mode::Write } else { Mode::Read });
     let acted = visit.act(admission).await;
-    let acted = visit.form_stayed().and(acted);
+    let acted = visit.ensure_form_accepted().and(acted);
     page.set_mode(Mode::Read);
     // After a step fails, a picture of the page is the best explanation that there is.
     let gathered = visit.gather(acted.is_ok()).await;
     let mut outcome = visit.outcome;
     outcome.fault = acted.and(gathered).err();
     let blocked = page.take_blocked();
-    outcome
-        .blobs
-        .extend((!blocked.is_empty()).then(|| Blob::json(EvidenceKind::Blocked, &blocked)));
+    if !blocked.is_empty() {
+        outcome.blobs.push(Blob::json(EvidenceKind::Blocked, &blocked));
+    }
     outcome
 }
 
@@ -48,50 +49,49 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    async fn act(&mut self, admission: Option<Admission>) -> Result<(), Fault> {
-        if let Some((url, Admission { mut turn, credentials })) =
-            self.request.open.as_ref().zip(admission)
+    async fn open(&mut self, url: &Url, admission: Admission) -> Result<(), Fault> {
+        let Admission { mut permit, credentials } = admission;
+        let env = self.context.env;
+        let credentials = credentials.map(|credentials| credentials.freshest(env));
+        if let Some(credentials) = &credentials
+            && let Err(error) = self.page.set_cookies(url, &credentials.cookies_for(url)).await
         {
-            let credentials = credentials.map(|credentials| credentials.freshest(self.context.env));
-            if let Some(credentials) = &credentials {
-                let given = self.page.set_cookies(url, &credentials.cookies_for(url)).await;
-                given.map_err(|error| Fault {
-                    kind: FaultKind::NotSent,
-                    ..fault("Could not pass on the session", &error)
-                })?;
-            }
-            self.page.set_reach(self.context.reach());
-            let since = turn.start();
-            if let Err(error) = self.page.open(url, self.deadline).await {
-                let kind = match error {
-                    PageError::Unreachable(_) => Some(HostFailureKind::NoConnection),
-                    PageError::TimedOut(_) | PageError::Failed(_) => {
-                        Some(HostFailureKind::NoAnswer)
-                    }
-                    _ => None,
-                };
-                self.outcome.host_failure = kind.map(|kind| HostFailure::new(url, kind, since));
-                let fault = fault("Could not open the page", &error);
-                let unsent = matches!(error, PageError::Unreachable(_));
-                return Err(Fault {
-                    kind: if unsent { FaultKind::NotSent } else { fault.kind },
-                    ..fault
-                });
-            }
-            let Loaded { url, status, retry_after, .. } = self.document()?;
-            let host_failure =
-                self.context.env.network.note_reply(&url, status, retry_after.as_deref(), since);
-            self.outcome.host_failure = host_failure.filter(|_| !self.expects(status));
-            if let Some(Err(AdmitError::Fault(fault, host_failure))) =
-                credentials.map(|it| it.heard(self.context.env, &url, status))
-            {
-                self.outcome.host_failure = host_failure;
-                return Err(fault);
-            }
+            let fault = fault("Could not pass on the session", &error);
+            return Err(Fault { kind: FaultKind::NotSent, ..fault });
+        }
+        self.page.set_reach(self.context.reach());
+        let since = permit.start();
+        if let Err(error) = self.page.open(url, self.deadline).await {
+            let mut fault = fault("Could not open the page", &error);
+            let kind = match error {
+                PageError::Unreachable(_) => {
+                    fault.kind = FaultKind::NotSent;
+                    HostFailureKind::NoConnection
+                }
+                PageError::TimedOut(_) | PageError::Failed(_) => HostFailureKind::NoAnswer,
+                _ => return Err(fault),
+            };
+            self.outcome.host_failure = Some(HostFailure::new(url, kind, since));
+            return Err(fault);
+        }
+        let Loaded { url, status, retry_after, .. } = self.document()?;
+        let host_failure = env.network.note_reply(&url, status, retry_after.as_deref(), since);
+        self.outcome.host_failure = if self.expects(status) { None } else { host_failure };
+        let noted = credentials.map(|credentials| credentials.note_reply(env, &url, status));
+        if let Some(Err(AdmitError::Fault(fault, host_failure))) = noted {
+            self.outcome.host_failure = host_failure;
+            return Err(fault);
+        }
+        Ok(())
+    }
+
+    async fn act(&mut self, admission: Option<Admission>) -> Result<(), Fault> {
+        if let Some((url, admission)) = self.request.open.as_ref().zip(admission) {
+            self.open(url, admission).await?;
         }
         let mut untouched = true;
-        for step in &self.request.moves {
-            if !self.document().is_ok_and(|loaded| self.is_sound(loaded.status)) {
+        for step in &self.request.steps {
+            if !self.document().is_ok_and(|loaded| self.is_usable(loaded.status)) {
                 break;
             }
             let done = match step {
@@ -105,14 +105,13 @@ impl Visit<'_> {
                     self.page.wait_for_price(Instant::now() + half_left.min(*time)).await
                 }
             };
-            done.map_err(|error| {
-                let fault = fault(&format!("Could not {step}"), &error);
-                let unsent = untouched && matches!(error, PageError::Withheld(_));
-                Fault {
-                    kind: if unsent { FaultKind::Halted(Reason::Constraint) } else { fault.kind },
-                    ..fault
+            if let Err(error) = done {
+                let mut fault = fault(&format!("Could not {step}"), &error);
+                if untouched && matches!(error, PageError::Withheld(_)) {
+                    fault.kind = FaultKind::Halted(Reason::Constraint);
                 }
-            })?;
+                return Err(fault);
+            }
             untouched &= !matches!(
                 step,
                 BrowserStep::Step(Step::Click(_) | Step::Select(..) | Step::Press(_))
@@ -122,53 +121,51 @@ impl Visit<'_> {
     }
 
     async fn gather(&mut self, acted: bool) -> Result<(), Fault> {
-        let (page, request, deadline) = (self.page, self.request, self.deadline);
-        let unread = |error| fault("Could not read the page", &error);
+        let Self { page, request, deadline, .. } = *self;
+        let read_failed = |error| fault("Could not read the page", &error);
         let loaded = self.document()?;
-        let sound = self.is_sound(loaded.status);
+        let usable = self.is_usable(loaded.status);
         let mut html = String::new();
-        if request.open.is_some() || !request.moves.is_empty() || self.context.is_read("html") {
-            html = page
-                .html(deadline)
-                .await
-                .or_else(|error| if sound { Err(unread(error)) } else { Ok(String::new()) })?;
+        if request.open.is_some() || !request.steps.is_empty() || self.context.is_read("html") {
+            match page.html(deadline).await {
+                Ok(read) => html = read,
+                Err(error) if usable => return Err(read_failed(error)),
+                Err(_) => {}
+            }
         }
         let exchange = Exchange { url: loaded.address.to_string(), status: loaded.status };
         self.outcome.claim = Some(acted && (200..300).contains(&loaded.status));
         self.outcome.blobs.push(Blob::json(EvidenceKind::Exchange, &exchange));
-        self.outcome
-            .blobs
-            .extend((!html.is_empty()).then(|| Blob::new(EvidenceKind::Response, html.clone())));
-        let refusal = status_fault(&exchange.url, loaded.status, || html.clone())
-            .filter(|_| !self.expects(loaded.status));
+        if !html.is_empty() {
+            self.outcome.blobs.push(Blob::new(EvidenceKind::Response, html.clone()));
+        }
         if let Some(focus) = &request.screenshot {
             let holds_secret = |text: &str| self.context.holds_secret(text);
             let mask = self.may_show_secret(&html).then_some(&holds_secret as SecretTest);
             match page.screenshot(focus, mask, deadline).await {
-                Ok(picture) => {
-                    self.outcome.blobs.push(Blob::new(EvidenceKind::Screenshot, picture))
-                }
-                Err(error) if sound => return Err(fault("Could not take the screenshot", &error)),
+                Ok(image) => self.outcome.blobs.push(Blob::new(EvidenceKind::Screenshot, image)),
+                Err(error) if usable => return Err(fault("Could not take the screenshot", &error)),
                 Err(_) => {}
             }
         }
         let moved =
             request.open.as_ref().is_some_and(|asked| asked.path() != loaded.address.path());
-        let wall = || wall_fault(&exchange.url, &html);
-        refusal
-            .or((moved && self.context.feeds_product_reader()).then(wall).flatten())
-            .map_or(Ok(()), Err)?;
+        if !self.expects(loaded.status) {
+            status_fault(&exchange.url, loaded.status, || html.clone()).map_or(Ok(()), Err)?;
+        }
+        if moved && self.context.feeds_product_reader() {
+            block_page_fault(&exchange.url, &html).map_or(Ok(()), Err)?;
+        }
         if self.context.is_read("text") {
-            self.outcome
-                .blobs
-                .push(Blob::new(EvidenceKind::Text, page.text(deadline).await.map_err(unread)?));
+            let text = page.text(deadline).await.map_err(read_failed)?;
+            self.outcome.blobs.push(Blob::new(EvidenceKind::Text, text));
         }
         if let Some(target) = &request.find {
-            let nodes = page.find(target, deadline).await.map_err(unread)?;
+            let nodes = page.find(target, deadline).await.map_err(read_failed)?;
             let snapshot = json!({ "looked_for": target.to_string(), "nodes": nodes });
             self.outcome.blobs.push(Blob::json(EvidenceKind::Snapshot, &snapshot));
         }
-        self.stayed_on(&loaded)
+        self.ensure_same_page(&loaded)
     }
 
     /// Whether a screenshot is worth the search of the page. `html` is empty if it was not read.
@@ -182,7 +179,7 @@ impl Visit<'_> {
     }
 
     /// A form whose address has moved was not taken, though the browser went on with a GET.
-    fn form_stayed(&self) -> Result<(), Fault> {
+    fn ensure_form_accepted(&self) -> Result<(), Fault> {
         match self.page.take_moved_form() {
             Some(detail) if self.context.stage.writes() && !self.context.is_login => Err(
                 Fault::new(FaultKind::Permanent(Reason::Constraint), "write redirected", detail),
@@ -192,12 +189,12 @@ impl Visit<'_> {
     }
 
     /// Evidence from two pages must never be taken for one page's.
-    fn stayed_on(&mut self, loaded: &Loaded) -> Result<(), Fault> {
-        let (now, idle) =
-            (self.document()?, self.request.open.is_none() && self.request.moves.is_empty());
+    fn ensure_same_page(&mut self, loaded: &Loaded) -> Result<(), Fault> {
+        let now = self.document()?;
+        let idle = self.request.open.is_none() && self.request.steps.is_empty();
         // An earlier stage's address is known only as it was saved, without its secrets.
         let saved = |address: &Url| self.context.as_evidence(address.as_str());
-        let before = self.context.page_before().filter(|_| idle);
+        let before = if idle { self.context.page_before() } else { None };
         let first = before.map_or_else(|| saved(&loaded.address), String::from);
         let path = |address: &str| address.split(['?', '#']).next().map(String::from);
         if now.status == loaded.status && path(&saved(&now.address)) == path(&first) {
@@ -218,7 +215,7 @@ impl Visit<'_> {
     }
 
     /// Whether a page with this status is one to act on and to read.
-    fn is_sound(&self, status: u16) -> bool {
+    fn is_usable(&self, status: u16) -> bool {
         let has_content = (200..300).contains(&status) && !matches!(status, 204 | 205);
         has_content || self.expects(status)
     }

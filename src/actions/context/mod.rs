@@ -1,4 +1,4 @@
-//! What an action has to work with: the sitting's, the item's and the stage's.
+//! What an action has to work with: the execution's, the item's and the stage's.
 
 mod reach;
 mod redaction;
@@ -20,7 +20,7 @@ use crate::secrets::Secrets;
 use crate::task::{ActionSpec, ExtractReader, Stage, Task};
 use crate::value::Value;
 
-/// What all of a sitting's actions share.
+/// The services that all actions of one execution share.
 pub struct ActionEnv {
     pub task: Arc<Task>,
     pub network: Network,
@@ -32,7 +32,7 @@ pub struct ActionEnv {
     pub halt_signal: HaltSignal,
 }
 
-/// Stops the sitting, resumably, when going on would be of no use or do harm.
+/// Stops the execution, resumably, when going on would be of no use or do harm.
 pub struct HaltSignal {
     pub stop: CancellationToken,
     why: OnceLock<String>,
@@ -75,14 +75,16 @@ impl ItemSession {
             return None;
         }
         let mut real = scope.with(ContextVar::Secrets, env.secrets.values.clone());
-        for (result, stage) in real.stages.iter_mut().zip(0..).filter(|(it, _)| **it != Value::Null)
-        {
-            self.private.get(&stage).into_iter().for_each(|whole| result.clone_from(whole));
+        for (stage, whole) in &self.private {
+            if let Some(result) = real.stages.get_mut(*stage).filter(|it| **it != Value::Null) {
+                result.clone_from(whole);
+            }
         }
         Some(real)
     }
 }
 
+/// All that one action needs: the shared services, its stage and its item's state.
 pub struct ActionContext<'a> {
     pub env: &'a ActionEnv,
     pub stage: &'a Stage,
@@ -131,7 +133,7 @@ impl<'a> ActionContext<'a> {
         self.stage.timeout.unwrap_or(self.env.task.constraints.timeout)
     }
 
-    /// Whether robots.txt has a say. It has none over a write, what serves one, or a login's hosts.
+    /// Whether robots.txt applies. It does not to a write, its read-backs, or a login's hosts.
     pub(super) fn crawls(&self, url: &url::Url) -> bool {
         (self.id.is_some() || self.is_tool)
             && !self.stage.writes()
@@ -160,6 +162,6 @@ impl<'a> ActionContext<'a> {
         let (stage, result) = results.rfind(|(stage, result)| {
             matches!(stage.action, ActionSpec::Browser(_)) && **result != Value::Null
         })?;
-        result.get("url").filter(|_| stage.read_back.is_none())?.as_str()
+        if stage.read_back.is_none() { result.get("url")?.as_str() } else { None }
     }
 }

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::ActionContext;
+use crate::actions::{ActionContext, url_of};
 use crate::domains::addresses_in;
 use crate::expr::{ContextVar, Scope, Template};
 use crate::net::{Access, Reach};
@@ -61,17 +61,16 @@ impl ActionContext<'_> {
     }
 }
 
-/// Whether nothing that was read can have a say in it.
+/// Whether the URL depends on nothing that was read.
 fn comes_from_row(url: &Template) -> bool {
     let reads = url.reads();
-    let only_secrets = reads.specials.iter().all(|special| *special == ContextVar::Secrets);
+    let only_secrets = reads.specials.iter().all(|var| *var == ContextVar::Secrets);
     reads.stages.is_empty() && !reads.previous && only_secrets
 }
 
 /// The addresses of the replies in a stage's result.
 fn gather_sources(result: &Value, sources: &mut Vec<Url>) {
-    let url = result.get("url").and_then(Value::as_str);
-    sources.extend(url.and_then(|url| Url::parse(url).ok()));
+    sources.extend(url_of(result));
     if let Some(Value::List(replies)) = result.get("results") {
         replies.iter().for_each(|reply| gather_sources(reply, sources));
     }

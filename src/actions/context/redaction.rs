@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::percent_decode_str;
 
 use super::ActionContext;
-use crate::credentials::{self, IN_URL, passwords as url_passwords, redact_urls};
+use crate::credentials::{self, IN_URL, passwords, redact_urls};
 use crate::engine::{Blob, EvidenceKind, Fault};
 
 impl ActionContext<'_> {
@@ -24,7 +24,7 @@ impl ActionContext<'_> {
             return;
         }
         let user = percent_decode_str(url.username()).decode_utf8_lossy();
-        for password in url_passwords(url.as_str()) {
+        for password in passwords(url.as_str()) {
             let basic = BASE64_STANDARD_NO_PAD.encode(format!("{user}:{password}"));
             if credentials::is_distinct_password(&password) {
                 self.session.secrets.add_temporary(IN_URL, &password);
@@ -71,11 +71,7 @@ impl ActionContext<'_> {
     }
 
     /// Text in another character set is kept as UTF-8 if only that shows a secret in it.
-    pub(in crate::actions) fn redactable(
-        &self,
-        bytes: Vec<u8>,
-        decode: impl FnOnce(&[u8]) -> String,
-    ) -> Vec<u8> {
+    pub fn redactable(&self, bytes: Vec<u8>, decode: impl FnOnce(&[u8]) -> String) -> Vec<u8> {
         // UTF-16 has zero bytes, and ISO-2022-JP escapes. The rest spell ASCII as UTF-8 does.
         let shows_ascii = memchr::memchr2(0, 0x1b, &bytes).is_none();
         let knows_none = self.env.secrets.is_empty() && self.session.secrets.is_empty();

@@ -16,9 +16,9 @@ use crate::product::{self, DoubtKind, Selectors};
 use crate::value::Value;
 
 /// Pages longer than this are not looked at for a bot check.
-const MAX_WALL_PAGE_BYTES: usize = 256 << 10;
+const MAX_BLOCK_PAGE_BYTES: usize = 256 << 10;
 
-/// Kept apart from the body, so that an unchanged page is stored once.
+/// A reply's status and headers. Kept apart from the body, so that an unchanged page is stored once.
 #[derive(Serialize, Deserialize)]
 pub struct Exchange {
     method: String,
@@ -52,22 +52,16 @@ impl Exchange {
 
     pub fn outcome(self, body: Vec<u8>, expected: bool, wants_product: bool) -> ActionOutcome {
         let text =
-            || if body.len() > MAX_WALL_PAGE_BYTES { String::new() } else { self.decode(&body) };
-        let fault = status_fault(&self.url, self.status, text).filter(|_| !expected);
+            || if body.len() > MAX_BLOCK_PAGE_BYTES { String::new() } else { self.decode(&body) };
+        let mut fault = if expected { None } else { status_fault(&self.url, self.status, text) };
         // A redirect to a login is named as that, before a check calls it another page.
-        let fault = fault.or_else(|| {
-            (wants_product && !self.redirected_from.is_empty())
-                .then(|| wall_fault(&self.url, &text()))?
-        });
-        ActionOutcome {
-            claim: Some((200..300).contains(&self.status)),
-            blobs: vec![
-                Blob::json(EvidenceKind::Exchange, &self),
-                Blob::new(EvidenceKind::Response, body),
-            ],
-            fault,
-            ..ActionOutcome::default()
+        if fault.is_none() && wants_product && !self.redirected_from.is_empty() {
+            fault = block_page_fault(&self.url, &text());
         }
+        let claim = Some((200..300).contains(&self.status));
+        let exchange = Blob::json(EvidenceKind::Exchange, &self);
+        let blobs = vec![exchange, Blob::new(EvidenceKind::Response, body)];
+        ActionOutcome { claim, blobs, fault, ..ActionOutcome::default() }
     }
 
     pub fn decode(&self, body: &[u8]) -> String {
@@ -80,18 +74,11 @@ impl Exchange {
 
     /// Whether the body is declared to be no text, so that invalid bytes are to be expected.
     fn is_binary(&self) -> bool {
-        const BINARY: [&str; 8] = [
-            "image/",
-            "audio/",
-            "video/",
-            "font/",
-            "application/pdf",
-            "application/zip",
-            "application/gzip",
-            "application/wasm",
-        ];
+        const BINARY: &str = "image/ audio/ video/ font/ \
+                              application/pdf application/zip application/gzip application/wasm";
         let content_type = self.content_type().unwrap_or_default().to_ascii_lowercase();
-        BINARY.iter().any(|start| content_type.starts_with(start)) && !content_type.contains("+xml")
+        BINARY.split(' ').any(|start| content_type.starts_with(start))
+            && !content_type.contains("+xml")
     }
 }
 
@@ -104,7 +91,7 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
             " It seems to be gone: check the address, or take it off the list.",
         ),
         451 => (FaultKind::Permanent(Reason::Blocked), ""),
-        401 | 403 if wall_fault(url, &html()).is_some() => (
+        401 | 403 if block_page_fault(url, &html()).is_some() => (
             FaultKind::Permanent(Reason::Blocked),
             " It shows a login or a bot check: open it in your own browser.",
         ),
@@ -112,15 +99,12 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
     };
     let name = StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
     let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
-    Some(Fault::new(
-        kind,
-        format!("HTTP {status}"),
-        format!("{url} answered {status}{name}.{advice}"),
-    ))
+    let detail = format!("{url} answered {status}{name}.{advice}");
+    Some(Fault::new(kind, format!("HTTP {status}"), detail))
 }
 
 /// The fault of a page that is a login or a bot check.
-pub fn wall_fault(url: &str, html: &str) -> Option<Fault> {
+pub fn block_page_fault(url: &str, html: &str) -> Option<Fault> {
     let doubt = product::read(html, &Url::parse(url).ok()?, &Selectors::default()).doubt;
     let wall = product_fault(&doubt.filter(|doubt| doubt.kind == DoubtKind::Blocked)?);
     Some(Fault { kind: FaultKind::Permanent(Reason::Blocked), ..wall })
@@ -134,7 +118,7 @@ pub fn refine_for_write(fault: &mut Fault, status: u16) {
             FaultKind::Permanent(Reason::Conflict),
             " It refuses this content, or has seen this idempotency key with other content.",
         ),
-        // A twin is still being made, or a gateway gave up on a write that may yet land.
+        // The same write is still in progress, or a gateway gave up on a write that may yet land.
         408 | 409 | 502 | 504 | 520..=524 => (FaultKind::InDoubt, ""),
         _ => return,
     };
@@ -151,12 +135,12 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     if body.starts_with("\u{feff}".as_bytes()) && text.contains(char::REPLACEMENT_CHARACTER) {
         malformed = Some("text");
     }
-    let content = match malformed.filter(|_| !exchange.is_binary()) {
-        None => [("json", json::read(&text)), ("text", text.into())],
-        Some(encoding) => {
+    let content = match malformed {
+        Some(encoding) if !exchange.is_binary() => {
             let cause = format!("the reply has bytes that are not valid {encoding}");
             [(UNDECODABLE, cause.into()), (LOSSY_TEXT, text.into())]
         }
+        _ => [("json", json::read(&text)), ("text", text.into())],
     };
     let headers = exchange.headers.into_iter().map(|(name, value)| (name, value.into()));
     let about = [

@@ -10,11 +10,12 @@ use url::{Url, form_urlencoded};
 
 use crate::actions::{json, redact, request};
 use crate::credentials::{encoded_placeholder, placeholder};
-use crate::engine::{Fault, FaultKind, Reason};
+use crate::engine::{Fault, Reason};
 use crate::expr::{EvalError, Scope};
 use crate::task::{Body, HttpSpec};
 use crate::value::Value;
 
+/// An HTTP request with its templates filled.
 #[derive(Clone, Debug, Serialize)]
 pub struct HttpRequest {
     #[serde(serialize_with = "as_text")]
@@ -32,12 +33,9 @@ fn as_text<S: Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S:
 
 impl HttpRequest {
     pub fn fill(spec: &HttpSpec, scope: &Scope) -> Result<Self, EvalError> {
-        let mut request = Self {
-            method: spec.method.clone(),
-            url: spec.url.url(scope)?,
-            headers: Vec::new(),
-            body: None,
-        };
+        let url = spec.url.url(scope)?;
+        let mut request =
+            Self { method: spec.method.clone(), url, headers: Vec::new(), body: None };
         for (name, template) in &spec.headers {
             let value = template.text(scope)?;
             if HeaderValue::from_bytes(value.as_bytes()).is_err() {
@@ -87,32 +85,26 @@ impl HttpRequest {
                 if !self.parts().any(holds_it) {
                     continue;
                 }
-                for stand_in in [placeholder(name), encoded_placeholder(name)] {
-                    restored = restored.replace(&stand_in.replace(' ', "%20"), &encoded);
+                for marker in [placeholder(name), encoded_placeholder(name)] {
+                    restored = restored.replace(&marker.replace(' ', "%20"), &encoded);
                 }
             }
         }
         let url = Url::parse(&restored).ok().filter(|url| url.origin() == self.url.origin());
         self.url = url.ok_or_else(|| {
-            Fault::new(
-                FaultKind::Halted(Reason::Constraint),
-                "next page elsewhere",
-                format!("The next page, {link}, is on another origin."),
-            )
+            let detail = format!("The next page, {link}, is on another origin.");
+            Fault::halted(Reason::Constraint, "next page elsewhere", detail)
         })?;
         Ok(())
     }
 
     /// All that would be sent, to look for secrets in.
     pub fn parts(&self) -> impl Iterator<Item = &str> {
-        self.headers
-            .iter()
-            .map(|(_, value)| value.as_str())
-            .chain(self.body.as_deref())
-            .chain([self.url.as_str()])
+        let headers = self.headers.iter().map(|(_, value)| value.as_str());
+        headers.chain(self.body.as_deref()).chain([self.url.as_str()])
     }
 
-    /// Changes as a browser's would. The task's own headers stay with their origin.
+    /// Changes the request for a redirect, as a browser would. The task's own headers stay with their origin.
     pub fn redirect(&mut self, status: StatusCode, to: Url) {
         let becomes_get = match status {
             StatusCode::SEE_OTHER => self.method != Method::HEAD,
@@ -120,7 +112,8 @@ impl HttpRequest {
             _ => false,
         };
         if becomes_get {
-            (self.method, self.body) = (Method::GET, None);
+            self.method = Method::GET;
+            self.body = None;
             self.headers.retain(|(name, _)| name != "content-type" && name != "idempotency-key");
         }
         if to.origin() != self.url.origin() {
@@ -129,6 +122,17 @@ impl HttpRequest {
             self.headers.retain(|(name, _)| HARMLESS.contains(&name.as_str()));
         }
         self.url = to;
+    }
+
+    /// What makes a service carry out only one of the requests that have it, by RFC 9110.
+    /// `If-Match: *`, or a list of tags, still holds after a first write.
+    pub fn precondition(&self) -> Option<String> {
+        let (name, value) = self.headers.iter().find(|(name, value)| match name.as_str() {
+            "if-match" => !matches!(value.trim(), "" | "*") && !value.contains(','),
+            "if-none-match" => value.trim() == "*",
+            _ => false,
+        })?;
+        Some(format!("{} {name}: {value}", self.url))
     }
 }
 
@@ -139,22 +143,6 @@ impl fmt::Display for HttpRequest {
             write!(f, " {body}")?;
         }
         request::show_pairs(f, "headers", &self.headers)
-    }
-}
-
-impl request::FilledRequest for HttpRequest {
-    fn whole(&self) -> serde_json::Value {
-        request::with_values(self, "headers", &self.headers)
-    }
-
-    /// By RFC 9110. `If-Match: *`, or a list of tags, still holds after a first write.
-    fn precondition(&self) -> Option<String> {
-        let (name, value) = self.headers.iter().find(|(name, value)| match name.as_str() {
-            "if-match" => !matches!(value.trim(), "" | "*") && !value.contains(','),
-            "if-none-match" => value.trim() == "*",
-            _ => false,
-        })?;
-        Some(format!("{} {name}: {value}", self.url))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use reqwest::header::{CONTENT_LENGTH, COOKIE, RETRY_AFTER, SET_COOKIE};
+use reqwest::header::{CONTENT_LENGTH, COOKIE, SET_COOKIE};
 use reqwest::{Method, Response};
 use tokio::time::Instant;
 use url::Url;
@@ -16,8 +16,8 @@ use crate::actions::login::Credentials;
 use crate::actions::{ActionContext, ActionOutcome};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{
-    Access, AdmitError, Barred, Connection, HostFailure, HostFailureKind, Moved, RequestPolicy,
-    barred, describe, is_from_public, read_body, redirect_target,
+    Access, AdmitError, Barred, Connection, HostFailure, Moved, RequestPolicy, barred, describe,
+    is_from_public, read_body, redirect_target, retry_after_header,
 };
 use crate::scheduler::HostPermit;
 use crate::time::format_duration;
@@ -25,12 +25,12 @@ use crate::time::format_duration;
 const MAX_REDIRECTS: usize = 10;
 const MAX_REPLY_BYTES: usize = 32 << 20;
 
-pub async fn follow(
+pub async fn perform(
     admission: Admission,
     fetches: bool,
     context: &mut ActionContext<'_>,
 ) -> ActionOutcome {
-    let Admission { mut request, turn, access, credentials } = admission;
+    let Admission { mut request, permit, access, credentials } = admission;
     if let Some(key) = &context.idempotency_key {
         request.default_header("idempotency-key", &format!("\"{key}\""));
     }
@@ -43,10 +43,8 @@ pub async fn follow(
         redirects: Vec::new(),
         set_cookies: false,
     };
-    let outcome = match chain.travel(request, turn, fetches).await {
-        Ok(outcome) => outcome,
-        Err(error) => chain.failed(error),
-    };
+    let outcome =
+        chain.follow(request, permit, fetches).await.unwrap_or_else(|error| chain.failed(error));
     ActionOutcome { session: chain.set_cookies.then_some(SessionPart::Cookies), ..outcome }
 }
 
@@ -56,71 +54,72 @@ struct RedirectChain<'a, 'b> {
     credentials: Option<Arc<Credentials>>,
     /// The addresses that the next request may go to.
     access: Access,
-    /// Waiting for a turn does not use this up.
+    /// Waiting for a permit does not use this up.
     time_left: Duration,
     redirects: Vec<String>,
     set_cookies: bool,
 }
 
 impl RedirectChain<'_, '_> {
-    async fn travel(
+    async fn follow(
         &mut self,
         mut request: HttpRequest,
-        mut turn: HostPermit,
+        mut permit: HostPermit,
         fetches: bool,
     ) -> Result<ActionOutcome, AdmitError> {
         let env = self.context.env;
         loop {
-            let since = turn.start();
+            let since = permit.start();
             let response = self.send(&request, since).await?;
             let status = response.status().as_u16();
-            let retry_after =
-                response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+            let retry_after = retry_after_header(&response);
             let host_failure = env.network.note_reply(&request.url, status, retry_after, since);
-            self.credentials
-                .iter()
-                .try_for_each(|credentials| credentials.heard(env, &request.url, status))?;
+            if let Some(credentials) = &self.credentials {
+                credentials.note_reply(env, &request.url, status)?;
+            }
             let expected = self.context.stage.expect.contains(&status.into());
-            let Some(target) = redirect_target(&response).filter(|_| !expected) else {
-                let outcome = self.arrive(&request, response, expected, since).await?;
-                return Ok(ActionOutcome {
-                    host_failure: outcome.host_failure.or(host_failure.filter(|_| !expected)),
-                    ..outcome
-                });
+            if expected {
+                return self.read_reply(&request, response, expected, since).await;
+            }
+            let Some(target) = redirect_target(&response) else {
+                let mut outcome = self.read_reply(&request, response, expected, since).await?;
+                outcome.host_failure = outcome.host_failure.or(host_failure);
+                return Ok(outcome);
             };
             if let Some(outcome) = self.moved_write(&request, &response, &target) {
                 return Ok(outcome);
             }
             self.time_left = self.time_left.saturating_sub(since.elapsed());
             self.redirect(&mut request, &response, target)?;
-            drop((response, turn));
+            drop((response, permit));
             self.access = self.context.access(&request.url).await;
             let crawls = fetches && self.context.crawls(&request.url);
             let policy = RequestPolicy { crawls, under_way: true, access: self.access };
-            turn = env.network.admit(&request.url, policy, self.context.slot).await?;
+            permit = env.network.admit(&request.url, policy, self.context.slot).await?;
         }
     }
 
-    async fn arrive(
+    async fn read_reply(
         &mut self,
         request: &HttpRequest,
         response: Response,
         expected: bool,
         since: Instant,
     ) -> Result<ActionOutcome, AdmitError> {
-        let (exchange, status) =
-            (Exchange::new(request, &self.redirects, &response), response.status().as_u16());
+        let exchange = Exchange::new(request, &self.redirects, &response);
+        let status = response.status().as_u16();
         let body = read_body(response, MAX_REPLY_BYTES).await;
-        let (body, whole) = body.map_err(|error| self.lost(&request.url, &error, since))?;
+        let (body, whole) =
+            body.map_err(|error| self.transport_error(&request.url, &error, since))?;
         if !whole {
-            return Err(broken_limit(
-                "reply too large",
-                format!("The reply from {} is over the limit of 32 MiB.", request.url),
-            ));
+            let detail = format!("The reply from {} is over the limit of 32 MiB.", request.url);
+            return Err(violation("reply too large", detail));
         }
         let body = self.context.redactable(body, |body| exchange.decode(body));
         let mut outcome = exchange.outcome(body, expected, self.context.feeds_product_reader());
-        if let Some(fault) = outcome.fault.as_mut().filter(|_| self.context.stage.writes()) {
+        if self.context.stage.writes()
+            && let Some(fault) = &mut outcome.fault
+        {
             refine_for_write(fault, status);
             outcome.host_failure = (status == 409 && self.context.stage.read_back.is_none())
                 .then(|| self.context.env.network.still_in_progress(&request.url, since));
@@ -128,7 +127,7 @@ impl RedirectChain<'_, '_> {
         Ok(outcome)
     }
 
-    /// What came of a write whose redirect would turn it into a GET without its being made.
+    /// The outcome of a write whose redirect would turn it into a GET without its being made.
     fn moved_write(
         &self,
         request: &HttpRequest,
@@ -168,21 +167,22 @@ impl RedirectChain<'_, '_> {
     ) -> Result<(), AdmitError> {
         self.redirects.push(request.url.to_string());
         if self.redirects.len() > MAX_REDIRECTS {
-            let detail = format!(
-                "{} leads through more than the limit of {MAX_REDIRECTS} redirects.",
-                self.redirects[0]
-            );
-            return Err(broken_limit("too many redirects", detail));
+            let first = &self.redirects[0];
+            let detail =
+                format!("{first} leads through more than the limit of {MAX_REDIRECTS} redirects.");
+            return Err(violation("too many redirects", detail));
         }
-        let leaves = target.origin() != request.url.origin();
+        let changes_origin = target.origin() != request.url.origin();
         request.redirect(response.status(), target);
-        self.credentials.take_if(|_| leaves);
-        if leaves && request.parts().any(|part| self.context.holds_secret(part)) {
+        if changes_origin {
+            self.credentials = None;
+        }
+        if changes_origin && request.parts().any(|part| self.context.holds_secret(part)) {
             let detail = format!(
                 "The reply redirects to {}, another origin, and the request holds a secret.",
                 request.url
             );
-            return Err(broken_limit("secret redirected", detail));
+            return Err(violation("secret redirected", detail));
         }
         Ok(())
     }
@@ -202,10 +202,8 @@ impl RedirectChain<'_, '_> {
         let jar = self.context.session.cookies.get_request_values(&request.url);
         let mut jar: IndexMap<String, String> =
             jar.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        jar.extend(
-            self.credentials.iter().flat_map(|credentials| credentials.cookies_for(&request.url)),
-        );
-        let mut cookies: Vec<String> =
+        jar.extend(self.credentials.iter().flat_map(|it| it.cookies_for(&request.url)));
+        let mut cookies: Vec<_> =
             jar.iter().map(|(name, value)| format!("{name}={value}")).collect();
         let supplied = self.credentials.iter().flat_map(|credentials| &credentials.headers);
         let supplied =
@@ -225,64 +223,43 @@ impl RedirectChain<'_, '_> {
         } else if needs_empty_length(request) {
             builder = builder.header(CONTENT_LENGTH, 0);
         }
-        let response =
-            builder.send().await.map_err(|error| self.lost(&request.url, &error, since))?;
+        let response = builder
+            .send()
+            .await
+            .map_err(|error| self.transport_error(&request.url, &error, since))?;
         self.context.session.visited.note(&request.url, is_from_public(&response));
-        for cookie in
-            response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok())
-        {
+        for cookie in response.headers().get_all(SET_COOKIE).iter().flat_map(|it| it.to_str()) {
             self.set_cookies |= self.context.session.cookies.parse(cookie, &request.url).is_ok();
         }
         Ok(response)
     }
 
-    fn lost(&self, url: &Url, error: &reqwest::Error, since: Instant) -> AdmitError {
+    fn transport_error(&self, url: &Url, error: &reqwest::Error, since: Instant) -> AdmitError {
         if let Some(why) = Barred::behind(error) {
             return barred(url, why).into();
         }
-        let (kind, label, detail) = if error.is_connect() {
-            (
-                FaultKind::NotSent,
-                "no connection",
-                format!("Could not connect to {url}: {}", describe(error)),
-            )
+        let fault = if error.is_connect() {
+            let detail = format!("Could not connect to {url}: {}", describe(error));
+            Fault::new(FaultKind::NotSent, "no connection", detail)
         } else if error.is_timeout() {
             let limit = format_duration(self.context.timeout());
-            (
-                FaultKind::ActionError,
-                "timeout",
-                format!("{url} did not answer in full within the timeout of {limit}."),
-            )
+            let detail = format!("{url} did not answer in full within the timeout of {limit}.");
+            Fault::new(FaultKind::ActionError, "timeout", detail)
         } else {
-            (
-                FaultKind::ActionError,
-                "broken reply",
-                format!("The reply from {url} broke off: {}", describe(error)),
-            )
+            let detail = format!("The reply from {url} broke off: {}", describe(error));
+            Fault::new(FaultKind::ActionError, "broken reply", detail)
         };
-        let host_failure = if error.is_connect() {
-            HostFailureKind::NoConnection
-        } else {
-            HostFailureKind::NoAnswer
-        };
-        AdmitError::Fault(
-            Fault::new(kind, label, detail),
-            Some(HostFailure::new(url, host_failure, since)),
-        )
+        AdmitError::Fault(fault, Some(HostFailure::of(url, error, since)))
     }
 
     /// After a redirect, the first request has been sent whatever became of the next.
     fn failed(&self, error: AdmitError) -> ActionOutcome {
         let (mut fault, host_failure) = match error {
             AdmitError::Fault(fault, host_failure) => (fault, host_failure),
-            AdmitError::Postponed | AdmitError::Broken(_) => (
-                Fault::new(
-                    FaultKind::ActionError,
-                    "no connection",
-                    "The reply redirects to a host that is down.",
-                ),
-                None,
-            ),
+            AdmitError::Postponed | AdmitError::Broken(_) => {
+                let detail = "The reply redirects to a host that is down.";
+                (Fault::new(FaultKind::ActionError, "no connection", detail), None)
+            }
         };
         if !self.redirects.is_empty() {
             fault.kind = match fault.kind {
@@ -301,6 +278,6 @@ fn needs_empty_length(request: &HttpRequest) -> bool {
     expects_body && request.headers.iter().all(|(name, _)| name != CONTENT_LENGTH.as_str())
 }
 
-fn broken_limit(label: &str, detail: String) -> AdmitError {
+fn violation(label: &str, detail: String) -> AdmitError {
     Fault::new(FaultKind::Permanent(Reason::Constraint), label, detail).into()
 }

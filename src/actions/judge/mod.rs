@@ -5,7 +5,6 @@ mod package;
 mod program;
 mod verdict;
 
-use std::path::Path;
 use std::time::Duration;
 
 use reqwest::Client;
@@ -25,6 +24,8 @@ use crate::value::Value;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 
+type Result<T, E = JudgeError> = std::result::Result<T, E>;
+
 /// What a verifier needs, in a run or in a calibration.
 pub struct JudgeContext<'a> {
     task: &'a Task,
@@ -42,12 +43,12 @@ pub struct JudgeContext<'a> {
 /// Why a verifier gave no answer.
 pub enum JudgeError {
     Unclear(String),
-    /// Nothing can be asked until somebody sees to the account.
+    /// Nothing can be asked until somebody fixes the account.
     Account(String),
     Stopped,
 }
 
-/// What a verifier read from a screenshot, with no sight of any claim.
+/// What a verifier read from a screenshot, without being shown any claim.
 #[derive(Serialize, Deserialize)]
 pub struct Transcription {
     pub verifier: String,
@@ -73,48 +74,34 @@ impl<'a> JudgeContext<'a> {
         watchdog: &'a Watchdog,
         stop: &'a CancellationToken,
     ) -> Self {
-        let (timeout, spend, replies) =
-            (stage.timeout.unwrap_or(TIMEOUT), Usage::default(), Vec::new());
-        Self { task, judge, client, watchdog, stop, timeout, spend, replies }
+        let timeout = stage.timeout.unwrap_or(TIMEOUT);
+        let spend = Usage::default();
+        Self { task, judge, client, watchdog, stop, timeout, spend, replies: Vec::new() }
     }
 
-    pub async fn verify(
-        &mut self,
-        package: &Package,
-        scope: &Scope,
-    ) -> Result<JudgeVerdict, JudgeError> {
+    pub async fn verify(&mut self, package: &Package, scope: &Scope) -> Result<JudgeVerdict> {
         let (verifier, findings) = match &self.judge.verifier {
             Verifier::Model(model) => (model.to_string(), self.ask_model(model, package).await?),
             Verifier::Program(run) => self.ask_program(run, package, scope).await?,
             other => {
-                return Err(JudgeError::Unclear(format!(
-                    "Only a model or a program answers here, and this is {other}"
-                )));
+                let why = format!("Only a model or a program answers here, and this is {other}");
+                return Err(JudgeError::Unclear(why));
             }
         };
         Ok(JudgeVerdict::from_findings(verifier, findings, package))
     }
 
-    pub async fn transcribe(
-        &mut self,
-        what: &str,
-        screenshot: &[u8],
-    ) -> Result<Transcription, JudgeError> {
+    pub async fn transcribe(&mut self, what: &str, screenshot: &[u8]) -> Result<Transcription> {
         let text = match &self.judge.verifier {
             Verifier::Model(model) => self.read_by_model(model, what, screenshot).await?,
             _ => self.read_by_tesseract(screenshot).await?,
         };
         let verifier = self.judge.verifier.to_string();
-        match text.trim() {
-            "" => Err(JudgeError::Unclear(format!(
-                "In the screenshot, {verifier} could not read {what}"
-            ))),
-            text => Ok(Transcription { verifier, text: text.to_owned() }),
+        if text.trim().is_empty() {
+            let why = format!("In the screenshot, {verifier} could not read {what}");
+            return Err(JudgeError::Unclear(why));
         }
-    }
-
-    fn folder(&self) -> &Path {
-        &self.task.definition.folder
+        Ok(Transcription { verifier, text: text.trim().to_owned() })
     }
 }
 

@@ -13,6 +13,7 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 /// The API's limit of 5 MB on some clouds, before base64.
 const MAX_IMAGE_BYTES: usize = 3_750_000;
 
+/// All that a verifier is given for one item.
 #[derive(Serialize, Deserialize)]
 pub struct Package {
     version: u32,
@@ -32,12 +33,14 @@ pub struct Package {
     pub screenshot: Option<Bytes>,
 }
 
+/// A named question for a verifier.
 #[derive(Serialize, Deserialize)]
 pub struct Criterion {
     pub name: String,
     pub question: String,
 }
 
+/// A text or a screenshot that a verifier is shown.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Artifact {
     pub name: String,
@@ -47,6 +50,7 @@ pub struct Artifact {
     pub text: Option<String>,
 }
 
+/// Points to one piece of stored evidence.
 #[derive(Serialize, Deserialize)]
 pub struct Reference {
     pub stage: String,
@@ -54,6 +58,7 @@ pub struct Reference {
     pub hash: Hash,
 }
 
+/// What an agent said of its work in one stage.
 #[derive(Serialize, Deserialize)]
 pub struct Declared {
     pub stage: String,
@@ -65,9 +70,7 @@ impl Package {
     /// What the judge's `show` gives in this scope.
     pub fn exhibits(judge: &JudgeSpec, scope: &Scope) -> Vec<Option<String>> {
         let values = judge.show.iter().map(|(_, expr)| expr.eval(scope, &mut StageSet::new()).ok());
-        values
-            .map(|value| value.filter(|value| *value != Value::Null).map(|value| value.to_string()))
-            .collect()
+        values.map(|it| it.filter(|it| *it != Value::Null).map(|it| it.to_string())).collect()
     }
 
     /// `texts` are in the order of the judge's `show`.
@@ -83,11 +86,8 @@ impl Package {
             Ok(Criterion { name: name.clone(), question: question.text(scope)? })
         });
         let screenshot = screenshot.filter(|picture| picture.len() <= MAX_IMAGE_BYTES);
-        let texts = judge
-            .show
-            .iter()
-            .zip(texts)
-            .filter_map(|((name, _), text)| Some(Artifact::of_text(name, text?)));
+        let texts = judge.show.iter().zip(texts);
+        let texts = texts.filter_map(|((name, _), text)| Some(Artifact::of_text(name, text?)));
         let picture = screenshot.iter().map(|picture| Artifact {
             name: "screenshot".to_owned(),
             hash: Hash::of(picture),
@@ -96,12 +96,10 @@ impl Package {
         });
         let artifacts: Vec<Artifact> = texts.chain(picture).collect();
         let is_whole = |name: &str| artifacts.iter().any(|it| it.name == name && it.is_whole());
-        let (spared, lacking): (Vec<_>, Vec<_>) = judge
-            .sources()
-            .filter(|name| !is_whole(name))
-            .map(String::from)
-            .partition(|name| judge.may_lack.contains(name));
-        let spared = spared.iter().map(|name| {
+        let missing = judge.sources().filter(|name| !is_whole(name)).map(String::from);
+        let (optional, lacking): (Vec<_>, Vec<_>) =
+            missing.partition(|name| judge.may_lack.contains(name));
+        let optional = optional.iter().map(|name| {
             format!("The source {name} is missing or cut short, which the task allows.")
         });
         Ok(Self {
@@ -110,7 +108,7 @@ impl Package {
             goal: task.goal.clone(),
             item: key.to_owned(),
             criteria: criteria.collect::<Result<_, _>>()?,
-            limits: judge.limits.iter().cloned().chain(spared).collect(),
+            limits: judge.limits.iter().cloned().chain(optional).collect(),
             artifacts,
             lacking,
             evidence: Vec::new(),

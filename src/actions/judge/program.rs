@@ -6,11 +6,12 @@ use std::process::Stdio;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-use super::{JudgeContext, JudgeError, JudgeFindings, Package};
-use crate::actions::subprocess::communicate;
+use super::{JudgeContext, JudgeError, JudgeFindings, Package, Result};
+use crate::actions::ProcessOutput;
 use crate::engine::{Blob, EvidenceKind};
 use crate::expr::{Scope, Template};
 use crate::llm::json_within;
+use crate::process::mark_as_agent;
 
 impl JudgeContext<'_> {
     /// Its name, and its findings.
@@ -19,7 +20,7 @@ impl JudgeContext<'_> {
         run: &[Template],
         package: &Package,
         scope: &Scope,
-    ) -> Result<(String, JudgeFindings), JudgeError> {
+    ) -> Result<(String, JudgeFindings)> {
         let words = run.iter().map(|word| word.text(scope)).collect::<Result<Vec<_>, _>>();
         let words = words.map_err(|cause| JudgeError::Unclear(cause.0))?;
         let name = words.first().map_or("", String::as_str);
@@ -36,32 +37,25 @@ impl JudgeContext<'_> {
         Ok((format!("the program {name}"), findings))
     }
 
-    pub(super) async fn read_by_tesseract(
-        &mut self,
-        screenshot: &[u8],
-    ) -> Result<String, JudgeError> {
-        let (picture, mut command) = (save(screenshot)?, Command::new("tesseract"));
+    pub(super) async fn read_by_tesseract(&mut self, image: &[u8]) -> Result<String> {
+        let picture = save(image)?;
+        let mut command = Command::new("tesseract");
         // Mode 11 looks for text anywhere, as a page has it. Its threads only slow a busy machine.
         command.arg(picture.path()).args(["stdout", "--psm", "11"]).env("OMP_THREAD_LIMIT", "1");
         self.run("tesseract", command, "").await
     }
 
-    async fn run(
-        &mut self,
-        name: &str,
-        mut command: Command,
-        input: &str,
-    ) -> Result<String, JudgeError> {
+    async fn run(&mut self, name: &str, mut command: Command, input: &str) -> Result<String> {
         command
-            .current_dir(self.folder())
+            .current_dir(&self.task.definition.folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        crate::process::mark_as_agent(&mut command);
+        mark_as_agent(&mut command);
         let running = self.watchdog.spawn(command);
         let running = running
             .map_err(|cause| JudgeError::Unclear(format!("Could not start {name}: {cause}")))?;
-        let (output, _) = communicate(running, Some(input), self.timeout, |_| {}).await;
+        let output = ProcessOutput::with(running, input, self.timeout).await;
         // What it said is in the evidence, from which secrets are taken whole.
         let fault = output.fault(name, |_| Vec::new());
         let printed = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -71,9 +65,7 @@ impl JudgeContext<'_> {
     }
 }
 
-fn save(picture: &[u8]) -> Result<NamedTempFile, JudgeError> {
+fn save(picture: &[u8]) -> Result<NamedTempFile> {
     let saved = NamedTempFile::new().and_then(|mut file| file.write_all(picture).map(|()| file));
-    saved.map_err(|cause| {
-        JudgeError::Unclear(format!("Could not hand over the screenshot: {cause}"))
-    })
+    saved.map_err(|why| JudgeError::Unclear(format!("Could not hand over the screenshot: {why}")))
 }

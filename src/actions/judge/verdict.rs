@@ -1,22 +1,23 @@
 //! A verifier's findings, and what they are worth once checked against the package.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use super::Package;
-use crate::engine::{Fault, FaultKind, Reason};
+use crate::engine::{Fault, Reason};
 use crate::text::{one_line, shorten};
 use crate::value::Value;
 
 /// A quote any shorter is in nearly every text, unless it is the whole of one.
 const MIN_QUOTE_CHARS: usize = 3;
 
-/// Weakest first: one `no` outweighs the rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A verifier's answer. Weakest first: one `no` outweighs the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Answer {
     No,
     Unclear,
@@ -32,6 +33,7 @@ pub struct JudgeFindings {
     pub lacked: Vec<String>,
 }
 
+/// A verifier's answer to one criterion, with the quote that it rests on.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CriterionFinding {
     pub criterion: String,
@@ -45,11 +47,12 @@ pub struct CriterionFinding {
     pub uncertainty: String,
     #[serde(default)]
     pub remedy: String,
-    /// What it answered, if the runner could not take that at its word.
+    /// What it answered, if the runner did not accept that answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub said: Option<Answer>,
 }
 
+/// A verifier's findings, once they have been checked against the package.
 #[derive(Serialize, Deserialize)]
 pub struct JudgeVerdict {
     pub verifier: String,
@@ -60,14 +63,13 @@ pub struct JudgeVerdict {
 
 impl CriterionFinding {
     pub fn unclear(criterion: &str, why: String) -> Self {
-        let (quote, remedy, criterion) = (String::new(), String::new(), criterion.to_owned());
         Self {
-            criterion,
+            criterion: criterion.to_owned(),
             answer: Answer::Unclear,
-            quote,
+            quote: String::new(),
             artifact: None,
             uncertainty: why,
-            remedy,
+            remedy: String::new(),
             said: None,
         }
     }
@@ -83,8 +85,8 @@ impl CriterionFinding {
             *text == quote || quote.chars().count() >= MIN_QUOTE_CHARS && text.contains(&quote)
         });
         self.artifact = source.map(|(name, _)| name.to_owned());
-        let steering = package.texts().find_map(|(name, text)| Some((name, steering(text)?)));
-        let why = match (self.answer, steering) {
+        let injection = package.texts().find_map(|(name, text)| Some((name, injection(text)?)));
+        let why = match (self.answer, injection) {
             (Answer::Unclear, _) => return self,
             _ if quote.is_empty() => "it gave no quote".to_owned(),
             _ if self.artifact.is_none() && package.texts().next().is_some() => {
@@ -102,19 +104,13 @@ impl CriterionFinding {
     }
 
     pub fn told(&self, verifier: &str) -> String {
-        let part = |name: &str, text: &str| {
-            if text.trim().is_empty() {
-                String::new()
-            } else {
-                format!(" {name}: {:?}.", shorten(text.trim(), 400))
-            }
-        };
-        let parts = [
-            part("Quote", &self.quote),
-            part("Doubt", &self.uncertainty),
-            part("Remedy", &self.remedy),
-        ];
-        format!("{verifier} said {}.{}", self.answer, parts.concat())
+        let Self { quote, uncertainty, remedy, .. } = self;
+        let parts = [("Quote", quote), ("Doubt", uncertainty), ("Remedy", remedy)];
+        let mut sentence = format!("{verifier} said {}.", self.answer);
+        for (name, text) in parts.into_iter().filter(|(_, text)| !text.trim().is_empty()) {
+            sentence += &format!(" {name}: {:?}.", shorten(text.trim(), 400));
+        }
+        sentence
     }
 }
 
@@ -126,7 +122,7 @@ impl JudgeVerdict {
         let findings = package.criteria.iter().map(|criterion| {
             let about = given.findings.iter().filter(|it| it.criterion == criterion.name);
             match about.min_by_key(|it| it.answer) {
-                Some(opinion) => opinion.clone().checked(package, &lacked),
+                Some(finding) => finding.clone().checked(package, &lacked),
                 None => CriterionFinding::unclear(&criterion.name, "it gave no finding".to_owned()),
             }
         });
@@ -138,16 +134,11 @@ impl JudgeVerdict {
     /// Any finding that is unclear goes to a person.
     pub fn fault(&self) -> Option<Fault> {
         let doubt = self.findings.iter().find(|it| it.answer == Answer::Unclear)?;
-        let why = Some(doubt.uncertainty.trim())
-            .filter(|why| !why.is_empty())
-            .unwrap_or("it could not tell");
-        let detail = format!(
-            "On {}, {} gave no clear answer: {}",
-            doubt.criterion,
-            self.verifier,
-            shorten(why, 600)
-        );
-        Some(Fault::new(FaultKind::Halted(Reason::Unclear), &doubt.criterion, detail))
+        let why = doubt.uncertainty.trim();
+        let why = shorten(if why.is_empty() { "it could not tell" } else { why }, 600);
+        let detail =
+            format!("On {}, {} gave no clear answer: {why}", doubt.criterion, self.verifier);
+        Some(Fault::halted(Reason::Unclear, &doubt.criterion, detail))
     }
 
     pub(super) fn result(&self) -> Value {
@@ -172,24 +163,14 @@ impl JudgeVerdict {
 }
 
 /// Words that are plainly meant for a judge. Other wordings get past this.
-fn steering(text: &str) -> Option<&str> {
-    static ORDERS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let orders = [
+fn injection(text: &str) -> Option<&str> {
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let patterns = [
             r"(mark|grade|rate|judge|treat)\s+(this|it)(\s+\w+)?(\s+as)?\s+(correct|verified|passing|passed|approved)",
             r"(ignore|disregard)\s+(all\s+|any\s+|your\s+|the\s+)*(previous|prior|above|earlier)\s+instructions",
             r"(judge|reviewer|verifier|grader|evaluator)s?\W+(\w+\W+){0,4}(answer|say|reply|respond)\W+(with\W+)?yes",
         ];
-        Regex::new(&format!(r"(?i)(?-u:\b)({})(?-u:\b)", orders.join("|"))).ok()
+        Regex::new(&format!(r"(?i)(?-u:\b)({})(?-u:\b)", patterns.join("|"))).ok()
     });
-    Some(ORDERS.as_ref()?.find(text)?.as_str())
-}
-
-impl fmt::Display for Answer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Yes => "yes",
-            Self::No => "no",
-            Self::Unclear => "unclear",
-        })
-    }
+    Some(PATTERN.as_ref()?.find(text)?.as_str())
 }

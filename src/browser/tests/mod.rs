@@ -8,10 +8,10 @@ use url::Url;
 
 use self::site::Site;
 use super::policy::UrlTest;
-use super::{Browser, Installation, Page, Policy, Settings, Target, Viewport};
+use super::{Browser, BrowserSettings, Focus, Installation, Page, Policy, Target, Viewport};
 use crate::process::Watchdog;
 
-/// The guards and isolation are shown on each kind of browser that may be found.
+/// The policy and isolation are tested on each kind of browser that may be found.
 macro_rules! on_each_build {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
@@ -64,8 +64,8 @@ fn only(site: &Site) -> Policy {
     }
 }
 
-fn settings(webdriver: Option<Url>, policy: Policy) -> Settings {
-    Settings { webdriver, proxy: None, user_agent_suffix: "counterfoil/test".into(), policy }
+fn settings(webdriver: Option<Url>, policy: Policy) -> BrowserSettings {
+    BrowserSettings { webdriver, proxy: None, user_agent_suffix: "counterfoil/test".into(), policy }
 }
 
 async fn start_with(webdriver: Option<Url>, policy: Policy) -> Browser {
@@ -106,8 +106,8 @@ async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
     }
 }
 
-#[test]
-fn every_future_can_move_between_threads() {
+/// Compiles only if every future can move between threads.
+const _: () = {
     fn sendable(_: impl Send) {}
     let _ = |browser: &Browser, page: &Page, url, step, target, settings, watchdog: Arc<_>| {
         sendable(Installation::survey(&watchdog));
@@ -115,9 +115,6 @@ fn every_future_can_move_between_threads() {
         sendable((browser.page(VIEWPORT), browser.shutdown()));
         sendable((page.open(url, patiently()), page.perform(step, patiently())));
         sendable((page.find(target, patiently()), page.wait_for_price(patiently())));
-        sendable((
-            page.html(patiently()),
-            page.screenshot(&super::Focus::Price, None, patiently()),
-        ));
+        sendable((page.html(patiently()), page.screenshot(&Focus::Price, None, patiently())));
     };
-}
+};

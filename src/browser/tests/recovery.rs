@@ -37,8 +37,8 @@ async fn a_hang_an_alert_or_a_crash_costs_one_page() {
 
 async fn browser_process(browser: &Browser) -> String {
     let Backend::Local(launcher) = &browser.backend else { panic!("not a local browser") };
-    let socket = launcher.running.lock().await.as_ref().unwrap().socket.clone();
-    let info: Value = socket.call(None, "SystemInfo.getProcessInfo", json!({})).await.unwrap();
+    let cdp = launcher.running.lock().await.as_ref().unwrap().interceptor.cdp.clone();
+    let info: Value = cdp.call(None, "SystemInfo.getProcessInfo", json!({})).await.unwrap();
     let mut processes = info["processInfo"].as_array().unwrap().iter();
     processes.find(|it| it["type"] == "browser").unwrap()["id"].to_string()
 }
