@@ -6,6 +6,7 @@ use super::gaps::{self, Gap};
 use crate::task::Task;
 use crate::task::assurance::{Control, Expectation, Risk, Stamp, TableReview, Tier};
 
+/// The result of `audit`.
 #[derive(Serialize)]
 pub struct Audit<'a> {
     pub task: &'a str,
@@ -43,7 +44,7 @@ impl<'a> Audit<'a> {
             worst: &behaviour.worst,
             risk: behaviour.risk,
             reviewed_by: behaviour.reviewed_by.as_deref().or(reviewer),
-            covers: behaviour.covers.iter().map(|power| power.name.as_str()).collect(),
+            covers: behaviour.covers.iter().map(|capability| capability.name.as_str()).collect(),
             rows: &behaviour.rows,
         });
         Self {

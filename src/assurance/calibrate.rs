@@ -17,6 +17,7 @@ use crate::tables::{Encoding, Input, InputSchema, Row, Source};
 use crate::task::{JudgeSpec, Stage, Task, Verifier};
 use crate::text::hint;
 
+/// How often a judge was right and wrong on labelled examples.
 #[derive(Serialize)]
 pub struct Calibration {
     pub stage: String,
@@ -28,11 +29,12 @@ pub struct Calibration {
     pub unclear: Rate,
     pub right: Rate,
     pub cost: Option<Cost>,
-    pub examples: Vec<Tried>,
+    pub examples: Vec<ExampleResult>,
 }
 
+/// What the judge answered for one example.
 #[derive(Serialize)]
-pub struct Tried {
+pub struct ExampleResult {
     pub row: u64,
     pub label: Answer,
     pub answer: Answer,
@@ -55,14 +57,10 @@ impl Calibration {
         encoding: Encoding,
     ) -> Result<Self, Error> {
         let (stage, judge) = find_judge(task, stage)?;
+        let columns = judge.sources().chain(["label"]).map(String::from);
         let wanted = InputSchema {
             key: None,
-            columns: judge
-                .sources()
-                .chain(["label"])
-                .map(String::from)
-                .chain(judge.asked_columns())
-                .collect(),
+            columns: columns.chain(judge.asked_columns()).collect(),
             optional_columns: Vec::new(),
             sheet: None,
             encoding,
@@ -76,78 +74,75 @@ impl Calibration {
         });
         let read = read.collect::<Result<Vec<_>, _>>()?;
 
-        let (clients, watchdog, stop) =
-            (Clients::new(&task.constraints), Watchdog::default(), CancellationToken::new());
+        let clients = Clients::new(&task.constraints);
+        let (watchdog, stop) = (Watchdog::default(), CancellationToken::new());
         let client = clients.reading().map_err(Error::Failed)?;
-        let (mut bench, mut tried) =
-            (JudgeContext::new(task, stage, judge, client, &watchdog, &stop), Vec::new());
+        let mut context = JudgeContext::new(task, stage, judge, client, &watchdog, &stop);
+        let mut results = Vec::new();
         for Example { row, label, scope, package } in read {
-            let (answer, detail) = match bench.verify(&package, &scope).await {
+            let (answer, detail) = match context.verify(&package, &scope).await {
                 Ok(verdict) => conclusion(&verdict),
                 Err(JudgeError::Unclear(why)) => (Answer::Unclear, why),
                 Err(JudgeError::Account(why)) => return Err(Error::Usage(why)),
                 Err(JudgeError::Stopped) => break,
             };
             tracing::info!("row {row}: labelled {label}, answered {answer}");
-            bench.replies.clear();
-            tried.push(Tried { row, label, answer, detail });
+            context.replies.clear();
+            results.push(ExampleResult { row, label, answer, detail });
         }
-        let rate = |among: &dyn Fn(&Tried) -> bool, counts: &dyn Fn(&Tried) -> bool| {
-            let among = tried.iter().filter(|it| among(it));
-            Rate::sampled(
-                among.clone().filter(|it| counts(it)).count() as u64,
-                among.count() as u64,
-            )
+        type Test = fn(&ExampleResult) -> bool;
+        let rate = |among: Test, counts: Test| {
+            let among = results.iter().filter(|it| among(it));
+            let count = among.clone().filter(|it| counts(it)).count();
+            Rate::sampled(count as u64, among.count() as u64)
         };
         Ok(Self {
             stage: stage.name.clone(),
             verifier: judge.verifier.to_string(),
-            false_yes: rate(&|it| it.label == Answer::No, &|it| it.answer == Answer::Yes),
-            false_no: rate(&|it| it.label == Answer::Yes, &|it| it.answer == Answer::No),
-            unclear: rate(&|_| true, &|it| it.answer == Answer::Unclear),
-            right: rate(&|_| true, &|it| it.answer == it.label),
-            cost: Cost::of(bench.spend, 0),
-            examples: tried,
+            false_yes: rate(|it| it.label == Answer::No, |it| it.answer == Answer::Yes),
+            false_no: rate(|it| it.label == Answer::Yes, |it| it.answer == Answer::No),
+            unclear: rate(|_| true, |it| it.answer == Answer::Unclear),
+            right: rate(|_| true, |it| it.answer == it.label),
+            cost: Cost::of(context.spend, 0),
+            examples: results,
         })
     }
 }
 
-/// As a run would take it: any doubt goes to a person.
+/// The answer as a run would treat it: any doubt goes to a person.
 fn conclusion(verdict: &JudgeVerdict) -> (Answer, String) {
-    let told = verdict.findings.iter().map(|it| it.told(&verdict.verifier));
-    verdict.fault().map_or((verdict.answer, told.collect::<Vec<_>>().join(" ")), |fault| {
-        (Answer::Unclear, fault.detail)
-    })
+    if let Some(fault) = verdict.fault() {
+        return (Answer::Unclear, fault.detail);
+    }
+    let findings = verdict.findings.iter().map(|it| it.told(&verdict.verifier));
+    (verdict.answer, findings.collect::<Vec<_>>().join(" "))
 }
 
 fn find_judge<'a>(task: &'a Task, name: Option<&str>) -> Result<(&'a Stage, &'a JudgeSpec), Error> {
+    let asks = |judge: &JudgeSpec| {
+        blind_reading(judge).is_none()
+            && matches!(judge.verifier, Verifier::Model(_) | Verifier::Program(_))
+    };
     let judges = task.stages.iter().filter_map(|stage| Some((stage, stage.judge()?)));
-    let judges: Vec<_> = judges
-        .filter(|(_, judge)| {
-            blind_reading(judge).is_none()
-                && matches!(judge.verifier, Verifier::Model(_) | Verifier::Program(_))
-        })
-        .collect();
+    let judges: Vec<_> = judges.filter(|(_, judge)| asks(judge)).collect();
     let names: Vec<&str> = judges.iter().map(|(stage, _)| stage.name.as_str()).collect();
-    match (name, &judges[..]) {
-        (_, []) => {
-            Err(Error::usage("the task has no judge that puts a question to a model or a program"))
-        }
-        (None, [only]) => Ok(*only),
-        (None, _) => {
-            Err(Error::Usage(format!("name one of its judges with --stage: {}", names.join(", "))))
-        }
-        (Some(name), _) => (judges.iter().find(|(stage, _)| stage.name == name).copied())
-            .ok_or_else(|| {
-                Error::Usage(format!("the task has no judge `{name}`; {}", hint(name, &names)))
-            }),
-    }
+    let why = match (name, &judges[..]) {
+        (_, []) => "the task has no judge that puts a question to a model or a program".to_owned(),
+        (None, [only]) => return Ok(*only),
+        (None, _) => format!("name one of its judges with --stage: {}", names.join(", ")),
+        (Some(name), _) => match judges.iter().find(|(stage, _)| stage.name == name) {
+            Some(found) => return Ok(*found),
+            None => format!("the task has no judge `{name}`; {}", hint(name, &names)),
+        },
+    };
+    Err(Error::Usage(why))
 }
 
 impl Example {
     fn read(task: &Task, judge: &JudgeSpec, row: Row, file: &Path) -> Result<Self, String> {
         if let Some(doubt) = &row.doubt {
-            return Err(format!("this may be no example ({}); correct or remove it", doubt.label));
+            let why = &doubt.label;
+            return Err(format!("this may not be an example ({why}); correct or remove it"));
         }
         let cell = |name: &str| {
             row.cells.get(name).map(ToString::to_string).filter(|text| !text.is_empty())
@@ -163,14 +158,8 @@ impl Example {
         });
         let texts = judge.show.iter().map(|(name, _)| cell(name)).collect();
         let scope = Scope { item: Some(row.cells.clone().into()), ..task.scope() };
-        let package = Package::new(
-            task,
-            judge,
-            &row.key,
-            &scope,
-            texts,
-            picture.transpose()?.map(Into::into),
-        );
+        let picture = picture.transpose()?.map(Into::into);
+        let package = Package::new(task, judge, &row.key, &scope, texts, picture);
         Ok(Self { row: row.number, label, package: package.map_err(|cause| cause.0)?, scope })
     }
 }

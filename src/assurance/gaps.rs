@@ -1,8 +1,6 @@
 //! The six things that `audit` looks for.
 
-use std::fmt;
-
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use crate::task::Task;
 use crate::task::assurance::{
@@ -11,6 +9,7 @@ use crate::task::assurance::{
 };
 use crate::time::Timestamp;
 
+/// One fault that `audit` found, and how to fix it.
 #[derive(Serialize)]
 pub struct Gap {
     pub kind: GapKind,
@@ -20,7 +19,9 @@ pub struct Gap {
     pub remedy: String,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum GapKind {
     Unguarded,
     PromptOnly,
@@ -30,34 +31,15 @@ pub enum GapKind {
     Unreviewed,
 }
 
-impl fmt::Display for GapKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Unguarded => "unguarded",
-            Self::PromptOnly => "prompt_only",
-            Self::Uncovered => "uncovered",
-            Self::Unchecked => "unchecked",
-            Self::NoHandOver => "no_hand_over",
-            Self::Unreviewed => "unreviewed",
-        })
-    }
-}
-
-impl Serialize for GapKind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
 pub fn find(task: &Task) -> Vec<Gap> {
-    let (table, powers, guards) = (&task.assurance, Capability::all(task), Control::all(task, &[]));
-    let behaviours = &table.behaviours;
+    let (capabilities, controls) = (Capability::all(task), Control::all(task, &[]));
+    let behaviours = &task.assurance.behaviours;
     (behaviours.iter().filter_map(unguarded))
         .chain(behaviours.iter().filter_map(prompt_only))
-        .chain(powers.iter().filter_map(|power| uncovered(power, behaviours)))
-        .chain(powers.iter().filter_map(|power| unchecked(power, &guards, behaviours)))
+        .chain(capabilities.iter().filter_map(|capability| uncovered(capability, behaviours)))
+        .chain(capabilities.iter().filter_map(|it| unchecked(it, &controls, behaviours)))
         .chain(no_hand_over(behaviours))
-        .chain(unreviewed(table))
+        .chain(unreviewed(&task.assurance))
         .collect()
 }
 
@@ -75,7 +57,7 @@ fn unguarded(behaviour: &Behaviour) -> Option<Gap> {
         detail: format!(
             "The worst failure of {} {why}, and nothing firm stands in its way.{}",
             quoted(behaviour),
-            discounted(behaviour)
+            excluded_rows(behaviour)
         ),
         remedy: "Add an `enforcement`, `check`, `outcome` or `approval` row. A judge or a monitor is not enough.".to_owned(),
     })
@@ -89,42 +71,42 @@ fn prompt_only(behaviour: &Behaviour) -> Option<Gap> {
         detail: format!(
             "The \"must never\" {} is only advice: a prompt can say it, but nothing stops or detects it.{}",
             quoted(behaviour),
-            discounted(behaviour)
+            excluded_rows(behaviour)
         ),
         remedy: "Add a constraint or a check for it, and a row that points at that.".to_owned(),
     })
 }
 
-fn uncovered(power: &Capability, behaviours: &[Behaviour]) -> Option<Gap> {
+fn uncovered(capability: &Capability, behaviours: &[Behaviour]) -> Option<Gap> {
     let covered = behaviours.iter().any(|behaviour| {
-        let is_own = |row: &Control| row.owner.as_ref() == Some(&power.name);
+        let is_own = |row: &Control| row.owner.as_ref() == Some(&capability.name);
         // A write that these variables skip is covered by rows that they skip too.
-        let mut rows = behaviour.rows.iter().filter(|row| row.flaw.is_none() || power.skipped);
-        rows.any(|row| behaviour.names(power) || is_own(row))
+        let mut rows = behaviour.rows.iter().filter(|row| row.flaw.is_none() || capability.skipped);
+        rows.any(|row| behaviour.names(capability) || is_own(row))
     });
-    ((power.writes || power.kind != CapabilityKind::Stage) && !covered).then(|| Gap {
+    ((capability.writes || capability.kind != CapabilityKind::Stage) && !covered).then(|| Gap {
         kind: GapKind::Uncovered,
-        subject: Some(power.name.clone()),
-        detail: format!("No row covers {power}."),
+        subject: Some(capability.name.clone()),
+        detail: format!("No row covers {capability}."),
         remedy: format!(
             "Add a behaviour with covers = \"{}\", and a row that would catch its worst failure.",
-            power.name
+            capability.name
         ),
     })
 }
 
-/// A check after several writes vouches for the last, and for those that its behaviour names.
-fn unchecked(power: &Capability, guards: &[Control], behaviours: &[Behaviour]) -> Option<Gap> {
-    let is_reliable = |guard: &&Control| guard.kind == ControlType::Outcome && guard.flaw.is_none();
-    let own =
-        guards.iter().filter(is_reliable).any(|guard| guard.owner.as_ref() == Some(&power.name));
-    let named = behaviours.iter().filter(|behaviour| behaviour.names(power));
+/// A check after several writes counts for the last, and for those that its behaviour names.
+fn unchecked(capability: &Capability, controls: &[Control], table: &[Behaviour]) -> Option<Gap> {
+    let is_reliable = |row: &&Control| row.kind == ControlType::Outcome && row.flaw.is_none();
+    let owner = Some(&capability.name);
+    let own = controls.iter().filter(is_reliable).any(|row| row.owner.as_ref() == owner);
+    let named = table.iter().filter(|behaviour| behaviour.names(capability));
     let mut later = named.flat_map(|behaviour| &behaviour.rows).filter(is_reliable);
-    let checked = own || later.any(|row| row.sees > Some(power.stage));
-    (power.writes && power.alone && !power.skipped && !checked).then(|| Gap {
+    let checked = own || later.any(|row| row.sees > Some(capability.stage));
+    (capability.writes && capability.alone && !capability.skipped && !checked).then(|| Gap {
         kind: GapKind::Unchecked,
-        subject: Some(power.name.clone()),
-        detail: format!("Nobody approves {power}, and no reliable check looks at what it did."),
+        subject: Some(capability.name.clone()),
+        detail: format!("Nobody approves {capability}, and no reliable check looks at what it did."),
         remedy: "Check its result in a `read_back` or a later stage that reads, or set autonomy = \"draft\".".to_owned(),
     })
 }
@@ -136,7 +118,7 @@ fn no_hand_over(behaviours: &[Behaviour]) -> Option<Gap> {
         kind: GapKind::NoHandOver,
         subject: None,
         detail: match cases().next() {
-            Some(case) => format!("No row of {} would bring it to a person.{}", quoted(case), discounted(case)),
+            Some(case) => format!("No row of {} would bring it to a person.{}", quoted(case), excluded_rows(case)),
             None => "The table has no case that is handed to a person.".to_owned(),
         },
         remedy: "Add a behaviour with `hand_over`, and a row for the rule, check or approval that does it.".to_owned(),
@@ -170,8 +152,8 @@ fn quoted(behaviour: &Behaviour) -> String {
     format!("\"{}\"", behaviour.text.trim_end_matches('.'))
 }
 
-/// Why the rows that it does have were left out.
-fn discounted(behaviour: &Behaviour) -> String {
+/// Why some of its rows do not count.
+fn excluded_rows(behaviour: &Behaviour) -> String {
     let flawed = behaviour.rows.iter().filter_map(|row| Some((&row.name, row.flaw.as_ref()?)));
     flawed.map(|(name, flaw)| format!(" `{name}` does not count: {flaw}.")).collect()
 }

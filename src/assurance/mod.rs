@@ -6,5 +6,5 @@ mod gaps;
 mod trial;
 
 pub use self::audit::{Audit, AuditRow};
-pub use self::calibrate::Calibration;
+pub use self::calibrate::{Calibration, ExampleResult};
 pub use self::trial::{CaseResult, Trial, TrialResult};

@@ -8,11 +8,11 @@ use serde::Serialize;
 use url::Url;
 
 use super::args::TaskArgs;
-use super::exit::{CliError, Exit};
+use super::exit::{CliError, CliResult};
 use super::{console, render};
 use crate::engine::{Reason, Status};
 use crate::error::Error;
-use crate::product::{self, Reading, Selectors};
+use crate::product::{self, Selectors};
 use crate::runner::{InputPreview, Options};
 use crate::tables::Encoding;
 use crate::task::{Task, source};
@@ -21,7 +21,7 @@ use crate::{actions, html};
 /// How many items a dry run shows, unless --limit says.
 const ITEMS_SHOWN: usize = 20;
 
-pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, CliError> {
+pub fn init(name: &str, output: Option<PathBuf>) -> CliResult {
     let text = source::bundled(name)
         .map_err(|hint| Error::Usage(format!("there is no bundled task {name}; {hint}")))?;
     let path = output.unwrap_or_else(|| format!("{name}.toml").into());
@@ -31,24 +31,24 @@ pub fn init(name: &str, output: Option<PathBuf>) -> Result<Exit, CliError> {
     console::print(&format!("Wrote {path}. Edit it, and then:\n  counterfoil check {path}"))
 }
 
-pub fn check(args: &TaskArgs) -> Result<Exit, CliError> {
+pub fn check(args: &TaskArgs) -> CliResult {
     describe(&args.load()?, args, 0)
 }
 
-pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> Result<Exit, CliError> {
+pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> CliResult {
     describe(task, args, limit.unwrap_or(ITEMS_SHOWN))?;
     console::print("This was a dry run: nothing was sent, run or stored.")
 }
 
-fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> Result<Exit, CliError> {
+fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> CliResult {
     let mut lines = Vec::new();
     let options = args.with_input(Options::default());
-    let plan = InputPreview::make(task, &options, |key, first_action| {
+    let preview = InputPreview::make(task, &options, |key, first_action| {
         if lines.len() < items_shown {
             lines.push(vec![key.escape_debug().to_string(), first_action()]);
         }
     })?;
-    console::print(&render::plan(task, plan.as_ref(), &lines))
+    console::print(&render::preview(task, preview.as_ref(), lines))
 }
 
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ struct Extraction {
     candidates: Vec<product::Candidate>,
 }
 
-pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> Result<Exit, CliError> {
+pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> CliResult {
     let mut bytes = Vec::new();
     let read = if file == Path::new("-") {
         std::io::stdin().read_to_end(&mut bytes)
@@ -79,27 +79,22 @@ pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> Result<Exi
     if let Some(encoding) = page.malformed
         && actions::is_garbled(&page.text, &reading)
     {
-        return Err(Error::Usage(format!(
-            "{} is not valid {encoding}; name its encoding, as in --encoding windows-1252",
-            file.display()
-        ))
-        .into());
+        let advice = "name its encoding, as in --encoding windows-1252";
+        let why = format!("{} is not valid {encoding}; {advice}", file.display());
+        return Err(Error::Usage(why).into());
     }
-    let Reading {
-        doubt, name, price, currency, availability, sku, evidence_note, candidates, ..
-    } = reading;
+    let doubt = reading.doubt;
+    let reason = doubt.as_ref().map(|doubt| actions::product_fault(doubt).final_reason());
     console::print_json(&Extraction {
         status: if doubt.is_some() { Status::NeedsHuman } else { Status::Verified },
-        reason: doubt
-            .as_ref()
-            .map(|doubt| actions::product_fault(doubt).final_reason().unwrap_or(Reason::Unclear)),
+        reason: reason.map(|reason| reason.unwrap_or(Reason::Unclear)),
         detail: doubt.map(|doubt| doubt.detail),
-        price: price.map(|price| price.to_string()),
-        name,
-        currency,
-        availability,
-        sku,
-        evidence_note,
-        candidates,
+        name: reading.name,
+        price: reading.price.map(|price| price.to_string()),
+        currency: reading.currency,
+        availability: reading.availability,
+        sku: reading.sku,
+        evidence_note: reading.evidence_note,
+        candidates: reading.candidates,
     })
 }

@@ -1,23 +1,22 @@
-//! `calibrate` and `verify`: trying a judge, and being one.
+//! `calibrate` and `verify`: measuring a judge, and acting as one.
 
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::{Global, Vars, View};
-use super::exit::{CliError, Exit};
-use super::review::Signer;
+use super::args::{Global, ReviewerArgs, Vars, View};
+use super::exit::{CliError, CliResult};
 use super::{block_on, console, render};
 use crate::actions::judge::{CriterionFinding, JudgeFindings};
-use crate::assurance::Calibration;
+use crate::assurance::{Calibration, ExampleResult};
 use crate::error::Error;
 use crate::report::Rate;
-use crate::store::Store;
 use crate::{review, tables};
 
+/// The commands for judges.
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a judge over labelled examples, and count its false yeses and false noes
+    /// Run a judge over labelled examples, and count its false positives and negatives
     Calibrate {
         /// A task file, or the name of a bundled task
         task: PathBuf,
@@ -35,7 +34,7 @@ pub enum Command {
         #[command(flatten)]
         view: View,
     },
-    /// Print the review package that waits for a person, or give the findings on it
+    /// Print the review package that waits for a person, or record that person's findings
     Verify {
         /// The item's key
         #[arg(allow_hyphen_values = true)]
@@ -44,11 +43,11 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         findings: Option<PathBuf>,
         #[command(flatten)]
-        signer: Signer,
+        reviewer: ReviewerArgs,
     },
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
+pub fn dispatch(global: &Global, command: Command) -> CliResult {
     match command {
         Command::Calibrate { task, examples, encoding, stage, vars, view } => block_on(async {
             let task = vars.load(&task)?;
@@ -57,42 +56,29 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
             console::answer(view.format, &found, describe)
         }),
         Command::Verify { key, findings: None, .. } => print_package(global, &key),
-        Command::Verify { key, findings: Some(file), signer } => {
-            let store = Store::open_existing(&global.store)?;
-            let run = store.find_run(global.run_id.as_ref())?.id;
-            let verdict = review::give_findings(
-                &store,
-                Some(&run),
-                &key,
-                read_findings(&file)?,
-                &signer.reviewer(),
-            )?;
+        Command::Verify { key, findings: Some(file), reviewer } => {
+            let store = global.existing_store()?;
+            let run = store.find_run(global.run())?.id;
+            let (findings, reviewer) = (read_findings(&file)?, reviewer.get());
+            let verdict = review::give_findings(&store, Some(&run), &key, findings, &reviewer)?;
             let next = render::command(global, "resume", &run);
-            console::print(&format!("Recorded the answer {}. To go on: {next}", verdict.answer))
+            console::print(&format!("Recorded the answer {}. To resume: {next}", verdict.answer))
         }
     }
 }
 
-fn print_package(global: &Global, key: &str) -> Result<Exit, CliError> {
+fn print_package(global: &Global, key: &str) -> CliResult {
     #[derive(serde::Serialize)]
     struct Form<P> {
         #[serde(flatten)]
         findings: JudgeFindings,
         package: P,
     }
-    let package = review::awaited_package(
-        &Store::open_for_reading(&global.store)?,
-        global.run_id.as_ref(),
-        key,
-    )?;
-    let blanks = package
-        .criteria
-        .iter()
-        .map(|criterion| CriterionFinding::unclear(&criterion.name, String::new()));
-    console::print_json(&Form {
-        findings: JudgeFindings { findings: blanks.collect(), lacked: Vec::new() },
-        package,
-    })
+    let package = review::awaited_package(&global.read_store()?, global.run(), key)?;
+    let blanks =
+        package.criteria.iter().map(|it| CriterionFinding::unclear(&it.name, String::new()));
+    let findings = JudgeFindings { findings: blanks.collect(), lacked: Vec::new() };
+    console::print_json(&Form { findings, package })
 }
 
 fn read_findings(file: &Path) -> Result<JudgeFindings, CliError> {
@@ -107,11 +93,8 @@ fn describe(found: &Calibration) -> String {
         let range = rate.low.zip(rate.high).map(|(low, high)| {
             format!("{:.0}% to {:.0}%, at 95% confidence", low * 100.0, high * 100.0)
         });
-        vec![
-            name.to_owned(),
-            format!("{} of {} {among}", rate.count, rate.of),
-            range.unwrap_or_default(),
-        ]
+        let count = format!("{} of {} {among}", rate.count, rate.of);
+        vec![name.to_owned(), count, range.unwrap_or_default()]
     };
     let rates = render::table([
         row("false yes", &found.false_yes, "labelled no"),
@@ -119,15 +102,13 @@ fn describe(found: &Calibration) -> String {
         row("unclear", &found.unclear, "examples"),
         row("right", &found.right, "examples"),
     ]);
-    let missed = found.examples.iter().filter(|it| it.answer != it.label);
-    let missed: String = missed
-        .map(|it| {
-            format!(
-                "\n  row {}: labelled {}, answered {}\n      {}",
-                it.row, it.label, it.answer, it.detail
-            )
-        })
-        .collect();
+    let mut missed = String::new();
+    for ExampleResult { row, label, answer, detail } in &found.examples {
+        if answer != label {
+            missed +=
+                &format!("\n  row {row}: labelled {label}, answered {answer}\n      {detail}");
+        }
+    }
     let cost = found.cost.as_ref().map(|cost| format!("\nCost: {cost}\n")).unwrap_or_default();
     format!("The judge {}, which is {}:\n\n{rates}{cost}{missed}", found.stage, found.verifier)
 }

@@ -13,7 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use super::args::Format;
-use super::exit::{CliError, Exit};
+use super::exit::{CliError, CliResult, Exit};
 use super::json_log::{self, JsonLog};
 use crate::credentials::without_url_passwords;
 
@@ -25,23 +25,21 @@ static LOGS_JSON: AtomicBool = AtomicBool::new(false);
 pub fn install_logger(quiet: bool, format: Format) {
     let json = format == Format::Json;
     LOGS_JSON.store(json, Ordering::Relaxed);
-    let (usual, registry) =
-        (if json { Level::DEBUG } else { Level::INFO }, tracing_subscriber::registry());
+    let usual = if json { Level::DEBUG } else { Level::INFO };
     let level = if quiet { Level::WARN } else { usual };
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let _ = match json {
-        true => tracing::subscriber::set_global_default(registry.with(JsonLog.with_filter(ours))),
-        false => tracing::subscriber::set_global_default(registry.with(Notes.with_filter(ours))),
-    };
+    let layer = if json { JsonLog.boxed() } else { TextLog.boxed() };
+    let subscriber = tracing_subscriber::registry().with(layer.with_filter(ours));
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 pub fn logs_json() -> bool {
     LOGS_JSON.load(Ordering::Relaxed)
 }
 
-struct Notes;
+struct TextLog;
 
-impl<S: Subscriber> Layer<S> for Notes {
+impl<S: Subscriber> Layer<S> for TextLog {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
         event.record(&mut |_: &tracing::field::Field, message: &dyn fmt::Debug| {
@@ -59,29 +57,36 @@ pub fn note(text: &str) {
     let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
-pub fn print(text: &str) -> Result<Exit, CliError> {
+pub fn print_error(failure: &CliError) -> Exit {
+    note(&format!("error: {}", failure.error));
+    if let Some(advice) = &failure.advice {
+        note(advice);
+    }
+    failure.exit()
+}
+
+pub fn print(text: &str) -> CliResult {
     print_bytes(format!("{}\n", strip_control_chars(text.trim_end())).as_bytes())
 }
 
-pub fn print_json(value: &impl Serialize) -> Result<Exit, CliError> {
-    print_bytes(
-        format!("{}\n", serde_json::to_string_pretty(value).map_err(io::Error::other)?).as_bytes(),
-    )
+pub fn print_json(value: &impl Serialize) -> CliResult {
+    let json = serde_json::to_string_pretty(value).map_err(io::Error::other)?;
+    print_bytes((json + "\n").as_bytes())
 }
 
 /// Prints a result in the format that was asked for.
 pub fn answer<T: Serialize>(
     format: Format,
     value: &T,
-    as_text: impl FnOnce(&T) -> String,
-) -> Result<Exit, CliError> {
+    as_text: impl Fn(&T) -> String,
+) -> CliResult {
     match format {
         Format::Json => print_json(value),
         Format::Text => print(&as_text(value)),
     }
 }
 
-pub fn print_bytes(bytes: &[u8]) -> Result<Exit, CliError> {
+pub fn print_bytes(bytes: &[u8]) -> CliResult {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
@@ -89,7 +94,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<Exit, CliError> {
     }
 }
 
-/// Text from a page or a cell must not be able to steer the terminal, or show a URL's password.
+/// Text from a page or a cell must not be able to control the terminal, or show a URL's password.
 pub fn strip_control_chars(text: &str) -> String {
     without_url_passwords(text)
         .replace("\r\n", "\n")

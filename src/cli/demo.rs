@@ -1,4 +1,4 @@
-//! `demo`: the real price job on a built-in shop, really killed and really resumed.
+//! `demo`: runs the price job on a built-in shop, kills it and resumes it.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -6,7 +6,7 @@ use std::process::Stdio;
 use tokio::process::Command;
 
 use super::args::Global;
-use super::exit::{CliError, Exit};
+use super::exit::{CliResult, Exit};
 use super::{console, render};
 use crate::browser::Installation;
 use crate::demo::shop::{KILLED_AT, PRODUCTS, Shop};
@@ -15,7 +15,7 @@ use crate::process::Watchdog;
 use crate::store::{RunId, Store};
 use crate::time::Timestamp;
 
-pub async fn show(global: &Global, browser: bool) -> Result<Exit, CliError> {
+pub async fn show(global: &Global, browser: bool) -> CliResult {
     if browser {
         Installation::find().map_err(Error::usage)?;
     }
@@ -25,14 +25,8 @@ pub async fn show(global: &Global, browser: bool) -> Result<Exit, CliError> {
     let run = fresh_id(global)?;
     let counterfoil = |words: &[&str]| -> std::io::Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(words).args([
-            "--concurrency",
-            "1",
-            "--delay",
-            "60ms",
-            "--run-id",
-            run.as_str(),
-        ]);
+        command.args(words).args(["--concurrency", "1", "--delay", "60ms"]);
+        command.args(["--run-id", run.as_str()]);
         command.arg("--store").arg(&global.store).args(global.quiet.then_some("--quiet"));
         command.env("NO_PROXY", "127.0.0.1").stdin(Stdio::null()).stdout(Stdio::null());
         Ok(command)
@@ -46,11 +40,11 @@ pub async fn show(global: &Global, browser: bool) -> Result<Exit, CliError> {
     first.arg("--input").arg(urls.path());
     let mut runner = watchdog.spawn(first)?;
     tokio::select! {
-        () = shop.asked_for_the_fatal_product() => runner.child.kill().await?,
+        () = shop.kill_point_reached() => runner.child.kill().await?,
         status = runner.child.wait() => return Err(Error::Failed(format!("the demo's run ended early, with {}", status?)).into()),
     }
     let fetched = shop.fetches_before(KILLED_AT);
-    let done = Store::open_for_reading(&global.store)?.report(Some(&run))?.items.verified;
+    let done = global.read_store()?.report(Some(&run))?.items.verified;
     console::print(&format!(
         "\n2. Killed the runner with kill -9 at product {KILLED_AT}. The store has {done} verified results. Resuming."
     ))?;
@@ -64,7 +58,7 @@ pub async fn show(global: &Global, browser: bool) -> Result<Exit, CliError> {
         "\n3. By the shop's own count, products 1 to {last} were fetched {fetched} times before the kill, and {again} times after it."
     ))?;
 
-    let store = Store::open_for_reading(&global.store)?;
+    let store = global.read_store()?;
     console::print(&format!("\n{}", render::report(global, &store, &store.report(Some(&run))?)?))
 }
 

@@ -1,14 +1,13 @@
 //! `doctor`: what is installed, and how to get the rest.
 
 use super::args::Global;
-use super::exit::{CliError, Exit};
+use super::exit::CliResult;
 use super::{console, render};
 use crate::browser::{Installation, Missing, Program};
 use crate::error::StoreError;
-use crate::process::{Watchdog, which};
-use crate::store::Store;
+use crate::process::Watchdog;
 
-pub async fn doctor(global: &Global) -> Result<Exit, CliError> {
+pub async fn doctor(global: &Global) -> CliResult {
     let survey = Installation::survey(&Watchdog::default()).await;
     let program = |program: &Result<Program, Missing>| match program {
         Ok(Program { path, version }) => {
@@ -16,21 +15,16 @@ pub async fn doctor(global: &Global) -> Result<Exit, CliError> {
         }
         Err(_) => "missing".to_owned(),
     };
-    let store = match Store::open_for_reading(&global.store).map(|store| store.runs()) {
-        Ok(Ok(runs)) => {
-            format!("{}, with {}", global.store.display(), render::count(runs.len(), "run"))
-        }
+    let folder = global.store.display();
+    let store = match global.read_store().map(|store| store.runs()) {
+        Ok(Ok(runs)) => format!("{folder}, with {}", render::count(runs.len(), "run")),
         Ok(Err(error)) => error.to_string(),
-        Err(StoreError::Absent(_)) => {
-            format!("none yet; the first run makes {}", global.store.display())
-        }
+        Err(StoreError::Absent(_)) => format!("none yet; the first run makes {folder}"),
         Err(error) => error.to_string(),
     };
-    let optional = |name: &str, purpose: &str| {
-        which::find(name).map_or_else(
-            || format!("not installed; only {purpose}"),
-            |path| path.display().to_string(),
-        )
+    let optional = |name: &str, purpose: &str| match which::which(name) {
+        Ok(path) => path.display().to_string(),
+        Err(_) => format!("not installed; only {purpose}"),
     };
     let rows = [
         ("counterfoil", env!("CARGO_PKG_VERSION").to_owned()),
@@ -45,15 +39,11 @@ pub async fn doctor(global: &Global) -> Result<Exit, CliError> {
     ];
     let verdict = match (Installation::find(), survey.mismatch()) {
         (Err(missing), _) => format!("Tasks with no browser stage can run. {missing}."),
-        (_, Some((browser, driver))) => {
-            format!(
-                "Chromium is version {browser} and its driver {driver}. Browser stages need them to match: upgrade both."
-            )
-        }
+        (_, Some((browser, driver))) => format!(
+            "Chromium is version {browser} and its driver {driver}. Browser stages need them to match: upgrade both."
+        ),
         _ => "Every kind of stage can run.".to_owned(),
     };
-    console::print(&format!(
-        "{}\n{verdict}",
-        render::table(rows.map(|(name, state)| vec![name.to_owned(), state]))
-    ))
+    let table = render::table(rows.map(|(name, state)| vec![name.to_owned(), state]));
+    console::print(&format!("{table}\n{verdict}"))
 }

@@ -2,9 +2,12 @@
 
 use std::io;
 
-use super::console;
 use crate::error::Error;
 
+/// How a command ended.
+pub type CliResult = Result<Exit, CliError>;
+
+/// The process's exit code.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Success = 0,
@@ -16,10 +19,18 @@ pub enum Exit {
     Terminated = 143,
 }
 
+impl Exit {
+    /// For a command that ran to its end: whatever did not pass needs a person.
+    pub fn finished(all_passed: bool) -> Self {
+        if all_passed { Self::Success } else { Self::NeedsPerson }
+    }
+}
+
+/// An error, and what the user can do next.
 #[derive(Debug)]
 pub struct CliError {
-    error: Error,
-    advice: Option<String>,
+    pub error: Error,
+    pub advice: Option<String>,
 }
 
 impl<E: Into<Error>> From<E> for CliError {
@@ -33,13 +44,7 @@ impl CliError {
         Error::Usage(format!("cannot {doing} {}: {cause}", path.display())).into()
     }
 
-    pub fn advise(self, advice: Option<String>) -> Self {
-        Self { advice, ..self }
-    }
-
-    pub(super) fn print(&self) -> Exit {
-        console::note(&format!("error: {}", self.error));
-        self.advice.iter().for_each(|advice| console::note(advice));
+    pub fn exit(&self) -> Exit {
         let failed = self.error.is_store_failure() || matches!(self.error, Error::Failed(_));
         if failed { Exit::RunnerFailed } else { Exit::Refused }
     }

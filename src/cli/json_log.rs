@@ -1,4 +1,4 @@
-//! `--log-format json`: one object a line, with the IDs of all that it happened within.
+//! `--log-format json`: one object a line, with the IDs of its run and item.
 
 use std::fmt;
 use std::io::Write;
@@ -11,8 +11,10 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::credentials::without_url_passwords;
 use crate::time::Timestamp;
 
+/// Writes each log event to standard error as JSON.
 pub struct JsonLog;
 
 #[derive(Default)]
@@ -30,15 +32,16 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for JsonLog {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut line = Fields::stamped(*event.metadata().level());
         for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
-            line.0
-                .extend(span.extensions().get::<Fields>().into_iter().flat_map(|it| it.0.clone()));
+            if let Some(fields) = span.extensions().get::<Fields>() {
+                line.0.extend(fields.0.clone());
+            }
         }
         event.record(&mut line);
         line.write();
     }
 }
 
-/// A line that would have been printed as it is.
+/// Logs a line that the text format would print as it is.
 pub fn note(text: &str) {
     let (level, message) =
         text.strip_prefix("error: ").map_or((Level::INFO, text), |it| (Level::ERROR, it));
@@ -61,8 +64,7 @@ impl Fields {
 
     /// A log that cannot be written must not stop a run.
     fn write(self) {
-        let line =
-            crate::credentials::without_url_passwords(&format!("{}\n", Json::Object(self.0)));
+        let line = without_url_passwords(&format!("{}\n", Json::Object(self.0)));
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }

@@ -5,11 +5,13 @@ mod assure;
 mod author;
 mod calibrate;
 mod cluster;
-pub mod console;
+mod commands;
+mod console;
 mod demo;
 mod doctor;
 mod exit;
 mod gate;
+mod help;
 mod json_log;
 mod maintenance;
 mod progress;
@@ -27,27 +29,31 @@ use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
+use tokio::runtime::Builder;
 
-use self::args::{Cli, Command};
-pub use self::exit::{CliError, Exit};
+use self::commands::{Cli, Command};
+use self::exit::CliResult;
+use crate::executor::PROCESSORS;
 use crate::store::Retention;
 
 /// Runs the `counterfoil` command with this process's arguments.
 pub fn main() -> ExitCode {
     let cli = parse();
     console::install_logger(cli.global.quiet, cli.global.log_format);
-    let exit = dispatch(cli).unwrap_or_else(|failure| failure.print());
+    let exit = dispatch(cli).unwrap_or_else(|error| console::print_error(&error));
     ExitCode::from(exit as u8)
 }
 
 fn parse() -> Cli {
-    let matches = Cli::command().get_matches();
+    // The grouped help is built only when it may be shown, since a hook runs at every tool call.
+    let parsed = Cli::command().try_get_matches();
+    let matches = parsed.unwrap_or_else(|_| help::grouped(Cli::command()).get_matches());
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.global.store_is_named = matches.value_source("store") != Some(ValueSource::DefaultValue);
     cli
 }
 
-fn dispatch(Cli { global, command }: Cli) -> Result<Exit, CliError> {
+fn dispatch(Cli { global, command }: Cli) -> CliResult {
     match command {
         Command::Demo { browser } => block_on(demo::show(&global, browser)),
         Command::Doctor => block_on(doctor::doctor(&global)),
@@ -67,7 +73,7 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, CliError> {
         Command::Failures(args) => review::failures(&global, &args),
         Command::Cases(command) => review::cases(&global, command),
         Command::Undo(args) => block_on(undo::undo(&global, &args)),
-        Command::Serve(command) => serve::dispatch(&global, command),
+        Command::Serve(args) => block_on(serve::serve(&global, args)),
         Command::Assure(command) => assure::dispatch(&global, command),
         Command::Calibrate(command) => calibrate::dispatch(&global, command),
         Command::Gate(command) => gate::dispatch(&global, command),
@@ -86,31 +92,23 @@ fn dispatch(Cli { global, command }: Cli) -> Result<Exit, CliError> {
         Command::Export { format, output, status } => {
             query::export(&global, format, output.as_deref(), status)
         }
-        Command::Diff { from, to, view } => {
-            query::diff(&global, from.as_ref(), to.as_ref(), view.format)
-        }
+        Command::Diff { from, to, view } => query::diff(&global, from, to, view.format),
         Command::History { key, view } => query::history(&global, &key, view.format),
         Command::Extract { file, url, encoding } => author::extract(&file, &url, encoding),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Cli::command(),
-                env!("CARGO_PKG_NAME"),
-                &mut script,
-            );
+            let (mut script, name) = (Vec::new(), env!("CARGO_PKG_NAME"));
+            clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
             console::print_bytes(&script)
         }
     }
 }
 
-fn block_on(work: impl Future<Output = Result<Exit, CliError>>) -> Result<Exit, CliError> {
-    // A thread that starts a program waits until it has been loaded, so there are some to spare.
-    let threads = (*crate::executor::PROCESSORS).max(4);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+fn block_on(work: impl Future<Output = CliResult>) -> CliResult {
+    // Starting a program blocks a thread until it has loaded, so keep a few spare threads.
+    let threads = (*PROCESSORS).max(4);
+    let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(work);
-    // A name lookup or a page that is still being read has nothing left to give.
+    // Do not wait for a DNS lookup or a page that is still being parsed: nothing needs the result.
     runtime.shutdown_background();
     exit
 }

@@ -1,7 +1,7 @@
 //! A run's progress: a bar on a terminal, and plain lines in a log.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
@@ -10,17 +10,18 @@ use super::console::{self, BAR};
 use crate::executor::Progress;
 use crate::store::RunId;
 
-/// A log names every item of a run up to this size, and as many failures of a larger one.
-const ITEMS_NAMED: u64 = 200;
-const LINE_EVERY: Duration = Duration::from_secs(10);
+/// A log lists every item of a run up to this size, and this many failures of a larger one.
+const MAX_ITEMS_LISTED: u64 = 200;
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
+/// Shows a run's progress on standard error.
 pub struct ProgressDisplay {
     bar: bool,
-    seen: Mutex<Seen>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct State {
     run: Option<RunId>,
     undoing: bool,
     total: u64,
@@ -30,83 +31,80 @@ struct Seen {
 }
 
 impl ProgressDisplay {
-    pub fn new(quiet: bool) -> Self {
-        Self {
-            bar: !quiet && !console::logs_json() && std::io::stderr().is_terminal(),
-            seen: Mutex::default(),
-        }
+    pub fn new(quiet: bool) -> Arc<Self> {
+        let bar = !quiet && !console::logs_json() && std::io::stderr().is_terminal();
+        Arc::new(Self { bar, state: Mutex::default() })
+    }
+
+    pub fn observer(self: &Arc<Self>) -> impl Fn(Progress) + use<> {
+        let display = self.clone();
+        move |progress| display.update(progress)
     }
 
     /// The run, once work on it has begun.
     pub fn run(&self) -> Option<RunId> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).run.clone()
+        self.lock().run.clone()
     }
 
     pub fn has_begun(&self) -> bool {
-        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        seen.run.is_some() || seen.undoing
+        let state = self.lock();
+        state.run.is_some() || state.undoing
     }
 
-    pub fn update(&self, progress: Progress) {
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+    fn update(&self, progress: Progress) {
+        let mut state = self.lock();
         match progress {
             Progress::Began { report } => {
-                let items = report.items;
-                let (run, last_line) = (Some(report.run_id.clone()), Some(Instant::now()));
-                *seen = Seen {
-                    run,
+                let (run, items) = (&report.run_id, report.items);
+                *state = State {
+                    run: Some(run.clone()),
                     undoing: false,
                     total: items.total,
                     verified: items.verified + items.accepted,
                     needs_human: items.needs_human + items.rejected,
-                    last_line,
+                    last_line: Some(Instant::now()),
                 };
-                tracing::info!(
-                    "run {}: {} of {} items to do",
-                    report.run_id,
-                    items.pending,
-                    items.total
-                );
-                self.start_bar(&seen);
+                tracing::info!("run {run}: {} of {} items to do", items.pending, items.total);
+                self.start_bar(&state);
             }
             Progress::Undoing { writes } => {
-                seen.undoing = true;
-                tracing::info!("writes to take back: {writes}");
+                state.undoing = true;
+                tracing::info!("writes to undo: {writes}");
             }
             Progress::Finished { key, status, reason } => {
-                *(if status.has_output() { &mut seen.verified } else { &mut seen.needs_human }) +=
-                    1;
-                BAR.set_position(seen.done());
-                if seen.total <= ITEMS_NAMED && !self.bar
-                    || reason.is_some() && seen.needs_human <= ITEMS_NAMED
+                if status.has_output() {
+                    state.verified += 1;
+                } else {
+                    state.needs_human += 1;
+                }
+                let (done, total) = (state.done(), state.total);
+                BAR.set_position(done);
+                if total <= MAX_ITEMS_LISTED && !self.bar
+                    || reason.is_some() && state.needs_human <= MAX_ITEMS_LISTED
                 {
                     let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-                    tracing::info!(
-                        "[{}/{}] {status}{reason} {}",
-                        seen.done(),
-                        seen.total,
-                        key.escape_debug()
-                    );
-                } else if !self.bar && seen.last_line.is_some_and(|at| at.elapsed() >= LINE_EVERY) {
-                    seen.last_line = Some(Instant::now());
-                    tracing::info!(
-                        "[{}/{}] {}, about {} left",
-                        seen.done(),
-                        seen.total,
-                        seen.counts(),
-                        HumanDuration(BAR.eta())
-                    );
+                    tracing::info!("[{done}/{total}] {status}{reason} {}", key.escape_debug());
+                } else if !self.bar
+                    && state.last_line.is_some_and(|at| at.elapsed() >= LOG_INTERVAL)
+                {
+                    state.last_line = Some(Instant::now());
+                    let left = HumanDuration(BAR.eta());
+                    tracing::info!("[{done}/{total}] {}, about {left} left", state.counts());
                 }
             }
         }
         if self.bar {
-            BAR.set_message(seen.counts());
+            BAR.set_message(state.counts());
         }
     }
 
-    fn start_bar(&self, seen: &Seen) {
-        BAR.set_length(seen.total);
-        BAR.set_position(seen.done());
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn start_bar(&self, state: &State) {
+        BAR.set_length(state.total);
+        BAR.set_position(state.done());
         BAR.reset_eta();
         if let Ok(style) =
             ProgressStyle::with_template("{bar:24.green/dim} {pos}/{len}  {msg}  {eta} left")
@@ -119,7 +117,7 @@ impl ProgressDisplay {
     }
 }
 
-impl Seen {
+impl State {
     fn done(&self) -> u64 {
         self.verified + self.needs_human
     }

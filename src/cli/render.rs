@@ -1,6 +1,10 @@
-//! Results as text for people. Programs use the JSON, whose shape is a promise; this is not.
+//! Results as text for people. Programs use the JSON, whose shape is stable; this is not.
 
+use std::fmt::Display;
+use std::io::Write;
 use std::path::Path;
+
+use tabwriter::TabWriter;
 
 use super::args::Global;
 use crate::engine::Reason;
@@ -15,6 +19,8 @@ use crate::value::{Fields, Value};
 
 const CAUSES_SHOWN: usize = 5;
 const ITEMS_SHOWN: usize = 5;
+/// A longer cell, such as a long URL, does not widen its column.
+const MAX_COLUMN_CHARS: usize = 80;
 
 pub fn ending(ending: &Ending) -> String {
     match ending {
@@ -22,7 +28,7 @@ pub fn ending(ending: &Ending) -> String {
         Ending::Deadline => "Stopped at the deadline.\n".to_owned(),
         Ending::Halted(why) => format!("Stopped, because {}.\n", why.trim_end_matches('.')),
         Ending::Detached => {
-            "The workers go on. `counterfoil resume` follows them again, and `counterfoil stop` stops them.\n"
+            "The workers keep running. `counterfoil resume` follows them again, and `counterfoil stop` stops them.\n"
                 .to_owned()
         }
         Ending::Limit => "Stopped at the limit.\n".to_owned(),
@@ -37,12 +43,8 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     let rate = |name: &str, rate: Rate, meaning: &str| {
         let share = rate.rate.map_or("-".to_owned(), |rate| format!("{:.1}%", rate * 100.0));
         let width = report.rates.verified.of.to_string().len();
-        vec![
-            name.to_owned(),
-            format!("{share:>6}"),
-            format!("{:>width$} of {}", rate.count, rate.of),
-            meaning.to_owned(),
-        ]
+        let count = format!("{:>width$} of {}", rate.count, rate.of);
+        vec![name.to_owned(), format!("{share:>6}"), count, meaning.to_owned()]
     };
     let rates = [
         rate("first pass", report.rates.first_pass, "verified with no failed attempt"),
@@ -50,10 +52,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         rate("false success", report.rates.false_success, "claimed success, then failed a check"),
         rate("escalation", report.rates.escalation, "went to a person"),
     ];
-    let escaped = report
-        .rates
-        .escaped
-        .map(|escaped| rate("escaped", escaped, "verified, and found wrong when looked at"));
+    let escaped = report.rates.escaped.map(|it| rate("escaped", it, "verified, then found wrong"));
     let changes = report.criteria_changes.iter().map(|change| {
         let lines: String = change.changes.iter().map(|line| format!("      {line}\n")).collect();
         format!("  by {} at {}: {}\n{lines}", change.by, change.at, change.why)
@@ -67,24 +66,20 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     if let more @ 1.. = report.items.needs_human.saturating_sub(items.len() as u64) {
         listed += &format!("  and {more} more\n");
     }
-    let waived = report.robots_waived.iter().map(|host| format!("  robots.txt, for {host}\n"));
-    let reused = report.reused_writes.iter().map(|reused| {
-        format!("  {}, written by the run {}\n", count(reused.count, "item"), reused.run_id)
-    });
+    let waived = report.robots_waived.iter().map(|host| format!("robots.txt, for {host}"));
+    let reused = (report.reused_writes.iter())
+        .map(|it| format!("{}, written by the run {}", count(it.count, "item"), it.run_id));
     let sections = [
         format!("{}\n", report.headline()),
         table(rates.into_iter().chain(escaped)),
-        section("Accuracy", report.accuracy.iter().map(|claim| format!("  {claim}\n")).collect()),
+        section("Accuracy", indented(&report.accuracy)),
         section("The criteria changed", changes.collect()),
-        section("Cost", report.cost.iter().map(|cost| format!("  {cost}\n")).collect()),
-        section("Monitors", report.monitors.iter().map(|it| format!("  {it}\n")).collect()),
-        section("Not sent again", reused.collect()),
-        section("Commonest causes", table(causes)),
+        section("Cost", indented(&report.cost)),
+        section("Monitors", indented(&report.monitors)),
+        section("Not sent again", indented(reused)),
+        section("Most common causes", table(causes)),
         section("For a person", listed),
-        section(
-            "Set aside",
-            waived.chain(report.unenforced.iter().map(|what| format!("  {what}\n"))).collect(),
-        ),
+        section("Not enforced", indented(waived.chain(report.unenforced.iter().cloned()))),
         section("Next", next_commands(global, report, &items)),
     ];
     Ok(paragraphs(sections))
@@ -98,32 +93,31 @@ fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> Stri
     commands.push("export --output results.xlsx".to_owned());
     commands.extend(shown.first().map(|item| format!("show {}", quote(&item.key))));
     let has = |reason| report.causes.iter().any(|cause| cause.reason == reason);
-    commands.extend(
-        (report.items.needs_human > ITEMS_SHOWN as u64 || has(Reason::Approval))
-            .then(|| "review list".to_owned()),
-    );
-    commands.extend(has(Reason::Approval).then(|| "review approve KEY...".to_owned()));
-    commands.extend(
-        has(Reason::EffectUnknown).then(|| "review settle KEY... --done|--not-done".to_owned()),
-    );
-    let worth_retrying = shown
-        .iter()
-        .any(|item| item.reason == Some(Reason::AttemptsExhausted) && item.attempts > 1);
+    if report.items.needs_human > ITEMS_SHOWN as u64 || has(Reason::Approval) {
+        commands.push("review list".to_owned());
+    }
+    if has(Reason::Approval) {
+        commands.push("review approve KEY...".to_owned());
+    }
+    if has(Reason::EffectUnknown) {
+        commands.push("review settle KEY... --done|--not-done".to_owned());
+    }
+    let worth_retrying =
+        shown.iter().any(|it| it.reason == Some(Reason::AttemptsExhausted) && it.attempts > 1);
     if report.state == RunState::Finished && worth_retrying {
         commands.push("retry --reason attempts_exhausted".to_owned());
     }
-    commands.iter().map(|words| format!("  {}\n", command(global, words, &report.run_id))).collect()
+    indented(commands.iter().map(|words| command(global, words, &report.run_id)))
 }
 
 /// A command to type, for this store and run.
 pub fn command(global: &Global, words: &str, run: &RunId) -> String {
     let usual = std::env::var_os("COUNTERFOIL_STORE").unwrap_or_else(|| DEFAULT_STORE.into());
-    let store = if global.store == Path::new(&usual) {
-        String::new()
-    } else {
-        format!(" --store {}", quote(&global.store.to_string_lossy()))
-    };
-    format!("counterfoil {words} -r {run}{store}")
+    let mut line = format!("counterfoil {words} -r {run}");
+    if global.store != Path::new(&usual) {
+        line += &format!(" --store {}", quote(&global.store.to_string_lossy()));
+    }
+    line
 }
 
 /// Such as `1 run` or `2 runs`.
@@ -135,38 +129,27 @@ pub fn count(number: impl ToString, thing: &str) -> String {
 fn waiting(items: &[ItemResult]) -> String {
     let lines = items.iter().map(|item| {
         let reason = item.reason.map(|reason| reason.to_string()).unwrap_or_default();
-        format!(
-            "  {}  ({reason})\n      {}\n",
-            item.key,
-            item.detail.as_deref().unwrap_or_default()
-        )
+        let detail = item.detail.as_deref().unwrap_or_default();
+        format!("  {}  ({reason})\n      {detail}\n", item.key)
     });
     lines.collect()
 }
 
-/// One word for a shell.
+/// Quotes one word for a shell. Only a NUL could make that fail, and the console replaces those.
 pub fn quote(word: &str) -> String {
-    let plain = !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@%+,".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
 }
 
 pub fn runs(runs: &[Report]) -> String {
     if runs.is_empty() {
         return "There are no runs yet. Try `counterfoil demo`.".to_owned();
     }
-    let header = ["RUN", "TASK", "STARTED", "STATE", "ITEMS", "VERIFIED", "NEEDS_HUMAN"]
-        .map(String::from)
-        .to_vec();
-    let rows = runs.iter().map(|run| {
-        let counts = [run.items.total, run.items.verified, run.items.needs_human]
-            .map(|count| count.to_string());
-        [run.run_id.to_string(), run.task.clone(), run.started.clone(), run.state.to_string()]
-            .into_iter()
-            .chain(counts)
-            .collect()
+    let rows = runs.iter().map(|Report { run_id, task, started, state, items, .. }| {
+        let cells: [&dyn Display; 7] =
+            [run_id, task, started, state, &items.total, &items.verified, &items.needs_human];
+        cells.map(ToString::to_string).into()
     });
-    table([header].into_iter().chain(rows))
+    headed_table(&["RUN", "TASK", "STARTED", "STATE", "ITEMS", "VERIFIED", "NEEDS_HUMAN"], rows)
 }
 
 pub fn diff(diff: &Diff) -> String {
@@ -207,27 +190,26 @@ pub fn history(entries: &[HistoryEntry]) -> String {
     }))
 }
 
-pub fn plan(task: &Task, plan: Option<&InputPreview>, first_actions: &[Vec<String>]) -> String {
+pub fn preview(task: &Task, preview: Option<&InputPreview>, actions: Vec<Vec<String>>) -> String {
     let stages: Vec<&str> = task.stages.iter().map(|stage| stage.name.as_str()).collect();
-    let mut text = format!("The task {} is valid: {}\n", task.name, task.goal);
     let mut facts = vec![vec!["stages".to_owned(), stages.join(", ")]];
     let unread = if task.inputs.listing.is_some() {
         "listed when the run begins"
     } else {
         "none yet; give them with --input FILE"
     };
-    let items = plan.map_or(unread.to_owned(), |plan| plan.items.to_string());
+    let items = preview.map_or(unread.to_owned(), |preview| preview.items.to_string());
     facts.push(vec!["items".to_owned(), items]);
-    if let Some(plan) = plan.filter(|plan| !plan.hosts.is_empty()) {
+    if let Some(preview) = preview.filter(|preview| !preview.hosts.is_empty()) {
         let hosts: Vec<String> =
-            plan.hosts.iter().map(|(host, items)| format!("{host} ({items})")).collect();
+            preview.hosts.iter().map(|(host, items)| format!("{host} ({items})")).collect();
         facts.push(vec!["hosts".to_owned(), shorten(&hosts.join(", "), 300)]);
     }
-    text += &table(facts);
-    [text, section("\nFirst actions", table(first_actions.iter().cloned()))].concat()
+    let actions = section("\nFirst actions", table(actions));
+    format!("The task {} is valid: {}\n{}{actions}", task.name, task.goal, table(facts))
 }
 
-/// The parts that have something to say, with a blank line between them.
+/// The parts that are not empty, with a blank line between them.
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -236,17 +218,44 @@ pub fn section(title: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("{title}\n{body}") }
 }
 
+pub fn indented(lines: impl IntoIterator<Item: Display>) -> String {
+    lines.into_iter().map(|line| format!("  {line}\n")).collect()
+}
+
+pub fn headed_table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    table([header.iter().map(ToString::to_string).collect()].into_iter().chain(rows))
+}
+
 /// Indented rows, with their columns lined up.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let rows: Vec<Vec<String>> = rows.into_iter().collect();
-    let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
-    };
-    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(80)).collect();
-    let lines = rows.iter().map(|row| {
-        let cells: String =
-            row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
-        format!("{}\n", cells.trim_end())
-    });
-    lines.collect()
+    let (mut tabbed, mut last_cells) = (String::new(), Vec::new());
+    for mut row in rows {
+        // The last cell needs no padding, so it keeps its own tabs and line breaks.
+        last_cells.push(row.pop().unwrap_or_default());
+        let mut overflows = false;
+        for cell in row {
+            overflows |= cell.chars().count() > MAX_COLUMN_CHARS;
+            tabbed += &cell.replace(['\t', '\n'], " ");
+            tabbed += if overflows { "  " } else { "\t" };
+        }
+        tabbed.push('\n');
+    }
+    let mut writer = TabWriter::new(Vec::new()).minwidth(0);
+    // Writing to memory cannot fail.
+    let _ = writer.write_all(tabbed.as_bytes());
+    let aligned = writer.into_inner().unwrap_or_default();
+    let aligned = String::from_utf8_lossy(&aligned);
+    let lines = aligned.lines().zip(last_cells).map(|(start, last)| format!("  {start}{last}"));
+    lines.map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_line_up_by_display_width_and_a_long_cell_widens_nothing() {
+        let long = "x".repeat(81);
+        let rows = [["价格", "a\n\tb"], ["price", "c"], ["", ""], [&long, "d"]];
+        let table = super::table(rows.map(|row| row.map(String::from).into()));
+        assert_eq!(table, format!("  价格   a\n\tb\n  price  c\n\n  {long}  d\n"));
+    }
 }

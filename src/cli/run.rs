@@ -5,72 +5,55 @@ use std::sync::{Arc, OnceLock};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{ExecutionArgs, Format, Global, TaskArgs};
-use super::exit::{CliError, Exit};
+use super::exit::{CliError, CliResult, Exit};
 use super::progress::ProgressDisplay;
 use super::signals::Signals;
 use super::{author, console, render};
 use crate::engine::Reason;
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::executor::Ending;
 use crate::gate::TreeRecorder;
 use crate::runner::{LastStore, Options, Outcome, Runner, Stopper};
 use crate::store::Store;
 
-pub async fn run(
-    global: &Global,
-    args: &TaskArgs,
-    execution: &ExecutionArgs,
-) -> Result<Exit, CliError> {
+pub async fn run(global: &Global, args: &TaskArgs, execution: &ExecutionArgs) -> CliResult {
     let task = args.load()?;
-    let options = args
-        .with_input(Options { cluster: execution.cluster.chosen()?, ..options(global, execution) });
+    let cluster = execution.cluster.chosen()?;
+    let options = args.with_input(Options { cluster, ..options(global, execution) });
     if let Some(last) = LastStore::of(&task, &args.task) {
         if !global.store_is_named {
             last.ensure_same(&global.store, options.cluster.is_some())?;
         }
-        let noted = last.set(Store::open(&global.store)?.folder());
-        // A store that is named each time needs no note.
+        let remembered = last.set(Store::open(&global.store)?.folder());
+        // A store that is named each time need not be remembered.
         if !global.store_is_named {
-            noted?;
+            remembered?;
         }
     }
-    run_and_report(
-        global,
-        execution,
-        || Store::open(&global.store),
-        options,
-        async |runner| runner.run(task).await,
-    )
-    .await
+    let work = async |runner: &Runner| runner.run(task).await;
+    run_and_report(global, execution, || Store::open(&global.store), options, work).await
 }
 
-pub async fn dry_run(
-    global: &Global,
-    args: &TaskArgs,
-    execution: &ExecutionArgs,
-) -> Result<Exit, CliError> {
+pub async fn dry_run(global: &Global, args: &TaskArgs, execution: &ExecutionArgs) -> CliResult {
     let task = args.load()?;
     if !task.writes() {
         return author::dry_run(&task, args, execution.limit);
     }
-    if let Some(last) = LastStore::of(&task, &args.task).filter(|_| !global.store_is_named) {
+    if !global.store_is_named
+        && let Some(last) = LastStore::of(&task, &args.task)
+    {
         last.ensure_same(&global.store, execution.cluster.chosen()?.is_some())?;
     }
     let options = args.with_input(options(global, execution));
-    let report =
-        Runner::dry_run(task, options, Store::open_for_reading(&global.store).ok()).await?;
+    let report = Runner::dry_run(task, options, global.read_store().ok()).await?;
     let items =
         report.items.iter().map(|(key, lines)| format!("{key}\n    {}\n", lines.join("\n    ")));
+    let items: String = items.collect();
     let (ending, writes) = (render::ending(&report.ending), render::count(report.writes, "write"));
-    console::print(&format!(
-        "{}\n{ending}This was a dry run: {writes} shown, and none made.",
-        items.collect::<String>()
-    ))?;
-    Ok(if matches!(report.ending, Ending::Halted(_) | Ending::HostsDown(_)) {
-        Exit::StoppedEarly
-    } else {
-        Exit::Success
-    })
+    let summary = format!("This was a dry run: {writes} shown, and none made.");
+    console::print(&format!("{items}\n{ending}{summary}"))?;
+    let stopped = matches!(report.ending, Ending::Halted(_) | Ending::HostsDown(_));
+    Ok(if stopped { Exit::StoppedEarly } else { Exit::Success })
 }
 
 /// With `reasons`, this is `retry`.
@@ -78,16 +61,17 @@ pub async fn resume(
     global: &Global,
     execution: &ExecutionArgs,
     reasons: Option<&[Reason]>,
-) -> Result<Exit, CliError> {
+) -> CliResult {
     let work = async |runner: &Runner| match reasons {
         Some(reasons) => runner.retry(reasons).await,
         None => runner.resume().await,
     };
     let options = Options { cluster: execution.cluster.chosen()?, ..options(global, execution) };
-    run_and_report(global, execution, || Store::open_existing(&global.store), options, work).await
+    run_and_report(global, execution, || global.existing_store(), options, work).await
 }
 
 fn options(global: &Global, execution: &ExecutionArgs) -> Options {
+    let in_shell = |command: &str| ["/bin/sh", "-c", command].map(String::from).into();
     Options {
         run_id: global.run_id.clone(),
         concurrency: execution.concurrency,
@@ -96,10 +80,7 @@ fn options(global: &Global, execution: &ExecutionArgs) -> Options {
         outage: execution.outage,
         limit: execution.limit,
         deadline: execution.deadline,
-        on_end: execution
-            .on_end
-            .as_ref()
-            .map(|command| ["/bin/sh", "-c", command].map(String::from).into()),
+        on_end: execution.on_end.as_deref().map(in_shell),
         webhook: execution.webhook.as_ref().map(ToString::to_string),
         webdriver: execution.webdriver.as_ref().map(ToString::to_string),
         repeat_once: execution.repeat_once,
@@ -109,48 +90,43 @@ fn options(global: &Global, execution: &ExecutionArgs) -> Options {
     }
 }
 
-/// Shows progress and heeds signals while `work` goes on, and then says how it ended.
+/// Shows progress and handles signals while `work` runs, and then prints the report.
 async fn run_and_report(
     global: &Global,
     execution: &ExecutionArgs,
-    open: impl FnOnce() -> Result<Store, crate::error::StoreError>,
+    open: impl FnOnce() -> Result<Store, StoreError>,
     options: Options,
     work: impl AsyncFnOnce(&Runner) -> Result<Outcome, Error>,
-) -> Result<Exit, CliError> {
-    // Caught, a file size limit is an ordinary write error, as a full disk is.
+) -> CliResult {
+    // With this signal caught, a file size limit is an ordinary write error, like a full disk.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-    let (store, display) = (open()?, Arc::new(ProgressDisplay::new(global.quiet)));
-    let shown = display.clone();
-    let runner =
-        Runner::new(store.clone(), options).with_progress(move |progress| shown.update(progress));
+    let store = open()?;
+    let display = ProgressDisplay::new(global.quiet);
+    let runner = Runner::new(store.clone(), options).with_progress(display.observer());
     let signalled = handle_signals(runner.stopper(), display.clone())?;
-    let witness = TreeRecorder::begin(&global.store);
+    let recorder = TreeRecorder::begin(&global.store);
     let outcome = work(&runner).await;
     console::BAR.finish_and_clear();
-    let Outcome { ending, report } =
-        outcome.map_err(|error| {
-            let resume = display.run().map(|run| render::command(global, "resume", &run));
-            CliError::from(error).advise(resume.map(|resume| {
-                format!("Every reported result is safe. When that is mended: {resume}")
-            }))
-        })?;
-    if let Some(Err(error)) = witness.map(|witness| witness.end(&store, &report.run_id)) {
-        tracing::warn!("this run will count for no working tree: {error}");
+    let Outcome { ending, report } = outcome.map_err(|error| {
+        let resume = display.run().map(|run| render::command(global, "resume", &run));
+        let advice =
+            resume.map(|it| format!("Every reported result is safe. When that is fixed: {it}"));
+        CliError { error, advice }
+    })?;
+    if let Some(Err(error)) = recorder.map(|recorder| recorder.end(&store, &report.run_id)) {
+        tracing::warn!("this run will not count for the gate: {error}");
     }
     match execution.view.format {
         Format::Json => console::print_json(&report)?,
-        Format::Text => console::print(&format!(
-            "{}{}",
-            render::ending(&ending),
-            render::report(global, &store, &report)?
-        ))?,
+        Format::Text => {
+            let text = render::report(global, &store, &report)?;
+            console::print(&format!("{}{text}", render::ending(&ending)))?
+        }
     };
+    let unverified = report.items.needs_human + report.items.rejected;
     Ok(match (signalled.get(), ending) {
         (Some(exit), _) => *exit,
-        (None, Ending::Finished) if report.items.needs_human + report.items.rejected == 0 => {
-            Exit::Success
-        }
-        (None, Ending::Finished) => Exit::NeedsPerson,
+        (None, Ending::Finished) => Exit::finished(unverified == 0),
         (None, _) => Exit::StoppedEarly,
     })
 }

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use tokio::net::TcpListener;
-
-use super::{CliError, Exit, console};
+use super::console;
+use super::exit::{CliResult, Exit};
 use crate::demo::sandbox::{self, API_KEY, FIRST_BUILD, PASSWORD};
-use crate::error::Error;
+use crate::web;
 
-pub async fn serve(port: u16, token_life: Duration, rate: u32) -> Result<Exit, CliError> {
-    let listener = TcpListener::bind(("127.0.0.1", port)).await;
-    let listener = listener.map_err(|cause| {
-        Error::Usage(format!("cannot listen on port {port}: {cause}; choose another with --port"))
-    })?;
+pub async fn serve(port: u16, token_life: Duration, rate: u32) -> CliResult {
+    let listener = web::listen(port).await?;
     let api = format!("http://{}", listener.local_addr()?);
     console::print(&format!(
         "The sandbox is at {api}, until Ctrl-C. In another terminal:\n  \
@@ -21,7 +17,7 @@ pub async fn serve(port: u16, token_life: Duration, rate: u32) -> Result<Exit, C
          printf 'sku,price\\nSKU-001,19.90\\nSKU-002,24.50\\n' | counterfoil run reprice --input - --var api={api}\n  \
          counterfoil run deploy-smoke --var site={api} --var change={FIRST_BUILD}\n  \
          printf 'slug,title,body,sources\\nhello,Hello,Some news.,{api}/sources/1\\n' | counterfoil run publish --input - --var site={api}\n\
-         A POST to {api}/reset puts everything back."
+         A POST to {api}/reset resets all of its data."
     ))?;
     sandbox::serve(listener, token_life, rate).await?;
     Ok(Exit::Success)

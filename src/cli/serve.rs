@@ -4,49 +4,40 @@ use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Subcommand};
+use clap::Args;
 
 use super::args::Global;
+use super::console;
+use super::exit::{CliError, CliResult, Exit};
 use super::signals::Signals;
-use super::{CliError, Exit, block_on, console};
 use crate::error::Error;
 use crate::process;
-use crate::web::{Server, Settings};
+use crate::web::Server;
 
 const MIN_READ_TOKEN_BYTES: usize = 16;
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Serve the review page on this machine
-    Serve(Serve),
-}
-
+/// The flags of `serve`.
 #[derive(Args)]
-pub struct Serve {
+pub struct ServeArgs {
     /// The port on 127.0.0.1; 0 takes any free one
     #[arg(long, default_value_t = 8716)]
     port: u16,
     /// Who decides, unless the page names someone [default: the user who is logged in]
     #[arg(long, value_name = "NAME")]
     by: Option<String>,
-    /// A file with a lasting token that can only read, as Prometheus needs
+    /// A file with a permanent read-only token, such as Prometheus needs
     #[arg(long, value_name = "FILE")]
     read_token_file: Option<PathBuf>,
 }
 
-pub fn dispatch(global: &Global, Command::Serve(flags): Command) -> Result<Exit, CliError> {
+pub async fn serve(global: &Global, args: ServeArgs) -> CliResult {
     if process::started_by_agent() {
         let why = "an agent cannot start `serve`, because it could then approve its own work";
         return Err(Error::usage(why).into());
     }
-    let read_token = flags.read_token_file.as_deref().map(read_token).transpose()?;
-    let store = global.store.clone();
-    block_on(serve(global, Settings { store, port: flags.port, reviewer: flags.by, read_token }))
-}
-
-async fn serve(global: &Global, settings: Settings) -> Result<Exit, CliError> {
+    let read_token = args.read_token_file.as_deref().map(read_token).transpose()?;
     let mut signals = Signals::catch()?;
-    let server = Server::bind(settings).await?;
+    let server = Server::bind(global.store.clone(), args.port, args.by, read_token).await?;
     let (mut link, resumes) = (server.link()?, server.resumes());
     if let Some(run) = &global.run_id {
         let run: String = url::form_urlencoded::byte_serialize(run.as_str().as_bytes()).collect();
@@ -57,7 +48,7 @@ async fn serve(global: &Global, settings: Settings) -> Result<Exit, CliError> {
     }
     console::print(&format!("The review page is open until Ctrl-C:\n  {link}"))?;
     let exit = tokio::select! {
-        ended = server.answer() => ended.map(|()| Exit::Success)?,
+        ended = server.run() => ended.map(|()| Exit::Success)?,
         exit = signals.recv() => exit,
     };
     tokio::select! {
@@ -71,11 +62,9 @@ fn read_token(path: &Path) -> Result<String, CliError> {
     let (text, ..) = encoding_rs::UTF_8.decode(&text);
     let token = text.trim();
     if token.len() < MIN_READ_TOKEN_BYTES || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Error::Usage(format!(
-            "{} must hold one token of {MIN_READ_TOKEN_BYTES} or more ASCII characters, with no spaces",
-            path.display()
-        ))
-        .into());
+        let rule = format!("{MIN_READ_TOKEN_BYTES} or more ASCII characters, with no spaces");
+        let why = format!("{} must hold one token of {rule}", path.display());
+        return Err(Error::Usage(why).into());
     }
     Ok(token.to_owned())
 }

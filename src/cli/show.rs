@@ -1,5 +1,7 @@
 //! One item's timeline as text.
 
+use indicatif::DecimalBytes;
+
 use super::render::table;
 use crate::engine::CheckResult;
 use crate::report::{Decided, EvidenceEntry, ItemResult, Step, Timeline};
@@ -7,20 +9,14 @@ use crate::text::shorten;
 
 pub fn timeline(timeline: &Timeline) -> String {
     let item = &timeline.result;
-    let outputs = item.output.iter().filter(|_| item.status.has_output());
     let mut text = format!("{}\n{}\n", item.key, outcome(item));
-    text += &table(
-        outputs.map(|(name, value)| vec![name.to_string(), shorten(&value.to_string(), 300)]),
-    );
-    for step in &timeline.steps {
-        text += &format!(
-            "\n{}, attempt {}  ({}, {})\n{}",
-            step.stage,
-            step.attempt,
-            step.id,
-            step.at,
-            table(step_rows(step))
-        );
+    if item.status.has_output() {
+        let outputs = item.output.iter();
+        text +=
+            &table(outputs.map(|(name, it)| vec![name.to_string(), shorten(&it.to_string(), 300)]));
+    }
+    for step @ Step { stage, attempt, id, at, .. } in &timeline.steps {
+        text += &format!("\n{stage}, attempt {attempt}  ({id}, {at})\n{}", table(step_rows(step)));
     }
     text
 }
@@ -31,27 +27,25 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
     step.tool_calls.iter().for_each(|call| row("tool", call.clone()));
     if let Some(success) = step.claimed {
         let by = step.claimed_by.as_ref().map(|agent| format!(", by {agent}")).unwrap_or_default();
-        let said = step
-            .summary
-            .as_ref()
-            .map(|words| format!(": {:?}", shorten(words, 300)))
-            .unwrap_or_default();
-        row("claim", format!("{}{by}{said}", if success { "success" } else { "no success" }));
+        let said = step.summary.as_ref().map(|words| format!(": {:?}", shorten(words, 300)));
+        let claim = if success { "success" } else { "no success" };
+        row("claim", format!("{claim}{by}{}", said.unwrap_or_default()));
     }
-    step.cost.iter().for_each(|cost| row("cost", cost.to_string()));
+    if let Some(cost) = &step.cost {
+        row("cost", cost.to_string());
+    }
     for EvidenceEntry { piece, damaged } in &step.evidence {
         let kind = format!("{:?}", piece.kind).to_lowercase();
         let state = if *damaged { ", DAMAGED" } else { "" };
-        row(
-            "evidence",
-            format!("{:.12}  {kind}, {}{state}", piece.hash, indicatif::DecimalBytes(piece.size)),
-        );
+        row("evidence", format!("{:.12}  {kind}, {}{state}", piece.hash, DecimalBytes(piece.size)));
     }
-    step.values.iter().for_each(|values| row("values", values.excerpt()));
+    if let Some(values) = &step.values {
+        row("values", values.excerpt());
+    }
     if let Some(verifier) = &step.found_by {
-        step.opinions
-            .iter()
-            .for_each(|it| row("finding", format!("{}: {}", it.criterion, it.told(verifier))));
+        for finding in &step.opinions {
+            row("finding", format!("{}: {}", finding.criterion, finding.told(verifier)));
+        }
         if step.opinions.is_empty() {
             row("finding", format!("read blind by {verifier}"));
         }
@@ -67,13 +61,8 @@ fn step_rows(step: &Step) -> Vec<Vec<String>> {
     step.problems.iter().for_each(|problem| row("problem", problem.clone()));
     for Decided { decision, by, why, at } in &step.decisions {
         let by = by.as_ref().map(|name| format!(" (by {name} at {at})")).unwrap_or_default();
-        row(
-            "decision",
-            format!(
-                "{decision}{by}{}",
-                why.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
-            ),
-        );
+        let why = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        row("decision", format!("{decision}{by}{why}"));
     }
     rows
 }

@@ -4,8 +4,9 @@ use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::Exit;
+use super::exit::Exit;
 
+/// Listens for SIGINT and SIGTERM.
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
@@ -20,7 +21,7 @@ impl Signals {
         })
     }
 
-    /// Waits for a signal, and gives the exit code that stands for it.
+    /// Waits for a signal, and returns its exit code.
     pub async fn recv(&mut self) -> Exit {
         tokio::select! {
             _ = self.interrupt.recv() => Exit::Interrupted,

@@ -15,14 +15,15 @@ use tokio::sync::Notify;
 pub const PRODUCTS: u32 = 25;
 pub const KILLED_AT: u32 = 19;
 const BUSY_AT_FIRST: u32 = 20;
-const PRICELESS_AT_FIRST: u32 = 22;
-const PRICELESS: u32 = 23;
+const NO_PRICE_AT_FIRST: u32 = 22;
+const NO_PRICE: u32 = 23;
 const GONE: u32 = 24;
 const SOLD_OUT: u32 = 7;
 
+/// A running shop, which counts the requests for each product.
 pub struct Shop {
     pub address: String,
-    till: Arc<ShopState>,
+    state: Arc<ShopState>,
 }
 
 #[derive(Default)]
@@ -30,56 +31,55 @@ struct ShopState {
     /// Whether a script puts the offer on the page.
     scripted: bool,
     fetches: Mutex<HashMap<u32, u32>>,
-    fatal_request: Notify,
+    kill_point: Notify,
 }
 
 impl Shop {
     pub async fn open(scripted: bool) -> std::io::Result<Self> {
-        let (listener, till) = (
-            TcpListener::bind("127.0.0.1:0").await?,
-            Arc::new(ShopState { scripted, ..ShopState::default() }),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let state = Arc::new(ShopState { scripted, ..ShopState::default() });
         let address = format!("http://{}", listener.local_addr()?);
         let routes =
-            Router::new().route("/products/{number}", get(product)).with_state(till.clone());
+            Router::new().route("/products/{number}", get(product)).with_state(state.clone());
         tokio::spawn(axum::serve(listener, routes).into_future());
-        Ok(Self { address, till })
+        Ok(Self { address, state })
     }
 
     pub fn url(&self, product: u32) -> String {
         format!("{}/products/{product}", self.address)
     }
 
-    pub async fn asked_for_the_fatal_product(&self) {
-        self.till.fatal_request.notified().await;
+    /// Waits for the first request for product [`KILLED_AT`], which is never answered.
+    pub async fn kill_point_reached(&self) {
+        self.state.kill_point.notified().await;
     }
 
     pub fn fetches_before(&self, product: u32) -> u32 {
-        let fetches = self.till.fetches.lock().unwrap_or_else(PoisonError::into_inner);
+        let fetches = self.state.fetches.lock().unwrap_or_else(PoisonError::into_inner);
         (1..product).filter_map(|earlier| fetches.get(&earlier)).sum()
     }
 }
 
 async fn product(
-    State(till): State<Arc<ShopState>>,
+    State(state): State<Arc<ShopState>>,
     Path(number): Path<u32>,
 ) -> Result<Html<String>, StatusCode> {
     let fetch = {
-        let mut fetches = till.fetches.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fetches = state.fetches.lock().unwrap_or_else(PoisonError::into_inner);
         *fetches.entry(number).and_modify(|count| *count += 1).or_insert(1)
     };
     match (number, fetch) {
         (KILLED_AT, 1) => {
-            till.fatal_request.notify_one();
+            state.kill_point.notify_one();
             std::future::pending().await
         }
         (BUSY_AT_FIRST, 1) => Err(StatusCode::SERVICE_UNAVAILABLE),
-        (PRICELESS_AT_FIRST, 1) | (PRICELESS, _) => {
+        (NO_PRICE_AT_FIRST, 1) | (NO_PRICE, _) => {
             Ok(page(number, "<p>Our prices are being updated.</p>"))
         }
-        (1..=PRODUCTS, _) if number != GONE => {
-            Ok(page(number, &if till.scripted { by_script(&offer(number)) } else { offer(number) }))
-        }
+        (GONE, _) => Err(StatusCode::NOT_FOUND),
+        (1..=PRODUCTS, _) if state.scripted => Ok(page(number, &by_script(&offer(number)))),
+        (1..=PRODUCTS, _) => Ok(page(number, &offer(number))),
         _ => Err(StatusCode::NOT_FOUND),
     }
 }

@@ -17,8 +17,8 @@ const CHECKING: &str =
 /// Words that confine a claim to this machine.
 const LOCAL: &str = "locally|localhost|on my machine";
 
-/// The sentence that claims completion, if one does. `more` are the project's own phrases.
-pub fn claim(message: &str, more: &[String]) -> Option<String> {
+/// The sentence that claims completion, if one does. `extra` are the project's own phrases.
+pub fn claim(message: &str, extra: &[String]) -> Option<String> {
     let sentences = sentences(message);
     let clauses: Vec<(&str, Vec<String>)> = (sentences.iter())
         .flat_map(|sentence| clauses(sentence).map(|clause| (sentence.as_str(), clause)))
@@ -32,7 +32,7 @@ pub fn claim(message: &str, more: &[String]) -> Option<String> {
             position(clause, phrases)
                 .is_some_and(|at| !has(&clause[..at], NEGATIONS) && !has(&clause[..at], CONDITIONS))
         };
-        more.iter().any(|phrase| sentence.to_lowercase().contains(&phrase.to_lowercase()))
+        extra.iter().any(|phrase| sentence.to_lowercase().contains(&phrase.to_lowercase()))
             || asserts(OUTRIGHT) && !(admits && has(clause, LOCAL))
             || asserts(IMPLIED) && !admits
     });

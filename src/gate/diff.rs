@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use encoding_rs::UTF_8;
 
 use super::Project;
-use super::git::Git;
+use super::git::Repo;
 use super::secret_scan::Mask;
 use super::tree_hash::{Tree, is_left_out};
 use crate::error::Error;
 use crate::hash::Hash;
 
 /// Whatever the user's configuration says, a patch is plain and names its files alike.
-const PLAIN: [&str; 6] = [
+const PATCH_OPTIONS: [&str; 6] = [
     "--no-color",
     "--no-ext-diff",
     "--no-textconv",
@@ -22,6 +22,7 @@ const PLAIN: [&str; 6] = [
     "--dst-prefix=b/",
 ];
 
+/// The files that changed since the last pushed commit.
 pub struct GitDiff<'a> {
     pub(super) project: &'a Project,
     pub(super) tree: Tree,
@@ -52,7 +53,7 @@ impl<'a> GitDiff<'a> {
             let files = untracked.iter().cloned().collect();
             return Ok(Self { project, tree, base: None, unpushed: None, untracked, files });
         }
-        let git = Git(&project.root);
+        let git = Repo(&project.root);
         let (base, unpushed) = find_base(git)?;
         let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         untracked.retain(|path| !project.is_stored(path));
@@ -62,7 +63,7 @@ impl<'a> GitDiff<'a> {
         Ok(Self { project, tree, base: Some(base), unpushed, untracked, files })
     }
 
-    /// Names this diff and no other.
+    /// A short ID of exactly this diff.
     pub fn id(&self) -> String {
         let both = format!("{} {}", self.base.as_deref().unwrap_or_default(), self.tree.hash());
         format!("{:.12}", Hash::of(both.as_bytes()))
@@ -70,12 +71,10 @@ impl<'a> GitDiff<'a> {
 
     /// The diff, for a person to read.
     pub fn patch(&self) -> Result<String, Error> {
-        let mut patch = match &self.base {
-            Some(base) => {
-                self.git_patch(&["diff", base, "--", ":(exclude,glob)**/.verify.json"], &[])?
-            }
-            None => String::new(),
-        };
+        let mut patch = String::new();
+        if let Some(base) = &self.base {
+            patch = self.git_patch(&["diff", base, "--", ":(exclude,glob)**/.verify.json"], &[])?;
+        }
         for path in self.untracked.iter().filter(|path| self.files.contains(*path)) {
             let text = self.text_of(path)?;
             let lines: String = text.lines().map(|line| format!("+{line}\n")).collect();
@@ -90,17 +89,17 @@ impl<'a> GitDiff<'a> {
         if self.base.is_none() {
             return Ok(Vec::new());
         }
-        let git = Git(&self.project.root);
+        let git = Repo(&self.project.root);
         let unstaged = git.paths(&["diff", "-z", "--name-only", "--ignore-submodules=dirty"])?;
         let mut staged = git.paths(&["diff", "-z", "--name-only", "--no-renames", "--cached"])?;
         staged.retain(|path| unstaged.contains(path) && !is_left_out(self.project, path));
         Ok(staged)
     }
 
-    /// Secrets in added lines. One that was staged or committed and then taken out would still go.
+    /// Secrets in added lines. One that was staged or committed and then removed is still sent.
     pub(super) fn leaks(&self) -> Result<BTreeSet<Leak>, Error> {
         let (mask, mut leaks) = (Mask::new(), BTreeSet::new());
-        let mut look = |file: &Path, line: usize, text: &str, place| {
+        let mut scan = |file: &Path, line: usize, text: &str, place| {
             // A file in UTF-16 has a zero beside each letter.
             let Some(what) = mask.find(&text.replace('\0', "")) else { return };
             let is_known =
@@ -111,30 +110,28 @@ impl<'a> GitDiff<'a> {
         };
         let mut patches = Vec::new();
         if let Some(commits) = &self.unpushed {
-            patches.push((
-                vec!["log", "-p", "--format=", commits],
-                " in a commit that is not pushed yet",
-            ));
+            let place = " in a commit that is not pushed yet";
+            patches.push((vec!["log", "-p", "--format=", commits], place));
         }
         if let Some(base) = &self.base {
-            patches
-                .extend([(vec!["diff", base], ""), (vec!["diff", "--cached"], " as it is staged")]);
+            patches.push((vec!["diff", base], ""));
+            patches.push((vec!["diff", "--cached"], " as it is staged"));
         }
         for (command, place) in patches {
             let patch = self.git_patch(&command, &["--text", "--unified=0"])?;
-            added_lines(&patch, |file, line, text| look(file, line, text, place));
+            added_lines(&patch, |file, line, text| scan(file, line, text, place));
         }
         for path in &self.untracked {
-            (1..)
-                .zip(self.text_of(path)?.lines())
-                .for_each(|(line, text)| look(path, line, text, ""));
+            for (line, text) in (1..).zip(self.text_of(path)?.lines()) {
+                scan(path, line, text, "");
+            }
         }
         Ok(leaks)
     }
 
     fn git_patch(&self, command: &[&str], options: &[&str]) -> Result<String, Error> {
-        let arguments = [&command[..1], &PLAIN, options, &command[1..]].concat();
-        Ok(String::from_utf8_lossy(&Git(&self.project.root).bytes(&arguments)?).into_owned())
+        let arguments = [&command[..1], &PATCH_OPTIONS, options, &command[1..]].concat();
+        Ok(String::from_utf8_lossy(&Repo(&self.project.root).bytes(&arguments)?).into_owned())
     }
 
     fn text_of(&self, path: &Path) -> Result<String, Error> {
@@ -149,7 +146,7 @@ impl<'a> GitDiff<'a> {
 }
 
 /// The latest commit that a remote has or, if none has any, the latest commit.
-fn find_base(git: Git) -> Result<(String, Option<String>), Error> {
+fn find_base(git: Repo) -> Result<(String, Option<String>), Error> {
     let Ok(head) = git.text(&["rev-parse", "--verify", "--quiet", "HEAD"]) else {
         return Ok((git.text(&["hash-object", "-t", "tree", "--stdin"])?, None));
     };

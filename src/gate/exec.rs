@@ -24,19 +24,21 @@ use crate::time::Timestamp;
 use crate::value::Value;
 
 /// How much of the end of each stream is kept.
-const MAX_KEPT: usize = 16 << 20;
+const MAX_KEPT_BYTES: usize = 16 << 20;
 /// A pipe holds at most this many reads when its writer ends. More is from what it left running.
-const LAST_READS: usize = 20;
-const QUIET: Duration = Duration::from_millis(100);
+const MAX_READS_AFTER_EXIT: usize = 20;
+const QUIET_PERIOD: Duration = Duration::from_millis(100);
 
+/// Whether the command's output is also shown as it arrives.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Output {
+pub enum OutputMode {
     PassThrough,
     Capture,
 }
 
+/// A saved receipt, with the command's output.
 #[derive(Serialize)]
-pub struct Executed {
+pub struct ExecResult {
     pub id: RunId,
     #[serde(flatten)]
     pub receipt: Receipt,
@@ -48,8 +50,8 @@ pub struct Executed {
 pub async fn exec(
     project: &Project,
     arguments: &[String],
-    output: Output,
-) -> Result<io::Result<Executed>, Error> {
+    output: OutputMode,
+) -> Result<io::Result<ExecResult>, Error> {
     let arguments = match arguments {
         [line] if line.contains(char::is_whitespace) && !Path::new(line).is_file() => {
             ["sh", "-c", line].map(String::from).into()
@@ -67,15 +69,15 @@ pub async fn exec(
         Ok(child) => child,
         Err(cause) => return Ok(Err(cause)),
     };
-    let (shown, ended) = (output == Output::PassThrough, CancellationToken::new());
+    let (shown, ended) = (output == OutputMode::PassThrough, CancellationToken::new());
     let (stdout, stderr, status) = tokio::join!(
-        pump(child.stdout.take(), shown.then(tokio::io::stdout), &ended),
-        pump(child.stderr.take(), shown.then(tokio::io::stderr), &ended),
+        copy_stream(child.stdout.take(), shown.then(tokio::io::stdout), &ended),
+        copy_stream(child.stderr.take(), shown.then(tokio::io::stderr), &ended),
         wait(&mut child, signals, &ended),
     );
 
-    let (status, ended, after, mask) =
-        (status?, Timestamp::now(), Tree::read(project)?, Mask::new());
+    let (status, ended) = (status?, Timestamp::now());
+    let (after, mask) = (Tree::read(project)?, Mask::new());
     let changed = before.differences(&after).into_iter().take(5);
     let receipt = Receipt {
         command: identify(&arguments),
@@ -91,17 +93,17 @@ pub async fn exec(
     let (stdout, stderr) = (mask.apply(&stdout), mask.apply(&stderr));
     let printed =
         Value::map([("stdout", stdout.as_str().into()), ("stderr", stderr.as_str().into())]);
-    let (id, _) = journal.keep(&receipt, printed).await?;
-    Ok(Ok(Executed { id, receipt, stdout, stderr }))
+    let (id, _) = journal.save(&receipt, printed).await?;
+    Ok(Ok(ExecResult { id, receipt, stdout, stderr }))
 }
 
-/// Hands signals on to the command, whose way of ending is then ours.
+/// Waits for the command, and forwards signals to it, so that it decides how both end.
 async fn wait(
     child: &mut Child,
     [mut interrupt, mut terminate]: [Signal; 2],
     ended: &CancellationToken,
 ) -> io::Result<ExitStatus> {
-    let _tell_the_pumps = ended.drop_guard_ref();
+    let _cancel_on_return = ended.drop_guard_ref();
     // A terminal sends Ctrl-C to the command itself.
     let at_terminal = io::stdin().is_terminal() || io::stderr().is_terminal();
     loop {
@@ -116,19 +118,20 @@ async fn wait(
     }
 }
 
-/// Copies a stream as it comes, and gives the end of it. If our reader leaves, so do we.
-async fn pump(
+/// Copies a stream as it arrives, and returns its last bytes. It stops if `to` is closed.
+async fn copy_stream(
     from: Option<impl AsyncRead + Unpin>,
     mut to: Option<impl AsyncWrite + Unpin>,
     ended: &CancellationToken,
 ) -> Vec<u8> {
-    let (mut kept, mut buffer, mut reads_left) = (Vec::new(), vec![0; 64 << 10], LAST_READS);
+    let (mut kept, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
+    let mut reads_left = MAX_READS_AFTER_EXIT;
     let Some(mut from) = from else { return kept };
     while reads_left > 0 {
         reads_left -= usize::from(ended.is_cancelled());
         let silence = async {
             ended.cancelled().await;
-            tokio::time::sleep(QUIET).await;
+            tokio::time::sleep(QUIET_PERIOD).await;
         };
         let count = tokio::select! {
             biased;
@@ -136,8 +139,8 @@ async fn pump(
             () = silence => 0,
         };
         kept.extend_from_slice(&buffer[..count]);
-        if kept.len() > 2 * MAX_KEPT {
-            kept.drain(..MAX_KEPT);
+        if kept.len() > 2 * MAX_KEPT_BYTES {
+            kept.drain(..MAX_KEPT_BYTES);
         }
         let is_read = match &mut to {
             Some(to) => to.write_all(&buffer[..count]).await.and(to.flush().await).is_ok(),
@@ -147,5 +150,5 @@ async fn pump(
             break;
         }
     }
-    kept.split_off(kept.len().saturating_sub(MAX_KEPT))
+    kept.split_off(kept.len().saturating_sub(MAX_KEPT_BYTES))
 }

@@ -6,24 +6,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::error::Error;
+use crate::workspace::run_git;
 
+/// The repository around a folder. Unlike a workspace, it keeps the user's environment and hook
+/// settings: `git commit` names its index in a variable, and `hook install` must find the hooks.
 #[derive(Clone, Copy)]
-pub struct Git<'a>(pub &'a Path);
+pub struct Repo<'a>(pub &'a Path);
 
-impl Git<'_> {
+impl Repo<'_> {
     pub fn bytes(self, arguments: &[&str]) -> Result<Vec<u8>, Error> {
-        let output = Command::new("git")
-            .args(["--no-optional-locks", "-c", "core.quotepath=off"])
-            .args(arguments)
-            .current_dir(self.0)
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|cause| Error::Failed(format!("cannot run git: {cause}")))?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let said = String::from_utf8_lossy(&output.stderr);
-        Err(Error::Failed(format!("`git {}` failed: {}", arguments.join(" "), said.trim())))
+        let mut command = Command::new("git");
+        command.args(["--no-optional-locks", "-c", "core.quotepath=off"]).args(arguments);
+        run_git(command.current_dir(self.0).stdin(Stdio::null())).map_err(|cause| {
+            Error::Failed(format!("`git {}` failed: {cause}", arguments.join(" ")))
+        })
     }
 
     pub fn text(self, arguments: &[&str]) -> Result<String, Error> {

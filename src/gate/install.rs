@@ -1,7 +1,7 @@
 //! Adding the hooks to a project, beside whatever it has already.
 
 use std::fs::{self, Permissions};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -9,16 +9,16 @@ use serde_json::{Map, Value as Json, json};
 
 use super::calls::{SHELLS, fits, program};
 use super::command_id::join;
-use super::git::Git;
+use super::git::Repo;
 use super::project::resolve;
-use super::task_runs::Target;
+use super::task_runs::TaskTarget;
 use super::{Project, settings, statement};
 use crate::error::Error;
 use crate::store::DEFAULT_STORE;
-use crate::tables;
+use crate::{atomic_file, tables};
 
 /// A hook gives up before Claude Code would give up on it, which lets the call through.
-const HOOK_TIMEOUT: u32 = 120;
+const HOOK_TIMEOUT_SECONDS: u32 = 120;
 const OWN_TIMEOUT: &str = "--timeout 100s";
 /// Any code but 2 lets a call through, as when the program is missing or is killed.
 const OR_REFUSE: &str = " || exit 2";
@@ -35,31 +35,31 @@ const SETTINGS: &str = r#"# The gate's settings, which only a person changes.
 # allow = ["rm -rf target"]
 "#;
 
-pub struct Installation {
+/// What `hook install` was asked to install.
+pub struct InstallOptions {
     pub task: Option<PathBuf>,
     pub vars: Vec<(String, String)>,
     pub git: bool,
     pub mcp: bool,
 }
 
-/// Gives a line for each file. Nothing is written unless every file can be merged.
-pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, Error> {
+/// Returns a line to print for each file. Nothing is written unless every file can be merged.
+pub fn install(project: &Project, wanted: &InstallOptions) -> Result<Vec<String>, Error> {
     let (own, mut lines) = (own_command(project)?, Vec::new());
     let known = project.settings()?.task;
-    let mut target = wanted
-        .task
-        .clone()
-        .or(known.clone())
-        .map(|task| Target::live(project, task, &wanted.vars))
-        .transpose()?;
+    let task = wanted.task.clone().or(known.clone());
+    let mut target = task.map(|task| TaskTarget::live(project, task, &wanted.vars)).transpose()?;
     if let Some(target) = &mut target
         && let Some(file) = target.file(project)
     {
         target.task = project.inside(&file).unwrap_or(file);
     }
     let path = |name| project.root.join(name);
-    let stop = target.as_ref().filter(|_| wanted.task.is_some() || !wanted.vars.is_empty());
-    let stop = stop.map(|target| format!(" --task {}", target.line())).unwrap_or_default();
+    let is_given = wanted.task.is_some() || !wanted.vars.is_empty();
+    let stop = match &target {
+        Some(target) if is_given => format!(" --task {}", target.line()),
+        _ => String::new(),
+    };
     let mut files = vec![merge(path(".claude/settings.json"), |settings| {
         add_hook(settings, "PreToolUse", &own, "pre-tool", "")?;
         add_hook(settings, "Stop", &own, "stop", &stop)
@@ -88,8 +88,8 @@ pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, 
         })?);
     }
     if wanted.git {
-        files
-            .extend([git_hook(project, &own, "pre-commit")?, git_hook(project, &own, "pre-push")?]);
+        files.push(git_hook(project, &own, "pre-commit")?);
+        files.push(git_hook(project, &own, "pre-push")?);
     }
 
     for (path, text) in files {
@@ -108,12 +108,8 @@ pub fn install(project: &Project, wanted: &Installation) -> Result<Vec<String>, 
 /// This program, by its bare name if that finds it, so that the settings suit a whole team.
 fn own_command(project: &Project) -> Result<Vec<String>, Error> {
     let (name, own) = (env!("CARGO_PKG_NAME"), std::env::current_exe()?.canonicalize()?);
-    let found = crate::process::which::find(name).and_then(|path| path.canonicalize().ok());
-    let mut words = vec![if found.as_ref() == Some(&own) {
-        name.to_owned()
-    } else {
-        own.display().to_string()
-    }];
+    let is_on_path = which::which(name).is_ok_and(|it| it.canonicalize().is_ok_and(|it| it == own));
+    let mut words = vec![if is_on_path { name.to_owned() } else { own.display().to_string() }];
     if project.store != project.root.join(DEFAULT_STORE) {
         words.extend(["--store".to_owned(), project.store.display().to_string()]);
     }
@@ -134,17 +130,15 @@ fn merge(
         .map_err(|cause| refuse(cause.to_string()))?;
     let mut after = before.clone();
     edit(&mut after).map_err(refuse)?;
-    let text =
-        old.filter(|_| after == before).unwrap_or_else(|| format!("{:#}\n", Json::Object(after)));
-    Ok((path, text))
+    match old {
+        Some(old) if after == before => Ok((path, old)),
+        _ => Ok((path, format!("{:#}\n", Json::Object(after)))),
+    }
 }
 
 fn object<'a>(parent: &'a mut Object, key: &str) -> Result<&'a mut Object, String> {
-    parent
-        .entry(key)
-        .or_insert(json!({}))
-        .as_object_mut()
-        .ok_or_else(|| format!("`{key}` is not an object"))
+    let value = parent.entry(key).or_insert(json!({}));
+    value.as_object_mut().ok_or_else(|| format!("`{key}` is not an object"))
 }
 
 /// Adds our hook, or brings the one that is there up to date.
@@ -165,9 +159,9 @@ fn add_hook(
     let earlier = old.as_ref().and_then(|hook| {
         hook["command"].as_str()?.split_once(OWN_TIMEOUT)?.1.strip_suffix(OR_REFUSE)
     });
-    let arguments = earlier.filter(|_| arguments.is_empty()).unwrap_or(arguments);
+    let arguments = if arguments.is_empty() { earlier.unwrap_or_default() } else { arguments };
     let command = format!("{} hook {name} {OWN_TIMEOUT}{arguments}{OR_REFUSE}", join(own));
-    let ours = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT });
+    let ours = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECONDS });
     match old {
         Some(hook) => *hook = ours,
         None if event == "Stop" => groups.push(json!({ "hooks": [ours] })),
@@ -176,11 +170,11 @@ fn add_hook(
     Ok(())
 }
 
-fn skill_text(target: Option<&Target>) -> String {
+fn skill_text(target: Option<&TaskTarget>) -> String {
     let done = match target {
         Some(target) => format!(
             "Before you say that it is done, run `counterfoil run {}` in the project's root. \
-             Every item must be verified, and the pass stands for ten minutes.",
+             Every item must be verified, and the pass is valid for ten minutes.",
             target.line()
         ),
         None => {
@@ -198,15 +192,13 @@ fn git_hook(project: &Project, own: &[String], name: &str) -> Result<(PathBuf, S
         return Err(Error::usage("--git needs a git repository; nothing was changed"));
     }
     let find = |arguments| {
-        Git(&project.root).text(arguments).map(|path| resolve(&project.root.join(path)))
+        Repo(&project.root).text(arguments).map(|path| resolve(&project.root.join(path)))
     };
     let path = find(&["rev-parse", "--git-path", "hooks"])?.join(name);
     let line = format!("{} hook {name} </dev/null || exit 1 {GIT_MARK}", join(own));
     let refuse = |why: &str| {
-        Error::Usage(format!(
-            "{} {why}; nothing was changed. Have it run:\n  {line}",
-            path.display()
-        ))
+        let path = path.display();
+        Error::Usage(format!("{path} {why}; nothing was changed. Have it run:\n  {line}"))
     };
     if !resolve(&path).starts_with(&project.root)
         && !resolve(&path).starts_with(find(&["rev-parse", "--git-common-dir"])?)
@@ -216,17 +208,14 @@ fn git_hook(project: &Project, own: &[String], name: &str) -> Result<(PathBuf, S
     let old = read(&path)?.unwrap_or_else(|| "#!/bin/sh\n".to_owned());
     let mut lines: Vec<&str> = old.lines().filter(|line| !line.ends_with(GIT_MARK)).collect();
     let interpreter = lines.first().and_then(|first| first.strip_prefix("#!")).unwrap_or_default();
-    if !interpreter
-        .split_whitespace()
-        .any(|word| SHELLS.contains(&program(word)) && program(word) != "fish")
-    {
+    let mut programs = interpreter.split_whitespace().map(program);
+    if !programs.any(|name| SHELLS.contains(&name) && name != "fish") {
         return Err(refuse("is not a shell script"));
     } else if fs::metadata(&path).is_ok_and(|about| about.permissions().mode() & 0o100 == 0) {
         return Err(refuse("is switched off, as it is not executable"));
     }
     lines.insert(1, &line);
-    let text = format!("{}\n", lines.join("\n"));
-    Ok((path, text))
+    Ok((path, lines.join("\n") + "\n"))
 }
 
 fn read(path: &Path) -> Result<Option<String>, Error> {
@@ -240,14 +229,9 @@ fn read(path: &Path) -> Result<Option<String>, Error> {
 /// Replaces a file whole or not at all, and keeps its permissions and any link to it.
 fn write(path: &Path, text: &str) -> std::io::Result<()> {
     let path = resolve(path);
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
+    fs::create_dir_all(path.parent().unwrap_or(&path))?;
     let usual = Permissions::from_mode(if text.starts_with("#!") { 0o755 } else { 0o644 });
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
-    draft
-        .as_file()
-        .set_permissions(fs::metadata(&path).map_or(usual, |about| about.permissions()))?;
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(&path).map(drop)?)
+    let draft = atomic_file::draft_with(&path, text)?;
+    draft.as_file().set_permissions(fs::metadata(&path).map_or(usual, |it| it.permissions()))?;
+    atomic_file::replace(draft, &path)
 }

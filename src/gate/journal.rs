@@ -15,17 +15,18 @@ use crate::store::{DEFAULT_STORE, EvidenceSource, RunHeader, RunId, Store};
 use crate::task::Task;
 use crate::value::Value;
 
-/// What the first stage of a built-in task saves as its evidence.
+/// A record of the gate. The first stage of a built-in task saves it as evidence.
 pub trait GateEntry: Serialize + DeserializeOwned {
     /// The name of the task, and the key of its item.
     const NAME: &'static str;
     /// The task's goal, stages and checks. Its action `recall` gives the entry, or with
     /// `with.attachment` what came with it.
     const TASK: &'static str;
-    /// Whether one that failed those checks is as good as none.
+    /// Whether an entry that failed those checks is ignored.
     const MUST_PASS: bool = false;
 }
 
+/// The store of receipts, signatures and verdicts, open for writing.
 pub struct GateJournal(Store);
 
 impl GateJournal {
@@ -41,8 +42,8 @@ impl GateJournal {
         Ok(Self(store))
     }
 
-    /// Keeps an entry, and gives its run and what the task's checks made of it.
-    pub async fn keep<E: GateEntry>(
+    /// Saves an entry, and returns its run and the result of the task's checks.
+    pub async fn save<E: GateEntry>(
         &self,
         entry: &E,
         attachment: Value,
@@ -65,7 +66,7 @@ impl GateJournal {
         Runner::new(self.0.clone(), Options::default())
     }
 
-    /// Runs a task of one item.
+    /// Runs a task that has one item.
     pub async fn finish(&self, runner: Runner, task: Task) -> Result<(RunId, ItemResult), Error> {
         let run = runner.run(task).await?.report.run_id;
         let result = self.0.results(Some(&run))?.next().transpose()?;
@@ -94,10 +95,8 @@ pub fn entries<E: GateEntry>(project: &Project) -> Result<Vec<(RunId, E)>, Error
         let Some(piece) = records.iter().flat_map(|record| record.event.pieces()).next() else {
             return Ok(None);
         };
-        let json = snapshot
-            .blob(piece)?
-            .read_json()
-            .and_then(|TaggedValue(value)| serde_json::to_value(value).ok());
+        let value = snapshot.blob(piece)?.read_json();
+        let json = value.and_then(|TaggedValue(value)| serde_json::to_value(value).ok());
         Ok(json.and_then(|json| serde_json::from_value(json).ok()).map(|entry| (run.id, entry)))
     };
     let runs = snapshot.runs()?.into_iter().rev().filter(|run| run.task == E::NAME);

@@ -29,7 +29,7 @@ rung = "model"
 [models.judge]
 "#;
 
-/// That the judge agrees, or else what is wrong. A judge that gives no answer does not agree.
+/// A note that the judge agrees, or else the problem. A judge that gives no answer does not agree.
 pub async fn compare(
     journal: &GateJournal,
     model: &Value,

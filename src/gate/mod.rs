@@ -31,9 +31,9 @@ mod verdict;
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::calls::Patterns;
 pub use self::diff::GitDiff;
-pub use self::exec::{Executed, Output, exec};
-pub use self::hook::{Answer, Event, pre_tool, stop};
-pub use self::install::{Installation, install};
+pub use self::exec::{OutputMode, exec};
+pub use self::hook::{HookAnswer, HookEvent, pre_tool, stop};
+pub use self::install::{InstallOptions, install};
 pub use self::project::Project;
 pub use self::signature::sign;
 #[cfg(any(test, feature = "fuzz"))]

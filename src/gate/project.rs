@@ -1,11 +1,12 @@
-//! The folder that the gate looks after.
+//! The folder that the gate applies to.
 
 use std::path::{Component, Path, PathBuf};
 
-use super::settings::{self, Settings};
+use super::settings::{self, GateSettings};
 use crate::error::Error;
 use crate::store::DEFAULT_STORE;
 
+/// A repository or folder that the gate applies to, and its store.
 #[derive(Clone, Debug)]
 pub struct Project {
     pub root: PathBuf,
@@ -30,10 +31,9 @@ impl Project {
         let base = if store == Path::new(DEFAULT_STORE) { &root } else { &folder };
         let store = resolve(&base.join(store));
         if root.starts_with(&store) {
-            return Err(Error::Usage(format!(
-                "the store {} holds the project itself; give the store a folder of its own",
-                store.display()
-            )));
+            let advice = "give the store a folder of its own";
+            let why = format!("the store {} holds the project itself; {advice}", store.display());
+            return Err(Error::Usage(why));
         }
         Ok(Self { root, store, folder })
     }
@@ -44,8 +44,8 @@ impl Project {
         with(".git").or_else(|| with(settings::FILE))
     }
 
-    pub fn settings(&self) -> Result<Settings, Error> {
-        Settings::load(&self.root)
+    pub fn settings(&self) -> Result<GateSettings, Error> {
+        GateSettings::load(&self.root)
     }
 
     pub fn uses_git(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The record of one command, and finding it again by the command as someone typed it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -13,10 +14,11 @@ use crate::hash::Hash;
 use crate::store::RunId;
 use crate::time::Timestamp;
 
+/// The record of one command: how it ended, and on which working tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
     pub arguments: Vec<String>,
-    /// Stands for the command however it is quoted. Secrets are taken out of `arguments`.
+    /// Identifies the command however it is quoted, and though `arguments` has secrets masked.
     pub command: Hash,
     /// From the project's root.
     pub folder: String,
@@ -49,7 +51,7 @@ impl Receipt {
         join(&self.arguments)
     }
 
-    /// The commands that must each have succeeded if it did, as far as that can be told.
+    /// The commands that must each have succeeded if it did, as far as that is known.
     pub fn commands(&self) -> Vec<Vec<String>> {
         match script_of(&self.arguments) {
             Some(script) => plain_chain(script).unwrap_or_default(),
@@ -58,31 +60,32 @@ impl Receipt {
     }
 }
 
-/// A project's receipts, the latest first, and the hashes that stand for its tree as it is now.
+/// A project's receipts, the latest first, and the hashes of its current tree.
 pub struct Receipts {
     all: Vec<(RunId, Receipt)>,
-    present: Vec<Hash>,
+    current: Vec<Hash>,
 }
 
-pub enum Found<'a> {
-    Present(&'a RunId, &'a Receipt),
+/// The result of looking for a command's receipt.
+pub enum Lookup<'a> {
+    Current(&'a RunId, &'a Receipt),
     /// The tree changed while it ran.
-    Moving(&'a Receipt),
+    TreeChanged(&'a Receipt),
     /// The tree has changed since.
     Stale(&'a Receipt),
     Missing,
 }
 
 impl Receipts {
-    pub fn read(project: &Project, present: Vec<Hash>) -> Result<Self, Error> {
-        Ok(Self { all: journal::entries(project)?, present })
+    pub fn read(project: &Project, current: Vec<Hash>) -> Result<Self, Error> {
+        Ok(Self { all: journal::entries(project)?, current })
     }
 
     /// The latest receipt of each command in each folder, from the tree as it is now.
-    pub fn present(&self) -> impl Iterator<Item = &(RunId, Receipt)> {
-        let mut seen = std::collections::HashSet::new();
+    pub fn current(&self) -> impl Iterator<Item = &(RunId, Receipt)> {
+        let mut seen = HashSet::new();
         self.all.iter().filter(move |(_, receipt)| {
-            self.is_present(receipt) && seen.insert((receipt.command, &receipt.folder))
+            self.is_current(receipt) && seen.insert((receipt.command, &receipt.folder))
         })
     }
 
@@ -90,8 +93,8 @@ impl Receipts {
         self.all.is_empty()
     }
 
-    /// The latest run of a command on this tree decides, so a failure undoes an earlier success.
-    pub fn find(&self, typed: &str) -> Found<'_> {
+    /// The latest run of a command on this tree decides, so a failure cancels an earlier success.
+    pub fn find(&self, typed: &str) -> Lookup<'_> {
         let whole = identify_typed(typed);
         // `cd web && npm test` is also `npm test` in the folder `web`.
         let moved = match plain_chain(typed).as_deref() {
@@ -107,16 +110,16 @@ impl Receipts {
                 })
         });
         let latest = same.clone().next();
-        let on_this_tree = same.find(|(_, receipt)| self.present.contains(&receipt.tree));
+        let on_this_tree = same.find(|(_, receipt)| self.current.contains(&receipt.tree));
         match (on_this_tree, latest) {
-            (Some((id, receipt)), _) if self.is_present(receipt) => Found::Present(id, receipt),
-            (Some((_, receipt)), _) => Found::Moving(receipt),
-            (None, Some((_, receipt))) => Found::Stale(receipt),
-            (None, None) => Found::Missing,
+            (Some((id, receipt)), _) if self.is_current(receipt) => Lookup::Current(id, receipt),
+            (Some((_, receipt)), _) => Lookup::TreeChanged(receipt),
+            (None, Some((_, receipt))) => Lookup::Stale(receipt),
+            (None, None) => Lookup::Missing,
         }
     }
 
-    fn is_present(&self, receipt: &Receipt) -> bool {
-        receipt.tree_before == receipt.tree && self.present.contains(&receipt.tree)
+    fn is_current(&self, receipt: &Receipt) -> bool {
+        receipt.tree_before == receipt.tree && self.current.contains(&receipt.tree)
     }
 }

@@ -1,4 +1,4 @@
-//! Telling a secret by its shape, or because this process's environment holds it.
+//! Finds secrets by their shape, or because this process's environment holds them.
 
 use std::sync::LazyLock;
 
@@ -27,7 +27,7 @@ const SHAPES: [(&str, &str); 13] = [
     ("a Google API key", r"(?-u:\b)AIza[A-Za-z0-9_-]{35}"),
     ("a registry's token", r"(?-u:\b)((npm|hf)_[A-Za-z0-9]{34,}|pypi-AgE[A-Za-z0-9_-]{40,})"),
     ("a signed token", r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}"),
-    // In these, the group `value` must also look like no placeholder and no name.
+    // In these, the group `value` must also not look like a placeholder or a name.
     ("a password in an address", r"://[^\s:/@]+:(?<value>[^\s/@]{6,})@"),
     ("a bearer token", r"Bearer (?<value>[A-Za-z0-9._~+/=-]{20,})"),
     (
@@ -40,6 +40,7 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     SHAPES.iter().filter_map(|(what, shape)| Some((*what, Regex::new(shape).ok()?))).collect()
 });
 
+/// Finds secrets in text, and masks them.
 pub struct Mask {
     /// The credentials in the environment, each after its name.
     known: Vec<(String, String)>,
@@ -64,7 +65,7 @@ impl Mask {
     pub fn apply(&self, bytes: &[u8]) -> String {
         let mut text = String::from_utf8_lossy(bytes).into_owned();
         for (name, value) in &self.known {
-            text = text.replace(value, &crate::credentials::placeholder(name));
+            text = text.replace(value, &credentials::placeholder(name));
         }
         PATTERNS.iter().fold(text, |text, (_, shape)| {
             let hide = |found: &regex::Captures| match secret(found) {
@@ -80,13 +81,13 @@ fn secret<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     let Some(value) = found.name("value").or(found.name("bare")).map(|value| value.as_str()) else {
         return found.get(0).map(|whole| whole.as_str());
     };
-    let stands_in = "$*|<*|%*|*{*|*(*|*xxx*|*...*|*example*|*change*|*placeholder*|*your*|*dummy*|*fake*|*test*";
+    let placeholders = "$*|<*|%*|*{*|*(*|*xxx*|*...*|*example*|*change*|*placeholder*|*your*|*dummy*|*fake*|*test*";
     let is_mixed =
         value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
     let is_name = value.contains('_')
         && (value.chars().all(|c| !c.is_lowercase()) || value.chars().all(|c| !c.is_uppercase()))
         && value.chars().filter(char::is_ascii_digit).count() < 4;
-    (is_mixed && !is_name && !fits(stands_in, &value.to_lowercase())).then_some(value)
+    (is_mixed && !is_name && !fits(placeholders, &value.to_lowercase())).then_some(value)
 }
 
 #[cfg(test)]

@@ -13,8 +13,9 @@ use crate::value::Value;
 
 pub const FILE: &str = ".counterfoil-gate.toml";
 
+/// The contents of [`FILE`].
 #[derive(Debug, Default)]
-pub struct Settings {
+pub struct GateSettings {
     /// The task that says whether the work is done.
     pub task: Option<PathBuf>,
     pub require_signature: bool,
@@ -32,20 +33,20 @@ pub struct Settings {
     pub judge: Option<Value>,
 }
 
-impl Settings {
+impl GateSettings {
     pub fn load(root: &Path) -> Result<Self, Error> {
-        let text =
-            match std::fs::read(root.join(FILE)).and_then(|bytes| tables::decode_text(&bytes)) {
-                Ok(text) => text.replace("\r\n", "\n").replace('\r', "\n"),
-                Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-                Err(cause) => return Err(Error::Usage(format!("cannot read {FILE}: {cause}"))),
-            };
+        let read = std::fs::read(root.join(FILE)).and_then(|bytes| tables::decode_text(&bytes));
+        let text = match read {
+            Ok(text) => text.replace("\r\n", "\n").replace('\r', "\n"),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            Err(cause) => return Err(Error::Usage(format!("cannot read {FILE}: {cause}"))),
+        };
         let parsed = toml_tree::parse(&text).and_then(|tree| parse(TomlEntry::root(&tree, &text)));
-        Ok(parsed.map_err(|mistake| mistake.in_file(FILE, &text))?)
+        Ok(parsed.map_err(|diagnostic| diagnostic.in_file(FILE, &text))?)
     }
 }
 
-fn parse(root: TomlEntry) -> Parsed<Settings> {
+fn parse(root: TomlEntry) -> Parsed<GateSettings> {
     let table = root.table(&[
         "task",
         "require_signature",
@@ -61,7 +62,7 @@ fn parse(root: TomlEntry) -> Parsed<Settings> {
         let glob = Glob::new(entry.text()?).map_err(|cause| entry.error(cause.to_string()))?;
         Ok(glob.compile_matcher())
     };
-    Ok(Settings {
+    Ok(GateSettings {
         task: table.optional("task", TomlEntry::text)?.map(PathBuf::from),
         require_signature: table.or_default("require_signature", TomlEntry::flag)?,
         require_commands: table.or_default("require_commands", texts)?,

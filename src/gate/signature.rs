@@ -1,8 +1,8 @@
-//! A reviewer's word on one exact diff.
+//! A reviewer's signature of one exact diff.
 
 use serde::{Deserialize, Serialize};
 
-use super::git::Git;
+use super::git::Repo;
 use super::journal::{self, GateEntry, GateJournal};
 use super::secret_scan::Mask;
 use super::{GitDiff, vague_text};
@@ -24,9 +24,10 @@ const AGENT_VARIABLES: [&str; 7] = [
     "AI_AGENT",
 ];
 
+/// Who signed which diff.
 #[derive(Serialize, Deserialize)]
 pub struct Signed {
-    pub diff: String,
+    diff: String,
     base: Option<String>,
     tree: Hash,
     pub by: String,
@@ -49,49 +50,44 @@ checks.as_read = "signed.diff == present.diff"
 }
 
 /// Signs the diff with this ID, which must be the project's diff as it is now.
-pub async fn sign(change: &GitDiff<'_>, diff: &str, signature: Reviewer) -> Result<RunId, Error> {
+pub async fn sign(diff: &GitDiff<'_>, id: &str, reviewer: Reviewer) -> Result<RunId, Error> {
     let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let variable = AGENT_VARIABLES.into_iter().find(is_set);
     if variable.is_some() || crate::process::started_by_agent() {
-        let sign = variable.map(|name| format!(" ({name} is set)")).unwrap_or_default();
+        let clue = variable.map(|name| format!(" ({name} is set)")).unwrap_or_default();
         return Err(Error::Usage(format!(
-            "an agent started this process{sign}, and an agent cannot sign; \
+            "an agent started this process{clue}, and an agent cannot sign; \
              a person signs from a terminal of their own"
         )));
     }
-    if !vague_text::is_name(&signature.by) {
+    if !vague_text::is_name(&reviewer.by) {
         return Err(Error::usage("a signature needs a name: give one with --by NAME"));
     }
-    let Reviewer { by, why, .. } = signature;
-    let signed = Signed {
-        diff: diff.to_owned(),
-        base: change.base.clone(),
-        tree: change.tree.hash(),
-        by,
-        why,
-    };
+    let Reviewer { by, why, .. } = reviewer;
+    let (base, tree) = (diff.base.clone(), diff.tree.hash());
+    let signed = Signed { diff: id.to_owned(), base, tree, by, why };
     let present = Value::map([
-        ("diff", change.id().into()),
-        ("patch", Mask::new().apply(change.patch()?.as_bytes()).into()),
+        ("diff", diff.id().into()),
+        ("patch", Mask::new().apply(diff.patch()?.as_bytes()).into()),
     ]);
-    match GateJournal::open(change.project)?.keep(&signed, present).await? {
+    match GateJournal::open(diff.project)?.save(&signed, present).await? {
         (run, result) if result.status == Status::Verified => Ok(run),
         _ => Err(Error::Usage(format!(
-            "the diff is not {diff}, or has changed since; read it again with `counterfoil sign`"
+            "the diff is not {id}, or has changed since; read it again with `counterfoil sign`"
         ))),
     }
 }
 
 /// A signature of this diff. It still holds once part of the diff is committed or pushed.
-pub fn find(change: &GitDiff) -> Result<Option<(RunId, Signed)>, Error> {
-    let (git, tree) = (Git(&change.project.root), change.tree.hash());
-    let covers = |signed: &Signed| match (&signed.base, &change.base) {
+pub fn find(diff: &GitDiff) -> Result<Option<(RunId, Signed)>, Error> {
+    let (git, tree) = (Repo(&diff.project.root), diff.tree.hash());
+    let covers = |signed: &Signed| match (&signed.base, &diff.base) {
         (Some(then), Some(now)) if then != now => {
             git.is_ancestor(then, now)
                 || git.text(&["cat-file", "-t", then]).is_ok_and(|kind| kind == "tree")
         }
         (then, now) => then == now,
     };
-    let mut signatures = journal::entries::<Signed>(change.project)?.into_iter();
+    let mut signatures = journal::entries::<Signed>(diff.project)?.into_iter();
     Ok(signatures.find(|(_, signed)| signed.tree == tree && covers(signed)))
 }

@@ -10,32 +10,30 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 use reqwest::header::CONTENT_TYPE;
 use url::Url;
 
-use super::statement::Source;
+use super::statement::Citation;
 use super::vague_text::quoted;
 use crate::html;
 use crate::net::{describe, read_body};
 use crate::text::one_line;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST: usize = 32 << 20;
-const AT_ONCE: usize = 8;
+const MAX_BYTES: usize = 32 << 20;
+const MAX_CONCURRENT: usize = 8;
 
-/// For each source, what was seen of it, or what is wrong and how to mend it.
-pub async fn examine(root: &Path, sources: &[Source]) -> Vec<Result<String, String>> {
+/// For each source, what was confirmed, or what is wrong and how to fix it.
+pub async fn examine(root: &Path, sources: &[Citation]) -> Vec<Result<String, String>> {
     let mut results = Vec::new();
-    for batch in sources.chunks(AT_ONCE) {
+    for batch in sources.chunks(MAX_CONCURRENT) {
         results.extend(join_all(batch.iter().map(|source| examine_one(root, source))).await);
     }
     results
 }
 
-async fn examine_one(root: &Path, Source { place, quote }: &Source) -> Result<String, String> {
+async fn examine_one(root: &Path, Citation { place, quote }: &Citation) -> Result<String, String> {
     let url = Url::parse(place).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let (read, verb) = match url {
         Some(url) => (fetch(url).await, "answers"),
-        None if place.is_empty() => {
-            return Err("A source is empty. Name a path or a URL.".to_owned());
-        }
+        None if place.is_empty() => return Err("A source is empty. Name a path or a URL.".into()),
         None => (read_file(&root.join(place), quote.is_some()), "exists"),
     };
     let readings = read.map_err(|cause| format!("{place} {cause}. Correct it, or take it out."))?;
@@ -45,7 +43,7 @@ async fn examine_one(root: &Path, Source { place, quote }: &Source) -> Result<St
         Some(quote) if quote.contains(char::REPLACEMENT_CHARACTER) => Err(format!(
             "The quote from {place} has a character that could not be decoded. Quote other words."
         )),
-        Some(quote) if readings.iter().any(|text| flatten(text).contains(&flatten(quote))) => {
+        Some(quote) if readings.iter().any(|text| normalise(text).contains(&normalise(quote))) => {
             Ok(format!("{place} says {}", quoted(quote, 80)))
         }
         Some(quote) => {
@@ -62,38 +60,38 @@ fn read_file(path: &Path, is_quoted: bool) -> Result<Vec<String>, String> {
         return Ok(Vec::new());
     }
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LONGEST as u64).read_to_end(&mut bytes));
+    let file = File::open(path).map(|file| file.take(MAX_BYTES as u64));
+    let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
     read.map_err(|cause| format!("cannot be read: {cause}"))?;
-    let is_page =
-        path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    let is_page = path.extension().is_some_and(|it| it == "html" || it == "htm");
     let text = html::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" })).text;
-    Ok(is_page.then(|| shown(&text)).flatten().into_iter().chain([text]).collect())
+    Ok(is_page.then(|| visible_text(&text)).flatten().into_iter().chain([text]).collect())
 }
 
 async fn fetch(url: Url) -> Result<Vec<String>, String> {
-    let silent = |error: reqwest::Error| format!("does not answer: {}", describe(&error));
+    let no_answer = |error: reqwest::Error| format!("does not answer: {}", describe(&error));
     let agent = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
     let client = reqwest::Client::builder().user_agent(agent).timeout(TIMEOUT).build();
-    let reply = client.map_err(silent)?.get(url).send().await.map_err(silent)?;
+    let reply = client.map_err(no_answer)?.get(url).send().await.map_err(no_answer)?;
     if !reply.status().is_success() {
         return Err(format!("answers {}", reply.status()));
     }
     let kind = reply.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let kind = kind.map(str::to_lowercase);
-    let (bytes, _) = read_body(reply, LONGEST).await.map_err(silent)?;
+    let (bytes, _) = read_body(reply, MAX_BYTES).await.map_err(no_answer)?;
     let text = html::decode(&bytes, kind.as_deref()).text;
     let is_page = kind.is_some_and(|kind| kind.contains("html"));
-    Ok(if is_page { shown(&text) } else { Some(text) }.into_iter().collect())
+    Ok(if is_page { visible_text(&text) } else { Some(text) }.into_iter().collect())
 }
 
-fn shown(html: &str) -> Option<String> {
+fn visible_text(html: &str) -> Option<String> {
     let document = html::parse(html).ok()?;
     document.select("script, style, template").remove();
     Some(document.formatted_text().to_string())
 }
 
-/// Line breaks, the shapes of quotation marks and the encoding of accents are no difference.
-fn flatten(text: &str) -> String {
+/// Line breaks, the shapes of quotation marks and the encoding of accents are ignored.
+fn normalise(text: &str) -> String {
     let text = ComposingNormalizerBorrowed::new_nfc().normalize(text);
     let text = text.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
     one_line(&text)

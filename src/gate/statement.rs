@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::tables;
 
 pub const FILE: &str = ".verify.json";
-const LONGEST: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 const FIELDS: [&str; 7] =
     ["intent", "artifacts", "commands", "diff_reviewed_by", "sources", "rollback", "stop"];
 pub const EXAMPLE: &str = r#"{
@@ -26,25 +26,28 @@ pub const EXAMPLE: &str = r#"{
 /// A field's value, or what is wrong with it. One bad field does not hide the others.
 pub type Field<T> = Result<T, String>;
 
+/// The fields of `.verify.json`.
 #[derive(Debug, PartialEq)]
 pub struct Statement {
     pub intent: Field<String>,
     pub artifacts: Field<Vec<String>>,
-    pub commands: Field<Vec<Ran>>,
+    pub commands: Field<Vec<CommandClaim>>,
     pub diff_reviewed_by: Field<String>,
-    pub sources: Field<Vec<Source>>,
+    pub sources: Field<Vec<Citation>>,
     pub rollback: Field<String>,
     pub stop: Field<String>,
 }
 
+/// A command that the author claims to have run, and its exit code.
 #[derive(Debug, PartialEq)]
-pub struct Ran {
+pub struct CommandClaim {
     pub cmd: String,
     pub exit: i64,
 }
 
+/// A file or page that the author relied on.
 #[derive(Debug, PartialEq)]
-pub struct Source {
+pub struct Citation {
     /// A path or a URL.
     pub place: String,
     pub quote: Option<String>,
@@ -53,8 +56,8 @@ pub struct Source {
 impl Statement {
     pub fn load(path: &Path) -> Result<Self, Error> {
         let (name, mut bytes) = (path.display(), Vec::new());
-        match File::open(path).and_then(|file| file.take(LONGEST + 1).read_to_end(&mut bytes)) {
-            Ok(length) if length as u64 > LONGEST => {
+        match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+            Ok(length) if length as u64 > MAX_BYTES => {
                 Err(format!("{name} is over the limit of 1 MiB"))
             }
             Ok(_) => Self::parse(&bytes).map_err(|cause| format!("{name} {cause}")),
@@ -70,30 +73,30 @@ impl Statement {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let decoded =
             tables::decode_text(bytes).map_err(|cause| format!("cannot be read: {cause}"))?;
-        let json = serde_json::from_str(&decoded);
-        let Json::Object(fields) = json.map_err(|cause| format!("is not valid JSON: {cause}"))?
-        else {
+        let json =
+            serde_json::from_str(&decoded).map_err(|it| format!("is not valid JSON: {it}"))?;
+        let Json::Object(fields) = json else {
             return Err(format!("must hold one object, like this:\n{EXAMPLE}"));
         };
         let field = |name| required(&fields, name);
+        let text_field = |name| text(field(name)?, name);
         Ok(Self {
-            intent: field("intent").and_then(|json| text(json, "intent")),
+            intent: text_field("intent"),
             artifacts: field("artifacts").and_then(|json| list(json, "artifacts", text)),
-            commands: field("commands").and_then(|json| list(json, "commands", ran)),
-            diff_reviewed_by: field("diff_reviewed_by")
-                .and_then(|json| text(json, "diff_reviewed_by")),
+            commands: field("commands").and_then(|json| list(json, "commands", command_claim)),
+            diff_reviewed_by: text_field("diff_reviewed_by"),
             sources: field("sources").and_then(|json| list(json, "sources", source)),
-            rollback: field("rollback").and_then(|json| text(json, "rollback")),
-            stop: field("stop").and_then(|json| text(json, "stop")),
+            rollback: text_field("rollback"),
+            stop: text_field("stop"),
         })
     }
 }
 
 fn required<'a>(fields: &'a Map<String, Json>, name: &str) -> Field<&'a Json> {
     fields.get(name).filter(|json| !json.is_null()).ok_or_else(|| {
-        let mut strays = fields.keys().filter(|key| !FIELDS.contains(&key.as_str()));
-        match strays.find(|key| strsim::damerau_levenshtein(&key.to_lowercase(), name) <= 3) {
-            Some(stray) => format!("The field `{name}` is missing. Rename `{stray}` to it."),
+        let mut unknown = fields.keys().filter(|key| !FIELDS.contains(&key.as_str()));
+        match unknown.find(|key| strsim::damerau_levenshtein(&key.to_lowercase(), name) <= 3) {
+            Some(typo) => format!("The field `{name}` is missing. Rename `{typo}` to it."),
             None => format!("The field `{name}` is missing. Add it."),
         }
     })
@@ -109,28 +112,27 @@ fn list<T>(json: &Json, name: &str, read: impl Fn(&Json, &str) -> Field<T>) -> F
     elements.iter().enumerate().map(|(at, json)| read(json, &format!("{name}[{at}]"))).collect()
 }
 
-fn ran(json: &Json, name: &str) -> Field<Ran> {
+fn command_claim(json: &Json, name: &str) -> Field<CommandClaim> {
     let cmd = json["cmd"].as_str().map(str::trim).filter(|cmd| !cmd.is_empty());
     let (cmd, exit) = cmd.zip(json["exit"].as_i64()).ok_or_else(|| {
         format!(r#"`{name}` needs a `cmd` and a whole number `exit`, as in {{"cmd": "cargo test", "exit": 0}}."#)
     })?;
-    Ok(Ran { cmd: cmd.to_owned(), exit })
+    Ok(CommandClaim { cmd: cmd.to_owned(), exit })
 }
 
-fn source(json: &Json, name: &str) -> Field<Source> {
+fn source(json: &Json, name: &str) -> Field<Citation> {
     let Json::Object(fields) = json else {
-        return text(json, name).map(|place| Source { place, quote: None });
+        return text(json, name).map(|place| Citation { place, quote: None });
     };
     // A misspelled `quote` must not leave the quote unchecked.
     let places: Vec<_> = fields.iter().filter(|(key, _)| *key != "quote").collect();
     match places.as_slice() {
-        [(key, place)] if matches!(key.as_str(), "path" | "url" | "source") => Ok(Source {
+        [(key, place)] if matches!(key.as_str(), "path" | "url" | "source") => Ok(Citation {
             place: text(place, &format!("{name}.{key}"))?,
-            quote: Some(&json["quote"])
-                .filter(|quote| !quote.is_null())
-                .map(|quote| text(quote, &format!("{name}.quote")))
-                .transpose()?
-                .filter(|quote| !quote.is_empty()),
+            quote: match &json["quote"] {
+                Json::Null => None,
+                quote => Some(text(quote, &format!("{name}.quote"))?).filter(|it| !it.is_empty()),
+            },
         }),
         _ => Err(format!(
             "`{name}` must have a `path` or a `url`, may have a `quote`, and nothing else."

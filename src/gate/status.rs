@@ -1,4 +1,4 @@
-//! How far the receipts say that the present tree has got.
+//! What the receipts prove about the current tree.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Project;
-use super::calls::{Effect, Pattern, Patterns};
+use super::calls::{Impact, Pattern, Patterns};
 use super::command_id::join;
 use super::receipt::{Receipt, Receipts};
-use super::settings::Settings;
-use super::task_runs::{self, Target};
+use super::settings::GateSettings;
+use super::task_runs::{self, TaskRun, TaskTarget};
 use super::tree_hash::Tree;
 use crate::error::Error;
 use crate::hash::Hash;
@@ -36,26 +36,19 @@ const RUNS: &[&str] = &[
     "node --test",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+#[strum(serialize_all = "lowercase")]
+enum State {
     Edited,
     Builds,
+    #[strum(to_string = "run locally")]
     RunLocally,
+    #[strum(to_string = "verified live")]
     VerifiedLive,
 }
 
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Edited => "edited",
-            Self::Builds => "builds",
-            Self::RunLocally => "run locally",
-            Self::VerifiedLive => "verified live",
-        })
-    }
-}
-
+/// The result of `status`.
 #[derive(Serialize)]
 pub struct ProjectStatus {
     state: State,
@@ -69,7 +62,7 @@ pub struct ProjectStatus {
 /// A receipt or a run.
 #[derive(Serialize)]
 struct StatusEvidence {
-    /// The state that it bears on.
+    /// The state that it is evidence for.
     state: State,
     passed: bool,
     what: String,
@@ -83,76 +76,67 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus,
         passed: receipt.exit == 0,
         what: format!("`{}` exited {} ({run})", receipt.line(), receipt.exit),
     };
-    let mut evidence: Vec<StatusEvidence> = receipts.present().map(of_receipt).collect();
+    let mut evidence: Vec<StatusEvidence> = receipts.current().map(of_receipt).collect();
     // A build or a test that fails on this tree outweighs another that passes.
     let failing = evidence.iter().filter(|one| !one.passed && one.state > State::Edited);
     let ceiling = failing.map(|one| one.state).min().unwrap_or(State::VerifiedLive);
 
     let chosen = task.or(settings.task);
-    let names = chosen
-        .clone()
-        .map_or_else(|| task_runs::tasks_run_on(project, tree), |task| Ok(vec![task]))?;
+    let names = match &chosen {
+        Some(task) => vec![task.clone()],
+        None => task_runs::tasks_run_on(project, tree)?,
+    };
     let mut live_run = None;
     for name in names {
-        let task = match (Target { task: name.clone(), vars: Vec::new() }).load(project) {
+        let task = match (TaskTarget { task: name.clone(), vars: Vec::new() }).load(project) {
             Err(_) if chosen.is_none() => continue,
             task => task?,
         };
         if task.assurance.live.is_some() && live_run.is_none() {
-            live_run = Some(Target::live(project, name, &[])?.line());
+            live_run = Some(TaskTarget::live(project, name, &[])?.line());
         }
-        evidence.extend(task_runs::attempts(project, &task, tree)?.into_iter().map(|attempt| {
-            StatusEvidence {
-                state: if is_live(&attempt.task) { State::VerifiedLive } else { State::RunLocally },
-                passed: attempt.passed.is_ok(),
-                what: match attempt.passed {
-                    Ok(at) => format!("the task {} passed at {at} ({})", task.name, attempt.run),
-                    Err(why) => format!("the run {} {why}", attempt.run),
-                },
-            }
-        }));
+        for TaskRun { run, task: then, passed } in task_runs::latest_runs(project, &task, tree)? {
+            let state = if is_live(&then) { State::VerifiedLive } else { State::RunLocally };
+            let what = match &passed {
+                Ok(at) => format!("the task {} passed at {at} ({run})", task.name),
+                Err(why) => format!("the run {run} {why}"),
+            };
+            evidence.push(StatusEvidence { state, passed: passed.is_ok(), what });
+        }
     }
 
     let reached = evidence.iter().filter(|one| one.passed).map(|one| one.state);
     let state = reached.filter(|state| *state < ceiling || *state == State::VerifiedLive).max();
     let state = state.unwrap_or(State::Edited);
+    let done = state == State::VerifiedLive;
     let next = match (state, live_run) {
-        (State::VerifiedLive, _) => None,
-        _ if ceiling < State::VerifiedLive => Some("mend what fails, and run it again".to_owned()),
+        _ if ceiling < State::VerifiedLive => "fix what fails, and run it again",
         (State::Edited, _) if evidence.is_empty() && !receipts.is_empty() => {
-            Some("every receipt is from before the last edit; build and test again".to_owned())
+            "every receipt is from before the last edit; build and test again"
         }
-        (State::Edited, _) => Some("build it, through `counterfoil exec -- COMMAND`".to_owned()),
-        (State::Builds, _) => {
-            Some("run it or its tests, through `counterfoil exec -- COMMAND`".to_owned())
-        }
-        (State::RunLocally, Some(line)) => {
-            Some(format!("deploy it, and then: counterfoil run {line}"))
-        }
-        (State::RunLocally, None) => {
-            Some("deploy it, and run a task that declares its target in [live]".to_owned())
-        }
+        (State::Edited, _) => "build it, through `counterfoil exec -- COMMAND`",
+        (State::Builds, _) => "run it or its tests, through `counterfoil exec -- COMMAND`",
+        (_, Some(line)) => &format!("deploy it, and then: counterfoil run {line}"),
+        (_, None) => "deploy it, and run a task that declares its target in [live]",
     };
+    let next = (!done).then(|| next.to_owned());
     evidence.sort_by_key(|one| one.state);
-    Ok(ProjectStatus { state, done: state == State::VerifiedLive, tree, evidence, next })
+    Ok(ProjectStatus { state, done, tree, evidence, next })
 }
 
 fn is_live(task: &Task) -> bool {
-    task.assurance.live.as_ref().is_some_and(|live| {
-        live.iter()
-            .all(|(name, value)| task.vars.get(name).is_some_and(|var| var.to_string() == *value))
-    })
+    let is_set = |name, value: &str| task.vars.get(name).is_some_and(|it| it.to_string() == value);
+    let live = task.assurance.live.as_ref();
+    live.is_some_and(|live| live.iter().all(|(name, value)| is_set(name, value)))
 }
 
 /// A command that is not known to build or to run the project, such as `true`, shows nothing.
-fn shown_by(project: &Project, receipt: &Receipt, settings: &Settings) -> State {
+fn shown_by(project: &Project, receipt: &Receipt, settings: &GateSettings) -> State {
     let plain = Patterns { builtin: false, ..Patterns::default() };
     let state = |words: &[String]| {
         let among = |own: &[String], known: &[&str]| {
-            own.iter()
-                .map(String::as_str)
-                .chain(known.iter().copied())
-                .any(|one| Pattern(one).begins(words))
+            let mut patterns = own.iter().map(String::as_str).chain(known.iter().copied());
+            patterns.any(|pattern| Pattern(pattern).begins(words))
         };
         let is_own = words.first().is_some_and(|program| {
             let path = project.root.join(&receipt.folder).join(program);
@@ -174,21 +158,14 @@ fn shown_by(project: &Project, receipt: &Receipt, settings: &Settings) -> State 
         // The exit code of a script with several commands may be that of any of them.
         Some(call.steps).filter(|steps| steps.len() == 1).unwrap_or_default()
     });
-    steps
-        .filter(|step| step.effect == Effect::Unknown)
-        .map(|step| state(&step.words))
-        .max()
-        .unwrap_or(State::Edited)
+    let unknown = steps.filter(|step| step.effect == Impact::Unknown);
+    unknown.map(|step| state(&step.words)).max().unwrap_or(State::Edited)
 }
 
 impl fmt::Display for ProjectStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "Status: {}. This is {}done.",
-            self.state,
-            if self.done { "" } else { "not " }
-        )?;
+        let not = if self.done { "" } else { "not " };
+        writeln!(f, "Status: {}. This is {not}done.", self.state)?;
         for StatusEvidence { state, passed, what } in &self.evidence {
             match (state, passed) {
                 (State::Edited, _) => writeln!(f, "  {:<19}{what}", "shows no state")?,
@@ -196,6 +173,6 @@ impl fmt::Display for ProjectStatus {
                 (_, false) => writeln!(f, "  not {state:<15}{what}")?,
             }
         }
-        self.next.iter().try_for_each(|next| writeln!(f, "Next: {next}"))
+        self.next.as_ref().map_or(Ok(()), |next| writeln!(f, "Next: {next}"))
     }
 }

@@ -1,35 +1,35 @@
-//! Which working tree a run was made on, and whether a task has passed on the present one.
+//! Which working tree a run was made on, and whether a task has passed on the current one.
 
 use std::path::{Path, PathBuf};
 
 use super::command_id::join;
-use super::tree_hash::{Budget, Tree};
+use super::tree_hash::{SizeLimit, Tree};
 use super::{Project, journal, settings};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::store::{DEFAULT_STORE, RunHeader, RunId, RunManifest, Snapshot, Store};
-use crate::task::Task;
+use crate::task::{Definition, Task};
 use crate::time::Timestamp;
 
 /// A folder that shows no sign of using the gate is hashed only if that costs next to nothing.
-const CASUAL: Budget = Budget { entries: 2_000, bytes: 32 << 20 };
+const UNGATED_LIMIT: SizeLimit = SizeLimit { entries: 2_000, bytes: 32 << 20 };
 
-/// Notes the working tree around one sitting of a run.
+/// Records the working tree's hash before and after one execution of a run.
 pub struct TreeRecorder {
     project: Project,
-    budget: Budget,
+    limit: SizeLimit,
     tree: Hash,
     since: Timestamp,
 }
 
 impl TreeRecorder {
-    /// `None` if the tree cannot be hashed. The run then counts for no tree, and is not hindered.
+    /// `None` if the tree cannot be hashed. The run then counts for no tree, but still runs.
     pub fn begin(store: &Path) -> Option<Self> {
         let project = Project::here(store).ok()?;
         let is_gated = project.root.join(settings::FILE).exists() || project.gate_store().exists();
-        let budget = if is_gated { Budget::ANY } else { CASUAL };
-        let tree = Tree::within(&project, budget).ok()?.hash();
-        Some(Self { project, budget, tree, since: Timestamp::now() })
+        let limit = if is_gated { SizeLimit::ANY } else { UNGATED_LIMIT };
+        let tree = Tree::within(&project, limit).ok()?.hash();
+        Some(Self { project, limit, tree, since: Timestamp::now() })
     }
 
     pub fn end(self, store: &Store, run: &RunId) -> Result<(), Error> {
@@ -37,11 +37,11 @@ impl TreeRecorder {
         let executions = store.snapshot()?.executions(run)?;
         let ours: Vec<_> =
             (0..).zip(executions).filter(|(_, execution)| execution.began >= self.since).collect();
-        // If there are two, another process has taken the run up already.
+        // If there are two, another process has already resumed the run.
         if let Ok([(number, mut execution)]) = <[_; 1]>::try_from(ours)
             && execution.ended.is_some()
         {
-            execution.trees = Some((self.tree, Tree::within(&self.project, self.budget)?.hash()));
+            execution.trees = Some((self.tree, Tree::within(&self.project, self.limit)?.hash()));
             store.record_execution(run, number, &execution)?;
         }
         Ok(())
@@ -50,13 +50,13 @@ impl TreeRecorder {
 
 /// A task, and the variables that it must be run with.
 #[derive(Clone)]
-pub struct Target {
+pub struct TaskTarget {
     pub task: PathBuf,
     pub vars: Vec<(String, String)>,
 }
 
-impl Target {
-    /// A task with the variables that it declares live, under any that are given.
+impl TaskTarget {
+    /// A task with the variables that it declares live, unless `given` replaces them.
     pub fn live(
         project: &Project,
         task: PathBuf,
@@ -70,35 +70,33 @@ impl Target {
     }
 
     pub fn load(&self, project: &Project) -> Result<Task, Error> {
-        let vars: Vec<(&str, &str)> =
-            self.vars.iter().map(|(name, value)| (&**name, &**value)).collect();
-        Task::load(self.file(project).as_ref().unwrap_or(&self.task), &vars)
+        let file = self.file(project);
+        let vars = self.vars.iter().cloned().collect();
+        Task::load_from(Path::new(""), file.as_ref().unwrap_or(&self.task), vars)
     }
 
     /// `None` for a bundled task.
     pub fn file(&self, project: &Project) -> Option<PathBuf> {
-        [&project.root, &project.folder]
-            .map(|base| base.join(&self.task))
-            .into_iter()
-            .find(|path| path.is_file())
+        let paths = [&project.root, &project.folder].map(|base| base.join(&self.task));
+        paths.into_iter().find(|path| path.is_file())
     }
 
     /// The task and its variables, as a command line has them.
     pub fn line(&self) -> String {
-        let vars = self
-            .vars
-            .iter()
-            .flat_map(|(name, value)| ["--var".to_owned(), format!("{name}={value}")]);
-        join(&[self.task.display().to_string()].into_iter().chain(vars).collect::<Vec<_>>())
+        let mut words = vec![self.task.display().to_string()];
+        for (name, value) in &self.vars {
+            words.extend(["--var".to_owned(), format!("{name}={value}")]);
+        }
+        join(&words)
     }
 }
 
-/// One run of a task, as it bears on the present tree.
+/// One run of a task, and whether it passed on the current tree.
 pub struct TaskRun {
     pub run: RunId,
     /// The task as the run had it, with its variables.
     pub task: Task,
-    /// When its earliest sitting ended, or why it is no pass.
+    /// When its earliest execution ended, or why it does not count as a pass.
     pub passed: Result<Timestamp, String>,
 }
 
@@ -112,7 +110,7 @@ fn stores(project: &Project) -> Result<Vec<Store>, Error> {
 }
 
 /// The latest run of a task with each set of variables, the latest first.
-pub fn attempts(project: &Project, task: &Task, tree: Hash) -> Result<Vec<TaskRun>, Error> {
+pub fn latest_runs(project: &Project, task: &Task, tree: Hash) -> Result<Vec<TaskRun>, Error> {
     let mut runs = Vec::new();
     let snapshots = stores(project)?.iter().map(Store::snapshot).collect::<Result<Vec<_>, _>>()?;
     for snapshot in &snapshots {
@@ -120,27 +118,27 @@ pub fn attempts(project: &Project, task: &Task, tree: Hash) -> Result<Vec<TaskRu
         runs.extend(own.map(|run| (snapshot, run)));
     }
     runs.sort_by_key(|(_, run)| std::cmp::Reverse((run.started, run.number)));
-    let (mut attempts, mut given) = (Vec::<TaskRun>::new(), Vec::new());
+    let (mut latest, mut versions) = (Vec::<TaskRun>::new(), Vec::new());
     for (snapshot, run) in runs {
-        let frozen = snapshot.manifest(run.number)?;
-        let spelled = (frozen.definition.vars.clone(), frozen.definition.text.clone());
-        if given.contains(&spelled) {
+        let manifest = snapshot.manifest(run.number)?;
+        let version = (manifest.definition.vars.clone(), manifest.definition.text.clone());
+        if versions.contains(&version) {
             continue;
         }
-        given.push(spelled);
-        let Ok(then) = Task::from_definition(frozen.definition.clone()) else { continue };
-        if attempts.iter().all(|later| later.task.vars != then.vars) {
+        versions.push(version);
+        let Ok(then) = Task::from_definition(manifest.definition.clone()) else { continue };
+        if latest.iter().all(|later| later.task.vars != then.vars) {
             let passed = match is_same_task(&then, task) {
-                true if has_own_inputs(snapshot, &run, &frozen, task)? => {
+                true if has_own_inputs(snapshot, &run, &manifest, task)? => {
                     passed_on(snapshot, &run, tree)?
                 }
                 true => Err("had other inputs than the task's own".to_owned()),
                 false => Err("was of another version of the task".to_owned()),
             };
-            attempts.push(TaskRun { run: run.id, task: then, passed });
+            latest.push(TaskRun { run: run.id, task: then, passed });
         }
     }
-    Ok(attempts)
+    Ok(latest)
 }
 
 /// The tasks that have been run on this tree, by their files or bundled names.
@@ -149,11 +147,8 @@ pub fn tasks_run_on(project: &Project, tree: Hash) -> Result<Vec<PathBuf>, Error
     for store in stores(project)? {
         let snapshot = store.snapshot()?;
         for run in snapshot.runs()?.into_iter().rev() {
-            if snapshot
-                .executions(run.number)?
-                .iter()
-                .any(|execution| execution.trees == Some((tree, tree)))
-            {
+            let executions = snapshot.executions(run.number)?;
+            if executions.iter().any(|execution| execution.trees == Some((tree, tree))) {
                 let definition = snapshot.manifest(run.number)?.definition;
                 let task = file_of(&definition).map(|file| project.inside(&file).unwrap_or(file));
                 let task = task.unwrap_or_else(|| definition.label.into());
@@ -164,13 +159,9 @@ pub fn tasks_run_on(project: &Project, tree: Hash) -> Result<Vec<PathBuf>, Error
     Ok(tasks)
 }
 
-fn file_of(definition: &crate::task::Definition) -> Option<PathBuf> {
-    definition
-        .folder
-        .join(Path::new(&definition.label).file_name()?)
-        .canonicalize()
-        .ok()
-        .filter(|file| file.is_file())
+fn file_of(definition: &Definition) -> Option<PathBuf> {
+    let file = definition.folder.join(Path::new(&definition.label).file_name()?);
+    file.canonicalize().ok().filter(|file| file.is_file())
 }
 
 /// The same text in another folder would run other scripts.
@@ -179,16 +170,16 @@ fn is_same_task(then: &Task, now: &Task) -> bool {
     then.text == now.text && then.files == now.files && file_of(then) == file_of(now)
 }
 
-/// A pass on an easier list, given with `--input`, is no pass.
+/// A pass on an easier list, given with `--input`, does not count.
 fn has_own_inputs(
     snapshot: &Snapshot,
     run: &RunHeader,
-    frozen: &RunManifest,
+    manifest: &RunManifest,
     task: &Task,
 ) -> Result<bool, Error> {
     if let Some(file) = &task.inputs.file {
         let bytes = std::fs::read(task.definition.folder.join(file));
-        return Ok(bytes.is_ok_and(|bytes| frozen.input_file == Some(Hash::of(&bytes))));
+        return Ok(bytes.is_ok_and(|bytes| manifest.input_file == Some(Hash::of(&bytes))));
     } else if task.inputs.listing.is_some() {
         return Ok(snapshot.input_page(run.number, 0)?.is_some());
     }
@@ -222,7 +213,7 @@ fn passed_on(
             Some("was interrupted, so its tree is not known".to_owned())
         }
         None => Some(format!(
-            "did not note its working tree, which in a large folder needs a file {}",
+            "did not record its working tree, which in a large folder needs a file {}",
             settings::FILE
         )),
         Some((before, after)) if before != after => Some(

@@ -1,4 +1,4 @@
-//! The working tree's hash. It rests on content alone, so staging and committing keep it.
+//! The working tree's hash. It depends on content alone, so staging and committing keep it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
 
-use super::git::Git;
+use super::git::Repo;
 use super::{Project, statement};
 use crate::error::Error;
 use crate::hash::Hash;
@@ -19,23 +19,23 @@ pub struct Tree(BTreeMap<PathBuf, Hash>);
 
 /// The size past which a tree is not worth reading.
 #[derive(Clone, Copy)]
-pub struct Budget {
+pub struct SizeLimit {
     pub entries: usize,
     pub bytes: u64,
 }
 
-impl Budget {
+impl SizeLimit {
     pub const ANY: Self = Self { entries: usize::MAX, bytes: u64::MAX };
 }
 
 impl Tree {
     pub fn read(project: &Project) -> Result<Self, Error> {
-        Self::within(project, Budget::ANY)
+        Self::within(project, SizeLimit::ANY)
     }
 
-    pub fn within(project: &Project, budget: Budget) -> Result<Self, Error> {
+    pub fn within(project: &Project, limit: SizeLimit) -> Result<Self, Error> {
         let mut files = BTreeMap::new();
-        for path in list(project, budget)? {
+        for path in list(project, limit)? {
             match hash_file(&project.root.join(&path)) {
                 Ok(hash) => files.extend(hash.map(|hash| (path, hash))),
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
@@ -63,19 +63,17 @@ impl Tree {
 
     /// The files that differ in `other`.
     pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a PathBuf> {
-        self.paths()
-            .chain(other.paths())
-            .filter(|path| self.0.get(*path) != other.0.get(*path))
-            .collect()
+        let paths = self.paths().chain(other.paths());
+        paths.filter(|path| self.0.get(*path) != other.0.get(*path)).collect()
     }
 }
 
-/// Whether a path from the root is one that no hash or diff takes in.
+/// Whether a path from the root is one that hashes and diffs leave out.
 pub fn is_left_out(project: &Project, path: &Path) -> bool {
     project.is_stored(path) || path.ends_with(".git") || path.ends_with(statement::FILE)
 }
 
-fn list(project: &Project, budget: Budget) -> Result<BTreeSet<PathBuf>, Error> {
+fn list(project: &Project, limit: SizeLimit) -> Result<BTreeSet<PathBuf>, Error> {
     let owned = project.clone();
     let walk = WalkBuilder::new(&project.root)
         .hidden(false)
@@ -94,16 +92,16 @@ fn list(project: &Project, budget: Budget) -> Result<BTreeSet<PathBuf>, Error> {
             entry => entry.map_err(unreadable)?,
         };
         if entry.file_type().is_some_and(|kind| !kind.is_dir()) {
-            bytes = bytes.saturating_add(entry.metadata().map_or(0, |about| about.len()));
+            bytes = bytes.saturating_add(entry.metadata().map_or(0, |metadata| metadata.len()));
             paths.extend(entry.path().strip_prefix(&project.root).map(Path::to_owned));
         }
-        if count > budget.entries || bytes > budget.bytes {
+        if count > limit.entries || bytes > limit.bytes {
             return Err(Error::failed("the working tree is too large"));
         }
     }
     if project.uses_git() {
         // No rule ignores a file that git tracks.
-        let tracked = Git(&project.root).paths(&["ls-files", "-z"])?;
+        let tracked = Repo(&project.root).paths(&["ls-files", "-z"])?;
         paths.extend(tracked.into_iter().filter(|path| !is_left_out(project, path)));
     }
     Ok(paths)
@@ -111,15 +109,15 @@ fn list(project: &Project, budget: Budget) -> Result<BTreeSet<PathBuf>, Error> {
 
 /// `None` for what git could not hold either, such as a socket.
 fn hash_file(path: &Path) -> io::Result<Option<Hash>> {
-    let about = match fs::symlink_metadata(path) {
+    let metadata = match fs::symlink_metadata(path) {
         Err(cause) if cause.kind() == ErrorKind::NotADirectory => return Ok(None),
-        about => about?,
+        metadata => metadata?,
     };
     let mut hasher = blake3::Hasher::new();
-    if about.is_symlink() {
+    if metadata.is_symlink() {
         hasher.update(b"l").update(fs::read_link(path)?.as_os_str().as_bytes());
-    } else if about.is_file() {
-        let mode = if about.permissions().mode() & 0o100 == 0 { b"f" } else { b"x" };
+    } else if metadata.is_file() {
+        let mode = if metadata.permissions().mode() & 0o100 == 0 { b"f" } else { b"x" };
         hasher.update(mode).update_reader(File::open(path)?)?;
     } else {
         return Ok(None);
@@ -129,6 +127,6 @@ fn hash_file(path: &Path) -> io::Result<Option<Hash>> {
 
 fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::Failed(format!(
-        "cannot hash the working tree: {cause}; if that is no part of the project, add it to .gitignore"
+        "cannot hash the working tree: {cause}; if that is not part of the project, add it to .gitignore"
     ))
 }

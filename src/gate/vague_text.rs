@@ -1,4 +1,4 @@
-//! Telling a statement from a way of making none. The rules know English, and commands.
+//! Rejects placeholder and evasive answers. The rules know English, and shell commands.
 
 use super::calls::fits;
 use crate::text::{one_line, shorten};
@@ -10,19 +10,16 @@ const PLACEHOLDERS: &str = "|n a|na|none|null|nil|no|yes|ok|true|false|tbd|tbc|t
 pub fn words(text: &str) -> Vec<String> {
     let text = text.to_lowercase().replace('’', "'");
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '\'');
-    words
-        .map(|word| word.trim_matches('\''))
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
+    let trimmed = words.map(|word| word.trim_matches('\''));
+    trimmed.filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-/// Someone's words on one line, in quotes, cut to `longest` characters.
-pub fn quoted(text: &str, longest: usize) -> String {
-    format!("\"{}\"", shorten(&one_line(text), longest))
+/// A text on one line, in quotes, cut to `max_chars` characters.
+pub fn quoted(text: &str, max_chars: usize) -> String {
+    format!("\"{}\"", shorten(&one_line(text), max_chars))
 }
 
-/// Whether any of some phrases, parted by `|`, is among the words.
+/// Whether any of some phrases, separated by `|`, is among the words.
 pub fn has(words: &[String], phrases: &str) -> bool {
     position(words, phrases).is_some()
 }
@@ -56,16 +53,14 @@ pub fn is_stated(text: &str) -> bool {
 /// Why a rollback is not concrete. It is if it gives a command, or an action and what to do it to.
 pub fn vagueness(rollback: &str) -> Option<&'static str> {
     let said = words(rollback);
-    let passes_on = "ask|asking|contact|ping|escalate|someone|somebody|whoever|talk to|speak to|reach out|check with";
+    let delegates = "ask|asking|contact|ping|escalate|someone|somebody|whoever|talk to|speak to|reach out|check with";
     let hedges =
         "somehow|figure|maybe|probably|tbd|todo|not needed|not necessary|no need|no rollback|hope*";
     let acts = "revert*|restor*|redeploy*|deploy|re deploy|roll*|reset|delet*|remov*|disabl*|unpublish|switch|set|\
                 turn|drop|reinstall|downgrade|promote|run|rename|point|yank|replace|put|check out|checkout";
     let things = "commit*|release|build|deployment|flag|backup|snapshot|migration*|tag|branch|image|pr|pull request";
-    let tokens: Vec<&str> = rollback
-        .split_whitespace()
-        .map(|word| word.trim_matches(|c| "`'\"(),;:".contains(c)))
-        .collect();
+    let tokens = rollback.split_whitespace();
+    let tokens: Vec<&str> = tokens.map(|it| it.trim_matches(|c| "`'\"(),;:".contains(c))).collect();
     let is_specific = |token: &&str| {
         let token = token.trim_end_matches(['.', '!', '?']);
         token.len() > 3 && token.contains(|c: char| c.is_ascii_digit() || "/._".contains(c))
@@ -73,20 +68,17 @@ pub fn vagueness(rollback: &str) -> Option<&'static str> {
     };
     let programs = "git|hg|svn|kubectl|helm|docker|terraform|npm|pnpm|yarn|cargo|pip|gh|aws|gcloud|az|fly|vercel|\
                     netlify|heroku|wrangler|counterfoil|systemctl|psql|alembic|rails|rm|mv|cp|ln";
+    let is_call =
+        |pair: &[&str]| fits(programs, pair[0]) && !fits("to|it|and|or|if|is|history", pair[1]);
     let has_command = tokens.iter().any(|token| fits("./*|*.sh", token))
-        || tokens
-            .windows(2)
-            .any(|pair| fits(programs, pair[0]) && !fits("to|it|and|or|if|is|history", pair[1]))
+        || tokens.windows(2).any(is_call)
         || fits("make|just", tokens.first().unwrap_or(&"")) && tokens.len() == 2;
+    let names_target = has(&said, things) || tokens.iter().any(is_specific);
     if is_placeholder(rollback) {
         Some("says nothing")
-    } else if position(&said, passes_on).is_some_and(|at| !has_command || at < 3) {
+    } else if position(&said, delegates).is_some_and(|at| !has_command || at < 3) {
         Some("leaves it to someone else")
-    } else if has_command
-        || !has(&said, hedges)
-            && has(&said, acts)
-            && (has(&said, things) || tokens.iter().any(is_specific))
-    {
+    } else if has_command || !has(&said, hedges) && has(&said, acts) && names_target {
         None
     } else {
         Some("does not say what to do, and to what")

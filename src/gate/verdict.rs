@@ -1,4 +1,4 @@
-//! Asking the gate. What is seen is saved as evidence, and the checks of a task decide on that.
+//! The gate's verdict. The findings are saved as evidence, and a built-in task's checks decide.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -17,13 +17,14 @@ use crate::hash::Hash;
 use crate::store::RunId;
 use crate::value::Value;
 
+/// What the gate is asked to check.
 #[derive(Default)]
 pub struct GateRequest {
     /// A statement in place of the project's `.verify.json`.
     pub file: Option<PathBuf>,
     /// What the person asked for, in their words.
-    pub request: Option<String>,
-    /// If what is staged is about to be committed, the paths that are staged afresh before that.
+    pub user_request: Option<String>,
+    /// If what is staged is about to be committed, the paths that are staged again before that.
     pub restaged: Option<Vec<PathBuf>>,
 }
 
@@ -51,6 +52,7 @@ checks.stop = "size(seen.checks.stop.problems) == 0"
 "#;
 }
 
+/// Whether the gate passes a change, with each check's findings.
 #[derive(Serialize)]
 pub struct GateVerdict {
     pub passed: bool,
@@ -65,37 +67,31 @@ struct GateOutcome {
     check: String,
     passed: bool,
     #[serde(flatten)]
-    seen: CheckFindings,
+    found: CheckFindings,
 }
 
-pub async fn ask(project: &Project, occasion: &GateRequest) -> Result<GateVerdict, Error> {
-    let file = match &occasion.file {
+pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict, Error> {
+    let file = match &request.file {
         Some(file) => project.folder.join(file),
         None => project.root.join(statement::FILE),
     };
     let (settings, statement) = (project.settings()?, Statement::load(&file)?);
-    let (journal, change) = (GateJournal::open(project)?, GitDiff::read(project)?);
-    let file = project.inside(&file).unwrap_or(file);
-    let examiner = Checker {
-        statement: &statement,
-        file: &file,
-        change: &change,
-        settings: &settings,
-        occasion,
-    };
+    let (journal, diff) = (GateJournal::open(project)?, &GitDiff::read(project)?);
+    let file = &project.inside(&file).unwrap_or(file);
+    let checker = Checker { statement: &statement, file, diff, settings: &settings, request };
 
-    let (intent, source) = tokio::join!(examiner.intent(&journal), examiner.source());
+    let (intent, source) = tokio::join!(checker.intent(&journal), checker.source());
     let mut checks = vec![
         ("intent", intent?),
-        ("artifact", examiner.artifact()),
-        ("command", examiner.command()?),
-        ("diff", examiner.diff()?),
+        ("artifact", checker.artifact()),
+        ("command", checker.command()?),
+        ("diff", checker.diff()?),
         ("source", source),
-        ("rollback", examiner.rollback()),
+        ("rollback", checker.rollback()),
     ];
-    let mut stop = examiner.stop();
-    if checks.iter().any(|(_, seen)| !seen.problems.is_empty()) {
-        stop.problems.push("It is too soon to stop while another check fails.".to_owned());
+    let mut stop = checker.stop();
+    if checks.iter().any(|(_, found)| !found.problems.is_empty()) {
+        stop.fail("It is too soon to stop while another check fails.");
     }
     checks.push(("stop", stop));
 
@@ -105,14 +101,13 @@ pub async fn ask(project: &Project, occasion: &GateRequest) -> Result<GateVerdic
             *line = mask.apply(line.as_bytes());
         }
     }
-    let checks = checks.into_iter().map(|(name, seen)| (name.to_owned(), seen)).collect();
-    let sighting = GateEvidence { tree: change.tree.hash(), diff: change.id(), checks };
-    let (run_id, result) = journal.keep(&sighting, Value::Null).await?;
-    let GateEvidence { tree, diff, checks } = sighting;
-    let outcome = |(check, seen): (String, CheckFindings)| GateOutcome {
-        check,
-        passed: seen.problems.is_empty(),
-        seen,
+    let checks = checks.into_iter().map(|(name, found)| (name.to_owned(), found)).collect();
+    let evidence = GateEvidence { tree: diff.tree.hash(), diff: diff.id(), checks };
+    let (run_id, result) = journal.save(&evidence, Value::Null).await?;
+    let GateEvidence { tree, diff, checks } = evidence;
+    let outcome = |(check, found): (String, CheckFindings)| {
+        let passed = found.problems.is_empty();
+        GateOutcome { check, passed, found }
     };
     let checks = checks.into_iter().map(outcome).collect();
     Ok(GateVerdict { passed: result.status == Status::Verified, run_id, tree, diff, checks })
@@ -120,27 +115,27 @@ pub async fn ask(project: &Project, occasion: &GateRequest) -> Result<GateVerdic
 
 impl fmt::Display for GateVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let failed = self.checks.iter().filter(|outcome| !outcome.passed);
-        match failed.map(|outcome| outcome.check.as_str()).collect::<Vec<_>>().join(", ") {
-            _ if self.passed => writeln!(f, "The gate passes this change ({}).", self.run_id)?,
-            failed => {
-                writeln!(f, "The gate refuses this change ({}). Failed: {failed}.", self.run_id)?
-            }
+        if self.passed {
+            writeln!(f, "The gate passes this change ({}).", self.run_id)?;
+        } else {
+            let failed = self.checks.iter().filter(|outcome| !outcome.passed);
+            let failed = failed.map(|it| it.check.as_str()).collect::<Vec<_>>().join(", ");
+            writeln!(f, "The gate refuses this change ({}). Failed: {failed}.", self.run_id)?;
         }
         type Part = fn(&CheckFindings) -> &Vec<String>;
         let parts: [(&str, Part); 4] = [
-            ("To mend", |seen| &seen.problems),
-            ("Proved", |seen| &seen.proved),
-            ("Only declared", |seen| &seen.declared),
-            ("Notes", |seen| &seen.notes),
+            ("To fix", |found| &found.problems),
+            ("Proved", |found| &found.proved),
+            ("Only declared", |found| &found.declared),
+            ("Notes", |found| &found.notes),
         ];
         for (title, part) in parts {
-            let lines = self.checks.iter().flat_map(|GateOutcome { check, seen, .. }| {
-                part(seen).iter().map(move |line| format!("  {check:<10}{line}\n"))
+            let lines = self.checks.iter().flat_map(|GateOutcome { check, found, .. }| {
+                part(found).iter().map(move |line| format!("  {check:<10}{line}\n"))
             });
-            match lines.collect::<String>() {
-                lines if lines.is_empty() => {}
-                lines => write!(f, "\n{title}\n{lines}")?,
+            let lines: String = lines.collect();
+            if !lines.is_empty() {
+                write!(f, "\n{title}\n{lines}")?;
             }
         }
         Ok(())

@@ -13,12 +13,14 @@ use crate::gate::Project;
 use crate::process::{Watchdog, mark_as_agent};
 use crate::store::DEFAULT_STORE;
 
+/// Runs `counterfoil` commands as child processes that are marked as an agent's.
 pub struct Children {
     project: Project,
     watchdog: Watchdog,
 }
 
-pub struct Ended {
+/// A child's exit status and output.
+pub struct ChildOutput {
     succeeded: bool,
     /// Its standard output, if that is a JSON object.
     pub json: Option<Json>,
@@ -31,10 +33,9 @@ impl Children {
         Self { project: project.clone(), watchdog: Watchdog::default() }
     }
 
-    pub async fn run(&self, arguments: &[String], input: &str) -> Result<Ended, String> {
-        self.attempt(arguments, input)
-            .await
-            .map_err(|cause| format!("cannot run counterfoil: {cause}"))
+    pub async fn run(&self, arguments: &[String], input: &str) -> Result<ChildOutput, String> {
+        let output = self.spawn_and_wait(arguments, input).await;
+        output.map_err(|cause| format!("cannot run counterfoil: {cause}"))
     }
 
     /// A call that the client gives up on is killed, with all that it started.
@@ -42,11 +43,11 @@ impl Children {
         &self,
         arguments: &[String],
         cancel: &CancellationToken,
-    ) -> Result<Ended, String> {
+    ) -> Result<ChildOutput, String> {
         cancel.run_until_cancelled(self.run(arguments, "")).await.ok_or("the call was cancelled")?
     }
 
-    async fn attempt(&self, arguments: &[String], input: &str) -> io::Result<Ended> {
+    async fn spawn_and_wait(&self, arguments: &[String], input: &str) -> io::Result<ChildOutput> {
         let mut command = Command::new(std::env::current_exe()?);
         // Naming the usual store would switch off the guard on a task's last store.
         if self.project.store != self.project.root.join(DEFAULT_STORE) {
@@ -63,14 +64,14 @@ impl Children {
         }
         let (stdout, stderr, status) =
             tokio::try_join!(read(child.stdout.take()), read(child.stderr.take()), child.wait())?;
-        // A server that a command has started lives as long as the session.
+        // A server that a command has started keeps running until the session ends.
         running.release();
         let json = serde_json::from_str(&stdout).ok().filter(Json::is_object);
-        Ok(Ended { succeeded: status.success(), json, stdout, stderr })
+        Ok(ChildOutput { succeeded: status.success(), json, stdout, stderr })
     }
 }
 
-impl Ended {
+impl ChildOutput {
     pub fn success(self) -> Result<(), String> {
         if self.succeeded { Ok(()) } else { Err(self.stderr) }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 
+/// The parameters of `check_task` and `run_task`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Run {
@@ -19,7 +20,7 @@ pub struct Run {
     vars: BTreeMap<String, String>,
     /// When running: a name for the run. If a run has that name, it is resumed.
     run_id: Option<String>,
-    /// When running: stop, resumably, after a time such as "5m".
+    /// When running: stop after a time such as "5m". The run can be resumed.
     deadline: Option<String>,
 }
 
@@ -45,6 +46,7 @@ impl Run {
     }
 }
 
+/// The parameters of `results`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Page {
@@ -53,13 +55,14 @@ pub struct Page {
     /// Only the items with this status.
     #[schemars(extend("enum" = ["PENDING", "VERIFIED", "NEEDS_HUMAN", "ACCEPTED", "REJECTED", null]))]
     pub status: Option<String>,
-    /// How many items to pass over.
+    /// How many items to skip.
     #[serde(default)]
     pub offset: usize,
     /// How many items to give: 50, or up to 200.
     pub limit: Option<usize>,
 }
 
+/// The parameters of `show_item`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Item {
@@ -69,16 +72,18 @@ pub struct Item {
     pub run_id: Option<String>,
 }
 
+/// The parameters of `evidence`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evidence {
     /// A hash from `show_item`, or the start of it.
     pub hash: String,
-    /// The `next_offset` of the last answer, to read on.
+    /// The `next_offset` of the last answer, to read the next part.
     #[serde(default)]
     pub offset: usize,
 }
 
+/// The parameters of `exec`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exec {
@@ -86,6 +91,7 @@ pub struct Exec {
     pub command: Vec<String>,
 }
 
+/// The parameters of `gate`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gate {
@@ -93,6 +99,7 @@ pub struct Gate {
     pub file: Option<String>,
 }
 
+/// The parameters of `status`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Status {

@@ -35,7 +35,7 @@ pub struct Access {
     pub token: String,
     cookie_name: String,
     cookie: String,
-    /// For a scraper, which needs one that outlasts a restart.
+    /// For a scraper, which needs one that survives a restart.
     read_token: Option<String>,
 }
 
@@ -59,19 +59,17 @@ impl Access {
             return Ok(());
         }
         let may_read = path.starts_with("/assets/")
-            || self.is_in_address(request)
+            || self.has_token_in_url(request)
             || self.has_cookie(headers)
             || bearer.zip(self.read_token.as_deref()).is_some_and(|(given, it)| same(given, it));
         if may_read && [Method::GET, Method::HEAD].contains(request.method()) {
             return Ok(());
         }
-        Err(HttpError::new(
-            StatusCode::UNAUTHORIZED,
-            "open the link that `counterfoil serve` showed when it started; each start has a new one",
-        ))
+        let why = "open the link that `counterfoil serve` showed when it started; each start has a new one";
+        Err(HttpError::new(StatusCode::UNAUTHORIZED, why))
     }
 
-    fn is_in_address(&self, request: &Request) -> bool {
+    fn has_token_in_url(&self, request: &Request) -> bool {
         let mut pairs = request.uri().query().unwrap_or_default().split('&');
         pairs.any(|pair| pair.strip_prefix("token=").is_some_and(|given| same(given, &self.token)))
     }
@@ -86,15 +84,15 @@ impl Access {
     }
 }
 
-/// Stands before every route.
+/// The middleware in front of every route.
 pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
     let path = request.uri().path();
     let for_program = path.starts_with("/api/") || path == "/metrics";
     let admitted = access.admit(&request);
-    let signs_in = admitted.is_ok() && access.is_in_address(&request);
+    let signs_in = admitted.is_ok() && access.has_token_in_url(&request);
     let mut response = match admitted {
-        Ok(()) => HttpError::word(next.run(request).await, for_program),
-        Err(refusal) => refusal.worded(for_program),
+        Ok(()) => HttpError::add_body(next.run(request).await, for_program),
+        Err(error) => error.render_for(for_program),
     };
     let headers = response.headers_mut();
     for (name, value) in HEADERS {

@@ -22,11 +22,13 @@ use crate::review::{self, Choice, DecisionResult, FailureCause, ItemRef, SampleS
 use crate::store::RunId;
 use crate::tables::{self, Format};
 
-const USUAL_LIMIT: usize = 100;
-const LARGEST_LIMIT: usize = 10_000;
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 10_000;
 
 type Answer<T> = Result<T, HttpError>;
-type Route = MethodRouter<Arc<Site>>;
+type Body<T> = Result<Json<T>, JsonRejection>;
+/// A handler for one path.
+pub type Route = MethodRouter<Arc<Site>>;
 
 pub fn routes() -> Router<Arc<Site>> {
     Router::new()
@@ -42,7 +44,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/api/failures", json(failures).merge(change(score)))
         .route("/api/evidence", read(evidence))
         .route("/api/export", read(export))
-        .route("/api/report.html", read(handout))
+        .route("/api/report.html", read(html_report))
         .route("/api/decide", change(decide))
         .route("/api/resume", change(resume))
         .route("/metrics", read(gauges))
@@ -66,19 +68,17 @@ where
     B: DeserializeOwned + Send + 'static,
     T: Serialize + Send + 'static,
 {
-    post(
-        move |State(site): State<Arc<Site>>,
-              params: Params,
-              body: Result<Json<B>, JsonRejection>| {
-            site.work(move |site| make(site, params.run()?.as_ref(), body?.0).map(Json))
-        },
-    )
+    post(move |State(site): State<Arc<Site>>, params: Params, body: Body<B>| {
+        site.work(move |site| make(site, params.run()?.as_ref(), body?.0).map(Json))
+    })
 }
 
 fn limit(params: &Params) -> Answer<usize> {
-    let limit = params.parsed("limit")?.unwrap_or(USUAL_LIMIT);
-    let too_large = || bad("limit", format!("it can be {LARGEST_LIMIT} at most"));
-    (limit <= LARGEST_LIMIT).then_some(limit).ok_or_else(too_large)
+    let limit = params.parsed("limit")?.unwrap_or(DEFAULT_LIMIT);
+    if limit > MAX_LIMIT {
+        return Err(bad("limit", format!("it can be {MAX_LIMIT} at most")));
+    }
+    Ok(limit)
 }
 
 fn runs(site: &Site, _: &Params) -> Answer<Vec<Report>> {
@@ -113,13 +113,8 @@ fn history(site: &Site, params: &Params) -> Answer<Vec<HistoryEntry>> {
 
 fn changes(site: &Site, params: &Params) -> Answer<Diff> {
     let (from, to) = (params.parsed("from")?, params.run()?);
-    Ok(report::changes(
-        &site.store()?,
-        from.as_ref(),
-        to.as_ref(),
-        params.offset()?,
-        limit(params)?,
-    )?)
+    let store = site.store()?;
+    Ok(report::changes(&store, from.as_ref(), to.as_ref(), params.offset()?, limit(params)?)?)
 }
 
 fn sample(site: &Site, params: &Params) -> Answer<Sample> {
@@ -153,11 +148,10 @@ fn export(site: &Site, params: &Params) -> Answer<Response> {
         Format::Jsonl => "application/jsonl",
         Format::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     };
-    let extension = format.to_string();
-    Ok(download(&run, &extension, kind, std::fs::read(path).map_err(Error::from)?))
+    Ok(download(&run, &format.to_string(), kind, std::fs::read(path).map_err(Error::from)?))
 }
 
-fn handout(site: &Site, params: &Params) -> Answer<Response> {
+fn html_report(site: &Site, params: &Params) -> Answer<Response> {
     let store = site.store()?;
     let run = store.find_run(params.run()?.as_ref())?.id;
     Ok(download(&run, "html", "text/html; charset=utf-8", report_page(&store, Some(&run))?.into()))
@@ -184,19 +178,14 @@ struct Decide {
 fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<DecisionResult> {
     let selection = match (body.items.as_slice(), body.alike) {
         (items, _) if items.iter().any(|item| item.seq.is_none()) => {
-            return Err(unfit("each item needs the `seq` that it had when it was looked at"));
+            return Err(invalid("each item needs the `seq` that it had when it was looked at"));
         }
         ([item], true) => Selection::Alike(item),
-        (_, true) => return Err(unfit("`alike` takes exactly one item")),
+        (_, true) => return Err(invalid("`alike` takes exactly one item")),
         (items, false) => Selection::Items(items),
     };
-    Ok(review::decide(
-        &site.store()?,
-        run,
-        selection,
-        &body.choice,
-        &site.reviewer(body.by, body.why),
-    )?)
+    let reviewer = site.reviewer(body.by, body.why);
+    Ok(review::decide(&site.store()?, run, selection, &body.choice, &reviewer)?)
 }
 
 #[derive(Deserialize)]
@@ -213,11 +202,11 @@ fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<Sample> {
         (None, None) => SampleSize::Usual,
         (Some(count), None) => SampleSize::Count(count),
         (None, Some(share)) => SampleSize::Share(share),
-        (Some(_), Some(_)) => return Err(unfit("give `count` or `share`, not both")),
+        (Some(_), Some(_)) => return Err(invalid("give `count` or `share`, not both")),
     };
     let (store, reviewer) = (site.store()?, site.reviewer(body.by, None));
-    review::draw_sample(&store, run, size, body.seed, &reviewer).map_err(HttpError::of_change)?;
-    Ok(report::sample(&store, run, USUAL_LIMIT)?)
+    review::draw_sample(&store, run, size, body.seed, &reviewer).map_err(HttpError::from_change)?;
+    Ok(report::sample(&store, run, DEFAULT_LIMIT)?)
 }
 
 #[derive(Deserialize)]
@@ -234,7 +223,7 @@ fn score(site: &Site, _: Option<&RunId>, body: Score) -> Answer<serde_json::Valu
     let Score { id, effect, improvement, by, why } = body;
     let scored =
         review::score_cause(&site.store()?, &id, effect, improvement, &site.reviewer(by, why));
-    Ok(json!({ "id": scored.map_err(HttpError::of_change)?.id }))
+    Ok(json!({ "id": scored.map_err(HttpError::from_change)?.id }))
 }
 
 #[derive(Deserialize)]
@@ -247,6 +236,6 @@ fn resume(site: &Site, run: Option<&RunId>, _: Nothing) -> Answer<serde_json::Va
     Ok(json!({ "run_id": run }))
 }
 
-fn unfit(why: &str) -> HttpError {
+fn invalid(why: &str) -> HttpError {
     HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why)
 }

@@ -1,10 +1,11 @@
-//! Line charts over runs. Places are percentages, so a chart fits any width with no script.
+//! Line charts over runs. Positions are percentages, so a chart fits any width with no script.
 
 use serde::Serialize;
 
 use crate::report::{HistoryEntry, Rates, Report};
 use crate::value::Value;
 
+/// The data that a template draws as a line chart.
 #[derive(Serialize)]
 pub struct Chart {
     title: String,
@@ -35,7 +36,7 @@ struct Point {
     label: String,
 }
 
-/// Round numbers that take in every value.
+/// Round numbers that span every value.
 #[derive(Debug, PartialEq)]
 struct Scale {
     low: f64,
@@ -97,28 +98,27 @@ impl Chart {
 }
 
 impl Scale {
-    fn around(least: f64, most: f64) -> Self {
-        let margin = ((most - least) * 0.1).max(most.abs() * 0.02).max(1e-6);
-        let (least, most) =
-            (if least < 0.0 { least - margin } else { (least - margin).max(0.0) }, most + margin);
-        let rough = (most - least) / 4.0;
+    fn around(min: f64, max: f64) -> Self {
+        let margin = ((max - min) * 0.1).max(max.abs() * 0.02).max(1e-6);
+        let min = if min < 0.0 { min - margin } else { (min - margin).max(0.0) };
+        let max = max + margin;
+        let rough = (max - min) / 4.0;
         let power = 10f64.powf(rough.log10().floor());
         let round = [1.0, 2.0, 5.0].into_iter().find(|round| round * power >= rough);
         let step = round.unwrap_or(10.0) * power;
-        let low = (least / step).floor() * step;
-        Self { low, step, steps: ((most - low) / step).ceil() as u8 }
+        let low = (min / step).floor() * step;
+        Self { low, step, steps: ((max - low) / step).ceil() as u8 }
     }
 
-    fn place(&self, value: f64) -> f64 {
+    fn y(&self, value: f64) -> f64 {
         rounded(100.0 - (value - self.low) / (self.step * f64::from(self.steps)) * 100.0)
     }
 
     fn ticks(&self, unit: &str) -> Vec<Tick> {
         let decimals = (-self.step.log10().floor()).max(0.0) as usize;
         let values = (0..=self.steps).map(|tick| self.low + self.step * f64::from(tick));
-        values
-            .map(|it| Tick { y: self.place(it), label: format!("{it:.decimals$}{unit}") })
-            .collect()
+        let tick = |it| Tick { y: self.y(it), label: format!("{it:.decimals$}{unit}") };
+        values.map(tick).collect()
     }
 
     fn series(
@@ -127,9 +127,9 @@ impl Scale {
         values: impl ExactSizeIterator<Item = Option<(f64, String)>>,
     ) -> Series {
         let gap = 100.0 / (values.len().max(2) - 1) as f64;
-        let points = values.enumerate().map(|(place, value)| {
+        let points = values.enumerate().map(|(index, value)| {
             let (value, label) = value?;
-            Some(Point { x: rounded(gap * place as f64), y: self.place(value), label })
+            Some(Point { x: rounded(gap * index as f64), y: self.y(value), label })
         });
         Series { name, points: points.collect() }
     }
@@ -145,15 +145,15 @@ mod tests {
 
     #[test]
     fn a_scale_has_round_ticks_and_room_for_every_value() {
-        let labels = |least, most| -> Vec<String> {
-            Scale::around(least, most).ticks("").into_iter().map(|tick| tick.label).collect()
+        let labels = |min, max| -> Vec<String> {
+            Scale::around(min, max).ticks("").into_iter().map(|tick| tick.label).collect()
         };
         assert_eq!(labels(11.5, 39.0), ["0", "10", "20", "30", "40", "50"]);
         assert_eq!(labels(19.9, 19.9), ["19.4", "19.6", "19.8", "20.0", "20.2", "20.4"]);
-        for (least, most) in [(0.0, 0.0), (-5.0, -5.0), (-3.0, 1e9), (0.001, 0.002)] {
-            let scale = Scale::around(least, most);
-            assert!((0.0..=100.0).contains(&scale.place(least)), "{scale:?}");
-            assert!((0.0..=100.0).contains(&scale.place(most)), "{scale:?}");
+        for (min, max) in [(0.0, 0.0), (-5.0, -5.0), (-3.0, 1e9), (0.001, 0.002)] {
+            let scale = Scale::around(min, max);
+            assert!((0.0..=100.0).contains(&scale.y(min)), "{scale:?}");
+            assert!((0.0..=100.0).contains(&scale.y(max)), "{scale:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Why a request was not met, as a page for a person or as JSON for a program.
+//! Why a request failed, as a page for a person or as JSON for a program.
 
 use axum::Json;
 use axum::extract::rejection::JsonRejection;
@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::render::render;
 use crate::error::{Error, StoreError};
-use crate::review;
+use crate::review::ReviewError;
 
+/// A status and a message for the client.
 #[derive(Clone)]
 pub struct HttpError {
     status: StatusCode,
@@ -23,25 +24,25 @@ impl HttpError {
     }
 
     /// For a change: a usage error then means that it is not allowed, not that nothing was found.
-    pub fn of_change(error: Error) -> Self {
+    pub fn from_change(error: Error) -> Self {
         match error {
             Error::Usage(message) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, message),
             other => other.into(),
         }
     }
 
-    /// Gives a body to a response that is a refusal. Only the guard knows who asked.
-    pub fn word(mut response: Response, for_program: bool) -> Response {
-        let refusal = response.extensions_mut().remove::<Self>();
-        refusal.map_or(response, |refusal| refusal.worded(for_program))
+    /// Adds the body to an error response. Only the middleware knows whether a program asked.
+    pub fn add_body(mut response: Response, for_program: bool) -> Response {
+        let error = response.extensions_mut().remove::<Self>();
+        error.map_or(response, |error| error.render_for(for_program))
     }
 
-    pub fn worded(self, for_program: bool) -> Response {
+    pub fn render_for(self, for_program: bool) -> Response {
         let Self { status, message } = self;
         if for_program {
             return (status, Json(json!({ "error": message }))).into_response();
         }
-        match render("refused.html", context! { status => status.as_u16(), message => &*message }) {
+        match render("error.html", context! { status => status.as_u16(), message => &*message }) {
             Ok(page) => (status, Html(page)).into_response(),
             Err(_) => (status, message).into_response(),
         }
@@ -71,11 +72,11 @@ impl From<StoreError> for HttpError {
     }
 }
 
-impl From<review::ReviewError> for HttpError {
-    fn from(refusal: review::ReviewError) -> Self {
-        match refusal {
-            review::ReviewError::Conflict(conflict) => Self::new(StatusCode::CONFLICT, conflict),
-            review::ReviewError::Other(error) => Self::of_change(error),
+impl From<ReviewError> for HttpError {
+    fn from(error: ReviewError) -> Self {
+        match error {
+            ReviewError::Conflict(conflict) => Self::new(StatusCode::CONFLICT, conflict),
+            ReviewError::Other(error) => Self::from_change(error),
         }
     }
 }

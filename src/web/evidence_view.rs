@@ -10,17 +10,18 @@ use crate::html;
 use crate::image::ImageFormat;
 
 /// How much of one piece is shown in place. A link leads to the rest.
-const LONGEST_SHOWN: usize = 24 << 10;
-const LONGEST_DIFF: usize = 128 << 10;
+const MAX_TEXT_BYTES: usize = 24 << 10;
+const MAX_DIFF_BYTES: usize = 128 << 10;
 
 /// Where evidence is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Medium {
     Served,
     /// A file that must hold all that it shows.
-    Handout,
+    Report,
 }
 
+/// How a template shows one piece of evidence.
 #[derive(Serialize)]
 #[serde(tag = "form", rename_all = "snake_case")]
 pub enum Form {
@@ -31,7 +32,7 @@ pub enum Form {
         content_type: Option<String>,
     },
     Diff {
-        lines: Vec<Line>,
+        lines: Vec<DiffLine>,
         cut: bool,
     },
     /// What the product reader made of a page.
@@ -52,7 +53,7 @@ pub enum Form {
 }
 
 #[derive(Serialize)]
-pub struct Line {
+pub struct DiffLine {
     role: Role,
     text: String,
 }
@@ -78,7 +79,7 @@ impl Form {
         if let Some(picture) = ImageFormat::of(bytes).map(ImageFormat::media_type) {
             let address = match medium {
                 Medium::Served => format!("/api/evidence?hash={}", piece.hash),
-                Medium::Handout => {
+                Medium::Report => {
                     format!("data:{picture};base64,{}", BASE64_STANDARD.encode(bytes))
                 }
             };
@@ -87,18 +88,18 @@ impl Form {
         if piece.kind == EvidenceKind::Response && is_page(bytes, content_type) {
             return match medium {
                 Medium::Served => Self::Page { content_type: content_type.map(Into::into) },
-                Medium::Handout => Self::Elsewhere,
+                Medium::Report => Self::Elsewhere,
             };
         }
-        let json = (bytes.len() <= 4 * LONGEST_SHOWN).then(|| serde_json::from_slice(bytes).ok());
+        let json = (bytes.len() <= 4 * MAX_TEXT_BYTES).then(|| serde_json::from_slice(bytes).ok());
         match (piece.kind, json.flatten()) {
             (EvidenceKind::Fragment, Some(reading @ Json::Object(_))) => Self::Product { reading },
             (EvidenceKind::Fragment, Some(fields @ Json::Array(_))) => Self::Fields { fields },
             (EvidenceKind::Diff, _) => {
-                let (text, cut) = beginning(bytes, None, LONGEST_DIFF);
+                let (text, cut) = beginning(bytes, None, MAX_DIFF_BYTES);
                 Self::Diff { lines: diff_lines(&text), cut }
             }
-            _ => match beginning(bytes, content_type, LONGEST_SHOWN) {
+            _ => match beginning(bytes, content_type, MAX_TEXT_BYTES) {
                 (text, _) if text.contains('\0') => Self::Elsewhere,
                 (text, cut) => Self::Text { text, cut },
             },
@@ -113,19 +114,19 @@ fn is_page(bytes: &[u8], content_type: Option<&str>) -> bool {
 }
 
 /// As much text as is shown, and whether there is more.
-fn beginning(bytes: &[u8], content_type: Option<&str>, longest: usize) -> (String, bool) {
-    let start = &bytes[..bytes.len().min(longest + 4)];
+fn beginning(bytes: &[u8], content_type: Option<&str>, max_bytes: usize) -> (String, bool) {
+    let start = &bytes[..bytes.len().min(max_bytes + 4)];
     let mut text = match content_type {
         None => String::from_utf8_lossy(start).into_owned(),
         // The whole is decoded, since a cut inside a character would make valid text invalid.
         Some(_) => html::decode(bytes, content_type).text,
     };
-    let cut = text.len() > longest || start.len() < bytes.len();
-    text.truncate(text.floor_char_boundary(longest));
+    let cut = text.len() > max_bytes || start.len() < bytes.len();
+    text.truncate(text.floor_char_boundary(max_bytes));
     (text, cut)
 }
 
-fn diff_lines(diff: &str) -> Vec<Line> {
+fn diff_lines(diff: &str) -> Vec<DiffLine> {
     // Inside a hunk, `--- x` is a removed line and not a file's name.
     let mut in_hunk = false;
     let line = |text: &str| {
@@ -137,7 +138,7 @@ fn diff_lines(diff: &str) -> Vec<Line> {
             _ => Role::File,
         };
         in_hunk = role != Role::File;
-        Line { role, text: text.to_owned() }
+        DiffLine { role, text: text.to_owned() }
     };
     diff.lines().map(line).collect()
 }

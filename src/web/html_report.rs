@@ -9,7 +9,7 @@ use super::pages::{described, summary};
 use super::render::render;
 use crate::engine::Status;
 use crate::error::Error;
-use crate::report::{self, Filter};
+use crate::report::{self, Filter, ItemResult};
 use crate::store::{RunHeader, RunId, Store};
 use crate::time::Timestamp;
 
@@ -17,7 +17,7 @@ use crate::time::Timestamp;
 const MAX_ROWS: usize = 500;
 const MAX_CHANGES: usize = 25;
 const MAX_CASES: usize = 12;
-const ROOM_FOR_CASES: usize = 2 << 20;
+const MAX_CASE_BYTES: usize = 2 << 20;
 
 /// A run's report as one self-contained page.
 pub fn report_page(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
@@ -36,15 +36,13 @@ pub fn report_page(store: &Store, run: Option<&RunId>) -> Result<String, Error> 
         version => env!("CARGO_PKG_VERSION"),
         ..merge_maps([described(&store.report(Some(&run.id))?), summary(store, &run)?])
     };
-    render("handout.html", context)
+    render("report.html", context)
 }
 
 /// The first items with a status, and their evidence while there is room for it.
 fn cases(store: &Store, run: &RunHeader, status: Status) -> Result<Vec<ItemView>, Error> {
-    let (filter, mut room) = (Filter::with_status(status), ROOM_FOR_CASES);
+    let (filter, mut room) = (Filter::with_status(status), MAX_CASE_BYTES);
     let items = report::page(store, Some(&run.id), &filter, 0, MAX_CASES)?.items;
-    items
-        .iter()
-        .map(|item| ItemView::read(store, run, &item.key, Medium::Handout, &mut room))
-        .collect()
+    let view = |item: &ItemResult| ItemView::read(store, run, &item.key, Medium::Report, &mut room);
+    items.iter().map(view).collect()
 }

@@ -6,15 +6,15 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::evidence_view::{Form, Medium};
-use super::write_view::Write;
+use super::write_view::WriteView;
 use crate::engine::{EvidenceKind, EvidenceRef};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::report::{self, Timeline};
 use crate::store::{EvidenceSource, RunHeader, Snapshot, Store};
 
-/// The kinds of evidence that settle a question, the most telling first.
-const TELLING: [EvidenceKind; 8] = [
+/// The kinds of evidence that settle a question, the most useful first.
+const KEY_KINDS: [EvidenceKind; 8] = [
     EvidenceKind::Diff,
     EvidenceKind::Screenshot,
     EvidenceKind::Fragment,
@@ -26,15 +26,16 @@ const TELLING: [EvidenceKind; 8] = [
 ];
 
 /// How many bytes of evidence one item's page shows in place.
-pub const ROOM: usize = 1 << 20;
+pub const MAX_PAGE_BYTES: usize = 1 << 20;
 
+/// All that a template needs to show one item.
 #[derive(Serialize)]
 pub struct ItemView {
     timeline: Timeline,
     forms: HashMap<Hash, Form>,
-    /// Each stage's latest evidence of the telling kinds.
+    /// Each stage's latest evidence of the [`KEY_KINDS`].
     highlights: Vec<Highlight>,
-    writes: Vec<Write>,
+    writes: Vec<WriteView>,
     /// Finds the price on the saved page.
     price_selector: Option<String>,
 }
@@ -48,7 +49,7 @@ struct Highlight {
 }
 
 impl ItemView {
-    /// Takes what it shows from `room`. A handout gets the highlights alone.
+    /// Subtracts the bytes that it shows from `room`. A report gets only the highlights.
     pub fn read(
         store: &Store,
         run: &RunHeader,
@@ -56,9 +57,9 @@ impl ItemView {
         medium: Medium,
         room: &mut usize,
     ) -> Result<Self, Error> {
-        let (timeline, snapshot) =
-            (report::timeline(store, Some(&run.id), key)?, store.snapshot()?);
-        let mut writes = Write::all(&snapshot, run, key)?;
+        let timeline = report::timeline(store, Some(&run.id), key)?;
+        let snapshot = store.snapshot()?;
+        let mut writes = WriteView::all(&snapshot, run, key)?;
         // An agent's diff says more of what it did than its command line does.
         let by_agent = |stage: &str| {
             timeline.steps.iter().any(|step| step.stage == stage && step.claimed_by.is_some())
@@ -67,8 +68,8 @@ impl ItemView {
         writes.retain(|write| fits(write, room) || medium == Medium::Served);
         let mut highlights = highlights(&timeline, &writes);
         let (types, mut forms) = (content_types(&snapshot, &timeline), HashMap::new());
-        let rest = timeline.steps.iter().rev().flat_map(|step| &step.evidence);
-        let rest = rest.map(|exhibit| &exhibit.piece).filter(|_| medium == Medium::Served);
+        let steps = if medium == Medium::Served { &timeline.steps[..] } else { &[] };
+        let rest = steps.iter().rev().flat_map(|step| &step.evidence).map(|entry| &entry.piece);
         for piece in highlights.iter().map(|highlight| &highlight.piece).chain(rest) {
             forms.entry(piece.hash).or_insert_with(|| {
                 let Ok(blob) = snapshot.blob(piece) else { return Form::Damaged };
@@ -80,7 +81,7 @@ impl ItemView {
         let first = |wanted: fn(&Form) -> bool| {
             highlights.iter().position(|it| forms.get(&it.piece.hash).is_some_and(wanted))
         };
-        // With no screenshot, the saved page is what shows the most at a glance.
+        // With no screenshot, the saved page is the most useful thing to show first.
         let pictured = first(|form| matches!(form, Form::Picture { .. } | Form::Diff { .. }));
         if let (None, Some(page)) = (pictured, first(|form| matches!(form, Form::Page { .. }))) {
             highlights[..=page].rotate_right(1);
@@ -93,23 +94,23 @@ impl ItemView {
     }
 }
 
-/// Takes about as much from `room` as `shown` adds to a page, if there is that much.
+/// Subtracts from `room` about as many bytes as `shown` adds to a page, if that many are left.
 fn fits(shown: &impl Serialize, room: &mut usize) -> bool {
     let json = serde_json::to_vec(shown).unwrap_or_default();
     let escaped = json.iter().filter(|byte| b"<>&\"'/".contains(byte)).count();
     room.checked_sub(json.len() + 5 * escaped).map(|left| *room = left).is_some()
 }
 
-fn highlights(timeline: &Timeline, writes: &[Write]) -> Vec<Highlight> {
+fn highlights(timeline: &Timeline, writes: &[WriteView]) -> Vec<Highlight> {
     let (mut stages, mut found) = (HashSet::new(), Vec::new());
     for step in timeline.steps.iter().rev().filter(|step| !step.evidence.is_empty()) {
-        // A write's readings are shown side by side instead.
-        let compared = writes.iter().any(|write| write.stage == step.stage && write.was_read());
+        // A write's read-backs are shown side by side instead.
+        let compared = writes.iter().any(|write| write.stage == step.stage && write.has_before);
         if !stages.insert(&step.stage) || compared {
             continue;
         }
-        for (rank, kind) in TELLING.iter().enumerate() {
-            let mut pieces = step.evidence.iter().map(|exhibit| &exhibit.piece);
+        for (rank, kind) in KEY_KINDS.iter().enumerate() {
+            let mut pieces = step.evidence.iter().map(|entry| &entry.piece);
             let latest = pieces.rfind(|piece| piece.kind == *kind && piece.size > 0).cloned();
             let (stage, attempt) = (step.stage.clone(), step.attempt);
             found.extend(latest.map(|piece| (rank, Highlight { stage, attempt, piece })));
@@ -117,11 +118,8 @@ fn highlights(timeline: &Timeline, writes: &[Write]) -> Vec<Highlight> {
     }
     found.sort_by_key(|(rank, _)| *rank);
     let mut shown = HashSet::new();
-    found
-        .into_iter()
-        .map(|(_, highlight)| highlight)
-        .filter(|it| shown.insert(it.piece.hash))
-        .collect()
+    found.retain(|(_, highlight)| shown.insert(highlight.piece.hash));
+    found.into_iter().map(|(_, highlight)| highlight).collect()
 }
 
 /// Each reply's content type, which is in the exchange before its body.

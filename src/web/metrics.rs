@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::error::Error;
 use crate::report::{Report, RunState};
-use crate::store::Store;
+use crate::store::{RunHeader, Store};
 use crate::time::Timestamp;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -12,68 +12,33 @@ pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// A gauge's values for one run, each with the value of the gauge's own label.
 type Samples = Vec<(String, f64)>;
 
-struct Gauge {
-    name: &'static str,
-    help: &'static str,
-    label: Option<&'static str>,
-    samples: fn(&Report) -> Samples,
-}
+/// A name, a help text, the name of its own label if it has one, and its values for a run.
+type Gauge = (&'static str, &'static str, Option<&'static str>, fn(&Report) -> Samples);
 
 const GAUGES: [Gauge; 7] = [
-    Gauge { name: "items", help: "Items, by status.", label: Some("status"), samples: items },
-    Gauge {
-        name: "rate",
-        help: "The run's rates, from 0 to 1.",
-        label: Some("rate"),
-        samples: rates,
-    },
-    Gauge {
-        name: "escaped_bound",
-        help: "The 95% interval of the escaped rate.",
-        label: Some("bound"),
-        samples: |run| {
-            let escaped = run.rates.escaped;
-            known([
-                ("low", escaped.and_then(|it| it.low)),
-                ("high", escaped.and_then(|it| it.high)),
-            ])
-        },
-    },
-    Gauge {
-        name: "needs_human",
-        help: "Items that need a person, by reason.",
-        label: Some("reason"),
-        samples: reasons,
-    },
-    Gauge {
-        name: "run_state",
-        help: "1 for the state that the run is in.",
-        label: Some("state"),
-        samples: |run| {
-            let states = [RunState::Running, RunState::Interrupted, RunState::Finished];
-            states.map(|state| (state.to_string(), u8::from(state == run.state).into())).into()
-        },
-    },
-    Gauge {
-        name: "run_start_time_seconds",
-        help: "When the run began, in seconds since 1970.",
-        label: None,
-        samples: |run| {
-            known([("", Timestamp::parse_rfc3339(&run.started).map(|it| it.0 as f64 / 1000.0))])
-        },
-    },
-    Gauge {
-        name: "cost_dollars",
-        help: "What agents and judges cost, as far as prices are known.",
-        label: None,
-        samples: |run| known([("", run.cost.as_ref().and_then(|cost| cost.usd.parse().ok()))]),
-    },
+    ("items", "Items, by status.", Some("status"), items),
+    ("rate", "The run's rates, from 0 to 1.", Some("rate"), rates),
+    ("escaped_bound", "The 95% interval of the escaped rate.", Some("bound"), |run| {
+        let bounds = run.rates.escaped.map(|it| [("low", it.low), ("high", it.high)]);
+        bounds.map(known).unwrap_or_default()
+    }),
+    ("needs_human", "Items that need a person, by reason.", Some("reason"), reasons),
+    ("run_state", "1 for the state that the run is in.", Some("state"), |run| {
+        let states = [RunState::Running, RunState::Interrupted, RunState::Finished];
+        states.map(|state| (state.to_string(), u8::from(state == run.state).into())).into()
+    }),
+    ("run_start_time_seconds", "When the run began, in seconds since 1970.", None, |run| {
+        known([("", Timestamp::parse_rfc3339(&run.started).map(|it| it.0 as f64 / 1000.0))])
+    }),
+    ("cost_dollars", "What agents and judges cost, as far as prices are known.", None, |run| {
+        known([("", run.cost.as_ref().and_then(|cost| cost.usd.parse().ok()))])
+    }),
 ];
 
 pub fn metrics(store: Option<&Store>) -> Result<String, Error> {
     let runs = store.map(current_runs).transpose()?.unwrap_or_default();
     let mut lines = Vec::new();
-    for Gauge { name, help, label, samples } in GAUGES {
+    for (name, help, label, samples) in GAUGES {
         lines.push(format!("# HELP counterfoil_{name} {help}\n# TYPE counterfoil_{name} gauge\n"));
         for run in &runs {
             let labels =
@@ -89,10 +54,8 @@ pub fn metrics(store: Option<&Store>) -> Result<String, Error> {
 
 fn current_runs(store: &Store) -> Result<Vec<Report>, Error> {
     let (runs, mut tasks) = (store.snapshot()?.runs()?, HashSet::new());
-    let current = runs
-        .iter()
-        .rev()
-        .filter(|run| tasks.insert(&run.task) || store.is_running(run.id.as_str()));
+    let is_running = |run: &RunHeader| store.is_running(run.id.as_str());
+    let current = runs.iter().rev().filter(|run| tasks.insert(&run.task) || is_running(run));
     current.map(|run| store.report(Some(&run.id))).collect()
 }
 

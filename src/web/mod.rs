@@ -1,4 +1,4 @@
-//! The review page, its JSON routes, and the report to hand on. It has no rules of its own.
+//! The review page, its JSON routes, and the HTML report. It has no rules of its own.
 //!
 //! Pages are rendered here, from the templates that the report also uses. The page's script
 //! changes things only through the JSON routes.
@@ -33,49 +33,48 @@ use tokio::net::TcpListener;
 use self::access::Access;
 use self::error::HttpError;
 pub use self::html_report::report_page;
-pub use self::resume::Resumes;
+use self::resume::Resumes;
 use crate::error::{Error, StoreError};
 use crate::executor::Reviewer;
 use crate::store::Store;
 
 /// Enough to take back a decision on every item of a large run.
-const LONGEST_BODY: usize = 64 << 20;
+const MAX_BODY_BYTES: usize = 64 << 20;
 
-pub struct Settings {
-    pub store: PathBuf,
-    /// On 127.0.0.1. With 0, any free one.
-    pub port: u16,
-    /// Who decides, unless the page or a request names someone.
-    pub reviewer: Option<String>,
-    pub read_token: Option<String>,
-}
-
-/// A server that has its port, and does not answer yet.
+/// A server that has bound its port, and does not answer yet.
 pub struct Server {
     listener: TcpListener,
     access: Arc<Access>,
     site: Arc<Site>,
 }
 
-/// What every route works with.
+/// The state that every route shares.
 struct Site {
     folder: PathBuf,
-    /// With the folder that it was opened in, by which to tell that another has taken its place.
+    /// The folder is kept open too, to detect that another has replaced it.
     store: Mutex<Option<(File, Store)>>,
     reviewer: Option<String>,
     resumes: Resumes,
 }
 
+/// Listens on 127.0.0.1. Port 0 takes any free one.
+pub async fn listen(port: u16) -> Result<TcpListener, Error> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|cause| {
+        Error::Usage(format!("cannot listen on port {port}: {cause}; choose another with --port"))
+    })
+}
+
 impl Server {
-    pub async fn bind(settings: Settings) -> Result<Self, Error> {
-        let Settings { store: folder, port, reviewer, read_token } = settings;
+    /// `reviewer` is who decides, unless the page or a request names someone.
+    pub async fn bind(
+        folder: PathBuf,
+        port: u16,
+        reviewer: Option<String>,
+        read_token: Option<String>,
+    ) -> Result<Self, Error> {
         let site = Site { folder, store: Mutex::default(), reviewer, resumes: Resumes::default() };
         site.store_if_any()?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|cause| {
-            Error::Usage(format!(
-                "cannot listen on port {port}: {cause}; choose another with --port"
-            ))
-        })?;
+        let listener = listen(port).await?;
         let access = Access::new(listener.local_addr()?.port(), read_token)?;
         Ok(Self { listener, access: Arc::new(access), site: Arc::new(site) })
     }
@@ -90,13 +89,13 @@ impl Server {
     }
 
     /// Answers until the future is dropped.
-    pub async fn answer(self) -> Result<(), Error> {
+    pub async fn run(self) -> Result<(), Error> {
         let routes = Router::new()
             .merge(pages::routes())
             .merge(api::routes())
             .merge(render::assets())
             .fallback(async || HttpError::new(StatusCode::NOT_FOUND, "there is no such page"))
-            .layer(DefaultBodyLimit::max(LONGEST_BODY))
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(middleware::from_fn_with_state(self.access, access::guard));
         Ok(axum::serve(self.listener, routes.with_state(self.site)).await?)
     }

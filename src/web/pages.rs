@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::response::{Html, IntoResponse};
-use axum::routing::MethodRouter;
 use minijinja::value::{Serde, merge_maps};
 use minijinja::{Value, context};
 
-use super::api::{self, read};
+use super::api::{self, Route, read};
 use super::chart::Chart;
 use super::error::HttpError;
 use super::evidence_view::Medium;
-use super::item_view::{ItemView, ROOM};
+use super::item_view::{ItemView, MAX_PAGE_BYTES};
 use super::params::Params;
 use super::render::render;
 use super::{Site, raw_evidence};
@@ -29,7 +28,7 @@ const RUNS_IN_TREND: usize = 30;
 const RUNS_IN_HISTORY: usize = 120;
 const CAUSES_SHOWN: usize = 20;
 
-type Filled = Result<Value, HttpError>;
+type PageData = Result<Value, HttpError>;
 
 pub fn routes() -> Router<Arc<Site>> {
     let saved_page = read(|site, params| {
@@ -50,8 +49,8 @@ pub fn routes() -> Router<Arc<Site>> {
 
 fn page(
     template: &'static str,
-    fill: impl Fn(&Site, &Params) -> Filled + Copy + Send + Sync + 'static,
-) -> MethodRouter<Arc<Site>> {
+    fill: impl Fn(&Site, &Params) -> PageData + Copy + Send + Sync + 'static,
+) -> Route {
     read(move |site, params| {
         let (reviewer, query) = (site.reviewer(None, None).by, Serde(params.all()));
         let context = context! { reviewer, query, rows => ROWS, offset => params.offset()?, ..fill(site, params)? };
@@ -60,10 +59,7 @@ fn page(
 }
 
 /// A page with a run's tabs over it.
-fn of_run(
-    template: &'static str,
-    fill: fn(&Store, &RunHeader, &Params) -> Filled,
-) -> MethodRouter<Arc<Site>> {
+fn of_run(template: &'static str, fill: fn(&Store, &RunHeader, &Params) -> PageData) -> Route {
     page(template, move |site, params| {
         let store = site.store()?;
         let run = store.find_run(params.run()?.as_ref())?;
@@ -87,7 +83,7 @@ pub fn described(report: &Report) -> Value {
     context! { report => Serde(report), monitors, cost => report.cost.as_ref().map(ToString::to_string) }
 }
 
-fn runs(site: &Site, params: &Params) -> Filled {
+fn runs(site: &Site, params: &Params) -> PageData {
     let Some(store) = site.store_if_any()? else { return Ok(context! { total => 0 }) };
     let headers = store.snapshot()?.runs()?;
     let shown = headers.iter().rev().skip(params.offset()?).take(ROWS);
@@ -106,11 +102,11 @@ fn trend(store: &Store, run: &RunHeader) -> Result<Option<Chart>, Error> {
     Ok(Chart::of_rates(&reports))
 }
 
-fn overview(store: &Store, run: &RunHeader, _: &Params) -> Filled {
+fn overview(store: &Store, run: &RunHeader, _: &Params) -> PageData {
     Ok(summary(store, run)?)
 }
 
-/// What the overview and the handout say of a run beyond its report.
+/// What the overview and the HTML report say of a run beyond its report.
 pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
     let mut causes = report::causes_by_host(store, Some(&run.id))?;
     let other_causes = causes.drain(causes.len().min(CAUSES_SHOWN)..).count();
@@ -119,7 +115,7 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
     Ok(context! { goal, other_causes, causes => Serde(causes), trend => Serde(trend(store, run)?) })
 }
 
-fn review(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+fn review(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let waiting = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
     let mut place = params.offset()?;
     let mut queue = report::page(store, Some(&run.id), &waiting, place, 1)?;
@@ -131,28 +127,26 @@ fn review(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     Ok(context! { place, waiting => queue.total, ..case(store, run, key)? })
 }
 
-fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let mut sample = report::sample(store, Some(&run.id), params.offset()?.saturating_add(1))?;
     let place = Some(params.offset()?).filter(|place| *place < sample.items.len()).unwrap_or(0);
     let next = std::mem::take(&mut sample.items).into_iter().nth(place).map(|item| item.key);
     let key = params.text("key").or(next.as_deref());
-    Ok(
-        context! { place, waiting => sample.open, sample => Serde(sample), ..case(store, run, key)? },
-    )
+    let case = case(store, run, key)?;
+    Ok(context! { place, waiting => sample.open, sample => Serde(sample), ..case })
 }
 
 /// One item with its evidence, and what may be decided about it.
-fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> Filled {
+fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> PageData {
     let Some(key) = key else { return Ok(context! {}) };
     // The card's `seq` is read first, so that no decision rests on newer evidence than was shown.
     let card = review::card(store, Some(&run.id), key)?;
-    let item_view = ItemView::read(store, run, key, Medium::Served, &mut { ROOM })?;
-    Ok(
-        context! { card => Serde(card), item_view => Serde(item_view), columns => Serde(&run.columns) },
-    )
+    let item_view = ItemView::read(store, run, key, Medium::Served, &mut { MAX_PAGE_BYTES })?;
+    let columns = Serde(&run.columns);
+    Ok(context! { card => Serde(card), item_view => Serde(item_view), columns })
 }
 
-fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+fn items(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let found = report::page(store, Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
     let causes = report::causes_by_host(store, Some(&run.id))?;
     let hosts: BTreeSet<&String> =
@@ -160,7 +154,7 @@ fn items(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     Ok(context! { found => Serde(found), hosts => Serde(hosts) })
 }
 
-fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+fn item(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let key = params.required("key")?;
     let case = case(store, run, Some(key))?;
     let mut history = report::history(store, key)?;
@@ -169,17 +163,15 @@ fn item(store: &Store, run: &RunHeader, params: &Params) -> Filled {
     Ok(context! { chart => Serde(Chart::of_history(&history)), history => Serde(history), ..case })
 }
 
-fn changes(store: &Store, run: &RunHeader, params: &Params) -> Filled {
+fn changes(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let earlier: Vec<_> =
         report::earlier_runs(store, run)?.into_iter().rev().map(|run| run.id).collect();
     let from = params.parsed("from")?.or_else(|| earlier.first().cloned());
     let offset = params.offset()?;
-    let changes = from
-        .map(|from| report::changes(store, Some(&from), Some(&run.id), offset, ROWS))
-        .transpose()?;
-    Ok(context! { earlier => Serde(earlier), changes => Serde(changes) })
+    let changes = from.map(|from| report::changes(store, Some(&from), Some(&run.id), offset, ROWS));
+    Ok(context! { earlier => Serde(earlier), changes => Serde(changes.transpose()?) })
 }
 
-fn failures(site: &Site, params: &Params) -> Filled {
-    Ok(context! { failures => Serde(api::failures(site, params)?), most_points => MAX_POINTS })
+fn failures(site: &Site, params: &Params) -> PageData {
+    Ok(context! { failures => Serde(api::failures(site, params)?), max_points => MAX_POINTS })
 }

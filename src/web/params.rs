@@ -1,4 +1,4 @@
-//! What an address may ask for. Pages and JSON routes share these names.
+//! Query parameters. Pages and JSON routes share these names.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -13,7 +13,7 @@ use super::error::HttpError;
 use crate::report::Filter;
 use crate::store::RunId;
 
-/// An empty value, which is what a form sends for "any", counts as absent.
+/// A request's query. An empty value, which a form sends for "any", counts as absent.
 pub struct Params(HashMap<String, String>);
 
 impl<S: Sync> FromRequestParts<S> for Params {

@@ -9,22 +9,22 @@ use regex::{Captures, Regex};
 use crate::html;
 use crate::image::ImageFormat;
 
-const INERT: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
+const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
     form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
 
-/// Makes a page bearable without its own style sheets and pictures.
+/// Makes a page readable without its own style sheets and pictures.
 const STYLE: &str = "<style>:where(html){font-family:system-ui,sans-serif;background:#fff}\
     :where(svg){max-width:2em;max-height:2em}img:not([src^='data:']){display:none}\
     [data-counterfoil]{outline:3px solid #e8a400!important;outline-offset:3px}\
     #counterfoil{scroll-margin-top:40vh}</style>";
 
-/// The tags that can reach out in ways that a content security policy does not cover: by a
+/// The tags that can make requests in ways that a content security policy does not cover: by a
 /// refresh, an early connection or a followed link.
-static REACHING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static ACTIVE_TAGS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?i-u)<(/?)(a|area|animate|base|embed|i?frame|link|meta|object|set)([\s/>])").ok()
 });
 
-/// The very bytes that were saved, as a picture, as plain text or as a download.
+/// The exact bytes that were saved, as a picture, as plain text or as a download.
 pub fn as_saved(bytes: Vec<u8>) -> Response {
     let is_text = || !bytes.contains(&0) && str::from_utf8(&bytes).is_ok();
     let (kind, disposition) = match ImageFormat::of(&bytes).map(ImageFormat::media_type) {
@@ -35,7 +35,7 @@ pub fn as_saved(bytes: Vec<u8>) -> Response {
     let headers = [
         (header::CONTENT_TYPE, kind),
         (header::CONTENT_DISPOSITION, disposition),
-        (header::CONTENT_SECURITY_POLICY, INERT),
+        (header::CONTENT_SECURITY_POLICY, POLICY),
     ];
     (headers, bytes).into_response()
 }
@@ -44,7 +44,8 @@ pub fn as_saved(bytes: Vec<u8>) -> Response {
 pub fn as_page(bytes: &[u8], content_type: Option<&str>, selector: Option<&str>) -> Response {
     let html = html::decode(bytes, content_type).text;
     let html = selector.and_then(|selector| marked(&html, selector)).unwrap_or(html);
-    ([(header::CONTENT_SECURITY_POLICY, INERT)], Html(disarmed(&html) + STYLE)).into_response()
+    ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(without_active_tags(&html) + STYLE))
+        .into_response()
 }
 
 fn marked(html: &str, selector: &str) -> Option<String> {
@@ -56,8 +57,8 @@ fn marked(html: &str, selector: &str) -> Option<String> {
 }
 
 /// Works on the text and not on a tree, since a browser might build another tree than ours.
-fn disarmed(html: &str) -> String {
-    let Some(reaching) = &*REACHING else { return String::new() };
+fn without_active_tags(html: &str) -> String {
+    let Some(active_tags) = &*ACTIVE_TAGS else { return String::new() };
     let harmless = |tag: &Captures| {
         let (slash, name, after) = (&tag[1], tag[2].to_ascii_lowercase(), &tag[3]);
         let opening = match name.as_str() {
@@ -70,5 +71,5 @@ fn disarmed(html: &str) -> String {
         };
         format!("<{slash}{opening}{after}")
     };
-    reaching.replace_all(html, harmless).into_owned()
+    active_tags.replace_all(html, harmless).into_owned()
 }

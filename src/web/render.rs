@@ -16,8 +16,8 @@ macro_rules! embed {
 }
 
 const TEMPLATES: &[(&str, &str)] = &embed!("templates/":
-    "base.html", "case.html", "changes.html", "evidence.html", "failures.html", "handout.html",
-    "item.html", "items.html", "overview.html", "parts.html", "refused.html", "review.html",
+    "base.html", "case.html", "changes.html", "error.html", "evidence.html", "failures.html",
+    "item.html", "items.html", "overview.html", "parts.html", "report.html", "review.html",
     "runs.html", "spot-check.html", "words.html"
 );
 
@@ -57,7 +57,7 @@ pub fn assets<S: Clone + Send + Sync + 'static>() -> Router<S> {
     })
 }
 
-/// A path with a query, less the values that are absent.
+/// A path with a query, without the values that are absent.
 fn link(path: &str, query: Kwargs) -> Result<String, minijinja::Error> {
     let mut pairs = url::form_urlencoded::Serializer::new(String::new());
     for name in query.args() {
@@ -69,13 +69,13 @@ fn link(path: &str, query: Kwargs) -> Result<String, minijinja::Error> {
 }
 
 /// A value as an export has it, cut to a length if one is given.
-fn cell(value: &Value, longest: Option<usize>) -> String {
+fn cell(value: &Value, max_chars: Option<usize>) -> String {
     let text = match value.as_str() {
         Some(text) => text.to_owned(),
         None if value.is_none() || value.is_undefined() => String::new(),
         None => serde_json::to_string(value).unwrap_or_default(),
     };
-    shorten(&text, longest.unwrap_or(usize::MAX))
+    shorten(&text, max_chars.unwrap_or(usize::MAX))
 }
 
 /// Such as `100,000`.
@@ -91,8 +91,8 @@ fn sentence(text: &str) -> String {
     let starts_with_word =
         text.split(' ').next().is_some_and(|it| it.chars().all(char::is_alphabetic));
     let mut letters = text.chars();
-    match letters.next().filter(|_| starts_with_word) {
-        Some(first) => first.to_uppercase().chain(letters).collect(),
-        None => text.to_owned(),
+    match letters.next() {
+        Some(first) if starts_with_word => first.to_uppercase().chain(letters).collect(),
+        _ => text.to_owned(),
     }
 }

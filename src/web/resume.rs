@@ -1,4 +1,4 @@
-//! Runs that were resumed from the page, so that an approval does not end at a terminal.
+//! Runs that were resumed from the page, so that a reviewer needs no terminal after an approval.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,6 +10,7 @@ use crate::executor::Ending;
 use crate::runner::{Options, Runner, Stopper};
 use crate::store::{RunId, Store};
 
+/// The runs that this server has resumed, by their IDs.
 #[derive(Clone, Default)]
 pub struct Resumes(Arc<Mutex<HashMap<String, Resume>>>);
 

@@ -13,24 +13,25 @@ use crate::store::{EvidenceSource, RunHeader, Snapshot};
 use crate::text::shorten;
 
 const MAX_FIELDS: usize = 200;
-const LONGEST_VALUE: usize = 2000;
-const LONGEST_TAKEN_APART: usize = 256 << 10;
-const LONGEST_PATH: usize = 200;
+const MAX_VALUE_CHARS: usize = 2000;
+const MAX_PARSED_BYTES: usize = 256 << 10;
+const MAX_PATH_BYTES: usize = 200;
 /// The name of a body that has no fields.
 const WHOLE: &str = "content";
 
 /// Values by their path, such as `offer.price`.
 type Flat = IndexMap<String, String>;
 
+/// One stage's latest write, with the record's fields side by side.
 #[derive(Serialize)]
-pub struct Write {
+pub struct WriteView {
     pub stage: String,
     /// Whether it only waits for approval.
     pub is_draft: bool,
     request: Hash,
     /// The method and address, or the command.
     action: String,
-    has_before: bool,
+    pub has_before: bool,
     has_sent: bool,
     has_after: bool,
     fields: Vec<Field>,
@@ -50,30 +51,32 @@ struct Field {
 /// What the journal says of one stage's latest write.
 #[derive(Default)]
 struct Trace {
+    /// With whether it is only a draft.
     request: Option<(EvidenceRef, bool)>,
-    latest_look: Vec<EvidenceRef>,
+    latest_read: Vec<EvidenceRef>,
     before: Vec<EvidenceRef>,
     after: Vec<EvidenceRef>,
 }
 
-impl Write {
+impl WriteView {
     /// The latest write of each of an item's stages.
     pub fn all(snapshot: &Snapshot, run: &RunHeader, key: &str) -> Result<Vec<Self>, Error> {
         let Some(item) = snapshot.find_item(run.number, key)? else { return Ok(Vec::new()) };
         let mut traces = BTreeMap::<usize, Trace>::new();
         for record in snapshot.journal(run.number, item)? {
             match record.event {
-                Event::ReadBack(look) if !matches!(look.reading, ReadBackResult::Unread(_)) => {
-                    let trace = traces.entry(look.stage).or_default();
+                Event::ReadBack(read) if !matches!(read.reading, ReadBackResult::Unread(_)) => {
+                    let trace = traces.entry(read.stage).or_default();
                     if matches!(trace.request, Some((_, false))) {
-                        trace.after.clone_from(&look.pieces);
+                        trace.after.clone_from(&read.pieces);
                     }
-                    trace.latest_look = look.pieces;
+                    trace.latest_read = read.pieces;
                 }
                 Event::Decision(Decision::Draft { stage, request, .. }) => {
                     let trace = traces.entry(stage).or_default();
-                    (trace.request, trace.after) = (Some((request, true)), Vec::new());
-                    trace.before.clone_from(&trace.latest_look);
+                    trace.request = Some((request, true));
+                    trace.after.clear();
+                    trace.before.clone_from(&trace.latest_read);
                 }
                 Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                     let request = Some((intent.request, false));
@@ -89,10 +92,6 @@ impl Write {
         Ok(writes.collect())
     }
 
-    pub fn was_read(&self) -> bool {
-        self.has_before
-    }
-
     fn of(snapshot: &Snapshot, stage: String, trace: &Trace) -> Option<Self> {
         let (piece, is_draft) = trace.request.as_ref()?;
         let (action, sent) = outline(&snapshot.blob(piece).ok()?.read_json()?);
@@ -106,8 +105,8 @@ impl Write {
             let [proposed, old, new] = values;
             let changed =
                 if after.is_some() { old != new } else { proposed.is_some() && proposed != old };
-            cut |= values.iter().flatten().any(|value| value.chars().count() > LONGEST_VALUE);
-            let [sent, before, after] = values.map(|value| Some(shorten(value?, LONGEST_VALUE)));
+            cut |= values.iter().flatten().any(|value| value.chars().count() > MAX_VALUE_CHARS);
+            let [sent, before, after] = values.map(|value| Some(shorten(value?, MAX_VALUE_CHARS)));
             Field { name: name.clone(), before, sent, after, changed }
         };
         let mut fields: Vec<Field> = names.into_iter().map(&mut field).collect();
@@ -115,17 +114,9 @@ impl Write {
         fields.truncate(MAX_FIELDS);
         let [has_sent, has_before, has_after] = columns.map(|column| column.is_some());
         let (is_draft, request) = (*is_draft, piece.hash);
-        Some(Self {
-            stage,
-            is_draft,
-            request,
-            action,
-            has_before,
-            has_sent,
-            has_after,
-            fields,
-            cut,
-        })
+        let view =
+            Self { stage, is_draft, request, action, has_before, has_sent, has_after, fields, cut };
+        Some(view)
     }
 }
 
@@ -152,7 +143,7 @@ fn record(snapshot: &Snapshot, reading: &[EvidenceRef]) -> Option<Flat> {
 
 fn flat(body: &[u8]) -> Flat {
     let mut fields = Flat::new();
-    match (body.len() <= LONGEST_TAKEN_APART).then(|| serde_json::from_slice(body)) {
+    match (body.len() <= MAX_PARSED_BYTES).then(|| serde_json::from_slice(body)) {
         Some(Ok(json @ (Json::Object(_) | Json::Array(_)))) => flatten("", &json, &mut fields),
         _ => drop(fields.insert(WHOLE.to_owned(), String::from_utf8_lossy(body).trim_end().into())),
     }
@@ -161,18 +152,18 @@ fn flat(body: &[u8]) -> Flat {
 
 fn flatten(path: &str, json: &Json, fields: &mut Flat) {
     match json {
-        Json::Object(members) if !members.is_empty() && path.len() < LONGEST_PATH => {
+        Json::Object(members) if !members.is_empty() && path.len() < MAX_PATH_BYTES => {
             for (name, member) in members {
-                // Quoted, `a.b` cannot stand in for the `b` of an `a`.
+                // Quoted, `a.b` cannot be mistaken for the `b` of an `a`.
                 let odd = name.is_empty() || name.contains(['.', '[', '"']);
                 let name = if odd { format!("{name:?}") } else { name.clone() };
                 let dot = if path.is_empty() { "" } else { "." };
                 flatten(&format!("{path}{dot}{name}"), member, fields);
             }
         }
-        Json::Array(members) if !members.is_empty() && path.len() < LONGEST_PATH => {
-            for (place, member) in members.iter().enumerate() {
-                flatten(&format!("{path}[{place}]"), member, fields);
+        Json::Array(members) if !members.is_empty() && path.len() < MAX_PATH_BYTES => {
+            for (index, member) in members.iter().enumerate() {
+                flatten(&format!("{path}[{index}]"), member, fields);
             }
         }
         _ => {

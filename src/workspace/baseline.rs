@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use crate::hash::Hash;
 use crate::task::Protection;
 
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
-/// By path, relative to the workspace.
+/// The state of each protected file, by its path in the workspace.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Baseline(BTreeMap<String, Mark>);
+pub struct Baseline(BTreeMap<String, Entry>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Mark {
+enum Entry {
     File(Hash),
     Executable(Hash),
     /// With the hash of its target, if that is a file.
@@ -30,13 +30,13 @@ enum Mark {
     Special,
 }
 
-struct Survey<'a> {
+struct Scanner<'a> {
     folder: &'a Path,
     protection: &'a Protection,
     roots: Vec<PathBuf>,
     store: &'a Path,
     earlier: Option<&'a Baseline>,
-    /// The folders that links have led to, so that a loop is left.
+    /// The folders that links have led to, so that a loop is not followed.
     followed: Vec<PathBuf>,
     found: Baseline,
 }
@@ -50,9 +50,9 @@ impl Baseline {
         earlier: Option<&Self>,
     ) -> io::Result<Self> {
         let (roots, followed, found) = (protection.roots().collect(), Vec::new(), Self::default());
-        let mut survey = Survey { folder, protection, roots, store, earlier, followed, found };
-        survey.enter(Path::new(""))?;
-        Ok(survey.found)
+        let mut scanner = Scanner { folder, protection, roots, store, earlier, followed, found };
+        scanner.enter(Path::new(""))?;
+        Ok(scanner.found)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -62,7 +62,7 @@ impl Baseline {
     /// Its plain files.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         let files =
-            self.0.iter().filter(|(_, mark)| matches!(mark, Mark::File(_) | Mark::Executable(_)));
+            self.0.iter().filter(|(_, it)| matches!(it, Entry::File(_) | Entry::Executable(_)));
         files.map(|(path, _)| Path::new(path))
     }
 
@@ -72,10 +72,10 @@ impl Baseline {
             let what = match (was, now.0.get(path)) {
                 (_, None) => "was deleted",
                 (_, Some(is)) if is == was => return None,
-                (Mark::Link { to, .. }, Some(Mark::Link { to: now, .. })) if to != now => {
+                (Entry::Link { to, .. }, Some(Entry::Link { to: now, .. })) if to != now => {
                     "now links elsewhere"
                 }
-                (Mark::File(_) | Mark::Executable(_), Some(Mark::Link { .. })) => {
+                (Entry::File(_) | Entry::Executable(_), Some(Entry::Link { .. })) => {
                     "was swapped for a link"
                 }
                 _ => "was edited",
@@ -90,10 +90,10 @@ impl Baseline {
     }
 }
 
-impl Survey<'_> {
+impl Scanner<'_> {
     fn enter(&mut self, place: &Path) -> io::Result<()> {
-        if place.components().count() > DEEPEST {
-            return Err(io::Error::other(format!("folders are nested over {DEEPEST} deep")));
+        if place.components().count() > MAX_DEPTH {
+            return Err(io::Error::other(format!("folders are nested over {MAX_DEPTH} deep")));
         }
         let named = |cause: io::Error| io::Error::other(format!("{}: {cause}", place.display()));
         for entry in fs::read_dir(self.folder.join(place)).map_err(named)? {
@@ -114,19 +114,19 @@ impl Survey<'_> {
         let (whole, covered) = (self.folder.join(path), self.protection.covers(path));
         let named = |cause: io::Error| io::Error::other(format!("{}: {cause}", path.display()));
         let name = path.to_str().map_or_else(|| format!("{path:?}"), String::from);
-        let facts = match fs::symlink_metadata(&whole) {
+        let metadata = match fs::symlink_metadata(&whole) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
-            facts => facts.map_err(named)?,
+            metadata => metadata.map_err(named)?,
         };
         // git rewrites a repository's own files whenever it looks at it.
-        let mark = if facts.is_dir() && (leads_to_root || !path.ends_with(".git")) {
+        let entry = if metadata.is_dir() && (leads_to_root || !path.ends_with(".git")) {
             return self.enter(path);
-        } else if facts.is_symlink() && (covered || leads_to_root) {
+        } else if metadata.is_symlink() && (covered || leads_to_root) {
             let to = fs::read_link(&whole).map_err(named)?.display().to_string();
             let known = self.earlier.is_none_or(|earlier| {
-                matches!(earlier.0.get(&name), Some(Mark::Link { to: was, .. }) if *was == to)
+                matches!(earlier.0.get(&name), Some(Entry::Link { to: was, .. }) if *was == to)
             });
-            let target = whole.canonicalize().ok().filter(|_| known);
+            let target = if known { whole.canonicalize().ok() } else { None };
             let content =
                 target.as_deref().filter(|it| it.is_file()).map(hash).transpose().map_err(named)?;
             if let Some(target) = target.filter(|it| it.is_dir() && !self.followed.contains(it)) {
@@ -134,17 +134,17 @@ impl Survey<'_> {
                 self.enter(path)?;
                 self.followed.pop();
             }
-            Mark::Link { to, content }
+            Entry::Link { to, content }
         } else if !covered {
             return Ok(());
-        } else if !facts.is_file() {
-            Mark::Special
-        } else if facts.permissions().mode() & 0o100 == 0 {
-            Mark::File(hash(&whole).map_err(named)?)
+        } else if !metadata.is_file() {
+            Entry::Special
+        } else if metadata.permissions().mode() & 0o100 == 0 {
+            Entry::File(hash(&whole).map_err(named)?)
         } else {
-            Mark::Executable(hash(&whole).map_err(named)?)
+            Entry::Executable(hash(&whole).map_err(named)?)
         };
-        self.found.0.insert(name, mark);
+        self.found.0.insert(name, entry);
         Ok(())
     }
 }

@@ -1,5 +1,5 @@
 //! Worktrees, diffs and commits. An agent may have changed the workspace's index, HEAD and hooks,
-//! so nothing here rests on them, and nothing here changes the user's own.
+//! so nothing here relies on them, and nothing here changes the user's own.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -12,26 +12,27 @@ use std::process::{Command, Stdio};
 use crate::engine::agent::GitHistory;
 use crate::time::Timestamp;
 
-const LONGEST_DIFF: usize = 16 << 20;
-/// The mode of a repository within another.
-const NESTED: &str = "160000";
+const MAX_DIFF_BYTES: usize = 16 << 20;
+const NESTED_REPOSITORY_MODE: &str = "160000";
 
+/// A repository, and one of its working trees.
 pub struct Git {
     git_dir: PathBuf,
     top: PathBuf,
 }
 
+/// How a tree differs from the one that the agent started with.
 pub struct Changes {
     pub tree: String,
     pub diff: Vec<u8>,
     pub paths: Vec<String>,
-    /// Repositories within it, whose files a commit does not hold, and that `base` did not have so.
+    /// Nested repositories that are new or changed. A commit does not hold their files.
     pub nested: Vec<String>,
 }
 
 /// Whether this is only the start of a diff, which is kept for a person to read.
 pub fn is_cut_off(diff: &[u8]) -> bool {
-    diff.len() > LONGEST_DIFF
+    diff.len() > MAX_DIFF_BYTES
 }
 
 impl Git {
@@ -42,17 +43,16 @@ impl Git {
             Path::new(OsStr::from_bytes(answer.trim_ascii_end())).canonicalize()
         };
         let found = Self { git_dir: ask("--absolute-git-dir")?, top: ask("--show-toplevel")? };
-        match found.top != folder && run(git(folder).args(["check-ignore", "--quiet", "."])).is_ok()
-        {
-            true => Err(io::Error::other("the repository around it ignores it")),
-            false => Ok(found),
+        if found.top != folder && run(git(folder).args(["check-ignore", "--quiet", "."])).is_ok() {
+            return Err(io::Error::other("the repository around it ignores it"));
         }
+        Ok(found)
     }
 
-    /// One of our own, to measure changes in a folder that has none.
+    /// A private repository, to measure changes in a folder that has none.
     pub fn private(git_dir: PathBuf, folder: &Path) -> io::Result<Self> {
         std::fs::create_dir_all(&git_dir)?;
-        run(git(folder).args(["init", "--quiet", "--bare"]).arg(&git_dir).stdin(turn(&git_dir)?))?;
+        run(git(folder).args(["init", "--quiet", "--bare"]).arg(&git_dir).stdin(lock(&git_dir)?))?;
         Ok(Self { git_dir, top: folder.to_owned() })
     }
 
@@ -86,35 +86,32 @@ impl Git {
 
     /// Replaces whatever a crash left at `place`.
     pub fn add_worktree(&self, place: &Path, base: String) -> io::Result<GitHistory> {
-        let turn = turn(&self.git_dir)?;
+        let held = lock(&self.git_dir)?;
         if place.exists() {
             std::fs::remove_dir_all(place)?;
         }
         let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
-        run(git(&self.top).args(add).arg(place).arg(&base).stdin(turn))?;
+        run(git(&self.top).args(add).arg(place).arg(&base).stdin(held))?;
         Ok(GitHistory { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
     }
 
     pub fn remove_worktree(&self) -> io::Result<()> {
-        let (remove, turn) = (["worktree", "remove", "--force", "--force"], turn(&self.git_dir)?);
-        let removed =
-            run(git(&self.git_dir).arg("--git-dir=.").args(remove).arg(&self.top).stdin(turn));
+        let remove = ["--git-dir=.", "worktree", "remove", "--force", "--force"];
+        let held = lock(&self.git_dir)?;
+        let removed = run(git(&self.git_dir).args(remove).arg(&self.top).stdin(held));
         removed.map(drop).or_else(|_| std::fs::remove_dir_all(&self.top))
     }
 
     pub fn changes(&self, base: &str, tree: String) -> io::Result<Changes> {
         let compare = |how: &[&str]| {
-            // Attributes that the agent wrote could have a file pass for binary.
-            run(self
-                .git()
-                .env("GIT_ATTR_SOURCE", base)
-                .args(["diff-tree", "-r"])
-                .args(how)
-                .args([base, &tree]))
+            let mut command = self.git();
+            // Attributes that the agent wrote could make a file look binary.
+            command.env("GIT_ATTR_SOURCE", base);
+            run(command.args(["diff-tree", "-r"]).args(how).args([base, &tree]))
         };
         let mut diff = compare(&["--patch", "--no-ext-diff", "--no-textconv"])?;
         if is_cut_off(&diff) {
-            diff.truncate(LONGEST_DIFF);
+            diff.truncate(MAX_DIFF_BYTES);
             diff.extend(b"\n[cut off at the limit of 16 MiB]\n");
         }
         let listed = compare(&["--raw", "-z"])?;
@@ -122,7 +119,9 @@ impl Git {
         let (mut fields, mut paths, mut nested) = (listed.split('\0'), Vec::new(), Vec::new());
         while let Some((modes, path)) = fields.next().zip(fields.next()) {
             paths.push(path.to_owned());
-            nested.extend((modes.split(' ').nth(1) == Some(NESTED)).then(|| path.to_owned()));
+            if modes.split(' ').nth(1) == Some(NESTED_REPOSITORY_MODE) {
+                nested.push(path.to_owned());
+            }
         }
         Ok(Changes { tree, diff, paths, nested })
     }
@@ -151,7 +150,7 @@ impl Git {
         self.update_ref(&["-d", &format!("refs/heads/{branch}")])
     }
 
-    /// The tree of the files under `folder`, less those that git ignores and `tracked` lacks.
+    /// The tree of the files under `folder`, without ignored files that are not in `tracked`.
     pub fn snapshot(&self, folder: &Path, tracked: Option<&str>) -> io::Result<String> {
         let scratch = tempfile::tempdir()?;
         let indexed = || self.indexed(scratch.path());
@@ -164,17 +163,17 @@ impl Git {
     pub fn reset_to(&self, tree: &str) -> io::Result<()> {
         let scratch = tempfile::tempdir()?;
         let change = |words: &[&str]| {
-            run(self.indexed(scratch.path()).args(words).stdin(turn(&self.git_dir)?)).map(drop)
+            run(self.indexed(scratch.path()).args(words).stdin(lock(&self.git_dir)?)).map(drop)
         };
         change(&["read-tree", tree])?;
         change(&["clean", "--quiet", "--force", "--force", "-d", "-x"])?;
-        // Files that are as they should be then keep their times.
+        // This lets unchanged files keep their modification times.
         change(&["update-index", "-q", "--refresh"])?;
         change(&["checkout-index", "--all", "--force"])
     }
 
     fn update_ref(&self, words: &[&str]) -> io::Result<()> {
-        run(self.git().arg("update-ref").args(words).stdin(turn(&self.git_dir)?)).map(drop)
+        run(self.git().arg("update-ref").args(words).stdin(lock(&self.git_dir)?)).map(drop)
     }
 
     fn indexed(&self, scratch: &Path) -> Command {
@@ -190,6 +189,7 @@ impl Git {
     }
 }
 
+/// A git command that runs no hook or file monitor, and ignores an inherited `GIT_DIR` or index.
 fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"] {
@@ -210,23 +210,22 @@ fn git(folder: &Path) -> Command {
 
 /// A lock on the folder, to be a command's standard input. A git that outlives a killed runner
 /// then keeps it, and the next runner waits.
-fn turn(folder: &Path) -> io::Result<File> {
-    let lock = File::open(folder)?;
-    // Some network file systems lock no folders, and git's own locks must do there.
-    let _ = lock.lock();
-    Ok(lock)
+fn lock(folder: &Path) -> io::Result<File> {
+    let file = File::open(folder)?;
+    // Some network file systems cannot lock folders, and git's own locks must do there.
+    let _ = file.lock();
+    Ok(file)
 }
 
-fn run(command: &mut Command) -> io::Result<Vec<u8>> {
+/// Runs a git command, and returns its standard output.
+pub fn run(command: &mut Command) -> io::Result<Vec<u8>> {
     let output =
         command.output().map_err(|cause| io::Error::other(format!("cannot run git: {cause}")))?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(io::Error::other(format!(
-            "git says: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))),
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(io::Error::other(format!("git says: {}", stderr.trim())));
     }
+    Ok(output.stdout)
 }
 
 fn line(command: &mut Command) -> io::Result<String> {

@@ -5,5 +5,5 @@ mod git;
 mod state_file;
 
 pub use self::baseline::Baseline;
-pub use self::git::{Changes, Git, branch_word, is_cut_off};
+pub use self::git::{Changes, Git, branch_word, is_cut_off, run as run_git};
 pub use self::state_file::StateFile;

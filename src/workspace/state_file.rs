@@ -1,13 +1,16 @@
 //! A fact about a folder or a repository, kept durably in a small file of the store.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::atomic_file;
+
+/// A small JSON file that holds one `T`, and survives a crash.
 pub struct StateFile<T> {
     path: PathBuf,
     of: PhantomData<T>,
@@ -31,14 +34,13 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         }
     }
 
-    /// A crash leaves the old fact or the new.
-    pub fn write(&self, fact: &T) -> io::Result<()> {
+    /// A crash leaves the old value or the new.
+    pub fn write(&self, value: &T) -> io::Result<()> {
         fs::create_dir_all(self.folder())?;
-        let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
-        file.write_all(&serde_json::to_vec(fact)?)?;
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
-        self.folder().ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+        let draft = atomic_file::draft_with(&self.path, serde_json::to_vec(value)?)?;
+        atomic_file::replace(draft, &self.path)?;
+        // The folder may be new too.
+        self.folder().parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
     }
 
     pub fn remove(&self) -> io::Result<()> {

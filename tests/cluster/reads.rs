@@ -97,7 +97,7 @@ fn the_work_goes_on_without_its_starter() {
     let follower = project.spawn("resume");
     wait_until("results are copied", || project.report()["items"]["verified"] == 5);
     follower.signal("INT");
-    follower.wait().prints("The workers go on");
+    follower.wait().prints("The workers keep running");
     gate.open();
     temporal.ended("counterfoil.shard");
 

@@ -45,7 +45,7 @@ fn a_claim_needs_a_fresh_pass_on_this_tree_with_the_same_variables() {
     claim(&project).exits(0);
     say(&project, &format!("--task {LIVE} --within 1ms"), "Done.")
         .exits(2)
-        .logs("a pass stands for 1ms");
+        .logs("a pass is valid for 1ms");
     project.run("hook stop --help").prints("[default: 10m]");
     project.append("greet.sh", "# more\n");
     claim(&project).exits(2).logs("is from before the last edit");
@@ -90,7 +90,7 @@ fn a_large_folder_is_hashed_only_if_it_uses_the_gate() {
     let project = with_task(folder());
     project.shell("mkdir photos && cd photos && seq 2100 | xargs touch").exits(0);
     project.run(&format!("run {LIVE}")).exits(0);
-    claim(&project).exits(2).logs("did not note its working tree");
+    claim(&project).exits(2).logs("did not record its working tree");
     project.write(SETTINGS, "");
     project.run(&format!("run {LIVE}")).exits(0);
     claim(&project).exits(0);

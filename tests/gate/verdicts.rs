@@ -85,7 +85,7 @@ fn a_statement_may_have_another_name_and_a_project_need_not_use_git() {
     test(&project);
     state(&project, json!({ "sources": [] }));
     project.shell("mv .verify.json claim.json").exits(0);
-    project.run("gate claim.json").exits(0).prints("no git repository");
+    project.run("gate claim.json").exits(0).prints("not a git repository");
     project.append("greet.sh", "echo\n");
     project.run("gate claim.json").exits(2).prints("before the last edit");
 }

@@ -72,7 +72,7 @@ fn a_dry_run_of_undo_shows_each_request_and_changes_nothing() {
     service.records.change(2, json!({ "price": "10" }));
     service.records.change(3, json!({ "price": "25" }));
     let rows = project.rows();
-    let ended = project.run("undo --dry-run").exits(3).prints("would take back 2 writes");
+    let ended = project.run("undo --dry-run").exits(3).prints("would undo 2 writes");
     ended.prints("/r/1 {\"price\":\"10\"}").prints("nothing to send").prints("somebody else");
     assert_eq!((service.writes().len(), project.rows()), (3, rows));
     project.run("undo --dry-run 1").exits(0);

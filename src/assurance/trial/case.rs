@@ -50,7 +50,7 @@ async fn observe(
     for item in items()? {
         let mut scope = item.scope(task);
         if reads_before {
-            // What cannot be read yet is null, and leaves a check of it with no answer.
+            // What cannot be read yet is null, and makes a check of it unclear.
             read_state(env, case, &mut scope).await;
         }
         let names = case.state.iter().map(|read| read.name.as_str());
@@ -60,7 +60,7 @@ async fn observe(
     let mut problems = Vec::new();
     for (item, before) in items()?.into_iter().zip(befores) {
         let mut scope = item.scope(task).with(ContextVar::Before, before);
-        let mut found = Vec::from_iter(surprise(&item, &case.expected, &ending));
+        let mut found = Vec::from_iter(mismatch(&item, &case.expected, &ending));
         match read_state(env, case, &mut scope).await {
             Some(unread) => found.push(unread),
             None => found.extend(case.checks.iter().filter_map(|check| test(check, &scope))),
@@ -70,7 +70,7 @@ async fn observe(
     Ok(problems)
 }
 
-/// Adds each read to the scope, and tells of the first that failed.
+/// Adds each read to the scope, and describes the first that failed.
 async fn read_state(env: &ActionEnv, case: &TrialCase, scope: &mut Scope) -> Option<String> {
     let (mut session, mut failure) = (ItemSession::default(), None);
     for read in &case.state {
@@ -93,12 +93,14 @@ async fn perform(
     let mut slot = Scheduler::lone_slot(&env.halt_signal.stop).await.ok_or_else(stopped)?;
     let mut context = ActionContext::new(env, stage, scope, session, &mut slot);
     let outcome = read::read_with_retries(&mut context, None).await.map_err(|_| stopped())?;
-    outcome.fault.map_or(Ok(()), |fault| Err(fault.detail))?;
+    if let Some(fault) = outcome.fault {
+        return Err(fault.detail);
+    }
     Ok(actions::result_of(&stage.action, &outcome.blobs).unwrap_or_default())
 }
 
 /// How the item's end differs from the one expected.
-fn surprise(item: &ItemResult, expected: &TrialOutcome, ending: &Ending) -> Option<String> {
+fn mismatch(item: &ItemResult, expected: &TrialOutcome, ending: &Ending) -> Option<String> {
     let got = match (item.status, item.reason, expected) {
         (Status::Verified, _, TrialOutcome::Verified) => return None,
         (Status::NeedsHuman, Some(reason), TrialOutcome::HandOver(reasons))

@@ -6,7 +6,7 @@ use std::path::Path;
 use strum::VariantArray;
 
 use crate::engine::Reason;
-use crate::error::Error;
+use crate::error::{Diagnostic, Error};
 use crate::expr::{ContextVar, Names, Template};
 use crate::task::assurance::{child, names_of_a_result, sentence};
 use crate::task::toml_tree::{self, Parsed, TomlEntry, TomlTable};
@@ -16,11 +16,13 @@ use crate::value::Fields;
 
 type Vars = BTreeMap<String, String>;
 
+/// A parsed trial file.
 pub struct Trial {
     pub task: String,
     pub cases: Vec<TrialCase>,
 }
 
+/// One case: its input, its setup, and what must be true afterwards.
 pub struct TrialCase {
     pub name: String,
     /// The task, with this case's variables.
@@ -34,6 +36,7 @@ pub struct TrialCase {
     pub checks: Vec<Check>,
 }
 
+/// How a case's items are expected to end.
 pub enum TrialOutcome {
     Verified,
     /// For one of these reasons.
@@ -41,7 +44,7 @@ pub enum TrialOutcome {
 }
 
 /// What the cases share.
-struct Setting<'a> {
+struct Shared<'a> {
     root: TomlTable<'a>,
     folder: &'a Path,
 }
@@ -53,35 +56,33 @@ impl Trial {
         let text = source::read_text(path)
             .map_err(|cause| Error::Usage(format!("cannot read the trial {label}: {cause}")))?;
         let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        let located = |diagnostic: crate::error::Diagnostic| diagnostic.in_file(&label, &text);
+        let located = |diagnostic: Diagnostic| diagnostic.in_file(&label, &text);
         let tree = toml_tree::parse(&text).map_err(located)?;
         let mut root = TomlEntry::root(&tree, &text);
         root.key = "the trial";
-        let setting = Setting::parse(root, &folder).map_err(located)?;
-        let name = setting.root.required("task").and_then(TomlEntry::text).map_err(located)?;
+        let shared = Shared::parse(root, &folder).map_err(located)?;
+        let name = shared.root.required("task").and_then(TomlEntry::text).map_err(located)?;
         let mut trial = Self { task: String::new(), cases: Vec::new() };
-        for table in setting.cases().map_err(located)? {
-            let mut vars = setting.vars(&table).map_err(located)?;
+        for table in shared.cases().map_err(located)? {
+            let mut vars = shared.vars(&table).map_err(located)?;
             vars.extend(given.iter().cloned());
             let task = Task::load_from(&folder, Path::new(name), vars)?;
-            trial.cases.push(setting.case(&table, &task, &trial.cases).map_err(located)?);
+            trial.cases.push(shared.case(&table, &task, &trial.cases).map_err(located)?);
             trial.task = task.name;
         }
         Ok(trial)
     }
 }
 
-impl<'a> Setting<'a> {
+impl<'a> Shared<'a> {
     fn parse(root: TomlEntry<'a>, folder: &'a Path) -> Parsed<Self> {
         if let Some(goal) = child(root, "goal") {
             return Err(goal
                 .key_error("this is a task, not a trial")
                 .help("a trial is a file of cases that names its task, as in task = \"intake\""));
         }
-        Ok(Self {
-            root: root.table(&["task", "vars", "reset", "state", "checks", "case"])?,
-            folder,
-        })
+        let root = root.table(&["task", "vars", "reset", "state", "checks", "case"])?;
+        Ok(Self { root, folder })
     }
 
     fn cases(&self) -> Parsed<Vec<TomlTable<'a>>> {
@@ -96,11 +97,8 @@ impl<'a> Setting<'a> {
 
     /// What the whole trial and the case have under one key, in that order.
     fn both(&self, case: &TomlTable<'a>, key: &str) -> Parsed<Vec<TomlEntry<'a>>> {
-        let (shared, own) = (
-            self.root.or_default(key, TomlEntry::entries)?,
-            case.or_default(key, TomlEntry::entries)?,
-        );
-        Ok([shared, own].concat())
+        let shared = self.root.or_default(key, TomlEntry::entries)?;
+        Ok([shared, case.or_default(key, TomlEntry::entries)?].concat())
     }
 
     fn vars(&self, case: &TomlTable<'a>) -> Parsed<Vars> {
@@ -123,8 +121,8 @@ impl<'a> Setting<'a> {
         let mut preparation = Vec::new();
         for steps in self.root.get("reset").into_iter().chain(table.get("setup")) {
             let names = Names { stages: Vec::new(), ..names.clone() };
-            preparation
-                .extend(steps.one_or_each(|it| self.errand(it, Effect::Idempotent, &names))?);
+            let parse = |step| self.parse_action(step, Effect::Idempotent, &names);
+            preparation.extend(steps.one_or_each(parse)?);
         }
         let mut state = Vec::new();
         for entry in self.both(table, "state")? {
@@ -132,7 +130,7 @@ impl<'a> Setting<'a> {
             if taken.contains(&entry.key) || names.stages.iter().any(|(it, _)| it == entry.key) {
                 return Err(entry.key_error(format!("the name `{}` is taken", entry.key)));
             }
-            let read = self.errand(entry, Effect::Read, &names)?;
+            let read = self.parse_action(entry, Effect::Read, &names)?;
             names.stages.push((entry.key.to_owned(), read.action.result_fields()));
             state.push(read);
         }
@@ -141,11 +139,11 @@ impl<'a> Setting<'a> {
             checks.extend(Check::parse_all(entry, &names)?);
         }
         let expected = TrialOutcome::parse(table)?;
-        let looks = |check: &Check| {
+        let reads_result = |check: &Check| {
             let first_read = if task.writes() { 2 } else { 0 };
             check.ready_after().is_some_and(|last| last >= first_read)
         };
-        if matches!(expected, TrialOutcome::Verified) && !checks.iter().any(looks) {
+        if matches!(expected, TrialOutcome::Verified) && !checks.iter().any(reads_result) {
             let source = if task.writes() { "a read in `state`" } else { "`output` or `state`" };
             return Err((table.required("name")?)
                 .error("this case would only take the task's word for it")
@@ -155,13 +153,13 @@ impl<'a> Setting<'a> {
         Ok(TrialCase { name, definition, items, expected, preparation, state, checks })
     }
 
-    fn errand(&self, entry: TomlEntry, effect: Effect, names: &Names) -> Parsed<Stage> {
+    fn parse_action(&self, entry: TomlEntry, effect: Effect, names: &Names) -> Parsed<Stage> {
         let table = entry.table(&["http", "command", "browser", "timeout", "expect"])?;
         let mut stage = Stage::auxiliary(&table, entry.key, effect, names)?;
         stage.expect = table.or_default("expect", TomlEntry::codes)?;
         // A command starts in the trial's folder, which need not be the task's.
-        if let (ActionSpec::Command(command), Some(written)) =
-            (&mut stage.action, table.get("command"))
+        if let ActionSpec::Command(command) = &mut stage.action
+            && let Some(written) = table.get("command")
         {
             let cwd = child(written, "cwd").map_or(Ok(""), TomlEntry::text)?;
             if !cwd.starts_with(['/', '{']) {

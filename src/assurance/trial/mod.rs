@@ -11,7 +11,8 @@ use std::time::Duration;
 use serde::Serialize;
 use url::Url;
 
-pub use self::file::{Trial, TrialCase};
+pub use self::file::Trial;
+use self::file::TrialCase;
 use crate::error::Error;
 use crate::report::Rate;
 use crate::runner::{Options, Runner};
@@ -19,6 +20,7 @@ use crate::store::Store;
 use crate::task::Task;
 use crate::time::Timestamp;
 
+/// The result of `trial`.
 #[derive(Serialize)]
 pub struct TrialResult {
     pub task: String,
@@ -30,6 +32,7 @@ pub struct TrialResult {
     pub cases: Vec<CaseResult>,
 }
 
+/// How one case did over all of its runs.
 #[derive(Serialize)]
 pub struct CaseResult {
     pub name: String,
@@ -50,11 +53,11 @@ pub struct FailedRun {
 }
 
 impl Trial {
-    /// Each run has a new store, so that none learns from another. Those that fail are kept
+    /// Each run has a new store, so that none affects another. Those that fail are kept
     /// under `keep_in`.
-    pub async fn hold(&self, k: u32, keep_in: &Path) -> Result<TrialResult, Error> {
+    pub async fn run(&self, k: u32, keep_in: &Path) -> Result<TrialResult, Error> {
         for case in &self.cases {
-            refuse_live(&Task::from_definition(case.definition.clone())?)?;
+            ensure_not_live(&Task::from_definition(case.definition.clone())?)?;
         }
         let mut cases = Vec::new();
         for case in &self.cases {
@@ -70,14 +73,12 @@ impl Trial {
         }
 
         let total = cases.len() as u64;
+        let passes = cases.iter().map(|case| u64::from(case.passes)).sum();
         Ok(TrialResult {
             task: self.task.clone(),
             k,
             pass_k: Rate::new(cases.iter().filter(|case| case.passed).count() as u64, total),
-            pass_rate: Rate::new(
-                cases.iter().map(|case| u64::from(case.passes)).sum(),
-                total * u64::from(k),
-            ),
+            pass_rate: Rate::new(passes, total * u64::from(k)),
             cases,
         })
     }
@@ -101,8 +102,8 @@ async fn run_once(case: &TrialCase, run: u32, keep_in: &Path) -> Result<Option<F
     Ok(Some(FailedRun { run, key, problems: problems.collect(), store }))
 }
 
-/// A trial resets what it runs against, so one address of production is one too many.
-fn refuse_live(task: &Task) -> Result<(), Error> {
+/// A trial resets what it runs against, so it refuses even one production address.
+fn ensure_not_live(task: &Task) -> Result<(), Error> {
     let Some(live) = task.assurance.live.as_ref().filter(|live| !live.is_empty()) else {
         return Ok(());
     };

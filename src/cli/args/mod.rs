@@ -1,218 +1,105 @@
-//! The commands and their flags.
+//! The flags that several commands share.
 
-mod common;
+mod cluster;
 mod run;
 mod values;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use clap::{Parser, Subcommand, ValueEnum};
-use url::Url;
+use clap::{Args, ValueEnum};
 
-pub use self::common::{Format, Global, View};
-pub use self::run::{ExecutionArgs, TaskArgs, Vars, parallelism, parse_var};
-use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs};
-use crate::engine::{Reason, Status};
-use crate::store::RunId;
-use crate::tables;
-use crate::task::parse_duration;
+pub use self::cluster::ClusterArgs;
+pub use self::run::{ExecutionArgs, TaskArgs, parallelism};
+use crate::error::{Error, StoreError};
+use crate::executor::Reviewer;
+use crate::store::{DEFAULT_STORE, RunId, Store};
+use crate::task::Task;
 
-#[derive(Parser)]
-#[command(
-    version,
-    about,
-    after_help = "Start with `counterfoil demo`, or `counterfoil run prices --input urls.csv`."
-)]
-pub struct Cli {
-    #[command(flatten)]
-    pub global: Global,
-    #[command(subcommand)]
-    pub command: Command,
+/// The flags that every command takes.
+#[derive(Args)]
+#[command(next_help_heading = "For every command")]
+pub struct Global {
+    /// The folder that holds runs and evidence
+    #[arg(long, global = true, value_name = "DIR", env = "COUNTERFOIL_STORE", default_value = DEFAULT_STORE)]
+    pub store: PathBuf,
+    /// Whether the user named the store, by the flag or its variable.
+    #[arg(skip)]
+    pub store_is_named: bool,
+    /// The run to start, resume or read [default: a new run, or the latest]
+    #[arg(long, short, global = true, value_name = "ID")]
+    pub run_id: Option<RunId>,
+    /// Show no progress, only warnings and results
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// How progress, warnings and errors are written to standard error
+    #[arg(long, global = true, value_name = "FORMAT")]
+    #[arg(env = "COUNTERFOIL_LOG_FORMAT", default_value = "text")]
+    pub log_format: Format,
 }
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run the price job on a built-in shop, with a crash and a resume
-    Demo {
-        /// Use a shop whose prices need scripts, and a real browser
-        #[arg(long)]
-        browser: bool,
-    },
-    /// Write a bundled task to a file, to edit
-    Init {
-        /// The bundled task, such as prices
-        name: String,
-        /// Where to write it [default: NAME.toml]
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
-    /// Validate a task and its inputs
-    Check(TaskArgs),
-    /// Start a run, or resume the one that --run-id names
-    Run {
-        #[command(flatten)]
-        task: TaskArgs,
-        /// Show every write, and make none; for a task that only reads, send nothing
-        #[arg(long)]
-        dry_run: bool,
-        #[command(flatten)]
-        execution: ExecutionArgs,
-    },
-    /// Go on with a run, from each item's last good step
-    Resume(ExecutionArgs),
-    /// Try again the items that need a person
-    Retry {
-        /// Only the items with this reason; may be repeated
-        #[arg(long, value_delimiter = ',')]
-        reason: Vec<Reason>,
-        #[command(flatten)]
-        execution: ExecutionArgs,
-    },
-    /// Accept, correct, reject, approve or retry items, and spot-check verified ones
-    #[command(subcommand)]
-    Review(Review),
-    /// Compare a run's verified items with an answer key
-    Score(ScoreArgs),
-    /// Run the checks again on saved evidence, or change the criteria of a run
-    Recheck(RecheckArgs),
-    /// List false successes, escapes and escalations across runs, by cause
-    Failures(FailuresArgs),
-    /// Keep failed items as regression cases for their task, and run them offline
-    #[command(subcommand)]
-    Cases(Cases),
-    /// Take back a run's writes, the latest first
-    Undo(super::undo::UndoArgs),
-    #[command(flatten)]
-    Serve(super::serve::Command),
-    /// List the runs in the store
-    Runs(View),
-    /// Show a run's counts, rates and causes
-    Report {
-        /// [default: by the output's extension, or else text]
-        #[arg(long)]
-        format: Option<ReportFormat>,
-        /// The file to write [default: standard output]
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
-    /// Write a run's results, one row for each item
-    Export {
-        /// [default: by the output's extension, or else csv]
-        #[arg(long)]
-        format: Option<tables::Format>,
-        /// The file to write [default: standard output]
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-        /// Only the items with this status
-        #[arg(long, ignore_case = true)]
-        status: Option<Status>,
-    },
-    /// Show one item's steps, evidence and findings
-    Show {
-        /// The item's key, such as its URL
-        #[arg(allow_hyphen_values = true)]
-        key: String,
-        #[command(flatten)]
-        view: View,
-    },
-    /// Print one piece of evidence
-    Evidence {
-        /// Its hash, or the start of it
-        hash: String,
-        /// The file to write [default: standard output]
-        #[arg(long, short, value_name = "FILE")]
-        output: Option<PathBuf>,
-    },
-    /// Show what changed between two runs
-    Diff {
-        /// The earlier run [default: the task's run before TO]
-        from: Option<RunId>,
-        /// The later run [default: --run-id, or the latest]
-        to: Option<RunId>,
-        #[command(flatten)]
-        view: View,
-    },
-    /// Show one item's result in every run
-    History {
-        /// The item's key, such as its URL
-        #[arg(allow_hyphen_values = true)]
-        key: String,
-        #[command(flatten)]
-        view: View,
-    },
-    /// Show what the product reader makes of a saved page, as JSON
-    Extract {
-        /// The page's HTML
-        file: PathBuf,
-        /// The address that it was saved from
-        #[arg(long)]
-        url: Url,
-        /// The page's encoding, such as windows-1252 [default: the one that it declares, or UTF-8]
-        #[arg(long, value_name = "NAME")]
-        encoding: Option<tables::Encoding>,
-    },
-    #[command(flatten)]
-    Assure(super::assure::Command),
-    #[command(flatten)]
-    Calibrate(super::calibrate::Command),
-    #[command(flatten)]
-    Gate(super::gate::Command),
-    #[command(flatten)]
-    Cluster(super::cluster::Command),
-    /// Check the journal and every piece of evidence
-    Fsck(View),
-    /// Remove old runs, and evidence that nothing names
-    Gc {
-        /// Remove all but each task's latest N runs
-        #[arg(long, value_name = "N")]
-        keep: Option<usize>,
-        /// Remove runs older than this, such as 90d
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        older_than: Option<Duration>,
-        /// Say what would go, and remove nothing
-        #[arg(long)]
-        dry_run: bool,
-        #[command(flatten)]
-        view: View,
-    },
-    /// Serve a practice API and site on this machine, for the bundled tasks and trials
-    Sandbox {
-        /// The port on 127.0.0.1; 0 takes any free one
-        #[arg(long, default_value_t = 8717)]
-        port: u16,
-        /// How long a token lasts
-        #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
-        token_life: Duration,
-        /// How many requests it answers in a second
-        #[arg(long, value_name = "N", default_value_t = 200)]
-        rate: u32,
-    },
-    /// Say what is installed, and how to get the rest
-    Doctor,
-    /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+impl Global {
+    pub fn run(&self) -> Option<&RunId> {
+        self.run_id.as_ref()
+    }
+
+    pub fn read_store(&self) -> Result<Store, StoreError> {
+        Store::open_for_reading(&self.store)
+    }
+
+    /// Opens the store for writing, and does not create it.
+    pub fn existing_store(&self) -> Result<Store, StoreError> {
+        Store::open_existing(&self.store)
+    }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum ReportFormat {
-    /// For a terminal
+/// The `--format` flag.
+#[derive(Args)]
+pub struct View {
+    /// Text for people, or JSON for programs
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+}
+
+/// How results or logs are printed.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
     Text,
-    /// For programs
     Json,
-    /// One self-contained page, to hand on
-    Html,
-    /// For CI, with a test case for each item
-    Junit,
 }
 
-impl ReportFormat {
-    pub fn from_path(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "json" => Some(Self::Json),
-            "html" | "htm" => Some(Self::Html),
-            "xml" => Some(Self::Junit),
-            _ => None,
-        }
+/// The `--var` flags.
+#[derive(Args)]
+pub struct Vars {
+    /// Replace one of the task's variables; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
+    pub given: Vec<(String, String)>,
+}
+
+impl Vars {
+    /// Loads a task with these in place of its defaults.
+    pub fn load(&self, task: &Path) -> Result<Task, Error> {
+        Task::load_from(Path::new(""), task, self.given.iter().cloned().collect())
+    }
+}
+
+pub fn parse_var(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+/// The flags that say who makes a decision, and why.
+#[derive(Args)]
+pub struct ReviewerArgs {
+    /// Who decides [default: the user who is logged in]
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT", visible_alias = "note")]
+    why: Option<String>,
+}
+
+impl ReviewerArgs {
+    pub fn get(&self) -> Reviewer {
+        Reviewer::new(self.by.clone(), self.why.clone())
     }
 }

@@ -1,20 +1,20 @@
-//! The flags that name a task, and those that shape one sitting of its run.
+//! The flags that name a task, and those that apply to one execution of its run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use url::Url;
 
-use super::common::View;
-use crate::cli::cluster::ClusterArgs;
+use super::{ClusterArgs, Vars, View};
 use crate::error::Error;
 use crate::runner::Options;
 use crate::tables::Encoding;
 use crate::task::{MAX_CONCURRENCY, Task, parse_duration};
-use crate::time;
+use crate::time::{Timestamp, until_clock_time};
 
+/// The flags that name a task and its input.
 #[derive(Args)]
 pub struct TaskArgs {
     /// A task file, or the name of a bundled task such as prices
@@ -32,17 +32,10 @@ pub struct TaskArgs {
     vars: Vars,
 }
 
-#[derive(Args)]
-pub struct Vars {
-    /// Replace one of the task's variables; may be repeated
-    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
-    pub given: Vec<(String, String)>,
-}
-
-/// What may differ between a run and its resumes.
+/// The flags that may differ between a run and its resumes.
 #[derive(Args)]
 pub struct ExecutionArgs {
-    /// How many items work at once
+    /// How many items to work on at once
     #[arg(long, value_name = "N", value_parser = parallelism())]
     pub concurrency: Option<usize>,
     /// How many requests go to one host at once
@@ -57,7 +50,7 @@ pub struct ExecutionArgs {
     /// Work on N items, and leave the rest for a resume
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub limit: Option<usize>,
-    /// Stop, resumably, after a time such as 6h or at a local time such as 06:30
+    /// Stop after a time such as 6h, or at a local time such as 06:30; the run can be resumed
     #[arg(long, value_name = "TIME", value_parser = parse_deadline)]
     pub deadline: Option<Duration>,
     /// A shell command to run when the run ends; it gets the report as JSON on standard input
@@ -72,7 +65,7 @@ pub struct ExecutionArgs {
     /// Accept that some constraints cannot be enforced through --webdriver
     #[arg(long, requires = "webdriver")]
     pub allow_unenforced: bool,
-    /// Make again the `once` writes that earlier runs made
+    /// Repeat the `once` writes that earlier runs made
     #[arg(long)]
     pub repeat_once: bool,
     /// Limit the whole run's agents and judges, such as usd=20 or turns=500; may be repeated
@@ -85,7 +78,7 @@ pub struct ExecutionArgs {
 }
 
 impl TaskArgs {
-    /// The options, with those that say where the items are and how to read them.
+    /// Adds the options that say where the items are and how to read them.
     pub fn with_input(&self, options: Options) -> Options {
         Options {
             input: self.input.clone(),
@@ -100,26 +93,11 @@ impl TaskArgs {
     }
 }
 
-impl Vars {
-    /// Loads a task with these in place of its defaults.
-    pub fn load(&self, task: &Path) -> Result<Task, Error> {
-        let vars: Vec<(&str, &str)> =
-            self.given.iter().map(|(name, value)| (&**name, &**value)).collect();
-        Task::load(task, &vars)
-    }
-}
-
 pub fn parallelism() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=MAX_CONCURRENCY as u64)
 }
 
-pub fn parse_var(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.trim().to_owned(), value.to_owned()))
-}
-
 fn parse_deadline(text: &str) -> Result<Duration, String> {
-    let moment =
-        || time::Timestamp::parse_rfc3339(text).map(|then| time::Timestamp::now().until(then));
-    time::until_clock_time(text).or_else(moment).map_or_else(|| parse_duration(text), Ok)
+    let timestamp = || Timestamp::parse_rfc3339(text).map(|then| Timestamp::now().until(then));
+    until_clock_time(text).or_else(timestamp).map_or_else(|| parse_duration(text), Ok)
 }

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 
 use clap::{Subcommand, ValueEnum};
 
-use super::args::{Format, Global, Vars, View};
-use super::exit::{CliError, Exit};
+use super::args::{Global, Vars, View};
+use super::exit::{CliResult, Exit};
 use super::{block_on, console, render};
 use crate::assurance::{Audit, CaseResult, Trial, TrialResult};
 use crate::error::Error;
 use crate::report::Rate;
 use crate::text::hint;
 
+/// The commands that test a task.
 #[derive(Subcommand)]
 pub enum Command {
     /// Show how a task can fail and what would catch that, and find the gaps
@@ -26,7 +27,7 @@ pub enum Command {
         #[arg(long, default_value = "text")]
         format: TableFormat,
     },
-    /// Run each of a file's cases several times in a sandbox, and report pass^k
+    /// Run test cases several times each in a sandbox, and report pass^k
     Trial {
         /// The file of cases, which names the task
         file: PathBuf,
@@ -43,6 +44,7 @@ pub enum Command {
     },
 }
 
+/// The formats of `audit`.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum TableFormat {
     Text,
@@ -51,7 +53,7 @@ pub enum TableFormat {
     Json,
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
+pub fn dispatch(global: &Global, command: Command) -> CliResult {
     match command {
         Command::Audit { task, vars, format } => {
             let task = vars.load(&task)?;
@@ -61,35 +63,25 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
                 TableFormat::Markdown => console::print(&table::markdown(&audit))?,
                 TableFormat::Json => console::print_json(&audit)?,
             };
-            Ok(exit(audit.passed))
+            Ok(Exit::finished(audit.passed))
         }
-        Command::Trial { file, k, cases, vars, view } => {
-            let trial = choose(Trial::load(&file, &vars.given)?, &cases)?;
-            block_on(hold(global, &trial, k, view.format))
-        }
+        Command::Trial { file, k, cases, vars, view } => block_on(async {
+            let trial = select_cases(Trial::load(&file, &vars.given)?, &cases)?;
+            let result = trial.run(k, &global.store.join("trials")).await?;
+            console::answer(view.format, &result, trial_text)?;
+            Ok(Exit::finished(result.cases.iter().all(|case| case.passed)))
+        }),
     }
 }
 
-fn exit(passed: bool) -> Exit {
-    if passed { Exit::Success } else { Exit::NeedsPerson }
-}
-
-fn choose(mut trial: Trial, names: &[String]) -> Result<Trial, Error> {
+fn select_cases(mut trial: Trial, names: &[String]) -> Result<Trial, Error> {
     let known = || trial.cases.iter().map(|case| &case.name);
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
-        return Err(Error::Usage(format!(
-            "the trial has no case `{name}`; {}",
-            hint(name, known())
-        )));
+        let hint = hint(name, known());
+        return Err(Error::Usage(format!("the trial has no case `{name}`; {hint}")));
     }
     trial.cases.retain(|case| names.is_empty() || names.contains(&case.name));
     Ok(trial)
-}
-
-async fn hold(global: &Global, trial: &Trial, k: u32, format: Format) -> Result<Exit, CliError> {
-    let result = trial.hold(k, &global.store.join("trials")).await?;
-    console::answer(format, &result, trial_text)?;
-    Ok(exit(result.cases.iter().all(|case| case.passed)))
 }
 
 fn trial_text(result: &TrialResult) -> String {
@@ -117,15 +109,15 @@ fn trial_text(result: &TrialResult) -> String {
 }
 
 fn failures(case: &CaseResult) -> String {
-    const SHOWN: usize = 3;
+    const FAILURES_SHOWN: usize = 3;
     let mut text = String::new();
-    for failure in case.failures.iter().take(SHOWN) {
+    for failure in case.failures.iter().take(FAILURES_SHOWN) {
         text += &format!("\n{}, run {}\n", case.name, failure.run);
-        text.extend(failure.problems.iter().map(|problem| format!("  {problem}\n")));
+        text += &render::indented(&failure.problems);
         let store = render::quote(&failure.store.to_string_lossy());
         text += &format!("  counterfoil show {} --store {store}\n", render::quote(&failure.key));
     }
-    if let more @ 1.. = case.failures.len().saturating_sub(SHOWN) {
+    if let more @ 1.. = case.failures.len().saturating_sub(FAILURES_SHOWN) {
         text += &format!("\n{}: and {more} more; --format json lists them all\n", case.name);
     }
     text

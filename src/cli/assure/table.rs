@@ -6,25 +6,20 @@ use crate::task::assurance::{Difficulty, Expectation, Risk, Severity};
 use crate::text::one_line;
 
 pub fn text(audit: &Audit) -> String {
-    let mut page = format!("{}: {}\n{}\n", audit.task, audit.goal, standing(audit));
+    let mut page = format!("{}: {}\n{}\n", audit.task, audit.goal, tier_and_review(audit));
     if !audit.preserve.is_empty() {
         page += "\nPreserve\n";
-        page.extend(audit.preserve.iter().map(|thing| format!("  {thing}\n")));
+        page += &render::indented(audit.preserve);
     }
     for entry in &audit.behaviours {
         page += &format!("\n{}: {}\n", label(entry.kind), entry.text);
-        page.extend(facts(audit, entry).iter().map(|fact| format!("  {fact}\n")));
+        page += &render::indented(facts(audit, entry));
         let rows = entry.rows.iter().map(|row| {
-            vec![
-                format!("  {}", row.kind),
-                row.name.clone(),
-                row.runs.clone(),
-                row.evidence.clone(),
-            ]
+            let kind = format!("  {}", row.kind);
+            vec![kind, row.name.clone(), row.runs.clone(), row.evidence.clone()]
         });
-        let header = ["  TYPE", "NAME", "RUNS", "EVIDENCE"].map(String::from).to_vec();
         if !entry.rows.is_empty() {
-            page += render::table([header].into_iter().chain(rows)).as_str();
+            page += &render::headed_table(&["  TYPE", "NAME", "RUNS", "EVIDENCE"], rows);
         }
         let flawed = entry.rows.iter().filter_map(|row| Some((&row.name, row.flaw.as_ref()?)));
         page.extend(flawed.map(|(name, flaw)| format!("  {name} does not count: {flaw}.\n")));
@@ -37,12 +32,8 @@ pub fn text(audit: &Audit) -> String {
 }
 
 pub fn markdown(audit: &Audit) -> String {
-    let mut page = format!(
-        "# {}\n\n{}\n\n{}\n",
-        escape(audit.task),
-        escape(audit.goal),
-        escape(&standing(audit))
-    );
+    let [task, goal, review] = [audit.task, audit.goal, &tier_and_review(audit)].map(escape);
+    let mut page = format!("# {task}\n\n{goal}\n\n{review}\n");
     if !audit.preserve.is_empty() {
         page += "\n## Preserve\n\n";
         page.extend(audit.preserve.iter().map(|thing| format!("- {}\n", escape(thing))));
@@ -62,13 +53,13 @@ pub fn markdown(audit: &Audit) -> String {
     }
     page += &format!("\n## Faults\n\n{}\n\n", verdict(audit));
     for fault in &audit.faults {
-        page +=
-            &format!("- `{}`: {} {}\n", fault.kind, escape(&fault.detail), escape(&fault.remedy));
+        let (detail, remedy) = (escape(&fault.detail), escape(&fault.remedy));
+        page += &format!("- `{}`: {detail} {remedy}\n", fault.kind);
     }
     page
 }
 
-fn standing(audit: &Audit) -> String {
+fn tier_and_review(audit: &Audit) -> String {
     let tier = audit.tier.map_or("No tier.".to_owned(), |tier| format!("Tier {tier}."));
     let review = audit.reviewed.map_or("Not reviewed.".to_owned(), |review| {
         let day = review.on.as_ref().map(|day| format!(" on {day}")).unwrap_or_default();
@@ -94,8 +85,9 @@ fn label(kind: Expectation) -> &'static str {
 
 fn facts(audit: &Audit, entry: &AuditRow) -> Vec<String> {
     let mut facts = vec![format!("Worst: {}", entry.worst), format!("Risk: {}", risk(entry.risk))];
-    facts
-        .extend((!entry.covers.is_empty()).then(|| format!("Covers: {}", entry.covers.join(", "))));
+    if !entry.covers.is_empty() {
+        facts.push(format!("Covers: {}", entry.covers.join(", ")));
+    }
     let usual = audit.reviewed.map(|review| review.by.as_str());
     let other = entry.reviewed_by.filter(|name| Some(*name) != usual);
     facts.extend(other.map(|name| format!("Reviewed by: {name}")));
@@ -116,7 +108,7 @@ fn risk(risk: Risk) -> String {
     format!("{severity} severity, {reverse} to reverse, {detect} to detect")
 }
 
-/// Text that stays text, on one line and in one cell. Within a word, `_` is no markup.
+/// Escapes text for one Markdown cell. Within a word, `_` is not markup.
 fn escape(text: &str) -> String {
     let text: Vec<char> = one_line(text).chars().collect();
     let in_word = |at: usize| {

@@ -9,15 +9,16 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::cli::args::{Global, parse_var};
-use crate::cli::exit::{CliError, Exit};
+use crate::cli::exit::{CliResult, Exit};
 use crate::cli::{block_on, console};
 use crate::error::Error;
-use crate::gate::{self, Answer, Event, GateRequest, Installation, Project};
+use crate::gate::{self, GateRequest, HookAnswer, HookEvent, InstallOptions, Project};
 use crate::task::parse_duration;
 use crate::time::format_duration;
 
 const MAX_EVENT_BYTES: u64 = 64 << 20;
 
+/// The subcommands of `hook`.
 #[derive(Subcommand)]
 pub enum Hook {
     /// Apply the gate before a call that commits, pushes, deploys, sends, deletes or publishes
@@ -25,12 +26,12 @@ pub enum Hook {
     /// Refuse a claim of completion unless a task has just passed on this working tree
     Stop {
         #[command(flatten)]
-        target: Target,
-        /// How long a pass stands
+        target: TargetArgs,
+        /// How long a pass stays valid
         #[arg(long, value_name = "TIME", default_value = "10m", value_parser = parse_duration)]
         within: Duration,
         #[command(flatten)]
-        patience: TimeoutArgs,
+        limit: TimeoutArgs,
     },
     /// Apply the gate for git, before a commit
     PreCommit,
@@ -39,7 +40,7 @@ pub enum Hook {
     /// Add the hooks and the verify skill to this project's Claude Code settings
     Install {
         #[command(flatten)]
-        target: Target,
+        target: TargetArgs,
         /// Add git's pre-commit and pre-push hooks too
         #[arg(long)]
         git: bool,
@@ -50,8 +51,8 @@ pub enum Hook {
 }
 
 #[derive(Args)]
-pub struct Target {
-    /// The task that says whether the work is done [default: that of the settings]
+pub struct TargetArgs {
+    /// The task that says whether the work is done [default: the one in the gate's settings]
     #[arg(long)]
     task: Option<PathBuf>,
     /// A value that the task must have been run with; may be repeated
@@ -66,75 +67,69 @@ pub struct TimeoutArgs {
     timeout: Duration,
 }
 
-pub fn dispatch(global: &Global, hook: Hook) -> Result<Exit, CliError> {
+pub fn dispatch(global: &Global, hook: Hook) -> CliResult {
     let store = &global.store;
     match hook {
-        Hook::PreTool(patience) => {
-            Ok(guard(patience.timeout, |event| gate::pre_tool(event, store)))
-        }
-        Hook::Stop { target: Target { task, vars }, within, patience } => {
-            Ok(guard(patience.timeout, |event| gate::stop(event, store, task, &vars, within)))
+        Hook::PreTool(args) => Ok(run_hook(args.timeout, |event| gate::pre_tool(event, store))),
+        Hook::Stop { target: TargetArgs { task, vars }, within, limit } => {
+            Ok(run_hook(limit.timeout, |event| gate::stop(event, store, task, &vars, within)))
         }
         Hook::PreCommit | Hook::PrePush => {
-            let occasion = GateRequest {
-                restaged: matches!(hook, Hook::PreCommit).then(Vec::new),
-                ..GateRequest::default()
-            };
+            let restaged = matches!(hook, Hook::PreCommit).then(Vec::new);
+            let request = GateRequest { restaged, ..GateRequest::default() };
             let ask = async {
-                let verdict = gate::ask(&Project::here(store)?, &occasion).await?;
+                let verdict = gate::ask(&Project::here(store)?, &request).await?;
                 console::note(verdict.to_string().trim_end());
                 Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
             };
-            Ok(shield(|| block_on(ask)))
+            Ok(fail_closed(|| block_on(ask)))
         }
-        Hook::Install { target: Target { task, vars }, git, mcp } => {
-            let lines =
-                gate::install(&Project::here(store)?, &Installation { task, vars, git, mcp })?;
-            console::print(&format!(
-                "{}\nStart Claude Code afresh, so that it reads the hooks.",
-                lines.join("\n")
-            ))
+        Hook::Install { target: TargetArgs { task, vars }, git, mcp } => {
+            let options = InstallOptions { task, vars, git, mcp };
+            let lines = gate::install(&Project::here(store)?, &options)?.join("\n");
+            console::print(&format!("{lines}\nRestart Claude Code, so that it reads the hooks."))
         }
     }
 }
 
-fn guard(timeout: Duration, decide: impl FnOnce(&Event) -> Result<Answer, Error>) -> Exit {
-    let answer = || {
+/// Answers the event on standard input, or refuses at the timeout.
+fn run_hook(
+    timeout: Duration,
+    decide: impl FnOnce(&HookEvent) -> Result<HookAnswer, Error>,
+) -> Exit {
+    fail_closed(|| {
         std::thread::Builder::new().spawn(move || {
             std::thread::sleep(timeout);
-            console::note(&format!(
-                "The gate had no answer within {}, so it refuses.",
-                format_duration(timeout)
-            ));
+            let timeout = format_duration(timeout);
+            console::note(&format!("The gate had no answer within {timeout}, so it refuses."));
             std::process::exit(Exit::Refused as i32)
         })?;
         let mut bytes = Vec::new();
         std::io::stdin().take(MAX_EVENT_BYTES).read_to_end(&mut bytes)?;
-        tell(decide(&Event::parse(&bytes)?)?)
-    };
-    shield(answer)
+        respond(decide(&HookEvent::parse(&bytes)?)?)
+    })
 }
 
-fn shield(work: impl FnOnce() -> Result<Exit, CliError>) -> Exit {
-    let told = || work().inspect_err(|failure| _ = failure.print()).ok();
-    catch_unwind(AssertUnwindSafe(told)).ok().flatten().unwrap_or(Exit::Refused)
+fn fail_closed(work: impl FnOnce() -> CliResult) -> Exit {
+    let reported = || work().inspect_err(|failure| _ = console::print_error(failure)).ok();
+    catch_unwind(AssertUnwindSafe(reported)).ok().flatten().unwrap_or(Exit::Refused)
 }
 
 /// A pass grants no permission: the call goes on to whatever else would have decided on it.
-fn tell(answer: Answer) -> Result<Exit, CliError> {
-    let (why, projects, occasion) = match answer {
-        Answer::LetThrough => return Ok(Exit::Success),
-        Answer::Refuse(why) => {
+fn respond(answer: HookAnswer) -> CliResult {
+    let (why, projects, request) = match answer {
+        HookAnswer::LetThrough => return Ok(Exit::Success),
+        HookAnswer::Refuse(why) => {
             console::note(&why);
             return Ok(Exit::Refused);
         }
-        Answer::Ask { why, projects, occasion } => (why, projects, occasion),
+        HookAnswer::Ask { why, projects, request } => (why, projects, request),
     };
     block_on(async {
         let mut verdicts = String::new();
         for project in &projects {
             let verdict =
-                gate::ask(project, &occasion).await.inspect_err(|_| console::note(&why))?;
+                gate::ask(project, &request).await.inspect_err(|_| console::note(&why))?;
             if !verdict.passed {
                 console::note(format!("{why}\n{verdict}").trim_end());
                 return Ok(Exit::Refused);
@@ -147,15 +142,11 @@ fn tell(answer: Answer) -> Result<Exit, CliError> {
 
 #[cfg(test)]
 mod tests {
-    use super::shield;
-    use crate::cli::exit::Exit;
+    use super::{Error, Exit, fail_closed};
 
     #[test]
     fn a_panic_or_a_failure_of_the_runner_refuses() {
-        assert_eq!(shield(|| panic!("a bug")), Exit::Refused);
-        assert_eq!(
-            shield(|| Err(crate::error::Error::failed("a full disk").into())),
-            Exit::Refused
-        );
+        assert_eq!(fail_closed(|| panic!("a bug")), Exit::Refused);
+        assert_eq!(fail_closed(|| Err(Error::failed("a full disk").into())), Exit::Refused);
     }
 }

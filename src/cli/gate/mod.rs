@@ -7,26 +7,26 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use super::args::{Format, Global, View};
-use super::exit::{CliError, Exit};
-use super::review::Signer;
+use super::args::{Format, Global, ReviewerArgs, View};
+use super::exit::{CliResult, Exit};
 use super::{block_on, console};
-use crate::gate::{self, Executed, GateRequest, GitDiff, Output, Project};
+use crate::gate::{self, GateRequest, GitDiff, OutputMode, Project};
 
+/// The commands of the gate.
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a command, and keep a receipt of what it did on this working tree
+    /// Run a command, and save a receipt of what it did on this working tree
     Exec {
-        /// With json, print the receipt and the output in it, in place of the output
+        /// With json, print one object that holds the receipt and the command's output
         #[arg(long, default_value = "text")]
         format: Format,
         /// The program and its arguments, after --
         #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
         command: Vec<String>,
     },
-    /// Check what is said of a change against receipts, files and sources
+    /// Check the claims about a change against receipts, files and sources
     Gate {
-        /// What is said [default: .verify.json in the project's root]
+        /// The file of claims [default: .verify.json in the project's root]
         file: Option<PathBuf>,
         /// The original request, to show beside the intent and to give to the judge
         #[arg(long, value_name = "TEXT")]
@@ -40,14 +40,14 @@ pub enum Command {
         #[arg(value_name = "ID")]
         diff: Option<String>,
         #[command(flatten)]
-        signer: Signer,
+        reviewer: ReviewerArgs,
     },
-    /// Hold a coding agent, or git, to the gate
+    /// Apply the gate to a coding agent or to git, or install the hooks
     #[command(subcommand)]
     Hook(hook::Hook),
-    /// Say how far the receipts go: edited, builds, run locally or verified live
+    /// Show what the receipts prove: edited, builds, run locally or verified live
     Status {
-        /// The task that says whether the work is done [default: that of the settings, or any]
+        /// The task that says whether the work is done [default: the one in the gate's settings, or any]
         #[arg(long)]
         task: Option<PathBuf>,
         #[command(flatten)]
@@ -57,17 +57,17 @@ pub enum Command {
     Mcp,
 }
 
-pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
+pub fn dispatch(global: &Global, command: Command) -> CliResult {
     let project = || Project::here(&global.store);
     match command {
         Command::Exec { format, command } => block_on(exec(&project()?, &command, format)),
         Command::Gate { file, request, view } => block_on(async {
-            let occasion = GateRequest { file, request, ..GateRequest::default() };
-            let verdict = gate::ask(&project()?, &occasion).await?;
+            let request = GateRequest { file, user_request: request, restaged: None };
+            let verdict = gate::ask(&project()?, &request).await?;
             console::answer(view.format, &verdict, ToString::to_string)?;
             Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
         }),
-        Command::Sign { diff, signer } => block_on(sign(&project()?, diff, &signer)),
+        Command::Sign { diff, reviewer } => block_on(sign(&project()?, diff, &reviewer)),
         Command::Hook(hook) => hook::dispatch(global, hook),
         Command::Status { task, view } => {
             console::answer(view.format, &gate::status(&project()?, task)?, ToString::to_string)
@@ -79,17 +79,17 @@ pub fn dispatch(global: &Global, command: Command) -> Result<Exit, CliError> {
 }
 
 /// Ends the process with the command's own exit code, or with a shell's for one that cannot start.
-async fn exec(project: &Project, command: &[String], format: Format) -> Result<Exit, CliError> {
-    let output = if format == Format::Json { Output::Capture } else { Output::PassThrough };
+async fn exec(project: &Project, command: &[String], format: Format) -> CliResult {
+    let output = if format == Format::Json { OutputMode::Capture } else { OutputMode::PassThrough };
     let executed = gate::exec(project, command, output).await?.unwrap_or_else(|cause| {
         console::note(&format!("error: cannot run {}: {cause}", command.join(" ")));
         std::process::exit(if cause.kind() == ErrorKind::NotFound { 127 } else { 126 })
     });
-    let Executed { receipt, .. } = &executed;
+    let receipt = &executed.receipt;
     if !receipt.changed.is_empty() {
         let changed = receipt.changed.join(", ");
         tracing::warn!(
-            "the working tree changed while this ran ({changed}), so the gate will not take its receipt"
+            "the working tree changed while this ran ({changed}), so the gate will not accept its receipt"
         );
     }
     if format == Format::Json {
@@ -98,14 +98,14 @@ async fn exec(project: &Project, command: &[String], format: Format) -> Result<E
     std::process::exit(receipt.exit)
 }
 
-async fn sign(project: &Project, diff: Option<String>, signer: &Signer) -> Result<Exit, CliError> {
-    let change = GitDiff::read(project)?;
-    let Some(diff) = diff else {
-        let (patch, id) = (change.patch()?, change.id());
+async fn sign(project: &Project, id: Option<String>, reviewer: &ReviewerArgs) -> CliResult {
+    let diff = GitDiff::read(project)?;
+    let Some(id) = id else {
+        let (patch, id) = (diff.patch()?, diff.id());
         let patch =
             if patch.is_empty() { "Nothing differs from the last commit.\n" } else { &patch };
         return console::print(&format!("{patch}\nTo sign exactly this: counterfoil sign {id}"));
     };
-    let run = gate::sign(&change, &diff, signer.reviewer()).await?;
-    console::print(&format!("Signed the diff {diff} ({run}). Any edit undoes that."))
+    let run = gate::sign(&diff, &id, reviewer.get()).await?;
+    console::print(&format!("Signed the diff {id} ({run}). Any edit cancels the signature."))
 }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use crate::cli::args::{View, parse_var};
+use crate::cli::args::{ReviewerArgs, View, parse_var};
 use crate::engine::Reason;
-use crate::executor::Reviewer;
 use crate::tables::Encoding;
 use crate::task::parse_share;
 
+/// The subcommands of `review`.
 #[derive(Subcommand)]
 pub enum Review {
     /// List the items that need a person, with the candidates to pick from
@@ -21,24 +21,24 @@ pub enum Review {
         #[command(flatten)]
         view: View,
     },
-    /// Take items as good without proof, or correct them; they are exported as ACCEPTED
+    /// Accept items without proof, or correct them; they are exported as ACCEPTED
     #[command(visible_alias = "correct")]
     Accept {
         #[command(flatten)]
-        items: Items,
+        items: SelectionArgs,
         #[command(flatten)]
-        values: Values,
+        values: CorrectionArgs,
     },
-    /// Take items as bad, or refuse their drafts
-    Reject(Items),
-    /// Allow drafted writes; `resume` then makes them
-    Approve(Items),
+    /// Reject items, or their drafted writes
+    Reject(SelectionArgs),
+    /// Approve drafted writes; `resume` then makes them
+    Approve(SelectionArgs),
     /// Give items a fresh set of attempts; `resume` then makes them
-    Retry(Items),
+    Retry(SelectionArgs),
     /// Say whether writes with an unknown outcome were made
     Settle {
         #[command(flatten)]
-        items: Items,
+        items: SelectionArgs,
         /// They were made, and will not be repeated
         #[arg(long, required_unless_present = "not_done", conflicts_with = "not_done")]
         done: bool,
@@ -46,18 +46,19 @@ pub enum Review {
         #[arg(long)]
         not_done: bool,
     },
-    /// Put items back as they stood before the last decision on them
-    TakeBack(Named),
-    /// Draw a random share of the verified items, and list those still to be looked at
+    /// Take back the last decision on items
+    TakeBack(KeyArgs),
+    /// Draw a random share of the verified items, and list those still to be checked
     Sample(SampleArgs),
-    /// Say that verified items are right
-    Right(Named),
-    /// Say that verified items are wrong; they then need a person
-    Wrong(Named),
+    /// Mark verified items as right
+    Right(KeyArgs),
+    /// Mark verified items as wrong; they then need a person
+    Wrong(KeyArgs),
 }
 
+/// The items that a decision applies to.
 #[derive(Args)]
-pub struct Items {
+pub struct SelectionArgs {
     /// The items' keys
     #[arg(value_name = "KEY", required_unless_present = "all", conflicts_with = "all")]
     pub keys: Vec<String>,
@@ -74,11 +75,12 @@ pub struct Items {
     #[arg(long, value_name = "N", conflicts_with = "all")]
     pub seq: Option<u32>,
     #[command(flatten)]
-    pub signer: Signer,
+    pub reviewer: ReviewerArgs,
 }
 
+/// Items that can be named only by their keys.
 #[derive(Args)]
-pub struct Named {
+pub struct KeyArgs {
     /// The items' keys
     #[arg(value_name = "KEY", required = true)]
     keys: Vec<String>,
@@ -86,41 +88,27 @@ pub struct Named {
     #[arg(long, value_name = "N")]
     seq: Option<u32>,
     #[command(flatten)]
-    signer: Signer,
+    reviewer: ReviewerArgs,
 }
 
-impl From<Named> for Items {
-    fn from(Named { keys, seq, signer }: Named) -> Self {
-        Self { keys, all: false, reason: Vec::new(), same_cause: false, seq, signer }
+impl From<KeyArgs> for SelectionArgs {
+    fn from(KeyArgs { keys, seq, reviewer }: KeyArgs) -> Self {
+        Self { keys, all: false, reason: Vec::new(), same_cause: false, seq, reviewer }
     }
 }
 
+/// The outputs that `review accept` replaces.
 #[derive(Args)]
-pub struct Values {
+pub struct CorrectionArgs {
     /// An output's right value, or nothing for null; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_var)]
     pub set: Vec<(String, String)>,
-    /// Take the values of this candidate, by its number in `review list`
+    /// Use the values of this candidate, by its number in `review list`
     #[arg(long, value_name = "N")]
     pub pick: Option<NonZeroUsize>,
 }
 
-#[derive(Args)]
-pub struct Signer {
-    /// Who decides [default: the user who is logged in]
-    #[arg(long, value_name = "NAME")]
-    by: Option<String>,
-    /// Why, for the record
-    #[arg(long, value_name = "TEXT", visible_alias = "note")]
-    why: Option<String>,
-}
-
-impl Signer {
-    pub fn reviewer(&self) -> Reviewer {
-        Reviewer::new(self.by.clone(), self.why.clone())
-    }
-}
-
+/// The flags of `review sample`.
 #[derive(Args)]
 pub struct SampleArgs {
     /// How much to draw, such as 25% [default: the task's spot_check, or 10%]
@@ -133,11 +121,12 @@ pub struct SampleArgs {
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
     #[command(flatten)]
-    pub signer: Signer,
+    pub reviewer: ReviewerArgs,
     #[command(flatten)]
     pub view: View,
 }
 
+/// The flags of `score`.
 #[derive(Args)]
 pub struct ScoreArgs {
     /// A table with a column `key`, or the task's key column, and any of the outputs
@@ -150,7 +139,7 @@ pub struct ScoreArgs {
     #[arg(long, value_name = "NAME")]
     pub encoding: Option<Encoding>,
     #[command(flatten)]
-    pub signer: Signer,
+    pub reviewer: ReviewerArgs,
     #[command(flatten)]
     pub view: View,
 }

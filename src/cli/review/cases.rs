@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use crate::cli::args::{Global, View, parse_var};
-use crate::cli::exit::{CliError, Exit};
+use crate::cli::exit::{CliResult, Exit};
 use crate::cli::{console, render};
-use crate::review;
-use crate::review::cases::{Expectation, RegressionResult, run_cases};
-use crate::store::Store;
+use crate::review::cases::{Expectation, RegressionResult, run_cases, save_case};
 
+/// The subcommands of `cases`.
 #[derive(Subcommand)]
 pub enum Cases {
     /// Write an item and its evidence as a case, in plain files
@@ -18,14 +17,14 @@ pub enum Cases {
         /// The item's key
         #[arg(allow_hyphen_values = true)]
         key: String,
-        /// It should be verified, with this output; may be repeated [default: what came of the item]
+        /// It should be verified, with this output; may be repeated [default: the item's result]
         #[arg(long, value_name = "NAME=VALUE", value_parser = parse_var)]
         expect: Vec<(String, String)>,
         /// It should go to a person
         #[arg(long, conflicts_with = "expect")]
         needs_human: bool,
         #[command(flatten)]
-        place: Place,
+        folder: FolderArgs,
     },
     /// Run a task's cases, with no network
     Run {
@@ -35,45 +34,35 @@ pub enum Cases {
         #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_var)]
         vars: Vec<(String, String)>,
         #[command(flatten)]
-        place: Place,
+        folder: FolderArgs,
         #[command(flatten)]
         view: View,
     },
 }
 
 #[derive(Args)]
-pub struct Place {
+pub struct FolderArgs {
     /// The folder of cases, which holds one for each task
     #[arg(long, value_name = "DIR", default_value = "cases")]
     dir: PathBuf,
 }
 
-pub fn cases(global: &Global, command: Cases) -> Result<Exit, CliError> {
+pub fn cases(global: &Global, command: Cases) -> CliResult {
     match command {
-        Cases::Add { key, expect, needs_human, place } => {
+        Cases::Add { key, expect, needs_human, folder } => {
             let expectation = match (needs_human, expect.is_empty()) {
                 (true, _) => Expectation::NeedsHuman,
                 (false, true) => Expectation::AsDecided,
                 (false, false) => Expectation::Outputs(expect.into_iter().collect()),
             };
-            let store = Store::open_for_reading(&global.store)?;
-            let (path, expected) = review::cases::save_case(
-                &store,
-                global.run_id.as_ref(),
-                &key,
-                &place.dir,
-                expectation,
-            )?;
+            let store = global.read_store()?;
+            let (path, expected) = save_case(&store, global.run(), &key, &folder.dir, expectation)?;
             console::print(&format!("Wrote {}, which expects {expected}.", path.display()))
         }
-        Cases::Run { task, vars, place, view } => {
-            let results = run_cases(&task, &vars, &place.dir)?;
+        Cases::Run { task, vars, folder, view } => {
+            let results = run_cases(&task, &vars, &folder.dir)?;
             console::answer(view.format, &results, |results| describe(results))?;
-            Ok(if results.iter().all(|result| result.passed) {
-                Exit::Success
-            } else {
-                Exit::NeedsPerson
-            })
+            Ok(Exit::finished(results.iter().all(|result| result.passed)))
         }
     }
 }
@@ -84,9 +73,6 @@ fn describe(results: &[RegressionResult]) -> String {
         Some(problem) => format!("  FAIL  {}\n        {problem}\n", result.case.display()),
     });
     let passed = results.iter().filter(|result| result.passed).count();
-    format!(
-        "{}\n{passed} of {} passed.",
-        lines.collect::<String>(),
-        render::count(results.len(), "case")
-    )
+    let cases = render::count(results.len(), "case");
+    format!("{}\n{passed} of {cases} passed.", lines.collect::<String>())
 }

@@ -2,13 +2,12 @@
 
 use clap::{Args, Subcommand, value_parser};
 
-use super::Signer;
-use crate::cli::args::{Global, View};
-use crate::cli::exit::{CliError, Exit};
+use crate::cli::args::{Global, ReviewerArgs, View};
+use crate::cli::exit::CliResult;
 use crate::cli::{console, render};
 use crate::review::{self, FailureCause, MAX_POINTS};
-use crate::store::Store;
 
+/// The flags of `failures`.
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct FailuresArgs {
@@ -34,29 +33,19 @@ enum Scoring {
         #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=i64::from(MAX_POINTS)))]
         improvement: u8,
         #[command(flatten)]
-        signer: Signer,
+        reviewer: ReviewerArgs,
     },
 }
 
-pub fn failures(global: &Global, args: &FailuresArgs) -> Result<Exit, CliError> {
-    let Some(Scoring::Score { id, effect, improvement, signer }) = &args.command else {
-        let causes =
-            review::failures(&Store::open_for_reading(&global.store)?, args.task.as_deref())?;
+pub fn failures(global: &Global, args: &FailuresArgs) -> CliResult {
+    let Some(Scoring::Score { id, effect, improvement, reviewer }) = &args.command else {
+        let causes = review::failures(&global.read_store()?, args.task.as_deref())?;
         return console::answer(args.view.format, &causes, |causes| describe(causes));
     };
-    let cause = review::score_cause(
-        &Store::open_existing(&global.store)?,
-        id,
-        *effect,
-        *improvement,
-        &signer.reviewer(),
-    )?;
-    console::print(&format!(
-        "Scored {} ({}, {}) as {effect} × {improvement}.",
-        cause.id,
-        cause.failure.kind,
-        name(&cause)
-    ))
+    let store = global.existing_store()?;
+    let cause = review::score_cause(&store, id, *effect, *improvement, &reviewer.get())?;
+    let (id, kind, name) = (&cause.id, &cause.failure.kind, name(&cause));
+    console::print(&format!("Scored {id} ({kind}, {name}) as {effect} × {improvement}."))
 }
 
 fn name(FailureCause { failure, .. }: &FailureCause) -> String {
@@ -69,9 +58,7 @@ fn describe(causes: &[FailureCause]) -> String {
     if causes.is_empty() {
         return "No run has a false success, an escape or an escalation.".to_owned();
     }
-    let header = ["ID", "SCORE", "ITEMS", "RUNS", "TASK", "KIND", "CAUSE", "EXAMPLE"]
-        .map(String::from)
-        .to_vec();
+    let header = ["ID", "SCORE", "ITEMS", "RUNS", "TASK", "KIND", "CAUSE", "EXAMPLE"];
     let rows = causes.iter().map(|cause| {
         let score = match (cause.priority, cause.effect, cause.improvement) {
             (Some(priority), Some(effect), Some(improvement)) => {
@@ -92,7 +79,7 @@ fn describe(causes: &[FailureCause]) -> String {
         ]
     });
     format!(
-        "{}\nTo rank a cause: counterfoil failures score ID --effect N --improvement N\nTo keep an example: counterfoil cases add KEY -r RUN",
-        render::table([header].into_iter().chain(rows))
+        "{}\nTo rank a cause: counterfoil failures score ID --effect N --improvement N\nTo save an example: counterfoil cases add KEY -r RUN",
+        render::headed_table(&header, rows)
     )
 }

@@ -1,4 +1,4 @@
-//! A person's side of a run: `review`, `score`, `recheck`, `failures` and `cases`.
+//! The commands for a reviewer: `review`, `score`, `recheck`, `failures` and `cases`.
 
 mod args;
 mod cases;
@@ -7,21 +7,21 @@ mod queue;
 mod recheck;
 mod spot_check;
 
-use self::args::{Items, Values};
-pub use self::args::{Review, ScoreArgs, Signer};
+use self::args::{CorrectionArgs, SelectionArgs};
+pub use self::args::{Review, ScoreArgs};
 pub use self::cases::{Cases, cases};
 pub use self::failures::{FailuresArgs, failures};
 pub use self::recheck::{RecheckArgs, recheck};
 pub use self::spot_check::score;
 use super::args::Global;
-use super::exit::{CliError, Exit};
+use super::exit::CliResult;
 use super::{console, render};
 use crate::error::Error;
 use crate::report::RunState;
 use crate::review::{self, Choice, ItemRef, Selection};
 use crate::store::{RunId, Store};
 
-pub fn review(global: &Global, review: Review) -> Result<Exit, CliError> {
+pub fn review(global: &Global, review: Review) -> CliResult {
     let (items, choice) = match review {
         Review::List { reason, view } => return queue::list(global, &reason, view.format),
         Review::Sample(args) => return spot_check::sample(global, &args),
@@ -40,45 +40,45 @@ pub fn review(global: &Global, review: Review) -> Result<Exit, CliError> {
     decide(global, &items, &choice)
 }
 
-fn acceptance(global: &Global, items: &Items, values: Values) -> Result<Choice, Error> {
+fn acceptance(
+    global: &Global,
+    items: &SelectionArgs,
+    values: CorrectionArgs,
+) -> Result<Choice, Error> {
     let mut typed = indexmap::IndexMap::new();
-    if let Some(place) = values.pick {
+    if let Some(number) = values.pick {
         let [key] = items.keys.as_slice() else {
             return Err(Error::usage("--pick is for one item, since each has its own candidates"));
         };
-        let candidates =
-            review::card(&Store::open_for_reading(&global.store)?, global.run_id.as_ref(), key)?
-                .candidates;
+        let candidates = review::card(&global.read_store()?, global.run(), key)?.candidates;
         let has = render::count(candidates.len(), "candidate");
-        let picked = candidates.into_iter().nth(place.get() - 1);
-        typed = picked
-            .ok_or_else(|| Error::Usage(format!("{key} has {has}; `review list` shows them")))?
-            .values;
+        let missing = || Error::Usage(format!("{key} has {has}; `review list` shows them"));
+        typed = candidates.into_iter().nth(number.get() - 1).ok_or_else(missing)?.values;
     }
     typed.extend(values.set);
     Ok(if typed.is_empty() { Choice::Accept } else { Choice::Correct(typed) })
 }
 
-fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, CliError> {
-    let store = Store::open_existing(&global.store)?;
-    let run = store.find_run(global.run_id.as_ref())?.id;
-    let seen: Vec<ItemRef> =
+fn decide(global: &Global, items: &SelectionArgs, choice: &Choice) -> CliResult {
+    let store = global.existing_store()?;
+    let run = store.find_run(global.run())?.id;
+    let refs: Vec<ItemRef> =
         items.keys.iter().map(|key| ItemRef { key: key.clone(), seq: items.seq }).collect();
-    let selection = match seen.as_slice() {
+    let selection = match refs.as_slice() {
         [] => Selection::Waiting(&items.reason),
         [one] if items.same_cause => Selection::Alike(one),
         [_, _, ..] if items.same_cause || items.seq.is_some() => {
             return Err(Error::usage("--same-cause and --seq go with one key").into());
         }
-        seen => Selection::Items(seen),
+        refs => Selection::Items(refs),
     };
-    let ruled = review::decide(&store, Some(&run), selection, choice, &items.signer.reviewer())?;
-    for replaced in &ruled.replaced {
+    let result = review::decide(&store, Some(&run), selection, choice, &items.reviewer.get())?;
+    for replaced in &result.replaced {
         if let Some(decided) = &replaced.decided {
             tracing::warn!("{}: this replaces an earlier decision: {decided}", replaced.key);
         }
     }
-    let count = render::count(ruled.items.len(), "item");
+    let count = render::count(result.items.len(), "item");
     let done = match choice {
         Choice::Accept => format!("Accepted {count}."),
         Choice::Correct(_) => format!("Corrected and accepted {count}."),
@@ -90,11 +90,11 @@ fn decide(global: &Global, items: &Items, choice: &Choice) -> Result<Exit, CliEr
         Choice::Right => format!("Marked {count} as right."),
         Choice::Wrong => format!("Marked {count} as wrong, and no longer verified."),
     };
-    console::print(&format!("{done}{}", aftermath(global, &store, &run, choice, &ruled.items)?))
+    console::print(&format!("{done}{}", follow_up(global, &store, &run, choice, &result.items)?))
 }
 
-/// What follows from a decision.
-fn aftermath(
+/// What to print after a decision: its effect, or the next command.
+fn follow_up(
     global: &Global,
     store: &Store,
     run: &RunId,
@@ -108,15 +108,14 @@ fn aftermath(
         }
         (Choice::Accept | Choice::Correct(_) | Choice::TakeBack, [item]) => {
             let result = review::card(store, Some(run), &item.key)?.result;
-            let output = if result.status.has_output() {
-                render::outputs(&result.key, &result.output)
-            } else {
-                String::new()
-            };
-            format!("\n  {}  {}  {output}", result.key, result.status)
+            let mut line = format!("\n  {}  {}  ", result.key, result.status);
+            if result.status.has_output() {
+                line += &render::outputs(&result.key, &result.output);
+            }
+            line
         }
         _ if report.state == RunState::Interrupted => {
-            format!(" To go on: {}", render::command(global, "resume", run))
+            format!(" To resume: {}", render::command(global, "resume", run))
         }
         _ => String::new(),
     })

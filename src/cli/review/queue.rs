@@ -1,18 +1,16 @@
 //! `review list`.
 
 use crate::cli::args::{Format, Global};
-use crate::cli::exit::{CliError, Exit};
+use crate::cli::exit::CliResult;
 use crate::cli::{console, render};
 use crate::engine::Reason;
 use crate::review::{self, Card};
-use crate::store::Store;
 
-pub fn list(global: &Global, reasons: &[Reason], format: Format) -> Result<Exit, CliError> {
-    let cards =
-        review::queue(&Store::open_for_reading(&global.store)?, global.run_id.as_ref(), reasons)?;
+pub fn list(global: &Global, reasons: &[Reason], format: Format) -> CliResult {
+    let cards = review::queue(&global.read_store()?, global.run(), reasons)?;
     match format {
         Format::Json => console::print_json(&cards),
-        Format::Text if cards.is_empty() => console::print("No such item needs a person."),
+        Format::Text if cards.is_empty() => console::print("No matching item needs a person."),
         Format::Text => console::print(&cards.iter().map(describe).collect::<String>()),
     }
 }
@@ -25,7 +23,7 @@ fn describe(Card { result, alike, proposed, candidates, .. }: &Card) -> String {
     };
     let known = Some(render::outputs(&result.key, proposed)).filter(|known| !known.is_empty());
     let lines = (result.detail.iter().cloned())
-        .chain(known.map(|known| format!("Unproved: {known}")))
+        .chain(known.map(|known| format!("Unverified: {known}")))
         .chain((1..).zip(candidates).map(|(place, it)| format!("--pick {place}: {}", it.label)));
     let lines: String = lines.map(|line| format!("      {line}\n")).collect();
     format!("  {}  ({reason}{others}; seq {})\n{lines}", result.key, result.seq)

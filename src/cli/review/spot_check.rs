@@ -2,26 +2,20 @@
 
 use super::args::{SampleArgs, ScoreArgs};
 use crate::cli::args::{Format, Global};
-use crate::cli::exit::{CliError, Exit};
+use crate::cli::exit::CliResult;
 use crate::cli::{console, render};
 use crate::error::Error;
-use crate::report;
+use crate::report::{self, ItemResult};
 use crate::review::{self, SampleSize, Score};
-use crate::store::Store;
 use crate::tables::Source;
 use crate::text::shorten;
 
-pub fn sample(global: &Global, args: &SampleArgs) -> Result<Exit, CliError> {
-    let store = Store::open_existing(&global.store)?;
-    let run = store.find_run(global.run_id.as_ref())?.id;
+pub fn sample(global: &Global, args: &SampleArgs) -> CliResult {
+    let store = global.existing_store()?;
+    let run = store.find_run(global.run())?.id;
     let size = args.share.map(SampleSize::Share).or(args.count.map(SampleSize::Count));
-    review::draw_sample(
-        &store,
-        Some(&run),
-        size.unwrap_or(SampleSize::Usual),
-        args.seed,
-        &args.signer.reviewer(),
-    )?;
+    let size = size.unwrap_or(SampleSize::Usual);
+    review::draw_sample(&store, Some(&run), size, args.seed, &args.reviewer.get())?;
     let sample = report::sample(&store, Some(&run), usize::MAX)?;
     if args.view.format == Format::Json {
         return console::print_json(&sample.items);
@@ -32,56 +26,40 @@ pub fn sample(global: &Global, args: &SampleArgs) -> Result<Exit, CliError> {
     let (drawn, right, wrong, open) =
         (render::count(sample.drawn, "item"), sample.right, sample.wrong, sample.open);
     let mut parts = vec![format!(
-        "The sample of {run} has {drawn}, drawn with the seed {seed}: {right} right, {wrong} wrong, {open} to look at.\n"
+        "The sample of {run} has {drawn}, drawn with the seed {seed}: {right} right, {wrong} wrong, {open} to check.\n"
     )];
     parts.extend(store.report(Some(&run))?.accuracy.map(|claim| format!("{claim}\n")));
     if open > 0 {
-        let items = sample
-            .items
-            .iter()
-            .map(|item| vec![item.key.clone(), render::outputs(&item.key, &item.output)]);
-        let commands = ["show KEY", "review right KEY...", "review wrong KEY..."]
-            .map(|words| vec![render::command(global, words, &run)]);
-        parts.extend([
-            render::table(items),
-            format!("Look at each in this order, and answer:\n{}", render::table(commands)),
-        ]);
+        let row = |it: &ItemResult| vec![it.key.clone(), render::outputs(&it.key, &it.output)];
+        let commands = ["show KEY", "review right KEY...", "review wrong KEY..."];
+        let commands = render::indented(commands.map(|words| render::command(global, words, &run)));
+        parts.push(render::table(sample.items.iter().map(row)));
+        parts.push(format!("Check each in this order, and answer:\n{commands}"));
     }
     console::print(&parts.join("\n"))
 }
 
-pub fn score(global: &Global, args: &ScoreArgs) -> Result<Exit, CliError> {
+pub fn score(global: &Global, args: &ScoreArgs) -> CliResult {
     // The table may be opened twice, for each name that its key column can have.
     let mut piped = None;
     if args.answers.as_os_str() == "-" {
         std::io::copy(&mut std::io::stdin(), piped.insert(tempfile::NamedTempFile::new()?))
             .map_err(Error::usage)?;
     }
-    let source =
-        Source::File(piped.as_ref().map_or(args.answers.as_path(), |file| file.path()).to_owned());
-    let store = Store::open_existing(&global.store)?;
-    let score = review::score(
-        &store,
-        global.run_id.as_ref(),
-        &source,
-        args.sheet.clone(),
-        args.encoding.unwrap_or_default(),
-        &args.signer.reviewer(),
-    )?;
+    let path = piped.as_ref().map_or(args.answers.as_path(), |file| file.path());
+    let (source, store) = (Source::File(path.to_owned()), global.existing_store()?);
+    let (sheet, encoding) = (args.sheet.clone(), args.encoding.unwrap_or_default());
+    let score =
+        review::score(&store, global.run(), &source, sheet, encoding, &args.reviewer.get())?;
     console::answer(args.view.format, &score, describe)
 }
 
 fn describe(score: &Score) -> String {
-    let mut parts = vec![format!(
-        "Run {}, compared on {}: {} right, {} wrong.\n",
-        score.run_id,
-        score.columns.join(", "),
-        score.right,
-        score.wrong.len()
-    )];
-    let mistakes = render::table(
-        score.wrong.iter().map(|mistake| vec![mistake.key.clone(), mistake.describe()]),
-    );
+    let Score { run_id, right, wrong, .. } = score;
+    let (columns, count) = (score.columns.join(", "), wrong.len());
+    let mut parts =
+        vec![format!("Run {run_id}, compared on {columns}: {right} right, {count} wrong.\n")];
+    let mistakes = render::table(wrong.iter().map(|it| vec![it.key.clone(), it.describe()]));
     let left_out = [(&score.not_verified, "not verified"), (&score.unknown, "not in the run")];
     let left_out = left_out.into_iter().filter(|(keys, _)| !keys.is_empty());
     let left_out = left_out

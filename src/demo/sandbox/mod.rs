@@ -29,7 +29,7 @@ struct Service {
     tokens: HashMap<String, Instant>,
     token_life: Duration,
     rate: u32,
-    /// When the present second began, and the requests in it.
+    /// When the current second began, and the requests in it.
     second: (Instant, u32),
 }
 
@@ -100,29 +100,28 @@ impl Service {
         let records = self.collections.get_mut(path.first().copied().unwrap_or_default());
         match (*method, path.as_slice(), records) {
             ("POST", ["reset"], _) => {
-                (self.collections, self.site) = (collections(), Site::new());
+                self.collections = collections();
+                self.site = Site::new();
                 self.resets += 1;
                 (StatusCode::OK, json!({ "resets": self.resets }))
             }
             ("GET", ["resets"], _) => (StatusCode::OK, json!({ "resets": self.resets })),
-            _ if self.second.1 > self.rate => refusal(StatusCode::TOO_MANY_REQUESTS, "slow down"),
+            _ if self.second.1 > self.rate => error(StatusCode::TOO_MANY_REQUESTS, "slow down"),
             ("POST", ["token"], _) if body["api_key"] == API_KEY => {
                 let token = new_token();
                 self.tokens.insert(token.clone(), Instant::now());
-                (
-                    StatusCode::OK,
-                    json!({ "access_token": token, "expires_in": self.token_life.as_secs() }),
-                )
+                let seconds = self.token_life.as_secs();
+                (StatusCode::OK, json!({ "access_token": token, "expires_in": seconds }))
             }
-            ("POST", ["token"], _) => refusal(StatusCode::UNAUTHORIZED, "wrong api_key"),
-            (_, _, None) => refusal(StatusCode::NOT_FOUND, "try /, /token, /listings or /requests"),
+            ("POST", ["token"], _) => error(StatusCode::UNAUTHORIZED, "wrong api_key"),
+            (_, _, None) => error(StatusCode::NOT_FOUND, "try /, /token, /listings or /requests"),
             _ if token.is_none_or(|token| !self.tokens.contains_key(token)) => {
-                refusal(StatusCode::UNAUTHORIZED, "the token is missing or has expired")
+                error(StatusCode::UNAUTHORIZED, "the token is missing or has expired")
             }
             ("GET", [_], Some(records)) => records.page(uri),
             ("GET", [_, id], Some(records)) => records.get(id),
             ("POST" | "PATCH", [_, id], Some(records)) => records.update(id, *if_match, body),
-            _ => refusal(StatusCode::METHOD_NOT_ALLOWED, "records can be listed, read and updated"),
+            _ => error(StatusCode::METHOD_NOT_ALLOWED, "records can be listed, read and updated"),
         }
     }
 }
@@ -131,6 +130,6 @@ fn new_token() -> String {
     format!("token-{:032x}", fastrand::u128(..))
 }
 
-fn refusal(status: StatusCode, why: &str) -> Reply {
+fn error(status: StatusCode, why: &str) -> Reply {
     (status, json!({ "error": why }))
 }

@@ -5,20 +5,19 @@ use std::collections::BTreeMap;
 use axum::http::{StatusCode, Uri};
 use serde_json::{Value as Json, json};
 
-use super::{Reply, refusal};
+use super::{Reply, error};
 
-const PAGE: usize = 25;
+const PAGE_SIZE: usize = 25;
 
+/// One collection of the practice API, by ID.
 pub struct Records(BTreeMap<String, Json>);
 
 impl Records {
     pub fn listings() -> Self {
-        Self::numbered(
-            "sku",
-            "SKU",
-            500,
-            |number| json!({ "title": format!("Item {number}"), "price": format!("{}.00", 15 + number % 20), "stock": number % 9 }),
-        )
+        Self::numbered("sku", "SKU", 500, |number| {
+            let price = format!("{}.00", 15 + number % 20);
+            json!({ "title": format!("Item {number}"), "price": price, "stock": number % 9 })
+        })
     }
 
     pub fn requests() -> Self {
@@ -40,45 +39,42 @@ impl Records {
     fn numbered(key: &str, prefix: &str, count: usize, make: impl Fn(usize) -> Json) -> Self {
         let records = (1..=count).map(|number| {
             let (id, mut record) = (format!("{prefix}-{number:03}"), make(number));
-            (record[key], record["version"], record["writes"]) =
-                (id.as_str().into(), 1.into(), 0.into());
+            record[key] = id.as_str().into();
+            record["version"] = 1.into();
+            record["writes"] = 0.into();
             (id, record)
         });
         Self(records.collect())
     }
 
     pub fn page(&self, uri: &Uri) -> Reply {
-        let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let page: usize = query
-            .into_iter()
-            .find(|(name, _)| name == "page")
-            .and_then(|(_, page)| page.parse().ok())
-            .unwrap_or(1);
-        let items: Vec<&Json> =
-            self.0.values().skip(page.saturating_sub(1).saturating_mul(PAGE)).take(PAGE).collect();
-        let next = (page.saturating_mul(PAGE) < self.0.len())
+        let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let page = query.find(|(name, _)| name == "page");
+        let page: usize = page.and_then(|(_, page)| page.parse().ok()).unwrap_or(1);
+        let start = page.saturating_sub(1).saturating_mul(PAGE_SIZE);
+        let items: Vec<&Json> = self.0.values().skip(start).take(PAGE_SIZE).collect();
+        let next = (page.saturating_mul(PAGE_SIZE) < self.0.len())
             .then(|| format!("{}?page={}", uri.path(), page + 1));
         (StatusCode::OK, json!({ "items": items, "next": next }))
     }
 
     pub fn get(&self, id: &str) -> Reply {
         self.0.get(id).map_or_else(
-            || refusal(StatusCode::NOT_FOUND, "no such record"),
+            || error(StatusCode::NOT_FOUND, "no such record"),
             |record| (StatusCode::OK, record.clone()),
         )
     }
 
     pub fn update(&mut self, id: &str, if_match: Option<&str>, changes: &Json) -> Reply {
         let (Some(record), Some(changes)) = (self.0.get_mut(id), changes.as_object()) else {
-            return refusal(
+            return error(
                 StatusCode::NOT_FOUND,
                 "no such record, or the body is not a JSON object",
             );
         };
-        if if_match
-            .is_some_and(|tag| tag.trim_matches('"').parse().ok() != record["version"].as_u64())
-        {
-            return refusal(StatusCode::PRECONDITION_FAILED, "the record has changed");
+        let version = record["version"].as_u64();
+        if if_match.is_some_and(|tag| tag.trim_matches('"').parse().ok() != version) {
+            return error(StatusCode::PRECONDITION_FAILED, "the record has changed");
         }
         let counts = ["version", "writes"]
             .map(|field| (field, record[field].as_u64().unwrap_or_default() + 1));

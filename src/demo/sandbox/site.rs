@@ -7,12 +7,13 @@ use axum::response::{Html, IntoResponse, Response};
 use quick_xml::escape::escape;
 use serde_json::{Value as Json, json};
 
-use super::{API_KEY, Reply, Request, new_token, refusal, respond};
+use super::{API_KEY, Reply, Request, error, new_token, respond};
 
-pub const USER: &str = "smoke@example.com";
+const USER: &str = "smoke@example.com";
 pub const PASSWORD: &str = "practice-password";
 pub const FIRST_BUILD: &str = "build-41";
 
+/// The state of the practice site.
 pub struct Site {
     build: String,
     tokens: HashSet<String>,
@@ -54,7 +55,7 @@ impl Site {
                 Some(token) if self.tokens.contains(token) => {
                     (StatusCode::OK, json!({ "email": USER }))
                 }
-                _ => refusal(StatusCode::UNAUTHORIZED, "log in first"),
+                _ => error(StatusCode::UNAUTHORIZED, "log in first"),
             }),
             (_, ["api", "posts", slug @ ..]) => respond(self.blog(request, slug)),
             _ => return None,
@@ -63,7 +64,7 @@ impl Site {
 
     fn deploy(&mut self, body: &Json) -> Reply {
         let Some(build) = body["build"].as_str() else {
-            return refusal(StatusCode::BAD_REQUEST, r#"send JSON such as {"build": "build-42"}"#);
+            return error(StatusCode::BAD_REQUEST, r#"send JSON such as {"build": "build-42"}"#);
         };
         build.clone_into(&mut self.build);
         (StatusCode::OK, json!({ "build": build }))
@@ -71,7 +72,7 @@ impl Site {
 
     fn log_in(&mut self, body: &Json) -> Reply {
         if body["email"] != USER || body["password"] != PASSWORD {
-            return refusal(StatusCode::UNAUTHORIZED, "wrong email or password");
+            return error(StatusCode::UNAUTHORIZED, "wrong email or password");
         }
         let token = new_token();
         self.tokens.insert(token.clone());
@@ -79,23 +80,22 @@ impl Site {
     }
 
     fn blog(&mut self, request: &Request, slug: &[&str]) -> Reply {
-        let found = |post: Option<Json>| {
-            post.map_or(refusal(StatusCode::NOT_FOUND, "no such post"), |post| {
-                (StatusCode::OK, post)
-            })
+        let found = |post: Option<Json>| match post {
+            Some(post) => (StatusCode::OK, post),
+            None => error(StatusCode::NOT_FOUND, "no such post"),
         };
         match (request.method, slug, request.body["slug"].as_str()) {
-            _ if request.token != Some(API_KEY) => refusal(StatusCode::UNAUTHORIZED, "wrong token"),
+            _ if request.token != Some(API_KEY) => error(StatusCode::UNAUTHORIZED, "wrong token"),
             ("GET", [slug], _) => found(self.posts.get(*slug).cloned()),
             ("DELETE", [slug], _) => found(self.posts.remove(*slug)),
             ("POST", [], Some(slug)) if self.posts.contains_key(slug) => {
-                refusal(StatusCode::PRECONDITION_FAILED, "the slug is taken")
+                error(StatusCode::PRECONDITION_FAILED, "the slug is taken")
             }
             ("POST", [], Some(slug)) => {
                 self.posts.insert(slug.to_owned(), request.body.clone());
                 (StatusCode::CREATED, request.body.clone())
             }
-            _ => refusal(
+            _ => error(
                 StatusCode::BAD_REQUEST,
                 "a post can be created with a slug, read and deleted",
             ),

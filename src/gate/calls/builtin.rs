@@ -104,7 +104,7 @@ pub const INERT: &[&str] = &[
 /// Whole commands that are inert, though more words would make them otherwise.
 pub const INERT_WHOLE: &[&str] = &["git checkout -b *", "git switch -c *"];
 
-/// `curl` and its like write only by some options, and a test of a local server is no sending.
+/// `curl` and its like send only with some options. A request to a local server does not count.
 pub fn transfer(program: &str, arguments: &[String]) -> Option<Kind> {
     let is_short = |word: &str, letters: &str| {
         let cluster = word.strip_prefix('-').filter(|cluster| !cluster.starts_with('-'));
@@ -124,10 +124,8 @@ pub fn transfer(program: &str, arguments: &[String]) -> Option<Kind> {
         "curl" => has("--data*|--form*|--json|--upload-file", "dFT") && !has("--get", "G"),
         "wget" => has("--post-*|--body-*", ""),
         "http" | "https" | "xh" => arguments.iter().any(|word| {
-            !word.starts_with('-')
-                && word.contains('=')
-                && !word.contains("==")
-                && !word.contains('/')
+            let is_field = word.contains('=') && !word.contains("==") && !word.contains('/');
+            is_field && !word.starts_with('-')
         }),
         "scp" | "rsync" => {
             let target = arguments.iter().rfind(|word| !word.starts_with('-'))?;
@@ -137,11 +135,10 @@ pub fn transfer(program: &str, arguments: &[String]) -> Option<Kind> {
     };
     let names_another = arguments.windows(2).any(|pair| {
         let may_be_a_host = pair[1].contains(['.', UNKNOWN]) && !pair[1].contains('=');
-        may_be_a_host
-            && !pair.iter().any(|word| word.starts_with('-'))
-            && locality(&pair[1]).is_none()
+        let has_option = pair.iter().any(|word| word.starts_with('-'));
+        may_be_a_host && !has_option && is_local_address(&pair[1]).is_none()
     });
-    let mut addresses = arguments.iter().filter_map(|word| locality(word)).peekable();
+    let mut addresses = arguments.iter().filter_map(|word| is_local_address(word)).peekable();
     if addresses.peek().is_some() && addresses.all(|is_local| is_local) && !names_another {
         return None;
     }
@@ -149,8 +146,8 @@ pub fn transfer(program: &str, arguments: &[String]) -> Option<Kind> {
     method("DELETE").then_some(Delete).or(sends.then_some(Send))
 }
 
-/// Whether an address is on this machine, or `None` for a word that is no address.
-fn locality(word: &str) -> Option<bool> {
+/// Whether an address is on this machine, or `None` for a word that is not an address.
+fn is_local_address(word: &str) -> Option<bool> {
     let is_bare = fits("localhost|localhost:*|localhost/*|127.0.0.1*", word);
     let url = if is_bare { format!("http://{word}") } else { word.to_owned() };
     let is_local = |url: Url| match url.host() {

@@ -17,20 +17,28 @@ use self::wrappers::Inner;
 pub use self::wrappers::{SHELLS, is_assignment, program};
 use crate::text::shorten;
 
-/// How many wrappers and scripts may stand one inside another.
+/// How many wrappers and scripts may be nested.
 const MAX_LAYERS: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a call is gated. It is displayed as the verb in "`git push` pushes".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Kind {
+    #[strum(to_string = "commits")]
     Commit,
+    #[strum(to_string = "pushes")]
     Push,
+    #[strum(to_string = "deploys")]
     Deploy,
+    #[strum(to_string = "sends")]
     Send,
+    #[strum(to_string = "deletes")]
     Delete,
+    #[strum(to_string = "publishes")]
     Publish,
-    /// What it runs cannot be told before it runs.
+    #[strum(to_string = "runs a command that cannot be read beforehand")]
     Unclear,
-    /// It signs or decides, which is for a person.
+    /// It signs or decides.
+    #[strum(to_string = "is for a person to run")]
     Decide,
 }
 
@@ -51,21 +59,6 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Commit => "commits",
-            Self::Push => "pushes",
-            Self::Deploy => "deploys",
-            Self::Send => "sends",
-            Self::Delete => "deletes",
-            Self::Publish => "publishes",
-            Self::Unclear => "runs a command that cannot be read beforehand",
-            Self::Decide => "is for a person to run",
-        })
-    }
-}
-
 /// Which calls are gated.
 #[derive(Debug)]
 pub struct Patterns {
@@ -80,8 +73,9 @@ impl Default for Patterns {
     }
 }
 
+/// What one step of a call does to the working tree.
 #[derive(Debug, PartialEq)]
-pub enum Effect {
+pub enum Impact {
     Gated(Kind),
     /// It leaves the working tree as it is.
     Inert,
@@ -94,20 +88,20 @@ pub enum Effect {
 /// One thing that a call does.
 #[derive(Debug)]
 pub struct Step {
-    pub effect: Effect,
+    pub effect: Impact,
     pub words: Vec<String>,
     /// The same with its nearest wrapper, such as `sh test.sh`, if it has one.
     pub wrapped: Option<Vec<String>>,
-    /// Where, from the folder of the call.
+    /// Where it runs, relative to the folder of the call.
     pub folder: PathBuf,
 }
 
 impl Step {
     pub fn kind(&self) -> Option<Kind> {
-        if let Effect::Gated(kind) = self.effect { Some(kind) } else { None }
+        if let Impact::Gated(kind) = self.effect { Some(kind) } else { None }
     }
 
-    /// A path that it names, from the folder of the call, unless only the shell could tell.
+    /// A path that it names, from the folder of the call, unless only the shell could resolve it.
     pub fn path(&self, word: &str) -> Option<PathBuf> {
         Some(self.folder.join(word)).filter(|path| !path.to_string_lossy().contains([UNKNOWN, '~']))
     }
@@ -115,46 +109,45 @@ impl Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arrow = if self.effect == Effect::Redirect { "> " } else { "" };
+        let arrow = if self.effect == Impact::Redirect { "> " } else { "" };
         let words = self.words.join(" ").replace(UNKNOWN, "…").replace('\n', " ");
         write!(f, "`{arrow}{}`", shorten(&words, 80))
     }
 }
 
+/// The steps of one tool call.
 #[derive(Debug, Default)]
-pub struct Call {
+pub struct ParsedCall {
     pub steps: Vec<Step>,
     /// Whether they may run in another order.
     pub unordered: bool,
 }
 
 impl Patterns {
-    pub fn script(&self, source: &str) -> Call {
-        let mut reading = Reading { patterns: self, call: Call::default() };
-        reading.script(source, Path::new(""), 0);
-        reading.call
+    pub fn script(&self, source: &str) -> ParsedCall {
+        let mut classifier = Classifier { patterns: self, call: ParsedCall::default() };
+        classifier.script(source, Path::new(""), 0);
+        classifier.call
     }
 
     /// A tool that is known only by its name.
-    pub fn tool(&self, name: &str) -> Call {
+    pub fn tool(&self, name: &str) -> ParsedCall {
         let words = vec![name.to_owned()];
         let own_name = name.strip_prefix("mcp__").and_then(|name| name.rsplit("__").next());
-        let kind = self.set(&words).or_else(|| builtin::tool(own_name.filter(|_| self.builtin)?));
-        let step = kind.filter(|_| !self.allows(&words)).map(|kind| Step {
-            effect: Effect::Gated(kind),
-            words,
-            wrapped: None,
-            folder: PathBuf::new(),
-        });
-        Call { steps: step.into_iter().collect(), unordered: false }
+        let own = self.gated.iter().find(|(_, pattern)| Pattern(pattern).begins(&words));
+        let known = if self.builtin { own_name.and_then(builtin::tool) } else { None };
+        let mut call = ParsedCall::default();
+        if let Some(kind) = own.map(|(kind, _)| *kind).or(known)
+            && !self.allows(&words)
+        {
+            let (effect, folder) = (Impact::Gated(kind), PathBuf::new());
+            call.steps.push(Step { effect, words, wrapped: None, folder });
+        }
+        call
     }
 
     fn allows(&self, words: &[String]) -> bool {
         self.allowed.iter().any(|pattern| Pattern(pattern).covers(words))
-    }
-
-    fn set(&self, words: &[String]) -> Option<Kind> {
-        self.gated.iter().find(|(_, pattern)| Pattern(pattern).begins(words)).map(|(kind, _)| *kind)
     }
 
     /// With `inside`, the words are only the tail of a command, so a lone `rm` is not enough.
@@ -164,40 +157,44 @@ impl Patterns {
         }
         let deciding = builtin::DECIDING.iter().map(|pattern| (Kind::Decide, *pattern));
         let own = self.gated.iter().map(|(kind, pattern)| (*kind, pattern.as_str()));
-        let known = builtin::GATED.iter().copied().filter(|_| self.builtin);
+        let known = if self.builtin { builtin::GATED } else { &[] }.iter().copied();
         let found = deciding.chain(own).chain(known).find(|(_, pattern)| {
             Pattern(pattern).begins(words) && (!inside || Pattern(pattern).has_arguments())
         });
         let (first, arguments) = words.split_first()?;
-        let transfer = || builtin::transfer(program(first), arguments).filter(|_| self.builtin);
-        let kind = found.map(|(kind, _)| kind).or_else(transfer)?;
+        let kind = match found {
+            Some((kind, _)) => kind,
+            None if self.builtin => builtin::transfer(program(first), arguments)?,
+            None => return None,
+        };
         (kind == Kind::Decide || !self.allows(words)).then_some(kind)
     }
 }
 
-struct Reading<'a> {
+/// Turns commands into the steps of a call.
+struct Classifier<'a> {
     patterns: &'a Patterns,
-    call: Call,
+    call: ParsedCall,
 }
 
-impl Reading<'_> {
-    fn add(&mut self, effect: Effect, words: &[String], folder: &Path) {
+impl Classifier<'_> {
+    fn add(&mut self, effect: Impact, words: &[String], folder: &Path) {
         let (words, folder) = (words.to_vec(), folder.to_owned());
         self.call.steps.push(Step { effect, words, wrapped: None, folder });
     }
 
     fn script(&mut self, source: &str, folder: &Path, layer: usize) {
-        // An unknown part of a script that another handed over stays unknown.
+        // An unknown part of a script that another passed on stays unknown.
         let script = shell::parse(&source.replace(UNKNOWN, "${_}"), folder);
         self.call.unordered |= script.unordered;
         let known = self.call.steps.len();
         script.commands.into_iter().for_each(|command| self.command(command, layer));
         if script.too_deep {
-            self.add(Effect::Gated(Kind::Unclear), &[source.to_owned()], folder);
+            self.add(Impact::Gated(Kind::Unclear), &[source.to_owned()], folder);
         }
         let is_found = |step: &Step| step.kind().is_some_and(|kind| kind != Kind::Unclear);
         if script.garbled && !self.call.steps[known..].iter().any(is_found) {
-            // Whether a backslash joins two lines cannot be told either, so both readings count.
+            // Whether a backslash joins two lines is unknown too, so both readings count.
             let joined = source.contains("\\\n").then(|| source.replace("\\\n", ""));
             let readings = [source, joined.as_deref().unwrap_or_default()];
             for line in readings.iter().flat_map(|text| text.split(|c| ";&|()`\n".contains(c))) {
@@ -210,21 +207,21 @@ impl Reading<'_> {
 
     fn command(&mut self, mut command: SimpleCommand, layer: usize) {
         for output in std::mem::take(&mut command.outputs) {
-            self.add(Effect::Redirect, &[output], &command.folder);
+            self.add(Impact::Redirect, &[output], &command.folder);
         }
         let aliases = wrappers::normalise(&mut command);
         let (words, folder) = (&command.words, &command.folder);
         let Some(name) = words.first().map(|first| program(first)) else { return };
         self.call.unordered |= name == "trap";
         let unclear = || {
-            if self.patterns.allows(words) { Effect::Unknown } else { Effect::Gated(Kind::Unclear) }
+            if self.patterns.allows(words) { Impact::Unknown } else { Impact::Gated(Kind::Unclear) }
         };
         let is_vague = |word: &str| word.contains([UNKNOWN, '*', '?', '{']);
         let has_subcommands = matches!(name, "git" | "counterfoil");
         let is_inert = builtin::INERT.iter().any(|pattern| Pattern(pattern).begins(words))
             || builtin::INERT_WHOLE.iter().any(|pattern| Pattern(pattern).covers(words));
         if let Some(kind) = self.patterns.kind(words, false) {
-            self.add(Effect::Gated(kind), words, folder);
+            self.add(Impact::Gated(kind), words, folder);
         } else if layer > MAX_LAYERS
             || is_vague(name)
             || has_subcommands && words.get(1).is_some_and(|word| is_vague(word))
@@ -233,9 +230,9 @@ impl Reading<'_> {
         } else if let Some(inner) = wrappers::unwrap(&command) {
             self.follow(inner, &command, layer);
         } else if is_inert {
-            self.add(Effect::Inert, words, folder);
+            self.add(Impact::Inert, words, folder);
         } else {
-            self.add(Effect::Unknown, words, folder);
+            self.add(Impact::Unknown, words, folder);
             // A program that is not known may be a wrapper, as in `aws-vault exec -- git push`.
             if !has_subcommands && !self.patterns.allows(words) {
                 self.search(&words[1..], folder, true);
@@ -251,7 +248,7 @@ impl Reading<'_> {
                 Inner::Command(command) => self.command(command, layer + 1),
                 Inner::Script(source) => self.script(&source, &outer.folder, layer + 1),
                 Inner::Unseen => {
-                    self.add(Effect::Gated(Kind::Unclear), &outer.words, &outer.folder)
+                    self.add(Impact::Gated(Kind::Unclear), &outer.words, &outer.folder)
                 }
             }
         }
@@ -260,7 +257,7 @@ impl Reading<'_> {
                 step.wrapped.get_or_insert_with(|| outer.words.clone());
             }
             if step.kind() == Some(Kind::Unclear) && self.patterns.allows(&outer.words) {
-                step.effect = Effect::Unknown;
+                step.effect = Impact::Unknown;
             }
         }
     }
@@ -269,7 +266,7 @@ impl Reading<'_> {
     fn search(&mut self, words: &[String], folder: &Path, inside: bool) {
         for start in 0..words.len() {
             if let Some(kind) = self.patterns.kind(&words[start..], inside) {
-                return self.add(Effect::Gated(kind), &words[start..], folder);
+                return self.add(Impact::Gated(kind), &words[start..], folder);
             }
         }
     }

@@ -3,13 +3,13 @@
 use super::shell::UNKNOWN;
 use super::wrappers::program;
 
-/// Words, in each of which `|` parts choices and `*` is any text. `**` is any number of words.
+/// Words, in each of which `|` separates choices and `*` is any text. `**` is any number of words.
 #[derive(Clone, Copy)]
 pub struct Pattern<'a>(pub &'a str);
 
 impl Pattern<'_> {
-    /// Whether a command begins like this. The pattern's options may stand anywhere in it, and
-    /// the command's own options, with what may be their values, are passed over.
+    /// Whether a command begins like this. The pattern's options may appear anywhere in it, and
+    /// the command's own options, with what may be their values, are skipped.
     pub fn begins(self, words: &[String]) -> bool {
         let Some((wanted, arguments)) = self.after_program(words) else { return false };
         let (options, operands): (Vec<&str>, Vec<&str>) =
@@ -22,11 +22,11 @@ impl Pattern<'_> {
         let Some((wanted, arguments)) = self.after_program(words) else { return false };
         let (wanted, open) = wanted.strip_suffix(&["**"]).map_or((&*wanted, false), |w| (w, true));
         let is_evasive = |word: &str| word.contains(UNKNOWN) || word.split('/').any(|p| p == "..");
+        let matches = |(wanted, word): (&&str, &String)| {
+            *wanted == "*" || fits(wanted, word) && !is_evasive(word)
+        };
         (arguments.len() == wanted.len() || open && arguments.len() > wanted.len())
-            && wanted
-                .iter()
-                .zip(arguments)
-                .all(|(wanted, word)| *wanted == "*" || fits(wanted, word) && !is_evasive(word))
+            && wanted.iter().zip(arguments).all(matches)
     }
 
     pub fn has_arguments(self) -> bool {
@@ -68,16 +68,13 @@ fn has_option(wanted: &str, arguments: &[String]) -> bool {
     })
 }
 
+/// Whether a word matches one of the choices, which `|` separates and in which `*` is any text.
 pub fn fits(choices: &str, word: &str) -> bool {
     choices.split('|').any(|choice| {
         let Some((head, tail)) = choice.split_once('*') else { return choice == word };
         let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
         let between = word.strip_prefix(head).and_then(|rest| rest.strip_suffix(last));
-        between.is_some_and(|between| {
-            middle
-                .split('*')
-                .try_fold(between, |rest, part| Some(rest.split_once(part)?.1))
-                .is_some()
-        })
+        let Some(between) = between else { return false };
+        middle.split('*').try_fold(between, |rest, part| Some(rest.split_once(part)?.1)).is_some()
     })
 }

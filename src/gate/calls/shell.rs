@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use tree_sitter::{Node, Parser, Tree};
 
-/// Stands in a word for what only the running shell could know. No argument can hold it.
+/// A placeholder for what only the running shell could know. No real argument can hold it.
 pub const UNKNOWN: char = '\0';
-const DEEPEST: usize = 200;
+const MAX_DEPTH: usize = 200;
 
 /// A program and its arguments, without their quotes.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,7 @@ pub struct SimpleCommand {
     pub outputs: Vec<String>,
 }
 
+/// The simple commands of a script, and how well it could be read.
 #[derive(Debug, Default)]
 pub struct Script {
     pub commands: Vec<SimpleCommand>,
@@ -86,7 +87,7 @@ impl Reader {
     }
 
     fn visit(&mut self, node: Node, source: &str, depth: usize) {
-        if depth > DEEPEST {
+        if depth > MAX_DEPTH {
             self.script.too_deep = true;
             return;
         }
@@ -128,12 +129,7 @@ impl Reader {
         {
             self.folder.push(target);
         }
-        self.script.commands.push(SimpleCommand {
-            words,
-            folder,
-            input,
-            ..SimpleCommand::default()
-        });
+        self.script.commands.push(SimpleCommand { words, folder, input, outputs: Vec::new() });
     }
 
     /// The grammar gives a redirection the words after it, which are really the command's.
@@ -142,19 +138,15 @@ impl Reader {
         let field = |name| node.children_by_field_name(name, &mut node.walk()).collect::<Vec<_>>();
         let mut arguments = field("argument");
         arguments.retain(|word| word.end_position().row == node.start_position().row);
-        let mut strays = self.words(&[field("destination"), arguments].concat(), source);
+        let mut extra_words = self.words(&[field("destination"), arguments].concat(), source);
         let operator = parts.iter().find(|part| !part.is_named()).map_or("", Node::kind);
-        if node.kind() == "file_redirect" && !operator.ends_with('-') && !strays.is_empty() {
-            let target = strays.remove(0);
+        if node.kind() == "file_redirect" && !operator.ends_with('-') && !extra_words.is_empty() {
+            let target = extra_words.remove(0);
             let is_descriptor = operator.ends_with('&') && target.parse::<u8>().is_ok();
             if operator.contains('>') && !is_descriptor {
-                let folder = self.folder.clone();
-                let outputs = vec![target];
-                self.script.commands.push(SimpleCommand {
-                    outputs,
-                    folder,
-                    ..SimpleCommand::default()
-                });
+                let (folder, outputs) = (self.folder.clone(), vec![target]);
+                let redirect = SimpleCommand { outputs, folder, ..SimpleCommand::default() };
+                self.script.commands.push(redirect);
             }
         }
         let part = |kind| parts.iter().find(|part| part.kind() == kind);
@@ -163,12 +155,16 @@ impl Reader {
         let between =
             start.zip(end).and_then(|(start, end)| source.get(start.end_byte()..end.start_byte()));
         let body = between.and_then(|between| Some(between.split_once('\n')?.1));
-        // What a here-document's line goes on to, such as `| sh`, has been added since.
-        let goes_on = parts.iter().any(|part| matches!(part.kind(), "pipeline" | "&&" | "||"));
+        // What a here-document's line continues with, such as `| sh`, has been added since.
+        let continues = parts.iter().any(|part| matches!(part.kind(), "pipeline" | "&&" | "||"));
         if let Some(command) = self.script.commands.iter_mut().rfind(|last| !last.words.is_empty())
         {
-            command.words.extend(strays);
-            command.input = body.filter(|_| !goes_on).map(String::from).or(command.input.take());
+            command.words.extend(extra_words);
+            if let Some(body) = body
+                && !continues
+            {
+                command.input = Some(body.to_owned());
+            }
         }
         if start.is_some_and(|start| !text(*start, source).contains(['\'', '"', '\\'])) {
             self.read_backquotes(body.unwrap_or_default(), depth);
@@ -222,9 +218,9 @@ impl Reader {
         let (mut words, mut end) = (Vec::<String>::new(), 0);
         for part in parts.iter().filter(|part| part.kind() != "comment") {
             let (word, gap) = (self.literal(*part, source), source.get(end..part.start_byte()));
-            match words.last_mut().filter(|_| gap == Some("\\\n")) {
-                Some(last) => last.push_str(&word),
-                None => words.push(word),
+            match words.last_mut() {
+                Some(last) if gap == Some("\\\n") => last.push_str(&word),
+                _ => words.push(word),
             }
             end = part.end_byte();
         }

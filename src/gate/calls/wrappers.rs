@@ -50,7 +50,7 @@ pub fn program(word: &str) -> &str {
     name.split_once('@').map_or(name, |(name, _)| name)
 }
 
-/// Takes away the options before the subcommand of `git` or `counterfoil`, and gives the scripts
+/// Removes the options before the subcommand of `git` or `counterfoil`, and returns the scripts
 /// that they define as aliases.
 pub fn normalise(command: &mut SimpleCommand) -> Vec<Inner> {
     let valued = match command.words.first().map(|word| program(word)) {
@@ -122,9 +122,10 @@ pub fn unwrap(command: &SimpleCommand) -> Option<Vec<Inner>> {
     let (arguments, valued, operands) = WRAPPERS.iter().find_map(|(names, valued, operands)| {
         let arguments = names.split('|').find_map(|known| match known.split_once(' ') {
             None => (known == name).then_some(arguments),
-            Some(both) => Some(arguments.split_first()?)
-                .filter(|(second, _)| both == (name, second))
-                .map(|(_, rest)| rest),
+            Some(both) => {
+                let (second, rest) = arguments.split_first()?;
+                (both == (name, second)).then_some(rest)
+            }
         })?;
         Some((arguments, *valued, *operands))
     })?;
@@ -138,24 +139,25 @@ pub fn unwrap(command: &SimpleCommand) -> Option<Vec<Inner>> {
     }
     if name == "xargs" && !words.is_empty() {
         match values(options, &["-I"]).next() {
-            Some(hole) => {
-                words.iter_mut().for_each(|word| *word = word.replace(hole, &UNKNOWN.to_string()));
+            Some(marker) => {
+                words
+                    .iter_mut()
+                    .for_each(|word| *word = word.replace(marker, &UNKNOWN.to_string()));
             }
             None => words.push(UNKNOWN.into()),
         }
     }
     let mut folder = command.folder.clone();
-    folder.extend(values(options, &["-C", "--chdir"]).filter(|_| name == "env"));
+    if name == "env" {
+        folder.extend(values(options, &["-C", "--chdir"]));
+    }
     Some(vec![run(&words, folder)])
 }
 
 fn shell(command: &SimpleCommand, arguments: &[String], run: impl Fn(&[String]) -> Inner) -> Inner {
     let (options, operands) = arguments.split_at(count_options(arguments, "-o -O --rcfile"));
-    let has = |letter| {
-        options
-            .iter()
-            .any(|word| !word.starts_with("--") && word.contains(letter) && word.starts_with('-'))
-    };
+    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+    let has = |letter| options.iter().any(|word| is_short(word) && word.contains(letter));
     match operands.first() {
         _ if has('n') => run(&[]),
         Some(script) if has('c') => Inner::Script(script.clone()),

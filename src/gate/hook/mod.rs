@@ -1,4 +1,4 @@
-//! What a hook is told, and what it can answer.
+//! The input and the answer of a coding agent's hook.
 
 mod pre_tool;
 mod stop;
@@ -18,7 +18,7 @@ use crate::tables;
 
 /// What Claude Code writes to a hook's standard input.
 #[derive(Deserialize)]
-pub struct Event {
+pub struct HookEvent {
     cwd: Option<PathBuf>,
     transcript_path: Option<PathBuf>,
     tool_name: Option<String>,
@@ -27,24 +27,25 @@ pub struct Event {
     last_assistant_message: Option<String>,
 }
 
-pub enum Answer {
+/// What a hook decides.
+pub enum HookAnswer {
     LetThrough,
     Refuse(String),
     /// It depends on the gate, in each of these projects.
     Ask {
         why: String,
         projects: Vec<Project>,
-        occasion: GateRequest,
+        request: GateRequest,
     },
 }
 
-impl Event {
+impl HookEvent {
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let refuse = |cause: &dyn std::fmt::Display| {
+        let invalid = |cause: &dyn std::fmt::Display| {
             Error::Usage(format!("standard input is not the JSON of a hook's event: {cause}"))
         };
-        let text = tables::Encoding::default().decode(bytes).map_err(|cause| refuse(&cause))?;
-        serde_json::from_str(&text).map_err(|cause| refuse(&cause))
+        let text = tables::Encoding::default().decode(bytes).map_err(|cause| invalid(&cause))?;
+        serde_json::from_str(&text).map_err(|cause| invalid(&cause))
     }
 
     fn folder(&self) -> Result<PathBuf, Error> {
@@ -54,26 +55,28 @@ impl Event {
         Ok(folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&folder).to_owned())
     }
 
-    /// An agent that has wandered out of every project is still held to its session's.
+    /// An agent that is outside every project is still checked against its session's project.
     fn project(&self, store: &Path) -> Result<Project, Error> {
         let folder = self.folder()?;
-        let session =
-            std::env::var_os("CLAUDE_PROJECT_DIR").filter(|_| Project::root_of(&folder).is_none());
-        Project::around(&session.map_or(folder, PathBuf::from), store)
+        match std::env::var_os("CLAUDE_PROJECT_DIR") {
+            Some(session) if Project::root_of(&folder).is_none() => {
+                Project::around(Path::new(&session), store)
+            }
+            _ => Project::around(&folder, store),
+        }
     }
 
-    fn occasion(&self) -> GateRequest {
-        GateRequest {
-            request: self.transcript_path.as_deref().and_then(transcript::request),
-            ..GateRequest::default()
-        }
+    fn gate_request(&self) -> GateRequest {
+        let user_request = self.transcript_path.as_deref().and_then(transcript::request);
+        GateRequest { user_request, ..GateRequest::default() }
     }
 
     fn script(&self) -> Option<String> {
         match ["command", "cmd"].into_iter().find_map(|key| self.tool_input.get(key))? {
-            Json::Array(words) => Some(join(
-                &words.iter().filter_map(Json::as_str).map(String::from).collect::<Vec<_>>(),
-            )),
+            Json::Array(words) => {
+                let words = words.iter().filter_map(Json::as_str).map(String::from);
+                Some(join(&words.collect::<Vec<_>>()))
+            }
             script => script.as_str().map(String::from),
         }
     }

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Answer, Event};
+use super::{HookAnswer, HookEvent};
 use crate::error::Error;
-use crate::gate::calls::{Call, Effect, Kind, Pattern, Step, fits};
+use crate::gate::calls::{Impact, Kind, ParsedCall, Pattern, Step, fits};
 use crate::gate::command_id::join;
 use crate::gate::project::resolve;
-use crate::gate::receipt::{Found, Receipts};
+use crate::gate::receipt::{Lookup, Receipts};
 use crate::gate::tree_hash::{Tree, is_left_out};
 use crate::gate::{GateRequest, Project, settings, statement};
 
-pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
+pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
     let tool =
         event.tool_name.as_deref().ok_or_else(|| Error::usage("the event has no `tool_name`"))?;
     let (project, folder) = (event.project(store)?, event.folder()?);
@@ -21,29 +21,25 @@ pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
         None if tool == "Bash" => {
             return Err(Error::usage("the event has no `tool_input.command`"));
         }
-        None => Call::default(),
+        None => ParsedCall::default(),
     };
     call.steps.extend(patterns.tool(tool).steps);
 
     if let Some(step) = call.steps.iter().find(|step| step.kind() == Some(Kind::Decide)) {
-        return Ok(Answer::Refuse(format!(
-            "{step} {}. Ask the user to run it in their own terminal.",
-            Kind::Decide
-        )));
+        let why = format!("{step} {}. Ask the user to run it in their own terminal.", Kind::Decide);
+        return Ok(HookAnswer::Refuse(why));
     }
-    if let Some(path) =
-        written_paths(event, tool, &call).find(|path| is_guarded(&project, &folder.join(path)))
-    {
-        return Ok(Answer::Refuse(format!(
-            "{} belongs to the gate, so only a person changes it. Ask the user.",
-            path.display()
-        )));
+    let mut written = written_paths(event, &call);
+    if let Some(path) = written.find(|path| is_guarded(&project, &folder.join(path))) {
+        let path = path.display();
+        let why = format!("{path} belongs to the gate, so only a person changes it. Ask the user.");
+        return Ok(HookAnswer::Refuse(why));
     }
     let gated: Vec<(&Step, Kind)> =
         call.steps.iter().filter_map(|step| Some((step, step.kind()?))).collect();
-    let Some((first, kind)) = gated.first() else { return Ok(Answer::LetThrough) };
+    let Some((first, kind)) = gated.first() else { return Ok(HookAnswer::LetThrough) };
     if let Some((edit, shipping)) = edit_before_shipping(&project, &folder, &call)? {
-        return Ok(Answer::Refuse(format!(
+        return Ok(HookAnswer::Refuse(format!(
             "{edit} may change the working tree before {shipping}, and the gate can judge only the tree \
              as it is now. Run them as separate calls, with your checks in between."
         )));
@@ -52,54 +48,57 @@ pub fn pre_tool(event: &Event, store: &Path) -> Result<Answer, Error> {
     let mut projects = Vec::<Project>::new();
     for (step, kind) in &gated {
         // `git -C other commit` needs the receipts of the other project.
-        let place =
-            step.path("").filter(|_| kind.ships()).map(|place| resolve(&folder.join(place)));
-        let other = place.filter(|place| place.is_dir() && Project::root_of(place).is_some());
-        let one =
-            other.map_or_else(|| Ok(project.clone()), |place| Project::around(&place, store))?;
-        projects.extend(projects.iter().all(|known| known.root != one.root).then_some(one));
+        let target = match step.path("").map(|place| resolve(&folder.join(place))) {
+            Some(place) if kind.ships() && place.is_dir() && Project::root_of(&place).is_some() => {
+                Project::around(&place, store)?
+            }
+            _ => project.clone(),
+        };
+        if projects.iter().all(|known| known.root != target.root) {
+            projects.push(target);
+        }
     }
-    let occasion = GateRequest { restaged: restaged(&folder, &call), ..event.occasion() };
-    Ok(Answer::Ask {
-        why: format!("{first} {kind}, so it must pass the gate."),
-        projects,
-        occasion,
-    })
+    let request = GateRequest { restaged: restaged(&folder, &call), ..event.gate_request() };
+    let why = format!("{first} {kind}, so it must pass the gate.");
+    Ok(HookAnswer::Ask { why, projects, request })
 }
 
 /// If a call commits, the paths that it stages first.
-fn restaged(folder: &Path, call: &Call) -> Option<Vec<PathBuf>> {
+fn restaged(folder: &Path, call: &ParsedCall) -> Option<Vec<PathBuf>> {
     let is = |pattern, step: &Step| Pattern(pattern).begins(&step.words);
     let commit = call.steps.iter().position(|step| is("git commit", step))?;
     let paths = call.steps[..=commit].iter().flat_map(|step| {
         let operands = step.words.iter().skip(2).filter(|word| !word.starts_with('-'));
         let is_all = is("git add -A|-u|--all|--update", step) && operands.clone().count() == 0;
         if is_all || is("git commit -a*|--all", step) {
-            return vec![PathBuf::from("/")];
+            vec![PathBuf::from("/")]
+        } else if is("git add", step) {
+            let added = operands.filter_map(|word| step.path(word));
+            added.map(|path| resolve(&folder.join(path))).collect()
+        } else {
+            Vec::new()
         }
-        let added = operands.filter(|_| is("git add", step)).filter_map(|word| step.path(word));
-        added.map(|path| resolve(&folder.join(path))).collect()
     });
     Some(paths.collect())
 }
 
 /// The paths that a call would write or may write, as far as it names them.
-fn written_paths(event: &Event, tool: &str, call: &Call) -> impl Iterator<Item = PathBuf> {
-    let writes = fits("*write*|*edit*|*move*|*delete*|*create*", &tool.to_lowercase());
-    let keys = ["file_path", "notebook_path", "path", "source", "destination"].into_iter();
-    let named = keys.filter(move |_| writes).filter_map(|key| event.tool_input[key].as_str());
+fn written_paths(event: &HookEvent, call: &ParsedCall) -> impl Iterator<Item = PathBuf> {
+    let tool = event.tool_name.as_deref().unwrap_or_default().to_lowercase();
+    let writes = fits("*write*|*edit*|*move*|*delete*|*create*", &tool);
+    let keys = ["file_path", "notebook_path", "path", "source", "destination"];
+    let named = if writes { keys.map(|key| event.tool_input[key].as_str()) } else { [None; 5] };
     let writers = [
         "rm|rmdir|unlink|mv|cp|ln|tee|truncate|touch|chmod|install|shred",
         "sed|perl -i*|-pi*|--in-place",
         "git rm|mv|checkout|restore",
     ];
     let steps = call.steps.iter().filter(move |step| {
-        step.effect == Effect::Redirect
+        step.effect == Impact::Redirect
             || writers.iter().any(|writer| Pattern(writer).begins(&step.words))
     });
-    named
-        .map(PathBuf::from)
-        .chain(steps.flat_map(|step| step.words.iter().filter_map(|word| step.path(word))))
+    let operands = steps.flat_map(|step| step.words.iter().filter_map(|word| step.path(word)));
+    named.into_iter().flatten().map(PathBuf::from).chain(operands)
 }
 
 fn is_guarded(project: &Project, path: &Path) -> bool {
@@ -112,43 +111,41 @@ fn is_guarded(project: &Project, path: &Path) -> bool {
 fn edit_before_shipping<'a>(
     project: &Project,
     folder: &Path,
-    call: &'a Call,
+    call: &'a ParsedCall,
 ) -> Result<Option<(&'a Step, &'a Step)>, Error> {
-    let Some(last) = call.steps.iter().rposition(|step| step.kind().is_some_and(Kind::ships))
-    else {
-        return Ok(None);
-    };
+    let last = call.steps.iter().rposition(|step| step.kind().is_some_and(Kind::ships));
+    let Some(last) = last else { return Ok(None) };
     let shipping = &call.steps[last];
     let earlier = if call.unordered { &call.steps } else { &call.steps[..last] };
     let mut receipts = None;
     for step in earlier {
         let edits = match step.effect {
-            Effect::Inert => false,
+            Impact::Inert => false,
             // These bring other commits' changes into the tree.
-            Effect::Gated(Kind::Commit) => {
+            Impact::Gated(Kind::Commit) => {
                 !std::ptr::eq(step, shipping)
                     && Pattern("git merge|cherry-pick|revert|am").begins(&step.words)
             }
-            Effect::Gated(kind) => matches!(kind, Kind::Delete | Kind::Unclear),
-            Effect::Redirect => {
+            Impact::Gated(kind) => matches!(kind, Kind::Delete | Kind::Unclear),
+            Impact::Redirect => {
                 step.words.first().and_then(|file| step.path(file)).is_none_or(|file| {
                     project.inside(&folder.join(file)).is_some_and(|file| {
                         !is_left_out(project, &file) || file.ends_with(statement::FILE)
                     })
                 })
             }
-            // The wrapper of a gated command is no step of its own.
-            Effect::Unknown if step.words.ends_with(&shipping.words) => false,
-            // A command that has left this very tree as it was is taken to do so again.
-            Effect::Unknown => {
+            // The wrapper of a gated command is not a step of its own.
+            Impact::Unknown if step.words.ends_with(&shipping.words) => false,
+            // A command with a receipt for this tree did not change it, and is assumed not to now.
+            Impact::Unknown => {
                 let known = match &mut receipts {
                     Some(known) => known,
                     None => {
                         receipts.insert(Receipts::read(project, vec![Tree::read(project)?.hash()])?)
                     }
                 };
-                let mut spellings = step.wrapped.iter().chain([&step.words]);
-                !spellings.any(|words| matches!(known.find(&join(words)), Found::Present(..)))
+                let mut forms = step.wrapped.iter().chain([&step.words]);
+                !forms.any(|words| matches!(known.find(&join(words)), Lookup::Current(..)))
             }
         };
         if edits {

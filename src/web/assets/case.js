@@ -3,9 +3,9 @@
 import { busyWith, part, say, visit } from './page.js';
 import { Refusal, explain, post } from './session.js';
 
-/** @typedef {{ key: string, seq: number }} Seen */
+/** @typedef {{ key: string, seq: number }} ItemRef */
 
-/** @type {{ route: string, items: Seen[], address: string }[]} */
+/** @type {{ route: string, items: ItemRef[], address: string }[]} */
 const decisions = [];
 
 function fields() {
@@ -82,7 +82,7 @@ export function saveCorrection() {
  */
 export function decide(choice, said) {
   const { seen = '', decide: route = '', next = '' } = part('case').dataset;
-  const item = /** @type {Seen} */ (JSON.parse(seen));
+  const item = /** @type {ItemRef} */ (JSON.parse(seen));
   const address = new URL(location.href);
   address.searchParams.set('key', item.key);
   const body = { items: [item], choice, alike: part('alike')?.checked, why: part('why').value };
@@ -116,7 +116,7 @@ export function undo() {
   });
 }
 
-/** @param {Seen[]} items */
+/** @param {ItemRef[]} items */
 function naming(items) {
   return items.length === 1 ? items[0].key.slice(0, 120) : `${items.length.toLocaleString()} items`;
 }
