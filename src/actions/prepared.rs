@@ -46,7 +46,7 @@ enum Request<'a> {
 /// What a request waited for, and holds until it is sent.
 enum Admission {
     Http(Box<http::Admission>),
-    Browser(Option<browser::Admission>),
+    Browser(Option<browser::PageAdmission>),
     Immediate,
 }
 

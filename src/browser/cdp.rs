@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use super::error::{PageError, Result, StartError};
-use super::events::Event;
+use super::events::CdpEvent;
 
 /// Room for the largest page allowed, with every character escaped.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -105,7 +105,7 @@ impl CdpConnection {
     /// Runs until the connection ends.
     ///
     /// Events are handled in line, so whoever gets a result has seen all that came before it.
-    pub async fn run(mut self, on_event: impl Fn(Option<&str>, Event)) {
+    pub async fn run(mut self, on_event: impl Fn(Option<&str>, CdpEvent)) {
         let mut waiting: HashMap<u64, Reply> = HashMap::new();
         loop {
             tokio::select! {
@@ -129,13 +129,17 @@ impl CdpConnection {
     }
 }
 
-fn deliver(text: &str, waiting: &mut HashMap<u64, Reply>, on_event: impl Fn(Option<&str>, Event)) {
+fn deliver(
+    text: &str,
+    waiting: &mut HashMap<u64, Reply>,
+    on_event: impl Fn(Option<&str>, CdpEvent),
+) {
     let Ok(message) = serde_json::from_str::<Incoming>(text) else { return };
     if let Some(reply) = message.id.and_then(|id| waiting.remove(&id)) {
         let error = message.error.map(|error| error.message);
         let _ = reply.send(message.result.ok_or_else(|| error.unwrap_or_default()));
     } else if let (Some(method), Some(params)) = (message.method, message.params)
-        && let Some(event) = Event::parse(method, params)
+        && let Some(event) = CdpEvent::parse(method, params)
     {
         on_event(message.session_id, event);
     }

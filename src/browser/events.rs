@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 /// A DevTools event.
-pub enum Event {
+pub enum CdpEvent {
     RequestPaused(Paused),
     TargetCreated(TargetCreated),
     DialogOpened(Dialog),
@@ -24,7 +24,7 @@ pub enum Event {
     StoppedLoading(InFrame),
 }
 
-impl Event {
+impl CdpEvent {
     pub fn parse(method: &str, params: &RawValue) -> Option<Self> {
         use serde_json::from_str;
         let params = params.get();

@@ -106,7 +106,7 @@ impl Installation {
     pub async fn survey(watchdog: &Watchdog) -> Survey {
         let describe = async |search: &Search| {
             let path = search.find()?;
-            Ok(Program { version: version_of(&path, watchdog).await, path })
+            Ok(InstalledProgram { version: version_of(&path, watchdog).await, path })
         };
         Survey { chromium: describe(&CHROMIUM).await, driver: describe(&DRIVER).await }
     }
@@ -115,14 +115,14 @@ impl Installation {
 /// What is installed of Chromium and its driver.
 #[derive(Debug)]
 pub struct Survey {
-    pub chromium: Result<Program, Missing>,
-    pub driver: Result<Program, Missing>,
+    pub chromium: Result<InstalledProgram, Missing>,
+    pub driver: Result<InstalledProgram, Missing>,
 }
 
 impl Survey {
     /// The major versions of Chromium and of its driver, if they differ.
     pub fn mismatch(&self) -> Option<(u32, u32)> {
-        let major = |program: &Result<Program, Missing>| {
+        let major = |program: &Result<InstalledProgram, Missing>| {
             program.as_ref().ok()?.version.as_ref()?.split('.').next()?.parse().ok()
         };
         Some((major(&self.chromium)?, major(&self.driver)?)).filter(|(one, other)| one != other)
@@ -131,7 +131,7 @@ impl Survey {
 
 /// An installed program.
 #[derive(Debug)]
-pub struct Program {
+pub struct InstalledProgram {
     pub path: PathBuf,
     /// `None` if the program did not say.
     pub version: Option<String>,

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use url::{Origin, Url};
 
 use super::cdp::CdpClient;
-use super::events::{Event, Paused, Resource, TargetInfo};
+use super::events::{CdpEvent, Paused, Resource, TargetInfo};
 use super::policy::{BlockReason, Policy, Purpose};
 use super::state::{PageState, Tracker, update};
 
@@ -64,11 +64,11 @@ impl Interceptor {
         tokio::time::timeout(APPROVAL_WAIT, approved).await.is_ok()
     }
 
-    pub fn handle(&self, session: Option<&str>, event: Event) {
+    pub fn handle(&self, session: Option<&str>, event: CdpEvent) {
         match event {
-            Event::RequestPaused(paused) => self.decide(&paused),
-            Event::TargetCreated(created) => self.adopt(created.target_info),
-            Event::DialogOpened(dialog) => {
+            CdpEvent::RequestPaused(paused) => self.decide(&paused),
+            CdpEvent::TargetCreated(created) => self.adopt(created.target_info),
+            CdpEvent::DialogOpened(dialog) => {
                 // To dismiss "Leave this page?" would be to stay on it.
                 let answer = json!({ "accept": dialog.kind == "beforeunload" });
                 self.cdp.post(session, "Page.handleJavaScriptDialog", answer);

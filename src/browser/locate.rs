@@ -16,7 +16,7 @@ const MAX_CANDIDATES: usize = 2_000;
 
 /// A visible element, as assistive technology would present it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Node {
+pub struct AccessibleNode {
     pub role: String,
     pub name: String,
     /// False if it or an ancestor is disabled, natively or by `aria-disabled`.
@@ -128,7 +128,7 @@ impl IsolatedWorld<'_> {
         Ok(found.collect())
     }
 
-    pub(super) async fn describe(&self, found: Found) -> Result<Node> {
+    pub(super) async fn describe(&self, found: Found) -> Result<AccessibleNode> {
         let node = match found.accessible {
             Some(node) => node,
             None => {
@@ -139,7 +139,7 @@ impl IsolatedWorld<'_> {
             }
         };
         let role = node.role.text().filter(|role| role != "StaticText");
-        Ok(Node {
+        Ok(AccessibleNode {
             role: role.unwrap_or_else(|| "text".into()),
             name: node.name.text().unwrap_or_default().trim().to_owned(),
             enabled: found.ranked.enabled && node.flag("disabled") != Some(true),

@@ -38,7 +38,7 @@ use tokio::sync::Mutex;
 use url::Url;
 
 pub use self::error::{PageError, StartError};
-pub use self::installation::{Installation, Missing, Program};
+pub use self::installation::{Installation, InstalledProgram, Missing};
 use self::local::Local;
 use self::page::Lease;
 pub use self::page::{Page, Viewport};

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::error::{PageError, Result};
 use super::isolated_world::IsolatedWorld;
-use super::locate::Node;
+use super::locate::AccessibleNode;
 use super::page::{Page, millis_until};
 use super::target::Target;
 
@@ -44,7 +44,7 @@ impl Page {
     }
 
     /// The visible matches that there are now, nearest to the main heading first.
-    pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<Node>> {
+    pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<AccessibleNode>> {
         let finding = self.on_document(|world| async move {
             let found = world.locate(target).await?;
             try_join_all(found.into_iter().map(|found| world.describe(found))).await

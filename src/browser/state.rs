@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use url::{Origin, Url};
 
 use super::error::PageError;
-use super::events::{Event, Frame, Paused, RequestSent, Resource, ResponseReceived};
+use super::events::{CdpEvent, Frame, Paused, RequestSent, Resource, ResponseReceived};
 use super::policy::{BlockReason, Blocked, Mode};
 use crate::net::{Barred, Moved, Reach};
 
@@ -107,25 +107,25 @@ impl PageState {
         self.world.filter(|(_, learnt)| *learnt == self.generation).map(|(context, _)| context)
     }
 
-    pub fn apply(&mut self, event: Event) {
+    pub fn apply(&mut self, event: CdpEvent) {
         match event {
-            Event::Crashed => self.mark_broken("the page crashed"),
-            Event::RequestSent(sent) => match sent.resource {
+            CdpEvent::Crashed => self.mark_broken("the page crashed"),
+            CdpEvent::RequestSent(sent) => match sent.resource {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
                     self.navigate(sent);
                 }
                 Resource::Fetch => remember(&mut self.fetches, sent.request_id),
                 _ => {}
             },
-            Event::ResponseReceived(received) => self.receive(received),
-            Event::RequestEnded(ended) => {
+            CdpEvent::ResponseReceived(received) => self.receive(received),
+            CdpEvent::RequestEnded(ended) => {
                 self.fetches.remove(&ended.request_id);
                 if let Some(error) = ended.error_text {
                     self.fail(&ended.request_id, &error);
                 }
             }
-            Event::FrameAttached(frame) => remember(&mut self.parts, frame.frame_id),
-            Event::NavigationRequested(requested) => {
+            CdpEvent::FrameAttached(frame) => remember(&mut self.parts, frame.frame_id),
+            CdpEvent::NavigationRequested(requested) => {
                 let url = requested.url.split('#').next().unwrap_or_default();
                 if requested.reason.starts_with("formSubmission") {
                     self.following_link.remove(&requested.frame_id);
@@ -135,20 +135,22 @@ impl PageState {
                     remember(&mut self.following_link, requested.frame_id);
                 }
             }
-            Event::NavigationStarted(started) if started.navigation_type.starts_with("history") => {
+            CdpEvent::NavigationStarted(started)
+                if started.navigation_type.starts_with("history") =>
+            {
                 remember(&mut self.following_link, started.frame_id);
             }
-            Event::Committed(to) if to.frame.id == self.main_frame => self.commit(&to.frame),
-            Event::AddressChanged(to) if to.frame_id == self.main_frame => {
+            CdpEvent::Committed(to) if to.frame.id == self.main_frame => self.commit(&to.frame),
+            CdpEvent::AddressChanged(to) if to.frame_id == self.main_frame => {
                 if let (Some(document), Ok(url)) = (&mut self.document, Url::parse(&to.url)) {
                     document.address = url;
                 }
             }
-            Event::Parsed => self.parsed = true,
-            Event::StartedLoading(frame) if frame.frame_id == self.main_frame => {
+            CdpEvent::Parsed => self.parsed = true,
+            CdpEvent::StartedLoading(frame) if frame.frame_id == self.main_frame => {
                 self.loading = true;
             }
-            Event::StoppedLoading(frame) if frame.frame_id == self.main_frame => {
+            CdpEvent::StoppedLoading(frame) if frame.frame_id == self.main_frame => {
                 self.loading = false;
                 self.parsed = true;
             }

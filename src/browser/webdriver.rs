@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 
 use super::chromium;
 use super::error::{PageError, Result};
-use super::events::Event;
+use super::events::CdpEvent;
 use super::state::Tracker;
 
 #[derive(Deserialize)]
@@ -61,7 +61,7 @@ impl Session {
             for line in log {
                 if let Ok(LogEntry { message, webview }) = serde_json::from_str(&line.message)
                     && webview == state.main_frame
-                    && let Some(event) = Event::parse(&message.method, &message.params)
+                    && let Some(event) = CdpEvent::parse(&message.method, &message.params)
                 {
                     state.apply(event);
                 }

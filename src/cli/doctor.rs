@@ -3,14 +3,14 @@
 use super::args::Global;
 use super::exit::CliResult;
 use super::{console, render};
-use crate::browser::{Installation, Missing, Program};
+use crate::browser::{Installation, InstalledProgram, Missing};
 use crate::error::StoreError;
 use crate::process::Watchdog;
 
 pub async fn doctor(global: &Global) -> CliResult {
     let survey = Installation::survey(&Watchdog::default()).await;
-    let program = |program: &Result<Program, Missing>| match program {
-        Ok(Program { path, version }) => {
+    let program = |program: &Result<InstalledProgram, Missing>| match program {
+        Ok(InstalledProgram { path, version }) => {
             format!("{} at {}", version.as_deref().unwrap_or("an unknown version"), path.display())
         }
         Err(_) => "missing".to_owned(),

@@ -4,7 +4,7 @@ use indicatif::DecimalBytes;
 
 use super::render::table;
 use crate::engine::CheckResult;
-use crate::report::{Decided, EvidenceEntry, ItemResult, Step, Timeline};
+use crate::report::{Decided, EvidenceEntry, ItemResult, Timeline, TimelineStep};
 use crate::text::shorten;
 
 pub fn timeline(timeline: &Timeline) -> String {
@@ -15,13 +15,13 @@ pub fn timeline(timeline: &Timeline) -> String {
         text +=
             &table(outputs.map(|(name, it)| vec![name.to_string(), shorten(&it.to_string(), 300)]));
     }
-    for step @ Step { stage, attempt, id, at, .. } in &timeline.steps {
+    for step @ TimelineStep { stage, attempt, id, at, .. } in &timeline.steps {
         text += &format!("\n{stage}, attempt {attempt}  ({id}, {at})\n{}", table(step_rows(step)));
     }
     text
 }
 
-fn step_rows(step: &Step) -> Vec<Vec<String>> {
+fn step_rows(step: &TimelineStep) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     let mut row = |kind: &str, text: String| rows.push(vec![kind.to_owned(), text]);
     step.tool_calls.iter().for_each(|call| row("tool", call.clone()));

@@ -239,7 +239,7 @@ impl ItemState {
             && let Some(tool) = task.tool(call.stage, &call.tool)
         {
             call.state.apply_unchecked(&tool.task, event);
-            self.marks.false_success |= call.state.marks.false_success;
+            self.flags.false_success |= call.state.flags.false_success;
             self.draft = call.state.draft;
             self.reused_from.extend(call.state.reused_from.iter().cloned());
         }

@@ -59,7 +59,7 @@ impl ItemState {
             Event::Agent { stage, event } => self.apply_agent_event(task, *stage, event),
             Event::Spent { spend, .. } => self.spend += *spend,
             Event::ReviewRequested(request) => {
-                self.referral = Some(Box::new(request.clone()));
+                self.review_request = Some(Box::new(request.clone()));
                 if request.verdict.is_some() {
                     self.fault = None;
                     self.set_pending();
@@ -177,7 +177,7 @@ impl ItemState {
                         && !faulted
                         && self.unsealed().is_none()
                 }
-                Decision::AcceptVouched => self.marks.vouched && self.output.is_some(),
+                Decision::AcceptVouched => self.flags.vouched && self.output.is_some(),
                 Decision::ReadAgain
                 | Decision::SessionLost
                 | Decision::WorkerLost
@@ -264,7 +264,7 @@ impl ItemState {
             self.close_intent();
         }
         // An agent is caught changing what is protected before its stage has a result.
-        self.marks.false_success |=
+        self.flags.false_success |=
             fault.refutes() && self.claim == Some(true) && stage.agent().is_some();
         self.record_faults(std::slice::from_ref(fault));
     }
@@ -274,7 +274,7 @@ impl ItemState {
         self.remember_faults(faults);
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
-        self.marks.false_success |=
+        self.flags.false_success |=
             faults.iter().any(Fault::refutes) && !falls_back && self.work_claimed();
         faults.is_empty()
     }

@@ -20,7 +20,7 @@ impl ItemState {
                 if let Some(write) = &mut self.write {
                     write.begin_sending();
                 }
-                self.marks.wrote = true;
+                self.flags.wrote = true;
             }
             Decision::TakeOver(intent) => {
                 self.write = Some(WriteState::taken_over(intent.before.clone()));
@@ -63,7 +63,7 @@ impl ItemState {
                 self.remember_failure(task, *from);
                 self.go_back_to(*from);
                 self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
-                self.marks.failed_attempt = true;
+                self.flags.failed_attempt = true;
                 self.failures += 1;
                 self.attempts += 1;
             }
@@ -86,8 +86,8 @@ impl ItemState {
             Decision::AcceptVouched => self.status = Status::Accepted,
             Decision::Escalate(escalation) => {
                 self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
-                self.marks.escalated = true;
-                self.marks.failed_attempt |= escalation.cause.reason != Reason::Approval;
+                self.flags.escalated = true;
+                self.flags.failed_attempt |= escalation.cause.reason != Reason::Approval;
                 // A write that is known to be absent leaves nothing for a later run to settle.
                 let send_state = self.write.as_ref().map(|write| write.send_state);
                 if send_state == Some(SendState::NotSent) && !self.write_may_land() {
@@ -99,7 +99,7 @@ impl ItemState {
 
     /// A person has said that the current stage's write happened.
     pub(super) fn vouch(&mut self) {
-        self.marks.vouched = true;
+        self.flags.vouched = true;
         self.skip_stage(StageResult { wrote: true, ..StageResult::default() });
     }
 

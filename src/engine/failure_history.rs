@@ -36,7 +36,7 @@ pub struct FailureRecord {
 impl ItemState {
     /// Whether it may have a [`FailureRecord`].
     pub fn is_troubled(&self) -> bool {
-        self.marks.false_success || self.marks.escalated || self.reviewed.right == Some(false)
+        self.flags.false_success || self.flags.escalated || self.reviewed.right == Some(false)
     }
 }
 
@@ -80,7 +80,7 @@ impl FailureRecord {
                 _ => {}
             }
         }
-        if state.marks.false_success {
+        if state.flags.false_success {
             let (stage, cause) = first_refutation(journal, stages);
             add(FailureKind::FalseSuccess, None, stage, cause);
         }

@@ -73,7 +73,7 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
     let checked = runner.faults.is_empty();
     let output = checked.then(|| runner.output(task)).flatten();
     let output = match output {
-        None if checked && state.marks.vouched => Some(known_output(task, scope)),
+        None if checked && state.flags.vouched => Some(known_output(task, scope)),
         _ if !runner.faults.is_empty() => None,
         output => output,
     };

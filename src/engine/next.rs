@@ -32,7 +32,7 @@ pub enum Next {
     /// Make a read again, only to rebuild the session.
     Replay(StageId),
     /// Evaluate with [`super::check_stage`].
-    Examine,
+    Check,
     /// Evaluate with [`super::conclude`].
     Conclude,
     /// Check an agent's workspace a last time, and put its work on a branch.
@@ -78,7 +78,7 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         return escalate(task, state, Reason::EffectUnknown, "outcome unknown", &detail);
     }
     // A write that a person vouched for has no result for the outputs to read.
-    if state.marks.vouched && state.fault.is_some() && state.output.is_some() {
+    if state.flags.vouched && state.fault.is_some() && state.output.is_some() {
         return Next::Decide(Decision::AcceptVouched);
     }
     if let Some(fault) = &state.fault {
@@ -94,7 +94,7 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
     let stage = state.stages.len();
     match state.current_phase(task) {
         Phase::New => Next::LookUpPrevious,
-        Phase::Screening | Phase::Checking { .. } => Next::Examine,
+        Phase::Screening | Phase::Checking { .. } => Next::Check,
         Phase::Entering => Next::Enter(stage),
         Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(match &state.write {
             Some(write) if !write.may_send => Next::ReadBack(stage, write.pause(task, stage)),
@@ -103,7 +103,7 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         }),
         Phase::Concluding => Next::Conclude,
         Phase::Concluded(rung) if rung >= task.done_when.rung => Next::Decide(Decision::Verify),
-        Phase::Concluded(_) if state.marks.vouched => Next::Decide(Decision::AcceptVouched),
+        Phase::Concluded(_) if state.flags.vouched => Next::Decide(Decision::AcceptVouched),
         Phase::Concluded(rung) => {
             escalate(task, state, Reason::Unproven, "no check passed", &unproven(task, rung))
         }

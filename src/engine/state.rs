@@ -90,7 +90,7 @@ pub struct ItemState {
     #[serde(skip_serializing_if = "is_default")]
     pub previous: Option<StoredValue>,
     #[serde(rename = "marks", skip_serializing_if = "is_default")]
-    pub marks: OutcomeFlags,
+    pub flags: OutcomeFlags,
     #[serde(skip_serializing_if = "is_default")]
     pub reviewed: ReviewState,
     #[serde(skip_serializing_if = "is_default")]
@@ -99,7 +99,7 @@ pub struct ItemState {
     pub agent_state: Option<Box<AgentState>>,
     /// The latest review package that was put to a person.
     #[serde(rename = "referral", skip_serializing_if = "is_default")]
-    pub referral: Option<Box<ReviewRequest>>,
+    pub review_request: Option<Box<ReviewRequest>>,
     /// Times that it was started alone since it last made progress.
     #[serde(skip_serializing_if = "is_default")]
     pub lone_starts: u32,
@@ -217,7 +217,7 @@ impl ItemState {
     /// Whether it went to a person because of a write that it began.
     pub fn has_failed_write(&self) -> bool {
         let is_routine = matches!(self.reason(), Some(Reason::Approval | Reason::HandedOver));
-        self.status == Status::NeedsHuman && self.marks.wrote && !is_routine
+        self.status == Status::NeedsHuman && self.flags.wrote && !is_routine
     }
 
     /// Whether a stage so far left cookies or a page that a new process would lack.
@@ -285,7 +285,7 @@ impl ItemState {
     /// The review package that waits for a person's findings.
     pub fn awaited_referral(&self) -> Option<&ReviewRequest> {
         let waits = self.status == Status::NeedsHuman && self.reason() == Some(Reason::HandedOver);
-        let request = self.referral.as_deref()?;
+        let request = self.review_request.as_deref()?;
         let is_current =
             request.stage == self.stages.len() && self.current_stage() == Some(request.stage);
         (waits && request.verdict.is_none() && is_current).then_some(request)

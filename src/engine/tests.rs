@@ -131,7 +131,7 @@ fn a_lost_workers_write_is_sent_again_only_if_it_is_idempotent_or_was_never_let_
         for event in arrive(task, &state, arrival).into_iter().chain([event]) {
             state.apply(task, &event).unwrap();
         }
-        assert_eq!((state.attempts, state.marks.failed_attempt), (1, false));
+        assert_eq!((state.attempts, state.flags.failed_attempt), (1, false));
         next(task, &state, START)
     };
     let an_hour = 3_600_000;

@@ -213,7 +213,7 @@ impl ItemState {
             ReadBackResult::Wrong(fault) => {
                 write.keep_open();
                 write.landed = true;
-                self.marks.false_success |= fault.refutes();
+                self.flags.false_success |= fault.refutes();
                 self.fault = Some(fault.clone());
             }
             ReadBackResult::AsBefore(_) | ReadBackResult::Different(_) if !waited_enough => {}
@@ -247,7 +247,7 @@ impl ItemState {
         if write.send_state == SendState::Accepted {
             let detail =
                 format!("The write was accepted, but reading back does not show it: {seen}");
-            self.marks.false_success |= self.claim == Some(true);
+            self.flags.false_success |= self.claim == Some(true);
             self.fault = Some(Fault::new(FaultKind::Refuted, "applied", detail));
         } else if effect == Some(Effect::Once) {
             self.outcome_unknown("reading back does not show it, and it will not be repeated");

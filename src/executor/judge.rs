@@ -153,7 +153,8 @@ impl ItemExecutor {
 
     /// A person's findings hold only for the very package that they were given.
     fn request_review(&mut self, stage: StageId, package: Blob) -> Result<ActionOutcome, Error> {
-        let request = self.journal.state.referral.as_ref().filter(|it| it.package == package.piece);
+        let request =
+            self.journal.state.review_request.as_ref().filter(|it| it.package == package.piece);
         if let Some(piece) = request.and_then(|request| request.verdict.clone()) {
             let blobs = vec![package, self.journal.loader().blob(&piece)?];
             return Ok(ActionOutcome { blobs, ..ActionOutcome::default() });

@@ -169,7 +169,7 @@ impl ItemExecutor {
                 Next::Act(stage) => self.act(stage).await?,
                 Next::ReadBack(stage, pause) => self.read_back(stage, pause).await?,
                 Next::Replay(stage) => self.replay(stage).await?,
-                Next::Examine => journal.record(engine::check_stage(&task, state, scope))?,
+                Next::Check => journal.record(engine::check_stage(&task, state, scope))?,
                 Next::Conclude => {
                     let (event, blob) = engine::conclude(&task, state, scope);
                     journal.blobs.extend(blob);
@@ -200,7 +200,7 @@ impl ItemExecutor {
             return Ok(self.slot.request_permit(|| PermitRequest::Pause(time, kind)).await?);
         }
         let sleep = tokio::time::sleep(time);
-        if self.task.escalation.stop_after.is_some() && self.journal.state.marks.wrote {
+        if self.task.escalation.stop_after.is_some() && self.journal.state.flags.wrote {
             return Ok(self.slot.hold(sleep).await?);
         }
         Ok(self.slot.release_while(sleep).await?)

@@ -8,7 +8,7 @@ use encoding_rs::UTF_8;
 use super::Project;
 use super::git::Repo;
 use super::secret_scan::Mask;
-use super::tree_hash::{Tree, is_left_out};
+use super::tree_hash::{TreeHash, is_left_out};
 use crate::error::Error;
 use crate::hash::Hash;
 
@@ -25,7 +25,7 @@ const PATCH_OPTIONS: [&str; 6] = [
 /// The files that changed since the last pushed commit.
 pub struct GitDiff<'a> {
     pub(super) project: &'a Project,
-    pub(super) tree: Tree,
+    pub(super) tree: TreeHash,
     /// The commit that it starts from, or git's empty tree. `None` outside git.
     pub(super) base: Option<String>,
     /// The commits that a push would send, as `git log` takes them.
@@ -47,7 +47,7 @@ pub struct Leak {
 
 impl<'a> GitDiff<'a> {
     pub fn read(project: &'a Project) -> Result<Self, Error> {
-        let tree = Tree::read(project)?;
+        let tree = TreeHash::read(project)?;
         if !project.uses_git() {
             let untracked: Vec<PathBuf> = tree.paths().cloned().collect();
             let files = untracked.iter().cloned().collect();

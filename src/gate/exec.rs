@@ -17,7 +17,7 @@ use super::command_id::identify;
 use super::journal::GateJournal;
 use super::receipt::Receipt;
 use super::secret_scan::Mask;
-use super::tree_hash::Tree;
+use super::tree_hash::TreeHash;
 use crate::error::Error;
 use crate::store::RunId;
 use crate::time::Timestamp;
@@ -61,7 +61,7 @@ pub async fn exec(
     let (program, rest) =
         arguments.split_first().ok_or_else(|| Error::usage("there is no command"))?;
     let journal = GateJournal::open(project)?;
-    let (before, began) = (Tree::read(project)?, Timestamp::now());
+    let (before, began) = (TreeHash::read(project)?, Timestamp::now());
 
     let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
     let mut command = Command::new(program);
@@ -77,7 +77,7 @@ pub async fn exec(
     );
 
     let (status, ended) = (status?, Timestamp::now());
-    let (after, mask) = (Tree::read(project)?, Mask::new());
+    let (after, mask) = (TreeHash::read(project)?, Mask::new());
     let changed = before.differences(&after).into_iter().take(5);
     let receipt = Receipt {
         command: identify(&arguments),

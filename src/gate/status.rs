@@ -11,7 +11,7 @@ use super::command_id::join;
 use super::receipt::{Receipt, Receipts};
 use super::settings::GateSettings;
 use super::task_runs::{self, TaskRun, TaskTarget};
-use super::tree_hash::Tree;
+use super::tree_hash::TreeHash;
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::task::Task;
@@ -69,7 +69,7 @@ struct StatusEvidence {
 }
 
 pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus, Error> {
-    let (settings, tree) = (project.settings()?, Tree::read(project)?.hash());
+    let (settings, tree) = (project.settings()?, TreeHash::read(project)?.hash());
     let receipts = Receipts::read(project, vec![tree])?;
     let of_receipt = |(run, receipt): &(_, Receipt)| StatusEvidence {
         state: shown_by(project, receipt, &settings),

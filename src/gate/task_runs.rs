@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::command_id::join;
-use super::tree_hash::{SizeLimit, Tree};
+use super::tree_hash::{SizeLimit, TreeHash};
 use super::{Project, journal, settings};
 use crate::error::Error;
 use crate::hash::Hash;
@@ -28,7 +28,7 @@ impl TreeRecorder {
         let project = Project::here(store).ok()?;
         let is_gated = project.root.join(settings::FILE).exists() || project.gate_store().exists();
         let limit = if is_gated { SizeLimit::ANY } else { UNGATED_LIMIT };
-        let tree = Tree::within(&project, limit).ok()?.hash();
+        let tree = TreeHash::within(&project, limit).ok()?.hash();
         Some(Self { project, limit, tree, since: Timestamp::now() })
     }
 
@@ -41,7 +41,8 @@ impl TreeRecorder {
         if let Ok([(number, mut execution)]) = <[_; 1]>::try_from(ours)
             && execution.ended.is_some()
         {
-            execution.trees = Some((self.tree, Tree::within(&self.project, self.limit)?.hash()));
+            execution.trees =
+                Some((self.tree, TreeHash::within(&self.project, self.limit)?.hash()));
             store.record_execution(run, number, &execution)?;
         }
         Ok(())

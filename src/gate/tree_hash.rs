@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::hash::Hash;
 
 /// Every file's hash, by its path from the root.
-pub struct Tree(BTreeMap<PathBuf, Hash>);
+pub struct TreeHash(BTreeMap<PathBuf, Hash>);
 
 /// The size past which a tree is not worth reading.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ impl SizeLimit {
     pub const ANY: Self = Self { entries: usize::MAX, bytes: u64::MAX };
 }
 
-impl Tree {
+impl TreeHash {
     pub fn read(project: &Project) -> Result<Self, Error> {
         Self::within(project, SizeLimit::ANY)
     }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 /// The parameters of `check_task` and `run_task`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Run {
+pub struct RunParams {
     /// A task file, from the project's root, or the name of a bundled task.
     pub task: String,
     /// A file of items, in place of the task's own.
@@ -24,7 +24,7 @@ pub struct Run {
     deadline: Option<String>,
 }
 
-impl Run {
+impl RunParams {
     /// Each value is joined to its option or follows `--`, so that none can be an option itself.
     fn words(&self, mut words: Vec<String>) -> Vec<String> {
         words.extend(self.input.iter().map(|input| format!("--input={input}")));
@@ -49,7 +49,7 @@ impl Run {
 /// The parameters of `results`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Page {
+pub struct ResultsParams {
     /// By default, the latest run.
     pub run_id: Option<String>,
     /// Only the items with this status.
@@ -65,7 +65,7 @@ pub struct Page {
 /// The parameters of `show_item`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Item {
+pub struct ItemParams {
     /// The item's key.
     pub key: String,
     /// By default, the latest run.
@@ -75,7 +75,7 @@ pub struct Item {
 /// The parameters of `evidence`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Evidence {
+pub struct EvidenceParams {
     /// A hash from `show_item`, or the start of it.
     pub hash: String,
     /// The `next_offset` of the last answer, to read the next part.
@@ -86,7 +86,7 @@ pub struct Evidence {
 /// The parameters of `exec`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Exec {
+pub struct ExecParams {
     /// The program and its arguments, such as ["cargo", "test"] or ["sh", "-c", "cd web && npm test"].
     pub command: Vec<String>,
 }
@@ -94,7 +94,7 @@ pub struct Exec {
 /// The parameters of `gate`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Gate {
+pub struct GateParams {
     /// By default, .verify.json.
     pub file: Option<String>,
 }
@@ -102,7 +102,7 @@ pub struct Gate {
 /// The parameters of `status`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Status {
+pub struct StatusParams {
     /// The task that says whether the work is done. By default, that of the project's settings.
     pub task: Option<String>,
 }

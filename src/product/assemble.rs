@@ -12,12 +12,12 @@ use super::region::Regions;
 use super::selectors::{Selected, value_of};
 use super::stock::StockNotices;
 use super::unique::only;
-use super::verdict::{DoubtReason, Finding, PriceEvidence};
+use super::verdict::{DoubtReason, FoundPrice, PriceEvidence};
 use super::visible::{self, PriceArea};
 use super::vocabulary::PRICE_WITHHELD;
 use super::{
-    Availability, Candidate, Doubt, DoubtKind, Reading, Role, Selectors, Source, explain, layouts,
-    title, variants,
+    Availability, Candidate, Doubt, DoubtKind, PriceSource, Reading, Role, Selectors, explain,
+    layouts, title, variants,
 };
 
 const MAX_CANDIDATES: usize = 16;
@@ -112,7 +112,7 @@ fn find_price<'c, 'd>(
     facts: &PageFacts,
     evidence: &PriceEvidence<'c, 'd>,
     candidates: &[Candidate],
-) -> Result<Finding<'c, 'd>, Doubt> {
+) -> Result<FoundPrice<'c, 'd>, Doubt> {
     if let Some(doubt) = facts.doubt() {
         return Err(doubt);
     }
@@ -124,15 +124,16 @@ fn find_price<'c, 'd>(
     }
 }
 
-fn record_finding(reading: &mut Reading, finding: &Finding) {
+fn record_finding(reading: &mut Reading, finding: &FoundPrice) {
     reading.price = Some(finding.price);
     reading.currency = Some(finding.currency.code.to_owned());
     reading.evidence_note = explain::finding(finding);
     reading.price_selector = finding.shown.map(|shown| shown.element.css_path());
     let sku = only(finding.offers.iter().filter_map(|offer| offer.sku.clone()));
     reading.sku = sku.or(reading.sku.take());
-    let shown =
-        finding.shown.map(|shown| json!({ "source": Source::VisibleText, "text": shown.text }));
+    let shown = finding
+        .shown
+        .map(|shown| json!({ "source": PriceSource::VisibleText, "text": shown.text }));
     let offers = finding.offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence());
     reading.fragment["price"] = shown.into_iter().chain(offers).collect();
 }
@@ -150,7 +151,7 @@ fn record_selected(
     reading.evidence_note = format!("The price selector `{selector}` matches \"{text}\".");
     reading.price_selector = (!element.span().is_empty()).then(|| element.css_path());
     reading.fragment["price"] =
-        json!([{ "source": Source::Selector, "selector": selector, "text": text }]);
+        json!([{ "source": PriceSource::Selector, "selector": selector, "text": text }]);
     Ok(())
 }
 

@@ -1,14 +1,14 @@
 //! Writes the sentence that explains a price, or a doubt about it.
 
 use super::markup::Offer;
-use super::verdict::{DoubtReason, Finding};
+use super::verdict::{DoubtReason, FoundPrice};
 use super::visible::Shown;
 use super::{Candidate, Doubt, DoubtKind, Role};
 use crate::html::TooDeep;
 
 const MAX_LISTED: usize = 8;
 
-pub fn finding(finding: &Finding) -> String {
+pub fn finding(finding: &FoundPrice) -> String {
     let mut sources: Vec<_> = finding.offers.iter().map(|offer| offer.source).collect();
     sources.sort_unstable();
     sources.dedup();

@@ -28,7 +28,7 @@ mod vocabulary;
 use url::Url;
 
 use self::dom::Dom;
-pub use self::reading::{Availability, Candidate, Doubt, DoubtKind, Reading, Role, Source};
+pub use self::reading::{Availability, Candidate, Doubt, DoubtKind, PriceSource, Reading, Role};
 pub use self::selectors::Selectors;
 
 /// Reads the product on the page `html`, which was asked for at `url`.

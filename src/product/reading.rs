@@ -71,7 +71,7 @@ pub struct Candidate {
     /// An ISO code from markup, or a symbol as the page prints it.
     pub currency: Option<String>,
     pub text: String,
-    pub source: Source,
+    pub source: PriceSource,
     pub role: Role,
 }
 
@@ -87,7 +87,7 @@ impl fmt::Display for Candidate {
 /// Where an amount was found. Among kinds of markup, an earlier one outranks a later one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+pub enum PriceSource {
     #[strum(to_string = "JSON-LD")]
     JsonLd,
     #[strum(to_string = "microdata")]

@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use super::dom::{Dom, Element};
 use super::locale::{Currency, Locale};
 use super::unique::only;
-use super::{Availability, Candidate, Doubt, DoubtKind, Role, Source, stock};
+use super::{Availability, Candidate, Doubt, DoubtKind, PriceSource, Role, stock};
 use crate::html;
 use crate::money::{self, Sign};
 
@@ -115,7 +115,7 @@ impl<'d> Selected<'d> {
             price: price.map(|(amount, _)| amount),
             currency: price.and_then(|(_, sign)| Some(sign?.printed.to_owned())),
             text: text.clone(),
-            source: Source::Selector,
+            source: PriceSource::Selector,
             role: Role::Current,
         });
         candidates.splice(..0, found);

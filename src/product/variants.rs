@@ -22,7 +22,7 @@ static NOT_A_VARIANT: Phrases = Phrases::anywhere(
 
 /// What has been chosen among variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
+pub enum VariantChoice {
     /// The address names one of the offers.
     Address,
     /// The address names a variant that the markup does not list, or the page has not selected.
@@ -36,7 +36,7 @@ pub enum Choice {
 }
 
 /// Marks the offers that the address does not ask for as other variants.
-pub fn choose(offers: &mut [Offer], dom: &Dom, head: &Head, regions: &Regions) -> Choice {
+pub fn choose(offers: &mut [Offer], dom: &Dom, head: &Head, regions: &Regions) -> VariantChoice {
     let current = || offers.iter().filter(|offer| offer.role == Role::Current);
     let strength = |offer: &Offer| match_strength(offer, head);
     let best = current().map(strength).max().unwrap_or(0);
@@ -57,11 +57,11 @@ pub fn choose(offers: &mut [Offer], dom: &Dom, head: &Head, regions: &Regions) -
                 offer.role = Role::Variant;
             }
         }
-        return Choice::Address;
+        return VariantChoice::Address;
     }
     let mut query = head.requested.query_pairs();
     let asks = query.any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
-    if asks && best == 0 { Choice::Unlisted } else { choice_on_page(dom, head, regions) }
+    if asks && best == 0 { VariantChoice::Unlisted } else { choice_on_page(dom, head, regions) }
 }
 
 fn has_other_path(offer: &Offer, head: &Head) -> bool {
@@ -98,12 +98,12 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
     }
 }
 
-fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> Choice {
+fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> VariantChoice {
     let is_for_variants = |control: &Element| {
         regions.of(*control) == Region::Own
             && !NOT_A_VARIANT.found_in(&Words::of_names(control.names().chain(control.raw("name"))))
     };
-    let mut choice = Choice::Absent;
+    let mut choice = VariantChoice::Absent;
     for list in dom.tagged("select").take(50).filter(is_for_variants) {
         let options = || list.descendants().filter(|option| option.tag() == "option");
         let selected = options().find(|option| option.has("selected"));
@@ -116,12 +116,12 @@ fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> Choice {
             })
         };
         if !is_asked(option) && options().any(is_asked) {
-            return Choice::Unlisted;
+            return VariantChoice::Unlisted;
         }
         if option.raw("value") == Some("") || UNCHOSEN.found_in_text(&option.content()) {
-            return Choice::Pending;
+            return VariantChoice::Pending;
         }
-        choice = Choice::Page;
+        choice = VariantChoice::Page;
     }
     let is_on = |control: &Element| {
         let is_true = |state| control.raw(state) == Some("true");
@@ -129,5 +129,5 @@ fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> Choice {
         is_checked || is_true("aria-checked") || is_true("aria-pressed")
     };
     let has_selection = dom.elements().filter(is_on).any(|control| is_for_variants(&control));
-    if has_selection { Choice::Page } else { choice }
+    if has_selection { VariantChoice::Page } else { choice }
 }

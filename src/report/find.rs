@@ -23,7 +23,7 @@ pub struct Filter {
 
 /// One page of the items that match a filter.
 #[derive(Serialize)]
-pub struct Page {
+pub struct ItemPage {
     /// How many items match, on all pages.
     pub total: u64,
     pub items: Vec<ItemResult>,
@@ -113,11 +113,11 @@ pub fn page(
     filter: &Filter,
     offset: usize,
     limit: usize,
-) -> Result<Page, Error> {
+) -> Result<ItemPage, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
     let found = filter.apply(&snapshot, &run)?;
     let items = ItemResult::read_all(&snapshot, &run, found.iter().skip(offset).take(limit))?;
-    Ok(Page { total: found.len() as u64, items })
+    Ok(ItemPage { total: found.len() as u64, items })
 }
 
 /// Why items need a person, by the host that each goes to first. The commonest come first.

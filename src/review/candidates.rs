@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::run_view::RunView;
 use crate::engine::{Event, EvidenceKind, Record, ReviewDecision};
 use crate::money;
-use crate::product::{self, Role, Source};
+use crate::product::{self, PriceSource, Role};
 use crate::store::EvidenceSource;
 use crate::text::shorten;
 use crate::value::Value;
@@ -42,7 +42,7 @@ struct Amount {
     price: Option<String>,
     currency: Option<String>,
     text: String,
-    source: Source,
+    source: PriceSource,
     role: Role,
 }
 

@@ -97,7 +97,7 @@ impl SavedAttempt {
             RecheckOutcome::Failed(_) | RecheckOutcome::Lacking(_) => None,
         };
         let output = output.map_or(Value::Null, |TaggedValue(output)| output);
-        let false_success = recheck.state.marks.false_success;
+        let false_success = recheck.state.flags.false_success;
         Ok(Replayed { outcome, output, findings: recheck.findings, false_success, blobs })
     }
 
@@ -113,7 +113,7 @@ impl Replay<'_> {
             Next::LookUpPrevious => Event::Previous(None),
             Next::Enter(stage) => self.enter(stage)?,
             Next::Act(stage) | Next::ReadBack(stage, _) => return self.act(stage),
-            Next::Examine => engine::check_stage(task, state, &self.scope),
+            Next::Check => engine::check_stage(task, state, &self.scope),
             Next::Conclude => {
                 let (event, blob) = engine::conclude(task, state, &self.scope);
                 self.blobs.extend(blob);

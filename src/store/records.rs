@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Lane, RunNo, TaggedValue};
 use crate::error::Error;
 use crate::hash::Hash;
-use crate::tables::Doubt;
+use crate::tables::RowDoubt;
 use crate::task::{Definition, Effect, Task};
 use crate::time::Timestamp;
 
@@ -103,7 +103,7 @@ pub struct Item {
     pub lane: Lane,
     /// Why its row may not be an item, such as a row of totals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub doubt: Option<Box<Doubt>>,
+    pub doubt: Option<Box<RowDoubt>>,
 }
 
 /// One page of the inputs that a service or a command lists.

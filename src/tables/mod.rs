@@ -9,4 +9,4 @@ mod tests;
 
 pub use self::encoding::{Encoding, decode_text};
 pub use self::export::{ExportRow, Format, export};
-pub use self::read::{Doubt, Input, InputSchema, Row, Source};
+pub use self::read::{Input, InputSchema, Row, RowDoubt, Source};

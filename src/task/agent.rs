@@ -28,13 +28,13 @@ pub struct AgentSpec {
 /// What does an agent's work: an external program, or a model that the runner calls with tools.
 #[derive(Debug)]
 pub enum Driver {
-    Program(Program),
+    Program(AgentProgram),
     Model { model: Arc<ModelSpec>, tools: Vec<Arc<Tool>> },
 }
 
 /// An agent that runs as an external program.
 #[derive(Debug)]
-pub struct Program {
+pub struct AgentProgram {
     pub preset: Option<Preset>,
     /// The program and its first arguments. Empty for a preset's default program.
     pub run: Vec<Template>,
@@ -91,7 +91,7 @@ impl AgentSpec {
                     tools: table.or_default("tools", |tools| Tool::grant(tools, declared))?,
                 }
             }
-            None => Driver::Program(Program::parse(&table, names, declared.vars)?),
+            None => Driver::Program(AgentProgram::parse(&table, names, declared.vars)?),
         };
         Ok(Self {
             driver,
@@ -118,14 +118,14 @@ impl AgentSpec {
 
     pub(super) fn templates(&self) -> Vec<&Template> {
         let mut templates: Vec<_> = self.instructions.iter().chain(&self.workspace).collect();
-        if let Driver::Program(Program { run, args, env, .. }) = &self.driver {
+        if let Driver::Program(AgentProgram { run, args, env, .. }) = &self.driver {
             templates.extend(run.iter().chain(args).chain(env.iter().map(|(_, value)| value)));
         }
         templates
     }
 }
 
-impl Program {
+impl AgentProgram {
     fn parse(table: &TomlTable, names: &Names, vars: &TaskVars) -> Parsed<Self> {
         table.ensure_absent(&["tools"], "is for `model`; a program brings its own")?;
         let preset = table.or_default("preset", |entry| match vars.fill(entry)?.as_str() {

@@ -16,13 +16,13 @@ pub struct BrowserSpec {
     pub open: Option<Template>,
     pub viewport: (u32, u32),
     pub steps: Vec<StepSpec>,
-    pub find: Option<Element>,
+    pub find: Option<ElementSpec>,
     pub screenshot: Option<ScreenshotTarget>,
 }
 
 /// How a task identifies an element of a page.
 #[derive(Debug)]
-pub enum Element {
+pub enum ElementSpec {
     Css(Template),
     /// Any one of the names will do. A name's template may give a list.
     Role {
@@ -34,13 +34,13 @@ pub enum Element {
 /// One step in a page, such as a click.
 #[derive(Debug)]
 pub enum StepSpec {
-    Click(Element),
-    Fill(Element, Template),
-    Select(Element, Template),
+    Click(ElementSpec),
+    Fill(ElementSpec, Template),
+    Select(ElementSpec, Template),
     Press(String),
     /// With no element, to the bottom.
-    Scroll(Option<Element>),
-    Wait(Element),
+    Scroll(Option<ElementSpec>),
+    Wait(ElementSpec),
     WaitForPrice(Duration),
     Pause(Duration),
 }
@@ -50,7 +50,7 @@ pub enum StepSpec {
 pub enum ScreenshotTarget {
     Viewport,
     Price,
-    Element(Element),
+    Element(ElementSpec),
 }
 
 impl BrowserSpec {
@@ -64,13 +64,13 @@ impl BrowserSpec {
         let screenshot = table.or_default("screenshot", |it| match it.flag() {
             Ok(wanted) => Ok(wanted.then_some(ScreenshotTarget::Viewport)),
             _ if it.is_text() => it.choice(&[("price", ())]).map(|_| Some(ScreenshotTarget::Price)),
-            _ => Ok(Some(ScreenshotTarget::Element(Element::parse(it, names)?))),
+            _ => Ok(Some(ScreenshotTarget::Element(ElementSpec::parse(it, names)?))),
         })?;
         Ok(Self {
             open: table.optional("open", |url| url.template(names))?,
             viewport: table.optional("viewport", parse_viewport)?.unwrap_or((1280, 720)),
             steps: table.or_default("steps", |all| all.each(|it| StepSpec::parse(it, names)))?,
-            find: table.optional("find", |element| Element::parse(element, names))?,
+            find: table.optional("find", |element| ElementSpec::parse(element, names))?,
             screenshot,
         })
     }
@@ -98,8 +98,8 @@ impl BrowserSpec {
         }
         for element in elements {
             match element {
-                Element::Css(selector) => templates.push(selector),
-                Element::Role { names, .. } => templates.extend(names),
+                ElementSpec::Css(selector) => templates.push(selector),
+                ElementSpec::Role { names, .. } => templates.extend(names),
             }
         }
         templates
@@ -121,7 +121,7 @@ impl StepSpec {
         if !matches!(step.key, "fill" | "select") {
             table.one_of(&[step.key, "value"])?;
         }
-        let element = || Element::parse(step, names);
+        let element = || ElementSpec::parse(step, names);
         let value = || table.required("value")?.template(names);
         Ok(match step.key {
             "click" => Self::Click(element()?),
@@ -137,7 +137,7 @@ impl StepSpec {
     }
 }
 
-impl Element {
+impl ElementSpec {
     /// Text alone is a CSS selector.
     pub(super) fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
         if entry.is_text() {

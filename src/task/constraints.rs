@@ -10,7 +10,7 @@ use super::extract::parse_selector;
 use super::protect::Globs;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 use super::vars::TaskVars;
-use super::{Budget, Element, Protection, parse_duration};
+use super::{Budget, ElementSpec, Protection, parse_duration};
 use crate::domains::{Domains, HostPattern};
 use crate::product::Selectors;
 
@@ -56,7 +56,7 @@ pub struct BrowserRules {
     any_asset_host: bool,
     /// Each a path, with a host or for any host. A last `*` stands for any ending.
     read_posts: Vec<(Option<HostPattern>, String)>,
-    pub forbid: Vec<Element>,
+    pub forbid: Vec<ElementSpec>,
     /// How many pages may be open at once.
     pub pages: Option<usize>,
 }
@@ -146,8 +146,8 @@ impl BrowserRules {
         }
         // Here, text alone is an element's name.
         let element = |entry: TomlEntry| match entry.is_text() {
-            true => Ok(Element::Role { role: None, names: vec![entry.template(&vars.names)?] }),
-            false => Element::parse(entry, &vars.names),
+            true => Ok(ElementSpec::Role { role: None, names: vec![entry.template(&vars.names)?] }),
+            false => ElementSpec::parse(entry, &vars.names),
         };
         Ok(Self {
             assets: assets.into_iter().collect(),

@@ -33,9 +33,9 @@ use std::time::Duration;
 use url::Url;
 
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
-pub use self::agent::{AgentSpec, Driver, Preset, Program, Sandbox, Worktree};
+pub use self::agent::{AgentProgram, AgentSpec, Driver, Preset, Sandbox, Worktree};
 pub use self::agent_rules::unpriced;
-pub use self::browser::{BrowserSpec, Element, ScreenshotTarget, StepSpec};
+pub use self::browser::{BrowserSpec, ElementSpec, ScreenshotTarget, StepSpec};
 pub use self::budget::{Budget, Limits};
 pub use self::check::Check;
 pub use self::constraints::{Constraints, MAX_CONCURRENCY, SecretSpec};

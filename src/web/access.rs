@@ -31,7 +31,7 @@ const HEADERS: [(&str, &str); 7] = [
 ];
 
 /// The secrets of one `serve`. They are in memory only, and end with it.
-pub struct Access {
+pub struct AccessTokens {
     pub token: String,
     cookie_name: String,
     cookie: String,
@@ -39,7 +39,7 @@ pub struct Access {
     read_token: Option<String>,
 }
 
-impl Access {
+impl AccessTokens {
     pub fn new(port: u16, read_token: Option<String>) -> Result<Self, Error> {
         let cookie_name = format!("counterfoil-{port}");
         Ok(Self { token: secret()?, cookie_name, cookie: secret()?, read_token })
@@ -85,7 +85,11 @@ impl Access {
 }
 
 /// The middleware in front of every route.
-pub async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+pub async fn guard(
+    State(access): State<Arc<AccessTokens>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let path = request.uri().path();
     let for_program = path.starts_with("/api/") || path == "/metrics";
     let admitted = access.admit(&request);

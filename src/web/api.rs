@@ -17,7 +17,7 @@ use super::error::HttpError;
 use super::params::{Params, bad};
 use super::{Site, metrics, raw_evidence, report_page};
 use crate::error::Error;
-use crate::report::{self, Diff, HistoryEntry, HostCause, Page, Report, Sample, Timeline};
+use crate::report::{self, Diff, HistoryEntry, HostCause, ItemPage, Report, Sample, Timeline};
 use crate::review::{self, Choice, DecisionResult, FailureCause, ItemRef, SampleSize, Selection};
 use crate::store::RunId;
 use crate::tables::{self, Format};
@@ -94,7 +94,7 @@ fn causes(site: &Site, params: &Params) -> Answer<Vec<HostCause>> {
     Ok(report::causes_by_host(&site.store()?, params.run()?.as_ref())?)
 }
 
-fn items(site: &Site, params: &Params) -> Answer<Page> {
+fn items(site: &Site, params: &Params) -> Answer<ItemPage> {
     let (run, filter) = (params.run()?, params.filter()?);
     Ok(report::page(&site.store()?, run.as_ref(), &filter, params.offset()?, limit(params)?)?)
 }

@@ -30,7 +30,7 @@ use axum::http::StatusCode;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 
-use self::access::Access;
+use self::access::AccessTokens;
 use self::error::HttpError;
 pub use self::html_report::report_page;
 use self::resume::Resumes;
@@ -44,7 +44,7 @@ const MAX_BODY_BYTES: usize = 64 << 20;
 /// A server that has bound its port, and does not answer yet.
 pub struct Server {
     listener: TcpListener,
-    access: Arc<Access>,
+    access: Arc<AccessTokens>,
     site: Arc<Site>,
 }
 
@@ -75,7 +75,7 @@ impl Server {
         let site = Site { folder, store: Mutex::default(), reviewer, resumes: Resumes::default() };
         site.store_if_any()?;
         let listener = listen(port).await?;
-        let access = Access::new(listener.local_addr()?.port(), read_token)?;
+        let access = AccessTokens::new(listener.local_addr()?.port(), read_token)?;
         Ok(Self { listener, access: Arc::new(access), site: Arc::new(site) })
     }
 

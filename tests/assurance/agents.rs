@@ -1,7 +1,7 @@
 //! The table and the tiers of tasks with agents, tools and judges.
 
-use crate::support::{Ended, Project};
 use super::table::{MILD, NONE, SEVERE, behaviour, faults, faults_of, reviewed};
+use crate::support::{Ended, Project};
 
 const HELPER: &str = r#"
     vars = { api = "https://api.example", worker = "anthropic:large", judge = "anthropic:small" }

@@ -1,9 +1,9 @@
 //! Each of the six faults, in a task that has only that one.
 
-use crate::support::{Project, cells};
 use super::table::{
     CLOSES, MILD, NONE, ODD_ONES, SEVERE, WRITER, behaviour, faults, faults_of, reviewed, sound,
 };
+use crate::support::{Project, cells};
 
 const MAIL: &str = r#"
     [[stage]]

@@ -1,7 +1,7 @@
 //! A table that points at nothing is refused when the task is loaded.
 
-use crate::support::Project;
 use super::table::{MILD, WRITER, behaviour};
+use crate::support::Project;
 
 #[track_caller]
 fn refused(ending: &str, messages: &[&str]) {

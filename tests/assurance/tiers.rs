@@ -1,7 +1,7 @@
 //! A task below its tier is refused.
 
-use crate::support::{Ended, Project};
 use super::table::WRITER;
+use crate::support::{Ended, Project};
 
 const UNDO: &str =
     "undo.http = { url = '{{ vars.api }}/records/{{ item.id }}', json.state = 'open' }\n";

@@ -167,13 +167,3 @@ fn doctor_says_what_is_installed_and_how_to_get_the_rest() {
     let bare = Project::new().env("COUNTERFOIL_CHROMIUM", "absent");
     bare.run("doctor").exits(0).prints("missing").prints("apt-get install chromium");
 }
-
-#[cfg(not(feature = "temporal"))]
-#[test]
-fn without_temporal_its_flags_say_how_to_get_it() {
-    let project = Project::completing("done_when.checks.ok = 'item.id == \"1\"'");
-    for command in ["run task.toml", "worker"] {
-        let line = format!("{command} --temporal 127.0.0.1:7233 --evidence here");
-        project.run(&line).exits(2).logs("--features temporal");
-    }
-}

@@ -74,5 +74,5 @@ fn intake_with_a_wrong_key_stops_and_does_not_show_it() {
     let project = Project::new().env("API_KEY", "Nt6cV1mRk8Ey");
     let run = project.run(&format!("run intake --var api={}", sandbox.api)).exits(4);
     let run = run.prints("could not log in");
-    assert_kept_out(&project, &(run.stdout + &run.stderr), "Nt6cV1mRk8Ey");
+    assert_kept_out(&project, &(run.stdout + run.stderr.as_str()), "Nt6cV1mRk8Ey");
 }

@@ -29,7 +29,7 @@ fn what_a_command_prints_of_the_environment_is_redacted() {
         String::from_utf8(project.evidence("1", "stderr")).unwrap(),
         "[secret SHOP_TOKEN] postgres://shop:[secret in DATABASE_URL]@db/shop\n"
     );
-    let log = run.stdout + &run.stderr;
+    let log = run.stdout + run.stderr.as_str();
     assert_kept_out(&project, &log, TOKEN);
     assert_kept_out(&project, &log, PASSWORD);
 }

@@ -95,7 +95,7 @@ fn a_secret_is_not_in_the_error_of_a_command_or_a_closed_port() {
     let project = Project::completing(&task).items(2).env("KEY", SECRET);
     let run = project.run("run task.toml --outage 0s").exits(3);
     assert_eq!(outcomes(&project.rows()), ["attempts_exhausted"; 2]);
-    assert_kept_out(&project, &(run.stdout + &run.stderr), SECRET);
+    assert_kept_out(&project, &(run.stdout + run.stderr.as_str()), SECRET);
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
     );
     let run = project.spawn("run task.toml");
     api.wait_for("/door");
-    let log = run.kill().stderr + &project.run("resume").exits(0).stderr;
+    let log = run.kill().stderr + project.run("resume").exits(0).stderr.as_str();
     let doors = api.requests_under("/door");
     let passes = Vec::from_iter(doors.iter().map(|request| request.header("x-pass")));
     assert_eq!(passes, ["Tk4nR8sLw3Hd-1", "Tk4nR8sLw3Hd-2"]);

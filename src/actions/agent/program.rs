@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::{Assignment, Brief, SandboxConfig, preset};
 use crate::actions::subprocess::{ProcessOutput, communicate};
 use crate::process::{Watchdog, mark_as_agent};
-use crate::task::{Limits, Preset, Program};
+use crate::task::{AgentProgram, Limits, Preset};
 
 /// What any program needs in order to run, and which holds no credential.
 const PLAIN_ENV: [&str; 10] =
@@ -26,7 +26,7 @@ pub struct AgentSession {
 
 /// All that is needed to start an agent's program once.
 pub struct Launch<'a> {
-    pub program: &'a Program,
+    pub program: &'a AgentProgram,
     pub assignment: &'a Assignment,
     pub brief: &'a Brief,
     pub session: &'a AgentSession,

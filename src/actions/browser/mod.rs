@@ -28,7 +28,7 @@ pub struct OpenPage {
 }
 
 /// The host's permit and the session's credentials, for a stage that opens a URL.
-pub struct Admission {
+pub struct PageAdmission {
     permit: HostPermit,
     credentials: Option<Arc<Credentials>>,
 }
@@ -43,7 +43,7 @@ pub async fn admit(
     spec: &BrowserSpec,
     request: &BrowserRequest,
     context: &mut ActionContext<'_>,
-) -> Result<Option<Admission>, AdmitError> {
+) -> Result<Option<PageAdmission>, AdmitError> {
     let Some(url) = &request.open else { return Ok(None) };
     context.learn_password(url);
     let credentials = Logins::credentials(url, context).await?;
@@ -54,7 +54,7 @@ pub async fn admit(
     let access = context.first_access(url).await;
     let policy = RequestPolicy { crawls: context.crawls(url), under_way: false, access };
     let permit = context.env.network.admit(url, policy, context.slot).await?;
-    Ok(Some(Admission { permit, credentials }))
+    Ok(Some(PageAdmission { permit, credentials }))
 }
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {

@@ -8,7 +8,7 @@ use url::Url;
 use crate::actions::redact::NOT_STORED;
 use crate::browser::{Focus, Step, Target};
 use crate::expr::{ContextVar, EvalError, Scope};
-use crate::task::{BrowserSpec, Element, ScreenshotTarget, StepSpec};
+use crate::task::{BrowserSpec, ElementSpec, ScreenshotTarget, StepSpec};
 use crate::time::format_duration;
 use crate::value::Value;
 
@@ -75,10 +75,10 @@ impl BrowserRequest {
     }
 }
 
-pub fn target(element: &Element, scope: &Scope) -> Result<Target, EvalError> {
+pub fn target(element: &ElementSpec, scope: &Scope) -> Result<Target, EvalError> {
     let (role, templates) = match element {
-        Element::Css(selector) => return selector.css(scope).map(Target::Css),
-        Element::Role { role, names } => (role.clone(), names),
+        ElementSpec::Css(selector) => return selector.css(scope).map(Target::Css),
+        ElementSpec::Role { role, names } => (role.clone(), names),
     };
     let mut names = Vec::new();
     for template in templates {

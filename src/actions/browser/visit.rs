@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::request::{BrowserRequest, BrowserStep};
-use super::{Admission, Exchange};
+use super::{Exchange, PageAdmission};
 use crate::actions::http::{block_page_fault, status_fault};
 use crate::actions::{ActionContext, ActionOutcome};
 use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
@@ -14,7 +14,7 @@ use crate::net::{AdmitError, HostFailure, HostFailureKind};
 
 pub async fn perform(
     request: &BrowserRequest,
-    admission: Option<Admission>,
+    admission: Option<PageAdmission>,
     context: &ActionContext<'_>,
 ) -> ActionOutcome {
     let Some(open) = &context.session.page else {
@@ -49,8 +49,8 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    async fn open(&mut self, url: &Url, admission: Admission) -> Result<(), Fault> {
-        let Admission { mut permit, credentials } = admission;
+    async fn open(&mut self, url: &Url, admission: PageAdmission) -> Result<(), Fault> {
+        let PageAdmission { mut permit, credentials } = admission;
         let env = self.context.env;
         let credentials = credentials.map(|credentials| credentials.freshest(env));
         if let Some(credentials) = &credentials
@@ -85,7 +85,7 @@ impl Visit<'_> {
         Ok(())
     }
 
-    async fn act(&mut self, admission: Option<Admission>) -> Result<(), Fault> {
+    async fn act(&mut self, admission: Option<PageAdmission>) -> Result<(), Fault> {
         if let Some((url, admission)) = self.request.open.as_ref().zip(admission) {
             self.open(url, admission).await?;
         }

@@ -31,7 +31,11 @@ impl ClusterArgs {
     }
 
     pub fn cluster(&self) -> Result<Cluster, Error> {
-        if !cfg!(feature = "temporal") {
+        self.cluster_in_build(cfg!(feature = "temporal"))
+    }
+
+    fn cluster_in_build(&self, has_temporal: bool) -> Result<Cluster, Error> {
+        if !has_temporal {
             return Err(Error::usage(NO_TEMPORAL));
         }
         let missing =
@@ -52,4 +56,19 @@ fn as_url(place: &str) -> Result<String, Error> {
     }
     let url = std::path::absolute(place).ok().and_then(|path| url::Url::from_file_path(path).ok());
     url.map(String::from).ok_or_else(|| Error::Usage(format!("`{place}` is not a folder or URL")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_temporal_its_flags_say_how_to_get_it() {
+        let evidence = Some("here".to_owned());
+        let args =
+            ClusterArgs { temporal: Some(None), evidence, namespace: None, task_queue: None };
+        let refusal = args.cluster_in_build(false);
+        assert!(matches!(refusal, Err(Error::Usage(why)) if why.contains("--features temporal")));
+        assert!(args.cluster_in_build(true).is_ok());
+    }
 }

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use crate::cli::args::{Global, View, parse_var};
 use crate::cli::exit::{CliResult, Exit};
 use crate::cli::{console, render};
-use crate::review::cases::{Expectation, RegressionResult, run_cases, save_case};
+use crate::review::cases::{CaseKind, RegressionResult, run_cases, save_case};
 
 /// The subcommands of `cases`.
 #[derive(Subcommand)]
@@ -51,9 +51,9 @@ pub fn cases(global: &Global, command: Cases) -> CliResult {
     match command {
         Cases::Add { key, expect, needs_human, folder } => {
             let expectation = match (needs_human, expect.is_empty()) {
-                (true, _) => Expectation::NeedsHuman,
-                (false, true) => Expectation::AsDecided,
-                (false, false) => Expectation::Outputs(expect.into_iter().collect()),
+                (true, _) => CaseKind::NeedsHuman,
+                (false, true) => CaseKind::AsDecided,
+                (false, false) => CaseKind::Outputs(expect.into_iter().collect()),
             };
             let store = global.read_store()?;
             let (path, expected) = save_case(&store, global.run(), &key, &folder.dir, expectation)?;

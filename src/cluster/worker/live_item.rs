@@ -91,7 +91,7 @@ impl LiveItem {
         let halt = self.backend.run.executor.context.env.halt_signal.why();
         StepOutcome::Finished(match state.status {
             Status::Pending => return halt.map_or(StepOutcome::Postponed, |why| self.halted(why)),
-            Status::Verified if state.marks.wrote => WriteOutcome::Proved,
+            Status::Verified if state.flags.wrote => WriteOutcome::Proved,
             _ if state.has_failed_write() => WriteOutcome::Failed,
             _ => WriteOutcome::None,
         })

@@ -173,7 +173,7 @@ impl ItemState {
                 self.reviewed.right = Some(true);
                 if wrong.is_some() {
                     self.overrule(Status::NeedsHuman, None, wrong.clone());
-                    self.marks.escalated = true;
+                    self.flags.escalated = true;
                 }
             }
             ReviewDecision::Reopen => {
@@ -220,7 +220,7 @@ impl ItemState {
             ReviewDecision::NotUndone { escalation, settled, .. } => {
                 self.undoing.settled |= *settled;
                 self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
-                self.marks.escalated = true;
+                self.flags.escalated = true;
             }
         }
     }

@@ -92,9 +92,9 @@ impl ItemState {
             Rechecked::Failed { escalation, false_success } => {
                 self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
                 self.reviewed.withdrawn = old_output;
-                self.marks.false_success |= false_success;
-                self.marks.escalated = true;
-                self.marks.failed_attempt = true;
+                self.flags.false_success |= false_success;
+                self.flags.escalated = true;
+                self.flags.failed_attempt = true;
             }
             Rechecked::Unchanged => {}
         }

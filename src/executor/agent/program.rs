@@ -17,14 +17,14 @@ use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
 use crate::hash::Hash;
-use crate::task::{AgentSpec, Effect, Preset, Program};
+use crate::task::{AgentProgram, AgentSpec, Effect, Preset};
 
 impl ItemExecutor {
     pub(super) async fn run_program(
         &mut self,
         id: StageId,
         agent: &AgentSpec,
-        program: &Program,
+        program: &AgentProgram,
         brief: &Brief,
     ) -> Result<AttemptResult, Interrupted> {
         let real = self.session.reveal(&self.journal.scope, &self.run_context.env);
@@ -67,7 +67,7 @@ impl ItemExecutor {
     async fn begin_session(
         &mut self,
         id: StageId,
-        program: &Program,
+        program: &AgentProgram,
     ) -> Result<AgentSession, Interrupted> {
         let earlier = self.journal.state.agent_state.as_ref().and_then(|it| it.session.clone());
         let mut session = AgentSession { resumed: earlier.is_some(), id: earlier };
@@ -83,7 +83,7 @@ impl ItemExecutor {
     async fn launch(
         &mut self,
         id: StageId,
-        program: &Program,
+        program: &AgentProgram,
         assignment: &Assignment,
         brief: &Brief,
         session: &AgentSession,
@@ -134,7 +134,7 @@ impl ItemExecutor {
     fn attempt(
         &mut self,
         id: StageId,
-        program: &Program,
+        program: &AgentProgram,
         assignment: &Assignment,
         output: ProcessOutput,
         report: SessionReport,

@@ -87,7 +87,7 @@ pub enum Impact {
 
 /// One thing that a call does.
 #[derive(Debug)]
-pub struct Step {
+pub struct CallStep {
     pub effect: Impact,
     pub words: Vec<String>,
     /// The same with its nearest wrapper, such as `sh test.sh`, if it has one.
@@ -96,7 +96,7 @@ pub struct Step {
     pub folder: PathBuf,
 }
 
-impl Step {
+impl CallStep {
     pub fn kind(&self) -> Option<Kind> {
         if let Impact::Gated(kind) = self.effect { Some(kind) } else { None }
     }
@@ -107,7 +107,7 @@ impl Step {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for CallStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let arrow = if self.effect == Impact::Redirect { "> " } else { "" };
         let words = self.words.join(" ").replace(UNKNOWN, "…").replace('\n', " ");
@@ -118,7 +118,7 @@ impl fmt::Display for Step {
 /// The steps of one tool call.
 #[derive(Debug, Default)]
 pub struct ParsedCall {
-    pub steps: Vec<Step>,
+    pub steps: Vec<CallStep>,
     /// Whether they may run in another order.
     pub unordered: bool,
 }
@@ -141,7 +141,7 @@ impl Patterns {
             && !self.allows(&words)
         {
             let (effect, folder) = (Impact::Gated(kind), PathBuf::new());
-            call.steps.push(Step { effect, words, wrapped: None, folder });
+            call.steps.push(CallStep { effect, words, wrapped: None, folder });
         }
         call
     }
@@ -180,7 +180,7 @@ struct Classifier<'a> {
 impl Classifier<'_> {
     fn add(&mut self, effect: Impact, words: &[String], folder: &Path) {
         let (words, folder) = (words.to_vec(), folder.to_owned());
-        self.call.steps.push(Step { effect, words, wrapped: None, folder });
+        self.call.steps.push(CallStep { effect, words, wrapped: None, folder });
     }
 
     fn script(&mut self, source: &str, folder: &Path, layer: usize) {
@@ -192,7 +192,7 @@ impl Classifier<'_> {
         if script.too_deep {
             self.add(Impact::Gated(Kind::Unclear), &[source.to_owned()], folder);
         }
-        let is_found = |step: &Step| step.kind().is_some_and(|kind| kind != Kind::Unclear);
+        let is_found = |step: &CallStep| step.kind().is_some_and(|kind| kind != Kind::Unclear);
         if script.garbled && !self.call.steps[known..].iter().any(is_found) {
             // Whether a backslash joins two lines is unknown too, so both readings count.
             let joined = source.contains("\\\n").then(|| source.replace("\\\n", ""));

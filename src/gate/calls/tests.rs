@@ -1,5 +1,5 @@
 use super::Kind::{self, Commit, Decide, Delete, Deploy, Publish, Push, Send, Unclear};
-use super::{Patterns, Step, plain_chain};
+use super::{CallStep, Patterns, plain_chain};
 
 const GATED: &[(Kind, &str)] = &[
     (Commit, "git commit -m 'Add a thing'"),
@@ -77,7 +77,7 @@ const READS: &[&str] = &[
 ];
 
 fn kinds(patterns: &Patterns, script: &str) -> Vec<Kind> {
-    patterns.script(script).steps.iter().filter_map(Step::kind).collect()
+    patterns.script(script).steps.iter().filter_map(CallStep::kind).collect()
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn what_cannot_be_read_beforehand_is_gated() {
 
 #[test]
 fn tools_are_judged_by_the_first_verb_in_their_names() {
-    let kind = |name: &str| Patterns::default().tool(name).steps.first().and_then(Step::kind);
+    let kind = |name: &str| Patterns::default().tool(name).steps.first().and_then(CallStep::kind);
     for (name, expected) in [
         ("mcp__mail__send_email", Some(Send)),
         ("mcp__slack__slack_post_message", Some(Send)),

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::{HookAnswer, HookEvent};
 use crate::error::Error;
-use crate::gate::calls::{Impact, Kind, ParsedCall, Pattern, Step, fits};
+use crate::gate::calls::{CallStep, Impact, Kind, ParsedCall, Pattern, fits};
 use crate::gate::command_id::join;
 use crate::gate::project::resolve;
 use crate::gate::receipt::{Lookup, Receipts};
-use crate::gate::tree_hash::{Tree, is_left_out};
+use crate::gate::tree_hash::{TreeHash, is_left_out};
 use crate::gate::{GateRequest, Project, settings, statement};
 
 pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
@@ -35,7 +35,7 @@ pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
         let why = format!("{path} belongs to the gate, so only a person changes it. Ask the user.");
         return Ok(HookAnswer::Refuse(why));
     }
-    let gated: Vec<(&Step, Kind)> =
+    let gated: Vec<(&CallStep, Kind)> =
         call.steps.iter().filter_map(|step| Some((step, step.kind()?))).collect();
     let Some((first, kind)) = gated.first() else { return Ok(HookAnswer::LetThrough) };
     if let Some((edit, shipping)) = edit_before_shipping(&project, &folder, &call)? {
@@ -65,7 +65,7 @@ pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
 
 /// If a call commits, the paths that it stages first.
 fn restaged(folder: &Path, call: &ParsedCall) -> Option<Vec<PathBuf>> {
-    let is = |pattern, step: &Step| Pattern(pattern).begins(&step.words);
+    let is = |pattern, step: &CallStep| Pattern(pattern).begins(&step.words);
     let commit = call.steps.iter().position(|step| is("git commit", step))?;
     let paths = call.steps[..=commit].iter().flat_map(|step| {
         let operands = step.words.iter().skip(2).filter(|word| !word.starts_with('-'));
@@ -112,7 +112,7 @@ fn edit_before_shipping<'a>(
     project: &Project,
     folder: &Path,
     call: &'a ParsedCall,
-) -> Result<Option<(&'a Step, &'a Step)>, Error> {
+) -> Result<Option<(&'a CallStep, &'a CallStep)>, Error> {
     let last = call.steps.iter().rposition(|step| step.kind().is_some_and(Kind::ships));
     let Some(last) = last else { return Ok(None) };
     let shipping = &call.steps[last];
@@ -140,9 +140,8 @@ fn edit_before_shipping<'a>(
             Impact::Unknown => {
                 let known = match &mut receipts {
                     Some(known) => known,
-                    None => {
-                        receipts.insert(Receipts::read(project, vec![Tree::read(project)?.hash()])?)
-                    }
+                    None => receipts
+                        .insert(Receipts::read(project, vec![TreeHash::read(project)?.hash()])?),
                 };
                 let mut forms = step.wrapped.iter().chain([&step.words]);
                 !forms.any(|words| matches!(known.find(&join(words)), Lookup::Current(..)))

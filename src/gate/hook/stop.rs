@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{HookAnswer, HookEvent};
 use crate::error::Error;
 use crate::gate::task_runs::{self, TaskRun, TaskTarget};
-use crate::gate::tree_hash::Tree;
+use crate::gate::tree_hash::TreeHash;
 use crate::gate::{claims, vague_text};
 use crate::time::{Timestamp, format_duration};
 
@@ -39,7 +39,7 @@ pub fn stop(
         }
     };
     let task = target.load(&project)?;
-    let runs = task_runs::latest_runs(&project, &task, Tree::read(&project)?.hash())?;
+    let runs = task_runs::latest_runs(&project, &task, TreeHash::read(&project)?.hash())?;
     let why = match (runs.iter().find(|run| run.task.vars == task.vars), runs.first()) {
         (Some(same), _) => match same.passed.clone().and_then(|at| ensure_recent(at, within)) {
             Ok(()) => return Ok(HookAnswer::LetThrough),

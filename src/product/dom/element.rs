@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::iter::successors;
 use std::ops::Range;
 
-use super::tree::{self, Node, Step};
+use super::tree::{self, Node, WalkStep};
 use super::{Dom, unescape};
 use crate::text::one_line;
 
@@ -145,7 +145,7 @@ impl<'d> Element<'d> {
         let steps = self.dom.tree.steps[self.node().steps.clone()].iter();
         let text: String = steps
             .take(MAX_CONTENT_STEPS)
-            .filter_map(|step| if let Step::Text(text) = step { Some(*text) } else { None })
+            .filter_map(|step| if let WalkStep::Text(text) = step { Some(*text) } else { None })
             .flat_map(str::chars)
             .take(2000)
             .collect();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::appearance::{StyleResolver, Visibility};
-use super::tree::{Step, is_block};
+use super::tree::{WalkStep, is_block};
 use super::{Dom, Element, unescape};
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
@@ -27,7 +27,7 @@ pub struct Flow {
 impl Flow {
     pub fn of(dom: &Dom, styles: &StyleResolver) -> Self {
         let (steps, elements) = (dom.tree.steps.iter(), dom.tree.nodes.len());
-        let bytes = steps.map(|step| if let Step::Text(text) = step { text.len() } else { 1 });
+        let bytes = steps.map(|step| if let WalkStep::Text(text) = step { text.len() } else { 1 });
         let mut flow = Self {
             text: String::with_capacity(bytes.sum()),
             runs: Vec::with_capacity(elements),
@@ -38,7 +38,7 @@ impl Flow {
         let mut owner = dom.root();
         for step in &dom.tree.steps {
             match *step {
-                Step::Enter(index) => {
+                WalkStep::Enter(index) => {
                     let inherited = flow.visibility.get(owner.index).copied().unwrap_or_default();
                     owner = Element::new(dom, index);
                     let mut own =
@@ -48,9 +48,11 @@ impl Flow {
                     flow.spans.push(flow.text.len()..flow.text.len());
                     flow.break_at(owner);
                 }
-                Step::Text(text) if !flow.visibility[owner.index].hidden => flow.write(text, owner),
-                Step::Text(_) => {}
-                Step::Leave(index) => {
+                WalkStep::Text(text) if !flow.visibility[owner.index].hidden => {
+                    flow.write(text, owner)
+                }
+                WalkStep::Text(_) => {}
+                WalkStep::Leave(index) => {
                     flow.spans[index].end = flow.text.len();
                     flow.break_at(owner);
                     owner = owner.parent().unwrap_or(owner);

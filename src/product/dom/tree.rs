@@ -24,7 +24,7 @@ pub struct Node<'h> {
 }
 
 /// One step of a walk through the page in document order.
-pub enum Step<'h> {
+pub enum WalkStep<'h> {
     Enter(usize),
     Text(&'h str),
     Leave(usize),
@@ -34,7 +34,7 @@ pub enum Step<'h> {
 pub struct Tree<'h> {
     pub nodes: Vec<Node<'h>>,
     pub attributes: Vec<Attribute<'h>>,
-    pub steps: Vec<Step<'h>>,
+    pub steps: Vec<WalkStep<'h>>,
     open: Vec<usize>,
 }
 
@@ -52,7 +52,7 @@ impl<'h> Tree<'h> {
         let mut attributes_start = 0;
         while let Some(token) = tokens.next(&mut tree.attributes) {
             match token {
-                Token::Text(text) => tree.steps.push(Step::Text(text)),
+                Token::Text(text) => tree.steps.push(WalkStep::Text(text)),
                 Token::Close(tag) => tree.close(&tag),
                 Token::Open { tag, self_closing, raw_text } => {
                     tree.close_implied_by(&tag);
@@ -86,13 +86,13 @@ impl<'h> Tree<'h> {
             steps: self.steps.len()..self.steps.len(),
             raw_text,
         });
-        self.steps.push(Step::Enter(index));
+        self.steps.push(WalkStep::Enter(index));
         self.open.push(index);
     }
 
     fn leave_to(&mut self, depth: usize) {
         for index in self.open.drain(depth..).rev() {
-            self.steps.push(Step::Leave(index));
+            self.steps.push(WalkStep::Leave(index));
             self.nodes[index].end = self.nodes.len();
             self.nodes[index].steps.end = self.steps.len();
         }

@@ -12,7 +12,7 @@ use super::dom::Dom;
 use super::head::Head;
 use super::region::Regions;
 use super::title::Name;
-use super::{Availability, Candidate, Role, Source};
+use super::{Availability, Candidate, PriceSource, Role};
 use crate::money::Figure;
 
 const MAX_OFFERS: usize = 2000;
@@ -22,7 +22,7 @@ const BLANK_PAGE_BYTES: usize = 300;
 /// One price that the markup gives for a product.
 #[derive(Clone)]
 pub struct Offer {
-    pub source: Source,
+    pub source: PriceSource,
     pub figure: Figure,
     pub currency: Option<&'static str>,
     pub role: Role,
@@ -36,7 +36,7 @@ pub struct Offer {
 }
 
 impl Offer {
-    fn new(source: Source, figure: Figure, evidence: Value) -> Self {
+    fn new(source: PriceSource, figure: Figure, evidence: Value) -> Self {
         Self {
             source,
             figure,
@@ -107,9 +107,12 @@ impl Markup {
             script.raw("type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json"))
         });
         let graphs = [
-            (Source::JsonLd, scripts.flat_map(|script| json::documents(script.source())).collect()),
-            (Source::Microdata, attributes::items(dom, regions, &attributes::MICRODATA)),
-            (Source::Rdfa, attributes::items(dom, regions, &attributes::RDFA)),
+            (
+                PriceSource::JsonLd,
+                scripts.flat_map(|script| json::documents(script.source())).collect(),
+            ),
+            (PriceSource::Microdata, attributes::items(dom, regions, &attributes::MICRODATA)),
+            (PriceSource::Rdfa, attributes::items(dom, regions, &attributes::RDFA)),
         ];
         for (source, documents) in graphs {
             let graph = schema::Graph::new(source, &documents);

@@ -6,7 +6,7 @@ use super::json::amount as read_amount;
 use super::{Offer, Product};
 use crate::money;
 use crate::product::head::Head;
-use crate::product::{Availability, Role, Source};
+use crate::product::{Availability, PriceSource, Role};
 
 pub fn product(head: &Head) -> Option<Product> {
     let first = |keys: [&str; 2]| keys.into_iter().find_map(|key| head.meta(key));
@@ -26,7 +26,7 @@ pub fn product(head: &Head) -> Option<Product> {
             let currency = own_currency.or(currency).or(printed);
             let amount: String = amount.chars().take(80).collect();
             let evidence = json!({ &amount_key: amount, &currency_key: currency });
-            let offer = Offer::new(Source::OpenGraph, figure, evidence);
+            let offer = Offer::new(PriceSource::OpenGraph, figure, evidence);
             offers.push(Offer { currency, role, availability, ..offer });
         }
     }

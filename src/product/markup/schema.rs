@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::json::{self, each, field, local_name, text};
 use super::{MAX_OFFERS, Offer, Product};
 use crate::money;
-use crate::product::{Availability, Role, Source};
+use crate::product::{Availability, PriceSource, Role};
 
 const PRODUCT_TYPES: [&str; 11] = [
     "Product",
@@ -43,7 +43,7 @@ const MAX_PRODUCTS: usize = 500;
 
 /// The schema.org nodes of one source, which may refer to one another by `@id`.
 pub struct Graph<'v> {
-    source: Source,
+    source: PriceSource,
     nodes: Vec<&'v Value>,
     by_id: HashMap<&'v str, &'v Value>,
     /// References let a small page name one long list of offers many times.
@@ -51,7 +51,7 @@ pub struct Graph<'v> {
 }
 
 impl<'v> Graph<'v> {
-    pub fn new(source: Source, documents: &'v [Value]) -> Self {
+    pub fn new(source: PriceSource, documents: &'v [Value]) -> Self {
         let mut nodes = Vec::new();
         documents.iter().for_each(|document| gather(document, &mut nodes));
         let by_id =

@@ -10,7 +10,7 @@ use crate::money::{self, Figure};
 use crate::product::dom::{Dom, Element};
 use crate::product::region::{Region, Regions};
 use crate::product::title::Name;
-use crate::product::{Availability, Source};
+use crate::product::{Availability, PriceSource};
 
 const MAX_STATE_BYTES: usize = 512 * 1024;
 const STATE_VARIABLES: [&str; 4] =
@@ -64,7 +64,7 @@ fn variant(data: &Value, figure: Figure, id_key: &str, stock_key: &str) -> Offer
             .map(|yes| if yes { Availability::InStock } else { Availability::OutOfStock }),
         sku: text(data, "sku"),
         keys: [text(data, id_key), text(data, "sku")].into_iter().flatten().collect(),
-        ..Offer::new(Source::ShopData, figure, json::excerpt(data, &EVIDENCE_FIELDS))
+        ..Offer::new(PriceSource::ShopData, figure, json::excerpt(data, &EVIDENCE_FIELDS))
     }
 }
 

@@ -3,7 +3,7 @@
 use rust_decimal::{Decimal, RoundingStrategy};
 
 use crate::money::Figure;
-use crate::product::Source;
+use crate::product::PriceSource;
 use crate::product::markup::Offer;
 use crate::product::visible::Shown;
 
@@ -13,7 +13,9 @@ const VAT_RATES: [i64; 18] =
 
 /// Whether two offers are entries in one list of variants or sellers.
 pub fn is_sibling(one: &Offer, other: &Offer) -> bool {
-    one.source == other.source && one.source != Source::OpenGraph && one.currency == other.currency
+    one.source == other.source
+        && one.source != PriceSource::OpenGraph
+        && one.currency == other.currency
 }
 
 pub fn agrees(offer: &Offer, shown: &Shown) -> bool {

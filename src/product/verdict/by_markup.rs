@@ -3,11 +3,11 @@
 use rust_decimal::Decimal;
 
 use super::agreement::{agrees, is_sibling, same_amount};
-use super::{DoubtReason, Finding, PriceEvidence, Verdict};
+use super::{DoubtReason, FoundPrice, PriceEvidence, Verdict};
 use crate::money::{self, Figure};
 use crate::product::Role;
 use crate::product::markup::Offer;
-use crate::product::variants::Choice;
+use crate::product::variants::VariantChoice;
 use crate::product::visible::Shown;
 
 impl<'c, 'd> PriceEvidence<'c, 'd> {
@@ -41,14 +41,14 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         price.rescale(price.scale().min(digits));
 
         let shown = self.where_shown(first)?;
-        Ok(Finding { price, currency, shown, offers, overruled: None })
+        Ok(FoundPrice { price, currency, shown, offers, overruled: None })
     }
 
     /// Where the page shows a price that only markup gives, unless it shows it as something else.
     fn where_shown(&self, offer: &Offer) -> Result<Option<&'c Shown<'d>>, DoubtReason> {
         let mut current = self.amounts.iter().filter(|shown| shown.role == Role::Current);
         let visible = current.find(|shown| agrees(offer, shown));
-        if visible.is_some() || self.choice == Choice::Address {
+        if visible.is_some() || self.choice == VariantChoice::Address {
             return Ok(visible);
         }
         let near = &self.area.near;

@@ -1,11 +1,11 @@
 //! The verdict on a page that displays a price.
 
 use super::agreement::{agrees, is_in_cents, is_sibling, lacks_tax, same_amount};
-use super::{DoubtReason, Finding, PriceEvidence, Verdict};
+use super::{DoubtReason, FoundPrice, PriceEvidence, Verdict};
 use crate::product::Role;
 use crate::product::markup::Offer;
 use crate::product::unique::only;
-use crate::product::variants::Choice;
+use crate::product::variants::VariantChoice;
 use crate::product::visible::{PriceArea, Shown};
 
 impl<'c, 'd> PriceEvidence<'c, 'd> {
@@ -40,7 +40,7 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         }
         let overruled =
             if confirming.is_empty() { self.markup.with_role(Role::Current).next() } else { None };
-        Ok(Finding { price, currency, shown: Some(shown), offers: confirming, overruled })
+        Ok(FoundPrice { price, currency, shown: Some(shown), offers: confirming, overruled })
     }
 
     /// A price that only the visible text gives must be unmistakable.
@@ -77,14 +77,14 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         let is_products_own = confirming.iter().any(has_own_sku) && only(skus).is_none();
         let mut urls = confirming.iter().filter_map(|offer| offer.url.as_ref());
         let is_other_variant =
-            self.choice == Choice::Unlisted && urls.any(|url| url.contains("variant="));
+            self.choice == VariantChoice::Unlisted && urls.any(|url| url.contains("variant="));
         let is_open = match self.choice {
-            Choice::Address => false,
-            Choice::Page => options()
+            VariantChoice::Address => false,
+            VariantChoice::Page => options()
                 .any(|option| option.element.has("selected") && option.figure != shown.figure),
-            Choice::Unlisted => !self.rendered,
-            Choice::Absent => !is_products_own,
-            Choice::Pending => true,
+            VariantChoice::Unlisted => !self.rendered,
+            VariantChoice::Absent => !is_products_own,
+            VariantChoice::Pending => true,
         };
         let variants_differ = in_markup || on_page || is_other_variant;
         if variants_differ && is_open { Err(DoubtReason::Variants) } else { Ok(()) }

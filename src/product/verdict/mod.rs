@@ -12,12 +12,12 @@ use super::locale::{Currency, Locale};
 use super::markup::{Markup, Offer};
 use super::region::Regions;
 use super::unique::only;
-use super::variants::Choice;
+use super::variants::VariantChoice;
 use super::visible::{PriceArea, Shown};
 use crate::money::Sign;
 
 /// A price, and the evidence for it.
-pub struct Finding<'c, 'd> {
+pub struct FoundPrice<'c, 'd> {
     pub price: Decimal,
     pub currency: Currency,
     pub shown: Option<&'c Shown<'d>>,
@@ -50,19 +50,19 @@ pub struct PriceEvidence<'c, 'd> {
     pub area: &'c PriceArea<'d>,
     pub regions: &'c Regions<'d>,
     pub locale: &'c Locale<'d>,
-    pub choice: Choice,
+    pub choice: VariantChoice,
     pub rendered: bool,
     /// Whether the page says "call for price" or the like.
     pub withholds_price: bool,
 }
 
-type Verdict<'c, 'd> = Result<Finding<'c, 'd>, DoubtReason>;
+type Verdict<'c, 'd> = Result<FoundPrice<'c, 'd>, DoubtReason>;
 
 impl<'c, 'd> PriceEvidence<'c, 'd> {
     pub fn decide(&self) -> Verdict<'c, 'd> {
         let Some(main) = &self.area.main else { return self.by_markup() };
         match main.role {
-            Role::Range if self.choice == Choice::Address => self.by_markup(),
+            Role::Range if self.choice == VariantChoice::Address => self.by_markup(),
             Role::Range => Err(DoubtReason::Range),
             _ if self.awaits_script(main) => self.by_markup(),
             _ => self.by_visible(main),
@@ -73,7 +73,7 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
     fn awaits_script(&self, main: &Shown) -> bool {
         let chosen = || self.markup.with_role(Role::Current);
         let mut others = self.markup.with_role(Role::Variant).filter(|other| agrees(other, main));
-        self.choice == Choice::Address
+        self.choice == VariantChoice::Address
             && !self.rendered
             && self.confirming(main).is_empty()
             && others.any(|other| chosen().any(|chosen| is_sibling(chosen, other)))

@@ -28,7 +28,7 @@ pub struct Context {
 }
 
 /// Where an amount is. `bounds` runs from the previous amount to the next.
-pub struct Placement<'d> {
+pub struct AmountPlace<'d> {
     pub element: Element<'d>,
     pub span: Range<usize>,
     pub bounds: Range<usize>,
@@ -36,7 +36,7 @@ pub struct Placement<'d> {
 }
 
 impl Context {
-    pub fn of(placement: &Placement, dom: &Dom, regions: &Regions) -> Self {
+    pub fn of(placement: &AmountPlace, dom: &Dom, regions: &Regions) -> Self {
         let around = Surroundings::of(placement, dom, regions);
         let before = around.words_before();
         let by_quantity = || around.is_for_a_quantity().then_some(Label::Is(Role::Conditional));
@@ -75,7 +75,7 @@ impl Context {
 
 /// The text on either side of an amount, up to the next amount or the title.
 struct Surroundings<'s, 'd> {
-    placement: &'s Placement<'d>,
+    placement: &'s AmountPlace<'d>,
     dom: &'d Dom<'d>,
     /// The elements that hold this amount and no other, innermost first.
     wrappers: Vec<Element<'d>>,
@@ -85,8 +85,8 @@ struct Surroundings<'s, 'd> {
 }
 
 impl<'s, 'd> Surroundings<'s, 'd> {
-    fn of(placement: &'s Placement<'d>, dom: &'d Dom, regions: &Regions) -> Self {
-        let Placement { element, span, bounds, .. } = placement;
+    fn of(placement: &'s AmountPlace<'d>, dom: &'d Dom, regions: &Regions) -> Self {
+        let AmountPlace { element, span, bounds, .. } = placement;
         let is_wrapper = |wrapper: &Element| {
             let own = wrapper.span();
             own.len() <= MAX_WRAPPER_BYTES

@@ -7,13 +7,13 @@ mod labels;
 use std::ops::Range;
 
 pub use self::area::PriceArea;
-use self::context::{Context, Placement};
+use self::context::{AmountPlace, Context};
 use self::labels::Label;
 use super::dom::{Dom, Element};
 use super::locale::Locale;
 use super::phrases::Words;
 use super::region::{Region, Regions, is_buy_button};
-use super::{Candidate, Role, Source};
+use super::{Candidate, PriceSource, Role};
 use crate::money::{self, Figure, Mention, Sign};
 
 /// No more amounts than this are considered, half of them on either side of the title.
@@ -44,7 +44,7 @@ impl Shown<'_> {
             price: self.figure.certain(),
             currency: self.sign.map(|sign| sign.printed.to_owned()),
             text: self.text.replace('\n', " "),
-            source: Source::VisibleText,
+            source: PriceSource::VisibleText,
             role: self.role,
         }
     }
@@ -85,7 +85,7 @@ pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Show
             let bounds = previous.map_or(0, |previous| previous.span.end)
                 ..next.map_or(text.len(), |next| next.span.start);
             let placement =
-                Placement { element, span: mention.span.clone(), bounds, preceding_words_taken };
+                AmountPlace { element, span: mention.span.clone(), bounds, preceding_words_taken };
             let context = Context::of(&placement, dom, regions);
             preceding_words_taken = context.took_following_words;
             amount.called_a_price = context.called_a_price;

@@ -17,12 +17,12 @@ pub struct Timeline {
     pub run_id: RunId,
     #[serde(flatten)]
     pub result: ItemResult,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TimelineStep>,
 }
 
 /// One stage of one attempt, as `show` prints it.
 #[derive(Default, Serialize)]
-pub struct Step {
+pub struct TimelineStep {
     /// The run, the item's number and the step's number, such as `monday/19/2`.
     pub id: String,
     /// A stage's name, or `inputs`, `done_when`, `review` or `undo`.
@@ -88,7 +88,7 @@ pub fn timeline(store: &Store, run: Option<&RunId>, key: &str) -> Result<Timelin
     Ok(Timeline { result: ItemResult::read(&snapshot, &run, item)?, run_id: run.id, steps })
 }
 
-impl Step {
+impl TimelineStep {
     fn open_evidence(&mut self, snapshot: &Snapshot) {
         for entry in &mut self.evidence {
             let blob = snapshot.blob(&entry.piece);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Decided, EvidenceEntry, Step};
+use super::{Decided, EvidenceEntry, TimelineStep};
 use crate::engine::agent::AgentEvent;
 use crate::engine::{
     Actor, Decision, Event, ItemNo, ReadBackEvent, ReadBackResult, Record, ReviewDecision,
@@ -12,14 +12,14 @@ use crate::report::Cost;
 use crate::store::RunHeader;
 use crate::time::format_duration;
 
-pub fn gather(run: &RunHeader, item: ItemNo, journal: Vec<Record>) -> Vec<Step> {
+pub fn gather(run: &RunHeader, item: ItemNo, journal: Vec<Record>) -> Vec<TimelineStep> {
     let (steps, tool) = Default::default();
     let mut steps = Steps { run, item: item + 1, attempt: 1, steps, open: false, tool };
     journal.into_iter().for_each(|record| steps.add(record));
     steps.steps
 }
 
-impl Step {
+impl TimelineStep {
     /// The decision, if the event is one.
     fn add_agent_event(&mut self, event: &AgentEvent) -> Option<String> {
         match event {
@@ -45,7 +45,7 @@ struct Steps<'a> {
     run: &'a RunHeader,
     item: u32,
     attempt: u32,
-    steps: Vec<Step>,
+    steps: Vec<TimelineStep>,
     /// Whether the last step can take more of its stage's records.
     open: bool,
     /// The tool that was last called to write.
@@ -134,7 +134,7 @@ impl Steps<'_> {
     }
 
     /// The step that a record belongs to, if it has anything to show.
-    fn step_for(&mut self, record: &Record, in_call: bool) -> Option<&mut Step> {
+    fn step_for(&mut self, record: &Record, in_call: bool) -> Option<&mut TimelineStep> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
             Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::ReadAgain) => {
@@ -172,7 +172,13 @@ impl Steps<'_> {
         if !(self.open && self.steps.last().is_some_and(|step| step.stage == name)) {
             let id = format!("{}/{}/{}", self.run.id, self.item, self.steps.len() + 1);
             let (stage, at) = (name.to_owned(), record.at.to_string());
-            self.steps.push(Step { id, stage, at, attempt: self.attempt, ..Step::default() });
+            self.steps.push(TimelineStep {
+                id,
+                stage,
+                at,
+                attempt: self.attempt,
+                ..TimelineStep::default()
+            });
             self.open = true;
         }
         self.steps.last_mut()

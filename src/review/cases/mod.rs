@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::run::{RegressionResult, run_cases};
-pub use self::save::{Expectation, save_case};
+pub use self::save::{CaseKind, save_case};
 use crate::engine::{EvidenceKind, Reason, Status, TaggedValue};
 use crate::value::Value;
 

@@ -19,7 +19,7 @@ use crate::store::{EvidenceSource, RunId, Store, is_note};
 use crate::value::Value;
 
 /// What the task should make of the evidence.
-pub enum Expectation {
+pub enum CaseKind {
     /// How the item ended: with the output that it has, or needing a person.
     AsDecided,
     NeedsHuman,
@@ -32,7 +32,7 @@ pub fn save_case(
     run: Option<&RunId>,
     key: &str,
     folder: &Path,
-    expectation: Expectation,
+    expectation: CaseKind,
 ) -> Result<(PathBuf, String), Error> {
     let view = RunView::open(store, run)?;
     let number = view.find(key)?;
@@ -53,7 +53,7 @@ pub fn save_case(
         RecheckOutcome::Passed(_) => state.escalation.clone().map(|escalation| escalation.detail),
     };
     let expect = match expectation {
-        Expectation::AsDecided if refuted.is_some() => Expectation::NeedsHuman,
+        CaseKind::AsDecided if refuted.is_some() => CaseKind::NeedsHuman,
         expectation => expectation,
     };
     let mut files = Files { view: &view, contents: Vec::new() };
@@ -84,12 +84,12 @@ impl RunView {
         &self,
         number: ItemNo,
         state: &ItemState,
-        expectation: Expectation,
+        expectation: CaseKind,
     ) -> Result<ExpectedResult, Error> {
         let ends_as = |status, output| ExpectedResult { status, reason: None, output };
         let output = match expectation {
-            Expectation::Outputs(typed) => Correction::new(self, &typed)?.values()?,
-            Expectation::AsDecided if state.status.has_output() => self.proposed(number, state)?,
+            CaseKind::Outputs(typed) => Correction::new(self, &typed)?.values()?,
+            CaseKind::AsDecided if state.status.has_output() => self.proposed(number, state)?,
             _ => return Ok(ends_as(Status::NeedsHuman, IndexMap::new())),
         };
         let Value::Map(fields) = output else {

@@ -11,20 +11,20 @@ use super::ods_size;
 
 /// The format of a zipped workbook.
 #[derive(Clone, Copy)]
-pub enum Package {
+pub enum WorkbookFormat {
     Xlsx,
     Ods,
 }
 
-pub fn inspect(file: &File) -> Result<Package> {
+pub fn inspect(file: &File) -> Result<WorkbookFormat> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(bad_workbook)?;
     let has = |name| archive.index_for_name(name).is_some();
     let package = if has("xl/workbook.bin") {
         return Err(InputErrorKind::Unsupported("a binary Excel workbook (xlsb)"));
     } else if has("content.xml") {
-        Package::Ods
+        WorkbookFormat::Ods
     } else if has("[Content_Types].xml") || has("xl/workbook.xml") {
-        Package::Xlsx
+        WorkbookFormat::Xlsx
     } else {
         let other = "a zip archive that is not an xlsx or ods workbook";
         return Err(InputErrorKind::Unsupported(other));
@@ -46,7 +46,7 @@ pub fn inspect(file: &File) -> Result<Package> {
         }
         check_part(BufReader::new(part))?;
     }
-    if let Package::Ods = package {
+    if let WorkbookFormat::Ods = package {
         ods_size::check(BufReader::new(archive.by_name("content.xml").map_err(bad_workbook)?))?;
     }
     Ok(package)

@@ -11,7 +11,7 @@ use super::limits::Limit;
 use super::links::looks_like_url;
 use super::names::{fold, nearest, trim};
 use super::notes::Notes;
-use super::record::{Field, Place, Record, Records, sample};
+use super::record::{Field, NamedRow, NamedRows, Place, sample};
 use crate::value::{Fields, Value};
 
 /// The name that each of an input's columns has in the task.
@@ -27,8 +27,8 @@ pub struct Columns {
 
 impl Columns {
     /// Decides on the first rows, and puts them back.
-    pub fn choose(records: &mut Records, wanted: &InputSchema, notes: &Notes) -> Result<Self> {
-        let head = sample(&mut records.rows, Record::size)?;
+    pub fn choose(records: &mut NamedRows, wanted: &InputSchema, notes: &Notes) -> Result<Self> {
+        let head = sample(&mut records.rows, NamedRow::size)?;
         let in_rows = head.iter().flat_map(|record| &record.fields).map(|field| &field.name);
         let found: IndexSet<Arc<str>> = records.header.iter().chain(in_rows).cloned().collect();
         let found_names = || found.iter().map(|name| name.to_string()).collect::<Vec<_>>();
@@ -135,7 +135,7 @@ impl Columns {
     }
 
     /// A row's cells, under the names that the task uses.
-    pub fn rename(&mut self, Record { place, fields, .. }: Record) -> Result<Fields> {
+    pub fn rename(&mut self, NamedRow { place, fields, .. }: NamedRow) -> Result<Fields> {
         let mut cells = Fields::with_capacity(fields.len());
         let mut linked_url = None;
         for Field { name, mut value, link } in fields {
@@ -166,7 +166,7 @@ impl Columns {
 fn url_column(
     url: &str,
     found: &IndexSet<Arc<str>>,
-    head: &[Record],
+    head: &[NamedRow],
     wanted: &InputSchema,
 ) -> Result<Option<Arc<str>>> {
     for with_links in [false, true] {
@@ -190,7 +190,7 @@ fn url_column(
 }
 
 /// Whether at least half of a column's filled cells are URLs.
-fn holds_urls(head: &[Record], name: &str, with_links: bool) -> bool {
+fn holds_urls(head: &[NamedRow], name: &str, with_links: bool) -> bool {
     let (mut filled, mut urls) = (0, 0);
     for field in fields_of(head, name) {
         let link = if with_links { field.link.as_deref() } else { None };
@@ -201,10 +201,10 @@ fn holds_urls(head: &[Record], name: &str, with_links: bool) -> bool {
     urls > 0 && urls * 2 >= filled
 }
 
-fn has_links(head: &[Record], name: &str) -> bool {
+fn has_links(head: &[NamedRow], name: &str) -> bool {
     fields_of(head, name).any(|field| field.link.is_some())
 }
 
-fn fields_of<'a>(head: &'a [Record], name: &'a str) -> impl Iterator<Item = &'a Field> {
+fn fields_of<'a>(head: &'a [NamedRow], name: &'a str) -> impl Iterator<Item = &'a Field> {
     head.iter().filter_map(move |record| record.fields.iter().find(|field| *field.name == *name))
 }

@@ -16,7 +16,7 @@ pub enum Suspicion {
 
 /// What a person is told of a row that is not worked on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Doubt {
+pub struct RowDoubt {
     /// A few words that are the same for all rows of its kind.
     pub label: String,
     pub detail: String,
@@ -24,7 +24,7 @@ pub struct Doubt {
     pub has_key: bool,
 }
 
-impl Doubt {
+impl RowDoubt {
     pub(super) fn new(suspicion: Suspicion, place: Place, has_key: bool) -> Self {
         let (label, finding) = match suspicion {
             Suspicion::Totals => ("row of totals", "looks like a row of totals"),

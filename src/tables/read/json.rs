@@ -15,7 +15,7 @@ use super::limits::Limit;
 use super::links::looks_like_url;
 use super::names::{fold, trim};
 use super::notes::Notes;
-use super::record::{Field, Place, Record, Records};
+use super::record::{Field, NamedRow, NamedRows, Place};
 use crate::tables::Format;
 
 /// A bracket alone proves nothing: a CSV file can begin with `[Report]`.
@@ -57,7 +57,7 @@ pub fn open(
     named_as: Option<Format>,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records> {
+) -> Result<NamedRows> {
     let mut scanner = Scanner::new(file);
     let first = scanner.next_token()?;
     let mut start = scanner.position();
@@ -83,7 +83,7 @@ pub fn open(
     let bare_name = wanted.url().or(wanted.required().next()).map(Arc::from);
     let key = wanted.key.as_deref().map(fold);
     let mut items = Items { scanner, layout, count: 0, bare_name, key };
-    Ok(Records::without_header(iter::from_fn(move || items.next_record().transpose())))
+    Ok(NamedRows::without_header(iter::from_fn(move || items.next_record().transpose())))
 }
 
 struct Member {
@@ -163,7 +163,7 @@ fn wrapped_list<'a>(
 }
 
 impl Items {
-    fn next_record(&mut self) -> Result<Option<Record>> {
+    fn next_record(&mut self) -> Result<Option<NamedRow>> {
         match (self.layout, self.scanner.next_token()?) {
             (Layout::Finished, _) | (Layout::Lines, None) => return Ok(None),
             (_, None) => {
@@ -216,7 +216,7 @@ impl Items {
                 vec![field(self.bare_name.get_or_insert_with(default).clone(), raw)?]
             }
         };
-        Ok(Some(Record { place, fields, suspicion }))
+        Ok(Some(NamedRow { place, fields, suspicion }))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `source` detects the format. Delimited text and workbooks give a `Line` of cells for each row;
 //! `table` names those cells after the header; JSON has names of its own. From there on, all
-//! formats are `Record`s: `columns` renames them for the task, and `keys` finds the duplicates.
+//! formats are `NamedRow`s: `columns` renames them for the task, and `keys` finds the duplicates.
 
 mod archive;
 mod cell_text;
@@ -35,13 +35,13 @@ mod workbook;
 use std::path::PathBuf;
 
 use self::columns::Columns;
-pub use self::doubt::Doubt;
+pub use self::doubt::RowDoubt;
 pub use self::error::InputError;
 use self::error::Result;
 use self::keys::{Keys, RowKey};
 use self::limits::Limit;
 use self::notes::Notes;
-use self::record::Records;
+use self::record::NamedRows;
 use super::Encoding;
 use crate::value::Fields;
 
@@ -93,13 +93,13 @@ pub struct Row {
     pub key: String,
     pub cells: Fields,
     /// Why it may not be a real item.
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<RowDoubt>,
 }
 
 /// The rows of an input, read as they are asked for. An error ends them.
 pub struct Input {
     origin: String,
-    records: Records,
+    records: NamedRows,
     columns: Columns,
     keys: Keys,
     notes: Notes,
@@ -149,7 +149,7 @@ impl Input {
                 RowKey::Fallback(key) => (key, false),
                 RowKey::Repeat => continue,
             };
-            let doubt = suspicion.map(|suspicion| Doubt::new(suspicion, place, has_key));
+            let doubt = suspicion.map(|suspicion| RowDoubt::new(suspicion, place, has_key));
             return Ok(Some(Row { number: place.number, key, cells, doubt }));
         }
         Ok(None)

@@ -56,13 +56,13 @@ pub struct Field {
 }
 
 /// A row whose cells have names.
-pub struct Record {
+pub struct NamedRow {
     pub place: Place,
     pub fields: Vec<Field>,
     pub suspicion: Option<Suspicion>,
 }
 
-impl Record {
+impl NamedRow {
     pub fn size(&self) -> usize {
         let size = |field: &Field| size_of::<Field>() + field.value.to_string().len();
         self.fields.iter().map(size).sum()
@@ -70,15 +70,15 @@ impl Record {
 }
 
 /// An opened input.
-pub struct Records {
+pub struct NamedRows {
     /// The named columns, where the format has a header.
     pub header: Vec<Arc<str>>,
     pub sheet: Option<String>,
-    pub rows: Stream<Record>,
+    pub rows: Stream<NamedRow>,
 }
 
-impl Records {
-    pub fn without_header(rows: impl Iterator<Item = Result<Record>> + Send + 'static) -> Self {
+impl NamedRows {
+    pub fn without_header(rows: impl Iterator<Item = Result<NamedRow>> + Send + 'static) -> Self {
         Self { header: Vec::new(), sheet: None, rows: Box::new(rows) }
     }
 }

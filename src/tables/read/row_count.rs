@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Seek};
 use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::notes::Notes;
-use super::record::Records;
+use super::record::NamedRows;
 
 /// Opens the rows, unless there are more than `max`. Text with fewer `row_ends` than that cannot
 /// have too many, and is parsed only once.
@@ -16,8 +16,8 @@ pub fn open_at_most(
     mut file: File,
     row_ends: &[u8],
     notes: &Notes,
-    open: impl Fn(File, &Notes) -> Result<Records>,
-) -> Result<Records> {
+    open: impl Fn(File, &Notes) -> Result<NamedRows>,
+) -> Result<NamedRows> {
     if has_at_least(max as usize, &file, row_ends)? {
         // Any other error is met again in the second pass.
         let rows = open(file.try_clone()?, &Notes::default()).into_iter().flat_map(|it| it.rows);

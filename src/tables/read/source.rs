@@ -9,7 +9,7 @@ use super::error::{InputErrorKind, Result};
 use super::limits::Limit;
 use super::names::trim;
 use super::notes::Notes;
-use super::record::{Field, Place, Record, Records};
+use super::record::{Field, NamedRow, NamedRows, Place};
 use super::workbook::{self, Container};
 use super::{InputSchema, Source, dialect, json, row_count, table};
 use crate::tables::{Encoding, Format};
@@ -18,7 +18,7 @@ use crate::value::Fields;
 /// How much of a file its format is judged by.
 const HEAD_BYTES: u64 = 256 << 10;
 
-pub fn open(source: &Source, wanted: &InputSchema, notes: &Notes) -> Result<Records> {
+pub fn open(source: &Source, wanted: &InputSchema, notes: &Notes) -> Result<NamedRows> {
     let (mut file, named_as) = match source {
         Source::File(path) => (open_file(path)?, Format::from_path(path)),
         Source::Stdin => (spool(io::stdin().lock())?, None),
@@ -103,7 +103,7 @@ fn open_text(
     guarded: bool,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records> {
+) -> Result<NamedRows> {
     let head = head(&mut file)?;
     let head = String::from_utf8_lossy(&head);
     let max = Limit::Rows.maximum();
@@ -117,10 +117,10 @@ fn open_text(
     })
 }
 
-fn inline(items: Vec<Fields>) -> Records {
+fn inline(items: Vec<Fields>) -> NamedRows {
     let record = |(item, number): (Fields, u64)| {
         let fields = item.into_iter().map(|(name, value)| Field { name, value, link: None });
-        Ok(Record { place: Place::item(number), fields: fields.collect(), suspicion: None })
+        Ok(NamedRow { place: Place::item(number), fields: fields.collect(), suspicion: None })
     };
-    Records::without_header(items.into_iter().zip(1..).map(record))
+    NamedRows::without_header(items.into_iter().zip(1..).map(record))
 }

@@ -13,7 +13,7 @@ use super::links::is_whole_url;
 use super::names::{fold, trim};
 use super::notes::Notes;
 use super::preamble::possible_rows;
-use super::record::{Field, Record, Records, Stream, Unit, sample};
+use super::record::{Field, NamedRow, NamedRows, Stream, Unit, sample};
 use super::totals::Totals;
 use super::units::is_units;
 
@@ -43,7 +43,7 @@ struct Table {
     notes: Notes,
 }
 
-pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Result<Records> {
+pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Result<NamedRows> {
     let head = sample(&mut lines, Line::size)?;
     let start = locate(&head, wanted);
     let (Start::Header(above) | Start::Data(above)) = start;
@@ -79,7 +79,7 @@ pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Res
     let named = table.columns.iter().filter(|column| column.role != Role::Unnamed);
     let header = named.map(|column| column.name.clone()).collect();
     let rows = Box::new(iter::from_fn(move || table.next_record().transpose()));
-    Ok(Records { header, sheet: None, rows })
+    Ok(NamedRows { header, sheet: None, rows })
 }
 
 impl Table {
@@ -126,7 +126,7 @@ impl Table {
         name
     }
 
-    fn next_record(&mut self) -> Result<Option<Record>> {
+    fn next_record(&mut self) -> Result<Option<NamedRow>> {
         if let Some((line, suspicion)) = self.doubtful.pop_front() {
             return self.record(line, Some(suspicion)).map(Some);
         }
@@ -156,7 +156,7 @@ impl Table {
         })
     }
 
-    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<Record> {
+    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<NamedRow> {
         let found = line.extent();
         let Line { place, mut cells } = line;
         let expected = self.columns.len();
@@ -193,6 +193,6 @@ impl Table {
             };
             fields.push(Field { name: column.name.clone(), value: text.into(), link });
         }
-        Ok(Record { place, fields, suspicion })
+        Ok(NamedRow { place, fields, suspicion })
     }
 }

@@ -9,13 +9,13 @@ use std::{mem, thread};
 
 use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
 
-use super::archive::{self, Package};
+use super::archive::{self, WorkbookFormat};
 use super::error::{InputErrorKind, Result, bad_workbook};
 use super::header::by_names;
 use super::line::Line;
 use super::names::{fold, listed, nearest};
 use super::notes::Notes;
-use super::record::{Records, Stream};
+use super::record::{NamedRows, Stream};
 use super::sheet::{Book, Sheet};
 use super::{InputSchema, table};
 
@@ -32,7 +32,7 @@ pub fn open(
     container: Container,
     wanted: &InputSchema,
     notes: &Notes,
-) -> Result<Records> {
+) -> Result<NamedRows> {
     let mut book = without_panics(|| load(file, container))?;
     let sheet = without_panics(|| match &wanted.sheet {
         Some(name) => named_sheet(&mut book, name),
@@ -40,7 +40,7 @@ pub fn open(
     })?;
     let name = sheet.name.clone();
     let records = table::open(stream(book, sheet)?, wanted, notes)?;
-    Ok(Records { sheet: Some(name), ..records })
+    Ok(NamedRows { sheet: Some(name), ..records })
 }
 
 /// calamine indexes with numbers from the file, and a damaged file can make it panic.
@@ -56,8 +56,8 @@ fn load(mut file: File, container: Container) -> Result<Book> {
     file.rewind()?;
     let mut reader = BufReader::new(file);
     match package {
-        Some(Package::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook),
-        Some(Package::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(bad_workbook),
+        Some(WorkbookFormat::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook),
+        Some(WorkbookFormat::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(bad_workbook),
         None => {
             if let Err(locked @ calamine::XlsxError::Password) = Xlsx::new(&mut reader) {
                 return Err(bad_workbook(locked));

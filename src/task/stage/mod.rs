@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::repeat::Repeat;
 use super::{
-    ActionSpec, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec, Program,
+    ActionSpec, AgentProgram, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec,
     ReadBackSpec, Tool, Verifier,
 };
 use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet};
@@ -50,7 +50,7 @@ impl Stage {
     }
 
     /// Its agent, if that is a program.
-    pub fn agent_program(&self) -> Option<&Program> {
+    pub fn agent_program(&self) -> Option<&AgentProgram> {
         if let Driver::Program(program) = &self.agent()?.driver { Some(program) } else { None }
     }
 

@@ -64,12 +64,12 @@ impl ItemExecutor {
             fault = self.worked_elsewhere(id);
         }
         // An agent that still waits for approval has no work to park.
-        let has_work = verified || self.journal.state.marks.wrote;
+        let has_work = verified || self.journal.state.flags.wrote;
         if has_work && let Some(history) = self.worktree(id) {
             // An optional agent that failed has no share in a later one's success.
             let state = &self.journal.state;
             let finished = state.stages.get(id).is_some_and(|result| result.gathered.is_some());
-            let verified = verified && fault.is_none() && (finished || state.marks.vouched);
+            let verified = verified && fault.is_none() && (finished || state.flags.vouched);
             match self.commit_work(id, history, verified, unharmed).await? {
                 Ok(work) => kept = Some(work),
                 Err(cause) if verified => {
