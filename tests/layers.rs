@@ -35,7 +35,7 @@ const FORBIDDEN: &[(&str, &str)] = &[
 
 /// A pattern, and the only modules that may have it.
 const RESERVED: &[(&str, &str)] = &[
-    (r"\bredb::", "store"),
+    (r"\bredb::", "store sim"),
     (r"\btemporalio_", "cluster"),
     (r"\bclap(_complete)?::", "cli"),
     (r"(?m)^impl (Store|Snapshot) ", "store report"),
@@ -71,12 +71,15 @@ fn sources() -> Vec<(String, String, String)> {
 fn faults(path: &str, module: &str, code: &str) -> Vec<String> {
     let own = row(module).unwrap_or_else(|| panic!("{module} has no layer"));
     let mut faults = Vec::new();
-    // A group, or a name from the crate's root, has no row and so is a fault too.
+    // A name from the crate's root has no row, and so is a fault too.
     let up_to_root = "super::".repeat(path.trim_end_matches("/mod.rs").split('/').count());
-    let imports = Regex::new(&format!(r"(?m)(?:\bcrate::|^use {up_to_root})(\w*)")).unwrap();
-    for import in imports.captures_iter(code) {
-        if &import[1] != module && row(&import[1]).is_none_or(|other| other <= own) {
-            faults.push(format!("{path} imports {}", &import[0]));
+    let imports = format!(r"(?m)(?:\bcrate::|^use {up_to_root})(?:\{{([^}}]*)|(\w+))");
+    for import in Regex::new(&imports).unwrap().captures_iter(code) {
+        let (_, [group]) = import.extract();
+        for name in group.split(',').filter_map(|path| path.trim().split("::").next()) {
+            if name != module && row(name).is_none_or(|other| other <= own) {
+                faults.push(format!("{path} imports {name}"));
+            }
         }
     }
     let forbidden = FORBIDDEN.iter().filter(|(modules, _)| has(modules, module)).map(|rule| rule.1);
@@ -114,7 +117,7 @@ fn each_kind_of_breach_is_found() {
     for code in [
         "use crate::runner::Runner;",
         "use crate::Error;",
-        "use crate::{task, value};",
+        "use crate::{task, store::Store};",
         "use super::super::store::Store;",
         "let now = Timestamp::now();",
         "#[derive(clap::ValueEnum)]",

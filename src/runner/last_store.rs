@@ -5,10 +5,10 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::atomic_file;
@@ -145,10 +145,11 @@ fn write_note(note: &Path, store: &Path) -> io::Result<()> {
         return Ok(());
     }
     let folder = note.parent().unwrap_or(note);
-    fs::create_dir_all(folder)?;
-    // A note that other users cannot read would not guard their runs.
+    // A store is private. Elsewhere, a note that other users cannot read would not guard their runs.
+    let (folder_mode, mode) = if note.starts_with(store) { (0o700, 0o600) } else { (0o755, 0o644) };
+    DirBuilder::new().recursive(true).mode(folder_mode).create(folder)?;
     let mut draft =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(folder)?;
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
     draft.write_all(content)?;
     atomic_file::replace(draft, note)
 }
