@@ -25,14 +25,16 @@ use tokio::time::Instant;
 
 pub use self::agent::BudgetTracker;
 use self::agent::WorkspaceGuard;
-pub use self::backend::{
-    Backend, CommitFuture, IntentOwner, LocalBackend, missing_owner, wrong_backend,
-};
+pub use self::backend::{Backend, LocalBackend, wrong_backend};
+#[cfg(feature = "temporal")]
+pub use self::backend::{CommitFuture, IntentOwner, missing_owner};
 pub use self::dry_run::DryRun;
 pub use self::item_journal::{ItemJournal, apply_event};
 pub use self::progress::{Ending, Observer, Progress};
 pub use self::reviewer::Reviewer;
-pub use self::run_context::{CANARY_FAILED, RunContext, too_many_failures};
+#[cfg(feature = "temporal")]
+pub use self::run_context::too_many_failures;
+pub use self::run_context::{CANARY_FAILED, RunContext};
 pub use self::scope::{ScopeLoader, as_previous};
 pub use self::settings::{PROCESSORS, RunSettings, address};
 pub use self::undo::{UndoOptions, UndoResult};
