@@ -24,6 +24,8 @@ fn program(name: &str) -> Command {
     let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/cluster/env/bin").join(name);
     let mut command = Command::new(if installed.exists() { installed } else { name.into() });
     command.env("NO_PROXY", "127.0.0.1,localhost");
+    // Both servers are written in Go, and spend less time collecting garbage with more memory.
+    command.env("GOGC", "400");
     command
 }
 
@@ -59,7 +61,11 @@ impl Temporal {
         command.args(["--namespace", "other", "--port", &self.port.to_string()]);
         command.arg("--db-filename").arg(self.folder.path().join("temporal.db"));
         command.args(LIMITS.iter().flat_map(|limit| ["--dynamic-config-value", limit]));
+        // The server is killed but the machine is not, so its database loses nothing without syncs.
+        command.args(["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF"]);
         let mut server = Running::start(&mut command);
+        let address = (Ipv4Addr::LOCALHOST, self.port);
+        server.wait_until("Temporal listens", || TcpStream::connect(address).is_ok());
         let describe = ["operator", "namespace", "describe", "--namespace", "other"];
         server.wait_until("Temporal answers", || self.ask(&describe).is_some());
         self.server = Some(server);
