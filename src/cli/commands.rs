@@ -38,7 +38,7 @@ pub enum Command {
     },
     /// Write a bundled task to a file, for you to edit
     Init {
-        /// The bundled task, such as prices
+        /// The bundled task: prices, prices-browser, reprice, intake, deploy-smoke, fix-tests or publish
         name: String,
         /// Where to write it [default: NAME.toml]
         #[arg(long, short, value_name = "FILE")]

@@ -121,7 +121,7 @@ impl ItemState {
         match event {
             Event::Review(decision) => self.allows(decision),
             Event::ReviewRequested(answer) if answer.verdict.is_some() => {
-                let asked = self.awaited_referral();
+                let asked = self.awaited_review_request();
                 asked.is_some_and(|it| it.stage == answer.stage && it.package == answer.package)
             }
             _ if self.status != Status::Pending => false,

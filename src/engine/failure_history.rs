@@ -35,7 +35,7 @@ pub struct FailureRecord {
 
 impl ItemState {
     /// Whether it may have a [`FailureRecord`].
-    pub fn is_troubled(&self) -> bool {
+    pub fn may_have_failure_record(&self) -> bool {
         self.flags.false_success || self.flags.escalated || self.reviewed.right == Some(false)
     }
 }
@@ -50,7 +50,7 @@ impl FailureRecord {
     /// Each once. Waiting for approval is no failure. `stages` are the names of the task's.
     pub fn all_of(journal: &[Record], state: &ItemState, stages: &[String]) -> BTreeSet<Self> {
         let mut found = BTreeSet::new();
-        if !state.is_troubled() {
+        if !state.may_have_failure_record() {
             return found;
         }
         let mut wrong_in = "rejected".to_owned();

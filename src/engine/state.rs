@@ -283,7 +283,7 @@ impl ItemState {
     }
 
     /// The review package that waits for a person's findings.
-    pub fn awaited_referral(&self) -> Option<&ReviewRequest> {
+    pub fn awaited_review_request(&self) -> Option<&ReviewRequest> {
         let waits = self.status == Status::NeedsHuman && self.reason() == Some(Reason::HandedOver);
         let request = self.review_request.as_deref()?;
         let is_current =

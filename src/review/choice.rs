@@ -67,7 +67,7 @@ impl Choice {
     pub(super) fn overrules(&self, state: &ItemState) -> bool {
         *self != Self::TakeBack
             && matches!(state.status, Status::Accepted | Status::Rejected)
-            && state.was_just_ruled()
+            && state.was_just_decided()
     }
 }
 

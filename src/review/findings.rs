@@ -13,7 +13,7 @@ use crate::store::{EvidenceSource, RunId, Store};
 pub fn awaited_package(store: &Store, run: Option<&RunId>, key: &str) -> Result<Package, Error> {
     let (run, snapshot) = (store.find_run(run)?, store.snapshot()?);
     let state = snapshot.state(run.number, snapshot.named_item(&run, key)?)?;
-    let request = state.awaited_referral().ok_or_else(|| no_package(key))?;
+    let request = state.awaited_review_request().ok_or_else(|| no_package(key))?;
     let package = snapshot.blob(&request.package)?.read_json();
     package.ok_or_else(|| Error::failed("the package cannot be read"))
 }
@@ -30,7 +30,7 @@ pub fn give_findings(
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
     let number = view.find(key)?;
     let state = view.state(number)?;
-    let request = state.awaited_referral().cloned().ok_or_else(|| no_package(key))?;
+    let request = state.awaited_review_request().cloned().ok_or_else(|| no_package(key))?;
     let package = awaited_package(store, Some(&view.run.id), key)?;
     let verdict = JudgeVerdict::from_findings(reviewer.by.clone(), findings, &package);
     if let Some(fault) = verdict.fault() {

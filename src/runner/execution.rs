@@ -154,7 +154,7 @@ impl Runner {
             let (snapshot, mut reopened) = (self.store.snapshot()?, Vec::new());
             for (item, lane) in snapshot.pending(run)? {
                 let state = snapshot.state(run, item)?;
-                if state.was_just_ruled() && tried.insert((item, state.seq)) {
+                if state.was_just_decided() && tried.insert((item, state.seq)) {
                     reopened.push((item, lane));
                 }
             }

@@ -211,7 +211,7 @@ impl Writer {
             None if was_pending => {}
             None => drop(tables.output_digests.remove(id)?),
         }
-        if old.is_troubled() || append.state.is_troubled() {
+        if old.may_have_failure_record() || append.state.may_have_failure_record() {
             let journal = schema::records(&tables.journal, id)?;
             match FailureRecord::digest(&journal, &append.state, &self.run.stages) {
                 Some(digest) => drop(tables.failure_index.insert(id, digest)?),

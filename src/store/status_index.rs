@@ -110,7 +110,7 @@ impl Store {
                 if let Some(entry) = OutputIndexEntry::of(&state) {
                     output_digests.insert(id, entry.pack())?;
                 }
-                if state.is_troubled()
+                if state.may_have_failure_record()
                     && let Some(RunHeader { stages, .. }) = schema::get(&runs, id.0)?
                     && let Some(digest) =
                         FailureRecord::digest(&schema::records(&journal, id)?, &state, &stages)

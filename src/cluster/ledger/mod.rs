@@ -67,7 +67,7 @@ impl ClusterLedger {
             open.run = origin;
         } else if holder.run_spec != run_spec {
             // That submission's results were lost, so the write may have been sent.
-            open.run = format!("{} (an earlier sitting)", self.run);
+            open.run = format!("{} (an earlier submission)", self.run);
         } else if key.effect == Effect::Once {
             // The permit to send it comes only after the claim is in the journal.
             entry.open = None;

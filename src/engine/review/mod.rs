@@ -153,7 +153,9 @@ impl ItemState {
                 self.status == Status::Verified && self.reviewed.drawn.is_none()
             }
             ReviewDecision::Answer { .. } => self.status == Status::Verified,
-            ReviewDecision::TakeBack => self.was_just_ruled() && !self.reviewed.earlier.is_empty(),
+            ReviewDecision::TakeBack => {
+                self.was_just_decided() && !self.reviewed.earlier.is_empty()
+            }
             ReviewDecision::Reject => !matches!(self.status, Status::Pending | Status::Rejected),
             ReviewDecision::Undo { stage, .. }
             | ReviewDecision::Undone { stage, .. }

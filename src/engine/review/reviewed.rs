@@ -41,7 +41,7 @@ impl ReviewState {
 
 impl ItemState {
     /// Whether nothing has happened to it since a person's decision.
-    pub fn was_just_ruled(&self) -> bool {
+    pub fn was_just_decided(&self) -> bool {
         self.seq > 0 && self.reviewed.decided_at == self.seq
     }
 
