@@ -51,7 +51,8 @@ def run_prices(counterfoil: Counterfoil, pages: list[Page]) -> list[Row]:
 def extract(counterfoil: Counterfoil, page: Page) -> Row:
     with harness.scratch() as folder:
         (folder / "page.html").write_bytes(page.html)
-        row: Row = json.loads(counterfoil.ask("extract", folder / "page.html", "--url", page.url))
+        flags = ["--url", page.url, "--encoding", "utf-8"]
+        row: Row = json.loads(counterfoil.ask("extract", folder / "page.html", *flags))
     return row
 
 

@@ -1,5 +1,6 @@
 //! The `extract` action: values out of an earlier stage's page or JSON, with where each was.
 
+use chrono::{DateTime, NaiveDate};
 use dom_query::{Document, Matcher};
 use serde::Serialize;
 use url::Url;
@@ -8,11 +9,11 @@ use super::panic::read_or_crash;
 use super::{ActionOutcome, json, url_of};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
-use crate::html;
-use crate::product::{self, Doubt, DoubtKind, Reading};
+use crate::product::{self, Details, Doubt, DoubtKind, Reading, Selectors};
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
 use crate::text::{one_line, shorten};
 use crate::value::Value;
+use crate::{html, time};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
@@ -58,22 +59,40 @@ fn read_product(task: &Task, source: &Value) -> ActionOutcome {
     };
     let selectors =
         task.constraints.rules_for(&url).map(|rules| rules.selectors.clone()).unwrap_or_default();
-    let reading = product::read(html, &url, &selectors);
+    let selectors = Selectors { buy_buttons: task.constraints.buy_buttons.clone(), ..selectors };
+    let reading = product::read(html, &url, &selectors, day_of(source));
     let blobs = vec![Blob::json(EvidenceKind::Fragment, &reading)];
     let fault = reading.doubt.as_ref().map(product_fault).or_else(|| {
         let cause = decoding_error(source)?;
         is_garbled(html, &reading).then(|| garbled("the page", cause))
     });
+    let details = reading.details;
     let values = Value::map([
         ("name", reading.name.into()),
         ("price", reading.price.into()),
         ("currency", reading.currency.into()),
         ("availability", reading.availability.map(|availability| availability.to_string()).into()),
-        ("sku", reading.sku.into()),
         ("evidence_note", reading.evidence_note.into()),
+        ("was_price", details.was_price.into()),
+        ("sku", details.sku.into()),
+        ("gtin", details.gtin.into()),
+        ("brand", details.brand.into()),
+        ("condition", details.condition.map(|condition| condition.to_string()).into()),
+        ("seller", details.seller.into()),
+        ("tax", details.tax.map(|tax| tax.to_string()).into()),
+        ("unit_price", details.unit_price.into()),
+        ("unit", details.unit.into()),
+        ("shipping", details.shipping.into()),
     ]);
     let values = fault.is_none().then(|| (values, [].into()));
     ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
+}
+
+/// The day on which a page was sent, so that its offers do not expire when it is checked again.
+fn day_of(source: &Value) -> NaiveDate {
+    let sent = source.get("headers").and_then(|headers| headers.get("date")?.as_str());
+    let sent = sent.and_then(|date| DateTime::parse_from_rfc2822(date).ok());
+    sent.map_or_else(time::today, |sent| sent.date_naive())
 }
 
 /// Whether invalid bytes fall in the words that a page shows, or in what was read from it. One
@@ -82,7 +101,8 @@ pub fn is_garbled(html: &str, reading: &Reading) -> bool {
     let Ok(document) = html::parse(html) else { return true };
     document.select("script, style, template").remove();
     let shown = document.text();
-    let read = [&reading.name, &reading.sku].into_iter().flatten().map(String::as_str);
+    let Details { sku, brand, seller, .. } = &reading.details;
+    let read = [&reading.name, sku, brand, seller].into_iter().flatten().map(String::as_str);
     read.chain([&*shown]).any(|text| text.contains(char::REPLACEMENT_CHARACTER))
 }
 

@@ -10,6 +10,7 @@ use url::Url;
 use super::{ActionContext, ActionEnv, ItemSession, read};
 use crate::engine::{Fault, FaultKind};
 use crate::expr::ContextVar;
+use crate::net;
 use crate::net::{AdmitError, HostFailure, HostFailureKind};
 use crate::task::{SessionSpec, Task};
 use crate::value::Value;
@@ -85,8 +86,7 @@ impl Credentials {
     }
 
     pub fn cookies_for(&self, url: &Url) -> Vec<(String, String)> {
-        let cookies = self.cookies.get_request_values(url);
-        cookies.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        net::cookies_for(&self.cookies, url)
     }
 
     /// Records a reply to a request that carried them. If the session had expired, the request

@@ -35,6 +35,11 @@ pub enum PageError {
     #[error("{0}")]
     Unreachable(String),
     #[error("{0}")]
+    BadCertificate(String),
+    /// A request that may change the price has not been answered.
+    #[error("{0}")]
+    Unsettled(String),
+    #[error("{0}")]
     TimedOut(String),
     /// An element did not appear, or could not be used, in time.
     #[error("{0}")]

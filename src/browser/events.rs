@@ -185,6 +185,7 @@ pub struct Committed {
 pub struct Frame {
     pub id: String,
     pub loader_id: String,
+    pub url_fragment: Option<String>,
     /// Present on the browser's own error pages.
     pub unreachable_url: Option<String>,
 }

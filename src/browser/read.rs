@@ -5,12 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::error::{PageError, Result};
 use super::isolated_world::IsolatedWorld;
 use super::locate::AccessibleNode;
-use super::page::{Page, millis_until};
+use super::page::Page;
 use super::target::Target;
 
 const MAX_PAGE_BYTES: usize = 32 << 20;
@@ -29,20 +29,6 @@ pub enum Focus {
 pub type SecretTest<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 
 impl Page {
-    /// Returns as soon as the page has a price, or quietly at the deadline.
-    ///
-    /// It fails only if the page crashes, fails to load or tries to leave the domains.
-    pub async fn wait_for_price(&self, deadline: Instant) -> Result<()> {
-        let waiting = self.on_document(|world| async move {
-            world.call("untilPrice", &[millis_until(deadline)]).await
-        });
-        let quietly = async { timeout_at(deadline, waiting).await.unwrap_or(Ok(())) };
-        match self.within(deadline, "waiting for a price", quietly).await {
-            Err(PageError::TimedOut(_)) => Ok(()),
-            result => result,
-        }
-    }
-
     /// The visible matches that there are now, nearest to the main heading first.
     pub async fn find(&self, target: &Target, deadline: Instant) -> Result<Vec<AccessibleNode>> {
         let finding = self.on_document(|world| async move {

@@ -13,6 +13,7 @@ use super::policy::{BlockReason, Blocked, Mode};
 use crate::net::{Barred, Moved, Reach};
 
 const MAX_BLOCKED: usize = 200;
+const MAX_VIA: usize = 20;
 const MAX_URL_CHARS: usize = 500;
 /// The most frames, forms or requests that are remembered for one page.
 const MAX_REMEMBERED: usize = 10_000;
@@ -25,6 +26,8 @@ pub struct Loaded {
     pub url: Url,
     /// What the address bar shows. It differs from `url` once a script has routed elsewhere.
     pub address: Url,
+    /// The addresses that redirected to it.
+    pub via: Vec<Url>,
     pub retry_after: Option<String>,
 }
 
@@ -35,6 +38,7 @@ pub struct Navigation {
     url: Option<Url>,
     /// Nothing had been sent for the page before this request.
     is_first: bool,
+    via: Vec<Url>,
     reply: Option<Loaded>,
 }
 
@@ -63,7 +67,8 @@ pub struct PageState {
     pub load_error: Option<PageError>,
     pub parsed: bool,
     pub loading: bool,
-    pub fetches: HashSet<String>,
+    /// The addresses of the fetches that are open, by their IDs.
+    pub fetches: HashMap<String, String>,
 
     /// The frames, pop-ups and workers whose requests are this page's.
     pub parts: HashSet<String>,
@@ -114,7 +119,10 @@ impl PageState {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
                     self.navigate(sent);
                 }
-                Resource::Fetch => remember(&mut self.fetches, sent.request_id),
+                Resource::Fetch if self.fetches.len() < MAX_REMEMBERED => {
+                    let url = sent.request.url.chars().take(MAX_URL_CHARS).collect();
+                    self.fetches.insert(sent.request_id, url);
+                }
                 _ => {}
             },
             CdpEvent::ResponseReceived(received) => self.receive(received),
@@ -170,7 +178,17 @@ impl PageState {
                 redirect.status
             ));
         }
+        // A refresh or a script leads on from the page on screen, as a redirect does from its request.
+        let earlier = match (self.navigation.take(), &self.document) {
+            (Some(earlier), _) if sent.redirect_response.is_some() => {
+                Some((earlier.via, earlier.url))
+            }
+            (_, Some(shown)) => Some((shown.via.clone(), Some(shown.address.clone()))),
+            _ => None,
+        };
+        let via = earlier.into_iter().flat_map(|(via, last)| via.into_iter().chain(last));
         self.navigation = Some(Navigation {
+            via: via.take(MAX_VIA).collect(),
             id: sent.request_id,
             method: sent.request.method,
             url,
@@ -188,8 +206,13 @@ impl PageState {
         remember(&mut self.origins, url.origin().ascii_serialization());
         if let Some(navigation) = self.navigation.as_mut().filter(|it| it.id == request_id) {
             let retry_after = response.headers.get("retry-after").map(str::to_owned);
-            navigation.reply =
-                Some(Loaded { status: response.status, address: url.clone(), url, retry_after });
+            navigation.reply = Some(Loaded {
+                status: response.status,
+                address: url.clone(),
+                url,
+                via: navigation.via.clone(),
+                retry_after,
+            });
         }
     }
 
@@ -202,6 +225,9 @@ impl PageState {
         self.stale = frame.unreachable_url.is_some();
         if navigation.is_some() || !(self.stale || std::mem::take(&mut self.blanking)) {
             self.document = navigation.and_then(|navigation| navigation.reply);
+            if let (Some(document), Some(fragment)) = (&mut self.document, &frame.url_fragment) {
+                document.address.set_fragment(fragment.strip_prefix('#'));
+            }
         }
     }
 
@@ -236,6 +262,9 @@ impl PageState {
                         PageError::Unreachable(why)
                     }
                     Some(why) if error.contains("SOCKS") => PageError::Failed(why),
+                    _ if error.contains("ERR_CERT_") && navigation.is_first => {
+                        PageError::BadCertificate(error.to_owned())
+                    }
                     _ => PageError::Failed(format!("the page did not load: {error}")),
                 });
                 None

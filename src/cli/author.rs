@@ -16,6 +16,7 @@ use crate::product::{self, Selectors};
 use crate::runner::{InputPreview, Options};
 use crate::tables::Encoding;
 use crate::task::{Task, source};
+use crate::time;
 use crate::{actions, html};
 
 /// How many items a dry run shows, unless --limit says.
@@ -60,7 +61,8 @@ struct Extraction {
     price: Option<String>,
     currency: Option<String>,
     availability: Option<product::Availability>,
-    sku: Option<String>,
+    #[serde(flatten)]
+    details: product::Details,
     evidence_note: String,
     candidates: Vec<product::Candidate>,
 }
@@ -75,7 +77,7 @@ pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> CliResult 
     read.map_err(|cause| CliError::at(file, "read", &cause))?;
     let content_type = encoding.map(|encoding| format!("text/html; charset={}", encoding.name()));
     let page = html::decode(&bytes, content_type.as_deref());
-    let reading = product::read(&page.text, url, &Selectors::default());
+    let reading = product::read(&page.text, url, &Selectors::default(), time::today());
     if let Some(encoding) = page.malformed
         && actions::is_garbled(&page.text, &reading)
     {
@@ -93,7 +95,7 @@ pub fn extract(file: &Path, url: &Url, encoding: Option<Encoding>) -> CliResult 
         price: reading.price.map(|price| price.to_string()),
         currency: reading.currency,
         availability: reading.availability,
-        sku: reading.sku,
+        details: reading.details,
         evidence_note: reading.evidence_note,
         candidates: reading.candidates,
     })

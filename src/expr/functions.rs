@@ -16,6 +16,7 @@ use super::node::Node;
 use super::operators::{Arithmetic, OperandRules, approximate, contains, exact, order};
 use super::redirect::Landing;
 use super::{EvalError, Names, Result, link, re2};
+use crate::product::Identity;
 use crate::text::hint;
 use crate::value::Value;
 use crate::{money, time};
@@ -55,6 +56,7 @@ pub enum Function {
     Timestamp,
     Duration,
     Landing,
+    SameProduct,
     Base64,
     Link,
     Resolve,
@@ -100,8 +102,8 @@ impl Function {
             Self::Min | Self::Max => 1..=64,
             Self::Contains | Self::StartsWith | Self::EndsWith | Self::Matches(_) => 2..=2,
             Self::Split | Self::IndexOf | Self::Round => 2..=2,
-            Self::Landing | Self::Link | Self::Resolve => 2..=2,
-            Self::Substring => 2..=3,
+            Self::SameProduct | Self::Link | Self::Resolve => 2..=2,
+            Self::Substring | Self::Landing => 2..=3,
             Self::Replace => 3..=3,
         }
     }
@@ -203,8 +205,12 @@ impl Function {
                 .and_then(|base| base.join(link))
                 .ok()
                 .map(|url| url.as_str().into()),
-            (Self::Landing, [Text(asked), Text(reached)]) => {
-                Landing::of(asked, reached).map(|landing| landing.as_ref().into())
+            (Self::Landing, [Text(asked), Text(reached)]) => landing(asked, reached, &[]),
+            (Self::Landing, [Text(asked), Text(reached), List(via)]) => {
+                landing(asked, reached, via)
+            }
+            (Self::SameProduct, [one @ Map(_), other @ Map(_)]) => {
+                Some(identity(one).matches(&identity(other)).into())
             }
             _ => None,
         };
@@ -214,6 +220,16 @@ impl Function {
             EvalError(format!("{name}() cannot take {}", arguments.join(" and ")))
         })
     }
+}
+
+fn landing(asked: &str, reached: &str, via: &[Value]) -> Option<Value> {
+    let via: Vec<&str> = via.iter().map(Value::as_str).collect::<Option<_>>()?;
+    Landing::of(asked, reached, &via).map(|landing| landing.as_ref().into())
+}
+
+fn identity(product: &Value) -> Identity {
+    let field = |name| product.get(name).filter(|it| **it != Value::Null).map(Value::to_string);
+    Identity { gtin: field("gtin"), sku: field("sku"), name: field("name") }
 }
 
 fn count(number: usize) -> Option<Value> {

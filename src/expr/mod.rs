@@ -17,6 +17,7 @@ mod re2;
 mod redaction;
 mod redirect;
 mod shape;
+mod short_link;
 mod support;
 mod template;
 #[cfg(test)]

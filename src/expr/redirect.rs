@@ -2,6 +2,7 @@
 
 use url::Url;
 
+use super::short_link;
 use crate::domains::site;
 
 /// The answer of the function `landing()`.
@@ -17,10 +18,31 @@ pub enum Landing {
 }
 
 impl Landing {
-    pub fn of(asked: &str, reached: &str) -> Option<Self> {
-        let (asked, reached) = (Url::parse(asked).ok()?, Url::parse(reached).ok()?);
-        let (from, to) = (segments(&asked), segments(&reached));
-        let (mut changed, mut dropped) = (false, false);
+    /// `via` are the addresses that redirected, in order.
+    pub fn of(asked: &str, reached: &str, via: &[&str]) -> Option<Self> {
+        let (mut asked, reached) = (Url::parse(asked).ok()?, Url::parse(reached).ok()?);
+        let onward = via.iter().filter_map(|address| Url::parse(address).ok());
+        // A short link names no page, so the address that it leads to stands in for it.
+        for next in onward.chain([reached.clone()]) {
+            if next == asked {
+                continue;
+            }
+            if let Some(wrapped) = short_link::wrapped_address(&asked, &next) {
+                asked = wrapped;
+            } else if short_link::is_short(&asked, &next) && !is_front_page(&segments(&next)) {
+                asked = next;
+            } else if !short_link::is_respelled(&asked, &next) {
+                break;
+            }
+        }
+        Self::between(&asked, &reached)
+    }
+
+    fn between(asked: &Url, reached: &Url) -> Option<Self> {
+        let (from, to) = (segments(asked), segments(reached));
+        let fragments = asked.fragment().zip(reached.fragment());
+        let mut changed = fragments.is_some_and(|(one, other)| one != other && !one.contains('/'));
+        let mut dropped = false;
         for (name, value) in asked.query_pairs().filter(|(name, _)| !is_tracking(name)) {
             match reached.query_pairs().find(|(other, _)| *other == name) {
                 Some((_, other)) => changed |= other != value,
@@ -33,7 +55,7 @@ impl Landing {
             from.len() == to.len() && from.len() > 1 && to.starts_with(&from[..from.len() - 1]);
         Some(if same_site && same_path && !changed && !dropped {
             Self::Same
-        } else if to.iter().all(|segment| is_locale(segment)) && !changed {
+        } else if is_front_page(&to) && !changed {
             Self::Home
         } else if same_site && (same_path || same_folder) {
             Self::Sibling
@@ -59,7 +81,7 @@ fn segments(url: &Url) -> Vec<String> {
 fn keeps_identity(from: &[String], to: &[String]) -> bool {
     let (from, to) = (naming_part(from), naming_part(to));
     let (Some((name, folders)), Some(new_name)) = (from.split_last(), to.last()) else {
-        return from.is_empty() && to.iter().all(|segment| is_locale(segment));
+        return from.is_empty() && is_front_page(to);
     };
     let digits = |text: &str| text.chars().filter(char::is_ascii_digit).count();
     let ids: Vec<&str> = words(name).filter(|word| digits(word) >= 5).collect();
@@ -89,6 +111,10 @@ fn naming_part(mut path: &[String]) -> &[String] {
     }
 }
 
+fn is_front_page(path: &[String]) -> bool {
+    path.iter().all(|segment| is_locale(segment))
+}
+
 fn has_word(path: &[String], wanted: &str) -> bool {
     path.iter().any(|segment| words(segment).any(|word| word == wanted))
 }
@@ -104,7 +130,24 @@ fn is_locale(segment: &str) -> bool {
 }
 
 fn is_tracking(parameter: &str) -> bool {
-    const NAMES: [&str; 8] =
-        ["gclid", "fbclid", "msclkid", "srsltid", "ref", "source", "tag", "gad_source"];
-    parameter.starts_with("utm_") || NAMES.contains(&parameter)
+    const NAMES: [&str; 17] = [
+        "gclid",
+        "gbraid",
+        "wbraid",
+        "fbclid",
+        "msclkid",
+        "srsltid",
+        "igshid",
+        "ref",
+        "ref_",
+        "source",
+        "tag",
+        "gad_source",
+        "spm",
+        "si",
+        "mkcid",
+        "mkevt",
+        "mkrid",
+    ];
+    parameter.starts_with("utm_") || parameter.contains("share") || NAMES.contains(&parameter)
 }

@@ -107,7 +107,8 @@ pub fn product(bytes: &[u8]) -> bool {
     let price = bytes.len().is_multiple_of(8).then(|| ".price".into());
     let selectors = Selectors { price, ..Selectors::default() };
     html::decode(bytes, None);
-    let reading = product::read(&String::from_utf8_lossy(bytes), &url, &selectors);
+    let reading =
+        product::read(&String::from_utf8_lossy(bytes), &url, &selectors, crate::time::today());
     match (&reading.doubt, reading.price, &reading.currency) {
         (Some(doubt), None, None) => assert!(!doubt.detail.is_empty()),
         (None, Some(price), Some(code)) => assert!(price > 0.into() && code.len() == 3),

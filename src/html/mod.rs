@@ -2,8 +2,10 @@
 
 mod decode;
 mod parse;
+mod refresh;
 #[cfg(test)]
 mod tests;
 
 pub use self::decode::{Decoded, decode};
 pub use self::parse::{MAX_DEPTH, TooDeep, parse};
+pub use self::refresh::{meta_refresh, refresh_target};

@@ -1,10 +1,13 @@
 //! The HTTP clients, and the parts of a reply that every caller reads in the same way.
 
+use std::cmp::Reverse;
 use std::error::Error;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
+use cookie_store::CookieStore;
 use hyper_util::client::proxy::matcher::Matcher;
+use percent_encoding::{CONTROLS, percent_encode};
 use reqwest::{Client, Proxy, Response, header};
 use url::Url;
 
@@ -146,9 +149,18 @@ pub async fn read_body(mut response: Response, limit: usize) -> reqwest::Result<
 
 pub fn redirect_target(response: &Response) -> Option<Url> {
     let location = response.headers().get(header::LOCATION)?;
-    let target = response.url().join(&String::from_utf8_lossy(location.as_bytes())).ok()?;
+    // The server expects its own bytes back, whichever encoding they are in.
+    let location = percent_encode(location.as_bytes(), CONTROLS).to_string();
+    let target = response.url().join(&location).ok()?;
     let redirects = matches!(response.status().as_u16(), 301 | 302 | 303 | 307 | 308);
     (redirects && matches!(target.scheme(), "http" | "https")).then_some(target)
+}
+
+/// The names and values to send. RFC 6265 sends all of one name, those with longer paths first.
+pub fn cookies_for(jar: &CookieStore, url: &Url) -> Vec<(String, String)> {
+    let mut cookies = jar.matches(url);
+    cookies.sort_by_key(|cookie| (Reverse(cookie.path.len()), cookie.name()));
+    cookies.iter().map(|cookie| (cookie.name().to_owned(), cookie.value().to_owned())).collect()
 }
 
 pub fn retry_after_header(response: &Response) -> Option<&str> {

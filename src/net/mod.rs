@@ -7,6 +7,7 @@ mod outage;
 mod private;
 mod reach;
 mod robots;
+mod robots_txt;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +19,8 @@ use tokio::time::Instant;
 use url::Url;
 
 pub use self::client::{
-    Clients, Connection, describe, is_from_public, proxies, read_body, redirect_target,
-    retry_after, retry_after_header,
+    Clients, Connection, cookies_for, describe, is_from_public, proxies, read_body,
+    redirect_target, retry_after, retry_after_header,
 };
 pub use self::idle::IdleBudget;
 pub use self::moved::Moved;
@@ -251,6 +252,24 @@ impl Network {
         });
         Some(host.clone())
     }
+}
+
+/// The fault of a connection that we refused ourselves, which is no outage and will not pass.
+pub fn refusal(url: &Url, error: &reqwest::Error) -> Option<Fault> {
+    if let Some(why) = Barred::behind(error) {
+        return Some(barred(url, why));
+    }
+    let cause = describe(error);
+    (error.is_connect() && cause.contains("certificate")).then(|| bad_certificate(url, &cause))
+}
+
+pub fn bad_certificate(url: &Url, cause: &str) -> Fault {
+    let host = url.host_str().unwrap_or_default();
+    let detail = format!(
+        "The certificate of {host} cannot be trusted ({cause}), so nothing was sent. \
+         Check the address, or tell the site's owner."
+    );
+    Fault::halted(Reason::Blocked, "bad certificate", detail)
 }
 
 /// The fault of a request that was not made because of its host's address.

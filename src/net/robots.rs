@@ -1,15 +1,15 @@
-//! robots.txt, as RFC 9309 has it.
+//! Fetches, keeps and obeys each site's robots.txt, as RFC 9309 has it.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use texting_robots::Robot;
 use tokio::time::Instant;
 use url::{Origin, Url};
 
+use super::robots_txt::Rules;
 use super::{
-    AdmitError, Barred, Connection, Host, HostFailure, Network, Reach, RequestPolicy, barred,
-    describe, is_from_public, read_body, redirect_target, retry_after_header,
+    AdmitError, Connection, Host, HostFailure, Network, Reach, RequestPolicy, describe,
+    is_from_public, read_body, redirect_target, refusal, retry_after_header,
 };
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::scheduler::Slot;
@@ -21,7 +21,7 @@ const MAX_DELAY_SECS: f32 = 30.0;
 
 /// The rules of each origin of a host. `None` allows everything.
 #[derive(Default)]
-pub struct Cache(tokio::sync::Mutex<HashMap<Origin, (Instant, Option<Robot>)>>);
+pub struct Cache(tokio::sync::Mutex<HashMap<Origin, (Instant, Option<Rules>)>>);
 
 impl Network {
     pub(super) async fn obey_robots(
@@ -56,14 +56,15 @@ impl Network {
         page: &Url,
         policy: RequestPolicy,
         slot: &mut Slot,
-    ) -> Result<Option<Robot>, AdmitError> {
+    ) -> Result<Option<Rules>, AdmitError> {
         let mut next = page.join("/robots.txt").ok();
         // The file serves every item, so no row decides where it may redirect.
         let reach = Reach { named: self.named.clone(), ..Reach::default() };
         let mut access = policy.access;
         for redirects in 0..=MAX_REDIRECTS {
-            // A file that we may not follow a redirect to is unavailable, which allows everything.
-            let Some(url) = next.filter(|url| self.domains.allows(url)) else { break };
+            // The file may be on any host, whatever the task's domains are. One that cannot be
+            // reached through its redirects is unavailable, which allows everything.
+            let Some(url) = next else { break };
             if redirects > 0 {
                 access = reach.access(&url).await;
                 if self.check_address(&url, access).await.is_err() {
@@ -74,8 +75,8 @@ impl Network {
             let mut permit = slot.queue(policy.under_way, host.limiter.turn()).await?;
             let since = permit.start();
             let transport_error = |error: reqwest::Error| {
-                if let Some(why) = Barred::behind(&error) {
-                    return barred(&url, why).into();
+                if let Some(fault) = refusal(&url, &error) {
+                    return fault.into();
                 }
                 let detail = format!("Could not reach {}: {}", host.name, describe(&error));
                 let fault = Fault::new(FaultKind::NotSent, "no connection", detail);
@@ -92,10 +93,13 @@ impl Network {
                 let fault = unreadable(&url, &format!("answered {status}"));
                 return Err(AdmitError::Fault(fault, host_failure));
             } else if status.is_success() {
-                let (text, _) =
+                let (mut bytes, is_whole) =
                     read_body(response, MAX_FILE_BYTES).await.map_err(transport_error)?;
-                let rules = Robot::new(env!("CARGO_PKG_NAME"), &text);
-                return Ok(Some(rules.map_err(|_| unreadable(&url, "cannot be understood"))?));
+                // Half a rule could say the opposite of the whole.
+                if !is_whole {
+                    bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').unwrap_or(0));
+                }
+                return Ok(Some(Rules::parse(&bytes, env!("CARGO_PKG_NAME"))));
             }
             reach.visited.note(&url, is_from_public(&response));
             next = redirect_target(&response);
@@ -111,8 +115,8 @@ impl Cache {
     }
 }
 
-fn forbids(cache: &HashMap<Origin, (Instant, Option<Robot>)>, url: &Url) -> bool {
-    matches!(cache.get(&url.origin()), Some((_, Some(rules))) if !rules.allowed(url.as_str()))
+fn forbids(cache: &HashMap<Origin, (Instant, Option<Rules>)>, url: &Url) -> bool {
+    matches!(cache.get(&url.origin()), Some((_, Some(rules))) if !rules.allow(url))
 }
 
 fn unreadable(url: &Url, what: &str) -> Fault {

@@ -1,5 +1,6 @@
 //! Runs the parts of the reader in order, and fills in the reading.
 
+use chrono::NaiveDate;
 use serde_json::json;
 use url::Url;
 
@@ -11,26 +12,30 @@ use super::page_kind::PageFacts;
 use super::region::Regions;
 use super::selectors::{Selected, value_of};
 use super::stock::StockNotices;
-use super::unique::only;
-use super::verdict::{DoubtReason, FoundPrice, PriceEvidence};
+use super::verdict::{FoundPrice, PriceEvidence};
 use super::visible::{self, PriceArea};
-use super::vocabulary::PRICE_WITHHELD;
 use super::{
-    Availability, Candidate, Doubt, DoubtKind, PriceSource, Reading, Role, Selectors, explain,
-    layouts, title, variants,
+    Availability, Candidate, Details, Doubt, DoubtKind, PriceSource, Reading, Role, Selectors,
+    details, explain, layouts, title, variants,
 };
 
 const MAX_CANDIDATES: usize = 16;
 const MAX_OFFERS_KEPT: usize = 4;
 
-pub fn reading(html: &str, dom: &Dom, url: &Url, selectors: &Selectors) -> Reading {
+pub fn reading(
+    html: &str,
+    dom: &Dom,
+    url: &Url,
+    selectors: &Selectors,
+    today: NaiveDate,
+) -> Reading {
     let selected = Selected { selectors, dom };
     let head = Head::of(dom, url);
     let layout = layouts::recognise(dom);
     let title = selected.name().filter(|name| !name.span().is_empty());
     let title = title.or(layout.as_ref().map(|layout| layout.title));
     let title = title.or_else(|| title::find(dom, &head));
-    let regions = Regions::new(dom, &head, title);
+    let regions = Regions::new(dom, &head, title, &selectors.buy_buttons);
 
     let mut markup = Markup::of(dom, &head, &regions);
     markup.describes_a_product |= layout.is_some();
@@ -42,7 +47,17 @@ pub fn reading(html: &str, dom: &Dom, url: &Url, selectors: &Selectors) -> Readi
     }
     let choice = variants::choose(&mut markup.offers, dom, &head, &regions);
     let locale = Locale::new(dom, &head, markup.currencies.clone());
-    let amounts = visible::amounts(dom, &regions, &locale);
+    let amounts = visible::amounts(dom, &regions, &locale, |number, element| {
+        let is_marked_up = || {
+            let figure = number.figure().filter(|figure| figure.largest().scale() == 2);
+            element.visible_text().len() == number.span.len()
+                && markup
+                    .with_role(Role::Current)
+                    .take(MAX_OFFERS_KEPT)
+                    .any(|offer| Some(offer.figure) == figure)
+        };
+        selected.holds_price(element) || is_marked_up()
+    });
     let area = match layout.as_ref().map(|layout| layout.price) {
         Some(Some((place, kind))) => PriceArea::in_place(&amounts, place, kind),
         // The layout's place is empty, so any amount is another seller's or another product's.
@@ -59,48 +74,50 @@ pub fn reading(html: &str, dom: &Dom, url: &Url, selectors: &Selectors) -> Readi
         area: &area,
     };
     let evidence = PriceEvidence {
+        dom,
         markup: &markup,
         amounts: &amounts,
         area: &area,
         regions: &regions,
         locale: &locale,
         choice,
-        rendered: dom.rendered,
-        withholds_price: withholds_price(dom, &regions),
+        today,
+        declares_a_product: markup.describes_a_product || head.declares_a_product(),
     };
 
     let mut reading = Reading {
         name: selected.name().map(value_of).or(markup.name.clone()).or(title.map(Element::content)),
-        sku: markup.sku.clone().or(layout.as_ref().and_then(|layout| layout.sku.clone())),
+        details: details::of_product(&markup),
         candidates: candidates(&markup, &area),
         canonical: head.canonical.as_ref().map(Url::to_string),
         fragment: json!({}),
         ..Reading::default()
     };
-    let mut offers: Vec<&Offer> = markup.with_role(Role::Current).collect();
-    let outcome = match &selectors.price {
-        Some(selector) => record_selected(&mut reading, selector, &selected, &locale)
-            .map_err(|doubt| facts.doubt().unwrap_or(doubt)),
-        None => find_price(&facts, &evidence, &reading.candidates).map(|finding| {
-            record_finding(&mut reading, &finding);
-            if !finding.offers.is_empty() {
-                offers = finding.offers;
-            }
-        }),
-    };
+    if let Some(layout) = &layout {
+        reading.details.sku = reading.details.sku.or(layout.sku.clone());
+        reading.details.seller.clone_from(&layout.seller);
+    }
+    let live = markup.with_role(Role::Current).filter(|offer| !offer.has_expired(today));
+    let mut offers: Vec<&Offer> = live.collect();
+    let outcome = find_price(&facts, &evidence, &selected, &mut reading.candidates).map(|found| {
+        record_finding(&mut reading, &found, &evidence, selectors.price.as_deref());
+        if !found.offers.is_empty() {
+            offers = found.offers;
+        }
+    });
     if let Err(doubt) = outcome {
         reading.evidence_note.clone_from(&doubt.detail);
         let describes_product = matches!(doubt.kind, DoubtKind::NoPrice | DoubtKind::Conflict);
         reading.doubt = Some(doubt);
         if !describes_product {
-            return Reading { name: None, sku: None, ..reading };
+            return Reading { name: None, details: Details::default(), ..reading };
         }
         reading.fragment["price"] =
             offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence()).collect();
     }
 
     let notices = StockNotices::of(dom, &regions, layout.and_then(|layout| layout.stock));
-    let declared = declared_availability(&markup, &offers);
+    let declared = declared_availability(&markup, &offers, today);
     reading.availability = selected.availability().or_else(|| notices.availability(declared));
     reading.fragment["availability"] = json!({ "markup": declared, "text": notices.texts() });
     reading.fragment["name"] =
@@ -111,65 +128,58 @@ pub fn reading(html: &str, dom: &Dom, url: &Url, selectors: &Selectors) -> Readi
 fn find_price<'c, 'd>(
     facts: &PageFacts,
     evidence: &PriceEvidence<'c, 'd>,
-    candidates: &[Candidate],
+    selected: &Selected<'d>,
+    candidates: &mut Vec<Candidate>,
 ) -> Result<FoundPrice<'c, 'd>, Doubt> {
     if let Some(doubt) = facts.doubt() {
         return Err(doubt);
     }
-    match evidence.decide() {
-        Ok(finding) if !finding.offers.is_empty() || facts.offers_something() => Ok(finding),
-        // An article or a help page may mention one amount, too.
-        Ok(_) => Err(explain::doubt(DoubtReason::Nothing, candidates)),
-        Err(reason) => Err(explain::doubt(reason, candidates)),
-    }
+    let chosen = match &selected.selectors.price {
+        Some(css) => Some(selected.price(css, evidence.amounts, evidence.locale, candidates)?),
+        None => None,
+    };
+    evidence.decide(chosen).map_err(|reason| explain::doubt(reason, candidates))
 }
 
-fn record_finding(reading: &mut Reading, finding: &FoundPrice) {
-    reading.price = Some(finding.price);
-    reading.currency = Some(finding.currency.code.to_owned());
-    reading.evidence_note = explain::finding(finding);
-    reading.price_selector = finding.shown.map(|shown| shown.element.css_path());
-    let sku = only(finding.offers.iter().filter_map(|offer| offer.sku.clone()));
-    reading.sku = sku.or(reading.sku.take());
-    let shown = finding
-        .shown
-        .map(|shown| json!({ "source": PriceSource::VisibleText, "text": shown.text }));
-    let offers = finding.offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence());
-    reading.fragment["price"] = shown.into_iter().chain(offers).collect();
-}
-
-fn record_selected(
+fn record_finding(
     reading: &mut Reading,
-    selector: &str,
-    selected: &Selected,
-    locale: &Locale,
-) -> Result<(), Doubt> {
-    let (price, currency, element) = selected.price(selector, locale, &mut reading.candidates)?;
-    let text = value_of(element);
-    reading.price = Some(price);
-    reading.currency = Some(currency.code.to_owned());
-    reading.evidence_note = format!("The price selector `{selector}` matches \"{text}\".");
-    reading.price_selector = (!element.span().is_empty()).then(|| element.css_path());
-    reading.fragment["price"] =
-        json!([{ "source": PriceSource::Selector, "selector": selector, "text": text }]);
-    Ok(())
+    found: &FoundPrice,
+    evidence: &PriceEvidence,
+    selector: Option<&str>,
+) {
+    reading.price = Some(found.price);
+    reading.currency = Some(found.currency.code.to_owned());
+    reading.evidence_note = explain::finding(found, selector);
+    reading.price_selector = Some(found.shown.element.css_path());
+    let product = std::mem::take(&mut reading.details);
+    reading.details = details::of_offer(found, product, evidence.markup, evidence.dom);
+    let text = found.shown.text;
+    let shown = match selector {
+        Some(css) => json!({ "source": PriceSource::Selector, "selector": css, "text": text }),
+        None => json!({ "source": PriceSource::VisibleText, "text": text }),
+    };
+    let offers = found.offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence());
+    reading.fragment["price"] = [shown].into_iter().chain(offers).collect();
 }
 
 /// Variants that share the price make the product available if any one of them is.
-fn declared_availability(markup: &Markup, offers: &[&Offer]) -> Option<Availability> {
+fn declared_availability(
+    markup: &Markup,
+    offers: &[&Offer],
+    today: NaiveDate,
+) -> Option<Availability> {
     let stated = offers.iter().filter_map(|offer| Some((offer.source, offer.availability?)));
     let best = stated.min_by_key(|(source, availability)| (*source, availability.is_sold_out()));
     let is_other_variant = |offer: &Offer| !offers.iter().any(|own| own.sku == offer.sku);
     match best {
         Some((_, availability)) => Some(availability),
         None if !offers.is_empty() && markup.offers.iter().any(is_other_variant) => None,
+        // An expired offer still shows that a product sold out, but not that it is in stock.
+        None if markup.offers.iter().any(|offer| offer.has_expired(today)) => {
+            markup.availability.filter(|availability| availability.is_sold_out())
+        }
         None => markup.availability,
     }
-}
-
-fn withholds_price(dom: &Dom, regions: &Regions) -> bool {
-    let below = &dom.text()[regions.title_span().end..];
-    PRICE_WITHHELD.found_in_text(&below[..below.floor_char_boundary(300)])
 }
 
 fn candidates(markup: &Markup, area: &PriceArea) -> Vec<Candidate> {

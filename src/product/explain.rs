@@ -2,34 +2,33 @@
 
 use super::markup::Offer;
 use super::verdict::{DoubtReason, FoundPrice};
-use super::visible::Shown;
 use super::{Candidate, Doubt, DoubtKind, Role};
 use crate::html::TooDeep;
+use crate::text::{one_line, shorten};
 
 const MAX_LISTED: usize = 8;
+const MAX_QUOTE_CHARS: usize = 80;
 
-pub fn finding(finding: &FoundPrice) -> String {
+pub fn finding(finding: &FoundPrice, selector: Option<&str>) -> String {
     let mut sources: Vec<_> = finding.offers.iter().map(|offer| offer.source).collect();
     sources.sort_unstable();
     sources.dedup();
     let agree = if sources.len() == 1 { "agrees" } else { "agree" };
     let sources = list(sources.iter().map(ToString::to_string).collect());
-    let mut note = match finding.shown.map(Shown::candidate) {
-        Some(Candidate { text, role, .. }) => match (role, sources.is_empty()) {
-            (Role::Current, true) => {
-                format!("The page shows {text} as the product's only current price")
-            }
-            (Role::Current, false) => format!("The page shows {text}, and {sources} {agree}"),
-            (_, true) => format!("The page shows only {text}, as {role}"),
-            (_, false) => format!("The page shows only {text}, as {role}, and {sources} {agree}"),
-        },
-        None => format!(
-            "The price of {} {} comes from {sources}, and nothing visible contradicts it",
-            finding.price, finding.currency.code
-        ),
+    let Candidate { text, role, .. } = finding.shown.candidate();
+    let mut note = match (selector, role, sources.is_empty()) {
+        (Some(selector), ..) => format!("The price selector `{selector}` matches \"{text}\""),
+        (_, Role::Current, true) => {
+            format!("The page shows {text} as the product's only current price")
+        }
+        (_, Role::Current, false) => format!("The page shows {text}, and {sources} {agree}"),
+        (_, _, true) => format!("The page shows only {text}, as {role}"),
+        (_, _, false) => format!("The page shows only {text}, as {role}, and {sources} {agree}"),
     };
     if let Some(Candidate { source, text, .. }) = finding.overruled.map(Offer::candidate) {
-        note += &format!("; {source} gives {text}, which is outdated, before tax or in cents");
+        note += &format!(
+            "; {source} gives {text}, which is outdated, rounded, in cents or with other tax"
+        );
     }
     if let Some(clue) = finding.currency.clue {
         note += &format!("; the currency is {}, going by {clue}", finding.currency.code);
@@ -44,9 +43,23 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
                 need a browser to show it.";
             return Doubt::new(DoubtKind::NoPrice, detail);
         }
+        DoubtReason::MarkupAlone => "The page's markup gives a price, but the page shows none",
+        DoubtReason::NeedsScript => "The address names a variant that only a script can choose",
+        DoubtReason::NotForSale => "The page shows an amount, but no way to buy the product",
         DoubtReason::Withheld => {
-            "The page says that the price is given on request or after logging in"
+            "The page says that the price is given on request, in the cart or after logging in"
         }
+        DoubtReason::UnknownAmount(amount) => {
+            &format!("Nothing says what {} beside the price is", amount.replace('\n', " "))
+        }
+        DoubtReason::UnknownWords(words) => {
+            &format!("The words {} beside the price may change its meaning", quote(words))
+        }
+        DoubtReason::Condition(words) => &format!("The price has a condition, {}", quote(words)),
+        DoubtReason::NotOffered(words) => {
+            &format!("Beside the price, the page says {}", quote(words))
+        }
+        DoubtReason::BeforeTax => "The page gives the price only before tax",
         DoubtReason::Rivals => "The page gives more than one price for the product",
         DoubtReason::Range => "The page gives a range or a starting price",
         DoubtReason::Variants => "The product's variants differ in price, and none is chosen",
@@ -63,6 +76,12 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
         DoubtReason::Range | DoubtReason::Variants => {
             "Use the address of the variant that you want."
         }
+        DoubtReason::MarkupAlone | DoubtReason::NeedsScript => {
+            "Open the page, or have a browser read it with `--var browser=auto`."
+        }
+        DoubtReason::NotForSale => {
+            "If its buy button has an unusual name, start the next run with `--var add_to_cart=NAME`."
+        }
         DoubtReason::CurrencyUnknown => "Open the page and check the currency.",
         _ => "Open the page and check which price applies.",
     };
@@ -76,6 +95,10 @@ impl From<TooDeep> for Doubt {
             format!("The page cannot be read, because {error}. Open it to read the price.");
         Self::conflict(detail)
     }
+}
+
+fn quote(words: &str) -> String {
+    format!("\"{}\"", shorten(&one_line(words), MAX_QUOTE_CHARS))
 }
 
 fn list(mut items: Vec<String>) -> String {

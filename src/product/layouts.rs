@@ -11,6 +11,7 @@ struct Layout {
     /// Where an auction that has no fixed price shows its standing bid.
     bids: &'static [&'static str],
     stock: &'static [&'static str],
+    seller: &'static [&'static str],
     /// An input whose value identifies the product. A page without it only resembles the layout.
     sku: Option<&'static str>,
 }
@@ -36,6 +37,7 @@ const LAYOUTS: [Layout; 3] = [
         prices: AMAZON_PRICES,
         bids: &[],
         stock: &["#outOfStock", "#availability"],
+        seller: &["#sellerProfileTriggerId"],
         sku: Some("#ASIN"),
     },
     // eBay, today and until 2022.
@@ -44,6 +46,7 @@ const LAYOUTS: [Layout; 3] = [
         prices: &[".x-bin-price .x-price-primary"],
         bids: &[".x-bid-price .x-price-primary"],
         stock: &[".x-quantity__availability"],
+        seller: &[".x-sellercard-atf__info__about-seller .ux-textspans--BOLD"],
         sku: None,
     },
     Layout {
@@ -51,6 +54,7 @@ const LAYOUTS: [Layout; 3] = [
         prices: &["#mm-saleDscPrc", "#prcIsum"],
         bids: &["#prcIsum_bidPrice"],
         stock: &["#qtySubTxt"],
+        seller: &["#RightSummaryPanel .mbg-nw"],
         sku: None,
     },
 ];
@@ -62,6 +66,7 @@ pub struct LayoutParts<'d> {
     pub price: Option<(Element<'d>, Role)>,
     pub stock: Option<Element<'d>>,
     pub sku: Option<String>,
+    pub seller: Option<String>,
 }
 
 pub fn recognise<'d>(dom: &'d Dom) -> Option<LayoutParts<'d>> {
@@ -75,7 +80,8 @@ pub fn recognise<'d>(dom: &'d Dom) -> Option<LayoutParts<'d>> {
         let first = |paths: &[&'static str]| paths.iter().copied().find_map(shown);
         let price = first(layout.prices).map(|place| (place, Role::Current));
         let price = price.or_else(|| first(layout.bids).map(|place| (place, Role::Bid)));
-        Some(LayoutParts { title, price, stock: first(layout.stock), sku })
+        let seller = first(layout.seller).map(Element::content);
+        Some(LayoutParts { title, price, stock: first(layout.stock), sku, seller })
     })
 }
 

@@ -1,4 +1,4 @@
-//! Recognises pages that are not a product's: errors, bot checks, logins, lists and home pages.
+//! Recognises pages that are not a product's: errors, bot checks, logins, lists and articles.
 
 use url::Url;
 
@@ -6,8 +6,9 @@ use super::dom::{Dom, Element};
 use super::head::Head;
 use super::markup::Markup;
 use super::phrases::Phrases;
-use super::region::{Region, Regions};
-use super::visible::{PriceArea, Shown};
+use super::region::{Region, Regions, is_cart_button};
+use super::title::Name;
+use super::visible::{self, PriceArea, Shown};
 use super::{Doubt, DoubtKind, Role};
 
 /// A page with less text than this is nothing but its message.
@@ -47,6 +48,11 @@ static LISTING: Phrases = Phrases::anywhere(
     0 produkte|trier par|0 produits|ordenar por|0 productos|ordina per|sorteer op|sortuj|\
     сортировка",
 );
+static SEARCH: Phrases = Phrases::anywhere(
+    "search results|results for|result for|you searched|suchergebnis*|ergebnisse für|\
+    résultats de recherche|résultats pour|resultados de búsqueda|resultados para|risultati per|\
+    risultati della ricerca|zoekresultaten|wyniki wyszukiwania|результаты поиска|*検索結果*|*搜索结果*",
+);
 const CHALLENGE_SOURCES: [&str; 4] =
     ["captcha-delivery.com", "_cf_chl_opt", "px-captcha", "_Incapsula_Resource?CWUDNSAI"];
 
@@ -64,24 +70,12 @@ pub struct PageFacts<'s, 'd> {
 impl PageFacts<'_, '_> {
     /// Why this is not a product's page, if it is not.
     pub fn doubt(&self) -> Option<Doubt> {
-        self.error_or_block().or_else(|| self.listing())
-    }
-
-    /// Whether anything but an amount suggests that the page sells what its title names.
-    pub fn offers_something(&self) -> bool {
-        let is_article = self.head.meta("og:type") == Some("article");
-        let is_displayed = self.area.main.as_ref().is_some_and(|main| {
-            main.called_a_price || main.element.visible_text().split(' ').count() <= 4
-        });
-        self.markup.describes_a_product
-            || self.head.declares_a_product()
-            || self.regions.buy_button.is_some()
-            || (self.regions.title.is_some() && is_displayed && !is_article)
+        self.error_or_block().or_else(|| self.listing()).or_else(|| self.article())
     }
 
     fn error_or_block(&self) -> Option<Doubt> {
         let Self { dom, regions, markup, area, .. } = self;
-        let is_priced = area.main.is_some() && !area.main_has_other_name(regions);
+        let is_priced = area.main.as_ref().is_some_and(|main| !main.has_other_name(regions));
         let is_for_sale = markup.describes_a_product || regions.buy_button.is_some();
         // A mug may be called "404 Not Found".
         if is_priced && is_for_sale {
@@ -133,14 +127,22 @@ impl PageFacts<'_, '_> {
     }
 
     fn listing(&self) -> Option<Doubt> {
-        let Self { markup, head, .. } = self;
+        let Self { markup, head, regions, .. } = self;
         let has_offer = markup.with_role(Role::Current).next().is_some();
-        if has_offer || (markup.describes_a_product && !markup.describes_a_list) {
+        let is_marked_as_one =
+            has_offer || (markup.describes_a_product && !markup.describes_a_list);
+        let sells_one_thing =
+            head.declares_a_product() || (self.area.main.is_some() && regions.buy_button.is_some());
+        let has_search_title =
+            regions.title.is_some_and(|it| SEARCH.found_in_text(it.visible_text()));
+        let what = if has_search_title
+            || visible::title_is_in_a_tile(self.amounts, regions)
+            || self.opens_with_a_grid()
+        {
+            "This page lists several products"
+        } else if is_marked_as_one {
             return None;
-        }
-        let sells_one_thing = head.declares_a_product()
-            || (self.area.main.is_some() && self.regions.buy_button.is_some());
-        let what = if !sells_one_thing && self.is_home() {
+        } else if !sells_one_thing && self.is_home() {
             "This is the shop's home page"
         } else if (markup.describes_a_list && !self.amounts.is_empty())
             || (!sells_one_thing && self.is_a_grid())
@@ -149,8 +151,37 @@ impl PageFacts<'_, '_> {
         } else {
             return None;
         };
-        let detail = format!("{what}. Use the address of the product's own page.");
-        Some(Doubt::new(DoubtKind::NotAProduct, detail))
+        Some(not_a_product(what))
+    }
+
+    /// A review has a product's markup and a link to a shop, but no cart of its own.
+    fn article(&self) -> Option<Doubt> {
+        let Self { markup, head, regions, .. } = self;
+        let has_cart = regions.buy_button.is_some_and(is_cart_button);
+        // Shops' blog software calls every page an article in Open Graph.
+        let is_tagged = head.meta("og:type") == Some("article") && !markup.describes_a_product;
+        let is_article = (markup.describes_an_article || is_tagged) && !has_cart;
+        (is_article && !self.amounts.is_empty()).then(|| not_a_product("This page is an article"))
+    }
+
+    /// Whether tiles come first below the title, or before the price where there is no title.
+    /// A price further on is then a featured product's, unless markup gives it the title's name.
+    fn opens_with_a_grid(&self) -> bool {
+        let Self { regions, markup, .. } = self;
+        let Some(main) = &self.area.main else { return false };
+        let start = regions.title_span().end;
+        let between =
+            self.amounts.iter().filter(|it| (start..main.span.start).contains(&it.span.start));
+        let tiles: Vec<_> = between.take_while(|amount| amount.region == Region::Tile).collect();
+        let names = regions.title.zip(markup.name.as_deref());
+        let is_named_so = names.is_some_and(|(title, name)| {
+            let (title, name) = (Name::new(title.visible_text()), Name::new(name));
+            title.covers(&name) || name.covers(&title)
+        });
+        tiles.len() >= MIN_TILES
+            && (regions.title.is_none() || tiles[0].span.start - start < TITLE_TO_GRID_BYTES)
+            && !is_named_so
+            && !self.area.is_in_known_layout
     }
 
     fn is_home(&self) -> bool {
@@ -178,4 +209,9 @@ impl PageFacts<'_, '_> {
         (follows_title && self.area.main.is_none() && self.regions.buy_button.is_none())
             || lines_above.any(|line| line.len() < 80 && LISTING.found_in_text(line))
     }
+}
+
+fn not_a_product(what: &str) -> Doubt {
+    let detail = format!("{what}. Use the address of the product's own page.");
+    Doubt::new(DoubtKind::NotAProduct, detail)
 }

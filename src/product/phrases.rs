@@ -1,11 +1,15 @@
 //! Matches lists of phrases against text, whatever its case and punctuation.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use regex::Regex;
 
+/// Stands for a phrase that has been recognised. No text gives this word.
+const MASK: &str = "_";
+
 /// Text as lower-case words, each with a space on either side.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Words(String);
 
 impl Words {
@@ -64,6 +68,15 @@ impl Words {
         self.0.split_whitespace().count()
     }
 
+    /// The words that no [`Phrases::mask`] has covered.
+    pub fn unmasked(&self) -> impl Iterator<Item = &str> {
+        self.0.split_whitespace().filter(|word| *word != MASK)
+    }
+
+    pub fn ends_masked(&self) -> bool {
+        self.0.split_whitespace().next_back() == Some(MASK)
+    }
+
     /// The last `count` words.
     pub fn last(&self, count: usize) -> Self {
         let start = self.0.rmatch_indices(' ').nth(count).map_or(0, |(at, _)| at);
@@ -113,8 +126,26 @@ impl Phrases {
         Words::of(&words.0[found.map_or(0, |found| found.end())..])
     }
 
+    /// `words` with each of these phrases covered, so that only the unknown words are left.
+    pub fn mask(&self, words: &Words) -> Words {
+        let pattern = self.pattern.get_or_init(|| self.compile());
+        let mut masked = String::new();
+        let mut copied = 0;
+        while let Some(found) = pattern.find_at(&words.0, copied) {
+            masked.extend([&words.0[copied..found.start()], " ", MASK]);
+            // The space after one phrase is also the space before the next.
+            copied = found.start() + found.as_str().trim_end().len();
+            if !words.0[copied..].starts_with(' ') {
+                masked.push(' ');
+            }
+        }
+        Words(masked + &words.0[copied..])
+    }
+
     fn compile(&self) -> Regex {
-        let alternatives = self.list.split('|').map(|phrase| {
+        let mut phrases: Vec<&str> = self.list.split('|').collect();
+        phrases.sort_by_key(|phrase| Reverse(phrase.len()));
+        let alternatives = phrases.into_iter().map(|phrase| {
             let start = match (phrase.starts_with('*'), self.anchor) {
                 (false, _) => " ",
                 (true, Anchor::Start) => " [^ ]*",
@@ -123,7 +154,9 @@ impl Phrases {
             let end = match (phrase.ends_with('*'), self.anchor) {
                 (false, _) => " ",
                 (true, Anchor::End) => "[^ ]* ",
-                (true, _) => "",
+                // Scripts without spaces have no words for a phrase to be the start of.
+                (true, _) if phrase.starts_with('*') => "",
+                (true, _) => "[^ ]*",
             };
             format!("{start}{}{end}", regex::escape(phrase.trim_matches('*')))
         });

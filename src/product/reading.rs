@@ -17,7 +17,8 @@ pub struct Reading {
     /// An ISO 4217 code.
     pub currency: Option<String>,
     pub availability: Option<Availability>,
-    pub sku: Option<String>,
+    #[serde(flatten)]
+    pub details: Details,
     /// One sentence: where the price was found and what agreed with it.
     pub evidence_note: String,
     pub candidates: Vec<Candidate>,
@@ -26,6 +27,53 @@ pub struct Reading {
     /// A CSS selector for the visible element that shows the price.
     pub price_selector: Option<String>,
     pub canonical: Option<String>,
+}
+
+/// What else a page says about its product and its offer. Each is absent unless the page says it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Details {
+    #[serde(serialize_with = "as_text")]
+    pub was_price: Option<Decimal>,
+    pub sku: Option<String>,
+    pub gtin: Option<String>,
+    pub brand: Option<String>,
+    pub condition: Option<Condition>,
+    pub seller: Option<String>,
+    pub tax: Option<TaxBasis>,
+    #[serde(serialize_with = "as_text")]
+    pub unit_price: Option<Decimal>,
+    /// What `unit_price` buys, as the page writes it: `kg`, `100 ml`.
+    pub unit: Option<String>,
+    #[serde(serialize_with = "as_text")]
+    pub shipping: Option<Decimal>,
+}
+
+/// Whether a price has tax in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TaxBasis {
+    Included,
+    Excluded,
+}
+
+/// A schema.org `OfferItemCondition`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Condition {
+    New,
+    Used,
+    Refurbished,
+    Damaged,
+}
+
+impl Condition {
+    /// Reads a schema.org name, with or without its prefix, or an Open Graph value.
+    pub(super) fn from_markup(value: &str) -> Option<Self> {
+        let name = value.trim_end_matches('/').rsplit(['/', ':', '#']).next()?.to_lowercase();
+        name.trim_end_matches("condition").parse().ok()
+    }
 }
 
 /// Why no price is given.
@@ -58,7 +106,7 @@ pub enum DoubtKind {
     Gone,
     /// A bot check, a login form or a consent form is served instead of the page.
     Blocked,
-    /// A list of products, or a home page.
+    /// A list of products, an article or a home page.
     NotAProduct,
 }
 

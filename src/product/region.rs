@@ -7,11 +7,15 @@ use std::ops::Range;
 use super::dom::{Dom, Element};
 use super::head::Head;
 use super::phrases::{Phrases, Words};
-use super::vocabulary::{BUY, OTHER_PRODUCTS_HEADING};
+use super::vocabulary::{
+    ADD_TO_CART, BUY, CART_NAMES, NOTIFY_ME, OTHER_PRODUCTS_HEADING, SOLD_OUT,
+};
 
 /// A tile that advertises another product is no longer than this.
 const MAX_TILE_BYTES: usize = 450;
 const MAX_BUTTON_BYTES: usize = 80;
+/// A longer link is no button, unless it is named as one.
+const MAX_PLAIN_LINK_BYTES: usize = 24;
 const MAX_BUTTONS: usize = 50;
 const MAKER_PATHS: [&str; 6] =
     ["/brand", "/marke", "/marque", "/manufacturer", "/vendor", "/seller"];
@@ -50,9 +54,18 @@ pub struct Regions<'d> {
 }
 
 impl<'d> Regions<'d> {
-    pub fn new(dom: &'d Dom, head: &'d Head, title: Option<Element<'d>>) -> Self {
+    /// `buy_names` are the user's own names for the buy button.
+    pub fn new(
+        dom: &'d Dom,
+        head: &'d Head,
+        title: Option<Element<'d>>,
+        buy_names: &[String],
+    ) -> Self {
         let mut regions = Self { head, title, buy_button: None, cache: RefCell::default() };
-        let buttons = dom.elements().filter(|element| is_buy_button(*element)).take(MAX_BUTTONS);
+        let is_named =
+            |button| buy_names.iter().any(|name| button_label(button) == Some(Words::of(name)));
+        let buttons =
+            dom.elements().filter(|it| is_buy_button(*it) || is_named(*it)).take(MAX_BUTTONS);
         let start = regions.title_span().start;
         let own = buttons.filter(|button| regions.of(*button) == Region::Own);
         regions.buy_button = own.min_by_key(|button| {
@@ -79,6 +92,17 @@ impl<'d> Regions<'d> {
     /// Where the title is in the visible text. With no title, an empty range at the start.
     pub fn title_span(&self) -> Range<usize> {
         self.title.map_or(0..0, Element::span)
+    }
+
+    pub fn links_elsewhere(&self, element: Element) -> bool {
+        self.head.links_elsewhere(element)
+    }
+
+    pub fn may_link_to_a_product(&self, link: Element) -> bool {
+        let is_maker = |href: &str| MAKER_PATHS.iter().any(|path| href.contains(path));
+        !is_buy_button(link)
+            && !link.raw("href").is_some_and(is_maker)
+            && self.links_elsewhere(link)
     }
 
     pub fn holds_title(&self, element: Element) -> bool {
@@ -141,15 +165,12 @@ impl<'d> Regions<'d> {
         // A buy box may link a brand's logo, but it does not open with that link.
         let opens = |link: &Element| link.span().start <= element.span().start + 30;
         let repeats = || matches!(element.tag(), "li" | "article") || has_similar_sibling(element);
-        let is_maker = |href: &str| MAKER_PATHS.iter().any(|path| href.contains(path));
         let links = element.descendants().take(80).filter(|link| link.tag() == "a");
         links.filter(opens).any(|link| {
             let is_named = link.span().len() > 3;
             let (presents, repeats) = (presents_a_product(link), repeats());
             ((presents && is_named) || (repeats && (presents || is_named)))
-                && !is_buy_button(link)
-                && !link.raw("href").is_some_and(is_maker)
-                && self.head.links_elsewhere(link)
+                && self.may_link_to_a_product(link)
         })
     }
 }
@@ -186,13 +207,40 @@ pub fn button_label(element: Element) -> Option<Words> {
         "input" if matches!(element.raw("type"), Some("submit" | "button")) => {
             element.attribute("value")?
         }
+        "input" if element.raw("type") == Some("image") => {
+            element.attribute("alt").unwrap_or_default()
+        }
+        "button" if element.span().is_empty() => {
+            element.attribute("aria-label").unwrap_or_default()
+        }
         "button" => element.visible_text().into(),
         "a" if element.raw("class").is_some_and(names_a_button) => element.visible_text().into(),
+        _ if element.raw("role") == Some("button") => element.visible_text().into(),
+        "a" if element.span().len() <= MAX_PLAIN_LINK_BYTES && !element.span().is_empty() => {
+            return Some(Words::of(element.visible_text())).filter(|it| ADD_TO_CART.found_in(it));
+        }
         _ => return None,
     };
     Some(Words::of(&label))
 }
 
 pub fn is_buy_button(element: Element) -> bool {
-    button_label(element).is_some_and(|label| BUY.found_in(&label))
+    button_label(element).is_some_and(|label| BUY.found_in(&label) || adds_to_cart(element, &label))
+}
+
+/// Whether the button puts something in this shop's cart, where "Buy" may only lead to a shop.
+pub fn is_cart_button(element: Element) -> bool {
+    button_label(element).is_some_and(|label| adds_to_cart(element, &label))
+}
+
+fn adds_to_cart(button: Element, label: &Words) -> bool {
+    let is_named_so = || {
+        let form = button.ancestors().take(8).find(|holder| holder.tag() == "form");
+        let submits = button.tag() != "a" && button.raw("type") != Some("button");
+        let action = form.filter(|_| submits).and_then(|form| form.raw("action"));
+        let names = button.names().chain(button.raw("name")).chain(button.raw("src")).chain(action);
+        CART_NAMES.found_in(&Words::of_names(names))
+    };
+    ADD_TO_CART.found_in(label)
+        || (is_named_so() && !SOLD_OUT.found_in(label) && !NOTIFY_ME.found_in(label))
 }

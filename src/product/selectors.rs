@@ -1,11 +1,13 @@
-//! A user's own CSS selectors, which overrule the reader on one shop.
+//! A user's own CSS selectors, which choose for the reader on one shop.
 
 use dom_query::Matcher;
 use rust_decimal::Decimal;
 
 use super::dom::{Dom, Element};
-use super::locale::{Currency, Locale};
+use super::locale::Locale;
+use super::region::Region;
 use super::unique::only;
+use super::visible::Shown;
 use super::{Availability, Candidate, Doubt, DoubtKind, PriceSource, Role, stock};
 use crate::html;
 use crate::money::{self, Sign};
@@ -16,13 +18,15 @@ const CURRENCY: &str = "data-cf-currency";
 const AVAILABILITY: &str = "data-cf-availability";
 const MAX_MATCHES: usize = 20;
 
-/// CSS selectors for the parts of a product page.
+/// How a user points to the parts of a product page.
 #[derive(Clone, Debug, Default)]
 pub struct Selectors {
     pub name: Option<String>,
     pub price: Option<String>,
     pub currency: Option<String>,
     pub availability: Option<String>,
+    /// More names of a buy button. These are its text, and not CSS.
+    pub buy_buttons: Vec<String>,
 }
 
 impl Selectors {
@@ -94,16 +98,22 @@ impl<'d> Selected<'d> {
         }))
     }
 
-    /// The one price that `selector` matched. What it matched is added to `candidates`.
-    pub fn price(
+    /// Whether the price selector matched `element` or something around it.
+    pub fn holds_price(&self, element: Element) -> bool {
+        self.selectors.price.is_some() && element.ancestors().any(|holder| holder.has(PRICE))
+    }
+
+    /// Where the page shows the one price that `selector` matched. The matches join `candidates`.
+    pub fn price<'c>(
         &self,
         selector: &str,
+        amounts: &'c [Shown<'d>],
         locale: &Locale,
         candidates: &mut Vec<Candidate>,
-    ) -> Result<(Decimal, Currency, Element<'d>), Doubt> {
+    ) -> Result<&'c Shown<'d>, Doubt> {
         let mut matches = self.matches(PRICE, self.selectors.price.as_ref());
         matches.retain(|element| !value_of(*element).is_empty());
-        let Some(&element) = matches.first() else {
+        let Some(is_shown) = matches.first().map(|element| !element.span().is_empty()) else {
             let detail = format!(
                 "The price selector `{selector}` matches no text on the page. Check the selector."
             );
@@ -124,16 +134,21 @@ impl<'d> Selected<'d> {
             let detail = format!("The price selector `{selector}` matches \"{texts}\", {problem}");
             Err(Doubt::conflict(detail))
         };
-        let amounts = prices.iter().map(|price| price.map(|(amount, _)| amount));
-        let Some(amount) = only(amounts).flatten() else {
+        let Some(price) = only(prices.iter().map(|it| it.map(|(amount, _)| amount))).flatten()
+        else {
             return conflict("which is not one readable price. Narrow the selector.");
         };
-        let signs = || prices.iter().flatten().filter_map(|(_, sign)| *sign);
-        match locale.currency_of(signs().next()) {
-            Some(currency) if signs().all(|sign| sign.allows(currency.code)) => {
-                Ok((amount, currency, element))
-            }
-            _ => conflict("but its currency is unclear. Add a currency selector."),
+        // What a `meta` tag or a hidden element holds counts only where the page shows it too.
+        let is_match = |shown: &&Shown| {
+            shown.figure.may_be(price) && (!is_shown || self.holds_price(shown.element))
+        };
+        match amounts
+            .iter()
+            .filter(is_match)
+            .min_by_key(|shown| (shown.region != Region::Own, shown.role != Role::Current))
+        {
+            Some(shown) => Ok(shown),
+            None => conflict("which the page does not show with its product. Open the page."),
         }
     }
 }

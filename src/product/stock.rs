@@ -2,21 +2,27 @@
 
 use super::Availability;
 use super::dom::{Dom, Element};
-use super::phrases::Words;
+use super::phrases::{Phrases, Words};
 use super::region::{Region, Regions, button_label};
 use super::vocabulary::{
-    BACK_ORDER, BARE_IN_STOCK, BARE_SOLD_OUT, IN_STOCK, NOT_A_STOCK_NOTICE, PRE_ORDER, SOLD_OUT,
+    BACK_ORDER, BARE_IN_STOCK, BARE_SOLD_OUT, IN_STOCK, NOT_A_STOCK_NOTICE, NOTIFY_ME, PRE_ORDER,
+    SOLD_OUT,
 };
 
 /// Notices are searched for in this many bytes of text after the title.
 const SEARCH_BYTES: usize = 1200;
 const MAX_NOTICE_WORDS: usize = 9;
+const MAX_NOTIFY_BYTES: usize = 100;
+
+static PRICE_ALERT: Phrases = Phrases::anywhere("price|preis*|prix|precio|prezzo|preço|prijs|cen*");
 
 /// What the visible page says about stock.
 pub struct StockNotices<'d> {
     found: Vec<(Availability, &'d str)>,
     can_buy: bool,
-    buying_is_disabled: bool,
+    /// Whether a form for an e-mail address stands where the buy button would.
+    asks_for_address: bool,
+    offers_to_notify: bool,
 }
 
 impl<'d> StockNotices<'d> {
@@ -35,10 +41,23 @@ impl<'d> StockNotices<'d> {
                 || button.classes().any(|class| class.ends_with("disabled") && !class.contains(':'))
         };
         let button = if place.is_none() || found.is_empty() { regions.buy_button } else { None };
+        let title = regions.title_span();
+        let nearby = title.end..title.end + SEARCH_BYTES / 2;
         Self {
             found,
             can_buy: button.is_some_and(|button| !is_disabled(button)),
-            buying_is_disabled: button.is_some_and(is_disabled),
+            asks_for_address: dom.tagged("input").any(|input| {
+                input.raw("type") == Some("email")
+                    && !input.is_hidden()
+                    && nearby.contains(&input.span().start)
+                    && regions.of(input) == Region::Own
+            }),
+            offers_to_notify: dom.lines_in(nearby.clone()).any(|(place, line)| {
+                line.len() <= MAX_NOTIFY_BYTES
+                    && NOTIFY_ME.found_in_text(line)
+                    && !PRICE_ALERT.found_in_text(line)
+                    && regions.of(dom.element_at(place.start)) == Region::Own
+            }),
         }
     }
 
@@ -56,13 +75,18 @@ impl<'d> StockNotices<'d> {
             Some(markup) if markup.is_sold_out() => {
                 (says_sold_out || orderable.is_none()).then_some(markup)
             }
+            _ if !self.can_buy && self.offers_to_notify && self.asks_for_address => {
+                Some(Availability::OutOfStock)
+            }
             _ if says_sold_out && !self.can_buy && orderable.is_none() => {
                 Some(Availability::OutOfStock)
             }
             _ if says_sold_out && self.can_buy && orderable.is_some() => markup,
             _ if says_sold_out => None,
+            _ if !self.can_buy && (self.offers_to_notify || self.asks_for_address) => None,
             Some(Availability::InStock) if orderable.is_some() => orderable,
-            Some(_) if self.buying_is_disabled && orderable.is_none() => None,
+            // Markup is often left as it was when the product went on sale.
+            Some(_) if !self.can_buy && orderable.is_none() => None,
             Some(_) => markup,
             None => orderable.or(self.can_buy.then_some(Availability::InStock)),
         }

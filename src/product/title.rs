@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::dom::{Dom, Element};
 use super::head::Head;
 
+const MIN_TITLE_BYTES: usize = 5;
 const MAX_TITLE_BYTES: usize = 600;
 const MAX_HEADINGS: usize = 200;
 
@@ -47,6 +48,10 @@ impl Name {
         100 * shared / (self.words.len() + other.words.len() - shared).max(1)
     }
 
+    pub fn includes(&self, other: &Self) -> bool {
+        self.shared_with(other) == other.words.len()
+    }
+
     /// Whether `other` is nearly all within this name, as when a title adds the brand or the shop.
     pub fn covers(&self, other: &Self) -> bool {
         let shared = self.shared_with(other);
@@ -79,7 +84,23 @@ pub fn find<'d>(dom: &'d Dom, head: &Head) -> Option<Element<'d>> {
         };
         Some((score, heading))
     });
-    scored.min_by_key(|(score, _)| std::cmp::Reverse(*score)).map(|(_, heading)| heading)
+    let best = scored.min_by_key(|(score, _)| std::cmp::Reverse(*score));
+    best.map(|(_, heading)| heading).or_else(|| find_without_heading(dom, head, &page_names))
+}
+
+/// Pages that are laid out with tables put the name in a cell or in bold type.
+fn find_without_heading<'d>(dom: &'d Dom, head: &Head, page_names: &[Name]) -> Option<Element<'d>> {
+    let candidates = dom.elements().filter(|element| {
+        (MIN_TITLE_BYTES..MAX_TITLE_BYTES).contains(&element.span().len())
+            && matches!(element.tag(), "b" | "strong" | "font" | "td" | "th" | "caption")
+            && !element.visible_text().contains('\n')
+    });
+    candidates.take(MAX_HEADINGS).find(|element| {
+        let name = Name::new(element.visible_text());
+        let mut around = element.ancestors().take(3).chain(element.descendants());
+        page_names.iter().any(|page| page.covers(&name) && page.similarity(&name) >= 40)
+            && !around.any(|link| head.links_elsewhere(link))
+    })
 }
 
 fn is_named_as_title(element: Element) -> bool {

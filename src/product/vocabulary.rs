@@ -2,14 +2,33 @@
 
 use super::phrases::Phrases;
 
+pub static ADD_TO_CART: Phrases = Phrases::anywhere(
+    "add to cart|add to basket|add to bag|add to trolley|add to shopping|add to order|add to my cart|\
+    add to my bag|add to my basket|warenkorb hinzufügen|in den warenkorb|in den einkaufswagen|\
+    ajouter au panier|al carrito|al carro|a la cesta|al carrello|ao carrinho|ao cesto|à sacola|\
+    in winkelwagen|aan winkelwagen|in winkelmand*|do koszyka|do košíku|do košíka|kosárba|in cos|\
+    în coș|u košaricu|v košarico|u korpu|sepete ekle|i varukorg*|i kundvagn*|i kurv*|til kurv*|\
+    i handlekurv*|ostoskoriin|в корзину|в кошик|до кошика|в количката|στο καλάθι|*カートに*|*购物车*|\
+    *購物車*|*장바구니*|ke keranjang|vào giỏ|أضف إلى",
+);
+
+/// Articles have these too, on links to shops.
 pub static BUY: Phrases = Phrases::anywhere(
-    "add to cart|add to basket|add to bag|add to trolley|add to shopping|add to order|buy|\
-    order now|pre order|preorder|in den warenkorb|in den einkaufswagen|kaufen|ajouter au panier|\
-    acheter|al carrito|al carro|a la cesta|comprar|al carrello|acquista*|ao carrinho|ao cesto|\
-    in winkelwagen|in winkelmand*|bestellen|do koszyka|kup teraz|do košíku|do košíka|koupit|\
-    kúpiť|kosárba|in cos|în coș|sepete ekle|i varukorg*|i kundvagn*|köp|i kurv*|i handlekurv*|\
-    kjøp|ostoskoriin|в корзину|купить|купити|купи|στο καλάθι|*カートに*|*购物车*|*購物車*|*장바구니*|\
-    beli|mua ngay|أضف إلى",
+    "buy|order now|pre order|preorder|kaufen|acheter|j achète|comprar|acquista*|bestellen|kup teraz|\
+    koupit|kúpiť|köp|kjøp|køb|купить|купити|купи|beli|mua ngay|*購買*|*购买*",
+);
+
+/// The names and addresses by which shop software knows its buy button, in any language.
+pub static CART_NAMES: Phrases = Phrases::anywhere(
+    "add to cart|addtocart*|add cart|addcart|cart add|cart / add|add to basket|addtobasket*|basket add|\
+    add to bag|addtobag*|tocart|buy button|btn buy|buy btn|button cart|buybox button",
+);
+
+pub static NOTIFY_ME: Phrases = Phrases::anywhere(
+    "notify me|email me when|e mail me when|alert me when|tell me when|let me know when|\
+    join the waitlist|join waitlist|benachrichtigen|benachrichtige*|prévenez moi|me prévenir|\
+    m avertir|m alerter|avísame|avisadme|avvisami|avise me|houd mij op de hoogte|powiadom*|\
+    hlídat dostupnost|meddela mig|сообщить о поступлении|*入荷*",
 );
 
 pub static SOLD_OUT: Phrases = Phrases::anywhere(
@@ -70,10 +89,27 @@ pub static PRICE_WITHHELD: Phrases = Phrases::anywhere(
     "call for price|call for pricing|price on request|price on application|price upon request|\
     to see price*|to see the price|to view price*|see price in|contact us for pric*|\
     preis auf anfrage|prix sur demande|precio a consultar|prezzo su richiesta|sob consulta|\
-    prijs op aanvraag|цена по запросу",
+    prijs op aanvraag|цена по запросу|to see our|price in cart|price in the cart|price in your cart|\
+    price in basket|price in the basket|price in bag|price at checkout|price shown in cart|\
+    price shown at checkout|too low to show|too low to advertise|too low to display|\
+    for lower price|for a lower price|for best price|for our best price|minimum advertised|\
+    preis im warenkorb|prix dans le panier|precio en el carrito|prezzo nel carrello|\
+    prijs in winkelwagen|cena w koszyku|cena v košíku|цена в корзине",
 );
 
 pub static BUY_BOX_HEADING: Phrases = Phrases::anywhere(
     "price|pricing|buy|order|purchase|offer|sale|preis|kaufen|prix|precio|prezzo|preço|prijs|\
     cena|цена",
+);
+
+pub static OFFER_ENDED: Phrases = Phrases::anywhere(
+    "offer expired|offer has expired|offer has ended|offer ended|deal expired|deal has expired|\
+    deal has ended|deal ended|ad has expired|listing has expired|angebot abgelaufen|\
+    angebot ist abgelaufen|offre expirée|offre terminée|oferta expirada|oferta caducada|\
+    offerta scaduta|aanbieding verlopen",
+);
+
+pub static REPLACED: Phrases = Phrases::anywhere(
+    "successor|replaced by|superseded by|nachfolge*|remplacé par|sustituido por|sostituito da|\
+    opvolger|następca",
 );

@@ -34,6 +34,8 @@ struct Reading {
     name: Option<String>,
     availability: Option<String>,
     sku: Option<String>,
+    gtin: Option<String>,
+    brand: Option<String>,
     candidates: Vec<Amount>,
 }
 
@@ -108,6 +110,8 @@ impl RunView {
                 ("name", reading.name.clone()),
                 ("availability", reading.availability.clone()),
                 ("sku", reading.sku.clone()),
+                ("gtin", reading.gtin.clone()),
+                ("brand", reading.brand.clone()),
                 ("evidence_note", Some(note.to_owned())),
             ] {
                 values.extend(value.iter().flat_map(|value| self.outputs_of(field, value)));

@@ -100,9 +100,9 @@ impl ActionSpec {
     /// The fields of its result, where those are known before it runs.
     pub fn result_fields(&self) -> Option<Vec<String>> {
         let fields: Vec<&str> = match self {
-            Self::Http(_) => vec!["status", "url", "headers", "text", "json"],
+            Self::Http(_) => vec!["status", "url", "via", "headers", "text", "json"],
             Self::Command(_) => vec!["exit", "stdout", "stderr", "json"],
-            Self::Browser(_) => vec!["status", "url", "html", "text", "nodes"],
+            Self::Browser(_) => vec!["status", "url", "via", "html", "text", "nodes"],
             Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
             Self::Extract { reader, .. } => reader.result_fields(),
             Self::Agent(_) => agent::RESULT_FIELDS.into(),

@@ -35,6 +35,8 @@ pub struct Constraints {
     /// Added to the user agent, so that a site's owner can get in touch.
     pub contact: Option<String>,
     pub hosts: HashMap<HostPattern, HostRules>,
+    /// More names by which the product reader knows a buy button.
+    pub buy_buttons: Vec<String>,
     pub browser: BrowserRules,
     pub secrets: Vec<SecretSpec>,
     pub protect: Protection,
@@ -80,7 +82,7 @@ impl Constraints {
 
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Self> {
         let limits = ["domains", "concurrency", "per_host", "delay", "timeout", "outage"];
-        let network = ["proxy", "contact", "hosts"];
+        let network = ["proxy", "contact", "hosts", "buy_buttons"];
         let browser = ["assets", "read_posts", "forbid", "pages"];
         let others = ["secrets", "protect", "protect_existing", "budget"];
         let table = entry.table(&[&limits[..], &network, &browser, &others].concat())?;
@@ -107,6 +109,15 @@ impl Constraints {
                 text => Ok(Some(text).filter(|text| !text.is_empty())),
             })?,
             hosts: hosts.collect::<Parsed<_>>()?,
+            buy_buttons: table.or_default("buy_buttons", |names| {
+                let names = vars.fill(names)?;
+                Ok(names
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|it| !it.is_empty())
+                    .map(String::from)
+                    .collect())
+            })?,
             secrets: table.or_default("secrets", |all| all.each(|it| parse_secret(it, vars)))?,
             protect: Protection { closed: globs("protect")?, existing: globs("protect_existing")? },
             budget: table.or_default("budget", |budget| Budget::parse(budget, vars))?,
@@ -237,5 +248,6 @@ fn parse_selectors(entry: TomlEntry) -> Parsed<Selectors> {
         price: selector("price")?,
         currency: selector("currency")?,
         availability: selector("availability")?,
+        ..Selectors::default()
     })
 }

@@ -7,6 +7,9 @@ use super::toml_tree::{Parsed, TomlEntry};
 use super::{ActionSpec, Stage};
 use crate::text::hint;
 
+const PRODUCT_FIELDS: &str = "name price currency availability evidence_note was_price sku gtin \
+    brand condition seller tax unit_price unit shipping";
+
 /// What to extract: a product, or named fields.
 #[derive(Debug)]
 pub enum ExtractReader {
@@ -44,9 +47,7 @@ pub enum Pick {
 impl ExtractReader {
     pub(super) fn result_fields(&self) -> Vec<&str> {
         match self {
-            Self::Product => {
-                vec!["name", "price", "currency", "availability", "sku", "evidence_note"]
-            }
+            Self::Product => PRODUCT_FIELDS.split(' ').collect(),
             Self::Fields(fields) => fields.iter().map(|(name, _)| name.as_str()).collect(),
         }
     }

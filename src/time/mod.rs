@@ -52,6 +52,11 @@ impl fmt::Display for Timestamp {
     }
 }
 
+/// The date in UTC.
+pub fn today() -> chrono::NaiveDate {
+    chrono::Utc::now().date_naive()
+}
+
 /// Nanoseconds since 1970, in UTC.
 pub fn rfc3339_nanos(text: &str) -> Option<i128> {
     let time = DateTime::parse_from_rfc3339(text).ok()?;

@@ -24,7 +24,7 @@ fn a_task_that_names_no_domain_makes_no_request() {
 fn no_redirect_leads_outside_the_domains() {
     let outside = Server::start(|_| product(1));
     let away = outside.url("/p/1");
-    let shop = Server::with_own_robots(move |request| match request.number() {
+    let shop = Server::start(move |request| match request.number() {
         1 => Reply::redirect("/hop"),
         status @ 300.. => Reply::redirect(&away).with_status(status as u16),
         _ => Reply::redirect(&away),

@@ -60,7 +60,7 @@ impl Request {
 pub struct Reply {
     /// With none, the connection is closed unanswered.
     status: Option<u16>,
-    headers: Vec<(String, String)>,
+    headers: Vec<(String, Vec<u8>)>,
     body: Vec<u8>,
 }
 
@@ -98,7 +98,11 @@ impl Reply {
         Self { status: Some(status), ..self }
     }
 
-    pub fn header(mut self, name: &str, value: &str) -> Self {
+    pub fn header(self, name: &str, value: &str) -> Self {
+        self.raw_header(name, value.as_bytes())
+    }
+
+    pub fn raw_header(mut self, name: &str, value: &[u8]) -> Self {
         self.headers.push((name.to_owned(), value.to_owned()));
         self
     }
@@ -106,12 +110,14 @@ impl Reply {
     fn write(mut self, mut stream: &TcpStream) {
         let Some(status) = self.status else { return };
         if self.headers.iter().all(|(name, _)| name != "content-length") {
-            self.headers.push(("content-length".to_owned(), self.body.len().to_string()));
+            self.headers.push(("content-length".to_owned(), self.body.len().to_string().into()));
         }
-        let mut head = format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n");
-        head.extend(self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
+        let mut head = format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n").into_bytes();
+        for (name, value) in &self.headers {
+            head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
+        }
         // The client may have been killed.
-        let _ = stream.write_all(&[head.as_bytes(), b"\r\n", &self.body].concat());
+        let _ = stream.write_all(&[&head[..], b"\r\n", &self.body].concat());
     }
 }
 

@@ -45,7 +45,7 @@ fn becomes_an_option(tool: &Tool, arguments: &Value, scope: &Scope) -> Option<St
 pub fn describe_result(result: &Value) -> String {
     let Value::Map(fields) = result else { return excerpt(&result.to_string(), MAX_RESULT_CHARS) };
     let shown = fields.iter().filter(|(name, value)| {
-        !["headers", "html", "json", "before"].contains(&&***name)
+        !["via", "headers", "html", "json", "before"].contains(&&***name)
             && **value != Value::Null
             && value.as_str() != Some("")
     });

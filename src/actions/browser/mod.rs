@@ -37,6 +37,8 @@ pub struct PageAdmission {
 struct Exchange {
     url: String,
     status: u16,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    via: Vec<String>,
 }
 
 pub async fn admit(
@@ -65,6 +67,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     Some(Value::map([
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
+        ("via", Value::List(exchange.via.into_iter().map(Value::from).collect())),
         ("html", text(EvidenceKind::Response).into()),
         ("text", text(EvidenceKind::Text).into()),
         ("nodes", snapshot.as_ref().and_then(|it| it.get("nodes")).map(Value::from).into()),

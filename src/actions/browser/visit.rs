@@ -10,7 +10,7 @@ use crate::actions::http::{block_page_fault, status_fault};
 use crate::actions::{ActionContext, ActionOutcome};
 use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
-use crate::net::{AdmitError, HostFailure, HostFailureKind};
+use crate::net::{AdmitError, HostFailure, HostFailureKind, bad_certificate};
 
 pub async fn perform(
     request: &BrowserRequest,
@@ -68,6 +68,7 @@ impl Visit<'_> {
                     fault.kind = FaultKind::NotSent;
                     HostFailureKind::NoConnection
                 }
+                PageError::BadCertificate(cause) => return Err(bad_certificate(url, &cause)),
                 PageError::TimedOut(_) | PageError::Failed(_) => HostFailureKind::NoAnswer,
                 _ => return Err(fault),
             };
@@ -133,7 +134,8 @@ impl Visit<'_> {
                 Err(_) => {}
             }
         }
-        let exchange = Exchange { url: loaded.address.to_string(), status: loaded.status };
+        let via = loaded.via.iter().map(Url::to_string).collect();
+        let exchange = Exchange { url: loaded.address.to_string(), status: loaded.status, via };
         self.outcome.claim = Some(acted && (200..300).contains(&loaded.status));
         self.outcome.blobs.push(Blob::json(EvidenceKind::Exchange, &exchange));
         if !html.is_empty() {
@@ -227,6 +229,8 @@ fn fault(doing: &str, error: &PageError) -> Fault {
             (FaultKind::Permanent(Reason::Constraint), "forbidden")
         }
         PageError::Unreachable(_) => (FaultKind::ActionError, "no connection"),
+        PageError::BadCertificate(_) => (FaultKind::Permanent(Reason::Blocked), "bad certificate"),
+        PageError::Unsettled(_) => (FaultKind::Permanent(Reason::Unclear), "price not settled"),
         PageError::TimedOut(_) => (FaultKind::InDoubt, "timeout"),
         PageError::NotFound(_) => (FaultKind::InDoubt, "element not found"),
         PageError::Failed(_) => (FaultKind::InDoubt, "page failed"),

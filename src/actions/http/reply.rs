@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use reqwest::header::SET_COOKIE;
 use reqwest::{Response, StatusCode};
 use serde::{Deserialize, Serialize};
-use url::Url;
+use url::{Position, Url};
 
 use super::request::HttpRequest;
 use crate::actions::{ActionOutcome, find, json, product_fault, redact};
@@ -13,6 +13,7 @@ use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, UNDECODABLE};
 use crate::html::{self, Decoded};
 use crate::product::{self, DoubtKind, Selectors};
+use crate::time;
 use crate::value::Value;
 
 /// Pages longer than this are not looked at for a bot check.
@@ -23,7 +24,7 @@ const MAX_BLOCK_PAGE_BYTES: usize = 256 << 10;
 pub struct Exchange {
     method: String,
     url: String,
-    status: u16,
+    pub status: u16,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     redirected_from: Vec<String>,
     headers: BTreeMap<String, String>,
@@ -68,6 +69,14 @@ impl Exchange {
         html::decode(body, self.content_type()).text
     }
 
+    /// Where a page sends a browser at once, by a `Refresh` header or a `meta` tag.
+    pub fn refresh_target(&self, body: &[u8]) -> Option<Url> {
+        let url = Url::parse(&self.url).ok().filter(|_| self.status == 200)?;
+        let header = self.headers.get("refresh").and_then(|it| html::refresh_target(it, &url));
+        let target = header.or_else(|| html::meta_refresh(body, self.content_type(), &url))?;
+        (target[..Position::AfterQuery] != url[..Position::AfterQuery]).then_some(target)
+    }
+
     fn content_type(&self) -> Option<&str> {
         self.headers.get("content-type").map(String::as_str)
     }
@@ -105,7 +114,8 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
 
 /// The fault of a page that is a login or a bot check.
 pub fn block_page_fault(url: &str, html: &str) -> Option<Fault> {
-    let doubt = product::read(html, &Url::parse(url).ok()?, &Selectors::default()).doubt;
+    let doubt =
+        product::read(html, &Url::parse(url).ok()?, &Selectors::default(), time::today()).doubt;
     let wall = product_fault(&doubt.filter(|doubt| doubt.kind == DoubtKind::Blocked)?);
     Some(Fault { kind: FaultKind::Permanent(Reason::Blocked), ..wall })
 }
@@ -146,6 +156,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     let about = [
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
+        ("via", Value::List(exchange.redirected_from.into_iter().map(Value::from).collect())),
         ("headers", Value::map(headers)),
     ];
     Some(Value::map(about.into_iter().chain(content)))

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use reqwest::header::{CONTENT_LENGTH, COOKIE, SET_COOKIE};
-use reqwest::{Method, Response};
+use reqwest::{Method, Response, StatusCode};
 use tokio::time::Instant;
 use url::Url;
 
@@ -16,8 +15,8 @@ use crate::actions::login::Credentials;
 use crate::actions::{ActionContext, ActionOutcome};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{
-    Access, AdmitError, Barred, Connection, HostFailure, Moved, RequestPolicy, barred, describe,
-    is_from_public, read_body, redirect_target, retry_after_header,
+    Access, AdmitError, Connection, HostFailure, Moved, RequestPolicy, cookies_for, describe,
+    is_from_public, read_body, redirect_target, refusal, retry_after_header,
 };
 use crate::scheduler::HostPermit;
 use crate::time::format_duration;
@@ -78,20 +77,34 @@ impl RedirectChain<'_, '_> {
                 credentials.note_reply(env, &request.url, status)?;
             }
             let expected = self.context.stage.expect.contains(&status.into());
-            if expected {
-                return self.read_reply(&request, response, expected, since).await;
-            }
-            let Some(target) = redirect_target(&response) else {
-                let mut outcome = self.read_reply(&request, response, expected, since).await?;
-                outcome.host_failure = outcome.host_failure.or(host_failure);
-                return Ok(outcome);
+            let (kind, target) = match redirect_target(&response).filter(|_| !expected) {
+                Some(target) => {
+                    if let Some(outcome) = self.moved_write(&request, &response, &target) {
+                        return Ok(outcome);
+                    }
+                    let kind = response.status();
+                    drop(response);
+                    (kind, target)
+                }
+                None => {
+                    let exchange = Exchange::new(&request, &self.redirects, &response);
+                    let body = self.read_body(&request.url, response, since).await?;
+                    let is_page = fetches && self.context.feeds_product_reader();
+                    match is_page.then(|| exchange.refresh_target(&body)).flatten() {
+                        Some(target) => (StatusCode::SEE_OTHER, target),
+                        None => {
+                            let mut outcome = self.outcome(&request.url, exchange, body, since);
+                            if !expected {
+                                outcome.host_failure = outcome.host_failure.or(host_failure);
+                            }
+                            return Ok(outcome);
+                        }
+                    }
+                }
             };
-            if let Some(outcome) = self.moved_write(&request, &response, &target) {
-                return Ok(outcome);
-            }
             self.time_left = self.time_left.saturating_sub(since.elapsed());
-            self.redirect(&mut request, &response, target)?;
-            drop((response, permit));
+            self.redirect(&mut request, kind, target)?;
+            drop(permit);
             self.access = self.context.access(&request.url).await;
             let crawls = fetches && self.context.crawls(&request.url);
             let policy = RequestPolicy { crawls, under_way: true, access: self.access };
@@ -99,22 +112,30 @@ impl RedirectChain<'_, '_> {
         }
     }
 
-    async fn read_reply(
+    async fn read_body(
         &mut self,
-        request: &HttpRequest,
+        url: &Url,
         response: Response,
-        expected: bool,
         since: Instant,
-    ) -> Result<ActionOutcome, AdmitError> {
-        let exchange = Exchange::new(request, &self.redirects, &response);
-        let status = response.status().as_u16();
+    ) -> Result<Vec<u8>, AdmitError> {
         let body = read_body(response, MAX_REPLY_BYTES).await;
-        let (body, whole) =
-            body.map_err(|error| self.transport_error(&request.url, &error, since))?;
+        let (body, whole) = body.map_err(|error| self.transport_error(url, &error, since))?;
         if !whole {
-            let detail = format!("The reply from {} is over the limit of 32 MiB.", request.url);
+            let detail = format!("The reply from {url} is over the limit of 32 MiB.");
             return Err(violation("reply too large", detail));
         }
+        Ok(body)
+    }
+
+    fn outcome(
+        &mut self,
+        url: &Url,
+        exchange: Exchange,
+        body: Vec<u8>,
+        since: Instant,
+    ) -> ActionOutcome {
+        let status = exchange.status;
+        let expected = self.context.stage.expect.contains(&status.into());
         let body = self.context.redactable(body, |body| exchange.decode(body));
         let mut outcome = exchange.outcome(body, expected, self.context.feeds_product_reader());
         if self.context.stage.writes()
@@ -122,9 +143,9 @@ impl RedirectChain<'_, '_> {
         {
             refine_for_write(fault, status);
             outcome.host_failure = (status == 409 && self.context.stage.read_back.is_none())
-                .then(|| self.context.env.network.still_in_progress(&request.url, since));
+                .then(|| self.context.env.network.still_in_progress(url, since));
         }
-        Ok(outcome)
+        outcome
     }
 
     /// The outcome of a write whose redirect would turn it into a GET without its being made.
@@ -162,8 +183,8 @@ impl RedirectChain<'_, '_> {
     fn redirect(
         &mut self,
         request: &mut HttpRequest,
-        response: &Response,
-        target: Url,
+        status: StatusCode,
+        mut target: Url,
     ) -> Result<(), AdmitError> {
         self.redirects.push(request.url.to_string());
         if self.redirects.len() > MAX_REDIRECTS {
@@ -173,7 +194,11 @@ impl RedirectChain<'_, '_> {
             return Err(violation("too many redirects", detail));
         }
         let changes_origin = target.origin() != request.url.origin();
-        request.redirect(response.status(), target);
+        // RFC 9110 keeps the fragment, which may name a variant.
+        if target.fragment().is_none() {
+            target.set_fragment(request.url.fragment());
+        }
+        request.redirect(status, target);
         if changes_origin {
             self.credentials = None;
         }
@@ -199,12 +224,7 @@ impl RedirectChain<'_, '_> {
         let client = client.map_err(|cause| Fault::new(FaultKind::NotSent, "no client", cause))?;
         let mut builder =
             client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);
-        let jar = self.context.session.cookies.get_request_values(&request.url);
-        let mut jar: IndexMap<String, String> =
-            jar.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        jar.extend(self.credentials.iter().flat_map(|it| it.cookies_for(&request.url)));
-        let mut cookies: Vec<_> =
-            jar.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let mut cookies = self.cookies_for(&request.url);
         let supplied = self.credentials.iter().flat_map(|credentials| &credentials.headers);
         let supplied =
             supplied.filter(|(name, _)| request.headers.iter().all(|(own, _)| own != name));
@@ -228,15 +248,24 @@ impl RedirectChain<'_, '_> {
             .await
             .map_err(|error| self.transport_error(&request.url, &error, since))?;
         self.context.session.visited.note(&request.url, is_from_public(&response));
-        for cookie in response.headers().get_all(SET_COOKIE).iter().flat_map(|it| it.to_str()) {
+        for cookie in response.headers().get_all(SET_COOKIE).iter() {
+            let Ok(cookie) = str::from_utf8(cookie.as_bytes()) else { continue };
             self.set_cookies |= self.context.session.cookies.parse(cookie, &request.url).is_ok();
         }
         Ok(response)
     }
 
+    /// The item's own cookies, and the session's, which replace those of the same name.
+    fn cookies_for(&self, url: &Url) -> Vec<String> {
+        let session: Vec<_> = self.credentials.iter().flat_map(|it| it.cookies_for(url)).collect();
+        let mut own = cookies_for(&self.context.session.cookies, url);
+        own.retain(|(name, _)| session.iter().all(|(other, _)| other != name));
+        own.into_iter().chain(session).map(|(name, value)| format!("{name}={value}")).collect()
+    }
+
     fn transport_error(&self, url: &Url, error: &reqwest::Error, since: Instant) -> AdmitError {
-        if let Some(why) = Barred::behind(error) {
-            return barred(url, why).into();
+        if let Some(fault) = refusal(url, error) {
+            return fault.into();
         }
         let fault = if error.is_connect() {
             let detail = format!("Could not connect to {url}: {}", describe(error));

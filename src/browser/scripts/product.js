@@ -12,7 +12,8 @@ const PRICE = new RegExp(
   String.raw`${CURRENCY}\s*${AMOUNT}|${AMOUNT}[-–\s]*${CURRENCY}|${AMOUNT}[,.:][-–](?!\d)`,
   'gu',
 );
-const PRICE_IN_JSON = /"(price|lowPrice)"\s*:\s*"?[^"\d,]{0,4}[\d.,]*[1-9]/;
+const NOT_THE_PRICE = /deliver|shipping|order|versand|livraison|env[ií]o|spedizion|verzend|dostaw|frete/i;
+const MAX_WORDS_BY_PRICE = 2;
 const MAX_PRICE_CHARS = 80;
 
 const FURNITURE = 'header, nav, footer, [role=banner], [role=navigation], [role=contentinfo]';
@@ -141,13 +142,27 @@ function* shownPrices(root) {
   }
 }
 
+/**
+ * Whether an amount is displayed as a price, and not in a remark such as "Free delivery over $50".
+ * @param {Element} element
+ */
+function standsAsPrice(element) {
+  const holders = ancestry(element, 4);
+  const line = holders.find((it) => !getComputedStyle(it).display.startsWith('inline')) ?? element;
+  const text = (line.childElementCount > 6 ? element.textContent : line.textContent) ?? '';
+  const isNamed = holders.some((it) => /price/i.test(`${it.getAttribute('class')} ${it.id}`));
+  const words = text.replace(PRICE, '').match(/\p{L}{2,}/gu) ?? [];
+  // A placeholder of 0.00 is no price, whatever amount stands near it.
+  return /[1-9]/.test(text) && !NOT_THE_PRICE.test(text.split(PRICE)[0])
+    && (isNamed || words.length <= MAX_WORDS_BY_PRICE);
+}
+
+/** Markup does not count, since it is only a claim until the page shows the price. */
 function hasPrice() {
-  const data = [...document.querySelectorAll('script[type="application/ld+json"]')];
-  if (data.some((it) => PRICE_IN_JSON.test(it.textContent ?? ''))) return true;
-  const tags = [...document.querySelectorAll('[itemprop=price], meta[property$=":price:amount"]')];
-  if (tags.some((it) => /[1-9]/.test(it.getAttribute('content') ?? it.textContent ?? ''))) return true;
-  // "Free delivery over $50" in the header is there long before the product is.
-  for (const price of shownPrices(document)) if (isContent(price)) return true;
+  const heading = mainHeading();
+  for (const price of shownPrices(document)) {
+    if (isContent(price) && standsAsPrice(price) && !isAside(price, heading)) return true;
+  }
   return false;
 }
 

@@ -88,10 +88,15 @@ function marksOf(element, tag, { style, box, text }, scroll) {
 
 /** @param {Element} element */
 function attributesOf(element) {
-  if (!element.hasAttributes()) return '';
+  // A script that picks a variant changes these properties, and not the attributes.
+  const isChoice = element instanceof HTMLOptionElement || element instanceof HTMLInputElement;
   let text = '';
+  if (element instanceof HTMLOptionElement && element.selected) text = ' selected=""';
+  if (element instanceof HTMLInputElement && element.checked) text = ' checked=""';
+  if (!element.hasAttributes()) return text;
   for (const name of element.getAttributeNames()) {
     if (!SAFE_NAME.test(name) || name.toLowerCase().startsWith('data-cf-')) continue;
+    if (isChoice && (name === 'selected' || name === 'checked')) continue;
     text += ` ${name}="${escaped(element.getAttribute(name) ?? '', /[&<>"]/g)}"`;
   }
   return text;

@@ -275,6 +275,11 @@ fn landing_distinguishes_a_new_spelling_from_another_page() {
         ("/item?id=77", "/item?id=78", "sibling"),
         ("/item?id=77", "/item", "sibling"),
         ("/p/1", "https://other.example/p/1", "elsewhere"),
+        ("https://bit.ly/blue-teapot", "/p/1", "same"),
+        ("https://s.shop.example/Ab3dE", "/p/1", "same"),
+        ("https://links.example/?to=https://shop.example/p/1", "/p/2", "sibling"),
+        ("https://bit.ly/Ab3dE", "/", "home"),
+        ("/p/1#large", "/p/1#small", "sibling"),
     ] {
         let base = url::Url::parse("https://shop.example/").unwrap();
         let (asked, reached) = (base.join(asked).unwrap(), base.join(reached).unwrap());
@@ -291,6 +296,9 @@ fn landing_never_takes_another_product_for_the_same() {
         ("/c/10001/blue-teapot", "/c/10001/red-kettle"),
         ("/c/10001/blue-teapot", "/c/10001"),
         ("/p/tv", "/p/pc"),
+        ("/KettleK200", "/kettle-k300"),
+        ("/p/Ab3dE", "/products/red-kettle"),
+        ("/d/Ab3dE", "/d/Fg4hI"),
         ("/p/1", "/login?next=/p/1"),
         ("/#/product/1", "/#/product/2"),
     ];

@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
+use super::strike_rules::StrikeRules;
 use super::tokens::lowercase;
 use super::{Dom, Element};
 
-/// Larger style sheets belong to frameworks, whose rules cannot be read one at a time.
+/// Tailwind, Bootstrap and Amazon define these classes as a line through the text.
+const STRIKING_CLASSES: [&str; 3] =
+    ["line-through", "text-decoration-line-through", "a-text-strike"];
+/// Larger style sheets belong to frameworks, whose rules for hiding cannot be read one at a time.
 const MAX_CSS_BYTES: usize = 16 * 1024;
 const SHOWN_ON_WIDE_SCREENS: [&str; 11] = [
     "sm:",
@@ -28,13 +32,13 @@ pub struct Visibility {
     pub struck: bool,
 }
 
-/// Finds an element's [`Visibility`]. Of the page's CSS, it reads only `.class` and `#id` rules.
+/// Finds an element's [`Visibility`]. Of the rules that hide, it reads only `.class` and `#id`.
 #[derive(Default)]
 pub struct StyleResolver<'d> {
     rendered: bool,
     hiding: HashSet<(char, &'d str)>,
     showing: HashSet<(char, &'d str)>,
-    striking: HashSet<(char, &'d str)>,
+    striking: StrikeRules<'d>,
 }
 
 impl<'d> StyleResolver<'d> {
@@ -42,16 +46,20 @@ impl<'d> StyleResolver<'d> {
         let mut resolver = Self { rendered: dom.rendered, ..Self::default() };
         let styles = dom.tagged("style").filter(|style| {
             !dom.rendered
-                && style.source().len() <= MAX_CSS_BYTES
                 && style.raw("media").is_none_or(|media| matches!(media, "all" | "screen"))
                 && style.parent().is_none_or(|parent| parent.tag() != "noscript")
         });
-        styles.for_each(|style| resolver.add_rules(style.source()));
+        for css in styles.map(Element::source) {
+            resolver.striking.add(css);
+            if css.len() <= MAX_CSS_BYTES {
+                resolver.add_hiding_rules(css);
+            }
+        }
         resolver.hiding.retain(|name| !resolver.showing.contains(name));
         resolver
     }
 
-    fn add_rules(&mut self, css: &'d str) {
+    fn add_hiding_rules(&mut self, css: &'d str) {
         let mut depth = 0_usize;
         for rule in css.split('}') {
             depth += rule.matches('{').count();
@@ -59,7 +67,7 @@ impl<'d> StyleResolver<'d> {
             let declarations = lowercase(parts.next().unwrap_or_default());
             let own = declared(&declarations);
             let sets_display = declarations.contains("display");
-            let matters = own.hidden || own.struck || sets_display;
+            let matters = own.hidden || sets_display;
             let selectors = if matters { parts.next() } else { None };
             for selector in selectors.into_iter().flat_map(|list| list.split(',')) {
                 let selector = selector.rsplit("*/").next().unwrap_or_default().trim();
@@ -68,7 +76,6 @@ impl<'d> StyleResolver<'d> {
                 let names: Vec<_> = names_in(subject).collect();
                 match names[..] {
                     [name] if unconditional && own.hidden => _ = self.hiding.insert(name),
-                    [name] if unconditional && own.struck => _ = self.striking.insert(name),
                     _ if sets_display && !own.hidden => self.showing.extend(names),
                     _ => {}
                 }
@@ -80,7 +87,8 @@ impl<'d> StyleResolver<'d> {
     /// The element's own visibility, before it inherits its parent's.
     pub fn visibility_of(&self, element: Element) -> Visibility {
         let tag = element.tag();
-        if matches!(tag, "template" | "svg" | "noscript" | "datalist") {
+        let is_inert = tag == "template" && !element.has("shadowrootmode");
+        if is_inert || matches!(tag, "svg" | "noscript" | "datalist") {
             return Visibility { hidden: true, struck: false };
         }
         if self.rendered {
@@ -96,12 +104,13 @@ impl<'d> StyleResolver<'d> {
         let style = lowercase(element.raw("style").unwrap_or_default());
         let mut own = if style.is_empty() { Visibility::default() } else { declared(&style) };
         own.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
-        own.struck |= matches!(tag, "s" | "del" | "strike");
+        own.struck |= matches!(tag, "s" | "del" | "strike") || element.has("data-a-strike");
         let id = element.raw("id").map(|id| ('#', id));
         for name in element.classes().map(|class| ('.', class)).chain(id) {
             let hides = (name.0 == '.' && is_hiding_class(name.1)) || self.hiding.contains(&name);
             own.hidden |= hides && !style.contains("display") && !is_shown_on_wide_screens(element);
-            own.struck |= name.1 == "line-through" || self.striking.contains(&name);
+            own.struck |=
+                STRIKING_CLASSES.contains(&name.1) || self.striking.strike(element, name.1);
         }
         own
     }

@@ -65,6 +65,23 @@ impl<'d> Element<'d> {
         tree::is_heading(self.tag())
     }
 
+    /// The nearest element, from this one upwards, that starts a line of its own.
+    pub fn line_owner(self) -> Self {
+        self.ancestors().find(|holder| tree::is_block(holder.tag())).unwrap_or(self)
+    }
+
+    /// The cell above this element's, in a table whose first row is all headings.
+    pub fn column_heading(self) -> Option<Self> {
+        let cell = self.ancestors().take(6).find(|holder| holder.tag() == "td")?;
+        let row = cell.parent()?;
+        let table = row.ancestors().take(3).find(|holder| holder.tag() == "table")?;
+        let first = table.descendants().take(6).find(|part| part.tag() == "tr")?;
+        let is_head = first.children().all(|heading| heading.tag() == "th")
+            && first.children().count() == row.children().count();
+        let column = row.children().position(|other| other == cell)?;
+        if is_head { first.children().nth(column) } else { None }
+    }
+
     /// An attribute as written, which is enough for comparing with a plain word.
     #[inline]
     pub fn raw(self, name: &str) -> Option<&'d str> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use html5ever::data::NAMED_ENTITIES;
+use html5ever::data::{C1_REPLACEMENTS, NAMED_ENTITIES};
 use memchr::memchr;
 
 const MAX_ENTITY_BYTES: usize = 32;
@@ -27,9 +27,11 @@ fn reference(text: &str) -> Option<(char, &str)> {
         let (digits, radix) = number.strip_prefix(['x', 'X']).map_or((number, 10), |hex| (hex, 16));
         let (digits, rest) =
             digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
-        // Old pages give the euro its number in windows-1252, and browsers honour that.
+        // Old pages number the euro and the dashes as windows-1252 does, and browsers honour that.
         let code = u32::from_str_radix(digits, radix).ok()?;
-        let character = if code == 0x80 { '€' } else { char::from_u32(code)? };
+        let legacy =
+            code.checked_sub(0x80).and_then(|index| *C1_REPLACEMENTS.get(index as usize)?);
+        let character = legacy.or(char::from_u32(code))?;
         return Some((character, rest.strip_prefix(';').unwrap_or(rest)));
     }
     let letters = text.bytes().take(MAX_ENTITY_BYTES).take_while(u8::is_ascii_alphanumeric).count();

@@ -8,13 +8,18 @@ mod appearance;
 mod element;
 mod entities;
 mod flow;
+mod streamed;
+mod strike_rules;
 mod tokens;
 mod tree;
+
+use std::ops::Range;
 
 use self::appearance::StyleResolver;
 pub use self::element::Element;
 pub use self::entities::unescape;
 use self::flow::Flow;
+pub use self::streamed::with_streamed_parts;
 use self::tree::Tree;
 use crate::html::TooDeep;
 
@@ -38,6 +43,24 @@ impl<'h> Dom<'h> {
     /// The visible text, with one line break between blocks and no other runs of white space.
     pub fn text(&self) -> &str {
         &self.flow.text
+    }
+
+    /// The whole lines of [`Self::text`] that `span` is on, without their line breaks.
+    pub fn lines_at(&self, span: &Range<usize>) -> Range<usize> {
+        let text = self.text();
+        let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+        start..text[span.end..].find('\n').map_or(text.len(), |at| span.end + at)
+    }
+
+    /// The lines that begin within `span`, each with its place.
+    pub fn lines_in(&self, span: Range<usize>) -> impl Iterator<Item = (Range<usize>, &str)> {
+        let mut next = span.start;
+        let lines = self.text()[span.start..].split('\n').map(move |line| {
+            let start = next;
+            next += line.len() + 1;
+            (start..start + line.len(), line)
+        });
+        lines.take_while(move |(place, _)| place.start < span.end).filter(|(_, it)| !it.is_empty())
     }
 
     pub fn elements(&self) -> impl Iterator<Item = Element<'_>> {

@@ -6,16 +6,20 @@ mod open_graph;
 mod schema;
 mod shop_data;
 
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use super::dom::Dom;
 use super::head::Head;
 use super::region::Regions;
 use super::title::Name;
-use super::{Availability, Candidate, PriceSource, Role};
+use super::{Availability, Candidate, Condition, PriceSource, Role};
 use crate::money::Figure;
 
 const MAX_OFFERS: usize = 2000;
+/// This many products make a list.
+const MIN_LISTED: usize = 3;
 /// A page with no title and less text than this is waiting for its scripts to fill it.
 const BLANK_PAGE_BYTES: usize = 300;
 
@@ -31,8 +35,21 @@ pub struct Offer {
     pub url: Option<String>,
     /// Other values by which an address can ask for this offer.
     pub keys: Vec<String>,
+    /// The last day on which the price holds.
+    pub valid_until: Option<NaiveDate>,
+    pub terms: Terms,
     /// The markup that was read.
     pub evidence: Value,
+}
+
+/// What an offer says besides its price and its stock.
+#[derive(Clone, Default)]
+pub struct Terms {
+    pub gtin: Option<String>,
+    pub condition: Option<Condition>,
+    pub seller: Option<String>,
+    pub shipping: Option<Decimal>,
+    pub includes_tax: bool,
 }
 
 impl Offer {
@@ -46,6 +63,8 @@ impl Offer {
             sku: None,
             url: None,
             keys: Vec::new(),
+            valid_until: None,
+            terms: Terms::default(),
             evidence,
         }
     }
@@ -63,6 +82,10 @@ impl Offer {
         }
     }
 
+    pub fn has_expired(&self, today: NaiveDate) -> bool {
+        self.valid_until.is_some_and(|last_day| last_day < today)
+    }
+
     pub fn evidence(&self) -> Value {
         json!({ "source": self.source, "markup": self.evidence })
     }
@@ -74,9 +97,24 @@ struct Product {
     name: Option<String>,
     url: Option<String>,
     sku: Option<String>,
+    gtin: Option<String>,
+    brand: Option<String>,
     availability: Option<Availability>,
     currency: Option<&'static str>,
     offers: Vec<Offer>,
+}
+
+impl Product {
+    fn has_many_prices(&self) -> bool {
+        let first = self.offers.first();
+        let differs = |offer: &&Offer| {
+            first.is_some_and(|first| {
+                offer.currency == first.currency && offer.figure != first.figure
+            })
+        };
+        let others = self.offers.iter().filter(|offer| offer.role == Role::Current).filter(differs);
+        others.count() + 1 >= MIN_LISTED
+    }
 }
 
 /// What all the sources say about the page's own product.
@@ -84,14 +122,17 @@ struct Product {
 pub struct Markup {
     pub name: Option<String>,
     pub sku: Option<String>,
+    pub gtin: Option<String>,
+    pub brand: Option<String>,
     pub offers: Vec<Offer>,
     /// The availability of a product that has no priced offer.
     pub availability: Option<Availability>,
     pub currencies: Vec<&'static str>,
-    /// Offers of a product whose name is not the page's. They can only confirm a price.
+    /// Offers of a product whose name is not the page's. They can only name a currency.
     pub unconfirmed: Vec<Offer>,
     pub describes_a_product: bool,
     pub describes_a_list: bool,
+    pub describes_an_article: bool,
 }
 
 impl Markup {
@@ -117,9 +158,14 @@ impl Markup {
         for (source, documents) in graphs {
             let graph = schema::Graph::new(source, &documents);
             markup.describes_a_list |= graph.describes_a_list();
+            markup.describes_an_article |= graph.describes_an_article();
             markup.merge(graph.products(), &subject);
         }
-        markup.merge(open_graph::product(head).into_iter().collect(), &subject);
+        match open_graph::product(head) {
+            // Some themes write a price tag for each product in a list.
+            Some(tags) if tags.has_many_prices() => markup.describes_a_list = true,
+            tags => markup.merge(tags.into_iter().collect(), &subject),
+        }
         markup.merge(shop_data::variants(dom, regions), &subject);
         if markup.offers.is_empty() {
             markup.merge(shop_data::application_state(dom, &subject), &subject);
@@ -136,6 +182,8 @@ impl Markup {
         let scores: Vec<_> = products.iter().map(|product| subject.score(product)).collect();
         let best = scores.iter().copied().max().flatten();
         let is_alone = products.len() == 1;
+        let others = scores.iter().filter(|score| score.is_none()).count();
+        self.describes_a_list |= others >= MIN_LISTED && best.is_none();
         for (product, score) in products.into_iter().zip(scores) {
             self.currencies.extend(product.offers.iter().filter_map(|offer| offer.currency));
             self.currencies.extend(product.currency);
@@ -144,6 +192,8 @@ impl Markup {
                 self.describes_a_product |= product.name.is_some() || !product.offers.is_empty();
                 self.name = self.name.take().or(product.name);
                 self.sku = self.sku.take().or(product.sku);
+                self.gtin = self.gtin.take().or(product.gtin);
+                self.brand = self.brand.take().or(product.brand);
                 self.availability = self.availability.or(product.availability);
                 let remaining = MAX_OFFERS.saturating_sub(self.offers.len());
                 self.offers.extend(product.offers.into_iter().take(remaining));

@@ -3,16 +3,20 @@
 use serde_json::{Value, json};
 
 use super::json::amount as read_amount;
-use super::{Offer, Product};
+use super::{Offer, Product, Terms};
 use crate::money;
 use crate::product::head::Head;
-use crate::product::{Availability, PriceSource, Role};
+use crate::product::{Availability, Condition, PriceSource, Role, identity};
 
 pub fn product(head: &Head) -> Option<Product> {
     let first = |keys: [&str; 2]| keys.into_iter().find_map(|key| head.meta(key));
     let availability =
         first(["product:availability", "og:availability"]).and_then(Availability::from_markup);
     let currency = first(["product:price:currency", "og:price:currency"]).and_then(money::iso_code);
+
+    let condition = first(["product:condition", "og:condition"]).and_then(Condition::from_markup);
+    let gtin = first(["product:ean", "product:gtin"]).and_then(identity::valid_gtin);
+    let terms = Terms { condition, gtin, ..Terms::default() };
 
     let mut offers: Vec<Offer> = Vec::new();
     for prefix in ["product:sale_price", "product:price", "og:price"] {
@@ -27,10 +31,11 @@ pub fn product(head: &Head) -> Option<Product> {
             let amount: String = amount.chars().take(80).collect();
             let evidence = json!({ &amount_key: amount, &currency_key: currency });
             let offer = Offer::new(PriceSource::OpenGraph, figure, evidence);
-            offers.push(Offer { currency, role, availability, ..offer });
+            offers.push(Offer { currency, role, availability, terms: terms.clone(), ..offer });
         }
     }
     let sku = head.meta("product:retailer_item_id").map(str::to_owned);
+    let brand = first(["product:brand", "og:brand"]).map(str::to_owned);
     let has_data = !offers.is_empty() || availability.is_some() || currency.is_some();
-    has_data.then(|| Product { sku, availability, currency, offers, ..Product::default() })
+    has_data.then(|| Product { sku, brand, availability, currency, offers, ..Product::default() })
 }

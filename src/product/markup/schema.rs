@@ -3,12 +3,15 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 
+use chrono::NaiveDate;
+use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::json::{self, each, field, local_name, text};
-use super::{MAX_OFFERS, Offer, Product};
+use super::{MAX_OFFERS, MIN_LISTED, Offer, Product, Terms};
 use crate::money;
-use crate::product::{Availability, PriceSource, Role};
+use crate::product::unique::only;
+use crate::product::{Availability, Condition, PriceSource, Role, identity};
 
 const PRODUCT_TYPES: [&str; 11] = [
     "Product",
@@ -24,11 +27,20 @@ const PRODUCT_TYPES: [&str; 11] = [
     "MusicAlbum",
 ];
 const LIST_TYPES: [&str; 3] = ["CollectionPage", "SearchResultsPage", "OfferCatalog"];
+const ARTICLE_TYPES: [&str; 7] = [
+    "Article",
+    "BlogPosting",
+    "NewsArticle",
+    "TechArticle",
+    "ReviewNewsArticle",
+    "DiscussionForumPosting",
+    "JobPosting",
+];
 /// Properties that lead to the page's subject. Others, such as `isRelatedTo`, lead away from it.
 const SUBJECT_PROPERTIES: [&str; 5] = ["@graph", "mainEntity", "about", "object", "itemReviewed"];
 const IDENTIFIERS: [&str; 9] =
     ["size", "color", "sku", "mpn", "gtin", "gtin12", "gtin13", "gtin14", "productID"];
-const EVIDENCE_FIELDS: [&str; 9] = [
+const EVIDENCE_FIELDS: [&str; 10] = [
     "@type",
     "name",
     "sku",
@@ -37,6 +49,7 @@ const EVIDENCE_FIELDS: [&str; 9] = [
     "highPrice",
     "priceCurrency",
     "priceType",
+    "priceValidUntil",
     "availability",
 ];
 const MAX_PRODUCTS: usize = 500;
@@ -60,7 +73,21 @@ impl<'v> Graph<'v> {
     }
 
     pub fn describes_a_list(&self) -> bool {
-        self.nodes.iter().any(|node| is_a(node, &LIST_TYPES))
+        let lists_products = |node: &Value| {
+            let items = each(node, "itemListElement").iter();
+            let items = items.map(|entry| field(entry, "item").unwrap_or(entry));
+            items.filter(|item| is_a(item, &PRODUCT_TYPES)).count() >= MIN_LISTED
+        };
+        self.nodes.iter().any(|node| is_a(node, &LIST_TYPES) || lists_products(node))
+    }
+
+    pub fn describes_an_article(&self) -> bool {
+        // A page that is a review holds its product, where a product's page holds its reviews.
+        let reviews = |node: &Value| {
+            is_a(node, &["Review"])
+                && field(node, "itemReviewed").is_some_and(|it| field(it, "offers").is_some())
+        };
+        self.nodes.iter().any(|node| is_a(node, &ARTICLE_TYPES) || reviews(node))
     }
 
     pub fn products(&self) -> Vec<Product> {
@@ -92,6 +119,8 @@ impl<'v> Graph<'v> {
             name: text(node, "name"),
             url: text(node, "url"),
             sku: text(node, "sku"),
+            gtin: gtin_of(node),
+            brand: self.name_in(node, "brand"),
             ..Product::default()
         };
         let variants = each(node, "hasVariant").iter().take(MAX_OFFERS);
@@ -121,8 +150,9 @@ impl<'v> Graph<'v> {
             self.add_offer(self.resolve(offer), item, product, false);
         }
         let mut prices = if product.offers.len() > count { Vec::new() } else { self.prices(node) };
-        let condition = text(node, "itemCondition").unwrap_or_default();
-        let is_second_hand = condition.contains("Used") || condition.contains("Refurbished");
+        let condition = text(node, "itemCondition").or_else(|| text(item, "itemCondition"));
+        let condition = condition.and_then(|name| Condition::from_markup(&name));
+        let is_second_hand = condition.is_some_and(|condition| condition != Condition::New);
         let offered = field(node, "itemOffered").unwrap_or(item);
         for offer in &mut prices {
             offer.currency = offer.currency.or(currency);
@@ -132,11 +162,39 @@ impl<'v> Graph<'v> {
             let identifiers =
                 [node, offered].into_iter().flat_map(|of| IDENTIFIERS.map(|name| text(of, name)));
             offer.keys = identifiers.flatten().collect();
+            offer.valid_until = offer.valid_until.or_else(|| last_day(node));
+            offer.terms = Terms {
+                gtin: gtin_of(node).or_else(|| gtin_of(offered)),
+                condition,
+                seller: self.name_in(node, "seller"),
+                shipping: self.shipping_cost(node, offer.currency),
+                includes_tax: [node]
+                    .into_iter()
+                    .chain(each(node, "priceSpecification"))
+                    .any(includes_tax),
+            };
             if is_second_hand && offer.role == Role::Current && each(item, "offers").len() > 1 {
                 offer.role = Role::Conditional;
             }
         }
         product.offers.append(&mut prices);
+    }
+
+    /// A field that is a name, or a thing that has one.
+    fn name_in(&self, node: &'v Value, name: &str) -> Option<String> {
+        let value = self.resolve(each(node, name).first()?);
+        if value.is_object() { text(value, "name") } else { json::scalar(value) }
+    }
+
+    /// The cost of delivery, if it is the same wherever the offer is sent.
+    fn shipping_cost(&self, offer: &'v Value, currency: Option<&str>) -> Option<Decimal> {
+        let rates = each(offer, "shippingDetails").iter().take(8).map(|details| {
+            let rate = each(self.resolve(details), "shippingRate").first()?;
+            let own_currency = text(rate, "currency").and_then(|code| money::iso_code(&code));
+            let cost: Decimal = text(rate, "value")?.parse().ok()?;
+            (own_currency == currency && !cost.is_sign_negative()).then_some(cost)
+        });
+        only(rates).flatten()
     }
 
     fn prices(&self, node: &'v Value) -> Vec<Offer> {
@@ -145,6 +203,7 @@ impl<'v> Graph<'v> {
             let offers = amounts.map(|(figure, printed)| Offer {
                 currency: currency_of(of).or(currency_of(node)).or(printed),
                 role,
+                valid_until: last_day(of),
                 ..Offer::new(self.source, figure, json::excerpt(of, &EVIDENCE_FIELDS))
             });
             offers.collect()
@@ -179,6 +238,24 @@ impl<'v> Graph<'v> {
 
 fn currency_of(node: &Value) -> Option<&'static str> {
     money::iso_code(&text(node, "priceCurrency")?)
+}
+
+fn gtin_of(node: &Value) -> Option<String> {
+    let names = ["gtin", "gtin13", "gtin14", "gtin12", "gtin8", "ean", "isbn"];
+    names.into_iter().find_map(|name| identity::valid_gtin(&text(node, name)?))
+}
+
+fn last_day(node: &Value) -> Option<NaiveDate> {
+    let end = text(node, "priceValidUntil").or_else(|| text(node, "validThrough"))?;
+    end.get(..10)?.parse().ok()
+}
+
+/// Shop software also writes `false` where no tax is set up, so only `true` says anything.
+fn includes_tax(node: &Value) -> bool {
+    each(node, "valueAddedTaxIncluded").iter().any(|value| {
+        value == true
+            || value.as_str().is_some_and(|it| local_name(it).eq_ignore_ascii_case("true"))
+    })
 }
 
 fn role_of(price: &Value) -> Role {

@@ -1,25 +1,50 @@
-use super::{page, product};
+use super::{TODAY, page, product};
 use crate::product::DoubtKind::NoPrice;
 
+/// A price that is verified only if markup agrees with it.
+const LABELLED: &str = "<p>Zorvak: $24.00</p>";
+
 #[test]
-fn each_source_is_enough_alone() {
-    product("").marked_up("24.00 USD").costs("24.00 USD");
-    page("").titled("Harbour Goods").marked_up("24.00 USD").costs("24.00 USD");
-    product("")
+fn markup_alone_is_a_claim() {
+    let blank = page("").titled("Harbour Goods");
+    for lantern in [product(""), product("").rendered(), blank] {
+        assert!(lantern.marked_up("24.00 USD").conflicts().contains("the page shows none"));
+    }
+}
+
+#[test]
+fn each_source_can_confirm_a_price() {
+    const UNLABELLED: &str = "<p>Zorvak: <b>24.00</b></p>";
+    product(UNLABELLED).marked_up("24.00 USD").costs("24.00 USD");
+    product(UNLABELLED)
         .head("<meta property=product:price:amount content=24.00>")
         .head("<meta property=product:price:currency content=EUR>")
         .costs("24.00 EUR");
-    page(
+    page(&format!(
         "<div itemscope itemtype=//schema.org/Product><h1 itemprop=name>Tern Lantern</h1>\
-    <p itemprop=offers itemscope><meta itemprop=price content=24.00>\
-    <meta itemprop=priceCurrency content=GBP></div>",
-    )
+        {UNLABELLED}<p itemprop=offers itemscope><meta itemprop=price content=24.00>\
+        <meta itemprop=priceCurrency content=GBP></div>",
+    ))
     .costs("24.00 GBP");
-    page(
-        "<div typeof=schema:Product><h1>Tern Lantern</h1><p rel=schema:offers typeof=Offer>\
-    <i property=schema:price content=24.00></i><i property=priceCurrency content=CHF></i></div>",
-    )
+    page(&format!(
+        "<div typeof=schema:Product><h1>Tern Lantern</h1>{UNLABELLED}\
+        <p rel=schema:offers typeof=Offer><i property=schema:price content=24.00></i>\
+        <i property=priceCurrency content=CHF></i></div>",
+    ))
     .costs("24.00 CHF");
+}
+
+#[test]
+fn an_expired_offer_is_no_offer() {
+    let until = |content, day: &str| {
+        product(content)
+            .offers(&format!(r#"{{"price":24,"priceCurrency":"USD","priceValidUntil":"{day}"}}"#))
+    };
+    until(LABELLED, TODAY).costs("24.00 USD");
+    until(LABELLED, "2026-06-14T23:00:00Z").conflicts();
+    until("<p>$30.00</p>", TODAY).conflicts();
+    until("<p>$30.00</p>", "2026-06-14").costs("30.00 USD");
+    until("", "2026-06-14").doubted(NoPrice);
 }
 
 #[test]
@@ -58,8 +83,12 @@ fn markup_with_an_evident_fault_yields_to_the_page() {
 }
 
 #[test]
-fn markup_picks_the_lower_of_two_unlabelled_prices() {
-    product("<p>$30.00</p><p>$24.00</p>").marked_up("24.00 USD").costs("24.00 USD");
+fn markup_may_be_rounded_or_have_another_countrys_tax() {
+    product("<p>24,95 €</p>").marked_up("25 EUR").costs("24.95 EUR");
+    product("<p>24,95 €</p>").marked_up("26 EUR").conflicts();
+    product("<p class=price>120,00 € inkl. MwSt.</p>").marked_up("119.00 EUR").costs("120.00 EUR");
+    product("<p class=price>120,00 €</p>").marked_up("119.00 EUR").conflicts();
+    product("<p class=price>100,00 €</p>").marked_up("119.00 EUR").conflicts();
 }
 
 #[test]
@@ -79,7 +108,7 @@ fn an_offer_at_this_address_does_not_silence_other_sources() {
 
 #[test]
 fn a_sale_price_replaces_the_open_graph_price() {
-    product("")
+    product(LABELLED)
         .head("<meta property=product:price:amount content=30.00>")
         .head("<meta property=product:price:currency content=USD>")
         .head("<meta property=product:sale_price:amount content=24.00>")
@@ -97,7 +126,7 @@ fn broken_json_is_repaired() {
         format!("{{\"@type\":\"WebSite\"}},{{{name},{offer}}}"),
         format!("{{{name},{offer}}}").replace('"', "&quot;"),
     ] {
-        product("").json_ld(&json).costs("24.00 USD");
+        product(LABELLED).json_ld(&json).costs("24.00 USD");
     }
 }
 
@@ -106,7 +135,7 @@ fn references_in_a_graph_are_followed() {
     let graph = r##"{"@graph":[
         {"@type":["Product"],"name":"Tern Lantern","offers":{"@id":"#offer"}},
         {"@type":"Offer","@id":"#offer","price":"24.00","priceCurrency":"USD"}]}"##;
-    product("").json_ld(graph).costs("24.00 USD");
+    product(LABELLED).json_ld(graph).costs("24.00 USD");
 }
 
 #[test]
@@ -115,14 +144,16 @@ fn only_the_active_price_specification_counts() {
         {"price":30,"priceType":"https://schema.org/StrikethroughPrice"},
         {"price":19,"validForMemberTier":{"name":"Gold"}},
         {"price":24}]}"#;
-    product("").offers(offer).costs("24 USD");
+    product(LABELLED).offers(offer).costs("24.00 USD");
 }
 
 #[test]
 fn an_aggregate_is_a_range_unless_its_ends_meet() {
-    product("").offers(r#"{"lowPrice":24,"highPrice":48,"priceCurrency":"USD"}"#).conflicts();
-    product("").offers(r#"{"lowPrice":24,"priceCurrency":"USD"}"#).conflicts();
-    product("").offers(r#"{"lowPrice":24,"highPrice":24,"priceCurrency":"USD"}"#).costs("24 USD");
+    product(LABELLED).offers(r#"{"lowPrice":24,"highPrice":48,"priceCurrency":"USD"}"#).conflicts();
+    product(LABELLED).offers(r#"{"lowPrice":24,"priceCurrency":"USD"}"#).conflicts();
+    product(LABELLED)
+        .offers(r#"{"lowPrice":24,"highPrice":24,"priceCurrency":"USD"}"#)
+        .costs("24.00 USD");
 }
 
 #[test]
@@ -133,7 +164,7 @@ fn another_products_markup_is_not_taken() {
         );
         product("").json_ld(&wick).doubted(NoPrice);
         product("<p>$24.00</p>").json_ld(&wick).costs("24.00 USD");
-        product("").json_ld(&wick).marked_up("24.00 USD").costs("24.00 USD");
+        product(LABELLED).json_ld(&wick).marked_up("24.00 USD").costs("24.00 USD");
     }
 }
 
@@ -149,8 +180,9 @@ fn application_state_counts_when_it_cannot_be_cents() {
     let state = |price: &str| {
         let data =
             format!(r#"{{"props":{{"name":"Tern Lantern","price":{price},"currency":"EUR"}}}}"#);
-        product("").head(&format!("<script id=__NEXT_DATA__ type=application/json>{data}</script>"))
+        product("<p>Zorvak: €24.95</p>")
+            .head(&format!("<script id=__NEXT_DATA__ type=application/json>{data}</script>"))
     };
     state("24.95").costs("24.95 EUR");
-    state("2495").doubted(NoPrice);
+    state("2495").conflicts();
 }

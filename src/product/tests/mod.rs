@@ -1,8 +1,13 @@
 //! Small pages of invented shops, one for each way in which a reader can be misled.
 
+mod block;
 mod currencies;
+mod details;
+mod identity;
 mod markup;
+mod mutation;
 mod page_kinds;
+mod properties;
 mod rendered;
 mod robustness;
 mod selectors;
@@ -14,6 +19,7 @@ use url::Url;
 
 use super::{DoubtKind, Reading, Selectors, read};
 
+const TODAY: &str = "2026-06-15";
 const BUY: &str = "<button>Add to basket</button>";
 
 /// A page for the "Tern Lantern", unless a test says otherwise.
@@ -87,7 +93,11 @@ impl Page {
     }
 
     fn read(&self) -> Reading {
-        read(&self.html(), &Url::parse(&self.url).unwrap(), &self.selectors)
+        self.read_as(&self.html())
+    }
+
+    fn read_as(&self, html: &str) -> Reading {
+        read(html, &Url::parse(&self.url).unwrap(), &self.selectors, TODAY.parse().unwrap())
     }
 
     #[track_caller]

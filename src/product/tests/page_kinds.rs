@@ -64,5 +64,39 @@ fn a_product_with_neighbours_is_no_list() {
 
 #[test]
 fn an_article_sells_nothing() {
-    page("<h1>Tern Lantern</h1><p>We once paid $24.00 for one.</p>").doubted(NoPrice);
+    page("<h1>Tern Lantern</h1><p>We once paid $24.00 for one.</p>").conflicts();
+}
+
+#[test]
+fn a_grid_is_known_by_its_structure() {
+    let story = "<p>Blown glass and a brass cap.</p>".repeat(20);
+    let tile = |name: &str, n| {
+        format!("<div><h2>{name}</h2>{story}<b>$2{n}.00</b><a href=/p/{n}>More</a>{BUY}</div>")
+    };
+    let grid = [tile("Tern Lantern", 4), tile("Skua Lamp", 5), tile("Auk Torch", 6)].concat();
+    page(&grid).doubted(NotAProduct);
+    page(&grid).marked_up("24.00 USD").doubted(NotAProduct);
+    assert_eq!(page(&format!("<h1>Lamps</h1>{grid}")).titled("Lamps").read().price, None);
+}
+
+#[test]
+fn markup_can_show_a_list() {
+    let lantern = product("<p>$24.00</p>");
+    let item = |n| format!(r#"{{"@type":"Product","name":"Wick {n}","offers":{{"price":2{n}}}}}"#);
+    let items = [4, 5, 6].map(item).join(",");
+    let tags = [4, 5, 6].map(|n| format!("<meta property=product:price:amount content=2{n}.00>"));
+    lantern.clone().json_ld(&format!("[{items}]")).doubted(NotAProduct);
+    lantern.clone().json_ld(&format!(r#"{{"itemListElement":[{items}]}}"#)).doubted(NotAProduct);
+    lantern.clone().head(&tags.concat()).doubted(NotAProduct);
+    lantern.json_ld(&format!("[{items}]")).marked_up("24.00 USD").costs("24.00 USD");
+}
+
+#[test]
+fn an_article_is_no_product_unless_it_has_a_cart() {
+    let review =
+        page("<h1>Tern Lantern</h1><p>$24.00</p><a class=btn href=//shop.test>Buy now</a>");
+    let posting = r#"{"@type":"BlogPosting"}"#;
+    review.clone().head("<meta property=og:type content=article>").doubted(NotAProduct);
+    review.json_ld(posting).marked_up("24.00 USD").doubted(NotAProduct);
+    product("<p>$24.00</p>").json_ld(posting).costs("24.00 USD");
 }

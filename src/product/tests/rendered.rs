@@ -11,14 +11,13 @@ fn computed_styles_overrule_class_names() {
 }
 
 #[test]
-fn much_larger_type_leads() {
+fn larger_type_does_not_explain_another_amount() {
     let sized = |small: u8| {
         product(&format!(
             "<p data-cf-box=0,90,60,20,{small}>$3.00</p><p data-cf-box=0,120,90,40,32>$24.00</p>"
         ))
         .rendered()
     };
-    sized(12).costs("24.00 USD");
-    sized(30).conflicts();
+    sized(12).conflicts();
     sized(12).marked_up("3.00 USD").conflicts();
 }

@@ -12,7 +12,9 @@ fn deep_nesting_is_refused() {
 
 #[test]
 fn long_pages_are_read() {
-    let long = |piece: &str| product(&piece.repeat(30_000));
+    let long = |piece: &str| {
+        product(&piece.repeat(30_000)).head("<meta property=og:type content=product>")
+    };
     long("<p>$1.00").costs("1.00 USD");
     long("$1 ").costs("1 USD");
     long("<i itemprop=price>1</i>").doubted(Conflict);

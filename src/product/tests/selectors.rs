@@ -1,6 +1,6 @@
 use super::{Page, product};
-use crate::product::DoubtKind::NoPrice;
-use crate::product::{Availability, Selectors};
+use crate::product::DoubtKind::{NoPrice, NotAProduct};
+use crate::product::{Availability, Selectors, TaxBasis};
 
 fn priced_by(selector: &str, content: &str) -> Page {
     Page {
@@ -10,9 +10,31 @@ fn priced_by(selector: &str, content: &str) -> Page {
 }
 
 #[test]
-fn a_price_selector_is_decisive() {
+fn a_price_selector_chooses_the_amount() {
     priced_by("b", "<p>$9.00</p><b>$24<sup>50</sup></b>").marked_up("9.00 USD").costs("24.50 USD");
-    priced_by("#p", "<meta id=p content=24.00>").marked_up("9.00 EUR").costs("24.00 EUR");
+    priced_by("b", "<p>€19.00</p><p>Zorvak <b class=old>€24.00</b></p>").costs("24.00 EUR");
+    priced_by("#p", "<meta id=p content=24.00><p>€9.00<p>€24.00").costs("24.00 EUR");
+    let net = priced_by("b", "<p><b>€20.00</b> ex VAT</p><p>€24.00 inc VAT</p>").costs("20.00 EUR");
+    assert_eq!(net.details.tax, Some(TaxBasis::Excluded));
+}
+
+#[test]
+fn a_selector_turns_no_other_guard_off() {
+    for content in [
+        "<div class=related><b>$24.00</b></div>",
+        "<div><a href=/p/wick><img src=w.png>Spare wick</a><b>$24.00</b></div>",
+        "<s><b>$24.00</b></s>",
+        "<p><b>$24.00</b> a month</p>",
+        "<p><b>$24.00</b> zorvak 12 plim</p>",
+        "<p><b>€24.00</b> ex VAT</p>",
+        "<p>From <b>$24.00</b></p>",
+        "<b hidden>$24.00</b>",
+    ] {
+        priced_by("b", content).conflicts();
+    }
+    let search = "<h1>Search results for lantern</h1><b>$24.00</b>".into();
+    Page { body: search, ..priced_by("b", "") }.doubted(NotAProduct);
+    priced_by("b", "<b>$24.00</b>").at("https://shop.example/p/lantern#large").conflicts();
 }
 
 #[test]
@@ -34,11 +56,11 @@ fn a_selector_must_match_one_readable_price() {
 fn the_other_fields_have_selectors_too() {
     let selectors = Selectors {
         name: Some("i".into()),
-        price: None,
         currency: Some("u".into()),
         availability: Some("q".into()),
+        ..Selectors::default()
     };
-    let content = "<i>Storm lamp</i><p>$24.00</p><u>NZD</u><q>Sold out</q>";
+    let content = "<i>Storm lamp</i><p>$24.00</p><p><u>NZD</u> <q>Sold out</q>";
     let reading = Page { selectors, ..product(content) }.costs("24.00 NZD");
     assert_eq!(reading.name.as_deref(), Some("Storm lamp"));
     assert_eq!(reading.availability, Some(Availability::OutOfStock));

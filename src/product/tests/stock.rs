@@ -19,6 +19,17 @@ fn markup_or_the_page_is_enough() {
 }
 
 #[test]
+fn in_stock_needs_more_than_markup_where_nothing_can_be_bought() {
+    assert_eq!(availability("", "InStock"), None);
+    assert_eq!(availability("<p>In stock</p>", "InStock"), Some(InStock));
+    assert_eq!(availability("<button name=add-to-cart>Zorvak</button>", "InStock"), Some(InStock));
+    let form = |label| format!("<p>Soon in stock</p><input type=email><button>{label}</button>");
+    assert_eq!(availability(&form("Zorvak"), "InStock"), None);
+    assert_eq!(availability(&form("Notify me"), "InStock"), Some(OutOfStock));
+    assert_eq!(availability(&format!("{BUY}{}", form("Notify me")), "InStock"), Some(InStock));
+}
+
+#[test]
 fn a_sold_out_page_overrules_its_markup() {
     for content in [
         "<button disabled>Sold out</button>",

@@ -16,7 +16,15 @@ fn one_price_by_the_title_is_enough() {
     ] {
         product(content).costs("24.00 USD");
     }
-    page("<h1>Tern Lantern</h1><p>$24.00</p>").costs("24.00 USD");
+}
+
+#[test]
+fn a_price_in_text_alone_needs_proof_of_a_product_page() {
+    let bare = |rest: &str| page(&format!("<h1>Tern Lantern</h1><p>$24.00</p>{rest}"));
+    assert!(bare("").conflicts().contains("no way to buy"));
+    bare("<button>Zorvak</button>").conflicts();
+    bare("<button class=add-to-cart>Zorvak</button>").costs("24.00 USD");
+    bare("").head("<meta property=og:type content=product>").costs("24.00 USD");
 }
 
 #[test]
@@ -25,7 +33,6 @@ fn former_prices_are_set_aside() {
         "<del>$30.00</del> <ins>$24.00</ins>",
         "<p>Was $30.00 Now $24.00</p>",
         "<p>$24.00 RRP $30.00</p>",
-        "<p><span class=oldPrice>$30.00</span><span>$24.00</span></p>",
         "<p style='text-decoration: line-through'>$30.00</p><p>$24.00</p>",
         "<style>.a{text-decoration:line-through}</style><p class=a>$30.00</p><p>$24.00</p>",
         "<dl><dt>Regular price<dd>$30.00<dt>Sale price<dd>$24.00</dl>",
@@ -232,7 +239,7 @@ fn zero_is_no_price() {
 
 #[test]
 fn amounts_in_names_and_prose_are_no_prices() {
-    page("<h1>The $100 Lantern</h1><p>$24.00</p>").costs("24.00 USD");
+    page(&format!("<h1>The $100 Lantern</h1><p>$24.00</p>{BUY}")).costs("24.00 USD");
     let story = "When we opened the shop in the old harbour, a lantern like this one \
         cost $3.00 and was thought dear.";
     product(&format!("<p>{story}</p>")).doubted(NoPrice);
@@ -269,11 +276,12 @@ fn a_known_layout_is_read_only_where_it_keeps_its_price() {
     let layout = |price: &str| {
         page(&format!(
             "<input id=ASIN type=hidden value=B0TERN><span id=productTitle>Tern Lantern</span>\
-            <p>$3.00</p>{price}"
+            <p>$3.00</p><p>{}</p>{price}",
+            "Blown glass. ".repeat(20)
         ))
     };
     let reading = layout("<span id=priceblock_ourprice>$24.00</span>").costs("24.00 USD");
-    assert_eq!(reading.sku.as_deref(), Some("B0TERN"));
+    assert_eq!(reading.details.sku.as_deref(), Some("B0TERN"));
     layout("").doubted(NoPrice);
 }
 

@@ -1,26 +1,36 @@
-//! Compares the markup with the visible text, and finds a price or a reason to doubt.
+//! Decides whether an amount is proved to be the product's price.
+//!
+//! [`pick`] takes the amount that could be the price. [`guards`] and [`sources`] then look for a
+//! reason to doubt it, in its price block and in the markup.
 
 mod agreement;
-mod by_markup;
-mod by_visible;
+mod guards;
+mod pick;
+mod sources;
 
+use chrono::NaiveDate;
 use rust_decimal::Decimal;
 
-use self::agreement::{agrees, is_sibling};
-use super::Role;
+use self::agreement::agrees;
+use super::dom::Dom;
 use super::locale::{Currency, Locale};
 use super::markup::{Markup, Offer};
 use super::region::Regions;
 use super::unique::only;
 use super::variants::VariantChoice;
-use super::visible::{PriceArea, Shown};
-use crate::money::Sign;
+use super::visible::{PriceArea, PriceBlock, Shown};
+use super::{Role, TaxBasis};
 
 /// A price, and the evidence for it.
 pub struct FoundPrice<'c, 'd> {
     pub price: Decimal,
     pub currency: Currency,
-    pub shown: Option<&'c Shown<'d>>,
+    pub tax: Option<TaxBasis>,
+    pub shown: &'c Shown<'d>,
+    pub block: PriceBlock<'c, 'd>,
+    /// The former prices in the block.
+    pub former: Vec<&'c Shown<'d>>,
+    /// The offers in the markup that agree.
     pub offers: Vec<&'c Offer>,
     /// Markup that gives another amount through an evident fault.
     pub overruled: Option<&'c Offer>,
@@ -28,8 +38,11 @@ pub struct FoundPrice<'c, 'd> {
 
 /// Why no price can be given. `explain::doubt` has the sentence for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DoubtReason {
+pub enum DoubtReason<'d> {
     Nothing,
+    MarkupAlone,
+    NeedsScript,
+    NotForSale,
     Withheld,
     Rivals,
     Range,
@@ -37,61 +50,103 @@ pub enum DoubtReason {
     MarkupDisagrees,
     /// The amount that would be the price is shown as something else.
     ShownAs(Role),
+    /// Each of these four quotes the page.
+    UnknownAmount(&'d str),
+    UnknownWords(&'d str),
+    Condition(&'d str),
+    NotOffered(&'d str),
+    BeforeTax,
     TaxUnclear,
     CurrencyUnknown,
     CurrenciesDisagree,
     Unreadable,
 }
 
+/// What says that an amount is the price, besides the way in which it is displayed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Support {
+    None,
+    /// Markup gives the same amount, or a known layout keeps its price in this place.
+    Page,
+    /// The user's selector chose it.
+    Selector,
+}
+
 /// Everything that the decision about a price rests on.
 pub struct PriceEvidence<'c, 'd> {
+    pub dom: &'d Dom<'d>,
     pub markup: &'c Markup,
     pub amounts: &'c [Shown<'d>],
     pub area: &'c PriceArea<'d>,
     pub regions: &'c Regions<'d>,
     pub locale: &'c Locale<'d>,
     pub choice: VariantChoice,
-    pub rendered: bool,
-    /// Whether the page says "call for price" or the like.
-    pub withholds_price: bool,
+    pub today: NaiveDate,
+    /// Whether the page says that it is one product's, in markup or by its layout.
+    pub declares_a_product: bool,
 }
 
-type Verdict<'c, 'd> = Result<FoundPrice<'c, 'd>, DoubtReason>;
+type Verdict<'d, T = ()> = Result<T, DoubtReason<'d>>;
 
 impl<'c, 'd> PriceEvidence<'c, 'd> {
-    pub fn decide(&self) -> Verdict<'c, 'd> {
-        let Some(main) = &self.area.main else { return self.by_markup() };
-        match main.role {
-            Role::Range if self.choice == VariantChoice::Address => self.by_markup(),
-            Role::Range => Err(DoubtReason::Range),
-            _ if self.awaits_script(main) => self.by_markup(),
-            _ => self.by_visible(main),
+    /// `selected` is the amount that the user's selector chose.
+    pub fn decide(&self, selected: Option<&'c Shown<'d>>) -> Verdict<'d, FoundPrice<'c, 'd>> {
+        let shown = selected.map_or_else(|| self.pick(), Ok)?;
+        let offers = self.confirming(shown);
+        let support = match selected {
+            Some(_) => Support::Selector,
+            None if !offers.is_empty() || self.area.is_in_known_layout => Support::Page,
+            None => Support::None,
+        };
+        let block = PriceBlock::around(shown, self.amounts, self.dom, self.regions);
+        let former: Vec<_> = block.former_prices(support != Support::None).collect();
+        self.check_role(shown, &block, support)?;
+        self.check_variants(shown, support)?;
+        self.check_block(shown, &block, support)?;
+        if support != Support::Selector {
+            self.check_other_markup(shown, &former, &block)?;
         }
+        if support == Support::None {
+            self.check_stands_alone(shown, &block)?;
+        }
+        if offers.is_empty() && !self.area.is_in_known_layout {
+            self.check_is_for_sale(shown, &block)?;
+        }
+
+        let mut marked_up = offers.iter().filter_map(|offer| offer.figure.certain());
+        let confirmed = marked_up.find(|price| shown.figure.may_be(*price));
+        let price = shown.figure.certain().or(confirmed).ok_or(DoubtReason::Unreadable)?;
+        let currency = self.currency(shown)?;
+        let tax = self.tax_basis(shown, &block, support, currency.code)?;
+        let mut others = self.live_offers().filter(|_| offers.is_empty() && selected.is_none());
+        let overruled = others.next();
+        Ok(FoundPrice { price, currency, tax, shown, block, former, offers, overruled })
     }
 
-    /// A fetched page shows its default variant until a script has read the address.
-    fn awaits_script(&self, main: &Shown) -> bool {
-        let chosen = || self.markup.with_role(Role::Current);
-        let mut others = self.markup.with_role(Role::Variant).filter(|other| agrees(other, main));
-        self.choice == VariantChoice::Address
-            && !self.rendered
-            && self.confirming(main).is_empty()
-            && others.any(|other| chosen().any(|chosen| is_sibling(chosen, other)))
+    /// The product's current offers that have not expired.
+    fn live_offers(&self) -> impl Iterator<Item = &'c Offer> {
+        self.markup.with_role(Role::Current).filter(|offer| !offer.has_expired(self.today))
     }
 
     /// The offers that confirm a visible amount.
     fn confirming(&self, shown: &Shown) -> Vec<&'c Offer> {
-        let offers = self.markup.offers.iter().chain(&self.markup.unconfirmed);
-        offers.filter(|offer| offer.role == Role::Current && agrees(offer, shown)).collect()
+        self.live_offers().filter(|offer| agrees(offer, shown)).collect()
     }
 
-    /// The currency that `offers` name, or else the one that the page suggests for `sign`.
-    fn currency(&self, offers: &[&Offer], sign: Option<Sign>) -> Result<Currency, DoubtReason> {
-        let named = || offers.iter().filter_map(|offer| offer.currency);
-        match only(named()) {
-            Some(code) => Ok(Currency { code, clue: None }),
-            None if named().next().is_some() => Err(DoubtReason::CurrenciesDisagree),
-            None => self.locale.currency_of(sign).ok_or(DoubtReason::CurrencyUnknown),
-        }
+    /// The currency that markup names for this amount, or else the one that the page suggests.
+    fn currency(&self, shown: &Shown) -> Verdict<'d, Currency> {
+        let offers = self.markup.with_role(Role::Current).chain(&self.markup.unconfirmed);
+        let named: Vec<_> = offers
+            .filter(|offer| agrees(offer, shown))
+            .filter_map(|offer| offer.currency)
+            .collect();
+        let currency = match only(named.iter().copied()) {
+            Some(code) => Currency { code, clue: None },
+            None if !named.is_empty() => return Err(DoubtReason::CurrenciesDisagree),
+            None => self.locale.currency_of(shown.sign).ok_or(DoubtReason::CurrencyUnknown)?,
+        };
+        let is_contradicted = currency.clue.is_none()
+            && shown.sign.is_some_and(|sign| self.locale.contradicts(sign, currency.code));
+        if is_contradicted { Err(DoubtReason::CurrenciesDisagree) } else { Ok(currency) }
     }
 }

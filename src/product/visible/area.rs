@@ -2,8 +2,8 @@
 
 use rust_decimal::Decimal;
 
-use super::Shown;
 use super::labels::Label;
+use super::{PriceBlock, Shown};
 use crate::product::Role;
 use crate::product::dom::Element;
 use crate::product::region::{Region, Regions};
@@ -19,6 +19,7 @@ const SAME_BLOCK: usize = 400;
 const NEAR_TITLE_PIXELS: f32 = 900.0;
 /// Type this many times as large is more prominent.
 const PROMINENCE: f32 = 1.25;
+const MAX_OPTION_ELEMENTS: usize = 200;
 
 /// The amounts that are displayed with the product.
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub struct PriceArea<'d> {
     pub near: Vec<Shown<'d>>,
     /// The amount that a shopper would take for the price.
     pub main: Option<Shown<'d>>,
+    pub is_in_known_layout: bool,
 }
 
 impl<'d> PriceArea<'d> {
@@ -38,13 +40,15 @@ impl<'d> PriceArea<'d> {
             near.iter_mut().for_each(|amount| amount.role = kind);
         }
         let main = near.iter().find(|amount| may_be_price(amount) || amount.role == kind).cloned();
-        Self { main, near }
+        Self { main, near, is_in_known_layout: true }
     }
 
     pub fn by_title(amounts: &[Shown<'d>], regions: &Regions) -> Self {
-        let mut near: Vec<_> = amounts.iter().filter(|it| is_near(it, regions)).cloned().collect();
-        compare_neighbours(&mut near);
-        let candidates = || near.iter().filter(|amount| may_be_price(amount));
+        let near: Vec<_> = amounts.iter().filter(|it| is_near(it, regions)).cloned().collect();
+        let has_other_name = near.iter().any(|it| may_be_price(it) && !it.is_named_former());
+        let is_candidate =
+            |it: &&Shown| may_be_price(it) && !(has_other_name && it.is_named_former());
+        let candidates = || near.iter().filter(is_candidate);
         let nearest = candidates().min_by_key(|amount| {
             let distance = distance_from_title(amount, regions);
             let is_weak = !amount.called_a_price && distance > BESIDE;
@@ -54,76 +58,80 @@ impl<'d> PriceArea<'d> {
             let block = candidates().filter(|other| gap(nearest, other) <= SAME_BLOCK);
             block.fold(nearest, |main, other| if is_bigger(other, main) { other } else { main })
         });
-        Self { main: main.cloned(), near }
+        Self { main: main.cloned(), near, is_in_known_layout: false }
     }
 
-    /// Other amounts that a shopper could as well take for the price.
-    pub fn rivals(&self, regions: &Regions) -> impl Iterator<Item = &Shown<'d>> {
+    /// Amounts outside the block of `price` that a shopper could as well take for the price.
+    pub fn rivals<'a>(
+        &'a self,
+        price: &'a Shown<'d>,
+        block: &'a PriceBlock,
+        regions: &'a Regions,
+    ) -> impl Iterator<Item = &'a Shown<'d>> {
         self.near.iter().filter(move |other| {
-            let Some(main) = &self.main else { return false };
-            let in_block =
-                gap(main, other) <= SAME_BLOCK && (other.called_a_price || !main.called_a_price);
+            let is_close =
+                gap(price, other) <= SAME_BLOCK && (other.called_a_price || !price.called_a_price);
             let in_buy_box = other.called_a_price && is_by_button(other, regions);
             may_be_price(other)
-                && !is_same_money(main, other)
-                && !is_bigger(main, other)
-                && (gap(main, other) <= BESIDE || in_block || in_buy_box)
+                && !block.holds(other)
+                && !other.is_same_money(price)
+                && !block.with_role(Role::Current).any(|inside| inside.is_same_money(other))
+                && !is_bigger(price, other)
+                && (is_close || in_buy_box)
         })
     }
 
-    /// Whether `rival` would still cast doubt on `chosen` after markup has confirmed `chosen`.
-    ///
-    /// A higher price beside it is usually the old one, struck through by a style sheet. A lower
-    /// one may be a sale that the markup has not caught up with.
-    pub fn outweighs_markup(chosen: &Shown, rival: &Shown) -> bool {
-        let is_affirmed = |amount: &Shown| matches!(amount.label, Some(Label::Affirmed));
-        let is_converted = !shares_currency(chosen, rival);
-        let is_credible =
-            value(rival) < value(chosen) || (is_affirmed(rival) && !is_affirmed(chosen));
-        is_bigger(rival, chosen) || (gap(chosen, rival) <= BESIDE && is_credible && !is_converted)
+    /// Whether a browser drew another possible price near `price` in much larger type.
+    pub fn overshadows(&self, price: &Shown) -> bool {
+        self.near.iter().any(|other| {
+            may_be_price(other)
+                && !other.is_same_money(price)
+                && gap(price, other) <= SAME_BLOCK
+                && is_bigger(other, price)
+        })
     }
 
-    /// Whether the main amount is under a heading of its own, which names something else.
-    pub fn main_has_other_name(&self, regions: &Regions) -> bool {
-        let Some((main, title)) = self.main.as_ref().zip(regions.title) else { return false };
-        let holders = main.element.ancestors().take_while(|holder| !regions.holds_title(*holder));
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Shown<'d>> {
+        self.near.iter().filter(move |amount| amount.role == role)
+    }
+}
+
+impl<'d> Shown<'d> {
+    /// Whether it is under a heading of its own, which names something else.
+    pub fn has_other_name(&self, regions: &Regions) -> bool {
+        let Some(title) = regions.title else { return false };
+        let holders = self.element.ancestors().take_while(|holder| !regions.holds_title(*holder));
         let Some(section) = holders.last() else { return false };
         let headings = section.descendants().filter(|part| part.is_heading());
-        let above = headings.take_while(|heading| heading.span().end < main.span.start).last();
+        let above = headings.take_while(|heading| heading.span().end < self.span.start).last();
         above.is_some_and(|heading| {
             let name = heading.visible_text();
-            main.span.start - heading.span().end <= BESIDE
+            self.span.start - heading.span().end <= BESIDE
                 && !name.is_empty()
                 && !Name::new(title.visible_text()).covers(&Name::new(name))
                 && !BUY_BOX_HEADING.found_in_text(name)
         })
     }
 
-    /// Whether the main amount is presented as a price, and is not just the nearest one.
-    pub fn main_is_displayed(&self, regions: &Regions) -> bool {
-        let Some(main) = &self.main else { return false };
+    /// Whether it is displayed as the product's price, and is not just the nearest amount.
+    pub fn is_displayed_as_price(&self, regions: &Regions) -> bool {
         let is_close =
-            distance_from_title(main, regions) <= NEAR_BUTTON || is_by_button(main, regions);
-        main.is_displayed
-            && (main.called_a_price || is_close || main.element.visible_text() == main.text)
+            distance_from_title(self, regions) <= NEAR_BUTTON || is_by_button(self, regions);
+        self.is_displayed
+            && (self.called_a_price || is_close || self.element.visible_text() == self.text)
     }
 
-    /// Whether the labels around `chosen` have evidently been paired with the wrong amounts.
-    pub fn seems_mislabelled(&self, chosen: &Shown) -> bool {
-        let mut beside = self.near.iter().filter(|other| gap(chosen, other) <= BESIDE);
-        beside.any(|other| match other.role {
-            Role::Former => !other.element.is_struck() && value(other) < value(chosen),
-            Role::BeforeTax => value(other) > value(chosen),
-            _ => false,
+    /// What holds it, if it is the price of one of several ways to buy that have a radio button each.
+    pub fn option(&self, regions: &Regions) -> Option<Element<'d>> {
+        let radios = |holder: Element<'_>| {
+            let parts = holder.descendants().take(MAX_OPTION_ELEMENTS);
+            parts.filter(|part| part.raw("type") == Some("radio")).count()
+        };
+        let mut holders = self.element.ancestors().take_while(|it| !regions.holds_title(*it));
+        holders.find(|holder| radios(*holder) > 0).filter(|option| {
+            let mut siblings = option.parent().into_iter().flat_map(Element::children);
+            radios(*option) == 1 && siblings.any(|other| other != *option && radios(other) == 1)
         })
-    }
-
-    pub fn is_beside_main(&self, amount: &Shown) -> bool {
-        self.main.as_ref().is_some_and(|main| gap(main, amount) <= BESIDE)
-    }
-
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Shown<'d>> {
-        self.near.iter().filter(move |amount| amount.role == role)
     }
 }
 
@@ -158,8 +166,11 @@ fn is_by_button(amount: &Shown, regions: &Regions) -> bool {
     })
 }
 
-/// Prices follow titles far more often than they precede them.
+/// Prices follow titles far more often than they precede them. With no title, the button stands in.
 fn distance_from_title(amount: &Shown, regions: &Regions) -> usize {
+    if let (None, Some(button)) = (regions.title, regions.buy_button) {
+        return button.span().start.abs_diff(amount.span.end);
+    }
     let title = regions.title_span();
     amount.span.start.saturating_sub(title.end) + 4 * title.start.saturating_sub(amount.span.end)
 }
@@ -174,36 +185,28 @@ fn is_bigger(one: &Shown, other: &Shown) -> bool {
     boxes.is_some_and(|(one, other)| one.font_size >= other.font_size * PROMINENCE)
 }
 
-fn value(amount: &Shown) -> Decimal {
-    amount.figure.largest()
-}
-
-fn shares_currency(one: &Shown, other: &Shown) -> bool {
-    one.sign.zip(other.sign).is_none_or(|(one, other)| one.codes().any(|code| other.allows(code)))
-}
-
-fn is_same_money(one: &Shown, other: &Shown) -> bool {
-    value(one) == value(other) && shares_currency(one, other)
-}
-
 /// Decides the roles that depend on what is next to an amount.
-fn compare_neighbours(near: &mut [Shown]) {
+pub(super) fn compare_neighbours(amounts: &mut [Shown]) {
     let max_ratio = Decimal::new(128, 2);
-    for index in 0..near.len() {
-        let amount = &near[index];
+    for index in 0..amounts.len() {
+        let amount = &amounts[index];
         if amount.role != Role::Current {
             continue;
         }
+        let around = &amounts[index.saturating_sub(4)..amounts.len().min(index + 5)];
         let mut neighbours =
-            near.iter().filter(|other| may_be_price(other) && gap(amount, other) <= BESIDE);
+            around.iter().filter(|other| may_be_price(other) && gap(amount, other) <= BESIDE);
         let is_plus_tax = |other: &Shown| {
-            let ratio = value(other).checked_div(value(amount)).unwrap_or_default();
+            let ratio = other.value().checked_div(amount.value()).unwrap_or_default();
             other.label == Some(Label::AfterTax) && ratio > Decimal::ONE && ratio <= max_ratio
         };
-        let is_lower =
-            |other: &Shown| value(other) < value(amount) && shares_currency(amount, other);
-        near[index].role = match amount.label {
-            Some(Label::Regular) if neighbours.any(is_lower) => Role::Former,
+        let is_sale_price = |other: &Shown| {
+            other.label == Some(Label::Affirmed)
+                && other.value() < amount.value()
+                && other.shares_currency(amount)
+        };
+        amounts[index].role = match amount.label {
+            Some(Label::Regular) if neighbours.any(is_sale_price) => Role::Former,
             None if neighbours.any(is_plus_tax) => Role::BeforeTax,
             _ => Role::Current,
         };

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::is_within_a_price;
 use super::labels::{self, Label};
+use super::wording::{CONNECTORS, HARMLESS};
 use crate::product::Role;
 use crate::product::dom::{Dom, Element};
 use crate::product::phrases::{Phrases, Words};
@@ -19,12 +20,22 @@ const MAX_WORDS_AROUND: usize = 14;
 /// What the words and elements around an amount say about it.
 pub struct Context {
     pub label: Option<Label>,
+    /// Whether unknown words stand between the label and the amount.
+    pub label_is_loose: bool,
+    pub name_hint: Option<NameHint>,
     /// Whether the label came from the words that follow, which the next amount must not reuse.
     pub took_following_words: bool,
     pub called_a_price: bool,
     pub in_prose: bool,
     /// Whether it is presented as a price, with no unexplained words leading up to it.
     pub is_displayed: bool,
+}
+
+/// What class names suggest about an amount.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum NameHint {
+    Former,
+    Regular,
 }
 
 /// Where an amount is. `bounds` runs from the previous amount to the next.
@@ -45,18 +56,26 @@ impl Context {
         let names = around.wrappers.iter().flat_map(|wrapper| wrapper.names());
         let names = names.flat_map(str::split_ascii_whitespace);
         let names = Words::of_names(names.filter(|name| !labels::is_state_class(name)));
-        let named = match first_match(&labels::NAMED, &names) {
-            // The browser has said whether it is struck through.
-            Some(Label::Is(Role::Former)) if dom.rendered => Some(Label::Regular),
-            named => named,
+        let is_for_anybody = labels::FOR_ANYBODY.found_in(&before);
+        let named = if is_for_anybody { None } else { first_match(&labels::NAMED, &names) };
+        let name_hint = if labels::FORMER_NAMES.found_in(&names) && !dom.rendered {
+            Some(NameHint::Former)
+        } else {
+            labels::REGULAR_NAMES.found_in(&names).then_some(NameHint::Regular)
         };
 
         let called_a_price = is_within_a_price(placement.element)
             || labels::PRICE_NAMES.found_in(&names)
             || labels::PRICE_WORDS.found_in(&before);
         let has_own_element = placement.element.span().len() <= placement.span.len() + 12;
-        let labels = [first_match(&labels::BEFORE, &before), following, named];
+        let leading = labels::BEFORE.iter().find(|(phrases, _)| phrases.found_in(&before));
+        let labels = [following, named, leading.map(|(_, label)| *label)];
         let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
+        let label_is_loose = ![following, named].contains(&label)
+            && leading.is_some_and(|(phrases, _)| {
+                let known = [phrases, &HARMLESS, &CONNECTORS].into_iter();
+                !known.fold(before.clone(), |words, phrases| phrases.mask(&words)).ends_masked()
+            });
         let is_introduced = around.is_in_title
             || label.is_some()
             || labels::PRICE_WORDS.found_in(&before)
@@ -65,6 +84,8 @@ impl Context {
             !around.rest_of_line().0.contains(char::is_alphabetic) || before.count() == 0;
         Self {
             label,
+            label_is_loose,
+            name_hint,
             is_displayed: is_introduced || opens_clause || (called_a_price && has_own_element),
             took_following_words: following.is_some(),
             called_a_price,
@@ -155,6 +176,9 @@ impl<'s, 'd> Surroundings<'s, 'd> {
 
     /// The line above, when it is the amount's label and no remark of its own.
     fn label_above(&self) -> Option<&'d str> {
+        if let Some(heading) = self.placement.element.column_heading() {
+            return Some(heading.visible_text());
+        }
         let (above, _) = self.leading.rsplit_once('\n')?;
         let (_, line) = above.rsplit_once('\n')?;
         let end = self.placement.span.start - self.leading.len() + above.len();
@@ -164,7 +188,7 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         let is_label = self.wrapper().start < end
             || is_term
             || line.ends_with(':')
-            || words.count() == 1
+            || (words.count() == 1 && !line.contains('*') && owner.tag() != "a")
             || labels::PRICE_WORDS.found_in(&words);
         (is_label && words.count() <= MAX_LABEL_WORDS).then_some(line)
     }
@@ -199,7 +223,7 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         let is_new_remark =
             line.is_empty() || (is_capitalised && (next_is_on_line || words.count() > 2));
         let belongs_here = |label: &Label| match label {
-            Label::Is(Role::Incidental) => !is_new_remark,
+            Label::Is(Role::Incidental) | Label::Shipping => !is_new_remark,
             Label::Is(Role::Former) => !next_is_on_line && !line.is_empty(),
             _ => true,
         };
@@ -221,7 +245,7 @@ fn precedence(label: Label) -> u8 {
     match label {
         Label::Is(Role::Range) => 1,
         Label::Is(Role::BeforeTax) => 2,
-        Label::Is(_) => 0,
+        Label::Is(_) | Label::Shipping => 0,
         Label::Regular => 3,
         Label::AfterTax => 4,
         Label::Affirmed => 5,

@@ -9,11 +9,13 @@ use crate::product::phrases::Phrases;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Label {
     Is(Role),
-    /// The current price, unless a lower one is beside it.
+    /// The ordinary price. A lower one beside it has a condition, unless that is `Affirmed`.
     Regular,
     /// The current price, explicitly labelled as the one that anybody pays now.
     Affirmed,
     AfterTax,
+    /// The cost of delivery.
+    Shipping,
 }
 
 /// Earlier words are about something else: "Save 20%", "Free delivery. Price".
@@ -23,7 +25,7 @@ pub static CLAUSE_BREAKS: Phrases = Phrases::anywhere(
 );
 
 /// Words that come before an amount. Only the last few are read.
-pub static BEFORE: [(Phrases, Label); 15] = [
+pub static BEFORE: [(Phrases, Label); 16] = [
     (Phrases::ending("bid|gebot|startpreis|enchère*|puja"), Label::Is(Role::Bid)),
     (
         Phrases::anywhere(
@@ -32,29 +34,27 @@ pub static BEFORE: [(Phrases, Label); 15] = [
         ),
         Label::Is(Role::Incidental),
     ),
-    (
-        Phrases::anywhere(
-            "non member*|nonmember*|without membership|everyone else|one time|one off|\
-            sold in pack*|pack price|price per pack|case price",
-        ),
-        Label::Affirmed,
-    ),
+    (Phrases::anywhere(UNCONDITIONAL), Label::Affirmed),
     (Phrases::ending("0 x|x de|0 mal"), Label::Is(Role::Instalment)),
     (
         Phrases::anywhere(
-            "member*|club*|loyalty|prime|vip|subscribe*|subscription|autoship|auto ship|student*|\
+            "member*|club*|loyalty|b stock|prime|vip|subscribe*|subscription|autoship|auto ship|auto replenish|student*|\
             trade price|wholesale|with code|with coupon|with voucher|after coupon|after rebate|\
             after cashback|with card|with trade in|app price|in app|used|refurbished|pre owned|\
             open box|rent|0 for|buy 0|0 +|0 or more|mitglied*|kundenkarte|gebraucht|spar abo|ab 0|\
             adhérent*|membre*|occasion|socio*|usado*|usato|no pix|no boleto|z kodem|с картой|\
-            по карте|*会員*|*会员*",
+            по карте|*会員*|*会员*|věrnostní*|klubov*|clubcard|medlem*|jäsen*|leden*|fidélité|fedeltà|\
+            abonn*|abbonament*|suscripción|assinatura",
         ),
         Label::Is(Role::Conditional),
     ),
     (
         Phrases::ending(
-            "now|now only|now just|sale price|sale|today|jetzt|nur noch|maintenant|ahora|ora|nu|\
-            teraz",
+            "now|now only|now just|sale price|sale|special price|offer price|our price|today|\
+            current price|current price is|jetzt|nur noch|sonderpreis|angebotspreis|verkaufspreis|\
+            aktueller preis ist|maintenant|prix soldé|prix promotionnel|prix de vente|ahora|\
+            precio de oferta|precio de venta|ora|prezzo scontato|prezzo di vendita|nu|\
+            aanbiedingsprijs|preço promocional|teraz",
         ),
         Label::Affirmed,
     ),
@@ -73,27 +73,34 @@ pub static BEFORE: [(Phrases, Label); 15] = [
             elsewhere|uvp|statt|vorher|bisher*|alter preis|ehem*|ursprünglich*|avant|\
             ancien prix|conseillé|au lieu de|prix barré|antes|anterior|pvpr|recomendado|listino|\
             consigliato|prima|adviesprijs|poprzednia|původní|původně|pôvodná|prp|\
-            tidigare|før|старая цена|*原价*|*原價*|*定価*|*参考価格*",
+            unverb*|tidigare|før|старая цена|*市场价*|*原价*|*原價*|*定価*|*参考価格*",
         ),
         Label::Is(Role::Former),
     ),
     (
         Phrases::ending(
+            "shipping|shipping cost|shipping fee|shipping is|delivery|delivery charge|delivery fee|\
+            delivery is|postage|versand|versandkosten|livraison|envío|spedizione|frete|\
+            verzendkosten|dostawa|doprava|доставка|*送料*|*运费",
+        ),
+        Label::Shipping,
+    ),
+    (
+        Phrases::ending(
             "save|save up to|saving|savings|saving of|discount|over|above|under|spend|worth|value|\
-            valued at|shipping|shipping from|shipping cost|shipping fee|shipping is|delivery|\
-            delivery from|delivery charge|delivery fee|delivery is|postage|deposit|fee|cashback|\
-            earn|get|credit|subtotal|cart|basket|tax|+|plus|add|extra|orders of|orders from|sparen|\
-            sie sparen|ersparnis|rabatt|versand|versandkosten|versand ab|lieferung ab|\
-            versandkostenfrei ab|kostenlos ab|zzgl|pfand|économisez|économie|livraison|dès|\
-            éco part*|dont|ahorra*|ahorro|envío|superiores a|risparmi*|spedizione|economize|frete|\
-            bespaar*|verzendkosten|oszczędzasz|dostawa|dostawa od|ušetříte|doprava|doprava od|\
-            economisesti|экономия|скидка|доставка|*送料*",
+            valued at|shipping from|delivery from|deposit|fee|cashback|earn|get|credit|subtotal|\
+            cart|basket|tax|+|plus|add|extra|orders|orders of|orders from|sparen|sie sparen|\
+            ersparnis|rabatt|versand ab|lieferung ab|versandkostenfrei ab|kostenlos ab|zzgl|pfand|\
+            anzahlung|acompte|économisez|économie|dès|éco part*|dont|ahorra*|ahorro|superiores a|\
+            risparmi*|economize|bespaar*|oszczędzasz|dostawa od|ušetříte|doprava od|economisesti|\
+            экономия|скидка",
         ),
         Label::Is(Role::Incidental),
     ),
     (
         Phrases::anywhere(
-            "shipping|ships|delivery|postage|versand*|livraison|envío|spedizione|frete|warranty|\
+            "shipping|ships|delivery|postage|*versand*|livraison|envío|spedizione|frete|verzend*|frakt*|\
+            fragt*|toimitus*|szállítás*|kargo|dostaw*|doprav*|poštovné|livrare|warranty|\
             protection|insurance|gift wrap*|installation|assembly|garantie*|garantía|garanzia",
         ),
         Label::Is(Role::Incidental),
@@ -124,7 +131,7 @@ pub static BEFORE: [(Phrases, Label); 15] = [
 ];
 
 /// Words that follow an amount at once.
-pub static AFTER: [(Phrases, Label); 8] = [
+pub static AFTER: [(Phrases, Label); 9] = [
     (
         Phrases::starting(
             "/ mo|/ month|/ mth|/ wk|/ week|/ yr|/ year|per month|per week|per year|a month|a week|\
@@ -150,16 +157,20 @@ pub static AFTER: [(Phrases, Label); 8] = [
             with club*|with loyalty|with code|with coupon|with voucher|with card|with subscription|\
             with trade in|with subscribe|after coupon|after rebate|after cashback|when you|if you|\
             each when|each for 0|each if|for 0 or more|für mitglieder|mit kundenkarte|mit code|\
-            avec la carte|no pix|no boleto|via pix|с картой|по карте",
+            deposit|down|anzahlung|d acompte|avec la carte|no pix|no boleto|via pix|с картой|по карте",
         ),
         Label::Is(Role::Conditional),
     ),
     (
+        Phrases::starting("shipping|delivery|postage|versand|versandkosten|de livraison|de envío"),
+        Label::Shipping,
+    ),
+    (
         Phrases::starting(
-            "off|discount|cashback|cash back|back|credit|gift card|voucher|coupon|deposit|down|\
-            shipping|delivery|postage|fee|or more|minimum|saved|savings|value|rabatt|gespart|pfand|\
-            versand|versandkosten|gutschein|bestellwert|de réduction|de remise|d achat*|d éco*|\
-            de livraison|de descuento|de envío|di sconto|de desconto|korting|taniej",
+            "off|discount|cashback|cash back|back|credit|gift card|voucher|coupon|fee|\
+            or more|minimum|saved|savings|value|rabatt|gespart|pfand|gutschein|\
+            bestellwert|de réduction|de remise|d achat*|d éco*|de descuento|di sconto|\
+            de desconto|üzeri|felett|korting|taniej|*包邮*",
         ),
         Label::Is(Role::Incidental),
     ),
@@ -174,27 +185,25 @@ pub static TRAILING_CONDITION: Phrases = Phrases::anywhere(
     "member price|members|club price|clubcard|loyalty price|vip|prime price|trade price|mitglied*",
 );
 
-const BEFORE_TAX: &str = "ex vat|exc vat|excl vat|excl 0 %|excluding vat|without vat|before vat|\
-    + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto|ohne mwst|exkl*|\
+const UNCONDITIONAL: &str = "non member*|nonmember*|without membership|everyone else|one time|\
+    one off|sold in pack*|pack price|price per pack|case price";
+
+/// These outweigh the class names of a widget that also offers a subscription or the like.
+pub static FOR_ANYBODY: Phrases = Phrases::anywhere(UNCONDITIONAL);
+
+pub const BEFORE_TAX: &str = "ex vat|exc vat|excl vat|excl 0 %|excluding vat|without vat|before vat|\
+    + vat|plus vat|ex tax|excl tax|excluding tax|ex gst|excl gst|+ gst|net|netto*|ohne mwst|exkl*|\
     zzgl mwst|zzgl ust|zzgl 0 %|zzgl gesetz*|ht|hors taxe*|sin iva|+ iva|iva esclusa|\
-    iva no incluido|sem iva|excl btw|ex btw|bez dph|bez vat|fara tva|fără tva|ekskl*|без ндс|\
+    iva no incluido|sem iva|excl btw|ex btw|bez dph|bez vat|fara tva|fără tva|ekskl*|χωρίς φπα|без ндс|\
     *税抜*|*税別*";
 
-const AFTER_TAX: &str = "inc vat|incl vat|incl 0 %|inc 0 %|including vat|with vat|vat included|\
-    inc tax|incl tax|including tax|inc gst|incl gst|gross|brutto|inkl mwst|inkl ust|inkl 0 %|\
+pub const AFTER_TAX: &str = "inc vat|incl vat|incl 0 %|inc 0 %|including vat|with vat|vat included|\
+    inc tax|incl tax|including tax|inc gst|incl gst|gross|brutto*|inkl mwst|inkl ust|inkl 0 %|\
     inkl gesetz*|inkl moms|ttc|con iva|iva incl*|com iva|incl btw|s dph|vč dph|z vat|cu tva|\
     с ндс|*税込*";
 
 /// Class names and ids of the elements that hold nothing but the amount and its label.
-pub static NAMED: [(Phrases, Label); 9] = [
-    (
-        Phrases::anywhere(
-            "old|oldprice|priceold|was|wasprice|strike*|struck|crossed*|line through|rrp|msrp|\
-            uvp|list price|listprice|price list|compare at|compare price|price compare|\
-            comparison|previous|price before|before price|former",
-        ),
-        Label::Is(Role::Former),
-    ),
+pub static NAMED: [(Phrases, Label); 6] = [
     (
         Phrases::anywhere(
             "instal*|monthly|financ*|klarna*|afterpay*|affirm*|parcel*|cuotas|ecredit",
@@ -227,15 +236,17 @@ pub static NAMED: [(Phrases, Label); 9] = [
         Phrases::anywhere("including tax|with tax|incl tax|inc vat|incvat|gross|brutto"),
         Label::AfterTax,
     ),
-    (
-        Phrases::anywhere(
-            "sale price|price sale|special price|new price|price new|price now|now|current price|\
-            price current",
-        ),
-        Label::Affirmed,
-    ),
-    (Phrases::anywhere("regular|original|retail"), Label::Regular),
 ];
+
+/// Names that suggest a former price. They prove nothing, since only a style sheet strikes it.
+pub static FORMER_NAMES: Phrases = Phrases::anywhere(
+    "old|oldprice|priceold|was|wasprice|strike*|struck|crossed*|line through|rrp|msrp|uvp|\
+    list price|listprice|price list|compare at|compare price|price compare|comparison|previous|\
+    price before|before price|former",
+);
+
+/// Names that shops give to a former price, and also to a price with no sale beside it.
+pub static REGULAR_NAMES: Phrases = Phrases::anywhere("regular|original|retail");
 
 /// A state of the whole price block, which is no name for the amount within it.
 pub fn is_state_class(class: &str) -> bool {

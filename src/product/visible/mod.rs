@@ -1,14 +1,27 @@
 //! The amounts that a shopper sees, each with its role.
 
 mod area;
+mod block;
+mod conditions;
 mod context;
 mod labels;
+mod phrase;
+mod tax;
+mod tiles;
+mod wording;
 
 use std::ops::Range;
 
+use rust_decimal::Decimal;
+
 pub use self::area::PriceArea;
-use self::context::{AmountPlace, Context};
+pub use self::block::PriceBlock;
+pub use self::conditions::stated_elsewhere;
+use self::context::{AmountPlace, Context, NameHint};
 use self::labels::Label;
+pub use self::phrase::Phrase;
+pub use self::tax::TaxNotices;
+pub use self::tiles::title_is_in_a_tile;
 use super::dom::{Dom, Element};
 use super::locale::Locale;
 use super::phrases::Words;
@@ -18,6 +31,7 @@ use crate::money::{self, Figure, Mention, Sign};
 
 /// No more amounts than this are considered, half of them on either side of the title.
 const MAX_AMOUNTS: usize = 400;
+const MAX_SWATCH_BYTES: usize = 60;
 /// Signs made of letters that mean nothing else beside a number.
 const UNAMBIGUOUS_CODES: [&str; 12] =
     ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "PLN", "CZK", "SEK", "JPY", "INR"];
@@ -32,13 +46,61 @@ pub struct Shown<'d> {
     pub region: Region,
     pub element: Element<'d>,
     pub called_a_price: bool,
-    span: Range<usize>,
+    pub span: Range<usize>,
     label: Option<Label>,
+    label_is_loose: bool,
+    name_hint: Option<NameHint>,
     in_prose: bool,
     is_displayed: bool,
 }
 
 impl Shown<'_> {
+    /// Whether its class names call it a former price, though nothing shows that it is one.
+    pub fn is_named_former(&self) -> bool {
+        self.name_hint == Some(NameHint::Former)
+    }
+
+    /// Whether it is presented as a price, and is not just mentioned.
+    pub fn is_presented(&self) -> bool {
+        self.called_a_price && self.is_displayed && !self.in_prose
+    }
+
+    /// A link with no picture and none like it beside it is no tile. It may lead to an offer's terms.
+    fn is_in_a_plain_link(&self) -> bool {
+        let link = self.element.ancestors().take(4).find(|holder| holder.tag() == "a");
+        self.region == Region::Tile
+            && link.is_some_and(|link| {
+                let mut siblings = link.parent().into_iter().flat_map(Element::children).take(20);
+                let is_twin = |it: Element| {
+                    it != link && it.tag() == "a" && it.raw("class") == link.raw("class")
+                };
+                !link.ancestors().take(3).any(|holder| holder.tag() == "li")
+                    && !link.descendants().any(|part| part.tag() == "img" || part.is_heading())
+                    && !siblings.any(is_twin)
+            })
+    }
+
+    pub fn value(&self) -> Decimal {
+        self.figure.largest()
+    }
+
+    /// Whether it is `percent` below `former`, as shops round that.
+    fn is_reduced_by(&self, percent: Decimal, former: Decimal) -> bool {
+        let share = self.value().checked_div(former).filter(|share| *share < Decimal::ONE);
+        share.is_some_and(|share| {
+            ((Decimal::ONE - share) * Decimal::ONE_HUNDRED - percent).abs() < Decimal::ONE
+        })
+    }
+
+    fn shares_currency(&self, other: &Self) -> bool {
+        let signs = self.sign.zip(other.sign);
+        signs.is_none_or(|(one, other)| one.codes().any(|code| other.allows(code)))
+    }
+
+    pub fn is_same_money(&self, other: &Self) -> bool {
+        self.value() == other.value() && self.shares_currency(other)
+    }
+
     pub fn candidate(&self) -> Candidate {
         Candidate {
             price: self.figure.certain(),
@@ -50,11 +112,22 @@ impl Shown<'_> {
     }
 }
 
-pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Shown<'d>> {
+/// The amounts in page order. `is_expected` picks numbers that are amounts without a currency sign.
+pub fn amounts<'d>(
+    dom: &'d Dom,
+    regions: &Regions,
+    locale: &Locale,
+    is_expected: impl Fn(&Mention, Element) -> bool,
+) -> Vec<Shown<'d>> {
     let text = dom.text();
     let numbers = money::mentions(text);
     let mut mentions: Vec<(usize, &Mention)> = numbers.iter().enumerate().collect();
-    mentions.retain(|(_, number)| is_money(number, dom, locale));
+    mentions.retain(|(_, number)| {
+        let element = dom.element_at(number.digits_at);
+        (is_money(number, element, text, locale) || is_expected(number, element))
+            && !number.is_percentage(text)
+            && !number.is_abbreviated(text)
+    });
     let title = regions.title_span();
     let above_title = mentions.partition_point(|(_, mention)| mention.span.start < title.start);
     mentions.drain(..above_title.saturating_sub(MAX_AMOUNTS / 2));
@@ -78,10 +151,12 @@ pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Show
             called_a_price: false,
             span: mention.span.clone(),
             label: None,
+            label_is_loose: false,
+            name_hint: None,
             in_prose: false,
             is_displayed: false,
         };
-        if region == Region::Own {
+        if region == Region::Own || amount.is_in_a_plain_link() {
             let bounds = previous.map_or(0, |previous| previous.span.end)
                 ..next.map_or(text.len(), |next| next.span.start);
             let placement =
@@ -90,6 +165,8 @@ pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Show
             preceding_words_taken = context.took_following_words;
             amount.called_a_price = context.called_a_price;
             amount.label = context.label;
+            amount.label_is_loose = context.label_is_loose;
+            amount.name_hint = context.name_hint;
             amount.in_prose = context.in_prose;
             amount.is_displayed = context.is_displayed;
             amount.role = match context.label {
@@ -97,6 +174,8 @@ pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Show
                 _ if mention.has_minus(text) && !is_in_range(&numbers, index, dom) => {
                     Role::Incidental
                 }
+                Some(Label::Shipping) => Role::Incidental,
+                Some(Label::Is(Role::Range)) if is_an_option(element, regions) => Role::Variant,
                 Some(Label::Is(role)) if role != Role::BeforeTax => role,
                 _ if is_in_range(&numbers, index, dom) => Role::Range,
                 _ if is_an_option(element, regions) => Role::Variant,
@@ -108,15 +187,15 @@ pub fn amounts<'d>(dom: &'d Dom, regions: &Regions, locale: &Locale) -> Vec<Show
             shown.push(amount);
         }
     }
+    tiles::set_aside(&mut shown, regions);
+    area::compare_neighbours(&mut shown);
     shown
 }
 
-fn is_money(number: &Mention, dom: &Dom, locale: &Locale) -> bool {
-    let text = dom.text();
-    let element = dom.element_at(number.digits_at);
+fn is_money(number: &Mention, element: Element, text: &str, locale: &Locale) -> bool {
     let has_cents =
         || matches!(number.figure(), Some(Figure::Certain(amount)) if amount.scale() == 2);
-    let plausible = match number.sign {
+    match number.sign {
         // "R15", "AMD 5600" and "TOP 10" are no prices.
         Some(sign) if sign.printed.chars().all(|c| c.is_ascii_alphabetic()) => {
             sign.codes().any(|code| UNAMBIGUOUS_CODES.contains(&code) || locale.expects(code))
@@ -132,8 +211,7 @@ fn is_money(number: &Mention, dom: &Dom, locale: &Locale) -> bool {
                 && (has_cents() || number.span.len() > 2)
                 && element.is_named_price()
         }
-    };
-    plausible && !number.is_percentage(text) && !number.is_abbreviated(text)
+    }
 }
 
 /// Whether the element, its parent or its grandparent is named as a price.
@@ -172,6 +250,10 @@ fn is_an_option(element: Element, regions: &Regions) -> bool {
         "option" => true,
         "button" => !is_buy_button(holder),
         "label" => holder.parent().is_some_and(has_choices),
-        _ => matches!(holder.raw("role"), Some("radio" | "option")),
+        _ => {
+            matches!(holder.raw("role"), Some("radio" | "option"))
+                || (holder.span().len() <= MAX_SWATCH_BYTES
+                    && holder.classes().any(|it| it.starts_with("swatch")))
+        }
     })
 }

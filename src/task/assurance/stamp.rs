@@ -18,9 +18,9 @@ use crate::task::{Api, Stage, Task};
 const PARTS: [&str; 3] = ["tools", "permissions", "model"];
 const DIGITS: usize = 6;
 
-/// Constraints that only set the pace.
-const PACE: [&str; 7] =
-    ["concurrency", "per_host", "delay", "timeout", "outage", "contact", "pages"];
+/// Constraints that grant nothing, such as those that set the pace.
+const HARMLESS: [&str; 8] =
+    ["concurrency", "per_host", "delay", "timeout", "outage", "contact", "pages", "buy_buttons"];
 /// Constraints whose variables grant something.
 const GRANTING: [&str; 5] = ["assets", "read_posts", "forbid", "protect", "protect_existing"];
 
@@ -142,7 +142,7 @@ impl FactCollector<'_> {
 
     fn constraints(&mut self, entries: Vec<TomlEntry>, task: &Task) {
         let (facts, vars) = (&mut self.permissions, self.vars);
-        for entry in entries.into_iter().filter(|entry| !PACE.contains(&entry.key)) {
+        for entry in entries.into_iter().filter(|entry| !HARMLESS.contains(&entry.key)) {
             if entry.key == "hosts" {
                 for host in entry.entries().unwrap_or_default() {
                     record_keys(facts, host.key, host, &["robots"], &written);

@@ -1,23 +1,31 @@
 //! Finds which of a product's variants the address or the page has chosen.
 
+mod controls;
+
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use url::Url;
 
+pub use self::controls::is_in_unchosen_list;
 use super::Role;
 use super::dom::{Dom, Element};
 use super::head::Head;
 use super::markup::Offer;
 use super::phrases::{Phrases, Words};
-use super::region::{Region, Regions};
+use super::region::Regions;
 use super::unique::only;
-use super::vocabulary::UNCHOSEN;
 
 const VARIANT_PARAMETERS: [&str; 6] =
     ["variant", "variant_id", "variantid", "variation_id", "sku", "skuid"];
 
-static NOT_A_VARIANT: Phrases = Phrases::anywhere(
-    "qty|quantity|country|currency|language|sort*|store|shipping|rating|gift*|warranty",
+const SECTION_TAGS: [&str; 4] = ["div", "section", "article", "main"];
+/// An element with more text than this is a part of the page, and not one of a control's options.
+const MAX_OPTION_BYTES: usize = 60;
+
+static HARMLESS_FRAGMENTS: Phrases = Phrases::starting(
+    "utm|text|top|main|content|review*|customer reviews|description|details|spec*|tab|faq|comment*|\
+    gallery|ref|position|polycard|mrk",
 );
 
 /// What has been chosen among variants.
@@ -25,8 +33,12 @@ static NOT_A_VARIANT: Phrases = Phrases::anywhere(
 pub enum VariantChoice {
     /// The address names one of the offers.
     Address,
-    /// The address names a variant that the markup does not list, or the page has not selected.
+    /// The address names a variant that the markup does not list, and the page has no control.
     Unlisted,
+    /// The address names a variant, and a control has not selected it.
+    Other,
+    /// The address has a fragment, which only a script can act on.
+    Scripted,
     /// A control on the page has an option selected.
     Page,
     /// A control on the page is waiting for a choice.
@@ -59,9 +71,37 @@ pub fn choose(offers: &mut [Offer], dom: &Dom, head: &Head, regions: &Regions) -
         }
         return VariantChoice::Address;
     }
-    let mut query = head.requested.query_pairs();
-    let asks = query.any(|(key, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase()));
-    if asks && best == 0 { VariantChoice::Unlisted } else { choice_on_page(dom, head, regions) }
+    let is_variant = |(key, _): &(Cow<str>, _)| VARIANT_PARAMETERS.contains(&&*key.to_lowercase());
+    let asked = head.requested.query_pairs().find(is_variant).map(|(_, value)| value);
+    let in_forms = controls::variants_in_forms(dom);
+    let is_unlisted = best == 0 && asked.is_some_and(|asked| !in_forms.contains(&*asked));
+    match controls::choice_on_page(dom, head, regions) {
+        VariantChoice::Other => VariantChoice::Other,
+        _ if !dom.rendered && best < 2 && has_scripted_fragment(dom, head) => {
+            VariantChoice::Scripted
+        }
+        VariantChoice::Absent if is_unlisted => VariantChoice::Unlisted,
+        _ if is_unlisted => VariantChoice::Other,
+        VariantChoice::Absent
+            if current().flat_map(|it| &it.keys).any(|key| in_forms.contains(&**key)) =>
+        {
+            VariantChoice::Page
+        }
+        choice => choice,
+    }
+}
+
+/// Whether the address ends in a fragment that is neither tracking nor a place on the page.
+fn has_scripted_fragment(dom: &Dom, head: &Head) -> bool {
+    let Some(fragment) = head.requested.fragment() else { return false };
+    let is_section = |element: Element| {
+        element.raw("id").or(element.raw("name")) == Some(fragment)
+            && (element.is_heading() || SECTION_TAGS.contains(&element.tag()))
+            && !controls::is_among_variants(element)
+            && element.visible_text().len() > MAX_OPTION_BYTES
+    };
+    let words = Words::of_names([fragment]);
+    words.count() > 1 && !HARMLESS_FRAGMENTS.found_in(&words) && !dom.elements().any(is_section)
 }
 
 fn has_other_path(offer: &Offer, head: &Head) -> bool {
@@ -96,38 +136,4 @@ fn match_strength(offer: &Offer, head: &Head) -> u8 {
         Some(url) if has_own_path(&url) && offer.sku.is_some() && requested.query().is_none() => 1,
         _ => key_in_path.into(),
     }
-}
-
-fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> VariantChoice {
-    let is_for_variants = |control: &Element| {
-        regions.of(*control) == Region::Own
-            && !NOT_A_VARIANT.found_in(&Words::of_names(control.names().chain(control.raw("name"))))
-    };
-    let mut choice = VariantChoice::Absent;
-    for list in dom.tagged("select").take(50).filter(is_for_variants) {
-        let options = || list.descendants().filter(|option| option.tag() == "option");
-        let selected = options().find(|option| option.has("selected"));
-        let Some(option) = selected.or(options().next()) else { continue };
-        let is_asked = |option: Element| {
-            head.requested.query_pairs().any(|(_, asked)| {
-                !asked.is_empty()
-                    && (option.raw("value") == Some(&asked)
-                        || option.content().eq_ignore_ascii_case(&asked))
-            })
-        };
-        if !is_asked(option) && options().any(is_asked) {
-            return VariantChoice::Unlisted;
-        }
-        if option.raw("value") == Some("") || UNCHOSEN.found_in_text(&option.content()) {
-            return VariantChoice::Pending;
-        }
-        choice = VariantChoice::Page;
-    }
-    let is_on = |control: &Element| {
-        let is_true = |state| control.raw(state) == Some("true");
-        let is_checked = control.raw("type") == Some("radio") && control.has("checked");
-        is_checked || is_true("aria-checked") || is_true("aria-pressed")
-    };
-    let has_selection = dom.elements().filter(is_on).any(|control| is_for_variants(&control));
-    if has_selection { VariantChoice::Page } else { choice }
 }

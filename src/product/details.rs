@@ -1,0 +1,107 @@
+//! What a page says about a verified offer, besides its price and its stock.
+
+use rust_decimal::Decimal;
+
+use super::dom::Dom;
+use super::markup::Markup;
+use super::phrases::{Phrases, Words};
+use super::unique::only;
+use super::verdict::FoundPrice;
+use super::visible::Shown;
+use super::{Condition, Details, Role, TaxBasis};
+
+const MAX_UNIT_BYTES: usize = 24;
+const UNIT_WORDS: [&str; 7] = ["/", "per ", "pro ", "je ", "le ", "por ", "al "];
+
+static FREE_SHIPPING: Phrases = Phrases::anywhere(
+    "free shipping|free delivery|free postage|free standard shipping|free standard delivery|\
+    kostenloser versand|kostenlose lieferung|versandkostenfrei|livraison gratuite|envío gratis|\
+    spedizione gratuita|frete grátis|gratis verzending|darmowa dostawa|doprava zdarma",
+);
+static NOT_THE_USUAL_COST: Phrases = Phrases::anywhere(
+    "return*|express|next day|same day|international|free|rück*|retour*|kostenlos*|gratis|gratuit*|offerte|grátis|darmow*|zdarma|бесплатн*|*無料*",
+);
+
+static THRESHOLD: Phrases = Phrases::anywhere("orders|over|above|spend|ab|dès|desde|vanaf");
+static SECOND_HAND: Phrases =
+    Phrases::anywhere("used|refurbished|renewed|pre owned|open box|gebraucht|reconditionné|b ware");
+
+/// What identifies the page's product, whether or not its price is known.
+pub fn of_product(markup: &Markup) -> Details {
+    let Markup { sku, gtin, brand, .. } = markup;
+    Details { sku: sku.clone(), gtin: gtin.clone(), brand: brand.clone(), ..Details::default() }
+}
+
+pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom) -> Details {
+    let terms = || found.offers.iter().map(|offer| &offer.terms);
+    let gtins = || terms().filter_map(|terms| terms.gtin.clone());
+    let marked_tax = terms().any(|terms| terms.includes_tax).then_some(TaxBasis::Included);
+    let units = found.block.with_role(Role::PerUnit).filter_map(|it| unit_price(it, dom));
+    let mut descriptions = found.block.remarks().chain(markup.name.as_deref());
+    // Shop software calls everything new unless it is told otherwise.
+    let is_called_used = descriptions.any(|text| SECOND_HAND.found_in_text(text));
+    let (unit_price, unit) = only(units).unzip();
+    Details {
+        was_price: was_price(found, markup),
+        sku: only(found.offers.iter().filter_map(|offer| offer.sku.clone())).or(product.sku),
+        // Variants at one price have a GTIN each, and none of them is the page's.
+        gtin: if gtins().next().is_some() { only(gtins()) } else { product.gtin },
+        brand: product.brand,
+        condition: only(terms().filter_map(|terms| terms.condition))
+            .filter(|condition| *condition != Condition::New || !is_called_used),
+        seller: only(terms().filter_map(|terms| terms.seller.clone())).or(product.seller),
+        tax: found.tax.or(marked_tax),
+        unit_price,
+        unit,
+        shipping: shipping(found, dom),
+    }
+}
+
+fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {
+    let shown: Vec<_> = found.former.iter().map(|former| former.figure.certain()).collect();
+    if !shown.is_empty() {
+        return only(shown).flatten();
+    }
+    // Among variants, a former price in markup could be any one's.
+    only(markup.with_role(Role::Current).map(|offer| offer.figure))?;
+    let marked =
+        markup.with_role(Role::Former).filter(|it| it.currency == Some(found.currency.code));
+    only(marked.filter_map(|offer| offer.figure.certain())).filter(|former| *former > found.price)
+}
+
+/// An amount such as "4.36 € / 100 ml", with its unit.
+fn unit_price(amount: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
+    let after =
+        dom.text()[amount.span.end..dom.lines_at(&amount.span).end].trim_start_matches([' ', '*']);
+    let rest = UNIT_WORDS.iter().find_map(|word| after.strip_prefix(word))?;
+    let unit = rest.split([')', '|', ';', '*', '(']).next()?.trim();
+    // A quantity and its unit, or a unit of two words such as "fl oz".
+    let words: Vec<&str> = unit.split(' ').collect();
+    let is_whole = words.len() <= 2 || words[0].chars().all(|c| c.is_ascii_digit());
+    let unit = words[..words.len().min(if is_whole { 2 } else { 1 })].join(" ");
+    (!unit.is_empty() && unit.len() <= MAX_UNIT_BYTES).then_some((amount.figure.certain()?, unit))
+}
+
+/// The one cost that the block and the markup state, with no threshold or footnote.
+fn shipping(found: &FoundPrice, dom: &Dom) -> Option<Decimal> {
+    let is_cost = |amount: &&Shown| {
+        let line = dom.lines_at(&amount.span);
+        let start = found.shown.span.end.clamp(line.start, amount.span.start);
+        !NOT_THE_USUAL_COST.found_in_text(&dom.text()[start..line.end])
+    };
+    let costs = found.block.shipping_costs().filter(is_cost).filter_map(|it| it.figure.certain());
+    let is_free = |line: &&str| {
+        let words = Words::of(line);
+        let start = line.as_ptr().addr() - dom.text().as_ptr().addr();
+        let next_line =
+            dom.text()[start + line.len()..].trim_start().lines().next().unwrap_or_default();
+        FREE_SHIPPING.found_in(&words)
+            && FREE_SHIPPING.mask(&words).unmasked().next().is_none()
+            && !line.contains('*')
+            && !next_line.starts_with(char::is_lowercase)
+            && !THRESHOLD.found_in_text(next_line)
+    };
+    let free = found.block.remarks().filter(is_free).map(|_| Decimal::ZERO);
+    let marked = found.offers.iter().filter_map(|offer| offer.terms.shipping);
+    only(costs.chain(free).chain(marked))
+}

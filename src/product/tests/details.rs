@@ -1,0 +1,65 @@
+use serde_json::{Value, json};
+
+use super::{Page, product};
+
+fn details(page: &Page) -> Value {
+    let mut details = serde_json::to_value(page.costs("24.00 EUR").details).unwrap();
+    details.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    details
+}
+
+#[test]
+fn a_page_that_says_nothing_gives_nothing() {
+    assert_eq!(details(&product("<p>€24.00</p>")), json!({}));
+}
+
+#[test]
+fn markup_gives_identifiers_and_terms() {
+    let lantern = product("<p>€24.00</p>").json_ld(
+        r#"{"@type":"Product","name":"Tern Lantern","sku":"TL-1","gtin13":"2000000000015",
+        "brand":{"@type":"Brand","name":"Tern"},"offers":{"price":24,"priceCurrency":"EUR",
+        "itemCondition":"https://schema.org/RefurbishedCondition","seller":{"name":"Harbour"},
+        "priceSpecification":{"valueAddedTaxIncluded":true},
+        "shippingDetails":{"shippingRate":{"value":"4.95","currency":"EUR"}}}}"#,
+    );
+    let expected = json!({
+        "sku": "TL-1", "gtin": "2000000000015", "brand": "Tern", "condition": "refurbished",
+        "seller": "Harbour", "tax": "included", "shipping": "4.95",
+    });
+    assert_eq!(details(&lantern), expected);
+}
+
+#[test]
+fn the_block_gives_the_former_price_tax_unit_price_and_shipping() {
+    let content =
+        "<p><s>€30.00</s> €24.00 incl. VAT</p><p>(€4.80 / 100 ml)</p><p>Shipping: €4.95</p>";
+    let expected = json!({
+        "was_price": "30.00", "tax": "included", "unit_price": "4.80", "unit": "100 ml",
+        "shipping": "4.95",
+    });
+    assert_eq!(details(&product(content)), expected);
+    assert_eq!(details(&product("<p>€24.00</p><p>Free delivery</p>")), json!({ "shipping": "0" }));
+}
+
+#[test]
+fn what_is_in_doubt_is_left_empty() {
+    for content in [
+        "<p>Free delivery over €50</p>",
+        "<p>Free delivery €50</p>",
+        "<p>Free delivery*</p>",
+        "<p>Free delivery<br>On orders over €100</p>",
+        "<p>Return shipping €3.95</p>",
+        "<p>Free delivery for members of staff</p>",
+        "<p>Delivery from €3.00</p>",
+        "<p>Shipping: €3.00</p><p>Delivery: €5.00</p>",
+        "<p><s>€30.00</s> <s>€35.00</s></p>",
+    ] {
+        let lantern = product(&format!("<p>€24.00</p>{content}")).marked_up("24.00 EUR");
+        assert_eq!(details(&lantern), json!({}), "{content}");
+    }
+    let offer = |gtin| format!(r#"{{"price":24,"priceCurrency":"EUR","gtin":"{gtin}"}}"#);
+    let variants = format!("[{},{}]", offer("2000000000015"), offer("2000000000022"));
+    for offers in [offer("2000000000016"), offer("0000000000000"), variants] {
+        assert_eq!(details(&product("<p>€24.00</p>").offers(&offers)), json!({}), "{offers}");
+    }
+}

@@ -1,0 +1,49 @@
+use crate::product::Identity;
+
+/// Each product is written as "name|SKU|GTIN".
+fn same(one: &str, other: &str) -> bool {
+    let parse = |text: &str| {
+        let mut parts = text.split('|').map(str::to_owned);
+        Identity { name: parts.next(), sku: parts.next(), gtin: parts.next() }
+    };
+    let answer = parse(one).matches(&parse(other));
+    assert_eq!(answer, parse(other).matches(&parse(one)));
+    answer
+}
+
+#[test]
+fn a_reworded_title_is_no_change() {
+    for (one, other) in [
+        ("Tern Lantern", "NEW: tern lantern, brass"),
+        ("Tern Lamp Oil 500ml", "Lamp oils, 500 ml - Tern"),
+        ("Tern Shaver", "Tern Shaver for Men"),
+        ("Tern K200 Kettle", "Tern Cordless Jug K200"),
+        ("Tern Lantern|TL-1", "Storm light by Tern|tl1"),
+        ("Tern Lantern|A|036000291452", "Sturmlaterne|B|0036000291452"),
+        ("Tern Lantern|TL-1", "Tern Lantern||2000000000015"),
+        ("||2000000000015", "||2000000000022; 2000000000015"),
+        ("||n/a", "||2000000000015"),
+    ] {
+        assert!(same(one, other), "{one} and {other}");
+    }
+}
+
+#[test]
+fn another_product_is_a_change() {
+    for (one, other) in [
+        ("Tern Shaver", "Tern Fan"),
+        ("Tern 9 phone", "Tern 9 Plus phone"),
+        ("Tern shampoo", "Tern shampoo 3 pack"),
+        ("Tern kettle", "Filter for Tern kettle"),
+        ("Tern Steel Shaver", "Tern Steel Fan"),
+        ("Tern Cordless Steel Travel Kettle K200", "Tern Cordless Steel Travel Kettle K300"),
+        ("Tern Pure Clear Lamp Oil 500 ml", "Tern Pure Clear Lamp Oil 750 ml"),
+        ("Tern Lantern|TL-S", "Tern Lantern|TL-L"),
+        ("Shaver|V20", "Desk Fan|V20"),
+        ("Tern Shaver S2|V20", "Tern Desk Fan F9|V20"),
+        ("Tern Lantern|TL|2000000000015", "Tern Lantern|TL|2000000000022"),
+        ("陶瓷电水壶", "不锈钢台灯"),
+    ] {
+        assert!(!same(one, other), "{one} and {other}");
+    }
+}

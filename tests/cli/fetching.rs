@@ -1,0 +1,195 @@
+//! Short links, refreshes, redirects, cookies and certificates, on the way to a product's page.
+
+use std::process::Command;
+
+use crate::support::{
+    Project, RUN_PRICES, Reply, Running, Server, cells, column, outcomes, page, product,
+    product_page, text,
+};
+
+#[test]
+fn a_short_link_is_followed_unless_the_shop_then_drops_the_variant_or_the_product() {
+    let shop = Server::start(|request| match request.path.as_str() {
+        "/p/2?variant=7" => Reply::redirect("/p/2"),
+        "/p/3" => Reply::redirect("/p/9"),
+        "/s/Xy7Qk" => Reply::redirect("/p/1"),
+        _ => product(1),
+    });
+    let base = shop.url("");
+    let shortener = Server::start(move |request| {
+        let target = match request.path.as_str() {
+            "/d/a1Bc" => "/p/2?variant=7",
+            "/d/b2Cd" => "/p/3",
+            "/d/c3De" => "/",
+            _ => "/p/1",
+        };
+        Reply::redirect(&format!("{base}{target}"))
+    });
+    let wrapped = format!("/out?u={}", shop.url("/p/1"));
+    let paths = ["/7hQ2x?ref=share", &wrapped, "/d/a1Bc", "/d/b2Cd", "/d/c3De", "/p/4"];
+    let urls = paths.iter().map(|path| shortener.url(path)).chain([shop.url("/s/Xy7Qk")]);
+    let project = Project::with_urls(&urls.collect::<Vec<_>>());
+    let expected = [&["VERIFIED"; 2][..], &["handed_over"; 4], &["VERIFIED"]].concat();
+    project.run(RUN_PRICES).exits(3);
+    assert_eq!(outcomes(&project.rows()), expected);
+}
+
+#[test]
+fn an_instant_refresh_is_a_redirect() {
+    let refresh = |content| format!("<META HTTP-EQUIV='Refresh' CONTENT='{content}'>");
+    let shop = Server::start(move |request| match request.path.as_str() {
+        "/p/1" => Reply::html(refresh("0; URL=/en/p/1")),
+        "/p/2" => Reply::html("").header("refresh", "0;url='/en/p/2'"),
+        "/p/3" => Reply::html(product_page(3, "1.00") + refresh("0;url=/p/9").as_str()),
+        "/p/4" => Reply::html(format!(
+            "<noscript>{}</noscript>{}",
+            refresh("0;url=/"),
+            product_page(4, "4.00")
+        )),
+        "/p/5" => Reply::html(product_page(5, "5.00") + refresh("600;url=/").as_str()),
+        "/p/6" => Reply::html(refresh("0;url=http://127.0.0.1:1/p/6")),
+        _ => product(request.number()),
+    });
+    let project = Project::with_urls(&shop.products(6));
+    project.run(RUN_PRICES).exits(3);
+    assert_eq!(
+        cells(&project.rows(), &["price", "reason"]),
+        [
+            "11.50 null",
+            "12.50 null",
+            "null handed_over",
+            "4.00 null",
+            "5.00 null",
+            "null constraint"
+        ]
+    );
+}
+
+#[test]
+fn a_redirect_keeps_its_bytes_and_the_fragment() {
+    let shop = Server::start(|request| match request.path.as_str() {
+        "/p/12345" => Reply::status(301).raw_header("location", b"/th\xe9i\xe8re/12345?q=\xe9"),
+        "/th%E9i%E8re/12345?q=%E9" => product(1),
+        _ => Reply::status(404),
+    });
+    let project = Project::with_urls(&[shop.url("/p/12345"), shop.url("/p/12345#large")]);
+    project.run(RUN_PRICES).exits(3).prints("only a script can choose");
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "unclear"]);
+}
+
+#[test]
+fn cookies_of_one_name_are_all_sent_with_the_longer_path_first() {
+    let shop = Server::start(|request| match request.header("cookie") {
+        "" => Reply::redirect("/p/1")
+            .header("set-cookie", "region=any; Path=/")
+            .header("set-cookie", "region=Éire; Path=/p"),
+        _ => product(1),
+    });
+    Project::with_urls(&shop.products(1)).run(RUN_PRICES).exits(0);
+    assert_eq!(shop.requests_under("/p/1")[1].header("cookie"), "region=Éire; region=any");
+}
+
+#[test]
+fn robots_txt_is_followed_to_another_host() {
+    let rules =
+        Server::with_own_robots(|_| Reply::text("User-agent: *\nDisallow:\nDisallow: /%70/2"));
+    let moved = rules.url("/shared/robots.txt");
+    let shop = Server::with_own_robots(move |request| match request.path.as_str() {
+        "/robots.txt" => Reply::redirect(&moved),
+        _ => product(request.number()),
+    });
+    let project = Project::with_urls(&shop.products(2));
+    project.run(RUN_PRICES).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "blocked"]);
+    assert_eq!(rules.requests().len(), 1);
+}
+
+#[test]
+fn a_bad_certificate_is_named_at_once_by_a_fetch_and_by_a_browser() {
+    let project = Project::new();
+    let request =
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=shop";
+    project.shell(request).exits(0);
+    let script = "const [key, cert] = ['key.pem', 'cert.pem'].map((it) => fs.readFileSync(it));
+        const server = https.createServer({ key, cert }).listen(0, '127.0.0.1', () => {
+          fs.writeFileSync('port', String(server.address().port));
+          console.error('listening');
+        });";
+    let mut shop =
+        Running::start(Command::new("node").args(["-e", script]).current_dir(project.path("")));
+    shop.wait_for_log("listening");
+    let host = format!("127.0.0.1:{}", project.read("port"));
+    let project = project.urls(&[1, 2, 3].map(|number| format!("https://{host}/p/{number}")));
+    // Without robots.txt to fetch, the browser is the first to meet the certificate.
+    project.run("init prices-browser").exits(0);
+    project
+        .append("prices-browser.toml", &format!("[constraints.hosts.'{host}']\nrobots = false\n"));
+    for task in ["prices", "prices-browser.toml"] {
+        project.run(&format!("run {task} --input urls.csv --delay 0s")).exits(3);
+        let rows = project.rows();
+        assert_eq!(cells(&rows, &["reason", "attempts"]), ["blocked 1"; 3], "{task}");
+        assert!(text(&rows[0]["detail"]).contains("certificate of 127.0.0.1"), "{}", rows[0]);
+    }
+}
+
+/// A page that shows €59.00 until `request` has been answered.
+fn late_price(request: &str) -> Reply {
+    let script = format!("{request}.then(() => {{ price.textContent = '€47.20' }})");
+    let offer =
+        format!("<p id=price>€59.00</p><button>Add to cart</button><script>{script}</script>");
+    Reply::html(page("Teapot", &offer))
+}
+
+#[test]
+fn a_browser_never_verifies_while_a_request_may_change_the_price() {
+    let never = crate::support::Gate::default();
+    let shop = Server::start(move |request| match request.path.as_str() {
+        "/p/1" => late_price("fetch('/api/slow')"),
+        "/p/2" => late_price("fetch('/api/stuck')"),
+        "/p/3" => late_price("fetch('/api/prices', { method: 'POST' })"),
+        "/p/4" => late_price("fetch('/analytics/stuck')"),
+        "/api/slow" => {
+            // Longer than a page is given to settle when it is opened.
+            std::thread::sleep(std::time::Duration::from_secs(4));
+            Reply::text("")
+        }
+        _ => {
+            never.wait();
+            Reply::text("")
+        }
+    });
+    let project = Project::with_urls(&shop.products(4));
+    project.run("run prices-browser --input urls.csv --delay 0s").exits(3).prints("/api/stuck");
+    let rows = project.rows();
+    assert_eq!(column(&rows, "price"), ["47.20", "null", "null", "59.00"]);
+    assert!(text(&rows[2]["detail"]).contains("read_posts"), "{}", rows[2]);
+}
+
+#[test]
+fn markup_alone_and_a_fragment_are_settled_by_the_browser() {
+    let stale =
+        r#"{"@type":"Product","name":"Teapot","offers":{"price":59,"priceCurrency":"EUR"}}"#;
+    let shop = Server::start(move |request| {
+        let offer = match request.number() {
+            1 => format!(
+                "<script type=application/ld+json>{stale}</script><div id=offer class=price>€0.00</div>\
+                <button>Add to cart</button><p>Free delivery over €75.00</p><script>\
+                setTimeout(() => {{ offer.innerHTML = '<s>€59.00</s> €39.00' }}, 1000)</script>"
+            ),
+            _ => "<p id=price>€59.00</p><select name=size id=size><option selected>small<option>large\
+                </select><button>Add to cart</button><script>if (location.href.includes('large')) {\
+                  size.value = 'large'; price.textContent = '€89.00' }</script>"
+                .to_owned(),
+        };
+        Reply::html(page("Teapot", &offer))
+    });
+    let project = Project::with_urls(&[
+        shop.url("/p/1"),
+        shop.url("/p/2#large"),
+        shop.url("/p/3?size=large"),
+    ]);
+    project.run(RUN_PRICES).exits(3).prints("browser=auto");
+    assert_eq!(outcomes(&project.rows()), ["unclear"; 3]);
+    project.run(&format!("{RUN_PRICES} --var browser=auto")).exits(0);
+    assert_eq!(column(&project.rows(), "price"), ["39.00", "89.00", "89.00"]);
+}
