@@ -4,12 +4,21 @@ use super::agent::AgentEvent;
 use super::{Decision, Event, Record, ReviewDecision};
 use crate::expr::StageId;
 
-/// How often a person has asked for a write to be sent again after the service refused it.
+/// What an item's journal says about the keys of one stage's write.
+#[derive(Default)]
+pub struct KeyHistory<'j> {
+    /// How often a person has asked for it to be sent again after the service refused it.
+    pub renewals: u32,
+    /// The key of the last send since then. It is an older one if an intent was still open.
+    pub sent_since: Option<&'j str>,
+}
+
+/// Reads the history of a write's keys.
 ///
-/// A service keeps its answer to a key, an error too, so each of those needs a new key. A send with
-/// no answer does not count: the old key is all that keeps it from being doubled.
-pub fn renewals(journal: &[Record], stage: StageId, is_tool_call: bool) -> u32 {
-    let mut renewals = 0;
+/// A service keeps its answer to a key, an error too, so a retry after a refusal needs a new key.
+/// A send with no answer does not: the old key is all that keeps it from being doubled.
+pub fn history(journal: &[Record], stage: StageId, is_tool_call: bool) -> KeyHistory<'_> {
+    let mut history = KeyHistory::default();
     let mut refused = false;
     for record in journal {
         let event = match &record.event {
@@ -19,16 +28,22 @@ pub fn renewals(journal: &[Record], stage: StageId, is_tool_call: bool) -> u32 {
             event => event,
         };
         match event {
-            Event::Decision(Decision::Intend(_)) => refused = false,
+            Event::Decision(Decision::Intend(intent)) => {
+                refused = false;
+                if intent.stage == stage {
+                    history.sent_since = Some(&intent.key);
+                }
+            }
             Event::Claim { stage: claimed, success } if *claimed == stage => refused = !success,
             Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false })
                 if refused =>
             {
-                renewals += 1;
+                history.renewals += 1;
+                history.sent_since = None;
                 refused = false;
             }
             _ => {}
         }
     }
-    renewals
+    history
 }

@@ -149,15 +149,20 @@ impl ItemExecutor {
         if let Some(intent) = open.find(|it| it.is_request(content, identity)) {
             return Ok(intent.key.clone());
         }
-        let mut purpose = self.purpose(stage);
-        if self.journal.state.attempts > 1 {
-            let journal = self.journal.backend.journal(self.journal.number)?;
-            let renewals = idempotency::renewals(&journal, stage, self.journal.is_in_call());
-            if renewals > 0 {
-                purpose = format!("{purpose} renewal {renewals}");
-            }
+        let purpose = self.purpose(stage);
+        let key_after = |renewals| match renewals {
+            0 => self.idempotency_key(&purpose, content),
+            _ => self.idempotency_key(&format!("{purpose} renewal {renewals}"), content),
+        };
+        if self.journal.state.attempts <= 1 {
+            return Ok(key_after(0));
         }
-        Ok(self.idempotency_key(&purpose, content))
+        let journal = self.journal.backend.journal(self.journal.number)?;
+        let history = idempotency::history(&journal, stage, self.journal.is_in_call());
+        // A send since the last renewal may have had no answer, so its key stays.
+        let mut older = (0..history.renewals).map(key_after);
+        let in_use = older.find(|key| history.sent_since == Some(key.as_str()));
+        Ok(in_use.unwrap_or_else(|| key_after(history.renewals)))
     }
 
     /// An agent that repairs its work makes a new write. So does each of a model's calls, which may

@@ -92,6 +92,11 @@ fn the_promises_hold() {
 }
 
 #[test]
+fn a_key_stays_when_a_retry_met_an_open_intent_that_another_run_then_closed() {
+    assert_eq!(run_one(94_808).violation, None);
+}
+
+#[test]
 fn one_seed_gives_one_trace() {
     for seed in 0..8 {
         let elsewhere = std::thread::spawn(move || run_one(seed).trace);
