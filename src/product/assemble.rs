@@ -97,8 +97,7 @@ pub fn reading(
         reading.details.sku = reading.details.sku.or(layout.sku.clone());
         reading.details.seller.clone_from(&layout.seller);
     }
-    let live = markup.with_role(Role::Current).filter(|offer| !offer.has_expired(today));
-    let mut offers: Vec<&Offer> = live.collect();
+    let mut offers: Vec<&Offer> = evidence.live_offers().collect();
     let outcome = find_price(&facts, &evidence, &selected, &mut reading.candidates).map(|found| {
         record_finding(&mut reading, &found, &evidence, selectors.price.as_deref());
         if !found.offers.is_empty() {

@@ -118,13 +118,13 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         let price = shown.figure.certain().or(confirmed).ok_or(DoubtReason::Unreadable)?;
         let currency = self.currency(shown)?;
         let tax = self.tax_basis(shown, &block, support, currency.code)?;
-        let mut others = self.live_offers().filter(|_| offers.is_empty() && selected.is_none());
-        let overruled = others.next();
+        let overruled =
+            if offers.is_empty() && selected.is_none() { self.live_offers().next() } else { None };
         Ok(FoundPrice { price, currency, tax, shown, block, former, offers, overruled })
     }
 
     /// The product's current offers that have not expired.
-    fn live_offers(&self) -> impl Iterator<Item = &'c Offer> {
+    pub fn live_offers(&self) -> impl Iterator<Item = &'c Offer> {
         self.markup.with_role(Role::Current).filter(|offer| !offer.has_expired(self.today))
     }
 

@@ -150,8 +150,7 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
 
     fn is_explained(&self, other: &Shown<'d>, confirmed: bool) -> bool {
         let (price, value) = (self.price.value(), other.value());
-        // Fees and instalments are far below the price, and thresholds are often above it.
-        let could_be_the_price = value < price && value >= price / Decimal::TWO;
+        let could_be_the_price = self.could_be_the_price(value);
         match other.role {
             _ if other.is_same_money(self.price) => true,
             _ if confirmed && !other.shares_currency(self.price) => true,
@@ -184,6 +183,12 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
             && (confirmed || self.states_saving_from(other.value()))
             && self.is_bare(other)
             && self.is_bare(self.price)
+    }
+
+    /// Fees and instalments are far below the price, and thresholds are often above it.
+    fn could_be_the_price(&self, value: Decimal) -> bool {
+        let price = self.price.value();
+        value < price && value >= price / Decimal::TWO
     }
 
     fn is_bare(&self, amount: &Shown<'d>) -> bool {
@@ -245,16 +250,14 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
     /// A number with cents and no currency sign that could be a lower price.
     fn unsigned_rival(&self) -> Option<&'d str> {
         let text = &self.dom.text()[self.span.clone()];
-        let price = self.price.value();
         let rival = money::mentions(text).into_iter().find(|number| {
             let at = self.span.start + number.digits_at;
             let value = number.figure().and_then(Figure::certain).filter(|it| it.scale() == 2);
             let has_unit = text[number.span.end..]
                 .trim_start_matches(' ')
                 .starts_with(|c: char| c.is_alphabetic() || matches!(c, '.' | '"' | '%' | '/'));
-            value.is_some_and(|value| {
-                value < price && value >= price / Decimal::TWO && value > Decimal::from(5)
-            }) && number.sign.is_none()
+            value.is_some_and(|value| self.could_be_the_price(value) && value > Decimal::from(5))
+                && number.sign.is_none()
                 && !has_unit
                 && !self.amounts.iter().any(|amount| amount.span.contains(&at))
                 && self.regions.of(self.dom.element_at(at)) == Region::Own

@@ -87,12 +87,12 @@ impl TaxNotices {
             return self;
         }
         texts.map(|text| Words::of(&ZERO_RATE.replace(text, "ex VAT"))).fold(self, |said, words| {
+            let is_excluded = EXCLUDED.found_in(&words);
             Self {
                 // "Prices do not include VAT" has "include VAT" in it.
                 included: said.included || INCLUDED.found_in(&EXCLUDED.mask(&words)),
-                excluded: said.excluded || EXCLUDED.found_in(&words),
-                names_vat: said.names_vat
-                    || (EXCLUDED.found_in(&words) && !SALES_TAX.found_in(&words)),
+                excluded: said.excluded || is_excluded,
+                names_vat: said.names_vat || (is_excluded && !SALES_TAX.found_in(&words)),
             }
         })
     }
