@@ -45,12 +45,13 @@ class Score(Enum):
 class Page:
     name: str
     url: str
+    shop: str
     html: bytes
     prices: frozenset[Decimal]
     currency: str | None
 
     def score(self, result: Row) -> Score:
-        if result["status"] != "VERIFIED":
+        if result["status"] not in ("VERIFIED", "ACCEPTED"):
             return Score.HANDED_OVER if self.prices else Score.RIGHTLY_NONE
         right_price = Decimal(str(result["price"])) in self.prices
         right_currency = self.currency in (None, result["currency"])
@@ -72,6 +73,7 @@ def load(folder: Path) -> list[Page]:
         Page(
             name=name,
             url=label["url"],
+            shop=label["shop"],
             html=gzip.decompress((folder / f"{name}.html.gz").read_bytes()),
             prices=frozenset(map(Decimal, label["price"])),
             currency=label["currency"] and iso_code(label["currency"], label["url"]),

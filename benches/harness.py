@@ -109,7 +109,7 @@ class Counterfoil:
 
     def spend(self, words: Words, watch: Callable[[int], None] | None = None) -> Cost:
         """`watch` is given the process's ID as soon as it has one."""
-        env = {**os.environ, "NO_PROXY": "127.0.0.1"}
+        env = {**os.environ, "NO_PROXY": "127.0.0.0/8"}
         started, idle = time.perf_counter(), idle_seconds()
         command: Words = [self.binary, *words, "--quiet"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:

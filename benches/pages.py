@@ -17,7 +17,7 @@ from harness import Counterfoil, Row
 
 
 @contextmanager
-def serve(pages: list[Page]) -> Iterator[str]:
+def serve(pages: list[Page], host: str = "127.0.0.1") -> Iterator[str]:
     bodies = {f"/{page.name}": page.html for page in pages}
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,10 +32,10 @@ def serve(pages: list[Page]) -> Iterator[str]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
+    with ThreadingHTTPServer((host, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http://{host}:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -53,8 +53,10 @@ mod gate;
 mod hash;
 mod html;
 mod image;
+mod lesson;
 mod llm;
 mod mcp;
+mod memory;
 mod money;
 mod net;
 mod process;
@@ -82,8 +84,8 @@ pub use crate::engine::{Reason, Status};
 pub use crate::error::{Error, StoreError, TaskError};
 pub use crate::executor::{Ending, Progress};
 pub use crate::report::{
-    CauseCount, Cost, Counts, CriteriaChange, ItemResult, MonitorReading, Rate, Rates, Report,
-    Results, ReusedWrites, RunState, SpotCheck,
+    CauseCount, Cost, Counts, CriteriaChange, HostAccuracy, ItemResult, MonitorReading,
+    PooledAccuracy, Rate, Rates, Report, Results, ReusedWrites, RunState, SpotCheck,
 };
 pub use crate::runner::{Options, Outcome, Runner, Stopper};
 pub use crate::store::{Cluster, RunId, Store};

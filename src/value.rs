@@ -187,3 +187,8 @@ impl<T: Into<Value>> From<Option<T>> for Value {
         value.map_or(Self::Null, Into::into)
     }
 }
+
+/// An output whose name ends in `_note` describes a result, and is no part of it.
+pub(crate) fn is_note(name: &str) -> bool {
+    name.ends_with("_note")
+}

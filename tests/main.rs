@@ -9,6 +9,7 @@ mod cli;
 mod cluster;
 mod gate;
 mod layers;
+mod memory;
 mod models;
 mod review;
 mod support;

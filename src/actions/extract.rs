@@ -1,30 +1,30 @@
 //! The `extract` action: values out of an earlier stage's page or JSON, with where each was.
 
-use chrono::{DateTime, NaiveDate};
 use dom_query::{Document, Matcher};
 use serde::Serialize;
-use url::Url;
 
 use super::panic::read_or_crash;
-use super::{ActionOutcome, json, url_of};
+use super::{ActionOutcome, json, product};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
-use crate::product::{self, Details, Doubt, DoubtKind, Reading, Selectors};
+use crate::html;
+use crate::lesson::Lesson;
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
 use crate::text::{one_line, shorten};
 use crate::value::Value;
-use crate::{html, time};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
 /// The product reader takes a millisecond or two over this many bytes.
 const MAX_QUICK_BYTES: usize = 256 << 10;
 
+/// With a fault, the values are those that could be read, and null for the others.
 pub fn extract(
     task: &Task,
     from: StageId,
     reader: &ExtractReader,
     source: &Value,
+    lessons: &[Lesson],
 ) -> ActionOutcome {
     let mut outcome = match reader {
         _ if *source == Value::Null => {
@@ -33,7 +33,7 @@ pub fn extract(
                 format!("There is nothing to read, because the stage {stage} gave no result.");
             Fault::new(FaultKind::Refuted, "nothing to read", detail).into()
         }
-        ExtractReader::Product => read_or_crash(|| read_product(task, source)),
+        ExtractReader::Product => read_or_crash(|| product::read(task, source, lessons)),
         ExtractReader::Fields(fields) => read_or_crash(|| read_fields(fields, source)),
     };
     outcome.fault = outcome.fault.map(|fault| fault.found_in([from].into()));
@@ -47,67 +47,12 @@ pub fn is_quick(reader: &ExtractReader, source: &Value) -> bool {
         && text_of(source).is_none_or(|it| it.len() <= MAX_QUICK_BYTES)
 }
 
-fn text_of(source: &Value) -> Option<&str> {
+pub(super) fn text_of(source: &Value) -> Option<&str> {
     ["html", "text", LOSSY_TEXT, "stdout"].iter().find_map(|field| source.get(field)?.as_str())
 }
 
-fn read_product(task: &Task, source: &Value) -> ActionOutcome {
-    let url = url_of(source).or_else(|| Url::parse("about:blank").ok());
-    let (Some(html), Some(url)) = (text_of(source), url) else {
-        return Fault::halted(Reason::Unclear, "no page", "The stage to read from has no page.")
-            .into();
-    };
-    let selectors =
-        task.constraints.rules_for(&url).map(|rules| rules.selectors.clone()).unwrap_or_default();
-    let selectors = Selectors { buy_buttons: task.constraints.buy_buttons.clone(), ..selectors };
-    let reading = product::read(html, &url, &selectors, day_of(source));
-    let blobs = vec![Blob::json(EvidenceKind::Fragment, &reading)];
-    let fault = reading.doubt.as_ref().map(product_fault).or_else(|| {
-        let cause = decoding_error(source)?;
-        is_garbled(html, &reading).then(|| garbled("the page", cause))
-    });
-    let details = reading.details;
-    let values = Value::map([
-        ("name", reading.name.into()),
-        ("price", reading.price.into()),
-        ("currency", reading.currency.into()),
-        ("availability", reading.availability.map(|availability| availability.to_string()).into()),
-        ("evidence_note", reading.evidence_note.into()),
-        ("was_price", details.was_price.into()),
-        ("sku", details.sku.into()),
-        ("gtin", details.gtin.into()),
-        ("brand", details.brand.into()),
-        ("condition", details.condition.map(|condition| condition.to_string()).into()),
-        ("seller", details.seller.into()),
-        ("tax", details.tax.map(|tax| tax.to_string()).into()),
-        ("unit_price", details.unit_price.into()),
-        ("unit", details.unit.into()),
-        ("shipping", details.shipping.into()),
-    ]);
-    let values = fault.is_none().then(|| (values, [].into()));
-    ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
-}
-
-/// The day on which a page was sent, so that its offers do not expire when it is checked again.
-fn day_of(source: &Value) -> NaiveDate {
-    let sent = source.get("headers").and_then(|headers| headers.get("date")?.as_str());
-    let sent = sent.and_then(|date| DateTime::parse_from_rfc2822(date).ok());
-    sent.map_or_else(time::today, |sent| sent.date_naive())
-}
-
-/// Whether invalid bytes fall in the words that a page shows, or in what was read from it. One
-/// garbled word, such as that for "from" or "sold out", can change what a price means.
-pub fn is_garbled(html: &str, reading: &Reading) -> bool {
-    let Ok(document) = html::parse(html) else { return true };
-    document.select("script, style, template").remove();
-    let shown = document.text();
-    let Details { sku, brand, seller, .. } = &reading.details;
-    let read = [&reading.name, sku, brand, seller].into_iter().flatten().map(String::as_str);
-    read.chain([&*shown]).any(|text| text.contains(char::REPLACEMENT_CHARACTER))
-}
-
 /// Why a source's text has U+FFFD in it, if that may stand for invalid bytes. A browser does not say.
-fn decoding_error(source: &Value) -> Option<&str> {
+pub(super) fn decoding_error(source: &Value) -> Option<&str> {
     match source.get("html").and_then(Value::as_str) {
         Some(html) if html.contains(char::REPLACEMENT_CHARACTER) => {
             Some("the page has characters that could not be decoded")
@@ -116,23 +61,8 @@ fn decoding_error(source: &Value) -> Option<&str> {
     }
 }
 
-fn garbled(what: &str, cause: &str) -> Fault {
+pub(super) fn garbled(what: &str, cause: &str) -> Fault {
     Fault::halted(Reason::Unclear, "garbled text", format!("Cannot read {what}, because {cause}."))
-}
-
-pub fn product_fault(doubt: &Doubt) -> Fault {
-    let (kind, label) = match doubt.kind {
-        DoubtKind::NoPrice => (FaultKind::Refuted, "no price on the page"),
-        DoubtKind::Conflict => (FaultKind::Halted(Reason::Unclear), "no single price"),
-        DoubtKind::Gone => (FaultKind::Disproved(Reason::Gone), "page says not found"),
-        DoubtKind::Blocked => {
-            (FaultKind::Disproved(Reason::Blocked), "login, consent or bot check")
-        }
-        DoubtKind::NotAProduct => {
-            (FaultKind::Disproved(Reason::NotAProduct), "not a product's page")
-        }
-    };
-    Fault::new(kind, label, &doubt.detail)
 }
 
 /// A value and where it was found: an element's HTML, or a JSON path.
@@ -189,22 +119,23 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
             }
             _ => Vec::new(),
         };
-        match pick(name, field, &matches) {
+        let value = match pick(name, field, &matches) {
             Ok(value)
                 if let Some(cause) = decoding_error(source)
                     && value.to_string().contains(char::REPLACEMENT_CHARACTER) =>
             {
-                faults.push(garbled(name, cause))
+                Err(garbled(name, cause))
             }
-            Ok(value) => values.push((name.as_str(), value)),
-            Err(fault) => faults.push(fault),
-        }
+            picked => picked,
+        };
+        values.push((name.as_str(), value.clone().unwrap_or_default()));
+        faults.extend(value.err());
         let count = matches.len();
         matches.truncate(MATCHES_SHOWN);
         fragments.push(Fragment { field: name, looked_for: &field.source, count, matches });
     }
     let fault = faults.into_iter().next();
-    let values = fault.is_none().then(|| (Value::map(values), [].into()));
+    let values = Some((Value::map(values), [].into()));
     let blobs = vec![Blob::json(EvidenceKind::Fragment, &fragments)];
     ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
 }

@@ -13,6 +13,7 @@ mod login;
 mod panic;
 mod preflight;
 mod prepared;
+mod product;
 pub mod read;
 mod redact;
 mod request;
@@ -24,13 +25,14 @@ use std::sync::Arc;
 pub use self::browser::{Browsers, unenforced};
 pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
-pub use self::extract::{extract, is_garbled, is_quick, product_fault};
+pub use self::extract::{extract, is_quick};
 pub use self::login::Logins;
 pub use self::panic::reader_crashed;
 pub use self::preflight::{ensure_usable, learn_credentials};
 pub use self::prepared::Prepared;
+pub use self::product::{NO_SINGLE_PRICE, ProductPage, is_garbled, product_fault, shop_of};
 pub use self::subprocess::ProcessOutput;
-use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
+use crate::engine::{Blob, EvidenceKind, Fault, LessonId, SessionPart};
 use crate::expr::{EvalError, Expr, Scope, StageSet, is_redacted, known_pieces};
 use crate::net::HostFailure;
 use crate::task::{ActionSpec, Stage};
@@ -47,6 +49,8 @@ pub struct ActionOutcome {
     pub session: Option<SessionPart>,
     /// For a stage that computes: its result, and the stages that it read.
     pub values: Option<(Value, StageSet)>,
+    /// The lessons that those values rest on.
+    pub lessons: Vec<LessonId>,
 }
 
 impl From<Fault> for ActionOutcome {

@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use url::Url;
 
 use super::args::{ExecutionArgs, Global, TaskArgs, View};
-use super::review::{Cases, FailuresArgs, RecheckArgs, Review, ScoreArgs};
+use super::review::{Cases, FailuresArgs, LessonsArgs, RecheckArgs, Review, ScoreArgs};
 use super::{assure, calibrate, cluster, gate, serve, undo};
 use crate::engine::{Reason, Status};
 use crate::store::RunId;
@@ -69,6 +69,8 @@ pub enum Command {
     /// Accept, correct, reject, approve or retry items, and spot-check verified ones
     #[command(subcommand)]
     Review(Review),
+    /// List, forget, export or import what answers have taught about shops
+    Lessons(LessonsArgs),
     /// Compare a run's verified items with an answer key
     Score(ScoreArgs),
     /// Run the checks again on saved evidence, or change the criteria of a run

@@ -6,7 +6,10 @@ use clap::Command;
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Run a task", &["demo", "run", "resume", "retry", "undo"]),
     ("Read results", &["runs", "report", "export", "show", "evidence", "diff", "history"]),
-    ("Review items", &["serve", "review", "score", "recheck", "verify", "failures", "cases"]),
+    (
+        "Review items",
+        &["serve", "review", "lessons", "score", "recheck", "verify", "failures", "cases"],
+    ),
     ("Write and test a task", &["init", "check", "extract", "audit", "trial", "calibrate"]),
     ("Gate a coding agent", &["exec", "gate", "sign", "hook", "status", "mcp"]),
     ("Run on several machines", &["worker", "stop"]),

@@ -68,6 +68,7 @@ fn dispatch(Cli { global, command }: Cli) -> CliResult {
             block_on(run::resume(&global, &execution, Some(&reason)))
         }
         Command::Review(review) => review::review(&global, review),
+        Command::Lessons(args) => review::lessons(&global, args),
         Command::Score(args) => review::score(&global, &args),
         Command::Recheck(args) => review::recheck(&global, args),
         Command::Failures(args) => review::failures(&global, &args),

@@ -12,13 +12,14 @@ use crate::error::Error;
 use crate::executor::Ending;
 use crate::report::{self, Diff, Difference, HistoryEntry, ItemResult, Rate, Report, RunState};
 use crate::runner::InputPreview;
-use crate::store::{DEFAULT_STORE, RunId, Store, is_note};
+use crate::store::{DEFAULT_STORE, RunId, Store};
 use crate::task::Task;
 use crate::text::shorten;
-use crate::value::{Fields, Value};
+use crate::value::{Fields, Value, is_note};
 
 const CAUSES_SHOWN: usize = 5;
 const ITEMS_SHOWN: usize = 5;
+const HOSTS_SHOWN: usize = 10;
 /// A longer cell, such as a long URL, does not widen its column.
 const MAX_COLUMN_CHARS: usize = 80;
 
@@ -49,7 +50,11 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     let rates = [
         rate("first pass", report.rates.first_pass, "verified with no failed attempt"),
         rate("verified", report.rates.verified, "checks passed on saved evidence"),
-        rate("false success", report.rates.false_success, "claimed success, then failed a check"),
+        rate(
+            "false success",
+            report.rates.false_success,
+            "claimed success, and a check caught it; not a wrong result",
+        ),
         rate("escalation", report.rates.escalation, "went to a person"),
     ];
     let escaped = report.rates.escaped.map(|it| rate("escaped", it, "verified, then found wrong"));
@@ -57,9 +62,15 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         let lines: String = change.changes.iter().map(|line| format!("      {line}\n")).collect();
         format!("  by {} at {}: {}\n{lines}", change.by, change.at, change.why)
     });
-    let causes = report.causes.iter().take(CAUSES_SHOWN).map(|cause| {
+    let causes = report::causes_by_host(store, Some(&report.run_id))?;
+    let causes = causes.iter().take(CAUSES_SHOWN).map(|cause| {
         let place = cause.stage.as_ref().map(|stage| format!("{stage}: ")).unwrap_or_default();
-        vec![cause.count.to_string(), cause.reason.to_string(), format!("{place}{}", cause.cause)]
+        let host = cause.host.as_ref().map(|host| format!(", at {host}")).unwrap_or_default();
+        vec![
+            cause.count.to_string(),
+            cause.reason.to_string(),
+            format!("{place}{}{host}", cause.cause),
+        ]
     });
     let items = report::needing_a_person(store, &report.run_id, ITEMS_SHOWN)?;
     let mut listed = waiting(&items);
@@ -73,6 +84,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         format!("{}\n", report.headline()),
         table(rates.into_iter().chain(escaped)),
         section("Accuracy", indented(&report.accuracy)),
+        section("Accuracy over all runs", pooled(report)),
         section("The criteria changed", changes.collect()),
         section("Cost", indented(&report.cost)),
         section("Monitors", indented(&report.monitors)),
@@ -83,6 +95,17 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         section("Next", next_commands(global, report, &items)),
     ];
     Ok(paragraphs(sections))
+}
+
+/// Left out while it says no more than the run's own figure.
+fn pooled(report: &Report) -> String {
+    let Some(pooled) = &report.pooled else { return String::new() };
+    let hosts = if pooled.hosts.len() > 1 { &pooled.hosts[..] } else { &[] };
+    if hosts.is_empty() && Some(pooled.escaped) == report.rates.escaped {
+        return String::new();
+    }
+    let rows = hosts.iter().take(HOSTS_SHOWN).map(|it| vec![it.host.clone(), it.accuracy.clone()]);
+    indented([&pooled.accuracy]) + table(rows).as_str()
 }
 
 fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> String {
@@ -180,13 +203,13 @@ pub fn outputs(key: &str, outputs: &Fields) -> String {
 }
 
 pub fn history(entries: &[HistoryEntry]) -> String {
-    table(entries.iter().map(|HistoryEntry { run_id, started, result, .. }| {
+    table(entries.iter().map(|entry @ HistoryEntry { run_id, result, .. }| {
         let what = if result.status.has_output() {
             outputs(&result.key, &result.output)
         } else {
             result.detail.clone().unwrap_or_default()
         };
-        vec![started.clone(), run_id.to_string(), result.status.to_string(), what]
+        vec![entry.time().to_owned(), run_id.to_string(), result.status.to_string(), what]
     }))
 }
 

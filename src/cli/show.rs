@@ -55,6 +55,7 @@ fn step_rows(step: &TimelineStep) -> Vec<Vec<String>> {
             CheckResult::Pass => "pass",
             CheckResult::Fail => "FAIL",
             CheckResult::Unclear => "UNCLEAR",
+            CheckResult::Waived => "waived",
         };
         row("check", format!("{}: {result} ({})", finding.check, finding.rung));
     }
@@ -70,6 +71,7 @@ fn step_rows(step: &TimelineStep) -> Vec<Vec<String>> {
 fn outcome(item: &ItemResult) -> String {
     match item.reason.zip(item.detail.as_ref()) {
         Some((reason, detail)) => format!("{} ({reason}): {detail}", item.status),
+        None if let Some(detail) = &item.detail => format!("{}: {detail}", item.status),
         None => item.status.to_string(),
     }
 }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::{HostName, ShardRules};
 use crate::engine::ledger::LedgerUpdate;
-use crate::engine::{ItemNo, ItemState, Record, StoredValue};
+use crate::engine::{ItemMemory, ItemNo, ItemState, Record};
 use crate::executor::RunSettings;
 use crate::hash::Hash;
+use crate::lesson::Lesson;
 use crate::store::{Item, LedgerKey, RunHeader};
 use crate::task::Definition;
 
@@ -24,6 +25,8 @@ pub struct RunSpec {
     #[serde(rename = "terms")]
     pub settings: RunSettings,
     pub rules: ShardRules,
+    #[serde(default)]
+    pub lessons: Vec<Lesson>,
 }
 
 /// All that a worker needs to go on with one item.
@@ -35,7 +38,8 @@ pub struct ItemCheckpoint {
     pub item: Item,
     /// The host that it goes to first.
     pub host: Option<HostName>,
-    pub previous: Option<StoredValue>,
+    #[serde(default)]
+    pub memory: ItemMemory,
     pub journal: Vec<Record>,
     pub state: ItemState,
     /// To be sent to the ledger, once this checkpoint's hash is in a history.

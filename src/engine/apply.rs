@@ -37,6 +37,13 @@ impl ItemState {
                 self.previous.clone_from(previous);
                 self.phase = Phase::Screening;
             }
+            Event::Lessons(taught) => {
+                self.waivers.retain(|waiver| waiver.lesson.is_none());
+                self.waivers.extend_from_slice(taught);
+                self.lessons.extend(taught.iter().filter_map(|waiver| waiver.lesson));
+            }
+            Event::Observed(at) => self.observed_at = Some(*at),
+            Event::Answered(answer) => self.apply_answer(answer),
             Event::Claim { success, .. } => self.claim = Some(*success),
             Event::Fault { stage, fault } => self.apply_fault(task, *stage, fault),
             Event::Evidence(gathered) => self.apply_evidence(task, gathered),
@@ -124,7 +131,9 @@ impl ItemState {
                 let asked = self.awaited_review_request();
                 asked.is_some_and(|it| it.stage == answer.stage && it.package == answer.package)
             }
+            Event::Answered(_) => self.was_just_decided(),
             _ if self.status != Status::Pending => false,
+            Event::Lessons(_) | Event::Observed(_) => true,
             Event::ReviewRequested(request) => acting(&request.stage) && !faulted,
             Event::Spent { stage, .. } => acting(stage),
             Event::Agent { stage, event } => {
@@ -176,7 +185,9 @@ impl ItemState {
                     matches!(phase, Phase::Concluded(rung) if rung >= task.done_when.rung)
                         && !faulted
                         && self.unsealed().is_none()
+                        && self.deferral.is_none()
                 }
+                Decision::Defer(_) => faulted && self.deferral.is_none() && !self.flags.wrote,
                 Decision::AcceptVouched => self.flags.vouched && self.output.is_some(),
                 Decision::ReadAgain
                 | Decision::SessionLost
@@ -193,7 +204,10 @@ impl ItemState {
             || intent.approval.is_some() && intent.approval == self.approved;
         let absent =
             stage.read_back.is_none() || self.write.as_ref().is_some_and(|write| write.may_send);
-        approved && absent && !(stage.effect == Some(Effect::Once) && self.intent.is_some())
+        approved
+            && absent
+            && self.deferral.is_none()
+            && !(stage.effect == Some(Effect::Once) && self.intent.is_some())
     }
 
     pub(super) fn is_optional(&self) -> bool {
@@ -209,6 +223,7 @@ impl ItemState {
         if self.fault.is_some() || self.write.is_some() {
             return self.remember_evidence(&gathered.pieces);
         }
+        self.lessons.extend(&gathered.lessons);
         let stage = &task.stages[gathered.stage];
         let origins = match stage.effect {
             // A read over an empty list saw nothing.

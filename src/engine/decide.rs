@@ -76,6 +76,11 @@ impl ItemState {
             Decision::Rewind { to } => self.go_back_to(*to),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
             Decision::StartAlone => self.lone_starts += 1,
+            Decision::Defer(deferral) => {
+                self.deferral = Some(deferral.clone());
+                self.fault = None;
+                self.claim = None;
+            }
             Decision::Verify => {
                 self.status = Status::Verified;
                 // The journal has these, and only `undo` would read them here.
@@ -123,6 +128,7 @@ impl ItemState {
 
     fn go_back_to(&mut self, stage: StageId) {
         self.stages.truncate(stage);
+        self.deferral.take_if(|deferral| deferral.stage >= Some(stage));
         self.require_reading();
         self.fault = None;
         // With an intent open, `when` is not tested again: the write must be completed.
@@ -149,6 +155,7 @@ impl ItemState {
 
     /// Starts again with fresh reads. A finished write stands, but its checks are run again.
     pub(super) fn reopen(&mut self, task: &Task) {
+        self.deferral = None;
         self.go_back_to(self.earliest_retry_stage());
         match self.stages.len().checked_sub(1) {
             _ if self.intent.is_some() => {}

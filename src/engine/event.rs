@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
 use super::{
-    Escalation, EvidenceRef, Fault, Finding, ReadBackEvent, ReviewDecision, StoredValue, Usage,
+    Answer, Deferral, Escalation, EvidenceRef, Fault, Finding, LessonId, ReadBackEvent,
+    ReviewDecision, StoredValue, Usage, Waiver,
 };
 use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
@@ -49,6 +50,12 @@ pub enum Event {
     ReadBack(ReadBackEvent),
     /// The item's last verified output in an earlier run.
     Previous(Option<StoredValue>),
+    /// The lessons about the item's own checks, as they now are.
+    Lessons(Vec<Waiver>),
+    /// When the oldest evidence behind its outputs was gathered.
+    Observed(Timestamp),
+    /// The decision just before, as later runs are to know it.
+    Answered(Box<Answer>),
     /// A stage could not give a result.
     Fault {
         stage: StageId,
@@ -98,6 +105,9 @@ pub struct StageEvidence {
     pub sources: StageSet,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionPart>,
+    /// The lessons that those values rest on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<LessonId>,
 }
 
 /// A review package for a person, with their verdict once they have given it.
@@ -154,6 +164,8 @@ pub enum Decision {
         /// False where a model calls a tool again within one run.
         #[serde(default)]
         by_earlier_run: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        made_at: Option<Timestamp>,
     },
     /// An optional stage failed, and the next one goes on without it.
     FallBack {
@@ -180,6 +192,8 @@ pub enum Decision {
     },
     /// The item runs with no other, to find what crashes the runner.
     StartAlone,
+    /// An earlier acceptance covers the fault, so the later stages are run.
+    Defer(Box<Deferral>),
     Verify,
     /// All that is unproved is a write that a person said was made.
     AcceptVouched,
@@ -265,6 +279,9 @@ impl Event {
             Self::Agent { event, .. } => event.pieces(),
             Self::ReviewRequested(it) => it.verdict.iter().chain([&it.package]).collect(),
             Self::Claim { .. }
+            | Self::Lessons(_)
+            | Self::Observed(_)
+            | Self::Answered(_)
             | Self::Spent { .. }
             | Self::Fault { .. }
             | Self::Findings { .. }

@@ -45,6 +45,8 @@ pub enum EvidenceKind {
     Package,
     /// What a verifier found.
     Verdict,
+    /// A lesson that values were read by, as it then was.
+    Lesson,
 }
 
 /// Names a piece of evidence by the hash of its content.

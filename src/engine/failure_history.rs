@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::review::{Rechecked, ReviewDecision};
+use super::review::{Carried, Rechecked, ReviewDecision};
 use super::{
     Cause, CauseId, Decision, Event, Fault, ItemState, ReadBackEvent, ReadBackResult, Reason,
     Record,
@@ -77,6 +77,9 @@ impl FailureRecord {
                 {
                     wrong_in = corrected.join(", ")
                 }
+                Event::Review(ReviewDecision::Carry {
+                    carried: Carried::FoundWrong(it), ..
+                }) => escalated(it.cause.clone()),
                 _ => {}
             }
         }

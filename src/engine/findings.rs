@@ -1,12 +1,14 @@
 //! Evaluating what the engine asks for. Each function is pure, and gives the event to record.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Decision, Event, Fault, FaultKind, ItemState, Reason, StoredValue};
 use crate::expr::{EvalError, Expr, Scope, StageId, StageSet, holds_placeholder};
-use crate::task::{Check, Ladder, Rung, Task};
+use crate::task::{Check, CheckId, Ladder, Rung, Task};
 use crate::text::{one_line, shorten};
-use crate::value::Value;
+use crate::value::{Value, is_note};
 
 /// One check's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,8 @@ pub enum CheckResult {
     Pass,
     Fail,
     Unclear,
+    /// It did not pass, and a person has let the item go on.
+    Waived,
 }
 
 impl CheckResult {
@@ -58,7 +62,10 @@ pub fn check_stage(task: &Task, state: &ItemState, scope: &Scope) -> Event {
         if state.exit_counts(task, id) && succeeded && !task.reads.uses_output_of(id) {
             runner.note("exit_code", runner.ladder.strongest(&[id].into()), None);
         }
-        task.stages[id].checks.iter().for_each(|check| runner.check(check));
+        let stage = &task.stages[id];
+        for check in &stage.checks {
+            runner.check(check, || CheckId::in_stage(&stage.name, check));
+        }
     }
     let rules = task.escalation.when.iter().filter(|rule| rule.ready_after() == stage);
     rules.for_each(|rule| runner.rule(rule));
@@ -69,9 +76,15 @@ pub fn check_stage(task: &Task, state: &ItemState, scope: &Scope) -> Event {
 /// The output and the checks of `done_when`, with the output's evidence if it is large.
 pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option<Blob>) {
     let mut runner = CheckRunner::new(task, state, scope);
-    task.done_when.checks.iter().for_each(|check| runner.check(check));
+    for check in &task.done_when.checks {
+        runner.check(check, || CheckId::in_done_when(check));
+    }
     let checked = runner.faults.is_empty();
-    let output = checked.then(|| runner.output(task)).flatten();
+    let output = match &state.deferral {
+        _ if !checked => None,
+        Some(_) => Some(known_output(task, scope)),
+        None => runner.output(task).map(|it| with_notes(it, &state.lesson_notes(task, scope))),
+    };
     let output = match output {
         None if checked && state.flags.vouched => Some(known_output(task, scope)),
         _ if !runner.faults.is_empty() => None,
@@ -80,6 +93,16 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
     let (output, blob) = output.map(StoredValue::new).unzip();
     let (findings, faults) = runner.finish();
     (Event::Concluded { output, findings, faults }, blob.flatten())
+}
+
+/// Adds sentences to the outputs that are notes.
+fn with_notes(mut output: Value, sentences: &[String]) -> Value {
+    if let (Value::Map(fields), [_, ..]) = (&mut output, sentences) {
+        for (_, note) in Arc::make_mut(fields).iter_mut().filter(|(name, _)| is_note(name)) {
+            *note = format!("{note} {}", sentences.join(" ")).trim().into();
+        }
+    }
+    output
 }
 
 /// Each output as far as the item got, and null where it did not get that far.
@@ -106,13 +129,16 @@ fn output_value(expr: &Expr, scope: &Scope, read: &mut StageSet) -> Result<Value
 pub(super) struct CheckRunner<'a> {
     scope: &'a Scope,
     ladder: Ladder<'a>,
+    /// `None` for the checks of a write, which nobody can waive.
+    item: Option<(&'a Task, &'a ItemState)>,
     findings: Vec<Finding>,
     faults: Vec<Fault>,
 }
 
 impl<'a> CheckRunner<'a> {
     fn new(task: &'a Task, state: &'a ItemState, scope: &'a Scope) -> Self {
-        Self { scope, ladder: state.ladder(task), findings: Vec::new(), faults: Vec::new() }
+        let (ladder, item) = (state.ladder(task), Some((task, state)));
+        Self { scope, ladder, item, findings: Vec::new(), faults: Vec::new() }
     }
 
     /// The checks of a write that has been read back.
@@ -121,7 +147,8 @@ impl<'a> CheckRunner<'a> {
         checks: impl Iterator<Item = &'a Check>,
     ) -> (Vec<Finding>, Vec<Fault>) {
         let ladder = Ladder { stages: &[], origins: Vec::new(), last_write: None };
-        let mut runner = Self { scope, ladder, findings: Vec::new(), faults: Vec::new() };
+        let mut runner =
+            Self { scope, ladder, item: None, findings: Vec::new(), faults: Vec::new() };
         for check in checks {
             let mut read = StageSet::new();
             let (answer, rung) = Ladder::test_on_record(&check.test, scope, &mut read);
@@ -136,10 +163,22 @@ impl<'a> CheckRunner<'a> {
         self.faults.extend(fault);
     }
 
-    fn check(&mut self, check: &Check) {
+    fn check(&mut self, check: &Check, id: impl FnOnce() -> CheckId) {
         let mut read = StageSet::new();
         let (answer, rung) = self.ladder.test(&check.test, self.scope, &mut read);
-        self.note(&check.name, rung, self.fault(check, answer, read));
+        if answer == Ok(true) || !self.waive(&id(), check) {
+            self.note(&check.name, rung, self.fault(check, answer, read));
+        }
+    }
+
+    /// Notes that a check which did not pass is waived, if it is.
+    fn waive(&mut self, id: &CheckId, check: &Check) -> bool {
+        let is_waived = self.item.is_some_and(|(task, it)| it.waives(task, id, check, self.scope));
+        if is_waived {
+            let (check, result) = (check.name.clone(), CheckResult::Waived);
+            self.findings.push(Finding { check, result, rung: Rung::None });
+        }
+        is_waived
     }
 
     /// `read` is every stage that the check read, any of which a retry may have to read again.
@@ -171,6 +210,7 @@ impl<'a> CheckRunner<'a> {
         let name = &rule.name;
         let (reason, detail) = match rule.test.test(self.scope, &mut StageSet::new()) {
             Ok(false) => return,
+            _ if self.waive(&CheckId::of_rule(rule), rule) => return,
             Ok(true) => {
                 let why = self.explain(rule);
                 (Reason::HandedOver, format!("Handed over by the rule {name}: {why}"))

@@ -10,6 +10,7 @@ use super::{
 use crate::expr::StageId;
 use crate::hash::Hash;
 use crate::task::{Effect, Task};
+use crate::time::Timestamp;
 
 /// The writes of one stage for one item, across runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +57,9 @@ pub struct CompletedWrite {
     pub evidence: Vec<EvidenceRef>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<EvidenceRef>,
+    /// When its outcome was recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
 }
 
 impl CompletedWrite {
@@ -69,6 +73,7 @@ impl CompletedWrite {
             success,
             evidence: evidence.to_vec(),
             before: intent.before.clone(),
+            at: None,
         }
     }
 }

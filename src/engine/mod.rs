@@ -14,7 +14,9 @@ mod findings;
 pub mod idempotency;
 mod ids;
 pub mod ledger;
+mod memory;
 mod next;
+mod observed;
 pub mod once;
 pub mod read_back;
 pub mod recheck;
@@ -26,6 +28,7 @@ mod tally;
 mod tests;
 pub mod undo;
 mod usage;
+mod waiver;
 #[cfg(any(test, feature = "temporal"))]
 pub mod worker_change;
 mod write;
@@ -39,11 +42,14 @@ pub use self::evidence::{Blob, EvidenceKind, EvidenceRef, StoredValue, TaggedVal
 pub use self::failure_history::FailureRecord;
 pub use self::fault::{Cause, CauseId, Fault, FaultKind, Reason};
 pub use self::findings::{CheckResult, Finding, check_stage, conclude, enter, known_output};
-pub use self::ids::{ItemNo, Lane, RunNo};
+pub use self::ids::{ItemNo, Lane, LessonId, RunNo};
+pub use self::memory::{Answer, Facts, FailedCheck, ItemMemory, Situation, Verdict, fact};
 pub use self::next::{Next, Tick, next, on_recovery, start_alone};
-
-pub use self::review::{Recheck, Rechecked, ReviewDecision};
+pub use self::observed::EvidenceTimes;
+pub use self::repair::without_timings;
+pub use self::review::{Carried, Recheck, Rechecked, ReviewDecision};
 pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::Tally;
 pub use self::usage::Usage;
+pub use self::waiver::{Amendment, Deferral, Replacement, Waiver};
 pub use self::write::{ReadBackEvent, ReadBackResult, RecordChange, poll_pause};

@@ -92,7 +92,14 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         }
     }
     let stage = state.stages.len();
-    match state.current_phase(task) {
+    let phase = state.current_phase(task);
+    if let Some(deferral) = &state.deferral {
+        let would_write = matches!(phase, Phase::Acting { .. }) && task.stages[stage].writes();
+        if would_write || matches!(phase, Phase::Concluded(_)) {
+            return Next::Decide(Decision::Escalate(deferral.escalation.clone()));
+        }
+    }
+    match phase {
         Phase::New => Next::LookUpPrevious,
         Phase::Screening | Phase::Checking { .. } => Next::Check,
         Phase::Entering => Next::Enter(stage),

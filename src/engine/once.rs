@@ -71,6 +71,7 @@ mod tests {
     fn done(run: &str, request: &str, period: Option<Period>) -> CompletedWrite {
         let content = Hash::of(request.as_bytes());
         CompletedWrite {
+            at: None,
             run: run.to_owned(),
             content,
             basis: content,

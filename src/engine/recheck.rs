@@ -4,7 +4,7 @@ use super::state::{Phase, StageResult};
 use super::{
     Decision, Escalation, Event, Fault, FaultKind, Finding, InvalidTransition, ItemState, Next,
     ReadBackEvent, ReadBackResult, Reason, RecordChange, StageEvidence, Status, StoredValue, Tick,
-    next,
+    Waiver, next,
 };
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -26,8 +26,13 @@ pub struct RecheckRun<'a> {
 }
 
 impl<'a> RecheckRun<'a> {
-    pub fn new(task: &'a Task) -> Self {
-        Self { task, state: ItemState::default(), findings: Vec::new() }
+    pub fn new(task: &'a Task, waivers: Vec<Waiver>) -> Self {
+        let lessons = waivers.iter().filter_map(|waiver| waiver.lesson).collect();
+        Self {
+            task,
+            state: ItemState { waivers, lessons, ..ItemState::default() },
+            findings: Vec::new(),
+        }
     }
 
     /// What the engine asks for, or how the attempt ended. There is no second attempt.

@@ -70,14 +70,18 @@ impl ItemState {
         let now = self.failure(task, stage)?;
         let earlier = agent.failures.iter().skip(agent.failures_before_reopen).find(|then| {
             (then.stage, then.result.work) == (stage, now.result.work)
-                && then.faults.iter().map(stable_part).eq(now.faults.iter().map(stable_part))
+                && then
+                    .faults
+                    .iter()
+                    .map(without_timings)
+                    .eq(now.faults.iter().map(without_timings))
         })?;
         Some((earlier, now))
     }
 }
 
 /// A fault without what differs each time that it happens: timings, and a judge's choice of words.
-fn stable_part(fault: &Fault) -> (&str, String) {
+pub fn without_timings(fault: &Fault) -> (&str, String) {
     static VARYING: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(r"(?s)\d+([.,:]\d+)* ?(ns|µs|us|ms|s|sec|seconds?)\b|said no.*").ok()
     });

@@ -10,8 +10,8 @@ use super::review::ReviewState;
 use super::undo::UndoState;
 use super::write::WriteState;
 use super::{
-    Cause, Fault, Intent, Reason, RecordChange, ReviewRequest, SessionPart, StageEvidence,
-    StoredValue, Usage,
+    Amendment, Cause, Deferral, Fault, FaultKind, Intent, LessonId, Reason, RecordChange,
+    ReviewRequest, SessionPart, StageEvidence, StoredValue, Usage, Waiver,
 };
 use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
@@ -89,6 +89,18 @@ pub struct ItemState {
     pub undoing: UndoState,
     #[serde(skip_serializing_if = "is_default")]
     pub previous: Option<StoredValue>,
+    /// When the oldest evidence behind its outputs was gathered. Store format 1 does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_at: Option<Timestamp>,
+    /// The lessons that it has been read by.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lessons: BTreeSet<LessonId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub waivers: Vec<Waiver>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub amendments: Vec<Amendment>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deferral: Option<Box<Deferral>>,
     #[serde(rename = "marks", skip_serializing_if = "is_default")]
     pub flags: OutcomeFlags,
     #[serde(skip_serializing_if = "is_default")]
@@ -200,6 +212,24 @@ impl ItemState {
         self.status = status;
         self.output = output;
         self.escalation = escalation;
+        self.reviewed.detail = None;
+    }
+
+    /// The fault of the action that it is at, if that failed.
+    pub fn failed_action(&self) -> Option<&Fault> {
+        let is_at_action = matches!(self.phase, Phase::Entering | Phase::Acting { .. });
+        self.fault.as_ref().filter(|_| is_at_action)
+    }
+
+    pub fn has_fault(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    /// Whether the write that it stopped at is in place, though something else about it is wrong.
+    pub fn write_has_landed(&self) -> bool {
+        let was_in_place = FaultKind::Disproved(Reason::Conflict);
+        self.write.as_ref().is_some_and(|write| write.landed)
+            || self.failed_action().is_some_and(|fault| fault.kind == was_in_place)
     }
 
     /// Why it needs a person, if it does. An item that was undone has a cause, and needs nobody.
@@ -231,7 +261,7 @@ impl ItemState {
     }
 
     /// The stage that is being entered, done or checked.
-    pub(super) fn current_stage(&self) -> Option<StageId> {
+    pub fn current_stage(&self) -> Option<StageId> {
         match self.phase {
             Phase::Entering | Phase::Acting { .. } => Some(self.stages.len()),
             Phase::Checking { .. } => self.stages.len().checked_sub(1),

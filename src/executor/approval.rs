@@ -7,7 +7,6 @@ use crate::engine::{Blob, Decision, Fault, Reason};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
-use crate::task::ReadBackSpec;
 use crate::text::shorten;
 
 /// The journal holds this much of a draft. Its evidence holds all of it.
@@ -70,14 +69,46 @@ impl ItemExecutor {
         let label = if why_no_undo.is_some() { "cannot be undone" } else { "draft" };
         Ok(Fault::halted(Reason::Approval, label, detail))
     }
-}
 
-/// What an approval covers: all that is sent, and the record as it was shown.
-pub fn fingerprint(request: Hash, read_back: Option<&ReadBackSpec>, scope: &Scope) -> Hash {
-    let record = read_back
-        .zip(scope.specials.get(&ContextVar::Before))
-        .map(|(read_back, value)| RecordReading { read_back, value }.content());
-    let mut record = serde_json::to_value(record).unwrap_or_default();
-    record.sort_all_objects();
-    Hash::of(format!("{request} {record}").as_bytes())
+    /// What an approval covers: all that is sent, and the record as it was shown.
+    pub fn fingerprint(
+        &mut self,
+        stage: StageId,
+        prepared: &Prepared,
+        scope: &Scope,
+        key: &Hash,
+    ) -> Hash {
+        let stored = self.context(stage).redact_request(prepared.evidence()).piece;
+        let is_whole = !prepared.hides_values() && stored == prepared.evidence().piece;
+        let request = if is_whole { stored.hash } else { prepared.identity(key) };
+        let read_back = self.task.stages[stage].read_back.as_deref();
+        let record = read_back
+            .zip(scope.specials.get(&ContextVar::Before))
+            .map(|(read_back, value)| RecordReading { read_back, value }.content());
+        let mut record = serde_json::to_value(record).unwrap_or_default();
+        record.sort_all_objects();
+        Hash::of(format!("{request} {record}").as_bytes())
+    }
+
+    /// Whether the write differs from the draft that a person saw only by their own amendment.
+    pub fn amends_approved_draft(
+        &mut self,
+        stage: StageId,
+        scope: &Scope,
+        key: &Hash,
+    ) -> Result<bool, Error> {
+        let mut state = self.journal.state.clone();
+        if state.amendments.pop().is_none_or(|amendment| amendment.stage != stage) {
+            return Ok(false);
+        }
+        let task = self.task.clone();
+        let header = &self.run_context.header;
+        let unamended = self.journal.loader().scope(&task, header, &self.journal.item, &state)?;
+        let unamended = Scope { item: unamended.item, stages: unamended.stages, ..scope.clone() };
+        let env = &self.run_context.env;
+        let Ok(shown) = Prepared::new(&task.stages[stage], &unamended, env, &self.session) else {
+            return Ok(false);
+        };
+        Ok(state.approved == Some(self.fingerprint(stage, &shown, &unamended, key)))
+    }
 }

@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 
 use crate::engine::ledger::LedgerEntry;
-use crate::engine::{Blob, EvidenceRef, ItemNo, ItemState, Record, RunNo, StoredValue};
+use crate::engine::{Blob, EvidenceRef, ItemMemory, ItemNo, ItemState, Record};
 use crate::error::{Error, StoreError};
 use crate::hash::Hash;
+use crate::lesson::Lesson;
 use crate::store::{
     Append, CommitResult, EvidenceSource, Item, Journal, LedgerKey, RunHeader, Store,
 };
@@ -32,8 +33,8 @@ pub trait Backend: EvidenceSource + Send + Sync {
 
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError>;
 
-    /// The output that the item had in the last run that gave it one.
-    fn previous(&self, key: &str) -> Result<Option<StoredValue>, StoreError>;
+    /// The task's lessons about a shop or an item.
+    fn lessons(&self, subject: &str) -> Result<Vec<Lesson>, StoreError>;
 
     /// The ledger's entry, or `None` while another live run is making this write.
     fn entry<'a>(&'a self, key: &'a LedgerKey)
@@ -63,8 +64,6 @@ pub struct LocalBackend {
     pub journal: Journal,
     header: RunHeader,
     task: Arc<Task>,
-    /// The task's earlier runs, the latest first, if it reads `previous`.
-    earlier: Vec<RunNo>,
     key: OnceLock<Hash>,
 }
 
@@ -74,30 +73,21 @@ impl LocalBackend {
         header: &RunHeader,
         task: Arc<Task>,
     ) -> Result<Arc<Self>, StoreError> {
-        let mut earlier = Vec::new();
-        if task.reads.previous {
-            for run in store.snapshot()?.runs_before(header.number)? {
-                let run = run?;
-                if run.task == header.task {
-                    earlier.push(run.number);
-                }
-            }
-        }
-
         Ok(Arc::new(Self {
             store: store.clone(),
             journal: Journal::open(store, header)?,
             header: header.clone(),
             task,
-            earlier,
             key: OnceLock::new(),
         }))
     }
 
-    pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState), StoreError> {
+    pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState, ItemMemory), StoreError> {
         let snapshot = self.store.snapshot()?;
-        let run = self.header.number;
-        Ok((snapshot.item(run, number)?, snapshot.state(run, number)?))
+        let RunHeader { number: run, task, .. } = &self.header;
+        let item = snapshot.item(*run, number)?;
+        let memory = snapshot.memory(task, &item.key)?;
+        Ok((item, snapshot.state(*run, number)?, memory))
     }
 }
 
@@ -137,11 +127,8 @@ impl Backend for LocalBackend {
         self.store.snapshot()?.journal(self.header.number, item)
     }
 
-    fn previous(&self, key: &str) -> Result<Option<StoredValue>, StoreError> {
-        if self.earlier.is_empty() {
-            return Ok(None);
-        }
-        self.store.snapshot()?.last_output(&self.earlier, key)
+    fn lessons(&self, subject: &str) -> Result<Vec<Lesson>, StoreError> {
+        self.store.snapshot()?.lessons_about(&self.header.task, subject)
     }
 
     fn entry<'a>(

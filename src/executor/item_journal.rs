@@ -8,7 +8,9 @@ use super::backend::{Backend, CommitFuture};
 use super::scope::ScopeLoader;
 use crate::engine::agent::AgentEvent;
 use crate::engine::ledger::{self, LedgerUpdate};
-use crate::engine::{Blob, Decision, Event, EvidenceRef, ItemNo, ItemState, Record};
+use crate::engine::{
+    Blob, Decision, Event, EvidenceRef, EvidenceTimes, ItemMemory, ItemNo, ItemState, Record,
+};
 use crate::error::{Error, StoreError};
 use crate::expr::{Scope, StageId};
 use crate::store::{Append, CommitResult, Item, LedgerKey};
@@ -22,6 +24,9 @@ pub struct ItemJournal {
     pub number: ItemNo,
     pub item: Item,
     pub state: ItemState,
+    /// What the task remembered of the item when this process loaded it.
+    pub memory: ItemMemory,
+    pub times: EvidenceTimes,
     /// Empty until [`Self::load_scope`].
     pub scope: Scope,
     records: Vec<Record>,
@@ -43,9 +48,25 @@ struct CallingItem {
 pub struct Savepoint(ItemState, Option<ItemState>);
 
 impl ItemJournal {
-    pub fn new(backend: Arc<dyn Backend>, number: ItemNo, item: Item, state: ItemState) -> Self {
-        let (scope, records, blobs, ledger) = Default::default();
-        Self { backend, number, item, state, scope, records, blobs, ledger, caller: None }
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        number: ItemNo,
+        (item, state, memory): (Item, ItemState, ItemMemory),
+    ) -> Result<Self, StoreError> {
+        let journal = if state.seq > 0 { backend.journal(number)? } else { Vec::new() };
+        Ok(Self {
+            backend,
+            number,
+            item,
+            state,
+            memory,
+            times: EvidenceTimes::of(&journal),
+            scope: Scope::default(),
+            records: Vec::new(),
+            blobs: Vec::new(),
+            ledger: Vec::new(),
+            caller: None,
+        })
     }
 
     pub fn loader(&self) -> ScopeLoader<'_> {
@@ -54,7 +75,8 @@ impl ItemJournal {
 
     pub fn load_scope(&mut self) -> Result<(), StoreError> {
         let Self { backend, item, state, .. } = &*self;
-        self.scope = self.loader().scope(backend.task(), backend.header(), item, state)?;
+        let scope = self.loader().scope(backend.task(), backend.header(), item, state)?;
+        self.scope = Scope { secret_lookup: self.scope.secret_lookup.take(), ..scope };
         Ok(())
     }
 
@@ -98,6 +120,7 @@ impl ItemJournal {
         if falls_back && let Some(result) = self.scope.stages.last_mut() {
             *result = Value::Null;
         }
+        self.times.note(&record);
         self.records.push(record);
         Ok(())
     }
@@ -173,6 +196,7 @@ impl ItemJournal {
         let blobs = mem::take(&mut self.blobs);
         let append = Append {
             item: self.number,
+            key: &self.item.key,
             lane: self.item.lane,
             records: &records,
             state: self.caller.as_ref().map_or(&self.state, |caller| &caller.state),
@@ -192,5 +216,11 @@ pub fn apply_event(
     event: &Event,
 ) -> Result<Vec<(LedgerKey, LedgerUpdate)>, Error> {
     let updates = ledger::apply(task, run, state, event)?.into_iter();
-    Ok(updates.map(|(task, stage, update)| (LedgerKey::new(task, stage, item), update)).collect())
+    let dated = updates.map(|(task, stage, mut update)| {
+        if let LedgerUpdate::Close(Some(done)) = &mut update {
+            done.at = Some(Timestamp::now());
+        }
+        (LedgerKey::new(task, stage, item), update)
+    });
+    Ok(dated.collect())
 }

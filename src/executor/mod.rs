@@ -10,6 +10,7 @@ mod ledger;
 mod once;
 mod progress;
 mod read_back;
+mod recall;
 mod reviewer;
 mod run_context;
 mod scope;
@@ -40,7 +41,7 @@ pub use self::settings::{PROCESSORS, RunSettings, address};
 pub use self::undo::{UndoOptions, UndoResult};
 use crate::actions::ItemSession;
 use crate::actions::read::FreeRetries;
-use crate::engine::{self, Decision, Escalation, Event, ItemNo, Next, Reason, Status, Tick};
+use crate::engine::{self, Decision, Escalation, ItemNo, Next, Reason, Status, Tick};
 use crate::error::Error;
 use crate::expr::SecretLookup;
 use crate::net::AdmitError;
@@ -103,8 +104,8 @@ pub struct ItemExecutor {
 impl ItemExecutor {
     pub fn load(run_context: Arc<RunContext>, number: ItemNo, slot: Slot) -> Result<Self, Error> {
         let backend = run_context.local_backend()?.clone();
-        let (item, state) = backend.load(number)?;
-        Self::new(run_context, ItemJournal::new(backend, number, item, state), slot)
+        let loaded = backend.load(number)?;
+        Self::new(run_context, ItemJournal::new(backend, number, loaded)?, slot)
     }
 
     pub fn new(run: Arc<RunContext>, mut journal: ItemJournal, slot: Slot) -> Result<Self, Error> {
@@ -112,10 +113,7 @@ impl ItemExecutor {
         let weak = Arc::downgrade(&run);
         let lookup = SecretLookup::new(move |name| weak.upgrade()?.env.secrets.value_of(name));
         journal.scope.secret_lookup = Some(lookup);
-        if let Some(escalation) = doubtful_row(&journal) {
-            journal.record(Decision::Escalate(escalation))?;
-        }
-        Ok(Self {
+        let mut executor = Self {
             task: run.env.task.clone(),
             run_context: run,
             journal,
@@ -125,7 +123,11 @@ impl ItemExecutor {
             in_doubt_since: Instant::now(),
             ledger_seen: None,
             workspace_guards: Vec::new(),
-        })
+        };
+        if let Some(escalation) = doubtful_row(&executor.journal) {
+            executor.end_with(Decision::Escalate(escalation))?;
+        }
+        Ok(executor)
     }
 
     pub async fn run(
@@ -158,7 +160,9 @@ impl ItemExecutor {
         for decision in engine::on_recovery(&self.journal.state) {
             self.journal.record(decision)?;
         }
+        self.look_up_lessons()?;
         loop {
+            self.apply_replacements().await?;
             let journal = &mut self.journal;
             if !journal.state.has_page() && !journal.is_in_call() {
                 self.session.close_page();
@@ -186,7 +190,13 @@ impl ItemExecutor {
     }
 
     fn decide(&mut self, decision: Decision) -> Result<(), Error> {
-        self.journal.record(decision)?;
+        let is_last =
+            matches!(decision, Decision::Verify | Decision::AcceptVouched | Decision::Escalate(_));
+        if is_last && !self.journal.is_in_call() {
+            self.end_with(decision)?;
+        } else {
+            self.journal.record(decision)?;
+        }
         if self.journal.state.has_failed_write() && !self.journal.is_in_call() {
             self.run_context.write_failed();
         }
@@ -225,13 +235,6 @@ impl ItemExecutor {
     pub fn next_read_kind(&self) -> ActivityKind {
         let has_intent = self.journal.state.intent.is_some();
         if has_intent { ActivityKind::ReadBack } else { ActivityKind::Read }
-    }
-
-    fn look_up_previous(&mut self) -> Result<(), Error> {
-        let previous = self.journal.backend.previous(&self.journal.item.key)?;
-        let output = self.journal.loader().previous(&self.task, previous.as_ref())?;
-        self.journal.scope.previous = Some(output);
-        self.journal.record(Event::Previous(previous))
     }
 
     async fn finish(mut self) -> Result<(), Error> {

@@ -125,7 +125,7 @@ impl ItemExecutor {
         let scope = self.journal.scope.with(ContextVar::Before, record.clone());
         match self.earlier_write(stage, &scope, &entry, &key) {
             Ok(None) => {}
-            Ok(Some(done)) => self.record_reuse(stage, &done.run, false)?,
+            Ok(Some(done)) => self.record_reuse(stage, done, false)?,
             Err(fault) => {
                 self.journal.record(Event::Fault { stage, fault })?;
                 return Ok(false);
@@ -137,7 +137,7 @@ impl ItemExecutor {
     /// Takes an earlier run's evidence of the write as this run's.
     fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
         let vouched = done.evidence.is_empty();
-        self.record_reuse(stage, &done.run, vouched)?;
+        self.record_reuse(stage, done, vouched)?;
         if !vouched {
             self.journal.record(Event::Claim { stage, success: done.success })?;
             let pieces = done.evidence.clone();
@@ -147,10 +147,16 @@ impl ItemExecutor {
         Ok(self.journal.load_stage(stage)?)
     }
 
-    fn record_reuse(&mut self, stage: StageId, run: &str, vouched: bool) -> Result<(), Error> {
-        let by_earlier_run = run != self.journal.backend.name();
-        let run = run.to_owned();
-        self.journal.record(Decision::AlreadyDone { stage, run, vouched, by_earlier_run })
+    fn record_reuse(
+        &mut self,
+        stage: StageId,
+        done: &CompletedWrite,
+        vouched: bool,
+    ) -> Result<(), Error> {
+        let by_earlier_run = done.run != self.journal.backend.name();
+        let run = done.run.clone();
+        let made_at = done.at;
+        self.journal.record(Decision::AlreadyDone { stage, run, vouched, by_earlier_run, made_at })
     }
 
     /// What a write is made from, leaving out what was read, such as a fresh token in a form.

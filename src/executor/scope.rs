@@ -8,7 +8,7 @@ use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, StageResult, Sto
 use crate::error::StoreError;
 use crate::expr::{ContextVar, Scope};
 use crate::store::{EvidenceSource, Item, RunHeader};
-use crate::task::{Stage, Task};
+use crate::task::{ActionSpec, Stage, Task};
 use crate::value::Value;
 
 /// Builds scopes and stages' results from evidence, whether that is saved yet or not.
@@ -27,7 +27,7 @@ impl ScopeLoader<'_> {
     ) -> Result<Scope, StoreError> {
         let results =
             task.stages.iter().zip(&state.stages).map(|(stage, result)| self.stage(stage, result));
-        Ok(Scope {
+        let mut scope = Scope {
             item: Some(item.cells.0.clone()),
             run: Some(Value::map([
                 ("id", run.id.as_str().into()),
@@ -37,7 +37,9 @@ impl ScopeLoader<'_> {
             previous: Some(self.previous(task, state.previous.as_ref())?),
             stages: results.collect::<Result<_, _>>()?,
             ..task.scope()
-        })
+        };
+        replace_values(task, state, &mut scope);
+        Ok(scope)
     }
 
     /// A write that was read back has `before`, `after` and `written` beside its reply, if any.
@@ -100,6 +102,28 @@ impl ScopeLoader<'_> {
 
     pub fn previous(&self, task: &Task, old: Option<&StoredValue>) -> Result<Value, StoreError> {
         old.map_or(Ok(Value::Null), |old| Ok(as_previous(task, &self.saved.held(old)?)))
+    }
+}
+
+/// Puts a person's values in place. The `set` stages before an amended write had run without them,
+/// and are computed again.
+fn replace_values(task: &Task, state: &ItemState, scope: &mut Scope) {
+    let replace = |scope: &mut Scope, stage| {
+        for it in state.replacements().filter(|it| it.location.stage == stage) {
+            it.location.put(scope, it.value.0.clone());
+        }
+    };
+    replace(scope, None);
+    let amended = state.amendments.iter().map(|amendment| amendment.stage);
+    let stale = 0..amended.filter(|stage| *stage <= state.stages.len()).max().unwrap_or(0);
+    for (id, stage) in task.stages.iter().enumerate().take(scope.stages.len()) {
+        if let ActionSpec::Set(values) = &stage.action
+            && stale.contains(&id)
+            && scope.stages[id] != Value::Null
+        {
+            scope.stages[id] = actions::set(values, scope).values.unwrap_or_default().0;
+        }
+        replace(scope, Some(id));
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, ActionOutcome};
 use crate::engine::{Blob, Decision, Event, Fault, Reason, StageEvidence, StoredValue};
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::expr::StageId;
 use crate::net::HostFailure;
 use crate::scheduler::{ActivityKind, PermitRequest, Stopping};
@@ -70,7 +70,7 @@ impl ItemExecutor {
     pub async fn run_read(&mut self, stage: StageId) -> Result<ActionOutcome, Interrupted> {
         match &self.task.stages[stage].action {
             ActionSpec::Set(values) => Ok(actions::set(values, &self.journal.scope)),
-            ActionSpec::Extract { from, reader } => Ok(self.extract(stage, *from, reader).await),
+            ActionSpec::Extract { from, reader } => Ok(self.extract(stage, *from, reader).await?),
             _ => {
                 // What earlier stages gathered is safe before anything more is done.
                 if !self.journal.blobs.is_empty() {
@@ -83,21 +83,32 @@ impl ItemExecutor {
     }
 
     /// Long work leaves the runtime's threads, so that it cannot make another request time out.
-    async fn extract(&self, id: StageId, from: StageId, reader: &ExtractReader) -> ActionOutcome {
+    async fn extract(
+        &self,
+        id: StageId,
+        from: StageId,
+        reader: &ExtractReader,
+    ) -> Result<ActionOutcome, StoreError> {
         let source = &self.journal.scope.stages[from];
+        let lessons = match reader {
+            ExtractReader::Product => self.lessons_for(std::slice::from_ref(source))?,
+            ExtractReader::Fields(_) => Vec::new(),
+        };
         if actions::is_quick(reader, source) {
-            return actions::extract(&self.task, from, reader, source);
+            return Ok(actions::extract(&self.task, from, reader, source, &lessons));
         }
         let task = self.task.clone();
         let source = source.clone();
         // Another thread cannot borrow the reader, and so takes it from the task.
         let read = move || match &task.stages[id].action {
-            ActionSpec::Extract { reader, .. } => actions::extract(&task, from, reader, &source),
+            ActionSpec::Extract { reader, .. } => {
+                actions::extract(&task, from, reader, &source, &lessons)
+            }
             _ => ActionOutcome::default(),
         };
         let _processor = self.run_context.processors.acquire().await;
         let outcome = tokio::task::spawn_blocking(read).await;
-        outcome.unwrap_or_else(|cause| actions::reader_crashed(&cause.to_string()))
+        Ok(outcome.unwrap_or_else(|cause| actions::reader_crashed(&cause.to_string())))
     }
 
     pub fn context(&mut self, stage: StageId) -> ActionContext<'_> {
@@ -114,10 +125,11 @@ impl ItemExecutor {
     }
 
     fn record_outcome(&mut self, stage: StageId, outcome: ActionOutcome) -> Result<(), Error> {
-        let ActionOutcome { claim, blobs, fault, session, values, .. } = outcome;
+        let ActionOutcome { claim, blobs, fault, session, values, lessons, .. } = outcome;
         let journal = &mut self.journal;
         let pieces = Blob::pieces(&blobs);
-        let mut gathered = StageEvidence { stage, pieces, session, ..StageEvidence::default() };
+        let mut gathered =
+            StageEvidence { stage, pieces, session, lessons, ..StageEvidence::default() };
         let result = match values {
             _ if fault.is_some() => None,
             Some((values, sources)) => {

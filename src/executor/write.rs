@@ -2,7 +2,6 @@
 
 use tokio::time::Instant;
 
-use super::approval::fingerprint;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{ActionOutcome, Prepared};
 use crate::engine::ledger::LedgerEntry;
@@ -61,11 +60,11 @@ impl ItemExecutor {
         let why_no_undo = self.why_no_undo(id, &scope);
         let mut approval = None;
         if stage.autonomy == Autonomy::Draft || why_no_undo.is_some() {
-            let is_whole = !prepared.hides_values() && request.piece == prepared.evidence().piece;
-            let covered = if is_whole { request.piece.hash } else { identity };
-            let fingerprint = fingerprint(covered, stage.read_back.as_deref(), &scope);
-            approval = Some(fingerprint);
-            if approval != self.journal.state.approved {
+            let fingerprint = self.fingerprint(id, &prepared, &scope, &key);
+            approval = self.journal.state.approved;
+            let is_approved =
+                approval == Some(fingerprint) || self.amends_approved_draft(id, &scope, &key)?;
+            if !is_approved {
                 let description = self.describe(id, &prepared, &scope);
                 let fault =
                     self.draft(id, request, fingerprint, &description, why_no_undo.as_deref())?;

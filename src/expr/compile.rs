@@ -114,6 +114,7 @@ impl Compiler<'_> {
         }
         match node {
             Node::Root(Root::Stage(stage)) => self.reads.whole_stages.extend([stage]),
+            Node::Root(Root::Item) => self.reads.whole_item = true,
             Node::Root(Root::Run) => self.reads.run_identity = true,
             _ => {}
         }

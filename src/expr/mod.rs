@@ -8,6 +8,7 @@ mod compile;
 mod eval;
 mod functions;
 mod link;
+mod location;
 mod names;
 mod node;
 mod operators;
@@ -25,6 +26,7 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::location::Location;
 use self::names::Root;
 pub use self::names::{ContextVar, Names, Reads, Scope, StageId, StageSet};
 use self::node::Node;

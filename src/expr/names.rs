@@ -121,6 +121,8 @@ pub struct Reads {
     pub before_fields: BTreeSet<FieldPath>,
     pub after_fields: BTreeSet<FieldPath>,
     pub item: bool,
+    /// Whether the row is taken whole, so that any column of it may be read.
+    pub whole_item: bool,
     pub run: bool,
     /// Whether it reads a part of `run` that differs from one run to the next.
     pub run_identity: bool,
@@ -138,6 +140,7 @@ impl Reads {
         self.before_fields.extend(other.before_fields.iter().cloned());
         self.after_fields.extend(other.after_fields.iter().cloned());
         self.item |= other.item;
+        self.whole_item |= other.whole_item;
         self.run |= other.run;
         self.run_identity |= other.run_identity;
         self.previous |= other.previous;

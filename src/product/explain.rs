@@ -1,7 +1,7 @@
 //! Writes the sentence that explains a price, or a doubt about it.
 
 use super::markup::Offer;
-use super::verdict::{DoubtReason, FoundPrice};
+use super::verdict::{DoubtReason, FoundPrice, MarkedUpPrice};
 use super::{Candidate, Doubt, DoubtKind, Role};
 use crate::html::TooDeep;
 use crate::text::{one_line, shorten};
@@ -18,6 +18,7 @@ pub fn finding(finding: &FoundPrice, selector: Option<&str>) -> String {
     let Candidate { text, role, .. } = finding.shown.candidate();
     let mut note = match (selector, role, sources.is_empty()) {
         (Some(selector), ..) => format!("The price selector `{selector}` matches \"{text}\""),
+        _ if finding.is_taught => format!("The page shows {text} where this layout has its price"),
         (_, Role::Current, true) => {
             format!("The page shows {text} as the product's only current price")
         }
@@ -36,13 +37,18 @@ pub fn finding(finding: &FoundPrice, selector: Option<&str>) -> String {
     note + "."
 }
 
-pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
+pub fn marked_up(found: &MarkedUpPrice) -> String {
+    let source = found.offers.first().map(|offer| offer.source.to_string()).unwrap_or_default();
+    format!(
+        "This layout has its price in {source}, which gives {} {}.",
+        found.price, found.currency
+    )
+}
+
+/// The doubt, as a sentence with no full stop.
+pub fn problem(reason: DoubtReason) -> String {
     let problem = match reason {
-        DoubtReason::Nothing => {
-            let detail = "No price for the product was found on the page. It may have none, or \
-                need a browser to show it.";
-            return Doubt::new(DoubtKind::NoPrice, detail);
-        }
+        DoubtReason::Nothing => "No price for the product was found on the page",
         DoubtReason::MarkupAlone => "The page's markup gives a price, but the page shows none",
         DoubtReason::NeedsScript => "The address names a variant that only a script can choose",
         DoubtReason::NotForSale => "The page shows an amount, but no way to buy the product",
@@ -71,8 +77,20 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
         DoubtReason::Unreadable => {
             "It is unclear whether the price's separator marks thousands or decimals"
         }
+        DoubtReason::LessonDisagrees => {
+            "The reader's rules and this shop's lessons do not agree on the price"
+        }
     };
+    problem.to_owned()
+}
+
+pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
+    let problem = problem(reason);
     let advice = match reason {
+        DoubtReason::Nothing => {
+            let detail = format!("{problem}. It may have none, or need a browser to show it.");
+            return Doubt::new(DoubtKind::NoPrice, detail);
+        }
         DoubtReason::Range | DoubtReason::Variants => {
             "Use the address of the variant that you want."
         }
@@ -86,7 +104,9 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
         _ => "Open the page and check which price applies.",
     };
     let listed = list(candidates.iter().take(MAX_LISTED).map(ToString::to_string).collect());
-    Doubt::conflict(format!("{problem}: found {listed}. {advice}"))
+    let is_about_variants =
+        matches!(reason, DoubtReason::Range | DoubtReason::Variants | DoubtReason::NeedsScript);
+    Doubt { is_about_variants, ..Doubt::conflict(format!("{problem}: found {listed}. {advice}")) }
 }
 
 impl From<TooDeep> for Doubt {

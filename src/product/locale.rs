@@ -143,6 +143,14 @@ impl<'d> Locale<'d> {
         }
     }
 
+    /// Whether the sign, the markup or a statement says what the currency is, so that it is no guess.
+    pub fn states_currency(&self, sign: Option<Sign>) -> bool {
+        let fits = |code: &str| sign.is_none_or(|sign| sign.allows(code));
+        sign.is_some_and(|sign| only(sign.codes()).is_some())
+            || only(self.declared.iter().filter(|code| fits(code))).is_some()
+            || self.codes_in_text().any(|(code, stated)| stated && fits(code))
+    }
+
     /// Whether the page says in words that `sign` stands for another currency than `code`.
     pub fn contradicts(&self, sign: Sign, code: &str) -> bool {
         let stated = self.codes_in_text().filter(|(own, stated)| *stated && sign.allows(own));

@@ -6,12 +6,15 @@
 mod assemble;
 mod details;
 mod dom;
+mod excerpt;
 mod explain;
 mod head;
 mod identity;
 mod layouts;
+mod lesson;
 mod locale;
 mod markup;
+mod page;
 mod page_kind;
 mod phrases;
 mod reading;
@@ -30,8 +33,10 @@ mod vocabulary;
 use chrono::NaiveDate;
 use url::Url;
 
-use self::dom::Dom;
+pub use self::excerpt::{Excerpt, excerpt};
 pub use self::identity::Identity;
+pub use self::lesson::{Answer, Lesson, teach};
+pub use self::page::Source;
 pub use self::reading::{
     Availability, Candidate, Condition, Details, Doubt, DoubtKind, PriceSource, Reading, Role,
     TaxBasis,
@@ -40,14 +45,47 @@ pub use self::selectors::Selectors;
 
 /// Reads the product on the page `html`, which was asked for at `url` on the day `today`.
 pub fn read(html: &str, url: &Url, selectors: &Selectors, today: NaiveDate) -> Reading {
-    let html = dom::with_streamed_parts(html);
-    let reading = selectors.mark(&html).and_then(|marked| {
-        let html = marked.as_deref().unwrap_or(&html);
-        Ok(assemble::reading(html, &Dom::parse(html)?, url, selectors, today))
-    });
+    read_with(Source { html, url, selectors, today }, &[])
+}
+
+/// Reads a page of a shop that has been taught these lessons.
+pub fn read_with(source: Source, lessons: &[Lesson]) -> Reading {
+    let reading = source.examine(|page| assemble::reading(page, lesson::Lessons(lessons)));
     reading.unwrap_or_else(|doubt| Reading {
         evidence_note: doubt.detail.clone(),
         doubt: Some(doubt),
         ..Reading::default()
     })
+}
+
+/// As [`read_with`], with the currency of each candidate, for a person to pick from.
+pub fn read_for_review(source: Source, lessons: &[Lesson]) -> Option<Reading> {
+    let lessons = lesson::Lessons(lessons);
+    let reading = source.examine(|page| {
+        let mut reading = assemble::reading(page, lessons);
+        for candidate in &mut reading.candidates {
+            let at = candidate.place.as_ref().map(|place| place.at);
+            if let Some(shown) = page.evidence.amounts.iter().find(|it| Some(it.span.start) == at) {
+                candidate.code = page.evidence.candidate(shown, lessons).code;
+            }
+        }
+        reading
+    });
+    reading.ok()
+}
+
+/// Whether the page gives this amount for its own product, in its text or in its markup.
+pub fn gives_amount(source: Source, amount: rust_decimal::Decimal) -> bool {
+    let found = source.examine(|page| {
+        let verdict::PriceEvidence { amounts, markup, .. } = page.evidence;
+        let own = amounts.iter().filter(|shown| shown.region == region::Region::Own);
+        let offers = markup.offers.iter().map(|offer| offer.figure);
+        own.map(|shown| shown.figure).chain(offers).any(|figure| figure.may_be(amount))
+    });
+    found.unwrap_or(false)
+}
+
+/// The text that a shopper sees on a page.
+pub fn visible_text(html: &str) -> Option<String> {
+    dom::Dom::parse(html).ok().map(|dom| dom.text().to_owned())
 }

@@ -27,6 +27,9 @@ pub struct Reading {
     /// A CSS selector for the visible element that shows the price.
     pub price_selector: Option<String>,
     pub canonical: Option<String>,
+    /// The lessons that the price rests on, by their places among those that were given.
+    #[serde(skip)]
+    pub lessons: Vec<usize>,
 }
 
 /// What else a page says about its product and its offer. Each is absent unless the page says it.
@@ -82,15 +85,18 @@ pub struct Doubt {
     pub kind: DoubtKind,
     /// What a person needs to know to resolve it.
     pub detail: String,
+    /// Whether it is about which variant is meant, which no lesson can settle.
+    #[serde(skip)]
+    pub is_about_variants: bool,
 }
 
 impl Doubt {
     pub(super) fn new(kind: DoubtKind, detail: impl Into<String>) -> Self {
-        Self { kind, detail: detail.into() }
+        Self { kind, detail: detail.into(), is_about_variants: false }
     }
 
     pub(super) fn conflict(detail: String) -> Self {
-        Self { kind: DoubtKind::Conflict, detail }
+        Self::new(DoubtKind::Conflict, detail)
     }
 }
 
@@ -118,9 +124,24 @@ pub struct Candidate {
     pub price: Option<Decimal>,
     /// An ISO code from markup, or a symbol as the page prints it.
     pub currency: Option<String>,
+    /// The ISO code of that, where the page shows which it is.
+    #[serde(skip)]
+    pub code: Option<&'static str>,
     pub text: String,
     pub source: PriceSource,
     pub role: Role,
+    /// Absent for an amount that is not in the visible text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<TextPlace>,
+}
+
+/// Where an amount is in a page's visible text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TextPlace {
+    pub at: usize,
+    /// The words on either side of it.
+    pub before: String,
+    pub after: String,
 }
 
 impl fmt::Display for Candidate {

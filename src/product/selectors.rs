@@ -127,6 +127,8 @@ impl<'d> Selected<'d> {
             text: text.clone(),
             source: PriceSource::Selector,
             role: Role::Current,
+            code: price.and_then(|(_, sign)| locale.currency_of(sign)).map(|it| it.code),
+            place: None,
         });
         candidates.splice(..0, found);
         let conflict = |problem: &str| {

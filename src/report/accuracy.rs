@@ -1,12 +1,15 @@
 //! How many verified items are wrong, as far as anybody has looked, and what may be claimed.
 
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::{ItemResult, Rate};
 use crate::engine::{ItemNo, Tally};
 use crate::error::Error;
 use crate::hash::Hash;
-use crate::store::{RunId, Store};
+use crate::store::{Checked, RunHeader, RunId, Snapshot, Store, StoreResult};
 
 /// The normal distribution's two-sided 95% point.
 const Z: f64 = 1.959_963_984_540_054;
@@ -23,6 +26,51 @@ pub struct SpotCheck {
     pub from_answer_key: u64,
     /// Verified items that a person picked out and found wrong. `escaped` leaves them out.
     pub wrong_by_hand: u64,
+}
+
+/// The spot-checks of all runs of a task, for the hosts that one run goes to.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PooledAccuracy {
+    /// The sampled results that were found wrong, of those that were checked.
+    pub escaped: Rate,
+    /// What may be claimed, in words.
+    pub accuracy: String,
+    /// The same for each host, the most checked first.
+    pub hosts: Vec<HostAccuracy>,
+}
+
+/// One host's spot-checks, over all runs of a task.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HostAccuracy {
+    /// The host that the items go to first.
+    pub host: String,
+    /// The sampled results that were found wrong, of those that were checked.
+    pub escaped: Rate,
+    /// What may be claimed, in words.
+    pub accuracy: String,
+}
+
+impl PooledAccuracy {
+    /// `None` until a sampled item has been checked.
+    pub(super) fn of(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Option<Self>> {
+        let mut counts = snapshot.checked_by_host(&run.task)?;
+        if counts.is_empty() {
+            return Ok(None);
+        }
+        let lanes: HashSet<String> = snapshot.manifest(run.number)?.lanes.into_iter().collect();
+        counts.retain(|(host, it)| it.checked > 0 && lanes.contains(host));
+        counts.sort_by_key(|(_, it)| Reverse(it.checked));
+        let total = |part: fn(&Checked) -> u64| counts.iter().map(|(_, it)| part(it)).sum();
+        let escaped = Rate::sampled(total(|it| it.wrong), total(|it| it.checked));
+        let hosts =
+            counts.into_iter().filter(|(host, _)| !host.is_empty()).filter_map(|(host, it)| {
+                let escaped = Rate::sampled(it.wrong, it.checked);
+                Some(HostAccuracy { host, escaped, accuracy: bound(escaped)? })
+            });
+        Ok(bound(escaped).map(|accuracy| Self { escaped, accuracy, hosts: hosts.collect() }))
+    }
 }
 
 /// A run's random sample.
@@ -92,17 +140,19 @@ impl Rate {
     }
 }
 
+fn bound(Rate { count, of, high, .. }: Rate) -> Option<String> {
+    // A tiny bound must not be rounded to nothing.
+    let places = (-high?.log10()).clamp(1.0, 9.0) as usize;
+    let percent = high? * 100.0;
+    Some(format!(
+        "{count} wrong of {of} checked: at most {percent:.places$}% wrong, at 95% confidence."
+    ))
+}
+
 /// What may be claimed, and what the claim leaves out.
 pub(super) fn claim(tally: &Tally) -> Option<String> {
     let (wrong, checked) = (tally.escaped, tally.measured);
-    let figure = Rate::sampled(wrong, checked).high.map(|high| {
-        // A tiny bound must not be rounded to nothing.
-        let places = (-high.log10()).clamp(1.0, 9.0) as usize;
-        format!(
-            "{wrong} wrong of {checked} checked: at most {:.places$}% wrong, at 95% confidence.",
-            high * 100.0
-        )
-    });
+    let figure = bound(Rate::sampled(wrong, checked));
     let by_hand = (tally.wrong_by_hand > 0).then(|| {
         format!("Picked out by hand and found wrong, which gives no rate: {}.", tally.wrong_by_hand)
     });

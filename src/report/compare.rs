@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::ItemResult;
 use crate::engine::ItemNo;
 use crate::error::{Error, StoreError};
-use crate::store::{OutputDigest, RunHeader, RunId, Snapshot, Store, is_note};
-use crate::value::Value;
+use crate::store::{OutputDigest, RunHeader, RunId, Snapshot, Store};
+use crate::value::{Value, is_note};
 
 /// How the items of two runs of a task differ.
 #[derive(Serialize)]
@@ -122,7 +122,7 @@ pub fn earlier_runs(store: &Store, run: &RunHeader) -> Result<Vec<RunHeader>, St
     Ok(runs)
 }
 
-/// The item in every run that has it, the oldest first.
+/// The item in every run that has it, in the order in which it was observed.
 pub fn history(store: &Store, key: &str) -> Result<Vec<HistoryEntry>, Error> {
     let (snapshot, mut entries) = (store.snapshot()?, Vec::new());
     for run in snapshot.runs()? {
@@ -133,7 +133,15 @@ pub fn history(store: &Store, key: &str) -> Result<Vec<HistoryEntry>, Error> {
     if entries.is_empty() {
         return Err(Error::Usage(format!("no run has an item with the key {key:?}")));
     }
+    entries.sort_by(|one, other| one.time().cmp(other.time()));
     Ok(entries)
+}
+
+impl HistoryEntry {
+    /// When it was observed, or for a pending item, when its run began.
+    pub fn time(&self) -> &str {
+        self.result.observed_at.as_deref().unwrap_or(&self.started)
+    }
 }
 
 impl Diff {

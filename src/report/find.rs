@@ -174,7 +174,15 @@ mod tests {
         Runner::new(store.clone(), options).run(Task::parse(TASK, &[]).unwrap()).await.unwrap();
         let seen = [ItemRef { key: "odd-7".to_owned(), seq: None }];
         let reviewer = Reviewer::new(None, None);
-        decide(&store, None, Selection::Items(&seen), &Choice::Reject, &reviewer).unwrap();
+        decide(
+            &store,
+            None,
+            Selection::Items(&seen),
+            &Choice::Reject,
+            Default::default(),
+            &reviewer,
+        )
+        .unwrap();
 
         let groups = super::causes_by_host(&store, None).unwrap();
         let top = &groups[0];

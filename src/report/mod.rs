@@ -10,7 +10,7 @@ mod results;
 mod summary;
 mod timeline;
 
-pub use self::accuracy::{Sample, SpotCheck, draw_order, sample};
+pub use self::accuracy::{HostAccuracy, PooledAccuracy, Sample, SpotCheck, draw_order, sample};
 pub use self::compare::{Diff, Difference, HistoryEntry, changes, diff, earlier_runs, history};
 pub use self::cost::Cost;
 pub use self::find::{Filter, HostCause, ItemPage, causes_by_host, page};

@@ -3,12 +3,15 @@
 use serde::Serialize;
 
 use super::Filter;
-use crate::engine::{ItemNo, Reason, Status};
+use crate::engine::{Actor, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status};
 use crate::error::{Error, StoreError};
 use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::tables::ExportRow;
 use crate::task::STATUS_COLUMNS;
 use crate::value::{Fields, Value};
+
+/// The last columns of an export. A task's own output of the same name takes the place of one.
+const ADDED_COLUMNS: [&str; 3] = ["observed_at", "decided_by", "decided_in"];
 
 /// Where one item stands.
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +29,12 @@ pub struct ItemResult {
     pub attempts: u32,
     /// How many records its journal has. A decision names this, to show that it is not stale.
     pub seq: u32,
+    /// When the oldest evidence behind its outputs was gathered, in RFC 3339.
+    pub observed_at: Option<String>,
+    /// Who accepted or rejected it.
+    pub decided_by: Option<String>,
+    /// The run in which they did, which may be an earlier one.
+    pub decided_in: Option<String>,
     /// The task's outputs. Each is null unless the item is verified or accepted.
     pub output: Fields,
     /// Its row of the input.
@@ -79,13 +88,31 @@ impl ItemResult {
         };
         let column =
             |name: &String| (name.as_str().into(), output.get(name).cloned().unwrap_or_default());
+        let journal = || snapshot.journal(run.number, number);
+        let observed_at = match state.observed_at {
+            _ if state.status == Status::Pending => None,
+            None => EvidenceTimes::oldest_in(&journal()?),
+            known => known,
+        };
+        let is_decided = matches!(state.status, Status::Accepted | Status::Rejected);
+        let (decided_by, decided_in) = match state.reviewed.answers.last() {
+            _ if !is_decided => None,
+            Some(answer) if state.reason().is_none() => {
+                Some((answer.by.clone(), answer.run.clone()))
+            }
+            _ => last_person(journal()?).map(|by| (by, run.id.to_string())),
+        }
+        .unzip();
         Ok(Self {
+            observed_at: observed_at.map(|at| at.to_string()),
+            decided_by,
+            decided_in,
             key: item.key,
             status: state.status,
             reason: state.reason(),
             attempts: state.attempts,
             seq: state.seq,
-            detail: state.escalation.map(|escalation| escalation.detail),
+            detail: state.escalation.map(|escalation| escalation.detail).or(state.reviewed.detail),
             output: run.outputs.iter().map(column).collect(),
             input: match item.cells.0 {
                 Value::Map(cells) => std::sync::Arc::unwrap_or_clone(cells),
@@ -102,7 +129,8 @@ impl ItemResult {
         numbers.into_iter().map(|number| Self::read(snapshot, run, *number)).collect()
     }
 
-    fn into_row(self, inputs: &[String]) -> ExportRow {
+    /// `added` says which of the [`ADDED_COLUMNS`] the export has.
+    fn into_row(self, inputs: &[String], added: [bool; 3]) -> ExportRow {
         let mut cells: Vec<Value> = vec![
             self.key.into(),
             self.status.to_string().into(),
@@ -114,6 +142,8 @@ impl ItemResult {
         let results = cells.len();
         let input = |column: &String| self.input.get(column.as_str()).cloned().unwrap_or_default();
         cells.extend(inputs.iter().map(input));
+        let values = [self.observed_at, self.decided_by, self.decided_in];
+        cells.extend(values.into_iter().zip(added).filter(|it| it.1).map(|it| it.0.into()));
         ExportRow { cells, results, needs_person: self.status == Status::NeedsHuman }
     }
 }
@@ -124,16 +154,29 @@ impl Results {
         let mut header: Vec<String> =
             STATUS_COLUMNS.map(String::from).into_iter().chain(self.run.outputs.clone()).collect();
         let mut inputs = self.run.columns.clone();
+        let added = ADDED_COLUMNS.map(|name| self.run.outputs.iter().all(|own| own != name));
         inputs.retain(|column| {
             !(header.contains(column) && Some(column) == self.run.key_column.as_ref())
         });
         for column in &inputs {
             let mut name = column.clone();
-            while header.contains(&name) || name != *column && inputs.contains(&name) {
+            while header.contains(&name)
+                || ADDED_COLUMNS.contains(&name.as_str())
+                || name != *column && inputs.contains(&name)
+            {
                 name = format!("input_{name}");
             }
             header.push(name);
         }
-        (header, self.map(move |item| item.map(|item| item.into_row(&inputs))))
+        header.extend(ADDED_COLUMNS.into_iter().zip(added).filter(|it| it.1).map(|it| it.0.into()));
+        (header, self.map(move |item| item.map(|item| item.into_row(&inputs, added))))
     }
+}
+
+fn last_person(journal: Vec<Record>) -> Option<String> {
+    journal.into_iter().rev().find_map(|record| match (record.by, record.event) {
+        (_, Event::Review(ReviewDecision::Recheck(_))) => None,
+        (Actor::Person(name), _) => Some(name),
+        _ => None,
+    })
 }

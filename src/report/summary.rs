@@ -6,10 +6,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Cost, MonitorReading, SpotCheck, accuracy, monitors};
+use super::{Cost, MonitorReading, PooledAccuracy, SpotCheck, accuracy, monitors};
 use crate::engine::{Cause, Reason, Tally};
 use crate::error::Error;
-use crate::store::{RunHeader, RunId, Store};
+use crate::store::{LessonNote, RunHeader, RunId, Store};
 
 /// How a run stands.
 #[derive(Clone, Debug, Serialize)]
@@ -31,6 +31,8 @@ pub struct Report {
     pub accuracy: Option<String>,
     /// Which of its verified items were looked at.
     pub spot_check: SpotCheck,
+    /// The spot-checks of all runs of its task. `None` until somebody has looked.
+    pub pooled: Option<PooledAccuracy>,
     /// Each time that its criteria were changed after it began.
     pub criteria_changes: Vec<CriteriaChange>,
     /// Why items need a person, the commonest first.
@@ -131,7 +133,7 @@ impl Rates {
     }
 }
 
-/// A person's change to the checks, rules, extraction or outputs of a run that had begun.
+/// A person's change to the checks, rules, extraction, outputs or lessons of a run that had begun.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CriteriaChange {
@@ -220,6 +222,15 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
         why: old.why,
         changes: old.changes,
     });
+    let notes = snapshot.lesson_notes(run.number)?.into_iter();
+    let notes = notes.map(|LessonNote { at, by, why, changes }| CriteriaChange {
+        at: at.to_string(),
+        by,
+        why,
+        changes,
+    });
+    let mut criteria_changes: Vec<CriteriaChange> = changes.chain(notes).collect();
+    criteria_changes.sort_by(|one, other| one.at.cmp(&other.at));
     let causes = tally.causes.iter().map(|(cause, &count)| {
         let Cause { reason, stage, label } = cause.clone();
         CauseCount { count, reason, stage, cause: label }
@@ -232,6 +243,7 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
     Ok(Report {
         cost: Cost::of(tally.spend, tally.verified),
         monitors: monitors::readings(&snapshot, &run)?,
+        pooled: PooledAccuracy::of(&snapshot, &run)?,
         run_id: run.id,
         task: run.task,
         state: match (of == total && !run.listing, running) {
@@ -251,7 +263,7 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
         rates: Rates::of(&tally),
         accuracy: accuracy::claim(&tally),
         spot_check: SpotCheck::of(&tally),
-        criteria_changes: changes.collect(),
+        criteria_changes,
         causes,
         reused_writes: reused.map(|(run_id, count)| ReusedWrites { count, run_id }).collect(),
         robots_waived: run.robots_waived,

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
-use crate::engine::{ItemState, Reason, ReviewDecision, Status};
+use crate::engine::{Amendment, ItemState, Reason, ReviewDecision, Status};
 
 /// What a person chooses to do with an item.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -14,6 +15,10 @@ pub enum Choice {
     Correct(IndexMap<String, String>),
     Reject,
     Approve,
+    /// Approve, with these in place of the values that the draft is made from.
+    Amend(IndexMap<String, String>),
+    /// Let the write go ahead, past the rule that handed the item over.
+    Overrule,
     Retry,
     Settle {
         done: bool,
@@ -24,13 +29,15 @@ pub enum Choice {
 }
 
 /// A [`Choice`] without its values.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum ChoiceKind {
     Accept,
     Correct,
     Reject,
     Approve,
+    Amend,
+    Overrule,
     Retry,
     Settle,
     TakeBack,
@@ -45,6 +52,8 @@ impl Choice {
             Self::Correct(_) => ChoiceKind::Correct,
             Self::Reject => ChoiceKind::Reject,
             Self::Approve => ChoiceKind::Approve,
+            Self::Amend(_) => ChoiceKind::Amend,
+            Self::Overrule => ChoiceKind::Overrule,
             Self::Retry => ChoiceKind::Retry,
             Self::Settle { .. } => ChoiceKind::Settle,
             Self::TakeBack => ChoiceKind::TakeBack,
@@ -74,9 +83,7 @@ impl Choice {
 impl ChoiceKind {
     /// The kinds that an item allows now.
     pub(super) fn all_open(state: &ItemState) -> Vec<Self> {
-        use ChoiceKind::*;
-        let all = [Accept, Correct, Reject, Approve, Retry, Settle, TakeBack, Right, Wrong];
-        all.into_iter().filter(|kind| kind.is_open(state)).collect()
+        Self::VARIANTS.iter().copied().filter(|kind| kind.is_open(state)).collect()
     }
 
     pub(super) fn is_open(self, state: &ItemState) -> bool {
@@ -86,6 +93,8 @@ impl ChoiceKind {
             Self::Correct => accept(vec![String::new()]),
             Self::Reject => ReviewDecision::Reject,
             Self::Approve => ReviewDecision::Approve,
+            Self::Amend => ReviewDecision::Amend(Amendment { stage: 0, values: Vec::new() }),
+            Self::Overrule => ReviewDecision::Overrule(Vec::new()),
             Self::Retry => ReviewDecision::Reopen,
             Self::Settle => ReviewDecision::Settle { done: true },
             Self::TakeBack => ReviewDecision::TakeBack,
@@ -101,9 +110,16 @@ impl ChoiceKind {
             }
             (Self::Correct, _) => "only a finished item can be corrected",
             (Self::Reject, _) => "that decision does not apply to it",
-            (Self::Approve | Self::Settle | Self::Retry, _) if state.reviewed.sealed => {
-                "it was rechecked after it began to write, so it cannot go on; accept or reject it"
+            (Self::Approve | Self::Amend | Self::Overrule | Self::Settle | Self::Retry, _)
+                if state.reviewed.sealed =>
+            {
+                "it was rechecked after it began to write, so it cannot go on"
             }
+            (Self::Approve | Self::Amend, Some(Reason::HandedOver)) => {
+                "it has no draft yet; overrule the rule to let its write go ahead"
+            }
+            (Self::Amend, _) => "only a stage's draft that was never sent can be amended",
+            (Self::Overrule, _) => "only a rule that has handed an item over can be overruled",
             (Self::Approve, _) => "only a draft that waits for approval can be approved",
             (Self::Settle, _) => "only a write with an unknown outcome can be settled",
             (Self::Retry, Some(Reason::EffectUnknown)) => {

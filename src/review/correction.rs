@@ -1,12 +1,13 @@
-//! Outputs that a person typed: each takes the type of its column, and all must fit the schema.
+//! Outputs that a person typed. Each takes the type of its column.
 
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
 use super::run_view::RunView;
-use crate::engine::{ItemNo, ItemState, Status};
+use crate::engine::Status;
 use crate::error::Error;
 use crate::expr::Expr;
+use crate::memory::Proposal;
 use crate::money;
 use crate::report::Filter;
 use crate::text::{hint, shorten};
@@ -36,7 +37,7 @@ impl Correction {
         let verified = Filter::with_status(Status::Verified).apply(&view.snapshot, &view.run)?;
         let mut examples = Vec::new();
         for &number in verified.iter().take(MAX_EXAMPLES) {
-            examples.push(view.proposed(number, &view.state(number)?)?);
+            examples.extend(view.last_output(&view.state(number)?)?);
         }
         let mut fields = Vec::new();
         for (name, text) in values {
@@ -60,44 +61,65 @@ impl Correction {
         fields.collect::<Result<Vec<_>, Error>>().map(Value::map)
     }
 
-    /// The item's output, and the names of the fields that this changed in it.
-    pub fn apply(
+    /// The values for an item whose outputs are `proposed`, or what is wrong with one.
+    pub fn read(
         &self,
         view: &RunView,
-        number: ItemNo,
-        state: &ItemState,
-    ) -> Result<(Value, Vec<String>), Error> {
-        let proposed = view.proposed(number, state)?;
-        let (Value::Map(before), [_, ..]) = (&proposed, self.fields.as_slice()) else {
-            return Ok((proposed, Vec::new()));
-        };
-        let key = view.item(number)?.key;
-        let refusal = |cause: String| Error::Usage(format!("{key}: {cause}; nothing was decided"));
-        let (mut output, mut untyped) = (Fields::clone(before), Vec::new());
+        proposal: &Proposal,
+        proposed: &Value,
+    ) -> Result<Fields, String> {
+        let mut typed = Fields::new();
         for field @ TypedField { name, text, example } in &self.fields {
             let like = proposed.get(name).filter(|value| **value != Value::Null).unwrap_or(example);
-            output.insert(name.as_str().into(), field.like(like).map_err(refusal)?);
-            untyped.extend((*like == Value::Null).then_some((name, text)));
-        }
-        // Where only the schema knows the type, and it is not text.
-        for (name, text) in untyped {
-            if schema_errors(view, &output).iter().any(|(field, _)| field == name)
-                && let Some(value) = json(text)
-            {
-                output.insert(name.as_str().into(), value);
+            let mut value = field.like(like)?;
+            // Where only the schema knows the type, and it is not text.
+            if *like == Value::Null {
+                let alone = Fields::from([(name.as_str().into(), value.clone())]);
+                let misfits = schema_errors(view, &alone).iter().any(|(field, _)| field == name);
+                value = json(text).filter(|_| misfits).unwrap_or(value);
             }
+            typed.insert(name.as_str().into(), value);
         }
-        if let Some((field, cause)) = schema_errors(view, &output).into_iter().next() {
-            let field = if field.is_empty() { "the output" } else { &field };
-            return Err(refusal(format!("{field} does not fit the schema: {cause}")));
+        self.settle_currency(proposal, proposed, &mut typed)?;
+        Ok(typed)
+    }
+
+    /// A price that was pasted with its sign names the currency too.
+    fn settle_currency(
+        &self,
+        proposal: &Proposal,
+        proposed: &Value,
+        typed: &mut Fields,
+    ) -> Result<(), String> {
+        let Some((price, currency)) =
+            proposal.output_for("price").zip(proposal.output_for("currency"))
+        else {
+            return Ok(());
+        };
+        if let Some(Value::Text(given)) = typed.get(currency) {
+            let code = money::iso_code(given).ok_or_else(|| {
+                format!("{currency} must be a code such as EUR, and {given:?} is not")
+            })?;
+            typed.insert(currency.into(), code.into());
         }
-        let names = self.fields.iter().map(|field| field.name.clone());
-        let changed: Vec<String> =
-            names.filter(|name| output.get(name.as_str()) != proposed.get(name)).collect();
-        if changed.is_empty() && state.status.has_output() {
-            return Err(refusal("it has those values already".to_owned()));
-        }
-        Ok((output.into(), changed))
+        let pasted = self.fields.iter().find(|field| field.name == price);
+        let Some(sign) =
+            pasted.and_then(|it| money::mentions(&it.text).iter().find_map(|it| it.sign))
+        else {
+            return Ok(());
+        };
+        let fits = |code: &&str| sign.allows(code);
+        let code = match typed.get(currency).and_then(Value::as_str) {
+            Some(given) => Some(given).filter(fits),
+            None => {
+                proposed.get(currency).and_then(Value::as_str).filter(fits).or(sign.usual_code())
+            }
+        };
+        let unclear =
+            || format!("{} does not settle the {currency}; give its code too", sign.printed);
+        let code = code.ok_or_else(unclear)?.into();
+        typed.insert(currency.into(), code);
+        Ok(())
     }
 }
 
@@ -110,7 +132,7 @@ impl TypedField {
 }
 
 /// Each place where the output breaks the schema, and how.
-fn schema_errors(view: &RunView, output: &Fields) -> Vec<(String, String)> {
+pub fn schema_errors(view: &RunView, output: &Fields) -> Vec<(String, String)> {
     let json = serde_json::to_value(output).unwrap_or_default();
     let errors = view.task.done_when.schema.iter().flat_map(|schema| schema.iter_errors(&json));
     let describe = |error: jsonschema::ValidationError| {
@@ -131,16 +153,19 @@ fn example_of(expr: &Expr) -> Value {
 
 /// Reads text as a value of the same type as `like`, or says what it should have been.
 /// No text is null.
-fn typed_like(like: &Value, text: &str) -> Result<Value, &'static str> {
+pub fn typed_like(like: &Value, text: &str) -> Result<Value, &'static str> {
     const NUMBER: &str = "a number such as 1299.50";
     match like {
         _ if text.is_empty() => Ok(Value::Null),
         Value::Null | Value::Text(_) => Ok(text.into()),
         Value::Bool(_) => text.to_lowercase().parse().map(Value::Bool).map_err(|_| "true or false"),
-        Value::Decimal(_) => number(text).map(Value::Decimal).ok_or(NUMBER),
+        Value::Decimal(_) => {
+            number(text).or_else(|| amount_with_sign(text)).map(Value::Decimal).ok_or(NUMBER)
+        }
         // JSON does not tell whole numbers from others, so one column may hold both.
         Value::Int(_) | Value::Float(_) => {
-            number(text).and_then(|number| json(&number.to_string())).ok_or(NUMBER)
+            let number = number(text).or_else(|| amount_with_sign(text));
+            number.and_then(|number| json(&number.to_string())).ok_or(NUMBER)
         }
         Value::List(_) => json(text).filter(|it| matches!(it, Value::List(_))).ok_or("a JSON list"),
         Value::Map(_) => json(text).filter(|it| matches!(it, Value::Map(_))).ok_or("a JSON object"),
@@ -154,6 +179,11 @@ pub fn number(text: &str) -> Option<Decimal> {
         return None;
     }
     Decimal::from_str_exact(text).ok().or_else(|| money::read(text).ok().map(|money| money.amount))
+}
+
+/// Money as it is pasted from a page, such as `€12.50`.
+fn amount_with_sign(text: &str) -> Option<Decimal> {
+    money::read(text).ok().filter(|money| money.currency.is_some()).map(|money| money.amount)
 }
 
 pub fn json(text: &str) -> Option<Value> {

@@ -33,35 +33,72 @@ pub struct Conflict {
 #[derive(Clone, Debug, Serialize)]
 pub struct LastDecision {
     pub decision: String,
+    #[serde(skip)]
+    in_words: &'static str,
     pub by: String,
     pub why: Option<String>,
     pub at: String,
 }
 
 impl LastDecision {
-    pub(super) fn of(record: &Record) -> Option<Self> {
-        match (&record.event, &record.by) {
-            (Event::Review(ReviewDecision::Draw { .. } | ReviewDecision::Recheck(_)), _) => None,
-            (Event::Review(decision), Actor::Person(by)) => Some(Self {
-                decision: decision.to_string(),
-                by: by.clone(),
-                why: record.why.clone(),
-                at: record.at.to_string(),
-            }),
-            _ => None,
-        }
+    /// The latest in a journal.
+    pub(super) fn in_journal(journal: &[Record]) -> Option<Self> {
+        journal.iter().rev().find_map(Self::of)
+    }
+
+    fn of(record: &Record) -> Option<Self> {
+        let Event::Review(decision) = &record.event else { return None };
+        let (by, why, at) = match (decision, &record.by) {
+            (ReviewDecision::Draw { .. } | ReviewDecision::Recheck(_), _) => return None,
+            (ReviewDecision::Carry { answer, .. }, _) => (&answer.by, &answer.why, answer.at),
+            (_, Actor::Person(by)) => (by, &record.why, record.at),
+            _ => return None,
+        };
+        Some(Self {
+            decision: match decision {
+                ReviewDecision::Carry { answer, .. } => {
+                    format!("carried from the run {}", answer.run)
+                }
+                decision => decision.to_string(),
+            },
+            in_words: in_words(decision),
+            by: by.clone(),
+            why: why.clone(),
+            at: at.to_string(),
+        })
+    }
+}
+
+/// What the person did, to follow their name.
+fn in_words(decision: &ReviewDecision) -> &'static str {
+    match decision {
+        ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => "accepted it",
+        ReviewDecision::Accept { .. } => "corrected it",
+        ReviewDecision::Reject => "rejected it",
+        ReviewDecision::Approve => "approved it",
+        ReviewDecision::Amend(_) => "amended and approved it",
+        ReviewDecision::Overrule(_) => "let it go ahead",
+        ReviewDecision::Reopen => "set it to be tried again",
+        ReviewDecision::Settle { done: true } => "said that its change was made",
+        ReviewDecision::Settle { done: false } => "said that its change was not made",
+        ReviewDecision::Answer { wrong: None, .. } => "found it right",
+        ReviewDecision::Answer { .. } => "found it wrong",
+        ReviewDecision::TakeBack => "took a decision on it back",
+        ReviewDecision::Undo { .. } | ReviewDecision::Undone { .. } => "undid its change",
+        _ => "decided on it",
     }
 }
 
 impl RunView {
     pub(super) fn conflict(&self, number: ItemNo) -> Result<Conflict, StoreError> {
         let (state, journal) = (self.state(number)?, self.journal(number)?);
+        let last = journal.iter().rfind(|record| !matches!(record.event, Event::Answered(_)));
         Ok(Conflict {
             key: self.item(number)?.key,
             status: state.status,
             reason: state.reason(),
             seq: state.seq,
-            decided: journal.last().and_then(LastDecision::of),
+            decided: last.and_then(LastDecision::of),
         })
     }
 }
@@ -87,11 +124,17 @@ impl fmt::Display for LastDecision {
 
 impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} has changed since you saw it", self.key)?;
-        if let Some(decided) = &self.decided {
-            write!(f, ": {decided}")?;
-        }
-        write!(f, ". It is now {}, at seq {}; nothing was decided", self.status, self.seq)
+        write!(f, "{} has changed since you saw it: ", self.key)?;
+        match (&self.decided, self.status) {
+            (Some(LastDecision { by, in_words, why: Some(why), .. }), _) => {
+                write!(f, "{by} {in_words} ({why})")
+            }
+            (Some(LastDecision { by, in_words, .. }), _) => write!(f, "{by} {in_words}"),
+            (None, Status::Verified) => f.write_str("it is now verified"),
+            (None, Status::Pending) => f.write_str("the run is working on it"),
+            (None, _) => f.write_str("it has been checked again"),
+        }?;
+        f.write_str(". Your decision was not saved")
     }
 }
 

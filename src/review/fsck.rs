@@ -59,6 +59,9 @@ pub fn fsck(store: &Store) -> Result<FsckReport, Error> {
             check.report.add(Some(&run.id), None, None, error.to_string());
         }
     }
+    if let Err(error) = check.memory() {
+        check.report.add(None, None, None, format!("in memory or the lessons, {error}"));
+    }
     let Fsck { mut report, unsound, .. } = check;
     let reported: HashSet<Hash> = report.damage.iter().filter_map(|damage| damage.hash).collect();
     for (hash, problem) in unsound.into_iter().filter(|(hash, _)| !reported.contains(hash)) {
@@ -81,6 +84,24 @@ struct Fsck<'a> {
 }
 
 impl Fsck<'_> {
+    fn memory(&mut self) -> Result<(), Error> {
+        let mut named = Vec::new();
+        self.snapshot.each_memory(|_, key, memory| {
+            named.extend(memory.pieces().map(|piece| (key.to_owned(), piece.hash)));
+        })?;
+        for lesson in self.snapshot.lessons(None)? {
+            named.extend(lesson.evidence.iter().map(|it| (lesson.taught_on.clone(), it.hash)));
+        }
+        for (key, hash) in named.into_iter().filter(|(_, hash)| !self.sound.contains(hash)) {
+            if self.report.damage.iter().all(|damage| damage.hash != Some(hash)) {
+                let problem =
+                    format!("the evidence {hash}, which memory keeps, is damaged or missing");
+                self.report.add(None, Some(&key), Some(hash), problem);
+            }
+        }
+        Ok(())
+    }
+
     fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
         let versions = TaskVersions::of(self.snapshot, run.number)?;
         let (mut pending, mut statuses, mut failed) = (Vec::new(), Vec::new(), Vec::new());

@@ -2,15 +2,12 @@
 
 use serde::Serialize;
 
-use super::replay::Replayed;
+use super::NewCriteria;
+use super::item_recheck::{ItemRecheck, Outcome};
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
-use super::{NewCriteria, TaskVersions};
-use crate::engine::recheck::RecheckOutcome;
-use crate::engine::{
-    Blob, Escalation, ItemNo, ItemState, Reason, Recheck, Rechecked, ReviewDecision, Status,
-};
-use crate::error::{Error, StoreError};
+use crate::engine::{ItemNo, ItemState};
+use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::store::{CriteriaAmendment, RunHeader, RunId, RunManifest, Store, TaskRevision};
 use crate::task::Task;
@@ -50,12 +47,11 @@ pub fn recheck(
 ) -> Result<RecheckReport, Error> {
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-    let versions = TaskVersions::of(&view.snapshot, view.run.number)?;
     let new = criteria.applied_to(&view.task)?;
     let amendment = match &new {
         // The lock keeps out a runner, which would go on with the criteria that it began with.
         Some(new) if !dry_run => {
-            Some((view.amendment(new, reviewer)?, store.lock_run(view.run.id.as_str())?))
+            Some((view.criteria_amendment(new, reviewer)?, store.lock_run(view.run.id.as_str())?))
         }
         _ => None,
     };
@@ -71,13 +67,12 @@ pub fn recheck(
     let task = new.as_ref().unwrap_or(&view.task);
     for number in 0..view.run.total {
         let state = view.state(number)?;
-        let replayed = view.replay(&versions, task, number, &state)?;
-        let (outcome, is_changed) = report.count(&view, number, &state, replayed.as_ref())?;
-        if !dry_run && (is_changed || new.is_some()) {
-            let (findings, blobs) = replayed.map(|it| (it.findings, it.blobs)).unwrap_or_default();
-            let seen = Blob::pieces(&blobs);
-            let recheck = Recheck { new_criteria: new.is_some(), findings, seen, outcome };
-            transaction.add(number, state, [ReviewDecision::Recheck(Box::new(recheck))], &blobs)?;
+        let item = view.recheck_item(task, &view.lessons, number, &state)?;
+        report.count(&view, number, &state, item.as_ref())?;
+        let item = item.unwrap_or_default();
+        if !dry_run && (item.is_changed || new.is_some()) {
+            let (decisions, blobs) = item.into_records(new.is_some());
+            transaction.add(number, state, decisions, &blobs)?;
         }
     }
     transaction.commit(amendment.as_ref().map(|(amendment, _lock)| amendment))?;
@@ -85,7 +80,11 @@ pub fn recheck(
 }
 
 impl RunView {
-    fn amendment(&self, new: &Task, reviewer: &Reviewer) -> Result<CriteriaAmendment, Error> {
+    fn criteria_amendment(
+        &self,
+        new: &Task,
+        reviewer: &Reviewer,
+    ) -> Result<CriteriaAmendment, Error> {
         let (run, changes) = (&self.run, self.task.changes_in(new));
         let Some(why) = reviewer.why.clone() else {
             return Err(Error::Usage(format!(
@@ -115,85 +114,37 @@ impl RunView {
             },
         })
     }
-
-    /// `None` for an item that is not for a recheck to judge.
-    fn replay(
-        &self,
-        versions: &TaskVersions,
-        task: &Task,
-        number: ItemNo,
-        state: &ItemState,
-    ) -> Result<Option<Replayed>, Error> {
-        if !state.is_open_to_recheck() {
-            return Ok(None);
-        }
-        let history = self.history(versions, number)?;
-        if history.broke_a_constraint && state.status != Status::Verified {
-            return Ok(None);
-        }
-        match self.attempt(number, &history.last) {
-            Err(Error::Store(StoreError::Damaged(what))) => {
-                let detail = format!("Its proof is gone: {what}.");
-                let lack = Escalation::new(Reason::Unproven, None, "damaged evidence", detail);
-                Ok(Some(Replayed {
-                    outcome: RecheckOutcome::Lacking(lack),
-                    output: Value::Null,
-                    findings: Vec::new(),
-                    false_success: false,
-                    blobs: Vec::new(),
-                }))
-            }
-            attempt => Ok(Some(attempt?.replay(task)?)),
-        }
-    }
 }
 
 impl RecheckReport {
-    /// Says what becomes of an item, and whether that changes it.
     fn count(
         &mut self,
         view: &RunView,
         number: ItemNo,
         state: &ItemState,
-        replayed: Option<&Replayed>,
-    ) -> Result<(Rechecked, bool), Error> {
-        let verified = state.status == Status::Verified;
-        let Some(Replayed { outcome, output, false_success, .. }) =
-            replayed.filter(|it| verified || !matches!(it.outcome, RecheckOutcome::Lacking(_)))
-        else {
-            self.not_checked += 1;
-            return Ok((Rechecked::Unchanged, false));
+        item: Option<&ItemRecheck>,
+    ) -> Result<(), Error> {
+        let (list, detail) = match item.map(|item| &item.outcome) {
+            None | Some(Outcome::NeedsLaterStages | Outcome::CannotSay) => {
+                self.not_checked += 1;
+                return Ok(());
+            }
+            Some(Outcome::Same) => (None, String::new()),
+            Some(Outcome::Passed(_)) => {
+                let was = state.escalation.as_ref().map_or("", |it| &it.detail);
+                (Some(&mut self.passed), format!("Until now: {was}"))
+            }
+            Some(Outcome::Altered(output)) => {
+                let old = view.last_output(state)?.unwrap_or_default();
+                (Some(&mut self.altered), differences(&old, output))
+            }
+            Some(Outcome::Failed(detail)) => (Some(&mut self.failed), detail.clone()),
         };
-        self.checked += 1;
-        let changed =
-            |detail| view.item(number).map(|item| RecheckedItem { key: item.key, detail });
-        match outcome {
-            RecheckOutcome::Passed(stored) => {
-                let is_changed = state.output.as_ref() != Some(stored);
-                if !verified {
-                    let was = state.escalation.as_ref().map_or("", |it| &it.detail);
-                    self.passed.push(changed(format!("Until now: {was}"))?);
-                } else if is_changed {
-                    self.altered
-                        .push(changed(differences(&view.proposed(number, state)?, output))?);
-                }
-                Ok((Rechecked::Passed(stored.clone()), is_changed))
-            }
-            RecheckOutcome::Failed(escalation) | RecheckOutcome::Lacking(escalation) => {
-                let mut escalation = escalation.clone();
-                if verified || state.reason() == Some(Reason::FailedRecheck) {
-                    escalation.cause.reason = Reason::FailedRecheck;
-                }
-                if verified {
-                    self.failed.push(changed(escalation.detail.clone())?);
-                }
-                let check = |it: &Escalation| (it.cause.stage.clone(), it.cause.label.clone());
-                if state.escalation.as_ref().map(check) == Some(check(&escalation)) {
-                    return Ok((Rechecked::Unchanged, false));
-                }
-                Ok((Rechecked::Failed { escalation, false_success: *false_success }, true))
-            }
+        if let Some(list) = list {
+            list.push(RecheckedItem { key: view.item(number)?.key, detail });
         }
+        self.checked += 1;
+        Ok(())
     }
 }
 

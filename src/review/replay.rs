@@ -5,10 +5,12 @@ use crate::actions::{self, ActionOutcome};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::recheck::{RecheckOutcome, RecheckRun};
 use crate::engine::{
-    self, Blob, Decision, Escalation, Event, Fault, FaultKind, Finding, InvalidTransition, Next,
-    Reason, RecordChange, StageEvidence, StoredValue, TaggedValue,
+    self, Blob, Decision, Escalation, Event, Fault, FaultKind, Finding, InvalidTransition,
+    LessonId, Next, Reason, RecordChange, Replacement, StageEvidence, StoredValue, TaggedValue,
+    Waiver,
 };
 use crate::expr::{Scope, StageId};
+use crate::lesson::Lesson;
 use crate::task::{ActionSpec, Task};
 use crate::value::Value;
 
@@ -19,6 +21,9 @@ pub struct SavedAttempt {
     pub previous: Option<Value>,
     /// By stage, as far as it got.
     pub stages: Vec<Option<SavedStage>>,
+    pub waivers: Vec<Waiver>,
+    /// What a person amended its write with.
+    pub replacements: Vec<Replacement>,
 }
 
 /// One stage of a saved attempt.
@@ -55,11 +60,14 @@ pub struct Replayed {
     pub false_success: bool,
     /// What extracting gave, and the output if it is large.
     pub blobs: Vec<Blob>,
+    /// The lessons that it was read by.
+    pub lessons: Vec<LessonId>,
 }
 
 struct Replay<'a> {
     task: &'a Task,
     attempt: &'a SavedAttempt,
+    lessons: &'a [Lesson],
     recheck: RecheckRun<'a>,
     scope: Scope,
     blobs: Vec<Blob>,
@@ -78,11 +86,11 @@ impl From<InvalidTransition> for ReplayEnd {
 }
 
 impl SavedAttempt {
-    pub fn replay(&self, task: &Task) -> Result<Replayed, InvalidTransition> {
+    pub fn replay(&self, task: &Task, lessons: &[Lesson]) -> Result<Replayed, InvalidTransition> {
         let (item, run, previous) = (self.item.clone(), self.run.clone(), self.previous.clone());
         let scope = Scope { item, run, previous, ..task.scope() };
-        let recheck = RecheckRun::new(task);
-        let mut replay = Replay { task, attempt: self, recheck, scope, blobs: Vec::new() };
+        let recheck = RecheckRun::new(task, self.waivers.clone());
+        let mut replay = Replay { task, attempt: self, lessons, recheck, scope, blobs: Vec::new() };
         let outcome = loop {
             match replay.step() {
                 Ok(()) => {}
@@ -98,7 +106,8 @@ impl SavedAttempt {
         };
         let output = output.map_or(Value::Null, |TaggedValue(output)| output);
         let false_success = recheck.state.flags.false_success;
-        Ok(Replayed { outcome, output, findings: recheck.findings, false_success, blobs })
+        let lessons = recheck.state.lessons.into_iter().collect();
+        Ok(Replayed { outcome, output, findings: recheck.findings, false_success, blobs, lessons })
     }
 
     fn stage(&self, stage: StageId) -> Option<&SavedStage> {
@@ -134,6 +143,9 @@ impl Replay<'_> {
     /// Gives the scope the result of a stage that has just ended.
     fn push_result(&mut self, result: Value) {
         self.scope.stages.resize(self.recheck.state.stages.len(), result);
+        for Replacement { location, value } in &self.attempt.replacements {
+            location.put(&mut self.scope, value.0.clone());
+        }
     }
 
     /// To skip a write that was made would let the evidence from before it count as proof.
@@ -152,17 +164,17 @@ impl Replay<'_> {
         let outcome = match &self.task.stages[stage].action {
             ActionSpec::Set(values) => actions::set(values, &self.scope),
             ActionSpec::Extract { from, reader } => {
-                actions::extract(self.task, *from, reader, &self.scope.stages[*from])
+                actions::extract(self.task, *from, reader, &self.scope.stages[*from], self.lessons)
             }
             _ => return self.reuse(stage),
         };
-        let ActionOutcome { blobs, fault, values, .. } = outcome;
+        let ActionOutcome { blobs, fault, values, lessons, .. } = outcome;
         self.blobs.extend(blobs);
         if let Some(fault) = fault {
             return Ok(self.recheck.apply(&Event::Fault { stage, fault })?);
         }
         let (result, sources) = values.unwrap_or_default();
-        let evidence = StageEvidence { stage, sources, ..StageEvidence::default() };
+        let evidence = StageEvidence { stage, sources, lessons, ..StageEvidence::default() };
         self.recheck.apply(&Event::Evidence(evidence))?;
         self.push_result(result);
         Ok(())

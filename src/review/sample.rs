@@ -65,7 +65,8 @@ pub fn draw_sample(
             transaction.add(number, state, [decision], &[])?;
         }
     }
-    Ok(transaction.commit(None)?)
+    transaction.commit(None)?;
+    Ok(())
 }
 
 /// Different for each run, so that the same items are not looked at every morning.

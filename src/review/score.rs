@@ -6,7 +6,7 @@ use super::compare::agrees;
 use super::found_wrong;
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
-use crate::engine::{Event, ItemNo, ItemState, ReviewDecision, Status};
+use crate::engine::{Event, ItemNo, ItemState, ReviewDecision, Status, Verdict};
 use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::report::Rate;
@@ -87,7 +87,7 @@ pub fn score(
             continue;
         };
         let state = view.state(number)?;
-        let decisions = view.score_row(number, &state, row, &mut score)?;
+        let decisions = view.score_row(number, &state, row, &mut score, reviewer)?;
         if !decisions.is_empty() {
             transaction.add(number, state, decisions, &[])?;
         }
@@ -151,29 +151,32 @@ impl RunView {
         state: &ItemState,
         row: &Row,
         score: &mut Score,
-    ) -> Result<Vec<ReviewDecision>, Error> {
+        reviewer: &Reviewer,
+    ) -> Result<Vec<Event>, Error> {
         let was_found_wrong = state.reviewed.is_measured() && state.reviewed.right == Some(false);
         let journal = if was_found_wrong { self.journal(number)? } else { Vec::new() };
-        let last = journal.last().map(|record| &record.event);
+        let mut events = journal.iter().map(|record| &record.event);
+        let last = events.rfind(|event| !matches!(event, Event::Answered(_)));
         let by_a_key =
             matches!(last, Some(Event::Review(ReviewDecision::Answer { from_key: true, .. })));
         if state.status != Status::Verified && !by_a_key {
             score.not_verified.push(row.key.clone());
             return Ok(Vec::new());
         }
-        let Some(fields) = compare(row, &score.columns, &self.proposed(number, state)?)? else {
+        let output = self.last_output(state)?.unwrap_or_default();
+        let Some(fields) = compare(row, &score.columns, &output)? else {
             score.blank += 1;
             return Ok(Vec::new());
         };
         if fields.is_empty() {
             score.right += 1;
-            let right = ReviewDecision::Answer { wrong: None, from_key: true };
+            let right = ReviewDecision::Answer { wrong: None, from_key: true }.into();
             // A key that had a mistake in it can be corrected, and scored again.
             let names: Vec<&str> =
                 state.escalation.iter().flat_map(|it| it.cause.label.split(", ")).collect();
             let covers = names.iter().all(|name| row.cells.get(*name).is_some_and(is_filled));
             return Ok(match by_a_key {
-                true if covers => vec![ReviewDecision::TakeBack, right],
+                true if covers => vec![ReviewDecision::TakeBack.into(), right],
                 false if !state.reviewed.keyed || state.reviewed.right.is_none() => vec![right],
                 _ => Vec::new(),
             });
@@ -182,9 +185,14 @@ impl RunView {
         let names: Vec<&str> = mistake.fields.iter().map(|field| field.name.as_str()).collect();
         let detail = format!("It was verified, but by the answer key {}.", mistake.describe());
         let wrong = Some(found_wrong(&names.join(", "), detail));
+        let verdict = Verdict::wrong(&output, Some(&names), true);
         score.wrong.push(mistake);
-        let answer = ReviewDecision::Answer { wrong, from_key: true };
-        Ok(if by_a_key { Vec::new() } else { vec![answer] })
+        if by_a_key {
+            return Ok(Vec::new());
+        }
+        let answer = self.answer(verdict, self.situation(number, state), reviewer);
+        let decision = ReviewDecision::Answer { wrong, from_key: true };
+        Ok(vec![decision.into(), Event::Answered(Box::new(answer))])
     }
 }
 

@@ -6,12 +6,13 @@ use super::replay::{Saved, SavedAttempt, SavedStage};
 use super::run_view::RunView;
 use crate::engine::agent::AgentEvent;
 use crate::engine::{
-    Decision, Event, Fault, ItemNo, ItemState, Reason, Record, RecordChange, RunNo, StageEvidence,
-    StageResult,
+    Decision, Escalation, Event, Fault, ItemNo, ItemState, Reason, Record, RecordChange, RunNo,
+    StageEvidence, StageResult,
 };
 use crate::error::Error;
 use crate::executor::ScopeLoader;
 use crate::expr::{Scope, StageId};
+use crate::lesson::{self, Lesson};
 use crate::store::Snapshot;
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -52,8 +53,16 @@ impl TaskVersions {
 #[derive(Clone, Default)]
 pub struct AttemptEnd {
     state: ItemState,
+    /// Why it was then handed over.
+    escalation: Option<Escalation>,
     /// The optional stages that failed, and whether each failed a check.
     fell_back: BTreeMap<StageId, bool>,
+}
+
+impl AttemptEnd {
+    pub fn into_parts(self) -> (ItemState, Option<Escalation>) {
+        (self.state, self.escalation)
+    }
 }
 
 /// The attempts of an item that a recheck or a case can use.
@@ -66,19 +75,20 @@ pub struct ReplayedHistory {
 }
 
 impl RunView {
-    pub(super) fn history(
-        &self,
-        versions: &TaskVersions,
-        number: ItemNo,
-    ) -> Result<ReplayedHistory, Error> {
+    pub(super) fn history(&self, number: ItemNo) -> Result<ReplayedHistory, Error> {
         let (mut history, mut fell_back) = (ReplayedHistory::default(), BTreeMap::new());
-        versions.replay(&self.journal(number)?, |state, event| {
-            let end = || AttemptEnd { state: state.clone(), fell_back: fell_back.clone() };
+        self.versions()?.replay(&self.journal(number)?, |state, event| {
+            let end = || AttemptEnd {
+                state: state.clone(),
+                escalation: None,
+                fell_back: fell_back.clone(),
+            };
             history.broke_a_constraint |= breaks_a_constraint(event);
             let Event::Decision(decision) = event else { return };
             match decision {
-                Decision::Verify | Decision::AcceptVouched | Decision::Escalate(_) => {
-                    history.last = end()
+                Decision::Verify | Decision::AcceptVouched => history.last = end(),
+                Decision::Escalate(it) => {
+                    history.last = AttemptEnd { escalation: Some(it.clone()), ..end() }
                 }
                 Decision::Retry { .. } if state.is_refuted() => history.refuted = Some(end()),
                 Decision::FallBack { stage } => drop(fell_back.insert(*stage, state.is_refuted())),
@@ -93,7 +103,8 @@ impl RunView {
     pub(super) fn attempt(
         &self,
         number: ItemNo,
-        AttemptEnd { state, fell_back }: &AttemptEnd,
+        AttemptEnd { state, fell_back, .. }: &AttemptEnd,
+        lessons: &[Lesson],
     ) -> Result<SavedAttempt, Error> {
         let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
         let mut state = state.clone();
@@ -108,8 +119,14 @@ impl RunView {
             };
             state.stages.push(StageResult::holding(reply, Some(change)));
         }
+        // What an earlier run's answer put in place is no evidence.
+        state.deferral = None;
+        let row = self.item(number)?;
         let Scope { item, run, previous, stages, .. } =
-            loader.scope(&self.task, &self.run, &self.item(number)?, &state)?;
+            loader.scope(&self.task, &self.run, &row, &state)?;
+        let replacements = state.replacements().cloned().collect();
+        let mut waivers = lesson::waivers(lessons, &row.key);
+        waivers.extend(state.waivers.into_iter().filter(|waiver| waiver.lesson.is_none()));
         let results = state.stages.into_iter().zip(stages);
         let stages = results.enumerate().map(|(id, (result, value))| {
             let (claim, wrote) = result.claim_and_write();
@@ -121,7 +138,7 @@ impl RunView {
             };
             Some(SavedStage { saved, value })
         });
-        Ok(SavedAttempt { item, run, previous, stages: stages.collect() })
+        Ok(SavedAttempt { item, run, previous, stages: stages.collect(), waivers, replacements })
     }
 }
 

@@ -1,5 +1,8 @@
 //! Committing a person's decisions on a run's items, with no runner.
 
+use std::collections::BTreeSet;
+
+use super::lessons::{self, LessonEdits, Taught};
 use super::run_view::RunView;
 use super::{ItemRef, ReviewError};
 use crate::engine::{Actor, Blob, Event, ItemNo, ItemState, Record, Status};
@@ -10,31 +13,36 @@ use crate::time::Timestamp;
 
 /// Decisions that will be committed all together, or not at all.
 pub struct ReviewTransaction<'a> {
-    view: &'a RunView,
-    reviewer: &'a Reviewer,
-    batch: Batch,
+    pub(super) view: &'a RunView,
+    pub(super) reviewer: &'a Reviewer,
+    pub(super) batch: Batch,
+    /// The items that it has records for.
+    pub(super) items: BTreeSet<ItemNo>,
+    pub(super) lessons: LessonEdits,
 }
 
 impl<'a> ReviewTransaction<'a> {
     pub fn open(view: &'a RunView, reviewer: &'a Reviewer) -> Result<Self, Error> {
         reviewer.ensure_person()?;
-        Ok(Self { view, reviewer, batch: Batch::default() })
+        let lessons = LessonEdits::of(&view.lessons);
+        Ok(Self { view, reviewer, batch: Batch::default(), items: BTreeSet::new(), lessons })
     }
 
     pub fn add(
         &mut self,
         number: ItemNo,
-        mut state: ItemState,
+        before: ItemState,
         events: impl IntoIterator<Item: Into<Event>>,
         blobs: &[Blob],
     ) -> Result<ItemRef, Error> {
         let RunView { task, run, .. } = self.view;
         let Item { key, lane, .. } = self.view.item(number)?;
-        if state.status == Status::Pending && self.view.snapshot.is_submitted(run.number)? {
+        if before.status == Status::Pending && self.view.snapshot.is_submitted(run.number)? {
             return Err(Error::Usage(format!(
                 "{key} may be with a cluster's workers; decide on it when it has a result"
             )));
         }
+        let mut state = before.clone();
         let mut records = Vec::new();
         let mut ledger = Vec::new();
         for event in events.into_iter().map(Into::into) {
@@ -47,15 +55,23 @@ impl<'a> ReviewTransaction<'a> {
                 why: self.reviewer.why.clone(),
             });
         }
-        let append = Append { item: number, lane, records: &records, state: &state, blobs, ledger };
-        self.batch.add(append)?;
+        self.lessons.follow(run.id.as_str(), &key, lane, &before, &state);
+        let (records, state) = (&records, &state);
+        self.batch.add(Append { item: number, key: &key, lane, records, state, blobs, ledger })?;
+        self.items.insert(number);
         Ok(ItemRef { key, seq: Some(state.seq) })
     }
 
-    pub fn commit(self, amendment: Option<&CriteriaAmendment>) -> Result<(), ReviewError> {
+    /// Any change to lessons is committed too, with the rechecks that it calls for.
+    pub fn commit(mut self, amendment: Option<&CriteriaAmendment>) -> Result<Taught, ReviewError> {
+        let mut taught = self.recheck_for_lessons()?;
         let RunView { store, run, .. } = self.view;
-        let Some(changed) = self.batch.commit(store, run, amendment)? else { return Ok(()) };
-        let now = RunView::open(store, Some(&run.id))?;
-        Err(ReviewError::Conflict(Box::new(now.conflict(changed)?)))
+        if let Some(changed) = self.batch.commit(store, run, amendment)? {
+            let now = RunView::open(store, Some(&run.id))?;
+            return Err(ReviewError::Conflict(Box::new(now.conflict(changed)?)));
+        }
+        taught.in_other_runs =
+            lessons::recheck_other_runs(self.view, &self.lessons, self.reviewer)?;
+        Ok(taught)
     }
 }

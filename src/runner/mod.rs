@@ -24,6 +24,7 @@ use crate::actions::{self, Action};
 use crate::engine::{ItemNo, Lane, Reason};
 use crate::error::{Error, StoreError};
 use crate::executor::{BudgetTracker, DryRun, Observer, Progress, Reviewer, RunContext};
+use crate::report::Filter;
 use crate::review::{self, Choice, Selection};
 use crate::secrets::Secrets;
 use crate::store::{Cluster, RunHeader, RunId, RunLock, Store};
@@ -118,10 +119,11 @@ impl Runner {
     /// and goes on with the run. A write with an unknown outcome and no read-back stays as it is.
     pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
         let run = self.lock_run()?;
-        let (items, reviewer) = (Selection::Waiting(reasons), Reviewer::new(None, None));
-        let id = Some(&run.header.id);
-        let reopened =
-            review::decide(&self.store, id, items, &Choice::Retry, &reviewer)?.items.len();
+        let (all, reviewer) = (Filter::default(), Reviewer::new(None, None));
+        let (id, items) = (Some(&run.header.id), Selection::Waiting(reasons, &all));
+        let retried =
+            review::decide(&self.store, id, items, &Choice::Retry, Default::default(), &reviewer)?;
+        let reopened = retried.items.len();
         tracing::info!("reopened {reopened} of the items that need a person");
         self.execute(run).await
     }

@@ -123,7 +123,14 @@ impl Process {
             items.iter().map(|item| ItemRef { key: item.to_string(), seq: None }).collect();
         let reviewer = Reviewer::new(Some("a reviewer".to_owned()), None);
         let id = run_id(run);
-        review::decide(store, Some(&id), Selection::Items(&keys), &Choice::Approve, &reviewer)?;
+        review::decide(
+            store,
+            Some(&id),
+            Selection::Items(&keys),
+            &Choice::Approve,
+            Default::default(),
+            &reviewer,
+        )?;
         Ok(())
     }
 

@@ -3,18 +3,26 @@
 use redb::{ReadableTable, Table, WriteTransaction};
 
 use super::cluster::{self, OutboxEntry};
+use super::memory::{ItemChange, MemoryTable};
 use super::output_index::PackedOutputDigest;
 use super::packs::{Compressed, Pack, PackLocation};
 use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
-use super::{CriteriaAmendment, LedgerKey, OutputIndexEntry, RunHeader, Store, StoreResult};
+use super::{
+    CriteriaAmendment, LedgerKey, LessonChange, LessonNote, OutputIndexEntry, RunHeader, Store,
+    StoreResult,
+};
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
-use crate::engine::{Blob, FailureRecord, ItemNo, ItemState, Lane, Record, RunNo, Status, Tally};
+use crate::engine::{
+    Blob, EvidenceTimes, FailureRecord, ItemMemory, ItemNo, ItemState, Lane, Record, RunNo, Status,
+    Tally,
+};
 use crate::error::StoreError;
 
 /// Records for one item, and all that must become durable with them.
 pub struct Append<'a> {
     pub item: ItemNo,
+    pub key: &'a str,
     pub lane: Lane,
     pub records: &'a [Record],
     /// The item's state after those records.
@@ -34,6 +42,7 @@ pub enum CommitResult {
 /// An append, encoded and compressed before its transaction begins.
 pub(super) struct EncodedAppend {
     item: ItemNo,
+    key: String,
     lane: Lane,
     first_seq: u32,
     records: Vec<u8>,
@@ -51,6 +60,7 @@ impl EncodedAppend {
     pub fn new(append: Append) -> StoreResult<Self> {
         Ok(Self {
             item: append.item,
+            key: append.key.to_owned(),
             lane: append.lane,
             first_seq: append.state.seq - append.records.len() as u32,
             records: encode(&append.records)?,
@@ -65,11 +75,16 @@ impl EncodedAppend {
 
 /// Appends that are committed all together, or not at all.
 #[derive(Default)]
-pub struct Batch(Vec<EncodedAppend>);
+pub struct Batch {
+    appends: Vec<EncodedAppend>,
+    pub lessons: Vec<LessonChange>,
+    /// What the run's report is to say of those changes.
+    pub lesson_note: Option<LessonNote>,
+}
 
 impl Batch {
     pub fn add(&mut self, append: Append) -> StoreResult<()> {
-        self.0.push(EncodedAppend::new(append)?);
+        self.appends.push(EncodedAppend::new(append)?);
         Ok(())
     }
 
@@ -86,13 +101,19 @@ impl Batch {
         if transaction.open_table(schema::RUN_IDS)?.get(run.id.as_str())?.is_none() {
             return Err(StoreError::Conflict);
         }
-        let outcomes = writer.write_group(&transaction, &self.0)?;
+        let outcomes = writer.write_group(&transaction, &self.appends)?;
         if let Some(index) = outcomes.iter().position(|it| *it != Some(CommitResult::Committed)) {
             transaction.abort()?;
-            return Ok(Some(self.0[index].item));
+            return Ok(Some(self.appends[index].item));
         }
         if let Some(amendment) = amendment {
             amendment.write(&transaction)?;
+        }
+        self.lessons.iter().try_for_each(|change| change.write(&transaction))?;
+        if let Some(note) = &self.lesson_note {
+            let mut notes = transaction.open_table(schema::LESSON_NOTES)?;
+            let number = notes.range((run.number, 0)..=(run.number, u32::MAX))?.count() as u32;
+            notes.insert((run.number, number), &*encode(note)?)?;
         }
         writer.finish(transaction).map(|()| None)
     }
@@ -115,6 +136,7 @@ struct Tables<'t> {
     output_digests: Table<'t, (RunNo, ItemNo), PackedOutputDigest<'static>>,
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], PackLocation>,
+    memory: MemoryTable<'t>,
     tally: Tally,
 }
 
@@ -153,6 +175,7 @@ impl Writer {
             output_digests: transaction.open_table(schema::OUTPUT_DIGESTS)?,
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
+            memory: transaction.open_table(schema::MEMORY)?,
             tally: get(&tallies, self.run.number)?.unwrap_or_default(),
         };
         let outcomes = group.iter().map(|append| self.write(&mut tables, append));
@@ -217,6 +240,21 @@ impl Writer {
                 Some(digest) => drop(tables.failure_index.insert(id, digest)?),
                 None => drop(tables.failure_index.remove(id)?),
             }
+        }
+        if ItemMemory::is_affected(&old, &append.state) {
+            let observed_at = match append.state.observed_at {
+                Some(at) => Some(at),
+                None => EvidenceTimes::oldest_in(&schema::records(&tables.journal, id)?),
+            };
+            let change = ItemChange {
+                run: &self.run,
+                key: &append.key,
+                lane: append.lane,
+                observed_at: observed_at.unwrap_or(self.run.started),
+                old: &old,
+                new: &append.state,
+            };
+            change.remember(tables.transaction, &mut tables.memory)?;
         }
         tables.tally.replace(&old, &append.state);
         Ok(Some(CommitResult::Committed))

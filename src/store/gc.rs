@@ -10,11 +10,12 @@ use redb::{ReadableTable, WriteTransaction};
 use serde::Serialize;
 
 use super::packs::{self, Compressed, Pack, PackLocation};
-use super::schema::{self, clear, decode};
+use super::schema::{self, clear, decode, encode, get};
 use super::{RunHeader, RunLock, Store, StoreResult};
-use crate::engine::Record;
 use crate::engine::ledger::LedgerEntry;
+use crate::engine::{ItemMemory, Record};
 use crate::hash::Hash;
+use crate::lesson::Lesson;
 use crate::time::Timestamp;
 
 /// Which runs go. With neither limit, none does; with both, a run must be past both.
@@ -62,6 +63,7 @@ impl Store {
                 collected.runs_spared.push((id, "it has an open intent"));
             } else {
                 locks.push(self.lock_run(&id)?);
+                keep_remembered_evidence(&transaction, run)?;
                 remove_run(&transaction, run)?;
                 collected.runs_removed.push(id);
             }
@@ -139,6 +141,24 @@ impl Retention {
     }
 }
 
+/// Memory takes over the evidence of the items whose entries come from this run.
+fn keep_remembered_evidence(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
+    let journal = transaction.open_table(schema::JOURNAL)?;
+    let mut memories = transaction.open_table(schema::MEMORY)?;
+    let keys = transaction.open_table(schema::KEYS)?;
+    for entry in keys.range((run.number, "")..(run.number + 1, ""))? {
+        let (key, item) = entry?;
+        let key = (run.task.as_str(), key.value().1);
+        let memory: Option<ItemMemory> = get(&memories, key)?;
+        let Some(mut memory) = memory.filter(|it| it.rests_on(run.id.as_str())) else { continue };
+        let records = schema::records(&journal, (run.number, item.value()))?;
+        let pieces = records.iter().flat_map(|record| record.event.pieces()).cloned();
+        memory.keep_evidence(run.id.as_str(), pieces.collect());
+        memories.insert(key, &*encode(&memory)?)?;
+    }
+    Ok(())
+}
+
 fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
     let number = run.number;
     let next = number + 1;
@@ -150,6 +170,7 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()
     clear(transaction, schema::ITEMS, (number, 0)..(next, 0))?;
     clear(transaction, schema::STATES, (number, 0)..(next, 0))?;
     clear(transaction, schema::TASK_REVISIONS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::LESSON_NOTES, (number, 0)..(next, 0))?;
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
     clear(transaction, schema::FAILURE_INDEX, (number, 0)..(next, 0))?;
     clear(transaction, schema::STATUS_INDEX, (number, 0)..(next, 0))?;
@@ -169,6 +190,12 @@ fn referenced_evidence(
     for entry in transaction.open_table(schema::JOURNAL)?.iter()? {
         let records: Vec<Record> = decode(entry?.1.value())?;
         hashes.extend(records.iter().flat_map(|it| it.event.pieces()).map(|piece| piece.hash));
+    }
+    for entry in transaction.open_table(schema::MEMORY)?.iter()? {
+        hashes.extend(decode::<ItemMemory>(entry?.1.value())?.pieces().map(|piece| piece.hash));
+    }
+    for entry in transaction.open_table(schema::LESSONS)?.iter()? {
+        hashes.extend(decode::<Lesson>(entry?.1.value())?.evidence.iter().map(|piece| piece.hash));
     }
     Ok(hashes)
 }

@@ -8,6 +8,7 @@ mod journal;
 mod key;
 mod lock;
 mod lookup;
+mod memory;
 mod new_run;
 mod open;
 mod output_index;
@@ -17,6 +18,7 @@ mod review;
 mod schema;
 mod snapshot;
 mod status_index;
+mod upgrade;
 mod volume;
 
 use std::path::Path;
@@ -33,11 +35,13 @@ pub use self::journal::Journal;
 #[cfg(feature = "temporal")]
 pub use self::key::new_key;
 pub use self::lock::RunLock;
-pub use self::output_index::{OutputDigest, OutputIndexEntry, is_note};
+pub use self::memory::{Checked, LessonChange};
+pub use self::output_index::{OutputDigest, OutputIndexEntry};
 #[cfg(feature = "temporal")]
 pub use self::packs::compress;
 pub use self::records::{
-    CauseScore, Execution, InputPage, Item, LedgerKey, RunHeader, RunId, RunManifest, TaskRevision,
+    CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,
+    TaskRevision,
 };
 pub use self::review::CriteriaAmendment;
 #[cfg(any(test, feature = "temporal", feature = "fuzz"))]

@@ -10,7 +10,7 @@ use redb::{Builder, ConcurrencyMode, Database};
 
 use super::schema::{self, FORMAT};
 use super::volume::DiskVolume;
-use super::{Handle, Store, StoreResult, lock, packs};
+use super::{Handle, Store, StoreResult, lock, packs, status_index, upgrade};
 use crate::atomic_file;
 use crate::error::StoreError;
 
@@ -31,12 +31,19 @@ impl Store {
 
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
         if require_format(folder)? < FORMAT {
-            // Format 2 only adds fields. Its number keeps out older programs, which ignore them.
+            // The number goes first, to keep out older programs, which would not update memory.
             atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
         }
         let store = Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?));
-        if store.lacks_index()? {
-            store.build_index()?;
+        // Either step creates the tables that are missing, so both are asked for before any.
+        let (lacks_memory, lacks_index) = (store.lacks_memory()?, store.lacks_index()?);
+        if lacks_memory || lacks_index {
+            store.write(|transaction| {
+                if lacks_memory {
+                    upgrade::fill_memory(transaction)?;
+                }
+                if lacks_index { status_index::build(transaction) } else { Ok(()) }
+            })?;
         }
         Ok(store)
     }
@@ -47,7 +54,7 @@ impl Store {
         require_format(folder)?;
         if let Ok(database) = builder().open_read_only(folder.join(DATABASE)) {
             let store = Self::new(folder, Handle::Reading(database));
-            if matches!(store.lacks_index(), Ok(false)) {
+            if matches!((store.lacks_memory(), store.lacks_index()), (Ok(false), Ok(false))) {
                 return Ok(store);
             }
         }

@@ -4,7 +4,7 @@ use redb::ReadableTable;
 
 use super::{EvidenceSource, Snapshot, StoreResult, schema};
 use crate::engine::{ItemNo, ItemState, Reason, RunNo, Status, StoredValue};
-use crate::value::Value;
+use crate::value::{Value, is_note};
 
 /// Flags, a fingerprint and the text to search.
 pub type PackedOutputDigest<'a> = (u8, u64, &'a str);
@@ -63,11 +63,6 @@ impl OutputIndexEntry {
 fn unpack((flags, fingerprint, text): PackedOutputDigest<'_>) -> (OutputDigest, &str) {
     let [has_output, is_gone, is_large] = std::array::from_fn(|bit| flags >> bit & 1 == 1);
     (OutputDigest { has_output, is_gone, is_large, fingerprint }, text)
-}
-
-/// An output whose name ends in `_note` describes a result, and is no part of it.
-pub fn is_note(name: &str) -> bool {
-    name.ends_with("_note")
 }
 
 fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {

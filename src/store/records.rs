@@ -140,6 +140,15 @@ pub struct TaskRevision {
     pub changes: Vec<String>,
 }
 
+/// A change to the lessons that a run's items were rechecked under.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LessonNote {
+    pub at: Timestamp,
+    pub by: String,
+    pub why: String,
+    pub changes: Vec<String>,
+}
+
 /// A person's rating of one cause of failures.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CauseScore {

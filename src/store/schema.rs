@@ -41,6 +41,16 @@ pub const PLACEMENTS: Table<RunNo> = Table::new("placements");
 pub const LEDGER_LOCATIONS: Table<&str> = Table::new("backends");
 /// By task, in order.
 pub const OUTBOX: Table<(&str, u64)> = Table::new("outbox");
+/// The changes to lessons that a run was rechecked under, the oldest first.
+pub const LESSON_NOTES: Table<(RunNo, u32)> = Table::new("lesson_notes");
+
+// These outlive runs.
+/// By task and item key.
+pub const MEMORY: Table<(&str, &str)> = Table::new("memory");
+/// By task, subject and ID.
+pub const LESSONS: Table<(&str, &str, u64)> = Table::new("lessons");
+/// By task and host: the sampled results that were checked, and those that were wrong.
+pub const SPOT_CHECKS: Table<(&str, &str), (u64, u64)> = Table::new("spot_checks");
 
 // These follow from the journal, and change in the same transaction.
 pub const STATES: Table<(RunNo, ItemNo)> = Table::new("states");
@@ -55,6 +65,7 @@ pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
     macro_rules! create {
         ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
     }
+    create!(LESSON_NOTES, MEMORY, LESSONS, SPOT_CHECKS);
     create!(RUNS, RUN_IDS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, KEYS, JOURNAL, LEDGER);
     create!(EVIDENCE, STATES, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
     create!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);

@@ -4,8 +4,8 @@ use redb::{ReadTransaction, ReadableTable};
 
 use super::schema::{self, decode, get};
 use super::{
-    Execution, InputPage, Item, LedgerKey, RunHeader, RunManifest, StatusIndexEntry, Store,
-    StoreResult, TaskRevision, packs,
+    Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunManifest, StatusIndexEntry,
+    Store, StoreResult, TaskRevision, packs,
 };
 use crate::engine::{
     Blob, EvidenceRef, ItemNo, ItemState, Lane, Record, RunNo, Status, StoredValue, TaggedValue,
@@ -53,6 +53,11 @@ impl Snapshot {
     /// The run's criteria before each change, the oldest first.
     pub fn task_revisions(&self, run: RunNo) -> StoreResult<Vec<TaskRevision>> {
         let table = self.transaction.open_table(schema::TASK_REVISIONS)?;
+        table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
+    }
+
+    pub fn lesson_notes(&self, run: RunNo) -> StoreResult<Vec<LessonNote>> {
+        let table = self.transaction.open_table(schema::LESSON_NOTES)?;
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
     }
 
@@ -141,19 +146,6 @@ impl Snapshot {
             }
         }
         Ok(partners)
-    }
-
-    /// The outputs that `key` last had in one of `runs`, which are given latest first.
-    pub fn last_output(&self, runs: &[RunNo], key: &str) -> StoreResult<Option<StoredValue>> {
-        let keys = self.transaction.open_table(schema::KEYS)?;
-        for &run in runs {
-            let Some(item) = keys.get((run, key))? else { continue };
-            let state = self.state(run, item.value())?;
-            if state.status.has_output() {
-                return Ok(state.output);
-            }
-        }
-        Ok(None)
     }
 
     pub fn find_item(&self, run: RunNo, key: &str) -> StoreResult<Option<ItemNo>> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use redb::{ReadableTable, TableError};
+use redb::{ReadableTable, TableError, WriteTransaction};
 
 use super::schema::{self, decode};
 use super::{Item, OutputIndexEntry, RunHeader, Snapshot, Store, StoreResult};
@@ -87,40 +87,38 @@ impl Store {
             table => Ok(table.map(|_| false)?),
         }
     }
+}
 
-    /// Makes the indexes again from the states and the journal.
-    pub(super) fn build_index(&self) -> StoreResult<()> {
-        self.write(|transaction| {
-            transaction.delete_table(schema::STATUS_INDEX)?;
-            schema::create_tables(transaction)?;
-            let items = transaction.open_table(schema::ITEMS)?;
-            let runs = transaction.open_table(schema::RUNS)?;
-            let journal = transaction.open_table(schema::JOURNAL)?;
-            let mut failure_index = transaction.open_table(schema::FAILURE_INDEX)?;
-            let mut status_index = transaction.open_table(schema::STATUS_INDEX)?;
-            let mut output_digests = transaction.open_table(schema::OUTPUT_DIGESTS)?;
-            for entry in transaction.open_table(schema::STATES)?.iter()? {
-                let (id, state) = entry?;
-                let id = id.value();
-                let lane = schema::get(&items, id)?.map_or(0, |item: Item| item.lane);
-                let state: ItemState = decode(state.value())?;
-                if let Some(entry) = StatusIndexEntry::of(&state, lane) {
-                    status_index.insert(id, entry.pack())?;
-                }
-                if let Some(entry) = OutputIndexEntry::of(&state) {
-                    output_digests.insert(id, entry.pack())?;
-                }
-                if state.may_have_failure_record()
-                    && let Some(RunHeader { stages, .. }) = schema::get(&runs, id.0)?
-                    && let Some(digest) =
-                        FailureRecord::digest(&schema::records(&journal, id)?, &state, &stages)
-                {
-                    failure_index.insert(id, digest)?;
-                }
-            }
-            Ok(())
-        })
+/// Makes the indexes again from the states and the journal.
+pub(super) fn build(transaction: &WriteTransaction) -> StoreResult<()> {
+    transaction.delete_table(schema::STATUS_INDEX)?;
+    schema::create_tables(transaction)?;
+    let items = transaction.open_table(schema::ITEMS)?;
+    let runs = transaction.open_table(schema::RUNS)?;
+    let journal = transaction.open_table(schema::JOURNAL)?;
+    let mut failure_index = transaction.open_table(schema::FAILURE_INDEX)?;
+    let mut status_index = transaction.open_table(schema::STATUS_INDEX)?;
+    let mut output_digests = transaction.open_table(schema::OUTPUT_DIGESTS)?;
+    for entry in transaction.open_table(schema::STATES)?.iter()? {
+        let (id, state) = entry?;
+        let id = id.value();
+        let lane = schema::get(&items, id)?.map_or(0, |item: Item| item.lane);
+        let state: ItemState = decode(state.value())?;
+        if let Some(entry) = StatusIndexEntry::of(&state, lane) {
+            status_index.insert(id, entry.pack())?;
+        }
+        if let Some(entry) = OutputIndexEntry::of(&state) {
+            output_digests.insert(id, entry.pack())?;
+        }
+        if state.may_have_failure_record()
+            && let Some(RunHeader { stages, .. }) = schema::get(&runs, id.0)?
+            && let Some(digest) =
+                FailureRecord::digest(&schema::records(&journal, id)?, &state, &stages)
+        {
+            failure_index.insert(id, digest)?;
+        }
     }
+    Ok(())
 }
 
 #[cfg(test)]

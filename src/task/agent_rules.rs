@@ -32,6 +32,7 @@ fn says_yes(stage: &str, criterion: &str, names: &Names) -> Option<Check> {
     Some(Check {
         name: criterion.to_owned(),
         only_doubts: false,
+        about: None,
         test: Expr::compile(&format!("{finding}.answer == 'yes'"), names).ok()?,
         say: Template::compile(&format!("{{{{ {finding}.told }}}}"), names).ok(),
     })

@@ -37,7 +37,7 @@ pub use self::agent::{AgentProgram, AgentSpec, Driver, Preset, Sandbox, Worktree
 pub use self::agent_rules::unpriced;
 pub use self::browser::{BrowserSpec, ElementSpec, ScreenshotTarget, StepSpec};
 pub use self::budget::{Budget, Limits};
-pub use self::check::Check;
+pub use self::check::{Check, CheckId};
 pub use self::constraints::{Constraints, MAX_CONCURRENCY, SecretSpec};
 pub use self::definition::Definition;
 pub use self::effect::{Autonomy, Effect};

@@ -18,7 +18,10 @@ use super::params::{Params, bad};
 use super::{Site, metrics, raw_evidence, report_page};
 use crate::error::Error;
 use crate::report::{self, Diff, HistoryEntry, HostCause, ItemPage, Report, Sample, Timeline};
-use crate::review::{self, Choice, DecisionResult, FailureCause, ItemRef, SampleSize, Selection};
+use crate::review::{
+    self, Choice, DecisionOptions, DecisionResult, FailureCause, ItemRef, LessonSummary,
+    SampleSize, Selection,
+};
 use crate::store::RunId;
 use crate::tables::{self, Format};
 
@@ -42,6 +45,8 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/api/changes", json(changes))
         .route("/api/sample", json(sample).merge(change(draw)))
         .route("/api/failures", json(failures).merge(change(score)))
+        .route("/api/lessons", json(lessons))
+        .route("/api/lessons/forget", change(forget))
         .route("/api/evidence", read(evidence))
         .route("/api/export", read(export))
         .route("/api/report.html", read(html_report))
@@ -63,13 +68,13 @@ fn json<T: Serialize + 'static>(answer: fn(&Site, &Params) -> Answer<T>) -> Rout
     read(move |site, params| Ok(Json(answer(site, params)?).into_response()))
 }
 
-fn change<B, T>(make: fn(&Site, Option<&RunId>, B) -> Answer<T>) -> Route
+fn change<B, T>(make: fn(&Site, &Params, B) -> Answer<T>) -> Route
 where
     B: DeserializeOwned + Send + 'static,
     T: Serialize + Send + 'static,
 {
     post(move |State(site): State<Arc<Site>>, params: Params, body: Body<B>| {
-        site.work(move |site| make(site, params.run()?.as_ref(), body?.0).map(Json))
+        site.work(move |site| make(site, &params, body?.0).map(Json))
     })
 }
 
@@ -135,6 +140,11 @@ pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
     Ok(review::failures(&store, params.text("task"))?)
 }
 
+pub fn lessons(site: &Site, params: &Params) -> Answer<Vec<LessonSummary>> {
+    let Some(store) = site.store_if_any()? else { return Ok(Vec::new()) };
+    Ok(review::lessons(&store, params.text("task"))?)
+}
+
 fn export(site: &Site, params: &Params) -> Answer<Response> {
     let (store, format) = (site.store()?, params.choice("format")?.unwrap_or(Format::Csv));
     let run = store.find_run(params.run()?.as_ref())?.id;
@@ -171,21 +181,33 @@ struct Decide {
     #[serde(default)]
     alike: bool,
     choice: Choice,
+    #[serde(default)]
+    this_run: bool,
+    #[serde(default)]
+    teach: bool,
+    at: Option<usize>,
+    #[serde(default)]
+    dry_run: bool,
+    #[serde(default)]
+    partial: bool,
     by: Option<String>,
     why: Option<String>,
 }
 
-fn decide(site: &Site, run: Option<&RunId>, body: Decide) -> Answer<DecisionResult> {
+fn decide(site: &Site, params: &Params, body: Decide) -> Answer<DecisionResult> {
+    let (run, filter) = (params.run()?, params.filter()?);
+    let Decide { this_run, teach, at, dry_run, partial, .. } = body;
+    let options = DecisionOptions { this_run, teach, at, dry_run, partial };
     let selection = match (body.items.as_slice(), body.alike) {
         (items, _) if items.iter().any(|item| item.seq.is_none()) => {
             return Err(invalid("each item needs the `seq` that it had when it was looked at"));
         }
-        ([item], true) => Selection::Alike(item),
+        ([item], true) => Selection::Alike(item, &filter),
         (_, true) => return Err(invalid("`alike` takes exactly one item")),
         (items, false) => Selection::Items(items),
     };
     let reviewer = site.reviewer(body.by, body.why);
-    Ok(review::decide(&site.store()?, run, selection, &body.choice, &reviewer)?)
+    Ok(review::decide(&site.store()?, run.as_ref(), selection, &body.choice, options, &reviewer)?)
 }
 
 #[derive(Deserialize)]
@@ -197,7 +219,9 @@ struct Draw {
     by: Option<String>,
 }
 
-fn draw(site: &Site, run: Option<&RunId>, body: Draw) -> Answer<Sample> {
+fn draw(site: &Site, params: &Params, body: Draw) -> Answer<Sample> {
+    let run = params.run()?;
+    let run = run.as_ref();
     let size = match (body.count, body.share) {
         (None, None) => SampleSize::Usual,
         (Some(count), None) => SampleSize::Count(count),
@@ -219,7 +243,7 @@ struct Score {
     why: Option<String>,
 }
 
-fn score(site: &Site, _: Option<&RunId>, body: Score) -> Answer<serde_json::Value> {
+fn score(site: &Site, _: &Params, body: Score) -> Answer<serde_json::Value> {
     let Score { id, effect, improvement, by, why } = body;
     let scored =
         review::score_cause(&site.store()?, &id, effect, improvement, &site.reviewer(by, why));
@@ -227,11 +251,23 @@ fn score(site: &Site, _: Option<&RunId>, body: Score) -> Answer<serde_json::Valu
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Forget {
+    id: String,
+    by: Option<String>,
+}
+
+fn forget(site: &Site, _: &Params, Forget { id, by }: Forget) -> Answer<LessonSummary> {
+    let reviewer = site.reviewer(by, None);
+    review::forget_lesson(&site.store()?, &id, &reviewer).map_err(HttpError::from_change)
+}
+
+#[derive(Deserialize)]
 struct Nothing {}
 
-fn resume(site: &Site, run: Option<&RunId>, _: Nothing) -> Answer<serde_json::Value> {
+fn resume(site: &Site, params: &Params, _: Nothing) -> Answer<serde_json::Value> {
     let store = site.store()?;
-    let run = store.find_run(run)?.id;
+    let run = store.find_run(params.run()?.as_ref())?.id;
     site.resumes.start(store, run.clone())?;
     Ok(json!({ "run_id": run }))
 }

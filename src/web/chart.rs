@@ -82,7 +82,7 @@ impl Chart {
             let output = Some(&entry.result.output).filter(|it| it.get("currency") == currency)?;
             let text = output.get(column)?.to_string();
             let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e30)?;
-            Some((number, format!("{}: {text} {unit}", entry.run_id)))
+            Some((number, format!("{:.10}, {}: {text} {unit}", entry.time(), entry.run_id)))
         };
         let values: Vec<_> = history.iter().map(value).collect();
         let numbers = || values.iter().flatten().map(|(number, _)| *number);
@@ -91,8 +91,8 @@ impl Chart {
             title: if unit.is_empty() { column.to_string() } else { format!("{column} in {unit}") },
             ticks: scale.ticks(""),
             series: vec![scale.series("value", values.into_iter())],
-            from: first.started.clone(),
-            to: last.started.clone(),
+            from: first.time().to_owned(),
+            to: last.time().to_owned(),
         })
     }
 }

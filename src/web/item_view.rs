@@ -36,8 +36,8 @@ pub struct ItemView {
     /// Each stage's latest evidence of the [`KEY_KINDS`].
     highlights: Vec<Highlight>,
     writes: Vec<WriteView>,
-    /// Finds the price on the saved page.
-    price_selector: Option<String>,
+    /// A CSS selector for the place at which the saved page opens.
+    pub page_focus: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -86,11 +86,7 @@ impl ItemView {
         if let (None, Some(page)) = (pictured, first(|form| matches!(form, Form::Page { .. }))) {
             highlights[..=page].rotate_right(1);
         }
-        let price_selector = highlights.iter().find_map(|it| match forms.get(&it.piece.hash)? {
-            Form::Product { reading } => reading["price_selector"].as_str().map(Into::into),
-            _ => None,
-        });
-        Ok(Self { timeline, forms, highlights, writes, price_selector })
+        Ok(Self { timeline, forms, highlights, writes, page_focus: None })
     }
 }
 

@@ -16,7 +16,7 @@ use super::item_view::{ItemView, MAX_PAGE_BYTES};
 use super::params::Params;
 use super::render::render;
 use super::{Site, raw_evidence};
-use crate::engine::Status;
+use crate::engine::{ItemNo, Status};
 use crate::error::Error;
 use crate::report::{self, Filter, Report, RunState};
 use crate::review::{self, MAX_POINTS};
@@ -38,6 +38,7 @@ pub fn routes() -> Router<Arc<Site>> {
     Router::new()
         .route("/", page("runs.html", runs))
         .route("/failures", page("failures.html", failures))
+        .route("/lessons", page("lessons.html", lessons))
         .route("/run", of_run("overview.html", overview))
         .route("/review", of_run("review.html", review))
         .route("/spot-check", of_run("spot-check.html", spot_check))
@@ -115,16 +116,38 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
     Ok(context! { goal, other_causes, causes => Serde(causes), trend => Serde(trend(store, run)?) })
 }
 
+/// With a cause in the filter, each item is a question of its own.
 fn review(store: &Store, run: &RunHeader, params: &Params) -> PageData {
-    let waiting = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
-    let mut place = params.offset()?;
-    let mut queue = report::page(store, Some(&run.id), &waiting, place, 1)?;
+    let filter = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
+    let snapshot = store.snapshot()?;
+    let items = filter.apply(&snapshot, run)?;
+    let questions: Vec<(ItemNo, usize)> = match filter.cause {
+        Some(_) => items.iter().map(|item| (*item, 1)).collect(),
+        None => review::questions(&snapshot, run, &items)?
+            .iter()
+            .map(|it| (it.item, 1 + it.others.len()))
+            .collect(),
+    };
     // Past the end come the items that were skipped.
-    if queue.items.is_empty() && place > 0 {
-        (place, queue) = (0, report::page(store, Some(&run.id), &waiting, 0, 1)?);
-    }
-    let key = params.text("key").or(queue.items.first().map(|item| item.key.as_str()));
-    Ok(context! { place, waiting => queue.total, ..case(store, run, key)? })
+    let place = Some(params.offset()?).filter(|place| *place < questions.len()).unwrap_or(0);
+    let number = match params.text("key") {
+        Some(key) => Some(snapshot.named_item(run, key)?),
+        None => questions.get(place).map(|(item, _)| *item),
+    };
+    let key = number.map(|number| snapshot.item(run.number, number)).transpose()?.map(|it| it.key);
+    let state = number.map(|number| snapshot.state(run.number, number)).transpose()?;
+    let alike = match state.as_ref().and_then(|state| state.waiting_cause()) {
+        Some(cause) => Filter { cause: Some(cause.id()), ..filter }.apply(&snapshot, run)?.len(),
+        None => 0,
+    };
+    Ok(context! {
+        place,
+        alike,
+        waiting => questions.len(),
+        waiting_items => items.len(),
+        settles => questions.iter().find(|(item, _)| Some(*item) == number).map(|it| it.1),
+        ..case(store, run, key.as_deref())?
+    })
 }
 
 fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> PageData {
@@ -141,9 +164,13 @@ fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> PageData {
     let Some(key) = key else { return Ok(context! {}) };
     // The card's `seq` is read first, so that no decision rests on newer evidence than was shown.
     let card = review::card(store, Some(&run.id), key)?;
-    let item_view = ItemView::read(store, run, key, Medium::Served, &mut { MAX_PAGE_BYTES })?;
+    let mut item_view = ItemView::read(store, run, key, Medium::Served, &mut { MAX_PAGE_BYTES })?;
+    let product = review::product_part(store, &run.id, key)?;
+    item_view.page_focus = product.as_ref().and_then(|part| part.excerpt.focus.clone());
     let columns = Serde(&run.columns);
-    Ok(context! { card => Serde(card), item_view => Serde(item_view), columns })
+    Ok(
+        context! { card => Serde(card), item_view => Serde(item_view), product => Serde(product), columns },
+    )
 }
 
 fn items(store: &Store, run: &RunHeader, params: &Params) -> PageData {
@@ -174,4 +201,8 @@ fn changes(store: &Store, run: &RunHeader, params: &Params) -> PageData {
 
 fn failures(site: &Site, params: &Params) -> PageData {
     Ok(context! { failures => Serde(api::failures(site, params)?), max_points => MAX_POINTS })
+}
+
+fn lessons(site: &Site, params: &Params) -> PageData {
+    Ok(context! { lessons => Serde(api::lessons(site, params)?) })
 }

@@ -12,8 +12,9 @@ use crate::image::ImageFormat;
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
     form-action 'none'; base-uri 'none'; frame-ancestors 'self'";
 
-/// Makes a page readable without its own style sheets and pictures.
+/// Makes a page readable without its own style sheets and pictures. No banner floats over it.
 const STYLE: &str = "<style>:where(html){font-family:system-ui,sans-serif;background:#fff}\
+    *{position:static!important}html,body{overflow:visible!important;height:auto!important}\
     :where(svg){max-width:2em;max-height:2em}img:not([src^='data:']){display:none}\
     [data-counterfoil]{outline:3px solid #e8a400!important;outline-offset:3px}\
     #counterfoil{scroll-margin-top:40vh}</style>";
@@ -23,6 +24,10 @@ const STYLE: &str = "<style>:where(html){font-family:system-ui,sans-serif;backgr
 static ACTIVE_TAGS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?i-u)<(/?)(a|area|animate|base|embed|i?frame|link|meta|object|set)([\s/>])").ok()
 });
+
+/// These take no focus, so that Tab leads straight out of the frame.
+static CONTROLS: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?i-u)<(button|input|select|summary|textarea)([\s/>])").ok());
 
 /// The exact bytes that were saved, as a picture, as plain text or as a download.
 pub fn as_saved(bytes: Vec<u8>) -> Response {
@@ -44,14 +49,20 @@ pub fn as_saved(bytes: Vec<u8>) -> Response {
 pub fn as_page(bytes: &[u8], content_type: Option<&str>, selector: Option<&str>) -> Response {
     let html = html::decode(bytes, content_type).text;
     let html = selector.and_then(|selector| marked(&html, selector)).unwrap_or(html);
-    ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(without_active_tags(&html) + STYLE))
-        .into_response()
+    let html = without_active_tags(&html);
+    let html =
+        CONTROLS.as_ref().map_or(html.as_str().into(), |it| it.replace_all(&html, "<$1 inert$2"));
+    ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(format!("{html}{STYLE}"))).into_response()
 }
 
 fn marked(html: &str, selector: &str) -> Option<String> {
     let document = html::parse(html).ok()?;
     let element = document.try_select(selector)?.first();
     element.set_attr("data-counterfoil", "");
+    // A price that only a script would reveal must still be found.
+    for holder in element.ancestors(None).add_selection(&element).iter() {
+        holder.remove_attrs(&["hidden", "style"]);
+    }
     element.prepend_html("<span id=counterfoil></span>");
     Some(document.html().to_string())
 }

@@ -17,12 +17,13 @@ macro_rules! embed {
 
 const TEMPLATES: &[(&str, &str)] = &embed!("templates/":
     "base.html", "case.html", "changes.html", "error.html", "evidence.html", "failures.html",
-    "item.html", "items.html", "overview.html", "parts.html", "report.html", "review.html",
-    "runs.html", "spot-check.html", "words.html"
+    "item.html", "items.html", "lessons.html", "overview.html", "parts.html", "product.html",
+    "report.html", "review.html", "runs.html", "spot-check.html", "words.html"
 );
 
 const ASSETS: &[(&str, &str)] = &embed!("assets/":
-    "app.css", "app.js", "case.js", "icon.svg", "page.js", "session.js", "style.css"
+    "app.css", "app.js", "case.js", "icon.svg", "page.js", "session.js", "style.css", "teach.js",
+    "undo.js"
 );
 
 static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {

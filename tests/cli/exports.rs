@@ -3,7 +3,7 @@
 use calamine::{Data, Reader, Xlsx, open_workbook};
 use serde_json::{Value, json};
 
-use crate::support::{Project, column};
+use crate::support::{Project, column, comparable};
 
 /// Three items: one ordinary, one with a formula for a name, and one that fails its check.
 fn finished() -> Project {
@@ -21,7 +21,7 @@ fn finished() -> Project {
     project
 }
 
-const HEADER: [&str; 11] = [
+const HEADER: [&str; 14] = [
     "key",
     "status",
     "reason",
@@ -33,6 +33,9 @@ const HEADER: [&str; 11] = [
     "name",
     "input_cost",
     "input_status",
+    "observed_at",
+    "decided_by",
+    "decided_in",
 ];
 
 #[test]
@@ -40,11 +43,12 @@ fn json_has_exact_decimals_the_input_columns_and_no_unverified_output() {
     let project = finished();
     let rows = project.rows();
     assert_eq!(
-        rows[0],
+        comparable(rows.clone())[0],
         json!({
             "key": "007", "status": "VERIFIED", "reason": null, "detail": null, "attempts": 1,
             "cost": "12.50", "label": "Café, \"best\"",
             "sku": "007", "name": "Café, \"best\"", "input_cost": "12.50", "input_status": "new",
+            "decided_by": null, "decided_in": null,
         })
     );
     assert_eq!(column(&rows, "label")[1..], ["=1+1", "null"]);

@@ -48,7 +48,8 @@ fn json_cells_keep_their_types_from_every_source() {
         let record = RECORD.replace("12.50", price);
         let bodies: Vec<_> = server.requests().into_iter().map(|it| it.body).collect();
         assert_eq!(bodies, [&*record, &*record], "{inputs} {arguments}");
-        project.run("export --format jsonl").exits(0).prints(r#"{"key":"7","#).prints(&record[1..]);
+        let cells = &record[1..record.len() - 1];
+        project.run("export --format jsonl").exits(0).prints(r#"{"key":"7","#).prints(cells);
     }
 }
 

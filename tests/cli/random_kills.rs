@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Gate, Project, Reply, Server, cells, column, outcomes};
+use crate::support::{Gate, Project, Reply, Server, cells, column, comparable, outcomes};
 
 fn seeded() -> fastrand::Rng {
     let seed = std::env::var("COUNTERFOIL_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
@@ -119,7 +119,7 @@ fn a_thousand_items_survive_thirty_two_kills_with_none_lost_and_no_write_doubled
     supplier.allow(usize::MAX);
     let last = project.run(&supplier.command());
 
-    let (rows, expected) = (project.rows(), undisturbed_export());
+    let (rows, expected) = (comparable(project.rows()), comparable(undisturbed_export()));
     assert_eq!(column(&rows, "key"), (1..=ITEMS).map(|part| part.to_string()).collect::<Vec<_>>());
     assert_eq!(cells(&expected[6..7], &["status", "cost", "order"]), ["VERIFIED 21 A7"]);
     let (mut unknown, mut landed) = (0, 0);

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use serde_json::Value;
 
-use crate::support::{Project, outcomes};
+use crate::support::{Project, column, outcomes};
 
 const FORMAT_1: &[u8] = include_bytes!("../stores/format-1.zip");
 
@@ -80,5 +80,27 @@ fn unfinished_runs_of_format_1_go_on_under_the_present_rules() {
     assert_eq!(outcomes(&project.rows_of("tiers")), ["VERIFIED", "unproven"]);
     project.run("resume --run-id drafted").exits(0);
     assert_eq!(project.read("work/posted"), "notice\n");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn memory_is_filled_from_the_runs_of_format_1() {
+    let project = unpack(FORMAT_1);
+    let urls = column(&project.rows_of("tuesday"), "key");
+    let task = r#"
+        name = "prices"
+        goal = "Give each item's last price."
+        inputs = { file = "urls.csv", key = "url" }
+        constraints = {}
+        escalation = {}
+        done_when.output.price = "last.price"
+        [[stage]]
+        name = "last"
+        set.price = "previous == null ? 'none' : string(previous.price)"
+        checks.known = "last.price != ''"
+    "#;
+    let project = project.urls(&urls).file("task.toml", task);
+    project.run("run task.toml").exits(0);
+    assert_eq!(column(&project.rows(), "price"), ["10.37", "10.74", "none", "none"]);
     project.run("fsck").exits(0);
 }

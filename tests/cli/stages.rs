@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::support::{Project, Reply, Server, cells, column, findings, outcomes, rates, text};
+use crate::support::{
+    Project, Reply, Server, cells, column, comparable, findings, outcomes, rates, text,
+};
 
 const PAGE: &str = r#"
     [[stage]]
@@ -20,11 +22,11 @@ fn a_failed_check_names_itself_and_the_values_that_it_saw() {
     let project = Project::calling(&api, &task);
     project.run("run task.toml").exits(3);
     assert_eq!(
-        project.rows(),
+        comparable(project.rows()),
         [json!({
             "key": "1", "status": "NEEDS_HUMAN", "reason": "attempts_exhausted", "attempts": 3,
             "detail": "The check sane failed: page.json.stock was -2, in `page.json.stock >= 0`. Tried 3 times.",
-            "n": null, "id": "1",
+            "n": null, "id": "1", "decided_by": null, "decided_in": null,
         })]
     );
     assert_eq!(findings(&project.show("1")), ["sane fail assertion"; 3]);

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::reads::comparable;
 use super::servers::{S3, Temporal, worker};
+use crate::support::comparable;
 use crate::support::service::{REPRICE, Service};
 use crate::support::wait_until;
 

@@ -3,6 +3,7 @@
 mod credentials;
 mod inputs;
 mod kills;
+mod memory;
 mod pacing;
 mod reaching;
 mod reads;

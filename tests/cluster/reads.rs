@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::servers::{Temporal, worker};
 use crate::support::{
-    Gate, Project, Reply, Server, cells, column, is_alive, outcomes, page, price_of, product,
-    rates, scripted_page, wait_until,
+    Gate, Project, Reply, Server, cells, column, comparable, is_alive, outcomes, page, price_of,
+    product, rates, scripted_page, wait_until,
 };
 
 pub const FETCH: &str = r#"
@@ -32,14 +32,6 @@ fn holding(free: usize) -> (Server, Gate) {
         Reply::text(&request.path)
     });
     (server, gate)
-}
-
-/// An export without what differs from one run to the next.
-pub fn comparable(mut rows: Vec<Value>) -> Vec<Value> {
-    for row in &mut rows {
-        row.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_at") && name != "run_id");
-    }
-    rows
 }
 
 #[test]

@@ -5,9 +5,14 @@ use serde_json::json;
 use super::fixtures::{COSTS, costs, list, shop, statuses};
 use crate::support::{Project, RUN_PRICES, Reply, Server, cells, column, rates};
 
+const ONLY_FIRST: &str = "row.count == 1 || row.cost > decimal(vars.ceiling)";
+
 #[test]
 fn a_corrected_value_has_its_columns_type_and_is_accepted_not_verified() {
-    let project = costs(3, 1);
+    let project =
+        Project::completing(&COSTS.replace("row.cost < decimal(vars.ceiling)", ONLY_FIRST));
+    let project = project.items(3);
+    project.run("run task.toml").exits(3);
     project.run("review accept 2 --set cost=1.299,50 --set count=4 --set label=007").exits(0);
     project.run("review correct 3 --set label=").exits(0);
     let rows = project.rows();
@@ -50,8 +55,8 @@ fn a_correction_must_fit_the_schema_which_also_tells_a_type_that_nothing_else_do
 fn a_verified_item_that_is_corrected_keeps_its_other_values_and_stops_being_verified() {
     let project = costs(1, 1);
     project.run("review accept 1 --set cost=1.5").exits(2).logs("those values already");
-    project.run("review accept 1 --set cost=2").exits(0);
-    assert_eq!(cells(&project.rows(), &["status", "cost", "label"]), ["ACCEPTED 2 No. 1"]);
+    project.run("review accept 1 --set cost=1.75").exits(0);
+    assert_eq!(cells(&project.rows(), &["status", "cost", "label"]), ["ACCEPTED 1.75 No. 1"]);
 }
 
 #[test]
@@ -91,4 +96,30 @@ fn each_match_of_an_ambiguous_selector_is_a_candidate() {
     );
     project.run("review accept 1 --pick 2").exits(0);
     assert_eq!(column(&project.rows(), "heading"), ["Two"]);
+}
+
+#[test]
+fn a_correction_passes_the_tasks_checks_and_is_echoed_as_it_is_saved() {
+    let shop = shop();
+    let (project, url) = (Project::with_urls(&shop.products(2)[1..]), shop.url("/p/2"));
+    project.run(RUN_PRICES).exits(3);
+    let accept = |flags: &str| project.run(&format!("review accept {url} --by ana {flags}"));
+    accept("--set price=-5").exits(2).logs("price_is_positive fails");
+    accept("--set price=5 --set currency=banana").exits(2).logs("a code such as EUR");
+    accept("").exits(2).logs("it has no price");
+    assert_eq!(statuses(&project), ["NEEDS_HUMAN"]);
+
+    accept("--set price=€12,50").exits(0).prints(r#"price 12.50, currency "EUR""#);
+    let row = cells(&project.rows(), &["price", "currency", "decided_by", "evidence_note"]);
+    assert!(row[0].starts_with("12.50 EUR ana Corrected by ana"), "{row:?}");
+}
+
+#[test]
+fn outputs_that_derive_from_a_corrected_one_are_computed_again() {
+    let project =
+        Project::completing(&COSTS.replace("output = {", "output = { twice = 'row.cost * 2',"));
+    project.run("run task.toml").exits(0);
+    project.run("review accept 1 --set cost=4.25").exits(0);
+    assert_eq!(cells(&project.rows(), &["cost", "twice"]), ["4.25 8.50"]);
+    project.run("fsck").exits(0);
 }

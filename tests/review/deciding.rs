@@ -35,11 +35,11 @@ fn decisions_are_taken_back_one_at_a_time_to_what_the_runner_left() {
     let project = costs(2, 1);
     let (rows, report) = (project.rows(), project.report());
     project.run("review take-back 2").exits(2);
-    for decision in ["accept 2 --set cost=9", "reject 2", "reject 1"] {
+    for decision in ["accept 2 --set cost=1.9", "reject 2", "reject 1"] {
         project.run(&format!("review {decision}")).exits(0);
     }
     project.run("review take-back 1 2").exits(0);
-    assert_eq!(cells(&project.rows(), &["status", "cost"]), ["VERIFIED 1.50", "ACCEPTED 9"]);
+    assert_eq!(cells(&project.rows(), &["status", "cost"]), ["VERIFIED 1.50", "ACCEPTED 1.9"]);
     for decision in ["take-back 2", "retry 2", "take-back 2"] {
         project.run(&format!("review {decision}")).exits(0);
     }

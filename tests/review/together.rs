@@ -9,7 +9,7 @@ fn a_stale_decision_is_refused_and_told_who_decided_what() {
     let seq = &list(&project, "review list")[0]["seq"];
     project.run(&format!("review accept 1 --seq {seq} --by ada --why fine")).exits(0);
     let stale = project.run(&format!("review reject 1 --same-cause --seq {seq} --by bob"));
-    stale.exits(2).logs("ACCEPTED, by ada").logs("(fine)");
+    stale.exits(2).logs("has changed since you saw it: ada accepted it (fine)");
     assert_eq!(statuses(&project), ["ACCEPTED", "NEEDS_HUMAN"]);
     project
         .run("review reject 1 --by bob")
@@ -21,12 +21,12 @@ fn a_stale_decision_is_refused_and_told_who_decided_what() {
 fn of_people_who_decide_at_once_exactly_one_succeeds() {
     let project = costs(1, 0);
     let seq = &list(&project, "review list")[0]["seq"];
-    let people = (1..=6)
-        .map(|cost| project.spawn(&format!("review accept 1 --seq {seq} --set cost={cost}")));
+    let people =
+        (1..=6).map(|n| project.spawn(&format!("review accept 1 --seq {seq} --set count=1{n}")));
     let codes: Vec<_> = people.collect::<Vec<_>>().into_iter().map(|it| it.wait().code).collect();
     assert_eq!(codes.iter().filter(|code| **code == Some(2)).count(), 5, "{codes:?}");
     let winner = codes.iter().position(|code| *code == Some(0)).unwrap() + 1;
-    assert_eq!(project.rows()[0]["cost"], winner.to_string());
+    assert_eq!(project.rows()[0]["count"], 10 + winner);
     project.run("fsck").exits(0);
 }
 

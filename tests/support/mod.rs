@@ -13,7 +13,9 @@ mod waiting;
 
 pub use self::process::{Ended, Running, is_alive};
 pub use self::project::Project;
-pub use self::rows::{cells, column, findings, listed, outcomes, rates, text};
+pub use self::rows::{cells, column, comparable, findings, listed, outcomes, rates, text};
 pub use self::server::{ClosedPort, Reply, Request, Server, url_encoded};
-pub use self::shop::{RUN_PRICES, page, price_of, product, product_page, scripted_page};
+pub use self::shop::{
+    RUN_PRICES, Shop, net_markup_page, page, price_of, product, product_page, scripted_page,
+};
 pub use self::waiting::{Gate, wait_until};

@@ -20,6 +20,14 @@ pub fn cells(rows: &[Value], names: &[&str]) -> Vec<String> {
     rows.iter().map(line).collect()
 }
 
+/// An export without what differs from one run to the next.
+pub fn comparable(mut rows: Vec<Value>) -> Vec<Value> {
+    for row in &mut rows {
+        row.as_object_mut().unwrap().retain(|name, _| !name.ends_with("_at") && name != "run_id");
+    }
+    rows
+}
+
 /// For each row, the reason why it needs a person, or else its status.
 pub fn outcomes(rows: &[Value]) -> Vec<String> {
     let outcome = |row: &Value| {

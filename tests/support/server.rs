@@ -57,6 +57,7 @@ impl Request {
     }
 }
 
+#[derive(Clone)]
 pub struct Reply {
     /// With none, the connection is closed unanswered.
     status: Option<u16>,

@@ -1,11 +1,44 @@
 //! The pages of a made-up shop.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
 use serde_json::json;
 
-use super::Reply;
+use super::{Reply, Server};
 
 /// The bundled task on the addresses of `Project::with_urls`, with no pause between requests.
 pub const RUN_PRICES: &str = "run prices --input urls.csv --delay 0s";
+
+/// A shop whose pages a test changes between runs. Each begins as [`product`].
+pub struct Shop {
+    pub server: Server,
+    changed: Arc<Mutex<HashMap<usize, Reply>>>,
+}
+
+impl Shop {
+    pub fn start() -> Self {
+        let changed = Arc::new(Mutex::new(HashMap::new()));
+        let pages = Arc::clone(&changed);
+        let server = Server::start(move |request| {
+            let page = pages.lock().unwrap().get(&request.number()).cloned();
+            page.unwrap_or_else(|| product(request.number()))
+        });
+        Self { server, changed }
+    }
+
+    pub fn url(&self, number: usize) -> String {
+        self.server.url(&format!("/p/{number}"))
+    }
+
+    pub fn answer(&self, number: usize, reply: Reply) {
+        self.changed.lock().unwrap().insert(number, reply);
+    }
+
+    pub fn show(&self, number: usize, html: String) {
+        self.answer(number, Reply::html(html));
+    }
+}
 
 /// Product 7 costs 17.50.
 pub fn price_of(number: usize) -> String {
@@ -36,6 +69,12 @@ pub fn product_page(number: usize, price: &str) -> String {
         <p class="price">€{price}</p><button>Add to cart</button>"#
     );
     page(&name, &offer)
+}
+
+/// A page that the reader hands over, since its markup has a lower price than the one that it shows.
+pub fn net_markup_page(number: usize, euros: usize) -> String {
+    product_page(number, &format!("{euros}.90"))
+        .replace(&format!(r#""price":"{euros}.90""#), &format!(r#""price":"{}.10""#, euros - 2))
 }
 
 /// A page that shows a price, and `controls` after it, only when its script has run.

@@ -98,6 +98,17 @@ impl Browser {
         wait_until(&format!("the page shows {text:?}"), || self.text().contains(text));
     }
 
+    /// Whether the whole of an element can be seen without scrolling, with nothing over it.
+    pub fn has_in_view(&self, selector: &str) -> bool {
+        let script = format!(
+            "(it => {{ const box = it.getBoundingClientRect();
+            const top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+            return box.top >= 0 && box.bottom <= innerHeight && it.contains(top); }})
+            (document.querySelector({selector:?}))"
+        );
+        self.eval(&script) == true
+    }
+
     /// Clicks the middle of an element, as a mouse would.
     pub fn click(&self, selector: &str) {
         self.runtime.block_on(async {

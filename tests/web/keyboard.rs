@@ -21,8 +21,8 @@ fn the_queue_is_cleared_by_keyboard_and_the_export_shows_it() {
     browser.shows(&["Rejected: 2 items", "Item 1 of 1"]);
     browser.press("u").shows(&["Taken back: 2 items"]);
     assert_eq!(outcomes(&project.rows())[2..4], ["gone", "gone"]);
-    browser.press("x").press("a").press("r").shows(&["Nothing left to review", "1 item waits"]);
-    browser.press("g").comes_to_show("3 verified, 2 accepted and 1 rejected");
+    browser.press("x").press("x").press("r").shows(&["Nothing left to review", "1 item waits"]);
+    browser.press("g").comes_to_show("3 verified, 1 accepted and 2 rejected");
 
     assert_eq!(
         cells(&project.rows(), &["status", "name", "price", "currency"]),
@@ -30,7 +30,7 @@ fn the_queue_is_cleared_by_keyboard_and_the_export_shows_it() {
             "VERIFIED Teapot 1 11.50 EUR",
             "ACCEPTED Teapot 2 14.90 EUR",
             "REJECTED null null null",
-            "ACCEPTED null null null",
+            "REJECTED null null null",
             "VERIFIED Teapot 5 15.50 EUR",
             "VERIFIED Teapot 6 16.50 EUR",
         ]
@@ -109,7 +109,11 @@ fn the_second_of_two_people_is_told_and_overwrites_nothing() {
     let served = Served::start(&project, "--by ana");
     let browser = Browser::at(&served, "/review");
     project.run(&format!("review reject {} --by bo", shop.products(2)[1])).exits(0);
-    browser.press("a").shows(&["has changed since you saw it", "by bo", "Take the decision back"]);
+    browser.press("x").shows(&[
+        "has changed since you saw it",
+        "bo rejected it",
+        "Take the decision back",
+    ]);
     assert_eq!(outcomes(&project.rows())[1], "REJECTED");
 }
 

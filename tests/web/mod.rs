@@ -2,9 +2,11 @@
 
 mod access;
 mod browser;
+mod deciding;
 mod fixtures;
 mod hostile;
 mod keyboard;
 mod routes;
 mod served;
+mod teaching;
 mod views;

@@ -54,8 +54,10 @@ fn a_price_has_a_history_and_its_change_is_listed() {
     );
     let points = item.select(".chart circle");
     let labels: Vec<String> = points.iter().map(|point| point.text().to_string()).collect();
+    let day = &project.rows()[0]["observed_at"].as_str().unwrap()[..10].to_owned();
+    assert_eq!(labels[3], format!("{day}, day5: 30.00 EUR"));
     assert_eq!(
-        labels,
+        labels.iter().map(|label| label.split_once(", ").unwrap().1).collect::<Vec<_>>(),
         ["day1: 20.00 EUR", "day2: 25.00 EUR", "day4: 22.00 EUR", "day5: 30.00 EUR"]
     );
     assert_eq!(item.select(".chart g line").length(), 2, "the day with no price is a gap");

@@ -1,6 +1,7 @@
 //! Writes through the real program, judged by what the services that it writes to have counted.
 
 mod across_runs;
+mod amending;
 mod bundled;
 mod check_first;
 mod credentials;

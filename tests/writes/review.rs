@@ -31,17 +31,17 @@ fn a_draft_shows_its_change_and_is_made_only_when_approved() {
 
     project.run("review approve 1 --by ada --why agreed").exits(0).prints("resume");
     project.run("review reject 2 --by bob --why dear").exits(0);
-    project.run("review accept 3 --by cy --why manual").exits(0);
+    project.run("review accept 3").exits(2).logs("is not made, so it cannot be accepted");
     assert_eq!(service.writes().len(), 0);
     project.run("resume").exits(3);
     assert_eq!(
         column(&project.rows(), "status"),
-        ["VERIFIED", "REJECTED", "ACCEPTED", "NEEDS_HUMAN"]
+        ["VERIFIED", "REJECTED", "NEEDS_HUMAN", "NEEDS_HUMAN"]
     );
     assert_eq!(column(&project.rows(), "price"), ["20", "null", "null", "null"]);
     assert_eq!(service.records.applied(), [1]);
     let decided = ["1", "2", "3"].map(|key| rulings(&project, key).join(", "));
-    assert_eq!(decided, ["approved ada agreed", "REJECTED bob dear", "ACCEPTED cy manual"]);
+    assert_eq!(decided, ["approved ada agreed", "REJECTED bob dear", ""]);
     project.run("show 1").exits(0).prints("ada").prints("agreed");
     project.run("fsck").exits(0);
 }

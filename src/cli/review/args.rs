@@ -14,13 +14,7 @@ use crate::task::parse_share;
 #[derive(Subcommand)]
 pub enum Review {
     /// List the items that need a person, with the candidates to pick from
-    List {
-        /// Only the items with this reason; may be repeated
-        #[arg(long, value_delimiter = ',')]
-        reason: Vec<Reason>,
-        #[command(flatten)]
-        view: View,
-    },
+    List(ListArgs),
     /// Accept items without proof, or correct them; they are exported as ACCEPTED
     #[command(visible_alias = "correct")]
     Accept {
@@ -28,11 +22,32 @@ pub enum Review {
         items: SelectionArgs,
         #[command(flatten)]
         values: CorrectionArgs,
+        #[command(flatten)]
+        lasting: LastingArgs,
+        /// Also teach a lesson, so that pages like this one are verified from now on
+        #[arg(long, conflicts_with_all = ["this_run", "all", "same_cause"])]
+        teach: bool,
+        /// Show what would be saved and taught, and save nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Reject items, or their drafted writes
-    Reject(SelectionArgs),
+    Reject {
+        #[command(flatten)]
+        items: SelectionArgs,
+        #[command(flatten)]
+        lasting: LastingArgs,
+    },
     /// Approve drafted writes; `resume` then makes them
-    Approve(SelectionArgs),
+    Approve {
+        #[command(flatten)]
+        items: SelectionArgs,
+        /// Amend the draft: another value for a column or field that it is made from; may be repeated
+        #[arg(long, value_name = "NAME=VALUE", value_parser = parse_var)]
+        set: Vec<(String, String)>,
+    },
+    /// Let writes go ahead past the rule that handed them over; `resume` then makes them
+    Overrule(SelectionArgs),
     /// Give items a fresh set of attempts; `resume` then makes them
     Retry(SelectionArgs),
     /// Say whether writes with an unknown outcome were made
@@ -46,14 +61,43 @@ pub enum Review {
         #[arg(long)]
         not_done: bool,
     },
-    /// Take back the last decision on items
+    /// Take back the last decision on items, or the earlier answer that was carried to them
     TakeBack(KeyArgs),
     /// Draw a random share of the verified items, and list those still to be checked
     Sample(SampleArgs),
     /// Mark verified items as right
     Right(KeyArgs),
     /// Mark verified items as wrong; they then need a person
-    Wrong(KeyArgs),
+    Wrong {
+        #[command(flatten)]
+        items: KeyArgs,
+        #[command(flatten)]
+        lasting: LastingArgs,
+    },
+}
+
+/// The flags of `review list`.
+#[derive(Args)]
+pub struct ListArgs {
+    /// Only the items with this reason; may be repeated
+    #[arg(long, value_delimiter = ',')]
+    pub reason: Vec<Reason>,
+    /// Only the items that go to this host, each listed in full
+    #[arg(long, value_name = "HOST")]
+    pub host: Option<String>,
+    /// Only the items that did not wait for the same cause in the run before
+    #[arg(long)]
+    pub new: bool,
+    #[command(flatten)]
+    pub view: View,
+}
+
+/// The flag of the decisions that later runs remember.
+#[derive(Args)]
+pub struct LastingArgs {
+    /// Decide for this run alone, so that later runs do not remember it
+    #[arg(long)]
+    pub this_run: bool,
 }
 
 /// The items that a decision applies to.
@@ -71,6 +115,9 @@ pub struct SelectionArgs {
     /// Also every item that waits for the same reason, at the same stage and check
     #[arg(long, conflicts_with = "all")]
     pub same_cause: bool,
+    /// With --all or --same-cause, only the items that go to this host
+    #[arg(long, value_name = "HOST")]
+    pub host: Option<String>,
     /// The item's seq when you looked at it; if it has changed since, nothing is decided
     #[arg(long, value_name = "N", conflicts_with = "all")]
     pub seq: Option<u32>,
@@ -93,7 +140,7 @@ pub struct KeyArgs {
 
 impl From<KeyArgs> for SelectionArgs {
     fn from(KeyArgs { keys, seq, reviewer }: KeyArgs) -> Self {
-        Self { keys, all: false, reason: Vec::new(), same_cause: false, seq, reviewer }
+        Self { keys, all: false, reason: Vec::new(), same_cause: false, host: None, seq, reviewer }
     }
 }
 

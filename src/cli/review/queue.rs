@@ -1,30 +1,53 @@
 //! `review list`.
 
+use super::args::ListArgs;
 use crate::cli::args::{Format, Global};
 use crate::cli::exit::CliResult;
 use crate::cli::{console, render};
-use crate::engine::Reason;
-use crate::review::{self, Card};
+use crate::review::{self, Card, QueueFilter, QueuedCard};
 
-pub fn list(global: &Global, reasons: &[Reason], format: Format) -> CliResult {
-    let cards = review::queue(&global.read_store()?, global.run(), reasons)?;
-    match format {
+pub fn list(global: &Global, args: &ListArgs) -> CliResult {
+    let (reasons, host) = (&args.reason, args.host.as_deref());
+    let only = QueueFilter { reasons, host, only_new: args.new };
+    let cards = review::queue(&global.read_store()?, global.run(), only)?;
+    match args.view.format {
         Format::Json => console::print_json(&cards),
         Format::Text if cards.is_empty() => console::print("No matching item needs a person."),
-        Format::Text => console::print(&cards.iter().map(describe).collect::<String>()),
+        Format::Text => {
+            let shown = cards.iter().filter(|card| card.follows.is_none() || host.is_some());
+            console::print(&shown.map(|card| describe(card, host.is_none())).collect::<String>())
+        }
     }
 }
 
-fn describe(Card { result, alike, proposed, candidates, .. }: &Card) -> String {
+fn describe(queued: &QueuedCard, stands_for_others: bool) -> String {
+    let Card { result, alike, proposed, candidates, amendable, earlier, host, .. } = &queued.card;
     let reason = result.reason.map(|reason| reason.to_string()).unwrap_or_default();
     let others = match alike {
         0 | 1 => String::new(),
         all => format!(", {} more with this cause", all - 1),
     };
+    let mut lines: Vec<String> = result.detail.iter().cloned().collect();
+    if let Some(earlier) = earlier {
+        lines.push(format!("Earlier answer: {}.", earlier.answer));
+        lines.extend(earlier.changes.iter().map(|change| format!("Different now: {change}")));
+    }
     let known = Some(render::outputs(&result.key, proposed)).filter(|known| !known.is_empty());
-    let lines = (result.detail.iter().cloned())
-        .chain(known.map(|known| format!("Unverified: {known}")))
-        .chain((1..).zip(candidates).map(|(place, it)| format!("--pick {place}: {}", it.label)));
-    let lines: String = lines.map(|line| format!("      {line}\n")).collect();
+    lines.extend(known.map(|known| format!("Unverified: {known}")));
+    for (place, candidate) in (1..).zip(candidates) {
+        let words = candidate.words.as_ref().map(|words| format!(", in \"{words}\""));
+        lines.push(format!("--pick {place}: {}{}", candidate.label, words.unwrap_or_default()));
+    }
+    if !amendable.is_empty() {
+        let names: Vec<&str> = amendable.keys().map(String::as_str).collect();
+        lines.push(format!("`approve --set` can change: {}", names.join(", ")));
+    }
+    if let Some(host) = host.as_ref().filter(|_| stands_for_others && queued.settles > 1) {
+        lines.push(format!(
+            "This is one question for {} pages of {host}. Answer it with `review accept KEY --pick N --teach`, or list them with --host {host}.",
+            queued.settles
+        ));
+    }
+    let lines: String = lines.iter().map(|line| format!("      {line}\n")).collect();
     format!("  {}  ({reason}{others}; seq {})\n{lines}", result.key, result.seq)
 }

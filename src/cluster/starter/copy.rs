@@ -35,7 +35,7 @@ impl Starter<'_> {
 
     /// The state is rebuilt from the records. Those that were copied before are skipped.
     async fn copy_item(&self, source: &BlobStore, checkpoint: ItemCheckpoint) -> Result<(), Error> {
-        let (Item { key, lane, .. }, mut state) = self.backend.load(checkpoint.number)?;
+        let (Item { key, lane, .. }, mut state, _) = self.backend.load(checkpoint.number)?;
         let records = checkpoint.journal.get(state.seq as usize..).unwrap_or_default();
         if records.is_empty() {
             return Ok(());
@@ -46,7 +46,7 @@ impl Starter<'_> {
         pieces.dedup_by_key(|piece| piece.hash);
         let blobs = &source.blobs(pieces).await?;
         let (item, state) = (checkpoint.number, &state);
-        let append = Append { item, lane, records, state, blobs, ledger: Vec::new() };
+        let append = Append { item, key: &key, lane, records, state, blobs, ledger: Vec::new() };
         self.backend.journal.append(append)?.durable().await?;
         if state.status != Status::Pending {
             let (key, status, reason) = (&key, state.status, state.reason());

@@ -5,7 +5,7 @@ use super::split::split;
 use crate::cluster::blob_store::BlobStore;
 use crate::cluster::payloads::{FORMAT, ItemBatch, ItemCheckpoint, RunSpec};
 use crate::cluster::protocol::{HostName, ShardRules};
-use crate::engine::{Blob, ItemNo, Lane, StoredValue};
+use crate::engine::{Blob, ItemNo, Lane};
 use crate::error::Error;
 use crate::executor::Backend;
 use crate::hash::Hash;
@@ -42,6 +42,7 @@ impl Starter<'_> {
             definition: manifest.definition.clone(),
             settings: self.settings.clone(),
             rules,
+            lessons: self.backend.store.snapshot()?.lessons(Some(&header.task))?,
         };
         let run_spec = blob_store.put(&run_spec).await?;
         let mut shards = Vec::new();
@@ -66,13 +67,13 @@ impl Starter<'_> {
             while let Some(&number) =
                 items.next_if(|_| checkpoints.len() < MAX_BATCH_ITEMS && size < MAX_BATCH_BYTES)
             {
-                let (item, state) = self.backend.load(number)?;
+                let (item, state, memory) = self.backend.load(number)?;
                 let host = lanes.get(item.lane as usize).filter(|host| !host.is_empty());
                 let checkpoint = ItemCheckpoint {
                     run_spec,
                     number,
                     host: host.map(|host| HostName::new(host)),
-                    previous: self.backend.previous(&item.key)?,
+                    memory,
                     journal: self.backend.journal(number)?,
                     item,
                     state,
@@ -90,7 +91,7 @@ impl Starter<'_> {
 
     fn evidence(&self, checkpoint: &ItemCheckpoint) -> Result<Vec<Blob>, Error> {
         let pieces = checkpoint.journal.iter().flat_map(|record| record.event.pieces());
-        let pieces = pieces.chain(checkpoint.previous.iter().filter_map(StoredValue::piece));
+        let pieces = pieces.chain(checkpoint.memory.value_pieces());
         Ok(pieces.map(|piece| self.backend.blob(piece)).collect::<Result<_, _>>()?)
     }
 }

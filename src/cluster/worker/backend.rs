@@ -14,10 +14,11 @@ use crate::cluster::ledger::ClaimHolder;
 use crate::cluster::payloads::{ItemBatch, ItemCheckpoint, PendingLedgerUpdate, RunSpec};
 use crate::cluster::protocol::{HostName, NextStep, Step};
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
-use crate::engine::{Blob, EvidenceRef, ItemNo, ItemState, Record, StoredValue};
+use crate::engine::{Blob, EvidenceRef, ItemNo, ItemState, Record};
 use crate::error::{Error, StoreError};
 use crate::executor::{Backend, CommitFuture, IntentOwner, missing_owner};
 use crate::hash::Hash;
+use crate::lesson::Lesson;
 use crate::scheduler::{ActivityKind, PermitRequest, PermitSource, Stopping};
 use crate::store::{Append, CommitResult, EvidenceSource, LedgerKey, RunHeader};
 use crate::task::Task;
@@ -224,8 +225,8 @@ impl Backend for ClusterBackend {
         Ok(self.state().checkpoint.journal.clone())
     }
 
-    fn previous(&self, _: &str) -> Result<Option<StoredValue>, StoreError> {
-        Ok(self.state().checkpoint.previous.clone())
+    fn lessons(&self, subject: &str) -> Result<Vec<Lesson>, StoreError> {
+        Ok(self.run.lessons.iter().filter(|lesson| lesson.subject == subject).cloned().collect())
     }
 
     fn entry<'a>(

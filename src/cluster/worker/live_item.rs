@@ -45,11 +45,11 @@ impl LiveItem {
         let halted =
             || Error::failed(run.executor.context.env.halt_signal.why().unwrap_or_default());
         let mut slot = slot.ok_or_else(halted)?;
-        let (item, state) = (checkpoint.item.clone(), checkpoint.state.clone());
+        let loaded = (checkpoint.item.clone(), checkpoint.state.clone(), checkpoint.memory.clone());
         let (backend, requests) = ClusterBackend::new(run.clone(), shard, step, checkpoint);
         backend.send_ledger_updates().await?;
         slot.permit_source = Some(backend.clone());
-        let journal = ItemJournal::new(backend.clone(), step.item, item, state);
+        let journal = ItemJournal::new(backend.clone(), step.item, loaded)?;
         let (arrival, mut work) = (step.arrival, JoinSet::new());
         work.spawn(async move { run.executor.work(journal, arrival, slot).await });
         Ok(Some(Self { backend, work, requests, grant: None }))

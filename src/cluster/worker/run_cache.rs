@@ -14,6 +14,7 @@ use crate::cluster::payloads::{FORMAT, ItemBatch, ItemCheckpoint, RunSpec};
 use crate::cluster::protocol::Step;
 use crate::error::Error;
 use crate::hash::Hash;
+use crate::lesson::Lesson;
 use crate::task::Task;
 
 const MAX_IDLE_TIME: Duration = Duration::from_secs(300);
@@ -24,6 +25,8 @@ pub struct WorkerRun {
     pub executor: WorkerExecutor,
     pub blob_store: BlobStore,
     pub ledger: ClusterLedger,
+    /// As they were when the items were submitted.
+    pub lessons: Vec<Lesson>,
     /// The latest first.
     batches: Mutex<VecDeque<(Hash, ItemBatch)>>,
 }
@@ -73,7 +76,7 @@ impl RunCache {
     }
 
     async fn set_up(&self, run_spec: Hash) -> Result<WorkerRun, Error> {
-        let RunSpec { format, header, definition, mut settings, .. } =
+        let RunSpec { format, header, definition, mut settings, lessons, .. } =
             self.blob_store.get(run_spec).await?;
         if format > FORMAT {
             let message = "the run was started by a newer counterfoil; upgrade the workers";
@@ -85,6 +88,7 @@ impl RunCache {
             ledger: ClusterLedger { client: self.client.clone(), run: header.cluster_name() },
             executor: WorkerExecutor::open(header, Task::from_definition(definition)?, &settings)?,
             blob_store: self.blob_store.clone(),
+            lessons,
             batches: Mutex::default(),
         })
     }

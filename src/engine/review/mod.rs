@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 pub use self::recheck::{Recheck, Rechecked};
 pub use self::reviewed::ReviewState;
 use super::write::SendState;
-use super::{Escalation, EvidenceRef, Finding, ItemState, Reason, Status, StoredValue};
+use super::{
+    Amendment, Answer, Escalation, EvidenceRef, Finding, ItemState, Reason, Status, StoredValue,
+    Waiver,
+};
 use crate::expr::StageId;
 use crate::task::Task;
 
@@ -20,6 +23,15 @@ use crate::task::Task;
 pub enum ReviewDecision {
     Reopen,
     Approve,
+    /// A draft is approved, with other values.
+    Amend(Amendment),
+    /// The rules that handed the item over do not stop it while they read the same values.
+    Overrule(Vec<Waiver>),
+    /// An answer from an earlier run holds for this one.
+    Carry {
+        answer: Box<Answer>,
+        carried: Carried,
+    },
     Accept {
         output: Option<StoredValue>,
         /// The outputs that the person typed or picked.
@@ -65,16 +77,31 @@ pub enum ReviewDecision {
     },
 }
 
+/// What an earlier answer makes of an item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Carried {
+    Accepted(StoredValue),
+    Rejected { detail: String },
+    FoundWrong(Escalation),
+}
+
 impl ReviewDecision {
     /// All the evidence that it names.
     pub(super) fn pieces(&self) -> Vec<&EvidenceRef> {
         match self {
             Self::Accept { output, .. } => output.iter().filter_map(StoredValue::piece).collect(),
+            Self::Carry { carried: Carried::Accepted(output), .. } => {
+                output.piece().into_iter().collect()
+            }
             Self::Recheck(recheck) => recheck.pieces(),
             Self::Undo { seen, request, .. } => seen.iter().chain([request]).collect(),
             Self::Undone { seen, .. } | Self::NotUndone { seen, .. } => seen.iter().collect(),
             Self::Reopen
             | Self::Approve
+            | Self::Amend(_)
+            | Self::Overrule(_)
+            | Self::Carry { .. }
             | Self::Reject
             | Self::Settle { .. }
             | Self::Draw { .. }
@@ -102,6 +129,24 @@ impl fmt::Display for ReviewDecision {
         f.write_str(match self {
             Self::Reopen => "reopened",
             Self::Approve => "approved",
+            Self::Amend(Amendment { values, .. }) => {
+                let values = values
+                    .iter()
+                    .map(|it| format!("{} {}", it.location.path.join("."), it.value.0.excerpt()));
+                return write!(f, "approved, with {}", values.collect::<Vec<_>>().join(", "));
+            }
+            Self::Overrule(waivers) => {
+                let rules: Vec<_> = waivers.iter().map(|waiver| waiver.check.name()).collect();
+                return write!(f, "overruled {}", rules.join(" and "));
+            }
+            Self::Carry { answer, carried } => {
+                let status = match carried {
+                    Carried::Accepted(_) => Status::Accepted,
+                    Carried::Rejected { .. } => Status::Rejected,
+                    Carried::FoundWrong(_) => Status::NeedsHuman,
+                };
+                return write!(f, "{status}, because {answer}");
+            }
             Self::Accept { corrected, .. } if corrected.is_empty() => "ACCEPTED",
             Self::Accept { corrected, .. } => {
                 return write!(f, "ACCEPTED, with {} corrected", corrected.join(" and "));
@@ -131,7 +176,11 @@ impl ItemState {
         let waiting = if is_waiting { self.reason() } else { None };
         let unknown = waiting == Some(Reason::EffectUnknown);
         match decision {
-            ReviewDecision::Reopen | ReviewDecision::Approve | ReviewDecision::Settle { .. }
+            ReviewDecision::Reopen
+            | ReviewDecision::Approve
+            | ReviewDecision::Amend(_)
+            | ReviewDecision::Overrule(_)
+            | ReviewDecision::Settle { .. }
                 if self.reviewed.sealed =>
             {
                 false
@@ -144,6 +193,20 @@ impl ItemState {
                     && (!unknown || self.write.is_some())
             }
             ReviewDecision::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
+            ReviewDecision::Amend(_) => {
+                self.allows(&ReviewDecision::Approve)
+                    && self.tool_call().is_none()
+                    && self.intent.is_none()
+            }
+            ReviewDecision::Overrule(_) => {
+                waiting == Some(Reason::HandedOver) && self.awaited_review_request().is_none()
+            }
+            ReviewDecision::Carry { carried: Carried::FoundWrong(_), .. } => {
+                self.status == Status::Verified
+            }
+            ReviewDecision::Carry { .. } => {
+                (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
+            }
             ReviewDecision::Settle { .. } => unknown,
             ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => {
                 matches!(self.status, Status::NeedsHuman | Status::Rejected)
@@ -162,6 +225,26 @@ impl ItemState {
             | ReviewDecision::NotUndone { stage, .. } => {
                 self.undo_targets().iter().any(|target| target.stage == *stage)
             }
+        }
+    }
+
+    /// Whether an earlier answer can stand for this one. It cannot say what a write or an agent did.
+    pub fn may_carry(&self) -> bool {
+        let is_vouched = self.flags.vouched;
+        !self.flags.wrote && !is_vouched && self.intent.is_none() && self.agent_state.is_none()
+    }
+
+    fn apply_carried(&mut self, answer: &Answer, carried: &Carried) {
+        self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
+        self.reviewed.answers.push(answer.clone());
+        self.flags.escalated = matches!(carried, Carried::FoundWrong(_));
+        match carried.clone() {
+            Carried::Accepted(output) => self.set_result(Status::Accepted, Some(output), None),
+            Carried::Rejected { detail } => {
+                self.set_result(Status::Rejected, None, None);
+                self.reviewed.detail = Some(detail);
+            }
+            Carried::FoundWrong(it) => self.set_result(Status::NeedsHuman, None, Some(it)),
         }
     }
 
@@ -192,6 +275,16 @@ impl ItemState {
                 self.approved = self.draft.take();
                 self.reopen(task);
             }
+            ReviewDecision::Amend(amendment) => {
+                self.amendments.push(amendment.clone());
+                self.approved = self.draft.take();
+                self.reopen(task);
+            }
+            ReviewDecision::Overrule(waivers) => {
+                self.waivers.extend_from_slice(waivers);
+                self.reopen(task);
+            }
+            ReviewDecision::Carry { answer, carried } => self.apply_carried(answer, carried),
             ReviewDecision::Settle { done } => {
                 self.close_intent();
                 if *done {

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Escalation, EvidenceRef, Finding, ItemState, Reason, Status, StoredValue};
+use crate::engine::{
+    Escalation, EvidenceRef, Finding, ItemState, LessonId, Reason, Status, StoredValue,
+};
 
 /// The record of a recheck of one item.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,9 @@ pub struct Recheck {
     /// What extracting again gave.
     pub seen: Vec<EvidenceRef>,
     pub outcome: Rechecked,
+    /// The lessons that it was read by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<LessonId>,
 }
 
 /// What a recheck does to the item.
@@ -79,6 +84,10 @@ impl ItemState {
     pub(super) fn apply_recheck(&mut self, recheck: &Recheck) {
         self.reviewed.criteria += u32::from(recheck.new_criteria);
         self.reviewed.sealed |= self.last_write().is_some() || self.intent.is_some();
+        if recheck.outcome != Rechecked::Unchanged {
+            self.lessons = recheck.lessons.iter().copied().collect();
+            self.deferral = None;
+        }
         let old_output = self.output.clone().or(self.reviewed.withdrawn.clone());
         match &recheck.outcome {
             Rechecked::Passed(output) => {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::ReviewDecision;
-use crate::engine::{Escalation, ItemState, Reason, Status, StoredValue};
+use crate::engine::state::is_default;
+use crate::engine::{Answer, Escalation, ItemState, Reason, Status, StoredValue};
 use crate::task::Task;
 
 /// How many decisions in a row can be taken back.
@@ -25,6 +26,12 @@ pub struct ReviewState {
     pub criteria: u32,
     /// Whether a recheck came after its writes, so that going on would skip checks before them.
     pub sealed: bool,
+    /// The answers that were given in this run or carried to it, the latest last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answers: Vec<Answer>,
+    /// Why an earlier answer rejects it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub detail: Option<String>,
     /// Its sequence number just after the last decision.
     #[serde(rename = "ruled_at")]
     decided_at: u32,
@@ -50,6 +57,12 @@ impl ItemState {
         self.status == Status::Verified
             && self.reviewed.drawn.is_some()
             && self.reviewed.right.is_none()
+    }
+
+    /// The answer is a part of the decision before it, and is taken back with that.
+    pub(in crate::engine) fn apply_answer(&mut self, answer: &Answer) {
+        self.reviewed.answers.push(answer.clone());
+        self.reviewed.decided_at = self.seq;
     }
 
     /// For a decision that went to an agent's tool call. It cannot be taken back.
@@ -81,9 +94,9 @@ impl ItemState {
 
     /// What has settled a write is in the ledger, where other runs may have acted on it.
     fn is_reversible(&self, decision: &ReviewDecision) -> bool {
-        use ReviewDecision::{Accept, Answer, Approve, Reject, Reopen};
+        use ReviewDecision::{Accept, Amend, Answer, Approve, Carry, Overrule, Reject, Reopen};
         match decision {
-            Reopen | Approve | Answer { .. } => true,
+            Reopen | Approve | Amend(_) | Overrule(_) | Carry { .. } | Answer { .. } => true,
             Accept { .. } | Reject => {
                 self.intent.is_none() && self.reason() != Some(Reason::EffectUnknown)
             }

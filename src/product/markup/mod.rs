@@ -79,6 +79,8 @@ impl Offer {
             text: self.currency.map_or(amount.to_string(), |code| format!("{amount} {code}")),
             source: self.source,
             role: self.role,
+            code: self.currency,
+            place: None,
         }
     }
 

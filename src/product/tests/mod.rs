@@ -3,7 +3,9 @@
 mod block;
 mod currencies;
 mod details;
+mod excerpts;
 mod identity;
+mod lessons;
 mod markup;
 mod mutation;
 mod page_kinds;
@@ -17,7 +19,7 @@ mod visible;
 
 use url::Url;
 
-use super::{DoubtKind, Reading, Selectors, read};
+use super::{DoubtKind, Reading, Selectors, Source, read};
 
 const TODAY: &str = "2026-06-15";
 const BUY: &str = "<button>Add to basket</button>";
@@ -94,6 +96,11 @@ impl Page {
 
     fn read(&self) -> Reading {
         self.read_as(&self.html())
+    }
+
+    fn with_source<T>(&self, read: impl FnOnce(Source) -> T) -> T {
+        let (url, today) = (&Url::parse(&self.url).unwrap(), TODAY.parse().unwrap());
+        read(Source { html: &self.html(), url, selectors: &self.selectors, today })
     }
 
     fn read_as(&self, html: &str) -> Reading {

@@ -33,9 +33,10 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
                 .any(|it| it.role == shown.role || block.holds(it) || it.is_presented())
         };
         let is_chosen = support == Support::Selector || self.choice == VariantChoice::Address;
+        let is_pointed_at = matches!(support, Support::Selector | Support::Lesson);
         match shown.role {
             _ if shown.region != Region::Own => Err(DoubtReason::ShownAs(Role::OtherProduct)),
-            Role::Current if shown.is_named_former() && support != Support::Selector => {
+            Role::Current if shown.is_named_former() && !is_pointed_at => {
                 Err(DoubtReason::ShownAs(Role::Former))
             }
             Role::Current | Role::BeforeTax => Ok(()),
@@ -47,6 +48,8 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
                 Err(DoubtReason::NeedsScript)
             }
             Role::Range => Err(DoubtReason::Range),
+            Role::OtherProduct => Err(DoubtReason::ShownAs(Role::OtherProduct)),
+            _ if support == Support::Lesson => Ok(()),
             role => Err(DoubtReason::ShownAs(role)),
         }
     }
@@ -65,6 +68,10 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
             if [&OFFER_ENDED, &REPLACED].iter().any(|it| it.found_in_text(remark)) {
                 return Err(DoubtReason::NotOffered(remark));
             }
+        }
+        // A lesson fits only where the rest is worded as on the page that a person looked at.
+        if support == Support::Lesson {
+            return Ok(());
         }
         if let Some(words) = visible::stated_elsewhere(shown, self.amounts, self.dom, self.regions)
         {
@@ -149,10 +156,11 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         let has_gross = block.with_role(Role::Current).any(|gross| gross.value() > shown.value());
         let is_sales_tax =
             SALES_TAX_CURRENCIES.contains(&currency) && !notices.names_vat && !has_gross;
-        let was_chosen = support == Support::Selector && shown.role == Role::BeforeTax && has_gross;
+        let is_pointed_at = matches!(support, Support::Selector | Support::Lesson);
+        let was_chosen = is_pointed_at && shown.role == Role::BeforeTax && has_gross;
         match notices.basis() {
             Some(TaxBasis::Excluded) if !is_sales_tax && !was_chosen => Err(DoubtReason::BeforeTax),
-            None if notices.excluded => Err(DoubtReason::TaxUnclear),
+            None if notices.excluded && support != Support::Lesson => Err(DoubtReason::TaxUnclear),
             basis => Ok(basis),
         }
     }

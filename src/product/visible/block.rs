@@ -99,6 +99,13 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
         [self.price].into_iter().chain(others.filter(|other| other.is_same_money(self.price)))
     }
 
+    /// The price and the other amounts.
+    pub fn in_page_order(&self) -> Vec<&'c Shown<'d>> {
+        let mut all = [&self.others[..], &[self.price]].concat();
+        all.sort_by_key(|amount| amount.span.start);
+        all
+    }
+
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &'c Shown<'d>> {
         self.others.iter().copied().filter(move |other| other.role == role)
     }

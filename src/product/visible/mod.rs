@@ -4,6 +4,7 @@ mod area;
 mod block;
 mod conditions;
 mod context;
+mod labelling;
 mod labels;
 mod phrase;
 mod tax;
@@ -18,6 +19,7 @@ pub use self::area::PriceArea;
 pub use self::block::PriceBlock;
 pub use self::conditions::stated_elsewhere;
 use self::context::{AmountPlace, Context, NameHint};
+pub use self::labelling::{Wording, without_figures};
 use self::labels::Label;
 pub use self::phrase::Phrase;
 pub use self::tax::TaxNotices;
@@ -25,13 +27,16 @@ pub use self::tiles::title_is_in_a_tile;
 use super::dom::{Dom, Element};
 use super::locale::Locale;
 use super::phrases::Words;
+use super::reading::TextPlace;
 use super::region::{Region, Regions, is_buy_button};
 use super::{Candidate, PriceSource, Role};
 use crate::money::{self, Figure, Mention, Sign};
+use crate::text::one_line;
 
 /// No more amounts than this are considered, half of them on either side of the title.
 const MAX_AMOUNTS: usize = 400;
 const MAX_SWATCH_BYTES: usize = 60;
+const MAX_BESIDE_BYTES: usize = 32;
 /// Signs made of letters that mean nothing else beside a number.
 const UNAMBIGUOUS_CODES: [&str; 12] =
     ["USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "PLN", "CZK", "SEK", "JPY", "INR"];
@@ -108,6 +113,27 @@ impl Shown<'_> {
             text: self.text.replace('\n', " "),
             source: PriceSource::VisibleText,
             role: self.role,
+            code: None,
+            place: None,
+        }
+    }
+
+    /// The words on its line, or where that has none, on the line above.
+    pub fn place(&self, dom: &Dom) -> TextPlace {
+        let (text, line) = (dom.text(), dom.lines_at(&self.span));
+        let (mut before, after) =
+            (&text[line.start..self.span.start], &text[self.span.end..line.end]);
+        if !before.contains(char::is_alphabetic) && !after.contains(char::is_alphabetic) {
+            let above = line.start.saturating_sub(1);
+            before = &text[dom.lines_at(&(above..above)).start..self.span.start];
+        }
+        let start = before.ceil_char_boundary(before.len().saturating_sub(MAX_BESIDE_BYTES));
+        let cut = |is_cut: bool| if is_cut { "…" } else { "" };
+        let end = after.floor_char_boundary(MAX_BESIDE_BYTES);
+        TextPlace {
+            at: self.span.start,
+            before: format!("{}{}", cut(start > 0), one_line(&before[start..])),
+            after: format!("{}{}", one_line(&after[..end]), cut(end < after.len())),
         }
     }
 }

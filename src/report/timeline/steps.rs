@@ -85,7 +85,7 @@ impl Steps<'_> {
                     step.values = Some(values.0.clone());
                 }
             }
-            Event::Previous(_) => {}
+            Event::Previous(_) | Event::Lessons(_) | Event::Observed(_) | Event::Answered(_) => {}
             Event::Agent { event, .. } => {
                 let decision = step.add_agent_event(event);
                 step.decisions.extend(decision.map(decided));
@@ -137,7 +137,11 @@ impl Steps<'_> {
     fn step_for(&mut self, record: &Record, in_call: bool) -> Option<&mut TimelineStep> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
-            Event::Previous(_) | Event::Decision(Decision::Enter { .. } | Decision::ReadAgain) => {
+            Event::Previous(_)
+            | Event::Lessons(_)
+            | Event::Observed(_)
+            | Event::Answered(_)
+            | Event::Decision(Decision::Enter { .. } | Decision::ReadAgain) => {
                 return None;
             }
             Event::Findings { findings, faults, .. }
@@ -218,6 +222,7 @@ fn describe(decision: &Decision) -> Option<String> {
         Decision::Rewind { .. } => "went back to rebuild its session".to_owned(),
         Decision::Replayed { .. } => "read again to rebuild its session".to_owned(),
         Decision::StartAlone => "started alone, to find what crashes the runner".to_owned(),
+        Decision::Defer(deferral) => format!("went on, because {}", deferral.answer),
         Decision::Verify => "VERIFIED".to_owned(),
         Decision::Escalate(escalation) => format!("NEEDS_HUMAN ({})", escalation.cause.reason),
     })

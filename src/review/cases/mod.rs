@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::run::{RegressionResult, run_cases};
 pub use self::save::{CaseKind, save_case};
-use crate::engine::{EvidenceKind, Reason, Status, TaggedValue};
+use crate::engine::{EvidenceKind, Reason, Status, TaggedValue, Waiver};
+use crate::lesson::Lesson;
 use crate::value::Value;
 
 const CASE_FILE: &str = "case.json";
@@ -33,6 +34,11 @@ struct RegressionCase {
     previous: TaggedValue,
     #[serde(default)]
     run: TaggedValue,
+    /// The lessons that it is read with, and the checks that people let it past.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lessons: Vec<Lesson>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    waivers: Vec<Waiver>,
     /// The stages with external actions. Those that only compute are run again.
     stages: IndexMap<String, CaseStage>,
 }

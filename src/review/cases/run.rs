@@ -60,7 +60,7 @@ pub fn run_cases(
         let case: RegressionCase = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
         let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
         let attempt = case.attempt(&task, &folder).map_err(|cause| unusable(&cause))?;
-        let problem = case.expect.problem(&attempt.replay(&task)?);
+        let problem = case.expect.problem(&attempt.replay(&task, &case.lessons)?);
         Ok(RegressionResult { case: folder, key: case.key, passed: problem.is_none(), problem })
     });
     results.collect()
@@ -83,6 +83,8 @@ impl RegressionCase {
             item: Some(self.item.0.clone()),
             run: Some(self.run.0.clone()),
             previous: Some(previous),
+            waivers: self.waivers.clone(),
+            replacements: Vec::new(),
             stages: stages.collect::<Result<_, _>>()?,
         })
     }

@@ -7,16 +7,16 @@ use indexmap::IndexMap;
 
 use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, slug};
 use crate::engine::recheck::RecheckOutcome;
-use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemNo, ItemState, Status, TaggedValue};
+use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, Status, TaggedValue};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::image::ImageFormat;
+use crate::lesson::Lesson;
 use crate::review::correction::Correction;
 use crate::review::replay::{Saved, SavedAttempt};
 use crate::review::run_view::RunView;
-use crate::review::task_versions::TaskVersions;
-use crate::store::{EvidenceSource, RunId, Store, is_note};
-use crate::value::Value;
+use crate::store::{EvidenceSource, RunId, Store};
+use crate::value::{Value, is_note};
 
 /// What the task should make of the evidence.
 pub enum CaseKind {
@@ -37,14 +37,17 @@ pub fn save_case(
     let view = RunView::open(store, run)?;
     let number = view.find(key)?;
     let state = view.state(number)?;
-    let history = view.history(&TaskVersions::of(&view.snapshot, view.run.number)?, number)?;
+    let history = view.history(number)?;
     if state.status == Status::Pending {
         return Err(Error::Usage(format!("{key} is not finished")));
     }
     // Of an item that was verified in the end, the attempt that failed is the one to keep.
     let refuted = if state.status == Status::Verified { history.refuted } else { None };
-    let attempt = view.attempt(number, refuted.as_ref().unwrap_or(&history.last))?;
-    let note = match attempt.replay(&view.task)?.outcome {
+    let attempt = view.attempt(number, refuted.as_ref().unwrap_or(&history.last), &view.lessons)?;
+    let replayed = attempt.replay(&view.task, &view.lessons)?;
+    let lessons = view.lessons.iter().filter(|lesson| replayed.lessons.contains(&lesson.id));
+    let lessons = lessons.map(|it| Lesson { evidence: Vec::new(), ..it.clone() }).collect();
+    let note = match replayed.outcome {
         RecheckOutcome::Lacking(lack) => {
             let why = format!("{key} has no evidence that its checks could be run on");
             return Err(Error::Usage(format!("{why}. {}", lack.detail)));
@@ -60,9 +63,11 @@ pub fn save_case(
     let case = RegressionCase {
         key: key.to_owned(),
         note,
-        expect: view.expected(number, &state, expect)?,
+        expect: view.expected(&state, expect)?,
         vars: view.task.definition.vars.clone(),
         stages: files.stages(&attempt)?,
+        lessons,
+        waivers: attempt.waivers,
         item: TaggedValue(attempt.item.into()),
         previous: TaggedValue(attempt.previous.into()),
         run: TaggedValue(attempt.run.into()),
@@ -80,16 +85,13 @@ pub fn save_case(
 }
 
 impl RunView {
-    fn expected(
-        &self,
-        number: ItemNo,
-        state: &ItemState,
-        expectation: CaseKind,
-    ) -> Result<ExpectedResult, Error> {
+    fn expected(&self, state: &ItemState, expectation: CaseKind) -> Result<ExpectedResult, Error> {
         let ends_as = |status, output| ExpectedResult { status, reason: None, output };
         let output = match expectation {
             CaseKind::Outputs(typed) => Correction::new(self, &typed)?.values()?,
-            CaseKind::AsDecided if state.status.has_output() => self.proposed(number, state)?,
+            CaseKind::AsDecided if state.status.has_output() => {
+                self.last_output(state)?.unwrap_or_default()
+            }
             _ => return Ok(ends_as(Status::NeedsHuman, IndexMap::new())),
         };
         let Value::Map(fields) = output else {

@@ -3,6 +3,11 @@
 import * as review from './case.js';
 import { busyWith, isBusy, part, say, showLocalTimes, stayLive, visit } from './page.js';
 import { keepToken, post } from './session.js';
+import { offerUndo, undo } from './undo.js';
+
+/** Some remote desktops send a held key as separate presses, which come closer than this. */
+const HELD_MS = 150;
+let lastPress = { key: '', at: 0 };
 
 const help = /** @type {HTMLDialogElement} */ (document.querySelector('dialog'));
 
@@ -39,10 +44,12 @@ function pressed(event) {
   const target = /** @type {HTMLElement} */ (event.target);
   const key = event.key.toLowerCase();
   // A key that is held down must not decide item after item.
-  if (event.repeat && key === 'enter') return event.preventDefault();
+  const isHeld = event.repeat || (key === lastPress.key && event.timeStamp - lastPress.at < HELD_MS);
+  lastPress = { key, at: event.timeStamp };
+  if (isHeld && key === 'enter') return event.preventDefault();
   if (key === 'escape' && part('case')) return review.dropCorrection();
   if (target.matches('input:not([type=checkbox]), textarea, select')) return;
-  if (event.repeat || isBusy() || !part('shortcuts').checked) return;
+  if ((isHeld && !'jk'.includes(key)) || isBusy() || !part('shortcuts').checked) return;
   if (key === 'enter' && !target.matches('a, button, summary') && part('case')) {
     event.preventDefault();
     return review.saveCorrection();
@@ -59,11 +66,14 @@ function clicked(event) {
   const control = /** @type {Element} */ (event.target).closest('a, button');
   if (!(control instanceof HTMLElement)) return;
   const { dataset } = control;
-  if (dataset.choice) review.decide(JSON.parse(dataset.choice), dataset.said ?? '');
+  // The second click of a double click may land on the next item's button.
+  if (event.detail > 1 && control.matches('button')) event.preventDefault();
+  else if (dataset.choice) review.decide(JSON.parse(dataset.choice), dataset.said ?? '');
   else if (dataset.values) review.pick(control);
   else if (dataset.post) change(control);
   else if (control.id === 'correct') review.beginCorrection();
-  else if (control.id === 'undo') review.undo();
+  else if (control.id === 'whole-page') review.toggleWholePage();
+  else if (control.id === 'undo') undo();
   else if ('help' in dataset) help.showModal();
   else if ('swap' in dataset && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
@@ -95,8 +105,9 @@ document.addEventListener('input', (event) => {
 addEventListener('blur', () => {
   setTimeout(() => {
     if (!document.activeElement?.matches('iframe')) return;
-    say('Click outside the saved page to use the keys again.');
+    say('The arrow keys scroll the saved page. Press Tab, or click outside it, to use the other keys.');
   });
 });
 document.body.ariaBusy = 'false';
+offerUndo();
 stayLive();

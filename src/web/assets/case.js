@@ -1,12 +1,12 @@
-// Deciding on the item that is shown, and taking decisions back.
+// Deciding on the item that is shown.
 
 import { busyWith, part, say, visit } from './page.js';
 import { Refusal, explain, post } from './session.js';
+import { hideLesson, showLesson, wantsLesson } from './teach.js';
+import { canUndo, naming, remember } from './undo.js';
 
-/** @typedef {{ key: string, seq: number }} ItemRef */
-
-/** @type {{ route: string, items: ItemRef[], address: string }[]} */
-const decisions = [];
+/** The next item cannot be decided sooner than this, so that a double press decides only one. */
+const MIN_SHOWN_MS = 350;
 
 function fields() {
   return /** @type {HTMLInputElement[]} */ ([...document.querySelectorAll('[data-output]')]);
@@ -32,10 +32,11 @@ export function showEdits() {
   const correcting = changed.length > 0;
   for (const field of fields()) field.classList.toggle('edited', changed.includes(field));
   for (const save of all('#save')) save.hidden = !correcting;
-  for (const move of all(`#correct, [data-choice='"accept"'], [data-choice='"right"']`)) {
+  for (const move of all(`#correct, [data-choice='"accept"'], [data-choice='"right"'], [data-choice='"approve"']`)) {
     move.hidden = correcting;
   }
   for (const candidate of all('[data-values]')) candidate.ariaPressed = 'false';
+  hideLesson();
   // One item's values are never another's.
   const alike = part('alike');
   if (alike) Object.assign(alike, { disabled: correcting, checked: alike.checked && !correcting });
@@ -51,9 +52,30 @@ export function pick(candidate) {
     field.toggleAttribute('data-picked', value !== undefined);
   }
   showEdits();
-  candidate.ariaPressed = 'true';
+  for (const same of all('[data-values]')) {
+    const isSame = same.dataset.values === candidate.dataset.values;
+    same.ariaPressed = String(same === candidate || (isSame && same.dataset.at === candidate.dataset.at));
+  }
+  const open = fields().find((field) => 'picked' in field.dataset && !field.value);
+  if (open) {
+    say(`The page does not say which ${open.dataset.output} that is. Type it.`);
+    return open.focus();
+  }
   const [next] = all(`#save:not([hidden]), [data-choice='"accept"']`);
   next?.focus({ preventScroll: true });
+  const { decide: route = '' } = part('case').dataset;
+  if (edited().length) busyWith(() => showLesson(route, request(correction())));
+}
+
+/** Opens the saved page at its price and gives it the keys, or closes it. */
+export function toggleWholePage() {
+  const frame = /** @type {HTMLElement} */ (document.querySelector('#case iframe'));
+  const holder = /** @type {HTMLDetailsElement} */ (frame.closest('details'));
+  holder.open = !(holder.open && holder.classList.contains('whole'));
+  holder.classList.toggle('whole', holder.open);
+  if (!holder.open) return scrollTo(0, 0);
+  holder.scrollIntoView({ block: 'start' });
+  frame.focus({ preventScroll: true });
 }
 
 export function beginCorrection() {
@@ -70,10 +92,21 @@ export function dropCorrection() {
   document.querySelector('h1')?.focus({ preventScroll: true });
 }
 
-export function saveCorrection() {
+function correction() {
   const values = edited().map((field) => [field.dataset.output, field.value]);
-  if (values.length) decide({ correct: Object.fromEntries(values) }, 'Corrected');
+  return { [part('case').dataset.saves ?? '']: Object.fromEntries(values) };
+}
+
+export function saveCorrection() {
+  const said = part('case').dataset.saves === 'amend' ? 'Amended and approved' : 'Corrected';
+  if (edited().length) decide(correction(), said);
   else document.querySelector('h1')?.focus({ preventScroll: true });
+}
+
+/** @param {unknown} choice */
+function request(choice) {
+  const at = all('[data-values][aria-pressed=true]')[0]?.dataset.at;
+  return { items: [JSON.parse(part('case').dataset.seen ?? '')], choice, at: at ? Number(at) : null };
 }
 
 /**
@@ -81,42 +114,47 @@ export function saveCorrection() {
  * @param {string} said
  */
 export function decide(choice, said) {
-  const { seen = '', decide: route = '', next = '' } = part('case').dataset;
-  const item = /** @type {ItemRef} */ (JSON.parse(seen));
+  // To say that a value is wrong after typing the right one is to correct it.
+  if (choice === 'wrong' && edited().length) return saveCorrection();
+  const { decide: route = '', next = '' } = part('case').dataset;
+  const body = request(choice);
   const address = new URL(location.href);
-  address.searchParams.set('key', item.key);
-  const body = { items: [item], choice, alike: part('alike')?.checked, why: part('why').value };
+  address.searchParams.set('key', body.items[0].key);
+  const [alike, thisRun] = ['alike', 'this-run'].map((id) => part(id)?.checked ?? false);
+  const accepts = choice === 'accept' || Object.hasOwn(Object(choice), 'correct');
+  const mayTeach = accepts && !alike && !thisRun;
   return busyWith(async () => {
     try {
-      const { items } = await post(route, body);
-      if (choice !== 'take_back') decisions.push({ route, items, address: address.href });
-      say(`${said}: ${naming(items)}`, { canUndo: decisions.length > 0 });
+      // A lesson is never saved unseen.
+      if (mayTeach && (await showLesson(route, body))) return await settle();
+      const teach = mayTeach && wantsLesson();
+      const more = { alike, teach, this_run: thisRun, why: part('why').value };
+      const answer = await post(route, { ...body, ...more });
+      const message = `${said}: ${naming(answer.items)}${effects(answer)}`;
+      const { items } = answer;
+      if (choice !== 'take_back') remember({ route, items, address: address.href, said: message });
+      say(message, { canUndo: canUndo() });
     } catch (error) {
       if (error instanceof Refusal && error.status === 409) await visit(address.href);
       Object.assign(part('problem'), { hidden: false, textContent: explain(error) });
       return;
     }
+    hideLesson();
     await visit(next);
+    await settle();
   });
 }
 
-export function undo() {
-  return busyWith(async () => {
-    const last = decisions.at(-1);
-    if (!last) return say('There is nothing to undo.');
-    try {
-      await post(last.route, { items: last.items, choice: 'take_back' });
-    } catch (error) {
-      if (error instanceof Refusal) decisions.pop();
-      throw error;
-    }
-    decisions.pop();
-    say(`Taken back: ${naming(last.items)}`, { canUndo: decisions.length > 0 });
-    await visit(last.address);
-  });
+function settle() {
+  return new Promise((resolve) => setTimeout(resolve, MIN_SHOWN_MS));
 }
 
-/** @param {ItemRef[]} items */
-function naming(items) {
-  return items.length === 1 ? items[0].key.slice(0, 120) : `${items.length.toLocaleString()} items`;
+/** @param {{ left_out: unknown[], lessons: { settled: number, stopped: unknown[], unverified: number } }} answer */
+function effects({ left_out: leftOut, lessons }) {
+  const parts = [
+    lessons.settled ? `The lesson settled ${lessons.settled.toLocaleString()} more` : '',
+    lessons.stopped.length ? `A lesson no longer applies, and ${lessons.unverified} more need you` : '',
+    leftOut.length ? `It does not fit ${leftOut.length.toLocaleString()} others` : '',
+  ];
+  return parts.map((text) => text && `. ${text}`).join('');
 }

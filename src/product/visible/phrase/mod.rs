@@ -3,12 +3,15 @@
 mod place;
 
 use self::place::Place;
+use super::labels::PRICE_WORDS;
 use super::wording::{CONDITION_NOTICES, CONDITIONS, HARMLESS, OTHER_TOPICS};
 use super::{Shown, tax};
 use crate::money;
 use crate::product::dom::Dom;
 use crate::product::phrases::Words;
 use crate::product::region::Regions;
+
+const MAX_BARE_LABEL_WORDS: usize = 3;
 
 /// How surely some words belong to the price.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,6 +98,26 @@ impl<'d> Phrase<'d> {
     /// The texts that say nothing of any other amount.
     pub fn own_texts(&self) -> impl Iterator<Item = &'d str> {
         self.pieces.iter().filter(|piece| piece.bond != Bond::Shared).map(|piece| piece.text)
+    }
+
+    /// The words before and after the price on its line.
+    pub fn own_line(&self) -> [&'d str; 2] {
+        [0, 1].map(|side| self.pieces.get(side).map_or("", |piece| piece.text))
+    }
+
+    /// The other lines that may say what the price is. A longer one beside it describes the product.
+    pub fn labelling_lines(&self) -> impl Iterator<Item = &'d str> {
+        let may_label = |piece: &&Piece| {
+            let is_short = Words::of(piece.text).count() <= MAX_BARE_LABEL_WORDS;
+            let is_unknown = is_short && unknown_words(&piece.words).next().is_some();
+            CONDITIONS.found_in(&piece.words)
+                || is_notice(piece.text)
+                || (!is_about_something_else(piece.text)
+                    && (piece.bond > Bond::Adjacent
+                        || is_unknown
+                        || PRICE_WORDS.found_in_text(piece.text)))
+        };
+        self.pieces.iter().skip(2).filter(may_label).map(|piece| piece.text)
     }
 
     fn find(&self, test: impl Fn(&Piece) -> bool) -> Option<&'d str> {

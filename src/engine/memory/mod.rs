@@ -1,0 +1,156 @@
+//! What is kept about an item from one run to the next, and how a run's results change it.
+
+mod answer;
+mod situation;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::answer::{Answer, Verdict};
+pub use self::situation::{Facts, FailedCheck, Situation, fact};
+use super::{CauseId, EvidenceRef, ItemState, Status, StoredValue};
+use crate::time::Timestamp;
+
+/// The older ones stand in when the latest is found wrong or taken back.
+const MAX_OBSERVATIONS: usize = 3;
+const MAX_ANSWERS: usize = 4;
+
+/// What a task remembers about one key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ItemMemory {
+    /// The latest observed comes last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    observations: Vec<Observation>,
+    /// The latest given comes last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    answers: Vec<Answer>,
+    /// Why it last needed a person, and the first run in a row in which it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting: Option<(CauseId, String)>,
+    /// By run: the evidence behind its entries, from runs that have been removed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    evidence: BTreeMap<String, Vec<EvidenceRef>>,
+}
+
+/// An output that was verified or accepted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    pub run: String,
+    pub at: Timestamp,
+    pub output: StoredValue,
+}
+
+impl ItemMemory {
+    /// The last output from another run than `run`, unless it was found wrong.
+    pub fn previous(&self, run: &str) -> Option<&Observation> {
+        self.observations.iter().rfind(|seen| {
+            let accepts_it = |answer: &Answer| answer.run == seen.run && answer.is_acceptance();
+            let since = self.answers.iter().rev().take_while(|answer| !accepts_it(answer));
+            let mut since = since.filter(|answer| answer.at >= seen.at);
+            seen.run != run && !since.any(|answer| answer.finds_wrong(&seen.output))
+        })
+    }
+
+    /// The answers since the item was last found wrong, that one included. The latest comes first.
+    pub fn answers(&self) -> impl Iterator<Item = &Answer> {
+        let start = self.answers.iter().rposition(Answer::is_wrong).unwrap_or(0);
+        self.answers[start..].iter().rev()
+    }
+
+    /// A finding that the item is wrong, if nobody has accepted a value for it since.
+    pub fn found_wrong(&self) -> Option<&Answer> {
+        self.answers().find(|answer| answer.verdict != Verdict::Rejected).filter(|it| it.is_wrong())
+    }
+
+    /// The first of the runs in a row in which it has waited for this cause.
+    pub fn waiting_since(&self, cause: CauseId) -> Option<&str> {
+        self.waiting.as_ref().filter(|(own, _)| *own == cause).map(|(_, run)| run.as_str())
+    }
+
+    /// Whether a change from `old` to `new` can make a difference to [`Self::record`].
+    pub fn is_affected(old: &ItemState, new: &ItemState) -> bool {
+        old.status != Status::Pending || new.status != Status::Pending
+    }
+
+    /// Follows a change to the item in `run`, whose evidence was gathered at `observed_at`.
+    pub fn record(&mut self, run: &str, observed_at: Timestamp, old: &ItemState, new: &ItemState) {
+        let (before, after) = (&old.reviewed.answers, &new.reviewed.answers);
+        self.answers.retain(|answer| !before.contains(answer) || after.contains(answer));
+        let given = after.iter().filter(|it| it.run == run && it.lasts && !before.contains(it));
+        self.answers.extend(given.cloned());
+
+        if old.lasting_output() != new.lasting_output() {
+            self.observations.retain(|seen| seen.run != run);
+            if let Some(output) = new.lasting_output().cloned() {
+                self.observe(Observation { run: run.to_owned(), at: observed_at, output });
+            }
+        }
+        let open =
+            self.found_wrong().filter(|answer| answer.is_wrong_whatever_the_values()).cloned();
+        let is_open = |answer: &Answer| Some(answer) == open.as_ref();
+        if new.status == Status::Verified && old.status != Status::Verified {
+            self.answers.retain(|answer| answer.at > observed_at || is_open(answer));
+        }
+        while self.answers.len() > MAX_ANSWERS {
+            self.answers.remove(usize::from(is_open(&self.answers[0])));
+        }
+        match new.waiting_cause().map(|cause| cause.id()) {
+            Some(cause) if self.waiting_since(cause).is_some() => {}
+            cause => self.waiting = cause.map(|cause| (cause, run.to_owned())),
+        }
+        let mut evidence = std::mem::take(&mut self.evidence);
+        evidence.retain(|run, _| self.rests_on(run));
+        self.evidence = evidence;
+    }
+
+    fn observe(&mut self, observation: Observation) {
+        let place = self.observations.partition_point(|seen| seen.at <= observation.at);
+        self.observations.insert(place, observation);
+        if self.observations.len() > MAX_OBSERVATIONS {
+            let mut pairs = self.observations.windows(2);
+            let repeated = pairs.position(|pair| pair[0].output == pair[1].output);
+            self.observations.remove(repeated.unwrap_or(0));
+        }
+    }
+
+    /// Whether an answer or the latest output comes from this run.
+    pub fn rests_on(&self, run: &str) -> bool {
+        self.observations.last().is_some_and(|latest| latest.run == run)
+            || self.answers.iter().any(|answer| answer.run == run)
+    }
+
+    /// Takes over the item's evidence from a run that is being removed.
+    pub fn keep_evidence(&mut self, run: &str, pieces: Vec<EvidenceRef>) {
+        self.evidence.insert(run.to_owned(), pieces);
+    }
+
+    /// The evidence that was taken over from this run.
+    pub fn evidence_from(&self, run: &str) -> &[EvidenceRef] {
+        self.evidence.get(run).map_or(&[], Vec::as_slice)
+    }
+
+    /// The values that are too large to be held in it.
+    pub fn value_pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
+        self.observations.iter().filter_map(|seen| seen.output.piece())
+    }
+
+    /// All the evidence that it names.
+    pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
+        self.value_pieces().chain(self.evidence.values().flatten())
+    }
+}
+
+impl ItemState {
+    /// The output that later runs may take as `previous`. A write that a person vouched for has no
+    /// result to read values from.
+    fn lasting_output(&self) -> Option<&StoredValue> {
+        let lasts = self.reviewed.answers.last().is_none_or(|answer| answer.lasts);
+        match self.status {
+            Status::Verified => self.output.as_ref(),
+            Status::Accepted if lasts && !self.flags.vouched => self.output.as_ref(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What an item takes from memory: `previous`, lessons, and earlier answers.
+
+use super::{Interrupted, ItemExecutor};
+use crate::actions;
+use crate::engine::{Decision, Event, Status};
+use crate::error::{Error, StoreError};
+use crate::lesson::{self, Lesson};
+use crate::memory::{self, Attempt, Recalled};
+use crate::time::Timestamp;
+use crate::value::Value;
+
+impl ItemExecutor {
+    pub(super) fn look_up_previous(&mut self) -> Result<(), Error> {
+        let run = self.run_context.header.id.as_str();
+        let previous = self.journal.memory.previous(run).map(|seen| seen.output.clone());
+        let output = self.journal.loader().previous(&self.task, previous.as_ref())?;
+        self.journal.scope.previous = Some(output);
+        self.journal.record(Event::Previous(previous))
+    }
+
+    /// Records the lessons about the item's own checks, if they have changed.
+    pub(super) fn look_up_lessons(&mut self) -> Result<(), Error> {
+        let journal = &mut self.journal;
+        let may_have_any = self.task.checks().any(|(_, check)| check.about.is_some());
+        if !may_have_any || journal.is_in_call() || journal.state.status != Status::Pending {
+            return Ok(());
+        }
+        let key = &journal.item.key;
+        let waivers = lesson::waivers(&journal.backend.lessons(key)?, key);
+        let known = journal.state.waivers.iter().filter(|waiver| waiver.lesson.is_some());
+        if known.eq(&waivers) { Ok(()) } else { journal.record(Event::Lessons(waivers)) }
+    }
+
+    /// The lessons about the shops that these results came from.
+    pub(super) fn lessons_for(&self, results: &[Value]) -> Result<Vec<Lesson>, StoreError> {
+        let mut shops: Vec<String> = results.iter().filter_map(actions::shop_of).collect();
+        shops.sort_unstable();
+        shops.dedup();
+        let lessons = shops.iter().map(|shop| self.journal.backend.lessons(shop));
+        Ok(lessons.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// A person's values replace those of the evidence, in results that came since too.
+    pub(super) async fn apply_replacements(&mut self) -> Result<(), Interrupted> {
+        let state = &self.journal.state;
+        let has_any = state.deferral.is_some() || state.replacements().next().is_some();
+        if has_any && state.status == Status::Pending {
+            self.journal.commit().await?;
+            self.journal.load_scope()?;
+        }
+        Ok(())
+    }
+
+    /// Records the decision that ends the item, with what earlier answers make of it. They are
+    /// committed together, so a result that a person has overruled is never reported.
+    pub(super) fn end_with(&mut self, decision: Decision) -> Result<(), Error> {
+        let recalled = self.recall(&decision)?;
+        let journal = &mut self.journal;
+        match recalled {
+            Recalled::Defer(deferral, evidence, blob) => {
+                journal.blobs.extend(blob);
+                journal.record(Decision::Defer(deferral))?;
+                let Some(evidence) = evidence else { return Ok(()) };
+                journal.record(Event::Evidence(evidence))
+            }
+            Recalled::Decision(carried, blob) => {
+                let observed_at = journal.times.observed_at(&self.task, &journal.state);
+                journal.record(Event::Observed(observed_at.unwrap_or_else(Timestamp::now)))?;
+                journal.record(decision)?;
+                journal.blobs.extend(blob);
+                carried.into_iter().try_for_each(|decision| journal.record(decision))
+            }
+        }
+    }
+
+    fn recall(&self, decision: &Decision) -> Result<Recalled, Error> {
+        let journal = &self.journal;
+        let escalation = match decision {
+            _ if journal.memory.answers().next().is_none() && journal.state.deferral.is_none() => {
+                return Ok(Recalled::Decision(None, None));
+            }
+            Decision::Escalate(escalation) => Some(escalation),
+            Decision::Verify => None,
+            _ => return Ok(Recalled::Decision(None, None)),
+        };
+        let lessons = &self.lessons_for(&journal.scope.stages)?;
+        let (task, state, scope) = (&*self.task, &journal.state, &journal.scope);
+        Ok(memory::recall(Attempt { task, state, scope, escalation, lessons }, &journal.memory))
+    }
+}

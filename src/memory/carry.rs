@@ -1,0 +1,175 @@
+//! Whether an answer from an earlier run holds for this run's attempt.
+
+use super::{Attempt, Proposal};
+use crate::engine::{
+    Answer, Blob, Carried, Deferral, Escalation, ItemMemory, Reason, ReviewDecision, Situation,
+    StageEvidence, StoredValue, Verdict,
+};
+use crate::expr::holds_placeholder;
+use crate::text::one_line;
+use crate::value::{Fields, Value};
+use crate::{money, product};
+
+/// What memory makes of an attempt that has ended.
+pub enum Recalled {
+    /// What follows the runner's own decision, if anything does.
+    Decision(Option<ReviewDecision>, Option<Blob>),
+    /// The later stages are to run first. The evidence stands in for an action that failed.
+    Defer(Box<Deferral>, Option<StageEvidence>, Option<Blob>),
+}
+
+pub fn recall(attempt: Attempt, memory: &ItemMemory) -> Recalled {
+    let proposal = attempt.propose();
+    let wrong = match attempt.escalation {
+        None => found_wrong(attempt, &proposal.output, memory),
+        Some(_) => None,
+    };
+    let Some(now) = proposal.lasting_situation().filter(|_| attempt.state.may_carry()) else {
+        return Recalled::Decision(wrong, None);
+    };
+    let holds = |answer: &&Answer| {
+        let situation = answer.situation.as_ref().filter(|_| !answer.is_wrong());
+        situation.is_some_and(|then| then.holds(&now, &answer.verdict))
+    };
+    let deferred = attempt.state.deferral.as_ref().filter(|_| !attempt.state.has_fault());
+    let answer = memory.answers().find(holds).or(deferred.map(|deferral| &deferral.answer));
+    let recalled = answer.and_then(|answer| match &answer.verdict {
+        Verdict::Accepted { corrected, .. } => proposal.accept_again(answer, &corrected.0, &now),
+        _ => Some(carry(answer, Carried::Rejected { detail: format!("{answer}.") }, None)),
+    });
+    recalled.unwrap_or(Recalled::Decision(wrong, None))
+}
+
+/// What hands over an item that has passed its checks with `output`, if it was found wrong before.
+/// With no key, an answer is about the row that it was given for.
+pub fn found_wrong(
+    attempt: Attempt,
+    output: &Value,
+    memory: &ItemMemory,
+) -> Option<ReviewDecision> {
+    let open = memory.found_wrong().filter(|answer| answer.is_wrong_whatever_the_values());
+    let latest = memory.answers().find(|answer| answer.verdict != Verdict::Rejected);
+    let answer = open.or(latest.filter(|answer| answer.has_wrong_values(output)))?;
+    let is_another_row = || answer.situation.as_ref().is_none_or(|then| then.row != attempt.row());
+    if attempt.task.inputs.key.is_none() && is_another_row() {
+        return None;
+    }
+    let detail = format!("It passes its checks, but {answer}. Accept or correct its values.");
+    let escalation = Escalation::new(Reason::FoundWrong, None, "found wrong before", detail);
+    let carried = Carried::FoundWrong(escalation);
+    Some(ReviewDecision::Carry { answer: Box::new(answer.clone()), carried })
+}
+
+fn carry(answer: &Answer, carried: Carried, blob: Option<Blob>) -> Recalled {
+    let answer = Box::new(answer.clone());
+    Recalled::Decision(Some(ReviewDecision::Carry { answer, carried }), blob)
+}
+
+impl Proposal<'_> {
+    /// `None` if the acceptance is not needed, or does not cover all that is wrong now.
+    fn accept_again(&self, answer: &Answer, typed: &Value, now: &Situation) -> Option<Recalled> {
+        let Attempt { state, escalation, .. } = self.attempt;
+        let typed = if let Value::Map(typed) = typed { (**typed).clone() } else { Fields::new() };
+        let changed = || typed.iter().filter(|(name, value)| self.output.get(name) != Some(value));
+        let is_needless = escalation.is_none() && changed().next().is_none();
+        if is_needless || self.unmade_write().is_some() {
+            return None;
+        }
+        if changed().any(|(name, value)| !self.evidence_has(name, value)) {
+            let detail =
+                format!("{answer}. That is not in this run's evidence, so it is left out.");
+            return Some(carry(answer, Carried::Rejected { detail }, None));
+        }
+        let corrected = self.corrected(&typed, &answer.by);
+        let was_let_go =
+            |id| answer.situation.as_ref().is_some_and(|it| it.failed.contains_key(id));
+        let broken = self.broken_in(&corrected.proposal);
+        if broken.iter().any(|(id, _)| !id.is_rule() || !was_let_go(id))
+            || corrected.proposal.failed.iter().any(|(_, it)| self.compares_missing_values(it))
+            || holds_placeholder(&corrected.output)
+        {
+            return None;
+        }
+        let stopped_outside = self
+            .stop
+            .as_ref()
+            .is_some_and(|(id, _)| self.attempt.task.stages[*id].effect.is_some());
+        if corrected.proposal.not_run.is_empty() || stopped_outside || !state.has_fault() {
+            let is_whole = corrected.proposal.not_run.is_empty()
+                && corrected.proposal.empty_output(&corrected.output).is_none();
+            let (output, blob) = StoredValue::new(corrected.output);
+            return is_whole.then(|| carry(answer, Carried::Accepted(output), blob));
+        }
+        if state.deferral.is_some() {
+            return None;
+        }
+        let deferral = Deferral {
+            stage: state.current_stage(),
+            escalation: escalation?.clone(),
+            answer: answer.clone(),
+            checks: now.failed.keys().cloned().collect(),
+            values: corrected.replacements,
+        };
+        let Some(stage) = state.failed_action().map(|_| state.stages.len()) else {
+            return Some(Recalled::Defer(Box::new(deferral), None, None));
+        };
+        let (values, blob) = StoredValue::new(self.scope.stages.get(stage)?.clone());
+        let sources = self.attempt.task.stages[stage].action.reads().stages;
+        let evidence = StageEvidence { stage, values: Some(values), sources, ..Default::default() };
+        Some(Recalled::Defer(Box::new(deferral), Some(evidence), blob))
+    }
+
+    /// Whether the attempt's row or evidence has the value that was typed for an output.
+    fn evidence_has(&self, output: &str, value: &Value) -> bool {
+        if let Some(page) = self.product_page() {
+            match value {
+                Value::Decimal(amount) => return product::gives_amount(page.source(), *amount),
+                // It says what the page's own sign stands for.
+                _ if self.output_for("currency") == Some(output) => return true,
+                _ => {}
+            }
+        }
+        let Attempt { task, scope, .. } = self.attempt;
+        let results = task.stages.iter().zip(&scope.stages).filter(|it| it.0.effect.is_some());
+        let bodies = results.flat_map(|(_, result)| match result {
+            Value::Map(fields) if BODIES.iter().any(|body| fields.contains_key(*body)) => {
+                BODIES.iter().filter_map(|body| fields.get(*body)).collect()
+            }
+            whole => vec![whole],
+        });
+        *value == Value::Null || bodies.chain(&scope.item).any(|body| holds_value(body, value))
+    }
+}
+
+/// The fields of a result that hold what was read, apart from its status and headers.
+const BODIES: [&str; 4] = ["json", "text", "html", "stdout"];
+
+fn holds_value(evidence: &Value, wanted: &Value) -> bool {
+    let number = |value: &Value| value.to_string().parse::<rust_decimal::Decimal>().ok();
+    match (evidence, wanted) {
+        _ if evidence == wanted => true,
+        (Value::List(values), _) => values.iter().any(|value| holds_value(value, wanted)),
+        (Value::Map(fields), _) => fields.values().any(|value| holds_value(value, wanted)),
+        (Value::Text(text), Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => {
+            let text = words_of(text);
+            let mut figures = money::mentions(&text).into_iter().filter_map(|it| it.figure());
+            number(wanted).is_some_and(|wanted| figures.any(|figure| figure.may_be(wanted.abs())))
+        }
+        (Value::Text(text), Value::Text(wanted)) => has_words(&words_of(text), &one_line(wanted)),
+        _ => number(evidence).is_some_and(|own| Some(own) == number(wanted)),
+    }
+}
+
+fn words_of(text: &str) -> String {
+    let page = text.trim_start().starts_with('<').then(|| product::visible_text(text)).flatten();
+    page.unwrap_or_else(|| text.to_owned())
+}
+
+/// Whole words, in any case.
+fn has_words(text: &str, wanted: &str) -> bool {
+    let (text, wanted) = (one_line(text).to_lowercase(), wanted.to_lowercase());
+    text.match_indices(&wanted).any(|(at, _)| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric();
+        !text[..at].ends_with(is_plain) && !text[at + wanted.len()..].starts_with(is_plain)
+    })
+}

@@ -1,0 +1,87 @@
+//! What a transaction's decisions do to the task's lessons.
+
+use std::collections::BTreeSet;
+
+use crate::engine::{ItemState, Lane, LessonId, Status, TaggedValue, Verdict};
+use crate::lesson::{Lesson, WrongResult};
+use crate::store::LessonChange;
+
+/// A task's lessons, before and after a transaction.
+#[derive(Clone)]
+pub struct LessonEdits {
+    pub(super) before: Vec<Lesson>,
+    pub now: Vec<Lesson>,
+    /// The lanes of the items that were decided on.
+    pub(super) lanes: BTreeSet<Lane>,
+}
+
+impl LessonEdits {
+    pub fn of(lessons: &[Lesson]) -> Self {
+        Self { before: lessons.to_vec(), now: lessons.to_vec(), lanes: BTreeSet::new() }
+    }
+
+    /// It replaces a suspended lesson that says the same.
+    pub(super) fn add(&mut self, lesson: Lesson) {
+        self.now.retain(|known| known.id != lesson.id);
+        self.now.push(lesson);
+    }
+
+    /// A result that is found wrong suspends the lessons that read it. Taking an answer back lifts
+    /// that, and forgets what the answer taught.
+    pub fn follow(&mut self, run: &str, key: &str, lane: Lane, old: &ItemState, new: &ItemState) {
+        self.lanes.insert(lane);
+        let taken_back =
+            old.reviewed.answers.iter().filter(|it| !new.reviewed.answers.contains(it));
+        let untaught: Vec<_> =
+            taken_back.filter(|it| it.run == run).flat_map(|it| &it.taught).collect();
+        self.now.retain(|lesson| !untaught.contains(&&lesson.id));
+        if is_wrong(old) == is_wrong(new) {
+            return;
+        }
+        let result = WrongResult { run_id: run.to_owned(), key: key.to_owned() };
+        for lesson in self.now.iter_mut().filter(|lesson| new.lessons.contains(&lesson.id)) {
+            lesson.found_wrong.retain(|known| *known != result);
+            lesson.found_wrong.extend(is_wrong(new).then(|| result.clone()));
+        }
+    }
+
+    /// The lessons that apply now, and did not before.
+    pub(super) fn gained(&self) -> Vec<&Lesson> {
+        in_force(&self.now)
+            .filter(|it| !in_force(&self.before).any(|old| old.id == it.id))
+            .collect()
+    }
+
+    /// The lessons that applied before, and do not now.
+    pub(super) fn lost(&self) -> Vec<&Lesson> {
+        in_force(&self.before)
+            .filter(|it| !in_force(&self.now).any(|new| new.id == it.id))
+            .collect()
+    }
+
+    pub(super) fn is_kept(&self, id: LessonId) -> bool {
+        self.now.iter().any(|lesson| lesson.id == id)
+    }
+
+    pub(super) fn changes(&self) -> Vec<LessonChange> {
+        let saved = self.now.iter().filter(|lesson| !self.before.contains(lesson));
+        let forgotten = self.before.iter().filter(|lesson| !self.is_kept(lesson.id));
+        let saved = saved.cloned().map(LessonChange::Save);
+        saved.chain(forgotten.cloned().map(LessonChange::Forget)).collect()
+    }
+}
+
+fn in_force(lessons: &[Lesson]) -> impl Iterator<Item = &Lesson> {
+    lessons.iter().filter(|lesson| !lesson.is_suspended())
+}
+
+/// A correction that leaves the price and its currency alone says nothing against a lesson.
+fn is_wrong(state: &ItemState) -> bool {
+    let keeps_price = match state.reviewed.answers.last().map(|answer| &answer.verdict) {
+        Some(Verdict::Accepted { corrected: TaggedValue(corrected), .. }) => {
+            ["price", "currency"].iter().all(|name| corrected.get(name).is_none())
+        }
+        _ => false,
+    };
+    state.reviewed.right == Some(false) && state.status != Status::Verified && !keeps_price
+}

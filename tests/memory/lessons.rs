@@ -1,0 +1,124 @@
+//! One answer teaches a shop.
+
+use serde_json::{Value, json};
+
+use super::fixtures::{listing, night, prices, queue, unreadable};
+use crate::support::{
+    Ended, Project, Reply, Shop, cells, column, net_markup_page, outcomes, product, product_page,
+};
+
+fn teach(project: &Project, shop: &Shop, flags: &str) -> Ended {
+    project.run(&format!("review accept {} --teach --by ana {flags}", shop.url(1)))
+}
+
+fn lessons(project: &Project) -> Vec<Value> {
+    serde_json::from_value(project.json("lessons")).unwrap()
+}
+
+#[test]
+fn a_shop_is_one_question_whose_answer_is_previewed_and_settles_the_rest() {
+    let (shop, project) = unreadable(5);
+    let host = shop.server.host();
+    project.run("report").prints(&format!("at {host}"));
+    let listed = project.run("review list").prints(&format!("one question for 5 pages of {host}"));
+    assert!(!listed.stdout.contains(&shop.url(2)));
+    assert_eq!(queue(&project, &format!("--host {host}")).len(), 5);
+
+    let preview = teach(&project, &shop, "--pick 1 --dry-run").exits(0);
+    let preview = preview.prints("settles 4 other waiting items").prints("24.90");
+    assert!(!preview.stdout.contains("25.90"));
+    assert_eq!((lessons(&project).len(), queue(&project, "").len()), (0, 5));
+
+    teach(&project, &shop, "--pick 1").exits(0);
+    assert_eq!(prices(&project, "mon")[..2], ["ACCEPTED 21.90", "VERIFIED 22.90"]);
+    assert_eq!(project.report()["criteria_changes"][0]["by"], "ana");
+
+    project.run("gc --keep 1").exits(0);
+    shop.show(1, net_markup_page(1, 30).replace("class=\"price\"", "class=\"x9f2\""));
+    assert_eq!(night(&project, "tue")[..2], ["VERIFIED 30.90", "VERIFIED 22.90"]);
+    let id = &column(&lessons(&project), "id")[0];
+    assert!(column(&project.rows(), "evidence_note").iter().all(|note| note.contains(id)));
+    project.run("recheck --dry-run").exits(0);
+}
+
+#[test]
+fn a_lesson_is_for_its_own_shop_alone() {
+    let (shop, project) = unreadable(2);
+    teach(&project, &shop, "--pick 1").exits(0);
+    let other = Shop::start();
+    other.show(1, net_markup_page(1, 21));
+    project.append("urls.csv", &other.url(1));
+    assert_eq!(night(&project, "tue"), ["VERIFIED 21.90", "VERIFIED 22.90", "NEEDS_HUMAN null"]);
+}
+
+#[test]
+fn a_lesson_that_a_decided_page_contradicts_is_refused() {
+    let (shop, project) = unreadable(2);
+    project.run(&format!("review accept {} --set price=20.10", shop.url(2))).exits(0);
+    teach(&project, &shop, "--pick 1").exits(2).logs("where 20.10 EUR was accepted");
+    teach(&project, &shop, "--set price=77").exits(2).logs("does not give 77");
+    assert_eq!(prices(&project, "mon"), ["NEEDS_HUMAN null", "ACCEPTED 20.10"]);
+}
+
+#[test]
+fn one_wrong_result_suspends_a_lesson_and_what_it_read_is_rechecked() {
+    let (shop, project) = unreadable(3);
+    teach(&project, &shop, "--pick 1").exits(0);
+    night(&project, "tue");
+    assert_eq!(project.json("review sample --count 3").as_array().unwrap().len(), 3);
+    project.run(&format!("review wrong {}", shop.url(2))).exits(0).prints("No longer applies");
+    assert_eq!(outcomes(&project.rows()), ["failed_recheck", "found_wrong", "failed_recheck"]);
+    assert_eq!(prices(&project, "mon")[1..], ["NEEDS_HUMAN null"; 2]);
+    project.run("lessons").prints("SUSPENDED");
+    assert!(night(&project, "wed").iter().all(|row| !row.starts_with("VERIFIED")));
+}
+
+#[test]
+fn taking_the_answer_back_takes_its_lesson_and_results_with_it() {
+    let (shop, project) = unreadable(2);
+    teach(&project, &shop, "--pick 1").exits(0);
+    project.run(&format!("review take-back {}", shop.url(1))).exits(0);
+    assert_eq!(prices(&project, "mon"), ["NEEDS_HUMAN null"; 2]);
+    assert_eq!(night(&project, "tue"), ["NEEDS_HUMAN null"; 2]);
+}
+
+#[test]
+fn lessons_go_to_another_store_as_text_and_can_be_forgotten() {
+    let (shop, project) = unreadable(2);
+    teach(&project, &shop, "--pick 1").exits(0);
+    let text = project.run("lessons export").exits(0).stdout;
+    let other = Project::with_urls(&shop.server.products(2)).file("lessons.json", &text);
+    other.write("cut.json", &text[..text.len() / 2]);
+    other.run("lessons import cut.json").exits(2).logs("cut.json").logs("line");
+    other.run("lessons import lessons.json").exits(0).prints("1 new lesson");
+    other.run("lessons import lessons.json").exits(0).prints("0 new lessons");
+    assert_eq!(night(&other, "mon"), ["VERIFIED 21.90", "VERIFIED 22.90"]);
+
+    other.run(&format!("lessons forget {}", column(&lessons(&other), "id")[0])).exits(0);
+    assert_eq!(other.json("lessons"), json!([]));
+    assert_eq!(night(&other, "tue"), ["NEEDS_HUMAN null"; 2]);
+}
+
+#[test]
+fn a_redirect_is_taught_for_where_it_leads() {
+    let (shop, project) = listing(1);
+    shop.answer(1, Reply::redirect("/p/8"));
+    night(&project, "mon");
+    teach(&project, &shop, "").exits(0);
+    shop.show(8, product_page(8, "19.00"));
+    assert_eq!(night(&project, "tue"), ["VERIFIED 19.00"]);
+    shop.answer(1, Reply::redirect("/p/9"));
+    shop.answer(9, product(8));
+    night(&project, "wed");
+    assert_eq!(cells(&project.rows(), &["status", "reason"]), ["NEEDS_HUMAN handed_over"]);
+}
+
+#[test]
+fn the_rules_still_hold_back_what_a_lesson_reads() {
+    let (shop, project) = unreadable(3);
+    teach(&project, &shop, "--pick 1").exits(0);
+    shop.show(2, net_markup_page(2, 900));
+    shop.show(3, net_markup_page(3, 23).replace("Teapot 3", "Garden hose"));
+    night(&project, "tue");
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "handed_over", "handed_over"]);
+}

@@ -1,0 +1,8 @@
+//! What one night leaves for the next: answers, `previous` and lessons.
+
+mod answers;
+mod fixtures;
+mod fortnight;
+mod lessons;
+mod previous;
+mod sampling;
