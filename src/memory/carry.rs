@@ -76,8 +76,9 @@ impl Proposal<'_> {
             return None;
         }
         if changed().any(|(name, value)| !self.evidence_has(name, value)) {
-            let detail =
-                format!("{answer}. That is not in this run's evidence, so it is left out.");
+            let detail = format!(
+                "{answer}. This run's evidence does not give that for the item, so it is left out."
+            );
             return Some(carry(answer, Carried::Rejected { detail }, None));
         }
         let corrected = self.corrected(&typed, &answer.by);

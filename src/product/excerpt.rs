@@ -26,7 +26,7 @@ pub struct Excerpt {
     pub lines: Vec<Line>,
     /// What markup gives, which a shopper does not see.
     pub marked_up: Vec<Candidate>,
-    /// The product's amounts that the lines leave out.
+    /// The amounts that the lines leave out, the likeliest first.
     pub others: Vec<Candidate>,
     /// A CSS selector for the price, or else for the likeliest amount or the title.
     pub focus: Option<String>,
@@ -90,16 +90,13 @@ fn of_page(page: &Page, lessons: Lessons) -> Excerpt {
         lines.push(Line { kind, follows_gap, pieces });
         end_of_last = Some(end);
     }
-    let is_left_out = |shown: &&&Shown| {
-        chosen.range(..=shown.span.start).next_back().is_none_or(|(_, end)| *end < shown.span.end)
-    };
     let mut marked_up: Vec<Candidate> = Vec::new();
     for offer in evidence.markup.offers.iter().map(|offer| offer.candidate()) {
         if marked_up.len() < MAX_OTHERS && marked_up.iter().all(|known| known.text != offer.text) {
             marked_up.push(offer);
         }
     }
-    let others = amounts.iter().filter(is_left_out).take(MAX_OTHERS);
+    let others = left_out(evidence, &amounts, &chosen).into_iter();
     let focus = amounts.first().map(|shown| shown.element).or(regions.title);
     Excerpt {
         lines,
@@ -109,7 +106,7 @@ fn of_page(page: &Page, lessons: Lessons) -> Excerpt {
     }
 }
 
-/// The product's amounts. An amount that is said again comes after all the different ones.
+/// The product's amounts. One that is said again is left out, unless that is beside the price.
 fn by_likelihood<'c, 'd>(
     evidence: &PriceEvidence<'c, 'd>,
     price: Option<&Shown>,
@@ -122,14 +119,13 @@ fn by_likelihood<'c, 'd>(
         all.filter(|it| it.region == Region::Own || is_marked_up(it)).collect();
     amounts.sort_by_cached_key(|shown| {
         let is = |other: Option<&Shown>| other.is_some_and(|other| other.span == shown.span);
-        let may_be_price = matches!(shown.role, Role::Current | Role::Range | Role::BeforeTax);
         (
             !is(price),
             !is(area.main.as_ref()),
             shown.region != Region::Own,
             !is_marked_up(shown),
             !is_near(shown),
-            !may_be_price,
+            !may_be_price(shown),
             !shown.is_presented(),
             shown.span.start.abs_diff(regions.title_span().end),
         )
@@ -137,11 +133,41 @@ fn by_likelihood<'c, 'd>(
     let (mut first, mut repeats) = (Vec::<&Shown>::new(), Vec::new());
     for shown in amounts {
         match first.iter().any(|other| other.is_same_money(shown)) {
-            true => repeats.push(shown),
+            true => repeats.extend(is_near(shown).then_some(shown)),
             false => first.push(shown),
         }
     }
     [first, repeats].concat()
+}
+
+/// Each amount once. Those outside the product's own part follow, because the reader may have
+/// drawn that part wrongly.
+fn left_out<'c, 'd>(
+    evidence: &PriceEvidence<'c, 'd>,
+    own: &[&'c Shown<'d>],
+    lines: &BTreeMap<usize, usize>,
+) -> Vec<&'c Shown<'d>> {
+    let is_on_a_line = |shown: &Shown| {
+        lines.range(..=shown.span.start).next_back().is_some_and(|(_, end)| *end >= shown.span.end)
+    };
+    let title = evidence.regions.title_span();
+    let mut outside: Vec<_> =
+        evidence.amounts.iter().filter(|it| it.region != Region::Own).collect();
+    outside.sort_by_key(|shown| shown.span.start.abs_diff(title.end));
+    let mut known: Vec<&Shown> = evidence.amounts.iter().filter(|it| is_on_a_line(it)).collect();
+    let on_lines = known.len();
+    let (likely, unlikely): (Vec<_>, Vec<_>) =
+        own.iter().copied().chain(outside).partition(|shown| may_be_price(shown));
+    for shown in likely.into_iter().chain(unlikely) {
+        if known.len() < on_lines + MAX_OTHERS && known.iter().all(|it| !it.is_same_money(shown)) {
+            known.push(shown);
+        }
+    }
+    known.split_off(on_lines)
+}
+
+fn may_be_price(shown: &Shown) -> bool {
+    matches!(shown.role, Role::Current | Role::Range | Role::BeforeTax)
 }
 
 /// The start and end of each line to show: the title, the likeliest amount with the lines around

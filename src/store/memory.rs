@@ -45,12 +45,16 @@ impl Store {
 
 impl Snapshot {
     pub fn memory(&self, task: &str, key: &str) -> StoreResult<ItemMemory> {
-        Ok(get(&self.transaction.open_table(schema::MEMORY)?, (task, key))?.unwrap_or_default())
+        let Some(table) = self.table_if_any(schema::MEMORY)? else {
+            return Ok(ItemMemory::default());
+        };
+        Ok(get(&table, (task, key))?.unwrap_or_default())
     }
 
     /// Visits the memory of every item, with its task and key.
     pub fn each_memory(&self, mut visit: impl FnMut(&str, &str, ItemMemory)) -> StoreResult<()> {
-        for entry in self.transaction.open_table(schema::MEMORY)?.iter()? {
+        let Some(table) = self.table_if_any(schema::MEMORY)? else { return Ok(()) };
+        for entry in table.iter()? {
             let (key, memory) = entry?;
             let (task, key) = key.value();
             visit(task, key, decode(memory.value())?);
@@ -60,7 +64,7 @@ impl Snapshot {
 
     /// A task's lessons about one shop or item.
     pub fn lessons_about(&self, task: &str, subject: &str) -> StoreResult<Vec<Lesson>> {
-        let table = self.transaction.open_table(schema::LESSONS)?;
+        let Some(table) = self.table_if_any(schema::LESSONS)? else { return Ok(Vec::new()) };
         let entries = table.range((task, subject, 0)..=(task, subject, u64::MAX))?;
         entries.map(|entry| decode(entry?.1.value())).collect()
     }
@@ -68,7 +72,8 @@ impl Snapshot {
     /// The lessons of one task, or of all, by task and subject.
     pub fn lessons(&self, task: Option<&str>) -> StoreResult<Vec<Lesson>> {
         let mut lessons = Vec::new();
-        for entry in self.transaction.open_table(schema::LESSONS)?.iter()? {
+        let Some(table) = self.table_if_any(schema::LESSONS)? else { return Ok(lessons) };
+        for entry in table.iter()? {
             let (key, lesson) = entry?;
             if task.is_none_or(|task| key.value().0 == task) {
                 lessons.push(decode(lesson.value())?);
@@ -80,7 +85,8 @@ impl Snapshot {
     /// By the host that the items went to first.
     pub fn checked_by_host(&self, task: &str) -> StoreResult<Vec<(String, Checked)>> {
         let mut hosts = Vec::new();
-        for entry in self.transaction.open_table(schema::SPOT_CHECKS)?.range((task, "")..)? {
+        let Some(table) = self.table_if_any(schema::SPOT_CHECKS)? else { return Ok(hosts) };
+        for entry in table.range((task, "")..)? {
             let (key, counts) = entry?;
             let ((own, host), (checked, wrong)) = (key.value(), counts.value());
             if own != task {

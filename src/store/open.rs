@@ -52,14 +52,16 @@ impl Store {
     pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
         let folder = folder.as_ref();
         require_format(folder)?;
-        if let Ok(database) = builder().open_read_only(folder.join(DATABASE)) {
+        let read_only = || {
+            let database = builder().open_read_only(folder.join(DATABASE)).ok()?;
             let store = Self::new(folder, Handle::Reading(database));
-            if matches!((store.lacks_memory(), store.lacks_index()), (Ok(false), Ok(false))) {
-                return Ok(store);
-            }
+            matches!(store.lacks_index(), Ok(false)).then_some(store)
+        };
+        if let Some(store) = read_only().filter(|store| matches!(store.lacks_memory(), Ok(false))) {
+            return Ok(store);
         }
-        // After a crash or an upgrade, only a writer can make the file readable again.
-        Self::open_existing(folder)
+        // A crash or an upgrade needs a writer. A store that cannot be upgraded is read as it is.
+        Self::open_existing(folder).or_else(|error| read_only().ok_or(error))
     }
 
     fn new(folder: &Path, handle: Handle) -> Self {

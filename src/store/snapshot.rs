@@ -1,6 +1,6 @@
 //! Reading a store.
 
-use redb::{ReadTransaction, ReadableTable};
+use redb::{Key, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError};
 
 use super::schema::{self, decode, get};
 use super::{
@@ -56,8 +56,19 @@ impl Snapshot {
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
     }
 
+    /// A store of format 1 that cannot be written to lacks the newer tables.
+    pub(super) fn table_if_any<K: Key + 'static, V: redb::Value + 'static>(
+        &self,
+        table: TableDefinition<K, V>,
+    ) -> StoreResult<Option<ReadOnlyTable<K, V>>> {
+        match self.transaction.open_table(table) {
+            Err(TableError::TableDoesNotExist(_)) => Ok(None),
+            table => Ok(Some(table?)),
+        }
+    }
+
     pub fn lesson_notes(&self, run: RunNo) -> StoreResult<Vec<LessonNote>> {
-        let table = self.transaction.open_table(schema::LESSON_NOTES)?;
+        let Some(table) = self.table_if_any(schema::LESSON_NOTES)? else { return Ok(Vec::new()) };
         table.range((run, 0)..=(run, u32::MAX))?.map(|entry| decode(entry?.1.value())).collect()
     }
 

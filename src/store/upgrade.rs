@@ -1,6 +1,6 @@
 //! Fills the memory of a store of format 1 from its runs, in one transaction.
 
-use redb::{ReadableTable, TableError, TableHandle, WriteTransaction};
+use redb::{ReadableTable, TableHandle, WriteTransaction};
 
 use super::memory::ItemChange;
 use super::schema::{self, decode, encode, get};
@@ -14,10 +14,7 @@ use crate::value::Value;
 
 impl Store {
     pub(super) fn lacks_memory(&self) -> StoreResult<bool> {
-        match self.snapshot()?.transaction.open_table(schema::MEMORY) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(true),
-            table => Ok(table.map(|_| false)?),
-        }
+        Ok(self.snapshot()?.table_if_any(schema::MEMORY)?.is_none())
     }
 }
 

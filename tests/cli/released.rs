@@ -104,3 +104,14 @@ fn memory_is_filled_from_the_runs_of_format_1() {
     assert_eq!(column(&project.rows(), "price"), ["10.37", "10.74", "none", "none"]);
     project.run("fsck").exits(0);
 }
+
+#[test]
+fn a_store_of_format_1_that_cannot_be_written_to_is_still_read() {
+    let project = unpack(FORMAT_1);
+    for (command, text) in [("report", "tuesday"), ("export", "10.37"), ("review list", "gone/2")] {
+        let script =
+            format!(r#"(trap '' XFSZ; ulimit -f 0; "$0" {command} -r tuesday 2>&1) | cat"#);
+        project.shell(&script).prints(text);
+    }
+    assert_eq!(project.read(".counterfoil/format"), "1\n");
+}

@@ -62,7 +62,7 @@ fn a_typed_price_that_is_not_on_the_page_is_neither_asked_for_again_nor_exported
         .run(&format!("review accept {} --set price=40 --set currency=EUR", shop.url(1)))
         .exits(0);
     assert_eq!(night(&project, "tue"), ["REJECTED null"]);
-    assert_detail(&project.rows()[0], &["price 40", "mon", "not in this run's evidence"]);
+    assert_detail(&project.rows()[0], &["price 40", "mon", "so it is left out"]);
 }
 
 #[test]

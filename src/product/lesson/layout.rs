@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Lessons, Price};
 use crate::product::region::Region;
-use crate::product::verdict::{Chosen, DoubtReason, PriceEvidence};
+use crate::product::verdict::{ChosenBy, DoubtReason, PriceEvidence};
 use crate::product::visible::{self, PriceBlock, Shown, Wording};
 use crate::product::{PriceSource, Role};
 
@@ -123,7 +123,7 @@ impl Layout {
                     && (says == *markup || says == MarkupSays::TheSame)
                     && rivals(shown, evidence) <= *allowed
                     && (!for_sale || evidence.is_for_sale(shown));
-                let found = fits.then(|| evidence.decide(Chosen::ByLesson(shown), lessons))?;
+                let found = fits.then(|| evidence.decide(ChosenBy::Lesson(shown), lessons))?;
                 Some(found.map(|found| Price::Shown(Box::new(found))))
             }
         }
@@ -138,7 +138,7 @@ impl Layout {
             1 => "the one amount in its block".to_owned(),
             count => format!("amount {} of the {count} in its block", block.price + 1),
         };
-        format!("the price is {which}, shown as \"{}\"", place.wording.label)
+        format!("the price is {which}, shown as \"{}\"", place.wording.label.replace('0', "…"))
     }
 }
 

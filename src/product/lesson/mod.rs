@@ -10,7 +10,7 @@ pub use self::layout::Layout;
 use self::layout::Place;
 pub use self::teach::{Answer, teach};
 use super::unique::only;
-use super::verdict::{Chosen, DoubtReason, FoundPrice, MarkedUpPrice, PriceEvidence};
+use super::verdict::{ChosenBy, DoubtReason, FoundPrice, MarkedUpPrice, PriceEvidence};
 use super::visible::Shown;
 use crate::money::Sign;
 
@@ -103,7 +103,7 @@ impl<'l> Lessons<'l> {
         evidence: &PriceEvidence<'c, 'd>,
         selected: Option<&'c Shown<'d>>,
     ) -> Result<Price<'c, 'd>, DoubtReason<'d>> {
-        let own = evidence.decide(selected.map_or(Chosen::ByReader, Chosen::BySelector), self);
+        let own = evidence.decide(selected.map_or(ChosenBy::Rules, ChosenBy::Selector), self);
         if selected.is_some() {
             return own.map(|found| Price::Shown(Box::new(found)));
         }

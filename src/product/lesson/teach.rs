@@ -7,7 +7,7 @@ use super::{Layout, Lesson, Lessons, Price};
 use crate::money::Sign;
 use crate::product::page::{Page, Source};
 use crate::product::region::Region;
-use crate::product::verdict::{Chosen, DoubtReason};
+use crate::product::verdict::{ChosenBy, DoubtReason};
 use crate::product::{Role, explain};
 
 /// How many places that show the answer are tried.
@@ -101,7 +101,7 @@ fn places_of<'d>(
     let marked_up = offers.map(|offer| (Layout::of_markup(offer.source, evidence), None));
     let mut places: Vec<_> = shown.take(MAX_PLACES).chain(marked_up.take(MAX_PLACES)).collect();
 
-    let own_reading = evidence.decide(Chosen::ByReader, Lessons(known)).ok();
+    let own_reading = evidence.decide(ChosenBy::Rules, Lessons(known)).ok();
     if let Some(wrong) = own_reading.filter(|found| found.price != answer.price) {
         for (layout, _) in &mut places {
             layout.replaces = Some(Place::of(wrong.shown, evidence));

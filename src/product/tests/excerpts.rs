@@ -31,3 +31,11 @@ fn a_long_line_is_cut_around_its_amount_between_characters() {
     assert!(lines[1].starts_with('…') && lines[1].contains("$24.00"), "{lines:?}");
     assert!(lines[1].len() < 200, "{lines:?}");
 }
+
+#[test]
+fn an_amount_outside_the_products_part_is_offered_once_and_after_its_own() {
+    let tiles = "<section class=related><p>$4.00</p><p>$4.00</p><p>$24.00</p></section>";
+    let page = page(&format!("<h1>Tern Lantern</h1><p>$24.00</p>{BUY}{tiles}"));
+    let others = page.with_source(|source| excerpt(source, &[])).others;
+    assert_eq!(others.iter().map(|it| it.text.as_str()).collect::<Vec<_>>(), ["$4.00"]);
+}

@@ -46,10 +46,10 @@ pub struct FoundPrice<'c, 'd> {
 
 /// What chooses the amount that could be the price.
 #[derive(Clone, Copy)]
-pub enum Chosen<'c, 'd> {
-    ByReader,
-    BySelector(&'c Shown<'d>),
-    ByLesson(&'c Shown<'d>),
+pub enum ChosenBy<'c, 'd> {
+    Rules,
+    Selector(&'c Shown<'d>),
+    Lesson(&'c Shown<'d>),
 }
 
 /// Why no price can be given. `explain::doubt` has the sentence for each.
@@ -110,22 +110,22 @@ type Verdict<'d, T = ()> = Result<T, DoubtReason<'d>>;
 impl<'c, 'd> PriceEvidence<'c, 'd> {
     pub fn decide(
         &self,
-        chosen: Chosen<'c, 'd>,
+        chosen: ChosenBy<'c, 'd>,
         lessons: Lessons,
     ) -> Verdict<'d, FoundPrice<'c, 'd>> {
         let shown = match chosen {
-            Chosen::ByReader => self.pick()?,
-            Chosen::BySelector(shown) | Chosen::ByLesson(shown) => shown,
+            ChosenBy::Rules => self.pick()?,
+            ChosenBy::Selector(shown) | ChosenBy::Lesson(shown) => shown,
         };
         let offers = self.confirming(shown);
         let is_confirmed = !offers.is_empty() || self.area.is_in_known_layout;
         let support = match chosen {
-            Chosen::BySelector(_) => Support::Selector,
-            Chosen::ByLesson(_) => Support::Lesson,
-            Chosen::ByReader if is_confirmed => Support::Page,
-            Chosen::ByReader => Support::None,
+            ChosenBy::Selector(_) => Support::Selector,
+            ChosenBy::Lesson(_) => Support::Lesson,
+            ChosenBy::Rules if is_confirmed => Support::Page,
+            ChosenBy::Rules => Support::None,
         };
-        let is_own_pick = matches!(chosen, Chosen::ByReader);
+        let is_own_pick = matches!(chosen, ChosenBy::Rules);
         let block = PriceBlock::around(shown, self.amounts, self.dom, self.regions);
         let former: Vec<_> = block.former_prices(support != Support::None).collect();
         self.check_role(shown, &block, support)?;
