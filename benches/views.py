@@ -1,4 +1,4 @@
-"""Each view of `serve`, on two large runs: every price differs, and a tenth need a person."""
+"""Each view of `serve`, on two runs of a large catalogue: prices move, and a tenth are unread."""
 
 import json
 import statistics
@@ -15,6 +15,7 @@ import harness
 from harness import BENCHES
 
 TARGET_MS = 300
+RIVALS = 4
 
 
 class Page:
@@ -51,10 +52,26 @@ def url(number: int) -> str:
     return f"https://shop-{number % 50}.example/products/kettle-{number}"
 
 
+def catalogue(items: int) -> str:
+    """A column for each rival."""
+    lines = ["SKU,Product,Our price,Cost," + ",".join(f"Rival {n}" for n in range(RIVALS))]
+    for first in range(0, items, RIVALS):
+        urls = ",".join(url(n) if n < items else "" for n in range(first, first + RIVALS))
+        lines.append(f"K-{first},Théière {first},{first + first % 7 + 1}.00,1.00,{urls}")
+    return "\n".join(lines) + "\n"
+
+
+def command_milliseconds(counterfoil: harness.Counterfoil, store: Path, *words: str) -> float:
+    return counterfoil.spend([*words, "--store", store]).seconds * 1000
+
+
 def views(items: int) -> dict[str, str]:
     return {
         "runs": "/",
         "overview": "/run",
+        "comparison": "/compare",
+        "its end": f"/compare?offset={max(items // RIVALS - 50, 0)}",
+        "its search": "/compare?search=theiere+76",
         "queue": "/review",
         "queue's end": f"/review?offset={max(items // 10 - 1, 0)}",
         "spot-check": "/spot-check",
@@ -62,8 +79,12 @@ def views(items: int) -> dict[str, str]:
         "last items": f"/items?offset={max(items - 50, 0)}",
         "filter": "/items?status=VERIFIED",
         "search": "/items?search=stoneware+kettle+77",
+        "search by SKU": "/items?search=k-76",
+        "one shop": "/items?shop=shop-7.example",
         "item": "/item?" + urllib.parse.urlencode({"key": url(items - 1)}),
         "changes": "/changes",
+        "some changes": "/changes?direction=up&min_percent=1&search=kettle+7",
+        "between runs": "/changes?from=rise-0",
         "failures": "/failures",
         "metrics": "/metrics",
     }
@@ -84,9 +105,10 @@ def main() -> None:
 
     with harness.scratch() as folder:
         items, store = folder / "items.csv", folder / "store"
-        items.write_text("url,n\n" + "".join(f"{url(n)},{n}\n" for n in range(args.items)))
-        for rise in ("rise=0", "rise=1"):
-            counterfoil.run(store, [BENCHES / "views.toml", "--input", items, "--var", rise])
+        items.write_text(catalogue(args.items))
+        for rise in (0, 1):
+            night = ["--var", f"rise={rise}", "--run-id", f"rise-{rise}"]
+            counterfoil.run(store, [BENCHES / "views.toml", "--input", items, *night])
         with serve(counterfoil.binary, store) as page:
             page.ask("/api/sample", {})
             # The first answer counts too, with nothing warmed for it.
@@ -95,6 +117,9 @@ def main() -> None:
                 for name, path in views(args.items).items()
             }
             times["a decision"] = decisions(page, args.rounds)
+        times["`compare`"] = [
+            command_milliseconds(counterfoil, store, "compare") for _ in range(args.rounds)
+        ]
 
     harness.show("", "median   worst")
     for name, taken in times.items():

@@ -34,6 +34,7 @@ mod actions;
 mod assurance;
 mod atomic_file;
 mod browser;
+mod catalogue;
 mod cli;
 #[cfg(feature = "temporal")]
 mod cluster;

@@ -1,4 +1,49 @@
-//! Helpers for messages: hints for misspelled names, and shortening text.
+//! Helpers for text: hints for misspelled names, shortening, and searching.
+
+use icu_normalizer::DecomposingNormalizerBorrowed;
+
+/// Words to look for, in any order, whatever their case and accents.
+pub struct Search(Vec<String>);
+
+impl Search {
+    pub fn new(words: &str) -> Self {
+        Self(words.split_whitespace().map(plain).collect())
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        let text = plain(text);
+        self.0.iter().all(|word| text.contains(word))
+    }
+
+    /// Whether the text among these bytes matches.
+    pub fn may_match(&self, bytes: &[u8]) -> bool {
+        let mut text = String::with_capacity(bytes.len());
+        bytes.utf8_chunks().for_each(|chunk| text.push_str(chunk.valid()));
+        self.matches(&text)
+    }
+}
+
+fn plain(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let mut plain = String::with_capacity(text.len());
+    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize(text);
+    for letter in decomposed.to_lowercase().chars() {
+        match letter {
+            '\u{300}'..='\u{36F}' => {}
+            // These do not decompose.
+            'ß' => plain.push_str("ss"),
+            'ø' => plain.push('o'),
+            'ł' => plain.push('l'),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ς' => plain.push('σ'),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
 
 /// "did you mean `x`?" for the nearest known name, or a list of them when none is near.
 pub fn hint<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
@@ -15,6 +60,15 @@ pub fn hint<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> St
         None if known.is_empty() => "none is defined here".to_owned(),
         None => format!("the choices are {}", Vec::from_iter(known.iter().map(quoted)).join(", ")),
     }
+}
+
+/// Whether the text has these whole words, in any case.
+pub(crate) fn has_words(text: &str, wanted: &str) -> bool {
+    let (text, wanted) = (one_line(text).to_lowercase(), one_line(wanted).to_lowercase());
+    text.match_indices(&wanted).any(|(at, _)| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric();
+        !text[..at].ends_with(is_plain) && !text[at + wanted.len()..].starts_with(is_plain)
+    })
 }
 
 /// Cuts text to `max_chars` characters, and marks the cut.

@@ -17,7 +17,7 @@ const LAYERS: &[&str] = &[
     "llm browser",
     "net",
     "store scheduler workspace secrets",
-    "lesson",
+    "lesson catalogue",
     "engine",
     "task",
     "expr tables",

@@ -4,6 +4,7 @@
 
 mod agents;
 mod assurance;
+mod catalogue;
 mod cli;
 #[cfg(feature = "temporal")]
 mod cluster;

@@ -5,7 +5,7 @@ use url::Url;
 use super::{agent, browser};
 use crate::error::Error;
 use crate::secrets::Secrets;
-use crate::task::{ActionSpec, Stage, Task, Verifier};
+use crate::task::{ActionSpec, Stage, Task, Verifier, WEBHOOK_VARIABLE};
 use crate::value::Value;
 use crate::{credentials, llm};
 
@@ -66,6 +66,9 @@ pub fn learn_credentials(task: &Task, secrets: &mut Secrets) {
         }
     }
     found.extend(credentials::in_variable("the task", &task.definition.text));
+    let webhook =
+        std::env::var(WEBHOOK_VARIABLE).ok().filter(|it| credentials::is_distinct(it.trim()));
+    found.extend(webhook.map(|address| (WEBHOOK_VARIABLE.to_owned(), address.trim().to_owned())));
     found.extend(given_to_commands(task));
     secrets.add(found);
 }

@@ -9,6 +9,7 @@ use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::lesson::{self, Lesson};
 use crate::product::{self, Details, Doubt, DoubtKind, Reading, Selectors, Source};
 use crate::task::Task;
+use crate::text::has_words;
 use crate::value::Value;
 use crate::{html, time};
 
@@ -69,7 +70,11 @@ pub(super) fn read(task: &Task, source: &Value, lessons: &[Lesson]) -> ActionOut
     }
     let mut blobs = vec![Blob::json(EvidenceKind::Fragment, &reading)];
     blobs.extend(used.iter().map(|lesson| Blob::json(EvidenceKind::Lesson, lesson)));
-    let fault = reading.doubt.as_ref().map(product_fault).or_else(|| {
+    let doubt = reading.doubt.as_ref();
+    let is_a_product =
+        doubt.is_none_or(|it| matches!(it.kind, DoubtKind::Conflict | DoubtKind::NoPrice));
+    let unshown = is_a_product.then(|| missing_words(task, source, page.html)).flatten();
+    let fault = unshown.or(doubt.map(product_fault)).or_else(|| {
         let cause = decoding_error(source)?;
         is_garbled(page.html, &reading).then(|| garbled("the page", cause))
     });
@@ -80,6 +85,21 @@ pub(super) fn read(task: &Task, source: &Value, lessons: &[Lesson]) -> ActionOut
         values: Some((values(reading), [].into())),
         ..ActionOutcome::default()
     }
+}
+
+/// The fault of a page that lacks words which its shop, or one that led to it, must show.
+fn missing_words(task: &Task, source: &Value, html: &str) -> Option<Fault> {
+    let via = if let Some(Value::List(via)) = source.get("via") { &via[..] } else { &[] };
+    let urls = via.iter().filter_map(|url| Url::parse(url.as_str()?).ok()).chain(url_of(source));
+    let rules = urls.filter_map(|url| task.constraints.rules_for(&url));
+    let wanted: Vec<&String> = rules.flat_map(|rules| &rules.must_show).collect();
+    wanted.first()?;
+    let shown = product::text_as_set(html).unwrap_or_default();
+    let missing = wanted.into_iter().find(|words| !has_words(&shown, words))?;
+    let detail = format!(
+        "The page does not show \"{missing}\", so its price may be for another region or currency. Check the shop's cookies and headers."
+    );
+    Some(Fault::halted(Reason::Unclear, "must_show", detail))
 }
 
 fn values(reading: Reading) -> Value {

@@ -59,6 +59,7 @@ impl Calibration {
         let (stage, judge) = find_judge(task, stage)?;
         let columns = judge.sources().chain(["label"]).map(String::from);
         let wanted = InputSchema {
+            urls: None,
             key: None,
             columns: columns.chain(judge.asked_columns()).collect(),
             optional_columns: Vec::new(),

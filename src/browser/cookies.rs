@@ -35,10 +35,27 @@ impl Page {
         Ok(cookies.into_iter().filter_map(set_cookie_line).collect())
     }
 
-    /// Sets cookies for the host of `url` alone.
+    /// Sets cookies for the host of `url` alone. Scripts cannot read them.
     pub async fn set_cookies(&self, url: &Url, jar: &[(String, String)]) -> Result<()> {
+        self.set(url, jar, true).await
+    }
+
+    /// Sets a shop's settings, which its scripts can read, with and without `www.` before its name.
+    pub async fn set_preferences(&self, url: &Url, jar: &[(String, String)]) -> Result<()> {
+        let mut other = url.clone();
+        let other_name = url.domain().map(|name| match name.strip_prefix("www.") {
+            Some(bare) => bare.to_owned(),
+            None => format!("www.{name}"),
+        });
+        if other_name.is_some() && other.set_host(other_name.as_deref()).is_ok() {
+            self.set(&other, jar, false).await?;
+        }
+        self.set(url, jar, false).await
+    }
+
+    async fn set(&self, url: &Url, jar: &[(String, String)], http_only: bool) -> Result<()> {
         let cookies = jar.iter().map(|(name, value)| {
-            json!({ "name": name, "value": value, "url": url.as_str(), "path": "/", "httpOnly": true })
+            json!({ "name": name, "value": value, "url": url.as_str(), "path": "/", "httpOnly": http_only })
         });
         let cookies: Vec<Value> = cookies.collect();
         self.channel().run("Network.setCookies", json!({ "cookies": cookies })).await

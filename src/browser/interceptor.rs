@@ -108,13 +108,28 @@ impl Interceptor {
         };
         let id = &paused.request_id;
         if allowed {
-            self.cdp.post(None, "Fetch.continueRequest", json!({ "requestId": id }));
+            self.cdp.post(None, "Fetch.continueRequest", self.continuation(paused));
         } else {
             tracing::debug!(method = paused.request.method, "blocked a request of the browser");
             // Any other reason would replace the document with an error page.
             let failure = json!({ "requestId": id, "errorReason": "Aborted" });
             self.cdp.post(None, "Fetch.failRequest", failure);
         }
+    }
+
+    /// The browser pauses a redirect again, so a host's headers go to no other.
+    fn continuation(&self, paused: &Paused) -> serde_json::Value {
+        let mut continuation = json!({ "requestId": paused.request_id });
+        let url = Url::parse(&paused.request.url);
+        let given = url.map(|url| (self.policy.headers)(&url)).unwrap_or_default();
+        if !given.is_empty() {
+            let is_kept = |name: &str| given.iter().all(|(own, _)| !own.eq_ignore_ascii_case(name));
+            let kept = paused.request.headers.iter().filter(|(name, _)| is_kept(name));
+            let all = kept.chain(given.iter().map(|(name, value)| (name, value)));
+            continuation["headers"] =
+                all.map(|(name, value)| json!({ "name": name, "value": value })).collect();
+        }
+        continuation
     }
 
     fn allows(&self, paused: &Paused, state: &mut PageState) -> bool {

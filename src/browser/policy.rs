@@ -11,6 +11,9 @@ use crate::net::Barred;
 /// Says whether a URL is allowed.
 pub type UrlTest = Arc<dyn Fn(&Url) -> bool + Send + Sync>;
 
+/// Gives the names and values of the headers for a URL.
+pub type HeadersFor = Arc<dyn Fn(&Url) -> Vec<(String, String)> + Send + Sync>;
+
 /// What a page may send, and where.
 ///
 /// `domains` and `assets` are asked about `http` and `https` URLs only, often with no path.
@@ -24,6 +27,8 @@ pub struct Policy {
     pub read_posts: UrlTest,
     /// Elements that are never activated.
     pub forbid: Vec<Target>,
+    /// The headers that replace a request's own, by where it goes.
+    pub headers: HeadersFor,
 }
 
 /// Whether a page may only read, or may write too.

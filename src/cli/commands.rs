@@ -7,10 +7,10 @@ use clap::{Parser, Subcommand, ValueEnum};
 use url::Url;
 
 use super::args::{ExecutionArgs, Global, TaskArgs, View};
+use super::compare::{CompareArgs, DiffArgs};
 use super::review::{Cases, FailuresArgs, LessonsArgs, RecheckArgs, Review, ScoreArgs};
 use super::{assure, calibrate, cluster, gate, serve, undo};
 use crate::engine::{Reason, Status};
-use crate::store::RunId;
 use crate::tables;
 use crate::task::parse_duration;
 
@@ -30,15 +30,15 @@ pub struct Cli {
 /// Every command. `help.rs` groups them for `--help`.
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run the price job on a built-in shop, with a crash and a resume
+    /// Run two nights of the price job on built-in shops, with a crash, and open the page
     Demo {
-        /// Use a shop whose prices need scripts, and a real browser
+        /// Use shops whose prices need scripts, and a real browser
         #[arg(long)]
         browser: bool,
     },
     /// Write a bundled task to a file, for you to edit
     Init {
-        /// The bundled task: prices, prices-browser, reprice, intake, deploy-smoke, fix-tests or publish
+        /// The bundled task: prices, prices-browser, match-cheapest, reprice, intake, deploy-smoke, fix-tests or publish
         name: String,
         /// Where to write it [default: NAME.toml]
         #[arg(long, short, value_name = "FILE")]
@@ -53,6 +53,9 @@ pub enum Command {
         /// Show every write without making it; for a task that only reads, send nothing
         #[arg(long)]
         dry_run: bool,
+        /// When resuming, let the input's new rows join the run
+        #[arg(long, conflicts_with = "dry_run")]
+        add_rows: bool,
         #[command(flatten)]
         execution: ExecutionArgs,
     },
@@ -103,10 +106,14 @@ pub enum Command {
         /// The file to write [default: standard output]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
-        /// Only the items with this status
-        #[arg(long, ignore_case = true)]
-        status: Option<Status>,
+        /// Only the items with this status; may be repeated
+        #[arg(long, ignore_case = true, value_delimiter = ',')]
+        status: Vec<Status>,
     },
+    /// Set each product of a catalogue against its cheapest rival
+    Compare(CompareArgs),
+    /// List the alerts that a run has raised
+    Alerts(View),
     /// Show one item's steps, evidence and findings
     Show {
         /// The item's key, such as its URL
@@ -123,15 +130,8 @@ pub enum Command {
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Show what changed between two runs
-    Diff {
-        /// The earlier run [default: the task's run before TO]
-        from: Option<RunId>,
-        /// The later run [default: --run-id, or the latest]
-        to: Option<RunId>,
-        #[command(flatten)]
-        view: View,
-    },
+    /// Show what changed since each item's last known value, or between two runs
+    Diff(DiffArgs),
     /// Show one item's result in every run
     History {
         /// The item's key, such as its URL

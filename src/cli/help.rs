@@ -5,7 +5,10 @@ use clap::Command;
 /// A command that no group names is listed in the last one.
 const GROUPS: [(&str, &[&str]); 7] = [
     ("Run a task", &["demo", "run", "resume", "retry", "undo"]),
-    ("Read results", &["runs", "report", "export", "show", "evidence", "diff", "history"]),
+    (
+        "Read results",
+        &["runs", "report", "compare", "diff", "alerts", "export", "show", "evidence", "history"],
+    ),
     (
         "Review items",
         &["serve", "review", "lessons", "score", "recheck", "verify", "failures", "cases"],

@@ -6,6 +6,7 @@ mod author;
 mod calibrate;
 mod cluster;
 mod commands;
+mod compare;
 mod console;
 mod demo;
 mod doctor;
@@ -13,6 +14,7 @@ mod exit;
 mod gate;
 mod help;
 mod json_log;
+mod latest_run;
 mod maintenance;
 mod progress;
 mod query;
@@ -46,23 +48,31 @@ pub fn main() -> ExitCode {
 
 fn parse() -> Cli {
     // The grouped help is built only when it may be shown, since a hook runs at every tool call.
-    let parsed = Cli::command().try_get_matches();
-    let matches = parsed.unwrap_or_else(|_| help::grouped(Cli::command()).get_matches());
+    let parsed = command().try_get_matches();
+    let matches = parsed.unwrap_or_else(|_| help::grouped(command()).get_matches());
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.global.store_is_named = matches.value_source("store") != Some(ValueSource::DefaultValue);
+    cli.global.task = latest_run::task_named(&matches);
     cli
 }
 
-fn dispatch(Cli { global, command }: Cli) -> CliResult {
-    match command {
+fn command() -> clap::Command {
+    latest_run::with_task_flag(Cli::command())
+}
+
+fn dispatch(Cli { mut global, command: chosen }: Cli) -> CliResult {
+    latest_run::choose(&mut global)?;
+    match chosen {
         Command::Demo { browser } => block_on(demo::show(&global, browser)),
         Command::Doctor => block_on(doctor::doctor(&global)),
         Command::Init { name, output } => author::init(&name, output),
         Command::Check(task) => author::check(&task),
-        Command::Run { task, dry_run: true, execution } => {
+        Command::Run { task, dry_run: true, execution, .. } => {
             block_on(run::dry_run(&global, &task, &execution))
         }
-        Command::Run { task, execution, .. } => block_on(run::run(&global, &task, &execution)),
+        Command::Run { task, execution, add_rows, .. } => {
+            block_on(run::run(&global, &task, &execution, add_rows))
+        }
         Command::Resume(execution) => block_on(run::resume(&global, &execution, None)),
         Command::Retry { reason, execution } => {
             block_on(run::resume(&global, &execution, Some(&reason)))
@@ -93,12 +103,14 @@ fn dispatch(Cli { global, command }: Cli) -> CliResult {
         Command::Export { format, output, status } => {
             query::export(&global, format, output.as_deref(), status)
         }
-        Command::Diff { from, to, view } => query::diff(&global, from, to, view.format),
+        Command::Compare(args) => compare::compare(&global, args),
+        Command::Alerts(view) => compare::alerts(&global, view.format),
+        Command::Diff(args) => compare::diff(&global, args),
         Command::History { key, view } => query::history(&global, &key, view.format),
         Command::Extract { file, url, encoding } => author::extract(&file, &url, encoding),
         Command::Completions { shell } => {
             let (mut script, name) = (Vec::new(), env!("CARGO_PKG_NAME"));
-            clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
+            clap_complete::generate(shell, &mut command(), name, &mut script);
             console::print_bytes(&script)
         }
     }

@@ -9,12 +9,11 @@ use super::exit::{CliError, CliResult, Exit};
 use super::{console, render};
 use crate::engine::Status;
 use crate::error::{Error, StoreError};
-use crate::report::{self, Filter};
-use crate::store::RunId;
+use crate::report::{self, ExportQuery};
 use crate::tables;
 
 /// `-` means standard output.
-fn file(output: Option<&Path>) -> Option<&Path> {
+pub fn file(output: Option<&Path>) -> Option<&Path> {
     output.filter(|path| *path != Path::new("-"))
 }
 
@@ -51,11 +50,6 @@ pub fn show(global: &Global, key: &str, format: Format) -> CliResult {
     console::answer(format, &timeline, super::show::timeline)
 }
 
-pub fn diff(global: &Global, from: Option<RunId>, to: Option<RunId>, format: Format) -> CliResult {
-    let diff = report::diff(&global.read_store()?, from.as_ref(), to.as_ref().or(global.run()))?;
-    console::answer(format, &diff, render::diff)
-}
-
 pub fn history(global: &Global, key: &str, format: Format) -> CliResult {
     let history = report::history(&global.read_store()?, key)?;
     console::answer(format, &history, |entries| render::history(entries))
@@ -79,19 +73,26 @@ pub fn export(
     global: &Global,
     format: Option<tables::Format>,
     output: Option<&Path>,
-    status: Option<Status>,
+    statuses: Vec<Status>,
 ) -> CliResult {
     let output = file(output);
     let format =
         format.or_else(|| tables::Format::from_path(output?)).unwrap_or(tables::Format::Csv);
-    // `tables::export` would fail too, but this is a mistake of usage, with exit code 2.
+    ensure_not_to_terminal(format, output)?;
+    let query = ExportQuery { statuses, ..ExportQuery::default() };
+    exported(report::export(&global.read_store()?, global.run(), &query, format, output)?, output)
+}
+
+/// The export would fail too, but this is a mistake of usage, with exit code 2.
+pub fn ensure_not_to_terminal(format: tables::Format, output: Option<&Path>) -> Result<(), Error> {
     if format == tables::Format::Xlsx && output.is_none() && std::io::stdout().is_terminal() {
-        return Err(Error::usage("a workbook is not text; save it with --output FILE.xlsx").into());
+        return Err(Error::usage("a workbook is not text; save it with --output FILE.xlsx"));
     }
-    let filter = Filter { status, ..Filter::default() };
-    let (header, rows) =
-        report::results_where(&global.read_store()?, global.run(), &filter)?.into_table();
-    match (tables::export(format, &header, rows, output), output) {
+    Ok(())
+}
+
+pub fn exported(rows: Result<u64, tables::ExportError>, output: Option<&Path>) -> CliResult {
+    match (rows, output) {
         (Err(error), _) if !error.is_broken_pipe() => return Err(Error::failed(error).into()),
         (Ok(rows), Some(path)) => {
             tracing::info!("wrote {} to {}", render::count(rows, "row"), path.display())

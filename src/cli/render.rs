@@ -10,11 +10,12 @@ use super::args::Global;
 use crate::engine::Reason;
 use crate::error::Error;
 use crate::executor::Ending;
-use crate::report::{self, Diff, Difference, HistoryEntry, ItemResult, Rate, Report, RunState};
+use crate::report::{self, HistoryEntry, ItemResult, Rate, Report, RunState};
 use crate::runner::InputPreview;
 use crate::store::{DEFAULT_STORE, RunId, Store};
 use crate::task::Task;
 use crate::text::shorten;
+use crate::time;
 use crate::value::{Fields, Value, is_note};
 
 const CAUSES_SHOWN: usize = 5;
@@ -60,7 +61,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     let escaped = report.rates.escaped.map(|it| rate("escaped", it, "verified, then found wrong"));
     let changes = report.criteria_changes.iter().map(|change| {
         let lines: String = change.changes.iter().map(|line| format!("      {line}\n")).collect();
-        format!("  by {} at {}: {}\n{lines}", change.by, change.at, change.why)
+        format!("  by {} at {}: {}\n{lines}", change.by, time::local(&change.at), change.why)
     });
     let causes = report::causes_by_host(store, Some(&report.run_id))?;
     let causes = causes.iter().take(CAUSES_SHOWN).map(|cause| {
@@ -88,13 +89,30 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         section("The criteria changed", changes.collect()),
         section("Cost", indented(&report.cost)),
         section("Monitors", indented(&report.monitors)),
+        section("Alerts", alerts(store, report)?),
+        section("Not answering", indented(&report.hosts_down)),
         section("Not sent again", indented(reused)),
         section("Most common causes", table(causes)),
         section("For a person", listed),
         section("Not enforced", indented(waived.chain(report.unenforced.iter().cloned()))),
-        section("Next", next_commands(global, report, &items)),
+        section(
+            "Next",
+            next_commands(
+                global,
+                report,
+                &items,
+                store.find_run(Some(&report.run_id))?.has_comparison(),
+            ),
+        ),
     ];
     Ok(paragraphs(sections))
+}
+
+fn alerts(store: &Store, report: &Report) -> Result<String, Error> {
+    let alerts = report::alerts(store, Some(&report.run_id))?;
+    let (shown, more) = alerts.split_at(alerts.len().min(ITEMS_SHOWN));
+    let more = (!more.is_empty()).then(|| format!("and {} more, which `alerts` lists", more.len()));
+    Ok(super::compare::alert_lines(shown) + indented(more).as_str())
 }
 
 /// Left out while it says no more than the run's own figure.
@@ -108,11 +126,12 @@ fn pooled(report: &Report) -> String {
     indented([&pooled.accuracy]) + table(rows).as_str()
 }
 
-fn next_commands(global: &Global, report: &Report, shown: &[ItemResult]) -> String {
+fn next_commands(global: &Global, report: &Report, shown: &[ItemResult], compares: bool) -> String {
     let mut commands = Vec::new();
     if report.state == RunState::Interrupted {
         commands.push("resume".to_owned());
     }
+    commands.extend(compares.then(|| "compare".to_owned()));
     commands.push("export --output results.xlsx".to_owned());
     commands.extend(shown.first().map(|item| format!("show {}", quote(&item.key))));
     let has = |reason| report.causes.iter().any(|cause| cause.reason == reason);
@@ -168,30 +187,18 @@ pub fn runs(runs: &[Report]) -> String {
         return "There are no runs yet. Try `counterfoil demo`.".to_owned();
     }
     let rows = runs.iter().map(|Report { run_id, task, started, state, items, .. }| {
-        let cells: [&dyn Display; 7] =
-            [run_id, task, started, state, &items.total, &items.verified, &items.needs_human];
+        let cells: [&dyn Display; 7] = [
+            run_id,
+            task,
+            &time::local(started),
+            state,
+            &items.total,
+            &items.verified,
+            &items.needs_human,
+        ];
         cells.map(ToString::to_string).into()
     });
     headed_table(&["RUN", "TASK", "STARTED", "STATE", "ITEMS", "VERIFIED", "NEEDS_HUMAN"], rows)
-}
-
-pub fn diff(diff: &Diff) -> String {
-    let describe = |difference: &Difference| {
-        let fields = difference.fields.iter().filter(|field| {
-            field.from.to_string() != difference.key && field.to.to_string() != difference.key
-        });
-        let changes = fields.map(|field| match (&field.from, &field.to) {
-            (Value::Null, to) => format!("{} {}", field.name, to.excerpt()),
-            (from, Value::Null) => format!("{} was {}", field.name, from.excerpt()),
-            (from, to) => format!("{} {} -> {}", field.name, from.excerpt(), to.excerpt()),
-        });
-        vec![difference.key.clone(), changes.collect::<Vec<_>>().join(", ")]
-    };
-    let mut text = format!("From {} to {}: {} unchanged.\n", diff.from, diff.to, diff.unchanged);
-    for (name, items) in diff.groups().into_iter().filter(|(_, items)| !items.is_empty()) {
-        text += &format!("\n{} {name}\n{}", items.len(), table(items.iter().map(describe)));
-    }
-    text
 }
 
 /// An item's outputs in a line, without its key, its notes and those that are null.
@@ -209,7 +216,7 @@ pub fn history(entries: &[HistoryEntry]) -> String {
         } else {
             result.detail.clone().unwrap_or_default()
         };
-        vec![entry.time().to_owned(), run_id.to_string(), result.status.to_string(), what]
+        vec![time::local(entry.time()), run_id.to_string(), result.status.to_string(), what]
     }))
 }
 
@@ -218,6 +225,8 @@ pub fn preview(task: &Task, preview: Option<&InputPreview>, actions: Vec<Vec<Str
     let mut facts = vec![vec!["stages".to_owned(), stages.join(", ")]];
     let unread = if task.inputs.listing.is_some() {
         "listed when the run begins"
+    } else if task.inputs.comparison.is_some() {
+        "the products of a price run"
     } else {
         "none yet; give them with --input FILE"
     };
@@ -247,6 +256,24 @@ pub fn indented(lines: impl IntoIterator<Item: Display>) -> String {
 
 pub fn headed_table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     table([header.iter().map(ToString::to_string).collect()].into_iter().chain(rows))
+}
+
+/// A table whose columns of `figures` align right. With no rows, it is empty.
+pub fn figure_table(
+    header: &[&str],
+    figures: &[usize],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
+    let mut rows: Vec<Vec<String>> =
+        [header.iter().map(ToString::to_string).collect()].into_iter().chain(rows).collect();
+    for &column in figures {
+        let width =
+            rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
+        rows.iter_mut()
+            .filter_map(|row| row.get_mut(column))
+            .for_each(|cell| *cell = format!("{cell:>width$}"));
+    }
+    if rows.len() > 1 { table(rows) } else { String::new() }
 }
 
 /// Indented rows, with their columns lined up.

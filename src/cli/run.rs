@@ -16,10 +16,15 @@ use crate::gate::TreeRecorder;
 use crate::runner::{LastStore, Options, Outcome, Runner, Stopper};
 use crate::store::Store;
 
-pub async fn run(global: &Global, args: &TaskArgs, execution: &ExecutionArgs) -> CliResult {
+pub async fn run(
+    global: &Global,
+    args: &TaskArgs,
+    execution: &ExecutionArgs,
+    add_rows: bool,
+) -> CliResult {
     let task = args.load()?;
     let cluster = execution.cluster.chosen()?;
-    let options = args.with_input(Options { cluster, ..options(global, execution) });
+    let options = args.with_input(Options { cluster, add_rows, ..options(global, execution) });
     if let Some(last) = LastStore::of(&task, &args.task) {
         if !global.store_is_named {
             last.ensure_same(&global.store, options.cluster.is_some())?;

@@ -13,6 +13,8 @@ pub async fn serve(port: u16, token_life: Duration, rate: u32) -> CliResult {
     console::print(&format!(
         "The sandbox is at {api}, until Ctrl-C. In another terminal:\n  \
          export API_KEY={API_KEY} PUBLISH_TOKEN={API_KEY} SMOKE_PASSWORD={PASSWORD}\n  \
+         curl -O {api}/catalogue.xlsx && counterfoil run prices --input catalogue.xlsx --delay 0\n  \
+         counterfoil run match-cheapest --var api={api}\n  \
          counterfoil run intake --var api={api}\n  \
          printf 'sku,price\\nSKU-001,19.90\\nSKU-002,24.50\\n' | counterfoil run reprice --input - --var api={api}\n  \
          counterfoil run deploy-smoke --var site={api} --var change={FIRST_BUILD}\n  \

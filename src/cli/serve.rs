@@ -30,6 +30,12 @@ pub struct ServeArgs {
     read_token_file: Option<PathBuf>,
 }
 
+impl ServeArgs {
+    pub fn on_any_port() -> Self {
+        Self { port: 0, by: None, read_token_file: None }
+    }
+}
+
 pub async fn serve(global: &Global, args: ServeArgs) -> CliResult {
     if process::started_by_agent() {
         let why = "an agent cannot start `serve`, because it could then approve its own work";
@@ -38,11 +44,8 @@ pub async fn serve(global: &Global, args: ServeArgs) -> CliResult {
     let read_token = args.read_token_file.as_deref().map(read_token).transpose()?;
     let mut signals = Signals::catch()?;
     let server = Server::bind(global.store.clone(), args.port, args.by, read_token).await?;
-    let (mut link, resumes) = (server.link()?, server.resumes());
-    if let Some(run) = &global.run_id {
-        let run: String = url::form_urlencoded::byte_serialize(run.as_str().as_bytes()).collect();
-        link = format!("{}&run={run}", link.replacen("/?", "/run?", 1));
-    }
+    let (first_page, resumes) = (server.first_page(global.run())?, server.resumes());
+    let link = first_page.map_or_else(|| server.link(), Ok)?;
     if output_is_a_file() {
         tracing::warn!("the link is going into a file, and whoever reads it can approve items");
     }

@@ -1,4 +1,5 @@
-//! The practice servers: a shop for `demo`, and an API and a site for `sandbox`.
+//! The practice servers: shops for `demo`, and shops, an API and a site for `sandbox`.
 
+pub mod catalogue;
 pub mod sandbox;
 pub mod shop;

@@ -43,7 +43,9 @@ pub use self::failure_history::FailureRecord;
 pub use self::fault::{Cause, CauseId, Fault, FaultKind, Reason};
 pub use self::findings::{CheckResult, Finding, check_stage, conclude, enter, known_output};
 pub use self::ids::{ItemNo, Lane, LessonId, RunNo};
-pub use self::memory::{Answer, Facts, FailedCheck, ItemMemory, Situation, Verdict, fact};
+pub use self::memory::{
+    Answer, Facts, FailedCheck, ItemMemory, Observation, PROBLEM, Situation, Verdict, fact,
+};
 pub use self::next::{Next, Tick, next, on_recovery, start_alone};
 pub use self::observed::EvidenceTimes;
 pub use self::repair::without_timings;

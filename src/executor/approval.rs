@@ -48,7 +48,10 @@ impl ItemExecutor {
         description: &str,
         why_no_undo: Option<&str>,
     ) -> Result<Fault, Error> {
-        let mut detail = String::new();
+        let say =
+            self.task.stages[stage].say.as_ref().and_then(|say| say.text(&self.journal.scope).ok());
+        let mut detail =
+            say.map(|say| format!("{} ", shorten(&say, MAX_DRAFT_CHARS))).unwrap_or_default();
         if let Some(cause) = why_no_undo {
             detail += &format!("This write cannot be undone: {cause}. ");
         }

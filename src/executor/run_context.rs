@@ -1,6 +1,6 @@
 //! What all of a run's items share in one process.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -12,7 +12,7 @@ use super::dry_run::DryRun;
 use super::progress::Observer;
 use super::settings::{PROCESSORS, RunSettings};
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
-use crate::engine::Usage;
+use crate::engine::{ItemNo, Usage};
 use crate::error::Error;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
@@ -33,6 +33,7 @@ pub struct RunContext {
     pub processors: Semaphore,
     pub dry_run: Option<Arc<DryRun>>,
     pub repeat_once: bool,
+    pub outdated: BTreeSet<ItemNo>,
     pub failed_writes: AtomicU32,
     pub budget_tracker: BudgetTracker,
     pub workspace_locks: WorkspaceLocks,
@@ -70,6 +71,7 @@ impl RunContext {
             processors: Semaphore::new(*PROCESSORS),
             dry_run: None,
             repeat_once: settings.repeat_once,
+            outdated: settings.outdated.clone(),
             failed_writes: AtomicU32::new(0),
             budget_tracker: BudgetTracker::new(task, &[], Usage::default())?,
             workspace_locks: WorkspaceLocks::default(),

@@ -1,5 +1,6 @@
 //! Effective settings: options override the task.
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::domains::HostPattern;
+use crate::engine::ItemNo;
 use crate::error::Error;
 use crate::net::{IdleBudget, Network, Pacing};
 use crate::process::open_files;
@@ -34,6 +36,9 @@ pub struct RunSettings {
     pub webdriver: Option<String>,
     pub allow_unenforced: bool,
     pub repeat_once: bool,
+    /// The items whose row no longer holds, and which must begin no write.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub outdated: BTreeSet<ItemNo>,
 }
 
 impl RunSettings {

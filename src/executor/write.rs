@@ -54,6 +54,11 @@ impl ItemExecutor {
         if self.journal.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
             return Ok(Some(could_double().into()));
         }
+        if run_context.outdated.contains(&self.journal.number)
+            && !self.journal.state.write_may_land()
+        {
+            return Ok(Some(outdated_price().into()));
+        }
 
         let request = self.context(id).redact_request(prepared.evidence());
         let identity = prepared.identity(&key);
@@ -189,4 +194,10 @@ impl ItemExecutor {
 fn could_double() -> Fault {
     let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
     Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
+}
+
+fn outdated_price() -> Fault {
+    let detail = "The lowest price has grown too old, or has been changed or found wrong, since \
+        this run began. Nothing was written. Start a new run on fresh prices.";
+    Fault::halted(Reason::Constraint, "outdated price", detail)
 }

@@ -16,6 +16,7 @@ use super::node::Node;
 use super::operators::{Arithmetic, OperandRules, approximate, contains, exact, order};
 use super::redirect::Landing;
 use super::{EvalError, Names, Result, link, re2};
+use crate::domains::HostPattern;
 use crate::product::Identity;
 use crate::text::hint;
 use crate::value::Value;
@@ -57,6 +58,7 @@ pub enum Function {
     Duration,
     Landing,
     SameProduct,
+    ForHost,
     Base64,
     Link,
     Resolve,
@@ -104,7 +106,7 @@ impl Function {
             Self::Split | Self::IndexOf | Self::Round => 2..=2,
             Self::SameProduct | Self::Link | Self::Resolve => 2..=2,
             Self::Substring | Self::Landing => 2..=3,
-            Self::Replace => 3..=3,
+            Self::Replace | Self::ForHost => 3..=3,
         }
     }
 
@@ -208,6 +210,11 @@ impl Function {
             (Self::Landing, [Text(asked), Text(reached)]) => landing(asked, reached, &[]),
             (Self::Landing, [Text(asked), Text(reached), List(via)]) => {
                 landing(asked, reached, via)
+            }
+            (Self::ForHost, [Text(url), hosts @ Map(_), otherwise]) => {
+                let patterns = Url::parse(url).map(|url| HostPattern::matching(&url));
+                let found = patterns.iter().flatten().find_map(|it| hosts.get(&it.to_string()));
+                Some(found.unwrap_or(otherwise).clone())
             }
             (Self::SameProduct, [one @ Map(_), other @ Map(_)]) => {
                 Some(identity(one).matches(&identity(other)).into())

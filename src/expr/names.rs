@@ -34,6 +34,8 @@ pub enum ContextVar {
     Cursor,
     Element,
     Args,
+    #[strum(serialize = "browser_hosts")]
+    BrowserHosts,
 }
 
 const BUILT_IN: [(&str, Root); 4] =

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Proposal;
-use crate::product::{self, Candidate, Role};
+use crate::product::{self, Candidate, Role, TaxBasis};
 use crate::text::shorten;
 use crate::value::Value;
 
@@ -62,6 +62,9 @@ impl Proposal<'_> {
         let mut values = IndexMap::from([(name.to_owned(), amount.price?.to_string())]);
         if let Some(name) = self.output_for("currency") {
             values.insert(name.to_owned(), amount.code.unwrap_or_default().to_owned());
+        }
+        if let Some(name) = self.output_for("tax").filter(|_| amount.role == Role::BeforeTax) {
+            values.insert(name.to_owned(), TaxBasis::Excluded.to_string());
         }
         let place = amount.place.as_ref();
         let words = place.map(|it| format!("{} {} {}", it.before, amount.text, it.after));

@@ -6,7 +6,7 @@ use crate::engine::{
     StageEvidence, StoredValue, Verdict,
 };
 use crate::expr::holds_placeholder;
-use crate::text::one_line;
+use crate::text::has_words;
 use crate::value::{Fields, Value};
 use crate::{money, product};
 
@@ -125,8 +125,10 @@ impl Proposal<'_> {
         if let Some(page) = self.product_page() {
             match value {
                 Value::Decimal(amount) => return product::gives_amount(page.source(), *amount),
-                // It says what the page's own sign stands for.
-                _ if self.output_for("currency") == Some(output) => return true,
+                // These say what the page's own amount stands for.
+                _ if ["currency", "tax"].iter().any(|it| self.output_for(it) == Some(output)) => {
+                    return true;
+                }
                 _ => {}
             }
         }
@@ -156,7 +158,7 @@ fn holds_value(evidence: &Value, wanted: &Value) -> bool {
             let mut figures = money::mentions(&text).into_iter().filter_map(|it| it.figure());
             number(wanted).is_some_and(|wanted| figures.any(|figure| figure.may_be(wanted.abs())))
         }
-        (Value::Text(text), Value::Text(wanted)) => has_words(&words_of(text), &one_line(wanted)),
+        (Value::Text(text), Value::Text(wanted)) => has_words(&words_of(text), wanted),
         _ => number(evidence).is_some_and(|own| Some(own) == number(wanted)),
     }
 }
@@ -164,13 +166,4 @@ fn holds_value(evidence: &Value, wanted: &Value) -> bool {
 fn words_of(text: &str) -> String {
     let page = text.trim_start().starts_with('<').then(|| product::visible_text(text)).flatten();
     page.unwrap_or_else(|| text.to_owned())
-}
-
-/// Whole words, in any case.
-fn has_words(text: &str, wanted: &str) -> bool {
-    let (text, wanted) = (one_line(text).to_lowercase(), wanted.to_lowercase());
-    text.match_indices(&wanted).any(|(at, _)| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric();
-        !text[..at].ends_with(is_plain) && !text[at + wanted.len()..].starts_with(is_plain)
-    })
 }

@@ -1,7 +1,8 @@
 //! The facts that a person's answer to an attempt is about.
 
 use super::{Attempt, Proposal};
-use crate::engine::{Facts, FailedCheck, Reason, Situation, fact, without_timings};
+use crate::engine::{Facts, FailedCheck, PROBLEM, Reason, Situation, fact, without_timings};
+use crate::product;
 use crate::task::{Check, CheckId};
 use crate::value::{Value, is_note};
 
@@ -48,12 +49,12 @@ impl Proposal<'_> {
         let mut seen = Facts::new();
         let mut note = |name: &str, value: &Value| seen.insert(name.to_owned(), fact(value));
         if let Some((_, fault)) = &self.stop {
-            note("the problem", &without_timings(fault).1.into());
+            note(PROBLEM, &without_timings(fault).1.into());
         } else if let Some(escalation) = escalation
             && !state.has_fault()
             && state.deferral.is_none()
         {
-            note("the problem", &escalation.detail.as_str().into());
+            note(PROBLEM, &escalation.detail.as_str().into());
         }
         for (stage, result) in task.stages.iter().zip(&self.scope.stages) {
             if let (Some(Value::List(via)), Some(url)) = (result.get("via"), result.get("url"))
@@ -65,6 +66,10 @@ impl Proposal<'_> {
         let labels: Vec<String> = self.candidates().into_iter().map(|it| it.label).collect();
         if !labels.is_empty() {
             note("the choice", &labels.join("; ").into());
+        }
+        let around = self.product_page().map(|page| product::surroundings(page.source()));
+        if let Some(around) = around.filter(|around| !around.is_empty()) {
+            note("the wording", &around.join("; ").into());
         }
         for (name, expr) in &task.done_when.output {
             let is_about_the_run = expr.reads().run || expr.reads().previous;

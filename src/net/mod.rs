@@ -9,7 +9,7 @@ mod reach;
 mod robots;
 mod robots_txt;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -53,6 +53,8 @@ pub struct Network {
     busy_hosts: HashSet<String>,
     probe_host: outage::ProbeHost,
     probes: tokio::sync::Semaphore,
+    /// The hosts that are being waited for, or that stayed down.
+    pub down: tokio::sync::watch::Sender<BTreeSet<String>>,
 }
 
 struct Host {
@@ -144,6 +146,7 @@ impl Network {
             hosts: Mutex::default(),
             busy_hosts,
             probe_host: outage::ProbeHost::default(),
+            down: Default::default(),
             probes: tokio::sync::Semaphore::new(outage::PROBES_AT_ONCE),
         }
     }

@@ -102,6 +102,7 @@ impl Network {
         let (end, mut pause) = (Instant::now() + self.pacing.outage, FIRST_PAUSE);
         let limit = format_duration(self.pacing.outage);
         tracing::warn!("{} is not answering; its items wait for up to {limit}", host.name);
+        self.down.send_if_modified(|down| down.insert(host.name.clone()));
         while Instant::now() < end
             && (worth_waiting || !self.probe_host.given_up.load(Ordering::Relaxed))
         {
@@ -109,6 +110,7 @@ impl Network {
             pause = (pause * 3 / 2).min(MAX_PAUSE);
             if self.probe(url).await || !worth_waiting && self.network_is_up(host).await {
                 tracing::info!("trying {} again", host.name);
+                self.down.send_if_modified(|down| down.remove(&host.name));
                 return;
             }
         }

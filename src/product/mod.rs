@@ -21,6 +21,7 @@ mod reading;
 mod region;
 mod selectors;
 mod stock;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 mod title;
@@ -42,6 +43,7 @@ pub use self::reading::{
     TaxBasis,
 };
 pub use self::selectors::Selectors;
+pub use self::visible::tax_basis_in;
 
 /// Reads the product on the page `html`, which was asked for at `url` on the day `today`.
 pub fn read(html: &str, url: &Url, selectors: &Selectors, today: NaiveDate) -> Reading {
@@ -80,12 +82,36 @@ pub fn gives_amount(source: Source, amount: rust_decimal::Decimal) -> bool {
         let verdict::PriceEvidence { amounts, markup, .. } = page.evidence;
         let own = amounts.iter().filter(|shown| shown.region == region::Region::Own);
         let offers = markup.offers.iter().map(|offer| offer.figure);
-        own.map(|shown| shown.figure).chain(offers).any(|figure| figure.may_be(amount))
+        let unsigned = page.evidence.unsigned_figures().map(|(_, figure)| figure);
+        own.map(|shown| shown.figure)
+            .chain(offers)
+            .chain(unsigned)
+            .any(|figure| figure.may_be(amount))
     });
     found.unwrap_or(false)
+}
+
+/// What the page says around its price, without what differs from one fetch to the next.
+pub fn surroundings(source: Source) -> Vec<String> {
+    source.examine(|page| page.evidence.surroundings()).unwrap_or_default()
 }
 
 /// The text that a shopper sees on a page.
 pub fn visible_text(html: &str) -> Option<String> {
     dom::Dom::parse(html).ok().map(|dom| dom.text().to_owned())
+}
+
+/// As [`visible_text`], without the options of a drop-down list that are not chosen.
+pub fn text_as_set(html: &str) -> Option<String> {
+    let dom = dom::Dom::parse(html).ok()?;
+    let (mut text, mut copied) = (String::new(), 0);
+    for list in dom.tagged("select") {
+        let options: Vec<_> = list.descendants().filter(|it| it.tag() == "option").collect();
+        let chosen = options.iter().rfind(|option| option.has("selected")).or(options.first());
+        let Some(before) = dom.text().get(copied..list.span().start) else { continue };
+        text += before;
+        text += &format!(" {} ", chosen.map_or("", |option| option.visible_text()));
+        copied = list.span().end;
+    }
+    Some(text + dom.text().get(copied..)?)
 }

@@ -89,7 +89,7 @@ pub static PRICE_WITHHELD: Phrases = Phrases::anywhere(
     "call for price|call for pricing|price on request|price on application|price upon request|\
     to see price*|to see the price|to view price*|see price in|contact us for pric*|\
     preis auf anfrage|prix sur demande|precio a consultar|prezzo su richiesta|sob consulta|\
-    prijs op aanvraag|цена по запросу|to see our|price in cart|price in the cart|price in your cart|\
+    prijs op aanvraag|цена по запросу|to see our|to see your price*|to view your price*|price in cart|price in the cart|price in your cart|\
     price in basket|price in the basket|price in bag|price at checkout|price shown in cart|\
     price shown at checkout|too low to show|too low to advertise|too low to display|\
     for lower price|for a lower price|for best price|for our best price|minimum advertised|\

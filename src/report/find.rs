@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::ItemResult;
+use super::{ItemResult, both};
+use crate::domains::HostPattern;
 use crate::engine::{Cause, CauseId, ItemNo, Lane, Reason, Status};
 use crate::error::{Error, StoreError};
 use crate::store::{RunHeader, RunId, Snapshot, StatusIndexEntry, Store};
+use crate::text::Search;
 
 /// Conditions that must all hold. `reason`, `cause` and `host` match only items that need a person.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +19,9 @@ pub struct Filter {
     pub reason: Option<Reason>,
     pub cause: Option<CauseId>,
     pub host: Option<String>,
-    /// Part of the key or of an output, in any case.
+    /// The host that an item goes to first, whatever its status.
+    pub shop: Option<String>,
+    /// Part of the key, of a cell of the input, or of the last known output.
     pub search: Option<String>,
 }
 
@@ -48,22 +52,23 @@ impl Filter {
     /// The items that match, in the order of the input.
     pub fn apply(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
         let mut items = self.by_status(snapshot, run)?;
-        if let Some(search) = self.search.as_deref().map(|search| search.trim().to_lowercase()) {
-            let mut found = vec![false; run.total as usize];
-            let mut mark = |item: ItemNo| {
-                if let Some(found) = found.get_mut(item as usize) {
-                    *found = true;
-                }
-            };
-            snapshot.each_key(run.number, |key, item| {
-                if key.to_lowercase().contains(&search) {
-                    mark(item);
-                }
-            })?;
-            snapshot.with_output_like(run.number, &search)?.into_iter().for_each(mark);
+        if let Some(shop) = &self.shop {
+            let (lane, lanes) = (lane_of(snapshot, run, shop)?, snapshot.lanes(run.number)?);
+            items.retain(|item| lanes.get(*item as usize).copied() == lane);
+        }
+        if let Some(search) = self.search.as_deref().map(Search::new) {
+            let found = found_by(snapshot, run, &search)?;
             items.retain(|item| found.get(*item as usize) == Some(&true));
         }
         Ok(items)
+    }
+
+    pub fn is_set(&self) -> bool {
+        let Self { status, reason, cause, host, shop, search } = self;
+        status.is_some()
+            || reason.is_some()
+            || cause.is_some()
+            || [host, shop, search].iter().any(|it| it.is_some())
     }
 
     fn by_status(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Vec<ItemNo>, StoreError> {
@@ -73,7 +78,9 @@ impl Filter {
         let pending =
             || snapshot.pending(run.number).map(|all| all.into_iter().map(|(item, _)| item));
         if self.reason.is_some() || self.cause.is_some() || self.host.is_some() {
-            let (causes, lane) = (causes(snapshot, run)?, self.lane(snapshot, run)?);
+            let lane =
+                self.host.as_ref().map(|host| lane_of(snapshot, run, host)).transpose()?.flatten();
+            let causes = causes(snapshot, run)?;
             return matching(&|item| {
                 let cause = item.cause.and_then(|id| causes.get(&id));
                 cause.is_some_and(|cause| self.reason.is_none_or(|reason| reason == cause.reason))
@@ -95,12 +102,50 @@ impl Filter {
             Some(status) => matching(&|item| item.status == status),
         }
     }
+}
 
-    fn lane(&self, snapshot: &Snapshot, run: &RunHeader) -> Result<Option<Lane>, StoreError> {
-        let Some(host) = &self.host else { return Ok(None) };
-        let hosts = snapshot.manifest(run.number)?.lanes;
-        Ok((0..).zip(hosts).find(|(_, name)| name == host).map(|(lane, _)| lane))
+fn lane_of(snapshot: &Snapshot, run: &RunHeader, host: &str) -> Result<Option<Lane>, StoreError> {
+    let typed = HostPattern::parse(host).map(|host| host.to_string());
+    let hosts = (0..).zip(snapshot.manifest(run.number)?.lanes);
+    Ok(hosts
+        .into_iter()
+        .find(|(_, name)| name == host || Some(name) == typed.as_ref())
+        .map(|(lane, _)| lane))
+}
+
+/// For each item, whether it matches.
+fn found_by(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+    search: &Search,
+) -> Result<Vec<bool>, StoreError> {
+    let in_input = || {
+        let mut items = Vec::new();
+        snapshot
+            .each_key(run.number, |key, item| items.extend(search.matches(key).then_some(item)))?;
+        if run.catalogue.is_none() {
+            return Ok([items, snapshot.items_with_cell(run.number, search)?].concat());
+        }
+        let rows = snapshot.rows_with_cell(run.number, search)?;
+        let offers = snapshot.offers(run.number)?.into_iter();
+        let offers = offers
+            .filter(|it| rows.binary_search(&it.row).is_ok() || search.matches(&it.competitor));
+        Ok(items.into_iter().chain(offers.map(|offer| offer.item)).collect())
+    };
+    let in_outputs = || {
+        let digests = snapshot.output_digests(run.number, run.total)?;
+        let has_none = |item: ItemNo| digests.get(item as usize).is_some_and(|it| !it.has_output);
+        let remembered = snapshot.items_remembered_as(run, search, has_none)?;
+        Ok([snapshot.with_output_like(run.number, search)?, remembered].concat())
+    };
+    let (by_input, by_output) = both(in_input, in_outputs)?;
+    let mut found = vec![false; run.total as usize];
+    for item in by_input.into_iter().chain(by_output) {
+        if let Some(found) = found.get_mut(item as usize) {
+            *found = true;
+        }
     }
+    Ok(found)
 }
 
 fn causes(snapshot: &Snapshot, run: &RunHeader) -> Result<BTreeMap<CauseId, Cause>, StoreError> {

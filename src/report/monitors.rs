@@ -167,7 +167,26 @@ fn bound(monitor: &Monitor, earlier: &[f64], side: Side) -> Option<Bound> {
     bounds.min_by(|a, b| (a.limit * outwards).total_cmp(&(b.limit * outwards)))
 }
 
-/// The monitor's values in the task's latest runs that finished, and were large enough.
+/// The monitors that raise an alert for a run, each with the earlier values that it goes by.
+pub fn alerting_monitors(
+    store: &Store,
+    run: &RunHeader,
+    task: &Task,
+    counts: &ExprCounts,
+) -> Result<BTreeMap<String, Vec<f64>>, Error> {
+    let (snapshot, mut alerting) = (store.snapshot()?, BTreeMap::new());
+    for monitor in &task.assurance.monitors {
+        let (figure, earlier) =
+            (measure(&snapshot, run, monitor, counts)?, past_values(&snapshot, run, monitor)?);
+        if judge(monitor, figure, &earlier, snapshot.is_finished(run)?).alert {
+            alerting.insert(monitor.name.clone(), earlier);
+        }
+    }
+    Ok(alerting)
+}
+
+/// The monitor's values in the task's latest runs that finished, were large enough and raised no
+/// alert. A run that raised one has kept the values from before it, which `gc` may have removed.
 fn past_values(snapshot: &Snapshot, run: &RunHeader, monitor: &Monitor) -> StoreResult<Vec<f64>> {
     let (wanted, mut values) = (monitor.earlier.as_ref().map_or(0, |it| it.runs), Vec::new());
     for other in snapshot.runs_before(run.number)? {
@@ -176,6 +195,11 @@ fn past_values(snapshot: &Snapshot, run: &RunHeader, monitor: &Monitor) -> Store
         }
         let other = other?;
         if other.task == run.task && snapshot.is_finished(&other)? {
+            let last = snapshot.executions(other.number)?.pop();
+            if let Some(earlier) = last.and_then(|mut it| it.monitor_alerts.remove(&monitor.name)) {
+                values.extend(earlier.into_iter().take(wanted - values.len()));
+                break;
+            }
             let figure = measure(snapshot, &other, monitor, &stored_counts(snapshot, &other)?)?;
             let figure = figure.filter(|figure| figure.of >= monitor.least_items);
             values.extend(figure.map(|figure| figure.scaled(figure.count, monitor)));

@@ -6,12 +6,7 @@ use super::Filter;
 use crate::engine::{Actor, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status};
 use crate::error::{Error, StoreError};
 use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store, StoreResult};
-use crate::tables::ExportRow;
-use crate::task::STATUS_COLUMNS;
 use crate::value::{Fields, Value};
-
-/// The last columns of an export. A task's own output of the same name takes the place of one.
-const ADDED_COLUMNS: [&str; 3] = ["observed_at", "decided_by", "decided_in"];
 
 /// Where one item stands.
 #[derive(Clone, Debug, Serialize)]
@@ -127,49 +122,6 @@ impl ItemResult {
         numbers: impl IntoIterator<Item = &'a ItemNo>,
     ) -> StoreResult<Vec<Self>> {
         numbers.into_iter().map(|number| Self::read(snapshot, run, *number)).collect()
-    }
-
-    /// `added` says which of the [`ADDED_COLUMNS`] the export has.
-    fn into_row(self, inputs: &[String], added: [bool; 3]) -> ExportRow {
-        let mut cells: Vec<Value> = vec![
-            self.key.into(),
-            self.status.to_string().into(),
-            self.reason.map(|reason| reason.to_string()).into(),
-            self.detail.into(),
-            Value::Int(self.attempts.into()),
-        ];
-        cells.extend(self.output.into_values());
-        let results = cells.len();
-        let input = |column: &String| self.input.get(column.as_str()).cloned().unwrap_or_default();
-        cells.extend(inputs.iter().map(input));
-        let values = [self.observed_at, self.decided_by, self.decided_in];
-        cells.extend(values.into_iter().zip(added).filter(|it| it.1).map(|it| it.0.into()));
-        ExportRow { cells, results, needs_person: self.status == Status::NeedsHuman }
-    }
-}
-
-impl Results {
-    /// The export's header, and its rows.
-    pub(crate) fn into_table(self) -> (Vec<String>, impl Iterator<Item = StoreResult<ExportRow>>) {
-        let mut header: Vec<String> =
-            STATUS_COLUMNS.map(String::from).into_iter().chain(self.run.outputs.clone()).collect();
-        let mut inputs = self.run.columns.clone();
-        let added = ADDED_COLUMNS.map(|name| self.run.outputs.iter().all(|own| own != name));
-        inputs.retain(|column| {
-            !(header.contains(column) && Some(column) == self.run.key_column.as_ref())
-        });
-        for column in &inputs {
-            let mut name = column.clone();
-            while header.contains(&name)
-                || ADDED_COLUMNS.contains(&name.as_str())
-                || name != *column && inputs.contains(&name)
-            {
-                name = format!("input_{name}");
-            }
-            header.push(name);
-        }
-        header.extend(ADDED_COLUMNS.into_iter().zip(added).filter(|it| it.1).map(|it| it.0.into()));
-        (header, self.map(move |item| item.map(|item| item.into_row(&inputs, added))))
     }
 }
 

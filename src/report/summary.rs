@@ -43,6 +43,8 @@ pub struct Report {
     pub robots_waived: Vec<String>,
     /// Constraints that were not enforced for some of it, as the user allowed.
     pub unenforced: Vec<String>,
+    /// The hosts that are being waited for, or that stayed down, while it is unfinished.
+    pub hosts_down: Vec<String>,
     /// What its agents and judges used up, if it has any.
     pub cost: Option<Cost>,
     /// What its task's monitors show.
@@ -237,10 +239,13 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
     });
     let mut causes: Vec<CauseCount> = causes.collect();
     causes.sort_by_key(|cause| Reverse(cause.count));
-    let executions = snapshot.executions(run.number)?.into_iter();
-    let unenforced: BTreeSet<String> = executions.flat_map(|it| it.unenforced).collect();
+    let executions = snapshot.executions(run.number)?;
+    let down = executions.last().filter(|_| of < total).map(|last| last.hosts_down.clone());
+    let unenforced: BTreeSet<String> =
+        executions.into_iter().flat_map(|it| it.unenforced).collect();
     let reused = tally.reused.clone().into_iter();
     Ok(Report {
+        hosts_down: down.into_iter().flatten().collect(),
         cost: Cost::of(tally.spend, tally.verified),
         monitors: monitors::readings(&snapshot, &run)?,
         pooled: PooledAccuracy::of(&snapshot, &run)?,

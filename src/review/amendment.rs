@@ -6,7 +6,7 @@ use super::correction::typed_like;
 use super::run_view::RunView;
 use crate::actions::Prepared;
 use crate::engine::{Amendment, FailedCheck, ItemState, Replacement, TaggedValue, Waiver};
-use crate::expr::{Location, Reads};
+use crate::expr::{Location, Reads, StageSet};
 use crate::memory::Proposal;
 use crate::task::ActionSpec;
 use crate::text::hint;
@@ -92,7 +92,12 @@ impl RunView {
         let amended = proposal.attempt.propose_with(&values);
         if let Some((id, check)) = proposal.broken_in(&amended).first() {
             let seen = check.test.seen(&amended.scope);
-            return Err(format!("{} would stop those values: {seen}", id.name()));
+            let why = check.test.test(&amended.scope, &mut StageSet::new()).err();
+            return Err(format!(
+                "{} would stop those values: {}",
+                id.name(),
+                why.map_or(seen, |why| why.0)
+            ));
         }
         let stage = state.stages.len();
         let request = |proposal: &Proposal| {

@@ -108,8 +108,8 @@ impl RunView {
         let Ok(ending) = self.ending(number, &state) else { return Ok(card) };
         let proposal = ending.attempt(self).propose();
         card.candidates = proposal.candidates();
-        let proposed = self.last_output(&state).ok().flatten();
-        let proposed = proposed.unwrap_or_else(|| proposal.known_output(&card.candidates));
+        let proposed = self.proposed(&state, &proposal);
+        let proposed = proposed.unwrap_or_else(|_| proposal.known_output(&card.candidates));
         if card.moves.contains(&ChoiceKind::Amend) {
             let values = self.amendable(&state, &proposal).into_iter();
             card.amendable = values.map(|(name, (_, value))| (name, value.to_string())).collect();

@@ -115,8 +115,12 @@ impl Correction {
                 proposed.get(currency).and_then(Value::as_str).filter(fits).or(sign.usual_code())
             }
         };
-        let unclear =
-            || format!("{} does not settle the {currency}; give its code too", sign.printed);
+        let unclear = || match typed.get(currency).and_then(Value::as_str) {
+            Some(given) if !given.is_empty() => {
+                format!("{} is not a sign of {given}", sign.printed)
+            }
+            _ => format!("{} does not settle the {currency}; give its code too", sign.printed),
+        };
         let code = code.ok_or_else(unclear)?.into();
         typed.insert(currency.into(), code);
         Ok(())

@@ -11,10 +11,11 @@ use super::selection::Selected;
 use super::transaction::ReviewTransaction;
 use super::{Choice, Conflict, ItemRef, ReviewError, Selection, found_wrong, refusal};
 use crate::engine::{
-    Answer, Blob, Event, ItemNo, ItemState, ReviewDecision, Situation, StoredValue, Verdict,
+    Answer, Blob, Event, ItemNo, ItemState, Reason, ReviewDecision, Situation, StoredValue, Verdict,
 };
 use crate::error::Error;
 use crate::executor::Reviewer;
+use crate::memory::Attempt;
 use crate::store::{RunId, Store};
 use crate::time::Timestamp;
 
@@ -89,6 +90,20 @@ pub fn decide(
         let (key, state) = (view.item(number)?.key, view.state(number)?);
         if selected == Selected::Named(None) && choice.overrules(&state) {
             result.replaced.push(view.conflict(number)?);
+        }
+        if selected == Selected::InGroup
+            && matches!(choice, Choice::Accept)
+            && state.reason() != Some(Reason::FoundWrong)
+            && view
+                .snapshot
+                .memory(&view.run.task, &key)
+                .map_err(Error::from)?
+                .found_wrong()
+                .is_some()
+        {
+            let why = "it was found wrong before, so accept it by its key".to_owned();
+            result.left_out.push(LeftOut { key, why });
+            continue;
         }
         let item = ItemDecision { number, state: &state, correction: &correction, options };
         match item.records(choice, &mut transaction)? {
@@ -187,11 +202,26 @@ impl ItemDecision<'_> {
         let Self { number, state, correction, options } = *self;
         let ending = view.ending(number, state)?;
         let proposal = ending.attempt(view).propose();
-        let acceptance = match view.acceptance(state, &proposal, correction, &reviewer.by)? {
+        let mut acceptance = match view.acceptance(state, &proposal, correction, &reviewer.by)? {
             Ok(acceptance) => acceptance,
             Err(why) => return Ok(Err(why)),
         };
-        let mut answer = view.answer(acceptance.verdict, proposal.lasting_situation(), reviewer);
+        let mut situation = proposal.lasting_situation();
+        // Another price suspends the lessons that read this one, so the next run reads without them.
+        let lessons = view.lessons_apart_from(state);
+        let is_price = |name: &String| {
+            ["price", "currency"].iter().any(|it| proposal.output_for(it) == Some(name))
+        };
+        if lessons.len() < view.lessons.len() && acceptance.changed.iter().any(is_price) {
+            let untaught = Attempt { lessons: &lessons, ..ending.attempt(view) }.propose();
+            if let Ok(other) = view.acceptance(state, &untaught, correction, &reviewer.by)?
+                && let Verdict::Accepted { corrected: needed, .. } = other.verdict
+                && let Verdict::Accepted { corrected, .. } = &mut acceptance.verdict
+            {
+                (*corrected, situation) = (needed, untaught.lasting_situation());
+            }
+        }
+        let mut answer = view.answer(acceptance.verdict, situation, reviewer);
         answer.lasts = !options.this_run && acceptance.has_its_values;
         if options.teach {
             match transaction.teach(number, &proposal, &acceptance.output, options.at)? {
@@ -206,9 +236,10 @@ impl ItemDecision<'_> {
 }
 
 impl RunView {
-    /// `None` if an answer about the item cannot be carried, or its evidence is damaged.
+    /// As the next run would find it after this one's result is refused. `None` if an answer cannot be carried, or its evidence is damaged.
     pub(super) fn situation(&self, number: ItemNo, state: &ItemState) -> Option<Situation> {
-        self.ending(number, state).ok()?.attempt(self).propose().lasting_situation()
+        let (ending, lessons) = (self.ending(number, state).ok()?, self.lessons_apart_from(state));
+        Attempt { lessons: &lessons, ..ending.attempt(self) }.propose().lasting_situation()
     }
 
     pub(super) fn answer(

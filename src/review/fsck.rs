@@ -8,7 +8,9 @@ use super::TaskVersions;
 use crate::engine::{FailureRecord, ItemNo, ItemState, Status, Tally};
 use crate::error::Error;
 use crate::hash::Hash;
-use crate::store::{Item, OutputIndexEntry, RunHeader, RunId, Snapshot, StatusIndexEntry, Store};
+use crate::store::{
+    Item, OutputIndexEntry, RunHeader, RunId, Snapshot, StatusIndexEntry, Store, quote_of,
+};
 
 /// How much `fsck` checked, and the damage that it found.
 #[derive(Default, Serialize)]
@@ -160,6 +162,11 @@ impl Fsck<'_> {
         if OutputIndexEntry::of(&state) != self.snapshot.output_index_entry(run.number, item)? {
             let problem = "its entry in the search index does not follow from its journal";
             return Err(Error::failed(problem));
+        }
+        if self.snapshot.price(run.number, item)?.is_some_and(|price| price != quote_of(&state)) {
+            return Err(Error::failed(
+                "its entry in the price index does not follow from its journal",
+            ));
         }
         let failures = FailureRecord::digest(&journal, &state, &run.stages);
         Ok((state, failures))

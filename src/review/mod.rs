@@ -14,6 +14,7 @@ mod failures;
 mod findings;
 mod fsck;
 mod item_recheck;
+mod later_runs;
 mod lessons;
 mod queue;
 mod recheck;

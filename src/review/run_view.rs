@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::TaskVersions;
-use crate::engine::{Escalation, ItemNo, ItemState, Record, Status};
+use crate::engine::{Escalation, ItemNo, ItemState, Reason, Record, Status};
 use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
 use crate::expr::Scope;
@@ -93,6 +93,14 @@ impl RunView {
         Ok(Ending { state, scope, escalation })
     }
 
+    /// The lessons that are left if the item's verified result is found wrong.
+    pub fn lessons_apart_from(&self, state: &ItemState) -> Vec<Lesson> {
+        let is_lost = |lesson: &Lesson| {
+            state.status == Status::Verified && state.lessons.contains(&lesson.id)
+        };
+        self.lessons.iter().filter(|lesson| !is_lost(lesson)).cloned().collect()
+    }
+
     /// The output that the item has or last had.
     pub fn last_output(&self, state: &ItemState) -> Result<Option<Value>, StoreError> {
         let stored = state.output.as_ref().or(state.reviewed.withdrawn.as_ref());
@@ -106,6 +114,9 @@ impl RunView {
     /// That, or else each output as far as it can be known.
     pub fn proposed(&self, state: &ItemState, proposal: &Proposal) -> Result<Value, StoreError> {
         let known = || proposal.known_output(&proposal.candidates());
-        Ok(self.last_output(state)?.unwrap_or_else(known))
+        // Values that can no longer be read, as by a lesson that was wrong, are not put forward.
+        let is_discredited =
+            state.reason() == Some(Reason::FailedRecheck) && proposal.stop.is_some();
+        Ok(self.last_output(state)?.filter(|_| !is_discredited).unwrap_or_else(known))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::lessons::{self, LessonEdits, Taught};
 use super::run_view::RunView;
-use super::{ItemRef, ReviewError};
+use super::{ItemRef, ReviewError, later_runs};
 use crate::engine::{Actor, Blob, Event, ItemNo, ItemState, Record, Status};
 use crate::error::Error;
 use crate::executor::{Reviewer, apply_event};
@@ -19,13 +19,22 @@ pub struct ReviewTransaction<'a> {
     /// The items that it has records for.
     pub(super) items: BTreeSet<ItemNo>,
     pub(super) lessons: LessonEdits,
+    /// The keys of those whose answers it changes.
+    answered: Vec<String>,
 }
 
 impl<'a> ReviewTransaction<'a> {
     pub fn open(view: &'a RunView, reviewer: &'a Reviewer) -> Result<Self, Error> {
         reviewer.ensure_person()?;
         let lessons = LessonEdits::of(&view.lessons);
-        Ok(Self { view, reviewer, batch: Batch::default(), items: BTreeSet::new(), lessons })
+        Ok(Self {
+            view,
+            reviewer,
+            batch: Batch::default(),
+            items: BTreeSet::new(),
+            lessons,
+            answered: Vec::new(),
+        })
     }
 
     pub fn add(
@@ -56,6 +65,8 @@ impl<'a> ReviewTransaction<'a> {
             });
         }
         self.lessons.follow(run.id.as_str(), &key, lane, &before, &state);
+        self.answered
+            .extend((before.reviewed.answers != state.reviewed.answers).then(|| key.clone()));
         let (records, state) = (&records, &state);
         self.batch.add(Append { item: number, key: &key, lane, records, state, blobs, ledger })?;
         self.items.insert(number);
@@ -72,6 +83,12 @@ impl<'a> ReviewTransaction<'a> {
         }
         taught.in_other_runs =
             lessons::recheck_other_runs(self.view, &self.lessons, self.reviewer)?;
+        if !self.answered.is_empty() {
+            let reviewer = Reviewer::new(Some(self.reviewer.by.clone()), None);
+            if let changed @ 1.. = later_runs::follow(self.view, &self.answered, &reviewer)? {
+                tracing::info!("this also changed {changed} of the results in later runs");
+            }
+        }
         Ok(taught)
     }
 }

@@ -51,6 +51,10 @@ impl Runner {
         (self.observer)(Progress::Began { report: &report });
         let is_submitted = self.store.snapshot()?.is_submitted(run.header.number)?;
         if pending.is_empty() && listed.is_none() && !is_submitted {
+            // A crash, or a decision in review, may have left alerts to raise or to deliver.
+            if !task.alerts.rules.is_empty() && self.dry_run.is_none() {
+                self.alert(&run.header, &self.build_env(&run)?).await?;
+            }
             return Ok(Outcome { ending: Ending::Finished, report });
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
@@ -70,15 +74,20 @@ impl Runner {
         limited: bool,
         worked: Result<Option<Ending>, Error>,
     ) -> Result<Outcome, Error> {
-        let id = run.header.id.clone();
+        let header = run.header.clone();
         drop(run);
-        let report = self.store.report(Some(&id));
+        let report = self.store.report(Some(&header.id));
         if let Ok(report) = &report
             && !self.stopper.at_once.is_cancelled()
             && self.dry_run.is_none()
             && !matches!(worked, Ok(Some(Ending::Detached)))
         {
-            on_end::notify(&on_end::resolve(&env.task, &self.options)?, env, report).await;
+            let alerts = self.alert(&header, env).await;
+            let texts = alerts.as_deref().unwrap_or_default();
+            on_end::notify(&on_end::resolve(&env.task, &self.options)?, env, report, texts).await;
+            if worked.is_ok() {
+                alerts?;
+            }
         }
         let (given, report) = (worked?, report?);
         let ending = match given {
@@ -126,18 +135,36 @@ impl Runner {
             unenforced,
             counts: Default::default(),
             trees: None,
+            hosts_down: Default::default(),
+            monitor_alerts: Default::default(),
         };
         self.store.record_execution(run, executions.len() as u32, &execution)?;
 
         let crashes = executions.iter().rev().take_while(|execution| execution.ended.is_none());
         let isolating = first.lone_starts > 0 && crashes.clone().count() > 0
             || crashes.filter(|execution| execution.finished_before == finished).count() >= 2;
-        let mut ending = self.work_through(context, pending, isolating).await?;
-        if ending.is_none() {
-            ending = self.work_on_reopened(context).await?;
-        }
+        let mut down = context.env.network.down.subscribe();
+        let mut work = std::pin::pin!(async {
+            match self.work_through(context, pending, isolating).await? {
+                None => self.work_on_reopened(context).await,
+                ending => Ok(ending),
+            }
+        });
+        let ending = loop {
+            tokio::select! {
+                biased;
+                ending = &mut work => break ending?,
+                Ok(()) = down.changed() => {
+                    execution.hosts_down = down.borrow_and_update().clone();
+                    self.store.record_execution(run, executions.len() as u32, &execution)?;
+                }
+            }
+        };
+        execution.hosts_down = down.borrow().clone();
         if !self.stopper.at_once.is_cancelled() {
             execution.counts = report::count_for_monitors(&self.store, &context.header, task)?;
+            execution.monitor_alerts =
+                report::alerting_monitors(&self.store, &context.header, task, &execution.counts)?;
         }
         execution.ended = Some(Timestamp::now());
         self.store.record_execution(run, executions.len() as u32, &execution)?;

@@ -1,20 +1,21 @@
 //! Reading a task's inputs: to store them in a new run, or only to say what would happen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::Path;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use url::Url;
 
-use super::Options;
+use super::{Options, compared};
 use crate::actions::{self, Prepared};
+use crate::catalogue::{self, Entry};
 use crate::domains::{HostPattern, addresses_in};
 use crate::engine::{Lane, TaggedValue};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
-use crate::store::{Item, RunHeader, RunId, RunManifest, Store};
+use crate::store::{Item, NewRun, RunHeader, RunId, RunManifest, Store};
 use crate::tables::{Input, InputSchema, Row, Source};
 use crate::task::{ActionSpec, Stage, Task};
 use crate::time::Timestamp;
@@ -24,6 +25,11 @@ use crate::value::Value;
 struct InputLoader<'a> {
     task: &'a Task,
     input: Input,
+    catalogue: Option<catalogue::Loader<'a>>,
+    /// What the last row of a catalogue has yet to add.
+    entries: std::vec::IntoIter<Entry<Row>>,
+    /// The keys that the run has from an earlier input.
+    stored_keys: HashSet<String>,
     /// Each lane's host and size. Items that go to no host share the name "".
     lanes: IndexMap<String, u64>,
     hosts: BTreeSet<String>,
@@ -32,15 +38,65 @@ struct InputLoader<'a> {
 impl<'a> InputLoader<'a> {
     fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Self, Error> {
         let reads = &task.reads;
-        let schema = InputSchema {
+        let mut schema = InputSchema {
             key: task.inputs.key.clone(),
             columns: reads.columns.difference(&reads.tested_columns).cloned().collect(),
             optional_columns: reads.tested_columns.iter().cloned().collect(),
             sheet: options.sheet.as_ref().or(task.inputs.sheet.as_ref()).cloned(),
             encoding: options.encoding()?.or(task.inputs.encoding).unwrap_or_default(),
+            urls: task.catalogue.as_ref().map(catalogue::url_choice),
         };
+        // A catalogue finds this column itself, and keeps the user's heading for it.
+        schema.optional_columns.retain(|name| task.catalogue.is_none() || name != "gtin");
         let input = Input::open(source, &schema)?;
-        Ok(Self { task, input, lanes: IndexMap::new(), hosts: BTreeSet::new() })
+        let catalogue =
+            task.catalogue.as_ref().map(|spec| catalogue::Loader::new(task, spec, &input));
+        Ok(Self {
+            catalogue: catalogue.transpose().map_err(|why| refusal(&input, &why))?,
+            task,
+            input,
+            entries: Default::default(),
+            stored_keys: HashSet::new(),
+            lanes: IndexMap::new(),
+            hosts: BTreeSet::new(),
+        })
+    }
+
+    fn next_entry(&mut self) -> Result<Option<Entry<Row>>, Error> {
+        loop {
+            if let Some(entry) = self.entries.next() {
+                return Ok(Some(entry));
+            }
+            let Some(row) = self.input.next().transpose()? else { return Ok(None) };
+            if let Some(catalogue) = &mut self.catalogue {
+                let entries = catalogue.read(row, &self.input);
+                self.entries = entries.map_err(|why| refusal(&self.input, &why))?.into_iter();
+            } else if !self.stored_keys.contains(&row.key) {
+                return Ok(Some(Entry::Item(row)));
+            }
+        }
+    }
+
+    /// Stores what the input adds to a run, or nothing.
+    fn store(
+        mut self,
+        mut run: NewRun,
+        mut header: RunHeader,
+        mut manifest: RunManifest,
+    ) -> Result<RunHeader, Error> {
+        run.add(&mut self)?;
+        self.log_notes();
+        let columns = match &self.catalogue {
+            Some(catalogue) => catalogue.own_columns(&self.input),
+            None => self.input.columns().to_vec(),
+        };
+        header.columns = IndexSet::<String>::from_iter(header.columns.into_iter().chain(columns))
+            .into_iter()
+            .collect();
+        header.catalogue = self.catalogue.map(|catalogue| catalogue.header);
+        manifest.lanes = self.lanes.into_keys().collect();
+        manifest.input_hosts = self.hosts.into_iter().collect();
+        Ok(run.commit(header, &manifest)?)
     }
 
     fn item(&mut self, row: Row) -> Item {
@@ -64,15 +120,30 @@ impl<'a> InputLoader<'a> {
 
     fn log_notes(&self) {
         self.input.notes().iter().for_each(|note| tracing::info!("{note}"));
+        let constraints = &self.task.constraints;
+        let urls = self.hosts.iter().filter_map(|host| Url::parse(&format!("http://{host}")).ok());
+        let used: HashSet<_> = urls.flat_map(|url| HostPattern::matching(&url)).collect();
+        for (host, rules) in &constraints.hosts {
+            if constraints.domains_from_inputs
+                && !rules.must_show.is_empty()
+                && !used.contains(host)
+            {
+                tracing::warn!("`must_show` is set for {host}, which no item's address has");
+            }
+        }
     }
 }
 
 impl Iterator for InputLoader<'_> {
-    type Item = Result<Item, Error>;
+    type Item = Result<Entry<Item>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.input.next()?.map(|row| self.item(row)).map_err(Error::from))
+        Some(self.next_entry().transpose()?.map(|entry| entry.with_item(|row| self.item(row))))
     }
+}
+
+fn refusal(input: &Input, why: &str) -> Error {
+    Error::Usage(format!("{}: {why}", input.origin()))
 }
 
 fn scope(task: &Task, cells: &Value) -> Scope {
@@ -112,8 +183,20 @@ pub fn ensure_actions_exist(task: &Task, exists: impl Fn(&str) -> bool) -> Resul
 }
 
 /// Makes a run. If a service or a command lists its items, it has none yet.
-pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result<RunHeader, Error> {
-    let source = source(task, options);
+pub fn begin(
+    store: &Store,
+    earlier: &Store,
+    task: &Task,
+    id: RunId,
+    options: &Options,
+) -> Result<RunHeader, Error> {
+    let (source, compared_run) = match (source(task, options), &task.inputs.comparison) {
+        (None, Some(run)) => {
+            let (run, products) = compared::products(earlier, run)?;
+            (Some(products), Some(run))
+        }
+        (source, _) => (source, None),
+    };
     if source.is_none() && task.inputs.listing.is_none() {
         return Err(no_input(task));
     }
@@ -137,36 +220,73 @@ pub fn begin(store: &Store, task: &Task, id: RunId, options: &Options) -> Result
         key_column: task.inputs.key.clone(),
         salt: fastrand::u64(..),
         budget: options.budget.clone(),
+        catalogue: None,
         robots_waived: waived.into_iter().collect(),
     };
-    store_run(store, task, header, source, options)
+    store_run(store, task, header, source, compared_run, options)
 }
 
 /// Stores the task and every item, or nothing.
 pub fn store_run(
     store: &Store,
     task: &Task,
-    mut header: RunHeader,
+    header: RunHeader,
     source: Option<Source>,
+    compared_run: Option<RunId>,
     options: &Options,
 ) -> Result<RunHeader, Error> {
     let loader = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
 
-    let mut manifest = RunManifest {
+    let manifest = RunManifest {
         definition: task.definition.clone(),
         lanes: Vec::new(),
         input_hosts: Vec::new(),
         input_file: fingerprint(task, options),
+        compared_run,
     };
-    let mut run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
-    if let Some(mut loader) = loader {
-        run.add_items(&mut loader)?;
-        loader.log_notes();
-        header.columns = loader.input.columns().to_vec();
-        manifest.lanes = loader.lanes.into_keys().collect();
-        manifest.input_hosts = loader.hosts.into_iter().collect();
+    let run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
+    match loader {
+        Some(loader) => loader.store(run, header, manifest),
+        None => Ok(run.commit(header, &manifest)?),
     }
-    Ok(run.commit(header, &manifest)?)
+}
+
+/// Adds the input's rows that the run does not have. Those that it has stay as they were.
+pub fn add_rows(
+    store: &Store,
+    task: &Task,
+    header: RunHeader,
+    options: &Options,
+) -> Result<RunHeader, Error> {
+    let source = source(task, options).filter(|_| task.inputs.key.is_some() && !header.listing);
+    let source = source
+        .ok_or_else(|| Error::usage("--add-rows needs an input, and a task with `inputs.key`"))?;
+    let (snapshot, number, before) = (store.snapshot()?, header.number, header.total);
+    let (mut manifest, input_file) = (snapshot.manifest(number)?, fingerprint(task, options));
+    if input_file.is_some() && input_file == manifest.input_file {
+        return Ok(header);
+    }
+    manifest.input_file = input_file;
+    let mut loader = InputLoader::open(task, &source, options)?;
+    loader.lanes = manifest.lanes.iter().map(|host| (host.clone(), 0)).collect();
+    loader.hosts = manifest.input_hosts.iter().cloned().collect();
+    let (keys, run) = (snapshot.keys(number, before)?, store.new_run(Some(number))?);
+    match &mut loader.catalogue {
+        Some(catalogue) => catalogue.after(
+            keys,
+            &snapshot.products(number)?,
+            &snapshot.offers(number)?,
+            run.rows(),
+        ),
+        None => loader.stored_keys = keys.into_iter().collect(),
+    }
+    let header = loader.store(run, header, manifest)?;
+    tracing::info!(
+        "{} of the input's items are new, and have joined {}",
+        header.total - before,
+        header.id
+    );
+    Ok(header)
 }
 
 /// What a run would work on. Making one sends nothing and stores nothing.
@@ -185,8 +305,8 @@ impl InputPreview {
     ) -> Result<Option<Self>, Error> {
         let Some(source) = source(task, options) else { return Ok(None) };
         let mut loader = InputLoader::open(task, &source, options)?;
-        for item in &mut loader {
-            let item = item?;
+        for entry in &mut loader {
+            let Entry::Item(item) = entry? else { continue };
             each(&item.key, &|| match &item.doubt {
                 Some(doubt) => format!("would go to a person: {}", doubt.detail),
                 None => first_action(task, scope(task, &item.cells.0)),

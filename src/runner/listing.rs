@@ -48,7 +48,7 @@ pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<
     // The pages are UTF-8 by now, whatever `inputs.encoding` says.
     let options = Options { encoding: Some("utf-8".to_owned()), ..Options::default() };
     let header = RunHeader { listing: false, ..header.clone() };
-    let stored = inputs::store_run(store, &context.env.task, header, source, &options);
+    let stored = inputs::store_run(store, &context.env.task, header, source, None, &options);
     stored.map(Some).map_err(|error| match error {
         Error::Usage(message) => {
             Error::Usage(message.replace(&file.path().display().to_string(), "the listed inputs"))

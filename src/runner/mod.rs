@@ -1,5 +1,7 @@
 //! One run: starting or resuming it, reading its inputs, scheduling its items, and its end.
 
+mod alerts;
+mod compared;
 mod dry_run;
 mod execution;
 mod identity;
@@ -93,8 +95,12 @@ impl Runner {
         let existing = self.store.snapshot()?.run(id.as_str())?;
         let run = match existing {
             Some(header) => {
-                let run = self.load_locked(header, lock)?;
+                let mut run = self.load_locked(header, lock)?;
                 self.ensure_unedited(&run, &task)?;
+                if self.options.add_rows {
+                    run.header =
+                        inputs::add_rows(&self.store, &run.task, run.header, &self.options)?;
+                }
                 run
             }
             None => {
@@ -103,7 +109,8 @@ impl Runner {
                 self.ensure_writes_stay_known(&task)?;
                 self.check_cluster(&task).await?;
                 self.warn_if_unfinished(&task)?;
-                let header = inputs::begin(&self.store, &task, id, &self.options)?;
+                let header =
+                    inputs::begin(&self.store, self.earlier_results(), &task, id, &self.options)?;
                 LockedRun { header, task: Arc::new(task), secrets, _lock: lock }
             }
         };
@@ -132,10 +139,15 @@ impl Runner {
     pub(crate) fn prepare(&self, task: Task) -> Result<(LockedRun, RunContext), Error> {
         let secrets = self.ensure_runnable(&task, &self.options.budget, None)?;
         let (id, lock) = self.fresh_id(&task)?;
-        let header = inputs::begin(&self.store, &task, id, &self.options)?;
+        let header = inputs::begin(&self.store, self.earlier_results(), &task, id, &self.options)?;
         let mut run = LockedRun { header, task: Arc::new(task), secrets, _lock: lock };
         let context = self.build_context(&mut run, &[], None)?;
         Ok((run, context))
+    }
+
+    /// A dry run has a store of its own, and takes its inputs from the real one.
+    fn earlier_results(&self) -> &Store {
+        self.dry_run.as_ref().and_then(|dry_run| dry_run.real.as_ref()).unwrap_or(&self.store)
     }
 
     fn lock_run(&self) -> Result<LockedRun, Error> {
@@ -179,6 +191,7 @@ impl Runner {
         cluster: Option<&Cluster>,
     ) -> Result<Option<Secrets>, Error> {
         self.options.webhook()?;
+        alerts::webhook(task)?;
         if cluster.is_some() {
             return self.ensure_fit_for_cluster(task, budget).map(|()| None);
         }
@@ -201,9 +214,11 @@ impl Runner {
             )));
         }
         let stored = self.store.snapshot()?.manifest(run.header.number)?.input_file;
-        if inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != stored) {
+        let has_changed =
+            inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != stored);
+        if has_changed && !self.options.add_rows {
             tracing::warn!(
-                "the input has changed since {id} began; the run goes on with the items that it began with"
+                "the input has changed since {id} began; the run goes on with the items that it began with, unless you give --add-rows"
             );
         }
         Ok(())

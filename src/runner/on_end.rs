@@ -16,7 +16,9 @@ use crate::net::describe;
 use crate::report::{Report, RunState};
 use crate::task::{OnEnd, Task};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
+/// An environment variable cannot hold many more.
+const MAX_ROW_ALERTS: usize = 40;
 
 /// The task's own settings, with the options' in their place where given.
 pub fn resolve(task: &Task, options: &Options) -> Result<OnEnd, Error> {
@@ -26,9 +28,10 @@ pub fn resolve(task: &Task, options: &Options) -> Result<OnEnd, Error> {
     })
 }
 
-pub async fn notify(on_end: &OnEnd, env: &ActionEnv, report: &Report) {
+/// `of_rows` are the texts of the alerts that have just been raised.
+pub async fn notify(on_end: &OnEnd, env: &ActionEnv, report: &Report, of_rows: &[String]) {
     let alerts = report.monitors.iter().filter(|reading| reading.alert);
-    let alerts: Vec<String> = alerts.map(ToString::to_string).collect();
+    let alerts: Vec<String> = alerts.map(ToString::to_string).chain(first_of(of_rows)).collect();
     let is_news = !alerts.is_empty() || report.state != RunState::Finished;
     if env.task.assurance.tell_only_alerts && !is_news {
         return;
@@ -38,8 +41,13 @@ pub async fn notify(on_end: &OnEnd, env: &ActionEnv, report: &Report) {
     json["text"] = [&[report.headline()], &alerts[..]].concat().join("\n").into();
     // An item's key may be a URL, and the report may go to a chat service.
     let json = without_url_passwords(&format!("{json}\n"));
+    let variables = [
+        ("COUNTERFOIL_RUN_ID", report.run_id.to_string()),
+        ("COUNTERFOIL_SUMMARY", report.headline()),
+        ("COUNTERFOIL_ALERTS", alerts.join("\n")),
+    ];
     if let Some(arguments) = &on_end.run
-        && let Err(cause) = run(arguments, env, report, &alerts, &json).await
+        && let Err(cause) = run(arguments, env, &variables, &json).await
     {
         tracing::warn!("the command for the run's end failed: {cause}");
     }
@@ -50,25 +58,29 @@ pub async fn notify(on_end: &OnEnd, env: &ActionEnv, report: &Report) {
     }
 }
 
-async fn run(
+fn first_of(alerts: &[String]) -> impl Iterator<Item = String> {
+    let more = alerts.len().checked_sub(MAX_ROW_ALERTS).filter(|more| *more > 0);
+    let more = more.map(|more| format!("And {more} more: counterfoil alerts"));
+    alerts.iter().take(MAX_ROW_ALERTS).cloned().chain(more)
+}
+
+/// Runs a command of the user's, with `input` on its standard input.
+pub async fn run(
     arguments: &[String],
     env: &ActionEnv,
-    report: &Report,
-    alerts: &[String],
-    json: &str,
+    variables: &[(&str, String)],
+    input: &str,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let (program, arguments) = arguments.split_first().ok_or("it is empty")?;
     let mut command = Command::new(program);
     command
         .args(arguments)
         .current_dir(&env.task.definition.folder)
-        .env("COUNTERFOIL_RUN_ID", report.run_id.as_str())
-        .env("COUNTERFOIL_SUMMARY", report.headline())
-        .env("COUNTERFOIL_ALERTS", alerts.join("\n"))
+        .envs(variables.iter().cloned())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    let output = ProcessOutput::with(env.watchdog.spawn(command)?, json, TIMEOUT).await;
+    let output = ProcessOutput::with(env.watchdog.spawn(command)?, input, TIMEOUT).await;
     // The log may be mailed or kept, and the command has this process's credentials.
     for printed in [&output.stdout, &output.stderr] {
         std::io::stderr().write_all(&env.secrets.redact(printed))?;

@@ -26,6 +26,8 @@ pub struct Options {
     pub sheet: Option<String>,
     /// The encoding of a text input that has no byte order mark, such as `windows-1252`.
     pub encoding: Option<String>,
+    /// When a run is resumed with its task, the input's new rows join it.
+    pub add_rows: bool,
     /// How many items work at once.
     pub concurrency: Option<usize>,
     /// How many requests go to one host at once.

@@ -46,6 +46,14 @@ impl Runner {
         })
     }
 
+    /// For work on a run that needs no item.
+    pub(super) fn build_env(&self, run: &LockedRun) -> Result<ActionEnv, Error> {
+        let settings = self.settings(&run.header, &run.task, &[])?;
+        let halt_signal = HaltSignal::new(self.stopper.gently.child_token());
+        let secrets = Secrets::load(&run.task).unwrap_or_default();
+        Ok(RunContext::new(run.header.clone(), &run.task, &settings, secrets, halt_signal)?.env)
+    }
+
     pub(super) fn settings(
         &self,
         header: &RunHeader,
@@ -56,11 +64,19 @@ impl Runner {
         let manifest = self.store.snapshot()?.manifest(header.number)?;
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
+        let items = pending.iter().map(|(item, _)| *item);
+        let outdated = match manifest.compared_run.as_ref().filter(|_| self.dry_run.is_none()) {
+            Some(compared_run) => {
+                super::compared::outdated(&self.store, header, compared_run, items)?
+            }
+            None => Default::default(),
+        };
         let lanes = manifest.lanes.len();
         let busy = (0..)
             .zip(manifest.lanes)
             .filter(|(lane, _)| sizes.get(lane) >= Some(&MIN_BUSY_HOST_ITEMS));
         Ok(RunSettings {
+            outdated,
             concurrency: options.concurrency.unwrap_or(constraints.concurrency),
             per_host: options.per_host.unwrap_or(constraints.per_host),
             delay: options.delay.unwrap_or(constraints.delay),

@@ -6,6 +6,7 @@ use super::cluster::{self, OutboxEntry};
 use super::memory::{ItemChange, MemoryTable};
 use super::output_index::PackedOutputDigest;
 use super::packs::{Compressed, Pack, PackLocation};
+use super::price_index::PriceTables;
 use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
 use super::{
@@ -137,6 +138,7 @@ struct Tables<'t> {
     ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
     evidence: Table<'t, &'static [u8; 32], PackLocation>,
     memory: MemoryTable<'t>,
+    prices: PriceTables<'t>,
     tally: Tally,
 }
 
@@ -176,6 +178,7 @@ impl Writer {
             ledger: transaction.open_table(schema::LEDGER)?,
             evidence: transaction.open_table(schema::EVIDENCE)?,
             memory: transaction.open_table(schema::MEMORY)?,
+            prices: PriceTables::open(transaction)?,
             tally: get(&tallies, self.run.number)?.unwrap_or_default(),
         };
         let outcomes = group.iter().map(|append| self.write(&mut tables, append));
@@ -248,13 +251,14 @@ impl Writer {
             };
             let change = ItemChange {
                 run: &self.run,
+                item: append.item,
                 key: &append.key,
                 lane: append.lane,
                 observed_at: observed_at.unwrap_or(self.run.started),
                 old: &old,
                 new: &append.state,
             };
-            change.remember(tables.transaction, &mut tables.memory)?;
+            change.remember(tables.transaction, &mut tables.memory, &mut tables.prices)?;
         }
         tables.tally.replace(&old, &append.state);
         Ok(Some(CommitResult::Committed))

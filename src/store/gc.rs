@@ -13,7 +13,7 @@ use super::packs::{self, Compressed, Pack, PackLocation};
 use super::schema::{self, clear, decode, encode, get};
 use super::{RunHeader, RunLock, Store, StoreResult};
 use crate::engine::ledger::LedgerEntry;
-use crate::engine::{ItemMemory, Record};
+use crate::engine::{ItemMemory, Observation, Record};
 use crate::hash::Hash;
 use crate::lesson::Lesson;
 use crate::time::Timestamp;
@@ -171,6 +171,12 @@ fn remove_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()
     clear(transaction, schema::STATES, (number, 0)..(next, 0))?;
     clear(transaction, schema::TASK_REVISIONS, (number, 0)..(next, 0))?;
     clear(transaction, schema::LESSON_NOTES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::ROWS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::PRODUCTS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::OFFERS, (number, 0)..(next, 0))?;
+    clear(transaction, schema::BASELINES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::PRICES, (number, 0)..(next, 0))?;
+    super::alerts::remove_delivered(transaction, run)?;
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
     clear(transaction, schema::FAILURE_INDEX, (number, 0)..(next, 0))?;
     clear(transaction, schema::STATUS_INDEX, (number, 0)..(next, 0))?;
@@ -193,6 +199,10 @@ fn referenced_evidence(
     }
     for entry in transaction.open_table(schema::MEMORY)?.iter()? {
         hashes.extend(decode::<ItemMemory>(entry?.1.value())?.pieces().map(|piece| piece.hash));
+    }
+    for entry in transaction.open_table(schema::BASELINES)?.iter()? {
+        let last: Option<Observation> = decode(entry?.1.value().3)?;
+        hashes.extend(last.and_then(|last| Some(last.output.piece()?.hash)));
     }
     for entry in transaction.open_table(schema::LESSONS)?.iter()? {
         hashes.extend(decode::<Lesson>(entry?.1.value())?.evidence.iter().map(|piece| piece.hash));

@@ -41,6 +41,18 @@ impl Store {
         Err(Error::Usage(format!("there is no run {id} in {folder}; {hint}")))
     }
 
+    /// The latest run of the task with this name.
+    pub(crate) fn latest_run_of(&self, task: &str) -> Result<RunHeader, Error> {
+        let runs = self.snapshot()?.runs()?;
+        runs.iter().rfind(|run| run.task == task).cloned().ok_or_else(|| {
+            let hint = hint(task, BTreeSet::from_iter(runs.iter().map(|run| &run.task)));
+            Error::Usage(format!(
+                "there is no run of {task} in {}; {hint}",
+                self.folder().display()
+            ))
+        })
+    }
+
     /// A piece of evidence, by its hash or enough of the start of it.
     pub(crate) fn evidence(&self, prefix: &str) -> Result<Vec<u8>, Error> {
         let (first, last) = (format!("{prefix:0<64}"), format!("{prefix:f<64}"));

@@ -2,9 +2,10 @@
 
 use redb::{ReadableTable, Table, WriteTransaction};
 
+use super::price_index::PriceTables;
 use super::schema::{self, Encoded, decode, encode, get, put};
 use super::{RunHeader, RunManifest, Snapshot, Store, StoreResult};
-use crate::engine::{ItemMemory, ItemState, Lane};
+use crate::engine::{ItemMemory, ItemNo, ItemState, Lane, Status};
 use crate::lesson::Lesson;
 use crate::time::Timestamp;
 
@@ -101,6 +102,7 @@ impl Snapshot {
 /// A change to one item of a run.
 pub(super) struct ItemChange<'a> {
     pub run: &'a RunHeader,
+    pub item: ItemNo,
     pub key: &'a str,
     pub lane: Lane,
     pub observed_at: Timestamp,
@@ -113,13 +115,18 @@ impl ItemChange<'_> {
         &self,
         transaction: &WriteTransaction,
         table: &mut MemoryTable,
+        prices: &mut PriceTables,
     ) -> StoreResult<()> {
         let key = (self.run.task.as_str(), self.key);
         let before: ItemMemory = get(table, key)?.unwrap_or_default();
+        prices.record(self, &before)?;
         let mut memory = before.clone();
         memory.record(self.run.id.as_str(), self.observed_at, self.old, self.new);
         if memory != before {
             table.insert(key, &*encode(&memory)?)?;
+            if self.old.status != Status::Pending {
+                prices.follow_decision(transaction, self, &memory)?;
+            }
         }
         self.count_spot_check(transaction)
     }

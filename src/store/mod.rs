@@ -1,6 +1,8 @@
 //! Runs, journals and evidence on disk: one redb file, and append-only packs beside it.
 
+mod alerts;
 mod append;
+mod catalogue;
 mod cluster;
 mod error;
 mod gc;
@@ -13,9 +15,11 @@ mod new_run;
 mod open;
 mod output_index;
 mod packs;
+mod price_index;
 mod records;
 mod review;
 mod schema;
+mod search;
 mod snapshot;
 mod status_index;
 mod upgrade;
@@ -26,6 +30,7 @@ use std::sync::Arc;
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
+pub use self::alerts::{Alert, AlertId, Channel, Delivery, RowId, TestedRow};
 pub use self::append::{Append, Batch, CommitResult};
 pub use self::cluster::Cluster;
 #[cfg(feature = "temporal")]
@@ -36,9 +41,11 @@ pub use self::journal::Journal;
 pub use self::key::new_key;
 pub use self::lock::RunLock;
 pub use self::memory::{Checked, LessonChange};
+pub use self::new_run::NewRun;
 pub use self::output_index::{OutputDigest, OutputIndexEntry};
 #[cfg(feature = "temporal")]
 pub use self::packs::compress;
+pub use self::price_index::{Baseline, quote_of};
 pub use self::records::{
     CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,
     TaskRevision,

@@ -1,10 +1,13 @@
 //! Writes that concern a whole run: its creation, and each execution of it.
 
-use redb::{ReadableTable, WriteTransaction};
+use std::collections::BTreeSet;
+
+use redb::{ReadableTable, TableDefinition, WriteTransaction};
 
 use super::schema::{self, encode, put};
-use super::{Execution, InputPage, Item, RunHeader, RunManifest, Store, StoreResult};
-use crate::engine::RunNo;
+use super::{Execution, InputPage, Item, RunHeader, RunManifest, Store, StoreResult, catalogue};
+use crate::catalogue::Entry;
+use crate::engine::{ItemNo, RunNo};
 use crate::error::StoreError;
 
 /// A run that does not exist until it is committed, with all of its items.
@@ -12,6 +15,8 @@ pub struct NewRun {
     transaction: WriteTransaction,
     number: RunNo,
     total: u32,
+    rows: u32,
+    offers: u32,
 }
 
 impl Store {
@@ -20,11 +25,15 @@ impl Store {
         self.write(|transaction| put(transaction, schema::RUNS, header.number, header))
     }
 
-    /// With a `number`, this gives its items to a run that was made without them.
+    /// With a `number`, this adds to a run that exists.
     pub(crate) fn new_run(&self, number: Option<RunNo>) -> StoreResult<NewRun> {
         let transaction = self.begin_write()?;
         let last = transaction.open_table(schema::RUNS)?.last()?.map(|(number, _)| number.value());
-        Ok(NewRun { transaction, number: number.unwrap_or(last.unwrap_or(0) + 1), total: 0 })
+        let number = number.unwrap_or(last.unwrap_or(0) + 1);
+        let total = count(&transaction, schema::ITEMS, number)?;
+        let rows = count(&transaction, schema::ROWS, number)?;
+        let offers = count(&transaction, schema::OFFERS, number)?;
+        Ok(NewRun { transaction, number, total, rows, offers })
     }
 
     pub(crate) fn record_input_page(
@@ -46,30 +55,75 @@ impl Store {
     }
 }
 
+/// How many entries a run has in a table that numbers them from 0.
+fn count<V: redb::Value + 'static>(
+    transaction: &WriteTransaction,
+    table: TableDefinition<(RunNo, u32), V>,
+    run: RunNo,
+) -> StoreResult<u32> {
+    let table = transaction.open_table(table)?;
+    let last = table.range((run, 0)..=(run, u32::MAX))?.next_back().transpose()?;
+    Ok(last.map_or(0, |(id, _)| id.value().1 + 1))
+}
+
 impl NewRun {
-    pub fn add_items<E: From<StoreError>>(
+    pub fn rows(&self) -> u32 {
+        self.rows
+    }
+
+    pub fn add<E: From<StoreError>>(
         &mut self,
-        rows: impl Iterator<Item = Result<Item, E>>,
+        entries: impl Iterator<Item = Result<Entry<Item>, E>>,
     ) -> Result<(), E> {
-        let mut items = self.transaction.open_table(schema::ITEMS).map_err(StoreError::from)?;
-        let mut keys = self.transaction.open_table(schema::KEYS).map_err(StoreError::from)?;
-        let mut pending = self.transaction.open_table(schema::PENDING).map_err(StoreError::from)?;
-        let mut add = |number, item: Item| -> StoreResult<()> {
-            items.insert((self.number, number), &*encode(&item)?)?;
-            keys.insert((self.number, item.key.as_str()), number)?;
-            pending.insert((self.number, number), item.lane)?;
-            Ok(())
-        };
-        for item in rows {
-            add(self.total, item?)?;
-            self.total += 1;
+        let mut mixed = BTreeSet::new();
+        let mut refusal = None;
+        let entries = entries.map_while(|entry| entry.map_err(|error| refusal = Some(error)).ok());
+        self.write(entries, &mut mixed)?;
+        refusal.map_or(Ok(()), Err)?;
+        let clear = |item| catalogue::clear_gtin(&self.transaction, (self.number, item));
+        Ok(mixed.into_iter().try_for_each(clear)?)
+    }
+
+    fn write(
+        &mut self,
+        entries: impl Iterator<Item = Entry<Item>>,
+        mixed: &mut BTreeSet<ItemNo>,
+    ) -> StoreResult<()> {
+        let (transaction, run) = (&self.transaction, self.number);
+        let mut items = transaction.open_table(schema::ITEMS)?;
+        let mut keys = transaction.open_table(schema::KEYS)?;
+        let mut pending = transaction.open_table(schema::PENDING)?;
+        let mut rows = transaction.open_table(schema::ROWS)?;
+        let mut products = transaction.open_table(schema::PRODUCTS)?;
+        let mut offers = transaction.open_table(schema::OFFERS)?;
+        for entry in entries {
+            match entry {
+                Entry::Item(item) => {
+                    items.insert((run, self.total), &*encode(&item)?)?;
+                    keys.insert((run, item.key.as_str()), self.total)?;
+                    pending.insert((run, self.total), item.lane)?;
+                    self.total += 1;
+                }
+                Entry::MixedGtins(item) => drop(mixed.insert(item)),
+                Entry::Row(row) => {
+                    rows.insert((run, self.rows), &*encode(&row)?)?;
+                    self.rows += 1;
+                }
+                Entry::Product(number, product) => {
+                    products.insert((run, number), &*encode(&product)?)?;
+                }
+                Entry::Offer(offer) => {
+                    offers.insert((run, self.offers), catalogue::pack(&offer))?;
+                    self.offers += 1;
+                }
+            }
         }
         Ok(())
     }
 
     /// The header's `number` and `total` are filled in here.
     pub fn commit(self, header: RunHeader, manifest: &RunManifest) -> StoreResult<RunHeader> {
-        let Self { transaction, number, total } = self;
+        let Self { transaction, number, total, .. } = self;
         let header = RunHeader { number, total, ..header };
         put(&transaction, schema::RUNS, number, &header)?;
         transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), number)?;

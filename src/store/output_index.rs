@@ -4,6 +4,7 @@ use redb::ReadableTable;
 
 use super::{EvidenceSource, Snapshot, StoreResult, schema};
 use crate::engine::{ItemNo, ItemState, Reason, RunNo, Status, StoredValue};
+use crate::text::Search;
 use crate::value::{Value, is_note};
 
 /// Flags, a fingerprint and the text to search.
@@ -35,9 +36,14 @@ impl OutputIndexEntry {
         if !has_output && !is_gone {
             return None;
         }
+        let mut entry = Self::of_output(state.output.as_ref().filter(|_| has_output));
+        entry.digest = OutputDigest { has_output, is_gone, ..entry.digest };
+        Some(entry)
+    }
+
+    pub(super) fn of_output(output: Option<&StoredValue>) -> Self {
         let mut hasher = blake3::Hasher::new();
         let mut text = String::new();
-        let output = if has_output { state.output.as_ref() } else { None };
         match output {
             Some(StoredValue::Inline(output)) => {
                 digest_fields(results(&output.0), &mut hasher);
@@ -50,7 +56,7 @@ impl OutputIndexEntry {
         hasher.finalize_xof().fill(&mut fingerprint);
         let fingerprint = u64::from_le_bytes(fingerprint);
         let is_large = matches!(output, Some(StoredValue::Saved(_)));
-        Some(Self { digest: OutputDigest { has_output, is_gone, is_large, fingerprint }, text })
+        Self { digest: OutputDigest { is_large, fingerprint, ..OutputDigest::default() }, text }
     }
 
     pub(super) fn pack(&self) -> PackedOutputDigest<'_> {
@@ -135,14 +141,14 @@ impl Snapshot {
         Ok(digests)
     }
 
-    /// The items with this lower-case text in an output, in any case. Notes are not searched.
-    pub fn with_output_like(&self, run: RunNo, wanted: &str) -> StoreResult<Vec<ItemNo>> {
+    /// The items with an output that matches. Notes are not searched.
+    pub fn with_output_like(&self, run: RunNo, search: &Search) -> StoreResult<Vec<ItemNo>> {
         let mut found = Vec::new();
         self.each_output_entry(run, |item, digest, text| {
             let output = if digest.is_large { self.state(run, item)?.output } else { None };
             let matches = match output {
-                Some(stored) => searchable(&self.held(&stored)?).contains(wanted),
-                None => text.contains(wanted),
+                Some(stored) => search.matches(&searchable(&self.held(&stored)?)),
+                None => search.matches(text),
             };
             if matches {
                 found.push(item);

@@ -1,11 +1,12 @@
 //! What the store keeps about runs and their items.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::catalogue::CatalogueHeader;
 use crate::engine::{Lane, RunNo, TaggedValue};
 use crate::error::Error;
 use crate::hash::Hash;
@@ -75,9 +76,16 @@ pub struct RunHeader {
     /// The limits given in place of the task's, each such as `usd=20`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub budget: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalogue: Option<CatalogueHeader>,
 }
 
 impl RunHeader {
+    /// Whether it has products of the user's own to set against their rivals.
+    pub fn has_comparison(&self) -> bool {
+        self.catalogue.as_ref().is_some_and(|catalogue| catalogue.has_comparison)
+    }
+
     /// Its name in a ledger that runs from other stores share.
     pub fn cluster_name(&self) -> String {
         format!("{}@{:08x}", self.id, self.salt as u32)
@@ -93,6 +101,9 @@ pub struct RunManifest {
     /// The hosts that `from-inputs` allows.
     pub input_hosts: Vec<String>,
     pub input_file: Option<Hash>,
+    /// The price run whose products are its items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compared_run: Option<RunId>,
 }
 
 /// One row of a run's input.
@@ -128,6 +139,12 @@ pub struct Execution {
     pub counts: BTreeMap<String, (u64, u64)>,
     /// The working tree's hash when it began and when it ended, where those were taken.
     pub trees: Option<(Hash, Hash)>,
+    /// The hosts that are being waited for, or that stayed down.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub hosts_down: BTreeSet<String>,
+    /// The monitors that raised an alert at the end, each with the earlier values that it went by.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub monitor_alerts: BTreeMap<String, Vec<f64>>,
 }
 
 /// A run's task as it was before a person changed its criteria.

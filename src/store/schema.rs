@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::StoreResult;
+use super::catalogue::PackedOffer;
 use super::output_index::PackedOutputDigest;
+use super::price_index::{PackedBaseline, PackedPrice};
 use super::status_index::PackedStatus;
 use crate::engine::{ItemNo, Lane, Record, RunNo};
 use crate::error::StoreError;
@@ -43,8 +45,19 @@ pub const LEDGER_LOCATIONS: Table<&str> = Table::new("backends");
 pub const OUTBOX: Table<(&str, u64)> = Table::new("outbox");
 /// The changes to lessons that a run was rechecked under, the oldest first.
 pub const LESSON_NOTES: Table<(RunNo, u32)> = Table::new("lesson_notes");
+pub const ROWS: Table<(RunNo, u32)> = Table::new("catalogue_rows");
+pub const PRODUCTS: Table<(RunNo, u32)> = Table::new("products");
+pub const OFFERS: Table<(RunNo, u32), PackedOffer> = Table::new("offers");
+/// What memory held of each item when it was finished.
+pub const BASELINES: Table<(RunNo, ItemNo), PackedBaseline> = Table::new("baselines");
 
 // These outlive runs.
+/// By task, in the order in which they were raised.
+pub const ALERTS: Table<(&str, u64)> = Table::new("alerts");
+/// The conditions that are true, by task, alert, product and item key.
+pub const ALERT_STATES: Table<(&str, &str, u64, &str), u64> = Table::new("alert_states");
+/// What each row was when its alerts were last tested, by task, product and item key.
+pub const TESTED_ROWS: Table<(&str, u64, &str)> = Table::new("tested_rows");
 /// By task and item key.
 pub const MEMORY: Table<(&str, &str)> = Table::new("memory");
 /// By task, subject and ID.
@@ -59,6 +72,7 @@ pub const STATUS_INDEX: Table<(RunNo, ItemNo), PackedStatus> = Table::new("notab
 /// For each item that ever failed, a digest of the ways in which it did.
 pub const FAILURE_INDEX: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
 pub const OUTPUT_DIGESTS: Table<(RunNo, ItemNo), PackedOutputDigest> = Table::new("glances");
+pub const PRICES: Table<(RunNo, ItemNo), PackedPrice> = Table::new("prices");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
@@ -66,6 +80,7 @@ pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
         ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
     }
     create!(LESSON_NOTES, MEMORY, LESSONS, SPOT_CHECKS);
+    create!(ROWS, PRODUCTS, OFFERS, BASELINES, PRICES, ALERTS, ALERT_STATES, TESTED_ROWS);
     create!(RUNS, RUN_IDS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, KEYS, JOURNAL, LEDGER);
     create!(EVIDENCE, STATES, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
     create!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);

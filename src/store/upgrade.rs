@@ -3,6 +3,7 @@
 use redb::{ReadableTable, TableHandle, WriteTransaction};
 
 use super::memory::ItemChange;
+use super::price_index::PriceTables;
 use super::schema::{self, decode, encode, get};
 use super::{Item, RunHeader, RunManifest, Store, StoreResult};
 use crate::engine::ledger::LedgerEntry;
@@ -38,6 +39,7 @@ fn remember_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<
     let items = transaction.open_table(schema::ITEMS)?;
     let journals = transaction.open_table(schema::JOURNAL)?;
     let mut memory = transaction.open_table(schema::MEMORY)?;
+    let mut prices = PriceTables::open(transaction)?;
     let states = transaction.open_table(schema::STATES)?;
     for entry in states.range((run.number, 0)..=(run.number, ItemNo::MAX))? {
         let (id, state) = entry?;
@@ -49,17 +51,19 @@ fn remember_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<
             state.reviewed.answers.extend(finding_of_wrong(run, &state, &journal));
         }
         if state.status == Status::Accepted && lacks_values(task.as_ref(), &state) {
-            state.output = None;
+            // Such an output is no `previous`.
+            state.flags.vouched = true;
         }
         let change = ItemChange {
             run,
+            item: id.value().1,
             key: &item.key,
             lane: item.lane,
             observed_at: EvidenceTimes::oldest_in(&journal).unwrap_or(run.started),
             old: &ItemState::default(),
             new: &state,
         };
-        change.remember(transaction, &mut memory)?;
+        change.remember(transaction, &mut memory, &mut prices)?;
     }
     Ok(())
 }

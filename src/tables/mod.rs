@@ -8,5 +8,5 @@ mod read;
 mod tests;
 
 pub use self::encoding::{Encoding, decode_text};
-pub use self::export::{ExportRow, Format, export};
-pub use self::read::{Input, InputSchema, Row, RowDoubt, Source};
+pub use self::export::{ExportError, ExportRow, Format, Table, export, export_table};
+pub use self::read::{Input, InputSchema, Row, RowDoubt, Source, UrlCell, UrlChoice, fold};

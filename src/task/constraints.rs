@@ -1,9 +1,10 @@
 //! `[constraints]`: where a task may go, and how fast.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use reqwest::header::{HeaderName, HeaderValue};
 use url::Url;
 
 use super::extract::parse_selector;
@@ -13,6 +14,7 @@ use super::vars::TaskVars;
 use super::{Budget, ElementSpec, Protection, parse_duration};
 use crate::domains::{Domains, HostPattern};
 use crate::product::Selectors;
+use crate::value::Value;
 
 pub const MAX_CONCURRENCY: usize = 10_000;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -35,6 +37,8 @@ pub struct Constraints {
     /// Added to the user agent, so that a site's owner can get in touch.
     pub contact: Option<String>,
     pub hosts: HashMap<HostPattern, HostRules>,
+    /// The hosts that have a `browser` setting, each with it, as expressions read them.
+    pub browser_hosts: Value,
     /// More names by which the product reader knows a buy button.
     pub buy_buttons: Vec<String>,
     pub browser: BrowserRules,
@@ -70,6 +74,21 @@ pub struct HostRules {
     pub delay: Option<Duration>,
     pub ignore_robots: bool,
     pub selectors: Selectors,
+    pub cookies: Vec<(String, String)>,
+    /// With their names in lower case.
+    pub headers: Vec<(String, String)>,
+    /// Words that a product's page must show.
+    pub must_show: Vec<String>,
+    pub browser: Option<BrowserUse>,
+}
+
+/// When a host's pages are opened in a browser.
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum BrowserUse {
+    Never,
+    Auto,
+    Always,
 }
 
 impl Constraints {
@@ -90,8 +109,13 @@ impl Constraints {
             table.or_default("domains", |domains| parse_hosts(domains, "from-inputs", vars))?;
         let hosts = table.or_default("hosts", TomlEntry::entries)?.into_iter().map(|host| {
             let name = vars.fill_key(host)?;
-            Ok((parse_host(host, &name)?, parse_rules(host)?))
+            Ok((parse_host(host, &name)?, parse_rules(host, vars)?))
         });
+        let hosts: HashMap<HostPattern, HostRules> = hosts.collect::<Parsed<_>>()?;
+        let browser_hosts = hosts.iter().filter_map(|(host, rules)| {
+            Some((host.to_string(), Value::from(<&str>::from(rules.browser?))))
+        });
+        let browser_hosts = Value::map(BTreeMap::from_iter(browser_hosts));
         let globs = |key| table.or_default(key, |globs| Globs::parse(globs, vars));
         Ok(Self {
             domains,
@@ -108,7 +132,8 @@ impl Constraints {
                 }
                 text => Ok(Some(text).filter(|text| !text.is_empty())),
             })?,
-            hosts: hosts.collect::<Parsed<_>>()?,
+            hosts,
+            browser_hosts,
             buy_buttons: table.or_default("buy_buttons", |names| {
                 let names = vars.fill(names)?;
                 Ok(names
@@ -219,15 +244,45 @@ pub(super) fn parse_timeout(entry: TomlEntry) -> Parsed<Duration> {
     }
 }
 
-fn parse_rules(entry: TomlEntry) -> Parsed<HostRules> {
-    let table = entry.table(&["rate", "delay", "per_host", "robots", "selectors"])?;
+fn parse_rules(entry: TomlEntry, vars: &TaskVars) -> Parsed<HostRules> {
+    let pace = ["rate", "delay", "per_host", "robots"];
+    let pages = ["selectors", "cookies", "headers", "must_show", "browser"];
+    let table = entry.table(&[&pace[..], &pages].concat())?;
     let duration = |key| table.optional(key, TomlEntry::duration);
     Ok(HostRules {
         per_host: table.optional("per_host", parse_parallelism)?,
         delay: duration("delay")?.max(table.optional("rate", parse_rate)?),
         ignore_robots: table.optional("robots", TomlEntry::flag)? == Some(false),
         selectors: table.or_default("selectors", parse_selectors)?,
+        cookies: table.or_default("cookies", |all| all.each_entry(|it| parse_cookie(it, vars)))?,
+        headers: table.or_default("headers", |all| all.each_entry(|it| parse_header(it, vars)))?,
+        must_show: table.or_default("must_show", |all| all.one_or_each(|it| vars.fill(it)))?,
+        browser: table.optional("browser", TomlEntry::variant)?,
     })
+}
+
+fn parse_cookie(entry: TomlEntry, vars: &TaskVars) -> Parsed<(String, String)> {
+    let value = vars.fill(entry)?;
+    let is_plain = value.chars().all(|c| (c.is_ascii_graphic() || c == ' ') && c != ';');
+    if HeaderName::try_from(entry.key).is_err() || !is_plain {
+        return Err(
+            entry.error("a cookie is plain ASCII with no `;`; write it as the browser stores it")
+        );
+    }
+    Ok((entry.key.to_owned(), value))
+}
+
+fn parse_header(entry: TomlEntry, vars: &TaskVars) -> Parsed<(String, String)> {
+    let (name, value) = (entry.key.to_lowercase(), vars.fill(entry)?);
+    if ["cookie", "host", "content-length", "connection"].contains(&name.as_str()) {
+        return Err(entry
+            .key_error(format!("`{name}` cannot be set here"))
+            .help("a cookie goes in `cookies`"));
+    }
+    if HeaderName::try_from(&name).is_err() || HeaderValue::try_from(&value).is_err() {
+        return Err(entry.error("this cannot be sent as a header"));
+    }
+    Ok((name, value))
 }
 
 /// A rate such as `30/m`, as the gap between two requests.

@@ -9,8 +9,9 @@ use super::declarations::Declarations;
 use super::toml_tree::{self, Parsed, TomlEntry, TomlTable};
 use super::vars::{TaskVars, parse_item};
 use super::{
-    Check, Constraints, Definition, DoneWhen, Effect, EscalationSpec, InputSpec, Listing,
-    ModelSpec, OnEnd, Rung, STATUS_COLUMNS, SessionSpec, Stage, Task, Tool, agent_rules, rung,
+    ActionSpec, Alerts, CatalogueSpec, Check, Constraints, Definition, DoneWhen, Effect,
+    EscalationSpec, ExtractReader, InputSpec, Listing, ModelSpec, OnEnd, Rung, STATUS_COLUMNS,
+    SessionSpec, Stage, Task, Tool, agent_rules, rung,
 };
 use crate::error::{Diagnostic, TaskError};
 use crate::expr::{ContextVar, Names, Reads};
@@ -51,7 +52,7 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     let done =
         root.required("done_when")?.table(&["output", "schema", "checks", "rung", "spot_check"])?;
 
-    let mut names = vars.names.with(&[ContextVar::Secrets]);
+    let mut names = vars.names.with(&[ContextVar::Secrets, ContextVar::BrowserHosts]);
     let outputs = done.or_default("output", TomlEntry::entries)?;
     names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
     let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
@@ -83,7 +84,14 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     if !definition.frozen {
         ensure_provable(&done, &stages, &done_when, &reads)?;
     }
+    ensure_host_rules_apply(root.required("constraints")?, &constraints, &stages, &reads)?;
     let task = Task {
+        catalogue: root.optional("catalogue", |entry| match inputs.key.as_deref() {
+            Some("url") if !writes => CatalogueSpec::parse(entry, &vars),
+            _ => Err(entry
+                .key_error("a catalogue is for a task that only reads, and whose key is `url`")),
+        })?,
+        alerts: Alerts::parse(&root, &names.outputs, &vars)?,
         assurance: Assurance::default(),
         name,
         goal: parse_nonblank(root.required("goal")?)?,
@@ -120,6 +128,8 @@ fn tool_task(
         goal: String::new(),
         vars: vars.scope.vars.clone(),
         inputs: InputSpec::default(),
+        catalogue: None,
+        alerts: Alerts::default(),
         constraints: Constraints::parse(root.required("constraints")?, vars)?,
         stages: vec![stage],
         done_when: DoneWhen {
@@ -146,8 +156,10 @@ fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
         return Err(version.error("this counterfoil reads task files of version 1"));
     }
     let others = ["version", "name", "vars", "stage", "sessions", "on_end", "models", "tools"];
-    let root = entry
-        .table(&[&REQUIRED_PARTS.map(|(part, _)| part)[..], &others, &Assurance::KEYS].concat())?;
+    let for_rows = ["catalogue", "alerts", "notify"];
+    let root = entry.table(
+        &[&REQUIRED_PARTS.map(|(part, _)| part)[..], &others, &for_rows, &Assurance::KEYS].concat(),
+    )?;
     match REQUIRED_PARTS.iter().find(|(part, _)| root.get(part).is_none()) {
         Some((part, example)) => Err(entry
             .key_error(format!("the task has no `{part}`, one of its five required parts"))
@@ -164,7 +176,7 @@ fn parse_nonblank(entry: TomlEntry) -> Parsed<String> {
 }
 
 fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<InputSpec> {
-    let keys = ["file", "items", "key", "sheet", "encoding"];
+    let keys = ["file", "items", "key", "sheet", "encoding", "comparison"];
     let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
     let listing = Listing::parse(&table, vars)?;
     if task_writes && table.get("key").is_none() {
@@ -181,6 +193,7 @@ fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<
             label.text()?.parse().map_err(|cause: String| label.error(cause))
         })?,
         listing,
+        comparison: table.optional("comparison", |run| vars.fill(run))?,
     })
 }
 
@@ -254,6 +267,29 @@ fn parse_on_end(entry: TomlEntry, vars: &TaskVars) -> Parsed<OnEnd> {
     })?;
     let webhook = table.or_default("webhook", |url| vars.url(url, &["https", "http"]))?;
     Ok(OnEnd { run, webhook })
+}
+
+/// A host's setting that nothing acts on would seem to be enforced.
+fn ensure_host_rules_apply(
+    entry: TomlEntry,
+    constraints: &Constraints,
+    stages: &[Stage],
+    reads: &Reads,
+) -> Parsed<()> {
+    let reads_products = stages.iter().any(|stage| {
+        matches!(stage.action, ActionSpec::Extract { reader: ExtractReader::Product, .. })
+    });
+    let hosts = || constraints.hosts.values();
+    if !reads_products && hosts().any(|rules| !rules.must_show.is_empty()) {
+        return Err(entry.key_error("`must_show` is for a task that uses the product reader"));
+    }
+    if !reads.specials.contains(&ContextVar::BrowserHosts) && hosts().any(|it| it.browser.is_some())
+    {
+        return Err(entry
+            .key_error("a host has a `browser` setting, and no stage reads `browser_hosts`")
+            .help("it is for the task that `counterfoil init prices` writes"));
+    }
+    Ok(())
 }
 
 fn ensure_provable(

@@ -3,9 +3,11 @@
 mod action;
 mod agent;
 mod agent_rules;
+mod alert;
 pub mod assurance;
 mod browser;
 mod budget;
+mod catalogue;
 mod check;
 mod constraints;
 mod declarations;
@@ -35,8 +37,10 @@ use url::Url;
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
 pub use self::agent::{AgentProgram, AgentSpec, Driver, Preset, Sandbox, Worktree};
 pub use self::agent_rules::unpriced;
+pub use self::alert::{AlertRule, Alerts, WEBHOOK_VARIABLE, WebhookFormat};
 pub use self::browser::{BrowserSpec, ElementSpec, ScreenshotTarget, StepSpec};
 pub use self::budget::{Budget, Limits};
+pub use self::catalogue::{CatalogueSpec, ColumnRole};
 pub use self::check::{Check, CheckId};
 pub use self::constraints::{Constraints, MAX_CONCURRENCY, SecretSpec};
 pub use self::definition::Definition;
@@ -69,6 +73,8 @@ pub struct Task {
     pub(crate) goal: String,
     pub(crate) vars: Value,
     pub(crate) inputs: InputSpec,
+    pub(crate) catalogue: Option<CatalogueSpec>,
+    pub(crate) alerts: Alerts,
     pub(crate) constraints: Constraints,
     pub(crate) stages: Vec<Stage>,
     pub(crate) done_when: DoneWhen,
@@ -89,6 +95,8 @@ pub struct InputSpec {
     pub sheet: Option<String>,
     pub encoding: Option<Encoding>,
     pub listing: Option<Listing>,
+    /// The rows of a price run's comparison: that of the run with this ID, or if it is empty, the latest.
+    pub comparison: Option<String>,
 }
 
 /// `[done_when]`: an item's output, and what must hold for it to be verified.
@@ -159,6 +167,7 @@ impl Task {
         let secrets = names.map(|name| (name, placeholder(name).into()));
         Scope { vars: self.vars.clone(), ..Scope::default() }
             .with(ContextVar::Secrets, Value::map(secrets))
+            .with(ContextVar::BrowserHosts, self.constraints.browser_hosts.clone())
     }
 
     /// Whether it has a browser stage that its variables do not rule out.

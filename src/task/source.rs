@@ -15,10 +15,11 @@ use crate::value::Value;
 
 type Vars = BTreeMap<String, String>;
 
-const BUNDLED: [(&str, &str); 7] = [
+const BUNDLED: [(&str, &str); 8] = [
     ("prices", include_str!("../../tasks/prices.toml")),
     ("prices-browser", include_str!("../../tasks/prices-browser.toml")),
     ("reprice", include_str!("../../tasks/reprice.toml")),
+    ("match-cheapest", include_str!("../../tasks/match-cheapest.toml")),
     ("intake", include_str!("../../tasks/intake.toml")),
     ("deploy-smoke", include_str!("../../tasks/deploy-smoke.toml")),
     ("fix-tests", include_str!("../../tasks/fix-tests.toml")),

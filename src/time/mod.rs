@@ -46,6 +46,17 @@ impl Timestamp {
     }
 }
 
+/// A time in RFC 3339 as a date and a time of day in this machine's zone, such as `2026-01-31 22:00`.
+pub fn local(time: &str) -> String {
+    let local = DateTime::parse_from_rfc3339(time).map(|time| time.with_timezone(&Local));
+    local.map_or_else(|_| time.to_owned(), |time| format!("{:.16}", time.naive_local().to_string()))
+}
+
+/// This machine's zone, such as `UTC+01:00`.
+pub fn local_zone() -> String {
+    format!("UTC{}", Local::now().offset())
+}
+
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.utc().to_rfc3339_opts(SecondsFormat::Secs, true))

@@ -8,22 +8,20 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::error::HttpError;
 use super::params::{Params, bad};
-use super::{Site, metrics, raw_evidence, report_page};
-use crate::error::Error;
-use crate::report::{self, Diff, HistoryEntry, HostCause, ItemPage, Report, Sample, Timeline};
+use super::{Site, metrics, raw_evidence};
+use crate::report::{
+    self, AlertEntry, Comparison, Diff, HistoryEntry, HostCause, ItemPage, Report, Sample, Timeline,
+};
 use crate::review::{
     self, Choice, DecisionOptions, DecisionResult, FailureCause, ItemRef, LessonSummary,
     SampleSize, Selection,
 };
-use crate::store::RunId;
-use crate::tables::{self, Format};
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
@@ -43,13 +41,13 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/api/card", json(card))
         .route("/api/history", json(history))
         .route("/api/changes", json(changes))
+        .route("/api/comparison", json(comparison))
+        .route("/api/alerts", json(alerts))
         .route("/api/sample", json(sample).merge(change(draw)))
         .route("/api/failures", json(failures).merge(change(score)))
         .route("/api/lessons", json(lessons))
         .route("/api/lessons/forget", change(forget))
         .route("/api/evidence", read(evidence))
-        .route("/api/export", read(export))
-        .route("/api/report.html", read(html_report))
         .route("/api/decide", change(decide))
         .route("/api/resume", change(resume))
         .route("/metrics", read(gauges))
@@ -117,9 +115,17 @@ fn history(site: &Site, params: &Params) -> Answer<Vec<HistoryEntry>> {
 }
 
 fn changes(site: &Site, params: &Params) -> Answer<Diff> {
-    let (from, to) = (params.parsed("from")?, params.run()?);
-    let store = site.store()?;
-    Ok(report::changes(&store, from.as_ref(), to.as_ref(), params.offset()?, limit(params)?)?)
+    let query = params.changes(Some(limit(params)?))?;
+    Ok(report::changes(&site.store()?, params.run()?.as_ref(), &query)?)
+}
+
+fn comparison(site: &Site, params: &Params) -> Answer<Comparison> {
+    let query = params.comparison(Some(limit(params)?))?;
+    Ok(report::comparison(&site.store()?, params.run()?.as_ref(), &query)?)
+}
+
+fn alerts(site: &Site, params: &Params) -> Answer<Vec<AlertEntry>> {
+    Ok(report::alerts(&site.store()?, params.run()?.as_ref())?)
 }
 
 fn sample(site: &Site, params: &Params) -> Answer<Sample> {
@@ -143,35 +149,6 @@ pub fn failures(site: &Site, params: &Params) -> Answer<Vec<FailureCause>> {
 pub fn lessons(site: &Site, params: &Params) -> Answer<Vec<LessonSummary>> {
     let Some(store) = site.store_if_any()? else { return Ok(Vec::new()) };
     Ok(review::lessons(&store, params.text("task"))?)
-}
-
-fn export(site: &Site, params: &Params) -> Answer<Response> {
-    let (store, format) = (site.store()?, params.choice("format")?.unwrap_or(Format::Csv));
-    let run = store.find_run(params.run()?.as_ref())?.id;
-    let (header, rows) = report::results_where(&store, Some(&run), &params.filter()?)?.into_table();
-    let folder = tempfile::tempdir().map_err(Error::from)?;
-    let path = folder.path().join("export");
-    tables::export(format, &header, rows, Some(&path)).map_err(Error::failed)?;
-    let kind = match format {
-        Format::Csv => "text/csv; charset=utf-8",
-        Format::Json => "application/json",
-        Format::Jsonl => "application/jsonl",
-        Format::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    };
-    Ok(download(&run, &format.to_string(), kind, std::fs::read(path).map_err(Error::from)?))
-}
-
-fn html_report(site: &Site, params: &Params) -> Answer<Response> {
-    let store = site.store()?;
-    let run = store.find_run(params.run()?.as_ref())?.id;
-    Ok(download(&run, "html", "text/html; charset=utf-8", report_page(&store, Some(&run))?.into()))
-}
-
-fn download(run: &RunId, extension: &str, kind: &str, bytes: Vec<u8>) -> Response {
-    let name = utf8_percent_encode(run.as_str(), NON_ALPHANUMERIC);
-    let disposition = format!("attachment; filename*=UTF-8''{name}.{extension}");
-    ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &disposition)], bytes)
-        .into_response()
 }
 
 #[derive(Deserialize)]

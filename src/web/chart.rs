@@ -82,7 +82,14 @@ impl Chart {
             let output = Some(&entry.result.output).filter(|it| it.get("currency") == currency)?;
             let text = output.get(column)?.to_string();
             let number = text.parse().ok().filter(|number: &f64| number.abs() < 1e30)?;
-            Some((number, format!("{:.10}, {}: {text} {unit}", entry.time(), entry.run_id)))
+            Some((
+                number,
+                format!(
+                    "{:.10}, {}: {text} {unit}",
+                    crate::time::local(entry.time()),
+                    entry.run_id
+                ),
+            ))
         };
         let values: Vec<_> = history.iter().map(value).collect();
         let numbers = || values.iter().flatten().map(|(number, _)| *number);

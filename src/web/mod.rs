@@ -6,6 +6,7 @@
 mod access;
 mod api;
 mod chart;
+mod downloads;
 mod error;
 mod evidence_view;
 mod html_report;
@@ -36,7 +37,7 @@ pub use self::html_report::report_page;
 use self::resume::Resumes;
 use crate::error::{Error, StoreError};
 use crate::executor::Reviewer;
-use crate::store::Store;
+use crate::store::{RunId, Store};
 
 /// Enough to take back a decision on every item of a large run.
 const MAX_BODY_BYTES: usize = 64 << 20;
@@ -84,6 +85,19 @@ impl Server {
         Ok(format!("http://{}/?token={}", self.listener.local_addr()?, self.access.token))
     }
 
+    /// The page that a run is best begun at, or with no run, the latest if it has a comparison.
+    pub fn first_page(&self, run: Option<&RunId>) -> Result<Option<String>, Error> {
+        let found = self.site.store_if_any()?.and_then(|store| store.find_run(run).ok());
+        let path = match (&found, run) {
+            (Some(found), _) if found.has_comparison() => "/compare",
+            (_, Some(_)) => "/run",
+            (_, None) => return Ok(None),
+        };
+        let id = found.as_ref().map(|found| &found.id).or(run).map_or("", RunId::as_str);
+        let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
+        Ok(Some(format!("{}&run={id}", self.link()?.replacen("/?", &format!("{path}?"), 1))))
+    }
+
     pub fn resumes(&self) -> Resumes {
         self.site.resumes.clone()
     }
@@ -93,6 +107,7 @@ impl Server {
         let routes = Router::new()
             .merge(pages::routes())
             .merge(api::routes())
+            .merge(downloads::routes())
             .merge(render::assets())
             .fallback(async || HttpError::new(StatusCode::NOT_FOUND, "there is no such page"))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -1,6 +1,6 @@
 //! The views, each a template and what it is filled with.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Router;
@@ -18,14 +18,15 @@ use super::render::render;
 use super::{Site, raw_evidence};
 use crate::engine::{ItemNo, Status};
 use crate::error::Error;
-use crate::report::{self, Filter, Report, RunState};
+use crate::report::{self, Filter, ItemPage, Report, RunState};
 use crate::review::{self, MAX_POINTS};
-use crate::store::{RunHeader, Store};
+use crate::store::{EvidenceSource, RunHeader, Store};
 use crate::task::Task;
 
 const ROWS: usize = 50;
 const RUNS_IN_TREND: usize = 30;
 const RUNS_IN_HISTORY: usize = 120;
+const SHOPS_SHOWN: usize = 500;
 const CAUSES_SHOWN: usize = 20;
 
 type PageData = Result<Value, HttpError>;
@@ -40,6 +41,7 @@ pub fn routes() -> Router<Arc<Site>> {
         .route("/failures", page("failures.html", failures))
         .route("/lessons", page("lessons.html", lessons))
         .route("/run", of_run("overview.html", overview))
+        .route("/compare", of_run("compare.html", compare))
         .route("/review", of_run("review.html", review))
         .route("/spot-check", of_run("spot-check.html", spot_check))
         .route("/items", of_run("items.html", items))
@@ -72,6 +74,7 @@ fn of_run(template: &'static str, fill: fn(&Store, &RunHeader, &Params) -> PageD
         Ok(context! {
             run => run.id.as_str(),
             outputs => Serde(&run.outputs),
+            has_comparison => run.has_comparison(),
             resume_failure => site.resumes.failure(&run.id),
             ..merge_maps([described(&report), fill(&store, &run, params)?])
         })
@@ -85,13 +88,18 @@ pub fn described(report: &Report) -> Value {
 }
 
 fn runs(site: &Site, params: &Params) -> PageData {
-    let Some(store) = site.store_if_any()? else { return Ok(context! { total => 0 }) };
+    let folder = std::path::absolute(&site.folder).map_err(Error::from)?.display().to_string();
+    let Some(store) = site.store_if_any()? else { return Ok(context! { total => 0, folder }) };
     let headers = store.snapshot()?.runs()?;
     let shown = headers.iter().rev().skip(params.offset()?).take(ROWS);
     let runs: Vec<Report> =
         shown.map(|run| store.report(Some(&run.id))).collect::<Result<_, _>>()?;
     let trend = headers.last().map(|latest| trend(&store, latest)).transpose()?;
-    Ok(context! { total => headers.len(), runs => Serde(runs), trend => Serde(trend) })
+    let compared = headers.iter().filter(|run| run.has_comparison()).map(|run| run.id.as_str());
+    let compared: Vec<&str> = compared.collect();
+    Ok(
+        context! { total => headers.len(), folder, compared => Serde(compared), runs => Serde(runs), trend => Serde(trend) },
+    )
 }
 
 /// The rates of a run and of its task's runs before it.
@@ -104,7 +112,15 @@ fn trend(store: &Store, run: &RunHeader) -> Result<Option<Chart>, Error> {
 }
 
 fn overview(store: &Store, run: &RunHeader, _: &Params) -> PageData {
-    Ok(summary(store, run)?)
+    let mut alerts = report::alerts(store, Some(&run.id))?;
+    let other_alerts = alerts.drain(alerts.len().min(ROWS)..).count();
+    let trend = Serde(trend(store, run)?);
+    Ok(context! { trend, alerts => Serde(alerts), other_alerts, ..summary(store, run)? })
+}
+
+fn compare(store: &Store, run: &RunHeader, params: &Params) -> PageData {
+    let comparison = report::comparison(store, Some(&run.id), &params.comparison(Some(ROWS))?)?;
+    Ok(context! { comparison => Serde(comparison) })
 }
 
 /// What the overview and the HTML report say of a run beyond its report.
@@ -113,7 +129,7 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
     let other_causes = causes.drain(causes.len().min(CAUSES_SHOWN)..).count();
     let task = Task::from_definition(store.snapshot()?.manifest(run.number)?.definition);
     let goal = task.ok().map(|task| task.goal);
-    Ok(context! { goal, other_causes, causes => Serde(causes), trend => Serde(trend(store, run)?) })
+    Ok(context! { goal, other_causes, causes => Serde(causes) })
 }
 
 /// With a cause in the filter, each item is a question of its own.
@@ -175,10 +191,29 @@ fn case(store: &Store, run: &RunHeader, key: Option<&str>) -> PageData {
 
 fn items(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let found = report::page(store, Some(&run.id), &params.filter()?, params.offset()?, ROWS)?;
-    let causes = report::causes_by_host(store, Some(&run.id))?;
-    let hosts: BTreeSet<&String> =
-        causes.iter().filter_map(|it| it.host.as_ref()).take(200).collect();
-    Ok(context! { found => Serde(found), hosts => Serde(hosts) })
+    Ok(context! { shops => shops(store, run)?, ..listed(store, run, found)? })
+}
+
+/// A page of items, with the user's own columns and the last names of those that have no output.
+pub fn listed(store: &Store, run: &RunHeader, found: ItemPage) -> Result<Value, Error> {
+    let (snapshot, mut last_names) = (store.snapshot()?, BTreeMap::new());
+    for item in found.items.iter().filter(|item| !item.status.has_output()) {
+        if let Some(last) = snapshot.memory(&run.task, &item.key)?.previous(run.id.as_str()) {
+            let output = snapshot.held(&last.output)?;
+            last_names.insert(&item.key, output.get("name").or(output.get("title")).cloned());
+        }
+    }
+    Ok(
+        context! { last_names => Serde(&last_names), found => Serde(&found), columns => Serde(&run.columns) },
+    )
+}
+
+fn shops(store: &Store, run: &RunHeader) -> Result<Vec<String>, Error> {
+    let mut hosts = store.snapshot()?.manifest(run.number)?.lanes;
+    hosts.retain(|host| !host.is_empty());
+    hosts.truncate(SHOPS_SHOWN);
+    hosts.sort();
+    Ok(hosts)
 }
 
 fn item(store: &Store, run: &RunHeader, params: &Params) -> PageData {
@@ -193,10 +228,10 @@ fn item(store: &Store, run: &RunHeader, params: &Params) -> PageData {
 fn changes(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     let earlier: Vec<_> =
         report::earlier_runs(store, run)?.into_iter().rev().map(|run| run.id).collect();
-    let from = params.parsed("from")?.or_else(|| earlier.first().cloned());
-    let offset = params.offset()?;
-    let changes = from.map(|from| report::changes(store, Some(&from), Some(&run.id), offset, ROWS));
-    Ok(context! { earlier => Serde(earlier), changes => Serde(changes.transpose()?) })
+    let changes = report::changes(store, Some(&run.id), &params.changes(Some(ROWS))?)?;
+    Ok(
+        context! { earlier => Serde(earlier), changes => Serde(changes), shops => shops(store, run)? },
+    )
 }
 
 fn failures(site: &Site, params: &Params) -> PageData {

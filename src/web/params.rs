@@ -10,8 +10,9 @@ use axum::http::request::Parts;
 use strum::VariantArray;
 
 use super::error::HttpError;
-use crate::report::Filter;
+use crate::report::{ChangeQuery, ComparisonQuery, Filter};
 use crate::store::RunId;
+use crate::task::parse_duration;
 
 /// A request's query. An empty value, which a form sends for "any", counts as absent.
 pub struct Params(HashMap<String, String>);
@@ -62,12 +63,36 @@ impl Params {
         Ok(self.parsed::<u32>("offset")?.unwrap_or(0) as usize)
     }
 
+    pub fn changes(&self, limit: Option<usize>) -> Result<ChangeQuery, HttpError> {
+        Ok(ChangeQuery {
+            from: self.parsed("from")?,
+            items: self.filter()?,
+            direction: self.choice("direction")?,
+            min_percent: self.parsed("min_percent")?,
+            offset: self.offset()?,
+            limit,
+        })
+    }
+
+    pub fn comparison(&self, limit: Option<usize>) -> Result<ComparisonQuery, HttpError> {
+        let max_age = self.text("max_age").map(parse_duration).transpose();
+        Ok(ComparisonQuery {
+            only: self.choice("only")?,
+            search: self.text("search").map(Into::into),
+            max_age: max_age.map_err(|cause| bad("max_age", cause))?,
+            by_gap: true,
+            offset: self.offset()?,
+            limit,
+        })
+    }
+
     pub fn filter(&self) -> Result<Filter, HttpError> {
         Ok(Filter {
             status: self.choice("status")?,
             reason: self.choice("reason")?,
             cause: self.parsed("cause")?,
             host: self.text("host").map(Into::into),
+            shop: self.text("shop").map(Into::into),
             search: self.text("search").map(|text| text.trim().to_owned()),
         })
     }

@@ -8,15 +8,18 @@ use axum::routing::get;
 use minijinja::value::{Kwargs, Value};
 use minijinja::{Environment, escape_formatter};
 
+use rust_decimal::Decimal;
+
 use crate::error::Error;
 use crate::text::shorten;
+use crate::time;
 
 macro_rules! embed {
     ($folder:literal: $($name:literal),*) => { [$(($name, include_str!(concat!($folder, $name)))),*] };
 }
 
 const TEMPLATES: &[(&str, &str)] = &embed!("templates/":
-    "base.html", "case.html", "changes.html", "error.html", "evidence.html", "failures.html",
+    "base.html", "case.html", "changes.html", "compare.html", "prices.html", "error.html", "evidence.html", "failures.html",
     "item.html", "items.html", "lessons.html", "overview.html", "parts.html", "product.html",
     "report.html", "review.html", "runs.html", "spot-check.html", "words.html"
 );
@@ -36,6 +39,13 @@ static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(|| {
         escape_formatter(out, state, if value.is_none() { &Value::UNDEFINED } else { value })
     });
     environment.add_function("link", link);
+    environment.add_filter("local", |time: Option<&str>| time::local(time.unwrap_or_default()));
+    environment.add_filter("field", |fields: &Value, name: &str| fields.get_attr(name));
+    environment.add_filter("figures", figures);
+    environment.add_filter("shell_word", |word: &str| {
+        shlex::try_quote(word).unwrap_or_default().into_owned()
+    });
+    environment.add_filter("signed", signed);
     environment.add_filter("cell", cell);
     environment.add_filter("grouped", grouped);
     environment.add_filter("sentence", sentence);
@@ -77,6 +87,23 @@ fn cell(value: &Value, max_chars: Option<usize>) -> String {
         None => serde_json::to_string(value).unwrap_or_default(),
     };
     shorten(&text, max_chars.unwrap_or(usize::MAX))
+}
+
+/// Whether some of the values are numbers, and the rest are empty.
+fn figures(values: Vec<Value>) -> bool {
+    let mut filled =
+        values.iter().map(|value| cell(value, None)).filter(|text| !text.is_empty()).peekable();
+    filled.peek().is_some()
+        && filled.all(|text| text.replacen(',', ".", 1).parse::<Decimal>().is_ok())
+}
+
+/// An exact number's text with its sign, such as `+1.50`.
+fn signed(number: &str) -> String {
+    match number.strip_prefix('-') {
+        Some(digits) => format!("−{digits}"),
+        None if number.chars().all(|c| matches!(c, '0' | '.')) => number.to_owned(),
+        None => format!("+{number}"),
+    }
 }
 
 /// Such as `100,000`.

@@ -51,8 +51,10 @@ fn a_count_is_held_to_the_range_of_earlier_runs() {
     project.run("run task.toml --limit 7").exits(4);
     let above = "true 5 of 5, above 4, the most in the last 2 runs, with the margin";
     assert_eq!(run(&project, &[9; 5]), [above]);
-    let below = "true 1 of 1, below 2, the least in the last 2 runs, with the margin";
-    assert_eq!(run(&project, &[9]), [below]);
+    // A run that raised an alert does not widen the range.
+    assert_eq!(run(&project, &[9; 5]), [above]);
+    let below = "true 0 of 1, below 1, the least in the last 2 runs, with the margin";
+    assert_eq!(run(&project, &[1]), [below]);
 }
 
 #[test]

@@ -190,5 +190,5 @@ fn the_demo_runs_in_a_browser_too() {
     let project = Project::new();
     project.run("demo --browser").exits(0).prints("and 0 times after it");
     assert_eq!(project.report()["task"], "prices-browser");
-    assert_eq!(project.report()["items"]["verified"], 23);
+    assert_eq!(project.report()["items"]["verified"], 22);
 }

@@ -100,12 +100,17 @@ fn a_chosen_sheet_is_read_with_its_hyperlinks_and_leading_zeros() {
 }
 
 #[test]
-fn rows_that_share_a_key_and_differ_are_refused_before_anything_runs() {
+fn rows_that_share_an_address_are_refused_only_if_they_differ_in_what_the_task_reads() {
     let shop = shop();
     let url = shop.url("/p/1");
     let project = Project::new().file("urls.csv", format!("url,sku\n{url},a\n{url},b\n"));
-    project.run(RUN_PRICES).exits(2).logs(&url);
+    project.run("init prices").exits(0);
+    project.edit("prices.toml", "[done_when.output]", "[done_when.output]\nours = 'item.sku'");
+    project.run("run prices.toml --input urls.csv").exits(2).logs(&url).logs("line 3");
     assert_eq!((shop.connections(), project.json("runs")), (0, json!([])));
+
+    project.run(RUN_PRICES).exits(0);
+    assert_eq!(cells(&project.rows(), &["input_sku", "price"]), ["a 11.50", "b 11.50"]);
 }
 
 #[test]
@@ -179,17 +184,18 @@ fn diff_and_history_say_what_changed_between_runs() {
     week.run("--run-id tuesday", &["10.00", "12.00", "gone", "", "walled", "10.00", "10.00"]);
     let (project, url) = (&week.project, |number| week.shop.url(&format!("/p/{number}")));
 
-    let diff = project.json("diff");
-    assert_eq!(diff, project.json("diff monday tuesday"));
+    assert_eq!(column(project.json("diff")["gone"].as_array().unwrap(), "key"), [url(3)]);
+    let diff = project.json("diff monday tuesday");
     let keys = |group: &str| column(diff[group].as_array().unwrap(), "key");
     assert_eq!(diff["unchanged"], 1);
+    assert_eq!(keys("changed"), [url(2)]);
     assert_eq!(
-        diff["changed"],
-        json!([{ "key": url(2), "fields": [{ "name": "price", "from": "10.00", "to": "12.00" }] }])
+        diff["changed"][0]["fields"],
+        json!([{ "name": "price", "from": "10.00", "to": "12.00" }])
     );
     assert_eq!(keys("gone"), [url(3), url(4)]);
     assert_eq!(["unverified", "recovered", "new"].map(keys), [[url(5)], [url(6)], [url(7)]]);
-    project.run("diff").exits(0).prints("price 10.00 -> 12.00");
+    project.run("diff").exits(0).prints("10.00 -> 12.00");
     project.run("diff --run-id monday").exits(2).logs("none to compare");
 
     let history = project.json(&format!("history {}", url(2)));

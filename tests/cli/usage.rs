@@ -8,16 +8,17 @@ use crate::support::{Project, Reply, Server, cells, column, page, product_page, 
 fn the_demo_crashes_resumes_and_gives_every_rate_something_to_say() {
     let project = Project::new();
     let demo = project.run("demo").exits(0);
-    demo.prints("kill -9 at product 19").prints("and 0 times after it");
+    demo.prints("kill -9").prints("and 0 times after it").prints("undercut").prints("-22.2%");
+    assert!(project.json("alerts").as_array().unwrap().len() >= 2);
     let [first_pass, verified, false_success, escalation] = rates(&project.report());
-    assert_eq!((verified, escalation), (23, 2));
+    assert_eq!((verified, escalation), (22, 2));
     assert!(first_pass < verified && false_success > 0);
 }
 
 #[test]
 fn init_writes_a_valid_task_and_overwrites_nothing() {
     let project = Project::new();
-    for name in ["prices", "prices-browser"] {
+    for name in ["prices", "prices-browser", "match-cheapest"] {
         project.run(&format!("init {name}")).exits(0);
         project.run(&format!("check {name}.toml")).exits(0).prints("is valid");
     }

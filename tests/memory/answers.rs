@@ -148,3 +148,63 @@ fn an_approval_is_never_repeated() {
     project.run("run task.toml").exits(3);
     assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["approval".into()], 1));
 }
+
+#[test]
+fn a_picked_price_lapses_when_its_label_or_its_tax_basis_changes() {
+    let (shop, project) = listing(3);
+    let offer = |block: &str, after: &str| {
+        page("Teapot", &format!("<div>{block}</div><button>Add to cart</button>{after}"))
+    };
+    let labelled = "<p>Kaufwert €20.00</p><p>Zorbo €25.00</p><p>Blip €30.00</p>";
+    (1..=3).for_each(|number| shop.show(number, offer(labelled, "")));
+    night(&project, "mon");
+    (1..=3).for_each(|n| {
+        drop(project.run(&format!("review accept {} --pick 2", shop.url(n))).exits(0))
+    });
+    shop.show(2, offer("<p>Kaufwert €20.00</p><p>Blip €25.00</p><p>Zorbo €30.00</p>", ""));
+    shop.show(3, offer(labelled, "<p>All prices excl. VAT</p>"));
+    assert_eq!(night(&project, "tue"), ["ACCEPTED 25.00", "NEEDS_HUMAN null", "NEEDS_HUMAN null"]);
+}
+
+#[test]
+fn a_typed_price_that_the_page_shows_without_a_sign_carries_until_it_moves() {
+    let (shop, project) = listing(1);
+    let bare =
+        |price| page("Teapot 1", &format!("<p>Ours: {price}</p><button>Add to cart</button>"));
+    shop.show(1, bare("12.50"));
+    night(&project, "mon");
+    project.run(&format!("review accept {} --set price=€12.50", shop.url(1))).exits(0);
+    assert_eq!(night(&project, "tue"), ["ACCEPTED 12.50"]);
+    shop.show(1, bare("19.00"));
+    assert_eq!(night(&project, "wed"), ["NEEDS_HUMAN null"]);
+}
+
+#[test]
+fn a_decision_in_an_earlier_run_reaches_the_runs_that_rested_on_it() {
+    let (shop, project) = unreadable(3);
+    shop.answer(3, product(3));
+    night(&project, "tue");
+    (1..=2).for_each(|n| {
+        drop(project.run(&format!("review accept {} --pick 1", shop.url(n))).exits(0))
+    });
+    assert_eq!(night(&project, "wed"), ["ACCEPTED 21.90", "ACCEPTED 22.90", "VERIFIED 13.50"]);
+
+    project.run(&format!("review take-back {} -r tue", shop.url(1))).exits(0);
+    project.run(&format!("review accept {} --pick 2 -r tue", shop.url(2))).exits(0);
+    project.run(&format!("review wrong {} -r tue", shop.url(3))).exits(0);
+    assert_eq!(outcomes(&project.rows()), ["unclear", "unclear", "found_wrong"]);
+    project.run(&format!("review take-back {} -r tue", shop.url(3))).exits(0);
+    assert_eq!(outcomes(&project.rows())[2], "VERIFIED");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_item_that_was_found_wrong_is_not_accepted_with_the_rest() {
+    let (shop, project) = listing(1);
+    night(&project, "mon");
+    project.run(&format!("review wrong {}", shop.url(1))).exits(0);
+    shop.answer(1, Reply::redirect("/p/8"));
+    night(&project, "tue");
+    project.run("review accept --all").prints("found wrong before");
+    assert_eq!(outcomes(&project.rows()), ["handed_over"]);
+}

@@ -70,6 +70,8 @@ fn one_wrong_result_suspends_a_lesson_and_what_it_read_is_rechecked() {
     assert_eq!(outcomes(&project.rows()), ["failed_recheck", "found_wrong", "failed_recheck"]);
     assert_eq!(prices(&project, "mon")[1..], ["NEEDS_HUMAN null"; 2]);
     project.run("lessons").prints("SUSPENDED");
+    project.run("review accept --all");
+    assert_eq!(prices(&project, "tue"), ["NEEDS_HUMAN null"; 3]);
     assert!(night(&project, "wed").iter().all(|row| !row.starts_with("VERIFIED")));
 }
 
@@ -121,4 +123,19 @@ fn the_rules_still_hold_back_what_a_lesson_reads() {
     shop.show(3, net_markup_page(3, 23).replace("Teapot 3", "Garden hose"));
     night(&project, "tue");
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "handed_over", "handed_over"]);
+}
+
+#[test]
+fn the_answer_that_suspends_a_lesson_carries_without_it() {
+    for (decision, carried) in
+        [("accept --set price=20.10", "ACCEPTED 20.10"), ("reject", "REJECTED null")]
+    {
+        let (shop, project) = unreadable(2);
+        teach(&project, &shop, "--pick 1").exits(0);
+        project
+            .run(&format!("review {decision} {}", shop.url(2)))
+            .exits(0)
+            .prints("No longer applies");
+        assert_eq!(night(&project, "tue")[1], carried);
+    }
 }

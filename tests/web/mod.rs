@@ -2,6 +2,7 @@
 
 mod access;
 mod browser;
+mod comparing;
 mod deciding;
 mod fixtures;
 mod hostile;

@@ -61,8 +61,8 @@ fn a_price_has_a_history_and_its_change_is_listed() {
         ["day1: 20.00 EUR", "day2: 25.00 EUR", "day4: 22.00 EUR", "day5: 30.00 EUR"]
     );
     assert_eq!(item.select(".chart g line").length(), 2, "the day with no price is a gap");
-    assert_says(&served.words("/changes"), &["Price 22.00 → 30.00"]);
-    assert_says(&served.words("/changes?from=day1"), &["Price 20.00 → 30.00"]);
+    assert_says(&served.words("/changes"), &["22.00", "30.00 EUR +8.00 +36.4%"]);
+    assert_says(&served.words("/changes?from=day1"), &["20.00", "30.00 EUR +10.00 +50.0%"]);
     assert_says(&served.words("/"), &["Rates of the last 5 runs of prices", "day3: 0.0%"]);
 }
 

@@ -65,7 +65,7 @@ impl Browsers {
 
     async fn start(&self, env: &ActionEnv) -> Result<Browser, String> {
         let domains = env.network.domains.clone();
-        let (assets, posts) = (env.task.clone(), env.task.clone());
+        let [assets, posts, hosts] = [(); 3].map(|()| env.task.clone());
         let scope = env.task.scope();
         let forbid = env.task.constraints.browser.forbid.iter().map(|it| target(it, &scope));
         let forbid: Result<_, _> = forbid.collect();
@@ -73,6 +73,13 @@ impl Browsers {
             domains: Arc::new(move |url| domains.allows(url)),
             assets: Arc::new(move |url| assets.constraints.browser.allows_asset(url)),
             read_posts: Arc::new(move |url| posts.constraints.browser.post_only_reads(url)),
+            headers: Arc::new(move |url| {
+                hosts
+                    .constraints
+                    .rules_for(url)
+                    .map(|rules| rules.headers.clone())
+                    .unwrap_or_default()
+            }),
             forbid: forbid.map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
         };
         let settings = BrowserSettings {

@@ -59,6 +59,12 @@ impl Visit<'_> {
             let fault = fault("Could not pass on the session", &error);
             return Err(Fault { kind: FaultKind::NotSent, ..fault });
         }
+        if let Some(rules) = env.task.constraints.rules_for(url).filter(|it| !it.cookies.is_empty())
+            && let Err(error) = self.page.set_preferences(url, &rules.cookies).await
+        {
+            let fault = fault("Could not set the host's cookies", &error);
+            return Err(Fault { kind: FaultKind::NotSent, ..fault });
+        }
         self.page.set_reach(self.context.reach());
         let since = permit.start();
         if let Err(error) = self.page.open(url, self.deadline).await {

@@ -225,10 +225,14 @@ impl RedirectChain<'_, '_> {
         let mut builder =
             client.request(request.method.clone(), request.url.clone()).timeout(self.time_left);
         let mut cookies = self.cookies_for(&request.url);
+        let rules = self.context.env.task.constraints.rules_for(&request.url);
+        let for_host = rules.map_or(&[][..], |rules| &rules.headers);
         let supplied = self.credentials.iter().flat_map(|credentials| &credentials.headers);
         let supplied =
             supplied.filter(|(name, _)| request.headers.iter().all(|(own, _)| own != name));
-        for (name, value) in request.headers.iter().chain(supplied) {
+        let general = request.headers.iter().chain(supplied);
+        let general = general.filter(|(name, _)| for_host.iter().all(|(own, _)| own != name));
+        for (name, value) in general.chain(for_host) {
             if name == COOKIE.as_str() {
                 cookies.push(value.clone());
             } else {
@@ -255,12 +259,16 @@ impl RedirectChain<'_, '_> {
         Ok(response)
     }
 
-    /// The item's own cookies, and the session's, which replace those of the same name.
+    /// The item's own cookies, the session's and the host's. Later ones replace those of one name.
     fn cookies_for(&self, url: &Url) -> Vec<String> {
-        let session: Vec<_> = self.credentials.iter().flat_map(|it| it.cookies_for(url)).collect();
-        let mut own = cookies_for(&self.context.session.cookies, url);
-        own.retain(|(name, _)| session.iter().all(|(other, _)| other != name));
-        own.into_iter().chain(session).map(|(name, value)| format!("{name}={value}")).collect()
+        let session = self.credentials.iter().flat_map(|it| it.cookies_for(url)).collect();
+        let rules = self.context.env.task.constraints.rules_for(url);
+        let mut cookies = cookies_for(&self.context.session.cookies, url);
+        for given in [session, rules.map(|rules| rules.cookies.clone()).unwrap_or_default()] {
+            cookies.retain(|(name, _)| given.iter().all(|(other, _): &(String, _)| other != name));
+            cookies.extend(given);
+        }
+        cookies.into_iter().map(|(name, value)| format!("{name}={value}")).collect()
     }
 
     fn transport_error(&self, url: &Url, error: &reqwest::Error, since: Instant) -> AdmitError {

@@ -61,6 +61,7 @@ fn only(site: &Site) -> Policy {
         assets: any_of(&[]),
         read_posts: any_of(&[]),
         forbid: Vec::new(),
+        headers: Arc::new(|_| Vec::new()),
     }
 }
 

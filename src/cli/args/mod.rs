@@ -25,6 +25,9 @@ pub struct Global {
     /// Whether the user named the store, by the flag or its variable.
     #[arg(skip)]
     pub store_is_named: bool,
+    /// The task whose latest run is meant.
+    #[arg(skip)]
+    pub task: Option<String>,
     /// The run to start, resume or read [default: a new run, or the latest]
     #[arg(long, short, global = true, value_name = "ID")]
     pub run_id: Option<RunId>,

@@ -5,6 +5,7 @@ use clap::builder::PossibleValue;
 use strum::{EnumMessage, VariantArray};
 
 use crate::engine::{Reason, Status};
+use crate::report::{Direction, Position};
 use crate::tables::Format;
 
 macro_rules! flag_values {
@@ -22,4 +23,4 @@ macro_rules! flag_values {
     )*};
 }
 
-flag_values!(Format, Reason, Status);
+flag_values!(Direction, Format, Position, Reason, Status);

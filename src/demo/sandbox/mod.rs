@@ -1,8 +1,10 @@
-//! `sandbox`: a practice API with paging, a rate limit and tokens that expire, and a small site.
+//! `sandbox`: a practice API with paging, a rate limit and tokens that expire, a small site and
+//! some shops.
 //!
 //! It keeps everything in memory and does not deduplicate, so a repeated write shows in `writes`.
 
 mod records;
+mod shops;
 mod site;
 
 use std::collections::HashMap;
@@ -13,6 +15,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::get;
 use serde_json::{Value as Json, json};
 use tokio::net::TcpListener;
 
@@ -54,7 +57,11 @@ pub async fn serve(listener: TcpListener, token_life: Duration, rate: u32) -> st
         rate,
         second: (Instant::now(), 0),
     };
-    let routes = Router::new().fallback(answer).with_state(Arc::new(Mutex::new(service)));
+    let routes = Router::new()
+        .route("/catalogue.xlsx", get(shops::workbook))
+        .route("/shops/{shop}/products/{product}", get(shops::page))
+        .fallback(answer)
+        .with_state(Arc::new(Mutex::new(service)));
     axum::serve(listener, routes).await
 }
 

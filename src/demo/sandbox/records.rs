@@ -6,6 +6,7 @@ use axum::http::{StatusCode, Uri};
 use serde_json::{Value as Json, json};
 
 use super::{Reply, error};
+use crate::demo::catalogue;
 
 const PAGE_SIZE: usize = 25;
 
@@ -15,8 +16,8 @@ pub struct Records(BTreeMap<String, Json>);
 impl Records {
     pub fn listings() -> Self {
         Self::numbered("sku", "SKU", 500, |number| {
-            let price = format!("{}.00", 15 + number % 20);
-            json!({ "title": format!("Item {number}"), "price": price, "stock": number % 9 })
+            let price = catalogue::our_price(number as u32).to_string();
+            json!({ "title": format!("Item {number}"), "price": price, "currency": "EUR", "stock": number % 9 })
         })
     }
 

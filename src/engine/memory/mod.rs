@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::answer::{Answer, Verdict};
-pub use self::situation::{Facts, FailedCheck, Situation, fact};
+pub use self::situation::{Facts, FailedCheck, PROBLEM, Situation, fact};
 use super::{CauseId, EvidenceRef, ItemState, Status, StoredValue};
 use crate::time::Timestamp;
 
@@ -45,12 +45,30 @@ pub struct Observation {
 impl ItemMemory {
     /// The last output from another run than `run`, unless it was found wrong.
     pub fn previous(&self, run: &str) -> Option<&Observation> {
-        self.observations.iter().rfind(|seen| {
-            let accepts_it = |answer: &Answer| answer.run == seen.run && answer.is_acceptance();
-            let since = self.answers.iter().rev().take_while(|answer| !accepts_it(answer));
-            let mut since = since.filter(|answer| answer.at >= seen.at);
-            seen.run != run && !since.any(|answer| answer.finds_wrong(&seen.output))
-        })
+        self.before(run, Timestamp(i64::MAX))
+    }
+
+    /// As [`Self::previous`], of those that were observed by `time`.
+    pub fn before(&self, run: &str, time: Timestamp) -> Option<&Observation> {
+        let mut earlier =
+            self.observations.iter().filter(|seen| seen.run != run && seen.at <= time);
+        earlier.rfind(|seen| !self.was_found_wrong(seen))
+    }
+
+    pub fn was_found_wrong(&self, seen: &Observation) -> bool {
+        let accepts_it = |answer: &Answer| answer.run == seen.run && answer.is_acceptance();
+        let mut since = self.answers.iter().rev().take_while(|answer| !accepts_it(answer));
+        since.any(|answer| answer.at >= seen.at && answer.finds_wrong(&seen.output))
+    }
+
+    /// Whether the last run before `run` left it waiting or rejected.
+    pub fn was_missing(&self, run: &str) -> bool {
+        let last_seen = self.observations.last().map(|seen| seen.at);
+        let is_rejection = |answer: &Answer| {
+            answer.verdict == Verdict::Rejected && answer.run != run && Some(answer.at) >= last_seen
+        };
+        self.waiting.as_ref().is_some_and(|(_, since)| since != run)
+            || self.answers.last().is_some_and(is_rejection)
     }
 
     /// The answers since the item was last found wrong, that one included. The latest comes first.

@@ -15,6 +15,9 @@ use crate::value::Value;
 /// A longer value is kept as its beginning and a hash.
 const MAX_FACT_CHARS: usize = 200;
 
+/// The name of the fact that says what stopped an item.
+pub const PROBLEM: &str = "the problem";
+
 /// Values as text, by a name that a person can read.
 pub type Facts = BTreeMap<String, String>;
 
@@ -87,6 +90,10 @@ impl Situation {
         }
         let passed = self.failed.keys().filter(|id| !now.failed.contains_key(id));
         changes.extend(passed.map(|id| format!("{} no longer holds it back", id.name())));
+        // The item's detail says it too, and the other changes are its cause.
+        if changes.len() > 1 {
+            changes.retain(|line| !line.starts_with(PROBLEM));
+        }
         let mut said = BTreeSet::new();
         // A check often reads the value that is also an output.
         changes.retain(|line| {

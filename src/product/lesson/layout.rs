@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Lessons, Price};
+use crate::money::Figure;
 use crate::product::region::Region;
 use crate::product::verdict::{ChosenBy, DoubtReason, PriceEvidence};
 use crate::product::visible::{self, PriceBlock, Shown, Wording};
@@ -33,6 +34,8 @@ enum Location {
         markup: MarkupSays,
         /// How many amounts outside the block could be taken for the price.
         rivals: usize,
+        /// How many lines of the block have words that could be a condition.
+        remarks: usize,
         /// Whether the reader saw a way to buy the product.
         for_sale: bool,
     },
@@ -41,6 +44,8 @@ enum Location {
         /// The block of the amount that a shopper would take for the price.
         beside: Option<Shape>,
         others_differ: bool,
+        /// How many lines below the title may give another price, or a condition.
+        notices: usize,
     },
 }
 
@@ -92,6 +97,7 @@ impl Layout {
             among: (position.unwrap_or_default(), alike.len()),
             markup: MarkupSays::of(shown, evidence),
             rivals: rivals(shown, evidence),
+            remarks: remarks(shown, evidence),
             for_sale: evidence.is_for_sale(shown),
             place,
             block,
@@ -115,18 +121,31 @@ impl Layout {
                     && evidence.live_offers().any(|offer| offer.source == *source);
                 fits.then(|| evidence.decide_by_markup(*source, lessons).map(Price::MarkedUp))
             }
-            Location::Shown { place, block, among, markup, rivals: allowed, for_sale } => {
+            Location::Shown {
+                place,
+                block,
+                among,
+                markup,
+                rivals: allowed,
+                remarks: seen,
+                for_sale,
+            } => {
                 let alike = amounts_like(place, block, evidence);
                 let shown = *alike.get(among.0)?;
                 let says = MarkupSays::of(shown, evidence);
                 let fits = alike.len() == among.1
                     && (says == *markup || says == MarkupSays::TheSame)
                     && rivals(shown, evidence) <= *allowed
+                    && (says == MarkupSays::TheSame || remarks(shown, evidence) <= *seen)
                     && (!for_sale || evidence.is_for_sale(shown));
                 let found = fits.then(|| evidence.decide(ChosenBy::Lesson(shown), lessons))?;
                 Some(found.map(|found| Price::Shown(Box::new(found))))
             }
         }
+    }
+
+    pub(super) fn is_before_tax(&self) -> bool {
+        matches!(&self.price, Location::Shown { place, .. } if place.wording.role == Role::BeforeTax)
     }
 
     pub(super) fn describe(&self) -> String {
@@ -146,8 +165,12 @@ impl Location {
     fn in_markup(source: PriceSource, evidence: &PriceEvidence) -> Self {
         let own = evidence.live_offers().find(|offer| offer.source == source);
         let mut offers = evidence.live_offers();
+        let is_another =
+            |figure: Figure| own.is_none_or(|own| !figure.may_be(own.figure.largest()));
+        let others = evidence.unsigned_figures().filter(|(_, figure)| is_another(*figure));
         Self::Markup {
             source,
+            notices: others.count() + evidence.condition_notices().count(),
             beside: evidence.area.main.as_ref().map(|main| Shape::of(main, evidence)),
             others_differ: own.is_some_and(|own| offers.any(|other| other.figure != own.figure)),
         }
@@ -226,4 +249,10 @@ fn amounts_like<'c, 'd>(
 fn rivals<'d>(shown: &Shown<'d>, evidence: &PriceEvidence<'_, 'd>) -> usize {
     let PriceEvidence { amounts, dom, regions, area, .. } = evidence;
     area.rivals(shown, &PriceBlock::around(shown, amounts, dom, regions), regions).count()
+}
+
+fn remarks<'d>(shown: &Shown<'d>, evidence: &PriceEvidence<'_, 'd>) -> usize {
+    let PriceEvidence { amounts, dom, regions, .. } = evidence;
+    let block = PriceBlock::around(shown, amounts, dom, regions);
+    block.own_remarks().filter(|line| visible::may_be_a_condition(line)).count()
 }

@@ -12,6 +12,7 @@ pub use self::teach::{Answer, teach};
 use super::unique::only;
 use super::verdict::{ChosenBy, DoubtReason, FoundPrice, MarkedUpPrice, PriceEvidence};
 use super::visible::Shown;
+use super::{Role, TaxBasis};
 use crate::money::Sign;
 
 /// One fact about a shop's pages.
@@ -107,9 +108,20 @@ impl<'l> Lessons<'l> {
         if selected.is_some() {
             return own.map(|found| Price::Shown(Box::new(found)));
         }
+        let wants_net =
+            self.before_tax().is_some() || self.layouts().any(|(_, it)| it.is_before_tax());
         let is_known_wrong = own.as_ref().is_ok_and(|found| {
             let place = || Place::of(found.shown, evidence);
-            self.layouts().filter_map(|(_, it)| it.replaces.as_ref()).any(|it| *it == place())
+            let is_gross = found.tax == Some(TaxBasis::Included)
+                || found
+                    .block
+                    .with_role(Role::BeforeTax)
+                    .any(|net| !net.is_same_money(found.shown));
+            (wants_net && is_gross)
+                || self
+                    .layouts()
+                    .filter_map(|(_, it)| it.replaces.as_ref())
+                    .any(|it| *it == place())
         });
         let mut taught = Vec::new();
         let mut refusal = None;

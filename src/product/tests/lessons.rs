@@ -95,3 +95,43 @@ fn another_products_price_teaches_nothing() {
     let tile = "<section class=related><a href=/p/wick>Wick</a> $4.00</section>";
     assert!(product(tile).taught("4.00 USD").unwrap_err().contains("with its own product"));
 }
+
+#[test]
+fn a_lesson_stops_at_new_words_beside_the_block_that_it_does_not_know() {
+    let (lessons, block) = (second_of_pair(), "<div><b>$30.00</b> <b>$24.00</b></div>");
+    let notice = "<p>Nur mit unserer Zorbo-Karte</p>";
+    for content in [format!("{notice}{block}"), format!("{block}{notice}")] {
+        assert_eq!(product(&content).price_with(&lessons), None, "{content}");
+    }
+    let in_stock = product(&format!("{block}<p>In stock</p>"));
+    assert_eq!(in_stock.price_with(&lessons).as_deref(), Some("24.00 USD"));
+}
+
+#[test]
+fn a_lesson_stops_where_a_quantity_differs() {
+    let sizes =
+        |small: &str, large: &str| product(&format!("<div><p>{small}</p><p>{large}</p></div>"));
+    let lessons = sizes("1 kg $20.00", "2 kg $30.00").taught("20.00 USD").unwrap();
+    assert_eq!(
+        sizes("1 kg $21.00", "2 kg $33.00").price_with(&lessons).as_deref(),
+        Some("21.00 USD")
+    );
+    assert_eq!(sizes("0.5 kg $11.00", "1 kg $20.00").price_with(&lessons), None);
+}
+
+#[test]
+fn a_lesson_about_markup_stops_at_an_unsigned_price_and_at_a_condition() {
+    let lessons = product("<p>Hello</p>").marked_up("20.00 USD").taught("20.00 USD").unwrap();
+    for line in ["Price: 25", "Ours: 15.00", "Log in to see your price", "Members only"] {
+        let page = product(&format!("<p>{line}</p>")).marked_up("20.00 USD");
+        assert_eq!(page.price_with(&lessons), None, "{line}");
+    }
+}
+
+#[test]
+fn a_shop_that_is_read_before_tax_never_gives_a_price_with_tax() {
+    let both =
+        || product("<div><p class=price>£100.00 excl. VAT</p><p>£120.00 incl. VAT</p></div>");
+    let lessons = both().taught("100.00 GBP").unwrap();
+    assert_ne!(both().marked_up("120.00 GBP").price_with(&lessons).as_deref(), Some("120.00 GBP"));
+}

@@ -120,8 +120,16 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
             (self.span.end..self.span.end + MAX_BOX_BYTES).contains(&button.start)
         });
         let by_button = button.map_or(0..0, |button| button.start..button.end + REACH_BYTES);
-        let lines = self.dom.lines_in(self.span.clone()).chain(self.dom.lines_in(by_button));
-        lines.filter_map(|(place, line)| {
+        self.own_remarks().chain(self.remarks_in(by_button))
+    }
+
+    /// The lines of the block itself that are about no other amount.
+    pub fn own_remarks(&self) -> impl Iterator<Item = &'d str> {
+        self.remarks_in(self.span.clone())
+    }
+
+    fn remarks_in(&self, span: Range<usize>) -> impl Iterator<Item = &'d str> {
+        self.dom.lines_in(span).filter_map(|(place, line)| {
             let is_own = self.regions.of(self.dom.element_at(place.start)) == Region::Own;
             let remark = match self.amounts.iter().find(|it| place.contains(&it.span.start)) {
                 None => line,

@@ -105,3 +105,13 @@ impl TaxNotices {
         }
     }
 }
+
+/// What a label, such as a column's heading, says of tax.
+pub fn tax_basis_in(label: &str) -> Option<TaxBasis> {
+    let label = label.replace('_', " ");
+    match LABELS.each_ref().map(|words| words.found_in_text(&label)).into() {
+        (true, false) => Some(TaxBasis::Excluded),
+        (false, true) => Some(TaxBasis::Included),
+        _ => None,
+    }
+}

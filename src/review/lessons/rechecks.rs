@@ -150,6 +150,8 @@ pub fn recheck_other_runs(
         return Ok(0);
     }
     let edits = LessonEdits { lanes: BTreeSet::new(), ..edits.clone() };
+    // A note that was written for one run is not for another's report.
+    let reviewer = &Reviewer::new(Some(reviewer.by.clone()), None);
     let mut changed = 0;
     for run in own.snapshot.runs()? {
         let causes = own.snapshot.tally(run.number)?.causes;

@@ -97,7 +97,10 @@ impl RunView {
                     continue;
                 }
                 let state = view.state(number)?;
-                if state.status.has_output() || state.reason() == Some(Reason::FoundWrong) {
+                let lasts = state.reviewed.answers.last().is_none_or(|answer| answer.lasts);
+                if lasts
+                    && (state.status.has_output() || state.reason() == Some(Reason::FoundWrong))
+                {
                     if let Some(how) = view.contradicts(number, &all)? {
                         return Ok(Some(format!(
                             "It would {how} for {}, in {}.",

@@ -58,6 +58,22 @@ pub struct ExportRow {
     pub needs_person: bool,
 }
 
+impl ExportRow {
+    /// A row of a view, which has no cells of the input.
+    pub fn plain(cells: Vec<Value>) -> Self {
+        Self { results: cells.len(), cells, needs_person: false }
+    }
+}
+
+/// A sheet's name, its columns and its rows.
+pub struct Table<R> {
+    pub name: &'static str,
+    pub columns: Vec<String>,
+    pub rows: R,
+}
+
+const RESULTS: &str = "Results";
+
 /// An export that was not completed. A file that it was to replace is still whole.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot export to {destination}: {failure}")]
@@ -89,11 +105,32 @@ enum Failure {
     WorkbookOnTerminal,
 }
 
-/// Writes the rows to a file or to standard output, and returns how many there were.
+/// Writes a run's results to a file or to standard output, and returns how many rows there were.
+/// Only a workbook has the `other` table.
 pub fn export<E: Error + Send + Sync + 'static>(
     format: Format,
     columns: &[String],
     rows: impl Iterator<Item = Result<ExportRow, E>>,
+    other: Option<Table<Vec<ExportRow>>>,
+    to: Option<&Path>,
+) -> Result<u64, ExportError> {
+    export_named(format, Table { name: RESULTS, columns: columns.to_vec(), rows }, other, to)
+}
+
+/// Writes a view of results, such as a comparison.
+pub fn export_table(
+    format: Format,
+    Table { name, columns, rows }: Table<Vec<ExportRow>>,
+    to: Option<&Path>,
+) -> Result<u64, ExportError> {
+    let rows = rows.into_iter().map(Ok::<_, io::Error>);
+    export_named(format, Table { name, columns, rows }, None, to)
+}
+
+fn export_named<E: Error + Send + Sync + 'static>(
+    format: Format,
+    Table { name, columns, rows }: Table<impl Iterator<Item = Result<ExportRow, E>>>,
+    other: Option<Table<Vec<ExportRow>>>,
     to: Option<&Path>,
 ) -> Result<u64, ExportError> {
     let mut count = 0;
@@ -106,7 +143,8 @@ pub fn export<E: Error + Send + Sync + 'static>(
         count += 1;
         Ok(row)
     });
-    write(format, columns, &mut rows, to).map_err(|failure| ExportError {
+    let table = Table { name, columns: columns.clone(), rows: &mut rows as Rows };
+    write(format, table, other, to).map_err(|failure| ExportError {
         destination: to.map_or("standard output".to_owned(), |path| path.display().to_string()),
         failure,
     })?;
@@ -116,17 +154,22 @@ pub fn export<E: Error + Send + Sync + 'static>(
 /// Rows that have one cell for each column.
 type Rows<'a> = &'a mut dyn Iterator<Item = Result<ExportRow, Failure>>;
 
-fn write(format: Format, columns: &[String], rows: Rows, to: Option<&Path>) -> Result<(), Failure> {
+fn write(
+    format: Format,
+    table: Table<Rows>,
+    other: Option<Table<Vec<ExportRow>>>,
+    to: Option<&Path>,
+) -> Result<(), Failure> {
     let mut destination = Destination::open(to)?;
     if format == Format::Xlsx && destination.is_terminal() {
         return Err(Failure::WorkbookOnTerminal);
     }
     let mut out = io::BufWriter::new(destination.writer());
     match format {
-        Format::Json => text::write_json(columns, rows, &mut out)?,
-        Format::Jsonl => text::write_json_lines(columns, rows, &mut out)?,
-        Format::Csv => text::write_csv(columns, rows, &mut out)?,
-        Format::Xlsx => xlsx::write(columns, rows, &mut out)?,
+        Format::Json => text::write_json(&table.columns, table.rows, &mut out)?,
+        Format::Jsonl => text::write_json_lines(&table.columns, table.rows, &mut out)?,
+        Format::Csv => text::write_csv(&table.columns, table.rows, &mut out)?,
+        Format::Xlsx => xlsx::write(table, other, &mut out)?,
     }
     io::Write::flush(&mut out)?;
     drop(out);

@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use rust_decimal::Decimal;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
-use super::{Failure, Rows};
+use super::{ExportRow, Failure, RESULTS, Rows, Table};
 use crate::text::shorten;
 use crate::value::Value;
 
@@ -19,27 +19,39 @@ const LONG_TEXT_SHEET: &str = "Long text";
 /// Excel rounds a number that has more digits.
 const MAX_DIGITS: u32 = 15;
 
-pub fn write(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<(), Failure> {
+pub fn write(
+    Table { name, columns, rows }: Table<Rows>,
+    other: Option<Table<Vec<ExportRow>>>,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
     if columns.len() > MAX_COLUMNS {
         return Err(Failure::TooManyColumns(columns.len()));
     }
     let mut book = Workbook::new();
-    let mut results = Series::new(&mut book, "Results", columns, MAX_DATA_ROWS)?;
-    let mut for_people = Series::new(&mut book, "Needs a person", columns, MAX_DATA_ROWS)?;
+    let mut results = Series::new(&mut book, name, &columns, MAX_DATA_ROWS)?;
+    let for_people = || Series::new(&mut book, "Needs a person", &columns, MAX_DATA_ROWS);
+    let mut for_people = (name == RESULTS).then(for_people).transpose()?;
     let mut long_texts = LongTexts::default();
     for row in rows {
         let mut row = row?;
-        for cell in &mut row.cells {
-            long_texts.move_out(&mut book, cell)?;
-        }
+        long_texts.shorten(&mut book, &mut row)?;
         results.append(&mut book, &row.cells)?;
-        if row.needs_person {
+        if let Some(for_people) = for_people.as_mut().filter(|_| row.needs_person) {
             for_people.append(&mut book, &row.cells)?;
         }
     }
+    let mut all: Vec<Series> = [results].into_iter().chain(for_people).collect();
+    if let Some(Table { name, columns, rows }) = other {
+        let mut series = Series::new(&mut book, name, &columns, MAX_DATA_ROWS)?;
+        for mut row in rows {
+            long_texts.shorten(&mut book, &mut row)?;
+            series.append(&mut book, &row.cells)?;
+        }
+        all.push(series);
+    }
 
     let mut sheets = Vec::new();
-    for series in [results, for_people].into_iter().chain(long_texts.series) {
+    for series in all.into_iter().chain(long_texts.series) {
         sheets.extend(series.finish()?.into_iter().enumerate());
     }
     // The first sheet of each series comes before any continuation.
@@ -165,6 +177,10 @@ struct LongTexts {
 }
 
 impl LongTexts {
+    fn shorten(&mut self, book: &mut Workbook, row: &mut ExportRow) -> Result<(), XlsxError> {
+        row.cells.iter_mut().try_for_each(|cell| self.move_out(book, cell))
+    }
+
     /// Leaves the start of a long text in its cell, with a pointer to the whole.
     fn move_out(&mut self, book: &mut Workbook, cell: &mut Value) -> Result<(), XlsxError> {
         let text = cell.to_string();

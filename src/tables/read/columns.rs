@@ -12,6 +12,7 @@ use super::links::looks_like_url;
 use super::names::{fold, nearest, trim};
 use super::notes::Notes;
 use super::record::{Field, NamedRow, NamedRows, Place, sample};
+use super::url_columns::{UrlCell, UrlColumns};
 use crate::value::{Fields, Value};
 
 /// The name that each of an input's columns has in the task.
@@ -22,6 +23,7 @@ pub struct Columns {
     /// The column whose links become `url`, and the task's spelling of `url`.
     url_from_links: Option<(Arc<str>, Arc<str>)>,
     key_is_url: bool,
+    url_columns: Option<UrlColumns>,
     names: Vec<String>,
 }
 
@@ -41,10 +43,15 @@ impl Columns {
             spellings: HashMap::new(),
             url_from_links: None,
             key_is_url: wanted.key.is_some() && wanted.key.as_deref() == wanted.url(),
+            url_columns: None,
             names: Vec::new(),
         };
+        if let Some(choice) = &wanted.urls {
+            columns.url_columns = Some(UrlColumns::choose(&found, &head, choice, notes)?);
+        }
         for name in wanted.required() {
-            if found.iter().any(|other| fold(other) == fold(name)) {
+            let is_in_url_columns = wanted.urls.is_some() && Some(name) == wanted.url();
+            if is_in_url_columns || found.iter().any(|other| fold(other) == fold(name)) {
                 continue;
             }
             if Some(name) == wanted.url()
@@ -130,6 +137,16 @@ impl Columns {
         &self.names
     }
 
+    pub fn url_columns(&self) -> Vec<String> {
+        let names = self.url_columns.iter().flat_map(UrlColumns::names);
+        names.map(|name| self.spellings.get(name).unwrap_or(name).to_string()).collect()
+    }
+
+    /// `None` unless the input is a catalogue.
+    pub fn urls(&mut self, row: &NamedRow, notes: &Notes) -> Option<Vec<UrlCell>> {
+        Some(self.url_columns.as_mut()?.cells(row, notes))
+    }
+
     pub fn key_is_url(&self) -> bool {
         self.key_is_url
     }
@@ -138,7 +155,7 @@ impl Columns {
     pub fn rename(&mut self, NamedRow { place, fields, .. }: NamedRow) -> Result<Fields> {
         let mut cells = Fields::with_capacity(fields.len());
         let mut linked_url = None;
-        for Field { name, mut value, link } in fields {
+        for Field { name, mut value, link, .. } in fields {
             if self.url_from_links.as_ref().is_some_and(|(column, _)| *column == name) {
                 let shown = value.as_str().filter(|text| looks_like_url(text));
                 linked_url = link.or(shown.map(str::to_owned));

@@ -35,7 +35,8 @@ pub enum RowKey {
 
 impl Keys {
     pub fn new(wanted: &InputSchema, is_url: bool, notes: &Notes) -> Self {
-        Self { column: wanted.key.clone(), is_url, seen: BTreeMap::new(), notes: notes.clone() }
+        let column = wanted.key.clone().filter(|_| wanted.urls.is_none());
+        Self { column, is_url, seen: BTreeMap::new(), notes: notes.clone() }
     }
 
     /// A doubtful row is probably not an item, so its key is no reason to refuse the input.

@@ -11,6 +11,8 @@ pub struct Cell {
     pub link: Option<String>,
     /// The cell has a formula, and the workbook has no result for it.
     pub uncalculated: bool,
+    /// Whether a workbook holds it as a number.
+    pub is_number: bool,
 }
 
 impl Cell {

@@ -30,9 +30,12 @@ mod source;
 mod table;
 mod totals;
 mod units;
+mod url_columns;
 mod workbook;
 
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use self::columns::Columns;
 pub use self::doubt::RowDoubt;
@@ -40,8 +43,10 @@ pub use self::error::InputError;
 use self::error::Result;
 use self::keys::{Keys, RowKey};
 use self::limits::Limit;
+pub use self::names::fold;
 use self::notes::Notes;
-use self::record::NamedRows;
+use self::record::{NamedRows, Place};
+pub use self::url_columns::{UrlCell, UrlChoice};
 use super::Encoding;
 use crate::value::Fields;
 
@@ -67,6 +72,8 @@ pub struct InputSchema {
     pub sheet: Option<String>,
     /// The encoding of text that has no byte order mark.
     pub encoding: Encoding,
+    /// For a catalogue, whose rows have any number of addresses and no key.
+    pub urls: Option<UrlChoice>,
 }
 
 impl InputSchema {
@@ -94,6 +101,30 @@ pub struct Row {
     pub cells: Fields,
     /// Why it may not be a real item.
     pub doubt: Option<RowDoubt>,
+    /// The cells that a workbook holds as numbers.
+    pub numbers: Vec<Arc<str>>,
+    /// The addresses in a row of a catalogue.
+    pub urls: Vec<UrlCell>,
+    place: Place,
+}
+
+impl Row {
+    /// Where the user finds it, such as `line 7`.
+    pub fn place(&self) -> impl Display + use<> {
+        self.place
+    }
+
+    /// An item that is made from this row.
+    pub fn as_item(&self, key: String, cells: Fields) -> Self {
+        Self {
+            key,
+            cells,
+            doubt: self.doubt.clone(),
+            numbers: Vec::new(),
+            urls: Vec::new(),
+            ..*self
+        }
+    }
 }
 
 /// The rows of an input, read as they are asked for. An error ends them.
@@ -132,6 +163,25 @@ impl Input {
         self.columns.names()
     }
 
+    /// The columns of a catalogue that hold its addresses.
+    pub fn url_columns(&self) -> Vec<String> {
+        self.columns.url_columns()
+    }
+
+    pub fn is_workbook(&self) -> bool {
+        self.records.sheet.is_some()
+    }
+
+    /// The file and its sheet, for messages.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// Adds one more case to a note.
+    pub fn note(&self, sentence: &str, example: impl ToString) {
+        self.notes.say_of(sentence, example);
+    }
+
     /// The choices made and the rows left out so far, as sentences for the user.
     pub fn notes(&self) -> Vec<String> {
         self.notes.sentences().iter().map(|note| format!("{}: {note}", self.origin)).collect()
@@ -142,15 +192,19 @@ impl Input {
             let (place, suspicion) = (record.place, record.suspicion);
             self.count += 1;
             Limit::Rows.check(self.count, place)?;
+            let urls = self.columns.urls(&record, &self.notes);
+            let numbers = record.fields.iter().filter(|field| field.is_number);
+            let numbers = numbers.map(|field| field.name.clone()).collect();
             let cells = self.columns.rename(record)?;
             let key = self.keys.assign(&cells, place, self.count, suspicion.is_some())?;
             let (key, has_key) = match key {
-                RowKey::Own(key) => (key, true),
+                RowKey::Own(key) => (key, urls.as_ref().is_none_or(|urls| !urls.is_empty())),
                 RowKey::Fallback(key) => (key, false),
                 RowKey::Repeat => continue,
             };
             let doubt = suspicion.map(|suspicion| RowDoubt::new(suspicion, place, has_key));
-            return Ok(Some(Row { number: place.number, key, cells, doubt }));
+            let urls = urls.unwrap_or_default();
+            return Ok(Some(Row { number: place.number, key, cells, doubt, numbers, urls, place }));
         }
         Ok(None)
     }

@@ -53,6 +53,8 @@ pub struct Field {
     pub value: Value,
     /// Where a click on the cell leads.
     pub link: Option<String>,
+    /// Whether a workbook holds it as a number.
+    pub is_number: bool,
 }
 
 /// A row whose cells have names.

@@ -45,8 +45,8 @@ impl Sheet {
                     cells.styles().get(style).and_then(|style| style.number_format.as_ref());
                 let format = format.map_or("", |format| &format.format_code);
                 let address = cell.get_position();
-                let text = cell_text(&Data::from(cell.get_value().clone()), format);
-                let (cell, formula) = self.extras.complete(address, text);
+                let cell = typed_cell(&Data::from(cell.get_value().clone()), format);
+                let (cell, formula) = self.extras.complete(address, cell);
                 if rows.add(address, cell, formula)?.is_break() {
                     return Ok(());
                 }
@@ -56,7 +56,7 @@ impl Sheet {
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 let address = (top + row as u32, left + column as u32);
-                if rows.add(address, cell_text(value, "").into(), None)?.is_break() {
+                if rows.add(address, typed_cell(value, ""), None)?.is_break() {
                     return Ok(());
                 }
             }
@@ -64,6 +64,11 @@ impl Sheet {
         let _ = rows.finish_row();
         Ok(())
     }
+}
+
+fn typed_cell(value: &Data, format: &str) -> Cell {
+    let is_number = matches!(value, Data::Int(_) | Data::Float(_));
+    Cell { is_number, ..cell_text(value, format).into() }
 }
 
 /// What an xlsx sheet keeps apart from its values.
@@ -109,19 +114,22 @@ impl Extras {
     }
 
     /// The cell at an address, and the arguments of its `HYPERLINK()` formula.
-    fn complete(&self, address: Address, text: String) -> (Cell, Option<String>) {
+    fn complete(&self, address: Address, cell: Cell) -> (Cell, Option<String>) {
         let spread = || {
             let covers = |(range, _): &&(Dimensions, _)| range.contains(address.0, address.1);
             self.spread_links.iter().find(covers).map(|(_, target)| target.clone())
         };
         // A link outlives the text of a cell that was cleared.
-        let link =
-            if text.is_empty() { None } else { self.links.get(&address).cloned().or_else(spread) };
+        let link = if cell.text.is_empty() {
+            None
+        } else {
+            self.links.get(&address).cloned().or_else(spread)
+        };
         match self.formulas.get(&address) {
             Some(Formula::Hyperlink(arguments)) => {
-                (Cell { uncalculated: text.is_empty(), text, link }, Some(arguments.clone()))
+                (Cell { uncalculated: cell.text.is_empty(), link, ..cell }, Some(arguments.clone()))
             }
-            formula => (Cell { text, link, uncalculated: formula.is_some() }, None),
+            formula => (Cell { link, uncalculated: formula.is_some(), ..cell }, None),
         }
     }
 }

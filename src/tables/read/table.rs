@@ -191,7 +191,12 @@ impl Table {
                 Some(link) if column.role == Role::Links || cell.text.is_empty() => (link, None),
                 link => (cell.text, link),
             };
-            fields.push(Field { name: column.name.clone(), value: text.into(), link });
+            fields.push(Field {
+                name: column.name.clone(),
+                value: text.into(),
+                link,
+                is_number: cell.is_number,
+            });
         }
         Ok(NamedRow { place, fields, suspicion })
     }

@@ -18,7 +18,7 @@ fn export_to(path: &Path, format: Format, values: &[Value]) -> Result<u64, Expor
         let cells = vec![Value::Int(key), value.clone()];
         Ok::<_, io::Error>(ExportRow { cells, results: 2, needs_person: key == 2 })
     });
-    export(format, &["key".to_owned(), "value".to_owned()], rows, Some(path))
+    export(format, &["key".to_owned(), "value".to_owned()], rows, None, Some(path))
 }
 
 fn exported(format: Format, values: &[Value]) -> Vec<u8> {
@@ -134,7 +134,8 @@ fn a_failed_export_leaves_the_old_file_whole() {
         let good =
             ExportRow { cells: vec!["x".repeat(20_000).into()], results: 1, needs_person: false };
         let rows = [Ok(good), Err(io::Error::other("the store is damaged"))];
-        let error = export(format, &["a".to_owned()], rows.into_iter(), Some(&path)).unwrap_err();
+        let error =
+            export(format, &["a".to_owned()], rows.into_iter(), None, Some(&path)).unwrap_err();
         assert!(error.to_string().ends_with("export: the store is damaged"), "{error}");
         assert_eq!(fs::read_to_string(&path).unwrap(), "old");
         assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);

@@ -10,7 +10,7 @@ use super::{
     ActionSpec, AgentProgram, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec,
     ReadBackSpec, Tool, Verifier,
 };
-use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet};
+use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet, Template};
 
 /// One step of a task, with the rules for running and checking it.
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub struct Stage {
     /// `None` for a stage that only computes.
     pub effect: Option<Effect>,
     pub autonomy: Autonomy,
+    /// What a person is told of a draft, before its request.
+    pub say: Option<Template>,
     /// A `once` write is made once for each value of this.
     pub once_per: Option<Expr>,
     pub read_back: Option<Box<ReadBackSpec>>,
@@ -91,6 +93,7 @@ impl Stage {
         let exprs = self.when.iter().chain(&self.optional).chain(&self.once_per).chain(repeat);
         exprs.for_each(|expr| reads.add(expr.reads()));
         self.checks.iter().for_each(|check| check.add_reads(reads));
+        self.say.iter().for_each(|say| reads.add(say.reads()));
         if let Some(read_back) = &self.read_back {
             read_back.add_reads(reads);
         }

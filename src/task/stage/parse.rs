@@ -9,7 +9,7 @@ use crate::task::repeat::Repeat;
 use crate::task::toml_tree::{Parsed, TomlEntry, TomlTable};
 use crate::task::{ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, ReadBackSpec, write};
 
-const RUN_KEYS: [&str; 6] = ["name", "when", "optional", "effect", "once_per", "autonomy"];
+const RUN_KEYS: [&str; 7] = ["name", "when", "optional", "effect", "once_per", "autonomy", "say"];
 const RESULT_KEYS: [&str; 5] = ["timeout", "expect", "ground_truth", "secret", "checks"];
 
 /// The names that every expression has, and CEL's keywords.
@@ -80,6 +80,7 @@ impl Stage {
             read_back: ReadBackSpec::parse(table, &name, effect, names)?,
             repeat,
             autonomy: table.or_default("autonomy", TomlEntry::variant)?,
+            say: table.optional("say", |say| say.template(&names.without(ContextVar::Secrets)))?,
             when: table.optional("when", |entry| entry.expr(names))?,
             optional: table.optional("optional", |entry| entry.expr(names))?,
             once_per: table
@@ -122,6 +123,7 @@ impl Stage {
             effect,
             timeout: table.optional("timeout", parse_timeout)?,
             autonomy: Autonomy::Execute,
+            say: None,
             once_per: None,
             read_back: None,
             repeat: None,
@@ -153,6 +155,7 @@ impl Stage {
         let why = "cannot be read, because a granted tool writes";
         forbid(&["effect"], declared_read && tool_writes, why)?;
         forbid(&["ground_truth"], self.ground_truth && !reads, "is for a stage that reads")?;
+        forbid(&["say"], !self.writes(), "is for a stage that writes")?;
         forbid(&["autonomy"], draft && !self.writes(), "is for a stage that writes")?;
         forbid(&Repeat::KEYS, !(reads && plain), "is for a request or a command that reads")?;
         forbid(&["secret"], !one_call, "is for one request or command with no read-back")?;

@@ -1,7 +1,7 @@
 // Joins keys, clicks and forms to what they do. The markup says which is which.
 
 import * as review from './case.js';
-import { busyWith, isBusy, part, say, showLocalTimes, stayLive, visit } from './page.js';
+import { busyWith, isBusy, part, say, search, showLocalTimes, stayLive, visit } from './page.js';
 import { keepToken, post } from './session.js';
 import { offerUndo, undo } from './undo.js';
 
@@ -34,7 +34,7 @@ function submit(form) {
     change(form, Object.fromEntries(given.map(([name, value]) => [name, Number(value)])));
   } else {
     const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
-    busyWith(() => visit(`${form.action}?${query}`, document.activeElement?.id));
+    busyWith(() => search(`${form.action}?${query}`, document.activeElement?.id));
   }
 }
 
@@ -100,6 +100,10 @@ document.addEventListener('input', (event) => {
   else if (field.id === 'reviewer') localStorage.setItem('reviewer', field.value);
   else if (field.id === 'shortcuts') localStorage.setItem('shortcuts', String(field.checked));
   else if (field.matches('select')) field.form?.requestSubmit();
+});
+addEventListener('popstate', () => {
+  // A link within the page, such as the one that skips to its content, changes nothing.
+  if (!location.hash) visit(location.href);
 });
 // A click on the saved page would otherwise leave the keys with it, where they do nothing.
 addEventListener('blur', () => {

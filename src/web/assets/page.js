@@ -51,8 +51,20 @@ export function say(message, { failed = false, canUndo = false } = {}) {
 /** @param {ParentNode} root */
 export function showLocalTimes(root) {
   const format = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  const day = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
   for (const time of root.querySelectorAll('time')) {
-    time.textContent = format.format(new Date(time.dateTime));
+    time.textContent = ('day' in time.dataset ? day : format).format(new Date(time.dateTime));
+  }
+}
+
+/**
+ * Saving one score must not lose another that is typed and not yet saved.
+ * @param {Document} next
+ */
+function keepTypedScores(next) {
+  for (const typed of document.querySelectorAll('input')) {
+    const field = typed.type === 'number' && typed.value !== typed.defaultValue && next.getElementById(typed.id);
+    if (field instanceof HTMLInputElement) field.value = typed.value;
   }
 }
 
@@ -70,6 +82,7 @@ async function load(address, onlyIfChanged) {
   if (!page) return false;
   shown = html;
   showLocalTimes(page);
+  keepTypedScores(next);
   part('page').replaceWith(page);
   document.title = next.title;
   return true;
@@ -85,6 +98,16 @@ export async function visit(address, focusId) {
   const target = focusId ? part(focusId) : document.querySelector('h1');
   target?.focus({ preventScroll: true });
   if (!focusId) scrollTo(0, 0);
+}
+
+/**
+ * Shows a search or a filter, which the Back button then leaves again.
+ * @param {string} address
+ * @param {string} [focusId]
+ */
+export function search(address, focusId) {
+  if (new URL(address, location.href).href !== location.href) history.pushState(null, '', address);
+  return visit(address, focusId);
 }
 
 /** Keeps a page that is marked as live up to date, and the focus where it was. */

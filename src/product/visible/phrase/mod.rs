@@ -125,8 +125,19 @@ impl<'d> Phrase<'d> {
     }
 }
 
-fn is_notice(text: &str) -> bool {
+/// Whether a line says that a price has a condition.
+pub fn is_notice(text: &str) -> bool {
     CONDITION_NOTICES.found_in_text(text)
+}
+
+pub fn ends_in_a_price_word(line: &str) -> bool {
+    PRICE_WORDS.found_in_text(line)
+}
+
+/// Whether a line near a price has words that could be a condition which the reader does not know.
+pub fn may_be_a_condition(line: &str) -> bool {
+    !is_about_something_else(line)
+        && unknown_words(&mask_harmless(&Words::of(line))).next().is_some()
 }
 
 fn unknown_words(words: &Words) -> impl Iterator<Item = &str> {

@@ -1,0 +1,156 @@
+//! Finds a catalogue's columns by their usual names, and reads their cells.
+
+use std::collections::HashMap;
+
+use rust_decimal::Decimal;
+use strum::VariantArray;
+
+use super::Amount;
+use crate::money::{self, Sign};
+use crate::product::tax_basis_in;
+use crate::tables::{Input, Row, UrlChoice, fold};
+use crate::task::{CatalogueSpec, ColumnRole};
+use crate::text::hint;
+use crate::value::Value;
+
+/// Without case, spaces or punctuation, the likeliest first.
+fn usual_names(role: ColumnRole) -> impl Iterator<Item = &'static str> {
+    let names = match role {
+        ColumnRole::Sku => {
+            "sku oursku productsku variantsku skucode productcode itemcode stockcode articlenumber \
+            articleno itemnumber itemno partnumber productid artikelnummer artikelnr artnr reference"
+        }
+        ColumnRole::Gtin => "gtin ean gtin13 ean13 eancode upc barcode isbn",
+        ColumnRole::Name => {
+            "productname name product producttitle title itemname item bezeichnung produkt description"
+        }
+        ColumnRole::OurPrice => {
+            "ourprice myprice ownprice yourprice sellingprice salesprice currentprice retailprice \
+            unserpreis verkaufspreis price preis prix precio prezzo"
+        }
+        ColumnRole::Cost => {
+            "cost costprice unitcost ourcost costperitem purchaseprice buyprice buyingprice einkaufspreis"
+        }
+        ColumnRole::TargetPrice => "targetprice target alertprice alertbelow",
+        ColumnRole::Currency => "currency ourcurrency währung",
+        ColumnRole::Competitor => "competitor competitorname rival shop store retailer",
+    };
+    names.split_whitespace()
+}
+
+/// What the reader of tables needs in order to find the competitors' columns.
+pub fn url_choice(spec: &CatalogueSpec) -> UrlChoice {
+    let descriptions = [ColumnRole::Sku, ColumnRole::Name].into_iter().flat_map(usual_names);
+    UrlChoice {
+        competitors: spec.competitors.clone(),
+        own_shop: spec.own_shop.clone(),
+        descriptions: descriptions.map(String::from).collect(),
+    }
+}
+
+/// The headings for each role. Only the GTIN can have several.
+pub(super) struct Columns(HashMap<ColumnRole, Vec<String>>);
+
+impl Columns {
+    pub fn find(spec: &CatalogueSpec, headings: &[String], input: &Input) -> Result<Self, String> {
+        let mut columns = HashMap::new();
+        for (role, wanted) in &spec.columns {
+            let found = headings.iter().find(|heading| fold(heading) == fold(wanted));
+            let missing = || format!("has no column {wanted:?}; {}", hint(wanted, headings));
+            columns.insert(*role, vec![found.ok_or_else(missing)?.clone()]);
+        }
+        let is_free =
+            |heading: &&String| spec.columns.iter().all(|it| fold(&it.1) != fold(heading));
+        let free: Vec<_> = headings.iter().filter(is_free).map(|it| (bare(it), it)).collect();
+        for role in ColumnRole::VARIANTS {
+            let called = |name| free.iter().filter(move |(bare, _)| bare == name).map(|it| it.1);
+            let found: Vec<String> = match role {
+                _ if columns.contains_key(role) => continue,
+                ColumnRole::Gtin => usual_names(*role).flat_map(called).cloned().collect(),
+                _ => usual_names(*role)
+                    .map(|name| called(name).cloned().collect::<Vec<_>>())
+                    .find(|found| !found.is_empty())
+                    .unwrap_or_default(),
+            };
+            if let ([one, other, ..], ColumnRole::OurPrice | ColumnRole::Cost) = (&found[..], role)
+            {
+                let role: &str = role.into();
+                let example =
+                    format_args!("{one:?} or {other:?} (name one in the variable `{role}_column`)");
+                input
+                    .note("these columns are not compared, because either could be meant", example);
+                continue;
+            }
+            columns.insert(*role, found);
+        }
+        Ok(Self(columns))
+    }
+
+    pub fn heading(&self, role: ColumnRole) -> Option<&str> {
+        self.0.get(&role)?.first().map(String::as_str)
+    }
+
+    pub fn has_role(&self, heading: &str, roles: &[ColumnRole]) -> bool {
+        roles.iter().filter_map(|role| self.0.get(role)).flatten().any(|own| own == heading)
+    }
+
+    pub fn text(&self, row: &Row, role: ColumnRole) -> Option<String> {
+        let cells = self.0.get(&role)?.iter().filter_map(|heading| row.cells.get(heading.as_str()));
+        cells.map(|cell| cell.to_string().trim().to_owned()).find(|text| !text.is_empty())
+    }
+
+    /// The amount in a cell and its currency, or why it cannot be read.
+    pub fn amount(
+        &self,
+        row: &Row,
+        role: ColumnRole,
+    ) -> Option<Result<(Amount, Option<String>), String>> {
+        let (heading, text) = (self.heading(role)?, self.text(row, role)?);
+        let is_number = !matches!(row.cells.get(heading), Some(Value::Text(_)))
+            || row.numbers.iter().any(|name| **name == *heading);
+        let money = match Decimal::from_str_exact(&text) {
+            Ok(amount) if is_number => Ok((amount, None)),
+            _ => money::read(&text).map(|it| (it.amount, it.currency)).map_err(|why| {
+                why.to_string().replace("name the decimal separator", "write it with two decimals")
+            }),
+        };
+        Some(
+            match money {
+                Ok((amount, _)) if amount <= Decimal::ZERO => {
+                    Err("it is not more than zero".to_owned())
+                }
+                Ok((amount, currency)) => {
+                    Ok((Amount(amount), currency.or_else(|| currency_in(heading))))
+                }
+                Err(why) => Err(why),
+            }
+            .map_err(|why| format!("{heading} is {text:?}, and {why}")),
+        )
+    }
+}
+
+/// `Our price (€)`, `Price EUR` and `Price inc VAT` without their currency and tax.
+fn bare(heading: &str) -> String {
+    let start = heading.split(['(', '[']).next().unwrap_or(heading);
+    let words = start.split(|c: char| !c.is_alphanumeric()).enumerate();
+    let words = words.filter(|(place, word)| *place == 0 || money::iso_code(word).is_none());
+    let mut words: Vec<&str> = words.map(|(_, word)| word).filter(|it| !it.is_empty()).collect();
+    let says_tax = |words: &[&str]| tax_basis_in(&words.join(" ")).is_some();
+    if words.len() > 1 && says_tax(&words[..1]) {
+        words.remove(0);
+    } else if let Some(end) = (1..words.len()).rfind(|start| says_tax(&words[*start..])) {
+        words.truncate(end);
+    }
+    fold(&words.concat())
+}
+
+fn currency_in(heading: &str) -> Option<String> {
+    let mut words = heading.split([' ', '(', ')', '[', ']', ',']).skip(1);
+    words.find_map(currency_named)
+}
+
+/// The code for a code or a certain sign, and the sign itself if several currencies share it.
+pub(super) fn currency_named(text: &str) -> Option<String> {
+    let sign = || Sign::exactly(text).map(|sign| sign.usual_code().unwrap_or(sign.printed));
+    money::iso_code(text).or_else(sign).map(String::from)
+}

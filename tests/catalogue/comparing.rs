@@ -1,0 +1,143 @@
+//! Each product against its cheapest rival.
+
+use super::fixtures::{Market, offered, sold_out};
+use crate::support::{Project, Reply, cells, column, product_page};
+
+#[test]
+fn each_product_has_its_lowest_rival_gap_rank_and_margin() {
+    let market = Market::open();
+    market.south.show(1, product_page(1, "10.80"));
+    market.night("");
+    let names = ["sku", "lowest", "lowest_at", "gap", "gap_percent", "rank", "margin_percent"];
+    assert_eq!(
+        cells(&market.list("compare"), &names),
+        [
+            "A-1 10.80 South -1.20 -10.0 3 25.0",
+            "A-2 12.50 North 0.50 4.2 1 25.0",
+            "A-3 13.50 North -6.50 -32.5 3 55.0",
+        ]
+    );
+    let text = market.project.run("compare").exits(0).prints("2 undercut, 1 cheapest").stdout;
+    assert!(text.find("A-3") < text.find("A-1"), "{text}");
+    assert_eq!(column(&market.list("compare --only undercut --search THEIERE"), "sku"), ["A-1"]);
+    market.project.run("compare --output c.csv").exits(0);
+    assert!(market.project.read("c.csv").contains("\"South (price)\""));
+}
+
+#[test]
+fn an_offer_on_other_terms_is_shown_and_does_not_set_the_lowest() {
+    let cheap = || product_page(3, "5.00");
+    let market = Market::open();
+    for (standing, html) in [
+        ("out_of_stock", sold_out(cheap())),
+        ("used", offered(cheap(), r#""itemCondition":"UsedCondition""#)),
+        ("other_currency", cheap().replace("EUR", "GBP").replace('€', "£")),
+        ("other_tax", cheap().replace("€5.00", "€5.00 incl. VAT")),
+    ] {
+        market.north.show(3, html);
+        let tax = if standing == "other_tax" { "excluded" } else { "included" };
+        market.night(&format!("--var max_change=0 --var tax={tax}"));
+        let product = &market.list("compare")[2];
+        let rival = cells(product["rivals"].as_array().unwrap(), &["standing", "price"]);
+        assert_eq!(rival[0], format!("{standing} 5.00"));
+        assert_eq!(
+            cells(std::slice::from_ref(product), &["lowest", "lowest_at", "unread"]),
+            ["13.50 South 0"]
+        );
+    }
+}
+
+#[test]
+fn a_rival_that_is_not_read_is_unread_with_its_last_price_and_date() {
+    let market = Market::open();
+    market.north.show(1, product_page(1, "8.00"));
+    market.night("-r mon");
+    let seen = market.project.rows()[0]["observed_at"].clone();
+    market.north.answer(1, Reply::status(404));
+    market.night("-r tue");
+    market.project.run("gc --keep 1").exits(0);
+    let product = &market.list("compare")[0];
+    assert_eq!(
+        cells(std::slice::from_ref(product), &["lowest", "offers", "unread"]),
+        ["11.50 2 1"]
+    );
+    assert_eq!(
+        cells(&[product["rivals"][0].clone()], &["standing", "price", "run_id"]),
+        ["unread 8.00 mon"]
+    );
+    assert_eq!(product["rivals"][0]["observed_at"], seen);
+    market.project.run("compare").prints("North: unread, last 8.00 EUR on 20");
+
+    market.night("-r wed --limit 1");
+    assert_eq!(market.list("compare")[2]["unread"], 2);
+}
+
+#[test]
+fn a_price_older_than_max_age_is_unread() {
+    let market = Market::open();
+    market.night("--var max_age=1ms");
+    assert_eq!(cells(&market.list("compare"), &["lowest", "unread"]), ["null 2"; 3]);
+    assert_eq!(market.list("compare --max-age 1h")[0]["lowest"], "11.50");
+}
+
+#[test]
+fn commands_find_a_tasks_latest_run_and_export_takes_several_statuses() {
+    let market = Market::open();
+    market.north.answer(1, Reply::status(404));
+    market.south.answer(1, Reply::status(404));
+    market.night("");
+    market.project.run(&format!("review reject {}", market.north.url(1))).exits(0);
+    let other = Project::completing("done_when.checks.any = \"item.id != ''\"");
+    let task = other.path("task.toml");
+    market.project.run(&format!("run {}", task.display())).exits(0);
+
+    assert_eq!(market.list("compare").len(), 3);
+    let rows = market.list("export --task prices --status rejected,needs_human");
+    assert_eq!(column(&rows, "status"), ["REJECTED", "NEEDS_HUMAN"]);
+    assert_eq!(market.list("review list --task prices").len(), 1);
+    market.project.run("report --task prizes").exits(2).logs("did you mean `prices`");
+    market.project.run("compare --task task").exits(2).logs("has no catalogue");
+}
+
+#[test]
+fn a_cost_in_another_currency_is_left_out_and_does_not_change_that_of_our_price() {
+    let market = Market::open();
+    market.project.edit("list.csv", "Cost", "Cost (USD)");
+    market.night("");
+    assert_eq!(
+        cells(&market.list("compare")[..1], &["currency", "rank", "margin_percent", "problem"]),
+        ["EUR 3 null the cost is in USD, and the product in EUR"]
+    );
+}
+
+#[test]
+fn the_heading_of_our_prices_says_whether_they_include_tax() {
+    for heading in ["Our price (excl. VAT)", "Our price ex VAT", "Net price"] {
+        let market = Market::open();
+        market.project.edit("list.csv", "Our price", heading);
+        market.north.show(1, product_page(1, "9.00").replace("€9.00", "€9.00 incl. VAT"));
+        market.night("");
+        let figures = cells(&market.list("compare")[..1], &["our_price", "lowest_at"]);
+        assert_eq!(figures, ["12.00 South"], "{heading}");
+        market.project.run("run prices --input list.csv --var tax=included").exits(2).logs(heading);
+    }
+}
+
+#[test]
+fn an_offer_that_can_only_be_ordered_for_later_does_not_set_the_lowest() {
+    let market = Market::open();
+    market.north.show(1, product_page(1, "9.00").replace("InStock", "BackOrder"));
+    market.night("");
+    assert_eq!(market.list("compare")[0]["lowest_at"], "South");
+}
+
+#[test]
+fn a_cell_may_hold_two_addresses_and_a_search_takes_words_from_any_cells() {
+    let market = Market::open();
+    let (one, other) = (market.north.url(2), market.north.url(1));
+    market.project.edit("list.csv", &one, &format!("{one}; {other}"));
+    market.night("");
+    let search = market.project.run_args(&["compare", "--format", "json", "--search", "mug a-2"]);
+    let found: Vec<serde_json::Value> = serde_json::from_str(&search.stdout).unwrap();
+    assert_eq!(cells(&found, &["sku", "offers", "lowest"]), ["A-2 3 11.50"]);
+}

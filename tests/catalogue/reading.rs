@@ -1,0 +1,116 @@
+//! The table as people keep it.
+
+use calamine::{Data, Reader, Xlsx, open_workbook};
+use rust_xlsxwriter::{Url, Workbook};
+
+use super::fixtures::Market;
+use crate::support::{Project, Shop, cells, column, product_page};
+
+const RUN: &str = "run prices --input list.csv --delay 0s";
+
+#[test]
+fn a_workbook_with_a_column_for_each_competitor_comes_back_with_its_headings_and_numbers() {
+    let shop = Shop::start();
+    let project = Project::new();
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    let headings =
+        ["Article no.", "Our price (€)", "Stock", "Image", "Our shop", "North", "B&H Photo"];
+    sheet.write_row(0, 0, headings).unwrap();
+    for (row, sku) in [(1, "007"), (2, "008")] {
+        sheet.write(row, 0, sku).unwrap().write(row, 1, 1.299).unwrap().write(row, 2, 4).unwrap();
+        sheet.write(row, 3, shop.server.url("/a.jpg")).unwrap().write(row, 4, shop.url(9)).unwrap();
+        sheet.write(row, 5, Url::new(shop.url(1)).set_text("view")).unwrap();
+    }
+    sheet.write(1, 6, "n/a").unwrap().write(2, 6, shop.url(2)).unwrap();
+    book.save(project.path("list.xlsx")).unwrap();
+
+    project.run("run prices --input list.xlsx --delay 0s").exits(0).logs("\"B&H Photo\" in row 2");
+    let rows = cells(&project.rows(), &["Article no.", "competitor", "price"]);
+    assert_eq!(rows, ["007 North 11.50", "008 North 11.50", "008 B&H Photo 12.50"]);
+    assert_eq!(["/p/1", "/p/9", "/a.jpg"].map(|path| shop.server.count(path)), [1, 0, 0]);
+    assert_eq!(project.json("compare")[0]["our_price"], "1.299");
+
+    project.run("export --output out.xlsx").exits(0);
+    let mut book: Xlsx<_> = open_workbook(project.path("out.xlsx")).unwrap();
+    let results = book.worksheet_range("Results").unwrap();
+    let start = results.headers().unwrap().iter().position(|it| it == headings[0]).unwrap();
+    assert_eq!(results.headers().unwrap()[start..start + 5], headings[..5]);
+    let own = [0, 1, 2].map(|column| results[(1, start + column)].clone());
+    assert_eq!(own, [Data::String("007".into()), Data::Float(1.299), Data::Float(4.0)]);
+    assert_eq!(book.worksheet_range("Comparison").unwrap()[(1, 4)], Data::Float(11.5));
+}
+
+#[test]
+fn rows_for_each_pair_make_one_product_and_the_gtin_is_checked_for_each_row() {
+    let shop = Shop::start();
+    shop.show(
+        1,
+        product_page(1, "11.50").replace(r#""name":"#, r#""gtin13":"4006381333931","name":"#),
+    );
+    let (one, two) = (shop.url(1), shop.url(2));
+    let table = format!(
+        "sku;EAN;Price;Shop;Link\nA;4006381333931;12,00;North;{one}\nA;;;South;{two}\n\
+        B;5901234123457;15,00;North;{one}\n"
+    );
+    let project = Project::new().file("list.csv", table);
+    project.run(RUN).exits(0);
+    let rows = cells(&project.rows(), &["input_sku", "competitor", "status", "price"]);
+    assert_eq!(
+        rows,
+        ["A North VERIFIED 11.50", "A South VERIFIED 12.50", "B North NEEDS_HUMAN null"]
+    );
+    assert_eq!(column(&project.rows(), "EAN")[0], "4006381333931");
+    let products = project.json("compare");
+    let products =
+        cells(products.as_array().unwrap(), &["sku", "our_price", "lowest", "offers", "unread"]);
+    assert_eq!(products, ["A 12.00 11.50 2 0", "B 15.00 null 1 1"]);
+    assert_eq!(shop.server.count("/p/1"), 1);
+}
+
+#[test]
+fn an_amount_that_is_unclear_is_named_and_left_out() {
+    let shop = Shop::start();
+    let url = shop.url(1);
+    let table = format!("sku,price,url\nA,1.299,{url}\nB,12,{url}\nB,13,{}\n", shop.url(2));
+    let project = Project::new().file("list.csv", table);
+    project.run(RUN).exits(0).logs("line 2").logs("could mean").logs("its rows differ in price");
+    assert_eq!(column(project.json("compare").as_array().unwrap(), "our_price"), ["null"; 2]);
+}
+
+#[test]
+fn variables_name_other_columns_and_a_missing_one_is_refused() {
+    let market = Market::open();
+    market.project.edit("list.csv", "Our price", "VK");
+    let wrong = format!("{RUN} --var our_price_column=VKK");
+    market.project.run(&wrong).exits(2).logs("list.csv").logs("did you mean `VK`");
+    market.night("--var our_price_column=vk --var own_shop=South");
+    let first = cells(&market.list("compare"), &["our_price", "lowest_at", "offers"]);
+    assert_eq!(first[0], "12.00 North 1");
+    assert_eq!(market.south.server.count("/p/1"), 0);
+}
+
+#[test]
+fn rows_that_are_added_join_the_run_and_nothing_is_fetched_twice() {
+    let market = Market::open();
+    market.night("-r mon --limit 3");
+    let other = Shop::start();
+    let row = format!("A-4,Jug,30,9,{},{}\n", market.north.url(1), other.url(4));
+    market.project.edit("list.csv", "A-1,", &format!("{row}A-1,"));
+    market.night("-r mon --limit 1").logs("--add-rows");
+    for _ in 0..2 {
+        market.night("-r mon --add-rows").exits(0);
+    }
+    assert_eq!(cells(&market.project.rows(), &["SKU", "price"])[6..], ["A-4 11.50", "A-4 14.50"]);
+    assert_eq!(market.list("compare").len(), 4);
+    assert_eq!([market.north.server.count("/p/1"), other.server.count("/p/4")], [1, 1]);
+    market.project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_task_that_writes_cannot_have_a_catalogue() {
+    let project = Project::new();
+    project.run("init reprice").exits(0);
+    project.append("reprice.toml", "\n[catalogue]\n");
+    project.run("check reprice.toml").exits(2).logs("a task that only reads");
+}

@@ -1,0 +1,89 @@
+//! From a price run to approved writes, against the sandbox.
+
+use serde_json::Value;
+
+use crate::support::sandbox::Sandbox;
+use crate::support::service::assert_detail;
+use crate::support::{Project, Shop, cells, outcomes, product_page};
+
+/// The sandbox lists SKU-001 at 16.00, SKU-002 at 17.00, and so on.
+fn priced(shop: &Shop, flags: &str) -> Project {
+    let offers = [("14.00", "10"), ("9.00", "10"), ("25.00", "10"), ("12.00", ""), ("12.00", "19")];
+    let mut table = "sku,our_price,cost,url\n".to_owned();
+    for (number, (rival, cost)) in (1..).zip(offers) {
+        shop.show(number, product_page(number, rival));
+        table += &format!("SKU-00{number},{},{cost},{}\n", 15 + number, shop.url(number));
+    }
+    let project = Project::new().file("list.csv", table).env("API_KEY", "practice-key-0000");
+    project.run(&format!("run prices --input list.csv --delay 0s {flags}")).exits(0);
+    project
+}
+
+#[test]
+fn undercut_listings_get_drafts_above_their_floor_which_are_made_and_undone() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let (project, run) =
+        (priced(&shop, ""), format!("run match-cheapest --var api={}", sandbox.api));
+    project.run(&format!("{run} --dry-run")).exits(0).prints("2 writes shown");
+    project.run(&run).exits(3);
+    let rows: Vec<Value> = project.rows();
+    assert_eq!(outcomes(&rows), ["approval", "approval", "VERIFIED", "handed_over", "VERIFIED"]);
+    assert_detail(
+        &rows[0],
+        &["Our price is 16.00", "asks 14.00 EUR", "The cost is 10", "margin of 28.6%"],
+    );
+    assert_detail(&rows[1], &["so 11.12 leaves a margin of 10.1%, the least allowed"]);
+
+    project.run("review approve SKU-002 --set plan.price=9").exits(2).logs("not_below_floor");
+    project.run("review approve --all").exits(0);
+    project.run("resume").exits(3);
+    let prices = cells(&project.rows(), &["old_price", "price"]);
+    assert_eq!(prices, ["16.00 14.00", "17.00 11.12", "18.00 18.00", "null null", "20.00 20.00"]);
+    project.run(&run).exits(3);
+    assert_eq!(outcomes(&project.rows())[..2], ["VERIFIED"; 2]);
+
+    let first = project.json("runs")[1]["run_id"].clone();
+    project.run(&format!("undo -r {}", first.as_str().unwrap())).exits(0);
+    project.run(&format!("{run} --dry-run")).exits(0).prints(r#"json.price is "16.00""#);
+}
+
+#[test]
+fn a_price_that_is_not_fresh_makes_no_draft() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let run = format!("run match-cheapest --var api={}", sandbox.api);
+    priced(&shop, "--var max_age=1ms").run(&run).exits(0);
+
+    let project = priced(&shop, "");
+    project.run("compare --output compared.xlsx").exits(0);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    project.run(&format!("{run} --input compared.xlsx --var max_age=1s")).exits(3);
+    assert_detail(&project.rows()[0], &["too long ago"]);
+}
+
+#[test]
+fn an_approved_draft_is_not_written_once_its_rivals_price_is_found_wrong() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let project = priced(&shop, "-r night");
+    project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
+    project.run(&format!("review wrong {} -r night --why misread", shop.url(1))).exits(0);
+    project.run("review approve --all").exits(0);
+    project.run("resume").exits(3);
+    assert_eq!(outcomes(&project.rows())[..2], ["constraint", "VERIFIED"]);
+    assert_detail(&project.rows()[0], &["found wrong", "Nothing was written"]);
+
+    // A write is taken back whatever has become of its price.
+    project.run(&format!("review wrong {} -r night --why misread", shop.url(2))).exits(0);
+    project.run("undo").exits(0);
+    assert_eq!(project.rows()[1]["reason"], "undone");
+}
+
+#[test]
+fn a_rivals_price_in_another_currency_than_the_listings_makes_no_draft() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    shop.show(1, product_page(1, "12.00").replace("EUR", "GBP").replace('€', "£"));
+    let table = format!("sku,our_price,cost,url\nSKU-001,£16.00,2,{}\n", shop.url(1));
+    let project = Project::new().file("list.csv", table).env("API_KEY", "practice-key-0000");
+    project.run("run prices --input list.csv").exits(0);
+    project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
+    assert_detail(&project.rows()[0], &["is in GBP, and the listing's in EUR"]);
+}
