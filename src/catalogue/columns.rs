@@ -13,6 +13,10 @@ use crate::task::{CatalogueSpec, ColumnRole};
 use crate::text::hint;
 use crate::value::Value;
 
+const TAX_WORDS: &str = "vat tax taxes gst mwst ust btw iva tva moms net netto gross brutto ht ttc \
+    inc incl including included inkl with ex exc excl excluding excluded exclusive of exkl zzgl ohne \
+    without w o before pre plus no not";
+
 /// Without case, spaces or punctuation, the likeliest first.
 fn usual_names(role: ColumnRole) -> impl Iterator<Item = &'static str> {
     let names = match role {
@@ -134,14 +138,9 @@ fn bare(heading: &str) -> String {
     let start = heading.split(['(', '[']).next().unwrap_or(heading);
     let words = start.split(|c: char| !c.is_alphanumeric()).enumerate();
     let words = words.filter(|(place, word)| *place == 0 || money::iso_code(word).is_none());
-    let mut words: Vec<&str> = words.map(|(_, word)| word).filter(|it| !it.is_empty()).collect();
-    let says_tax = |words: &[&str]| tax_basis_in(&words.join(" ")).is_some();
-    if words.len() > 1 && says_tax(&words[..1]) {
-        words.remove(0);
-    } else if let Some(end) = (1..words.len()).rfind(|start| says_tax(&words[*start..])) {
-        words.truncate(end);
-    }
-    fold(&words.concat())
+    let says_tax = tax_basis_in(heading).is_some();
+    let is_about_tax = |word: &str| says_tax && TAX_WORDS.split_whitespace().any(|it| it == word);
+    words.map(|(_, word)| fold(word)).filter(|word| !is_about_tax(word)).collect()
 }
 
 fn currency_in(heading: &str) -> Option<String> {

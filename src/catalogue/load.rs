@@ -6,11 +6,11 @@ use rust_decimal::Decimal;
 use url::Url;
 
 use super::columns::{Columns, currency_named, url_choice};
+use super::tax::TaxBases;
 use super::{Amount, CatalogueHeader, CatalogueRow, Offer, Product, ProductNo, RowNo};
 use crate::domains::HostPattern;
 use crate::engine::{ItemNo, TaggedValue};
 use crate::hash::Hash;
-use crate::product::{self, TaxBasis};
 use crate::tables::{Input, Row, UrlCell, UrlChoice, fold};
 use crate::task::{CatalogueSpec, ColumnRole, Task};
 use crate::value::Fields;
@@ -56,6 +56,7 @@ pub struct Loader<'t> {
     task: &'t Task,
     choice: UrlChoice,
     columns: Columns,
+    tax: TaxBases,
     addresses: HashMap<String, Known>,
     products: HashMap<u64, (ProductNo, Option<Box<Product>>)>,
     /// The products and items of the offers that the run has from an earlier input.
@@ -81,15 +82,17 @@ impl<'t> Loader<'t> {
         let competitor = columns.heading(ColumnRole::Competitor);
         let competitor =
             competitor.filter(|it| !is_wide && !input.url_columns().contains(&it.to_string()));
+        let tax = TaxBases::of(spec, &columns)?;
         let header = CatalogueHeader {
             has_comparison: is_wide || columns.heading(ColumnRole::OurPrice).is_some(),
             competitor_column: competitor.map(String::from),
-            tax: tax_basis(spec, &columns)?,
+            tax: tax.of_prices,
         };
         Ok(Self {
             task,
             choice: url_choice(spec),
             columns,
+            tax,
             addresses: HashMap::new(),
             products: HashMap::new(),
             stored: HashSet::new(),
@@ -232,7 +235,7 @@ impl<'t> Loader<'t> {
         product.sku = product.sku.take().or(sku);
         product.name = product.name.take().or(name);
         if row.doubt.is_none() {
-            for problem in add_amounts(product, row, &self.columns) {
+            for problem in add_amounts(product, row, &self.columns, &self.tax) {
                 let example = format_args!("{} ({problem})", row.place());
                 input.note("these amounts are left out of the comparison", example);
                 product.problems.push(problem);
@@ -286,19 +289,8 @@ impl<'t> Loader<'t> {
     }
 }
 
-/// What the heading of the user's prices says of tax, which must not contradict the task.
-fn tax_basis(spec: &CatalogueSpec, columns: &Columns) -> Result<Option<TaxBasis>, String> {
-    let heading = columns.heading(ColumnRole::OurPrice).unwrap_or_default();
-    match (product::tax_basis_in(heading), spec.tax) {
-        (Some(said), Some(given)) if said != given => {
-            Err(format!("has the heading {heading:?}, and the variable `tax` is `{given}`"))
-        }
-        (said, _) => Ok(said),
-    }
-}
-
 /// Gives what is wrong with the row's amounts. An amount that two rows disagree on is dropped.
-fn add_amounts(product: &mut Product, row: &Row, columns: &Columns) -> Vec<String> {
+fn add_amounts(product: &mut Product, row: &Row, columns: &Columns, tax: &TaxBases) -> Vec<String> {
     let mut problems = Vec::new();
     let stated = columns.text(row, ColumnRole::Currency);
     let stated = stated.map(|text| currency_named(&text.to_uppercase()).unwrap_or(text));
@@ -311,7 +303,11 @@ fn add_amounts(product: &mut Product, row: &Row, columns: &Columns) -> Vec<Strin
             ColumnRole::Cost => (&mut product.cost, &mut product.cost_currency),
             _ => (&mut product.target_price, &mut product.target_currency),
         };
-        match columns.amount(row, role) {
+        let amount = columns.amount(row, role).map(|read| match (role, read?) {
+            (ColumnRole::Cost, (cost, currency)) => Ok((tax.comparable(cost)?, currency)),
+            (_, read) => Ok(read),
+        });
+        match amount {
             _ if product.problems.contains(&conflict) => {}
             None => {}
             Some(Err(problem)) => problems.push(problem),

@@ -3,6 +3,7 @@
 mod columns;
 mod load;
 mod quote;
+mod tax;
 
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -25,14 +26,14 @@ pub type RowNo = u32;
 pub struct Amount(pub Decimal);
 
 /// What a run's header says of its catalogue.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CatalogueHeader {
     /// Whether it has prices of the user's own, or several competitors for a product.
     pub has_comparison: bool,
     /// The user's own column that names the competitor.
     pub competitor_column: Option<String>,
-    /// What the heading of the user's prices says of tax.
-    pub tax: Option<TaxBasis>,
+    /// That of the user's prices.
+    pub tax: TaxBasis,
 }
 
 /// One of the user's products, from one row or from several.

@@ -197,7 +197,7 @@ fn could_double() -> Fault {
 }
 
 fn outdated_price() -> Fault {
-    let detail = "The lowest price has grown too old, or has been changed or found wrong, since \
-        this run began. Nothing was written. Start a new run on fresh prices.";
+    let detail = "The lowest price has grown too old, changed, been found wrong or become unread \
+        since this run began. Nothing was written. Start a new run on fresh prices.";
     Fault::halted(Reason::Constraint, "outdated price", detail)
 }

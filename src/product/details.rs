@@ -48,13 +48,32 @@ pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom
         gtin: if gtins().next().is_some() { only(gtins()) } else { product.gtin },
         brand: product.brand,
         condition: only(terms().filter_map(|terms| terms.condition))
-            .filter(|condition| *condition != Condition::New || !is_called_used),
+            .filter(|condition| *condition != Condition::New || !is_called_used)
+            .or_else(|| shown_condition(found)),
         seller: only(terms().filter_map(|terms| terms.seller.clone())).or(product.seller),
         tax: found.tax.or(marked_tax),
         unit_price,
         unit,
         shipping: shipping(found, dom),
     }
+}
+
+/// From a line of the block that says nothing else, such as "Condition: Used".
+fn shown_condition(found: &FoundPrice) -> Option<Condition> {
+    let said = found.block.remarks().filter_map(|line| {
+        let words = Words::of(line);
+        let words = words.unmasked().filter(|it| !["condition", "zustand", "état"].contains(it));
+        match words.collect::<Vec<_>>().join(" ").as_str() {
+            "new" | "neu" | "neuf" => Some(Condition::New),
+            "used" | "pre owned" | "second hand" | "gebraucht" | "occasion" => {
+                Some(Condition::Used)
+            }
+            "refurbished" | "renewed" | "reconditionné" => Some(Condition::Refurbished),
+            _ => None,
+        }
+    });
+    // "New" is also a badge on a recent product.
+    only(said).filter(|condition| *condition != Condition::New)
 }
 
 fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {

@@ -4,6 +4,7 @@
 //! [`visible`] gather amounts independently, and [`verdict`] compares the two.
 
 mod assemble;
+mod chosen;
 mod details;
 mod dom;
 mod excerpt;
@@ -34,6 +35,7 @@ mod vocabulary;
 use chrono::NaiveDate;
 use url::Url;
 
+pub use self::chosen::text_as_set;
 pub use self::excerpt::{Excerpt, excerpt};
 pub use self::identity::Identity;
 pub use self::lesson::{Answer, Lesson, teach};
@@ -99,19 +101,4 @@ pub fn surroundings(source: Source) -> Vec<String> {
 /// The text that a shopper sees on a page.
 pub fn visible_text(html: &str) -> Option<String> {
     dom::Dom::parse(html).ok().map(|dom| dom.text().to_owned())
-}
-
-/// As [`visible_text`], without the options of a drop-down list that are not chosen.
-pub fn text_as_set(html: &str) -> Option<String> {
-    let dom = dom::Dom::parse(html).ok()?;
-    let (mut text, mut copied) = (String::new(), 0);
-    for list in dom.tagged("select") {
-        let options: Vec<_> = list.descendants().filter(|it| it.tag() == "option").collect();
-        let chosen = options.iter().rfind(|option| option.has("selected")).or(options.first());
-        let Some(before) = dom.text().get(copied..list.span().start) else { continue };
-        text += before;
-        text += &format!(" {} ", chosen.map_or("", |option| option.visible_text()));
-        copied = list.span().end;
-    }
-    Some(text + dom.text().get(copied..)?)
 }

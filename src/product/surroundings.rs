@@ -48,8 +48,10 @@ impl<'d> PriceEvidence<'_, 'd> {
             said.push(Wording::of(shown, amounts, dom, regions).describe(shown.text));
         }
         if let Some(main) = &area.main {
-            let notices =
-                TaxNotices::of(main, &PriceBlock::around(main, amounts, dom, regions), dom);
+            let block = PriceBlock::around(main, amounts, dom, regions);
+            let remarks = block.remarks().filter(|line| visible::may_be_a_condition(line));
+            said.extend(remarks.map(visible::without_figures));
+            let notices = TaxNotices::of(main, &block, dom);
             said.extend(notices.excluded.then(|| "before tax".to_owned()));
         }
         let lines = self.unsigned_figures().map(|(line, _)| line).chain(self.condition_notices());

@@ -1,16 +1,20 @@
 //! The products of a price run, as the items of another task.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use crate::catalogue::Quote;
 use crate::engine::ItemNo;
 use crate::error::Error;
 use crate::report::{self, ComparisonQuery};
-use crate::store::{RunHeader, RunId, Store};
+use crate::store::{EvidenceSource, RunHeader, RunId, Store};
 use crate::tables::{ExportRow, Source, Table};
+use crate::task::Task;
+use crate::time::Timestamp;
 use crate::value::Value;
 
-/// The run, which is the latest if `run` is empty, and its rows with the columns that `compare` writes.
-pub fn products(store: &Store, run: &str) -> Result<(RunId, Source), Error> {
+/// The task of a price run, and its rows with the columns that `compare` writes. An empty `run`
+/// means the latest.
+pub fn products(store: &Store, run: &str) -> Result<(String, Source), Error> {
     let run: Option<RunId> = (!run.is_empty()).then(|| run.parse()).transpose()?;
     let comparison = report::comparison(store, run.as_ref(), &ComparisonQuery::default())?;
     let (id, Table { columns, rows, .. }) = (&comparison.run_id, comparison.table());
@@ -24,29 +28,37 @@ pub fn products(store: &Store, run: &str) -> Result<(RunId, Source), Error> {
         let cells = row.cells.into_iter().map(|cell| Value::from(cell.to_string()));
         columns.iter().map(|name| name.as_str().into()).zip(cells).collect()
     };
-    Ok((id.clone(), Source::Inline(rows.into_iter().map(cells).collect())))
+    Ok((store.find_run(Some(id))?.task, Source::Inline(rows.into_iter().map(cells).collect())))
 }
 
-/// Those of the `items` whose lowest price no longer stands: it has grown too old, a person has
-/// changed it or found it wrong, or its run is gone.
+/// Those of the `items` whose lowest price is not the latest that the task `prices` knows of, or is
+/// too old.
 pub fn outdated(
     store: &Store,
     run: &RunHeader,
-    compared_run: &RunId,
+    task: &Task,
+    prices: &str,
     items: impl Iterator<Item = ItemNo>,
 ) -> Result<BTreeSet<ItemNo>, Error> {
-    let snapshot = store.snapshot()?;
-    let mut lowest = HashMap::new();
-    if snapshot.runs()?.iter().any(|other| other.id == *compared_run) {
-        let now = report::comparison(store, Some(compared_run), &ComparisonQuery::default())?;
-        let prices = now.products.into_iter().filter_map(|it| it.sku.zip(it.lowest));
-        lowest.extend(prices.map(|(sku, price)| (sku, String::from(price))));
-    }
-    let mut outdated = BTreeSet::new();
+    let (snapshot, now, mut outdated) = (store.snapshot()?, Timestamp::now(), BTreeSet::new());
     for item in items {
         let cells = snapshot.item(run.number, item)?.cells.0;
         let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();
-        if lowest.get(text("sku")).map_or("", String::as_str) != text("lowest") {
+        let time = |name| Timestamp::parse_rfc3339(text(name));
+        let Some((seen, fresh_until)) = time("lowest_observed_at").zip(time("fresh_until")) else {
+            continue;
+        };
+        let memory = snapshot.memory(prices, text("lowest_url"))?;
+        let latest = memory.previous("").filter(|it| it.at >= seen && !memory.was_missing(""));
+        let latest = latest.map(|latest| snapshot.held(&latest.output)).transpose()?;
+        let stands = latest.as_ref().and_then(Quote::of).is_some_and(|quote| {
+            text("lowest").parse() == Ok(quote.price)
+                && quote.currency == text("currency")
+                && !(quote.is_out_of_stock || quote.is_used)
+        });
+        let is_fresh =
+            now <= fresh_until && task.inputs.max_age.is_none_or(|age| now <= seen.plus(age));
+        if !(stands && is_fresh) {
             outdated.insert(item);
         }
     }

@@ -190,10 +190,10 @@ pub fn begin(
     id: RunId,
     options: &Options,
 ) -> Result<RunHeader, Error> {
-    let (source, compared_run) = match (source(task, options), &task.inputs.comparison) {
+    let (source, compared_task) = match (source(task, options), &task.inputs.comparison) {
         (None, Some(run)) => {
-            let (run, products) = compared::products(earlier, run)?;
-            (Some(products), Some(run))
+            let (task, products) = compared::products(earlier, run)?;
+            (Some(products), Some(task))
         }
         (source, _) => (source, None),
     };
@@ -223,7 +223,7 @@ pub fn begin(
         catalogue: None,
         robots_waived: waived.into_iter().collect(),
     };
-    store_run(store, task, header, source, compared_run, options)
+    store_run(store, task, header, source, compared_task, options)
 }
 
 /// Stores the task and every item, or nothing.
@@ -232,7 +232,7 @@ pub fn store_run(
     task: &Task,
     header: RunHeader,
     source: Option<Source>,
-    compared_run: Option<RunId>,
+    compared_task: Option<String>,
     options: &Options,
 ) -> Result<RunHeader, Error> {
     let loader = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
@@ -242,7 +242,7 @@ pub fn store_run(
         lanes: Vec::new(),
         input_hosts: Vec::new(),
         input_file: fingerprint(task, options),
-        compared_run,
+        compared_task,
     };
     let run = store.new_run(Some(header.number).filter(|number| *number > 0))?;
     match loader {

@@ -65,10 +65,8 @@ impl Runner {
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
         let items = pending.iter().map(|(item, _)| *item);
-        let outdated = match manifest.compared_run.as_ref().filter(|_| self.dry_run.is_none()) {
-            Some(compared_run) => {
-                super::compared::outdated(&self.store, header, compared_run, items)?
-            }
+        let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
+            Some(prices) => super::compared::outdated(&self.store, header, task, prices, items)?,
             None => Default::default(),
         };
         let lanes = manifest.lanes.len();

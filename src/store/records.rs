@@ -101,9 +101,9 @@ pub struct RunManifest {
     /// The hosts that `from-inputs` allows.
     pub input_hosts: Vec<String>,
     pub input_file: Option<Hash>,
-    /// The price run whose products are its items.
+    /// The task of the price run whose products are its items.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub compared_run: Option<RunId>,
+    pub compared_task: Option<String>,
 }
 
 /// One row of a run's input.

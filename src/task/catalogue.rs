@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rust_decimal::Decimal;
 use strum::VariantArray;
 
 use super::parse_duration;
@@ -36,12 +37,14 @@ pub struct CatalogueSpec {
     /// That of the user's prices, where the table does not say.
     pub currency: Option<&'static str>,
     pub tax: Option<TaxBasis>,
+    /// In percent, to put a cost on the tax basis of the user's prices.
+    pub tax_rate: Option<Decimal>,
     pub max_age: Duration,
 }
 
 impl CatalogueSpec {
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Self> {
-        let keys = ["columns", "competitors", "own_shop", "currency", "tax", "max_age"];
+        let keys = ["columns", "competitors", "own_shop", "currency", "tax", "tax_rate", "max_age"];
         let table = entry.table(&keys)?;
         let list = |key| {
             let text = table.or_default(key, |entry| vars.fill(entry))?;
@@ -60,6 +63,14 @@ impl CatalogueSpec {
                 entry.error(format!("`tax` is `included` or `excluded`, not `{word}`"))
             }),
         })?;
+        let tax_rate = table.or_default("tax_rate", |entry| {
+            let text = vars.fill(entry)?;
+            match Decimal::from_str_exact(text.trim_end_matches('%')) {
+                _ if text.is_empty() => Ok(None),
+                Ok(rate) if (Decimal::ZERO..Decimal::ONE_HUNDRED).contains(&rate) => Ok(Some(rate)),
+                _ => Err(entry.error(format!("`{text}` is not a percentage, such as 20"))),
+            }
+        })?;
         let max_age = table.optional("max_age", |entry| {
             parse_duration(&vars.fill(entry)?).map_err(|cause| entry.error(cause))
         })?;
@@ -69,6 +80,7 @@ impl CatalogueSpec {
             own_shop: list("own_shop")?,
             currency,
             tax,
+            tax_rate,
             max_age: max_age.unwrap_or(DEFAULT_MAX_AGE),
         })
     }

@@ -176,7 +176,7 @@ fn parse_nonblank(entry: TomlEntry) -> Parsed<String> {
 }
 
 fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<InputSpec> {
-    let keys = ["file", "items", "key", "sheet", "encoding", "comparison"];
+    let keys = ["file", "items", "key", "sheet", "encoding", "comparison", "max_age"];
     let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
     let listing = Listing::parse(&table, vars)?;
     if task_writes && table.get("key").is_none() {
@@ -194,6 +194,10 @@ fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<
         })?,
         listing,
         comparison: table.optional("comparison", |run| vars.fill(run))?,
+        max_age: table.optional("max_age", |age| match table.get("comparison") {
+            Some(_) => super::parse_duration(&vars.fill(age)?).map_err(|cause| age.error(cause)),
+            None => Err(age.key_error("`max_age` is for inputs from a `comparison`")),
+        })?,
     })
 }
 

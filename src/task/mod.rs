@@ -97,6 +97,8 @@ pub struct InputSpec {
     pub listing: Option<Listing>,
     /// The rows of a price run's comparison: that of the run with this ID, or if it is empty, the latest.
     pub comparison: Option<String>,
+    /// The age at which a comparison's lowest price no longer allows a write.
+    pub max_age: Option<std::time::Duration>,
 }
 
 /// `[done_when]`: an item's output, and what must hold for it to be verified.

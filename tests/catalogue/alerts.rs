@@ -160,3 +160,14 @@ fn an_old_run_that_is_resumed_does_not_alert_against_a_price_that_we_no_longer_a
     market.project.run("resume -r mon").exits(0);
     assert_eq!(market.list("alerts -r mon").len(), 1);
 }
+
+#[test]
+fn a_move_from_the_price_of_a_night_with_no_alerts_is_told() {
+    let market = Market::open();
+    market.night("--var alert_move=10");
+    market.north.show(1, product_page(1, "9.00"));
+    market.night("");
+    market.north.show(1, product_page(1, "11.50"));
+    market.night("--var alert_move=10");
+    assert!(text(&market.list("alerts")[0]["text"]).contains("from 9.00 to 11.50"));
+}

@@ -31,6 +31,7 @@ fn an_offer_on_other_terms_is_shown_and_does_not_set_the_lowest() {
     for (standing, html) in [
         ("out_of_stock", sold_out(cheap())),
         ("used", offered(cheap(), r#""itemCondition":"UsedCondition""#)),
+        ("used", cheap().replace("<button>", "<p>Condition: Used</p><button>")),
         ("other_currency", cheap().replace("EUR", "GBP").replace('€', "£")),
         ("other_tax", cheap().replace("€5.00", "€5.00 incl. VAT")),
     ] {
@@ -112,7 +113,13 @@ fn a_cost_in_another_currency_is_left_out_and_does_not_change_that_of_our_price(
 
 #[test]
 fn the_heading_of_our_prices_says_whether_they_include_tax() {
-    for heading in ["Our price (excl. VAT)", "Our price ex VAT", "Net price"] {
+    for heading in [
+        "Our price (excl. VAT)",
+        "Our price + VAT",
+        "Net price",
+        "Price (VAT not included)",
+        "Our price w/o tax",
+    ] {
         let market = Market::open();
         market.project.edit("list.csv", "Our price", heading);
         market.north.show(1, product_page(1, "9.00").replace("€9.00", "€9.00 incl. VAT"));
@@ -140,4 +147,15 @@ fn a_cell_may_hold_two_addresses_and_a_search_takes_words_from_any_cells() {
     let search = market.project.run_args(&["compare", "--format", "json", "--search", "mug a-2"]);
     let found: Vec<serde_json::Value> = serde_json::from_str(&search.stdout).unwrap();
     assert_eq!(cells(&found, &["sku", "offers", "lowest"]), ["A-2 3 11.50"]);
+}
+
+#[test]
+fn a_cost_before_tax_gives_a_margin_only_with_the_rate() {
+    let market = Market::open();
+    market.project.edit("list.csv", "Cost", "Cost ex VAT");
+    let figures = || cells(&market.list("compare")[..1], &["cost", "margin_percent"]);
+    market.night("").logs("tax_rate");
+    assert_eq!(figures(), ["null null"]);
+    market.night("--var tax_rate=20");
+    assert_eq!(figures(), ["10.80 10.0"]);
 }

@@ -87,3 +87,15 @@ fn a_rivals_price_in_another_currency_than_the_listings_makes_no_draft() {
     project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
     assert_detail(&project.rows()[0], &["is in GBP, and the listing's in EUR"]);
 }
+
+#[test]
+fn a_later_price_run_that_contradicts_an_approved_draft_holds_it() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let project = priced(&shop, "");
+    project.run(&format!("run match-cheapest -r drafts --var api={}", sandbox.api)).exits(3);
+    project.run("review approve --all").exits(0);
+    shop.show(1, product_page(1, "15.00"));
+    project.run("run prices --input list.csv --delay 0s").exits(0);
+    project.run("resume -r drafts").exits(3);
+    assert_eq!(outcomes(&project.rows_of("drafts"))[..2], ["constraint", "VERIFIED"]);
+}

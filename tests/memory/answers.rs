@@ -150,20 +150,24 @@ fn an_approval_is_never_repeated() {
 }
 
 #[test]
-fn a_picked_price_lapses_when_its_label_or_its_tax_basis_changes() {
-    let (shop, project) = listing(3);
+fn a_picked_price_lapses_when_its_label_its_tax_basis_or_its_terms_change() {
+    let (shop, project) = listing(5);
     let offer = |block: &str, after: &str| {
         page("Teapot", &format!("<div>{block}</div><button>Add to cart</button>{after}"))
     };
     let labelled = "<p>Kaufwert €20.00</p><p>Zorbo €25.00</p><p>Blip €30.00</p>";
-    (1..=3).for_each(|number| shop.show(number, offer(labelled, "")));
+    (1..=5).for_each(|number| shop.show(number, offer(labelled, "")));
     night(&project, "mon");
-    (1..=3).for_each(|n| {
+    (1..=5).for_each(|n| {
         drop(project.run(&format!("review accept {} --pick 2", shop.url(n))).exits(0))
     });
     shop.show(2, offer("<p>Kaufwert €20.00</p><p>Blip €25.00</p><p>Zorbo €30.00</p>", ""));
     shop.show(3, offer(labelled, "<p>All prices excl. VAT</p>"));
-    assert_eq!(night(&project, "tue"), ["ACCEPTED 25.00", "NEEDS_HUMAN null", "NEEDS_HUMAN null"]);
+    shop.show(4, offer(&format!("{labelled}</div><div>Only with a 12 month plan"), ""));
+    shop.show(5, offer(&format!("Refurbished</div><div>{labelled}"), ""));
+    let results = night(&project, "tue");
+    assert_eq!(results[0], "ACCEPTED 25.00");
+    assert_eq!(results[1..], ["NEEDS_HUMAN null"; 4]);
 }
 
 #[test]

@@ -108,8 +108,15 @@ impl TaxNotices {
 
 /// What a label, such as a column's heading, says of tax.
 pub fn tax_basis_in(label: &str) -> Option<TaxBasis> {
-    let label = label.replace('_', " ");
-    match LABELS.each_ref().map(|words| words.found_in_text(&label)).into() {
+    static TAX: Phrases = Phrases::anywhere("vat|tax|taxes|gst|mwst|ust|btw|iva|tva|moms");
+    static NEGATION: Phrases = Phrases::anywhere(
+        "no|not|nicht|without|w / o|before|pre|plus|+|ex|exc|excl|excluding|excluded|exclusive",
+    );
+    let words = Words::of(&label.replace('_', " "));
+    if TAX.found_in(&words) && NEGATION.found_in(&words) {
+        return Some(TaxBasis::Excluded);
+    }
+    match LABELS.each_ref().map(|label| label.found_in(&words)).into() {
         (true, false) => Some(TaxBasis::Excluded),
         (false, true) => Some(TaxBasis::Included),
         _ => None,

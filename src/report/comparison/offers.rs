@@ -113,13 +113,12 @@ impl Offers {
                 mismatches.insert((offer.row, offer.item));
             }
         }
-        let said = run.catalogue.as_ref().and_then(|catalogue| catalogue.tax);
         let mut offers = Self {
             products: snapshot.products(run.number)?,
             currencies: currencies.into_iter().map(|(code, _)| code.to_owned()).collect(),
             max_age: max_age.unwrap_or(spec.max_age),
             currency: spec.currency,
-            tax: said.or(spec.tax).unwrap_or(TaxBasis::Included),
+            tax: run.catalogue.as_ref().map_or(TaxBasis::Included, |catalogue| catalogue.tax),
             now: Timestamp::now(),
             all,
             prices,

@@ -110,7 +110,7 @@ impl Raising<'_> {
         }
         let earlier =
             tested.iter().flat_map(|it| &it.outputs).rfind(|it| it.run != run.id.as_str());
-        let last = self.previous(item, &result.key, earlier)?;
+        let (previous, last_known) = self.previous(item, &result.key, earlier)?;
         let outputs = earlier.cloned().into_iter().chain(self.observation(item)?).collect();
         let now = TestedRow { run_started: run.started, outputs };
         if tested.as_ref() != Some(&now) {
@@ -121,10 +121,14 @@ impl Raising<'_> {
             result.input.insert("url".into(), result.key.as_str().into());
         }
         spell_as_read(&mut result.input, task);
-        let scope = Scope { previous: Some(last), ..result.scope(task) };
+        let own = Scope { previous: Some(previous), ..result.scope(task) };
+        let other = last_known.map(|last| Scope { previous: Some(last), ..own.clone() });
         for rule in &task.alerts.rules {
             let id = (rule.name.clone(), product, result.key.clone());
-            let state = match state_of(rule, &scope) {
+            let holds = |scope: &&Scope| matches!(state_of(rule, scope), Ok(Some(_)));
+            let scope =
+                other.as_ref().filter(|other| !holds(&&own) && holds(other)).unwrap_or(&own);
+            let state = match state_of(rule, scope) {
                 Ok(state) => state,
                 Err(EvalError(why)) => {
                     let first = (0, format!("{}: {why}", result.key));
@@ -138,7 +142,7 @@ impl Raising<'_> {
             match state {
                 Some(about) => {
                     self.states.insert(id.clone(), about);
-                    self.raised.push(self.alert(rule, &result.key, &scope));
+                    self.raised.push(self.alert(rule, &result.key, scope));
                 }
                 None => drop(self.states.remove(&id)),
             }
@@ -147,20 +151,25 @@ impl Raising<'_> {
         Ok(())
     }
 
-    /// The item's last known output, unless this row's alerts were last tested on an earlier one.
+    /// The output that this row's alerts were last tested on. If a run has read the item since
+    /// without testing them, that run's output comes second, and a change from either one counts.
     fn previous(
         &self,
         item: ItemNo,
         key: &str,
         tested: Option<&Observation>,
-    ) -> Result<Value, Error> {
+    ) -> Result<(Value, Option<Value>), Error> {
         let Self { snapshot, run, task, .. } = *self;
-        let Some(last) = snapshot.last_known(run.number, item)? else { return Ok(Value::Null) };
-        let seen = match tested.filter(|tested| tested.run != last.run) {
-            Some(tested) if !snapshot.memory(&task.name, key)?.was_found_wrong(tested) => tested,
-            _ => &last,
+        let Some(last) = snapshot.last_known(run.number, item)? else {
+            return Ok((Value::Null, None));
         };
-        Ok(snapshot.held(&seen.output)?)
+        let output = snapshot.held(&last.output)?;
+        Ok(match tested.filter(|tested| tested.run != last.run) {
+            Some(tested) if !snapshot.memory(&task.name, key)?.was_found_wrong(tested) => {
+                (snapshot.held(&tested.output)?, Some(output))
+            }
+            _ => (output, None),
+        })
     }
 
     /// `None` if no alert reads `previous`, or if `gc` could remove the output.
