@@ -20,7 +20,9 @@ RIVALS = 4
 
 class Page:
     def __init__(self, link: str) -> None:
-        self.address, self.token = link.split("/?token=")
+        parts = urllib.parse.urlsplit(link)
+        self.address = f"http://{parts.netloc}"
+        self.token = urllib.parse.parse_qs(parts.query)["token"][0]
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def ask(self, path: str, body: object = None) -> bytes:

@@ -2,24 +2,33 @@
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
-/// Words to look for, in any order, whatever their case and accents.
-pub struct Search(Vec<String>);
+/// Words to look for, whatever their case and accents: as they were typed, or each as a whole word.
+pub struct Search(String);
 
 impl Search {
     pub fn new(words: &str) -> Self {
-        Self(words.split_whitespace().map(plain).collect())
+        Self(plain(words.trim()))
     }
 
     pub fn matches(&self, text: &str) -> bool {
         let text = plain(text);
-        self.0.iter().all(|word| text.contains(word))
+        text.contains(&self.0)
+            || (self.is_all_in(&text) && self.words().all(|word| has_words(&text, word)))
     }
 
-    /// Whether the text among these bytes matches.
+    /// False if no text among these bytes matches.
     pub fn may_match(&self, bytes: &[u8]) -> bool {
         let mut text = String::with_capacity(bytes.len());
         bytes.utf8_chunks().for_each(|chunk| text.push_str(chunk.valid()));
-        self.matches(&text)
+        self.is_all_in(&plain(&text))
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split_whitespace()
+    }
+
+    fn is_all_in(&self, text: &str) -> bool {
+        self.words().all(|word| text.contains(word))
     }
 }
 

@@ -130,9 +130,18 @@ pub fn compare(
     global: &Global,
     CompareArgs { only, search, max_age, view }: CompareArgs,
 ) -> CliResult {
-    let by_gap = view.format() == TableFormat::Text;
-    let query = ComparisonQuery { only, search, max_age, by_gap, ..ComparisonQuery::default() };
-    let comparison = report::comparison(&global.read_store()?, global.run(), &query)?;
+    let is_text = view.format() == TableFormat::Text;
+    let query = ComparisonQuery {
+        only,
+        search,
+        max_age,
+        by_gap: is_text,
+        brief: is_text,
+        ..ComparisonQuery::default()
+    };
+    let store = global.read_store()?;
+    let comparison = report::comparison(&store, global.run(), &query)?;
+    query::ensure_not_the_input(&store, Some(&comparison.run_id), view.output.as_deref())?;
     if let Some(code) = &comparison.assumed_currency {
         tracing::warn!(
             "the rivals have several currencies, and your prices are taken to be in {code}; a run's variable `currency` says otherwise"
@@ -186,6 +195,7 @@ pub fn diff(global: &Global, args: DiffArgs) -> CliResult {
     let DiffArgs { from, to, direction, min_percent, shop, search, view } = args;
     let store = global.read_store()?;
     let run = store.find_run(to.as_ref().or(global.run()))?;
+    query::ensure_not_the_input(&store, Some(&run.id), view.output.as_deref())?;
     let items = Filter { shop, search, ..Filter::default() };
     let query = ChangeQuery { from, items, direction, min_percent, ..ChangeQuery::default() };
     let diff = report::changes(&store, Some(&run.id), &query)?;

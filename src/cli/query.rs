@@ -10,6 +10,8 @@ use super::{console, render};
 use crate::engine::Status;
 use crate::error::{Error, StoreError};
 use crate::report::{self, ExportQuery};
+use crate::runner::file_hash;
+use crate::store::{RunId, Store};
 use crate::tables;
 
 /// `-` means standard output.
@@ -80,7 +82,26 @@ pub fn export(
         format.or_else(|| tables::Format::from_path(output?)).unwrap_or(tables::Format::Csv);
     ensure_not_to_terminal(format, output)?;
     let query = ExportQuery { statuses, ..ExportQuery::default() };
-    exported(report::export(&global.read_store()?, global.run(), &query, format, output)?, output)
+    let store = global.read_store()?;
+    ensure_not_the_input(&store, global.run(), output)?;
+    exported(report::export(&store, global.run(), &query, format, output)?, output)
+}
+
+/// An export does not keep a table's layout or its other sheets, so it must not replace one.
+pub fn ensure_not_the_input(
+    store: &Store,
+    run: Option<&RunId>,
+    output: Option<&Path>,
+) -> Result<(), Error> {
+    let Some((path, hash)) = output.zip(output.and_then(file_hash)) else { return Ok(()) };
+    let run = store.find_run(run)?;
+    if store.snapshot()?.manifest(run.number)?.input_file == Some(hash) {
+        let (path, id) = (path.display(), run.id);
+        return Err(Error::Usage(format!(
+            "{path} is the input of the run {id}; name another file"
+        )));
+    }
+    Ok(())
 }
 
 /// The export would fail too, but this is a mistake of usage, with exit code 2.

@@ -168,7 +168,12 @@ fn no_input(task: &Task) -> Error {
 /// The hash of the input, if that is a plain file, which can be read twice.
 pub fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
     let Source::File(path) = source(task, options)? else { return None };
-    let file = path.is_file().then(|| File::open(&path).ok())??;
+    file_hash(&path)
+}
+
+/// `None` unless it is a plain file.
+pub fn file_hash(path: &Path) -> Option<Hash> {
+    let file = path.is_file().then(|| File::open(path).ok())??;
     Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
 }
 

@@ -95,7 +95,7 @@ impl Server {
         };
         let id = found.as_ref().map(|found| &found.id).or(run).map_or("", RunId::as_str);
         let id: String = url::form_urlencoded::byte_serialize(id.as_bytes()).collect();
-        Ok(Some(format!("{}&run={id}", self.link()?.replacen("/?", &format!("{path}?"), 1))))
+        Ok(Some(self.link()?.replacen("/?", &format!("{path}?run={id}&"), 1)))
     }
 
     pub fn resumes(&self) -> Resumes {

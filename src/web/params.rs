@@ -77,6 +77,7 @@ impl Params {
     pub fn comparison(&self, limit: Option<usize>) -> Result<ComparisonQuery, HttpError> {
         let max_age = self.text("max_age").map(parse_duration).transpose();
         Ok(ComparisonQuery {
+            brief: false,
             only: self.choice("only")?,
             search: self.text("search").map(Into::into),
             max_age: max_age.map_err(|cause| bad("max_age", cause))?,

@@ -114,3 +114,14 @@ fn a_task_that_writes_cannot_have_a_catalogue() {
     project.append("reprice.toml", "\n[catalogue]\n");
     project.run("check reprice.toml").exits(2).logs("a task that only reads");
 }
+
+#[test]
+fn no_export_replaces_the_runs_own_input() {
+    let market = Market::open();
+    let before = market.project.read("list.csv");
+    market.night("");
+    for command in ["export", "compare", "diff"] {
+        market.project.run(&format!("{command} --output list.csv")).exits(2).logs("is the input");
+    }
+    assert_eq!(market.project.read("list.csv"), before);
+}

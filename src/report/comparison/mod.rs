@@ -73,6 +73,8 @@ pub struct ComparisonQuery {
     pub max_age: Option<std::time::Duration>,
     /// The most undercut first, and not in the catalogue's order.
     pub by_gap: bool,
+    /// Lists no rival that is compared and is not the lowest.
+    pub brief: bool,
     pub offset: usize,
     pub limit: Option<usize>,
 }
@@ -188,6 +190,7 @@ pub fn comparison(
         snapshot: &snapshot,
         run: &run,
         offers: &offers,
+        brief: query.brief,
     };
     let products = page.map(|figures| details.product(figures)).collect::<Result<_, _>>()?;
     let assumed_currency = offers.assumed_currency();
@@ -253,6 +256,7 @@ struct Details<'a> {
     offers: &'a Offers,
     keys: Vec<String>,
     accepted: Vec<crate::engine::ItemNo>,
+    brief: bool,
 }
 
 impl Details<'_> {
@@ -265,6 +269,9 @@ impl Details<'_> {
         let rivals = figures
             .rivals
             .iter()
+            .filter(|(offer, standing)| {
+                !self.brief || *standing != Standing::Compared || is_lowest(offer)
+            })
             .map(|(offer, standing)| self.rival(offer, *standing, is_lowest(offer)));
         let rivals: Vec<Rival> = rivals.collect::<Result<_, _>>()?;
         let cheapest = rivals.iter().find(|rival| rival.is_lowest);
@@ -286,7 +293,7 @@ impl Details<'_> {
                 .map(|(lowest, ours)| Amount(lowest.0.saturating_sub(ours.0))),
             gap_percent: figures.gap_percent,
             rank: figures.rank,
-            offers: rivals.len(),
+            offers: figures.rivals.len(),
             unread: figures.unread,
             cost: product.cost,
             margin_percent: margin(product.our_price),
