@@ -1,6 +1,8 @@
 //! The BLAKE3 hash that names evidence.
 
-use std::fmt;
+use std::fs::File;
+use std::path::Path;
+use std::{fmt, io};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -11,6 +13,10 @@ pub struct Hash(pub [u8; 32]);
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
+    }
+
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        Ok(Self(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().into()))
     }
 
     pub fn from_hex(hex: &str) -> Option<Self> {

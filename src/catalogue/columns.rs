@@ -6,7 +6,7 @@ use rust_decimal::Decimal;
 use strum::VariantArray;
 
 use super::Amount;
-use crate::money::{self, Sign};
+use crate::money::{self, MoneyError, Sign};
 use crate::product::tax_basis_in;
 use crate::tables::{Input, Row, UrlChoice, fold};
 use crate::task::{CatalogueSpec, ColumnRole};
@@ -114,9 +114,7 @@ impl Columns {
             || row.numbers.iter().any(|name| **name == *heading);
         let money = match Decimal::from_str_exact(&text) {
             Ok(amount) if is_number => Ok((amount, None)),
-            _ => money::read(&text).map(|it| (it.amount, it.currency)).map_err(|why| {
-                why.to_string().replace("name the decimal separator", "write it with two decimals")
-            }),
+            _ => money::read(&text).map(|it| (it.amount, it.currency)).map_err(explain),
         };
         Some(
             match money {
@@ -130,6 +128,16 @@ impl Columns {
             }
             .map_err(|why| format!("{heading} is {text:?}, and {why}")),
         )
+    }
+}
+
+/// A catalogue has no way to name a decimal separator.
+fn explain(error: MoneyError) -> String {
+    match error {
+        MoneyError::UnclearSeparator { grouped, fractional } => {
+            format!("it could mean {grouped} or {fractional}; write it with two decimals")
+        }
+        other => other.to_string(),
     }
 }
 

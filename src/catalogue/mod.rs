@@ -13,7 +13,7 @@ pub use self::load::{Entry, Loader};
 pub use self::quote::Quote;
 use crate::engine::{ItemNo, TaggedValue};
 use crate::product::TaxBasis;
-use crate::value::Value;
+use crate::value::{Fields, Value};
 
 /// A product's position in its run.
 pub type ProductNo = u32;
@@ -86,6 +86,12 @@ pub struct Offer {
     pub gtin: Option<String>,
     /// False for the user's own shop, and for a row that may be no product.
     pub is_rival: bool,
+}
+
+impl CatalogueRow {
+    pub fn fields(&self) -> Fields {
+        if let Value::Map(cells) = &self.cells.0 { Fields::clone(cells) } else { Fields::new() }
+    }
 }
 
 impl From<Amount> for String {

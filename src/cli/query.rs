@@ -9,8 +9,8 @@ use super::exit::{CliError, CliResult, Exit};
 use super::{console, render};
 use crate::engine::Status;
 use crate::error::{Error, StoreError};
+use crate::hash::Hash;
 use crate::report::{self, ExportQuery};
-use crate::runner::file_hash;
 use crate::store::{RunId, Store};
 use crate::tables;
 
@@ -93,7 +93,8 @@ pub fn ensure_not_the_input(
     run: Option<&RunId>,
     output: Option<&Path>,
 ) -> Result<(), Error> {
-    let Some((path, hash)) = output.zip(output.and_then(file_hash)) else { return Ok(()) };
+    let Some(path) = output.filter(|path| path.is_file()) else { return Ok(()) };
+    let Ok(hash) = Hash::of_file(path) else { return Ok(()) };
     let run = store.find_run(run)?;
     if store.snapshot()?.manifest(run.number)?.input_file == Some(hash) {
         let (path, id) = (path.display(), run.id);

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::store::{RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::tables::{self, ExportError, ExportRow, Format};
 use crate::task::STATUS_COLUMNS;
-use crate::value::{Fields, Value};
+use crate::value::Value;
 
 const COMPETITOR: &str = "competitor";
 /// The last columns. A task's own output of the same name takes the place of one.
@@ -76,8 +76,7 @@ fn read(
         result.output.values_mut().for_each(|value| *value = Value::Null);
     }
     let row = snapshot.catalogue_row(run.number, offer.row)?;
-    result.input =
-        if let Value::Map(cells) = row.cells.0 { Fields::clone(&cells) } else { Fields::new() };
+    result.input = row.fields();
     if format == Format::Xlsx {
         result
             .input

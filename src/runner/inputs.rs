@@ -1,7 +1,6 @@
 //! Reading a task's inputs: to store them in a new run, or only to say what would happen.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::File;
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
@@ -168,13 +167,7 @@ fn no_input(task: &Task) -> Error {
 /// The hash of the input, if that is a plain file, which can be read twice.
 pub fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
     let Source::File(path) = source(task, options)? else { return None };
-    file_hash(&path)
-}
-
-/// `None` unless it is a plain file.
-pub fn file_hash(path: &Path) -> Option<Hash> {
-    let file = path.is_file().then(|| File::open(path).ok())??;
-    Some(Hash(blake3::Hasher::new().update_reader(file).ok()?.finalize().into()))
+    path.is_file().then(|| Hash::of_file(&path).ok())?
 }
 
 pub fn ensure_actions_exist(task: &Task, exists: impl Fn(&str) -> bool) -> Result<(), Error> {

@@ -19,7 +19,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use self::inputs::InputPreview;
-pub(crate) use self::inputs::file_hash;
 pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};
 pub use self::remote::NO_TEMPORAL;

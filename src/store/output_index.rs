@@ -82,17 +82,18 @@ fn results(output: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Every text and number among the outputs in lower case, with a NUL after each.
 fn searchable(output: &Value) -> String {
-    fn gather(value: &Value, text: &mut String) {
-        match value {
-            Value::Null => {}
-            Value::List(values) => values.iter().for_each(|value| gather(value, text)),
-            Value::Map(fields) => fields.values().for_each(|value| gather(value, text)),
-            plain => text.extend([plain.to_string().to_lowercase().as_str(), "\0"]),
-        }
-    }
     let mut text = String::new();
-    results(output).for_each(|(_, value)| gather(value, &mut text));
+    results(output).for_each(|(_, value)| gather_text(value, &mut text));
     text
+}
+
+pub(super) fn gather_text(value: &Value, text: &mut String) {
+    match value {
+        Value::Null => {}
+        Value::List(values) => values.iter().for_each(|value| gather_text(value, text)),
+        Value::Map(fields) => fields.values().for_each(|value| gather_text(value, text)),
+        plain => text.extend([plain.to_string().to_lowercase().as_str(), "\0"]),
+    }
 }
 
 fn digest_value(value: &Value, hasher: &mut blake3::Hasher) {

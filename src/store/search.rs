@@ -3,6 +3,7 @@
 use redb::ReadableTable;
 use serde::Deserialize;
 
+use super::output_index::gather_text;
 use super::schema::{self, Encoded, decode};
 use super::{EvidenceSource, Item, RunHeader, Snapshot, StoreResult};
 use crate::catalogue::{CatalogueRow, RowNo};
@@ -15,14 +16,6 @@ fn value_matches(search: &Search, value: &Value) -> bool {
     let mut text = String::new();
     gather_text(value, &mut text);
     search.matches(&text)
-}
-
-fn gather_text(value: &Value, text: &mut String) {
-    match value {
-        Value::List(values) => values.iter().for_each(|value| gather_text(value, text)),
-        Value::Map(fields) => fields.values().for_each(|value| gather_text(value, text)),
-        plain => *text += &format!("{plain}\n"),
-    }
 }
 
 impl Snapshot {

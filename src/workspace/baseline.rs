@@ -127,8 +127,12 @@ impl Scanner<'_> {
                 matches!(earlier.0.get(&name), Some(Entry::Link { to: was, .. }) if *was == to)
             });
             let target = if known { whole.canonicalize().ok() } else { None };
-            let content =
-                target.as_deref().filter(|it| it.is_file()).map(hash).transpose().map_err(named)?;
+            let content = target
+                .as_deref()
+                .filter(|it| it.is_file())
+                .map(Hash::of_file)
+                .transpose()
+                .map_err(named)?;
             if let Some(target) = target.filter(|it| it.is_dir() && !self.followed.contains(it)) {
                 self.followed.push(target);
                 self.enter(path)?;
@@ -140,15 +144,11 @@ impl Scanner<'_> {
         } else if !metadata.is_file() {
             Entry::Special
         } else if metadata.permissions().mode() & 0o100 == 0 {
-            Entry::File(hash(&whole).map_err(named)?)
+            Entry::File(Hash::of_file(&whole).map_err(named)?)
         } else {
-            Entry::Executable(hash(&whole).map_err(named)?)
+            Entry::Executable(Hash::of_file(&whole).map_err(named)?)
         };
         self.found.0.insert(name, entry);
         Ok(())
     }
-}
-
-fn hash(file: &Path) -> io::Result<Hash> {
-    Ok(Hash(blake3::Hasher::new().update_reader(fs::File::open(file)?)?.finalize().into()))
 }

@@ -77,8 +77,7 @@ fn cells_of(
     offers: &Offers,
     offer: &Offer,
 ) -> Result<Fields, Error> {
-    let row = snapshot.catalogue_row(run.number, offer.row)?.cells.0;
-    let mut cells = if let Value::Map(cells) = row { Fields::clone(&cells) } else { Fields::new() };
+    let mut cells = snapshot.catalogue_row(run.number, offer.row)?.fields();
     let product = offers.product(offer.product).cloned().unwrap_or_default();
     let known: [(&str, Value); 9] = [
         ("sku", product.sku.into()),
