@@ -10,6 +10,10 @@ check:
 lint *languages:
     scripts/lint {{ languages }}
 
+# Build a wheel and a plain archive into dist/
+package *flags:
+    scripts/package {{ flags }}
+
 # Run the price job on the built-in shop
 demo *flags:
     cargo run --release --locked -- demo {{ flags }}

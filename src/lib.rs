@@ -85,8 +85,9 @@ pub use crate::engine::{Reason, Status};
 pub use crate::error::{Error, StoreError, TaskError};
 pub use crate::executor::{Ending, Progress};
 pub use crate::report::{
-    CauseCount, Cost, Counts, CriteriaChange, HostAccuracy, ItemResult, MonitorReading,
-    PooledAccuracy, Rate, Rates, Report, Results, ReusedWrites, RunState, SpotCheck,
+    CauseCount, Cost, Counts, CriteriaChange, FinallyReport, FinallyState, HostAccuracy,
+    ItemResult, MonitorReading, PooledAccuracy, Rate, Rates, Report, Results, ReusedWrites,
+    RunState, SpotCheck,
 };
 pub use crate::runner::{Options, Outcome, Runner, Stopper};
 pub use crate::store::{Cluster, RunId, Store};

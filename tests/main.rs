@@ -12,6 +12,7 @@ mod gate;
 mod layers;
 mod memory;
 mod models;
+mod pipelines;
 mod review;
 mod support;
 mod web;

@@ -1,18 +1,20 @@
 //! The `command` action: a program and its arguments, with no shell.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
+use super::files::{self, ExpectedFiles};
 use super::subprocess::{ProcessOutput, communicate};
-use super::{ActionContext, ActionOutcome, find, find_text, json, redact, request};
+use super::{ActionContext, ActionOutcome, find, find_text, redact, request};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind};
 use crate::expr::{EvalError, LOSSY_TEXT, Scope, Template, UNDECODABLE};
 use crate::process::mark_as_agent;
 use crate::task::CommandSpec;
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// A command with its templates filled.
 #[derive(Serialize)]
@@ -22,6 +24,9 @@ pub struct CommandRequest {
     #[serde(serialize_with = "redact::credentials")]
     pub env: Vec<(String, String)>,
     stdin: Option<String>,
+    /// No part of what is sent.
+    #[serde(skip)]
+    makes: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,10 +45,14 @@ impl CommandRequest {
             cwd: spec.cwd.as_ref().map(fill).transpose()?,
             env: env.collect::<Result<_, _>>()?,
             stdin: spec.stdin.as_ref().map(fill).transpose()?,
+            makes: spec.makes.iter().map(fill).collect::<Result<_, _>>()?,
         })
     }
 
     pub async fn perform(&self, context: &ActionContext<'_>) -> ActionOutcome {
+        let folder = self.folder(context);
+        let paths = self.makes.iter().map(|path| folder.join(path).components().collect());
+        let expected = ExpectedFiles::before(paths);
         let running = match context.env.watchdog.spawn(self.command(context)) {
             Ok(running) => running,
             Err(cause) => {
@@ -55,7 +64,7 @@ impl CommandRequest {
         let (output, running) =
             communicate(running, self.stdin.as_deref(), context.timeout(), |_| {}).await;
         let exit = output.exit();
-        let fault = self.fault(&output, context);
+        let mut fault = self.fault(&output, context);
         if exit.is_some() {
             running.release();
         }
@@ -65,6 +74,15 @@ impl CommandRequest {
             Blob::new(EvidenceKind::Output, stdout),
         ];
         blobs.extend((!stderr.is_empty()).then(|| Blob::new(EvidenceKind::Stderr, stderr)));
+        if fault.is_none() && !expected.is_empty() {
+            match tokio::task::spawn_blocking(|| expected.hash()).await {
+                Ok(Ok(files)) => blobs.push(files),
+                Ok(Err(unmade)) => fault = Some(unmade),
+                Err(cause) => {
+                    fault = Some(Fault::new(FaultKind::ActionError, "makes", cause.to_string()))
+                }
+            }
+        }
         let claim = exit.map(|exit| exit == 0);
         ActionOutcome { claim, blobs, fault, ..ActionOutcome::default() }
     }
@@ -73,12 +91,16 @@ impl CommandRequest {
         self.run.first().map_or("", String::as_str)
     }
 
+    fn folder(&self, context: &ActionContext) -> PathBuf {
+        let base = context.workspace.as_ref().unwrap_or(&context.env.task.definition.folder);
+        base.join(self.cwd.as_deref().unwrap_or("."))
+    }
+
     fn command(&self, context: &ActionContext) -> Command {
-        let folder = context.workspace.as_ref().unwrap_or(&context.env.task.definition.folder);
         let mut command = Command::new(self.program());
         command
             .args(self.run.iter().skip(1))
-            .current_dir(folder.join(self.cwd.as_deref().unwrap_or(".")))
+            .current_dir(self.folder(context))
             .envs(self.env.iter().cloned())
             .envs(context.idempotency_key.iter().map(|key| ("COUNTERFOIL_IDEMPOTENCY_KEY", key)))
             .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
@@ -126,7 +148,8 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
         Err(_) => (LOSSY_TEXT, find_text(blobs, EvidenceKind::Output)?.as_ref().into()),
     });
     fields.extend(stderr.map(|text| ("stderr", text.into())));
-    fields.extend(stdout.map(|text| ("json", json::read(text))));
+    fields.extend(stdout.map(|text| ("json", json::read_output(text))));
+    fields.extend(files::result(blobs).map(|files| ("files", files)));
     if stdout.is_err() || stderr.is_err() {
         fields.push((UNDECODABLE, "the command printed bytes that are not valid UTF-8".into()));
     }

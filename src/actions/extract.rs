@@ -4,14 +4,14 @@ use dom_query::{Document, Matcher};
 use serde::Serialize;
 
 use super::panic::read_or_crash;
-use super::{ActionOutcome, json, product};
+use super::{ActionOutcome, product};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
 use crate::html;
 use crate::lesson::Lesson;
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
 use crate::text::{one_line, shorten};
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
@@ -96,13 +96,14 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
     let json = match text {
         _ if !uses_json => None,
         None => serde_json::to_value(source).ok(),
-        Some(text) => match json::try_read(text) {
-            Ok(Value::Null) if source.get("json").is_some_and(holds_placeholder) => {
+        Some(text) => match json::parse(text) {
+            Ok(None) if source.get("json").is_some_and(holds_placeholder) => {
                 let cause = "The JSON cannot be read, because a secret was taken out of a number.";
                 return Fault::halted(Reason::Unclear, "JSON held a secret", cause).into();
             }
-            Ok(value) => serde_json::to_value(value).ok(),
-            Err(fault) => return fault.into(),
+            // A command's JSON may be only its last line.
+            Ok(value) => serde_json::to_value(value.as_ref().or(source.get("json"))).ok(),
+            Err(error) => return Fault::from(error).into(),
         },
     };
     let (mut values, mut fragments, mut faults) = (Vec::new(), Vec::new(), Vec::new());

@@ -6,9 +6,10 @@ mod command;
 mod context;
 mod custom;
 mod extract;
+mod files;
 mod http;
-pub mod json;
 pub mod judge;
+mod llm;
 mod login;
 mod panic;
 mod preflight;
@@ -17,6 +18,7 @@ mod product;
 pub mod read;
 mod redact;
 mod request;
+mod request_hash;
 mod subprocess;
 
 use std::borrow::Cow;
@@ -26,17 +28,20 @@ pub use self::browser::{Browsers, unenforced};
 pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, is_quick};
+pub use self::files::MadeFile;
+pub use self::llm::LlmRequest;
 pub use self::login::Logins;
 pub use self::panic::reader_crashed;
 pub use self::preflight::{ensure_usable, learn_credentials};
 pub use self::prepared::Prepared;
 pub use self::product::{NO_SINGLE_PRICE, ProductPage, is_garbled, product_fault, shop_of};
+pub use self::request_hash::request_hash;
 pub use self::subprocess::ProcessOutput;
 use crate::engine::{Blob, EvidenceKind, Fault, LessonId, SessionPart};
 use crate::expr::{EvalError, Expr, Scope, StageSet, is_redacted, known_pieces};
 use crate::net::HostFailure;
 use crate::task::{ActionSpec, Stage};
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// The outcome of an action: its evidence, and its fault if it failed.
 #[derive(Debug, Default)]
@@ -94,6 +99,7 @@ pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
         ActionSpec::Custom(_) => custom::result(blobs),
         ActionSpec::Agent(_) => agent::result(blobs),
         ActionSpec::Judge(_) => judge::result(blobs),
+        ActionSpec::Llm(_) => llm::result(blobs),
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
 }
@@ -105,7 +111,10 @@ fn mark_broken_json(mut result: Value) -> Value {
         && fields.get("json") == Some(&Value::Null)
         && let Some(Value::Text(text)) = fields.get("text").or(fields.get("stdout")).cloned()
         && is_redacted(&text)
-        && matches!(json::read(&known_pieces(&text).join("1")), Value::Map(_) | Value::List(_))
+        && matches!(
+            json::read_output(&known_pieces(&text).join("1")),
+            Value::Map(_) | Value::List(_)
+        )
     {
         Arc::make_mut(fields).insert("json".into(), Value::Text(text));
     }

@@ -15,14 +15,14 @@ use super::command::CommandRequest;
 use super::http::{self, HttpRequest};
 use super::redact::NOT_STORED;
 use super::request::with_values;
-use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, custom};
+use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, LlmRequest, custom};
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::task::{ActionSpec, BrowserSpec, CustomSpec, HttpSpec, Stage};
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// A stage's request, ready to be shown, admitted and sent.
 pub struct Prepared<'a> {
@@ -41,6 +41,8 @@ enum Request<'a> {
     Custom(&'a CustomSpec, Value),
     /// It has an approval and an intent like any other write, but the executor runs the agent.
     Agent(Assignment),
+    /// Only to be shown. The executor makes the call, within the budget.
+    Llm(LlmRequest),
 }
 
 /// What a request waited for, and holds until it is sent.
@@ -58,6 +60,7 @@ impl<'a> Request<'a> {
             ActionSpec::Command(spec) => Self::Command(CommandRequest::fill(spec, scope)?),
             ActionSpec::Custom(spec) => Self::Custom(spec, spec.with.fill(scope)?),
             ActionSpec::Agent(spec) => Self::Agent(Assignment::fill(spec, scope)?),
+            ActionSpec::Llm(spec) => Self::Llm(LlmRequest::fill(spec, scope)?),
             ActionSpec::Judge(spec) => return Err(EvalError(format!("It asks {}", spec.verifier))),
             ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
                 return Err(EvalError("This stage only computes".to_owned()));
@@ -73,6 +76,7 @@ impl<'a> Request<'a> {
             Self::Command(request) => with_values(request, "env", &request.env),
             Self::Custom(_, with) => serde_json::to_value(with).unwrap_or_default(),
             Self::Agent(assignment) => with_values(assignment, "env", &assignment.env),
+            Self::Llm(request) => serde_json::to_value(request).unwrap_or_default(),
         }
     }
 
@@ -89,7 +93,9 @@ impl<'a> Request<'a> {
                 Self::Browser(spec, request) => {
                     Admission::Browser(browser::admit(spec, request, context).await?)
                 }
-                Self::Command(_) | Self::Custom(..) | Self::Agent(_) => Admission::Immediate,
+                Self::Command(_) | Self::Custom(..) | Self::Agent(_) | Self::Llm(_) => {
+                    Admission::Immediate
+                }
             })
         })
     }
@@ -142,6 +148,7 @@ impl<'a> Prepared<'a> {
             Request::Command(request) => Blob::json(EvidenceKind::Request, request),
             Request::Custom(_, with) => Blob::json(EvidenceKind::Request, with),
             Request::Agent(assignment) => Blob::json(EvidenceKind::Request, assignment),
+            Request::Llm(request) => Blob::json(EvidenceKind::Request, request),
         }
     }
 
@@ -153,6 +160,7 @@ impl<'a> Prepared<'a> {
             Request::Command(request) => request.to_string(),
             Request::Custom(_, with) => with.to_string(),
             Request::Agent(assignment) => assignment.to_string(),
+            Request::Llm(request) => request.to_string(),
         }
     }
 
@@ -239,7 +247,8 @@ fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
         return None;
     }
     let bodies = [EvidenceKind::Response, EvidenceKind::Output];
-    super::json::too_deep(&blobs.iter().find(|blob| bodies.contains(&blob.piece.kind))?.bytes)
+    let body = blobs.iter().find(|blob| bodies.contains(&blob.piece.kind))?;
+    json::too_deep(&body.bytes).map(Fault::from)
 }
 
 fn add_secret(session: &ItemSession, name: &str, secret: &Value) {

@@ -105,6 +105,14 @@ pub fn following(stage: &Stage, scope: &Scope, reply: &Value) -> Result<Option<S
     };
     let scope = scope.with(ContextVar::Reply, reply.clone());
     let next = expr.eval(&scope, &mut StageSet::new()).map_err(|cause| unclear(cause.0))?;
+    // `css()` gives a list, and a page may show its link twice.
+    let next = match next {
+        Value::List(links) if links.iter().any(|link| *link != links[0]) => {
+            return Err(unclear(format!("it could be any of {}", Value::List(links).excerpt())));
+        }
+        Value::List(links) => links.first().cloned().unwrap_or_default(),
+        one => one,
+    };
     let text = next.to_string();
     if text.is_empty() || next == Value::Bool(false) {
         return Ok(None);

@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use url::Url;
 
-use super::args::TaskArgs;
+use super::args::{Format, TaskArgs};
 use super::exit::{CliError, CliResult};
 use super::{console, render};
 use crate::engine::{Reason, Status};
@@ -32,24 +33,83 @@ pub fn init(name: &str, output: Option<PathBuf>) -> CliResult {
     console::print(&format!("Wrote {path}. Edit it, and then:\n  counterfoil check {path}"))
 }
 
-pub fn check(args: &TaskArgs) -> CliResult {
-    describe(&args.load()?, args, 0)
+/// A valid task, and what is known of its input.
+#[derive(Serialize)]
+pub struct TaskFacts {
+    pub task: String,
+    pub goal: String,
+    pub stages: Vec<String>,
+    pub finally: Vec<String>,
+    pub outputs: Vec<String>,
+    /// `None` if they are not known before the run.
+    pub items: Option<u64>,
+    /// How many items go first to each host.
+    pub hosts: IndexMap<String, u64>,
 }
 
-pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>) -> CliResult {
-    describe(task, args, limit.unwrap_or(ITEMS_SHOWN))?;
-    console::print("This was a dry run: nothing was sent, run or stored.")
+/// What a run would do.
+#[derive(Serialize)]
+pub struct DryRunResult {
+    #[serde(flatten)]
+    pub task: TaskFacts,
+    pub actions: Vec<ItemActions>,
+    pub writes: usize,
+    /// Why it did not reach every item.
+    pub stopped: Option<String>,
 }
 
-fn describe(task: &Task, args: &TaskArgs, items_shown: usize) -> CliResult {
-    let mut lines = Vec::new();
+/// An item's writes or, in a task that makes none, its first action.
+#[derive(Serialize)]
+pub struct ItemActions {
+    pub key: String,
+    pub actions: Vec<String>,
+}
+
+impl TaskFacts {
+    pub fn of(task: &Task) -> Self {
+        let stages = |task: &Task| task.stages.iter().map(|stage| stage.name.clone()).collect();
+        Self {
+            task: task.name.clone(),
+            goal: task.goal.clone(),
+            stages: stages(task),
+            finally: task.finally.as_deref().map(stages).unwrap_or_default(),
+            outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
+            items: None,
+            hosts: IndexMap::new(),
+        }
+    }
+}
+
+pub fn check(args: &TaskArgs, format: Format) -> CliResult {
+    let task = args.load()?;
+    let (facts, _) = preview(&task, args, 0)?;
+    console::answer(format, &facts, |facts| render::preview(&task, facts, &[]))
+}
+
+pub fn dry_run(task: &Task, args: &TaskArgs, limit: Option<usize>, format: Format) -> CliResult {
+    let shown = if format == Format::Json { usize::MAX } else { ITEMS_SHOWN };
+    let (facts, actions) = preview(task, args, limit.unwrap_or(shown))?;
+    let result = DryRunResult { task: facts, actions, writes: 0, stopped: None };
+    console::answer(format, &result, |result| {
+        let preview = render::preview(task, &result.task, &result.actions);
+        format!("{preview}This was a dry run: nothing was sent, run or stored.")
+    })
+}
+
+fn preview(
+    task: &Task,
+    args: &TaskArgs,
+    shown: usize,
+) -> Result<(TaskFacts, Vec<ItemActions>), Error> {
+    let mut actions = Vec::new();
     let options = args.with_input(Options::default());
     let preview = InputPreview::make(task, &options, |key, first_action| {
-        if lines.len() < items_shown {
-            lines.push(vec![key.escape_debug().to_string(), first_action()]);
+        if actions.len() < shown {
+            actions.push(ItemActions { key: key.to_owned(), actions: vec![first_action()] });
         }
     })?;
-    console::print(&render::preview(task, preview.as_ref(), lines))
+    let (items, hosts) = preview.map(|it| (it.items, it.hosts.into_iter().collect())).unzip();
+    Ok((TaskFacts { items, hosts: hosts.unwrap_or_default(), ..TaskFacts::of(task) }, actions))
 }
 
 #[derive(Serialize)]

@@ -11,6 +11,7 @@ use super::compare::{CompareArgs, DiffArgs};
 use super::review::{Cases, FailuresArgs, LessonsArgs, RecheckArgs, Review, ScoreArgs};
 use super::{assure, calibrate, cluster, gate, serve, undo};
 use crate::engine::{Reason, Status};
+use crate::store::RunId;
 use crate::tables;
 use crate::task::parse_duration;
 
@@ -45,7 +46,12 @@ pub enum Command {
         output: Option<PathBuf>,
     },
     /// Validate a task and its inputs
-    Check(TaskArgs),
+    Check {
+        #[command(flatten)]
+        task: TaskArgs,
+        #[command(flatten)]
+        view: View,
+    },
     /// Start a run, or resume the one that --run-id names
     Run {
         #[command(flatten)]
@@ -56,6 +62,9 @@ pub enum Command {
         /// When resuming, let the input's new rows join the run
         #[arg(long, conflicts_with = "dry_run")]
         add_rows: bool,
+        /// Go on from this run under the task and input as they are now, keeping the work done
+        #[arg(long, value_name = "RUN", conflicts_with = "dry_run")]
+        from: Option<RunId>,
         #[command(flatten)]
         execution: ExecutionArgs,
     },
@@ -66,6 +75,9 @@ pub enum Command {
         /// Only the items with this reason; may be repeated
         #[arg(long, value_delimiter = ',')]
         reason: Vec<Reason>,
+        /// Start again at this read or idempotent stage, even where it had finished
+        #[arg(long, value_name = "STAGE")]
+        from: Option<String>,
         #[command(flatten)]
         execution: ExecutionArgs,
     },

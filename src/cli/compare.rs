@@ -216,6 +216,7 @@ pub fn diff_text(diff: &Diff) -> String {
         ),
         false => format!("From {} to {}: {} unchanged", diff.from, diff.to, diff.unchanged),
     };
+    text.extend((diff.carried > 0).then(|| format!(", {} carried over", diff.carried)));
     text += &if diff.pending > 0 {
         format!(", {} not reached yet.\n", diff.pending)
     } else {

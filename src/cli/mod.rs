@@ -66,16 +66,21 @@ fn dispatch(Cli { mut global, command: chosen }: Cli) -> CliResult {
         Command::Demo { browser } => block_on(demo::show(&global, browser)),
         Command::Doctor => block_on(doctor::doctor(&global)),
         Command::Init { name, output } => author::init(&name, output),
-        Command::Check(task) => author::check(&task),
+        Command::Check { task, view } => author::check(&task, view.format),
         Command::Run { task, dry_run: true, execution, .. } => {
             block_on(run::dry_run(&global, &task, &execution))
         }
-        Command::Run { task, execution, add_rows, .. } => {
-            block_on(run::run(&global, &task, &execution, add_rows))
+        Command::Run { task, execution, add_rows, from, .. } => {
+            block_on(run::run(&global, &task, &execution, add_rows, from))
         }
-        Command::Resume(execution) => block_on(run::resume(&global, &execution, None)),
-        Command::Retry { reason, execution } => {
-            block_on(run::resume(&global, &execution, Some(&reason)))
+        Command::Resume(execution) => {
+            block_on(run::resume(&global, &execution, async |runner| runner.resume().await))
+        }
+        Command::Retry { reason, from, execution } => {
+            block_on(run::resume(&global, &execution, async |runner| match &from {
+                Some(stage) => runner.retry_from(stage, &reason).await,
+                None => runner.retry(&reason).await,
+            }))
         }
         Command::Review(review) => review::review(&global, review),
         Command::Lessons(args) => review::lessons(&global, args),

@@ -7,11 +7,11 @@ use std::path::Path;
 use tabwriter::TabWriter;
 
 use super::args::Global;
+use super::author::{ItemActions, TaskFacts};
 use crate::engine::Reason;
 use crate::error::Error;
 use crate::executor::Ending;
-use crate::report::{self, HistoryEntry, ItemResult, Rate, Report, RunState};
-use crate::runner::InputPreview;
+use crate::report::{self, FinallyState, HistoryEntry, ItemResult, Rate, Report, RunState};
 use crate::store::{DEFAULT_STORE, RunId, Store};
 use crate::task::Task;
 use crate::text::shorten;
@@ -84,6 +84,8 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
     let sections = [
         format!("{}\n", report.headline()),
         table(rates.into_iter().chain(escaped)),
+        section("Inputs", inputs(global, store, report)?),
+        section("Finally", finally(global, report)),
         section("Accuracy", indented(&report.accuracy)),
         section("Accuracy over all runs", pooled(report)),
         section("The criteria changed", changes.collect()),
@@ -106,6 +108,35 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
         ),
     ];
     Ok(paragraphs(sections))
+}
+
+/// The runs that gave its rows, and their items that need a person.
+fn inputs(global: &Global, store: &Store, report: &Report) -> Result<String, Error> {
+    let Some(parent) = &report.inputs else { return Ok(String::new()) };
+    let mut text = indented([parent.headline()]);
+    let items = report::needing_a_person(store, &parent.run_id, ITEMS_SHOWN)?;
+    if !items.is_empty() {
+        text += waiting(&items).as_str();
+        text += indented([command(global, "review list", &parent.run_id)]).as_str();
+    }
+    if report.outdated > 0 {
+        let items = count(report.outdated, "item");
+        text += format!("  It no longer gives the rows of {items}. `run TASK --from {}` takes its rows as they are now.\n", report.run_id).as_str();
+    }
+    Ok(text + inputs(global, store, parent)?.as_str())
+}
+
+fn finally(global: &Global, report: &Report) -> String {
+    let Some(finally) = &report.finally else { return String::new() };
+    let values = Some(outputs("", &finally.output)).filter(|values| !values.is_empty());
+    let rejected = report.items.rejected + report.inputs.as_ref().map_or(0, |it| it.items.rejected);
+    let left_out =
+        (rejected > 0).then(|| format!("Left out as rejected: {}.", count(rejected, "item")));
+    let words =
+        if finally.state == FinallyState::NeedsHuman { "review list" } else { "show finally" };
+    let next = finally.run_id.as_ref().map(|run| command(global, words, run));
+    let state = format!("{}. {}", finally.state, finally.detail.as_deref().unwrap_or_default());
+    indented([state.trim_end().to_owned()].into_iter().chain(values).chain(left_out).chain(next))
 }
 
 fn alerts(store: &Store, report: &Report) -> Result<String, Error> {
@@ -220,25 +251,30 @@ pub fn history(entries: &[HistoryEntry]) -> String {
     }))
 }
 
-pub fn preview(task: &Task, preview: Option<&InputPreview>, actions: Vec<Vec<String>>) -> String {
-    let stages: Vec<&str> = task.stages.iter().map(|stage| stage.name.as_str()).collect();
-    let mut facts = vec![vec!["stages".to_owned(), stages.join(", ")]];
+pub fn preview(task: &Task, facts: &TaskFacts, actions: &[ItemActions]) -> String {
     let unread = if task.inputs.listing.is_some() {
-        "listed when the run begins"
+        "listed when the run begins".to_owned()
+    } else if let Some(parent) = &task.definition.parent {
+        format!("from {}, which runs first", parent.label)
     } else if task.inputs.comparison.is_some() {
-        "the products of a price run"
+        "the products of a price run".to_owned()
     } else {
-        "none yet; give them with --input FILE"
+        "none yet; give them with --input FILE".to_owned()
     };
-    let items = preview.map_or(unread.to_owned(), |preview| preview.items.to_string());
-    facts.push(vec!["items".to_owned(), items]);
-    if let Some(preview) = preview.filter(|preview| !preview.hosts.is_empty()) {
-        let hosts: Vec<String> =
-            preview.hosts.iter().map(|(host, items)| format!("{host} ({items})")).collect();
-        facts.push(vec!["hosts".to_owned(), shorten(&hosts.join(", "), 300)]);
-    }
+    let hosts: Vec<_> =
+        facts.hosts.iter().map(|(host, items)| format!("{host} ({items})")).collect();
+    let rows = [
+        ("stages", facts.stages.join(", ")),
+        ("finally", facts.finally.join(", ")),
+        ("items", facts.items.map_or(unread, |items| items.to_string())),
+        ("hosts", shorten(&hosts.join(", "), 300)),
+    ];
+    let rows =
+        rows.into_iter().filter(|it| !it.1.is_empty()).map(|(name, it)| vec![name.to_owned(), it]);
+    let actions =
+        actions.iter().map(|it| vec![it.key.escape_debug().to_string(), it.actions.concat()]);
     let actions = section("\nFirst actions", table(actions));
-    format!("The task {} is valid: {}\n{}{actions}", task.name, task.goal, table(facts))
+    format!("The task {} is valid: {}\n{}{actions}", task.name, task.goal, table(rows))
 }
 
 /// The parts that are not empty, with a blank line between them.

@@ -5,30 +5,34 @@ use std::sync::{Arc, OnceLock};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::args::{ExecutionArgs, Format, Global, TaskArgs};
+use super::author::{DryRunResult, ItemActions, TaskFacts};
 use super::exit::{CliError, CliResult, Exit};
 use super::progress::ProgressDisplay;
 use super::signals::Signals;
 use super::{author, console, render};
-use crate::engine::Reason;
 use crate::error::{Error, StoreError};
 use crate::executor::Ending;
 use crate::gate::TreeRecorder;
 use crate::runner::{LastStore, Options, Outcome, Runner, Stopper};
-use crate::store::Store;
+use crate::store::{RunId, Store};
 
 pub async fn run(
     global: &Global,
     args: &TaskArgs,
     execution: &ExecutionArgs,
     add_rows: bool,
+    from: Option<RunId>,
 ) -> CliResult {
     let task = args.load()?;
     let cluster = execution.cluster.chosen()?;
-    let options = args.with_input(Options { cluster, add_rows, ..options(global, execution) });
-    if let Some(last) = LastStore::of(&task, &args.task) {
-        if !global.store_is_named {
-            last.ensure_same(&global.store, options.cluster.is_some())?;
-        }
+    let options =
+        args.with_input(Options { cluster, add_rows, from, ..options(global, execution) });
+    let parts = task.parts(args.input.is_none())?;
+    let notes: Vec<_> = parts.iter().chain([&task]).filter_map(LastStore::of).collect();
+    for last in notes.iter().filter(|_| !global.store_is_named) {
+        last.ensure_same(&global.store, options.cluster.is_some())?;
+    }
+    for last in notes {
         let remembered = last.set(Store::open(&global.store)?.folder());
         // A store that is named each time need not be remembered.
         if !global.store_is_named {
@@ -42,35 +46,42 @@ pub async fn run(
 pub async fn dry_run(global: &Global, args: &TaskArgs, execution: &ExecutionArgs) -> CliResult {
     let task = args.load()?;
     if !task.writes() {
-        return author::dry_run(&task, args, execution.limit);
+        return author::dry_run(&task, args, execution.limit, execution.view.format);
     }
     if !global.store_is_named
-        && let Some(last) = LastStore::of(&task, &args.task)
+        && let Some(last) = LastStore::of(&task)
     {
         last.ensure_same(&global.store, execution.cluster.chosen()?.is_some())?;
     }
     let options = args.with_input(options(global, execution));
+    let facts = TaskFacts::of(&task);
     let report = Runner::dry_run(task, options, global.read_store().ok()).await?;
-    let items =
-        report.items.iter().map(|(key, lines)| format!("{key}\n    {}\n", lines.join("\n    ")));
-    let items: String = items.collect();
-    let (ending, writes) = (render::ending(&report.ending), render::count(report.writes, "write"));
-    let summary = format!("This was a dry run: {writes} shown, and none made.");
-    console::print(&format!("{items}\n{ending}{summary}"))?;
+    let (ending, writes) = (render::ending(&report.ending), report.writes);
+    let actions = report.items.into_iter().map(|(key, actions)| ItemActions { key, actions });
+    let stop = Some(ending.trim().to_owned()).filter(|words| !words.is_empty());
+    let dry_run = DryRunResult { task: facts, actions: actions.collect(), writes, stopped: stop };
+    console::answer(execution.view.format, &dry_run, |dry_run| {
+        let items = dry_run
+            .actions
+            .iter()
+            .map(|it| format!("{}\n    {}\n", it.key, it.actions.join("\n    ")));
+        let (items, writes) = (items.collect::<String>(), render::count(writes, "write"));
+        let finally = match dry_run.task.finally.as_slice() {
+            [] => String::new(),
+            stages => format!("Then, over all items: {}.\n", stages.join(", ")),
+        };
+        format!("{items}\n{finally}{ending}This was a dry run: {writes} shown, and none made.")
+    })?;
     let stopped = matches!(report.ending, Ending::Halted(_) | Ending::HostsDown(_));
     Ok(if stopped { Exit::StoppedEarly } else { Exit::Success })
 }
 
-/// With `reasons`, this is `retry`.
+/// `resume` and `retry`.
 pub async fn resume(
     global: &Global,
     execution: &ExecutionArgs,
-    reasons: Option<&[Reason]>,
+    work: impl AsyncFnOnce(&Runner) -> Result<Outcome, Error>,
 ) -> CliResult {
-    let work = async |runner: &Runner| match reasons {
-        Some(reasons) => runner.retry(reasons).await,
-        None => runner.resume().await,
-    };
     let options = Options { cluster: execution.cluster.chosen()?, ..options(global, execution) };
     run_and_report(global, execution, || global.existing_store(), options, work).await
 }
@@ -128,10 +139,9 @@ async fn run_and_report(
             console::print(&format!("{}{text}", render::ending(&ending)))?
         }
     };
-    let unverified = report.items.needs_human + report.items.rejected;
     Ok(match (signalled.get(), ending) {
         (Some(exit), _) => *exit,
-        (None, Ending::Finished) => Exit::finished(unverified == 0),
+        (None, Ending::Finished) => Exit::finished(report.success),
         (None, _) => Exit::StoppedEarly,
     })
 }

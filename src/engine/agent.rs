@@ -265,7 +265,7 @@ impl ItemState {
         if self.status == Status::Pending && has_agent_or_usage {
             self.unseal();
             let agent = self.agent_state.get_or_insert_default();
-            if *decision == ReviewDecision::Reopen {
+            if decision.is_retry() {
                 agent.failures_before_reopen = agent.failures.len();
                 agent.spent_before = self.spend;
             }

@@ -3,8 +3,8 @@
 use super::state::{Phase, StageResult};
 use super::write::SendState;
 use super::{
-    CheckResult, Decision, Event, Fault, FaultKind, Finding, Intent, ItemState, StageEvidence,
-    Status,
+    CheckResult, Decision, Event, Fault, FaultKind, Finding, Intent, ItemState, ReviewDecision,
+    StageEvidence, Status,
 };
 use crate::error::Error;
 use crate::expr::{StageId, StageSet};
@@ -47,6 +47,9 @@ impl ItemState {
             Event::Claim { success, .. } => self.claim = Some(*success),
             Event::Fault { stage, fault } => self.apply_fault(task, *stage, fault),
             Event::Evidence(gathered) => self.apply_evidence(task, gathered),
+            Event::Waiting { stage, at, .. } => self.apply_waiting(*stage, *at),
+            Event::Inherited(inheritance) => self.apply_inherited(inheritance),
+            Event::Reused(reuse) => self.apply_reuse(task, reuse),
             Event::ReadBack(read) => self.apply_read_back(task, read),
             Event::Findings { findings, faults, .. } => {
                 if self.record_faults(faults) {
@@ -59,7 +62,7 @@ impl ItemState {
             Event::Concluded { output, findings, faults } => {
                 self.output.clone_from(output);
                 if self.record_faults(faults) {
-                    let rung = self.proof().max(best_rung(findings).unwrap_or(Rung::None));
+                    let rung = self.proof(task).max(best_rung(findings).unwrap_or(Rung::None));
                     self.phase = Phase::Concluded(self.discount(rung));
                 }
             }
@@ -101,8 +104,10 @@ impl ItemState {
     pub(super) fn has_checks_after(&self, task: &Task, stage: Option<StageId>) -> bool {
         task.escalation.when.iter().any(|rule| rule.ready_after() == stage)
             || stage.is_some_and(|id| {
+                let stage = &task.stages[id];
+                let has_schema = stage.llm().is_some_and(|llm| llm.schema.is_some());
                 self.awaits_checks(id)
-                    && (!task.stages[id].checks.is_empty() || self.exit_counts(task, id))
+                    && (!stage.checks.is_empty() || has_schema || self.exit_counts(task, id))
             })
     }
 
@@ -126,6 +131,9 @@ impl ItemState {
         let reads_back = task.stages.get(next).is_some_and(|stage| stage.read_back.is_some());
         let may_have_written_once = self.may_have_written_once(task);
         match event {
+            Event::Review(decision @ ReviewDecision::ReopenFrom(stage)) => {
+                self.allows(decision) && self.may_go_back(task, *stage)
+            }
             Event::Review(decision) => self.allows(decision),
             Event::ReviewRequested(answer) if answer.verdict.is_some() => {
                 let asked = self.awaited_review_request();
@@ -140,7 +148,12 @@ impl ItemState {
                 self.admits_agent_event(task, *stage, event, acting(stage))
             }
             Event::Previous(_) => phase == Phase::New,
-            Event::Claim { stage, .. } => acting(stage) && !faulted,
+            Event::Inherited(_) => self.seq == 0,
+            Event::Reused(reuse) => {
+                let stage = &reuse.kept.stage;
+                acting(stage) && !faulted && self.kept(task, *stage) == Some(&reuse.kept)
+            }
+            Event::Claim { stage, .. } | Event::Waiting { stage, .. } => acting(stage) && !faulted,
             Event::Evidence(gathered) => {
                 acting(&gathered.stage) && (!reads_back || faulted || self.write.is_some())
             }
@@ -179,6 +192,12 @@ impl ItemState {
                 }
                 Decision::Rewind { to } => {
                     !faulted && (self.earliest_retry_stage()..next).contains(to)
+                }
+                Decision::Rebuild { stage, .. } => !faulted && self.may_go_back(task, *stage),
+                Decision::Discard { stage } => acting(stage) && !self.is_being_carried(),
+                Decision::Rework { .. } => self.is_being_carried(),
+                Decision::AcceptUnproven => {
+                    matches!(phase, Phase::Concluded(_)) && task.done_when.accepts_unproven
                 }
                 Decision::Replayed { stage } => *stage < next,
                 Decision::Verify => {
@@ -225,13 +244,7 @@ impl ItemState {
         }
         self.lessons.extend(&gathered.lessons);
         let stage = &task.stages[gathered.stage];
-        let origins = match stage.effect {
-            // A read over an empty list saw nothing.
-            Some(_) if stage.repeat.is_some() && gathered.pieces.is_empty() => [].into(),
-            Some(_) if stage.judge().is_some() => self.origins_of_judge(task, gathered.stage),
-            Some(_) => [gathered.stage].into(),
-            None => self.origins_of(task, &gathered.sources),
-        };
+        let origins = self.origins_of_evidence(task, gathered);
         self.stages.push(StageResult {
             gathered: Some(gathered.clone()),
             origins,
@@ -242,8 +255,20 @@ impl ItemState {
         self.finish_action(stage, self.is_optional());
     }
 
+    pub(super) fn origins_of_evidence(&self, task: &Task, gathered: &StageEvidence) -> StageSet {
+        let stage = &task.stages[gathered.stage];
+        match stage.effect {
+            // A read over an empty list saw nothing.
+            Some(_) if stage.repeat.is_some() && gathered.pieces.is_empty() => [].into(),
+            Some(_) if stage.judge().is_some() => self.origins_of_judge(task, gathered.stage),
+            Some(_) => [gathered.stage].into(),
+            None => self.origins_of(task, &gathered.sources),
+        }
+    }
+
     /// The stage has its result, so its intent is closed, and a draft's approval is used up.
     pub(super) fn finish_action(&mut self, stage: &Stage, optional: bool) {
+        self.end_wait();
         self.intent = None;
         self.backoff = None;
         self.lone_starts = 0;
@@ -279,8 +304,9 @@ impl ItemState {
             self.close_intent();
         }
         // An agent is caught changing what is protected before its stage has a result.
-        self.flags.false_success |=
-            fault.refutes() && self.claim == Some(true) && stage.agent().is_some();
+        // So is a command that did not make its files.
+        let is_caught = stage.agent().is_some() || !stage.makes().is_empty();
+        self.flags.false_success |= fault.refutes() && self.claim == Some(true) && is_caught;
         self.record_faults(std::slice::from_ref(fault));
     }
 
@@ -289,8 +315,9 @@ impl ItemState {
         self.remember_faults(faults);
         self.fault = faults.first().cloned();
         let falls_back = self.is_optional() && faults.first().is_some_and(Fault::allows_fallback);
+        let counts = !falls_back && !self.is_being_carried();
         self.flags.false_success |=
-            faults.iter().any(Fault::refutes) && !falls_back && self.work_claimed();
+            faults.iter().any(Fault::refutes) && counts && self.work_claimed();
         faults.is_empty()
     }
 }

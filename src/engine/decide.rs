@@ -10,7 +10,10 @@ impl ItemState {
     pub(super) fn apply_decision(&mut self, task: &Task, decision: &Decision) {
         match decision {
             Decision::Enter { optional, .. } => self.phase = Phase::Acting { optional: *optional },
-            Decision::Skip { .. } => self.skip_stage(StageResult::default()),
+            Decision::Skip { stage } => {
+                let wrote = self.has_kept_write(task, *stage);
+                self.skip_stage(StageResult { wrote, ..StageResult::default() });
+            }
             Decision::Draft { fingerprint, .. } => {
                 self.draft = Some(*fingerprint);
                 self.approved = None;
@@ -74,6 +77,9 @@ impl ItemState {
                 }
             }
             Decision::Rewind { to } => self.go_back_to(*to),
+            Decision::Rebuild { stage, .. } => self.apply_going_back(*stage),
+            Decision::Discard { stage } => self.discard_kept(*stage..stage + 1),
+            Decision::Rework { .. } => self.apply_rework(task),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
             Decision::StartAlone => self.lone_starts += 1,
             Decision::Defer(deferral) => {
@@ -83,12 +89,18 @@ impl ItemState {
             }
             Decision::Verify => {
                 self.status = Status::Verified;
-                // The journal has these, and only `undo` would read them here.
-                if self.last_write().is_none() {
+                self.carried_from = self.inherited.take().and_then(|it| it.verified_in);
+                // The journal has these, and only `undo` and the test of files read them here.
+                if self.last_write().is_none() && !task.makes_files() {
                     self.stages = Vec::new();
                 }
             }
             Decision::AcceptVouched => self.status = Status::Accepted,
+            Decision::AcceptUnproven => {
+                self.status = Status::Accepted;
+                let detail = "It reported success, and has no check that could prove it.";
+                self.reviewed.detail = Some(detail.to_owned());
+            }
             Decision::Escalate(escalation) => {
                 self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
                 self.flags.escalated = true;
@@ -108,8 +120,9 @@ impl ItemState {
         self.skip_stage(StageResult { wrote: true, ..StageResult::default() });
     }
 
-    fn skip_stage(&mut self, result: StageResult) {
+    pub(super) fn skip_stage(&mut self, result: StageResult) {
         self.stages.push(result);
+        self.end_wait();
         self.end_conversation();
         self.fault = None;
         self.claim = None;
@@ -126,7 +139,7 @@ impl ItemState {
         }
     }
 
-    fn go_back_to(&mut self, stage: StageId) {
+    pub(super) fn go_back_to(&mut self, stage: StageId) {
         self.stages.truncate(stage);
         self.deferral.take_if(|deferral| deferral.stage >= Some(stage));
         self.require_reading();
@@ -165,7 +178,12 @@ impl ItemState {
             }
             Some(_) => {}
         }
-        // A person has chosen to go on without the session that a write had made.
+        self.go_on();
+    }
+
+    /// The item is pending again, by a person's choice.
+    pub(super) fn go_on(&mut self) {
+        // They have chosen to go on without the session that a write had made.
         let written = self.stages.iter_mut().filter(|result| result.wrote);
         written.filter_map(|result| result.gathered.as_mut()).for_each(|it| it.session = None);
         self.set_pending();
@@ -174,6 +192,8 @@ impl ItemState {
     pub(super) fn set_pending(&mut self) {
         self.status = Status::Pending;
         self.escalation = None;
+        self.carried_from = None;
+        self.wait = None;
         self.backoff = None;
         self.failures = 0;
         self.lone_starts = 0;

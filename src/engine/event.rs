@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
 use super::{
-    Answer, Deferral, Escalation, EvidenceRef, Fault, Finding, LessonId, ReadBackEvent,
-    ReviewDecision, StoredValue, Usage, Waiver,
+    Answer, Deferral, Escalation, EvidenceRef, Fault, Finding, Inheritance, LessonId,
+    ReadBackEvent, Reuse, ReviewDecision, StoredValue, Usage, Waiver,
 };
 use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
@@ -45,6 +45,16 @@ pub enum Event {
     },
     /// What a stage gathered. Unless a fault came just before, this completes its action.
     Evidence(StageEvidence),
+    /// A reading that does not meet the stage's `until` yet.
+    Waiting {
+        stage: StageId,
+        pieces: Vec<EvidenceRef>,
+        at: Timestamp,
+    },
+    /// What the item may take from the run that this one goes on from. It is the first record.
+    Inherited(Box<Inheritance>),
+    /// A stage takes its result from there.
+    Reused(Box<Reuse>),
     /// A reading of the record that a stage writes to.
     #[serde(rename = "looked")]
     ReadBack(ReadBackEvent),
@@ -186,6 +196,19 @@ pub enum Decision {
     Rewind {
         to: StageId,
     },
+    /// A file that this stage made has changed, so the stage is done again.
+    Rebuild {
+        stage: StageId,
+        file: String,
+    },
+    /// The earlier run's result is not for this request, so the stage is done afresh.
+    Discard {
+        stage: StageId,
+    },
+    /// The earlier run's results do not verify the item under this task, so it is worked.
+    Rework {
+        why: String,
+    },
     /// This read was made again for its session alone.
     Replayed {
         stage: StageId,
@@ -197,6 +220,8 @@ pub enum Decision {
     Verify,
     /// All that is unproved is a write that a person said was made.
     AcceptVouched,
+    /// Nothing failed in a `[[finally]]` that has no check of the required rung.
+    AcceptUnproven,
     Escalate(Escalation),
 }
 
@@ -267,7 +292,11 @@ impl Event {
             Self::Evidence(StageEvidence { pieces, values, .. }) => {
                 pieces.iter().chain(values.iter().filter_map(StoredValue::piece)).collect()
             }
-            Self::ReadBack(event) => event.pieces.iter().collect(),
+            Self::ReadBack(ReadBackEvent { pieces, .. }) | Self::Waiting { pieces, .. } => {
+                pieces.iter().collect()
+            }
+            Self::Inherited(it) => it.stages.iter().flat_map(|kept| kept.pieces()).collect(),
+            Self::Reused(reuse) => reuse.kept.pieces(),
             Self::Previous(value) | Self::Concluded { output: value, .. } => {
                 value.iter().filter_map(StoredValue::piece).collect()
             }

@@ -31,7 +31,7 @@ pub enum EvidenceKind {
     Snapshot,
     /// What a page tried to do and was blocked from doing.
     Blocked,
-    /// What an agent was given to do.
+    /// What an agent or a model was given to do.
     Prompt,
     /// One message of a model's conversation.
     Transcript,
@@ -47,6 +47,8 @@ pub enum EvidenceKind {
     Verdict,
     /// A lesson that values were read by, as it then was.
     Lesson,
+    /// The paths and hashes of the files that a command made.
+    Files,
 }
 
 /// Names a piece of evidence by the hash of its content.

@@ -8,6 +8,7 @@ use strum::{Display, EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use crate::expr::{EvalError, StageSet};
 use crate::hash::Hash;
+use crate::value::json::TooDeep;
 
 /// Why an item needs a person.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,6 +59,8 @@ pub enum Reason {
     Budget,
     /// Its row of the input may be no item, and was not worked on.
     DoubtfulRow,
+    /// What a read waited for did not come about in time.
+    TimedOut,
 }
 
 /// What a fault means for the action: whether it had its effect, and whether a retry can help.
@@ -139,6 +142,12 @@ impl Fault {
         let reason = self.final_reason();
         !matches!(self.kind, FaultKind::Rule(_) | FaultKind::Halted(Reason::Conflict))
             && !matches!(reason, Some(Constraint | Blocked | EffectUnknown | Approval | Budget))
+    }
+}
+
+impl From<TooDeep> for Fault {
+    fn from(error: TooDeep) -> Self {
+        Self::new(FaultKind::Permanent(Reason::Constraint), "JSON too deep", error.to_string())
     }
 }
 

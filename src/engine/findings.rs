@@ -63,7 +63,17 @@ pub fn check_stage(task: &Task, state: &ItemState, scope: &Scope) -> Event {
             runner.note("exit_code", runner.ladder.strongest(&[id].into()), None);
         }
         let stage = &task.stages[id];
-        for check in &stage.checks {
+        if let Some(schema) = stage.llm().and_then(|llm| llm.schema.as_ref()) {
+            let misfit = match scope.stages.get(id).and_then(|answer| answer.get("json")) {
+                None | Some(Value::Null) => Some(" is not a JSON object".to_owned()),
+                Some(json) => schema.misfit_of_json(json),
+            };
+            let fault = misfit.map(|why| schema_fault("The model's answer", &why, [id].into()));
+            runner.note("schema", Rung::SelfReport, fault);
+        }
+        // An answer of the wrong form would only make the checks unclear, and so rule out a retry.
+        let checks = if runner.faults.is_empty() { &stage.checks[..] } else { &[] };
+        for check in checks {
             runner.check(check, || CheckId::in_stage(&stage.name, check));
         }
     }
@@ -93,6 +103,10 @@ pub fn conclude(task: &Task, state: &ItemState, scope: &Scope) -> (Event, Option
     let (output, blob) = output.map(StoredValue::new).unzip();
     let (findings, faults) = runner.finish();
     (Event::Concluded { output, findings, faults }, blob.flatten())
+}
+
+fn schema_fault(what: &str, misfit: &str, sources: StageSet) -> Fault {
+    Fault::new(FaultKind::Refuted, "schema", format!("{what}{misfit}")).found_in(sources)
 }
 
 /// Adds sentences to the outputs that are notes.
@@ -146,7 +160,8 @@ impl<'a> CheckRunner<'a> {
         scope: &'a Scope,
         checks: impl Iterator<Item = &'a Check>,
     ) -> (Vec<Finding>, Vec<Fault>) {
-        let ladder = Ladder { stages: &[], origins: Vec::new(), last_write: None };
+        let ladder =
+            Ladder { stages: &[], origins: Vec::new(), last_write: None, last_answer: None };
         let mut runner =
             Self { scope, ladder, item: None, findings: Vec::new(), faults: Vec::new() };
         for check in checks {
@@ -247,12 +262,7 @@ impl<'a> CheckRunner<'a> {
         let output = Value::map(fields);
         if let Some(schema) = &task.done_when.schema {
             let json = serde_json::to_value(&output).unwrap_or_default();
-            let fault = schema.validate(&json).err().map(|error| {
-                let place = error.instance_path().to_string().replacen('/', " ", 1);
-                let cause = shorten(&error.to_string(), 300);
-                let detail = format!("The output{place} does not fit the schema: {cause}");
-                Fault::new(FaultKind::Refuted, "schema", detail).found_in(sources.clone())
-            });
+            let fault = schema.misfit(&json).map(|why| schema_fault("The output", &why, sources));
             self.note("schema", self.ladder.of_outputs(&task.done_when.output, self.scope), fault);
         }
         Some(output)

@@ -35,8 +35,10 @@ pub fn history(journal: &[Record], stage: StageId, is_tool_call: bool) -> KeyHis
                 }
             }
             Event::Claim { stage: claimed, success } if *claimed == stage => refused = !success,
-            Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false })
-                if refused =>
+            Event::Review(decision)
+                if refused
+                    && (decision.is_retry()
+                        || *decision == ReviewDecision::Settle { done: false }) =>
             {
                 history.renewals += 1;
                 history.sent_since = None;

@@ -27,6 +27,8 @@ pub enum Next {
     Enter(StageId),
     /// Do the stage's action. For a write, first make its intent durable.
     Act(StageId),
+    /// Take the stage's result from an earlier run, if that is for the same request.
+    Reuse(StageId),
     /// Read the record that the stage writes to, after this pause.
     ReadBack(StageId, Duration),
     /// Make a read again, only to rebuild the session.
@@ -47,7 +49,16 @@ pub enum Next {
 
 pub fn next(task: &Task, state: &ItemState, tick: Tick) -> Next {
     match (next_step(task, state, tick), state.unsealed()) {
-        (Next::Decide(Decision::Verify), Some(stage)) => Next::Seal { stage, verified: true },
+        (Next::Decide(Decision::Retry { .. }), _) if state.is_being_carried() => {
+            let why = state.fault.as_ref().map(|fault| sentence(&fault.detail));
+            Next::Decide(Decision::Rework { why: why.unwrap_or_default() })
+        }
+        (Next::Decide(Decision::Escalate(it)), _) if state.is_being_carried() => {
+            Next::Decide(Decision::Rework { why: it.detail })
+        }
+        (Next::Decide(Decision::Verify | Decision::AcceptUnproven), Some(stage)) => {
+            Next::Seal { stage, verified: true }
+        }
         (Next::Decide(Decision::Escalate(_) | Decision::AcceptVouched), Some(stage)) => {
             Next::Seal { stage, verified: false }
         }
@@ -103,6 +114,11 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         Phase::New => Next::LookUpPrevious,
         Phase::Screening | Phase::Checking { .. } => Next::Check,
         Phase::Entering => Next::Enter(stage),
+        Phase::Acting { .. } if state.kept(task, stage).is_some() => Next::Reuse(stage),
+        Phase::Acting { .. } if state.is_being_carried() && task.stages[stage].effect.is_some() => {
+            let why = format!("The stage {} has no saved result.", task.stages[stage].name);
+            Next::Decide(Decision::Rework { why })
+        }
         Phase::Acting { .. } => rebuild_session(task, state).unwrap_or(match &state.write {
             Some(write) if !write.may_send => Next::ReadBack(stage, write.pause(task, stage)),
             None if task.stages[stage].read_back.is_some() => Next::ReadBack(stage, Duration::ZERO),
@@ -111,6 +127,9 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
         Phase::Concluding => Next::Conclude,
         Phase::Concluded(rung) if rung >= task.done_when.rung => Next::Decide(Decision::Verify),
         Phase::Concluded(_) if state.flags.vouched => Next::Decide(Decision::AcceptVouched),
+        Phase::Concluded(_) if task.done_when.accepts_unproven => {
+            Next::Decide(Decision::AcceptUnproven)
+        }
         Phase::Concluded(rung) => {
             escalate(task, state, Reason::Unproven, "no check passed", &unproven(task, rung))
         }
@@ -189,7 +208,10 @@ fn retry_stage(task: &Task, state: &ItemState, fault: &Fault) -> Option<StageId>
     let is_empty = |id: &StageId| state.stages.get(*id).is_some_and(|it| it.gathered.is_none());
     let gave_nothing = fault.sources.iter().copied().rfind(is_empty);
     let behind_nothing = gave_nothing.and_then(|stage| nearest_read_behind(task, stage));
-    nearest.or(behind_nothing).filter(|stage| *stage >= state.earliest_retry_stage())
+    let is_open = |stage: &StageId| {
+        *stage >= state.earliest_retry_stage() && state.kept(task, *stage).is_none()
+    };
+    nearest.or(behind_nothing).filter(|stage| is_open(stage) || state.is_being_carried())
 }
 
 /// A judge is not asked until it agrees: what it was shown is gathered again.
@@ -222,7 +244,7 @@ fn rebuild_session(task: &Task, state: &ItemState) -> Option<Next> {
     Some(if state.stages.iter().any(|result| is_lost(result) && result.wrote) {
         let detail = "The cookies, secrets or page that this stage needs are gone, and only repeating a write could bring them back.";
         escalate(task, state, Reason::SessionLost, "session lost", detail)
-    } else if first >= state.earliest_retry_stage() {
+    } else if first >= state.earliest_retry_stage() && state.kept(task, first).is_none() {
         Next::Decide(Decision::Rewind { to: first })
     } else {
         Next::Replay(first)

@@ -32,8 +32,13 @@ impl EvidenceTimes {
                 self.gathered.insert(evidence.stage, reused.map_or(*at, |(_, made_at)| made_at));
             }
             Event::ReadBack(read) => drop(self.gathered.insert(read.stage, *at)),
+            Event::Reused(reuse) => drop(self.gathered.insert(reuse.kept.stage, reuse.kept.at)),
             _ => {}
         }
+    }
+
+    pub fn of_stage(&self, stage: StageId) -> Option<Timestamp> {
+        self.gathered.get(&stage).copied()
     }
 
     /// The oldest evidence behind the outputs. Where they rest on none, the oldest that the attempt

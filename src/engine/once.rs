@@ -8,6 +8,8 @@ use crate::hash::Hash;
 pub struct OnceWrite<'a> {
     /// This run's name in the ledger.
     pub run: &'a str,
+    /// The names of the runs that it goes on from, whose writes count as its own.
+    pub continued: &'a [String],
     pub period: Option<Period>,
     /// Whether earlier runs' writes do not count: under `--repeat-once`, or if it reads `run`.
     pub new_in_each_run: bool,
@@ -55,7 +57,7 @@ impl OnceWrite<'_> {
     }
 
     fn counts(&self, done: &CompletedWrite) -> bool {
-        !self.new_in_each_run || done.run == self.run
+        !self.new_in_each_run || done.run == self.run || self.continued.contains(&done.run)
     }
 
     /// Within one run, a model may call a tool with one set of arguments after another.
@@ -93,7 +95,7 @@ mod tests {
     }
 
     const PLAIN: OnceWrite =
-        OnceWrite { run: "now", period: None, new_in_each_run: false, call: None };
+        OnceWrite { run: "now", continued: &[], period: None, new_in_each_run: false, call: None };
 
     #[test]
     fn only_the_latest_write_of_a_stage_stands_in() {

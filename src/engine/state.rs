@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use super::agent::AgentState;
+use super::poll::Wait;
 use super::review::ReviewState;
 use super::undo::UndoState;
 use super::write::WriteState;
 use super::{
-    Amendment, Cause, Deferral, Fault, FaultKind, Intent, LessonId, Reason, RecordChange,
-    ReviewRequest, SessionPart, StageEvidence, StoredValue, Usage, Waiver,
+    Amendment, Cause, Deferral, Fault, FaultKind, Inheritance, Intent, LessonId, Reason,
+    RecordChange, ReviewRequest, SessionPart, StageEvidence, StoredValue, Usage, Waiver,
 };
 use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
@@ -101,6 +102,13 @@ pub struct ItemState {
     pub amendments: Vec<Amendment>,
     #[serde(skip_serializing_if = "is_default")]
     pub deferral: Option<Box<Deferral>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherited: Option<Box<Inheritance>>,
+    /// The run that did all of its work, if that is an earlier one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub carried_from: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) wait: Option<Wait>,
     #[serde(rename = "marks", skip_serializing_if = "is_default")]
     pub flags: OutcomeFlags,
     #[serde(skip_serializing_if = "is_default")]
@@ -292,7 +300,15 @@ impl ItemState {
 
     pub(super) fn ladder<'a>(&'a self, task: &'a Task) -> Ladder<'a> {
         let origins = self.stages.iter().map(|result| &result.origins).collect();
-        Ladder { stages: &task.stages, origins, last_write: self.last_write() }
+        let (last_write, last_answer) = (self.last_write(), self.last_answer(task));
+        Ladder { stages: &task.stages, origins, last_write, last_answer }
+    }
+
+    /// The last `llm` stage that has a result, unless a write came after it.
+    fn last_answer(&self, task: &Task) -> Option<StageId> {
+        let mut results = self.stages.iter().zip(&task.stages);
+        let last = results.rposition(|(it, stage)| it.gathered.is_some() && stage.llm().is_some());
+        last.filter(|answer| Some(*answer) > self.last_write())
     }
 
     /// The requests and commands behind some stages' results.
@@ -300,9 +316,10 @@ impl ItemState {
         self.ladder(task).origins_of(sources)
     }
 
-    /// The best rung that a stage's check has reached since the last write.
-    pub(super) fn proof(&self) -> Rung {
-        let counted = self.stages.iter().skip(self.last_write().unwrap_or(0));
+    /// The best rung that a stage's check has reached since the last write or answer of a model.
+    pub(super) fn proof(&self, task: &Task) -> Rung {
+        let first = self.last_answer(task).or(self.last_write());
+        let counted = self.stages.iter().skip(first.unwrap_or(0));
         counted.filter_map(|result| result.proof).max().unwrap_or(Rung::None)
     }
 

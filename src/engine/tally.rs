@@ -16,6 +16,8 @@ pub struct Tally {
     pub rejected: u64,
     /// Verified after a write of their own.
     pub written: u64,
+    /// Verified on the evidence of the run that this one goes on from.
+    pub carried: u64,
     pub first_pass: u64,
     pub false_success: u64,
     pub escalated: u64,
@@ -33,6 +35,8 @@ pub struct Tally {
     pub wrong_by_hand: u64,
     /// By every item, finished or not.
     pub spend: Usage,
+    /// How often an item's status or output has changed. It does not follow from the states.
+    pub revision: u64,
     pub causes: BTreeMap<Cause, u64>,
     /// By earlier run: the items that did not send a `once` write, because that run had made it.
     pub reused: BTreeMap<String, u64>,
@@ -63,6 +67,7 @@ impl Tally {
             (&mut self.accepted, state.status == Status::Accepted),
             (&mut self.rejected, state.status == Status::Rejected),
             (&mut self.written, verified && state.flags.wrote),
+            (&mut self.carried, verified && state.carried_from.is_some()),
             (&mut self.first_pass, verified && !state.flags.failed_attempt),
             (&mut self.false_success, state.flags.false_success),
             (&mut self.escalated, state.flags.escalated),

@@ -1,7 +1,7 @@
 //! Describes an item's writes in a dry run, in place of making them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Interrupted, ItemExecutor};
 use crate::actions::Prepared;
@@ -22,6 +22,11 @@ pub struct DryRun {
 }
 
 impl DryRun {
+    /// For the run of the inputs, whose writes are not listed.
+    pub fn for_another_run(&self) -> Arc<Self> {
+        Arc::new(Self { real: self.real.clone(), writes: Mutex::default() })
+    }
+
     /// The entry that a real run would meet, and the key of its hashes.
     pub fn ledger(&self, write: &LedgerKey) -> Result<(LedgerEntry, Hash), Error> {
         // A ledger that has no key has no hash that was made with one.

@@ -7,8 +7,7 @@ use crate::actions::judge::{
 };
 use crate::actions::{ActionEnv, ActionOutcome};
 use crate::engine::{
-    Blob, Event, EvidenceKind, EvidenceRef, Fault, FaultKind, Reason, ReviewDecision,
-    ReviewRequest, StageEvidence,
+    Blob, Event, EvidenceKind, EvidenceRef, Fault, FaultKind, Reason, ReviewRequest, StageEvidence,
 };
 use crate::error::Error;
 use crate::expr::{EvalError, StageId};
@@ -98,7 +97,8 @@ impl ItemExecutor {
         let loader = self.journal.loader();
         let journal = self.journal.backend.journal(self.journal.number)?;
         let events = journal.into_iter().rev().map(|record| record.event);
-        for event in events.take_while(|event| *event != Event::Review(ReviewDecision::Reopen)) {
+        for event in events.take_while(|event| !matches!(event, Event::Review(it) if it.is_retry()))
+        {
             let Event::Evidence(StageEvidence { stage, pieces, .. }) = event else { continue };
             if stage != id {
                 continue;

@@ -4,13 +4,17 @@ mod agent;
 mod approval;
 mod backend;
 mod dry_run;
+mod files;
 mod item_journal;
 mod judge;
 mod ledger;
+mod llm;
 mod once;
+mod poll;
 mod progress;
 mod read_back;
 mod recall;
+mod reuse;
 mod reviewer;
 mod run_context;
 mod scope;
@@ -30,7 +34,9 @@ pub use self::backend::{Backend, LocalBackend, wrong_backend};
 #[cfg(feature = "temporal")]
 pub use self::backend::{CommitFuture, IntentOwner, missing_owner};
 pub use self::dry_run::DryRun;
+pub use self::files::first_changed;
 pub use self::item_journal::{ItemJournal, apply_event};
+pub use self::poll::Sleeper;
 pub use self::progress::{Ending, Observer, Progress};
 pub use self::reviewer::Reviewer;
 #[cfg(feature = "temporal")]
@@ -49,12 +55,12 @@ use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
 use crate::task::{Stage, Task};
 use crate::time::Timestamp;
 
-/// Whether an item runs beside others.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Isolation {
+/// How an item is taken up.
+pub enum Start {
     Together,
     /// With no other item, so that only it can be the cause of a crash.
     Alone,
+    Woken(Box<Sleeper>),
 }
 
 /// Why work on an item ends before it has a result.
@@ -99,6 +105,10 @@ pub struct ItemExecutor {
     pub ledger_seen: Option<u64>,
     /// The shared workspaces that it has locked.
     pub workspace_guards: Vec<WorkspaceGuard>,
+    /// Whether the files of its earlier stages have been tested since this process loaded it.
+    pub files_are_checked: bool,
+    /// When it is to be loaded again, if it has gone to sleep.
+    pub wake_at: Option<Instant>,
 }
 
 impl ItemExecutor {
@@ -123,6 +133,8 @@ impl ItemExecutor {
             in_doubt_since: Instant::now(),
             ledger_seen: None,
             workspace_guards: Vec::new(),
+            files_are_checked: false,
+            wake_at: None,
         };
         if let Some(escalation) = doubtful_row(&executor.journal) {
             executor.end_with(Decision::Escalate(escalation))?;
@@ -130,36 +142,47 @@ impl ItemExecutor {
         Ok(executor)
     }
 
+    /// Gives what is left of the item if it has gone to sleep.
     pub async fn run(
         run_context: Arc<RunContext>,
         number: ItemNo,
         slot: Slot,
-        isolation: Isolation,
-    ) -> Result<(), Error> {
+        start: Start,
+    ) -> Result<Option<Box<Sleeper>>, Error> {
         let mut executor = Self::load(run_context, number, slot)?;
-        match executor.begin(isolation).await {
+        match executor.begin(start).await {
             Ok(()) | Err(Interrupted::Postponed) => executor.finish().await,
             Err(Interrupted::Failed(error)) => Err(error),
         }
     }
 
-    async fn begin(&mut self, isolation: Isolation) -> Result<(), Interrupted> {
-        if self.journal.state.status != Status::Pending {
-            return Ok(());
-        } else if isolation == Isolation::Alone {
-            self.journal.record(engine::start_alone(&self.task, &self.journal.state))?;
-            self.journal.commit().await?;
+    async fn begin(&mut self, start: Start) -> Result<(), Interrupted> {
+        match start {
+            _ if self.journal.state.status != Status::Pending => return Ok(()),
+            Start::Woken(sleeper) => {
+                self.session = sleeper.session;
+                self.files_are_checked = sleeper.files_are_checked;
+            }
+            Start::Alone => {
+                self.journal.record(engine::start_alone(&self.task, &self.journal.state))?;
+                self.journal.commit().await?;
+                self.recover()?;
+            }
+            Start::Together => self.recover()?,
         }
         self.return_to_workspaces().await?;
         self.advance().await?;
         Ok(self.clear_worktrees().await?)
     }
 
+    /// Records what is lost when an item comes to a process that did not begin it.
+    pub fn recover(&mut self) -> Result<(), Error> {
+        let decisions = engine::on_recovery(&self.journal.state);
+        decisions.into_iter().try_for_each(|decision| self.journal.record(decision))
+    }
+
     pub async fn advance(&mut self) -> Result<(), Interrupted> {
         let task = self.task.clone();
-        for decision in engine::on_recovery(&self.journal.state) {
-            self.journal.record(decision)?;
-        }
         self.look_up_lessons()?;
         loop {
             self.apply_replacements().await?;
@@ -173,6 +196,7 @@ impl ItemExecutor {
                 Next::LookUpPrevious => self.look_up_previous()?,
                 Next::Enter(stage) => journal.record(engine::enter(&task, stage, scope))?,
                 Next::Act(stage) => self.act(stage).await?,
+                Next::Reuse(stage) => self.reuse_kept(stage).await?,
                 Next::ReadBack(stage, pause) => self.read_back(stage, pause).await?,
                 Next::Replay(stage) => self.replay(stage).await?,
                 Next::Check => journal.record(engine::check_stage(&task, state, scope))?,
@@ -190,8 +214,13 @@ impl ItemExecutor {
     }
 
     fn decide(&mut self, decision: Decision) -> Result<(), Error> {
-        let is_last =
-            matches!(decision, Decision::Verify | Decision::AcceptVouched | Decision::Escalate(_));
+        let is_last = matches!(
+            decision,
+            Decision::Verify
+                | Decision::AcceptVouched
+                | Decision::AcceptUnproven
+                | Decision::Escalate(_)
+        );
         if is_last && !self.journal.is_in_call() {
             self.end_with(decision)?;
         } else {
@@ -205,6 +234,10 @@ impl ItemExecutor {
 
     /// Under `stop_after`, an item whose write is unproved keeps its slot, or thousands more
     /// could be written while it waits to fail.
+    fn keeps_its_slot(&self) -> bool {
+        self.task.escalation.stop_after.is_some() && self.journal.state.flags.wrote
+    }
+
     pub async fn pause(&mut self, time: Duration) -> Result<(), Interrupted> {
         self.journal.commit().await?;
         if self.slot.permit_source.is_some() {
@@ -212,7 +245,7 @@ impl ItemExecutor {
             return Ok(self.slot.request_permit(|| PermitRequest::Pause(time, kind)).await?);
         }
         let sleep = tokio::time::sleep(time);
-        if self.task.escalation.stop_after.is_some() && self.journal.state.flags.wrote {
+        if self.keeps_its_slot() {
             return Ok(self.slot.hold(sleep).await?);
         }
         Ok(self.slot.release_while(sleep).await?)
@@ -237,11 +270,12 @@ impl ItemExecutor {
         if has_intent { ActivityKind::ReadBack } else { ActivityKind::Read }
     }
 
-    async fn finish(mut self) -> Result<(), Error> {
+    async fn finish(mut self) -> Result<Option<Box<Sleeper>>, Error> {
         let commit = self.journal.submit()?;
-        let Self { run_context, journal, slot, session, .. } = self;
+        let Self { run_context, journal, slot, session, files_are_checked, wake_at, .. } = self;
         let ItemJournal { item, state, scope, .. } = journal;
-        drop((scope, session));
+        drop(scope);
+        let sleeper = wake_at.map(|until| Box::new(Sleeper { until, session, files_are_checked }));
         let ahead = run_context.run_ahead.try_acquire();
         // With a permit to run ahead, another item has the slot while this one is committed.
         if ahead.is_ok() {
@@ -255,7 +289,7 @@ impl ItemExecutor {
                 Progress::Finished { key: &item.key, status: state.status, reason: state.reason() };
             (run_context.observer)(progress);
         }
-        Ok(())
+        Ok(sleeper)
     }
 }
 

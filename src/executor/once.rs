@@ -1,6 +1,6 @@
 //! What earlier runs' writes mean for a `once` write.
 
-use super::ItemExecutor;
+use super::{ItemExecutor, RunContext};
 use crate::actions::Prepared;
 use crate::engine::ledger::{CompletedWrite, LedgerEntry};
 use crate::engine::once::{OnceStatus, OnceWrite};
@@ -40,10 +40,13 @@ impl ItemExecutor {
         }
         let period = self.period(stage)?;
         let reads_run = self.task.stages[stage].action.reads().run_identity;
+        let RunContext { header, repeat_once, .. } = &*self.run_context;
+        let continued = if *repeat_once { Vec::new() } else { header.continued_ledger_names() };
         let write = OnceWrite {
+            continued: &continued,
             run: self.journal.backend.name(),
             period,
-            new_in_each_run: self.run_context.repeat_once || (reads_run && period.is_none()),
+            new_in_each_run: *repeat_once || (reads_run && period.is_none()),
             call: self.journal.is_in_call().then(|| self.basis(stage)),
         };
         match write.status(&entry.done, |done| self.is_same_request(stage, scope, done, key)) {
@@ -120,7 +123,7 @@ impl ItemExecutor {
     ) -> Result<bool, Error> {
         let (entry, key) = match &self.run_context.dry_run {
             Some(dry_run) => dry_run.ledger(&self.journal.ledger_key(stage))?,
-            None => (entry, self.journal.backend.clone().key().await?),
+            None => (entry, self.request_key().await?),
         };
         let scope = self.journal.scope.with(ContextVar::Before, record.clone());
         match self.earlier_write(stage, &scope, &entry, &key) {
@@ -157,6 +160,16 @@ impl ItemExecutor {
         let run = done.run.clone();
         let made_at = done.at;
         self.journal.record(Decision::AlreadyDone { stage, run, vouched, by_earlier_run, made_at })
+    }
+
+    /// The key for the hashes of requests. A write of `[[finally]]` over other items is another
+    /// write, even if it reads them from files and its request is the same.
+    pub async fn request_key(&mut self) -> Result<Hash, Error> {
+        let key = self.journal.backend.clone().key().await?;
+        if !self.task.definition.is_finally {
+            return Ok(key);
+        }
+        Ok(Hash(blake3::keyed_hash(&key.0, &self.journal.item.hash().0).into()))
     }
 
     /// What a write is made from, leaving out what was read, such as a fresh token in a form.

@@ -11,8 +11,9 @@ use crate::value::Value;
 
 impl ItemExecutor {
     pub(super) fn look_up_previous(&mut self) -> Result<(), Error> {
-        let run = self.run_context.header.id.as_str();
-        let previous = self.journal.memory.previous(run).map(|seen| seen.output.clone());
+        let header = &self.run_context.header;
+        let previous = self.journal.memory.previous_to_all(|run| header.is_or_continues(run));
+        let previous = previous.map(|seen| seen.output.clone());
         let output = self.journal.loader().previous(&self.task, previous.as_ref())?;
         self.journal.scope.previous = Some(output);
         self.journal.record(Event::Previous(previous))

@@ -51,6 +51,7 @@ impl RunContext {
         learn_credentials(task, &mut secrets);
         secrets.salt = header.salt;
         let concurrency = settings.fitting_concurrency(task);
+        let listed_by = settings.listed_by.iter();
         let env = ActionEnv {
             task: task.clone(),
             network: settings.network(task, concurrency),
@@ -59,6 +60,7 @@ impl RunContext {
             custom: HashMap::new(),
             halt_signal,
             logins: Logins::new(task),
+            listed_by: listed_by.filter_map(|host| format!("http://{host}").parse().ok()).collect(),
             secrets,
         };
         Ok(Self {

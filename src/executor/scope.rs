@@ -27,12 +27,13 @@ impl ScopeLoader<'_> {
     ) -> Result<Scope, StoreError> {
         let results =
             task.stages.iter().zip(&state.stages).map(|(stage, result)| self.stage(stage, result));
+        let origin = run.origin();
         let mut scope = Scope {
             item: Some(item.cells.0.clone()),
             run: Some(Value::map([
-                ("id", run.id.as_str().into()),
-                ("task", run.task.as_str().into()),
-                ("started", run.started.to_string().into()),
+                ("id", origin.id.as_str().into()),
+                ("task", origin.task.into()),
+                ("started", origin.started.to_string().into()),
             ])),
             previous: Some(self.previous(task, state.previous.as_ref())?),
             stages: results.collect::<Result<_, _>>()?,

@@ -29,6 +29,9 @@ pub struct RunSettings {
     pub outage: Duration,
     /// The hosts that `from-inputs` allows.
     pub input_hosts: Vec<String>,
+    /// The hosts whose pages gave the rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub listed_by: Vec<String>,
     /// How many hosts the items go to first.
     pub lanes: usize,
     /// Hosts that are waited for even if they have never answered.
@@ -80,7 +83,7 @@ fn files_per_item(task: &Task) -> usize {
         task.stages.iter().filter(|stage| !stage.is_ruled_out(&scope)).flat_map(Stage::actions);
     let files = actions.map(|action| match action {
         ActionSpec::Set(_) | ActionSpec::Extract { .. } | ActionSpec::Custom(_) => 0,
-        ActionSpec::Http(_) => 2,
+        ActionSpec::Http(_) | ActionSpec::Llm(_) => 2,
         ActionSpec::Command(_) | ActionSpec::Judge(_) => 5,
         ActionSpec::Agent(_) => 8,
         ActionSpec::Browser(_) => 24,

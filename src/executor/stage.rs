@@ -14,16 +14,23 @@ impl ItemExecutor {
         let task = self.task.clone();
         let spec = &task.stages[stage];
         let writes = spec.writes();
+        if !self.check_files(stage).await? {
+            return Ok(());
+        }
         let outcome = match &spec.action {
             ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
             ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),
+            ActionSpec::Llm(llm) => Some(self.ask_model(stage, llm).await?),
             _ if writes => self.write(stage).await?,
-            _ => Some(self.run_read(stage).await?),
+            _ => match (self.run_read(stage).await?, &spec.poll) {
+                (read, Some(poll)) if read.fault.is_none() => self.poll(stage, poll, read).await?,
+                (read, _) => Some(read),
+            },
         };
         let Some(outcome) = outcome else { return Ok(()) };
         let host_failure = outcome.host_failure.clone();
         self.record_outcome(stage, outcome)?;
-        if writes || spec.judge().is_some() {
+        if writes || spec.judge().is_some() || spec.llm().is_some() {
             self.journal.commit().await?;
             self.slot.request_permit(|| PermitRequest::Settle).await?;
         }

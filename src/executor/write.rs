@@ -13,7 +13,7 @@ use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::scheduler::ActivityKind;
 use crate::store::CommitResult;
-use crate::task::{Autonomy, Effect};
+use crate::task::{Autonomy, Effect, Task};
 
 impl ItemExecutor {
     /// `None` if nothing was sent, and the engine is to be asked again.
@@ -47,7 +47,7 @@ impl ItemExecutor {
             self.journal.record(Decision::ReadAgain)?;
             return Ok(None);
         }
-        let key = self.journal.backend.clone().key().await?;
+        let key = self.request_key().await?;
         if stage.effect == Some(Effect::Once) && self.settled_by_ledger(id, &scope, &entry, &key)? {
             return Ok(None);
         }
@@ -57,7 +57,7 @@ impl ItemExecutor {
         if run_context.outdated.contains(&self.journal.number)
             && !self.journal.state.write_may_land()
         {
-            return Ok(Some(outdated_price().into()));
+            return Ok(Some(outdated_row(&task).into()));
         }
 
         let request = self.context(id).redact_request(prepared.evidence());
@@ -196,7 +196,11 @@ fn could_double() -> Fault {
     Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
 }
 
-fn outdated_price() -> Fault {
+fn outdated_row(task: &Task) -> Fault {
+    if task.inputs.parent.is_some() {
+        let detail = "The task of the inputs no longer gives this row. Nothing was written.";
+        return Fault::halted(Reason::Constraint, "outdated row", detail);
+    }
     let detail = "The lowest price has grown too old, changed, been found wrong or become unread \
         since this run began. Nothing was written. Start a new run on fresh prices.";
     Fault::halted(Reason::Constraint, "outdated price", detail)

@@ -214,6 +214,12 @@ impl Compiler<'_> {
             self.result_reads += 1;
             return Ok(Node::Local(place));
         }
+        if self.names.cells().any(|cell| cell == name) {
+            self.reads.item = true;
+            self.reads.columns.insert(name.to_owned());
+            let (of, name) = (Box::new(Node::Root(Root::Item)), name.to_owned());
+            return Ok(Node::Field { of, path: Some(name.clone()), name });
+        }
         let Some(root) = self.names.root(name) else {
             return Err(if self.names.later.iter().any(|stage| stage == name) {
                 let help = "an expression sees only the stages before it".to_owned();
@@ -323,6 +329,14 @@ impl Compiler<'_> {
                 let arguments = self.lower_all(arguments, depth)?;
                 let function = Function::resolve(name, &arguments, self.names)
                     .map_err(|(message, help)| self.error(message, name, help))?;
+                // Both are numbers, so 36 hours would be read as noon on 2 January 1970.
+                if let (Function::Get(_), [time, ..]) = (&function, arguments.as_slice())
+                    && let Shape::Duration = Shape::of(time, self.names, &self.local_shapes)
+                {
+                    let help = "divide it, as in int(length / duration('1h'))".to_owned();
+                    let message = format!("`{name}` takes a timestamp, and this is a duration");
+                    return Err(self.error(message, name, Some(help)));
+                }
                 let rules = rules_of(&arguments);
                 Ok(Node::Call(function, arguments, rules))
             }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use dom_query::Matcher;
 use regex::Regex;
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
@@ -15,12 +16,16 @@ use super::eval::weight;
 use super::node::Node;
 use super::operators::{Arithmetic, OperandRules, approximate, contains, exact, order};
 use super::redirect::Landing;
-use super::{EvalError, Names, Result, link, re2};
+use super::{EvalError, Names, Result, css, dates, link, patterns, re2};
 use crate::domains::HostPattern;
 use crate::product::Identity;
 use crate::text::hint;
-use crate::value::Value;
+use crate::time::calendar::{self, DatePart, Zone};
+use crate::value::{Value, json};
 use crate::{money, time};
+
+/// What it costs to compile a pattern that is not written out.
+const COMPILE_STEPS: usize = 500;
 
 /// A built-in function. `!_` and `-_` are the parser's names for the unary operators.
 #[derive(Clone, Debug, strum::AsRefStr, strum::EnumString, VariantNames)]
@@ -36,6 +41,10 @@ pub enum Function {
     EndsWith,
     /// With its pattern compiled, when that is written out.
     Matches(Option<Regex>),
+    Capture(Option<Regex>),
+    CaptureAll(Option<Regex>),
+    Css(Option<Matcher>),
+    Json,
     LowerAscii,
     UpperAscii,
     Trim,
@@ -54,7 +63,13 @@ pub enum Function {
     Round,
     Min,
     Max,
+    Sum,
+    Flatten,
     Timestamp,
+    ParseDate,
+    FormatDate,
+    /// `getFullYear` and the like.
+    Get(DatePart),
     Duration,
     Landing,
     SameProduct,
@@ -71,9 +86,12 @@ impl Function {
         arguments: &[Node],
         names: &Names,
     ) -> Result<Self, (String, Option<String>)> {
-        let Ok(function) = name.parse::<Self>() else {
-            let named = Self::VARIANTS.iter().copied().filter(|name| !name.contains('_'));
-            return Err((format!("there is no function `{name}`"), Some(hint(name, named))));
+        let part = name.strip_prefix("get").and_then(|part| part.parse().ok()).map(Self::Get);
+        let Some(function) = part.or(name.parse().ok().filter(|_| name != "get")) else {
+            let named = Self::VARIANTS.iter().filter(|name| !name.contains('_') && **name != "get");
+            let parts = DatePart::VARIANTS.iter().map(|part| format!("get{part}"));
+            let known: Vec<String> = named.map(ToString::to_string).chain(parts).collect();
+            return Err((format!("there is no function `{name}`"), Some(hint(name, &known))));
         };
         let arity = function.arity();
         if !arity.contains(&arguments.len()) {
@@ -81,15 +99,39 @@ impl Function {
             let count = arguments.len();
             return Err((format!("`{name}` cannot take {count} arguments"), Some(help)));
         }
-        match (function, arguments) {
-            (Self::Matches(_), [_, Node::Literal(Value::Text(pattern))]) => {
-                match re2::compile(pattern) {
-                    Ok(pattern) => Ok(Self::Matches(Some(pattern))),
-                    Err(_) if names.frozen => Ok(Self::Matches(None)),
-                    Err(cause) => Err(("bad regular expression".to_owned(), Some(cause))),
-                }
-            }
-            (function, _) => Ok(function),
+        match function.with_literals(arguments) {
+            Err(_) if names.frozen => Ok(function),
+            compiled => compiled.map_err(|(what, cause)| (format!("bad {what}"), Some(cause))),
+        }
+    }
+
+    /// Compiles or checks the arguments that are written out. An error says which kind is bad.
+    fn with_literals(&self, arguments: &[Node]) -> Result<Self, (&'static str, String)> {
+        let literal = |place: usize| match arguments.get(place) {
+            Some(Node::Literal(Value::Text(text))) => Some(&**text),
+            _ => None,
+        };
+        let pattern = || {
+            literal(1).map(re2::compile).transpose().map_err(|cause| ("regular expression", cause))
+        };
+        let zone = |place| literal(place).map(Zone::parse).transpose().map_err(|it| ("zone", it));
+        let format = |check: fn(&str) -> Result<(), String>| {
+            literal(1).map(check).transpose().map_err(|cause| ("format", cause))?;
+            zone(2)
+        };
+        match self {
+            Self::Matches(_) => pattern().map(Self::Matches),
+            Self::Capture(_) => pattern().map(Self::Capture),
+            Self::CaptureAll(_) => pattern().map(Self::CaptureAll),
+            Self::Css(_) => literal(1)
+                .map(css::compile)
+                .transpose()
+                .map(Self::Css)
+                .map_err(|it| ("selector", it)),
+            Self::ParseDate => format(calendar::check_parse_format).map(|_| self.clone()),
+            Self::FormatDate => format(calendar::check_format).map(|_| self.clone()),
+            Self::Get(_) => zone(1).map(|_| self.clone()),
+            _ => Ok(self.clone()),
         }
     }
 
@@ -99,8 +141,10 @@ impl Function {
             Self::Not | Self::Negate | Self::Size | Self::Abs | Self::Base64 => 1..=1,
             Self::LowerAscii | Self::UpperAscii | Self::Trim => 1..=1,
             Self::Int | Self::Double | Self::String | Self::Bool | Self::Decimal => 1..=1,
-            Self::Timestamp | Self::Duration => 1..=1,
-            Self::Join | Self::Money => 1..=2,
+            Self::Timestamp | Self::Duration | Self::Json | Self::Sum | Self::Flatten => 1..=1,
+            Self::Join | Self::Money | Self::Get(_) => 1..=2,
+            Self::Capture(_) | Self::CaptureAll(_) => 2..=2,
+            Self::Css(_) | Self::ParseDate | Self::FormatDate => 2..=3,
             Self::Min | Self::Max => 1..=64,
             Self::Contains | Self::StartsWith | Self::EndsWith | Self::Matches(_) => 2..=2,
             Self::Split | Self::IndexOf | Self::Round => 2..=2,
@@ -121,6 +165,13 @@ impl Function {
                 let gap: usize = gap.iter().map(weight).sum();
                 parts.iter().map(|part| 1 + 16 * (gap + weight(part))).sum()
             }
+            // Parsing and compiling take far longer than a search does.
+            (Self::Css(_) | Self::Json, [page, ..]) => css::html_of(page).map_or(0, str::len) / 16,
+            (Self::Matches(None) | Self::Capture(None) | Self::CaptureAll(None), [text, _]) => {
+                COMPILE_STEPS + weight(text)
+            }
+            (Self::Flatten, [Value::List(lists)]) => lists.iter().map(|it| 1 + weight(it)).sum(),
+            (Self::CaptureAll(_), [text, _]) => 16 * weight(text),
             _ => arguments.iter().map(weight).sum(),
         }
     }
@@ -139,13 +190,24 @@ impl Function {
             }
             (Self::StartsWith, [Text(text), Text(part)]) => Some(text.starts_with(&**part).into()),
             (Self::EndsWith, [Text(text), Text(part)]) => Some(text.ends_with(&**part).into()),
-            (Self::Matches(Some(pattern)), [Text(text), _]) => Some(pattern.is_match(text).into()),
-            (Self::Matches(None), [Text(text), Text(pattern)]) => {
-                let pattern = re2::compile(pattern).map_err(|cause| {
-                    let pattern = arguments[1].excerpt();
-                    EvalError(format!("{pattern} is a bad regular expression: {cause}"))
-                })?;
-                Some(pattern.is_match(text).into())
+            (Self::Matches(known), [Text(text), Text(pattern)]) => {
+                Some(patterns::compiled(known, pattern)?.is_match(text).into())
+            }
+            (Self::Capture(known), [Text(text), Text(pattern)]) => {
+                Some(patterns::capture(&*patterns::compiled(known, pattern)?, text)?)
+            }
+            (Self::CaptureAll(known), [Text(text), Text(pattern)]) => {
+                Some(patterns::capture_all(&*patterns::compiled(known, pattern)?, text))
+            }
+            (Self::Css(known), [page, Text(selector), attribute @ ..])
+                if matches!(attribute, [] | [Text(_)]) =>
+            {
+                let matcher = known.clone().map_or_else(|| css::compile(selector), Ok);
+                let attribute = attribute.first().and_then(Value::as_str);
+                Some(css::select(page, &matcher.map_err(EvalError)?, attribute)?)
+            }
+            (Self::Json, [Text(text)]) => {
+                json::parse(text).map_err(|cause| EvalError(cause.to_string()))?
             }
             (Self::LowerAscii, [Text(text)]) => Some(text.to_ascii_lowercase().into()),
             (Self::UpperAscii, [Text(text)]) => Some(text.to_ascii_uppercase().into()),
@@ -196,11 +258,18 @@ impl Function {
             (Self::Round, [number, Int(places)]) => round(number, *places),
             (Self::Min, _) => extreme(arguments, Ordering::Less)?,
             (Self::Max, _) => extreme(arguments, Ordering::Greater)?,
-            (Self::Timestamp, [Text(text)]) => time::rfc3339_nanos(text).and_then(seconds),
-            (Self::Duration, [Text(text)]) => humantime::parse_duration(text)
-                .ok()
-                .and_then(|duration| duration.as_nanos().try_into().ok())
-                .and_then(seconds),
+            (Self::Flatten, [List(lists)]) => flatten(lists),
+            (Self::Sum, [List(numbers)]) => Some(sum(numbers)?),
+            (Self::Timestamp, [Text(text)]) => time::rfc3339_nanos(text).and_then(dates::seconds),
+            (Self::Timestamp, [Int(seconds)]) => Some(Decimal::from(*seconds).into()),
+            (Self::Duration, [Text(text)]) => dates::duration(text),
+            (Self::ParseDate, [Text(text), Text(format), zone @ ..]) => {
+                dates::parse(text, format, zone.first())?
+            }
+            (Self::FormatDate, [time, Text(format), zone @ ..]) => {
+                dates::format(time, format, zone.first())?
+            }
+            (Self::Get(part), [time, zone @ ..]) => dates::part(time, *part, zone.first())?,
             (Self::Base64, [Text(text)]) => Some(BASE64_STANDARD.encode(&**text).into()),
             (Self::Link, [reply, Text(relation)]) => Some(link::find(reply, relation)?),
             (Self::Resolve, [Text(base), Text(link)]) => Url::parse(base)
@@ -222,7 +291,8 @@ impl Function {
             _ => None,
         };
         value.ok_or_else(|| {
-            let name = self.as_ref().trim_matches('_');
+            let part = if let Self::Get(part) = self { part.into() } else { "" };
+            let name = format!("{}{part}", self.as_ref().trim_matches('_'));
             let arguments: Vec<String> = arguments.iter().map(Value::excerpt).collect();
             EvalError(format!("{name}() cannot take {}", arguments.join(" and ")))
         })
@@ -247,8 +317,23 @@ fn int(number: Decimal) -> Option<Value> {
     number.trunc().to_i64().map(Value::Int)
 }
 
-fn seconds(nanos: i128) -> Option<Value> {
-    Decimal::try_from_i128_with_scale(nanos, 9).ok().map(|seconds| seconds.normalize().into())
+/// Fractions are added as decimals, so that the order of the list makes no difference.
+fn sum(numbers: &[Value]) -> Result<Value> {
+    numbers.iter().try_fold(Value::Int(0), |total, number| match (number, exact(number)) {
+        (Value::Int(_), _) => Arithmetic::Add.apply(&total, number),
+        (_, Some(fraction)) => Arithmetic::Add.apply(&total, &fraction.into()),
+        (_, None) => Err(EvalError(format!(
+            "sum() cannot add {}, which is {}",
+            number.excerpt(),
+            number.kind()
+        ))),
+    })
+}
+
+fn flatten(lists: &[Value]) -> Option<Value> {
+    let lists =
+        lists.iter().map(|list| if let Value::List(list) = list { Some(&**list) } else { None });
+    Some(Value::List(lists.collect::<Option<Vec<_>>>()?.concat().into()))
 }
 
 fn split(text: &str, gap: &str) -> Value {

@@ -5,6 +5,8 @@
 //! record of which evidence an answer rests on.
 
 mod compile;
+mod css;
+mod dates;
 mod eval;
 mod functions;
 mod link;
@@ -13,6 +15,7 @@ mod names;
 mod node;
 mod operators;
 mod path;
+mod patterns;
 mod propagation;
 mod re2;
 mod redaction;
@@ -77,6 +80,11 @@ impl Expr {
     pub fn only_compares(&self, one: ContextVar, other: ContextVar) -> bool {
         let mut parts = self.root.conjuncts().into_iter();
         parts.all(|part| part.reads(Root::Context(one)) && part.reads(Root::Context(other)))
+    }
+
+    /// The parts that `&&` joins, each as a condition of its own.
+    pub fn conjuncts(&self) -> impl Iterator<Item = Self> {
+        self.root.conjuncts().into_iter().map(|part| Self { root: part.clone(), ..self.clone() })
     }
 
     pub fn shape(&self) -> &Shape {

@@ -56,6 +56,8 @@ pub struct Names {
     pub later: Vec<String>,
     /// What is known of the results of `set` stages, below their own fields.
     pub shapes: BTreeMap<StageId, Shape>,
+    /// In `[[finally]]`: the cells of its one row, which are names of their own in place of `item`.
+    pub row: Option<Shape>,
     /// Whether this is a stored run's task. It must load even with a mistake that was not refused
     /// when the run began, and which is then unclear when it is met.
     pub frozen: bool,
@@ -76,7 +78,7 @@ impl Names {
         if let Some(var) = self.specials.iter().find(|var| <&str>::from(*var) == name) {
             return Some(Root::Context(*var));
         }
-        let built_in = BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, root)| *root);
+        let built_in = self.built_in().find(|(known, _)| *known == name).map(|(_, root)| root);
         built_in
             .or_else(|| self.stages.iter().position(|(stage, _)| stage == name).map(Root::Stage))
     }
@@ -84,7 +86,18 @@ impl Names {
     pub(super) fn roots(&self) -> impl Iterator<Item = &str> {
         let stages = self.stages.iter().map(|(name, _)| name.as_str());
         let vars = self.specials.iter().map(|var| -> &str { var.into() });
-        stages.chain(vars).chain(BUILT_IN.map(|(name, _)| name))
+        stages.chain(vars).chain(self.cells()).chain(self.built_in().map(|(name, _)| name))
+    }
+
+    /// The cells that are read without `item`.
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        let cells = if let Some(Shape::Map(cells)) = &self.row { Some(cells.keys()) } else { None };
+        cells.into_iter().flatten().map(String::as_str)
+    }
+
+    fn built_in<'a>(&self) -> impl Iterator<Item = (&'a str, Root)> {
+        let is_of_an_item = |root: &Root| matches!(root, Root::Item | Root::Previous);
+        BUILT_IN.into_iter().filter(move |(_, root)| self.row.is_none() || !is_of_an_item(root))
     }
 
     pub(super) fn shape(&self, root: Root) -> Shape {
@@ -92,6 +105,9 @@ impl Names {
             && let Some(shape) = self.shapes.get(&stage)
         {
             return shape.clone();
+        }
+        if let (Root::Item, Some(row)) = (root, &self.row) {
+            return row.clone();
         }
         self.fields(root).map(Shape::with_fields).unwrap_or_default()
     }

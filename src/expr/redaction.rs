@@ -128,6 +128,7 @@ pub fn check_call(function: &Function, arguments: &[Value], rules: OperandRules)
     let is_certain = match (function, arguments) {
         // These leave the placeholder whole in their result.
         (Function::Trim | Function::String | Function::Join | Function::Resolve, _) => true,
+        (Function::Css(Some(_)) | Function::Json, _) => true,
         (Function::Contains | Function::StartsWith | Function::EndsWith, _)
             if rules.placeholders == Placeholders::Text =>
         {

@@ -19,6 +19,8 @@ pub enum Shape {
     Unknown,
     /// Null, or the element of an empty list.
     Nothing,
+    Timestamp,
+    Duration,
     List(Arc<Shape>),
     Map(Arc<BTreeMap<String, Shape>>),
 }
@@ -29,7 +31,7 @@ impl Shape {
     }
 
     /// A map with these fields, of which no more is known.
-    pub(super) fn with_fields(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_fields(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::map(names.into_iter().map(|name| (name.into(), Self::Unknown)))
     }
 
@@ -57,9 +59,18 @@ impl Shape {
             }
             Node::Choice { branches, .. } => of(&branches[0]).or(&of(&branches[1]), 0),
             Node::Binary(Operator::Index, sides, _) => of(&sides[0]).element(),
-            Node::Binary(Operator::Arithmetic(Arithmetic::Add), sides, _) => {
-                of(&sides[0]).or(&of(&sides[1]), 0)
+            Node::Binary(Operator::Arithmetic(operator), sides, _) => {
+                match (operator, of(&sides[0]), of(&sides[1])) {
+                    (Arithmetic::Subtract, _, Self::Timestamp)
+                    | (Arithmetic::Add | Arithmetic::Subtract, Self::Duration, Self::Duration) => {
+                        Self::Duration
+                    }
+                    (Arithmetic::Add, left, right) => left.or(&right, 0),
+                    _ => Self::Unknown,
+                }
             }
+            Node::Call(Function::Timestamp | Function::ParseDate, ..) => Self::Timestamp,
+            Node::Call(Function::Duration, ..) => Self::Duration,
             Node::Call(Function::Money, ..) => Self::with_fields(["amount", "currency"]),
             Node::Loop(each) if let LoopKind::Map { value, .. } = &each.kind => {
                 let locals = [locals, &[of(&each.over).element()]].concat();

@@ -39,6 +39,8 @@ pub struct Sources<R> {
     pub stages: Vec<Support<R>>,
     /// The rung of `after`, in the checks of a write that was read back.
     pub read_back: Option<R>,
+    /// The rung of `item`, in the checks of a model's answer.
+    pub input: Option<R>,
 }
 
 impl<R: Ord + Copy> Sources<R> {
@@ -46,6 +48,7 @@ impl<R: Ord + Copy> Sources<R> {
         match root {
             Root::Stage(stage) => self.stages.get(stage).cloned().unwrap_or_else(Support::none),
             Root::Context(ContextVar::After) => Support::at(self.read_back),
+            Root::Item => Support::at(self.input),
             _ => Support::none(),
         }
     }

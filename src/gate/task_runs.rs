@@ -7,6 +7,7 @@ use super::tree_hash::{SizeLimit, TreeHash};
 use super::{Project, journal, settings};
 use crate::error::Error;
 use crate::hash::Hash;
+use crate::report;
 use crate::store::{DEFAULT_STORE, RunHeader, RunId, RunManifest, Snapshot, Store};
 use crate::task::{Definition, Task};
 use crate::time::Timestamp;
@@ -208,6 +209,9 @@ fn passed_on(
     }
     if run.listing || run.total == 0 || verified < u64::from(run.total) {
         return Ok(Err(format!("verified {verified} of {} items", run.total)));
+    }
+    if !report::parts_are_verified(snapshot, run)? {
+        return Ok(Err("fell short in the task of its inputs, or in `[[finally]]`".to_owned()));
     }
     let fault = executions.iter().find_map(|execution| match execution.trees {
         _ if execution.ended.is_none() => {

@@ -16,9 +16,11 @@ pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
     let messages: Vec<Json> = turns
         .map(|turn| json!({ "role": role(&turn[0]), "content": turn.iter().flat_map(blocks).collect::<Vec<_>>() }))
         .collect();
-    let mut body = json!({
-        "model": model.name, "max_tokens": model.max_tokens, "system": prompt.system, "messages": messages,
-    });
+    let mut body =
+        json!({ "model": model.name, "max_tokens": model.max_tokens, "messages": messages });
+    if !prompt.system.is_empty() {
+        body["system"] = prompt.system.into();
+    }
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| {
             json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters })

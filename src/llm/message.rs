@@ -104,7 +104,11 @@ impl Stop {
 
 /// The text as JSON, with or without a Markdown fence around it.
 pub fn json_within<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(without_fence(text))
+}
+
+pub fn without_fence(text: &str) -> &str {
     let text = text.trim().trim_start_matches('\u{feff}');
     let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    serde_json::from_str(fenced.map_or(text, |inner| inner.trim_start_matches("json")))
+    fenced.map_or(text, |inner| inner.trim_start_matches("json"))
 }

@@ -4,6 +4,9 @@ mod anthropic;
 mod client;
 mod message;
 mod openai;
+pub mod schema;
 
 pub use self::client::{CallError, LlmClient, key, names_a_spend_limit};
-pub use self::message::{Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within};
+pub use self::message::{
+    Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within, without_fence,
+};

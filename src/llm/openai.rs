@@ -11,9 +11,10 @@ pub const SERVICE: &str = "https://api.openai.com";
 pub const PATH: &str = "chat/completions";
 
 pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
-    let system = json!({ "role": "system", "content": prompt.system });
+    let system =
+        (!prompt.system.is_empty()).then(|| json!({ "role": "system", "content": prompt.system }));
     let messages: Vec<Json> =
-        [system].into_iter().chain(prompt.messages.iter().map(message)).collect();
+        system.into_iter().chain(prompt.messages.iter().map(message)).collect();
     let mut body = json!({ "model": model.name, "messages": messages });
     // OpenAI's newer models refuse the old name, and Ollama knows no other.
     let host = model.url.as_ref().and_then(|url| url.host_str());
@@ -29,7 +30,7 @@ pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
     }
     if let Some(schema) = prompt.schema {
         body["response_format"] = json!({
-            "type": "json_schema", "json_schema": { "name": "answer", "schema": schema, "strict": true },
+            "type": "json_schema", "json_schema": { "name": "answer", "schema": schema, "strict": super::schema::is_strict(schema) },
         });
     }
     body

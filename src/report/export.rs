@@ -13,8 +13,10 @@ use crate::task::STATUS_COLUMNS;
 use crate::value::Value;
 
 const COMPETITOR: &str = "competitor";
+const CARRIED_FROM: &str = "carried_from";
 /// The last columns. A task's own output of the same name takes the place of one.
-const ADDED_COLUMNS: [&str; 4] = [COMPETITOR, "observed_at", "decided_by", "decided_in"];
+const ADDED_COLUMNS: [&str; 5] =
+    [COMPETITOR, "observed_at", "decided_by", "decided_in", CARRIED_FROM];
 
 /// What to export.
 #[derive(Default)]
@@ -90,7 +92,7 @@ struct Layout {
     header: Vec<String>,
     inputs: Vec<String>,
     /// Which of the [`ADDED_COLUMNS`] it has.
-    added: [bool; 4],
+    added: [bool; 5],
 }
 
 impl Layout {
@@ -100,6 +102,7 @@ impl Layout {
         let added = ADDED_COLUMNS.map(|name| {
             run.outputs.iter().all(|own| own != name)
                 && (name != COMPETITOR || run.catalogue.is_some())
+                && (name != CARRIED_FROM || run.links.inherited.is_some())
         });
         let last: Vec<String> =
             ADDED_COLUMNS.into_iter().zip(added).filter(|it| it.1).map(|it| it.0.into()).collect();
@@ -137,7 +140,8 @@ impl Layout {
         let input = |column: &String| item.input.get(column.as_str()).cloned().unwrap_or_default();
         cells.extend(self.inputs.iter().map(input));
         let competitor = offer.map(|offer| offer.competitor.clone());
-        let values = [competitor, item.observed_at, item.decided_by, item.decided_in];
+        let values =
+            [competitor, item.observed_at, item.decided_by, item.decided_in, item.carried_from];
         cells.extend(values.into_iter().zip(self.added).filter(|it| it.1).map(|it| it.0.into()));
         ExportRow { cells, results, needs_person: item.status == Status::NeedsHuman }
     }

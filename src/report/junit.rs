@@ -1,7 +1,7 @@
 //! A run as JUnit XML, with a test case for each item.
 
-use super::ItemResult;
-use crate::engine::Status;
+use super::{ItemResult, Report};
+use crate::engine::{Reason, Status};
 use crate::error::Error;
 use crate::store::{RunId, Store};
 
@@ -9,8 +9,11 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
     let report = store.report(run)?;
     let (task, mut cases) = (escape(&report.task), String::new());
     let (mut tests, mut failures, mut skipped) = (0, 0, 0);
-    for item in store.results(Some(&report.run_id))? {
-        let ItemResult { key, status, reason, detail, .. } = item?;
+    let items = store.results(Some(&report.run_id))?.map(|item| {
+        item.map(|ItemResult { key, status, reason, detail, .. }| (key, status, reason, detail))
+    });
+    for item in items.chain(parts(&report).into_iter().map(Ok)) {
+        let (key, status, reason, detail) = item?;
         let detail = escape(detail.as_deref().unwrap_or("A person rejected it."));
         let body = match status {
             Status::Verified => String::new(),
@@ -23,7 +26,7 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
             }
             Status::NeedsHuman | Status::Rejected => {
                 failures += 1;
-                let kind = reason.map_or("rejected".to_owned(), |reason| reason.to_string());
+                let kind = reason.map_or(status.to_string().to_lowercase(), |it| it.to_string());
                 format!(r#"<failure type="{kind}" message="{detail}">{status}: {detail}</failure>"#)
             }
         };
@@ -44,6 +47,17 @@ pub fn junit(store: &Store, run: Option<&RunId>) -> Result<String, Error> {
              <properties>\n{properties}    </properties>\n{cases}  </testsuite>\n</testsuites>\n",
         report.started
     ))
+}
+
+/// A failing case for the inputs and for `[[finally]]`, where those fall short.
+fn parts(report: &Report) -> Vec<(String, Status, Option<Reason>, Option<String>)> {
+    let inputs = report.inputs.iter().filter(|it| !it.success || report.outdated > 0);
+    let inputs = inputs.map(|inputs| ("inputs", inputs.headline()));
+    let finally = report.finally.iter().filter(|it| !it.state.is_success());
+    let finally = finally.map(|it| ("finally", it.detail.clone().unwrap_or(it.state.to_string())));
+    let case =
+        |(name, detail): (&str, _)| (name.to_owned(), Status::NeedsHuman, None, Some(detail));
+    inputs.chain(finally).map(case).collect()
 }
 
 fn property(name: &str, value: &str) -> String {

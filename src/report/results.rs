@@ -30,6 +30,8 @@ pub struct ItemResult {
     pub decided_by: Option<String>,
     /// The run in which they did, which may be an earlier one.
     pub decided_in: Option<String>,
+    /// The earlier run that did its work, if it was carried over from there.
+    pub carried_from: Option<String>,
     /// The task's outputs. Each is null unless the item is verified or accepted.
     pub output: Fields,
     /// Its row of the input.
@@ -105,12 +107,16 @@ impl ItemResult {
             key: item.key,
             status: state.status,
             reason: state.reason(),
+            carried_from: state.carried_from,
             attempts: state.attempts,
             seq: state.seq,
             detail: state.escalation.map(|escalation| escalation.detail).or(state.reviewed.detail),
             output: run.outputs.iter().map(column).collect(),
             input: match item.cells.0 {
-                Value::Map(cells) => std::sync::Arc::unwrap_or_clone(cells),
+                // The one row of `[[finally]]` holds every item, and has no columns to show.
+                Value::Map(cells) if !run.columns.is_empty() => {
+                    std::sync::Arc::unwrap_or_clone(cells)
+                }
                 _ => Fields::new(),
             },
         })

@@ -6,7 +6,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Cost, MonitorReading, PooledAccuracy, SpotCheck, accuracy, monitors};
+use super::pipeline::{has_rows_to_take, outdated_items};
+use super::{Cost, FinallyReport, MonitorReading, PooledAccuracy, SpotCheck, accuracy, monitors};
 use crate::engine::{Cause, Reason, Tally};
 use crate::error::Error;
 use crate::store::{LessonNote, RunHeader, RunId, Store};
@@ -21,6 +22,8 @@ pub struct Report {
     pub task: String,
     /// Whether it is still going.
     pub state: RunState,
+    /// Whether it is finished, with its items, its inputs and its `[[finally]]` all verified or accepted.
+    pub success: bool,
     /// When it was started, in RFC 3339.
     pub started: String,
     /// Its items, by status.
@@ -49,6 +52,18 @@ pub struct Report {
     pub cost: Option<Cost>,
     /// What its task's monitors show.
     pub monitors: Vec<MonitorReading>,
+    /// The names of its task's outputs.
+    pub outputs: Vec<String>,
+    /// The run that it goes on from, if it was started with `--from`.
+    pub continues: Option<RunId>,
+    /// How many of its verified items were carried over from there.
+    pub carried: u64,
+    /// The run of the task that gives its inputs, if one does.
+    pub inputs: Option<Box<Report>>,
+    /// How many of its items have a row that this task no longer gives.
+    pub outdated: u64,
+    /// Its `[[finally]]`, if its task has one.
+    pub finally: Option<FinallyReport>,
 }
 
 /// Whether a run is still going.
@@ -58,9 +73,9 @@ pub struct Report {
 pub enum RunState {
     /// A process is working on it.
     Running,
-    /// It has pending items, and no process.
+    /// It has work left, and no process.
     Interrupted,
-    /// Every item has a result.
+    /// Every item has a result, and no other part of it has work left.
     Finished,
 }
 
@@ -183,8 +198,16 @@ impl Report {
             0 => String::new(),
             count => format!(" Not sent, because an earlier run made the write: {count}."),
         };
+        let mut parts = String::new();
+        if let Some(from) = self.continues.as_ref() {
+            parts += format!(" Carried over from {from}: {}.", self.carried).as_str();
+        }
+        if let Some(Counts { total, verified, .. }) = self.inputs.as_ref().map(|it| it.items) {
+            parts += format!(" Inputs: {verified} of {total} verified.").as_str();
+        }
+        parts.extend(self.finally.as_ref().map(|finally| format!(" Finally: {}.", finally.state)));
         format!(
-            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{others}.{reused}",
+            "Run {}, {}: {verified} of {total} verified, {needs_human} for a person{others}.{reused}{parts}",
             self.run_id, self.state
         )
     }
@@ -244,14 +267,32 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
     let unenforced: BTreeSet<String> =
         executions.into_iter().flat_map(|it| it.unenforced).collect();
     let reused = tally.reused.clone().into_iter();
+    let inputs = snapshot.parent(&run)?.map(|parent| report_of(store, parent)).transpose()?;
+    let (finally, finally_is_due) = FinallyReport::of(&snapshot, &run)?.unzip();
+    let is_finished = of == total
+        && !run.listing
+        && inputs.as_ref().is_none_or(|inputs| inputs.state == RunState::Finished)
+        && !has_rows_to_take(&snapshot, &run)?
+        && finally_is_due != Some(true);
+    let outdated = outdated_items(&snapshot, &run)?;
     Ok(Report {
+        success: is_finished
+            && tally.needs_human + tally.rejected + outdated == 0
+            && inputs.as_ref().is_none_or(|inputs| inputs.success)
+            && finally.as_ref().is_none_or(|finally| finally.state.is_success()),
+        inputs: inputs.map(Box::new),
+        outdated,
+        finally,
+        continues: run.links.inherited.and(run.links.continues.last()).map(|(id, _)| id.clone()),
+        carried: tally.carried,
         hosts_down: down.into_iter().flatten().collect(),
         cost: Cost::of(tally.spend, tally.verified),
         monitors: monitors::readings(&snapshot, &run)?,
         pooled: PooledAccuracy::of(&snapshot, &run)?,
         run_id: run.id,
         task: run.task,
-        state: match (of == total && !run.listing, running) {
+        outputs: run.outputs,
+        state: match (is_finished, running) {
             (true, _) => RunState::Finished,
             (false, true) => RunState::Running,
             (false, false) => RunState::Interrupted,

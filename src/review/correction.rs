@@ -138,7 +138,8 @@ impl TypedField {
 /// Each place where the output breaks the schema, and how.
 pub fn schema_errors(view: &RunView, output: &Fields) -> Vec<(String, String)> {
     let json = serde_json::to_value(output).unwrap_or_default();
-    let errors = view.task.done_when.schema.iter().flat_map(|schema| schema.iter_errors(&json));
+    let errors =
+        view.task.done_when.schema.iter().flat_map(|schema| schema.validator.iter_errors(&json));
     let describe = |error: jsonschema::ValidationError| {
         let field = error.instance_path().to_string().trim_start_matches('/').to_owned();
         (field, shorten(&error.to_string(), 300))

@@ -6,8 +6,7 @@ use serde_json::Value as Json;
 
 use crate::credentials::ensure_no_credential;
 use crate::error::Error;
-use crate::task::{Definition, Task, toml_tree};
-use crate::value::Value;
+use crate::task::{Definition, Task, mentions_var};
 
 /// What a person asks to change.
 #[derive(Default)]
@@ -57,29 +56,14 @@ fn beyond_criteria(old: &Task, new: &Task) -> Option<String> {
     if new.reads.previous && !old.reads.previous {
         return Some("the run did not look up `previous`, which is now read".to_owned());
     }
-    let (Value::Map(vars), work) = (&old.vars, now.to_string()) else { return None };
-    let mut changed = vars.iter().filter(|(name, value)| new.vars.get(name) != Some(value));
-    let (name, _) = changed.find(|(name, _)| mentions(&work, name))?;
+    let work = now.to_string();
+    let name = new.changed_vars(old).find(|name| mentions_var(&work, name))?;
     Some(format!("the variable {name} also shapes the work"))
-}
-
-/// Whether text may read this variable. Any use of `vars` but `vars.OTHER` may.
-fn mentions(text: &str, name: &str) -> bool {
-    let in_word = |c: char| c.is_alphanumeric() || c == '_';
-    let uses = text.match_indices("vars").filter(|(at, _)| !text[..*at].ends_with(in_word));
-    let mut rests =
-        uses.map(|(at, word)| &text[at + word.len()..]).filter(|rest| !rest.starts_with(in_word));
-    rests.any(|rest| {
-        rest.strip_prefix('.').is_none_or(|field| field.split(|c| !in_word(c)).next() == Some(name))
-    })
 }
 
 /// A task without its criteria, and the name of its schema.
 fn work_of(task: &Task) -> (Json, Json) {
-    let text = &task.definition.text;
-    let tree = toml_tree::parse(text).ok();
-    let whole = tree.and_then(|tree| toml_tree::TomlEntry::root(&tree, text).value().ok());
-    let mut work = serde_json::to_value(whole).unwrap_or_default();
+    let mut work = serde_json::to_value(task.definition.document()).unwrap_or_default();
     let schema = work["done_when"]["schema"].clone();
     remove(Some(&mut work), &["vars", "done_when"]);
     remove(work.get_mut("escalation"), &["when"]);

@@ -125,7 +125,8 @@ impl Fsck<'_> {
             }
         }
         let indexed = self.snapshot.pending(run.number)?.into_iter().map(|(item, _)| item);
-        let agree = tally == self.snapshot.tally(run.number)?
+        let stored = self.snapshot.tally(run.number)?;
+        let agree = Tally { revision: stored.revision, ..tally } == stored
             && indexed.eq(pending)
             && failed == self.snapshot.failure_index(run.number)?
             && statuses

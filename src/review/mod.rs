@@ -13,12 +13,14 @@ mod error;
 mod failures;
 mod findings;
 mod fsck;
+mod inherit;
 mod item_recheck;
 mod later_runs;
 mod lessons;
 mod queue;
 mod recheck;
 mod replay;
+mod retry_from;
 mod run_view;
 mod sample;
 mod score;
@@ -34,11 +36,13 @@ pub use self::error::{Conflict, LastDecision, ReviewError};
 pub use self::failures::{FailureCause, MAX_POINTS, failures, score_cause};
 pub use self::findings::{awaited_package, give_findings};
 pub use self::fsck::{FsckReport, fsck};
+pub use self::inherit::inherit;
 pub use self::lessons::{
     LessonSummary, Taught, export_lessons, forget_lesson, import_lessons, lessons,
 };
 pub use self::queue::{QueueFilter, QueuedCard, questions, queue};
 pub use self::recheck::{RecheckReport, RecheckedItem, recheck};
+pub use self::retry_from::retry_from;
 pub use self::sample::{SampleSize, draw_sample};
 pub use self::score::{Score, score};
 pub use self::selection::{ItemRef, Selection};

@@ -21,8 +21,11 @@ pub struct Score {
     pub run_id: RunId,
     /// The outputs that the key has.
     pub columns: Vec<String>,
-    pub right: u64,
-    pub wrong: Vec<WrongItem>,
+    /// The items that this run worked on.
+    #[serde(flatten)]
+    pub worked: Compared,
+    /// The items that it carried over, whose outputs an earlier task made.
+    pub carried: Compared,
     /// Keys that are not compared, because their items are not verified.
     pub not_verified: Vec<String>,
     /// Keys that the run does not have.
@@ -32,6 +35,13 @@ pub struct Score {
     /// The run's rate, which counts its sample and any earlier key too.
     pub escaped: Option<Rate>,
     pub accuracy: Option<String>,
+}
+
+/// Items that agree with the answer key, and those that do not.
+#[derive(Default, Serialize)]
+pub struct Compared {
+    pub right: u64,
+    pub wrong: Vec<WrongItem>,
 }
 
 /// A verified item that differs from the answer key.
@@ -73,8 +83,8 @@ pub fn score(
     let mut score = Score {
         run_id: view.run.id.clone(),
         columns,
-        right: 0,
-        wrong: Vec::new(),
+        worked: Compared::default(),
+        carried: Compared::default(),
         not_verified: Vec::new(),
         unknown: Vec::new(),
         blank: 0,
@@ -168,8 +178,10 @@ impl RunView {
             score.blank += 1;
             return Ok(Vec::new());
         };
+        let compared =
+            if state.carried_from.is_some() { &mut score.carried } else { &mut score.worked };
         if fields.is_empty() {
-            score.right += 1;
+            compared.right += 1;
             let right = ReviewDecision::Answer { wrong: None, from_key: true }.into();
             // A key that had a mistake in it can be corrected, and scored again.
             let names: Vec<&str> =
@@ -186,7 +198,7 @@ impl RunView {
         let detail = format!("It was verified, but by the answer key {}.", mistake.describe());
         let wrong = Some(found_wrong(&names.join(", "), detail));
         let verdict = Verdict::wrong(&output, Some(&names), true);
-        score.wrong.push(mistake);
+        compared.wrong.push(mistake);
         if by_a_key {
             return Ok(Vec::new());
         }

@@ -86,7 +86,9 @@ impl RunView {
             history.broke_a_constraint |= breaks_a_constraint(event);
             let Event::Decision(decision) = event else { return };
             match decision {
-                Decision::Verify | Decision::AcceptVouched => history.last = end(),
+                Decision::Verify | Decision::AcceptVouched | Decision::AcceptUnproven => {
+                    history.last = end()
+                }
                 Decision::Escalate(it) => {
                     history.last = AttemptEnd { escalation: Some(it.clone()), ..end() }
                 }

@@ -1,26 +1,28 @@
 //! One execution of a run by one process: from the pending items to an ending.
 
 use std::collections::HashSet;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use tokio::task::JoinSet;
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end, step_log};
+use super::items::{Pace, Sleepers};
+use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end};
 use crate::actions::{self, ActionEnv};
-use crate::error::{Error, StoreError};
-use crate::executor::{CANARY_FAILED, Ending, Isolation, Progress, RunContext};
+use crate::error::Error;
+use crate::executor::{CANARY_FAILED, Ending, Progress, RunContext};
 use crate::report::{self, Report, RunState};
-use crate::scheduler::Scheduler;
+use crate::review;
 use crate::store::Execution;
 use crate::time::Timestamp;
 
 impl Runner {
-    pub(crate) async fn execute(&self, run: LockedRun) -> Result<Outcome, Error> {
+    pub(crate) fn execute(&self, run: LockedRun) -> BoxFuture<'_, Result<Outcome, Error>> {
         let span = tracing::debug_span!("run", run_id = run.header.id.as_str());
-        self.execute_inner(run).instrument(span).await
+        Box::pin(self.execute_inner(run).instrument(span))
     }
 
     async fn execute_inner(&self, mut run: LockedRun) -> Result<Outcome, Error> {
@@ -28,14 +30,19 @@ impl Runner {
             self.ensure_one_ledger(&run.task)?;
         }
         let deadline = self.options.deadline.map(|time| Instant::now() + time);
+        let is_idle = !self.parent_has_work(&run)?;
+        if let Some(ending) = self.take_rows_from_parent(&mut run, deadline).await? {
+            let env = self.build_env(&run)?;
+            return boxed(|| self.end(run, &env, false, Ok(Some(ending)))).await;
+        }
         let mut listed = None;
         let task = run.task.clone();
         if run.header.listing
             && let Some(listing) = &task.inputs.listing
         {
             let context = self.build_context(&mut run, &[], None)?;
-            let listing =
-                self.stopper.at_once.run_until_cancelled(listing::complete(&context, listing));
+            let listing = boxed(|| listing::complete(&context, listing));
+            let listing = self.stopper.at_once.run_until_cancelled(listing);
             let header = until(deadline, &context.env, listing).await.transpose();
             context.env.browsers.shut_down().await;
             match header.map(Option::flatten) {
@@ -43,28 +50,47 @@ impl Runner {
                     run.header = header;
                     listed = Some(context.env);
                 }
-                other => return self.end(run, &context.env, false, other.map(|_| None)).await,
+                other => {
+                    return boxed(|| self.end(run, &context.env, false, other.map(|_| None))).await;
+                }
             }
+        }
+        if run.header.is_inheriting() {
+            run.header = review::inherit(&self.store, run.header, &task)?;
         }
         let mut pending = self.store.snapshot()?.pending(run.header.number)?;
         let report = self.store.report(Some(&run.header.id))?;
         (self.observer)(Progress::Began { report: &report });
         let is_submitted = self.store.snapshot()?.is_submitted(run.header.number)?;
         if pending.is_empty() && listed.is_none() && !is_submitted {
+            let finally = self.finish_finally(&mut run, deadline).await;
+            if !is_idle || !matches!(finally, Ok(None)) {
+                let env = self.build_env(&run)?;
+                return boxed(|| self.end(run, &env, false, finally)).await;
+            }
             // A crash, or a decision in review, may have left alerts to raise or to deliver.
             if !task.alerts.rules.is_empty() && self.dry_run.is_none() {
-                self.alert(&run.header, &self.build_env(&run)?).await?;
+                let env = self.build_env(&run)?;
+                boxed(|| self.alert(&run.header, &env)).await?;
             }
+            let report = self.store.report(Some(&run.header.id))?;
             return Ok(Outcome { ending: Ending::Finished, report });
         }
         let limited = self.options.limit.is_some_and(|limit| limit < pending.len());
         pending.truncate(self.options.limit.unwrap_or(usize::MAX));
         let context = Arc::new(self.build_context(&mut run, &pending, listed)?);
-        let worked = until(deadline, &context.env, self.record_and_work(&context, &pending)).await;
+        let work = boxed(|| self.record_and_work(&context, &pending));
+        let worked = until(deadline, &context.env, work).await;
         let journal = &context.local_backend()?.journal;
         let worked = worked.map_err(|error| journal.failure().map_or(error, Error::from));
         context.env.browsers.shut_down().await;
-        self.end(run, &context.env, limited, worked).await
+        let worked = match worked {
+            Ok(None) if !context.env.halt_signal.stop.is_cancelled() => {
+                self.finish_finally(&mut run, deadline).await
+            }
+            stopped => stopped,
+        };
+        boxed(|| self.end(run, &context.env, limited, worked)).await
     }
 
     async fn end(
@@ -91,7 +117,9 @@ impl Runner {
         }
         let (given, report) = (worked?, report?);
         let ending = match given {
-            Some(ending) if report.state != RunState::Finished => ending,
+            Some(ending) if report.state != RunState::Finished && ending != Ending::Finished => {
+                ending
+            }
             _ => self.ending(env, &report, limited),
         };
         Ok(Outcome { ending, report })
@@ -212,6 +240,7 @@ impl Runner {
                 "the runner keeps dying here, so the next {suspects} items run one at a time"
             );
         }
+        let mut sleepers = Sleepers::default();
         while !halt_signal.stop.is_cancelled()
             && let [first, rest @ ..] = pending
         {
@@ -221,52 +250,25 @@ impl Runner {
             if suspects == 0 && !canary {
                 break;
             }
-            let isolation = if suspects > 0 { Isolation::Alone } else { Isolation::Together };
+            // A suspect that gets as far as a wait is cleared, and holds up no other.
+            let pace = Pace { at_once: 1, is_alone: suspects > 0, wakes: canary };
             let failed = context.failed_writes.load(Ordering::Relaxed);
-            self.work_on(context, &[*first], 1, isolation).await?;
+            self.work_on(context, &[*first], pace, &mut sleepers).await?;
             if canary && context.failed_writes.load(Ordering::Relaxed) > failed {
                 halt_signal.halt(CANARY_FAILED.to_owned());
             }
             pending = rest;
             suspects = suspects.saturating_sub(1);
         }
-        self.work_on(context, pending, context.concurrency, Isolation::Together).await?;
+        let pace = Pace { at_once: context.concurrency, is_alone: false, wakes: true };
+        self.work_on(context, pending, pace, &mut sleepers).await?;
         Ok(None)
     }
+}
 
-    async fn work_on(
-        &self,
-        context: &Arc<RunContext>,
-        pending: &PendingItems,
-        at_once: usize,
-        isolation: Isolation,
-    ) -> Result<(), Error> {
-        let schedule = Scheduler::new(pending, at_once, context.env.halt_signal.stop.clone());
-        let (mut items, mut admitting) = (JoinSet::new(), true);
-        let mut admission = Box::pin(schedule.admit());
-        let result = loop {
-            tokio::select! {
-                biased;
-                () = self.stopper.at_once.cancelled() => break Ok(()),
-                ended = items.join_next(), if !items.is_empty() || !admitting => match ended {
-                    // After a conflict, a person has taken back the decision that reopened the item.
-                    Some(Ok(Ok(()) | Err(Error::Store(StoreError::Conflict)))) => {}
-                    Some(Ok(Err(error))) => break Err(error),
-                    Some(Err(panic)) => break Err(Error::failed(panic)),
-                    None => break Ok(()),
-                },
-                admitted = &mut admission, if admitting => match admitted {
-                    Some((item, slot)) => {
-                        items.spawn(step_log::work_on(context.clone(), item, slot, isolation));
-                        admission.set(schedule.admit());
-                    }
-                    None => admitting = false,
-                },
-            }
-        };
-        items.shutdown().await;
-        result
-    }
+/// Keeps a large future out of the caller's stack frame, which a run's parts repeat.
+pub(super) fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(make())
 }
 
 /// Does `work`, and tells it to stop at the deadline.

@@ -1,8 +1,6 @@
 //! The ledger knows a write by its task's name, its stage's name and its item's key. A run is
 //! refused if an edit to one of those would hide recorded writes from it.
 
-use std::path::{Path, PathBuf};
-
 use super::Runner;
 use crate::error::Error;
 use crate::store::{RunHeader, Snapshot};
@@ -35,7 +33,11 @@ impl Runner {
 }
 
 /// What would hide the writes of one of `earlier`'s stages from `task`, and how to change it back.
-fn change_since(earlier: &Task, stage: &str, task: &Task) -> Option<(&'static str, String)> {
+pub(super) fn change_since(
+    earlier: &Task,
+    stage: &str,
+    task: &Task,
+) -> Option<(&'static str, String)> {
     let has_stage = |task: &Task, name: &str| task.writing_stages().any(|it| it.name == name);
     if earlier.name != task.name {
         return Some(("the task's name has changed", format!("set name = {:?}", earlier.name)));
@@ -56,7 +58,7 @@ fn last_run(snapshot: &Snapshot, task: &Task) -> Result<Option<(RunHeader, Defin
     if let Some(run) = runs.iter().rfind(|run| run.task == task.name) {
         return Ok(Some((run.clone(), snapshot.manifest(run.number)?.definition)));
     }
-    let file = file_of(&task.definition);
+    let file = task.definition.file();
     if !file.is_file() {
         return Ok(None);
     }
@@ -65,15 +67,11 @@ fn last_run(snapshot: &Snapshot, task: &Task) -> Result<Option<(RunHeader, Defin
             continue;
         }
         let definition = snapshot.manifest(run.number)?.definition;
-        let old_file = file_of(&definition);
+        let old_file = definition.file();
         let was_moved = !old_file.exists() && old_file.extension() == file.extension();
-        if old_file == file || was_moved {
+        if (old_file == file || was_moved) && definition.is_finally == task.definition.is_finally {
             return Ok(Some((run, definition)));
         }
     }
     Ok(None)
-}
-
-fn file_of(definition: &Definition) -> PathBuf {
-    definition.folder.join(Path::new(&definition.label).file_name().unwrap_or_default())
 }

@@ -1,6 +1,6 @@
 //! Reading a task's inputs: to store them in a new run, or only to say what would happen.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
@@ -14,11 +14,11 @@ use crate::engine::{Lane, TaggedValue};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
-use crate::store::{Item, NewRun, RunHeader, RunId, RunManifest, Store};
+use crate::store::{Item, Links, NewRun, ParentLink, RunHeader, RunId, RunManifest, Store};
 use crate::tables::{Input, InputSchema, Row, Source};
 use crate::task::{ActionSpec, Stage, Task};
 use crate::time::Timestamp;
-use crate::value::Value;
+use crate::value::{Fields, Value};
 
 /// Turns an input's rows into items, and collects their hosts.
 struct InputLoader<'a> {
@@ -29,13 +29,16 @@ struct InputLoader<'a> {
     entries: std::vec::IntoIter<Entry<Row>>,
     /// The keys that the run has from an earlier input.
     stored_keys: HashSet<String>,
+    /// By row: keys in place of the rows' numbers, which would move as rows are added.
+    own_keys: Vec<String>,
     /// Each lane's host and size. Items that go to no host share the name "".
     lanes: IndexMap<String, u64>,
     hosts: BTreeSet<String>,
 }
 
 impl<'a> InputLoader<'a> {
-    fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Self, Error> {
+    /// `None` for an input with no rows, if the task allows that.
+    fn open(task: &'a Task, source: &Source, options: &Options) -> Result<Option<Self>, Error> {
         let reads = &task.reads;
         let mut schema = InputSchema {
             key: task.inputs.key.clone(),
@@ -47,10 +50,14 @@ impl<'a> InputLoader<'a> {
         };
         // A catalogue finds this column itself, and keeps the user's heading for it.
         schema.optional_columns.retain(|name| task.catalogue.is_none() || name != "gtin");
-        let input = Input::open(source, &schema)?;
+        let input = match Input::open(source, &schema) {
+            Err(error) if error.is_empty_input() && task.inputs.allow_empty => return Ok(None),
+            opened => opened?,
+        };
         let catalogue =
             task.catalogue.as_ref().map(|spec| catalogue::Loader::new(task, spec, &input));
-        Ok(Self {
+        Ok(Some(Self {
+            own_keys: Vec::new(),
             catalogue: catalogue.transpose().map_err(|why| refusal(&input, &why))?,
             task,
             input,
@@ -58,7 +65,7 @@ impl<'a> InputLoader<'a> {
             stored_keys: HashSet::new(),
             lanes: IndexMap::new(),
             hosts: BTreeSet::new(),
-        })
+        }))
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry<Row>>, Error> {
@@ -66,7 +73,12 @@ impl<'a> InputLoader<'a> {
             if let Some(entry) = self.entries.next() {
                 return Ok(Some(entry));
             }
-            let Some(row) = self.input.next().transpose()? else { return Ok(None) };
+            let Some(mut row) = self.input.next().transpose()? else { return Ok(None) };
+            if let Some(key) =
+                (row.number as usize).checked_sub(1).and_then(|it| self.own_keys.get(it))
+            {
+                row.key.clone_from(key);
+            }
             if let Some(catalogue) = &mut self.catalogue {
                 let entries = catalogue.read(row, &self.input);
                 self.entries = entries.map_err(|why| refusal(&self.input, &why))?.into_iter();
@@ -85,7 +97,11 @@ impl<'a> InputLoader<'a> {
     ) -> Result<RunHeader, Error> {
         run.add(&mut self)?;
         self.log_notes();
+        if run.total() == 0 && !self.task.inputs.allow_empty {
+            return Err(empty_list(self.input.origin()));
+        }
         let columns = match &self.catalogue {
+            _ if self.task.definition.is_finally => Vec::new(),
             Some(catalogue) => catalogue.own_columns(&self.input),
             None => self.input.columns().to_vec(),
         };
@@ -96,6 +112,29 @@ impl<'a> InputLoader<'a> {
         manifest.lanes = self.lanes.into_keys().collect();
         manifest.input_hosts = self.hosts.into_iter().collect();
         Ok(run.commit(header, &manifest)?)
+    }
+
+    /// Stores the rows that a run does not have yet.
+    fn extend(
+        mut self,
+        store: &Store,
+        header: RunHeader,
+        manifest: RunManifest,
+    ) -> Result<RunHeader, Error> {
+        let (snapshot, number) = (store.snapshot()?, header.number);
+        self.lanes = manifest.lanes.iter().map(|host| (host.clone(), 0)).collect();
+        self.hosts = manifest.input_hosts.iter().cloned().collect();
+        let (keys, run) = (snapshot.keys(number, header.total)?, store.new_run(Some(number))?);
+        match &mut self.catalogue {
+            Some(catalogue) => catalogue.after(
+                keys,
+                &snapshot.products(number)?,
+                &snapshot.offers(number)?,
+                run.rows(),
+            ),
+            None => self.stored_keys = keys.into_iter().collect(),
+        }
+        self.store(run, header, manifest)
     }
 
     fn item(&mut self, row: Row) -> Item {
@@ -145,6 +184,12 @@ fn refusal(input: &Input, why: &str) -> Error {
     Error::Usage(format!("{}: {why}", input.origin()))
 }
 
+pub fn empty_list(origin: &str) -> Error {
+    Error::Usage(format!(
+        "{origin} gave no rows; if that is no mistake, set `allow_empty = true` in [inputs]"
+    ))
+}
+
 fn scope(task: &Task, cells: &Value) -> Scope {
     Scope { item: Some(cells.clone()), ..task.scope() }
 }
@@ -180,12 +225,40 @@ pub fn ensure_actions_exist(task: &Task, exists: impl Fn(&str) -> bool) -> Resul
     })
 }
 
-/// Makes a run. If a service or a command lists its items, it has none yet.
+/// The header of a run that is yet to be stored.
+pub fn new_header(
+    task: &Task,
+    id: RunId,
+    (links, salt): (Links, u64),
+    options: &Options,
+) -> RunHeader {
+    let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
+    let waived: BTreeSet<_> = waived.map(|(host, _)| host.to_string()).collect();
+    RunHeader {
+        number: 0,
+        total: 0,
+        listing: false,
+        id,
+        task: task.name.clone(),
+        started: Timestamp::now(),
+        stages: task.stages.iter().map(|stage| stage.name.clone()).collect(),
+        outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
+        columns: Vec::new(),
+        key_column: task.inputs.key.clone(),
+        salt,
+        budget: options.budget.clone(),
+        catalogue: None,
+        robots_waived: waived.into_iter().collect(),
+        links: Links { finally: task.finally.is_some().then(Default::default), ..links },
+    }
+}
+
+/// Makes a run. If a service, a command or another task lists its items, it has none yet.
 pub fn begin(
     store: &Store,
     earlier: &Store,
     task: &Task,
-    id: RunId,
+    mut header: RunHeader,
     options: &Options,
 ) -> Result<RunHeader, Error> {
     let (source, compared_task) = match (source(task, options), &task.inputs.comparison) {
@@ -195,7 +268,7 @@ pub fn begin(
         }
         (source, _) => (source, None),
     };
-    if source.is_none() && task.inputs.listing.is_none() {
+    if source.is_none() && task.inputs.listing.is_none() && task.inputs.parent.is_none() {
         return Err(no_input(task));
     }
     if source.is_none() && options.encoding.is_some() {
@@ -203,24 +276,12 @@ pub fn begin(
             "--encoding is for a file of items; name the encoding of a listing in `inputs.encoding`",
         ));
     }
-    let waived = task.constraints.hosts.iter().filter(|(_, rules)| rules.ignore_robots);
-    let waived: BTreeSet<_> = waived.map(|(host, _)| host.to_string()).collect();
-    let header = RunHeader {
-        number: 0,
-        total: 0,
-        listing: source.is_none(),
-        id,
-        task: task.name.clone(),
-        started: Timestamp::now(),
-        stages: task.stages.iter().map(|stage| stage.name.clone()).collect(),
-        outputs: task.done_when.output.iter().map(|(name, _)| name.clone()).collect(),
-        columns: Vec::new(),
-        key_column: task.inputs.key.clone(),
-        salt: fastrand::u64(..),
-        budget: options.budget.clone(),
-        catalogue: None,
-        robots_waived: waived.into_iter().collect(),
-    };
+    header.listing = source.is_none();
+    if header.listing && task.inputs.parent.is_some() {
+        let run = header.id.part("inputs");
+        header.links.parent =
+            Some(ParentLink { run, revision: None, outdated: Vec::new(), hosts: Vec::new() });
+    }
     store_run(store, task, header, source, compared_task, options)
 }
 
@@ -233,7 +294,8 @@ pub fn store_run(
     compared_task: Option<String>,
     options: &Options,
 ) -> Result<RunHeader, Error> {
-    let loader = source.map(|source| InputLoader::open(task, &source, options)).transpose()?;
+    let loader =
+        source.map(|source| InputLoader::open(task, &source, options)).transpose()?.flatten();
 
     let manifest = RunManifest {
         definition: task.definition.clone(),
@@ -259,32 +321,67 @@ pub fn add_rows(
     let source = source(task, options).filter(|_| task.inputs.key.is_some() && !header.listing);
     let source = source
         .ok_or_else(|| Error::usage("--add-rows needs an input, and a task with `inputs.key`"))?;
-    let (snapshot, number, before) = (store.snapshot()?, header.number, header.total);
-    let (mut manifest, input_file) = (snapshot.manifest(number)?, fingerprint(task, options));
+    let (mut manifest, before) = (store.snapshot()?.manifest(header.number)?, header.total);
+    let input_file = fingerprint(task, options);
     if input_file.is_some() && input_file == manifest.input_file {
         return Ok(header);
     }
     manifest.input_file = input_file;
-    let mut loader = InputLoader::open(task, &source, options)?;
-    loader.lanes = manifest.lanes.iter().map(|host| (host.clone(), 0)).collect();
-    loader.hosts = manifest.input_hosts.iter().cloned().collect();
-    let (keys, run) = (snapshot.keys(number, before)?, store.new_run(Some(number))?);
-    match &mut loader.catalogue {
-        Some(catalogue) => catalogue.after(
-            keys,
-            &snapshot.products(number)?,
-            &snapshot.offers(number)?,
-            run.rows(),
-        ),
-        None => loader.stored_keys = keys.into_iter().collect(),
-    }
-    let header = loader.store(run, header, manifest)?;
+    let Some(loader) = InputLoader::open(task, &source, options)? else { return Ok(header) };
+    let header = loader.extend(store, header, manifest)?;
     tracing::info!(
         "{} of the input's items are new, and have joined {}",
         header.total - before,
         header.id
     );
     Ok(header)
+}
+
+/// Rows that another task's results give.
+#[derive(Default)]
+pub struct GivenRows {
+    /// Where they come from, for messages.
+    pub origin: String,
+    pub rows: Vec<Fields>,
+    /// Each row's key, if the task names no column for that.
+    pub keys: Vec<String>,
+}
+
+impl GivenRows {
+    /// The hash of each item's cells, by its key.
+    pub fn hashes(&self, task: &Task) -> Result<HashMap<String, Hash>, Error> {
+        let mut hashes = HashMap::new();
+        for entry in self.loader(task)?.into_iter().flatten() {
+            if let Entry::Item(item) = entry? {
+                hashes.insert(item.key.clone(), item.hash());
+            }
+        }
+        Ok(hashes)
+    }
+
+    fn loader<'a>(&self, task: &'a Task) -> Result<Option<InputLoader<'a>>, Error> {
+        if self.rows.is_empty() {
+            return Ok(None);
+        }
+        let source = Source::Given(self.origin.clone(), self.rows.clone());
+        let own_keys = if task.inputs.key.is_none() { self.keys.clone() } else { Vec::new() };
+        Ok(InputLoader::open(task, &source, &Options::default())?
+            .map(|it| InputLoader { own_keys, ..it }))
+    }
+}
+
+/// Stores the header, with those of the rows that the run does not have.
+pub fn add_given_rows(
+    store: &Store,
+    task: &Task,
+    header: RunHeader,
+    rows: GivenRows,
+) -> Result<RunHeader, Error> {
+    let manifest = store.snapshot()?.manifest(header.number)?;
+    match rows.loader(task)? {
+        Some(loader) => loader.extend(store, header, manifest),
+        None => Ok(store.record_header(&header).map(|()| header)?),
+    }
 }
 
 /// What a run would work on. Making one sends nothing and stores nothing.
@@ -302,7 +399,9 @@ impl InputPreview {
         mut each: impl FnMut(&str, &dyn Fn() -> String),
     ) -> Result<Option<Self>, Error> {
         let Some(source) = source(task, options) else { return Ok(None) };
-        let mut loader = InputLoader::open(task, &source, options)?;
+        let Some(mut loader) = InputLoader::open(task, &source, options)? else {
+            return Ok(Some(Self { items: 0, hosts: Vec::new() }));
+        };
         for entry in &mut loader {
             let Entry::Item(item) = entry? else { continue };
             each(&item.key, &|| match &item.doubt {

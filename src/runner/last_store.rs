@@ -28,7 +28,8 @@ pub struct LastStore<'a> {
 
 impl<'a> LastStore<'a> {
     /// `None` for a task that is not a file, or makes no write.
-    pub fn of(task: &'a Task, file: &Path) -> Option<Self> {
+    pub fn of(task: &'a Task) -> Option<Self> {
+        let file = task.definition.file();
         if task.writing_stages().next().is_none() || !file.is_file() {
             return None;
         }

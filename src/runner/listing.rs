@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::{Options, inputs};
-use crate::actions::{self, ActionContext, ItemSession, json, read};
+use crate::actions::{self, ActionContext, ItemSession, read};
 use crate::engine::{Blob, EvidenceKind};
 use crate::error::Error;
 use crate::executor::{Interrupted, RunContext};
@@ -12,7 +12,7 @@ use crate::scheduler::Scheduler;
 use crate::store::{InputPage, RunHeader};
 use crate::tables::{Encoding, Source};
 use crate::task::Listing;
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// The run with its items, or `None` if it stopped before the last page.
 pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<RunHeader>, Error> {
@@ -43,6 +43,11 @@ pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<
         if position.is_none() {
             break;
         }
+    }
+    if empty && !context.env.task.inputs.allow_empty {
+        // A resume asks for the list again.
+        store.clear_input_pages(header.number)?;
+        return Err(inputs::empty_list("the listing"));
     }
     let source = (!empty).then(|| Source::File(file.path().to_owned()));
     // The pages are UTF-8 by now, whatever `inputs.encoding` says.

@@ -2,15 +2,21 @@
 
 mod alerts;
 mod compared;
+mod continuation;
 mod dry_run;
 mod execution;
+mod finally;
 mod identity;
 mod inputs;
+mod items;
 mod last_store;
 mod listing;
 mod on_end;
 mod options;
+mod parent;
+mod parts;
 mod remote;
+mod retry;
 mod setup;
 mod step_log;
 mod undo;
@@ -23,13 +29,11 @@ pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};
 pub use self::remote::NO_TEMPORAL;
 use crate::actions::{self, Action};
-use crate::engine::{ItemNo, Lane, Reason};
+use crate::engine::{ItemNo, Lane};
 use crate::error::{Error, StoreError};
-use crate::executor::{BudgetTracker, DryRun, Observer, Progress, Reviewer, RunContext};
-use crate::report::Filter;
-use crate::review::{self, Choice, Selection};
+use crate::executor::{BudgetTracker, DryRun, Observer, Progress, RunContext};
 use crate::secrets::Secrets;
-use crate::store::{Cluster, RunHeader, RunId, RunLock, Store};
+use crate::store::{Cluster, Links, RunHeader, RunId, RunLock, Store};
 use crate::task::Task;
 use crate::time::Timestamp;
 
@@ -94,6 +98,11 @@ impl Runner {
         };
         let existing = self.store.snapshot()?.run(id.as_str())?;
         let run = match existing {
+            Some(RunHeader { links: Links { part_of: Some(whole), .. }, .. }) => {
+                return Err(Error::Usage(format!(
+                    "the run {id} is a part of {whole}; name that one"
+                )));
+            }
             Some(header) => {
                 let mut run = self.load_locked(header, lock)?;
                 self.ensure_unedited(&run, &task)?;
@@ -104,14 +113,13 @@ impl Runner {
                 run
             }
             None => {
-                let Options { budget, cluster, .. } = &self.options;
-                let secrets = self.ensure_runnable(&task, budget, cluster.as_ref())?;
-                self.ensure_writes_stay_known(&task)?;
-                self.check_cluster(&task).await?;
-                self.warn_if_unfinished(&task)?;
-                let header =
-                    inputs::begin(&self.store, self.earlier_results(), &task, id, &self.options)?;
-                LockedRun { header, task: Arc::new(task), secrets, _lock: lock }
+                let (task, earlier) = match &self.options.from {
+                    Some(from) => {
+                        self.continue_from(from, task).map(|(task, run)| (task, Some(run)))?
+                    }
+                    None => self.warn_if_unfinished(&task).map(|()| (task, None))?,
+                };
+                self.start(task, id, lock, continuation::links_after(earlier.as_ref())).await?
             }
         };
         self.execute(run).await
@@ -119,27 +127,40 @@ impl Runner {
 
     /// Goes on with a run, by default the latest, from its stored task and inputs.
     pub async fn resume(&self) -> Result<Outcome, Error> {
-        self.execute(self.lock_run()?).await
+        self.execute(self.lock_whole_run()?).await
     }
 
-    /// Reopens the items that need a person for one of `reasons`, or for any if none is given,
-    /// and goes on with the run. A write with an unknown outcome and no read-back stays as it is.
-    pub async fn retry(&self, reasons: &[Reason]) -> Result<Outcome, Error> {
-        let run = self.lock_run()?;
-        let (all, reviewer) = (Filter::default(), Reviewer::new(None, None));
-        let (id, items) = (Some(&run.header.id), Selection::Waiting(reasons, &all));
-        let retried =
-            review::decide(&self.store, id, items, &Choice::Retry, Default::default(), &reviewer)?;
-        let reopened = retried.items.len();
-        tracing::info!("reopened {reopened} of the items that need a person");
-        self.execute(run).await
+    /// Stores a new run with these links and this salt, unless it or one of its parts could not work.
+    async fn start(
+        &self,
+        task: Task,
+        id: RunId,
+        lock: RunLock,
+        links: (Links, u64),
+    ) -> Result<LockedRun, Error> {
+        let Options { budget, cluster, .. } = &self.options;
+        let secrets = self.ensure_runnable(&task, budget, cluster.as_ref())?;
+        self.ensure_writes_stay_known(&task)?;
+        self.check_cluster(&task).await?;
+        for part in task.parts(self.options.input.is_none())? {
+            self.ensure_runnable(&part, budget, cluster.as_ref())?;
+            self.ensure_writes_stay_known(&part)?;
+            self.check_cluster(&part).await?;
+        }
+        let mut header = inputs::new_header(&task, id, links, &self.options);
+        header.links.finally.take_if(|_| self.dry_run.is_some());
+        let header =
+            inputs::begin(&self.store, self.earlier_results(), &task, header, &self.options)?;
+        Ok(LockedRun { header, task: Arc::new(task), secrets, _lock: lock })
     }
 
     /// Stores a new run, for a caller that needs its context before it is executed.
     pub(crate) fn prepare(&self, task: Task) -> Result<(LockedRun, RunContext), Error> {
         let secrets = self.ensure_runnable(&task, &self.options.budget, None)?;
         let (id, lock) = self.fresh_id(&task)?;
-        let header = inputs::begin(&self.store, self.earlier_results(), &task, id, &self.options)?;
+        let header = inputs::new_header(&task, id, continuation::links_after(None), &self.options);
+        let header =
+            inputs::begin(&self.store, self.earlier_results(), &task, header, &self.options)?;
         let mut run = LockedRun { header, task: Arc::new(task), secrets, _lock: lock };
         let context = self.build_context(&mut run, &[], None)?;
         Ok((run, context))
@@ -150,10 +171,16 @@ impl Runner {
         self.dry_run.as_ref().and_then(|dry_run| dry_run.real.as_ref()).unwrap_or(&self.store)
     }
 
-    fn lock_run(&self) -> Result<LockedRun, Error> {
+    /// A part goes on only with the run that it belongs to, which knows whether it still may.
+    fn lock_whole_run(&self) -> Result<LockedRun, Error> {
         let header = self.store.find_run(self.options.run_id.as_ref())?;
-        let lock = self.store.lock_run(header.id.as_str())?;
-        self.load_locked(header, lock)
+        let whole = self.store.snapshot()?.whole(header)?;
+        self.lock_run(&whole.id)
+    }
+
+    fn lock_run(&self, id: &RunId) -> Result<LockedRun, Error> {
+        let lock = self.store.lock_run(id.as_str())?;
+        self.load_locked(self.store.find_run(Some(id))?, lock)
     }
 
     fn load_locked(&self, mut header: RunHeader, lock: RunLock) -> Result<LockedRun, Error> {
@@ -206,10 +233,13 @@ impl Runner {
     fn ensure_unedited(&self, run: &LockedRun, given: &Task) -> Result<(), Error> {
         let (id, changes) = (&run.header.id, run.task.changes_in(given));
         if !changes.is_empty() {
+            let file = &given.definition.label;
             return Err(Error::Usage(format!(
                 "the task has changed since the run {id} began:\n  {}\n\
                  To go on with the task as it was: counterfoil resume --run-id {id}\n\
-                 To use the new task, start a new run: leave out --run-id, or give another.",
+                 To go on under the new task, keeping the work done: counterfoil run {file} --from {id}\n\
+                 If only checks or outputs changed: counterfoil recheck --task {file} --run-id {id}\n\
+                 To start afresh: leave out --run-id, or give another.",
                 changes.join("\n  ")
             )));
         }
@@ -226,9 +256,12 @@ impl Runner {
 
     fn warn_if_unfinished(&self, task: &Task) -> Result<(), Error> {
         let snapshot = self.store.snapshot()?;
-        for run in snapshot.runs()?.iter().rev().filter(|run| run.task == task.name) {
+        let runs = snapshot.runs()?;
+        let is_continued =
+            |id: &RunId| runs.iter().any(|it| it.id != *id && it.is_or_continues(id.as_str()));
+        for run in runs.iter().rev().filter(|run| run.task == task.name) {
             let left = u64::from(run.total) - snapshot.tally(run.number)?.finished();
-            if left > 0 {
+            if left > 0 && !is_continued(&run.id) {
                 let id = &run.id;
                 tracing::warn!(
                     "starting afresh, though the run {id} is unfinished with {left} left: counterfoil resume --run-id {id}"

@@ -20,6 +20,8 @@ use crate::tables::Encoding;
 pub struct Options {
     /// The run's name. By default a new run gets a fresh one, and the latest run is resumed.
     pub run_id: Option<RunId>,
+    /// An earlier run that a new one goes on from, keeping its verified items and its writes.
+    pub from: Option<RunId>,
     /// A file of items in place of the task's own, or `-` for standard input.
     pub input: Option<PathBuf>,
     /// The sheet of a workbook to read.

@@ -36,7 +36,7 @@ impl Runner {
         if let Some(logins) = logins {
             context.env.logins = logins;
         }
-        let spent = self.store.snapshot()?.tally(header.number)?.spend;
+        let spent = super::parts::spent(&self.store.snapshot()?, header)?;
         Ok(RunContext {
             local_backend: Some(LocalBackend::open(&self.store, header, task.clone())?),
             observer: self.observer.clone(),
@@ -64,10 +64,11 @@ impl Runner {
         let manifest = self.store.snapshot()?.manifest(header.number)?;
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
+        let parent = header.links.parent.as_ref();
         let items = pending.iter().map(|(item, _)| *item);
         let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
             Some(prices) => super::compared::outdated(&self.store, header, task, prices, items)?,
-            None => Default::default(),
+            None => parent.iter().flat_map(|parent| &parent.outdated).copied().collect(),
         };
         let lanes = manifest.lanes.len();
         let busy = (0..)
@@ -80,6 +81,7 @@ impl Runner {
             delay: options.delay.unwrap_or(constraints.delay),
             outage: options.outage.unwrap_or(constraints.outage),
             input_hosts: manifest.input_hosts,
+            listed_by: parent.map(|parent| parent.hosts.clone()).unwrap_or_default(),
             lanes,
             busy_hosts: busy.map(|(_, host)| host).collect(),
             webdriver: options.webdriver.clone(),

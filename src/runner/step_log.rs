@@ -6,7 +6,7 @@ use tracing::{Instrument, Level};
 
 use crate::engine::ItemNo;
 use crate::error::Error;
-use crate::executor::{Isolation, ItemExecutor, RunContext};
+use crate::executor::{ItemExecutor, RunContext, Sleeper, Start};
 use crate::report;
 use crate::scheduler::Slot;
 
@@ -15,10 +15,10 @@ pub async fn work_on(
     context: Arc<RunContext>,
     number: ItemNo,
     slot: Slot,
-    isolation: Isolation,
-) -> Result<(), Error> {
+    start: Start,
+) -> Result<Option<Box<Sleeper>>, Error> {
     if !tracing::enabled!(Level::DEBUG) {
-        return ItemExecutor::run(context, number, slot, isolation).await;
+        return ItemExecutor::run(context, number, slot, start).await;
     }
     let (store, run) = (&context.local_backend()?.store, &context.header);
     let key = store.snapshot()?.item(run.number, number)?.key;
@@ -27,7 +27,7 @@ pub async fn work_on(
     let timeline = || report::timeline(store, Some(&run.id), &key);
     let as_json = |step: &_| serde_json::to_string(step).unwrap_or_default();
     let known: Vec<String> = timeline()?.steps.iter().map(as_json).collect();
-    Box::pin(ItemExecutor::run(context.clone(), number, slot, isolation))
+    let sleeper = Box::pin(ItemExecutor::run(context.clone(), number, slot, start))
         .instrument(span.clone())
         .await?;
 
@@ -43,6 +43,8 @@ pub async fn work_on(
     }
     let status = timeline.result.status.to_string();
     let reason = timeline.result.reason.map(|reason| reason.to_string());
-    tracing::debug!(status, reason, "item");
-    Ok(())
+    if sleeper.is_none() {
+        tracing::debug!(status, reason, "item");
+    }
+    Ok(sleeper)
 }

@@ -29,7 +29,7 @@ pub struct UndoReport {
 
 impl Runner {
     pub(crate) async fn undo(&self, options: &UndoOptions<'_>) -> Result<UndoReport, Error> {
-        let mut run = self.lock_run()?;
+        let mut run = self.lock_run(&self.store.find_run(self.options.run_id.as_ref())?.id)?;
         let (mut writes, lasting) = self.writes_to_undo(&run, options.keys)?;
         writes.sort_by_key(|(item, target)| {
             Reverse((target.at.is_none(), target.at, *item, target.stage))

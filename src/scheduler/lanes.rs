@@ -20,10 +20,18 @@ pub struct Lanes {
 #[derive(Default)]
 pub struct Queue {
     items: VecDeque<ItemNo>,
+    /// Items that have slept. They go before those that have not begun.
+    woken: VecDeque<ItemNo>,
     /// Items begun, apart from those that wait to retry.
     pub active: usize,
     /// Those of them that wait for a host.
     pub waiting: usize,
+}
+
+impl Queue {
+    fn first(&self) -> Option<&ItemNo> {
+        self.woken.front().or(self.items.front())
+    }
 }
 
 impl Lanes {
@@ -45,20 +53,25 @@ impl Lanes {
         let (item, lane) = *self.open.first()?;
         self.queued -= 1;
         self.update(lane, |queue| {
-            queue.items.pop_front();
+            queue.woken.pop_front().or_else(|| queue.items.pop_front());
             queue.active += 1;
         });
         Some((item, lane))
     }
 
+    pub fn wake(&mut self, item: ItemNo, lane: Lane) {
+        self.queued += 1;
+        self.update(lane, |queue| queue.woken.push_back(item));
+    }
+
     pub fn update(&mut self, lane: Lane, change: impl FnOnce(&mut Queue)) {
         let queue = self.lanes.entry(lane).or_default();
-        if let Some(first) = queue.items.front() {
+        if let Some(first) = queue.first() {
             self.open.remove(&(*first, lane));
         }
         change(queue);
         if queue.waiting == 0 && queue.active < self.max_active {
-            self.open.extend(queue.items.front().map(|first| (*first, lane)));
+            self.open.extend(queue.first().map(|first| (*first, lane)));
         }
     }
 }

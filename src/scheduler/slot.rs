@@ -73,6 +73,12 @@ impl Scheduler {
         self.stop.run_until_cancelled(admit).await.flatten()
     }
 
+    /// Queues an item again that has slept.
+    pub fn wake(&self, item: ItemNo, lane: Lane) {
+        self.lanes().wake(item, lane);
+        self.changed.notify_one();
+    }
+
     fn new_slot(self: &Arc<Self>, lane: Lane, permit: Permit, memory: Permit) -> Slot {
         let (scheduler, permit) = (self.clone(), Some(permit));
         Slot { scheduler, lane, mode: Mode::Working, permit, _memory: memory, permit_source: None }
@@ -104,6 +110,10 @@ enum Mode {
 }
 
 impl Slot {
+    pub fn lane(&self) -> Lane {
+        self.lane
+    }
+
     /// On a cluster, waits for a permit from the item's shard.
     pub async fn request_permit(
         &mut self,

@@ -40,10 +40,23 @@ impl World {
             (key == Some(first_key), "the idempotency key changed"),
             (entry.requests <= allowed, "more writes than `attempts` allows"),
             (!plan.draft || entry.approved, "a draft was sent unapproved"),
+            (!plan.polls || record.job_is_done(), "a write did not wait for its job"),
             (plan.unclear != Some(item), "a write followed an unclear check"),
             (plan.effect != Effect::Once || is_first_of_period, "a `once` write was repeated"),
         ];
         rules.into_iter().for_each(|(holds, otherwise)| self.require(run, item, holds, otherwise));
+    }
+
+    pub fn total_arrived(&mut self, run: usize, total: Option<&Value>) {
+        self.runs[run].has_loaded = true;
+        self.count("finally: loaded");
+        let whole = Value::Int((0..self.plan.items).map(price_of).sum());
+        self.require(run, 0, total == Some(&whole), "a total lacked a part");
+        self.require(run, 0, self.is_all_verified(run), "a total was loaded before its items");
+    }
+
+    fn is_all_verified(&self, run: usize) -> bool {
+        self.runs[run].items.iter().all(|entry| entry.reported == Some((Status::Verified, None)))
     }
 
     pub fn reported(&mut self, run: usize, item: usize, status: Status, reason: Option<Reason>) {
@@ -76,6 +89,9 @@ impl World {
         let counted = own().any(|change| change.counts);
         let is_same =
             |other| plan.note(other) == plan.note(run) && plan.period(other) == plan.period(run);
+        // `--from` carries an item over under a mended request, but never into another period.
+        let is_mended = |other| plan.continues && plan.period(other) == plan.period(run);
+        let is_same = |other| is_same(other) || is_mended(other);
         let was_sent =
             plan.effect != Effect::Once || changes.iter().any(|change| is_same(change.run));
         // With no read-back, nothing keeps two runs from writing at once and blurring the record.
@@ -131,6 +147,9 @@ impl World {
                 self.require(run, item, !self.runs[run].exists, "an item never got a result");
                 continue;
             };
+            let is_due = plan.totals && plan.benign && self.is_all_verified(run);
+            let is_loaded = self.runs.iter().any(|run| run.has_loaded);
+            self.require(run, item, !is_due || is_loaded, "no total was loaded");
             let why = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
             self.count(format_args!("outcome: {:?} {status}{why}", plan.effect));
             // A run that finds another's addition landed asks a person before it adds again.
@@ -168,6 +187,9 @@ impl Process {
             let results: Vec<_> = store.results(Some(&id))?.collect::<Result<_, _>>()?;
             let mut world = self.world();
             world.runs[run].exists = true;
+            if results.iter().any(|result| result.carried_from.is_some()) {
+                world.count("store: item carried over");
+            }
             if results.len() != plan.items {
                 world.violate("not one result for each item");
             }

@@ -10,6 +10,20 @@ pub const RESEND_AFTER_MS: u64 = 2500;
 pub const SETTLE_MS: u64 = 300;
 pub const DEADLINE: &str = "friday";
 
+const JOB: &str = r#"
+    [[stage]]
+    name = "job"
+    effect = "read"
+    custom = { name = "job", with.id = "{{ item.id }}" }
+    until = "job.done"
+    every = "200ms"
+    within = "365d""#;
+const FINALLY: &str = r#"
+    [[finally]]
+    name = "load"
+    effect = "idempotent"
+    custom = { name = "load", with = { id = "0", total = "{{ sum(items.map(it, it.price)) }}" } }"#;
+
 /// How late a write can land, and what the task says of that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lateness {
@@ -57,6 +71,12 @@ pub struct Plan {
     pub benign: bool,
     /// The chance that a call to the service goes wrong.
     pub fault_rate: f64,
+    /// Whether a stage waits for a job before the write.
+    pub polls: bool,
+    /// Whether `[[finally]]` loads the total of the prices.
+    pub totals: bool,
+    /// Whether a run goes on from the one before it, with `--from`.
+    pub continues: bool,
 }
 
 impl Plan {
@@ -72,7 +92,7 @@ impl Plan {
         // A service knows a repeat of an idempotent write only if the request is the same.
         let kinds = if effect == Effect::Idempotent { 2 } else { 5 };
         let edits = [Edit::Nothing, Edit::Comment, Edit::Request, Edit::Variable, Edit::Period];
-        Self {
+        let plan = Self {
             effect,
             reads_back,
             lateness: if is_bounded { Lateness::Bounded } else { Lateness::Unbounded },
@@ -87,7 +107,14 @@ impl Plan {
             attempts: if benign { 3 } else { rng.u32(1..=3) },
             benign,
             fault_rate: [0.15, 0.35, 0.6][rng.usize(..3)],
-        }
+            polls: false,
+            totals: false,
+            continues: false,
+        };
+        // A generator of their own leaves the rest of each seed's scenario as it is.
+        let mut rng = Rng::with_seed(!rng.get_seed());
+        let continues = !plan.each_run_writes() && rng.bool();
+        Self { polls: rng.u8(..4) == 0, totals: rng.u8(..4) == 0, continues, ..plan }
     }
 
     /// Whether every run may make the write, and not just one of them.
@@ -133,6 +160,7 @@ impl Plan {
             effect = "read"
             custom = {quote}
             checks.plausible = "quote.price > 0"
+            {job}
 
             [[stage]]
             name = "increment"
@@ -142,6 +170,7 @@ impl Plan {
             custom.with = {{ id = "{{{{ item.id }}}}", note = "{requests}-{{{{ vars.note }}}}" }}
             {once_per}
             {proof}
+            {finally}
             "#,
             items = items.join(", "),
             autonomy = if self.draft { "draft" } else { "execute" },
@@ -152,6 +181,8 @@ impl Plan {
             period = self.period(run),
             once_per = if self.once_per { "once_per = 'vars.period'" } else { "" },
             proof = self.proof(),
+            job = if self.polls { JOB } else { "" },
+            finally = if self.totals { FINALLY } else { "" },
         );
         Task::parse(&text, &[]).unwrap_or_else(|error| panic!("{error:?}\n{text}"))
     }

@@ -11,6 +11,7 @@ use crate::executor::{Progress, Reviewer};
 use crate::review::{self, Choice, ItemRef, Selection};
 use crate::runner::{Options, Runner};
 use crate::store::Store;
+use crate::task::FINALLY;
 use crate::time::simulated;
 
 const MAX_PROCESS_TIME: Duration = Duration::from_secs(600);
@@ -150,20 +151,29 @@ impl Process {
     }
 
     fn runner(&self, store: &Store, run: usize) -> Runner {
-        let options = Options { run_id: Some(run_id(run)), ..Options::default() };
+        let continues = |earlier: &usize| {
+            let world = self.world();
+            world.plan.continues && world.runs[*earlier].exists
+        };
+        let from = run.checked_sub(1).filter(continues).map(run_id);
+        let options = Options { run_id: Some(run_id(run)), from, ..Options::default() };
         let client = |endpoint| Client { process: self.clone(), run, endpoint };
         let process = self.clone();
         Runner::new(store.clone(), options)
             .with_action("quote", client(Endpoint::Quote))
             .with_action("increment", client(Endpoint::Increment))
             .with_action("read", client(Endpoint::Read))
+            .with_action("job", client(Endpoint::Job))
+            .with_action("load", client(Endpoint::Load))
             .with_progress(move |progress| process.on_progress(run, progress))
     }
 
     fn on_progress(&self, run: usize, progress: Progress<'_>) {
         let Some(mut world) = self.alive() else { return };
         world.runs[run].exists = true;
-        if let Progress::Finished { key, status, reason } = progress {
+        if let Progress::Finished { key, status, reason } = progress
+            && key != FINALLY
+        {
             world.reported(run, key.parse().unwrap(), status, reason);
             drop(world);
             self.pass(Point::Report);

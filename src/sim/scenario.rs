@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::disk::FileName;
 use super::plan::Plan;
 use super::process::Command;
-use super::world::{Counts, Point, Process, World};
+use super::world::{Counts, Point, Process, RunRecord, World};
 use crate::engine::{Decision, Event, Reason};
 use crate::error::Error;
 use crate::time::simulated;
@@ -102,7 +102,7 @@ impl World {
     fn draw_commands(&mut self, number: usize) -> Vec<Command> {
         let runs = self.plan.runs;
         let run = self.rng.usize(..runs.min(number + 1));
-        let together = runs > 1 && self.rng.u8(..4) == 0;
+        let together = runs > 1 && self.rng.u8(..4) == 0 && !self.plan.continues;
         let chosen = [run, (run + 1) % runs].into_iter().take(1 + usize::from(together));
         chosen
             .map(|run| match self.rng.u8(..8) {
@@ -135,7 +135,9 @@ impl World {
 
     fn has_work(&self, run: usize) -> bool {
         let open = |reported| matches!(reported, None | Some((_, Some(Reason::Approval))));
-        self.runs[run].items.iter().any(|entry| entry.reopened || open(entry.reported))
+        let RunRecord { items, has_loaded, .. } = &self.runs[run];
+        items.iter().any(|entry| entry.reopened || open(entry.reported))
+            || self.plan.totals && !has_loaded
     }
 }
 

@@ -15,7 +15,7 @@ const QUICK_SEEDS: u64 = 100;
 const MAX_FAILURES: usize = 20;
 
 /// Without these in every set of seeds, the checks could pass for want of anything to check.
-const EXPECTED: [&str; 15] = [
+const EXPECTED: [&str; 18] = [
     "fault: crash at BeforeSync",
     "fault: crash at AfterSync",
     "fault: crash at Request",
@@ -31,6 +31,9 @@ const EXPECTED: [&str; 15] = [
     "outcome: CheckFirst NEEDS_HUMAN effect_unknown",
     "outcome: Idempotent VERIFIED",
     "store: intent taken over",
+    "store: item carried over",
+    "job: polled",
+    "finally: loaded",
 ];
 
 #[derive(Default)]
@@ -42,6 +45,10 @@ struct Totals {
 fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
     Some(text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+fn only_the_write(plan: &mut Plan) {
+    (plan.polls, plan.totals, plan.continues) = (false, false, false);
 }
 
 fn run_one(seed: u64) -> Scenario {
@@ -93,7 +100,8 @@ fn the_promises_hold() {
 
 #[test]
 fn a_key_stays_when_a_retry_met_an_open_intent_that_another_run_then_closed() {
-    assert_eq!(run_one(94_808).violation, None);
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(scenario::run_seed(94_808, folder.path(), only_the_write).violation, None);
 }
 
 #[test]
@@ -108,6 +116,7 @@ fn one_seed_gives_one_trace() {
 fn a_resend_that_overtakes_a_late_write_is_caught() {
     let folder = tempfile::tempdir().unwrap();
     let understate = |plan: &mut Plan| {
+        only_the_write(plan);
         if plan.effect == Effect::CheckFirst {
             plan.lateness = Lateness::Understated;
         }

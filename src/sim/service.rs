@@ -19,6 +19,8 @@ pub enum Endpoint {
     Quote,
     Increment,
     Read,
+    Job,
+    Load,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,8 +62,7 @@ impl Action for Client {
         let (process, run, endpoint) = (self.process.clone(), self.run, self.endpoint);
         let item = call.with.get("id").unwrap().to_string().parse().unwrap();
         Box::pin(async move {
-            let key = call.idempotency_key;
-            let answer = process.alive().map(|mut world| world.serve(run, item, endpoint, key));
+            let answer = process.alive().map(|mut world| world.serve(run, item, endpoint, call));
             let Some((delay, reply)) = answer else { return std::future::pending().await };
             let _open = OpenCall(process.clone(), run);
             if matches!(endpoint, Endpoint::Increment) {
@@ -83,7 +84,8 @@ impl Drop for OpenCall {
 }
 
 impl World {
-    fn serve(&mut self, run: usize, item: usize, to: Endpoint, key: Option<String>) -> Answer {
+    fn serve(&mut self, run: usize, item: usize, to: Endpoint, call: Call) -> Answer {
+        let key = call.idempotency_key;
         self.call_began(run);
         if !self.faults_off && self.rng.u8(..25) == 0 {
             self.jump_clock();
@@ -91,6 +93,18 @@ impl World {
         let answer = match to {
             Endpoint::Quote => self.quote(item),
             Endpoint::Read => self.read(item),
+            Endpoint::Job => {
+                self.records[item].polls += 1;
+                self.count("job: polled");
+                (
+                    self.latency(),
+                    Ok(Value::map([("done", self.records[item].job_is_done().into())])),
+                )
+            }
+            Endpoint::Load => {
+                self.total_arrived(run, call.with.get("total"));
+                (self.latency(), Ok(Value::Null))
+            }
             Endpoint::Increment => {
                 self.write_arrived(run, item, key.as_deref());
                 self.increment(run, item, key)

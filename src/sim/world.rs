@@ -48,6 +48,13 @@ pub struct ServiceRecord {
     pub requests: Vec<usize>,
     pub failures: u32,
     pub unreadable_until: u64,
+    pub polls: u32,
+}
+
+impl ServiceRecord {
+    pub fn job_is_done(&self) -> bool {
+        self.polls > 3
+    }
 }
 
 /// One write that reached the service.
@@ -71,6 +78,7 @@ pub struct RunRecord {
     /// How many of its executions were cut short, which costs no attempt.
     pub interruptions: u32,
     pub items: Vec<ItemRecord>,
+    pub has_loaded: bool,
 }
 
 /// What the simulator has seen of one item in one run.
@@ -90,7 +98,14 @@ pub struct ItemRecord {
 impl RunRecord {
     pub fn new(items: usize) -> Self {
         let items = vec![ItemRecord::default(); items];
-        Self { exists: false, open_calls: 0, retries: 0, interruptions: 0, items }
+        Self {
+            exists: false,
+            open_calls: 0,
+            retries: 0,
+            interruptions: 0,
+            items,
+            has_loaded: false,
+        }
     }
 }
 

@@ -261,6 +261,8 @@ impl Writer {
             change.remember(tables.transaction, &mut tables.memory, &mut tables.prices)?;
         }
         tables.tally.replace(&old, &append.state);
+        let is_output_new = old.status.has_output() && old.output != append.state.output;
+        tables.tally.revision += u64::from(old.status != append.state.status || is_output_new);
         Ok(Some(CommitResult::Committed))
     }
 }

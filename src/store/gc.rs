@@ -55,17 +55,28 @@ impl Store {
         let owners: HashSet<&String> =
             intents.flat_map(|open| open.intent.origin.iter().chain([&open.run])).collect();
         let mut locks: Vec<RunLock> = Vec::new();
+        let inheriting = || runs.iter().filter(|run| run.is_inheriting());
         for run in retention.expired(&runs) {
-            let id = run.id.to_string();
-            if live_tasks.contains(run.task.as_str()) {
+            let (id, parts) = (run.id.to_string(), with_parts(run, &runs));
+            let is_needed = |part: &&RunHeader| {
+                inheriting()
+                    .any(|later| later.id != part.id && later.is_or_continues(part.id.as_str()))
+            };
+            if parts.iter().any(|part| live_tasks.contains(part.task.as_str())) {
                 collected.runs_spared.push((id, "a run of its task is going on"));
-            } else if owners.contains(&id) {
+            } else if parts.iter().any(|part| owners.contains(&part.id.to_string())) {
                 collected.runs_spared.push((id, "it has an open intent"));
+            } else if parts.iter().any(is_needed) {
+                collected
+                    .runs_spared
+                    .push((id, "a later run is still to carry items over from it"));
             } else {
-                locks.push(self.lock_run(&id)?);
-                keep_remembered_evidence(&transaction, run)?;
-                remove_run(&transaction, run)?;
-                collected.runs_removed.push(id);
+                for part in parts {
+                    locks.push(self.lock_run(part.id.as_str())?);
+                    keep_remembered_evidence(&transaction, part)?;
+                    remove_run(&transaction, part)?;
+                    collected.runs_removed.push(part.id.to_string());
+                }
             }
         }
         let referenced = referenced_evidence(&transaction, &ledger)?;
@@ -131,7 +142,7 @@ impl Retention {
     fn expired(self, runs: &[RunHeader]) -> Vec<&RunHeader> {
         let now = Timestamp::now();
         let mut later: HashMap<&str, usize> = HashMap::new();
-        let expired = runs.iter().rev().filter(|run| {
+        let expired = runs.iter().rev().filter(|run| run.links.part_of.is_none()).filter(|run| {
             let rank = *later.entry(&run.task).and_modify(|rank| *rank += 1).or_insert(0);
             (self.keep.is_some() || self.older_than.is_some())
                 && self.keep.is_none_or(|keep| rank >= keep)
@@ -139,6 +150,12 @@ impl Retention {
         });
         expired.collect()
     }
+}
+
+/// A run, and the runs of its inputs and its `[[finally]]`, which stay and go with it.
+fn with_parts<'a>(run: &'a RunHeader, all: &'a [RunHeader]) -> Vec<&'a RunHeader> {
+    let parts = all.iter().filter(|part| part.links.part_of.as_ref() == Some(&run.id));
+    [run].into_iter().chain(parts.flat_map(|part| with_parts(part, all))).collect()
 }
 
 /// Memory takes over the evidence of the items whose entries come from this run.

@@ -26,11 +26,14 @@ impl Store {
         keys.iter().map(|key| snapshot.named_item(run, key)).collect()
     }
 
-    /// The run with this ID, or else the latest.
+    /// The run with this ID, or else the latest that is no part of another.
     pub(crate) fn find_run(&self, id: Option<&RunId>) -> Result<RunHeader, Error> {
         let (snapshot, folder) = (self.snapshot()?, self.folder().display());
         let Some(id) = id else {
-            let latest = snapshot.runs_before(RunNo::MAX)?.next().transpose()?;
+            let is_part = |run: &RunHeader| run.links.part_of.is_some();
+            let latest =
+                snapshot.runs_before(RunNo::MAX)?.find(|it| !it.as_ref().is_ok_and(is_part));
+            let latest = latest.transpose()?;
             return latest.ok_or_else(|| Error::Usage(format!("there is no run in {folder} yet")));
         };
         if let Some(run) = snapshot.run(id.as_str())? {

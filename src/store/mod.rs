@@ -15,6 +15,7 @@ mod new_run;
 mod open;
 mod output_index;
 mod packs;
+mod pipeline;
 mod price_index;
 mod records;
 mod review;
@@ -45,6 +46,7 @@ pub use self::new_run::NewRun;
 pub use self::output_index::{OutputDigest, OutputIndexEntry};
 #[cfg(feature = "temporal")]
 pub use self::packs::compress;
+pub use self::pipeline::{FinallyPlan, Links, ParentLink};
 pub use self::price_index::{Baseline, quote_of};
 pub use self::records::{
     CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,

@@ -45,6 +45,12 @@ impl Store {
         self.write(|transaction| put(transaction, schema::INPUT_PAGES, (run, number), page))
     }
 
+    pub(crate) fn clear_input_pages(&self, run: RunNo) -> StoreResult<()> {
+        self.write(|transaction| {
+            schema::clear(transaction, schema::INPUT_PAGES, (run, 0)..=(run, u32::MAX))
+        })
+    }
+
     pub(crate) fn record_execution(
         &self,
         run: RunNo,
@@ -67,6 +73,10 @@ fn count<V: redb::Value + 'static>(
 }
 
 impl NewRun {
+    pub fn total(&self) -> u32 {
+        self.total
+    }
+
     pub fn rows(&self) -> u32 {
         self.rows
     }

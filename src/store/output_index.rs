@@ -17,6 +17,7 @@ pub struct OutputDigest {
     pub is_gone: bool,
     /// Its outputs are saved as evidence. It has no text, and equal outputs may differ in fingerprint.
     pub is_large: bool,
+    pub is_carried: bool,
     /// The same for equal outputs, leaving out notes and nulls.
     pub fingerprint: u64,
 }
@@ -37,7 +38,12 @@ impl OutputIndexEntry {
             return None;
         }
         let mut entry = Self::of_output(state.output.as_ref().filter(|_| has_output));
-        entry.digest = OutputDigest { has_output, is_gone, ..entry.digest };
+        entry.digest = OutputDigest {
+            has_output,
+            is_gone,
+            is_carried: state.carried_from.is_some(),
+            ..entry.digest
+        };
         Some(entry)
     }
 
@@ -60,15 +66,19 @@ impl OutputIndexEntry {
     }
 
     pub(super) fn pack(&self) -> PackedOutputDigest<'_> {
-        let OutputDigest { has_output, is_gone, is_large, fingerprint } = self.digest;
-        let flags = u8::from(has_output) | u8::from(is_gone) << 1 | u8::from(is_large) << 2;
+        let OutputDigest { has_output, is_gone, is_large, is_carried, fingerprint } = self.digest;
+        let flags = u8::from(has_output)
+            | u8::from(is_gone) << 1
+            | u8::from(is_large) << 2
+            | u8::from(is_carried) << 3;
         (flags, fingerprint, &self.text)
     }
 }
 
 fn unpack((flags, fingerprint, text): PackedOutputDigest<'_>) -> (OutputDigest, &str) {
-    let [has_output, is_gone, is_large] = std::array::from_fn(|bit| flags >> bit & 1 == 1);
-    (OutputDigest { has_output, is_gone, is_large, fingerprint }, text)
+    let [has_output, is_gone, is_large, is_carried] =
+        std::array::from_fn(|bit| flags >> bit & 1 == 1);
+    (OutputDigest { has_output, is_gone, is_large, is_carried, fingerprint }, text)
 }
 
 fn fields(value: &Value) -> impl Iterator<Item = (&str, &Value)> {

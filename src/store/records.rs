@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::Links;
 use crate::catalogue::CatalogueHeader;
 use crate::engine::{Lane, RunNo, TaggedValue};
 use crate::error::Error;
@@ -22,6 +23,15 @@ impl RunId {
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// The name of one of this run's parts, such as `monday.inputs`.
+    pub(crate) fn part(&self, name: &str) -> Self {
+        Self(format!("{self}.{name}"))
+    }
+
+    pub(super) fn on_cluster(&self, salt: u64) -> String {
+        format!("{self}@{:08x}", salt as u32)
     }
 
     /// Such as `prices-20260131-220000`, with a count added after the first try.
@@ -78,6 +88,8 @@ pub struct RunHeader {
     pub budget: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub catalogue: Option<CatalogueHeader>,
+    #[serde(default, skip_serializing_if = "Links::is_empty")]
+    pub links: Links,
 }
 
 impl RunHeader {
@@ -88,7 +100,7 @@ impl RunHeader {
 
     /// Its name in a ledger that runs from other stores share.
     pub fn cluster_name(&self) -> String {
-        format!("{}@{:08x}", self.id, self.salt as u32)
+        self.id.on_cluster(self.salt)
     }
 }
 
@@ -115,6 +127,13 @@ pub struct Item {
     /// Why its row may not be an item, such as a row of totals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Box<RowDoubt>>,
+}
+
+impl Item {
+    /// The hash of its cells.
+    pub fn hash(&self) -> Hash {
+        Hash::of(&serde_json::to_vec(&self.cells).unwrap_or_default())
+    }
 }
 
 /// One page of the inputs that a service or a command lists.

@@ -6,7 +6,7 @@ use reqwest::header::HeaderName;
 use super::browser::BrowserSpec;
 use super::extract::{self, ExtractReader};
 use super::toml_tree::{Parsed, TomlEntry};
-use super::{AgentSpec, JudgeSpec, Stage, agent};
+use super::{AgentSpec, JudgeSpec, LlmSpec, Stage, agent};
 use crate::expr::{ContextVar, EvalError, Expr, Names, Reads, Scope, StageId, Template};
 use crate::text::hint;
 use crate::value::Value;
@@ -22,6 +22,7 @@ pub enum ActionSpec {
     Custom(CustomSpec),
     Agent(Box<AgentSpec>),
     Judge(Box<JudgeSpec>),
+    Llm(Box<LlmSpec>),
 }
 
 /// An `http` action: one request.
@@ -48,6 +49,8 @@ pub struct CommandSpec {
     pub cwd: Option<Template>,
     pub env: Vec<(String, Template)>,
     pub stdin: Option<Template>,
+    /// The files that it makes, from the folder that it runs in.
+    pub makes: Vec<Template>,
 }
 
 /// An action that a program using the library supplies.
@@ -67,8 +70,8 @@ pub enum ValueTemplate {
 }
 
 impl ActionSpec {
-    pub(super) const KEYS: [&str; 8] =
-        ["http", "command", "browser", "set", "extract", "custom", "agent", "judge"];
+    pub(super) const KEYS: [&str; 9] =
+        ["http", "command", "browser", "set", "extract", "custom", "agent", "judge", "llm"];
 
     /// The actions that call an external system directly.
     pub(super) const EXTERNAL_KEYS: [&str; 4] = ["http", "command", "browser", "custom"];
@@ -101,7 +104,9 @@ impl ActionSpec {
     pub fn result_fields(&self) -> Option<Vec<String>> {
         let fields: Vec<&str> = match self {
             Self::Http(_) => vec!["status", "url", "via", "headers", "text", "json"],
-            Self::Command(_) => vec!["exit", "stdout", "stderr", "json"],
+            Self::Command(it) if it.makes.is_empty() => vec!["exit", "stdout", "stderr", "json"],
+            Self::Command(_) => vec!["exit", "stdout", "stderr", "json", "files"],
+            Self::Llm(_) => vec!["text", "json"],
             Self::Browser(_) => vec!["status", "url", "via", "html", "text", "nodes"],
             Self::Set(values) => values.iter().map(|(name, _)| name.as_str()).collect(),
             Self::Extract { reader, .. } => reader.result_fields(),
@@ -140,7 +145,7 @@ impl ActionSpec {
             }
             Self::Command(command) => {
                 templates.extend(command.run.iter().chain(&command.cwd).chain(&command.stdin));
-                templates.extend(command.env.iter().map(|(_, value)| value));
+                templates.extend(command.env.iter().map(|(_, value)| value).chain(&command.makes));
             }
             Self::Set(values) => values.iter().for_each(|(_, expr)| reads.add(expr.reads())),
             Self::Browser(browser) => templates = browser.templates(),
@@ -158,6 +163,7 @@ impl ActionSpec {
                 reads.whole_stages.clear();
                 reads.specials.clear();
             }
+            Self::Llm(llm) => templates.extend(llm.system.iter().chain([&llm.prompt])),
             Self::Judge(judge) => judge.add_reads(&mut reads),
         }
         templates.into_iter().for_each(|template| reads.add(template.reads()));
@@ -189,12 +195,15 @@ impl HttpSpec {
 
 impl CommandSpec {
     fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
-        let table = entry.table(&["run", "cwd", "env", "stdin"])?;
+        let table = entry.table(&["run", "cwd", "env", "stdin", "makes"])?;
         Ok(Self {
             run: parse_arguments(table.required("run")?, names)?,
             cwd: table.optional("cwd", |cwd| cwd.template(names))?,
             env: table.or_default("env", |env| env.named(|value| value.template(names)))?,
             stdin: table.optional("stdin", |stdin| stdin.template(names))?,
+            makes: table.or_default("makes", |paths| {
+                paths.one_or_each(|path| path.template(&names.without(ContextVar::Secrets)))
+            })?,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What a task with agents or judges needs beyond its stages' own keys.
 
 use super::toml_tree::{Parsed, TomlTable};
-use super::{Ask, Check, Constraints, Preset, Stage};
+use super::{Ask, Check, Constraints, Preset, Stage, Task};
 use crate::expr::{Expr, Names, Reads, Template};
 
 /// Adds checks that a judge said yes, if nothing else tests its answer, so no "no" is ignored.
@@ -43,16 +43,18 @@ pub(super) fn ensure_enforceable(
     root: &TomlTable,
     constraints: &Constraints,
     stages: &[Stage],
+    finally: Option<&Task>,
 ) -> Parsed<()> {
+    let last_stages = finally.map_or(&[][..], |finally| &finally.stages);
     let entries = root.required("constraints")?.entries()?;
     let entry = |keys: &[&str]| entries.iter().find(|entry| keys.contains(&entry.key));
     if let Some(protect) = entry(&["protect", "protect_existing"])
-        && stages.iter().all(|stage| stage.agent().is_none())
+        && stages.iter().chain(last_stages).all(|stage| stage.agent().is_none())
     {
         return Err(protect.key_error(format!("`{}` is for a task with an agent", protect.key)));
     }
     let in_dollars = constraints.budget.item.usd.or(constraints.budget.run.usd).is_some();
-    match (entry(&["budget"]), unpriced(stages)) {
+    match (entry(&["budget"]), unpriced(stages).or_else(|| unpriced(last_stages))) {
         (Some(budget), Some(why)) if in_dollars => Err(budget.key_error(why)),
         _ => Ok(()),
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use rust_decimal::Decimal;
 use strum::VariantArray;
 
-use super::parse_duration;
 use super::toml_tree::{Parsed, TomlEntry};
 use super::vars::TaskVars;
 use crate::money;
@@ -71,9 +70,7 @@ impl CatalogueSpec {
                 _ => Err(entry.error(format!("`{text}` is not a percentage, such as 20"))),
             }
         })?;
-        let max_age = table.optional("max_age", |entry| {
-            parse_duration(&vars.fill(entry)?).map_err(|cause| entry.error(cause))
-        })?;
+        let max_age = table.optional("max_age", |entry| vars.duration(entry))?;
         Ok(Self {
             columns: table.or_default("columns", |columns| parse_columns(columns, vars))?,
             competitors: list("competitors")?,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::model::Models;
+use super::schema::NamedFile;
 use super::toml_tree::Parsed;
 use super::vars::TaskVars;
 use super::{Stage, Task, Tool};
@@ -12,6 +13,7 @@ pub(super) struct Declarations<'a> {
     pub vars: &'a TaskVars,
     pub models: Models,
     pub tools: Vec<Arc<Tool>>,
-    /// Wraps a tool's stage in a task, with the constraints and variables of the enclosing task.
-    pub tool_task: &'a dyn Fn(Stage) -> Parsed<Task>,
+    pub read_file: NamedFile<'a>,
+    /// Wraps stages in a task, with the constraints and variables of the enclosing task.
+    pub inner_task: &'a dyn Fn(Vec<Stage>) -> Parsed<Task>,
 }

@@ -1,7 +1,7 @@
 //! All that a task is made from, as a run stores it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +21,31 @@ pub struct Definition {
     pub files: BTreeMap<String, String>,
     /// The variables that were given in place of the task's defaults.
     pub vars: BTreeMap<String, String>,
+    /// The task that gives its inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Box<Self>>,
+    /// Whether it stands for the `[[finally]]` of this text, and not for its stages.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_finally: bool,
     /// Whether it comes from a stored run.
     #[serde(skip)]
     pub frozen: bool,
+}
+
+impl Definition {
+    /// Where its file is, if it is no bundled task.
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(Path::new(&self.label).file_name().unwrap_or_default())
+    }
+
+    /// Its text as a tree of values, if that is valid TOML.
+    pub fn document(&self) -> Option<Value> {
+        TomlEntry::root(&toml_tree::parse(&self.text).ok()?, &self.text).value().ok()
+    }
+
+    pub(super) fn declares(&self, var: &str) -> bool {
+        self.document().is_some_and(|it| it.get("vars").and_then(|vars| vars.get(var)).is_some())
+    }
 }
 
 impl Task {
@@ -31,7 +53,7 @@ impl Task {
     pub(crate) fn changes_in(&self, edited: &Self) -> Vec<String> {
         let (old, new) = (&self.definition, &edited.definition);
         let mut changes = Vec::new();
-        if parsed(&old.text) != parsed(&new.text) {
+        if old.document() != new.document() {
             changes.extend(lines_only_in(&old.text, &new.text, "was"));
             changes.extend(lines_only_in(&new.text, &old.text, "now"));
             if changes.is_empty() {
@@ -49,12 +71,12 @@ impl Task {
                 changes.push(format!("the variable {name} was {was} and is now {now:?}"));
             }
         }
+        if let (Ok(Some(was)), Ok(Some(now))) = (self.parent(), edited.parent()) {
+            let label = &now.definition.label;
+            changes.extend(was.changes_in(&now).iter().map(|it| format!("in {label}: {it}")));
+        }
         changes
     }
-}
-
-fn parsed(text: &str) -> Option<Value> {
-    TomlEntry::root(&toml_tree::parse(text).ok()?, text).value().ok()
 }
 
 fn lines_only_in(text: &str, other: &str, when: &str) -> Vec<String> {

@@ -1,17 +1,19 @@
 //! Reads the parts of a task file, and refuses a task that could prove nothing.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::time::Duration;
 
 use super::action::parse_arguments;
 use super::assurance::Assurance;
 use super::declarations::Declarations;
+use super::schema::NamedFile;
 use super::toml_tree::{self, Parsed, TomlEntry, TomlTable};
-use super::vars::{TaskVars, parse_item};
+use super::vars::TaskVars;
 use super::{
     ActionSpec, Alerts, CatalogueSpec, Check, Constraints, Definition, DoneWhen, Effect,
-    EscalationSpec, ExtractReader, InputSpec, Listing, ModelSpec, OnEnd, Rung, STATUS_COLUMNS,
-    SessionSpec, Stage, Task, Tool, agent_rules, rung,
+    EscalationSpec, ExtractReader, InputSpec, ModelSpec, OnEnd, Rung, STATUS_COLUMNS, Schema,
+    SessionSpec, Stage, Task, Tool, agent_rules, finally, rung,
 };
 use crate::error::{Diagnostic, TaskError};
 use crate::expr::{ContextVar, Names, Reads};
@@ -57,24 +59,38 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     names.outputs = outputs.iter().map(|output| output.key.to_owned()).collect();
     let stem = Path::new(&definition.label).file_stem().unwrap_or_default().to_string_lossy();
     let name = root.optional("name", parse_nonblank)?.unwrap_or_else(|| stem.into_owned());
-    let tool_task = &|stage| tool_task(stage, &name, &root, &vars, definition);
-    let models = root.or_default("models", |all| all.named(|it| ModelSpec::parse(it, &vars)))?;
-    let mut declared = Declarations { vars: &vars, models, tools: Vec::new(), tool_task };
-    declared.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &declared))?;
-    let mut stages = parse_stages(&root, &mut names, &declared)?;
-
-    let mut definition = definition.clone();
-    let done_when = parse_done_when(&done, &names, |name| {
-        let text = definition.files.get(name).cloned();
-        let text = text.map_or_else(|| read_file(&definition.folder.join(name)), Ok)?;
-        definition.files.insert(name.to_owned(), text.clone());
+    let files = RefCell::new(definition.files.clone());
+    let read_file = &|name: &str| {
+        let kept = files.borrow().get(name).cloned();
+        let text = kept.map_or_else(|| read_file(&definition.folder.join(name)), Ok)?;
+        files.borrow_mut().insert(name.to_owned(), text.clone());
         Ok(text)
+    };
+    let inner_task = &|stages| inner_task(stages, &name, &root, &vars, definition);
+    let models = root.or_default("models", |all| all.named(|it| ModelSpec::parse(it, &vars)))?;
+    let mut declared =
+        Declarations { vars: &vars, models, tools: Vec::new(), read_file, inner_task };
+    declared.tools = root.or_default("tools", |tools| Tool::parse_all(tools, &declared))?;
+    let mut stages = root.or_default("stage", |all| parse_stages(all, &mut names, &declared))?;
+    let done_when = parse_done_when(&done, &names, read_file)?;
+    let sessions =
+        || root.or_default("sessions", |all| all.each_entry(|it| SessionSpec::parse(it, &vars)));
+    let goal = parse_nonblank(root.required("goal")?)?;
+    let finally = root.optional("finally", |entry| {
+        let task = finally::parse(entry, done_when.rung, &declared)?;
+        Ok(Box::new(Task { goal: goal.clone(), sessions: sessions()?, ..task }))
     })?;
+    if definition.is_finally
+        && let Some(finally) = finally
+    {
+        return Ok(*finally);
+    }
+    let definition = Definition { files: files.take(), ..definition.clone() };
     let escalation = parse_escalation(root.required("escalation")?, Some(&names))?;
     let writes = stages.iter().any(|stage| stage.effect.is_some_and(Effect::writes));
-    let inputs = parse_inputs(root.required("inputs")?, writes, &vars)?;
+    let inputs = InputSpec::parse(root.required("inputs")?, writes, &vars)?;
     agent_rules::require_yes(&mut stages, done_when.checks.iter().chain(&escalation.when), &names);
-    agent_rules::ensure_enforceable(&root, &constraints, &stages)?;
+    agent_rules::ensure_enforceable(&root, &constraints, &stages, finally.as_deref())?;
 
     let mut reads = Reads::default();
     stages.iter().for_each(|stage| stage.add_reads(&mut reads));
@@ -94,10 +110,10 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         alerts: Alerts::parse(&root, &names.outputs, &vars)?,
         assurance: Assurance::default(),
         name,
-        goal: parse_nonblank(root.required("goal")?)?,
+        goal,
         on_end: root.or_default("on_end", |on_end| parse_on_end(on_end, &vars))?,
-        sessions: root
-            .or_default("sessions", |all| all.each_entry(|it| SessionSpec::parse(it, &vars)))?,
+        sessions: sessions()?,
+        finally,
         vars: vars.scope.vars.clone(),
         definition,
         inputs,
@@ -110,16 +126,16 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     Ok(Task { assurance: Assurance::parse(&root, &task, &vars)?, ..task })
 }
 
-/// The task of one stage that runs a call to a tool.
-fn tool_task(
-    stage: Stage,
+/// The task that runs a call to a tool, or `[[finally]]`.
+fn inner_task(
+    stages: Vec<Stage>,
     name: &str,
     root: &TomlTable,
     vars: &TaskVars,
     definition: &Definition,
 ) -> Parsed<Task> {
     let mut reads = Reads::default();
-    stage.add_reads(&mut reads);
+    stages.iter().for_each(|stage| stage.add_reads(&mut reads));
     // The agent's own task has already loaded the previous result.
     reads.previous = false;
     Ok(Task {
@@ -131,13 +147,15 @@ fn tool_task(
         catalogue: None,
         alerts: Alerts::default(),
         constraints: Constraints::parse(root.required("constraints")?, vars)?,
-        stages: vec![stage],
+        stages,
+        finally: None,
         done_when: DoneWhen {
             output: Vec::new(),
             schema: None,
             checks: Vec::new(),
             rung: Rung::None,
             spot_check: None,
+            accepts_unproven: false,
         },
         escalation: parse_escalation(root.required("escalation")?, None)?,
         sessions: Vec::new(),
@@ -156,7 +174,7 @@ fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
         return Err(version.error("this counterfoil reads task files of version 1"));
     }
     let others = ["version", "name", "vars", "stage", "sessions", "on_end", "models", "tools"];
-    let for_rows = ["catalogue", "alerts", "notify"];
+    let for_rows = ["catalogue", "alerts", "notify", "finally"];
     let root = entry.table(
         &[&REQUIRED_PARTS.map(|(part, _)| part)[..], &others, &for_rows, &Assurance::KEYS].concat(),
     )?;
@@ -168,50 +186,23 @@ fn parse_root(entry: TomlEntry) -> Parsed<TomlTable> {
     }
 }
 
-fn parse_nonblank(entry: TomlEntry) -> Parsed<String> {
+pub(super) fn parse_nonblank(entry: TomlEntry) -> Parsed<String> {
     match entry.text()?.trim() {
         "" => Err(entry.error(format!("`{}` is empty", entry.key))),
         text => Ok(text.to_owned()),
     }
 }
 
-fn parse_inputs(entry: TomlEntry, task_writes: bool, vars: &TaskVars) -> Parsed<InputSpec> {
-    let keys = ["file", "items", "key", "sheet", "encoding", "comparison", "max_age"];
-    let table = entry.table(&[&keys[..], &Listing::KEYS].concat())?;
-    let listing = Listing::parse(&table, vars)?;
-    if task_writes && table.get("key").is_none() {
-        return Err(entry
-            .key_error("a task that writes needs `key`, the column that identifies an item")
-            .help("a later run knows by the key what was already written"));
-    }
-    Ok(InputSpec {
-        file: table.optional("file", TomlEntry::text)?.map(Into::into),
-        items: table.optional("items", |items| items.each(parse_item))?,
-        key: table.optional("key", parse_nonblank)?,
-        sheet: table.optional("sheet", parse_nonblank)?,
-        encoding: table.optional("encoding", |label| {
-            label.text()?.parse().map_err(|cause: String| label.error(cause))
-        })?,
-        listing,
-        comparison: table.optional("comparison", |run| vars.fill(run))?,
-        max_age: table.optional("max_age", |age| match table.get("comparison") {
-            Some(_) => super::parse_duration(&vars.fill(age)?).map_err(|cause| age.error(cause)),
-            None => Err(age.key_error("`max_age` is for inputs from a `comparison`")),
-        })?,
-    })
-}
-
-fn parse_stages(
-    root: &TomlTable,
+pub(super) fn parse_stages(
+    entry: TomlEntry,
     names: &mut Names,
     declared: &Declarations,
 ) -> Parsed<Vec<Stage>> {
-    let tables = root.or_default("stage", |stages| {
-        if stages.is_table() {
-            return Err(stages.key_error("a stage begins with [[stage]], in double brackets"));
-        }
-        stages.each(Stage::table)
-    })?;
+    if entry.is_table() {
+        let key = entry.key;
+        return Err(entry.key_error(format!("a stage begins with [[{key}]], in double brackets")));
+    }
+    let tables = entry.each(Stage::table)?;
     names.later = tables.iter().filter_map(|table| table.get("name")?.string().ok()).collect();
     let mut stages = Vec::new();
     for table in &tables {
@@ -220,11 +211,7 @@ fn parse_stages(
     Ok(stages)
 }
 
-fn parse_done_when(
-    table: &TomlTable,
-    names: &Names,
-    read_file: impl FnOnce(&str) -> Result<String, String>,
-) -> Parsed<DoneWhen> {
+fn parse_done_when(table: &TomlTable, names: &Names, read_file: NamedFile) -> Parsed<DoneWhen> {
     let output = |entry: TomlEntry| {
         if STATUS_COLUMNS.contains(&entry.key) {
             let message = format!("every export already has a column `{}`", entry.key);
@@ -232,17 +219,10 @@ fn parse_done_when(
         }
         entry.expr(&names.without(ContextVar::Secrets))
     };
-    let schema = table.optional("schema", |entry| {
-        let name = entry.text()?;
-        let unusable = |why: String| entry.error(format!("cannot use the schema {name}: {why}"));
-        let json = serde_json::from_str(&read_file(name).map_err(unusable)?);
-        let json = json.map_err(|error| unusable(error.to_string()))?;
-        let validator = jsonschema::options().should_validate_formats(true).build(&json);
-        validator.map_err(|error| unusable(error.to_string()))
-    })?;
     Ok(DoneWhen {
         output: table.or_default("output", |outputs| outputs.named(output))?,
-        schema,
+        schema: table.optional("schema", |entry| Schema::parse(entry, read_file))?,
+        accepts_unproven: false,
         spot_check: table.optional("spot_check", TomlEntry::share)?,
         checks: table.or_default("checks", |checks| Check::parse_all(checks, names))?,
         rung: table.optional("rung", |rung| rung.choice(&Rung::NAMES))?.unwrap_or(Rung::Assertion),
@@ -317,6 +297,9 @@ fn ensure_provable(
         _ if let Some((_, Stage { name, .. })) = query => too_weak(&format!(
             "the task uses what the stage {name} prints, so its exit code is no proof: add a check of {name}.stdout, or of `{name}.exit == 0` if that is proof enough"
         )),
+        _ if stages.iter().any(|stage| stage.llm().is_some()) => too_weak(
+            "a model's answer is only a claim: add a check that compares it with the input or with something that was read, or set rung = \"self-report\" and check the answer alone",
+        ),
         None => Err(place
             .key_error("the task has nothing to check, so no item could be verified")
             .help("add checks.NAME = \"expression\" to a stage or to [done_when]")),

@@ -12,14 +12,20 @@ mod check;
 mod constraints;
 mod declarations;
 mod definition;
+mod edits;
 mod effect;
 mod extract;
+mod finally;
+mod inputs;
 mod judge;
+mod llm;
 mod load;
 mod model;
+mod poll;
 mod protect;
 mod repeat;
 mod rung;
+mod schema;
 mod session;
 pub mod source;
 mod stage;
@@ -28,7 +34,6 @@ mod tool;
 mod vars;
 mod write;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,13 +49,19 @@ pub use self::catalogue::{CatalogueSpec, ColumnRole};
 pub use self::check::{Check, CheckId};
 pub use self::constraints::{Constraints, MAX_CONCURRENCY, SecretSpec};
 pub use self::definition::Definition;
+pub use self::edits::mentions_var;
 pub use self::effect::{Autonomy, Effect};
 pub use self::extract::{ExtractReader, FieldSpec, Locator, Pick};
+pub use self::finally::{FINALLY, Unfinished};
+pub use self::inputs::InputSpec;
 pub use self::judge::{Ask, JudgeSpec, Verifier};
+pub use self::llm::LlmSpec;
 pub use self::model::{Api, ModelSpec};
+pub use self::poll::Poll;
 pub use self::protect::Protection;
 pub use self::repeat::{Listing, RepeatBy};
 pub use self::rung::{Ladder, Rung};
+pub use self::schema::Schema;
 pub use self::session::SessionSpec;
 pub use self::stage::Stage;
 pub use self::toml_tree::{parse_duration, parse_share};
@@ -59,8 +70,7 @@ pub use self::vars::parse_item;
 pub use self::write::ReadBackSpec;
 use crate::credentials::placeholder;
 use crate::expr::{ContextVar, Expr, Reads, Scope};
-use crate::tables::Encoding;
-use crate::value::{Fields, Value};
+use crate::value::Value;
 
 /// The columns that every export begins with, which an output therefore cannot be called.
 pub const STATUS_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
@@ -79,6 +89,7 @@ pub struct Task {
     pub(crate) stages: Vec<Stage>,
     pub(crate) done_when: DoneWhen,
     pub(crate) escalation: EscalationSpec,
+    pub(crate) finally: Option<Box<Task>>,
     pub(crate) sessions: Vec<SessionSpec>,
     pub(crate) on_end: OnEnd,
     pub(crate) assurance: assurance::Assurance,
@@ -86,30 +97,17 @@ pub struct Task {
     pub(crate) reads: Reads,
 }
 
-/// `[inputs]`: where a task's items come from.
-#[derive(Debug, Default)]
-pub struct InputSpec {
-    pub file: Option<PathBuf>,
-    pub items: Option<Vec<Fields>>,
-    pub key: Option<String>,
-    pub sheet: Option<String>,
-    pub encoding: Option<Encoding>,
-    pub listing: Option<Listing>,
-    /// The rows of a price run's comparison: that of the run with this ID, or if it is empty, the latest.
-    pub comparison: Option<String>,
-    /// The age at which a comparison's lowest price no longer allows a write.
-    pub max_age: Option<std::time::Duration>,
-}
-
 /// `[done_when]`: an item's output, and what must hold for it to be verified.
 #[derive(Debug)]
 pub struct DoneWhen {
     pub output: Vec<(String, Expr)>,
-    pub schema: Option<jsonschema::Validator>,
+    pub schema: Option<Schema>,
     pub checks: Vec<Check>,
     pub rung: Rung,
     /// The share of verified items that a person should look at, from 0 to 1.
     pub spot_check: Option<f64>,
+    /// For a `[[finally]]` that has no check of the rung: it is accepted when nothing fails.
+    pub accepts_unproven: bool,
 }
 
 /// `[escalation]`: when to retry an item, hand it over, or stop the run.
@@ -154,6 +152,11 @@ impl Task {
 
     pub(crate) fn writes(&self) -> bool {
         self.stages.iter().any(Stage::writes)
+    }
+
+    /// Whether a command names the files that it makes.
+    pub(crate) fn makes_files(&self) -> bool {
+        self.stages.iter().any(|stage| !stage.makes().is_empty())
     }
 
     /// Those of its stages and its agents' tools that write.

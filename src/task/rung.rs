@@ -35,6 +35,8 @@ pub struct Ladder<'a> {
     /// For each stage so far, the requests and commands that its result comes from.
     pub origins: Vec<&'a StageSet>,
     pub last_write: Option<StageId>,
+    /// The last `llm` stage since then. A check must read its answer, or later evidence, to count.
+    pub last_answer: Option<StageId>,
 }
 
 impl Ladder<'_> {
@@ -52,9 +54,18 @@ impl Ladder<'_> {
         scope: &Scope,
         read: &mut StageSet,
     ) -> (Result<bool, EvalError>, Rung) {
-        let answer = check.weigh(scope, &self.sources(&check.reads().stages, scope), read);
+        let sources = self.sources(&check.reads().stages, scope);
+        let answer = check.weigh(scope, &sources, read);
         let strongest = self.strongest(read);
         match answer {
+            Ok((true, _)) if self.last_answer.is_some() => {
+                let rungs = check.conjuncts().filter_map(|part| {
+                    let mut read = StageSet::new();
+                    let (_, rung) = part.weigh(scope, &sources, &mut read).ok()?;
+                    rung.filter(|_| self.bears_on_answer(&read))
+                });
+                (Ok(true), rungs.max().unwrap_or(Rung::None))
+            }
             Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.input_rung()).min(strongest)),
             other => (other.map(|(truth, _)| truth), strongest),
         }
@@ -70,6 +81,7 @@ impl Ladder<'_> {
         let sources = Sources {
             stages: vec![Support::at(Some(Rung::SelfReport)); scope.stages.len()],
             read_back: Some(Rung::GroundTruth),
+            input: None,
         };
         let answer = check.weigh(scope, &sources, read);
         let rung = match answer {
@@ -90,6 +102,16 @@ impl Ladder<'_> {
         rungs.min().unwrap_or(self.input_rung()).min(self.weakest(&read))
     }
 
+    /// Whether these results can say anything of the last answer of a model, if there is one.
+    fn bears_on_answer(&self, sources: &StageSet) -> bool {
+        self.origins_of(sources).last().copied() >= self.last_answer
+    }
+
+    /// The rung of the item's row, as something to compare a model's answer with.
+    fn row_rung(&self) -> Option<Rung> {
+        (self.last_answer.is_some() && self.last_write.is_none()).then_some(Rung::Assertion)
+    }
+
     /// The support of each of the `wanted` results.
     fn sources(&self, wanted: &StageSet, scope: &Scope) -> Sources<Rung> {
         let mut wanted = wanted.clone();
@@ -99,9 +121,10 @@ impl Ladder<'_> {
                 wanted.extend(values.flat_map(|(_, expr)| &expr.reads().stages));
             }
         }
-        let mut sources = Sources { stages: Vec::new(), read_back: None };
+        let mut sources = Sources { stages: Vec::new(), read_back: None, input: self.row_rung() };
         for (id, origins) in self.origins.iter().enumerate() {
-            let rung = self.weakest_origin(origins);
+            let is_computed = self.stages.get(id).is_some_and(|stage| stage.effect.is_none());
+            let rung = self.weakest_origin(origins).or(self.row_rung().filter(|_| is_computed));
             let support = match self.set_values(id, scope) {
                 // Its values are evaluated again, since a field may not depend on what was read.
                 Some(values) if wanted.contains(&id) => {
@@ -135,13 +158,16 @@ impl Ladder<'_> {
 
     /// The rung of a value made from several results: that of the weakest.
     fn weakest(&self, sources: &StageSet) -> Rung {
+        if !self.bears_on_answer(sources) {
+            return Rung::None;
+        }
         self.weakest_origin(&self.origins_of(sources)).unwrap_or_else(|| self.input_rung())
     }
 
     fn weakest_origin(&self, origins: &StageSet) -> Option<Rung> {
         let rungs = origins.iter().map(|&origin| match self.stages.get(origin) {
             Some(_) if Some(origin) < self.last_write => Rung::None,
-            Some(stage) if stage.writes() => Rung::SelfReport,
+            Some(stage) if stage.writes() || stage.llm().is_some() => Rung::SelfReport,
             Some(stage) if stage.judge().is_some() => Rung::Model,
             Some(stage) if stage.ground_truth => Rung::GroundTruth,
             Some(_) => Rung::Assertion,
@@ -165,18 +191,34 @@ pub(super) fn best_possible(stages: &[Stage], done_when: &DoneWhen, reads: &Read
         origins.push(if stage.effect.is_some() { [id].into() } else { inherited.collect() });
     }
     let last_write = stages.iter().rposition(|stage| stage.writes() && stage.when.is_none());
-    let ladder = Ladder { stages, origins: origins.iter().collect(), last_write };
-    let of_check = |check: &Check| ladder.strongest(&check.test.reads().stages);
+    let last_answer = stages.iter().rposition(|it| it.llm().is_some() && it.when.is_none());
+    let last_answer = last_answer.filter(|answer| Some(*answer) > last_write);
+    let ladder = Ladder { stages, origins: origins.iter().collect(), last_write, last_answer };
+    let may_have_answer = stages.iter().any(|stage| stage.llm().is_some());
+    let of_check = |check: &Check| {
+        let reads = check.test.reads();
+        let reads_row = reads.item || reads.stages.iter().any(|id| origins[*id].is_empty());
+        let of_row = may_have_answer && reads_row && last_write.is_none();
+        match ladder.strongest(&reads.stages) {
+            _ if !ladder.bears_on_answer(&reads.stages) => Rung::None,
+            rung if of_row => rung.max(Rung::Assertion),
+            rung => rung,
+        }
+    };
     let mut rungs = Vec::new();
     for (id, stage) in stages.iter().enumerate() {
-        let unless_stale = |rung| if Some(id) < last_write { Rung::None } else { rung };
+        let unless_stale =
+            |rung| if Some(id) < last_write.max(last_answer) { Rung::None } else { rung };
+        if stage.llm().is_some_and(|llm| llm.schema.is_some()) {
+            rungs.push(unless_stale(Rung::SelfReport));
+        }
         rungs.extend(stage.checks.iter().map(of_check).map(unless_stale));
         if stage.read_back.is_some() {
             rungs.push(unless_stale(Rung::GroundTruth));
         }
         let follows_a_write = stages[..id].iter().any(Stage::writes);
         if stage.exit_is_a_check() && follows_a_write && !reads.uses_output_of(id) {
-            rungs.push(ladder.strongest(&[id].into()));
+            rungs.push(unless_stale(ladder.strongest(&[id].into())));
         }
     }
     rungs.extend(done_when.checks.iter().map(of_check));

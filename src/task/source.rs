@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::load::MAX_TASK_FILE_BYTES;
 use super::{Definition, Task};
@@ -14,6 +14,8 @@ use crate::text::hint;
 use crate::value::Value;
 
 type Vars = BTreeMap<String, String>;
+
+const MAX_PARENTS: usize = 8;
 
 const BUNDLED: [(&str, &str); 8] = [
     ("prices", include_str!("../../tasks/prices.toml")),
@@ -40,22 +42,46 @@ impl Task {
 
     /// As [`Self::load`], with `folder` in place of the current one.
     pub(crate) fn load_from(folder: &Path, task: &Path, vars: Vars) -> Result<Self, Error> {
-        let (path, label) = (folder.join(task), task.display().to_string());
-        if !path.exists() || path.is_dir() {
-            let why = format!("there is no task file {label}, and no bundled task of that name");
-            let text = bundled(&label).map_err(|hint| Error::Usage(format!("{why}; {hint}")))?;
-            let here = std::env::current_dir()?.join(folder).components().collect();
-            return compile(label, here, text.to_owned(), vars);
-        }
-        let text = read_text(&path)
-            .map_err(|cause| Error::Usage(format!("cannot read {label}: {cause}")))?;
-        let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
-        compile(label, folder, text, vars)
+        compile(Definition { vars, ..find(folder, task)? }, 0)
     }
 
     /// Reads a task from its text. Its relative paths start from the current folder.
     pub fn parse(text: &str, vars: &[(&str, &str)]) -> Result<Self, Error> {
-        compile("task".to_owned(), std::env::current_dir()?, text.to_owned(), owned(vars))
+        let (label, text) = ("task".to_owned(), text.to_owned());
+        let folder = std::env::current_dir()?;
+        compile(Definition { label, folder, text, vars: owned(vars), ..Definition::default() }, 0)
+    }
+
+    /// The task with those variables of an earlier run that it has and was not given itself.
+    pub(crate) fn with_vars_of(self, earlier: &Definition) -> Result<Self, Error> {
+        let mut definition = self.definition.clone();
+        for (name, value) in earlier.vars.iter().filter(|(name, _)| self.definition.declares(name))
+        {
+            definition.vars.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        if definition.vars == self.definition.vars { Ok(self) } else { compile(definition, 0) }
+    }
+
+    /// The task that gives its inputs, if one does.
+    pub(crate) fn parent(&self) -> Result<Option<Self>, Error> {
+        let parent = self.definition.parent.as_deref().filter(|_| self.inputs.parent.is_some());
+        parent.cloned().map(Self::from_definition).transpose()
+    }
+
+    /// Its `[[finally]]` as a task, if it has one.
+    pub(crate) fn finally_task(&self) -> Result<Option<Self>, Error> {
+        let definition = Definition { is_finally: true, parent: None, ..self.definition.clone() };
+        self.finally.as_ref().map(|_| Self::from_definition(definition)).transpose()
+    }
+
+    /// The tasks that run with it: its `[[finally]]`, and its parents unless an input replaces them.
+    pub(crate) fn parts(&self, with_parents: bool) -> Result<Vec<Self>, Error> {
+        let mut parts = Vec::from_iter(self.finally_task()?);
+        if with_parents && let Some(parent) = self.parent()? {
+            parts.extend(parent.parts(true)?);
+            parts.push(parent);
+        }
+        Ok(parts)
     }
 
     /// The task as a run stored it, which needs no file.
@@ -69,15 +95,58 @@ fn owned(vars: &[(&str, &str)]) -> Vars {
     vars.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 
-fn compile(label: String, folder: PathBuf, text: String, vars: Vars) -> Result<Task, Error> {
+fn find(folder: &Path, task: &Path) -> Result<Definition, Error> {
+    let (path, label) = (folder.join(task), task.display().to_string());
+    let (folder, text) = if !path.exists() || path.is_dir() {
+        let why = format!("there is no task file {label}, and no bundled task of that name");
+        let text = bundled(&label).map_err(|hint| Error::Usage(format!("{why}; {hint}")))?;
+        (std::env::current_dir()?.join(folder).components().collect(), text.to_owned())
+    } else {
+        let text = read_text(&path)
+            .map_err(|cause| Error::Usage(format!("cannot read {label}: {cause}")))?;
+        (std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default(), text)
+    };
+    Ok(Definition { label, folder, text, ..Definition::default() })
+}
+
+/// `children` is the number of tasks that take their inputs from this one, directly or not.
+fn compile(definition: Definition, children: usize) -> Result<Task, Error> {
     // The given ones come first, because an error in the task could quote them.
-    vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
-    let definition = Definition { label, folder, text, vars, ..Definition::default() };
-    let task = Task::compile(definition, &|path| read_text(path).map_err(|it| it.to_string()))?;
+    definition.vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
+    let read_file = |path: &Path| read_text(path).map_err(|it| it.to_string());
+    let mut task = Task::compile(definition, &read_file)?;
+    task.definition.parent = load_parent(&task, children)?.map(|it| Box::new(it.definition));
     if let Value::Map(vars) = &task.vars {
         vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, &value.to_string()))?;
     }
     Ok(task)
+}
+
+/// A variable that was given to the task goes to its parent too, if that has one of the name.
+fn load_parent(task: &Task, children: usize) -> Result<Option<Task>, Error> {
+    let Some(spec) = &task.inputs.parent else { return Ok(None) };
+    let refusal = |why: &str| Error::Usage(format!("{}: {why}", task.definition.label));
+    if children >= MAX_PARENTS {
+        let why = format!("`inputs.task` leads in a circle, or through over {MAX_PARENTS} tasks");
+        return Err(refusal(&why));
+    }
+    let mut definition = find(&task.definition.folder, &spec.path)?;
+    let mut vars = task.definition.vars.clone();
+    vars.retain(|name, _| definition.declares(name));
+    definition.vars = vars.into_iter().chain(spec.vars.clone()).collect();
+    let parent = compile(definition, children + 1)?;
+    if parent.name == task.name {
+        return Err(refusal("the task that gives its inputs needs a `name` of its own"));
+    }
+    let outputs = || parent.done_when.output.iter().map(|(name, _)| name);
+    let mut read = spec.rows.reads().stage_fields.iter().map(|(_, name)| name);
+    if let Some(name) = read.find(|name| outputs().all(|known| known != *name)) {
+        let (label, hint) = (&parent.definition.label, hint(name, outputs()));
+        return Err(refusal(&format!(
+            "`rows` reads `{name}`, which is no output of {label}; {hint}"
+        )));
+    }
+    Ok(Some(parent))
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {

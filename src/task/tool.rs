@@ -95,7 +95,7 @@ impl Tool {
             validator: validator.map_err(|cause| entry.key_error(cause.to_string()))?,
             parameters,
             restricted,
-            task: Arc::new((declared.tool_task)(stage)?),
+            task: Arc::new((declared.inner_task)(vec![stage])?),
         }))
     }
 }

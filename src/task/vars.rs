@@ -1,10 +1,11 @@
 //! A task's variables, and the settings that they fill when it is loaded.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use url::Url;
 
-use super::toml_tree::{Parsed, TomlEntry, TomlTable};
+use super::toml_tree::{Parsed, TomlEntry, TomlTable, parse_duration};
 use crate::error::Diagnostic;
 use crate::expr::{Names, Scope, Template};
 use crate::text::hint;
@@ -41,6 +42,11 @@ impl TaskVars {
         word.parse().map_err(|_| {
             entry.error(format!("`{}` must be true or false, and is `{word}`", entry.key))
         })
+    }
+
+    /// A duration, which a variable may give.
+    pub fn duration(&self, entry: TomlEntry) -> Parsed<Duration> {
+        parse_duration(&self.fill(entry)?).map_err(|cause| entry.error(cause))
     }
 
     pub fn fill_key(&self, entry: TomlEntry) -> Parsed<String> {

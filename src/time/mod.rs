@@ -1,5 +1,6 @@
 //! Timestamps and durations. Only this module uses chrono.
 
+pub mod calendar;
 #[cfg(test)]
 pub mod simulated;
 

@@ -5,6 +5,7 @@ mod inputs;
 mod kills;
 mod memory;
 mod pacing;
+mod pipelines;
 mod reaching;
 mod reads;
 mod recording;

@@ -5,6 +5,7 @@ mod blind;
 mod calibrate;
 mod clients;
 mod judges;
+mod llm_stage;
 mod tool_loop;
 mod tool_writes;
 mod verifiers;

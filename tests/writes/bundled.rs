@@ -54,18 +54,31 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
 }
 
 #[test]
-fn intake_routes_every_page_of_requests_and_leaves_regulatory_ones_alone() {
+fn intake_routes_every_page_of_requests_links_duplicates_and_leaves_regulatory_and_urgent_ones_alone()
+ {
     let sandbox = Sandbox::start(TIGHT);
     let project = Project::new().env("API_KEY", API_KEY);
     project.run(&format!("run intake --var api={}", sandbox.api)).exits(3);
     let rows = project.rows();
     let six = ["VERIFIED", "VERIFIED", "VERIFIED", "VERIFIED", "handed_over", "VERIFIED"];
-    assert_eq!(outcomes(&rows), six.repeat(10));
-    assert_eq!(column(&rows, "attempts"), ["1"; 60]);
-    assert_eq!(cells(&rows[..1], &["deadline", "priority"]), ["2030-03-02 normal"]);
+    let mut expected = six.repeat(10);
     let six = ["logistics 1", "support 1", "finance 1", "support 1", "inbox 0", "finance 1"];
-    let kept = sandbox.records("requests", &column(&rows, "key"), &["queue", "writes"]);
-    assert_eq!(kept, six.repeat(10));
+    let mut stored = six.repeat(10);
+    for due_soon in [19, 39, 59] {
+        (expected[due_soon], stored[due_soon]) = ("handed_over", "inbox 0");
+        assert!(rows[due_soon]["detail"].as_str().unwrap().contains("within 90 days"));
+    }
+    (stored[6], stored[12]) = ("logistics 2", "logistics 2");
+    assert_eq!(outcomes(&rows), expected);
+    assert_eq!(column(&rows, "attempts"), ["1"; 60]);
+    assert_eq!(rows[0]["deadline"], rows[0]["input_deadline"]);
+    let linked: Vec<_> =
+        rows.iter().filter(|row| !row["duplicate_of"].is_null()).cloned().collect();
+    assert_eq!(cells(&linked, &["key", "duplicate_of"]), ["REQ-007 REQ-001", "REQ-013 REQ-001"]);
+    assert_eq!(sandbox.records("requests", &column(&rows, "key"), &["queue", "writes"]), stored);
+
+    project.run(&format!("run intake --var api={}", sandbox.api)).exits(3);
+    assert_eq!(sandbox.records("requests", &column(&rows, "key"), &["queue", "writes"]), stored);
 }
 
 #[test]

@@ -91,9 +91,12 @@ fn more_pages_than_the_limit_is_a_stop_and_not_a_shorter_list() {
 }
 
 #[test]
-fn an_empty_list_is_a_finished_run() {
+fn an_empty_list_is_a_finished_run_only_if_the_task_allows_it() {
     let service = listing_service(|_| Reply::json(json!({ "rows": [], "next": null })));
     let project = service.project(&format!("{BY_NEXT}{REPRICE}"));
+    project.run("run task.toml").exits(2).logs("allow_empty");
+    let allowed = BY_NEXT.replace("key =", "allow_empty = true, key =");
+    let project = service.project(&format!("{allowed}{REPRICE}"));
     project.run("run task.toml").exits(0);
     assert_eq!(project.rows(), Vec::<Value>::new());
 }

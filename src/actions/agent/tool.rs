@@ -2,10 +2,9 @@
 
 use serde_json::Value as Json;
 
-use crate::actions::json;
 use crate::expr::{ContextVar, Scope};
 use crate::task::{ActionSpec, Tool};
-use crate::value::Value;
+use crate::value::{Value, json};
 
 const MAX_RESULT_CHARS: usize = 20_000;
 

@@ -30,6 +30,8 @@ pub struct ActionEnv {
     pub secrets: Secrets,
     pub custom: HashMap<String, Arc<dyn Action>>,
     pub halt_signal: HaltSignal,
+    /// The sites whose pages gave the rows, and so chose the addresses in them.
+    pub listed_by: Vec<url::Url>,
 }
 
 /// Stops the execution, resumably, when going on would be of no use or do harm.

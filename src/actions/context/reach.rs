@@ -11,7 +11,11 @@ use crate::value::Value;
 impl ActionContext<'_> {
     /// The addresses that the stage's first request, to `url`, may go to.
     pub(in crate::actions) async fn first_access(&self, url: &Url) -> Access {
-        if self.link.is_none() && self.stage.action.url().is_some_and(comes_from_row) {
+        let is_users_row = self.env.listed_by.is_empty();
+        if is_users_row
+            && self.link.is_none()
+            && self.stage.action.url().is_some_and(comes_from_row)
+        {
             return Access::Any;
         }
         self.access(url).await
@@ -37,9 +41,14 @@ impl ActionContext<'_> {
         }
         // No other name is worth a look-up.
         earlier.retain(|url| network.domains.allows(url));
+        let (mut own, listed_by) = (self.own_addresses(), &self.env.listed_by);
+        own.retain(|url| {
+            listed_by.is_empty() || listed_by.iter().any(|it| it.host() == url.host())
+        });
+        earlier.extend_from_slice(listed_by);
         Some(Reach {
             named: network.named.clone(),
-            own: self.own_addresses(),
+            own,
             earlier,
             visited: self.session.visited.clone(),
             is_tool: self.is_tool,

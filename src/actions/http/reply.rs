@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::request::HttpRequest;
-use crate::actions::{ActionOutcome, find, json, product_fault, redact};
+use crate::actions::{ActionOutcome, find, product_fault, redact};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, UNDECODABLE};
 use crate::html::{self, Decoded};
 use crate::product::{self, DoubtKind, Selectors};
 use crate::time;
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// Pages longer than this are not looked at for a bot check.
 const MAX_BLOCK_PAGE_BYTES: usize = 256 << 10;

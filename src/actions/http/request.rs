@@ -8,12 +8,12 @@ use reqwest::{Method, StatusCode};
 use serde::{Serialize, Serializer};
 use url::{Url, form_urlencoded};
 
-use crate::actions::{json, redact, request};
+use crate::actions::{redact, request};
 use crate::credentials::{encoded_placeholder, placeholder};
 use crate::engine::{Fault, Reason};
 use crate::expr::{EvalError, Scope};
 use crate::task::{Body, HttpSpec};
-use crate::value::Value;
+use crate::value::{Value, json};
 
 /// An HTTP request with its templates filled.
 #[derive(Clone, Debug, Serialize)]

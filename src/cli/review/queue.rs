@@ -4,6 +4,7 @@ use super::args::ListArgs;
 use crate::cli::args::{Format, Global};
 use crate::cli::exit::CliResult;
 use crate::cli::{console, render};
+use crate::report::FinallyState;
 use crate::review::{self, Card, QueueFilter, QueuedCard};
 
 pub fn list(global: &Global, args: &ListArgs) -> CliResult {
@@ -12,7 +13,18 @@ pub fn list(global: &Global, args: &ListArgs) -> CliResult {
     let cards = review::queue(&global.read_store()?, global.run(), only)?;
     match args.view.format {
         Format::Json => console::print_json(&cards),
-        Format::Text if cards.is_empty() => console::print("No matching item needs a person."),
+        Format::Text if cards.is_empty() => {
+            let report = global.read_store()?.report(global.run())?;
+            let parents =
+                std::iter::successors(report.inputs.as_deref(), |it| it.inputs.as_deref());
+            let parents = parents.filter(|it| it.items.needs_human > 0).map(|it| &it.run_id);
+            let finally = report.finally.iter().filter(|it| it.state == FinallyState::NeedsHuman);
+            let parts = parents.chain(finally.filter_map(|it| it.run_id.as_ref()));
+            let parts =
+                render::indented(parts.map(|run| render::command(global, "review list", run)));
+            let parts = render::section("Other parts of this run need one:", parts);
+            console::print(&format!("No matching item needs a person.\n{parts}"))
+        }
         Format::Text => {
             let shown = cards.iter().filter(|card| card.follows.is_none() || host.is_some());
             console::print(&shown.map(|card| describe(card, host.is_none())).collect::<String>())

@@ -55,11 +55,18 @@ pub fn score(global: &Global, args: &ScoreArgs) -> CliResult {
 }
 
 fn describe(score: &Score) -> String {
-    let Score { run_id, right, wrong, .. } = score;
+    let Score { run_id, worked, carried, .. } = score;
+    let (right, wrong) = (worked.right, &worked.wrong);
     let (columns, count) = (score.columns.join(", "), wrong.len());
     let mut parts =
         vec![format!("Run {run_id}, compared on {columns}: {right} right, {count} wrong.\n")];
-    let mistakes = render::table(wrong.iter().map(|it| vec![it.key.clone(), it.describe()]));
+    if carried.right > 0 || !carried.wrong.is_empty() {
+        let (right, wrong) = (carried.right, carried.wrong.len());
+        parts.push(format!("Carried over from an earlier run: {right} right, {wrong} wrong.\n"));
+    }
+    let mistakes = render::table(
+        wrong.iter().chain(&carried.wrong).map(|it| vec![it.key.clone(), it.describe()]),
+    );
     let left_out = [(&score.not_verified, "not verified"), (&score.unknown, "not in the run")];
     let left_out = left_out.into_iter().filter(|(keys, _)| !keys.is_empty());
     let left_out = left_out

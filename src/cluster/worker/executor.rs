@@ -53,6 +53,7 @@ impl WorkerExecutor {
         for event in worker_change::arrive(&work.task, &work.journal.state, arrival) {
             work.journal.record(event)?;
         }
+        work.recover()?;
         match work.advance().await {
             Ok(()) | Err(Interrupted::Postponed) => Ok(work.journal.commit().await.map(drop)?),
             Err(Interrupted::Failed(error)) => Err(error),

@@ -1,12 +1,15 @@
 //! The sandbox's listings and requests. They are loose JSON, since any field can be updated.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::http::{StatusCode, Uri};
 use serde_json::{Value as Json, json};
+use url::form_urlencoded;
 
 use super::{Reply, error};
 use crate::demo::catalogue;
+use crate::time::Timestamp;
 
 const PAGE_SIZE: usize = 25;
 
@@ -33,7 +36,11 @@ impl Records {
         Self::numbered("id", "REQ", 60, |number| {
             let (category, subject) = KINDS[number % KINDS.len()];
             let priority = ["low", "normal", "high", "normal", "urgent"][number % 5];
-            json!({ "category": category, "subject": subject, "queue": "inbox", "priority": priority, "deadline": format!("2030-03-{:02}", 1 + number % 28) })
+            // Every twentieth is due soon, and two repeat the customer and subject of another.
+            let days = if number % 20 == 0 { 30 } else { 180 + number as u32 };
+            let deadline = Timestamp::now().plus(Duration::from_secs(24 * 3600) * days);
+            let customer = format!("C-{:03}", if matches!(number, 7 | 13) { 1 } else { number });
+            json!({ "category": category, "subject": subject, "customer": customer, "queue": "inbox", "priority": priority, "deadline": format!("{deadline:.10}"), "duplicate_of": null })
         })
     }
 
@@ -48,14 +55,20 @@ impl Records {
         Self(records.collect())
     }
 
+    /// Any parameter but `page` keeps only the records whose field has that value.
     pub fn page(&self, uri: &Uri) -> Reply {
-        let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-        let page = query.find(|(name, _)| name == "page");
-        let page: usize = page.and_then(|(_, page)| page.parse().ok()).unwrap_or(1);
+        let query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let (pages, filters): (Vec<_>, Vec<_>) = query.partition(|(name, _)| name == "page");
+        let page: usize = pages.first().and_then(|(_, page)| page.parse().ok()).unwrap_or(1);
+        let is_wanted = |record: &&Json| filters.iter().all(|(name, it)| record[&**name] == **it);
         let start = page.saturating_sub(1).saturating_mul(PAGE_SIZE);
-        let items: Vec<&Json> = self.0.values().skip(start).take(PAGE_SIZE).collect();
-        let next = (page.saturating_mul(PAGE_SIZE) < self.0.len())
-            .then(|| format!("{}?page={}", uri.path(), page + 1));
+        let mut rest = self.0.values().filter(is_wanted).skip(start);
+        let items: Vec<&Json> = rest.by_ref().take(PAGE_SIZE).collect();
+        let next = rest.next().map(|_| {
+            let mut query = form_urlencoded::Serializer::new(String::new());
+            query.extend_pairs(&filters).append_pair("page", &(page + 1).to_string());
+            format!("{}?{}", uri.path(), query.finish())
+        });
         (StatusCode::OK, json!({ "items": items, "next": next }))
     }
 

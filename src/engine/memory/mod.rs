@@ -48,6 +48,11 @@ impl ItemMemory {
         self.before(run, Timestamp(i64::MAX))
     }
 
+    /// As [`Self::previous`], for a run that goes on from others, and so is one with them.
+    pub fn previous_to_all(&self, is_own_run: impl Fn(&str) -> bool) -> Option<&Observation> {
+        self.observations.iter().rfind(|seen| !is_own_run(&seen.run) && !self.was_found_wrong(seen))
+    }
+
     /// As [`Self::previous`], of those that were observed by `time`.
     pub fn before(&self, run: &str, time: Timestamp) -> Option<&Observation> {
         let mut earlier =

@@ -22,6 +22,8 @@ use crate::task::Task;
 #[serde(rename_all = "snake_case")]
 pub enum ReviewDecision {
     Reopen,
+    /// The item starts again at this stage, even if that has finished.
+    ReopenFrom(StageId),
     Approve,
     /// A draft is approved, with other values.
     Amend(Amendment),
@@ -98,6 +100,7 @@ impl ReviewDecision {
             Self::Undo { seen, request, .. } => seen.iter().chain([request]).collect(),
             Self::Undone { seen, .. } | Self::NotUndone { seen, .. } => seen.iter().collect(),
             Self::Reopen
+            | Self::ReopenFrom(_)
             | Self::Approve
             | Self::Amend(_)
             | Self::Overrule(_)
@@ -108,6 +111,11 @@ impl ReviewDecision {
             | Self::Answer { .. }
             | Self::TakeBack => Vec::new(),
         }
+    }
+
+    /// Whether a person asks for another attempt.
+    pub fn is_retry(&self) -> bool {
+        matches!(self, Self::Reopen | Self::ReopenFrom(_))
     }
 
     /// The name of its step in an item's timeline.
@@ -128,6 +136,7 @@ impl fmt::Display for ReviewDecision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Reopen => "reopened",
+            Self::ReopenFrom(_) => "reopened at an earlier stage",
             Self::Approve => "approved",
             Self::Amend(Amendment { values, .. }) => {
                 let values = values
@@ -177,6 +186,7 @@ impl ItemState {
         let unknown = waiting == Some(Reason::EffectUnknown);
         match decision {
             ReviewDecision::Reopen
+            | ReviewDecision::ReopenFrom(_)
             | ReviewDecision::Approve
             | ReviewDecision::Amend(_)
             | ReviewDecision::Overrule(_)
@@ -192,6 +202,10 @@ impl ItemState {
                 !matches!(waiting, None | Some(Reason::NotUndone | Reason::FoundWrong))
                     && (!unknown || self.write.is_some())
             }
+            ReviewDecision::ReopenFrom(_) if self.status == Status::Pending => {
+                self.was_just_decided()
+            }
+            ReviewDecision::ReopenFrom(_) => self.allows(&ReviewDecision::Reopen),
             ReviewDecision::Approve => waiting == Some(Reason::Approval) && self.draft.is_some(),
             ReviewDecision::Amend(_) => {
                 self.allows(&ReviewDecision::Approve)
@@ -270,6 +284,13 @@ impl ItemState {
                 }
                 self.reopen(task);
                 self.attempts += 1;
+            }
+            ReviewDecision::ReopenFrom(stage) => {
+                self.reviewed.right = None;
+                self.reviewed.withdrawn = None;
+                self.attempts += u32::from(self.status != Status::Pending);
+                self.apply_going_back(*stage);
+                self.go_on();
             }
             ReviewDecision::Approve => {
                 self.approved = self.draft.take();

@@ -114,7 +114,10 @@ impl ItemExecutor {
 
     /// Boxed, because the work on an item comes back here.
     fn advance_call(&mut self) -> BoxFuture<'_, Result<(), Interrupted>> {
-        Box::pin(self.advance())
+        Box::pin(async {
+            self.recover()?;
+            self.advance().await
+        })
     }
 }
 

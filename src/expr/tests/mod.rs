@@ -1,3 +1,4 @@
+mod everyday;
 mod links;
 mod patterns;
 mod redaction;

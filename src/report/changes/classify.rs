@@ -29,6 +29,7 @@ pub(super) struct Pair {
 pub(super) struct Classified {
     pub groups: Groups<Vec<Pair>>,
     pub unchanged: u64,
+    pub carried: u64,
     pub pending: u64,
     /// The unproved outputs of the items whose move was handed over.
     pub held: HashMap<ItemNo, Value>,
@@ -97,7 +98,7 @@ pub(super) fn since_last_known(snapshot: &Snapshot, run: &RunHeader) -> Result<C
                 &mut groups.unverified
             }
             Some(_) => {
-                result.unchanged += 1;
+                *if new.is_carried { &mut result.carried } else { &mut result.unchanged } += 1;
                 continue;
             }
         };
@@ -168,7 +169,7 @@ pub(super) fn between_runs(
                 &mut groups.changed
             }
             Some(_) => {
-                result.unchanged += 1;
+                *if new.is_carried { &mut result.carried } else { &mut result.unchanged } += 1;
                 continue;
             }
         };

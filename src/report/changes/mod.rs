@@ -37,6 +37,8 @@ pub struct Diff {
     /// With no output before, and one now.
     pub recovered: Vec<Difference>,
     pub unchanged: u64,
+    /// Carried over from an earlier run with the same outputs, and so not worked again.
+    pub carried: u64,
     /// Not reached yet, and so in no group.
     pub pending: u64,
     /// How many each group has, of which the lists may hold only a page.
@@ -141,7 +143,7 @@ pub fn changes(store: &Store, to: Option<&RunId>, query: &ChangeQuery) -> Result
     let to = store.find_run(to)?;
     let from = query.from.as_ref().map(|from| store.find_run(Some(from))).transpose()?;
     let snapshot = store.snapshot()?;
-    let Classified { groups, unchanged, pending, held } = match &from {
+    let Classified { groups, unchanged, carried, pending, held } = match &from {
         Some(from) => classify::between_runs(&snapshot, from, &to)?,
         None => classify::since_last_known(&snapshot, &to)?,
     };
@@ -180,6 +182,7 @@ pub fn changes(store: &Store, to: Option<&RunId>, query: &ChangeQuery) -> Result
         unverified,
         recovered,
         unchanged,
+        carried,
         pending,
         totals,
     })

@@ -85,7 +85,19 @@ impl Steps<'_> {
                     step.values = Some(values.0.clone());
                 }
             }
-            Event::Previous(_) | Event::Lessons(_) | Event::Observed(_) | Event::Answered(_) => {}
+            Event::Previous(_)
+            | Event::Inherited(_)
+            | Event::Lessons(_)
+            | Event::Observed(_)
+            | Event::Answered(_) => {}
+            Event::Waiting { .. } => {
+                step.decisions.push(decided("waiting for its `until`".to_owned()))
+            }
+            Event::Reused(reuse) => {
+                step.findings.extend_from_slice(&reuse.findings);
+                step.problems.extend(reuse.fault.iter().map(|fault| fault.detail.clone()));
+                step.decisions.push(decided(format!("taken from the run {}", reuse.kept.run)));
+            }
             Event::Agent { event, .. } => {
                 let decision = step.add_agent_event(event);
                 step.decisions.extend(decision.map(decided));
@@ -124,11 +136,21 @@ impl Steps<'_> {
         match record.event {
             _ if in_call => {}
             Event::Decision(Decision::Retry { .. })
-            | Event::Review(ReviewDecision::Reopen | ReviewDecision::Settle { done: false }) => {
+            | Event::Review(
+                ReviewDecision::Reopen
+                | ReviewDecision::ReopenFrom(_)
+                | ReviewDecision::Settle { done: false },
+            ) => {
                 self.attempt += 1;
                 self.open = false;
             }
-            Event::Decision(Decision::FreeRetry | Decision::Rewind { .. }) => self.open = false,
+            Event::Waiting { .. }
+            | Event::Decision(
+                Decision::FreeRetry
+                | Decision::Rewind { .. }
+                | Decision::Rebuild { .. }
+                | Decision::Rework { .. },
+            ) => self.open = false,
             _ => {}
         }
     }
@@ -138,6 +160,7 @@ impl Steps<'_> {
         let stage = |stage: &usize| self.run.stages.get(*stage).map_or("", String::as_str);
         let name = match &record.event {
             Event::Previous(_)
+            | Event::Inherited(_)
             | Event::Lessons(_)
             | Event::Observed(_)
             | Event::Answered(_)
@@ -164,11 +187,15 @@ impl Steps<'_> {
             Event::Decision(Decision::Intend(intent) | Decision::TakeOver(intent)) => {
                 stage(&intent.stage)
             }
+            Event::Reused(reuse) => stage(&reuse.kept.stage),
             Event::Claim { stage: id, .. }
+            | Event::Waiting { stage: id, .. }
             | Event::Fault { stage: id, .. }
             | Event::Findings { stage: Some(id), .. }
             | Event::Decision(
-                Decision::Skip { stage: id } | Decision::AlreadyDone { stage: id, .. },
+                Decision::Skip { stage: id }
+                | Decision::Discard { stage: id }
+                | Decision::AlreadyDone { stage: id, .. },
             ) => stage(id),
             Event::Decision(_) if !self.steps.is_empty() => return self.steps.last_mut(),
             Event::Decision(_) | Event::Findings { stage: None, .. } => "inputs",
@@ -220,6 +247,12 @@ fn describe(decision: &Decision) -> Option<String> {
         Decision::SessionLost => "resumed without its cookies or page".to_owned(),
         Decision::WorkerLost => "lost the worker that was sending the write".to_owned(),
         Decision::Rewind { .. } => "went back to rebuild its session".to_owned(),
+        Decision::Rebuild { file, .. } => {
+            format!("went back, because {file} has changed or is gone")
+        }
+        Decision::Discard { .. } => "the earlier run's result no longer holds".to_owned(),
+        Decision::Rework { why } => format!("not carried over. {why}"),
+        Decision::AcceptUnproven => "ACCEPTED, with no check that could prove it".to_owned(),
         Decision::Replayed { .. } => "read again to rebuild its session".to_owned(),
         Decision::StartAlone => "started alone, to find what crashes the runner".to_owned(),
         Decision::Defer(deferral) => format!("went on, because {}", deferral.answer),

@@ -20,6 +20,10 @@ pub struct InputError {
 }
 
 impl InputError {
+    pub fn is_empty_input(&self) -> bool {
+        matches!(*self.kind, InputErrorKind::Empty | InputErrorKind::NoRows(_))
+    }
+
     pub fn is_missing_column(&self) -> bool {
         matches!(*self.kind, InputErrorKind::NoColumn { .. })
     }

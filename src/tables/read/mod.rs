@@ -57,6 +57,8 @@ pub enum Source {
     Stdin,
     /// Items written in the task file.
     Inline(Vec<Fields>),
+    /// Items that the runner has made, with the words for where they come from.
+    Given(String, Vec<Fields>),
 }
 
 /// What the task needs of its input.
@@ -145,6 +147,7 @@ impl Input {
             Source::File(path) => path.display().to_string(),
             Source::Stdin => "standard input".to_owned(),
             Source::Inline(_) => "inputs.items".to_owned(),
+            Source::Given(origin, _) => origin.clone(),
         };
         let notes = Notes::default();
         let mut records =

@@ -22,7 +22,9 @@ pub fn open(source: &Source, wanted: &InputSchema, notes: &Notes) -> Result<Name
     let (mut file, named_as) = match source {
         Source::File(path) => (open_file(path)?, Format::from_path(path)),
         Source::Stdin => (spool(io::stdin().lock())?, None),
-        Source::Inline(items) => return ensure_no_sheet(wanted).map(|()| inline(items.clone())),
+        Source::Inline(items) | Source::Given(_, items) => {
+            return ensure_no_sheet(wanted).map(|()| inline(items.clone()));
+        }
     };
     if !Limit::FileBytes.allows(file.metadata()?.len()) {
         return Err(InputErrorKind::TooLarge(Limit::FileBytes));

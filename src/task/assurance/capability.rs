@@ -64,7 +64,8 @@ impl Capability {
     pub fn all(task: &Task) -> Vec<Self> {
         let (scope, mut found) = (task.scope(), Vec::<Self>::new());
         let stages = task.stages.iter().enumerate();
-        for (id, stage) in stages.filter(|(_, it)| it.effect.is_some() && it.judge().is_none()) {
+        let acts = |it: &Stage| it.effect.is_some() && it.judge().is_none() && it.llm().is_none();
+        for (id, stage) in stages.filter(|(_, it)| acts(it)) {
             let capability = |name: &str, kind, acting: &Stage| Self {
                 name: name.to_owned(),
                 kind,

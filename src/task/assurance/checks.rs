@@ -91,7 +91,8 @@ impl Classifier<'_> {
     fn classify(&self, name: &str, what: &str, runs: &str, reads: &Reads) -> Control {
         let origins = self.origins(&reads.stages);
         let any = |test: fn(&Stage) -> bool| origins.iter().any(|id| test(&self.stages[*id]));
-        let sees = origins.iter().copied().rfind(|id| !self.stages[*id].writes());
+        let is_claim = |stage: &Stage| stage.writes() || (stage.llm().is_some() && !reads.item);
+        let sees = origins.iter().copied().rfind(|id| !is_claim(&self.stages[*id]));
         let read_back = (reads.stage_fields.iter())
             .find(|(id, field)| field == "after" && self.stages[*id].read_back.is_some());
         let write = sees.and_then(|id| self.write_before(id)).or(read_back.map(|(id, _)| *id));
@@ -162,6 +163,7 @@ fn evidence_of(stage: &Stage) -> String {
         ActionSpec::Http(_) => "response",
         ActionSpec::Browser(_) => "rendered page",
         ActionSpec::Judge(_) => "answer and quote",
+        ActionSpec::Llm(_) => "prompt and answer",
         ActionSpec::Agent(_) => "output and diff",
         _ => "output",
     };

@@ -95,7 +95,7 @@ pub fn of_stage(name: &str, stage: &Stage) -> Vec<Control> {
     };
     const INTENT: &str = "the intent, in the ledger";
     let effect = stage.effect.and_then(|effect| match (effect, &stage.action) {
-        (_, ActionSpec::Judge(_)) => None,
+        (_, ActionSpec::Judge(_) | ActionSpec::Llm(_)) => None,
         (Effect::Read, ActionSpec::Http(http)) if http.is_fetch() => {
             Some(own("effect", "only fetches", NOTHING))
         }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::repeat::Repeat;
 use super::{
-    ActionSpec, AgentProgram, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, ModelSpec,
-    ReadBackSpec, Tool, Verifier,
+    ActionSpec, AgentProgram, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, LlmSpec,
+    ModelSpec, Poll, ReadBackSpec, Tool, Verifier,
 };
 use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet, Template};
 
@@ -26,6 +26,7 @@ pub struct Stage {
     pub once_per: Option<Expr>,
     pub read_back: Option<Box<ReadBackSpec>>,
     pub repeat: Option<Repeat>,
+    pub poll: Option<Poll>,
     pub when: Option<Expr>,
     pub optional: Option<Expr>,
     pub timeout: Option<Duration>,
@@ -60,12 +61,29 @@ impl Stage {
         if let ActionSpec::Judge(judge) = &self.action { Some(judge) } else { None }
     }
 
+    pub fn llm(&self) -> Option<&LlmSpec> {
+        if let ActionSpec::Llm(llm) = &self.action { Some(llm) } else { None }
+    }
+
+    /// The files that its command makes.
+    pub fn makes(&self) -> &[Template] {
+        if let ActionSpec::Command(command) = &self.action { &command.makes } else { &[] }
+    }
+
+    /// Whether an item may go back and do it again when it has finished. A write that was read
+    /// back would lose its `before`, and with that its undo.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self.effect, None | Some(Effect::Read | Effect::Idempotent))
+            && self.read_back.is_none()
+            && self.agent().is_none()
+    }
+
     /// The model that the runner itself calls for it.
     pub fn model(&self) -> Option<&Arc<ModelSpec>> {
         match (self.agent().map(|it| &it.driver), self.judge().map(|it| &it.verifier)) {
             (Some(Driver::Model { model, .. }), _) => Some(model),
             (_, Some(Verifier::Model(model))) => Some(model),
-            _ => None,
+            _ => self.llm().map(|llm| &llm.model),
         }
     }
 
@@ -91,6 +109,7 @@ impl Stage {
         reads.add(&self.action.reads());
         let repeat = self.repeat.as_ref().map(Repeat::expr);
         let exprs = self.when.iter().chain(&self.optional).chain(&self.once_per).chain(repeat);
+        let exprs = exprs.chain(self.poll.as_ref().map(|poll| &poll.until));
         exprs.for_each(|expr| reads.add(expr.reads()));
         self.checks.iter().for_each(|check| check.add_reads(reads));
         self.say.iter().for_each(|say| reads.add(say.reads()));

@@ -7,7 +7,9 @@ use crate::task::declarations::Declarations;
 use crate::task::effect::parse_effect;
 use crate::task::repeat::Repeat;
 use crate::task::toml_tree::{Parsed, TomlEntry, TomlTable};
-use crate::task::{ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, ReadBackSpec, write};
+use crate::task::{
+    ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, LlmSpec, Poll, ReadBackSpec, write,
+};
 
 const RUN_KEYS: [&str; 7] = ["name", "when", "optional", "effect", "once_per", "autonomy", "say"];
 const RESULT_KEYS: [&str; 5] = ["timeout", "expect", "ground_truth", "secret", "checks"];
@@ -19,7 +21,7 @@ const RESERVED: &str = "item vars run previous secrets true false null in as bre
 impl Stage {
     pub(in crate::task) fn table(entry: TomlEntry) -> Parsed<TomlTable> {
         let keys = [&RUN_KEYS[..], &RESULT_KEYS, &ActionSpec::KEYS, &write::KEYS, &Repeat::KEYS];
-        entry.table(&keys.concat())
+        entry.table(&[&keys.concat()[..], &Poll::KEYS].concat())
     }
 
     /// The table of an auxiliary action, which may also have the `other` keys.
@@ -73,6 +75,7 @@ impl Stage {
                 let judge = JudgeSpec::parse(action, &name, names, earlier, declared)?;
                 ActionSpec::Judge(Box::new(judge))
             }
+            "llm" => ActionSpec::Llm(Box::new(LlmSpec::parse(action, names, declared)?)),
             _ => ActionSpec::parse(action, &action_names, earlier)?,
         };
         let effect = parse_effect(table, action, &spec)?;
@@ -99,6 +102,7 @@ impl Stage {
             names.shapes.insert(names.stages.len(), Shape::map(fields));
         }
         names.stages.push((name, stage.result_fields()));
+        stage.poll = Poll::parse(table, names, |entry| declared.vars.duration(entry))?;
         stage.checks = table
             .or_default("checks", |checks| Check::parse_all(checks, &names.with(for_checks)))?;
         Ok(stage)
@@ -107,7 +111,11 @@ impl Stage {
     /// An action that serves a stage or a run: a read-back, an undo, a login or the inputs.
     pub fn auxiliary(table: &TomlTable, name: &str, effect: Effect, names: &Names) -> Parsed<Self> {
         let action = find_action(table, table.owner.key, &ActionSpec::EXTERNAL_KEYS)?;
-        Self::bare(table, name, ActionSpec::parse(action, names, &[])?, Some(effect))
+        let stage = Self::bare(table, name, ActionSpec::parse(action, names, &[])?, Some(effect))?;
+        if !stage.makes().is_empty() {
+            return Err(action.key_error("`makes` is for the command of a stage"));
+        }
+        Ok(stage)
     }
 
     /// A stage with only an action and a timeout.
@@ -127,6 +135,7 @@ impl Stage {
             once_per: None,
             read_back: None,
             repeat: None,
+            poll: None,
             when: None,
             optional: None,
             expect: Vec::new(),
@@ -139,7 +148,7 @@ impl Stage {
     fn ensure_keys_fit(&self, table: &TomlTable) -> Parsed<()> {
         let agent_or_judge = self.agent().is_some() || self.judge().is_some();
         let declared_read = self.effect == Some(Effect::Read);
-        let reads = declared_read && !agent_or_judge;
+        let reads = declared_read && !agent_or_judge && self.llm().is_none();
         let tool_writes = self.tools().iter().any(|tool| tool.stage().writes());
         let plain = matches!(self.action, ActionSpec::Http(_) | ActionSpec::Command(_));
         let one_call = plain && self.repeat.is_none() && self.read_back.is_none();
@@ -152,6 +161,11 @@ impl Stage {
         forbid(&["once_per"], !once, "is for a stage with effect = \"once\"")?;
         forbid(&["resend_after"], once, "is not for a `once` write, which is never sent again")?;
         forbid(&["read_back", "expect"], agent_or_judge, "is not for an agent or a judge")?;
+        forbid(&["expect"], self.llm().is_some(), "is not for `llm`")?;
+        forbid(&Poll::KEYS, !reads, "is for a request, a command, a page or an action that reads")?;
+        let why = "cannot go with `makes`; check the file in a later stage";
+        let other_keys = [&Repeat::KEYS[..], &Poll::KEYS, &["read_back"]].concat();
+        forbid(&other_keys, !self.makes().is_empty(), why)?;
         let why = "cannot be read, because a granted tool writes";
         forbid(&["effect"], declared_read && tool_writes, why)?;
         forbid(&["ground_truth"], self.ground_truth && !reads, "is for a stage that reads")?;
@@ -187,7 +201,7 @@ fn parse_name(name: &str, entry: TomlEntry, names: &Names) -> Parsed<String> {
     if !is_word {
         let diagnostic = entry.error(format!("expressions could not name a stage called `{name}`"));
         Err(diagnostic.help("use letters, digits and _, and begin with a letter"))
-    } else if RESERVED.split(' ').any(|word| word == name) {
+    } else if RESERVED.split(' ').chain(names.cells()).any(|word| word == name) {
         Err(entry.error(format!("`{name}` is a reserved word, so no stage can have that name")))
     } else if names.stages.iter().any(|(other, _)| other == name) {
         Err(entry.error(format!("there is already a stage called `{name}`")))

@@ -5,8 +5,7 @@ use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::engine::{Fault, FaultKind, Reason};
-use crate::value::{Numeric, Value};
+use super::{Numeric, Value};
 
 /// A float holds any number of up to this many digits.
 const SAFE_DIGITS: usize = 15;
@@ -14,8 +13,13 @@ const SAFE_DIGITS: usize = 15;
 /// The documented limit. serde_json's own is one level less, and cannot be set.
 const MAX_JSON_DEPTH: usize = 128;
 
-/// The fault, if the text begins as JSON and nests past the limit.
-pub fn too_deep(text: &[u8]) -> Option<Fault> {
+/// JSON that nests past the limit.
+#[derive(Debug, thiserror::Error)]
+#[error("The JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels.")]
+pub struct TooDeep;
+
+/// The error, if the text begins as JSON and nests past the limit.
+pub fn too_deep(text: &[u8]) -> Option<TooDeep> {
     text.trim_ascii_start().first().filter(|first| b"[{".contains(first))?;
     let (mut depth, mut quoted, mut bytes) = (0usize, false, text.iter());
     while depth <= MAX_JSON_DEPTH {
@@ -27,29 +31,46 @@ pub fn too_deep(text: &[u8]) -> Option<Fault> {
             _ => {}
         }
     }
-    let detail = format!("The JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels.");
-    Some(Fault::new(FaultKind::Permanent(Reason::Constraint), "JSON too deep", detail))
+    Some(TooDeep)
 }
 
 /// The text as JSON, or null if it is not JSON or is too deep.
 pub fn read(text: &str) -> Value {
-    try_read(text).unwrap_or_default()
+    parse(text).ok().flatten().unwrap_or_default()
 }
 
-/// The text as JSON, or null if it is not JSON. JSON that is too deep is a fault.
-pub fn try_read(text: &str) -> Result<Value, Fault> {
-    too_deep(text.as_bytes()).map_or_else(|| Ok(read_shallow(text)), Err)
+/// `None` if the text is not JSON.
+pub fn parse(text: &str) -> Result<Option<Value>, TooDeep> {
+    too_deep(text.as_bytes()).map_or_else(|| Ok(parse_shallow(text)), Err)
 }
 
-fn read_shallow(text: &str) -> Value {
+/// A program's output as JSON: all of it, or else an object or a list on its last line. Null if an
+/// earlier line could be a part of the result too.
+pub fn read_output(text: &str) -> Value {
+    if let Ok(Some(whole)) = parse(text) {
+        return whole;
+    }
+    let Some((earlier, last)) = text.trim_end().rsplit_once('\n') else { return Value::Null };
+    let is_json = |line: &str| {
+        let line = line.trim().trim_end_matches(',');
+        matches!(line, "[" | "{") || line.starts_with(['[', '{']) && read(line) != Value::Null
+    };
+    if last.starts_with(['[', '{']) && !earlier.lines().any(is_json) {
+        read(last)
+    } else {
+        Value::Null
+    }
+}
+
+fn parse_shallow(text: &str) -> Option<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
     // `too_deep` has bounded the depth.
     parser.disable_recursion_limit();
     let json = serde_json::Value::deserialize(&mut parser);
-    let (Ok(json), Ok(())) = (json, parser.end()) else { return Value::Null };
+    let (Ok(json), Ok(())) = (json, parser.end()) else { return None };
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     let exact = numbers.any(|digits| digits.len() > SAFE_DIGITS).then(|| read_exactly(text.trim()));
-    exact.flatten().unwrap_or_else(|| (&json).into())
+    Some(exact.flatten().unwrap_or_else(|| (&json).into()))
 }
 
 /// A number that a float would round becomes a decimal or, if too long even for that, text.

@@ -1,0 +1,102 @@
+//! Taking a stage's result from the run that this one goes on from.
+
+use super::ItemExecutor;
+use super::files::first_changed;
+use crate::actions::{self, MadeFile};
+use crate::engine::read_back::{self, RecordReading};
+use crate::engine::{
+    Decision, Event, EvidenceKind, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason,
+    Reuse, StageResult,
+};
+use crate::error::Error;
+use crate::expr::{ContextVar, StageId, StageSet};
+use crate::value::Value;
+
+impl ItemExecutor {
+    pub(super) async fn reuse_kept(&mut self, stage: StageId) -> Result<(), Error> {
+        let Some(kept) = self.journal.state.kept(&self.task, stage).cloned() else { return Ok(()) };
+        let value = match &kept.outcome {
+            KeptOutcome::Gathered { evidence, change, .. } => {
+                let result = StageResult::holding(evidence.clone(), change.clone());
+                self.journal.loader().stage(&self.task.stages[stage], &result)?
+            }
+            KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => Value::Null,
+        };
+        match self.obstacle_to_reuse(&kept, &value).await? {
+            Some(why) if self.journal.state.is_being_carried() => {
+                let why = format!("The stage {} {why}.", self.task.stages[stage].name);
+                self.journal.record(Decision::Rework { why })
+            }
+            Some(_) => self.journal.record(Decision::Discard { stage }),
+            None => {
+                let (findings, fault) = self.judge_kept_write(&kept, &value);
+                self.journal.record(Event::Reused(Box::new(Reuse { kept, findings, fault })))?;
+                if let Some(result) = self.journal.scope.stages.get_mut(stage) {
+                    *result = value;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    async fn obstacle_to_reuse(
+        &mut self,
+        kept: &KeptStage,
+        value: &Value,
+    ) -> Result<Option<&'static str>, Error> {
+        let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
+        let before = value.get("before").cloned().unwrap_or_default();
+        let mut scope = self.journal.scope.with(ContextVar::Before, before);
+        let is_same = actions::request_hash(stage, &scope) == kept.request;
+        if !(is_same || kept.is_mended && state.is_being_carried()) {
+            return Ok(Some("would now make another request"));
+        }
+        let evidence = match &kept.outcome {
+            KeptOutcome::Gathered { evidence, .. } => evidence,
+            KeptOutcome::FellBack { .. } if !state.may_fall_back() => {
+                return Ok(Some("has no saved result"));
+            }
+            KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => return Ok(None),
+        };
+        scope.stages.push(value.clone());
+        let until = stage.poll.as_ref().map(|poll| poll.until.test(&scope, &mut StageSet::new()));
+        if until.is_some_and(|holds| holds != Ok(true)) {
+            return Ok(Some("has a saved result that does not meet its `until`"));
+        }
+        if stage.makes().is_empty() || !stage.is_repeatable() {
+            return Ok(None);
+        }
+        let files = self.journal.loader().blob_of_kind(&evidence.pieces, EvidenceKind::Files)?;
+        let files: Vec<_> = files.iter().flat_map(MadeFile::all_in).map(|it| ((), it)).collect();
+        let is_lost = files.len() != stage.makes().len() || first_changed(files).await?.is_some();
+        Ok(is_lost.then_some("made a file that has changed since"))
+    }
+
+    /// This task's `applied` and checks, on the saved readings of a write that was read back.
+    fn judge_kept_write(&self, kept: &KeptStage, value: &Value) -> (Vec<Finding>, Option<Fault>) {
+        let stage = &self.task.stages[kept.stage];
+        let (KeptOutcome::Gathered { evidence, change: Some(change), .. }, Some(read_back)) =
+            (&kept.outcome, &stage.read_back)
+        else {
+            return (Vec::new(), None);
+        };
+        let [before, after] = ["before", "after"].map(|side| RecordReading {
+            read_back,
+            value: value.get(side).unwrap_or(&Value::Null),
+        });
+        let reply = (!evidence.pieces.is_empty()).then(|| value.clone());
+        let before = change.written.map(|_| &before);
+        let (reading, findings) =
+            read_back::judge(stage, kept.stage, &self.journal.scope, before, &after, reply);
+        let seen = match reading {
+            ReadBackResult::Applied => return (findings, None),
+            ReadBackResult::AsBefore(seen) | ReadBackResult::Different(seen) => seen,
+            ReadBackResult::Wrong(fault) | ReadBackResult::Unread(fault) => fault.detail,
+        };
+        let detail = format!(
+            "The run {} made this write, so it is not sent again, and it does not pass this task's checks: {seen}",
+            kept.run
+        );
+        (findings, Some(Fault::halted(Reason::SideEffect, "an earlier run's write", detail)))
+    }
+}

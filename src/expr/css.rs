@@ -1,0 +1,61 @@
+//! `css()`: the texts or attributes of the elements that a selector matches.
+
+use dom_query::{Matcher, NodeRef};
+
+use super::{EvalError, Result, UNDECODABLE};
+use crate::html;
+use crate::text::one_line;
+use crate::value::Value;
+
+/// Nested matches each repeat their content, so a result can be far larger than its page.
+const MAX_RESULT_BYTES: usize = 64 << 20;
+/// A parser drops these tags outside a table.
+const TABLE_PARTS: [&str; 6] = ["tr", "td", "th", "thead", "tbody", "tfoot"];
+
+pub fn compile(selector: &str) -> Result<Matcher, String> {
+    Matcher::new(selector).map_err(|_| format!("{selector:?} is not a CSS selector"))
+}
+
+/// The HTML of a value that is text, or the result of a request, a page or a command.
+pub fn html_of(page: &Value) -> Option<&str> {
+    let field = |name| page.get(name)?.as_str();
+    page.as_str().or_else(|| ["html", "text", "stdout"].into_iter().find_map(field))
+}
+
+/// An element that lacks the attribute is left out.
+pub fn select(page: &Value, matcher: &Matcher, attribute: Option<&str>) -> Result<Value> {
+    let html = html_of(page).ok_or_else(|| match page.get(UNDECODABLE) {
+        Some(cause) => EvalError(format!("css() cannot read the page, because {cause}")),
+        None => EvalError(format!("css() takes HTML or a reply, not {}", page.excerpt())),
+    })?;
+    let document = match begins_inside_a_table(html) {
+        true => html::parse(&format!("<table>{html}")),
+        false => html::parse(html),
+    };
+    let document = document.map_err(|cause| EvalError(cause.to_string()))?;
+    let (mut values, mut bytes) = (Vec::new(), 0);
+    for node in document.select_matcher(matcher).nodes() {
+        let Some(text) = read(node, attribute) else { continue };
+        bytes += text.len();
+        if bytes > MAX_RESULT_BYTES {
+            return Err(EvalError("the result of css() passed the limit of 64 MiB".to_owned()));
+        }
+        values.push(Value::from(text));
+    }
+    Ok(Value::List(values.into()))
+}
+
+fn read(node: &NodeRef, attribute: Option<&str>) -> Option<String> {
+    match attribute {
+        // White space within a script's strings is part of its data.
+        None if node.has_name("script") => Some(node.text().trim().to_owned()),
+        None => Some(one_line(&node.text())),
+        Some("outerHTML") => Some(node.html().to_string()),
+        Some(name) => node.attr(name).map(|value| value.to_string()),
+    }
+}
+
+fn begins_inside_a_table(html: &str) -> bool {
+    let tag = html.trim_start().strip_prefix('<').and_then(|rest| rest.split([' ', '>']).next());
+    tag.is_some_and(|tag| TABLE_PARTS.contains(&tag))
+}

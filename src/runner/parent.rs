@@ -1,0 +1,132 @@
+//! Inputs from another task: its run goes first, and each of its results gives rows.
+
+use std::collections::{BTreeSet, HashMap};
+
+use tokio::time::Instant;
+
+use super::inputs::{self, GivenRows};
+use super::{LockedRun, Runner, continuation};
+use crate::engine::Status;
+use crate::error::Error;
+use crate::executor::Ending;
+use crate::expr::{Expr, Scope, StageSet};
+use crate::hash::Hash;
+use crate::report::{ItemResult, RunState};
+use crate::store::{Links, ParentLink, RunHeader, Snapshot};
+use crate::task::Task;
+use crate::value::{Fields, Value};
+
+impl Runner {
+    pub(super) fn parent_has_work(&self, run: &LockedRun) -> Result<bool, Error> {
+        let Some(link) = &run.header.links.parent else { return Ok(false) };
+        Ok(run.header.listing || self.store.report(Some(&link.run))?.state != RunState::Finished)
+    }
+
+    /// Finishes the parent's run, and adds the rows that are new. It gives an ending if that run
+    /// stopped early.
+    pub(super) async fn take_rows_from_parent(
+        &self,
+        run: &mut LockedRun,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Ending>, Error> {
+        let (Some(link), Some(task)) = (run.header.links.parent.clone(), run.task.parent()?) else {
+            return Ok(None);
+        };
+        if self.parent_has_work(run)? {
+            let earlier = continuation::earlier_part(&self.store, &run.header, Snapshot::parent)?;
+            let (links, salt) = continuation::links_after(earlier.as_ref());
+            let links = Links { part_of: Some(run.header.id.clone()), ..links };
+            let runner = self.part_runner(&run.header, &link.run, deadline)?;
+            match runner.run_part(link.run.clone(), task, (links, salt)).await?.ending {
+                Ending::Finished => {}
+                stopped => return Ok(Some(stopped)),
+            }
+        }
+        self.add_rows_of_parent(run, link).map(|()| None)
+    }
+
+    fn add_rows_of_parent(&self, run: &mut LockedRun, link: ParentLink) -> Result<(), Error> {
+        let (snapshot, task) = (self.store.snapshot()?, &*run.task);
+        let (Some(parent), Some(spec)) = (snapshot.parent(&run.header)?, &task.inputs.parent)
+        else {
+            return Ok(());
+        };
+        let revision = Some(snapshot.revision(&parent)?);
+        if revision == link.revision {
+            return Ok(());
+        }
+        let mut rows =
+            GivenRows { origin: format!("the rows from {}", parent.id), ..GivenRows::default() };
+        let mut is_whole = true;
+        for number in 0..parent.total {
+            let result = ItemResult::read(&snapshot, &parent, number)?;
+            is_whole &= !matches!(result.status, Status::Pending | Status::NeedsHuman);
+            if result.status.has_output() {
+                add_rows_of(task, &spec.rows, result, &mut rows)?;
+            }
+        }
+        if rows.rows.is_empty() && is_whole && run.header.total == 0 && !task.inputs.allow_empty {
+            return Err(inputs::empty_list(&format!("the run {}", parent.id)));
+        }
+        let mut hosts = BTreeSet::from_iter(snapshot.manifest(parent.number)?.lanes);
+        hosts.remove("");
+        let outdated = outdated(&snapshot, &run.header, &rows.hashes(task)?)?;
+        drop(snapshot);
+        let link = ParentLink { revision, outdated, hosts: hosts.into_iter().collect(), ..link };
+        let links = Links { parent: Some(link), ..run.header.links.clone() };
+        let header = RunHeader { listing: false, links, ..run.header.clone() };
+        run.header = inputs::add_given_rows(&self.store, task, header, rows)?;
+        Ok(())
+    }
+}
+
+fn add_rows_of(
+    task: &Task,
+    expr: &Expr,
+    result: ItemResult,
+    rows: &mut GivenRows,
+) -> Result<(), Error> {
+    let (key, origin) = (result.key, &rows.origin);
+    let refusal = |why: String| {
+        Error::Usage(format!(
+            "{origin}: `rows` fails for the item {key:?}: {why}. Correct or reject that item, or mend the task and use `run --from`."
+        ))
+    };
+    let (item, stages) = (Some(result.input.into()), vec![result.output.into()]);
+    let given = match expr.compute(&Scope { item, stages, ..task.scope() }, &mut StageSet::new()) {
+        Ok(Value::List(values)) => values.to_vec(),
+        Ok(one) => vec![one],
+        Err(cause) => return Err(refusal(cause.0)),
+    };
+    for (place, value) in (1..).zip(given) {
+        rows.rows.push(match value {
+            Value::Map(cells) => Fields::clone(&cells),
+            Value::Null | Value::List(_) => {
+                return Err(refusal(format!("a row is {}", value.kind())));
+            }
+            single => Fields::from([(only_column(task).into(), single)]),
+        });
+        rows.keys.push(format!("{key}#{place}"));
+    }
+    Ok(())
+}
+
+/// The column of a row that is a single value.
+fn only_column(task: &Task) -> &str {
+    let only_read = task.reads.columns.first().filter(|_| task.reads.columns.len() == 1);
+    task.inputs.key.as_ref().or(only_read).map_or("value", String::as_str)
+}
+
+/// The run's items that are not among the `given` rows as they are.
+fn outdated(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+    given: &HashMap<String, Hash>,
+) -> Result<Vec<u32>, Error> {
+    let mut outdated = Vec::new();
+    for number in 0..run.total {
+        let item = snapshot.item(run.number, number)?;
+        outdated.extend((given.get(&item.key) != Some(&item.hash())).then_some(number));
+    }
+    Ok(outdated)
+}

@@ -1,0 +1,86 @@
+//! What the run of a task's inputs and the run of its `[[finally]]` have in common. Each is a run of
+//! its own, which only the run that it is a part of starts and resumes.
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use super::execution::boxed;
+use super::{Options, Outcome, Runner};
+use crate::engine::Usage;
+use crate::error::Error;
+use crate::store::{Links, RunHeader, RunId, Snapshot, StoreResult};
+use crate::task::Task;
+
+impl Runner {
+    /// The runner for one of `owner`'s parts. The input, the limit and the notices stay with the owner.
+    pub(super) fn part_runner(
+        &self,
+        owner: &RunHeader,
+        id: &RunId,
+        deadline: Option<Instant>,
+    ) -> Result<Self, Error> {
+        let options = Options {
+            run_id: Some(id.clone()),
+            deadline: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            cluster: self.cluster(owner)?,
+            budget: owner.budget.clone(),
+            input: None,
+            sheet: None,
+            encoding: None,
+            add_rows: false,
+            from: None,
+            limit: None,
+            on_end: None,
+            webhook: None,
+            ..self.options.clone()
+        };
+        Ok(Self {
+            store: self.store.clone(),
+            options,
+            actions: self.actions.clone(),
+            observer: self.observer.clone(),
+            stopper: self.stopper.clone(),
+            dry_run: self.dry_run.as_ref().map(|dry_run| dry_run.for_another_run()),
+        })
+    }
+
+    /// Starts the part with these links and this salt, or resumes it. Boxed, because a part can
+    /// have parts.
+    pub(super) fn run_part(
+        self,
+        id: RunId,
+        task: Task,
+        (links, salt): (Links, u64),
+    ) -> BoxFuture<'static, Result<Outcome, Error>> {
+        Box::pin(async move {
+            let lock = self.store.lock_run(id.as_str())?;
+            let existing = self.store.snapshot()?.run(id.as_str())?;
+            let run = match existing {
+                Some(header) if header.links.part_of == links.part_of => {
+                    self.load_locked(header, lock)?
+                }
+                Some(_) => {
+                    return Err(Error::Usage(format!("another run has the ID {id} already")));
+                }
+                None => boxed(|| self.start(task, id, lock, (links, salt))).await?,
+            };
+            self.execute(run).await
+        })
+    }
+}
+
+/// What the whole of a run has used, with all of its parts, since they share one budget.
+pub fn spent(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Usage> {
+    spent_with_parts(snapshot, &snapshot.whole(run.clone())?)
+}
+
+fn spent_with_parts(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Usage> {
+    let mut spent = snapshot.tally(run.number)?.spend;
+    let finally = run.links.finally.iter().flat_map(|finally| &finally.runs);
+    for id in finally.chain(run.links.parent.as_ref().map(|parent| &parent.run)) {
+        if let Some(part) = snapshot.run(id.as_str())? {
+            spent += spent_with_parts(snapshot, &part)?;
+        }
+    }
+    Ok(spent)
+}

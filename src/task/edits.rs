@@ -1,0 +1,92 @@
+//! Which edits to a stage leave an earlier run's evidence of it in force.
+
+use super::{ActionSpec, Task};
+use crate::expr::{StageId, StageSet};
+use crate::value::Value;
+
+impl Task {
+    /// The stage of `earlier` that gave the same kind of result, with the same effect.
+    pub(crate) fn counterpart(&self, id: StageId, earlier: &Self) -> Option<StageId> {
+        let new = &self.stages[id];
+        earlier.stages.iter().position(|old| {
+            old.name == new.name
+                && std::mem::discriminant(&old.action) == std::mem::discriminant(&new.action)
+                && old.effect == new.effect
+                && old.repeat.is_some() == new.repeat.is_some()
+                && old.read_back.is_some() == new.read_back.is_some()
+        })
+    }
+
+    /// Whether the stage's action was edited since `earlier`, and still asks about the same thing:
+    /// its address is as it was, and so is every variable and computed value that it reads.
+    pub(crate) fn is_mended(&self, id: StageId, earlier: &Self) -> bool {
+        let [old, new] = [earlier, self].map(Self::document);
+        let tables = |id: StageId| {
+            let name = &self.stages[id].name;
+            [earlier.stage_table(&old, name), self.stage_table(&new, name)]
+        };
+        let differs = |[old, new]: [Option<&Value>; 2], path: &[&str]| {
+            let find = |table| path.iter().try_fold(table?, |it: &Value, key| it.get(key));
+            find(old) != find(new)
+        };
+        let action_differs = |id| ActionSpec::KEYS.iter().any(|key| differs(tables(id), &[key]));
+        let reads_changed_var = |id| {
+            let keys = ActionSpec::KEYS.iter().chain(&["each", "once_per"]);
+            let actions = keys.filter_map(|key| tables(id)[1]?.get(key));
+            let text: String = actions.map(Value::to_string).collect();
+            self.changed_vars(earlier).any(|name| mentions_var(&text, name))
+        };
+        let has_new_model =
+            self.stages[id].model().is_some() && differs([Some(&old), Some(&new)], &["models"]);
+        (action_differs(id) || has_new_model)
+            && !differs(tables(id), &["http", "url"])
+            && !differs(tables(id), &["browser", "open"])
+            && !reads_changed_var(id)
+            && !self
+                .computed_behind(id)
+                .into_iter()
+                .any(|it| action_differs(it) || reads_changed_var(it))
+    }
+
+    /// The variables of `earlier` that now have another value, or none.
+    pub(crate) fn changed_vars<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a str> {
+        let vars = if let Value::Map(vars) = &earlier.vars { Some(vars.iter()) } else { None };
+        let changed =
+            vars.into_iter().flatten().filter(|(name, old)| self.vars.get(name) != Some(old));
+        changed.map(|(name, _)| &**name)
+    }
+
+    fn document(&self) -> Value {
+        self.definition.document().unwrap_or_default()
+    }
+
+    fn stage_table<'a>(&self, document: &'a Value, name: &str) -> Option<&'a Value> {
+        let key = if self.definition.is_finally { "finally" } else { "stage" };
+        let Value::List(stages) = document.get(key)? else { return None };
+        stages.iter().find(|stage| stage.get("name").and_then(Value::as_str) == Some(name))
+    }
+
+    /// The `set` and `extract` stages that a stage's action reads, directly or through each other.
+    fn computed_behind(&self, id: StageId) -> StageSet {
+        let mut found = self.stages[id].action.reads().stages;
+        for (id, stage) in self.stages.iter().enumerate().rev() {
+            if stage.effect.is_some() {
+                found.remove(&id);
+            } else if found.contains(&id) {
+                found.extend(stage.action.reads().stages);
+            }
+        }
+        found
+    }
+}
+
+/// Whether text may read this variable. Any use of `vars` but `vars.OTHER` may.
+pub fn mentions_var(text: &str, name: &str) -> bool {
+    let in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let uses = text.match_indices("vars").filter(|(at, _)| !text[..*at].ends_with(in_word));
+    let mut rests =
+        uses.map(|(at, word)| &text[at + word.len()..]).filter(|rest| !rest.starts_with(in_word));
+    rests.any(|rest| {
+        rest.strip_prefix('.').is_none_or(|field| field.split(|c| !in_word(c)).next() == Some(name))
+    })
+}

@@ -1,0 +1,46 @@
+//! A JSON Schema that a task names: for its output, or for a model's answer.
+
+use serde_json::Value as Json;
+
+use super::toml_tree::{Parsed, TomlEntry};
+use crate::text::shorten;
+use crate::value::{Numeric, Value};
+
+/// Gives the text of a file that the task names, or why it cannot.
+pub(super) type NamedFile<'a> = &'a dyn Fn(&str) -> Result<String, String>;
+
+/// A schema as it was written, and compiled.
+#[derive(Debug)]
+pub struct Schema {
+    pub json: Json,
+    pub validator: jsonschema::Validator,
+}
+
+impl Schema {
+    /// From the name of a file, or from a table.
+    pub(super) fn parse(entry: TomlEntry, read_file: NamedFile) -> Parsed<Self> {
+        let name = if entry.is_table() { String::new() } else { format!(" {}", entry.text()?) };
+        let unusable = |why: String| entry.error(format!("cannot use the schema{name}: {why}"));
+        let text = match entry.is_table() {
+            true => serde_json::to_string(&Numeric(&entry.value()?)).map_err(|it| it.to_string()),
+            false => read_file(entry.text()?),
+        };
+        let json = serde_json::from_str(&text.map_err(unusable)?);
+        let json = json.map_err(|error| unusable(error.to_string()))?;
+        let validator = jsonschema::options().should_validate_formats(true).build(&json);
+        Ok(Self { validator: validator.map_err(|error| unusable(error.to_string()))?, json })
+    }
+
+    /// Why a value does not fit, in words that follow its name.
+    pub fn misfit(&self, value: &Json) -> Option<String> {
+        let error = self.validator.validate(value).err()?;
+        let place = error.instance_path().to_string().replacen('/', " ", 1);
+        Some(format!("{place} does not fit the schema: {}", shorten(&error.to_string(), 300)))
+    }
+
+    /// As [`Self::misfit`], for a value in which a decimal was a number.
+    pub fn misfit_of_json(&self, value: &Value) -> Option<String> {
+        let text = crate::value::json::write(value);
+        self.misfit(&serde_json::from_str(&text).unwrap_or_default())
+    }
+}

@@ -1,0 +1,157 @@
+//! `run --from`.
+
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use serde_json::json;
+
+use crate::support::service::{Service, hasty};
+use crate::support::{Project, Reply, Server, cells, column, outcomes, rates};
+
+const READ: &str = r#"
+    vars.day = "monday"
+    escalation.attempts = 1
+    done_when.output.n = "page.json.n"
+    [[stage]]
+    name = "page"
+    http.url = "{{ vars.api }}/{{ vars.day }}/{{ item.id }}"
+    checks.small = "page.json.n < 3"
+"#;
+
+fn numbers() -> Server {
+    Server::start(|request| Reply::json(json!({ "n": request.number() })))
+}
+
+#[test]
+fn verified_rows_are_carried_if_the_new_checks_pass_and_the_rest_is_worked() {
+    let server = numbers();
+    let project = Project::calling(&server, READ).items(3);
+    project.run("run task.toml -r one").exits(3);
+    let observed = project.rows()[1]["observed_at"].clone();
+    project.edit("task.toml", "page.json.n < 3", "page.json.n > 1");
+    project.run("run task.toml -r one").exits(2).logs("--from one").logs("recheck --task");
+    let project = project.items(4);
+    project.run("run task.toml --from one -r two").exits(3).prints("Carried over from one: 1.");
+    let rows = project.rows();
+    assert_eq!(cells(&rows, &["n", "carried_from"]), ["null null", "2 one", "3 null", "4 null"]);
+    assert_eq!(rows[1]["observed_at"], observed);
+    assert_eq!([1, 2, 3, 4].map(|id| server.count(&format!("/monday/{id}"))), [2, 1, 2, 1]);
+    assert_eq!(rates(&project.report()), [3, 3, 1, 1]);
+    assert_eq!(project.json("diff one two")["carried"], 1);
+
+    project.run("run task.toml --from two -r three").exits(3);
+    assert_eq!(column(&project.rows(), "carried_from"), ["null", "one", "two", "two"]);
+    project.run("gc --keep 1").exits(0);
+    project.run("recheck").prints("Checked 4 items again. No result differs.");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn evidence_about_something_else_is_not_carried() {
+    for (edit, flags, requests) in [
+        (("", ""), "", 1),
+        (("", ""), "--var day=friday", 2),
+        (("{{ item.id }}", "v2/{{ item.id }}"), "", 2),
+        (("http.url", "http.headers.accept = 'application/json'\nhttp.url"), "", 1),
+        (("http.url", "http.headers.accept = 'application/json'\nhttp.url"), "--var day=friday", 2),
+        (
+            (
+                "[[stage]]",
+                "[[stage]]\nname = 'new'\neffect = 'read'\ncommand.run = ['true']\n[[stage]]",
+            ),
+            "",
+            2,
+        ),
+    ] {
+        let server = numbers();
+        let project = Project::calling(&server, READ);
+        project.run("run task.toml -r one --var day=sunday").exits(0);
+        project.edit("task.toml", edit.0, edit.1);
+        project.run(&format!("run task.toml --from one {flags}")).exits(0);
+        let asked = server.requests().iter().filter(|it| it.path.contains("day/")).count();
+        assert_eq!(asked, requests, "{edit:?} {flags}");
+    }
+}
+
+#[test]
+fn a_changed_row_is_worked_and_one_found_wrong_is_not_verified_again() {
+    let server = numbers();
+    let task = READ.replace("page.json.n < 3", "page.json.n < int(item.most)");
+    let project =
+        Project::calling(&server, &task).file("items.csv", "id,most,note\n1,9,a\n2,9,a\n3,9,a\n");
+    project.run("run task.toml -r one").exits(0);
+    project.run("review wrong 3").exits(0);
+    project.write("items.csv", "id,most,note\n1,8,a\n2,9,b\n3,9,a\n");
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "VERIFIED", "found_wrong"]);
+    assert_eq!(column(&project.rows(), "carried_from"), ["null", "one", "null"]);
+}
+
+/// It takes one from the stock that it read, so a second read would lead to a second write.
+fn taking_one(effect: &str) -> (Server, Project) {
+    let stock = AtomicI64::new(5);
+    let server = Server::start(move |request| {
+        if request.method == "PUT" {
+            stock.store(request.json()["stock"].as_i64().unwrap(), SeqCst);
+        }
+        Reply::json(json!({ "stock": stock.load(SeqCst) }))
+    });
+    let task = format!(
+        r#"
+        escalation.attempts = 1
+        done_when.output = {{ stock = "then.json.stock", run = "run.id" }}
+        [[stage]]
+        name = "now"
+        http.url = "{{{{ vars.api }}}}/stock"
+        [[stage]]
+        name = "take"
+        effect = "{effect}"
+        http = {{ method = "PUT", url = "{{{{ vars.api }}}}/put", json = {{ stock = "{{{{ now.json.stock - 1 }}}}", by = "{{{{ run.id }}}}" }} }}
+        [[stage]]
+        name = "then"
+        http.url = "{{{{ vars.api }}}}/stock"
+        checks.taken = "then.json.stock == now.json.stock - 2""#
+    );
+    let project = Project::calling(&server, &task);
+    project.run("run task.toml -r one").exits(3);
+    (server, project)
+}
+
+#[test]
+fn a_finished_write_is_never_sent_again_however_many_runs_follow() {
+    for effect in ["idempotent", "once"] {
+        let (server, project) = taking_one(effect);
+        project.run("run task.toml --from one -r two --deadline 0s").exits(4);
+        project.run("run task.toml --from two -r three").exits(3);
+        project.edit("task.toml", "stock - 2", "stock - 1");
+        project.run("run task.toml --from three").exits(0);
+        assert_eq!(cells(&project.rows(), &["stock", "run", "carried_from"]), ["4 one null"]);
+        assert_eq!(server.count("/put"), 1);
+        project.run("fsck").exits(0);
+    }
+}
+
+#[test]
+fn a_mended_once_write_is_a_conflict_and_a_renamed_one_is_refused() {
+    let (server, project) = taking_one("once");
+    project.edit("task.toml", "stock - 1", "stock - 2");
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!((outcomes(&project.rows()), server.count("/put")), (vec!["conflict".to_owned()], 1));
+    let (_server, project) = taking_one("idempotent");
+    project.edit("task.toml", "\"take\"", "\"put\"");
+    project.run("run task.toml --from one").exits(2).logs("has been renamed").logs("call it take");
+}
+
+#[test]
+fn writes_that_were_read_back_are_carried_with_the_record_as_it_was() {
+    let service = Service::on_write(|request, records| records.answer(request));
+    let project = service.project(&hasty()).items(2);
+    project.run("run task.toml -r one --limit 1").exits(4);
+    project.run("run task.toml --from one -r two").exits(0);
+    assert_eq!(
+        cells(&project.rows(), &["was", "price", "carried_from"]),
+        ["10 20 one", "10 20 null"]
+    );
+    assert_eq!(service.records.applied(), [1, 2]);
+    project.run("recheck").exits(0);
+    project.run("fsck").exits(0);
+}

@@ -1,0 +1,38 @@
+//! `css()` in `rows` and `next`.
+
+use crate::support::{Project, Reply, Server, cells};
+
+const TASK: &str = r#"
+    inputs.key = "url"
+    inputs.http.url = "{{ vars.api }}/list/1"
+    inputs.next = "css(reply, 'a[rel=next]', 'href')"
+    inputs.rows = """css(reply, 'tr', 'outerHTML').map(row, {
+        'url': resolve(reply.url, css(row, 'a', 'href')[0]), 'price': css(row, 'td')[1]})"""
+    done_when.output.price = "money(item.price).amount"
+    done_when.checks.priced = "money(item.price).amount > 0""#;
+
+fn page(number: usize, links: &[usize]) -> Reply {
+    let links: String =
+        links.iter().map(|it| format!("<a rel=next href='{it}'>more</a>")).collect();
+    Reply::html(format!(
+        "<table><tr><td><a href='../p/{number}'>P</a><td> £{number}.50 </table>{links}"
+    ))
+}
+
+#[test]
+fn a_table_is_read_page_after_page() {
+    let server = Server::start(|request| match request.number() {
+        1 => page(1, &[2, 2]),
+        last => page(last, &[]),
+    });
+    let project = Project::calling(&server, TASK);
+    project.run("run task.toml").exits(0);
+    let expected = [1, 2].map(|it| format!("{} {it}.50", server.url(&format!("/p/{it}"))));
+    assert_eq!(cells(&project.rows(), &["key", "price"]), expected);
+}
+
+#[test]
+fn two_different_links_to_the_next_page_stop_the_listing() {
+    let server = Server::start(|_| page(1, &[2, 3]));
+    Project::calling(&server, TASK).run("run task.toml").exits(4).prints("could be any of");
+}

@@ -1,0 +1,8 @@
+mod continuing;
+mod examples;
+mod files;
+mod finally;
+mod kills;
+mod listings;
+mod parents;
+mod polling;

@@ -1,0 +1,88 @@
+//! Inputs from another task.
+
+use crate::support::{Project, cells, column};
+
+const PARENT: &str = r#"
+    goal = "List each page's numbers."
+    vars.suffix = "json"
+    inputs = { key = "page", items = [{ page = "a" }, { page = "b" }] }
+    constraints = {}
+    escalation.attempts = 1
+    done_when.output.numbers = "page.json"
+    [[stage]]
+    name = "page"
+    effect = "read"
+    command.run = ["sh", "-c", 'echo $0 >> log; cat $0', "{{ item.page }}.{{ vars.suffix }}"]
+    checks.is_a_list = "size(page.json) >= 0""#;
+const CHILD: &str = r#"
+    vars.suffix = "json"
+    inputs = { task = "pages.toml", rows = "output.numbers" }
+    done_when.output.n = "item.n"
+    done_when.checks.positive = "item.n > 0"
+    [[finally]]
+    name = "load"
+    effect = "idempotent"
+    command.run = ["sh", "-c", "echo $0 >> loaded", "{{ sum(items.map(it, it.n)) }}"]"#;
+
+fn project() -> Project {
+    Project::completing(CHILD).file("pages.toml", PARENT).file("b.json", "[3]")
+}
+
+#[test]
+fn a_failing_page_holds_the_total_back_and_its_rows_join_after_a_retry() {
+    let project = project();
+    project.run("run task.toml -r one").exits(3).prints("review list -r one.inputs");
+    assert_eq!(column(&project.rows(), "key"), ["b#1"]);
+    assert!(!project.has("loaded"));
+    project.write("a.json", "[1, 2]");
+    project.run("retry").exits(0);
+    assert_eq!(cells(&project.rows(), &["key", "n"]), ["b#1 3", "a#1 1", "a#2 2"]);
+    assert_eq!(project.read("loaded"), "6\n");
+    assert_eq!(project.read("log").lines().count(), 3);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn rows_of_a_page_that_was_rejected_since_are_never_part_of_a_total() {
+    let project = project().file("a.json", "[1, 2]");
+    project.run("run task.toml -r one").exits(0);
+    project.run("review reject a -r one.inputs").exits(0);
+    assert_eq!(project.report()["finally"]["state"], "stale");
+    project.run("resume").exits(3).prints("no longer gives the rows of 2 items");
+    assert_eq!(project.read("loaded"), "6\n");
+    project.run("run task.toml --from one").exits(3).prints("Left out as rejected: 1 item");
+    assert_eq!(project.read("loaded"), "6\n3\n");
+}
+
+#[test]
+fn an_edit_to_the_parent_is_an_edit_and_from_goes_on_through_both() {
+    let project = project().file("a.json", "listing...\n[1]").file("b.json", "{oops");
+    project.run("run task.toml -r one").exits(3);
+    project.edit("pages.toml", "cat $0", "sed s/{oops/[5]/ $0");
+    project.run("run task.toml -r one").exits(2).logs("in pages.toml: ").logs("--from one");
+    project.run("run task.toml --from one -r two").exits(0);
+    assert_eq!(cells(&project.rows(), &["n", "carried_from"]), ["1 one", "5 null"]);
+    assert_eq!((project.read("loaded"), project.read("log").lines().count()), ("6\n".into(), 3));
+}
+
+#[test]
+fn a_given_variable_reaches_the_parent_and_no_rows_at_all_is_refused() {
+    let project = project().file("a.txt", "[]").file("b.txt", "[]");
+    project.run("run task.toml --var suffix=txt").exits(2).logs("gave no rows");
+    assert!(!project.has("loaded"));
+}
+
+#[test]
+fn mistakes_are_found_before_anything_runs() {
+    for (file, from, to, message) in [
+        ("task.toml", "output.numbers", "output.number", "no output of pages.toml"),
+        ("task.toml", "pages.toml", "task.toml", "in a circle"),
+        ("task.toml", "pages.toml", "lost.toml", "no task file lost.toml"),
+        ("pages.toml", "size(page.json)", "size(pgae.json)", "pages.toml:"),
+    ] {
+        let project = project();
+        project.edit(file, from, to);
+        project.run("run task.toml").exits(2).logs(message);
+        assert!(!project.has("log"));
+    }
+}
