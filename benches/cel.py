@@ -58,7 +58,7 @@ def outcome(counterfoil: Counterfoil, case: Case, folder: Path) -> tuple[str, st
     """How it compares with CEL, and what counterfoil said."""
     task, store = folder / "task.toml", f"--store={folder / 'store'}"
     task.write_text(TASK % json.dumps(case["expr"], ensure_ascii=False))
-    command = [counterfoil.binary, "run", task, store, "-q"]
+    command = [str(counterfoil.binary), "run", str(task), store, "-q"]
     run = subprocess.run(command, capture_output=True, check=False)
     is_error = "evalError" in case or "anyEvalErrors" in case
     if run.returncode == 2:
