@@ -35,11 +35,11 @@ class Run:
 
     def resume(self, *, args: Sequence[str] = ()) -> "Run":
         """Goes on from each item's last good step."""
-        return Run(Report.of(call(["resume", *self._names(), *args])), self.store)
+        return Run(Report.of(call(["resume", *self._names(), *listed(args)])), self.store)
 
     def retry(self, *, from_stage: str | None = None, args: Sequence[str] = ()) -> "Run":
         """Tries the items that need a person again."""
-        words = ["retry", *self._names(), *flags({"from": from_stage}), *args]
+        words = ["retry", *self._names(), *flags({"from": from_stage}), *listed(args)]
         return Run(Report.of(call(words)), self.store)
 
     def _names(self) -> list[str]:
@@ -63,7 +63,7 @@ def run(
     if isinstance(from_run, Run):
         store, from_run = store or from_run.store, from_run.id
     named = flags({"store": store, "run-id": run_id, "from": from_run})
-    report = call(["run", *named, *args, *task_words(task, items, vars)], lines(items))
+    report = call(["run", *named, *listed(args), *task_words(task, items, vars)], lines(items))
     return Run(Report.of(report), store_path(store))
 
 
@@ -87,7 +87,7 @@ def dry_run(
     args: Sequence[str] = (),
 ) -> DryRun:
     """Says what a run would do, and makes no write."""
-    words = ["run", "--dry-run", *flags({"store": store}), *args, *task_words(task, items, vars)]
+    words = ["run", "--dry-run", *flags({"store": store}), *listed(args), *task_words(task, items, vars)]
     return DryRun.of(call(words, lines(items)))
 
 
@@ -137,3 +137,10 @@ def cell(value: object) -> object:
     if isinstance(value, Decimal | os.PathLike):
         return str(value)
     raise TypeError(f"it has a value of type {type(value).__name__}")
+
+
+def listed(args: Sequence[str]) -> Sequence[str]:
+    """A string is a sequence too, and would become one argument for each letter."""
+    if isinstance(args, str):
+        raise TypeError(f"args is a list of words, such as {args.split()!r}")
+    return args

@@ -86,6 +86,7 @@ impl ItemExecutor {
         };
         let lessons = &self.lessons_for(&journal.scope.stages)?;
         let (task, state, scope) = (&*self.task, &journal.state, &journal.scope);
-        Ok(memory::recall(Attempt { task, state, scope, escalation, lessons }, &journal.memory))
+        let attempt = Attempt { task, state, scope, escalation, lessons };
+        Ok(memory::recall(attempt, &journal.memory, &self.run_context.header))
     }
 }

@@ -3,9 +3,9 @@
 use dom_query::{Matcher, NodeRef};
 
 use super::{EvalError, Result, UNDECODABLE};
-use crate::html;
 use crate::text::one_line;
 use crate::value::Value;
+use crate::{html, product};
 
 /// Nested matches each repeat their content, so a result can be far larger than its page.
 const MAX_RESULT_BYTES: usize = 64 << 20;
@@ -49,10 +49,35 @@ fn read(node: &NodeRef, attribute: Option<&str>) -> Option<String> {
     match attribute {
         // White space within a script's strings is part of its data.
         None if node.has_name("script") => Some(node.text().trim().to_owned()),
-        None => Some(one_line(&node.text())),
+        None => Some(one_line(&text_within(node))),
         Some("outerHTML") => Some(node.html().to_string()),
-        Some(name) => node.attr(name).map(|value| value.to_string()),
+        Some(name) => node
+            .attr(name)
+            .or_else(|| node.attr(&name.to_ascii_lowercase()))
+            .map(|value| value.to_string()),
     }
+}
+
+/// Without scripts and styles, and with a space wherever a browser starts a new line or cell.
+fn text_within(node: &NodeRef) -> String {
+    let mut text = String::new();
+    // `None` stands for the end of a block.
+    let mut pending: Vec<Option<NodeRef>> = node.children_it(true).map(Some).collect();
+    while let Some(next) = pending.pop() {
+        match next.map(|node| (node.node_name(), node)) {
+            None => text.push(' '),
+            Some((None, node)) if node.is_text() => text.push_str(&node.text()),
+            Some((Some(tag), node)) if !matches!(&*tag, "script" | "style") => {
+                if product::is_block(&tag) {
+                    text.push(' ');
+                    pending.push(None);
+                }
+                pending.extend(node.children_it(true).map(Some));
+            }
+            Some(_) => {}
+        }
+    }
+    text
 }
 
 fn begins_inside_a_table(html: &str) -> bool {

@@ -322,6 +322,9 @@ fn sum(numbers: &[Value]) -> Result<Value> {
     numbers.iter().try_fold(Value::Int(0), |total, number| match (number, exact(number)) {
         (Value::Int(_), _) => Arithmetic::Add.apply(&total, number),
         (_, Some(fraction)) => Arithmetic::Add.apply(&total, &fraction.into()),
+        (Value::Float(_), None) => {
+            Err(EvalError(format!("{} is out of the range of sum()", number.excerpt())))
+        }
         (_, None) => Err(EvalError(format!(
             "sum() cannot add {}, which is {}",
             number.excerpt(),

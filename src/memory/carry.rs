@@ -6,6 +6,7 @@ use crate::engine::{
     StageEvidence, StoredValue, Verdict,
 };
 use crate::expr::holds_placeholder;
+use crate::store::RunHeader;
 use crate::text::has_words;
 use crate::value::{Fields, Value};
 use crate::{money, product};
@@ -18,7 +19,7 @@ pub enum Recalled {
     Defer(Box<Deferral>, Option<StageEvidence>, Option<Blob>),
 }
 
-pub fn recall(attempt: Attempt, memory: &ItemMemory) -> Recalled {
+pub fn recall(attempt: Attempt, memory: &ItemMemory, run: &RunHeader) -> Recalled {
     let proposal = attempt.propose();
     let wrong = match attempt.escalation {
         None => found_wrong(attempt, &proposal.output, memory),
@@ -34,7 +35,9 @@ pub fn recall(attempt: Attempt, memory: &ItemMemory) -> Recalled {
     let deferred = attempt.state.deferral.as_ref().filter(|_| !attempt.state.has_fault());
     let answer = memory.answers().find(holds).or(deferred.map(|deferral| &deferral.answer));
     let recalled = answer.and_then(|answer| match &answer.verdict {
-        Verdict::Accepted { corrected, .. } => proposal.accept_again(answer, &corrected.0, &now),
+        Verdict::Accepted { corrected, .. } => {
+            proposal.accept_again(answer, &corrected.0, &now, run)
+        }
         _ => Some(carry(answer, Carried::Rejected { detail: format!("{answer}.") }, None)),
     });
     recalled.unwrap_or(Recalled::Decision(wrong, None))
@@ -67,7 +70,13 @@ fn carry(answer: &Answer, carried: Carried, blob: Option<Blob>) -> Recalled {
 
 impl Proposal<'_> {
     /// `None` if the acceptance is not needed, or does not cover all that is wrong now.
-    fn accept_again(&self, answer: &Answer, typed: &Value, now: &Situation) -> Option<Recalled> {
+    fn accept_again(
+        &self,
+        answer: &Answer,
+        typed: &Value,
+        now: &Situation,
+        run: &RunHeader,
+    ) -> Option<Recalled> {
         let Attempt { state, escalation, .. } = self.attempt;
         let typed = if let Value::Map(typed) = typed { (**typed).clone() } else { Fields::new() };
         let changed = || typed.iter().filter(|(name, value)| self.output.get(name) != Some(value));
@@ -75,10 +84,19 @@ impl Proposal<'_> {
         if is_needless || self.unmade_write().is_some() {
             return None;
         }
-        if changed().any(|(name, value)| !self.evidence_has(name, value)) {
-            let detail = format!(
-                "{answer}. This run's evidence does not give that for the item, so it is left out."
-            );
+        if !run.is_or_continues(&answer.run)
+            && changed().any(|(name, value)| !self.evidence_has(name, value))
+        {
+            let lapse = format!("{answer}. This run's evidence does not give that for the item");
+            // Leaving it out would change a total, or drop the rows that come from it.
+            if run.links.finally.is_some() || run.links.part_of.is_some() {
+                let detail = format!("{lapse}. Correct, accept or reject it.");
+                let waiting = Escalation::new(Reason::FoundWrong, None, "corrected before", detail);
+                return escalation
+                    .is_none()
+                    .then(|| carry(answer, Carried::FoundWrong(waiting), None));
+            }
+            let detail = format!("{lapse}, so it is left out.");
             return Some(carry(answer, Carried::Rejected { detail }, None));
         }
         let corrected = self.corrected(&typed, &answer.by);

@@ -15,6 +15,8 @@ use crate::store::{FinallyPlan, Links, RunHeader, RunId, Snapshot, StoreResult};
 use crate::task::{FINALLY, Task, Unfinished};
 use crate::value::{Fields, Value};
 
+const REWRITTEN_IN: &str = "rewritten_in";
+
 /// A run's items by status. The last three include its parents'.
 #[derive(Default)]
 struct Counts {
@@ -48,16 +50,22 @@ impl Runner {
         if is_finished && link.plan == Some((revision, FinallyPlan::Run)) {
             return Ok(None);
         }
-        let (plan, row) = plan(&snapshot, &run.header, &run.task, &task).await?;
+        let (plan, mut row) = plan(&snapshot, &run.header, &run.task, &task).await?;
         let earlier = match latest {
             Some(latest) => Some(latest),
             None => continuation::earlier_part(&self.store, &run.header, Snapshot::finally)?,
         };
-        let cells = TaggedValue(row.clone().into());
-        let is_same = match &earlier {
-            Some(earlier) => snapshot.item(earlier.number, 0)?.cells == cells,
-            None => false,
+        let earlier_row = earlier.as_ref().map(|it| snapshot.item(it.number, 0)).transpose()?;
+        let earlier_row = earlier_row.map(|item| item.cells);
+        // Items that wrote again are other items, even if their outputs are the same.
+        let wrote_again = !run.header.links.continues.is_empty()
+            && snapshot.tally(run.header.number)?.written > 0;
+        let rewritten_in = match wrote_again {
+            true => Some(run.header.id.as_str().into()),
+            false => earlier_row.as_ref().and_then(|row| row.0.get(REWRITTEN_IN)).cloned(),
         };
+        row.extend(rewritten_in.map(|run| (REWRITTEN_IN.into(), run)));
+        let is_same = earlier_row == Some(TaggedValue(row.clone().into()));
         drop(snapshot);
         let runs = plan == FinallyPlan::Run;
         if runs && is_current && (link.runs.is_empty() || !is_same) {
@@ -73,13 +81,12 @@ impl Runner {
         let (links, salt) = continuation::links_after(earlier.as_ref());
         let (part_of, origin) = (Some(run.header.id.clone()), Some(run.header.origin()));
         // Over other items it is other work, with new idempotency keys.
-        let inherited = links.inherited.filter(|_| is_same);
         let salt = if is_same { salt } else { fastrand::u64(..) };
         task.inputs.items = Some(vec![row]);
         let runner = self.part_runner(&run.header, &id, deadline)?;
-        let outcome =
-            runner.run_part(id, task, (Links { part_of, origin, inherited, ..links }, salt));
-        Ok(Some(outcome.await?.ending))
+        // Nothing is carried over, because an old check says nothing of the total now.
+        let links = Links { part_of, origin, inherited: None, ..links };
+        Ok(Some(runner.run_part(id, task, (links, salt)).await?.ending))
     }
 }
 

@@ -33,7 +33,7 @@ fn check_reads_the_inputs_and_names_a_missing_column() {
     let project = Project::completing("done_when.checks.named = \"item.name != ''\"");
     project.run("check task.toml").exits(2).logs("no column \"name\"");
     project.write("items.csv", "id,name\n1,Ada\n2,Bo\n");
-    project.run("check task.toml").exits(0).prints("items   2");
+    project.run("check task.toml").exits(0).prints("items  2");
     assert!(!project.has(".counterfoil"));
 }
 

@@ -83,11 +83,46 @@ fn a_later_change_makes_it_stale_until_a_resume() {
     project.run("resume -r one.finally").exits(0);
     assert_eq!((project.read("loaded"), state(&project)), ("3\n6\n".into(), "accepted".into()));
     project.run("run task.toml -r two").exits(3);
+    assert_eq!((project.read("loaded"), state(&project)), ("3\n6\n".into(), "waiting".into()));
     project.run("gc --keep 1").exits(0);
-    assert_eq!(
-        project.json("runs").as_array().unwrap().len(),
-        2 - usize::from(state(&project) == "waiting")
-    );
+    assert_eq!(project.json("runs").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn going_on_keeps_a_typed_value_in_the_total() {
+    let project = project(TOTAL, &["1", "2"]);
+    project.run("run task.toml -r one").exits(0);
+    project.run("review correct 2 --set amount=5").exits(0);
+    project.run("run task.toml --from one").exits(0);
+    assert_eq!(project.read("loaded"), "3\n6\n");
+}
+
+#[test]
+fn going_on_checks_it_again_and_items_that_wrote_again_give_it_new_keys() {
+    let task = r#"vars.word = "one"
+        [[stage]]
+        name = "put"
+        effect = "idempotent"
+        command.run = ["sh", "-c", "echo $0 > part", "{{ vars.word }}"]
+        [[stage]]
+        name = "is_there"
+        effect = "read"
+        command.run = ["test", "-s", "part"]
+        [[finally]]
+        name = "load"
+        effect = "idempotent"
+        command.run = ["sh", "-c", "mkdir $COUNTERFOIL_IDEMPOTENCY_KEY && cp part total; true"]
+        [[finally]]
+        name = "agrees"
+        effect = "read"
+        command.run = ["cmp", "part", "total"]"#;
+    let project = project(task, &["1"]);
+    project.run("run task.toml -r one").exits(0);
+    project.run("run task.toml -r two --from one --var word=two").exits(0);
+    assert_eq!(project.read("total"), "two\n");
+    project.write("total", "spoilt");
+    project.run("run task.toml --from two").exits(3);
+    assert_eq!(state(&project), "needs_human");
 }
 
 #[test]

@@ -10,6 +10,8 @@ fn each_gives_its_value() {
         ("css('<p> a  b <p><p>c', 'p')", r#"["a b","","c"]"#),
         ("css('<a href=x>1</a><a>2</a>', 'a', 'href')", r#"["x"]"#),
         ("css('<tr><td>1<td>2', 'td')[1]", "2"),
+        ("css('<div>1<br>2<p>3</p>4<b>5</b><script>x</script></div>', 'div')[0]", "1 2 3 45"),
+        ("css('<a HREF=x>', 'a', 'HREF')[0]", "x"),
         (r#"json(css('<script>{"a": "b  <c>"}</script>', 'script')[0]).a"#, "b  <c>"),
         ("json('12345678901234567.89')", "12345678901234567.89"),
         ("json('null') == null", "true"),

@@ -21,6 +21,7 @@ pub use self::entities::unescape;
 use self::flow::Flow;
 pub use self::streamed::with_streamed_parts;
 use self::tree::Tree;
+pub use self::tree::is_block;
 use crate::html::TooDeep;
 
 /// A parsed page: its elements and its visible text.
