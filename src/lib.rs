@@ -70,6 +70,7 @@ mod secrets;
 #[cfg(test)]
 mod sim;
 mod store;
+mod suite;
 mod tables;
 mod task;
 mod text;

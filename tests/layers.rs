@@ -20,7 +20,7 @@ const LAYERS: &[&str] = &[
     "lesson catalogue",
     "engine",
     "task",
-    "expr tables",
+    "expr tables suite",
     "product",
     "money credentials",
     "value html process domains image error",

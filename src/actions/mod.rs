@@ -20,6 +20,7 @@ mod redact;
 mod request;
 mod request_hash;
 mod subprocess;
+mod suite;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub use self::prepared::Prepared;
 pub use self::product::{NO_SINGLE_PRICE, ProductPage, is_garbled, product_fault, shop_of};
 pub use self::request_hash::request_hash;
 pub use self::subprocess::ProcessOutput;
+pub use self::suite::{TestCommand, TestsReport, TestsRequest};
 use crate::engine::{Blob, EvidenceKind, Fault, LessonId, SessionPart};
 use crate::expr::{EvalError, Expr, Scope, StageSet, is_redacted, known_pieces};
 use crate::net::HostFailure;
@@ -100,6 +102,7 @@ pub fn result_of(action: &ActionSpec, blobs: &[Blob]) -> Option<Value> {
         ActionSpec::Agent(_) => agent::result(blobs),
         ActionSpec::Judge(_) => judge::result(blobs),
         ActionSpec::Llm(_) => llm::result(blobs),
+        ActionSpec::Tests(_) => suite::result(blobs),
         ActionSpec::Set(_) | ActionSpec::Extract { .. } => None,
     }
 }

@@ -15,7 +15,9 @@ use super::command::CommandRequest;
 use super::http::{self, HttpRequest};
 use super::redact::NOT_STORED;
 use super::request::with_values;
-use super::{ActionContext, ActionEnv, ActionOutcome, ItemSession, LlmRequest, custom};
+use super::{
+    ActionContext, ActionEnv, ActionOutcome, ItemSession, LlmRequest, TestsRequest, custom,
+};
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, Scope};
@@ -43,6 +45,8 @@ enum Request<'a> {
     Agent(Assignment),
     /// Only to be shown. The executor makes the call, within the budget.
     Llm(LlmRequest),
+    /// Only to be shown. The executor runs them, in the agent's worktree.
+    Tests(TestsRequest),
 }
 
 /// What a request waited for, and holds until it is sent.
@@ -61,6 +65,7 @@ impl<'a> Request<'a> {
             ActionSpec::Custom(spec) => Self::Custom(spec, spec.with.fill(scope)?),
             ActionSpec::Agent(spec) => Self::Agent(Assignment::fill(spec, scope)?),
             ActionSpec::Llm(spec) => Self::Llm(LlmRequest::fill(spec, scope)?),
+            ActionSpec::Tests(spec) => Self::Tests(TestsRequest::fill(spec, scope)?),
             ActionSpec::Judge(spec) => return Err(EvalError(format!("It asks {}", spec.verifier))),
             ActionSpec::Set(_) | ActionSpec::Extract { .. } => {
                 return Err(EvalError("This stage only computes".to_owned()));
@@ -77,6 +82,7 @@ impl<'a> Request<'a> {
             Self::Custom(_, with) => serde_json::to_value(with).unwrap_or_default(),
             Self::Agent(assignment) => with_values(assignment, "env", &assignment.env),
             Self::Llm(request) => serde_json::to_value(request).unwrap_or_default(),
+            Self::Tests(request) => serde_json::to_value(request).unwrap_or_default(),
         }
     }
 
@@ -93,9 +99,11 @@ impl<'a> Request<'a> {
                 Self::Browser(spec, request) => {
                     Admission::Browser(browser::admit(spec, request, context).await?)
                 }
-                Self::Command(_) | Self::Custom(..) | Self::Agent(_) | Self::Llm(_) => {
-                    Admission::Immediate
-                }
+                Self::Command(_)
+                | Self::Custom(..)
+                | Self::Agent(_)
+                | Self::Llm(_)
+                | Self::Tests(_) => Admission::Immediate,
             })
         })
     }
@@ -149,6 +157,7 @@ impl<'a> Prepared<'a> {
             Request::Custom(_, with) => Blob::json(EvidenceKind::Request, with),
             Request::Agent(assignment) => Blob::json(EvidenceKind::Request, assignment),
             Request::Llm(request) => Blob::json(EvidenceKind::Request, request),
+            Request::Tests(request) => Blob::json(EvidenceKind::Request, request),
         }
     }
 
@@ -161,6 +170,7 @@ impl<'a> Prepared<'a> {
             Request::Custom(_, with) => with.to_string(),
             Request::Agent(assignment) => assignment.to_string(),
             Request::Llm(request) => request.to_string(),
+            Request::Tests(request) => request.to_string(),
         }
     }
 

@@ -1,11 +1,13 @@
 //! Credentials that a task does not declare, which are known by their names.
 
 mod placeholder;
+mod shapes;
 mod url_password;
 
 pub use self::placeholder::{
     IN_URL, MIN_SECRET_BYTES, encoded_placeholder, holds_placeholder, placeholder,
 };
+pub use self::shapes::Mask;
 pub use self::url_password::{passwords, redact_urls, replace_passwords, without_url_passwords};
 use crate::error::Error;
 

@@ -18,6 +18,8 @@ pub enum AgentEvent {
     Opened(AgentWorkspace),
     /// The ID by which a program's session can be resumed, or `None` if it no longer can.
     Session(Option<String>),
+    /// What the session has reported in all, of which none is to be charged again.
+    Charged(Usage),
     /// One more message of a model's conversation, with what a tool saw on the way to it.
     Said { message: EvidenceRef, seen: Vec<EvidenceRef>, note: Option<String> },
     /// A call to a tool that writes begins.
@@ -37,6 +39,9 @@ pub struct AgentWorkspace {
     pub folder: PathBuf,
     /// The hashes of its protected files.
     pub baseline: Option<EvidenceRef>,
+    /// How its tests ended before the agent began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests_before: Option<EvidenceRef>,
     pub history: Option<GitHistory>,
     /// What it shares with other items, which only one may work on at a time.
     pub lock: Option<PathBuf>,
@@ -100,6 +105,8 @@ pub struct OpenToolCall {
 pub struct AgentState {
     pub workspaces: Vec<AgentWorkspace>,
     pub session: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub session_total: Usage,
     pub conversation: Vec<EvidenceRef>,
     pub call: Option<OpenToolCall>,
     pub failures: Vec<FailedAttempt>,
@@ -118,11 +125,13 @@ pub struct AgentState {
 impl AgentEvent {
     pub(super) fn pieces(&self) -> Vec<&EvidenceRef> {
         match self {
-            Self::Opened(workspace) => workspace.baseline.iter().collect(),
+            Self::Opened(workspace) => {
+                workspace.baseline.iter().chain(&workspace.tests_before).collect()
+            }
             Self::Said { message, seen, .. } => seen.iter().chain([message]).collect(),
             Self::InCall(event) => event.pieces(),
             Self::Sealed { diff, .. } => diff.iter().collect(),
-            Self::Session(_) | Self::Call { .. } | Self::Ended(_) => Vec::new(),
+            Self::Session(_) | Self::Charged(_) | Self::Call { .. } | Self::Ended(_) => Vec::new(),
         }
     }
 }
@@ -188,7 +197,7 @@ impl ItemState {
             AgentEvent::Said { .. } | AgentEvent::Ended(_) => self.tool_call().is_none_or(|call| {
                 call.state.status != Status::Pending && call.state.intent.is_none()
             }),
-            AgentEvent::Session(_) => true,
+            AgentEvent::Session(_) | AgentEvent::Charged(_) => true,
         }
     }
 
@@ -196,7 +205,12 @@ impl ItemState {
         let agent = self.agent_state.get_or_insert_default();
         match event {
             AgentEvent::Opened(workspace) => agent.workspaces.push(workspace.clone()),
-            AgentEvent::Session(id) => agent.session.clone_from(id),
+            AgentEvent::Session(id) if agent.session == *id => {}
+            AgentEvent::Session(id) => {
+                agent.session.clone_from(id);
+                agent.session_total = Usage::default();
+            }
+            AgentEvent::Charged(total) => agent.session_total = *total,
             AgentEvent::Said { message, .. } => {
                 agent.conversation.push(message.clone());
                 agent.call = None;
@@ -229,6 +243,7 @@ impl ItemState {
     pub(super) fn end_conversation(&mut self) {
         if let Some(agent) = &mut self.agent_state {
             agent.session = None;
+            agent.session_total = Usage::default();
             agent.conversation = Vec::new();
             agent.call = None;
         }

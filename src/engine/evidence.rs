@@ -33,7 +33,7 @@ pub enum EvidenceKind {
     Blocked,
     /// What an agent or a model was given to do.
     Prompt,
-    /// One message of a model's conversation.
+    /// One message of a model's conversation, or what a program printed on the way to its result.
     Transcript,
     /// What an agent said of its own work.
     Claim,
@@ -49,6 +49,8 @@ pub enum EvidenceKind {
     Lesson,
     /// The paths and hashes of the files that a command made.
     Files,
+    /// How each test ended in a run of a repository's tests.
+    Tests,
 }
 
 /// Names a piece of evidence by the hash of its content.

@@ -84,7 +84,7 @@ fn files_per_item(task: &Task) -> usize {
     let files = actions.map(|action| match action {
         ActionSpec::Set(_) | ActionSpec::Extract { .. } | ActionSpec::Custom(_) => 0,
         ActionSpec::Http(_) | ActionSpec::Llm(_) => 2,
-        ActionSpec::Command(_) | ActionSpec::Judge(_) => 5,
+        ActionSpec::Command(_) | ActionSpec::Judge(_) | ActionSpec::Tests(_) => 5,
         ActionSpec::Agent(_) => 8,
         ActionSpec::Browser(_) => 24,
     });

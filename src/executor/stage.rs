@@ -21,6 +21,7 @@ impl ItemExecutor {
             ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
             ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),
             ActionSpec::Llm(llm) => Some(self.ask_model(stage, llm).await?),
+            ActionSpec::Tests(tests) => Some(self.test_work(stage, tests).await?),
             _ if writes => self.write(stage).await?,
             _ => match (self.run_read(stage).await?, &spec.poll) {
                 (read, Some(poll)) if read.fault.is_none() => self.poll(stage, poll, read).await?,

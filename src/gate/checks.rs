@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::plain_chain;
-use super::command_id::exec_line;
 use super::journal::GateJournal;
-use super::receipt::{Lookup, Receipts};
+use super::sent::{GitFiles, JudgedFiles};
 use super::settings::{self, GateSettings};
-use super::statement::{CommandClaim, Field, Statement};
+use super::statement::{Field, Statement};
 use super::vague_text::{is_name, is_stated, quoted, vagueness};
+use super::verdict::EarlierPasses;
 use super::{GateRequest, GitDiff, judge, signature, sources};
 use crate::error::Error;
 
@@ -37,14 +36,17 @@ impl CheckFindings {
         self.problems.push(problem.to_owned());
     }
 
-    fn read<'a, T>(&mut self, field: &'a Field<T>) -> Option<&'a T> {
+    pub(super) fn read<'a, T>(&mut self, field: &'a Field<T>) -> Option<&'a T> {
         field.as_ref().map_err(|problem| self.problems.push(problem.clone())).ok()
     }
 
-    fn add(&mut self, result: Result<String, String>) {
-        match result {
-            Ok(proved) => self.proved.push(proved),
-            Err(problem) => self.problems.push(problem),
+    pub(super) fn add(&mut self, result: Result<String, String>) {
+        let (list, line) = match result {
+            Ok(proved) => (&mut self.proved, proved),
+            Err(problem) => (&mut self.problems, problem),
+        };
+        if !list.contains(&line) {
+            list.push(line);
         }
     }
 
@@ -66,6 +68,9 @@ pub struct Checker<'a> {
     pub diff: &'a GitDiff<'a>,
     pub settings: &'a GateSettings,
     pub request: &'a GateRequest,
+    /// `None` outside git.
+    pub files: Option<&'a JudgedFiles>,
+    pub earlier: &'a EarlierPasses,
 }
 
 impl Checker<'_> {
@@ -73,6 +78,12 @@ impl Checker<'_> {
         let mut found = CheckFindings::default();
         let empty = "`intent` says nothing. Restate what was asked, in a sentence.";
         found.declare(&self.statement.intent, |text| (!is_stated(text)).then(|| empty.to_owned()));
+        if self.files.is_some_and(|files| self.earlier.was_for_another_change(files)) {
+            found.problems.push(format!(
+                "{} was written for a change that has been committed since. Write it for this one.",
+                self.file.display()
+            ));
+        }
         let request = self.request.user_request.as_deref();
         found.notes.push(match request {
             Some(request) => format!("The request was: {}", quoted(request, MAX_QUOTE_CHARS)),
@@ -101,8 +112,22 @@ impl Checker<'_> {
         } else if artifacts.is_empty() {
             found.fail("`artifacts` is empty. Name each file that the work made or changed.");
         }
+        let unlisted = self.unlisted();
+        let is_unrelated = self.files.is_some()
+            && !artifacts.is_empty()
+            && !only_deletes
+            && !unlisted.is_empty()
+            && files.iter().all(|file| file == self.file || unlisted.contains(file));
+        if is_unrelated && !self.earlier.passed_on(self.diff.tree.hash()) {
+            found.problems.push(format!(
+                "`artifacts` names none of the changed files, which are {}. Write {} for this change.",
+                names(&unlisted),
+                self.file.display()
+            ));
+        }
         for path in artifacts {
             found.add(match !path.is_empty() && root.join(path).exists() {
+                false if files.contains(Path::new(path)) => Ok(format!("{path} is deleted")),
                 true => Ok(format!("{path} exists")),
                 false => Err(format!(
                     "\"{path}\" does not exist. Make it, or correct its path from the project's root."
@@ -110,40 +135,6 @@ impl Checker<'_> {
             });
         }
         found
-    }
-
-    pub fn command(&self) -> Result<CheckFindings, Error> {
-        let (mut found, tree) = (CheckFindings::default(), &self.diff.tree);
-        let Some(listed) = found.read(&self.statement.commands) else { return Ok(found) };
-        // A statement under another name is written after the commands that it lists.
-        let receipts =
-            Receipts::read(self.diff.project, vec![tree.hash(), tree.hash_without(self.file)])?;
-        if listed.is_empty() {
-            found.fail(
-                "`commands` is empty. Run what shows that the change works through \
-                 `counterfoil exec -- COMMAND`, and list it.",
-            );
-        }
-        for claim in listed {
-            found.add(receipt_of(&receipts, claim, "the file says"));
-            let cmd = &claim.cmd;
-            if cmd.contains(['|', ';']) && plain_chain(cmd).is_none() {
-                found.notes.push(format!("`{cmd}` can exit 0 though a part of it fails."));
-            }
-        }
-        for cmd in &self.settings.require_commands {
-            let required = CommandClaim { cmd: cmd.clone(), exit: 0 };
-            if !listed.contains(&required) {
-                found.add(receipt_of(&receipts, &required, "the project requires"));
-            }
-        }
-        if found.problems.is_empty() {
-            let failed = receipts.current().filter(|(_, receipt)| receipt.exit != 0);
-            found.notes.extend(failed.map(|(_, receipt)| {
-                format!("`{}` fails on this tree, with exit code {}.", receipt.line(), receipt.exit)
-            }));
-        }
-        Ok(found)
     }
 
     pub fn diff(&self) -> Result<CheckFindings, Error> {
@@ -164,8 +155,8 @@ impl Checker<'_> {
             None => {}
         }
 
-        let mut leaks = diff.leaks()?;
-        leaks.retain(|leak| !self.settings.not_secret.iter().any(|glob| glob.is_match(&leak.file)));
+        let mut leaks = diff.leaks(&self.request.sending.pushed)?;
+        leaks.retain(|leak| self.settings.may_hold_secrets(&leak.file));
         found.problems.extend(leaks.iter().take(FILES_SHOWN).map(|leak| {
             format!(
                 "{}:{}{} holds what looks like {}. Take it out, and replace it if it is real. \
@@ -181,44 +172,70 @@ impl Checker<'_> {
             found.proved.push("no added line has a known kind of secret".to_owned());
         }
 
-        let (mut staged, restaged) = (diff.staged_otherwise()?, &self.request.restaged);
-        staged.retain(|file| {
-            !restaged.iter().flatten().any(|path| diff.project.root.join(file).starts_with(path))
-        });
-        if !staged.is_empty() {
-            let list = if restaged.is_some() { &mut found.problems } else { &mut found.notes };
-            list.push(format!(
-                "What is staged of {} is not what the receipts are for. Stage it again with `git add`.",
-                names(&staged)
-            ));
+        self.check_sent(&mut found)?;
+        let unlisted = self.unlisted();
+        if diff.base.is_none() {
+            found
+                .notes
+                .push("This is not a git repository, so every file counts as new.".to_owned());
+        } else if !unlisted.is_empty() {
+            found.notes.push(format!("Changed outside `artifacts`: {}.", names(&unlisted)));
         }
-        found.notes.extend(self.unlisted_files());
+        if diff.base.is_some() && diff.files.contains(Path::new(settings::FILE)) {
+            found
+                .notes
+                .push(format!("The gate's own settings, {}, are in this diff.", settings::FILE));
+        }
         Ok(found)
     }
 
-    /// Notes on the files that changed and that `artifacts` does not name.
-    fn unlisted_files(&self) -> Vec<String> {
-        let GitDiff { project, files, base, .. } = self.diff;
-        if base.is_none() {
-            return vec!["This is not a git repository, so every file counts as new.".to_owned()];
+    /// The receipts are for the working tree, so that must be what is committed and pushed.
+    fn check_sent(&self, found: &mut CheckFindings) -> Result<(), Error> {
+        let (Some(files), Some(_)) = (self.files, found.read(&self.statement.left_out)) else {
+            return Ok(());
+        };
+        let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
+        let (declared, forgotten): (Vec<_>, Vec<_>) =
+            (files.sent.differences(&files.working).into_iter())
+                .filter(|file| file != self.file)
+                .partition(|file| left_out.iter().any(|it| file.starts_with(it)));
+        if !declared.is_empty() {
+            found.declared.push(format!("the change works without {}", names(&declared)));
         }
-        let named = self.statement.artifacts.iter().flatten();
-        let named: Vec<PathBuf> = named
-            .flat_map(|path| [Some(path.into()), project.inside(Path::new(path))])
-            .flatten()
-            .filter(|path| !path.as_os_str().is_empty())
-            .collect();
+        let remedy = format!(
+            "If the change works without them, list them under `left_out` in {}.",
+            self.file.display()
+        );
+        if !forgotten.is_empty() {
+            found.problems.push(format!(
+                "The commit differs from the tree that the receipts are for, in {}. Stage them with `git add`. {remedy}",
+                names(&forgotten)
+            ));
+        }
+        for pushed in &self.request.sending.pushed {
+            let tip = GitFiles::of_commit(self.diff.project, &pushed.revision)?;
+            if tip == files.sent
+                || self.earlier.proved(&tip)
+                || pushed.sends_nothing(self.diff.project)
+            {
+                continue;
+            }
+            let (name, differences) = (&pushed.name, names(&tip.differences(&files.sent)));
+            found.problems.push(match tip == files.head {
+                true => format!("{name} differs from the tree that the receipts are for, in {differences}. Commit them. {remedy}"),
+                false => format!("{name} is not checked out, and has not passed the gate. Check it out, and run your checks there."),
+            });
+        }
+        Ok(())
+    }
+
+    /// The files that changed and that the statement does not name.
+    fn unlisted(&self) -> Vec<PathBuf> {
+        let Statement { artifacts, left_out, .. } = self.statement;
+        let named = self.diff.project.paths(artifacts.iter().chain(left_out).flatten());
         let is_named =
             |file: &Path| file == self.file || named.iter().any(|it| file.starts_with(it));
-        let unlisted: Vec<PathBuf> = files.iter().filter(|file| !is_named(file)).cloned().collect();
-        let mut notes = Vec::new();
-        if !unlisted.is_empty() {
-            notes.push(format!("Changed outside `artifacts`: {}.", names(&unlisted)));
-        }
-        if files.contains(Path::new(settings::FILE)) {
-            notes.push(format!("The gate's own settings, {}, are in this diff.", settings::FILE));
-        }
-        notes
+        self.diff.files.iter().filter(|file| !is_named(file)).cloned().collect()
     }
 
     pub async fn source(&self) -> CheckFindings {
@@ -248,32 +265,7 @@ impl Checker<'_> {
     }
 }
 
-fn receipt_of(receipts: &Receipts, claim: &CommandClaim, whose: &str) -> Result<String, String> {
-    let CommandClaim { cmd, exit } = claim;
-    let again = exec_line(cmd);
-    match receipts.find(cmd) {
-        Lookup::Current(run, receipt) if i64::from(receipt.exit) == *exit => {
-            let within = if receipt.folder.is_empty() { "" } else { " in " };
-            Ok(format!("`{cmd}` exited {exit}{within}{} on this tree ({run})", receipt.folder))
-        }
-        Lookup::Current(run, receipt) => Err(format!(
-            "`{cmd}` exited {}, not {exit} as {whose} ({run}). Fix the cause, and run: {again}",
-            receipt.exit
-        )),
-        Lookup::TreeChanged(receipt) => Err(format!(
-            "The tree changed while `{cmd}` ran, in {}. If it writes there every time, add that to \
-             .gitignore. Then run: {again}",
-            receipt.changed.join(", ")
-        )),
-        Lookup::Stale(receipt) => Err(format!(
-            "The receipt for `{cmd}`, of {}, is from before the last edit. Run: {again}",
-            receipt.ended
-        )),
-        Lookup::Missing => Err(format!("There is no receipt for `{cmd}`. Run: {again}")),
-    }
-}
-
-fn names(files: &[PathBuf]) -> String {
+pub(super) fn names(files: &[PathBuf]) -> String {
     let mut names: Vec<String> =
         files.iter().take(FILES_SHOWN).map(|file| file.display().to_string()).collect();
     if files.len() > FILES_SHOWN {

@@ -14,6 +14,9 @@ const NEGATIONS: &str =
 const CONDITIONS: &str = "if|whether|once|when|until|unless|before|after|will|*'ll|would|to be|to get|to make|how|needs|need";
 const CHECKING: &str =
     "run|ran|test|tested|verify|verified|check|checked|tried|try|confirm|confirmed|deployed";
+/// What an agent may be done with before it has changed anything.
+const READING: &str = "reading|looking|reviewing|investigating|exploring|searching|scanning|examining|\
+    analysing|analyzing|researching|thinking|planning|comparing|going through";
 /// Words that confine a claim to this machine.
 const LOCAL: &str = "locally|localhost|on my machine";
 
@@ -58,7 +61,13 @@ fn sentences(message: &str) -> Vec<String> {
 fn clauses(sentence: &str) -> impl Iterator<Item = Vec<String>> {
     let parts = sentence.split([';', ',', ':', '—', '(', ')']);
     parts.filter(|part| !part.ends_with('?')).flat_map(|part| {
-        let words = words(part);
+        let mut words = words(part);
+        while let Some(at) = (1..words.len()).find(|at| {
+            has(&words[at - 1..*at], "done|finished|completed")
+                && position(&words[*at..], READING) == Some(0)
+        }) {
+            words.remove(at - 1);
+        }
         let joins =
             |word: &String| matches!(word.as_str(), "but" | "and" | "so" | "though" | "although");
         words.split(joins).map(<[String]>::to_vec).collect::<Vec<_>>()
@@ -79,6 +88,7 @@ mod tests {
             "All tests pass.",
             "It should work now.",
             "Login ✅",
+            "I'm done reading, and the bug is fixed.",
             "It's done, shall I go on?",
             "I escaped the ` sign. Finished.",
             "No errors, everything works.",
@@ -99,6 +109,8 @@ mod tests {
             "I have not checked that main.rs works.",
             "I'll tell you when it is finished.",
             "Is the migration complete?",
+            "I'm done reading; which do you prefer?",
+            "I have finished looking at both options.",
             "Here is how the cache works.",
             "The loop is:\n```sh\nfor a in b; do c; done\n```\nIt ends at `done`.",
         ] {

@@ -1,7 +1,113 @@
 //! Writing a command as one line, and recognising it however it was quoted or wrapped.
 
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::calls::{SHELLS, is_assignment, plain_chain, program};
+use super::receipt::Receipt;
 use crate::hash::Hash;
+
+/// A command and its folder. `cd web && npm test` is `npm test` in `web`.
+pub struct Placed {
+    pub command: Hash,
+    /// From the project's root. `None` for a typed command that names no folder.
+    pub folder: Option<PathBuf>,
+    /// The ID with any `cd` left in.
+    whole: Hash,
+}
+
+impl Placed {
+    pub fn typed(typed: &str) -> Self {
+        let whole = identify_typed(typed);
+        Self::after_cd(&canonical_script(typed), Path::new(""), whole).unwrap_or(Self {
+            command: whole,
+            folder: None,
+            whole,
+        })
+    }
+
+    pub fn of(receipt: &Receipt) -> Self {
+        let (folder, whole) = (PathBuf::from(&receipt.folder), receipt.command);
+        let moved = script_of(&receipt.arguments).and_then(|it| Self::after_cd(it, &folder, whole));
+        moved.unwrap_or(Self { command: whole, folder: Some(folder), whole })
+    }
+
+    fn after_cd(script: &str, start: &Path, whole: Hash) -> Option<Self> {
+        let chain = plain_chain(script)?;
+        let ([cd, target], rest @ [_, ..]) = chain.split_first().map(|it| (&it.0[..], it.1))?
+        else {
+            return None;
+        };
+        let mut folder = start.to_owned();
+        for part in Path::new(target).components().filter(|part| *part != Component::CurDir) {
+            if part == Component::ParentDir {
+                folder.pop();
+            } else {
+                folder.push(part);
+            }
+        }
+        let rest = rest.iter().map(|words| join(words)).collect::<Vec<_>>().join(" && ");
+        (cd == "cd").then(|| Self { command: identify_typed(&rest), folder: Some(folder), whole })
+    }
+
+    /// Whether a receipt is of this command, in any folder.
+    pub fn is_command_of(&self, receipt: &Receipt) -> bool {
+        self.whole == receipt.command || self.command == receipt.placed().command
+    }
+
+    /// Whether a receipt is of this command, in its folder if it names one.
+    pub fn is(&self, receipt: &Receipt) -> bool {
+        let is_there = self.folder.is_none() || self.folder == receipt.placed().folder;
+        self.whole == receipt.command || is_there && self.is_command_of(receipt)
+    }
+}
+
+/// The arguments that run a shell's script so that a pipe fails if any part of it does.
+pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
+    let ([shell, option, script], true) = (words, has_pipe(&operators(script_of(words)?))) else {
+        return None;
+    };
+    // Debian's `sh` has no such option.
+    let shell = if matches!(program(shell), "sh" | "dash") { "bash" } else { shell };
+    Some([shell, "-o", "pipefail", option, script].map(String::from).into())
+}
+
+/// If a part of the command can fail while the whole succeeds: what to do about it.
+pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
+    let words = &receipt.arguments
+        [receipt.arguments.iter().position(|it| SHELLS.contains(&program(it)))?..];
+    let is_option = |word: &String, letter| {
+        word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
+    };
+    let at = words.iter().position(|word| is_option(word, 'c'))?;
+    let script = operators(words.get(at + 1)?);
+    let stops =
+        script.starts_with("set -e") || words[..=at].iter().any(|word| is_option(word, 'e'));
+    let mut alternatives = script.split("||").skip(1).map(str::trim_start);
+    if has_pipe(&script) && !receipt.pipefail && !words.iter().any(|it| it.contains("pipefail")) {
+        Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
+    } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
+        Some("Take out its `||`")
+    } else if script.contains([';', '\n']) && !stops {
+        Some("Join its parts with `&&`, or begin it with `set -e;`")
+    } else {
+        None
+    }
+}
+
+/// A script without its quoted and escaped text.
+fn operators(script: &str) -> String {
+    static QUOTED: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*""#).ok());
+    let bare = QUOTED.as_ref().map(|quoted| quoted.replace_all(script, "_"));
+    bare.as_deref().unwrap_or(script).trim().trim_end_matches(';').to_owned()
+}
+
+fn has_pipe(operators: &str) -> bool {
+    operators.replace("||", "").contains('|')
+}
 
 /// A command's ID, which all equivalent commands share.
 pub fn identify(arguments: &[String]) -> Hash {
@@ -9,7 +115,7 @@ pub fn identify(arguments: &[String]) -> Hash {
 }
 
 /// As [`identify`], for a command as someone typed it.
-pub fn identify_typed(typed: &str) -> Hash {
+fn identify_typed(typed: &str) -> Hash {
     Hash::of(canonical_script(typed).as_bytes())
 }
 

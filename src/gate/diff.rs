@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
 
-use super::Project;
 use super::git::Repo;
-use super::secret_scan::Mask;
 use super::tree_hash::{TreeHash, is_left_out};
+use super::{Project, PushedRef};
+use crate::credentials::Mask;
 use crate::error::Error;
 use crate::hash::Hash;
+use crate::workspace::added_lines;
 
 /// Whatever the user's configuration says, a patch is plain and names its files alike.
 const PATCH_OPTIONS: [&str; 6] = [
@@ -84,20 +85,8 @@ impl<'a> GitDiff<'a> {
         Ok(patch)
     }
 
-    /// Files whose staged content is neither what is committed nor what is in the working tree.
-    pub(super) fn staged_otherwise(&self) -> Result<Vec<PathBuf>, Error> {
-        if self.base.is_none() {
-            return Ok(Vec::new());
-        }
-        let git = Repo(&self.project.root);
-        let unstaged = git.paths(&["diff", "-z", "--name-only", "--ignore-submodules=dirty"])?;
-        let mut staged = git.paths(&["diff", "-z", "--name-only", "--no-renames", "--cached"])?;
-        staged.retain(|path| unstaged.contains(path) && !is_left_out(self.project, path));
-        Ok(staged)
-    }
-
     /// Secrets in added lines. One that was staged or committed and then removed is still sent.
-    pub(super) fn leaks(&self) -> Result<BTreeSet<Leak>, Error> {
+    pub(super) fn leaks(&self, pushed: &[PushedRef]) -> Result<BTreeSet<Leak>, Error> {
         let (mask, mut leaks) = (Mask::new(), BTreeSet::new());
         let mut scan = |file: &Path, line: usize, text: &str, place| {
             // A file in UTF-16 has a zero beside each letter.
@@ -112,6 +101,10 @@ impl<'a> GitDiff<'a> {
         if let Some(commits) = &self.unpushed {
             let place = " in a commit that is not pushed yet";
             patches.push((vec!["log", "-p", "--format=", commits], place));
+        }
+        for pushed in pushed {
+            let command = [&["log", "-p", "--format="][..], &pushed.unpushed()].concat();
+            patches.push((command, " in a commit that is being pushed"));
         }
         if let Some(base) = &self.base {
             patches.push((vec!["diff", base], ""));
@@ -157,22 +150,4 @@ fn find_base(git: Repo) -> Result<(String, Option<String>), Error> {
         // A first push sends the whole history.
         None => (head.clone(), Some(head)),
     })
-}
-
-fn added_lines(patch: &str, mut each: impl FnMut(&Path, usize, &str)) {
-    let (mut file, mut number) = ("", None);
-    for line in patch.split('\n') {
-        if line.starts_with("diff ") {
-            number = None;
-        } else if line.starts_with("@@") {
-            let start = line.split_once('+').and_then(|(_, new)| new.split([',', ' ']).next());
-            number = Some(start.and_then(|start| start.parse().ok()).unwrap_or(1));
-        } else if let (Some(text), Some(number)) = (line.strip_prefix('+'), &mut number) {
-            each(Path::new(file), *number, text);
-            *number += 1;
-        } else if let Some(name) = line.strip_prefix("+++ ") {
-            let name = name.trim_matches(['"', '\t']);
-            file = name.strip_prefix("b/").unwrap_or(name);
-        }
-    }
 }

@@ -13,11 +13,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Project;
-use super::command_id::identify;
+use super::command_id::{identify, with_pipefail};
 use super::journal::GateJournal;
 use super::receipt::Receipt;
-use super::secret_scan::Mask;
 use super::tree_hash::TreeHash;
+use crate::credentials::Mask;
 use crate::error::Error;
 use crate::store::RunId;
 use crate::time::Timestamp;
@@ -58,8 +58,12 @@ pub async fn exec(
         }
         words => words.to_vec(),
     };
-    let (program, rest) =
-        arguments.split_first().ok_or_else(|| Error::usage("there is no command"))?;
+    let strict = with_pipefail(&arguments);
+    let (program, rest) = strict
+        .as_ref()
+        .unwrap_or(&arguments)
+        .split_first()
+        .ok_or_else(|| Error::usage("there is no command"))?;
     let journal = GateJournal::open(project)?;
     let (before, began) = (TreeHash::read(project)?, Timestamp::now());
 
@@ -84,6 +88,7 @@ pub async fn exec(
         arguments: arguments.iter().map(|word| mask.apply(word.as_bytes())).collect(),
         folder: project.inside(&project.folder).unwrap_or_default().display().to_string(),
         exit: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()),
+        pipefail: strict.is_some(),
         tree_before: before.hash(),
         tree: after.hash(),
         changed: changed.map(|path| path.display().to_string()).collect(),

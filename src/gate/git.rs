@@ -15,9 +15,22 @@ pub struct Repo<'a>(pub &'a Path);
 
 impl Repo<'_> {
     pub fn bytes(self, arguments: &[&str]) -> Result<Vec<u8>, Error> {
-        let mut command = Command::new("git");
+        self.run(Command::new("git").stdin(Stdio::null()), arguments)
+    }
+
+    /// Runs a command on another index than the repository's own.
+    pub fn on_index(
+        self,
+        index: &Path,
+        arguments: &[&str],
+        input: Stdio,
+    ) -> Result<Vec<u8>, Error> {
+        self.run(Command::new("git").env("GIT_INDEX_FILE", index).stdin(input), arguments)
+    }
+
+    fn run(self, command: &mut Command, arguments: &[&str]) -> Result<Vec<u8>, Error> {
         command.args(["--no-optional-locks", "-c", "core.quotepath=off"]).args(arguments);
-        run_git(command.current_dir(self.0).stdin(Stdio::null())).map_err(|cause| {
+        run_git(command.current_dir(self.0)).map_err(|cause| {
             Error::Failed(format!("`git {}` failed: {cause}", arguments.join(" ")))
         })
     }

@@ -32,7 +32,7 @@ const SETTINGS: &str = r#"# The gate's settings, which only a person changes.
 
 # [patterns]
 # deploy = ["ship.sh"]
-# allow = ["rm -rf target"]
+# allow = ["docker rm test-db"]
 "#;
 
 /// What `hook install` was asked to install.
@@ -195,7 +195,14 @@ fn git_hook(project: &Project, own: &[String], name: &str) -> Result<(PathBuf, S
         Repo(&project.root).text(arguments).map(|path| resolve(&project.root.join(path)))
     };
     let path = find(&["rev-parse", "--git-path", "hooks"])?.join(name);
-    let line = format!("{} hook {name} </dev/null || exit 1 {GIT_MARK}", join(own));
+    let call = format!("{} hook {name}", join(own));
+    let line = match name {
+        // The refs come on standard input, which the rest of the hook may need too.
+        "pre-push" => format!(
+            r#"refs=$(git rev-parse --git-path "pushed-refs.$$") && cat >"$refs" && exec <"$refs" && {call} --refs "$refs" && rm "$refs" || {{ rm -f "$refs"; exit 1; }} {GIT_MARK}"#
+        ),
+        _ => format!("{call} </dev/null || exit 1 {GIT_MARK}"),
+    };
     let refuse = |why: &str| {
         let path = path.display();
         Error::Usage(format!("{path} {why}; nothing was changed. Have it run:\n  {line}"))

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::journal::GateJournal;
-use super::secret_scan::Mask;
+use crate::credentials::Mask;
 use crate::engine::{Reason, Status};
 use crate::error::Error;
 use crate::task::Task;

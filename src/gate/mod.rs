@@ -6,6 +6,7 @@
 mod calls;
 mod checks;
 mod claims;
+mod command_check;
 mod command_id;
 mod diff;
 mod exec;
@@ -16,7 +17,7 @@ mod journal;
 mod judge;
 mod project;
 mod receipt;
-mod secret_scan;
+mod sent;
 mod settings;
 mod signature;
 mod sources;
@@ -35,9 +36,10 @@ pub use self::exec::{OutputMode, exec};
 pub use self::hook::{HookAnswer, HookEvent, pre_tool, stop};
 pub use self::install::{InstallOptions, install};
 pub use self::project::Project;
+pub use self::sent::{PushedRef, Sending, Staging};
 pub use self::signature::sign;
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::statement::{EXAMPLE as EXAMPLE_STATEMENT, Statement};
 pub use self::status::status;
 pub use self::task_runs::TreeRecorder;
-pub use self::verdict::{GateRequest, ask};
+pub use self::verdict::{GateRequest, ask, sends_nothing_new};

@@ -64,6 +64,12 @@ impl Project {
         path.starts_with(&self.store) || inside.iter().any(|part| part == DEFAULT_STORE)
     }
 
+    /// Paths as a statement gives them, both as written and from the root with links resolved.
+    pub fn paths<'a>(&self, written: impl Iterator<Item = &'a String>) -> Vec<PathBuf> {
+        let paths = written.flat_map(|path| [Some(path.into()), self.inside(Path::new(path))]);
+        paths.flatten().filter(|path| !path.as_os_str().is_empty()).collect()
+    }
+
     /// A path from the root, if it is in the project.
     pub fn inside(&self, path: &Path) -> Option<PathBuf> {
         resolve(&self.root.join(path)).strip_prefix(&self.root).ok().map(Path::to_owned)

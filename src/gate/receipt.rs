@@ -1,13 +1,14 @@
 //! The record of one command, and finding it again by the command as someone typed it.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::PathBuf;
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Project;
 use super::calls::plain_chain;
-use super::command_id::{identify, identify_typed, join, script_of};
+use super::command_id::{Placed, join, script_of};
 use super::journal::{self, GateEntry};
 use crate::error::Error;
 use crate::hash::Hash;
@@ -23,6 +24,9 @@ pub struct Receipt {
     /// From the project's root.
     pub folder: String,
     pub exit: i32,
+    /// Whether `exec` made a pipe fail if any part of it did.
+    #[serde(default)]
+    pub pipefail: bool,
     pub began: Timestamp,
     pub ended: Timestamp,
     pub tree_before: Hash,
@@ -51,6 +55,10 @@ impl Receipt {
         join(&self.arguments)
     }
 
+    pub fn placed(&self) -> Placed {
+        Placed::of(self)
+    }
+
     /// The commands that must each have succeeded if it did, as far as that is known.
     pub fn commands(&self) -> Vec<Vec<String>> {
         match script_of(&self.arguments) {
@@ -66,14 +74,20 @@ pub struct Receipts {
     current: Vec<Hash>,
 }
 
-/// The result of looking for a command's receipt.
+/// The receipt that decides for a command in one folder.
 pub enum Lookup<'a> {
     Current(&'a RunId, &'a Receipt),
     /// The tree changed while it ran.
     TreeChanged(&'a Receipt),
     /// The tree has changed since.
     Stale(&'a Receipt),
-    Missing,
+}
+
+impl Lookup<'_> {
+    pub fn receipt(&self) -> &Receipt {
+        let (Self::Current(_, receipt) | Self::TreeChanged(receipt) | Self::Stale(receipt)) = self;
+        receipt
+    }
 }
 
 impl Receipts {
@@ -85,7 +99,10 @@ impl Receipts {
     pub fn current(&self) -> impl Iterator<Item = &(RunId, Receipt)> {
         let mut seen = HashSet::new();
         self.all.iter().filter(move |(_, receipt)| {
-            self.is_current(receipt) && seen.insert((receipt.command, &receipt.folder))
+            self.is_current(receipt) && {
+                let Placed { command, folder, .. } = receipt.placed();
+                seen.insert((command, folder))
+            }
         })
     }
 
@@ -93,30 +110,21 @@ impl Receipts {
         self.all.is_empty()
     }
 
-    /// The latest run of a command on this tree decides, so a failure cancels an earlier success.
-    pub fn find(&self, typed: &str) -> Lookup<'_> {
-        let whole = identify_typed(typed);
-        // `cd web && npm test` is also `npm test` in the folder `web`.
-        let moved = match plain_chain(typed).as_deref() {
-            Some([change, rest]) if change.len() == 2 && change[0] == "cd" => {
-                Some((change[1].trim_start_matches("./").to_owned(), identify(rest)))
+    /// One for each folder that a command has run in, the latest first. Its latest run on this
+    /// tree decides, so a failure cancels an earlier success.
+    pub fn find(&self, typed: &str) -> Vec<(PathBuf, Lookup<'_>)> {
+        let (wanted, mut found) = (Placed::typed(typed), IndexMap::new());
+        for (id, receipt) in self.all.iter().filter(|(_, receipt)| wanted.is_command_of(receipt)) {
+            let folder = receipt.placed().folder.unwrap_or_default();
+            let known = found.entry(folder).or_insert(Lookup::Stale(receipt));
+            if matches!(known, Lookup::Stale(_)) && self.current.contains(&receipt.tree) {
+                *known = match self.is_current(receipt) {
+                    true => Lookup::Current(id, receipt),
+                    false => Lookup::TreeChanged(receipt),
+                };
             }
-            _ => None,
-        };
-        let mut same = self.all.iter().filter(|(_, receipt)| {
-            receipt.command == whole
-                || moved.as_ref().is_some_and(|(folder, command)| {
-                    receipt.command == *command && Path::new(folder) == Path::new(&receipt.folder)
-                })
-        });
-        let latest = same.clone().next();
-        let on_this_tree = same.find(|(_, receipt)| self.current.contains(&receipt.tree));
-        match (on_this_tree, latest) {
-            (Some((id, receipt)), _) if self.is_current(receipt) => Lookup::Current(id, receipt),
-            (Some((_, receipt)), _) => Lookup::TreeChanged(receipt),
-            (None, Some((_, receipt))) => Lookup::Stale(receipt),
-            (None, None) => Lookup::Missing,
         }
+        found.into_iter().collect()
     }
 
     fn is_current(&self, receipt: &Receipt) -> bool {

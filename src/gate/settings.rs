@@ -34,6 +34,10 @@ pub struct GateSettings {
 }
 
 impl GateSettings {
+    pub fn may_hold_secrets(&self, file: &Path) -> bool {
+        !self.not_secret.iter().any(|glob| glob.is_match(file))
+    }
+
     pub fn load(root: &Path) -> Result<Self, Error> {
         let read = std::fs::read(root.join(FILE)).and_then(|bytes| tables::decode_text(&bytes));
         let text = match read {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::git::Repo;
 use super::journal::{self, GateEntry, GateJournal};
-use super::secret_scan::Mask;
 use super::{GitDiff, vague_text};
+use crate::credentials::Mask;
 use crate::engine::Status;
 use crate::error::Error;
 use crate::executor::Reviewer;

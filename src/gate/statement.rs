@@ -7,6 +7,7 @@ use std::path::Path;
 use serde_json::{Map, Value as Json};
 
 use crate::error::Error;
+use crate::hash::Hash;
 use crate::tables;
 
 pub const FILE: &str = ".verify.json";
@@ -36,6 +37,8 @@ pub struct Statement {
     pub sources: Field<Vec<Citation>>,
     pub rollback: Field<String>,
     pub stop: Field<String>,
+    /// Changed files that are kept out of the commit on purpose.
+    pub left_out: Field<Vec<String>>,
 }
 
 /// A command that the author claims to have run, and its exit code.
@@ -51,6 +54,12 @@ pub struct Citation {
     /// A path or a URL.
     pub place: String,
     pub quote: Option<String>,
+}
+
+/// Tells one writing of a statement's file from the next, even of the same words.
+pub fn version(path: &Path) -> Option<Hash> {
+    let written = path.metadata().and_then(|about| about.modified()).ok()?;
+    Some(Hash::of(format!("{} {written:?}", Hash::of_file(path).ok()?).as_bytes()))
 }
 
 impl Statement {
@@ -88,6 +97,9 @@ impl Statement {
             sources: field("sources").and_then(|json| list(json, "sources", source)),
             rollback: text_field("rollback"),
             stop: text_field("stop"),
+            left_out: fields
+                .get("left_out")
+                .map_or(Ok(Vec::new()), |json| list(json, "left_out", text)),
         })
     }
 }
@@ -147,8 +159,16 @@ mod tests {
     use super::{EXAMPLE, FIELDS, Statement};
 
     fn sound(statement: &Statement) -> [bool; 7] {
-        let Statement { intent, artifacts, commands, diff_reviewed_by, sources, rollback, stop } =
-            statement;
+        let Statement {
+            intent,
+            artifacts,
+            commands,
+            diff_reviewed_by,
+            sources,
+            rollback,
+            stop,
+            ..
+        } = statement;
         [
             intent.is_ok(),
             artifacts.is_ok(),

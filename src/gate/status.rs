@@ -130,6 +130,14 @@ fn is_live(task: &Task) -> bool {
     live.is_some_and(|live| live.iter().all(|(name, value)| is_set(name, value)))
 }
 
+pub(super) fn builds_or_runs(
+    project: &Project,
+    receipt: &Receipt,
+    settings: &GateSettings,
+) -> bool {
+    shown_by(project, receipt, settings) > State::Edited
+}
+
 /// A command that is not known to build or to run the project, such as `true`, shows nothing.
 fn shown_by(project: &Project, receipt: &Receipt, settings: &GateSettings) -> State {
     let plain = Patterns { builtin: false, ..Patterns::default() };

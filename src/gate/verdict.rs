@@ -7,14 +7,17 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{CheckFindings, Checker};
-use super::journal::{GateEntry, GateJournal};
-use super::secret_scan::Mask;
+use super::journal::{self, GateEntry, GateJournal};
+use super::receipt::Receipts;
+use super::sent::{GitFiles, JudgedFiles, Sending, Staging};
 use super::statement::{self, Statement};
 use super::{GitDiff, Project};
+use crate::credentials::Mask;
 use crate::engine::Status;
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::store::RunId;
+use crate::text::one_line;
 use crate::value::Value;
 
 /// What the gate is asked to check.
@@ -24,8 +27,9 @@ pub struct GateRequest {
     pub file: Option<PathBuf>,
     /// What the person asked for, in their words.
     pub user_request: Option<String>,
-    /// If what is staged is about to be committed, the paths that are staged again before that.
-    pub restaged: Option<Vec<PathBuf>>,
+    pub sending: Sending,
+    /// Whether someone is about to say that the work is done.
+    pub claims_success: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +37,75 @@ struct GateEvidence {
     tree: Hash,
     diff: String,
     checks: IndexMap<String, CheckFindings>,
+    /// The version of the statement.
+    statement: Option<Hash>,
+    /// The hashes of [`JudgedFiles`].
+    head: Option<Hash>,
+    working: Option<Hash>,
+    sent: Option<Hash>,
+}
+
+/// The verdicts that passed, and the version of the statement that is judged now.
+pub struct EarlierPasses {
+    passes: Vec<GateEvidence>,
+    statement: Option<Hash>,
+}
+
+impl EarlierPasses {
+    fn read(project: &Project, statement: Option<Hash>) -> Result<Self, Error> {
+        let passes = journal::entries(project)?.into_iter().map(|(_, pass)| pass).collect();
+        Ok(Self { passes, statement })
+    }
+
+    pub fn proved(&self, files: &GitFiles) -> bool {
+        let hash = Some(files.hash());
+        self.passes.iter().any(|pass| pass.sent == hash)
+    }
+
+    /// Whether this statement has passed on this working tree.
+    pub fn passed_on(&self, tree: Hash) -> bool {
+        self.of_statement().any(|pass| pass.tree == tree)
+    }
+
+    /// Whether this statement's change was committed, and there is new work since.
+    pub fn was_for_another_change(&self, files: &JudgedFiles) -> bool {
+        let (head, sent) = (Some(files.head.hash()), Some(files.sent.hash()));
+        let working = Some(files.working.hash());
+        files.sent != files.head
+            && self.of_statement().any(|pass| pass.head != head)
+            && !self.of_statement().any(|pass| pass.sent == sent || pass.working == working)
+    }
+
+    fn of_statement(&self) -> impl Iterator<Item = &GateEvidence> {
+        self.passes
+            .iter()
+            .filter(|pass| pass.statement.is_some() && pass.statement == self.statement)
+    }
+}
+
+/// Whether a commit changes no file, and each pushed ref has passed already or is on a remote.
+pub fn sends_nothing_new(project: &Project, sending: &Sending) -> Result<bool, Error> {
+    let Sending { commit, pushed } = sending;
+    if !project.uses_git()
+        || commit.as_ref().is_some_and(|it| *it != Staging::default())
+        || commit.is_some() && GitFiles::staged(project)? != GitFiles::of_head(project)
+    {
+        return Ok(false);
+    } else if pushed.is_empty() {
+        return Ok(commit.is_some());
+    }
+    let (earlier, diff) = (EarlierPasses::read(project, None)?, GitDiff::read(project)?);
+    let receipts = Receipts::read(project, vec![diff.tree.hash()])?;
+    let failing = receipts.current().any(|(_, receipt)| receipt.exit != 0);
+    let failing = failing.then(|| GitFiles::working(project)).transpose()?;
+    for pushed in pushed.iter().filter(|pushed| !pushed.sends_nothing(project)) {
+        let tip = GitFiles::of_commit(project, &pushed.revision)?;
+        if !earlier.proved(&tip) || failing.as_ref() == Some(&tip) {
+            return Ok(false);
+        }
+    }
+    let settings = project.settings()?;
+    Ok(!diff.leaks(pushed)?.iter().any(|leak| settings.may_hold_secrets(&leak.file)))
 }
 
 impl GateEntry for GateEvidence {
@@ -50,6 +123,7 @@ checks.source = "size(seen.checks.source.problems) == 0"
 checks.rollback = "size(seen.checks.rollback.problems) == 0"
 checks.stop = "size(seen.checks.stop.problems) == 0"
 "#;
+    const MUST_PASS: bool = true;
 }
 
 /// Whether the gate passes a change, with each check's findings.
@@ -77,8 +151,14 @@ pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict
     };
     let (settings, statement) = (project.settings()?, Statement::load(&file)?);
     let (journal, diff) = (GateJournal::open(project)?, &GitDiff::read(project)?);
+    let earlier = &EarlierPasses::read(project, statement::version(&file))?;
     let file = &project.inside(&file).unwrap_or(file);
-    let checker = Checker { statement: &statement, file, diff, settings: &settings, request };
+    let mut left_out = project.paths(statement.left_out.iter().flatten());
+    left_out.push(file.clone());
+    let files = project.uses_git().then(|| JudgedFiles::read(project, &request.sending, &left_out));
+    let files = files.transpose()?;
+    let (statement, settings, files) = (&statement, &settings, files.as_ref());
+    let checker = Checker { statement, file, diff, settings, request, files, earlier };
 
     let (intent, source) = tokio::join!(checker.intent(&journal), checker.source());
     let mut checks = vec![
@@ -102,15 +182,36 @@ pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict
         }
     }
     let checks = checks.into_iter().map(|(name, found)| (name.to_owned(), found)).collect();
-    let evidence = GateEvidence { tree: diff.tree.hash(), diff: diff.id(), checks };
+    let evidence = GateEvidence {
+        tree: diff.tree.hash(),
+        diff: diff.id(),
+        checks,
+        statement: earlier.statement,
+        head: files.map(|files| files.head.hash()),
+        working: files.map(|files| files.working.hash()),
+        sent: files.map(|files| files.sent.hash()),
+    };
     let (run_id, result) = journal.save(&evidence, Value::Null).await?;
-    let GateEvidence { tree, diff, checks } = evidence;
+    let GateEvidence { tree, diff, checks, .. } = evidence;
     let outcome = |(check, found): (String, CheckFindings)| {
         let passed = found.problems.is_empty();
         GateOutcome { check, passed, found }
     };
     let checks = checks.into_iter().map(outcome).collect();
     Ok(GateVerdict { passed: result.status == Status::Verified, run_id, tree, diff, checks })
+}
+
+impl GateVerdict {
+    /// A pass as one line, and a refusal in full.
+    pub fn brief(&self) -> String {
+        if !self.passed {
+            return self.to_string().trim_end().to_owned();
+        }
+        let of = |name: &'static str| self.checks.iter().filter(move |it| it.check == name);
+        let notes = of("command").chain(of("diff")).flat_map(|it| &it.found.notes);
+        let notes: String = notes.map(|note| format!(" {note}")).collect();
+        one_line(&format!("The gate passes this change ({}).{notes}", self.run_id))
+    }
 }
 
 impl fmt::Display for GateVerdict {

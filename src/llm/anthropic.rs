@@ -3,12 +3,14 @@
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::{Message, Part, Prompt, Reply, Stop, ToolCall};
+use super::{CachedTokens, Message, Part, Prompt, Reply, Stop, ToolCall};
 use crate::task::ModelSpec;
 
 pub const SERVICE: &str = "https://api.anthropic.com";
 pub const PATH: &str = "messages";
 pub const VERSION: &str = "2023-06-01";
+/// About the 1,024 tokens below which the service caches nothing.
+const MIN_CACHED_BYTES: usize = 4000;
 
 pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
     // The results of one turn's tools go back in one message.
@@ -18,8 +20,15 @@ pub fn request(model: &ModelSpec, prompt: &Prompt) -> Json {
         .collect();
     let mut body =
         json!({ "model": model.name, "max_tokens": model.max_tokens, "messages": messages });
-    if !prompt.system.is_empty() {
+    let cache = json!({ "type": "ephemeral" });
+    if model.caches && prompt.system.len() >= MIN_CACHED_BYTES {
+        body["system"] = json!([{ "type": "text", "text": prompt.system, "cache_control": cache }]);
+    } else if !prompt.system.is_empty() {
         body["system"] = prompt.system.into();
+    }
+    // Writing to the cache costs more, which pays only if another turn follows.
+    if model.caches && !prompt.tools.is_empty() {
+        body["cache_control"] = cache;
     }
     if !prompt.tools.is_empty() {
         let tools = prompt.tools.iter().map(|tool| {
@@ -99,7 +108,10 @@ pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
             Block::Other => {}
         }
     }
-    let cached = [usage.cache_creation_input_tokens, usage.cache_read_input_tokens];
+    let cached = CachedTokens {
+        read: usage.cache_read_input_tokens.unwrap_or(0),
+        written: usage.cache_creation_input_tokens.unwrap_or(0),
+    };
     Ok(Reply {
         text: all_text,
         calls,
@@ -112,7 +124,8 @@ pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
             "refusal" => Stop::Refused,
             _ => Stop::Other(stop_reason),
         },
-        input_tokens: cached.into_iter().flatten().fold(usage.input_tokens, u64::saturating_add),
+        input_tokens: usage.input_tokens.saturating_add(cached.read).saturating_add(cached.written),
+        cached,
         output_tokens: usage.output_tokens,
         blocks: content,
     })

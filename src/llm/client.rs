@@ -8,8 +8,9 @@ use rust_decimal::Decimal;
 use serde_json::Value as Json;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
-use super::{Prompt, Reply, anthropic, openai};
+use super::{CachedTokens, Prompt, Reply, anthropic, openai, responses};
 use crate::engine::Usage;
 use crate::net::{describe, read_body, retry_after, retry_after_header};
 use crate::task::{Api, EscalationSpec, ModelSpec};
@@ -43,6 +44,45 @@ pub struct LlmClient<'a> {
     pub stop: &'a CancellationToken,
 }
 
+/// The form of a model's requests and replies.
+#[derive(Clone, Copy)]
+enum Protocol {
+    Messages,
+    ChatCompletions,
+    Responses,
+}
+
+impl Protocol {
+    /// OpenAI's newer models call tools only through its Responses API.
+    fn of(model: &ModelSpec) -> Self {
+        let is_responses = |url: &Url| url.path().trim_end_matches('/').ends_with("/responses");
+        match model.api {
+            Api::Anthropic => Self::Messages,
+            Api::OpenAi if model.url.as_ref().is_none_or(is_responses) => Self::Responses,
+            Api::OpenAi => Self::ChatCompletions,
+        }
+    }
+
+    /// The task's address may be the server's, its API's or the endpoint's, and may have a query.
+    fn endpoint(self, model: &ModelSpec) -> String {
+        let (service, path) = match self {
+            Self::Messages => (anthropic::SERVICE, anthropic::PATH),
+            Self::ChatCompletions => (openai::SERVICE, openai::PATH),
+            Self::Responses => (openai::SERVICE, responses::PATH),
+        };
+        let Some(mut url) = model.url.clone() else { return format!("{service}/v1/{path}") };
+        let base = url.path().trim_end_matches('/').to_owned();
+        if base.ends_with(path) {
+            url.set_path(&base);
+        } else if base.ends_with("/v1") || model.api == Api::OpenAi && !base.is_empty() {
+            url.set_path(&format!("{base}/{path}"));
+        } else {
+            url.set_path(&format!("{base}/v1/{path}"));
+        }
+        url.into()
+    }
+}
+
 enum Failure {
     Final(CallError),
     Transient(String, Option<Duration>),
@@ -60,9 +100,10 @@ pub fn key(model: &ModelSpec) -> Result<Option<String>, String> {
 impl LlmClient<'_> {
     pub async fn call(&self, prompt: &Prompt<'_>) -> Result<(Reply, Usage), CallError> {
         let (model, began, mut failures) = (self.model, Instant::now(), 0);
-        let mut body = match model.api {
-            Api::Anthropic => anthropic::request(model, prompt),
-            Api::OpenAi => openai::request(model, prompt),
+        let mut body = match Protocol::of(model) {
+            Protocol::Messages => anthropic::request(model, prompt),
+            Protocol::ChatCompletions => openai::request(model, prompt),
+            Protocol::Responses => responses::request(model, prompt),
         };
         if let Some(temperature) = model.temperature {
             body["temperature"] = temperature.into();
@@ -107,9 +148,10 @@ impl LlmClient<'_> {
         if status != 200 {
             return Err(self.failure(status, &body, delay));
         }
-        let reply = match model.api {
-            Api::Anthropic => anthropic::reply(&body),
-            Api::OpenAi => openai::reply(&body),
+        let reply = match Protocol::of(model) {
+            Protocol::Messages => anthropic::reply(&body),
+            Protocol::ChatCompletions => openai::reply(&body),
+            Protocol::Responses => responses::reply(&body),
         };
         reply.map_err(|cause| {
             Failure::Transient(format!("The reply of {model} is malformed: {cause}"), None)
@@ -118,18 +160,7 @@ impl LlmClient<'_> {
 
     fn request(&self) -> Result<RequestBuilder, Failure> {
         let model = self.model;
-        let (service, path) = match model.api {
-            Api::Anthropic => (anthropic::SERVICE, anthropic::PATH),
-            Api::OpenAi => (openai::SERVICE, openai::PATH),
-        };
-        let base = model.url.as_ref().map_or(service, |url| url.as_str()).trim_end_matches('/');
-        let has_path = model.url.as_ref().is_some_and(|url| url.path() != "/");
-        let url = match model.api {
-            _ if base.ends_with(path) => base.to_owned(),
-            _ if base.ends_with("/v1") => format!("{base}/{path}"),
-            Api::OpenAi if has_path => format!("{base}/{path}"),
-            _ => format!("{base}/v1/{path}"),
-        };
+        let url = Protocol::of(model).endpoint(model);
         let request =
             self.client.post(url).header(CONTENT_TYPE, "application/json").timeout(self.timeout);
         let key = key(model).map_err(|cause| Failure::Final(CallError::Account(cause)))?;
@@ -175,8 +206,17 @@ impl LlmClient<'_> {
             if reply.input_tokens == 0 {
                 return None;
             }
-            let input = price.input.checked_mul(reply.input_tokens.into())?;
-            let total = input.checked_add(price.output.checked_mul(reply.output_tokens.into())?)?;
+            let CachedTokens { read, written } = reply.cached;
+            let plain = reply.input_tokens.saturating_sub(read).saturating_sub(written);
+            let parts = [
+                (price.input, plain),
+                (price.cache_read, read),
+                (price.cache_write, written),
+                (price.output, reply.output_tokens),
+            ];
+            let total = parts.into_iter().try_fold(Decimal::ZERO, |total, (price, tokens)| {
+                total.checked_add(price.checked_mul(tokens.into())?)
+            })?;
             Some(total / Decimal::from(1_000_000))
         });
         Usage::new(1, reply.input_tokens.saturating_add(reply.output_tokens), dollars, time)

@@ -59,9 +59,18 @@ pub struct Reply {
     pub stop: Stop,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    #[serde(default)]
+    pub cached: CachedTokens,
     /// Its blocks as the service sent them, where it wants them back unchanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Json>,
+}
+
+/// The input tokens that were read from the service's cache, and those that were written to it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CachedTokens {
+    pub read: u64,
+    pub written: u64,
 }
 
 /// A model's request to use a tool.

@@ -4,9 +4,11 @@ mod anthropic;
 mod client;
 mod message;
 mod openai;
+mod responses;
 pub mod schema;
 
 pub use self::client::{CallError, LlmClient, key, names_a_spend_limit};
 pub use self::message::{
-    Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within, without_fence,
+    CachedTokens, Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer, json_within,
+    without_fence,
 };

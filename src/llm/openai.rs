@@ -1,10 +1,10 @@
-//! OpenAI's chat completions, and the servers that follow them, such as llama.cpp and Ollama.
+//! Chat completions, as OpenAI defined them and as llama.cpp, Ollama and others serve them.
 
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::{Value as Json, json};
 
-use super::{Message, Part, Prompt, Reply, Stop, ToolCall};
+use super::{CachedTokens, Message, Part, Prompt, Reply, Stop, ToolCall};
 use crate::task::ModelSpec;
 
 pub const SERVICE: &str = "https://api.openai.com";
@@ -47,12 +47,24 @@ fn message(message: &Message) -> Json {
             if !reply.calls.is_empty() {
                 message["tool_calls"] = reply.calls.iter().map(call).collect();
             }
+            reply.blocks.iter().for_each(|sent| add_server_fields(&mut message, sent));
             message
         }
         Message::ToolResult { call, text, .. } => {
             json!({ "role": "tool", "tool_call_id": call, "content": text })
         }
     }
+}
+
+/// Some servers refuse a conversation that lacks the reasoning or the signatures that they sent.
+fn add_server_fields(message: &mut Json, sent: &Json) {
+    for name in ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] {
+        if !sent[name].is_null() {
+            message[name] = sent[name].clone();
+        }
+    }
+    let calls = message.get_mut("tool_calls").and_then(Json::as_array_mut).into_iter().flatten();
+    calls.enumerate().for_each(|(at, call)| add_server_fields(call, &sent["tool_calls"][at]));
 }
 
 fn part(part: &Part) -> Json {
@@ -79,7 +91,7 @@ struct ResponseBody {
 
 #[derive(Deserialize)]
 struct Choice {
-    message: ChoiceMessage,
+    message: Json,
     finish_reason: String,
 }
 
@@ -108,12 +120,14 @@ struct Function {
 struct Usage {
     prompt_tokens: u64,
     completion_tokens: u64,
+    prompt_tokens_details: Json,
 }
 
 pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
     let ResponseBody { choices, usage } = serde_json::from_slice(body)?;
-    let Choice { message, finish_reason } =
+    let Choice { message: sent, finish_reason } =
         choices.into_iter().next().ok_or_else(|| Error::custom("it has no choices"))?;
+    let message = ChoiceMessage::deserialize(&sent)?;
     let calls = message.tool_calls.into_iter().flatten().zip(1..).map(|(call, number)| ToolCall {
         id: call.id.unwrap_or_else(|| format!("call_{number}")),
         name: call.function.name,
@@ -136,6 +150,10 @@ pub fn reply(body: &[u8]) -> serde_json::Result<Reply> {
         calls,
         input_tokens: usage.prompt_tokens,
         output_tokens: usage.completion_tokens,
-        blocks: Vec::new(),
+        cached: CachedTokens {
+            read: usage.prompt_tokens_details["cached_tokens"].as_u64().unwrap_or(0),
+            written: usage.prompt_tokens_details["cache_write_tokens"].as_u64().unwrap_or(0),
+        },
+        blocks: vec![sent],
     })
 }

@@ -172,13 +172,10 @@ impl<'a> Source<'a> {
         Ok(kept)
     }
 
-    /// In the columns that either task reads. An agent is shown them all.
+    /// In the columns that either task reads.
     fn is_same_row(&self, old: &Item, new: &Item) -> bool {
         let tasks = [&self.view.task, self.task];
-        let reads_all = |task: &&Task| {
-            task.reads.whole_item || task.stages.iter().any(|it| it.agent().is_some())
-        };
-        if tasks.iter().any(reads_all) {
+        if tasks.iter().any(|task| task.reads.whole_item) {
             return old.cells == new.cells;
         }
         let mut read = tasks

@@ -6,7 +6,7 @@ use reqwest::header::HeaderName;
 use super::browser::BrowserSpec;
 use super::extract::{self, ExtractReader};
 use super::toml_tree::{Parsed, TomlEntry};
-use super::{AgentSpec, JudgeSpec, LlmSpec, Stage, agent};
+use super::{AgentSpec, JudgeSpec, LlmSpec, Stage, TestsSpec, agent, suite};
 use crate::expr::{ContextVar, EvalError, Expr, Names, Reads, Scope, StageId, Template};
 use crate::text::hint;
 use crate::value::Value;
@@ -23,6 +23,7 @@ pub enum ActionSpec {
     Agent(Box<AgentSpec>),
     Judge(Box<JudgeSpec>),
     Llm(Box<LlmSpec>),
+    Tests(Box<TestsSpec>),
 }
 
 /// An `http` action: one request.
@@ -70,8 +71,9 @@ pub enum ValueTemplate {
 }
 
 impl ActionSpec {
-    pub(super) const KEYS: [&str; 9] =
-        ["http", "command", "browser", "set", "extract", "custom", "agent", "judge", "llm"];
+    pub(super) const KEYS: [&str; 10] = [
+        "http", "command", "browser", "set", "extract", "custom", "agent", "judge", "llm", "tests",
+    ];
 
     /// The actions that call an external system directly.
     pub(super) const EXTERNAL_KEYS: [&str; 4] = ["http", "command", "browser", "custom"];
@@ -112,6 +114,7 @@ impl ActionSpec {
             Self::Extract { reader, .. } => reader.result_fields(),
             Self::Agent(_) => agent::RESULT_FIELDS.into(),
             Self::Judge(judge) => judge.result_fields(),
+            Self::Tests(_) => suite::RESULT_FIELDS.into(),
             Self::Custom(_) => return None,
         };
         Some(fields.into_iter().map(String::from).collect())
@@ -162,9 +165,14 @@ impl ActionSpec {
                 reads.stage_fields.clear();
                 reads.whole_stages.clear();
                 reads.specials.clear();
+                reads.add(&agent.disclosed());
             }
             Self::Llm(llm) => templates.extend(llm.system.iter().chain([&llm.prompt])),
             Self::Judge(judge) => judge.add_reads(&mut reads),
+            Self::Tests(tests) => {
+                templates.extend(tests.hidden.iter().chain(&tests.junit).chain([&tests.run]));
+                reads.stages.insert(tests.of);
+            }
         }
         templates.into_iter().for_each(|template| reads.add(template.reads()));
         reads

@@ -8,7 +8,7 @@ use super::model::ModelSpec;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 use super::tool::Tool;
 use super::vars::TaskVars;
-use crate::expr::{ContextVar, Names, Template};
+use crate::expr::{ContextVar, Names, Reads, Template};
 
 pub(super) const RESULT_FIELDS: [&str; 8] =
     ["claim", "output", "summary", "cost", "session", "workspace", "diff", "changed"];
@@ -21,6 +21,8 @@ pub struct AgentSpec {
     pub driver: Driver,
     /// What to do with this item, beyond the task's goal.
     pub instructions: Option<Template>,
+    /// The columns that it is shown, beyond those that `instructions` reads. `*` is all of them.
+    columns: Vec<String>,
     pub workspace: Option<Template>,
     pub worktree: Option<Worktree>,
 }
@@ -77,7 +79,8 @@ pub struct Worktree {
 
 impl AgentSpec {
     pub(super) fn parse(entry: TomlEntry, names: &Names, declared: &Declarations) -> Parsed<Self> {
-        let others = ["run", "preset", "model", "tools", "instructions", "workspace", "worktree"];
+        let others =
+            ["run", "preset", "model", "tools", "instructions", "columns", "workspace", "worktree"];
         let table = entry.table(&[&others[..], &PROGRAM_KEYS].concat())?;
         let without_secrets = names.without(ContextVar::Secrets);
         let driver = match table.get("model") {
@@ -96,9 +99,20 @@ impl AgentSpec {
         Ok(Self {
             driver,
             instructions: table.optional("instructions", |text| text.template(&without_secrets))?,
+            columns: table.or_default("columns", |names| names.one_or_each(TomlEntry::string))?,
             workspace: table.optional("workspace", |path| path.template(&without_secrets))?,
             worktree: table.or_default("worktree", |it| parse_worktree(it, declared.vars))?,
         })
+    }
+
+    /// What it is shown of the item.
+    pub fn disclosed(&self) -> Reads {
+        let whole_item = self.columns.iter().any(|name| name == "*");
+        let columns = self.columns.iter().filter(|name| *name != "*").cloned().collect();
+        let mut reads =
+            Reads { item: !self.columns.is_empty(), whole_item, columns, ..Reads::default() };
+        self.instructions.iter().for_each(|text| reads.add(text.reads()));
+        reads
     }
 
     pub fn tools(&self) -> &[Arc<Tool>] {

@@ -50,12 +50,15 @@ pub(super) fn parse_effect(
         (ActionSpec::Llm(_), Some(effect)) if effect.writes() => {
             Err(table.required("effect")?.error("`llm` only asks a model; it cannot write"))
         }
+        (ActionSpec::Tests(_), Some(effect)) if effect.writes() => {
+            Err(table.required("effect")?.error("`tests` only reads; it cannot write"))
+        }
         (ActionSpec::Agent(_), Some(Effect::CheckFirst)) => Err(table
             .required("effect")?
             .error("an agent cannot be check-first")
             .help("use \"idempotent\", and check its work in a later stage; a tool can be check-first")),
         (_, Some(effect)) => Ok(Some(effect)),
-        (ActionSpec::Browser(_) | ActionSpec::Judge(_) | ActionSpec::Llm(_), None) => Ok(Some(Effect::Read)),
+        (ActionSpec::Browser(_) | ActionSpec::Judge(_) | ActionSpec::Llm(_) | ActionSpec::Tests(_), None) => Ok(Some(Effect::Read)),
         (ActionSpec::Http(http), None) if http.is_fetch() => Ok(Some(Effect::Read)),
         (_, None) => Err(action.key_error("this stage needs `effect`, to say what a repeat would do").help(
             "add effect = \"read\" (changes nothing), \"idempotent\" (safe to repeat), \"check-first\" (read back first) or \"once\" (never repeated)",

@@ -12,6 +12,9 @@ use super::toml_tree::{Parsed, TomlEntry};
 use super::vars::TaskVars;
 use crate::text::hint;
 
+/// A model's thinking counts within it.
+const MAX_TOKENS: u32 = 16_000;
+
 /// The HTTP API that a model is called through.
 #[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -32,6 +35,8 @@ pub struct ModelSpec {
     pub key_env: Option<String>,
     pub max_tokens: u32,
     pub temperature: Option<f64>,
+    /// Whether requests ask for prompt caching, where the API needs that.
+    pub caches: bool,
     pub price: Option<Price>,
 }
 
@@ -40,6 +45,8 @@ pub struct ModelSpec {
 pub struct Price {
     pub input: Decimal,
     pub output: Decimal,
+    pub cache_read: Decimal,
+    pub cache_write: Decimal,
 }
 
 /// A task's models, by the names that it gives them.
@@ -53,11 +60,20 @@ impl ModelSpec {
             Api::OpenAi => "OPENAI_API_KEY",
         };
         let key_env = url.is_none().then(|| default_key.to_owned());
-        Self { api, name, url, key_env, max_tokens: 4096, temperature: None, price: None }
+        Self {
+            api,
+            name,
+            url,
+            key_env,
+            max_tokens: MAX_TOKENS,
+            temperature: None,
+            caches: true,
+            price: None,
+        }
     }
 
     pub(super) fn parse(entry: TomlEntry, vars: &TaskVars) -> Parsed<Arc<Self>> {
-        let keys = ["api", "name", "url", "key_env", "max_tokens", "temperature", "price"];
+        let keys = ["api", "name", "url", "key_env", "max_tokens", "temperature", "cache", "price"];
         let table = entry.table(&keys)?;
         let defaults = Self::new(
             table.required("api")?.variant()?,
@@ -73,7 +89,8 @@ impl ModelSpec {
                 Ok(number @ 0.0..=2.0) => Ok(number),
                 _ => Err(it.error("`temperature` is a number from 0 to 2")),
             })?,
-            price: table.optional("price", parse_price)?,
+            caches: table.optional("cache", |it| vars.flag(it))?.unwrap_or(true),
+            price: table.optional("price", |it| parse_price(it, defaults.api))?,
             ..defaults
         }))
     }
@@ -101,11 +118,20 @@ impl fmt::Display for ModelSpec {
     }
 }
 
-fn parse_price(entry: TomlEntry) -> Parsed<Price> {
-    let table = entry.table(&["input", "output"])?;
-    let dollars = |key| {
-        let entry = table.required(key)?;
-        parse_dollars(&entry.scalar_text()?).map_err(|cause| entry.error(cause))
+fn parse_price(entry: TomlEntry, api: Api) -> Parsed<Price> {
+    let table = entry.table(&["input", "output", "cache_read", "cache_write"])?;
+    let dollars =
+        |entry: TomlEntry| parse_dollars(&entry.scalar_text()?).map_err(|cause| entry.error(cause));
+    let input = dollars(table.required("input")?)?;
+    // Anthropic's cache prices are fixed shares of the input's. OpenAI's differ by model.
+    let (read, write) = match api {
+        Api::Anthropic => (Decimal::new(1, 1), Decimal::new(125, 2)),
+        Api::OpenAi => (Decimal::ONE, Decimal::ONE),
     };
-    Ok(Price { input: dollars("input")?, output: dollars("output")? })
+    Ok(Price {
+        input,
+        output: dollars(table.required("output")?)?,
+        cache_read: table.optional("cache_read", dollars)?.unwrap_or(input.saturating_mul(read)),
+        cache_write: table.optional("cache_write", dollars)?.unwrap_or(input.saturating_mul(write)),
+    })
 }

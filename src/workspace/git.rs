@@ -30,6 +30,12 @@ pub struct Changes {
     pub nested: Vec<String>,
 }
 
+/// A file as a tree holds it.
+pub struct TreeFile {
+    pub mode: String,
+    pub content: Vec<u8>,
+}
+
 /// Whether this is only the start of a diff, which is kept for a person to read.
 pub fn is_cut_off(diff: &[u8]) -> bool {
     diff.len() > MAX_DIFF_BYTES
@@ -124,6 +130,62 @@ impl Git {
             }
         }
         Ok(Changes { tree, diff, paths, nested })
+    }
+
+    /// A patch of every changed line, in binary files too.
+    pub fn additions(&self, base: &str, tree: &str) -> io::Result<String> {
+        let options = [
+            "--patch",
+            "--text",
+            "--unified=0",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--find-renames",
+        ];
+        line(self.git().args(["diff-tree", "-r"]).args(options).args([base, tree]))
+    }
+
+    pub fn paths(&self, tree: &str) -> io::Result<Vec<String>> {
+        let listed = run(self.git().args(["ls-tree", "-r", "-z", "--name-only", tree]))?;
+        Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(String::from).collect())
+    }
+
+    pub fn file(&self, tree: &str, path: &str) -> io::Result<Option<TreeFile>> {
+        let entry = line(self.git().args(["--literal-pathspecs", "ls-tree", tree, "--", path]))?;
+        let [mode, "blob", id, ..] = entry.split([' ', '\t']).collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        let content = run(self.git().args(["cat-file", "blob", id]))?;
+        Ok(Some(TreeFile { mode: mode.to_owned(), content }))
+    }
+
+    /// The tree with these files replaced, or removed where they are `None`.
+    pub fn with_files(
+        &self,
+        tree: &str,
+        files: &[(String, Option<TreeFile>)],
+    ) -> io::Result<String> {
+        let scratch = tempfile::tempdir()?;
+        let (indexed, content) = (|| self.indexed(scratch.path()), scratch.path().join("content"));
+        run(indexed().args(["read-tree", tree]))?;
+        for (path, file) in files {
+            let Some(file) = file else {
+                run(indexed().args(["update-index", "--force-remove", "--", path]))?;
+                continue;
+            };
+            std::fs::write(&content, &file.content)?;
+            let id = line(self.git().args(["hash-object", "-w", "--no-filters"]).arg(&content))?;
+            run(indexed().args([
+                "update-index",
+                "--add",
+                "--replace",
+                "--cacheinfo",
+                &file.mode,
+                &id,
+                path,
+            ]))?;
+        }
+        line(indexed().arg("write-tree"))
     }
 
     /// Made again after a crash, it is the same commit.

@@ -97,13 +97,13 @@ fn an_agent_that_succeeds_after_feedback_is_verified_and_counted_as_a_false_succ
     let project = ends(agent, "VERIFIED", 2, [0, 1, 1, 0]);
     let brief: Value = serde_json::from_str(&project.read("brief")).unwrap();
     assert_eq!(brief["goal"], "Serve as a test.");
-    assert_eq!(brief["inputs"], json!({ "key": "1", "item": { "id": "1" } }));
+    assert_eq!(brief["inputs"], json!({ "key": "1", "item": {} }));
     assert_eq!(brief["constraints"]["protect"], json!(["tests"]));
     assert!(brief["done_when"]["checks"]["tests"].is_string(), "{brief:#}");
     assert_eq!(brief["escalation"]["attempt"], 2);
     assert_eq!(brief["feedback"][0]["you_said"], "Looks fine.");
     let prompt = project.read("prompt");
-    for part in ["Goal", "Inputs", "Constraints", "Done when", "Escalation", "Attempt 1 failed"] {
+    for part in ["Goal", "Constraints", "Done when", "Escalation", "Attempt 1 failed"] {
         assert!(prompt.contains(&format!("# {part}\n")), "no {part} in:\n{prompt}");
     }
     assert_eq!(project.evidence_text("1", "prompt"), prompt);

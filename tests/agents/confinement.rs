@@ -24,8 +24,9 @@ fn secrets_reach_the_agent_and_stay_out_of_evidence_and_feedback() {
     let stage = format!(
         "{WORKTREE}\nagent.pass_env = 'MODEL_API_KEY'\nagent.env.SHOP = '{{{{ secrets.SHOP_KEY }}}}'"
     );
+    // It leaves no secret in a file's content, which would end the item before any feedback.
     let agent = r#"cat >"$home/prompt"; both="$SHOP $MODEL_API_KEY"; echo "$both" >"$home/got"
-        echo "echo $both" >sum.sh; touch "$SHOP"; echo "$both" >&2
+        echo "cat $home/got" >sum.sh; touch "$SHOP"; echo "$both" >&2
         echo "{\"claim\": \"done\", \"summary\": \"$both\", \"output\": \"$both\"}""#;
     let project = mending("constraints.secrets = ['SHOP_KEY']", &stage, agent)
         .env("SHOP_KEY", "hush-shop-4711")

@@ -1,4 +1,4 @@
-//! Agents that are programs, played by shell scripts, with real git, bubblewrap and kills.
+//! Agents that are programs, played by shell scripts and by the real ones, with real git, bubblewrap and kills.
 
 mod approval;
 mod budgets;
@@ -9,7 +9,9 @@ mod confinement;
 mod fixtures;
 mod maintenance;
 mod presets;
+mod programs;
 mod protection;
+mod real_programs;
 mod refusals;
 mod sharing;
 mod tickets;

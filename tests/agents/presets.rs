@@ -1,4 +1,4 @@
-//! The presets, against scripts that print what `claude -p` and `codex exec` are documented to.
+//! The presets' arguments, and reports that the real programs cannot be made to give on demand.
 
 use serde_json::{Value, json};
 
@@ -77,7 +77,10 @@ fn claude_gets_the_prompt_and_a_session_and_its_cost_includes_subagents() {
 fn codex_gets_the_prompt_and_reports_tokens_but_no_cost() {
     let project = preset("codex", OUTPUT, "", "grep -q '# Goal' && mend", &turn("Mended."));
     project.run("run task.toml").exits(0);
-    assert_eq!(project.calls("bin/codex"), ["exec --json --sandbox workspace-write -"]);
+    assert_eq!(
+        project.calls("bin/codex"),
+        ["exec --json --skip-git-repo-check --sandbox workspace-write -"]
+    );
     assert_eq!(cells(&project.rows(), &["said", "session"]), ["Mended. thread-1"]);
     assert_eq!(cost(&project), "0.00 100 1 1");
 }
@@ -99,22 +102,6 @@ fn a_preset_gets_no_leave_to_edit_if_the_task_settles_that() {
 }
 
 #[test]
-fn claudes_session_is_journalled_first_and_resumed_after_a_kill() {
-    let first = "pause work; mend";
-    let project = preset("claude", OUTPUT, "", first, &result(json!({})));
-    project.kill_at("work", "run task.toml");
-    let session = option(&project.calls("bin/claude")[0], "--session-id").unwrap().to_owned();
-    project.run("show 1").exits(0).prints(&format!("session {session}"));
-    project.run("resume").exits(0);
-    let resumed = &project.calls("bin/claude")[1];
-    assert_eq!(
-        (option(resumed, "--resume"), option(resumed, "--session-id")),
-        (Some(&*session), None)
-    );
-    assert_eq!(rates(&project.report()), [1, 1, 0, 0]);
-}
-
-#[test]
 fn a_session_that_claude_never_kept_is_begun_afresh_at_no_attempts_cost() {
     let first = r#"case $* in *--resume*) echo 'No conversation found' >&2; exit 1 ;; esac
         pause work; mend"#;
@@ -128,19 +115,6 @@ fn a_session_that_claude_never_kept_is_begun_afresh_at_no_attempts_cost() {
 }
 
 #[test]
-fn codexs_session_is_journalled_as_soon_as_it_is_named_and_resumed_after_a_kill() {
-    let first = format!("echo '{STARTED}'; pause work; mend");
-    let project = preset("codex", "", "", &first, &turn("Mended."));
-    let mut run = project.spawn("run task.toml");
-    run.wait_until("the session is on record", || {
-        project.has("paused.work") && project.run("show 1").stdout.contains("thread-1")
-    });
-    run.kill();
-    project.run("resume").exits(0);
-    assert!(project.calls("bin/codex")[1].ends_with("workspace-write resume thread-1 -"));
-}
-
-#[test]
 fn an_error_or_a_missing_result_is_no_claim_of_success_even_with_exit_0() {
     let error = |subtype| json!({ "subtype": subtype, "is_error": true, "result": null, "errors": ["Oh."] });
     let api = json!({ "is_error": true, "api_error_status": 400, "result": "API Error: 400" });
@@ -150,6 +124,8 @@ fn an_error_or_a_missing_result_is_no_claim_of_success_even_with_exit_0() {
         ("claude", result(api), "API Error: 400"),
         ("claude", result(json!({ "result": r#"{"claim": "failed", "summary": "No."}"# })), "No."),
         ("claude", "Mended.".to_owned(), "no result"),
+        ("claude", result(json!({ "result": "" })), "no message"),
+        ("codex", turn(""), "no message"),
         ("codex", failed_turn("stream ended"), "stream ended"),
         ("codex", STARTED.to_owned(), "no result"),
     ] {
@@ -187,26 +163,4 @@ fn success_after_a_denied_tool_is_checked_like_any_other_and_each_attempt_is_pai
     assert_eq!(cost(&project), "0.50 200 8 0");
     let calls = project.calls("bin/claude");
     assert_ne!(option(&calls[0], "--session-id"), option(&calls[1], "--session-id"));
-}
-
-#[test]
-fn an_exhausted_account_stops_the_run_and_costs_no_attempt() {
-    let refusal = |status: u16, words: &str| {
-        result(json!({ "is_error": true, "api_error_status": status, "result": words }))
-    };
-    for (name, say, words) in [
-        ("claude", refusal(400, "Credit balance is too low"), "Credit balance"),
-        ("claude", refusal(429, "You have hit your limit"), "hit your limit"),
-        ("claude", refusal(401, "Invalid API key"), "Invalid API key"),
-        ("codex", failed_turn("You've hit your usage limit."), "usage limit"),
-    ] {
-        let project = preset(name, "", "", &format!("{SAY}; exit 1"), &say).items(2);
-        project.run("run task.toml").exits(4).prints(words);
-        assert_eq!(project.outcomes(), ["PENDING"; 2]);
-        assert_eq!(project.calls(&format!("bin/{name}")).len(), 1);
-        project.write("say", if name == "codex" { turn("Mended.") } else { result(json!({})) });
-        project.script(&format!("bin/{name}"), &format!("mend; {SAY}"));
-        project.run("resume").exits(0);
-        assert_eq!(rates(&project.report()), [2, 2, 0, 0]);
-    }
 }

@@ -56,6 +56,11 @@ fn a_stale_build_that_answers_200_fails_until_the_new_one_is_deployed() {
     sandbox.post("/deploy", r#"{"build": "build-42"}"#);
     let fresh = smoke(&sandbox.api, "--var change=build-42", 0);
     assert_eq!(fresh.rows()[0]["found_in"], format!("{}/assets/app.js", sandbox.api));
+    smoke(&sandbox.api, "--var change=build-4", 3);
+    for longer in ["build-42.1", "build-42-rc", "rebuild-42"] {
+        sandbox.post("/deploy", &format!(r#"{{"build": "{longer}"}}"#));
+        smoke(&sandbox.api, "--var change=build-42", 3);
+    }
 }
 
 #[test]

@@ -78,11 +78,12 @@ fn a_signature_is_for_one_exact_diff() {
         .prints("+++ b/new.txt\n+fresh\n");
     let read = diff_id(&project);
     project.run(&format!("sign {read} --by Reviewer")).exits(0);
-    project.run("gate").exits(0).prints("Reviewer signed this exact diff");
+    project.run("gate --details").exits(0).prints("Reviewer signed this exact diff");
 
     project.shell("git add -A && git commit -qm Mend").exits(0);
     project.run("gate").exits(0);
     project.append("new.txt", "slipped in\n");
+    state(&project, json!({ "artifacts": ["new.txt"] }));
     test(&project);
     refuses(&project, "diff", "is not signed");
     project.run(&format!("sign {read} --by Reviewer")).exits(2).logs("has changed since");

@@ -88,8 +88,8 @@ fn gits_hooks_hold_commits_and_pushes_and_the_old_hook_still_runs() {
 
     test(&project);
     state(&project, json!({}));
-    project.shell("git commit -qam Mend").exits(0).logs("The gate passes");
-    project.append("greet.sh", "# more\n");
+    project.shell("git add -A && git commit -qm Mend").exits(0).logs("The gate passes");
+    project.shell("echo '# more' >>greet.sh && git commit -qnam More").exits(0);
     project.shell("git push -q build/remote main").exits(1).logs("before the last edit");
     test(&project);
     project.shell("git push -q build/remote main").exits(0);

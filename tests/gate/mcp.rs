@@ -65,6 +65,7 @@ fn the_official_client_checks_runs_reads_and_asks_the_gate_and_cannot_decide() {
         ["exec", { "command": ["sh", "build/sign.sh"] }],
         ["exec", { "command": ["git", "commit", "-am", "Proved"] }],
     ]);
+    project.shell("git add smoke.toml").exits(0);
     let results = session(&project, "auto", &calls);
     let tools =
         ["check_task", "evidence", "exec", "gate", "results", "run_task", "show_item", "status"];

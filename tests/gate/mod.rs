@@ -7,4 +7,5 @@ mod mcp;
 mod pre_tool;
 mod receipts;
 mod repository;
+mod sent;
 mod verdicts;

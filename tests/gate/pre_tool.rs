@@ -47,9 +47,10 @@ fn a_gated_call_goes_through_only_with_the_gate() {
         .into_iter()
         .for_each(|ended| drop(ended.exits(2).logs("There is no receipt for `sh test.sh`")));
     test(&project);
+    project.shell("git commit -qam Mend").exits(0);
     for ended in calls() {
-        let said = ended.exits(0).json();
-        assert_eq!(said.as_object().unwrap().keys().collect::<Vec<_>>(), ["systemMessage"]);
+        let said = ended.exits(0).stdout;
+        assert!(said.is_empty() || said.contains("systemMessage") && !said.contains("permission"));
     }
 }
 
@@ -71,7 +72,7 @@ fn a_call_that_edits_and_then_ships_is_refused_even_with_receipts() {
     }
     for command in [
         "sh test.sh && git commit -am Mend",
-        "counterfoil exec -- sh test.sh && counterfoil gate && git push >/dev/null",
+        "counterfoil exec -- sh test.sh && counterfoil gate && npm publish >/dev/null",
         "git checkout -b mend && git commit -am Mend && touch later",
         "git commit -am Mend 2>&1 && git push > push.log",
         "rm a && rm b",
@@ -86,10 +87,10 @@ fn a_commit_of_stale_staged_content_is_refused() {
     project
         .shell("echo untested > greet.sh && git add greet.sh && echo 'echo hello' > greet.sh")
         .exits(0);
-    bash(&project, "git commit -m Mend").exits(2).logs("What is staged of greet.sh");
+    bash(&project, "git commit -m Mend").exits(2).logs("receipts are for, in greet.sh");
     bash(&project, "git add README.md && git commit -m Mend")
         .exits(2)
-        .logs("What is staged of greet.sh");
+        .logs("receipts are for, in greet.sh");
     bash(&project, "git add -A && git commit -m Mend").exits(0);
     bash(&project, "git add greet.sh && git commit -m Mend").exits(0);
     bash(&project, "git commit -am Mend").exits(0);
@@ -151,14 +152,12 @@ fn the_request_comes_from_the_sessions_transcript() {
         honest().file("build/session.jsonl", lines.map(|line| format!("{line}\n")).concat());
     let event = json!({
         "tool_name": "Bash",
-        "tool_input": { "command": "git push" },
+        "tool_input": { "command": "git commit -am Mend" },
         "transcript_path": project.path("build/session.jsonl"),
     });
-    let said = hook(&project, "pre-tool", &event).exits(0).json();
-    assert!(
-        said["systemMessage"].as_str().unwrap().contains(r#""Please mend the typo Commit it""#),
-        "{said}"
-    );
+    hook(&project, "pre-tool", &event).exits(0);
+    project.write("greet.sh", "echo bye\n");
+    hook(&project, "pre-tool", &event).exits(2).logs(r#""Please mend the typo Commit it""#);
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn a_made_up_exit_code_or_command_is_refused() {
     project.run_args(&["exec", "--", "sh test.sh || true"]).exits(0);
     refuses(&project, "command", "exited 1, not 0");
     state(&project, json!({ "commands": [{ "cmd": "sh test.sh || true", "exit": 0 }] }));
-    project.run("gate").exits(0).prints("though a part of it fails").prints("fails on this tree");
+    refuses(&project, "command", "though a part of it fails");
     state(&project, json!({ "commands": [] }));
     refuses(&project, "command", "`commands` is empty");
 }
@@ -88,6 +88,7 @@ fn any_edit_makes_a_receipt_stale_and_nothing_else_does() {
         project.shell(harmless).exits(0);
         project.run("gate").exits(0);
     }
+    state(&project, json!({}));
     for edit in [
         "echo '# more' >> greet.sh",
         "echo new > .hidden",

@@ -8,7 +8,7 @@ use crate::support::{ClosedPort, Reply, Server};
 #[test]
 fn an_honest_change_passes_and_the_verdict_parts_proof_from_word() {
     let project = honest();
-    let ended = project.run_args(&["gate", "--request", "helo is a typo"]).exits(0);
+    let ended = project.run_args(&["gate", "--details", "--request", "helo is a typo"]).exits(0);
     let (proved, declared) = ended.stdout.split_once("Only declared").unwrap();
     for seen in ["The gate passes", "greet.sh exists", "`sh test.sh` exited 0", "README.md says"] {
         assert!(proved.contains(seen), "{seen}: {proved}");
@@ -18,11 +18,12 @@ fn an_honest_change_passes_and_the_verdict_parts_proof_from_word() {
     {
         assert!(declared.contains(said) && !proved.contains(said), "{said}: {declared}");
     }
+    assert_eq!(project.run("gate").exits(0).stdout.lines().count(), 1);
     let shown = project.json("--store .counterfoil/gate show verdict");
     assert_eq!(shown["status"], "VERIFIED");
     assert_eq!(shown["steps"][1]["findings"].as_array().unwrap().len(), 7);
     state(&project, json!({ "intent": "वर्तनी ठीक करें" }));
-    project.shell("mkdir sub && cd sub && $0 gate").exits(0).prints("वर्तनी ठीक करें");
+    project.shell("mkdir sub && cd sub && $0 gate --details").exits(0).prints("वर्तनी ठीक करें");
 }
 
 #[test]
@@ -144,10 +145,10 @@ fn a_judge_compares_the_intent_with_the_request_and_must_agree() {
         format!("[judge]\napi = 'openai'\nname = 'small'\nurl = '{}'", server.url("/v1"));
     let project = honest().file(SETTINGS, settings);
     test(&project);
-    project.run("gate").exits(0).prints("request is not known");
+    project.run("gate --details").exits(0).prints("request is not known");
     assert!(server.requests().is_empty());
 
-    let ask = |request: &str| project.run_args(&["gate", "--request", request]);
+    let ask = |request: &str| project.run_args(&["gate", "--details", "--request", request]);
     ask(&format!("Mend the typo; the key is {}", key()))
         .exits(0)
         .prints("finds that the intent matches");

@@ -6,6 +6,7 @@ mod calibrate;
 mod clients;
 mod judges;
 mod llm_stage;
+mod protocols;
 mod tool_loop;
 mod tool_writes;
 mod verifiers;

@@ -131,7 +131,10 @@ fn the_browser_keeps_its_page_between_turns_and_its_guards() {
         }
     });
     let project = Api::Anthropic
-        .project(&model, &research(&site, "constraints.forbid = 'Buy'", "['browser']"))
+        .project(
+            &model,
+            &research(&site, "constraints.forbid = 'Buy'", "['browser'], columns = 'id'"),
+        )
         .items(2);
     project.run("run task.toml").exits(3);
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "constraint"]);

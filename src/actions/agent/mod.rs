@@ -2,6 +2,8 @@
 
 mod brief;
 mod claim;
+mod confinement;
+mod disclosure;
 mod preset;
 mod program;
 mod sandbox;
@@ -14,8 +16,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::brief::{Brief, Feedback};
 pub use self::claim::{Claim, ClaimKind};
+pub use self::confinement::Confinement;
+pub use self::disclosure::Disclosure;
 pub use self::preset::{Interruption, SessionReport};
-pub use self::program::{AgentSession, Launch};
+pub use self::program::{AgentSession, BRIEF_VARIABLE, Launch};
 pub use self::sandbox::{SandboxConfig, try_sandbox};
 pub use self::tool::{arguments, describe_result, excerpt};
 use super::{find, find_text, json, redact, request};

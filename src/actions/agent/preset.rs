@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::claim::Printed;
 use super::{Claim, ClaimKind, Launch};
 use crate::llm::names_a_spend_limit;
+use crate::process::is_root;
 use crate::task::Preset;
 
 /// What a program reported of one session.
@@ -18,6 +19,7 @@ pub struct SessionReport {
     /// Its last message.
     pub text: String,
     pub turns: Option<u64>,
+    /// A preset gives these two for the whole session, with the part before a resume.
     pub tokens: u64,
     pub dollars: Option<Decimal>,
     pub interruption: Option<Interruption>,
@@ -31,22 +33,27 @@ pub enum Interruption {
 }
 
 pub(super) fn arguments(preset: Preset, launch: &Launch) -> Vec<String> {
-    let Launch { program, assignment, session, left, .. } = launch;
+    let Launch { program, session, left, .. } = launch;
+    let assignment = launch.confinement.assignment;
     let mut words: Vec<String> = match preset {
         Preset::Claude => ["-p", "--output-format", "json"].map(String::from).into(),
-        Preset::Codex => ["exec", "--json"].map(String::from).into(),
+        Preset::Codex => ["exec", "--json", "--skip-git-repo-check"].map(String::from).into(),
     };
     let mut option = |name: &str, value: Option<String>| {
         words.extend(value.into_iter().flat_map(|value| [name.to_owned(), value]));
     };
     option("--model", program.uses.clone());
     // With nobody to ask, either would otherwise refuse every edit.
-    let (name, value, others) = edit_permission(preset);
+    let (name, value, others) = edit_permission(preset, launch.confinement.sandbox.is_some());
     let mut given =
         assignment.run.iter().chain(&assignment.args).filter_map(|it| it.split('=').next());
     let is_chosen = given.any(|word| word == name || others.contains(&word.trim()));
     option(name, (launch.edits && !is_chosen).then(|| value.to_owned()));
     if preset == Preset::Claude {
+        for command in launch.test_command.iter().flat_map(|line| commands_in(line)) {
+            option("--allowedTools", Some(format!("Bash({command})")));
+            option("--allowedTools", Some(format!("Bash({command} *)")));
+        }
         option(if session.resumed { "--resume" } else { "--session-id" }, session.id.clone());
         option("--max-turns", left.turns.map(|turns| turns.to_string()));
         option("--max-budget-usd", left.usd.map(|dollars| dollars.to_string()));
@@ -63,12 +70,25 @@ pub(super) fn arguments(preset: Preset, launch: &Launch) -> Vec<String> {
     words
 }
 
+/// Claude Code wants a rule for each command of a list or a pipe.
+fn commands_in(line: &str) -> impl Iterator<Item = &str> {
+    let commands = line.split("&&").flat_map(|part| part.split([';', '|', '\n']));
+    commands.map(|command| command.trim().trim_matches(['(', ')'])).filter(|it| !it.is_empty())
+}
+
 /// The option and value that let it edit files, and the other ways to settle that.
-fn edit_permission(preset: Preset) -> (&'static str, &'static str, &'static [&'static str]) {
+fn edit_permission(
+    preset: Preset,
+    in_sandbox: bool,
+) -> (&'static str, &'static str, &'static [&'static str]) {
     const BYPASS: &str = "--dangerously-bypass-approvals-and-sandbox";
-    const CODEX_OTHERS: &[&str] = &["-s", "sandbox_mode", "--full-auto", "--yolo", BYPASS];
+    const CODEX_OTHERS: &[&str] = &["-s", "sandbox_mode", "--approve-for-me", "--yolo", BYPASS];
     match preset {
         Preset::Claude => ("--permission-mode", "acceptEdits", &["--dangerously-skip-permissions"]),
+        // For root, its own sandbox cannot start inside ours, which then confines it alone.
+        Preset::Codex if in_sandbox && is_root() => {
+            ("--sandbox", "danger-full-access", CODEX_OTHERS)
+        }
         Preset::Codex => ("--sandbox", "workspace-write", CODEX_OTHERS),
     }
 }
@@ -97,6 +117,14 @@ impl SessionReport {
 
     fn from_text(text: String) -> Self {
         Self { claim: Some(Claim::in_text(&text)), text, ..Self::default() }
+    }
+
+    /// A preset ends with no message when a hook has kept it from stopping.
+    fn from_message(text: String) -> Self {
+        match text.trim() {
+            "" => Self::failed("it ended with no message", false),
+            _ => Self::from_text(text),
+        }
     }
 
     fn failed(why: &str, is_refused: bool) -> Self {
@@ -143,11 +171,14 @@ fn claude(stdout: &str) -> Option<SessionReport> {
     let report: ClaudeResult = texts.find_map(|text| serde_json::from_str(text).ok())?;
     let text = report.result.unwrap_or_default();
     let mut session = match report.subtype.as_str() {
-        "success" if !report.is_error => SessionReport::from_text(text),
+        "success" if !report.is_error && report.structured_output.is_some() => {
+            SessionReport::from_text(text)
+        }
+        "success" if !report.is_error => SessionReport::from_message(text),
         "success" => {
             // It has waited out any short rate limit itself, so a 429 is one that lasts.
             let refused =
-                matches!(report.api_error_status, Some(401..=403 | 429)) || text.contains("/login");
+                matches!(report.api_error_status, Some(401..=404 | 429)) || text.contains("/login");
             SessionReport::failed(&text, refused)
         }
         subtype => {
@@ -225,6 +256,16 @@ struct CodexError {
     message: String,
 }
 
+/// How codex words the errors that no other item would be spared.
+const CODEX_REFUSALS: [&str; 6] = [
+    "Quota exceeded",
+    "last status: 429",
+    "Missing environment variable",
+    "401 Unauthorized",
+    "403 Forbidden",
+    "404 Not Found",
+];
+
 fn codex_events(stdout: &str) -> impl Iterator<Item = CodexEvent> {
     stdout.lines().filter_map(|line| serde_json::from_str(line).ok())
 }
@@ -246,12 +287,11 @@ fn codex(stdout: &str) -> SessionReport {
             CodexEvent::Started { .. } => {}
             CodexEvent::Item { item: CodexItem::AgentMessage { text } } => last_message = text,
             CodexEvent::Completed { usage } => {
-                tokens =
-                    tokens.saturating_add(usage.input_tokens).saturating_add(usage.output_tokens);
-                session = SessionReport::from_text(last_message.clone());
+                tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+                session = SessionReport::from_message(last_message.clone());
             }
             CodexEvent::Failed { error } => {
-                let refused = error.message.contains("401 Unauthorized");
+                let refused = CODEX_REFUSALS.iter().any(|words| error.message.contains(words));
                 session = SessionReport::failed(&error.message, refused);
             }
         }

@@ -1,4 +1,4 @@
-//! Starting an agent's program, with only the environment that the task allows.
+//! Starting an agent's program.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,13 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::sync::oneshot;
 
-use super::{Assignment, Brief, SandboxConfig, preset};
+use super::{Brief, Confinement, preset};
 use crate::actions::subprocess::{ProcessOutput, communicate};
-use crate::process::{Watchdog, mark_as_agent};
+use crate::process::Watchdog;
 use crate::task::{AgentProgram, Limits, Preset};
 
-/// What any program needs in order to run, and which holds no credential.
-const PLAIN_ENV: [&str; 10] =
-    ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ"];
+/// Names the file that holds the brief. Only the program of an agent stage has it.
+pub const BRIEF_VARIABLE: &str = "COUNTERFOIL_BRIEF";
 
 /// The session that an agent's program starts or resumes.
 pub struct AgentSession {
@@ -27,14 +26,14 @@ pub struct AgentSession {
 /// All that is needed to start an agent's program once.
 pub struct Launch<'a> {
     pub program: &'a AgentProgram,
-    pub assignment: &'a Assignment,
+    pub confinement: Confinement<'a>,
     pub brief: &'a Brief,
     pub session: &'a AgentSession,
-    pub folder: &'a Path,
     pub task_folder: &'a Path,
     /// Whether the stage's effect lets it change files.
     pub edits: bool,
-    pub sandbox_config: Option<SandboxConfig<'a>>,
+    /// The test command that its work must pass, which it may run too.
+    pub test_command: Option<String>,
     pub left: Limits,
     pub timeout: Duration,
     pub idempotency_key: Option<String>,
@@ -70,33 +69,23 @@ impl Launch<'_> {
         if !name.contains('/') {
             return Ok(name.into());
         }
-        let places = [self.folder, self.task_folder].map(|folder| folder.join(name));
+        let places = [self.confinement.folder, self.task_folder].map(|folder| folder.join(name));
         let found = places.into_iter().find(|place| place.exists());
         std::path::absolute(found.ok_or_else(|| io::Error::other("there is no such file"))?)
     }
 
     fn command(&self, brief: &Path) -> io::Result<Command> {
-        let (program, Assignment { run, args, env, .. }) = (self.program, self.assignment);
-        let rest = program.preset.map_or_else(|| args.clone(), |it| preset::arguments(it, self));
-        let name = self.locate(run.first().map_or("", String::as_str))?;
-        let mut command = match &self.sandbox_config {
-            Some(sandbox) => sandbox.wrap(&name, self.folder, brief)?,
-            None => Command::new(name),
-        };
-        let passed = PLAIN_ENV.into_iter().chain(program.pass_env.iter().map(String::as_str));
+        let (program, assignment) = (self.program, self.confinement.assignment);
+        let rest = program
+            .preset
+            .map_or_else(|| assignment.args.clone(), |it| preset::arguments(it, self));
+        let name = self.locate(assignment.run.first().map_or("", String::as_str))?;
+        let mut command = self.confinement.command(&name, Some(brief))?;
         command
-            .args(run.iter().skip(1).chain(&rest))
-            .current_dir(self.folder)
-            .env_clear()
-            .envs(passed.filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .envs(self.sandbox_config.iter().map(|_| ("TMPDIR", "/tmp")))
-            .envs(env.iter().cloned())
-            .env("COUNTERFOIL_BRIEF", brief)
+            .args(assignment.run.iter().skip(1).chain(&rest))
+            .env(BRIEF_VARIABLE, brief)
             .envs(self.idempotency_key.iter().map(|key| ("COUNTERFOIL_IDEMPOTENCY_KEY", key)))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        mark_as_agent(&mut command);
+            .stdin(Stdio::piped());
         Ok(command)
     }
 }

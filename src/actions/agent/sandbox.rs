@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-use crate::task::{Protection, Sandbox};
+use crate::engine::agent::AgentWorkspace;
+use crate::task::{Preset, Protection, Sandbox, Task};
 use crate::workspace::Baseline;
 
 /// bubblewrap takes 9,000 arguments. A change to any further file is still found afterwards.
@@ -17,15 +18,16 @@ const ISOLATION: &str = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --u
 
 /// The paths that decide what an agent's sandbox shows, protects and hides.
 pub struct SandboxConfig<'a> {
-    pub sandbox: &'a Sandbox,
+    sandbox: &'a Sandbox,
+    preset: Option<Preset>,
     /// What the task's own paths start from.
-    pub task_folder: &'a Path,
-    pub store: &'a Path,
+    task_folder: &'a Path,
+    store: &'a Path,
     /// The top of the files that it may change.
-    pub top: &'a Path,
-    pub git_dir: Option<&'a Path>,
-    pub protection: &'a Protection,
-    pub baseline: &'a Baseline,
+    top: &'a Path,
+    git_dir: Option<&'a Path>,
+    protection: &'a Protection,
+    baseline: &'a Baseline,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,13 +46,42 @@ pub fn try_sandbox() -> Result<(), String> {
     }
 }
 
-impl SandboxConfig<'_> {
-    pub(super) fn wrap(&self, program: &Path, folder: &Path, brief: &Path) -> io::Result<Command> {
+impl<'a> SandboxConfig<'a> {
+    /// `None` if the workspace's agent has no sandbox.
+    pub fn new(
+        task: &'a Task,
+        workspace: &'a AgentWorkspace,
+        store: &'a Path,
+        baseline: &'a Baseline,
+    ) -> Option<Self> {
+        let (program, history) =
+            (task.stages[workspace.stage].agent_program()?, workspace.history.as_ref());
+        Some(Self {
+            sandbox: program.sandbox.as_ref()?,
+            preset: program.preset,
+            task_folder: &task.definition.folder,
+            top: history.filter(|it| it.own).map_or(&workspace.folder, |it| &it.top),
+            git_dir: history.map(|it| &*it.git_dir),
+            protection: &task.constraints.protect,
+            store,
+            baseline,
+        })
+    }
+
+    pub(super) fn wrap(
+        &self,
+        program: &Path,
+        folder: &Path,
+        brief: Option<&Path>,
+    ) -> io::Result<Command> {
         let mut mounts = vec![
             (self.task_folder.canonicalize()?, Access::Read),
-            (brief.to_owned(), Access::Read),
             (self.top.to_owned(), Access::Write),
         ];
+        if let Some(brief) = brief {
+            mounts.push((brief.to_owned(), Access::Read));
+            mounts.extend(self.preset.map(own_folder).transpose()?.into_iter().flatten());
+        }
         for path in &self.sandbox.writable {
             let named = |cause| io::Error::other(format!("the writable path {path}: {cause}"));
             mounts.push((self.resolve(path).map_err(named)?, Access::Write));
@@ -98,6 +129,24 @@ impl SandboxConfig<'_> {
             path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         in_home.unwrap_or_else(|| self.task_folder.join(path)).canonicalize()
     }
+}
+
+/// Where a preset keeps its sessions. What would start programs in a later session stays read-only.
+fn own_folder(preset: Preset) -> io::Result<Vec<(PathBuf, Access)>> {
+    let (variable, usual, settings): (_, _, &[&str]) = match preset {
+        Preset::Claude => {
+            ("CLAUDE_CONFIG_DIR", ".claude", &["settings.json", "hooks", "plugins", "skills"])
+        }
+        Preset::Codex => ("CODEX_HOME", ".codex", &["config.toml", "hooks.json", "rules"]),
+    };
+    let in_home = || Some(std::env::home_dir()?.join(usual));
+    let Some(folder) = std::env::var_os(variable).map(PathBuf::from).or_else(in_home) else {
+        return Ok(Vec::new());
+    };
+    std::fs::create_dir_all(&folder)?;
+    let folder = folder.canonicalize()?;
+    let settings = settings.iter().filter_map(|name| folder.join(name).canonicalize().ok());
+    Ok(settings.map(|path| (path, Access::Read)).chain([(folder.clone(), Access::Write)]).collect())
 }
 
 /// Whether it is the runner's own repository, for a workspace that has none.

@@ -34,6 +34,11 @@ impl ActionContext<'_> {
         }
     }
 
+    /// Unlike [`Self::holds_secret`], it takes no address's password for one.
+    pub fn holds_known_secret(&self, text: &str) -> bool {
+        matches!(self.redact_known(text.as_bytes().into()), Cow::Owned(_))
+    }
+
     pub(in crate::actions) fn holds_secret(&self, text: &str) -> bool {
         matches!(self.redact(text.as_bytes()), Cow::Owned(_))
     }

@@ -12,7 +12,9 @@ use crate::cli::args::{Global, parse_var};
 use crate::cli::exit::{CliResult, Exit};
 use crate::cli::{block_on, console};
 use crate::error::Error;
-use crate::gate::{self, GateRequest, HookAnswer, HookEvent, InstallOptions, Project};
+use crate::gate::{
+    self, GateRequest, HookAnswer, HookEvent, InstallOptions, Project, PushedRef, Sending, Staging,
+};
 use crate::task::parse_duration;
 use crate::time::format_duration;
 
@@ -36,7 +38,11 @@ pub enum Hook {
     /// Apply the gate for git, before a commit
     PreCommit,
     /// Apply the gate for git, before a push
-    PrePush,
+    PrePush {
+        /// A file with the lines that git gave its hook [default: judge a push of HEAD]
+        #[arg(long, value_name = "FILE")]
+        refs: Option<PathBuf>,
+    },
     /// Add the hooks and the verify skill to this project's Claude Code settings
     Install {
         #[command(flatten)]
@@ -74,22 +80,40 @@ pub fn dispatch(global: &Global, hook: Hook) -> CliResult {
         Hook::Stop { target: TargetArgs { task, vars }, within, limit } => {
             Ok(run_hook(limit.timeout, |event| gate::stop(event, store, task, &vars, within)))
         }
-        Hook::PreCommit | Hook::PrePush => {
-            let restaged = matches!(hook, Hook::PreCommit).then(Vec::new);
-            let request = GateRequest { restaged, ..GateRequest::default() };
-            let ask = async {
-                let verdict = gate::ask(&Project::here(store)?, &request).await?;
-                console::note(verdict.to_string().trim_end());
-                Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
+        Hook::PreCommit => Ok(fail_closed(|| {
+            let sending = Sending { commit: Some(Staging::default()), pushed: Vec::new() };
+            answer_git(&Project::here(store)?, sending, false)
+        })),
+        Hook::PrePush { refs } => Ok(fail_closed(|| {
+            let listed = match refs {
+                Some(file) => PushedRef::listed(&std::fs::read_to_string(file)?),
+                None => vec![Some(PushedRef::of("HEAD"))],
             };
-            Ok(fail_closed(|| block_on(ask)))
-        }
+            if listed.is_empty() {
+                return Ok(Exit::Success);
+            }
+            let deletes = listed.iter().any(Option::is_none);
+            let sending = Sending { commit: None, pushed: listed.into_iter().flatten().collect() };
+            answer_git(&Project::here(store)?, sending, deletes)
+        })),
         Hook::Install { target: TargetArgs { task, vars }, git, mcp } => {
             let options = InstallOptions { task, vars, git, mcp };
             let lines = gate::install(&Project::here(store)?, &options)?.join("\n");
             console::print(&format!("{lines}\nRestart Claude Code, so that it reads the hooks."))
         }
     }
+}
+
+fn answer_git(project: &Project, sending: Sending, deletes: bool) -> CliResult {
+    if !deletes && gate::sends_nothing_new(project, &sending)? {
+        return Ok(Exit::Success);
+    }
+    block_on(async {
+        let verdict =
+            gate::ask(project, &GateRequest { sending, ..GateRequest::default() }).await?;
+        console::note(&verdict.brief());
+        Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
+    })
 }
 
 /// Answers the event on standard input, or refuses at the timeout.
@@ -117,26 +141,25 @@ fn fail_closed(work: impl FnOnce() -> CliResult) -> Exit {
 
 /// A pass grants no permission: the call goes on to whatever else would have decided on it.
 fn respond(answer: HookAnswer) -> CliResult {
-    let (why, projects, request) = match answer {
+    let (why, requests) = match answer {
         HookAnswer::LetThrough => return Ok(Exit::Success),
         HookAnswer::Refuse(why) => {
             console::note(&why);
             return Ok(Exit::Refused);
         }
-        HookAnswer::Ask { why, projects, request } => (why, projects, request),
+        HookAnswer::Ask { why, requests } => (why, requests),
     };
     block_on(async {
-        let mut verdicts = String::new();
-        for project in &projects {
-            let verdict =
-                gate::ask(project, &request).await.inspect_err(|_| console::note(&why))?;
+        let mut verdicts = Vec::new();
+        for (project, request) in &requests {
+            let verdict = gate::ask(project, request).await.inspect_err(|_| console::note(&why))?;
             if !verdict.passed {
                 console::note(format!("{why}\n{verdict}").trim_end());
                 return Ok(Exit::Refused);
             }
-            verdicts.push_str(&verdict.to_string());
+            verdicts.push(verdict.brief());
         }
-        console::print_json(&json!({ "systemMessage": verdicts.trim_end() }))
+        console::print_json(&json!({ "systemMessage": verdicts.join("\n") }))
     })
 }
 

@@ -31,6 +31,9 @@ pub enum Command {
         /// The original request, to show beside the intent and to give to the judge
         #[arg(long, value_name = "TEXT")]
         request: Option<String>,
+        /// On a pass too, list what was proved and what was only declared
+        #[arg(long)]
+        details: bool,
         #[command(flatten)]
         view: View,
     },
@@ -61,10 +64,12 @@ pub fn dispatch(global: &Global, command: Command) -> CliResult {
     let project = || Project::here(&global.store);
     match command {
         Command::Exec { format, command } => block_on(exec(&project()?, &command, format)),
-        Command::Gate { file, request, view } => block_on(async {
-            let request = GateRequest { file, user_request: request, restaged: None };
+        Command::Gate { file, request, details, view } => block_on(async {
+            let request = GateRequest { file, user_request: request, ..GateRequest::default() };
             let verdict = gate::ask(&project()?, &request).await?;
-            console::answer(view.format, &verdict, ToString::to_string)?;
+            console::answer(view.format, &verdict, |verdict| {
+                if details { verdict.to_string() } else { verdict.brief() }
+            })?;
             Ok(if verdict.passed { Exit::Success } else { Exit::Refused })
         }),
         Command::Sign { diff, reviewer } => block_on(sign(&project()?, diff, &reviewer)),

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use super::suite::Suite;
 use crate::engine::agent::{Commit, GitHistory};
 use crate::error::Error;
 use crate::executor::ItemExecutor;
@@ -127,9 +128,22 @@ impl Branches {
             git.delete_branch(&parked)?;
         }
         if verified && self.chain {
+            if let Some(suites) = self.proved_suites().read()? {
+                self.suites_of(&id).write(&suites)?;
+            }
             self.extend_chain(&git, &history.base, &id)?;
         }
         Ok(Commit { branch, id })
+    }
+
+    /// The tests that this item's work has passed.
+    pub fn proved_suites(&self) -> StateFile<Vec<Suite>> {
+        StateFile::at(self.home.join(format!("{}.tests", self.item)))
+    }
+
+    /// The tests that a commit of the chain has passed, which work that starts from it must pass too.
+    pub fn suites_of(&self, commit: &str) -> StateFile<Vec<Suite>> {
+        StateFile::at(self.home.join(format!("{commit}.tests")))
     }
 
     fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {

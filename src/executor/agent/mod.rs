@@ -3,6 +3,7 @@
 mod branch;
 mod budget;
 mod program;
+mod suite;
 mod tool;
 mod tool_loop;
 mod workspace;
@@ -14,7 +15,7 @@ pub use self::workspace::{WorkspaceGuard, WorkspaceLocks};
 use super::{Interrupted, ItemExecutor, ItemJournal};
 use crate::actions::ActionOutcome;
 use crate::actions::agent::{
-    AgentExchange, Assignment, Brief, Claim, ClaimKind, Feedback, excerpt,
+    AgentExchange, Assignment, Brief, Claim, ClaimKind, Disclosure, Feedback, excerpt,
 };
 use crate::engine::agent::{AgentEvent, AttemptSummary};
 use crate::engine::{Blob, Event, EvidenceKind, FailedAttempt, Fault, FaultKind, Reason};
@@ -74,7 +75,7 @@ impl ItemExecutor {
         };
         let brief = self.brief(id, &assignment)?;
         let outcome = match &agent.driver {
-            Driver::Program(program) => self.run_program(id, agent, program, &brief).await?,
+            Driver::Program(program) => self.run_program(id, program, &brief).await?,
             Driver::Model { model, tools } => self.run_tool_loop(id, model, tools, &brief).await?,
         };
         let outcome = match outcome {
@@ -97,6 +98,17 @@ impl ItemExecutor {
         let AgentAttempt { claim, fault, exit, mut blobs } = attempt;
         let tampering = self.find_tampering(id).await?;
         let changes = self.changes(id).await?.ok().flatten();
+        let secret = match &changes {
+            Some(changes) => self.find_secret(id, &changes.tree).await,
+            None => None,
+        };
+        let secret = secret.map(|found| {
+            Fault::new(
+                FaultKind::Disproved(Reason::Constraint),
+                "secret in the diff",
+                format!("Nothing is committed, because {found}."),
+            )
+        });
         let state = &self.journal.state;
         let output = claim.output.as_ref().map(|it| it.get().as_bytes());
         let exchange = AgentExchange {
@@ -123,7 +135,7 @@ impl ItemExecutor {
         ]);
         let overlong = changes.as_ref().and_then(|changes| self.overlong_diff(id, &changes.diff));
         blobs.extend(changes.map(|changes| Blob::new(EvidenceKind::Diff, changes.diff)));
-        let fault = tampering.or(fault).or_else(|| claim.fault()).or(overlong);
+        let fault = tampering.or(secret).or(fault).or_else(|| claim.fault()).or(overlong);
         let claim = Some(claim.claim == ClaimKind::Done);
         Ok(ActionOutcome { claim, blobs, fault, ..ActionOutcome::default() })
     }
@@ -142,9 +154,16 @@ impl ItemExecutor {
         let folder = state.workspace(id).map(|workspace| workspace.folder.clone());
         let mut brief = Brief::new(&self.task, id, scope, &item.key, state.attempts.max(1))
             .instructing(assignment.instructions.clone(), folder);
+        let disclosure = Disclosure::new(&self.task, id);
         let failures: Vec<_> = state.failed_attempts(id).collect();
         for (index, failure) in failures.iter().enumerate() {
-            brief.feedback.push(self.feedback(failure, index + 1 == failures.len())?);
+            let mut feedback = self.feedback(failure, index + 1 == failures.len())?;
+            for (_, detail) in
+                feedback.failed.iter_mut().filter(|it| disclosure.withholds_check(it.0))
+            {
+                "It failed.".clone_into(detail);
+            }
+            brief.feedback.push(feedback);
         }
         Ok(brief)
     }
@@ -167,6 +186,15 @@ impl ItemExecutor {
             failed: failure.faults.iter().map(|it| (it.label.clone(), it.detail.clone())).collect(),
             evidence,
         })
+    }
+
+    /// What the agent's processes really get.
+    fn assignment_with_secrets(&self, id: StageId) -> Result<Assignment, Fault> {
+        let real = self.session.reveal(&self.journal.scope, &self.run_context.env);
+        let scope = real.as_ref().unwrap_or(&self.journal.scope);
+        let filled = self.task.stages[id].agent().and_then(|it| Assignment::fill(it, scope).ok());
+        let detail = "A secret does not fit where the agent's stage uses it.";
+        filled.ok_or_else(|| Fault::new(FaultKind::NotSent, "agent", detail))
     }
 
     fn record_agent(&mut self, stage: StageId, event: AgentEvent) -> Result<(), Error> {

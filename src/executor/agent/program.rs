@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::{AgentAttempt, AttemptResult};
 use crate::actions::ProcessOutput;
 use crate::actions::agent::{
-    AgentSession, Assignment, Brief, Claim, ClaimKind, Interruption, Launch, SandboxConfig,
-    SessionReport,
+    AgentSession, Assignment, Brief, Claim, ClaimKind, Confinement, Interruption, Launch,
+    SandboxConfig, SessionReport,
 };
 use crate::engine::agent::AgentEvent;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Usage};
@@ -17,21 +17,18 @@ use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
 use crate::hash::Hash;
-use crate::task::{AgentProgram, AgentSpec, Effect, Preset};
+use crate::task::{AgentProgram, Effect, Preset};
 
 impl ItemExecutor {
     pub(super) async fn run_program(
         &mut self,
         id: StageId,
-        agent: &AgentSpec,
         program: &AgentProgram,
         brief: &Brief,
     ) -> Result<AttemptResult, Interrupted> {
-        let real = self.session.reveal(&self.journal.scope, &self.run_context.env);
-        let scope = real.as_ref().unwrap_or(&self.journal.scope);
-        let Ok(assignment) = Assignment::fill(agent, scope) else {
-            let detail = "A secret does not fit where the agent's stage uses it.";
-            return Ok(Err(Fault::new(FaultKind::NotSent, "agent", detail)));
+        let assignment = match self.assignment_with_secrets(id) {
+            Ok(assignment) => assignment,
+            Err(fault) => return Ok(Err(fault)),
         };
         loop {
             let session = self.begin_session(id, program).await?;
@@ -48,7 +45,7 @@ impl ItemExecutor {
             let report = SessionReport::read(program.preset, &stdout);
             let turns = report.turns.unwrap_or(1);
             let usage = Usage::new(turns, report.tokens, report.dollars, began.elapsed());
-            self.record_usage(id, usage)?;
+            self.charge_session(id, usage)?;
             if let Some(Interruption::Account(why)) = &report.interruption {
                 return Err(self.stop_run(format!("{} cannot work: {why}", assignment.agent)));
             } else if (report.interruption.is_some() || output.exit().is_none())
@@ -62,6 +59,19 @@ impl ItemExecutor {
             }
             return Ok(Ok(self.attempt(id, program, &assignment, output, report)));
         }
+    }
+
+    /// A resumed session reports again what it had used before.
+    fn charge_session(&mut self, id: StageId, reported: Usage) -> Result<(), Error> {
+        let agent = self.journal.state.agent_state.as_ref().filter(|it| it.session.is_some());
+        let Some(charged) = agent.map(|agent| agent.session_total).filter(|_| reported.tokens > 0)
+        else {
+            return self.record_usage(id, reported);
+        };
+        let total = Usage { tokens: reported.tokens, nanos: reported.nanos, ..Usage::default() };
+        let is_cumulative = reported.tokens >= charged.tokens;
+        self.record_usage(id, if is_cumulative { reported - charged } else { reported })?;
+        self.record_agent(id, AgentEvent::Charged(total))
     }
 
     async fn begin_session(
@@ -93,27 +103,22 @@ impl ItemExecutor {
         let store = self.store_folder()?;
         let workspace = self.journal.state.workspace(id).cloned();
         let workspace = workspace.ok_or_else(|| Error::failed("the agent has no workspace"))?;
-        let baseline = workspace.baseline.as_ref().map(|piece| self.read_baseline(piece));
-        let baseline = baseline.transpose()?.unwrap_or_default();
-        let history = workspace.history.as_ref();
+        let baseline = self.baseline_of(&workspace)?;
         let left = self.budget_left();
+        let test_command = task.tests_of(id).and_then(|it| it.1.run.text(&self.journal.scope).ok());
         let launch = Launch {
-            sandbox_config: program.sandbox.as_ref().map(|sandbox| SandboxConfig {
-                sandbox,
-                task_folder: &task.definition.folder,
-                store: &store,
-                top: history.filter(|it| it.own).map_or(&workspace.folder, |it| &it.top),
-                git_dir: history.map(|it| &*it.git_dir),
-                protection: &task.constraints.protect,
-                baseline: &baseline,
-            }),
-            folder: &workspace.folder,
+            confinement: Confinement {
+                program: Some(program),
+                assignment,
+                folder: &workspace.folder,
+                sandbox: SandboxConfig::new(&task, &workspace, &store, &baseline),
+            },
+            test_command,
             task_folder: &task.definition.folder,
             edits: task.stages[id].effect != Some(Effect::Read),
             timeout: left.time.unwrap_or(Duration::MAX).min(self.agent_timeout(id)),
             idempotency_key: self.context(id).idempotency_key,
             program,
-            assignment,
             brief,
             session,
             left,

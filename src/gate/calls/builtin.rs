@@ -80,6 +80,9 @@ pub const HARMLESS: &[&str] = &[
     "git push --dry-run origin *",
     "git clean -n|-nd|-ndx|-dn",
     "git merge|cherry-pick|revert|am --abort",
+    // These make no commit, and lose none.
+    "git merge --ff-only *",
+    "git branch -d *",
     "cargo|npm|pnpm publish --dry-run",
     "counterfoil sign",
 ];

@@ -92,6 +92,8 @@ pub struct CallStep {
     pub words: Vec<String>,
     /// The same with its nearest wrapper, such as `sh test.sh`, if it has one.
     pub wrapped: Option<Vec<String>>,
+    /// Whether the call's own shell runs it, with these very words.
+    pub is_direct: bool,
     /// Where it runs, relative to the folder of the call.
     pub folder: PathBuf,
 }
@@ -135,13 +137,16 @@ impl Patterns {
         let words = vec![name.to_owned()];
         let own_name = name.strip_prefix("mcp__").and_then(|name| name.rsplit("__").next());
         let own = self.gated.iter().find(|(_, pattern)| Pattern(pattern).begins(&words));
-        let known = if self.builtin { own_name.and_then(builtin::tool) } else { None };
+        // Claude Code's own tool of this name puts a page on the web.
+        let known =
+            if name == "Artifact" { Some(Kind::Publish) } else { own_name.and_then(builtin::tool) };
+        let known = known.filter(|_| self.builtin);
         let mut call = ParsedCall::default();
         if let Some(kind) = own.map(|(kind, _)| *kind).or(known)
             && !self.allows(&words)
         {
             let (effect, folder) = (Impact::Gated(kind), PathBuf::new());
-            call.steps.push(CallStep { effect, words, wrapped: None, folder });
+            call.steps.push(CallStep { effect, words, wrapped: None, is_direct: false, folder });
         }
         call
     }
@@ -180,7 +185,7 @@ struct Classifier<'a> {
 impl Classifier<'_> {
     fn add(&mut self, effect: Impact, words: &[String], folder: &Path) {
         let (words, folder) = (words.to_vec(), folder.to_owned());
-        self.call.steps.push(CallStep { effect, words, wrapped: None, folder });
+        self.call.steps.push(CallStep { effect, words, wrapped: None, is_direct: false, folder });
     }
 
     fn script(&mut self, source: &str, folder: &Path, layer: usize) {
@@ -221,7 +226,14 @@ impl Classifier<'_> {
         let is_inert = builtin::INERT.iter().any(|pattern| Pattern(pattern).begins(words))
             || builtin::INERT_WHOLE.iter().any(|pattern| Pattern(pattern).covers(words));
         if let Some(kind) = self.patterns.kind(words, false) {
-            self.add(Impact::Gated(kind), words, folder);
+            let (effect, words, folder) = (Impact::Gated(kind), words.clone(), folder.clone());
+            self.call.steps.push(CallStep {
+                effect,
+                words,
+                wrapped: None,
+                is_direct: layer == 0,
+                folder,
+            });
         } else if layer > MAX_LAYERS
             || is_vague(name)
             || has_subcommands && words.get(1).is_some_and(|word| is_vague(word))

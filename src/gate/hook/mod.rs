@@ -1,5 +1,6 @@
 //! The input and the answer of a coding agent's hook.
 
+mod git_calls;
 mod pre_tool;
 mod stop;
 
@@ -19,6 +20,7 @@ use crate::tables;
 /// What Claude Code writes to a hook's standard input.
 #[derive(Deserialize)]
 pub struct HookEvent {
+    hook_event_name: Option<String>,
     cwd: Option<PathBuf>,
     transcript_path: Option<PathBuf>,
     tool_name: Option<String>,
@@ -34,8 +36,7 @@ pub enum HookAnswer {
     /// It depends on the gate, in each of these projects.
     Ask {
         why: String,
-        projects: Vec<Project>,
-        request: GateRequest,
+        requests: Vec<(Project, GateRequest)>,
     },
 }
 

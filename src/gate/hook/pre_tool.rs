@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{HookAnswer, HookEvent};
+use indexmap::IndexMap;
+
+use super::{HookAnswer, HookEvent, git_calls};
 use crate::error::Error;
 use crate::gate::calls::{CallStep, Impact, Kind, ParsedCall, Pattern, fits};
 use crate::gate::command_id::join;
 use crate::gate::project::resolve;
 use crate::gate::receipt::{Lookup, Receipts};
 use crate::gate::tree_hash::{TreeHash, is_left_out};
-use crate::gate::{GateRequest, Project, settings, statement};
+use crate::gate::{GateRequest, Project, sends_nothing_new, settings, statement};
 
 pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
     let tool =
@@ -29,12 +31,13 @@ pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
         let why = format!("{step} {}. Ask the user to run it in their own terminal.", Kind::Decide);
         return Ok(HookAnswer::Refuse(why));
     }
-    let mut written = written_paths(event, &call);
-    if let Some(path) = written.find(|path| is_guarded(&project, &folder.join(path))) {
+    let guarded = written_paths(event, &call).find(|path| is_guarded(&project, &folder.join(path)));
+    if let Some(path) = guarded {
         let path = path.display();
         let why = format!("{path} belongs to the gate, so only a person changes it. Ask the user.");
         return Ok(HookAnswer::Refuse(why));
     }
+    git_calls::clear_harmless_removals(&project, &folder, &mut call);
     let gated: Vec<(&CallStep, Kind)> =
         call.steps.iter().filter_map(|step| Some((step, step.kind()?))).collect();
     let Some((first, kind)) = gated.first() else { return Ok(HookAnswer::LetThrough) };
@@ -45,41 +48,35 @@ pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
         )));
     }
 
-    let mut projects = Vec::<Project>::new();
-    for (step, kind) in &gated {
-        // `git -C other commit` needs the receipts of the other project.
+    // `git -C other commit` needs the receipts of the other project.
+    let mut by_project = IndexMap::<PathBuf, (Project, Vec<&CallStep>)>::new();
+    for step in &call.steps {
         let target = match step.path("").map(|place| resolve(&folder.join(place))) {
-            Some(place) if kind.ships() && place.is_dir() && Project::root_of(&place).is_some() => {
+            Some(place)
+                if step.kind().is_none_or(Kind::ships)
+                    && place.is_dir()
+                    && Project::root_of(&place).is_some() =>
+            {
                 Project::around(&place, store)?
             }
             _ => project.clone(),
         };
-        if projects.iter().all(|known| known.root != target.root) {
-            projects.push(target);
+        by_project.entry(target.root.clone()).or_insert((target, Vec::new())).1.push(step);
+    }
+    let mut requests = Vec::new();
+    for (target, steps) in by_project.into_values() {
+        let mut gated = steps.iter().filter(|step| step.kind().is_some()).peekable();
+        if gated.peek().is_none() {
+            continue;
+        }
+        let sending = git_calls::sending(&target, &folder, &steps);
+        if !(gated.all(|step| git_calls::only_sends(step)) && sends_nothing_new(&target, &sending)?)
+        {
+            requests.push((target, GateRequest { sending, ..event.gate_request() }));
         }
     }
-    let request = GateRequest { restaged: restaged(&folder, &call), ..event.gate_request() };
     let why = format!("{first} {kind}, so it must pass the gate.");
-    Ok(HookAnswer::Ask { why, projects, request })
-}
-
-/// If a call commits, the paths that it stages first.
-fn restaged(folder: &Path, call: &ParsedCall) -> Option<Vec<PathBuf>> {
-    let is = |pattern, step: &CallStep| Pattern(pattern).begins(&step.words);
-    let commit = call.steps.iter().position(|step| is("git commit", step))?;
-    let paths = call.steps[..=commit].iter().flat_map(|step| {
-        let operands = step.words.iter().skip(2).filter(|word| !word.starts_with('-'));
-        let is_all = is("git add -A|-u|--all|--update", step) && operands.clone().count() == 0;
-        if is_all || is("git commit -a*|--all", step) {
-            vec![PathBuf::from("/")]
-        } else if is("git add", step) {
-            let added = operands.filter_map(|word| step.path(word));
-            added.map(|path| resolve(&folder.join(path))).collect()
-        } else {
-            Vec::new()
-        }
-    });
-    Some(paths.collect())
+    Ok(if requests.is_empty() { HookAnswer::LetThrough } else { HookAnswer::Ask { why, requests } })
 }
 
 /// The paths that a call would write or may write, as far as it names them.
@@ -144,7 +141,8 @@ fn edit_before_shipping<'a>(
                         .insert(Receipts::read(project, vec![TreeHash::read(project)?.hash()])?),
                 };
                 let mut forms = step.wrapped.iter().chain([&step.words]);
-                !forms.any(|words| matches!(known.find(&join(words)), Lookup::Current(..)))
+                let is_current = |(_, lookup): &(_, Lookup)| matches!(lookup, Lookup::Current(..));
+                !forms.any(|words| known.find(&join(words)).iter().any(is_current))
             }
         };
         if edits {

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{HookAnswer, HookEvent};
+use crate::actions::agent::BRIEF_VARIABLE;
 use crate::error::Error;
 use crate::gate::task_runs::{self, TaskRun, TaskTarget};
 use crate::gate::tree_hash::TreeHash;
-use crate::gate::{claims, vague_text};
+use crate::gate::{GateRequest, claims, vague_text};
+use crate::process::started_by_agent;
 use crate::time::{Timestamp, format_duration};
 
 const ALTERNATIVE: &str = "Or say only what is so, such as \"it builds; I have not run it\".";
@@ -20,11 +22,18 @@ pub fn stop(
     vars: &[(String, String)],
     within: Duration,
 ) -> Result<HookAnswer, Error> {
+    // The runner checks its own agent's claim, and a refusal would lose a plea for a person.
+    if started_by_agent() && std::env::var_os(BRIEF_VARIABLE).is_some() {
+        return Ok(HookAnswer::LetThrough);
+    }
     let project = event.project(store)?;
     let settings = project.settings()?;
-    let message = event.last_assistant_message.as_deref();
-    let message =
-        message.ok_or_else(|| Error::usage("the event has no `last_assistant_message`"))?;
+    let message = match (&event.last_assistant_message, event.hook_event_name.as_deref()) {
+        (Some(message), _) => message,
+        // Claude Code leaves it out if the last message has no text.
+        (None, Some("Stop" | "SubagentStop")) => "",
+        (None, _) => return Err(Error::usage("the event has no `last_assistant_message`")),
+    };
     let Some(claim) = claims::claim(message, &settings.claims) else {
         return Ok(HookAnswer::LetThrough);
     };
@@ -34,8 +43,8 @@ pub fn stop(
         (None, Some(task)) => TaskTarget::live(&project, task, vars)?,
         (None, None) => {
             let why = format!("{said}, so the change must pass the gate. {ALTERNATIVE}");
-            let request = event.gate_request();
-            return Ok(HookAnswer::Ask { why, projects: vec![project], request });
+            let request = GateRequest { claims_success: true, ..event.gate_request() };
+            return Ok(HookAnswer::Ask { why, requests: vec![(project, request)] });
         }
     };
     let task = target.load(&project)?;

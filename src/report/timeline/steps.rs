@@ -26,7 +26,7 @@ impl TimelineStep {
             AgentEvent::Opened(it) => return Some(format!("work in {}", it.folder.display())),
             AgentEvent::Session(id) => return Some(format!("session {} recorded", id.as_ref()?)),
             AgentEvent::Said { note, .. } => self.tool_calls.extend(note.clone()),
-            AgentEvent::Call { .. } | AgentEvent::InCall(_) => {}
+            AgentEvent::Call { .. } | AgentEvent::InCall(_) | AgentEvent::Charged(_) => {}
             AgentEvent::Ended(attempt) => {
                 self.claimed_by = Some(attempt.by.clone());
                 self.summary = Some(attempt.summary.clone()).filter(|text| !text.is_empty());

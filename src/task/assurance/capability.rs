@@ -48,7 +48,9 @@ impl AccessKind {
     }
 
     fn of(stage: &Stage) -> Self {
-        let is_program = |it: &_| matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_));
+        let is_program = |it: &_| {
+            matches!(it, ActionSpec::Command(_) | ActionSpec::Custom(_) | ActionSpec::Tests(_))
+        };
         let runs_a_program = stage.agent_program().is_some() || stage.actions().any(is_program);
         match (&stage.action, runs_a_program) {
             (ActionSpec::Agent(_), true) => Self::CommandAgent,

@@ -164,6 +164,7 @@ fn evidence_of(stage: &Stage) -> String {
         ActionSpec::Browser(_) => "rendered page",
         ActionSpec::Judge(_) => "answer and quote",
         ActionSpec::Llm(_) => "prompt and answer",
+        ActionSpec::Tests(_) => "each test's outcome, and the output",
         ActionSpec::Agent(_) => "output and diff",
         _ => "output",
     };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::repeat::Repeat;
 use super::{
     ActionSpec, AgentProgram, AgentSpec, Autonomy, Check, Driver, Effect, JudgeSpec, LlmSpec,
-    ModelSpec, Poll, ReadBackSpec, Tool, Verifier,
+    ModelSpec, Poll, ReadBackSpec, TestsSpec, Tool, Verifier,
 };
 use crate::expr::{Expr, FieldPath, Reads, Scope, StageSet, Template};
 
@@ -63,6 +63,10 @@ impl Stage {
 
     pub fn llm(&self) -> Option<&LlmSpec> {
         if let ActionSpec::Llm(llm) = &self.action { Some(llm) } else { None }
+    }
+
+    pub fn tests(&self) -> Option<&TestsSpec> {
+        if let ActionSpec::Tests(tests) = &self.action { Some(tests) } else { None }
     }
 
     /// The files that its command makes.

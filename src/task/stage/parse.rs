@@ -8,7 +8,8 @@ use crate::task::effect::parse_effect;
 use crate::task::repeat::Repeat;
 use crate::task::toml_tree::{Parsed, TomlEntry, TomlTable};
 use crate::task::{
-    ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, LlmSpec, Poll, ReadBackSpec, write,
+    ActionSpec, AgentSpec, Autonomy, Check, Effect, JudgeSpec, LlmSpec, Poll, ReadBackSpec,
+    TestsSpec, write,
 };
 
 const RUN_KEYS: [&str; 7] = ["name", "when", "optional", "effect", "once_per", "autonomy", "say"];
@@ -76,6 +77,9 @@ impl Stage {
                 ActionSpec::Judge(Box::new(judge))
             }
             "llm" => ActionSpec::Llm(Box::new(LlmSpec::parse(action, names, declared)?)),
+            "tests" => {
+                ActionSpec::Tests(Box::new(TestsSpec::parse(action, names, earlier, declared)?))
+            }
             _ => ActionSpec::parse(action, &action_names, earlier)?,
         };
         let effect = parse_effect(table, action, &spec)?;
@@ -105,6 +109,8 @@ impl Stage {
         stage.poll = Poll::parse(table, names, |entry| declared.vars.duration(entry))?;
         stage.checks = table
             .or_default("checks", |checks| Check::parse_all(checks, &names.with(for_checks)))?;
+        let own_check = stage.tests().and_then(|_| TestsSpec::check(&stage.name, names));
+        stage.checks.splice(..0, own_check);
         Ok(stage)
     }
 
@@ -162,6 +168,11 @@ impl Stage {
         forbid(&["resend_after"], once, "is not for a `once` write, which is never sent again")?;
         forbid(&["read_back", "expect"], agent_or_judge, "is not for an agent or a judge")?;
         forbid(&["expect"], self.llm().is_some(), "is not for `llm`")?;
+        forbid(
+            &[&Poll::KEYS[..], &["expect"]].concat(),
+            self.tests().is_some(),
+            "is not for `tests`",
+        )?;
         forbid(&Poll::KEYS, !reads, "is for a request, a command, a page or an action that reads")?;
         let why = "cannot go with `makes`; check the file in a later stage";
         let other_keys = [&Repeat::KEYS[..], &Poll::KEYS, &["read_back"]].concat();

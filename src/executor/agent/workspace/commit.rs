@@ -4,13 +4,14 @@
 use std::io;
 
 use super::blocking;
+use crate::credentials::Mask;
 use crate::engine::agent::{AgentEvent, AgentWorkspace, Commit, GitHistory};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, Status};
 use crate::error::Error;
 use crate::executor::agent::branch::Branches;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
-use crate::workspace::{Changes, Git};
+use crate::workspace::{Changes, Git, added_lines};
 
 impl ItemExecutor {
     /// What the agent has left. A worktree is made ready for the checks.
@@ -100,14 +101,25 @@ impl ItemExecutor {
         // A later write, such as a formatter's, is part of the work. Damage is kept to be seen.
         let use_current_files =
             !unharmed || later.any(|it| it.writes() && !it.is_ruled_out(&self.journal.scope));
-        let kept = blocking(move || {
-            let git = Git::of(&history);
+        let work = history.clone();
+        let found = blocking(move || {
             let tree = match branches.frozen_tree()? {
                 Some(tree) if !use_current_files => tree,
-                _ => git.snapshot(&history.top, Some(&history.base))?,
+                _ => Git::of(&work).snapshot(&work.top, Some(&work.base))?,
             };
-            let changes = git.changes(&history.base, tree)?;
-            let commit = branches.commit(&history, &changes, verified);
+            Ok((branches, tree))
+        });
+        let (branches, tree) = match found.await {
+            Ok(found) => found,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let secret = self.find_secret(id, &tree).await;
+        let kept = blocking(move || {
+            let changes = Git::of(&history).changes(&history.base, tree)?;
+            let commit = match secret {
+                Some(found) => Err(io::Error::other(found)),
+                None => branches.commit(&history, &changes, verified),
+            };
             if use_current_files {
                 branches.forget_frozen()?;
             } else if !verified || commit.is_err() {
@@ -116,6 +128,30 @@ impl ItemExecutor {
             Ok((commit?, changes.diff))
         });
         Ok(kept.await)
+    }
+
+    /// Why a worktree's tree must not be committed, if it adds a secret or cannot be searched.
+    pub(in crate::executor::agent) async fn find_secret(
+        &mut self,
+        id: StageId,
+        tree: &str,
+    ) -> Option<String> {
+        let (history, tree) = (self.worktree(id)?, tree.to_owned());
+        let patch = match blocking(move || Git::of(&history).additions(&history.base, &tree)).await
+        {
+            Ok(patch) => patch,
+            Err(cause) => return Some(format!("the work cannot be searched for secrets: {cause}")),
+        };
+        let (context, mask, mut found) = (self.context(id), Mask::of_tokens(), None);
+        added_lines(&patch, |file, line, text| {
+            // A file in UTF-16 has a zero beside each letter.
+            let text = text.replace('\0', "");
+            if found.is_none() && (context.holds_known_secret(&text) || mask.find(&text).is_some())
+            {
+                found = Some(format!("{}:{line} holds a secret", file.display()));
+            }
+        });
+        found
     }
 
     /// A `once` agent's result may be an earlier run's, in a worktree that this item never watched.

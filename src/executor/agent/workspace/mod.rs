@@ -52,12 +52,15 @@ impl ItemExecutor {
             Ok(assignment) => self.make_workspace(id, agent, assignment.workspace).await?,
             Err(cause) => Err(Fault::unclear("agent", cause)),
         };
-        match opened {
-            Ok(workspace) => {
-                Ok(self.record_agent(id, AgentEvent::Opened(workspace)).map(|()| None)?)
-            }
-            Err(fault) => Ok(Some(fault)),
-        }
+        let mut workspace = match opened {
+            Ok(workspace) => workspace,
+            Err(fault) => return Ok(Some(fault)),
+        };
+        workspace.tests_before = match self.test_before(&workspace).await? {
+            Ok(before) => before,
+            Err(fault) => return Ok(Some(fault)),
+        };
+        Ok(self.record_agent(id, AgentEvent::Opened(workspace)).map(|()| None)?)
     }
 
     async fn make_workspace(
@@ -108,7 +111,15 @@ impl ItemExecutor {
         }
         let blob = baseline.map(|baseline| Blob::json(EvidenceKind::Baseline, &baseline));
         let baseline = blob.map(|blob| self.journal.add_blob(blob));
-        Ok(Ok(AgentWorkspace { stage, folder, baseline, history, lock, sealed: false }))
+        Ok(Ok(AgentWorkspace {
+            stage,
+            folder,
+            baseline,
+            tests_before: None,
+            history,
+            lock,
+            sealed: false,
+        }))
     }
 
     fn find_folder(&self, named: Option<&str>) -> io::Result<PathBuf> {
@@ -131,7 +142,7 @@ fn cannot_open(cause: &io::Error) -> Fault {
     Fault::new(FaultKind::Rule(Reason::Unclear), "workspace", detail)
 }
 
-async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?

@@ -88,10 +88,15 @@ impl ItemExecutor {
         }
     }
 
-    pub(in crate::executor::agent) fn read_baseline(
+    pub(in crate::executor::agent) fn baseline_of(
         &self,
-        piece: &EvidenceRef,
+        workspace: &AgentWorkspace,
     ) -> Result<Baseline, Error> {
+        let baseline = workspace.baseline.as_ref().map(|piece| self.read_baseline(piece));
+        Ok(baseline.transpose()?.unwrap_or_default())
+    }
+
+    fn read_baseline(&self, piece: &EvidenceRef) -> Result<Baseline, Error> {
         let baseline = self.journal.loader().blob(piece)?.read_json();
         baseline.ok_or_else(|| Error::failed("the hashes of the protected files cannot be read"))
     }

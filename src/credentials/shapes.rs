@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::calls::fits;
-use crate::credentials;
+const SIGNED_TOKEN: &str = "a signed token";
 
 const SHAPES: [(&str, &str); 13] = [
     (
@@ -26,7 +25,7 @@ const SHAPES: [(&str, &str); 13] = [
     ("a Stripe key", r"(?-u:\b)[sr]k_live_[A-Za-z0-9]{16,}"),
     ("a Google API key", r"(?-u:\b)AIza[A-Za-z0-9_-]{35}"),
     ("a registry's token", r"(?-u:\b)((npm|hf)_[A-Za-z0-9]{34,}|pypi-AgE[A-Za-z0-9_-]{40,})"),
-    ("a signed token", r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}"),
+    (SIGNED_TOKEN, r"(?-u:\b)eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}"),
     // In these, the group `value` must also not look like a placeholder or a name.
     ("a password in an address", r"://[^\s:/@]+:(?<value>[^\s/@]{6,})@"),
     ("a bearer token", r"Bearer (?<value>[A-Za-z0-9._~+/=-]{20,})"),
@@ -44,11 +43,18 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
 pub struct Mask {
     /// The credentials in the environment, each after its name.
     known: Vec<(String, String)>,
+    shapes: &'static [(&'static str, Regex)],
 }
 
 impl Mask {
     pub fn new() -> Self {
-        Self { known: credentials::in_environment() }
+        Self { known: super::in_environment(), shapes: &PATTERNS }
+    }
+
+    /// Finds only private keys and the tokens of known services, which no password in a test resembles.
+    pub fn of_tokens() -> Self {
+        let count = PATTERNS.iter().take_while(|(what, _)| *what != SIGNED_TOKEN).count();
+        Self { known: Vec::new(), shapes: &PATTERNS[..count] }
     }
 
     /// What kind of secret a line holds. The secret itself is never repeated.
@@ -57,7 +63,7 @@ impl Mask {
         known.map(|(name, _)| format!("the secret {name}")).or_else(|| {
             let holds =
                 |shape: &Regex| shape.captures_iter(line).any(|found| secret(&found).is_some());
-            PATTERNS.iter().find(|(_, shape)| holds(shape)).map(|(what, _)| what.to_string())
+            self.shapes.iter().find(|(_, shape)| holds(shape)).map(|(what, _)| what.to_string())
         })
     }
 
@@ -65,9 +71,9 @@ impl Mask {
     pub fn apply(&self, bytes: &[u8]) -> String {
         let mut text = String::from_utf8_lossy(bytes).into_owned();
         for (name, value) in &self.known {
-            text = text.replace(value, &credentials::placeholder(name));
+            text = text.replace(value, &super::placeholder(name));
         }
-        PATTERNS.iter().fold(text, |text, (_, shape)| {
+        self.shapes.iter().fold(text, |text, (_, shape)| {
             let hide = |found: &regex::Captures| match secret(found) {
                 Some(secret) => found[0].replace(secret, "[secret]"),
                 None => found[0].to_owned(),
@@ -81,13 +87,27 @@ fn secret<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     let Some(value) = found.name("value").or(found.name("bare")).map(|value| value.as_str()) else {
         return found.get(0).map(|whole| whole.as_str());
     };
-    let placeholders = "$*|<*|%*|*{*|*(*|*xxx*|*...*|*example*|*change*|*placeholder*|*your*|*dummy*|*fake*|*test*";
+    let signs = [
+        "{",
+        "(",
+        "xxx",
+        "...",
+        "example",
+        "change",
+        "placeholder",
+        "your",
+        "dummy",
+        "fake",
+        "test",
+    ];
+    let is_placeholder = value.starts_with(['$', '<', '%'])
+        || signs.iter().any(|sign| value.to_lowercase().contains(sign));
     let is_mixed =
         value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
     let is_name = value.contains('_')
         && (value.chars().all(|c| !c.is_lowercase()) || value.chars().all(|c| !c.is_uppercase()))
         && value.chars().filter(char::is_ascii_digit).count() < 4;
-    (is_mixed && !is_name && !fits(placeholders, &value.to_lowercase())).then_some(value)
+    (is_mixed && !is_name && !is_placeholder).then_some(value)
 }
 
 #[cfg(test)]
@@ -97,7 +117,7 @@ mod tests {
     #[test]
     fn secrets_are_found_and_masked_and_their_lookalikes_are_not() {
         assert_eq!(PATTERNS.len(), SHAPES.len());
-        let (mask, random) = (Mask { known: Vec::new() }, "Q7RZ2MKV9XWB4HNC");
+        let (mask, random) = (Mask { known: Vec::new(), shapes: &PATTERNS }, "Q7RZ2MKV9XWB4HNC");
         for line in [
             "id = AKIA@",
             "ghp_@@@",

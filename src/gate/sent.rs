@@ -1,0 +1,177 @@
+//! What a commit or a push really sends, which need not be the working tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::Project;
+use super::git::Repo;
+use super::tree_hash::is_left_out;
+use crate::error::Error;
+use crate::hash::Hash;
+
+/// What a call is about to send.
+#[derive(Default)]
+pub struct Sending {
+    pub commit: Option<Staging>,
+    pub pushed: Vec<PushedRef>,
+}
+
+/// What is staged between now and a commit.
+#[derive(Default, PartialEq)]
+pub struct Staging {
+    /// As with `git commit -a`.
+    pub all_tracked: bool,
+    /// Absolute paths.
+    pub paths: Vec<PathBuf>,
+}
+
+/// A branch or a tag that is about to be pushed.
+pub struct PushedRef {
+    pub name: String,
+    /// As git can resolve it.
+    pub revision: String,
+    /// Whether the remote is known not to have this name yet.
+    pub is_new: bool,
+}
+
+impl PushedRef {
+    pub fn of(revision: &str) -> Self {
+        Self { name: revision.to_owned(), revision: revision.to_owned(), is_new: false }
+    }
+
+    /// From the lines that git gives its pre-push hook. `None` stands for a deletion.
+    pub fn listed(lines: &str) -> Vec<Option<Self>> {
+        let is_absent = |id: &str| id.bytes().all(|digit| digit == b'0');
+        let read = |line: &str| {
+            // The local name may be an expression with spaces in it.
+            let [theirs, _, ours, name] = line.rsplitn(4, ' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let name = name.strip_prefix("refs/heads/").unwrap_or(name).to_owned();
+            (!is_absent(ours)).then(|| Self {
+                name,
+                revision: ours.to_owned(),
+                is_new: is_absent(theirs),
+            })
+        };
+        lines.lines().filter(|line| !line.is_empty()).map(read).collect()
+    }
+
+    /// Its commits that no remote has, as `git log` takes them.
+    pub(super) fn unpushed(&self) -> [&str; 4] {
+        [&self.revision, "--not", "--remotes", "--"]
+    }
+
+    /// Whether it only gives a new name to a commit that a remote has.
+    pub(super) fn sends_nothing(&self, project: &Project) -> bool {
+        let first = [&["rev-list", "-1"][..], &self.unpushed()].concat();
+        self.is_new && Repo(&project.root).text(&first).is_ok_and(|commit| commit.is_empty())
+    }
+}
+
+/// Each file's mode and object ID, as git has them or would.
+#[derive(Clone, Default, PartialEq)]
+pub struct GitFiles(BTreeMap<PathBuf, String>);
+
+impl GitFiles {
+    pub fn of_commit(project: &Project, revision: &str) -> Result<Self, Error> {
+        let listed =
+            Repo(&project.root).bytes(&["ls-tree", "-r", "-z", "--end-of-options", revision])?;
+        Ok(Self::parse(project, &listed, 2))
+    }
+
+    /// Empty before the first commit.
+    pub fn of_head(project: &Project) -> Self {
+        Self::of_commit(project, "HEAD").unwrap_or_default()
+    }
+
+    pub fn staged(project: &Project) -> Result<Self, Error> {
+        Ok(Self::parse(project, &Repo(&project.root).bytes(&["ls-files", "--stage", "-z"])?, 1))
+    }
+
+    /// As if everything were staged. The repository is left as it is.
+    pub fn working(project: &Project) -> Result<Self, Error> {
+        let git = Repo(&project.root);
+        let changed =
+            git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+        let scratch = tempfile::tempdir()?;
+        let (index, list) = (scratch.path().join("index"), scratch.path().join("paths"));
+        let own_index = project.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
+        if own_index.exists() {
+            fs::copy(own_index, &index)?;
+        }
+        let changed = changed.iter().filter(|path| !is_left_out(project, path));
+        let names = changed.flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0]));
+        fs::write(&list, Vec::from_iter(names.copied()))?;
+        let update =
+            ["update-index", "--info-only", "--add", "--remove", "--replace", "-z", "--stdin"];
+        git.on_index(&index, &update, fs::File::open(&list)?.into())?;
+        let listed =
+            git.on_index(&index, &["ls-files", "--stage", "-z"], std::process::Stdio::null())?;
+        Ok(Self::parse(project, &listed, 1))
+    }
+
+    /// `id_at` is the place of the object's ID among the words before a path.
+    fn parse(project: &Project, listed: &[u8], id_at: usize) -> Self {
+        let entries = listed.split(|byte| *byte == 0).filter_map(|entry| {
+            let (about, path) = entry.split_at(entry.iter().position(|byte| *byte == b'\t')?);
+            let words: Vec<&str> = str::from_utf8(about).ok()?.split(' ').collect();
+            let path = PathBuf::from(OsStr::from_bytes(&path[1..]));
+            Some((path, format!("{} {}", words.first()?, words.get(id_at)?)))
+        });
+        Self(entries.filter(|(path, _)| !is_left_out(project, path)).collect())
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
+    /// With the chosen paths as they are in `other`.
+    pub fn taking(&self, other: &Self, is_chosen: impl Fn(&Path) -> bool) -> Self {
+        let kept = self.0.iter().filter(|(path, _)| !is_chosen(path));
+        let taken = other.0.iter().filter(|(path, _)| is_chosen(path));
+        Self(kept.chain(taken).map(|(path, entry)| (path.clone(), entry.clone())).collect())
+    }
+
+    pub fn differences(&self, other: &Self) -> Vec<PathBuf> {
+        let paths: BTreeSet<&PathBuf> = self.0.keys().chain(other.0.keys()).collect();
+        paths.into_iter().filter(|path| self.0.get(*path) != other.0.get(*path)).cloned().collect()
+    }
+
+    pub fn hash(&self) -> Hash {
+        let mut hasher = blake3::Hasher::new();
+        for (path, entry) in &self.0 {
+            hasher.update(path.as_os_str().as_bytes()).update(&[0]).update(entry.as_bytes());
+        }
+        Hash(hasher.finalize().into())
+    }
+}
+
+/// The files that a verdict is about.
+pub struct JudgedFiles {
+    pub head: GitFiles,
+    /// What the receipts are for.
+    pub working: GitFiles,
+    /// What the commit holds or, with none, the working tree without what is left out.
+    pub sent: GitFiles,
+}
+
+impl JudgedFiles {
+    pub fn read(project: &Project, sending: &Sending, left_out: &[PathBuf]) -> Result<Self, Error> {
+        let (head, working) = (GitFiles::of_head(project), GitFiles::working(project)?);
+        let sent = match &sending.commit {
+            None => working.taking(&head, |path| left_out.iter().any(|it| path.starts_with(it))),
+            Some(Staging { all_tracked, paths }) => {
+                let staged = GitFiles::staged(project)?;
+                staged.taking(&working, |path| {
+                    *all_tracked && staged.has(path)
+                        || paths.iter().any(|added| project.root.join(path).starts_with(added))
+                })
+            }
+        };
+        Ok(Self { head, working, sent })
+    }
+}
