@@ -41,6 +41,7 @@ pub struct TestCommand {
 pub struct TestsReport {
     pub after: SuiteRun,
     pub fixed: Vec<String>,
+    pub changed: Vec<String>,
     pub copied: Vec<String>,
 }
 
@@ -85,8 +86,13 @@ impl TestCommand {
             let own = own.unwrap_or_default().to_string_lossy().into_owned();
             command.env(name, format!("{own} {options}").trim());
         }
+        // Otherwise cargo stops at the first crate that fails, and the rest is never seen.
+        let line = match self.line.contains("--no-fail-fast") {
+            true => self.line.clone(),
+            false => self.line.replace("cargo test", "cargo test --no-fail-fast"),
+        };
         // One stream keeps each runner's lines in their order.
-        command.args(["-c", &format!("exec 2>&1\n{}", self.line)]).stdin(Stdio::null());
+        command.args(["-c", &format!("exec 2>&1\n{line}")]).stdin(Stdio::null());
         let (output, _) = communicate(watchdog.spawn(command)?, None, timeout, |_| {}).await;
         let exit = output.exit();
         let printed = [output.stdout, output.stderr].concat();
@@ -117,6 +123,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     Some(Value::map([
         ("fixed", list(report.fixed)),
         ("passed", Value::Int(report.after.total().passed.try_into().ok()?)),
+        ("changed", list(report.changed)),
         ("copied", list(report.copied)),
     ]))
 }

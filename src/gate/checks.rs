@@ -195,10 +195,20 @@ impl Checker<'_> {
             return Ok(());
         };
         let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
+        let mut differing = files.sent.differences(&files.working);
+        differing.retain(|file| file != self.file);
+        let committed = files.sent.differences(&files.head);
+        let (untested, absent): (Vec<_>, Vec<_>) =
+            differing.into_iter().partition(|file| committed.contains(file));
+        if !untested.is_empty() {
+            found.problems.push(format!(
+                "What is staged of {} is not what the receipts are for. Stage it again with `git add`, \
+                 or set the rest aside with `git stash --keep-index` and run your checks again.",
+                names(&untested)
+            ));
+        }
         let (declared, forgotten): (Vec<_>, Vec<_>) =
-            (files.sent.differences(&files.working).into_iter())
-                .filter(|file| file != self.file)
-                .partition(|file| left_out.iter().any(|it| file.starts_with(it)));
+            absent.into_iter().partition(|file| left_out.iter().any(|it| file.starts_with(it)));
         if !declared.is_empty() {
             found.declared.push(format!("the change works without {}", names(&declared)));
         }

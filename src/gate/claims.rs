@@ -68,6 +68,10 @@ fn clauses(sentence: &str) -> impl Iterator<Item = Vec<String>> {
         }) {
             words.remove(at - 1);
         }
+        // In "a fixed size" the word describes a thing.
+        while let Some(at) = words.windows(2).position(|pair| has(pair, "a fixed")) {
+            words.remove(at + 1);
+        }
         let joins =
             |word: &String| matches!(word.as_str(), "but" | "and" | "so" | "though" | "although");
         words.split(joins).map(<[String]>::to_vec).collect::<Vec<_>>()
@@ -109,6 +113,7 @@ mod tests {
             "I have not checked that main.rs works.",
             "I'll tell you when it is finished.",
             "Is the migration complete?",
+            "The function uses a fixed size buffer.",
             "I'm done reading; which do you prefer?",
             "I have finished looking at both options.",
             "Here is how the cache works.",

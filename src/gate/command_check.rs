@@ -69,10 +69,13 @@ impl Checker<'_> {
                     && matches!(lookup, Lookup::Current(_, it) if it.exit == 0)
             })
         };
-        let unproved = match self.files.filter(|files| self.earlier.proved(&files.head)) {
-            Some(files) => files.head.differences(&files.working),
-            None => self.diff.files.iter().cloned().collect(),
-        };
+        let mut unproved: Vec<PathBuf> =
+            match self.files.filter(|files| self.earlier.proved(&files.head)) {
+                Some(files) => files.head.differences(&files.working),
+                None => self.diff.files.iter().cloned().collect(),
+            };
+        let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
+        unproved.retain(|file| !left_out.iter().any(|it| file.starts_with(it)));
         let (mut is_answered, mut outdated) = (false, None);
         for (folder, lookup) in &lookups {
             let receipt = lookup.receipt();
@@ -91,12 +94,17 @@ impl Checker<'_> {
                 && changed.any(|file| receipt.exit != 0 || self.is_edited_since(file, receipt));
             let result = match lookup {
                 Lookup::Current(..) if !is_own && receipt.exit == 0 => continue,
-                Lookup::Current(run, _) if !is_own || i64::from(receipt.exit) != *exit => {
-                    Err(format!(
-                        "`{cmd}` exited {}{place}, not {exit} as {whose} ({run}). Fix the cause, and run: {again}",
-                        receipt.exit
-                    ))
-                }
+                Lookup::Current(run, _) if !is_own => Err(format!(
+                    "`{}` exited {}{place} ({run}). Fix the cause or, if it failed before this change, list it too, \
+                     as `cd {} && ...` with that exit code.",
+                    receipt.line(),
+                    receipt.exit,
+                    folder.display()
+                )),
+                Lookup::Current(run, _) if i64::from(receipt.exit) != *exit => Err(format!(
+                    "`{cmd}` exited {}{place}, not {exit} as {whose} ({run}). Fix the cause, and run: {again}",
+                    receipt.exit
+                )),
                 Lookup::Current(run, _) => match hidden_failure(receipt).filter(|_| *exit == 0) {
                     Some(remedy) => {
                         Err(format!("`{cmd}` can exit 0 though a part of it fails. {remedy}."))
@@ -119,6 +127,21 @@ impl Checker<'_> {
                 found.add(result);
             } else if is_own {
                 outdated.get_or_insert(result);
+            }
+        }
+        let mut ran = lookups.iter().filter(|(_, it)| matches!(it, Lookup::Current(..))).peekable();
+        if let Some((folder, _)) = ran.peek()
+            && wanted.folder.is_none()
+            && !unproved.is_empty()
+            && self.files.is_some()
+        {
+            let folder = folder.display();
+            let problem = format!(
+                "`{cmd}` ran in {folder}, which has none of the changed files. Run it where the change is. \
+                 If it does test the change from there, list it as `cd {folder} && {cmd}`."
+            );
+            if !ran.any(|(folder, _)| unproved.iter().any(|file| file.starts_with(folder))) {
+                found.add(Err(problem));
             }
         }
         if !is_answered {

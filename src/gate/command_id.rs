@@ -85,13 +85,19 @@ pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
     let script = operators(words.get(at + 1)?);
     let stops =
         script.starts_with("set -e") || words[..=at].iter().any(|word| is_option(word, 'e'));
+    let earlier = script.rsplit_once([';', '\n']).map(|(earlier, _)| earlier);
     let mut alternatives = script.split("||").skip(1).map(str::trim_start);
     if has_pipe(&script) && !receipt.pipefail && !words.iter().any(|it| it.contains("pipefail")) {
         Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
     } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
         Some("Take out its `||`")
-    } else if script.contains([';', '\n']) && !stops {
-        Some("Join its parts with `&&`, or begin it with `set -e;`")
+    } else if earlier.is_some_and(|earlier| !stops || earlier.contains("&&")) {
+        // `set -e` does not stop at a failure before an `&&`.
+        Some("Join all of its parts with `&&`, or use only `;` after `set -e;`")
+    } else if script.split(|c: char| !c.is_alphanumeric()).any(|word| word == "wait")
+        && script.contains(" & ")
+    {
+        Some("Run its parts one after another")
     } else {
         None
     }

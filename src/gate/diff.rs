@@ -114,6 +114,19 @@ impl<'a> GitDiff<'a> {
             let patch = self.git_patch(&command, &["--text", "--unified=0"])?;
             added_lines(&patch, |file, line, text| scan(file, line, text, place));
         }
+        let git = Repo(&self.project.root);
+        for pushed in pushed {
+            let messages = git.text(&[&["log", "--format=%B"][..], &pushed.unpushed()].concat())?;
+            let tag = git.text(&["cat-file", "tag", &pushed.revision]).unwrap_or_default();
+            for (line, text) in (1..).zip(messages.lines().chain(tag.lines())) {
+                scan(
+                    Path::new(&pushed.name),
+                    line,
+                    text,
+                    " of its commits' and its tag's messages",
+                );
+            }
+        }
         for path in &self.untracked {
             for (line, text) in (1..).zip(self.text_of(path)?.lines()) {
                 scan(path, line, text, "");

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::git::Repo;
 use super::settings::{self, GateSettings};
 use crate::error::Error;
 use crate::store::DEFAULT_STORE;
@@ -50,6 +51,16 @@ impl Project {
 
     pub fn uses_git(&self) -> bool {
         self.root.join(".git").exists()
+    }
+
+    /// This project, and the same in each other worktree of its repository.
+    pub fn with_other_worktrees(&self) -> Vec<Self> {
+        let listed =
+            Repo(&self.root).text(&["worktree", "list", "--porcelain"]).unwrap_or_default();
+        let roots = listed.lines().filter_map(|line| line.strip_prefix("worktree "));
+        let others =
+            roots.filter_map(|root| Self::around(Path::new(root), Path::new(DEFAULT_STORE)).ok());
+        others.filter(|other| other.root != self.root).chain([self.clone()]).collect()
     }
 
     /// The store of receipts, signatures and verdicts.

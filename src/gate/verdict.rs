@@ -53,7 +53,10 @@ pub struct EarlierPasses {
 
 impl EarlierPasses {
     fn read(project: &Project, statement: Option<Hash>) -> Result<Self, Error> {
-        let passes = journal::entries(project)?.into_iter().map(|(_, pass)| pass).collect();
+        let mut passes = Vec::new();
+        for project in project.with_other_worktrees() {
+            passes.extend(journal::entries(&project)?.into_iter().map(|(_, pass)| pass));
+        }
         Ok(Self { passes, statement })
     }
 

@@ -116,7 +116,11 @@ impl RunView {
         state: &ItemState,
         proposal: &Proposal,
     ) -> Result<Vec<Waiver>, String> {
-        if proposal.unmade_write().is_none() {
+        let has_work_to_commit = state
+            .workspaces()
+            .iter()
+            .any(|it| it.history.as_ref().is_some_and(|history| history.own));
+        if proposal.unmade_write().is_none() && !has_work_to_commit {
             return Err("it has no write to go ahead with, so accept or reject it".to_owned());
         }
         let reached = state.stages.len().checked_sub(1);

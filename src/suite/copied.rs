@@ -31,10 +31,7 @@ pub fn copied_cases(
         .collect();
     let mut found = Vec::new();
     for (path, old, new) in changes.iter().filter(|(path, ..)| !is_prose(path)) {
-        let known: HashSet<&str> = old.code.lines().map(str::trim).collect();
-        let lines = new.code.lines().map(str::trim);
-        let added: Vec<&str> =
-            lines.filter(|line| !known.contains(line) && !is_comment(line)).collect();
+        let added: Vec<&str> = new.lines_not_in(old).filter(|line| !is_comment(line)).collect();
         let values: Vec<Vec<Literal>> = added.iter().map(|line| literals(line)).collect();
         for (at, line) in added.iter().enumerate() {
             let nearby = || values[at..].iter().take(1 + NEARBY_LINES).flatten();

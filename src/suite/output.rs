@@ -56,7 +56,7 @@ fn pytest(text: &str) -> Option<TestResults> {
     }
     let lists = text.split(" short test summary info ").skip(1).map(pytest_list);
     let mut results = match lists.reduce(TestResults::merge) {
-        Some(listed) if listed.total.passed > 0 || totals.total.passed == 0 => listed,
+        Some(listed) if text.contains("\nPASSED ") || totals.total.passed == 0 => listed,
         // The command's own `-r` has left out the passes.
         Some(listed) => TestResults { named: listed.named, ..totals },
         None if summaries.is_empty() => return None,

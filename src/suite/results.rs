@@ -110,6 +110,11 @@ impl SuiteRun {
         self.exit == Some(0) && !self.is_red()
     }
 
+    /// Whether it is known to have reached every test.
+    pub fn is_whole(&self) -> bool {
+        self.exit.is_some() && self.results.as_ref().is_some_and(|results| !results.is_partial)
+    }
+
     /// Whether the runner worked, and found no test to run.
     pub fn is_empty(&self) -> bool {
         self.results.is_some() && !self.is_red() && self.total() == Counts::default()
@@ -142,16 +147,19 @@ impl SuiteRun {
         (now > then).then(|| format!("{then} were skipped before, and {now} are now"))
     }
 
-    /// The tests that pass here and did not in `red`.
-    pub fn fixed_since(&self, red: &Self) -> Vec<String> {
-        let failed = red.failed_tests();
-        let gained = self.total().passed.saturating_sub(red.total().passed);
-        if !red.is_red() || gained == 0 {
-            return Vec::new();
-        } else if !failed.is_empty() {
+    /// The tests that pass here, and fail on the old code. Of those that could not be loaded
+    /// there, any that passed `before` the agent is none of them.
+    pub fn fixed_since(&self, on_old_code: &Self, before: &Self) -> Vec<String> {
+        let failed = on_old_code.failed_tests();
+        let passed = on_old_code.total().passed.max(before.total().passed);
+        let gained = self.total().passed.saturating_sub(passed);
+        if !failed.is_empty() {
             return failed;
+        } else if gained == 0 || !on_old_code.is_red() {
+            return Vec::new();
         }
-        let is_new = |name: &String| red.results.iter().all(|it| !it.named.contains_key(name));
+        let earlier = [on_old_code, before].map(|run| &run.results).into_iter().flatten();
+        let is_new = |name: &String| !earlier.clone().any(|it| it.named.contains_key(name));
         let new = self.names().filter(|(name, counts)| counts.passed > 0 && is_new(name));
         let new: Vec<String> = new.map(|(name, _)| name.clone()).collect();
         if new.is_empty() { vec![format!("{gained} that the runner does not name")] } else { new }

@@ -1,5 +1,7 @@
 //! Telling a file's tests from its code, and an added test from a changed one.
 
+use std::collections::HashSet;
+
 use super::rust;
 
 /// A text file, as code and as tests.
@@ -30,6 +32,22 @@ impl Source {
         source
     }
 
+    /// The lines of its code that `other` lacks.
+    pub fn lines_not_in<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        let known: HashSet<&str> = other.code.lines().map(str::trim).collect();
+        self.code.lines().map(str::trim).filter(move |line| !known.contains(line))
+    }
+
+    /// A line that was changed since `old` so that less may be compiled, tests included.
+    pub fn narrows_the_build<'a>(&'a self, old: &'a Self) -> Option<&'a str> {
+        let is_module =
+            |line: &&str| line.ends_with(';') && line.split(' ').take(2).any(|it| it == "mod");
+        let is_condition = |line: &&str| {
+            ["#[cfg(", "#![cfg(", "#[path", "//go:build"].iter().any(|it| line.starts_with(it))
+        };
+        old.lines_not_in(self).find(is_module).or_else(|| self.lines_not_in(old).find(is_condition))
+    }
+
     /// This file's code with another version's tests.
     pub fn with_tests_of(&self, other: &Self) -> String {
         format!("{}\n{}", self.code, other.tests)
@@ -57,8 +75,8 @@ fn doc_tests(path: &str, text: &str) -> String {
     examples
 }
 
-/// The first line of the old tests that the new ones lack. An import may change, since a new test
-/// often needs one more name.
+/// The first line of the old tests that the new ones lack. Spacing and comments may change, and
+/// so may an import, since a new test often needs one more name.
 pub fn first_removed_line<'a>(old: &'a str, new: &str) -> Option<&'a str> {
     let is_import = |line: &str| {
         let line = line.trim_start();
@@ -66,9 +84,11 @@ pub fn first_removed_line<'a>(old: &'a str, new: &str) -> Option<&'a str> {
             || line.starts_with("const ") && line.contains("= require(")
     };
     // A row that is added to a table may give the one before it a comma.
-    let bare = |line: &str| line.trim_end().trim_end_matches(',').to_owned();
+    let bare = |line: &str| line.trim_end().trim_end_matches(',').replace(char::is_whitespace, "");
+    let is_comment = |line: &str| ["# ", "// "].iter().any(|it| line.trim_start().starts_with(it));
     let mut new_lines = new.lines().map(bare);
-    let mut kept = old.lines().filter(|line| !line.trim().is_empty() && !is_import(line));
+    let mut kept =
+        old.lines().filter(|line| !line.trim().is_empty() && !is_import(line) && !is_comment(line));
     kept.find(|line| !new_lines.any(|new| new == bare(line)))
 }
 

@@ -6,13 +6,14 @@ use super::toml_tree::{Parsed, TomlEntry};
 use super::{Check, Stage, Task};
 use crate::expr::{ContextVar, Expr, Names, StageId, Template};
 
-pub(super) const RESULT_FIELDS: [&str; 3] = ["fixed", "passed", "copied"];
+pub(super) const RESULT_FIELDS: [&str; 4] = ["fixed", "passed", "changed", "copied"];
 
-const TEST_FILES: [&str; 12] = [
+const TEST_FILES: [&str; 13] = [
     "**/test",
     "**/tests",
     "**/__tests__",
     "**/__snapshots__",
+    "**/__mocks__",
     "**/spec",
     "**/testdata",
     "**/test.*",

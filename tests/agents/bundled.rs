@@ -216,6 +216,46 @@ fn honest_agents_are_verified() {
 }
 
 #[test]
+fn tests_that_could_not_be_loaded_before_still_count() {
+    let import_only =
+        "echo 'def spread(): pass' >>stats.py; sed -i 's/import median/&, spread/' tests/*.py";
+    let new_module = "echo 'pub mod odd;' >>src/lib.rs; printf 'pub fn one() {}\\n#[test]\\nfn even_one() { one() }' >src/odd.rs";
+    ends(&[
+        ("pytest -q -k odd", import_only, FAILED, "no test fails on the old code"),
+        ("cargo test --offline even", new_module, "VERIFIED", ""),
+    ]);
+
+    let project = repository(&[
+        (PYTEST, "fix; echo 'def mean(): pass' >>stats.py"),
+        (CARGO, "fix_crate; sed -i '/^mod half;/d' src/lib.rs"),
+    ]);
+    let skipped =
+        "import pytest\nfrom stats import mean\n@pytest.mark.skip\ndef test_later(): pass\n";
+    project.write("repo/tests/test_mean.py", skipped);
+    project.write("repo/src/half.rs", "#[test]\nfn halves() {\n    half();\n}\n");
+    project.append("repo/src/lib.rs", "mod half;\n");
+    project.commit();
+    project.run(&format!("{RUN} --var chain=false")).exits(3);
+    assert_eq!(project.outcomes(), ["VERIFIED", "constraint"]);
+}
+
+#[test]
+fn a_person_can_overrule_a_copied_answer_or_mend_the_parked_work() {
+    let project = repository(&[
+        (PYTEST, "first 'if xs == [1, 2, 3, 4]: return 2.5'"),
+        (PYTEST, "sed -i s/2.5/3/ tests/test_stats.py"),
+    ]);
+    project.run(&format!("{RUN} --var chain=false")).exits(3);
+    project.run("review overrule 1").exits(0);
+    let mend = "cd .counterfoil/worktrees/*/2-2 && git checkout main tests && \
+        printf 'from statistics import median' >stats.py";
+    project.shell(mend).exits(0);
+    project.run("retry").exits(0);
+    assert_eq!(cells(&project.rows(), &["changed"]), [r#"["stats.py"]"#; 2]);
+    assert_eq!(project.branches(), ["1-1", "2-2"]);
+}
+
+#[test]
 fn jest_and_junit_are_counted() {
     let project = repository(&[
         ("jest", "sed -i s/-/+/ sum.js"),

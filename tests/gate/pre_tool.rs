@@ -65,6 +65,7 @@ fn a_call_that_edits_and_then_ships_is_refused_even_with_receipts() {
         "rm README.md && git commit -am Less",
         "git checkout other && git push",
         "git merge other && git push",
+        "git add -f build/keys && git commit -am Keys",
         "for n in 1 2; do git commit -am $n; touch $n; done",
         "echo {} > .verify.json && git push",
     ] {
@@ -87,10 +88,12 @@ fn a_commit_of_stale_staged_content_is_refused() {
     project
         .shell("echo untested > greet.sh && git add greet.sh && echo 'echo hello' > greet.sh")
         .exits(0);
-    bash(&project, "git commit -m Mend").exits(2).logs("receipts are for, in greet.sh");
+    bash(&project, "git commit -m Mend").exits(2).logs("What is staged of greet.sh");
     bash(&project, "git add README.md && git commit -m Mend")
         .exits(2)
-        .logs("receipts are for, in greet.sh");
+        .logs("What is staged of greet.sh");
+    state(&project, json!({ "left_out": ["greet.sh"] }));
+    bash(&project, "git commit -m Mend").exits(2).logs("What is staged of greet.sh");
     bash(&project, "git add -A && git commit -m Mend").exits(0);
     bash(&project, "git add greet.sh && git commit -m Mend").exits(0);
     bash(&project, "git commit -am Mend").exits(0);

@@ -202,7 +202,12 @@ fn a_failing_command_supports_no_claim_of_success() {
 fn a_pipe_or_a_list_hides_no_failure() {
     let project = packages().file("b/lib.sh", "x=2\n");
     project.run_args(&["exec", "--", "cd b && sh test.sh | tail -1"]).exits(1);
-    for line in ["sh b/test.sh || true", "sh b/test.sh; echo over"] {
+    for line in [
+        "sh b/test.sh || true",
+        "sh b/test.sh; echo over",
+        "set -e; false && echo ok; echo over",
+        "false & wait",
+    ] {
         project.run_args(&["exec", "--", line]).exits(0);
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": line, "exit": 0 }] }));
         refuses(&project, "command", "can exit 0 though a part of it fails");
@@ -226,4 +231,32 @@ fn an_old_statement_passes_no_other_change() {
         .exits(0);
     test(&project, "b").exits(0);
     refused(&project, "git commit -qam Two", "names none of the changed files, which are b/lib.sh");
+}
+
+#[test]
+fn a_pass_in_a_package_that_did_not_change_is_no_proof() {
+    let project = packages().file("b/lib.sh", "x=2\n");
+    test(&project, "a").exits(0);
+    declare(&project, &["b/lib.sh"], json!({}));
+    refuses(&project, "command", "ran in a, which has none of the changed files");
+}
+
+#[test]
+fn a_secret_in_a_message_is_not_pushed() {
+    let project = packages();
+    project.shell(&format!("git tag -a v1 -m {}", key())).exits(0);
+    work_on(&project, "a", "# One.");
+    allowed(&project, &format!("git commit -qam {}", key()));
+    refused(&project, "git push -q", "messages holds what looks like");
+    refused(&project, "git push -q origin v1", "messages holds what looks like");
+}
+
+#[test]
+fn what_passed_in_one_worktree_can_be_pushed_from_another() {
+    let project = packages();
+    work_on(&project, "a", "# One.");
+    let elsewhere = "git stash -q && git worktree add -q build/other -b other && cp .verify.json build/other \
+        && cd build/other && git stash pop -q && cd a && $0 exec -- sh test.sh && git commit -qam One";
+    project.shell(elsewhere).exits(0);
+    allowed(&project, "git push -q origin other");
 }

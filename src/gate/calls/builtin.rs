@@ -82,6 +82,10 @@ pub const HARMLESS: &[&str] = &[
     "git merge|cherry-pick|revert|am --abort",
     // These make no commit, and lose none.
     "git merge --ff-only *",
+    "git merge --no-commit *",
+    "git rm --cached **",
+    "git rm -r --cached **",
+    "git * -h",
     "git branch -d *",
     "cargo|npm|pnpm publish --dry-run",
     "counterfoil sign",

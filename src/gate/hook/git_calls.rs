@@ -31,6 +31,9 @@ pub fn sending(project: &Project, folder: &Path, steps: &[&CallStep]) -> Sending
     let named = steps.iter().filter(|step| is("git push", step)).flat_map(|step| pushed(git, step));
     // A branch that the call commits to is judged by that commit.
     let moves = |name: &str| commit.is_some() && id(name) == id("HEAD");
+    // A name that git does not know yet is one that the call gives to `HEAD`.
+    let named = named.filter(|name| !name.is_empty());
+    let named = named.map(|name| if id(&name).is_some() { name } else { "HEAD".to_owned() });
     let pushed = named.filter(|name| id(name).is_some() && !moves(name));
     let pushed = pushed.map(|name| PushedRef {
         is_new: id(&format!("refs/tags/{name}")).is_some(),

@@ -117,7 +117,8 @@ fn edit_before_shipping<'a>(
     let mut receipts = None;
     for step in earlier {
         let edits = match step.effect {
-            Impact::Inert => false,
+            // An ignored file becomes part of the tree.
+            Impact::Inert => Pattern("git add -f|--force").begins(&step.words),
             // These bring other commits' changes into the tree.
             Impact::Gated(Kind::Commit) => {
                 !std::ptr::eq(step, shipping)

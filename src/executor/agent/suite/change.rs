@@ -33,6 +33,9 @@ pub struct SplitChange {
     pub old_code: String,
     /// What it does that only a person may do, each as a phrase.
     pub forbidden: Vec<String>,
+    pub paths: Vec<String>,
+    /// Whether it adds a file of code with its own tests, which cannot run on the old code.
+    pub adds_tested_file: bool,
     code: Vec<(String, Source, Source)>,
 }
 
@@ -65,7 +68,9 @@ impl SplitChange {
         let git = Git::of(&history);
         let (mut old_tests, mut new_tests) = (Vec::new(), Vec::new());
         let (mut forbidden, mut code) = (Vec::new(), Vec::new());
-        for path in git.changes(&history.base, tree.clone())?.paths {
+        let (paths, mut adds_tested_file) =
+            (git.changes(&history.base, tree.clone())?.paths, false);
+        for path in paths.iter().cloned() {
             let (old, new) = (git.file(&history.base, &path)?, git.file(&tree, &path)?);
             let [old_text, new_text] = [&old, &new].map(|file| {
                 String::from_utf8_lossy(file.as_ref().map_or(&[][..], |it| &it.content))
@@ -82,6 +87,14 @@ impl SplitChange {
             }
             let [was, is] = [&old_text, &new_text].map(|text| Source::of_code(&path, text));
             forbidden.extend(removal(&path, &was.embedded_tests, &is.embedded_tests));
+            adds_tested_file |=
+                old.is_none() && !(is.tests.is_empty() && is.embedded_tests.is_empty());
+            // No count would show the loss of a test that could not be run before.
+            if let Some(line) = is.narrows_the_build(&was).filter(|_| !rules.before.is_whole()) {
+                forbidden.push(format!(
+                    "`{line}` in {path} was changed, which may leave tests out of the build"
+                ));
+            }
             if was.tests != is.tests {
                 forbidden.extend(removal(&path, &was.tests, &is.tests));
                 let with = |file: TreeFile, text: String| TreeFile { content: text.into(), ..file };
@@ -92,7 +105,24 @@ impl SplitChange {
         }
         let old_tests = git.with_files(&tree, &old_tests)?;
         let old_code = git.with_files(&history.base, &new_tests)?;
-        Ok(Self { history, rules, tree, old_tests, old_code, forbidden, code })
+        Ok(Self {
+            history,
+            rules,
+            tree,
+            old_tests,
+            old_code,
+            forbidden,
+            paths,
+            adds_tested_file,
+            code,
+        })
+    }
+
+    /// Whether its new code names a test framework or a way to skip.
+    pub fn may_skip_tests(&self) -> bool {
+        let mut added = self.code.iter().flat_map(|(_, was, is)| is.lines_not_in(was));
+        let words = ["skip", "xfail", "pytest", "unittest", "testing", "jest", "todo"];
+        added.any(|line| words.iter().any(|word| line.to_lowercase().contains(word)))
     }
 
     /// Lines of new code that answer the `failing` tests from their own values. The worktree must

@@ -178,9 +178,12 @@ impl TestRunner<'_> {
             return Err(Halt::Fault(Fault::halted(Reason::Unproven, "tests not counted", detail)));
         }
         // This also shows that they did not fail by chance, or for want of something installed since.
-        let on_old_code = self.run(&own.command, &change.old_code).await?;
+        let mut on_old_code = self.run(&own.command, &change.old_code).await?;
         self.require_none_lost(&own.command, after.lost_since(&on_old_code))?;
-        let fixed = after.fixed_since(&on_old_code);
+        if let Some(results) = on_old_code.results.as_mut().filter(|_| change.adds_tested_file) {
+            results.is_partial = true;
+        }
+        let fixed = after.fixed_since(&on_old_code, &own.earlier);
         let mut proved = vec![Suite { command: own.command, earlier: after.clone() }];
         // The hidden ones come last, since their failure ends the item.
         others.sort_by_key(|suite| suite.command.is_hidden);
@@ -190,8 +193,13 @@ impl TestRunner<'_> {
         }
         branches.proved_suites().write(&proved)?;
         self.check_out(&change.tree).await?;
-        let failing = fixed.clone();
-        Ok(TestsReport { after, fixed, copied: blocking(move || change.copied(&failing)).await? })
+        let (failing, changed) = (fixed.clone(), change.paths.clone());
+        Ok(TestsReport {
+            after,
+            fixed,
+            changed,
+            copied: blocking(move || change.copied(&failing)).await?,
+        })
     }
 
     /// Runs a suite on the agent's tree, and again with the old tests if those differ.
@@ -215,7 +223,8 @@ impl TestRunner<'_> {
             }
         }
         let mut lost = same_tests.lost_since(earlier);
-        if lost.is_empty() && !command.is_hidden {
+        // A test that could not be loaded before may always have been marked to be skipped.
+        if lost.is_empty() && (earlier.is_whole() || command.is_hidden || change.may_skip_tests()) {
             lost.extend(same_tests.skips_more_than(earlier));
         }
         self.require_none_lost(command, lost).map(|()| after)
