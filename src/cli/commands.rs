@@ -173,6 +173,14 @@ pub enum Command {
     Cluster(cluster::Command),
     /// Check the journal and every piece of evidence
     Fsck(View),
+    /// Copy the store to a folder while runs go on; a later backup adds only the new evidence
+    Backup {
+        /// An empty folder, or an earlier backup of this store
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        #[command(flatten)]
+        view: View,
+    },
     /// Remove old runs, and evidence that no run uses
     Gc {
         /// Remove all but each task's latest N runs

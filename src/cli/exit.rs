@@ -15,6 +15,7 @@ pub enum Exit {
     Refused = 2,
     NeedsPerson = 3,
     StoppedEarly = 4,
+    HungUp = 129,
     Interrupted = 130,
     Terminated = 143,
 }

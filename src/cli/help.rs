@@ -16,7 +16,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Write and test a task", &["init", "check", "extract", "audit", "trial", "calibrate"]),
     ("Gate a coding agent", &["exec", "gate", "sign", "hook", "status", "mcp"]),
     ("Run on several machines", &["worker", "stop"]),
-    ("Other commands", &["fsck", "gc", "sandbox", "doctor", "completions"]),
+    ("Other commands", &["fsck", "gc", "backup", "sandbox", "doctor", "completions"]),
 ];
 
 /// clap has one heading for all subcommands, so each group is rendered as a command of its own.

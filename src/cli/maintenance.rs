@@ -1,4 +1,4 @@
-//! `fsck` and `gc`.
+//! `fsck`, `gc` and `backup`.
 
 use indicatif::DecimalBytes;
 
@@ -41,7 +41,11 @@ pub fn fsck(global: &Global, format: Format) -> CliResult {
 }
 
 pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) -> CliResult {
-    let collected = global.existing_store()?.gc(retention, dry_run)?;
+    let store = global.existing_store()?;
+    let collected = store.gc(retention, dry_run)?;
+    if !dry_run {
+        store.compact()?;
+    }
     if format == Format::Json {
         return console::print_json(&collected);
     }
@@ -56,4 +60,17 @@ pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) 
         indented(&collected.runs_removed),
         spared.collect::<String>(),
     ))
+}
+
+pub fn backup(global: &Global, folder: &std::path::Path, format: Format) -> CliResult {
+    let copied = global.existing_store()?.backup(folder)?;
+    console::answer(format, &copied, |copied| {
+        format!(
+            "Backed up {} to {}: the journal's {}, and {} of new evidence.",
+            count(copied.runs, "run"),
+            folder.display(),
+            DecimalBytes(copied.journal_bytes),
+            DecimalBytes(copied.new_evidence_bytes)
+        )
+    })
 }

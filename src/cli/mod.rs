@@ -8,6 +8,7 @@ mod cluster;
 mod commands;
 mod compare;
 mod console;
+mod damage;
 mod demo;
 mod doctor;
 mod exit;
@@ -25,6 +26,7 @@ mod sandbox;
 mod serve;
 mod show;
 mod signals;
+mod stalls;
 mod undo;
 
 use std::process::ExitCode;
@@ -42,7 +44,9 @@ use crate::store::Retention;
 pub fn main() -> ExitCode {
     let cli = parse();
     console::install_logger(cli.global.quiet, cli.global.log_format);
-    let exit = dispatch(cli).unwrap_or_else(|error| console::print_error(&error));
+    stalls::announce_waits();
+    let exit = damage::report_panics(|| dispatch(cli))
+        .unwrap_or_else(|error| console::print_error(&error));
     ExitCode::from(exit as u8)
 }
 
@@ -95,6 +99,7 @@ fn dispatch(Cli { mut global, command: chosen }: Cli) -> CliResult {
         Command::Gate(command) => gate::dispatch(&global, command),
         Command::Cluster(command) => block_on(cluster::dispatch(&global, command)),
         Command::Fsck(view) => maintenance::fsck(&global, view.format),
+        Command::Backup { folder, view } => maintenance::backup(&global, &folder, view.format),
         Command::Gc { keep, older_than, dry_run, view } => {
             maintenance::gc(&global, Retention { keep, older_than }, dry_run, view.format)
         }

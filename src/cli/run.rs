@@ -116,6 +116,7 @@ async fn run_and_report(
 ) -> CliResult {
     // With this signal caught, a file size limit is an ordinary write error, like a full disk.
     let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    options.deadline.into_iter().for_each(super::stalls::set_deadline);
     let store = open()?;
     let display = ProgressDisplay::new(global.quiet);
     let runner = Runner::new(store.clone(), options).with_progress(display.observer());
@@ -152,6 +153,7 @@ pub fn handle_signals(
     display: Arc<ProgressDisplay>,
 ) -> std::io::Result<Arc<OnceLock<Exit>>> {
     let mut signals = Signals::catch()?;
+    super::stalls::end_at_second_signal()?;
     let signalled = Arc::new(OnceLock::new());
     let first = signalled.clone();
     tokio::spawn(async move {

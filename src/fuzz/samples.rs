@@ -1,7 +1,7 @@
 //! Valid inputs of each kind.
 
 use crate::runner::{Options, Runner};
-use crate::store::{Store, encode};
+use crate::store::Store;
 use crate::task::Task;
 
 /// Its items end verified, retried, handed over and with a write in doubt.
@@ -106,7 +106,8 @@ pub fn journals() -> Vec<Vec<u8>> {
     let journal = |item| {
         let mut records = snapshot.journal(1, item).unwrap();
         records.iter_mut().for_each(|record| record.at = Default::default());
-        encode(&records).unwrap()
+        // With a checksum, every damaged sample would be refused unread.
+        rmp_serde::to_vec_named(&records).unwrap()
     };
     (0..4).map(journal).collect()
 }

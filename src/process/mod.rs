@@ -15,6 +15,29 @@ pub fn is_root() -> bool {
     unsafe { libc::geteuid() == 0 }
 }
 
+/// Whether this process was started to outlive its terminal.
+pub fn ignores_hang_up() -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current);
+        current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Whether a write to standard error would wait for a reader.
+pub fn stderr_is_full() -> bool {
+    let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: the pointer is to one live value of the right type.
+    unsafe { libc::poll(&raw mut stderr, 1, 0) == 0 }
+}
+
+/// Ends the process without flushing anything, since that could block.
+pub fn exit_at_once(code: i32) -> ! {
+    // SAFETY: `_exit` takes any code, and runs nothing of this program.
+    unsafe { libc::_exit(code) }
+}
+
 /// Set in the environment of an agent, and of all that it starts.
 const AGENT_MARK: &str = "COUNTERFOIL_AGENT";
 

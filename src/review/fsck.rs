@@ -110,7 +110,15 @@ impl Fsck<'_> {
         let (mut tally, mut whole) = (Tally::default(), true);
         for item in 0..run.total {
             self.report.items += 1;
-            let Item { key, lane, .. } = self.snapshot.item(run.number, item)?;
+            let Item { key, lane, .. } = match self.snapshot.item(run.number, item) {
+                Ok(row) => row,
+                Err(error) => {
+                    whole = false;
+                    let key = self.snapshot.key_of(run.number, item)?;
+                    self.report.add(Some(&run.id), key.as_deref(), None, error.to_string());
+                    continue;
+                }
+            };
             match self.item(&versions, run, item, &key) {
                 Ok((state, failures)) => {
                     failed.extend(failures.map(|digest| (item, digest)));

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::deadline::{Deadline, until};
 use super::items::{Pace, Sleepers};
 use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end};
 use crate::actions::{self, ActionEnv};
@@ -29,7 +29,7 @@ impl Runner {
         if self.cluster(&run.header)?.is_none() {
             self.ensure_one_ledger(&run.task)?;
         }
-        let deadline = self.options.deadline.map(|time| Instant::now() + time);
+        let deadline = self.options.deadline.map(Deadline::after);
         let is_idle = !self.parent_has_work(&run)?;
         if let Some(ending) = self.take_rows_from_parent(&mut run, deadline).await? {
             let env = self.build_env(&run)?;
@@ -269,22 +269,4 @@ impl Runner {
 /// Keeps a large future out of the caller's stack frame, which a run's parts repeat.
 pub(super) fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
     Box::pin(make())
-}
-
-/// Does `work`, and tells it to stop at the deadline.
-async fn until<T>(deadline: Option<Instant>, env: &ActionEnv, work: impl Future<Output = T>) -> T {
-    let timer = async {
-        if let Some(deadline) = deadline {
-            if deadline > Instant::now() {
-                tokio::time::sleep_until(deadline).await;
-            }
-            env.halt_signal.stop.cancel();
-        }
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        never = timer => never,
-        done = work => done,
-    }
 }

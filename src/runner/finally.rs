@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-
+use super::deadline::Deadline;
 use super::{LockedRun, Runner, continuation};
 use crate::actions::MadeFile;
 use crate::engine::TaggedValue;
@@ -33,7 +32,7 @@ impl Runner {
     pub(super) async fn finish_finally(
         &self,
         run: &mut LockedRun,
-        deadline: Option<Instant>,
+        deadline: Option<Deadline>,
     ) -> Result<Option<Ending>, Error> {
         let (Some(mut link), Some(mut task)) =
             (run.header.links.finally.clone(), run.task.finally_task()?)

@@ -3,6 +3,7 @@
 mod alerts;
 mod compared;
 mod continuation;
+mod deadline;
 mod dry_run;
 mod execution;
 mod finally;

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tokio::time::Instant;
-
+use super::deadline::Deadline;
 use super::inputs::{self, GivenRows};
 use super::{LockedRun, Runner, continuation};
 use crate::engine::Status;
@@ -27,7 +26,7 @@ impl Runner {
     pub(super) async fn take_rows_from_parent(
         &self,
         run: &mut LockedRun,
-        deadline: Option<Instant>,
+        deadline: Option<Deadline>,
     ) -> Result<Option<Ending>, Error> {
         let (Some(link), Some(task)) = (run.header.links.parent.clone(), run.task.parent()?) else {
             return Ok(None);

@@ -2,8 +2,8 @@
 //! its own, which only the run that it is a part of starts and resumes.
 
 use futures_util::future::BoxFuture;
-use tokio::time::Instant;
 
+use super::deadline::Deadline;
 use super::execution::boxed;
 use super::{Options, Outcome, Runner};
 use crate::engine::Usage;
@@ -17,11 +17,11 @@ impl Runner {
         &self,
         owner: &RunHeader,
         id: &RunId,
-        deadline: Option<Instant>,
+        deadline: Option<Deadline>,
     ) -> Result<Self, Error> {
         let options = Options {
             run_id: Some(id.clone()),
-            deadline: deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())),
+            deadline: deadline.map(Deadline::left),
             cluster: self.cluster(owner)?,
             budget: owner.budget.clone(),
             input: None,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use redb::{CommitError, DatabaseError, StorageError, TableError, TransactionError};
+use redb::{
+    CommitError, CompactionError, DatabaseError, StorageError, TableError, TransactionError,
+};
 
 use crate::error::StoreError;
 
@@ -16,4 +18,11 @@ macro_rules! disk_errors {
     )*};
 }
 
-disk_errors!(CommitError, DatabaseError, StorageError, TableError, TransactionError);
+disk_errors!(
+    CommitError,
+    CompactionError,
+    DatabaseError,
+    StorageError,
+    TableError,
+    TransactionError
+);

@@ -4,14 +4,15 @@
 //! change, and only then are old packs deleted. A crash at any point leaves at most a stray pack.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use redb::{ReadableTable, WriteTransaction};
+use redb::{CompactionError, CompactionMode, ReadableTable, WriteTransaction};
 use serde::Serialize;
 
 use super::packs::{self, Compressed, Pack, PackLocation};
 use super::schema::{self, clear, decode, encode, get};
-use super::{RunHeader, RunLock, Store, StoreResult};
+use super::{Handle, RunHeader, RunLock, Store, StoreResult};
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::{ItemMemory, Observation, Record};
 use crate::hash::Hash;
@@ -90,7 +91,22 @@ impl Store {
         Ok(collected)
     }
 
-    /// Takes unreferenced and damaged evidence out of the index, and gives the packs to delete.
+    /// Gives the journal's free space back, unless it would hold up a run or a reader.
+    pub(crate) fn compact(mut self) -> StoreResult<()> {
+        let runs = self.snapshot()?.runs()?;
+        let is_in_use = runs.iter().any(|run| self.is_running(run.id.as_str()));
+        let (false, Some(Handle::Writing(database))) =
+            (is_in_use, Arc::get_mut(&mut self.database))
+        else {
+            return Ok(());
+        };
+        match database.compact(CompactionMode::default()) {
+            Ok(_) | Err(CompactionError::TransactionInProgress) => Ok(()),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    /// Takes unreferenced evidence out of the index, and gives the packs to delete.
     fn sweep(
         &self,
         transaction: &WriteTransaction,
@@ -103,8 +119,7 @@ impl Store {
         let mut kept: HashMap<u64, Vec<(Hash, PackLocation)>> = HashMap::new();
         index.retain(|&hash, location| {
             let hash = Hash(hash);
-            // Damaged evidence goes too, so that the same content can be stored afresh.
-            let keep = referenced.contains(&hash) && !packs::is_damaged(volume, hash, location);
+            let keep = referenced.contains(&hash);
             if keep {
                 kept.entry(location.0).or_default().push((hash, location));
             } else {
@@ -117,7 +132,10 @@ impl Store {
         for (pack, length) in packs::idle(self.folder())? {
             let pieces = kept.remove(&pack).unwrap_or_default();
             let waste = length.saturating_sub(pieces.iter().map(|(_, location)| location.2).sum());
-            if waste == 0 && length > 0 {
+            // One that is cut short may be half restored.
+            let is_short =
+                pieces.iter().any(|(_, (_, offset, size))| offset.saturating_add(*size) > length);
+            if waste == 0 && length > 0 || is_short {
                 continue;
             }
             collected.bytes_freed += waste;

@@ -6,7 +6,7 @@ use crate::error::StoreError;
 use crate::hash::Hash;
 use std::io;
 
-const KEY_FILE: &str = "key";
+pub(super) const KEY_FILE: &str = "key";
 
 impl Store {
     /// The key, if a write has needed one.

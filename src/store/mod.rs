@@ -2,7 +2,9 @@
 
 mod alerts;
 mod append;
+mod backup;
 mod catalogue;
+mod checksum;
 mod cluster;
 mod error;
 mod gc;
@@ -25,6 +27,7 @@ mod snapshot;
 mod status_index;
 mod upgrade;
 mod volume;
+mod waits;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -60,6 +63,7 @@ pub use self::status_index::StatusIndexEntry;
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;
+pub use self::waits::longest_wait;
 use crate::error::StoreError;
 
 /// The store of a folder, unless the user names another.
@@ -98,7 +102,7 @@ impl Store {
     fn begin_write(&self) -> StoreResult<WriteTransaction> {
         match &*self.database {
             Handle::Reading(_) => Err(StoreError::ReadOnly),
-            Handle::Writing(database) => Ok(database.begin_write()?),
+            Handle::Writing(database) => Ok(waits::during(|| database.begin_write())?),
         }
     }
 

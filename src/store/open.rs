@@ -10,13 +10,13 @@ use redb::{Builder, ConcurrencyMode, Database};
 
 use super::schema::{self, FORMAT};
 use super::volume::DiskVolume;
-use super::{Handle, Store, StoreResult, lock, packs, status_index, upgrade};
+use super::{Handle, Store, StoreResult, backup, lock, packs, status_index, upgrade, waits};
 use crate::atomic_file;
 use crate::error::StoreError;
 
-const DATABASE: &str = "journal.redb";
+pub(super) const DATABASE: &str = "journal.redb";
 /// A plain file, so that a newer store is refused without being touched.
-const FORMAT_FILE: &str = "format";
+pub(super) const FORMAT_FILE: &str = "format";
 const CACHE_BYTES: usize = 32 << 20;
 
 impl Store {
@@ -30,17 +30,20 @@ impl Store {
     }
 
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
+        // A backup that is worked in is a store of its own, which no later backup may replace.
+        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
         if require_format(folder)? < FORMAT {
             // The number goes first, to keep out older programs, which would not update memory.
             atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
         }
-        let store = Self::new(folder, Handle::Writing(builder().open(folder.join(DATABASE))?));
+        let database = waits::during(|| builder().open(folder.join(DATABASE)))?;
+        let store = Self::new(folder, Handle::Writing(database));
         // Either step creates the tables that are missing, so both are asked for before any.
         let (lacks_memory, lacks_index) = (store.lacks_memory()?, store.lacks_index()?);
         if lacks_memory || lacks_index {
             store.write(|transaction| {
                 if lacks_memory {
-                    upgrade::fill_memory(transaction)?;
+                    upgrade::upgrade(transaction)?;
                 }
                 if lacks_index { status_index::build(transaction) } else { Ok(()) }
             })?;
@@ -84,7 +87,7 @@ impl Store {
     }
 }
 
-fn builder() -> Builder {
+pub(super) fn builder() -> Builder {
     let mut builder = Builder::new();
     builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
     builder
@@ -110,7 +113,7 @@ fn format(folder: &Path) -> StoreResult<Option<u32>> {
     }
 }
 
-fn format_draft(folder: &Path) -> StoreResult<tempfile::NamedTempFile> {
+pub(super) fn format_draft(folder: &Path) -> StoreResult<tempfile::NamedTempFile> {
     let draft = atomic_file::draft_with(&folder.join(FORMAT_FILE), format!("{FORMAT}\n"));
     draft.map_err(StoreError::at(folder))
 }

@@ -116,11 +116,6 @@ pub fn read(volume: &dyn Volume, hash: Hash, location: PackLocation) -> StoreRes
     intact.ok_or_else(|| damaged(volume.folder(), hash, location))
 }
 
-/// An I/O error is not damage.
-pub fn is_damaged(volume: &dyn Volume, hash: Hash, location: PackLocation) -> bool {
-    matches!(read(volume, hash, location), Err(StoreError::Damaged(_)))
-}
-
 /// The number and length of each pack that no process is writing to.
 pub fn idle(store: &Path) -> StoreResult<Vec<(u64, u64)>> {
     let mut packs = Vec::new();

@@ -7,19 +7,18 @@ use redb::{Key, KeyRange, ReadableTable, TableDefinition, Value, WriteTransactio
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::StoreResult;
 use super::catalogue::PackedOffer;
 use super::output_index::PackedOutputDigest;
 use super::price_index::{PackedBaseline, PackedPrice};
 use super::status_index::PackedStatus;
+use super::{StoreResult, checksum};
 use crate::engine::{ItemNo, Lane, Record, RunNo};
-use crate::error::StoreError;
 
 pub const FORMAT: u32 = 2;
 
-/// A value in MessagePack.
+/// A value in MessagePack, with its checksum.
 pub type Encoded = &'static [u8];
-type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
+pub type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
 
 pub const RUNS: Table<RunNo> = Table::new("runs");
 pub const RUN_IDS: Table<&str, RunNo> = Table::new("run_ids");
@@ -75,25 +74,50 @@ pub const OUTPUT_DIGESTS: Table<(RunNo, ItemNo), PackedOutputDigest> = Table::ne
 pub const PRICES: Table<(RunNo, ItemNo), PackedPrice> = Table::new("prices");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
-pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
-    macro_rules! create {
-        ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
+/// Something to be done to every table.
+pub trait TableVisitor {
+    fn packed<K: Key + 'static, V: Value + 'static>(
+        &mut self,
+        table: Table<K, V>,
+    ) -> StoreResult<()>;
+
+    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
+        self.packed(table)
     }
-    create!(LESSON_NOTES, MEMORY, LESSONS, SPOT_CHECKS);
-    create!(ROWS, PRODUCTS, OFFERS, BASELINES, PRICES, ALERTS, ALERT_STATES, TESTED_ROWS);
-    create!(RUNS, RUN_IDS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, KEYS, JOURNAL, LEDGER);
-    create!(EVIDENCE, STATES, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
-    create!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);
+}
+
+pub fn visit_tables(visitor: &mut impl TableVisitor) -> StoreResult<()> {
+    macro_rules! visit {
+        ($kind:ident: $($table:ident),*) => { $(visitor.$kind($table)?;)* };
+    }
+    visit!(encoded: RUNS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, JOURNAL, LEDGER, STATES);
+    visit!(encoded: TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);
+    visit!(encoded: LESSON_NOTES, MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS);
+    visit!(packed: RUN_IDS, KEYS, EVIDENCE, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
+    visit!(packed: SPOT_CHECKS, OFFERS, BASELINES, PRICES, ALERT_STATES);
     Ok(())
 }
 
+pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
+    struct Create<'a>(&'a WriteTransaction);
+    impl TableVisitor for Create<'_> {
+        fn packed<K: Key + 'static, V: Value + 'static>(
+            &mut self,
+            table: Table<K, V>,
+        ) -> StoreResult<()> {
+            Ok(self.0.open_table(table).map(drop)?)
+        }
+    }
+    visit_tables(&mut Create(transaction))
+}
+
 pub fn encode(value: &impl Serialize) -> StoreResult<Vec<u8>> {
-    rmp_serde::to_vec_named(value).map_err(|cause| std::io::Error::other(cause).into())
+    Ok(checksum::add(&rmp_serde::to_vec_named(value).map_err(std::io::Error::other)?))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> StoreResult<T> {
-    rmp_serde::from_slice(bytes)
-        .map_err(|cause| StoreError::Damaged(format!("a record cannot be read: {cause}")))
+    rmp_serde::from_slice(checksum::verify(bytes)?)
+        .map_err(|cause| checksum::damaged(&format!("cannot be read ({cause})")))
 }
 
 pub fn get<K: Key + 'static, T: DeserializeOwned>(

@@ -163,6 +163,17 @@ impl Snapshot {
         Ok(self.transaction.open_table(schema::KEYS)?.get((run, key))?.map(|number| number.value()))
     }
 
+    /// An item's key by the index alone, for when its row cannot be read.
+    pub fn key_of(&self, run: RunNo, item: ItemNo) -> StoreResult<Option<String>> {
+        for entry in self.transaction.open_table(schema::KEYS)?.range((run, "")..(run + 1, ""))? {
+            let (key, number) = entry?;
+            if number.value() == item {
+                return Ok(Some(key.value().1.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn item(&self, run: RunNo, item: ItemNo) -> StoreResult<Item> {
         get(&self.transaction.open_table(schema::ITEMS)?, (run, item))?
             .ok_or_else(|| missing("an item"))

@@ -1,11 +1,13 @@
-//! Fills the memory of a store of format 1 from its runs, in one transaction.
+//! Upgrades a store of format 1 in one transaction: its memory is filled, and its values get checksums.
 
-use redb::{ReadableTable, TableHandle, WriteTransaction};
+use std::ops::Bound;
+
+use redb::{Key, ReadableTable, TableHandle, WriteTransaction};
 
 use super::memory::ItemChange;
 use super::price_index::PriceTables;
-use super::schema::{self, decode, encode, get};
-use super::{Item, RunHeader, RunManifest, Store, StoreResult};
+use super::schema::{self, Table, TableVisitor, decode, encode, get};
+use super::{Item, RunHeader, RunManifest, Store, StoreResult, checksum};
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::{
     Actor, Answer, EvidenceTimes, ItemNo, ItemState, Reason, Record, Status, StoredValue, Verdict,
@@ -19,7 +21,7 @@ impl Store {
     }
 }
 
-pub(super) fn fill_memory(transaction: &WriteTransaction) -> StoreResult<()> {
+pub(super) fn upgrade(transaction: &WriteTransaction) -> StoreResult<()> {
     // Another process may have done it meanwhile.
     if transaction.list_tables()?.any(|table| table.name() == schema::MEMORY.name()) {
         return Ok(());
@@ -28,8 +30,40 @@ pub(super) fn fill_memory(transaction: &WriteTransaction) -> StoreResult<()> {
     let table = transaction.open_table(schema::RUNS)?;
     let runs = table.iter()?.map(|entry| decode(entry?.1.value()));
     let runs: Vec<RunHeader> = runs.collect::<StoreResult<_>>()?;
+    drop(table);
     runs.iter().try_for_each(|run| remember_run(transaction, run))?;
-    date_writes(transaction, &runs)
+    date_writes(transaction, &runs)?;
+    schema::visit_tables(&mut AddChecksums(transaction))
+}
+
+struct AddChecksums<'a>(&'a WriteTransaction);
+
+impl TableVisitor for AddChecksums<'_> {
+    fn packed<K: Key + 'static, V: redb::Value + 'static>(
+        &mut self,
+        _: Table<K, V>,
+    ) -> StoreResult<()> {
+        Ok(())
+    }
+
+    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
+        const BATCH: usize = 1000;
+        let (mut table, mut last) = (self.0.open_table(table)?, None::<Vec<u8>>);
+        loop {
+            let after =
+                last.as_deref().map_or(Bound::Unbounded, |key| Bound::Excluded(K::from_bytes(key)));
+            let mut batch = Vec::new();
+            for entry in table.range((after, Bound::Unbounded))?.take(BATCH) {
+                let (key, value) = entry?;
+                batch.push((K::as_bytes(&key.value()).as_ref().to_vec(), value.value().to_vec()));
+            }
+            for (key, value) in batch.iter().filter(|(_, value)| !checksum::is_present(value)) {
+                table.insert(K::from_bytes(key), &*checksum::add(value))?;
+            }
+            let Some((key, _)) = batch.pop() else { return Ok(()) };
+            last = Some(key);
+        }
+    }
 }
 
 fn remember_run(transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {

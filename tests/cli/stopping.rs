@@ -182,3 +182,34 @@ fn a_run_with_no_id_starts_afresh_and_mentions_the_unfinished_one() {
     assert_eq!(fetches(&api), [2, 1, 1]);
     assert_eq!(outcomes(&project.rows_of("monday")), ["VERIFIED", "PENDING", "PENDING"]);
 }
+
+#[test]
+fn a_hang_up_stops_the_run_cleanly() {
+    let (project, _api, gate, mut running) = held_at_the_second("--on-end true");
+    running.signal("HUP");
+    running.wait_for_log("finishing what is in flight");
+    gate.open();
+    running.wait().exits(129);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "VERIFIED", "PENDING"]);
+}
+
+#[test]
+fn a_wait_for_the_store_is_announced_and_ends_at_the_deadline_or_a_second_signal() {
+    let (project, _api, gate, mut running) = held_at_the_second("");
+    let mut builder = redb::Builder::new();
+    builder.set_concurrency_mode(redb::ConcurrencyMode::MultiWriter);
+    let database = builder.open(project.path(".counterfoil/journal.redb")).unwrap();
+    let held = database.begin_write().unwrap();
+    gate.open();
+    running.wait_for_log("waiting for another process");
+    project
+        .run("run task.toml -r other --deadline 1s")
+        .exits(4)
+        .logs("while waiting for the store");
+    running.signal("INT");
+    running.wait_for_log("finishing what is in flight");
+    running.signal("TERM");
+    running.wait().exits(130);
+    drop(held);
+    project.run("resume").exits(0);
+}

@@ -205,3 +205,106 @@ fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
     let size: u64 = packs(&project).iter().map(|pack| pack.metadata().unwrap().len()).sum();
     assert!((8_000_000..8_100_000).contains(&size), "{size}");
 }
+
+fn alter_journal(project: &Project, from: &[u8], to: &[u8]) {
+    let path = project.path(".counterfoil/journal.redb");
+    let mut bytes = fs::read(&path).unwrap();
+    let places: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at..].starts_with(from)).collect();
+    assert!(!places.is_empty());
+    places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to));
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn a_row_that_was_altered_in_the_journal_is_named_and_never_used_or_backed_up() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ).file("items.csv", "id,price\n1,5.00\n2,912.45\n");
+    project.run("run task.toml --limit 1 -r monday").exits(4);
+    project.run("backup copy").exits(0);
+    alter_journal(&project, b"912.45", b"112.45");
+    let found = project.run("fsck --format json").exits(3).json();
+    assert_eq!(column(found["damage"].as_array().unwrap(), "key"), ["2"]);
+    for command in ["resume", "export", "backup copy"] {
+        assert!(!project.run(command).exits(1).logs("checksum").stdout.contains("112.45"));
+    }
+    assert!(api.requests().iter().all(|request| request.number() != 2));
+    project.run("--store copy export").exits(0).prints("912.45");
+}
+
+#[test]
+fn a_zeroed_page_of_the_journal_is_no_panic_and_no_wrong_export() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ).items(3);
+    project.run("run task.toml").exits(0);
+    let path = project.path(".counterfoil/journal.redb");
+    let (sound, export) = (fs::read(&path).unwrap(), project.run("export").stdout);
+    let used =
+        sound.chunks(4096).enumerate().filter(|(_, page)| page.iter().any(|byte| *byte != 0));
+    let mut refused = 0;
+    for (number, _) in used.skip(1).take(60) {
+        let mut damaged = sound.clone();
+        damaged[number * 4096..][..4096].fill(0);
+        fs::write(&path, damaged).unwrap();
+        let ended = project.run("export");
+        if ended.stdout != export {
+            assert!(!ended.exits(1).stderr.contains("panicked"));
+            refused += 1;
+        }
+    }
+    assert!(refused > 0);
+}
+
+#[test]
+fn a_pack_that_is_away_during_gc_is_whole_when_it_is_back() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ);
+    project.run("run task.toml").exits(0);
+    let pack = packs(&project).remove(0);
+    fs::rename(&pack, project.path("aside")).unwrap();
+    project.run("gc").exits(0);
+    fs::rename(project.path("aside"), &pack).unwrap();
+    project.run("gc").exits(0);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn gc_gives_the_journals_space_back() {
+    let task = "[[stage]]\nname = 'same'\nset.id = 'item.id'\nchecks.ok = 'same.id == item.id'";
+    let project = Project::completing(task).items(1000);
+    (0..8).for_each(|_| drop(project.run("run task.toml -q --concurrency 256").exits(0)));
+    let size = || project.path(".counterfoil/journal.redb").metadata().unwrap().len();
+    let before = size();
+    project.run("gc --keep 1").exits(0);
+    assert!(size() < before / 2, "{before} bytes before, and {} after", size());
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence() {
+    let (gate, held) = crate::support::Gate::pair();
+    let api = Server::start(move |request| {
+        if request.number() == 3 && request.nth == 1 {
+            held.wait();
+        }
+        Reply::text(&request.path)
+    });
+    let project = Project::calling(&api, READ).items(3);
+    let mut running = project.spawn("run task.toml --concurrency 1");
+    running.wait_until("the last item", || api.requests().iter().any(|it| it.number() == 3));
+    let copied = |folder: &str| {
+        project.json(&format!("backup {folder}"))["new_evidence_bytes"].as_u64().unwrap()
+    };
+    let early = copied("nightly");
+    copied("restored");
+    gate.open();
+    running.wait().exits(0);
+    assert_eq!(early + copied("nightly"), copied("whole"));
+    project.run("--store nightly fsck").exits(0);
+    assert_eq!(project.run("--store nightly export").stdout, project.run("export").stdout);
+    assert_eq!(copied("nightly"), 0);
+
+    project.run("--store restored resume").exits(0).prints("3 of 3 verified");
+    for folder in ["restored", ".counterfoil", "."] {
+        project.run(&format!("backup {folder}")).exits(2).logs("name another folder");
+    }
+}

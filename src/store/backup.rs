@@ -1,0 +1,152 @@
+//! A consistent copy of a store that is in use.
+//!
+//! The evidence is copied and synced first, and the journal is then replaced whole. So a backup
+//! that is cut short leaves the earlier one as it was.
+
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use redb::{Key, ReadableTable, Value, WriteTransaction};
+use serde::Serialize;
+
+use super::key::KEY_FILE;
+use super::open::{DATABASE, FORMAT_FILE, builder, format_draft};
+use super::schema::{self, Table, TableVisitor};
+use super::{Snapshot, Store, StoreResult, checksum, lock, packs};
+use crate::atomic_file;
+use crate::error::{Error, StoreError};
+
+/// Shows that a folder is a backup, and so may be replaced.
+pub(super) const MARK_FILE: &str = "backup";
+
+/// What `backup` copied.
+#[derive(Serialize)]
+pub struct BackedUp {
+    pub runs: usize,
+    pub journal_bytes: u64,
+    pub new_evidence_bytes: u64,
+}
+
+impl Store {
+    pub(crate) fn backup(&self, folder: &Path) -> Result<BackedUp, Error> {
+        // The hashes in a ledger are of no use under another store's key.
+        let key = self.key()?;
+        let mark = crate::hash::Hash::of(&key.0).to_string();
+        let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
+        if !is_empty && fs::read_to_string(folder.join(MARK_FILE)).ok().as_ref() != Some(&mark) {
+            return Err(Error::Usage(format!(
+                "{} is neither empty nor an unused backup of this store; name another folder",
+                folder.display()
+            )));
+        }
+        Ok(self.copy_to(folder, &mark)?)
+    }
+
+    fn copy_to(&self, folder: &Path, mark: &str) -> StoreResult<BackedUp> {
+        let at = || StoreError::at(folder);
+        let write = |name: &str, content: &[u8]| {
+            let path = folder.join(name);
+            atomic_file::replace(atomic_file::draft_with(&path, content)?, &path)
+        };
+        let mut private = DirBuilder::new();
+        private.recursive(true).mode(0o700).create(folder).map_err(at())?;
+        let only_backup = File::open(folder).map_err(at())?;
+        only_backup.lock().map_err(at())?;
+        write(MARK_FILE, mark.as_bytes()).map_err(at())?;
+        for part in [packs::FOLDER, lock::FOLDER] {
+            private.create(folder.join(part)).map_err(at())?;
+        }
+        write(KEY_FILE, &fs::read(self.folder().join(KEY_FILE))?).map_err(at())?;
+
+        let snapshot = self.snapshot()?;
+        let lengths = pack_lengths(&snapshot)?;
+        let mut new_evidence_bytes = 0;
+        for (&pack, &length) in &lengths {
+            let source = packs::path(self.folder(), pack);
+            let copied = extend(&source, &packs::path(folder, pack), length);
+            new_evidence_bytes += copied.map_err(StoreError::at(&source))?;
+        }
+        File::open(folder.join(packs::FOLDER))?.sync_all()?;
+
+        let path = folder.join(DATABASE);
+        let draft = atomic_file::draft(&path).map_err(at())?;
+        let database = builder().create(draft.path())?;
+        let transaction = database.begin_write()?;
+        schema::visit_tables(&mut CopyTables { from: &snapshot, to: &transaction })?;
+        transaction.commit()?;
+        database.close()?;
+        atomic_file::replace(draft, &path).map_err(at())?;
+        atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE)).map_err(at())?;
+
+        let unused =
+            packs::idle(folder)?.into_iter().filter(|(pack, _)| !lengths.contains_key(pack));
+        unused.into_iter().try_for_each(|(pack, _)| packs::delete(folder, pack))?;
+        Ok(BackedUp {
+            runs: snapshot.runs()?.len(),
+            journal_bytes: path.metadata()?.len(),
+            new_evidence_bytes,
+        })
+    }
+}
+
+/// How much of each pack the snapshot refers to.
+fn pack_lengths(snapshot: &Snapshot) -> StoreResult<HashMap<u64, u64>> {
+    let mut lengths = HashMap::new();
+    for entry in snapshot.transaction.open_table(schema::EVIDENCE)?.iter()? {
+        let (pack, offset, length) = entry?.1.value();
+        let known: &mut u64 = lengths.entry(pack).or_default();
+        *known = offset.saturating_add(length).max(*known);
+    }
+    Ok(lengths)
+}
+
+/// A pack only grows, so its copy needs only what it lacks. Gives the number of bytes copied.
+fn extend(source: &Path, copy: &Path, length: u64) -> io::Result<u64> {
+    let mut copy = File::options().append(true).create(true).mode(0o600).open(copy)?;
+    let had = copy.metadata()?.len();
+    let Some(lacking @ 1..) = length.checked_sub(had) else { return Ok(0) };
+    let mut source = File::open(source)?;
+    source.seek(SeekFrom::Start(had))?;
+    if io::copy(&mut source.take(lacking), &mut copy)? < lacking {
+        return Err(io::Error::other("it is cut short"));
+    }
+    copy.sync_all().map(|()| lacking)
+}
+
+struct CopyTables<'a> {
+    from: &'a Snapshot,
+    to: &'a WriteTransaction,
+}
+
+impl CopyTables<'_> {
+    fn copy<K: Key + 'static, V: Value + 'static>(
+        &self,
+        table: Table<K, V>,
+        check: impl Fn(&V::SelfType<'_>) -> StoreResult<()>,
+    ) -> StoreResult<()> {
+        let mut copy = self.to.open_table(table)?;
+        for entry in self.from.transaction.open_table(table)?.iter()? {
+            let (key, value) = entry?;
+            check(&value.value())?;
+            copy.insert(key.value(), value.value())?;
+        }
+        Ok(())
+    }
+}
+
+impl TableVisitor for CopyTables<'_> {
+    fn packed<K: Key + 'static, V: Value + 'static>(
+        &mut self,
+        table: Table<K, V>,
+    ) -> StoreResult<()> {
+        self.copy(table, |_| Ok(()))
+    }
+
+    /// A damaged journal must not replace a sound backup.
+    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
+        self.copy(table, |value| checksum::verify(value).map(drop))
+    }
+}
