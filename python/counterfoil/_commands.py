@@ -87,7 +87,13 @@ def dry_run(
     args: Sequence[str] = (),
 ) -> DryRun:
     """Says what a run would do, and makes no write."""
-    words = ["run", "--dry-run", *flags({"store": store}), *listed(args), *task_words(task, items, vars)]
+    words = [
+        "run",
+        "--dry-run",
+        *flags({"store": store}),
+        *listed(args),
+        *task_words(task, items, vars),
+    ]
     return DryRun.of(call(words, lines(items)))
 
 
