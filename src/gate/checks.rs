@@ -197,12 +197,16 @@ impl Checker<'_> {
         let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
         let mut differing = files.sent.differences(&files.working);
         differing.retain(|file| file != self.file);
-        let committed = files.sent.differences(&files.head);
+        let proved = match self.diff.base.as_ref().filter(|_| !self.earlier.proved(&files.head)) {
+            Some(base) => &GitFiles::of_commit(self.diff.project, base)?,
+            None => &files.head,
+        };
+        let committed = files.sent.differences(proved);
         let (untested, absent): (Vec<_>, Vec<_>) =
             differing.into_iter().partition(|file| committed.contains(file));
         if !untested.is_empty() {
             found.problems.push(format!(
-                "What is staged of {} is not what the receipts are for. Stage it again with `git add`, \
+                "What is staged or committed of {} is not what the receipts are for. Stage it again with `git add`, \
                  or set the rest aside with `git stash --keep-index` and run your checks again.",
                 names(&untested)
             ));

@@ -9,6 +9,7 @@ use crate::engine::TaggedValue;
 use crate::error::Error;
 use crate::executor::{Ending, ScopeLoader, first_changed};
 use crate::expr::Scope;
+use crate::hash::Hash;
 use crate::report::{self, ItemResult};
 use crate::store::{FinallyPlan, Links, RunHeader, RunId, Snapshot, StoreResult};
 use crate::task::{FINALLY, Task, Unfinished};
@@ -64,7 +65,14 @@ impl Runner {
             false => earlier_row.as_ref().and_then(|row| row.0.get(REWRITTEN_IN)).cloned(),
         };
         row.extend(rewritten_in.map(|run| (REWRITTEN_IN.into(), run)));
-        let is_same = earlier_row == Some(TaggedValue(row.clone().into()));
+        let identity = identify(&row);
+        let mut is_same = false;
+        if let Some(TaggedValue(Value::Map(earlier_row))) = earlier_row
+            && identify(&earlier_row) == identity
+        {
+            // In their earlier order, the same items make the same request.
+            (row, is_same) = (Fields::clone(&earlier_row), true);
+        }
         drop(snapshot);
         let runs = plan == FinallyPlan::Run;
         if runs && is_current && (link.runs.is_empty() || !is_same) {
@@ -80,13 +88,32 @@ impl Runner {
         let (links, salt) = continuation::links_after(earlier.as_ref());
         let (part_of, origin) = (Some(run.header.id.clone()), Some(run.header.origin()));
         // Over other items it is other work, with new idempotency keys.
-        let salt = if is_same { salt } else { fastrand::u64(..) };
+        let salt = match earlier {
+            Some(_) if is_same => salt,
+            Some(_) => fastrand::u64(..),
+            // Two runs that go on from one run, and come to the same items, share their keys.
+            None => identity
+                .0
+                .iter()
+                .fold(run.header.salt, |salt, byte| salt.rotate_left(8) ^ u64::from(*byte)),
+        };
         task.inputs.items = Some(vec![row]);
         let runner = self.part_runner(&run.header, &id, deadline)?;
         // Nothing is carried over, because an old check says nothing of the total now.
         let links = Links { part_of, origin, inherited: None, ..links };
         Ok(Some(runner.run_part(id, task, (links, salt)).await?.ending))
     }
+}
+
+/// The same for the same items in any order. A parent's rows that joined late come last in one run only.
+fn identify(row: &Fields) -> Hash {
+    let mut row = row.clone();
+    if let Some(Value::List(items)) = row.get_mut("items") {
+        let mut sorted = items.to_vec();
+        sorted.sort_by_cached_key(|item| item.get("key").map(Value::to_string));
+        *items = sorted.into();
+    }
+    Hash::of(&serde_json::to_vec(&TaggedValue(row.into())).unwrap_or_default())
 }
 
 fn name(run: &RunId, number: usize) -> RunId {

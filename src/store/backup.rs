@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use redb::{Key, ReadableTable, Value, WriteTransaction};
 use serde::Serialize;
@@ -21,6 +21,8 @@ use crate::error::{Error, StoreError};
 
 /// Shows that a folder is a backup, and so may be replaced.
 pub(super) const MARK_FILE: &str = "backup";
+/// The marks of the backups that a store has made, as the names of empty files.
+const NOTES_FOLDER: &str = "backups";
 
 /// What `backup` copied.
 #[derive(Serialize)]
@@ -32,17 +34,29 @@ pub struct BackedUp {
 
 impl Store {
     pub(crate) fn backup(&self, folder: &Path) -> Result<BackedUp, Error> {
-        // The hashes in a ledger are of no use under another store's key.
-        let key = self.key()?;
-        let mark = crate::hash::Hash::of(&key.0).to_string();
         let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
-        if !is_empty && fs::read_to_string(folder.join(MARK_FILE)).ok().as_ref() != Some(&mark) {
+        let old_mark = fs::read_to_string(folder.join(MARK_FILE)).ok();
+        let old_mark = old_mark.and_then(|text| u64::from_str_radix(&text, 16).ok());
+        let old_note = old_mark.map(|mark| self.note_of_backup(mark)).filter(|note| note.exists());
+        if !is_empty && old_note.is_none() {
             return Err(Error::Usage(format!(
-                "{} is neither empty nor an unused backup of this store; name another folder",
+                "{} is neither empty nor an unused backup that this store made, so it may hold work \
+                 that this store lacks; name another folder",
                 folder.display()
             )));
         }
-        Ok(self.copy_to(folder, &mark)?)
+        // A new mark each time, so that an older copy of this store cannot replace a newer backup.
+        let mark = fastrand::u64(..);
+        let note = self.note_of_backup(mark);
+        fs::create_dir_all(self.folder().join(NOTES_FOLDER))?;
+        atomic_file::create(atomic_file::draft(&note)?, &note)?;
+        let copied = self.copy_to(folder, &format!("{mark:016x}"))?;
+        old_note.map(fs::remove_file).transpose()?;
+        Ok(copied)
+    }
+
+    fn note_of_backup(&self, mark: u64) -> PathBuf {
+        self.folder().join(NOTES_FOLDER).join(format!("{mark:016x}"))
     }
 
     fn copy_to(&self, folder: &Path, mark: &str) -> StoreResult<BackedUp> {
@@ -59,9 +73,10 @@ impl Store {
         for part in [packs::FOLDER, lock::FOLDER] {
             private.create(folder.join(part)).map_err(at())?;
         }
-        write(KEY_FILE, &fs::read(self.folder().join(KEY_FILE))?).map_err(at())?;
-
         let snapshot = self.snapshot()?;
+        if self.existing_key()?.is_some() {
+            write(KEY_FILE, &fs::read(self.folder().join(KEY_FILE))?).map_err(at())?;
+        }
         let lengths = pack_lengths(&snapshot)?;
         let mut new_evidence_bytes = 0;
         for (&pack, &length) in &lengths {

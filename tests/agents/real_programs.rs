@@ -221,7 +221,10 @@ fn each_mends_a_repository_runs_its_tests_and_resumes_after_a_kill() {
 fn each_works_in_the_sandbox() {
     for agent in BOTH {
         let bench = Bench::new(mend_and_test(agent));
-        bench.project.run(&format!("{} --var sandbox=true", run(agent))).exits(0);
+        // The checkout, and so the programs, may be in the temporary folder.
+        let sandbox = format!("agent.sandbox.writable = '{FOLDER}/node_modules'");
+        bench.project.edit("fix-tests.toml", "agent.sandbox = \"{{ vars.sandbox }}\"", &sandbox);
+        bench.project.run(&run(agent)).exits(0);
         assert!(bench.last_request().contains("Ran 2 tests"), "{agent}");
     }
 }

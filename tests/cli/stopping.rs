@@ -185,6 +185,10 @@ fn a_run_with_no_id_starts_afresh_and_mentions_the_unfinished_one() {
 
 #[test]
 fn a_hang_up_stops_the_run_cleanly() {
+    // If the tests run under `nohup`, a handler here keeps the child from ignoring the signal too.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let _inside = runtime.enter();
+    let _handler = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup()).unwrap();
     let (project, _api, gate, mut running) = held_at_the_second("--on-end true");
     running.signal("HUP");
     running.wait_for_log("finishing what is in flight");

@@ -88,12 +88,12 @@ fn a_commit_of_stale_staged_content_is_refused() {
     project
         .shell("echo untested > greet.sh && git add greet.sh && echo 'echo hello' > greet.sh")
         .exits(0);
-    bash(&project, "git commit -m Mend").exits(2).logs("What is staged of greet.sh");
+    bash(&project, "git commit -m Mend").exits(2).logs("What is staged or committed of greet.sh");
     bash(&project, "git add README.md && git commit -m Mend")
         .exits(2)
-        .logs("What is staged of greet.sh");
+        .logs("What is staged or committed of greet.sh");
     state(&project, json!({ "left_out": ["greet.sh"] }));
-    bash(&project, "git commit -m Mend").exits(2).logs("What is staged of greet.sh");
+    bash(&project, "git commit -m Mend").exits(2).logs("What is staged or committed of greet.sh");
     bash(&project, "git add -A && git commit -m Mend").exits(0);
     bash(&project, "git add greet.sh && git commit -m Mend").exits(0);
     bash(&project, "git commit -am Mend").exits(0);

@@ -260,3 +260,12 @@ fn what_passed_in_one_worktree_can_be_pushed_from_another() {
     project.shell(elsewhere).exits(0);
     allowed(&project, "git push -q origin other");
 }
+
+#[test]
+fn a_committed_version_that_was_never_tested_cannot_be_left_out() {
+    let project = packages().file("a/lib.sh", "x=2\n");
+    project.shell("git commit -qnam Break && echo x=1 >a/lib.sh && echo >>a/lib.sh").exits(0);
+    test(&project, "a").exits(0);
+    declare(&project, &["a/lib.sh"], json!({ "left_out": ["a/lib.sh"] }));
+    refused(&project, "git push -q", "committed of a/lib.sh is not what the receipts are for");
+}

@@ -29,6 +29,27 @@ fn project() -> Project {
 }
 
 #[test]
+fn the_same_total_keeps_its_key_in_every_run_that_goes_on() {
+    for is_retried_first in [true, false] {
+        let project = project();
+        project.edit(
+            "task.toml",
+            "echo $0 >> loaded",
+            "echo $COUNTERFOIL_IDEMPOTENCY_KEY >> loaded",
+        );
+        project.run("run task.toml -r one").exits(3);
+        project.write("a.json", "[1, 2]");
+        project.run(if is_retried_first { "retry" } else { "run task.toml --from one" }).exits(0);
+        project.run("run task.toml --from one").exits(0);
+        let keys = project.read("loaded");
+        assert!(
+            matches!(Vec::from_iter(keys.lines())[..], [first, second] if first == second),
+            "{keys}"
+        );
+    }
+}
+
+#[test]
 fn a_failing_page_holds_the_total_back_and_its_rows_join_after_a_retry() {
     let project = project();
     project.run("run task.toml -r one").exits(3).prints("review list -r one.inputs");

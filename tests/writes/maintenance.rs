@@ -307,4 +307,9 @@ fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence()
     for folder in ["restored", ".counterfoil", "."] {
         project.run(&format!("backup {folder}")).exits(2).logs("name another folder");
     }
+    project.shell("cp -a .counterfoil older").exits(0);
+    copied("nightly");
+    for store in ["older", "restored"] {
+        project.run(&format!("--store {store} backup nightly")).exits(2);
+    }
 }
