@@ -92,3 +92,11 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> String {
 pub(crate) fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
+
+/// The first `max` phrases, and how many more there are.
+pub fn abridge(mut phrases: Vec<String>, max: usize, separator: &str) -> String {
+    if let more @ 1.. = phrases.len().saturating_sub(max) {
+        phrases.splice(max.., [format!("and {more} more")]);
+    }
+    phrases.join(separator)
+}

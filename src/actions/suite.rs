@@ -119,11 +119,10 @@ fn reports_at(path: &Path) -> Vec<String> {
 
 pub fn result(blobs: &[Blob]) -> Option<Value> {
     let report: TestsReport = find(blobs, EvidenceKind::Tests)?.read_json()?;
-    let list = |texts: Vec<String>| Value::List(texts.into_iter().map(Value::from).collect());
     Some(Value::map([
-        ("fixed", list(report.fixed)),
+        ("fixed", report.fixed.into()),
         ("passed", Value::Int(report.after.total().passed.try_into().ok()?)),
-        ("changed", list(report.changed)),
-        ("copied", list(report.copied)),
+        ("changed", report.changed.into()),
+        ("copied", report.copied.into()),
     ]))
 }

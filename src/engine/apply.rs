@@ -229,7 +229,7 @@ impl ItemState {
             && !(stage.effect == Some(Effect::Once) && self.intent.is_some())
     }
 
-    pub(super) fn is_optional(&self) -> bool {
+    pub fn is_optional(&self) -> bool {
         matches!(self.phase, Phase::Acting { optional: true } | Phase::Checking { optional: true })
     }
 

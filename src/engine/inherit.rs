@@ -121,11 +121,6 @@ impl ItemState {
         kept.find(|kept| kept.stage == stage).filter(|_| !is_outdated)
     }
 
-    /// Whether the stage can do without a result, as it did in the earlier run.
-    pub fn may_fall_back(&self) -> bool {
-        self.is_optional()
-    }
-
     pub(super) fn apply_inherited(&mut self, inheritance: &Inheritance) {
         self.waivers.extend_from_slice(&inheritance.waivers);
         self.inherited = Some(Box::new(inheritance.clone()));

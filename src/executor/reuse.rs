@@ -53,7 +53,7 @@ impl ItemExecutor {
         }
         let evidence = match &kept.outcome {
             KeptOutcome::Gathered { evidence, .. } => evidence,
-            KeptOutcome::FellBack { .. } if !state.may_fall_back() => {
+            KeptOutcome::FellBack { .. } if !state.is_optional() => {
                 return Ok(Some("has no saved result"));
             }
             KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => return Ok(None),

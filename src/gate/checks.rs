@@ -12,6 +12,7 @@ use super::vague_text::{is_name, is_stated, quoted, vagueness};
 use super::verdict::EarlierPasses;
 use super::{GateRequest, GitDiff, judge, signature, sources};
 use crate::error::Error;
+use crate::text::abridge;
 
 /// How many files a line names.
 const FILES_SHOWN: usize = 12;
@@ -68,6 +69,8 @@ pub struct Checker<'a> {
     pub diff: &'a GitDiff<'a>,
     pub settings: &'a GateSettings,
     pub request: &'a GateRequest,
+    /// The paths under the statement's `left_out`.
+    pub left_out: &'a [PathBuf],
     /// `None` outside git.
     pub files: Option<&'a JudgedFiles>,
     pub earlier: &'a EarlierPasses,
@@ -194,7 +197,6 @@ impl Checker<'_> {
         let (Some(files), Some(_)) = (self.files, found.read(&self.statement.left_out)) else {
             return Ok(());
         };
-        let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
         let mut differing = files.sent.differences(&files.working);
         differing.retain(|file| file != self.file);
         let proved = match self.diff.base.as_ref().filter(|_| !self.earlier.proved(&files.head)) {
@@ -212,7 +214,7 @@ impl Checker<'_> {
             ));
         }
         let (declared, forgotten): (Vec<_>, Vec<_>) =
-            absent.into_iter().partition(|file| left_out.iter().any(|it| file.starts_with(it)));
+            absent.into_iter().partition(|file| self.is_left_out(file));
         if !declared.is_empty() {
             found.declared.push(format!("the change works without {}", names(&declared)));
         }
@@ -243,12 +245,18 @@ impl Checker<'_> {
         Ok(())
     }
 
+    pub(super) fn is_left_out(&self, file: &Path) -> bool {
+        self.left_out.iter().any(|path| file.starts_with(path))
+    }
+
     /// The files that changed and that the statement does not name.
     fn unlisted(&self) -> Vec<PathBuf> {
-        let Statement { artifacts, left_out, .. } = self.statement;
-        let named = self.diff.project.paths(artifacts.iter().chain(left_out).flatten());
-        let is_named =
-            |file: &Path| file == self.file || named.iter().any(|it| file.starts_with(it));
+        let named = self.diff.project.paths(self.statement.artifacts.iter().flatten());
+        let is_named = |file: &Path| {
+            file == self.file
+                || self.is_left_out(file)
+                || named.iter().any(|it| file.starts_with(it))
+        };
         self.diff.files.iter().filter(|file| !is_named(file)).cloned().collect()
     }
 
@@ -280,10 +288,5 @@ impl Checker<'_> {
 }
 
 pub(super) fn names(files: &[PathBuf]) -> String {
-    let mut names: Vec<String> =
-        files.iter().take(FILES_SHOWN).map(|file| file.display().to_string()).collect();
-    if files.len() > FILES_SHOWN {
-        names.push(format!("and {} more", files.len() - FILES_SHOWN));
-    }
-    names.join(", ")
+    abridge(files.iter().map(|file| file.display().to_string()).collect(), FILES_SHOWN, ", ")
 }

@@ -26,19 +26,27 @@ impl Checker<'_> {
         } else if listed.iter().all(|claim| claim.exit != 0) {
             found.fail("No listed command succeeds, so nothing shows that the change works.");
         }
+        let unproved = self.unproved_files();
         for claim in listed {
-            self.check_claim(&receipts, claim, listed, "the file says", &mut found);
+            self.check_claim(&receipts, &unproved, claim, listed, "the file says", &mut found);
         }
         for cmd in &self.settings.require_commands {
             let required = CommandClaim { cmd: cmd.clone(), exit: 0 };
-            self.check_claim(&receipts, &required, &[], "the project requires", &mut found);
+            self.check_claim(
+                &receipts,
+                &unproved,
+                &required,
+                &[],
+                "the project requires",
+                &mut found,
+            );
         }
         for (_, receipt) in receipts.current().filter(|(_, receipt)| receipt.exit != 0) {
             let is_listed = listed.iter().any(|claim| Placed::typed(&claim.cmd).is(receipt));
             let fails = format!(
                 "`{}` fails{} on this tree, with exit code {}.",
                 receipt.line(),
-                within(&receipt.placed().folder),
+                within(&receipt.placed().folder.unwrap_or_default()),
                 receipt.exit
             );
             if self.request.claims_success
@@ -52,10 +60,21 @@ impl Checker<'_> {
         Ok(found)
     }
 
+    /// The changed files that no earlier verdict covers, and that are not left out.
+    fn unproved_files(&self) -> Vec<PathBuf> {
+        let mut changed = match self.files.filter(|files| self.earlier.proved(&files.head)) {
+            Some(files) => files.head.differences(&files.working),
+            None => self.diff.files.iter().cloned().collect(),
+        };
+        changed.retain(|file| !self.is_left_out(file));
+        changed
+    }
+
     /// A pass in one folder never stands for another, unless one of `listed` names that one.
     fn check_claim(
         &self,
         receipts: &Receipts,
+        unproved: &[PathBuf],
         claim: &CommandClaim,
         listed: &[CommandClaim],
         whose: &str,
@@ -69,13 +88,6 @@ impl Checker<'_> {
                     && matches!(lookup, Lookup::Current(_, it) if it.exit == 0)
             })
         };
-        let mut unproved: Vec<PathBuf> =
-            match self.files.filter(|files| self.earlier.proved(&files.head)) {
-                Some(files) => files.head.differences(&files.working),
-                None => self.diff.files.iter().cloned().collect(),
-            };
-        let left_out = self.diff.project.paths(self.statement.left_out.iter().flatten());
-        unproved.retain(|file| !left_out.iter().any(|it| file.starts_with(it)));
         let (mut is_answered, mut outdated) = (false, None);
         for (folder, lookup) in &lookups {
             let receipt = lookup.receipt();
@@ -84,7 +96,7 @@ impl Checker<'_> {
             if !names_it(&wanted) && listed.iter().any(|it| names_it(&Placed::typed(&it.cmd))) {
                 continue;
             }
-            let place = within(&Some(folder.clone()));
+            let place = within(folder);
             let again = match receipt.folder.is_empty() {
                 true => exec_line(&receipt.line()),
                 false => format!("cd {} && {}", receipt.folder, exec_line(&receipt.line())),
@@ -170,7 +182,6 @@ impl Checker<'_> {
     }
 }
 
-fn within(folder: &Option<PathBuf>) -> String {
-    let folder = folder.as_ref().filter(|folder| !folder.as_os_str().is_empty());
-    folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default()
+fn within(folder: &Path) -> String {
+    if folder.as_os_str().is_empty() { String::new() } else { format!(" in {}", folder.display()) }
 }

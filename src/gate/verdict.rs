@@ -156,12 +156,12 @@ pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict
     let (journal, diff) = (GateJournal::open(project)?, &GitDiff::read(project)?);
     let earlier = &EarlierPasses::read(project, statement::version(&file))?;
     let file = &project.inside(&file).unwrap_or(file);
-    let mut left_out = project.paths(statement.left_out.iter().flatten());
-    left_out.push(file.clone());
-    let files = project.uses_git().then(|| JudgedFiles::read(project, &request.sending, &left_out));
+    let left_out = &project.paths(statement.left_out.iter().flatten());
+    let unsent = [left_out.as_slice(), std::slice::from_ref(file)].concat();
+    let files = project.uses_git().then(|| JudgedFiles::read(project, &request.sending, &unsent));
     let files = files.transpose()?;
     let (statement, settings, files) = (&statement, &settings, files.as_ref());
-    let checker = Checker { statement, file, diff, settings, request, files, earlier };
+    let checker = Checker { statement, file, diff, settings, request, left_out, files, earlier };
 
     let (intent, source) = tokio::join!(checker.intent(&journal), checker.source());
     let mut checks = vec![

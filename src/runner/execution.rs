@@ -30,8 +30,10 @@ impl Runner {
             self.ensure_one_ledger(&run.task)?;
         }
         let deadline = self.options.deadline.map(Deadline::after);
-        let is_idle = !self.parent_has_work(&run)?;
-        if let Some(ending) = self.take_rows_from_parent(&mut run, deadline).await? {
+        let parent_has_work = self.parent_has_work(&run)?;
+        if let Some(ending) =
+            self.take_rows_from_parent(&mut run, parent_has_work, deadline).await?
+        {
             let env = self.build_env(&run)?;
             return boxed(|| self.end(run, &env, false, Ok(Some(ending)))).await;
         }
@@ -64,7 +66,7 @@ impl Runner {
         let is_submitted = self.store.snapshot()?.is_submitted(run.header.number)?;
         if pending.is_empty() && listed.is_none() && !is_submitted {
             let finally = self.finish_finally(&mut run, deadline).await;
-            if !is_idle || !matches!(finally, Ok(None)) {
+            if parent_has_work || !matches!(finally, Ok(None)) {
                 let env = self.build_env(&run)?;
                 return boxed(|| self.end(run, &env, false, finally)).await;
             }

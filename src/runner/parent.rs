@@ -26,12 +26,13 @@ impl Runner {
     pub(super) async fn take_rows_from_parent(
         &self,
         run: &mut LockedRun,
+        parent_has_work: bool,
         deadline: Option<Deadline>,
     ) -> Result<Option<Ending>, Error> {
         let (Some(link), Some(task)) = (run.header.links.parent.clone(), run.task.parent()?) else {
             return Ok(None);
         };
-        if self.parent_has_work(run)? {
+        if parent_has_work {
             let earlier = continuation::earlier_part(&self.store, &run.header, Snapshot::parent)?;
             let (links, salt) = continuation::links_after(earlier.as_ref());
             let links = Links { part_of: Some(run.header.id.clone()), ..links };

@@ -102,7 +102,6 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     let claim: Claim = find(blobs, EvidenceKind::Claim)?.read_json()?;
     let text = |kind| find_text(blobs, kind).map(|text| Value::from(&*text));
     let is_partial = find(blobs, EvidenceKind::Diff).is_some_and(|diff| is_cut_off(&diff.bytes));
-    let list = |paths: Vec<String>| Value::List(paths.into_iter().map(Value::from).collect());
     let output = claim.output.map(|output| json::read(output.get()));
     Some(Value::map([
         ("claim", claim.claim.to_string().into()),
@@ -112,6 +111,6 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
         ("session", exchange.session.into()),
         ("workspace", exchange.workspace.map(|folder| folder.display().to_string()).into()),
         ("diff", if is_partial { Value::Null } else { text(EvidenceKind::Diff).into() }),
-        ("changed", exchange.changed.map(list).into()),
+        ("changed", exchange.changed.into()),
     ]))
 }

@@ -67,7 +67,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     Some(Value::map([
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
-        ("via", Value::List(exchange.via.into_iter().map(Value::from).collect())),
+        ("via", exchange.via.into()),
         ("html", text(EvidenceKind::Response).into()),
         ("text", text(EvidenceKind::Text).into()),
         ("nodes", snapshot.as_ref().and_then(|it| it.get("nodes")).map(Value::from).into()),

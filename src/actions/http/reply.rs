@@ -156,7 +156,7 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     let about = [
         ("status", Value::Int(exchange.status.into())),
         ("url", exchange.url.into()),
-        ("via", Value::List(exchange.redirected_from.into_iter().map(Value::from).collect())),
+        ("via", exchange.redirected_from.into()),
         ("headers", Value::map(headers)),
     ];
     Some(Value::map(about.into_iter().chain(content)))

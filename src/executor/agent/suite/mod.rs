@@ -22,6 +22,7 @@ use crate::expr::StageId;
 use crate::scheduler::ActivityKind;
 use crate::suite::SuiteRun;
 use crate::task::TestsSpec;
+use crate::text::abridge;
 use crate::workspace::Git;
 
 const MAX_NAMED: usize = 8;
@@ -298,9 +299,5 @@ impl TestRunner<'_> {
 }
 
 fn listed(phrases: &[String]) -> String {
-    let named = phrases[..phrases.len().min(MAX_NAMED)].join("; ");
-    match phrases.len().saturating_sub(MAX_NAMED) {
-        0 => named,
-        more => format!("{named}; and {more} more"),
-    }
+    abridge(phrases.to_vec(), MAX_NAMED, "; ")
 }

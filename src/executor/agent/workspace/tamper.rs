@@ -18,6 +18,7 @@ use crate::executor::ItemExecutor;
 use crate::expr::StageId;
 use crate::hash::Hash;
 use crate::task::Protection;
+use crate::text::abridge;
 use crate::workspace::{Baseline, StateFile};
 
 const MAX_NAMED_FILES: usize = 10;
@@ -146,11 +147,8 @@ async fn differences(
         Ok(baseline.broken_by(&now, &protection))
     });
     let unreadable = |cause: io::Error| vec![format!("they can no longer be read ({cause})")];
-    let mut found = found.await.unwrap_or_else(unreadable);
-    if let more @ 1.. = found.len().saturating_sub(MAX_NAMED_FILES) {
-        found.splice(MAX_NAMED_FILES.., [format!("and {more} more")]);
-    }
-    (!found.is_empty()).then(|| found.join(", "))
+    let found = found.await.unwrap_or_else(unreadable);
+    (!found.is_empty()).then(|| abridge(found, MAX_NAMED_FILES, ", "))
 }
 
 fn tampering(folder: &Path, found: &str, advice: &str) -> Fault {
