@@ -63,6 +63,11 @@ def size_of(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
+def disk_used(folder: Path) -> int:
+    """The journal's file grows in large steps, and takes no space until it is written."""
+    return sum(file.stat().st_blocks * 512 for file in folder.rglob("*") if file.is_file())
+
+
 def idle_seconds() -> float:
     """Since boot, for the average processor. Only Linux tells."""
     stat = Path("/proc/stat")
@@ -89,6 +94,7 @@ class Cost:
 @dataclass(frozen=True)
 class Run(Cost):
     verified: int
+    stored_bytes: int
 
     def rate(self, items: int) -> float:
         if self.verified != items:
@@ -129,7 +135,7 @@ class Counterfoil:
 
     def run(self, store: Path, words: Words, watch: Callable[[int], None] | None = None) -> Run:
         cost = self.spend(["run", *words, "--store", store], watch)
-        return Run(**asdict(cost), verified=self.verified(store))
+        return Run(**asdict(cost), verified=self.verified(store), stored_bytes=disk_used(store))
 
     def run_numbers(self, task: Path, count: int) -> Run:
         """On items that have only a number, `n`."""
@@ -164,6 +170,7 @@ def compare(
         show(name, f"{median:.1f} {unit}")
     show("ratio", ", ".join(f"{medians['counterfoil'] / medians[it]:.2f} to {it}" for it in peers))
     show("processor", f"{statistics.median(run.busy for run in runs):.0%} busy")
+    show("stored", f"{max(run.stored_bytes for run in runs) / items:.0f} bytes an item")
     show("peak memory", f"{max(run.peak_resident_bytes for run in runs) / MEGABYTE:.0f} MB")
 
 

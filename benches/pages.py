@@ -4,8 +4,8 @@ import json
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,11 +16,16 @@ from corpus import Page, Score
 from harness import Counterfoil, Row
 
 
-@contextmanager
-def serve(pages: list[Page], host: str = "127.0.0.1") -> Iterator[str]:
-    bodies = {f"/{page.name}": page.html for page in pages}
+def serve(pages: list[Page], host: str = "127.0.0.1") -> AbstractContextManager[str]:
+    return serve_bodies({f"/{page.name}": page.html for page in pages}, host)
 
+
+@contextmanager
+def serve_bodies(bodies: Mapping[str, bytes], host: str = "127.0.0.1") -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
         def do_GET(self) -> None:
             body = bodies.get(self.path, b"")
             self.send_response(HTTPStatus.OK if body else HTTPStatus.NOT_FOUND)
@@ -32,7 +37,10 @@ def serve(pages: list[Page], host: str = "127.0.0.1") -> Iterator[str]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    with ThreadingHTTPServer((host, 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 128
+
+    with Server((host, 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             yield f"http://{host}:{server.server_port}"

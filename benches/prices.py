@@ -1,4 +1,4 @@
-"""Plain pages: prices against Scrapy and Crawlee, and against the ideal rate on a slow shop."""
+"""Plain pages: prices against a bare script and two crawlers, and on a slow shop."""
 
 from functools import partial
 
@@ -29,7 +29,11 @@ def main() -> None:
             "pages/s",
             args.pages,
             lambda: shop.read_prices(counterfoil, "prices", args.pages, 16),
-            {it: partial(peer, it.lower(), shop, args.peer_pages) for it in ["Scrapy", "Crawlee"]},
+            {
+                "aiohttp": partial(peer, "aiohttp", shop, args.pages),
+                "Scrapy": partial(peer, "scrapy", shop, args.peer_pages),
+                "Crawlee": partial(peer, "crawlee", shop, args.peer_pages),
+            },
         )
         harness.show("shop's limit", f"{shop.ceiling():.0f} pages/s")
     with open_shop(SLOW_MS) as shop:

@@ -44,8 +44,8 @@ def many_items(counterfoil: Counterfoil, items: int) -> tuple[float, int]:
             sys.exit("not every item was verified")
         show("report", str(spend("report")))
         show("export", str(spend("export", "--output", folder / "all.csv")))
-        show("store", f"{harness.size_of(store) / MEGABYTE:.0f} MB")
-        return run.seconds + rest.seconds, harness.size_of(store)
+        show("store", f"{harness.disk_used(store) / MEGABYTE:.0f} MB")
+        return run.seconds + rest.seconds, harness.disk_used(store)
 
 
 def items(counterfoil: Counterfoil, _rounds: int) -> None:

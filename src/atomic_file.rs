@@ -8,7 +8,22 @@ use tempfile::NamedTempFile;
 
 /// An empty temporary file beside `path`, which only its owner can read.
 pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    NamedTempFile::new_in(folder_of(path))
+    NamedTempFile::with_prefix_in(prefix_of_drafts(path), folder_of(path))
+}
+
+/// Removes the drafts of `path` that crashes have left. Nobody may be writing one.
+pub fn remove_drafts(path: &Path) -> io::Result<()> {
+    for entry in std::fs::read_dir(folder_of(path))? {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with(&prefix_of_drafts(path)) {
+            std::fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn prefix_of_drafts(path: &Path) -> String {
+    format!(".tmp-{:.40}-", path.file_name().unwrap_or_default().to_string_lossy())
 }
 
 /// A draft with this content.

@@ -14,6 +14,7 @@ mod memory;
 mod models;
 mod pipelines;
 mod review;
+mod store;
 mod support;
 mod web;
 mod writes;

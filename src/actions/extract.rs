@@ -1,5 +1,7 @@
 //! The `extract` action: values out of an earlier stage's page or JSON, with where each was.
 
+use std::time::{Duration, Instant};
+
 use dom_query::{Document, Matcher};
 use serde::Serialize;
 
@@ -7,7 +9,7 @@ use super::panic::read_or_crash;
 use super::{ActionOutcome, product};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
-use crate::html;
+use crate::html::{self, OverLimit};
 use crate::lesson::Lesson;
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
 use crate::text::{one_line, shorten};
@@ -15,6 +17,8 @@ use crate::value::{Value, json};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
+/// Nested matches each repeat their content, so they can be far larger than their page.
+const MAX_MATCHED_BYTES: usize = 64 << 20;
 /// The product reader takes a millisecond or two over this many bytes.
 const MAX_QUICK_BYTES: usize = 256 << 10;
 
@@ -25,6 +29,7 @@ pub fn extract(
     reader: &ExtractReader,
     source: &Value,
     lessons: &[Lesson],
+    timeout: Duration,
 ) -> ActionOutcome {
     let mut outcome = match reader {
         _ if *source == Value::Null => {
@@ -34,7 +39,10 @@ pub fn extract(
             Fault::new(FaultKind::Refuted, "nothing to read", detail).into()
         }
         ExtractReader::Product => read_or_crash(|| product::read(task, source, lessons)),
-        ExtractReader::Fields(fields) => read_or_crash(|| read_fields(fields, source)),
+        ExtractReader::Fields(fields) => {
+            let deadline = Instant::now() + timeout;
+            read_or_crash(|| read_fields(fields, source, deadline))
+        }
     };
     outcome.fault = outcome.fault.map(|fault| fault.found_in([from].into()));
     outcome.values = outcome.values.map(|(values, _)| (values, [from].into()));
@@ -80,15 +88,13 @@ struct Fragment<'a> {
     matches: Vec<Match>,
 }
 
-fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome {
+fn read_fields(fields: &[(String, FieldSpec)], source: &Value, deadline: Instant) -> ActionOutcome {
     let text = text_of(source);
     let uses_css = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Css { .. }));
     let document = match text {
-        Some(text) if uses_css => match html::parse(text) {
+        Some(text) if uses_css => match html::parse_by(text, deadline) {
             Ok(document) => Some(document),
-            Err(why) => {
-                return Fault::halted(Reason::Constraint, "page too deep", why.to_string()).into();
-            }
+            Err(limit) => return over_limit(limit).into(),
         },
         _ => None,
     };
@@ -110,7 +116,10 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
     for (name, field) in fields {
         let mut matches = match (&field.locator, &document, &json) {
             (Locator::Css { matcher, attribute }, Some(document), _) => {
-                select(document, matcher, attribute.as_deref())
+                match select(document, matcher, attribute.as_deref(), deadline) {
+                    Ok(matches) => matches,
+                    Err(fault) => return fault.into(),
+                }
             }
             (Locator::Json(path), _, Some(json)) => {
                 let found = path.query_located(json).into_iter().filter(|it| !it.node().is_null());
@@ -141,17 +150,39 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value) -> ActionOutcome 
     ActionOutcome { blobs, values, fault, ..ActionOutcome::default() }
 }
 
-fn select(document: &Document, matcher: &Matcher, attribute: Option<&str>) -> Vec<Match> {
-    let selection = document.select_matcher(matcher);
-    let matches = selection.nodes().iter().enumerate().filter_map(|(index, node)| {
+fn select(
+    document: &Document,
+    matcher: &Matcher,
+    attribute: Option<&str>,
+    deadline: Instant,
+) -> Result<Vec<Match>, Fault> {
+    let (mut matches, mut bytes) = (Vec::new(), 0);
+    for node in html::select_by(document, matcher, deadline) {
+        let node = node.map_err(over_limit)?;
         let value = match attribute {
-            Some(attribute) => node.attr(attribute)?.to_string(),
-            None => Some(one_line(&node.text())).filter(|text| !text.is_empty())?,
+            Some(attribute) => node.attr(attribute).map(|value| value.to_string()),
+            None => Some(one_line(&node.text())).filter(|text| !text.is_empty()),
         };
-        let at = if index < 4 * MATCHES_SHOWN { shorten(&node.html(), 500) } else { String::new() };
-        Some(Match { value: value.into(), at })
-    });
-    matches.collect()
+        let Some(value) = value else { continue };
+        bytes += value.len();
+        if bytes > MAX_MATCHED_BYTES {
+            let detail = "What the selector matches is over the limit of 64 MiB. Narrow it.";
+            return Err(Fault::halted(Reason::Constraint, "too many matches", detail));
+        }
+        let is_shown = matches.len() < MATCHES_SHOWN;
+        let at = if is_shown { shorten(&node.html(), 500) } else { String::new() };
+        matches.push(Match { value: value.into(), at });
+    }
+    Ok(matches)
+}
+
+pub fn over_limit(limit: OverLimit) -> Fault {
+    let label = match limit {
+        OverLimit::Depth => "page too deep",
+        OverLimit::Elements => "page too large",
+        OverLimit::Time => "reading timed out",
+    };
+    Fault::halted(Reason::Constraint, label, limit.to_string())
 }
 
 fn pick(name: &str, field: &FieldSpec, matches: &[Match]) -> Result<Value, Fault> {

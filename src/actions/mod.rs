@@ -28,7 +28,7 @@ use std::sync::Arc;
 pub use self::browser::{Browsers, unenforced};
 pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
-pub use self::extract::{extract, is_quick};
+pub use self::extract::{extract, is_quick, over_limit};
 pub use self::files::MadeFile;
 pub use self::llm::LlmRequest;
 pub use self::login::Logins;
@@ -84,8 +84,12 @@ pub fn set(values: &[(String, Expr)], scope: &Scope) -> ActionOutcome {
 /// A stage's result as expressions see it. It is read from the evidence alone, whether that
 /// was gathered just now or before a crash.
 pub fn result(stage: &Stage, blobs: &[Blob]) -> Option<Value> {
-    if stage.repeat.is_none() {
-        return result_of(&stage.action, blobs);
+    match (&stage.action, &stage.repeat) {
+        (ActionSpec::Http(_), None) if !stage.needs_json => {
+            return http::result_without_json(blobs);
+        }
+        (action, None) => return result_of(action, blobs),
+        _ => {}
     }
     let replies = blobs.chunk_by(|_, next| next.piece.kind != EvidenceKind::Exchange);
     let results = replies.map(|blobs| result_of(&stage.action, blobs)).collect::<Option<_>>()?;

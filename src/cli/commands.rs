@@ -172,8 +172,14 @@ pub enum Command {
     #[command(flatten)]
     Cluster(cluster::Command),
     /// Check the journal and every piece of evidence
-    Fsck(View),
-    /// Copy the store to a folder while runs go on; a later backup adds only the new evidence
+    Fsck {
+        /// Save what is sound in a damaged store, and hand the other items to a person
+        #[arg(long)]
+        repair: bool,
+        #[command(flatten)]
+        view: View,
+    },
+    /// Copy the store to a folder while runs go on; a later backup copies only what is new
     Backup {
         /// An empty folder, or an earlier backup of this store
         #[arg(value_name = "DIR")]

@@ -1,23 +1,56 @@
 //! `fsck`, `gc` and `backup`.
 
 use indicatif::DecimalBytes;
+use serde::Serialize;
 
 use super::args::{Format, Global};
 use super::console;
 use super::exit::{CliResult, Exit};
 use super::render::{count, indented};
-use crate::review::{self, FsckReport};
+use crate::error::Error;
+use crate::review::{self, FsckReport, Repair};
 use crate::store::Retention;
 
 pub fn fsck(global: &Global, format: Format) -> CliResult {
-    // A damaged page can make the database panic, and that is a finding like any other.
-    let checked = std::panic::catch_unwind(|| review::fsck(&global.read_store()?));
-    let found = match checked {
-        Ok(Ok(found)) => found,
-        Ok(Err(error)) if !error.is_store_failure() => return Err(error.into()),
-        Ok(Err(error)) => FsckReport::unreadable(error.to_string()),
-        Err(_) => FsckReport::unreadable("the database's pages are damaged".to_owned()),
+    let found = match global.read_store().map_err(Error::from).and_then(|it| review::fsck(&it)) {
+        Err(error) if error.is_store_failure() => FsckReport::unreadable(error),
+        found => found?,
     };
+    let advice = "`counterfoil fsck --repair` saves what is sound, and hands the rest to a person.";
+    console::answer(format, &found, |found| match found.damage.is_empty() {
+        true => describe(found),
+        false => format!("{}{advice}", describe(found)),
+    })?;
+    Ok(Exit::finished(found.damage.is_empty()))
+}
+
+pub fn repair(global: &Global, format: Format) -> CliResult {
+    #[derive(Serialize)]
+    struct Repaired {
+        #[serde(flatten)]
+        found: FsckReport,
+        repair: Repair,
+    }
+    let (repair, found) = review::repair(&global.store)?;
+    let is_whole = found.damage.is_empty() && repair.marked.is_empty() && repair.lost.is_empty();
+    console::answer(format, &Repaired { found, repair }, |Repaired { found, repair }| {
+        let mut text = String::new();
+        if repair.bits_corrected > 0 {
+            text += &format!("Corrected {}.\n", count(repair.bits_corrected, "flipped bit"));
+        }
+        if !repair.lost.is_empty() {
+            text += &format!("Could not save:\n{}", indented(&repair.lost));
+        }
+        if !repair.marked.is_empty() {
+            let items = repair.marked.iter().map(|item| format!("{}: {}", item.run_id, item.key));
+            text += &format!("These now need a person:\n{}", indented(items));
+        }
+        format!("{text}{}", describe(found))
+    })?;
+    Ok(Exit::finished(is_whole))
+}
+
+fn describe(found: &FsckReport) -> String {
     let damage = found.damage.iter().map(|damage| {
         let parts = damage.run_id.iter().chain(&damage.key).chain([&damage.problem]);
         parts.map(String::as_str).collect::<Vec<_>>().join(": ")
@@ -27,25 +60,20 @@ pub fn fsck(global: &Global, format: Format) -> CliResult {
     } else {
         format!("Damaged:\n{}", indented(damage))
     };
-    match format {
-        Format::Json => console::print_json(&found)?,
-        Format::Text => console::print(&format!(
-            "Checked {}, {}, {} and {} of evidence. {verdict}",
-            count(found.runs, "run"),
-            count(found.items, "item"),
-            count(found.records, "record"),
-            count(found.evidence, "piece"),
-        ))?,
-    };
-    Ok(Exit::finished(found.damage.is_empty()))
+    format!(
+        "Checked {}, {}, {} and {} of evidence. {verdict}",
+        count(found.runs, "run"),
+        count(found.items, "item"),
+        count(found.records, "record"),
+        count(found.evidence, "piece"),
+    )
 }
 
 pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) -> CliResult {
-    let store = global.existing_store()?;
-    let collected = store.gc(retention, dry_run)?;
-    if !dry_run {
-        store.compact()?;
-    }
+    let collected = match dry_run {
+        true => global.read_store()?.plan_gc(retention)?,
+        false => global.existing_store()?.gc(retention)?,
+    };
     if format == Format::Json {
         return console::print_json(&collected);
     }

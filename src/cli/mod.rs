@@ -98,7 +98,8 @@ fn dispatch(Cli { mut global, command: chosen }: Cli) -> CliResult {
         Command::Calibrate(command) => calibrate::dispatch(&global, command),
         Command::Gate(command) => gate::dispatch(&global, command),
         Command::Cluster(command) => block_on(cluster::dispatch(&global, command)),
-        Command::Fsck(view) => maintenance::fsck(&global, view.format),
+        Command::Fsck { repair: false, view } => maintenance::fsck(&global, view.format),
+        Command::Fsck { repair: true, view } => maintenance::repair(&global, view.format),
         Command::Backup { folder, view } => maintenance::backup(&global, &folder, view.format),
         Command::Gc { keep, older_than, dry_run, view } => {
             maintenance::gc(&global, Retention { keep, older_than }, dry_run, view.format)

@@ -61,6 +61,8 @@ pub enum Reason {
     DoubtfulRow,
     /// What a read waited for did not come about in time.
     TimedOut,
+    /// Its row, journal or evidence was lost to damage in the store.
+    Damaged,
 }
 
 /// What a fault means for the action: whether it had its effect, and whether a retry can help.

@@ -33,7 +33,7 @@ impl Error {
 
     /// Whether reading or writing the store failed, as opposed to its being absent, newer or locked.
     pub(crate) fn is_store_failure(&self) -> bool {
-        matches!(self, Self::Store(error) if !matches!(error, StoreError::Absent(_) | StoreError::NewerFormat { .. } | StoreError::Locked(_)))
+        matches!(self, Self::Store(error) if !matches!(error, StoreError::Absent(_) | StoreError::NewerFormat { .. } | StoreError::Locked(_) | StoreError::InUse(_)))
     }
 
     pub(crate) fn failed(message: impl ToString) -> Self {

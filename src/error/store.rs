@@ -25,6 +25,9 @@ pub enum StoreError {
     /// Another process is working on this run.
     #[error("the run {0} is already running in another process")]
     Locked(String),
+    /// The work needs the store to itself.
+    #[error("another process has the store at {} open; stop it, and try again", .0.display())]
+    InUse(PathBuf),
     /// It was opened for reading.
     #[error("the store was opened for reading only")]
     ReadOnly,

@@ -10,7 +10,7 @@ use crate::error::{Error, StoreError};
 use crate::hash::Hash;
 use crate::lesson::Lesson;
 use crate::store::{
-    Append, CommitResult, EvidenceSource, Item, Journal, LedgerKey, RunHeader, Store,
+    Append, CommitResult, EvidenceSource, Item, Journal, LedgerKey, RunHeader, Store, Urgency,
 };
 use crate::task::Task;
 
@@ -30,6 +30,11 @@ pub trait Backend: EvidenceSource + Send + Sync {
     fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>>;
 
     fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError>;
+
+    /// An append that no work waits for, and so may share a later commit.
+    fn append_soon(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
+        self.append(append)
+    }
 
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError>;
 
@@ -83,7 +88,7 @@ impl LocalBackend {
     }
 
     pub fn load(&self, number: ItemNo) -> Result<(Item, ItemState, ItemMemory), StoreError> {
-        let snapshot = self.store.snapshot()?;
+        let snapshot = self.journal.recent()?;
         let RunHeader { number: run, task, .. } = &self.header;
         let item = snapshot.item(*run, number)?;
         let memory = snapshot.memory(task, &item.key)?;
@@ -123,12 +128,16 @@ impl Backend for LocalBackend {
         Ok(Box::pin(self.journal.append(append)?.durable()))
     }
 
+    fn append_soon(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
+        Ok(Box::pin(self.journal.append_by(Urgency::Soon, append)?.durable()))
+    }
+
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError> {
         self.store.snapshot()?.journal(self.header.number, item)
     }
 
     fn lessons(&self, subject: &str) -> Result<Vec<Lesson>, StoreError> {
-        self.store.snapshot()?.lessons_about(&self.header.task, subject)
+        self.journal.recent()?.lessons_about(&self.header.task, subject)
     }
 
     fn entry<'a>(

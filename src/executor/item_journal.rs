@@ -13,7 +13,7 @@ use crate::engine::{
 };
 use crate::error::{Error, StoreError};
 use crate::expr::{Scope, StageId};
-use crate::store::{Append, CommitResult, Item, LedgerKey};
+use crate::store::{Append, CommitResult, Item, LedgerKey, Urgency};
 use crate::task::Task;
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -185,13 +185,13 @@ impl ItemJournal {
 
     /// Returns once all that was recorded is on disk.
     pub async fn commit(&mut self) -> Result<CommitResult, StoreError> {
-        match self.submit()? {
+        match self.submit(Urgency::Now)? {
             Some(commit) => commit.await,
             None => Ok(CommitResult::Committed),
         }
     }
 
-    pub fn submit(&mut self) -> Result<Option<CommitFuture>, StoreError> {
+    pub fn submit(&mut self, urgency: Urgency) -> Result<Option<CommitFuture>, StoreError> {
         let records = mem::take(&mut self.records);
         let blobs = mem::take(&mut self.blobs);
         let append = Append {
@@ -203,7 +203,12 @@ impl ItemJournal {
             blobs: &blobs,
             ledger: mem::take(&mut self.ledger),
         };
-        (!records.is_empty()).then(|| self.backend.clone().append(append)).transpose()
+        let backend = self.backend.clone();
+        match urgency {
+            _ if records.is_empty() => Ok(None),
+            Urgency::Now => backend.append(append).map(Some),
+            Urgency::Soon => backend.append_soon(append).map(Some),
+        }
     }
 }
 

@@ -52,6 +52,7 @@ use crate::error::Error;
 use crate::expr::SecretLookup;
 use crate::net::AdmitError;
 use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
+use crate::store::Urgency;
 use crate::task::{Stage, Task};
 use crate::time::Timestamp;
 
@@ -271,13 +272,15 @@ impl ItemExecutor {
     }
 
     async fn finish(mut self) -> Result<Option<Box<Sleeper>>, Error> {
-        let commit = self.journal.submit()?;
-        let Self { run_context, journal, slot, session, files_are_checked, wake_at, .. } = self;
+        let run_context = self.run_context.clone();
+        // With a permit to run ahead, another item has the slot while this one is committed.
+        let ahead = run_context.run_ahead.try_acquire();
+        let has_room = ahead.is_ok() && run_context.run_ahead.available_permits() > 0;
+        let commit = self.journal.submit(if has_room { Urgency::Soon } else { Urgency::Now })?;
+        let Self { journal, slot, session, files_are_checked, wake_at, .. } = self;
         let ItemJournal { item, state, scope, .. } = journal;
         drop(scope);
         let sleeper = wake_at.map(|until| Box::new(Sleeper { until, session, files_are_checked }));
-        let ahead = run_context.run_ahead.try_acquire();
-        // With a permit to run ahead, another item has the slot while this one is committed.
         if ahead.is_ok() {
             drop(slot);
         }

@@ -5,7 +5,7 @@ use crate::actions::Prepared;
 use crate::engine::ledger::{CompletedWrite, LedgerEntry};
 use crate::engine::once::{OnceStatus, OnceWrite};
 use crate::engine::{Decision, Event, Fault, Period, Reason, StageEvidence};
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::expr::{ContextVar, Scope, StageId, StageSet};
 use crate::hash::Hash;
 use crate::value::Value;
@@ -139,6 +139,16 @@ impl ItemExecutor {
 
     /// Takes an earlier run's evidence of the write as this run's.
     fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
+        let is_lost =
+            |piece| matches!(self.journal.loader().blob(piece), Err(StoreError::Damaged(_)));
+        if done.evidence.iter().any(is_lost) {
+            let detail = format!(
+                "The run {} made this write, so it was not sent again. Its reply was lost to damage in the store.",
+                done.run
+            );
+            let fault = Fault::halted(Reason::Damaged, "lost reply", detail);
+            return self.journal.record(Event::Fault { stage, fault });
+        }
         let vouched = done.evidence.is_empty();
         self.record_reuse(stage, done, vouched)?;
         if !vouched {

@@ -5,6 +5,7 @@ use crate::actions::{self, ActionContext, ActionOutcome};
 use crate::engine::{Blob, Decision, Event, Fault, Reason, StageEvidence, StoredValue};
 use crate::error::{Error, StoreError};
 use crate::expr::StageId;
+use crate::html::OverLimit;
 use crate::net::HostFailure;
 use crate::scheduler::{ActivityKind, PermitRequest, Stopping};
 use crate::task::{ActionSpec, ExtractReader};
@@ -102,20 +103,24 @@ impl ItemExecutor {
             ExtractReader::Product => self.lessons_for(std::slice::from_ref(source))?,
             ExtractReader::Fields(_) => Vec::new(),
         };
+        let timeout = self.task.stages[id].timeout.unwrap_or(self.task.constraints.timeout);
         if actions::is_quick(reader, source) {
-            return Ok(actions::extract(&self.task, from, reader, source, &lessons));
+            return Ok(actions::extract(&self.task, from, reader, source, &lessons, timeout));
         }
         let task = self.task.clone();
         let source = source.clone();
         // Another thread cannot borrow the reader, and so takes it from the task.
         let read = move || match &task.stages[id].action {
             ActionSpec::Extract { reader, .. } => {
-                actions::extract(&task, from, reader, &source, &lessons)
+                actions::extract(&task, from, reader, &source, &lessons, timeout)
             }
             _ => ActionOutcome::default(),
         };
         let _processor = self.run_context.processors.acquire().await;
-        let outcome = tokio::task::spawn_blocking(read).await;
+        let Ok(outcome) = tokio::time::timeout(timeout, tokio::task::spawn_blocking(read)).await
+        else {
+            return Ok(actions::over_limit(OverLimit::Time).into());
+        };
         Ok(outcome.unwrap_or_else(|cause| actions::reader_crashed(&cause.to_string())))
     }
 

@@ -113,7 +113,10 @@ impl Compiler<'_> {
             self.paths.push((path.clone(), node.clone()));
         }
         match node {
-            Node::Root(Root::Stage(stage)) => self.reads.whole_stages.extend([stage]),
+            Node::Root(Root::Stage(stage)) => {
+                self.reads.whole_stages.insert(stage);
+                self.reads.opened_stages.insert(stage);
+            }
             Node::Root(Root::Item) => self.reads.whole_item = true,
             Node::Root(Root::Run) => self.reads.run_identity = true,
             _ => {}
@@ -307,7 +310,13 @@ impl Compiler<'_> {
             // Only a null that is written out may be compared with a value of any type.
             (op::EQUALS | op::NOT_EQUALS, [left, right]) if is_null(left) || is_null(right) => {
                 let other = if is_null(left) { right } else { left };
-                let test = Node::IsNull(Box::new(self.lower(other, depth)?));
+                let opened = self.reads.opened_stages.clone();
+                let other = self.lower(other, depth)?;
+                // Asking whether a stage ran reads none of its fields.
+                if let Node::Root(Root::Stage(_)) = other {
+                    self.reads.opened_stages = opened;
+                }
+                let test = Node::IsNull(Box::new(other));
                 let not = |test| Node::Call(Function::Not, vec![test], OperandRules::default());
                 Ok(if name == op::EQUALS { test } else { not(test) })
             }

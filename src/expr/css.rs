@@ -1,5 +1,7 @@
 //! `css()`: the texts or attributes of the elements that a selector matches.
 
+use std::time::Instant;
+
 use dom_query::{Matcher, NodeRef};
 
 use super::{EvalError, Result, UNDECODABLE};
@@ -28,14 +30,16 @@ pub fn select(page: &Value, matcher: &Matcher, attribute: Option<&str>) -> Resul
         Some(cause) => EvalError(format!("css() cannot read the page, because {cause}")),
         None => EvalError(format!("css() takes HTML or a reply, not {}", page.excerpt())),
     })?;
+    let deadline = Instant::now() + html::USUAL_TIME;
     let document = match begins_inside_a_table(html) {
-        true => html::parse(&format!("<table>{html}")),
-        false => html::parse(html),
+        true => html::parse_by(&format!("<table>{html}"), deadline),
+        false => html::parse_by(html, deadline),
     };
     let document = document.map_err(|cause| EvalError(cause.to_string()))?;
     let (mut values, mut bytes) = (Vec::new(), 0);
-    for node in document.select_matcher(matcher).nodes() {
-        let Some(text) = read(node, attribute) else { continue };
+    for node in html::select_by(&document, matcher, deadline) {
+        let node = node.map_err(|cause| EvalError(cause.to_string()))?;
+        let Some(text) = read(&node, attribute) else { continue };
         bytes += text.len();
         if bytes > MAX_RESULT_BYTES {
             return Err(EvalError("the result of css() passed the limit of 64 MiB".to_owned()));

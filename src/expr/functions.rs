@@ -167,8 +167,12 @@ impl Function {
             }
             // Parsing and compiling take far longer than a search does.
             (Self::Css(_) | Self::Json, [page, ..]) => css::html_of(page).map_or(0, str::len) / 16,
-            (Self::Matches(None) | Self::Capture(None) | Self::CaptureAll(None), [text, _]) => {
-                COMPILE_STEPS + weight(text)
+            (
+                Self::Matches(None) | Self::Capture(None) | Self::CaptureAll(None),
+                [text, pattern],
+            ) => {
+                let size = pattern.as_str().map_or(1, re2::size_class);
+                size * (COMPILE_STEPS + weight(text))
             }
             (Self::Flatten, [Value::List(lists)]) => lists.iter().map(|it| 1 + weight(it)).sum(),
             (Self::CaptureAll(_), [text, _]) => 16 * weight(text),

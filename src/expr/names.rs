@@ -132,6 +132,8 @@ pub struct Reads {
     pub stage_fields: BTreeSet<(StageId, String)>,
     /// Stages whose results are taken whole, so that any field of them may be read.
     pub whole_stages: StageSet,
+    /// Those of them that are not merely compared with null.
+    pub opened_stages: StageSet,
     pub columns: BTreeSet<String>,
     /// Columns that are tested with `has`, and so may be absent.
     pub tested_columns: BTreeSet<String>,
@@ -152,6 +154,7 @@ impl Reads {
         self.stages.extend(&other.stages);
         self.stage_fields.extend(other.stage_fields.iter().cloned());
         self.whole_stages.extend(&other.whole_stages);
+        self.opened_stages.extend(&other.opened_stages);
         self.columns.extend(other.columns.iter().cloned());
         self.tested_columns.extend(other.tested_columns.iter().cloned());
         self.specials.extend(&other.specials);
@@ -168,6 +171,10 @@ impl Reads {
     pub fn uses_output_of(&self, stage: StageId) -> bool {
         let mut fields = self.stage_fields.iter().filter(|(id, _)| *id == stage);
         self.whole_stages.contains(&stage) || fields.any(|(_, field)| field != "exit")
+    }
+
+    pub fn uses_json_of(&self, stage: StageId) -> bool {
+        self.opened_stages.contains(&stage) || self.stage_fields.contains(&(stage, "json".into()))
     }
 
     /// Whether the value is the same for every item of every run with these variables.

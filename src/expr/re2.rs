@@ -3,7 +3,11 @@
 //! The crate reads much of the same text differently: its `\d`, `\w`, `\s` and `\b` take in all of
 //! Unicode, `\<` is an assertion, and `&&`, `--`, `~~` and `[` are operators within a class.
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
+
+/// Sizes of compiled patterns.
+const USUAL_BYTES: usize = 32 << 10;
+const LARGEST_BYTES: usize = 10 << 20;
 
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
@@ -12,9 +16,19 @@ const POSIX_CLASSES: [&str; 14] = [
 
 /// Compiles a pattern, or says what is wrong with it.
 pub fn compile(pattern: &str) -> Result<Regex, String> {
+    compile_within(pattern, LARGEST_BYTES)
+}
+
+/// About how many times the work of a usual pattern it takes to compile and run this one.
+pub fn size_class(pattern: &str) -> usize {
+    let fits = |times: &usize| compile_within(pattern, times * USUAL_BYTES).is_ok();
+    [1, 16].into_iter().find(fits).unwrap_or(LARGEST_BYTES / USUAL_BYTES) + pattern.len() / 64
+}
+
+fn compile_within(pattern: &str, bytes: usize) -> Result<Regex, String> {
     let mut rewriter = Rewriter { rest: pattern, output: String::new() };
     rewriter.pattern()?;
-    Regex::new(&rewriter.output).map_err(|error| {
+    RegexBuilder::new(&rewriter.output).size_limit(bytes).build().map_err(|error| {
         // The lines before the last show the rewritten pattern, which the user never saw.
         let message = error.to_string();
         message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()

@@ -7,5 +7,5 @@ mod refresh;
 mod tests;
 
 pub use self::decode::{Decoded, decode};
-pub use self::parse::{MAX_DEPTH, TooDeep, parse};
+pub use self::parse::{MAX_DEPTH, OverLimit, USUAL_TIME, check_size, parse, parse_by, select_by};
 pub use self::refresh::{meta_refresh, refresh_target};

@@ -1,4 +1,4 @@
-use super::{TooDeep, decode, parse};
+use super::{OverLimit, decode, parse};
 
 /// The text of a reply in which every byte is valid.
 #[track_caller]
@@ -54,9 +54,9 @@ fn an_undeclared_encoding_is_utf_8() {
 fn nesting_is_limited_to_512() {
     // With `html` and `body`.
     assert!(parse(&"<div>".repeat(510)).is_ok());
-    assert_eq!(parse(&"<div>".repeat(511)).err(), Some(TooDeep));
+    assert_eq!(parse(&"<div>".repeat(511)).err(), Some(OverLimit::Depth));
     for tag in ["<div>", "<b>", "<table><td>", "<svg>", "<template>", "<div></i>"] {
-        assert_eq!(parse(&tag.repeat(1_000_000)).err(), Some(TooDeep), "{tag}");
+        assert_eq!(parse(&tag.repeat(400_000)).err(), Some(OverLimit::Depth), "{tag}");
     }
 }
 

@@ -6,6 +6,7 @@ use crate::engine::{
     Blob, Escalation, EvidenceKind, Fault, ItemState, Reason, Replacement, known_output,
 };
 use crate::expr::{Scope, StageId, StageSet};
+use crate::html::USUAL_TIME;
 use crate::lesson::Lesson;
 use crate::task::{ActionSpec, Check, CheckId, ExtractReader, Stage, Task};
 use crate::value::Value;
@@ -111,7 +112,8 @@ impl<'a> Proposal<'a> {
             }
             ActionSpec::Extract { from, reader } => {
                 let source = self.scope.stages.get(*from)?;
-                let mut outcome = actions::extract(task, *from, reader, source, lessons);
+                let mut outcome =
+                    actions::extract(task, *from, reader, source, lessons, USUAL_TIME);
                 if *source != Value::Null {
                     let blobs = outcome.blobs.drain(..);
                     let mut fragments = blobs.filter(|it| it.piece.kind == EvidenceKind::Fragment);

@@ -3,7 +3,7 @@
 use super::markup::Offer;
 use super::verdict::{DoubtReason, FoundPrice, MarkedUpPrice};
 use super::{Candidate, Doubt, DoubtKind, Role};
-use crate::html::TooDeep;
+use crate::html::OverLimit;
 use crate::text::{one_line, shorten};
 
 const MAX_LISTED: usize = 8;
@@ -109,8 +109,8 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
     Doubt { is_about_variants, ..Doubt::conflict(format!("{problem}: found {listed}. {advice}")) }
 }
 
-impl From<TooDeep> for Doubt {
-    fn from(error: TooDeep) -> Self {
+impl From<OverLimit> for Doubt {
+    fn from(error: OverLimit) -> Self {
         let detail =
             format!("The page cannot be read, because {error}. Open it to read the price.");
         Self::conflict(detail)

@@ -15,7 +15,8 @@ pub struct Words(String);
 impl Words {
     /// Every number becomes `0`, and `/`, `+` and `%` are words.
     pub fn of(text: &str) -> Self {
-        let mut words = Self(String::from(" "));
+        let mut words = Self(String::with_capacity(text.len() + 16));
+        words.0.push(' ');
         words.add(text, false);
         words
     }
@@ -34,7 +35,9 @@ impl Words {
     fn add(&mut self, text: &str, split_at_capitals: bool) {
         let mut previous = ' ';
         for c in text.chars() {
-            if c.is_numeric() {
+            if c.is_ascii_lowercase() {
+                self.0.push(c);
+            } else if c.is_numeric() {
                 if !previous.is_numeric() {
                     self.add_word('0');
                 }

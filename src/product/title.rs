@@ -18,11 +18,11 @@ pub struct Name {
 impl Name {
     pub fn new(name: &str) -> Self {
         let text = name[..name.floor_char_boundary(MAX_TITLE_BYTES)].to_lowercase();
-        let mut words = Vec::new();
+        let mut words = Vec::with_capacity(8);
         for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
             let start = word.as_ptr().addr() - text.as_ptr().addr();
             // Scripts without spaces are compared character by character.
-            if word.chars().any(|c| ('\u{2E80}'..'\u{AC00}').contains(&c)) {
+            if !word.is_ascii() && word.chars().any(|c| ('\u{2E80}'..'\u{AC00}').contains(&c)) {
                 let characters = word.char_indices();
                 words.extend(characters.map(|(at, c)| start + at..start + at + c.len_utf8()));
             } else {

@@ -14,6 +14,7 @@ use crate::value::Value;
 
 const COMPETITOR: &str = "competitor";
 const CARRIED_FROM: &str = "carried_from";
+const MISSING_EVIDENCE: &str = "Its evidence is missing from the store.";
 /// The last columns. A task's own output of the same name takes the place of one.
 const ADDED_COLUMNS: [&str; 5] =
     [COMPETITOR, "observed_at", "decided_by", "decided_in", CARRIED_FROM];
@@ -49,13 +50,26 @@ pub fn export(
     };
     let layout = Layout::of(&run);
     let statuses = [query.statuses.as_slice(), query.items.status.as_slice()].concat();
-    let rows = sources.iter().filter_map(|(item, offer)| {
-        match read(&snapshot, &run, *item, offer.as_ref(), format) {
-            Ok(result) if !statuses.is_empty() && !statuses.contains(&result.status) => None,
-            result => Some(result.map(|result| layout.row(result, offer.as_ref()))),
+    let (mut presence, mut without_evidence) = (snapshot.presence()?, 0);
+    let mut row = |item: ItemNo, offer: Option<&Offer>| -> StoreResult<Option<ExportRow>> {
+        let mut result = read(&snapshot, &run, item, offer, format)?;
+        if !statuses.is_empty() && !statuses.contains(&result.status) {
+            return Ok(None);
         }
-    });
-    Ok(tables::export(format, &layout.header, rows, compared, to))
+        if result.status.has_output() && !presence.has_all(run.number, item)? {
+            without_evidence += 1;
+            result.detail = Some(MISSING_EVIDENCE.to_owned());
+        }
+        Ok(Some(layout.row(result, offer)))
+    };
+    let rows = sources.iter().filter_map(|(item, offer)| row(*item, offer.as_ref()).transpose());
+    let exported = tables::export(format, &layout.header, rows, compared, to);
+    if without_evidence > 0 {
+        tracing::warn!(
+            "the evidence for {without_evidence} of the rows is missing from the store, as their `detail` says; run `counterfoil fsck`"
+        );
+    }
+    Ok(exported)
 }
 
 /// An item's result, as it stands for one row of the catalogue.

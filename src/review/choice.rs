@@ -113,7 +113,10 @@ impl ChoiceKind {
             (Self::Approve | Self::Amend | Self::Overrule | Self::Settle | Self::Retry, _)
                 if state.reviewed.sealed =>
             {
-                "it was rechecked after it began to write, so it cannot go on"
+                match state.reason() {
+                    Some(Reason::Damaged) => "what it needs to go on was lost to damage",
+                    _ => "it was rechecked after it began to write, so it cannot go on",
+                }
             }
             (Self::Approve | Self::Amend, Some(Reason::HandedOver)) => {
                 "it has no draft yet; overrule the rule to let its write go ahead"

@@ -32,9 +32,9 @@ pub struct Damage {
 }
 
 impl FsckReport {
-    pub fn unreadable(problem: String) -> Self {
+    pub fn unreadable(error: Error) -> Self {
         let mut report = Self::default();
-        report.add(None, None, None, problem);
+        report.add(None, None, None, problem_in(error));
         report
     }
 
@@ -45,47 +45,108 @@ impl FsckReport {
 }
 
 pub fn fsck(store: &Store) -> Result<FsckReport, Error> {
-    let snapshot = store.snapshot()?;
-    let (report, sound, unsound) = Default::default();
-    let mut check = Fsck { snapshot: &snapshot, report, sound, unsound };
-    for hash in snapshot.hashes()? {
-        check.report.evidence += 1;
-        match snapshot.evidence(hash) {
-            Ok(_) => drop(check.sound.insert(hash)),
-            Err(error) => drop(check.unsound.insert(hash, error.to_string())),
+    let _no_gc = store.hold_evidence()?;
+    let mut report = check_records(store)?;
+    if report.damage.iter().all(|damage| damage.hash.is_some())
+        && let Err(error) = store.check_pages()
+    {
+        report.add(None, None, None, problem_in(error.into()));
+    }
+    Ok(report)
+}
+
+/// All of `fsck` that does not need the database's file.
+pub fn check_records(store: &Store) -> Result<FsckReport, Error> {
+    let (report, sound, unsound, lost) = Default::default();
+    let mut check = Fsck { snapshot: store.snapshot()?, report, sound, unsound, lost };
+    check.part("the index of evidence", Fsck::evidence)?;
+    check.part("the list of runs", |check| {
+        for run in check.snapshot.runs()? {
+            check.report.runs += 1;
+            if let Err(error) = check.run(&run) {
+                let problem = check.recover(error)?;
+                check.report.add(Some(&run.id), None, None, problem);
+            }
         }
-    }
-    for run in snapshot.runs()? {
-        check.report.runs += 1;
-        if let Err(error) = check.run(&run) {
-            check.report.add(Some(&run.id), None, None, error.to_string());
-        }
-    }
-    if let Err(error) = check.memory() {
-        check.report.add(None, None, None, format!("in memory or the lessons, {error}"));
-    }
+        Ok(())
+    })?;
+    check.part("memory or the lessons", Fsck::memory)?;
+    check.part("the ledger of writes", |check| Ok(check.snapshot.ledger_entries().map(drop)?))?;
+    check.part("the key", |_| Ok(store.existing_key().map(drop)?))?;
     let Fsck { mut report, unsound, .. } = check;
     let reported: HashSet<Hash> = report.damage.iter().filter_map(|damage| damage.hash).collect();
     for (hash, problem) in unsound.into_iter().filter(|(hash, _)| !reported.contains(hash)) {
         report.add(None, None, Some(hash), problem);
     }
-    if let Err(error) = snapshot.ledger_entries() {
-        report.add(None, None, None, format!("in the ledger of writes, {error}"));
-    }
-    if let Err(error) = snapshot.scores() {
-        report.add(None, None, None, format!("in the scores of causes, {error}"));
-    }
     Ok(report)
 }
 
-struct Fsck<'a> {
-    snapshot: &'a Snapshot,
+/// An error's words, without the advice to run `fsck`.
+pub(super) fn problem_in(error: Error) -> String {
+    let text = error.to_string();
+    let text = text.strip_prefix("the store is damaged: ").unwrap_or(&text);
+    let advice = [". `counterfoil fsck`", ". Restore"].into_iter().find_map(|it| text.find(it));
+    text[..advice.unwrap_or(text.len())].to_owned()
+}
+
+struct Fsck {
+    snapshot: Snapshot,
     report: FsckReport,
     sound: HashSet<Hash>,
     unsound: HashMap<Hash, String>,
+    /// A repair has dealt with these.
+    lost: HashSet<Hash>,
 }
 
-impl Fsck<'_> {
+impl Fsck {
+    /// Checks one part of the store, whose failure is a finding.
+    fn part(
+        &mut self,
+        name: &str,
+        check: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let Err(error) = check(self) {
+            let problem = format!("in {name}, {}", self.recover(error)?);
+            self.report.add(None, None, None, problem);
+        }
+        Ok(())
+    }
+
+    /// Makes the snapshot usable again after an error, and gives the error's words.
+    fn recover(&mut self, error: Error) -> Result<String, Error> {
+        if error.is_store_failure() {
+            self.snapshot.reopen()?;
+        }
+        Ok(problem_in(error))
+    }
+
+    fn evidence(&mut self) -> Result<(), Error> {
+        self.lost = self.snapshot.lost_evidence()?;
+        for hash in self.snapshot.hashes()? {
+            self.report.evidence += 1;
+            self.problem_of(hash)?;
+        }
+        Ok(())
+    }
+
+    /// What is wrong with a piece of evidence, which is read only once.
+    fn problem_of(&mut self, hash: Hash) -> Result<Option<String>, Error> {
+        let is_known = self.sound.contains(&hash) || self.unsound.contains_key(&hash);
+        if !is_known && !self.lost.contains(&hash) {
+            match self.snapshot.evidence(hash) {
+                Ok(Some(_)) => drop(self.sound.insert(hash)),
+                Ok(None) => {
+                    drop(self.unsound.insert(hash, format!("the evidence {hash} is missing")))
+                }
+                Err(error) => {
+                    let problem = self.recover(error.into())?;
+                    self.unsound.insert(hash, problem);
+                }
+            }
+        }
+        Ok(self.unsound.get(&hash).cloned())
+    }
+
     fn memory(&mut self) -> Result<(), Error> {
         let mut named = Vec::new();
         self.snapshot.each_memory(|_, key, memory| {
@@ -94,8 +155,10 @@ impl Fsck<'_> {
         for lesson in self.snapshot.lessons(None)? {
             named.extend(lesson.evidence.iter().map(|it| (lesson.taught_on.clone(), it.hash)));
         }
-        for (key, hash) in named.into_iter().filter(|(_, hash)| !self.sound.contains(hash)) {
-            if self.report.damage.iter().all(|damage| damage.hash != Some(hash)) {
+        for (key, hash) in named {
+            if self.problem_of(hash)?.is_some()
+                && self.report.damage.iter().all(|damage| damage.hash != Some(hash))
+            {
                 let problem =
                     format!("the evidence {hash}, which memory keeps, is damaged or missing");
                 self.report.add(None, Some(&key), Some(hash), problem);
@@ -105,7 +168,7 @@ impl Fsck<'_> {
     }
 
     fn run(&mut self, run: &RunHeader) -> Result<(), Error> {
-        let versions = TaskVersions::of(self.snapshot, run.number)?;
+        let versions = TaskVersions::of(&self.snapshot, run.number)?;
         let (mut pending, mut statuses, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         let (mut tally, mut whole) = (Tally::default(), true);
         for item in 0..run.total {
@@ -114,8 +177,9 @@ impl Fsck<'_> {
                 Ok(row) => row,
                 Err(error) => {
                     whole = false;
-                    let key = self.snapshot.key_of(run.number, item)?;
-                    self.report.add(Some(&run.id), key.as_deref(), None, error.to_string());
+                    let problem = self.recover(error.into())?;
+                    let key = self.snapshot.try_read(|it| it.key_of(run.number, item));
+                    self.report.add(Some(&run.id), key.ok().flatten().as_deref(), None, problem);
                     continue;
                 }
             };
@@ -128,7 +192,8 @@ impl Fsck<'_> {
                 }
                 Err(error) => {
                     whole = false;
-                    self.report.add(Some(&run.id), Some(&key), None, error.to_string());
+                    let problem = self.recover(error)?;
+                    self.report.add(Some(&run.id), Some(&key), None, problem);
                 }
             }
         }
@@ -158,9 +223,9 @@ impl Fsck<'_> {
         for record in &journal {
             self.report.records += 1;
             for hash in record.event.pieces().into_iter().map(|piece| piece.hash) {
-                if !self.sound.contains(&hash) && seen.insert(hash) {
-                    let missing = || format!("the evidence {hash} is missing");
-                    let problem = self.unsound.get(&hash).cloned().unwrap_or_else(missing);
+                if seen.insert(hash)
+                    && let Some(problem) = self.problem_of(hash)?
+                {
                     self.report.add(Some(&run.id), Some(key), Some(hash), problem);
                 }
             }

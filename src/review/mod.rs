@@ -19,6 +19,7 @@ mod later_runs;
 mod lessons;
 mod queue;
 mod recheck;
+mod repair;
 mod replay;
 mod retry_from;
 mod run_view;
@@ -35,6 +36,8 @@ pub use self::decision::{DecisionOptions, DecisionResult, decide};
 pub use self::error::{Conflict, LastDecision, ReviewError};
 pub use self::failures::{FailureCause, MAX_POINTS, failures, score_cause};
 pub use self::findings::{awaited_package, give_findings};
+#[cfg(test)]
+pub use self::fsck::check_records;
 pub use self::fsck::{FsckReport, fsck};
 pub use self::inherit::inherit;
 pub use self::lessons::{
@@ -42,6 +45,7 @@ pub use self::lessons::{
 };
 pub use self::queue::{QueueFilter, QueuedCard, questions, queue};
 pub use self::recheck::{RecheckReport, RecheckedItem, recheck};
+pub use self::repair::{Repair, repair};
 pub use self::retry_from::retry_from;
 pub use self::sample::{SampleSize, draw_sample};
 pub use self::score::{Score, score};

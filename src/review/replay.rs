@@ -10,6 +10,7 @@ use crate::engine::{
     Waiver,
 };
 use crate::expr::{Scope, StageId};
+use crate::html::USUAL_TIME;
 use crate::lesson::Lesson;
 use crate::task::{ActionSpec, Task};
 use crate::value::Value;
@@ -163,9 +164,14 @@ impl Replay<'_> {
     fn act(&mut self, stage: StageId) -> Result<(), ReplayEnd> {
         let outcome = match &self.task.stages[stage].action {
             ActionSpec::Set(values) => actions::set(values, &self.scope),
-            ActionSpec::Extract { from, reader } => {
-                actions::extract(self.task, *from, reader, &self.scope.stages[*from], self.lessons)
-            }
+            ActionSpec::Extract { from, reader } => actions::extract(
+                self.task,
+                *from,
+                reader,
+                &self.scope.stages[*from],
+                self.lessons,
+                USUAL_TIME,
+            ),
             _ => return self.reuse(stage),
         };
         let ActionOutcome { blobs, fault, values, lessons, .. } = outcome;

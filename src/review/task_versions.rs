@@ -33,6 +33,11 @@ impl TaskVersions {
         })
     }
 
+    /// The task that holds for an item in this state.
+    pub fn at(&self, state: &ItemState) -> &Task {
+        self.earlier.get(state.reviewed.criteria as usize).unwrap_or(&self.latest)
+    }
+
     /// Gives the state that follows from a journal. `visit` sees each event, and the state before it.
     pub fn replay(
         &self,
@@ -41,9 +46,8 @@ impl TaskVersions {
     ) -> Result<ItemState, Error> {
         let mut state = ItemState::default();
         for Record { event, .. } in journal {
-            let task = self.earlier.get(state.reviewed.criteria as usize).unwrap_or(&self.latest);
             visit(&state, event);
-            state.apply(task, event)?;
+            state.apply(self.at(&state), event)?;
         }
         Ok(state)
     }

@@ -171,7 +171,7 @@ impl World {
 impl Process {
     /// What must hold of a store that has just been opened, however the last process ended.
     pub fn audit(&self, store: &Store) -> Result<(), Error> {
-        for damage in review::fsck(store)?.damage {
+        for damage in review::check_records(store)?.damage {
             self.world().violate(format_args!("fsck: {}", damage.problem));
         }
         let plan = self.world().plan.clone();

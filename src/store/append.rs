@@ -4,14 +4,15 @@ use redb::{ReadableTable, Table, WriteTransaction};
 
 use super::cluster::{self, OutboxEntry};
 use super::memory::{ItemChange, MemoryTable};
+use super::new_evidence::{EvidenceTables, NewEvidence, PageRole};
 use super::output_index::PackedOutputDigest;
-use super::packs::{Compressed, Pack, PackLocation};
+use super::packs::Pack;
 use super::price_index::PriceTables;
 use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
 use super::{
-    CriteriaAmendment, LedgerKey, LessonChange, LessonNote, OutputIndexEntry, RunHeader, Store,
-    StoreResult,
+    CriteriaAmendment, Journal, LedgerKey, LessonChange, LessonNote, OutputIndexEntry, RunHeader,
+    Store, StoreResult,
 };
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::engine::{
@@ -19,6 +20,7 @@ use crate::engine::{
     Tally,
 };
 use crate::error::StoreError;
+use crate::hash::Hash;
 
 /// Records for one item, and all that must become durable with them.
 pub struct Append<'a> {
@@ -42,7 +44,7 @@ pub enum CommitResult {
 
 /// An append, encoded and compressed before its transaction begins.
 pub(super) struct EncodedAppend {
-    item: ItemNo,
+    pub item: ItemNo,
     key: String,
     lane: Lane,
     first_seq: u32,
@@ -50,7 +52,9 @@ pub(super) struct EncodedAppend {
     state: ItemState,
     encoded_state: Vec<u8>,
     output_entry: Option<OutputIndexEntry>,
-    blobs: Vec<Compressed>,
+    blobs: Vec<NewEvidence>,
+    /// All the evidence that its records name.
+    referenced: Vec<Hash>,
     ledger: Vec<(LedgerKey, LedgerUpdate)>,
 }
 
@@ -58,7 +62,15 @@ pub(super) struct EncodedAppend {
 pub(super) type AppendOutcome = Option<CommitResult>;
 
 impl EncodedAppend {
-    pub fn new(append: Append) -> StoreResult<Self> {
+    /// With a journal, a page may be stored as its difference from an earlier one.
+    pub fn new(append: Append, journal: Option<&Journal>) -> StoreResult<Self> {
+        let prepare = |blob| match (journal, PageRole::of(blob, append.records)) {
+            (Some(journal), Some(role)) => {
+                NewEvidence::page(blob, role, (&journal.task, append.key), &*journal.recent()?)
+            }
+            _ => NewEvidence::whole(blob),
+        };
+        let pieces = append.records.iter().flat_map(|record| record.event.pieces());
         Ok(Self {
             item: append.item,
             key: append.key.to_owned(),
@@ -68,7 +80,8 @@ impl EncodedAppend {
             state: append.state.clone(),
             encoded_state: encode(append.state)?,
             output_entry: OutputIndexEntry::of(append.state),
-            blobs: append.blobs.iter().map(Compressed::new).collect::<StoreResult<_>>()?,
+            blobs: append.blobs.iter().map(prepare).collect::<StoreResult<_>>()?,
+            referenced: pieces.map(|piece| piece.hash).collect(),
             ledger: append.ledger,
         })
     }
@@ -85,7 +98,7 @@ pub struct Batch {
 
 impl Batch {
     pub fn add(&mut self, append: Append) -> StoreResult<()> {
-        self.appends.push(EncodedAppend::new(append)?);
+        self.appends.push(EncodedAppend::new(append, None)?);
         Ok(())
     }
 
@@ -135,8 +148,7 @@ struct Tables<'t> {
     status_index: Table<'t, (RunNo, ItemNo), PackedStatus>,
     failure_index: Table<'t, (RunNo, ItemNo), u64>,
     output_digests: Table<'t, (RunNo, ItemNo), PackedOutputDigest<'static>>,
-    ledger: Table<'t, (&'static str, &'static str, &'static str), Encoded>,
-    evidence: Table<'t, &'static [u8; 32], PackLocation>,
+    evidence: EvidenceTables<'t>,
     memory: MemoryTable<'t>,
     prices: PriceTables<'t>,
     tally: Tally,
@@ -158,7 +170,7 @@ impl Writer {
         if let Some(pack) = &mut self.pack {
             pack.sync()?;
         }
-        Ok(transaction.commit()?)
+        self.store.commit(transaction)
     }
 
     fn write_group(
@@ -175,8 +187,7 @@ impl Writer {
             status_index: transaction.open_table(schema::STATUS_INDEX)?,
             failure_index: transaction.open_table(schema::FAILURE_INDEX)?,
             output_digests: transaction.open_table(schema::OUTPUT_DIGESTS)?,
-            ledger: transaction.open_table(schema::LEDGER)?,
-            evidence: transaction.open_table(schema::EVIDENCE)?,
+            evidence: EvidenceTables::open(transaction)?,
             memory: transaction.open_table(schema::MEMORY)?,
             prices: PriceTables::open(transaction)?,
             tally: get(&tallies, self.run.number)?.unwrap_or_default(),
@@ -184,6 +195,8 @@ impl Writer {
         let outcomes = group.iter().map(|append| self.write(&mut tables, append));
         let outcomes = outcomes.collect::<StoreResult<_>>()?;
         tallies.insert(self.run.number, &*encode(&tables.tally)?)?;
+        let referenced = group.iter().flat_map(|append| append.referenced.iter().copied());
+        self.store.keep_from_gc(transaction, referenced)?;
         Ok(outcomes)
     }
 
@@ -205,19 +218,17 @@ impl Writer {
                 cluster::add_to_outbox(tables.transaction, &entry)?;
                 continue;
             }
-            let mut entry: LedgerEntry = get(&tables.ledger, key.parts())?.unwrap_or_default();
+            let mut entry: LedgerEntry =
+                get(&tables.transaction.open_table(schema::LEDGER)?, key.parts())?
+                    .unwrap_or_default();
             if !entry.change(self.run.id.as_str(), key.effect, change) {
                 return Ok(Some(CommitResult::LedgerConflict));
             }
-            tables.ledger.insert(key.parts(), &*encode(&entry)?)?;
+            schema::put_ledger_entry(tables.transaction, key.parts(), &entry)?;
         }
         for blob in &append.blobs {
-            let known = tables.evidence.get(&blob.hash.0)?.map(|location| location.value());
-            let ours = |location| self.pack.as_ref().is_some_and(|pack| pack.holds(location));
-            if !known.is_some_and(|at| ours(at) || blob.is_intact_at(&*self.store.volume, at)) {
-                let pack = Pack::get_or_create(&mut self.pack, &*self.store.volume)?;
-                tables.evidence.insert(&blob.hash.0, pack.append(blob)?)?;
-            }
+            let item = (self.run.task.as_str(), append.key.as_str());
+            tables.evidence.add(blob, item, &mut self.pack, &*self.store.volume)?;
         }
         tables.journal.insert((id.0, id.1, append.first_seq), &*append.records)?;
         tables.states.insert(id, &*append.encoded_state)?;

@@ -1,6 +1,6 @@
 //! A consistent copy of a store that is in use.
 //!
-//! The evidence is copied and synced first, and the journal is then replaced whole. So a backup
+//! The evidence is copied and synced first, and the journal then changes in one step. So a backup
 //! that is cut short leaves the earlier one as it was.
 
 use std::collections::HashMap;
@@ -9,13 +9,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use redb::{Key, ReadableTable, Value, WriteTransaction};
+use redb::{Database, ReadableTable};
 use serde::Serialize;
 
 use super::key::KEY_FILE;
-use super::open::{DATABASE, FORMAT_FILE, builder, format_draft};
-use super::schema::{self, Table, TableVisitor};
-use super::{Snapshot, Store, StoreResult, checksum, lock, packs};
+use super::open::{
+    DATABASE, FORMAT_FILE, create_folders, draft_database, format_draft, open_database,
+};
+use super::{Snapshot, Store, StoreResult, copy, lock, packs, schema};
 use crate::atomic_file;
 use crate::error::{Error, StoreError};
 
@@ -67,12 +68,10 @@ impl Store {
         };
         let mut private = DirBuilder::new();
         private.recursive(true).mode(0o700).create(folder).map_err(at())?;
-        let only_backup = File::open(folder).map_err(at())?;
-        only_backup.lock().map_err(at())?;
+        let _only_backup = lock::wait_for(folder, File::lock)?;
         write(MARK_FILE, mark.as_bytes()).map_err(at())?;
-        for part in [packs::FOLDER, lock::FOLDER] {
-            private.create(folder.join(part)).map_err(at())?;
-        }
+        create_folders(folder)?;
+        let _no_gc = self.hold_evidence()?;
         let snapshot = self.snapshot()?;
         if self.existing_key()?.is_some() {
             write(KEY_FILE, &fs::read(self.folder().join(KEY_FILE))?).map_err(at())?;
@@ -87,18 +86,20 @@ impl Store {
         File::open(folder.join(packs::FOLDER))?.sync_all()?;
 
         let path = folder.join(DATABASE);
-        let draft = atomic_file::draft(&path).map_err(at())?;
-        let database = builder().create(draft.path())?;
-        let transaction = database.begin_write()?;
-        schema::visit_tables(&mut CopyTables { from: &snapshot, to: &transaction })?;
-        transaction.commit()?;
-        database.close()?;
-        atomic_file::replace(draft, &path).map_err(at())?;
+        // A copy that cannot be brought up to date, such as a damaged one, is made afresh.
+        if let Err(error) = open_database(&path).and_then(|it| copy_tables(&snapshot, it)) {
+            // After damage to the store itself, no snapshot can be taken.
+            self.snapshot().map_err(|_| error)?;
+            atomic_file::remove_drafts(&path).map_err(at())?;
+            let (draft, database) = draft_database(folder)?;
+            copy_tables(&snapshot, database)?;
+            atomic_file::replace(draft, &path).map_err(at())?;
+        }
         atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE)).map_err(at())?;
 
         let unused =
             packs::idle(folder)?.into_iter().filter(|(pack, _)| !lengths.contains_key(pack));
-        unused.into_iter().try_for_each(|(pack, _)| packs::delete(folder, pack))?;
+        unused.into_iter().try_for_each(|(pack, _)| packs::truncate(folder, pack, 0))?;
         Ok(BackedUp {
             runs: snapshot.runs()?.len(),
             journal_bytes: path.metadata()?.len(),
@@ -131,37 +132,9 @@ fn extend(source: &Path, copy: &Path, length: u64) -> io::Result<u64> {
     copy.sync_all().map(|()| lacking)
 }
 
-struct CopyTables<'a> {
-    from: &'a Snapshot,
-    to: &'a WriteTransaction,
-}
-
-impl CopyTables<'_> {
-    fn copy<K: Key + 'static, V: Value + 'static>(
-        &self,
-        table: Table<K, V>,
-        check: impl Fn(&V::SelfType<'_>) -> StoreResult<()>,
-    ) -> StoreResult<()> {
-        let mut copy = self.to.open_table(table)?;
-        for entry in self.from.transaction.open_table(table)?.iter()? {
-            let (key, value) = entry?;
-            check(&value.value())?;
-            copy.insert(key.value(), value.value())?;
-        }
-        Ok(())
-    }
-}
-
-impl TableVisitor for CopyTables<'_> {
-    fn packed<K: Key + 'static, V: Value + 'static>(
-        &mut self,
-        table: Table<K, V>,
-    ) -> StoreResult<()> {
-        self.copy(table, |_| Ok(()))
-    }
-
-    /// A damaged journal must not replace a sound backup.
-    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
-        self.copy(table, |value| checksum::verify(value).map(drop))
-    }
+fn copy_tables(snapshot: &Snapshot, database: Database) -> StoreResult<()> {
+    let transaction = database.begin_write()?;
+    copy::mirror(snapshot, &transaction)?;
+    transaction.commit()?;
+    Ok(database.close()?)
 }

@@ -1,15 +1,28 @@
-//! The journal's writer: one thread that commits whatever has queued up, with no timer.
+//! The journal's writer: one thread that commits whatever has queued up.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{Builder, JoinHandle};
+use std::thread::{self, Builder, JoinHandle};
+use std::time::Duration;
 
+use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
 
 use super::append::{EncodedAppend, Writer};
-use super::{Append, CommitResult, RunHeader, Store, StoreResult};
+use super::shared_snapshot::SharedSnapshot;
+use super::{Append, CommitResult, RunHeader, Snapshot, Store, StoreResult};
 use crate::error::StoreError;
 
 const MAX_GROUP_APPENDS: usize = 4096;
+/// How long an append may wait for others to share its commit, if no work waits for it. A shared
+/// snapshot is also dropped this often.
+const TICK: Duration = Duration::from_millis(25);
+
+/// Whether any work waits for an append.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    Now,
+    Soon,
+}
 
 /// Resolves when an append is durable.
 pub struct CommitHandle(oneshot::Receiver<StoreResult<CommitResult>>);
@@ -27,6 +40,8 @@ pub struct Journal {
     queue: Option<mpsc::UnboundedSender<Request>>,
     thread: Option<JoinHandle<()>>,
     failure: Failure,
+    snapshot: Arc<SharedSnapshot>,
+    pub(super) task: String,
 }
 
 /// The first commit that failed. It is locked while a commit is under way.
@@ -40,13 +55,16 @@ impl Journal {
         let failure = Failure::default();
         let committer =
             GroupCommitter { writer: Writer::new(store, run), failure: failure.clone() };
+        let (snapshot, task) = (Arc::new(SharedSnapshot::new(store)), run.task.clone());
         #[cfg(test)]
         if crate::time::simulated::now().is_some() {
             tokio::spawn(committer.serve_in_simulated_time(queued));
-            return Ok(Self { queue: Some(queue), thread: None, failure });
+            return Ok(Self { queue: Some(queue), thread: None, failure, snapshot, task });
         }
-        let thread = Builder::new().name("journal".into()).spawn(|| committer.serve(queued))?;
-        Ok(Self { queue: Some(queue), thread: Some(thread), failure })
+        let shared = snapshot.clone();
+        let serve = move || committer.serve(queued, &shared);
+        let thread = Builder::new().name("journal".into()).spawn(serve)?;
+        Ok(Self { queue: Some(queue), thread: Some(thread), failure, snapshot, task })
     }
 
     /// Why a commit failed, if one did. The database's later errors do not name the cause.
@@ -54,21 +72,44 @@ impl Journal {
         self.failure.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Encodes and compresses on the caller's thread, to keep the one writer free.
+    /// A snapshot with all that this process has committed. What others have may be a moment late.
+    pub fn recent(&self) -> StoreResult<Arc<Snapshot>> {
+        if self.thread.is_none() {
+            self.snapshot.expire();
+        }
+        self.snapshot.get()
+    }
+
     pub fn append(&self, append: Append) -> StoreResult<CommitHandle> {
+        self.append_by(Urgency::Now, append)
+    }
+
+    /// Encodes and compresses on the caller's thread, to keep the one writer free.
+    pub fn append_by(&self, urgency: Urgency, append: Append) -> StoreResult<CommitHandle> {
         let (reply, result) = oneshot::channel();
-        let encoded = EncodedAppend::new(append)?;
+        let encoded = EncodedAppend::new(append, Some(self))?;
         // If the writer is gone, the handle says so.
         if let Some(queue) = &self.queue {
             let _ = queue.send((encoded, reply));
         }
+        if urgency == Urgency::Now {
+            self.hurry();
+        }
         Ok(CommitHandle(result))
+    }
+
+    /// Commits what has queued up, without waiting for more.
+    fn hurry(&self) {
+        if let Some(writer) = &self.thread {
+            writer.thread().unpark();
+        }
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
         self.queue = None;
+        self.hurry();
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
@@ -79,10 +120,27 @@ struct GroupCommitter {
 }
 
 impl GroupCommitter {
-    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Request>) {
-        let mut group = Vec::new();
-        while queue.blocking_recv_many(&mut group, MAX_GROUP_APPENDS) > 0 {
-            self.commit_group(std::mem::take(&mut group));
+    fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Request>, snapshot: &SharedSnapshot) {
+        loop {
+            snapshot.expire();
+            let mut group = Vec::new();
+            let emptied = loop {
+                match queue.try_recv() {
+                    Ok(request) => group.push(request),
+                    Err(why) => break Some(why),
+                }
+                if group.len() == MAX_GROUP_APPENDS {
+                    break None;
+                }
+            };
+            if !group.is_empty() {
+                self.commit_group(group);
+            }
+            match emptied {
+                Some(TryRecvError::Disconnected) => return,
+                Some(TryRecvError::Empty) => thread::park_timeout(TICK),
+                None => {}
+            }
         }
     }
 
@@ -96,7 +154,9 @@ impl GroupCommitter {
         }
     }
 
-    fn commit_group(&mut self, group: Vec<Request>) {
+    fn commit_group(&mut self, mut group: Vec<Request>) {
+        // Inserts that are in order leave the database's pages full.
+        group.sort_by_key(|(append, _)| append.item);
         let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
         let outcomes = match &*failure {

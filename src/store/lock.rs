@@ -1,11 +1,13 @@
-//! One runner for each run. The lock is the operating system's, so it dies with its process.
+//! The locks on a run, on the evidence and on the whole store. They are the operating system's,
+//! so they die with their process.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Store, StoreResult};
+use super::{Store, StoreResult, packs, waits};
 use crate::error::StoreError;
 use crate::hash::Hash;
 
@@ -37,7 +39,29 @@ impl Store {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
+    /// Keeps `gc` from starting, until it is dropped.
+    pub(crate) fn hold_evidence(&self) -> StoreResult<File> {
+        wait_for(&self.folder().join(packs::FOLDER), File::lock_shared)
+    }
+
+    /// The exclusive right to remove and move evidence.
+    pub(super) fn lock_evidence(&self) -> StoreResult<File> {
+        wait_for(&self.folder().join(packs::FOLDER), File::lock)
+    }
+
+    pub(super) fn is_evidence_locked(&self) -> bool {
+        let folder = File::open(self.folder().join(packs::FOLDER));
+        !folder.is_ok_and(|folder| folder.try_lock_shared().is_ok())
+    }
+
     fn lock_path(&self, id: &str) -> PathBuf {
         self.folder().join(FOLDER).join(format!("{:.32}", Hash::of(id.as_bytes())))
     }
+}
+
+/// Takes a lock on a folder, which lasts until the result is dropped.
+pub(super) fn wait_for(folder: &Path, lock: fn(&File) -> io::Result<()>) -> StoreResult<File> {
+    let file = File::open(folder).map_err(StoreError::at(folder))?;
+    waits::during(|| lock(&file)).map_err(StoreError::at(folder))?;
+    Ok(file)
 }

@@ -3,16 +3,21 @@
 mod alerts;
 mod append;
 mod backup;
+mod blocks;
 mod catalogue;
-mod checksum;
 mod cluster;
+mod copy;
+mod difference;
+mod encoding;
 mod error;
+mod evidence;
 mod gc;
 mod journal;
 mod key;
 mod lock;
 mod lookup;
 mod memory;
+mod new_evidence;
 mod new_run;
 mod open;
 mod output_index;
@@ -20,17 +25,22 @@ mod packs;
 mod pipeline;
 mod price_index;
 mod records;
+mod reserve;
 mod review;
+mod salvage;
 mod schema;
 mod search;
+mod shared_snapshot;
 mod snapshot;
 mod status_index;
 mod upgrade;
 mod volume;
 mod waits;
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
@@ -39,8 +49,9 @@ pub use self::append::{Append, Batch, CommitResult};
 pub use self::cluster::Cluster;
 #[cfg(feature = "temporal")]
 pub use self::cluster::{LedgerLocation, OutboxEntry, Placement, ShardCursor, Submission};
+pub use self::evidence::EvidenceSource;
 pub use self::gc::Retention;
-pub use self::journal::Journal;
+pub use self::journal::{Journal, Urgency};
 #[cfg(feature = "temporal")]
 pub use self::key::new_key;
 pub use self::lock::RunLock;
@@ -56,9 +67,10 @@ pub use self::records::{
     TaskRevision,
 };
 pub use self::review::CriteriaAmendment;
+pub use self::salvage::Salvage;
 #[cfg(any(test, feature = "temporal", feature = "fuzz"))]
 pub use self::schema::{decode, encode};
-pub use self::snapshot::{EvidenceSource, Snapshot};
+pub use self::snapshot::Snapshot;
 pub use self::status_index::StatusIndexEntry;
 #[cfg(test)]
 pub use self::volume::PackFile;
@@ -77,6 +89,10 @@ pub type StoreResult<T> = Result<T, StoreError>;
 pub struct Store {
     volume: Arc<dyn Volume>,
     database: Arc<Handle>,
+    /// A lock on the folder, which is shared with all but a repair.
+    folder_lock: Arc<File>,
+    /// How many transactions have been committed through this handle.
+    commits: Arc<AtomicU64>,
 }
 
 enum Handle {
@@ -110,7 +126,13 @@ impl Store {
     fn write<T>(&self, change: impl FnOnce(&WriteTransaction) -> StoreResult<T>) -> StoreResult<T> {
         let transaction = self.begin_write()?;
         let result = change(&transaction)?;
-        transaction.commit()?;
+        self.commit(transaction)?;
         Ok(result)
+    }
+
+    fn commit(&self, transaction: WriteTransaction) -> StoreResult<()> {
+        transaction.commit()?;
+        self.commits.fetch_add(1, Ordering::SeqCst);
+        Ok(())
     }
 }

@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
 
 use super::schema::{self, encode, put};
-use super::{Execution, InputPage, Item, RunHeader, RunManifest, Store, StoreResult, catalogue};
+use super::{
+    Execution, InputPage, Item, RunHeader, RunManifest, Store, StoreResult, catalogue, reserve,
+};
 use crate::catalogue::Entry;
 use crate::engine::{ItemNo, RunNo};
 use crate::error::StoreError;
 
 /// A run that does not exist until it is committed, with all of its items.
 pub struct NewRun {
+    store: Store,
     transaction: WriteTransaction,
     number: RunNo,
     total: u32,
@@ -27,13 +30,14 @@ impl Store {
 
     /// With a `number`, this adds to a run that exists.
     pub(crate) fn new_run(&self, number: Option<RunNo>) -> StoreResult<NewRun> {
+        reserve::fill(self.folder());
         let transaction = self.begin_write()?;
         let last = transaction.open_table(schema::RUNS)?.last()?.map(|(number, _)| number.value());
         let number = number.unwrap_or(last.unwrap_or(0) + 1);
         let total = count(&transaction, schema::ITEMS, number)?;
         let rows = count(&transaction, schema::ROWS, number)?;
         let offers = count(&transaction, schema::OFFERS, number)?;
-        Ok(NewRun { transaction, number, total, rows, offers })
+        Ok(NewRun { store: self.clone(), transaction, number, total, rows, offers })
     }
 
     pub(crate) fn record_input_page(
@@ -133,13 +137,13 @@ impl NewRun {
 
     /// The header's `number` and `total` are filled in here.
     pub fn commit(self, header: RunHeader, manifest: &RunManifest) -> StoreResult<RunHeader> {
-        let Self { transaction, number, total, .. } = self;
+        let Self { store, transaction, number, total, .. } = self;
         let header = RunHeader { number, total, ..header };
         put(&transaction, schema::RUNS, number, &header)?;
         transaction.open_table(schema::RUN_IDS)?.insert(header.id.as_str(), number)?;
         put(&transaction, schema::MANIFESTS, number, manifest)?;
         schema::clear(&transaction, schema::INPUT_PAGES, (number, 0)..=(number, u32::MAX))?;
-        transaction.commit()?;
+        store.commit(transaction)?;
         Ok(header)
     }
 }

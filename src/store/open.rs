@@ -1,16 +1,20 @@
 //! Creating and opening a store, safely beside other processes and across crashes.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use redb::{Builder, ConcurrencyMode, Database};
+use redb::backends::FileBackend;
+use redb::{Builder, ConcurrencyMode, Database, ReadOnlyDatabase};
+use tempfile::NamedTempFile;
 
+use super::blocks::{self, Checksummed};
+use super::error::damaged_file;
 use super::schema::{self, FORMAT};
 use super::volume::DiskVolume;
-use super::{Handle, Store, StoreResult, backup, lock, packs, status_index, upgrade, waits};
+use super::{Handle, Store, StoreResult, backup, lock, packs, upgrade};
 use crate::atomic_file;
 use crate::error::StoreError;
 
@@ -30,60 +34,104 @@ impl Store {
     }
 
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
-        // A backup that is worked in is a store of its own, which no later backup may replace.
-        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
-        if require_format(folder)? < FORMAT {
-            // The number goes first, to keep out older programs, which would not update memory.
-            atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
-        }
-        let database = waits::during(|| builder().open(folder.join(DATABASE)))?;
-        let store = Self::new(folder, Handle::Writing(database));
-        // Either step creates the tables that are missing, so both are asked for before any.
-        let (lacks_memory, lacks_index) = (store.lacks_memory()?, store.lacks_index()?);
-        if lacks_memory || lacks_index {
-            store.write(|transaction| {
-                if lacks_memory {
-                    upgrade::upgrade(transaction)?;
-                }
-                if lacks_index { status_index::build(transaction) } else { Ok(()) }
-            })?;
-        }
-        Ok(store)
+        require_format(folder)?;
+        Self::for_writing(folder, lock::wait_for(folder, File::lock_shared)?.into())
     }
 
     /// Opens an existing store to read its results.
     pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
         let folder = folder.as_ref();
         require_format(folder)?;
-        let read_only = || {
-            let database = builder().open_read_only(folder.join(DATABASE)).ok()?;
-            let store = Self::new(folder, Handle::Reading(database));
-            matches!(store.lacks_index(), Ok(false)).then_some(store)
-        };
-        if let Some(store) = read_only().filter(|store| matches!(store.lacks_memory(), Ok(false))) {
-            return Ok(store);
+        Self::for_reading(folder, lock::wait_for(folder, File::lock_shared)?.into())
+    }
+
+    /// Opens a store that no other process has open, and keeps them out. Blocks that have one
+    /// flipped bit are corrected first, and counted.
+    pub(crate) fn open_for_repair(folder: &Path) -> StoreResult<(Self, u64)> {
+        if let Err(StoreError::Damaged(_)) = require_format(folder) {
+            atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
         }
-        // A crash or an upgrade needs a writer. A store that cannot be upgraded is read as it is.
-        Self::open_existing(folder).or_else(|error| read_only().ok_or(error))
+        require_format(folder)?;
+        let folder_lock = File::open(folder).map_err(StoreError::at(folder))?;
+        match folder_lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(StoreError::InUse(folder.to_owned())),
+            locked => locked.map_err(io::Error::from)?,
+        }
+        let path = folder.join(DATABASE);
+        let corrected = match upgrade::is_needed(folder)? {
+            true => 0,
+            false => blocks::correct_flipped_bits(&path).map_err(StoreError::at(&path))?,
+        };
+        Ok((Self::for_reading(folder, folder_lock.into())?, corrected))
     }
 
-    fn new(folder: &Path, handle: Handle) -> Self {
-        Self { volume: Arc::new(DiskVolume(folder.to_owned())), database: Arc::new(handle) }
+    /// The same store, to read, after a failure has made this handle unusable.
+    pub(crate) fn reopened(&self) -> StoreResult<Self> {
+        Self::for_reading(self.folder(), self.folder_lock.clone())
     }
 
-    /// A store on a simulated disk. Only its run locks are in the volume's folder.
+    pub(crate) fn reopened_for_writing(&self) -> StoreResult<Self> {
+        Self::for_writing(self.folder(), self.folder_lock.clone())
+    }
+
+    /// Reads every page, and checks it against the checksum that its parent holds too.
+    pub(crate) fn check_pages(&self) -> StoreResult<()> {
+        if upgrade::is_needed(self.folder())? {
+            return Ok(());
+        }
+        open_read_only(builder().set_check_integrity_on_open(true), self.folder())?;
+        // Only a writer checks the file's length. Not being allowed to write is no damage.
+        match open_database(&self.folder().join(DATABASE)) {
+            Err(damage @ StoreError::Damaged(_)) => Err(damage),
+            _ => Ok(()),
+        }
+    }
+
+    fn for_writing(folder: &Path, folder_lock: Arc<File>) -> StoreResult<Self> {
+        // A backup that is worked in is a store of its own, which no later backup may replace.
+        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
+        upgrade::upgrade(folder, &folder_lock)?;
+        let database = open_database(&folder.join(DATABASE))?;
+        Ok(Self::new(folder, Handle::Writing(database), folder_lock))
+    }
+
+    fn for_reading(folder: &Path, folder_lock: Arc<File>) -> StoreResult<Self> {
+        let store = |database| Self::new(folder, Handle::Reading(database), folder_lock.clone());
+        let writer = || Self::for_writing(folder, folder_lock.clone());
+        if upgrade::is_needed(folder)? {
+            // A store that cannot be upgraded is read as it is.
+            return writer()
+                .or_else(|error| upgrade::open_as_it_is(folder).map(store).ok_or(error));
+        }
+        match open_read_only(&builder(), folder) {
+            Ok(database) => Ok(store(database)),
+            Err(damage @ StoreError::Damaged(_)) => Err(damage),
+            // Recovery from a crash needs a writer.
+            Err(_) => writer(),
+        }
+    }
+
+    pub(super) fn new(folder: &Path, handle: Handle, folder_lock: Arc<File>) -> Self {
+        let volume = Arc::new(DiskVolume(folder.to_owned()));
+        Self { volume, database: Arc::new(handle), folder_lock, commits: Arc::default() }
+    }
+
+    /// A store on a simulated disk. Only its locks are in the volume's folder.
     #[cfg(test)]
     pub(crate) fn simulated(
         journal: impl redb::StorageBackend,
         volume: Arc<dyn super::Volume>,
     ) -> StoreResult<Self> {
         let is_new = journal.len().is_ok_and(|length| length == 0);
-        let database = builder().create_with_backend(journal)?;
+        let database =
+            builder().create_with_backend(Checksummed::new(journal, DATABASE.as_ref()))?;
         if is_new {
             create_tables(&database)?;
         }
-        fs::create_dir_all(volume.folder().join(lock::FOLDER))?;
-        Ok(Self { volume, database: Arc::new(Handle::Writing(database)) })
+        create_folders(volume.folder())?;
+        let folder_lock = Arc::new(File::open(volume.folder())?);
+        let on_disk = Self::new(volume.folder(), Handle::Writing(database), folder_lock);
+        Ok(Self { volume, ..on_disk })
     }
 }
 
@@ -93,6 +141,33 @@ pub(super) fn builder() -> Builder {
     builder
 }
 
+fn storage(path: &Path, may_write: bool) -> StoreResult<Checksummed<FileBackend>> {
+    let file = File::options().read(true).write(may_write).open(path);
+    let file = file.map_err(StoreError::at(path))?;
+    // The database would take such a file for a new one.
+    if file.metadata()?.len() < blocks::STORED as u64 {
+        return Err(damaged_file(path, "is cut short"));
+    }
+    Ok(Checksummed::new(FileBackend::new(file), path))
+}
+
+pub(super) fn open_database(path: &Path) -> StoreResult<Database> {
+    Ok(builder().create_with_backend(storage(path, true)?)?)
+}
+
+fn open_read_only(builder: &Builder, folder: &Path) -> StoreResult<ReadOnlyDatabase> {
+    Ok(builder.open_read_only_with_backend(storage(&folder.join(DATABASE), false)?)?)
+}
+
+/// A database with empty tables, in a file that is to take the place of the folder's own.
+pub(super) fn draft_database(folder: &Path) -> StoreResult<(NamedTempFile, Database)> {
+    let draft = atomic_file::draft(&folder.join(DATABASE)).map_err(StoreError::at(folder))?;
+    let storage = Checksummed::new(FileBackend::new(draft.reopen()?), draft.path());
+    let database = builder().create_with_backend(storage)?;
+    create_tables(&database)?;
+    Ok((draft, database))
+}
+
 fn require_format(folder: &Path) -> StoreResult<u32> {
     format(folder)?.ok_or_else(|| StoreError::Absent(folder.to_owned()))
 }
@@ -100,14 +175,12 @@ fn require_format(folder: &Path) -> StoreResult<u32> {
 /// The format of the store, if there is one. The format file is written last.
 fn format(folder: &Path) -> StoreResult<Option<u32>> {
     let path = folder.join(FORMAT_FILE);
-    match fs::read_to_string(&path).map(|text| text.trim().parse()) {
+    match fs::read(&path).map(|bytes| String::from_utf8_lossy(&bytes).trim().parse()) {
         Ok(Ok(found @ 1..=FORMAT)) => Ok(Some(found)),
         Ok(Ok(found)) if found > FORMAT => {
             Err(StoreError::NewerFormat { folder: folder.to_owned(), found })
         }
-        Ok(_) => {
-            Err(StoreError::Damaged(format!("{} does not hold a format's number", path.display())))
-        }
+        Ok(_) => Err(damaged_file(&path, "does not hold a format's number")),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(StoreError::at(&path)(cause)),
     }
@@ -120,22 +193,21 @@ pub(super) fn format_draft(folder: &Path) -> StoreResult<tempfile::NamedTempFile
 
 /// If another process is creating the store too, the first copy of each file stays.
 fn create(folder: &Path) -> StoreResult<()> {
-    let mut private = DirBuilder::new();
-    private.recursive(true).mode(0o700);
-    for part in [packs::FOLDER, lock::FOLDER] {
-        private.create(folder.join(part)).map_err(StoreError::at(folder))?;
-    }
-    let path = folder.join(DATABASE);
-    let draft = atomic_file::draft(&path).map_err(StoreError::at(folder))?;
-    let database = builder().create(draft.path())?;
-    create_tables(&database)?;
+    create_folders(folder)?;
+    let (draft, database) = draft_database(folder)?;
     database.close()?;
-    atomic_file::create(draft, &path)?;
-
+    atomic_file::create(draft, &folder.join(DATABASE))?;
     atomic_file::create(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
     // A store in a folder that cannot be listed is still usable.
     let _ = File::open(folder.join("..")).and_then(|parent| parent.sync_all());
     Ok(())
+}
+
+pub(super) fn create_folders(folder: &Path) -> StoreResult<()> {
+    let mut private = DirBuilder::new();
+    private.recursive(true).mode(0o700);
+    let mut parts = [packs::FOLDER, lock::FOLDER].into_iter();
+    parts.try_for_each(|part| private.create(folder.join(part))).map_err(StoreError::at(folder))
 }
 
 fn create_tables(database: &Database) -> StoreResult<()> {

@@ -7,10 +7,11 @@ use std::io::ErrorKind::{NotFound, UnexpectedEof};
 use std::path::{Path, PathBuf};
 
 use zstd::bulk::Compressor;
+use zstd::zstd_safe;
 
+use super::error::damaged_file;
 use super::volume::PackFile;
 use super::{StoreResult, Volume};
-use crate::engine::Blob;
 use crate::error::StoreError;
 use crate::hash::Hash;
 
@@ -19,40 +20,43 @@ pub const FOLDER: &str = "evidence";
 /// A pack's number, and an offset and length in it.
 pub type PackLocation = (u64, u64, u64);
 
-/// A piece of evidence as it is stored in a pack.
-pub struct Compressed {
-    pub hash: Hash,
-    bytes: Vec<u8>,
+/// A piece of evidence as it is stored.
+pub fn read(volume: &dyn Volume, hash: Hash, location: PackLocation) -> StoreResult<Vec<u8>> {
+    let (store, (number, offset, length)) = (volume.folder(), location);
+    let mut bytes = vec![0; length as usize];
+    match volume.read_pack(number, offset, &mut bytes) {
+        Ok(()) => Ok(bytes),
+        Err(cause) if matches!(cause.kind(), NotFound | UnexpectedEof) => {
+            Err(damaged(store, hash, location))
+        }
+        Err(cause) => Err(StoreError::at(&path(store, number))(cause)),
+    }
 }
 
-impl Compressed {
-    pub fn read(
-        volume: &dyn Volume,
-        hash: Hash,
-        location @ (number, offset, length): PackLocation,
-    ) -> StoreResult<Self> {
-        let store = volume.folder();
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(length as usize).map_err(|_| damaged(store, hash, location))?;
-        bytes.resize(length as usize, 0);
-        match volume.read_pack(number, offset, &mut bytes) {
-            Ok(()) => Ok(Self { hash, bytes }),
-            Err(cause) if matches!(cause.kind(), NotFound | UnexpectedEof) => {
-                Err(damaged(store, hash, location))
-            }
-            Err(cause) => Err(StoreError::at(&path(store, number))(cause)),
-        }
-    }
+/// The content of a piece that is stored whole.
+pub fn read_whole(volume: &dyn Volume, hash: Hash, location: PackLocation) -> StoreResult<Vec<u8>> {
+    let stored = read(volume, hash, location)?;
+    verify(volume, hash, location, decompress(&stored))
+}
 
-    /// Whether the copy at `location` is still good, so that this one need not be stored.
-    pub fn is_intact_at(&self, volume: &dyn Volume, location: PackLocation) -> bool {
-        Self::read(volume, self.hash, location).is_ok_and(|old| old.bytes == self.bytes)
-            || read(volume, self.hash, location).is_ok()
-    }
+/// Refuses content unless it has its hash.
+pub fn verify(
+    volume: &dyn Volume,
+    hash: Hash,
+    location: PackLocation,
+    content: Option<Vec<u8>>,
+) -> StoreResult<Vec<u8>> {
+    let intact = content.filter(|content| Hash::of(content) == hash);
+    intact.ok_or_else(|| damaged(volume.folder(), hash, location))
+}
 
-    pub fn new(blob: &Blob) -> StoreResult<Self> {
-        Ok(Self { hash: blob.piece.hash, bytes: compress(&blob.bytes)? })
-    }
+fn decompress(stored: &[u8]) -> Option<Vec<u8>> {
+    let size = zstd_safe::get_frame_content_size(stored).ok()??;
+    let mut content = Vec::new();
+    // Damage may have changed the size.
+    content.try_reserve_exact(size as usize).ok()?;
+    zstd_safe::decompress(&mut content, stored).ok()?;
+    Some(content)
 }
 
 /// Setting up a compressor costs more than a small piece does, so each thread keeps one.
@@ -93,9 +97,9 @@ impl Pack {
         number == self.number
     }
 
-    pub fn append(&mut self, blob: &Compressed) -> StoreResult<PackLocation> {
-        self.file.append(&blob.bytes)?;
-        let location = (self.number, self.length, blob.bytes.len() as u64);
+    pub fn append(&mut self, bytes: &[u8]) -> StoreResult<PackLocation> {
+        self.file.append(bytes)?;
+        let location = (self.number, self.length, bytes.len() as u64);
         self.length += location.2;
         Ok(location)
     }
@@ -107,13 +111,6 @@ impl Pack {
         }
         Ok(())
     }
-}
-
-/// Reads evidence, and refuses it unless it still has its hash.
-pub fn read(volume: &dyn Volume, hash: Hash, location: PackLocation) -> StoreResult<Vec<u8>> {
-    let bytes = zstd::decode_all(Compressed::read(volume, hash, location)?.bytes.as_slice());
-    let intact = bytes.ok().filter(|bytes| Hash::of(bytes) == hash);
-    intact.ok_or_else(|| damaged(volume.folder(), hash, location))
 }
 
 /// The number and length of each pack that no process is writing to.
@@ -132,16 +129,21 @@ pub fn idle(store: &Path) -> StoreResult<Vec<(u64, u64)>> {
     Ok(packs)
 }
 
-pub fn delete(store: &Path, number: u64) -> StoreResult<()> {
-    match std::fs::remove_file(path(store, number)) {
-        Err(cause) if cause.kind() != NotFound => Err(cause.into()),
-        _ => Ok(()),
-    }
+/// Cuts a pack to this length, and deletes it if that is 0.
+pub fn truncate(store: &Path, number: u64, length: u64) -> StoreResult<()> {
+    let path = path(store, number);
+    let cut = match length {
+        0 => std::fs::remove_file(&path),
+        _ => File::options().write(true).open(&path).and_then(|file| file.set_len(length)),
+    };
+    cut.map_err(StoreError::at(&path))
 }
 
 fn damaged(store: &Path, hash: Hash, (number, ..): PackLocation) -> StoreError {
-    let pack = path(store, number);
-    StoreError::Damaged(format!("the evidence {hash} in {} is missing or altered", pack.display()))
+    damaged_file(
+        &path(store, number),
+        format!("should hold the evidence {hash}, which is missing or altered"),
+    )
 }
 
 pub fn path(store: &Path, number: u64) -> PathBuf {

@@ -1,22 +1,23 @@
-//! The tables, and how values are written in them.
-//!
-//! Keys begin with the run and the item, so a run's inserts are close to sequential. Values are
-//! MessagePack with named fields, so a field can be added without a new format.
+//! The tables. Keys begin with the run and the item, so a run's inserts are close to sequential.
 
 use redb::{Key, KeyRange, ReadableTable, TableDefinition, Value, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::StoreResult;
 use super::catalogue::PackedOffer;
+pub use super::encoding::{decode, encode};
+use super::evidence::HashKey;
+use super::new_evidence::PageKey;
 use super::output_index::PackedOutputDigest;
 use super::price_index::{PackedBaseline, PackedPrice};
 use super::status_index::PackedStatus;
-use super::{StoreResult, checksum};
+use crate::engine::ledger::LedgerEntry;
 use crate::engine::{ItemNo, Lane, Record, RunNo};
 
 pub const FORMAT: u32 = 2;
 
-/// A value in MessagePack, with its checksum.
+/// A value as [`encode`] gives it.
 pub type Encoded = &'static [u8];
 pub type Table<K, V = Encoded> = TableDefinition<'static, K, V>;
 
@@ -31,8 +32,18 @@ pub const KEYS: Table<(RunNo, &str), ItemNo> = Table::new("keys");
 pub const JOURNAL: Table<(RunNo, ItemNo, u32)> = Table::new("journal");
 /// By task, stage and item key.
 pub const LEDGER: Table<(&str, &str, &str)> = Table::new("ledger");
+/// The same again. Nothing else could tell a repair which writes were made.
+pub const LEDGER_COPY: Table<(&str, &str, &str)> = Table::new("ledger_copy");
 /// A hash's pack, offset and compressed length.
-pub const EVIDENCE: Table<&[u8; 32], (u64, u64, u64)> = Table::new("evidence");
+pub const EVIDENCE: Table<HashKey, (u64, u64, u64)> = Table::new("evidence");
+/// For evidence that is stored as a difference, the whole piece that it rests on.
+pub const BASES: Table<HashKey, HashKey> = Table::new("bases");
+/// The base for an item's next page, and how many differences rest on it.
+pub const PAGE_BASES: Table<PageKey, (HashKey, u32)> = Table::new("page_bases");
+/// The evidence that commits refer to while `gc` runs.
+pub const NEWLY_REFERENCED: Table<HashKey, ()> = Table::new("newly_referenced");
+/// The evidence that a repair has given up.
+pub const LOST_EVIDENCE: Table<HashKey, ()> = Table::new("lost_evidence");
 /// A run's criteria before each change, the oldest first.
 pub const TASK_REVISIONS: Table<(RunNo, u32)> = Table::new("superseded");
 /// People's ratings of the causes of failures, by their IDs. These outlive runs.
@@ -76,32 +87,28 @@ pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 /// Something to be done to every table.
 pub trait TableVisitor {
-    fn packed<K: Key + 'static, V: Value + 'static>(
+    fn visit<K: Key + 'static, V: Value + 'static>(
         &mut self,
         table: Table<K, V>,
     ) -> StoreResult<()>;
-
-    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
-        self.packed(table)
-    }
 }
 
 pub fn visit_tables(visitor: &mut impl TableVisitor) -> StoreResult<()> {
     macro_rules! visit {
-        ($kind:ident: $($table:ident),*) => { $(visitor.$kind($table)?;)* };
+        ($($table:ident),*) => { $(visitor.visit($table)?;)* };
     }
-    visit!(encoded: RUNS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, JOURNAL, LEDGER, STATES);
-    visit!(encoded: TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES);
-    visit!(encoded: LESSON_NOTES, MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS);
-    visit!(packed: RUN_IDS, KEYS, EVIDENCE, PENDING, STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS);
-    visit!(packed: SPOT_CHECKS, OFFERS, BASELINES, PRICES, ALERT_STATES);
+    visit!(RUNS, MANIFESTS, EXECUTIONS, INPUT_PAGES, ITEMS, JOURNAL, LEDGER, LEDGER_COPY, STATES);
+    visit!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES, LESSON_NOTES);
+    visit!(MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS, RUN_IDS, KEYS, PENDING);
+    visit!(STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS, SPOT_CHECKS, OFFERS, BASELINES, PRICES);
+    visit!(ALERT_STATES, EVIDENCE, BASES, PAGE_BASES, NEWLY_REFERENCED, LOST_EVIDENCE);
     Ok(())
 }
 
 pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
     struct Create<'a>(&'a WriteTransaction);
     impl TableVisitor for Create<'_> {
-        fn packed<K: Key + 'static, V: Value + 'static>(
+        fn visit<K: Key + 'static, V: Value + 'static>(
             &mut self,
             table: Table<K, V>,
         ) -> StoreResult<()> {
@@ -109,15 +116,6 @@ pub fn create_tables(transaction: &WriteTransaction) -> StoreResult<()> {
         }
     }
     visit_tables(&mut Create(transaction))
-}
-
-pub fn encode(value: &impl Serialize) -> StoreResult<Vec<u8>> {
-    Ok(checksum::add(&rmp_serde::to_vec_named(value).map_err(std::io::Error::other)?))
-}
-
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> StoreResult<T> {
-    rmp_serde::from_slice(checksum::verify(bytes)?)
-        .map_err(|cause| checksum::damaged(&format!("cannot be read ({cause})")))
 }
 
 pub fn get<K: Key + 'static, T: DeserializeOwned>(
@@ -155,4 +153,12 @@ pub fn records(
         records.extend(decode::<Vec<Record>>(entry?.1.value())?);
     }
     Ok(records)
+}
+
+pub fn put_ledger_entry(
+    transaction: &WriteTransaction,
+    key: (&str, &str, &str),
+    entry: &LedgerEntry,
+) -> StoreResult<()> {
+    [LEDGER, LEDGER_COPY].into_iter().try_for_each(|table| put(transaction, table, key, entry))
 }

@@ -3,6 +3,7 @@
 use redb::ReadableTable;
 use serde::Deserialize;
 
+use super::encoding::decompress;
 use super::output_index::gather_text;
 use super::schema::{self, Encoded, decode};
 use super::{EvidenceSource, Item, RunHeader, Snapshot, StoreResult};
@@ -29,7 +30,7 @@ impl Snapshot {
         self.matching(schema::ROWS, run, search, |row: CatalogueRow| row.cells.0)
     }
 
-    /// Text is stored as it is, so only the records that have the words in them are decoded.
+    /// Only the records that have the words in them are decoded.
     fn matching<T: serde::de::DeserializeOwned>(
         &self,
         table: redb::TableDefinition<(RunNo, u32), Encoded>,
@@ -40,7 +41,7 @@ impl Snapshot {
         let mut found = Vec::new();
         for entry in self.transaction.open_table(table)?.range((run, 0)..=(run, u32::MAX))? {
             let (id, record) = entry?;
-            if search.may_match(record.value())
+            if search.may_match(&decompress(record.value())?)
                 && value_matches(search, &cells(decode(record.value())?))
             {
                 found.push(id.value().1);
@@ -63,7 +64,7 @@ impl Snapshot {
             let (key, item) = entry?;
             if wanted(item.value())
                 && let Some(record) = table.get((run.task.as_str(), key.value().1))?
-                && search.may_match(record.value())
+                && search.may_match(&decompress(record.value())?)
                 && let Some(last) = decode::<ItemMemory>(record.value())?.previous(run.id.as_str())
                 && value_matches(search, &self.held(&last.output)?)
             {

@@ -1,19 +1,15 @@
 //! Reading a store.
 
 use redb::{Key, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError};
+use serde::de::DeserializeOwned;
 
 use super::schema::{self, decode, get};
 use super::{
     Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunManifest, StatusIndexEntry,
-    Store, StoreResult, TaskRevision, packs,
+    Store, StoreResult, TaskRevision,
 };
-use crate::engine::{
-    Blob, EvidenceRef, ItemNo, ItemState, Lane, Record, RunNo, Status, StoredValue, TaggedValue,
-    Tally, ledger,
-};
+use crate::engine::{ItemNo, ItemState, Lane, Record, RunNo, Status, Tally, ledger};
 use crate::error::StoreError;
-use crate::hash::Hash;
-use crate::value::Value;
 
 /// A read-only view of a store at one moment.
 pub struct Snapshot {
@@ -175,16 +171,17 @@ impl Snapshot {
     }
 
     pub fn item(&self, run: RunNo, item: ItemNo) -> StoreResult<Item> {
-        get(&self.transaction.open_table(schema::ITEMS)?, (run, item))?
-            .ok_or_else(|| missing("an item"))
+        let row = self.find(schema::ITEMS, (run, item));
+        self.about_item(run, item, row)?.ok_or_else(|| missing("an item"))
     }
 
     pub fn state(&self, run: RunNo, item: ItemNo) -> StoreResult<ItemState> {
-        Ok(get(&self.transaction.open_table(schema::STATES)?, (run, item))?.unwrap_or_default())
+        Ok(self.about_item(run, item, self.find(schema::STATES, (run, item)))?.unwrap_or_default())
     }
 
     pub fn journal(&self, run: RunNo, item: ItemNo) -> StoreResult<Vec<Record>> {
-        schema::records(&self.transaction.open_table(schema::JOURNAL)?, (run, item))
+        let read = || schema::records(&self.transaction.open_table(schema::JOURNAL)?, (run, item));
+        self.about_item(run, item, read())
     }
 
     pub fn ledger(&self, key: &LedgerKey) -> StoreResult<ledger::LedgerEntry> {
@@ -213,45 +210,53 @@ impl Snapshot {
         table.iter()?.map(|entry| decode(entry?.1.value())).collect()
     }
 
-    pub fn hashes(&self) -> StoreResult<Vec<Hash>> {
-        let table = self.transaction.open_table(schema::EVIDENCE)?;
-        table.iter()?.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
-    }
-
-    pub fn evidence(&self, hash: Hash) -> StoreResult<Option<Vec<u8>>> {
-        let table = self.transaction.open_table(schema::EVIDENCE)?;
-        table.get(&hash.0)?.map(|at| packs::read(&*self.store.volume, hash, at.value())).transpose()
-    }
-
-    /// Up to two of the hashes from `first` to `last`.
-    pub fn hashes_between(&self, first: Hash, last: Hash) -> StoreResult<Vec<Hash>> {
-        let table = self.transaction.open_table(schema::EVIDENCE)?;
-        let entries = table.range(&first.0..=&last.0)?.take(2);
-        entries.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
-    }
-}
-
-/// Whatever can give the content of evidence.
-pub trait EvidenceSource {
-    fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob>;
-
-    /// A value that is stored inline or as evidence.
-    fn held(&self, stored: &StoredValue) -> StoreResult<Value> {
-        match stored {
-            StoredValue::Inline(value) => Ok(value.0.clone()),
-            StoredValue::Saved(piece) => {
-                let value = self.blob(piece)?.read_json::<TaggedValue>();
-                Ok(value.ok_or_else(|| missing("a result"))?.0)
+    /// Whether the run began or took over a write that is not settled.
+    pub(super) fn has_open_intent(&self, run: &RunHeader) -> StoreResult<bool> {
+        let table = self.transaction.open_table(schema::LEDGER)?;
+        for found in table.range((run.task.as_str(), "", "")..)? {
+            let (key, entry) = found?;
+            if key.value().0 != run.task {
+                break;
+            }
+            let Some(open) = decode::<ledger::LedgerEntry>(entry.value())?.open else { continue };
+            if open.intent.origin.iter().chain([&open.run]).any(|owner| owner == run.id.as_str()) {
+                return Ok(true);
             }
         }
+        Ok(false)
     }
-}
 
-impl EvidenceSource for Snapshot {
-    fn blob(&self, piece: &EvidenceRef) -> StoreResult<Blob> {
-        let hash = piece.hash;
-        let bytes = self.evidence(hash)?.ok_or_else(|| missing(&format!("the evidence {hash}")))?;
-        Ok(Blob { piece: piece.clone(), bytes: bytes.into() })
+    /// Reads, and stays usable if that fails. The database refuses every call after a failure.
+    pub fn try_read<T>(&mut self, read: impl FnOnce(&Self) -> StoreResult<T>) -> StoreResult<T> {
+        let result = read(self);
+        if result.is_err() {
+            self.reopen()?;
+        }
+        result
+    }
+
+    /// Becomes a snapshot of the store as it is now, through a new handle.
+    pub fn reopen(&mut self) -> StoreResult<()> {
+        *self = self.store.reopened()?.snapshot()?;
+        Ok(())
+    }
+
+    /// Adds to an error of damage which item it was found in.
+    fn about_item<T>(&self, run: RunNo, item: ItemNo, result: StoreResult<T>) -> StoreResult<T> {
+        let Err(StoreError::Damaged(what)) = result else { return result };
+        let snapshot = || self.store.reopened().and_then(|store| store.snapshot()).ok();
+        let by_row = || snapshot()?.find::<_, Item>(schema::ITEMS, (run, item)).ok()?;
+        let key = by_row().map(|row| row.key).or_else(|| snapshot()?.key_of(run, item).ok()?);
+        let name = key.map_or_else(|| format!("number {}", item + 1), |key| format!("{key:?}"));
+        Err(StoreError::Damaged(format!("the item {name} cannot be read, as {what}")))
+    }
+
+    fn find<K: Key + 'static, T: DeserializeOwned>(
+        &self,
+        table: schema::Table<K>,
+        key: K::SelfType<'_>,
+    ) -> StoreResult<Option<T>> {
+        get(&self.transaction.open_table(table)?, key)
     }
 }
 

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use redb::{ReadableTable, TableError, WriteTransaction};
+use redb::{ReadableTable, WriteTransaction};
 
 use super::schema::{self, decode};
-use super::{Item, OutputIndexEntry, RunHeader, Snapshot, Store, StoreResult};
+use super::{Item, OutputIndexEntry, RunHeader, Snapshot, StoreResult};
 use crate::engine::{CauseId, FailureRecord, ItemNo, ItemState, Lane, RunNo, Status};
 use crate::error::StoreError;
 
@@ -78,21 +78,8 @@ impl Snapshot {
     }
 }
 
-impl Store {
-    pub(super) fn lacks_index(&self) -> StoreResult<bool> {
-        let snapshot = self.snapshot()?;
-        let index = snapshot.transaction.open_table(schema::OUTPUT_DIGESTS);
-        match index.and(snapshot.transaction.open_table(schema::OUTBOX)) {
-            Err(TableError::TableDoesNotExist(_)) => Ok(true),
-            table => Ok(table.map(|_| false)?),
-        }
-    }
-}
-
 /// Makes the indexes again from the states and the journal.
 pub(super) fn build(transaction: &WriteTransaction) -> StoreResult<()> {
-    transaction.delete_table(schema::STATUS_INDEX)?;
-    schema::create_tables(transaction)?;
     let items = transaction.open_table(schema::ITEMS)?;
     let runs = transaction.open_table(schema::RUNS)?;
     let journal = transaction.open_table(schema::JOURNAL)?;
@@ -119,36 +106,4 @@ pub(super) fn build(transaction: &WriteTransaction) -> StoreResult<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::runner::{Options, Runner};
-    use crate::store::{Store, schema};
-    use crate::task::Task;
-
-    #[tokio::test(flavor = "multi_thread")]
-    async fn a_store_without_the_index_gains_it_when_it_is_opened() {
-        let folder = tempfile::tempdir().unwrap();
-        let task = r#"
-            goal = "Pass one."
-            inputs.items = [{ n = "1" }, { n = "2" }]
-            done_when.checks.one = "item.n == '1'"
-            constraints = {}
-            escalation = {}
-        "#;
-        let store = Store::open(folder.path()).unwrap();
-        let task = Task::parse(task, &[]).unwrap();
-        Runner::new(store.clone(), Options::default()).run(task).await.unwrap();
-        let transaction = store.begin_write().unwrap();
-        transaction.delete_table(schema::STATUS_INDEX).unwrap();
-        transaction.delete_table(schema::FAILURE_INDEX).unwrap();
-        transaction.delete_table(schema::OUTPUT_DIGESTS).unwrap();
-        transaction.commit().unwrap();
-        drop(store);
-
-        let store = Store::open_for_reading(folder.path()).unwrap();
-        assert_eq!(store.snapshot().unwrap().escalated(1, 9).unwrap(), [1]);
-        assert!(crate::review::fsck(&store).unwrap().damage.is_empty());
-    }
 }

@@ -1,68 +1,86 @@
-//! Upgrades a store of format 1 in one transaction: its memory is filled, and its values get checksums.
+//! Upgrades a store of format 1. Its database is copied to a file with checksums, where its memory
+//! is filled, and that file then takes the old one's place. A crash before that changes nothing.
 
-use std::ops::Bound;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 
-use redb::{Key, ReadableTable, TableHandle, WriteTransaction};
+use redb::{ConcurrencyMode, DatabaseError, ReadOnlyDatabase, ReadableTable, WriteTransaction};
 
 use super::memory::ItemChange;
+use super::open::{DATABASE, FORMAT_FILE, builder, create_folders, draft_database, format_draft};
 use super::price_index::PriceTables;
-use super::schema::{self, Table, TableVisitor, decode, encode, get};
-use super::{Item, RunHeader, RunManifest, Store, StoreResult, checksum};
+use super::schema::{self, decode, get};
+use super::{
+    Handle, Item, RunHeader, RunManifest, Snapshot, Store, StoreResult, copy, lock, status_index,
+};
+use crate::atomic_file;
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::{
     Actor, Answer, EvidenceTimes, ItemNo, ItemState, Reason, Record, Status, StoredValue, Verdict,
 };
+use crate::error::StoreError;
 use crate::task::Task;
 use crate::value::Value;
 
-impl Store {
-    pub(super) fn lacks_memory(&self) -> StoreResult<bool> {
-        Ok(self.snapshot()?.table_if_any(schema::MEMORY)?.is_none())
-    }
+/// How redb's own files begin. In format 2, a checksum comes before it.
+const REDB_MAGIC: &[u8] = b"redb\x1a";
+
+pub(super) fn is_needed(folder: &Path) -> StoreResult<bool> {
+    let (path, mut start) = (folder.join(DATABASE), Vec::new());
+    let read = File::open(&path).and_then(|file| file.take(5).read_to_end(&mut start));
+    read.map(|_| start == REDB_MAGIC).map_err(StoreError::at(&path))
 }
 
-pub(super) fn upgrade(transaction: &WriteTransaction) -> StoreResult<()> {
-    // Another process may have done it meanwhile.
-    if transaction.list_tables()?.any(|table| table.name() == schema::MEMORY.name()) {
+pub(super) fn open_as_it_is(folder: &Path) -> Option<ReadOnlyDatabase> {
+    builder().set_check_integrity_on_open(true).open_read_only(folder.join(DATABASE)).ok()
+}
+
+/// Does nothing to a store of the present format.
+pub(super) fn upgrade(folder: &Path, folder_lock: &Arc<File>) -> StoreResult<()> {
+    if !is_needed(folder)? {
         return Ok(());
     }
-    schema::create_tables(transaction)?;
-    let table = transaction.open_table(schema::RUNS)?;
-    let runs = table.iter()?.map(|entry| decode(entry?.1.value()));
-    let runs: Vec<RunHeader> = runs.collect::<StoreResult<_>>()?;
-    drop(table);
-    runs.iter().try_for_each(|run| remember_run(transaction, run))?;
-    date_writes(transaction, &runs)?;
-    schema::visit_tables(&mut AddChecksums(transaction))
+    create_folders(folder)?;
+    let _upgrading = lock::wait_for(&folder.join(lock::FOLDER), File::lock)?;
+    // Another process may have done it meanwhile.
+    if !is_needed(folder)? {
+        return Ok(());
+    }
+    let old = Store::new(folder, open_alone(folder)?, folder_lock.clone());
+    atomic_file::remove_drafts(&folder.join(DATABASE))?;
+    let (draft, database) = draft_database(folder)?;
+    let transaction = database.begin_write()?;
+    copy::mirror(&old.snapshot()?, &transaction)?;
+    let runs = old.snapshot()?.runs()?;
+    runs.iter().try_for_each(|run| remember_run(&transaction, run))?;
+    date_writes(&old.snapshot()?, &transaction, &runs)?;
+    status_index::build(&transaction)?;
+    transaction.commit()?;
+    database.close()?;
+    // The number goes first, so that the older program refuses the new file by name.
+    atomic_file::replace(format_draft(folder)?, &folder.join(FORMAT_FILE))?;
+    Ok(atomic_file::replace(draft, &folder.join(DATABASE))?)
 }
 
-struct AddChecksums<'a>(&'a WriteTransaction);
-
-impl TableVisitor for AddChecksums<'_> {
-    fn packed<K: Key + 'static, V: redb::Value + 'static>(
-        &mut self,
-        _: Table<K, V>,
-    ) -> StoreResult<()> {
-        Ok(())
-    }
-
-    fn encoded<K: Key + 'static>(&mut self, table: Table<K>) -> StoreResult<()> {
-        const BATCH: usize = 1000;
-        let (mut table, mut last) = (self.0.open_table(table)?, None::<Vec<u8>>);
-        loop {
-            let after =
-                last.as_deref().map_or(Bound::Unbounded, |key| Bound::Excluded(K::from_bytes(key)));
-            let mut batch = Vec::new();
-            for entry in table.range((after, Bound::Unbounded))?.take(BATCH) {
-                let (key, value) = entry?;
-                batch.push((K::as_bytes(&key.value()).as_ref().to_vec(), value.value().to_vec()));
-            }
-            for (key, value) in batch.iter().filter(|(_, value)| !checksum::is_present(value)) {
-                table.insert(K::from_bytes(key), &*checksum::add(value))?;
-            }
-            let Some((key, _)) = batch.pop() else { return Ok(()) };
-            last = Some(key);
+/// The older program would go on writing to a file that had been replaced. And the copy's
+/// checksums must not vouch for damage, so the old file's own are checked.
+fn open_alone(folder: &Path) -> StoreResult<Handle> {
+    let path = folder.join(DATABASE);
+    let mut builder = builder();
+    builder
+        .set_concurrency_mode(ConcurrencyMode::ExclusiveWriter)
+        .set_check_integrity_on_open(true);
+    match builder.open(&path).map(Handle::Writing) {
+        Err(DatabaseError::DatabaseAlreadyOpen) => Err(StoreError::InUse(folder.to_owned())),
+        Err(DatabaseError::Storage(redb::StorageError::Corrupted(how))) => {
+            Err(StoreError::Damaged(format!(
+                "{} cannot be upgraded from format 1 ({how}). Restore a copy of the store",
+                path.display()
+            )))
         }
+        opened => Ok(opened?),
     }
 }
 
@@ -144,23 +162,19 @@ fn finding_of_wrong(run: &RunHeader, state: &ItemState, journal: &[Record]) -> O
 }
 
 /// A finished write is taken to have been made when its run began.
-fn date_writes(transaction: &WriteTransaction, runs: &[RunHeader]) -> StoreResult<()> {
-    let mut ledger = transaction.open_table(schema::LEDGER)?;
-    let mut dated = Vec::new();
-    for found in ledger.iter()? {
+fn date_writes(
+    old: &Snapshot,
+    transaction: &WriteTransaction,
+    runs: &[RunHeader],
+) -> StoreResult<()> {
+    for found in old.transaction.open_table(schema::LEDGER)?.iter()? {
         let (key, entry) = found?;
         let mut entry: LedgerEntry = decode(entry.value())?;
         for done in &mut entry.done {
             let run = runs.iter().find(|run| run.id.as_str() == done.run);
             done.at = done.at.or(run.map(|run| run.started));
         }
-        if !entry.done.is_empty() {
-            let (task, stage, item) = key.value();
-            dated.push(([task, stage, item].map(str::to_owned), encode(&entry)?));
-        }
-    }
-    for ([task, stage, item], entry) in &dated {
-        ledger.insert((task.as_str(), stage.as_str(), item.as_str()), entry.as_slice())?;
+        schema::put_ledger_entry(transaction, key.value(), &entry)?;
     }
     Ok(())
 }

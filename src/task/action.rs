@@ -152,9 +152,12 @@ impl ActionSpec {
             }
             Self::Set(values) => values.iter().for_each(|(_, expr)| reads.add(expr.reads())),
             Self::Browser(browser) => templates = browser.templates(),
-            Self::Extract { from, .. } => {
+            Self::Extract { from, reader } => {
                 reads.stages.insert(*from);
                 reads.stage_fields.insert((*from, "html".to_owned()));
+                if reader.reads_json() {
+                    reads.stage_fields.insert((*from, "json".to_owned()));
+                }
             }
             Self::Custom(custom) => custom.with.gather(&mut templates),
             Self::Agent(agent) => {

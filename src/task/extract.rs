@@ -103,3 +103,10 @@ fn json(entry: TomlEntry) -> Parsed<Locator> {
     let path = JsonPath::parse(entry.text()?);
     path.map(Locator::Json).map_err(|error| entry.error(format!("this is not a JSONPath: {error}")))
 }
+
+impl ExtractReader {
+    pub fn reads_json(&self) -> bool {
+        let is_json = |(_, field): &(String, FieldSpec)| matches!(field.locator, Locator::Json(_));
+        matches!(self, Self::Fields(fields) if fields.iter().any(is_json))
+    }
+}

@@ -96,6 +96,9 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
     stages.iter().for_each(|stage| stage.add_reads(&mut reads));
     done_when.checks.iter().chain(&escalation.when).for_each(|check| check.add_reads(&mut reads));
     done_when.output.iter().for_each(|(_, expr)| reads.add(expr.reads()));
+    for (id, stage) in stages.iter_mut().enumerate() {
+        stage.needs_json = stage.writes() || !stage.secret.is_empty() || reads.uses_json_of(id);
+    }
     // A stored run must open, even if its items can no longer be verified.
     if !definition.frozen {
         ensure_provable(&done, &stages, &done_when, &reads)?;

@@ -1,10 +1,13 @@
 //! JSON to and from services, in which a number keeps all of its digits.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
-use serde::Deserialize;
+use serde::de::DeserializeSeed;
 use serde_json::value::RawValue;
 
+use super::seed::ValueSeed;
 use super::{Numeric, Value};
 
 /// A float holds any number of up to this many digits.
@@ -66,11 +69,11 @@ fn parse_shallow(text: &str) -> Option<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
     // `too_deep` has bounded the depth.
     parser.disable_recursion_limit();
-    let json = serde_json::Value::deserialize(&mut parser);
-    let (Ok(json), Ok(())) = (json, parser.end()) else { return None };
+    let value = ValueSeed(&mut HashSet::new()).deserialize(&mut parser);
+    let (Ok(value), Ok(())) = (value, parser.end()) else { return None };
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
     let exact = numbers.any(|digits| digits.len() > SAFE_DIGITS).then(|| read_exactly(text.trim()));
-    Some(exact.flatten().unwrap_or_else(|| (&json).into()))
+    Some(exact.flatten().unwrap_or(value))
 }
 
 /// A number that a float would round becomes a decimal or, if too long even for that, text.

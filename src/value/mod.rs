@@ -1,6 +1,7 @@
 //! The values that cells, stage results and expressions are made of.
 
 pub(crate) mod json;
+mod seed;
 
 use std::fmt;
 use std::sync::Arc;

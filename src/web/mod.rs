@@ -147,6 +147,13 @@ impl Site {
         self: Arc<Self>,
         work: impl FnOnce(&Arc<Self>) -> Result<T, HttpError> + Send + 'static,
     ) -> Result<T, HttpError> {
-        tokio::task::spawn_blocking(move || work(&self)).await.map_err(Error::failed)?
+        let work = move || {
+            // An open database refuses everything after a failure, and keeps its locks.
+            work(&self).inspect_err(|_| {
+                let mut open = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+                open.take_if(|(_, store)| store.snapshot().is_err());
+            })
+        };
+        tokio::task::spawn_blocking(work).await.map_err(Error::failed)?
     }
 }

@@ -43,8 +43,8 @@ fn an_alert_is_sent_once_when_it_becomes_true_and_a_night_with_no_price_changes_
     market.north.show(1, product_page(1, "11.00"));
     assert_eq!((raised(), digests(&hook).len()), (1, 2));
 
-    for file in market.project.entries(".counterfoil").iter().filter(|path| path.is_file()) {
-        assert!(!String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains("s3cr3t"));
+    for (_, bytes) in market.project.stored_bytes() {
+        assert!(!String::from_utf8_lossy(&bytes).contains("s3cr3t"));
     }
 }
 

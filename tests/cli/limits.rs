@@ -231,3 +231,35 @@ fn idle_connections_to_many_hosts_leave_files_for_the_work() {
     project.shell("ulimit -n 256 && exec \"$0\" run task.toml --concurrency 4").exits(0);
     assert_eq!(project.report()["rates"]["first_pass"]["count"], 140);
 }
+
+#[test]
+fn reading_a_page_obeys_the_timeout_and_the_limit_on_elements() {
+    let api = Server::start(|request| {
+        Reply::html(match request.number() {
+            1 => (0..200_000).map(|n| format!("<body a{n}=1>")).collect(),
+            _ => "<br>".repeat(1_000_001),
+        })
+    });
+    let task = r#"stage = [
+      { name = "page", http.url = "{{ vars.api }}/p/{{ item.id }}" },
+      { name = "read", timeout = "2s", extract = { from = "page", fields.x = "h1" }, checks.ok = "read.x != ''" },
+    ]"#;
+    let project = Project::calling(&api, task).items(2);
+    project.run("run task.toml").exits(3).prints("timeout").prints("million elements");
+    assert_eq!(outcomes(&project.rows()), ["constraint"; 2]);
+}
+
+#[test]
+fn large_patterns_that_are_built_in_a_loop_count_against_the_limit_on_steps() {
+    let task = r#"
+        [[stage]]
+        name = "found"
+        set.each = "item.numbers.split(' ').map(n, item.id.matches(item.pattern + n))"
+        checks.ok = "size(found.each) == 40"
+    "#;
+    let numbers = vec!["1"; 40].join(" ");
+    let rows = format!("id,numbers,pattern\n1,{numbers},[a-z]+\n2,{numbers},\\pL{{40}}\n");
+    let project = Project::completing(task).file("items.csv", rows);
+    project.run("run task.toml").exits(3).prints("5000000 steps");
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "unclear"]);
+}

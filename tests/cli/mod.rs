@@ -25,8 +25,6 @@ mod random_kills;
 mod rates;
 mod redacted_values;
 mod refused;
-mod released;
 mod stages;
 mod stopping;
-mod store;
 mod usage;

@@ -200,10 +200,15 @@ fn a_hang_up_stops_the_run_cleanly() {
 #[test]
 fn a_wait_for_the_store_is_announced_and_ends_at_the_deadline_or_a_second_signal() {
     let (project, _api, gate, mut running) = held_at_the_second("");
-    let mut builder = redb::Builder::new();
-    builder.set_concurrency_mode(redb::ConcurrencyMode::MultiWriter);
-    let database = builder.open(project.path(".counterfoil/journal.redb")).unwrap();
-    let held = database.begin_write().unwrap();
+    // A run that is suspended while it loads its items holds the store's lock.
+    project.write(
+        "many.csv",
+        format!("id\n{}", (1..500_000).map(|id| format!("{id}\n")).collect::<String>()),
+    );
+    let mut held = project.spawn("run task.toml -r many --input many.csv");
+    let size = || project.path(".counterfoil/journal.redb").metadata().unwrap().len();
+    held.wait_until("it loads", || size() > 3_000_000);
+    held.signal("STOP");
     gate.open();
     running.wait_for_log("waiting for another process");
     project
@@ -214,6 +219,6 @@ fn a_wait_for_the_store_is_announced_and_ends_at_the_deadline_or_a_second_signal
     running.wait_for_log("finishing what is in flight");
     running.signal("TERM");
     running.wait().exits(130);
-    drop(held);
+    held.kill();
     project.run("resume").exits(0);
 }

@@ -1,6 +1,7 @@
 //! A temporary folder, and the real program run in it.
 
 use std::fs;
+use std::io::Read;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -171,6 +172,26 @@ impl Project {
     pub fn all_evidence(&self, key: &str) -> Vec<String> {
         let hashes = column(&listed(&self.show(key), "evidence"), "hash");
         hashes.iter().map(|hash| self.run(&format!("evidence {hash}")).exits(0).stdout).collect()
+    }
+
+    /// The content of each of the store's files, and of every compressed record in its journal.
+    pub fn stored_bytes(&self) -> Vec<(String, Vec<u8>)> {
+        let files = self.entries(".counterfoil").into_iter().filter(|path| path.is_file());
+        let files = files.map(|path| (path.display().to_string(), fs::read(path).unwrap()));
+        let journal = fs::read(self.path(".counterfoil/journal.redb")).unwrap();
+        let content: Vec<&[u8]> = journal.chunks(4100).map(|block| &block[4..]).collect();
+        let content = content.concat();
+        let samples = include_str!("../../src/store/dictionary.json");
+        let dictionary =
+            rmp_serde::to_vec(&serde_json::from_str::<Value>(samples).unwrap()).unwrap();
+        let mut records = Vec::new();
+        for at in memchr::memmem::find_iter(&content, &zstd::zstd_safe::MAGICNUMBER.to_le_bytes()) {
+            let frame = zstd::Decoder::with_dictionary(&content[at..], &dictionary).unwrap();
+            // A free page may hold a part of one.
+            let _ = frame.single_frame().read_to_end(&mut records);
+        }
+        assert!(memchr::memmem::find(&records, b"definition").is_some(), "no task was found");
+        files.chain([("the journal's records".to_owned(), records)]).collect()
     }
 
     /// The command lines of the live processes that came from this project.

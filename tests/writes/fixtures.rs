@@ -1,7 +1,5 @@
 //! Tasks, scenes and assertions that several of these tests use.
 
-use std::fs;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::support::service::Service;
@@ -39,8 +37,7 @@ pub fn interrupted(task: &str, lands: bool) -> (Service, Project) {
 #[track_caller]
 pub fn assert_kept_out(project: &Project, log: &str, secret: &str) {
     let mut places = vec![("the log".to_owned(), log.as_bytes().to_vec())];
-    let files = project.entries(".counterfoil").into_iter().filter(|path| path.is_file());
-    places.extend(files.map(|path| (path.display().to_string(), fs::read(path).unwrap())));
+    places.extend(project.stored_bytes());
     let mut commands = ["export", "report", "review list"].map(String::from).to_vec();
     for key in column(&project.rows(), "key") {
         let hashes = column(&listed(&project.show(&key), "evidence"), "hash");

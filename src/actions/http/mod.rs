@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-pub use self::reply::{block_page_fault, result, status_fault};
+pub use self::reply::{block_page_fault, result, result_without_json, status_fault};
 pub use self::request::HttpRequest;
 pub use self::send::perform;
 use super::login::Credentials;

@@ -136,8 +136,17 @@ pub fn refine_for_write(fault: &mut Fault, status: u16) {
     fault.detail.push_str(advice);
 }
 
-/// Text with invalid bytes is withheld from expressions: a check could pass on the garbled words.
 pub fn result(blobs: &[Blob]) -> Option<Value> {
+    result_with(blobs, |text| Some(json::read(text)))
+}
+
+/// The field `json` is left out, and is not null, so that it cannot be taken for an answer.
+pub fn result_without_json(blobs: &[Blob]) -> Option<Value> {
+    result_with(blobs, |_| None)
+}
+
+/// Text with invalid bytes is withheld from expressions: a check could pass on the garbled words.
+fn result_with(blobs: &[Blob], read_json: fn(&str) -> Option<Value>) -> Option<Value> {
     let exchange: Exchange = find(blobs, EvidenceKind::Exchange)?.read_json()?;
     let body = &find(blobs, EvidenceKind::Response)?.bytes;
     let Decoded { text, mut malformed } = html::decode(body, exchange.content_type());
@@ -148,9 +157,9 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
     let content = match malformed {
         Some(encoding) if !exchange.is_binary() => {
             let cause = format!("the reply has bytes that are not valid {encoding}");
-            [(UNDECODABLE, cause.into()), (LOSSY_TEXT, text.into())]
+            [Some((UNDECODABLE, cause.into())), Some((LOSSY_TEXT, text.into()))]
         }
-        _ => [("json", json::read(&text)), ("text", text.into())],
+        _ => [read_json(&text).map(|json| ("json", json)), Some(("text", text.into()))],
     };
     let headers = exchange.headers.into_iter().map(|(name, value)| (name, value.into()));
     let about = [
@@ -159,5 +168,5 @@ pub fn result(blobs: &[Blob]) -> Option<Value> {
         ("via", exchange.redirected_from.into()),
         ("headers", Value::map(headers)),
     ];
-    Some(Value::map(about.into_iter().chain(content)))
+    Some(Value::map(about.into_iter().chain(content.into_iter().flatten())))
 }

@@ -57,6 +57,11 @@ pub enum ReviewDecision {
     /// The item goes back to its state before the last decision.
     TakeBack,
     Recheck(Box<Recheck>),
+    /// A repair of the store could not save all of the item.
+    Damaged {
+        escalation: Escalation,
+        may_retry: bool,
+    },
     /// About to take a write back. This is durable before that begins.
     Undo {
         stage: StageId,
@@ -109,6 +114,7 @@ impl ReviewDecision {
             | Self::Settle { .. }
             | Self::Draw { .. }
             | Self::Answer { .. }
+            | Self::Damaged { .. }
             | Self::TakeBack => Vec::new(),
         }
     }
@@ -123,6 +129,7 @@ impl ReviewDecision {
         match self {
             Self::Undo { .. } | Self::Undone { .. } | Self::NotUndone { .. } => "undo",
             Self::Recheck(_) => "recheck",
+            Self::Damaged { .. } => "repair",
             _ => "review",
         }
     }
@@ -171,9 +178,9 @@ impl fmt::Display for ReviewDecision {
             Self::Settle { done: true } => "settled as done",
             Self::Settle { done: false } => "settled as not done",
             Self::Undo { .. } => "intent to undo recorded",
-            Self::Undone { escalation, .. } | Self::NotUndone { escalation, .. } => {
-                &escalation.detail
-            }
+            Self::Undone { escalation, .. }
+            | Self::NotUndone { escalation, .. }
+            | Self::Damaged { escalation, .. } => &escalation.detail,
         })
     }
 }
@@ -222,6 +229,7 @@ impl ItemState {
                 (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
             }
             ReviewDecision::Settle { .. } => unknown,
+            ReviewDecision::Damaged { .. } => true,
             ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => {
                 matches!(self.status, Status::NeedsHuman | Status::Rejected)
             }
@@ -320,6 +328,14 @@ impl ItemState {
                 self.overrule(Status::Accepted, output.clone(), None)
             }
             ReviewDecision::Reject => self.overrule(Status::Rejected, None, None),
+            ReviewDecision::Damaged { escalation, may_retry } => {
+                self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
+                if *may_retry {
+                    self.apply_going_back(0);
+                }
+                self.reviewed.sealed |= !may_retry;
+                self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));
+            }
             ReviewDecision::Undo { stage, escalation, .. } => {
                 self.undoing.open = Some(*stage);
                 self.undoing.settled = false;

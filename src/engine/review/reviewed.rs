@@ -24,7 +24,7 @@ pub struct ReviewState {
     pub withdrawn: Option<StoredValue>,
     /// How many times its criteria have changed.
     pub criteria: u32,
-    /// Whether a recheck came after its writes, so that going on would skip checks before them.
+    /// Whether it cannot go on: a recheck came after its writes, or damage took what it needs.
     pub sealed: bool,
     /// The answers that were given in this run or carried to it, the latest last.
     #[serde(skip_serializing_if = "is_default")]

@@ -22,7 +22,7 @@ use self::flow::Flow;
 pub use self::streamed::with_streamed_parts;
 use self::tree::Tree;
 pub use self::tree::is_block;
-use crate::html::TooDeep;
+use crate::html::OverLimit;
 
 /// A parsed page: its elements and its visible text.
 pub struct Dom<'h> {
@@ -33,7 +33,7 @@ pub struct Dom<'h> {
 }
 
 impl<'h> Dom<'h> {
-    pub fn parse(html: &'h str) -> Result<Self, TooDeep> {
+    pub fn parse(html: &'h str) -> Result<Self, OverLimit> {
         let mut dom = Self { tree: Tree::parse(html)?, flow: Flow::default(), rendered: false };
         let rendered = dom.tagged("html").any(|root| root.has("data-cf-rendered"));
         dom.rendered = rendered;

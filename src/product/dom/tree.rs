@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::tokens::{Attribute, Token, Tokens};
-use crate::html::{MAX_DEPTH, TooDeep};
+use crate::html::{MAX_DEPTH, OverLimit, check_size};
 
 const MAX_TAGS_EXPECTED: usize = 50_000;
 
@@ -39,7 +39,8 @@ pub struct Tree<'h> {
 }
 
 impl<'h> Tree<'h> {
-    pub fn parse(html: &'h str) -> Result<Self, TooDeep> {
+    pub fn parse(html: &'h str) -> Result<Self, OverLimit> {
+        check_size(html)?;
         let tags = memchr::memchr_iter(b'<', html.as_bytes()).count().min(MAX_TAGS_EXPECTED);
         let mut tree = Self {
             nodes: Vec::with_capacity(tags * 2 / 3),
@@ -67,7 +68,7 @@ impl<'h> Tree<'h> {
                 }
             }
             if tree.open.len() > MAX_DEPTH + 1 {
-                return Err(TooDeep);
+                return Err(OverLimit::Depth);
             }
         }
         tree.leave_to(0);

@@ -3,7 +3,7 @@ use crate::product::DoubtKind::{Conflict, NoPrice};
 
 #[test]
 fn deep_nesting_is_refused() {
-    assert!(page(&"<div>".repeat(1_000_000)).conflicts().contains("512"));
+    assert!(page(&"<div>".repeat(900_000)).conflicts().contains("512"));
     product(&format!("{}$24.00", "<div>".repeat(500))).costs("24.00 USD");
     for opening in ["[", "{a:", "['\\']',", "[/*]*/"] {
         product("$24.00").json_ld(&format!("{}]", opening.repeat(50_000))).costs("24.00 USD");

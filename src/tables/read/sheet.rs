@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
 
-use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx, XlsxError};
+use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx};
 
 use super::cell_text::cell_text;
 use super::error::{Result, bad_workbook};
@@ -29,7 +29,7 @@ pub struct Sheet {
 impl Sheet {
     pub fn open(book: &mut Book, name: &str) -> Result<Self> {
         let extras = match book {
-            Sheets::Xlsx(book) => Extras::read(book, name).map_err(bad_workbook)?,
+            Sheets::Xlsx(book) => Extras::read(book, name)?,
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
@@ -87,9 +87,9 @@ enum Formula {
 }
 
 impl Extras {
-    fn read(book: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Self, XlsxError> {
+    fn read(book: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Self> {
         let mut extras = Self::default();
-        for link in book.hyperlinks_by_sheet_name(sheet)? {
+        for link in book.hyperlinks_by_sheet_name(sheet).map_err(bad_workbook)? {
             let Some(mut target) = link.target else { continue };
             // Excel stores a URL's fragment as a place within the target.
             if let Some(fragment) = link.location.filter(|fragment| !fragment.is_empty()) {
@@ -101,8 +101,14 @@ impl Extras {
                 extras.spread_links.push((link.range, target));
             }
         }
-        let mut cells = book.worksheet_cells_reader(sheet)?;
-        while let Some(cell) = cells.next_cell_with_formula()? {
+        let mut cells = book.worksheet_cells_reader(sheet).map_err(bad_workbook)?;
+        let mut shared_bytes = 0;
+        while let Some(cell) = cells.next_cell_with_formula().map_err(bad_workbook)? {
+            // Any number of cells can share one stored string, and each counts in full.
+            if let DataRef::SharedString(text) = cell.value {
+                shared_bytes += text.len();
+                Limit::FileBytes.check(shared_bytes, Place::row(u64::from(cell.pos.0) + 1))?;
+            }
             let Some(formula) = cell.formula else { continue };
             if let Some(arguments) = hyperlink_arguments(&formula) {
                 extras.formulas.insert(cell.pos, Formula::Hyperlink(arguments.to_owned()));

@@ -1,6 +1,6 @@
 //! Names the cells of each row after the header, and marks the rows that may not be items.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::iter::{self, Peekable};
 use std::sync::Arc;
 
@@ -36,9 +36,13 @@ struct Table {
     /// Doubtful rows from the top of the table, which come before `lines`.
     doubtful: VecDeque<(Line, Suspicion)>,
     lines: Peekable<Stream<Line>>,
-    header: Option<Line>,
+    /// The filled cells of the header, if there is one.
+    headings: Vec<String>,
     columns: Vec<Column>,
-    taken_names: HashSet<Arc<str>>,
+    /// The places of those that have names.
+    named: Vec<usize>,
+    /// Each with the last number that was added to it, to tell a repeat from it.
+    taken_names: HashMap<Arc<str>, usize>,
     totals: Totals,
     notes: Notes,
 }
@@ -67,9 +71,10 @@ pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Res
     let mut table = Table {
         doubtful,
         lines: (Box::new(head.map(Ok).chain(lines)) as Stream<Line>).peekable(),
-        header: None,
+        headings: Vec::new(),
         columns: Vec::new(),
-        taken_names: HashSet::new(),
+        named: Vec::new(),
+        taken_names: HashMap::new(),
         totals: Totals::default(),
         notes: notes.clone(),
     };
@@ -86,7 +91,7 @@ impl Table {
     fn name_columns(&mut self, header: Line, wanted: &InputSchema) -> Result<()> {
         let names: Vec<&str> = header.cells.iter().map(|cell| trim(&cell.text)).collect();
         // Made-up names must not take one that the header uses further right.
-        self.taken_names = names.iter().map(|&name| name.into()).collect();
+        self.taken_names = names.iter().map(|&name| (name.into(), 1)).collect();
         let mut seen = HashSet::new();
         for name in names {
             let folded = fold(name);
@@ -101,13 +106,14 @@ impl Table {
             }
             let holds_links = folded.ends_with("url") || folded.ends_with("link");
             let name = if is_repeat { self.free_name(name) } else { name.into() };
+            self.named.push(self.columns.len());
             self.columns.push(Column {
                 name,
                 role: if holds_links { Role::Links } else { Role::Text },
                 required: wanted.required().any(|required| fold(required) == folded),
             });
         }
-        self.header = Some(header);
+        self.headings = header.filled().map(|cell| cell.text.clone()).collect();
         Ok(())
     }
 
@@ -118,11 +124,13 @@ impl Table {
 
     fn free_name(&mut self, base: &str) -> Arc<str> {
         let mut name: Arc<str> = base.into();
-        let mut count = 1;
-        while !self.taken_names.insert(name.clone()) {
+        let mut count = self.taken_names.get(base).copied().unwrap_or(1);
+        while self.taken_names.contains_key(&name) {
             count += 1;
             name = format!("{base}_{count}").into();
         }
+        self.taken_names.insert(name.clone(), 1);
+        self.taken_names.insert(base.into(), count);
         name
     }
 
@@ -151,26 +159,27 @@ impl Table {
 
     /// Files that were joined end to end have the header more than once.
     fn repeats_header(&self, line: &Line) -> bool {
-        self.header.as_ref().is_some_and(|header| {
-            header.filled().map(|cell| &cell.text).eq(line.filled().map(|cell| &cell.text))
-        })
+        !self.headings.is_empty() && self.headings.iter().eq(line.filled().map(|cell| &cell.text))
     }
 
     fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<NamedRow> {
         let found = line.extent();
-        let Line { place, mut cells } = line;
+        let Line { place, cells } = line;
         let expected = self.columns.len();
         // In text, a cell too many means that one was split and that those after it have moved.
-        if found > expected && place.unit == Unit::Line && self.header.is_some() {
+        if found > expected && place.unit == Unit::Line && !self.headings.is_empty() {
             return Err(InputErrorKind::SurplusCells { place, found, expected });
         }
         while self.columns.len() < found {
             self.add_unnamed();
         }
-        cells.resize(self.columns.len(), Cell::default());
+        // A stray cell far to the right must not make every row as wide.
+        let left_out =
+            self.named[self.named.partition_point(|place| *place < cells.len())..].iter();
+        let left_out = left_out.map(|place| (&self.columns[*place], Cell::default()));
 
-        let mut fields = Vec::with_capacity(cells.len());
-        for (column, cell) in self.columns.iter().zip(cells) {
+        let mut fields = Vec::with_capacity(self.named.len());
+        for (column, cell) in self.columns.iter().zip(cells).chain(left_out) {
             if cell.uncalculated {
                 if column.required && suspicion.is_none() {
                     let column = column.name.to_string();

@@ -193,3 +193,21 @@ fn damaged_and_oversized_workbooks_are_refused() {
     book[entry + 24..entry + 28].copy_from_slice(&1_u32.to_le_bytes());
     assert_refused(&book, &wanted, "not a workbook that can be read");
 }
+
+#[test]
+fn a_stray_cell_far_to_the_right_belongs_to_its_row_alone() {
+    let mut stock = sheet("Stock", &[&["sku", "name"], &["a", "Jug"], &["b"]]);
+    stock.write_string(1, 16_383, "note").unwrap();
+    let read = read(saved([stock]), &keyed(&["sku"]));
+    assert_eq!(read.keys(), ["a", "b"]);
+    assert_eq!(read.column("name"), ["Jug", ""]);
+}
+
+#[test]
+fn a_shared_string_counts_in_full_for_each_cell() {
+    let (mut stock, long) = (sheet("Stock", &[&["sku"]]), "x".repeat(32_000));
+    for (row, column) in (1..=700).flat_map(|row| (0..100).map(move |column| (row, column))) {
+        stock.write_string(row, column, &long).unwrap();
+    }
+    assert_refused(saved([stock]), &keyed(&["sku"]), "2 GiB");
+}

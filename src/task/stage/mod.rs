@@ -35,6 +35,8 @@ pub struct Stage {
     /// The fields of its result that are never stored.
     pub secret: Vec<FieldPath>,
     pub checks: Vec<Check>,
+    /// False for a request whose `json` nothing in the task reads, so that it need not be parsed.
+    pub needs_json: bool,
 }
 
 impl Stage {

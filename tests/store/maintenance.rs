@@ -1,22 +1,13 @@
-//! `fsck` and `gc`.
+//! `fsck`, `gc` and `backup`.
 
 use std::fs;
-use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::fixtures::{SEND_ONCE, interrupted};
+use super::{JOURNAL, READ, alter_journal, evidence_bytes, packs, response_hash};
 use crate::support::service::{REPRICE, Service};
 use crate::support::{Gate, Project, Reply, Server, column, listed, outcomes, wait_until};
-
-const READ: &str = r#"
-    constraints.timeout = "2m"
-    stage = [{ name = "page", http.url = "{{ vars.api }}/p/{{ item.id }}", checks.ok = "page.status == 200" }]
-"#;
-
-fn packs(project: &Project) -> Vec<PathBuf> {
-    project.entries(".counterfoil/evidence")
-}
+use crate::writes::fixtures::{SEND_ONCE, interrupted};
 
 /// Changes one byte of a text that is too short to have been compressed.
 fn damage(project: &Project, text: &str) {
@@ -30,12 +21,6 @@ fn damage(project: &Project, text: &str) {
         }
     }
     assert_eq!(found, 1);
-}
-
-fn response_hash(project: &Project, key: &str) -> String {
-    let mut pieces = listed(&project.show(key), "evidence");
-    pieces.retain(|piece| piece["kind"] == "response");
-    column(&pieces, "hash").remove(0)
 }
 
 fn runs(project: &Project) -> Vec<String> {
@@ -84,8 +69,7 @@ fn fsck_finds_a_pack_that_is_cut_short_or_gone_and_a_ruined_journal() {
     fs::remove_file(&pack).unwrap();
     project.run("fsck").exits(3).prints("missing or altered");
 
-    let files = project.entries(".counterfoil").into_iter();
-    let journal = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let journal = project.path(JOURNAL);
     let mut bytes = fs::read(&journal).unwrap();
     bytes[4096..].fill(0xaa);
     fs::write(journal, bytes).unwrap();
@@ -187,7 +171,7 @@ fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
 
     // A `gc` that finishes before the kill reaches it is tried again from the start.
     let mut kills = 0;
-    wait_until("three kills land before the commit", || {
+    wait_until("three kills land before the old pack is gone", || {
         fs::remove_dir_all(&store).unwrap();
         project.shell("cp -a pristine .counterfoil").exits(0);
         let (before, mut gc) = (packs(&project), project.spawn("gc --keep 1"));
@@ -195,24 +179,15 @@ fn gc_loses_nothing_when_it_is_killed_while_it_copies() {
             std::thread::yield_now();
         }
         drop(gc);
-        kills += usize::from(runs(&project) == ["a", "b"]);
+        kills += usize::from(before.iter().all(|pack| pack.exists()));
         project.run("fsck").exits(0);
         kills == 3
     });
     project.run("gc --keep 1").exits(0);
     assert_eq!(runs(&project), ["b"]);
     assert!(project.evidence("40", "response") == whole);
-    let size: u64 = packs(&project).iter().map(|pack| pack.metadata().unwrap().len()).sum();
+    let size = evidence_bytes(&project);
     assert!((8_000_000..8_100_000).contains(&size), "{size}");
-}
-
-fn alter_journal(project: &Project, from: &[u8], to: &[u8]) {
-    let path = project.path(".counterfoil/journal.redb");
-    let mut bytes = fs::read(&path).unwrap();
-    let places: Vec<usize> = (0..bytes.len()).filter(|at| bytes[*at..].starts_with(from)).collect();
-    assert!(!places.is_empty());
-    places.into_iter().for_each(|at| bytes[at..at + to.len()].copy_from_slice(to));
-    fs::write(path, bytes).unwrap();
 }
 
 #[test]
@@ -221,37 +196,14 @@ fn a_row_that_was_altered_in_the_journal_is_named_and_never_used_or_backed_up() 
     let project = Project::calling(&api, READ).file("items.csv", "id,price\n1,5.00\n2,912.45\n");
     project.run("run task.toml --limit 1 -r monday").exits(4);
     project.run("backup copy").exits(0);
-    alter_journal(&project, b"912.45", b"112.45");
+    alter_journal(&project, "912.45", |text| text[0] = b'1');
     let found = project.run("fsck --format json").exits(3).json();
-    assert_eq!(column(found["damage"].as_array().unwrap(), "key"), ["2"]);
+    assert_eq!(column(found["damage"].as_array().unwrap(), "key"), ["1", "2"]);
     for command in ["resume", "export", "backup copy"] {
         assert!(!project.run(command).exits(1).logs("checksum").stdout.contains("112.45"));
     }
     assert!(api.requests().iter().all(|request| request.number() != 2));
     project.run("--store copy export").exits(0).prints("912.45");
-}
-
-#[test]
-fn a_zeroed_page_of_the_journal_is_no_panic_and_no_wrong_export() {
-    let api = Server::start(|_| Reply::text("page"));
-    let project = Project::calling(&api, READ).items(3);
-    project.run("run task.toml").exits(0);
-    let path = project.path(".counterfoil/journal.redb");
-    let (sound, export) = (fs::read(&path).unwrap(), project.run("export").stdout);
-    let used =
-        sound.chunks(4096).enumerate().filter(|(_, page)| page.iter().any(|byte| *byte != 0));
-    let mut refused = 0;
-    for (number, _) in used.skip(1).take(60) {
-        let mut damaged = sound.clone();
-        damaged[number * 4096..][..4096].fill(0);
-        fs::write(&path, damaged).unwrap();
-        let ended = project.run("export");
-        if ended.stdout != export {
-            assert!(!ended.exits(1).stderr.contains("panicked"));
-            refused += 1;
-        }
-    }
-    assert!(refused > 0);
 }
 
 #[test]
@@ -272,7 +224,7 @@ fn gc_gives_the_journals_space_back() {
     let task = "[[stage]]\nname = 'same'\nset.id = 'item.id'\nchecks.ok = 'same.id == item.id'";
     let project = Project::completing(task).items(1000);
     (0..8).for_each(|_| drop(project.run("run task.toml -q --concurrency 256").exits(0)));
-    let size = || project.path(".counterfoil/journal.redb").metadata().unwrap().len();
+    let size = || project.path(JOURNAL).metadata().unwrap().len();
     let before = size();
     project.run("gc --keep 1").exits(0);
     assert!(size() < before / 2, "{before} bytes before, and {} after", size());
@@ -302,6 +254,10 @@ fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence()
     project.run("--store nightly fsck").exits(0);
     assert_eq!(project.run("--store nightly export").stdout, project.run("export").stdout);
     assert_eq!(copied("nightly"), 0);
+    project.write("nightly/journal.redb", "ruined");
+    copied("nightly");
+    project.run("--store nightly gc --dry-run").exits(0);
+    project.run("--store nightly fsck").exits(0);
 
     project.run("--store restored resume").exits(0).prints("3 of 3 verified");
     for folder in ["restored", ".counterfoil", "."] {

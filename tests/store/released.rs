@@ -1,12 +1,15 @@
 //! Stores that releases wrote, one for each format. Beside each is what its release answered.
 
 use std::io::Cursor;
+use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::support::{Project, column, outcomes};
+use super::{JOURNAL, alter_journal};
+use crate::support::{Project, column, outcomes, wait_until};
 
 const FORMAT_1: &[u8] = include_bytes!("../stores/format-1.zip");
+const FORMAT_2: &[u8] = include_bytes!("../stores/format-2.zip");
 
 fn unpack(store: &[u8]) -> Project {
     let project = Project::new();
@@ -27,9 +30,8 @@ fn includes(now: &Value, then: &Value) -> bool {
     }
 }
 
-#[test]
-fn a_store_of_format_1_gives_the_answers_that_it_gave() {
-    let project = unpack(FORMAT_1);
+#[track_caller]
+fn assert_same_answers(project: &Project) {
     let answers: Vec<(String, Value)> =
         serde_json::from_str(&project.read("answers.json")).unwrap();
     assert!(answers.len() >= 5);
@@ -40,8 +42,14 @@ fn a_store_of_format_1_gives_the_answers_that_it_gave() {
 }
 
 #[test]
-fn a_store_of_format_1_resumes_and_remembers_its_writes() {
-    let project = unpack(FORMAT_1);
+fn a_store_of_each_format_gives_the_answers_that_it_gave_and_remembers_its_writes() {
+    for project in [FORMAT_1, FORMAT_2].map(unpack) {
+        assert_same_answers(&project);
+        assert_resumes(project);
+    }
+}
+
+fn assert_resumes(project: Project) {
     let sent = project.path("sent");
     let project = project.env("SENT", sent.to_str().unwrap());
     project.run("resume --run-id two-of-three").exits(0);
@@ -72,8 +80,53 @@ fn a_once_write_of_format_1_counts_and_does_not_stand_for_another_password() {
 }
 
 #[test]
-fn unfinished_runs_of_format_1_go_on_under_the_present_rules() {
-    let project = with_writes();
+fn an_upgrade_that_is_killed_at_any_moment_loses_nothing() {
+    let runs = ["welcomed", "credits", "tiers", "drafted"];
+    let undisturbed = with_writes();
+    let started = Instant::now();
+    undisturbed.run("runs").exits(0);
+    let (whole, exports) = (started.elapsed(), runs.map(|run| undisturbed.rows_of(run)));
+    let mut cut_short = 0;
+    wait_until("five upgrades are cut short", || {
+        let project = with_writes();
+        for _ in 0..4 {
+            let upgrade = project.spawn("runs");
+            std::thread::sleep(whole.mul_f64(fastrand::f64()));
+            drop(upgrade);
+            let files = project.entries(".counterfoil");
+            cut_short +=
+                usize::from(files.iter().any(|it| it.to_string_lossy().contains(".tmp-journal")));
+        }
+        assert_eq!(runs.map(|run| project.rows_of(run)), exports);
+        assert_unfinished_runs_go_on(&project);
+        cut_short >= 5
+    });
+}
+
+#[test]
+fn damage_in_a_store_of_format_1_is_not_given_a_checksum() {
+    let project = unpack(FORMAT_1);
+    alter_journal(&project, "10.37", |text| text[0] = b'9');
+    for command in ["export -r tuesday", "resume -r two-of-three", "fsck --repair"] {
+        project.run(command).exits(1).logs("cannot be upgraded");
+    }
+    assert_eq!(project.read(".counterfoil/format"), "1\n");
+}
+
+#[test]
+fn a_store_that_the_older_program_has_open_is_read_and_not_upgraded() {
+    let project = unpack(FORMAT_1);
+    let mut builder = redb::Builder::new();
+    builder.set_concurrency_mode(redb::ConcurrencyMode::MultiWriter);
+    let older = builder.open(project.path(JOURNAL)).unwrap();
+    project.run("export -r tuesday").exits(0).prints("10.37");
+    project.run("run letters.toml").exits(2).logs("another process has the store");
+    assert_eq!(project.read(".counterfoil/format"), "1\n");
+    drop(older);
+    assert_resumes(project);
+}
+
+fn assert_unfinished_runs_go_on(project: &Project) {
     project.run("resume --run-id credits").exits(3);
     assert_eq!(outcomes(&project.rows_of("credits")), ["VERIFIED", "effect_unknown"]);
     project.run("resume --run-id tiers").exits(3);

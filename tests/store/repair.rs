@@ -1,0 +1,97 @@
+//! `fsck --repair`.
+
+use std::fs;
+
+use super::{JOURNAL, READ, alter_journal, packs};
+use crate::support::service::Service;
+use crate::support::{Project, Reply, Server, cells, outcomes};
+use crate::writes::fixtures::SEND_ONCE;
+
+fn ruin(bytes: &mut [u8]) {
+    bytes.fill(b'0');
+}
+
+#[test]
+fn a_flipped_bit_is_corrected_and_nothing_is_lost() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ).file("items.csv", "id,price\n1,5.00\n2,912.45\n");
+    project.run("run task.toml --limit 1").exits(4);
+    alter_journal(&project, "912.45", |text| text[0] = b'1');
+    project.run("resume").exits(1).logs("journal.redb fails its checksum").logs("fsck --repair");
+    project.run("fsck --repair").exits(0).prints("Corrected").prints("Nothing is damaged");
+    project.run("resume").exits(0);
+    assert_eq!(cells(&project.rows(), &["price"]), ["5.00", "912.45"]);
+}
+
+#[test]
+fn rows_lost_in_two_places_go_to_a_person_and_those_between_are_kept() {
+    let task =
+        "stage = [{ name = 'same', set.note = 'item.note', checks.ok = 'same.note != \"\"' }]";
+    let rows: String = (1..=600).map(|id| format!("{id},note-{id}-end\n")).collect();
+    let project = Project::completing(task).file("items.csv", format!("id,note\n{rows}"));
+    project.run("run task.toml --limit 300").exits(4);
+    let before = project.rows();
+    alter_journal(&project, "note-100-end", ruin);
+    alter_journal(&project, "note-550-end", ruin);
+    project.run("export").exits(1).logs("the item \"");
+    project.run("fsck").exits(3).prints(": 100: ").prints(": 550: ").prints("--repair");
+
+    project.run("fsck --repair").exits(3).prints("These now need a person");
+    project.run("fsck").exits(0);
+    assert!(project.has(".counterfoil/journal.damaged.redb"));
+    let after = project.rows();
+    for (now, then) in after.iter().zip(&before) {
+        assert!(now == then || now["reason"] == "damaged" && now["key"] == then["key"], "{now}");
+    }
+    assert_eq!([&after[99]["reason"], &after[549]["reason"]], ["damaged"; 2]);
+    assert_eq!([&after[289], &after[329]], [&before[289], &before[329]]);
+    project.run("review retry 550").exits(2).logs("lost to damage");
+    project.run("resume").exits(3);
+    assert_eq!(outcomes(&project.rows())[329], "VERIFIED");
+    project.run("fsck --repair").exits(0);
+}
+
+#[test]
+fn an_item_whose_evidence_is_lost_is_named_by_export_and_can_be_worked_afresh() {
+    let api = Server::start(|request| Reply::text(&format!("page {}", request.nth)));
+    let project = Project::calling(&api, READ).items(2);
+    project.run("run task.toml").exits(0);
+    fs::remove_file(packs(&project).remove(0)).unwrap();
+    project.run("export").exits(0).prints("evidence is missing").logs("2 of the rows");
+
+    project.run("fsck --repair").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["damaged"; 2]);
+    project.run("retry").exits(0);
+    assert_eq!(project.evidence("1", "response"), b"page 2");
+    assert!(project.rows().iter().all(|row| row["detail"].is_null()));
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_item_that_wrote_is_not_worked_again_when_its_evidence_is_lost() {
+    let service = Service::sound();
+    let project = service.project(SEND_ONCE);
+    project.run("run task.toml").exits(0);
+    fs::remove_file(packs(&project).remove(0)).unwrap();
+    project.run("fsck --repair").exits(3);
+    project.run("review retry 1").exits(2);
+    project.run("run task.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["damaged"]);
+    assert_eq!(service.writes().len(), 1);
+}
+
+#[test]
+fn a_store_that_is_in_use_or_has_lost_its_start_is_left_as_it_is() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ);
+    project.run("run task.toml").exits(0);
+    let open = counterfoil::Store::open_for_reading(project.path(".counterfoil")).unwrap();
+    project.run("fsck --repair").exits(2).logs("another process has the store");
+    drop(open);
+
+    let mut bytes = fs::read(project.path(JOURNAL)).unwrap();
+    bytes[..4096].fill(0);
+    project.write(JOURNAL, &bytes);
+    project.run("fsck --repair").exits(1).logs("Restore a backup");
+    assert!(fs::read(project.path(JOURNAL)).unwrap() == bytes);
+}
