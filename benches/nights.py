@@ -82,7 +82,7 @@ def main() -> None:
     with serve_bodies(bodies) as address, harness.scratch() as folder:
         store, urls = folder / "store", [f"{address}/{n}" for n in range(args.pages)]
         (folder / "urls.txt").write_text("\n".join(urls))
-        pace = "--concurrency 16 --per-host 16 --delay 0".split()
+        pace = ["--concurrency", "16", "--per-host", "16", "--delay", "0"]
         evidence, rates, verified = [0], [], []
         for night in range(args.nights):
             bodies |= {f"/{n}": templates[n % len(templates)].on(night) for n in range(args.pages)}

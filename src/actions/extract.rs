@@ -179,7 +179,7 @@ fn select(
 pub fn over_limit(limit: OverLimit) -> Fault {
     let label = match limit {
         OverLimit::Depth => "page too deep",
-        OverLimit::Elements => "page too large",
+        OverLimit::Elements | OverLimit::Text => "page too large",
         OverLimit::Time => "reading timed out",
     };
     Fault::halted(Reason::Constraint, label, limit.to_string())

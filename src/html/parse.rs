@@ -26,6 +26,8 @@ pub enum OverLimit {
     Depth,
     #[error("the page has more than the limit of a million elements")]
     Elements,
+    #[error("the page shows more than the limit of 2 MiB of text")]
+    Text,
     #[error("the page took longer to read than the timeout allows")]
     Time,
 }

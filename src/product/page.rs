@@ -14,6 +14,10 @@ use super::selectors::Selected;
 use super::verdict::PriceEvidence;
 use super::visible::{self, PriceArea};
 use super::{Doubt, Role, Selectors, title, variants};
+use crate::html::OverLimit;
+
+/// Every number in the visible text is examined, at a hundred bytes of memory each.
+const MAX_TEXT_BYTES: usize = 2 << 20;
 
 /// An amount with no currency sign is compared with this many offers.
 const MAX_OFFERS_COMPARED: usize = 4;
@@ -45,6 +49,9 @@ impl Source<'_> {
         let marked = selectors.mark(&html)?;
         let html = marked.as_deref().unwrap_or(&html);
         let dom = &Dom::parse(html)?;
+        if dom.text().len() > MAX_TEXT_BYTES {
+            return Err(OverLimit::Text.into());
+        }
         let selected = Selected { selectors, dom };
         let head = Head::of(dom, url);
         let layout = layouts::recognise(dom);

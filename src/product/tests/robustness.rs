@@ -22,3 +22,9 @@ fn long_pages_are_read() {
         long(piece).doubted(NoPrice);
     }
 }
+
+#[test]
+fn a_page_of_too_many_elements_or_too_much_text_is_refused() {
+    assert!(product(&"<br>".repeat(1_000_000)).conflicts().contains("million elements"));
+    assert!(product(&"words ".repeat(400_000)).conflicts().contains("2 MiB"));
+}
