@@ -84,16 +84,20 @@ pub fn set(values: &[(String, Expr)], scope: &Scope) -> ActionOutcome {
 /// A stage's result as expressions see it. It is read from the evidence alone, whether that
 /// was gathered just now or before a crash.
 pub fn result(stage: &Stage, blobs: &[Blob]) -> Option<Value> {
-    match (&stage.action, &stage.repeat) {
-        (ActionSpec::Http(_), None) if !stage.needs_json => {
-            return http::result_without_json(blobs);
-        }
-        (action, None) => return result_of(action, blobs),
-        _ => {}
+    if stage.repeat.is_none() {
+        return result_of(&stage.action, blobs);
     }
     let replies = blobs.chunk_by(|_, next| next.piece.kind != EvidenceKind::Exchange);
     let results = replies.map(|blobs| result_of(&stage.action, blobs)).collect::<Option<_>>()?;
     Some(Value::map([("results", Value::List(results))]))
+}
+
+/// As [`result`], for the expressions of the stage's own task alone. A recheck has others.
+pub fn result_for_own_task(stage: &Stage, blobs: &[Blob]) -> Option<Value> {
+    match (&stage.action, &stage.repeat) {
+        (ActionSpec::Http(_), None) if !stage.needs_json => http::result_without_json(blobs),
+        _ => result(stage, blobs),
+    }
 }
 
 /// The result of one request or command.

@@ -152,7 +152,9 @@ impl ItemExecutor {
                 journal.blobs.extend(blob);
                 Some(values)
             }
-            None => Some(actions::result(&self.task.stages[stage], &blobs).unwrap_or_default()),
+            None => Some(
+                actions::result_for_own_task(&self.task.stages[stage], &blobs).unwrap_or_default(),
+            ),
         };
         journal.blobs.extend(blobs);
         if let Some(success) = claim {

@@ -59,6 +59,7 @@ pub fn fsck(store: &Store) -> Result<FsckReport, Error> {
 pub fn check_records(store: &Store) -> Result<FsckReport, Error> {
     let (report, sound, unsound, lost) = Default::default();
     let mut check = Fsck { snapshot: store.snapshot()?, report, sound, unsound, lost };
+    check.part("the key", |_| Ok(store.existing_key().map(drop)?))?;
     check.part("the index of evidence", Fsck::evidence)?;
     check.part("the list of runs", |check| {
         for run in check.snapshot.runs()? {
@@ -72,7 +73,6 @@ pub fn check_records(store: &Store) -> Result<FsckReport, Error> {
     })?;
     check.part("memory or the lessons", Fsck::memory)?;
     check.part("the ledger of writes", |check| Ok(check.snapshot.ledger_entries().map(drop)?))?;
-    check.part("the key", |_| Ok(store.existing_key().map(drop)?))?;
     let Fsck { mut report, unsound, .. } = check;
     let reported: HashSet<Hash> = report.damage.iter().filter_map(|damage| damage.hash).collect();
     for (hash, problem) in unsound.into_iter().filter(|(hash, _)| !reported.contains(hash)) {

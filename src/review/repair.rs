@@ -61,11 +61,9 @@ pub fn repair(folder: &Path) -> Result<(Repair, FsckReport), Error> {
 fn try_to_repair(folder: &Path) -> Result<(Repair, FsckReport), Error> {
     let (store, bits_corrected) = Store::open_for_repair(folder)?;
     let mut repair = Repair { bits_corrected, ..Repair::default() };
-    if let Err(StoreError::Damaged(_)) = store.existing_key() {
-        store.discard_key()?;
-        repair
-            .lost
-            .push("the store's key, so that an earlier `once` write may show as a conflict".into());
+    if store.key_is_lost()? {
+        store.replace_key()?;
+        repair.lost.push("the store's key, so that each earlier `once` write is a conflict".into());
     }
     let mut found = fsck(&store)?;
     if found.damage.iter().any(|damage| damage.hash.is_none()) {
@@ -123,7 +121,7 @@ fn add_journals(
     lost_rows: &[ItemNo],
     repair: &mut Repair,
 ) -> Result<(), Error> {
-    let (mut batch, mut hashes, new) = (Batch::default(), Vec::new(), salvage.new.snapshot()?);
+    let (mut batch, new) = (Batch::default(), salvage.new.snapshot()?);
     for &item in items {
         let journal = salvage.old.try_read(|old| old.journal(run.number, item)).ok();
         let replayed = journal.and_then(|it| Some((versions.replay(&it, |_, _| {}).ok()?, it)));
@@ -138,11 +136,9 @@ fn add_journals(
             records.push(mark(versions, &mut state, loss)?);
             repair.marked.push(MarkedItem { run_id: run.id.to_string(), key: row.key.clone() });
         }
-        hashes.extend(records.iter().flat_map(|it| it.event.pieces()).map(|piece| piece.hash));
         add(&mut batch, item, &row, &records, &state)?;
     }
-    batch.commit(&salvage.new, run, None)?;
-    Ok(salvage.find_evidence(&hashes)?)
+    Ok(batch.commit(&salvage.new, run, None).map(drop)?)
 }
 
 /// Marks the items that rest on damaged evidence, and only then records that it is lost.

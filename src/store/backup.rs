@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind::{NotFound, UnexpectedEof};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use redb::{Database, ReadableTable};
 use serde::Serialize;
 
+use super::error::damaged_file;
 use super::key::KEY_FILE;
 use super::open::{
     DATABASE, FORMAT_FILE, create_folders, draft_database, format_draft, open_database,
@@ -19,6 +21,7 @@ use super::open::{
 use super::{Snapshot, Store, StoreResult, copy, lock, packs, schema};
 use crate::atomic_file;
 use crate::error::{Error, StoreError};
+use crate::hash::Hash;
 
 /// Shows that a folder is a backup, and so may be replaced.
 pub(super) const MARK_FILE: &str = "backup";
@@ -81,7 +84,10 @@ impl Store {
         for (&pack, &length) in &lengths {
             let source = packs::path(self.folder(), pack);
             let copied = extend(&source, &packs::path(folder, pack), length);
-            new_evidence_bytes += copied.map_err(StoreError::at(&source))?;
+            new_evidence_bytes += copied.map_err(|cause| match cause.kind() {
+                NotFound | UnexpectedEof => damaged_file(&source, "is missing or cut short"),
+                _ => StoreError::at(&source)(cause),
+            })?;
         }
         File::open(folder.join(packs::FOLDER))?.sync_all()?;
 
@@ -110,11 +116,15 @@ impl Store {
 
 /// How much of each pack the snapshot refers to.
 fn pack_lengths(snapshot: &Snapshot) -> StoreResult<HashMap<u64, u64>> {
-    let mut lengths = HashMap::new();
+    let (mut lengths, lost) = (HashMap::new(), snapshot.lost_evidence()?);
     for entry in snapshot.transaction.open_table(schema::EVIDENCE)?.iter()? {
-        let (pack, offset, length) = entry?.1.value();
+        let (hash, location) = entry?;
+        let (pack, offset, length) = location.value();
+        // A pack of lost evidence is listed too, so that an earlier backup keeps its copy.
         let known: &mut u64 = lengths.entry(pack).or_default();
-        *known = offset.saturating_add(length).max(*known);
+        if !lost.contains(&Hash(*hash.value())) {
+            *known = (offset + length).max(*known);
+        }
     }
     Ok(lengths)
 }
@@ -127,7 +137,7 @@ fn extend(source: &Path, copy: &Path, length: u64) -> io::Result<u64> {
     let mut source = File::open(source)?;
     source.seek(SeekFrom::Start(had))?;
     if io::copy(&mut source.take(lacking), &mut copy)? < lacking {
-        return Err(io::Error::other("it is cut short"));
+        return Err(UnexpectedEof.into());
     }
     copy.sync_all().map(|()| lacking)
 }

@@ -3,6 +3,7 @@
 use super::error::damaged_file;
 use super::{Store, StoreResult};
 use crate::atomic_file;
+use crate::engine::ledger::LedgerEntry;
 use crate::error::StoreError;
 use crate::hash::Hash;
 use std::io;
@@ -12,6 +13,19 @@ pub(super) const KEY_FILE: &str = "key";
 impl Store {
     /// The key, if a write has needed one.
     pub(crate) fn existing_key(&self) -> StoreResult<Option<Hash>> {
+        if let Some(key) = self.read_key()? {
+            return Ok(Some(key));
+        }
+        let is_keyed = |entry: &LedgerEntry| entry.done.iter().any(|done| done.identity.is_some());
+        if !self.snapshot()?.ledger_entries()?.iter().any(is_keyed) {
+            return Ok(None);
+        }
+        // Another process may have made its first write meanwhile.
+        let how = "is missing, and the ledger needs it. Copy it from a backup if you can";
+        self.read_key()?.map(Some).ok_or_else(|| damaged_file(&self.folder().join(KEY_FILE), how))
+    }
+
+    fn read_key(&self) -> StoreResult<Option<Hash>> {
         let path = self.folder().join(KEY_FILE);
         match std::fs::read(&path) {
             Ok(bytes) => {
@@ -24,10 +38,20 @@ impl Store {
         }
     }
 
-    /// Gives up a key that is damaged. A new one is made when a write needs it.
-    pub(crate) fn discard_key(&self) -> StoreResult<()> {
+    /// Damage to the ledger does not count.
+    pub(crate) fn key_is_lost(&self) -> StoreResult<bool> {
+        let has_ledger = || self.reopened()?.snapshot()?.ledger_entries().map(drop);
+        match self.read_key() {
+            Err(StoreError::Damaged(_)) => Ok(true),
+            key => Ok(key?.is_none() && has_ledger().is_ok() && self.existing_key().is_err()),
+        }
+    }
+
+    /// Puts a new key in the place of one that is damaged or missing.
+    pub(crate) fn replace_key(&self) -> StoreResult<()> {
         let path = self.folder().join(KEY_FILE);
-        std::fs::rename(&path, path.with_extension("damaged")).map_err(StoreError::at(&path))
+        let draft = atomic_file::draft_with(&path, file_content(new_key()?))?;
+        atomic_file::replace(draft, &path).map_err(StoreError::at(&path))
     }
 
     /// The key, which is made if there is none.

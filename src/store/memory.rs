@@ -124,6 +124,9 @@ impl ItemChange<'_> {
         memory.record(self.run.id.as_str(), self.observed_at, self.old, self.new);
         if memory != before {
             table.insert(key, &*encode(&memory)?)?;
+            if memory.has_answers() || before.has_answers() {
+                put(transaction, schema::MEMORY_COPY, key, &memory)?;
+            }
             if self.old.status != Status::Pending {
                 prices.follow_decision(transaction, self, &memory)?;
             }

@@ -25,6 +25,7 @@ mod packs;
 mod pipeline;
 mod price_index;
 mod records;
+mod reindex;
 mod reserve;
 mod review;
 mod salvage;

@@ -104,7 +104,7 @@ fn as_difference(page: &[u8], key: PageKey, snapshot: &Snapshot) -> StoreResult<
     let Ok(earlier) = packs::read_whole(&*snapshot.store.volume, base, location) else {
         return Ok(None);
     };
-    let bytes = difference::compress(&earlier, page)?;
+    let bytes = difference::compress(base, &earlier, page)?;
     let is_small = |bytes: &Vec<u8>| bytes.len() as f64 <= MAX_SHARE * location.2 as f64;
     Ok(bytes.filter(is_small).map(|bytes| Form::Difference { base, bytes }))
 }

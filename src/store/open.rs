@@ -35,7 +35,10 @@ impl Store {
 
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
         require_format(folder)?;
-        Self::for_writing(folder, lock::wait_for(folder, File::lock_shared)?.into())
+        let folder_lock = lock::wait_for(folder, File::lock_shared)?;
+        // A backup that is worked in is a store of its own, which no later backup may replace.
+        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
+        Self::for_writing(folder, folder_lock.into())
     }
 
     /// Opens an existing store to read its results.
@@ -88,8 +91,6 @@ impl Store {
     }
 
     fn for_writing(folder: &Path, folder_lock: Arc<File>) -> StoreResult<Self> {
-        // A backup that is worked in is a store of its own, which no later backup may replace.
-        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
         upgrade::upgrade(folder, &folder_lock)?;
         let database = open_database(&folder.join(DATABASE))?;
         Ok(Self::new(folder, Handle::Writing(database), folder_lock))
@@ -169,7 +170,9 @@ pub(super) fn draft_database(folder: &Path) -> StoreResult<(NamedTempFile, Datab
 }
 
 fn require_format(folder: &Path) -> StoreResult<u32> {
-    format(folder)?.ok_or_else(|| StoreError::Absent(folder.to_owned()))
+    // The database is put in place whole, and its first bytes tell its format.
+    let unnumbered = || folder.join(DATABASE).exists().then_some(FORMAT);
+    format(folder)?.or_else(unnumbered).ok_or_else(|| StoreError::Absent(folder.to_owned()))
 }
 
 /// The format of the store, if there is one. The format file is written last.
@@ -194,6 +197,11 @@ pub(super) fn format_draft(folder: &Path) -> StoreResult<tempfile::NamedTempFile
 /// If another process is creating the store too, the first copy of each file stays.
 fn create(folder: &Path) -> StoreResult<()> {
     create_folders(folder)?;
+    // A new ledger would let every `once` write be sent again.
+    let was_used = fs::read_dir(folder.join(packs::FOLDER))?.next().is_some();
+    if was_used && !folder.join(DATABASE).exists() {
+        return Err(missing_database(folder));
+    }
     let (draft, database) = draft_database(folder)?;
     database.close()?;
     atomic_file::create(draft, &folder.join(DATABASE))?;
@@ -201,6 +209,13 @@ fn create(folder: &Path) -> StoreResult<()> {
     // A store in a folder that cannot be listed is still usable.
     let _ = File::open(folder.join("..")).and_then(|parent| parent.sync_all());
     Ok(())
+}
+
+pub(super) fn missing_database(folder: &Path) -> StoreError {
+    StoreError::Damaged(format!(
+        "{} is missing. Restore a backup, or remove the whole folder to begin with an empty ledger",
+        folder.join(DATABASE).display()
+    ))
 }
 
 pub(super) fn create_folders(folder: &Path) -> StoreResult<()> {

@@ -4,10 +4,10 @@ use redb::{Key, ReadableTable, Value};
 use tempfile::NamedTempFile;
 
 use super::open::{DATABASE, draft_database};
-use super::schema::{self, Table, get, put};
-use super::{Handle, RunHeader, Snapshot, Store, StoreResult};
+use super::schema::{self, Table, decode, get, put};
+use super::{Handle, RunHeader, Snapshot, Store, StoreResult, reindex};
 use crate::atomic_file;
-use crate::engine::{RunNo, Tally};
+use crate::engine::{ItemMemory, RunNo, Tally};
 use crate::error::StoreError;
 use crate::hash::Hash;
 
@@ -21,7 +21,6 @@ pub struct Salvage {
     /// What could not be saved, in words.
     pub losses: Vec<String>,
     draft: NamedTempFile,
-    has_all_evidence: bool,
 }
 
 impl Salvage {
@@ -32,7 +31,7 @@ impl Salvage {
         let (draft, database) = draft_database(folder)?;
         let new = Store::new(folder, Handle::Writing(database), store.folder_lock.clone());
         let old = store.reopened()?.snapshot()?;
-        let mut salvage = Self { old, new, losses: Vec::new(), draft, has_all_evidence: false };
+        let mut salvage = Self { old, new, losses: Vec::new(), draft };
         let mut has_ledger = false;
         for source in [schema::LEDGER, schema::LEDGER_COPY] {
             has_ledger |= salvage.copy_as(source, schema::LEDGER)?;
@@ -42,12 +41,11 @@ impl Salvage {
             && salvage.copy(schema::OUTBOX)?
             && salvage.copy(schema::PLACEMENTS)?;
         if !has_ledger || !has_cluster {
-            return Err(StoreError::Damaged(format!(
-                "{} no longer says which writes were made",
-                folder.join(DATABASE).display()
-            )));
+            return Err(salvage.no_longer_says("which writes were made"));
         }
-        salvage.has_all_evidence = salvage.copy(schema::EVIDENCE)? & salvage.copy(schema::BASES)?;
+        if !(salvage.copy(schema::EVIDENCE)? & salvage.copy(schema::BASES)?) {
+            salvage.new.write(|transaction| reindex::add_missing(&*store.volume, transaction))?;
+        }
         salvage.copy(schema::PAGE_BASES)?;
         salvage.copy(schema::LOST_EVIDENCE)?;
         Ok(salvage)
@@ -102,34 +100,20 @@ impl Salvage {
         self.new.write(|transaction| put(transaction, schema::TALLIES, number, &tally))
     }
 
-    /// Looks for these hashes one by one, if damage has kept a scan from some of the index.
-    pub fn find_evidence(&mut self, hashes: &[Hash]) -> StoreResult<()> {
-        if self.has_all_evidence {
-            return Ok(());
-        }
-        let (old, mut wanted) = (&mut self.old, hashes.to_vec());
-        self.new.write(|transaction| {
-            while let Some(hash) = wanted.pop() {
-                let find = |old: &Snapshot| {
-                    let index = old.evidence_index()?;
-                    Ok((index.location(hash)?, index.base(hash)?))
-                };
-                let Ok((Some(location), base)) = old.try_read(find) else { continue };
-                transaction.open_table(schema::EVIDENCE)?.insert(&hash.0, location)?;
-                if let Some(base) = base {
-                    transaction.open_table(schema::BASES)?.insert(&hash.0, &base.0)?;
-                    wanted.push(base);
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// Puts the new database in place, and gives the losses. What outlives runs is copied last, so
     /// that what adding the runs has made of it stays only where the original is lost.
     pub fn finish(mut self) -> StoreResult<Vec<String>> {
+        self.copy(schema::MEMORY_COPY)?;
+        let has_answers = self.copy_as(schema::MEMORY_COPY, schema::MEMORY)?;
+        let has_memory = self.copy(schema::MEMORY)?;
+        if !has_answers && !has_memory {
+            return Err(self.no_longer_says("which results were found wrong"));
+        }
+        if !has_answers {
+            self.copy_answers()?;
+        }
         let kept = [
-            (self.copy(schema::MEMORY)?, "some of what was remembered from removed runs"),
+            (has_memory, "some outputs that were remembered from removed runs"),
             (self.copy(schema::LESSONS)?, "some lessons"),
             (self.copy(schema::SCORES)?, "some scores of causes"),
             (self.copy(schema::SPOT_CHECKS)?, "some counts of spot-checks"),
@@ -151,6 +135,25 @@ impl Salvage {
         std::fs::hard_link(folder.join(DATABASE), folder.join(DAMAGED))?;
         atomic_file::replace(draft, &folder.join(DATABASE))?;
         Ok(losses)
+    }
+
+    fn no_longer_says(&self, what: &str) -> StoreError {
+        let path = self.new.folder().join(DATABASE);
+        StoreError::Damaged(format!("{} no longer says {what}", path.display()))
+    }
+
+    /// Makes the second copy of memory's answers again.
+    fn copy_answers(&self) -> StoreResult<()> {
+        self.new.write(|transaction| {
+            for entry in transaction.open_table(schema::MEMORY)?.iter()? {
+                let (key, memory) = entry?;
+                let memory: ItemMemory = decode(memory.value())?;
+                if memory.has_answers() {
+                    put(transaction, schema::MEMORY_COPY, key.value(), &memory)?;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn copy<K: Key + 'static, V: Value + 'static>(

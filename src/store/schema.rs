@@ -70,6 +70,8 @@ pub const ALERT_STATES: Table<(&str, &str, u64, &str), u64> = Table::new("alert_
 pub const TESTED_ROWS: Table<(&str, u64, &str)> = Table::new("tested_rows");
 /// By task and item key.
 pub const MEMORY: Table<(&str, &str)> = Table::new("memory");
+/// Those entries again that hold answers. Without one, a value found wrong could be verified.
+pub const MEMORY_COPY: Table<(&str, &str)> = Table::new("memory_copy");
 /// By task, subject and ID.
 pub const LESSONS: Table<(&str, &str, u64)> = Table::new("lessons");
 /// By task and host: the sampled results that were checked, and those that were wrong.
@@ -101,7 +103,7 @@ pub fn visit_tables(visitor: &mut impl TableVisitor) -> StoreResult<()> {
     visit!(TASK_REVISIONS, SCORES, PLACEMENTS, LEDGER_LOCATIONS, OUTBOX, TALLIES, LESSON_NOTES);
     visit!(MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS, RUN_IDS, KEYS, PENDING);
     visit!(STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS, SPOT_CHECKS, OFFERS, BASELINES, PRICES);
-    visit!(ALERT_STATES, EVIDENCE, BASES, PAGE_BASES, NEWLY_REFERENCED, LOST_EVIDENCE);
+    visit!(ALERT_STATES, EVIDENCE, BASES, PAGE_BASES, NEWLY_REFERENCED, LOST_EVIDENCE, MEMORY_COPY);
     Ok(())
 }
 

@@ -2,14 +2,16 @@
 //! is filled, and that file then takes the old one's place. A crash before that changes nothing.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
 use redb::{ConcurrencyMode, DatabaseError, ReadOnlyDatabase, ReadableTable, WriteTransaction};
 
 use super::memory::ItemChange;
-use super::open::{DATABASE, FORMAT_FILE, builder, create_folders, draft_database, format_draft};
+use super::open::{
+    DATABASE, FORMAT_FILE, builder, create_folders, draft_database, format_draft, missing_database,
+};
 use super::price_index::PriceTables;
 use super::schema::{self, decode, get};
 use super::{
@@ -30,7 +32,10 @@ const REDB_MAGIC: &[u8] = b"redb\x1a";
 pub(super) fn is_needed(folder: &Path) -> StoreResult<bool> {
     let (path, mut start) = (folder.join(DATABASE), Vec::new());
     let read = File::open(&path).and_then(|file| file.take(5).read_to_end(&mut start));
-    read.map(|_| start == REDB_MAGIC).map_err(StoreError::at(&path))
+    match read {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(missing_database(folder)),
+        read => read.map(|_| start == REDB_MAGIC).map_err(StoreError::at(&path)),
+    }
 }
 
 pub(super) fn open_as_it_is(folder: &Path) -> Option<ReadOnlyDatabase> {

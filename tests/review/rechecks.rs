@@ -275,3 +275,15 @@ fn work_that_was_parked_is_not_verified_by_a_recheck() {
     project.run("recheck --var wanted=done --reason wording").exits(3);
     assert_eq!(outcomes(&project.rows()), ["attempts_exhausted"]);
 }
+
+#[test]
+fn a_new_check_sees_json_that_the_run_never_read() {
+    let api = Server::start(|_| Reply::json(json!({ "error": "out of date" })));
+    let task =
+        "stage = [{ name = 'r', http.url = '{{ vars.api }}/p', checks.ok = 'r.status == 200' }]";
+    let project = Project::calling(&api, task);
+    project.run("run task.toml").exits(0);
+    project.edit("task.toml", "r.status == 200", "!has(r.json) || !has(r.json.error)");
+    project.run(CHANGED).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["failed_recheck"]);
+}

@@ -1,8 +1,9 @@
 //! `fsck --repair`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
-use super::{JOURNAL, READ, alter_journal, packs};
+use super::{BLOCK, JOURNAL, READ, alter_journal, noise, packs};
 use crate::support::service::Service;
 use crate::support::{Project, Reply, Server, cells, outcomes};
 use crate::writes::fixtures::SEND_ONCE;
@@ -58,9 +59,11 @@ fn an_item_whose_evidence_is_lost_is_named_by_export_and_can_be_worked_afresh() 
     project.run("run task.toml").exits(0);
     fs::remove_file(packs(&project).remove(0)).unwrap();
     project.run("export").exits(0).prints("evidence is missing").logs("2 of the rows");
+    project.run("backup copy").exits(1).logs("is missing or cut short");
 
     project.run("fsck --repair").exits(3);
     assert_eq!(outcomes(&project.rows()), ["damaged"; 2]);
+    project.run("backup copy").exits(0);
     project.run("retry").exits(0);
     assert_eq!(project.evidence("1", "response"), b"page 2");
     assert!(project.rows().iter().all(|row| row["detail"].is_null()));
@@ -94,4 +97,71 @@ fn a_store_that_is_in_use_or_has_lost_its_start_is_left_as_it_is() {
     project.write(JOURNAL, &bytes);
     project.run("fsck --repair").exits(1).logs("Restore a backup");
     assert!(fs::read(project.path(JOURNAL)).unwrap() == bytes);
+}
+
+/// Runs `check` after a repair of each block of the journal, zeroed in turn, that has this text.
+fn after_losing_each_block_with(project: &Project, text: &[u8], check: impl Fn()) {
+    project.shell("cp -a .counterfoil pristine").exits(0);
+    let sound = fs::read(project.path(JOURNAL)).unwrap();
+    let blocks: BTreeSet<usize> =
+        memchr::memmem::find_iter(&sound, text).map(|at| at / BLOCK).collect();
+    assert!(!blocks.is_empty());
+    for block in blocks {
+        project.shell("rm -r .counterfoil; cp -a pristine .counterfoil").exits(0);
+        let mut bytes = sound.clone();
+        bytes[block * BLOCK..][..BLOCK].fill(0);
+        project.write(JOURNAL, bytes);
+        assert!(matches!(project.run("fsck --repair").code, Some(0 | 3)));
+        project.run("fsck").exits(0);
+        check();
+    }
+}
+
+#[test]
+fn the_index_of_evidence_is_made_again_from_the_packs() {
+    let api = Server::start(|request| Reply::text(&format!("{}{}", noise(1, 9000), request.nth)));
+    let project = Project::calling(&api, READ);
+    for _ in 0..2 {
+        project.run("run task.toml").exits(0);
+    }
+    let page = project.evidence("1", "response");
+    after_losing_each_block_with(&project, blake3::hash(&page).as_bytes(), || {
+        project.run("gc").exits(0);
+        assert_eq!(outcomes(&project.rows()), ["VERIFIED"]);
+        assert!(project.evidence("1", "response") == page);
+    });
+}
+
+#[test]
+fn a_result_that_was_found_wrong_stays_so_when_memory_is_damaged() {
+    let api = Server::start(|_| Reply::text("page"));
+    let task = format!("name = 'nightly'\ndone_when.output.text = 'page.text'\n{READ}");
+    let project = Project::calling(&api, &task).file("items.csv", "id\nlamp\n");
+    project.run("run task.toml").exits(0);
+    project.run("review wrong lamp").exits(0);
+    project.run("run task.toml").exits(3);
+    project.run("gc --keep 1").exits(0);
+    after_losing_each_block_with(&project, b"nightlylamp", || {
+        project.run("run task.toml").exits(3);
+        assert_eq!(outcomes(&project.rows()), ["found_wrong"]);
+    });
+}
+
+#[test]
+fn a_lost_key_or_journal_stops_writes_and_a_lost_format_file_does_not() {
+    let service = Service::sound();
+    let project = service.project(SEND_ONCE);
+    project.run("run task.toml").exits(0);
+    project.shell("mv .counterfoil/key aside; rm .counterfoil/format").exits(0);
+    project.run("fsck").exits(3).prints("key is missing");
+    project.run("run task.toml").exits(1).logs("key is missing");
+    project.shell("mv aside .counterfoil/key").exits(0);
+    project.run("run task.toml").exits(0);
+
+    project.shell("rm .counterfoil/key").exits(0);
+    project.run("fsck --repair").exits(3).prints("the store's key");
+    project.run("run task.toml").exits(3);
+    project.shell("rm .counterfoil/format .counterfoil/journal.redb").exits(0);
+    project.run("run task.toml").exits(1).logs("journal.redb is missing");
+    assert_eq!(service.writes().len(), 1);
 }

@@ -43,6 +43,10 @@ pub struct Observation {
 }
 
 impl ItemMemory {
+    pub fn has_answers(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
     /// The last output from another run than `run`, unless it was found wrong.
     pub fn previous(&self, run: &str) -> Option<&Observation> {
         self.before(run, Timestamp(i64::MAX))

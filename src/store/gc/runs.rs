@@ -101,6 +101,9 @@ pub fn remove(store: &Store, transaction: &WriteTransaction, run: &RunHeader) ->
     let _not_running = store.lock_run(run.id.as_str())?;
     for (key, memory) in memories_with_evidence(&store.snapshot()?, run)? {
         put(transaction, schema::MEMORY, (&run.task, &key), &memory)?;
+        if memory.has_answers() {
+            put(transaction, schema::MEMORY_COPY, (&run.task, &key), &memory)?;
+        }
     }
     let number = run.number;
     let next = number + 1;
