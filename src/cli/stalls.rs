@@ -4,7 +4,7 @@
 //! process there is as safe as a crash.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use super::exit::Exit;
@@ -18,7 +18,8 @@ const LONG_WAIT: Duration = Duration::from_secs(3);
 /// How long a second signal gives a process that is not known to be held up.
 const GRACE: Duration = Duration::from_secs(20);
 
-static DEADLINE: OnceLock<Instant> = OnceLock::new();
+/// On the wall clock, which goes on while the machine sleeps.
+static DEADLINE: OnceLock<SystemTime> = OnceLock::new();
 
 /// Says when the process waits for the store, and ends it if its deadline passes meanwhile.
 pub fn announce_waits() {
@@ -32,7 +33,7 @@ pub fn announce_waits() {
                     "waiting for another process to release the store; if one is suspended, continue it or end it"
                 );
             }
-            if is_waiting && DEADLINE.get().is_some_and(|deadline| Instant::now() > *deadline) {
+            if is_waiting && DEADLINE.get().is_some_and(|deadline| SystemTime::now() > *deadline) {
                 tracing::warn!("stopped at the deadline, while waiting for the store");
                 exit_at_once(Exit::StoppedEarly as i32);
             }
@@ -44,7 +45,7 @@ pub fn announce_waits() {
 }
 
 pub fn set_deadline(after: Duration) {
-    if let Some(deadline) = Instant::now().checked_add(after) {
+    if let Some(deadline) = SystemTime::now().checked_add(after) {
         DEADLINE.get_or_init(|| deadline);
     }
 }
