@@ -8,7 +8,7 @@ use super::progress::ProgressDisplay;
 use super::run::handle_signals;
 use super::{console, render};
 use crate::executor::{Ending, UndoOptions};
-use crate::runner::{Options, Runner};
+use crate::runner::{Delivery, Options, Runner};
 
 /// The flags of `undo`.
 #[derive(Args)]
@@ -29,7 +29,8 @@ pub struct UndoArgs {
 pub async fn undo(global: &Global, args: &UndoArgs) -> CliResult {
     let options = Options { run_id: global.run_id.clone(), ..Options::default() };
     let display = ProgressDisplay::new(global.quiet);
-    let runner = Runner::new(global.existing_store()?, options).with_progress(display.observer());
+    let store = global.existing_store()?;
+    let runner = Runner::new(store.clone(), options).with_progress(display.observer());
     let signalled = handle_signals(runner.stopper(), display)?;
     let UndoArgs { ref keys, dry_run, resend, .. } = *args;
     let reviewer = &args.reviewer.get();
@@ -54,6 +55,10 @@ pub async fn undo(global: &Global, args: &UndoArgs) -> CliResult {
     if outcome.left > 0 {
         let words = if dry_run { "undo --dry-run" } else { "undo" };
         lines.push(format!("{} to go: {}", outcome.left, render::command(global, words, run)));
+    }
+    if !dry_run {
+        let delivery = tokio::task::block_in_place(|| Delivery::attempt(&store, Some(run)))?;
+        lines.extend(delivery.notices().cloned());
     }
     console::print(&lines.join("\n"))?;
     Ok(match signalled.get() {

@@ -42,12 +42,12 @@ pub struct ItemCheckpoint {
     pub memory: ItemMemory,
     pub journal: Vec<Record>,
     pub state: ItemState,
-    /// To be sent to the ledger, once this checkpoint's hash is in a history.
+    /// What a worker of format 1 had yet to send to the ledger.
     #[serde(rename = "owed")]
     pub pending_updates: Vec<PendingLedgerUpdate>,
 }
 
-/// A change that the ledger's workflow has yet to be sent.
+/// A change that has yet to reach the ledger.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingLedgerUpdate {
     pub key: LedgerKey,

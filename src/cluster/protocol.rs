@@ -121,7 +121,7 @@ pub enum StepOutcome {
     Next(Option<StickyRoute>, NextStep),
     /// The action is a long one, and needs another step of the same kind.
     GoingOn(StickyRoute),
-    /// Nothing was written: the worker no longer has the item, is full, or is shutting down.
+    /// The worker no longer has the item, is full, or is shutting down.
     Declined,
 }
 
@@ -141,13 +141,11 @@ pub struct NextStep {
     pub kind: ActivityKind,
     pub host: Option<HostName>,
     pub after: Duration,
-    /// Whether a write has its intent recorded, and is not sent until this activity starts.
-    pub unsent: bool,
 }
 
 impl NextStep {
     pub fn new(kind: ActivityKind, host: Option<HostName>) -> Self {
-        Self { kind, host, after: Duration::ZERO, unsent: false }
+        Self { kind, host, after: Duration::ZERO }
     }
 }
 
@@ -186,4 +184,9 @@ pub enum StopRequest {
 pub struct ShardEnd {
     pub stop: Option<StopRequest>,
     pub down: Vec<HostName>,
+    /// How many pages of results it published. Only a shard that came to its own end knows.
+    #[serde(default)]
+    pub pages: Option<u32>,
+    #[serde(default)]
+    pub was_reset: bool,
 }

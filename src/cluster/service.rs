@@ -18,11 +18,8 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeNamespaceRequest, DescribeTaskQueueRequest,
 };
 
-use super::blob_store::BlobStore;
 use crate::error::Error;
-use crate::executor::wrong_backend;
-use crate::store::{Cluster, LedgerLocation, Store};
-use crate::task::Task;
+use crate::store::{Cluster, LedgerLocation};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -33,26 +30,9 @@ const MAX_POLL_AGE: Duration = Duration::from_secs(75);
 #[derive(Clone)]
 pub struct TemporalService {
     pub client: Client,
+    address: String,
     namespace: String,
     pub location: LedgerLocation,
-}
-
-/// Connects to a cluster, and binds the task's ledger to it if the task writes.
-pub async fn connect_ledger(
-    store: &Store,
-    task: &Task,
-    cluster: &Cluster,
-) -> Result<(TemporalService, BlobStore), Error> {
-    let service = TemporalService::connect(cluster).await?;
-    let blob_store = BlobStore::open(&cluster.evidence).await?;
-    if task.writes() {
-        match store.bind_ledger(&task.name, service.location.clone())? {
-            Some(location) if location.namespace_id == service.location.namespace_id => {}
-            Some(location) => return Err(wrong_backend(task, &location.description)),
-            None => return Err(wrong_backend(task, "this store")),
-        }
-    }
-    Ok((service, blob_store))
 }
 
 impl TemporalService {
@@ -81,8 +61,15 @@ impl TemporalService {
         let location = LedgerLocation {
             namespace_id: found.namespace_info.unwrap_or_default().id,
             description: format!("the namespace {namespace} of Temporal at {address}"),
+            bucket: None,
         };
-        Ok(Self { client, namespace, location })
+        Ok(Self { client, address, namespace, location })
+    }
+
+    /// The cluster with this address and namespace, so that no other environment can change them.
+    pub fn pin(&self, cluster: &Cluster) -> Cluster {
+        let (address, namespace) = (Some(self.address.clone()), Some(self.namespace.clone()));
+        Cluster { address, namespace, ..cluster.clone() }
     }
 
     /// `None` if the service does not say.
@@ -102,10 +89,18 @@ impl TemporalService {
 }
 
 pub async fn is_running(client: &Client, workflow_id: &str) -> Result<bool, Error> {
+    Ok(status_of(client, workflow_id).await? == Some(WorkflowExecutionStatus::Running))
+}
+
+/// Of the latest workflow with this ID, if Temporal has one.
+pub async fn status_of(
+    client: &Client,
+    workflow_id: &str,
+) -> Result<Option<WorkflowExecutionStatus>, Error> {
     let workflow = client.get_workflow_handle::<UntypedWorkflow>(workflow_id);
     match with_retries(|| workflow.describe(Default::default())).await {
-        Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
-        found => Ok(found.map_err(refused)?.status() == WorkflowExecutionStatus::Running),
+        Err(WorkflowInteractionError::NotFound(_)) => Ok(None),
+        found => Ok(Some(found.map_err(refused)?.status())),
     }
 }
 

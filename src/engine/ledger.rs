@@ -23,6 +23,10 @@ pub struct LedgerEntry {
     pub done: Vec<CompletedWrite>,
     /// The runs whose intents were found made by another, and which do not know it yet.
     pub made_for: Vec<String>,
+    /// A `once` intent that a person said was not made. Until the next claim, it can still be
+    /// settled as made, by them or by somebody who knows better.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissed: Option<OpenIntent>,
 }
 
 /// An intent with no known outcome.
@@ -110,7 +114,7 @@ impl LedgerEntry {
 
     /// All the evidence that it names.
     pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
-        let open = self.open.iter().flat_map(|open| open.intent.pieces());
+        let open = self.open.iter().chain(&self.dismissed).flat_map(|open| open.intent.pieces());
         open.chain(self.done.iter().flat_map(|done| done.evidence.iter().chain(&done.before)))
     }
 
@@ -122,6 +126,7 @@ impl LedgerEntry {
             LedgerUpdate::Claim { intent, .. } => {
                 let run = run.to_owned();
                 self.open = Some(OpenIntent { run, intent: intent.clone(), abandoned: false });
+                self.dismissed = None;
             }
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);
@@ -139,9 +144,11 @@ impl LedgerEntry {
                 // A run that is at work on it will find out for itself.
                 let open = self.open.take_if(|open| open.abandoned || open.run == run || is_once);
                 self.note_made(run, open.as_ref(), *done);
-                if *done && is_once {
-                    let made = open.map(|it| CompletedWrite::new(&it.run, &it.intent, true, &[]));
-                    self.done.extend(made);
+                match open.or(self.dismissed.take()).filter(|_| is_once) {
+                    Some(it) if *done => {
+                        self.done.push(CompletedWrite::new(&it.run, &it.intent, true, &[]));
+                    }
+                    unmade => self.dismissed = unmade,
                 }
             }
         }

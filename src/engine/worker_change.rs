@@ -13,7 +13,7 @@ pub enum Arrival {
     /// It had none, or that worker may have done anything that the item's state allows.
     #[default]
     Usual,
-    /// It was never given a permit to send the open write.
+    /// It was never allowed to send the open write.
     Unsent,
     /// One worker after another was lost with this item.
     Crashed,

@@ -34,6 +34,9 @@ pub enum StoreError {
     /// Something in it is not as it was written.
     #[error("the store is damaged: {0}")]
     Damaged(String),
+    /// A cluster's bucket or shared folder failed, or lacks something.
+    #[error("the cluster's evidence cannot be used: {0}")]
+    Evidence(String),
     /// Two processes wrote to one item's journal.
     #[error("another process changed an item while this one worked on it")]
     Conflict,

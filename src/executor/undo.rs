@@ -116,7 +116,7 @@ impl ItemExecutor {
         let open = snapshot.ledger(&key)?.open;
         let ours = open.is_some_and(|open| open.owner() == self.journal.backend.name());
         if target.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
-            let why = "it was never seen to land, and its ledger is in Temporal.";
+            let why = "it was never seen to land, and its ledger is on a cluster.";
             return Ok(Some(why.to_owned()));
         }
         drop(snapshot);

@@ -95,7 +95,7 @@ impl<'a> LastStore<'a> {
         Ok(snapshot.ledger_location(&self.task.name)?.is_some())
     }
 
-    /// A ledger in Temporal is the same from any store.
+    /// A ledger on a cluster is the same from any store.
     fn holds_ledger(&self, folder: &Path, on_cluster: bool) -> Result<bool, Error> {
         let Some(store) = open(folder)? else { return Ok(false) };
         let snapshot = store.snapshot()?;

@@ -4,6 +4,7 @@ mod alerts;
 mod compared;
 mod continuation;
 mod deadline;
+mod delivery;
 mod dry_run;
 mod execution;
 mod finally;
@@ -25,6 +26,7 @@ mod undo;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use self::delivery::Delivery;
 pub use self::inputs::InputPreview;
 pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};
@@ -142,7 +144,7 @@ impl Runner {
         let Options { budget, cluster, .. } = &self.options;
         let secrets = self.ensure_runnable(&task, budget, cluster.as_ref())?;
         self.ensure_writes_stay_known(&task)?;
-        self.check_cluster(&task).await?;
+        let placed = self.check_cluster(&task).await?;
         for part in task.parts(self.options.input.is_none())? {
             self.ensure_runnable(&part, budget, cluster.as_ref())?;
             self.ensure_writes_stay_known(&part)?;
@@ -152,6 +154,9 @@ impl Runner {
         header.links.finally.take_if(|_| self.dry_run.is_some());
         let header =
             inputs::begin(&self.store, self.earlier_results(), &task, header, &self.options)?;
+        if let Some(cluster) = placed {
+            self.store.place(header.number, cluster)?;
+        }
         Ok(LockedRun { header, task: Arc::new(task), secrets, _lock: lock })
     }
 

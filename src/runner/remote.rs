@@ -51,8 +51,8 @@ impl Runner {
 
 #[cfg(not(feature = "temporal"))]
 impl Runner {
-    pub(super) async fn check_cluster(&self, task: &Task) -> Result<(), Error> {
-        self.ensure_one_ledger(task)
+    pub(super) async fn check_cluster(&self, task: &Task) -> Result<Option<Cluster>, Error> {
+        self.ensure_one_ledger(task).map(|()| None)
     }
 
     pub(super) async fn run_on_cluster(
@@ -66,10 +66,12 @@ impl Runner {
 
 #[cfg(feature = "temporal")]
 impl Runner {
-    /// Refuses a new run that could not begin where it is to go.
-    pub(super) async fn check_cluster(&self, task: &Task) -> Result<(), Error> {
-        let Some(cluster) = &self.options.cluster else { return self.ensure_one_ledger(task) };
-        crate::cluster::connect_ledger(&self.store, task, cluster).await.map(drop)
+    /// Refuses a new run that could not begin where it is to go, and gives its cluster.
+    pub(super) async fn check_cluster(&self, task: &Task) -> Result<Option<Cluster>, Error> {
+        match &self.options.cluster {
+            Some(cluster) => crate::cluster::check(&self.store, task, cluster).await.map(Some),
+            None => self.ensure_one_ledger(task).map(|()| None),
+        }
     }
 
     /// Hands the items to the run's cluster, unless it has some already, and follows the work.

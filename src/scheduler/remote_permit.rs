@@ -22,7 +22,7 @@ pub enum ActivityKind {
 pub enum PermitRequest {
     /// To begin an action, with all that came before it on record.
     Begin { kind: ActivityKind, uses_network: bool },
-    /// To have a write's outcome on record, and in the ledger.
+    /// To have a write's outcome on record.
     Settle,
     /// To send requests to this host.
     Host(String),

@@ -49,6 +49,9 @@ pub struct Submission {
     pub shards: Vec<ShardCursor>,
     /// Whether every shard's workflow has been started.
     pub started: bool,
+    /// The ID of the namespace that they are in. Format 1 has none.
+    #[serde(default)]
+    pub namespace_id: Option<String>,
 }
 
 /// Where a shard's items begin, and how far its results have been copied.
@@ -59,15 +62,27 @@ pub struct ShardCursor {
     pub copied: u32,
 }
 
-/// The Temporal namespace that holds a task's ledger.
+/// The cluster that holds a task's ledger.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerLocation {
     pub namespace_id: String,
     /// The namespace and its address, for messages.
     pub description: String,
+    /// Known once a worker has worked on the task.
+    #[serde(default)]
+    pub bucket: Option<LedgerBucket>,
 }
 
-/// A change that a person's decision makes to a ledger in Temporal, until it is delivered.
+/// The bucket or shared folder that holds a task's ledger.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LedgerBucket {
+    /// Where it was first used, for messages.
+    pub url: String,
+    /// The hash of its object `key`, which identifies it wherever it is.
+    pub key_hash: Hash,
+}
+
+/// A change that a person's decision makes to a ledger on a cluster, until it is delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OutboxEntry {
     pub run: String,
@@ -92,6 +107,11 @@ impl Snapshot {
 
 #[cfg_attr(not(feature = "temporal"), allow(dead_code))]
 impl Store {
+    /// From now on the run is resumed on this cluster, even if it has submitted nothing yet.
+    pub(crate) fn place(&self, run: RunNo, cluster: Cluster) -> StoreResult<()> {
+        self.record_placement(run, &Placement { cluster, submission: None })
+    }
+
     pub(crate) fn record_placement(&self, run: RunNo, placement: &Placement) -> StoreResult<()> {
         self.write(|transaction| put(transaction, schema::PLACEMENTS, run, placement))
     }
@@ -117,15 +137,23 @@ impl Store {
         })
     }
 
-    /// The task's undelivered ledger updates, the oldest first, each with its number.
-    pub(crate) fn outbox(&self, task: &str) -> StoreResult<Vec<(u64, OutboxEntry)>> {
+    pub(crate) fn record_ledger_bucket(&self, task: &str, bucket: LedgerBucket) -> StoreResult<()> {
+        self.write(|transaction| {
+            let mut locations = transaction.open_table(schema::LEDGER_LOCATIONS)?;
+            if let Some(location) = get::<_, LedgerLocation>(&locations, task)? {
+                let location = LedgerLocation { bucket: Some(bucket), ..location };
+                locations.insert(task, &*encode(&location)?)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The task's oldest undelivered ledger update, with its number.
+    pub(crate) fn first_in_outbox(&self, task: &str) -> StoreResult<Option<(u64, OutboxEntry)>> {
         let snapshot = self.snapshot()?;
         let outbox = snapshot.transaction.open_table(schema::OUTBOX)?;
-        let entries = outbox.range((task, 0)..=(task, u64::MAX))?.map(|entry| {
-            let (key, value) = entry?;
-            Ok((key.value().1, decode(value.value())?))
-        });
-        entries.collect()
+        let first = outbox.range((task, 0)..=(task, u64::MAX))?.next().transpose()?;
+        first.map(|(key, value)| Ok((key.value().1, decode(value.value())?))).transpose()
     }
 
     pub(crate) fn clear_outbox(&self, task: &str, up_to: u64) -> StoreResult<()> {

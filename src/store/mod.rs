@@ -49,7 +49,9 @@ pub use self::alerts::{Alert, AlertId, Channel, Delivery, RowId, TestedRow};
 pub use self::append::{Append, Batch, CommitResult};
 pub use self::cluster::Cluster;
 #[cfg(feature = "temporal")]
-pub use self::cluster::{LedgerLocation, OutboxEntry, Placement, ShardCursor, Submission};
+pub use self::cluster::{
+    LedgerBucket, LedgerLocation, OutboxEntry, Placement, ShardCursor, Submission,
+};
 pub use self::evidence::EvidenceSource;
 pub use self::gc::Retention;
 pub use self::journal::{Journal, Urgency};

@@ -22,6 +22,7 @@ use crate::review::{
     self, Choice, DecisionOptions, DecisionResult, FailureCause, ItemRef, LessonSummary,
     SampleSize, Selection,
 };
+use crate::runner::Delivery;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
@@ -171,7 +172,14 @@ struct Decide {
     why: Option<String>,
 }
 
-fn decide(site: &Site, params: &Params, body: Decide) -> Answer<DecisionResult> {
+#[derive(Serialize)]
+struct Decided {
+    #[serde(flatten)]
+    result: DecisionResult,
+    ledger: Delivery,
+}
+
+fn decide(site: &Site, params: &Params, body: Decide) -> Answer<Decided> {
     let (run, filter) = (params.run()?, params.filter()?);
     let Decide { this_run, teach, at, dry_run, partial, .. } = body;
     let options = DecisionOptions { this_run, teach, at, dry_run, partial };
@@ -184,7 +192,10 @@ fn decide(site: &Site, params: &Params, body: Decide) -> Answer<DecisionResult> 
         (items, false) => Selection::Items(items),
     };
     let reviewer = site.reviewer(body.by, body.why);
-    Ok(review::decide(&site.store()?, run.as_ref(), selection, &body.choice, options, &reviewer)?)
+    let (store, run) = (site.store()?, run.as_ref());
+    let result = review::decide(&store, run, selection, &body.choice, options, &reviewer)?;
+    let ledger = if dry_run { Delivery::default() } else { Delivery::attempt(&store, run)? };
+    Ok(Decided { result, ledger })
 }
 
 #[derive(Deserialize)]

@@ -1,27 +1,64 @@
 //! What the store remembers reaches the workers.
 
 use super::servers::{Temporal, worker};
-use crate::support::{Project, RUN_PRICES, Reply, Shop, cells, net_markup_page, product_page};
+use crate::support::{
+    Project, RUN_PRICES, Reply, Shop, cells, comparable, net_markup_page, product_page,
+};
+
+/// Runs a night on each project, and compares the export, the comparison and the alerts sent.
+#[track_caller]
+fn same_night(here: &Project, away: &Project, id: &str) {
+    let alerts = "--var alert_undercut=true --var alert_move=10 --var alert_command=./mail";
+    for (project, flags) in [(here, ""), (away, "--temporal")] {
+        project.run(&format!("{RUN_PRICES} -r {id} {alerts} {flags}")).exits(3);
+        project.run("fsck").exits(0);
+    }
+    assert_eq!(comparable(away.rows()), comparable(here.rows()));
+    let times = regex::Regex::new(r"[\d-]+T[\d:]+Z").unwrap();
+    let compared = |project: &Project| {
+        times.replace_all(&project.run("compare --format csv").exits(0).stdout, "").into_owned()
+    };
+    assert_eq!(compared(away), compared(here));
+    assert_eq!(away.read("mailed"), here.read("mailed"));
+}
 
 #[test]
-fn lessons_answers_and_previous_hold_on_the_cluster() {
-    let shop = Shop::start();
-    (1..=2).for_each(|number| shop.show(number, net_markup_page(number, 20 + number)));
-    shop.answer(3, Reply::status(404));
-    let temporal = Temporal::start();
-    let project = temporal.adopt(Project::with_urls(&shop.server.products(4)));
-    let _worker = worker(&project, "");
-    let night = format!("{RUN_PRICES} --temporal");
-    project.run(&night).exits(3);
-    project.run(&format!("review accept {} --pick 1 --teach", shop.url(1))).exits(0);
-    project.run(&format!("review reject {}", shop.url(3))).exits(0);
+fn two_nights_of_a_taught_price_job_on_three_workers_equal_those_on_one_machine() {
+    let (temporal, shop) = (Temporal::start(), Shop::start());
+    (1..=3).for_each(|number| shop.show(number, net_markup_page(number, 20 + number)));
+    (4..=5).for_each(|number| shop.answer(number, Reply::status(404)));
+    let rows: String = (1..=12).map(|it| format!("S{it},25.00,{}\n", shop.url(it))).collect();
+    let project = || {
+        let project = Project::new().file("urls.csv", format!("sku,our_price,Rival\n{rows}"));
+        project.write("mail", "#!/bin/sh\ncat >> mailed\n");
+        project.shell("chmod +x mail").exits(0);
+        project
+    };
+    let (here, away) = (project(), temporal.adopt(project()));
+    let _workers = [(); 3].map(|()| worker(&away, "--concurrency 2"));
+    same_night(&here, &away, "one");
+    for project in [&here, &away] {
+        project.run(&format!("review accept {} --pick 1 --teach", shop.url(1))).exits(0);
+        project.run(&format!("review reject {}", shop.url(4))).exits(0);
+        project.run(&format!("review wrong {}", shop.url(6))).exits(0);
+    }
+    assert_eq!(comparable(away.rows()), comparable(here.rows()));
 
     shop.show(2, net_markup_page(2, 30));
-    shop.show(4, product_page(4, "900.00"));
-    project.run(&night).exits(3);
+    shop.show(7, product_page(7, "900.00"));
+    same_night(&here, &away, "two");
     assert_eq!(
-        cells(&project.rows(), &["status", "price"]),
-        ["VERIFIED 21.90", "VERIFIED 30.90", "REJECTED null", "NEEDS_HUMAN null"]
+        cells(&away.rows()[..7], &["status", "price", "reason"]),
+        [
+            "VERIFIED 21.90 null",
+            "VERIFIED 30.90 null",
+            "VERIFIED 23.90 null",
+            "REJECTED null null",
+            "NEEDS_HUMAN null gone",
+            "NEEDS_HUMAN null found_wrong",
+            "NEEDS_HUMAN null handed_over",
+        ]
     );
-    project.run("fsck").exits(0);
+    let mailed = away.read("mailed");
+    assert!(mailed.contains("is cheaper") && mailed.contains("to 30.90"), "{mailed}");
 }

@@ -24,7 +24,7 @@ const TASK: &str = r#"
     name = "job"
     http.url = "{{ vars.api }}/jobs/{{ item.id }}"
     until = "job.json.done"
-    every = "50ms"
+    every = "1100ms"
     [[stage]]
     name = "answer"
     llm = { model = "m", prompt = "{{ job.json.n }}" }
@@ -45,7 +45,7 @@ fn service() -> Server {
                 json!({ "choices": [{ "message": { "content": content }, "finish_reason": "stop" }] }),
             )
         }
-        _ => Reply::json(json!({ "done": request.nth > 2, "n": request.number() })),
+        _ => Reply::json(json!({ "done": request.nth > 1, "n": request.number() })),
     })
 }
 
@@ -67,6 +67,11 @@ fn a_mended_pipeline_gives_the_same_export_as_on_one_machine() {
     let (temporal, here, there) = (Temporal::start(), service(), service());
     let project = |server| Project::calling(server, TASK).file("parent.toml", PARENT);
     let remote = temporal.adopt(project(&there));
+    // A run whose starter died while its parent was on the cluster is still a run on the cluster.
+    let mut starter = remote.spawn("run task.toml -r one --temporal");
+    starter.wait_for_log("waiting for a worker");
+    starter.kill();
     let _worker = worker(&remote, "");
+    remote.run("resume -r one").exits(3);
     assert_eq!(two_runs(&remote, &there, "--temporal"), two_runs(&project(&here), &here, ""));
 }

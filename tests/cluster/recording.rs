@@ -17,7 +17,7 @@ impl Drop for Temporal {
         let Some(folder) = std::env::var_os("KEEP_HISTORIES") else { return };
         let test = std::thread::current().name().unwrap().replace("::", "-");
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        for kind in ["shard", "ledger"] {
+        for kind in ["shard", "ledger_location"] {
             let listed = self.listed(&format!("counterfoil.{kind}"));
             for (number, execution) in listed.iter().rev().take(2).enumerate() {
                 let history = anonymous(&runtime.block_on(fetch(self, &execution["execution"])));

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{Project, Running, wait_until};
+use crate::support::{Project, Running, text, wait_until};
 
 /// Where Temporal only warns, these servers refuse.
 const LIMITS: [&str; 4] = [
@@ -105,6 +105,31 @@ impl Temporal {
         self.ask(&["workflow", "show", "-w", workflow.unwrap(), "-r", run.unwrap()]).unwrap()
     }
 
+    /// The ID of the first shard of the run with this ID.
+    pub fn shard_of(&self, run: &str) -> String {
+        let (prefix, mut found) = (format!("counterfoil/{run}/"), None);
+        wait_until("the shard is listed", || {
+            let listed = self.listed("counterfoil.shard").into_iter();
+            let mut ids = listed.map(|it| text(&it["execution"]["workflowId"]));
+            found = ids.find(|id| id.starts_with(&prefix));
+            found.is_some()
+        });
+        found.unwrap()
+    }
+
+    /// Runs Temporal's own command, as an operator would.
+    #[track_caller]
+    pub fn operate(&self, line: &str) {
+        let mut command = program("temporal");
+        command.args(line.split(' ')).args(["--address", &self.address()]);
+        Running::start(&mut command).feed("y\n").wait().exits(0);
+    }
+
+    /// What Temporal's own command prints, or null if it fails.
+    pub fn json(&self, line: &str) -> Value {
+        self.ask(&Vec::from_iter(line.split(' '))).unwrap_or_default()
+    }
+
     fn ask(&self, words: &[&str]) -> Option<Value> {
         let mut command = program("temporal");
         command.args(words).args(["--address", &self.address(), "--output", "json"]);
@@ -149,8 +174,13 @@ impl S3 {
     }
 
     pub fn adopt(&self, project: Project) -> Project {
+        Self::adopt_at(self.port, project)
+    }
+
+    /// Makes `--evidence` mean a bucket at this port of loopback.
+    pub fn adopt_at(port: u16, project: Project) -> Project {
         let project = Self::KEYS.iter().fold(project, |it, (name, key)| it.env(name, key));
-        let project = project.env("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{}", self.port));
+        let project = project.env("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{port}"));
         project.env("COUNTERFOIL_EVIDENCE", "s3://evidence/nightly")
     }
 }

@@ -6,7 +6,7 @@ use super::servers::{Temporal, worker};
 use crate::support::service::{REPRICE, Service, hasty, impatient};
 use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
 
-const SEND_ONCE: &str = r#"
+pub const SEND_ONCE: &str = r#"
     constraints.timeout = "5m"
     [[stage]]
     name = "send"
@@ -125,7 +125,7 @@ fn a_once_write_with_a_lost_worker_waits_for_a_person() {
 }
 
 #[test]
-fn two_stores_share_the_ledger_in_temporal() {
+fn two_stores_share_the_clusters_ledger() {
     let (temporal, service) = (Temporal::start(), Service::sound());
     let projects = [(); 2].map(|()| temporal.adopt(service.project(SEND_ONCE).items(20)));
     let _workers = projects.each_ref().map(|project| worker(project, ""));

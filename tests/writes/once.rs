@@ -257,3 +257,27 @@ fn an_approval_does_not_cover_another_token() {
     project.run("resume").exits(0);
     assert_eq!(sent(&project), 1);
 }
+
+#[test]
+fn a_write_that_one_run_settles_as_not_done_and_another_as_done_is_not_sent_again() {
+    let service = Service::on_write(|request, records| records.answer_unheard(request));
+    let task = r#"
+        [[stage]]
+        name = "send"
+        effect = "once"
+        http = { method = "POST", url = "{{ vars.api }}/r/{{ item.id }}", json.price = "20" }
+        [[stage]]
+        name = "got"
+        http.url = "{{ vars.api }}/r/{{ item.id }}"
+        checks.set = "got.json.price == '20'"
+    "#;
+    let project = service.project(task);
+    for id in ["one", "two"] {
+        project.run(&format!("run task.toml -r {id}")).exits(3);
+    }
+    project.run("review settle 1 --not-done -r one").exits(0);
+    project.run("review settle 1 --done -r two").exits(0);
+    project.run("resume -r one").exits(0);
+    assert_eq!(service.writes().len(), 1);
+    project.run("fsck").exits(0);
+}

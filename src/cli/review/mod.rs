@@ -18,11 +18,12 @@ pub use self::lessons::{LessonsArgs, lessons};
 pub use self::recheck::{RecheckArgs, recheck};
 pub use self::spot_check::score;
 use super::args::Global;
-use super::exit::CliResult;
+use super::exit::{CliResult, Exit};
 use super::{console, render};
 use crate::error::Error;
 use crate::report::{Filter, RunState};
 use crate::review::{self, Choice, DecisionOptions, DecisionResult, ItemRef, Selection};
+use crate::runner::Delivery;
 use crate::store::{RunId, Store};
 use crate::value::{Fields, is_note};
 
@@ -134,7 +135,10 @@ fn decide(
         Choice::Wrong => format!("Marked {count} as wrong, and no longer verified."),
     };
     let next = follow_up(global, &store, &run, choice, &result.items)?;
-    console::print(&format!("{done}{next}\n{effects}"))
+    let delivery = Delivery::attempt(&store, Some(&run))?;
+    let notices: String = delivery.notices().map(|notice| format!("{notice}\n")).collect();
+    console::print(&format!("{done}{next}\n{notices}{effects}"))?;
+    Ok(Exit::finished(delivery.refused.is_empty() || !matches!(choice, Choice::Settle { .. })))
 }
 
 fn left_out(DecisionResult { left_out, .. }: &DecisionResult) -> String {

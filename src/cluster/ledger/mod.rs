@@ -1,132 +1,180 @@
-//! The ledger of writes in Temporal, as one run reads and changes it.
+//! The ledger of writes on a cluster. Each entry is a numbered series of records in the blob store,
+//! and the last one holds. A record is created only if its number is free, so of two changes to one
+//! state only one is made, and a reader that missed the latest record cannot act on an older one.
 
+mod decisions;
+mod import;
+pub mod location;
+mod record;
+#[cfg(test)]
+mod tests;
 mod workflow;
 
-use std::time::Duration;
+use std::ops::ControlFlow;
 
-use temporalio_client::errors::WorkflowQueryError;
-use temporalio_client::{
-    Client, RpcOptions, WorkflowIdConflictPolicy, WorkflowQueryOptions, WorkflowStartOptions,
-    WorkflowUpdateWithStartOptions,
-};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use temporalio_client::Client;
 
-use self::workflow::LedgerCommand;
-pub use self::workflow::{ClaimHolder, LedgerState, LedgerWorkflow};
+pub use self::decisions::deliver_next;
+pub use self::record::{JournalKnows, LedgerRecord, Objection, WriteStep};
+pub use self::workflow::{ClaimHolder, LedgerWorkflow};
+use super::blob_store::BlobStore;
 use super::payloads::PendingLedgerUpdate;
-use super::service::{is_running, refused, with_retries};
-use crate::engine::ledger::LedgerEntry;
+use crate::engine::ledger::{CompletedWrite, LedgerEntry};
 use crate::error::Error;
+use crate::expr::StageId;
 use crate::hash::Hash;
-use crate::store::LedgerKey;
-use crate::task::Effect;
+use crate::store::{LedgerKey, StoreResult};
+use crate::task::Task;
 
-/// The same for every task queue, since an entry outlives the workers that began it.
+/// The same for every task queue, since the ledger outlives the workers that began it.
 pub const QUEUE: &str = "counterfoil-ledger";
-/// A query that a stalled worker has taken is sent again after this.
-const QUERY_TIMEOUT: Duration = Duration::from_secs(6);
+/// This many finished writes leave the record, so that its size does not grow with their number.
+const ARCHIVE_WRITES: usize = 32;
+const MAX_TRANSFERS: usize = 16;
 
-/// One run's client of the ledger's workflows.
+/// Reads and changes entries.
 #[derive(Clone)]
 pub struct ClusterLedger {
     pub client: Client,
-    /// The run's name in it.
-    pub run: String,
+    pub blob_store: BlobStore,
+}
+
+/// Names an entry. An item's key can be of any length, and is not for all who may list objects.
+#[derive(Clone)]
+pub struct EntryId {
+    /// The workflow in which format 1 kept the entry. Its last part names the entry's records.
+    workflow: String,
+}
+
+impl EntryId {
+    pub fn of(LedgerKey { task, stage, item, .. }: &LedgerKey) -> Self {
+        let hash = Hash::of(format!("{task}\0{stage}\0{item}").as_bytes());
+        Self { workflow: format!("{}{stage:.60}/{hash:.32}", workflow_prefix(task)) }
+    }
+
+    fn name(&self) -> &str {
+        self.workflow.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// The entries of an item, one for each stage that writes.
+pub fn ledger_keys(task: &Task, item: &str) -> Vec<(StageId, LedgerKey)> {
+    let writing = (0..task.stages.len()).filter(|id| task.stages[*id].writes());
+    writing.map(|id| (id, LedgerKey::new(task, id, item))).collect()
+}
+
+fn workflow_prefix(task: &str) -> String {
+    format!("counterfoil-ledger/{task:.60}/")
+}
+
+/// The latest record of an entry that its reader knows of.
+#[derive(Clone)]
+pub struct EntryCursor {
+    id: EntryId,
+    /// How many records the entry has.
+    count: u64,
+    pub record: LedgerRecord,
+}
+
+impl EntryCursor {
+    fn new(id: EntryId) -> Self {
+        Self { id, count: 0, record: LedgerRecord::default() }
+    }
 }
 
 impl ClusterLedger {
-    pub async fn state(&self, key: &LedgerKey) -> Result<LedgerState, Error> {
-        let entry = self.client.get_workflow_handle::<LedgerWorkflow>(workflow_id(key));
-        let rpc = RpcOptions::builder().timeout(QUERY_TIMEOUT).build();
-        let options = WorkflowQueryOptions::builder().rpc_options(rpc).build();
-        match with_retries(|| entry.query(LedgerWorkflow::read, (), options.clone())).await {
-            Err(WorkflowQueryError::NotFound(_)) => Ok(LedgerState::default()),
-            state => state.map_err(refused),
+    pub async fn read(&self, key: &LedgerKey) -> Result<EntryCursor, Error> {
+        let mut cursor = self.read_records(key).await?;
+        if cursor.count == 0 {
+            self.import(&mut cursor).await?;
         }
+        Ok(cursor)
     }
 
-    /// The entry as the engine is to see it, or `None` while another live run is making the write.
-    /// `has_intent` is whether the item, in the submission `run_spec`, knows of an intent of its own.
-    pub async fn entry(
-        &self,
-        key: &LedgerKey,
-        run_spec: Hash,
-        has_intent: bool,
-    ) -> Result<Option<LedgerEntry>, Error> {
-        let LedgerState { mut entry, holder, .. } = self.state(key).await?;
-        let live = entry.open.as_mut().filter(|open| !open.abandoned);
-        let Some((open, holder)) = live.zip(holder) else { return Ok(Some(entry)) };
-        if open.run == self.run && has_intent {
-            return Ok(Some(entry));
-        } else if holder.run_spec != run_spec && is_running(&self.client, &holder.shard).await? {
-            return Ok(None);
-        } else if open.run != self.run {
-            return Ok(Some(entry));
-        }
-        // This run made a claim that its journal does not have.
-        if let Some(origin) = open.intent.origin.clone() {
-            open.run = origin;
-        } else if holder.run_spec != run_spec {
-            // That submission's results were lost, so the write may have been sent.
-            open.run = format!("{} (an earlier submission)", self.run);
-        } else if key.effect == Effect::Once {
-            // The permit to send it comes only after the claim is in the journal.
-            entry.open = None;
-        }
-        Ok(Some(entry))
+    /// Leaves out what format 1 has in a workflow, and so needs no worker.
+    pub async fn read_records(&self, key: &LedgerKey) -> StoreResult<EntryCursor> {
+        let mut cursor = EntryCursor::new(EntryId::of(key));
+        self.refresh(&mut cursor).await.map(|()| cursor)
     }
 
-    /// Says whether the claim was granted.
-    pub async fn claim(
-        &self,
-        claim: &PendingLedgerUpdate,
-        holder: ClaimHolder,
-        checkpoint: Hash,
-    ) -> Result<bool, Error> {
-        let mut command = self.command(claim, Some(checkpoint));
-        command.holder = Some(holder);
-        let claimed = with_retries(|| {
-            let policy = WorkflowIdConflictPolicy::UseExisting;
-            self.client.execute_update_with_start_workflow(
-                LedgerWorkflow::run,
-                LedgerState::default(),
-                LedgerWorkflow::claim,
-                command.clone(),
-                WorkflowUpdateWithStartOptions::new(QUEUE, workflow_id(&claim.key), policy).build(),
-            )
-        });
-        claimed.await.map_err(refused)
-    }
-
-    /// Signals changes that cannot be refused, in order.
-    pub async fn send_updates(
-        &self,
-        updates: &[PendingLedgerUpdate],
-        checkpoint: Option<Hash>,
-    ) -> Result<(), Error> {
-        for update in updates {
-            let sent = with_retries(|| {
-                self.client.signal_with_start_workflow(
-                    LedgerWorkflow::run,
-                    LedgerState::default(),
-                    LedgerWorkflow::notify,
-                    self.command(update, checkpoint),
-                    WorkflowStartOptions::new(QUEUE, workflow_id(&update.key)).build(),
-                )
-            });
-            sent.await.map_err(refused)?;
+    /// Finds the last record by doubling and then halving the distance, and lists nothing.
+    pub async fn refresh(&self, cursor: &mut EntryCursor) -> StoreResult<()> {
+        let name = cursor.id.name();
+        let (mut count, mut distance) = (cursor.count, 1);
+        while self.blob_store.has_ledger_record(name, count + distance - 1).await? {
+            count += distance;
+            distance *= 2;
+        }
+        while distance > 1 {
+            distance /= 2;
+            if self.blob_store.has_ledger_record(name, count + distance - 1).await? {
+                count += distance;
+            }
+        }
+        if count > cursor.count {
+            cursor.record = self.blob_store.ledger_record(name, count - 1).await?;
+            cursor.count = count;
         }
         Ok(())
     }
 
-    fn command(&self, update: &PendingLedgerUpdate, checkpoint: Option<Hash>) -> LedgerCommand {
-        let PendingLedgerUpdate { key, change, token } = update.clone();
-        let run = self.run.clone();
-        LedgerCommand { run, effect: key.effect, change, token, holder: None, checkpoint }
+    /// Saves what `change` makes of the latest record, unless it breaks. It is called again
+    /// whenever another change came first.
+    pub async fn update<B, C>(
+        &self,
+        cursor: &mut EntryCursor,
+        change: impl Fn(&mut LedgerRecord) -> ControlFlow<B, C>,
+    ) -> StoreResult<ControlFlow<B, C>> {
+        loop {
+            let mut record = cursor.record.clone();
+            let outcome = change(&mut record);
+            if outcome.is_break() || self.append(cursor, record).await? {
+                return Ok(outcome);
+            }
+        }
     }
-}
 
-/// An item's key can be of any length, and is not for everybody who may list workflows.
-fn workflow_id(LedgerKey { task, stage, item, .. }: &LedgerKey) -> String {
-    let hash = Hash::of(format!("{task}\0{stage}\0{item}").as_bytes());
-    format!("counterfoil-ledger/{task:.60}/{stage:.60}/{hash:.32}")
+    /// Makes a change that cannot wait for an item's worker, once however often it is delivered.
+    pub async fn deliver(
+        &self,
+        run: &str,
+        PendingLedgerUpdate { key, change, token }: &PendingLedgerUpdate,
+    ) -> Result<Option<Objection>, Error> {
+        let deliver = |record: &mut LedgerRecord| {
+            ControlFlow::<(), _>::Continue(record.deliver(run, key.effect, change, *token))
+        };
+        let outcome = self.update(&mut self.read(key).await?, deliver).await?;
+        Ok(outcome.continue_value().flatten())
+    }
+
+    /// The entry with all of its finished writes.
+    pub async fn whole_entry(&self, record: &LedgerRecord) -> StoreResult<LedgerEntry> {
+        let archives = stream::iter(record.archives.clone());
+        let archives = archives.map(|hash| self.blob_store.get::<Vec<CompletedWrite>>(hash));
+        let mut entry = record.entry.clone();
+        entry.done.splice(..0, archives.buffered(MAX_TRANSFERS).try_concat().await?);
+        Ok(entry)
+    }
+
+    /// Says whether the record is the entry's next. Either way, the cursor moves on.
+    async fn append(
+        &self,
+        cursor: &mut EntryCursor,
+        mut record: LedgerRecord,
+    ) -> StoreResult<bool> {
+        if record.entry.done.len() >= ARCHIVE_WRITES {
+            let archive = self.blob_store.put(&std::mem::take(&mut record.entry.done)).await?;
+            record.archives.push(archive);
+        }
+        let other = self.blob_store.add_ledger_record(cursor.id.name(), cursor.count, &record);
+        let other = other.await?;
+        let is_added = other.is_none();
+        cursor.record = other.unwrap_or(record);
+        cursor.count += 1;
+        if !is_added {
+            self.refresh(cursor).await?;
+        }
+        Ok(is_added)
+    }
 }

@@ -1,4 +1,5 @@
-//! One entry of the ledger, as a workflow whose ID is made from its task, stage and item.
+//! One entry of the ledger as format 1 kept it. None is started any more: a worker replays one
+//! only to import it.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -27,7 +28,7 @@ pub struct LedgerState {
     #[serde(rename = "witness")]
     pub owner_checkpoint: Option<Hash>,
     /// Of the latest commands, so that one which is sent again is not applied again.
-    tokens: VecDeque<u64>,
+    pub tokens: VecDeque<u64>,
 }
 
 /// The submission and shard that claimed a write.

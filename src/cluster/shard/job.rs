@@ -31,8 +31,6 @@ pub struct Job {
     pub has_host_slot: bool,
     pub not_before: Timestamp,
     pub activity: Activity,
-    unsent: bool,
-    arrival: Arrival,
     losses: u32,
 }
 
@@ -58,8 +56,6 @@ impl Job {
             host,
             not_before: Timestamp::default(),
             activity: Activity::None,
-            unsent: false,
-            arrival: Arrival::Usual,
             losses: 0,
         }
     }
@@ -70,7 +66,7 @@ impl Job {
             item: self.item,
             batch: self.progress.unwrap_or(self.batch),
             route: self.route.as_ref().map(|route| route.number),
-            arrival: if self.losses >= MAX_LOSSES { Arrival::Crashed } else { self.arrival },
+            arrival: if self.losses >= MAX_LOSSES { Arrival::Crashed } else { Arrival::Usual },
             host: self.host.clone(),
         }
     }
@@ -97,15 +93,9 @@ impl Job {
         }
     }
 
-    pub fn advance(&mut self, batch: Hash) {
-        self.progress = Some(batch);
-        self.arrival = Arrival::Usual;
-    }
-
     pub fn set_next(&mut self, route: Option<StickyRoute>, next: NextStep, now: Timestamp) {
         self.kind = next.kind;
         self.host = next.host;
-        self.unsent = next.unsent;
         self.not_before = now.plus(next.after);
         self.route = route;
         if self.route.is_none() {
@@ -113,23 +103,14 @@ impl Job {
         }
     }
 
-    pub fn go_on(&mut self, route: StickyRoute) {
-        self.route = Some(route);
-        self.unsent = false;
-    }
-
-    /// Its worker never began the step, and now never will, so any worker may take the item.
+    /// Any worker may take the item. The ledger tells that one whether a write was sent.
     pub fn reassign(&mut self) {
-        if std::mem::take(&mut self.unsent) {
-            self.arrival = Arrival::Unsent;
-        }
         self.route = None;
         self.kind = ActivityKind::Read;
     }
 
-    /// Its worker began the step and went silent, so a write may have been sent.
+    /// Its worker began the step and went silent.
     pub fn lose(&mut self) {
-        self.unsent = false;
         self.losses += 1;
         self.reassign();
     }

@@ -59,6 +59,9 @@ impl Shard {
             if let Some(stop) = ctx.state(|shard| shard.asked.clone()) {
                 state.stop(stop);
             }
+            if is_past_reset(ctx) {
+                return Ok(state.end_after_reset());
+            }
             let budget = match ctx.history_length() {
                 ..LONG_HISTORY_EVENTS => HistoryBudget::Plenty,
                 LONG_HISTORY_EVENTS..MAX_HISTORY_EVENTS => HistoryBudget::Little,
@@ -90,6 +93,13 @@ impl Shard {
             self.asked = Some(stop);
         }
     }
+}
+
+/// A reset gives the workflow a new run ID, and replays the history up to the chosen point under
+/// it. A patch that is named after the history's length is false there, and true from then on.
+fn is_past_reset(ctx: &WorkflowContext<Shard>) -> bool {
+    ctx.info().raw().original_execution_run_id != ctx.run_id()
+        && ctx.patched(&format!("reset-{}", ctx.history_length()))
 }
 
 enum ShardEvent {

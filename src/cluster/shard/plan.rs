@@ -140,12 +140,13 @@ impl ShardState {
             ActivityOutcome::NeverBegun => return job.reassign(),
             ActivityOutcome::Lost => return job.lose(),
         };
-        if let Some(batch) = report.batch {
-            job.advance(batch);
-        }
+        job.progress = report.batch.or(job.progress);
         match report.then {
             StepOutcome::Declined => return job.reassign(),
-            StepOutcome::GoingOn(route) => return job.go_on(route),
+            StepOutcome::GoingOn(route) => {
+                job.route = Some(route);
+                return;
+            }
             StepOutcome::Next(route, next) => {
                 if next.host != job.host || !next.after.is_zero() {
                     job.release_host_slot(&mut self.hosts, report.host_slots);
@@ -175,7 +176,17 @@ impl ShardState {
 
     pub fn end(&self) -> Option<ShardEnd> {
         let is_over = self.is_drained() && self.results.is_empty() && !self.publishing;
-        is_over.then(|| ShardEnd { stop: self.stop.clone(), down: self.hosts.down().to_vec() })
+        is_over.then(|| ShardEnd {
+            stop: self.stop.clone(),
+            down: self.hosts.down().to_vec(),
+            pages: Some(self.pages),
+            was_reset: false,
+        })
+    }
+
+    /// After a reset, it no longer knows which items have results or which pages are published.
+    pub fn end_after_reset(self) -> ShardEnd {
+        ShardEnd { stop: self.stop, was_reset: true, ..ShardEnd::default() }
     }
 
     /// Whether no more results will come.

@@ -49,7 +49,7 @@ fn wants(next: NextStep) -> StepOutcome {
 }
 
 fn wants_to_write() -> StepOutcome {
-    wants(NextStep { unsent: true, ..NextStep::new(ActivityKind::Act, None) })
+    wants(NextStep::new(ActivityKind::Act, None))
 }
 
 #[test]
@@ -74,17 +74,15 @@ fn an_item_that_pauses_releases_its_slot_and_sets_a_timer() {
 }
 
 #[test]
-fn only_an_act_that_never_began_is_known_to_be_unsent() {
-    for (outcome, arrival) in
-        [(ActivityOutcome::NeverBegun, Arrival::Unsent), (ActivityOutcome::Lost, Arrival::Usual)]
-    {
+fn an_act_that_gives_no_result_is_never_scheduled_again() {
+    for outcome in [ActivityOutcome::NeverBegun, ActivityOutcome::Lost] {
         let mut shard = shard(None, 1, ShardRules::default());
         begun(&mut shard);
         report(&mut shard, 0, None, wants_to_write());
         assert_eq!(steps(&mut shard, HistoryBudget::Plenty)[0].0, ActivityKind::Act);
         shard.stepped(0, outcome, NOW);
         let (kind, step) = steps(&mut shard, HistoryBudget::Plenty).remove(0);
-        assert_eq!((kind, step.route, step.arrival), (ActivityKind::Read, None, arrival));
+        assert_eq!((kind, step.route, step.arrival), (ActivityKind::Read, None, Arrival::Usual));
     }
 }
 
@@ -119,7 +117,8 @@ fn a_gentle_stop_cancels_reads_and_sees_writes_through() {
     assert!(matches!(shard.commands(NOW, HistoryBudget::Plenty)[..], [ShardCommand::Publish(_)]));
     assert_eq!(shard.end(), None);
     shard.published(NOW);
-    assert_eq!(shard.end().unwrap().stop, Some(StopRequest::Asked));
+    let end = shard.end().unwrap();
+    assert_eq!((end.stop, end.pages), (Some(StopRequest::Asked), Some(1)));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::split::split;
 use crate::cluster::blob_store::BlobStore;
 use crate::cluster::payloads::{FORMAT, ItemBatch, ItemCheckpoint, RunSpec};
 use crate::cluster::protocol::{HostName, ShardRules};
+use crate::cluster::service::TemporalService;
 use crate::engine::{Blob, ItemNo, Lane};
 use crate::error::Error;
 use crate::executor::Backend;
@@ -20,8 +21,10 @@ const MAX_BATCH_BYTES: usize = 1 << 20;
 impl Starter<'_> {
     pub(super) async fn upload(
         &self,
+        service: &TemporalService,
         blob_store: &BlobStore,
         pending: &[(ItemNo, Lane)],
+        deadline: Option<Timestamp>,
     ) -> Result<Submission, Error> {
         let (header, task) = (self.backend.header(), self.backend.task());
         let manifest = self.backend.store.snapshot()?.manifest(header.number)?;
@@ -31,7 +34,7 @@ impl Starter<'_> {
         let rules = ShardRules {
             // No more writes are unproved at once than on one machine.
             window: if stop_after.is_some() { concurrency } else { MAX_WINDOW },
-            deadline: self.deadline.map(|time| Timestamp::now().plus(time)),
+            deadline,
             canaries: u64::from(task.escalation.canary).saturating_sub(written),
             stop_after,
         };
@@ -45,12 +48,14 @@ impl Starter<'_> {
             lessons: self.backend.store.snapshot()?.lessons(Some(&header.task))?,
         };
         let run_spec = blob_store.put(&run_spec).await?;
+        let blob_store = &blob_store.holding(run_spec);
         let mut shards = Vec::new();
         for items in split(task, &manifest, pending) {
             let first = self.put_batches(blob_store, run_spec, &manifest.lanes, &items).await?;
             shards.extend(first.map(|first_batch| ShardCursor { first_batch, copied: 0 }));
         }
-        Ok(Submission { run_spec, shards, started: false })
+        let namespace_id = Some(service.location.namespace_id.clone());
+        Ok(Submission { run_spec, shards, started: false, namespace_id })
     }
 
     /// From the last batch to the first, since each names the next.

@@ -24,7 +24,7 @@ const MAX_CONCURRENT_CHECKPOINTS: usize = 16;
 /// `#[activities]` finds an activity's output by the name `Result`.
 type Result<T, E = ActivityError> = std::result::Result<T, E>;
 
-/// The steps of items. The three differ only in what the shard may conclude when one is lost.
+/// The steps of items. The three differ only in their names, which show in a history.
 pub struct ItemActivities(pub Arc<ItemCache>);
 
 #[activities]
@@ -101,11 +101,13 @@ fn batch_ref(batch: ItemBatch) -> BatchRef {
 async fn write_page(storage: &StorageActivities, page: Publication) -> Result<(), Error> {
     let StorageActivities { blob_store, client } = storage;
     let run_spec: RunSpec = blob_store.get(page.shard.run_spec).await?;
-    let ledger = &ClusterLedger { client: client.clone(), run: run_spec.header.cluster_name() };
+    let blob_store = &blob_store.holding(page.shard.run_spec);
+    let ledger = &ClusterLedger { client: client.clone(), blob_store: blob_store.clone() };
+    let run = &run_spec.header.cluster_name();
     let settled = stream::iter(page.batches).map(|hash| async move {
         let ItemBatch { checkpoints, .. } = blob_store.get(hash).await?;
-        for checkpoint in &checkpoints {
-            ledger.send_updates(&checkpoint.pending_updates, Some(hash)).await?;
+        for update in checkpoints.iter().flat_map(|checkpoint| &checkpoint.pending_updates) {
+            ledger.deliver(run, update).await?;
         }
         Ok::<Vec<ItemCheckpoint>, Error>(checkpoints)
     });

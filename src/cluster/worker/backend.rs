@@ -9,12 +9,12 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
+use super::item_ledger::{ItemLedger, LedgerError};
 use super::run_cache::WorkerRun;
-use crate::cluster::ledger::ClaimHolder;
-use crate::cluster::payloads::{ItemBatch, ItemCheckpoint, PendingLedgerUpdate, RunSpec};
+use crate::cluster::payloads::{ItemBatch, ItemCheckpoint, RunSpec};
 use crate::cluster::protocol::{HostName, NextStep, Step};
-use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
-use crate::engine::{Blob, EvidenceRef, ItemNo, ItemState, Record};
+use crate::engine::ledger::LedgerEntry;
+use crate::engine::{Blob, Decision, Event, EvidenceRef, ItemNo, ItemState, Record};
 use crate::error::{Error, StoreError};
 use crate::executor::{Backend, CommitFuture, IntentOwner, missing_owner};
 use crate::hash::Hash;
@@ -32,44 +32,48 @@ pub type PermitCall = (NextStep, oneshot::Sender<()>);
 /// One item's backend and source of permits on a worker.
 pub struct ClusterBackend {
     pub run: Arc<WorkerRun>,
-    /// The ID of its shard's workflow.
-    shard: String,
+    ledger: tokio::sync::Mutex<ItemLedger>,
     requests: mpsc::UnboundedSender<PermitCall>,
     state: Mutex<BackendState>,
 }
 
 struct BackendState {
     checkpoint: ItemCheckpoint,
-    /// The batch that the checkpoint was last saved in, and its `seq` then.
-    saved_batch: Hash,
-    saved_seq: u32,
+    /// The `seq` of the last checkpoint that the shard was told of.
+    reported_seq: u32,
+    /// The `seq` and the batch of the last checkpoint that the ledger was given.
+    uploaded: Option<(u32, Hash)>,
     evidence: HashMap<Hash, Bytes>,
     /// The activity that it runs in, or has asked for.
     permit: NextStep,
     /// Whether the action that the permit is for was begun.
     permit_used: bool,
-    /// Whether the ledger may have a claim that no saved checkpoint has.
+    /// Whether the ledger may have a claim that the shard has not been told of.
     claiming: bool,
+    /// Why the ledger has ended the work on the item.
+    failure: Option<LedgerError>,
 }
 
 impl ClusterBackend {
     pub fn new(
         run: Arc<WorkerRun>,
-        shard: &str,
+        ledger: ItemLedger,
         step: &Step,
         checkpoint: ItemCheckpoint,
+        reported_seq: u32,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<PermitCall>) {
         let state = Mutex::new(BackendState {
-            saved_batch: step.batch,
-            saved_seq: checkpoint.state.seq,
+            reported_seq,
+            uploaded: None,
             checkpoint,
             evidence: HashMap::new(),
             permit: NextStep::new(ActivityKind::Read, step.host.clone()),
             permit_used: false,
             claiming: false,
+            failure: None,
         });
         let (requests, receiver) = mpsc::unbounded_channel();
-        (Arc::new(Self { run, shard: shard.to_owned(), requests, state }), receiver)
+        (Arc::new(Self { run, ledger: ledger.into(), requests, state }), receiver)
     }
 
     pub fn item_state(&self) -> ItemState {
@@ -89,40 +93,41 @@ impl ClusterBackend {
     pub async fn save_checkpoint(&self) -> Result<Option<Hash>, StoreError> {
         let checkpoint = self.state().checkpoint.clone();
         let seq = checkpoint.state.seq;
-        if seq == self.state().saved_seq {
+        if seq == self.state().reported_seq {
             return Ok(None);
         }
-        let batch = self.run.blob_store.put(&ItemBatch::of(vec![checkpoint])).await?;
+        let uploaded = self.state().uploaded.filter(|(uploaded, _)| *uploaded == seq);
+        let batch = match uploaded {
+            Some((_, batch)) => batch,
+            None => self.run.blob_store.put(&ItemBatch::of(vec![checkpoint])).await?,
+        };
         let mut state = self.state();
-        state.saved_batch = batch;
-        state.saved_seq = seq;
+        state.reported_seq = seq;
         state.claiming = false;
         Ok(Some(batch))
     }
 
-    /// Sends the ledger the saved checkpoint's pending updates. That checkpoint must be in a
-    /// history, or the ledger could know of an outcome that the journal never gets.
-    pub async fn send_ledger_updates(&self) -> Result<(), Error> {
-        let updates = self.state().checkpoint.pending_updates.clone();
-        let batch = self.state().saved_batch;
-        self.run.ledger.send_updates(&updates, Some(batch)).await?;
-        self.state().checkpoint.pending_updates.clear();
-        Ok(())
+    pub fn take_failure(&self) -> Option<LedgerError> {
+        self.state().failure.take()
+    }
+
+    /// Keeps the failure for the step's report, and gives an error that ends the executor.
+    fn fail(&self, failure: LedgerError) -> StoreError {
+        self.state().failure.get_or_insert(failure);
+        StoreError::Conflict
     }
 
     /// What must be asked of the shard, if the present permit does not cover the request.
     fn next_step(&self, request: &PermitRequest) -> Option<NextStep> {
-        let BackendState { permit, permit_used, checkpoint, .. } = &*self.state();
+        let BackendState { permit, permit_used, .. } = &*self.state();
         match *request {
             PermitRequest::Begin { kind, uses_network } => {
                 let host = if uses_network { permit.host.clone() } else { None };
                 let is_covered = !permit_used && kind == permit.kind && host == permit.host;
-                let unsent = kind == ActivityKind::Act;
-                (!is_covered).then(|| NextStep { unsent, ..NextStep::new(kind, host) })
+                (!is_covered).then(|| NextStep::new(kind, host))
             }
             PermitRequest::Settle => {
-                let is_due =
-                    permit.kind == ActivityKind::Act || !checkpoint.pending_updates.is_empty();
+                let is_due = permit.kind == ActivityKind::Act;
                 is_due.then(|| NextStep::new(ActivityKind::ReadBack, permit.host.clone()))
             }
             PermitRequest::Host(ref name) => {
@@ -151,6 +156,12 @@ impl PermitSource for ClusterBackend {
                 granted.await.map_err(|_| Stopping)?;
             } else if let PermitRequest::Pause(time, _) = request {
                 tokio::time::sleep(time).await;
+            }
+            if let PermitRequest::Begin { kind: ActivityKind::Act, .. } = request
+                && let Err(failure) = self.ledger.lock().await.allow_send().await
+            {
+                self.fail(failure);
+                return Err(Stopping);
             }
             self.state().permit_used |= matches!(request, PermitRequest::Begin { .. });
             Ok(())
@@ -181,7 +192,7 @@ impl Backend for ClusterBackend {
     }
 
     fn name(&self) -> &str {
-        &self.run.ledger.run
+        &self.run.name
     }
 
     fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>> {
@@ -194,27 +205,23 @@ impl Backend for ClusterBackend {
         let item_state = append.state.clone();
         let blobs = append.blobs.to_vec();
         Ok(Box::pin(async move {
-            let WorkerRun { blob_store, ledger, .. } = &*self.run;
+            let blob_store = &self.run.blob_store;
             self.state().evidence.extend(blobs.iter().map(|it| (it.piece.hash, it.bytes.clone())));
             let mut checkpoint = self.state().checkpoint.clone();
             blob_store.put_blobs(blobs).await?;
             checkpoint.journal.extend(records);
             checkpoint.state = item_state;
-            for (key, change) in changes {
-                let update = PendingLedgerUpdate { key, change, token: fastrand::u64(..) };
-                if !matches!(update.change, LedgerUpdate::Claim { .. }) {
-                    checkpoint.pending_updates.push(update);
-                    continue;
-                }
+            if !changes.is_empty() {
+                let last = checkpoint.journal.last().map(|record| &record.event);
+                let is_to_send = matches!(last, Some(Event::Decision(Decision::Intend(_))));
                 let batch = blob_store.put(&ItemBatch::of(vec![checkpoint.clone()])).await?;
-                let holder =
-                    ClaimHolder { run_spec: checkpoint.run_spec, shard: self.shard.clone() };
-                self.state().claiming = true;
-                let granted = ledger.claim(&update, holder, batch).await;
-                if !granted.map_err(|error| StoreError::Disk(Arc::new(error)))? {
+                self.state().claiming |= is_to_send;
+                let changed = self.ledger.lock().await.change(&changes, batch, is_to_send).await;
+                if changed.map_err(|it| self.fail(it))? == CommitResult::LedgerConflict {
                     self.state().claiming = false;
                     return Ok(CommitResult::LedgerConflict);
                 }
+                self.state().uploaded = Some((checkpoint.state.seq, batch));
             }
             self.state().checkpoint = checkpoint;
             Ok(CommitResult::Committed)
@@ -233,8 +240,10 @@ impl Backend for ClusterBackend {
         &'a self,
         key: &'a LedgerKey,
     ) -> BoxFuture<'a, Result<Option<LedgerEntry>, Error>> {
-        let ItemCheckpoint { run_spec, state, .. } = &self.state().checkpoint;
-        Box::pin(self.run.ledger.entry(key, *run_spec, state.intent.is_some()))
+        Box::pin(async {
+            let entry = self.ledger.lock().await.entry(&key.stage).await;
+            Ok(entry.map_err(|failure| self.fail(failure))?)
+        })
     }
 
     fn intent_owner<'a>(
@@ -243,11 +252,11 @@ impl Backend for ClusterBackend {
         run: &'a str,
     ) -> BoxFuture<'a, Result<IntentOwner, Error>> {
         Box::pin(async move {
-            let WorkerRun { blob_store, ledger, .. } = &*self.run;
-            let missing = || missing_owner(run);
-            let batch = ledger.state(key).await?.owner_checkpoint.ok_or_else(missing)?;
-            let checkpoint = blob_store.get::<ItemBatch>(batch).await?.checkpoints.pop();
-            let ItemCheckpoint { run_spec, item, state, .. } = checkpoint.ok_or_else(missing)?;
+            let blob_store = &self.run.blob_store;
+            let batch = self.ledger.lock().await.owner_checkpoint(&key.stage);
+            let checkpoint =
+                blob_store.checkpoint(batch.ok_or_else(|| missing_owner(run))?).await?;
+            let ItemCheckpoint { run_spec, item, state, .. } = checkpoint;
             let RunSpec { header, definition, .. } = blob_store.get(run_spec).await?;
             let task = Task::from_definition(definition)?;
             let may_still_send = state.is_sending() || state.write.iter().any(|it| it.sender_lost);

@@ -52,10 +52,13 @@ impl ItemCache {
         self.steps.fetch_add(1, Ordering::Relaxed);
         let report = self.try_step(shard, step, cancel).await;
         self.steps.fetch_sub(1, Ordering::Relaxed);
-        report.unwrap_or_else(|error| {
-            tracing::warn!("halting {shard}: {error}");
+        let report = report.unwrap_or_else(|error| {
             Some(StepOutcome::Halted(HaltReason::new(format!("a worker says: {error}"))).into())
-        })
+        })?;
+        if let StepOutcome::Halted(HaltReason(why)) = &report.then {
+            tracing::warn!("halting {shard}: {why}");
+        }
+        Some(report)
     }
 
     async fn try_step(
@@ -73,6 +76,7 @@ impl ItemCache {
         let Some(mut item) = item else { return Ok(Some(StepOutcome::Declined.into())) };
         let next = match item.resume(cancel).await? {
             LiveItemState::Cancelled => return Ok(None),
+            LiveItemState::Outdated => return Ok(Some(StepOutcome::Declined.into())),
             LiveItemState::Busy if self.shutdown.is_cancelled() && !item.backend.is_writing() => {
                 return Ok(Some(StepOutcome::Declined.into()));
             }

@@ -4,6 +4,7 @@ pub mod activities;
 mod backend;
 mod executor;
 mod item_cache;
+mod item_ledger;
 mod live_item;
 mod run_cache;
 
@@ -19,6 +20,7 @@ use self::activities::{HEARTBEAT_INTERVAL, ItemActivities, StorageActivities};
 use self::item_cache::ItemCache;
 use self::run_cache::RunCache;
 use super::blob_store::BlobStore;
+use super::ledger::location::LocationWorkflow;
 use super::ledger::{self, LedgerWorkflow};
 use super::protocol::steps_queue;
 use super::service::{TemporalService, refused};
@@ -67,6 +69,7 @@ pub async fn serve(
     let shards =
         options(queue, MAX_ACTIVITIES).register_activities(storage).register_workflow::<Shard>();
     let ledger = options(ledger::QUEUE, 1).register_workflow::<LedgerWorkflow>();
+    let ledger = ledger.and_then(|options| options.register_workflow::<LocationWorkflow>());
     let steps = || ItemActivities(item_cache.clone());
     let first_steps = options(&steps_queue(queue), concurrency).register_activities(steps());
     let later_steps = options(&own_queue, MAX_ACTIVITIES).register_activities(steps());

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use temporalio_client::Client;
 use tokio::sync::Mutex;
+use tokio::task::JoinSet;
 
 use super::executor::WorkerExecutor;
 use crate::cluster::blob_store::BlobStore;
@@ -25,6 +26,10 @@ pub struct WorkerRun {
     pub executor: WorkerExecutor,
     pub blob_store: BlobStore,
     pub ledger: ClusterLedger,
+    /// The run's name in the ledger.
+    pub name: String,
+    /// Imports the task's ledger workflows, until it is done or dropped.
+    _import: JoinSet<()>,
     /// As they were when the items were submitted.
     pub lessons: Vec<Lesson>,
     /// The latest first.
@@ -84,10 +89,27 @@ impl RunCache {
         }
         settings.concurrency = settings.concurrency.min(self.concurrency);
         tracing::info!("working on the run {}", header.id);
+        let blob_store = self.blob_store.holding(run_spec);
+        let ledger = ClusterLedger { client: self.client.clone(), blob_store: blob_store.clone() };
+        let (task, mut import) = (Task::from_definition(definition)?, JoinSet::new());
+        if task.writes() {
+            ledger.bind_location(&task.name).await?;
+        }
+        // Older workers may be at work on a run of format 1, and still need its workflows.
+        if task.writes() && format == FORMAT {
+            let (ledger, task) = (ledger.clone(), task.name.clone());
+            import.spawn(async move {
+                if let Err(error) = ledger.import_all(&task).await {
+                    tracing::warn!("older ledger workflows of {task} stay open for now: {error}");
+                }
+            });
+        }
         Ok(WorkerRun {
-            ledger: ClusterLedger { client: self.client.clone(), run: header.cluster_name() },
-            executor: WorkerExecutor::open(header, Task::from_definition(definition)?, &settings)?,
-            blob_store: self.blob_store.clone(),
+            name: header.cluster_name(),
+            executor: WorkerExecutor::open(header, task, &settings)?,
+            blob_store,
+            ledger,
+            _import: import,
             lessons,
             batches: Mutex::default(),
         })

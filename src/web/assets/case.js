@@ -149,12 +149,19 @@ function settle() {
   return new Promise((resolve) => setTimeout(resolve, MIN_SHOWN_MS));
 }
 
-/** @param {{ left_out: unknown[], lessons: { settled: number, stopped: unknown[], unverified: number } }} answer */
-function effects({ left_out: leftOut, lessons }) {
+/**
+ * @param {{
+ *   left_out: unknown[],
+ *   lessons: { settled: number, stopped: unknown[], unverified: number },
+ *   ledger: { refused: string[], waiting: string | null },
+ * }} answer
+ */
+function effects({ left_out: leftOut, lessons, ledger }) {
   const parts = [
     lessons.settled ? `The lesson settled ${lessons.settled.toLocaleString()} more` : '',
     lessons.stopped.length ? `A lesson no longer applies, and ${lessons.unverified} more need you` : '',
     leftOut.length ? `It does not fit ${leftOut.length.toLocaleString()} others` : '',
+    ...[...ledger.refused, ledger.waiting ?? ''].map((notice) => notice.replace(/\.$/, '')),
   ];
   return parts.map((text) => text && `. ${text}`).join('');
 }
