@@ -302,7 +302,7 @@ fn page_path(ShardName { run_spec, number: shard }: ShardName, number: u32) -> P
 }
 
 fn record_path(entry: &str, number: u64) -> Path {
-    Path::from(format!("ledger/{entry:.3}/{entry}-{number}"))
+    Path::from(format!("ledger/{entry}-{number}"))
 }
 
 fn key_path() -> Path {

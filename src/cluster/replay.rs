@@ -7,6 +7,7 @@ use temporalio_common::protos::temporal::api::history::v1::History;
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
 use super::ledger::LedgerWorkflow;
+use super::ledger::location::LocationWorkflow;
 use super::shard::Shard;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/histories");
@@ -18,6 +19,7 @@ fn recorded(name: impl AsRef<std::path::Path>) -> History {
 
 async fn replay(history: History) -> Result<(), String> {
     let options = WorkflowReplayerOptions::new().register_workflow::<Shard>().unwrap();
+    let options = options.register_workflow::<LocationWorkflow>().unwrap();
     let options = options.register_workflow::<LedgerWorkflow>().unwrap().build();
     let replayed = WorkflowReplayer::new(options).unwrap().replay_workflow(history.into()).await;
     replayed.map_err(|error| error.to_string())

@@ -65,6 +65,7 @@ impl Runner {
         (self.observer)(Progress::Began { report: &report });
         let is_submitted = self.store.snapshot()?.is_submitted(run.header.number)?;
         if pending.is_empty() && listed.is_none() && !is_submitted {
+            self.deliver_decisions(&run.header).await?;
             let finally = self.finish_finally(&mut run, deadline).await;
             if parent_has_work || !matches!(finally, Ok(None)) {
                 let env = self.build_env(&run)?;

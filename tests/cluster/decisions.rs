@@ -49,3 +49,13 @@ fn a_decision_about_one_send_does_not_settle_the_next() {
     assert_eq!(outcomes(&other.rows()), ["effect_unknown"]);
     assert_eq!(service.writes().len(), 2);
 }
+
+#[test]
+fn resume_delivers_a_decision_that_left_nothing_to_do() {
+    let (_temporal, _worker, service, [one, other]) = in_doubt();
+    let cut_off = one.env("TEMPORAL_TLS", "true");
+    cut_off.run("review accept 1").exits(0).prints("has not reached");
+    cut_off.env("TEMPORAL_TLS", "false").run("resume").exits(0);
+    other.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.writes().len(), 1);
+}

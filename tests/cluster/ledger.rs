@@ -32,6 +32,11 @@ fn finished_writes_leave_no_workflow_open_and_are_known_when_every_workflow_is_g
     second.run("run task.toml --temporal").exits(0);
     assert_eq!(second.report()["reused_writes"][0]["count"], 3);
     assert_eq!(service.writes().len(), 3);
+
+    let apart = temporal.adopt(service.project(SEND_ONCE)).env("TEMPORAL_NAMESPACE", "other");
+    let _worker = worker(&apart, "");
+    apart.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.writes().len(), 4, "another namespace has its own ledger");
 }
 
 /// A ledger workflow's state as the released version has it, after this many writes.

@@ -13,7 +13,7 @@ mod workflow;
 use std::ops::ControlFlow;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use temporalio_client::Client;
+use temporalio_client::{Client, NamespacedClient};
 
 pub use self::decisions::deliver_next;
 pub use self::record::{JournalKnows, LedgerRecord, Objection, WriteStep};
@@ -51,10 +51,6 @@ impl EntryId {
     pub fn of(LedgerKey { task, stage, item, .. }: &LedgerKey) -> Self {
         let hash = Hash::of(format!("{task}\0{stage}\0{item}").as_bytes());
         Self { workflow: format!("{}{stage:.60}/{hash:.32}", workflow_prefix(task)) }
-    }
-
-    fn name(&self) -> &str {
-        self.workflow.rsplit('/').next().unwrap_or_default()
     }
 }
 
@@ -100,7 +96,7 @@ impl ClusterLedger {
 
     /// Finds the last record by doubling and then halving the distance, and lists nothing.
     pub async fn refresh(&self, cursor: &mut EntryCursor) -> StoreResult<()> {
-        let name = cursor.id.name();
+        let name = &self.name_of(&cursor.id);
         let (mut count, mut distance) = (cursor.count, 1);
         while self.blob_store.has_ledger_record(name, count + distance - 1).await? {
             count += distance;
@@ -157,6 +153,12 @@ impl ClusterLedger {
         Ok(entry)
     }
 
+    /// Each namespace has a ledger of its own, even if they share a blob store.
+    fn name_of(&self, id: &EntryId) -> String {
+        let hash = id.workflow.rsplit('/').next().unwrap_or_default();
+        format!("{}/{hash:.3}/{hash}", self.client.namespace())
+    }
+
     /// Says whether the record is the entry's next. Either way, the cursor moves on.
     async fn append(
         &self,
@@ -167,8 +169,8 @@ impl ClusterLedger {
             let archive = self.blob_store.put(&std::mem::take(&mut record.entry.done)).await?;
             record.archives.push(archive);
         }
-        let other = self.blob_store.add_ledger_record(cursor.id.name(), cursor.count, &record);
-        let other = other.await?;
+        let name = self.name_of(&cursor.id);
+        let other = self.blob_store.add_ledger_record(&name, cursor.count, &record).await?;
         let is_added = other.is_none();
         cursor.record = other.unwrap_or(record);
         cursor.count += 1;
