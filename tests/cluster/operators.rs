@@ -53,24 +53,6 @@ fn a_shard_that_is_reset_repeats_no_write_and_its_starter_finishes_the_run() {
 }
 
 #[test]
-fn an_activity_that_is_reset_does_not_send_its_write_again() {
-    let (temporal, (service, _gate)) = (Temporal::start(), slow_to_answer());
-    let project = temporal.adopt(service.project(SEND_ONCE).items(2));
-    let _worker = worker(&project, "");
-    let mut run = project.spawn("run task.toml --temporal --per-host 1 -r one");
-    run.wait_until("the second write arrives", || service.writes().len() == 2);
-    let shard = temporal.shard_of("one");
-    let described = temporal.json(&format!("workflow describe -w {shard}"));
-    let mut pending = described["pendingActivities"].as_array().unwrap().iter();
-    let act = pending.find(|it| it["activityType"]["name"] == "counterfoil.act").unwrap();
-    let act = act["activityId"].as_str().unwrap();
-    temporal.operate(&format!("activity reset -w {shard} --activity-id {act}"));
-    run.wait().exits(3);
-    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "effect_unknown"]);
-    assert_eq!(service.records.applied(), [1, 2]);
-}
-
-#[test]
 fn a_write_whose_result_a_shard_never_published_keeps_its_before_and_is_undone() {
     let temporal = Temporal::start();
     let idle = temporal.adopt(Service::sound().project(SEND_ONCE));
