@@ -281,11 +281,21 @@ impl ItemExecutor {
         let ItemJournal { item, state, scope, .. } = journal;
         drop(scope);
         let sleeper = wake_at.map(|until| Box::new(Sleeper { until, session, files_are_checked }));
-        if ahead.is_ok() {
-            drop(slot);
-        }
+        let mut slot = Some(slot);
         if let Some(commit) = commit {
-            commit.await?;
+            let run_ahead = async {
+                let _permit = match ahead {
+                    Ok(permit) => Ok(permit),
+                    Err(_) => run_context.run_ahead.acquire().await,
+                };
+                slot.take();
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                committed = commit => committed?,
+                never = run_ahead => never,
+            };
         }
         if state.status != Status::Pending {
             let progress =

@@ -21,6 +21,8 @@ use crate::net::AdmitError;
 use crate::task::{ReadBackSpec, Stage};
 use crate::value::Value;
 
+const UNSEEN_ON_CLUSTER: &str = "it was never seen to land, and its ledger is on a cluster. \
+    `resume` or `retry` the run, which reads it back, and then `undo` again.";
 const WRITE_MAY_LAND: &str =
     "it got no answer and does not show, but it may still land. Run `undo` again later.";
 const UNDO_MAY_LAND: &str = "the undo got no answer and does not show, but it may still land. \
@@ -88,7 +90,7 @@ impl ItemExecutor {
             None => self.restore(&mut attempt, options.reviewer).await?,
         };
         // The item keeps its open question, so that a person can still settle it.
-        let is_undecided = matches!(&result, Refused(why) if why == WRITE_MAY_LAND);
+        let is_undecided = matches!(&result, Refused(why) if [WRITE_MAY_LAND, UNSEEN_ON_CLUSTER].contains(&why.as_str()));
         if !options.dry_run && !is_undecided {
             options.reviewer.sign(&mut self.journal, final_decision(attempt, &result))?;
             self.journal.commit().await?;
@@ -116,8 +118,7 @@ impl ItemExecutor {
         let open = snapshot.ledger(&key)?.open;
         let ours = open.is_some_and(|open| open.owner() == self.journal.backend.name());
         if target.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
-            let why = "it was never seen to land, and its ledger is on a cluster.";
-            return Ok(Some(why.to_owned()));
+            return Ok(Some(UNSEEN_ON_CLUSTER.to_owned()));
         }
         drop(snapshot);
         if target.after.is_none() && !ours && self.journal.state.undoing.open.is_none() {

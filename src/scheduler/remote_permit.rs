@@ -34,4 +34,7 @@ pub enum PermitRequest {
 pub trait PermitSource: Send + Sync {
     /// Returns when the permit is granted.
     fn request_permit(&self, request: PermitRequest) -> BoxFuture<'_, Result<(), Stopping>>;
+
+    /// The last step before a write is sent. Nothing may be waited for after it.
+    fn confirm_send(&self) -> BoxFuture<'_, Result<(), Stopping>>;
 }

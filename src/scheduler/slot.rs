@@ -9,7 +9,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit as Permit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::lanes::Lanes;
-use super::{PermitRequest, PermitSource};
+use super::{ActivityKind, PermitRequest, PermitSource};
 use crate::engine::{ItemNo, Lane};
 
 /// How many items may wait in memory, beyond those at work.
@@ -120,8 +120,11 @@ impl Slot {
         request: impl FnOnce() -> PermitRequest,
     ) -> Result<(), Stopping> {
         let Some(source) = self.permit_source.clone() else { return Ok(()) };
-        self.wait(Mode::Released, CancellationToken::new(), source.request_permit(request()))
-            .await?
+        let request = request();
+        let is_to_send = matches!(request, PermitRequest::Begin { kind: ActivityKind::Act, .. });
+        self.wait(Mode::Released, CancellationToken::new(), source.request_permit(request))
+            .await??;
+        if is_to_send { source.confirm_send().await } else { Ok(()) }
     }
 
     /// Waits for a host. A stop ends the wait, unless an action is `under_way`, which it must

@@ -17,7 +17,7 @@ use super::open::DATABASE;
 
 /// Typical records. They are part of the format, so a change to them needs a new one.
 const SAMPLES: &str = include_str!("dictionary.json");
-const SHORTEST_COMPRESSED: usize = 112;
+const SHORTEST_COMPRESSED: usize = 96;
 /// How a zstd frame begins. In MessagePack it would be a bare number, which no value is.
 const FRAME_START: [u8; 4] = zstd_safe::MAGICNUMBER.to_le_bytes();
 

@@ -116,3 +116,26 @@ fn stop_reaches_the_part_of_a_run_that_is_on_the_cluster() {
     project.run("stop --now -r one").exits(0);
     run.wait().exits(4);
 }
+
+#[test]
+fn no_write_begins_after_a_stop_and_one_in_flight_can_still_be_undone() {
+    let (temporal, (service, gate)) = (Temporal::start(), slow_to_answer());
+    let task = format!("constraints.concurrency = 1\n{REPRICE}");
+    let project = temporal.adopt(service.project(&task).items(8));
+    let worker = worker(&project, "");
+    let mut run = project.spawn("run task.toml --temporal --per-host 8");
+    run.wait_until("the held write arrives", || service.records.applied().contains(&2));
+    project.run("stop --now").exits(0);
+    let sent = service.writes().len();
+    run.wait().exits(4);
+    gate.open();
+    worker.signal("TERM");
+    worker.wait();
+    assert_eq!(service.writes().len(), sent);
+
+    project.run("undo").exits(3).prints("`undo` again");
+    let _worker = super::servers::worker(&project, "");
+    project.run("resume");
+    project.run("undo").exits(0);
+    assert_eq!(service.prices(8), ["10"; 8]);
+}

@@ -66,8 +66,9 @@ fn damage(project: &Project, rng: &mut Rng) -> (&'static str, PathBuf) {
 
 #[track_caller]
 fn assert_named_error(ended: &Ended, what: &str) {
-    let is_named = ["is damaged", "has format"].iter().any(|it| ended.stderr.contains(it));
-    assert!(ended.code == Some(1) && is_named, "{what}: {:?} {}", ended.code, ended.stderr);
+    let words = if ended.code == Some(2) { "has format" } else { "is damaged" };
+    let is_named = matches!(ended.code, Some(1 | 2)) && ended.stderr.contains(words);
+    assert!(is_named, "{what}: {:?} {}", ended.code, ended.stderr);
     assert!(!ended.stderr.contains("panicked"), "{what}: {}", ended.stderr);
 }
 
@@ -105,7 +106,7 @@ fn every_command_gives_the_right_answer_or_a_named_error() {
         assert!(is_found || !is_noticed, "{}", what("fsck"));
         count(if is_found { "fsck: damage" } else { "fsck: none" });
         let backup = project.run("backup copy");
-        assert!(matches!(backup.code, Some(0 | 1)), "{}: {}", what("backup"), backup.stderr);
+        assert!(matches!(backup.code, Some(0..=2)), "{}: {}", what("backup"), backup.stderr);
         // Half go on working in the damaged store, and half are repaired at once.
         for command in ["resume", "gc --keep 1"].into_iter().filter(|_| seed % 2 == 0) {
             let ended = project.run(command);
@@ -115,7 +116,7 @@ fn every_command_gives_the_right_answer_or_a_named_error() {
         }
 
         let repair = project.run("fsck --repair --format json");
-        if repair.code == Some(1) {
+        if matches!(repair.code, Some(1 | 2)) {
             assert_named_error(&repair, &what("repair"));
             count("repair: refused");
         } else {

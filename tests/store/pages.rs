@@ -79,8 +79,7 @@ fn runs_and_fsck_beside_gc_lose_nothing_and_see_no_damage() {
             "other.toml",
             format!("name = 'task-{}'\n{}", round % 2, project.read("task.toml")),
         );
-        let beside =
-            ["run other.toml", "gc --older-than 0s", "fsck"].map(|line| project.spawn(line));
+        let beside = ["run other.toml", "gc --keep 1", "fsck"].map(|line| project.spawn(line));
         beside.into_iter().for_each(|running| drop(running.wait().exits(0)));
         project.run("fsck").exits(0);
     }

@@ -157,14 +157,17 @@ impl PermitSource for ClusterBackend {
             } else if let PermitRequest::Pause(time, _) = request {
                 tokio::time::sleep(time).await;
             }
-            if let PermitRequest::Begin { kind: ActivityKind::Act, .. } = request
-                && let Err(failure) = self.ledger.lock().await.allow_send().await
-            {
-                self.fail(failure);
-                return Err(Stopping);
-            }
             self.state().permit_used |= matches!(request, PermitRequest::Begin { .. });
             Ok(())
+        })
+    }
+
+    fn confirm_send(&self) -> BoxFuture<'_, Result<(), Stopping>> {
+        Box::pin(async {
+            self.ledger.lock().await.allow_send().await.map_err(|failure| {
+                self.fail(failure);
+                Stopping
+            })
         })
     }
 }

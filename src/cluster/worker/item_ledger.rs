@@ -161,6 +161,10 @@ impl ItemLedger {
     /// Records that the claimed write is about to be sent. This succeeds once for each claim.
     pub async fn allow_send(&mut self) -> Result<(), LedgerError> {
         let stage = self.claimed.take().ok_or_else(|| Error::failed("a write has no claim"))?;
+        // An activity learns only at its next heartbeat that its shard has been stopped.
+        if !is_running(&self.ledger.client, &self.holder.shard).await? {
+            return Err(LedgerError::Outdated);
+        }
         let is_allowed = self.update(&stage, LedgerRecord::allow_send).await?;
         if is_allowed { Ok(()) } else { Err(LedgerError::Outdated) }
     }
