@@ -150,7 +150,7 @@ impl WriteState {
     pub fn window(&self, task: &Task, stage: StageId) -> Duration {
         let stage = &task.stages[stage];
         let Some(read_back) = &stage.read_back else { return Duration::ZERO };
-        let timeout = stage.timeout.unwrap_or(task.constraints.timeout);
+        let timeout = stage.timeout_in(task);
         match self.send_state {
             SendState::NotSent => Duration::ZERO,
             SendState::Unanswered => read_back.wait_without_answer(timeout),

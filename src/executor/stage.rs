@@ -103,7 +103,7 @@ impl ItemExecutor {
             ExtractReader::Product => self.lessons_for(std::slice::from_ref(source))?,
             ExtractReader::Fields(_) => Vec::new(),
         };
-        let timeout = self.task.stages[id].timeout.unwrap_or(self.task.constraints.timeout);
+        let timeout = self.task.stages[id].timeout_in(&self.task);
         if actions::is_quick(reader, source) {
             return Ok(actions::extract(&self.task, from, reader, source, &lessons, timeout));
         }

@@ -163,7 +163,7 @@ impl ItemExecutor {
     ) -> Result<UndoResult, Interrupted> {
         let read_back = attempt.read_back;
         let id = attempt.target.stage;
-        let timeout = attempt.undo.timeout.unwrap_or(self.task.constraints.timeout);
+        let timeout = attempt.undo.timeout_in(&self.task);
         let in_flight = read_back.wait_without_answer(timeout);
         let state = &self.journal.state;
         // Nothing is concluded while the write itself, or an earlier undo, may be on its way.

@@ -129,7 +129,7 @@ fn pack_lengths(snapshot: &Snapshot) -> StoreResult<HashMap<u64, u64>> {
     Ok(lengths)
 }
 
-/// A pack only grows, so its copy needs only what it lacks. Gives the number of bytes copied.
+/// A pack changes only at its end, so its copy needs only what it lacks. Gives the bytes copied.
 fn extend(source: &Path, copy: &Path, length: u64) -> io::Result<u64> {
     let mut copy = File::options().append(true).create(true).mode(0o600).open(copy)?;
     let had = copy.metadata()?.len();

@@ -132,7 +132,7 @@ impl<'a> ActionContext<'a> {
     }
 
     pub(super) fn timeout(&self) -> Duration {
-        self.stage.timeout.unwrap_or(self.env.task.constraints.timeout)
+        self.stage.timeout_in(&self.env.task)
     }
 
     /// Whether robots.txt applies. It does not to a write, its read-backs, or a login's hosts.

@@ -45,6 +45,11 @@ impl Stage {
         self.effect.is_some_and(Effect::writes) || self.agent().is_some()
     }
 
+    /// Its own `timeout`, or else the task's.
+    pub fn timeout_in(&self, task: &super::Task) -> Duration {
+        self.timeout.unwrap_or(task.constraints.timeout)
+    }
+
     pub fn agent(&self) -> Option<&AgentSpec> {
         if let ActionSpec::Agent(agent) = &self.action { Some(agent) } else { None }
     }
