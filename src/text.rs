@@ -100,3 +100,21 @@ pub fn abridge(mut phrases: Vec<String>, max: usize, separator: &str) -> String 
     }
     phrases.join(separator)
 }
+/// Where the first `N` bytes that are `wanted` begin. With no branch in `wanted`, whole blocks are
+/// tested by vector instructions.
+#[inline]
+pub fn find_window<const N: usize>(
+    bytes: &[u8],
+    wanted: impl Fn([u8; N]) -> bool,
+) -> Option<usize> {
+    const BLOCK: usize = 16;
+    let mut start = 0;
+    while let Some(block) = bytes.get(start..start + BLOCK + N - 1) {
+        let windows = (0..BLOCK).map(|at| std::array::from_fn(|offset| block[at + offset]));
+        if windows.fold(false, |any, window| any | wanted(window)) {
+            break;
+        }
+        start += BLOCK;
+    }
+    bytes[start..].array_windows().position(|window| wanted(*window)).map(|at| start + at)
+}

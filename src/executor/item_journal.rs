@@ -18,6 +18,9 @@ use crate::task::Task;
 use crate::time::Timestamp;
 use crate::value::Value;
 
+/// About as many as a task of five stages makes.
+const USUAL_RECORDS: usize = 24;
+
 /// Applies each event to the state at once, and keeps its record until the next commit.
 pub struct ItemJournal {
     pub backend: Arc<dyn Backend>,
@@ -62,7 +65,7 @@ impl ItemJournal {
             memory,
             times: EvidenceTimes::of(&journal),
             scope: Scope::default(),
-            records: Vec::new(),
+            records: Vec::with_capacity(USUAL_RECORDS),
             blobs: Vec::new(),
             ledger: Vec::new(),
             caller: None,

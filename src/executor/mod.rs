@@ -5,6 +5,7 @@ mod approval;
 mod backend;
 mod dry_run;
 mod files;
+mod finish;
 mod item_journal;
 mod judge;
 mod ledger;
@@ -52,7 +53,6 @@ use crate::error::Error;
 use crate::expr::SecretLookup;
 use crate::net::AdmitError;
 use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
-use crate::store::Urgency;
 use crate::task::{Stage, Task};
 use crate::time::Timestamp;
 
@@ -150,11 +150,16 @@ impl ItemExecutor {
         slot: Slot,
         start: Start,
     ) -> Result<Option<Box<Sleeper>>, Error> {
-        let mut executor = Self::load(run_context, number, slot)?;
-        match executor.begin(start).await {
-            Ok(()) | Err(Interrupted::Postponed) => executor.finish().await,
-            Err(Interrupted::Failed(error)) => Err(error),
-        }
+        // Boxed, so that an item which only waits for its last commit takes little memory.
+        let work = Box::pin(async {
+            let mut executor = Self::load(run_context.clone(), number, slot)?;
+            match executor.begin(start).await {
+                Ok(()) | Err(Interrupted::Postponed) => executor.finish(),
+                Err(Interrupted::Failed(error)) => Err(error),
+            }
+        });
+        let finished = work.await?;
+        finished.report_when_durable(&run_context).await
     }
 
     async fn begin(&mut self, start: Start) -> Result<(), Interrupted> {
@@ -269,40 +274,6 @@ impl ItemExecutor {
     pub fn next_read_kind(&self) -> ActivityKind {
         let has_intent = self.journal.state.intent.is_some();
         if has_intent { ActivityKind::ReadBack } else { ActivityKind::Read }
-    }
-
-    async fn finish(mut self) -> Result<Option<Box<Sleeper>>, Error> {
-        let run_context = self.run_context.clone();
-        // With a permit to run ahead, another item has the slot while this one is committed.
-        let ahead = run_context.run_ahead.try_acquire();
-        let has_room = ahead.is_ok() && run_context.run_ahead.available_permits() > 0;
-        let commit = self.journal.submit(if has_room { Urgency::Soon } else { Urgency::Now })?;
-        let Self { journal, slot, session, files_are_checked, wake_at, .. } = self;
-        let ItemJournal { item, state, scope, .. } = journal;
-        drop(scope);
-        let sleeper = wake_at.map(|until| Box::new(Sleeper { until, session, files_are_checked }));
-        let mut slot = Some(slot);
-        if let Some(commit) = commit {
-            let run_ahead = async {
-                let _permit = match ahead {
-                    Ok(permit) => Ok(permit),
-                    Err(_) => run_context.run_ahead.acquire().await,
-                };
-                slot.take();
-                std::future::pending().await
-            };
-            tokio::select! {
-                biased;
-                committed = commit => committed?,
-                never = run_ahead => never,
-            };
-        }
-        if state.status != Status::Pending {
-            let progress =
-                Progress::Finished { key: &item.key, status: state.status, reason: state.reason() };
-            (run_context.observer)(progress);
-        }
-        Ok(sleeper)
     }
 }
 

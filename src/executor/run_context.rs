@@ -29,7 +29,7 @@ pub struct RunContext {
     /// How many items work at once.
     pub concurrency: usize,
     /// Permits to begin another item while a finished one is still on its way to disk.
-    pub run_ahead: Semaphore,
+    pub run_ahead: Arc<Semaphore>,
     pub processors: Semaphore,
     pub dry_run: Option<Arc<DryRun>>,
     pub repeat_once: bool,
@@ -69,7 +69,7 @@ impl RunContext {
             env,
             observer: Arc::new(|_| {}),
             concurrency,
-            run_ahead: Semaphore::new(concurrency - 1),
+            run_ahead: Arc::new(Semaphore::new(concurrency - 1)),
             processors: Semaphore::new(*PROCESSORS),
             dry_run: None,
             repeat_once: settings.repeat_once,

@@ -72,7 +72,7 @@ fn text_within(node: &NodeRef) -> String {
             None => text.push(' '),
             Some((None, node)) if node.is_text() => text.push_str(&node.text()),
             Some((Some(tag), node)) if !matches!(&*tag, "script" | "style") => {
-                if product::is_block(&tag) {
+                if product::Tag::named(&tag).is_block() {
                     text.push(' ');
                     pending.push(None);
                 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::numeral::{self, Figure, ascii_digit, leading_digits, starts_with_cents};
 use super::sign::Sign;
+use crate::text::find_window;
 
 pub(super) const DASHES: [char; 7] = ['-', '−', '–', '—', '‐', '‑', '－'];
 const RANGE_WORDS: &str = "~ ～ 〜 … ... to bis à a al tot till til do až до and und et y e or";
@@ -79,16 +80,16 @@ pub fn mentions(text: &str) -> Vec<Mention<'_>> {
 }
 
 fn first_digit(text: &str) -> Option<usize> {
-    const BLOCK: usize = 32;
     // The digits of other scripts all begin with one of the highest bytes.
-    let is_likely = |byte: &u8| byte.is_ascii_digit() | (*byte >= 0xD9);
-    // With no early exit, the test of a block is vectorised.
-    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
-    blocks
-        .filter(|(_, block)| block.iter().fold(false, |any, byte| any | is_likely(byte)))
-        .flat_map(|(number, block)| (number * BLOCK..).zip(block))
-        .find(|(at, byte)| is_likely(byte) && text[*at..].starts_with(|c| ascii_digit(c).is_some()))
-        .map(|(at, _)| at)
+    let is_likely = |[byte]: [u8; 1]| byte.is_ascii_digit() | (byte >= 0xD9);
+    let mut at = 0;
+    loop {
+        at += find_window(&text.as_bytes()[at..], is_likely)?;
+        if text[at..].starts_with(|c| ascii_digit(c).is_some()) {
+            return Some(at);
+        }
+        at += 1;
+    }
 }
 
 /// Reads the number at `digits_at`. Text before `taken` belongs to an earlier number.

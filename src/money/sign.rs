@@ -1,8 +1,8 @@
 //! Currency symbols, names and codes, and what each can stand for.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use iso_currency::Currency;
 
 /// Spellings, then the currencies that they stand for. The first currency is the usual meaning.
@@ -122,7 +122,7 @@ struct Meaning {
 }
 
 static MEANINGS: LazyLock<HashMap<&str, Meaning>> = LazyLock::new(|| {
-    let mut meanings = HashMap::new();
+    let mut meanings = HashMap::default();
     for (table, first_is_usual) in [(WITH_USUAL_MEANING, true), (AMBIGUOUS, false)] {
         for &(spellings, codes) in table {
             let meaning = Meaning { codes, first_is_usual };
@@ -152,23 +152,14 @@ impl<'t> Sign<'t> {
 
     /// The longest sign at the start of `text`.
     pub fn starting(text: &'t str) -> Option<Self> {
-        let chars = text.char_indices().take(MAX_SIGN_CHARS);
-        chars
-            .take_while(|(_, c)| may_be_in_sign(*c))
-            .map(|(at, c)| at + c.len_utf8())
-            .filter(|end| !text[..*end].ends_with(' ') && !splits_a_word(text, *end))
-            .filter_map(|end| Self::exactly(&text[..end]))
-            .last()
+        let ends = word_breaks(text.chars());
+        ends.filter_map(|length| Self::exactly(&text[..length])).last()
     }
 
     /// The longest sign at the end of `text`.
     pub fn ending(text: &'t str) -> Option<Self> {
-        let chars = text.char_indices().rev().take(MAX_SIGN_CHARS);
-        chars
-            .take_while(|(_, c)| may_be_in_sign(*c))
-            .filter(|(start, first)| *first != ' ' && !splits_a_word(text, *start))
-            .filter_map(|(start, _)| Self::exactly(&text[start..]))
-            .last()
+        let starts = word_breaks(text.chars().rev());
+        starts.filter_map(|length| Self::exactly(&text[text.len() - length..])).last()
     }
 
     /// Every ISO currency that this can stand for.
@@ -217,8 +208,21 @@ fn may_be_in_sign(c: char) -> bool {
     !c.is_ascii() || c.is_ascii_alphabetic() || matches!(c, '$' | '.' | '/' | ' ' | '"')
 }
 
-fn splits_a_word(text: &str, at: usize) -> bool {
-    // Scripts from Thai onwards put no spaces between words.
-    let is_letter = |c: char| c.is_alphabetic() && (c < '\u{E00}' || ('Ḁ'..='ỿ').contains(&c));
-    text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter)
+/// The lengths in bytes that a sign could have, going along `chars`: it neither ends in a space
+/// nor splits a word.
+fn word_breaks(chars: impl Iterator<Item = char>) -> impl Iterator<Item = usize> {
+    let mut chars = chars.peekable();
+    let mut length = 0;
+    let steps = std::iter::from_fn(move || {
+        let c = chars.next().filter(|c| may_be_in_sign(*c))?;
+        length += c.len_utf8();
+        let splits_a_word = is_letter(c) && chars.peek().is_some_and(|next| is_letter(*next));
+        Some((c != ' ' && !splits_a_word).then_some(length))
+    });
+    steps.take(MAX_SIGN_CHARS).flatten()
+}
+
+/// Scripts from Thai onwards put no spaces between words, so theirs do not count.
+fn is_letter(c: char) -> bool {
+    c.is_alphabetic() && (c < '\u{E00}' || ('Ḁ'..='ỿ').contains(&c))
 }

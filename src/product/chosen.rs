@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 
 /// The visible text, without unchosen options and the contents of closed panels.
 pub fn text_as_set(html: &str) -> Option<String> {
     let dom = Dom::parse(html).ok()?;
     let unchecked: HashSet<&str> =
-        dom.tagged("input").filter(is_unchecked).filter_map(|input| input.raw("id")).collect();
+        dom.tagged(Tag::Input).filter(is_unchecked).filter_map(|input| input.raw("id")).collect();
     let mut spans: Vec<_> = dom.elements().flat_map(|it| not_chosen(it, &unchecked)).collect();
     spans.sort_by_key(|span| span.start);
     let (mut text, mut copied) = (String::new(), 0);
@@ -22,7 +22,7 @@ pub fn text_as_set(html: &str) -> Option<String> {
 }
 
 fn is_unchecked(input: &Element) -> bool {
-    input.tag() == "input"
+    input.tag() == Tag::Input
         && input.raw("type").is_some_and(|kind| kind.eq_ignore_ascii_case("radio"))
         && !input.has("checked")
 }
@@ -36,11 +36,11 @@ fn not_chosen(element: Element, unchecked: &HashSet<&str>) -> Vec<Range<usize>> 
     };
     let is_on = ["aria-selected", "aria-checked"].iter().any(|it| element.raw(it) == Some("true"));
     match (element.tag(), element.raw("role")) {
-        ("select", _) => around(chosen_option(element)),
-        ("details", _) if !element.has("open") => {
-            around(element.children().find(|child| child.tag() == "summary"))
+        (Tag::Select, _) => around(chosen_option(element)),
+        (Tag::Details, _) if !element.has("open") => {
+            around(element.children().find(|child| child.tag() == Tag::Summary))
         }
-        ("label", _)
+        (Tag::Label, _)
             if element.raw("for").is_some_and(|id| unchecked.contains(id))
                 || element.descendants().any(|it| is_unchecked(&it)) =>
         {
@@ -53,7 +53,7 @@ fn not_chosen(element: Element, unchecked: &HashSet<&str>) -> Vec<Range<usize>> 
 
 /// With none marked, a list of one line shows its first option that is not disabled.
 fn chosen_option(list: Element) -> Option<Element> {
-    let options = || list.descendants().filter(|it| it.tag() == "option");
+    let options = || list.descendants().filter(|it| it.tag() == Tag::Option);
     let is_one_line = !list.has("multiple") && list.raw("size").is_none_or(|size| size == "1");
     let first = options().find(|option| is_one_line && !option.has("disabled"));
     options().filter(|option| option.has("selected")).last().or(first)

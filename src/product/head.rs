@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use url::Url;
 
-use super::dom::{Dom, Element, unescape};
+use super::dom::{Dom, Element, Tag, unescape};
 use crate::text::one_line;
 
 const PRODUCT_PARAMETERS: [&str; 7] =
@@ -24,12 +24,12 @@ pub struct Head<'d> {
 
 impl<'d> Head<'d> {
     pub fn of(dom: &'d Dom, requested: &'d Url) -> Self {
-        let metas = dom.tagged("meta").filter_map(|meta| {
+        let metas = dom.tagged(Tag::Meta).filter_map(|meta| {
             let key =
                 ["property", "name", "http-equiv"].into_iter().find_map(|key| meta.raw(key))?;
             Some((key, meta.attribute("content").filter(|content| !content.is_empty())?))
         });
-        let title = dom.tagged("title").next().map(|title| unescape(title.source()));
+        let title = dom.tagged(Tag::Title).next().map(|title| unescape(title.source()));
         let mut head = Self {
             metas: metas.collect(),
             title: one_line(&title.unwrap_or_default()),
@@ -39,7 +39,7 @@ impl<'d> Head<'d> {
             public: requested.clone(),
         };
 
-        let declared = dom.tagged("html").next().and_then(|root| root.raw("lang"));
+        let declared = dom.tagged(Tag::Html).next().and_then(|root| root.raw("lang"));
         let languages = [declared, head.meta("content-language"), head.meta("og:locale")];
         let languages = || languages.into_iter().flatten().filter(|tag| !tag.is_empty());
         let with_region = languages().find(|tag| tag.contains(['-', '_']));
@@ -47,13 +47,13 @@ impl<'d> Head<'d> {
         head.language = language.trim().to_lowercase().replace('_', "-");
 
         let base =
-            dom.tagged("base").find_map(|base| requested.join(&base.attribute("href")?).ok());
+            dom.tagged(Tag::Base).find_map(|base| requested.join(&base.attribute("href")?).ok());
         let resolve = |href: &str| {
             let url = base.as_ref().unwrap_or(requested).join(href).ok()?;
             matches!(url.scheme(), "http" | "https").then_some(url)
         };
         let is_canonical = |rel: &str| rel.eq_ignore_ascii_case("canonical");
-        let link = dom.tagged("link").find(|link| link.raw("rel").is_some_and(is_canonical));
+        let link = dom.tagged(Tag::Link).find(|link| link.raw("rel").is_some_and(is_canonical));
         let canonical = link.and_then(|link| resolve(&link.attribute("href")?));
         let og_url = head.meta("og:url").and_then(resolve);
         let addresses = [Some(requested), canonical.as_ref(), og_url.as_ref(), base.as_ref()];
@@ -92,7 +92,7 @@ impl<'d> Head<'d> {
 
     /// Whether `element` is a link to another page of the same shop.
     pub fn links_elsewhere(&self, element: Element) -> bool {
-        element.tag() == "a"
+        element.tag() == Tag::A
             && element.attribute("href").is_some_and(|href| self.leads_elsewhere(&href))
     }
 

@@ -2,14 +2,16 @@
 
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use regex::Regex;
 use url::Url;
 
-use super::dom::Dom;
+use super::dom::{Dom, Tag};
 use super::head::Head;
 use super::phrases::{Phrases, pattern};
 use super::unique::only;
 use crate::money::{self, Figure, Sign};
+use crate::text::find_window;
 
 /// Currencies, each with the countries that use it.
 const COUNTRIES: &str = "USD us ec pr sv|CAD ca|AUD au|NZD nz|SGD sg|HKD hk|TWD tw|MXN mx|ARS ar|\
@@ -26,6 +28,9 @@ const DECIMAL_COMMA_LANGUAGES: &str = "de fr it es pt nl da sv nb nn no fi is pl
 const DECIMAL_POINT_COUNTRIES: &str = "mx us pr do pe ch li";
 const DOLLAR_COUNTRIES: [&str; 7] = ["us", "ca", "au", "nz", "sg", "hk", "mx"];
 
+static BY_COUNTRY: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| currencies_in(COUNTRIES));
+static BY_LANGUAGE: LazyLock<HashMap<&str, &str>> =
+    LazyLock::new(|| currencies_in(NATIONAL_LANGUAGES));
 static PRICES_ARE_IN: Phrases =
     Phrases::anywhere("prices|priced|pricing|currency|amounts|charged|precios|prix|preise|priser");
 static OTHER_DOLLAR_COUNTRIES: Phrases = Phrases::anywhere(
@@ -60,17 +65,17 @@ impl<'d> Locale<'d> {
         let language = subtags.next().unwrap_or_default();
         let region = subtags.next_back().unwrap_or_default();
         let clues = [
-            (lookup(COUNTRIES, &country_in_path(&head.public)), "the page's address"),
-            (lookup(COUNTRIES, country_of_domain(&head.public)), "the shop's domain"),
-            (lookup(COUNTRIES, region), "the page's language"),
-            (lookup(NATIONAL_LANGUAGES, language), "the page's language"),
+            (BY_COUNTRY.get(&*country_in_path(&head.public)), "the page's address"),
+            (BY_COUNTRY.get(country_of_domain(&head.public)), "the shop's domain"),
+            (BY_COUNTRY.get(region), "the page's language"),
+            (BY_LANGUAGE.get(language), "the page's language"),
         ];
         let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
         Self {
             dom,
             head,
             declared,
-            suggested: clues.into_iter().filter_map(|(code, clue)| Some((code?, clue))).collect(),
+            suggested: clues.into_iter().filter_map(|(code, clue)| Some((*code?, clue))).collect(),
             decimal_comma: listed(DECIMAL_COMMA_LANGUAGES, language)
                 && !listed(DECIMAL_POINT_COUNTRIES, region),
         }
@@ -161,13 +166,19 @@ impl<'d> Locale<'d> {
     /// ISO codes in the visible text, and whether each is said to be that of the prices.
     fn codes_in_text(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let text = self.dom.text();
-        let mut start = 0;
-        let lines = text.split_inclusive('\n').filter(move |line| {
-            start += line.len();
-            line.bytes().filter(u8::is_ascii_uppercase).count() >= 3 && {
-                let owner = self.dom.element_at(start - line.len());
-                owner.tag() != "option" || owner.has("selected")
-            }
+        let mut searched = 0;
+        let with_capitals = std::iter::from_fn(move || {
+            let are_capitals = |bytes: [u8; 3]| {
+                bytes.iter().fold(true, |all, byte| all & byte.is_ascii_uppercase())
+            };
+            let at = searched + find_window(&text.as_bytes()[searched..], are_capitals)?;
+            let line = self.dom.lines_at(&(at..at));
+            searched = line.end;
+            Some(line)
+        });
+        let lines = with_capitals.filter_map(|line| {
+            let owner = self.dom.element_at(line.start);
+            (owner.tag() != Tag::Option || owner.has("selected")).then_some(&text[line])
         });
         lines.flat_map(|line| {
             let words = line.split(|c: char| !c.is_ascii_alphanumeric());
@@ -181,7 +192,7 @@ impl<'d> Locale<'d> {
     }
 
     fn codes_in_scripts(&self) -> impl Iterator<Item = &'static str> {
-        let scripts = self.dom.tagged("script");
+        let scripts = self.dom.tagged(Tag::Script);
         let found = scripts.flat_map(|script| SCRIPTED_CURRENCY.captures_iter(script.source()));
         found.filter_map(|captures| money::iso_code(captures.get(1)?.as_str()))
     }
@@ -193,11 +204,10 @@ impl<'d> Locale<'d> {
     }
 }
 
-fn lookup(table: &'static str, key: &str) -> Option<&'static str> {
-    table.split('|').find_map(|entry| {
-        let (code, keys) = entry.split_once(' ')?;
-        keys.split(' ').any(|known| known == key).then_some(code)
-    })
+/// The currency of each country or language in a table.
+fn currencies_in(table: &'static str) -> HashMap<&'static str, &'static str> {
+    let entries = table.split('|').filter_map(|entry| entry.split_once(' '));
+    entries.flat_map(|(code, keys)| keys.split(' ').map(move |key| (key, code))).collect()
 }
 
 /// The country in `/en-ca/`, `/ca/en/` or `/au/`.

@@ -36,7 +36,7 @@ use chrono::NaiveDate;
 use url::Url;
 
 pub use self::chosen::text_as_set;
-pub use self::dom::is_block;
+pub use self::dom::Tag;
 pub use self::excerpt::{Excerpt, excerpt};
 pub use self::identity::Identity;
 pub use self::lesson::{Answer, Lesson, teach};

@@ -72,12 +72,12 @@ impl Source<'_> {
         let locale = Locale::new(dom, &head, markup.currencies.clone());
         let amounts = visible::amounts(dom, &regions, &locale, |number, element| {
             let is_marked_up = || {
-                let figure = number.figure().filter(|figure| figure.largest().scale() == 2);
+                let figure = || number.figure().filter(|figure| figure.largest().scale() == 2);
                 element.visible_text().len() == number.span.len()
-                    && markup
-                        .with_role(Role::Current)
-                        .take(MAX_OFFERS_COMPARED)
-                        .any(|offer| Some(offer.figure) == figure)
+                    && figure().is_some_and(|figure| {
+                        let mut offers = markup.with_role(Role::Current).take(MAX_OFFERS_COMPARED);
+                        offers.any(|offer| offer.figure == figure)
+                    })
             };
             selected.holds_price(element) || is_marked_up()
         });

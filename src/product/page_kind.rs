@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::head::Head;
 use super::markup::Markup;
 use super::phrases::Phrases;
@@ -83,7 +83,7 @@ impl PageFacts<'_, '_> {
         }
         let is_product = is_priced || is_for_sale;
         let is_bare = !is_product && dom.text().len() < BARE_PAGE_BYTES;
-        let h1 = dom.tagged("h1").map(Element::visible_text).find(|text| !text.is_empty());
+        let h1 = dom.tagged(Tag::H1).map(Element::visible_text).find(|text| !text.is_empty());
         let headings = [regions.title.map(Element::visible_text), h1, Some(&self.head.title)];
         let has_name = |text: &str| markup.name.as_ref().is_some_and(|name| text.contains(name));
         let headings = headings.into_iter().flatten();
@@ -116,7 +116,7 @@ impl PageFacts<'_, '_> {
         }
         let is_password =
             |input: Element| input.raw("type") == Some("password") && !input.is_hidden();
-        if dom.tagged("input").any(is_password)
+        if dom.tagged(Tag::Input).any(is_password)
             && let Some(quote) = find(&LOGIN)
         {
             return blocked("The shop asks for a login", quote);

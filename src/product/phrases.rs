@@ -1,8 +1,10 @@
 //! Matches lists of phrases against text, whatever its case and punctuation.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::OnceLock;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::Regex;
 
 /// Stands for a phrase that has been recognised. No text gives this word.
@@ -99,24 +101,48 @@ enum Anchor {
 pub struct Phrases {
     list: &'static str,
     anchor: Anchor,
-    pattern: OnceLock<Regex>,
+    searcher: OnceLock<Searcher>,
+}
+
+/// The phrases, longest first, and an automaton that finds them. A regex would do, but threads
+/// contend for its cache, and it is slow to compile.
+struct Searcher {
+    phrases: Vec<&'static str>,
+    automaton: AhoCorasick,
+}
+
+/// A phrase in some words. They are ordered by place, and then longest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Occurrence {
+    start: usize,
+    rank: usize,
+    end: usize,
+    /// Whether the rest of the word at `end` belongs to it.
+    takes_word: bool,
+}
+
+impl Occurrence {
+    fn range(&self, words: &str) -> Range<usize> {
+        let rest = if self.takes_word { words[self.end..].find(' ') } else { None };
+        self.start..self.end + rest.unwrap_or(0)
+    }
 }
 
 impl Phrases {
     pub const fn anywhere(list: &'static str) -> Self {
-        Self { list, anchor: Anchor::Anywhere, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::Anywhere, searcher: OnceLock::new() }
     }
 
     pub const fn starting(list: &'static str) -> Self {
-        Self { list, anchor: Anchor::Start, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::Start, searcher: OnceLock::new() }
     }
 
     pub const fn ending(list: &'static str) -> Self {
-        Self { list, anchor: Anchor::End, pattern: OnceLock::new() }
+        Self { list, anchor: Anchor::End, searcher: OnceLock::new() }
     }
 
     pub fn found_in(&self, words: &Words) -> bool {
-        words.0.len() > 1 && self.pattern.get_or_init(|| self.compile()).is_match(&words.0)
+        words.0.len() > 1 && self.occurrences(&words.0).next().is_some()
     }
 
     pub fn found_in_text(&self, text: &str) -> bool {
@@ -125,19 +151,26 @@ impl Phrases {
 
     /// What follows the last of these phrases, or all of `words` if they hold none.
     pub fn after_last(&self, words: &Words) -> Words {
-        let found = self.pattern.get_or_init(|| self.compile()).find_iter(&words.0).last();
-        Words::of(&words.0[found.map_or(0, |found| found.end())..])
+        let mut end = 0;
+        for found in self.sorted_occurrences(&words.0) {
+            if found.start >= end {
+                end = found.range(&words.0).end;
+            }
+        }
+        Words::of(&words.0[end..])
     }
 
     /// `words` with each of these phrases covered, so that only the unknown words are left.
     pub fn mask(&self, words: &Words) -> Words {
-        let pattern = self.pattern.get_or_init(|| self.compile());
         let mut masked = String::new();
         let mut copied = 0;
-        while let Some(found) = pattern.find_at(&words.0, copied) {
-            masked.extend([&words.0[copied..found.start()], " ", MASK]);
+        for found in self.sorted_occurrences(&words.0) {
+            if found.start < copied {
+                continue;
+            }
+            masked.extend([&words.0[copied..found.start], " ", MASK]);
             // The space after one phrase is also the space before the next.
-            copied = found.start() + found.as_str().trim_end().len();
+            copied = found.start + words.0[found.range(&words.0)].trim_end().len();
             if !words.0[copied..].starts_with(' ') {
                 masked.push(' ');
             }
@@ -145,30 +178,60 @@ impl Phrases {
         Words(masked + &words.0[copied..])
     }
 
-    fn compile(&self) -> Regex {
-        let mut phrases: Vec<&str> = self.list.split('|').collect();
-        phrases.sort_by_key(|phrase| Reverse(phrase.len()));
-        let alternatives = phrases.into_iter().map(|phrase| {
-            let start = match (phrase.starts_with('*'), self.anchor) {
-                (false, _) => " ",
-                (true, Anchor::Start) => " [^ ]*",
-                (true, _) => "",
+    fn sorted_occurrences(&self, words: &str) -> Vec<Occurrence> {
+        let mut all: Vec<_> = self.occurrences(words).collect();
+        all.sort_unstable();
+        all
+    }
+
+    /// Every place where a phrase stands and the anchor holds, even if they overlap.
+    fn occurrences(&self, words: &str) -> impl Iterator<Item = Occurrence> {
+        let Searcher { phrases, automaton } =
+            self.searcher.get_or_init(|| Searcher::new(self.list));
+        let spaces =
+            || words.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
+        let anchored_word = match self.anchor {
+            Anchor::Anywhere => 0..words.len(),
+            Anchor::Start => 1..spaces().nth(1).unwrap_or(words.len()),
+            Anchor::End => spaces().nth_back(1).unwrap_or(0)..words.len() - 1,
+        };
+        automaton.find_overlapping_iter(words).filter_map(move |found| {
+            let rank = found.pattern().as_usize();
+            let (open_start, open_end) =
+                (phrases[rank].starts_with('*'), phrases[rank].ends_with('*'));
+            let (mut start, mut end) = (found.start(), found.end());
+            match self.anchor {
+                Anchor::Start if open_start && anchored_word.contains(&start) => start = 0,
+                Anchor::End if open_end && anchored_word.contains(&(end - 1)) => end = words.len(),
+                _ => {}
+            }
+            let is_anchored = match self.anchor {
+                Anchor::Anywhere => true,
+                Anchor::Start => start == 0,
+                Anchor::End => end == words.len(),
             };
-            let end = match (phrase.ends_with('*'), self.anchor) {
-                (false, _) => " ",
-                (true, Anchor::End) => "[^ ]* ",
-                // Scripts without spaces have no words for a phrase to be the start of.
-                (true, _) if phrase.starts_with('*') => "",
-                (true, _) => "[^ ]*",
-            };
-            format!("{start}{}{end}", regex::escape(phrase.trim_matches('*')))
-        });
-        let any = alternatives.collect::<Vec<_>>().join("|");
-        pattern(&match self.anchor {
-            Anchor::Anywhere => any,
-            Anchor::Start => format!("^(?:{any})"),
-            Anchor::End => format!("(?:{any})$"),
+            // Scripts without spaces have no words for a phrase to be the start of.
+            let takes_word = open_end && !open_start;
+            is_anchored.then_some(Occurrence { start, rank, end, takes_word })
         })
+    }
+}
+
+impl Searcher {
+    #[expect(clippy::expect_used, reason = "every list is a constant, far below the limits")]
+    fn new(list: &'static str) -> Self {
+        let mut phrases: Vec<&str> = list.split('|').collect();
+        phrases.sort_by_key(|phrase| Reverse(phrase.len()));
+        let spaced = phrases.iter().map(|phrase| {
+            let start = if phrase.starts_with('*') { "" } else { " " };
+            let end = if phrase.ends_with('*') { "" } else { " " };
+            [start, phrase.trim_matches('*'), end].concat()
+        });
+        let mut builder = AhoCorasick::builder();
+        // The texts are a few words long, too short for a prefilter to pay.
+        builder.kind(Some(AhoCorasickKind::ContiguousNFA)).prefilter(false);
+        let automaton = builder.build(spaced).expect("the list is small");
+        Self { phrases, automaton }
     }
 }
 

@@ -1,10 +1,9 @@
 //! Separates the product's own part of a page from menus, baskets and other products.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::Cell;
 use std::ops::Range;
 
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::head::Head;
 use super::phrases::{Phrases, Words};
 use super::vocabulary::{
@@ -50,7 +49,7 @@ pub struct Regions<'d> {
     pub title: Option<Element<'d>>,
     /// The product's own "add to basket", or the nearest thing to it.
     pub buy_button: Option<Element<'d>>,
-    cache: RefCell<HashMap<usize, Region>>,
+    cache: Vec<Cell<Option<Region>>>,
 }
 
 impl<'d> Regions<'d> {
@@ -61,7 +60,8 @@ impl<'d> Regions<'d> {
         title: Option<Element<'d>>,
         buy_names: &[String],
     ) -> Self {
-        let mut regions = Self { head, title, buy_button: None, cache: RefCell::default() };
+        let cache = vec![Cell::new(None); dom.element_count()];
+        let mut regions = Self { head, title, buy_button: None, cache };
         let is_named =
             |button| buy_names.iter().any(|name| button_label(button) == Some(Words::of(name)));
         let buttons =
@@ -75,8 +75,8 @@ impl<'d> Regions<'d> {
     }
 
     pub fn of(&self, element: Element) -> Region {
-        if let Some(region) = self.cache.borrow().get(&element.index) {
-            return *region;
+        if let Some(region) = self.cache[element.index].get() {
+            return region;
         }
         let region = match element.parent() {
             Some(parent) if !self.holds_title(element) => match self.of(parent) {
@@ -85,7 +85,7 @@ impl<'d> Regions<'d> {
             },
             _ => Region::Own,
         };
-        self.cache.borrow_mut().insert(element.index, region);
+        self.cache[element.index].set(Some(region));
         region
     }
 
@@ -116,7 +116,7 @@ impl<'d> Regions<'d> {
     }
 
     fn classify(&self, element: Element, parent: Element) -> Region {
-        if matches!(element.tag(), "html" | "body" | "main") {
+        if matches!(element.tag(), Tag::Html | Tag::Body | Tag::Main) {
             return Region::Own;
         }
         let names = Words::of_names(element.names());
@@ -151,7 +151,7 @@ impl<'d> Regions<'d> {
         if !(1..MAX_TILE_BYTES).contains(&element.span().len()) {
             return false;
         }
-        if element.tag() == "a" {
+        if element.tag() == Tag::A {
             return !is_buy_button(element) && self.head.links_elsewhere(element);
         }
         let presents_a_product = |link: Element| {
@@ -160,12 +160,13 @@ impl<'d> Regions<'d> {
                     || part.names().any(|name| name.contains("title") || name.contains("name"))
             };
             link.ancestors().take(2).any(is_titled)
-                || link.descendants().take(12).any(|part| part.tag() == "img" || is_titled(part))
+                || link.descendants().take(12).any(|part| part.tag() == Tag::Img || is_titled(part))
         };
         // A buy box may link a brand's logo, but it does not open with that link.
         let opens = |link: &Element| link.span().start <= element.span().start + 30;
-        let repeats = || matches!(element.tag(), "li" | "article") || has_similar_sibling(element);
-        let links = element.descendants().take(80).filter(|link| link.tag() == "a");
+        let repeats =
+            || matches!(element.tag(), Tag::Li | Tag::Article) || has_similar_sibling(element);
+        let links = element.descendants().take(80).filter(|link| link.tag() == Tag::A);
         links.filter(opens).any(|link| {
             let is_named = link.span().len() > 3;
             let (presents, repeats) = (presents_a_product(link), repeats());
@@ -179,9 +180,9 @@ impl<'d> Regions<'d> {
 fn has_similar_sibling(element: Element) -> bool {
     let is_similar = |sibling: Element| {
         sibling != element
-            && sibling.tag() == element.tag()
+            && sibling.tag_name() == element.tag_name()
             && sibling.classes().next() == element.classes().next()
-            && sibling.descendants().take(12).any(|link| link.tag() == "a")
+            && sibling.descendants().take(12).any(|link| link.tag() == Tag::A)
             && sibling.visible_text().contains(char::is_numeric)
     };
     let is_layout =
@@ -191,11 +192,11 @@ fn has_similar_sibling(element: Element) -> bool {
 
 fn is_landmark(element: Element) -> bool {
     let is_content =
-        |above: Element| matches!(above.tag(), "main" | "article" | "section" | "form");
+        |above: Element| matches!(above.tag(), Tag::Main | Tag::Article | Tag::Section | Tag::Form);
     let role = element.raw("role");
     match element.tag() {
-        "nav" => true,
-        "header" | "footer" => !element.ancestors().skip(1).any(is_content),
+        Tag::Nav => true,
+        Tag::Header | Tag::Footer => !element.ancestors().skip(1).any(is_content),
         _ => matches!(role, Some("navigation" | "banner" | "contentinfo" | "dialog")),
     }
 }
@@ -204,19 +205,19 @@ pub fn button_label(element: Element) -> Option<Words> {
     let names_a_button = |class: &str| class.contains("btn") || class.contains("utton");
     let label = match element.tag() {
         _ if element.is_hidden() || element.span().len() > MAX_BUTTON_BYTES => return None,
-        "input" if matches!(element.raw("type"), Some("submit" | "button")) => {
+        Tag::Input if matches!(element.raw("type"), Some("submit" | "button")) => {
             element.attribute("value")?
         }
-        "input" if element.raw("type") == Some("image") => {
+        Tag::Input if element.raw("type") == Some("image") => {
             element.attribute("alt").unwrap_or_default()
         }
-        "button" if element.span().is_empty() => {
+        Tag::Button if element.span().is_empty() => {
             element.attribute("aria-label").unwrap_or_default()
         }
-        "button" => element.visible_text().into(),
-        "a" if element.raw("class").is_some_and(names_a_button) => element.visible_text().into(),
+        Tag::Button => element.visible_text().into(),
+        Tag::A if element.raw("class").is_some_and(names_a_button) => element.visible_text().into(),
         _ if element.raw("role") == Some("button") => element.visible_text().into(),
-        "a" if element.span().len() <= MAX_PLAIN_LINK_BYTES && !element.span().is_empty() => {
+        Tag::A if element.span().len() <= MAX_PLAIN_LINK_BYTES && !element.span().is_empty() => {
             return Some(Words::of(element.visible_text())).filter(|it| ADD_TO_CART.found_in(it));
         }
         _ => return None,
@@ -235,8 +236,8 @@ pub fn is_cart_button(element: Element) -> bool {
 
 fn adds_to_cart(button: Element, label: &Words) -> bool {
     let is_named_so = || {
-        let form = button.ancestors().take(8).find(|holder| holder.tag() == "form");
-        let submits = button.tag() != "a" && button.raw("type") != Some("button");
+        let form = button.ancestors().take(8).find(|holder| holder.tag() == Tag::Form);
+        let submits = button.tag() != Tag::A && button.raw("type") != Some("button");
         let action = form.filter(|_| submits).and_then(|form| form.raw("action"));
         let names = button.names().chain(button.raw("name")).chain(button.raw("src")).chain(action);
         CART_NAMES.found_in(&Words::of_names(names))

@@ -1,7 +1,7 @@
 //! Decides availability from the markup, the stock notice and the buy button.
 
 use super::Availability;
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::phrases::{Phrases, Words};
 use super::region::{Region, Regions, button_label};
 use super::vocabulary::{
@@ -46,7 +46,7 @@ impl<'d> StockNotices<'d> {
         Self {
             found,
             can_buy: button.is_some_and(|button| !is_disabled(button)),
-            asks_for_address: dom.tagged("input").any(|input| {
+            asks_for_address: dom.tagged(Tag::Input).any(|input| {
                 input.raw("type") == Some("email")
                     && !input.is_hidden()
                     && nearby.contains(&input.span().start)
@@ -118,7 +118,7 @@ fn by_title<'d>(dom: &'d Dom, regions: &Regions) -> Vec<(Availability, &'d str)>
             found.extend(read(line).map(|availability| (availability, line.trim_end())));
         }
     }
-    let inputs = dom.tagged("input").filter(|input| (start..end).contains(&input.span().start));
+    let inputs = dom.tagged(Tag::Input).filter(|input| (start..end).contains(&input.span().start));
     let is_sold_out = |input| button_label(input).is_some_and(|label| SOLD_OUT.found_in(&label));
     let values = inputs.filter(|input| is_sold_out(*input)).filter_map(|input| input.raw("value"));
     found.extend(values.map(|value| (Availability::OutOfStock, value)));
@@ -127,7 +127,7 @@ fn by_title<'d>(dom: &'d Dom, regions: &Regions) -> Vec<(Availability, &'d str)>
 
 fn is_about_a_variant(notice: Element) -> bool {
     notice.ancestors().take(4).any(|holder| {
-        matches!(holder.tag(), "option" | "label")
+        matches!(holder.tag(), Tag::Option | Tag::Label)
             || holder.names().any(|name| name.contains("swatch"))
     })
 }

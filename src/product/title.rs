@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::head::Head;
 
 const MIN_TITLE_BYTES: usize = 5;
@@ -77,8 +77,8 @@ pub fn find<'d>(dom: &'d Dom, head: &Head) -> Option<Element<'d>> {
         let nearby = || heading.ancestors().take(3).chain(heading.children());
         let is_link = || nearby().any(|link| head.links_elsewhere(link));
         let score = match heading.tag() {
-            "h1" if in_site_header() => 1 + similarity / 4,
-            "h1" => 45 + similarity,
+            Tag::H1 if in_site_header() => 1 + similarity / 4,
+            Tag::H1 => 45 + similarity,
             _ if similarity >= 30 && !is_link() && !in_site_header() => similarity,
             _ => return None,
         };
@@ -92,7 +92,10 @@ pub fn find<'d>(dom: &'d Dom, head: &Head) -> Option<Element<'d>> {
 fn find_without_heading<'d>(dom: &'d Dom, head: &Head, page_names: &[Name]) -> Option<Element<'d>> {
     let candidates = dom.elements().filter(|element| {
         (MIN_TITLE_BYTES..MAX_TITLE_BYTES).contains(&element.span().len())
-            && matches!(element.tag(), "b" | "strong" | "font" | "td" | "th" | "caption")
+            && matches!(
+                element.tag(),
+                Tag::B | Tag::Strong | Tag::Font | Tag::Td | Tag::Th | Tag::Caption
+            )
             && !element.visible_text().contains('\n')
     });
     candidates.take(MAX_HEADINGS).find(|element| {
@@ -113,8 +116,8 @@ fn is_named_as_title(element: Element) -> bool {
 }
 
 fn is_site_header(element: Element) -> bool {
-    let is_page_header =
-        element.tag() == "header" && element.parent().is_some_and(|parent| parent.tag() == "body");
+    let is_page_header = element.tag() == Tag::Header
+        && element.parent().is_some_and(|parent| parent.tag() == Tag::Body);
     is_page_header
         || element.names().any(|name| name.contains("logo") || name.contains("site-title"))
 }

@@ -49,7 +49,8 @@ pub(super) struct EncodedAppend {
     lane: Lane,
     first_seq: u32,
     records: Vec<u8>,
-    state: ItemState,
+    /// Boxed, since the append is moved through a queue and sorted.
+    state: Box<ItemState>,
     encoded_state: Vec<u8>,
     output_entry: Option<OutputIndexEntry>,
     blobs: Vec<NewEvidence>,
@@ -77,7 +78,7 @@ impl EncodedAppend {
             lane: append.lane,
             first_seq: append.state.seq - append.records.len() as u32,
             records: encode(&append.records)?,
-            state: append.state.clone(),
+            state: Box::new(append.state.clone()),
             encoded_state: encode(append.state)?,
             output_entry: OutputIndexEntry::of(append.state),
             blobs: append.blobs.iter().map(prepare).collect::<StoreResult<_>>()?,

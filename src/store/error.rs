@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use redb::{
-    CommitError, CompactionError, DatabaseError, StorageError, TableError, TransactionError,
+    CommitError, CompactionError, CursorError, DatabaseError, StorageError, TableError,
+    TransactionError,
 };
 
 use super::open::DATABASE;
@@ -50,6 +51,7 @@ macro_rules! database_errors {
 database_errors!(
     CommitError,
     CompactionError,
+    CursorError,
     DatabaseError,
     StorageError,
     TableError,

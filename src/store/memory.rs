@@ -46,10 +46,10 @@ impl Store {
 
 impl Snapshot {
     pub fn memory(&self, task: &str, key: &str) -> StoreResult<ItemMemory> {
-        let Some(table) = self.table_if_any(schema::MEMORY)? else {
+        let Some(table) = self.kept(&self.tables.memory, schema::MEMORY)? else {
             return Ok(ItemMemory::default());
         };
-        Ok(get(&table, (task, key))?.unwrap_or_default())
+        Ok(get(table, (task, key))?.unwrap_or_default())
     }
 
     /// Visits the memory of every item, with its task and key.
@@ -65,7 +65,9 @@ impl Snapshot {
 
     /// A task's lessons about one shop or item.
     pub fn lessons_about(&self, task: &str, subject: &str) -> StoreResult<Vec<Lesson>> {
-        let Some(table) = self.table_if_any(schema::LESSONS)? else { return Ok(Vec::new()) };
+        let Some(table) = self.kept(&self.tables.lessons, schema::LESSONS)? else {
+            return Ok(Vec::new());
+        };
         let entries = table.range((task, subject, 0)..=(task, subject, u64::MAX))?;
         entries.map(|entry| decode(entry?.1.value())).collect()
     }

@@ -115,7 +115,7 @@ impl Store {
             Handle::Reading(database) => database.begin_read(),
             Handle::Writing(database) => database.begin_read(),
         };
-        Ok(Snapshot { transaction: transaction?, store: self.clone() })
+        Ok(Snapshot { transaction: transaction?, store: self.clone(), tables: Default::default() })
     }
 
     fn begin_write(&self) -> StoreResult<WriteTransaction> {

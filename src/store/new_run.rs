@@ -1,6 +1,7 @@
 //! Writes that concern a whole run: its creation, and each execution of it.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use redb::{ReadableTable, TableDefinition, WriteTransaction};
 
@@ -110,12 +111,16 @@ impl NewRun {
         let mut rows = transaction.open_table(schema::ROWS)?;
         let mut products = transaction.open_table(schema::PRODUCTS)?;
         let mut offers = transaction.open_table(schema::OFFERS)?;
+        // A cursor adds entries in order without a search for each.
+        let end = Bound::Included((run, ItemNo::MAX));
+        let (mut new_items, mut new_pending) =
+            (items.upper_bound_mut(end)?, pending.upper_bound_mut(end)?);
         for entry in entries {
             match entry {
                 Entry::Item(item) => {
-                    items.insert((run, self.total), &*encode(&item)?)?;
+                    new_items.insert_before((run, self.total), &*encode(&item)?)?;
                     keys.insert((run, item.key.as_str()), self.total)?;
-                    pending.insert((run, self.total), item.lane)?;
+                    new_pending.insert_before((run, self.total), item.lane)?;
                     self.total += 1;
                 }
                 Entry::MixedGtins(item) => drop(mixed.insert(item)),
@@ -132,7 +137,8 @@ impl NewRun {
                 }
             }
         }
-        Ok(())
+        new_items.close()?;
+        Ok(new_pending.close()?)
     }
 
     /// The header's `number` and `total` are filled in here.

@@ -15,7 +15,7 @@ pub fn fill(store: &Path) {
             File::options().append(true).create(true).mode(0o600).open(store.join(FILE))?;
         let mut bytes = vec![0; BYTES.saturating_sub(file.metadata()?.len()) as usize];
         // Zeros take no space on a file system that compresses.
-        fastrand::Rng::with_seed(0).fill(&mut bytes);
+        blake3::Hasher::new().finalize_xof().fill(&mut bytes);
         file.write_all(&bytes)
     };
     let _ = fill();

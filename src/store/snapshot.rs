@@ -1,9 +1,10 @@
 //! Reading a store.
 
-use redb::{Key, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError};
-use serde::de::DeserializeOwned;
+use std::sync::OnceLock;
 
-use super::schema::{self, decode, get};
+use redb::{Key, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, TableError};
+
+use super::schema::{self, Encoded, decode, get};
 use super::{
     Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunManifest, StatusIndexEntry,
     Store, StoreResult, TaskRevision,
@@ -13,12 +14,38 @@ use crate::error::StoreError;
 
 /// A read-only view of a store at one moment.
 pub struct Snapshot {
+    pub(super) tables: ItemTables,
     pub(super) transaction: ReadTransaction,
-    /// Keeps the database open.
+    /// Keeps the database open, and so is dropped last.
     pub(super) store: Store,
 }
 
+/// The tables that are read for item after item. To open one costs as much as a lookup.
+#[derive(Default)]
+pub(super) struct ItemTables {
+    items: KeptTable<(RunNo, ItemNo)>,
+    states: KeptTable<(RunNo, ItemNo)>,
+    journal: KeptTable<(RunNo, ItemNo, u32)>,
+    pub memory: KeptTable<(&'static str, &'static str)>,
+    pub lessons: KeptTable<(&'static str, &'static str, u64)>,
+}
+
+type KeptTable<K> = OnceLock<Option<ReadOnlyTable<K, Encoded>>>;
+
 impl Snapshot {
+    /// As [`Self::table_if_any`], but opened only once.
+    pub(super) fn kept<'s, K: Key + 'static>(
+        &self,
+        kept: &'s KeptTable<K>,
+        table: schema::Table<K>,
+    ) -> StoreResult<Option<&'s ReadOnlyTable<K, Encoded>>> {
+        if let Some(open) = kept.get() {
+            return Ok(open.as_ref());
+        }
+        let open = self.table_if_any(table)?;
+        Ok(kept.get_or_init(|| open).as_ref())
+    }
+
     /// Every run, the oldest first.
     pub fn runs(&self) -> StoreResult<Vec<RunHeader>> {
         let table = self.transaction.open_table(schema::RUNS)?;
@@ -171,16 +198,17 @@ impl Snapshot {
     }
 
     pub fn item(&self, run: RunNo, item: ItemNo) -> StoreResult<Item> {
-        let row = self.find(schema::ITEMS, (run, item));
-        self.about_item(run, item, row)?.ok_or_else(|| missing("an item"))
+        self.about_item(run, item, self.row(run, item))?.ok_or_else(|| missing("an item"))
     }
 
     pub fn state(&self, run: RunNo, item: ItemNo) -> StoreResult<ItemState> {
-        Ok(self.about_item(run, item, self.find(schema::STATES, (run, item)))?.unwrap_or_default())
+        let read = || get(self.required(&self.tables.states, schema::STATES)?, (run, item));
+        Ok(self.about_item(run, item, read())?.unwrap_or_default())
     }
 
     pub fn journal(&self, run: RunNo, item: ItemNo) -> StoreResult<Vec<Record>> {
-        let read = || schema::records(&self.transaction.open_table(schema::JOURNAL)?, (run, item));
+        let read =
+            || schema::records(self.required(&self.tables.journal, schema::JOURNAL)?, (run, item));
         self.about_item(run, item, read())
     }
 
@@ -245,18 +273,22 @@ impl Snapshot {
     fn about_item<T>(&self, run: RunNo, item: ItemNo, result: StoreResult<T>) -> StoreResult<T> {
         let Err(StoreError::Damaged(what)) = result else { return result };
         let snapshot = || self.store.reopened().and_then(|store| store.snapshot()).ok();
-        let by_row = || snapshot()?.find::<_, Item>(schema::ITEMS, (run, item)).ok()?;
+        let by_row = || snapshot()?.row(run, item).ok()?;
         let key = by_row().map(|row| row.key).or_else(|| snapshot()?.key_of(run, item).ok()?);
         let name = key.map_or_else(|| format!("number {}", item + 1), |key| format!("{key:?}"));
         Err(StoreError::Damaged(format!("the item {name} cannot be read, as {what}")))
     }
 
-    fn find<K: Key + 'static, T: DeserializeOwned>(
+    fn row(&self, run: RunNo, item: ItemNo) -> StoreResult<Option<Item>> {
+        get(self.required(&self.tables.items, schema::ITEMS)?, (run, item))
+    }
+
+    fn required<'s, K: Key + 'static>(
         &self,
+        kept: &'s KeptTable<K>,
         table: schema::Table<K>,
-        key: K::SelfType<'_>,
-    ) -> StoreResult<Option<T>> {
-        get(&self.transaction.open_table(table)?, key)
+    ) -> StoreResult<&'s ReadOnlyTable<K, Encoded>> {
+        self.kept(kept, table)?.ok_or_else(|| missing(&format!("the table {table}")))
     }
 }
 

@@ -172,9 +172,10 @@ impl Task {
     pub(crate) fn scope(&self) -> Scope {
         let names = self.constraints.secrets.iter().map(|secret| secret.name.as_str());
         let secrets = names.map(|name| (name, placeholder(name).into()));
-        Scope { vars: self.vars.clone(), ..Scope::default() }
-            .with(ContextVar::Secrets, Value::map(secrets))
-            .with(ContextVar::BrowserHosts, self.constraints.browser_hosts.clone())
+        let mut scope = Scope { vars: self.vars.clone(), ..Scope::default() };
+        scope.specials.insert(ContextVar::Secrets, Value::map(secrets));
+        scope.specials.insert(ContextVar::BrowserHosts, self.constraints.browser_hosts.clone());
+        scope
     }
 
     /// Whether it has a browser stage that its variables do not rule out.

@@ -1,10 +1,10 @@
 //! Whether an element is hidden or struck through: computed by a browser, or else inferred.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::strike_rules::StrikeRules;
 use super::tokens::lowercase;
-use super::{Dom, Element};
+use super::{Dom, Element, Tag};
 
 /// Tailwind, Bootstrap and Amazon define these classes as a line through the text.
 const STRIKING_CLASSES: [&str; 3] =
@@ -44,10 +44,10 @@ pub struct StyleResolver<'d> {
 impl<'d> StyleResolver<'d> {
     pub fn of(dom: &'d Dom) -> Self {
         let mut resolver = Self { rendered: dom.rendered, ..Self::default() };
-        let styles = dom.tagged("style").filter(|style| {
+        let styles = dom.tagged(Tag::Style).filter(|style| {
             !dom.rendered
                 && style.raw("media").is_none_or(|media| matches!(media, "all" | "screen"))
-                && style.parent().is_none_or(|parent| parent.tag() != "noscript")
+                && style.parent().is_none_or(|parent| parent.tag() != Tag::Noscript)
         });
         for css in styles.map(Element::source) {
             resolver.striking.add(css);
@@ -87,24 +87,26 @@ impl<'d> StyleResolver<'d> {
     /// The element's own visibility, before it inherits its parent's.
     pub fn visibility_of(&self, element: Element) -> Visibility {
         let tag = element.tag();
-        let is_inert = tag == "template" && !element.has("shadowrootmode");
-        if is_inert || matches!(tag, "svg" | "noscript" | "datalist") {
+        let is_inert = tag == Tag::Template && !element.has("shadowrootmode");
+        if is_inert || matches!(tag, Tag::Svg | Tag::Noscript | Tag::Datalist) {
             return Visibility { hidden: true, struck: false };
         }
         if self.rendered {
             // The options of a closed list have no box, yet they are a click away.
-            let hidden = element.has("data-cf-hidden") && !matches!(tag, "option" | "optgroup");
+            let hidden =
+                element.has("data-cf-hidden") && !matches!(tag, Tag::Option | Tag::Optgroup);
             return Visibility { hidden, struck: element.has("data-cf-struck") };
         }
         // Pages hide themselves whole until their scripts have run.
-        if matches!(tag, "html" | "body" | "main") {
+        if matches!(tag, Tag::Html | Tag::Body | Tag::Main) {
             return Visibility::default();
         }
         // CSS ignores the case of properties and keywords, and old editors wrote `DISPLAY: none`.
         let style = lowercase(element.raw("style").unwrap_or_default());
         let mut own = if style.is_empty() { Visibility::default() } else { declared(&style) };
-        own.hidden |= element.has("hidden") || (tag == "dialog" && !element.has("open"));
-        own.struck |= matches!(tag, "s" | "del" | "strike") || element.has("data-a-strike");
+        own.hidden |= element.has("hidden") || (tag == Tag::Dialog && !element.has("open"));
+        own.struck |=
+            matches!(tag, Tag::S | Tag::Del | Tag::Strike) || element.has("data-a-strike");
         let id = element.raw("id").map(|id| ('#', id));
         for name in element.classes().map(|class| ('.', class)).chain(id) {
             let hides = (name.0 == '.' && is_hiding_class(name.1)) || self.hiding.contains(&name);

@@ -5,7 +5,7 @@ use std::iter::successors;
 use std::ops::Range;
 
 use super::tree::{self, Node, WalkStep};
-use super::{Dom, unescape};
+use super::{Dom, Tag, unescape};
 use crate::text::one_line;
 
 /// Attributes in which shops say what an element is for.
@@ -57,47 +57,61 @@ impl<'d> Element<'d> {
         &self.dom.tree.nodes[self.index]
     }
 
-    pub fn tag(self) -> &'d str {
-        &self.node().tag
+    pub fn tag(self) -> Tag {
+        self.dom.tree.tags[self.index]
+    }
+
+    /// In lower case.
+    pub fn tag_name(self) -> &'d str {
+        &self.node().name
     }
 
     pub fn is_heading(self) -> bool {
-        tree::is_heading(self.tag())
+        self.tag().is_heading()
     }
 
     /// The nearest element, from this one upwards, that starts a line of its own.
     pub fn line_owner(self) -> Self {
-        self.ancestors().find(|holder| tree::is_block(holder.tag())).unwrap_or(self)
+        self.ancestors().find(|holder| holder.tag().is_block()).unwrap_or(self)
     }
 
     /// The cell above this element's, in a table whose first row is all headings.
     pub fn column_heading(self) -> Option<Self> {
-        let cell = self.ancestors().take(6).find(|holder| holder.tag() == "td")?;
+        let cell = self.ancestors().take(6).find(|holder| holder.tag() == Tag::Td)?;
         let row = cell.parent()?;
-        let table = row.ancestors().take(3).find(|holder| holder.tag() == "table")?;
-        let first = table.descendants().take(6).find(|part| part.tag() == "tr")?;
-        let is_head = first.children().all(|heading| heading.tag() == "th")
+        let table = row.ancestors().take(3).find(|holder| holder.tag() == Tag::Table)?;
+        let first = table.descendants().take(6).find(|part| part.tag() == Tag::Tr)?;
+        let is_head = first.children().all(|heading| heading.tag() == Tag::Th)
             && first.children().count() == row.children().count();
         let column = row.children().position(|other| other == cell)?;
         if is_head { first.children().nth(column) } else { None }
     }
 
-    /// An attribute as written, which is enough for comparing with a plain word.
-    #[inline]
+    /// An attribute as written, which is enough for comparing with a plain word. `name` is in
+    /// lower case.
+    #[inline(always)]
     pub fn raw(self, name: &str) -> Option<&'d str> {
-        if self.node().name_bits & tree::name_bit(name) == 0 { None } else { self.lookup(name) }
+        let may_have = self.dom.tree.name_bits[self.index] & tree::name_bit(name) != 0;
+        if may_have { self.lookup(name) } else { None }
     }
 
+    #[inline(always)]
     fn lookup(self, name: &str) -> Option<&'d str> {
         let attributes = &self.dom.tree.attributes[self.node().attributes.clone()];
-        attributes.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| *value)
+        // Inlined, this compares with a constant and calls nothing.
+        for (own, value) in attributes {
+            if own.as_bytes() == name.as_bytes() {
+                return Some(value);
+            }
+        }
+        None
     }
 
     pub fn attribute(self, name: &str) -> Option<Cow<'d, str>> {
         self.raw(name).map(|value| unescape(value.trim()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has(self, name: &str) -> bool {
         self.raw(name).is_some()
     }
@@ -108,7 +122,7 @@ impl<'d> Element<'d> {
 
     /// The class, the id and the like, with a custom element's tag.
     pub fn names(self) -> impl Iterator<Item = &'d str> {
-        let custom_tag = Some(self.tag()).filter(|tag| tag.contains('-'));
+        let custom_tag = Some(self.tag_name()).filter(|tag| tag.contains('-'));
         let names = NAME_ATTRIBUTES.into_iter().filter_map(move |name| self.raw(name));
         names.chain(custom_tag).map(|name| &name[..name.floor_char_boundary(MAX_NAME_BYTES)])
     }
@@ -196,17 +210,17 @@ impl<'d> Element<'d> {
             if let Some(id) = element.raw("id").filter(|id| is_plain(id) && is_unique(id)) {
                 return format!("#{id}{path}");
             }
-            let tag = element.tag();
+            let (tag, name) = (element.tag(), element.tag_name());
             // A page may leave out its `body` tag, and a browser then adds it.
-            if matches!(tag, "body" | "html") {
+            if matches!(tag, Tag::Body | Tag::Html) {
                 break;
             }
             let earlier = parent.children().take_while(|sibling| *sibling != element);
-            let position = earlier.filter(|sibling| sibling.tag() == tag).count() + 1;
+            let position = earlier.filter(|sibling| sibling.tag_name() == name).count() + 1;
             // A browser puts a `tbody` between a table and its rows.
-            let combinator = if tag == "tr" && parent.tag() == "table" { " " } else { " > " };
-            let tag = if is_plain(tag) { tag } else { "*" };
-            path = format!("{combinator}{tag}:nth-of-type({position}){path}");
+            let combinator = if tag == Tag::Tr && parent.tag() == Tag::Table { " " } else { " > " };
+            let name = if is_plain(name) { name } else { "*" };
+            path = format!("{combinator}{name}:nth-of-type({position}){path}");
         }
         format!("body{path}")
     }

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::appearance::{StyleResolver, Visibility};
-use super::tree::{WalkStep, is_block};
-use super::{Dom, Element, unescape};
+use super::tree::WalkStep;
+use super::{Dom, Element, Tag, unescape};
+use crate::text::find_window;
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
 
@@ -26,10 +27,9 @@ pub struct Flow {
 
 impl Flow {
     pub fn of(dom: &Dom, styles: &StyleResolver) -> Self {
-        let (steps, elements) = (dom.tree.steps.iter(), dom.tree.nodes.len());
-        let bytes = steps.map(|step| if let WalkStep::Text(text) = step { text.len() } else { 1 });
+        let elements = dom.tree.nodes.len();
         let mut flow = Self {
-            text: String::with_capacity(bytes.sum()),
+            text: String::with_capacity(dom.tree.text_bytes + elements),
             runs: Vec::with_capacity(elements),
             spans: Vec::with_capacity(elements),
             visibility: Vec::with_capacity(elements),
@@ -65,7 +65,7 @@ impl Flow {
 
     fn break_at(&mut self, element: Element) {
         let tag = element.tag();
-        let starts_line = || is_block(tag) || matches!(tag, "button" | "label");
+        let starts_line = || tag.is_block() || matches!(tag, Tag::Button | Tag::Label);
         if !self.visibility[element.index].hidden && starts_line() {
             self.gap = Some('\n');
         }
@@ -76,27 +76,31 @@ impl Flow {
             self.gap.get_or_insert(' ');
             return;
         }
-        let text = unescape(source);
+        let is_plain = is_plain(source.trim_ascii());
+        let text = if is_plain { source.into() } else { unescape(source) };
         let is_space = |c: char| c.is_whitespace() || is_invisible(c);
         if text.starts_with(is_space) {
             self.gap.get_or_insert(' ');
         }
-        let mut words = text.split(is_space).filter(|word| !word.is_empty());
-        let Some(first) = words.next() else { return };
-        let separator = self.separator(first, text.trim().len(), owner);
-        self.text.extend(separator);
+        let trimmed = if is_plain { text.trim_ascii() } else { text.trim_matches(is_space) };
+        if trimmed.is_empty() {
+            return;
+        }
+        if let Some(separator) = self.separator(trimmed, &text, owner) {
+            self.text.push(separator);
+        }
         self.runs.push((self.text.len(), owner.index));
-        if is_normalized(text.trim_ascii()) {
-            self.text.push_str(text.trim_ascii());
+        if is_plain {
+            self.text.push_str(trimmed);
         } else {
-            self.text.push_str(first);
-            self.text.extend(words.flat_map(|word| [" ", word]));
+            let words = trimmed.split(is_space).filter(|word| !word.is_empty());
+            self.text.extend(words.flat_map(|word| [" ", word]).skip(1));
         }
         self.gap = text.ends_with(is_space).then_some(' ');
     }
 
-    /// What goes between the text so far and `next`, the first word of a piece of `length` bytes.
-    fn separator(&self, next: &str, length: usize, owner: Element) -> Option<char> {
+    /// What goes between the text so far and `next`, which is `piece` from its first word on.
+    fn separator(&self, next: &str, piece: &str, owner: Element) -> Option<char> {
         let Some(last) = self.text.chars().next_back() else { return Some('\n') };
         let previous = owner.at(self.runs.last().map_or(0, |(_, previous)| *previous));
         let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
@@ -118,7 +122,8 @@ impl Flow {
         let belong_together =
             previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
         let is_cents = || {
-            let touches = self.gap.is_none() && length <= MAX_CENTS_BYTES && belong_together;
+            let is_short = piece.trim().len() <= MAX_CENTS_BYTES;
+            let touches = self.gap.is_none() && is_short && belong_together;
             !next[2..].starts_with(['.', ',', '%']) && (touches || holds_cents(owner))
         };
         match digits(next) {
@@ -140,12 +145,13 @@ impl Flow {
     }
 }
 
-/// Whether the text is printable ASCII with single spaces. With no early exit, this is vectorised.
-fn is_normalized(text: &str) -> bool {
-    let bytes = text.as_bytes();
-    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
-    bytes.iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte))
-        && pairs.fold(true, |all, (first, second)| all & ((*first != b' ') | (*second != b' ')))
+/// Whether the text is printable ASCII with single spaces and no entities.
+fn is_plain(text: &str) -> bool {
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'&');
+    let is_unusual =
+        |[first, second]: [u8; 2]| !is_plain(first) | ((first == b' ') & (second == b' '));
+    find_window(text.as_bytes(), is_unusual).is_none()
+        && text.bytes().next_back().is_none_or(is_plain)
 }
 
 fn holds_cents(element: Element) -> bool {
@@ -153,7 +159,7 @@ fn holds_cents(element: Element) -> bool {
         let name = name.to_ascii_lowercase().replace("center", "").replace("percent", "");
         CENTS_NAMES.iter().any(|cents| name.contains(cents))
     };
-    element.ancestors().take(2).any(|it| it.tag() == "sup") || element.names().any(says_cents)
+    element.ancestors().take(2).any(|it| it.tag() == Tag::Sup) || element.names().any(says_cents)
 }
 
 /// Marks of writing direction and the like, which often surround a price.

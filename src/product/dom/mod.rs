@@ -10,6 +10,7 @@ mod entities;
 mod flow;
 mod streamed;
 mod strike_rules;
+mod tag;
 mod tokens;
 mod tree;
 
@@ -20,8 +21,8 @@ pub use self::element::Element;
 pub use self::entities::unescape;
 use self::flow::Flow;
 pub use self::streamed::with_streamed_parts;
+pub use self::tag::Tag;
 use self::tree::Tree;
-pub use self::tree::is_block;
 use crate::html::OverLimit;
 
 /// A parsed page: its elements and its visible text.
@@ -35,7 +36,7 @@ pub struct Dom<'h> {
 impl<'h> Dom<'h> {
     pub fn parse(html: &'h str) -> Result<Self, OverLimit> {
         let mut dom = Self { tree: Tree::parse(html)?, flow: Flow::default(), rendered: false };
-        let rendered = dom.tagged("html").any(|root| root.has("data-cf-rendered"));
+        let rendered = dom.tagged(Tag::Html).any(|root| root.has("data-cf-rendered"));
         dom.rendered = rendered;
         dom.flow = Flow::of(&dom, &StyleResolver::of(&dom));
         Ok(dom)
@@ -68,8 +69,14 @@ impl<'h> Dom<'h> {
         self.root().descendants()
     }
 
-    pub fn tagged(&self, tag: &'static str) -> impl Iterator<Item = Element<'_>> {
-        self.elements().filter(move |element| element.tag() == tag)
+    /// With the root.
+    pub fn element_count(&self) -> usize {
+        self.tree.nodes.len()
+    }
+
+    pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = Element<'_>> {
+        let tags = self.tree.tags.iter().enumerate();
+        tags.filter(move |(_, own)| **own == tag).map(|(index, _)| Element::new(self, index))
     }
 
     pub fn root(&self) -> Element<'_> {

@@ -1,7 +1,6 @@
 //! The rules in a page's own style sheets that strike text through.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use memchr::memmem;
 
 use super::Element;
@@ -52,5 +51,5 @@ fn fits(element: Element, step: &str) -> bool {
     let mut names = step.split(['.', '#']);
     let tag = names.next().unwrap_or_default();
     let has = |name| element.raw("id") == Some(name) || element.classes().any(|own| own == name);
-    (tag.is_empty() || tag == element.tag()) && names.all(has)
+    (tag.is_empty() || tag == element.tag_name()) && names.all(has)
 }

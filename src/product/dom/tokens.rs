@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter};
 
-/// Elements whose content is not markup, or not for a shopper with a browser.
-const RAW_TEXT: [&str; 7] = ["script", "style", "title", "textarea", "iframe", "noembed", "xmp"];
+use super::Tag;
+
 const MAX_ATTRIBUTES: usize = 128;
 
-/// A name and its value, with entities still encoded.
-pub type Attribute<'h> = (&'h str, &'h str);
+/// A name in lower case and its value, with entities still encoded.
+pub type Attribute<'h> = (Cow<'h, str>, &'h str);
 
 /// A start tag, an end tag or a piece of text.
 pub enum Token<'h> {
-    Open { tag: Cow<'h, str>, self_closing: bool, raw_text: Option<&'h str> },
+    Open { tag: Tag, name: Cow<'h, str>, self_closing: bool, raw_text: Option<&'h str> },
     Close(Cow<'h, str>),
     Text(&'h str),
 }
@@ -52,7 +52,8 @@ impl<'h> Tokens<'h> {
     }
 
     fn open_tag(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Token<'h> {
-        let tag = self.tag_name();
+        let name = self.tag_name();
+        let tag = Tag::named(&name);
         let limit = attributes.len() + MAX_ATTRIBUTES;
         let self_closing = loop {
             let gap = self.take_until(|byte| !byte.is_ascii_whitespace() && byte != b'/');
@@ -64,13 +65,13 @@ impl<'h> Tokens<'h> {
                 attributes.push(attribute);
             }
         };
-        let is_raw_text = RAW_TEXT.contains(&&*tag) && !(self_closing && tag != "script");
-        let raw_text = is_raw_text.then(|| self.raw_text_of(&tag));
-        Token::Open { tag, self_closing, raw_text }
+        let is_raw_text = tag.has_raw_text() && !(self_closing && tag != Tag::Script);
+        let raw_text = is_raw_text.then(|| self.raw_text_of(&name));
+        Token::Open { tag, name, self_closing, raw_text }
     }
 
     fn attribute(&mut self) -> Attribute<'h> {
-        let name = self.take_until(|byte| ends_a_name(byte) || byte == b'=');
+        let name = lowercase(self.take_until(|byte| ends_a_name(byte) || byte == b'='));
         self.take_until(|byte| !byte.is_ascii_whitespace());
         if !self.eat('=') {
             return (name, "");

@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::Tag;
 use super::tokens::{Attribute, Token, Tokens};
 use crate::html::{MAX_DEPTH, OverLimit, check_size};
 
-const MAX_TAGS_EXPECTED: usize = 50_000;
+/// These only size the first allocation.
+const USUAL_ELEMENT_BYTES: usize = 50;
+const MAX_ELEMENTS_EXPECTED: usize = 4000;
 
 /// An element. They are stored in document order, so its descendants directly follow it.
 pub struct Node<'h> {
-    pub tag: Cow<'h, str>,
+    /// Its tag's name, in lower case.
+    pub name: Cow<'h, str>,
     pub attributes: Range<usize>,
-    /// The [`name_bit`]s of its attributes, which rule out most lookups without a search.
-    pub name_bits: u64,
     /// The root is its own parent.
     pub parent: usize,
     /// The index after the last descendant.
@@ -33,6 +35,12 @@ pub enum WalkStep<'h> {
 /// The elements of a page, and the text between their tags.
 pub struct Tree<'h> {
     pub nodes: Vec<Node<'h>>,
+    /// Each node's kind. This and `name_bits` stand apart, so that a search reads little memory.
+    pub tags: Vec<Tag>,
+    /// The [`name_bit`]s of each node's attributes, which rule out most lookups without a search.
+    pub name_bits: Vec<u64>,
+    /// The length of all the text between tags.
+    pub text_bytes: usize,
     pub attributes: Vec<Attribute<'h>>,
     pub steps: Vec<WalkStep<'h>>,
     open: Vec<usize>,
@@ -41,26 +49,33 @@ pub struct Tree<'h> {
 impl<'h> Tree<'h> {
     pub fn parse(html: &'h str) -> Result<Self, OverLimit> {
         check_size(html)?;
-        let tags = memchr::memchr_iter(b'<', html.as_bytes()).count().min(MAX_TAGS_EXPECTED);
+        let expected = (html.len() / USUAL_ELEMENT_BYTES).min(MAX_ELEMENTS_EXPECTED);
         let mut tree = Self {
-            nodes: Vec::with_capacity(tags * 2 / 3),
-            attributes: Vec::with_capacity(tags),
-            steps: Vec::with_capacity(2 * tags),
+            nodes: Vec::with_capacity(expected),
+            tags: Vec::with_capacity(expected),
+            name_bits: Vec::with_capacity(expected),
+            text_bytes: 0,
+            attributes: Vec::with_capacity(expected),
+            steps: Vec::with_capacity(3 * expected),
             open: Vec::new(),
         };
-        tree.enter("#document".into(), 0, "");
+        tree.enter(Tag::Other, "#document".into(), 0, "");
         let mut tokens = Tokens::new(html);
         let mut attributes_start = 0;
         while let Some(token) = tokens.next(&mut tree.attributes) {
             match token {
-                Token::Text(text) => tree.steps.push(WalkStep::Text(text)),
-                Token::Close(tag) => tree.close(&tag),
-                Token::Open { tag, self_closing, raw_text } => {
-                    tree.close_implied_by(&tag);
-                    let in_svg = || tag == "svg" || tree.innermost("svg", |_| false).is_some();
+                Token::Text(text) => {
+                    tree.text_bytes += text.len();
+                    tree.steps.push(WalkStep::Text(text));
+                }
+                Token::Close(name) => tree.close(&name),
+                Token::Open { tag, name, self_closing, raw_text } => {
+                    tree.close_implied_by(tag);
+                    let in_svg =
+                        || tag == Tag::Svg || tree.innermost(Tag::Svg, |_| false).is_some();
                     let is_empty =
-                        raw_text.is_some() || is_void(&tag) || (self_closing && in_svg());
-                    tree.enter(tag, attributes_start, raw_text.unwrap_or_default());
+                        raw_text.is_some() || tag.is_void() || (self_closing && in_svg());
+                    tree.enter(tag, name, attributes_start, raw_text.unwrap_or_default());
                     attributes_start = tree.attributes.len();
                     if is_empty {
                         tree.leave_to(tree.open.len() - 1);
@@ -75,13 +90,14 @@ impl<'h> Tree<'h> {
         Ok(tree)
     }
 
-    fn enter(&mut self, tag: Cow<'h, str>, attributes_start: usize, raw_text: &'h str) {
+    fn enter(&mut self, tag: Tag, name: Cow<'h, str>, attributes_start: usize, raw_text: &'h str) {
         let index = self.nodes.len();
         let names = self.attributes[attributes_start..].iter().map(|(name, _)| name);
+        self.name_bits.push(names.fold(0, |bits, name| bits | name_bit(name)));
+        self.tags.push(tag);
         self.nodes.push(Node {
-            tag,
+            name,
             attributes: attributes_start..self.attributes.len(),
-            name_bits: names.fold(0, |bits, name| bits | name_bit(name)),
             parent: self.open.last().copied().unwrap_or_default(),
             end: index + 1,
             steps: self.steps.len()..self.steps.len(),
@@ -99,33 +115,40 @@ impl<'h> Tree<'h> {
         }
     }
 
-    fn close(&mut self, tag: &str) {
+    fn close(&mut self, name: &str) {
+        use Tag::*;
+        let tag = Tag::named(name);
+        let ends_scope = |open: Tag| open == Table || (open.is_cell() && !tag.is_cell());
         let depth = match tag {
-            "body" | "html" => None,
-            "table" | "template" | "noscript" | "svg" => self.innermost(tag, |_| false),
-            "tr" | "tbody" | "thead" | "tfoot" => self.innermost(tag, |open| open == "table"),
-            "span" => self.innermost(tag, is_block),
-            "form" => self.innermost(tag, |open| open == "div" || is_cell(open)),
-            _ if is_heading(tag) => self.innermost_of(is_heading, is_cell),
-            _ => self.innermost(tag, |open| open == "table" || (is_cell(open) && !is_cell(tag))),
+            Body | Html => None,
+            Table | Template | Noscript | Svg => self.innermost(tag, |_| false),
+            Tr | Tbody | Thead | Tfoot => self.innermost(tag, |open| open == Table),
+            Span => self.innermost(tag, Tag::is_block),
+            Form => self.innermost(tag, |open| open == Div || open.is_cell()),
+            Other => self.innermost_of(|open| self.nodes[open].name == name, ends_scope),
+            _ if tag.is_heading() => {
+                self.innermost_of(|open| self.tags[open].is_heading(), Tag::is_cell)
+            }
+            _ => self.innermost(tag, ends_scope),
         };
         if let Some(depth) = depth {
             self.leave_to(depth);
         }
     }
 
-    fn close_implied_by(&mut self, tag: &str) {
-        let holds_items = |open: &str| matches!(open, "ul" | "ol" | "dl" | "menu" | "table");
+    fn close_implied_by(&mut self, tag: Tag) {
+        use Tag::*;
+        let holds_items = |open| matches!(open, Ul | Ol | Dl | Menu | Table);
         let depth = match tag {
-            "li" => self.innermost(tag, holds_items),
-            "dt" | "dd" => self.innermost_of(|open| matches!(open, "dt" | "dd"), holds_items),
-            "td" | "th" => self.innermost_of(is_cell, |open| open == "table"),
-            "tr" => self.innermost(tag, |open| open == "table"),
-            "option" | "optgroup" => self.innermost("option", |open| open == "select"),
-            "a" | "button" => self.innermost(tag, is_block),
-            "body" => self.innermost("head", |_| false),
-            "br" | "select" => None,
-            _ if is_block(tag) => self.innermost("p", |open| is_block(open) || open == "button"),
+            Li => self.innermost(tag, holds_items),
+            Dt | Dd => self.innermost_of(|open| matches!(self.tags[open], Dt | Dd), holds_items),
+            Td | Th => self.innermost_of(|open| self.tags[open].is_cell(), |open| open == Table),
+            Tr => self.innermost(tag, |open| open == Table),
+            Option | Optgroup => self.innermost(Option, |open| open == Select),
+            A | Button => self.innermost(tag, Tag::is_block),
+            Body => self.innermost(Head, |_| false),
+            Br | Select => None,
+            _ if tag.is_block() => self.innermost(P, |open| open.is_block() || open == Button),
             _ => None,
         };
         if let Some(depth) = depth {
@@ -133,54 +156,25 @@ impl<'h> Tree<'h> {
         }
     }
 
-    fn innermost(&self, tag: &str, stops: impl Fn(&str) -> bool) -> Option<usize> {
-        self.innermost_of(|open| open == tag, stops)
+    fn innermost(&self, tag: Tag, stops: impl Fn(Tag) -> bool) -> Option<usize> {
+        self.innermost_of(|open| self.tags[open] == tag, stops)
     }
 
-    /// The depth of the innermost open element that is `wanted`, looking no further than `stops`.
+    /// The depth of the innermost open element whose index is `wanted`, looking no further than
+    /// a tag that `stops`.
     fn innermost_of(
         &self,
-        wanted: impl Fn(&str) -> bool,
-        stops: impl Fn(&str) -> bool,
+        wanted: impl Fn(usize) -> bool,
+        stops: impl Fn(Tag) -> bool,
     ) -> Option<usize> {
-        let tag = |index: usize| &*self.nodes[index].tag;
-        let depth = self.open.iter().rposition(|open| wanted(tag(*open)) || stops(tag(*open)))?;
-        wanted(tag(self.open[depth])).then_some(depth)
+        let depth = self.open.iter().rposition(|open| wanted(*open) || stops(self.tags[*open]))?;
+        wanted(self.open[depth]).then_some(depth)
     }
 }
 
-/// A one-bit hash of an attribute's name. It ignores case, and is a constant for a constant name.
+/// A one-bit hash of an attribute's name. It is a constant for a constant name.
 #[inline]
 pub fn name_bit(name: &str) -> u64 {
-    let last = name.bytes().next_back().unwrap_or_default().to_ascii_lowercase();
+    let last = name.bytes().next_back().unwrap_or_default();
     1 << ((usize::from(last) + 11 * name.len()) % 64)
-}
-
-pub fn is_heading(tag: &str) -> bool {
-    matches!(tag, "h1" | "h2" | "h3" | "h4" | "h5" | "h6")
-}
-
-fn is_cell(tag: &str) -> bool {
-    matches!(tag, "td" | "th")
-}
-
-#[rustfmt::skip]
-fn is_void(tag: &str) -> bool {
-    matches!(
-        tag,
-        "area" | "base" | "br" | "col" | "embed" | "frame" | "hr" | "img" | "input" | "link"
-            | "meta" | "param" | "source" | "track" | "wbr"
-    )
-}
-
-/// Whether the element starts a line of its own.
-#[rustfmt::skip]
-pub fn is_block(tag: &str) -> bool {
-    is_heading(tag) || matches!(
-        tag,
-        "address" | "article" | "aside" | "blockquote" | "body" | "br" | "center" | "dd"
-            | "details" | "dialog" | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure"
-            | "footer" | "form" | "header" | "hr" | "li" | "main" | "nav" | "ol" | "option" | "p"
-            | "pre" | "section" | "select" | "summary" | "table" | "td" | "th" | "tr" | "ul"
-    )
 }

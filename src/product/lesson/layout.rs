@@ -224,7 +224,7 @@ impl MarkupSays {
 
 fn tags_around(shown: &Shown, evidence: &PriceEvidence) -> String {
     let holders = shown.element.ancestors().take_while(|it| !evidence.regions.holds_title(*it));
-    holders.take(MAX_TAGS).map(|holder| holder.tag()).collect::<Vec<_>>().join(" ")
+    holders.take(MAX_TAGS).map(|holder| holder.tag_name()).collect::<Vec<_>>().join(" ")
 }
 
 /// The different amounts of the product's own that have this place and block.

@@ -95,12 +95,15 @@ fn may_nest_too_deeply(source: &str) -> bool {
 
 /// A term without its vocabulary: `Offer` for `https://schema.org/Offer` or `schema:Offer`.
 pub fn local_name(term: &str) -> &str {
-    term.trim().trim_end_matches('/').rsplit(['/', ':', '#']).next().unwrap_or_default()
+    let term = term.trim().trim_end_matches('/');
+    let separator = term.bytes().rposition(|byte| matches!(byte, b'/' | b':' | b'#'));
+    &term[separator.map_or(0, |at| at + 1)..]
 }
 
 pub fn field<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
     let mut fields = object.as_object()?.iter().take(MAX_FIELDS);
-    let found = fields.find(|(key, _)| local_name(key).eq_ignore_ascii_case(name));
+    let found = fields
+        .find(|(key, _)| key.len() >= name.len() && local_name(key).eq_ignore_ascii_case(name));
     found.map(|(_, value)| value).filter(|value| !value.is_null())
 }
 

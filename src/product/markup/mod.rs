@@ -10,7 +10,7 @@ use chrono::NaiveDate;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use super::dom::Dom;
+use super::dom::{Dom, Tag};
 use super::head::Head;
 use super::region::Regions;
 use super::title::Name;
@@ -146,7 +146,7 @@ impl Markup {
         let subject = Subject { head, is_blank, titles: titles.map(Name::new).collect() };
 
         let mut markup = Self::default();
-        let scripts = dom.tagged("script").filter(|script| {
+        let scripts = dom.tagged(Tag::Script).filter(|script| {
             script.raw("type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json"))
         });
         let graphs = [

@@ -7,7 +7,7 @@ use url::form_urlencoded::Serializer;
 use super::json::{self, each, field, text};
 use super::{MAX_OFFERS, Offer, Product, Subject};
 use crate::money::{self, Figure};
-use crate::product::dom::{Dom, Element};
+use crate::product::dom::{Dom, Element, Tag};
 use crate::product::region::{Region, Regions};
 use crate::product::title::Name;
 use crate::product::{Availability, PriceSource};
@@ -22,7 +22,7 @@ const EVIDENCE_FIELDS: [&str; 8] =
 
 /// The variants that Shopify and WooCommerce list for the page's product.
 pub fn variants(dom: &Dom, regions: &Regions) -> Vec<Product> {
-    let forms = dom.tagged("form").filter(|form| regions.of(*form) == Region::Own);
+    let forms = dom.tagged(Tag::Form).filter(|form| regions.of(*form) == Region::Own);
     let woocommerce = forms.filter_map(woocommerce).take(1);
     woocommerce.chain(shopify(dom)).collect()
 }
@@ -69,7 +69,7 @@ fn variant(data: &Value, figure: Figure, id_key: &str, stock_key: &str) -> Offer
 }
 
 fn small_scripts<'d>(dom: &'d Dom) -> impl Iterator<Item = Element<'d>> {
-    dom.tagged("script").filter(|script| script.source().len() < MAX_STATE_BYTES)
+    dom.tagged(Tag::Script).filter(|script| script.source().len() < MAX_STATE_BYTES)
 }
 
 fn value_after(source: &str, marker: &str) -> Option<Value> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{VARIANT_PARAMETERS, VariantChoice};
-use crate::product::dom::{Dom, Element};
+use crate::product::dom::{Dom, Element, Tag};
 use crate::product::head::Head;
 use crate::product::phrases::{Phrases, Words};
 use crate::product::region::{Region, Regions};
@@ -40,8 +40,8 @@ pub fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> VariantChoic
         })
     };
     let mut choice = VariantChoice::Absent;
-    for list in dom.tagged("select").take(50).filter(is_for_variants) {
-        let options = || list.descendants().filter(|option| option.tag() == "option");
+    for list in dom.tagged(Tag::Select).take(50).filter(is_for_variants) {
+        let options = || list.descendants().filter(|option| option.tag() == Tag::Option);
         let Some(option) = selected_option(list) else { continue };
         if !is_asked(option) && options().any(is_asked) {
             return VariantChoice::Other;
@@ -75,7 +75,7 @@ pub fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> VariantChoic
 
 /// Whether `element` is in a list of variants from which none has been chosen.
 pub fn is_in_unchosen_list(element: Element) -> bool {
-    let list = element.ancestors().take(3).find(|holder| holder.tag() == "select");
+    let list = element.ancestors().take(3).find(|holder| holder.tag() == Tag::Select);
     list.filter(|list| may_choose_variant(*list)).and_then(selected_option).is_some_and(is_prompt)
 }
 
@@ -84,7 +84,7 @@ fn may_choose_variant(control: Element) -> bool {
 }
 
 fn selected_option(list: Element) -> Option<Element> {
-    let options = || list.descendants().filter(|option| option.tag() == "option");
+    let options = || list.descendants().filter(|option| option.tag() == Tag::Option);
     options().find(|option| option.has("selected")).or(options().next())
 }
 
@@ -112,11 +112,11 @@ pub fn is_among_variants(element: Element) -> bool {
 /// The values that forms would send as the variant to buy.
 pub fn variants_in_forms<'d>(dom: &'d Dom) -> BTreeSet<&'d str> {
     let is_for_variant = |name: &str| name == "id" || VARIANT_PARAMETERS.contains(&name);
-    let sent = dom.tagged("input").filter(|input| {
+    let sent = dom.tagged(Tag::Input).filter(|input| {
         input.raw("name").is_some_and(is_for_variant)
             && (input.raw("type") != Some("radio") || input.has("checked"))
     });
-    let selected = dom.tagged("select").filter_map(selected_option);
-    let swatches = dom.tagged("input").filter(|input| is_on(*input));
+    let selected = dom.tagged(Tag::Select).filter_map(selected_option);
+    let swatches = dom.tagged(Tag::Input).filter(|input| is_on(*input));
     sent.chain(selected).chain(swatches).filter_map(|control| control.raw("value")).collect()
 }

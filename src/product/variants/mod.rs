@@ -9,7 +9,7 @@ use url::Url;
 
 pub use self::controls::is_in_unchosen_list;
 use super::Role;
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::head::Head;
 use super::markup::Offer;
 use super::phrases::{Phrases, Words};
@@ -19,7 +19,7 @@ use super::unique::only;
 const VARIANT_PARAMETERS: [&str; 6] =
     ["variant", "variant_id", "variantid", "variation_id", "sku", "skuid"];
 
-const SECTION_TAGS: [&str; 4] = ["div", "section", "article", "main"];
+const SECTION_TAGS: [Tag; 4] = [Tag::Div, Tag::Section, Tag::Article, Tag::Main];
 /// An element with more text than this is a part of the page, and not one of a control's options.
 const MAX_OPTION_BYTES: usize = 60;
 

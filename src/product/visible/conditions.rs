@@ -3,7 +3,7 @@
 use super::Shown;
 use super::wording::{CONDITIONS, PARTIAL_PRICE, REDUCTIONS};
 use crate::product::Role;
-use crate::product::dom::{Dom, Element};
+use crate::product::dom::{Dom, Element, Tag};
 use crate::product::phrases::Words;
 use crate::product::region::{Region, Regions};
 
@@ -58,7 +58,8 @@ fn in_a_picture<'d>(price: &Shown<'d>) -> Option<&'d str> {
     let is_beside =
         |picture: &Element| picture.span().start.abs_diff(price.span.start) <= price.span.len() + 1;
     let parts = price.element.line_owner().descendants().take(200);
-    let pictures = parts.filter(|part| part.tag() == "img" && !part.is_hidden()).filter(is_beside);
+    let pictures =
+        parts.filter(|part| part.tag() == Tag::Img && !part.is_hidden()).filter(is_beside);
     pictures
         .filter_map(|picture| picture.raw("alt"))
         .find(|alt| alt.len() <= MAX_LABEL_BYTES / 2 && CONDITIONS.found_in_text(alt))
@@ -69,7 +70,7 @@ fn in_the_chosen_plan<'d>(price: &Shown<'d>, dom: &'d Dom, regions: &Regions) ->
     if let Some(option) = price.option(regions) {
         return option.visible_text().lines().next().filter(|it| CONDITIONS.found_in_text(it));
     }
-    let chosen = dom.tagged("input").filter(|input| {
+    let chosen = dom.tagged(Tag::Input).filter(|input| {
         input.raw("type") == Some("radio")
             && input.has("checked")
             && input.span().start.abs_diff(price.span.end) <= NEAR_BYTES

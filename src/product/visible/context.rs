@@ -6,7 +6,7 @@ use super::is_within_a_price;
 use super::labels::{self, Label};
 use super::wording::{CONNECTORS, HARMLESS};
 use crate::product::Role;
-use crate::product::dom::{Dom, Element};
+use crate::product::dom::{Dom, Element, Tag};
 use crate::product::phrases::{Phrases, Words};
 use crate::product::region::Regions;
 
@@ -183,12 +183,13 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         let (_, line) = above.rsplit_once('\n')?;
         let end = self.placement.span.start - self.leading.len() + above.len();
         let owner = self.dom.element_at(end - line.len());
-        let is_term = owner.ancestors().take(2).any(|it| matches!(it.tag(), "dt" | "th" | "td"));
+        let is_term =
+            owner.ancestors().take(2).any(|it| matches!(it.tag(), Tag::Dt | Tag::Th | Tag::Td));
         let words = Words::of(line);
         let is_label = self.wrapper().start < end
             || is_term
             || line.ends_with(':')
-            || (words.count() == 1 && !line.contains('*') && owner.tag() != "a")
+            || (words.count() == 1 && !line.contains('*') && owner.tag() != Tag::A)
             || labels::PRICE_WORDS.found_in(&words);
         (is_label && words.count() <= MAX_LABEL_WORDS).then_some(line)
     }

@@ -25,7 +25,7 @@ pub use self::phrase::Phrase;
 pub use self::phrase::{ends_in_a_price_word, is_notice, may_be_a_condition};
 pub use self::tax::{TaxNotices, tax_basis_in};
 pub use self::tiles::title_is_in_a_tile;
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::locale::Locale;
 use super::phrases::Words;
 use super::reading::TextPlace;
@@ -73,15 +73,15 @@ impl Shown<'_> {
 
     /// A link with no picture and none like it beside it is no tile. It may lead to an offer's terms.
     fn is_in_a_plain_link(&self) -> bool {
-        let link = self.element.ancestors().take(4).find(|holder| holder.tag() == "a");
+        let link = self.element.ancestors().take(4).find(|holder| holder.tag() == Tag::A);
         self.region == Region::Tile
             && link.is_some_and(|link| {
                 let mut siblings = link.parent().into_iter().flat_map(Element::children).take(20);
                 let is_twin = |it: Element| {
-                    it != link && it.tag() == "a" && it.raw("class") == link.raw("class")
+                    it != link && it.tag() == Tag::A && it.raw("class") == link.raw("class")
                 };
-                !link.ancestors().take(3).any(|holder| holder.tag() == "li")
-                    && !link.descendants().any(|part| part.tag() == "img" || part.is_heading())
+                !link.ancestors().take(3).any(|holder| holder.tag() == Tag::Li)
+                    && !link.descendants().any(|part| part.tag() == Tag::Img || part.is_heading())
                     && !siblings.any(is_twin)
             })
     }
@@ -232,11 +232,10 @@ fn is_money(number: &Mention, element: Element, text: &str, locale: &Locale) -> 
         Some(_) => true,
         // The currency may be drawn by a style sheet or an icon.
         None => {
-            let line_is_own = text[..number.span.start].ends_with('\n') || has_cents();
+            let begins_line = text[..number.span.start].ends_with('\n');
             element.visible_text().len() == number.span.len()
-                && line_is_own
-                && (has_cents() || number.span.len() > 2)
                 && element.is_named_price()
+                && ((begins_line && number.span.len() > 2) || has_cents())
         }
     }
 }
@@ -274,9 +273,9 @@ fn is_an_option(element: Element, regions: &Regions) -> bool {
     let has_choices = |group: Element| group.descendants().take(40).any(is_choice);
     let mut holders = element.ancestors().take(8).take_while(|it| !regions.holds_title(*it));
     holders.any(|holder| match holder.tag() {
-        "option" => true,
-        "button" => !is_buy_button(holder),
-        "label" => holder.parent().is_some_and(has_choices),
+        Tag::Option => true,
+        Tag::Button => !is_buy_button(holder),
+        Tag::Label => holder.parent().is_some_and(has_choices),
         _ => {
             matches!(holder.raw("role"), Some("radio" | "option"))
                 || (holder.span().len() <= MAX_SWATCH_BYTES

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Shown;
 use crate::product::Role;
-use crate::product::dom::Element;
+use crate::product::dom::{Element, Tag};
 use crate::product::region::{Region, Regions, is_buy_button};
 
 /// How far above its price, and how large, a tile may be.
@@ -18,7 +18,7 @@ struct Shape<'d>(&'d str, &'d str);
 impl<'d> Shape<'d> {
     fn of(element: Element<'d>) -> Self {
         let class = element.classes().next().unwrap_or_default();
-        Self(element.tag(), class.trim_end_matches(|c: char| c.is_ascii_digit()))
+        Self(element.tag_name(), class.trim_end_matches(|c: char| c.is_ascii_digit()))
     }
 }
 
@@ -76,7 +76,8 @@ fn grids<'d>(amounts: &[Shown<'d>], regions: &Regions, with_title: bool) -> Vec<
         }
         members.retain(|tile| has(tile, &leads_on));
         let is_pictured = |tile| {
-            has(tile, &|part| part.tag() == "img") && has(tile, &|it| regions.links_elsewhere(it))
+            has(tile, &|part| part.tag() == Tag::Img)
+                && has(tile, &|it| regions.links_elsewhere(it))
         };
         let texts_differ = members.iter().any(|it| it.visible_text() != members[0].visible_text());
         if !texts_differ || (members.len() == 2 && !members.iter().all(is_pictured)) {

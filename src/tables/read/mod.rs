@@ -27,6 +27,7 @@ mod record;
 mod row_count;
 mod sheet;
 mod source;
+mod spread_links;
 mod table;
 mod totals;
 mod units;

@@ -13,6 +13,7 @@ use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::links::{hyperlink_arguments, hyperlink_target};
 use super::record::Place;
+use super::spread_links::SpreadLinks;
 
 /// An open workbook of any format.
 pub type Book = Sheets<BufReader<File>>;
@@ -40,13 +41,14 @@ impl Sheet {
         let mut rows = Rows { current: None, formulas: Vec::new(), visit };
         if let Sheets::Xlsx(book) = book {
             let mut cells = book.worksheet_cells_reader(&self.name).map_err(bad_workbook)?;
+            let mut spread_links = SpreadLinks::new(&self.extras.spread_links);
             while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(bad_workbook)? {
                 let format =
                     cells.styles().get(style).and_then(|style| style.number_format.as_ref());
                 let format = format.map_or("", |format| &format.format_code);
                 let address = cell.get_position();
                 let cell = typed_cell(&Data::from(cell.get_value().clone()), format);
-                let (cell, formula) = self.extras.complete(address, cell);
+                let (cell, formula) = self.extras.complete(address, cell, &mut spread_links);
                 if rows.add(address, cell, formula)?.is_break() {
                     return Ok(());
                 }
@@ -120,11 +122,13 @@ impl Extras {
     }
 
     /// The cell at an address, and the arguments of its `HYPERLINK()` formula.
-    fn complete(&self, address: Address, cell: Cell) -> (Cell, Option<String>) {
-        let spread = || {
-            let covers = |(range, _): &&(Dimensions, _)| range.contains(address.0, address.1);
-            self.spread_links.iter().find(covers).map(|(_, target)| target.clone())
-        };
+    fn complete(
+        &self,
+        address: Address,
+        cell: Cell,
+        spread_links: &mut SpreadLinks,
+    ) -> (Cell, Option<String>) {
+        let spread = || spread_links.at(address.0, address.1).map(str::to_owned);
         // A link outlives the text of a cell that was cleared.
         let link = if cell.text.is_empty() {
             None

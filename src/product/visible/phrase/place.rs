@@ -7,7 +7,7 @@ use rust_decimal::Decimal;
 use super::{Bond, Piece, is_notice, mask_harmless};
 use crate::money;
 use crate::product::Role;
-use crate::product::dom::{Dom, Element};
+use crate::product::dom::{Dom, Element, Tag};
 use crate::product::phrases::{Phrases, Words};
 use crate::product::region::{Region, Regions, is_buy_button};
 use crate::product::title::Name;
@@ -95,7 +95,7 @@ impl<'d> Place<'_, 'd> {
             let has_unit = after_unit.len() < rest.len();
             let is_repeat = number.figure().is_some_and(|it| it.may_be(self.price.value()));
             let is_footnote =
-                number.span.len() == 1 && owner.ancestors().take(2).any(|it| it.tag() == "sup");
+                number.span.len() == 1 && owner.ancestors().take(2).any(|it| it.tag() == Tag::Sup);
             let is_size = title.contains(&text[number.span.start..text.len() - after_unit.len()]);
             let is_discount = number.is_percentage(text)
                 && number.figure().is_some_and(|it| self.is_discount(it.largest()));
@@ -167,11 +167,11 @@ impl<'d> Place<'_, 'd> {
         let names_product = title.is_some_and(|title| title.includes(&Name::new(text)))
             || self.regions.title_span().contains(&place.start);
         let is_control = owner.ancestors().take(3).any(|holder| {
-            matches!(holder.tag(), "button" | "option" | "select")
+            matches!(holder.tag(), Tag::Button | Tag::Option | Tag::Select)
                 && !holder.contains(self.price.element)
         });
         // A link beside the price may name the product that it is for.
-        let link = owner.ancestors().take(2).find(|holder| holder.tag() == "a");
+        let link = owner.ancestors().take(2).find(|holder| holder.tag() == Tag::A);
         let is_apart = self.regions.of(link.and_then(Element::parent).unwrap_or(owner))
             != Region::Own
             || link.is_some_and(|link| !self.regions.may_link_to_a_product(link));
