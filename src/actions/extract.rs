@@ -17,8 +17,6 @@ use crate::value::{Value, json};
 
 /// How many of a field's matches are kept as evidence.
 const MATCHES_SHOWN: usize = 20;
-/// Nested matches each repeat their content, so they can be far larger than their page.
-const MAX_MATCHED_BYTES: usize = 64 << 20;
 /// The product reader takes a millisecond or two over this many bytes.
 const MAX_QUICK_BYTES: usize = 256 << 10;
 
@@ -165,7 +163,7 @@ fn select(
         };
         let Some(value) = value else { continue };
         bytes += value.len();
-        if bytes > MAX_MATCHED_BYTES {
+        if bytes > html::MAX_MATCHED_BYTES {
             let detail = "What the selector matches is over the limit of 64 MiB. Narrow it.";
             return Err(Fault::halted(Reason::Constraint, "too many matches", detail));
         }

@@ -9,8 +9,6 @@ use crate::text::one_line;
 use crate::value::Value;
 use crate::{html, product};
 
-/// Nested matches each repeat their content, so a result can be far larger than its page.
-const MAX_RESULT_BYTES: usize = 64 << 20;
 /// A parser drops these tags outside a table.
 const TABLE_PARTS: [&str; 6] = ["tr", "td", "th", "thead", "tbody", "tfoot"];
 
@@ -41,7 +39,7 @@ pub fn select(page: &Value, matcher: &Matcher, attribute: Option<&str>) -> Resul
         let node = node.map_err(|cause| EvalError(cause.to_string()))?;
         let Some(text) = read(&node, attribute) else { continue };
         bytes += text.len();
-        if bytes > MAX_RESULT_BYTES {
+        if bytes > html::MAX_MATCHED_BYTES {
             return Err(EvalError("the result of css() passed the limit of 64 MiB".to_owned()));
         }
         values.push(Value::from(text));

@@ -7,5 +7,7 @@ mod refresh;
 mod tests;
 
 pub use self::decode::{Decoded, decode};
-pub use self::parse::{MAX_DEPTH, OverLimit, USUAL_TIME, check_size, parse, parse_by, select_by};
+pub use self::parse::{
+    MAX_DEPTH, MAX_MATCHED_BYTES, OverLimit, USUAL_TIME, check_size, parse, parse_by, select_by,
+};
 pub use self::refresh::{meta_refresh, refresh_target};

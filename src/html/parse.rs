@@ -9,6 +9,8 @@ use html5ever::tree_builder::{Tracer, TreeBuilderOpts};
 use html5ever::{ParseOpts, parse_document};
 
 pub const MAX_DEPTH: usize = 512;
+/// Nested matches each repeat their content, so they can be far larger than their page.
+pub const MAX_MATCHED_BYTES: usize = 64 << 20;
 /// The parser's work for each tag grows with the depth, so it is checked this often.
 const CHUNK_BYTES: usize = 4096;
 /// The parser holds each open element, each again if it formats text, and a few more.
