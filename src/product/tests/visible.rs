@@ -128,6 +128,21 @@ fn ranges_go_to_a_person() {
 }
 
 #[test]
+fn a_qualifier_on_a_line_of_its_own_labels_the_price() {
+    let above = ["Starting from", "Prices start at", "As low as", "À partir de", "Bereits ab"];
+    let either_side = ["Per month", "Monthly payment", "With coupon"];
+    let above = above.iter().chain(&either_side).map(|line| format!("<p>{line}</p><p>$24.00</p>"));
+    let below = either_side.iter().map(|line| format!("<p>$24.00</p><p>{line}</p>"));
+    for content in above.chain(below) {
+        product(&content).marked_up("24.00 USD").conflicts();
+    }
+    for remark in ["Free shipping", "In stock", "Made from oak"] {
+        let content = format!("<p>{remark}</p><p>$24.00</p><p>{remark}</p>");
+        product(&content).marked_up("24.00 USD").costs("24.00 USD");
+    }
+}
+
+#[test]
 fn split_prices_are_put_together() {
     for content in [
         "<p>$24<sup>99</sup></p>",

@@ -190,7 +190,8 @@ impl<'s, 'd> Surroundings<'s, 'd> {
             || is_term
             || line.ends_with(':')
             || (words.count() == 1 && !line.contains('*') && owner.tag() != Tag::A)
-            || labels::PRICE_WORDS.found_in(&words);
+            || labels::PRICE_WORDS.found_in(&words)
+            || is_only_a_qualifier(&labels::BEFORE, &words);
         (is_label && words.count() <= MAX_LABEL_WORDS).then_some(line)
     }
 
@@ -237,8 +238,23 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         let (line, _) = self.trailing.strip_prefix('\n')?.split_once('\n')?;
         let is_in_wrapper = self.wrapper().end > self.placement.span.end;
         let continues = line.starts_with(|c: char| c.is_lowercase() || c == '/');
-        (is_in_wrapper || continues || line.eq_ignore_ascii_case("members only")).then_some(line)
+        let qualifies = || is_only_a_qualifier(&labels::AFTER, &Words::of(line));
+        (is_in_wrapper || continues || qualifies()).then_some(line)
     }
+}
+
+/// Whether a line is just a label such as "Starting from" or "Per month", and so can only be about
+/// the amount next to it. One on delivery or savings may be a remark of its own.
+fn is_only_a_qualifier(table: &[(Phrases, Label)], line: &Words) -> bool {
+    table.iter().any(|(phrases, label)| {
+        let rest = || {
+            let known = [phrases, &HARMLESS, &CONNECTORS].into_iter();
+            known.fold(line.clone(), |words, phrases| phrases.mask(&words))
+        };
+        matches!(label, Label::Is(role) if *role != Role::Incidental)
+            && phrases.found_in(line)
+            && rest().unmasked().next().is_none()
+    })
 }
 
 /// Any reason to set an amount aside outweighs a reason to take it.

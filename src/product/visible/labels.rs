@@ -60,7 +60,7 @@ pub static BEFORE: [(Phrases, Label); 16] = [
     ),
     (
         Phrases::anywhere(
-            "instal*|payments|payment of|monthly|per month|a month|financ*|as low as|pay in 0|\
+            "instal*|payments|payment of|monthly|monthly payment|per month|a month|financ*|as low as|pay in 0|\
             klarna|afterpay|affirm|clearpay|raten|monatlich|mtl|finanzierung|mensualité*|\
             0 fois|cuotas|parcelas|rate da|rate lunare|rata|raty|splátk*|taksit|в кредит|рассрочк*",
         ),
@@ -114,7 +114,8 @@ pub static BEFORE: [(Phrases, Label); 16] = [
     ),
     (
         Phrases::ending(
-            "from|from only|from just|starting at|starting price|starts at|up to|ab|partir de|\
+            "from|from only|from just|starting at|starting from|starting price|starts at|\
+            starts from|start at|start from|up to|ab|bereits ab|schon ab|à partir de|a partir de|partir de|a partire da|\
             desde|da|vanaf|od|från|fra|de la|alkaen|от|від|από",
         ),
         Label::Is(Role::Range),
@@ -135,7 +136,7 @@ pub static AFTER: [(Phrases, Label); 9] = [
     (
         Phrases::starting(
             "/ mo|/ month|/ mth|/ wk|/ week|/ yr|/ year|per month|per week|per year|a month|a week|\
-            monthly|weekly|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
+            monthly|monthly payment*|weekly|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
             pro monat|im monat|mtl|monatlich|/ mois|par mois|/ mes|al mes|/ mese|al mese|/ mês|\
             por mês|per maand|/ mnd|/ mies|/ měs|/ luna|/ mån|/ мес|в месяц|/ 月",
         ),
