@@ -72,10 +72,7 @@ impl Context {
         let labels = [following, named, leading.map(|(_, label)| *label)];
         let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
         let label_is_loose = ![following, named].contains(&label)
-            && leading.is_some_and(|(phrases, _)| {
-                let known = [phrases, &HARMLESS, &CONNECTORS].into_iter();
-                !known.fold(before.clone(), |words, phrases| phrases.mask(&words)).ends_masked()
-            });
+            && leading.is_some_and(|(phrases, _)| !mask_label(phrases, &before).ends_masked());
         let is_introduced = around.is_in_title
             || label.is_some()
             || labels::PRICE_WORDS.found_in(&before)
@@ -247,14 +244,15 @@ impl<'s, 'd> Surroundings<'s, 'd> {
 /// the amount next to it. One on delivery or savings may be a remark of its own.
 fn is_only_a_qualifier(table: &[(Phrases, Label)], line: &Words) -> bool {
     table.iter().any(|(phrases, label)| {
-        let rest = || {
-            let known = [phrases, &HARMLESS, &CONNECTORS].into_iter();
-            known.fold(line.clone(), |words, phrases| phrases.mask(&words))
-        };
         matches!(label, Label::Is(role) if *role != Role::Incidental)
             && phrases.found_in(line)
-            && rest().unmasked().next().is_none()
+            && mask_label(phrases, line).unmasked().next().is_none()
     })
+}
+
+/// `words` with a label's phrases masked, and the words that add nothing to a label.
+fn mask_label(label: &Phrases, words: &Words) -> Words {
+    CONNECTORS.mask(&HARMLESS.mask(&label.mask(words)))
 }
 
 /// Any reason to set an amount aside outweighs a reason to take it.
