@@ -36,7 +36,9 @@ pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom
     let terms = || found.offers.iter().map(|offer| &offer.terms);
     let gtins = || terms().filter_map(|terms| terms.gtin.clone());
     let marked_tax = terms().any(|terms| terms.includes_tax).then_some(TaxBasis::Included);
-    let units = found.block.with_role(Role::PerUnit).filter_map(|it| unit_price(it, dom));
+    // Goods that are sold loose have no other price.
+    let per_unit = found.block.in_page_order().into_iter().filter(|it| it.role == Role::PerUnit);
+    let units = per_unit.filter_map(|it| unit_price(it, dom));
     let mut descriptions = found.block.remarks().chain(markup.name.as_deref());
     // Shop software calls everything new unless it is told otherwise.
     let is_called_used = descriptions.any(|text| SECOND_HAND.found_in_text(text));
@@ -91,8 +93,11 @@ fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {
 /// An amount such as "4.36 € / 100 ml", with its unit.
 fn unit_price(amount: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let after =
-        dom.text()[amount.span.end..dom.lines_at(&amount.span).end].trim_start_matches([' ', '*']);
-    let rest = UNIT_WORDS.iter().find_map(|word| after.strip_prefix(word))?;
+        dom.text()[amount.span.end..].trim_start_matches([' ', '*', '\n']).lines().next()?;
+    let rest = UNIT_WORDS.iter().find_map(|word| {
+        let (start, rest) = after.split_at_checked(word.len())?;
+        start.eq_ignore_ascii_case(word).then_some(rest)
+    })?;
     let unit = rest.split([')', '|', ';', '*', '(']).next()?.trim();
     // A quantity and its unit, or a unit of two words such as "fl oz".
     let words: Vec<&str> = unit.split(' ').collect();

@@ -42,6 +42,14 @@ fn the_block_gives_the_former_price_tax_unit_price_and_shipping() {
 }
 
 #[test]
+fn the_price_of_goods_sold_loose_has_its_unit() {
+    for content in ["<p>€24.00 per kg</p>", "<p>€24.00</p><p>Per kg</p>"] {
+        let loose = product(content).marked_up("24.00 EUR");
+        assert_eq!(details(&loose), json!({ "unit_price": "24.00", "unit": "kg" }), "{content}");
+    }
+}
+
+#[test]
 fn what_is_in_doubt_is_left_empty() {
     for content in [
         "<p>Free delivery over €50</p>",

@@ -129,8 +129,17 @@ fn ranges_go_to_a_person() {
 
 #[test]
 fn a_qualifier_on_a_line_of_its_own_labels_the_price() {
-    let above = ["Starting from", "Prices start at", "As low as", "À partir de", "Bereits ab"];
-    let either_side = ["Per month", "Monthly payment", "With coupon"];
+    let above = ["From", "As low as"];
+    let either_side = [
+        "Starting from",
+        "Starting price",
+        "Prices start at",
+        "À partir de",
+        "Bereits ab",
+        "Per month",
+        "Monthly payment",
+        "With coupon",
+    ];
     let above = above.iter().chain(&either_side).map(|line| format!("<p>{line}</p><p>$24.00</p>"));
     let below = either_side.iter().map(|line| format!("<p>$24.00</p><p>{line}</p>"));
     for content in above.chain(below) {
@@ -139,6 +148,14 @@ fn a_qualifier_on_a_line_of_its_own_labels_the_price() {
     for remark in ["Free shipping", "In stock", "Made from oak"] {
         let content = format!("<p>{remark}</p><p>$24.00</p><p>{remark}</p>");
         product(&content).marked_up("24.00 USD").costs("24.00 USD");
+    }
+}
+
+#[test]
+fn from_after_a_price_labels_it_unless_it_introduces_something_else() {
+    product("<p>$24.00 <small>starting price</small></p>").marked_up("24.00 USD").conflicts();
+    for below in ["<p>From</p><p>Portugal</p>", "<p>Up to</p><p>3 colours</p>"] {
+        product(&format!("<p>$24.00</p>{below}")).marked_up("24.00 USD").costs("24.00 USD");
     }
 }
 

@@ -188,7 +188,7 @@ impl<'s, 'd> Surroundings<'s, 'd> {
             || line.ends_with(':')
             || (words.count() == 1 && !line.contains('*') && owner.tag() != Tag::A)
             || labels::PRICE_WORDS.found_in(&words)
-            || is_only_a_qualifier(&labels::BEFORE, &words);
+            || qualifier_in(&labels::BEFORE, &words).is_some();
         (is_label && words.count() <= MAX_LABEL_WORDS).then_some(line)
     }
 
@@ -202,7 +202,9 @@ impl<'s, 'd> Surroundings<'s, 'd> {
     }
 
     fn following_label(&self) -> Option<Label> {
-        if self.trailing.strip_prefix('+').is_some_and(|rest| rest.starts_with(['\n', ' '])) {
+        let has_plus =
+            self.trailing.strip_prefix('+').is_some_and(|it| it.starts_with(['\n', ' ']));
+        if has_plus || self.is_captioned_as_range() {
             return Some(Label::Is(Role::Range));
         }
         let (_, line) = self.rest_of_line();
@@ -230,23 +232,39 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         label.or(is_condition.then_some(Label::Is(Role::Conditional)))
     }
 
+    /// Whether "Starting from" or the like follows, and introduces no number of its own.
+    fn is_captioned_as_range(&self) -> bool {
+        let after = self.trailing.trim_start_matches(['\n', ' ', '*']);
+        let Some((caption, rest)) = after.split_once('\n') else { return false };
+        let is_last = self.placement.bounds.end == self.dom.text().len();
+        let leads_to_a_number = rest.starts_with(char::is_numeric) || (rest.is_empty() && !is_last);
+        let words = Words::of(caption);
+        // "From" alone may head a seller's name or a country.
+        !self.is_in_title
+            && !leads_to_a_number
+            && words.count() > 1
+            && qualifier_in(&labels::BEFORE, &words) == Some(Role::Range)
+    }
+
     /// The line below, when it continues the amount's phrase.
     fn label_below(&self) -> Option<&'d str> {
         let (line, _) = self.trailing.strip_prefix('\n')?.split_once('\n')?;
         let is_in_wrapper = self.wrapper().end > self.placement.span.end;
         let continues = line.starts_with(|c: char| c.is_lowercase() || c == '/');
-        let qualifies = || is_only_a_qualifier(&labels::AFTER, &Words::of(line));
+        let qualifies = || qualifier_in(&labels::AFTER, &Words::of(line)).is_some();
         (is_in_wrapper || continues || qualifies()).then_some(line)
     }
 }
 
-/// Whether a line is just a label such as "Starting from" or "Per month", and so can only be about
-/// the amount next to it. One on delivery or savings may be a remark of its own.
-fn is_only_a_qualifier(table: &[(Phrases, Label)], line: &Words) -> bool {
-    table.iter().any(|(phrases, label)| {
-        matches!(label, Label::Is(role) if *role != Role::Incidental)
+/// The role in a line that is just a label such as "Starting from" or "Per month", and so can only
+/// be about the amount next to it. One on delivery or savings may be a remark of its own.
+fn qualifier_in(table: &[(Phrases, Label)], line: &Words) -> Option<Role> {
+    table.iter().find_map(|(phrases, label)| {
+        let Label::Is(role) = *label else { return None };
+        let is_whole_line = role != Role::Incidental
             && phrases.found_in(line)
-            && mask_label(phrases, line).unmasked().next().is_none()
+            && mask_label(phrases, line).unmasked().next().is_none();
+        is_whole_line.then_some(role)
     })
 }
 
