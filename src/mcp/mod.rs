@@ -168,7 +168,7 @@ impl Server {
 
 #[tool_handler(
     name = "counterfoil",
-    instructions = "RunParams builds and tests through `exec`, write .verify.json, and ask `gate` before you \
+    instructions = "Run builds and tests through `exec`, write .verify.json, and ask `gate` before you \
                     commit, deploy or say that work is done. Approving, accepting and signing are for a person."
 )]
 impl ServerHandler for Server {}
