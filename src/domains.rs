@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use counterfoil_wrappers::public_suffix::registrable_domain;
 use url::{Host, Url};
 
 /// A name, such as `shop.example` or `*.shop.example`, with or without a port.
@@ -80,7 +81,7 @@ pub fn addresses_in(cell: &str) -> Vec<Url> {
 /// The name that a host is registered under: `shop.co.uk` for `www.shop.co.uk`.
 pub fn site(host: &str) -> &str {
     match Host::parse(host) {
-        Ok(Host::Domain(_)) => psl::domain_str(host).unwrap_or(host),
+        Ok(Host::Domain(_)) => registrable_domain(host).unwrap_or(host),
         _ => host,
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use counterfoil_wrappers::mcp::serve_stdio;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock};
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -42,8 +43,7 @@ struct Server {
 
 pub async fn serve(project: Project) -> Result<(), Error> {
     let server = Server { children: Arc::new(Children::new(&project)), project };
-    let serving = server.serve(rmcp::transport::stdio()).await.map_err(Error::failed)?;
-    serving.waiting().await.map(drop).map_err(Error::failed)
+    serve_stdio(server.into_dyn()).await.map_err(Error::failed)
 }
 
 #[tool_router]

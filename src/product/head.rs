@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use counterfoil_wrappers::public_suffix::registrable_domain;
 use url::Url;
 
 use super::dom::{Dom, Element, Tag, unescape};
@@ -97,7 +98,7 @@ impl<'d> Head<'d> {
     }
 
     fn leads_elsewhere(&self, href: &str) -> bool {
-        let site = |url: &Url| url.domain().and_then(psl::domain_str).map(str::to_owned);
+        let site = |url: &Url| url.domain().and_then(registrable_domain).map(str::to_owned);
         self.public.join(href).is_ok_and(|url| {
             let path = url.path().to_ascii_lowercase();
             let is_image =

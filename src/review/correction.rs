@@ -1,5 +1,6 @@
 //! Outputs that a person typed. Each takes the type of its column.
 
+use counterfoil_wrappers::json_schema::Violation;
 use indexmap::IndexMap;
 use rust_decimal::Decimal;
 
@@ -138,13 +139,12 @@ impl TypedField {
 /// Each place where the output breaks the schema, and how.
 pub fn schema_errors(view: &RunView, output: &Fields) -> Vec<(String, String)> {
     let json = serde_json::to_value(output).unwrap_or_default();
-    let errors =
-        view.task.done_when.schema.iter().flat_map(|schema| schema.validator.iter_errors(&json));
-    let describe = |error: jsonschema::ValidationError| {
-        let field = error.instance_path().to_string().trim_start_matches('/').to_owned();
-        (field, shorten(&error.to_string(), 300))
+    let violations =
+        view.task.done_when.schema.iter().flat_map(|schema| schema.validator.violations(&json));
+    let describe = |Violation { path, message }| {
+        (path.trim_start_matches('/').to_owned(), shorten(&message, 300))
     };
-    errors.map(describe).collect()
+    violations.map(describe).collect()
 }
 
 /// With no item verified, the way in which an output is written may still show that it is an amount.

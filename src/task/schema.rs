@@ -1,5 +1,6 @@
 //! A JSON Schema that a task names: for its output, or for a model's answer.
 
+use counterfoil_wrappers::json_schema::Validator;
 use serde_json::Value as Json;
 
 use super::toml_tree::{Parsed, TomlEntry};
@@ -13,7 +14,7 @@ pub(super) type NamedFile<'a> = &'a dyn Fn(&str) -> Result<String, String>;
 #[derive(Debug)]
 pub struct Schema {
     pub json: Json,
-    pub validator: jsonschema::Validator,
+    pub validator: Validator,
 }
 
 impl Schema {
@@ -27,15 +28,14 @@ impl Schema {
         };
         let json = serde_json::from_str(&text.map_err(unusable)?);
         let json = json.map_err(|error| unusable(error.to_string()))?;
-        let validator = jsonschema::options().should_validate_formats(true).build(&json);
-        Ok(Self { validator: validator.map_err(|error| unusable(error.to_string()))?, json })
+        Ok(Self { validator: Validator::with_formats(&json).map_err(unusable)?, json })
     }
 
     /// Why a value does not fit, in words that follow its name.
     pub fn misfit(&self, value: &Json) -> Option<String> {
-        let error = self.validator.validate(value).err()?;
-        let place = error.instance_path().to_string().replacen('/', " ", 1);
-        Some(format!("{place} does not fit the schema: {}", shorten(&error.to_string(), 300)))
+        let violation = self.validator.validate(value).err()?;
+        let place = violation.path.replacen('/', " ", 1);
+        Some(format!("{place} does not fit the schema: {}", shorten(&violation.message, 300)))
     }
 
     /// As [`Self::misfit`], for a value in which a decimal was a number.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use counterfoil_wrappers::json_schema::Validator;
 use serde_json::{Map, Value as Json, json};
 
 use super::declarations::Declarations;
@@ -26,7 +27,7 @@ pub struct Tool {
     pub description: String,
     /// Its arguments, as the JSON schema that the model is given.
     pub parameters: Json,
-    pub validator: jsonschema::Validator,
+    pub validator: Validator,
     /// The parameters whose values the task restricts.
     pub restricted: Vec<String>,
     pub task: Arc<Task>,
@@ -87,12 +88,11 @@ impl Tool {
         let parameters = json!({
             "type": "object", "properties": properties, "required": required, "additionalProperties": false,
         });
-        let validator = jsonschema::validator_for(&parameters);
         Ok(Arc::new(Self {
             name: entry.key.to_owned(),
             grant: grant.to_owned(),
             description: table.required("description")?.string()?,
-            validator: validator.map_err(|cause| entry.key_error(cause.to_string()))?,
+            validator: Validator::new(&parameters).map_err(|cause| entry.key_error(cause))?,
             parameters,
             restricted,
             task: Arc::new((declared.inner_task)(vec![stage])?),

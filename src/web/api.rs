@@ -29,6 +29,7 @@ const MAX_LIMIT: usize = 10_000;
 
 type Answer<T> = Result<T, HttpError>;
 type Body<T> = Result<Json<T>, JsonRejection>;
+type Reader = dyn Fn(&Site, &Params) -> Answer<Response> + Send + Sync;
 /// A handler for one path.
 pub type Route = MethodRouter<Arc<Site>>;
 
@@ -55,11 +56,14 @@ pub fn routes() -> Router<Arc<Site>> {
 }
 
 /// A route that changes nothing.
-pub fn read(
-    answer: impl Fn(&Site, &Params) -> Answer<Response> + Copy + Send + Sync + 'static,
-) -> Route {
+pub fn read(answer: impl Fn(&Site, &Params) -> Answer<Response> + Send + Sync + 'static) -> Route {
+    read_with(Arc::new(answer))
+}
+
+/// Not generic, so that axum's code for a handler is compiled once for all the routes.
+fn read_with(answer: Arc<Reader>) -> Route {
     get(move |State(site): State<Arc<Site>>, params: Params| {
-        site.work(move |site| answer(site, &params))
+        site.work(Box::new(move |site| answer(site, &params)))
     })
 }
 
@@ -73,7 +77,7 @@ where
     T: Serialize + Send + 'static,
 {
     post(move |State(site): State<Arc<Site>>, params: Params, body: Body<B>| {
-        site.work(move |site| make(site, &params, body?.0).map(Json))
+        site.work(Box::new(move |site| Ok(Json(make(site, &params, body?.0)?).into_response())))
     })
 }
 

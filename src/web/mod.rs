@@ -28,6 +28,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
+use axum::response::Response;
 use axum::{Router, middleware};
 use tokio::net::TcpListener;
 
@@ -57,6 +58,9 @@ struct Site {
     reviewer: Option<String>,
     resumes: Resumes,
 }
+
+/// What a route does to answer one request.
+type Work = Box<dyn FnOnce(&Arc<Site>) -> Result<Response, HttpError> + Send>;
 
 /// Listens on 127.0.0.1. Port 0 takes any free one.
 pub async fn listen(port: u16) -> Result<TcpListener, Error> {
@@ -143,10 +147,7 @@ impl Site {
     }
 
     /// Runs work that reads or writes the store, away from the threads that serve connections.
-    async fn work<T: Send + 'static>(
-        self: Arc<Self>,
-        work: impl FnOnce(&Arc<Self>) -> Result<T, HttpError> + Send + 'static,
-    ) -> Result<T, HttpError> {
+    async fn work(self: Arc<Self>, work: Work) -> Result<Response, HttpError> {
         let work = move || {
             // An open database refuses everything after a failure, and keeps its locks.
             work(&self).inspect_err(|_| {

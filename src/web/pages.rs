@@ -52,7 +52,7 @@ pub fn routes() -> Router<Arc<Site>> {
 
 fn page(
     template: &'static str,
-    fill: impl Fn(&Site, &Params) -> PageData + Copy + Send + Sync + 'static,
+    fill: impl Fn(&Site, &Params) -> PageData + Send + Sync + 'static,
 ) -> Route {
     read(move |site, params| {
         let (reviewer, query) = (site.reviewer(None, None).by, Serde(params.all()));

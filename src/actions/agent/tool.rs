@@ -13,7 +13,8 @@ pub fn arguments(tool: &Tool, written: &str, scope: &Scope) -> Result<Value, Str
     let written = if written.trim().is_empty() { "{}" } else { written };
     let parsed: Json = serde_json::from_str(written)
         .map_err(|cause| format!("The arguments are not JSON: {cause}"))?;
-    tool.validator.validate(&parsed).map_err(|why| format!("The arguments do not fit: {why}"))?;
+    let fits = tool.validator.validate(&parsed);
+    fits.map_err(|violation| format!("The arguments do not fit: {}", violation.message))?;
     let arguments = json::read(written);
     match becomes_an_option(tool, &arguments, scope) {
         Some(name) => Err(format!("`{name}` may not begin with a dash.")),
