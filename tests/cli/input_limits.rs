@@ -62,3 +62,64 @@ fn more_than_ten_million_rows_are_refused_before_any_is_stored() {
     let ended = project.shell("ulimit -f 20000 && exec \"$0\" run task.toml --input in.csv");
     ended.exits(2).logs("line 10000002 is over the limit of 10 million rows");
 }
+
+/// An xls workbook whose shared strings are "id", 30,000 letters over five records, and "last".
+/// Each sheet lists its cells as a row, a column and the number of a string.
+fn xls(sheets: &[Vec<(u16, u16, u32)>]) -> Vec<u8> {
+    let record = |kind: u16, parts: &[&[u8]]| {
+        let data = parts.concat();
+        [&kind.to_le_bytes()[..], &(data.len() as u16).to_le_bytes(), &data].concat()
+    };
+    let begin = |kind: u8| record(0x809, &[&[0, 6, kind, 0], &[0; 12]]);
+    let end = record(0xA, &[]);
+    let (narrow, wide) = (b"x".repeat(8000), b"x\0".repeat(3000));
+    let strings = [
+        // The first string has one run of formatting.
+        record(
+            0xFC,
+            &[&[0; 8], b"\x02\0\x08\x01\0id\0\0\0\0", &30_000_u16.to_le_bytes(), &[0], &narrow],
+        ),
+        record(0x3C, &[&[1], &wide]),
+        record(0x3C, &[&[0], &narrow]),
+        record(0x3C, &[&[0], &narrow]),
+        record(0x3C, &[&[1], &wide, b"\x04\0\0last"]),
+    ]
+    .concat();
+    let entry = |start: usize, name: u8| {
+        record(0x85, &[&(start as u32).to_le_bytes(), &[0, 0, 1, 0, name]])
+    };
+    let first = begin(5).len() + sheets.len() * entry(0, 0).len() + strings.len() + end.len();
+    let (mut entries, mut contents) = (Vec::new(), Vec::new());
+    for (cells, name) in sheets.iter().zip(b'a'..) {
+        entries.extend(entry(first + contents.len(), name));
+        contents.extend(begin(0x10));
+        for (row, column, string) in cells {
+            contents.extend(record(
+                0xFD,
+                &[&row.to_le_bytes(), &column.to_le_bytes(), &[0, 0], &string.to_le_bytes()],
+            ));
+        }
+        contents.extend(&end);
+    }
+    let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
+    let stream = [begin(5), entries, strings, end, contents].concat();
+    file.create_stream("Workbook").unwrap().write_all(&stream).unwrap();
+    file.into_inner().into_inner()
+}
+
+#[test]
+fn an_xls_workbook_is_measured_before_it_is_held_in_memory() {
+    let project = Project::completing(TASK);
+    let check = |sheets: &[Vec<(u16, u16, u32)>]| {
+        project.write("in.xls", xls(sheets));
+        capped(&project, "check task.toml --input in.xls")
+    };
+    let filled_with = |string| {
+        let cells = (1..40_000).flat_map(|row| [(row, 0, string), (row, 1, string)]);
+        vec![[(0, 0, 0)].into_iter().chain(cells).collect()]
+    };
+    check(&[vec![(0, 0, 0), (1, 0, 1), (2, 0, 2)]]).exits(0);
+    check(&filled_with(1)).exits(2).logs("2 GiB");
+    check(&vec![vec![(0, 0, 0), (65_535, 255, 2)]; 5]).exits(2).logs("2 GiB");
+    assert!(!check(&filled_with(2)).stderr.contains("2 GiB"));
+}

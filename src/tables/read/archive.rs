@@ -16,7 +16,7 @@ pub enum WorkbookFormat {
     Ods,
 }
 
-pub fn inspect(file: &File) -> Result<WorkbookFormat> {
+pub fn inspect(file: File) -> Result<WorkbookFormat> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(bad_workbook)?;
     let has = |name| archive.index_for_name(name).is_some();
     let package = if has("xl/workbook.bin") {

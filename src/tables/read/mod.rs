@@ -33,6 +33,7 @@ mod totals;
 mod units;
 mod url_columns;
 mod workbook;
+mod xls_size;
 
 use std::fmt::Display;
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::{mem, thread};
 
-use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx};
+use calamine::{Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsx, XlsxError};
 
 use super::archive::{self, WorkbookFormat};
 use super::error::{InputErrorKind, Result, bad_workbook};
@@ -17,7 +17,7 @@ use super::names::{fold, listed, nearest};
 use super::notes::Notes;
 use super::record::{NamedRows, Stream};
 use super::sheet::{Book, Sheet};
-use super::{InputSchema, table};
+use super::{InputSchema, table, xls_size};
 
 /// The kind of file around a workbook.
 #[derive(Clone, Copy)]
@@ -48,9 +48,10 @@ fn without_panics<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(bad_workbook("it is damaged")))
 }
 
+/// Every reader gets a `File` of its own, since another type would compile it a second time.
 fn load(mut file: File, container: Container) -> Result<Book> {
     let package = match container {
-        Container::Zip => Some(archive::inspect(&file)?),
+        Container::Zip => Some(archive::inspect(file.try_clone()?)?),
         Container::Compound => None,
     };
     file.rewind()?;
@@ -59,9 +60,11 @@ fn load(mut file: File, container: Container) -> Result<Book> {
         Some(WorkbookFormat::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook),
         Some(WorkbookFormat::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(bad_workbook),
         None => {
-            if let Err(locked @ calamine::XlsxError::Password) = Xlsx::new(&mut reader) {
+            let copy = || reader.get_ref().try_clone();
+            if let Err(locked @ XlsxError::Password) = Xlsx::new(BufReader::new(copy()?)) {
                 return Err(bad_workbook(locked));
             }
+            xls_size::check(copy()?)?;
             reader.rewind()?;
             Xls::new(reader).map(Sheets::Xls).map_err(bad_workbook)
         }
