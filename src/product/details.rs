@@ -98,7 +98,7 @@ fn unit_price(amount: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
         let (start, rest) = after.split_at_checked(word.len())?;
         start.eq_ignore_ascii_case(word).then_some(rest)
     })?;
-    let unit = rest.split([')', '|', ';', '*', '(']).next()?.trim();
+    let unit = rest.split([')', '|', ';', '*', '(']).next()?.split(", ").next()?.trim();
     // A quantity and its unit, or a unit of two words such as "fl oz".
     let words: Vec<&str> = unit.split(' ').collect();
     let is_whole = words.len() <= 2 || words[0].chars().all(|c| c.is_ascii_digit());

@@ -47,6 +47,8 @@ fn the_price_of_goods_sold_loose_has_its_unit() {
         let loose = product(content).marked_up("24.00 EUR");
         assert_eq!(details(&loose), json!({ "unit_price": "24.00", "unit": "kg" }), "{content}");
     }
+    let taxed = product("<p>€24.00 per kg, incl. VAT</p>").marked_up("24.00 EUR");
+    assert_eq!(details(&taxed)["unit"], "kg");
 }
 
 #[test]

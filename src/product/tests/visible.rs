@@ -152,8 +152,16 @@ fn a_qualifier_on_a_line_of_its_own_labels_the_price() {
 }
 
 #[test]
-fn from_after_a_price_labels_it_unless_it_introduces_something_else() {
-    product("<p>$24.00 <small>starting price</small></p>").marked_up("24.00 USD").conflicts();
+fn from_near_a_price_labels_it_unless_it_introduces_something_else() {
+    for content in [
+        "<p>$24.00 <small>starting price</small></p>",
+        "<p>$24.00 Starting from, incl. tax</p>",
+        "<p>$24.00</p><p>incl. tax</p><p>Starting from</p>",
+        "<p>Starting from, incl. tax</p><p>$24.00</p>",
+        "<p>Starting from</p><p>incl. tax</p><p>$24.00</p>",
+    ] {
+        product(content).marked_up("24.00 USD").conflicts();
+    }
     for below in ["<p>From</p><p>Portugal</p>", "<p>Up to</p><p>3 colours</p>"] {
         product(&format!("<p>$24.00</p>{below}")).marked_up("24.00 USD").costs("24.00 USD");
     }

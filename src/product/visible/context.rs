@@ -13,6 +13,8 @@ use crate::product::region::Regions;
 /// An element that holds one amount and its label is no longer than this.
 const MAX_WRAPPER_BYTES: usize = 120;
 const MAX_CONTEXT_BYTES: usize = 160;
+/// In clauses, so that a note on tax may stand between a price and its caption.
+const MAX_CAPTION_DISTANCE: usize = 2;
 const MAX_LABEL_WORDS: usize = 5;
 /// An amount among more words than this is mentioned, not displayed.
 const MAX_WORDS_AROUND: usize = 14;
@@ -69,7 +71,8 @@ impl Context {
             || labels::PRICE_WORDS.found_in(&before);
         let has_own_element = placement.element.span().len() <= placement.span.len() + 12;
         let leading = labels::BEFORE.iter().find(|(phrases, _)| phrases.found_in(&before));
-        let labels = [following, named, leading.map(|(_, label)| *label)];
+        let caption = around.is_captioned_as_range().then_some(Label::Is(Role::Range));
+        let labels = [following, named, leading.map(|(_, label)| *label), caption];
         let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
         let label_is_loose = ![following, named].contains(&label)
             && leading.is_some_and(|(phrases, _)| !mask_label(phrases, &before).ends_masked());
@@ -202,9 +205,7 @@ impl<'s, 'd> Surroundings<'s, 'd> {
     }
 
     fn following_label(&self) -> Option<Label> {
-        let has_plus =
-            self.trailing.strip_prefix('+').is_some_and(|it| it.starts_with(['\n', ' ']));
-        if has_plus || self.is_captioned_as_range() {
+        if self.trailing.strip_prefix('+').is_some_and(|rest| rest.starts_with(['\n', ' '])) {
             return Some(Label::Is(Role::Range));
         }
         let (_, line) = self.rest_of_line();
@@ -232,18 +233,27 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         label.or(is_condition.then_some(Label::Is(Role::Conditional)))
     }
 
-    /// Whether "Starting from" or the like follows, and introduces no number of its own.
+    /// Whether a clause close by is just "Starting from" or the like, and introduces no other number.
     fn is_captioned_as_range(&self) -> bool {
-        let after = self.trailing.trim_start_matches(['\n', ' ', '*']);
-        let Some((caption, rest)) = after.split_once('\n') else { return false };
-        let is_last = self.placement.bounds.end == self.dom.text().len();
-        let leads_to_a_number = rest.starts_with(char::is_numeric) || (rest.is_empty() && !is_last);
-        let words = Words::of(caption);
-        // "From" alone may head a seller's name or a country.
-        !self.is_in_title
-            && !leads_to_a_number
-            && words.count() > 1
-            && qualifier_in(&labels::BEFORE, &words) == Some(Role::Range)
+        let clauses = |text: &'d str| {
+            let clauses = text.split(['\n', ',', '|', '·', '(', ')']).map(str::trim);
+            clauses.filter(|clause| clause.contains(char::is_alphanumeric))
+        };
+        let is_caption = |clause: &str| {
+            let words = Words::of(clause);
+            // "From" alone may head a seller's name or a country.
+            words.count() > 1 && qualifier_in(&labels::BEFORE, &words) == Some(Role::Range)
+        };
+        let is_number = |clause: &&str| clause.starts_with(char::is_numeric);
+        let before = clauses(self.leading).rev().take(MAX_CAPTION_DISTANCE);
+        let after: Vec<&str> = clauses(self.trailing).take(MAX_CAPTION_DISTANCE + 1).collect();
+        let amount_follows = self.placement.bounds.end < self.dom.text().len();
+        let is_above = before.take_while(|clause| !is_number(clause)).any(is_caption);
+        let is_below = after.iter().take(MAX_CAPTION_DISTANCE).enumerate().any(|(at, clause)| {
+            let leads_to_a_number = after.get(at + 1).map_or(amount_follows, is_number);
+            !leads_to_a_number && is_caption(clause)
+        });
+        !self.is_in_title && (is_above || is_below)
     }
 
     /// The line below, when it continues the amount's phrase.
