@@ -120,6 +120,17 @@ fn an_xls_workbook_is_measured_before_it_is_held_in_memory() {
     };
     check(&[vec![(0, 0, 0), (1, 0, 1), (2, 0, 2)]]).exits(0);
     check(&filled_with(1)).exits(2).logs("2 GiB");
-    check(&vec![vec![(0, 0, 0), (65_535, 255, 2)]; 5]).exits(2).logs("2 GiB");
+    check(&vec![vec![(0, 0, 0), (65_535, 255, 2)]; 5]).exits(2).logs("delete any stray cells");
     assert!(!check(&filled_with(2)).stderr.contains("2 GiB"));
+}
+
+#[test]
+fn an_xls_text_that_would_lose_a_character_is_refused() {
+    let project = Project::completing(TASK);
+    let mut file = xls(&[vec![(0, 0, 0), (1, 0, 1)]]);
+    // The last character before a record ends becomes the first half of an emoji.
+    let at = file.windows(4).position(|bytes| bytes == b"x\0\x3C\0").unwrap();
+    file[at..at + 2].copy_from_slice(&0xD83D_u16.to_le_bytes());
+    project.write("in.xls", file);
+    project.run("check task.toml --input in.xls").exits(2).logs("save it again as xlsx");
 }

@@ -48,6 +48,11 @@ pub enum InputErrorKind {
     Workbook(String),
     #[error("is over the limit of {0}")]
     TooLarge(Limit),
+    #[error(
+        "is over the limit of {}, because it has cells far apart or a long text in many cells; delete any stray cells, or save it as CSV",
+        Limit::FileBytes
+    )]
+    TooLargeInMemory,
     #[error("{0} is over the limit of {1}")]
     OverLimit(Place, Limit),
 

@@ -68,7 +68,7 @@ pub fn check(content: impl BufRead) -> Result<()> {
             _ => {}
         }
     }
-    Err(InputErrorKind::TooLarge(Limit::FileBytes))
+    Err(InputErrorKind::TooLargeInMemory)
 }
 
 fn count(tag: &BytesStart, name: &str) -> f64 {

@@ -38,15 +38,19 @@ pub fn check(file: File) -> Result<()> {
     let mut table = globals().skip_while(|(kind, _)| *kind != SHARED_STRINGS);
     let first = table.next().and_then(|(_, data)| data.get(8..)).unwrap_or_default();
     let rest = table.map_while(|(kind, data)| (kind == CONTINUE).then_some(data));
-    let mut strings = SharedStrings { data: first, rest };
+    let mut strings = SharedStrings { data: first, rest, splits_a_character: false };
     let lengths: Vec<u16> = std::iter::from_fn(|| strings.next_length()).collect();
+    // calamine decodes each record alone, and would put U+FFFD in place of both halves.
+    if strings.splits_a_character {
+        return Err(bad_workbook("an emoji or another rare character in it would be changed"));
+    }
 
     let mut total = 0;
     for (_, mut sheet) in globals().filter(|(kind, _)| *kind == SHEET) {
         let start = sheet.try_get_u32_le().ok().and_then(|start| stream.get(start as usize..));
         total += sheet_bytes(start.unwrap_or_default(), &lengths);
         if !Limit::FileBytes.allows(total) {
-            return Err(InputErrorKind::TooLarge(Limit::FileBytes));
+            return Err(InputErrorKind::TooLargeInMemory);
         }
     }
     Ok(())
@@ -100,6 +104,8 @@ fn sheet_bytes(stream: &[u8], string_lengths: &[u16]) -> u64 {
 struct SharedStrings<'s, R> {
     data: &'s [u8],
     rest: R,
+    /// Whether a record has ended between the halves of a UTF-16 surrogate pair.
+    splits_a_character: bool,
 }
 
 impl<'s, R: Iterator<Item = &'s [u8]>> SharedStrings<'s, R> {
@@ -131,11 +137,12 @@ impl<'s, R: Iterator<Item = &'s [u8]>> SharedStrings<'s, R> {
         loop {
             let size = if flags & IS_WIDE == 0 { 1 } else { 2 };
             let here = count.min(self.data.len() / size);
-            self.data.advance(here * size);
+            let characters = self.data.split_off(..here * size)?;
             count -= here;
             if count == 0 {
                 return Some(());
             }
+            self.splits_a_character |= size == 2 && matches!(characters.last(), Some(0xD8..=0xDB));
             self.data = self.rest.next()?;
             flags = self.data.try_get_u8().ok()?;
         }
