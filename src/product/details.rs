@@ -7,11 +7,13 @@ use super::markup::Markup;
 use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::FoundPrice;
-use super::visible::Shown;
+use super::visible::{Shown, rate_in, without_price_word};
 use super::{Condition, Details, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
-const UNIT_WORDS: [&str; 7] = ["/", "per ", "pro ", "je ", "le ", "por ", "al "];
+const UNIT_WORDS: [&str; 8] = ["/", "per ", "pro ", "je ", "le ", "au ", "por ", "al "];
+/// On either side, with its own.
+const LINES_NEAR_PRICE: usize = 3;
 
 static FREE_SHIPPING: Phrases = Phrases::anywhere(
     "free shipping|free delivery|free postage|free standard shipping|free standard delivery|\
@@ -36,13 +38,14 @@ pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom
     let terms = || found.offers.iter().map(|offer| &offer.terms);
     let gtins = || terms().filter_map(|terms| terms.gtin.clone());
     let marked_tax = terms().any(|terms| terms.includes_tax).then_some(TaxBasis::Included);
-    // Goods that are sold loose have no other price.
     let per_unit = found.block.in_page_order().into_iter().filter(|it| it.role == Role::PerUnit);
     let units = per_unit.filter_map(|it| unit_price(it, dom));
     let mut descriptions = found.block.remarks().chain(markup.name.as_deref());
     // Shop software calls everything new unless it is told otherwise.
     let is_called_used = descriptions.any(|text| SECOND_HAND.found_in_text(text));
-    let (unit_price, unit) = only(units).unzip();
+    let is_sold_loose = found.shown.role == Role::PerUnit;
+    let loose = || is_sold_loose.then(|| unit_of_loose_goods(found.shown, dom)).flatten();
+    let (unit_price, unit) = only(units).or_else(loose).unzip();
     Details {
         was_price: was_price(found, markup),
         sku: only(found.offers.iter().filter_map(|offer| offer.sku.clone())).or(product.sku),
@@ -94,8 +97,25 @@ fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {
 fn unit_price(amount: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let after =
         dom.text()[amount.span.end..].trim_start_matches([' ', '*', '\n']).lines().next()?;
+    Some((amount.figure.certain()?, unit_in(after)?))
+}
+
+/// The unit of the price itself, which may be named on a line close by, as in "Price per kg".
+fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
+    let (before, after) = (&dom.text()[..price.span.start], &dom.text()[price.span.end..]);
+    let lines =
+        before.rsplit('\n').take(LINES_NEAR_PRICE).chain(after.lines().take(LINES_NEAR_PRICE));
+    let clauses = lines.flat_map(|line| line.split([',', '(', ':'])).map(str::trim);
+    // The title "Le Creuset" begins as "le kg" does.
+    let units = clauses.filter(|it| rate_in(it) == Some(Role::PerUnit));
+    let units = units.filter_map(|clause| unit_in(without_price_word(clause)));
+    Some((price.figure.certain()?, only(units)?))
+}
+
+/// The unit in a text that begins as "per kg" does.
+fn unit_in(text: &str) -> Option<String> {
     let rest = UNIT_WORDS.iter().find_map(|word| {
-        let (start, rest) = after.split_at_checked(word.len())?;
+        let (start, rest) = text.split_at_checked(word.len())?;
         start.eq_ignore_ascii_case(word).then_some(rest)
     })?;
     let unit = rest.split([')', '|', ';', '*', '(']).next()?.split(", ").next()?.trim();
@@ -103,7 +123,7 @@ fn unit_price(amount: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let words: Vec<&str> = unit.split(' ').collect();
     let is_whole = words.len() <= 2 || words[0].chars().all(|c| c.is_ascii_digit());
     let unit = words[..words.len().min(if is_whole { 2 } else { 1 })].join(" ");
-    (!unit.is_empty() && unit.len() <= MAX_UNIT_BYTES).then_some((amount.figure.certain()?, unit))
+    (!unit.is_empty() && unit.len() <= MAX_UNIT_BYTES).then_some(unit)
 }
 
 /// The one cost that the block and the markup state, with no threshold or footnote.

@@ -43,12 +43,31 @@ fn the_block_gives_the_former_price_tax_unit_price_and_shipping() {
 
 #[test]
 fn the_price_of_goods_sold_loose_has_its_unit() {
-    for content in ["<p>€24.00 per kg</p>", "<p>€24.00</p><p>Per kg</p>"] {
+    for content in [
+        "<p>€24.00 per kg</p>",
+        "<p>€24.00</p><p>Per kg</p>",
+        "<p>Per kg</p><p>€24.00</p>",
+        "<p>Price per kg</p><p>€24.00</p>",
+        "<p>Price per kg: €24.00</p>",
+        "<p>Prix au kg</p><p>€24.00</p>",
+    ] {
         let loose = product(content).marked_up("24.00 EUR");
         assert_eq!(details(&loose), json!({ "unit_price": "24.00", "unit": "kg" }), "{content}");
     }
     let taxed = product("<p>€24.00 per kg, incl. VAT</p>").marked_up("24.00 EUR");
     assert_eq!(details(&taxed)["unit"], "kg");
+}
+
+#[test]
+fn a_unit_is_found_past_a_note_on_tax() {
+    for content in [
+        "<p>€24.00</p><p>incl. VAT</p><p>per kg</p>",
+        "<p>€24.00 incl. VAT, per kg</p>",
+        "<p>Price per kg</p><p>incl. VAT</p><p>€24.00</p>",
+    ] {
+        let loose = product(content).marked_up("24.00 EUR");
+        assert_eq!(details(&loose)["unit"], "kg", "{content}");
+    }
 }
 
 #[test]

@@ -162,6 +162,13 @@ fn from_near_a_price_labels_it_unless_it_introduces_something_else() {
     ] {
         product(content).marked_up("24.00 USD").conflicts();
     }
+    for content in [
+        "<p>$24.00 <small>from</small></p>",
+        "<div><p>$24.00</p><p>From</p></div>",
+        "<p>$24.00</p><p>incl. VAT</p><p>per month</p>",
+    ] {
+        product(content).marked_up("24.00 USD").conflicts();
+    }
     for below in ["<p>From</p><p>Portugal</p>", "<p>Up to</p><p>3 colours</p>"] {
         product(&format!("<p>$24.00</p>{below}")).marked_up("24.00 USD").costs("24.00 USD");
     }

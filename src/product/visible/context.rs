@@ -71,7 +71,7 @@ impl Context {
             || labels::PRICE_WORDS.found_in(&before);
         let has_own_element = placement.element.span().len() <= placement.span.len() + 12;
         let leading = labels::BEFORE.iter().find(|(phrases, _)| phrases.found_in(&before));
-        let caption = around.is_captioned_as_range().then_some(Label::Is(Role::Range));
+        let caption = around.caption().map(Label::Is);
         let labels = [following, named, leading.map(|(_, label)| *label), caption];
         let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
         let label_is_loose = ![following, named].contains(&label)
@@ -233,27 +233,50 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         label.or(is_condition.then_some(Label::Is(Role::Conditional)))
     }
 
-    /// Whether a clause close by is just "Starting from" or the like, and introduces no other number.
-    fn is_captioned_as_range(&self) -> bool {
+    /// The role in a clause close by that is just "Starting from", "per kg" or the like, and that
+    /// is about no other number.
+    fn caption(&self) -> Option<Role> {
+        if self.is_in_title {
+            return None;
+        }
         let clauses = |text: &'d str| {
             let clauses = text.split(['\n', ',', '|', '·', '(', ')']).map(str::trim);
             clauses.filter(|clause| clause.contains(char::is_alphanumeric))
         };
-        let is_caption = |clause: &str| {
-            let words = Words::of(clause);
-            // "From" alone may head a seller's name or a country.
-            words.count() > 1 && qualifier_in(&labels::BEFORE, &words) == Some(Role::Range)
-        };
         let is_number = |clause: &&str| clause.starts_with(char::is_numeric);
-        let before = clauses(self.leading).rev().take(MAX_CAPTION_DISTANCE);
-        let after: Vec<&str> = clauses(self.trailing).take(MAX_CAPTION_DISTANCE + 1).collect();
+        let is_range = |words: &Words| qualifier_in(&labels::BEFORE, words) == Some(Role::Range);
+
+        let mut before = clauses(self.leading).rev().take(MAX_CAPTION_DISTANCE + 1).peekable();
+        for _ in 0..MAX_CAPTION_DISTANCE {
+            let Some(clause) = before.next_if(|it| !is_number(it)) else { break };
+            let words = Words::of(clause);
+            let follows_a_number = before.peek().map_or(self.placement.bounds.start > 0, is_number);
+            // "From" alone may head a seller's name or a country.
+            if words.count() > 1 && is_range(&words) {
+                return Some(Role::Range);
+            } else if let Some(rate) = rate_in(clause).filter(|_| !follows_a_number) {
+                return Some(rate);
+            }
+        }
+
         let amount_follows = self.placement.bounds.end < self.dom.text().len();
-        let is_above = before.take_while(|clause| !is_number(clause)).any(is_caption);
-        let is_below = after.iter().take(MAX_CAPTION_DISTANCE).enumerate().any(|(at, clause)| {
-            let leads_to_a_number = after.get(at + 1).map_or(amount_follows, is_number);
-            !leads_to_a_number && is_caption(clause)
-        });
-        !self.is_in_title && (is_above || is_below)
+        let in_wrapper = self.dom.text().get(self.placement.span.end..self.wrapper().end);
+        let clauses_in_wrapper = clauses(in_wrapper.unwrap_or_default()).count();
+        let mut after = clauses(self.trailing).peekable();
+        for distance in 1..=MAX_CAPTION_DISTANCE {
+            let clause = after.next()?;
+            let words = Words::of(clause);
+            if after.peek().map_or(amount_follows, is_number) {
+                continue;
+            }
+            // With nothing after it in the amount's element, "From" heads nothing else.
+            if (words.count() > 1 || distance == clauses_in_wrapper) && is_range(&words) {
+                return Some(Role::Range);
+            } else if let Some(rate) = rate_in(clause) {
+                return Some(rate);
+            }
+        }
+        None
     }
 
     /// The line below, when it continues the amount's phrase.
@@ -276,6 +299,12 @@ fn qualifier_in(table: &[(Phrases, Label)], line: &Words) -> Option<Role> {
             && mask_label(phrases, line).unmasked().next().is_none();
         is_whole_line.then_some(role)
     })
+}
+
+/// The role in a clause that is just "per kg", "Price per month" or the like.
+pub fn rate_in(clause: &str) -> Option<Role> {
+    let role = qualifier_in(&labels::AFTER, &Words::of(labels::without_price_word(clause)));
+    role.filter(|role| matches!(role, Role::PerUnit | Role::Instalment))
 }
 
 /// `words` with a label's phrases masked, and the words that add nothing to a label.

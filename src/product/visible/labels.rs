@@ -146,9 +146,11 @@ pub static AFTER: [(Phrases, Label); 9] = [
         Phrases::starting(
             "/ 0|per 0|pro 0|je 0|/ kg|/ g|/ l|/ ml|/ m|/ lb|/ oz|/ fl|/ ft|/ sq|/ count|/ ct|\
             / lit*|/ met*|/ ounce|/ kilo*|/ unit|/ item|/ sheet|/ wash|/ 0 g|/ кг|/ л|/ м|per kg|\
+            per 0 g|per 0 ml|pro 0 g|pro 0 ml|je 0 g|je 0 ml|/ 0 ml|\
             per kilo*|per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|\
             per ounce|per unit|per serving|per wash|per roll|per sheet|per capsule|per can|\
-            per bottle|pro kg|pro l*|pro m*|je kg|le kg|le kilo|le litre|por kg|al kg|za kg",
+            per bottle|pro kg|pro l*|pro m*|je kg|le kg|le kilo|le litre|au kg|au kilo|au litre|\
+            por kg|al kg|za kg",
         ),
         Label::Is(Role::PerUnit),
     ),
@@ -264,6 +266,12 @@ pub static PRICE_WORDS: Phrases = Phrases::ending(
     "price|preis|prix|precio|prezzo|preço|prijs|pris|cena|hinta|fiyat*|ár|preț|цена|ціна|*価格|\
     *价格|*가격",
 );
+
+/// The "per kg" of "Price per kg".
+pub fn without_price_word(label: &str) -> &str {
+    let parts = label.split_once(' ').filter(|(first, _)| PRICE_WORDS.found_in_text(first));
+    parts.map_or(label, |(_, rest)| rest)
+}
 
 /// Words that introduce a price without saying anything else about it.
 pub static INTRODUCTIONS: Phrases = Phrases::ending(
