@@ -86,7 +86,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         times.push(median((0..ROUNDS).map(time).collect()));
         let html = html::decode(&bytes, Some("text/html; charset=utf-8")).text;
         if read(&html, &url).price.is_some() {
-            verified.push((html, url));
+            verified.push((html.into_owned(), url));
         }
     }
     let slowest = times.iter().max().copied().unwrap_or_default();

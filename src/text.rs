@@ -100,21 +100,18 @@ pub fn abridge(mut phrases: Vec<String>, max: usize, separator: &str) -> String 
     }
     phrases.join(separator)
 }
-/// Where the first `N` bytes that are `wanted` begin. With no branch in `wanted`, whole blocks are
+/// Where the first `N` entries that are `wanted` begin. With no branch in `wanted`, whole blocks are
 /// tested by vector instructions.
 #[inline]
-pub fn find_window<const N: usize>(
-    bytes: &[u8],
-    wanted: impl Fn([u8; N]) -> bool,
+pub fn find_window<T, const N: usize>(
+    entries: &[T],
+    wanted: impl Fn(&[T; N]) -> bool,
 ) -> Option<usize> {
-    const BLOCK: usize = 16;
+    const BLOCK: usize = 32;
+    let has_one = |block: &[T]| block.array_windows().fold(false, |any, it| any | wanted(it));
     let mut start = 0;
-    while let Some(block) = bytes.get(start..start + BLOCK + N - 1) {
-        let windows = (0..BLOCK).map(|at| std::array::from_fn(|offset| block[at + offset]));
-        if windows.fold(false, |any, window| any | wanted(window)) {
-            break;
-        }
+    while entries.get(start..start + BLOCK + N - 1).is_some_and(|block| !has_one(block)) {
         start += BLOCK;
     }
-    bytes[start..].array_windows().position(|window| wanted(*window)).map(|at| start + at)
+    entries[start..].array_windows().position(wanted).map(|at| start + at)
 }

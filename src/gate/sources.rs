@@ -64,7 +64,9 @@ fn read_file(path: &Path, is_quoted: bool) -> Result<Vec<String>, String> {
     let read = file.and_then(|mut file| file.read_to_end(&mut bytes));
     read.map_err(|cause| format!("cannot be read: {cause}"))?;
     let is_page = path.extension().is_some_and(|it| it == "html" || it == "htm");
-    let text = html::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" })).text;
+    let text = html::decode(&bytes, Some(if is_page { "text/html" } else { "text/plain" }))
+        .text
+        .into_owned();
     Ok(is_page.then(|| visible_text(&text)).flatten().into_iter().chain([text]).collect())
 }
 
@@ -79,7 +81,7 @@ async fn fetch(url: Url) -> Result<Vec<String>, String> {
     let kind = reply.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
     let kind = kind.map(str::to_lowercase);
     let (bytes, _) = read_body(reply, MAX_BYTES).await.map_err(no_answer)?;
-    let text = html::decode(&bytes, kind.as_deref()).text;
+    let text = html::decode(&bytes, kind.as_deref()).text.into_owned();
     let is_page = kind.is_some_and(|kind| kind.contains("html"));
     Ok(if is_page { visible_text(&text) } else { Some(text) }.into_iter().collect())
 }

@@ -1,21 +1,23 @@
 //! Decodes a reply by the charset that it declares.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252, X_USER_DEFINED};
 
 /// Nearly every `meta` is this near the start. As in browsers, a later one counts too.
 const META_WINDOW_BYTES: usize = 16 * 1024;
 
 /// The text of a reply.
-pub struct Decoded {
+pub struct Decoded<'b> {
     /// It has U+FFFD in place of invalid bytes.
-    pub text: String,
+    pub text: Cow<'b, str>,
     /// The name of its encoding, if some bytes are invalid in that.
     pub malformed: Option<&'static str>,
 }
 
 /// Decodes by byte order mark, then `Content-Type`, then `meta`, then XML declaration, and
 /// otherwise as UTF-8.
-pub fn decode(bytes: &[u8], content_type: Option<&str>) -> Decoded {
+pub fn decode<'b>(bytes: &'b [u8], content_type: Option<&str>) -> Decoded<'b> {
     let content_type = content_type.unwrap_or_default().to_ascii_lowercase();
     let media_type = content_type.split(';').next().unwrap_or_default().trim();
     let is_json = media_type.ends_with("/json") || media_type.ends_with("+json");
@@ -29,7 +31,7 @@ pub fn decode(bytes: &[u8], content_type: Option<&str>) -> Decoded {
         .unwrap_or(UTF_8);
     // `decode` lets a byte order mark overrule the choice.
     let (text, encoding, has_errors) = encoding.decode(bytes);
-    Decoded { text: text.into_owned(), malformed: has_errors.then(|| encoding.name()) }
+    Decoded { text, malformed: has_errors.then(|| encoding.name()) }
 }
 
 fn charset_in(text: &str) -> Option<&'static Encoding> {

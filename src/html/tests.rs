@@ -5,7 +5,7 @@ use super::{OverLimit, decode, parse};
 fn text(bytes: &[u8], content_type: Option<&str>) -> String {
     let decoded = decode(bytes, content_type);
     assert_eq!(decoded.malformed, None);
-    decoded.text
+    decoded.text.into_owned()
 }
 
 #[test]

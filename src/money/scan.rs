@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::numeral::{self, Figure, ascii_digit, leading_digits, starts_with_cents};
-use super::sign::Sign;
+use super::sign::{MAX_SIGN_CHARS, Sign};
 use crate::text::find_window;
 
 pub(super) const DASHES: [char; 7] = ['-', '−', '–', '—', '‐', '‑', '－'];
@@ -81,7 +81,7 @@ pub fn mentions(text: &str) -> Vec<Mention<'_>> {
 
 fn first_digit(text: &str) -> Option<usize> {
     // The digits of other scripts all begin with one of the highest bytes.
-    let is_likely = |[byte]: [u8; 1]| byte.is_ascii_digit() | (byte >= 0xD9);
+    let is_likely = |&[byte]: &[u8; 1]| byte.is_ascii_digit() | (byte >= 0xD9);
     let mut at = 0;
     loop {
         at += find_window(&text.as_bytes()[at..], is_likely)?;
@@ -185,14 +185,25 @@ fn belongs_to_next_number(rest: &str, touches_previous: bool) -> bool {
 /// The sign that ends `before`, and where it starts. It may have the line above to itself.
 fn sign_before(before: &str) -> Option<(Sign<'_>, usize)> {
     let body = before.strip_suffix([' ', '\n']).unwrap_or(before);
+    if before.ends_with('\n') && !is_short_line(body.chars().rev()) {
+        return None;
+    }
     let sign = Sign::ending(body)?;
     let start = body.len() - sign.printed.len();
     (!before.ends_with('\n') || body[..start].ends_with('\n')).then_some((sign, start))
 }
 
+/// Whether a line ends soon enough to be only a sign.
+fn is_short_line(chars: impl Iterator<Item = char>) -> bool {
+    chars.take(MAX_SIGN_CHARS + 1).any(|c| c == '\n')
+}
+
 /// The sign that begins `rest`, and where it ends. It may have the line below to itself.
 fn sign_after(rest: &str) -> Option<(Sign<'_>, usize)> {
     let body = rest.strip_prefix([' ', '\n']).unwrap_or(rest);
+    if rest.starts_with('\n') && !is_short_line(body.chars()) {
+        return None;
+    }
     let sign = Sign::starting(body)?;
     let end = rest.len() - body.len() + sign.printed.len();
     (!rest.starts_with('\n') || rest[end..].starts_with('\n')).then_some((sign, end))

@@ -113,7 +113,7 @@ const DOLLARS_AND_PESOS: &str = "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP UYU
 const DOT_GROUPED: &str = "EUR BRL ARS CLP COP UYU IDR VND TRY RON HUF CZK PLN DKK NOK SEK ISK \
     RSD HRK BGN MKD RUB UAH PYG CRC";
 
-const MAX_SIGN_CHARS: usize = 8;
+pub(super) const MAX_SIGN_CHARS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Meaning {

@@ -87,20 +87,13 @@ pub fn recognise<'d>(dom: &'d Dom) -> Option<LayoutParts<'d>> {
 
 fn find<'d>(dom: &'d Dom, path: &'static str) -> impl Iterator<Item = Element<'d>> {
     let (outer, inner) = path.split_once(' ').map_or((path, None), |(a, b)| (a, Some(b)));
-    dom.elements().filter(move |element| matches_step(*element, outer)).filter_map(move |element| {
-        inner.map_or(Some(element), |inner| {
-            element.descendants().find(|within| matches_step(*within, inner))
-        })
+    find_within(dom.root(), outer).filter_map(move |element| {
+        inner.map_or(Some(element), |inner| find_within(element, inner).next())
     })
 }
 
-fn matches_step(element: Element, step: &str) -> bool {
-    match step.split_at_checked(1) {
-        Some(("#", id)) => element.raw("id") == Some(id),
-        Some((_, name)) => {
-            element.raw("class").is_some_and(|all| all.len() >= name.len())
-                && element.classes().any(|class| class == name)
-        }
-        None => false,
-    }
+fn find_within<'d>(holder: Element<'d>, step: &str) -> impl Iterator<Item = Element<'d>> {
+    let by_id = step.strip_prefix('#').map(|id| holder.descendants_with_id(id));
+    let by_class = step.strip_prefix('.').map(|class| holder.descendants_of_class(class));
+    by_id.into_iter().flatten().chain(by_class.into_iter().flatten())
 }

@@ -168,7 +168,7 @@ impl<'d> Locale<'d> {
         let text = self.dom.text();
         let mut searched = 0;
         let with_capitals = std::iter::from_fn(move || {
-            let are_capitals = |bytes: [u8; 3]| {
+            let are_capitals = |bytes: &[u8; 3]| {
                 bytes.iter().fold(true, |all, byte| all & byte.is_ascii_uppercase())
             };
             let at = searched + find_window(&text.as_bytes()[searched..], are_capitals)?;

@@ -109,6 +109,11 @@ pub struct Phrases {
 struct Searcher {
     phrases: Vec<&'static str>,
     automaton: AhoCorasick,
+    /// For each first byte of a phrase, a bit for each second byte. Both are taken modulo 32.
+    beginnings: [u32; 32],
+    /// Whether any phrase may begin inside a word, and whether one in ASCII may.
+    has_open: bool,
+    has_open_ascii: bool,
 }
 
 /// A phrase in some words. They are ordered by place, and then longest first.
@@ -142,7 +147,7 @@ impl Phrases {
     }
 
     pub fn found_in(&self, words: &Words) -> bool {
-        words.0.len() > 1 && self.occurrences(&words.0).next().is_some()
+        self.searcher().may_find(&words.0) && self.occurrences(&words.0).next().is_some()
     }
 
     pub fn found_in_text(&self, text: &str) -> bool {
@@ -179,40 +184,41 @@ impl Phrases {
     }
 
     fn sorted_occurrences(&self, words: &str) -> Vec<Occurrence> {
+        if !self.searcher().may_find(words) {
+            return Vec::new();
+        }
         let mut all: Vec<_> = self.occurrences(words).collect();
         all.sort_unstable();
         all
     }
 
+    fn searcher(&self) -> &Searcher {
+        self.searcher.get_or_init(|| Searcher::new(self.list))
+    }
+
     /// Every place where a phrase stands and the anchor holds, even if they overlap.
     fn occurrences(&self, words: &str) -> impl Iterator<Item = Occurrence> {
-        let Searcher { phrases, automaton } =
-            self.searcher.get_or_init(|| Searcher::new(self.list));
+        let Searcher { phrases, automaton, .. } = self.searcher();
         let spaces =
-            || words.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
-        let anchored_word = match self.anchor {
-            Anchor::Anywhere => 0..words.len(),
-            Anchor::Start => 1..spaces().nth(1).unwrap_or(words.len()),
-            Anchor::End => spaces().nth_back(1).unwrap_or(0)..words.len() - 1,
-        };
+            move || words.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
+        let first_word = move || 1..spaces().nth(1).unwrap_or(words.len());
+        let last_word = move || spaces().nth_back(1).unwrap_or(0)..words.len() - 1;
         automaton.find_overlapping_iter(words).filter_map(move |found| {
             let rank = found.pattern().as_usize();
             let (open_start, open_end) =
                 (phrases[rank].starts_with('*'), phrases[rank].ends_with('*'));
-            let (mut start, mut end) = (found.start(), found.end());
-            match self.anchor {
-                Anchor::Start if open_start && anchored_word.contains(&start) => start = 0,
-                Anchor::End if open_end && anchored_word.contains(&(end - 1)) => end = words.len(),
-                _ => {}
-            }
-            let is_anchored = match self.anchor {
-                Anchor::Anywhere => true,
-                Anchor::Start => start == 0,
-                Anchor::End => end == words.len(),
+            let (start, end) = (found.start(), found.end());
+            let (start, end) = match self.anchor {
+                Anchor::Anywhere => (start, end),
+                Anchor::Start if start == 0 => (start, end),
+                Anchor::Start if open_start && first_word().contains(&start) => (0, end),
+                Anchor::End if end == words.len() => (start, end),
+                Anchor::End if open_end && last_word().contains(&(end - 1)) => (start, words.len()),
+                Anchor::Start | Anchor::End => return None,
             };
             // Scripts without spaces have no words for a phrase to be the start of.
             let takes_word = open_end && !open_start;
-            is_anchored.then_some(Occurrence { start, rank, end, takes_word })
+            Some(Occurrence { start, rank, end, takes_word })
         })
     }
 }
@@ -231,11 +237,48 @@ impl Searcher {
         // The texts are a few words long, too short for a prefilter to pay.
         builder.kind(Some(AhoCorasickKind::ContiguousNFA)).prefilter(false);
         let automaton = builder.build(spaced).expect("the list is small");
-        Self { phrases, automaton }
+        let mut beginnings = [0; 32];
+        for phrase in &phrases {
+            match phrase.as_bytes() {
+                [] | [b'*', ..] => {}
+                [first] => beginnings[usize::from(first % 32)] |= 1 << (b' ' % 32),
+                [first, b'*'] => beginnings[usize::from(first % 32)] = u32::MAX,
+                [first, second, ..] => beginnings[usize::from(first % 32)] |= 1 << (second % 32),
+            }
+        }
+        let open = || phrases.iter().filter(|phrase| phrase.starts_with('*'));
+        let (has_open, has_open_ascii) = (open().count() > 0, open().any(|it| it.is_ascii()));
+        Self { phrases, automaton, beginnings, has_open, has_open_ascii }
+    }
+
+    /// False for most texts that hold none of the phrases, at far less cost than a search.
+    fn may_find(&self, words: &str) -> bool {
+        let begins_one = |&[before, first, second]: &[u8; 3]| {
+            before == b' ' && self.beginnings[usize::from(first % 32)] & (1 << (second % 32)) != 0
+        };
+        words.as_bytes().array_windows().any(begins_one)
+            || (self.has_open_ascii && words.len() > 1)
+            || (self.has_open && !words.is_ascii())
     }
 }
 
 #[expect(clippy::expect_used, reason = "every pattern is made of constants")]
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_test_passes_every_text_that_holds_a_phrase() {
+        for list in ["g", "+", "l*", "add to", "ár", "起*", "*versand*", "*送料*", "0 x"] {
+            let (phrases, phrase) = (Phrases::anywhere(list), list.replace('*', "ab"));
+            for text in [phrase.clone(), format!("a {phrase}"), format!("{phrase}, z")] {
+                assert!(phrases.found_in_text(&text), "{list} in {text}");
+            }
+            assert!(!phrases.found_in_text("other words"), "{list}");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Separates the product's own part of a page from menus, baskets and other products.
 
 use std::cell::Cell;
+use std::iter::once;
 use std::ops::Range;
 
 use super::dom::{Dom, Element, Tag};
@@ -62,16 +63,27 @@ impl<'d> Regions<'d> {
     ) -> Self {
         let cache = vec![Cell::new(None); dom.element_count()];
         let mut regions = Self { head, title, buy_button: None, cache };
+        regions.buy_button = regions.find_buy_button(dom, buy_names);
+        regions
+    }
+
+    /// Looks in ever larger elements around the title, and takes the nearest in the first with any.
+    fn find_buy_button(&self, dom: &'d Dom, buy_names: &[String]) -> Option<Element<'d>> {
         let is_named =
             |button| buy_names.iter().any(|name| button_label(button) == Some(Words::of(name)));
-        let buttons =
-            dom.elements().filter(|it| is_buy_button(*it) || is_named(*it)).take(MAX_BUTTONS);
-        let start = regions.title_span().start;
-        let own = buttons.filter(|button| regions.of(*button) == Region::Own);
-        regions.buy_button = own.min_by_key(|button| {
-            (regions.levels_from_title(*button), button.span().start.abs_diff(start))
-        });
-        regions
+        let start = self.title_span().start;
+        let mut searched: Option<Element> = None;
+        for holder in self.title.unwrap_or(dom.root()).ancestors() {
+            let inner = searched.replace(holder);
+            let new = holder.children().filter(|child| Some(*child) != inner);
+            let new = new.flat_map(|child| once(child).chain(child.descendants()));
+            let buttons = once(holder).chain(new).filter(|it| is_buy_button(*it) || is_named(*it));
+            let own = buttons.take(MAX_BUTTONS).filter(|button| self.of(*button) == Region::Own);
+            if let Some(nearest) = own.min_by_key(|button| button.span().start.abs_diff(start)) {
+                return Some(nearest);
+            }
+        }
+        None
     }
 
     pub fn of(&self, element: Element) -> Region {

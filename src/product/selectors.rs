@@ -71,7 +71,7 @@ impl<'d> Selected<'d> {
         if selector.is_none() {
             return Vec::new();
         }
-        let mut all: Vec<_> = self.dom.elements().filter(|element| element.has(mark)).collect();
+        let mut all: Vec<_> = self.dom.root().descendants_with([mark]).collect();
         if all.iter().any(|element| !element.is_hidden()) {
             all.retain(|element| !element.is_hidden());
         }

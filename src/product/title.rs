@@ -42,6 +42,16 @@ impl Name {
         other.words.iter().filter(has).count()
     }
 
+    /// False if none of its words is in `text`, where that is plain without making a name of it.
+    fn may_share_a_word(&self, text: &str) -> bool {
+        let is_own = |word: &[u8]| {
+            self.words
+                .iter()
+                .any(|own| self.text.as_bytes()[own.clone()].eq_ignore_ascii_case(word))
+        };
+        !text.is_ascii() || text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).any(is_own)
+    }
+
     /// The words in common, as a percentage of all the words in either name.
     pub fn similarity(&self, other: &Self) -> usize {
         let shared = self.shared_with(other);
@@ -68,7 +78,11 @@ pub fn find<'d>(dom: &'d Dom, head: &Head) -> Option<Element<'d>> {
             && (element.is_heading() || is_named_as_title(*element))
     });
     let scored = headings.take(MAX_HEADINGS).filter_map(|heading| {
-        let name = Name::new(heading.visible_text());
+        let text = heading.visible_text();
+        if heading.tag() != Tag::H1 && !page_names.iter().any(|page| page.may_share_a_word(text)) {
+            return None;
+        }
+        let name = Name::new(text);
         let similarity = page_names.iter().map(|page| page.similarity(&name)).max().unwrap_or(0);
         let in_site_header = || {
             heading.ancestors().take(4).any(is_site_header)

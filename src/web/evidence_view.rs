@@ -119,7 +119,7 @@ fn beginning(bytes: &[u8], content_type: Option<&str>, max_bytes: usize) -> (Str
     let mut text = match content_type {
         None => String::from_utf8_lossy(start).into_owned(),
         // The whole is decoded, since a cut inside a character would make valid text invalid.
-        Some(_) => html::decode(bytes, content_type).text,
+        Some(_) => html::decode(bytes, content_type).text.into_owned(),
     };
     let cut = text.len() > max_bytes || start.len() < bytes.len();
     text.truncate(text.floor_char_boundary(max_bytes));

@@ -47,7 +47,7 @@ pub fn as_saved(bytes: Vec<u8>) -> Response {
 
 /// A saved page to look at, with the element that `selector` finds outlined.
 pub fn as_page(bytes: &[u8], content_type: Option<&str>, selector: Option<&str>) -> Response {
-    let html = html::decode(bytes, content_type).text;
+    let html = html::decode(bytes, content_type).text.into_owned();
     let html = selector.and_then(|selector| marked(&html, selector)).unwrap_or(html);
     let html = without_active_tags(&html);
     let html =

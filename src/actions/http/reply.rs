@@ -66,7 +66,7 @@ impl Exchange {
     }
 
     pub fn decode(&self, body: &[u8]) -> String {
-        html::decode(body, self.content_type()).text
+        html::decode(body, self.content_type()).text.into_owned()
     }
 
     /// Where a page sends a browser at once, by a `Refresh` header or a `meta` tag.
@@ -157,9 +157,9 @@ fn result_with(blobs: &[Blob], read_json: fn(&str) -> Option<Value>) -> Option<V
     let content = match malformed {
         Some(encoding) if !exchange.is_binary() => {
             let cause = format!("the reply has bytes that are not valid {encoding}");
-            [Some((UNDECODABLE, cause.into())), Some((LOSSY_TEXT, text.into()))]
+            [Some((UNDECODABLE, cause.into())), Some((LOSSY_TEXT, Value::from(&*text)))]
         }
-        _ => [read_json(&text).map(|json| ("json", json)), Some(("text", text.into()))],
+        _ => [read_json(&text).map(|json| ("json", json)), Some(("text", Value::from(&*text)))],
     };
     let headers = exchange.headers.into_iter().map(|(name, value)| (name, value.into()));
     let about = [

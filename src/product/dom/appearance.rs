@@ -4,11 +4,17 @@ use foldhash::HashSet;
 
 use super::strike_rules::StrikeRules;
 use super::tokens::lowercase;
+use super::tree::name_bits;
 use super::{Dom, Element, Tag};
 
 /// Tailwind, Bootstrap and Amazon define these classes as a line through the text.
 const STRIKING_CLASSES: [&str; 3] =
     ["line-through", "text-decoration-line-through", "a-text-strike"];
+#[rustfmt::skip]
+const HIDING_CLASSES: [&str; 11] = [
+    "hidden", "hide", "d-none", "is-hidden", "u-hidden", "invisible", "ng-hide", "no-display",
+    "a-hidden", "aok-hidden", "a-popover-preload",
+];
 /// Larger style sheets belong to frameworks, whose rules for hiding cannot be read one at a time.
 const MAX_CSS_BYTES: usize = 16 * 1024;
 const SHOWN_ON_WIDE_SCREENS: [&str; 11] = [
@@ -39,6 +45,8 @@ pub struct StyleResolver<'d> {
     hiding: HashSet<(char, &'d str)>,
     showing: HashSet<(char, &'d str)>,
     striking: StrikeRules<'d>,
+    /// The [`name_bits`] of all the classes that may hide or strike.
+    class_bits: u64,
 }
 
 impl<'d> StyleResolver<'d> {
@@ -56,6 +64,9 @@ impl<'d> StyleResolver<'d> {
             }
         }
         resolver.hiding.retain(|name| !resolver.showing.contains(name));
+        let in_rules =
+            resolver.hiding.iter().map(|(_, name)| *name).chain(resolver.striking.names());
+        resolver.class_bits = name_bits(in_rules.chain(HIDING_CLASSES).chain(STRIKING_CLASSES));
         resolver
     }
 
@@ -102,17 +113,22 @@ impl<'d> StyleResolver<'d> {
             return Visibility::default();
         }
         // CSS ignores the case of properties and keywords, and old editors wrote `DISPLAY: none`.
-        let style = lowercase(element.raw("style").unwrap_or_default());
+        let style = element.raw("style").map(lowercase).unwrap_or_default();
         let mut own = if style.is_empty() { Visibility::default() } else { declared(&style) };
         own.hidden |= element.has("hidden") || (tag == Tag::Dialog && !element.has("open"));
         own.struck |=
             matches!(tag, Tag::S | Tag::Del | Tag::Strike) || element.has("data-a-strike");
-        let id = element.raw("id").map(|id| ('#', id));
-        for name in element.classes().map(|class| ('.', class)).chain(id) {
-            let hides = (name.0 == '.' && is_hiding_class(name.1)) || self.hiding.contains(&name);
+        let mut apply = |kind: char, name: &str| {
+            let hides = (kind == '.' && HIDING_CLASSES.contains(&name))
+                || self.hiding.contains(&(kind, name));
             own.hidden |= hides && !style.contains("display") && !is_shown_on_wide_screens(element);
-            own.struck |=
-                STRIKING_CLASSES.contains(&name.1) || self.striking.strike(element, name.1);
+            own.struck |= STRIKING_CLASSES.contains(&name) || self.striking.strike(element, name);
+        };
+        if element.may_have_class(self.class_bits) {
+            element.classes().for_each(|class| apply('.', class));
+        }
+        if let Some(id) = element.raw("id") {
+            apply('#', id);
         }
         own
     }
@@ -137,15 +153,6 @@ fn declared(declarations: &str) -> Visibility {
         }
     }
     own
-}
-
-#[rustfmt::skip]
-fn is_hiding_class(class: &str) -> bool {
-    matches!(
-        class,
-        "hidden" | "hide" | "d-none" | "is-hidden" | "u-hidden" | "invisible" | "ng-hide"
-            | "no-display" | "a-hidden" | "aok-hidden" | "a-popover-preload"
-    )
 }
 
 fn is_shown_on_wide_screens(element: Element) -> bool {

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::iter::successors;
 use std::ops::Range;
 
-use super::tree::{self, Node, WalkStep};
-use super::{Dom, Tag, unescape};
+use super::tree::{self, Node};
+use super::{Dom, Tag, positions, unescape};
 use crate::text::one_line;
 
 /// Attributes in which shops say what an element is for.
@@ -21,7 +21,7 @@ const NAME_ATTRIBUTES: [&str; 9] = [
     "data-component",
 ];
 const MAX_NAME_BYTES: usize = 400;
-const MAX_CONTENT_STEPS: usize = 200;
+const MAX_CONTENT_TEXTS: usize = 200;
 
 /// A cheap handle to one element of a page.
 #[derive(Clone, Copy)]
@@ -120,6 +120,16 @@ impl<'d> Element<'d> {
         self.raw("class").unwrap_or_default().split_ascii_whitespace()
     }
 
+    #[inline(always)]
+    pub fn has_class(self, name: &str) -> bool {
+        self.may_have_class(tree::name_bit(name)) && self.classes().any(|own| own == name)
+    }
+
+    /// False if it has none of the classes that have these [`tree::name_bits`].
+    pub(super) fn may_have_class(self, bits: u64) -> bool {
+        self.dom.tree.class_bits[self.index] & bits != 0
+    }
+
     /// The class, the id and the like, with a custom element's tag.
     pub fn names(self) -> impl Iterator<Item = &'d str> {
         let custom_tag = Some(self.tag_name()).filter(|tag| tag.contains('-'));
@@ -145,6 +155,29 @@ impl<'d> Element<'d> {
         (self.index + 1..self.node().end).map(move |index| self.at(index))
     }
 
+    /// The descendants that have one of these attributes.
+    pub fn descendants_with<const N: usize>(self, names: [&str; N]) -> impl Iterator<Item = Self> {
+        self.descendants_matching(&self.dom.tree.name_bits, tree::name_bits(names))
+            .filter(move |element| names.iter().any(|name| element.has(name)))
+    }
+
+    pub fn descendants_with_id(self, id: &str) -> impl Iterator<Item = Self> {
+        self.descendants_matching(&self.dom.tree.name_bits, tree::name_bit("id"))
+            .filter(move |element| element.raw("id") == Some(id))
+    }
+
+    pub fn descendants_of_class(self, name: &str) -> impl Iterator<Item = Self> {
+        self.descendants_matching(&self.dom.tree.class_bits, tree::name_bit(name))
+            .filter(move |element| element.has_class(name))
+    }
+
+    /// The descendants whose entry in `bits` has one of those that are `wanted`.
+    fn descendants_matching(self, bits: &[u64], wanted: u64) -> impl Iterator<Item = Self> {
+        let first = self.index + 1;
+        let found = positions(&bits[first..self.node().end], move |own| own & wanted != 0);
+        found.map(move |offset| self.at(first + offset))
+    }
+
     pub fn children(self) -> impl Iterator<Item = Self> {
         let at = move |index| (index < self.node().end).then(|| self.at(index));
         successors(at(self.index + 1), move |child| at(child.node().end))
@@ -160,7 +193,7 @@ impl<'d> Element<'d> {
     }
 
     pub fn visible_text(self) -> &'d str {
-        self.dom.text()[self.span()].trim()
+        self.dom.text()[self.span()].trim_ascii()
     }
 
     /// The source of a script, a style sheet or a title.
@@ -173,13 +206,8 @@ impl<'d> Element<'d> {
         if !self.is_hidden() {
             return self.visible_text().chars().take(500).collect::<String>().replace('\n', " ");
         }
-        let steps = self.dom.tree.steps[self.node().steps.clone()].iter();
-        let text: String = steps
-            .take(MAX_CONTENT_STEPS)
-            .filter_map(|step| if let WalkStep::Text(text) = step { Some(*text) } else { None })
-            .flat_map(str::chars)
-            .take(2000)
-            .collect();
+        let texts = self.dom.tree.texts[self.node().texts.clone()].iter().take(MAX_CONTENT_TEXTS);
+        let text: String = texts.flat_map(|text| text.source.chars()).take(2000).collect();
         one_line(&unescape(&text))
     }
 
@@ -202,8 +230,7 @@ impl<'d> Element<'d> {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
-        let is_unique =
-            |id: &str| self.dom.elements().filter(|other| other.raw("id") == Some(id)).count() == 1;
+        let is_unique = |id: &str| self.dom.root().descendants_with_id(id).count() == 1;
         let mut path = String::new();
         for element in self.ancestors() {
             let Some(parent) = element.parent() else { break };

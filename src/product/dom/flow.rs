@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use super::appearance::{StyleResolver, Visibility};
-use super::tree::WalkStep;
 use super::{Dom, Element, Tag, unescape};
-use crate::text::find_window;
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
 
@@ -35,32 +33,49 @@ impl Flow {
             visibility: Vec::with_capacity(elements),
             gap: None,
         };
-        let mut owner = dom.root();
-        for step in &dom.tree.steps {
-            match *step {
-                WalkStep::Enter(index) => {
-                    let inherited = flow.visibility.get(owner.index).copied().unwrap_or_default();
-                    owner = Element::new(dom, index);
-                    let mut own =
-                        if inherited.hidden { inherited } else { styles.visibility_of(owner) };
-                    own.struck |= inherited.struck;
-                    flow.visibility.push(own);
-                    flow.spans.push(flow.text.len()..flow.text.len());
-                    flow.break_at(owner);
-                }
-                WalkStep::Text(text) if !flow.visibility[owner.index].hidden => {
-                    flow.write(text, owner)
-                }
-                WalkStep::Text(_) => {}
-                WalkStep::Leave(index) => {
-                    flow.spans[index].end = flow.text.len();
-                    flow.break_at(owner);
-                    owner = owner.parent().unwrap_or(owner);
-                }
+        let mut current = dom.root();
+        flow.enter(current, Visibility::default(), styles);
+        let mut next = 1;
+        // The last turn has no text, and enters the elements that follow all of it.
+        for position in 0..=dom.tree.texts.len() {
+            while let Some(node) = dom.tree.nodes.get(next)
+                && node.texts.start == position
+            {
+                flow.leave_to(current, node.parent);
+                current = Element::new(dom, next);
+                flow.enter(current, flow.visibility[node.parent], styles);
+                next += 1;
+            }
+            let Some(text) = dom.tree.texts.get(position) else { break };
+            current = flow.leave_to(current, text.owner);
+            if !flow.visibility[text.owner].hidden {
+                flow.write(text.source, current);
             }
         }
+        flow.leave_to(current, 0);
+        flow.spans[0].end = flow.text.len();
         flow.text.push('\n');
         flow
+    }
+
+    fn enter(&mut self, element: Element, inherited: Visibility, styles: &StyleResolver) {
+        let mut own = if inherited.hidden { inherited } else { styles.visibility_of(element) };
+        own.struck |= inherited.struck;
+        self.visibility.push(own);
+        self.spans.push(self.text.len()..self.text.len());
+        self.break_at(element);
+    }
+
+    /// Ends `element` and its ancestors, up to the one that stays open, and gives that one.
+    fn leave_to<'d>(&mut self, mut element: Element<'d>, open: usize) -> Element<'d> {
+        while element.index != open
+            && let Some(parent) = element.parent()
+        {
+            self.spans[element.index].end = self.text.len();
+            self.break_at(element);
+            element = parent;
+        }
+        element
     }
 
     fn break_at(&mut self, element: Element) {
@@ -72,31 +87,40 @@ impl Flow {
     }
 
     fn write(&mut self, source: &str, owner: Element) {
-        if source.trim_ascii().is_empty() {
+        let words = source.trim_ascii();
+        if words.is_empty() {
             self.gap.get_or_insert(' ');
-            return;
+        } else if is_plain(words) {
+            self.begin_run(source, words, owner);
+            self.text.push_str(words);
+            self.gap = source.ends_with(|c: char| c.is_ascii_whitespace()).then_some(' ');
+        } else {
+            self.write_word_by_word(&unescape(source), owner);
         }
-        let is_plain = is_plain(source.trim_ascii());
-        let text = if is_plain { source.into() } else { unescape(source) };
+    }
+
+    fn write_word_by_word(&mut self, text: &str, owner: Element) {
         let is_space = |c: char| c.is_whitespace() || is_invisible(c);
-        if text.starts_with(is_space) {
-            self.gap.get_or_insert(' ');
-        }
-        let trimmed = if is_plain { text.trim_ascii() } else { text.trim_matches(is_space) };
+        let trimmed = text.trim_matches(is_space);
         if trimmed.is_empty() {
+            self.gap.get_or_insert(' ');
             return;
         }
-        if let Some(separator) = self.separator(trimmed, &text, owner) {
+        self.begin_run(text, trimmed, owner);
+        let words = trimmed.split(is_space).filter(|word| !word.is_empty());
+        self.text.extend(words.flat_map(|word| [" ", word]).skip(1));
+        self.gap = text.ends_with(is_space).then_some(' ');
+    }
+
+    /// Writes what comes before `piece`, which is `trimmed` with any white space around it.
+    fn begin_run(&mut self, piece: &str, trimmed: &str, owner: Element) {
+        if piece.chars().next() != trimmed.chars().next() {
+            self.gap.get_or_insert(' ');
+        }
+        if let Some(separator) = self.separator(trimmed, piece, owner) {
             self.text.push(separator);
         }
         self.runs.push((self.text.len(), owner.index));
-        if is_plain {
-            self.text.push_str(trimmed);
-        } else {
-            let words = trimmed.split(is_space).filter(|word| !word.is_empty());
-            self.text.extend(words.flat_map(|word| [" ", word]).skip(1));
-        }
-        self.gap = text.ends_with(is_space).then_some(' ');
     }
 
     /// What goes between the text so far and `next`, which is `piece` from its first word on.
@@ -147,11 +171,12 @@ impl Flow {
 
 /// Whether the text is printable ASCII with single spaces and no entities.
 fn is_plain(text: &str) -> bool {
-    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'&');
-    let is_unusual =
-        |[first, second]: [u8; 2]| !is_plain(first) | ((first == b' ') & (second == b' '));
-    find_window(text.as_bytes(), is_unusual).is_none()
-        && text.bytes().next_back().is_none_or(is_plain)
+    let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) & (*byte != b'&');
+    // With no early exit, these are done by vector instructions.
+    let (bytes, later) = (text.as_bytes(), text.as_bytes().get(1..).unwrap_or_default());
+    let pairs = bytes.iter().zip(later);
+    bytes.iter().fold(true, |all, byte| all & is_plain(byte))
+        && pairs.fold(true, |all, (first, second)| all & ((*first != b' ') | (*second != b' ')))
 }
 
 fn holds_cents(element: Element) -> bool {

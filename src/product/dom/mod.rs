@@ -24,6 +24,7 @@ pub use self::streamed::with_streamed_parts;
 pub use self::tag::Tag;
 use self::tree::Tree;
 use crate::html::OverLimit;
+use crate::text::find_window;
 
 /// A parsed page: its elements and its visible text.
 pub struct Dom<'h> {
@@ -75,8 +76,7 @@ impl<'h> Dom<'h> {
     }
 
     pub fn tagged(&self, tag: Tag) -> impl Iterator<Item = Element<'_>> {
-        let tags = self.tree.tags.iter().enumerate();
-        tags.filter(move |(_, own)| **own == tag).map(|(index, _)| Element::new(self, index))
+        positions(&self.tree.tags, move |own| own == tag).map(|index| Element::new(self, index))
     }
 
     pub fn root(&self) -> Element<'_> {
@@ -89,4 +89,14 @@ impl<'h> Dom<'h> {
         let started = &runs[..runs.partition_point(|(start, _)| *start <= position)];
         Element::new(self, started.last().map_or(0, |(_, owner)| *owner))
     }
+}
+
+/// The index of each entry that is `wanted`. Quick where few are.
+fn positions<T: Copy>(entries: &[T], wanted: impl Fn(T) -> bool) -> impl Iterator<Item = usize> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let found = next + find_window(&entries[next..], |&[entry]| wanted(entry))?;
+        next = found + 1;
+        Some(found)
+    })
 }

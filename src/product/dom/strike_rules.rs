@@ -34,6 +34,11 @@ impl<'d> StrikeRules<'d> {
         }
     }
 
+    /// The classes and ids that a rule is for.
+    pub fn names(&self) -> impl Iterator<Item = &'d str> {
+        self.0.keys().copied()
+    }
+
     /// Whether a rule for `name`, which is a class or the id of `element`, strikes it through.
     pub fn strike(&self, element: Element, name: &str) -> bool {
         let mut selectors = self.0.get(name).into_iter().flatten();
@@ -50,6 +55,6 @@ impl<'d> StrikeRules<'d> {
 fn fits(element: Element, step: &str) -> bool {
     let mut names = step.split(['.', '#']);
     let tag = names.next().unwrap_or_default();
-    let has = |name| element.raw("id") == Some(name) || element.classes().any(|own| own == name);
+    let has = |name| element.raw("id") == Some(name) || element.has_class(name);
     (tag.is_empty() || tag == element.tag_name()) && names.all(has)
 }

@@ -29,6 +29,7 @@ impl<'h> Tokens<'h> {
     }
 
     /// The next token. A start tag's attributes are appended to `attributes`.
+    #[inline]
     pub fn next(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Option<Token<'h>> {
         loop {
             match self.rest.as_bytes() {
@@ -39,7 +40,7 @@ impl<'h> Tokens<'h> {
                 }
                 [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => {
                     self.take(2);
-                    let tag = self.tag_name();
+                    let tag = self.name(ends_a_name);
                     self.skip_tag();
                     return Some(Token::Close(tag));
                 }
@@ -52,7 +53,7 @@ impl<'h> Tokens<'h> {
     }
 
     fn open_tag(&mut self, attributes: &mut Vec<Attribute<'h>>) -> Token<'h> {
-        let name = self.tag_name();
+        let name = self.name(ends_a_name);
         let tag = Tag::named(&name);
         let limit = attributes.len() + MAX_ATTRIBUTES;
         let self_closing = loop {
@@ -71,18 +72,18 @@ impl<'h> Tokens<'h> {
     }
 
     fn attribute(&mut self) -> Attribute<'h> {
-        let name = lowercase(self.take_until(|byte| ends_a_name(byte) || byte == b'='));
+        let name = self.name(|byte| ends_a_name(byte) || byte == b'=');
+        if let Some(rest) = self.rest.strip_prefix("=\"") {
+            self.rest = rest;
+            return (name, self.take_through(b'"'));
+        }
         self.take_until(|byte| !byte.is_ascii_whitespace());
         if !self.eat('=') {
             return (name, "");
         }
         self.take_until(|byte| !byte.is_ascii_whitespace());
         let value = match ['"', '\''].into_iter().find(|quote| self.eat(*quote)) {
-            Some(quote) => {
-                let value = self.take_before(quote as u8);
-                self.eat(quote);
-                value
-            }
+            Some(quote) => self.take_through(quote as u8),
             None => self.take_until(|byte| byte.is_ascii_whitespace() || byte == b'>'),
         };
         (name, value)
@@ -101,17 +102,35 @@ impl<'h> Tokens<'h> {
         content
     }
 
-    fn tag_name(&mut self) -> Cow<'h, str> {
-        lowercase(self.take_until(ends_a_name))
+    /// In lower case. `ends` is asked only about the bytes below `a`.
+    #[inline(always)]
+    fn name(&mut self, ends: impl Fn(u8) -> bool) -> Cow<'h, str> {
+        let mut has_capitals = false;
+        let name = self.take_until(|byte| {
+            // Most bytes are lower-case letters, and need only this test.
+            if byte >= b'a' {
+                return false;
+            }
+            has_capitals |= byte.is_ascii_uppercase();
+            ends(byte)
+        });
+        if has_capitals { name.to_ascii_lowercase().into() } else { name.into() }
     }
 
     /// `stops` must stop only at an ASCII byte or at the first byte of a character.
-    fn take_until(&mut self, stops: impl Fn(u8) -> bool) -> &'h str {
+    fn take_until(&mut self, stops: impl FnMut(u8) -> bool) -> &'h str {
         self.take(self.rest.bytes().position(stops).unwrap_or(self.rest.len()))
     }
 
     fn take_before(&mut self, ascii: u8) -> &'h str {
         self.take(memchr(ascii, self.rest.as_bytes()).unwrap_or(self.rest.len()))
+    }
+
+    /// Takes the `ascii` byte too, and gives what came before it.
+    fn take_through(&mut self, ascii: u8) -> &'h str {
+        let before = self.take_before(ascii);
+        self.rest = self.rest.get(1..).unwrap_or_default();
+        before
     }
 
     fn take(&mut self, length: usize) -> &'h str {
@@ -126,13 +145,14 @@ impl<'h> Tokens<'h> {
 
     fn skip_tag(&mut self) {
         if !self.eat('>') {
-            self.take_before(b'>');
-            self.eat('>');
+            self.take_through(b'>');
         }
     }
 
     fn skip_comment(&mut self) {
-        self.rest = self.rest.split_once("-->").map_or("", |(_, rest)| rest);
+        let is_end = |at: &usize| self.rest[..*at].ends_with("--");
+        let end = memchr_iter(b'>', self.rest.as_bytes()).find(is_end);
+        self.take(end.map_or(self.rest.len(), |at| at + 1));
     }
 }
 

@@ -20,29 +20,31 @@ pub struct Node<'h> {
     pub parent: usize,
     /// The index after the last descendant.
     pub end: usize,
-    /// The steps from this element's start tag to its end tag.
-    pub steps: Range<usize>,
+    /// The texts between its start tag and its end tag.
+    pub texts: Range<usize>,
     pub raw_text: &'h str,
 }
 
-/// One step of a walk through the page in document order.
-pub enum WalkStep<'h> {
-    Enter(usize),
-    Text(&'h str),
-    Leave(usize),
+/// What stands between two tags, with entities still encoded.
+pub struct Text<'h> {
+    pub source: &'h str,
+    /// The innermost element that it is in.
+    pub owner: usize,
 }
 
 /// The elements of a page, and the text between their tags.
 pub struct Tree<'h> {
     pub nodes: Vec<Node<'h>>,
-    /// Each node's kind. This and `name_bits` stand apart, so that a search reads little memory.
+    /// Each node's kind. This and the bits stand apart, so that a search reads little memory.
     pub tags: Vec<Tag>,
     /// The [`name_bit`]s of each node's attributes, which rule out most lookups without a search.
     pub name_bits: Vec<u64>,
+    /// The same for its classes.
+    pub class_bits: Vec<u64>,
     /// The length of all the text between tags.
     pub text_bytes: usize,
     pub attributes: Vec<Attribute<'h>>,
-    pub steps: Vec<WalkStep<'h>>,
+    pub texts: Vec<Text<'h>>,
     open: Vec<usize>,
 }
 
@@ -54,9 +56,10 @@ impl<'h> Tree<'h> {
             nodes: Vec::with_capacity(expected),
             tags: Vec::with_capacity(expected),
             name_bits: Vec::with_capacity(expected),
+            class_bits: Vec::with_capacity(expected),
             text_bytes: 0,
             attributes: Vec::with_capacity(expected),
-            steps: Vec::with_capacity(3 * expected),
+            texts: Vec::with_capacity(expected),
             open: Vec::new(),
         };
         tree.enter(Tag::Other, "#document".into(), 0, "");
@@ -64,9 +67,9 @@ impl<'h> Tree<'h> {
         let mut attributes_start = 0;
         while let Some(token) = tokens.next(&mut tree.attributes) {
             match token {
-                Token::Text(text) => {
-                    tree.text_bytes += text.len();
-                    tree.steps.push(WalkStep::Text(text));
+                Token::Text(source) => {
+                    tree.text_bytes += source.len();
+                    tree.texts.push(Text { source, owner: tree.current() });
                 }
                 Token::Close(name) => tree.close(&name),
                 Token::Open { tag, name, self_closing, raw_text } => {
@@ -92,31 +95,48 @@ impl<'h> Tree<'h> {
 
     fn enter(&mut self, tag: Tag, name: Cow<'h, str>, attributes_start: usize, raw_text: &'h str) {
         let index = self.nodes.len();
-        let names = self.attributes[attributes_start..].iter().map(|(name, _)| name);
-        self.name_bits.push(names.fold(0, |bits, name| bits | name_bit(name)));
+        let (mut names, mut classes) = (0, 0);
+        for (name, value) in &self.attributes[attributes_start..] {
+            names |= name_bit(name);
+            if name == "class" {
+                classes |= name_bits(value.split_ascii_whitespace());
+            }
+        }
+        self.name_bits.push(names);
+        self.class_bits.push(classes);
         self.tags.push(tag);
         self.nodes.push(Node {
             name,
             attributes: attributes_start..self.attributes.len(),
-            parent: self.open.last().copied().unwrap_or_default(),
+            parent: self.current(),
             end: index + 1,
-            steps: self.steps.len()..self.steps.len(),
+            texts: self.texts.len()..self.texts.len(),
             raw_text,
         });
-        self.steps.push(WalkStep::Enter(index));
         self.open.push(index);
     }
 
+    /// The innermost open element.
+    fn current(&self) -> usize {
+        self.open.last().copied().unwrap_or_default()
+    }
+
     fn leave_to(&mut self, depth: usize) {
-        for index in self.open.drain(depth..).rev() {
-            self.steps.push(WalkStep::Leave(index));
-            self.nodes[index].end = self.nodes.len();
-            self.nodes[index].steps.end = self.steps.len();
+        let end = self.nodes.len();
+        for index in &self.open[depth..] {
+            let node = &mut self.nodes[*index];
+            node.end = end;
+            node.texts.end = self.texts.len();
         }
+        self.open.truncate(depth);
     }
 
     fn close(&mut self, name: &str) {
         use Tag::*;
+        let current = self.current();
+        if self.nodes[current].name == name && !matches!(self.tags[current], Body | Html) {
+            return self.leave_to(self.open.len() - 1);
+        }
         let tag = Tag::named(name);
         let ends_scope = |open: Tag| open == Table || (open.is_cell() && !tag.is_cell());
         let depth = match tag {
@@ -172,7 +192,12 @@ impl<'h> Tree<'h> {
     }
 }
 
-/// A one-bit hash of an attribute's name. It is a constant for a constant name.
+#[inline]
+pub fn name_bits<'n>(names: impl IntoIterator<Item = &'n str>) -> u64 {
+    names.into_iter().fold(0, |bits, name| bits | name_bit(name))
+}
+
+/// A one-bit hash of an attribute's name or a class. It is a constant for a constant name.
 #[inline]
 pub fn name_bit(name: &str) -> u64 {
     let last = name.bytes().next_back().unwrap_or_default();

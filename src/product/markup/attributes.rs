@@ -41,12 +41,13 @@ struct Reader<'r> {
 impl Reader<'_> {
     fn read_children(&mut self, parent: Element, item: &mut Map<String, Value>, depth: usize) {
         let mut skipped = None;
-        for element in parent.descendants() {
+        let Syntax { scope, kind, property } = *self.syntax;
+        for element in parent.descendants_with([scope, kind, property]) {
             if skipped.is_some_and(|skipped: Element| skipped.contains(element)) {
                 continue;
             }
-            let names = element.raw(self.syntax.property).filter(|names| !is_open_graph(names));
-            let is_item = element.has(self.syntax.scope) || element.has(self.syntax.kind);
+            let names = element.raw(property).filter(|names| !is_open_graph(names));
+            let is_item = element.has(scope) || element.has(kind);
             if (!is_item && names.is_none()) || self.items.len() == MAX_ITEMS {
                 continue;
             }

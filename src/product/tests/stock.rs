@@ -80,3 +80,10 @@ fn availability_is_written_as_in_schema_org() {
     assert_eq!(InStock.to_string(), "InStock");
     assert_eq!(serde_json::to_value(OutOfStock).unwrap(), "OutOfStock");
 }
+
+#[test]
+fn the_buy_button_is_found_after_any_number_of_others() {
+    let menu = format!("<nav>{}</nav>", BUY.repeat(60));
+    let body = format!("{menu}<main><h1>Tern Lantern</h1><p>$24.00</p>{BUY}</main>");
+    assert_eq!(page(&body).costs("24.00 USD").availability, Some(InStock));
+}

@@ -10,6 +10,7 @@ use crate::product::region::{Region, Regions};
 use crate::product::vocabulary::UNCHOSEN;
 
 const MAX_CONTROLS: usize = 500;
+const SELECTED_CLASSES: [&str; 4] = ["selected", "is-selected", "active", "is-active"];
 
 static NOT_A_VARIANT: Phrases = Phrases::anywhere(
     "qty|quantity|country|currency|language|sort*|store|shipping|rating|gift*|warranty|addon*|add on",
@@ -67,9 +68,12 @@ pub fn choice_on_page(dom: &Dom, head: &Head, regions: &Regions) -> VariantChoic
             return VariantChoice::Other;
         }
     }
-    let is_selected =
-        |it: &Element| is_on(*it) || (has_selected_class(*it) && is_among_variants(*it));
-    let has_selection = || dom.elements().filter(is_selected).any(|it| is_for_variants(&it));
+    let has_selection = || {
+        let stateful = dom.root().descendants_with(["checked", "aria-checked", "aria-pressed"]);
+        let by_class = SELECTED_CLASSES.iter().flat_map(|it| dom.root().descendants_of_class(it));
+        let by_class = by_class.filter(|it| is_among_variants(*it));
+        stateful.filter(|it| is_on(*it)).chain(by_class).any(|it| is_for_variants(&it))
+    };
     if choice == VariantChoice::Absent && has_selection() { VariantChoice::Page } else { choice }
 }
 
@@ -99,9 +103,7 @@ fn is_on(control: Element) -> bool {
 }
 
 fn has_selected_class(control: Element) -> bool {
-    control
-        .classes()
-        .any(|class| matches!(class, "selected" | "is-selected" | "active" | "is-active"))
+    SELECTED_CLASSES.iter().any(|class| control.has_class(class))
 }
 
 /// Whether the element, or what holds it, is named as a choice of size, colour or the like.
