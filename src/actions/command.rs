@@ -53,7 +53,9 @@ impl CommandRequest {
         let folder = self.folder(context);
         let paths = self.makes.iter().map(|path| folder.join(path).components().collect());
         let expected = ExpectedFiles::before(paths);
-        let running = match context.env.watchdog.spawn(self.command(context)) {
+        // To start a program blocks its thread until the program has loaded.
+        let start = || context.env.watchdog.spawn(self.command(context));
+        let running = match tokio::task::block_in_place(start) {
             Ok(running) => running,
             Err(cause) => {
                 let place = self.cwd.as_ref().map(|cwd| format!(" in {cwd}")).unwrap_or_default();

@@ -128,8 +128,8 @@ fn dispatch(Cli { mut global, command: chosen }: Cli) -> CliResult {
 }
 
 fn block_on(work: impl Future<Output = CliResult>) -> CliResult {
-    // Starting a program blocks a thread until it has loaded, so keep a few spare threads.
-    let threads = (*PROCESSORS).max(4);
+    // More threads than processors would only interrupt one another.
+    let threads = (*PROCESSORS).max(2);
     let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let exit = runtime.block_on(work);
     // Do not wait for a DNS lookup or a page that is still being parsed: nothing needs the result.

@@ -31,8 +31,8 @@ pub trait Backend: EvidenceSource + Send + Sync {
 
     fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError>;
 
-    /// An append that no work waits for, and so may share a later commit.
-    fn append_soon(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
+    /// An append that is not urgent may share a later commit.
+    fn append_by(self: Arc<Self>, _: Urgency, append: Append) -> Result<CommitFuture, StoreError> {
         self.append(append)
     }
 
@@ -128,8 +128,12 @@ impl Backend for LocalBackend {
         Ok(Box::pin(self.journal.append(append)?.durable()))
     }
 
-    fn append_soon(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
-        Ok(Box::pin(self.journal.append_by(Urgency::Soon, append)?.durable()))
+    fn append_by(
+        self: Arc<Self>,
+        urgency: Urgency,
+        append: Append,
+    ) -> Result<CommitFuture, StoreError> {
+        Ok(Box::pin(self.journal.append_by(urgency, append)?.durable()))
     }
 
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError> {

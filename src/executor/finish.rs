@@ -26,10 +26,9 @@ pub(super) struct FinishedItem {
 
 impl ItemExecutor {
     pub(super) fn finish(mut self) -> Result<FinishedItem, Error> {
-        let permits = &self.run_context.run_ahead;
-        let run_ahead = permits.clone().try_acquire_owned().ok();
-        let has_room = run_ahead.is_some() && permits.available_permits() > 0;
-        let commit = self.journal.submit(if has_room { Urgency::Soon } else { Urgency::Now })?;
+        let run_ahead = self.run_context.run_ahead.clone().try_acquire_owned().ok();
+        // With fewer in the queue, a permit is free, or will be after the commit that is under way.
+        let commit = self.journal.submit(Urgency::WhenQueued(self.run_context.concurrency - 1))?;
         let Self { journal, slot, session, files_are_checked, wake_at, workspace_guards, .. } =
             self;
         Ok(FinishedItem {

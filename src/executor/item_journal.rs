@@ -206,12 +206,7 @@ impl ItemJournal {
             blobs: &blobs,
             ledger: mem::take(&mut self.ledger),
         };
-        let backend = self.backend.clone();
-        match urgency {
-            _ if records.is_empty() => Ok(None),
-            Urgency::Now => backend.append(append).map(Some),
-            Urgency::Soon => backend.append_soon(append).map(Some),
-        }
+        (!records.is_empty()).then(|| self.backend.clone().append_by(urgency, append)).transpose()
     }
 }
 

@@ -1,5 +1,6 @@
 //! The journal's writer: one thread that commits whatever has queued up.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::Duration;
@@ -18,10 +19,11 @@ const MAX_GROUP_APPENDS: usize = 4096;
 const TICK: Duration = Duration::from_millis(25);
 
 /// Whether any work waits for an append.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Urgency {
     Now,
-    Soon,
+    /// Work would wait only if this many appends were left in the queue.
+    WhenQueued(usize),
 }
 
 /// Resolves when an append is durable.
@@ -39,6 +41,8 @@ impl CommitHandle {
 pub struct Journal {
     queue: Option<mpsc::UnboundedSender<Request>>,
     thread: Option<JoinHandle<()>>,
+    /// How many appends the writer has not taken yet.
+    queue_length: Arc<AtomicUsize>,
     failure: Failure,
     snapshot: Arc<SharedSnapshot>,
     pub(super) task: String,
@@ -53,18 +57,29 @@ impl Journal {
     pub fn open(store: &Store, run: &RunHeader) -> StoreResult<Self> {
         let (queue, queued) = mpsc::unbounded_channel();
         let failure = Failure::default();
-        let committer =
-            GroupCommitter { writer: Writer::new(store, run), failure: failure.clone() };
+        let queue_length = Arc::<AtomicUsize>::default();
+        let committer = GroupCommitter {
+            writer: Writer::new(store, run),
+            queue_length: queue_length.clone(),
+            failure: failure.clone(),
+        };
         let (snapshot, task) = (Arc::new(SharedSnapshot::new(store)), run.task.clone());
         #[cfg(test)]
         if crate::time::simulated::now().is_some() {
             tokio::spawn(committer.serve_in_simulated_time(queued));
-            return Ok(Self { queue: Some(queue), thread: None, failure, snapshot, task });
+            return Ok(Self {
+                queue: Some(queue),
+                thread: None,
+                queue_length,
+                failure,
+                snapshot,
+                task,
+            });
         }
         let shared = snapshot.clone();
         let serve = move || committer.serve(queued, &shared);
         let thread = Builder::new().name("journal".into()).spawn(serve)?;
-        Ok(Self { queue: Some(queue), thread: Some(thread), failure, snapshot, task })
+        Ok(Self { queue: Some(queue), thread: Some(thread), queue_length, failure, snapshot, task })
     }
 
     /// Why a commit failed, if one did. The database's later errors do not name the cause.
@@ -88,12 +103,14 @@ impl Journal {
     pub fn append_by(&self, urgency: Urgency, append: Append) -> StoreResult<CommitHandle> {
         let (reply, result) = oneshot::channel();
         let encoded = EncodedAppend::new(append, Some(self))?;
+        let length = self.queue_length.fetch_add(1, Ordering::Relaxed) + 1;
         // If the writer is gone, the handle says so.
         if let Some(queue) = &self.queue {
             let _ = queue.send((encoded, reply));
         }
-        if urgency == Urgency::Now {
-            self.hurry();
+        match urgency {
+            Urgency::WhenQueued(most) if length < most => {}
+            _ => self.hurry(),
         }
         Ok(CommitHandle(result))
     }
@@ -116,6 +133,7 @@ impl Drop for Journal {
 
 struct GroupCommitter {
     writer: Writer,
+    queue_length: Arc<AtomicUsize>,
     failure: Failure,
 }
 
@@ -155,6 +173,7 @@ impl GroupCommitter {
     }
 
     fn commit_group(&mut self, mut group: Vec<Request>) {
+        self.queue_length.fetch_sub(group.len(), Ordering::Relaxed);
         // Inserts that are in order leave the database's pages full.
         group.sort_by_key(|(append, _)| append.item);
         let (group, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
