@@ -1,6 +1,7 @@
 //! `fsck`, `gc` and `backup`.
 
 use std::fs;
+use std::time::Instant;
 
 use serde_json::json;
 
@@ -267,5 +268,33 @@ fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence()
     copied("nightly");
     for store in ["older", "restored"] {
         project.run(&format!("--store {store} backup nightly")).exits(2);
+    }
+}
+
+#[test]
+fn a_backup_that_is_killed_leaves_the_earlier_one_or_the_new_one() {
+    let api = Server::start(|request| Reply::text(&format!("{} {}", request.path, request.nth)));
+    let project = Project::calling(&api, READ).items(40);
+    let run_and_export = || {
+        project.run("run task.toml -q").exits(0);
+        project.run("export").stdout
+    };
+    let mut earlier = run_and_export();
+    let started = Instant::now();
+    project.run("backup nightly").exits(0);
+    let whole = started.elapsed();
+    for tenth in 0..10 {
+        let latest = run_and_export();
+        let backup = project.spawn("backup nightly");
+        std::thread::sleep(whole * tenth / 10);
+        backup.signal("KILL");
+        backup.wait();
+        project.run("--store nightly fsck").exits(0);
+        let kept = project.run("--store nightly export").exits(0).stdout;
+        assert!(kept == earlier || kept == latest, "killed after {tenth} tenths");
+
+        project.run("backup nightly").exits(0);
+        assert_eq!(project.run("--store nightly export").stdout, latest);
+        earlier = latest;
     }
 }
