@@ -7,11 +7,12 @@ use super::markup::Markup;
 use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::FoundPrice;
-use super::visible::{Shown, rate_in, without_price_word};
+use super::visible::{Shown, rate_in};
 use super::{Condition, Details, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
-const UNIT_WORDS: [&str; 8] = ["/", "per ", "pro ", "je ", "le ", "au ", "por ", "al "];
+const UNIT_WORDS: [&str; 10] =
+    ["/", "per ", "pro ", "je ", "le ", "au ", "par ", "por ", "al ", "za "];
 /// On either side, with its own.
 const LINES_NEAR_PRICE: usize = 3;
 
@@ -105,10 +106,14 @@ fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let (before, after) = (&dom.text()[..price.span.start], &dom.text()[price.span.end..]);
     let lines =
         before.rsplit('\n').take(LINES_NEAR_PRICE).chain(after.lines().take(LINES_NEAR_PRICE));
-    let clauses = lines.flat_map(|line| line.split([',', '(', ':'])).map(str::trim);
-    // The title "Le Creuset" begins as "le kg" does.
-    let units = clauses.filter(|it| rate_in(it) == Some(Role::PerUnit));
-    let units = units.filter_map(|clause| unit_in(without_price_word(clause)));
+    let clauses = lines.flat_map(|line| line.split([',', '(', ')', ':'])).map(str::trim);
+    let units = clauses.filter_map(|clause| {
+        // The unit ends its clause, which may begin with a former price or a note on tax.
+        let starts = clause.match_indices([' ', '/']).map(|(at, _)| clause[at..].trim_start());
+        // The title "Le Creuset" begins as "le kg" does.
+        let rates = [clause].into_iter().chain(starts);
+        rates.filter(|it| rate_in(it) == Some(Role::PerUnit)).find_map(unit_in)
+    });
     Some((price.figure.certain()?, only(units)?))
 }
 

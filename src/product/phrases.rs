@@ -78,6 +78,10 @@ impl Words {
         self.0.split_whitespace().filter(|word| *word != MASK)
     }
 
+    pub fn without_masked(&self) -> Self {
+        Self(self.unmasked().fold(" ".to_owned(), |words, word| words + word + " "))
+    }
+
     pub fn ends_masked(&self) -> bool {
         self.0.split_whitespace().next_back() == Some(MASK)
     }

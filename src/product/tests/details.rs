@@ -71,6 +71,18 @@ fn a_unit_is_found_past_a_note_on_tax() {
 }
 
 #[test]
+fn loose_goods_have_their_unit_in_every_layout() {
+    for layout in super::visible::CAPTION_AFTER {
+        for unit in ["kg", "100 g", "m²", "sq m"] {
+            let content = layout.replace("CAPTION", &format!("per {unit}"));
+            let reading = product(&content).marked_up("24.00 GBP").read();
+            let found = (reading.details.unit_price, reading.details.unit.as_deref());
+            assert_eq!(found, (reading.price, reading.price.and(Some(unit))), "{content}");
+        }
+    }
+}
+
+#[test]
 fn what_is_in_doubt_is_left_empty() {
     for content in [
         "<p>Free delivery over €50</p>",

@@ -174,6 +174,62 @@ fn from_near_a_price_labels_it_unless_it_introduces_something_else() {
     }
 }
 
+/// Ways to lay out a caption that comes after a price.
+pub(super) const CAPTION_AFTER: [&str; 12] = [
+    "<p>£24.00 CAPTION</p>",
+    "<p>£24.00</p><p>CAPTION</p>",
+    "<p>£24.00 inc. VAT CAPTION</p>",
+    "<p>£24.00 (VAT included) CAPTION</p>",
+    "<p>£24.00 <small>incl. 20% VAT</small> <span>CAPTION</span></p>",
+    "<p>£24.00</p><p>Incl. VAT</p><p>CAPTION</p>",
+    "<p>£24.00 <del>£30.00</del> CAPTION</p>",
+    "<p>£24.00 <del>£30.00</del> inc. VAT CAPTION</p>",
+    "<p>£24.00, was £30.00 CAPTION</p>",
+    "<p>£24.00 <span class=old-price>£30.00</span> CAPTION</p>",
+    "<p>£24.00</p><p><del>£30.00</del></p><p>CAPTION</p>",
+    "<p><del>£30.00</del> £24.00 inc. VAT CAPTION</p>",
+];
+
+#[test]
+fn a_caption_labels_the_price_past_a_note_on_tax_or_a_former_price() {
+    let before = [
+        "<p>CAPTION £24.00</p>",
+        "<p>CAPTION inc. VAT £24.00</p>",
+        "<p>CAPTION (inc. VAT): £24.00</p>",
+        "<p>CAPTION</p><p>Incl. VAT</p><p>£24.00</p>",
+        "<p>CAPTION <del>£30.00</del> <ins>£24.00</ins></p>",
+        "<p>CAPTION <del>£30.00</del> now £24.00</p>",
+        "<p>CAPTION</p><p><del>£30.00</del></p><p>£24.00</p>",
+    ];
+    let ranges = ["From", "Starting from", "Prices from", "As low as"];
+    let rates = ["per month", "/mo", "Billed monthly", "every month", "per user / month"];
+    let after: Vec<_> = [&ranges[..], &rates, &["and up", "onwards"]].concat();
+    let mut verified = Vec::new();
+    for (layouts, captions) in [(&before[..], &ranges[..]), (&CAPTION_AFTER, &after)] {
+        for layout in layouts {
+            let page = |words| product(&layout.replace("CAPTION", words)).marked_up("24.00 GBP");
+            page("").costs("24.00 GBP");
+            let pages = captions.iter().map(|caption| page(caption));
+            verified.extend(pages.filter(|it| it.read().price.is_some()).map(|it| it.body));
+        }
+    }
+    assert!(verified.is_empty(), "{verified:#?}");
+}
+
+#[test]
+fn a_price_does_not_take_the_caption_of_another_amount() {
+    for content in [
+        "<p>Reduced from <del>£30.00</del> £24.00</p>",
+        "<p>£24.00 inc. VAT</p><p><del>£3.00</del> £2.00 per month</p>",
+        "<p>£24.00</p><p><del>£60.00 per kg</del> £48.00 per kg</p>",
+        "<p><del>£30.00</del> <del>£60.00/kg</del></p><p>£24.00 £48.00/kg</p>",
+        "<p>£24.00 inc. VAT</p><p>Ships from Wales</p>",
+    ] {
+        let reading = product(content).marked_up("24.00 GBP").costs("24.00 GBP");
+        assert_ne!(reading.details.unit_price, reading.price, "{content}");
+    }
+}
+
 #[test]
 fn split_prices_are_put_together() {
     for content in [

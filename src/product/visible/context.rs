@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::caption::{self, mask_label, qualifier_in};
 use super::is_within_a_price;
 use super::labels::{self, Label};
-use super::wording::{CONNECTORS, HARMLESS};
 use crate::product::Role;
 use crate::product::dom::{Dom, Element, Tag};
 use crate::product::phrases::{Phrases, Words};
@@ -13,8 +13,6 @@ use crate::product::region::Regions;
 /// An element that holds one amount and its label is no longer than this.
 const MAX_WRAPPER_BYTES: usize = 120;
 const MAX_CONTEXT_BYTES: usize = 160;
-/// In clauses, so that a note on tax may stand between a price and its caption.
-const MAX_CAPTION_DISTANCE: usize = 2;
 const MAX_LABEL_WORDS: usize = 5;
 /// An amount among more words than this is mentioned, not displayed.
 const MAX_WORDS_AROUND: usize = 14;
@@ -24,6 +22,8 @@ pub struct Context {
     pub label: Option<Label>,
     /// Whether unknown words stand between the label and the amount.
     pub label_is_loose: bool,
+    /// The role in a caption, even if another label outweighs it.
+    pub caption: Option<Role>,
     pub name_hint: Option<NameHint>,
     /// Whether the label came from the words that follow, which the next amount must not reuse.
     pub took_following_words: bool,
@@ -71,8 +71,8 @@ impl Context {
             || labels::PRICE_WORDS.found_in(&before);
         let has_own_element = placement.element.span().len() <= placement.span.len() + 12;
         let leading = labels::BEFORE.iter().find(|(phrases, _)| phrases.found_in(&before));
-        let caption = around.caption().map(Label::Is);
-        let labels = [following, named, leading.map(|(_, label)| *label), caption];
+        let caption = around.caption(regions);
+        let labels = [following, named, leading.map(|(_, label)| *label), caption.map(Label::Is)];
         let label = labels.into_iter().flatten().min_by_key(|label| precedence(*label));
         let label_is_loose = ![following, named].contains(&label)
             && leading.is_some_and(|(phrases, _)| !mask_label(phrases, &before).ends_masked());
@@ -85,6 +85,7 @@ impl Context {
         Self {
             label,
             label_is_loose,
+            caption,
             name_hint,
             is_displayed: is_introduced || opens_clause || (called_a_price && has_own_element),
             took_following_words: following.is_some(),
@@ -233,50 +234,15 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         label.or(is_condition.then_some(Label::Is(Role::Conditional)))
     }
 
-    /// The role in a clause close by that is just "Starting from", "per kg" or the like, and that
-    /// is about no other number.
-    fn caption(&self) -> Option<Role> {
+    fn caption(&self, regions: &Regions) -> Option<Role> {
         if self.is_in_title {
             return None;
         }
-        let clauses = |text: &'d str| {
-            let clauses = text.split(['\n', ',', '|', '·', '(', ')']).map(str::trim);
-            clauses.filter(|clause| clause.contains(char::is_alphanumeric))
-        };
-        let is_number = |clause: &&str| clause.starts_with(char::is_numeric);
-        let is_range = |words: &Words| qualifier_in(&labels::BEFORE, words) == Some(Role::Range);
-
-        let mut before = clauses(self.leading).rev().take(MAX_CAPTION_DISTANCE + 1).peekable();
-        for _ in 0..MAX_CAPTION_DISTANCE {
-            let Some(clause) = before.next_if(|it| !is_number(it)) else { break };
-            let words = Words::of(clause);
-            let follows_a_number = before.peek().map_or(self.placement.bounds.start > 0, is_number);
-            // "From" alone may head a seller's name or a country.
-            if words.count() > 1 && is_range(&words) {
-                return Some(Role::Range);
-            } else if let Some(rate) = rate_in(clause).filter(|_| !follows_a_number) {
-                return Some(rate);
-            }
-        }
-
-        let amount_follows = self.placement.bounds.end < self.dom.text().len();
-        let in_wrapper = self.dom.text().get(self.placement.span.end..self.wrapper().end);
-        let clauses_in_wrapper = clauses(in_wrapper.unwrap_or_default()).count();
-        let mut after = clauses(self.trailing).peekable();
-        for distance in 1..=MAX_CAPTION_DISTANCE {
-            let clause = after.next()?;
-            let words = Words::of(clause);
-            if after.peek().map_or(amount_follows, is_number) {
-                continue;
-            }
-            // With nothing after it in the amount's element, "From" heads nothing else.
-            if (words.count() > 1 || distance == clauses_in_wrapper) && is_range(&words) {
-                return Some(Role::Range);
-            } else if let Some(rate) = rate_in(clause) {
-                return Some(rate);
-            }
-        }
-        None
+        let AmountPlace { span, bounds, .. } = self.placement;
+        let ends = [Some(self.wrapper().end), regions.buy_button.map(|it| it.span().start)];
+        let ends = ends.map(|end| end?.checked_sub(span.end));
+        caption::before(self.leading, bounds.start > 0)
+            .or_else(|| caption::after(self.trailing, bounds.end < self.dom.text().len(), ends))
     }
 
     /// The line below, when it continues the amount's phrase.
@@ -287,29 +253,6 @@ impl<'s, 'd> Surroundings<'s, 'd> {
         let qualifies = || qualifier_in(&labels::AFTER, &Words::of(line)).is_some();
         (is_in_wrapper || continues || qualifies()).then_some(line)
     }
-}
-
-/// The role in a line that is just a label such as "Starting from" or "Per month", and so can only
-/// be about the amount next to it. One on delivery or savings may be a remark of its own.
-fn qualifier_in(table: &[(Phrases, Label)], line: &Words) -> Option<Role> {
-    table.iter().find_map(|(phrases, label)| {
-        let Label::Is(role) = *label else { return None };
-        let is_whole_line = role != Role::Incidental
-            && phrases.found_in(line)
-            && mask_label(phrases, line).unmasked().next().is_none();
-        is_whole_line.then_some(role)
-    })
-}
-
-/// The role in a clause that is just "per kg", "Price per month" or the like.
-pub fn rate_in(clause: &str) -> Option<Role> {
-    let role = qualifier_in(&labels::AFTER, &Words::of(labels::without_price_word(clause)));
-    role.filter(|role| matches!(role, Role::PerUnit | Role::Instalment))
-}
-
-/// `words` with a label's phrases masked, and the words that add nothing to a label.
-fn mask_label(label: &Phrases, words: &Words) -> Words {
-    CONNECTORS.mask(&HARMLESS.mask(&label.mask(words)))
 }
 
 /// Any reason to set an amount aside outweighs a reason to take it.

@@ -136,7 +136,8 @@ pub static AFTER: [(Phrases, Label); 9] = [
     (
         Phrases::starting(
             "/ mo|/ month|/ mth|/ wk|/ week|/ yr|/ year|per month|per week|per year|a month|a week|\
-            monthly|monthly payment*|weekly|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
+            every month|every week|every year|each month|per annum|\
+            monthly|monthly payment*|weekly|yearly|annually|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
             pro monat|im monat|mtl|monatlich|/ mois|par mois|/ mes|al mes|/ mese|al mese|/ mês|\
             por mês|per maand|/ mnd|/ mies|/ měs|/ luna|/ mån|/ мес|в месяц|/ 月",
         ),
@@ -150,7 +151,8 @@ pub static AFTER: [(Phrases, Label); 9] = [
             per kilo*|per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|\
             per ounce|per unit|per serving|per wash|per roll|per sheet|per capsule|per can|\
             per bottle|pro kg|pro l*|pro m*|je kg|le kg|le kilo|le litre|au kg|au kilo|au litre|\
-            por kg|al kg|za kg",
+            por kg|al kg|za kg|/ m 0|per m 0|pro m 0|par m 0|le m 0|por m 0|/ qm|pro qm|/ sq m|\
+            / sq ft|per sq m|per sq ft|per square met*|per square f*|per linear met*",
         ),
         Label::Is(Role::PerUnit),
     ),
@@ -177,7 +179,10 @@ pub static AFTER: [(Phrases, Label); 9] = [
         ),
         Label::Is(Role::Incidental),
     ),
-    (Phrases::starting("and up|upwards|*から*|起*"), Label::Is(Role::Range)),
+    (
+        Phrases::starting("and up|and upwards|and above|upwards|onwards|*から*|起*"),
+        Label::Is(Role::Range),
+    ),
     (Phrases::starting("rrp|msrp|uvp"), Label::Is(Role::Former)),
     (Phrases::starting(BEFORE_TAX), Label::Is(Role::BeforeTax)),
     (Phrases::starting(AFTER_TAX), Label::AfterTax),
@@ -267,11 +272,17 @@ pub static PRICE_WORDS: Phrases = Phrases::ending(
     *价格|*가격",
 );
 
-/// The "per kg" of "Price per kg".
-pub fn without_price_word(label: &str) -> &str {
-    let parts = label.split_once(' ').filter(|(first, _)| PRICE_WORDS.found_in_text(first));
-    parts.map_or(label, |(_, rest)| rest)
-}
+/// What may lead up to a rate, as in "Price per kg" and "Billed monthly".
+pub static RATE_INTRODUCTIONS: Phrases = Phrases::starting(
+    "price|prices|priced|sold|billed|charged|paid|preis|prix|precio|prezzo|preço|prijs|pris|cena|\
+    hinta|fiyat*|ár|preț|цена|ціна|*価格|*价格|*가격",
+);
+pub static PER: Phrases = Phrases::starting("per|/|pro|par|por");
+pub static PERIODS: Phrases =
+    Phrases::ending("month|mo|week|year|yr|monat|jahr|mois|mes|mês|mese|maand");
+
+/// Before a whole price this heads a range, and before a small amount an instalment.
+pub static RANGE_OR_INSTALMENT: Phrases = Phrases::ending("as low as");
 
 /// Words that introduce a price without saying anything else about it.
 pub static INTRODUCTIONS: Phrases = Phrases::ending(

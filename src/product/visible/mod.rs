@@ -2,11 +2,13 @@
 
 mod area;
 mod block;
+mod caption;
 mod conditions;
 mod context;
 mod labelling;
 mod labels;
 mod phrase;
+mod reduced;
 mod tax;
 mod tiles;
 mod wording;
@@ -17,12 +19,11 @@ use rust_decimal::Decimal;
 
 pub use self::area::PriceArea;
 pub use self::block::PriceBlock;
+pub use self::caption::rate_in;
 pub use self::conditions::stated_elsewhere;
-pub use self::context::rate_in;
 use self::context::{AmountPlace, Context, NameHint};
 pub use self::labelling::{Wording, without_figures};
 use self::labels::Label;
-pub use self::labels::without_price_word;
 pub use self::phrase::Phrase;
 pub use self::phrase::{ends_in_a_price_word, is_notice, may_be_a_condition};
 pub use self::tax::{TaxNotices, tax_basis_in};
@@ -57,6 +58,7 @@ pub struct Shown<'d> {
     pub span: Range<usize>,
     label: Option<Label>,
     label_is_loose: bool,
+    caption: Option<Role>,
     name_hint: Option<NameHint>,
     in_prose: bool,
     is_displayed: bool,
@@ -181,6 +183,7 @@ pub fn amounts<'d>(
             span: mention.span.clone(),
             label: None,
             label_is_loose: false,
+            caption: None,
             name_hint: None,
             in_prose: false,
             is_displayed: false,
@@ -195,6 +198,7 @@ pub fn amounts<'d>(
             amount.called_a_price = context.called_a_price;
             amount.label = context.label;
             amount.label_is_loose = context.label_is_loose;
+            amount.caption = context.caption;
             amount.name_hint = context.name_hint;
             amount.in_prose = context.in_prose;
             amount.is_displayed = context.is_displayed;
@@ -218,6 +222,7 @@ pub fn amounts<'d>(
     }
     tiles::set_aside(&mut shown, regions);
     area::compare_neighbours(&mut shown);
+    reduced::share_captions(&mut shown, text);
     shown
 }
 

@@ -54,6 +54,15 @@ pub fn mask(words: &Words) -> Words {
     phrases.fold(words.clone(), |words, phrases| phrases.mask(&words))
 }
 
+/// `words` without the phrases about tax.
+pub fn remove(words: &Words) -> Words {
+    // Where two phrases overlap, as in "incl. 20% VAT", one of these is left.
+    static ENDS: Phrases =
+        Phrases::anywhere("inc|incl|including|ex|excl|excluding|inkl|zzgl|vat|mwst|ust|btw");
+    let masked = mask(words);
+    if masked == *words { masked } else { ENDS.mask(&masked).without_masked() }
+}
+
 /// Whether the page says that tax is included in a price, and whether it says that it is not.
 #[derive(Clone, Copy)]
 pub struct TaxNotices {
