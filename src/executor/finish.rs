@@ -27,8 +27,8 @@ pub(super) struct FinishedItem {
 impl ItemExecutor {
     pub(super) fn finish(mut self) -> Result<FinishedItem, Error> {
         let run_ahead = self.run_context.run_ahead.clone().try_acquire_owned().ok();
-        // With fewer in the queue, a permit is free, or will be after the commit that is under way.
-        let commit = self.journal.submit(Urgency::WhenQueued(self.run_context.concurrency - 1))?;
+        // Half of the permits are left, so that work goes on during the commit.
+        let commit = self.journal.submit(Urgency::WhenQueued(self.run_context.concurrency / 2))?;
         let Self { journal, slot, session, files_are_checked, wake_at, workspace_guards, .. } =
             self;
         Ok(FinishedItem {

@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_millis(25);
 #[derive(Clone, Copy)]
 pub enum Urgency {
     Now,
-    /// Work would wait only if this many appends were left in the queue.
+    /// No work waits yet, and a commit is due once this many appends are in the queue.
     WhenQueued(usize),
 }
 
