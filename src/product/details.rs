@@ -11,6 +11,8 @@ use super::visible::{Shown, rate_in};
 use super::{Condition, Details, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
+/// The spaces and slashes in a rate such as "per 100 g inc. VAT", and before it.
+const MAX_RATE_GAPS: usize = 8;
 const UNIT_WORDS: [&str; 10] =
     ["/", "per ", "pro ", "je ", "le ", "au ", "par ", "por ", "al ", "za "];
 /// On either side, with its own.
@@ -109,7 +111,8 @@ fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let clauses = lines.flat_map(|line| line.split([',', '(', ')', ':'])).map(str::trim);
     let units = clauses.filter_map(|clause| {
         // The unit ends its clause, which may begin with a former price or a note on tax.
-        let starts = clause.match_indices([' ', '/']).map(|(at, _)| clause[at..].trim_start());
+        let gaps = clause.rmatch_indices([' ', '/']).take(MAX_RATE_GAPS);
+        let starts = gaps.map(|(at, _)| clause[at..].trim_start());
         // The title "Le Creuset" begins as "le kg" does.
         let rates = [clause].into_iter().chain(starts);
         rates.filter(|it| rate_in(it) == Some(Role::PerUnit)).find_map(unit_in)

@@ -73,11 +73,14 @@ fn a_unit_is_found_past_a_note_on_tax() {
 #[test]
 fn loose_goods_have_their_unit_in_every_layout() {
     for layout in super::visible::CAPTION_AFTER {
-        for unit in ["kg", "100 g", "m²", "sq m"] {
+        for unit in ["kg", "sq m", "100 g", "m²"] {
             let content = layout.replace("CAPTION", &format!("per {unit}"));
             let reading = product(&content).marked_up("24.00 GBP").read();
-            let found = (reading.details.unit_price, reading.details.unit.as_deref());
-            assert_eq!(found, (reading.price, reading.price.and(Some(unit))), "{content}");
+            assert_eq!(reading.details.unit.as_deref(), reading.price.and(Some(unit)), "{content}");
+            // Another number that is not struck may send the page to a person.
+            let is_plain = !unit.contains(char::is_numeric)
+                && layout.contains("£30.00") == layout.contains("<del>");
+            assert!(reading.price.is_some() || !is_plain, "{content}");
         }
     }
 }

@@ -137,7 +137,8 @@ pub static AFTER: [(Phrases, Label); 9] = [
         Phrases::starting(
             "/ mo|/ month|/ mth|/ wk|/ week|/ yr|/ year|per month|per week|per year|a month|a week|\
             every month|every week|every year|each month|per annum|\
-            monthly|monthly payment*|weekly|yearly|annually|p / m|pm|pcm|x 0|for 0 months|over 0 months|in 0 instal*|/ monat|\
+            monthly|monthly payment*|weekly|yearly|annually|p / m|pm|pcm|x 0|for 0 months|\
+            over 0 months|in 0 instal*|/ monat|\
             pro monat|im monat|mtl|monatlich|/ mois|par mois|/ mes|al mes|/ mese|al mese|/ mês|\
             por mês|per maand|/ mnd|/ mies|/ měs|/ luna|/ mån|/ мес|в месяц|/ 月",
         ),
