@@ -1,5 +1,6 @@
 //! Matches lists of phrases against text, whatever its case and punctuation.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -205,8 +206,8 @@ impl Phrases {
         let Searcher { phrases, automaton, .. } = self.searcher();
         let spaces =
             move || words.bytes().enumerate().filter(|(_, byte)| *byte == b' ').map(|(at, _)| at);
-        let first_word = move || 1..spaces().nth(1).unwrap_or(words.len());
-        let last_word = move || spaces().nth_back(1).unwrap_or(0)..words.len() - 1;
+        let first_word = LazyCell::new(move || 1..spaces().nth(1).unwrap_or(words.len()));
+        let last_word = LazyCell::new(move || spaces().nth_back(1).unwrap_or(0)..words.len() - 1);
         automaton.find_overlapping_iter(words).filter_map(move |found| {
             let rank = found.pattern().as_usize();
             let (open_start, open_end) =
@@ -215,9 +216,9 @@ impl Phrases {
             let (start, end) = match self.anchor {
                 Anchor::Anywhere => (start, end),
                 Anchor::Start if start == 0 => (start, end),
-                Anchor::Start if open_start && first_word().contains(&start) => (0, end),
+                Anchor::Start if open_start && first_word.contains(&start) => (0, end),
                 Anchor::End if end == words.len() => (start, end),
-                Anchor::End if open_end && last_word().contains(&(end - 1)) => (start, words.len()),
+                Anchor::End if open_end && last_word.contains(&(end - 1)) => (start, words.len()),
                 Anchor::Start | Anchor::End => return None,
             };
             // Scripts without spaces have no words for a phrase to be the start of.

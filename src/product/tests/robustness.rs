@@ -17,8 +17,11 @@ fn long_pages_are_read() {
     };
     long("<p>$1.00").costs("1.00 USD");
     long("$1 ").costs("1 USD");
-    let loose = format!("<p>$24.00 per kg</p><p>Oak</p><p>{}</p>", "Word ".repeat(200_000));
-    product(&loose).marked_up("24.00 USD").costs("24.00 USD");
+    for piece in ["Word ", "から"] {
+        let loose =
+            format!("<p>Price per kg</p><p>$24.00</p><p>Oak</p><p>{}</p>", piece.repeat(200_000));
+        product(&loose).marked_up("24.00 USD").costs("24.00 USD");
+    }
     long("<i itemprop=price>1</i>").doubted(Conflict);
     for piece in ["1", "<b>1</b>", "<li><a href=/x>Wick</a>", "&", "<option>1"] {
         long(piece).doubted(NoPrice);
