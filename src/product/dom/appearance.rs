@@ -1,9 +1,10 @@
 //! Whether an element is hidden or struck through: computed by a browser, or else inferred.
 
+use std::borrow::Cow;
+
 use foldhash::HashSet;
 
 use super::strike_rules::StrikeRules;
-use super::tokens::lowercase;
 use super::tree::name_bits;
 use super::{Dom, Element, Tag};
 
@@ -153,6 +154,12 @@ fn declared(declarations: &str) -> Visibility {
         }
     }
     own
+}
+
+/// ASCII lower case, copied only if that changes it.
+fn lowercase(text: &str) -> Cow<'_, str> {
+    let has_capitals = text.bytes().any(|byte| byte.is_ascii_uppercase());
+    if has_capitals { text.to_ascii_lowercase().into() } else { text.into() }
 }
 
 fn is_shown_on_wide_screens(element: Element) -> bool {

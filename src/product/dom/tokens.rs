@@ -156,12 +156,6 @@ impl<'h> Tokens<'h> {
     }
 }
 
-/// ASCII lower case, copied only if that changes it.
-pub fn lowercase(text: &str) -> Cow<'_, str> {
-    let has_capitals = text.bytes().any(|byte| byte.is_ascii_uppercase());
-    if has_capitals { text.to_ascii_lowercase().into() } else { text.into() }
-}
-
 fn ends_a_name(byte: u8) -> bool {
     byte.is_ascii_whitespace() || byte == b'/' || byte == b'>'
 }

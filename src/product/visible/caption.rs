@@ -21,7 +21,7 @@ pub fn before(text: &str, follows_an_amount: bool) -> Option<Role> {
         // "From" alone may head a seller's name or a country.
         if (words.count() > 1 || is_next_to_amount) && heads_a_range(&words) {
             return Some(Role::Range);
-        } else if let Some(role) = trailing_role(clause, &words).filter(|_| !follows_a_number) {
+        } else if let Some(role) = trailing_role(&words).filter(|_| !follows_a_number) {
             return Some(role);
         }
         is_next_to_amount &= words.count() == 0;
@@ -45,7 +45,7 @@ pub fn after(text: &str, precedes_an_amount: bool, ends: [Option<usize>; 2]) -> 
         let is_last = last_clauses.contains(&Some(distance));
         if (words.count() > 1 || is_last) && heads_a_range(&words) {
             return Some(Role::Range);
-        } else if let Some(role) = trailing_role(clause, &words) {
+        } else if let Some(role) = trailing_role(&words) {
             return Some(role);
         }
     }
@@ -67,13 +67,18 @@ fn heads_a_range(words: &Words) -> bool {
 }
 
 /// The role in a caption of the kind that usually follows its amount, such as "and up".
-fn trailing_role(clause: &str, words: &Words) -> Option<Role> {
-    qualifier_in(&labels::AFTER, words).filter(|it| *it == Role::Range).or_else(|| rate_in(clause))
+fn trailing_role(words: &Words) -> Option<Role> {
+    qualifier_in(&labels::AFTER, words).filter(|it| *it == Role::Range).or_else(|| rate(words))
 }
 
 /// The role in a clause that is just "per kg", "Price per month", "Billed monthly" or the like.
 pub fn rate_in(clause: &str) -> Option<Role> {
-    let words = labels::RATE_INTRODUCTIONS.after_last(&tax::remove(&Words::of(clause)));
+    rate(&tax::remove(&Words::of(clause)))
+}
+
+/// The same, for a clause whose note on tax has been removed.
+fn rate(words: &Words) -> Option<Role> {
+    let words = labels::RATE_INTRODUCTIONS.after_last(words);
     // "per user per month"
     let ends_in_a_period = words.count() <= MAX_RATE_WORDS
         && labels::PER.found_in(&words)
