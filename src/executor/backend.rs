@@ -29,12 +29,12 @@ pub trait Backend: EvidenceSource + Send + Sync {
     /// The key for the hashes of requests, which all runs that share the ledger have.
     fn key(&self) -> BoxFuture<'_, Result<Hash, StoreError>>;
 
-    fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError>;
-
     /// An append that is not urgent may share a later commit.
-    fn append_by(self: Arc<Self>, _: Urgency, append: Append) -> Result<CommitFuture, StoreError> {
-        self.append(append)
-    }
+    fn append(
+        self: Arc<Self>,
+        urgency: Urgency,
+        append: Append,
+    ) -> Result<CommitFuture, StoreError>;
 
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError>;
 
@@ -124,16 +124,12 @@ impl Backend for LocalBackend {
         })
     }
 
-    fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
-        Ok(Box::pin(self.journal.append(append)?.durable()))
-    }
-
-    fn append_by(
+    fn append(
         self: Arc<Self>,
         urgency: Urgency,
         append: Append,
     ) -> Result<CommitFuture, StoreError> {
-        Ok(Box::pin(self.journal.append_by(urgency, append)?.durable()))
+        Ok(Box::pin(self.journal.append(urgency, append)?.durable()))
     }
 
     fn journal(&self, item: ItemNo) -> Result<Vec<Record>, StoreError> {

@@ -206,7 +206,7 @@ impl ItemJournal {
             blobs: &blobs,
             ledger: mem::take(&mut self.ledger),
         };
-        (!records.is_empty()).then(|| self.backend.clone().append_by(urgency, append)).transpose()
+        (!records.is_empty()).then(|| self.backend.clone().append(urgency, append)).transpose()
     }
 }
 

@@ -95,12 +95,8 @@ impl Journal {
         self.snapshot.get()
     }
 
-    pub fn append(&self, append: Append) -> StoreResult<CommitHandle> {
-        self.append_by(Urgency::Now, append)
-    }
-
     /// Encodes and compresses on the caller's thread, to keep the one writer free.
-    pub fn append_by(&self, urgency: Urgency, append: Append) -> StoreResult<CommitHandle> {
+    pub fn append(&self, urgency: Urgency, append: Append) -> StoreResult<CommitHandle> {
         let (reply, result) = oneshot::channel();
         let encoded = EncodedAppend::new(append, Some(self))?;
         let length = self.queue_length.fetch_add(1, Ordering::Relaxed) + 1;

@@ -12,7 +12,7 @@ use crate::cluster::protocol::{ShardEnd, ShardName};
 use crate::engine::Status;
 use crate::error::Error;
 use crate::executor::{Backend, Progress};
-use crate::store::{Append, Item, Submission};
+use crate::store::{Append, Item, Submission, Urgency};
 
 const MAX_CONCURRENT_ITEMS: usize = 16;
 
@@ -110,7 +110,7 @@ impl Starter<'_> {
         let blobs = &source.blobs(pieces).await?;
         let (item, state) = (checkpoint.number, &state);
         let append = Append { item, key: &key, lane, records, state, blobs, ledger: Vec::new() };
-        self.backend.journal.append(append)?.durable().await?;
+        self.backend.journal.append(Urgency::Now, append)?.durable().await?;
         if state.status != Status::Pending {
             let (key, status, reason) = (&key, state.status, state.reason());
             (self.observer)(Progress::Finished { key, status, reason });

@@ -20,7 +20,7 @@ use crate::executor::{Backend, CommitFuture, IntentOwner, missing_owner};
 use crate::hash::Hash;
 use crate::lesson::Lesson;
 use crate::scheduler::{ActivityKind, PermitRequest, PermitSource, Stopping};
-use crate::store::{Append, CommitResult, EvidenceSource, LedgerKey, RunHeader};
+use crate::store::{Append, CommitResult, EvidenceSource, LedgerKey, RunHeader, Urgency};
 use crate::task::Task;
 
 /// A shorter pause is not worth a timer in the history.
@@ -202,7 +202,7 @@ impl Backend for ClusterBackend {
         Box::pin(self.run.blob_store.key())
     }
 
-    fn append(self: Arc<Self>, append: Append) -> Result<CommitFuture, StoreError> {
+    fn append(self: Arc<Self>, _: Urgency, append: Append) -> Result<CommitFuture, StoreError> {
         let changes = append.ledger;
         let records = append.records.to_vec();
         let item_state = append.state.clone();
