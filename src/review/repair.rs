@@ -20,6 +20,8 @@ use crate::value::{Fields, Value};
 
 /// How many items are added to the new database in one transaction.
 const BATCH: usize = 2000;
+const LOST_KEY: &str = "the store's key, so that each earlier `once` write is a conflict until \
+    you copy the file `key` from a backup";
 
 /// What a repair did.
 #[derive(Default, Serialize)]
@@ -63,7 +65,7 @@ fn try_to_repair(folder: &Path) -> Result<(Repair, FsckReport), Error> {
     let mut repair = Repair { bits_corrected, ..Repair::default() };
     if store.key_is_lost()? {
         store.replace_key()?;
-        repair.lost.push("the store's key, so that each earlier `once` write is a conflict".into());
+        repair.lost.push(LOST_KEY.to_owned());
     }
     let mut found = fsck(&store)?;
     if found.damage.iter().any(|damage| damage.hash.is_none()) {

@@ -14,7 +14,7 @@ use redb::{Database, ReadableTable};
 use serde::Serialize;
 
 use super::error::damaged_file;
-use super::key::KEY_FILE;
+use super::key::{KEY_FILE, read_key};
 use super::open::{
     DATABASE, FORMAT_FILE, create_folders, draft_database, format_draft, open_database,
 };
@@ -47,6 +47,16 @@ impl Store {
                 "{} is neither empty nor an unused backup that this store made, so it may hold work \
                  that this store lacks; name another folder",
                 folder.display()
+            )));
+        }
+        if let Ok(Some(kept)) = read_key(folder)
+            && self.existing_key()? != Some(kept)
+        {
+            return Err(Error::Usage(format!(
+                "{} holds the key that this store had before its repair; copy it to {}, or name \
+                 another folder",
+                folder.join(KEY_FILE).display(),
+                self.folder().display()
             )));
         }
         // A new mark each time, so that an older copy of this store cannot replace a newer backup.

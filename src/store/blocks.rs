@@ -19,19 +19,29 @@ use super::waits;
 const CONTENT: usize = 4096;
 const CHECKSUM: usize = 4;
 pub const STORED: usize = CHECKSUM + CONTENT;
+/// In redb's file format: the byte of flags, and the flag that says that a writer did not close.
+const FLAGS_BYTE: usize = 9;
+const RECOVERY_REQUIRED: u8 = 2;
 
 /// Storage that refuses to give a block which has changed since it was written.
 #[derive(Debug)]
 pub struct Checksummed<B> {
     file: B,
     path: PathBuf,
+    skips_recovery: bool,
 }
 
 type BackendResult<T> = Result<T, BackendError>;
 
 impl<B: StorageBackend> Checksummed<B> {
     pub fn new(file: B, path: &Path) -> Self {
-        Self { file, path: path.to_owned() }
+        Self { file, path: path.to_owned(), skips_recovery: false }
+    }
+
+    /// For a reader alone: shows the file as closed, so that its last commit can be read. Recovery
+    /// only finds the free pages again, but it reads every page, and so ends at any damage.
+    pub fn without_recovery(self) -> Self {
+        Self { skips_recovery: true, ..self }
     }
 
     fn damaged(&self, how: &str) -> BackendError {
@@ -98,10 +108,13 @@ impl<B: StorageBackend> StorageBackend for Checksummed<B> {
     fn read(&self, offset: u64, mut out: &mut [u8]) -> BackendResult<()> {
         let span = Span::of(offset, out.len());
         let mut skipped = span.skipped;
-        for (number, block) in (span.first..).zip(self.read_blocks(span)?.chunks(STORED)) {
+        for (number, block) in (span.first..).zip(self.read_blocks(span)?.chunks_mut(STORED)) {
             if mismatch(number, block) != 0 {
                 let position = number * STORED as u64;
                 return Err(self.damaged(&format!("fails its checksum at byte {position}")));
+            }
+            if number == 0 && self.skips_recovery {
+                block[CHECKSUM + FLAGS_BYTE] &= !RECOVERY_REQUIRED;
             }
             let (part, rest) = out.split_at_mut(out.len().min(CONTENT - skipped));
             part.copy_from_slice(&block[CHECKSUM + skipped..][..part.len()]);

@@ -1,19 +1,21 @@
 //! The store's key for hashing requests that hold secrets.
 
+use std::io;
+use std::path::Path;
+
 use super::error::damaged_file;
 use super::{Store, StoreResult};
 use crate::atomic_file;
 use crate::engine::ledger::LedgerEntry;
 use crate::error::StoreError;
 use crate::hash::Hash;
-use std::io;
 
 pub(super) const KEY_FILE: &str = "key";
 
 impl Store {
     /// The key, if a write has needed one.
     pub(crate) fn existing_key(&self) -> StoreResult<Option<Hash>> {
-        if let Some(key) = self.read_key()? {
+        if let Some(key) = read_key(self.folder())? {
             return Ok(Some(key));
         }
         let is_keyed = |entry: &LedgerEntry| entry.done.iter().any(|done| done.identity.is_some());
@@ -22,26 +24,15 @@ impl Store {
         }
         // Another process may have made its first write meanwhile.
         let how = "is missing, and the ledger needs it. Copy it from a backup if you can";
-        self.read_key()?.map(Some).ok_or_else(|| damaged_file(&self.folder().join(KEY_FILE), how))
-    }
-
-    fn read_key(&self) -> StoreResult<Option<Hash>> {
-        let path = self.folder().join(KEY_FILE);
-        match std::fs::read(&path) {
-            Ok(bytes) => {
-                let key = str::from_utf8(&bytes).ok().and_then(|it| Hash::from_hex(it.get(..64)?));
-                let key = key.filter(|key| file_content(*key).as_bytes() == bytes);
-                key.map(Some).ok_or_else(|| damaged_file(&path, "does not hold a key"))
-            }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(StoreError::at(&path)(cause)),
-        }
+        read_key(self.folder())?
+            .map(Some)
+            .ok_or_else(|| damaged_file(&self.folder().join(KEY_FILE), how))
     }
 
     /// Damage to the ledger does not count.
     pub(crate) fn key_is_lost(&self) -> StoreResult<bool> {
         let has_ledger = || self.reopened()?.snapshot()?.ledger_entries().map(drop);
-        match self.read_key() {
+        match read_key(self.folder()) {
             Err(StoreError::Damaged(_)) => Ok(true),
             key => Ok(key?.is_none() && has_ledger().is_ok() && self.existing_key().is_err()),
         }
@@ -64,6 +55,19 @@ impl Store {
         atomic_file::create(draft.map_err(StoreError::at(self.folder()))?, &path)?;
         // Another process may have created its own first.
         self.existing_key()?.ok_or_else(|| StoreError::Damaged("its key is missing".to_owned()))
+    }
+}
+
+pub(super) fn read_key(folder: &Path) -> StoreResult<Option<Hash>> {
+    let path = folder.join(KEY_FILE);
+    match std::fs::read(&path) {
+        Ok(bytes) => {
+            let key = str::from_utf8(&bytes).ok().and_then(|it| Hash::from_hex(it.get(..64)?));
+            let key = key.filter(|key| file_content(*key).as_bytes() == bytes);
+            key.map(Some).ok_or_else(|| damaged_file(&path, "does not hold a key"))
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(StoreError::at(&path)(cause)),
     }
 }
 

@@ -82,12 +82,11 @@ impl Store {
         if upgrade::is_needed(self.folder())? {
             return Ok(());
         }
-        open_read_only(builder().set_check_integrity_on_open(true), self.folder())?;
         // Only a writer checks the file's length. Not being allowed to write is no damage.
-        match open_database(&self.folder().join(DATABASE)) {
-            Err(damage @ StoreError::Damaged(_)) => Err(damage),
-            _ => Ok(()),
+        if let Err(damage @ StoreError::Damaged(_)) = open_database(&self.folder().join(DATABASE)) {
+            return Err(damage);
         }
+        open_read_only(builder().set_check_integrity_on_open(true), self.folder()).map(drop)
     }
 
     fn for_writing(folder: &Path, folder_lock: Arc<File>) -> StoreResult<Self> {
@@ -108,7 +107,12 @@ impl Store {
             Ok(database) => Ok(store(database)),
             Err(damage @ StoreError::Damaged(_)) => Err(damage),
             // Recovery from a crash needs a writer.
-            Err(_) => writer(),
+            Err(_) => match writer() {
+                Err(damage @ StoreError::Damaged(_)) => {
+                    open_without_recovery(folder).map(store).map_err(|_| damage)
+                }
+                recovered => recovered,
+            },
         }
     }
 
@@ -158,6 +162,11 @@ pub(super) fn open_database(path: &Path) -> StoreResult<Database> {
 
 fn open_read_only(builder: &Builder, folder: &Path) -> StoreResult<ReadOnlyDatabase> {
     Ok(builder.open_read_only_with_backend(storage(&folder.join(DATABASE), false)?)?)
+}
+
+fn open_without_recovery(folder: &Path) -> StoreResult<ReadOnlyDatabase> {
+    let storage = storage(&folder.join(DATABASE), false)?.without_recovery();
+    Ok(builder().open_read_only_with_backend(storage)?)
 }
 
 /// A database with empty tables, in a file that is to take the place of the folder's own.

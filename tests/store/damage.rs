@@ -19,6 +19,14 @@ const TASK: &str = r#"
       { name = "got", http.url = "{{ vars.api }}/r/{{ item.id }}", checks.ok = "got.status == 200" },
     ]
 "#;
+const SLEEP: &str = r#"
+    goal = "Keep the store open."
+    inputs.items = [{ id = "1" }]
+    stage = [{ name = "wait", effect = "read", command.run = ["sh", "-c", "touch begun; sleep 60"] }]
+    done_when.checks.ended = "wait.exit == 0"
+    constraints = {}
+    escalation = {}
+"#;
 const ITEMS: usize = 12;
 /// The items up to this have been written for, but for the second.
 const WRITTEN: usize = 10;
@@ -140,6 +148,52 @@ fn every_command_gives_the_right_answer_or_a_named_error() {
     }
     println!("{counts:#?}");
     assert!(counts.contains_key("fsck: damage"));
+}
+
+#[test]
+fn a_writer_that_fails_or_is_killed_leaves_damage_as_easy_to_repair() {
+    let (_api, project) = store();
+    project.shell("cp -a .counterfoil closed").exits(0);
+    project.write("sleep.toml", SLEEP);
+    let mut run = project.spawn("run sleep.toml");
+    run.wait_until("it has begun", || project.has("begun"));
+    run.kill();
+    project.shell("mv .counterfoil killed").exits(0);
+    for (store, command) in [("closed", "gc"), ("killed", "runs")] {
+        let sound = fs::read(project.path(&format!("{store}/journal.redb"))).unwrap();
+        let (mut tried, mut rebuilt, mut refused) = (0, 0, 0);
+        let blocks = (1..sound.len() / BLOCK).filter(|block| sound[block * BLOCK + 4] != 0);
+        let blocks = Vec::from_iter(blocks);
+        for block in blocks.iter().step_by(blocks.len() / 12) {
+            project.shell(&format!("rm -rf .counterfoil; cp -a {store} .counterfoil")).exits(0);
+            let mut damaged = sound.clone();
+            damaged[block * BLOCK + 100] ^= 0xff;
+            project.write(JOURNAL, damaged);
+            project.run(command);
+            tried += 1;
+            refused += usize::from(project.run("fsck --repair").code == Some(1));
+            if project.has(".counterfoil/journal.damaged.redb") {
+                rebuilt += 1;
+                project.run("fsck").exits(0);
+            }
+        }
+        // Only the few blocks of the list of tables cannot be done without.
+        assert!(refused <= 2 && rebuilt >= 3, "{store}: {refused} and {rebuilt} of {tried}");
+    }
+}
+
+#[test]
+fn a_backup_keeps_its_key_when_a_repair_has_replaced_that_of_the_store() {
+    let (api, project) = store();
+    project.run("backup copy").exits(0);
+    project.write(".counterfoil/key", "spoilt");
+    project.run("fsck --repair").exits(3).prints("from a backup");
+    project.run("backup copy").exits(2).logs("copy/key holds the key");
+    project.shell("cp copy/key .counterfoil").exits(0);
+    project.run("backup copy").exits(0);
+    project.run("run task.toml").exits(3);
+    assert!(project.rows().iter().all(|row| row["reason"] != "conflict"));
+    assert_eq!(api.count("/w/1"), 1);
 }
 
 #[test]
