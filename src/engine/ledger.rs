@@ -27,6 +27,18 @@ pub struct LedgerEntry {
     /// settled as made, by them or by somebody who knows better.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dismissed: Option<OpenIntent>,
+    /// Of the runs that have begun this write or found it in place, the one that started last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newest: Option<NewestRun>,
+}
+
+/// A run whose write an older run must not replace unasked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewestRun {
+    pub run: String,
+    pub started: Timestamp,
+    /// The keyed hash of its request. There is none if it had nothing to send.
+    pub identity: Option<Hash>,
 }
 
 /// An intent with no known outcome.
@@ -90,7 +102,12 @@ pub enum LedgerUpdate {
     Claim {
         intent: Intent,
         version: u64,
+        /// This run, unless a newer one has come to the write.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        newest: Option<NewestRun>,
     },
+    /// The record needed no write.
+    InPlace(NewestRun),
     /// The outcome of this run's intent is known: it was made, or it was not.
     Close(Option<CompletedWrite>),
     Abandon,
@@ -112,6 +129,11 @@ impl LedgerEntry {
         (!is_open).then(|| self.made_for.iter().any(|owner| owner == run))
     }
 
+    /// The newest run, if it started after `started`. A start in the future was a wrong clock's.
+    pub fn newer_than(&self, started: Timestamp, now: Timestamp) -> Option<&NewestRun> {
+        self.newest.as_ref().filter(|newest| started < newest.started && newest.started <= now)
+    }
+
     /// All the evidence that it names.
     pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
         let open = self.open.iter().chain(&self.dismissed).flat_map(|open| open.intent.pieces());
@@ -123,10 +145,16 @@ impl LedgerEntry {
         let is_once = effect == Effect::Once;
         match change {
             LedgerUpdate::Claim { version, .. } if *version != self.version => return false,
-            LedgerUpdate::Claim { intent, .. } => {
+            LedgerUpdate::Claim { intent, newest, .. } => {
                 let run = run.to_owned();
                 self.open = Some(OpenIntent { run, intent: intent.clone(), abandoned: false });
                 self.dismissed = None;
+                self.newest = newest.clone().or(self.newest.take());
+            }
+            // The record has not changed, so no run need read it again.
+            LedgerUpdate::InPlace(newest) => {
+                self.newest = Some(newest.clone());
+                return true;
             }
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);

@@ -12,6 +12,27 @@ use crate::text::shorten;
 /// The journal holds this much of a draft. Its evidence holds all of it.
 const MAX_DRAFT_CHARS: usize = 20_000;
 
+/// Why a write needs approval even if its stage makes no drafts.
+pub struct Risks<'a> {
+    pub why_no_undo: Option<String>,
+    /// A run that started later, and whose result this write could replace.
+    pub newer_run: Option<&'a str>,
+}
+
+impl Risks<'_> {
+    pub fn any(&self) -> bool {
+        self.why_no_undo.is_some() || self.newer_run.is_some()
+    }
+
+    fn label(&self) -> &'static str {
+        match self {
+            Self { newer_run: Some(_), .. } => "a newer run's write",
+            Self { why_no_undo: Some(_), .. } => "cannot be undone",
+            _ => "draft",
+        }
+    }
+}
+
 impl ItemExecutor {
     /// The whole request, and what the record holds now.
     pub fn describe(&mut self, stage: StageId, prepared: &Prepared, scope: &Scope) -> String {
@@ -46,16 +67,22 @@ impl ItemExecutor {
         request: Blob,
         fingerprint: Hash,
         description: &str,
-        why_no_undo: Option<&str>,
+        risks: &Risks,
     ) -> Result<Fault, Error> {
         let say =
             self.task.stages[stage].say.as_ref().and_then(|say| say.text(&self.journal.scope).ok());
         let mut detail =
             say.map(|say| format!("{} ", shorten(&say, MAX_DRAFT_CHARS))).unwrap_or_default();
-        if let Some(cause) = why_no_undo {
+        if let Some(run) = risks.newer_run {
+            detail += &format!(
+                "The run {run} started after this one and has dealt with this item, so this write could replace a newer value or repeat a change. "
+            );
+        }
+        if let Some(cause) = &risks.why_no_undo {
             detail += &format!("This write cannot be undone: {cause}. ");
         }
         detail += match self.journal.state.approved {
+            Some(_) if risks.newer_run.is_some() => "The approval has lapsed. Now waiting",
             Some(_) => {
                 "The approval has lapsed, because the request or the record changed. Now waiting"
             }
@@ -69,17 +96,17 @@ impl ItemExecutor {
         let piece = request.piece.clone();
         self.journal.record(Decision::Draft { stage, request: piece, fingerprint })?;
         self.journal.blobs.push(request);
-        let label = if why_no_undo.is_some() { "cannot be undone" } else { "draft" };
-        Ok(Fault::halted(Reason::Approval, label, detail))
+        Ok(Fault::halted(Reason::Approval, risks.label(), detail))
     }
 
-    /// What an approval covers: all that is sent, and the record as it was shown.
+    /// What an approval covers: all that is sent, the record as it was shown, and any newer run.
     pub fn fingerprint(
         &mut self,
         stage: StageId,
         prepared: &Prepared,
         scope: &Scope,
         key: &Hash,
+        risks: &Risks,
     ) -> Hash {
         let stored = self.context(stage).redact_request(prepared.evidence()).piece;
         let is_whole = !prepared.hides_values() && stored == prepared.evidence().piece;
@@ -90,7 +117,8 @@ impl ItemExecutor {
             .map(|(read_back, value)| RecordReading { read_back, value }.content());
         let mut record = serde_json::to_value(record).unwrap_or_default();
         record.sort_all_objects();
-        Hash::of(format!("{request} {record}").as_bytes())
+        let newer_run = risks.newer_run.unwrap_or_default();
+        Hash::of(format!("{request} {record}{newer_run}").as_bytes())
     }
 
     /// Whether the write differs from the draft that a person saw only by their own amendment.
@@ -99,6 +127,7 @@ impl ItemExecutor {
         stage: StageId,
         scope: &Scope,
         key: &Hash,
+        risks: &Risks,
     ) -> Result<bool, Error> {
         let mut state = self.journal.state.clone();
         if state.amendments.pop().is_none_or(|amendment| amendment.stage != stage) {
@@ -112,6 +141,6 @@ impl ItemExecutor {
         let Ok(shown) = Prepared::new(&task.stages[stage], &unamended, env, &self.session) else {
             return Ok(false);
         };
-        Ok(state.approved == Some(self.fingerprint(stage, &shown, &unamended, key)))
+        Ok(state.approved == Some(self.fingerprint(stage, &shown, &unamended, key, risks)))
     }
 }

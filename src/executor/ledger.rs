@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use super::{Interrupted, ItemExecutor};
-use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
+use crate::engine::ledger::{LedgerEntry, LedgerUpdate, NewestRun};
 use crate::engine::{Decision, Intent};
 use crate::error::Error;
 use crate::expr::StageId;
+use crate::hash::Hash;
 use crate::scheduler::PermitRequest;
 use crate::store::CommitResult;
+use crate::task::Effect;
+use crate::time::Timestamp;
 
 const LEDGER_POLL: Duration = Duration::from_millis(200);
 
@@ -29,17 +32,46 @@ impl ItemExecutor {
         Ok(entry)
     }
 
+    /// The run that started after this one and has come to the write, unless it sent this very
+    /// request and that is safe to repeat.
+    pub fn newer_run<'a>(
+        &self,
+        stage: StageId,
+        entry: &'a LedgerEntry,
+        identity: Hash,
+    ) -> Option<&'a str> {
+        let newer = entry.newer_than(self.run_context.started, Timestamp::now())?;
+        let is_idempotent = self.task.stages[stage].effect == Some(Effect::Idempotent);
+        let is_harmless = is_idempotent && newer.identity == Some(identity);
+        (!is_harmless).then_some(&newer.run)
+    }
+
+    /// This run for the ledger, if it is the newest. A `once` write has [its own rules](super::once).
+    pub fn as_newest(
+        &self,
+        stage: StageId,
+        entry: &LedgerEntry,
+        identity: Option<Hash>,
+    ) -> Option<NewestRun> {
+        let started = self.run_context.started;
+        let is_once = self.task.stages[stage].effect == Some(Effect::Once);
+        let is_newest = !is_once && entry.newer_than(started, Timestamp::now()).is_none();
+        let run = self.journal.backend.name().to_owned();
+        is_newest.then_some(NewestRun { run, started, identity })
+    }
+
     /// Commits a decision together with its claim on the ledger, or neither.
     pub async fn claim(
         &mut self,
         decision: fn(Box<Intent>) -> Decision,
         intent: Intent,
         version: u64,
+        newest: Option<NewestRun>,
     ) -> Result<CommitResult, Error> {
         let before = self.journal.savepoint();
         let key = self.journal.ledger_key(intent.stage);
         self.journal.record(decision(Box::new(intent.clone())))?;
-        self.journal.ledger.push((key, LedgerUpdate::Claim { intent, version }));
+        self.journal.ledger.push((key, LedgerUpdate::Claim { intent, version, newest }));
         let committed = self.journal.commit().await?;
         if committed == CommitResult::LedgerConflict {
             self.journal.rollback(before);

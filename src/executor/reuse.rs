@@ -45,6 +45,9 @@ impl ItemExecutor {
         value: &Value,
     ) -> Result<Option<&'static str>, Error> {
         let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
+        if self.run_context.undone.contains(&(self.journal.number, kept.stage)) {
+            return Ok(Some("made a write that has been taken back"));
+        }
         let before = value.get("before").cloned().unwrap_or_default();
         let mut scope = self.journal.scope.with(ContextVar::Before, before);
         let is_same = actions::request_hash(stage, &scope) == kept.request;

@@ -14,14 +14,18 @@ use super::settings::{PROCESSORS, RunSettings};
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
 use crate::engine::{ItemNo, Usage};
 use crate::error::Error;
+use crate::expr::StageId;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
 use crate::store::RunHeader;
 use crate::task::Task;
+use crate::time::Timestamp;
 
 /// The services, limits and counters that the items of one execution share.
 pub struct RunContext {
     pub header: RunHeader,
+    /// When the run started, or the one that it is a part of.
+    pub started: Timestamp,
     /// `None` on a cluster's worker.
     pub local_backend: Option<Arc<LocalBackend>>,
     pub env: ActionEnv,
@@ -34,6 +38,8 @@ pub struct RunContext {
     pub dry_run: Option<Arc<DryRun>>,
     pub repeat_once: bool,
     pub outdated: BTreeSet<ItemNo>,
+    pub passed_on: BTreeSet<ItemNo>,
+    pub undone: BTreeSet<(ItemNo, StageId)>,
     pub failed_writes: AtomicU32,
     pub budget_tracker: BudgetTracker,
     pub workspace_locks: WorkspaceLocks,
@@ -64,6 +70,7 @@ impl RunContext {
             secrets,
         };
         Ok(Self {
+            started: settings.whole_started.unwrap_or(header.started),
             header,
             local_backend: None,
             env,
@@ -74,6 +81,8 @@ impl RunContext {
             dry_run: None,
             repeat_once: settings.repeat_once,
             outdated: settings.outdated.clone(),
+            passed_on: settings.passed_on.clone(),
+            undone: settings.undone.clone(),
             failed_writes: AtomicU32::new(0),
             budget_tracker: BudgetTracker::new(task, &[], Usage::default())?,
             workspace_locks: WorkspaceLocks::default(),

@@ -11,9 +11,11 @@ use url::Url;
 use crate::domains::HostPattern;
 use crate::engine::ItemNo;
 use crate::error::Error;
+use crate::expr::StageId;
 use crate::net::{IdleBudget, Network, Pacing};
 use crate::process::open_files;
 use crate::task::{ActionSpec, MAX_CONCURRENCY, Stage, Task};
+use crate::time::Timestamp;
 
 /// The open files that a run needs beside its items': the store, probes of hosts, a browser.
 const BASE_OPEN_FILES: usize = 96;
@@ -42,6 +44,15 @@ pub struct RunSettings {
     /// The items whose row no longer holds, and which must begin no write.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub outdated: BTreeSet<ItemNo>,
+    /// The items that a later run has taken over with `--from`, and which must begin none either.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub passed_on: BTreeSet<ItemNo>,
+    /// The inherited writes that have been taken back.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub undone: BTreeSet<(ItemNo, StageId)>,
+    /// When the run that this one is a part of started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole_started: Option<Timestamp>,
 }
 
 impl RunSettings {

@@ -2,6 +2,7 @@
 
 use tokio::time::Instant;
 
+use super::approval::Risks;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{ActionOutcome, Prepared};
 use crate::engine::ledger::LedgerEntry;
@@ -54,25 +55,30 @@ impl ItemExecutor {
         if self.journal.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
             return Ok(Some(could_double().into()));
         }
-        if run_context.outdated.contains(&self.journal.number)
-            && !self.journal.state.write_may_land()
-        {
-            return Ok(Some(outdated_row(&task).into()));
+        if !self.journal.state.write_may_land() {
+            if run_context.outdated.contains(&self.journal.number) {
+                return Ok(Some(outdated_row(&task).into()));
+            }
+            if run_context.passed_on.contains(&self.journal.number) {
+                return Ok(Some(passed_on().into()));
+            }
         }
 
         let request = self.context(id).redact_request(prepared.evidence());
         let identity = prepared.identity(&key);
-        let why_no_undo = self.why_no_undo(id, &scope);
+        let risks = Risks {
+            why_no_undo: self.why_no_undo(id, &scope),
+            newer_run: self.newer_run(id, &entry, identity),
+        };
         let mut approval = None;
-        if stage.autonomy == Autonomy::Draft || why_no_undo.is_some() {
-            let fingerprint = self.fingerprint(id, &prepared, &scope, &key);
+        if stage.autonomy == Autonomy::Draft || risks.any() {
+            let fingerprint = self.fingerprint(id, &prepared, &scope, &key, &risks);
             approval = self.journal.state.approved;
-            let is_approved =
-                approval == Some(fingerprint) || self.amends_approved_draft(id, &scope, &key)?;
+            let is_approved = approval == Some(fingerprint)
+                || self.amends_approved_draft(id, &scope, &key, &risks)?;
             if !is_approved {
                 let description = self.describe(id, &prepared, &scope);
-                let fault =
-                    self.draft(id, request, fingerprint, &description, why_no_undo.as_deref())?;
+                let fault = self.draft(id, request, fingerprint, &description, &risks)?;
                 return Ok(Some(fault.into()));
             }
         }
@@ -100,7 +106,8 @@ impl ItemExecutor {
             origin: None,
         };
         self.journal.blobs.push(request);
-        let committed = self.claim(Decision::Intend, intent, entry.version).await?;
+        let newest = self.as_newest(id, &entry, Some(identity));
+        let committed = self.claim(Decision::Intend, intent, entry.version, newest).await?;
         if committed == CommitResult::LedgerConflict {
             return Ok(None);
         }
@@ -194,6 +201,12 @@ impl ItemExecutor {
 fn could_double() -> Fault {
     let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
     Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
+}
+
+fn passed_on() -> Fault {
+    let detail = "A later run goes on from this one, and has taken over the item. Nothing was \
+        written. Work on in that run.";
+    Fault::halted(Reason::Conflict, "taken over by a later run", detail)
 }
 
 fn outdated_row(task: &Task) -> Fault {

@@ -1,7 +1,7 @@
 //! `run --from`: which runs a task may go on from, and the links that say that it does.
 
-use super::Runner;
 use super::identity::change_since;
+use super::{Runner, shared_writes};
 use crate::error::Error;
 use crate::store::{Links, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::task::Task;
@@ -28,6 +28,10 @@ impl Runner {
             tracing::info!("the variable {name} stays {value:?}, as in the run {from}");
         }
         ensure_same_identity(&earlier, &task, from)?;
+        shared_writes::ensure_is_latest(&snapshot, &run, &earlier)?;
+        if let Some((parent, parent_task)) = snapshot.parent(&run)?.zip(earlier.parent()?) {
+            shared_writes::ensure_is_latest(&snapshot, &parent, &parent_task)?;
+        }
         Ok((task, run))
     }
 }

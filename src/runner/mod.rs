@@ -20,6 +20,7 @@ mod parts;
 mod remote;
 mod retry;
 mod setup;
+mod shared_writes;
 mod step_log;
 mod undo;
 
@@ -194,8 +195,10 @@ impl Runner {
             Task::from_definition(self.store.snapshot()?.manifest(header.number)?.definition)?;
         let budget = self.options.budget_after(&header.budget);
         let secrets = self.ensure_runnable(&task, &budget, self.cluster(&header)?.as_ref())?;
-        if budget != header.budget {
+        let pacing = self.options.pacing_after(header.pacing);
+        if budget != header.budget || pacing != header.pacing {
             header.budget = budget;
+            header.pacing = pacing;
             self.store.record_header(&header)?;
         }
         Ok(LockedRun { header, task: Arc::new(task), secrets, _lock: lock })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{LockedRun, PendingItems, Runner};
+use super::{LockedRun, PendingItems, Runner, shared_writes};
 use crate::actions::{ActionEnv, HaltSignal};
 use crate::engine::Lane;
 use crate::error::Error;
@@ -62,12 +62,19 @@ impl Runner {
     ) -> Result<RunSettings, Error> {
         let (constraints, options) = (&task.constraints, &self.options);
         let manifest = self.store.snapshot()?.manifest(header.number)?;
+        let whole = self.store.snapshot()?.whole(header.clone())?;
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
         let parent = header.links.parent.as_ref();
-        let items = pending.iter().map(|(item, _)| *item);
+        let items = || pending.iter().map(|(item, _)| *item);
+        let (mut passed_on, mut undone) = Default::default();
+        if task.writing_stages().next().is_some() {
+            let snapshot = self.store.snapshot()?;
+            passed_on = shared_writes::passed_on(&snapshot, header, items())?;
+            undone = shared_writes::undone_inheritance(&snapshot, header, items())?;
+        }
         let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
-            Some(prices) => super::compared::outdated(&self.store, header, task, prices, items)?,
+            Some(prices) => super::compared::outdated(&self.store, header, task, prices, items())?,
             None => parent.iter().flat_map(|parent| &parent.outdated).copied().collect(),
         };
         let lanes = manifest.lanes.len();
@@ -76,10 +83,13 @@ impl Runner {
             .filter(|(lane, _)| sizes.get(lane) >= Some(&MIN_BUSY_HOST_ITEMS));
         Ok(RunSettings {
             outdated,
-            concurrency: options.concurrency.unwrap_or(constraints.concurrency),
-            per_host: options.per_host.unwrap_or(constraints.per_host),
-            delay: options.delay.unwrap_or(constraints.delay),
-            outage: options.outage.unwrap_or(constraints.outage),
+            passed_on,
+            undone,
+            whole_started: header.links.part_of.is_some().then_some(whole.started),
+            concurrency: header.pacing.concurrency.unwrap_or(constraints.concurrency),
+            per_host: header.pacing.per_host.unwrap_or(constraints.per_host),
+            delay: header.pacing.delay.unwrap_or(constraints.delay),
+            outage: header.pacing.outage.unwrap_or(constraints.outage),
             input_hosts: manifest.input_hosts,
             listed_by: parent.map(|parent| parent.hosts.clone()).unwrap_or_default(),
             lanes,

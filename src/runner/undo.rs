@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{LockedRun, Runner};
+use super::{LockedRun, Runner, shared_writes};
 use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
@@ -45,6 +45,7 @@ impl Runner {
             left: writes.len(),
             halted: None,
         };
+        let joined = shared_writes::joined_runs(&self.store.snapshot()?, &run.header)?;
         let mut stuck = HashSet::new();
         for (item, target) in writes {
             let Some(slot) = Scheduler::lone_slot(&context.env.halt_signal.stop).await else {
@@ -54,7 +55,8 @@ impl Runner {
             if !stuck.contains(&item) {
                 let mut executor = ItemExecutor::load(context.clone(), item, slot)?;
                 let key = executor.journal.item.key.clone();
-                let undo = executor.undo(&target, options);
+                let taken_back = shared_writes::taken_back(&self.store.snapshot()?, &joined, &key)?;
+                let undo = executor.undo(&target, &taken_back, options);
                 match self.stopper.at_once.run_until_cancelled(undo).await {
                     Some(Ok(UndoResult::Undone)) => report.undone += 1,
                     Some(Ok(UndoResult::Planned(what))) => report.planned.push((key, what)),

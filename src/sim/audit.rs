@@ -153,7 +153,10 @@ impl World {
             let why = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
             self.count(format_args!("outcome: {:?} {status}{why}", plan.effect));
             // A run that finds another's addition landed asks a person before it adds again.
-            let asks = plan.adds && plan.runs > 1 && reason == Some(Reason::Conflict);
+            let may_ask = plan.adds && plan.runs > 1;
+            // A run that goes on from this one must then verify the item instead.
+            let is_passed_on = plan.continues && self.runs.get(run + 1).is_some_and(|it| it.exists);
+            let asks = (may_ask || is_passed_on) && reason == Some(Reason::Conflict);
             if must_verify && plan.unclear != Some(item) && !asks {
                 self.count("outcome: had to be verified");
                 let verified = status == Status::Verified;

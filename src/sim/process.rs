@@ -151,11 +151,9 @@ impl Process {
     }
 
     fn runner(&self, store: &Store, run: usize) -> Runner {
-        let continues = |earlier: &usize| {
-            let world = self.world();
-            world.plan.continues && world.runs[*earlier].exists
-        };
-        let from = run.checked_sub(1).filter(continues).map(run_id);
+        let latest = store.find_run(None).ok().map(|latest| latest.id);
+        let previous = run.checked_sub(1).map(run_id);
+        let from = latest.filter(|it| self.world().plan.continues && Some(it) == previous.as_ref());
         let options = Options { run_id: Some(run_id(run)), from, ..Options::default() };
         let client = |endpoint| Client { process: self.clone(), run, endpoint };
         let process = self.clone();

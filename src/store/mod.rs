@@ -66,8 +66,8 @@ pub use self::packs::compress;
 pub use self::pipeline::{FinallyPlan, Links, ParentLink};
 pub use self::price_index::{Baseline, quote_of};
 pub use self::records::{
-    CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,
-    TaskRevision,
+    CauseScore, Execution, GivenPacing, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId,
+    RunManifest, TaskRevision,
 };
 pub use self::review::CriteriaAmendment;
 pub use self::salvage::Salvage;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::servers::{Temporal, worker};
-use crate::support::service::{REPRICE, Service, hasty, impatient};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, impatient};
 use crate::support::{Gate, Reply, cells, column, outcomes, wait_until};
 
 pub const SEND_ONCE: &str = r#"
@@ -54,6 +54,24 @@ fn read_act_and_read_back_are_separate_activities_of_one_attempt() {
     project.run("run task.toml --temporal").exits(0);
     assert_eq!(service.records.applied(), [1, 1, 1]);
     project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_older_run_waits_for_approval_where_a_newer_one_wrote_or_found_the_record_right() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let project = temporal.adopt(service.project(&format!("{REPRICE}autonomy = 'draft'")).items(2));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal -r monday").exits(3);
+    project.run("review approve --all").exits(0);
+    service.records.change(2, json!({ "price": "30" }));
+    project.edit("task.toml", "autonomy = 'draft'", "");
+    project.run("run task.toml --temporal -r tuesday --var price=30").exits(0);
+    project.run("resume -r monday").exits(3);
+    project.rows_of("monday").iter().for_each(|row| assert_detail(row, &["The run tuesday"]));
+    assert_eq!(service.prices(2), ["30", "30"]);
+    project.run("review approve 2 -r monday").exits(0);
+    project.run("resume -r monday").exits(3);
+    assert_eq!(service.prices(2), ["30", "20"]);
 }
 
 #[test]

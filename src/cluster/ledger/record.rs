@@ -145,6 +145,7 @@ impl LedgerRecord {
             return false;
         }
         let step = match change {
+            LedgerUpdate::InPlace(_) => return true,
             LedgerUpdate::Claim { .. } if is_to_send => WriteStep::Claimed,
             LedgerUpdate::Close(Some(_)) => WriteStep::Made,
             _ => WriteStep::Other,

@@ -18,7 +18,7 @@ fn claim(record: &mut LedgerRecord, run: &str) {
         approval: None,
         origin: None,
     };
-    let claim = LedgerUpdate::Claim { intent, version: record.entry.version };
+    let claim = LedgerUpdate::Claim { intent, version: record.entry.version, newest: None };
     assert!(record.change(run, Effect::Once, &claim, Hash::of(b"checkpoint"), true));
 }
 

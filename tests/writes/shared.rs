@@ -1,0 +1,104 @@
+//! Writes that runs share through `--from`.
+
+use crate::support::service::{REPRICE, Service, assert_detail};
+use crate::support::{Project, column, outcomes};
+
+/// It adds 5 to each price, so a second write shows.
+const ADD: &str = r#"
+    done_when.output.price = "add.after.json.price"
+
+    [[stage]]
+    name = "add"
+    effect = "check-first"
+    http = { url = "{{ vars.api }}/r/{{ item.id }}", json.price = "{{ string(int(before.json.price) + 5) }}" }
+    read_back.http.url = "{{ vars.api }}/r/{{ item.id }}"
+    applied = "int(after.json.price) == int(before.json.price) + 5"
+    undo.http = { url = "{{ vars.api }}/r/{{ item.id }}", json.price = "{{ before.json.price }}" }
+"#;
+
+/// The run `monday` has written the first of two records.
+fn half_done(task: &str) -> (Service, Project) {
+    let service = Service::sound();
+    let project = service.project(task).items(2);
+    project.run("run task.toml -r monday --limit 1").exits(4);
+    (service, project)
+}
+
+#[test]
+fn the_earlier_run_leaves_a_write_to_the_later_one_whichever_comes_to_it_first() {
+    for flags in ["", "--limit 1"] {
+        let (service, project) = half_done(ADD);
+        project.run(&format!("run task.toml --from monday -r tuesday {flags}"));
+        for command in ["resume", "retry"] {
+            project.run(&format!("{command} -r monday")).exits(3);
+            let rows = project.rows_of("monday");
+            assert_eq!(outcomes(&rows), ["VERIFIED", "conflict"]);
+            assert_detail(&rows[1], &["has taken over the item"]);
+        }
+        project.run("resume -r tuesday").exits(0);
+        assert_eq!(service.prices(2), ["15", "15"]);
+    }
+}
+
+#[test]
+fn the_earlier_run_finishes_a_row_that_the_later_one_lacks() {
+    let (service, project) = half_done(ADD);
+    let project = project.items(1);
+    project.run("run task.toml --from monday").exits(0);
+    project.run("resume -r monday").exits(0);
+    assert_eq!(service.prices(2), ["15", "15"]);
+}
+
+#[test]
+fn only_the_latest_run_of_the_items_can_be_gone_on_from() {
+    for flags in ["--from monday", "--var price=30"] {
+        let (_service, project) = half_done(REPRICE);
+        project.run(&format!("run task.toml -r tuesday {flags}")).exits(0);
+        project.run("run task.toml --from monday").exits(2).logs("Go on from tuesday");
+        project.run("run task.toml --from tuesday").exits(0);
+    }
+    let (_service, project) = half_done(REPRICE);
+    project.write("others.csv", "id\n3\n");
+    project.run("run task.toml --input others.csv").exits(0);
+    project.run("run task.toml --from monday").exits(0);
+}
+
+#[test]
+fn a_write_that_either_run_took_back_is_not_carried() {
+    for undone in ["monday", "tuesday"] {
+        let (service, project) = half_done(REPRICE);
+        project.run("run task.toml --from monday -r tuesday").exits(0);
+        project.run(&format!("undo 1 -r {undone}")).exits(0);
+        assert_eq!(service.prices(2), ["10", "20"]);
+        project.run("run task.toml --from tuesday -r wednesday").exits(0);
+        assert_eq!(column(&project.rows(), "carried_from"), ["null", "tuesday"]);
+        assert_eq!(service.prices(2), ["20", "20"]);
+        project.run("run task.toml --from wednesday").exits(0);
+        assert_eq!(column(&project.rows(), "carried_from"), ["wednesday", "tuesday"]);
+        project.run("fsck").exits(0);
+    }
+}
+
+#[test]
+fn nor_is_one_that_was_taken_back_while_the_later_run_was_stopped() {
+    let (service, project) = half_done(REPRICE);
+    project.run("run task.toml --from monday -r tuesday --deadline 0s").exits(4);
+    project.run("undo -r monday").exits(0);
+    project.run("resume -r tuesday").exits(0);
+    assert_eq!(service.prices(2), ["20", "20"]);
+}
+
+#[test]
+fn a_shared_write_is_taken_back_once() {
+    for (first, second) in [("monday", "tuesday"), ("tuesday", "monday")] {
+        let (service, project) = half_done(ADD);
+        project.run("run task.toml --from monday -r tuesday").exits(0);
+        project.run(&format!("undo 1 -r {first}")).exits(0);
+        project.run("run task.toml -r wednesday").exits(0);
+        project.run(&format!("undo 1 -r {second} --dry-run")).prints("nothing to send");
+        project.run(&format!("undo 1 -r {second}")).exits(0);
+        assert_eq!(service.prices(1), ["15"]);
+        assert_eq!(project.rows_of(second)[0]["reason"], "undone");
+        project.run("fsck").exits(0);
+    }
+}
