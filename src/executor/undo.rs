@@ -12,13 +12,12 @@ use crate::engine::read_back::{self, RecordReading};
 use crate::engine::undo::RecordState::{AsLeft, InPart, Overwritten, Restored};
 use crate::engine::undo::{self, RecordState, UndoTarget};
 use crate::engine::{
-    Blob, Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, RecordChange,
-    ReviewDecision, poll_pause,
+    Blob, Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
+    poll_pause,
 };
 use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
-use crate::store::RunId;
 use crate::task::{ReadBackSpec, Stage};
 use crate::value::Value;
 
@@ -35,13 +34,6 @@ pub enum UndoResult {
     /// For a dry run: what would be done.
     Planned(String),
     Refused(String),
-}
-
-/// A write that another run shares with this one, and has taken back or begun to.
-pub struct TakenBack {
-    pub by: RunId,
-    pub change: RecordChange,
-    pub is_finished: bool,
 }
 
 /// One write that is being taken back.
@@ -65,7 +57,6 @@ impl ItemExecutor {
     pub async fn undo(
         &mut self,
         target: &UndoTarget,
-        taken_back: &[TakenBack],
         options: &UndoOptions<'_>,
     ) -> Result<UndoResult, Interrupted> {
         let task = self.task.clone();
@@ -93,22 +84,10 @@ impl ItemExecutor {
             unanswered,
             waited_out: false,
         };
-        let change = self.journal.state.stages.get(target.stage).and_then(|it| it.change.as_ref());
-        let result = match taken_back.iter().find(|it| Some(&it.change) == change) {
-            Some(TakenBack { by, is_finished: false, .. }) => {
-                return Ok(Refused(format!(
-                    "its undo was begun in the run {by}. Finish it there."
-                )));
-            }
-            Some(TakenBack { by, .. }) if options.dry_run => {
-                Planned(format!("nothing to send: it was taken back in the run {by}"))
-            }
-            Some(_) => Undone,
-            None => match self.why_not_ready(target).await? {
-                Some(why) => Refused(why),
-                None if options.dry_run => self.plan_undo(&mut attempt).await?,
-                None => self.restore(&mut attempt, options.reviewer).await?,
-            },
+        let result = match self.why_not_ready(target).await? {
+            Some(why) => Refused(why),
+            None if options.dry_run => self.plan_undo(&mut attempt).await?,
+            None => self.restore(&mut attempt, options.reviewer).await?,
         };
         // The item keeps its open question, so that a person can still settle it.
         let is_undecided = matches!(&result, Refused(why) if [WRITE_MAY_LAND, UNSEEN_ON_CLUSTER].contains(&why.as_str()));

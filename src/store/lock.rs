@@ -57,6 +57,10 @@ impl Store {
     fn lock_path(&self, id: &str) -> PathBuf {
         self.folder().join(FOLDER).join(format!("{:.32}", Hash::of(id.as_bytes())))
     }
+
+    pub(super) fn has_running_run(&self) -> StoreResult<bool> {
+        Ok(self.snapshot()?.runs()?.iter().any(|run| self.is_running(run.id.as_str())))
+    }
 }
 
 /// Takes a lock on a folder, which lasts until the result is dropped.

@@ -82,11 +82,19 @@ impl Store {
         if upgrade::is_needed(self.folder())? {
             return Ok(());
         }
-        // Only a writer checks the file's length. Not being allowed to write is no damage.
-        if let Err(damage @ StoreError::Damaged(_)) = open_database(&self.folder().join(DATABASE)) {
-            return Err(damage);
+        // Only a writer checks the file's length, and its lists of free pages. To read all those
+        // would hold up a run.
+        let is_idle = !self.has_running_run()?;
+        let open =
+            |file| Ok(builder().set_check_integrity_on_open(is_idle).create_with_backend(file)?);
+        match storage(&self.folder().join(DATABASE), true).and_then(open).map(drop) {
+            Err(damage @ StoreError::Damaged(_)) => Err(damage),
+            Ok(()) if is_idle => Ok(()),
+            // Not being allowed to write is no damage.
+            _ => {
+                open_read_only(builder().set_check_integrity_on_open(true), self.folder()).map(drop)
+            }
         }
-        open_read_only(builder().set_check_integrity_on_open(true), self.folder()).map(drop)
     }
 
     fn for_writing(folder: &Path, folder_lock: Arc<File>) -> StoreResult<Self> {

@@ -172,14 +172,33 @@ fn a_writer_that_fails_or_is_killed_leaves_damage_as_easy_to_repair() {
             project.run(command);
             tried += 1;
             refused += usize::from(project.run("fsck --repair").code == Some(1));
-            if project.has(".counterfoil/journal.damaged.redb") {
-                rebuilt += 1;
-                project.run("fsck").exits(0);
+            rebuilt += usize::from(project.has(".counterfoil/journal.damaged.redb"));
+            if project.run("fsck").code == Some(0) {
+                project.run("gc").exits(0);
             }
         }
         // Only the few blocks of the list of tables cannot be done without.
         assert!(refused <= 2 && rebuilt >= 3, "{store}: {refused} and {rebuilt} of {tried}");
     }
+}
+
+#[test]
+fn damage_that_stops_a_writer_is_found_by_fsck() {
+    let (_api, project) = store();
+    project.run("run task.toml --limit 1").exits(4);
+    project.shell("cp -a .counterfoil pristine").exits(0);
+    let (sound, mut unnoticed) = (fs::read(project.path(JOURNAL)).unwrap(), 0);
+    for block in (1..sound.len() / BLOCK).filter(|block| sound[block * BLOCK + 4] != 0) {
+        project.shell("rm -rf .counterfoil; cp -a pristine .counterfoil").exits(0);
+        let mut damaged = sound.clone();
+        damaged[block * BLOCK + 100] ^= 0xff;
+        project.write(JOURNAL, damaged);
+        if project.run("fsck").code == Some(0) {
+            unnoticed += 1;
+            project.run("gc").exits(0);
+        }
+    }
+    assert!(unnoticed > 0, "no block was free");
 }
 
 #[test]

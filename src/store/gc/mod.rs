@@ -123,8 +123,7 @@ impl Store {
 
     /// Gives the journal's free space back, unless it would hold up a run or a reader.
     fn compact(&mut self) -> StoreResult<()> {
-        let runs = self.snapshot()?.runs()?;
-        let is_in_use = runs.iter().any(|run| self.is_running(run.id.as_str()));
+        let is_in_use = self.has_running_run()?;
         let (false, Some(Handle::Writing(database))) =
             (is_in_use, Arc::get_mut(&mut self.database))
         else {
