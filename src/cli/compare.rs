@@ -270,7 +270,11 @@ pub fn alerts(global: &Global, format: Format) -> CliResult {
 
 pub fn alert_lines(alerts: &[AlertEntry]) -> String {
     render::indented(alerts.iter().map(|alert| {
-        let is_sent = alert.delivery.values().all(|delivery| *delivery == Delivery::Sent);
-        format!("{}{}", alert.text, if is_sent { "" } else { " (not delivered yet)" })
+        let note = match alert.delivery.values().find(|delivery| **delivery != Delivery::Sent) {
+            None => "",
+            Some(Delivery::Dropped) => " (dropped, because its result was withdrawn)",
+            Some(_) => " (not delivered yet)",
+        };
+        format!("{}{note}", alert.text)
     }))
 }

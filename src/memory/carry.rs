@@ -43,7 +43,8 @@ pub fn recall(attempt: Attempt, memory: &ItemMemory, run: &RunHeader) -> Recalle
     recalled.unwrap_or(Recalled::Decision(wrong, None))
 }
 
-/// What hands over an item that has passed its checks with `output`, if it was found wrong before.
+/// What hands over an item that has passed its checks with `output`, if it was found wrong
+/// before, or was rejected although it had passed them.
 /// With no key, an answer is about the row that it was given for.
 pub fn found_wrong(
     attempt: Attempt,
@@ -52,12 +53,18 @@ pub fn found_wrong(
 ) -> Option<ReviewDecision> {
     let open = memory.found_wrong().filter(|answer| answer.is_wrong_whatever_the_values());
     let latest = memory.answers().find(|answer| answer.verdict != Verdict::Rejected);
-    let answer = open.or(latest.filter(|answer| answer.has_wrong_values(output)))?;
+    // The checks did not see why it was rejected, so to pass them again shows nothing.
+    let rejected_in_passing = memory.answers().next().filter(|answer| {
+        let had_passed = |then: &Situation| then.had_passed() && then.row == attempt.row();
+        answer.verdict == Verdict::Rejected && answer.situation.as_ref().is_some_and(had_passed)
+    });
+    let has_wrong_values = latest.filter(|answer| answer.has_wrong_values(output));
+    let answer = open.or(has_wrong_values).or(rejected_in_passing)?;
     let is_another_row = || answer.situation.as_ref().is_none_or(|then| then.row != attempt.row());
     if attempt.task.inputs.key.is_none() && is_another_row() {
         return None;
     }
-    let detail = format!("It passes its checks, but {answer}. Accept or correct its values.");
+    let detail = format!("It passes its checks, but {answer}. Accept, correct or reject it.");
     let escalation = Escalation::new(Reason::FoundWrong, None, "found wrong before", detail);
     let carried = Carried::FoundWrong(escalation);
     Some(ReviewDecision::Carry { answer: Box::new(answer.clone()), carried })

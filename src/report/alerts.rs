@@ -19,7 +19,7 @@ pub struct AlertEntry {
 }
 
 impl From<Alert> for AlertEntry {
-    fn from(Alert { run_id, name, key, text, at, delivery }: Alert) -> Self {
+    fn from(Alert { run_id, name, key, text, at, delivery, .. }: Alert) -> Self {
         Self { alert: name, key, text, run_id, at: at.to_string(), delivery }
     }
 }

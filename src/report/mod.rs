@@ -21,7 +21,7 @@ pub use self::accuracy::{HostAccuracy, PooledAccuracy, Sample, SpotCheck, draw_o
 pub use self::alerts::{AlertEntry, alerts};
 pub use self::changes::{ChangeQuery, Diff, Difference, Direction, changes, earlier_runs};
 pub use self::comparison::{
-    Comparison, ComparisonQuery, Offers, Position, Standing, Summary, comparison,
+    ComparedProduct, Comparison, ComparisonQuery, Offers, Position, Standing, Summary, comparison,
 };
 pub use self::cost::Cost;
 pub use self::export::{ExportQuery, export};

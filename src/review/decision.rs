@@ -93,15 +93,9 @@ pub fn decide(
         }
         if selected == Selected::InGroup
             && matches!(choice, Choice::Accept)
-            && state.reason() != Some(Reason::FoundWrong)
-            && view
-                .snapshot
-                .memory(&view.run.task, &key)
-                .map_err(Error::from)?
-                .found_wrong()
-                .is_some()
+            && let Some(objection) = view.objection_to_accepting(&key, &state)?
         {
-            let why = "it was found wrong before, so accept it by its key".to_owned();
+            let why = format!("{objection}, so accept it by its key");
             result.left_out.push(LeftOut { key, why });
             continue;
         }
@@ -236,6 +230,22 @@ impl ItemDecision<'_> {
 }
 
 impl RunView {
+    /// An answer in another run, which somebody who accepts many items at once has not seen.
+    fn objection_to_accepting(
+        &self,
+        key: &str,
+        state: &ItemState,
+    ) -> Result<Option<String>, Error> {
+        let memory = self.snapshot.memory(&self.run.task, key)?;
+        if state.reason() != Some(Reason::FoundWrong) && memory.found_wrong().is_some() {
+            return Ok(Some("it was found wrong before".to_owned()));
+        }
+        let rejection = memory.answers().next().filter(|it| it.verdict == Verdict::Rejected);
+        let run = rejection.map(|it| self.snapshot.run(&it.run)).transpose()?.flatten();
+        let later = run.filter(|run| run.number > self.run.number);
+        Ok(later.map(|run| format!("it was rejected in the later run {}", run.id)))
+    }
+
     /// As the next run would find it after this one's result is refused. `None` if an answer cannot be carried, or its evidence is damaged.
     pub(super) fn situation(&self, number: ItemNo, state: &ItemState) -> Option<Situation> {
         let (ending, lessons) = (self.ending(number, state).ok()?, self.lessons_apart_from(state));

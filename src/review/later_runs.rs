@@ -2,24 +2,34 @@
 
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
-use crate::engine::{ItemNo, ItemState, ReviewDecision, Status};
+use crate::engine::recheck::RecheckOutcome;
+use crate::engine::{
+    Answer, Carried, Escalation, ItemNo, ItemState, Reason, ReviewDecision, Status, StoredValue,
+    Verdict,
+};
 use crate::error::Error;
-use crate::executor::Reviewer;
+use crate::executor::{Reviewer, ScopeLoader};
 use crate::memory;
+
+/// The run that was decided in, as it was before the decision, and who decided.
+struct Source<'a> {
+    view: &'a RunView,
+    reviewer: &'a Reviewer,
+}
 
 /// `keys` are those of the items that were decided in `own`. Gives how many results changed.
 pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usize, Error> {
-    let mut changed = 0;
+    let (source, mut changed) = (Source { view: own, reviewer }, 0);
     let runs = own.store.snapshot()?.runs()?.into_iter();
     for run in runs.filter(|run| run.task == own.run.task && run.number > own.run.number) {
         // An answer that is withdrawn may leave a verified result that was found wrong.
-        for step in [RunView::withdrawal, RunView::finding_of_wrong] {
+        for step in [RunView::withdrawal, RunView::loss_of_previous, RunView::finding_of_wrong] {
             let view = RunView::open(&own.store, Some(&run.id))?;
             let mut transaction = ReviewTransaction::open(&view, reviewer)?;
             for key in keys {
                 let Some(number) = view.snapshot.find_item(run.number, key)? else { continue };
                 let state = view.state(number)?;
-                if let Some(decision) = step(&view, own.run.id.as_str(), key, number, &state)?
+                if let Some(decision) = step(&view, &source, key, number, &state)?
                     && state.allows(&decision)
                 {
                     transaction.add(number, state, [decision], &[])?;
@@ -41,11 +51,12 @@ impl RunView {
     /// Takes back an answer that was carried from the run `source`, and no longer stands there.
     fn withdrawal(
         &self,
-        source: &str,
+        source: &Source,
         key: &str,
         _: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ReviewDecision>, Error> {
+        let source = source.view.run.id.as_str();
         let Some(carried) = state.reviewed.answers.last().filter(|it| it.run == source) else {
             return Ok(None);
         };
@@ -54,9 +65,50 @@ impl RunView {
         Ok((!stands).then_some(ReviewDecision::TakeBack))
     }
 
+    /// Finds a result wrong if it passed only because its `previous` was the source's output, which
+    /// no longer stands.
+    fn loss_of_previous(
+        &self,
+        Source { view: source, reviewer }: &Source,
+        key: &str,
+        number: ItemNo,
+        state: &ItemState,
+    ) -> Result<Option<ReviewDecision>, Error> {
+        if state.status != Status::Verified || state.reviewed.right.is_some() {
+            return Ok(None);
+        }
+        let decided = source.find(key)?;
+        let old = source.state(decided)?.output;
+        let new = self.snapshot.state(source.run.number, decided)?.output;
+        if old.is_none() || old == new || self.previous_of(number)? != old {
+            return Ok(None);
+        }
+        let previous = new.or(source.previous_of(decided)?);
+        let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
+        let mut attempt = self.attempt(number, &self.history(number)?.last, &self.lessons)?;
+        attempt.previous = Some(loader.previous(&self.task, previous.as_ref())?);
+        let RecheckOutcome::Failed(failure) = attempt.replay(&self.task, &self.lessons)?.outcome
+        else {
+            return Ok(None);
+        };
+        let why = format!("it rested on a result of the run {} that was withdrawn", source.run.id);
+        let detail = format!("It was verified, but {why}. {}", failure.detail);
+        let output = self.last_output(state)?.unwrap_or_default();
+        let verdict = Verdict::wrong(&output, None, false);
+        let answer = self.answer(verdict, self.situation(number, state), reviewer);
+        let answer = Box::new(Answer { why: Some(why), ..answer });
+        let escalation = Escalation::new(Reason::FoundWrong, None, "withdrawn result", detail);
+        Ok(Some(ReviewDecision::Carry { answer, carried: Carried::FoundWrong(escalation) }))
+    }
+
+    /// What the item's last attempt had as `previous`.
+    fn previous_of(&self, number: ItemNo) -> Result<Option<StoredValue>, Error> {
+        Ok(self.history(number)?.last.into_parts().0.previous)
+    }
+
     fn finding_of_wrong(
         &self,
-        _: &str,
+        _: &Source,
         key: &str,
         number: ItemNo,
         state: &ItemState,

@@ -1,11 +1,11 @@
 //! The products of a price run, as the items of another task.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::catalogue::Quote;
 use crate::engine::ItemNo;
 use crate::error::Error;
-use crate::report::{self, ComparisonQuery};
+use crate::report::{self, ComparedProduct, ComparisonQuery};
 use crate::store::{EvidenceSource, RunHeader, RunId, Store};
 use crate::tables::{ExportRow, Source, Table};
 use crate::task::Task;
@@ -32,7 +32,7 @@ pub fn products(store: &Store, run: &str) -> Result<(String, Source), Error> {
 }
 
 /// Those of the `items` whose lowest price is not the latest that the task `prices` knows of, or is
-/// too old.
+/// too old, or whose cost or rival a later catalogue has changed.
 pub fn outdated(
     store: &Store,
     run: &RunHeader,
@@ -41,6 +41,7 @@ pub fn outdated(
     items: impl Iterator<Item = ItemNo>,
 ) -> Result<BTreeSet<ItemNo>, Error> {
     let (snapshot, now, mut outdated) = (store.snapshot()?, Timestamp::now(), BTreeSet::new());
+    let later = later_products(store, run, prices)?;
     for item in items {
         let cells = snapshot.item(run.number, item)?.cells.0;
         let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();
@@ -58,9 +59,31 @@ pub fn outdated(
         });
         let is_fresh =
             now <= fresh_until && task.inputs.max_age.is_none_or(|age| now <= seen.plus(age));
-        if !(stands && is_fresh) {
+        let is_row_changed = later.get(text("sku")).is_some_and(|product| {
+            product.cost.map(|cost| cost.0) != text("cost").parse().ok()
+                || product.rivals.iter().all(|rival| rival.url != text("lowest_url"))
+        });
+        if !stands || !is_fresh || is_row_changed {
             outdated.insert(item);
         }
     }
     Ok(outdated)
+}
+
+/// By SKU, as the latest of the price runs that began after `run` has them.
+fn later_products(
+    store: &Store,
+    run: &RunHeader,
+    prices: &str,
+) -> Result<HashMap<String, ComparedProduct>, Error> {
+    let mut products = HashMap::new();
+    for other in store.snapshot()?.runs()? {
+        if other.task == prices && other.number > run.number && other.has_comparison() {
+            let comparison =
+                report::comparison(store, Some(&other.id), &ComparisonQuery::default())?;
+            let by_sku = |product: ComparedProduct| Some((product.sku.clone()?, product));
+            products.extend(comparison.products.into_iter().filter_map(by_sku));
+        }
+    }
+    Ok(products)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schema::{self, decode, encode, get};
 use super::{RunHeader, RunId, Snapshot, Store, StoreResult};
-use crate::engine::Observation;
+use crate::engine::{CauseId, Observation};
 use crate::time::Timestamp;
 
 /// An alert's name, its row's product, and its item's key.
@@ -20,6 +20,8 @@ pub type RowId = (u64, String);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestedRow {
     pub run_started: Timestamp,
+    #[serde(default)]
+    pub observed_at: Option<Timestamp>,
     /// From the last two runs that gave it an output, the latest last.
     pub outputs: Vec<Observation>,
 }
@@ -43,6 +45,14 @@ pub enum Delivery {
     /// Its sending began, and was not seen to end.
     InDoubt,
     Sent,
+    /// Its result was withdrawn first, so it is not sent.
+    Dropped,
+}
+
+impl Delivery {
+    pub fn is_due(self) -> bool {
+        matches!(self, Self::Waiting | Self::InDoubt)
+    }
 }
 
 /// An alert that became true in one run.
@@ -51,6 +61,9 @@ pub struct Alert {
     pub run_id: RunId,
     pub name: String,
     pub key: String,
+    /// Its row's product, and a digest of the output that it was raised on.
+    #[serde(default)]
+    pub basis: Option<(u64, CauseId)>,
     pub text: String,
     pub at: Timestamp,
     /// The channels that were set up when it was raised.
@@ -58,8 +71,8 @@ pub struct Alert {
 }
 
 impl Alert {
-    pub fn is_delivered(&self) -> bool {
-        self.delivery.values().all(|delivery| *delivery == Delivery::Sent)
+    pub fn is_due(&self) -> bool {
+        self.delivery.values().any(|delivery| delivery.is_due())
     }
 }
 
@@ -112,7 +125,7 @@ pub(super) fn remove_delivered(transaction: &WriteTransaction, run: &RunHeader) 
     let task = run.task.as_str();
     let mut alerts = transaction.open_table(schema::ALERTS)?;
     Ok(alerts.retain_in((task, 0)..=(task, u64::MAX), |_, alert| {
-        !decode(alert).is_ok_and(|alert: Alert| alert.run_id == run.id && alert.is_delivered())
+        !decode(alert).is_ok_and(|alert: Alert| alert.run_id == run.id && !alert.is_due())
     })?)
 }
 

@@ -171,3 +171,44 @@ fn a_move_from_the_price_of_a_night_with_no_alerts_is_told() {
     market.night("--var alert_move=10");
     assert!(text(&market.list("alerts")[0]["text"]).contains("from 9.00 to 11.50"));
 }
+
+#[test]
+fn a_reading_that_is_carried_over_from_an_older_run_raises_nothing() {
+    let (market, vars) = (Market::open(), "--var alert_move=10 --var alert_stock=true");
+    market.night(&format!("{vars} -r monday"));
+    market.north.show(1, sold_out(product_page(1, "20.00")));
+    let raised = |flags: &str| {
+        market.night(&format!("{vars} {flags}"));
+        market.list("alerts").len()
+    };
+    assert_eq!([raised(""), raised("--from monday"), raised("")], [1, 0, 0]);
+}
+
+#[test]
+fn an_undelivered_alert_is_dropped_if_its_price_is_withdrawn_and_can_be_raised_again() {
+    let market = Market::open();
+    market.night(&format!("{UNDERCUT} --var alert_command=false -r monday"));
+    let url = market.north.url(1);
+    market.project.run(&format!("review correct {url} --set price=11.70")).exits(0);
+    market.north.show(1, product_page(1, "11.80"));
+    market.night(&format!("{UNDERCUT} --var alert_command=cat>>mail"));
+    let mail = market.project.read("mail");
+    let lines: Vec<_> = mail.lines().filter(|line| line.ends_with(&url)).collect();
+    assert!(mail.contains("4 alerts") && lines.len() == 1 && lines[0].contains("11.80"), "{mail}");
+    market.project.run("alerts -r monday").prints("(dropped, because its result was withdrawn)");
+}
+
+#[test]
+fn a_move_is_not_measured_from_a_price_that_was_taken_back() {
+    let (market, vars) = (Market::open(), "--var alert_move=10");
+    market.night(vars);
+    market.north.show(1, product_page(1, "2.00"));
+    market.night(vars);
+    market.project.run(&format!("review accept {}", market.north.url(1))).exits(0);
+    market.project.run("resume").exits(0);
+    assert_eq!(market.list("alerts").len(), 1);
+    market.project.run(&format!("review take-back {}", market.north.url(1))).exits(0);
+    market.north.show(1, product_page(1, "11.50"));
+    market.night(vars);
+    assert_eq!(market.list("alerts").len(), 0);
+}

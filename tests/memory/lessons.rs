@@ -85,6 +85,34 @@ fn taking_the_answer_back_takes_its_lesson_and_results_with_it() {
 }
 
 #[test]
+fn an_answer_that_contradicts_the_one_that_taught_a_lesson_suspends_it() {
+    for (decision, flags) in [("accept", "--pick 2"), ("correct", "--set price=20"), ("reject", "")]
+    {
+        let (shop, project) = unreadable(2);
+        teach(&project, &shop, "--pick 1").exits(0);
+        project.run(&format!("review correct {} --set name=Pot", shop.url(1))).exits(0);
+        assert_eq!(prices(&project, "mon")[1], "VERIFIED 22.90");
+        project.run(&format!("review {decision} {} {flags}", shop.url(1))).exits(0);
+        assert_eq!(prices(&project, "mon")[1], "NEEDS_HUMAN null");
+        assert_eq!(night(&project, "tue")[1], "NEEDS_HUMAN null");
+        project.run(&format!("review take-back {} -r mon", shop.url(1))).exits(0);
+        assert_eq!(night(&project, "wed")[1], "VERIFIED 22.90");
+    }
+}
+
+#[test]
+fn a_taught_redirect_that_is_then_rejected_is_not_verified_when_its_price_moves() {
+    let (shop, project) = listing(1);
+    shop.answer(1, Reply::redirect("/p/8"));
+    night(&project, "mon");
+    teach(&project, &shop, "").exits(0);
+    project.run(&format!("review reject {}", shop.url(1))).exits(0);
+    assert_eq!(column(&lessons(&project), "suspended"), ["true"]);
+    shop.show(8, product_page(8, "19.00"));
+    assert_eq!(night(&project, "tue"), ["NEEDS_HUMAN null"]);
+}
+
+#[test]
 fn lessons_go_to_another_store_as_text_and_can_be_forgotten() {
     let (shop, project) = unreadable(2);
     teach(&project, &shop, "--pick 1").exits(0);

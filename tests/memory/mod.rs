@@ -6,3 +6,4 @@ mod fortnight;
 mod lessons;
 mod previous;
 mod sampling;
+mod second_thoughts;

@@ -78,6 +78,11 @@ impl Situation {
         self.row == now.row && (is_the_same || (*verdict == Verdict::Rejected && is_about_the_same))
     }
 
+    /// Whether nothing held the item back.
+    pub fn had_passed(&self) -> bool {
+        self.failed.is_empty() && !self.seen.contains_key(PROBLEM)
+    }
+
     /// What is different `now`, in words.
     pub fn differences(&self, now: &Self) -> Vec<String> {
         let mut changes = compare(&self.row, &now.row);

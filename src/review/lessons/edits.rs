@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::{ItemState, Lane, LessonId, Status, TaggedValue, Verdict};
+use crate::engine::{Answer, ItemState, Lane, LessonId, Status, TaggedValue, Verdict};
 use crate::lesson::{Lesson, WrongResult};
 use crate::store::LessonChange;
+
+const PRICE_FIELDS: [&str; 2] = ["price", "currency"];
 
 /// A task's lessons, before and after a transaction.
 #[derive(Clone)]
@@ -26,8 +28,9 @@ impl LessonEdits {
         self.now.push(lesson);
     }
 
-    /// A result that is found wrong suspends the lessons that read it. Taking an answer back lifts
-    /// that, and forgets what the answer taught.
+    /// A result that is found wrong suspends the lessons that read it, and an answer that is
+    /// contradicted those that it taught. Taking an answer back lifts that, and forgets what the
+    /// answer taught.
     pub fn follow(&mut self, run: &str, key: &str, lane: Lane, old: &ItemState, new: &ItemState) {
         self.lanes.insert(lane);
         let taken_back =
@@ -35,13 +38,12 @@ impl LessonEdits {
         let untaught: Vec<_> =
             taken_back.filter(|it| it.run == run).flat_map(|it| &it.taught).collect();
         self.now.retain(|lesson| !untaught.contains(&&lesson.id));
-        if is_wrong(old) == is_wrong(new) {
-            return;
-        }
+        let (doubted_before, doubted) = (doubted_by(old), doubted_by(new));
+        let has_changed = |id| doubted_before.contains(&id) != doubted.contains(&id);
         let result = WrongResult { run_id: run.to_owned(), key: key.to_owned() };
-        for lesson in self.now.iter_mut().filter(|lesson| new.lessons.contains(&lesson.id)) {
+        for lesson in self.now.iter_mut().filter(|lesson| has_changed(lesson.id)) {
             lesson.found_wrong.retain(|known| *known != result);
-            lesson.found_wrong.extend(is_wrong(new).then(|| result.clone()));
+            lesson.found_wrong.extend(doubted.contains(&lesson.id).then(|| result.clone()));
         }
     }
 
@@ -75,11 +77,31 @@ fn in_force(lessons: &[Lesson]) -> impl Iterator<Item = &Lesson> {
     lessons.iter().filter(|lesson| !lesson.is_suspended())
 }
 
+/// The lessons that people's answers about this item speak against.
+fn doubted_by(state: &ItemState) -> BTreeSet<LessonId> {
+    let mut doubted = if is_wrong(state) { state.lessons.clone() } else { BTreeSet::new() };
+    if let Some((last, earlier)) = state.reviewed.answers.split_last() {
+        let contradicted = earlier.iter().filter(|answer| contradicts(last, answer));
+        doubted.extend(contradicted.flat_map(|answer| &answer.taught));
+        doubted.retain(|id| !last.taught.contains(id));
+    }
+    doubted
+}
+
+fn contradicts(later: &Answer, earlier: &Answer) -> bool {
+    let (Verdict::Accepted { corrected: now, .. }, Verdict::Accepted { corrected: then, .. }) =
+        (&later.verdict, &earlier.verdict)
+    else {
+        return true;
+    };
+    PRICE_FIELDS.iter().any(|name| now.0.get(name).is_some_and(|it| then.0.get(name) != Some(it)))
+}
+
 /// A correction that leaves the price and its currency alone says nothing against a lesson.
 fn is_wrong(state: &ItemState) -> bool {
     let keeps_price = match state.reviewed.answers.last().map(|answer| &answer.verdict) {
         Some(Verdict::Accepted { corrected: TaggedValue(corrected), .. }) => {
-            ["price", "currency"].iter().all(|name| corrected.get(name).is_none())
+            PRICE_FIELDS.iter().all(|name| corrected.get(name).is_none())
         }
         _ => false,
     };

@@ -28,9 +28,7 @@ pub async fn deliver(
     let task = &env.task;
     for channel in [Channel::Webhook, Channel::Command] {
         let mut due = store.snapshot()?.alerts(&task.name)?;
-        due.retain(|(_, alert)| {
-            alert.delivery.get(&channel).is_some_and(|it| *it != Delivery::Sent)
-        });
+        due.retain(|(_, alert)| alert.delivery.get(&channel).is_some_and(|it| it.is_due()));
         if due.is_empty() {
             continue;
         }

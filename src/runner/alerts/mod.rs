@@ -3,6 +3,7 @@
 mod deliver;
 mod digest;
 mod raise;
+mod withdrawn;
 
 use url::Url;
 
@@ -46,6 +47,7 @@ impl Runner {
         let channels = webhook.as_ref().map(|_| Channel::Webhook).into_iter();
         let channels: Vec<_> =
             channels.chain(task.alerts.command.as_ref().map(|_| Channel::Command)).collect();
+        withdrawn::drop_alerts(&self.store, &task.name)?;
         let raised = raise::raise(&self.store, run, task, &channels)?;
         let report = self.store.report(Some(&run.id))?;
         deliver::deliver(&self.store, env, webhook.as_ref(), &report).await?;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::withdrawn::is_withdrawn;
 use crate::catalogue::Offer;
-use crate::engine::{CauseId, ItemNo, Observation, StoredValue};
+use crate::engine::{CauseId, ItemNo, ItemState, Observation, StoredValue};
 use crate::error::Error;
 use crate::expr::{EvalError, Scope, StageSet};
 use crate::report::{ItemResult, Offers, Standing};
@@ -103,15 +104,21 @@ impl Raising<'_> {
         }
         let row = (product, result.key.clone());
         let tested = snapshot.tested_row(&task.name, &row)?;
-        // An old run that is resumed must not undo what a later one has found.
-        if tested.as_ref().is_some_and(|tested| tested.run_started > run.started) {
+        let state = snapshot.state(run.number, item)?;
+        let observed_at = state.observed_at;
+        // An old run that is resumed, or an old reading that is carried over, must not undo what a
+        // later one has found.
+        let is_later = |tested: &TestedRow| {
+            tested.run_started > run.started || tested.observed_at > observed_at
+        };
+        if tested.as_ref().is_some_and(is_later) {
             return Ok(());
         }
         let earlier =
             tested.iter().flat_map(|it| &it.outputs).rfind(|it| it.run != run.id.as_str());
         let (previous, last_known) = self.previous(item, &result.key, earlier)?;
-        let outputs = earlier.cloned().into_iter().chain(self.observation(item)?).collect();
-        let now = TestedRow { run_started: run.started, outputs };
+        let outputs = earlier.cloned().into_iter().chain(self.observation(&state)).collect();
+        let now = TestedRow { run_started: run.started, observed_at, outputs };
         if tested.as_ref() != Some(&now) {
             self.tested.push((row, now));
         }
@@ -122,6 +129,7 @@ impl Raising<'_> {
         spell_as_read(&mut result.input, task);
         let own = Scope { previous: Some(previous), ..result.scope(task) };
         let other = last_known.map(|last| Scope { previous: Some(last), ..own.clone() });
+        let basis = (product, CauseId::of(&state.output));
         for rule in &task.alerts.rules {
             let id = (rule.name.clone(), product, result.key.clone());
             let holds = |scope: &&Scope| matches!(state_of(rule, scope), Ok(Some(_)));
@@ -141,7 +149,7 @@ impl Raising<'_> {
             match state {
                 Some(about) => {
                     self.states.insert(id.clone(), about);
-                    self.raised.push(self.alert(rule, &result.key, scope));
+                    self.raised.push(self.alert(rule, &result.key, basis, scope));
                 }
                 None => drop(self.states.remove(&id)),
             }
@@ -163,32 +171,35 @@ impl Raising<'_> {
             return Ok((Value::Null, None));
         };
         let output = snapshot.held(&last.output)?;
-        Ok(match tested.filter(|tested| tested.run != last.run) {
-            Some(tested) if !snapshot.memory(&task.name, key)?.was_found_wrong(tested) => {
-                (snapshot.held(&tested.output)?, Some(output))
-            }
-            _ => (output, None),
-        })
+        let Some(tested) = tested.filter(|tested| tested.run != last.run) else {
+            return Ok((output, None));
+        };
+        if snapshot.memory(&task.name, key)?.was_found_wrong(tested)
+            || is_withdrawn(snapshot, &tested.run, key, CauseId::of(&Some(&tested.output)))?
+        {
+            return Ok((output, None));
+        }
+        Ok((snapshot.held(&tested.output)?, Some(output)))
     }
 
     /// `None` if no alert reads `previous`, or if `gc` could remove the output.
-    fn observation(&self, item: ItemNo) -> Result<Option<Observation>, Error> {
-        let Self { snapshot, run, task, .. } = *self;
+    fn observation(&self, state: &ItemState) -> Option<Observation> {
+        let Self { run, task, .. } = *self;
         if !task.alerts.rules.iter().any(|rule| rule.when.reads().previous) {
-            return Ok(None);
+            return None;
         }
-        let output = snapshot.state(run.number, item)?.output;
-        let output = output.filter(|output| matches!(output, StoredValue::Inline(_)));
-        Ok(output.map(|output| Observation { run: run.id.to_string(), at: run.started, output }))
+        let output = state.output.clone().filter(|it| matches!(it, StoredValue::Inline(_)))?;
+        Some(Observation { run: run.id.to_string(), at: run.started, output })
     }
 
-    fn alert(&self, rule: &AlertRule, key: &str, scope: &Scope) -> Alert {
+    fn alert(&self, rule: &AlertRule, key: &str, basis: (u64, CauseId), scope: &Scope) -> Alert {
         let text =
             rule.say.text(scope).unwrap_or_else(|why| format!("{}: {key} ({})", rule.name, why.0));
         Alert {
             run_id: self.run.id.clone(),
             name: rule.name.clone(),
             key: key.to_owned(),
+            basis: Some(basis),
             text: shorten(
                 &one_line(&crate::credentials::without_url_passwords(&text)),
                 MAX_TEXT_CHARS,

@@ -1,0 +1,79 @@
+//! A decision that is changed after later nights have built on it.
+
+use super::fixtures::{listing, night, prices};
+use crate::support::service::assert_detail;
+use crate::support::{Project, Shop, outcomes, product_page};
+
+fn show_lid(shop: &Shop, price: &str) {
+    shop.show(1, product_page(1, price).replace("Teapot 1", "Spare lid"));
+}
+
+/// On `tue`, the address has come to show another product, and waits.
+fn swapped() -> (Shop, Project) {
+    let (shop, project) = listing(1);
+    night(&project, "mon");
+    show_lid(&shop, "8.00");
+    assert_eq!(night(&project, "tue"), ["NEEDS_HUMAN null"]);
+    (shop, project)
+}
+
+#[test]
+fn results_that_passed_only_because_of_an_acceptance_go_with_it() {
+    for decision in ["take-back", "reject"] {
+        let (shop, project) = swapped();
+        project.run(&format!("review accept {}", shop.url(1))).exits(0);
+        // So many that memory no longer has the first product.
+        let nights = [("wed", "8.10"), ("thu", "8.20"), ("fri", "8.30")];
+        for (id, price) in nights {
+            show_lid(&shop, price);
+            assert_eq!(night(&project, id), [format!("VERIFIED {price}")]);
+        }
+        project.run(&format!("review {decision} {} -r tue", shop.url(1))).exits(0);
+        for (id, _) in nights {
+            assert_eq!(outcomes(&project.rows_of(id)), ["found_wrong"]);
+        }
+        assert_detail(&project.rows_of("wed")[0], &["the run tue", "Teapot 1", "Spare lid"]);
+        show_lid(&shop, "8.40");
+        assert_eq!(night(&project, "sat"), ["NEEDS_HUMAN null"]);
+        project.run(&format!("review accept {}", shop.url(1))).exits(0);
+        assert_eq!(night(&project, "sun"), ["VERIFIED 8.40"]);
+    }
+}
+
+#[test]
+fn a_result_that_passes_without_the_acceptance_stays() {
+    let (shop, project) = listing(1);
+    night(&project, "mon");
+    shop.show(1, product_page(1, "40.00"));
+    night(&project, "tue");
+    project.run(&format!("review accept {}", shop.url(1))).exits(0);
+    shop.show(1, product_page(1, "20.00"));
+    night(&project, "wed");
+    project.run(&format!("review take-back {} -r tue", shop.url(1))).exits(0);
+    assert_eq!(prices(&project, "wed"), ["VERIFIED 20.00"]);
+}
+
+#[test]
+fn a_verified_result_that_was_rejected_comes_back_to_a_person_when_it_changes() {
+    let (shop, project) = listing(1);
+    show_lid(&shop, "8.00");
+    night(&project, "mon");
+    project.run(&format!("review reject {} --by ana", shop.url(1))).exits(0);
+    assert_eq!(night(&project, "tue"), ["REJECTED null"]);
+    show_lid(&shop, "7.90");
+    for id in ["wed", "thu"] {
+        assert_eq!(night(&project, id), ["NEEDS_HUMAN null"]);
+        assert_detail(&project.rows()[0], &["ana rejected it"]);
+    }
+    project.run(&format!("review accept {}", shop.url(1))).exits(0);
+    assert_eq!(night(&project, "fri"), ["VERIFIED 7.90"]);
+}
+
+#[test]
+fn clearing_an_older_run_does_not_overrule_a_later_rejection() {
+    let (shop, project) = swapped();
+    night(&project, "wed");
+    project.run(&format!("review reject {}", shop.url(1))).exits(0);
+    project.run("review accept --all -r tue").prints("rejected in the later run wed");
+    assert_eq!(night(&project, "thu"), ["REJECTED null"]);
+}
