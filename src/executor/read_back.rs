@@ -58,7 +58,7 @@ impl ItemExecutor {
         let stage = owner_task.stages.get(owner_id).ok_or_else(damaged)?;
         let read_back = stage.read_back.as_ref().ok_or_else(damaged)?;
 
-        let waited_ms = self.in_doubt_since.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        let waited = self.in_doubt_since.elapsed();
         let Self { run_context, session, slot, .. } = self;
         let mut context =
             ActionContext::new(&run_context.env, &read_back.read, &scope, session, slot);
@@ -81,6 +81,9 @@ impl ItemExecutor {
                 self.judge_reading(stage, owner_id, &scope, &record, reply)?
             }
         };
+        if let Some(fault) = self.changed_since_landing(id, &entry, &reading, waited) {
+            return Ok(self.journal.record(Event::Fault { stage: id, fault })?);
+        }
         let mut repeat = None;
         if let (ReadBackResult::Applied, Some(now)) = (&reading, &now) {
             let was_in_place = self.journal.state.intent.is_none();
@@ -98,7 +101,7 @@ impl ItemExecutor {
         let may_land = write.is_some_and(|write| write.can_still_land(&task, id));
         let pieces = Blob::pieces(&outcome.blobs);
         self.journal.blobs.extend(outcome.blobs);
-        let at = Timestamp::now();
+        let (at, waited_ms) = (Timestamp::now(), waited.as_millis().try_into().unwrap_or(u64::MAX));
         let event = ReadBackEvent { stage: id, pieces, waited_ms, may_land, reading, findings, at };
         self.journal.record(Event::ReadBack(event))?;
         if let Some(fault) = repeat {
@@ -109,6 +112,28 @@ impl ItemExecutor {
             self.journal.commit().await?;
         }
         Ok(())
+    }
+
+    /// Another run has seen this run's write land, and the record no longer shows it. That is no
+    /// false success, and a person who took it for one would make the write again.
+    fn changed_since_landing(
+        &self,
+        id: StageId,
+        entry: &LedgerEntry,
+        reading: &ReadBackResult,
+        waited: Duration,
+    ) -> Option<Fault> {
+        let (ReadBackResult::AsBefore(seen) | ReadBackResult::Different(seen)) = reading else {
+            return None;
+        };
+        let write = self.journal.state.write.as_ref().filter(|write| write.is_accepted())?;
+        let has_landed = entry.settled_for(self.journal.backend.name()) == Some(true);
+        (has_landed && waited >= write.window(&self.task, id)).then(|| {
+            let detail = format!(
+                "Another run or a person found that this write was made, but the record has changed since, so this run cannot prove it: {seen}. Use `review accept` or `review settle --done`."
+            );
+            Fault::halted(Reason::EffectUnknown, "changed since it landed", detail)
+        })
     }
 
     /// Another run's write in doubt has landed. If this run would now send the same request, it is

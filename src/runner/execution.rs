@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::deadline::{Deadline, until};
 use super::items::{Pace, Sleepers};
-use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end};
+use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end, shared_undo};
 use crate::actions::{self, ActionEnv};
 use crate::error::Error;
 use crate::executor::{CANARY_FAILED, Ending, Progress, RunContext};
@@ -60,6 +60,8 @@ impl Runner {
         if run.header.is_inheriting() {
             run.header = review::inherit(&self.store, run.header, &task)?;
         }
+        // A crash may have ended an `undo` before it came to this run.
+        shared_undo::follow(&self.store, &run.header, &task)?;
         let mut pending = self.store.snapshot()?.pending(run.header.number)?;
         let report = self.store.report(Some(&run.header.id))?;
         (self.observer)(Progress::Began { report: &report });

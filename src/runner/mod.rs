@@ -20,6 +20,7 @@ mod parts;
 mod remote;
 mod retry;
 mod setup;
+mod shared_undo;
 mod shared_writes;
 mod step_log;
 mod undo;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::shared_undo::SharedUndos;
 use super::{LockedRun, PendingItems, Runner, shared_writes};
 use crate::actions::{ActionEnv, HaltSignal};
 use crate::engine::Lane;
@@ -71,7 +72,7 @@ impl Runner {
         if task.writing_stages().next().is_some() {
             let snapshot = self.store.snapshot()?;
             passed_on = shared_writes::passed_on(&snapshot, header, items())?;
-            undone = shared_writes::undone_inheritance(&snapshot, header, items())?;
+            undone = SharedUndos::of(&snapshot, header)?.inherited(&snapshot, header)?;
         }
         let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
             Some(prices) => super::compared::outdated(&self.store, header, task, prices, items())?,

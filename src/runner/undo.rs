@@ -4,13 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{LockedRun, Runner, shared_writes};
+use super::shared_undo::{self, SharedUndos, TakenBack};
+use super::shared_writes::joined_runs;
+use super::{LockedRun, Runner};
 use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor, Progress, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
 use crate::store::{RunHeader, RunId};
+use crate::task::Task;
 
 /// What `undo` did, or in a dry run would do.
 pub struct UndoReport {
@@ -45,7 +48,7 @@ impl Runner {
             left: writes.len(),
             halted: None,
         };
-        let joined = shared_writes::joined_runs(&self.store.snapshot()?, &run.header)?;
+        let shared = SharedUndos::of(&self.store.snapshot()?, &run.header)?;
         let mut stuck = HashSet::new();
         for (item, target) in writes {
             let Some(slot) = Scheduler::lone_slot(&context.env.halt_signal.stop).await else {
@@ -55,9 +58,15 @@ impl Runner {
             if !stuck.contains(&item) {
                 let mut executor = ItemExecutor::load(context.clone(), item, slot)?;
                 let key = executor.journal.item.key.clone();
-                let taken_back = shared_writes::taken_back(&self.store.snapshot()?, &joined, &key)?;
-                let undo = executor.undo(&target, &taken_back, options);
-                match self.stopper.at_once.run_until_cancelled(undo).await {
+                let result = executor.journal.state.stages.get(target.stage);
+                let ended = match shared.find(item, result.and_then(|it| it.change.as_ref())) {
+                    Some(taken_back) => Some(Ok(left_to(taken_back, options))),
+                    None => {
+                        let undo = executor.undo(&target, options);
+                        self.stopper.at_once.run_until_cancelled(undo).await
+                    }
+                };
+                match ended {
                     Some(Ok(UndoResult::Undone)) => report.undone += 1,
                     Some(Ok(UndoResult::Planned(what))) => report.planned.push((key, what)),
                     Some(Ok(UndoResult::Refused(why))) => {
@@ -71,7 +80,21 @@ impl Runner {
             report.left -= 1;
         }
         context.env.browsers.shut_down().await;
+        if !options.dry_run {
+            self.share_undo(&run)?;
+        }
         Ok(UndoReport { halted: context.env.halt_signal.why().map(String::from), ..report })
+    }
+
+    /// Brings this run and those that are joined to it into line with each other.
+    fn share_undo(&self, run: &LockedRun) -> Result<(), Error> {
+        shared_undo::follow(&self.store, &run.header, &run.task)?;
+        let snapshot = self.store.snapshot()?;
+        for other in joined_runs(&snapshot, &run.header)? {
+            let task = Task::from_definition(snapshot.manifest(other.number)?.definition)?;
+            shared_undo::follow(&self.store, &other, &task)?;
+        }
+        Ok(())
     }
 
     fn writes_to_undo(
@@ -113,5 +136,16 @@ impl Runner {
         writes.retain(|(_, target)| undo::can_undo(&run.task, target.stage));
         let lasting = all - writes.len();
         Ok((writes, lasting))
+    }
+}
+
+/// What comes of a write that another run's `undo` has reached first.
+fn left_to(TakenBack { by, is_finished, .. }: &TakenBack, options: &UndoOptions) -> UndoResult {
+    if !is_finished {
+        UndoResult::Refused(format!("its undo was begun in the run {by}. Finish it there."))
+    } else if options.dry_run {
+        UndoResult::Planned(format!("nothing to send: it was taken back in the run {by}"))
+    } else {
+        UndoResult::Undone
     }
 }

@@ -143,6 +143,18 @@ impl Snapshot {
         entries.take(limit).map(|entry| Ok(entry?.0)).collect()
     }
 
+    /// The items whose writes `undo` has taken back, or has begun to.
+    pub fn undone_items(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, ItemState)>> {
+        let mut undone = Vec::new();
+        for item in self.status_index_where(run, usize::MAX, |it| it.status != Status::Verified)? {
+            let state = self.state(run, item)?;
+            if state.undoing != Default::default() {
+                undone.push((item, state));
+            }
+        }
+        Ok(undone)
+    }
+
     /// The first `limit` items that need a person.
     pub fn escalated(&self, run: RunNo, limit: usize) -> StoreResult<Vec<ItemNo>> {
         self.status_index_where(run, limit, |item| item.status == Status::NeedsHuman)

@@ -37,7 +37,11 @@ fn an_older_run_does_not_overwrite_the_later_run_that_settled_its_write() {
     assert_eq!(cells(&project.rows(), &["was", "price"]), ["20 30"]);
     assert_ne!(service.keys()[0], service.keys()[1]);
 
-    project.run("resume --run-id monday");
+    for command in ["resume", "retry"] {
+        project.run(&format!("{command} --run-id monday")).exits(3);
+        assert_detail(&project.rows_of("monday")[0], &["this write was made", "changed since"]);
+    }
+    project.run("review accept 1 --run-id monday").exits(0);
     assert_eq!((service.writes().len(), service.prices(1)), (2, vec![json!("30")]));
 }
 

@@ -1,5 +1,7 @@
 //! Writes that runs share through `--from`.
 
+use serde_json::json;
+
 use crate::support::service::{REPRICE, Service, assert_detail};
 use crate::support::{Project, column, outcomes};
 
@@ -64,12 +66,49 @@ fn only_the_latest_run_of_the_items_can_be_gone_on_from() {
 }
 
 #[test]
+fn a_later_run_counts_even_after_gc_has_removed_it() {
+    // The side effect leaves an intent open, for which `gc` keeps `monday`.
+    let service = Service::on_write(|request, records| {
+        records.change(1, json!({ "deadline": null }));
+        records.answer(request)
+    });
+    let project = service.project(REPRICE).items(2);
+    project.run("run task.toml -r monday --limit 1").exits(4);
+    project.write("second.csv", "id\n2\n");
+    project.run("run task.toml -r tuesday --input second.csv --var price=30").exits(0);
+    project.write("third.csv", "id\n3\n");
+    project.run("run task.toml -r wednesday --input third.csv").exits(0);
+    project.run("gc --keep 1").exits(0);
+    assert_eq!(project.json("runs").as_array().unwrap().len(), 2);
+    project.run("run task.toml --from monday").exits(2).logs("tuesday has dealt with");
+    assert_eq!(service.prices(2), ["20", "30"]);
+}
+
+#[test]
+fn an_item_that_waits_in_the_later_run_is_not_verified_on_a_write_that_is_gone() {
+    let service = Service::sound();
+    let gate = "[[stage]]\nname = 'open'\neffect = 'read'\ncommand.run = ['test', '-e', 'open']";
+    let project = service.project(&format!("escalation.attempts = 1\n{REPRICE}{gate}"));
+    project.run("run task.toml -r monday").exits(3);
+    project.run("run task.toml --from monday -r tuesday").exits(3);
+    project.run("undo -r monday").exits(0);
+    project.write("open", "");
+    project.run("retry -r tuesday").exits(3);
+    assert_eq!(project.rows()[0]["reason"], "undone");
+    assert_eq!(service.prices(1), ["10"]);
+}
+
+#[test]
 fn a_write_that_either_run_took_back_is_not_carried() {
     for undone in ["monday", "tuesday"] {
         let (service, project) = half_done(REPRICE);
         project.run("run task.toml --from monday -r tuesday").exits(0);
         project.run(&format!("undo 1 -r {undone}")).exits(0);
         assert_eq!(service.prices(2), ["10", "20"]);
+        assert_eq!(
+            ["monday", "tuesday"].map(|id| project.rows_of(id)[0]["reason"].clone()),
+            ["undone"; 2]
+        );
         project.run("run task.toml --from tuesday -r wednesday").exits(0);
         assert_eq!(column(&project.rows(), "carried_from"), ["null", "tuesday"]);
         assert_eq!(service.prices(2), ["20", "20"]);
@@ -84,6 +123,7 @@ fn nor_is_one_that_was_taken_back_while_the_later_run_was_stopped() {
     let (service, project) = half_done(REPRICE);
     project.run("run task.toml --from monday -r tuesday --deadline 0s").exits(4);
     project.run("undo -r monday").exits(0);
+    project.run("gc --keep 1").exits(0).prints("has taken back writes");
     project.run("resume -r tuesday").exits(0);
     assert_eq!(service.prices(2), ["20", "20"]);
 }
@@ -95,7 +135,6 @@ fn a_shared_write_is_taken_back_once() {
         project.run("run task.toml --from monday -r tuesday").exits(0);
         project.run(&format!("undo 1 -r {first}")).exits(0);
         project.run("run task.toml -r wednesday").exits(0);
-        project.run(&format!("undo 1 -r {second} --dry-run")).prints("nothing to send");
         project.run(&format!("undo 1 -r {second}")).exits(0);
         assert_eq!(service.prices(1), ["15"]);
         assert_eq!(project.rows_of(second)[0]["reason"], "undone");

@@ -64,6 +64,14 @@ fn reason_to_stay(
             return Ok(Some("it has an open intent"));
         }
     }
+    for part in parts {
+        let mut others = all.iter().filter(|run| run.id != part.id);
+        if others.any(|later| later.is_or_continues(part.id.as_str()))
+            && !snapshot.undone_items(part.number)?.is_empty()
+        {
+            return Ok(Some("it has taken back writes that a later run inherited"));
+        }
+    }
     let is_needed = |part: &&RunHeader| {
         let mut later = all.iter().filter(|run| run.is_inheriting() && run.id != part.id);
         later.any(|later| later.is_or_continues(part.id.as_str()))
