@@ -1,7 +1,7 @@
 //! The `command` action: a program and its arguments, with no shell.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
@@ -50,9 +50,7 @@ impl CommandRequest {
     }
 
     pub async fn perform(&self, context: &ActionContext<'_>) -> ActionOutcome {
-        let folder = self.folder(context);
-        let paths = self.makes.iter().map(|path| folder.join(path).components().collect());
-        let expected = ExpectedFiles::before(paths);
+        let expected = ExpectedFiles::before(self.paths_to_make(base_folder(context)));
         // To start a program blocks its thread until the program has loaded.
         let start = || context.env.watchdog.spawn(self.command(context));
         let running = match tokio::task::block_in_place(start) {
@@ -93,8 +91,12 @@ impl CommandRequest {
         self.run.first().map_or("", String::as_str)
     }
 
-    fn folder(&self, context: &ActionContext) -> PathBuf {
-        let base = context.workspace.as_ref().unwrap_or(&context.env.task.definition.folder);
+    pub fn paths_to_make(&self, base: &Path) -> impl Iterator<Item = PathBuf> {
+        let folder = self.folder(base);
+        self.makes.iter().map(move |path| folder.join(path).components().collect())
+    }
+
+    fn folder(&self, base: &Path) -> PathBuf {
         base.join(self.cwd.as_deref().unwrap_or("."))
     }
 
@@ -102,7 +104,7 @@ impl CommandRequest {
         let mut command = Command::new(self.program());
         command
             .args(self.run.iter().skip(1))
-            .current_dir(self.folder(context))
+            .current_dir(self.folder(base_folder(context)))
             .envs(self.env.iter().cloned())
             .envs(context.idempotency_key.iter().map(|key| ("COUNTERFOIL_IDEMPOTENCY_KEY", key)))
             .stdin(if self.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
@@ -123,6 +125,10 @@ impl CommandRequest {
         };
         Some(Fault { kind, ..fault })
     }
+}
+
+fn base_folder<'a>(context: &'a ActionContext) -> &'a Path {
+    context.workspace.as_ref().unwrap_or(&context.env.task.definition.folder)
 }
 
 impl fmt::Display for CommandRequest {

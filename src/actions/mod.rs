@@ -26,6 +26,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use self::browser::{Browsers, unenforced};
+pub use self::command::CommandRequest;
 pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, is_quick, over_limit};

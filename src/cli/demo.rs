@@ -64,7 +64,7 @@ pub async fn show(global: &Global, browser: bool) -> CliResult {
         render::paragraphs([
             compare::comparison_text(global, &comparison),
             compare::diff_text(&changes),
-            render::report(global, &store, &store.report(run)?)?,
+            render::report(global, &store, &store.report(run)?, "")?,
         ])
     ))?;
 

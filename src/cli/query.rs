@@ -33,7 +33,7 @@ pub fn report(global: &Global, format: Option<ReportFormat>, output: Option<&Pat
     let format = format.or_else(|| ReportFormat::from_path(output?));
     let text = match format.unwrap_or(ReportFormat::Text) {
         ReportFormat::Text => {
-            console::strip_control_chars(&render::report(global, &store, &store.report(run)?)?)
+            console::strip_control_chars(&render::report(global, &store, &store.report(run)?, "")?)
         }
         ReportFormat::Json => {
             serde_json::to_string_pretty(&store.report(run)?).map_err(Error::failed)? + "\n"

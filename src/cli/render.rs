@@ -41,7 +41,13 @@ pub fn ending(ending: &Ending) -> String {
     }
 }
 
-pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String, Error> {
+/// `pacing` is for the suggested commands that go on with the run.
+pub fn report(
+    global: &Global,
+    store: &Store,
+    report: &Report,
+    pacing: &str,
+) -> Result<String, Error> {
     let rate = |name: &str, rate: Rate, meaning: &str| {
         let share = rate.rate.map_or("-".to_owned(), |rate| format!("{:.1}%", rate * 100.0));
         let width = report.rates.verified.of.to_string().len();
@@ -104,6 +110,7 @@ pub fn report(global: &Global, store: &Store, report: &Report) -> Result<String,
                 report,
                 &items,
                 store.find_run(Some(&report.run_id))?.has_comparison(),
+                pacing,
             ),
         ),
     ];
@@ -121,7 +128,11 @@ fn inputs(global: &Global, store: &Store, report: &Report) -> Result<String, Err
     }
     if report.outdated > 0 {
         let items = count(report.outdated, "item");
-        text += format!("  It no longer gives the rows of {items}. `run TASK --from {}` takes its rows as they are now.\n", report.run_id).as_str();
+        let (run, snapshot) = (store.find_run(Some(&report.run_id))?, store.snapshot()?);
+        let shown = report::outdated_items(&snapshot, &run)?.into_iter().take(ITEMS_SHOWN);
+        let keys = shown.map(|item| Ok(format!("{:?}", snapshot.item(run.number, item)?.key)));
+        let keys = keys.collect::<Result<Vec<_>, Error>>()?.join(", ");
+        text += format!("  It no longer gives the rows of {items}, such as {keys}. `run TASK --from {}` takes its rows as they are now.\n", report.run_id).as_str();
     }
     Ok(text + inputs(global, store, parent)?.as_str())
 }
@@ -157,10 +168,16 @@ fn pooled(report: &Report) -> String {
     indented([&pooled.accuracy]) + table(rows).as_str()
 }
 
-fn next_commands(global: &Global, report: &Report, shown: &[ItemResult], compares: bool) -> String {
+fn next_commands(
+    global: &Global,
+    report: &Report,
+    shown: &[ItemResult],
+    compares: bool,
+    pacing: &str,
+) -> String {
     let mut commands = Vec::new();
     if report.state == RunState::Interrupted {
-        commands.push("resume".to_owned());
+        commands.push(format!("resume{pacing}"));
     }
     commands.extend(compares.then(|| "compare".to_owned()));
     commands.push("export --output results.xlsx".to_owned());
@@ -178,7 +195,7 @@ fn next_commands(global: &Global, report: &Report, shown: &[ItemResult], compare
     let worth_retrying =
         shown.iter().any(|it| it.reason == Some(Reason::AttemptsExhausted) && it.attempts > 1);
     if report.state == RunState::Finished && worth_retrying {
-        commands.push("retry --reason attempts_exhausted".to_owned());
+        commands.push(format!("retry --reason attempts_exhausted{pacing}"));
     }
     indented(commands.iter().map(|words| command(global, words, &report.run_id)))
 }

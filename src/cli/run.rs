@@ -124,8 +124,10 @@ async fn run_and_report(
     let recorder = TreeRecorder::begin(&global.store);
     let outcome = work(&runner).await;
     console::BAR.finish_and_clear();
+    let pacing = execution.pacing_flags();
     let Outcome { ending, report } = outcome.map_err(|error| {
-        let resume = display.run().map(|run| render::command(global, "resume", &run));
+        let resume =
+            display.run().map(|run| render::command(global, &format!("resume{pacing}"), &run));
         let advice =
             resume.map(|it| format!("Every reported result is safe. When that is fixed: {it}"));
         CliError { error, advice }
@@ -136,7 +138,7 @@ async fn run_and_report(
     match execution.view.format {
         Format::Json => console::print_json(&report)?,
         Format::Text => {
-            let text = render::report(global, &store, &report)?;
+            let text = render::report(global, &store, &report, &pacing)?;
             console::print(&format!("{}{text}", render::ending(&ending)))?
         }
     };

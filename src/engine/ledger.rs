@@ -106,7 +106,7 @@ pub enum LedgerUpdate {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         newest: Option<NewestRun>,
     },
-    /// The record needed no write.
+    /// The record needed no write, or the stage's `when` said so.
     InPlace(NewestRun),
     /// The outcome of this run's intent is known: it was made, or it was not.
     Close(Option<CompletedWrite>),
@@ -151,10 +151,15 @@ impl LedgerEntry {
                 self.dismissed = None;
                 self.newest = newest.clone().or(self.newest.take());
             }
-            // The record has not changed, so no run need read it again.
             LedgerUpdate::InPlace(newest) => {
+                if self.newest.as_ref().is_some_and(|known| known.started > newest.started) {
+                    return true;
+                }
                 self.newest = Some(newest.clone());
-                return true;
+                // A new version stops a claim that is on its way, and must not disturb one that is made.
+                if self.open.is_some() {
+                    return true;
+                }
             }
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Interrupted, ItemExecutor};
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate, NewestRun};
-use crate::engine::{Decision, Intent};
+use crate::engine::{self, Decision, Intent};
 use crate::error::Error;
 use crate::expr::StageId;
 use crate::hash::Hash;
@@ -46,18 +46,30 @@ impl ItemExecutor {
         (!is_harmless).then_some(&newer.run)
     }
 
-    /// This run for the ledger, if it is the newest. A `once` write has [its own rules](super::once).
-    pub fn as_newest(
-        &self,
-        stage: StageId,
-        entry: &LedgerEntry,
-        identity: Option<Hash>,
-    ) -> Option<NewestRun> {
-        let started = self.run_context.started;
-        let is_once = self.task.stages[stage].effect == Some(Effect::Once);
-        let is_newest = !is_once && entry.newer_than(started, Timestamp::now()).is_none();
+    /// This run as the ledger names its newest. `None` for a `once` write, which has its own rules.
+    pub fn as_newest(&self, stage: StageId, identity: Option<Hash>) -> Option<NewestRun> {
         let run = self.journal.backend.name().to_owned();
-        is_newest.then_some(NewestRun { run, started, identity })
+        let newest = NewestRun { run, started: self.run_context.started, identity };
+        (self.task.stages[stage].effect != Some(Effect::Once)).then_some(newest)
+    }
+
+    /// Tells older runs, with the next commit, that this one wants the record as it is.
+    pub fn note_no_write_needed(&mut self, stage: StageId) {
+        if let Some(newest) = self.as_newest(stage, None) {
+            let key = self.journal.ledger_key(stage);
+            self.journal.ledger.push((key, LedgerUpdate::InPlace(newest)));
+        }
+    }
+
+    /// Begins a stage, or skips it. A write that the variables rule out says nothing of its record.
+    pub fn enter(&mut self, id: StageId) -> Result<(), Error> {
+        let (task, scope) = (&*self.task, &self.journal.scope);
+        let (stage, event) = (&task.stages[id], engine::enter(task, id, scope));
+        let is_skipped = stage.writes() && event == Decision::Skip { stage: id }.into();
+        if is_skipped && !stage.is_ruled_out(&task.scope()) {
+            self.note_no_write_needed(id);
+        }
+        self.journal.record(event)
     }
 
     /// Commits a decision together with its claim on the ledger, or neither.

@@ -44,7 +44,7 @@ pub use self::reviewer::Reviewer;
 pub use self::run_context::too_many_failures;
 pub use self::run_context::{CANARY_FAILED, RunContext};
 pub use self::scope::{ScopeLoader, as_previous};
-pub use self::settings::{PROCESSORS, RunSettings, address};
+pub use self::settings::{PROCESSORS, RunSettings, UndoneWrites, address};
 pub use self::undo::{UndoOptions, UndoResult};
 use crate::actions::ItemSession;
 use crate::actions::read::FreeRetries;
@@ -200,7 +200,7 @@ impl ItemExecutor {
             let ItemJournal { state, scope, .. } = &*journal;
             match engine::next(&task, state, tick) {
                 Next::LookUpPrevious => self.look_up_previous()?,
-                Next::Enter(stage) => journal.record(engine::enter(&task, stage, scope))?,
+                Next::Enter(stage) => self.enter(stage)?,
                 Next::Act(stage) => self.act(stage).await?,
                 Next::Reuse(stage) => self.reuse_kept(stage).await?,
                 Next::ReadBack(stage, pause) => self.read_back(stage, pause).await?,

@@ -9,7 +9,7 @@ use super::backend::{IntentOwner, missing_owner};
 use super::once::earlier_write_fault;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, Prepared};
-use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
+use crate::engine::ledger::LedgerEntry;
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
     Blob, Decision, Event, Fault, FaultKind, Finding, Intent, ReadBackEvent, ReadBackResult,
@@ -88,9 +88,8 @@ impl ItemExecutor {
         if let (ReadBackResult::Applied, Some(now)) = (&reading, &now) {
             let was_in_place = self.journal.state.intent.is_none();
             let is_once = stage.effect == Some(Effect::Once);
-            if was_in_place && let Some(newest) = self.as_newest(id, &entry, None) {
-                let key = self.journal.ledger_key(id);
-                self.journal.ledger.push((key, LedgerUpdate::InPlace(newest)));
+            if was_in_place {
+                self.note_no_write_needed(id);
             }
             if was_in_place && is_once && !self.once_is_in_place(id, now, entry).await? {
                 return Ok(());

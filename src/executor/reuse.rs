@@ -1,8 +1,10 @@
 //! Taking a stage's result from the run that this one goes on from.
 
+use std::path::PathBuf;
+
 use super::ItemExecutor;
 use super::files::first_changed;
-use crate::actions::{self, MadeFile};
+use crate::actions::{self, CommandRequest, MadeFile};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
     Decision, Event, EvidenceKind, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason,
@@ -10,6 +12,7 @@ use crate::engine::{
 };
 use crate::error::Error;
 use crate::expr::{ContextVar, StageId, StageSet};
+use crate::task::ActionSpec;
 use crate::value::Value;
 
 impl ItemExecutor {
@@ -45,7 +48,7 @@ impl ItemExecutor {
         value: &Value,
     ) -> Result<Option<&'static str>, Error> {
         let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
-        if self.run_context.undone.contains(&(self.journal.number, kept.stage)) {
+        if self.run_context.undone.inherited.contains(&(self.journal.number, kept.stage)) {
             return Ok(Some("made a write that has been taken back"));
         }
         let before = value.get("before").cloned().unwrap_or_default();
@@ -66,12 +69,19 @@ impl ItemExecutor {
         if until.is_some_and(|holds| holds != Ok(true)) {
             return Ok(Some("has a saved result that does not meet its `until`"));
         }
-        if stage.makes().is_empty() || !stage.is_repeatable() {
+        let ActionSpec::Command(command) = &stage.action else { return Ok(None) };
+        if command.makes.is_empty() || !stage.is_repeatable() {
             return Ok(None);
         }
         let files = self.journal.loader().blob_of_kind(&evidence.pieces, EvidenceKind::Files)?;
         let files: Vec<_> = files.iter().flat_map(MadeFile::all_in).map(|it| ((), it)).collect();
-        let is_lost = files.len() != stage.makes().len() || first_changed(files).await?.is_some();
+        let made = files.iter().map(|(_, file)| PathBuf::from(&file.path));
+        let is_in_place = CommandRequest::fill(command, &scope)
+            .is_ok_and(|request| request.paths_to_make(&self.task.definition.folder).eq(made));
+        if !is_in_place {
+            return Ok(Some("would now make other files"));
+        }
+        let is_lost = first_changed(files).await?.is_some();
         Ok(is_lost.then_some("made a file that has changed since"))
     }
 

@@ -10,11 +10,10 @@ use super::agent::{BudgetTracker, WorkspaceLocks};
 use super::backend::LocalBackend;
 use super::dry_run::DryRun;
 use super::progress::Observer;
-use super::settings::{PROCESSORS, RunSettings};
+use super::settings::{PROCESSORS, RunSettings, UndoneWrites};
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
 use crate::engine::{ItemNo, Usage};
 use crate::error::Error;
-use crate::expr::StageId;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
 use crate::store::RunHeader;
@@ -39,7 +38,7 @@ pub struct RunContext {
     pub repeat_once: bool,
     pub outdated: BTreeSet<ItemNo>,
     pub passed_on: BTreeSet<ItemNo>,
-    pub undone: BTreeSet<(ItemNo, StageId)>,
+    pub undone: UndoneWrites,
     pub failed_writes: AtomicU32,
     pub budget_tracker: BudgetTracker,
     pub workspace_locks: WorkspaceLocks,

@@ -1,7 +1,6 @@
 //! Effective settings: options override the task.
 
-use std::collections::BTreeSet;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -47,12 +46,26 @@ pub struct RunSettings {
     /// The items that a later run has taken over with `--from`, and which must begin none either.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub passed_on: BTreeSet<ItemNo>,
-    /// The inherited writes that have been taken back.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub undone: BTreeSet<(ItemNo, StageId)>,
+    #[serde(default, skip_serializing_if = "UndoneWrites::is_empty")]
+    pub undone: UndoneWrites,
     /// When the run that this one is a part of started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub whole_started: Option<Timestamp>,
+}
+
+/// The writes that have been taken back in the runs that `--from` joins to this one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct UndoneWrites {
+    /// Those that items have inherited.
+    pub inherited: BTreeSet<(ItemNo, StageId)>,
+    /// How many each item has, apart from those that it holds itself.
+    pub counts: BTreeMap<ItemNo, usize>,
+}
+
+impl UndoneWrites {
+    fn is_empty(&self) -> bool {
+        self.inherited.is_empty() && self.counts.is_empty()
+    }
 }
 
 impl RunSettings {

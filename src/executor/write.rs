@@ -15,6 +15,7 @@ use crate::net::AdmitError;
 use crate::scheduler::ActivityKind;
 use crate::store::CommitResult;
 use crate::task::{Autonomy, Effect, Task};
+use crate::time::Timestamp;
 
 impl ItemExecutor {
     /// `None` if nothing was sent, and the engine is to be asked again.
@@ -106,7 +107,8 @@ impl ItemExecutor {
             origin: None,
         };
         self.journal.blobs.push(request);
-        let newest = self.as_newest(id, &entry, Some(identity));
+        let is_newest = entry.newer_than(run_context.started, Timestamp::now()).is_none();
+        let newest = self.as_newest(id, Some(identity)).filter(|_| is_newest);
         let committed = self.claim(Decision::Intend, intent, entry.version, newest).await?;
         if committed == CommitResult::LedgerConflict {
             return Ok(None);
@@ -192,7 +194,11 @@ impl ItemExecutor {
     /// It has no attempt number in it, and is shaped like a UUID, which some services insist on.
     pub fn idempotency_key(&self, purpose: &str, content: Hash) -> String {
         let salt = self.run_context.header.salt;
-        let seed = format!("{salt} {purpose} {content} {}", self.journal.item.key);
+        let mut seed = format!("{salt} {purpose} {content} {}", self.journal.item.key);
+        // Runs that are joined share their salt, and a service would replay the write that was undone.
+        if let Some(undos) = self.run_context.undone.counts.get(&self.journal.number) {
+            seed += &format!(" after {undos} undos");
+        }
         let h = Hash::of(seed.as_bytes()).to_string();
         format!("{}-{}-4{}-8{}-{}", &h[..8], &h[8..12], &h[12..15], &h[15..18], &h[18..30])
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::ItemResult;
-use crate::engine::Status;
+use crate::engine::{ItemNo, Status};
 use crate::store::{FinallyPlan, RunHeader, RunId, Snapshot, StoreResult};
 use crate::value::Fields;
 
@@ -101,13 +101,15 @@ pub(super) fn has_rows_to_take(snapshot: &Snapshot, run: &RunHeader) -> StoreRes
     Ok(link.revision != Some(snapshot.revision(&parent)?))
 }
 
-/// How many of the items have a row that the parent no longer gives, and are not rejected.
-pub fn outdated_items(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<u64> {
-    let mut count = 0;
-    for item in run.links.parent.iter().flat_map(|parent| &parent.outdated) {
-        count += u64::from(snapshot.state(run.number, *item)?.status != Status::Rejected);
+/// The items whose rows the parent no longer gives, and that are not rejected.
+pub fn outdated_items(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Vec<ItemNo>> {
+    let mut items = Vec::new();
+    for &item in run.links.parent.iter().flat_map(|parent| &parent.outdated) {
+        if snapshot.state(run.number, item)?.status != Status::Rejected {
+            items.push(item);
+        }
     }
-    Ok(count)
+    Ok(items)
 }
 
 /// Whether every item of its parents is verified, and its `[[finally]]` too, where it has those.
@@ -119,6 +121,6 @@ pub fn parts_are_verified(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<b
     let Some(parent) = snapshot.parent(run)? else { return Ok(true) };
     Ok(snapshot.tally(parent.number)?.verified == u64::from(parent.total)
         && !has_rows_to_take(snapshot, run)?
-        && outdated_items(snapshot, run)? == 0
+        && outdated_items(snapshot, run)?.is_empty()
         && parts_are_verified(snapshot, &parent)?)
 }

@@ -274,7 +274,7 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
         && inputs.as_ref().is_none_or(|inputs| inputs.state == RunState::Finished)
         && !has_rows_to_take(&snapshot, &run)?
         && finally_is_due != Some(true);
-    let outdated = outdated_items(&snapshot, &run)?;
+    let outdated = outdated_items(&snapshot, &run)?.len() as u64;
     Ok(Report {
         success: is_finished
             && tally.needs_human + tally.rejected + outdated == 0

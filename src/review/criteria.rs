@@ -16,18 +16,22 @@ pub struct NewCriteria {
 }
 
 impl NewCriteria {
+    /// The task file that was given, under the run's variables and the new ones.
+    pub(super) fn load(&self, old: &Task) -> Result<Option<Definition>, Error> {
+        let Some(path) = &self.task else { return Ok(None) };
+        let given = self.vars.iter().map(|(name, value)| (name, value));
+        let vars = old.definition.vars.iter().chain(given);
+        let vars: Vec<_> = vars.map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        Ok(Some(Task::load(path, &vars)?.definition))
+    }
+
     /// The run's task with these changes, if they amount to any.
     pub(super) fn applied_to(&self, old: &Task) -> Result<Option<Task>, Error> {
         self.vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
+        let Definition { text, files, .. } =
+            self.load(old)?.unwrap_or_else(|| old.definition.clone());
         let mut vars = old.definition.vars.clone();
         vars.extend(self.vars.iter().cloned());
-        let Definition { text, files, .. } = match &self.task {
-            Some(path) => {
-                let vars = vars.iter().map(|(name, value)| (&**name, &**value));
-                Task::load(path, &vars.collect::<Vec<_>>())?.definition
-            }
-            None => old.definition.clone(),
-        };
         // It keeps the old file's name and folder, which name the task and anchor its paths.
         let new =
             Task::from_definition(Definition { text, files, vars, ..old.definition.clone() })?;

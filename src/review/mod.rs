@@ -15,7 +15,7 @@ mod findings;
 mod fsck;
 mod inherit;
 mod item_recheck;
-mod later_runs;
+mod later_results;
 mod lessons;
 mod queue;
 mod recheck;

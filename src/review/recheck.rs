@@ -48,6 +48,7 @@ pub fn recheck(
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
     let new = criteria.applied_to(&view.task)?;
+    view.ensure_parent_unedited(criteria)?;
     let amendment = match &new {
         // The lock keeps out a runner, which would go on with the criteria that it began with.
         Some(new) if !dry_run => {
@@ -80,6 +81,22 @@ pub fn recheck(
 }
 
 impl RunView {
+    /// The parent's items are in a run of their own, which this recheck does not reach.
+    fn ensure_parent_unedited(&self, criteria: &NewCriteria) -> Result<(), Error> {
+        let Some(run) = self.snapshot.parent(&self.run)? else { return Ok(()) };
+        let Some(given) = criteria.load(&self.task)?.and_then(|task| task.parent) else {
+            return Ok(());
+        };
+        let stored = self.snapshot.manifest(run.number)?.definition;
+        if stored.document() == given.document() && stored.files == given.files {
+            return Ok(());
+        }
+        let (file, id) = (&given.label, &run.id);
+        Err(Error::Usage(format!(
+            "{file} was edited, and its items are in the run {id}; first recheck that run with that task"
+        )))
+    }
+
     fn criteria_amendment(
         &self,
         new: &Task,

@@ -6,7 +6,7 @@ use super::compare::agrees;
 use super::found_wrong;
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
-use crate::engine::{Event, ItemNo, ItemState, ReviewDecision, Status, Verdict};
+use crate::engine::{Carried, Event, ItemNo, ItemState, Reason, ReviewDecision, Status, Verdict};
 use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::report::Rate;
@@ -164,12 +164,19 @@ impl RunView {
         reviewer: &Reviewer,
     ) -> Result<Vec<Event>, Error> {
         let was_found_wrong = state.reviewed.is_measured() && state.reviewed.right == Some(false);
-        let journal = if was_found_wrong { self.journal(number)? } else { Vec::new() };
+        let may_be_keyed = was_found_wrong || state.reason() == Some(Reason::FoundWrong);
+        let journal = if may_be_keyed { self.journal(number)? } else { Vec::new() };
         let mut events = journal.iter().map(|record| &record.event);
         let last = events.rfind(|event| !matches!(event, Event::Answered(_)));
         let by_a_key =
             matches!(last, Some(Event::Review(ReviewDecision::Answer { from_key: true, .. })));
-        if state.status != Status::Verified && !by_a_key {
+        // It passed its checks, and is held back only by the key of another run.
+        let is_held_back = matches!(
+            last,
+            Some(Event::Review(ReviewDecision::Carry { answer, carried: Carried::FoundWrong(_) }))
+                if matches!(answer.verdict, Verdict::Wrong { from_key: true, .. })
+        );
+        if state.status != Status::Verified && !by_a_key && !is_held_back {
             score.not_verified.push(row.key.clone());
             return Ok(Vec::new());
         }
@@ -189,6 +196,7 @@ impl RunView {
             let covers = names.iter().all(|name| row.cells.get(*name).is_some_and(is_filled));
             return Ok(match by_a_key {
                 true if covers => vec![ReviewDecision::TakeBack.into(), right],
+                _ if is_held_back => Vec::new(),
                 false if !state.reviewed.keyed || state.reviewed.right.is_none() => vec![right],
                 _ => Vec::new(),
             });
@@ -199,7 +207,7 @@ impl RunView {
         let wrong = Some(found_wrong(&names.join(", "), detail));
         let verdict = Verdict::wrong(&output, Some(&names), true);
         compared.wrong.push(mistake);
-        if by_a_key {
+        if by_a_key || is_held_back {
             return Ok(Vec::new());
         }
         let answer = self.answer(verdict, self.situation(number, state), reviewer);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::lessons::{self, LessonEdits, Taught};
 use super::run_view::RunView;
-use super::{ItemRef, ReviewError, later_runs};
+use super::{ItemRef, ReviewError, later_results};
 use crate::engine::{Actor, Blob, Event, ItemNo, ItemState, Record, Status};
 use crate::error::Error;
 use crate::executor::{Reviewer, apply_event};
@@ -85,7 +85,7 @@ impl<'a> ReviewTransaction<'a> {
             lessons::recheck_other_runs(self.view, &self.lessons, self.reviewer)?;
         if !self.answered.is_empty() {
             let reviewer = Reviewer::new(Some(self.reviewer.by.clone()), None);
-            if let changed @ 1.. = later_runs::follow(self.view, &self.answered, &reviewer)? {
+            if let changed @ 1.. = later_results::follow(self.view, &self.answered, &reviewer)? {
                 tracing::info!("this also changed {changed} of the results in later runs");
             }
         }

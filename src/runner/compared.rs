@@ -41,7 +41,7 @@ pub fn outdated(
     items: impl Iterator<Item = ItemNo>,
 ) -> Result<BTreeSet<ItemNo>, Error> {
     let (snapshot, now, mut outdated) = (store.snapshot()?, Timestamp::now(), BTreeSet::new());
-    let later = later_products(store, run, prices)?;
+    let mut standing = Vec::new();
     for item in items {
         let cells = snapshot.item(run.number, item)?.cells.0;
         let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();
@@ -59,11 +59,22 @@ pub fn outdated(
         });
         let is_fresh =
             now <= fresh_until && task.inputs.max_age.is_none_or(|age| now <= seen.plus(age));
-        let is_row_changed = later.get(text("sku")).is_some_and(|product| {
-            product.cost.map(|cost| cost.0) != text("cost").parse().ok()
-                || product.rivals.iter().all(|rival| rival.url != text("lowest_url"))
-        });
-        if !stands || !is_fresh || is_row_changed {
+        if stands && is_fresh {
+            standing.push((item, cells));
+        } else {
+            outdated.insert(item);
+        }
+    }
+    if standing.is_empty() {
+        return Ok(outdated);
+    }
+    let later = later_products(store, run, prices)?;
+    for (item, cells) in standing {
+        let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();
+        if let Some(product) = later.get(text("sku"))
+            && (product.cost.map(|cost| cost.0) != text("cost").parse().ok()
+                || product.rivals.iter().all(|rival| rival.url != text("lowest_url")))
+        {
             outdated.insert(item);
         }
     }

@@ -164,7 +164,7 @@ async fn plan(
 fn has_outdated_items(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
     let of_parent =
         snapshot.parent(run)?.map(|it| has_outdated_items(snapshot, &it)).transpose()?;
-    Ok(report::outdated_items(snapshot, run)? > 0 || of_parent == Some(true))
+    Ok(!report::outdated_items(snapshot, run)?.is_empty() || of_parent == Some(true))
 }
 
 /// The files that items made, each with its item's key.

@@ -14,9 +14,7 @@ use crate::engine::{Lane, TaggedValue};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
-use crate::store::{
-    GivenPacing, Item, Links, NewRun, ParentLink, RunHeader, RunId, RunManifest, Store,
-};
+use crate::store::{Item, Links, NewRun, ParentLink, RunHeader, RunId, RunManifest, Store};
 use crate::tables::{Input, InputSchema, Row, Source};
 use crate::task::{ActionSpec, Stage, Task};
 use crate::time::Timestamp;
@@ -249,7 +247,6 @@ pub fn new_header(
         key_column: task.inputs.key.clone(),
         salt,
         budget: options.budget.clone(),
-        pacing: options.pacing_after(GivenPacing::default()),
         catalogue: None,
         robots_waived: waived.into_iter().collect(),
         links: Links { finally: task.finally.is_some().then(Default::default), ..links },

@@ -196,10 +196,8 @@ impl Runner {
             Task::from_definition(self.store.snapshot()?.manifest(header.number)?.definition)?;
         let budget = self.options.budget_after(&header.budget);
         let secrets = self.ensure_runnable(&task, &budget, self.cluster(&header)?.as_ref())?;
-        let pacing = self.options.pacing_after(header.pacing);
-        if budget != header.budget || pacing != header.pacing {
+        if budget != header.budget {
             header.budget = budget;
-            header.pacing = pacing;
             self.store.record_header(&header)?;
         }
         Ok(LockedRun { header, task: Arc::new(task), secrets, _lock: lock })

@@ -11,11 +11,10 @@ use url::Url;
 use crate::error::Error;
 use crate::executor::{Ending, address};
 use crate::report::Report;
-use crate::store::{Cluster, GivenPacing, RunId};
+use crate::store::{Cluster, RunId};
 use crate::tables::Encoding;
 
-/// Settings that a task does not fix. What is `None` is left to the task, except that
-/// `concurrency`, `per_host`, `delay` and `outage` stay with a run until they are given again.
+/// Settings that a task does not fix. What is `None` is left to the task.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -71,16 +70,6 @@ impl Options {
         let kind = |limit: &str| limit.split('=').next().map(|kind| kind.trim().to_owned());
         let is_kept = |old: &&String| self.budget.iter().all(|new| kind(new) != kind(old));
         earlier.iter().filter(is_kept).chain(&self.budget).cloned().collect()
-    }
-
-    /// The run's earlier pacing, with what these options give in its place.
-    pub(super) fn pacing_after(&self, earlier: GivenPacing) -> GivenPacing {
-        GivenPacing {
-            concurrency: self.concurrency.or(earlier.concurrency),
-            per_host: self.per_host.or(earlier.per_host),
-            delay: self.delay.or(earlier.delay),
-            outage: self.outage.or(earlier.outage),
-        }
     }
 
     pub(super) fn webhook(&self) -> Result<Option<Url>, Error> {

@@ -34,6 +34,10 @@ impl Runner {
         };
         if parent_has_work {
             let earlier = continuation::earlier_part(&self.store, &run.header, Snapshot::parent)?;
+            let task = match &earlier {
+                Some(earlier) => with_rechecked_vars(&self.store.snapshot()?, task, earlier)?,
+                None => task,
+            };
             let (links, salt) = continuation::links_after(earlier.as_ref());
             let links = Links { part_of: Some(run.header.id.clone()), ..links };
             let runner = self.part_runner(&run.header, &link.run, deadline)?;
@@ -78,6 +82,21 @@ impl Runner {
         run.header = inputs::add_given_rows(&self.store, task, header, rows)?;
         Ok(())
     }
+}
+
+/// The parent's task, with the variables that a recheck has changed in its `earlier` run. Its other
+/// variables come from its child, which may have been edited since.
+fn with_rechecked_vars(
+    snapshot: &Snapshot,
+    task: Task,
+    earlier: &RunHeader,
+) -> Result<Task, Error> {
+    let child = earlier.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
+    let Some(child) = child.flatten() else { return Ok(task) };
+    let Some(given) = snapshot.manifest(child.number)?.definition.parent else { return Ok(task) };
+    let mut rechecked = snapshot.manifest(earlier.number)?.definition;
+    rechecked.vars.retain(|name, value| given.vars.get(name) != Some(value));
+    task.with_vars_of(&rechecked)
 }
 
 fn add_rows_of(

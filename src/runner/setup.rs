@@ -67,15 +67,15 @@ impl Runner {
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
         let parent = header.links.parent.as_ref();
-        let items = || pending.iter().map(|(item, _)| *item);
+        let items = pending.iter().map(|(item, _)| *item);
         let (mut passed_on, mut undone) = Default::default();
         if task.writing_stages().next().is_some() {
             let snapshot = self.store.snapshot()?;
-            passed_on = shared_writes::passed_on(&snapshot, header, items())?;
-            undone = SharedUndos::of(&snapshot, header)?.inherited(&snapshot, header)?;
+            passed_on = shared_writes::passed_on(&snapshot, header)?;
+            undone = SharedUndos::of(&snapshot, header)?.for_items(&snapshot, header)?;
         }
         let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
-            Some(prices) => super::compared::outdated(&self.store, header, task, prices, items())?,
+            Some(prices) => super::compared::outdated(&self.store, header, task, prices, items)?,
             None => parent.iter().flat_map(|parent| &parent.outdated).copied().collect(),
         };
         let lanes = manifest.lanes.len();
@@ -87,10 +87,10 @@ impl Runner {
             passed_on,
             undone,
             whole_started: header.links.part_of.is_some().then_some(whole.started),
-            concurrency: header.pacing.concurrency.unwrap_or(constraints.concurrency),
-            per_host: header.pacing.per_host.unwrap_or(constraints.per_host),
-            delay: header.pacing.delay.unwrap_or(constraints.delay),
-            outage: header.pacing.outage.unwrap_or(constraints.outage),
+            concurrency: options.concurrency.unwrap_or(constraints.concurrency),
+            per_host: options.per_host.unwrap_or(constraints.per_host),
+            delay: options.delay.unwrap_or(constraints.delay),
+            outage: options.outage.unwrap_or(constraints.outage),
             input_hosts: manifest.input_hosts,
             listed_by: parent.map(|parent| parent.hosts.clone()).unwrap_or_default(),
             lanes,

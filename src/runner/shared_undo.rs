@@ -5,8 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use super::shared_writes::joined_runs;
 use crate::engine::{
     Actor, Escalation, Event, ItemNo, KeptOutcome, Reason, Record, RecordChange, ReviewDecision,
+    Status,
 };
 use crate::error::{Error, StoreError};
+use crate::executor::UndoneWrites;
 use crate::expr::StageId;
 use crate::store::{Append, Batch, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::task::Task;
@@ -47,21 +49,22 @@ impl SharedUndos {
         same.max_by_key(|it| it.is_finished)
     }
 
-    /// Those of the writes that items have inherited, and have yet to come to.
-    pub fn inherited(
-        &self,
-        snapshot: &Snapshot,
-        run: &RunHeader,
-    ) -> StoreResult<BTreeSet<(ItemNo, StageId)>> {
-        let mut undone = BTreeSet::new();
-        for &item in self.0.keys() {
-            let Some(inherited) = snapshot.state(run.number, item)?.inherited else { continue };
-            for kept in &inherited.stages {
+    /// As the run's items need them while they work.
+    pub fn for_items(&self, snapshot: &Snapshot, run: &RunHeader) -> StoreResult<UndoneWrites> {
+        let mut undone = UndoneWrites::default();
+        for (&item, taken_back) in &self.0 {
+            let state = snapshot.state(run.number, item)?;
+            for kept in state.inherited.iter().flat_map(|inherited| &inherited.stages) {
                 if let KeptOutcome::Gathered { change, .. } = &kept.outcome
                     && self.find(item, change.as_ref()).is_some()
                 {
-                    undone.insert((item, kept.stage));
+                    undone.inherited.insert((item, kept.stage));
                 }
+            }
+            let is_own = |change| state.stages.iter().any(|it| it.change.as_ref() == Some(change));
+            let others = taken_back.iter().map(|it| &it.change).filter(|change| !is_own(change));
+            if let count @ 1.. = BTreeSet::from_iter(others.map(|change| change.written)).len() {
+                undone.counts.insert(item, count);
             }
         }
         Ok(undone)
@@ -81,7 +84,9 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
         for stage in state.undo_targets().into_iter().rev().map(|target| target.stage) {
             let change = state.stages.get(stage).and_then(|result| result.change.as_ref());
             let Some(taken_back) = undos.find(item, change) else { continue };
-            if taken_back.is_finished || state.reason() != Some(Reason::NotUndone) {
+            let is_known = matches!(state.status, Status::Accepted | Status::Rejected)
+                || state.reason() == Some(Reason::NotUndone);
+            if taken_back.is_finished || !is_known {
                 let event = Event::Review(taken_back.decision(task, stage));
                 state.apply(task, &event)?;
                 records.push(Record { at: Timestamp::now(), by: Actor::Runner, event, why: None });

@@ -9,26 +9,27 @@ use crate::store::{LedgerKey, RunHeader, Snapshot, StoreResult};
 use crate::task::{Effect, Task};
 use crate::time::Timestamp;
 
-/// The runs that `run` goes on from, and those that go on from it.
+/// The other runs that go back to the same first run.
 pub fn joined_runs(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Vec<RunHeader>> {
     let mut runs = snapshot.runs()?;
-    let is_joined = |other: &RunHeader| {
-        other.is_or_continues(run.id.as_str()) || run.is_or_continues(other.id.as_str())
-    };
-    runs.retain(|other| other.id != run.id && is_joined(other));
+    runs.retain(|other| other.id != run.id && is_joined(other, run));
     Ok(runs)
 }
 
-/// The `pending` items that a run which goes on from `run` has too.
-pub fn passed_on(
-    snapshot: &Snapshot,
-    run: &RunHeader,
-    pending: impl Iterator<Item = ItemNo>,
-) -> StoreResult<BTreeSet<ItemNo>> {
+fn is_joined(one: &RunHeader, other: &RunHeader) -> bool {
+    let first = other.links.continues.first().map_or(&other.id, |(id, _)| id);
+    one.is_or_continues(first.as_str())
+}
+
+/// The items that a run which goes on from `run` has too.
+pub fn passed_on(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<BTreeSet<ItemNo>> {
     let mut later = joined_runs(snapshot, run)?;
     later.retain(|other| other.is_or_continues(run.id.as_str()));
     let mut items = BTreeSet::new();
-    for item in pending.filter(|_| !later.is_empty()) {
+    if later.is_empty() {
+        return Ok(items);
+    }
+    for item in 0..run.total {
         if any_has_item(snapshot, &later, &snapshot.item(run.number, item)?.key)? {
             items.insert(item);
         }
@@ -39,20 +40,24 @@ pub fn passed_on(
 /// Refuses to go on from a run whose writes a later one may have replaced or finished. The ledger
 /// itself keeps track of `once` writes.
 pub fn ensure_is_latest(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Result<(), Error> {
-    if task.writing_stages().all(|stage| stage.effect == Some(Effect::Once)) {
+    let may_replace = |task: &Task| task.writing_stages().any(|it| it.effect != Some(Effect::Once));
+    let items_write = may_replace(task);
+    if !items_write && !task.finally_task()?.is_some_and(|finally| may_replace(&finally)) {
         return Ok(());
     }
     let (line, others): (Vec<_>, Vec<_>) =
         snapshot.runs()?.into_iter().partition(|other| run.is_or_continues(other.id.as_str()));
     let from = &run.id;
     let is_later = |other: &&RunHeader| other.task == run.task && other.number > run.number;
-    for later in others.iter().rev().filter(is_later) {
+    // Joined runs that come to the same total share its idempotency key.
+    let matters = |other: &&RunHeader| items_write || !is_joined(other, run);
+    for later in others.iter().rev().filter(is_later).filter(matters) {
         for item in 0..later.total {
             let key = snapshot.item(later.number, item)?.key;
             if any_has_item(snapshot, &line, &key)? {
                 let later = snapshot.whole(later.clone())?.id;
                 return Err(Error::Usage(format!(
-                    "cannot go on from the run {from}, because the later run {later} has the item {key:?} too, and may have written it. Go on from {later}, or leave out --from."
+                    "cannot go on from the run {from}, because the later run {later} has the item {key:?} too, and may have written something newer. Go on from {later}, or leave out --from."
                 )));
             }
         }

@@ -61,13 +61,22 @@ pub struct Alert {
     pub run_id: RunId,
     pub name: String,
     pub key: String,
-    /// Its row's product, and a digest of the output that it was raised on.
     #[serde(default)]
-    pub basis: Option<(u64, CauseId)>,
+    pub basis: Option<AlertBasis>,
     pub text: String,
     pub at: Timestamp,
     /// The channels that were set up when it was raised.
     pub delivery: BTreeMap<Channel, Delivery>,
+}
+
+/// What an alert was raised on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AlertBasis {
+    /// Its row's product.
+    pub product: u64,
+    /// The outputs that its condition reads, and a digest of their values.
+    pub outputs: Vec<String>,
+    pub digest: CauseId,
 }
 
 impl Alert {

@@ -45,7 +45,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use redb::{Database, ReadOnlyDatabase, ReadableDatabase, WriteTransaction};
 
-pub use self::alerts::{Alert, AlertId, Channel, Delivery, RowId, TestedRow};
+pub use self::alerts::{Alert, AlertBasis, AlertId, Channel, Delivery, RowId, TestedRow};
 pub use self::append::{Append, Batch, CommitResult};
 pub use self::cluster::Cluster;
 #[cfg(feature = "temporal")]
@@ -66,8 +66,8 @@ pub use self::packs::compress;
 pub use self::pipeline::{FinallyPlan, Links, ParentLink};
 pub use self::price_index::{Baseline, quote_of};
 pub use self::records::{
-    CauseScore, Execution, GivenPacing, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId,
-    RunManifest, TaskRevision,
+    CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,
+    TaskRevision,
 };
 pub use self::review::CriteriaAmendment;
 pub use self::salvage::Salvage;

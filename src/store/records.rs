@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -87,8 +86,6 @@ pub struct RunHeader {
     /// The limits given in place of the task's, each such as `usd=20`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub budget: Vec<String>,
-    #[serde(default, skip_serializing_if = "GivenPacing::is_empty")]
-    pub pacing: GivenPacing,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub catalogue: Option<CatalogueHeader>,
     #[serde(default, skip_serializing_if = "Links::is_empty")]
@@ -104,21 +101,6 @@ impl RunHeader {
     /// Its name in a ledger that runs from other stores share.
     pub fn cluster_name(&self) -> String {
         self.id.on_cluster(self.salt)
-    }
-}
-
-/// The constraints on speed that were given in place of the task's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct GivenPacing {
-    pub concurrency: Option<usize>,
-    pub per_host: Option<usize>,
-    pub delay: Option<Duration>,
-    pub outage: Option<Duration>,
-}
-
-impl GivenPacing {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
     }
 }
 

@@ -190,12 +190,15 @@ fn an_undelivered_alert_is_dropped_if_its_price_is_withdrawn_and_can_be_raised_a
     market.night(&format!("{UNDERCUT} --var alert_command=false -r monday"));
     let url = market.north.url(1);
     market.project.run(&format!("review correct {url} --set price=11.70")).exits(0);
+    let other = market.south.url(1);
+    market.project.run(&format!("review correct {other} --set name=Pot")).exits(0);
     market.north.show(1, product_page(1, "11.80"));
     market.night(&format!("{UNDERCUT} --var alert_command=cat>>mail"));
     let mail = market.project.read("mail");
     let lines: Vec<_> = mail.lines().filter(|line| line.ends_with(&url)).collect();
     assert!(mail.contains("4 alerts") && lines.len() == 1 && lines[0].contains("11.80"), "{mail}");
-    market.project.run("alerts -r monday").prints("(dropped, because its result was withdrawn)");
+    let listed = market.project.run("alerts -r monday").stdout;
+    assert_eq!(listed.matches("(dropped, because its result was withdrawn)").count(), 1);
 }
 
 #[test]

@@ -107,25 +107,6 @@ fn per_host_is_reached_and_not_passed() {
 }
 
 #[test]
-fn a_plain_resume_keeps_the_pacing_that_the_run_was_given() {
-    for flags in ["--concurrency 1", "--per-host 1"] {
-        let api = Server::start(|_| {
-            std::thread::sleep(Duration::from_millis(40));
-            Reply::status(200)
-        });
-        let project =
-            Project::calling(&api, &format!("constraints.per_host = 16\n{FETCH}")).items(9);
-        project.run(&format!("run task.toml --limit 1 {flags}")).exits(4);
-        project.run("resume --limit 4").exits(4);
-        let began = Instant::now();
-        project.run("resume --limit 1 --delay 300ms").exits(4);
-        project.run("resume").exits(0);
-        assert_eq!(api.most_in_flight(), 1);
-        assert!(began.elapsed() >= Duration::from_millis(600));
-    }
-}
-
-#[test]
 fn requests_to_one_host_keep_their_distance() {
     for (settings, flags) in [
         ("constraints.delay = '300ms'", ""),

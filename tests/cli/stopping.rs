@@ -87,6 +87,18 @@ fn a_limit_leaves_the_rest_for_a_resume() {
 }
 
 #[test]
+fn the_suggested_resume_keeps_the_pacing_that_was_given() {
+    let api = Server::start(|_| Reply::text("fine"));
+    let project = Project::calling(&api, FETCH).items(2);
+    let flags = "--concurrency 1 --per-host 1 --delay 0 --outage 90s";
+    project
+        .run(&format!("run task.toml -r one --limit 1 {flags}"))
+        .exits(4)
+        .prints("counterfoil resume --concurrency 1 --per-host 1 --delay 0s --outage 1m30s -r one");
+    project.run("resume --concurrency 1 --per-host 1 --delay 0s --outage 1m30s -r one").exits(0);
+}
+
+#[test]
 fn a_deadline_leaves_the_rest_for_a_resume() {
     let api = Server::start(|_| Reply::text("fine"));
     let project = Project::calling(&api, FETCH).items(3);

@@ -2,7 +2,7 @@
 
 use super::fixtures::{listing, night, prices};
 use crate::support::service::assert_detail;
-use crate::support::{Project, Shop, outcomes, product_page};
+use crate::support::{Project, RUN_PRICES, Shop, outcomes, product_page};
 
 fn show_lid(shop: &Shop, price: &str) {
     shop.show(1, product_page(1, price).replace("Teapot 1", "Spare lid"));
@@ -76,4 +76,66 @@ fn clearing_an_older_run_does_not_overrule_a_later_rejection() {
     project.run(&format!("review reject {}", shop.url(1))).exits(0);
     project.run("review accept --all -r tue").prints("rejected in the later run wed");
     assert_eq!(night(&project, "thu"), ["REJECTED null"]);
+}
+
+/// Only the amount 2000 needs a person.
+fn amounts(rows: &str) -> Project {
+    let task = "done_when = { output.n = 'int(item.n)', checks.small = 'int(item.n) < 1000' }";
+    Project::completing(task).file("items.csv", format!("id,n\n{rows}"))
+}
+
+fn status(project: &Project, run: &str, item: usize) -> serde_json::Value {
+    project.rows_of(run)[item]["status"].clone()
+}
+
+#[test]
+fn a_carried_answer_that_is_changed_in_one_run_leaves_the_later_ones() {
+    for decision in ["take-back 1", "reject 1", "correct 1 --set n=200"] {
+        let project = amounts("1,2000\n");
+        project.run("run task.toml -r mon").exits(3);
+        project.run("review accept 1").exits(0);
+        project.run("run task.toml -r tue").exits(0);
+        project.run("run task.toml -r wed").exits(0);
+        project.run(&format!("review {decision} -r tue")).exits(0);
+        assert_eq!(["mon", "wed"].map(|id| status(&project, id, 0)), ["ACCEPTED", "NEEDS_HUMAN"]);
+    }
+}
+
+#[test]
+fn an_older_run_that_was_resumed_loses_an_answer_that_is_taken_back() {
+    let project = amounts("1,5\n2,2000\n");
+    project.run("run task.toml -r mon --limit 1").exits(4);
+    project.run("run task.toml -r tue").exits(3);
+    project.run("review accept 2").exits(0);
+    project.run("resume -r mon").exits(0);
+    project.run("review take-back 2 -r tue").exits(0);
+    assert_eq!(status(&project, "mon", 1), "NEEDS_HUMAN");
+}
+
+#[test]
+fn a_result_and_its_carried_copy_are_withdrawn_together() {
+    for decision in ["reject", "wrong"] {
+        for (decided, other) in [("mon", "tue"), ("tue", "mon")] {
+            let (shop, project) = listing(1);
+            night(&project, "sun");
+            night(&project, "mon");
+            project.run(&format!("{RUN_PRICES} --from mon -r tue")).exits(0);
+            project.run(&format!("review {decision} {} -r {decided}", shop.url(1))).exits(0);
+            assert_eq!(
+                ["sun", other].map(|id| status(&project, id, 0)),
+                ["VERIFIED", "NEEDS_HUMAN"]
+            );
+        }
+    }
+}
+
+#[test]
+fn an_answer_that_one_key_found_wrong_counts_in_the_score_of_each_run() {
+    let project = amounts("1,5\n2,6\n").file("key.csv", "id,n\n1,5\n2,7\n");
+    project.run("run task.toml -r mon").exits(0);
+    project.run("run task.toml -r tue").exits(0);
+    for run in ["mon", "tue"] {
+        let score = project.json(&format!("score --answers key.csv -r {run}"));
+        assert!(score["right"] == 1 && score["wrong"][0]["key"] == "2", "{score}");
+    }
 }

@@ -110,3 +110,14 @@ fn a_total_waits_for_a_part_that_is_gone_and_from_makes_it_again() {
     project.run("run task.toml --from one").exits(0);
     assert_eq!((project.read("all"), project.read("log")), ("1\n2\n".into(), "1\n2\n1\n".into()));
 }
+
+#[test]
+fn from_makes_the_files_again_in_a_copy_of_the_folder() {
+    let project = project(BUILD_AND_LOAD, "good", LOAD);
+    project.run("run task.toml -r one").exits(0);
+    project
+        .shell("mkdir copy; cp task.toml items.csv *.sh copy; echo junk > copy/part.txt")
+        .exits(0);
+    project.run("run copy/task.toml --from one").exits(0);
+    assert_eq!(project.read("copy/part.txt"), "good");
+}

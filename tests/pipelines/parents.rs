@@ -69,7 +69,10 @@ fn rows_of_a_page_that_was_rejected_since_are_never_part_of_a_total() {
     project.run("run task.toml -r one").exits(0);
     project.run("review reject a -r one.inputs").exits(0);
     assert_eq!(project.report()["finally"]["state"], "stale");
-    project.run("resume").exits(3).prints("no longer gives the rows of 2 items");
+    project
+        .run("resume")
+        .exits(3)
+        .prints("no longer gives the rows of 2 items, such as \"a#1\", \"a#2\"");
     assert_eq!(project.read("loaded"), "6\n");
     project.run("run task.toml --from one").exits(3).prints("Left out as rejected: 1 item");
     assert_eq!(project.read("loaded"), "6\n3\n");
@@ -105,5 +108,26 @@ fn mistakes_are_found_before_anything_runs() {
         project.edit(file, from, to);
         project.run("run task.toml").exits(2).logs(message);
         assert!(!project.has("log"));
+    }
+}
+
+#[test]
+fn a_parent_is_rechecked_by_itself_and_keeps_the_variables_that_it_got_there() {
+    let project = project().file("a.json", "[1, 2]");
+    project.edit("pages.toml", "vars.suffix", "vars.least = '0'\nvars.suffix");
+    project.edit("pages.toml", ">= 0", ">= int(vars.least)");
+    project.run("run task.toml -r one").exits(0);
+    project.edit("pages.toml", ">= int", "> int");
+    project
+        .run("recheck --task task.toml")
+        .exits(2)
+        .logs("pages.toml was edited")
+        .logs("one.inputs");
+    project.run("recheck -r one.inputs --task pages.toml --var least=1 --reason stricter");
+    assert_eq!(column(&project.rows_of("one.inputs"), "status"), ["VERIFIED", "NEEDS_HUMAN"]);
+    project.run("recheck --task task.toml").prints("No result differs");
+    for flags in ["--from one -r two", "--from two"] {
+        project.run(&format!("run task.toml {flags}")).exits(3);
+        assert_eq!(column(&project.rows(), "n"), ["1", "2"]);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::service::{REPRICE, Service, assert_detail};
-use crate::support::{Gate, Project, outcomes};
+use crate::support::{Gate, Project, listed, outcomes};
 
 const PUT: &str = r#"
     vars.price = "20"
@@ -42,11 +42,30 @@ fn its_write_waits_until_a_person_approves_it() {
 
 #[test]
 fn it_waits_too_if_the_newer_run_found_the_record_right() {
-    let (service, project) = half_done(REPRICE);
-    project.run("run task.toml --run-id tuesday --var price=10").exits(0);
-    assert_eq!(service.records.applied(), [1, 1]);
-    project.run("resume --run-id monday").exits(3);
-    assert_eq!(service.prices(2), ["10", "10"]);
+    let look = r#"stage = [
+      { name = "look", http.url = "{{ vars.api }}/r/{{ item.id }}" },
+      { name = "put", when = "look.json.price != vars.price","#;
+    for task in [REPRICE, &PUT.replace("stage = [\n      { name = \"put\",", look)] {
+        let (service, project) = half_done(task);
+        project.run("run task.toml --run-id tuesday --var price=10").exits(0);
+        assert_eq!(service.records.applied(), [1, 1]);
+        project.run("resume --run-id monday").exits(3);
+        assert_eq!(service.prices(2), ["10", "10"]);
+    }
+}
+
+#[test]
+fn a_write_that_waits_for_its_host_notices_a_newer_run_that_came_meanwhile() {
+    let service = Service::sound();
+    let project = service.project(REPRICE);
+    let mut slow = project.spawn("run task.toml --run-id slow --delay 4s");
+    slow.wait_until("it has read the record", || service.server.count("/r/1") == 1);
+    slow.wait_until("that is recorded", || !listed(&project.show("1"), "evidence").is_empty());
+    slow.signal("STOP");
+    project.run("run task.toml --var price=10").exits(0);
+    slow.signal("CONT");
+    slow.wait().exits(3);
+    assert_eq!(service.prices(1), ["10"]);
 }
 
 #[test]
@@ -110,6 +129,7 @@ fn its_finally_counts_as_older_though_it_begins_last() {
     project.run("run task.toml --run-id tuesday --var price=30").exits(0);
     project.run("resume --run-id monday").exits(3);
     assert_eq!(service.prices(9)[8], json!("30"));
-    project.run("run task.toml --from monday --var price=40").exits(0);
+    project.run("run task.toml --from monday").exits(2).logs("Go on from tuesday");
+    project.run("run task.toml --from tuesday --var price=40").exits(0);
     assert_eq!(service.prices(9)[8], json!("40"));
 }

@@ -1,5 +1,7 @@
 //! Writes that runs share through `--from`.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::support::service::{REPRICE, Service, assert_detail};
@@ -140,4 +142,46 @@ fn a_shared_write_is_taken_back_once() {
         assert_eq!(project.rows_of(second)[0]["reason"], "undone");
         project.run("fsck").exits(0);
     }
+}
+
+#[test]
+fn a_write_and_its_undo_get_new_keys_after_an_undo() {
+    let service = Service::sound();
+    let project = service.project(REPRICE);
+    for flags in ["-r monday", "-r tuesday --from monday", "--from tuesday"] {
+        project.run(&format!("run task.toml {flags}")).exits(0);
+        project.run("undo").exits(0);
+    }
+    assert_eq!(BTreeSet::from_iter(service.keys()).len(), 6);
+}
+
+#[test]
+fn an_undo_reaches_another_run_that_goes_on_from_the_same_one() {
+    let service = Service::sound();
+    let project = service.project(&REPRICE.replace("check-first", "once"));
+    for flags in ["-r monday", "-r tuesday --from monday", "-r wednesday --from monday"] {
+        project.run(&format!("run task.toml {flags}")).exits(0);
+    }
+    project.run("undo -r tuesday").exits(0);
+    assert_eq!(project.rows_of("wednesday")[0]["reason"], "undone");
+}
+
+#[test]
+fn a_person_can_close_an_item_whose_undo_another_run_left_unfinished() {
+    let service = Service::on_write(|request, records| {
+        let reply = records.answer(request);
+        if request.nth == 2 {
+            records.change(1, json!({ "price": "99" }));
+        }
+        reply
+    });
+    let project = service.project(REPRICE);
+    project.run("run task.toml -r monday").exits(0);
+    project.run("run task.toml --from monday -r tuesday").exits(0);
+    project.run("undo -r monday").exits(3);
+    assert_eq!(project.rows()[0]["reason"], "not_undone");
+    project.run("undo -r tuesday").exits(3).prints("Finish it there");
+    project.run("review reject 1").exits(0);
+    project.run("resume");
+    assert_eq!(project.rows()[0]["status"], "REJECTED");
 }

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::runner::Options;
 use crate::tables::Encoding;
 use crate::task::{MAX_CONCURRENCY, Task, parse_duration};
-use crate::time::{Timestamp, until_clock_time};
+use crate::time::{Timestamp, format_duration, until_clock_time};
 
 /// The flags that name a task and its input.
 #[derive(Args)]
@@ -75,6 +75,20 @@ pub struct ExecutionArgs {
     pub view: View,
     #[command(flatten)]
     pub cluster: ClusterArgs,
+}
+
+impl ExecutionArgs {
+    /// Those of the flags that set the pace, each after a space.
+    pub fn pacing_flags(&self) -> String {
+        let time = |duration| format_duration(duration).replace(' ', "");
+        let flags = [
+            self.concurrency.map(|count| format!(" --concurrency {count}")),
+            self.per_host.map(|count| format!(" --per-host {count}")),
+            self.delay.map(|delay| format!(" --delay {}", time(delay))),
+            self.outage.map(|outage| format!(" --outage {}", time(outage))),
+        ];
+        flags.into_iter().flatten().collect()
+    }
 }
 
 impl TaskArgs {

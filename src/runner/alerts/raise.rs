@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::withdrawn::is_withdrawn;
+use super::withdrawn::{digest, is_withdrawn};
 use crate::catalogue::Offer;
 use crate::engine::{CauseId, ItemNo, ItemState, Observation, StoredValue};
 use crate::error::Error;
 use crate::expr::{EvalError, Scope, StageSet};
 use crate::report::{ItemResult, Offers, Standing};
 use crate::store::{
-    Alert, AlertId, Channel, Delivery, EvidenceSource, RowId, RunHeader, Snapshot, Store, TestedRow,
+    Alert, AlertBasis, AlertId, Channel, Delivery, EvidenceSource, RowId, RunHeader, Snapshot,
+    Store, TestedRow,
 };
 use crate::tables::fold;
 use crate::task::{AlertRule, Task};
@@ -129,7 +130,7 @@ impl Raising<'_> {
         spell_as_read(&mut result.input, task);
         let own = Scope { previous: Some(previous), ..result.scope(task) };
         let other = last_known.map(|last| Scope { previous: Some(last), ..own.clone() });
-        let basis = (product, CauseId::of(&state.output));
+        let output = state.output.as_ref();
         for rule in &task.alerts.rules {
             let id = (rule.name.clone(), product, result.key.clone());
             let holds = |scope: &&Scope| matches!(state_of(rule, scope), Ok(Some(_)));
@@ -149,6 +150,9 @@ impl Raising<'_> {
             match state {
                 Some(about) => {
                     self.states.insert(id.clone(), about);
+                    let read = rule.when.reads().stage_fields.iter();
+                    let outputs: Vec<String> = read.map(|(_, name)| name.clone()).collect();
+                    let basis = AlertBasis { product, digest: digest(output, &outputs), outputs };
                     self.raised.push(self.alert(rule, &result.key, basis, scope));
                 }
                 None => drop(self.states.remove(&id)),
@@ -175,7 +179,7 @@ impl Raising<'_> {
             return Ok((output, None));
         };
         if snapshot.memory(&task.name, key)?.was_found_wrong(tested)
-            || is_withdrawn(snapshot, &tested.run, key, CauseId::of(&Some(&tested.output)))?
+            || is_withdrawn(snapshot, (&tested.run, key), &[], digest(Some(&tested.output), &[]))?
         {
             return Ok((output, None));
         }
@@ -192,7 +196,7 @@ impl Raising<'_> {
         Some(Observation { run: run.id.to_string(), at: run.started, output })
     }
 
-    fn alert(&self, rule: &AlertRule, key: &str, basis: (u64, CauseId), scope: &Scope) -> Alert {
+    fn alert(&self, rule: &AlertRule, key: &str, basis: AlertBasis, scope: &Scope) -> Alert {
         let text =
             rule.say.text(scope).unwrap_or_else(|why| format!("{}: {key} ({})", rule.name, why.0));
         Alert {

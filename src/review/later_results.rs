@@ -1,4 +1,5 @@
-//! Brings a task's later runs into line with a decision that was made in an earlier one.
+//! Brings a task's later results into line with a decision about an earlier one. An older run has
+//! such results too, if it was resumed or was carried over from.
 
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
@@ -10,6 +11,7 @@ use crate::engine::{
 use crate::error::Error;
 use crate::executor::{Reviewer, ScopeLoader};
 use crate::memory;
+use crate::store::RunHeader;
 
 /// The run that was decided in, as it was before the decision, and who decided.
 struct Source<'a> {
@@ -20,8 +22,10 @@ struct Source<'a> {
 /// `keys` are those of the items that were decided in `own`. Gives how many results changed.
 pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usize, Error> {
     let (source, mut changed) = (Source { view: own, reviewer }, 0);
-    let runs = own.store.snapshot()?.runs()?.into_iter();
-    for run in runs.filter(|run| run.task == own.run.task && run.number > own.run.number) {
+    for run in own.store.snapshot()?.runs()? {
+        if !own.may_have_later_results(&run)? {
+            continue;
+        }
         // An answer that is withdrawn may leave a verified result that was found wrong.
         for step in [RunView::withdrawal, RunView::loss_of_previous, RunView::finding_of_wrong] {
             let view = RunView::open(&own.store, Some(&run.id))?;
@@ -29,6 +33,11 @@ pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usi
             for key in keys {
                 let Some(number) = view.snapshot.find_item(run.number, key)? else { continue };
                 let state = view.state(number)?;
+                if run.number < own.run.number
+                    && state.observed_at < own.state(own.find(key)?)?.observed_at
+                {
+                    continue;
+                }
                 if let Some(decision) = step(&view, &source, key, number, &state)?
                     && state.allows(&decision)
                 {
@@ -48,21 +57,31 @@ pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usi
 }
 
 impl RunView {
-    /// Takes back an answer that was carried from the run `source`, and no longer stands there.
+    fn may_have_later_results(&self, other: &RunHeader) -> Result<bool, Error> {
+        if other.task != self.run.task || other.number == self.run.number {
+            return Ok(false);
+        }
+        if other.number > self.run.number || self.run.is_or_continues(other.id.as_str()) {
+            return Ok(true);
+        }
+        let last = self.snapshot.executions(other.number)?.pop();
+        Ok(last.is_some_and(|last| last.ended.is_none_or(|ended| ended >= self.run.started)))
+    }
+
+    /// Takes back a carried answer that the source had too, and has no longer.
     fn withdrawal(
         &self,
-        source: &Source,
+        Source { view: source, .. }: &Source,
         key: &str,
         _: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ReviewDecision>, Error> {
-        let source = source.view.run.id.as_str();
-        let Some(carried) = state.reviewed.answers.last().filter(|it| it.run == source) else {
-            return Ok(None);
-        };
-        let memory = self.snapshot.memory(&self.run.task, key)?;
-        let stands = memory.answers().find(|answer| answer.run == source) == Some(carried);
-        Ok((!stands).then_some(ReviewDecision::TakeBack))
+        let carried = state.reviewed.answers.last().filter(|it| it.run != self.run.id.as_str());
+        let decided = source.find(key)?;
+        let old = source.state(decided)?.reviewed.answers.pop();
+        let new = self.snapshot.state(source.run.number, decided)?.reviewed.answers.pop();
+        let is_withdrawn = carried.is_some() && carried == old.as_ref() && new != old;
+        Ok(is_withdrawn.then_some(ReviewDecision::TakeBack))
     }
 
     /// Finds a result wrong if it passed only because its `previous` was the source's output, which
