@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::ItemExecutor;
 use super::files::first_changed;
+use super::once::earlier_write_fault;
 use crate::actions::{self, CommandRequest, MadeFile};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
@@ -18,6 +19,9 @@ use crate::value::Value;
 impl ItemExecutor {
     pub(super) async fn reuse_kept(&mut self, stage: StageId) -> Result<(), Error> {
         let Some(kept) = self.journal.state.kept(&self.task, stage).cloned() else { return Ok(()) };
+        if self.run_context.undone.in_doubt.contains(&(self.journal.number, stage)) {
+            return self.hand_over_half_undone(&kept);
+        }
         let value = match &kept.outcome {
             KeptOutcome::Gathered { evidence, change, .. } => {
                 let result = StageResult::holding(evidence.clone(), change.clone());
@@ -42,14 +46,27 @@ impl ItemExecutor {
         }
     }
 
+    /// Its saved readings may be untrue by now, and to write again could double it.
+    fn hand_over_half_undone(&mut self, kept: &KeptStage) -> Result<(), Error> {
+        let detail = format!(
+            "The run {} made this write, and an `undo` of it has not succeeded. Finish that and retry, or start a run without --from.",
+            kept.run
+        );
+        if self.journal.state.is_being_carried() {
+            return self.journal.record(Decision::Rework { why: detail });
+        }
+        let fault = earlier_write_fault(Reason::Conflict, detail);
+        self.journal.record(Event::Fault { stage: kept.stage, fault })
+    }
+
     async fn obstacle_to_reuse(
         &mut self,
         kept: &KeptStage,
         value: &Value,
     ) -> Result<Option<&'static str>, Error> {
         let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
-        if self.run_context.undone.inherited.contains(&(self.journal.number, kept.stage)) {
-            return Ok(Some("made a write that has been taken back"));
+        if self.run_context.undone.gone.contains(&(self.journal.number, kept.stage)) {
+            return Ok(Some("has a record that `undo` has changed"));
         }
         let before = value.get("before").cloned().unwrap_or_default();
         let mut scope = self.journal.scope.with(ContextVar::Before, before);

@@ -53,18 +53,20 @@ pub struct RunSettings {
     pub whole_started: Option<Timestamp>,
 }
 
-/// The writes that have been taken back in the runs that `--from` joins to this one.
+/// What `undo` has done to the items of a run that goes on from another.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct UndoneWrites {
-    /// Those that items have inherited.
-    pub inherited: BTreeSet<(ItemNo, StageId)>,
-    /// How many each item has, apart from those that it holds itself.
+    /// The inherited results that may no longer be in the record, and can be worked again.
+    pub gone: BTreeSet<(ItemNo, StageId)>,
+    /// The inherited writes whose undo has not succeeded.
+    pub in_doubt: BTreeSet<(ItemNo, StageId)>,
+    /// How many of each item's writes it came to in the earlier runs, apart from those held here.
     pub counts: BTreeMap<ItemNo, usize>,
 }
 
 impl UndoneWrites {
     fn is_empty(&self) -> bool {
-        self.inherited.is_empty() && self.counts.is_empty()
+        self.gone.is_empty() && self.in_doubt.is_empty() && self.counts.is_empty()
     }
 }
 

@@ -122,8 +122,7 @@ impl ItemExecutor {
         }
         drop(snapshot);
         if target.after.is_none() && !ours && self.journal.state.undoing.open.is_none() {
-            let why =
-                "it was never seen to land, and a later run or a person has settled it since.";
+            let why = "this run never saw it land, and a later run or a person has settled it since. Change the record by hand if need be.";
             return Ok(Some(why.to_owned()));
         }
         for stage in 0..target.stage {

@@ -33,7 +33,8 @@ pub fn recall(attempt: Attempt, memory: &ItemMemory, run: &RunHeader) -> Recalle
         situation.is_some_and(|then| then.holds(&now, &answer.verdict))
     };
     let deferred = attempt.state.deferral.as_ref().filter(|_| !attempt.state.has_fault());
-    let answer = memory.answers().find(holds).or(deferred.map(|deferral| &deferral.answer));
+    let answer =
+        memory.standing_answers().find(holds).or(deferred.map(|deferral| &deferral.answer));
     let recalled = answer.and_then(|answer| match &answer.verdict {
         Verdict::Accepted { corrected, .. } => {
             proposal.accept_again(answer, &corrected.0, &now, run)

@@ -11,7 +11,8 @@ use super::selection::Selected;
 use super::transaction::ReviewTransaction;
 use super::{Choice, Conflict, ItemRef, ReviewError, Selection, found_wrong, refusal};
 use crate::engine::{
-    Answer, Blob, Event, ItemNo, ItemState, Reason, ReviewDecision, Situation, StoredValue, Verdict,
+    Answer, Blob, Event, ItemMemory, ItemNo, ItemState, Reason, ReviewDecision, Situation,
+    StoredValue, Verdict,
 };
 use crate::error::Error;
 use crate::executor::Reviewer;
@@ -91,13 +92,23 @@ pub fn decide(
         if selected == Selected::Named(None) && choice.overrules(&state) {
             result.replaced.push(view.conflict(number)?);
         }
-        if selected == Selected::InGroup
-            && matches!(choice, Choice::Accept)
-            && let Some(objection) = view.objection_to_accepting(&key, &state)?
-        {
-            let why = format!("{objection}, so accept it by its key");
-            result.left_out.push(LeftOut { key, why });
-            continue;
+        if is_acceptance {
+            let memory = view.snapshot.memory(&view.run.task, &key).map_err(Error::from)?;
+            let rejected = view.later_rejection(&memory)?;
+            let is_unseen = state.reason() != Some(Reason::FoundWrong);
+            let wrong = memory.found_wrong().filter(|_| is_unseen);
+            let objection =
+                wrong.map(|_| "it was found wrong before".to_owned()).or(rejected.clone());
+            if let Some(objection) = objection.filter(|_| selected == Selected::InGroup) {
+                let why = format!("{objection}, so accept it by its key");
+                result.left_out.push(LeftOut { key, why });
+                continue;
+            }
+            if let Some(rejected) = rejected {
+                tracing::warn!(
+                    "{key}: {rejected}, and new runs will go by this acceptance instead"
+                );
+            }
         }
         let item = ItemDecision { number, state: &state, correction: &correction, options };
         match item.records(choice, &mut transaction)? {
@@ -230,16 +241,8 @@ impl ItemDecision<'_> {
 }
 
 impl RunView {
-    /// An answer in another run, which somebody who accepts many items at once has not seen.
-    fn objection_to_accepting(
-        &self,
-        key: &str,
-        state: &ItemState,
-    ) -> Result<Option<String>, Error> {
-        let memory = self.snapshot.memory(&self.run.task, key)?;
-        if state.reason() != Some(Reason::FoundWrong) && memory.found_wrong().is_some() {
-            return Ok(Some("it was found wrong before".to_owned()));
-        }
+    /// Says so if the item's last answer is a rejection in a run after this one.
+    fn later_rejection(&self, memory: &ItemMemory) -> Result<Option<String>, Error> {
         let rejection = memory.answers().next().filter(|it| it.verdict == Verdict::Rejected);
         let run = rejection.map(|it| self.snapshot.run(&it.run)).transpose()?.flatten();
         let later = run.filter(|run| run.number > self.run.number);

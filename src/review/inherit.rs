@@ -119,7 +119,7 @@ impl<'a> Source<'a> {
         let unreached = unreached.filter(|it| it.stage >= state.stages.len());
         kept.extend(unreached.filter(|it| state.kept(&view.task, it.stage).is_some()).cloned());
         // An undone write, and all that followed it, is no longer in place.
-        let undone = state.undoing.done.iter().chain(&state.undoing.open).min();
+        let undone = state.undoing.done.iter().min();
         kept.retain(|it| undone.is_none_or(|first| it.stage < *first));
 
         let mut written = state.stages.iter().enumerate().filter(|(_, it)| it.claim_and_write().1);

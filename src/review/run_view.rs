@@ -93,10 +93,11 @@ impl RunView {
         Ok(Ending { state, scope, escalation })
     }
 
-    /// The lessons that are left if the item's verified result is found wrong.
+    /// The lessons that are left if the item's verified result, or its answer, is found wrong.
     pub fn lessons_apart_from(&self, state: &ItemState) -> Vec<Lesson> {
         let is_lost = |lesson: &Lesson| {
-            state.status == Status::Verified && state.lessons.contains(&lesson.id)
+            let has_read = state.status == Status::Verified && state.lessons.contains(&lesson.id);
+            has_read || state.reviewed.answers.iter().any(|it| it.taught.contains(&lesson.id))
         };
         self.lessons.iter().filter(|lesson| !is_lost(lesson)).cloned().collect()
     }

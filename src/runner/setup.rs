@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::shared_undo::SharedUndos;
-use super::{LockedRun, PendingItems, Runner, shared_writes};
+use super::{LockedRun, PendingItems, Runner, shared_undo, shared_writes};
 use crate::actions::{ActionEnv, HaltSignal};
 use crate::engine::Lane;
 use crate::error::Error;
@@ -72,7 +71,7 @@ impl Runner {
         if task.writing_stages().next().is_some() {
             let snapshot = self.store.snapshot()?;
             passed_on = shared_writes::passed_on(&snapshot, header)?;
-            undone = SharedUndos::of(&snapshot, header)?.for_items(&snapshot, header)?;
+            undone = shared_undo::undone_writes(&snapshot, header)?;
         }
         let outdated = match manifest.compared_task.as_ref().filter(|_| self.dry_run.is_none()) {
             Some(prices) => super::compared::outdated(&self.store, header, task, prices, items)?,

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::shared_writes::joined_runs;
 use crate::engine::{
-    Actor, Escalation, Event, ItemNo, KeptOutcome, Reason, Record, RecordChange, ReviewDecision,
-    Status,
+    Actor, Escalation, Event, ItemNo, ItemState, KeptOutcome, Reason, Record, RecordChange,
+    ReviewDecision, Status,
 };
 use crate::error::{Error, StoreError};
 use crate::executor::UndoneWrites;
@@ -14,29 +14,54 @@ use crate::store::{Append, Batch, RunHeader, RunId, Snapshot, Store, StoreResult
 use crate::task::Task;
 use crate::time::Timestamp;
 
-/// A write that another run has taken back, or has begun to.
+/// A write that `undo` has come to in another run.
 pub struct TakenBack {
     pub by: RunId,
     change: RecordChange,
-    pub is_finished: bool,
+    pub progress: UndoProgress,
 }
 
-/// What `undo` has done in the joined runs, by the item's number in one run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum UndoProgress {
+    Failed,
+    /// It was sent, and may still land.
+    UnderWay,
+    Finished,
+}
+
+impl UndoProgress {
+    fn of(state: &ItemState, stage: StageId) -> Option<Self> {
+        let is_open = state.undoing.open == Some(stage);
+        if state.undoing.done.contains(&stage) {
+            Some(Self::Finished)
+        } else if is_open && !state.undoing.settled {
+            Some(Self::UnderWay)
+        } else {
+            (is_open || state.reason() == Some(Reason::NotUndone)).then_some(Self::Failed)
+        }
+    }
+}
+
+/// What `undo` has done in other runs, by the item's number in one run.
 pub struct SharedUndos(HashMap<ItemNo, Vec<TakenBack>>);
 
 impl SharedUndos {
+    /// In the runs that are joined to `run`.
     pub fn of(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Self> {
+        Self::in_runs(snapshot, run, joined_runs(snapshot, run)?)
+    }
+
+    fn in_runs(snapshot: &Snapshot, run: &RunHeader, others: Vec<RunHeader>) -> StoreResult<Self> {
         let mut found: HashMap<ItemNo, Vec<TakenBack>> = HashMap::new();
-        for other in joined_runs(snapshot, run)? {
+        for other in others {
             for (number, state) in snapshot.undone_items(other.number)? {
                 let key = snapshot.item(other.number, number)?.key;
                 let Some(item) = snapshot.find_item(run.number, &key)? else { continue };
-                for (stage, result) in state.stages.into_iter().enumerate() {
-                    let is_finished = state.undoing.done.contains(&stage);
-                    let is_under_way = state.undoing.open == Some(stage) && !state.undoing.settled;
-                    if let Some(change) = result.change.filter(|_| is_finished || is_under_way) {
+                for (stage, result) in state.stages.iter().enumerate() {
+                    let change = result.change.clone().filter(|change| change.written.is_some());
+                    if let Some((change, progress)) = change.zip(UndoProgress::of(&state, stage)) {
                         let by = other.id.clone();
-                        found.entry(item).or_default().push(TakenBack { by, change, is_finished });
+                        found.entry(item).or_default().push(TakenBack { by, change, progress });
                     }
                 }
             }
@@ -44,31 +69,45 @@ impl SharedUndos {
         Ok(Self(found))
     }
 
+    /// The undo of this write that has got furthest.
     pub fn find(&self, item: ItemNo, change: Option<&RecordChange>) -> Option<&TakenBack> {
         let same = self.0.get(&item)?.iter().filter(|it| Some(&it.change) == change);
-        same.max_by_key(|it| it.is_finished)
+        same.max_by_key(|it| it.progress)
     }
+}
 
-    /// As the run's items need them while they work.
-    pub fn for_items(&self, snapshot: &Snapshot, run: &RunHeader) -> StoreResult<UndoneWrites> {
-        let mut undone = UndoneWrites::default();
-        for (&item, taken_back) in &self.0 {
-            let state = snapshot.state(run.number, item)?;
-            for kept in state.inherited.iter().flat_map(|inherited| &inherited.stages) {
-                if let KeptOutcome::Gathered { change, .. } = &kept.outcome
-                    && self.find(item, change.as_ref()).is_some()
-                {
-                    undone.inherited.insert((item, kept.stage));
-                }
-            }
-            let is_own = |change| state.stages.iter().any(|it| it.change.as_ref() == Some(change));
-            let others = taken_back.iter().map(|it| &it.change).filter(|change| !is_own(change));
-            if let count @ 1.. = BTreeSet::from_iter(others.map(|change| change.written)).len() {
-                undone.counts.insert(item, count);
-            }
-        }
-        Ok(undone)
+/// What the items of a run that goes on from another must know of the task's undos.
+pub fn undone_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<UndoneWrites> {
+    let mut undone = UndoneWrites::default();
+    if run.links.continues.is_empty() {
+        return Ok(undone);
     }
+    let mut earlier = snapshot.runs()?;
+    earlier.retain(|other| other.task == run.task && other.number < run.number);
+    let undos = SharedUndos::in_runs(snapshot, run, earlier)?;
+    for (&item, taken_back) in &undos.0 {
+        let state = snapshot.state(run.number, item)?;
+        for kept in state.inherited.iter().flat_map(|inherited| &inherited.stages) {
+            let KeptOutcome::Gathered { change: Some(change), .. } = &kept.outcome else {
+                continue;
+            };
+            let list = match undos.find(item, Some(change)).map(|it| it.progress) {
+                // The record may have been right only because of the write that was undone.
+                _ if change.written.is_none() => &mut undone.gone,
+                Some(UndoProgress::Finished) => &mut undone.gone,
+                Some(_) => &mut undone.in_doubt,
+                None => continue,
+            };
+            list.insert((item, kept.stage));
+        }
+        let is_own = |change| state.stages.iter().any(|it| it.change.as_ref() == Some(change));
+        let others = taken_back.iter().filter(|it| !is_own(&it.change));
+        let shared = others.filter(|it| run.is_or_continues(it.by.as_str()));
+        if let count @ 1.. = BTreeSet::from_iter(shared.map(|it| it.change.written)).len() {
+            undone.counts.insert(item, count);
+        }
+    }
+    Ok(undone)
 }
 
 /// Records in `run` what the joined runs have done to the writes that its items hold.
@@ -86,7 +125,12 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
             let Some(taken_back) = undos.find(item, change) else { continue };
             let is_known = matches!(state.status, Status::Accepted | Status::Rejected)
                 || state.reason() == Some(Reason::NotUndone);
-            if taken_back.is_finished || !is_known {
+            let is_news = match taken_back.progress {
+                UndoProgress::Failed => false,
+                UndoProgress::UnderWay => !is_known,
+                UndoProgress::Finished => true,
+            };
+            if is_news {
                 let event = Event::Review(taken_back.decision(task, stage));
                 state.apply(task, &event)?;
                 records.push(Record { at: Timestamp::now(), by: Actor::Runner, event, why: None });
@@ -117,7 +161,7 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
 impl TakenBack {
     fn decision(&self, task: &Task, stage: StageId) -> ReviewDecision {
         let (by, name) = (&self.by, Some(task.stages[stage].name.clone()));
-        if self.is_finished {
+        if self.progress == UndoProgress::Finished {
             let detail = format!("Its write was taken back in the run {by}.");
             let escalation = Escalation::new(Reason::Undone, name, "undo", detail);
             return ReviewDecision::Undone { stage, seen: Vec::new(), escalation };

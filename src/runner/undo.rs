@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::shared_undo::{self, SharedUndos, TakenBack};
+use super::shared_undo::{self, SharedUndos, TakenBack, UndoProgress};
 use super::shared_writes::joined_runs;
 use super::{LockedRun, Runner};
 use crate::engine::ItemNo;
@@ -59,8 +59,9 @@ impl Runner {
                 let mut executor = ItemExecutor::load(context.clone(), item, slot)?;
                 let key = executor.journal.item.key.clone();
                 let result = executor.journal.state.stages.get(target.stage);
-                let ended = match shared.find(item, result.and_then(|it| it.change.as_ref())) {
-                    Some(taken_back) => Some(Ok(left_to(taken_back, options))),
+                let taken_back = shared.find(item, result.and_then(|it| it.change.as_ref()));
+                let ended = match taken_back.and_then(|it| left_to(it, options)) {
+                    Some(result) => Some(Ok(result)),
                     None => {
                         let undo = executor.undo(&target, options);
                         self.stopper.at_once.run_until_cancelled(undo).await
@@ -139,13 +140,19 @@ impl Runner {
     }
 }
 
-/// What comes of a write that another run's `undo` has reached first.
-fn left_to(TakenBack { by, is_finished, .. }: &TakenBack, options: &UndoOptions) -> UndoResult {
-    if !is_finished {
-        UndoResult::Refused(format!("its undo was begun in the run {by}. Finish it there."))
-    } else if options.dry_run {
-        UndoResult::Planned(format!("nothing to send: it was taken back in the run {by}"))
-    } else {
-        UndoResult::Undone
-    }
+/// What comes of a write that another run's `undo` has reached first, unless that one failed.
+fn left_to(
+    TakenBack { by, progress, .. }: &TakenBack,
+    options: &UndoOptions,
+) -> Option<UndoResult> {
+    Some(match progress {
+        UndoProgress::Failed => return None,
+        UndoProgress::UnderWay => {
+            UndoResult::Refused(format!("its undo was begun in the run {by}. Finish it there."))
+        }
+        UndoProgress::Finished if options.dry_run => {
+            UndoResult::Planned(format!("nothing to send: it was taken back in the run {by}"))
+        }
+        UndoProgress::Finished => UndoResult::Undone,
+    })
 }

@@ -64,22 +64,8 @@ impl Journal {
             failure: failure.clone(),
         };
         let (snapshot, task) = (Arc::new(SharedSnapshot::new(store)), run.task.clone());
-        #[cfg(test)]
-        if crate::time::simulated::now().is_some() {
-            tokio::spawn(committer.serve_in_simulated_time(queued));
-            return Ok(Self {
-                queue: Some(queue),
-                thread: None,
-                queue_length,
-                failure,
-                snapshot,
-                task,
-            });
-        }
-        let shared = snapshot.clone();
-        let serve = move || committer.serve(queued, &shared);
-        let thread = Builder::new().name("journal".into()).spawn(serve)?;
-        Ok(Self { queue: Some(queue), thread: Some(thread), queue_length, failure, snapshot, task })
+        let thread = committer.start(queued, snapshot.clone())?;
+        Ok(Self { queue: Some(queue), thread, queue_length, failure, snapshot, task })
     }
 
     /// Why a commit failed, if one did. The database's later errors do not name the cause.
@@ -134,6 +120,20 @@ struct GroupCommitter {
 }
 
 impl GroupCommitter {
+    /// Gives its thread, which it does without in simulated time.
+    fn start(
+        self,
+        queue: mpsc::UnboundedReceiver<Request>,
+        snapshot: Arc<SharedSnapshot>,
+    ) -> std::io::Result<Option<JoinHandle<()>>> {
+        #[cfg(test)]
+        if crate::time::simulated::now().is_some() {
+            tokio::spawn(self.serve_in_simulated_time(queue));
+            return Ok(None);
+        }
+        Builder::new().name("journal".into()).spawn(move || self.serve(queue, &snapshot)).map(Some)
+    }
+
     fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Request>, snapshot: &SharedSnapshot) {
         loop {
             snapshot.expire();

@@ -9,7 +9,7 @@ use super::{
     Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunManifest, StatusIndexEntry,
     Store, StoreResult, TaskRevision,
 };
-use crate::engine::{ItemNo, ItemState, Lane, Record, RunNo, Status, Tally, ledger};
+use crate::engine::{ItemNo, ItemState, Lane, Reason, Record, RunNo, Status, Tally, ledger};
 use crate::error::StoreError;
 
 /// A read-only view of a store at one moment.
@@ -143,12 +143,12 @@ impl Snapshot {
         entries.take(limit).map(|entry| Ok(entry?.0)).collect()
     }
 
-    /// The items whose writes `undo` has taken back, or has begun to.
+    /// The items whose writes `undo` has taken back, or has tried to.
     pub fn undone_items(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, ItemState)>> {
         let mut undone = Vec::new();
         for item in self.status_index_where(run, usize::MAX, |it| it.status != Status::Verified)? {
             let state = self.state(run, item)?;
-            if state.undoing != Default::default() {
+            if state.undoing != Default::default() || state.reason() == Some(Reason::NotUndone) {
                 undone.push((item, state));
             }
         }

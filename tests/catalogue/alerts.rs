@@ -215,3 +215,27 @@ fn a_move_is_not_measured_from_a_price_that_was_taken_back() {
     market.night(vars);
     assert_eq!(market.list("alerts").len(), 0);
 }
+
+#[test]
+fn a_move_is_not_measured_from_a_price_that_was_accepted_for_one_run() {
+    let (market, vars) = (Market::open(), "--var alert_move=10");
+    market.night(vars);
+    market.north.show(1, product_page(1, "2.00"));
+    market.night(vars);
+    market.project.run(&format!("review accept {} --this-run", market.north.url(1))).exits(0);
+    market.project.run("resume").exits(0);
+    market.north.show(1, product_page(1, "11.50"));
+    market.night(vars);
+    assert_eq!(market.list("alerts").len(), 0);
+}
+
+#[test]
+fn an_undelivered_alert_is_dropped_if_its_item_is_found_wrong_in_a_later_run() {
+    let (market, failing) = (Market::open(), format!("{UNDERCUT} --var alert_command=false"));
+    market.night(&failing);
+    market.night(&failing);
+    market.project.run(&format!("review wrong {}", market.north.url(1))).exits(0);
+    market.night(&format!("{UNDERCUT} --var alert_command=cat>>mail"));
+    let mail = market.project.read("mail");
+    assert!(mail.contains("3 alerts") && !mail.contains(&market.north.url(1)), "{mail}");
+}

@@ -94,7 +94,9 @@ fn an_answer_that_contradicts_the_one_that_taught_a_lesson_suspends_it() {
         assert_eq!(prices(&project, "mon")[1], "VERIFIED 22.90");
         project.run(&format!("review {decision} {} {flags}", shop.url(1))).exits(0);
         assert_eq!(prices(&project, "mon")[1], "NEEDS_HUMAN null");
-        assert_eq!(night(&project, "tue")[1], "NEEDS_HUMAN null");
+        let tuesday = night(&project, "tue");
+        assert_eq!(tuesday[1], "NEEDS_HUMAN null");
+        assert!(!tuesday[0].ends_with("21.90") && !tuesday[0].starts_with("NEEDS"), "{tuesday:?}");
         project.run(&format!("review take-back {} -r mon", shop.url(1))).exits(0);
         assert_eq!(night(&project, "wed")[1], "VERIFIED 22.90");
     }
@@ -108,8 +110,9 @@ fn a_taught_redirect_that_is_then_rejected_is_not_verified_when_its_price_moves(
     teach(&project, &shop, "").exits(0);
     project.run(&format!("review reject {}", shop.url(1))).exits(0);
     assert_eq!(column(&lessons(&project), "suspended"), ["true"]);
-    shop.show(8, product_page(8, "19.00"));
     assert_eq!(night(&project, "tue"), ["NEEDS_HUMAN null"]);
+    shop.show(8, product_page(8, "19.00"));
+    assert_eq!(night(&project, "wed"), ["NEEDS_HUMAN null"]);
 }
 
 #[test]

@@ -76,6 +76,7 @@ fn clearing_an_older_run_does_not_overrule_a_later_rejection() {
     project.run(&format!("review reject {}", shop.url(1))).exits(0);
     project.run("review accept --all -r tue").prints("rejected in the later run wed");
     assert_eq!(night(&project, "thu"), ["REJECTED null"]);
+    project.run(&format!("review accept {} -r tue", shop.url(1))).exits(0).logs("later run wed");
 }
 
 /// Only the amount 2000 needs a person.
@@ -137,5 +138,19 @@ fn an_answer_that_one_key_found_wrong_counts_in_the_score_of_each_run() {
     for run in ["mon", "tue"] {
         let score = project.json(&format!("score --answers key.csv -r {run}"));
         assert!(score["right"] == 1 && score["wrong"][0]["key"] == "2", "{score}");
+    }
+}
+
+#[test]
+fn an_answer_stands_again_when_the_acceptance_after_it_is_taken_back() {
+    for (decision, next) in [("wrong", "NEEDS_HUMAN null"), ("reject", "REJECTED null")] {
+        let (shop, project) = listing(1);
+        night(&project, "mon");
+        project.run(&format!("review {decision} {}", shop.url(1))).exits(0);
+        project.run(&format!("review accept {}", shop.url(1))).exits(0);
+        assert_eq!(night(&project, "tue"), ["VERIFIED 11.50"]);
+        project.run(&format!("review take-back {} -r mon", shop.url(1))).exits(0);
+        assert_eq!(prices(&project, "tue"), ["NEEDS_HUMAN null"]);
+        assert_eq!(night(&project, "wed"), [next]);
     }
 }

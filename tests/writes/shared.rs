@@ -185,3 +185,32 @@ fn a_person_can_close_an_item_whose_undo_another_run_left_unfinished() {
     project.run("resume");
     assert_eq!(project.rows()[0]["status"], "REJECTED");
 }
+
+#[test]
+fn a_write_whose_undo_failed_is_neither_carried_nor_made_again() {
+    let service = Service::sound();
+    let project = service.project(ADD);
+    project.run("run task.toml -r monday").exits(0);
+    project.run("run task.toml --from monday -r tuesday").exits(0);
+    service.records.change(1, json!({ "price": "99" }));
+    project.run("undo -r monday").exits(3);
+    project.run("run task.toml --from tuesday").exits(3);
+    assert_detail(&project.rows()[0], &["an `undo` of it has not succeeded"]);
+    assert_eq!(service.prices(1), ["99"]);
+
+    service.records.change(1, json!({ "price": "15" }));
+    project.run("undo -r monday").exits(0);
+    project.run("retry").exits(0);
+    assert_eq!((service.records.applied().len(), service.prices(1)), (3, vec![json!("15")]));
+}
+
+#[test]
+fn a_record_that_was_found_right_is_read_again_after_an_undo() {
+    let service = Service::sound();
+    let project = service.project(REPRICE);
+    project.run("run task.toml -r monday").exits(0);
+    project.run("run task.toml -r tuesday").exits(0);
+    project.run("undo -r monday").exits(0);
+    project.run("run task.toml --from tuesday").exits(0);
+    assert_eq!(service.prices(1), ["20"]);
+}

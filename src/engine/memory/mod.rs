@@ -3,7 +3,7 @@
 mod answer;
 mod situation;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,12 @@ impl ItemMemory {
         self.answers[start..].iter().rev()
     }
 
+    /// Those of [`Self::answers`] that no later one in the same run has replaced.
+    pub fn standing_answers(&self) -> impl Iterator<Item = &Answer> {
+        let mut runs = BTreeSet::new();
+        self.answers().filter(move |answer| runs.insert(&answer.run))
+    }
+
     /// A finding that the item is wrong, if nobody has accepted a value for it since.
     pub fn found_wrong(&self) -> Option<&Answer> {
         self.answers().find(|answer| answer.verdict != Verdict::Rejected).filter(|it| it.is_wrong())
@@ -107,6 +113,13 @@ impl ItemMemory {
         self.answers.retain(|answer| !before.contains(answer) || after.contains(answer));
         let given = after.iter().filter(|it| it.run == run && it.lasts && !before.contains(it));
         self.answers.extend(given.cloned());
+        // An answer stands again when the one after it is taken back. A later result may have dropped it.
+        if after.len() < before.len()
+            && let Some(restored) = after.last().filter(|it| it.lasts && !self.answers.contains(it))
+        {
+            let place = self.answers.partition_point(|answer| answer.at <= restored.at);
+            self.answers.insert(place, restored.clone());
+        }
 
         if old.lasting_output() != new.lasting_output() {
             self.observations.retain(|seen| seen.run != run);
@@ -172,7 +185,7 @@ impl ItemMemory {
 impl ItemState {
     /// The output that later runs may take as `previous`. A write that a person vouched for has no
     /// result to read values from.
-    fn lasting_output(&self) -> Option<&StoredValue> {
+    pub fn lasting_output(&self) -> Option<&StoredValue> {
         let lasts = self.reviewed.answers.last().is_none_or(|answer| answer.lasts);
         match self.status {
             Status::Verified => self.output.as_ref(),

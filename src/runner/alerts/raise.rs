@@ -186,13 +186,14 @@ impl Raising<'_> {
         Ok((snapshot.held(&tested.output)?, Some(output)))
     }
 
-    /// `None` if no alert reads `previous`, or if `gc` could remove the output.
+    /// `None` if no alert reads `previous`, or if the output is not to last or `gc` could remove it.
     fn observation(&self, state: &ItemState) -> Option<Observation> {
         let Self { run, task, .. } = *self;
         if !task.alerts.rules.iter().any(|rule| rule.when.reads().previous) {
             return None;
         }
-        let output = state.output.clone().filter(|it| matches!(it, StoredValue::Inline(_)))?;
+        let output =
+            state.lasting_output().cloned().filter(|it| matches!(it, StoredValue::Inline(_)))?;
         Some(Observation { run: run.id.to_string(), at: run.started, output })
     }
 

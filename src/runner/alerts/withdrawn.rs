@@ -30,9 +30,13 @@ pub fn drop_alerts(store: &Store, task: &str) -> StoreResult<()> {
     let snapshot = store.snapshot()?;
     let (mut dropped, mut states) = (Vec::new(), Vec::new());
     for (number, mut alert) in snapshot.alerts(task)? {
-        if let Some(AlertBasis { product, outputs, digest }) = &alert.basis
-            && alert.is_due()
-            && is_withdrawn(&snapshot, (alert.run_id.as_str(), &alert.key), outputs, *digest)?
+        let Some(AlertBasis { product, outputs, digest }) = &alert.basis else { continue };
+        if !alert.is_due() {
+            continue;
+        }
+        let memory = snapshot.memory(task, &alert.key)?;
+        if memory.found_wrong().is_some_and(|finding| finding.at >= alert.at)
+            || is_withdrawn(&snapshot, (alert.run_id.as_str(), &alert.key), outputs, *digest)?
         {
             let due = alert.delivery.values_mut().filter(|delivery| delivery.is_due());
             due.for_each(|delivery| *delivery = Delivery::Dropped);
