@@ -68,7 +68,10 @@ pub fn check(content: impl BufRead) -> Result<()> {
             _ => {}
         }
     }
-    Err(InputErrorKind::TooLargeInMemory)
+    Err(InputErrorKind::TooLargeInMemory {
+        rows: extent.height as u64,
+        columns: extent.width as u64,
+    })
 }
 
 fn count(tag: &BytesStart, name: &str) -> f64 {

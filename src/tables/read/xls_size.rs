@@ -48,9 +48,10 @@ pub fn check(file: File) -> Result<()> {
     let mut total = 0;
     for (_, mut sheet) in globals().filter(|(kind, _)| *kind == SHEET) {
         let start = sheet.try_get_u32_le().ok().and_then(|start| stream.get(start as usize..));
-        total += sheet_bytes(start.unwrap_or_default(), &lengths);
+        let SheetSize { rows, columns, bytes } = measure(start.unwrap_or_default(), &lengths);
+        total += bytes + rows * columns * size_of::<calamine::Data>() as u64;
         if !Limit::FileBytes.allows(total) {
-            return Err(InputErrorKind::TooLargeInMemory);
+            return Err(InputErrorKind::TooLargeInMemory { rows, columns });
         }
     }
     Ok(())
@@ -65,7 +66,14 @@ fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
     })
 }
 
-fn sheet_bytes(stream: &[u8], string_lengths: &[u16]) -> u64 {
+/// The rectangle that has a sheet's cells, and the bytes of their content.
+struct SheetSize {
+    rows: u64,
+    columns: u64,
+    bytes: u64,
+}
+
+fn measure(stream: &[u8], string_lengths: &[u16]) -> SheetSize {
     let (mut height, mut width, mut bytes) = (0, 0, 0);
     // A chart in the sheet begins and ends within it.
     let mut depth = 0;
@@ -97,7 +105,7 @@ fn sheet_bytes(stream: &[u8], string_lengths: &[u16]) -> u64 {
             width = width.max(column + 1);
         }
     }
-    bytes + height * width * size_of::<calamine::Data>() as u64
+    SheetSize { rows: height, columns: width, bytes }
 }
 
 /// The table of shared strings, which goes on from one record to the next.
