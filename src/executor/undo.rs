@@ -15,6 +15,7 @@ use crate::engine::{
     Blob, Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
     poll_pause,
 };
+use crate::error::Error;
 use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
@@ -148,6 +149,7 @@ impl ItemExecutor {
             InPart(rest) => in_part(&rest),
             Restored if self.write_may_land(attempt) => Refused(WRITE_MAY_LAND.to_owned()),
             Restored => Planned("nothing to send: the record is as it was before".to_owned()),
+            AsLeft if let Some(refusal) = self.written_again(attempt.target)? => refusal,
             AsLeft => match self.prepare_undo(attempt, &self.undo_scope(attempt, now)) {
                 Ok(request) => Planned(self.context(id).redact_text(&request.describe())),
                 Err(fault) => Refused(fault.detail),
@@ -195,6 +197,9 @@ impl ItemExecutor {
                 }
                 Restored => return Ok(Undone),
                 InPart(rest) => return Ok(in_part(&rest)),
+                AsLeft if let Some(refusal) = self.written_again(attempt.target)? => {
+                    return Ok(refusal);
+                }
                 AsLeft if sends_left > 0 => {}
                 AsLeft if attempt.unanswered.is_some() => return Ok(Refused(UNDO_MAY_LAND.into())),
                 AsLeft => {
@@ -228,6 +233,27 @@ impl ItemExecutor {
                 None => "the undo was accepted, but reading back does not show it.".to_owned(),
             };
         }
+    }
+
+    /// A refusal if the values in the record are those of a later write, which happen to be the same.
+    fn written_again(&self, target: &UndoTarget) -> Result<Option<UndoResult>, Error> {
+        let Some(ours) = target.at else { return Ok(None) };
+        let snapshot = self.run_context.local_backend()?.store.snapshot()?;
+        let name = &self.task.stages[target.stage].name;
+        for run in snapshot.runs()?.iter().rev().filter(|run| run.task == self.task.name) {
+            let Some(item) = snapshot.find_item(run.number, &self.journal.item.key)? else {
+                continue;
+            };
+            let is_later = |write: &UndoTarget| {
+                run.stages.get(write.stage) == Some(name) && write.at > Some(ours)
+            };
+            if snapshot.state(run.number, item)?.undo_targets().iter().any(is_later) {
+                let why =
+                    format!("the run {} has written it again since. Undo that first.", run.id);
+                return Ok(Some(Refused(why)));
+            }
+        }
+        Ok(None)
     }
 
     /// How the record is now. A write that shows for the first time is noted as it is now.

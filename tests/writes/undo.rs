@@ -170,3 +170,21 @@ fn undoing_a_write_that_never_landed_leaves_a_later_runs_write_alone() {
     project.run("undo --run-id monday").exits(3);
     assert_eq!(service.prices(1), ["20"]);
 }
+
+#[test]
+fn undo_leaves_the_same_value_that_a_later_run_has_written_again() {
+    let service = Service::sound();
+    let project = service.project(REPRICE);
+    let runs = [("monday", 20), ("tuesday", 30), ("wednesday", 20)];
+    for (id, price) in runs {
+        project.run(&format!("run task.toml -r {id} --var price={price}")).exits(0);
+    }
+    for flag in ["--dry-run", ""] {
+        project.run(&format!("undo -r monday {flag}")).prints("wednesday has written it again");
+    }
+    assert_eq!(service.prices(1), ["20"]);
+    for (id, _) in runs.into_iter().rev() {
+        project.run(&format!("undo -r {id}")).exits(0);
+    }
+    assert_eq!(service.prices(1), ["10"]);
+}
