@@ -11,11 +11,12 @@ use super::selection::Selected;
 use super::transaction::ReviewTransaction;
 use super::{Choice, Conflict, ItemRef, ReviewError, Selection, found_wrong, refusal};
 use crate::engine::{
-    Answer, Blob, Event, ItemMemory, ItemNo, ItemState, Reason, ReviewDecision, Situation,
-    StoredValue, Verdict,
+    Answer, Blob, Event, ItemMemory, ItemNo, ItemState, LessonId, Reason, ReviewDecision,
+    Situation, Status, StoredValue, Verdict,
 };
 use crate::error::Error;
 use crate::executor::Reviewer;
+use crate::lesson::Content;
 use crate::memory::Attempt;
 use crate::store::{RunId, Store};
 use crate::time::Timestamp;
@@ -213,11 +214,15 @@ impl ItemDecision<'_> {
         };
         let mut situation = proposal.lasting_situation();
         // Another price suspends the lessons that read this one, so the next run reads without them.
-        let lessons = view.lessons_apart_from(state);
         let is_price = |name: &String| {
             ["price", "currency"].iter().any(|it| proposal.output_for(it) == Some(name))
         };
-        if lessons.len() < view.lessons.len() && acceptance.changed.iter().any(is_price) {
+        let changes_price = acceptance.changed.iter().any(is_price);
+        let doubted =
+            if changes_price { view.lessons_that_read(number, state)? } else { Vec::new() };
+        let mut lessons = view.lessons_apart_from(state);
+        lessons.retain(|lesson| !doubted.contains(&lesson.id));
+        if changes_price && lessons.len() < view.lessons.len() {
             let untaught = Attempt { lessons: &lessons, ..ending.attempt(view) }.propose();
             if let Ok(other) = view.acceptance(state, &untaught, correction, &reviewer.by)?
                 && let Verdict::Accepted { corrected: needed, .. } = other.verdict
@@ -227,6 +232,7 @@ impl ItemDecision<'_> {
             }
         }
         let mut answer = view.answer(acceptance.verdict, situation, reviewer);
+        answer.doubted = doubted;
         answer.lasts = !options.this_run && acceptance.has_its_values;
         if options.teach {
             match transaction.teach(number, &proposal, &acceptance.output, options.at)? {
@@ -241,6 +247,18 @@ impl ItemDecision<'_> {
 }
 
 impl RunView {
+    /// The shop's lessons that would read an item which waits, whether or not its run had them.
+    fn lessons_that_read(&self, number: ItemNo, state: &ItemState) -> Result<Vec<LessonId>, Error> {
+        let mut of_shops = self.lessons.clone();
+        of_shops.retain(|lesson| matches!(lesson.content, Content::Shop(_)));
+        if of_shops.is_empty() || state.status != Status::NeedsHuman {
+            return Ok(Vec::new());
+        }
+        let attempt = self.attempt(number, &self.history(number)?.last, &of_shops)?;
+        let read_by = attempt.replay(&self.task, &of_shops)?.lessons;
+        Ok(of_shops.iter().map(|lesson| lesson.id).filter(|id| read_by.contains(id)).collect())
+    }
+
     /// Says so if the item's last answer is a rejection in a run after this one.
     fn later_rejection(&self, memory: &ItemMemory) -> Result<Option<String>, Error> {
         let rejection = memory.answers().next().filter(|it| it.verdict == Verdict::Rejected);
@@ -270,6 +288,7 @@ impl RunView {
             lasts: true,
             situation,
             taught: Vec::new(),
+            doubted: Vec::new(),
         }
     }
 }

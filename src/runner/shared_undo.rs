@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::shared_writes::joined_runs;
 use crate::engine::{
-    Actor, Escalation, Event, ItemNo, ItemState, KeptOutcome, Reason, Record, RecordChange,
-    ReviewDecision, Status,
+    Actor, Escalation, Event, ItemNo, KeptOutcome, Reason, Record, RecordChange, ReviewDecision,
+    Status,
 };
 use crate::error::{Error, StoreError};
 use crate::executor::UndoneWrites;
 use crate::expr::StageId;
-use crate::store::{Append, Batch, RunHeader, RunId, Snapshot, Store, StoreResult};
+use crate::store::{Append, Batch, RunHeader, RunId, Snapshot, Store, StoreResult, UndoneItem};
 use crate::task::Task;
 use crate::time::Timestamp;
 
@@ -30,14 +30,14 @@ pub enum UndoProgress {
 }
 
 impl UndoProgress {
-    fn of(state: &ItemState, stage: StageId) -> Option<Self> {
+    fn of(UndoneItem { state, has_failed, .. }: &UndoneItem, stage: StageId) -> Option<Self> {
         let is_open = state.undoing.open == Some(stage);
         if state.undoing.done.contains(&stage) {
             Some(Self::Finished)
         } else if is_open && !state.undoing.settled {
             Some(Self::UnderWay)
         } else {
-            (is_open || state.reason() == Some(Reason::NotUndone)).then_some(Self::Failed)
+            (is_open || *has_failed).then_some(Self::Failed)
         }
     }
 }
@@ -54,12 +54,12 @@ impl SharedUndos {
     fn in_runs(snapshot: &Snapshot, run: &RunHeader, others: Vec<RunHeader>) -> StoreResult<Self> {
         let mut found: HashMap<ItemNo, Vec<TakenBack>> = HashMap::new();
         for other in others {
-            for (number, state) in snapshot.undone_items(other.number)? {
-                let key = snapshot.item(other.number, number)?.key;
+            for undone in snapshot.undone_items(other.number)? {
+                let key = snapshot.item(other.number, undone.number)?.key;
                 let Some(item) = snapshot.find_item(run.number, &key)? else { continue };
-                for (stage, result) in state.stages.iter().enumerate() {
+                for (stage, result) in undone.state.stages.iter().enumerate() {
                     let change = result.change.clone().filter(|change| change.written.is_some());
-                    if let Some((change, progress)) = change.zip(UndoProgress::of(&state, stage)) {
+                    if let Some((change, progress)) = change.zip(UndoProgress::of(&undone, stage)) {
                         let by = other.id.clone();
                         found.entry(item).or_default().push(TakenBack { by, change, progress });
                     }

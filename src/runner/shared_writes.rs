@@ -68,7 +68,10 @@ pub fn ensure_is_latest(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Re
         let key = snapshot.item(run.number, item)?.key;
         for stage in (0..task.stages.len()).filter(|id| task.stages[*id].writes()) {
             let entry = snapshot.ledger(&LedgerKey::new(task, stage, &key))?;
-            if let Some(NewestRun { run: later, .. }) = entry.newer_than(started, now) {
+            if let Some(NewestRun { run: later, .. }) = entry.newer_than(started, now)
+                && !run.is_or_continues(later)
+                && snapshot.run(later)?.is_none()
+            {
                 return Err(Error::Usage(format!(
                     "cannot go on from the run {from}, because the later run {later} has dealt with the item {key:?} since. Leave out --from."
                 )));

@@ -34,6 +34,7 @@ mod search;
 mod shared_snapshot;
 mod snapshot;
 mod status_index;
+mod undone;
 mod upgrade;
 mod volume;
 mod waits;
@@ -75,6 +76,7 @@ pub use self::salvage::Salvage;
 pub use self::schema::{decode, encode};
 pub use self::snapshot::Snapshot;
 pub use self::status_index::StatusIndexEntry;
+pub use self::undone::UndoneItem;
 #[cfg(test)]
 pub use self::volume::PackFile;
 pub use self::volume::Volume;

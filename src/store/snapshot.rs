@@ -9,7 +9,7 @@ use super::{
     Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunManifest, StatusIndexEntry,
     Store, StoreResult, TaskRevision,
 };
-use crate::engine::{ItemNo, ItemState, Lane, Reason, Record, RunNo, Status, Tally, ledger};
+use crate::engine::{ItemNo, ItemState, Lane, Record, RunNo, Status, Tally, ledger};
 use crate::error::StoreError;
 
 /// A read-only view of a store at one moment.
@@ -141,18 +141,6 @@ impl Snapshot {
         let entries =
             self.status_index(run)?.filter(|entry| entry.as_ref().map_or(true, |it| wanted(&it.1)));
         entries.take(limit).map(|entry| Ok(entry?.0)).collect()
-    }
-
-    /// The items whose writes `undo` has taken back, or has tried to.
-    pub fn undone_items(&self, run: RunNo) -> StoreResult<Vec<(ItemNo, ItemState)>> {
-        let mut undone = Vec::new();
-        for item in self.status_index_where(run, usize::MAX, |it| it.status != Status::Verified)? {
-            let state = self.state(run, item)?;
-            if state.undoing != Default::default() || state.reason() == Some(Reason::NotUndone) {
-                undone.push((item, state));
-            }
-        }
-        Ok(undone)
     }
 
     /// The first `limit` items that need a person.

@@ -162,6 +162,7 @@ fn finding_of_wrong(run: &RunHeader, state: &ItemState, journal: &[Record]) -> O
             lasts: true,
             situation: None,
             taught: Vec::new(),
+            doubted: Vec::new(),
         })
     })
 }

@@ -170,3 +170,16 @@ fn the_answer_that_suspends_a_lesson_carries_without_it() {
         assert_eq!(night(&project, "tue")[1], carried);
     }
 }
+
+#[test]
+fn another_price_for_a_page_that_waits_in_another_run_suspends_a_lesson_that_reads_it() {
+    for (pick, suspended) in [(1, "false"), (2, "true")] {
+        let (shop, project) = unreadable(2);
+        night(&project, "tue");
+        teach(&project, &shop, "--pick 1 -r mon").exits(0);
+        project.run(&format!("review accept {} --pick {pick} -r tue", shop.url(2))).exits(0);
+        assert_eq!(column(&lessons(&project), "suspended"), [suspended]);
+        project.run(&format!("review take-back {} -r tue", shop.url(2))).exits(0);
+        assert_eq!(column(&lessons(&project), "suspended"), ["false"]);
+    }
+}

@@ -194,6 +194,7 @@ fn a_write_whose_undo_failed_is_neither_carried_nor_made_again() {
     project.run("run task.toml --from monday -r tuesday").exits(0);
     service.records.change(1, json!({ "price": "99" }));
     project.run("undo -r monday").exits(3);
+    project.run("review accept 1 -r monday").exits(0);
     project.run("run task.toml --from tuesday").exits(3);
     assert_detail(&project.rows()[0], &["an `undo` of it has not succeeded"]);
     assert_eq!(service.prices(1), ["99"]);
@@ -211,6 +212,9 @@ fn a_record_that_was_found_right_is_read_again_after_an_undo() {
     project.run("run task.toml -r monday").exits(0);
     project.run("run task.toml -r tuesday").exits(0);
     project.run("undo -r monday").exits(0);
+    project.run("gc --keep 1").exits(0);
     project.run("run task.toml --from tuesday").exits(0);
     assert_eq!(service.prices(1), ["20"]);
+    project.run("gc --keep 1").exits(0);
+    assert_eq!(project.json("runs").as_array().unwrap().len(), 1);
 }

@@ -28,6 +28,9 @@ pub struct Answer {
     /// The lessons that it taught.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taught: Vec<LessonId>,
+    /// The lessons that read another price on its page.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubted: Vec<LessonId>,
 }
 
 /// What a person said of an item.

@@ -83,6 +83,7 @@ fn doubted_by(state: &ItemState) -> BTreeSet<LessonId> {
     if let Some((last, earlier)) = state.reviewed.answers.split_last() {
         let contradicted = earlier.iter().filter(|answer| contradicts(last, answer));
         doubted.extend(contradicted.flat_map(|answer| &answer.taught));
+        doubted.extend(state.reviewed.answers.iter().flat_map(|answer| &answer.doubted));
         doubted.retain(|id| !last.taught.contains(id));
     }
     doubted

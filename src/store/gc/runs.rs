@@ -65,11 +65,11 @@ fn reason_to_stay(
         }
     }
     for part in parts {
-        let mut others = all.iter().filter(|run| run.id != part.id);
-        if others.any(|later| later.is_or_continues(part.id.as_str()))
-            && !snapshot.undone_items(part.number)?.is_empty()
-        {
-            return Ok(Some("it has taken back writes that a later run inherited"));
+        let undone = snapshot.undone_items(part.number)?;
+        let Some(last_undo) = undone.iter().map(|item| item.at).max() else { continue };
+        let mut later = all.iter().filter(|run| run.task == part.task && run.number > part.number);
+        if later.any(|run| run.started <= last_undo || run.is_or_continues(part.id.as_str())) {
+            return Ok(Some("it has taken back writes that a later run may rest on"));
         }
     }
     let is_needed = |part: &&RunHeader| {
