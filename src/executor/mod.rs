@@ -45,7 +45,7 @@ pub use self::run_context::too_many_failures;
 pub use self::run_context::{CANARY_FAILED, RunContext};
 pub use self::scope::{ScopeLoader, as_previous};
 pub use self::settings::{PROCESSORS, RunSettings, UndoneWrites, address};
-pub use self::undo::{UndoOptions, UndoResult};
+pub use self::undo::{UndoOptions, UndoResult, undo_escalation};
 use crate::actions::ItemSession;
 use crate::actions::read::FreeRetries;
 use crate::engine::{self, Decision, Escalation, ItemNo, Next, Reason, Status, Tick};

@@ -388,7 +388,7 @@ fn final_decision(attempt: Attempt<'_>, result: &UndoResult) -> ReviewDecision {
     ReviewDecision::NotUndone { stage, seen, escalation, settled: attempt.waited_out }
 }
 
-fn undo_escalation(stage: &Stage, reason: Reason, detail: &str) -> Escalation {
+pub fn undo_escalation(stage: &Stage, reason: Reason, detail: &str) -> Escalation {
     Escalation::new(reason, Some(stage.name.clone()), "undo", detail.to_owned())
 }
 

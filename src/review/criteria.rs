@@ -16,34 +16,35 @@ pub struct NewCriteria {
 }
 
 impl NewCriteria {
-    /// The task file that was given, under the run's variables and the new ones.
-    pub(super) fn load(&self, old: &Task) -> Result<Option<Definition>, Error> {
-        let Some(path) = &self.task else { return Ok(None) };
-        let given = self.vars.iter().map(|(name, value)| (name, value));
-        let vars = old.definition.vars.iter().chain(given);
-        let vars: Vec<_> = vars.map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        Ok(Some(Task::load(path, &vars)?.definition))
-    }
-
-    /// The run's task with these changes, if they amount to any.
-    pub(super) fn applied_to(&self, old: &Task) -> Result<Option<Task>, Error> {
+    /// The task file that was given, or else the run's task, with the new variables added.
+    pub(super) fn load(&self, old: &Task) -> Result<Definition, Error> {
         self.vars.iter().try_for_each(|(name, value)| ensure_no_credential(name, value))?;
-        let Definition { text, files, .. } =
-            self.load(old)?.unwrap_or_else(|| old.definition.clone());
         let mut vars = old.definition.vars.clone();
         vars.extend(self.vars.iter().cloned());
-        // It keeps the old file's name and folder, which name the task and anchor its paths.
-        let new =
-            Task::from_definition(Definition { text, files, vars, ..old.definition.clone() })?;
-        if old.changes_in(&new).is_empty() {
-            return Ok(None);
-        }
-        match beyond_criteria(old, &new) {
-            None => Ok(Some(new)),
-            Some(what) => Err(Error::Usage(format!(
-                "a recheck may change only checks, rules, extraction and outputs, but {what}; start a new run for that"
-            ))),
-        }
+        let definition = match &self.task {
+            Some(path) => {
+                let vars = vars.iter().map(|(name, value)| (&**name, &**value));
+                Task::load(path, &vars.collect::<Vec<_>>())?.definition
+            }
+            None => old.definition.clone(),
+        };
+        Ok(Definition { vars, ..definition })
+    }
+}
+
+/// The run's task with the `given` criteria, if they amount to any change.
+pub(super) fn changed_task(old: &Task, given: &Definition) -> Result<Option<Task>, Error> {
+    let Definition { text, files, vars, .. } = given.clone();
+    // It keeps the old file's name and folder, which name the task and anchor its paths.
+    let new = Task::from_definition(Definition { text, files, vars, ..old.definition.clone() })?;
+    if old.changes_in(&new).is_empty() {
+        return Ok(None);
+    }
+    match beyond_criteria(old, &new) {
+        None => Ok(Some(new)),
+        Some(what) => Err(Error::Usage(format!(
+            "a recheck may change only checks, rules, extraction and outputs, but {what}; start a new run for that"
+        ))),
     }
 }
 

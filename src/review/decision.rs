@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::correction::Correction;
+use super::lessons::PRICE_FIELDS;
 use super::lessons::Taught;
 use super::run_view::RunView;
 use super::selection::Selected;
@@ -214,9 +215,8 @@ impl ItemDecision<'_> {
         };
         let mut situation = proposal.lasting_situation();
         // Another price suspends the lessons that read this one, so the next run reads without them.
-        let is_price = |name: &String| {
-            ["price", "currency"].iter().any(|it| proposal.output_for(it) == Some(name))
-        };
+        let is_price =
+            |name: &String| PRICE_FIELDS.iter().any(|it| proposal.output_for(it) == Some(name));
         let changes_price = acceptance.changed.iter().any(is_price);
         let doubted =
             if changes_price { view.lessons_that_read(number, state)? } else { Vec::new() };

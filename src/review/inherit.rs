@@ -9,7 +9,7 @@ use crate::engine::{
 use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
 use crate::expr::{ContextVar, Scope, StageId};
-use crate::store::{Append, Batch, Item, RunHeader, Store};
+use crate::store::{Batch, Item, RunHeader, Store};
 use crate::task::Task;
 use crate::time::Timestamp;
 
@@ -44,16 +44,7 @@ pub fn inherit(store: &Store, mut run: RunHeader, task: &Task) -> Result<RunHead
             let event = Event::Inherited(Box::new(inheritance));
             state.apply(task, &event)?;
             let records = &[Record { at: Timestamp::now(), by: Actor::Runner, event, why: None }];
-            let (key, lane, state) = (&item.key, item.lane, &state);
-            batch.add(Append {
-                item: number,
-                key,
-                lane,
-                records,
-                state,
-                blobs: &[],
-                ledger: Vec::new(),
-            })?;
+            batch.add_records(number, &item, records, &state)?;
         }
         drop(snapshot);
         if batch.commit(store, &run, None)?.is_some() {

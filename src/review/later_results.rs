@@ -19,6 +19,13 @@ struct Source<'a> {
     reviewer: &'a Reviewer,
 }
 
+impl Source<'_> {
+    /// The states of its item. `later` was opened after the decision.
+    fn before_and_after(&self, later: &RunView, item: ItemNo) -> Result<[ItemState; 2], Error> {
+        Ok([self.view.state(item)?, later.snapshot.state(self.view.run.number, item)?])
+    }
+}
+
 /// `keys` are those of the items that were decided in `own`. Gives how many results changed.
 pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usize, Error> {
     let (source, mut changed) = (Source { view: own, reviewer }, 0);
@@ -71,16 +78,15 @@ impl RunView {
     /// Takes back a carried answer that the source had too, and has no longer.
     fn withdrawal(
         &self,
-        Source { view: source, .. }: &Source,
+        source: &Source,
         key: &str,
         _: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ReviewDecision>, Error> {
         let carried = state.reviewed.answers.last().filter(|it| it.run != self.run.id.as_str());
-        let decided = source.find(key)?;
-        let old = source.state(decided)?.reviewed.answers.pop();
-        let new = self.snapshot.state(source.run.number, decided)?.reviewed.answers.pop();
-        let is_withdrawn = carried.is_some() && carried == old.as_ref() && new != old;
+        let states = source.before_and_after(self, source.view.find(key)?)?;
+        let [old, new] = states.each_ref().map(|state| state.reviewed.answers.last());
+        let is_withdrawn = carried.is_some() && carried == old && new != old;
         Ok(is_withdrawn.then_some(ReviewDecision::TakeBack))
     }
 
@@ -88,21 +94,20 @@ impl RunView {
     /// no longer stands.
     fn loss_of_previous(
         &self,
-        Source { view: source, reviewer }: &Source,
+        source: &Source,
         key: &str,
         number: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ReviewDecision>, Error> {
-        if state.status != Status::Verified || state.reviewed.right.is_some() {
+        if !is_verified_and_unreviewed(state) {
             return Ok(None);
         }
-        let decided = source.find(key)?;
-        let old = source.state(decided)?.output;
-        let new = self.snapshot.state(source.run.number, decided)?.output;
+        let decided = source.view.find(key)?;
+        let [old, new] = source.before_and_after(self, decided)?.map(|state| state.output);
         if old.is_none() || old == new || self.previous_of(number)? != old {
             return Ok(None);
         }
-        let previous = new.or(source.previous_of(decided)?);
+        let previous = new.or(source.view.previous_of(decided)?);
         let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
         let mut attempt = self.attempt(number, &self.history(number)?.last, &self.lessons)?;
         attempt.previous = Some(loader.previous(&self.task, previous.as_ref())?);
@@ -110,11 +115,12 @@ impl RunView {
         else {
             return Ok(None);
         };
-        let why = format!("it rested on a result of the run {} that was withdrawn", source.run.id);
+        let why =
+            format!("it rested on a result of the run {} that was withdrawn", source.view.run.id);
         let detail = format!("It was verified, but {why}. {}", failure.detail);
         let output = self.last_output(state)?.unwrap_or_default();
         let verdict = Verdict::wrong(&output, None, false);
-        let answer = self.answer(verdict, self.situation(number, state), reviewer);
+        let answer = self.answer(verdict, self.situation(number, state), source.reviewer);
         let answer = Box::new(Answer { why: Some(why), ..answer });
         let escalation = Escalation::new(Reason::FoundWrong, None, "withdrawn result", detail);
         Ok(Some(ReviewDecision::Carry { answer, carried: Carried::FoundWrong(escalation) }))
@@ -132,7 +138,7 @@ impl RunView {
         number: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ReviewDecision>, Error> {
-        if state.status != Status::Verified || state.reviewed.right.is_some() {
+        if !is_verified_and_unreviewed(state) {
             return Ok(None);
         }
         let memory = self.snapshot.memory(&self.run.task, key)?;
@@ -142,4 +148,9 @@ impl RunView {
         let (ending, output) = (self.ending(number, state)?, self.last_output(state)?);
         Ok(memory::found_wrong(ending.attempt(self), &output.unwrap_or_default(), &memory))
     }
+}
+
+/// A result that a person or an answer key has found right stays as it is.
+fn is_verified_and_unreviewed(state: &ItemState) -> bool {
+    state.status == Status::Verified && state.reviewed.right.is_none()
 }

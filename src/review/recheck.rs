@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::NewCriteria;
+use super::criteria::changed_task;
 use super::item_recheck::{ItemRecheck, Outcome};
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
@@ -10,7 +11,7 @@ use crate::engine::{ItemNo, ItemState};
 use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::store::{CriteriaAmendment, RunHeader, RunId, RunManifest, Store, TaskRevision};
-use crate::task::Task;
+use crate::task::{Definition, Task};
 use crate::time::Timestamp;
 use crate::value::Value;
 
@@ -47,8 +48,11 @@ pub fn recheck(
 ) -> Result<RecheckReport, Error> {
     let view = RunView::open(store, run)?;
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-    let new = criteria.applied_to(&view.task)?;
-    view.ensure_parent_unedited(criteria)?;
+    let given = criteria.load(&view.task)?;
+    let new = changed_task(&view.task, &given)?;
+    if criteria.task.is_some() {
+        view.ensure_parent_unedited(&given)?;
+    }
     let amendment = match &new {
         // The lock keeps out a runner, which would go on with the criteria that it began with.
         Some(new) if !dry_run => {
@@ -82,11 +86,9 @@ pub fn recheck(
 
 impl RunView {
     /// The parent's items are in a run of their own, which this recheck does not reach.
-    fn ensure_parent_unedited(&self, criteria: &NewCriteria) -> Result<(), Error> {
+    fn ensure_parent_unedited(&self, task: &Definition) -> Result<(), Error> {
         let Some(run) = self.snapshot.parent(&self.run)? else { return Ok(()) };
-        let Some(given) = criteria.load(&self.task)?.and_then(|task| task.parent) else {
-            return Ok(());
-        };
+        let Some(given) = &task.parent else { return Ok(()) };
         let stored = self.snapshot.manifest(run.number)?.definition;
         if stored.document() == given.document() && stored.files == given.files {
             return Ok(());

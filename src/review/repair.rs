@@ -14,7 +14,7 @@ use crate::engine::{
 };
 use crate::error::{Error, StoreError};
 use crate::hash::Hash;
-use crate::store::{Append, Batch, Item, RunHeader, Salvage, Snapshot, Store, StoreResult};
+use crate::store::{Batch, Item, RunHeader, Salvage, Snapshot, Store};
 use crate::time::Timestamp;
 use crate::value::{Fields, Value};
 
@@ -138,7 +138,7 @@ fn add_journals(
             records.push(mark(versions, &mut state, loss)?);
             repair.marked.push(MarkedItem { run_id: run.id.to_string(), key: row.key.clone() });
         }
-        add(&mut batch, item, &row, &records, &state)?;
+        batch.add_records(item, &row, &records, &state)?;
     }
     Ok(batch.commit(&salvage.new, run, None).map(drop)?)
 }
@@ -159,7 +159,7 @@ fn give_up_evidence(store: &Store, found: &FsckReport, repair: &mut Repair) -> R
             let is_asked = state.has_failed_write() || state.reason() == Some(Reason::Damaged);
             if !is_settled && !is_asked {
                 let records = [mark(&versions, &mut state, Loss::Evidence)?];
-                add(&mut batch, item, &snapshot.item(run.number, item)?, &records, &state)?;
+                batch.add_records(item, &snapshot.item(run.number, item)?, &records, &state)?;
                 repair.marked.push(MarkedItem { run_id: run.id.to_string(), key: key.clone() });
             }
         }
@@ -191,17 +191,4 @@ fn mark(versions: &TaskVersions, state: &mut ItemState, loss: Loss) -> Result<Re
     let event = Event::Review(ReviewDecision::Damaged { escalation, may_retry });
     state.apply(task, &event)?;
     Ok(Record { at: Timestamp::now(), by: Actor::Runner, event, why: None })
-}
-
-fn add(
-    batch: &mut Batch,
-    item: ItemNo,
-    Item { key, lane, .. }: &Item,
-    records: &[Record],
-    state: &ItemState,
-) -> StoreResult<()> {
-    if records.is_empty() {
-        return Ok(());
-    }
-    batch.add(Append { item, key, lane: *lane, records, state, blobs: &[], ledger: Vec::new() })
 }

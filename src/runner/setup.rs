@@ -61,15 +61,15 @@ impl Runner {
         pending: &PendingItems,
     ) -> Result<RunSettings, Error> {
         let (constraints, options) = (&task.constraints, &self.options);
-        let manifest = self.store.snapshot()?.manifest(header.number)?;
-        let whole = self.store.snapshot()?.whole(header.clone())?;
+        let snapshot = self.store.snapshot()?;
+        let manifest = snapshot.manifest(header.number)?;
+        let whole = snapshot.whole(header.clone())?;
         let mut sizes: HashMap<Lane, usize> = HashMap::new();
         pending.iter().for_each(|(_, lane)| *sizes.entry(*lane).or_default() += 1);
         let parent = header.links.parent.as_ref();
         let items = pending.iter().map(|(item, _)| *item);
         let (mut passed_on, mut undone) = Default::default();
         if task.writing_stages().next().is_some() {
-            let snapshot = self.store.snapshot()?;
             passed_on = shared_writes::passed_on(&snapshot, header)?;
             undone = shared_undo::undone_writes(&snapshot, header)?;
         }

@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::shared_writes::joined_runs;
 use crate::engine::{
-    Actor, Escalation, Event, ItemNo, KeptOutcome, Reason, Record, RecordChange, ReviewDecision,
-    Status,
+    Actor, Event, ItemNo, KeptOutcome, Reason, Record, RecordChange, ReviewDecision, Status,
 };
 use crate::error::{Error, StoreError};
-use crate::executor::UndoneWrites;
+use crate::executor::{UndoneWrites, undo_escalation};
 use crate::expr::StageId;
-use crate::store::{Append, Batch, RunHeader, RunId, Snapshot, Store, StoreResult, UndoneItem};
+use crate::store::{Batch, RunHeader, RunId, Snapshot, Store, StoreResult, UndoneItem};
 use crate::task::Task;
 use crate::time::Timestamp;
 
@@ -116,8 +115,7 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
     if !task.writes() || snapshot.is_submitted(run.number)? {
         return Ok(());
     }
-    let (undos, mut batch, mut is_changed) =
-        (SharedUndos::of(&snapshot, run)?, Batch::default(), false);
+    let (undos, mut batch) = (SharedUndos::of(&snapshot, run)?, Batch::default());
     for &item in undos.0.keys() {
         let (mut state, mut records) = (snapshot.state(run.number, item)?, Vec::new());
         for stage in state.undo_targets().into_iter().rev().map(|target| target.stage) {
@@ -136,23 +134,10 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
                 records.push(Record { at: Timestamp::now(), by: Actor::Runner, event, why: None });
             }
         }
-        if !records.is_empty() {
-            let row = snapshot.item(run.number, item)?;
-            let (key, lane, records, state) = (&row.key, row.lane, &records, &state);
-            batch.add(Append {
-                item,
-                key,
-                lane,
-                records,
-                state,
-                blobs: &[],
-                ledger: Vec::new(),
-            })?;
-            is_changed = true;
-        }
+        batch.add_records(item, &snapshot.item(run.number, item)?, &records, &state)?;
     }
     drop(snapshot);
-    if is_changed && batch.commit(store, run, None)?.is_some() {
+    if batch.has_appends() && batch.commit(store, run, None)?.is_some() {
         return Err(StoreError::Conflict.into());
     }
     Ok(())
@@ -160,14 +145,14 @@ pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> 
 
 impl TakenBack {
     fn decision(&self, task: &Task, stage: StageId) -> ReviewDecision {
-        let (by, name) = (&self.by, Some(task.stages[stage].name.clone()));
+        let (by, spec) = (&self.by, &task.stages[stage]);
         if self.progress == UndoProgress::Finished {
             let detail = format!("Its write was taken back in the run {by}.");
-            let escalation = Escalation::new(Reason::Undone, name, "undo", detail);
+            let escalation = undo_escalation(spec, Reason::Undone, &detail);
             return ReviewDecision::Undone { stage, seen: Vec::new(), escalation };
         }
         let detail = format!("Taking its write back was begun in the run {by}; finish it there.");
-        let escalation = Escalation::new(Reason::NotUndone, name, "undo", detail);
+        let escalation = undo_escalation(spec, Reason::NotUndone, &detail);
         ReviewDecision::NotUndone { stage, seen: Vec::new(), escalation, settled: false }
     }
 }

@@ -11,8 +11,8 @@ use super::price_index::PriceTables;
 use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
 use super::{
-    CriteriaAmendment, Journal, LedgerKey, LessonChange, LessonNote, OutputIndexEntry, RunHeader,
-    Store, StoreResult,
+    CriteriaAmendment, Item, Journal, LedgerKey, LessonChange, LessonNote, OutputIndexEntry,
+    RunHeader, Store, StoreResult,
 };
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::engine::{
@@ -101,6 +101,24 @@ impl Batch {
     pub fn add(&mut self, append: Append) -> StoreResult<()> {
         self.appends.push(EncodedAppend::new(append, None)?);
         Ok(())
+    }
+
+    /// Adds records that have no evidence and leave the ledger alone, if there are any.
+    pub fn add_records(
+        &mut self,
+        item: ItemNo,
+        Item { key, lane, .. }: &Item,
+        records: &[Record],
+        state: &ItemState,
+    ) -> StoreResult<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.add(Append { item, key, lane: *lane, records, state, blobs: &[], ledger: Vec::new() })
+    }
+
+    pub fn has_appends(&self) -> bool {
+        !self.appends.is_empty()
     }
 
     /// Commits the appends, and any change to the run's criteria, in one transaction. If somebody

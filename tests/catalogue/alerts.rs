@@ -202,31 +202,23 @@ fn an_undelivered_alert_is_dropped_if_its_price_is_withdrawn_and_can_be_raised_a
 }
 
 #[test]
-fn a_move_is_not_measured_from_a_price_that_was_taken_back() {
-    let (market, vars) = (Market::open(), "--var alert_move=10");
-    market.night(vars);
-    market.north.show(1, product_page(1, "2.00"));
-    market.night(vars);
-    market.project.run(&format!("review accept {}", market.north.url(1))).exits(0);
-    market.project.run("resume").exits(0);
-    assert_eq!(market.list("alerts").len(), 1);
-    market.project.run(&format!("review take-back {}", market.north.url(1))).exits(0);
-    market.north.show(1, product_page(1, "11.50"));
-    market.night(vars);
-    assert_eq!(market.list("alerts").len(), 0);
-}
-
-#[test]
-fn a_move_is_not_measured_from_a_price_that_was_accepted_for_one_run() {
-    let (market, vars) = (Market::open(), "--var alert_move=10");
-    market.night(vars);
-    market.north.show(1, product_page(1, "2.00"));
-    market.night(vars);
-    market.project.run(&format!("review accept {} --this-run", market.north.url(1))).exits(0);
-    market.project.run("resume").exits(0);
-    market.north.show(1, product_page(1, "11.50"));
-    market.night(vars);
-    assert_eq!(market.list("alerts").len(), 0);
+fn a_move_is_not_measured_from_a_price_that_was_taken_back_or_accepted_for_one_run() {
+    for flag in ["", "--this-run"] {
+        let (market, vars) = (Market::open(), "--var alert_move=10");
+        let url = market.north.url(1);
+        market.night(vars);
+        market.north.show(1, product_page(1, "2.00"));
+        market.night(vars);
+        market.project.run(&format!("review accept {url} {flag}")).exits(0);
+        market.project.run("resume").exits(0);
+        assert_eq!(market.list("alerts").len(), 1);
+        if flag.is_empty() {
+            market.project.run(&format!("review take-back {url}")).exits(0);
+        }
+        market.north.show(1, product_page(1, "11.50"));
+        market.night(vars);
+        assert_eq!(market.list("alerts").len(), 0);
+    }
 }
 
 #[test]

@@ -14,6 +14,14 @@ pub const SEND_ONCE: &str = r#"
     ]
 "#;
 
+/// The run `monday` has written the first of two records, and has not come to the second.
+pub fn half_done(task: &str) -> (Service, Project) {
+    let service = Service::sound();
+    let project = service.project(task).items(2);
+    project.run("run task.toml --run-id monday --limit 1").exits(4);
+    (service, project)
+}
+
 /// The run `monday` has been killed while its write, which has landed or never will, was unanswered.
 pub fn interrupted(task: &str, lands: bool) -> (Service, Project) {
     let never = Gate::default();

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::fixtures::half_done;
 use crate::support::service::{REPRICE, Service, assert_detail};
-use crate::support::{Gate, Project, listed, outcomes};
+use crate::support::{Gate, listed, outcomes};
 
 const PUT: &str = r#"
     vars.price = "20"
@@ -13,14 +14,6 @@ const PUT: &str = r#"
       { name = "got", http.url = "{{ vars.api }}/r/{{ item.id }}", checks.set = "got.json.price == vars.price" },
     ]
 "#;
-
-/// The run `monday` has set the first of two records to 20, and has not come to the second.
-fn half_done(task: &str) -> (Service, Project) {
-    let service = Service::sound();
-    let project = service.project(task).items(2);
-    project.run("run task.toml --run-id monday --limit 1").exits(4);
-    (service, project)
-}
 
 #[test]
 fn its_write_waits_until_a_person_approves_it() {

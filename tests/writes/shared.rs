@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use super::fixtures::half_done;
 use crate::support::service::{REPRICE, Service, assert_detail};
-use crate::support::{Project, column, outcomes};
+use crate::support::{column, outcomes};
 
 /// It adds 5 to each price, so a second write shows.
 const ADD: &str = r#"
@@ -19,14 +20,6 @@ const ADD: &str = r#"
     applied = "int(after.json.price) == int(before.json.price) + 5"
     undo.http = { url = "{{ vars.api }}/r/{{ item.id }}", json.price = "{{ before.json.price }}" }
 "#;
-
-/// The run `monday` has written the first of two records.
-fn half_done(task: &str) -> (Service, Project) {
-    let service = Service::sound();
-    let project = service.project(task).items(2);
-    project.run("run task.toml -r monday --limit 1").exits(4);
-    (service, project)
-}
 
 #[test]
 fn the_earlier_run_leaves_a_write_to_the_later_one_whichever_comes_to_it_first() {

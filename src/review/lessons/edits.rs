@@ -6,7 +6,7 @@ use crate::engine::{Answer, ItemState, Lane, LessonId, Status, TaggedValue, Verd
 use crate::lesson::{Lesson, WrongResult};
 use crate::store::LessonChange;
 
-const PRICE_FIELDS: [&str; 2] = ["price", "currency"];
+pub const PRICE_FIELDS: [&str; 2] = ["price", "currency"];
 
 /// A task's lessons, before and after a transaction.
 #[derive(Clone)]
