@@ -4,7 +4,7 @@ use super::args::Global;
 use super::exit::CliResult;
 use super::{console, render};
 use crate::browser::{Installation, InstalledProgram, Missing};
-use crate::error::StoreError;
+use crate::error::{Error, StoreError};
 use crate::process::Watchdog;
 
 pub async fn doctor(global: &Global) -> CliResult {
@@ -19,7 +19,9 @@ pub async fn doctor(global: &Global) -> CliResult {
     let store = match global.read_store().map(|store| store.runs()) {
         Ok(Ok(runs)) => format!("{folder}, with {}", render::count(runs.len(), "run")),
         Ok(Err(error)) => error.to_string(),
-        Err(StoreError::Absent(_)) => format!("none yet; the first run makes {folder}"),
+        Err(Error::Store(StoreError::Absent(_))) => {
+            format!("none yet; the first run makes {folder}")
+        }
         Err(error) => error.to_string(),
     };
     let optional = |name: &str, purpose: &str| match which::which(name) {

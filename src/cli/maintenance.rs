@@ -1,4 +1,4 @@
-//! `fsck`, `gc` and `backup`.
+//! `fsck`, `gc` and `backup`. They finish no follow-up, which a full disk or damage would prevent.
 
 use indicatif::DecimalBytes;
 use serde::Serialize;
@@ -9,10 +9,11 @@ use super::exit::{CliResult, Exit};
 use super::render::{count, indented};
 use crate::error::Error;
 use crate::review::{self, FsckReport, Repair};
-use crate::store::Retention;
+use crate::store::{Retention, Store};
 
 pub fn fsck(global: &Global, format: Format) -> CliResult {
-    let found = match global.read_store().map_err(Error::from).and_then(|it| review::fsck(&it)) {
+    let store = Store::open_for_reading(&global.store).map_err(Error::from);
+    let found = match store.and_then(|it| review::fsck(&it)) {
         Err(error) if error.is_store_failure() => FsckReport::unreadable(error),
         found => found?,
     };
@@ -71,8 +72,8 @@ fn describe(found: &FsckReport) -> String {
 
 pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) -> CliResult {
     let collected = match dry_run {
-        true => global.read_store()?.plan_gc(retention)?,
-        false => global.existing_store()?.gc(retention)?,
+        true => Store::open_for_reading(&global.store)?.plan_gc(retention)?,
+        false => Store::open_existing(&global.store)?.gc(retention)?,
     };
     if format == Format::Json {
         return console::print_json(&collected);
@@ -91,7 +92,7 @@ pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) 
 }
 
 pub fn backup(global: &Global, folder: &std::path::Path, format: Format) -> CliResult {
-    let copied = global.existing_store()?.backup(folder)?;
+    let copied = Store::open_existing(&global.store)?.backup(folder)?;
     console::answer(format, &copied, |copied| {
         format!(
             "Backed up {} to {}: the journal's {}, and {} of new evidence.",

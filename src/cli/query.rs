@@ -21,7 +21,7 @@ pub fn file(output: Option<&Path>) -> Option<&Path> {
 
 pub fn runs(global: &Global, format: Format) -> CliResult {
     let runs = match global.read_store() {
-        Err(StoreError::Absent(_)) => Vec::new(),
+        Err(Error::Store(StoreError::Absent(_))) => Vec::new(),
         store => store?.runs()?,
     };
     console::answer(format, &runs, |runs| render::runs(runs))

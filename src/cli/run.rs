@@ -10,7 +10,7 @@ use super::exit::{CliError, CliResult, Exit};
 use super::progress::ProgressDisplay;
 use super::signals::Signals;
 use super::{author, console, render};
-use crate::error::{Error, StoreError};
+use crate::error::Error;
 use crate::executor::Ending;
 use crate::gate::TreeRecorder;
 use crate::runner::{LastStore, Options, Outcome, Runner, Stopper};
@@ -40,7 +40,7 @@ pub async fn run(
         }
     }
     let work = async |runner: &Runner| runner.run(task).await;
-    run_and_report(global, execution, || Store::open(&global.store), options, work).await
+    run_and_report(global, execution, || Ok(Store::open(&global.store)?), options, work).await
 }
 
 pub async fn dry_run(global: &Global, args: &TaskArgs, execution: &ExecutionArgs) -> CliResult {
@@ -110,7 +110,7 @@ fn options(global: &Global, execution: &ExecutionArgs) -> Options {
 async fn run_and_report(
     global: &Global,
     execution: &ExecutionArgs,
-    open: impl FnOnce() -> Result<Store, StoreError>,
+    open: impl FnOnce() -> Result<Store, Error>,
     options: Options,
     work: impl AsyncFnOnce(&Runner) -> Result<Outcome, Error>,
 ) -> CliResult {

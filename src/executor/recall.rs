@@ -2,7 +2,7 @@
 
 use super::{Interrupted, ItemExecutor};
 use crate::actions;
-use crate::engine::{Decision, Event, Status};
+use crate::engine::{Decision, Escalation, Event, Reason, Status};
 use crate::error::{Error, StoreError};
 use crate::lesson::{self, Lesson};
 use crate::memory::{self, Attempt, Recalled};
@@ -55,6 +55,10 @@ impl ItemExecutor {
     /// Records the decision that ends the item, with what earlier answers make of it. They are
     /// committed together, so a result that a person has overruled is never reported.
     pub(super) fn end_with(&mut self, decision: Decision) -> Result<(), Error> {
+        let decision = match decision {
+            Decision::Verify => self.lost_lesson()?.map_or(decision, Decision::Escalate),
+            _ => decision,
+        };
         let recalled = self.recall(&decision)?;
         let journal = &mut self.journal;
         match recalled {
@@ -72,6 +76,29 @@ impl ItemExecutor {
                 carried.into_iter().try_for_each(|decision| journal.record(decision))
             }
         }
+    }
+
+    /// A lesson may be suspended between the stage that used it and the item's end, which can be a
+    /// crash and a day apart.
+    fn lost_lesson(&self) -> Result<Option<Escalation>, Error> {
+        let journal = &self.journal;
+        for evidence in journal.state.stages.iter().filter_map(|result| result.gathered.as_ref()) {
+            for id in &evidence.lessons {
+                let lessons = self.lessons_for(&journal.scope.stages)?;
+                if !lessons.iter().any(|lesson| lesson.id == *id && !lesson.is_suspended()) {
+                    let stage = Some(self.task.stages[evidence.stage].name.clone());
+                    let detail =
+                        format!("It was read by the lesson {id}, which no longer applies.");
+                    return Ok(Some(Escalation::new(
+                        Reason::FailedRecheck,
+                        stage,
+                        "lesson",
+                        detail,
+                    )));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn recall(&self, decision: &Decision) -> Result<Recalled, Error> {

@@ -1,8 +1,8 @@
 //! Brings a task's later results into line with a decision about an earlier one. An older run has
 //! such results too, if it was resumed or was carried over from.
 
+use super::follow_up::change_run;
 use super::run_view::RunView;
-use super::transaction::ReviewTransaction;
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{
     Answer, Carried, Escalation, ItemNo, ItemState, Reason, ReviewDecision, Status, StoredValue,
@@ -11,103 +11,111 @@ use crate::engine::{
 use crate::error::Error;
 use crate::executor::{Reviewer, ScopeLoader};
 use crate::memory;
-use crate::store::RunHeader;
+use crate::store::{AnswerChange, RunHeader, Snapshot, Store};
 
-/// The run that was decided in, as it was before the decision, and who decided.
-struct Source<'a> {
-    view: &'a RunView,
+/// An item of a later run, and what was decided about its key.
+struct LaterItem<'a> {
+    number: ItemNo,
+    state: &'a ItemState,
+    change: &'a AnswerChange,
+    decided_in: &'a RunHeader,
     reviewer: &'a Reviewer,
 }
 
-impl Source<'_> {
-    /// The states of its item. `later` was opened after the decision.
-    fn before_and_after(&self, later: &RunView, item: ItemNo) -> Result<[ItemState; 2], Error> {
-        Ok([self.view.state(item)?, later.snapshot.state(self.view.run.number, item)?])
-    }
-}
-
-/// `keys` are those of the items that were decided in `own`. Gives how many results changed.
-pub fn follow(own: &RunView, keys: &[String], reviewer: &Reviewer) -> Result<usize, Error> {
-    let (source, mut changed) = (Source { view: own, reviewer }, 0);
-    for run in own.store.snapshot()?.runs()? {
-        if !own.may_have_later_results(&run)? {
+/// `changes` are those of the items that were decided in `own`. Gives how many results changed.
+pub fn follow(
+    store: &Store,
+    own: &RunHeader,
+    changes: &[AnswerChange],
+    reviewer: &Reviewer,
+) -> Result<usize, Error> {
+    let (snapshot, mut changed) = (store.snapshot()?, 0);
+    for run in snapshot.runs()? {
+        if !may_have_later_results(&snapshot, own, &run)? {
             continue;
         }
         // An answer that is withdrawn may leave a verified result that was found wrong.
         for step in [RunView::withdrawal, RunView::loss_of_previous, RunView::finding_of_wrong] {
-            let view = RunView::open(&own.store, Some(&run.id))?;
-            let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-            for key in keys {
-                let Some(number) = view.snapshot.find_item(run.number, key)? else { continue };
-                let state = view.state(number)?;
-                if run.number < own.run.number
-                    && state.observed_at < own.state(own.find(key)?)?.observed_at
-                {
-                    continue;
+            changed += change_run(store, &run, reviewer, |transaction| {
+                let view = transaction.view;
+                for change in changes {
+                    let Some(number) = view.snapshot.find_item(run.number, &change.key)? else {
+                        continue;
+                    };
+                    let state = view.state(number)?;
+                    if run.number < own.number && state.observed_at < change.observed_at {
+                        continue;
+                    }
+                    let item =
+                        LaterItem { number, state: &state, change, decided_in: own, reviewer };
+                    if let Some(decision) = step(view, item)?
+                        && state.allows(&decision)
+                    {
+                        transaction.add(number, state, [decision], &[])?;
+                    }
                 }
-                if let Some(decision) = step(&view, &source, key, number, &state)?
-                    && state.allows(&decision)
-                {
-                    transaction.add(number, state, [decision], &[])?;
-                }
-            }
-            if transaction.items.is_empty() {
-                continue;
-            }
-            changed += transaction.items.len();
-            if transaction.batch.commit(&view.store, &run, None)?.is_some() {
-                tracing::warn!("the run {} changed meanwhile, and keeps its results", run.id);
-            }
+                Ok(())
+            })?;
         }
     }
     Ok(changed)
 }
 
+fn may_have_later_results(
+    snapshot: &Snapshot,
+    own: &RunHeader,
+    other: &RunHeader,
+) -> Result<bool, Error> {
+    if other.task != own.task || other.number == own.number {
+        return Ok(false);
+    }
+    if other.number > own.number || own.is_or_continues(other.id.as_str()) {
+        return Ok(true);
+    }
+    let last = snapshot.executions(other.number)?.pop();
+    Ok(last.is_some_and(|last| last.ended.is_none_or(|ended| ended >= own.started)))
+}
+
 impl RunView {
-    fn may_have_later_results(&self, other: &RunHeader) -> Result<bool, Error> {
-        if other.task != self.run.task || other.number == self.run.number {
-            return Ok(false);
-        }
-        if other.number > self.run.number || self.run.is_or_continues(other.id.as_str()) {
-            return Ok(true);
-        }
-        let last = self.snapshot.executions(other.number)?.pop();
-        Ok(last.is_some_and(|last| last.ended.is_none_or(|ended| ended >= self.run.started)))
+    /// What later runs need to know of a decision that takes an item from `old` to `new`.
+    pub(super) fn answer_change(
+        &self,
+        number: ItemNo,
+        key: &str,
+        old: &ItemState,
+        new: &ItemState,
+    ) -> Result<AnswerChange, Error> {
+        let answer = old.reviewed.answers.last();
+        let lost_answer = answer.filter(|_| answer != new.reviewed.answers.last()).cloned();
+        let lost_output = old.output.clone().filter(|_| old.output != new.output);
+        let previous = match (&lost_output, &new.output) {
+            (None, _) => None,
+            (Some(_), Some(output)) => Some(output.clone()),
+            (Some(_), None) => self.previous_of(number)?,
+        };
+        let (key, observed_at) = (key.to_owned(), old.observed_at);
+        Ok(AnswerChange { key, observed_at, lost_answer, lost_output, previous })
     }
 
-    /// Takes back a carried answer that the source had too, and has no longer.
-    fn withdrawal(
-        &self,
-        source: &Source,
-        key: &str,
-        _: ItemNo,
-        state: &ItemState,
-    ) -> Result<Option<ReviewDecision>, Error> {
-        let carried = state.reviewed.answers.last().filter(|it| it.run != self.run.id.as_str());
-        let states = source.before_and_after(self, source.view.find(key)?)?;
-        let [old, new] = states.each_ref().map(|state| state.reviewed.answers.last());
-        let is_withdrawn = carried.is_some() && carried == old && new != old;
+    /// Takes back a carried answer that the decided item has lost.
+    fn withdrawal(&self, item: LaterItem) -> Result<Option<ReviewDecision>, Error> {
+        let last = item.state.reviewed.answers.last();
+        let carried = last.filter(|it| it.run != self.run.id.as_str());
+        let is_withdrawn = carried.is_some() && carried == item.change.lost_answer.as_ref();
         Ok(is_withdrawn.then_some(ReviewDecision::TakeBack))
     }
 
-    /// Finds a result wrong if it passed only because its `previous` was the source's output, which
-    /// no longer stands.
-    fn loss_of_previous(
-        &self,
-        source: &Source,
-        key: &str,
-        number: ItemNo,
-        state: &ItemState,
-    ) -> Result<Option<ReviewDecision>, Error> {
-        if !is_verified_and_unreviewed(state) {
+    /// Finds a result wrong if it passed only because its `previous` was the output that the
+    /// decided item has lost.
+    fn loss_of_previous(&self, item: LaterItem) -> Result<Option<ReviewDecision>, Error> {
+        let LaterItem { number, state, change, decided_in, reviewer } = item;
+        let AnswerChange { lost_output, previous, .. } = change;
+        if !is_verified_and_unreviewed(state)
+            || lost_output.is_none()
+            || self.previous_of(number)? != *lost_output
+        {
             return Ok(None);
         }
-        let decided = source.view.find(key)?;
-        let [old, new] = source.before_and_after(self, decided)?.map(|state| state.output);
-        if old.is_none() || old == new || self.previous_of(number)? != old {
-            return Ok(None);
-        }
-        let previous = new.or(source.view.previous_of(decided)?);
         let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
         let mut attempt = self.attempt(number, &self.history(number)?.last, &self.lessons)?;
         attempt.previous = Some(loader.previous(&self.task, previous.as_ref())?);
@@ -115,12 +123,11 @@ impl RunView {
         else {
             return Ok(None);
         };
-        let why =
-            format!("it rested on a result of the run {} that was withdrawn", source.view.run.id);
+        let why = format!("it rested on a result of the run {} that was withdrawn", decided_in.id);
         let detail = format!("It was verified, but {why}. {}", failure.detail);
         let output = self.last_output(state)?.unwrap_or_default();
         let verdict = Verdict::wrong(&output, None, false);
-        let answer = self.answer(verdict, self.situation(number, state), source.reviewer);
+        let answer = self.answer(verdict, self.situation(number, state), reviewer);
         let answer = Box::new(Answer { why: Some(why), ..answer });
         let escalation = Escalation::new(Reason::FoundWrong, None, "withdrawn result", detail);
         Ok(Some(ReviewDecision::Carry { answer, carried: Carried::FoundWrong(escalation) }))
@@ -131,17 +138,12 @@ impl RunView {
         Ok(self.history(number)?.last.into_parts().0.previous)
     }
 
-    fn finding_of_wrong(
-        &self,
-        _: &Source,
-        key: &str,
-        number: ItemNo,
-        state: &ItemState,
-    ) -> Result<Option<ReviewDecision>, Error> {
+    fn finding_of_wrong(&self, item: LaterItem) -> Result<Option<ReviewDecision>, Error> {
+        let LaterItem { number, state, change, .. } = item;
         if !is_verified_and_unreviewed(state) {
             return Ok(None);
         }
-        let memory = self.snapshot.memory(&self.run.task, key)?;
+        let memory = self.snapshot.memory(&self.run.task, &change.key)?;
         if memory.answers().next().is_none() {
             return Ok(None);
         }

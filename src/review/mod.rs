@@ -12,6 +12,7 @@ mod decision;
 mod error;
 mod failures;
 mod findings;
+mod follow_up;
 mod fsck;
 mod inherit;
 mod item_recheck;
@@ -36,6 +37,7 @@ pub use self::decision::{DecisionOptions, DecisionResult, decide};
 pub use self::error::{Conflict, LastDecision, ReviewError};
 pub use self::failures::{FailureCause, MAX_POINTS, failures, score_cause};
 pub use self::findings::{awaited_package, give_findings};
+pub use self::follow_up::follow;
 #[cfg(test)]
 pub use self::fsck::check_records;
 pub use self::fsck::{FsckReport, fsck};

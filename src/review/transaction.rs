@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::lessons::{self, LessonEdits, Taught};
+use super::lessons::{LessonEdits, Taught};
 use super::run_view::RunView;
-use super::{ItemRef, ReviewError, later_results};
+use super::{ItemRef, ReviewError, follow_up};
 use crate::engine::{Actor, Blob, Event, ItemNo, ItemState, Record, Status};
 use crate::error::Error;
 use crate::executor::{Reviewer, apply_event};
-use crate::store::{Append, Batch, CriteriaAmendment, Item};
+use crate::store::{
+    AnswerChange, Append, Batch, CriteriaAmendment, Decisions, FollowUp, Item, RunChange,
+};
 use crate::time::Timestamp;
 
 /// Decisions that will be committed all together, or not at all.
@@ -19,22 +21,25 @@ pub struct ReviewTransaction<'a> {
     /// The items that it has records for.
     pub(super) items: BTreeSet<ItemNo>,
     pub(super) lessons: LessonEdits,
-    /// The keys of those whose answers it changes.
-    answered: Vec<String>,
+    answers: Vec<AnswerChange>,
 }
 
 impl<'a> ReviewTransaction<'a> {
     pub fn open(view: &'a RunView, reviewer: &'a Reviewer) -> Result<Self, Error> {
         reviewer.ensure_person()?;
-        let lessons = LessonEdits::of(&view.lessons);
-        Ok(Self {
+        Ok(Self::following(view, reviewer))
+    }
+
+    /// For what follows from a person's decision, which any process may commit.
+    pub(super) fn following(view: &'a RunView, reviewer: &'a Reviewer) -> Self {
+        Self {
             view,
             reviewer,
             batch: Batch::default(),
             items: BTreeSet::new(),
-            lessons,
-            answered: Vec::new(),
-        })
+            lessons: LessonEdits::between(&view.lessons, &view.lessons),
+            answers: Vec::new(),
+        }
     }
 
     pub fn add(
@@ -65,8 +70,9 @@ impl<'a> ReviewTransaction<'a> {
             });
         }
         self.lessons.follow(run.id.as_str(), &key, lane, &before, &state);
-        self.answered
-            .extend((before.reviewed.answers != state.reviewed.answers).then(|| key.clone()));
+        if before.reviewed.answers != state.reviewed.answers {
+            self.answers.push(self.view.answer_change(number, &key, &before, &state)?);
+        }
         let (records, state) = (&records, &state);
         self.batch.add(Append { item: number, key: &key, lane, records, state, blobs, ledger })?;
         self.items.insert(number);
@@ -77,15 +83,23 @@ impl<'a> ReviewTransaction<'a> {
     pub fn commit(mut self, amendment: Option<&CriteriaAmendment>) -> Result<Taught, ReviewError> {
         let mut taught = self.recheck_for_lessons()?;
         let RunView { store, run, .. } = self.view;
+        let earlier_lessons = self.lessons.earlier_if_changed();
+        if earlier_lessons.is_some() || !self.answers.is_empty() {
+            let (by, answers) = (self.reviewer.by.clone(), self.answers);
+            let decisions = Decisions { by, earlier_lessons, answers };
+            self.batch.follow_up = Some(FollowUp::new(run, RunChange::Decisions(decisions)));
+        }
         if let Some(changed) = self.batch.commit(store, run, amendment)? {
             let now = RunView::open(store, Some(&run.id))?;
             return Err(ReviewError::Conflict(Box::new(now.conflict(changed)?)));
         }
-        taught.in_other_runs =
-            lessons::recheck_other_runs(self.view, &self.lessons, self.reviewer)?;
-        if !self.answered.is_empty() {
-            let reviewer = Reviewer::new(Some(self.reviewer.by.clone()), None);
-            if let changed @ 1.. = later_results::follow(self.view, &self.answered, &reviewer)? {
+        if let Some(stored @ FollowUp { change: RunChange::Decisions(decisions), .. }) =
+            &self.batch.follow_up
+        {
+            let followed = follow_up::follow(store, run, decisions)?;
+            store.remove_follow_up(stored)?;
+            taught.in_other_runs = followed.for_lessons;
+            if let changed @ 1.. = followed.for_answers {
                 tracing::info!("this also changed {changed} of the results in later runs");
             }
         }

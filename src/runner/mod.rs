@@ -8,6 +8,7 @@ mod delivery;
 mod dry_run;
 mod execution;
 mod finally;
+mod follow_ups;
 mod identity;
 mod inputs;
 mod items;
@@ -29,6 +30,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use self::delivery::Delivery;
+pub use self::follow_ups::finish_follow_ups;
 pub use self::inputs::InputPreview;
 pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};
@@ -97,6 +99,7 @@ impl Runner {
 
     /// Starts a run, or resumes the one that [`Options::run_id`] names if it exists.
     pub async fn run(&self, task: Task) -> Result<Outcome, Error> {
+        finish_follow_ups(&self.store)?;
         let (id, lock) = match &self.options.run_id {
             Some(id) => (id.clone(), self.store.lock_run(id.as_str())?),
             None => self.fresh_id(&task)?,
@@ -187,6 +190,7 @@ impl Runner {
     }
 
     fn lock_run(&self, id: &RunId) -> Result<LockedRun, Error> {
+        finish_follow_ups(&self.store)?;
         let lock = self.store.lock_run(id.as_str())?;
         self.load_locked(self.store.find_run(Some(id))?, lock)
     }

@@ -109,6 +109,18 @@ pub fn undone_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Undone
     Ok(undone)
 }
 
+/// Brings a run that was undone in, and those that are joined to it, into line with each other.
+pub fn share(store: &Store, run: &RunHeader) -> Result<(), Error> {
+    let snapshot = store.snapshot()?;
+    let joined = joined_runs(&snapshot, run)?;
+    // The run itself may have been removed since a crash.
+    for run in snapshot.run(run.id.as_str())?.iter().chain(&joined) {
+        let task = Task::from_definition(snapshot.manifest(run.number)?.definition)?;
+        follow(store, run, &task)?;
+    }
+    Ok(())
+}
+
 /// Records in `run` what the joined runs have done to the writes that its items hold.
 pub fn follow(store: &Store, run: &RunHeader, task: &Task) -> Result<(), Error> {
     let snapshot = store.snapshot()?;

@@ -5,15 +5,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::shared_undo::{self, SharedUndos, TakenBack, UndoProgress};
-use super::shared_writes::joined_runs;
 use super::{LockedRun, Runner};
 use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor, Progress, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
-use crate::store::{RunHeader, RunId};
-use crate::task::Task;
+use crate::store::{FollowUp, RunChange, RunHeader, RunId};
 
 /// What `undo` did, or in a dry run would do.
 pub struct UndoReport {
@@ -49,6 +47,10 @@ impl Runner {
             halted: None,
         };
         let shared = SharedUndos::of(&self.store.snapshot()?, &run.header)?;
+        let follow_up = FollowUp::new(&run.header, RunChange::Undo);
+        if !options.dry_run {
+            self.store.add_follow_up(&follow_up)?;
+        }
         let mut stuck = HashSet::new();
         for (item, target) in writes {
             let Some(slot) = Scheduler::lone_slot(&context.env.halt_signal.stop).await else {
@@ -82,20 +84,10 @@ impl Runner {
         }
         context.env.browsers.shut_down().await;
         if !options.dry_run {
-            self.share_undo(&run)?;
+            shared_undo::share(&self.store, &run.header)?;
+            self.store.remove_follow_up(&follow_up)?;
         }
         Ok(UndoReport { halted: context.env.halt_signal.why().map(String::from), ..report })
-    }
-
-    /// Brings this run and those that are joined to it into line with each other.
-    fn share_undo(&self, run: &LockedRun) -> Result<(), Error> {
-        shared_undo::follow(&self.store, &run.header, &run.task)?;
-        let snapshot = self.store.snapshot()?;
-        for other in joined_runs(&snapshot, &run.header)? {
-            let task = Task::from_definition(snapshot.manifest(other.number)?.definition)?;
-            shared_undo::follow(&self.store, &other, &task)?;
-        }
-        Ok(())
     }
 
     fn writes_to_undo(

@@ -11,8 +11,8 @@ use super::price_index::PriceTables;
 use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
 use super::{
-    CriteriaAmendment, Item, Journal, LedgerKey, LessonChange, LessonNote, OutputIndexEntry,
-    RunHeader, Store, StoreResult,
+    CriteriaAmendment, FollowUp, Item, Journal, LedgerKey, LessonChange, LessonNote,
+    OutputIndexEntry, RunHeader, Store, StoreResult,
 };
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::engine::{
@@ -95,6 +95,7 @@ pub struct Batch {
     pub lessons: Vec<LessonChange>,
     /// What the run's report is to say of those changes.
     pub lesson_note: Option<LessonNote>,
+    pub follow_up: Option<FollowUp>,
 }
 
 impl Batch {
@@ -124,7 +125,7 @@ impl Batch {
     /// Commits the appends, and any change to the run's criteria, in one transaction. If somebody
     /// else has changed one of the items, this writes nothing and gives that item.
     pub fn commit(
-        self,
+        &self,
         store: &Store,
         run: &RunHeader,
         amendment: Option<&CriteriaAmendment>,
@@ -147,6 +148,9 @@ impl Batch {
             let mut notes = transaction.open_table(schema::LESSON_NOTES)?;
             let number = notes.range((run.number, 0)..=(run.number, u32::MAX))?.count() as u32;
             notes.insert((run.number, number), &*encode(note)?)?;
+        }
+        if let Some(follow_up) = &self.follow_up {
+            follow_up.write(&transaction)?;
         }
         writer.finish(transaction).map(|()| None)
     }

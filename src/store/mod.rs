@@ -11,6 +11,7 @@ mod difference;
 mod encoding;
 mod error;
 mod evidence;
+mod follow_ups;
 mod gc;
 mod journal;
 mod key;
@@ -54,6 +55,7 @@ pub use self::cluster::{
     LedgerBucket, LedgerLocation, OutboxEntry, Placement, ShardCursor, Submission,
 };
 pub use self::evidence::EvidenceSource;
+pub use self::follow_ups::{AnswerChange, Decisions, FollowUp, RunChange};
 pub use self::gc::Retention;
 pub use self::journal::{Journal, Urgency};
 #[cfg(feature = "temporal")]

@@ -77,6 +77,14 @@ impl Store {
         Self::for_writing(self.folder(), self.folder_lock.clone())
     }
 
+    /// This handle if it can write, or else a new one that can.
+    pub(crate) fn for_writes(&self) -> StoreResult<Self> {
+        match *self.database {
+            Handle::Reading(_) => self.reopened_for_writing(),
+            Handle::Writing(_) => Ok(self.clone()),
+        }
+    }
+
     /// Reads every page, and checks it against the checksum that its parent holds too.
     pub(crate) fn check_pages(&self) -> StoreResult<()> {
         if upgrade::is_needed(self.folder())? {

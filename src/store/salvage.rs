@@ -115,6 +115,7 @@ impl Salvage {
         let kept = [
             (has_memory, "some outputs that were remembered from removed runs"),
             (self.copy(schema::LESSONS)?, "some lessons"),
+            (self.copy(schema::FOLLOW_UPS)?, "what a decision had yet to change in other runs"),
             (self.copy(schema::SCORES)?, "some scores of causes"),
             (self.copy(schema::SPOT_CHECKS)?, "some counts of spot-checks"),
             (

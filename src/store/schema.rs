@@ -62,6 +62,8 @@ pub const OFFERS: Table<(RunNo, u32), PackedOffer> = Table::new("offers");
 pub const BASELINES: Table<(RunNo, ItemNo), PackedBaseline> = Table::new("baselines");
 
 // These outlive runs.
+/// By a random ID.
+pub const FOLLOW_UPS: Table<u64> = Table::new("follow_ups");
 /// By task, in the order in which they were raised.
 pub const ALERTS: Table<(&str, u64)> = Table::new("alerts");
 /// The conditions that are true, by task, alert, product and item key.
@@ -104,6 +106,7 @@ pub fn visit_tables(visitor: &mut impl TableVisitor) -> StoreResult<()> {
     visit!(MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS, RUN_IDS, KEYS, PENDING);
     visit!(STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS, SPOT_CHECKS, OFFERS, BASELINES, PRICES);
     visit!(ALERT_STATES, EVIDENCE, BASES, PAGE_BASES, NEWLY_REFERENCED, LOST_EVIDENCE, MEMORY_COPY);
+    visit!(FOLLOW_UPS);
     Ok(())
 }
 

@@ -38,6 +38,7 @@ pub use self::html_report::report_page;
 use self::resume::Resumes;
 use crate::error::{Error, StoreError};
 use crate::executor::Reviewer;
+use crate::runner::finish_follow_ups;
 use crate::store::{RunId, Store};
 
 /// Enough to take back a decision on every item of a large run.
@@ -121,8 +122,13 @@ impl Server {
 }
 
 impl Site {
+    fn store(&self) -> Result<Store, Error> {
+        let store = self.open_store()?;
+        finish_follow_ups(&store).map(|()| store)
+    }
+
     /// The store may be made, or deleted and made again, while the server runs.
-    fn store(&self) -> Result<Store, StoreError> {
+    fn open_store(&self) -> Result<Store, StoreError> {
         let mut open = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let identity = |folder: io::Result<Metadata>| folder.ok().map(|it| (it.dev(), it.ino()));
         open.take_if(|(folder, _)| identity(folder.metadata()) != identity(self.folder.metadata()));
@@ -134,9 +140,9 @@ impl Site {
         Ok(store)
     }
 
-    fn store_if_any(&self) -> Result<Option<Store>, StoreError> {
+    fn store_if_any(&self) -> Result<Option<Store>, Error> {
         match self.store() {
-            Err(StoreError::Absent(_)) => Ok(None),
+            Err(Error::Store(StoreError::Absent(_))) => Ok(None),
             store => store.map(Some),
         }
     }

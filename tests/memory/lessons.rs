@@ -1,10 +1,13 @@
 //! One answer teaches a shop.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
 use super::fixtures::{listing, night, prices, queue, unreadable};
 use crate::support::{
-    Ended, Project, Reply, Shop, cells, column, net_markup_page, outcomes, product, product_page,
+    Ended, Project, RUN_PRICES, Reply, Shop, cells, column, net_markup_page, outcomes, product,
+    product_page,
 };
 
 fn teach(project: &Project, shop: &Shop, flags: &str) -> Ended {
@@ -182,4 +185,69 @@ fn another_price_for_a_page_that_waits_in_another_run_suspends_a_lesson_that_rea
         project.run(&format!("review take-back {} -r tue", shop.url(2))).exits(0);
         assert_eq!(column(&lessons(&project), "suspended"), ["false"]);
     }
+}
+
+#[test]
+fn a_decision_that_is_killed_reaches_every_run_or_none() {
+    const KILLS: u32 = 20;
+    let (shop, project) = unreadable(2);
+    teach(&project, &shop, "--pick 1").exits(0);
+    for number in 1..=12 {
+        project.run(&format!("{RUN_PRICES} --run-id night{number}")).exits(0);
+    }
+    let decide = |store: &str| {
+        project.run(&format!("backup {store}")).exits(0);
+        project.spawn(&format!("review correct {} --set price=5 --store {store}", shop.url(1)))
+    };
+    let (whole, started) = (decide("whole"), Instant::now());
+    whole.wait().exits(0);
+    let time = started.elapsed();
+    for kill in 0..KILLS {
+        let store = format!("killed{kill}");
+        let decision = decide(&store);
+        std::thread::sleep(time * kill / KILLS);
+        decision.kill();
+        let history = project.json(&format!("history {} --store {store}", shop.url(2)));
+        let statuses = column(history.as_array().unwrap(), "status");
+        assert!(statuses.iter().all(|it| *it == statuses[0]), "{statuses:?}");
+    }
+}
+
+#[test]
+fn an_unfinished_item_is_not_verified_by_a_lesson_that_was_suspended_after_it_was_read() {
+    let (shop, project) = listing(2);
+    (1..=2).for_each(|number| shop.show(number, net_markup_page(number, 20 + number)));
+    let task = r#"
+        goal = "Read each price, and then do something slow."
+        inputs.key = "url"
+        constraints = { domains = "from-inputs", delay = "0s" }
+        done_when.output = { price = "product.price", currency = "product.currency" }
+        escalation = {}
+
+        [[stage]]
+        name = "page"
+        http.url = "{{ item.url }}"
+
+        [[stage]]
+        name = "product"
+        extract = { from = "page", product = true }
+        checks.is_positive = "product.price > 0"
+
+        [[stage]]
+        name = "slow"
+        effect = "read"
+        command.run = ["sh", "-c", "while [ -e hold ]; do touch held; sleep 0.05; done"]
+    "#;
+    project.write("task.toml", task);
+    project.run("run task.toml --input urls.csv -r mon").exits(3);
+    teach(&project, &shop, "--pick 1").exits(0);
+    project.write("hold", "");
+    let mut run = project.spawn("run task.toml --input urls.csv -r tue --limit 1");
+    run.wait_until("an item is past its extraction", || project.has("held"));
+    run.kill();
+    project.shell("rm hold").exits(0);
+    project.run(&format!("review take-back {} -r mon", shop.url(1))).exits(0);
+    project.run("resume -r tue").exits(3);
+    assert_eq!(prices(&project, "tue"), ["NEEDS_HUMAN null"; 2]);
+    assert_eq!(outcomes(&project.rows_of("tue"))[0], "failed_recheck");
 }

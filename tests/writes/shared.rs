@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::fixtures::half_done;
 use crate::support::service::{REPRICE, Service, assert_detail};
-use crate::support::{column, outcomes};
+use crate::support::{Gate, column, outcomes};
 
 /// It adds 5 to each price, so a second write shows.
 const ADD: &str = r#"
@@ -177,6 +177,26 @@ fn a_person_can_close_an_item_whose_undo_another_run_left_unfinished() {
     project.run("review reject 1").exits(0);
     project.run("resume");
     assert_eq!(project.rows()[0]["status"], "REJECTED");
+}
+
+#[test]
+fn an_undo_that_is_killed_still_shows_in_the_other_run() {
+    let never = Gate::default();
+    let (arrived, arrival) = Gate::pair();
+    let service = Service::on_write(move |request, records| {
+        if (request.number(), request.nth) == (1, 2) {
+            arrival.open();
+            never.wait();
+        }
+        records.answer(request)
+    });
+    let project = service.project(REPRICE).items(2);
+    project.run("run task.toml -r monday --concurrency 1").exits(0);
+    project.run("run task.toml --from monday -r tuesday").exits(0);
+    let mut undo = project.spawn("undo -r monday");
+    undo.wait_until("the second undo arrives", || arrived.is_open());
+    undo.kill();
+    assert_eq!(column(&project.rows_of("tuesday"), "status"), ["NEEDS_HUMAN", "REJECTED"]);
 }
 
 #[test]

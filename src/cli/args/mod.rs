@@ -10,8 +10,9 @@ use clap::{Args, ValueEnum};
 
 pub use self::cluster::ClusterArgs;
 pub use self::run::{ExecutionArgs, TaskArgs, parallelism};
-use crate::error::{Error, StoreError};
+use crate::error::Error;
 use crate::executor::Reviewer;
+use crate::runner::finish_follow_ups;
 use crate::store::{DEFAULT_STORE, RunId, Store};
 use crate::task::Task;
 
@@ -45,13 +46,15 @@ impl Global {
         self.run_id.as_ref()
     }
 
-    pub fn read_store(&self) -> Result<Store, StoreError> {
-        Store::open_for_reading(&self.store)
+    pub fn read_store(&self) -> Result<Store, Error> {
+        let store = Store::open_for_reading(&self.store)?;
+        finish_follow_ups(&store).map(|()| store)
     }
 
     /// Opens the store for writing, and does not create it.
-    pub fn existing_store(&self) -> Result<Store, StoreError> {
-        Store::open_existing(&self.store)
+    pub fn existing_store(&self) -> Result<Store, Error> {
+        let store = Store::open_existing(&self.store)?;
+        finish_follow_ups(&store).map(|()| store)
     }
 }
 

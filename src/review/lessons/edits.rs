@@ -18,8 +18,14 @@ pub struct LessonEdits {
 }
 
 impl LessonEdits {
-    pub fn of(lessons: &[Lesson]) -> Self {
-        Self { before: lessons.to_vec(), now: lessons.to_vec(), lanes: BTreeSet::new() }
+    pub fn between(before: &[Lesson], now: &[Lesson]) -> Self {
+        Self { before: before.to_vec(), now: now.to_vec(), lanes: BTreeSet::new() }
+    }
+
+    /// The lessons as they were, unless the same ones apply now.
+    pub fn earlier_if_changed(&self) -> Option<Vec<Lesson>> {
+        let is_same = self.gained().is_empty() && self.lost().is_empty();
+        (!is_same).then(|| self.before.clone())
     }
 
     /// It replaces a suspended lesson that says the same.

@@ -8,10 +8,12 @@ use super::{LessonEdits, LessonSummary};
 use crate::engine::{ItemNo, Reason, ReviewDecision, Status};
 use crate::error::Error;
 use crate::executor::Reviewer;
+use crate::lesson::Lesson;
+use crate::review::follow_up::change_run;
 use crate::review::item_recheck::Outcome;
 use crate::review::run_view::RunView;
 use crate::review::transaction::ReviewTransaction;
-use crate::store::LessonNote;
+use crate::store::{LessonNote, RunHeader, Store};
 use crate::time::Timestamp;
 use crate::value::{Fields, Value};
 
@@ -139,37 +141,30 @@ fn note(edits: &LessonEdits, reviewer: &Reviewer) -> Option<LessonNote> {
     (!changes.is_empty()).then_some(LessonNote { at, by, why, changes })
 }
 
-/// Does for the task's other runs what a committed transaction did for its own, and says how many
-/// items changed. A new lesson settles nothing there but what a lost one had left.
-pub fn recheck_other_runs(
-    own: &RunView,
-    edits: &LessonEdits,
+/// Does for all the task's runs what a committed transaction did for `own`, and says how many items
+/// of the others changed. `own` may have finished more items meanwhile. A new lesson settles
+/// nothing but what a lost one had left.
+pub fn recheck_runs(
+    store: &Store,
+    own: &RunHeader,
+    earlier: &[Lesson],
     reviewer: &Reviewer,
 ) -> Result<usize, Error> {
-    if edits.gained().is_empty() && edits.lost().is_empty() {
-        return Ok(0);
-    }
-    let edits = LessonEdits { lanes: BTreeSet::new(), ..edits.clone() };
-    // A note that was written for one run is not for another's report.
-    let reviewer = &Reviewer::new(Some(reviewer.by.clone()), None);
+    let snapshot = store.snapshot()?;
+    let now = snapshot.lessons(Some(&own.task))?;
+    let has_lost = !LessonEdits::between(earlier, &now).lost().is_empty();
     let mut changed = 0;
-    for run in own.snapshot.runs()? {
-        let causes = own.snapshot.tally(run.number)?.causes;
-        let has_failed = causes.keys().any(|cause| cause.reason == Reason::FailedRecheck);
-        let may_change = has_failed || !edits.lost().is_empty();
-        if run.task != own.run.task || run.number == own.run.number || !may_change {
+    for run in snapshot.runs()?.iter().filter(|run| run.task == own.task) {
+        let causes = snapshot.tally(run.number)?.causes;
+        if !has_lost && !causes.keys().any(|cause| cause.reason == Reason::FailedRecheck) {
             continue;
         }
-        let view = RunView::open(&own.store, Some(&run.id))?;
-        let mut transaction = ReviewTransaction::open(&view, reviewer)?;
-        transaction.recheck(&edits, |reason| reason == Reason::FailedRecheck)?;
-        if transaction.items.is_empty() {
-            continue;
-        }
-        changed += transaction.items.len();
-        if transaction.batch.commit(&view.store, &run, None)?.is_some() {
-            let id = &run.id;
-            tracing::warn!("the run {id} changed meanwhile; run `counterfoil recheck -r {id}`");
+        let in_run = change_run(store, run, reviewer, |transaction| {
+            let edits = LessonEdits::between(earlier, &transaction.view.lessons);
+            transaction.recheck(&edits, |reason| reason == Reason::FailedRecheck).map(drop)
+        })?;
+        if run.id != own.id {
+            changed += in_run;
         }
     }
     Ok(changed)
