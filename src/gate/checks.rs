@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::journal::GateJournal;
-use super::sent::{GitFiles, JudgedFiles};
+use super::sent::{GitFiles, JudgedFiles, Sending};
 use super::settings::{self, GateSettings};
 use super::statement::{Field, Statement};
 use super::vague_text::{is_name, is_stated, quoted, vagueness};
@@ -228,10 +228,17 @@ impl Checker<'_> {
                 names(&forgotten)
             ));
         }
-        for pushed in &self.request.sending.pushed {
+        let Sending { commit, pushed } = &self.request.sending;
+        if !files.dirty_submodules.is_empty() && (commit.is_some() || !pushed.is_empty()) {
+            found.problems.push(format!(
+                "The receipts are for changes in the submodule {} that are not committed there. Commit them there first. {remedy}",
+                names(&files.dirty_submodules)
+            ));
+        }
+        for pushed in pushed {
             let tip = GitFiles::of_commit(self.diff.project, &pushed.revision)?;
             if tip == files.sent
-                || self.earlier.proved(&tip)
+                || self.earlier.may_push(&tip)
                 || pushed.sends_nothing(self.diff.project)
             {
                 continue;
@@ -239,7 +246,7 @@ impl Checker<'_> {
             let (name, differences) = (&pushed.name, names(&tip.differences(&files.sent)));
             found.problems.push(match tip == files.head {
                 true => format!("{name} differs from the tree that the receipts are for, in {differences}. Commit them. {remedy}"),
-                false => format!("{name} is not checked out, and has not passed the gate. Check it out, and run your checks there."),
+                false => format!("{name} is not checked out, and has not passed the gate or has failed since. Check it out, and run your checks there."),
             });
         }
         Ok(())

@@ -23,6 +23,9 @@ const PATCH_OPTIONS: [&str; 6] = [
     "--dst-prefix=b/",
 ];
 
+/// The patch of every commit, merges and the first included.
+const LOG: [&str; 5] = ["log", "-p", "-c", "--root", "--format="];
+
 /// The files that changed since the last pushed commit.
 pub struct GitDiff<'a> {
     pub(super) project: &'a Project,
@@ -100,10 +103,10 @@ impl<'a> GitDiff<'a> {
         let mut patches = Vec::new();
         if let Some(commits) = &self.unpushed {
             let place = " in a commit that is not pushed yet";
-            patches.push((vec!["log", "-p", "--format=", commits], place));
+            patches.push(([&LOG[..], &[commits]].concat(), place));
         }
         for pushed in pushed {
-            let command = [&["log", "-p", "--format="][..], &pushed.unpushed()].concat();
+            let command = [&LOG[..], &pushed.unpushed()].concat();
             patches.push((command, " in a commit that is being pushed"));
         }
         if let Some(base) = &self.base {

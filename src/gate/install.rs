@@ -199,7 +199,7 @@ fn git_hook(project: &Project, own: &[String], name: &str) -> Result<(PathBuf, S
     let line = match name {
         // The refs come on standard input, which the rest of the hook may need too.
         "pre-push" => format!(
-            r#"refs=$(git rev-parse --git-path "pushed-refs.$$") && cat >"$refs" && exec <"$refs" && {call} --refs "$refs" && rm "$refs" || {{ rm -f "$refs"; exit 1; }} {GIT_MARK}"#
+            r#"refs=$(git rev-parse --git-path "pushed-refs.$$") && cat >"$refs" && exec <"$refs" && {call} --refs "$refs" --remote="$1" && rm "$refs" || {{ rm -f "$refs"; exit 1; }} {GIT_MARK}"#
         ),
         _ => format!("{call} </dev/null || exit 1 {GIT_MARK}"),
     };

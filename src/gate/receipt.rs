@@ -1,6 +1,6 @@
 //! The record of one command, and finding it again by the command as someone typed it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -104,6 +104,20 @@ impl Receipts {
                 seen.insert((command, folder))
             }
         })
+    }
+
+    /// The trees on which a command's latest receipt is a failure, and an earlier one a success.
+    pub fn trees_that_began_to_fail(&self) -> HashSet<Hash> {
+        let (mut latest_exits, mut trees) = (HashMap::new(), HashSet::new());
+        for (_, receipt) in self.all.iter().filter(|(_, it)| it.tree_before == it.tree) {
+            let Placed { command, folder, .. } = receipt.placed();
+            let latest =
+                latest_exits.entry((receipt.tree, command, folder)).or_insert(receipt.exit);
+            if *latest != 0 && receipt.exit == 0 {
+                trees.insert(receipt.tree);
+            }
+        }
+        trees
     }
 
     pub fn is_empty(&self) -> bool {

@@ -11,6 +11,7 @@ use super::git::Repo;
 use super::tree_hash::is_left_out;
 use crate::error::Error;
 use crate::hash::Hash;
+use crate::workspace::{Git, SUBMODULE_MODE};
 
 /// What a call is about to send.
 #[derive(Default)]
@@ -35,15 +36,24 @@ pub struct PushedRef {
     pub revision: String,
     /// Whether the remote is known not to have this name yet.
     pub is_new: bool,
+    /// The option by which `git log` selects what that remote has.
+    pub remote_refs: String,
 }
 
 impl PushedRef {
-    pub fn of(revision: &str) -> Self {
-        Self { name: revision.to_owned(), revision: revision.to_owned(), is_new: false }
+    /// If the remote is not known, it is taken to have what any remote has.
+    pub fn of(revision: &str, remote: Option<&str>) -> Self {
+        let remote_refs = format!("--remotes={}/*", remote.unwrap_or("*"));
+        Self {
+            name: revision.to_owned(),
+            revision: revision.to_owned(),
+            is_new: false,
+            remote_refs,
+        }
     }
 
     /// From the lines that git gives its pre-push hook. `None` stands for a deletion.
-    pub fn listed(lines: &str) -> Vec<Option<Self>> {
+    pub fn listed(lines: &str, remote: Option<&str>) -> Vec<Option<Self>> {
         let is_absent = |id: &str| id.bytes().all(|digit| digit == b'0');
         let read = |line: &str| {
             // The local name may be an expression with spaces in it.
@@ -53,19 +63,19 @@ impl PushedRef {
             let name = name.strip_prefix("refs/heads/").unwrap_or(name).to_owned();
             (!is_absent(ours)).then(|| Self {
                 name,
-                revision: ours.to_owned(),
                 is_new: is_absent(theirs),
+                ..Self::of(ours, remote)
             })
         };
         lines.lines().filter(|line| !line.is_empty()).map(read).collect()
     }
 
-    /// Its commits that no remote has, as `git log` takes them.
+    /// Its commits that the remote lacks, as `git log` takes them.
     pub(super) fn unpushed(&self) -> [&str; 4] {
-        [&self.revision, "--not", "--remotes", "--"]
+        [&self.revision, "--not", &self.remote_refs, "--"]
     }
 
-    /// Whether it only gives a new name to a commit that a remote has.
+    /// Whether it only gives a new name to a commit that the remote has.
     pub(super) fn sends_nothing(&self, project: &Project) -> bool {
         let first = [&["rev-list", "-1"][..], &self.unpushed()].concat();
         self.is_new && Repo(&project.root).text(&first).is_ok_and(|commit| commit.is_empty())
@@ -95,20 +105,29 @@ impl GitFiles {
     /// As if everything were staged. The repository is left as it is.
     pub fn working(project: &Project) -> Result<Self, Error> {
         let git = Repo(&project.root);
-        let changed =
+        let mut changed =
             git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+        let unwatched = Vec::from_iter(unwatched_files(project)?);
         let scratch = tempfile::tempdir()?;
         let (index, list) = (scratch.path().join("index"), scratch.path().join("paths"));
         let own_index = project.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
         if own_index.exists() {
             fs::copy(own_index, &index)?;
         }
-        let changed = changed.iter().filter(|path| !is_left_out(project, path));
-        let names = changed.flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0]));
-        fs::write(&list, Vec::from_iter(names.copied()))?;
-        let update =
-            ["update-index", "--info-only", "--add", "--remove", "--replace", "-z", "--stdin"];
-        git.on_index(&index, &update, fs::File::open(&list)?.into())?;
+        let update = |options: &[&str], paths: &[PathBuf]| {
+            let names =
+                paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0]));
+            fs::write(&list, Vec::from_iter(names.copied()))?;
+            let command = [&["update-index"], options, &["-z", "--stdin"]].concat();
+            git.on_index(&index, &command, fs::File::open(&list)?.into())
+        };
+        if !unwatched.is_empty() {
+            update(&["--no-assume-unchanged"], &unwatched)?;
+            update(&["--no-skip-worktree"], &unwatched)?;
+        }
+        changed.extend(unwatched);
+        changed.retain(|path| !is_left_out(project, path));
+        update(&["--info-only", "--add", "--remove", "--replace"], &changed)?;
         let listed =
             git.on_index(&index, &["ls-files", "--stage", "-z"], std::process::Stdio::null())?;
         Ok(Self::parse(project, &listed, 1))
@@ -123,6 +142,18 @@ impl GitFiles {
             Some((path, format!("{} {}", words.first()?, words.get(id_at)?)))
         });
         Self(entries.filter(|(path, _)| !is_left_out(project, path)).collect())
+    }
+
+    /// The submodules among these files that have changes which are not committed in them.
+    fn dirty_submodules(&self, project: &Project) -> Result<Vec<PathBuf>, Error> {
+        let mut dirty = Vec::new();
+        for (path, _) in self.0.iter().filter(|(_, entry)| entry.starts_with(SUBMODULE_MODE)) {
+            let folder = project.root.join(path);
+            if folder.join(".git").exists() && Git::around(&folder)?.has_uncommitted_changes() {
+                dirty.push(path.clone());
+            }
+        }
+        Ok(dirty)
     }
 
     pub fn has(&self, path: &Path) -> bool {
@@ -150,6 +181,17 @@ impl GitFiles {
     }
 }
 
+/// The files whose edits git has been told to overlook. Those that a sparse checkout lacks are not
+/// among them.
+fn unwatched_files(project: &Project) -> Result<BTreeSet<PathBuf>, Error> {
+    let listed = Repo(&project.root).bytes(&["ls-files", "-z", "-v"])?;
+    let unwatched = listed.split(|byte| *byte == 0).filter_map(|entry| match entry {
+        [b'h' | b's' | b'S', b' ', path @ ..] => Some(PathBuf::from(OsStr::from_bytes(path))),
+        _ => None,
+    });
+    Ok(unwatched.filter(|path| project.root.join(path).exists()).collect())
+}
+
 /// The files that a verdict is about.
 pub struct JudgedFiles {
     pub head: GitFiles,
@@ -157,21 +199,27 @@ pub struct JudgedFiles {
     pub working: GitFiles,
     /// What the commit holds or, with none, the working tree without what is left out.
     pub sent: GitFiles,
+    /// No commit can hold their changes. Those that are left out are not listed.
+    pub dirty_submodules: Vec<PathBuf>,
 }
 
 impl JudgedFiles {
     pub fn read(project: &Project, sending: &Sending, left_out: &[PathBuf]) -> Result<Self, Error> {
         let (head, working) = (GitFiles::of_head(project), GitFiles::working(project)?);
+        let is_unsent = |path: &Path| left_out.iter().any(|it| path.starts_with(it));
+        let mut dirty_submodules = working.dirty_submodules(project)?;
+        dirty_submodules.retain(|path| !is_unsent(path));
         let sent = match &sending.commit {
-            None => working.taking(&head, |path| left_out.iter().any(|it| path.starts_with(it))),
+            None => working.taking(&head, is_unsent),
             Some(Staging { all_tracked, paths }) => {
-                let staged = GitFiles::staged(project)?;
+                let (staged, unwatched) = (GitFiles::staged(project)?, unwatched_files(project)?);
                 staged.taking(&working, |path| {
-                    *all_tracked && staged.has(path)
-                        || paths.iter().any(|added| project.root.join(path).starts_with(added))
+                    let is_added = *all_tracked && staged.has(path)
+                        || paths.iter().any(|added| project.root.join(path).starts_with(added));
+                    is_added && !unwatched.contains(path)
                 })
             }
         };
-        Ok(Self { head, working, sent })
+        Ok(Self { head, working, sent, dirty_submodules })
     }
 }

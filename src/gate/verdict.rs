@@ -1,5 +1,6 @@
 //! The gate's verdict. The findings are saved as evidence, and a built-in task's checks decide.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -48,21 +49,30 @@ struct GateEvidence {
 /// The verdicts that passed, and the version of the statement that is judged now.
 pub struct EarlierPasses {
     passes: Vec<GateEvidence>,
+    /// The trees on which a command has failed after it had succeeded.
+    failed_trees: HashSet<Hash>,
     statement: Option<Hash>,
 }
 
 impl EarlierPasses {
     fn read(project: &Project, statement: Option<Hash>) -> Result<Self, Error> {
-        let mut passes = Vec::new();
+        let (mut passes, mut failed_trees) = (Vec::new(), HashSet::new());
         for project in project.with_other_worktrees() {
             passes.extend(journal::entries(&project)?.into_iter().map(|(_, pass)| pass));
+            failed_trees.extend(Receipts::read(&project, Vec::new())?.trees_that_began_to_fail());
         }
-        Ok(Self { passes, statement })
+        Ok(Self { passes, failed_trees, statement })
     }
 
     pub fn proved(&self, files: &GitFiles) -> bool {
         let hash = Some(files.hash());
         self.passes.iter().any(|pass| pass.sent == hash)
+    }
+
+    /// Whether these files have passed, and no receipt has contradicted that.
+    pub fn may_push(&self, files: &GitFiles) -> bool {
+        let hash = Some(files.hash());
+        self.passes.iter().any(|pass| pass.sent == hash && !self.failed_trees.contains(&pass.tree))
     }
 
     /// Whether this statement has passed on this working tree.
@@ -103,7 +113,7 @@ pub fn sends_nothing_new(project: &Project, sending: &Sending) -> Result<bool, E
     let failing = failing.then(|| GitFiles::working(project)).transpose()?;
     for pushed in pushed.iter().filter(|pushed| !pushed.sends_nothing(project)) {
         let tip = GitFiles::of_commit(project, &pushed.revision)?;
-        if !earlier.proved(&tip) || failing.as_ref() == Some(&tip) {
+        if !earlier.may_push(&tip) || failing.as_ref() == Some(&tip) {
             return Ok(false);
         }
     }
@@ -192,7 +202,7 @@ pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict
         statement: earlier.statement,
         head: files.map(|files| files.head.hash()),
         working: files.map(|files| files.working.hash()),
-        sent: files.map(|files| files.sent.hash()),
+        sent: files.filter(|it| it.dirty_submodules.is_empty()).map(|files| files.sent.hash()),
     };
     let (run_id, result) = journal.save(&evidence, Value::Null).await?;
     let GateEvidence { tree, diff, checks, .. } = evidence;

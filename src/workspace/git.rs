@@ -13,7 +13,8 @@ use crate::engine::agent::GitHistory;
 use crate::time::Timestamp;
 
 const MAX_DIFF_BYTES: usize = 16 << 20;
-const NESTED_REPOSITORY_MODE: &str = "160000";
+/// The mode of a tree's entry for a repository inside it.
+pub const SUBMODULE_MODE: &str = "160000";
 
 /// A repository, and one of its working trees.
 pub struct Git {
@@ -66,6 +67,11 @@ impl Git {
         Self { git_dir: history.git_dir.clone(), top: history.top.clone() }
     }
 
+    /// For commands that need no working tree.
+    pub fn without_files(git_dir: PathBuf) -> Self {
+        Self { top: git_dir.clone(), git_dir }
+    }
+
     pub fn top(&self) -> &Path {
         &self.top
     }
@@ -84,6 +90,21 @@ impl Git {
         line(self.git().args(["rev-parse", "--verify", "--end-of-options", &commit]))
     }
 
+    pub fn find_branch(&self, branch: &str) -> Option<String> {
+        self.find_commit(&format!("refs/heads/{branch}")).ok()
+    }
+
+    /// The working tree that has the branch checked out, if one has.
+    pub fn checkout_of(&self, branch: &str) -> io::Result<Option<PathBuf>> {
+        let name = format!("refs/heads/{branch}");
+        let folder = line(self.git().args(["for-each-ref", "--format=%(worktreepath)", &name]))?;
+        Ok((!folder.is_empty()).then(|| folder.into()))
+    }
+
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
+        run(self.git().args(["merge-base", "--is-ancestor", earlier, later])).is_ok()
+    }
+
     /// The files under `folder` as they are now, to measure changes from.
     pub fn start_here(&self, folder: &Path) -> io::Result<GitHistory> {
         let base = self.snapshot(folder, self.find_commit("HEAD").ok().as_deref())?;
@@ -96,8 +117,8 @@ impl Git {
         if place.exists() {
             std::fs::remove_dir_all(place)?;
         }
-        let add = ["worktree", "add", "--quiet", "--force", "--force", "--detach"];
-        run(git(&self.top).args(add).arg(place).arg(&base).stdin(held))?;
+        let add = ["--git-dir=.", "worktree", "add", "--quiet", "--force", "--force", "--detach"];
+        run(git(&self.git_dir).args(add).arg(place).arg(&base).stdin(held))?;
         Ok(GitHistory { git_dir: self.git_dir.clone(), top: place.to_owned(), base, own: true })
     }
 
@@ -125,7 +146,7 @@ impl Git {
         let (mut fields, mut paths, mut nested) = (listed.split('\0'), Vec::new(), Vec::new());
         while let Some((modes, path)) = fields.next().zip(fields.next()) {
             paths.push(path.to_owned());
-            if modes.split(' ').nth(1) == Some(NESTED_REPOSITORY_MODE) {
+            if modes.split(' ').nth(1) == Some(SUBMODULE_MODE) {
                 nested.push(path.to_owned());
             }
         }

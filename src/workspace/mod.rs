@@ -6,6 +6,8 @@ mod patch;
 mod state_file;
 
 pub use self::baseline::Baseline;
-pub use self::git::{Changes, Git, TreeFile, branch_word, is_cut_off, run as run_git};
+pub use self::git::{
+    Changes, Git, SUBMODULE_MODE, TreeFile, branch_word, is_cut_off, run as run_git,
+};
 pub use self::patch::added_lines;
 pub use self::state_file::StateFile;

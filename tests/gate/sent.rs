@@ -269,3 +269,91 @@ fn a_committed_version_that_was_never_tested_cannot_be_left_out() {
     declare(&project, &["a/lib.sh"], json!({ "left_out": ["a/lib.sh"] }));
     refused(&project, "git push -q", "committed of a/lib.sh is not what the receipts are for");
 }
+
+#[test]
+fn a_secret_that_a_merge_added_is_not_pushed() {
+    let project = packages();
+    let merge = format!(
+        "git switch -qc side && echo '# A.' >>a/lib.sh && git commit -qnam A \
+        && git switch -q main && echo '# B.' >>a/lib.sh && git commit -qnam B && ! git merge -q side \
+        && printf 'x=1\\n# A.\\n# {}\\n' >a/lib.sh && git commit -qnam Merge \
+        && echo x=1 >a/lib.sh && git commit -qnam Clean",
+        key()
+    );
+    project.shell(&merge).exits(0);
+    work_on(&project, "a", "# One.");
+    project.shell("git commit -qnam One").exits(0);
+    refused(&project, "git push -q", "a/lib.sh:3 in a commit");
+}
+
+#[test]
+fn a_merge_is_not_refused_for_what_the_remote_has() {
+    let project = packages();
+    let merge = format!(
+        "git branch side && echo '# {}' >>a/lib.sh && git commit -qnam Key && git push -q --no-verify \
+        && git switch -q side && sed -i '1i # A.' a/lib.sh && git commit -qnam A \
+        && git merge -q --no-verify --no-edit main",
+        key()
+    );
+    project.shell(&merge).exits(0);
+    test(&project, "a").exits(0);
+    declare(&project, &["a/lib.sh"], json!({}));
+    allowed(&project, "git push -q origin side");
+}
+
+#[test]
+fn what_one_remote_has_is_new_to_another() {
+    let project = packages();
+    let leak = format!(
+        "git clone -q --bare origin.git build/public.git && git remote add public build/public.git \
+        && git fetch -q public && echo {} >k && git add k && git commit -qnm Key \
+        && git rm -q k && git commit -qnm Gone && git push -q --no-verify",
+        key()
+    );
+    project.shell(&leak).exits(0);
+    work_on(&project, "a", "# One.");
+    allowed(&project, "git commit -qam One");
+    refused(&project, "git push -q public main", "k:1 in a commit that is being pushed");
+    refused(&project, "git push -q public main~1:refs/heads/new", "k:1");
+    allowed(&project, "git push -q");
+}
+
+#[test]
+fn an_edit_that_git_overlooks_must_be_committed_or_left_out() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let project = packages();
+        project.shell(&format!("git update-index {flag} b/lib.sh && echo y=1 >>b/lib.sh")).exits(0);
+        work_on(&project, "a", "# One.");
+        refused(&project, "git commit -qam One", "b/lib.sh");
+        declare(&project, &["a/lib.sh"], json!({ "left_out": ["b/lib.sh"] }));
+        allowed(&project, "git commit -qam One");
+    }
+}
+
+#[test]
+fn an_edit_in_a_submodule_must_be_committed_there() {
+    let project = packages().file("s/lib.sh", "y=1\n");
+    let add = "cd s && git init -q && git add . && git commit -qm S && cd .. \
+        && git add s && git commit -qnm S && git push -q --no-verify && echo z=1 >>s/lib.sh";
+    project.shell(add).exits(0);
+    work_on(&project, "a", ". ../s/lib.sh");
+    refused(&project, "git commit -qam One", "the submodule s");
+    project.run("gate").exits(0);
+    project.shell("git commit -qnam One").exits(0);
+    refused(&project, "git push -q", "the submodule s");
+    project.shell("git -C s commit -qam Z").exits(0);
+    declare(&project, &["a/lib.sh", "s"], json!({}));
+    allowed(&project, "git commit -qam Two && git push -q");
+}
+
+#[test]
+fn a_branch_that_has_failed_since_it_passed_is_not_pushed_from_another() {
+    let project = packages();
+    project.shell("git switch -qc side").exits(0);
+    work_on(&project, "a", "[ ! -e broken.log ] || x=2");
+    allowed(&project, "git commit -qam One");
+    project.write("a/broken.log", "");
+    test(&project, "a").exits(1);
+    project.shell("git switch -q main").exits(0);
+    refused(&project, "git push -q origin side", "has failed since");
+}

@@ -206,7 +206,8 @@ fn a_decision_that_is_killed_reaches_every_run_or_none() {
         let store = format!("killed{kill}");
         let decision = decide(&store);
         std::thread::sleep(time * kill / KILLS);
-        decision.kill();
+        decision.signal("KILL");
+        decision.wait();
         let history = project.json(&format!("history {} --store {store}", shop.url(2)));
         let statuses = column(history.as_array().unwrap(), "status");
         assert!(statuses.iter().all(|it| *it == statuses[0]), "{statuses:?}");

@@ -42,6 +42,9 @@ pub enum Hook {
         /// A file with the lines that git gave its hook [default: judge a push of HEAD]
         #[arg(long, value_name = "FILE")]
         refs: Option<PathBuf>,
+        /// The remote that is pushed to [default: take it to have what any remote has]
+        #[arg(long, value_name = "NAME")]
+        remote: Option<String>,
     },
     /// Add the hooks and the verify skill to this project's Claude Code settings
     Install {
@@ -84,10 +87,10 @@ pub fn dispatch(global: &Global, hook: Hook) -> CliResult {
             let sending = Sending { commit: Some(Staging::default()), pushed: Vec::new() };
             answer_git(&Project::here(store)?, sending, false)
         })),
-        Hook::PrePush { refs } => Ok(fail_closed(|| {
+        Hook::PrePush { refs, remote } => Ok(fail_closed(|| {
             let listed = match refs {
-                Some(file) => PushedRef::listed(&std::fs::read_to_string(file)?),
-                None => vec![Some(PushedRef::of("HEAD"))],
+                Some(file) => PushedRef::listed(&std::fs::read_to_string(file)?, remote.as_deref()),
+                None => vec![Some(PushedRef::of("HEAD", remote.as_deref()))],
             };
             if listed.is_empty() {
                 return Ok(Exit::Success);

@@ -9,6 +9,8 @@ use crate::gate::project::resolve;
 use crate::gate::sent::{PushedRef, Sending, Staging};
 
 const SCRATCH_NAMES: &str = "*.tmp|*.bak|*.orig|*.rej|*.swp";
+/// The options of `git push` that take a value.
+const PUSH_VALUES: &str = "-o|--push-option|--repo";
 
 fn is(pattern: &str, step: &CallStep) -> bool {
     Pattern(pattern).begins(&step.words)
@@ -28,18 +30,22 @@ pub fn sending(project: &Project, folder: &Path, steps: &[&CallStep]) -> Sending
     let git = Repo(&project.root);
     let id =
         |name: &str| git.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]).ok();
-    let named = steps.iter().filter(|step| is("git push", step)).flat_map(|step| pushed(git, step));
     // A branch that the call commits to is judged by that commit.
     let moves = |name: &str| commit.is_some() && id(name) == id("HEAD");
-    // A name that git does not know yet is one that the call gives to `HEAD`.
-    let named = named.filter(|name| !name.is_empty());
-    let named = named.map(|name| if id(&name).is_some() { name } else { "HEAD".to_owned() });
-    let pushed = named.filter(|name| id(name).is_some() && !moves(name));
-    let pushed = pushed.map(|name| PushedRef {
-        is_new: id(&format!("refs/tags/{name}")).is_some(),
-        ..PushedRef::of(&name)
-    });
-    Sending { pushed: pushed.collect(), commit }
+    let mut refs = Vec::new();
+    for step in steps.iter().filter(|step| is("git push", step)) {
+        let remote = remote(git, step);
+        // A name that git does not know yet is one that the call gives to `HEAD`.
+        let named = pushed(git, step).into_iter().filter(|name| !name.is_empty());
+        let named = named.map(|name| if id(&name).is_some() { name } else { "HEAD".to_owned() });
+        refs.extend(named.filter(|name| id(name).is_some() && !moves(name)).map(|name| {
+            PushedRef {
+                is_new: id(&format!("refs/tags/{name}")).is_some(),
+                ..PushedRef::of(&name, remote.as_deref())
+            }
+        }));
+    }
+    Sending { pushed: refs, commit }
 }
 
 fn staging(folder: &Path, steps: &[&CallStep]) -> Staging {
@@ -79,13 +85,23 @@ fn commits_all(step: &CallStep) -> bool {
     step.words.iter().any(is_all)
 }
 
+/// The remote that a `git push` names, or else the one that the current branch is pushed to.
+fn remote(git: Repo, step: &CallStep) -> Option<String> {
+    if let Some(named) = operands(step, "push", PUSH_VALUES).first() {
+        return Some(named.to_string());
+    }
+    let branch = git.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
+    let remote = git.text(&["for-each-ref", "--format=%(push:remotename)", &branch]).ok()?;
+    (!remote.is_empty()).then_some(remote)
+}
+
 /// The local names that a `git push` sends.
 fn pushed(git: Repo, step: &CallStep) -> Vec<String> {
     let listed = |prefix| {
         let names = git.text(&["for-each-ref", "--format=%(refname:short)", prefix]);
         names.unwrap_or_default().lines().map(String::from).collect::<Vec<_>>()
     };
-    let refspecs = operands(step, "push", "-o|--push-option|--repo").into_iter().skip(1);
+    let refspecs = operands(step, "push", PUSH_VALUES).into_iter().skip(1);
     let local =
         |refspec: &String| refspec.trim_start_matches('+').split(':').next().map(String::from);
     let mut names: Vec<String> = refspecs.filter_map(local).collect();
