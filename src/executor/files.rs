@@ -38,8 +38,16 @@ pub async fn first_changed<T: Send + 'static>(
 impl ItemExecutor {
     /// Before an item's first action in this process. Says whether the action may go ahead.
     pub(super) async fn check_files(&mut self, next: StageId) -> Result<bool, Error> {
-        let is_due = self.task.makes_files() && self.task.stages[next].effect.is_some();
-        if !is_due || std::mem::replace(&mut self.files_are_checked, true) {
+        let is_action = self.task.stages[next].effect.is_some();
+        if !is_action || std::mem::replace(&mut self.files_are_checked, true) {
+            return Ok(true);
+        }
+        if self.recheck_changed_work().await? {
+            // The files that stages made are yet to be tested.
+            self.files_are_checked = false;
+            return Ok(false);
+        }
+        if !self.task.makes_files() {
             return Ok(true);
         }
         let files = self.journal.loader().made_files(&self.journal.state)?;

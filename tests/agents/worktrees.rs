@@ -137,3 +137,80 @@ fn any_key_makes_a_branch_and_a_store_inside_the_repository_stays_out_of_it() {
     assert_eq!(project.git("status --porcelain"), "");
     assert!(text(&project.json("export --store repo/store")[0]["at"]).ends_with("1-a-b-lock"));
 }
+
+#[test]
+fn a_worktree_that_was_removed_is_made_again_with_its_parked_work() {
+    let project = mending(PROTECT, WORKTREE, "touch notes");
+    project.run("run task.toml").exits(3);
+    project.git(&format!("worktree remove --force {}", worktree(&project)));
+    project.script("agent", "mend");
+    project.run("retry").exits(0);
+    assert_eq!(files_changed(&project, "1-1"), "notes sum.sh");
+}
+
+/// The first item is verified, and a retry would verify the second.
+fn half_chained() -> Project {
+    let project = mending("", CHAIN, "touch part.$item; mend; [ $item = 1 ] || echo >sum.sh");
+    let project = project.items(2);
+    project.run("run task.toml -r monday").exits(3);
+    project.script("agent", "touch part.$item; mend");
+    project
+}
+
+#[test]
+fn a_commit_that_a_person_put_on_a_runs_branch_is_not_lost() {
+    for branch in ["verified", "parked/2-2"] {
+        let project = half_chained();
+        project.git(&format!("switch -q {}", project.branch(branch)));
+        project.git("commit -q --allow-empty -m Mine");
+        project.git("switch -q main");
+        project.run("retry").exits(0).logs("displaced");
+        let saved = project.branch("displaced/*");
+        assert_eq!(project.git(&format!("log -1 --format=%s {saved}")), "Mine");
+        assert_eq!(files_changed(&project, "verified"), "part.1 part.2 sum.sh");
+    }
+}
+
+#[test]
+fn a_branch_that_a_person_has_checked_out_is_not_moved() {
+    let project = half_chained();
+    project.git(&format!("switch -q {}", project.branch("verified")));
+    project.run("retry").exits(0).logs("is checked out");
+    assert_eq!(project.git("status --porcelain"), "");
+    assert_eq!(files_changed(&project, "2-2"), "part.1 part.2 sum.sh");
+}
+
+#[test]
+fn a_chain_goes_on_from_the_items_that_are_carried_over() {
+    let project = half_chained();
+    let parts = |run: &str| {
+        let pattern = format!("'refs/heads/counterfoil/{run}-*/verified'");
+        let tip = project.git(&format!("for-each-ref --format='%(objectname)' {pattern}"));
+        project.git(&format!("diff --name-only main {tip} -- 'part.*'")).replace('\n', " ")
+    };
+    project.run("run task.toml --from monday -r tuesday").exits(0);
+    assert_eq!(parts("tuesday"), "part.1 part.2");
+    project.write("items.csv", "id\n3\n2\n1\n");
+    project.run("run task.toml --from tuesday -r wednesday").exits(0);
+    assert_eq!(parts("wednesday"), "part.1 part.2 part.3");
+    project.write("items.csv", "id\n1\n3\n4\n");
+    project.run("run task.toml --from wednesday -r thursday").exits(0).logs("3 rests on work");
+    assert_eq!(parts("thursday"), "part.1 part.4");
+}
+
+#[test]
+fn work_in_place_that_changed_after_a_crash_is_checked_again() {
+    for (is_stashed, agent_calls) in [(false, 1), (true, 2)] {
+        let project = mending(PROTECT, "", "mend");
+        let lint = "[[stage]]\nname = 'lint'\neffect = 'read'\ncommand.run = ['./lint']\n";
+        project.append("task.toml", lint);
+        project.script("lint", "pause lint");
+        project.kill_at("lint", "run task.toml");
+        if is_stashed {
+            project.git("stash -q");
+        }
+        project.run("resume").exits(0);
+        assert_eq!(project.calls("agent").len(), agent_calls);
+        assert_eq!(project.git("diff --name-only"), "sum.sh");
+    }
+}

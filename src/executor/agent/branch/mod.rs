@@ -1,30 +1,35 @@
 //! Where an item's worktree lies, and which branches its work goes to.
 
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+mod chain;
 
-use super::suite::Suite;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use self::chain::IsCarried;
 use crate::engine::agent::{Commit, GitHistory};
 use crate::error::Error;
 use crate::executor::ItemExecutor;
 use crate::expr::StageId;
 use crate::hash::Hash;
+use crate::store::RunId;
 use crate::task::Worktree;
 use crate::text::shorten;
 use crate::time::Timestamp;
 use crate::workspace::{Changes, Git, StateFile, branch_word};
 
 /// The names and files of one item's worktree and branches.
+#[derive(Clone)]
 pub struct Branches {
     store: PathBuf,
     /// This run's own folder in the store.
     home: PathBuf,
+    /// Those of the runs that it goes on from, the latest first.
+    earlier_homes: Vec<PathBuf>,
     /// Such as `counterfoil/monday`.
     prefix: String,
     /// Such as `3-login-bug`.
     item: String,
+    key: String,
     chain: bool,
     subject: String,
     run: String,
@@ -38,13 +43,18 @@ impl Branches {
         let store = executor.store_folder()?;
         let key = &journal.item.key;
         let worktree = |id: StageId| task.stages[id].agent()?.worktree.as_ref();
-        let mut run = format!("{}-{:04x}", branch_word(header.id.as_str()), header.salt as u16);
-        if (0..stage).any(|earlier| worktree(earlier).is_some()) {
-            run = format!("{run}-{}", task.stages[stage].name);
-        }
+        let is_first = (0..stage).all(|earlier| worktree(earlier).is_none());
+        let suffix = if is_first { String::new() } else { format!("-{}", task.stages[stage].name) };
+        let name = |id: &RunId, salt: u64| {
+            format!("{}-{:04x}{suffix}", branch_word(id.as_str()), salt as u16)
+        };
+        let home = |id, salt| store.join("worktrees").join(name(id, salt));
+        let earlier = header.links.continues.iter().rev();
         Ok(Self {
-            home: store.join("worktrees").join(&run),
-            prefix: format!("counterfoil/{run}"),
+            home: home(&header.id, header.salt),
+            earlier_homes: earlier.map(|(id, salt)| home(id, *salt)).collect(),
+            prefix: format!("counterfoil/{}", name(&header.id, header.salt)),
+            key: key.clone(),
             item: branch_word(&format!("{} {key}", journal.number + 1)),
             chain: worktree(stage).is_some_and(|worktree| worktree.chain),
             subject: shorten(&format!("{}: {key}", header.task).replace(char::is_control, " "), 72),
@@ -55,15 +65,28 @@ impl Branches {
     }
 
     /// Makes the item's worktree, and gives the place in it that stands for `folder`.
-    pub fn create(&self, folder: &Path, worktree: &Worktree) -> io::Result<(PathBuf, GitHistory)> {
+    pub fn create(
+        &self,
+        folder: &Path,
+        worktree: &Worktree,
+        is_carried: IsCarried,
+    ) -> io::Result<(PathBuf, GitHistory)> {
         let git = Git::around(folder)?;
         self.make_home(git.top())?;
-        let base = self.starting_point(&git, worktree)?;
+        let base = self.starting_point(&git, worktree, is_carried)?;
         let history = git.add_worktree(&self.home.join(&self.item), base)?;
         let within = folder.strip_prefix(git.top()).unwrap_or(Path::new(""));
         let missing =
             |_| io::Error::other(format!("{} is not in {}", within.display(), worktree.from));
         Ok((history.top.join(within).canonicalize().map_err(missing)?, history))
+    }
+
+    /// Makes a worktree that a person has removed again, with the work that was parked.
+    pub fn restore(&self, history: &GitHistory) -> io::Result<()> {
+        let repository = Git::without_files(history.git_dir.clone());
+        repository.add_worktree(&history.top, history.base.clone())?;
+        let work = self.frozen_tree()?.or_else(|| repository.find_branch(&self.parked_branch()));
+        work.map_or(Ok(()), |work| Git::of(history).reset_to(&work))
     }
 
     /// Takes the worktree's files as the work, and leaves nothing else there. Gives their tree.
@@ -114,7 +137,7 @@ impl Branches {
             )));
         }
         let git = Git::of(history);
-        let parked = format!("{}/parked/{}", self.prefix, self.item);
+        let parked = self.parked_branch();
         let status = if verified { "Verified" } else { "Parked, and not verified," };
         let message = format!("{}\n\n{status} in the counterfoil run {}.", self.subject, self.run);
         let id = match changes.paths.is_empty() {
@@ -123,63 +146,49 @@ impl Branches {
         };
         let branch =
             if verified { format!("{}/{}", self.prefix, self.item) } else { parked.clone() };
-        git.set_branch(&branch, &id)?;
+        self.move_branch(&git, &branch, Some(&id))?;
         if verified {
-            git.delete_branch(&parked)?;
+            self.move_branch(&git, &parked, None)?;
         }
         if verified && self.chain {
-            if let Some(suites) = self.proved_suites().read()? {
-                self.suites_of(&id).write(&suites)?;
-            }
             self.extend_chain(&git, &history.base, &id)?;
         }
         Ok(Commit { branch, id })
     }
 
-    /// The tests that this item's work has passed.
-    pub fn proved_suites(&self) -> StateFile<Vec<Suite>> {
-        StateFile::at(self.home.join(format!("{}.tests", self.item)))
-    }
-
-    /// The tests that a commit of the chain has passed, which work that starts from it must pass too.
-    pub fn suites_of(&self, commit: &str) -> StateFile<Vec<Suite>> {
-        StateFile::at(self.home.join(format!("{commit}.tests")))
-    }
-
-    fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {
-        let start = self.start(git);
-        let branch = format!("{}/verified", self.prefix);
-        // Work that was tried again later began further back, and must not drop what came between.
-        if start.read()?.is_some_and(|tip| tip != base && tip != *commit) {
-            tracing::warn!("{} began before the tip of {branch}, so merge it yourself", self.item);
-            return Ok(());
+    /// Sets one of the run's branches, or deletes it. It loses no commit that somebody else put
+    /// there, and changes no checkout of the user's.
+    fn move_branch(&self, git: &Git, branch: &str, to: Option<&str>) -> io::Result<()> {
+        let name = Hash::of(branch.as_bytes());
+        let last_set = StateFile::<String>::at(self.home.join(format!("{name:.16}.tip")));
+        let tip = git.find_branch(branch);
+        if let Some(tip) = tip.filter(|tip| Some(tip.as_str()) != to) {
+            if let Some(folder) = git.checkout_of(branch)?.filter(|it| !it.starts_with(&self.home))
+            {
+                let folder = folder.display();
+                let work = to.map(|to| format!("; the work is in the commit {to:.12}"));
+                let work = work.unwrap_or_default();
+                tracing::warn!("{branch} is checked out in {folder}, so it stays as it is{work}");
+                return Ok(());
+            }
+            if last_set.read()?.as_ref() != Some(&tip) {
+                let saved = format!("{}/displaced/{tip:.12}", self.prefix);
+                git.set_branch(&saved, &tip)?;
+                tracing::warn!("somebody had moved {branch}; what it held is now on {saved}");
+            }
         }
-        start.write(commit)?;
-        git.set_branch(&branch, commit)
+        let Some(to) = to else { return git.delete_branch(branch) };
+        git.set_branch(branch, to)?;
+        last_set.write(&to.to_owned())
     }
 
-    /// Fixed by the run's first item, because anyone can move a branch while the run goes on.
-    fn starting_point(&self, git: &Git, worktree: &Worktree) -> io::Result<String> {
-        static CHOOSING: Mutex<()> = Mutex::new(());
-        let start = self.start(git);
-        let _guard = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(commit) = start.read()? {
-            return Ok(commit);
-        }
-        let from = &worktree.from;
-        let top = git.top().display();
-        let unknown = |_| io::Error::other(format!("{top} has no commit {from}"));
-        let commit = git.find_commit(from).map_err(unknown)?;
-        if from == "HEAD" && git.has_uncommitted_changes() {
-            tracing::warn!("{top} has changes that are not committed, which no agent will see");
-        }
-        start.write(&commit).map(|()| commit)
+    fn parked_branch(&self) -> String {
+        format!("{}/parked/{}", self.prefix, self.item)
     }
 
-    /// The commit that the run's next item in this repository starts from.
-    fn start(&self, git: &Git) -> StateFile<String> {
-        let repository = Hash::of(git.folder().as_os_str().as_bytes());
-        StateFile::at(self.home.join(format!("{repository:.16}.start")))
+    /// The tree that an agent which works in place has left.
+    pub fn left_in_place(&self) -> StateFile<String> {
+        StateFile::at(self.home.join(format!("{}.left", self.item)))
     }
 
     fn frozen_file(&self) -> StateFile<String> {

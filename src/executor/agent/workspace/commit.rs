@@ -29,7 +29,11 @@ impl ItemExecutor {
             let git = Git::of(&history);
             let tree = match history.own {
                 true => branches.freeze(&history)?,
-                false => git.snapshot(&folder, Some(&history.base))?,
+                false => {
+                    let tree = git.snapshot(&folder, Some(&history.base))?;
+                    branches.left_in_place().write(&tree)?;
+                    tree
+                }
             };
             git.changes(&history.base, tree).map(Some)
         });
@@ -38,8 +42,14 @@ impl ItemExecutor {
             .inspect_err(|cause| tracing::warn!("cannot tell what the agent changed: {cause}")))
     }
 
-    /// A person who reopens an item after its agent has finished may have fixed the work.
+    /// A person who reopens an item may have removed its worktree, or fixed its agent's work.
     pub(super) async fn reopen_worktree(&mut self, id: StageId) -> Result<(), Error> {
+        if let Some(history) = self.worktree(id).filter(|history| !history.top.exists()) {
+            let branches = Branches::new(self, id)?;
+            if let Err(cause) = blocking(move || branches.restore(&history)).await {
+                tracing::warn!("could not make a worktree again: {cause}");
+            }
+        }
         let is_finished = self.journal.state.stages.len() > id;
         if is_finished && Branches::new(self, id)?.frozen_tree()?.is_none() {
             let _ = self.changes(id).await?;

@@ -1,6 +1,7 @@
 //! An agent's workspace through an item's life: opened, watched, and sealed.
 
 mod commit;
+mod in_place;
 mod lock;
 mod tamper;
 
@@ -11,10 +12,11 @@ pub use self::lock::{WorkspaceGuard, WorkspaceLocks};
 use super::branch::Branches;
 use crate::actions::agent::Assignment;
 use crate::engine::agent::{AgentEvent, AgentWorkspace};
-use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, RunNo};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
+use crate::store::{Store, StoreResult};
 use crate::task::AgentSpec;
 use crate::workspace::Baseline;
 
@@ -89,12 +91,15 @@ impl ItemExecutor {
         }
         let branches = Branches::new(self, stage)?;
         let lock = is_shared.then(|| folder.clone());
+        let (results, run) =
+            (self.run_context.local_backend()?.store.clone(), self.run_context.header.number);
+        let is_carried = move |key: &str| is_carried(&results, run, key).map_err(io::Error::other);
         let opened = blocking(move || {
             let worktree = task.stages[stage].agent().and_then(|agent| agent.worktree.as_ref());
             let (folder, history) = match worktree {
-                Some(worktree) => {
-                    branches.create(&folder, worktree).map(|(at, history)| (at, Some(history)))?
-                }
+                Some(worktree) => branches
+                    .create(&folder, worktree, &is_carried)
+                    .map(|(at, history)| (at, Some(history)))?,
                 None => (folder.clone(), named.and_then(|_| branches.history_in_place(&folder))),
             };
             if protects && known.is_none() {
@@ -135,6 +140,13 @@ impl ItemExecutor {
     pub(super) fn store_folder(&self) -> Result<PathBuf, Error> {
         Ok(self.run_context.local_backend()?.store.folder().canonicalize()?)
     }
+}
+
+/// Whether a run has carried the item over, or is about to try.
+fn is_carried(store: &Store, run: RunNo, key: &str) -> StoreResult<bool> {
+    let snapshot = store.snapshot()?;
+    let state = snapshot.find_item(run, key)?.map(|item| snapshot.state(run, item)).transpose()?;
+    Ok(state.is_some_and(|state| state.carried_from.is_some() || state.is_being_carried()))
 }
 
 fn cannot_open(cause: &io::Error) -> Fault {

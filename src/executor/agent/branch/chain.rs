@@ -1,0 +1,136 @@
+//! The commit that an item starts from, and the chain of verified commits that moves it on.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Mutex, PoisonError};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Branches;
+use crate::executor::agent::suite::Suite;
+use crate::hash::Hash;
+use crate::task::Worktree;
+use crate::workspace::{Git, StateFile};
+
+/// One item's commit in a chain.
+#[derive(Serialize, Deserialize)]
+struct Link {
+    key: String,
+    commit: String,
+}
+
+/// Whether the item with this key is carried over from an earlier run.
+pub type IsCarried<'a> = &'a dyn Fn(&str) -> io::Result<bool>;
+
+impl Branches {
+    /// The tests that this item's work has passed.
+    pub fn proved_suites(&self) -> StateFile<Vec<Suite>> {
+        StateFile::at(self.home.join(format!("{}.tests", self.item)))
+    }
+
+    /// The tests that a commit of the chain has passed, which work that starts from it must pass too.
+    pub fn suites_of(&self, commit: &str) -> StateFile<Vec<Suite>> {
+        StateFile::at(self.home.join(format!("{commit}.tests")))
+    }
+
+    pub(super) fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {
+        if let Some(suites) = self.proved_suites().read()? {
+            self.suites_of(commit).write(&suites)?;
+        }
+        // Work that was tried again later began further back, and must not drop what came between.
+        if self.start(git).read()?.is_some_and(|tip| tip != base && tip != *commit) {
+            let (item, branch) = (&self.item, self.chain_branch());
+            tracing::warn!("{item} began before the tip of {branch}, so merge it yourself");
+            return Ok(());
+        }
+        let mut links = self.links(git).read()?.unwrap_or_default();
+        links.retain(|link| link.key != self.key);
+        links.push(Link { key: self.key.clone(), commit: commit.clone() });
+        self.links(git).write(&links)?;
+        self.start(git).write(commit)?;
+        self.move_branch(git, &self.chain_branch(), Some(commit))
+    }
+
+    /// Fixed by the run's first item, because anyone can move a branch while the run goes on.
+    pub(super) fn starting_point(
+        &self,
+        git: &Git,
+        worktree: &Worktree,
+        is_carried: IsCarried,
+    ) -> io::Result<String> {
+        static CHOOSING: Mutex<()> = Mutex::new(());
+        let start = self.start(git);
+        let _guard = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(commit) = start.read()? {
+            return Ok(commit);
+        }
+        let from = &worktree.from;
+        let top = git.top().display();
+        let unknown = |_| io::Error::other(format!("{top} has no commit {from}"));
+        let commit = git.find_commit(from).map_err(unknown)?;
+        if from == "HEAD" && git.has_uncommitted_changes() {
+            tracing::warn!("{top} has changes that are not committed, which no agent will see");
+        }
+        let commit = self.carry_chain(git, &commit, is_carried)?.unwrap_or(commit);
+        start.write(&commit).map(|()| commit)
+    }
+
+    /// Under `--from`, takes the earlier chain up to the first item that is not carried over, and
+    /// gives its tip. `None` if that leaves nothing that `from` lacks.
+    fn carry_chain(
+        &self,
+        git: &Git,
+        from: &str,
+        is_carried: IsCarried,
+    ) -> io::Result<Option<String>> {
+        for home in self.earlier_homes.iter().filter(|_| self.chain) {
+            let earlier = Self { home: home.clone(), ..self.clone() };
+            let Some(links) = earlier.links(git).read()? else { continue };
+            let (mut kept, mut has_gap) = (Vec::new(), false);
+            for link in links.into_iter().filter(|link| !git.is_ancestor(&link.commit, from)) {
+                if !is_carried(&link.key)? {
+                    has_gap = true;
+                } else if has_gap {
+                    let (Link { key, commit }, branch) = (link, self.chain_branch());
+                    tracing::warn!(
+                        "{key} rests on work that is not carried over, so {branch} lacks its commit {commit:.12}; merge it yourself"
+                    );
+                } else {
+                    kept.push(link);
+                }
+            }
+            let Some(Link { commit, .. }) = kept.last() else { break };
+            if let Some(suites) = earlier.suites_of(commit).read()? {
+                self.suites_of(commit).write(&suites)?;
+            }
+            self.links(git).write(&kept)?;
+            self.move_branch(git, &self.chain_branch(), Some(commit))?;
+            return Ok(Some(commit.clone()));
+        }
+        Ok(None)
+    }
+
+    fn chain_branch(&self) -> String {
+        format!("{}/verified", self.prefix)
+    }
+
+    /// The commit that the run's next item in this repository starts from.
+    fn start(&self, git: &Git) -> StateFile<String> {
+        self.of_repository(git, "start")
+    }
+
+    /// The chain in this repository, the oldest commit first.
+    fn links(&self, git: &Git) -> StateFile<Vec<Link>> {
+        self.of_repository(git, "chain")
+    }
+
+    fn of_repository<T: Serialize + DeserializeOwned>(
+        &self,
+        git: &Git,
+        name: &str,
+    ) -> StateFile<T> {
+        let repository = Hash::of(git.folder().as_os_str().as_bytes());
+        StateFile::at(self.home.join(format!("{repository:.16}.{name}")))
+    }
+}
