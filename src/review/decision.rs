@@ -44,13 +44,15 @@ pub struct DecisionResult {
     pub items: Vec<ItemRef>,
     /// The items of a group that it does not fit.
     pub left_out: Vec<LeftOut>,
+    /// The items for which it holds in this run only, because a later run has an answer of its own.
+    pub superseded: Vec<LeftOut>,
     /// Decisions that this one replaced, though it named no `seq` to show that they were known.
     pub replaced: Vec<Conflict>,
     /// What it did to lessons, and what came of rechecking the items that they read.
     pub lessons: Taught,
 }
 
-/// An item that was not decided, and why.
+/// An item that a decision does not reach, or not wholly, and why.
 #[derive(Serialize)]
 pub struct LeftOut {
     pub key: String,
@@ -94,22 +96,35 @@ pub fn decide(
         if selected == Selected::Named(None) && choice.overrules(&state) {
             result.replaced.push(view.conflict(number)?);
         }
-        if is_acceptance {
-            let memory = view.snapshot.memory(&view.run.task, &key).map_err(Error::from)?;
-            let rejected = view.later_rejection(&memory)?;
+        let memory = view.snapshot.memory(&view.run.task, &key).map_err(Error::from)?;
+        let later = view.later_answer(&memory)?;
+        if is_acceptance && selected == Selected::InGroup {
             let is_unseen = state.reason() != Some(Reason::FoundWrong);
             let wrong = memory.found_wrong().filter(|_| is_unseen);
-            let objection =
-                wrong.map(|_| "it was found wrong before".to_owned()).or(rejected.clone());
-            if let Some(objection) = objection.filter(|_| selected == Selected::InGroup) {
+            let rejection = later.filter(|answer| answer.verdict == Verdict::Rejected);
+            let rejected =
+                rejection.map(|it| format!("it was rejected in the later run {}", it.run));
+            if let Some(objection) =
+                wrong.map(|_| "it was found wrong before".to_owned()).or(rejected)
+            {
                 let why = format!("{objection}, so accept it by its key");
                 result.left_out.push(LeftOut { key, why });
                 continue;
             }
-            if let Some(rejected) = rejected {
-                tracing::warn!(
-                    "{key}: {rejected}, and new runs will go by this acceptance instead"
-                );
+        }
+        let mut options = options;
+        if let Some(Answer { by, run, .. }) =
+            later.filter(|_| is_acceptance || matches!(choice, Choice::Reject))
+        {
+            let answered = format!("{by} has answered it in the later run {run}");
+            if options.teach {
+                return Err(refusal(format!("{key}: {answered}, so teach the lesson there")));
+            }
+            // That a verified value was wrong must reach the runs in between too.
+            if state.status != Status::Verified && !options.this_run {
+                options.this_run = true;
+                let why = format!("{answered}, so this holds in this run only");
+                result.superseded.push(LeftOut { key: key.clone(), why });
             }
         }
         let item = ItemDecision { number, state: &state, correction: &correction, options };
@@ -259,12 +274,11 @@ impl RunView {
         Ok(of_shops.iter().map(|lesson| lesson.id).filter(|id| read_by.contains(id)).collect())
     }
 
-    /// Says so if the item's last answer is a rejection in a run after this one.
-    fn later_rejection(&self, memory: &ItemMemory) -> Result<Option<String>, Error> {
-        let rejection = memory.answers().next().filter(|it| it.verdict == Verdict::Rejected);
-        let run = rejection.map(|it| self.snapshot.run(&it.run)).transpose()?.flatten();
-        let later = run.filter(|run| run.number > self.run.number);
-        Ok(later.map(|run| format!("it was rejected in the later run {}", run.id)))
+    /// The item's last answer, if that was given in a run after this one.
+    fn later_answer<'m>(&self, memory: &'m ItemMemory) -> Result<Option<&'m Answer>, Error> {
+        let Some(answer) = memory.answers().next() else { return Ok(None) };
+        let run = self.snapshot.run(&answer.run)?;
+        Ok(run.is_some_and(|run| run.number > self.run.number).then_some(answer))
     }
 
     /// As the next run would find it after this one's result is refused. `None` if an answer cannot be carried, or its evidence is damaged.

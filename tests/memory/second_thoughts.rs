@@ -1,6 +1,6 @@
 //! A decision that is changed after later nights have built on it.
 
-use super::fixtures::{listing, night, prices};
+use super::fixtures::{listing, night, prices, unreadable};
 use crate::support::service::assert_detail;
 use crate::support::{Project, RUN_PRICES, Shop, outcomes, product_page};
 
@@ -77,6 +77,34 @@ fn clearing_an_older_run_does_not_overrule_a_later_rejection() {
     project.run("review accept --all -r tue").prints("rejected in the later run wed");
     assert_eq!(night(&project, "thu"), ["REJECTED null"]);
     project.run(&format!("review accept {} -r tue", shop.url(1))).exits(0).logs("later run wed");
+    assert_eq!(prices(&project, "tue"), ["ACCEPTED 8.00"]);
+    assert_eq!(night(&project, "fri"), ["REJECTED null"]);
+}
+
+#[test]
+fn an_answer_in_an_older_run_neither_replaces_a_later_one_nor_teaches_against_it() {
+    let (shop, project) = unreadable(1);
+    night(&project, "tue");
+    let accept = format!("review accept {}", shop.url(1));
+    project.run(&format!("{accept} --set price=21.90 --by ana")).exits(0);
+    let older = format!("{accept} --set price=19.10 -r mon");
+    project
+        .run(&format!("{older} --teach"))
+        .exits(2)
+        .logs("ana has answered it in the later run tue");
+    project.run(&older).exits(0).logs("this run only");
+    assert_eq!(night(&project, "wed"), ["ACCEPTED 21.90"]);
+}
+
+#[test]
+fn an_acceptance_in_an_older_run_does_not_release_a_price_that_was_found_wrong_since() {
+    let (shop, project) = swapped();
+    shop.show(1, product_page(1, "11.50"));
+    night(&project, "wed");
+    project.run(&format!("review wrong {}", shop.url(1))).exits(0);
+    project.run(&format!("review accept {} --set price=11.50 -r tue", shop.url(1))).exits(0);
+    night(&project, "thu");
+    assert_eq!(outcomes(&project.rows()), ["found_wrong"]);
 }
 
 /// Only the amount 2000 needs a person.

@@ -116,6 +116,8 @@ fn decide(
             tracing::warn!("{}: this replaces an earlier decision: {decided}", replaced.key);
         }
     }
+    let superseded = result.superseded.iter().take(LEFT_OUT_SHOWN);
+    superseded.for_each(|item| tracing::warn!("{}: {}", item.key, item.why));
     let effects = lessons::effects(&result.lessons) + left_out(&result).as_str();
     let count = render::count(result.items.len(), "item");
     if options.dry_run {

@@ -152,15 +152,17 @@ function settle() {
 /**
  * @param {{
  *   left_out: unknown[],
+ *   superseded: { why: string }[],
  *   lessons: { settled: number, stopped: unknown[], unverified: number },
  *   ledger: { refused: string[], waiting: string | null },
  * }} answer
  */
-function effects({ left_out: leftOut, lessons, ledger }) {
+function effects({ left_out: leftOut, superseded, lessons, ledger }) {
   const parts = [
     lessons.settled ? `The lesson settled ${lessons.settled.toLocaleString()} more` : '',
     lessons.stopped.length ? `A lesson no longer applies, and ${lessons.unverified} more need you` : '',
     leftOut.length ? `It does not fit ${leftOut.length.toLocaleString()} others` : '',
+    superseded[0]?.why ?? '',
     ...[...ledger.refused, ledger.waiting ?? ''].map((notice) => notice.replace(/\.$/, '')),
   ];
   return parts.map((text) => text && `. ${text}`).join('');
