@@ -58,6 +58,7 @@ pub enum Resource {
     Document,
     #[serde(alias = "XHR")]
     Fetch,
+    Script,
     #[serde(alias = "CSPViolationReport")]
     Ping,
     #[default]
@@ -93,10 +94,12 @@ pub struct Paused {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Request {
     pub url: String,
     pub method: String,
     pub headers: Headers,
+    pub post_data: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -127,6 +130,8 @@ pub struct Dialog {
 pub struct RequestSent {
     pub request_id: String,
     pub frame_id: Option<String>,
+    /// Empty for a worker's script, whose end the page is not told of.
+    pub loader_id: String,
     #[serde(default, rename = "type")]
     pub resource: Resource,
     pub request: Request,

@@ -147,6 +147,7 @@ impl Interceptor {
         };
 
         let sentence = state.block(&request.method, &request.url, reason);
+        state.requests.block(request);
         let in_main_frame = paused.frame_id == state.main_frame;
         let could_be_a_step = match purpose {
             Purpose::Navigation => in_main_frame || state.pop_ups.contains(&paused.frame_id),

@@ -19,6 +19,7 @@ mod local;
 mod locate;
 mod page;
 mod policy;
+mod price_requests;
 mod price_wait;
 mod profile_dir;
 mod proxy;

@@ -147,7 +147,7 @@ impl Page {
 
     /// Waits, within bounds, until the page has loaded, has no fetch in flight and is still.
     pub(super) async fn settle(&self, deadline: Instant) -> Result<()> {
-        let idle = |state: &PageState| !state.loading && state.fetches.is_empty();
+        let idle = |state: &PageState| !state.loading && state.requests.is_idle();
         let mut current = None;
         let mut limit = deadline;
         loop {

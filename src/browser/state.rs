@@ -10,12 +10,13 @@ use url::{Origin, Url};
 use super::error::PageError;
 use super::events::{CdpEvent, Frame, Paused, RequestSent, Resource, ResponseReceived};
 use super::policy::{BlockReason, Blocked, Mode};
+use super::price_requests::{PriceRequests, is_same_site};
 use crate::net::{Barred, Moved, Reach};
 
 const MAX_BLOCKED: usize = 200;
 const MAX_VIA: usize = 20;
 const MAX_URL_CHARS: usize = 500;
-/// The most frames, forms or requests that are remembered for one page.
+/// The most frames or forms that are remembered for one page.
 const MAX_REMEMBERED: usize = 10_000;
 
 /// The reply that the main frame last got.
@@ -67,8 +68,7 @@ pub struct PageState {
     pub load_error: Option<PageError>,
     pub parsed: bool,
     pub loading: bool,
-    /// The addresses of the fetches that are open, by their IDs.
-    pub fetches: HashMap<String, String>,
+    pub requests: PriceRequests,
 
     /// The frames, pop-ups and workers whose requests are this page's.
     pub parts: HashSet<String>,
@@ -119,15 +119,12 @@ impl PageState {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
                     self.navigate(sent);
                 }
-                Resource::Fetch if self.fetches.len() < MAX_REMEMBERED => {
-                    let url = sent.request.url.chars().take(MAX_URL_CHARS).collect();
-                    self.fetches.insert(sent.request_id, url);
-                }
+                Resource::Fetch | Resource::Script => self.begin_request(sent),
                 _ => {}
             },
             CdpEvent::ResponseReceived(received) => self.receive(received),
             CdpEvent::RequestEnded(ended) => {
-                self.fetches.remove(&ended.request_id);
+                self.requests.end(&ended.request_id, ended.error_text.as_deref());
                 if let Some(error) = ended.error_text {
                     self.fail(&ended.request_id, &error);
                 }
@@ -166,6 +163,14 @@ impl PageState {
         }
     }
 
+    fn begin_request(&mut self, sent: RequestSent) {
+        let url = &sent.request.url;
+        let is_own_site = self.document.as_ref().is_some_and(|page| is_same_site(&page.url, url));
+        if sent.resource == Resource::Fetch || is_own_site && !sent.loader_id.is_empty() {
+            self.requests.begin(sent.request_id, url, is_own_site);
+        }
+    }
+
     fn navigate(&mut self, sent: RequestSent) {
         let url = Url::parse(&sent.request.url).ok();
         if let Some(Navigation { method, url: Some(from), .. }) = &self.navigation
@@ -199,6 +204,7 @@ impl PageState {
 
     fn receive(&mut self, received: ResponseReceived) {
         let ResponseReceived { request_id, resource, response } = received;
+        self.requests.receive(&request_id, response.status);
         let (Resource::Document, Ok(url)) = (resource, Url::parse(&response.url)) else { return };
         if !matches!(url.scheme(), "http" | "https") {
             return;
@@ -221,7 +227,7 @@ impl PageState {
         self.generation += 1;
         self.shown_request.clone_from(&frame.loader_id);
         self.parsed = false;
-        self.fetches.clear();
+        self.requests = PriceRequests::default();
         self.stale = frame.unreachable_url.is_some();
         if navigation.is_some() || !(self.stale || std::mem::take(&mut self.blanking)) {
             self.document = navigation.and_then(|navigation| navigation.reply);

@@ -42,7 +42,8 @@ impl Landing {
         let (from, to) = (segments(asked), segments(reached));
         let fragments = asked.fragment().zip(reached.fragment());
         let mut changed = fragments.is_some_and(|(one, other)| one != other && !one.contains('/'));
-        let mut dropped = false;
+        let mut dropped =
+            reached.fragment().is_none() && asked.fragment().is_some_and(sets_variant);
         for (name, value) in asked.query_pairs().filter(|(name, _)| !is_tracking(name)) {
             match reached.query_pairs().find(|(other, _)| *other == name) {
                 Some((_, other)) => changed |= other != value,
@@ -63,6 +64,13 @@ impl Landing {
             Self::Elsewhere
         })
     }
+}
+
+/// Such as `variant=7`. Shops drop other fragments, which only track a visitor or name a place.
+fn sets_variant(fragment: &str) -> bool {
+    const WORDS: [&str; 6] = ["variant", "sku", "size", "color", "colour", "option"];
+    let mut names = fragment.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    names.any(|name| WORDS.iter().any(|word| name.to_lowercase().contains(word)))
 }
 
 /// The path's steps, with those of a single-page shop's route after the `#`.

@@ -108,13 +108,33 @@ fn a_page_that_leads_elsewhere_or_to_a_login_is_not_a_success() {
         _ => scripted(9),
     });
     let project = Project::with_urls(&shop.products(6));
-    project.run("init prices-browser --output task.toml").exits(0);
-    project.edit("task.toml", "attempts = 3", "attempts = 1");
-    project.run("run task.toml --input urls.csv --delay 0s").exits(3);
+    project.run(BROWSE).exits(3);
     let rows = project.rows();
     assert_eq!(cells(&rows, &["status", "price"]), ["NEEDS_HUMAN null"; 6]);
     assert!(rows[..4].iter().all(|row| text(&row["detail"]).contains("another page")), "{rows:#?}");
+    assert_eq!(outcomes(&rows)[..4], ["handed_over"; 4]);
     assert_eq!(outcomes(&rows)[4..], ["blocked"; 2]);
+}
+
+#[test]
+fn a_price_is_picked_and_a_redirect_is_taught_as_without_a_browser() {
+    let shop = Server::start(|request| match request.number() {
+        3 => Reply::redirect("/p/9"),
+        9 => scripted(9),
+        number => {
+            let amounts = format!("<p><span>€4{number}.00</span> <i>€3{number}.00</i></p>{BUTTON}");
+            Reply::html(page(&format!("Teapot {number}"), &amounts))
+        }
+    });
+    let urls = shop.products(3);
+    let project = Project::with_urls(&urls);
+    project.run(BROWSE).exits(3);
+    project.run(&format!("review accept {} --pick 2 --teach", urls[0])).exits(0);
+    project.run(&format!("review accept {} --teach", urls[2])).exits(0);
+    let expected = ["31.00 true", "32.00 true", "19.50 true"];
+    assert_eq!(cells(&project.rows(), &["price", "add_to_cart_enabled"]), expected);
+    project.run(BROWSE).exits(0);
+    assert_eq!(cells(&project.rows(), &["price", "add_to_cart_enabled"]), expected);
 }
 
 #[test]

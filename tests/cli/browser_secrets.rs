@@ -5,12 +5,15 @@ use std::process::Command;
 use crate::support::{Project, Reply, Server};
 
 const FORM: &str = r#"
-    <style>body, input, textarea { font: 36px sans-serif; color: black !important; width: 900px }</style>
+    <style>body, input, textarea { font: 36px sans-serif; color: black !important; width: 900px }
+    ::placeholder { color: black }</style>
     <input id=plain><input id=key><textarea id=spaced rows=1></textarea><input id=copy>
-    <p id=echo></p><div id=host></div>
+    <input id=hint><p id=split></p><p id=echo></p><div id=host></div>
     <script>
       key.oninput = () => {
         copy.value = echo.textContent = `Your key is ${key.value}`;
+        hint.placeholder = key.value;
+        split.innerHTML = key.value.replace("MARMALADE", "<span>$&</span><wbr>");
         host.attachShadow({ mode: "open" }).innerHTML = `<b>${key.value}</b>`;
       };
       spaced.oninput = () => (spaced.value = spaced.value.replace("MARMALADE", "$& "));
@@ -47,7 +50,7 @@ fn a_secret_is_masked_in_its_field_and_wherever_the_page_repeats_it() {
     let masked = pictured("{{ secrets.KEY }}");
     assert!(masked.contains("Ordinary words") && !masked.contains("MARMALADE"), "{masked}");
     let unmasked = pictured("MARMALADEGARDEN");
-    assert_eq!(unmasked.matches("MARMALADE").count(), 5, "{unmasked}");
+    assert_eq!(unmasked.matches("MARMALADE").count(), 7, "{unmasked}");
 }
 
 #[test]

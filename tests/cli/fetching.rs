@@ -166,6 +166,47 @@ fn a_browser_never_verifies_while_a_request_may_change_the_price() {
 }
 
 #[test]
+fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
+    let cases = [
+        ("get('/api/product/500')", "null"),
+        ("get('/api/product/429')", "null"),
+        ("get('/api/price/403')", "null"),
+        ("get('/api/dropped')", "null"),
+        ("import('/chunks/503')", "null"),
+        ("post('/graphql', { query: 'query { product { price } }' })", "null"),
+        ("new Promise(() => price.ariaBusy = 'true')", "null"),
+        ("get('/api/flaky').catch(() => get('/api/flaky'))", "47.20"),
+        ("import('/chunks/slow')", "47.20"),
+        ("new Promise((go) => { price.ariaBusy = 'true'; setTimeout(go, 700) })", "47.20"),
+        ("get('/api/account/401')", "59.00"),
+        ("get('/analytics/500')", "59.00"),
+        ("post('/graphql', { query: 'query { consent }' })", "59.00"),
+        ("new Promise(() => new Worker('/chunks/worker'))", "59.00"),
+    ];
+    let shop = Server::start(move |request| match request.path.as_str() {
+        path if path.starts_with("/p/") => late_price(&format!(
+            "const get = (url, how) => fetch(url, how).then((reply) => reply.json());
+            const post = (url, body) => get(url, {{ method: 'POST', body: JSON.stringify(body) }});
+            {}.then(() => price.ariaBusy = 'false')",
+            cases[request.number() - 1].0
+        )),
+        "/api/dropped" => Reply::dropped(),
+        "/api/flaky" if request.nth == 1 => Reply::status(503),
+        "/api/flaky" => Reply::text("1"),
+        "/chunks/slow" | "/chunks/worker" => {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            Reply::of("text/javascript", "")
+        }
+        path => Reply::status(path.rsplit('/').next().unwrap().parse().unwrap_or(404)),
+    });
+    let project = Project::with_urls(&shop.products(cases.len()));
+    project.run("run prices-browser --input urls.csv --delay 0s").exits(3);
+    let rows = project.rows();
+    assert_eq!(column(&rows, "price"), cases.map(|(_, price)| price), "{rows:#?}");
+    assert!(text(&rows[0]["detail"]).contains("answered 500"), "{}", rows[0]);
+}
+
+#[test]
 fn markup_alone_and_a_fragment_are_settled_by_the_browser() {
     let stale =
         r#"{"@type":"Product","name":"Teapot","offers":{"price":59,"priceCurrency":"EUR"}}"#;

@@ -1,5 +1,5 @@
 // Covers secrets while a screenshot is taken, without changing the document.
-/* global fieldOf, rootsIn */
+/* global ancestry, elementOf, fieldOf, rootsIn */
 /* exported listTexts, markSecret, mask, unmask */
 
 const MASK_NAME = 'counterfoil-mask';
@@ -10,7 +10,7 @@ const TEXT_MASK = `::highlight(${MASK_NAME}) { color: transparent; background: g
 const masking = {
   /** @type {Set<Element>} Known by element, since a page may reformat what was entered. */
   secretFields: new Set(),
-  /** @type {(Element | Text)[]} */
+  /** @type {(Element | Text)[][]} */
   listed: [],
   /** @type {(() => void)[]} */
   undo: [],
@@ -22,33 +22,44 @@ function markSecret(node) {
   if (field) masking.secretFields.add(field);
 }
 
-/** @param {Node} node */
-function textShownBy(node) {
-  if (node instanceof Text) return node.parentElement?.matches('script, style') ? '' : node.data;
-  if (node instanceof HTMLSelectElement) return node.selectedOptions[0]?.label ?? '';
-  return node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement ? node.value : '';
+/** @param {Element} element */
+function textOfField(element) {
+  if (element instanceof HTMLSelectElement) return element.selectedOptions[0]?.label ?? '';
+  const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
+  return isField ? element.value || element.placeholder : '';
 }
 
-/** Every text and field's value, for the runner to search: no secret is sent to the page. */
+/** @param {Text} text */
+function blockOf(text) {
+  return ancestry(elementOf(text)).find((it) => getComputedStyle(it).display !== 'inline');
+}
+
+/**
+ * Every field's value and every block's text, for the runner to search: no secret is sent to the
+ * page. Tags may split a secret, so a block's texts are joined.
+ */
 function listTexts() {
-  const texts = [];
-  masking.listed = [];
+  /** @type {Map<Node, (Element | Text)[]>} */
+  const groups = new Map();
   for (const root of rootsIn(document)) {
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
     for (let node = walker.nextNode(); node; node = walker.nextNode()) {
-      const text = textShownBy(node).trim();
-      if (text === '') continue;
-      texts.push(text.toWellFormed());
-      masking.listed.push(/** @type {Element | Text} */ (node));
+      if (node instanceof Element && textOfField(node) !== '') groups.set(node, [node]);
+      if (!(node instanceof Text) || node.parentElement?.matches('script, style, textarea')) continue;
+      const block = blockOf(node) ?? node;
+      if (!groups.has(block)) groups.set(block, []);
+      groups.get(block)?.push(node);
     }
   }
-  return texts;
+  masking.listed = [...groups.values()];
+  return masking.listed.map((nodes) =>
+    nodes.map((node) => node instanceof Text ? node.data : textOfField(node)).join('').toWellFormed());
 }
 
 /** Covers these of the listed texts, and each field that got a secret. @param {number[]} places */
 function mask(places) {
   const texts = [];
-  for (const node of [...places.map((place) => masking.listed[place]), ...masking.secretFields]) {
+  for (const node of [...places.flatMap((place) => masking.listed[place]), ...masking.secretFields]) {
     if (node instanceof Text) texts.push(node);
     else maskField(node);
   }

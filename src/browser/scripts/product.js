@@ -1,6 +1,6 @@
 // Where the page's own product is, and which elements belong to something else.
 /* global ancestry, elementOf, isShown, ownText, pageBox, queryDeep, reveal */
-/* exported hasPrice, isEnabled, nearestMatches, rank, revealPrice */
+/* exported hasBusyPrice, hasPrice, isEnabled, nearestMatches, rank, revealPrice */
 
 const CURRENCY_WORDS = [
   'USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|TRY|CAD|AUD|NZD|JPY|CNY|INR|PKR|AED|SAR|BRL|MXN|ZAR',
@@ -158,12 +158,26 @@ function standsAsPrice(element) {
 }
 
 /** Markup does not count, since it is only a claim until the page shows the price. */
-function hasPrice() {
+function firstPrice() {
   const heading = mainHeading();
   for (const price of shownPrices(document)) {
-    if (isContent(price) && standsAsPrice(price) && !isAside(price, heading)) return true;
+    if (isContent(price) && standsAsPrice(price) && !isAside(price, heading)) return price;
   }
-  return false;
+  return null;
+}
+
+/** @param {Element | null} element */
+function isBusy(element) {
+  return ancestry(element).some((it) => it.matches('[aria-busy="true" i]'));
+}
+
+function hasPrice() {
+  const price = firstPrice();
+  return price !== null && !isBusy(price);
+}
+
+function hasBusyPrice() {
+  return isBusy(firstPrice());
 }
 
 function revealPrice() {

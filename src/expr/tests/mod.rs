@@ -281,6 +281,8 @@ fn landing_distinguishes_a_new_spelling_from_another_page() {
         ("https://links.example/?to=https://shop.example/p/1", "/p/2", "sibling"),
         ("https://bit.ly/Ab3dE", "/", "home"),
         ("/p/1#large", "/p/1#small", "sibling"),
+        ("/p/1#variant=7", "/p/1", "sibling"),
+        ("/p/1#utm_source=mail", "/p/1", "same"),
     ] {
         let base = url::Url::parse("https://shop.example/").unwrap();
         let (asked, reached) = (base.join(asked).unwrap(), base.join(reached).unwrap());

@@ -1,0 +1,156 @@
+//! Which of a page's requests may change its price, and what has become of them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value as Json;
+use url::Url;
+
+use super::error::{PageError, Result};
+use super::events::Request;
+use crate::domains::site;
+
+/// The most requests that are remembered for one page.
+const MAX_REMEMBERED: usize = 10_000;
+const MAX_URL_CHARS: usize = 500;
+
+/// Words in the address of a request that only reports, or that stays open by design.
+const BACKGROUND_WORDS: [&str; 22] = [
+    "analytics",
+    "collect",
+    "beacon",
+    "track",
+    "tracking",
+    "telemetry",
+    "metrics",
+    "pixel",
+    "log",
+    "logs",
+    "events",
+    "stream",
+    "poll",
+    "longpoll",
+    "polling",
+    "socket",
+    "chat",
+    "heartbeat",
+    "ping",
+    "sentry",
+    "doubleclick",
+    "ads",
+];
+const PRICE_WORDS: [&str; 6] = ["price", "pricing", "offer", "promo", "discount", "preis"];
+
+/// The fetches of a page, and the scripts that it loads from its own site.
+#[derive(Default)]
+pub struct PriceRequests {
+    /// By their IDs.
+    open: HashMap<String, OpenRequest>,
+    /// How they failed, by their addresses. A later request for the same one replaces it.
+    failed: BTreeMap<String, String>,
+    blocked: Option<String>,
+}
+
+struct OpenRequest {
+    url: String,
+    is_own_site: bool,
+}
+
+impl PriceRequests {
+    pub fn begin(&mut self, id: String, url: &str, is_own_site: bool) {
+        let url: String = url.chars().take(MAX_URL_CHARS).collect();
+        self.failed.remove(&url);
+        if self.open.len() < MAX_REMEMBERED {
+            self.open.insert(id, OpenRequest { url, is_own_site });
+        }
+    }
+
+    /// A status such as 401 or 404 is an answer, which any visitor may get.
+    pub fn receive(&mut self, id: &str, status: u16) {
+        let is_price = self.open.get(id).is_some_and(|request| names_a_price(&request.url));
+        if matches!(status, 408 | 429 | 500..) || status == 403 && is_price {
+            self.fail(id, format!("answered {status}"));
+        }
+    }
+
+    pub fn end(&mut self, id: &str, error: Option<&str>) {
+        // The page called it off, or the runner blocked it.
+        if let Some(error) = error.filter(|error| *error != "net::ERR_ABORTED") {
+            self.fail(id, format!("failed with {error}"));
+        }
+        self.open.remove(id);
+    }
+
+    fn fail(&mut self, id: &str, how: String) {
+        let Some(OpenRequest { url, is_own_site }) = self.open.remove(id) else { return };
+        let matters = names_a_price(&url) || is_own_site && !is_background(&url);
+        if matters && self.failed.len() < MAX_REMEMBERED {
+            self.failed.insert(url, how);
+        }
+    }
+
+    pub fn block(&mut self, request: &Request) {
+        if request.method == "POST" && (names_a_price(&request.url) || queries_a_price(request)) {
+            self.blocked.get_or_insert_with(|| request.url.chars().take(MAX_URL_CHARS).collect());
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// The address of a request that is open and may change the price.
+    pub fn awaited(&self) -> Option<&str> {
+        self.open.values().map(|request| request.url.as_str()).find(|url| !is_background(url))
+    }
+
+    /// Fails if a request was blocked, or has failed. Only the second is worth another attempt.
+    pub fn ensure_answered(&self) -> Result<()> {
+        if let Some(url) = &self.blocked {
+            return Err(PageError::Unsettled(format!(
+                "a POST to {url} may change the price, and was blocked. \
+                 If it only reads, add its path to `read_posts`"
+            )));
+        }
+        match self.failed.first_key_value() {
+            Some((url, how)) => {
+                Err(PageError::Failed(format!("{url} may change the price, and {how}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn is_same_site(page: &Url, url: &str) -> bool {
+    Url::parse(url).is_ok_and(|url| url.host_str().map(site) == page.host_str().map(site))
+}
+
+fn is_background(url: &str) -> bool {
+    let mut words = without_query(url).split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
+}
+
+/// Whether the path is about prices. A query may hold the address of the page itself.
+fn names_a_price(url: &str) -> bool {
+    has_price_word(without_query(url).splitn(4, '/').nth(3).unwrap_or_default())
+}
+
+/// Whether the body is a GraphQL query about prices, or a batch with one.
+fn queries_a_price(request: &Request) -> bool {
+    let body = request.post_data.as_deref().and_then(|body| serde_json::from_str(body).ok());
+    let operations = match body {
+        Some(Json::Array(batch)) => batch,
+        single => single.into_iter().collect(),
+    };
+    let texts = operations.iter().flat_map(|it| [&it["query"], &it["operationName"]]);
+    let mut texts = texts.filter_map(Json::as_str);
+    texts.any(|text| has_price_word(text) && !text.trim_start().starts_with("mutation"))
+}
+
+fn has_price_word(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    PRICE_WORDS.iter().any(|word| text.contains(word))
+}
+
+fn without_query(url: &str) -> &str {
+    url.split('?').next().unwrap_or_default()
+}
