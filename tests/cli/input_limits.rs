@@ -120,7 +120,7 @@ fn an_xls_workbook_is_measured_before_it_is_held_in_memory() {
     };
     check(&[vec![(0, 0, 0), (1, 0, 1), (2, 0, 2)]]).exits(0);
     check(&filled_with(1)).exits(2).logs("2 GiB");
-    check(&vec![vec![(0, 0, 0), (65_535, 255, 2)]; 5]).exits(2).logs("row 65536 and column 256");
+    check(&[vec![(0, 0, 0), (65_535, 255, 2)]]).exits(2).logs("row 65536 and column 256");
     assert!(!check(&filled_with(2)).stderr.contains("2 GiB"));
 }
 

@@ -49,10 +49,14 @@ pub enum InputErrorKind {
     #[error("is over the limit of {0}")]
     TooLarge(Limit),
     #[error(
-        "is over the limit of {}, because it has cells far apart or a long text in many cells; a sheet reaches to row {rows} and column {columns}, so delete any stray cells there, or save it as CSV",
+        "is over the limit of {}, as its repeated cells count each time; save it as CSV",
         Limit::FileBytes
     )]
-    TooLargeInMemory { rows: u64, columns: u64 },
+    TooLargeInMemory,
+    #[error(
+        "is over the limit on empty cells: a sheet reaches to row {rows} and column {columns}, so delete any stray cells there, or save it as xlsx or CSV"
+    )]
+    MostlyEmpty { rows: u64, columns: u64 },
     #[error("{0} is over the limit of {1}")]
     OverLimit(Place, Limit),
 

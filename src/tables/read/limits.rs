@@ -40,6 +40,33 @@ impl Limit {
     }
 }
 
+/// An xls or ods workbook as it will be in memory, where each sheet is a full rectangle of cells.
+pub struct WorkbookSize {
+    pub content_bytes: u64,
+    /// In all its rectangles, empty or not.
+    pub cells: u64,
+    /// How far the sheet that was measured last reaches.
+    pub rows: u64,
+    pub columns: u64,
+}
+
+impl WorkbookSize {
+    /// Memory must follow the content, and not the distance to a stray cell.
+    pub fn check(&self) -> Result<()> {
+        const FREE_CELLS: u64 = 4 << 20;
+        const CONTENT_BYTES_PER_CELL: u64 = 2;
+        let Self { content_bytes, cells, rows, columns } = *self;
+        let cell_bytes = cells.saturating_mul(size_of::<calamine::Data>() as u64);
+        if cells > FREE_CELLS + content_bytes / CONTENT_BYTES_PER_CELL {
+            Err(InputErrorKind::MostlyEmpty { rows, columns })
+        } else if !Limit::FileBytes.allows(content_bytes.saturating_add(cell_bytes)) {
+            Err(InputErrorKind::TooLargeInMemory)
+        } else {
+            Ok(())
+        }
+    }
+}
+
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let max = self.maximum();

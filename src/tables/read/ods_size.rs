@@ -5,8 +5,8 @@ use std::io::BufRead;
 use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
-use super::error::{InputErrorKind, Result, bad_workbook};
-use super::limits::Limit;
+use super::error::{Result, bad_workbook};
+use super::limits::WorkbookSize;
 
 /// Sizes are floats because products of repeat counts overflow integers.
 #[derive(Default)]
@@ -18,6 +18,8 @@ struct Extent {
     /// The rectangle of the current sheet that has values. Empty cells beyond it cost nothing.
     height: f64,
     width: f64,
+    /// The cells of the earlier sheets' rectangles.
+    earlier_cells: f64,
     bytes: f64,
 }
 
@@ -26,13 +28,24 @@ impl Extent {
         self.bytes += length * self.row_repeats * self.cell_repeats;
     }
 
-    fn total(&self) -> f64 {
-        self.bytes + self.height * self.width * size_of::<calamine::Data>() as f64
+    fn cells(&self) -> f64 {
+        self.earlier_cells + self.height * self.width
+    }
+
+    fn size(&self) -> WorkbookSize {
+        WorkbookSize {
+            content_bytes: self.bytes as u64,
+            cells: self.cells() as u64,
+            rows: self.height as u64,
+            columns: self.width as u64,
+        }
     }
 
     fn enter(&mut self, tag: &BytesStart) {
         match tag.name().as_ref() {
-            "table:table" => *self = Self { bytes: self.total(), ..Self::default() },
+            "table:table" => {
+                *self = Self { bytes: self.bytes, earlier_cells: self.cells(), ..Self::default() }
+            }
             "table:table-row" => {
                 self.row_repeats = count(tag, "table:number-rows-repeated");
                 self.row += self.row_repeats;
@@ -58,7 +71,8 @@ impl Extent {
 pub fn check(content: impl BufRead) -> Result<()> {
     let mut xml = Reader::from_reader(content);
     let (mut extent, mut buffer) = (Extent::default(), Vec::new());
-    while Limit::FileBytes.allows(extent.total() as u64) {
+    loop {
+        extent.size().check()?;
         buffer.clear();
         match xml.read_event_into(&mut buffer).map_err(bad_workbook)? {
             Event::Start(tag) | Event::Empty(tag) => extent.enter(&tag),
@@ -68,10 +82,6 @@ pub fn check(content: impl BufRead) -> Result<()> {
             _ => {}
         }
     }
-    Err(InputErrorKind::TooLargeInMemory {
-        rows: extent.height as u64,
-        columns: extent.width as u64,
-    })
 }
 
 fn count(tag: &BytesStart, name: &str) -> f64 {

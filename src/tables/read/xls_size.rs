@@ -7,8 +7,8 @@ use std::io::{BufReader, Read};
 use bytes::Buf;
 use cfb::CompoundFile;
 
-use super::error::{InputErrorKind, Result, bad_workbook};
-use super::limits::Limit;
+use super::error::{Result, bad_workbook};
+use super::limits::WorkbookSize;
 
 const END: u16 = 0x000A;
 const BEGIN: u16 = 0x0809;
@@ -45,14 +45,13 @@ pub fn check(file: File) -> Result<()> {
         return Err(bad_workbook("an emoji or another rare character in it would be changed"));
     }
 
-    let mut total = 0;
+    let (mut content_bytes, mut cells) = (0, 0);
     for (_, mut sheet) in globals().filter(|(kind, _)| *kind == SHEET) {
         let start = sheet.try_get_u32_le().ok().and_then(|start| stream.get(start as usize..));
         let SheetSize { rows, columns, bytes } = measure(start.unwrap_or_default(), &lengths);
-        total += bytes + rows * columns * size_of::<calamine::Data>() as u64;
-        if !Limit::FileBytes.allows(total) {
-            return Err(InputErrorKind::TooLargeInMemory { rows, columns });
-        }
+        content_bytes += bytes;
+        cells += rows * columns;
+        WorkbookSize { content_bytes, cells, rows, columns }.check()?;
     }
     Ok(())
 }

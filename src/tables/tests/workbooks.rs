@@ -175,6 +175,9 @@ fn an_ods_workbook_is_read_unless_its_repeats_are_over_the_limit() {
     let padded = ods(&[("SKU", 1, 1), ("007", 1, 1), ("", 16_384, 1_048_574)]);
     assert_eq!(read(padded, &wanted).keys(), ["007"]);
     assert_refused(ods(&[("SKU", 1, 1), ("007", 90, 1_000_000)]), &wanted, "2 GiB unpacked");
+    let stray = |columns| ods(&[("SKU", 1, 1), ("007", 1, 1), ("", 1, 100_000), ("x", columns, 1)]);
+    assert_refused(stray(500), &wanted, "row 100003 and column 500");
+    assert_eq!(read(stray(1), &wanted).keys(), ["007", "x"]);
 }
 
 #[test]
