@@ -18,6 +18,7 @@ use super::request::with_values;
 use super::{
     ActionContext, ActionEnv, ActionOutcome, ItemSession, LlmRequest, TestsRequest, custom,
 };
+use crate::credentials;
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, Scope};
@@ -240,6 +241,11 @@ impl<'a> Prepared<'a> {
                     add_secret(context.session, &format!("{}.{path}", stage.name), secret);
                 }
             }
+            add_credentials(
+                context.session,
+                &format!("{}.json", stage.name),
+                whole.get("json").unwrap_or(&Value::Null),
+            );
             context.session.private.insert(id, whole);
             outcome.session = Some(SessionPart::Secrets);
         }
@@ -267,6 +273,24 @@ fn add_secret(session: &ItemSession, name: &str, secret: &Value) {
         Value::Map(fields) => fields.values().for_each(|value| add_secret(session, name, value)),
         Value::Null | Value::Bool(_) => {}
         _ => session.secrets.add_temporary(name, secret.to_string().trim()),
+    }
+}
+
+/// A reply with one secret often has others, such as a token to renew it with.
+fn add_credentials(session: &ItemSession, name: &str, json: &Value) {
+    match json {
+        Value::List(values) => {
+            values.iter().for_each(|value| add_credentials(session, name, value))
+        }
+        Value::Map(fields) => {
+            for (field, value) in fields.iter() {
+                add_credentials(session, &format!("{name}.{field}"), value);
+            }
+        }
+        Value::Text(text) if credentials::is_distinct_credential(name, text) => {
+            session.secrets.add_temporary(name, text.trim());
+        }
+        _ => {}
     }
 }
 

@@ -33,6 +33,7 @@ pub async fn dispatch(_: &Global, _: Command) -> CliResult {
 pub async fn dispatch(global: &Global, command: Command) -> CliResult {
     use super::exit::Exit;
     use super::{console, render, signals};
+    use crate::runner::{Options, Runner};
 
     match command {
         Command::Worker { cluster, concurrency } => {
@@ -53,9 +54,9 @@ pub async fn dispatch(global: &Global, command: Command) -> CliResult {
             }
         }
         Command::Stop { now } => {
-            let store = global.read_store()?;
+            let store = global.existing_store()?;
             let run = store.find_run(global.run())?;
-            crate::cluster::stop(&store, &run, now).await?;
+            Runner::new(store, Options::default()).stop_on_cluster(&run, now).await?;
             let resume = render::command(global, "resume", &run.id);
             console::print(&format!("Stopped the run {}. To resume: {resume}", run.id))
         }

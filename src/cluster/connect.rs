@@ -1,12 +1,14 @@
-//! Reaching a run's cluster from a store: to submit work, or to deliver a person's decisions.
+//! Reaching a run's cluster from a store: to submit work, deliver decisions or read the ledger.
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
 use super::blob_store::BlobStore;
-use super::ledger::{ClusterLedger, deliver_next};
+use super::ledger::{ClusterLedger, deliver_next, ledger_keys};
 use super::service::TemporalService;
+use crate::engine::ledger::LedgerEntry;
 use crate::error::Error;
 use crate::executor::wrong_backend;
 use crate::store::{Cluster, Store};
@@ -14,6 +16,7 @@ use crate::task::Task;
 
 /// How long a person waits for a connection, or for one decision to be delivered.
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_CONCURRENT_READS: usize = 32;
 
 /// Refuses a cluster that the task cannot run on, and binds the task to it if it writes.
 /// Gives the cluster with the address and the namespace that were used.
@@ -37,6 +40,30 @@ pub async fn deliver_decisions(
             return Ok(());
         }
     }
+}
+
+/// The first of these items for which `find` gives something in one of its ledger's entries.
+pub async fn search_ledger<'k>(
+    store: &Store,
+    task: &Task,
+    cluster: &Cluster,
+    items: &'k [String],
+    find: impl Fn(&LedgerEntry) -> Option<String>,
+) -> Result<Option<(&'k str, String)>, Error> {
+    let ledger = connect(store, task, cluster).await?;
+    for items in items.chunks(MAX_CONCURRENT_READS) {
+        let mut keys = Vec::new();
+        for item in items {
+            keys.extend(ledger_keys(task, item).into_iter().map(|(_, key)| (item.as_str(), key)));
+        }
+        let reads: Vec<_> = keys.iter().map(|(_, key)| ledger.read_records(key)).collect();
+        for ((item, _), cursor) in keys.iter().zip(try_join_all(reads).await?) {
+            if let Some(found) = find(&cursor.record.entry) {
+                return Ok(Some((item, found)));
+            }
+        }
+    }
+    Ok(None)
 }
 
 async fn connect(store: &Store, task: &Task, cluster: &Cluster) -> Result<ClusterLedger, Error> {

@@ -18,6 +18,6 @@ mod shard;
 mod starter;
 mod worker;
 
-pub use self::connect::{check, deliver_decisions};
+pub use self::connect::{check, deliver_decisions, search_ledger};
 pub use self::starter::{Starter, stop};
 pub use self::worker::serve;

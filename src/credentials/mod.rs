@@ -69,7 +69,8 @@ fn is_path(value: &str) -> bool {
     (starts_as_path && !is_base64_key) || (has_extension && value.contains('/'))
 }
 
-fn is_distinct_credential(name: &str, value: &str) -> bool {
+/// Whether a value with this name is a credential that can be looked for in any text.
+pub fn is_distinct_credential(name: &str, value: &str) -> bool {
     if !is_credential(name) || is_path(value) {
         return false;
     }

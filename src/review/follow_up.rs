@@ -1,12 +1,13 @@
-//! Brings a task's other runs into line with decisions that are committed. Doing it twice changes
-//! nothing more, so any process may finish it.
+//! Brings a task's runs into line with decisions that are committed. Doing it twice changes nothing
+//! more, so any process may finish it.
 
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
 use super::{later_results, lessons};
+use crate::engine::Status;
 use crate::error::Error;
 use crate::executor::Reviewer;
-use crate::store::{Decisions, RunHeader, Store};
+use crate::store::{Decisions, FollowUp, RunChange, RunHeader, Snapshot, Store, StoreResult};
 
 /// How many items of other runs have changed.
 #[derive(Default)]
@@ -15,18 +16,60 @@ pub struct Followed {
     pub for_answers: usize,
 }
 
-/// Follows the decisions that were made in `run`.
-pub fn follow(store: &Store, run: &RunHeader, decisions: &Decisions) -> Result<Followed, Error> {
+/// Applies the decisions of a stored follow-up, and removes it.
+///
+/// A run that is being worked on may finish items that knew nothing of them. It gets a follow-up
+/// of its own, which lasts until those items are finished or the work stops.
+pub fn follow(store: &Store, stored: &FollowUp, decisions: &Decisions) -> Result<Followed, Error> {
+    let (snapshot, own) = (store.snapshot()?, &stored.run);
+    let mut runs = snapshot.runs()?;
+    runs.retain(|run| {
+        run.task == own.task && decisions.only_in.as_ref().is_none_or(|id| *id == run.id)
+    });
+    let mut left = Vec::new();
+    for run in &runs {
+        if store.is_running(run.id.as_str()) || snapshot.is_submitted(run.number)? {
+            left.extend(for_unfinished_items(&snapshot, own, decisions, run)?);
+        }
+    }
     // A note that was written for one run is not for another's report.
     let reviewer = &Reviewer::new(Some(decisions.by.clone()), None);
     let mut followed = Followed::default();
-    if let Some(earlier) = &decisions.earlier_lessons {
-        followed.for_lessons = lessons::recheck_runs(store, run, earlier, reviewer)?;
+    for run in &runs {
+        if let Some(earlier) = &decisions.earlier_lessons {
+            let changed = lessons::recheck_run(store, run, earlier, reviewer)?;
+            followed.for_lessons += if run.id == own.id { 0 } else { changed };
+        }
+        followed.for_answers +=
+            later_results::follow(store, own, run, &decisions.answers, reviewer)?;
     }
-    if !decisions.answers.is_empty() {
-        followed.for_answers = later_results::follow(store, run, &decisions.answers, reviewer)?;
+    if !matches!(&left[..], [same] if same == decisions) {
+        let left = left.into_iter().map(|it| FollowUp::new(own, RunChange::Decisions(it)));
+        store.replace_follow_up(stored, &Vec::from_iter(left))?;
     }
     Ok(followed)
+}
+
+/// What the items that `run` has yet to finish must follow, if anything.
+fn for_unfinished_items(
+    snapshot: &Snapshot,
+    own: &RunHeader,
+    decisions: &Decisions,
+    run: &RunHeader,
+) -> StoreResult<Option<Decisions>> {
+    let mut answers = Vec::new();
+    for change in decisions.answers.iter().filter(|_| run.id != own.id) {
+        if let Some(item) = snapshot.find_item(run.number, &change.key)?
+            && snapshot.state(run.number, item)?.status == Status::Pending
+        {
+            answers.push(change.clone());
+        }
+    }
+    let is_unfinished = snapshot.tally(run.number)?.finished() < u64::from(run.total);
+    let earlier_lessons = decisions.earlier_lessons.clone().filter(|_| is_unfinished);
+    let is_needed = earlier_lessons.is_some() || !answers.is_empty();
+    let (by, only_in) = (decisions.by.clone(), Some(run.id.clone()));
+    Ok(is_needed.then_some(Decisions { by, earlier_lessons, answers, only_in }))
 }
 
 /// Commits what `change` adds for a run, and says for how many items. If one of them changes

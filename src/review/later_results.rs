@@ -22,41 +22,47 @@ struct LaterItem<'a> {
     reviewer: &'a Reviewer,
 }
 
-/// `changes` are those of the items that were decided in `own`. Gives how many results changed.
+/// `changes` are those of the items that were decided in `own`. Gives how many results of `run`
+/// changed.
 pub fn follow(
     store: &Store,
     own: &RunHeader,
+    run: &RunHeader,
     changes: &[AnswerChange],
     reviewer: &Reviewer,
 ) -> Result<usize, Error> {
-    let (snapshot, mut changed) = (store.snapshot()?, 0);
-    for run in snapshot.runs()? {
-        if !may_have_later_results(&snapshot, own, &run)? {
-            continue;
+    let snapshot = store.snapshot()?;
+    if !may_have_later_results(&snapshot, own, run)? {
+        return Ok(0);
+    }
+    let mut later = Vec::new();
+    for change in changes {
+        let Some(number) = snapshot.find_item(run.number, &change.key)? else { continue };
+        let state = snapshot.state(run.number, number)?;
+        let is_later = run.number > own.number || state.observed_at >= change.observed_at;
+        if is_later && state.status != Status::Pending {
+            later.push((number, change));
         }
-        // An answer that is withdrawn may leave a verified result that was found wrong.
-        for step in [RunView::withdrawal, RunView::loss_of_previous, RunView::finding_of_wrong] {
-            changed += change_run(store, &run, reviewer, |transaction| {
-                let view = transaction.view;
-                for change in changes {
-                    let Some(number) = view.snapshot.find_item(run.number, &change.key)? else {
-                        continue;
-                    };
-                    let state = view.state(number)?;
-                    if run.number < own.number && state.observed_at < change.observed_at {
-                        continue;
-                    }
-                    let item =
-                        LaterItem { number, state: &state, change, decided_in: own, reviewer };
-                    if let Some(decision) = step(view, item)?
-                        && state.allows(&decision)
-                    {
-                        transaction.add(number, state, [decision], &[])?;
-                    }
+    }
+    if later.is_empty() {
+        return Ok(0);
+    }
+    let mut changed = 0;
+    // An answer that is withdrawn may leave a verified result that was found wrong.
+    for step in [RunView::withdrawal, RunView::loss_of_previous, RunView::finding_of_wrong] {
+        changed += change_run(store, run, reviewer, |transaction| {
+            let view = transaction.view;
+            for &(number, change) in &later {
+                let state = view.state(number)?;
+                let item = LaterItem { number, state: &state, change, decided_in: own, reviewer };
+                if let Some(decision) = step(view, item)?
+                    && state.allows(&decision)
+                {
+                    transaction.add(number, state, [decision], &[])?;
                 }
-                Ok(())
-            })?;
-        }
+            }
+            Ok(())
+        })?;
     }
     Ok(changed)
 }
@@ -66,7 +72,7 @@ fn may_have_later_results(
     own: &RunHeader,
     other: &RunHeader,
 ) -> Result<bool, Error> {
-    if other.task != own.task || other.number == own.number {
+    if other.number == own.number {
         return Ok(false);
     }
     if other.number > own.number || own.is_or_continues(other.id.as_str()) {

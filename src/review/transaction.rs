@@ -86,7 +86,7 @@ impl<'a> ReviewTransaction<'a> {
         let earlier_lessons = self.lessons.earlier_if_changed();
         if earlier_lessons.is_some() || !self.answers.is_empty() {
             let (by, answers) = (self.reviewer.by.clone(), self.answers);
-            let decisions = Decisions { by, earlier_lessons, answers };
+            let decisions = Decisions { by, earlier_lessons, answers, only_in: None };
             self.batch.follow_up = Some(FollowUp::new(run, RunChange::Decisions(decisions)));
         }
         if let Some(changed) = self.batch.commit(store, run, amendment)? {
@@ -96,8 +96,7 @@ impl<'a> ReviewTransaction<'a> {
         if let Some(stored @ FollowUp { change: RunChange::Decisions(decisions), .. }) =
             &self.batch.follow_up
         {
-            let followed = follow_up::follow(store, run, decisions)?;
-            store.remove_follow_up(stored)?;
+            let followed = follow_up::follow(store, stored, decisions)?;
             taught.in_other_runs = followed.for_lessons;
             if let changed @ 1.. = followed.for_answers {
                 tracing::info!("this also changed {changed} of the results in later runs");

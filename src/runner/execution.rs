@@ -10,7 +10,9 @@ use tracing::Instrument;
 
 use super::deadline::{Deadline, until};
 use super::items::{Pace, Sleepers};
-use super::{LockedRun, Outcome, PendingItems, Runner, listing, on_end, shared_undo};
+use super::{
+    LockedRun, Outcome, PendingItems, Runner, finish_follow_ups, listing, on_end, shared_undo,
+};
 use crate::actions::{self, ActionEnv};
 use crate::error::Error;
 use crate::executor::{CANARY_FAILED, Ending, Progress, RunContext};
@@ -91,6 +93,7 @@ impl Runner {
         context.env.browsers.shut_down().await;
         let worked = match worked {
             Ok(None) if !context.env.halt_signal.stop.is_cancelled() => {
+                finish_follow_ups(&self.store)?;
                 self.finish_finally(&mut run, deadline).await
             }
             stopped => stopped,
@@ -107,7 +110,8 @@ impl Runner {
     ) -> Result<Outcome, Error> {
         let header = run.header.clone();
         drop(run);
-        let report = self.store.report(Some(&header.id));
+        let report =
+            finish_follow_ups(&self.store).and_then(|()| self.store.report(Some(&header.id)));
         if let Ok(report) = &report
             && !self.stopper.at_once.is_cancelled()
             && self.dry_run.is_none()

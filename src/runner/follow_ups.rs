@@ -1,4 +1,4 @@
-//! Finishes the follow-ups that a crash has cut off, before any result is read.
+//! Finishes the follow-ups that a crash has cut off or that waited for a run, before any result is read.
 
 use super::shared_undo;
 use crate::error::Error;
@@ -19,11 +19,13 @@ pub fn finish_follow_ups(store: &Store) -> Result<(), Error> {
     for follow_up in &follow_ups {
         match &follow_up.change {
             RunChange::Decisions(decisions) => {
-                review::follow(store, &follow_up.run, decisions)?;
+                review::follow(store, follow_up, decisions)?;
             }
-            RunChange::Undo => shared_undo::share(store, &follow_up.run)?,
+            RunChange::Undo => {
+                shared_undo::share(store, &follow_up.run)?;
+                store.replace_follow_up(follow_up, &[])?;
+            }
         }
-        store.remove_follow_up(follow_up)?;
     }
     Ok(())
 }

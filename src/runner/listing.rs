@@ -1,5 +1,7 @@
 //! Inputs from a service or a command: saved page by page, and stored before any item begins.
 
+use std::collections::HashSet;
+use std::fs::File;
 use std::io::Write;
 
 use super::{Options, inputs};
@@ -8,6 +10,7 @@ use crate::engine::{Blob, EvidenceKind};
 use crate::error::Error;
 use crate::executor::{Interrupted, RunContext};
 use crate::expr::{ContextVar, StageSet, UNDECODABLE};
+use crate::hash::Hash;
 use crate::scheduler::Scheduler;
 use crate::store::{InputPage, RunHeader};
 use crate::tables::{Encoding, Source};
@@ -22,28 +25,12 @@ pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<
     let _ = std::fs::remove_file(store.folder().join(&name));
     let mut file =
         tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(store.folder())?;
-    let (mut position, mut session, mut empty) = (None, ItemSession::default(), true);
-    for number in 0.. {
-        let saved = store.snapshot()?.input_page(header.number, number)?;
-        let page = match saved {
-            Some(page) => page,
-            None => {
-                match fetch(context, listing, number, position.as_deref(), &mut session).await {
-                    Ok(page) => {
-                        store.record_input_page(header.number, number, &page).map(|()| page)?
-                    }
-                    Err(Interrupted::Postponed) => return Ok(None),
-                    Err(Interrupted::Failed(error)) => return Err(error),
-                }
-            }
-        };
-        empty &= page.table.trim().is_empty();
-        file.write_all(page.table.as_bytes())?;
-        position = page.next;
-        if position.is_none() {
-            break;
-        }
-    }
+    let mut session = ItemSession::default();
+    let empty = match write_pages(context, listing, &mut session, file.as_file_mut()).await {
+        Ok(has_rows) => !has_rows,
+        Err(Interrupted::Postponed) => return Ok(None),
+        Err(Interrupted::Failed(error)) => return Err(error),
+    };
     if empty && !context.env.task.inputs.allow_empty {
         // A resume asks for the list again.
         store.clear_input_pages(header.number)?;
@@ -54,12 +41,90 @@ pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<
     let options = Options { encoding: Some("utf-8".to_owned()), ..Options::default() };
     let header = RunHeader { listing: false, ..header.clone() };
     let stored = inputs::store_run(store, &context.env.task, header, source, None, &options);
-    stored.map(Some).map_err(|error| match error {
-        Error::Usage(message) => {
-            Error::Usage(message.replace(&file.path().display().to_string(), "the listed inputs"))
+    if let Err(Error::Usage(message)) = stored {
+        store.clear_input_pages(context.header.number)?;
+        let message = message.replace(&file.path().display().to_string(), "the listed inputs");
+        return Err(Error::Usage(message));
+    }
+    stored.map(Some)
+}
+
+/// Writes each page's rows, from the store or else from the service. Says whether there were any.
+async fn write_pages(
+    context: &RunContext,
+    listing: &Listing,
+    session: &mut ItemSession,
+    file: &mut File,
+) -> Result<bool, Interrupted> {
+    let (store, run) = (&context.local_backend()?.store, context.header.number);
+    if has_shifted(context, listing, session).await? {
+        tracing::info!("the list has changed since its first pages were read, so it is read again");
+        store.clear_input_pages(run)?;
+    }
+    let (mut position, mut has_rows, mut seen) = (None, false, HashSet::new());
+    for number in 0.. {
+        let saved = store.snapshot()?.input_page(run, number)?;
+        let is_new = saved.is_none();
+        let page = match saved {
+            Some(page) => page,
+            None => fetch(context, listing, number, position.as_deref(), session).await?,
+        };
+        // Some services give one cursor for all pages, so the rows must repeat too.
+        let rows = keys(&page, context);
+        if !rows.is_empty()
+            && !seen.insert(Hash::of(format!("{:?}", (&page.next, rows)).as_bytes()))
+        {
+            return Err(give_up(
+                context,
+                number,
+                "it repeats an earlier page, so the list would never end",
+            ));
         }
-        other => other,
-    })
+        if is_new {
+            store.record_input_page(run, number, &page)?;
+        }
+        has_rows |= !page.table.trim().is_empty();
+        file.write_all(page.table.as_bytes())?;
+        position = page.next;
+        if position.is_none() {
+            break;
+        }
+    }
+    Ok(has_rows)
+}
+
+/// Whether the last page that was saved of an unfinished list now has other rows. The next page
+/// would then begin in another place, and could leave some out.
+async fn has_shifted(
+    context: &RunContext,
+    listing: &Listing,
+    session: &mut ItemSession,
+) -> Result<bool, Interrupted> {
+    let snapshot = context.local_backend()?.store.snapshot()?;
+    let (mut count, mut position, mut last) = (0, None, None::<InputPage>);
+    while let Some(page) = snapshot.input_page(context.header.number, count)? {
+        position = last.replace(page).and_then(|before| before.next);
+        count += 1;
+    }
+    drop(snapshot);
+    let Some(last) = last.filter(|page| page.next.is_some()) else { return Ok(false) };
+    let now = fetch(context, listing, count - 1, position.as_deref(), session).await?;
+    Ok(keys(&now, context) != keys(&last, context))
+}
+
+/// Each row's key, or with none the whole row.
+fn keys(page: &InputPage, context: &RunContext) -> Vec<String> {
+    let key_of = |line: &str| {
+        let row: serde_json::Value = serde_json::from_str(line).ok()?;
+        row.get(context.env.task.inputs.key.as_ref()?).map(ToString::to_string)
+    };
+    page.table.lines().map(|line| key_of(line).unwrap_or_else(|| line.to_owned())).collect()
+}
+
+fn give_up(context: &RunContext, page: u32, why: &str) -> Interrupted {
+    let why = format!("page {} of the inputs could not be listed: {why}", page + 1);
+    context.env.halt_signal.halt(why);
+    Interrupted::Postponed
 }
 
 async fn fetch(
@@ -70,11 +135,7 @@ async fn fetch(
     session: &mut ItemSession,
 ) -> Result<InputPage, Interrupted> {
     let (env, stage) = (&context.env, &listing.read);
-    let give_up = |why: String| {
-        env.halt_signal
-            .halt(format!("page {} of the inputs could not be listed: {why}", number + 1));
-        Interrupted::Postponed
-    };
+    let give_up = |why: String| give_up(context, number, &why);
     if let Some(repeat) = stage.repeat.as_ref().filter(|repeat| number as usize >= repeat.limit) {
         return Err(give_up(read::over_limit(repeat.limit).detail));
     }
@@ -108,6 +169,13 @@ async fn fetch(
         let why = format!("its rows are {}, not a list; `rows` says where they are", rows.kind());
         return Err(give_up(why));
     };
+    let text = |name| reply.get(name).and_then(Value::as_str);
+    if rows.is_empty()
+        && let Some((url, page)) = text("url").zip(text("text"))
+        && let Some(fault) = actions::block_page_fault(url, page)
+    {
+        return Err(give_up(fault.detail));
+    }
     let lines = rows.iter().map(|row| format!("{}\n", json::write(row)));
     Ok(InputPage { table: lines.collect(), next })
 }

@@ -127,6 +127,10 @@ impl Runner {
                     }
                     None => self.warn_if_unfinished(&task).map(|()| (task, None))?,
                 };
+                #[cfg(feature = "temporal")]
+                if let Some(earlier) = &earlier {
+                    self.ensure_is_latest_on_cluster(earlier, &task).await?;
+                }
                 self.start(task, id, lock, continuation::links_after(earlier.as_ref())).await?
             }
         };
@@ -255,10 +259,9 @@ impl Runner {
                 changes.join("\n  ")
             )));
         }
-        let stored = self.store.snapshot()?.manifest(run.header.number)?.input_file;
-        let has_changed =
-            inputs::fingerprint(given, &self.options).is_some_and(|now| Some(now) != stored);
-        if has_changed && !self.options.add_rows {
+        if !self.options.add_rows
+            && inputs::has_changed(&self.store, &run.header, given, &self.options)?
+        {
             tracing::warn!(
                 "the input has changed since {id} began; the run goes on with the items that it began with, unless you give --add-rows"
             );

@@ -26,7 +26,9 @@ impl Runner {
         let (logins, secrets) = match listing_env {
             Some(env) => (Some(env.logins), env.secrets),
             // Only workers need the secrets of a run on a cluster.
-            None if self.cluster(header)?.is_some() && !header.listing => Default::default(),
+            None if loaded.is_none() && self.cluster(header)?.is_some() && !header.listing => {
+                Default::default()
+            }
             None => (None, loaded.map_or_else(|| Secrets::load(task), Ok)?),
         };
         let halt_signal = HaltSignal::new(self.stopper.gently.child_token());

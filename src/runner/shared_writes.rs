@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::engine::ItemNo;
 use crate::engine::ledger::NewestRun;
 use crate::error::Error;
-use crate::store::{LedgerKey, RunHeader, Snapshot, StoreResult};
+use crate::store::{LedgerKey, RunHeader, RunId, Snapshot, StoreResult};
 use crate::task::{Effect, Task};
 use crate::time::Timestamp;
 
@@ -72,13 +72,18 @@ pub fn ensure_is_latest(snapshot: &Snapshot, run: &RunHeader, task: &Task) -> Re
                 && !run.is_or_continues(later)
                 && snapshot.run(later)?.is_none()
             {
-                return Err(Error::Usage(format!(
-                    "cannot go on from the run {from}, because the later run {later} has dealt with the item {key:?} since. Leave out --from."
-                )));
+                return Err(overtaken(from, later, &key));
             }
         }
     }
     Ok(())
+}
+
+/// The refusal for a later run that only the ledger knows of.
+pub fn overtaken(from: &RunId, later: &str, key: &str) -> Error {
+    Error::Usage(format!(
+        "cannot go on from the run {from}, because the later run {later} has dealt with the item {key:?} since. Leave out --from."
+    ))
 }
 
 fn any_has_item(snapshot: &Snapshot, runs: &[RunHeader], key: &str) -> StoreResult<bool> {

@@ -11,6 +11,7 @@ use crate::engine::undo::{self, UndoTarget};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor, Progress, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
+use crate::secrets::Secrets;
 use crate::store::{FollowUp, RunChange, RunHeader, RunId};
 
 /// What `undo` did, or in a dry run would do.
@@ -35,6 +36,10 @@ impl Runner {
         writes.sort_by_key(|(item, target)| {
             Reverse((target.at.is_none(), target.at, *item, target.stage))
         });
+        // It runs here even if the writes were made on a cluster.
+        if run.secrets.is_none() {
+            run.secrets = Some(Secrets::load(&run.task)?);
+        }
         let context = Arc::new(self.build_context(&mut run, &[], None)?);
         (self.observer)(Progress::Undoing { writes: writes.len() });
         let mut report = UndoReport {
@@ -85,7 +90,7 @@ impl Runner {
         context.env.browsers.shut_down().await;
         if !options.dry_run {
             shared_undo::share(&self.store, &run.header)?;
-            self.store.remove_follow_up(&follow_up)?;
+            self.store.replace_follow_up(&follow_up, &[])?;
         }
         Ok(UndoReport { halted: context.env.halt_signal.why().map(String::from), ..report })
     }
@@ -111,7 +116,7 @@ impl Runner {
         for RunHeader { id, number, .. } in &runs {
             if snapshot.is_submitted(*number)? {
                 return Err(Error::Usage(format!(
-                    "the run {id} of this task is with a cluster; first see it to its end: counterfoil resume -r {id}"
+                    "the run {id} of this task is with a cluster; first stop it, or see it to its end: counterfoil stop -r {id}"
                 )));
             }
         }

@@ -5,7 +5,7 @@ use redb::{ReadableTable, WriteTransaction};
 use serde::{Deserialize, Serialize};
 
 use super::schema::{self, decode, put};
-use super::{RunHeader, Snapshot, Store, StoreResult};
+use super::{RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::engine::{Answer, StoredValue};
 use crate::lesson::Lesson;
 use crate::time::Timestamp;
@@ -27,16 +27,18 @@ pub enum RunChange {
 }
 
 /// What a person's decisions changed.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Decisions {
     pub by: String,
     /// The task's lessons as they were, if other lessons apply now.
     pub earlier_lessons: Option<Vec<Lesson>>,
     pub answers: Vec<AnswerChange>,
+    /// The one run that has yet to follow, if the others have.
+    pub only_in: Option<RunId>,
 }
 
 /// What an item lost when its answers changed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct AnswerChange {
     pub key: String,
     pub observed_at: Option<Timestamp>,
@@ -61,9 +63,13 @@ impl Store {
         self.write(|transaction| follow_up.write(transaction))
     }
 
-    pub(crate) fn remove_follow_up(&self, follow_up: &FollowUp) -> StoreResult<()> {
+    /// Does nothing if another process has finished `done` too.
+    pub(crate) fn replace_follow_up(&self, done: &FollowUp, left: &[FollowUp]) -> StoreResult<()> {
         self.write(|transaction| {
-            Ok(transaction.open_table(schema::FOLLOW_UPS)?.remove(follow_up.id).map(drop)?)
+            if transaction.open_table(schema::FOLLOW_UPS)?.remove(done.id)?.is_none() {
+                return Ok(());
+            }
+            left.iter().try_for_each(|follow_up| follow_up.write(transaction))
         })
     }
 }

@@ -6,6 +6,7 @@ use crate::support::sandbox::{PASSWORD, Sandbox};
 use crate::support::{Project, Reply, Request, Server, cells, text};
 
 const TOKEN: &str = "token-4f9a61c07be2";
+const RENEWAL: &str = "renew-81d3e5a90c47";
 
 fn healthy(request: &Request) -> Reply {
     match request.path.as_str() {
@@ -17,7 +18,7 @@ fn healthy(request: &Request) -> Reply {
         "/static/main.js" => Reply::of("text/javascript", "let started = true;"),
         "/chunk.js" => Reply::of("text/javascript", "let build = 'c0ffee';"),
         "/api/login" if request.json()["password"] == PASSWORD => {
-            Reply::json(json!({ "access_token": TOKEN }))
+            Reply::json(json!({ "access_token": TOKEN, "more": { "refreshToken": RENEWAL } }))
                 .header("set-cookie", "session=yes; Path=/")
         }
         "/api/me" if request.header("authorization") == format!("Bearer {TOKEN}") => {
@@ -69,7 +70,7 @@ fn a_healthy_site_passes_and_its_credentials_are_not_kept() {
     let project = smoke(&site.url("/"), "--var change=c0ffee", 0);
     assert_eq!(cells(&project.rows(), &["found_in"]), [site.url("/chunk.js")]);
     for kept in project.all_evidence("/") {
-        assert!(!kept.contains(TOKEN) && !kept.contains(PASSWORD), "{kept}");
+        assert!([TOKEN, RENEWAL, PASSWORD].iter().all(|it| !kept.contains(it)), "{kept}");
     }
     smoke(&site.url(""), "--var change=Hello --var bundle=/", 0);
 }
@@ -112,4 +113,9 @@ fn a_browser_sees_an_error_that_only_a_script_shows() {
     };
     let detail = with_broken("/static/main.js", crash, "--var browser=yes");
     assert!(detail.contains("the page shows error text"), "{detail}");
+}
+
+#[test]
+fn a_page_that_redirects_to_another_fails() {
+    fails("/", |_| Reply::redirect("/chunk.js"), "the site redirects to");
 }

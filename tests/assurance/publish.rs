@@ -39,9 +39,17 @@ fn a_post_goes_out_once_and_only_with_a_free_slug_and_live_sources() {
 fn a_post_that_the_public_cannot_read_is_not_verified() {
     let front = Server::start(|request| match request.path.as_str() {
         "/missing/news" => Reply::status(404),
+        "/moved/news" => Reply::redirect("/login"),
+        "/login" => Reply::html("<h1>News</h1><input type=password>"),
+        "/lost/news" => Reply::html("<title>Page not found | Acme News</title>"),
         _ => Reply::html("<title>Sign in</title><p>to read News</p>"),
     });
-    for (path, why) in [("/missing", "answers 404"), ("/walled", "is_the_post")] {
+    for (path, why) in [
+        ("/missing", "answers 404"),
+        ("/walled", "is_the_post"),
+        ("/lost", "is_the_post"),
+        ("/moved", "redirects to"),
+    ] {
         let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
         project.run("init publish").exits(0);
         project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");

@@ -176,6 +176,18 @@ fn a_run_is_not_resumed_with_other_variables() {
 }
 
 #[test]
+fn an_input_on_standard_input_is_compared_with_the_runs_too() {
+    let api = Server::start(|_| Reply::text("fine"));
+    let project = Project::calling(&api, FETCH);
+    let warns = |rows: &str| {
+        let run = project.spawn("run task.toml --run-id night --input -").feed(rows);
+        run.wait().exits(0).stderr.contains("the input has changed")
+    };
+    let inputs = ["id\n1\n2\n", "id\n1\n2\n", "id\n1\n", "id\n1\n3\n"];
+    assert_eq!(inputs.map(warns), [false, false, true, true]);
+}
+
+#[test]
 fn a_resumed_run_keeps_the_items_that_it_began_with() {
     let api = Server::start(|_| Reply::text("fine"));
     let project = Project::calling(&api, FETCH).items(2);

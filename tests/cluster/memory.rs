@@ -62,3 +62,21 @@ fn two_nights_of_a_taught_price_job_on_three_workers_equal_those_on_one_machine(
     let mailed = away.read("mailed");
     assert!(mailed.contains("is cheaper") && mailed.contains("to 30.90"), "{mailed}");
 }
+
+#[test]
+fn a_decision_that_is_made_after_a_run_was_submitted_reaches_its_results() {
+    let (temporal, shop) = (Temporal::start(), Shop::start());
+    (1..=3).for_each(|number| shop.show(number, net_markup_page(number, 20 + number)));
+    let project = temporal.adopt(Project::with_urls(&shop.server.products(5)));
+    project.run(&format!("{RUN_PRICES} -r one")).exits(3);
+    project.run(&format!("review accept {} --pick 1 --teach", shop.url(1))).exits(0);
+    let starter = project.spawn(&format!("{RUN_PRICES} -r two --temporal"));
+    temporal.shard_of("two");
+    starter.kill();
+    project.run(&format!("review wrong {} -r one", shop.url(2))).exits(0);
+    project.run(&format!("review correct {} --set price=9 -r one", shop.url(4))).exits(0);
+    let _worker = worker(&project, "");
+    project.run("resume -r two").exits(3);
+    assert_eq!(cells(&project.rows(), &["price"])[1..], ["null", "null", "null", "15.50"]);
+    project.run("fsck").exits(0);
+}

@@ -87,7 +87,9 @@ fn stop_goes_to_the_runs_own_namespace_and_never_takes_not_found_for_stopped() {
     run.kill();
     let project = project.env("TEMPORAL_NAMESPACE", "default");
     project.run("resume --temporal").exits(2).logs("is in the namespace other");
-    project.run("stop --now").exits(0).prints("Stopped the run");
+    // From a copy, so that this store has still not collected the results.
+    project.run("backup copy").exits(0);
+    project.run("stop --now --store copy").exits(0).prints("Stopped the run");
     let shards = temporal.json("workflow list -n other");
     let mut shards = shards.as_array().unwrap().iter();
     let shard = shards.find(|it| it["type"]["name"] == "counterfoil.shard").unwrap();

@@ -226,3 +226,44 @@ fn a_write_with_no_answer_is_not_sent_again_without_resend_after() {
     }
     assert_eq!(service.writes().len(), 1);
 }
+
+#[test]
+fn a_run_that_was_detached_and_stopped_is_undone_without_its_other_writes() {
+    let (temporal, (service, gate)) = (Temporal::start(), slow_to_apply());
+    let project = temporal.adopt(service.project(REPRICE).items(50));
+    let _worker = worker(&project, "");
+    let starter = project.spawn("run task.toml --temporal --concurrency 1 --delay 500ms");
+    wait_until("a write arrives", || !service.writes().is_empty());
+    starter.kill();
+    project.run("undo").exits(2).logs("counterfoil stop");
+    gate.open();
+    project.run("stop").exits(0);
+    let written = service.writes().len();
+    project.run("undo").exits(0);
+    assert_eq!(service.prices(50), ["10"; 50]);
+    assert!(written < 50 && service.writes().len() == 2 * written, "{written}");
+}
+
+#[test]
+fn a_run_cannot_be_gone_on_from_once_another_store_has_written_its_items() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let [first, second] = [(); 2].map(|()| temporal.adopt(service.project(REPRICE).items(2)));
+    let _worker = worker(&first, "");
+    first.run("run task.toml --temporal -r one --limit 1").exits(4);
+    first.run("run task.toml --temporal --from one -r two --limit 1").exits(4);
+    second.run("run task.toml --temporal -r other --var price=30").exits(0);
+    first.run("run task.toml --temporal --from two").exits(2).logs("the later run other");
+    assert_eq!(service.prices(2), ["30", "30"]);
+}
+
+#[test]
+fn undo_needs_the_secrets_that_only_the_workers_had() {
+    let (temporal, service) = (Temporal::start(), Service::sound());
+    let task = format!("constraints.secrets = ['PIN']{REPRICE}");
+    let project = temporal.adopt(service.project(&task));
+    let elsewhere = temporal.adopt(service.project(&task)).env("PIN", "sesame-0451");
+    let _worker = worker(&elsewhere, "");
+    project.run("run task.toml --temporal").exits(0);
+    project.run("undo").exits(2).logs("PIN");
+    project.env("PIN", "sesame-0451").run("undo").exits(0);
+}

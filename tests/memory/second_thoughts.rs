@@ -2,7 +2,9 @@
 
 use super::fixtures::{listing, night, prices, unreadable};
 use crate::support::service::assert_detail;
-use crate::support::{Project, RUN_PRICES, Shop, outcomes, product_page};
+use crate::support::{
+    Gate, Project, RUN_PRICES, Server, Shop, column, outcomes, product, product_page, wait_until,
+};
 
 fn show_lid(shop: &Shop, price: &str) {
     shop.show(1, product_page(1, price).replace("Teapot 1", "Spare lid"));
@@ -181,4 +183,31 @@ fn an_answer_stands_again_when_the_acceptance_after_it_is_taken_back() {
         assert_eq!(prices(&project, "tue"), ["NEEDS_HUMAN null"]);
         assert_eq!(night(&project, "wed"), [next]);
     }
+}
+
+#[test]
+fn a_decision_reaches_the_items_that_a_later_run_has_in_flight() {
+    let (answer, held) = Gate::pair();
+    let shop = Server::start(move |request| {
+        if request.nth == 2 {
+            held.wait();
+        }
+        product(request.number())
+    });
+    let urls = shop.products(4);
+    let project = Project::with_urls(&urls);
+    night(&project, "mon");
+    let run = project.spawn(&format!("{RUN_PRICES} -r tue --per-host 4"));
+    wait_until("every page is asked for", || shop.requests_under("/p/").len() == 8);
+    for (url, decision) in urls.iter().zip(["wrong", "correct --set price=9", "reject"]) {
+        project.run(&format!("review {decision} {url} -r mon")).exits(0);
+    }
+    answer.open();
+    run.wait().exits(3);
+    assert_eq!(
+        outcomes(&project.rows()),
+        ["found_wrong", "found_wrong", "found_wrong", "VERIFIED"]
+    );
+    night(&project, "wed");
+    assert_eq!(column(&project.rows(), "price"), ["null", "null", "null", "14.50"]);
 }

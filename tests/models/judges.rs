@@ -201,3 +201,15 @@ fn a_summary_does_not_reach_a_judge_through_other_stages() {
     showing("parts.made").exits(0);
     showing("parts.said").exits(2).logs("never shown the worker's own account");
 }
+
+#[test]
+fn an_item_is_not_carried_over_on_the_verdict_of_a_judge_that_was_edited() {
+    let model = Api::Anthropic.serve(|_| answer("yes", "Dear Sir"));
+    let project = Api::Anthropic.project(&model, &letters(POLITE, ""));
+    project.run("run task.toml -r one").exits(0);
+    project.run("run task.toml --from one -r two").exits(0);
+    assert_eq!(model.requests().len(), 1);
+    project.edit("task.toml", "letter polite?", "letter in French?");
+    project.run("run task.toml --from two").exits(0);
+    assert!(model.requests()[1].body.contains("in French?"));
+}

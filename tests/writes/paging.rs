@@ -62,9 +62,55 @@ fn listing_goes_on_from_the_page_that_a_kill_interrupted_and_is_then_frozen() {
     project.run("fsck").exits(0);
     project.run("resume --limit 2").exits(4);
     project.run("resume").exits(0);
-    assert_eq!((pages_asked(&service), service.writes().len()), (vec![1, 2, 3, 3], 6));
+    assert_eq!((pages_asked(&service), service.writes().len()), (vec![1, 2, 3, 2, 3], 6));
     let left = project.entries(".counterfoil");
     assert!(!format!("{left:?}").contains("listed-inputs"), "{left:?}");
+}
+
+#[test]
+fn a_list_that_has_shifted_while_the_run_was_stopped_is_read_again() {
+    let service = listing_service(|request| {
+        // The first record is deleted once the second page has failed.
+        let (page, is_first_time) = (request.number(), request.nth == 1);
+        let ids = match (page, is_first_time) {
+            (1, true) => [1, 2],
+            (2, true) => return Reply::status(404),
+            (1, false) => [2, 3],
+            _ => [4, 5],
+        };
+        let next = (page == 1).then_some("/list/2");
+        Reply::json(json!({ "rows": ids.map(|id| json!({ "id": id })), "next": next }))
+    });
+    let project = service.project(&format!("{BY_NEXT}{REPRICE}"));
+    project.run("run task.toml").exits(4);
+    project.run("resume").exits(0).logs("read again");
+    assert_eq!(column(&project.rows(), "key"), ["2", "3", "4", "5"]);
+}
+
+#[test]
+fn a_page_that_repeats_or_is_a_login_stops_the_listing() {
+    let login = "<title>Sign in</title><h1>Sign in</h1><form><input type=password></form>";
+    let inputs = r#"inputs = { key = "id", http.url = "{{ vars.api }}/list/1", rows = "css(reply, 'b')", next = "css(reply, 'a', 'href')" }"#;
+    for (second, why) in [("<b>2</b><a href=/list/2>More</a>", "repeats"), (login, "page 2")] {
+        let service = listing_service(move |request| match request.number() {
+            1 => Reply::html("<b>1</b><a href=/list/2>More</a>"),
+            _ => Reply::html(second),
+        });
+        let project = service.project(&format!("{inputs}{REPRICE}"));
+        project.run("run task.toml").exits(4).prints(why);
+        assert!(pages_asked(&service).len() <= 3 && service.writes().is_empty());
+    }
+}
+
+#[test]
+fn a_list_that_is_refused_is_asked_for_again() {
+    let service = listing_service(|request| {
+        let rows = json!([{ "id": 1, "views": 1 }, { "id": request.nth, "views": 2 }]);
+        Reply::json(json!({ "rows": rows, "next": null }))
+    });
+    let project = service.project(&format!("{BY_NEXT}{REPRICE}"));
+    project.run("run task.toml").exits(2);
+    project.run("resume").exits(0);
 }
 
 #[test]
@@ -79,7 +125,7 @@ fn a_page_that_cannot_be_listed_stops_the_run_before_any_write() {
     project.run("resume").exits(4).prints("page 2");
     assert_eq!(service.writes().len(), 0);
     project.run("resume").exits(0);
-    assert_eq!((service.server.count("/list/1"), service.writes().len()), (1, 6));
+    assert_eq!((service.server.count("/list/1"), service.writes().len()), (3, 6));
 }
 
 #[test]

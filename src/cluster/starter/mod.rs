@@ -86,6 +86,19 @@ impl Starter<'_> {
         }
     }
 
+    /// Copies the results of a submission that has ended, and submits nothing.
+    pub async fn collect(&self) -> Result<(), Error> {
+        let (store, run) = (&self.backend.store, self.backend.header());
+        let placement = store.snapshot()?.placement(run.number)?;
+        let Some(Placement { cluster, submission: Some(submission) }) = placement else {
+            return Ok(());
+        };
+        let service = TemporalService::connect(&cluster).await?;
+        let ledger = open_ledger(store, self.backend.task(), &service, &cluster).await?;
+        self.deliver_decisions(&ledger).await?;
+        self.follow(&service, &ledger, &cluster, submission).await.map(drop)
+    }
+
     /// Elsewhere, a submission's shards and results would not be found, and would seem to be over.
     fn ensure_same_cluster(
         &self,

@@ -13,8 +13,9 @@ use crate::store::{Cluster, Placement, RunHeader, Store, Submission};
 
 const RESUBMISSION_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// Stops a run on its cluster, or the part of it that is there, and returns when it has stopped.
-pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error> {
+/// Stops a run on its cluster, or the part of it that is there, and gives that part once it has
+/// stopped.
+pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<RunHeader, Error> {
     let Some(mut found) = submitted_part(store, run)? else {
         return Err(Error::Usage(format!("no cluster is working on the run {}", run.id)));
     };
@@ -27,11 +28,11 @@ pub async fn stop(store: &Store, run: &RunHeader, now: bool) -> Result<(), Error
             match submitted_part(store, run)? {
                 Some(next) if next.2.started && next.2.run_spec != found.2.run_spec => break next,
                 _ if is_followed => {}
-                _ => return Ok(()),
+                _ => return Ok(found.0),
             }
         };
     }
-    Ok(())
+    Ok(found.0)
 }
 
 type Submitted = (RunHeader, Cluster, Submission);

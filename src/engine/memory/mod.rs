@@ -108,7 +108,13 @@ impl ItemMemory {
     }
 
     /// Follows a change to the item in `run`, whose evidence was gathered at `observed_at`.
-    pub fn record(&mut self, run: &str, observed_at: Timestamp, old: &ItemState, new: &ItemState) {
+    pub fn record(
+        &mut self,
+        (run, started): (&str, Timestamp),
+        observed_at: Timestamp,
+        old: &ItemState,
+        new: &ItemState,
+    ) {
         let (before, after) = (&old.reviewed.answers, &new.reviewed.answers);
         self.answers.retain(|answer| !before.contains(answer) || after.contains(answer));
         let given = after.iter().filter(|it| it.run == run && it.lasts && !before.contains(it));
@@ -131,7 +137,9 @@ impl ItemMemory {
             self.found_wrong().filter(|answer| answer.is_wrong_whatever_the_values()).cloned();
         let is_open = |answer: &Answer| Some(answer) == open.as_ref();
         if new.status == Status::Verified && old.status != Status::Verified {
-            self.answers.retain(|answer| answer.at > observed_at || is_open(answer));
+            // The item may have been on its way before another run's answer was given.
+            let may_be_unknown = |answer: &Answer| answer.run != run && answer.at > started;
+            self.answers.retain(|it| it.at > observed_at || may_be_unknown(it) || is_open(it));
         }
         while self.answers.len() > MAX_ANSWERS {
             self.answers.remove(usize::from(is_open(&self.answers[0])));

@@ -8,7 +8,7 @@ mod text;
 use serde::Serialize;
 
 pub use self::edits::{LessonEdits, PRICE_FIELDS};
-pub use self::rechecks::{Taught, recheck_runs};
+pub use self::rechecks::{Taught, recheck_run};
 pub use self::text::{export_lessons, import_lessons};
 use crate::engine::{EvidenceRef, LessonId};
 use crate::error::Error;

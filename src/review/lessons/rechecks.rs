@@ -141,31 +141,23 @@ fn note(edits: &LessonEdits, reviewer: &Reviewer) -> Option<LessonNote> {
     (!changes.is_empty()).then_some(LessonNote { at, by, why, changes })
 }
 
-/// Does for all the task's runs what a committed transaction did for `own`, and says how many items
-/// of the others changed. `own` may have finished more items meanwhile. A new lesson settles
-/// nothing but what a lost one had left.
-pub fn recheck_runs(
+/// Does for a run what a committed transaction did for its own, and says how many items changed.
+/// A new lesson settles nothing here but what a lost one had left.
+pub fn recheck_run(
     store: &Store,
-    own: &RunHeader,
+    run: &RunHeader,
     earlier: &[Lesson],
     reviewer: &Reviewer,
 ) -> Result<usize, Error> {
     let snapshot = store.snapshot()?;
-    let now = snapshot.lessons(Some(&own.task))?;
-    let has_lost = !LessonEdits::between(earlier, &now).lost().is_empty();
-    let mut changed = 0;
-    for run in snapshot.runs()?.iter().filter(|run| run.task == own.task) {
-        let causes = snapshot.tally(run.number)?.causes;
-        if !has_lost && !causes.keys().any(|cause| cause.reason == Reason::FailedRecheck) {
-            continue;
-        }
-        let in_run = change_run(store, run, reviewer, |transaction| {
-            let edits = LessonEdits::between(earlier, &transaction.view.lessons);
-            transaction.recheck(&edits, |reason| reason == Reason::FailedRecheck).map(drop)
-        })?;
-        if run.id != own.id {
-            changed += in_run;
-        }
+    let now = snapshot.lessons(Some(&run.task))?;
+    let causes = snapshot.tally(run.number)?.causes;
+    let has_failed = causes.keys().any(|cause| cause.reason == Reason::FailedRecheck);
+    if !has_failed && LessonEdits::between(earlier, &now).lost().is_empty() {
+        return Ok(0);
     }
-    Ok(changed)
+    change_run(store, run, reviewer, |transaction| {
+        let edits = LessonEdits::between(earlier, &transaction.view.lessons);
+        transaction.recheck(&edits, |reason| reason == Reason::FailedRecheck).map(drop)
+    })
 }
