@@ -60,7 +60,9 @@ async fn run_items(
     let stop = &context.env.halt_signal.stop;
     let (mut items, mut woken, mut admitting) = (JoinSet::new(), HashMap::new(), true);
     let mut admission = Box::pin(schedule.admit());
+    let journal = &context.local_backend()?.journal;
     let result = loop {
+        journal.set_ending(!admitting && sleepers.is_empty());
         let due = sleepers.keys().next().map(|(due, _)| *due);
         let due = due.filter(|_| pace.wakes && !stop.is_cancelled());
         if items.is_empty() && !admitting && due.is_none() {

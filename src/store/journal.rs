@@ -1,6 +1,6 @@
 //! The journal's writer: one thread that commits whatever has queued up.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, Builder, JoinHandle};
 use std::time::Duration;
@@ -43,6 +43,7 @@ pub struct Journal {
     thread: Option<JoinHandle<()>>,
     /// How many appends the writer has not taken yet.
     queue_length: Arc<AtomicUsize>,
+    is_ending: AtomicBool,
     failure: Failure,
     snapshot: Arc<SharedSnapshot>,
     pub(super) task: String,
@@ -65,7 +66,8 @@ impl Journal {
         };
         let (snapshot, task) = (Arc::new(SharedSnapshot::new(store)), run.task.clone());
         let thread = committer.start(queued, snapshot.clone())?;
-        Ok(Self { queue: Some(queue), thread, queue_length, failure, snapshot, task })
+        let is_ending = AtomicBool::new(false);
+        Ok(Self { queue: Some(queue), thread, queue_length, is_ending, failure, snapshot, task })
     }
 
     /// Why a commit failed, if one did. The database's later errors do not name the cause.
@@ -91,10 +93,18 @@ impl Journal {
             let _ = queue.send((encoded, reply));
         }
         match urgency {
-            Urgency::WhenQueued(most) if length < most => {}
+            Urgency::WhenQueued(most)
+                if length < most && !self.is_ending.load(Ordering::Relaxed) => {}
             _ => self.hurry(),
         }
         Ok(CommitHandle(result))
+    }
+
+    /// While no more items are to begin, an append does not wait for others to share its commit.
+    pub fn set_ending(&self, is_ending: bool) {
+        if is_ending != self.is_ending.swap(is_ending, Ordering::Relaxed) {
+            self.hurry();
+        }
     }
 
     /// Commits what has queued up, without waiting for more.
