@@ -7,11 +7,8 @@ use url::Url;
 
 use super::error::{PageError, Result};
 use super::events::Request;
+use super::state::{MAX_REMEMBERED, MAX_URL_CHARS};
 use crate::domains::site;
-
-/// The most requests that are remembered for one page.
-const MAX_REMEMBERED: usize = 10_000;
-const MAX_URL_CHARS: usize = 500;
 
 /// Words in the address of a request that only reports, or that stays open by design.
 const BACKGROUND_WORDS: [&str; 22] = [
@@ -38,14 +35,29 @@ const BACKGROUND_WORDS: [&str; 22] = [
     "doubleclick",
     "ads",
 ];
-const PRICE_WORDS: [&str; 6] = ["price", "pricing", "offer", "promo", "discount", "preis"];
+/// Words in the address of a request for another part of the page, which may fail.
+const OTHER_PART_WORDS: [&str; 10] = [
+    "review",
+    "reviews",
+    "ratings",
+    "recommendations",
+    "related",
+    "wishlist",
+    "newsletter",
+    "cart",
+    "basket",
+    "consent",
+];
+const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
+/// On another site, these are more likely an advertiser's.
+const OFFER_WORDS: [&str; 3] = ["offer", "promo", "discount"];
 
 /// The fetches of a page, and the scripts that it loads from its own site.
 #[derive(Default)]
 pub struct PriceRequests {
     /// By their IDs.
     open: HashMap<String, OpenRequest>,
-    /// How they failed, by their addresses. A later request for the same one replaces it.
+    /// How they failed, by their addresses without the query. A later request there replaces it.
     failed: BTreeMap<String, String>,
     blocked: Option<String>,
 }
@@ -58,7 +70,7 @@ struct OpenRequest {
 impl PriceRequests {
     pub fn begin(&mut self, id: String, url: &str, is_own_site: bool) {
         let url: String = url.chars().take(MAX_URL_CHARS).collect();
-        self.failed.remove(&url);
+        self.failed.remove(without_query(&url));
         if self.open.len() < MAX_REMEMBERED {
             self.open.insert(id, OpenRequest { url, is_own_site });
         }
@@ -73,18 +85,29 @@ impl PriceRequests {
     }
 
     pub fn end(&mut self, id: &str, error: Option<&str>) {
-        // The page called it off, or the runner blocked it.
-        if let Some(error) = error.filter(|error| *error != "net::ERR_ABORTED") {
-            self.fail(id, format!("failed with {error}"));
+        match error {
+            // Pages call off many requests, but one for a price may have taken too long.
+            Some("net::ERR_ABORTED") if !self.is_last_for_a_price(id) => {}
+            Some(error) => self.fail(id, format!("failed with {error}")),
+            None => {}
         }
         self.open.remove(id);
     }
 
+    fn is_last_for_a_price(&self, id: &str) -> bool {
+        let Some(OpenRequest { url, .. }) = self.open.get(id) else { return false };
+        let same =
+            self.open.values().filter(|other| without_query(&other.url) == without_query(url));
+        has_word(path(url), &PRICE_WORDS) && same.count() == 1
+    }
+
     fn fail(&mut self, id: &str, how: String) {
         let Some(OpenRequest { url, is_own_site }) = self.open.remove(id) else { return };
-        let matters = names_a_price(&url) || is_own_site && !is_background(&url);
+        let is_other_part = words(&url).any(|word| OTHER_PART_WORDS.contains(&word));
+        let matters = has_word(path(&url), &PRICE_WORDS)
+            || is_own_site && !is_background(&url) && !is_other_part;
         if matters && self.failed.len() < MAX_REMEMBERED {
-            self.failed.insert(url, how);
+            self.failed.insert(without_query(&url).to_owned(), how);
         }
     }
 
@@ -125,13 +148,11 @@ pub fn is_same_site(page: &Url, url: &str) -> bool {
 }
 
 fn is_background(url: &str) -> bool {
-    let mut words = without_query(url).split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
+    words(url).any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
 }
 
-/// Whether the path is about prices. A query may hold the address of the page itself.
 fn names_a_price(url: &str) -> bool {
-    has_price_word(without_query(url).splitn(4, '/').nth(3).unwrap_or_default())
+    has_word(path(url), &PRICE_WORDS) || has_word(path(url), &OFFER_WORDS)
 }
 
 /// Whether the body is a GraphQL query about prices, or a batch with one.
@@ -143,12 +164,23 @@ fn queries_a_price(request: &Request) -> bool {
     };
     let texts = operations.iter().flat_map(|it| [&it["query"], &it["operationName"]]);
     let mut texts = texts.filter_map(Json::as_str);
-    texts.any(|text| has_price_word(text) && !text.trim_start().starts_with("mutation"))
+    texts.any(|text| {
+        has_word(text, &PRICE_WORDS) && !has_word(text, &["mutation", "cart", "basket"])
+    })
 }
 
-fn has_price_word(text: &str) -> bool {
+fn has_word(text: &str, words: &[&str]) -> bool {
     let text = text.to_ascii_lowercase();
-    PRICE_WORDS.iter().any(|word| text.contains(word))
+    words.iter().any(|word| text.contains(word))
+}
+
+fn words(url: &str) -> impl Iterator<Item = &str> {
+    without_query(url).split(|c: char| !c.is_ascii_alphabetic())
+}
+
+/// Without the query, which may hold the address of the page itself.
+fn path(url: &str) -> &str {
+    without_query(url).splitn(4, '/').nth(3).unwrap_or_default()
 }
 
 fn without_query(url: &str) -> &str {

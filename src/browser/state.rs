@@ -15,9 +15,9 @@ use crate::net::{Barred, Moved, Reach};
 
 const MAX_BLOCKED: usize = 200;
 const MAX_VIA: usize = 20;
-const MAX_URL_CHARS: usize = 500;
-/// The most frames or forms that are remembered for one page.
-const MAX_REMEMBERED: usize = 10_000;
+pub const MAX_URL_CHARS: usize = 500;
+/// The most frames, forms or requests that are remembered for one page.
+pub const MAX_REMEMBERED: usize = 10_000;
 
 /// The reply that the main frame last got.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -46,6 +46,15 @@ impl Repo<'_> {
         Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
     }
 
+    /// The remote that a push names, by its own name even if the push gave its address.
+    pub fn remote_named(self, given: &str) -> String {
+        let addresses =
+            self.text(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        let mut named =
+            addresses.lines().filter_map(|line| line.strip_prefix("remote.")?.split_once(".url "));
+        named.find(|(_, address)| *address == given).map_or(given, |(name, _)| name).to_owned()
+    }
+
     pub fn is_ancestor(self, earlier: &str, later: &str) -> bool {
         self.bytes(&["merge-base", "--is-ancestor", earlier, later]).is_ok()
     }

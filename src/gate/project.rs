@@ -49,6 +49,11 @@ impl Project {
         GateSettings::load(&self.root)
     }
 
+    /// The name of the remote that git gives its hook, which may be an address.
+    pub fn remote_named(&self, given: &str) -> String {
+        Repo(&self.root).remote_named(given)
+    }
+
     pub fn uses_git(&self) -> bool {
         self.root.join(".git").exists()
     }

@@ -98,19 +98,13 @@ pub fn decide(
         }
         let memory = view.snapshot.memory(&view.run.task, &key).map_err(Error::from)?;
         let later = view.later_answer(&memory)?;
-        if is_acceptance && selected == Selected::InGroup {
-            let is_unseen = state.reason() != Some(Reason::FoundWrong);
-            let wrong = memory.found_wrong().filter(|_| is_unseen);
-            let rejection = later.filter(|answer| answer.verdict == Verdict::Rejected);
-            let rejected =
-                rejection.map(|it| format!("it was rejected in the later run {}", it.run));
-            if let Some(objection) =
-                wrong.map(|_| "it was found wrong before".to_owned()).or(rejected)
-            {
-                let why = format!("{objection}, so accept it by its key");
-                result.left_out.push(LeftOut { key, why });
-                continue;
-            }
+        if is_acceptance
+            && selected == Selected::InGroup
+            && let Some(objection) = objection_to_group(&state, &memory, later)
+        {
+            let why = format!("{objection}, so accept it by its key");
+            result.left_out.push(LeftOut { key, why });
+            continue;
         }
         let mut options = options;
         if let Some(Answer { by, run, .. }) =
@@ -141,6 +135,19 @@ pub fn decide(
         false => transaction.commit(None)?,
     };
     Ok(result)
+}
+
+/// Why an item is not to be accepted as one of a group, which a person may not have looked at.
+fn objection_to_group(
+    state: &ItemState,
+    memory: &ItemMemory,
+    later: Option<&Answer>,
+) -> Option<String> {
+    if memory.found_wrong().is_some() && state.reason() != Some(Reason::FoundWrong) {
+        return Some("it was found wrong before".to_owned());
+    }
+    let rejection = later.filter(|answer| answer.verdict == Verdict::Rejected)?;
+    Some(format!("it was rejected in the later run {}", rejection.run))
 }
 
 impl DecisionResult {
@@ -276,7 +283,9 @@ impl RunView {
 
     /// The item's last answer, if that was given in a run after this one.
     fn later_answer<'m>(&self, memory: &'m ItemMemory) -> Result<Option<&'m Answer>, Error> {
-        let Some(answer) = memory.answers().next() else { return Ok(None) };
+        let Some(answer) = memory.answers().find(|answer| !answer.is_derived) else {
+            return Ok(None);
+        };
         let run = self.snapshot.run(&answer.run)?;
         Ok(run.is_some_and(|run| run.number > self.run.number).then_some(answer))
     }
@@ -303,6 +312,7 @@ impl RunView {
             situation,
             taught: Vec::new(),
             doubted: Vec::new(),
+            is_derived: false,
         }
     }
 }

@@ -18,19 +18,16 @@ pub struct Followed {
 
 /// Applies the decisions of a stored follow-up, and removes it.
 ///
-/// A run that is being worked on may finish items that knew nothing of them. It gets a follow-up
-/// of its own, which lasts until those items are finished or the work stops.
+/// A run may go on to finish items that knew nothing of them. It gets a follow-up of its own, which
+/// lasts until those items are finished.
 pub fn follow(store: &Store, stored: &FollowUp, decisions: &Decisions) -> Result<Followed, Error> {
     let (snapshot, own) = (store.snapshot()?, &stored.run);
     let mut runs = snapshot.runs()?;
-    runs.retain(|run| {
-        run.task == own.task && decisions.only_in.as_ref().is_none_or(|id| *id == run.id)
-    });
+    runs.retain(|run| run.task == own.task);
+    runs.retain(|run| decisions.only_in.as_ref().is_none_or(|id| *id == run.id));
     let mut left = Vec::new();
     for run in &runs {
-        if store.is_running(run.id.as_str()) || snapshot.is_submitted(run.number)? {
-            left.extend(for_unfinished_items(&snapshot, own, decisions, run)?);
-        }
+        left.extend(for_unfinished_items(store, &snapshot, own, decisions, run)?);
     }
     // A note that was written for one run is not for another's report.
     let reviewer = &Reviewer::new(Some(decisions.by.clone()), None);
@@ -50,23 +47,39 @@ pub fn follow(store: &Store, stored: &FollowUp, decisions: &Decisions) -> Result
     Ok(followed)
 }
 
-/// What the items that `run` has yet to finish must follow, if anything.
+/// False for a run's own follow-up, while none of the items that it waits for is finished.
+pub fn is_due(store: &Store, own: &RunHeader, decisions: &Decisions) -> StoreResult<bool> {
+    let (Some(id), None) = (&decisions.only_in, &decisions.earlier_lessons) else {
+        return Ok(true);
+    };
+    let snapshot = store.snapshot()?;
+    let Some(run) = snapshot.run(id.as_str())? else { return Ok(true) };
+    Ok(for_unfinished_items(store, &snapshot, own, decisions, &run)?.as_ref() != Some(decisions))
+}
+
+/// What the items that `run` has yet to finish must follow, if anything. Where nobody is working on
+/// the run, an item will read memory afresh, but keeps the `previous` that it has looked up.
 fn for_unfinished_items(
+    store: &Store,
     snapshot: &Snapshot,
     own: &RunHeader,
     decisions: &Decisions,
     run: &RunHeader,
 ) -> StoreResult<Option<Decisions>> {
+    if snapshot.tally(run.number)?.finished() == u64::from(run.total) {
+        return Ok(None);
+    }
+    let is_live = store.is_running(run.id.as_str()) || snapshot.is_submitted(run.number)?;
     let mut answers = Vec::new();
     for change in decisions.answers.iter().filter(|_| run.id != own.id) {
-        if let Some(item) = snapshot.find_item(run.number, &change.key)?
-            && snapshot.state(run.number, item)?.status == Status::Pending
-        {
+        let Some(item) = snapshot.find_item(run.number, &change.key)? else { continue };
+        let state = snapshot.state(run.number, item)?;
+        let may_have_previous = state.seq > 0 && change.lost_output.is_some();
+        if state.status == Status::Pending && (is_live || may_have_previous) {
             answers.push(change.clone());
         }
     }
-    let is_unfinished = snapshot.tally(run.number)?.finished() < u64::from(run.total);
-    let earlier_lessons = decisions.earlier_lessons.clone().filter(|_| is_unfinished);
+    let earlier_lessons = decisions.earlier_lessons.clone().filter(|_| is_live);
     let is_needed = earlier_lessons.is_some() || !answers.is_empty();
     let (by, only_in) = (decisions.by.clone(), Some(run.id.clone()));
     Ok(is_needed.then_some(Decisions { by, earlier_lessons, answers, only_in }))

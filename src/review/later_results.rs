@@ -134,7 +134,7 @@ impl RunView {
         let output = self.last_output(state)?.unwrap_or_default();
         let verdict = Verdict::wrong(&output, None, false);
         let answer = self.answer(verdict, self.situation(number, state), reviewer);
-        let answer = Box::new(Answer { why: Some(why), ..answer });
+        let answer = Box::new(Answer { why: Some(why), is_derived: true, ..answer });
         let escalation = Escalation::new(Reason::FoundWrong, None, "withdrawn result", detail);
         Ok(Some(ReviewDecision::Carry { answer, carried: Carried::FoundWrong(escalation) }))
     }

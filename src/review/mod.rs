@@ -37,7 +37,7 @@ pub use self::decision::{DecisionOptions, DecisionResult, decide};
 pub use self::error::{Conflict, LastDecision, ReviewError};
 pub use self::failures::{FailureCause, MAX_POINTS, failures, score_cause};
 pub use self::findings::{awaited_package, give_findings};
-pub use self::follow_up::follow;
+pub use self::follow_up::{follow, is_due};
 #[cfg(test)]
 pub use self::fsck::check_records;
 pub use self::fsck::{FsckReport, fsck};

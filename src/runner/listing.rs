@@ -14,7 +14,7 @@ use crate::hash::Hash;
 use crate::scheduler::Scheduler;
 use crate::store::{InputPage, RunHeader};
 use crate::tables::{Encoding, Source};
-use crate::task::Listing;
+use crate::task::{Listing, Task};
 use crate::value::{Value, json};
 
 /// The run with its items, or `None` if it stopped before the last page.
@@ -67,18 +67,15 @@ async fn write_pages(
         let is_new = saved.is_none();
         let page = match saved {
             Some(page) => page,
-            None => fetch(context, listing, number, position.as_deref(), session).await?,
+            None => fetch(context, listing, number, position.as_deref(), session)
+                .await?
+                .map_err(|why| give_up(context, number, &why))?,
         };
         // Some services give one cursor for all pages, so the rows must repeat too.
-        let rows = keys(&page, context);
-        if !rows.is_empty()
-            && !seen.insert(Hash::of(format!("{:?}", (&page.next, rows)).as_bytes()))
-        {
-            return Err(give_up(
-                context,
-                number,
-                "it repeats an earlier page, so the list would never end",
-            ));
+        let rows = keys(&page, context).map_or_else(|| page.table.clone(), |keys| keys.join("\n"));
+        if !rows.is_empty() && !seen.insert((page.next.clone(), Hash::of(rows.as_bytes()))) {
+            let why = "it repeats an earlier page, so the list would never end";
+            return Err(give_up(context, number, why));
         }
         if is_new {
             store.record_input_page(run, number, &page)?;
@@ -108,17 +105,20 @@ async fn has_shifted(
     }
     drop(snapshot);
     let Some(last) = last.filter(|page| page.next.is_some()) else { return Ok(false) };
+    let Some(before) = keys(&last, context) else { return Ok(false) };
+    // A cursor that works only once is no offset, and so cannot shift.
     let now = fetch(context, listing, count - 1, position.as_deref(), session).await?;
-    Ok(keys(&now, context) != keys(&last, context))
+    Ok(now.is_ok_and(|now| keys(&now, context) != Some(before)))
 }
 
-/// Each row's key, or with none the whole row.
-fn keys(page: &InputPage, context: &RunContext) -> Vec<String> {
-    let key_of = |line: &str| {
-        let row: serde_json::Value = serde_json::from_str(line).ok()?;
-        row.get(context.env.task.inputs.key.as_ref()?).map(ToString::to_string)
+/// Each row's key, if the task names one and every row has it.
+fn keys(page: &InputPage, context: &RunContext) -> Option<Vec<String>> {
+    let column = context.env.task.inputs.key.as_ref()?;
+    let key_of = |line: &str| match serde_json::from_str(line).ok()? {
+        serde_json::Value::Object(row) => row.get(column).map(ToString::to_string),
+        single => Some(single.to_string()),
     };
-    page.table.lines().map(|line| key_of(line).unwrap_or_else(|| line.to_owned())).collect()
+    page.table.lines().map(key_of).collect()
 }
 
 fn give_up(context: &RunContext, page: u32, why: &str) -> Interrupted {
@@ -127,38 +127,44 @@ fn give_up(context: &RunContext, page: u32, why: &str) -> Interrupted {
     Interrupted::Postponed
 }
 
+/// The inner error says why the page cannot be listed.
 async fn fetch(
     context: &RunContext,
     listing: &Listing,
     number: u32,
     position: Option<&str>,
     session: &mut ItemSession,
-) -> Result<InputPage, Interrupted> {
+) -> Result<Result<InputPage, String>, Interrupted> {
     let (env, stage) = (&context.env, &listing.read);
-    let give_up = |why: String| give_up(context, number, &why);
     if let Some(repeat) = stage.repeat.as_ref().filter(|repeat| number as usize >= repeat.limit) {
-        return Err(give_up(read::over_limit(repeat.limit).detail));
+        return Ok(Err(read::over_limit(repeat.limit).detail));
     }
     let mut slot =
         Scheduler::lone_slot(&env.halt_signal.stop).await.ok_or(Interrupted::Postponed)?;
     let scope = env.task.scope();
     let mut action = ActionContext::new(env, stage, &scope, session, &mut slot);
     let outcome = read::read_with_retries(&mut action, position).await?;
-    if let Some(fault) = outcome.fault {
-        return Err(give_up(fault.detail));
-    }
+    Ok(match outcome.fault {
+        Some(fault) => Err(fault.detail),
+        None => page_of(outcome.blobs, listing, &env.task),
+    })
+}
+
+/// The rows of a reply, and where the next page is.
+fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage, String> {
+    let (stage, scope) = (&listing.read, task.scope());
     let remedy = "name its encoding, as in `inputs.encoding = \"windows-1252\"`";
-    let blobs = as_utf8(outcome.blobs, env.task.inputs.encoding)
-        .map_err(|cause| give_up(format!("{cause}; {remedy}")))?;
+    let blobs =
+        as_utf8(blobs, task.inputs.encoding).map_err(|cause| format!("{cause}; {remedy}"))?;
     let reply = actions::result_of(&stage.action, &blobs).unwrap_or_default();
     if let Some(cause) = reply.get(UNDECODABLE) {
-        return Err(give_up(format!("{cause}; {remedy}")));
+        return Err(format!("{cause}; {remedy}"));
     }
-    let next = read::following(stage, &scope, &reply).map_err(|fault| give_up(fault.detail))?;
+    let next = read::following(stage, &scope, &reply).map_err(|fault| fault.detail)?;
     let rows = match &listing.rows {
         Some(rows) => rows
             .eval(&scope.with(ContextVar::Reply, reply.clone()), &mut StageSet::new())
-            .map_err(|cause| give_up(format!("`rows`: {cause}")))?,
+            .map_err(|cause| format!("`rows`: {cause}"))?,
         None if stage.repeat.is_some() => reply.get("json").cloned().unwrap_or_default(),
         None => {
             let table = reply.get("text").or(reply.get("stdout")).map(Value::to_string);
@@ -166,15 +172,19 @@ async fn fetch(
         }
     };
     let Value::List(rows) = rows else {
-        let why = format!("its rows are {}, not a list; `rows` says where they are", rows.kind());
-        return Err(give_up(why));
+        return Err(format!(
+            "its rows are {}, not a list; `rows` says where they are",
+            rows.kind()
+        ));
     };
     let text = |name| reply.get(name).and_then(Value::as_str);
+    let was_redirected = matches!(reply.get("via"), Some(Value::List(via)) if !via.is_empty());
     if rows.is_empty()
+        && was_redirected
         && let Some((url, page)) = text("url").zip(text("text"))
         && let Some(fault) = actions::block_page_fault(url, page)
     {
-        return Err(give_up(fault.detail));
+        return Err(fault.detail);
     }
     let lines = rows.iter().map(|row| format!("{}\n", json::write(row)));
     Ok(InputPage { table: lines.collect(), next })

@@ -123,12 +123,7 @@ impl ItemChange<'_> {
         let before: ItemMemory = get(table, key)?.unwrap_or_default();
         prices.record(self, &before)?;
         let mut memory = before.clone();
-        memory.record(
-            (self.run.id.as_str(), self.run.started),
-            self.observed_at,
-            self.old,
-            self.new,
-        );
+        memory.record(self.run.id.as_str(), self.run.started, self.observed_at, self.old, self.new);
         if memory != before {
             table.insert(key, &*encode(&memory)?)?;
             if memory.has_answers() || before.has_answers() {

@@ -163,6 +163,7 @@ fn finding_of_wrong(run: &RunHeader, state: &ItemState, journal: &[Record]) -> O
             situation: None,
             taught: Vec::new(),
             doubted: Vec::new(),
+            is_derived: false,
         })
     })
 }

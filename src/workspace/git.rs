@@ -225,6 +225,12 @@ impl Git {
         line(command.args(["commit-tree", "--no-gpg-sign", tree, "-p", parent, "-m", message]))
     }
 
+    /// Whether [`Self::commit`] made this commit, with that message and time.
+    pub fn was_committed_as(&self, commit: &str, message: &str, at: Timestamp) -> bool {
+        let found = line(self.git().args(["rev-list", "-1", "--format=%ct %B", commit]));
+        found.is_ok_and(|found| found.ends_with(&format!("\n{} {message}", at.0 / 1000)))
+    }
+
     pub fn set_branch(&self, branch: &str, commit: &str) -> io::Result<()> {
         self.update_ref(&[&format!("refs/heads/{branch}"), commit])
     }

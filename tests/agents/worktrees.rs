@@ -194,8 +194,15 @@ fn a_chain_goes_on_from_the_items_that_are_carried_over() {
     project.run("run task.toml --from tuesday -r wednesday").exits(0);
     assert_eq!(parts("wednesday"), "part.1 part.2 part.3");
     project.write("items.csv", "id\n1\n3\n4\n");
-    project.run("run task.toml --from wednesday -r thursday").exits(0).logs("3 rests on work");
+    project
+        .run("run task.toml --from wednesday -r thursday")
+        .exits(0)
+        .logs("3 began from other work");
     assert_eq!(parts("thursday"), "part.1 part.4");
+    project.write("repo/tests/stricter.sh", "exit 1");
+    project.commit();
+    project.write("items.csv", "id\n1\n4\n5\n");
+    project.run("run task.toml --from thursday").exits(3).logs("1 began from other work");
 }
 
 #[test]

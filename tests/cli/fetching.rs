@@ -178,7 +178,10 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("get('/api/flaky').catch(() => get('/api/flaky'))", "47.20"),
         ("import('/chunks/slow')", "47.20"),
         ("new Promise((go) => { price.ariaBusy = 'true'; setTimeout(go, 700) })", "47.20"),
+        ("get('/api/price/slow', { signal: AbortSignal.timeout(100) })", "null"),
         ("get('/api/account/401')", "59.00"),
+        ("get('/api/reviews/503')", "59.00"),
+        ("post('/graphql', { query: 'query { cart { totalPrice } }' })", "59.00"),
         ("get('/analytics/500')", "59.00"),
         ("post('/graphql', { query: 'query { consent }' })", "59.00"),
         ("new Promise(() => new Worker('/chunks/worker'))", "59.00"),
@@ -193,7 +196,7 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         "/api/dropped" => Reply::dropped(),
         "/api/flaky" if request.nth == 1 => Reply::status(503),
         "/api/flaky" => Reply::text("1"),
-        "/chunks/slow" | "/chunks/worker" => {
+        "/chunks/slow" | "/chunks/worker" | "/api/price/slow" => {
             std::thread::sleep(std::time::Duration::from_secs(1));
             Reply::of("text/javascript", "")
         }

@@ -315,7 +315,7 @@ fn what_one_remote_has_is_new_to_another() {
     allowed(&project, "git commit -qam One");
     refused(&project, "git push -q public main", "k:1 in a commit that is being pushed");
     refused(&project, "git push -q public main~1:refs/heads/new", "k:1");
-    allowed(&project, "git push -q");
+    allowed(&project, "git push -q origin.git main");
 }
 
 #[test]

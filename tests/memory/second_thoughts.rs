@@ -211,3 +211,37 @@ fn a_decision_reaches_the_items_that_a_later_run_has_in_flight() {
     night(&project, "wed");
     assert_eq!(column(&project.rows(), "price"), ["null", "null", "null", "14.50"]);
 }
+
+#[test]
+fn an_item_that_had_looked_up_a_withdrawn_previous_is_not_verified_on_resume() {
+    let task = r#"
+        done_when.output.n = "int(item.n)"
+        escalation.when.moved.test = "previous != null && previous.n != int(item.n)"
+        [[stage]]
+        name = "first"
+        effect = "read"
+        when = "previous != null"
+        command.run = ["echo", "seen"]
+        [[stage]]
+        name = "slow"
+        effect = "read"
+        command.run = ["sh", "-c", "while [ -e hold ]; do touch held; sleep 0.05; done"]
+        checks.ok = "slow.exit == 0"
+    "#;
+    let project = Project::completing(task).file("items.csv", "id,n\n1,5\n");
+    project.run("run task.toml -r mon").exits(0);
+    project.write("items.csv", "id,n\n1,100\n");
+    project.run("run task.toml -r tue").exits(3);
+    project.run("review accept 1").exits(0);
+    project.write("hold", "");
+    let mut run = project.spawn("run task.toml -r wed");
+    run.wait_until("the item has begun", || project.has("held"));
+    run.kill();
+    project.shell("rm hold").exits(0);
+    project.run("review take-back 1 -r tue").exits(0);
+    project.run("resume -r wed").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["found_wrong"]);
+    // Nobody has looked at that result, so it is no later answer.
+    project.run("review accept 1 -r tue").exits(0);
+    project.run("run task.toml").exits(0);
+}

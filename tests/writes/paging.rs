@@ -88,13 +88,27 @@ fn a_list_that_has_shifted_while_the_run_was_stopped_is_read_again() {
 }
 
 #[test]
+fn a_listing_goes_on_although_its_last_saved_page_cannot_be_read_twice() {
+    let service = listing_service(|request| match (request.number(), request.nth) {
+        (2, 2..) | (3, 1) => Reply::status(410),
+        _ => listing(request),
+    });
+    let project = service.project(&format!("{BY_NEXT}{REPRICE}"));
+    project.run("run task.toml").exits(4);
+    project.run("resume").exits(0);
+    assert_eq!(service.writes().len(), 6);
+}
+
+#[test]
 fn a_page_that_repeats_or_is_a_login_stops_the_listing() {
     let login = "<title>Sign in</title><h1>Sign in</h1><form><input type=password></form>";
     let inputs = r#"inputs = { key = "id", http.url = "{{ vars.api }}/list/1", rows = "css(reply, 'b')", next = "css(reply, 'a', 'href')" }"#;
-    for (second, why) in [("<b>2</b><a href=/list/2>More</a>", "repeats"), (login, "page 2")] {
+    let repeating = Reply::html("<b>2</b><a href=/list/2>More</a>");
+    for (second, why) in [(repeating, "repeats"), (Reply::redirect("/list/9"), "page 2")] {
         let service = listing_service(move |request| match request.number() {
             1 => Reply::html("<b>1</b><a href=/list/2>More</a>"),
-            _ => Reply::html(second),
+            2 => second.clone(),
+            _ => Reply::html(login),
         });
         let project = service.project(&format!("{inputs}{REPRICE}"));
         project.run("run task.toml").exits(4).prints(why);

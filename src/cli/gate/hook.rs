@@ -88,6 +88,8 @@ pub fn dispatch(global: &Global, hook: Hook) -> CliResult {
             answer_git(&Project::here(store)?, sending, false)
         })),
         Hook::PrePush { refs, remote } => Ok(fail_closed(|| {
+            let project = Project::here(store)?;
+            let remote = remote.as_ref().map(|given| project.remote_named(given));
             let listed = match refs {
                 Some(file) => PushedRef::listed(&std::fs::read_to_string(file)?, remote.as_deref()),
                 None => vec![Some(PushedRef::of("HEAD", remote.as_deref()))],
@@ -97,7 +99,7 @@ pub fn dispatch(global: &Global, hook: Hook) -> CliResult {
             }
             let deletes = listed.iter().any(Option::is_none);
             let sending = Sending { commit: None, pushed: listed.into_iter().flatten().collect() };
-            answer_git(&Project::here(store)?, sending, deletes)
+            answer_git(&project, sending, deletes)
         })),
         Hook::Install { target: TargetArgs { task, vars }, git, mcp } => {
             let options = InstallOptions { task, vars, git, mcp };

@@ -31,6 +31,9 @@ pub struct Answer {
     /// The lessons that read another price on its page.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubted: Vec<LessonId>,
+    /// Whether it only follows from a decision in another run, and nobody looked at this result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_derived: bool,
 }
 
 /// What a person said of an item.

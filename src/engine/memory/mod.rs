@@ -107,10 +107,12 @@ impl ItemMemory {
         old.status != Status::Pending || new.status != Status::Pending
     }
 
-    /// Follows a change to the item in `run`, whose evidence was gathered at `observed_at`.
+    /// Follows a change to the item in `run`, which began at `started`. The item's evidence was
+    /// gathered at `observed_at`.
     pub fn record(
         &mut self,
-        (run, started): (&str, Timestamp),
+        run: &str,
+        started: Timestamp,
         observed_at: Timestamp,
         old: &ItemState,
         new: &ItemState,

@@ -88,7 +88,7 @@ fn commits_all(step: &CallStep) -> bool {
 /// The remote that a `git push` names, or else the one that the current branch is pushed to.
 fn remote(git: Repo, step: &CallStep) -> Option<String> {
     if let Some(named) = operands(step, "push", PUSH_VALUES).first() {
-        return Some(named.to_string());
+        return Some(git.remote_named(named));
     }
     let branch = git.text(&["symbolic-ref", "--quiet", "HEAD"]).ok()?;
     let remote = git.text(&["for-each-ref", "--format=%(push:remotename)", &branch]).ok()?;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
@@ -31,7 +32,7 @@ impl Branches {
 
     /// The tests that a commit of the chain has passed, which work that starts from it must pass too.
     pub fn suites_of(&self, commit: &str) -> StateFile<Vec<Suite>> {
-        StateFile::at(self.home.join(format!("{commit}.tests")))
+        suites_in(&self.home, commit)
     }
 
     pub(super) fn extend_chain(&self, git: &Git, base: &str, commit: &String) -> io::Result<()> {
@@ -49,7 +50,7 @@ impl Branches {
         links.push(Link { key: self.key.clone(), commit: commit.clone() });
         self.links(git).write(&links)?;
         self.start(git).write(commit)?;
-        self.move_branch(git, &self.chain_branch(), Some(commit))
+        self.move_branch(git, &self.chain_branch(), commit)
     }
 
     /// Fixed by the run's first item, because anyone can move a branch while the run goes on.
@@ -77,38 +78,48 @@ impl Branches {
     }
 
     /// Under `--from`, takes the earlier chain up to the first item that is not carried over, and
-    /// gives its tip. `None` if that leaves nothing that `from` lacks.
+    /// gives its tip. `None` if `from` has all of that already, or has moved on without it.
     fn carry_chain(
         &self,
         git: &Git,
         from: &str,
         is_carried: IsCarried,
     ) -> io::Result<Option<String>> {
-        for home in self.earlier_homes.iter().filter(|_| self.chain) {
-            let earlier = Self { home: home.clone(), ..self.clone() };
-            let Some(links) = earlier.links(git).read()? else { continue };
-            let (mut kept, mut has_gap) = (Vec::new(), false);
-            for link in links.into_iter().filter(|link| !git.is_ancestor(&link.commit, from)) {
-                if !is_carried(&link.key)? {
-                    has_gap = true;
-                } else if has_gap {
-                    let (Link { key, commit }, branch) = (link, self.chain_branch());
-                    tracing::warn!(
-                        "{key} rests on work that is not carried over, so {branch} lacks its commit {commit:.12}; merge it yourself"
-                    );
-                } else {
-                    kept.push(link);
-                }
+        let has_begun =
+            |home: &&PathBuf| of_repository::<String>(home, git, "start").path().exists();
+        let Some(home) = self.earlier_homes.iter().find(has_begun).filter(|_| self.chain) else {
+            return Ok(None);
+        };
+        let branch = self.chain_branch();
+        let Some(links) = of_repository::<Vec<Link>>(home, git, "chain").read()? else {
+            let tip = of_repository::<String>(home, git, "start").read()?;
+            if let Some(tip) = tip.filter(|tip| !git.is_ancestor(tip, from)) {
+                tracing::warn!(
+                    "{branch} lacks the earlier run's commit {tip:.12}; merge it yourself"
+                );
             }
-            let Some(Link { commit, .. }) = kept.last() else { break };
-            if let Some(suites) = earlier.suites_of(commit).read()? {
-                self.suites_of(commit).write(&suites)?;
+            return Ok(None);
+        };
+        let (mut kept, mut is_unbroken) = (Vec::new(), true);
+        for link in links.into_iter().filter(|link| !git.is_ancestor(&link.commit, from)) {
+            let is_carried = is_carried(&link.key)?;
+            is_unbroken &= is_carried && git.is_ancestor(from, &link.commit);
+            if is_unbroken {
+                kept.push(link);
+            } else if is_carried {
+                let Link { key, commit } = link;
+                tracing::warn!(
+                    "{key} began from other work than this run does, so {branch} lacks its commit {commit:.12}; merge it yourself"
+                );
             }
-            self.links(git).write(&kept)?;
-            self.move_branch(git, &self.chain_branch(), Some(commit))?;
-            return Ok(Some(commit.clone()));
         }
-        Ok(None)
+        let Some(Link { commit, .. }) = kept.last() else { return Ok(None) };
+        if let Some(suites) = suites_in(home, commit).read()? {
+            self.suites_of(commit).write(&suites)?;
+        }
+        self.links(git).write(&kept)?;
+        self.move_branch(git, &branch, commit)?;
+        Ok(Some(commit.clone()))
     }
 
     fn chain_branch(&self) -> String {
@@ -117,20 +128,24 @@ impl Branches {
 
     /// The commit that the run's next item in this repository starts from.
     fn start(&self, git: &Git) -> StateFile<String> {
-        self.of_repository(git, "start")
+        of_repository(&self.home, git, "start")
     }
 
     /// The chain in this repository, the oldest commit first.
     fn links(&self, git: &Git) -> StateFile<Vec<Link>> {
-        self.of_repository(git, "chain")
+        of_repository(&self.home, git, "chain")
     }
+}
 
-    fn of_repository<T: Serialize + DeserializeOwned>(
-        &self,
-        git: &Git,
-        name: &str,
-    ) -> StateFile<T> {
-        let repository = Hash::of(git.folder().as_os_str().as_bytes());
-        StateFile::at(self.home.join(format!("{repository:.16}.{name}")))
-    }
+fn of_repository<T: Serialize + DeserializeOwned>(
+    home: &Path,
+    git: &Git,
+    name: &str,
+) -> StateFile<T> {
+    let repository = Hash::of(git.folder().as_os_str().as_bytes());
+    StateFile::at(home.join(format!("{repository:.16}.{name}")))
+}
+
+fn suites_in(home: &Path, commit: &str) -> StateFile<Vec<Suite>> {
+    StateFile::at(home.join(format!("{commit}.tests")))
 }

@@ -10,7 +10,6 @@ use crate::engine::agent::{Commit, GitHistory};
 use crate::error::Error;
 use crate::executor::ItemExecutor;
 use crate::expr::StageId;
-use crate::hash::Hash;
 use crate::store::RunId;
 use crate::task::Worktree;
 use crate::text::shorten;
@@ -18,7 +17,6 @@ use crate::time::Timestamp;
 use crate::workspace::{Changes, Git, StateFile, branch_word};
 
 /// The names and files of one item's worktree and branches.
-#[derive(Clone)]
 pub struct Branches {
     store: PathBuf,
     /// This run's own folder in the store.
@@ -138,17 +136,16 @@ impl Branches {
         }
         let git = Git::of(history);
         let parked = self.parked_branch();
-        let status = if verified { "Verified" } else { "Parked, and not verified," };
-        let message = format!("{}\n\n{status} in the counterfoil run {}.", self.subject, self.run);
+        let message = self.message(verified);
         let id = match changes.paths.is_empty() {
             true => history.base.clone(),
             false => git.commit(&changes.tree, &history.base, &message, self.started)?,
         };
         let branch =
             if verified { format!("{}/{}", self.prefix, self.item) } else { parked.clone() };
-        self.move_branch(&git, &branch, Some(&id))?;
-        if verified {
-            self.move_branch(&git, &parked, None)?;
+        self.move_branch(&git, &branch, &id)?;
+        if verified && self.make_way(&git, &parked, &id)? {
+            git.delete_branch(&parked)?;
         }
         if verified && self.chain {
             self.extend_chain(&git, &history.base, &id)?;
@@ -156,30 +153,33 @@ impl Branches {
         Ok(Commit { branch, id })
     }
 
-    /// Sets one of the run's branches, or deletes it. It loses no commit that somebody else put
-    /// there, and changes no checkout of the user's.
-    fn move_branch(&self, git: &Git, branch: &str, to: Option<&str>) -> io::Result<()> {
-        let name = Hash::of(branch.as_bytes());
-        let last_set = StateFile::<String>::at(self.home.join(format!("{name:.16}.tip")));
-        let tip = git.find_branch(branch);
-        if let Some(tip) = tip.filter(|tip| Some(tip.as_str()) != to) {
-            if let Some(folder) = git.checkout_of(branch)?.filter(|it| !it.starts_with(&self.home))
-            {
-                let folder = folder.display();
-                let work = to.map(|to| format!("; the work is in the commit {to:.12}"));
-                let work = work.unwrap_or_default();
-                tracing::warn!("{branch} is checked out in {folder}, so it stays as it is{work}");
-                return Ok(());
-            }
-            if last_set.read()?.as_ref() != Some(&tip) {
-                let saved = format!("{}/displaced/{tip:.12}", self.prefix);
-                git.set_branch(&saved, &tip)?;
-                tracing::warn!("somebody had moved {branch}; what it held is now on {saved}");
-            }
+    fn move_branch(&self, git: &Git, branch: &str, to: &str) -> io::Result<()> {
+        if self.make_way(git, branch, to)? { git.set_branch(branch, to) } else { Ok(()) }
+    }
+
+    /// Says whether a branch may give way to the commit `new`, which it may not while the user has
+    /// it checked out. What somebody else has put on it is saved first.
+    fn make_way(&self, git: &Git, branch: &str, new: &str) -> io::Result<bool> {
+        let Some(tip) = git.find_branch(branch) else { return Ok(true) };
+        if let Some(folder) = git.checkout_of(branch)?.filter(|it| !it.starts_with(&self.home)) {
+            let folder = folder.display();
+            tracing::warn!(
+                "{branch} is checked out in {folder}, so it stays as it is; the work is in the commit {new:.12}"
+            );
+            return Ok(false);
         }
-        let Some(to) = to else { return git.delete_branch(branch) };
-        git.set_branch(branch, to)?;
-        last_set.write(&to.to_owned())
+        let is_own = git.was_committed_as(&tip, &self.message(false), self.started);
+        if !is_own && !git.is_ancestor(&tip, new) {
+            let saved = format!("{}/displaced/{tip:.12}", self.prefix);
+            git.set_branch(&saved, &tip)?;
+            tracing::warn!("somebody had moved {branch}; what it held is now on {saved}");
+        }
+        Ok(true)
+    }
+
+    fn message(&self, verified: bool) -> String {
+        let status = if verified { "Verified" } else { "Parked, and not verified," };
+        format!("{}\n\n{status} in the counterfoil run {}.", self.subject, self.run)
     }
 
     fn parked_branch(&self) -> String {
