@@ -30,6 +30,9 @@ pub struct LedgerEntry {
     /// Of the runs that have begun this write or found it in place, the one that started last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub newest: Option<NewestRun>,
+    /// When the last write was proved, and its [`Intent::basis`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_made: Option<(Timestamp, Hash)>,
 }
 
 /// A run whose write an older run must not replace unasked.
@@ -164,6 +167,8 @@ impl LedgerEntry {
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);
                 self.note_made(run, closed.as_ref(), done.is_some());
+                let made = done.as_ref().and_then(|done| Some((done.at?, done.basis)));
+                self.last_made = made.or(self.last_made);
                 if is_once {
                     self.done.extend(done.clone());
                 }
@@ -257,7 +262,9 @@ impl PriorState {
                 LedgerUpdate::Settle { done: true }
             }
             // To reject an item is not to say that its write never happened.
-            (Event::Review(ReviewDecision::Reject), _) if !once && !now.write_may_land() => {
+            (Event::Review(ReviewDecision::Reject), _)
+                if !once && !now.write_may_land() && !now.write_may_be_queued() =>
+            {
                 LedgerUpdate::Settle { done: false }
             }
             _ if self.intent.is_none() => return None,

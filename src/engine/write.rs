@@ -316,6 +316,11 @@ impl ItemState {
         self.write.as_ref().is_some_and(|write| write.may_land)
     }
 
+    /// Whether the service accepted its open write and has not shown it, as a queue does.
+    pub fn write_may_be_queued(&self) -> bool {
+        self.write.as_ref().is_some_and(|write| write.is_accepted() && !write.landed)
+    }
+
     pub(super) fn close_intent(&mut self) {
         self.intent = None;
         self.write = None;

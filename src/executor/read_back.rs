@@ -58,7 +58,7 @@ impl ItemExecutor {
         let stage = owner_task.stages.get(owner_id).ok_or_else(damaged)?;
         let read_back = stage.read_back.as_ref().ok_or_else(damaged)?;
 
-        let waited = self.in_doubt_since.elapsed();
+        let (waited, read_at) = (self.in_doubt_since.elapsed(), Timestamp::now());
         let Self { run_context, session, slot, .. } = self;
         let mut context =
             ActionContext::new(&run_context.env, &read_back.read, &scope, session, slot);
@@ -83,6 +83,14 @@ impl ItemExecutor {
         };
         if let Some(fault) = self.changed_since_landing(id, &entry, &reading, waited) {
             return Ok(self.journal.record(Event::Fault { stage: id, fault })?);
+        }
+        // The reading may be from before another run's write of something else.
+        if let (ReadBackResult::Applied, None, Some((at, basis))) =
+            (&reading, &self.journal.state.intent, entry.last_made)
+            && basis != self.basis(id)
+            && let Some(lag) = read_back.lag_left(at, read_at)
+        {
+            return self.pause(lag).await;
         }
         let mut repeat = None;
         if let (ReadBackResult::Applied, Some(now)) = (&reading, &now) {

@@ -20,12 +20,12 @@ use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::task::{ReadBackSpec, Stage};
+use crate::time::Timestamp;
 use crate::value::Value;
 
 const UNSEEN_ON_CLUSTER: &str = "it was never seen to land, and its ledger is on a cluster. \
     `resume` or `retry` the run, which reads it back, and then `undo` again.";
-const WRITE_MAY_LAND: &str =
-    "it got no answer and does not show, but it may still land. Run `undo` again later.";
+const WRITE_MAY_LAND: &str = "it does not show, but it may still land. Run `undo` again later.";
 const UNDO_MAY_LAND: &str = "the undo got no answer and does not show, but it may still land. \
     If you know that it will not, run `undo --resend`.";
 
@@ -176,6 +176,7 @@ impl ItemExecutor {
         let mut failure = String::new();
         loop {
             let waited = since.elapsed();
+            let lag = attempt.target.at.and_then(|at| read_back.lag_left(at, Timestamp::now()));
             let now = match self.read_record(attempt).await? {
                 Ok(now) => now,
                 Err(why) => return Ok(Refused(why)),
@@ -187,6 +188,14 @@ impl ItemExecutor {
             };
             match record {
                 Overwritten(how) => return Ok(overwritten(&how)),
+                // With no undo sent, the reading may be from before the write.
+                Restored
+                    if let Some(lag) =
+                        lag.filter(|_| self.journal.state.undoing.open.is_none()) =>
+                {
+                    self.slot.hold(tokio::time::sleep(lag)).await?;
+                    continue;
+                }
                 Restored if attempt.left.is_some() => return Ok(Undone),
                 _ if waited < wait => {
                     self.slot.hold(tokio::time::sleep(poll_pause(waited, wait))).await?;
@@ -277,8 +286,9 @@ impl ItemExecutor {
 
     fn write_may_land(&self, attempt: &Attempt<'_>) -> bool {
         let write = self.journal.state.write.as_ref();
-        attempt.left.is_none()
-            && write.is_some_and(|write| write.can_still_land(&self.task, attempt.target.stage))
+        let is_unanswered =
+            write.is_some_and(|write| write.can_still_land(&self.task, attempt.target.stage));
+        attempt.left.is_none() && (is_unanswered || self.journal.state.write_may_be_queued())
     }
 
     async fn read_record(

@@ -58,6 +58,20 @@ impl Task {
         changed.map(|(name, _)| &**name)
     }
 
+    /// Whether an expression, a template or a variable has this word in it, in any case.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        fn holds(value: &Value, word: &str) -> bool {
+            match value {
+                Value::Text(text) => text.to_lowercase().contains(word),
+                Value::List(values) => values.iter().any(|value| holds(value, word)),
+                Value::Map(fields) => fields.values().any(|value| holds(value, word)),
+                _ => false,
+            }
+        }
+        holds(&self.document(), word)
+            || self.definition.vars.values().any(|it| it.to_lowercase() == word)
+    }
+
     fn document(&self) -> Value {
         self.definition.document().unwrap_or_default()
     }

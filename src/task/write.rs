@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
 use super::{Effect, Stage};
 use crate::expr::{ContextVar, Expr, FieldPath, Names, Reads};
+use crate::time::Timestamp;
 
 /// How to read the record that a stage writes, and decide whether the write was applied.
 #[derive(Debug)]
@@ -49,6 +50,8 @@ impl ReadBackSpec {
         let table = Stage::auxiliary_table(entry, &["absent", "ignore", "timeout"])?;
         let mut read = Stage::auxiliary(&table, name, Effect::Read, names)?;
         read.expect = table.or_default("absent", TomlEntry::codes)?;
+        let settle = stage.optional("settle", TomlEntry::duration)?.unwrap_or(DEFAULT_SETTLE);
+        read.max_age = Some(settle);
         let fields = read.action.result_fields();
         let names = names.with(&[ContextVar::Before, ContextVar::After]);
         let paths = |entry: TomlEntry| entry.one_or_each(|it| parse_path(it, fields.as_deref()));
@@ -64,7 +67,7 @@ impl ReadBackSpec {
         Ok(Some(Box::new(Self {
             unchanged: stage.or_default("unchanged", paths)?,
             ignore: table.or_default("ignore", paths)?,
-            settle: stage.optional("settle", TomlEntry::duration)?.unwrap_or(DEFAULT_SETTLE),
+            settle,
             resend_after: stage.optional("resend_after", TomlEntry::duration)?,
             read,
             applied,
@@ -75,6 +78,13 @@ impl ReadBackSpec {
     /// How long the record is watched for a send that had this timeout, and got no answer.
     pub fn wait_without_answer(&self, timeout: Duration) -> Duration {
         self.resend_after.unwrap_or(timeout) + self.settle
+    }
+
+    /// How much longer than `now` a reading may miss a write that was proved `at`, if at all. A
+    /// time in the future was a wrong clock's.
+    pub fn lag_left(&self, at: Timestamp, now: Timestamp) -> Option<Duration> {
+        let passed = Duration::from_millis(u64::try_from(now.0 - at.0).ok()?);
+        self.settle.checked_sub(passed).filter(|left| !left.is_zero())
     }
 
     pub(super) fn add_reads(&self, reads: &mut Reads) {

@@ -37,6 +37,9 @@ fn the_backfill_the_jobs_and_the_listing_are_verified_twice_over() {
             ["Book 2 7.50 2024-03-02"]
         );
     }
+    let stray = "insert into daily values ('1999-01-01', 5)";
+    project.shell(&format!("cd backfill && python3 sql.py shop.db \"{stray}\"")).exits(0);
+    project.run("run backfill/task.toml").exits(3);
     project.run(&format!("run jobs.toml --var api={address}")).exits(0).prints("3 of 3 verified");
 }
 

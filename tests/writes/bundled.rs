@@ -36,14 +36,17 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
     let sandbox = Sandbox::start(TIGHT);
     let keys: Vec<String> = (1..=30).map(|number| format!("SKU-{number:03}")).collect();
     let rows: String = keys.iter().map(|sku| format!("{sku},19.90\n")).collect();
-    let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\n";
+    let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\nSKU-034,£26\n";
     let project = Project::new().file("new.csv", format!("sku,price\n{rows}{odd}"));
     let project = project.env("API_KEY", API_KEY);
     let command = format!("run reprice --input new.csv --var api={}", sandbox.api);
     project.run(&format!("{command} --run-id first")).exits(3);
     let rows = project.rows();
     assert_eq!(cells(&rows[..30], &["price", "written", "attempts"]), ["19.90 true 1"; 30]);
-    assert_eq!(outcomes(&rows[30..]), ["VERIFIED", "handed_over", "unclear", "gone"]);
+    assert_eq!(
+        outcomes(&rows[30..]),
+        ["VERIFIED", "handed_over", "unclear", "gone", "handed_over"]
+    );
     assert_eq!(rows[30]["written"], false);
 
     project.run(&command).exits(3);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::service::{REPRICE, Service, reprice_with};
+use crate::support::service::{REPRICE, Records, Service, assert_detail, impatient, reprice_with};
 use crate::support::{Gate, Reply, cells, column, outcomes};
 
 #[test]
@@ -178,4 +178,62 @@ fn a_form_that_would_send_a_placeholder_is_not_sent() {
     let project = service.project(&task).env("KEY", "Zq7xKp2m");
     project.run("run task.toml").exits(3);
     assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["unclear".into()], 0));
+}
+
+#[test]
+fn a_write_that_may_be_queued_stays_in_doubt_after_a_rejection_or_an_undo() {
+    for (command, exit) in [("review reject 1", 0), ("undo", 3)] {
+        let service = Service::on_write(|_, _| Reply::status(202));
+        let project = service.project(&impatient());
+        project.run("run task.toml").exits(3);
+        project.run(command).exits(exit);
+        project.run("run task.toml --var price=10").exits(3);
+        assert_eq!(
+            (outcomes(&project.rows()), service.writes().len()),
+            (vec!["effect_unknown".into()], 1)
+        );
+    }
+}
+
+/// The first reading after a write's own read-back comes from a replica that lacks the write.
+fn lagging() -> Service {
+    Service::start(|request, records| match (request.method.as_str(), request.nth) {
+        ("GET", 3) => Records::default().answer(request),
+        _ => records.answer(request),
+    })
+}
+
+#[test]
+fn a_reading_within_settle_of_the_last_write_is_not_taken_for_the_record() {
+    for command in ["run task.toml --var price=10", "undo"] {
+        let service = lagging();
+        let project = service.project(&reprice_with("200ms", "6s"));
+        project.run("run task.toml").exits(0);
+        project.run(command).exits(0);
+        assert_eq!(service.prices(1), ["10"], "{command}");
+    }
+}
+
+#[test]
+fn a_read_back_asks_past_a_cache_and_takes_no_old_copy() {
+    let service = Service::start(|request, records| {
+        assert_eq!(request.header("cache-control"), "no-cache");
+        records.answer(request).header("age", "600")
+    });
+    let project = service.project(REPRICE);
+    project.run("run task.toml --var price=10").exits(3);
+    assert_detail(&project.rows()[0], &["cache", "600 seconds"]);
+}
+
+#[test]
+fn a_token_in_a_replys_header_is_stored_only_if_the_task_reads_it() {
+    let service = Service::start(|request, records| {
+        let reply = records.answer(request).header("x-auth-token", "renewed-7c41e09ab2");
+        reply.header("x-next-token", "place-5d20f7c8e113")
+    });
+    let reads = "done_when.checks.more = \"put.after.headers['x-next-token'] != ''\"";
+    let project = service.project(&format!("{reads}{REPRICE}"));
+    project.run("run task.toml").exits(0);
+    let evidence = project.all_evidence("1").concat();
+    assert!(evidence.contains("place-5d20") && !evidence.contains("renewed-7c41"), "{evidence}");
 }

@@ -1,6 +1,7 @@
 //! A reply as evidence, and as the result that expressions see.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use reqwest::header::SET_COOKIE;
 use reqwest::{Response, StatusCode};
@@ -9,10 +10,12 @@ use url::{Position, Url};
 
 use super::request::HttpRequest;
 use crate::actions::{ActionOutcome, find, product_fault, redact};
+use crate::credentials;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, UNDECODABLE};
 use crate::html::{self, Decoded};
 use crate::product::{self, DoubtKind, Selectors};
+use crate::task::Task;
 use crate::time;
 use crate::value::{Value, json};
 
@@ -31,14 +34,20 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    pub fn new(request: &HttpRequest, redirects: &[String], response: &Response) -> Self {
+    pub fn new(
+        request: &HttpRequest,
+        redirects: &[String],
+        response: &Response,
+        task: &Task,
+    ) -> Self {
         let mut headers: BTreeMap<String, String> = BTreeMap::new();
         for (name, value) in response.headers() {
-            let value = if name == SET_COOKIE {
-                redact::NOT_STORED.into()
-            } else {
-                String::from_utf8_lossy(value.as_bytes())
-            };
+            let mut value = String::from_utf8_lossy(value.as_bytes());
+            let is_unread_credential = credentials::is_distinct_credential(name.as_str(), &value)
+                && !task.mentions(name.as_str());
+            if name == SET_COOKIE || is_unread_credential {
+                value = redact::NOT_STORED.into();
+            }
             let joined = headers.entry(name.to_string()).and_modify(|values| values.push_str(", "));
             joined.or_default().push_str(&value);
         }
@@ -49,6 +58,19 @@ impl Exchange {
             redirected_from: redirects.to_vec(),
             headers,
         }
+    }
+
+    /// The fault of a reply that a cache has held for longer than `max_age`.
+    pub fn staleness(&self, max_age: Duration) -> Option<Fault> {
+        let age: u64 = self.headers.get("age")?.trim().parse().ok()?;
+        // The header is in whole seconds, and may have been rounded up.
+        (age > max_age.as_secs().saturating_add(1)).then(|| {
+            let detail = format!(
+                "{} came from a cache and is {age} seconds old, which is more than `settle` allows.",
+                self.url
+            );
+            Fault::new(FaultKind::ActionError, "cached reply", detail)
+        })
     }
 
     pub fn outcome(self, body: Vec<u8>, expected: bool, wants_product: bool) -> ActionOutcome {

@@ -33,6 +33,9 @@ pub async fn perform(
     if let Some(key) = &context.idempotency_key {
         request.default_header("idempotency-key", &format!("\"{key}\""));
     }
+    if context.stage.max_age.is_some() {
+        request.default_header("cache-control", "no-cache");
+    }
     let credentials = credentials.map(|credentials| credentials.freshest(context.env));
     let mut chain = RedirectChain {
         time_left: context.timeout(),
@@ -87,7 +90,7 @@ impl RedirectChain<'_, '_> {
                     (kind, target)
                 }
                 None => {
-                    let exchange = Exchange::new(&request, &self.redirects, &response);
+                    let exchange = Exchange::new(&request, &self.redirects, &response, &env.task);
                     let body = self.read_body(&request.url, response, since).await?;
                     let is_page = fetches && self.context.feeds_product_reader();
                     match is_page.then(|| exchange.refresh_target(&body)).flatten() {
@@ -137,7 +140,9 @@ impl RedirectChain<'_, '_> {
         let status = exchange.status;
         let expected = self.context.stage.expect.contains(&status.into());
         let body = self.context.redactable(body, |body| exchange.decode(body));
+        let stale = self.context.stage.max_age.and_then(|max_age| exchange.staleness(max_age));
         let mut outcome = exchange.outcome(body, expected, self.context.feeds_product_reader());
+        outcome.fault = outcome.fault.or(stale);
         if self.context.stage.writes()
             && let Some(fault) = &mut outcome.fault
         {
@@ -172,7 +177,7 @@ impl RedirectChain<'_, '_> {
             ),
         };
         let detail = format!("{from} answered {status}, with a redirect to {to}. {meaning}");
-        let exchange = Exchange::new(request, &self.redirects, response);
+        let exchange = Exchange::new(request, &self.redirects, response, &self.context.env.task);
         Some(ActionOutcome {
             claim: Some(false),
             blobs: vec![Blob::json(EvidenceKind::Exchange, &exchange)],

@@ -32,6 +32,8 @@ pub struct Stage {
     pub timeout: Option<Duration>,
     pub expect: Vec<i32>,
     pub ground_truth: bool,
+    /// For a read-back, the age past which a cache's copy of the record proves nothing.
+    pub max_age: Option<Duration>,
     /// The fields of its result that are never stored.
     pub secret: Vec<FieldPath>,
     pub checks: Vec<Check>,

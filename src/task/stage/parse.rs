@@ -93,6 +93,7 @@ impl Stage {
             once_per: table
                 .optional("once_per", |entry| entry.expr(&names.without(ContextVar::Secrets)))?,
             expect: table.or_default("expect", TomlEntry::codes)?,
+            max_age: None,
             needs_json: true,
             ground_truth: table.or_default("ground_truth", TomlEntry::flag)?,
             secret: table.or_default("secret", |paths| {
@@ -147,6 +148,7 @@ impl Stage {
             optional: None,
             expect: Vec::new(),
             ground_truth: false,
+            max_age: None,
             needs_json: true,
             secret: Vec::new(),
             checks: Vec::new(),
