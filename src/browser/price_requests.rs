@@ -49,6 +49,8 @@ const OTHER_PART_WORDS: [&str; 10] = [
     "consent",
 ];
 const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
+/// The last word in the address of a request for a product's data, as in `/api/products/7`.
+const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
 /// On another site, these are more likely an advertiser's.
 const OFFER_WORDS: [&str; 3] = ["offer", "promo", "discount"];
 
@@ -68,8 +70,11 @@ struct OpenRequest {
 }
 
 impl PriceRequests {
-    pub fn begin(&mut self, id: String, url: &str, is_own_site: bool) {
-        let url: String = url.chars().take(MAX_URL_CHARS).collect();
+    pub fn begin(&mut self, id: String, request: &Request, is_own_site: bool) {
+        if is_prefetch(request) {
+            return;
+        }
+        let url: String = request.url.chars().take(MAX_URL_CHARS).collect();
         self.failed.remove(without_query(&url));
         if self.open.len() < MAX_REMEMBERED {
             self.open.insert(id, OpenRequest { url, is_own_site });
@@ -112,7 +117,12 @@ impl PriceRequests {
     }
 
     pub fn block(&mut self, request: &Request) {
-        if request.method == "POST" && (names_a_price(&request.url) || queries_a_price(request)) {
+        let url = &request.url;
+        let is_for_product =
+            !is_background(url) && words(url).last().is_some_and(|it| PRODUCT_WORDS.contains(&it));
+        if request.method == "POST"
+            && (names_a_price(url) || is_for_product || queries_a_price(request))
+        {
             self.blocked.get_or_insert_with(|| request.url.chars().take(MAX_URL_CHARS).collect());
         }
     }
@@ -147,6 +157,11 @@ pub fn is_same_site(page: &Url, url: &str) -> bool {
     Url::parse(url).is_ok_and(|url| url.host_str().map(site) == page.host_str().map(site))
 }
 
+/// Such a request is for a page that a link leads to.
+fn is_prefetch(request: &Request) -> bool {
+    request.headers.iter().any(|(name, value)| has_word(name, &["prefetch"]) || value == "prefetch")
+}
+
 fn is_background(url: &str) -> bool {
     words(url).any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
 }
@@ -175,7 +190,7 @@ fn has_word(text: &str, words: &[&str]) -> bool {
 }
 
 fn words(url: &str) -> impl Iterator<Item = &str> {
-    without_query(url).split(|c: char| !c.is_ascii_alphabetic())
+    without_query(url).split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty())
 }
 
 /// Without the query, which may hold the address of the page itself.

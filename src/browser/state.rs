@@ -167,7 +167,7 @@ impl PageState {
         let url = &sent.request.url;
         let is_own_site = self.document.as_ref().is_some_and(|page| is_same_site(&page.url, url));
         if sent.resource == Resource::Fetch || is_own_site && !sent.loader_id.is_empty() {
-            self.requests.begin(sent.request_id, url, is_own_site);
+            self.requests.begin(sent.request_id, &sent.request, is_own_site);
         }
     }
 

@@ -34,6 +34,9 @@ impl ItemExecutor {
         if !pause.is_zero() {
             self.pause(pause).await?;
         }
+        if let Some(fault) = self.undo_under_way(id) {
+            return Ok(self.journal.record(Event::Fault { stage: id, fault })?);
+        }
         if let Some(read_back) = &self.task.clone().stages[id].read_back {
             self.begin_activity(self.next_read_kind(), &read_back.read).await?;
         }
@@ -119,6 +122,17 @@ impl ItemExecutor {
             self.journal.commit().await?;
         }
         Ok(())
+    }
+
+    /// No first reading can be trusted while another run's undo may change the record after it.
+    fn undo_under_way(&self, id: StageId) -> Option<Fault> {
+        let (stage, run) = self.run_context.undone.under_way.get(&self.journal.number)?;
+        (*stage == self.task.stages[id].name && self.journal.state.intent.is_none()).then(|| {
+            let detail = format!(
+                "An undo in the run {run} may still change this record. Finish it with `undo -r {run}`, or reject the item there if it never will, and then retry."
+            );
+            earlier_write_fault(Reason::Conflict, detail)
+        })
     }
 
     /// Another run has seen this run's write land, and the record no longer shows it. That is no

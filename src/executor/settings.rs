@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::expr::StageId;
 use crate::net::{IdleBudget, Network, Pacing};
 use crate::process::open_files;
+use crate::store::RunId;
 use crate::task::{ActionSpec, MAX_CONCURRENCY, Stage, Task};
 use crate::time::Timestamp;
 
@@ -53,7 +54,7 @@ pub struct RunSettings {
     pub whole_started: Option<Timestamp>,
 }
 
-/// What `undo` has done to the items of a run that goes on from another.
+/// What `undo` has done, in other runs, to the writes of a run's items.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct UndoneWrites {
     /// The inherited results that may no longer be in the record, and can be worked again.
@@ -62,11 +63,17 @@ pub struct UndoneWrites {
     pub in_doubt: BTreeSet<(ItemNo, StageId)>,
     /// How many of each item's writes it came to in the earlier runs, apart from those held here.
     pub counts: BTreeMap<ItemNo, usize>,
+    /// For an item, the stage and the run of an undo that may still land.
+    #[serde(default)]
+    pub under_way: BTreeMap<ItemNo, (String, RunId)>,
 }
 
 impl UndoneWrites {
     fn is_empty(&self) -> bool {
-        self.gone.is_empty() && self.in_doubt.is_empty() && self.counts.is_empty()
+        self.gone.is_empty()
+            && self.in_doubt.is_empty()
+            && self.counts.is_empty()
+            && self.under_way.is_empty()
     }
 }
 

@@ -26,7 +26,7 @@ use crate::value::Value;
 const UNSEEN_ON_CLUSTER: &str = "it was never seen to land, and its ledger is on a cluster. \
     `resume` or `retry` the run, which reads it back, and then `undo` again.";
 const WRITE_MAY_LAND: &str = "it does not show, but it may still land. Run `undo` again later.";
-const UNDO_MAY_LAND: &str = "the undo got no answer and does not show, but it may still land. \
+const UNDO_MAY_LAND: &str = "the undo was sent, and reading back does not show it, but it may still land. \
     If you know that it will not, run `undo --resend`.";
 
 /// What came of trying to take one write back.
@@ -223,8 +223,12 @@ impl ItemExecutor {
             let in_doubt = fault.is_some_and(|fault| fault.kind == FaultKind::InDoubt);
             if fault.is_some_and(Fault::nothing_was_sent) {
                 window = Duration::ZERO;
-            } else if sent.claim.is_some() && !in_doubt {
+            } else if fault.is_some() && sent.claim.is_some() && !in_doubt {
                 window = read_back.settle;
+            } else if fault.is_none() && read_back.resend_after.is_none() {
+                // It was accepted, and may wait in a queue.
+                window = read_back.settle;
+                attempt.unanswered = request;
             } else {
                 window = in_flight;
                 if read_back.resend_after.is_none() {

@@ -1,6 +1,6 @@
 //! A write that one run takes back is gone for every run that `--from` has joined to it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::shared_writes::joined_runs;
 use crate::engine::{
@@ -75,9 +75,34 @@ impl SharedUndos {
     }
 }
 
-/// What the items of a run that goes on from another must know of the task's undos.
+/// The undos that other runs of the task have sent for this one's items, and that may still land.
+/// A person ends the doubt by deciding on the item there.
+fn under_way(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+) -> StoreResult<BTreeMap<ItemNo, (String, RunId)>> {
+    let mut found = BTreeMap::new();
+    for other in snapshot.runs()?.iter().filter(|it| it.task == run.task && it.id != run.id) {
+        let causes = snapshot.tally(other.number)?.causes;
+        if !causes.keys().any(|cause| cause.reason == Reason::NotUndone) {
+            continue;
+        }
+        for UndoneItem { number, state, .. } in snapshot.undone_items(other.number)? {
+            let is_open = !state.undoing.settled && state.status == Status::NeedsHuman;
+            let Some(stage) = state.undoing.open.filter(|_| is_open) else { continue };
+            let item = snapshot.find_item(run.number, &snapshot.item(other.number, number)?.key)?;
+            if let Some((item, stage)) = item.zip(other.stages.get(stage)) {
+                found.insert(item, (stage.clone(), other.id.clone()));
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// What a run's items must know of the task's undos.
 pub fn undone_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<UndoneWrites> {
-    let mut undone = UndoneWrites::default();
+    let mut undone =
+        UndoneWrites { under_way: under_way(snapshot, run)?, ..UndoneWrites::default() };
     if run.links.continues.is_empty() {
         return Ok(undone);
     }

@@ -41,13 +41,15 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
         "/missing/news" => Reply::status(404),
         "/moved/news" => Reply::redirect("/login"),
         "/login" => Reply::html("<h1>News</h1><input type=password>"),
+        "/other/news" => Reply::html("<h1>News: last year</h1>"),
         "/lost/news" => Reply::html("<title>Page not found | Acme News</title>"),
         _ => Reply::html("<title>Sign in</title><p>to read News</p>"),
     });
     for (path, why) in [
         ("/missing", "answers 404"),
-        ("/walled", "is_the_post"),
-        ("/lost", "is_the_post"),
+        ("/walled", "not with its title"),
+        ("/lost", "not with its title"),
+        ("/other", "not with its title"),
         ("/moved", "redirects to"),
     ] {
         let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
@@ -82,4 +84,12 @@ fn a_post_from_json_may_have_numbers_and_nulls() {
     project.run(&format!("run publish --input posts.json --var site={}", sandbox.api)).exits(3);
     assert_eq!(outcomes(&project.rows()), ["VERIFIED", "handed_over"]);
     assert!(sandbox.get("/blog/1984").contains("A review."));
+}
+
+#[test]
+fn a_site_may_curl_a_titles_quotes_and_add_its_own_name() {
+    let front = Server::start(|_| Reply::html("<title>What&rsquo;s new | Acme</title>"));
+    let (sandbox, project) = (Sandbox::start(""), posts("news,What's new,Text.,\n"));
+    let vars = format!("--var site={} --var public={}", sandbox.api, front.url("/blog"));
+    project.run(&format!("run publish --input posts.csv {vars}")).exits(0);
 }

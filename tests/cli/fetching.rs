@@ -179,6 +179,8 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("import('/chunks/slow')", "47.20"),
         ("new Promise((go) => { price.ariaBusy = 'true'; setTimeout(go, 700) })", "47.20"),
         ("get('/api/price/slow', { signal: AbortSignal.timeout(100) })", "null"),
+        ("post('/api/product/7', {})", "null"),
+        ("get('/pricing/503', { headers: { 'next-router-prefetch': '1' } })", "59.00"),
         ("get('/api/account/401')", "59.00"),
         ("get('/api/reviews/503')", "59.00"),
         ("post('/graphql', { query: 'query { cart { totalPrice } }' })", "59.00"),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixtures::interrupted;
-use crate::support::service::{REPRICE, Service, assert_detail, hasty, reprice_with};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty, impatient, reprice_with};
 use crate::support::{Gate, Project, Reply, cells, column, listed, outcomes};
 
 fn repriced(service: &Service, count: usize) -> Project {
@@ -107,6 +107,25 @@ fn an_undo_that_is_killed_midway_goes_on_and_repeats_nothing() {
         assert_eq!(service.records.applied(), [1, 2, 3, 3, 2, 1]);
         assert_eq!(service.prices(3), ["10"; 3]);
     }
+}
+
+#[test]
+fn an_undo_that_may_be_queued_is_not_repeated_and_holds_back_other_runs() {
+    let service = Service::on_write(|request, records| match request.nth {
+        2 => Reply::status(202),
+        _ => records.answer(request),
+    });
+    let project = service.project(&impatient());
+    project.run("run task.toml -r monday").exits(0);
+    for _ in 0..2 {
+        project.run("undo").exits(3).prints("--resend");
+    }
+    project.run("run task.toml -r tuesday").exits(3).prints("undo -r monday");
+    assert_eq!(service.writes().len(), 2);
+    service.records.change(1, json!({ "price": "10" }));
+    project.run("undo -r monday").exits(0);
+    project.run("retry -r tuesday").exits(0);
+    assert_eq!(service.prices(1), ["20"]);
 }
 
 #[test]
