@@ -1,4 +1,5 @@
-//! Finishes the follow-ups that a crash has cut off or that waited for a run, before any result is read.
+//! Finishes the follow-ups that a crash has cut off, or that waited for a run. Every command does
+//! this before it reads a result.
 
 use super::shared_undo;
 use crate::error::Error;

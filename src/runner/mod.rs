@@ -14,6 +14,8 @@ mod inputs;
 mod items;
 mod last_store;
 mod listing;
+#[cfg(feature = "temporal")]
+mod on_cluster;
 mod on_end;
 mod options;
 mod parent;
