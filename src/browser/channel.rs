@@ -87,6 +87,7 @@ impl Channel {
         let Version { user_agent } = self.call("Browser.getVersion", json!({})).await?;
         let user_agent = format!("{user_agent} {user_agent_suffix}");
         let scripts = json!({ "source": SCRIPTS, "worldName": WORLD_NAME, "runImmediately": true });
+        let timers = json!({ "source": include_str!("scripts/timers.js") });
         // Bodies are never asked for, so the browser need not keep them.
         let no_bodies = json!({ "maxTotalBufferSize": 1, "maxResourceBufferSize": 1 });
         for (method, params) in [
@@ -99,6 +100,7 @@ impl Channel {
             ("Emulation.setUserAgentOverride", json!({ "userAgent": user_agent.trim_end() })),
             ("Emulation.setFocusEmulationEnabled", json!({ "enabled": true })),
             ("Page.addScriptToEvaluateOnNewDocument", scripts),
+            ("Page.addScriptToEvaluateOnNewDocument", timers),
         ] {
             self.run(method, params).await?;
         }

@@ -48,6 +48,9 @@ const OTHER_PART_WORDS: [&str; 10] = [
     "basket",
     "consent",
 ];
+/// Words in the address of a request for what not every visitor or product has.
+const OPTIONAL_WORDS: [&str; 7] =
+    ["member", "customer", "account", "user", "loyalty", "history", "alert"];
 const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
 /// The last word in the address of a request for a product's data, as in `/api/products/7`.
 const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
@@ -81,10 +84,16 @@ impl PriceRequests {
         }
     }
 
-    /// A status such as 401 or 404 is an answer, which any visitor may get.
     pub fn receive(&mut self, id: &str, status: u16) {
-        let is_price = self.open.get(id).is_some_and(|request| names_a_price(&request.url));
-        if matches!(status, 408 | 429 | 500..) || status == 403 && is_price {
+        let Some(OpenRequest { url, .. }) = self.open.get(id) else { return };
+        let has_failed = match status {
+            408 | 429 | 500.. => true,
+            403 if names_a_price(url) => true,
+            // Elsewhere, a status such as 401 or 404 is an answer, which any visitor may get.
+            400.. => is_for_the_public_price(url),
+            _ => false,
+        };
+        if has_failed {
             self.fail(id, format!("answered {status}"));
         }
     }
@@ -108,9 +117,8 @@ impl PriceRequests {
 
     fn fail(&mut self, id: &str, how: String) {
         let Some(OpenRequest { url, is_own_site }) = self.open.remove(id) else { return };
-        let is_other_part = words(&url).any(|word| OTHER_PART_WORDS.contains(&word));
         let matters = has_word(path(&url), &PRICE_WORDS)
-            || is_own_site && !is_background(&url) && !is_other_part;
+            || is_own_site && !is_background(&url) && !is_other_part(&url);
         if matters && self.failed.len() < MAX_REMEMBERED {
             self.failed.insert(without_query(&url).to_owned(), how);
         }
@@ -118,10 +126,8 @@ impl PriceRequests {
 
     pub fn block(&mut self, request: &Request) {
         let url = &request.url;
-        let is_for_product =
-            !is_background(url) && words(url).last().is_some_and(|it| PRODUCT_WORDS.contains(&it));
         if request.method == "POST"
-            && (names_a_price(url) || is_for_product || queries_a_price(request))
+            && (names_a_price(url) || is_for_product(url) || queries_a_price(request))
         {
             self.blocked.get_or_insert_with(|| request.url.chars().take(MAX_URL_CHARS).collect());
         }
@@ -164,6 +170,20 @@ fn is_prefetch(request: &Request) -> bool {
 
 fn is_background(url: &str) -> bool {
     words(url).any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
+}
+
+fn is_other_part(url: &str) -> bool {
+    words(url).any(|word| OTHER_PART_WORDS.contains(&word))
+}
+
+fn is_for_product(url: &str) -> bool {
+    !is_background(url) && words(url).last().is_some_and(|it| PRODUCT_WORDS.contains(&it))
+}
+
+fn is_for_the_public_price(url: &str) -> bool {
+    (has_word(path(url), &PRICE_WORDS) || is_for_product(url))
+        && !is_other_part(url)
+        && !has_word(path(url), &OPTIONAL_WORDS)
 }
 
 fn names_a_price(url: &str) -> bool {

@@ -1,17 +1,20 @@
-//! Waiting until a page shows a price that no request can still change.
+//! Waiting until a page shows a price that no request or timer can still change.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::error::{PageError, Result};
 use super::page::{Page, millis_until};
 
 /// For the one question that is put to a page after the wait for it is over.
 const LAST_LOOK: Duration = Duration::from_secs(5);
+/// How long a price is watched for a change by a timer or a worker. Many pages always have one.
+const WATCH_TIME: Duration = Duration::from_secs(2);
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Page {
-    /// Returns once the page shows a price and has no request open that may change it.
+    /// Returns once the page shows a price and has no request or timer that may change it.
     ///
     /// It fails if such a request has failed, or is open at the deadline. It returns quietly if
     /// there is no price.
@@ -39,6 +42,30 @@ impl Page {
     }
 
     async fn until_settled(&self, deadline: Instant) -> Result<()> {
+        self.until_answered(deadline).await?;
+        let watch_end = Instant::now() + WATCH_TIME;
+        let mut was_scheduled = false;
+        while Instant::now() < watch_end {
+            let is_scheduled = self.is_scheduled(watch_end).await?;
+            // The last timer gets one more interval to show its work.
+            if !is_scheduled && !was_scheduled {
+                break;
+            }
+            was_scheduled = is_scheduled;
+            sleep(WATCH_INTERVAL).await;
+            self.until_answered(deadline).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_scheduled(&self, before: Instant) -> Result<bool> {
+        self.on_document(
+            |world| async move { world.call("isScheduled", &[millis_until(before)]).await },
+        )
+        .await
+    }
+
+    async fn until_answered(&self, deadline: Instant) -> Result<()> {
         let run = |script| {
             self.on_document(move |world| async move {
                 world.call::<()>(script, &[millis_until(deadline)]).await

@@ -171,6 +171,8 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("get('/api/product/500')", "null"),
         ("get('/api/product/429')", "null"),
         ("get('/api/price/403')", "null"),
+        ("get('/api/price/401')", "null"),
+        ("get('/api/products/404')", "null"),
         ("get('/api/dropped')", "null"),
         ("import('/chunks/503')", "null"),
         ("post('/graphql', { query: 'query { product { price } }' })", "null"),
@@ -182,6 +184,8 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("post('/api/product/7', {})", "null"),
         ("get('/pricing/503', { headers: { 'next-router-prefetch': '1' } })", "59.00"),
         ("get('/api/account/401')", "59.00"),
+        ("get('/api/member-price/401')", "59.00"),
+        ("get('/api/cart/products/404')", "59.00"),
         ("get('/api/reviews/503')", "59.00"),
         ("post('/graphql', { query: 'query { cart { totalPrice } }' })", "59.00"),
         ("get('/analytics/500')", "59.00"),
@@ -209,6 +213,33 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
     let rows = project.rows();
     assert_eq!(column(&rows, "price"), cases.map(|(_, price)| price), "{rows:#?}");
     assert!(text(&rows[0]["detail"]).contains("answered 500"), "{}", rows[0]);
+}
+
+#[test]
+fn a_price_that_a_timer_or_a_worker_changes_is_read_after_the_change() {
+    let cases = [
+        "after(1200)",
+        "after(400).then(() => after(400))",
+        "after(400).then(() => fetch('/api/slow')).then(() => after(400))",
+        "fetch('/api/slow').then(() => after(800))",
+        "new Promise((go) => setInterval(go, 900))",
+        "new Promise((go) => { new Worker('/worker').onmessage = go })",
+    ];
+    let shop = Server::start(move |request| match request.path.as_str() {
+        "/worker" => Reply::of("text/javascript", "setTimeout(() => postMessage(1), 700)"),
+        "/api/slow" => {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            Reply::text("")
+        }
+        path if path.starts_with("/p/") => late_price(&format!(
+            "const after = (ms) => new Promise((go) => setTimeout(go, ms)); {}",
+            cases[request.number() - 1]
+        )),
+        _ => Reply::status(404),
+    });
+    let project = Project::with_urls(&shop.products(cases.len()));
+    project.run("run prices-browser --input urls.csv --delay 0s").exits(0);
+    assert_eq!(column(&project.rows(), "price"), cases.map(|_| "47.20"));
 }
 
 #[test]

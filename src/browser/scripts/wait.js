@@ -1,6 +1,6 @@
 // Waits that are woken by changes to the document.
 /* global hasPrice, rootsIn */
-/* exported untilPrice, untilQuiet */
+/* exported untilPrice, untilQuiet, isScheduled */
 
 const QUIET_MS = 50;
 const RECHECK_MS = 30;
@@ -25,6 +25,12 @@ function untilQuiet(limitMs) {
     observer.observe(document, CHANGES);
     setTimeout(finish, limitMs);
   });
+}
+
+/** Whether the page has a worker, or a timer that is due in time. @param {number} limitMs */
+function isScheduled(limitMs) {
+  const question = { detail: limitMs, cancelable: true };
+  return !dispatchEvent(new CustomEvent('counterfoil:is-scheduled', question));
 }
 
 /** @param {number} limitMs */
