@@ -229,7 +229,14 @@ impl Checker<'_> {
             ));
         }
         let Sending { commit, pushed } = &self.request.sending;
-        if !files.dirty_submodules.is_empty() && (commit.is_some() || !pushed.is_empty()) {
+        let is_sending = commit.is_some() || !pushed.is_empty();
+        if is_sending && !files.stray_repositories.is_empty() {
+            found.problems.push(format!(
+                "The receipts are for files in {}, a repository of its own that a clone would not get. Make it a submodule, or remove its .git folder. {remedy}",
+                names(&files.stray_repositories)
+            ));
+        }
+        if is_sending && !files.dirty_submodules.is_empty() {
             found.problems.push(format!(
                 "The receipts are for changes in the submodule {} that are not committed there. Commit them there first. {remedy}",
                 names(&files.dirty_submodules)

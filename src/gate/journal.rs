@@ -76,7 +76,7 @@ impl GateJournal {
 
 /// A store for reading, or `None` if there is none yet.
 pub fn existing(folder: &Path) -> Result<Option<Store>, Error> {
-    match Store::open_for_reading(folder) {
+    match Store::open_unchanged(folder) {
         Err(StoreError::Absent(_)) => Ok(None),
         store => Ok(Some(store?)),
     }

@@ -104,33 +104,7 @@ impl GitFiles {
 
     /// As if everything were staged. The repository is left as it is.
     pub fn working(project: &Project) -> Result<Self, Error> {
-        let git = Repo(&project.root);
-        let mut changed =
-            git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
-        let unwatched = Vec::from_iter(unwatched_files(project)?);
-        let scratch = tempfile::tempdir()?;
-        let (index, list) = (scratch.path().join("index"), scratch.path().join("paths"));
-        let own_index = project.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
-        if own_index.exists() {
-            fs::copy(own_index, &index)?;
-        }
-        let update = |options: &[&str], paths: &[PathBuf]| {
-            let names =
-                paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0]));
-            fs::write(&list, Vec::from_iter(names.copied()))?;
-            let command = [&["update-index"], options, &["-z", "--stdin"]].concat();
-            git.on_index(&index, &command, fs::File::open(&list)?.into())
-        };
-        if !unwatched.is_empty() {
-            update(&["--no-assume-unchanged"], &unwatched)?;
-            update(&["--no-skip-worktree"], &unwatched)?;
-        }
-        changed.extend(unwatched);
-        changed.retain(|path| !is_left_out(project, path));
-        update(&["--info-only", "--add", "--remove", "--replace"], &changed)?;
-        let listed =
-            git.on_index(&index, &["ls-files", "--stage", "-z"], std::process::Stdio::null())?;
-        Ok(Self::parse(project, &listed, 1))
+        Ok(WorkingTree::read(project)?.files)
     }
 
     /// `id_at` is the place of the object's ID among the words before a path.
@@ -144,10 +118,14 @@ impl GitFiles {
         Self(entries.filter(|(path, _)| !is_left_out(project, path)).collect())
     }
 
+    fn submodules(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().filter(|(_, entry)| entry.starts_with(SUBMODULE_MODE)).map(|(path, _)| path)
+    }
+
     /// The submodules among these files that have changes which are not committed in them.
     fn dirty_submodules(&self, project: &Project) -> Result<Vec<PathBuf>, Error> {
         let mut dirty = Vec::new();
-        for (path, _) in self.0.iter().filter(|(_, entry)| entry.starts_with(SUBMODULE_MODE)) {
+        for path in self.submodules() {
             let folder = project.root.join(path);
             if folder.join(".git").exists() && Git::around(&folder)?.has_uncommitted_changes() {
                 dirty.push(path.clone());
@@ -181,6 +159,67 @@ impl GitFiles {
     }
 }
 
+/// The working tree, as git would stage it.
+struct WorkingTree {
+    files: GitFiles,
+    unwatched: BTreeSet<PathBuf>,
+    /// Repositories inside it that git does not track.
+    nested: Vec<PathBuf>,
+}
+
+impl WorkingTree {
+    fn read(project: &Project) -> Result<Self, Error> {
+        let git = Repo(&project.root);
+        let mut changed =
+            git.paths(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+        let unwatched = unwatched_files(project)?;
+        changed.extend(unwatched.iter().cloned());
+        changed.retain(|path| !is_left_out(project, path));
+        // Git lists a repository as a folder, in place of its files.
+        let (nested, changed): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(|path| path.as_os_str().as_bytes().ends_with(b"/"));
+        let scratch = tempfile::tempdir()?;
+        let (index, list) = (scratch.path().join("index"), scratch.path().join("paths"));
+        let own_index = project.root.join(git.text(&["rev-parse", "--git-path", "index"])?);
+        if own_index.exists() {
+            fs::copy(own_index, &index)?;
+        }
+        let update = |options: &[&str], paths: &[PathBuf]| {
+            let names =
+                paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().chain(&[0]));
+            fs::write(&list, Vec::from_iter(names.copied()))?;
+            let command = [&["update-index"], options, &["-z", "--stdin"]].concat();
+            git.on_index(&index, &command, fs::File::open(&list)?.into())
+        };
+        if !unwatched.is_empty() {
+            let paths = Vec::from_iter(unwatched.iter().cloned());
+            update(&["--no-assume-unchanged"], &paths)?;
+            update(&["--no-skip-worktree"], &paths)?;
+        }
+        update(&["--info-only", "--add", "--remove", "--replace"], &changed)?;
+        let listed =
+            git.on_index(&index, &["ls-files", "--stage", "-z"], std::process::Stdio::null())?;
+        Ok(Self { files: GitFiles::parse(project, &listed, 1), unwatched, nested })
+    }
+
+    /// The repositories inside it that a clone would not get: those that are untracked, or are new
+    /// and not declared as submodules. The project's other worktrees are no part of it.
+    fn stray_repositories(&self, project: &Project, head: &GitFiles) -> Vec<PathBuf> {
+        let added = self.files.submodules().filter(|path| !head.has(path));
+        let mut stray = Vec::from_iter(self.nested.iter().chain(added).cloned());
+        if !stray.is_empty() {
+            let list = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$"];
+            let declared = Repo(&project.root).text(&list).unwrap_or_default();
+            let declared = declared.split('\0').filter_map(|entry| entry.split_once('\n'));
+            let worktrees = project.with_other_worktrees().into_iter().map(|it| it.root);
+            let known: Vec<PathBuf> =
+                declared.map(|(_, path)| project.root.join(path)).chain(worktrees).collect();
+            stray.retain(|path| !known.contains(&project.root.join(path)));
+        }
+        stray
+    }
+}
+
 /// The files whose edits git has been told to overlook. Those that a sparse checkout lacks are not
 /// among them.
 fn unwatched_files(project: &Project) -> Result<BTreeSet<PathBuf>, Error> {
@@ -201,18 +240,23 @@ pub struct JudgedFiles {
     pub sent: GitFiles,
     /// No commit can hold their changes. Those that are left out are not listed.
     pub dirty_submodules: Vec<PathBuf>,
+    /// No commit holds their files. Those that are left out are not listed.
+    pub stray_repositories: Vec<PathBuf>,
 }
 
 impl JudgedFiles {
     pub fn read(project: &Project, sending: &Sending, left_out: &[PathBuf]) -> Result<Self, Error> {
-        let (head, working) = (GitFiles::of_head(project), GitFiles::working(project)?);
+        let (head, tree) = (GitFiles::of_head(project), WorkingTree::read(project)?);
         let is_unsent = |path: &Path| left_out.iter().any(|it| path.starts_with(it));
+        let mut stray_repositories = tree.stray_repositories(project, &head);
+        stray_repositories.retain(|path| !is_unsent(path));
+        let WorkingTree { files: working, unwatched, .. } = tree;
         let mut dirty_submodules = working.dirty_submodules(project)?;
         dirty_submodules.retain(|path| !is_unsent(path));
         let sent = match &sending.commit {
             None => working.taking(&head, is_unsent),
             Some(Staging { all_tracked, paths }) => {
-                let (staged, unwatched) = (GitFiles::staged(project)?, unwatched_files(project)?);
+                let staged = GitFiles::staged(project)?;
                 staged.taking(&working, |path| {
                     let is_added = *all_tracked && staged.has(path)
                         || paths.iter().any(|added| project.root.join(path).starts_with(added));
@@ -220,6 +264,11 @@ impl JudgedFiles {
                 })
             }
         };
-        Ok(Self { head, working, sent, dirty_submodules })
+        Ok(Self { head, working, sent, dirty_submodules, stray_repositories })
+    }
+
+    /// Whether a commit can hold all that the receipts are for.
+    pub fn can_be_sent(&self) -> bool {
+        self.dirty_submodules.is_empty() && self.stray_repositories.is_empty()
     }
 }

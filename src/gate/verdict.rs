@@ -202,7 +202,7 @@ pub async fn ask(project: &Project, request: &GateRequest) -> Result<GateVerdict
         statement: earlier.statement,
         head: files.map(|files| files.head.hash()),
         working: files.map(|files| files.working.hash()),
-        sent: files.filter(|it| it.dirty_submodules.is_empty()).map(|files| files.sent.hash()),
+        sent: files.filter(|it| it.can_be_sent()).map(|files| files.sent.hash()),
     };
     let (run_id, result) = journal.save(&evidence, Value::Null).await?;
     let GateEvidence { tree, diff, checks, .. } = evidence;

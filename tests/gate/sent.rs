@@ -347,6 +347,21 @@ fn an_edit_in_a_submodule_must_be_committed_there() {
 }
 
 #[test]
+fn a_repository_inside_the_project_is_not_taken_for_committed() {
+    let project = packages().file("n/lib.sh", "y=1\n");
+    let set_up = "git worktree add -q --detach other && cd n && git init -q && git add . \
+        && git commit -qm N";
+    project.shell(set_up).exits(0);
+    work_on(&project, "a", ". ../n/lib.sh");
+    refused(&project, "git commit -qam One", "files in n/, a repository");
+    project.shell("git add n").exits(0);
+    refused(&project, "git commit -qam One", "files in n, a repository");
+    project.shell("git rm -qf --cached n").exits(0);
+    declare(&project, &["a/lib.sh"], json!({ "left_out": ["n"] }));
+    allowed(&project, "git commit -qam One && git push -q");
+}
+
+#[test]
 fn a_branch_that_has_failed_since_it_passed_is_not_pushed_from_another() {
     let project = packages();
     project.shell("git switch -qc side").exits(0);
