@@ -30,9 +30,9 @@ pub struct LedgerEntry {
     /// Of the runs that have begun this write or found it in place, the one that started last.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub newest: Option<NewestRun>,
-    /// When the last write was proved, and its [`Intent::basis`].
+    /// When the last write or undo was proved, and a write's [`Intent::basis`].
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_made: Option<(Timestamp, Hash)>,
+    pub last_made: Option<(Timestamp, Option<Hash>)>,
 }
 
 /// A run whose write an older run must not replace unasked.
@@ -114,6 +114,8 @@ pub enum LedgerUpdate {
     /// The outcome of this run's intent is known: it was made, or it was not.
     Close(Option<CompletedWrite>),
     Abandon,
+    /// An undo was proved at this time.
+    Undone(Timestamp),
     /// A person says whether the open intent was made, whichever run it belongs to.
     Settle {
         done: bool,
@@ -167,11 +169,15 @@ impl LedgerEntry {
             LedgerUpdate::Close(done) => {
                 let closed = self.open.take_if(|open| open.run == run);
                 self.note_made(run, closed.as_ref(), done.is_some());
-                let made = done.as_ref().and_then(|done| Some((done.at?, done.basis)));
+                let made = done.as_ref().and_then(|done| Some((done.at?, Some(done.basis))));
                 self.last_made = made.or(self.last_made);
                 if is_once {
                     self.done.extend(done.clone());
                 }
+            }
+            LedgerUpdate::Undone(at) => {
+                self.last_made = Some((*at, None));
+                return true;
             }
             LedgerUpdate::Abandon => {
                 if let Some(open) = self.open.as_mut().filter(|open| open.run == run) {

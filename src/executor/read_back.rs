@@ -90,7 +90,7 @@ impl ItemExecutor {
         // The reading may be from before another run's write of something else.
         if let (ReadBackResult::Applied, None, Some((at, basis))) =
             (&reading, &self.journal.state.intent, entry.last_made)
-            && basis != self.basis(id)
+            && basis != Some(self.basis(id))
             && let Some(lag) = read_back.lag_left(at, read_at)
         {
             return self.pause(lag).await;

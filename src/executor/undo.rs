@@ -8,6 +8,7 @@ use self::UndoResult::{Planned, Refused, Undone};
 use super::reviewer::Reviewer;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{self, ActionContext, ActionOutcome, Prepared};
+use crate::engine::ledger::LedgerUpdate;
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::undo::RecordState::{AsLeft, InPart, Overwritten, Restored};
 use crate::engine::undo::{self, RecordState, UndoTarget};
@@ -93,6 +94,10 @@ impl ItemExecutor {
         // The item keeps its open question, so that a person can still settle it.
         let is_undecided = matches!(&result, Refused(why) if [WRITE_MAY_LAND, UNSEEN_ON_CLUSTER].contains(&why.as_str()));
         if !options.dry_run && !is_undecided {
+            if matches!(result, Undone) {
+                let key = self.journal.ledger_key(target.stage);
+                self.journal.ledger.push((key, LedgerUpdate::Undone(Timestamp::now())));
+            }
             options.reviewer.sign(&mut self.journal, final_decision(attempt, &result))?;
             self.journal.commit().await?;
         }
@@ -187,6 +192,11 @@ impl ItemExecutor {
                 None => window.max(write_window.unwrap_or_default()),
             };
             match record {
+                Overwritten(how) if self.journal.state.undoing.open == Some(id) => {
+                    return Ok(Refused(format!(
+                        "the undo was sent, and the record is neither as it was before nor as the write left it: {how}."
+                    )));
+                }
                 Overwritten(how) => return Ok(overwritten(&how)),
                 // With no undo sent, the reading may be from before the write.
                 Restored

@@ -1,5 +1,7 @@
 //! What counts as the record, and what a read-back needs from the stages before it.
 
+use std::sync::Mutex;
+
 use serde_json::json;
 
 use crate::support::service::{REPRICE, Records, Service, assert_detail, impatient, reprice_with};
@@ -212,6 +214,29 @@ fn a_reading_within_settle_of_the_last_write_is_not_taken_for_the_record() {
         project.run(command).exits(0);
         assert_eq!(service.prices(1), ["10"], "{command}");
     }
+}
+
+#[test]
+fn a_reading_within_settle_of_an_undo_is_not_taken_for_the_record() {
+    let replica = Mutex::new(Records::default());
+    let service = Service::start(move |request, records| {
+        let mut replica = replica.lock().unwrap();
+        match (request.method.as_str(), request.nth) {
+            // The replica gets the write, and has yet to get the undo.
+            ("GET", 5) => replica.answer(request),
+            ("GET", _) | (_, 2..) => records.answer(request),
+            _ => {
+                replica.answer(request);
+                records.answer(request)
+            }
+        }
+    });
+    let project = service.project(&reprice_with("200ms", "6s"));
+    project.run("run task.toml").exits(0);
+    let written = service.prices(1);
+    project.run("undo").exits(0);
+    project.run("run task.toml").exits(0);
+    assert_eq!(service.prices(1), written);
 }
 
 #[test]
