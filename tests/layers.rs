@@ -40,7 +40,7 @@ const RESERVED: &[(&str, &str)] = &[
     (r"\bredb::", "store sim"),
     (r"\btemporalio_", "cluster"),
     (r"\bclap(_complete)?::", "cli"),
-    (r"(?m)^impl (Store|Snapshot) ", "store report"),
+    (r"(?m)^impl (Store|Snapshot) ", "store report runner"),
 ];
 
 fn has(names: &str, name: &str) -> bool {
@@ -111,7 +111,7 @@ fn outside_the_store_only_its_public_methods_are_defined() {
         }
     }
     methods.sort();
-    assert_eq!(methods, ["report", "results", "runs"]);
+    assert_eq!(methods, ["open", "open_for_reading", "report", "results", "runs"]);
 }
 
 #[test]

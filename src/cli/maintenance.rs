@@ -12,7 +12,7 @@ use crate::review::{self, FsckReport, Repair};
 use crate::store::{Retention, Store};
 
 pub fn fsck(global: &Global, format: Format) -> CliResult {
-    let store = Store::open_for_reading(&global.store).map_err(Error::from);
+    let store = Store::open_unchanged(&global.store).map_err(Error::from);
     let found = match store.and_then(|it| review::fsck(&it)) {
         Err(error) if error.is_store_failure() => FsckReport::unreadable(error),
         found => found?,
@@ -72,7 +72,7 @@ fn describe(found: &FsckReport) -> String {
 
 pub fn gc(global: &Global, retention: Retention, dry_run: bool, format: Format) -> CliResult {
     let collected = match dry_run {
-        true => Store::open_for_reading(&global.store)?.plan_gc(retention)?,
+        true => Store::open_unchanged(&global.store)?.plan_gc(retention)?,
         false => Store::open_existing(&global.store)?.gc(retention)?,
     };
     if format == Format::Json {

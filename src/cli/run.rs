@@ -33,7 +33,7 @@ pub async fn run(
         last.ensure_same(&global.store, options.cluster.is_some())?;
     }
     for last in notes {
-        let remembered = last.set(Store::open(&global.store)?.folder());
+        let remembered = last.set(Store::open_or_create(&global.store)?.folder());
         // A store that is named each time need not be remembered.
         if !global.store_is_named {
             remembered?;

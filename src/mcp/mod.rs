@@ -25,7 +25,6 @@ use crate::error::Error;
 use crate::gate::Project;
 use crate::image::ImageFormat;
 use crate::report::{self, Filter};
-use crate::runner::finish_follow_ups;
 use crate::store::Store;
 
 /// How many bytes of output or evidence one answer holds, and how many items.
@@ -156,8 +155,7 @@ impl Server {
 
 impl Server {
     fn store(&self) -> Result<Store, String> {
-        let store = Store::open_for_reading(&self.project.store).map_err(message)?;
-        finish_follow_ups(&store).map(|()| store).map_err(message)
+        Store::open_for_reading(&self.project.store).map_err(message)
     }
 
     /// Checks a command with `hook pre-tool`, whether or not the client has hooks.

@@ -1,13 +1,37 @@
-//! Finishes the follow-ups that a crash has cut off, or that waited for a run. Every command does
-//! this before it reads a result.
+//! Finishes the follow-ups that a crash has cut off, or that waited for a run. This comes before
+//! any result is read, so it is part of opening a store.
+
+use std::io;
+use std::path::Path;
 
 use super::shared_undo;
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::review;
-use crate::store::{FollowUp, RunChange, Store};
+use crate::store::{FollowUp, RunChange, Store, StoreResult};
+
+impl Store {
+    /// Opens the store in `folder`, and creates it if there is none.
+    pub fn open(folder: impl AsRef<Path>) -> StoreResult<Self> {
+        up_to_date(Self::open_or_create(folder.as_ref())?)
+    }
+
+    /// Opens an existing store to read its results.
+    pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
+        up_to_date(Self::open_unchanged(folder.as_ref())?)
+    }
+}
+
+/// The store, with its follow-ups finished.
+pub fn up_to_date(store: Store) -> StoreResult<Store> {
+    match finish_follow_ups(&store) {
+        Ok(()) => Ok(store),
+        Err(Error::Store(error)) => Err(error),
+        Err(other) => Err(StoreError::from(io::Error::other(other.to_string()))),
+    }
+}
 
 /// A store that is open for reading is opened for writing too, if there is any to finish.
-pub fn finish_follow_ups(store: &Store) -> Result<(), Error> {
+pub(super) fn finish_follow_ups(store: &Store) -> Result<(), Error> {
     let mut due = Vec::new();
     for follow_up in store.snapshot()?.follow_ups()? {
         let is_due = match &follow_up.change {

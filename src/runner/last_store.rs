@@ -122,7 +122,7 @@ impl<'a> LastStore<'a> {
 }
 
 fn open(folder: &Path) -> Result<Option<Store>, Error> {
-    match Store::open_for_reading(folder) {
+    match Store::open_unchanged(folder) {
         Ok(store) => Ok(Some(store)),
         Err(StoreError::Absent(_)) => Ok(None),
         Err(error) => Err(error.into()),

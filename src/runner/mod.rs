@@ -32,7 +32,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use self::delivery::Delivery;
-pub use self::follow_ups::finish_follow_ups;
+use self::follow_ups::finish_follow_ups;
+pub use self::follow_ups::up_to_date;
 pub use self::inputs::InputPreview;
 pub use self::last_store::LastStore;
 pub use self::options::{Options, Outcome, Stopper};

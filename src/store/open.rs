@@ -24,9 +24,7 @@ pub(super) const FORMAT_FILE: &str = "format";
 const CACHE_BYTES: usize = 32 << 20;
 
 impl Store {
-    /// Opens the store in `folder`, and creates it if there is none.
-    pub fn open(folder: impl AsRef<Path>) -> StoreResult<Self> {
-        let folder = folder.as_ref();
+    pub(crate) fn open_or_create(folder: &Path) -> StoreResult<Self> {
         if format(folder)?.is_none() {
             create(folder)?;
         }
@@ -41,9 +39,8 @@ impl Store {
         Self::for_writing(folder, folder_lock.into())
     }
 
-    /// Opens an existing store to read its results.
-    pub fn open_for_reading(folder: impl AsRef<Path>) -> StoreResult<Self> {
-        let folder = folder.as_ref();
+    /// Opens an existing store to read it as it is, with any follow-ups unfinished.
+    pub(crate) fn open_unchanged(folder: &Path) -> StoreResult<Self> {
         require_format(folder)?;
         Self::for_reading(folder, lock::wait_for(folder, File::lock_shared)?.into())
     }

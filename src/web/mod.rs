@@ -38,7 +38,7 @@ pub use self::html_report::report_page;
 use self::resume::Resumes;
 use crate::error::{Error, StoreError};
 use crate::executor::Reviewer;
-use crate::runner::finish_follow_ups;
+use crate::runner::up_to_date;
 use crate::store::{RunId, Store};
 
 /// Enough to take back a decision on every item of a large run.
@@ -123,8 +123,7 @@ impl Server {
 
 impl Site {
     fn store(&self) -> Result<Store, Error> {
-        let store = self.open_store()?;
-        finish_follow_ups(&store).map(|()| store)
+        Ok(up_to_date(self.open_store()?)?)
     }
 
     /// The store may be made, or deleted and made again, while the server runs.

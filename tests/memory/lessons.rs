@@ -208,8 +208,16 @@ fn a_decision_that_is_killed_reaches_every_run_or_none() {
         std::thread::sleep(time * kill / KILLS);
         decision.signal("KILL");
         decision.wait();
-        let history = project.json(&format!("history {} --store {store}", shop.url(2)));
-        let statuses = column(history.as_array().unwrap(), "status");
+        let statuses = if kill % 2 == 0 {
+            let history = project.json(&format!("history {} --store {store}", shop.url(2)));
+            column(history.as_array().unwrap(), "status")
+        } else {
+            let store = counterfoil::Store::open_for_reading(project.path(&store)).unwrap();
+            let second =
+                |run: counterfoil::Report| store.results(Some(&run.run_id)).unwrap().nth(1);
+            let runs = store.runs().unwrap().into_iter();
+            runs.map(|run| second(run).unwrap().unwrap().status.to_string()).collect()
+        };
         assert!(statuses.iter().all(|it| *it == statuses[0]), "{statuses:?}");
     }
 }

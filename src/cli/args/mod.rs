@@ -12,7 +12,7 @@ pub use self::cluster::ClusterArgs;
 pub use self::run::{ExecutionArgs, TaskArgs, parallelism};
 use crate::error::Error;
 use crate::executor::Reviewer;
-use crate::runner::finish_follow_ups;
+use crate::runner::up_to_date;
 use crate::store::{DEFAULT_STORE, RunId, Store};
 use crate::task::Task;
 
@@ -47,14 +47,12 @@ impl Global {
     }
 
     pub fn read_store(&self) -> Result<Store, Error> {
-        let store = Store::open_for_reading(&self.store)?;
-        finish_follow_ups(&store).map(|()| store)
+        Ok(Store::open_for_reading(&self.store)?)
     }
 
     /// Opens the store for writing, and does not create it.
     pub fn existing_store(&self) -> Result<Store, Error> {
-        let store = Store::open_existing(&self.store)?;
-        finish_follow_ups(&store).map(|()| store)
+        Ok(up_to_date(Store::open_existing(&self.store)?)?)
     }
 }
 
