@@ -68,6 +68,12 @@ pub fn outdated(
     if standing.is_empty() {
         return Ok(outdated);
     }
+    let later_runs = snapshot.runs()?.into_iter().filter(|other| other.number > run.number);
+    // A later catalogue may have been in a run that `gc` has removed.
+    if later_runs.zip(run.number + 1..).any(|(other, expected)| other.number != expected) {
+        outdated.extend(standing.into_iter().map(|(item, _)| item));
+        return Ok(outdated);
+    }
     let later = later_products(store, run, prices)?;
     for (item, cells) in standing {
         let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();

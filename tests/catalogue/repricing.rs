@@ -102,14 +102,21 @@ fn a_later_price_run_that_contradicts_an_approved_draft_holds_it() {
 
 #[test]
 fn an_approved_draft_is_not_written_once_a_later_catalogue_has_another_cost_or_rival() {
-    for (from, to) in [("SKU-001,16,10,", "SKU-001,16,15,"), ("/p/1\n", "/p/7\n")] {
+    let (cost, rival) = (("SKU-001,16,10,", "SKU-001,16,15,"), ("/p/1\n", "/p/7\n"));
+    for ((from, to), is_collected) in [(cost, false), (rival, false), (cost, true)] {
         let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
         let project = priced(&shop, "");
         project.run(&format!("run match-cheapest --var api={} -r match", sandbox.api)).exits(3);
         project.run("review approve --all").exits(0);
         project.edit("list.csv", from, to);
         project.run("run prices --input list.csv --delay 0s").exits(0);
+        if is_collected {
+            project.write("other.csv", &format!("url\n{}\n", shop.url(2)));
+            project.run("run prices --input other.csv --delay 0s").exits(0);
+            project.run("gc --keep 1").exits(0);
+        }
         project.run("resume -r match").exits(3);
-        assert_eq!(outcomes(&project.rows_of("match"))[..2], ["constraint", "VERIFIED"]);
+        let second = if is_collected { "constraint" } else { "VERIFIED" };
+        assert_eq!(outcomes(&project.rows_of("match"))[..2], ["constraint", second]);
     }
 }
