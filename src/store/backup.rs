@@ -143,6 +143,9 @@ fn pack_lengths(snapshot: &Snapshot) -> StoreResult<HashMap<u64, u64>> {
 fn extend(source: &Path, copy: &Path, length: u64) -> io::Result<u64> {
     let mut copy = File::options().append(true).create(true).mode(0o600).open(copy)?;
     let had = copy.metadata()?.len();
+    if length > 0 && source.metadata()?.len() < length {
+        return Err(UnexpectedEof.into());
+    }
     let Some(lacking @ 1..) = length.checked_sub(had) else { return Ok(0) };
     let mut source = File::open(source)?;
     source.seek(SeekFrom::Start(had))?;

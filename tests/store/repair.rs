@@ -57,9 +57,13 @@ fn an_item_whose_evidence_is_lost_is_named_by_export_and_can_be_worked_afresh() 
     let api = Server::start(|request| Reply::text(&format!("page {}", request.nth)));
     let project = Project::calling(&api, READ).items(2);
     project.run("run task.toml").exits(0);
+    project.run("backup earlier").exits(0);
+    project.run("recheck --dry-run --store earlier").exits(0);
     fs::remove_file(packs(&project).remove(0)).unwrap();
     project.run("export").exits(0).prints("evidence is missing").logs("2 of the rows");
-    project.run("backup copy").exits(1).logs("is missing or cut short");
+    for folder in ["copy", "earlier"] {
+        project.run(&format!("backup {folder}")).exits(1).logs("is missing or cut short");
+    }
 
     project.run("fsck --repair").exits(3);
     assert_eq!(outcomes(&project.rows()), ["damaged"; 2]);

@@ -36,7 +36,7 @@ pub struct RecheckArgs {
 
 pub fn recheck(global: &Global, args: RecheckArgs) -> CliResult {
     let RecheckArgs { task, vars, reason, by, dry_run, view } = args;
-    let store = global.existing_store()?;
+    let store = if dry_run { global.read_store()? } else { global.existing_store()? };
     let (criteria, reviewer) = (NewCriteria { task, vars }, Reviewer::new(by, reason));
     let found = review::recheck(&store, global.run(), &criteria, dry_run, &reviewer)?;
     let report = store.report(Some(&found.run_id))?;
