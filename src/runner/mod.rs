@@ -18,6 +18,7 @@ mod listing;
 mod on_cluster;
 mod on_end;
 mod options;
+mod outdated_rows;
 mod parent;
 mod parts;
 mod remote;

@@ -1,15 +1,14 @@
 //! Inputs from another task: its run goes first, and each of its results gives rows.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::deadline::Deadline;
 use super::inputs::{self, GivenRows};
-use super::{LockedRun, Runner, continuation};
+use super::{LockedRun, Runner, continuation, outdated_rows};
 use crate::engine::Status;
 use crate::error::Error;
 use crate::executor::Ending;
 use crate::expr::{Expr, Scope, StageSet};
-use crate::hash::Hash;
 use crate::report::{ItemResult, RunState};
 use crate::store::{Links, ParentLink, RunHeader, Snapshot};
 use crate::task::Task;
@@ -51,36 +50,48 @@ impl Runner {
 
     fn add_rows_of_parent(&self, run: &mut LockedRun, link: ParentLink) -> Result<(), Error> {
         let (snapshot, task) = (self.store.snapshot()?, &*run.task);
-        let (Some(parent), Some(spec)) = (snapshot.parent(&run.header)?, &task.inputs.parent)
-        else {
-            return Ok(());
-        };
+        let Some(parent) = snapshot.parent(&run.header)? else { return Ok(()) };
         let revision = Some(snapshot.revision(&parent)?);
         if revision == link.revision {
             return Ok(());
         }
-        let mut rows =
-            GivenRows { origin: format!("the rows from {}", parent.id), ..GivenRows::default() };
-        let mut is_whole = true;
-        for number in 0..parent.total {
-            let result = ItemResult::read(&snapshot, &parent, number)?;
-            is_whole &= !matches!(result.status, Status::Pending | Status::NeedsHuman);
-            if result.status.has_output() {
-                add_rows_of(task, &spec.rows, result, &mut rows)?;
-            }
-        }
+        let ParentRows { rows, is_whole } = ParentRows::read(&snapshot, &parent, task)?;
         if rows.rows.is_empty() && is_whole && run.header.total == 0 && !task.inputs.allow_empty {
             return Err(inputs::empty_list(&format!("the run {}", parent.id)));
         }
         let mut hosts = BTreeSet::from_iter(snapshot.manifest(parent.number)?.lanes);
         hosts.remove("");
-        let outdated = outdated(&snapshot, &run.header, &rows.hashes(task)?)?;
+        let outdated = outdated_rows::find(&snapshot, &run.header, &rows.hashes(task)?)?;
         drop(snapshot);
+        outdated_rows::hand_over(&self.store, &run.header, task, &outdated)?;
         let link = ParentLink { revision, outdated, hosts: hosts.into_iter().collect(), ..link };
         let links = Links { parent: Some(link), ..run.header.links.clone() };
         let header = RunHeader { listing: false, links, ..run.header.clone() };
         run.header = inputs::add_given_rows(&self.store, task, header, rows)?;
         Ok(())
+    }
+}
+
+/// The rows that a parent's results give now.
+pub(super) struct ParentRows {
+    pub rows: GivenRows,
+    /// Whether none of its items is pending or needs a person.
+    is_whole: bool,
+}
+
+impl ParentRows {
+    /// `task` is the child's.
+    pub fn read(snapshot: &Snapshot, parent: &RunHeader, task: &Task) -> Result<Self, Error> {
+        let origin = format!("the rows from {}", parent.id);
+        let (mut rows, mut is_whole) = (GivenRows { origin, ..GivenRows::default() }, true);
+        for number in 0..parent.total {
+            let result = ItemResult::read(snapshot, parent, number)?;
+            is_whole &= !matches!(result.status, Status::Pending | Status::NeedsHuman);
+            if let Some(spec) = task.inputs.parent.as_ref().filter(|_| result.status.has_output()) {
+                add_rows_of(task, &spec.rows, result, &mut rows)?;
+            }
+        }
+        Ok(Self { rows, is_whole })
     }
 }
 
@@ -134,18 +145,4 @@ fn add_rows_of(
 fn only_column(task: &Task) -> &str {
     let only_read = task.reads.columns.first().filter(|_| task.reads.columns.len() == 1);
     task.inputs.key.as_ref().or(only_read).map_or("value", String::as_str)
-}
-
-/// The run's items that are not among the `given` rows as they are.
-fn outdated(
-    snapshot: &Snapshot,
-    run: &RunHeader,
-    given: &HashMap<String, Hash>,
-) -> Result<Vec<u32>, Error> {
-    let mut outdated = Vec::new();
-    for number in 0..run.total {
-        let item = snapshot.item(run.number, number)?;
-        outdated.extend((given.get(&item.key) != Some(&item.hash())).then_some(number));
-    }
-    Ok(outdated)
 }

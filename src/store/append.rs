@@ -12,7 +12,7 @@ use super::schema::{self, Encoded, encode, get};
 use super::status_index::{PackedStatus, StatusIndexEntry};
 use super::{
     CriteriaAmendment, FollowUp, Item, Journal, LedgerKey, LessonChange, LessonNote,
-    OutputIndexEntry, RunHeader, Store, StoreResult,
+    OutputIndexEntry, RunChange, RunHeader, Store, StoreResult,
 };
 use crate::engine::ledger::{LedgerEntry, LedgerUpdate};
 use crate::engine::{
@@ -96,6 +96,8 @@ pub struct Batch {
     /// What the run's report is to say of those changes.
     pub lesson_note: Option<LessonNote>,
     pub follow_up: Option<FollowUp>,
+    /// Whether an item loses or changes an output that it had.
+    pub withdraws_output: bool,
 }
 
 impl Batch {
@@ -151,6 +153,9 @@ impl Batch {
         }
         if let Some(follow_up) = &self.follow_up {
             follow_up.write(&transaction)?;
+        }
+        if self.withdraws_output && run.links.part_of.is_some() {
+            FollowUp::new(run, RunChange::Rows).write(&transaction)?;
         }
         writer.finish(transaction).map(|()| None)
     }

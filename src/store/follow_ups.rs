@@ -13,7 +13,7 @@ use crate::time::Timestamp;
 /// A change, and the run that it was made in.
 #[derive(Serialize, Deserialize)]
 pub struct FollowUp {
-    id: u64,
+    pub id: u64,
     pub run: RunHeader,
     pub change: RunChange,
 }
@@ -24,6 +24,8 @@ pub struct FollowUp {
 pub enum RunChange {
     Decisions(Decisions),
     Undo,
+    /// An output was withdrawn, which may have given rows to another run.
+    Rows,
 }
 
 /// What a person's decisions changed.

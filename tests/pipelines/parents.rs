@@ -78,6 +78,56 @@ fn rows_of_a_page_that_was_rejected_since_are_never_part_of_a_total() {
     assert_eq!(project.read("loaded"), "6\n3\n");
 }
 
+const PAYING: &str = r#"
+    inputs = { task = "middle.toml", rows = "output.n", key = "n" }
+    done_when.output.n = "item.n"
+    done_when.checks.positive = "item.n > 0"
+    [[stage]]
+    name = "pay"
+    effect = "once"
+    command.run = ["sh", "-c", "echo $0 >> paid", "{{ item.n }}"]
+    [[stage]]
+    name = "paid"
+    effect = "read"
+    command.run = ["cat", "paid"]
+    checks.is_there = "paid.stdout.contains(string(item.n))""#;
+
+/// Three tasks, each taking its rows from the one before.
+fn three_levels() -> Project {
+    let project = project().file("a.json", "[1]");
+    let middle = project.read("task.toml");
+    let (middle, _) = middle.split_once("[[finally]]").unwrap();
+    let paying = Project::completing(PAYING).read("task.toml");
+    project.file("middle.toml", middle).file("task.toml", &paying)
+}
+
+#[test]
+fn a_correction_stops_a_write_two_levels_down() {
+    let project = three_levels();
+    project.run("run task.toml -r one --limit 1").exits(4);
+    project.run("review correct b --set numbers=[4] -r one.inputs.inputs").exits(0);
+    project.run("resume -r one").exits(3);
+    assert_eq!(project.read("paid"), "1\n");
+    project.run("run task.toml --from one").exits(0);
+    assert_eq!(project.read("paid"), "1\n4\n");
+}
+
+#[test]
+fn a_result_is_withdrawn_with_its_row_and_can_be_retried_when_that_returns() {
+    let project = three_levels();
+    project.run("run task.toml -r one").exits(0);
+    project.run("review reject b -r one.inputs.inputs").exits(0).logs("lost their rows");
+    for run in ["one", "one.inputs"] {
+        assert_eq!(cells(&project.rows_of(run), &["reason", "n"]), ["null 1", "constraint null"]);
+    }
+    project.run("retry -r one").exits(3);
+    assert_eq!(column(&project.rows_of("one"), "status"), ["VERIFIED", "NEEDS_HUMAN"]);
+    project.run("review take-back b -r one.inputs.inputs").exits(0);
+    project.run("retry -r one").exits(0);
+    assert_eq!(project.read("paid").lines().count(), 2);
+    project.run("fsck").exits(0);
+}
+
 #[test]
 fn an_edit_to_the_parent_is_an_edit_and_from_goes_on_through_both() {
     let project = project().file("a.json", "listing...\n[1]").file("b.json", "{oops");

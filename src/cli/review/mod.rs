@@ -24,6 +24,7 @@ use crate::error::Error;
 use crate::report::{Filter, RunState};
 use crate::review::{self, Choice, DecisionOptions, DecisionResult, ItemRef, Selection};
 use crate::runner::Delivery;
+use crate::runner::up_to_date;
 use crate::store::{RunId, Store};
 use crate::value::{Fields, is_note};
 
@@ -111,6 +112,7 @@ fn decide(
         return console::print("Nothing was saved.");
     }
     let result = make(options)?;
+    let store = up_to_date(store.clone())?;
     for replaced in &result.replaced {
         if let Some(decided) = &replaced.decided {
             tracing::warn!("{}: this replaces an earlier decision: {decided}", replaced.key);

@@ -17,6 +17,9 @@ use super::{
 use crate::expr::StageId;
 use crate::task::Task;
 
+const OUTDATED: &str = "The task of the inputs no longer gives this row, so its result is withdrawn. \
+    Any write that it made stays. `run --from` takes the rows as they are now.";
+
 /// A decision that a person made or asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +60,8 @@ pub enum ReviewDecision {
     /// The item goes back to its state before the last decision.
     TakeBack,
     Recheck(Box<Recheck>),
+    /// The task of the inputs no longer gives the row that its result is for.
+    Outdated,
     /// A repair of the store could not save all of the item.
     Damaged {
         escalation: Escalation,
@@ -114,6 +119,7 @@ impl ReviewDecision {
             | Self::Settle { .. }
             | Self::Draw { .. }
             | Self::Answer { .. }
+            | Self::Outdated
             | Self::Damaged { .. }
             | Self::TakeBack => Vec::new(),
         }
@@ -174,6 +180,7 @@ impl fmt::Display for ReviewDecision {
             Self::Answer { wrong: Some(escalation), .. } => &escalation.detail,
             Self::Recheck(recheck) => return recheck.fmt(f),
             Self::TakeBack => "took the last decision back",
+            Self::Outdated => OUTDATED,
             Self::Reject => "REJECTED",
             Self::Settle { done: true } => "settled as done",
             Self::Settle { done: false } => "settled as not done",
@@ -229,6 +236,10 @@ impl ItemState {
                 (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
             }
             ReviewDecision::Settle { .. } => unknown,
+            ReviewDecision::Outdated => match self.status {
+                Status::Accepted => !self.reviewed.was_outdated,
+                status => status == Status::Verified,
+            },
             ReviewDecision::Damaged { .. } => true,
             ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => {
                 matches!(self.status, Status::NeedsHuman | Status::Rejected)
@@ -328,6 +339,13 @@ impl ItemState {
                 self.overrule(Status::Accepted, output.clone(), None)
             }
             ReviewDecision::Reject => self.overrule(Status::Rejected, None, None),
+            ReviewDecision::Outdated => {
+                self.reviewed.withdrawn = self.output.take();
+                self.reviewed.was_outdated = true;
+                let why =
+                    Escalation::new(Reason::Constraint, None, "outdated row", OUTDATED.into());
+                self.set_result(Status::NeedsHuman, None, Some(why));
+            }
             ReviewDecision::Damaged { escalation, may_retry } => {
                 self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
                 if *may_retry {

@@ -32,6 +32,9 @@ pub struct ReviewState {
     /// Why an earlier answer rejects it.
     #[serde(skip_serializing_if = "is_default")]
     pub detail: Option<String>,
+    /// Whether a result of it was withdrawn because its row was no longer given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_outdated: bool,
     /// Its sequence number just after the last decision.
     #[serde(rename = "ruled_at")]
     decided_at: u32,
