@@ -80,7 +80,9 @@ pub fn recheck(
             transaction.add(number, state, decisions, &blobs)?;
         }
     }
-    transaction.commit(amendment.as_ref().map(|(amendment, _lock)| amendment))?;
+    if !dry_run {
+        transaction.commit(amendment.as_ref().map(|(amendment, _lock)| amendment))?;
+    }
     Ok(report)
 }
 

@@ -98,7 +98,7 @@ fn three_levels() -> Project {
     let middle = project.read("task.toml");
     let (middle, _) = middle.split_once("[[finally]]").unwrap();
     let paying = Project::completing(PAYING).read("task.toml");
-    project.file("middle.toml", middle).file("task.toml", &paying)
+    project.file("middle.toml", middle).file("task.toml", paying)
 }
 
 #[test]

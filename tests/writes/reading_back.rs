@@ -1,7 +1,5 @@
 //! What counts as the record, and what a read-back needs from the stages before it.
 
-use std::sync::Mutex;
-
 use serde_json::json;
 
 use crate::support::service::{REPRICE, Records, Service, assert_detail, impatient, reprice_with};
@@ -218,9 +216,8 @@ fn a_reading_within_settle_of_the_last_write_is_not_taken_for_the_record() {
 
 #[test]
 fn a_reading_within_settle_of_an_undo_is_not_taken_for_the_record() {
-    let replica = Mutex::new(Records::default());
+    let replica = Records::default();
     let service = Service::start(move |request, records| {
-        let mut replica = replica.lock().unwrap();
         match (request.method.as_str(), request.nth) {
             // The replica gets the write, and has yet to get the undo.
             ("GET", 5) => replica.answer(request),
