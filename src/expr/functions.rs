@@ -73,6 +73,7 @@ pub enum Function {
     Duration,
     Landing,
     SameProduct,
+    SameCurrency,
     ForHost,
     Base64,
     Link,
@@ -148,7 +149,7 @@ impl Function {
             Self::Min | Self::Max => 1..=64,
             Self::Contains | Self::StartsWith | Self::EndsWith | Self::Matches(_) => 2..=2,
             Self::Split | Self::IndexOf | Self::Round => 2..=2,
-            Self::SameProduct | Self::Link | Self::Resolve => 2..=2,
+            Self::SameProduct | Self::SameCurrency | Self::Link | Self::Resolve => 2..=2,
             Self::Substring | Self::Landing => 2..=3,
             Self::Replace | Self::ForHost => 3..=3,
         }
@@ -291,6 +292,9 @@ impl Function {
             }
             (Self::SameProduct, [one @ Map(_), other @ Map(_)]) => {
                 Some(identity(one).matches(&identity(other)).into())
+            }
+            (Self::SameCurrency, [Text(one), Text(other)]) => {
+                Some(money::may_be_one_currency(one, other).into())
             }
             _ => None,
         };

@@ -10,7 +10,7 @@ use rust_decimal::Decimal;
 
 pub use self::numeral::Figure;
 pub use self::scan::{Mention, mentions};
-pub use self::sign::{Sign, iso_code, minor_digits};
+pub use self::sign::{Sign, iso_code, may_be_one_currency, minor_digits};
 use crate::text::one_line;
 
 /// An amount, at the scale in which it was written.

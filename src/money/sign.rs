@@ -193,6 +193,13 @@ pub fn iso_code(text: &str) -> Option<&'static str> {
     registered(&text.to_uppercase()).or_else(|| Sign::exactly(text)?.usual_code())
 }
 
+/// Whether two codes or signs can stand for the same currency, as "$" and "CAD" can.
+pub fn may_be_one_currency(one: &str, other: &str) -> bool {
+    let sign = |text| Sign::exactly(iso_code(text).unwrap_or(text));
+    let signs = sign(one).zip(sign(other));
+    one == other || signs.is_some_and(|(one, other)| one.narrowed_by(other).is_some())
+}
+
 /// How many decimals prices in this currency have.
 pub fn minor_digits(code: &str) -> u16 {
     Currency::from_code(code).and_then(Currency::exponent).unwrap_or(2)
