@@ -6,16 +6,20 @@ use rust_decimal::Decimal;
 use strum::VariantArray;
 
 use super::Amount;
-use crate::money::{self, MoneyError, Sign};
+use crate::money::{self, Money, MoneyError, Sign};
 use crate::product::tax_basis_in;
 use crate::tables::{Input, Row, UrlChoice, fold};
-use crate::task::{CatalogueSpec, ColumnRole};
+use crate::task::{CatalogueSpec, ColumnRole, Task};
 use crate::text::hint;
 use crate::value::Value;
 
 const TAX_WORDS: &str = "vat tax taxes gst mwst ust btw iva tva moms net netto gross brutto ht ttc \
     inc incl including included inkl with ex exc excl excluding excluded exclusive of exkl zzgl ohne \
     without w o before pre plus no not";
+/// What people type for a code that they lack, without case or punctuation.
+const PLACEHOLDERS: [&str; 9] = ["", "0", "na", "none", "null", "unknown", "tbc", "tbd", "tba"];
+/// A table with all these columns is an export.
+const EXPORT_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
 
 /// Without case, spaces or punctuation, the likeliest first.
 fn usual_names(role: ColumnRole) -> impl Iterator<Item = &'static str> {
@@ -37,6 +41,7 @@ fn usual_names(role: ColumnRole) -> impl Iterator<Item = &'static str> {
         }
         ColumnRole::TargetPrice => "targetprice target alertprice alertbelow",
         ColumnRole::Currency => "currency ourcurrency währung",
+        ColumnRole::CostCurrency => "costcurrency purchasecurrency suppliercurrency",
         ColumnRole::Competitor => "competitor competitorname rival shop store retailer",
     };
     names.split_whitespace()
@@ -52,8 +57,21 @@ pub fn url_choice(spec: &CatalogueSpec) -> UrlChoice {
     }
 }
 
+/// The user's own headings. In an export, those of the outputs hold what the rivals' pages said.
+pub(super) fn without_outputs(task: &Task, mut headings: Vec<String>) -> Vec<String> {
+    let has = |name: &str| headings.iter().any(|heading| heading == name);
+    let outputs = || task.done_when.output.iter().map(|(name, _)| name.as_str());
+    if EXPORT_COLUMNS.into_iter().all(has) {
+        headings.retain(|heading| outputs().all(|name| name != heading));
+    }
+    headings
+}
+
 /// The headings for each role. Only the GTIN can have several.
-pub(super) struct Columns(HashMap<ColumnRole, Vec<String>>);
+pub(super) struct Columns {
+    headings: HashMap<ColumnRole, Vec<String>>,
+    may_have_decimal_commas: bool,
+}
 
 impl Columns {
     pub fn find(spec: &CatalogueSpec, headings: &[String], input: &Input) -> Result<Self, String> {
@@ -87,20 +105,33 @@ impl Columns {
             }
             columns.insert(*role, found);
         }
-        Ok(Self(columns))
+        Ok(Self { headings: columns, may_have_decimal_commas: input.separator() == Some(';') })
     }
 
     pub fn heading(&self, role: ColumnRole) -> Option<&str> {
-        self.0.get(&role)?.first().map(String::as_str)
+        self.headings.get(&role)?.first().map(String::as_str)
     }
 
     pub fn has_role(&self, heading: &str, roles: &[ColumnRole]) -> bool {
-        roles.iter().filter_map(|role| self.0.get(role)).flatten().any(|own| own == heading)
+        roles.iter().filter_map(|role| self.headings.get(role)).flatten().any(|own| own == heading)
     }
 
     pub fn text(&self, row: &Row, role: ColumnRole) -> Option<String> {
-        let cells = self.0.get(&role)?.iter().filter_map(|heading| row.cells.get(heading.as_str()));
+        let cells =
+            self.headings.get(&role)?.iter().filter_map(|heading| row.cells.get(heading.as_str()));
         cells.map(|cell| cell.to_string().trim().to_owned()).find(|text| !text.is_empty())
+    }
+
+    /// A code that identifies one product. A spreadsheet shortens many long ones to the same text.
+    pub fn code(&self, row: &Row, role: ColumnRole) -> Option<String> {
+        let is_shortened = |text: &str| {
+            let text = text.to_uppercase().replace(',', ".");
+            text.contains("E+") && text.parse::<f64>().is_ok()
+        };
+        let is_placeholder = |text: &str| {
+            PLACEHOLDERS.contains(&fold(&text.replace(|c: char| !c.is_alphanumeric(), "")).as_str())
+        };
+        self.text(row, role).filter(|text| !is_placeholder(text) && !is_shortened(text))
     }
 
     /// The amount in a cell and its currency, or why it cannot be read.
@@ -114,7 +145,7 @@ impl Columns {
             || row.numbers.iter().any(|name| **name == *heading);
         let money = match Decimal::from_str_exact(&text) {
             Ok(amount) if is_number => Ok((amount, None)),
-            _ => money::read(&text).map(|it| (it.amount, it.currency)).map_err(explain),
+            _ => self.money_in(&text).map(|it| (it.amount, it.currency)).map_err(explain),
         };
         Some(
             match money {
@@ -128,6 +159,16 @@ impl Columns {
             }
             .map_err(|why| format!("{heading} is {text:?}, and {why}")),
         )
+    }
+
+    fn money_in(&self, text: &str) -> Result<Money, MoneyError> {
+        let usual = money::read(text)?;
+        match money::read_with_separator(text, ',') {
+            Ok(Money { amount, .. }) if self.may_have_decimal_commas && amount < usual.amount => {
+                Err(MoneyError::UnclearSeparator { grouped: usual.amount, fractional: amount })
+            }
+            _ => Ok(usual),
+        }
     }
 }
 
@@ -143,6 +184,7 @@ fn explain(error: MoneyError) -> String {
 
 /// `Our price (€)`, `Price EUR` and `Price inc VAT` without their currency and tax.
 fn bare(heading: &str) -> String {
+    let heading = heading.strip_prefix("input_").unwrap_or(heading);
     let start = heading.split(['(', '[']).next().unwrap_or(heading);
     let words = start.split(|c: char| !c.is_alphanumeric()).enumerate();
     let words = words.filter(|(place, word)| *place == 0 || money::iso_code(word).is_none());

@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use rust_decimal::Decimal;
 use url::Url;
 
-use super::columns::{Columns, currency_named, url_choice};
+use super::columns::{Columns, currency_named, url_choice, without_outputs};
 use super::tax::TaxBases;
 use super::{Amount, CatalogueHeader, CatalogueRow, Offer, Product, ProductNo, RowNo};
 use crate::domains::HostPattern;
 use crate::engine::{ItemNo, TaggedValue};
 use crate::hash::Hash;
+use crate::product::tax_basis_in;
 use crate::tables::{Input, Row, UrlCell, UrlChoice, fold};
 use crate::task::{CatalogueSpec, ColumnRole, Task};
 use crate::value::Fields;
@@ -70,7 +71,7 @@ impl<'t> Loader<'t> {
     /// The error does not name the input.
     pub fn new(task: &'t Task, spec: &CatalogueSpec, input: &Input) -> Result<Self, String> {
         let is_wide = input.url_columns().len() > 1;
-        let mut headings = input.columns().to_vec();
+        let mut headings = without_outputs(task, input.columns().to_vec());
         headings.retain(|heading| !is_wide || !input.url_columns().contains(heading));
         let columns = Columns::find(spec, &headings, input)?;
         for role in [ColumnRole::Sku, ColumnRole::Gtin].into_iter().chain(AMOUNTS) {
@@ -217,9 +218,9 @@ impl<'t> Loader<'t> {
         input: &Input,
         entries: &mut Vec<Entry<Row>>,
     ) -> ProductNo {
-        let text = |role| self.columns.text(row, role);
-        let (sku, name) = (text(ColumnRole::Sku), text(ColumnRole::Name));
-        let label = sku.clone().or_else(|| text(ColumnRole::Gtin)).or(name.clone());
+        let code = |role| self.columns.code(row, role);
+        let (sku, name) = (code(ColumnRole::Sku), self.columns.text(row, ColumnRole::Name));
+        let label = sku.clone().or_else(|| code(ColumnRole::Gtin)).or(name.clone());
         let id = match &label {
             Some(label) => digest(label),
             None => digest(&(&row.cells, urls.first().map(|cell| &cell.url))),
@@ -292,10 +293,13 @@ impl<'t> Loader<'t> {
 /// Gives what is wrong with the row's amounts. An amount that two rows disagree on is dropped.
 fn add_amounts(product: &mut Product, row: &Row, columns: &Columns, tax: &TaxBases) -> Vec<String> {
     let mut problems = Vec::new();
-    let stated = columns.text(row, ColumnRole::Currency);
-    let stated = stated.map(|text| currency_named(&text.to_uppercase()).unwrap_or(text));
-    product.currency = product.currency.take().or(stated.clone());
+    let currency_in = |role| {
+        columns.text(row, role).map(|text| currency_named(&text.to_uppercase()).unwrap_or(text))
+    };
+    product.currency = product.currency.take().or(currency_in(ColumnRole::Currency));
     for role in AMOUNTS {
+        let of_cost = currency_in(ColumnRole::CostCurrency).filter(|_| role == ColumnRole::Cost);
+        let stated = of_cost.or(currency_in(ColumnRole::Currency));
         let heading = columns.heading(role).unwrap_or_default();
         let conflict = format!("its rows differ in {heading}");
         let (known, known_currency) = match role {
@@ -303,8 +307,12 @@ fn add_amounts(product: &mut Product, row: &Row, columns: &Columns, tax: &TaxBas
             ColumnRole::Cost => (&mut product.cost, &mut product.cost_currency),
             _ => (&mut product.target_price, &mut product.target_currency),
         };
+        let basis = columns.text(row, role).and_then(|text| tax_basis_in(&text));
         let amount = columns.amount(row, role).map(|read| match (role, read?) {
-            (ColumnRole::Cost, (cost, currency)) => Ok((tax.comparable(cost)?, currency)),
+            (ColumnRole::Cost, (cost, currency)) => Ok((tax.comparable(cost, basis)?, currency)),
+            _ if basis.is_some_and(|basis| basis != tax.of_prices) => {
+                Err(format!("{heading} is on another tax basis than the other prices"))
+            }
             (_, read) => Ok(read),
         });
         match amount {

@@ -31,9 +31,14 @@ impl TaxBases {
         Ok(Self { of_prices, of_costs, rate: spec.tax_rate })
     }
 
-    /// A cost on the basis of the prices, rounded up so that no margin is overstated.
-    pub fn comparable(&self, Amount(cost): Amount) -> Result<Amount, String> {
-        if self.of_costs == self.of_prices {
+    /// A cost on the basis of the prices, rounded up so that no margin is overstated. Its cell
+    /// may give a `basis` of its own.
+    pub fn comparable(
+        &self,
+        Amount(cost): Amount,
+        basis: Option<TaxBasis>,
+    ) -> Result<Amount, String> {
+        if basis.unwrap_or(self.of_costs) == self.of_prices {
             return Ok(Amount(cost));
         }
         let rate = self.rate.ok_or(

@@ -23,6 +23,7 @@ pub enum ColumnRole {
     Cost,
     TargetPrice,
     Currency,
+    CostCurrency,
     Competitor,
 }
 

@@ -78,6 +78,54 @@ fn an_amount_that_is_unclear_is_named_and_left_out() {
     assert_eq!(column(project.json("compare").as_array().unwrap(), "our_price"), ["null"; 2]);
 }
 
+fn compared(header: &str, rows: [&str; 2], columns: &[&str]) -> Vec<String> {
+    let shop = Shop::start();
+    let gap = if header.contains(';') { ';' } else { ',' };
+    let rows = (1..).zip(rows).map(|(number, row)| format!("{row}{gap}{}\n", shop.url(number)));
+    let table = format!("{header}{gap}Rival\n{}", String::from_iter(rows));
+    let project = Project::new().file("list.csv", table);
+    project.run(RUN).exits(0);
+    cells(project.json("compare").as_array().unwrap(), columns)
+}
+
+#[test]
+fn a_placeholder_or_a_shortened_code_joins_no_rows() {
+    for (heading, code) in [("SKU", "n/a"), ("SKU", "-"), ("SKU", "4.00638E+12"), ("EAN", "N/A")] {
+        let rows = ["Kettle", "Filter"].map(|name| format!("{code},{name},19.00"));
+        let header = format!("{heading},Product,Our price");
+        let products = compared(&header, [&rows[0], &rows[1]], &["name", "lowest"]);
+        assert_eq!(products, ["Kettle 11.50", "Filter 12.50"], "{code}");
+    }
+}
+
+#[test]
+fn an_amount_on_other_terms_than_its_columns_is_left_out() {
+    for (header, rows, expected) in [
+        ("SKU,Price,Cost", ["A,21,€10.00 + VAT", "B,€21 excl. VAT,9"], ["21 null", "null 9"]),
+        ("SKU,Price,Cost,Cost currency", ["A,€21,10,GBP", "B,€21,9,EUR"], ["21 null", "21 9"]),
+        ("SKU;Price;Cost", ["A;17,00;5,125", "B;12,495;2,50"], ["17.00 null", "null 2.50"]),
+        ("SKU;Price;Cost", ["A;1.299,00;5", "B;1,299.00;2.50"], ["1299.00 5", "1299.00 2.50"]),
+    ] {
+        assert_eq!(compared(header, rows, &["our_price", "cost"]), expected, "{header}");
+    }
+}
+
+#[test]
+fn an_export_as_the_input_gives_the_same_comparison() {
+    for header in ["SKU,Product,Our price", "sku,name,price"] {
+        let shop = Shop::start();
+        let table = format!("{header},H,K\nA,Tray,17.00,{},{}\n", shop.url(1), shop.url(2));
+        let project = Project::new().file("list.csv", table);
+        for input in ["list.csv", "out.csv"] {
+            project.run(&format!("run prices --input {input} --delay 0s")).exits(0);
+            let columns = ["sku", "name", "our_price", "lowest", "lowest_at", "offers"];
+            let products = cells(project.json("compare").as_array().unwrap(), &columns);
+            assert_eq!(products, ["A Tray 17.00 11.50 H 2"], "{header} in {input}");
+            project.write("out.csv", &project.run("export --format csv").stdout);
+        }
+    }
+}
+
 #[test]
 fn variables_name_other_columns_and_a_missing_one_is_refused() {
     let market = Market::open();

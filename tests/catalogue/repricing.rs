@@ -89,6 +89,17 @@ fn a_rivals_price_in_another_currency_than_the_listings_makes_no_draft() {
 }
 
 #[test]
+fn a_sku_that_two_products_share_by_mistake_makes_no_draft() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let rows = format!("SKU-001,16,5,{}\nSKU-001,7,,{}\n", shop.url(9), shop.url(1));
+    let project = Project::new().file("list.csv", format!("sku,our_price,cost,url\n{rows}"));
+    let project = project.env("API_KEY", "practice-key-0000");
+    project.run("run prices --input list.csv --delay 0s").exits(0);
+    project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
+    assert_detail(&project.rows()[0], &["may be different products"]);
+}
+
+#[test]
 fn a_later_price_run_that_contradicts_an_approved_draft_holds_it() {
     let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
     let project = priced(&shop, "");
@@ -111,7 +122,7 @@ fn an_approved_draft_is_not_written_once_a_later_catalogue_has_another_cost_or_r
         project.edit("list.csv", from, to);
         project.run("run prices --input list.csv --delay 0s").exits(0);
         if is_collected {
-            project.write("other.csv", &format!("url\n{}\n", shop.url(2)));
+            project.write("other.csv", format!("url\n{}\n", shop.url(2)));
             project.run("run prices --input other.csv --delay 0s").exits(0);
             project.run("gc --keep 1").exits(0);
         }

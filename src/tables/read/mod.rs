@@ -177,6 +177,10 @@ impl Input {
         self.records.sheet.is_some()
     }
 
+    pub fn separator(&self) -> Option<char> {
+        self.records.separator
+    }
+
     /// The file and its sheet, for messages.
     pub fn origin(&self) -> &str {
         &self.origin

@@ -76,12 +76,14 @@ pub struct NamedRows {
     /// The named columns, where the format has a header.
     pub header: Vec<Arc<str>>,
     pub sheet: Option<String>,
+    /// What parts the cells of a text file.
+    pub separator: Option<char>,
     pub rows: Stream<NamedRow>,
 }
 
 impl NamedRows {
     pub fn without_header(rows: impl Iterator<Item = Result<NamedRow>> + Send + 'static) -> Self {
-        Self { header: Vec::new(), sheet: None, rows: Box::new(rows) }
+        Self { header: Vec::new(), sheet: None, separator: None, rows: Box::new(rows) }
     }
 }
 

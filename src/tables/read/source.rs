@@ -114,9 +114,10 @@ fn open_text(
         return row_count::open_at_most(max, file, b"\r\n,", notes, open);
     }
     let dialect = Dialect { guarded, ..dialect::detect(&head, wanted, notes) };
-    row_count::open_at_most(max, file, b"\r\n", notes, |file, notes| {
+    let rows = row_count::open_at_most(max, file, b"\r\n", notes, |file, notes| {
         table::open(Box::new(Delimited::new(BufReader::new(file), dialect)), wanted, notes)
-    })
+    })?;
+    Ok(NamedRows { separator: dialect.separator, ..rows })
 }
 
 fn inline(items: Vec<Fields>) -> NamedRows {

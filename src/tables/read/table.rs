@@ -84,7 +84,7 @@ pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Res
     let named = table.columns.iter().filter(|column| column.role != Role::Unnamed);
     let header = named.map(|column| column.name.clone()).collect();
     let rows = Box::new(iter::from_fn(move || table.next_record().transpose()));
-    Ok(NamedRows { header, sheet: None, rows })
+    Ok(NamedRows { header, sheet: None, separator: None, rows })
 }
 
 impl Table {
