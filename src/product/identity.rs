@@ -4,33 +4,14 @@ use std::collections::BTreeSet;
 
 /// Of the shorter name's words, this share must be in the longer one.
 const MIN_SHARED_PERCENT: usize = 80;
-/// The same, where a model number or the SKU is the same too.
+/// The same, where a model number is the same too.
 const MIN_SHARED_PERCENT_WITH_CODE: usize = 50;
 /// One of these added to a name, or taken from it, makes another product.
-const EDITION_WORDS: [&str; 22] = [
-    "pro",
-    "max",
-    "plus",
-    "mini",
-    "ultra",
-    "lite",
-    "air",
-    "se",
-    "xl",
-    "mark",
-    "mk",
-    "ii",
-    "iii",
-    "gen",
-    "pack",
-    "bundle",
-    "kit",
-    "refill",
-    "replacement",
-    "refurbished",
-    "renewed",
-    "used",
-];
+const EDITION_WORDS: &str = "pro max plus mini ultra lite air se xl mark mk ii iii gen \
+    refill replacement refurbished renewed used \
+    pack multipack pk x twin pair bundle kit \
+    case cover sleeve protector charger strap stand holder mount adapter";
+const NUMBER_WORDS: &str = "one two three four five six seven eight nine ten eleven twelve";
 const FOR_WORDS: [&str; 5] = ["for", "für", "pour", "para", "voor"];
 const MAX_NAME_BYTES: usize = 600;
 
@@ -58,10 +39,9 @@ impl Identity {
         let shared = one.shared_percent(&other);
         match same_sku {
             Some(false) => false,
-            // Shops use a SKU again for another product.
-            Some(true) if one.has_other_numbers(&other) => shared >= MIN_SHARED_PERCENT_WITH_CODE,
+            // Shops keep a SKU for another size, or use it again for another product.
+            _ if one.has_other_numbers(&other) || one.is_other_edition(&other) => false,
             Some(true) => shared > 0,
-            None if one.has_other_numbers(&other) || one.is_other_edition(&other) => false,
             None if one.shares_model(&other) => shared >= MIN_SHARED_PERCENT_WITH_CODE,
             None => shared >= MIN_SHARED_PERCENT,
         }
@@ -105,6 +85,9 @@ struct NameWords {
 impl NameWords {
     fn of(name: &str) -> Self {
         let name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_lowercase();
+        // In "S24+" the sign is part of the model's name, and in "cup + saucer" it is not.
+        let name = name.replace(" +", " ").replace("+ ", " plus ").replace('×', " x ");
+        let name = name.strip_suffix('+').map_or(name.clone(), |start| format!("{start} plus"));
         let mut found = Self::default();
         for word in name.split(|c: char| !c.is_alphanumeric()) {
             if word.starts_with(char::is_alphabetic) && word.contains(char::is_numeric) {
@@ -115,7 +98,7 @@ impl NameWords {
             let is_spaced = |c: &char| !('\u{2E80}'..'\u{AC00}').contains(c);
             let parts = letters
                 .chunk_by(|a, b| a.is_numeric() == b.is_numeric() && is_spaced(a) && is_spaced(b));
-            for part in parts.map(|part| singular(part.iter().collect())) {
+            for part in parts.map(|part| as_figure(singular(part.iter().collect()))) {
                 if FOR_WORDS.iter().any(|word| found.words.contains(*word)) {
                     found.after_for.insert(part.clone());
                 }
@@ -146,7 +129,7 @@ impl NameWords {
         let is_accessory = |one: &Self, other: &Self| {
             !other.words.is_empty() && other.words.is_subset(&one.after_for)
         };
-        unshared.any(|word| EDITION_WORDS.contains(&word.as_str()))
+        unshared.any(|word| EDITION_WORDS.split_whitespace().any(|known| known == word))
             || is_accessory(self, other)
             || is_accessory(other, self)
     }
@@ -154,6 +137,11 @@ impl NameWords {
     fn shares_model(&self, other: &Self) -> bool {
         !self.models.is_disjoint(&other.models)
     }
+}
+
+fn as_figure(word: String) -> String {
+    let place = NUMBER_WORDS.split(' ').position(|known| known == word);
+    place.map_or(word, |place| (place + 1).to_string())
 }
 
 fn singular(mut word: String) -> String {

@@ -58,6 +58,29 @@ fn another_product_goes_to_a_person_until_it_is_accepted() {
 }
 
 #[test]
+fn a_price_on_other_terms_than_the_last_goes_to_a_person() {
+    let nights = [
+        ("20.00", " incl. VAT", "16.26", "", "handed_over"),
+        ("20.00", " incl. VAT", "20.00", "", "VERIFIED"),
+        ("20.00", " incl. VAT", "18.00", " incl. VAT", "VERIFIED"),
+        ("20.00", "", "18.00", " incl. VAT", "VERIFIED"),
+        ("20.00", " per kg", "10.00", " per lb", "handed_over"),
+        ("20.00", " per kg", "10.00", " per KG", "VERIFIED"),
+    ];
+    let shop = Server::start(move |request| {
+        let (first, first_terms, second, second_terms, _) = nights[request.number() - 1];
+        let (price, terms) =
+            if request.nth == 1 { (first, first_terms) } else { (second, second_terms) };
+        let page = crate::support::product_page(request.number(), price);
+        Reply::html(page.replace(&format!("€{price}"), &format!("€{price}{terms}")))
+    });
+    let project = Project::with_urls(&shop.products(nights.len()));
+    project.run(RUN_PRICES).exits(0);
+    project.run(RUN_PRICES).exits(3);
+    assert_eq!(outcomes(&project.rows()), nights.map(|night| night.4));
+}
+
+#[test]
 fn the_lists_own_gtin_must_be_the_pages() {
     let shop = Server::start(|_| product(SHAVER));
     let urls = shop.products(3);

@@ -22,6 +22,8 @@ fn a_reworded_title_is_no_change() {
         ("Tern Lantern|A|036000291452", "Sturmlaterne|B|0036000291452"),
         ("Tern Lantern|TL-1", "Tern Lantern||2000000000015"),
         ("||2000000000015", "||2000000000022; 2000000000015"),
+        ("Tern Cup + Saucer, Set of Two", "Tern cup and saucer, set of 2"),
+        ("Tern S9+ phone|T9", "Tern S9 Plus|T9"),
         ("||n/a", "||2000000000015"),
     ] {
         assert!(same(one, other), "{one} and {other}");
@@ -39,6 +41,13 @@ fn another_product_is_a_change() {
         ("Tern Cordless Steel Travel Kettle K200", "Tern Cordless Steel Travel Kettle K300"),
         ("Tern Pure Clear Lamp Oil 500 ml", "Tern Pure Clear Lamp Oil 750 ml"),
         ("Tern Lantern|TL-S", "Tern Lantern|TL-L"),
+        ("Tern Coffee Beans 1kg|X1", "Tern Coffee Beans 500g|X1"),
+        ("Tern Phone 9|X1", "Case for Tern Phone 9|X1"),
+        ("Tern Phone 9", "Tern Phone 9 Case"),
+        ("Tern Cola 6 x 330ml", "Tern Cola 330ml"),
+        ("Tern Cola 6×330ml", "Tern Cola 330ml"),
+        ("Tern Oak Chair, Set of Four", "Tern Oak Chair, Set of Two"),
+        ("Tern S9+", "Tern S9"),
         ("Shaver|V20", "Desk Fan|V20"),
         ("Tern Shaver S2|V20", "Tern Desk Fan F9|V20"),
         ("Tern Lantern|TL|2000000000015", "Tern Lantern|TL|2000000000022"),
