@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::review::reviewed::outdated_row;
 use super::state::{Phase, StageResult};
 use super::{Decision, Escalation, Fault, FaultKind, ItemState, Reason, SessionPart, Status};
 use crate::expr::{StageId, StageSet};
@@ -87,6 +88,9 @@ fn next_step(task: &Task, state: &ItemState, tick: Tick) -> Next {
             sentence(cause)
         );
         return escalate(task, state, Reason::EffectUnknown, "outcome unknown", &detail);
+    }
+    if state.reviewed.is_outdated && state.intent.is_none() && state.tool_call().is_none() {
+        return Next::Decide(Decision::Escalate(outdated_row()));
     }
     // A write that a person vouched for has no result for the outputs to read.
     if state.flags.vouched && state.fault.is_some() && state.output.is_some() {

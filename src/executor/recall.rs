@@ -2,7 +2,7 @@
 
 use super::{Interrupted, ItemExecutor};
 use crate::actions;
-use crate::engine::{Decision, Escalation, Event, Reason, ReviewDecision, Status};
+use crate::engine::{Decision, Escalation, Event, Reason, Status};
 use crate::error::{Error, StoreError};
 use crate::lesson::{self, Lesson};
 use crate::memory::{self, Attempt, Recalled};
@@ -73,13 +73,7 @@ impl ItemExecutor {
                 journal.record(Event::Observed(observed_at.unwrap_or_else(Timestamp::now)))?;
                 journal.record(decision)?;
                 journal.blobs.extend(blob);
-                carried.into_iter().try_for_each(|decision| journal.record(decision))?;
-                let has_lost_row = self.task.inputs.parent.is_some()
-                    && self.run_context.outdated.contains(&journal.number);
-                if has_lost_row && journal.state.allows(&ReviewDecision::Outdated) {
-                    journal.record(ReviewDecision::Outdated)?;
-                }
-                Ok(())
+                carried.into_iter().try_for_each(|decision| journal.record(decision))
             }
         }
     }
@@ -110,6 +104,7 @@ impl ItemExecutor {
     fn recall(&self, decision: &Decision) -> Result<Recalled, Error> {
         let journal = &self.journal;
         let escalation = match decision {
+            _ if journal.state.reviewed.is_outdated => return Ok(Recalled::Decision(None, None)),
             _ if journal.memory.answers().next().is_none() && journal.state.deferral.is_none() => {
                 return Ok(Recalled::Decision(None, None));
             }

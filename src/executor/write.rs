@@ -57,7 +57,9 @@ impl ItemExecutor {
             return Ok(Some(could_double().into()));
         }
         if !self.journal.state.write_may_land() {
-            if run_context.outdated.contains(&self.journal.number) {
+            if self.journal.state.reviewed.is_outdated
+                || run_context.outdated.contains(&self.journal.number)
+            {
                 return Ok(Some(outdated_row(&task).into()));
             }
             if run_context.passed_on.contains(&self.journal.number) {

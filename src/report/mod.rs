@@ -29,7 +29,9 @@ pub use self::find::{Filter, HostCause, ItemPage, causes_by_host, page};
 pub use self::history::{HistoryEntry, history};
 pub use self::junit::junit;
 pub use self::monitors::{MonitorReading, alerting_monitors, count_for_monitors};
-pub use self::pipeline::{FinallyReport, FinallyState, outdated_items, parts_are_verified};
+pub use self::pipeline::{
+    FinallyReport, FinallyState, has_rows_to_take, outdated_items, parts_are_verified,
+};
 pub use self::results::{ItemResult, Results, needing_a_person, results_where};
 pub use self::summary::{
     CauseCount, Counts, CriteriaChange, Rate, Rates, Report, ReusedWrites, RunState,

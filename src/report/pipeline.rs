@@ -83,6 +83,23 @@ impl FinallyReport {
     }
 }
 
+/// If `run` is a `[[finally]]` over items that have changed since, says what to do.
+pub(super) fn why_stale(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Option<String>> {
+    let whole = run.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
+    let Some(whole) = whole.flatten() else { return Ok(None) };
+    let link = whole.links.finally.as_ref().filter(|link| link.runs.contains(&run.id));
+    let Some((link, last)) = link.and_then(|link| Some((link, link.runs.last()?))) else {
+        return Ok(None);
+    };
+    let is_due = link.plan != Some((snapshot.revision(&whole)?, FinallyPlan::Run));
+    let next_step = match (*last == run.id, is_due) {
+        (true, false) => return Ok(None),
+        (true, true) => format!("`resume -r {}` runs it again.", whole.id),
+        (false, _) => format!("The run {last} replaces it."),
+    };
+    Ok(Some(format!("The items have changed since it ran. {next_step}")))
+}
+
 fn state_of(status: Status) -> FinallyState {
     match status {
         Status::Pending => FinallyState::Pending,
@@ -94,7 +111,7 @@ fn state_of(status: Status) -> FinallyState {
 }
 
 /// Whether the parent's results have changed since the run last took its rows from them.
-pub(super) fn has_rows_to_take(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
+pub fn has_rows_to_take(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
     let Some((link, parent)) = run.links.parent.as_ref().zip(snapshot.parent(run)?) else {
         return Ok(false);
     };

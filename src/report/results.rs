@@ -3,7 +3,10 @@
 use serde::Serialize;
 
 use super::Filter;
-use crate::engine::{Actor, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status};
+use super::pipeline::why_stale;
+use crate::engine::{
+    Actor, Escalation, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status,
+};
 use crate::error::{Error, StoreError};
 use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::value::{Fields, Value};
@@ -78,7 +81,14 @@ pub fn needing_a_person(store: &Store, run: &RunId, max: usize) -> Result<Vec<It
 impl ItemResult {
     pub(crate) fn read(snapshot: &Snapshot, run: &RunHeader, number: ItemNo) -> StoreResult<Self> {
         let item = snapshot.item(run.number, number)?;
-        let state = snapshot.state(run.number, number)?;
+        let mut state = snapshot.state(run.number, number)?;
+        if run.columns.is_empty()
+            && state.status.has_output()
+            && let Some(detail) = why_stale(snapshot, run)?
+        {
+            state.status = Status::NeedsHuman;
+            state.escalation = Some(Escalation::new(Reason::Constraint, None, "stale", detail));
+        }
         let output = match &state.output {
             Some(stored) if state.status.has_output() => snapshot.held(stored)?,
             _ => Value::Null,

@@ -105,6 +105,9 @@ impl ChoiceKind {
     /// Why it is not open.
     pub(super) fn requirement(self, state: &ItemState) -> &'static str {
         match (self, state.reason()) {
+            (Self::Accept | Self::Correct, _) if state.reviewed.is_outdated => {
+                "the task of the inputs no longer gives its row, so reject it or use `run --from`"
+            }
             (Self::Accept, _) => {
                 "only an item that needs a person, or was rejected, can be accepted"
             }

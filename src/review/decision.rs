@@ -107,6 +107,8 @@ pub fn decide(
             continue;
         }
         let mut options = options;
+        // That its row is gone says nothing of a later run that has the row.
+        options.this_run |= state.reviewed.is_outdated;
         if let Some(Answer { by, run, .. }) =
             later.filter(|_| is_acceptance || matches!(choice, Choice::Reject))
         {

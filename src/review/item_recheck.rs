@@ -63,6 +63,9 @@ impl RunView {
         number: ItemNo,
         state: &ItemState,
     ) -> Result<Option<ItemRecheck>, Error> {
+        if state.reviewed.is_outdated {
+            return Ok(None);
+        }
         let Some(replayed) = self.replay(task, lessons, number, state)? else { return Ok(None) };
         let verified = state.status == Status::Verified;
         let mut item = ItemRecheck::default();

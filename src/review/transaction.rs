@@ -73,7 +73,7 @@ impl<'a> ReviewTransaction<'a> {
         if before.reviewed.answers != state.reviewed.answers {
             self.answers.push(self.view.answer_change(number, &key, &before, &state)?);
         }
-        self.batch.withdraws_output |= before.output.is_some() && before.output != state.output;
+        self.batch.changes_output |= before.output != state.output;
         let (records, state) = (&records, &state);
         self.batch.add(Append { item: number, key: &key, lane, records, state, blobs, ledger })?;
         self.items.insert(number);

@@ -41,6 +41,10 @@ impl Runner {
             return Ok(None);
         };
         let snapshot = self.store.snapshot()?;
+        // The parent's results changed while this run worked. A resume takes its rows again.
+        if report::has_rows_to_take(&snapshot, &run.header)? {
+            return Ok(None);
+        }
         let (revision, latest) = (snapshot.revision(&run.header)?, snapshot.finally(&run.header)?);
         let is_current = latest.as_ref().map(|latest| &latest.id) == link.runs.last();
         let is_finished = match latest.as_ref().filter(|_| is_current) {

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::{outdated_rows, shared_undo};
 use crate::error::{Error, StoreError};
 use crate::review;
-use crate::store::{FollowUp, RunChange, RunHeader, Store, StoreResult};
+use crate::store::{FollowUp, RunChange, Store, StoreResult};
 
 impl Store {
     /// Opens the store in `folder`, and creates it if there is none.
@@ -32,14 +32,15 @@ pub fn up_to_date(store: Store) -> StoreResult<Store> {
 
 /// A store that is open for reading is opened for writing too, if there is any to finish.
 pub(super) fn finish_follow_ups(store: &Store) -> Result<(), Error> {
-    let (mut due, mut known) = (Vec::new(), Vec::new());
+    let mut due = Vec::new();
     for follow_up in store.snapshot()?.follow_ups()? {
-        known.push(follow_up.id);
         let is_due = match &follow_up.change {
             RunChange::Decisions(decisions) => review::is_due(store, &follow_up.run, decisions)?,
             // An `undo` that is under way finishes its own.
             RunChange::Undo => !store.is_running(follow_up.run.id.as_str()),
-            RunChange::Rows => is_child_at_rest(store, &follow_up.run)?,
+            RunChange::Rows { waits_for_child } => {
+                !waits_for_child || !outdated_rows::is_child_live(store, &follow_up.run)?
+            }
         };
         due.extend(is_due.then_some(follow_up));
     }
@@ -59,21 +60,17 @@ pub(super) fn finish_follow_ups(store: &Store) -> Result<(), Error> {
                 shared_undo::share(store, &follow_up.run)?;
                 store.replace_follow_up(follow_up, &[])?;
             }
-            RunChange::Rows => {
-                outdated_rows::follow(store, &follow_up.run)?;
-                store.replace_follow_up(follow_up, &[])?;
+            RunChange::Rows { .. } => {
+                let is_live = outdated_rows::is_child_live(store, &follow_up.run)?;
+                outdated_rows::follow(store, &follow_up.run, is_live)?;
+                let again = RunChange::Rows { waits_for_child: true };
+                let left = is_live.then(|| FollowUp::new(&follow_up.run, again));
+                store.replace_follow_up(follow_up, left.as_slice())?;
             }
         }
     }
     // What was changed just now may itself have given rows.
     let follow_ups = store.snapshot()?.follow_ups()?;
-    let is_new = |it: &FollowUp| !known.contains(&it.id) && matches!(it.change, RunChange::Rows);
+    let is_new = |it: &FollowUp| matches!(it.change, RunChange::Rows { waits_for_child: false });
     if follow_ups.iter().any(is_new) { finish_follow_ups(store) } else { Ok(()) }
-}
-
-/// A run that is being worked on may yet finish an item whose row is outdated.
-fn is_child_at_rest(store: &Store, parent: &RunHeader) -> StoreResult<bool> {
-    let snapshot = store.snapshot()?;
-    let Some(child) = outdated_rows::child_of(&snapshot, parent)? else { return Ok(true) };
-    Ok(!store.is_running(child.id.as_str()) && !snapshot.is_submitted(child.number)?)
 }

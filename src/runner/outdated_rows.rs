@@ -1,16 +1,16 @@
-//! Hands over the results whose rows the task of the inputs no longer gives.
+//! Marks the items whose rows the task of the inputs no longer gives.
 
 use std::collections::HashMap;
 
 use super::parent::ParentRows;
-use crate::engine::{Actor, Event, ItemNo, Record, ReviewDecision};
+use crate::engine::{Actor, Event, ItemNo, ItemState, Record, ReviewDecision, Status};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::store::{Batch, RunHeader, Snapshot, Store, StoreResult};
 use crate::task::Task;
 use crate::time::Timestamp;
 
-/// The run's items that are not among the `given` rows as they are.
+/// The run's items that are not among the `given` rows as they are, in order.
 pub fn find(
     snapshot: &Snapshot,
     run: &RunHeader,
@@ -24,61 +24,90 @@ pub fn find(
     Ok(outdated)
 }
 
-/// The run that takes its rows from `parent`.
-pub fn child_of(snapshot: &Snapshot, parent: &RunHeader) -> StoreResult<Option<RunHeader>> {
+/// Whether the run that takes its rows from `parent` is being worked on, here or on a cluster.
+pub fn is_child_live(store: &Store, parent: &RunHeader) -> StoreResult<bool> {
+    let snapshot = store.snapshot()?;
+    let Some(child) = child_of(&snapshot, parent)? else { return Ok(false) };
+    Ok(store.is_running(child.id.as_str()) || snapshot.is_submitted(child.number)?)
+}
+
+fn child_of(snapshot: &Snapshot, parent: &RunHeader) -> StoreResult<Option<RunHeader>> {
     let whole = parent.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
     let is_child =
         |run: &RunHeader| run.links.parent.as_ref().is_some_and(|it| it.run == parent.id);
     Ok(whole.flatten().filter(is_child))
 }
 
-/// Follows a change to the results of `parent`.
-pub fn follow(store: &Store, parent: &RunHeader) -> Result<(), Error> {
+/// Follows a change to the results of `parent`. A live child keeps its writes in flight as they are.
+pub fn follow(store: &Store, parent: &RunHeader, is_child_live: bool) -> Result<(), Error> {
     let snapshot = store.snapshot()?;
     let Some(run) = child_of(&snapshot, parent)? else { return Ok(()) };
     let task = Task::from_definition(snapshot.manifest(run.number)?.definition)?;
-    let given = ParentRows::read(&snapshot, parent, &task).and_then(|it| it.rows.hashes(&task));
-    let outdated = match given {
-        // `resume` refuses such rows, and says why.
-        Err(Error::Usage(_)) => return Ok(()),
-        given => find(&snapshot, &run, &given?)?,
-    };
+    let outdated = find(&snapshot, &run, &usable_rows(&snapshot, parent, &task)?)?;
     drop(snapshot);
-    hand_over(store, &run, &task, &outdated)
+    mark(store, &run, &task, &outdated, is_child_live)
 }
 
-/// Leaves a result that a person has accepted since it was handed over.
-pub fn hand_over(
+/// `resume` refuses rows that cannot be used, and says why. Until then, the others still count.
+fn usable_rows(
+    snapshot: &Snapshot,
+    parent: &RunHeader,
+    task: &Task,
+) -> Result<HashMap<String, Hash>, Error> {
+    let hashes = |items| match ParentRows::read(snapshot, parent, items, task)
+        .and_then(|given| given.rows.hashes(task))
+    {
+        Err(Error::Usage(_)) => Ok(None),
+        hashes => hashes.map(Some),
+    };
+    if let Some(all) = hashes(0..parent.total)? {
+        return Ok(all);
+    }
+    let mut usable = HashMap::new();
+    for item in 0..parent.total {
+        usable.extend(hashes(item..item + 1)?.into_iter().flatten());
+    }
+    Ok(usable)
+}
+
+/// Marks the `outdated` items, and takes the mark off the others.
+pub fn mark(
     store: &Store,
     run: &RunHeader,
     task: &Task,
     outdated: &[ItemNo],
+    is_live: bool,
 ) -> Result<(), Error> {
-    let (snapshot, mut batch, mut count) = (store.snapshot()?, Batch::default(), 0);
-    let event = Event::Review(ReviewDecision::Outdated);
-    for &item in outdated {
+    let (snapshot, mut batch, mut marked) = (store.snapshot()?, Batch::default(), 0);
+    let is_submitted = snapshot.is_submitted(run.number)?;
+    // Its runner could not record what came of the write.
+    let is_in_flight = |state: &ItemState| {
+        let may_be_writing = state.intent.is_some() || state.agent_state.is_some();
+        state.status == Status::Pending && (is_submitted || is_live && may_be_writing)
+    };
+    // What an item inherits must be its first record.
+    for item in 0..run.links.inherited.unwrap_or(run.total) {
         let mut state = snapshot.state(run.number, item)?;
-        if !state.allows(&ReviewDecision::Outdated) {
+        let is_outdated = outdated.binary_search(&item).is_ok();
+        if state.reviewed.is_outdated == is_outdated || is_in_flight(&state) {
             continue;
         }
+        let decision =
+            if is_outdated { ReviewDecision::Outdated } else { ReviewDecision::GivenAgain };
+        let event = Event::Review(decision);
+        batch.changes_output |= state.status.has_output();
         state.apply(task, &event)?;
-        let record =
-            Record { at: Timestamp::now(), by: Actor::Runner, event: event.clone(), why: None };
+        let record = Record { at: Timestamp::now(), by: Actor::Runner, event, why: None };
         batch.add_records(item, &snapshot.item(run.number, item)?, &[record], &state)?;
-        count += 1;
+        marked += usize::from(is_outdated);
     }
     drop(snapshot);
-    if count == 0 {
-        return Ok(());
-    }
-    batch.withdraws_output = true;
-    if batch.commit(store, run, None)?.is_some() {
+    if batch.has_appends() && batch.commit(store, run, None)?.is_some() {
         // Another process has changed one of the items, perhaps by doing this very work.
-        return hand_over(store, run, task, outdated);
+        return mark(store, run, task, outdated, is_live);
     }
-    tracing::info!(
-        "{count} of the results in the run {} lost their rows, and need a person",
-        run.id
-    );
+    if marked > 0 {
+        tracing::info!("{marked} of the items in the run {} have lost their rows", run.id);
+    }
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! Inputs from another task: its run goes first, and each of its results gives rows.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::deadline::Deadline;
 use super::inputs::{self, GivenRows};
 use super::{LockedRun, Runner, continuation, outdated_rows};
-use crate::engine::Status;
+use crate::engine::{ItemNo, Status};
 use crate::error::Error;
 use crate::executor::Ending;
 use crate::expr::{Expr, Scope, StageSet};
@@ -55,7 +56,8 @@ impl Runner {
         if revision == link.revision {
             return Ok(());
         }
-        let ParentRows { rows, is_whole } = ParentRows::read(&snapshot, &parent, task)?;
+        let ParentRows { rows, is_whole } =
+            ParentRows::read(&snapshot, &parent, 0..parent.total, task)?;
         if rows.rows.is_empty() && is_whole && run.header.total == 0 && !task.inputs.allow_empty {
             return Err(inputs::empty_list(&format!("the run {}", parent.id)));
         }
@@ -63,7 +65,7 @@ impl Runner {
         hosts.remove("");
         let outdated = outdated_rows::find(&snapshot, &run.header, &rows.hashes(task)?)?;
         drop(snapshot);
-        outdated_rows::hand_over(&self.store, &run.header, task, &outdated)?;
+        outdated_rows::mark(&self.store, &run.header, task, &outdated, false)?;
         let link = ParentLink { revision, outdated, hosts: hosts.into_iter().collect(), ..link };
         let links = Links { parent: Some(link), ..run.header.links.clone() };
         let header = RunHeader { listing: false, links, ..run.header.clone() };
@@ -80,11 +82,16 @@ pub(super) struct ParentRows {
 }
 
 impl ParentRows {
-    /// `task` is the child's.
-    pub fn read(snapshot: &Snapshot, parent: &RunHeader, task: &Task) -> Result<Self, Error> {
+    /// From these `items` of the parent. `task` is the child's.
+    pub fn read(
+        snapshot: &Snapshot,
+        parent: &RunHeader,
+        items: Range<ItemNo>,
+        task: &Task,
+    ) -> Result<Self, Error> {
         let origin = format!("the rows from {}", parent.id);
         let (mut rows, mut is_whole) = (GivenRows { origin, ..GivenRows::default() }, true);
-        for number in 0..parent.total {
+        for number in items {
             let result = ItemResult::read(snapshot, parent, number)?;
             is_whole &= !matches!(result.status, Status::Pending | Status::NeedsHuman);
             if let Some(spec) = task.inputs.parent.as_ref().filter(|_| result.status.has_output()) {

@@ -96,8 +96,8 @@ pub struct Batch {
     /// What the run's report is to say of those changes.
     pub lesson_note: Option<LessonNote>,
     pub follow_up: Option<FollowUp>,
-    /// Whether an item loses or changes an output that it had.
-    pub withdraws_output: bool,
+    /// Whether an item gains, loses or changes an output.
+    pub changes_output: bool,
 }
 
 impl Batch {
@@ -154,8 +154,8 @@ impl Batch {
         if let Some(follow_up) = &self.follow_up {
             follow_up.write(&transaction)?;
         }
-        if self.withdraws_output && run.links.part_of.is_some() {
-            FollowUp::new(run, RunChange::Rows).write(&transaction)?;
+        if self.changes_output && run.links.part_of.is_some() {
+            FollowUp::new(run, RunChange::Rows { waits_for_child: false }).write(&transaction)?;
         }
         writer.finish(transaction).map(|()| None)
     }

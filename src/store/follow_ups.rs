@@ -13,7 +13,7 @@ use crate::time::Timestamp;
 /// A change, and the run that it was made in.
 #[derive(Serialize, Deserialize)]
 pub struct FollowUp {
-    pub id: u64,
+    id: u64,
     pub run: RunHeader,
     pub change: RunChange,
 }
@@ -24,8 +24,11 @@ pub struct FollowUp {
 pub enum RunChange {
     Decisions(Decisions),
     Undo,
-    /// An output was withdrawn, which may have given rows to another run.
-    Rows,
+    /// An output has changed, from which another run may take its rows.
+    Rows {
+        /// Only the items that that run has in flight have yet to follow.
+        waits_for_child: bool,
+    },
 }
 
 /// What a person's decisions changed.

@@ -1,6 +1,6 @@
 //! Inputs from another task.
 
-use crate::support::{Project, cells, column};
+use crate::support::{Project, cells, column, outcomes};
 
 const PARENT: &str = r#"
     goal = "List each page's numbers."
@@ -116,7 +116,7 @@ fn a_correction_stops_a_write_two_levels_down() {
 fn a_result_is_withdrawn_with_its_row_and_can_be_retried_when_that_returns() {
     let project = three_levels();
     project.run("run task.toml -r one").exits(0);
-    project.run("review reject b -r one.inputs.inputs").exits(0).logs("lost their rows");
+    project.run("review reject b -r one.inputs.inputs").exits(0).logs("have lost their rows");
     for run in ["one", "one.inputs"] {
         assert_eq!(cells(&project.rows_of(run), &["reason", "n"]), ["null 1", "constraint null"]);
     }
@@ -126,6 +126,69 @@ fn a_result_is_withdrawn_with_its_row_and_can_be_retried_when_that_returns() {
     project.run("retry -r one").exits(0);
     assert_eq!(project.read("paid").lines().count(), 2);
     project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_decision_during_the_run_stops_the_writes_that_have_not_begun() {
+    let project = three_levels().file("hold", "");
+    project.edit(
+        "task.toml",
+        "echo $0 >> paid",
+        "echo $0 >> paid; while [ -e hold ]; do sleep 0.05; done",
+    );
+    project.edit("task.toml", "constraints = {}", "constraints.concurrency = 1");
+    project.write("a.json", "[1, 2]");
+    let mut run = project.spawn("run task.toml -r one");
+    run.wait_until("the first write is in flight", || project.has("paid"));
+    project.run("review reject a -r one.inputs.inputs").exits(0);
+    project.shell("rm hold").exits(0);
+    run.wait();
+    assert_eq!(project.read("paid"), "1\n3\n");
+    assert_eq!(outcomes(&project.rows_of("one")), ["constraint", "constraint", "VERIFIED"]);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn nothing_gives_an_outdated_item_a_result() {
+    let project = project().file("a.json", "[1, 2, 0]");
+    project.run("run task.toml -r one").exits(3);
+    project.run("review correct a#1 --set n=5 -r one").exits(0);
+    project.run("review reject a#2 -r one").exits(0);
+    project.run("review reject a -r one.inputs").exits(0);
+    project.edit("task.toml", "item.n > 0", "item.n >= 0");
+    for command in [
+        "review take-back a#2",
+        "review accept a#3",
+        "review accept --all",
+        "recheck --task task.toml",
+        "retry",
+    ] {
+        project.run(&format!("{command} -r one"));
+        let expected = ["constraint", "REJECTED", "constraint", "VERIFIED"];
+        assert_eq!(outcomes(&project.rows_of("one")), expected, "{command}");
+    }
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_outdated_item_that_was_rejected_is_worked_when_a_later_run_has_its_row() {
+    let project = project().file("a.json", "[1]");
+    project.run("run task.toml -r one").exits(0);
+    project.run("review reject a --this-run -r one.inputs").exits(0);
+    assert_eq!(cells(&project.rows_of("one.finally"), &["status"]), ["NEEDS_HUMAN"]);
+    project.run("review reject a#1 -r one").exits(0);
+    project.run("run task.toml -r two").exits(0);
+    assert_eq!(project.read("loaded"), "4\n4\n");
+}
+
+#[test]
+fn a_row_that_cannot_be_used_keeps_no_other_result_in_place() {
+    let project = project().file("a.json", "[1]");
+    project.run("run task.toml -r one").exits(0);
+    project.run("review correct a --set numbers=[null] -r one.inputs").exits(0);
+    assert_eq!(outcomes(&project.rows_of("one")), ["constraint", "VERIFIED"]);
+    project.run("review reject b -r one.inputs").exits(0);
+    assert_eq!(outcomes(&project.rows_of("one")), ["constraint"; 2]);
 }
 
 #[test]

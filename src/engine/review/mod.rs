@@ -1,7 +1,7 @@
 //! What a person may decide about an item, and how that changes it.
 
 mod recheck;
-mod reviewed;
+pub(super) mod reviewed;
 
 use std::fmt;
 
@@ -16,9 +16,6 @@ use super::{
 };
 use crate::expr::StageId;
 use crate::task::Task;
-
-const OUTDATED: &str = "The task of the inputs no longer gives this row, so its result is withdrawn. \
-    Any write that it made stays. `run --from` takes the rows as they are now.";
 
 /// A decision that a person made or asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,8 +57,10 @@ pub enum ReviewDecision {
     /// The item goes back to its state before the last decision.
     TakeBack,
     Recheck(Box<Recheck>),
-    /// The task of the inputs no longer gives the row that its result is for.
+    /// The task of the inputs no longer gives its row.
     Outdated,
+    /// That task gives its row again.
+    GivenAgain,
     /// A repair of the store could not save all of the item.
     Damaged {
         escalation: Escalation,
@@ -120,6 +119,7 @@ impl ReviewDecision {
             | Self::Draw { .. }
             | Self::Answer { .. }
             | Self::Outdated
+            | Self::GivenAgain
             | Self::Damaged { .. }
             | Self::TakeBack => Vec::new(),
         }
@@ -180,7 +180,8 @@ impl fmt::Display for ReviewDecision {
             Self::Answer { wrong: Some(escalation), .. } => &escalation.detail,
             Self::Recheck(recheck) => return recheck.fmt(f),
             Self::TakeBack => "took the last decision back",
-            Self::Outdated => OUTDATED,
+            Self::Outdated => "its row is no longer given",
+            Self::GivenAgain => "its row is given again",
             Self::Reject => "REJECTED",
             Self::Settle { done: true } => "settled as done",
             Self::Settle { done: false } => "settled as not done",
@@ -206,6 +207,11 @@ impl ItemState {
             | ReviewDecision::Overrule(_)
             | ReviewDecision::Settle { .. }
                 if self.reviewed.sealed =>
+            {
+                false
+            }
+            ReviewDecision::Accept { .. } | ReviewDecision::Carry { .. }
+                if self.reviewed.is_outdated =>
             {
                 false
             }
@@ -236,10 +242,8 @@ impl ItemState {
                 (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
             }
             ReviewDecision::Settle { .. } => unknown,
-            ReviewDecision::Outdated => match self.status {
-                Status::Accepted => !self.reviewed.was_outdated,
-                status => status == Status::Verified,
-            },
+            ReviewDecision::Outdated => !self.reviewed.is_outdated,
+            ReviewDecision::GivenAgain => self.reviewed.is_outdated,
             ReviewDecision::Damaged { .. } => true,
             ReviewDecision::Accept { corrected, .. } if corrected.is_empty() => {
                 matches!(self.status, Status::NeedsHuman | Status::Rejected)
@@ -339,13 +343,8 @@ impl ItemState {
                 self.overrule(Status::Accepted, output.clone(), None)
             }
             ReviewDecision::Reject => self.overrule(Status::Rejected, None, None),
-            ReviewDecision::Outdated => {
-                self.reviewed.withdrawn = self.output.take();
-                self.reviewed.was_outdated = true;
-                let why =
-                    Escalation::new(Reason::Constraint, None, "outdated row", OUTDATED.into());
-                self.set_result(Status::NeedsHuman, None, Some(why));
-            }
+            ReviewDecision::Outdated => self.apply_outdated(),
+            ReviewDecision::GivenAgain => self.reviewed.is_outdated = false,
             ReviewDecision::Damaged { escalation, may_retry } => {
                 self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
                 if *may_retry {

@@ -10,6 +10,12 @@ use crate::task::Task;
 /// How many decisions in a row can be taken back.
 const MAX_TAKEN_BACK: usize = 8;
 
+pub(in crate::engine) fn outdated_row() -> Escalation {
+    let detail = "The task of the inputs no longer gives this row. Any write that it made stays. \
+        Reject it, or use `run --from`. If the row is given again, `retry`.";
+    Escalation::new(Reason::Constraint, None, "outdated row", detail.to_owned())
+}
+
 /// What reviews, samples and rechecks have added to an item's state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,9 +38,9 @@ pub struct ReviewState {
     /// Why an earlier answer rejects it.
     #[serde(skip_serializing_if = "is_default")]
     pub detail: Option<String>,
-    /// Whether a result of it was withdrawn because its row was no longer given.
+    /// Whether the task of the inputs no longer gives its row. Meanwhile it can have no result.
     #[serde(skip_serializing_if = "is_default")]
-    pub was_outdated: bool,
+    pub is_outdated: bool,
     /// Its sequence number just after the last decision.
     #[serde(rename = "ruled_at")]
     decided_at: u32,
@@ -104,6 +110,26 @@ impl ItemState {
                 self.intent.is_none() && self.reason() != Some(Reason::EffectUnknown)
             }
             _ => false,
+        }
+    }
+
+    /// A question about a write that was sent stays open, and so does a finding of a wrong value.
+    pub(super) fn apply_outdated(&mut self) {
+        self.reviewed.is_outdated = true;
+        let keeps_its_question = self.intent.is_some()
+            || self.tool_call().is_some()
+            || matches!(
+                self.reason(),
+                Some(
+                    Reason::EffectUnknown
+                        | Reason::NotUndone
+                        | Reason::FoundWrong
+                        | Reason::Damaged
+                )
+            );
+        if !matches!(self.status, Status::Pending | Status::Rejected) && !keeps_its_question {
+            self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
+            self.set_result(Status::NeedsHuman, None, Some(outdated_row()));
         }
     }
 
