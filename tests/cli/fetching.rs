@@ -224,9 +224,14 @@ fn a_price_that_a_timer_or_a_worker_changes_is_read_after_the_change() {
         "fetch('/api/slow').then(() => after(800))",
         "new Promise((go) => setInterval(go, 900))",
         "new Promise((go) => { new Worker('/worker').onmessage = go })",
+        "new Promise((go) => { new SharedWorker('/shared').port.onmessage = go })",
     ];
     let shop = Server::start(move |request| match request.path.as_str() {
         "/worker" => Reply::of("text/javascript", "setTimeout(() => postMessage(1), 700)"),
+        "/shared" => Reply::of(
+            "text/javascript",
+            "onconnect = ({ ports }) => setTimeout(() => ports[0].postMessage(1), 700)",
+        ),
         "/api/slow" => {
             std::thread::sleep(std::time::Duration::from_millis(300));
             Reply::text("")

@@ -26,12 +26,15 @@
       },
     });
   }
-  window.Worker = new Proxy(Worker, {
-    construct(original, values, target) {
-      hasWorker = true;
-      return Reflect.construct(original, values, target);
-    },
-  });
+  for (const name of /** @type {const} */ (['Worker', 'SharedWorker'])) {
+    if (!window[name]) continue;
+    Reflect.set(window, name, new Proxy(window[name], {
+      construct(original, values, target) {
+        hasWorker = true;
+        return Reflect.construct(original, values, target);
+      },
+    }));
+  }
 
   // The two worlds share only the document. To cancel the event is to answer yes.
   addEventListener('counterfoil:is-scheduled', (event) => {
