@@ -9,7 +9,7 @@ use super::Amount;
 use crate::money::{self, Money, MoneyError, Sign};
 use crate::product::tax_basis_in;
 use crate::tables::{Input, Row, UrlChoice, fold};
-use crate::task::{CatalogueSpec, ColumnRole, Task};
+use crate::task::{CatalogueSpec, ColumnRole, PROVENANCE_COLUMNS, STATUS_COLUMNS, Task};
 use crate::text::hint;
 use crate::value::Value;
 
@@ -17,9 +17,8 @@ const TAX_WORDS: &str = "vat tax taxes gst mwst ust btw iva tva moms net netto g
     inc incl including included inkl with ex exc excl excluding excluded exclusive of exkl zzgl ohne \
     without w o before pre plus no not";
 /// What people type for a code that they lack, without case or punctuation.
-const PLACEHOLDERS: [&str; 9] = ["", "0", "na", "none", "null", "unknown", "tbc", "tbd", "tba"];
-/// A table with all these columns is an export.
-const EXPORT_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
+const PLACEHOLDERS: &str =
+    "0 na none null unknown tbc tbd tba doesnotapply notapplicable ka nv keine entfällt";
 
 /// Without case, spaces or punctuation, the likeliest first.
 fn usual_names(role: ColumnRole) -> impl Iterator<Item = &'static str> {
@@ -57,12 +56,17 @@ pub fn url_choice(spec: &CatalogueSpec) -> UrlChoice {
     }
 }
 
-/// The user's own headings. In an export, those of the outputs hold what the rivals' pages said.
-pub(super) fn without_outputs(task: &Task, mut headings: Vec<String>) -> Vec<String> {
-    let has = |name: &str| headings.iter().any(|heading| heading == name);
-    let outputs = || task.done_when.output.iter().map(|(name, _)| name.as_str());
-    if EXPORT_COLUMNS.into_iter().all(has) {
-        headings.retain(|heading| outputs().all(|name| name != heading));
+fn is_export(input: &Input) -> bool {
+    STATUS_COLUMNS.iter().all(|name| input.columns().iter().any(|heading| heading == name))
+}
+
+/// The user's own headings. In an export, the others are about an earlier run and the rivals' pages.
+pub(super) fn own_headings(task: &Task, input: &Input) -> Vec<String> {
+    let mut headings = input.columns().to_vec();
+    if is_export(input) {
+        let outputs = task.done_when.output.iter().map(|(name, _)| name.as_str());
+        let added: Vec<&str> = outputs.chain(STATUS_COLUMNS).chain(PROVENANCE_COLUMNS).collect();
+        headings.retain(|heading| !added.contains(&heading.as_str()));
     }
     headings
 }
@@ -105,7 +109,9 @@ impl Columns {
             }
             columns.insert(*role, found);
         }
-        Ok(Self { headings: columns, may_have_decimal_commas: input.separator() == Some(';') })
+        // An export has the cells as they were, whatever parted them.
+        let may_have_decimal_commas = input.separator() == Some(';') || is_export(input);
+        Ok(Self { headings: columns, may_have_decimal_commas })
     }
 
     pub fn heading(&self, role: ColumnRole) -> Option<&str> {
@@ -129,7 +135,9 @@ impl Columns {
             text.contains("E+") && text.parse::<f64>().is_ok()
         };
         let is_placeholder = |text: &str| {
-            PLACEHOLDERS.contains(&fold(&text.replace(|c: char| !c.is_alphanumeric(), "")).as_str())
+            let bare = fold(&text.replace(|c: char| !c.is_alphanumeric(), ""));
+            let is_formula_error = text.starts_with('#') && text.ends_with(['!', '?']);
+            bare.is_empty() || is_formula_error || PLACEHOLDERS.split(' ').any(|it| it == bare)
         };
         self.text(row, role).filter(|text| !is_placeholder(text) && !is_shortened(text))
     }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rust_decimal::Decimal;
 use url::Url;
 
-use super::columns::{Columns, currency_named, url_choice, without_outputs};
+use super::columns::{Columns, currency_named, own_headings, url_choice};
 use super::tax::TaxBases;
 use super::{Amount, CatalogueHeader, CatalogueRow, Offer, Product, ProductNo, RowNo};
 use crate::domains::HostPattern;
@@ -71,7 +71,7 @@ impl<'t> Loader<'t> {
     /// The error does not name the input.
     pub fn new(task: &'t Task, spec: &CatalogueSpec, input: &Input) -> Result<Self, String> {
         let is_wide = input.url_columns().len() > 1;
-        let mut headings = without_outputs(task, input.columns().to_vec());
+        let mut headings = own_headings(task, input);
         headings.retain(|heading| !is_wide || !input.url_columns().contains(heading));
         let columns = Columns::find(spec, &headings, input)?;
         for role in [ColumnRole::Sku, ColumnRole::Gtin].into_iter().chain(AMOUNTS) {
@@ -124,7 +124,7 @@ impl<'t> Loader<'t> {
         let is_dropped = |name: &String| {
             urls.contains(name) && (urls.len() > 1 || input.columns().len() == 1 || name == "url")
         };
-        input.columns().iter().filter(|name| !is_dropped(name)).cloned().collect()
+        own_headings(self.task, input).into_iter().filter(|name| !is_dropped(name)).collect()
     }
 
     /// The error does not name the input.

@@ -9,15 +9,17 @@ use crate::engine::{ItemNo, Reason, Status};
 use crate::error::Error;
 use crate::store::{RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::tables::{self, ExportError, ExportRow, Format};
-use crate::task::STATUS_COLUMNS;
+use crate::task::{PROVENANCE_COLUMNS, STATUS_COLUMNS};
 use crate::value::Value;
 
 const COMPETITOR: &str = "competitor";
 const CARRIED_FROM: &str = "carried_from";
 const MISSING_EVIDENCE: &str = "Its evidence is missing from the store.";
 /// The last columns. A task's own output of the same name takes the place of one.
-const ADDED_COLUMNS: [&str; 5] =
-    [COMPETITOR, "observed_at", "decided_by", "decided_in", CARRIED_FROM];
+const ADDED_COLUMNS: [&str; 5] = {
+    let [observed_at, decided_by, decided_in, carried_from] = PROVENANCE_COLUMNS;
+    [COMPETITOR, observed_at, decided_by, decided_in, carried_from]
+};
 
 /// What to export.
 #[derive(Default)]

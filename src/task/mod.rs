@@ -76,6 +76,9 @@ use crate::value::Value;
 
 /// The columns that every export begins with, which an output therefore cannot be called.
 pub const STATUS_COLUMNS: [&str; 5] = ["key", "status", "reason", "detail", "attempts"];
+/// The columns that an export may end with. An output of the same name takes the place of one.
+pub const PROVENANCE_COLUMNS: [&str; 4] =
+    ["observed_at", "decided_by", "decided_in", "carried_from"];
 
 /// A validated task, ready to run.
 #[derive(Debug)]

@@ -90,7 +90,9 @@ fn compared(header: &str, rows: [&str; 2], columns: &[&str]) -> Vec<String> {
 
 #[test]
 fn a_placeholder_or_a_shortened_code_joins_no_rows() {
-    for (heading, code) in [("SKU", "n/a"), ("SKU", "-"), ("SKU", "4.00638E+12"), ("EAN", "N/A")] {
+    for (heading, code) in
+        [("SKU", "n/a"), ("SKU", "-"), ("SKU", "#REF!"), ("SKU", "4.00638E+12"), ("EAN", "N/A")]
+    {
         let rows = ["Kettle", "Filter"].map(|name| format!("{code},{name},19.00"));
         let header = format!("{heading},Product,Our price");
         let products = compared(&header, [&rows[0], &rows[1]], &["name", "lowest"]);
@@ -116,7 +118,7 @@ fn an_export_as_the_input_gives_the_same_comparison() {
         let shop = Shop::start();
         let table = format!("{header},H,K\nA,Tray,17.00,{},{}\n", shop.url(1), shop.url(2));
         let project = Project::new().file("list.csv", table);
-        for input in ["list.csv", "out.csv"] {
+        for input in ["list.csv", "out.csv", "out.csv"] {
             project.run(&format!("run prices --input {input} --delay 0s")).exits(0);
             let columns = ["sku", "name", "our_price", "lowest", "lowest_at", "offers"];
             let products = cells(project.json("compare").as_array().unwrap(), &columns);
