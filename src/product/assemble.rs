@@ -10,6 +10,7 @@ use super::markup::{Markup, Offer};
 use super::page::Page;
 use super::selectors::value_of;
 use super::stock::StockNotices;
+use super::unique::only;
 use super::verdict::{FoundPrice, MarkedUpPrice, PriceEvidence};
 use super::{
     Availability, Candidate, Details, Doubt, DoubtKind, PriceSource, Reading, Role, details,
@@ -101,6 +102,12 @@ fn record_finding(
     reading.price_selector = Some(found.shown.element.css_path());
     let product = std::mem::take(&mut reading.details);
     reading.details = details::of_offer(found, product, evidence.markup, evidence.dom);
+    if let Some(name) = &mut reading.name
+        && let Some(variant) = unnumbered_variant(found, evidence.markup)
+    {
+        *name =
+            if variant.contains(name.as_str()) { variant } else { format!("{name}, {variant}") };
+    }
     let text = found.shown.text;
     let shown = match selector {
         Some(css) => json!({ "source": PriceSource::Selector, "selector": css, "text": text }),
@@ -108,6 +115,19 @@ fn record_finding(
     };
     let offers = found.offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence());
     reading.fragment["price"] = [shown].into_iter().chain(offers).collect();
+}
+
+/// The name of the variant that the price is for, where no code tells it from those at other prices.
+fn unnumbered_variant(found: &FoundPrice, markup: &Markup) -> Option<String> {
+    let has_code = |offer: &&Offer| {
+        let shares_sku = |other: &Offer| other.figure != offer.figure && other.sku == offer.sku;
+        offer.terms.gtin.is_some() || !markup.with_role(Role::Current).any(shares_sku)
+    };
+    if found.offers.iter().any(has_code) {
+        return None;
+    }
+    let name = only(found.offers.iter().filter_map(|offer| offer.terms.name.clone()))?;
+    Some(name).filter(|name| Some(name) != markup.name.as_ref())
 }
 
 fn record_marked_up(reading: &mut Reading, found: &MarkedUpPrice) {

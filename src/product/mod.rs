@@ -15,6 +15,7 @@ mod layouts;
 mod lesson;
 mod locale;
 mod markup;
+mod name_words;
 mod page;
 mod page_kind;
 mod phrases;

@@ -66,6 +66,11 @@ fn a_price_on_other_terms_than_the_last_goes_to_a_person() {
         ("20.00", "", "18.00", " incl. VAT", "VERIFIED"),
         ("20.00", " per kg", "10.00", " per lb", "handed_over"),
         ("20.00", " per kg", "10.00", " per KG", "VERIFIED"),
+        ("20.00", " per kg", "20.00", " per kilo", "VERIFIED"),
+        ("20.00", " per kg", "10.00", " each", "handed_over"),
+        ("20.00", " per metre", "10.00", " per foot", "handed_over"),
+        ("20.00", "", "10.00", " for new customers", "unclear"),
+        ("20.00", "", "10.00", " in the app", "unclear"),
     ];
     let shop = Server::start(move |request| {
         let (first, first_terms, second, second_terms, _) = nights[request.number() - 1];
@@ -78,6 +83,26 @@ fn a_price_on_other_terms_than_the_last_goes_to_a_person() {
     project.run(RUN_PRICES).exits(0);
     project.run(RUN_PRICES).exits(3);
     assert_eq!(outcomes(&project.rows()), nights.map(|night| night.4));
+}
+
+#[test]
+fn a_switch_to_another_variant_goes_to_a_person_though_it_has_no_code() {
+    let shop = Server::start(|request| {
+        let variants = [("1 kg", "24.00"), ("250 g", "9.00")];
+        let offers = variants
+            .map(|(name, price)| json!({ "name": name, "price": price, "priceCurrency": "EUR" }));
+        let markup = json!({ "@type": "Product", "name": "House Coffee", "offers": offers });
+        let (name, price) = variants[usize::from(request.nth > 2)];
+        Reply::html(format!(
+            "<script type=application/ld+json>{markup}</script><h1>House Coffee</h1><p>€{price}</p>
+            <select><option selected>{name}<option>Other</select><button>Add to cart</button>"
+        ))
+    });
+    let project = Project::with_urls(&shop.products(1));
+    for _ in 0..2 {
+        project.run(RUN_PRICES).exits(0);
+    }
+    project.run(RUN_PRICES).exits(3).prints("now shows \"House Coffee, 250 g\"");
 }
 
 #[test]

@@ -45,6 +45,8 @@ pub struct Offer {
 /// What an offer says besides its price and its stock.
 #[derive(Clone, Default)]
 pub struct Terms {
+    /// The offer's own, or that of its variant.
+    pub name: Option<String>,
     pub gtin: Option<String>,
     pub condition: Option<Condition>,
     pub seller: Option<String>,

@@ -164,6 +164,7 @@ impl<'v> Graph<'v> {
             offer.keys = identifiers.flatten().collect();
             offer.valid_until = offer.valid_until.or_else(|| last_day(node));
             offer.terms = Terms {
+                name: text(node, "name").or_else(|| text(offered, "name")),
                 gtin: gtin_of(node).or_else(|| gtin_of(offered)),
                 condition,
                 seller: self.name_in(node, "seller"),

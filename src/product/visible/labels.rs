@@ -150,7 +150,8 @@ pub static AFTER: [(Phrases, Label); 9] = [
             / lit*|/ met*|/ ounce|/ kilo*|/ unit|/ item|/ sheet|/ wash|/ 0 g|/ кг|/ л|/ м|per kg|\
             per 0 g|per 0 ml|pro 0 g|pro 0 ml|je 0 g|je 0 ml|/ 0 ml|\
             per kilo*|per g|per l|per lit*|per m|per met*|per sq*|per lb|per pound|per oz|\
-            per ounce|per unit|per serving|per wash|per roll|per sheet|per capsule|per can|\
+            per ounce|per foot|per ft|per yard|per yd|per gallon|per ton*|\
+            per unit|per serving|per wash|per roll|per sheet|per capsule|per can|\
             per bottle|pro kg|pro l*|pro m*|je kg|le kg|le kilo|le litre|au kg|au kilo|au litre|\
             por kg|al kg|za kg|/ m 0|per m 0|pro m 0|par m 0|le m 0|por m 0|/ qm|pro qm|/ sq m|\
             / sq ft|per sq m|per sq ft|per square met*|per square f*|per linear met*",

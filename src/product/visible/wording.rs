@@ -29,8 +29,8 @@ pub static HARMLESS: Phrases = Phrases::anywhere(
 /// In a price's own phrase, each of these means that not everybody pays it, or not only it.
 pub static CONDITIONS: Phrases = Phrases::anywhere(
     "members|member|membership|club*|loyalty|vip|with prime|prime price|cashback|cash back|rebate|\
-    coupon|voucher|code|trade in|contract|subscri*|autoship|auto replenish|student*|first order|new customers|\
-    in app|app price|when you|if you|reserve*|sold for|last sold|on approval|with card|store card|deposit|down payment|upfront|mitglied*|kundenkarte|gutschein*|\
+    coupon|voucher|code|trade in|contract|subscri*|autoship|auto replenish|student*|first order|new customer*|\
+    neukunde*|nouveaux clients|in app|in the app|in der app|app only|app exclusive|app price|when you|if you|reserve*|sold for|last sold|on approval|with card|store card|deposit|down payment|upfront|mitglied*|kundenkarte|gutschein*|\
     *vertrag|anzahlung|abo|vorkasse|adhérent*|fidélité|abonn*|acompte|après remboursement|odr|\
     avec forfait|reprise|socio*|cupón|contrato|suscripción|permuta|acconto|abbonament*|pix|boleto|\
     cupom|assinatura|inruil|aylık|per day|*쿠폰*|*회원*|aanbetaling|leden*|medlem*|jäsen*|z kodem|kartou|s kódem|картой|по карте|\

@@ -3,7 +3,7 @@
 mod place;
 
 use self::place::Place;
-use super::labels::PRICE_WORDS;
+use super::labels::{FOR_ANYBODY, PRICE_WORDS};
 use super::wording::{CONDITION_NOTICES, CONDITIONS, HARMLESS, OTHER_TOPICS};
 use super::{Shown, tax};
 use crate::money;
@@ -55,7 +55,11 @@ impl<'d> Phrase<'d> {
     /// Words that are known to put a condition on the price.
     pub fn condition(&self) -> Option<&'d str> {
         self.find(|piece| match piece.bond {
-            Bond::Own => CONDITIONS.found_in(&piece.words) || is_notice(piece.text),
+            // A condition may be made of harmless words, as "new customers" is in part.
+            Bond::Own => {
+                CONDITIONS.found_in(&FOR_ANYBODY.mask(&Words::of(piece.text)))
+                    || is_notice(piece.text)
+            }
             Bond::Shared => false,
             Bond::Attached | Bond::Adjacent => is_notice(piece.text),
         })

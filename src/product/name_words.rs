@@ -1,0 +1,165 @@
+//! The words of a product's name, in a form in which two names can be compared.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use rust_decimal::Decimal;
+
+use crate::money;
+
+/// One of these added to a name, or taken from it, makes another product.
+const EDITION_WORDS: &str = "pro max plus mini ultra lite air se xl mark mk ii iii gen \
+    small medium large single double queen king sample tester \
+    refill replacement refurbished renewed used x twin pair set bundle kit \
+    case cover sleeve protector charger strap stand holder mount adapter";
+/// Words of a promotion or of grammar, which come and go.
+const FILLER_WORDS: &str = "a an and the by of in at to on new now sale offer deal hot best price \
+    cheap buy online free delivery shipping clearance special save off und der die \
+    neu angebot kaufen günstig et le la de";
+const NUMBER_WORDS: &str = "one two three four five six seven eight nine ten eleven twelve";
+const FOR_WORDS: [&str; 5] = ["for", "für", "pour", "para", "voor"];
+/// Each unit, with the one that it is counted in and how many of those it is.
+const UNITS: [(&str, &str, i64); 15] = [
+    ("kg", "g", 1000),
+    ("g", "g", 1),
+    ("lbs", "oz", 16),
+    ("lb", "oz", 16),
+    ("oz", "oz", 1),
+    ("l", "ml", 1000),
+    ("cl", "ml", 10),
+    ("ml", "ml", 1),
+    ("m", "mm", 1000),
+    ("cm", "mm", 10),
+    ("mm", "mm", 1),
+    ("ft", "ft", 1),
+    ("tb", "mb", 1_000_000),
+    ("gb", "mb", 1000),
+    ("mb", "mb", 1),
+];
+const MAX_NAME_BYTES: usize = 600;
+
+static QUANTITY: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let units = UNITS.map(|(unit, ..)| unit).join("|");
+    Regex::new(&format!(r"([0-9]{{1,9}}(?:[.,][0-9]{{1,3}})?) ?({units})(?-u:\b)")).ok()
+});
+
+/// A name's words, without those that say nothing of the product.
+#[derive(Default)]
+pub(super) struct NameWords {
+    /// Letters and digits are kept apart, except in a quantity such as "500ml".
+    words: BTreeSet<String>,
+    /// The words such as "K200" that begin with letters and go on with digits.
+    models: BTreeSet<String>,
+    after_for: BTreeSet<String>,
+}
+
+impl NameWords {
+    pub fn of(name: &str) -> Self {
+        let mut found = Self::default();
+        let name = plain(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+        let name = found.take_quantities(&name);
+        for word in name.split(|c: char| !c.is_alphanumeric()) {
+            if word.starts_with(char::is_alphabetic) && word.contains(char::is_numeric) {
+                found.models.insert(word.to_owned());
+            }
+            let letters: Vec<char> = word.chars().collect();
+            // Scripts without spaces are compared character by character.
+            let is_spaced = |c: &char| !('\u{2E80}'..'\u{AC00}').contains(c);
+            let parts = letters
+                .chunk_by(|a, b| a.is_numeric() == b.is_numeric() && is_spaced(a) && is_spaced(b));
+            let parts = parts.map(|part| as_figure(singular(part.iter().collect())));
+            for part in parts.filter(|part| !is_among(part, FILLER_WORDS)) {
+                if FOR_WORDS.iter().any(|word| found.words.contains(*word)) {
+                    found.after_for.insert(part.clone());
+                }
+                found.words.insert(part);
+            }
+        }
+        found
+    }
+
+    /// Keeps each as one word, so that "1 kg" is "1000 g" and is not "1 lb". Gives the rest.
+    fn take_quantities(&mut self, name: &str) -> String {
+        let Some(quantity) = QUANTITY.as_ref() else { return name.to_owned() };
+        let take = |found: &Captures| {
+            let number = found[1].replace(',', ".").parse::<Decimal>().ok();
+            let unit = UNITS.iter().find(|(unit, ..)| *unit == &found[2]);
+            self.words.extend(number.zip(unit).map(|(number, (_, base, factor))| {
+                format!("{}{base}", (number * Decimal::from(*factor)).normalize())
+            }));
+            " "
+        };
+        quantity.replace_all(name, take).into_owned()
+    }
+
+    pub fn shared_percent(&self, other: &Self) -> usize {
+        let shorter = self.words.len().min(other.words.len());
+        (100 * self.words.intersection(&other.words).count()).checked_div(shorter).unwrap_or(100)
+    }
+
+    /// Whether each has a number that the other lacks, as with another model or size.
+    pub fn has_other_numbers(&self, other: &Self) -> bool {
+        let has_own = |one: &Self, other: &Self| {
+            one.words.difference(&other.words).any(|word| word.starts_with(char::is_numeric))
+        };
+        let has_other_model =
+            !self.models.is_subset(&other.models) && !other.models.is_subset(&self.models);
+        has_other_model || (has_own(self, other) && has_own(other, self))
+    }
+
+    pub fn is_other_pack(&self, other: &Self) -> bool {
+        let is_pack = |word: &String| word.ends_with("pack") || word == "pk";
+        self.words.symmetric_difference(&other.words).any(is_pack)
+    }
+
+    pub fn is_other_edition(&self, other: &Self) -> bool {
+        let mut unshared = self.words.symmetric_difference(&other.words);
+        // "Filter for Aero kettle" has all of "Aero kettle" after its "for".
+        let is_accessory = |one: &Self, other: &Self| {
+            !other.words.is_empty() && other.words.is_subset(&one.after_for)
+        };
+        unshared.any(|word| is_among(word, EDITION_WORDS))
+            || self.is_other_pack(other)
+            || is_accessory(self, other)
+            || is_accessory(other, self)
+    }
+
+    pub fn shares_model(&self, other: &Self) -> bool {
+        !self.models.is_disjoint(&other.models)
+    }
+}
+
+/// In lower case, without prices, and with signs spelled out.
+fn plain(name: &str) -> String {
+    let mut text = format!("{name} ");
+    for price in money::mentions(name).iter().rev().filter(|it| it.sign.is_some()) {
+        text.replace_range(price.span.clone(), &" ".repeat(price.span.len()));
+    }
+    // In "S24+" the sign is part of the model's name, and in "cup + saucer" it is not.
+    let spellings = [
+        ("plus free", ""),
+        ("black friday", ""),
+        (" +", " "),
+        ("+ ", " plus "),
+        ("×", " x "),
+        ("generation", "gen"),
+    ];
+    spellings.iter().fold(text.to_lowercase(), |text, (from, to)| text.replace(from, to))
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split_whitespace().any(|known| known == word)
+}
+
+fn as_figure(word: String) -> String {
+    let place = NUMBER_WORDS.split(' ').position(|known| known == word);
+    place.map_or(word, |place| (place + 1).to_string())
+}
+
+fn singular(mut word: String) -> String {
+    if word.len() > 3 && word.ends_with('s') && !word.ends_with("us") {
+        word.pop();
+    }
+    word
+}
