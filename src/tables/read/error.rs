@@ -86,6 +86,10 @@ pub enum InputErrorKind {
     )]
     SurplusCells { place: Place, found: usize, expected: usize },
     #[error(
+        "{0} is a second header with other columns or another order; put the rows below it in the order of the first"
+    )]
+    ReorderedHeader(Place),
+    #[error(
         "{place} has a formula in column {column:?} that was never calculated; open the workbook in a spreadsheet and save it"
     )]
     Uncalculated { place: Place, column: String },

@@ -148,6 +148,8 @@ impl Table {
                     continue;
                 }
                 Some(Suspicion::Header)
+            } else if self.reorders_header(&line) {
+                return Err(InputErrorKind::ReorderedHeader(line.place));
             } else {
                 let is_last = self.lines.peek().is_none();
                 self.totals.check(&line, is_last).then_some(Suspicion::Totals)
@@ -159,7 +161,16 @@ impl Table {
 
     /// Files that were joined end to end have the header more than once.
     fn repeats_header(&self, line: &Line) -> bool {
-        !self.headings.is_empty() && self.headings.iter().eq(line.filled().map(|cell| &cell.text))
+        let mut cells = line.filled();
+        let is_next =
+            |heading: &String| cells.next().is_some_and(|it| it.text.eq_ignore_ascii_case(heading));
+        !self.headings.is_empty() && self.headings.iter().all(is_next) && cells.next().is_none()
+    }
+
+    fn reorders_header(&self, line: &Line) -> bool {
+        let is_in_line =
+            |heading: &String| line.filled().any(|it| it.text.eq_ignore_ascii_case(heading));
+        self.headings.len() > 1 && self.headings.iter().all(is_in_line)
     }
 
     fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<NamedRow> {

@@ -143,3 +143,10 @@ fn limits_are_named() {
     let error = Read::from(&Source::File(file.path().into()), &wanted).unwrap_err();
     assert!(error.to_string().contains("limit of 2 GiB"), "{error}");
 }
+
+#[test]
+fn a_second_header_in_another_case_is_skipped_and_in_another_order_refused() {
+    let wanted = keyed(&["sku"]);
+    assert_eq!(read("sku,price\nA,1\nSKU,Price\nB,2\n", &wanted).keys(), ["A", "B"]);
+    assert_refused("sku,price\nA,1\nprice,sku\n2,B\n", &wanted, "line 3 is a second header");
+}
