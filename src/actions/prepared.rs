@@ -241,6 +241,19 @@ impl<'a> Prepared<'a> {
                     add_secret(context.session, &format!("{}.{path}", stage.name), secret);
                 }
             }
+            // The fields cannot be found in JSON that is cut short, so all of it is a secret.
+            if stage.secret.iter().any(|path| path.starts_with("json"))
+                && whole.get("json") == Some(&Value::Null)
+                && let Some(Value::Text(text)) = whole.get("text").or(whole.get("stdout"))
+                && text.contains(['{', '['])
+            {
+                let is_body = |blob: &&mut Blob| {
+                    matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output)
+                };
+                for blob in outcome.blobs.iter_mut().filter(is_body) {
+                    *blob = Blob::new(blob.piece.kind, NOT_STORED.to_owned());
+                }
+            }
             add_credentials(
                 context.session,
                 &format!("{}.json", stage.name),
