@@ -12,6 +12,8 @@ use crate::value::{Fields, Value};
 
 /// A float holds every whole number up to this one.
 const MAX_WHOLE_FLOAT: u64 = 1 << 53;
+/// A double with more is the result of a calculation, such as a third.
+const MAX_WRITTEN_DECIMALS: u32 = 9;
 /// Below this, a decimal has fewer digits than a float.
 const MIN_DECIMAL_QUOTIENT: f64 = 1e-10;
 
@@ -121,7 +123,9 @@ impl Arithmetic {
                 numbers.and_then(|(a, b)| self.exact(a, b)).map(Value::Decimal)
             }
             (Self::Divide, ..) => divide_floats(left, right),
-            _ => approximate(left).zip(approximate(right)).and_then(|(a, b)| self.float(a, b)),
+            _ => self.as_written(left, right).or_else(|| {
+                approximate(left).zip(approximate(right)).and_then(|(a, b)| self.float(a, b))
+            }),
         };
         result.ok_or_else(|| {
             let verb = match self {
@@ -153,6 +157,13 @@ impl Arithmetic {
             Self::Divide => a.checked_div(b).filter(|quotient| quotient.is_zero() == a.is_zero()),
             Self::Remainder => a.checked_rem(b),
         }
+    }
+
+    /// Works on the digits of short numbers, so that 19.99 * 100 is 1999 and not 1998.999….
+    fn as_written(self, left: &Value, right: &Value) -> Option<Value> {
+        let short = |value| exact(value).filter(|it| it.scale() <= MAX_WRITTEN_DECIMALS);
+        let result = self.exact(short(left)?, short(right)?).filter(|it| !it.is_zero())?;
+        approximate(&result.into()).map(Value::Float)
     }
 
     fn float(self, a: f64, b: f64) -> Option<Value> {
