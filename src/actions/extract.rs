@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::panic::read_or_crash;
 use super::{ActionOutcome, product};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
-use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder};
+use crate::expr::{LOSSY_TEXT, StageId, UNDECODABLE, holds_placeholder, text_within};
 use crate::html::{self, OverLimit};
 use crate::lesson::Lesson;
 use crate::task::{ExtractReader, FieldSpec, Locator, Pick, Task};
@@ -90,6 +90,10 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value, deadline: Instant
     let text = text_of(source);
     let uses_css = fields.iter().any(|(_, field)| matches!(field.locator, Locator::Css { .. }));
     let document = match text {
+        None if uses_css => {
+            let cause = "CSS needs one page, and the stage gave none. For one that repeats, use css() on each of its `results`.";
+            return Fault::halted(Reason::Unclear, "no page", cause).into();
+        }
         Some(text) if uses_css => match html::parse_by(text, deadline) {
             Ok(document) => Some(document),
             Err(limit) => return over_limit(limit).into(),
@@ -104,6 +108,10 @@ fn read_fields(fields: &[(String, FieldSpec)], source: &Value, deadline: Instant
             Ok(None) if source.get("json").is_some_and(holds_placeholder) => {
                 let cause = "The JSON cannot be read, because a secret was taken out of a number.";
                 return Fault::halted(Reason::Unclear, "JSON held a secret", cause).into();
+            }
+            Ok(None) if source.get("json").is_none_or(|json| *json == Value::Null) => {
+                let detail = format!("What was read is not JSON: {:?}", shorten(text, 80));
+                return Fault::new(FaultKind::Refuted, "not JSON", detail).into();
             }
             // A command's JSON may be only its last line.
             Ok(value) => serde_json::to_value(value.as_ref().or(source.get("json"))).ok(),
@@ -159,7 +167,7 @@ fn select(
         let node = node.map_err(over_limit)?;
         let value = match attribute {
             Some(attribute) => node.attr(attribute).map(|value| value.to_string()),
-            None => Some(one_line(&node.text())).filter(|text| !text.is_empty()),
+            None => Some(one_line(&text_within(&node))).filter(|text| !text.is_empty()),
         };
         let Some(value) = value else { continue };
         bytes += value.len();

@@ -1,7 +1,7 @@
 //! Making a read: once, over a list, page after page, or until it succeeds.
 
 use super::{ActionContext, ActionOutcome, Prepared};
-use crate::engine::{Fault, Reason};
+use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{ContextVar, EvalError, Scope, StageSet};
 use crate::net::{AdmitError, HostFailure, HostFailureKind};
 use crate::scheduler::Stopping;
@@ -62,7 +62,7 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         RepeatBy::Next(_) | RepeatBy::Cursor(_) => None,
     };
     let mut all = ActionOutcome { claim: Some(true), ..ActionOutcome::default() };
-    let mut position = None;
+    let (mut position, mut first_page) = (None, None);
     let mut made = 0;
     let mut free_retries = FreeRetries::default();
     while made < elements.as_ref().map_or(repeat.limit, |elements| elements.len()) {
@@ -82,6 +82,15 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         all.claim = all.claim.min(one.claim);
         all.blobs.extend(one.blobs);
         made += 1;
+        if elements.is_none() {
+            let json = reply.get("json").cloned().unwrap_or_default();
+            let first = first_page.get_or_insert_with(|| json.clone());
+            if !is_same_shape(first, &json) && reply.get("status") != Some(&Value::Int(204)) {
+                let detail = format!("Page {made} is not of the same form as the first.");
+                let fault = Fault::new(FaultKind::Refuted, "broken page", detail);
+                return Ok(ActionOutcome { fault: Some(fault), ..all });
+            }
+        }
         match following(stage, scope, &reply) {
             Ok(None) if elements.is_none() => return Ok(all),
             Ok(next) => position = next,
@@ -89,6 +98,19 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         }
     }
     Ok(ActionOutcome { fault: elements.is_none().then(|| over_limit(repeat.limit)), ..all })
+}
+
+/// An error that comes with the status 200 has no next page, and would pass for the list's end.
+fn is_same_shape(first: &Value, later: &Value) -> bool {
+    match (first, later) {
+        (Value::Map(first), Value::Map(later)) => {
+            later.is_empty() || later.keys().any(|key| first.contains_key(key))
+        }
+        (Value::Map(_) | Value::List(_), Value::List(later)) if later.is_empty() => true,
+        (Value::Map(_), _) => false,
+        (Value::List(_), later) => matches!(later, Value::List(_)),
+        _ => true,
+    }
 }
 
 pub fn over_limit(limit: usize) -> Fault {

@@ -261,8 +261,7 @@ impl<'a> CheckRunner<'a> {
         }
         let output = Value::map(fields);
         if let Some(schema) = &task.done_when.schema {
-            let json = serde_json::to_value(&output).unwrap_or_default();
-            let fault = schema.misfit(&json).map(|why| schema_fault("The output", &why, sources));
+            let fault = schema.misfit(&output).map(|why| schema_fault("The output", &why, sources));
             self.note("schema", self.ladder.of_outputs(&task.done_when.output, self.scope), fault);
         }
         Some(output)

@@ -61,7 +61,8 @@ fn read(node: &NodeRef, attribute: Option<&str>) -> Option<String> {
 }
 
 /// Without scripts and styles, and with a space wherever a browser starts a new line or cell.
-fn text_within(node: &NodeRef) -> String {
+/// Raised or lowered digits are kept apart too, so that 12<sup>99</sup> is not 1299.
+pub fn text_within(node: &NodeRef) -> String {
     let mut text = String::new();
     // `None` stands for the end of a block.
     let mut pending: Vec<Option<NodeRef>> = node.children_it(true).map(Some).collect();
@@ -73,6 +74,11 @@ fn text_within(node: &NodeRef) -> String {
                 if product::Tag::named(&tag).is_block() {
                     text.push(' ');
                     pending.push(None);
+                } else if matches!(&*tag, "sup" | "sub" | "small")
+                    && text.ends_with(char::is_numeric)
+                    && node.text().starts_with(char::is_numeric)
+                {
+                    text.push(' ');
                 }
                 pending.extend(node.children_it(true).map(Some));
             }

@@ -29,6 +29,7 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::css::text_within;
 pub use self::location::Location;
 use self::names::Root;
 pub use self::names::{ContextVar, Names, Reads, Scope, StageId, StageSet};

@@ -54,7 +54,7 @@ impl Ladder<'_> {
         scope: &Scope,
         read: &mut StageSet,
     ) -> (Result<bool, EvalError>, Rung) {
-        let sources = self.sources(&check.reads().stages, scope);
+        let sources = self.sources(&check.reads().stages, scope, self.row_rung());
         let answer = check.weigh(scope, &sources, read);
         let strongest = self.strongest(read);
         match answer {
@@ -65,6 +65,12 @@ impl Ladder<'_> {
                     rung.filter(|_| self.bears_on_answer(&read))
                 });
                 (Ok(true), rungs.max().unwrap_or(Rung::None))
+            }
+            Ok((true, None)) if self.rests_on_an_action(read) => {
+                // No result helped. Unless the row did, it holds only because a result is empty.
+                let sources = self.sources(&check.reads().stages, scope, Some(self.input_rung()));
+                let by_row = check.weigh(scope, &sources, &mut StageSet::new()).ok();
+                (Ok(true), by_row.and_then(|(_, rung)| rung).unwrap_or(Rung::None).min(strongest))
             }
             Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.input_rung()).min(strongest)),
             other => (other.map(|(truth, _)| truth), strongest),
@@ -96,10 +102,20 @@ impl Ladder<'_> {
     pub fn of_outputs(&self, outputs: &[(String, Expr)], scope: &Scope) -> Rung {
         let mut read = StageSet::new();
         let rungs = outputs.iter().filter_map(|(_, output)| {
-            let sources = self.sources(&output.reads().stages, scope);
+            let sources = self.sources(&output.reads().stages, scope, self.row_rung());
             output.trace(scope, &sources, &mut read).ok()?.support.rung()
         });
-        rungs.min().unwrap_or(self.input_rung()).min(self.weakest(&read))
+        match rungs.min() {
+            None if self.rests_on_an_action(&read) => Rung::None,
+            rung => rung.unwrap_or(self.input_rung()).min(self.weakest(&read)),
+        }
+    }
+
+    /// Whether any of these results comes from an action, or is that of a stage that may have failed.
+    fn rests_on_an_action(&self, sources: &StageSet) -> bool {
+        let is_optional =
+            |id: &StageId| self.stages.get(*id).is_some_and(|it| it.optional.is_some());
+        !self.origins_of(sources).is_empty() || sources.iter().any(is_optional)
     }
 
     /// Whether these results can say anything of the last answer of a model, if there is one.
@@ -112,8 +128,8 @@ impl Ladder<'_> {
         (self.last_answer.is_some() && self.last_write.is_none()).then_some(Rung::Assertion)
     }
 
-    /// The support of each of the `wanted` results.
-    fn sources(&self, wanted: &StageSet, scope: &Scope) -> Sources<Rung> {
+    /// The support of each of the `wanted` results, where the item's row has the rung `row`.
+    fn sources(&self, wanted: &StageSet, scope: &Scope, row: Option<Rung>) -> Sources<Rung> {
         let mut wanted = wanted.clone();
         for id in (0..self.origins.len()).rev() {
             if wanted.contains(&id) {
@@ -121,10 +137,10 @@ impl Ladder<'_> {
                 wanted.extend(values.flat_map(|(_, expr)| &expr.reads().stages));
             }
         }
-        let mut sources = Sources { stages: Vec::new(), read_back: None, input: self.row_rung() };
+        let mut sources = Sources { stages: Vec::new(), read_back: None, input: row };
         for (id, origins) in self.origins.iter().enumerate() {
             let is_computed = self.stages.get(id).is_some_and(|stage| stage.effect.is_none());
-            let rung = self.weakest_origin(origins).or(self.row_rung().filter(|_| is_computed));
+            let rung = self.weakest_origin(origins).or(row.filter(|_| is_computed));
             let support = match self.set_values(id, scope) {
                 // Its values are evaluated again, since a field may not depend on what was read.
                 Some(values) if wanted.contains(&id) => {

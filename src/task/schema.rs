@@ -1,6 +1,6 @@
 //! A JSON Schema that a task names: for its output, or for a model's answer.
 
-use counterfoil_wrappers::json_schema::Validator;
+use counterfoil_wrappers::json_schema::{Validator, Violation};
 use serde_json::Value as Json;
 
 use super::toml_tree::{Parsed, TomlEntry};
@@ -31,16 +31,27 @@ impl Schema {
         Ok(Self { validator: Validator::with_formats(&json).map_err(unusable)?, json })
     }
 
-    /// Why a value does not fit, in words that follow its name.
-    pub fn misfit(&self, value: &Json) -> Option<String> {
-        let violation = self.validator.validate(value).err()?;
-        let place = violation.path.replacen('/', " ", 1);
-        Some(format!("{place} does not fit the schema: {}", shorten(&violation.message, 300)))
+    /// Why an output does not fit, in words that follow its name. A decimal is a string to the
+    /// schema, and is held to its limits on numbers too.
+    pub fn misfit(&self, output: &Value) -> Option<String> {
+        let as_text = self.validator.validate(&serde_json::to_value(output).unwrap_or_default());
+        as_text
+            .and_then(|()| self.validator.validate_numbers(&with_numbers(output)))
+            .err()
+            .map(describe)
     }
 
     /// As [`Self::misfit`], for a value in which a decimal was a number.
     pub fn misfit_of_json(&self, value: &Value) -> Option<String> {
-        let text = crate::value::json::write(value);
-        self.misfit(&serde_json::from_str(&text).unwrap_or_default())
+        self.validator.validate(&with_numbers(value)).err().map(describe)
     }
+}
+
+fn with_numbers(value: &Value) -> Json {
+    serde_json::from_str(&crate::value::json::write(value)).unwrap_or_default()
+}
+
+fn describe(violation: Violation) -> String {
+    let place = violation.path.replacen('/', " ", 1);
+    format!("{place} does not fit the schema: {}", shorten(&violation.message, 300))
 }

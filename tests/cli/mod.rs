@@ -7,6 +7,7 @@ mod commands;
 mod constraints;
 mod crashes;
 mod effects;
+mod empty_proof;
 mod escaping;
 mod exit_codes;
 mod exports;

@@ -1,6 +1,7 @@
 //! JSON Schema validation.
 
 use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value as Json;
 
 /// A compiled schema.
@@ -31,6 +32,21 @@ impl Validator {
     /// Gives the first violation, if there is one.
     pub fn validate(&self, value: &Json) -> Result<(), Violation> {
         self.0.validate(value).map_err(describe)
+    }
+
+    /// Gives the first violation of a limit on numbers, if there is one.
+    pub fn validate_numbers(&self, value: &Json) -> Result<(), Violation> {
+        let is_about_number = |error: &ValidationError| {
+            matches!(
+                error.kind(),
+                Kind::Minimum { .. }
+                    | Kind::Maximum { .. }
+                    | Kind::ExclusiveMinimum { .. }
+                    | Kind::ExclusiveMaximum { .. }
+                    | Kind::MultipleOf { .. }
+            )
+        };
+        self.0.iter_errors(value).find(is_about_number).map(describe).map_or(Ok(()), Err)
     }
 
     /// Gives every violation.
