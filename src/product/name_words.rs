@@ -10,13 +10,15 @@ use crate::money;
 
 /// One of these added to a name, or taken from it, makes another product.
 const EDITION_WORDS: &str = "pro max plus mini ultra lite air se xl mark mk ii iii gen \
-    small medium large single double queen king sample tester \
-    refill replacement refurbished renewed used x twin pair set bundle kit \
+    sample tester \
+    body bare refill replacement refurbished renewed used x twin pair set bundle kit \
     case cover sleeve protector charger strap stand holder mount adapter";
+/// One of these in place of another makes another product.
+const SIZE_WORDS: &str = "small medium large single double queen king";
 /// Words of a promotion or of grammar, which come and go.
-const FILLER_WORDS: &str = "a an and the by of in at to on new now sale offer deal hot best price \
-    cheap buy online free delivery shipping clearance special save off und der die \
-    neu angebot kaufen günstig et le la de";
+const FILLER_WORDS: &str = "an and the by of new now sale offer deal price cheap buy clearance \
+    und der die neu angebot kaufen günstig et";
+const PACK_WORDS: &str = "pack pk multipack twinpack doppelpack erpack sparpack";
 const NUMBER_WORDS: &str = "one two three four five six seven eight nine ten eleven twelve";
 const FOR_WORDS: [&str; 5] = ["for", "für", "pour", "para", "voor"];
 /// Each unit, with the one that it is counted in and how many of those it is.
@@ -42,6 +44,12 @@ const MAX_NAME_BYTES: usize = 600;
 static QUANTITY: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let units = UNITS.map(|(unit, ..)| unit).join("|");
     Regex::new(&format!(r"([0-9]{{1,9}}(?:[.,][0-9]{{1,3}})?) ?({units})(?-u:\b)")).ok()
+});
+
+static PROMOTION: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let phrases = "(?:plus )?free (?:delivery|shipping)|black friday|best price|\
+        [0-9]+ ?% (?:off|rabatt)|save [0-9]+ ?%|-[0-9]+ ?%|only [0-9]+ left";
+    Regex::new(phrases).ok()
 });
 
 /// A name's words, without those that say nothing of the product.
@@ -83,8 +91,12 @@ impl NameWords {
     fn take_quantities(&mut self, name: &str) -> String {
         let Some(quantity) = QUANTITY.as_ref() else { return name.to_owned() };
         let take = |found: &Captures| {
-            let number = found[1].replace(',', ".").parse::<Decimal>().ok();
             let unit = UNITS.iter().find(|(unit, ..)| *unit == &found[2]);
+            // "1.000 g" is a thousand, and "1.000 kg" is one.
+            let has_three = found[1].split([',', '.']).nth(1).is_some_and(|part| part.len() == 3);
+            let is_grouped = has_three && unit.is_some_and(|(.., factor)| *factor == 1);
+            let mark = if is_grouped { "" } else { "." };
+            let number = found[1].replace([',', '.'], mark).parse::<Decimal>().ok();
             self.words.extend(number.zip(unit).map(|(number, (_, base, factor))| {
                 format!("{}{base}", (number * Decimal::from(*factor)).normalize())
             }));
@@ -98,10 +110,11 @@ impl NameWords {
         (100 * self.words.intersection(&other.words).count()).checked_div(shorter).unwrap_or(100)
     }
 
-    /// Whether each has a number that the other lacks, as with another model or size.
+    /// Whether each has a number, a model or a size that the other lacks.
     pub fn has_other_numbers(&self, other: &Self) -> bool {
         let has_own = |one: &Self, other: &Self| {
-            one.words.difference(&other.words).any(|word| word.starts_with(char::is_numeric))
+            let mut own = one.words.difference(&other.words);
+            own.any(|word| word.starts_with(char::is_numeric) || is_among(word, SIZE_WORDS))
         };
         let has_other_model =
             !self.models.is_subset(&other.models) && !other.models.is_subset(&self.models);
@@ -109,8 +122,8 @@ impl NameWords {
     }
 
     pub fn is_other_pack(&self, other: &Self) -> bool {
-        let is_pack = |word: &String| word.ends_with("pack") || word == "pk";
-        self.words.symmetric_difference(&other.words).any(is_pack)
+        let is_pack = |name: &Self| name.words.iter().any(|word| is_among(word, PACK_WORDS));
+        is_pack(self) != is_pack(other) || is_pack(self) && self.has_other_numbers(other)
     }
 
     pub fn is_other_edition(&self, other: &Self) -> bool {
@@ -130,22 +143,19 @@ impl NameWords {
     }
 }
 
-/// In lower case, without prices, and with signs spelled out.
+/// In lower case, without prices or promotions, and with signs spelled out.
 fn plain(name: &str) -> String {
     let mut text = format!("{name} ");
     for price in money::mentions(name).iter().rev().filter(|it| it.sign.is_some()) {
         text.replace_range(price.span.clone(), &" ".repeat(price.span.len()));
     }
+    let mut text = text.to_lowercase();
+    if let Some(promotion) = PROMOTION.as_ref() {
+        text = promotion.replace_all(&text, " ").into_owned();
+    }
     // In "S24+" the sign is part of the model's name, and in "cup + saucer" it is not.
-    let spellings = [
-        ("plus free", ""),
-        ("black friday", ""),
-        (" +", " "),
-        ("+ ", " plus "),
-        ("×", " x "),
-        ("generation", "gen"),
-    ];
-    spellings.iter().fold(text.to_lowercase(), |text, (from, to)| text.replace(from, to))
+    let spellings = [(" +", " "), ("+ ", " plus "), ("×", " x "), ("generation", "gen")];
+    spellings.iter().fold(text, |text, (from, to)| text.replace(from, to))
 }
 
 fn is_among(word: &str, words: &str) -> bool {

@@ -71,6 +71,7 @@ fn a_price_on_other_terms_than_the_last_goes_to_a_person() {
         ("20.00", " per metre", "10.00", " per foot", "handed_over"),
         ("20.00", "", "10.00", " for new customers", "unclear"),
         ("20.00", "", "10.00", " in the app", "unclear"),
+        ("20.00", " + €4.00 shipping", "10.00", " for students + €4.00 shipping", "unclear"),
     ];
     let shop = Server::start(move |request| {
         let (first, first_terms, second, second_terms, _) = nights[request.number() - 1];

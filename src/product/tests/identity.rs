@@ -29,6 +29,11 @@ fn a_reworded_title_is_no_change() {
         ("Tern Lantern for sale, £20", "Tern Lantern for sale, £18"),
         ("New Tern Lantern", "Black Friday deal: Tern Lantern"),
         ("Tern Buds, 2nd Generation", "Tern Buds (Gen 2)"),
+        ("Tern Rucksack||2000000000015", "Tern Backpack||2000000000015"),
+        ("Tern Cola 6 pack|X1", "Tern Cola 6 pk|X1"),
+        ("Tern Beans 1.000 g|X1", "Tern Beans 1 kg|X1"),
+        ("Tern Lantern, 10% off, only 3 left|X1", "Tern Lantern, 20% off, only 2 left|X1"),
+        ("Tern Lantern|X1", "Tern Lantern - large selection at Harbour|X1"),
         ("||n/a", "||2000000000015"),
     ] {
         assert!(same(one, other), "{one} and {other}");
@@ -59,6 +64,10 @@ fn another_product_is_a_change() {
         ("Tern Mattress King|X1", "Tern Mattress Single|X1"),
         ("Tern Seife", "Tern Seife Doppelpack"),
         ("Tern Soap||2000000000015", "Tern Soap (2 Pack)||2000000000015"),
+        ("Tern Vitamin A Tablets", "Tern Vitamin D Tablets"),
+        ("Tern Hot Salsa", "Tern Mild Salsa"),
+        ("Tern D48 Drill with Battery", "Tern D48 Drill, Body Only"),
+        ("Tern Cola 6 Pack||2000000000015", "Tern Cola 24 Pack||2000000000015"),
         ("Shaver|V20", "Desk Fan|V20"),
         ("Tern Shaver S2|V20", "Tern Desk Fan F9|V20"),
         ("Tern Lantern|TL|2000000000015", "Tern Lantern|TL|2000000000022"),

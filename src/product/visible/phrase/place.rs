@@ -45,6 +45,11 @@ impl<'d> Place<'_, 'd> {
         let leading =
             &leading[leading.ceil_char_boundary(leading.len().saturating_sub(MAX_PIECE_BYTES))..];
         let trailing = &trailing[..trailing.floor_char_boundary(MAX_PIECE_BYTES)];
+        // What stands before the plus sign of a fee is not about the fee.
+        let (trailing, next) = match trailing.trim_end().strip_suffix('+') {
+            Some(own) if next.is_some() => (own, None),
+            _ => (trailing, next),
+        };
         [self.piece(leading, previous, &labels::AFTER), self.piece(trailing, next, &labels::BEFORE)]
     }
 
