@@ -21,7 +21,7 @@ use super::{
 use crate::credentials;
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{EvalError, Scope};
+use crate::expr::{EvalError, FieldPath, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::task::{ActionSpec, BrowserSpec, CustomSpec, HttpSpec, Stage};
@@ -237,21 +237,8 @@ impl<'a> Prepared<'a> {
             && let Some(whole) = super::result(stage, &outcome.blobs)
         {
             for path in &stage.secret {
-                if let Some(secret) = path.find(&whole) {
+                if let Some(secret) = path.find(&whole).or_else(|| broken_json_with(path, &whole)) {
                     add_secret(context.session, &format!("{}.{path}", stage.name), secret);
-                }
-            }
-            // The fields cannot be found in JSON that is cut short, so all of it is a secret.
-            if stage.secret.iter().any(|path| path.starts_with("json"))
-                && whole.get("json") == Some(&Value::Null)
-                && let Some(Value::Text(text)) = whole.get("text").or(whole.get("stdout"))
-                && text.contains(['{', '['])
-            {
-                let is_body = |blob: &&mut Blob| {
-                    matches!(blob.piece.kind, EvidenceKind::Response | EvidenceKind::Output)
-                };
-                for blob in outcome.blobs.iter_mut().filter(is_body) {
-                    *blob = Blob::new(blob.piece.kind, NOT_STORED.to_owned());
                 }
             }
             add_credentials(
@@ -278,6 +265,15 @@ fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
     let bodies = [EvidenceKind::Response, EvidenceKind::Output];
     let body = blobs.iter().find(|blob| bodies.contains(&blob.piece.kind))?;
     json::too_deep(&body.bytes).map(Fault::from)
+}
+
+/// The whole text, if it names the field but cannot be parsed, as when it is cut short.
+fn broken_json_with<'v>(path: &FieldPath, result: &'v Value) -> Option<&'v Value> {
+    let path = path.to_string();
+    let field = path.strip_prefix("json.")?.rsplit('.').next()?;
+    let text = result.get("text").or(result.get("stdout"))?;
+    let is_broken = result.get("json") == Some(&Value::Null);
+    (is_broken && text.as_str()?.contains(&format!("\"{field}\""))).then_some(text)
 }
 
 fn add_secret(session: &ItemSession, name: &str, secret: &Value) {

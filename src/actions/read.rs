@@ -104,7 +104,12 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
 fn is_same_shape(first: &Value, later: &Value) -> bool {
     match (first, later) {
         (Value::Map(first), Value::Map(later)) => {
-            later.is_empty() || later.keys().any(|key| first.contains_key(key))
+            let holds_rows = |value: &Value| matches!(value, Value::List(_) | Value::Map(_));
+            let is_flat = !first.values().any(holds_rows);
+            let mut known = later.keys().map(|key| first.get(key));
+            // Some services leave out an empty list of rows.
+            known.clone().all(|value| value.is_some())
+                || known.any(|value| value.is_some_and(|value| is_flat || holds_rows(value)))
         }
         (Value::Map(_) | Value::List(_), Value::List(later)) if later.is_empty() => true,
         (Value::Map(_), _) => false,

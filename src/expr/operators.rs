@@ -162,7 +162,7 @@ impl Arithmetic {
     /// Works on the digits of short numbers, so that 19.99 * 100 is 1999 and not 1998.999….
     fn as_written(self, left: &Value, right: &Value) -> Option<Value> {
         let short = |value| exact(value).filter(|it| it.scale() <= MAX_WRITTEN_DECIMALS);
-        let result = self.exact(short(left)?, short(right)?).filter(|it| !it.is_zero())?;
+        let result = self.exact(short(left)?, short(right)?)?;
         approximate(&result.into()).map(Value::Float)
     }
 

@@ -70,9 +70,11 @@ fn an_error_in_place_of_a_page_is_not_the_end_of_the_list() {
         (r#"{"rows":[]}"#, "VERIFIED"),
         ("{}", "VERIFIED"),
         (r#"{"error":"slow down"}"#, "attempts_exhausted"),
+        (r#"{"ok":true}"#, "VERIFIED"),
+        (r#"{"ok":false,"error":"slow down"}"#, "attempts_exhausted"),
         ("<h1>Down</h1>", "attempts_exhausted"),
     ] {
-        let project = run("", stage, r#"{"rows":[1],"next":2}"#).file("reply2", second);
+        let project = run("", stage, r#"{"ok":true,"rows":[1],"next":2}"#).file("reply2", second);
         project.run("run task.toml");
         assert_eq!(outcomes(&project.rows()), [expected], "{second}");
     }
@@ -94,14 +96,18 @@ fn raised_cents_and_a_replys_fractions_give_no_other_amount() {
         done_when.checks.has_price = "f.price != ''""#;
     assert_eq!(outcome(top, &stages, "<p>£12<sup>99</sup>"), "unclear");
     let top = r#"done_when.output.cents = "int(a.json.price * 100)"
-        done_when.checks.sums = "a.json.price + 0.01 == 20 && 1 / 3 * 3 == 1""#;
+        done_when.checks.sums = "a.json.price + 0.01 == 20 && 1 / 3 * 3 == 1 && a.json.price % 0.01 == 0""#;
     assert_eq!(column(&run(top, READ, r#"{"price":19.99}"#).rows(), "cents"), ["1999"]);
 }
 
 #[test]
 fn a_secret_field_is_not_stored_from_json_that_is_cut_short() {
-    let stage = format!("{READ}secret = ['json.code']\nchecks.is_ok = 'a.json.ok'");
-    let project = run("", &stage, r#"{"code":"zz1234567890","ok""#);
-    let evidence = project.all_evidence("1").concat();
-    assert!(evidence.contains("[not stored]") && !evidence.contains("zz123"), "{evidence}");
+    let stage =
+        format!("{READ}secret = ['json.code']\nchecks.is_ok = \"!a.stdout.contains('ERROR')\"");
+    for reply in [r#"{"code":"zz1234567890","ERROR""#, "[ERROR] quota exceeded"] {
+        let project = run("", &stage, reply);
+        assert_eq!(column(&project.rows(), "status"), ["NEEDS_HUMAN"], "{reply}");
+        let evidence = project.all_evidence("1").concat();
+        assert!(!evidence.contains("zz123"), "{evidence}");
+    }
 }
