@@ -92,6 +92,14 @@ impl RunContext {
         self.local_backend.as_ref().ok_or_else(|| Error::failed("a worker has no store of its own"))
     }
 
+    /// Whether an item's row was outdated when the run began, or became so during a write.
+    pub fn is_outdated(&self, item: ItemNo) -> Result<bool, Error> {
+        let store = self.local_backend.as_ref().filter(|_| self.header.links.parent.is_some());
+        let has_lost_row =
+            store.map(|it| it.store.snapshot()?.has_lost_row(&self.header, item)).transpose()?;
+        Ok(self.outdated.contains(&item) || has_lost_row == Some(true))
+    }
+
     pub fn write_failed(&self) {
         let failed = self.failed_writes.fetch_add(1, Ordering::Relaxed) + 1;
         if self.env.task.escalation.stop_after.is_some_and(|max| failed >= max) {

@@ -58,7 +58,7 @@ impl ItemExecutor {
         }
         if !self.journal.state.write_may_land() {
             if self.journal.state.reviewed.is_outdated
-                || run_context.outdated.contains(&self.journal.number)
+                || run_context.is_outdated(self.journal.number)?
             {
                 return Ok(Some(outdated_row(&task).into()));
             }

@@ -38,9 +38,8 @@ pub(super) fn finish_follow_ups(store: &Store) -> Result<(), Error> {
             RunChange::Decisions(decisions) => review::is_due(store, &follow_up.run, decisions)?,
             // An `undo` that is under way finishes its own.
             RunChange::Undo => !store.is_running(follow_up.run.id.as_str()),
-            RunChange::Rows { waits_for_child } => {
-                !waits_for_child || !outdated_rows::is_child_live(store, &follow_up.run)?
-            }
+            RunChange::Rows => true,
+            RunChange::RowsInFlight(_) => !outdated_rows::is_child_live(store, &follow_up.run)?,
         };
         due.extend(is_due.then_some(follow_up));
     }
@@ -60,17 +59,16 @@ pub(super) fn finish_follow_ups(store: &Store) -> Result<(), Error> {
                 shared_undo::share(store, &follow_up.run)?;
                 store.replace_follow_up(follow_up, &[])?;
             }
-            RunChange::Rows { .. } => {
-                let is_live = outdated_rows::is_child_live(store, &follow_up.run)?;
-                outdated_rows::follow(store, &follow_up.run, is_live)?;
-                let again = RunChange::Rows { waits_for_child: true };
-                let left = is_live.then(|| FollowUp::new(&follow_up.run, again));
+            RunChange::Rows | RunChange::RowsInFlight(_) => {
+                let in_flight = outdated_rows::follow(store, &follow_up.run)?;
+                let left = (!in_flight.is_empty())
+                    .then(|| FollowUp::new(&follow_up.run, RunChange::RowsInFlight(in_flight)));
                 store.replace_follow_up(follow_up, left.as_slice())?;
             }
         }
     }
     // What was changed just now may itself have given rows.
     let follow_ups = store.snapshot()?.follow_ups()?;
-    let is_new = |it: &FollowUp| matches!(it.change, RunChange::Rows { waits_for_child: false });
+    let is_new = |it: &FollowUp| matches!(it.change, RunChange::Rows);
     if follow_ups.iter().any(is_new) { finish_follow_ups(store) } else { Ok(()) }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::parent::ParentRows;
 use crate::engine::{Actor, Event, ItemNo, ItemState, Record, ReviewDecision, Status};
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::hash::Hash;
 use crate::store::{Batch, RunHeader, Snapshot, Store, StoreResult};
 use crate::task::Task;
@@ -38,17 +38,17 @@ fn child_of(snapshot: &Snapshot, parent: &RunHeader) -> StoreResult<Option<RunHe
     Ok(whole.flatten().filter(is_child))
 }
 
-/// Follows a change to the results of `parent`. A live child keeps its writes in flight as they are.
-pub fn follow(store: &Store, parent: &RunHeader, is_child_live: bool) -> Result<(), Error> {
+/// Follows a change to the results of `parent`, and gives what [`mark`] does.
+pub fn follow(store: &Store, parent: &RunHeader) -> Result<Vec<ItemNo>, Error> {
     let snapshot = store.snapshot()?;
-    let Some(run) = child_of(&snapshot, parent)? else { return Ok(()) };
+    let Some(run) = child_of(&snapshot, parent)? else { return Ok(Vec::new()) };
     let task = Task::from_definition(snapshot.manifest(run.number)?.definition)?;
     let outdated = find(&snapshot, &run, &usable_rows(&snapshot, parent, &task)?)?;
     drop(snapshot);
-    mark(store, &run, &task, &outdated, is_child_live)
+    mark(store, &run, &task, &outdated, store.is_running(run.id.as_str()))
 }
 
-/// `resume` refuses rows that cannot be used, and says why. Until then, the others still count.
+/// `resume` refuses rows that cannot be used or read, and says why. Until then, the others still count.
 fn usable_rows(
     snapshot: &Snapshot,
     parent: &RunHeader,
@@ -57,7 +57,7 @@ fn usable_rows(
     let hashes = |items| match ParentRows::read(snapshot, parent, items, task)
         .and_then(|given| given.rows.hashes(task))
     {
-        Err(Error::Usage(_)) => Ok(None),
+        Err(Error::Usage(_) | Error::Store(StoreError::Damaged(_))) => Ok(None),
         hashes => hashes.map(Some),
     };
     if let Some(all) = hashes(0..parent.total)? {
@@ -70,14 +70,16 @@ fn usable_rows(
     Ok(usable)
 }
 
-/// Marks the `outdated` items, and takes the mark off the others.
+/// Marks the `outdated` items, and takes the mark off the others. If the run `is_live`, this gives
+/// the outdated items that it could not mark, because they are in flight.
 pub fn mark(
     store: &Store,
     run: &RunHeader,
     task: &Task,
     outdated: &[ItemNo],
     is_live: bool,
-) -> Result<(), Error> {
+) -> Result<Vec<ItemNo>, Error> {
+    let mut in_flight = Vec::new();
     let (snapshot, mut batch, mut marked) = (store.snapshot()?, Batch::default(), 0);
     let is_submitted = snapshot.is_submitted(run.number)?;
     // Its runner could not record what came of the write.
@@ -89,7 +91,10 @@ pub fn mark(
     for item in 0..run.links.inherited.unwrap_or(run.total) {
         let mut state = snapshot.state(run.number, item)?;
         let is_outdated = outdated.binary_search(&item).is_ok();
-        if state.reviewed.is_outdated == is_outdated || is_in_flight(&state) {
+        if state.reviewed.is_outdated == is_outdated {
+            continue;
+        } else if is_in_flight(&state) {
+            in_flight.extend(is_outdated.then_some(item));
             continue;
         }
         let decision =
@@ -109,5 +114,5 @@ pub fn mark(
     if marked > 0 {
         tracing::info!("{marked} of the items in the run {} have lost their rows", run.id);
     }
-    Ok(())
+    Ok(in_flight)
 }

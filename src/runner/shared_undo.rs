@@ -9,7 +9,9 @@ use crate::engine::{
 use crate::error::{Error, StoreError};
 use crate::executor::{UndoneWrites, undo_escalation};
 use crate::expr::StageId;
-use crate::store::{Batch, RunHeader, RunId, Snapshot, Store, StoreResult, UndoneItem};
+use crate::store::{
+    Batch, FollowUp, RunChange, RunHeader, RunId, Snapshot, Store, StoreResult, UndoneItem,
+};
 use crate::task::Task;
 use crate::time::Timestamp;
 
@@ -142,6 +144,9 @@ pub fn share(store: &Store, run: &RunHeader) -> Result<(), Error> {
     for run in snapshot.run(run.id.as_str())?.iter().chain(&joined) {
         let task = Task::from_definition(snapshot.manifest(run.number)?.definition)?;
         follow(store, run, &task)?;
+        if run.links.part_of.is_some() {
+            store.add_follow_up(&FollowUp::new(run, RunChange::Rows))?;
+        }
     }
     Ok(())
 }

@@ -155,7 +155,7 @@ impl Batch {
             follow_up.write(&transaction)?;
         }
         if self.changes_output && run.links.part_of.is_some() {
-            FollowUp::new(run, RunChange::Rows { waits_for_child: false }).write(&transaction)?;
+            FollowUp::new(run, RunChange::Rows).write(&transaction)?;
         }
         writer.finish(transaction).map(|()| None)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::schema::{self, decode, put};
 use super::{RunHeader, RunId, Snapshot, Store, StoreResult};
-use crate::engine::{Answer, StoredValue};
+use crate::engine::{Answer, ItemNo, StoredValue};
 use crate::lesson::Lesson;
 use crate::time::Timestamp;
 
@@ -25,10 +25,9 @@ pub enum RunChange {
     Decisions(Decisions),
     Undo,
     /// An output has changed, from which another run may take its rows.
-    Rows {
-        /// Only the items that that run has in flight have yet to follow.
-        waits_for_child: bool,
-    },
+    Rows,
+    /// These items of that run have lost their rows, and could not be marked while it works on them.
+    RowsInFlight(Vec<ItemNo>),
 }
 
 /// What a person's decisions changed.
@@ -80,6 +79,15 @@ impl Store {
 }
 
 impl Snapshot {
+    /// Whether an item of `run` has lost its row since its write in flight began.
+    pub fn has_lost_row(&self, run: &RunHeader, item: ItemNo) -> StoreResult<bool> {
+        let Some(parent) = &run.links.parent else { return Ok(false) };
+        Ok(self.follow_ups()?.iter().any(|follow_up| {
+            follow_up.run.id == parent.run
+                && matches!(&follow_up.change, RunChange::RowsInFlight(items) if items.contains(&item))
+        }))
+    }
+
     pub fn follow_ups(&self) -> StoreResult<Vec<FollowUp>> {
         let Some(table) = self.table_if_any(schema::FOLLOW_UPS)? else { return Ok(Vec::new()) };
         table.iter()?.map(|entry| decode(entry?.1.value())).collect()

@@ -137,14 +137,37 @@ fn a_decision_during_the_run_stops_the_writes_that_have_not_begun() {
         "echo $0 >> paid; while [ -e hold ]; do sleep 0.05; done",
     );
     project.edit("task.toml", "constraints = {}", "constraints.concurrency = 1");
+    project.append(
+        "task.toml",
+        r#"
+        [[stage]]
+        name = "ship"
+        effect = "once"
+        command.run = ["sh", "-c", "echo $0 >> shipped", "{{ item.n }}"]
+        [[stage]]
+        name = "shipped"
+        effect = "read"
+        command.run = ["test", "-s", "shipped"]"#,
+    );
     project.write("a.json", "[1, 2]");
     let mut run = project.spawn("run task.toml -r one");
     run.wait_until("the first write is in flight", || project.has("paid"));
     project.run("review reject a -r one.inputs.inputs").exits(0);
     project.shell("rm hold").exits(0);
     run.wait();
-    assert_eq!(project.read("paid"), "1\n3\n");
+    assert_eq!([project.read("paid"), project.read("shipped")], ["1\n3\n", "3\n"]);
     assert_eq!(outcomes(&project.rows_of("one")), ["constraint", "constraint", "VERIFIED"]);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_item_that_was_accepted_with_its_write_in_doubt_loses_its_result_too() {
+    let project = three_levels();
+    project.edit("task.toml", "echo $0 >> paid", "exit 124");
+    project.run("run task.toml -r one").exits(3);
+    project.run("review accept 3 -r one").exits(0);
+    project.run("review reject b -r one.inputs.inputs").exits(0);
+    assert_eq!(outcomes(&project.rows_of("one")), ["effect_unknown", "constraint"]);
     project.run("fsck").exits(0);
 }
 

@@ -127,7 +127,7 @@ impl ItemState {
                         | Reason::Damaged
                 )
             );
-        if !matches!(self.status, Status::Pending | Status::Rejected) && !keeps_its_question {
+        if self.status.has_output() || self.status == Status::NeedsHuman && !keeps_its_question {
             self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
             self.set_result(Status::NeedsHuman, None, Some(outdated_row()));
         }
