@@ -60,10 +60,17 @@ fn parse_error(source: &str, errors: &ParseErrors) -> SyntaxError {
 
 /// The steps from a name to this node, if it is reached from that name.
 fn steps_from(name: ContextVar, node: &Node) -> Option<Vec<String>> {
+    let (root, steps) = path_of(node)?;
+    matches!(root, Root::Context(root) if root == name).then_some(steps)
+}
+
+/// The name that a chain of fields begins at, and those fields.
+fn path_of(node: &Node) -> Option<(Root, Vec<String>)> {
     match node {
-        Node::Root(Root::Context(root)) if *root == name => Some(Vec::new()),
+        Node::Root(root) => Some((*root, Vec::new())),
         Node::Field { of, name: step, .. } | Node::Has(of, step, _) => {
-            Some([steps_from(name, of)?, vec![step.clone()]].concat())
+            let (root, steps) = path_of(of)?;
+            Some((root, [steps, vec![step.clone()]].concat()))
         }
         _ => None,
     }
@@ -123,6 +130,9 @@ impl Compiler<'_> {
         }
         self.reads.before_fields.extend(steps_from(ContextVar::Before, &node).map(FieldPath));
         self.reads.after_fields.extend(steps_from(ContextVar::After, &node).map(FieldPath));
+        if let Some((Root::Stage(stage), steps)) = path_of(&node) {
+            self.reads.stage_paths.insert((stage, FieldPath(steps)));
+        }
         Ok(node)
     }
 

@@ -130,6 +130,8 @@ impl Names {
 pub struct Reads {
     pub stages: StageSet,
     pub stage_fields: BTreeSet<(StageId, String)>,
+    /// As far as each is written out.
+    pub stage_paths: BTreeSet<(StageId, FieldPath)>,
     /// Stages whose results are taken whole, so that any field of them may be read.
     pub whole_stages: StageSet,
     /// Those of them that are not merely compared with null.
@@ -153,6 +155,7 @@ impl Reads {
     pub fn add(&mut self, other: &Self) {
         self.stages.extend(&other.stages);
         self.stage_fields.extend(other.stage_fields.iter().cloned());
+        self.stage_paths.extend(other.stage_paths.iter().cloned());
         self.whole_stages.extend(&other.whole_stages);
         self.opened_stages.extend(&other.opened_stages);
         self.columns.extend(other.columns.iter().cloned());

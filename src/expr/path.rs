@@ -19,6 +19,11 @@ impl FieldPath {
         self.0.first().is_some_and(|first| first == field)
     }
 
+    /// Whether it is the field at `steps`, or one that holds it.
+    pub fn leads_to(&self, steps: &[&str]) -> bool {
+        !self.0.is_empty() && steps.get(..self.0.len()).is_some_and(|start| self.0 == start)
+    }
+
     pub fn find<'a>(&self, value: &'a Value) -> Option<&'a Value> {
         self.0.iter().try_fold(value, |value, step| match value {
             Value::List(values) => values.get(step.parse::<usize>().ok()?),

@@ -17,13 +17,17 @@ pub(super) fn require_yes<'a>(
         tests.for_each(|test| tested.add(test.reads()));
     }
     for (id, stage) in stages.iter_mut().enumerate() {
-        let is_tested = |field: &&str| tested.stage_fields.contains(&(id, (*field).to_owned()));
         let Some(Ask::Criteria(criteria)) = stage.judge().map(|judge| &judge.ask) else { continue };
-        if !["answer", "findings"].iter().any(is_tested) {
-            let checks = criteria.iter().filter_map(|(name, _)| says_yes(&stage.name, name, names));
-            let checks: Vec<Check> = checks.collect();
-            stage.checks.extend(checks);
-        }
+        let is_tested = |criterion: &str| {
+            let mut paths = tested.stage_paths.iter().filter(|(of, _)| *of == id);
+            paths.any(|(_, path)| {
+                path.leads_to(&["answer"]) || path.leads_to(&["findings", criterion, "answer"])
+            })
+        };
+        let untested = criteria.iter().filter(|(name, _)| !is_tested(name));
+        let checks = untested.filter_map(|(name, _)| says_yes(&stage.name, name, names));
+        let checks: Vec<Check> = checks.collect();
+        stage.checks.extend(checks);
     }
 }
 

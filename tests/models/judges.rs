@@ -124,6 +124,24 @@ fn a_judge_is_not_asked_about_the_same_work_until_it_agrees() {
 }
 
 #[test]
+fn a_no_counts_unless_the_task_tests_that_very_answer() {
+    let model = Api::Anthropic.serve(|request| {
+        answer(if request.body.contains("polite?") { "no" } else { "yes" }, "Dear Sir")
+    });
+    for (test, exit) in [
+        ("review.findings.tone.uncertainty == ''", 3),
+        ("review.findings.topic.answer == 'yes'", 3),
+        ("review.findings.tone.answer != 'unclear'", 0),
+    ] {
+        let task = letters(POLITE, &format!("checks.own = \"{test}\"")).replace(
+            r#"question = "Is the letter polite?""#,
+            r#"criteria = { tone = "Is it polite?", topic = "Is it a letter?" }"#,
+        );
+        Api::Anthropic.project(&model, &task).run("run task.toml").exits(exit);
+    }
+}
+
+#[test]
 fn a_judge_never_overrules_a_failed_check() {
     let model = Api::OpenAi.serve(|_| answer("yes", "thank you"));
     for (optional, outcome) in [("false", "no_progress"), ("true", "unproven")] {
