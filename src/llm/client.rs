@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::{CachedTokens, Prompt, Reply, anthropic, openai, responses};
+use super::{CachedTokens, Prompt, Reply, Stop, anthropic, openai, responses};
 use crate::engine::Usage;
 use crate::net::{describe, read_body, retry_after, retry_after_header};
 use crate::task::{Api, EscalationSpec, ModelSpec};
@@ -153,8 +153,9 @@ impl LlmClient<'_> {
             Protocol::ChatCompletions => openai::reply(&body),
             Protocol::Responses => responses::reply(&body),
         };
-        reply.map_err(|cause| {
-            Failure::Transient(format!("The reply of {model} is malformed: {cause}"), None)
+        reply.or_else(|cause| {
+            let why = format!("The reply of {model} is malformed: {cause}");
+            charged_reply(&body, &cause).ok_or(Failure::Transient(why, None))
         })
     }
 
@@ -221,6 +222,21 @@ impl LlmClient<'_> {
         });
         Usage::new(1, reply.input_tokens.saturating_add(reply.output_tokens), dollars, time)
     }
+}
+
+/// A malformed reply that counts its tokens was paid for, so it must be charged and not repeated.
+fn charged_reply(body: &[u8], cause: &serde_json::Error) -> Option<Reply> {
+    let json: Json = serde_json::from_slice(body).ok()?;
+    let count = |names: [&str; 2]| names.iter().find_map(|name| json["usage"][name].as_u64());
+    Some(Reply {
+        text: String::new(),
+        calls: Vec::new(),
+        stop: Stop::Other(format!("a malformed reply ({cause})")),
+        input_tokens: count(["input_tokens", "prompt_tokens"])?,
+        output_tokens: count(["output_tokens", "completion_tokens"]).unwrap_or(0),
+        cached: CachedTokens::default(),
+        blocks: Vec::new(),
+    })
 }
 
 const EXHAUSTED_CODES: [&str; 3] =

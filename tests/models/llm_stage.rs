@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::api::{Api, BOTH, Turn, error, last_message, say};
-use crate::support::{cells, column, findings, outcomes, rates};
+use crate::support::{Reply, cells, column, findings, outcomes, rates};
 
 const TASK: &str = r#"
     escalation.attempts = 1
@@ -79,6 +79,23 @@ fn an_answer_that_is_malformed_cut_off_or_outside_the_schema_is_never_verified()
         findings(&project.show("1")),
         ["schema pass self-report", "is_in_the_text pass assertion"]
     );
+}
+
+#[test]
+fn a_budget_holds_when_replies_are_malformed_or_count_no_tokens() {
+    let message = json!({ "content": r#"{"total": 101}"# });
+    let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 1000 });
+    for (reply, why) in [
+        (json!({ "choices": [{ "message": message }], "usage": usage }), "is spent"),
+        (json!({ "choices": [{ "message": message, "finish_reason": "stop" }] }), "does not count"),
+    ] {
+        let server = Api::OpenAi.serve(move |_| Turn::Raw(Reply::json(reply.clone())));
+        let task = format!("constraints = {{ concurrency = 1, budget.run.usd = 0.01 }}{TASK}");
+        let project = Api::OpenAi.project(&server, &task);
+        let project = project.file("items.csv", documents(3)).file("fields.json", SCHEMA);
+        project.run("run task.toml").exits(4).prints(why);
+        assert_eq!(server.requests().len(), 1, "{why}");
+    }
 }
 
 #[test]

@@ -39,7 +39,17 @@ impl ItemExecutor {
         if spend == Usage::default() {
             return Ok(());
         }
-        *self.run_context.budget_tracker.spent() += spend;
+        let tracker = &self.run_context.budget_tracker;
+        *tracker.spent() += spend;
+        let needs_tokens = |limits: &Limits| limits.usd.is_some() || limits.tokens.is_some();
+        if let Some(model) = self.task.stages[stage].model()
+            && (spend.turns > 0 && spend.tokens == 0)
+            && [&tracker.limits, &self.task.constraints.budget.item].into_iter().any(needs_tokens)
+        {
+            self.run_context.env.halt_signal.halt(format!(
+                "{model} does not count its tokens, so a budget in tokens or dollars cannot hold; give one in turns"
+            ));
+        }
         self.journal.record(Event::Spent { stage, spend })
     }
 
