@@ -2,7 +2,7 @@
 
 use super::{Interrupted, ItemExecutor};
 use crate::actions;
-use crate::engine::{Decision, Escalation, Event, Reason, Status};
+use crate::engine::{Carried, Decision, Escalation, Event, Reason, ReviewDecision, Status};
 use crate::error::{Error, StoreError};
 use crate::lesson::{self, Lesson};
 use crate::memory::{self, Attempt, Recalled};
@@ -99,6 +99,17 @@ impl ItemExecutor {
             }
         }
         Ok(None)
+    }
+
+    /// Whether an earlier answer will keep the item from being verified, though its checks pass.
+    pub(super) fn was_found_wrong(&self) -> Result<bool, Error> {
+        Ok(matches!(
+            self.recall(&Decision::Verify)?,
+            Recalled::Decision(
+                Some(ReviewDecision::Carry { carried: Carried::FoundWrong(_), .. }),
+                _
+            )
+        ))
     }
 
     fn recall(&self, decision: &Decision) -> Result<Recalled, Error> {

@@ -206,6 +206,28 @@ fn a_chain_goes_on_from_the_items_that_are_carried_over() {
 }
 
 #[test]
+fn a_chain_does_not_build_on_work_that_is_done_again_or_was_found_wrong() {
+    let parts = |project: &Project, run: &str| {
+        let pattern = format!("'refs/heads/counterfoil/{run}-*/verified'");
+        let tip = project.git(&format!("for-each-ref --format='%(objectname)' {pattern}"));
+        project.git(&format!("diff --name-only main {tip} -- 'part.*'"))
+    };
+    let project = half_chained();
+    project.run("review wrong 1 -r monday").exits(0);
+    project.run("run task.toml -r tuesday").exits(3);
+    assert_eq!(parts(&project, "tuesday"), "part.2");
+
+    let project = mending("vars.v = 'a'", CHAIN, "touch part.a; mend");
+    let stage =
+        "[[stage]]\nname = 'more'\neffect = 'read'\ncommand.run = ['echo', '{{ vars.v }}']\n";
+    project.append("task.toml", stage);
+    project.run("run task.toml -r monday").exits(0);
+    project.script("agent", "touch part.b; mend");
+    project.run("run task.toml --from monday --var v=b -r tuesday").exits(0);
+    assert_eq!(parts(&project, "tuesday"), "part.b");
+}
+
+#[test]
 fn work_in_place_that_changed_after_a_crash_is_checked_again() {
     for (is_stashed, agent_calls) in [(false, 1), (true, 2)] {
         let project = mending(PROTECT, "", "mend");

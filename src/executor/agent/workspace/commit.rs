@@ -66,6 +66,7 @@ impl ItemExecutor {
 
     /// The tests ran the agent's code, so the protected files are hashed once more.
     pub async fn seal(&mut self, id: StageId, verified: bool) -> Result<(), Interrupted> {
+        let verified = verified && !self.was_found_wrong()?;
         // No branch may say that work is verified before the findings are durable.
         self.journal.commit().await?;
         let mut fault = self.find_tampering(id).await?;

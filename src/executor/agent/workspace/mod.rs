@@ -93,7 +93,11 @@ impl ItemExecutor {
         let lock = is_shared.then(|| folder.clone());
         let (results, run) =
             (self.run_context.local_backend()?.store.clone(), self.run_context.header.number);
-        let is_carried = move |key: &str| is_carried(&results, run, key).map_err(io::Error::other);
+        // The store may not know yet that this item is worked again.
+        let own = self.journal.item.key.clone();
+        let is_carried = move |key: &str| {
+            Ok(key != own && is_carried(&results, run, key).map_err(io::Error::other)?)
+        };
         let opened = blocking(move || {
             let worktree = task.stages[stage].agent().and_then(|agent| agent.worktree.as_ref());
             let (folder, history) = match worktree {
