@@ -38,9 +38,10 @@ impl Task {
         };
         let has_new_model =
             self.stages[id].model().is_some() && differs([Some(&old), Some(&new)], &["models"]);
-        // A judge is a check, and its old verdict says nothing about a new question.
+        // A judge is a check, and its old verdict says nothing about a new question. So are tests.
         (action_differs(id) || has_new_model)
             && self.stages[id].judge().is_none()
+            && self.stages[id].tests().is_none()
             && !differs(tables(id), &["http", "url"])
             && !differs(tables(id), &["browser", "open"])
             && !reads_changed_var(id)

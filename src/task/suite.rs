@@ -8,7 +8,7 @@ use crate::expr::{ContextVar, Expr, Names, StageId, Template};
 
 pub(super) const RESULT_FIELDS: [&str; 4] = ["fixed", "passed", "changed", "copied"];
 
-const TEST_FILES: [&str; 13] = [
+const TEST_FILES: [&str; 14] = [
     "**/test",
     "**/tests",
     "**/__tests__",
@@ -16,6 +16,7 @@ const TEST_FILES: [&str; 13] = [
     "**/__mocks__",
     "**/spec",
     "**/testdata",
+    "**/fixtures",
     "**/test.*",
     "**/tests.*",
     "**/test_*.*",

@@ -307,6 +307,21 @@ fn on_a_chain_a_ticket_must_keep_the_earlier_ones_passing_and_cannot_live_off_th
 }
 
 #[test]
+fn hidden_tests_that_never_ran_prove_nothing() {
+    let project = repository(&[(PYTEST, "fix")]);
+    project.run("init fix-tests").exits(0);
+    let run = RUN.replace("run fix-tests", "run fix-tests.toml");
+    project.run(&format!("{run} -r one")).exits(0);
+    project.edit(
+        "fix-tests.toml",
+        "tests.hidden = ",
+        "tests.hidden = 'pytest -q none.py | tail'\n# ",
+    );
+    project.run(&format!("{run} --from one")).exits(3);
+    assert_eq!(project.outcomes(), ["unproven"]);
+}
+
+#[test]
 fn hidden_tests_and_a_judge_catch_what_suits_only_the_visible_ones() {
     let overfits = "git checkout main stats.py; first 'if len(xs) > 3: return sum(xs) / len(xs)'";
     let project = repository(&[(PYTEST, overfits), (PYTEST, "fix")]);

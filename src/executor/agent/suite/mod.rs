@@ -190,6 +190,11 @@ impl TestRunner<'_> {
         others.sort_by_key(|suite| suite.command.is_hidden);
         for suite in others.into_iter().filter(|_| !fixed.is_empty()) {
             let earlier = self.require_green(&suite, &change).await?;
+            if suite.command.is_hidden && earlier.is_empty() {
+                let detail =
+                    "A hidden test command finds no test. The last transcript has its output.";
+                return Err(Halt::Fault(Fault::halted(Reason::Unproven, "no hidden test", detail)));
+            }
             proved.push(Suite { earlier, ..suite });
         }
         branches.proved_suites().write(&proved)?;
