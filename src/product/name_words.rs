@@ -11,14 +11,15 @@ use crate::money;
 /// One of these added to a name, or taken from it, makes another product.
 const EDITION_WORDS: &str = "pro max plus mini ultra lite air se xl mark mk ii iii gen \
     sample tester \
-    body bare refill replacement refurbished renewed used x twin pair set bundle kit \
+    bare refill replacement refurbished renewed used x twin pair set bundle kit \
     case cover sleeve protector charger strap stand holder mount adapter";
 /// One of these in place of another makes another product.
 const SIZE_WORDS: &str = "small medium large single double queen king";
 /// Words of a promotion or of grammar, which come and go.
 const FILLER_WORDS: &str = "an and the by of new now sale offer deal price cheap buy clearance \
     und der die neu angebot kaufen günstig et";
-const PACK_WORDS: &str = "pack pk multipack twinpack doppelpack erpack sparpack";
+/// Other words that end in "pack" count the pieces in one.
+const BAGS: &str = "backpack daypack";
 const NUMBER_WORDS: &str = "one two three four five six seven eight nine ten eleven twelve";
 const FOR_WORDS: [&str; 5] = ["for", "für", "pour", "para", "voor"];
 /// Each unit, with the one that it is counted in and how many of those it is.
@@ -48,7 +49,7 @@ static QUANTITY: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 static PROMOTION: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let phrases = "(?:plus )?free (?:delivery|shipping)|black friday|best price|\
-        [0-9]+ ?% (?:off|rabatt)|save [0-9]+ ?%|-[0-9]+ ?%|only [0-9]+ left";
+        [0-9]+ ?% (?:off|rabatt)|save [0-9]+ ?%|only [0-9]+ left";
     Regex::new(phrases).ok()
 });
 
@@ -94,7 +95,7 @@ impl NameWords {
             let unit = UNITS.iter().find(|(unit, ..)| *unit == &found[2]);
             // "1.000 g" is a thousand, and "1.000 kg" is one.
             let has_three = found[1].split([',', '.']).nth(1).is_some_and(|part| part.len() == 3);
-            let is_grouped = has_three && unit.is_some_and(|(.., factor)| *factor == 1);
+            let is_grouped = has_three && matches!(&found[2], "g" | "ml" | "mm" | "mb");
             let mark = if is_grouped { "" } else { "." };
             let number = found[1].replace([',', '.'], mark).parse::<Decimal>().ok();
             self.words.extend(number.zip(unit).map(|(number, (_, base, factor))| {
@@ -122,7 +123,9 @@ impl NameWords {
     }
 
     pub fn is_other_pack(&self, other: &Self) -> bool {
-        let is_pack = |name: &Self| name.words.iter().any(|word| is_among(word, PACK_WORDS));
+        let counts =
+            |word: &String| word == "pk" || word.ends_with("pack") && !is_among(word, BAGS);
+        let is_pack = |name: &Self| name.words.iter().any(counts);
         is_pack(self) != is_pack(other) || is_pack(self) && self.has_other_numbers(other)
     }
 
@@ -154,7 +157,8 @@ fn plain(name: &str) -> String {
         text = promotion.replace_all(&text, " ").into_owned();
     }
     // In "S24+" the sign is part of the model's name, and in "cup + saucer" it is not.
-    let spellings = [(" +", " "), ("+ ", " plus "), ("×", " x "), ("generation", "gen")];
+    let spellings =
+        [(" +", " "), ("+ ", " plus "), ("×", " x "), ("generation", "gen"), ("body only", "bare")];
     spellings.iter().fold(text, |text, (from, to)| text.replace(from, to))
 }
 

@@ -34,6 +34,8 @@ fn a_reworded_title_is_no_change() {
         ("Tern Beans 1.000 g|X1", "Tern Beans 1 kg|X1"),
         ("Tern Lantern, 10% off, only 3 left|X1", "Tern Lantern, 20% off, only 2 left|X1"),
         ("Tern Lantern|X1", "Tern Lantern - large selection at Harbour|X1"),
+        ("Tern Lotion 400ml", "Tern Body Lotion 400ml"),
+        ("Tern Gold Coin 1.000 oz", "Tern Gold Coin 1 oz"),
         ("||n/a", "||2000000000015"),
     ] {
         assert!(same(one, other), "{one} and {other}");
@@ -68,6 +70,8 @@ fn another_product_is_a_change() {
         ("Tern Hot Salsa", "Tern Mild Salsa"),
         ("Tern D48 Drill with Battery", "Tern D48 Drill, Body Only"),
         ("Tern Cola 6 Pack||2000000000015", "Tern Cola 24 Pack||2000000000015"),
+        ("Tern Dark Chocolate -70%", "Tern Dark Chocolate -85%"),
+        ("Tern Cola", "Tern Cola Sixpack"),
         ("Shaver|V20", "Desk Fan|V20"),
         ("Tern Shaver S2|V20", "Tern Desk Fan F9|V20"),
         ("Tern Lantern|TL|2000000000015", "Tern Lantern|TL|2000000000022"),
