@@ -86,6 +86,8 @@ impl Protocol {
 enum Failure {
     Final(CallError),
     Transient(String, Option<Duration>),
+    /// A malformed reply that was paid for.
+    Charged(Box<Reply>),
 }
 
 /// The model's key, or why it is missing.
@@ -113,11 +115,21 @@ impl LlmClient<'_> {
             let why = format!("The request to {model} is over the limit of 32 MB");
             return Err(CallError::Rejected(why));
         }
+        let mut wasted = Usage::default();
         loop {
             let (cause, delay) = match self.try_once(body.clone()).await {
                 Ok(reply) => {
-                    let usage = self.usage(&reply, began.elapsed());
+                    let usage = wasted + self.usage(&reply, began.elapsed());
                     return Ok((reply, usage));
+                }
+                // No budget is tested between tries, so it is asked for only once more.
+                Err(Failure::Charged(reply)) if wasted.turns == 0 => {
+                    wasted = self.usage(&reply, Duration::ZERO);
+                    continue;
+                }
+                Err(Failure::Charged(reply)) => {
+                    let usage = wasted + self.usage(&reply, began.elapsed());
+                    return Ok((*reply, usage));
                 }
                 Err(Failure::Final(error)) => return Err(error),
                 Err(Failure::Transient(cause, delay)) => (cause, delay),
@@ -153,9 +165,9 @@ impl LlmClient<'_> {
             Protocol::ChatCompletions => openai::reply(&body),
             Protocol::Responses => responses::reply(&body),
         };
-        reply.or_else(|cause| {
-            let why = format!("The reply of {model} is malformed: {cause}");
-            charged_reply(&body, &cause).ok_or(Failure::Transient(why, None))
+        reply.map_err(|cause| match charged_reply(&body, &cause) {
+            Some(reply) => Failure::Charged(Box::new(reply)),
+            None => Failure::Transient(format!("The reply of {model} is malformed: {cause}"), None),
         })
     }
 
@@ -224,7 +236,7 @@ impl LlmClient<'_> {
     }
 }
 
-/// A malformed reply that counts its tokens was paid for, so it must be charged and not repeated.
+/// A malformed reply that counts its tokens was paid for.
 fn charged_reply(body: &[u8], cause: &serde_json::Error) -> Option<Reply> {
     let json: Json = serde_json::from_slice(body).ok()?;
     let count = |names: [&str; 2]| names.iter().find_map(|name| json["usage"][name].as_u64());

@@ -85,16 +85,20 @@ fn an_answer_that_is_malformed_cut_off_or_outside_the_schema_is_never_verified()
 fn a_budget_holds_when_replies_are_malformed_or_count_no_tokens() {
     let message = json!({ "content": r#"{"total": 101}"# });
     let usage = json!({ "prompt_tokens": 1000, "completion_tokens": 1000 });
-    for (reply, why) in [
-        (json!({ "choices": [{ "message": message }], "usage": usage }), "is spent"),
-        (json!({ "choices": [{ "message": message, "finish_reason": "stop" }] }), "does not count"),
+    for (reply, why, calls) in [
+        (json!({ "choices": [{ "message": message }], "usage": usage }), "is spent", 2),
+        (
+            json!({ "choices": [{ "message": message, "finish_reason": "stop" }] }),
+            "does not count",
+            1,
+        ),
     ] {
         let server = Api::OpenAi.serve(move |_| Turn::Raw(Reply::json(reply.clone())));
         let task = format!("constraints = {{ concurrency = 1, budget.run.usd = 0.01 }}{TASK}");
         let project = Api::OpenAi.project(&server, &task);
         let project = project.file("items.csv", documents(3)).file("fields.json", SCHEMA);
         project.run("run task.toml").exits(4).prints(why);
-        assert_eq!(server.requests().len(), 1, "{why}");
+        assert_eq!(server.requests().len(), calls, "{why}");
     }
 }
 
