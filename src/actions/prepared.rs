@@ -237,7 +237,7 @@ impl<'a> Prepared<'a> {
             && let Some(whole) = super::result(stage, &outcome.blobs)
         {
             for path in &stage.secret {
-                if let Some(secret) = path.find(&whole).or_else(|| broken_json_with(path, &whole)) {
+                if let Some(secret) = broken_json_with(path, &whole).or(path.find(&whole)) {
                     add_secret(context.session, &format!("{}.{path}", stage.name), secret);
                 }
             }
@@ -267,13 +267,13 @@ fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
     json::too_deep(&body.bytes).map(Fault::from)
 }
 
-/// The whole text, if it names the field but cannot be parsed, as when it is cut short.
+/// The whole text, if the field is in JSON that cannot be parsed, as when it is cut short.
 fn broken_json_with<'v>(path: &FieldPath, result: &'v Value) -> Option<&'v Value> {
-    let path = path.to_string();
-    let field = path.strip_prefix("json.")?.rsplit('.').next()?;
     let text = result.get("text").or(result.get("stdout"))?;
-    let is_broken = result.get("json") == Some(&Value::Null);
-    (is_broken && text.as_str()?.contains(&format!("\"{field}\""))).then_some(text)
+    let is_broken = path.starts_with("json") && result.get("json") == Some(&Value::Null);
+    let mut lines = text.as_str()?.lines().map(str::trim_start);
+    let is_page = text.as_str()?.trim_start().starts_with('<');
+    (is_broken && !is_page && lines.any(|line| line.starts_with(['{', '[']))).then_some(text)
 }
 
 fn add_secret(session: &ItemSession, name: &str, secret: &Value) {

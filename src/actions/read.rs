@@ -1,5 +1,7 @@
 //! Making a read: once, over a list, page after page, or until it succeeds.
 
+use std::sync::Arc;
+
 use super::{ActionContext, ActionOutcome, Prepared};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{ContextVar, EvalError, Scope, StageSet};
@@ -85,8 +87,9 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         if elements.is_none() {
             let json = reply.get("json").cloned().unwrap_or_default();
             let first = first_page.get_or_insert_with(|| json.clone());
-            if !is_same_shape(first, &json) && reply.get("status") != Some(&Value::Int(204)) {
-                let detail = format!("Page {made} is not of the same form as the first.");
+            if is_error_page(first, &json) && reply.get("status") != Some(&Value::Int(204)) {
+                let detail =
+                    format!("Page {made} looks like an error, and not like the first page.");
                 let fault = Fault::new(FaultKind::Refuted, "broken page", detail);
                 return Ok(ActionOutcome { fault: Some(fault), ..all });
             }
@@ -101,20 +104,32 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
 }
 
 /// An error that comes with the status 200 has no next page, and would pass for the list's end.
-fn is_same_shape(first: &Value, later: &Value) -> bool {
+fn is_error_page(first: &Value, later: &Value) -> bool {
+    let has_error = |page: &Value| {
+        let mut errors = ["error", "errors"].into_iter().filter_map(|name| page.get(name));
+        let mut flags = ["ok", "success"].into_iter().filter_map(|name| page.get(name));
+        page.get("status").and_then(Value::as_str) == Some("error")
+            || errors.any(is_filled)
+            || flags.any(|flag| *flag == Value::Bool(false))
+    };
     match (first, later) {
-        (Value::Map(first), Value::Map(later)) => {
-            let holds_rows = |value: &Value| matches!(value, Value::List(_) | Value::Map(_));
-            let is_flat = !first.values().any(holds_rows);
-            let mut known = later.keys().map(|key| first.get(key));
-            // Some services leave out an empty list of rows.
-            known.clone().all(|value| value.is_some())
-                || known.any(|value| value.is_some_and(|value| is_flat || holds_rows(value)))
+        (Value::Map(_) | Value::List(_), Value::Map(fields)) => {
+            let fits = |(name, value): (&Arc<str>, &Value)| {
+                first.get(name).is_some() || matches!(value, Value::List(_))
+            };
+            has_error(later) && !has_error(first) || !fields.is_empty() && !fields.iter().any(fits)
         }
-        (Value::Map(_) | Value::List(_), Value::List(later)) if later.is_empty() => true,
-        (Value::Map(_), _) => false,
-        (Value::List(_), later) => matches!(later, Value::List(_)),
-        _ => true,
+        (Value::Map(_) | Value::List(_), later) => !matches!(later, Value::List(_)),
+        _ => false,
+    }
+}
+
+fn is_filled(value: &Value) -> bool {
+    match value {
+        Value::Text(text) => !text.is_empty(),
+        Value::List(values) => !values.is_empty(),
+        Value::Map(fields) => !fields.is_empty(),
+        other => *other == Value::Bool(true),
     }
 }
 

@@ -70,7 +70,10 @@ fn an_error_in_place_of_a_page_is_not_the_end_of_the_list() {
         (r#"{"rows":[]}"#, "VERIFIED"),
         ("{}", "VERIFIED"),
         (r#"{"error":"slow down"}"#, "attempts_exhausted"),
-        (r#"{"ok":true}"#, "VERIFIED"),
+        (r#"{"ok":true,"total":1,"errors":[]}"#, "VERIFIED"),
+        (r#"{"rows":null,"errors":["slow down"]}"#, "attempts_exhausted"),
+        (r#"{"rows":[],"status":"error"}"#, "attempts_exhausted"),
+        (r#"{"message":"slow down"}"#, "attempts_exhausted"),
         (r#"{"ok":false,"error":"slow down"}"#, "attempts_exhausted"),
         ("<h1>Down</h1>", "attempts_exhausted"),
     ] {
@@ -104,7 +107,11 @@ fn raised_cents_and_a_replys_fractions_give_no_other_amount() {
 fn a_secret_field_is_not_stored_from_json_that_is_cut_short() {
     let stage =
         format!("{READ}secret = ['json.code']\nchecks.is_ok = \"!a.stdout.contains('ERROR')\"");
-    for reply in [r#"{"code":"zz1234567890","ERROR""#, "[ERROR] quota exceeded"] {
+    for reply in [
+        r#"{"code":"zz1234567890","ERROR""#,
+        "{'other': 'zz1234567890', ERROR",
+        "[ERROR] quota exceeded",
+    ] {
         let project = run("", &stage, reply);
         assert_eq!(column(&project.rows(), "status"), ["NEEDS_HUMAN"], "{reply}");
         let evidence = project.all_evidence("1").concat();
