@@ -18,7 +18,8 @@ pub struct Identity {
 impl Identity {
     /// Whether nothing that both know shows them to be different products.
     pub fn matches(&self, other: &Self) -> bool {
-        let names = both(&self.name, &other.name);
+        // On most nights the name is as it was, and need not be taken apart.
+        let names = both(&self.name, &other.name).filter(|(one, other)| one != other);
         let names = || names.map(|(one, other)| (NameWords::of(one), NameWords::of(other)));
         let (own_gtins, other_gtins) = (self.gtins(), other.gtins());
         if !own_gtins.is_empty() && !other_gtins.is_empty() {

@@ -36,6 +36,7 @@ fn a_reworded_title_is_no_change() {
         ("Tern Lantern|X1", "Tern Lantern - large selection at Harbour|X1"),
         ("Tern Lotion 400ml", "Tern Body Lotion 400ml"),
         ("Tern Gold Coin 1.000 oz", "Tern Gold Coin 1 oz"),
+        ("For Tern 9 cover for men|X1", "For Tern 9 cover for men|X1"),
         ("||n/a", "||2000000000015"),
     ] {
         assert!(same(one, other), "{one} and {other}");
