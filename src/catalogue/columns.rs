@@ -171,8 +171,11 @@ impl Columns {
 
     fn money_in(&self, text: &str) -> Result<Money, MoneyError> {
         let usual = money::read(text)?;
+        if !self.may_have_decimal_commas {
+            return Ok(usual);
+        }
         match money::read_with_separator(text, ',') {
-            Ok(Money { amount, .. }) if self.may_have_decimal_commas && amount < usual.amount => {
+            Ok(Money { amount, .. }) if amount < usual.amount => {
                 Err(MoneyError::UnclearSeparator { grouped: usual.amount, fractional: amount })
             }
             _ => Ok(usual),

@@ -296,10 +296,11 @@ fn add_amounts(product: &mut Product, row: &Row, columns: &Columns, tax: &TaxBas
     let currency_in = |role| {
         columns.text(row, role).map(|text| currency_named(&text.to_uppercase()).unwrap_or(text))
     };
-    product.currency = product.currency.take().or(currency_in(ColumnRole::Currency));
+    let of_row = currency_in(ColumnRole::Currency);
+    let of_cost = currency_in(ColumnRole::CostCurrency).or(of_row.clone());
+    product.currency = product.currency.take().or(of_row.clone());
     for role in AMOUNTS {
-        let of_cost = currency_in(ColumnRole::CostCurrency).filter(|_| role == ColumnRole::Cost);
-        let stated = of_cost.or(currency_in(ColumnRole::Currency));
+        let stated = if role == ColumnRole::Cost { &of_cost } else { &of_row };
         let heading = columns.heading(role).unwrap_or_default();
         let conflict = format!("its rows differ in {heading}");
         let (known, known_currency) = match role {

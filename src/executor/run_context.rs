@@ -94,10 +94,15 @@ impl RunContext {
 
     /// Whether an item's row was outdated when the run began, or became so during a write.
     pub fn is_outdated(&self, item: ItemNo) -> Result<bool, Error> {
-        let store = self.local_backend.as_ref().filter(|_| self.header.links.parent.is_some());
-        let has_lost_row =
-            store.map(|it| it.store.snapshot()?.has_lost_row(&self.header, item)).transpose()?;
-        Ok(self.outdated.contains(&item) || has_lost_row == Some(true))
+        if self.outdated.contains(&item) {
+            return Ok(true);
+        }
+        match (&self.local_backend, &self.header.links.parent) {
+            (Some(local), Some(parent)) => {
+                Ok(local.store.snapshot()?.has_lost_row(&parent.run, item)?)
+            }
+            _ => Ok(false),
+        }
     }
 
     pub fn write_failed(&self) {

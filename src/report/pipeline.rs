@@ -85,8 +85,7 @@ impl FinallyReport {
 
 /// If `run` is a `[[finally]]` over items that have changed since, says what to do.
 pub(super) fn why_stale(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Option<String>> {
-    let whole = run.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
-    let Some(whole) = whole.flatten() else { return Ok(None) };
+    let Some(whole) = snapshot.owner(run)? else { return Ok(None) };
     let link = whole.links.finally.as_ref().filter(|link| link.runs.contains(&run.id));
     let Some((link, last)) = link.and_then(|link| Some((link, link.runs.last()?))) else {
         return Ok(None);

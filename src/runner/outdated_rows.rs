@@ -32,10 +32,9 @@ pub fn is_child_live(store: &Store, parent: &RunHeader) -> StoreResult<bool> {
 }
 
 fn child_of(snapshot: &Snapshot, parent: &RunHeader) -> StoreResult<Option<RunHeader>> {
-    let whole = parent.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
     let is_child =
         |run: &RunHeader| run.links.parent.as_ref().is_some_and(|it| it.run == parent.id);
-    Ok(whole.flatten().filter(is_child))
+    Ok(snapshot.owner(parent)?.filter(is_child))
 }
 
 /// Follows a change to the results of `parent`, and gives what [`mark`] does.

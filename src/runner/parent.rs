@@ -109,8 +109,7 @@ fn with_rechecked_vars(
     task: Task,
     earlier: &RunHeader,
 ) -> Result<Task, Error> {
-    let child = earlier.links.part_of.as_ref().map(|id| snapshot.run(id.as_str())).transpose()?;
-    let Some(child) = child.flatten() else { return Ok(task) };
+    let Some(child) = snapshot.owner(earlier)? else { return Ok(task) };
     let Some(given) = snapshot.manifest(child.number)?.definition.parent else { return Ok(task) };
     let mut rechecked = snapshot.manifest(earlier.number)?.definition;
     rechecked.vars.retain(|name, value| given.vars.get(name) != Some(value));

@@ -79,11 +79,10 @@ impl Store {
 }
 
 impl Snapshot {
-    /// Whether an item of `run` has lost its row since its write in flight began.
-    pub fn has_lost_row(&self, run: &RunHeader, item: ItemNo) -> StoreResult<bool> {
-        let Some(parent) = &run.links.parent else { return Ok(false) };
+    /// Whether an item has lost its row from `parent` since its write in flight began.
+    pub fn has_lost_row(&self, parent: &RunId, item: ItemNo) -> StoreResult<bool> {
         Ok(self.follow_ups()?.iter().any(|follow_up| {
-            follow_up.run.id == parent.run
+            follow_up.run.id == *parent
                 && matches!(&follow_up.change, RunChange::RowsInFlight(items) if items.contains(&item))
         }))
     }

@@ -110,6 +110,11 @@ impl Snapshot {
         Ok(None)
     }
 
+    /// The run whose inputs or `[[finally]]` this is, if that exists.
+    pub fn owner(&self, run: &RunHeader) -> StoreResult<Option<RunHeader>> {
+        run.links.part_of.as_ref().map_or(Ok(None), |id| self.run(id.as_str()))
+    }
+
     /// The run that this one is a part of, at any depth, or else itself.
     pub fn whole(&self, mut run: RunHeader) -> StoreResult<RunHeader> {
         while let Some(id) = &run.links.part_of {

@@ -7,6 +7,13 @@ fn files_changed(project: &Project, branch: &str) -> String {
     project.git(&format!("diff --name-only main {}", project.branch(branch))).replace('\n', " ")
 }
 
+/// The parts on a run's chain.
+fn parts(project: &Project, run: &str) -> String {
+    let pattern = format!("'refs/heads/counterfoil/{run}-*/verified'");
+    let tip = project.git(&format!("for-each-ref --format='%(objectname)' {pattern}"));
+    project.git(&format!("diff --name-only main {tip} -- 'part.*'")).replace('\n', " ")
+}
+
 fn worktree(project: &Project) -> String {
     let listed = project.git("worktree list --porcelain");
     listed.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap().to_owned()
@@ -183,22 +190,17 @@ fn a_branch_that_a_person_has_checked_out_is_not_moved() {
 #[test]
 fn a_chain_goes_on_from_the_items_that_are_carried_over() {
     let project = half_chained();
-    let parts = |run: &str| {
-        let pattern = format!("'refs/heads/counterfoil/{run}-*/verified'");
-        let tip = project.git(&format!("for-each-ref --format='%(objectname)' {pattern}"));
-        project.git(&format!("diff --name-only main {tip} -- 'part.*'")).replace('\n', " ")
-    };
     project.run("run task.toml --from monday -r tuesday").exits(0);
-    assert_eq!(parts("tuesday"), "part.1 part.2");
+    assert_eq!(parts(&project, "tuesday"), "part.1 part.2");
     project.write("items.csv", "id\n3\n2\n1\n");
     project.run("run task.toml --from tuesday -r wednesday").exits(0);
-    assert_eq!(parts("wednesday"), "part.1 part.2 part.3");
+    assert_eq!(parts(&project, "wednesday"), "part.1 part.2 part.3");
     project.write("items.csv", "id\n1\n3\n4\n");
     project
         .run("run task.toml --from wednesday -r thursday")
         .exits(0)
         .logs("3 began from other work");
-    assert_eq!(parts("thursday"), "part.1 part.4");
+    assert_eq!(parts(&project, "thursday"), "part.1 part.4");
     project.write("repo/tests/stricter.sh", "exit 1");
     project.commit();
     project.write("items.csv", "id\n1\n4\n5\n");
@@ -207,11 +209,6 @@ fn a_chain_goes_on_from_the_items_that_are_carried_over() {
 
 #[test]
 fn a_chain_does_not_build_on_work_that_is_done_again_or_was_found_wrong() {
-    let parts = |project: &Project, run: &str| {
-        let pattern = format!("'refs/heads/counterfoil/{run}-*/verified'");
-        let tip = project.git(&format!("for-each-ref --format='%(objectname)' {pattern}"));
-        project.git(&format!("diff --name-only main {tip} -- 'part.*'"))
-    };
     let project = half_chained();
     project.run("review wrong 1 -r monday").exits(0);
     project.run("run task.toml -r tuesday").exits(3);

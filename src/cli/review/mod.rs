@@ -23,8 +23,7 @@ use super::{console, render};
 use crate::error::Error;
 use crate::report::{Filter, RunState};
 use crate::review::{self, Choice, DecisionOptions, DecisionResult, ItemRef, Selection};
-use crate::runner::Delivery;
-use crate::runner::up_to_date;
+use crate::runner::{Delivery, up_to_date};
 use crate::store::{RunId, Store};
 use crate::value::{Fields, is_note};
 
