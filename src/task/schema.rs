@@ -28,27 +28,21 @@ impl Schema {
         };
         let json = serde_json::from_str(&text.map_err(unusable)?);
         let json = json.map_err(|error| unusable(error.to_string()))?;
-        Ok(Self { validator: Validator::with_formats(&json).map_err(unusable)?, json })
+        Ok(Self { validator: Validator::strict(&json).map_err(unusable)?, json })
     }
 
     /// Why an output does not fit, in words that follow its name. A decimal is a string to the
     /// schema, and is held to its limits on numbers too.
     pub fn misfit(&self, output: &Value) -> Option<String> {
-        let as_text = self.validator.validate(&serde_json::to_value(output).unwrap_or_default());
-        as_text
-            .and_then(|()| self.validator.validate_numbers(&with_numbers(output)))
-            .err()
-            .map(describe)
+        let json = serde_json::to_value(output).unwrap_or_default();
+        self.validator.validate(&json).err().map(describe)
     }
 
     /// As [`Self::misfit`], for a value in which a decimal was a number.
     pub fn misfit_of_json(&self, value: &Value) -> Option<String> {
-        self.validator.validate(&with_numbers(value)).err().map(describe)
+        let json = serde_json::from_str(&crate::value::json::write(value)).unwrap_or_default();
+        self.validator.validate(&json).err().map(describe)
     }
-}
-
-fn with_numbers(value: &Value) -> Json {
-    serde_json::from_str(&crate::value::json::write(value)).unwrap_or_default()
 }
 
 fn describe(violation: Violation) -> String {
