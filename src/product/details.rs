@@ -7,7 +7,7 @@ use super::markup::Markup;
 use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::FoundPrice;
-use super::visible::{Shown, rate_in};
+use super::visible::{Shown, names_package, rate_in};
 use super::{Condition, Details, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
@@ -48,7 +48,8 @@ pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom
     let is_called_used = descriptions.any(|text| SECOND_HAND.found_in_text(text));
     let is_sold_loose = found.shown.role == Role::PerUnit;
     let loose = || is_sold_loose.then(|| unit_of_loose_goods(found.shown, dom)).flatten();
-    let (unit_price, unit) = only(units).or_else(loose).unzip();
+    let package = || unit_of_package(found.shown, dom);
+    let (unit_price, unit) = only(units).or_else(loose).or_else(package).unzip();
     Details {
         was_price: was_price(found, markup),
         sku: only(found.offers.iter().filter_map(|offer| offer.sku.clone())).or(product.sku),
@@ -110,14 +111,31 @@ fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
         before.rsplit('\n').take(LINES_NEAR_PRICE).chain(after.lines().take(LINES_NEAR_PRICE));
     let clauses = lines.flat_map(|line| line.split([',', '(', ')', ':'])).map(str::trim);
     let units = clauses.filter_map(|clause| {
-        // The unit ends its clause, which may begin with a former price or a note on tax.
-        let gaps = clause.rmatch_indices([' ', '/']).take(MAX_RATE_GAPS);
-        let starts = gaps.map(|(at, _)| clause[at..].trim_start());
         // The title "Le Creuset" begins as "le kg" does.
-        let rates = [clause].into_iter().chain(starts);
-        rates.filter(|it| rate_in(it) == Some(Role::PerUnit)).find_map(unit_in)
+        endings(clause).filter(|it| rate_in(it) == Some(Role::PerUnit)).find_map(unit_in)
     });
     Some((price.figure.certain()?, only(units)?))
+}
+
+/// The package that the price is for, if the words just before or after it name one.
+fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
+    let before = dom.text()[..price.span.start].trim_end().lines().next_back();
+    let after = dom.text()[price.span.end..].trim_start_matches([' ', '*', '\n']).lines().next();
+    let after = after.and_then(|line| line.split('(').next());
+    // "12 per box" is a count, and the price may be for one of them.
+    let counts = |text: &&str| text.starts_with(char::is_numeric);
+    // So is "Per box: 12".
+    let after = after.filter(|text| !text.contains(':'));
+    let captions = before.into_iter().chain(after).filter(|it| !counts(it) && names_package(it));
+    let units =
+        captions.filter_map(|it| endings(it.trim_end_matches([':', ' '])).find_map(unit_in));
+    Some((price.figure.certain()?, only(units)?))
+}
+
+/// A unit ends its clause, which may begin with a former price or a note on tax.
+fn endings(clause: &str) -> impl Iterator<Item = &str> {
+    let gaps = clause.rmatch_indices([' ', '/']).take(MAX_RATE_GAPS);
+    [clause].into_iter().chain(gaps.map(|(at, _)| clause[at..].trim_start()))
 }
 
 /// The unit in a text that begins as "per kg" does.

@@ -65,6 +65,8 @@ fn a_price_on_other_terms_than_the_last_goes_to_a_person() {
         ("20.00", " incl. VAT", "18.00", " incl. VAT", "VERIFIED"),
         ("20.00", "", "18.00", " incl. VAT", "VERIFIED"),
         ("20.00", " per kg", "10.00", " per lb", "handed_over"),
+        ("20.00", " per box", "10.00", " per piece", "handed_over"),
+        ("20.00", " per box", "19.00", " per Box", "VERIFIED"),
         ("20.00", " per kg", "10.00", " per KG", "VERIFIED"),
         ("20.00", " per kg", "20.00", " per kilo", "VERIFIED"),
         ("20.00", " per kg", "10.00", " each", "handed_over"),

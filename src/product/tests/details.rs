@@ -59,6 +59,28 @@ fn the_price_of_goods_sold_loose_has_its_unit() {
 }
 
 #[test]
+fn the_price_of_a_package_has_it_as_its_unit() {
+    let unit = |content| details(&product(content).marked_up("24.00 EUR"))["unit"].clone();
+    for content in [
+        "<p>€24.00 per box</p>",
+        "<p>€24.00 incl. VAT per box</p>",
+        "<p>€24.00</p><p>Per box of 12</p>",
+        "<p>Price per box: €24.00</p>",
+    ] {
+        assert_eq!(unit(content), "box", "{content}");
+    }
+    for content in [
+        "<p>€24.00 each</p>",
+        "<p>€24.00</p><p>12 per box</p>",
+        "<p>€24.00</p><p>Pieces per box: 12</p>",
+        "<p>€24.00</p><p>Per box: 12</p>",
+        "<p>€24.00</p><p>Quantity per box</p>",
+    ] {
+        assert_eq!(unit(content), json!(null), "{content}");
+    }
+}
+
+#[test]
 fn a_unit_is_found_past_a_note_on_tax() {
     for content in [
         "<p>€24.00</p><p>incl. VAT</p><p>per kg</p>",

@@ -65,6 +65,8 @@ fn another_product_is_a_change() {
         ("Tern Chair, Set of Two", "Tern Chair"),
         ("Tern Beans 1kg|X1", "Tern Beans 1 lb|X1"),
         ("Tern Mattress King|X1", "Tern Mattress Single|X1"),
+        ("Tern Mattress|X1", "Tern Mattress Single|X1"),
+        ("Tern Dog Bed", "Tern Dog Bed, Small"),
         ("Tern Seife", "Tern Seife Doppelpack"),
         ("Tern Soap||2000000000015", "Tern Soap (2 Pack)||2000000000015"),
         ("Tern Vitamin A Tablets", "Tern Vitamin D Tablets"),

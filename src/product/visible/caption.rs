@@ -76,7 +76,14 @@ pub fn rate_in(clause: &str) -> Option<Role> {
     rate(&tax::remove(&Words::of(clause)))
 }
 
-/// The same, for a clause whose note on tax has been removed.
+/// Whether a clause is just "per box", "Price per case of 12" or the like.
+pub fn names_package(clause: &str) -> bool {
+    let words = tax::remove(&Words::of(clause));
+    let rest = mask_label(&labels::PACKAGES, &words);
+    labels::PACKAGES.found_in(&words) && rest.unmasked().all(|word| word == "0")
+}
+
+/// As [`rate_in`], for a clause whose note on tax has been removed.
 fn rate(words: &Words) -> Option<Role> {
     let words = labels::RATE_INTRODUCTIONS.after_last(words);
     // "per user per month"

@@ -131,6 +131,15 @@ pub static BEFORE: [(Phrases, Label); 16] = [
     ),
 ];
 
+/// Says that the price is for a package of several pieces.
+pub static PACKAGES: Phrases = Phrases::anywhere(
+    "per box|per case|per pack*|per carton|per crate|per pallet|per bag|per tray|per bundle|\
+    per dozen|per pair|per set|/ box|/ case|/ pack*|/ carton|/ crate|/ pallet|/ bag|/ tray|\
+    / bundle|/ dozen|/ pair|/ set|pro karton|pro pack*|pro paket|pro kiste|pro palette|pro paar|\
+    / karton|/ paket|/ kiste|/ palette|/ paar|par boîte|par carton|par lot|par paquet|/ boîte|\
+    / lot|/ paquet|por caja|por paquete|/ caja|/ paquete|per doos|per pak|/ doos|/ pak",
+);
+
 /// Words that follow an amount at once.
 pub static AFTER: [(Phrases, Label); 9] = [
     (

@@ -19,7 +19,7 @@ use rust_decimal::Decimal;
 
 pub use self::area::PriceArea;
 pub use self::block::PriceBlock;
-pub use self::caption::rate_in;
+pub use self::caption::{names_package, rate_in};
 pub use self::conditions::stated_elsewhere;
 use self::context::{AmountPlace, Context, NameHint};
 pub use self::labelling::{Wording, without_figures};
