@@ -276,6 +276,9 @@ impl Compiler<'_> {
         if !is_has && !self.names.frozen {
             self.ensure_known_field(&operand, owner, name)?;
         }
+        if !is_has {
+            self.reads.field_names.insert(name.to_owned());
+        }
         let path = owner.map(|owner| format!("{owner}.{name}"));
         let (of, name) = (Box::new(operand), name.to_owned());
         Ok(if is_has { Node::Has(of, name, path) } else { Node::Field { of, name, path } })

@@ -11,10 +11,15 @@ pub(super) fn require_yes<'a>(
     names: &Names,
 ) {
     let mut tested = Reads::default();
-    others.for_each(|check| tested.add(check.test.reads()));
+    let mut add = |test: &Expr| {
+        // The number of findings, or their quotes, say nothing of the answers.
+        if test.reads().field_names.contains("answer") {
+            tested.add(test.reads());
+        }
+    };
+    others.for_each(|check| add(&check.test));
     for stage in stages.iter() {
-        let tests = stage.checks.iter().map(|check| &check.test).chain(&stage.when);
-        tests.for_each(|test| tested.add(test.reads()));
+        stage.checks.iter().map(|check| &check.test).chain(&stage.when).for_each(&mut add);
     }
     for (id, stage) in stages.iter_mut().enumerate() {
         let Some(Ask::Criteria(criteria)) = stage.judge().map(|judge| &judge.ask) else { continue };

@@ -1,5 +1,7 @@
 //! Which edits to a stage leave an earlier run's evidence of it in force.
 
+use std::sync::Arc;
+
 use super::{ActionSpec, Task};
 use crate::expr::{StageId, StageSet};
 use crate::value::Value;
@@ -49,6 +51,16 @@ impl Task {
                 .computed_behind(id)
                 .into_iter()
                 .any(|it| action_differs(it) || reads_changed_var(it))
+    }
+
+    /// What a judge or an `llm` stage asks, as it is written. Who answers is no part of it.
+    pub(crate) fn question(&self, id: StageId) -> Option<Value> {
+        let document = self.document();
+        let table = self.stage_table(&document, &self.stages[id].name)?;
+        let action = table.get("judge").or(table.get("llm"))?;
+        let keys = ["question", "criteria", "read", "show", "system", "prompt"];
+        let asked = keys.into_iter().filter_map(|key| Some((key.into(), action.get(key)?.clone())));
+        Some(Value::Map(Arc::new(asked.collect())))
     }
 
     /// The variables of `earlier` that now have another value, or none.

@@ -131,7 +131,10 @@ fn a_no_counts_unless_the_task_tests_that_very_answer() {
     for (test, exit) in [
         ("review.findings.tone.uncertainty == ''", 3),
         ("review.findings.topic.answer == 'yes'", 3),
+        ("size(review.findings) == 2 && has(review.findings.tone)", 3),
+        ("review.findings.all(name, review.findings[name].quote != '')", 3),
         ("review.findings.tone.answer != 'unclear'", 0),
+        ("review.findings.exists(name, review.findings[name].answer == 'yes')", 0),
     ] {
         let task = letters(POLITE, &format!("checks.own = \"{test}\"")).replace(
             r#"question = "Is the letter polite?""#,
@@ -139,6 +142,21 @@ fn a_no_counts_unless_the_task_tests_that_very_answer() {
         );
         Api::Anthropic.project(&model, &task).run("run task.toml").exits(exit);
     }
+}
+
+#[test]
+fn a_case_fails_once_its_question_is_edited() {
+    let model = Api::OpenAi.serve(|_| answer("yes", "thank you"));
+    let project = Api::OpenAi.project(&model, &letters(POLITE, ""));
+    project.run("run task.toml").exits(0);
+    project.run("cases add 1").exits(0);
+    project.run("cases run task.toml").exits(0);
+    let edited = project.read("task.toml").replace("polite?", "rude?");
+    project
+        .file("task.toml", &edited)
+        .run("cases run task.toml")
+        .exits(3)
+        .prints("another question");
 }
 
 #[test]

@@ -14,6 +14,7 @@ pub use self::run::{RegressionResult, run_cases};
 pub use self::save::{CaseKind, save_case};
 use crate::engine::{EvidenceKind, Reason, Status, TaggedValue, Waiver};
 use crate::lesson::Lesson;
+use crate::task::Task;
 use crate::value::Value;
 
 const CASE_FILE: &str = "case.json";
@@ -39,6 +40,9 @@ struct RegressionCase {
     lessons: Vec<Lesson>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     waivers: Vec<Waiver>,
+    /// What its judges and models were asked, by stage.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    questions: BTreeMap<String, serde_json::Value>,
     /// The stages with external actions. Those that only compute are run again.
     stages: IndexMap<String, CaseStage>,
 }
@@ -96,6 +100,12 @@ struct Readings {
 struct EvidenceFile {
     kind: EvidenceKind,
     file: PathBuf,
+}
+
+fn questions(task: &Task) -> impl Iterator<Item = (String, serde_json::Value)> {
+    task.stages.iter().enumerate().filter_map(|(id, stage)| {
+        Some((stage.name.clone(), serde_json::to_value(task.question(id)?).ok()?))
+    })
 }
 
 /// Text as part of a file's name.

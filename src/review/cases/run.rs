@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, RegressionCase, slug};
+use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, RegressionCase, questions, slug};
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{
     Blob, Escalation, EvidenceRef, RecordChange, StageEvidence, StageResult, Status,
@@ -60,13 +60,21 @@ pub fn run_cases(
         let case: RegressionCase = serde_json::from_str(&text).map_err(|cause| unusable(&cause))?;
         let task = load(&Vec::from_iter(case.vars.clone())).map_err(|cause| unusable(&cause))?;
         let attempt = case.attempt(&task, &folder).map_err(|cause| unusable(&cause))?;
-        let problem = case.expect.problem(&attempt.replay(&task, &case.lessons)?);
+        let replayed = attempt.replay(&task, &case.lessons)?;
+        let problem = case.changed_question(&task).or_else(|| case.expect.problem(&replayed));
         Ok(RegressionResult { case: folder, key: case.key, passed: problem.is_none(), problem })
     });
     results.collect()
 }
 
 impl RegressionCase {
+    /// A saved answer says nothing about a new question.
+    fn changed_question(&self, task: &Task) -> Option<String> {
+        let (stage, _) = questions(task)
+            .find(|(stage, now)| self.questions.get(stage).is_some_and(|then| then != now))?;
+        Some(format!("The case cannot say. Its stage {stage} answered another question."))
+    }
+
     fn attempt(&self, task: &Task, folder: &Path) -> Result<SavedAttempt, Error> {
         if !matches!(self.expect.status, Status::Verified | Status::NeedsHuman) {
             return Err(Error::usage("a case can expect only VERIFIED or NEEDS_HUMAN"));

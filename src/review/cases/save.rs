@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, slug};
+use super::{
+    CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, questions, slug,
+};
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, Status, TaggedValue};
 use crate::error::Error;
@@ -60,12 +62,15 @@ pub fn save_case(
         expectation => expectation,
     };
     let mut files = Files { view: &view, contents: Vec::new() };
+    let stages = files.stages(&attempt)?;
+    let was_asked = |name: &String| matches!(stages.get(name), Some(CaseStage::Gathered { .. }));
     let case = RegressionCase {
         key: key.to_owned(),
         note,
         expect: view.expected(&state, expect)?,
         vars: view.task.definition.vars.clone(),
-        stages: files.stages(&attempt)?,
+        questions: questions(&view.task).filter(|(stage, _)| was_asked(stage)).collect(),
+        stages,
         lessons,
         waivers: attempt.waivers,
         item: TaggedValue(attempt.item.into()),
