@@ -78,8 +78,14 @@ pub fn export(
     statuses: Vec<Status>,
 ) -> CliResult {
     let output = file(output);
-    let format =
-        format.or_else(|| tables::Format::from_path(output?)).unwrap_or(tables::Format::Csv);
+    let format = format.or_else(|| tables::Format::from_path(output?));
+    let extension = output.and_then(Path::extension).map(|it| it.to_ascii_lowercase());
+    if format.is_none() && extension.is_some_and(|it| it == "xls" || it == "ods" || it == "tsv") {
+        return Err(Error::usage(
+            "cannot write that format; end the name in .xlsx, .csv, .json or .jsonl, or give --format",
+        ).into());
+    }
+    let format = format.unwrap_or(tables::Format::Csv);
     ensure_not_to_terminal(format, output)?;
     let query = ExportQuery { statuses, ..ExportQuery::default() };
     let store = global.read_store()?;

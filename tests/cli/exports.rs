@@ -94,6 +94,14 @@ fn xlsx_has_real_numbers_no_formulas_and_a_sheet_for_a_person() {
 }
 
 #[test]
+fn a_name_that_promises_another_format_is_refused() {
+    let project = finished();
+    project.run("export --output out.xls").exits(2).logs(".xlsx");
+    assert!(!project.has("out.xls"));
+    project.run("export --output out.xls --format csv").exits(0);
+}
+
+#[test]
 fn a_failed_export_leaves_the_old_file_whole() {
     let project = finished().file("out.xlsx", "yesterday");
     project

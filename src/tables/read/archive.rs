@@ -1,7 +1,7 @@
 //! Checks a zipped workbook against the limits before any of it is held in memory.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 
 use zip::ZipArchive;
 
@@ -12,23 +12,23 @@ use super::ods_size;
 /// The format of a zipped workbook.
 #[derive(Clone, Copy)]
 pub enum WorkbookFormat {
-    Xlsx,
+    Xlsx {
+        /// False if it asks to be calculated when it is opened, as one that a script wrote does.
+        is_calculated: bool,
+    },
     Ods,
 }
 
 pub fn inspect(file: File) -> Result<WorkbookFormat> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(bad_workbook)?;
     let has = |name| archive.index_for_name(name).is_some();
-    let package = if has("xl/workbook.bin") {
+    let is_ods = has("content.xml");
+    if has("xl/workbook.bin") {
         return Err(InputErrorKind::Unsupported("a binary Excel workbook (xlsb)"));
-    } else if has("content.xml") {
-        WorkbookFormat::Ods
-    } else if has("[Content_Types].xml") || has("xl/workbook.xml") {
-        WorkbookFormat::Xlsx
-    } else {
+    } else if !is_ods && !has("[Content_Types].xml") && !has("xl/workbook.xml") {
         let other = "a zip archive that is not an xlsx or ods workbook";
         return Err(InputErrorKind::Unsupported(other));
-    };
+    }
 
     let mut declared = 0_u64;
     for index in 0..archive.len() {
@@ -46,10 +46,14 @@ pub fn inspect(file: File) -> Result<WorkbookFormat> {
         }
         check_part(BufReader::new(part))?;
     }
-    if let WorkbookFormat::Ods = package {
+    if is_ods {
         ods_size::check(BufReader::new(archive.by_name("content.xml").map_err(bad_workbook)?))?;
+        return Ok(WorkbookFormat::Ods);
     }
-    Ok(package)
+    let settings = archive.by_name("xl/workbook.xml").ok();
+    let settings = settings.and_then(|part| io::read_to_string(part).ok()).unwrap_or_default();
+    let asks = [r#"fullCalcOnLoad="1""#, r#"fullCalcOnLoad="true""#];
+    Ok(WorkbookFormat::Xlsx { is_calculated: !asks.iter().any(|it| settings.contains(it)) })
 }
 
 /// An xlsx file's sheets are streamed, and these are not.

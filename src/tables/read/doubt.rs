@@ -11,6 +11,8 @@ pub enum Suspicion {
     Units,
     Header,
     AboveHeader,
+    Rule,
+    SplitNumber,
     LongNumber,
 }
 
@@ -33,6 +35,11 @@ impl RowDoubt {
             Suspicion::AboveHeader => {
                 ("row above the table", "stands above the table, but looks like one of its rows")
             }
+            Suspicion::Rule => ("line of dashes", "is a line of dashes"),
+            Suspicion::SplitNumber => (
+                "cell too many",
+                "has an empty cell too many, so a number such as 1,299.00 may have been split",
+            ),
             Suspicion::LongNumber => {
                 ("number too long", "has a number so long that it can only be passed on as text")
             }

@@ -1,7 +1,7 @@
 //! A row of delimited text or of a sheet, before its cells have names.
 
 use super::links::looks_like_url;
-use super::record::Place;
+use super::record::{Place, Unit};
 
 /// A cell as text, with what a workbook adds to it.
 #[derive(Clone, Debug, Default)]
@@ -65,6 +65,27 @@ impl Line {
     /// Whether every cell could be the name of a column.
     pub fn is_labels(&self) -> bool {
         !self.has_url() && !self.cells.iter().any(Cell::is_numeric)
+    }
+
+    /// Whether it is the line of dashes that `psql` or Markdown puts below a header.
+    pub fn is_rule(&self) -> bool {
+        let is_dashes = |cell: &Cell| {
+            cell.text.contains("---") && cell.text.chars().all(|c| "-+:| ".contains(c))
+        };
+        self.place.unit == Unit::Line && self.filled().all(is_dashes)
+    }
+
+    /// Whether two neighbouring cells could be the parts of `1,299.00` or of `12,50`.
+    pub fn may_have_split_number(&self) -> bool {
+        let is_split = |left: &Cell, right: &Cell| {
+            let digits = right.text.bytes().take_while(u8::is_ascii_digit).count();
+            let has_fraction = right.text[digits..].starts_with('.');
+            left.is_numeric()
+                && left.text.ends_with(|c: char| c.is_ascii_digit())
+                && (digits == 3 || matches!(digits, 1 | 2) && !has_fraction)
+        };
+        self.place.unit == Unit::Line
+            && self.cells.windows(2).any(|pair| is_split(&pair[0], &pair[1]))
     }
 
     pub fn size(&self) -> usize {

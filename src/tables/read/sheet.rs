@@ -16,7 +16,11 @@ use super::record::Place;
 use super::spread_links::SpreadLinks;
 
 /// An open workbook of any format.
-pub type Book = Sheets<BufReader<File>>;
+pub struct Book {
+    pub sheets: Sheets<BufReader<File>>,
+    /// Without this, a formula's result of 0 is only a placeholder.
+    pub is_calculated: bool,
+}
 
 /// A row and a column, both from 0.
 type Address = (u32, u32);
@@ -29,8 +33,8 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn open(book: &mut Book, name: &str) -> Result<Self> {
-        let extras = match book {
-            Sheets::Xlsx(book) => Extras::read(book, name)?,
+        let extras = match &mut book.sheets {
+            Sheets::Xlsx(sheets) => Extras::read(sheets, name, book.is_calculated)?,
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
@@ -39,7 +43,7 @@ impl Sheet {
     /// Hands each row that is not empty to `visit`, until that breaks.
     pub fn read(&self, book: &mut Book, visit: impl FnMut(Line) -> ControlFlow<()>) -> Result<()> {
         let mut rows = Rows { current: None, formulas: Vec::new(), visit };
-        if let Sheets::Xlsx(book) = book {
+        if let Sheets::Xlsx(book) = &mut book.sheets {
             let mut cells = book.worksheet_cells_reader(&self.name).map_err(bad_workbook)?;
             let mut spread_links = SpreadLinks::new(&self.extras.spread_links);
             while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(bad_workbook)? {
@@ -54,7 +58,7 @@ impl Sheet {
                 }
             }
         } else {
-            let range = book.worksheet_range(&self.name).map_err(bad_workbook)?;
+            let range = book.sheets.worksheet_range(&self.name).map_err(bad_workbook)?;
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 let address = (top + row as u32, left + column as u32);
@@ -89,7 +93,7 @@ enum Formula {
 }
 
 impl Extras {
-    fn read(book: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Self> {
+    fn read(book: &mut Xlsx<BufReader<File>>, sheet: &str, is_calculated: bool) -> Result<Self> {
         let mut extras = Self::default();
         for link in book.hyperlinks_by_sheet_name(sheet).map_err(bad_workbook)? {
             let Some(mut target) = link.target else { continue };
@@ -114,7 +118,9 @@ impl Extras {
             let Some(formula) = cell.formula else { continue };
             if let Some(arguments) = hyperlink_arguments(&formula) {
                 extras.formulas.insert(cell.pos, Formula::Hyperlink(arguments.to_owned()));
-            } else if cell.value == DataRef::Empty {
+            } else if cell.value == DataRef::Empty
+                || !is_calculated && cell.value == DataRef::Float(0.0)
+            {
                 extras.formulas.insert(cell.pos, Formula::Uncalculated);
             }
         }
@@ -139,7 +145,8 @@ impl Extras {
             Some(Formula::Hyperlink(arguments)) => {
                 (Cell { uncalculated: cell.text.is_empty(), link, ..cell }, Some(arguments.clone()))
             }
-            formula => (Cell { link, uncalculated: formula.is_some(), ..cell }, None),
+            Some(Formula::Uncalculated) => (Cell { uncalculated: true, ..Cell::default() }, None),
+            None => (Cell { link, ..cell }, None),
         }
     }
 }

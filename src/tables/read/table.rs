@@ -38,6 +38,10 @@ struct Table {
     lines: Peekable<Stream<Line>>,
     /// The filled cells of the header, if there is one.
     headings: Vec<String>,
+    /// The same in lower case.
+    heading_set: HashSet<String>,
+    /// How many cells a whole line has. Some programs end each with a separator.
+    usual_length: usize,
     columns: Vec<Column>,
     /// The places of those that have names.
     named: Vec<usize>,
@@ -68,7 +72,15 @@ pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Res
     {
         doubtful.extend(head.next().map(|line| (line, Suspicion::Units)));
     }
+    let header_length = header.as_ref().map(|line| line.cells.len());
+    let shortest = match head.as_slice() {
+        lines @ [_, _, ..] => lines.iter().map(|line| line.cells.len()).min(),
+        _ => None,
+    };
+    let usual_length = header_length.map_or(usize::MAX, |it| it.max(shortest.unwrap_or(0)));
     let mut table = Table {
+        usual_length,
+        heading_set: HashSet::new(),
         doubtful,
         lines: (Box::new(head.map(Ok).chain(lines)) as Stream<Line>).peekable(),
         headings: Vec::new(),
@@ -114,6 +126,7 @@ impl Table {
             });
         }
         self.headings = header.filled().map(|cell| cell.text.clone()).collect();
+        self.heading_set = self.headings.iter().map(|it| it.to_ascii_lowercase()).collect();
         Ok(())
     }
 
@@ -148,8 +161,12 @@ impl Table {
                     continue;
                 }
                 Some(Suspicion::Header)
-            } else if self.reorders_header(&line) {
+            } else if self.is_another_header(&line) {
                 return Err(InputErrorKind::ReorderedHeader(line.place));
+            } else if line.is_rule() {
+                Some(Suspicion::Rule)
+            } else if line.cells.len() > self.usual_length && line.may_have_split_number() {
+                Some(Suspicion::SplitNumber)
             } else {
                 let is_last = self.lines.peek().is_none();
                 self.totals.check(&line, is_last).then_some(Suspicion::Totals)
@@ -167,10 +184,12 @@ impl Table {
         !self.headings.is_empty() && self.headings.iter().all(is_next) && cells.next().is_none()
     }
 
-    fn reorders_header(&self, line: &Line) -> bool {
-        let is_in_line =
-            |heading: &String| line.filled().any(|it| it.text.eq_ignore_ascii_case(heading));
-        self.headings.len() > 1 && self.headings.iter().all(is_in_line)
+    /// Whether a line has all of the headings, or is a line of labels that are mostly headings.
+    fn is_another_header(&self, line: &Line) -> bool {
+        let cells = line.filled().map(|cell| cell.text.to_ascii_lowercase());
+        let shared = cells.filter(|it| self.heading_set.contains(it)).collect::<HashSet<_>>().len();
+        let is_mostly_headings = || 2 * shared >= line.width() && line.is_labels();
+        shared > 1 && (shared == self.heading_set.len() || is_mostly_headings())
     }
 
     fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<NamedRow> {

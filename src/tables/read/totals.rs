@@ -33,7 +33,8 @@ impl Totals {
     /// so a row in the middle of the table must also have a sum.
     pub fn check(&mut self, line: &Line, is_last: bool) -> bool {
         let has_sum = || self.all.appear_in(line) || self.since_last_total.appear_in(line);
-        if is_labelled(line) && (is_last || has_sum()) {
+        let is_total = has_label(line) && (is_last && has_only_numbers(line) || has_sum());
+        if is_total || is_row_count(line) {
             self.since_last_total = Sums::default();
             return true;
         }
@@ -44,13 +45,21 @@ impl Totals {
     }
 }
 
-/// Whether a row has only a word such as "Total" and numbers.
-fn is_labelled(line: &Line) -> bool {
-    let mut cells = line.filled();
+/// Whether a row has several cells, and begins with a word such as "Total".
+fn has_label(line: &Line) -> bool {
     let is_label = |cell: &Cell| LABELS.contains(&fold(&cell.text).trim_end_matches(':'));
-    line.width() > 1
-        && cells.next().is_some_and(is_label)
-        && cells.all(|cell| cell.is_numeric() || cell.uncalculated)
+    line.width() > 1 && line.filled().next().is_some_and(is_label)
+}
+
+fn has_only_numbers(line: &Line) -> bool {
+    line.filled().skip(1).all(|cell| cell.is_numeric() || cell.uncalculated)
+}
+
+/// Database clients end a table with "(3 rows)" or "(3 rows affected)".
+fn is_row_count(line: &Line) -> bool {
+    let text = line.cells.first().and_then(|cell| cell.text.strip_prefix('('));
+    text.and_then(|text| text.split_once(" row"))
+        .is_some_and(|(count, _)| count.parse::<u64>().is_ok() && line.width() == 1)
 }
 
 /// The running sum of each column.

@@ -56,8 +56,11 @@ fn load(mut file: File, container: Container) -> Result<Book> {
     };
     file.rewind()?;
     let mut reader = BufReader::new(file);
-    match package {
-        Some(WorkbookFormat::Xlsx) => Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook),
+    let is_calculated = !matches!(package, Some(WorkbookFormat::Xlsx { is_calculated: false }));
+    let sheets = match package {
+        Some(WorkbookFormat::Xlsx { .. }) => {
+            Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook)
+        }
         Some(WorkbookFormat::Ods) => Ods::new(reader).map(Sheets::Ods).map_err(bad_workbook),
         None => {
             let copy = || reader.get_ref().try_clone();
@@ -68,11 +71,12 @@ fn load(mut file: File, container: Container) -> Result<Book> {
             reader.rewind()?;
             Xls::new(reader).map(Sheets::Xls).map_err(bad_workbook)
         }
-    }
+    };
+    Ok(Book { sheets: sheets?, is_calculated })
 }
 
 fn named_sheet(book: &mut Book, name: &str) -> Result<Sheet> {
-    let found = book.sheet_names();
+    let found = book.sheets.sheet_names();
     let exact = found.iter().find(|sheet| *sheet == name);
     match exact.or_else(|| found.iter().find(|sheet| fold(sheet) == fold(name))) {
         Some(sheet) => Sheet::open(book, sheet),
@@ -98,7 +102,7 @@ struct Fit {
 
 /// The first of the visible sheets that suit the task best.
 fn likeliest_sheet(book: &mut Book, wanted: &InputSchema, notes: &Notes) -> Result<Sheet> {
-    let mut sheets: Vec<String> = (book.sheets_metadata().iter())
+    let mut sheets: Vec<String> = (book.sheets.sheets_metadata().iter())
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
         .collect();

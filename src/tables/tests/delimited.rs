@@ -148,5 +148,8 @@ fn limits_are_named() {
 fn a_second_header_in_another_case_is_skipped_and_in_another_order_refused() {
     let wanted = keyed(&["sku"]);
     assert_eq!(read("sku,price\nA,1\nSKU,Price\nB,2\n", &wanted).keys(), ["A", "B"]);
-    assert_refused("sku,price\nA,1\nprice,sku\n2,B\n", &wanted, "line 3 is a second header");
+    for second in ["price,sku,cost", "sku,cost", "sku,cost,rrp"] {
+        let text = format!("sku,price,cost\nA,1,1\n{second}\nB,2\n");
+        assert_refused(text, &wanted, "line 3 is a second header");
+    }
 }

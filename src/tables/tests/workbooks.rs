@@ -152,6 +152,28 @@ fn a_formula_gives_its_saved_result() {
     read(&uncalculated, &needing(&["id"])).assert_note("never calculated");
 }
 
+#[test]
+fn the_zero_that_a_script_writes_for_a_formula_is_no_result() {
+    let wanted = needing(&["value"]);
+    assert_eq!(read(with_raw_cell("<c><f>1-1</f><v>0</v></c>"), &wanted).column("value"), ["0"]);
+    let written = |formula: Formula| {
+        let mut values = sheet("Values", &[&["id", "value"], &["A"]]);
+        values.write(1, 1, formula).unwrap();
+        saved([values])
+    };
+    assert_refused(written(Formula::new("=1+1")), &wanted, "never calculated");
+    assert_eq!(read(written(Formula::new("=1+1").set_result("2")), &wanted).column("value"), ["2"]);
+}
+
+#[test]
+fn a_key_with_more_digits_than_a_spreadsheet_keeps_is_refused() {
+    let (wanted, cell) = (keyed(&["value"]), |n| with_raw_cell(&format!("<c><v>{n}</v></c>")));
+    assert_eq!(read(cell("400638133393112"), &wanted).keys(), ["400638133393112"]);
+    for number in ["4006381333931120", "4006381333931123456"] {
+        assert_refused(cell(number), &wanted, "a spreadsheet has rounded");
+    }
+}
+
 /// An ods workbook of rows, each with its text, its number of cells and how often it repeats.
 fn ods(rows: &[(&str, u32, u32)]) -> Vec<u8> {
     let row = |&(text, columns, rows): &(&str, u32, u32)| {
