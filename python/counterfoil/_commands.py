@@ -15,6 +15,8 @@ Items = PathLike | Iterable[Mapping[str, object] | str]
 """A file, or rows. A row is a mapping, or a single value such as a URL."""
 Vars = Mapping[str, object]
 DEFAULT_STORE = ".counterfoil"
+# These change where the results are, or what the program prints.
+OWN_FLAGS = {"--store": "store=", "--dry-run": "dry_run()"}
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Run:
 
     def results(self) -> list[Item]:
         """Every item as it stands now, in the order of the input."""
-        outputs = call(["report", *self._names()])["outputs"]
-        return [Item.of(row, outputs) for row in call(["export", *self._names()])]
+        report = call(["report", *self._names()])
+        return [Item.of(row, report) for row in call(["export", *self._names()])]
 
     def resume(self, *, args: Sequence[str] = ()) -> "Run":
         """Goes on from each item's last good step."""
@@ -128,16 +130,22 @@ def lines(items: Items | None) -> Iterator[str]:
     # Going over either would give the names of its columns as the rows.
     if isinstance(items, Mapping) or hasattr(items, "columns"):
         raise Refused('`items` is a list of rows; of a data frame, give to_dict("records")')
+    # As lines of their own, texts could be read as CSV, and a single row as a wrapper of rows.
+    yield "["
     for number, row in enumerate(items, 1):
         try:
-            yield json.dumps(row, default=cell, allow_nan=False)
+            yield ("," if number > 1 else "") + json.dumps(row, default=cell, allow_nan=False)
         except (TypeError, ValueError) as cause:
             raise Refused(f"item {number} cannot be written as JSON: {cause}") from cause
+    yield "]"
 
 
 def cell(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
+    # Only a missing value, such as pandas' NaT, differs from itself.
+    if isinstance(value, date | Decimal) and value != value:
+        raise ValueError(f"it has the value {value}; give None for a missing one")
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal | os.PathLike):
@@ -149,4 +157,6 @@ def listed(args: Sequence[str]) -> Sequence[str]:
     """A string is a sequence too, and would become one argument for each letter."""
     if isinstance(args, str):
         raise TypeError(f"args is a list of words, such as {args.split()!r}")
+    for flag in {word.split("=")[0] for word in args} & OWN_FLAGS.keys():
+        raise Refused(f"{flag} cannot be in args; use {OWN_FLAGS[flag]}")
     return args

@@ -37,10 +37,11 @@ class Item:
     """Its whole row of the export, with the input's columns."""
 
     @staticmethod
-    def of(row: Json, outputs: list[str]) -> "Item":
+    def of(row: Json, report: Json) -> "Item":
         key, status, reason, detail, attempts = (row[name] for name in STATUS_COLUMNS)
-        output = {name: row[name] for name in outputs}
-        carried_from = row.get("carried_from")
+        output = {name: row[name] for name in report["outputs"]}
+        # In other runs, that can be a column of the input.
+        carried_from = row.get("carried_from") if report["carried"] else None
         return Item(key, Status(status), reason, detail, attempts, output, carried_from, row)
 
 

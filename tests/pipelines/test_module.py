@@ -57,12 +57,25 @@ class Module(unittest.TestCase):
         self.assertIn("GET", shown.actions["http://127.0.0.1:9/a"][0])
         self.assertFalse(self.store.exists())
 
+    def test_single_values_arrive_as_they_are(self):
+        self.task.write_text(TASK.replace("item.n", "size(item.id)"))
+        values = ["Zoë", '5" nail', "a,b"]
+        run = counterfoil.run(self.task, items=values, store=self.store)
+        self.assertEqual([item.key for item in run.results()], values)
+        url = "http://127.0.0.1:9/café?q=größe"
+        shown = counterfoil.dry_run("prices", items=[url], store=self.store)
+        self.assertEqual(list(shown.actions), [url])
+
     def test_a_refusal_names_its_cause(self):
         for arguments, words in [
             ({"items": [{"id": 1}]}, 'no column "n"'),
             ({"items": []}, "no rows"),
             ({"items": ROWS, "vars": {"mots": 1}}, "no variable `mots`"),
             ({"items": ROWS, "args": ["--nonsense"]}, "--nonsense"),
+            ({"items": ROWS, "args": ["--store=other"]}, "use store="),
+            ({"items": ROWS, "args": ["--dry-run"]}, "use dry_run"),
+            ({"items": [{"title": "Lamp", "tags": ["red"]}]}, 'no column "id"'),
+            ({"items": [{"id": 1, "n": Decimal("NaN")}]}, "give None"),
         ]:
             with self.assertRaisesRegex(counterfoil.Refused, words):
                 counterfoil.run(self.task, store=self.store, **arguments)
