@@ -1,7 +1,7 @@
 """usage: sql.py DATABASE STATEMENT [PARAMETER...]
 
-Runs one statement on an SQLite database, and prints its rows as JSON. A new database gets
-practice orders.
+Runs one statement on an SQLite database, and prints its rows as JSON. If shop.db does not
+exist, it is made with practice orders.
 """
 
 import json
@@ -11,6 +11,8 @@ from pathlib import Path
 
 path, statement, *parameters = sys.argv[1:]
 is_new = not Path(path).exists()
+if is_new and path != "shop.db":
+    sys.exit(f"there is no database {path}")
 with sqlite3.connect(path, timeout=20) as database:
     if is_new:
         database.execute("create table orders (day text, cents integer)")

@@ -37,6 +37,11 @@ fn the_backfill_the_jobs_and_the_listing_are_verified_twice_over() {
             ["Book 2 7.50 2024-03-02"]
         );
     }
+    let moved = "update orders set day = '2026-03-02' where cents = 1000";
+    project.run("run backfill/task.toml -r before").exits(0);
+    project.shell(&format!("cd backfill && python3 sql.py shop.db \"{moved}\"")).exits(0);
+    project.run("run backfill/task.toml --from before").exits(3);
+    project.run("run backfill/task.toml").exits(0);
     let stray = "insert into daily values ('1999-01-01', 5)";
     project.shell(&format!("cd backfill && python3 sql.py shop.db \"{stray}\"")).exits(0);
     project.run("run backfill/task.toml").exits(3);
@@ -64,7 +69,7 @@ fn the_python_module_passes_its_tests_and_runs_its_example() {
         .env("PYTHONDONTWRITEBYTECODE", "1");
     let python =
         |words: &str| project.shell(&format!("COUNTERFOIL_BIN=\"$0\" python3 {words}")).exits(0);
-    python(&format!("-m unittest discover -s '{ROOT}/tests/pipelines'")).logs("Ran 6 tests");
+    python(&format!("-m unittest discover -s '{ROOT}/tests/pipelines'")).logs("Ran 7 tests");
     python(&format!("'{ROOT}/examples/from_python.py'"))
         .prints("north 1299.00")
         .prints("1 of 2 verified");
