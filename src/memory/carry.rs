@@ -1,5 +1,6 @@
 //! Whether an answer from an earlier run holds for this run's attempt.
 
+use super::situation::CHOICE;
 use super::{Attempt, Proposal};
 use crate::engine::{
     Answer, Blob, Carried, Deferral, Escalation, ItemMemory, Reason, ReviewDecision, Situation,
@@ -45,7 +46,7 @@ pub fn recall(attempt: Attempt, memory: &ItemMemory, run: &RunHeader) -> Recalle
 }
 
 /// What hands over an item that has passed its checks with `output`, if it was found wrong
-/// before, or was rejected although it had passed them.
+/// before, was rejected although it had passed them, or passes only by a lesson against its answer.
 /// With no key, an answer is about the row that it was given for.
 pub fn found_wrong(
     attempt: Attempt,
@@ -60,7 +61,8 @@ pub fn found_wrong(
         answer.verdict == Verdict::Rejected && answer.situation.as_ref().is_some_and(had_passed)
     });
     let has_wrong_values = latest.filter(|answer| answer.has_wrong_values(output));
-    let answer = open.or(has_wrong_values).or(rejected_in_passing)?;
+    let overruled = || memory.answers().next().filter(|it| lesson_overrules(attempt, output, it));
+    let answer = open.or(has_wrong_values).or(rejected_in_passing).or_else(overruled)?;
     let is_another_row = || answer.situation.as_ref().is_none_or(|then| then.row != attempt.row());
     if attempt.task.inputs.key.is_none() && is_another_row() {
         return None;
@@ -69,6 +71,27 @@ pub fn found_wrong(
     let escalation = Escalation::new(Reason::FoundWrong, None, "found wrong before", detail);
     let carried = Carried::FoundWrong(escalation);
     Some(ReviewDecision::Carry { answer: Box::new(answer.clone()), carried })
+}
+
+/// Whether a person refused the page's amounts, or gave another of them, and only a lesson from
+/// another page now reads it.
+fn lesson_overrules(attempt: Attempt, output: &Value, answer: &Answer) -> bool {
+    let Some(choice) = answer.situation.as_ref().and_then(|then| then.seen.get(CHOICE)) else {
+        return false;
+    };
+    let untaught = Attempt { lessons: &[], ..attempt }.propose();
+    untaught.stop.is_some()
+        && match &answer.verdict {
+            Verdict::Rejected => true,
+            Verdict::Accepted { corrected, .. } => {
+                let mut names =
+                    ["price", "currency"].into_iter().filter_map(|it| untaught.output_for(it));
+                names.any(|name| {
+                    corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it))
+                }) && untaught.situation().seen.get(CHOICE) == Some(choice)
+            }
+            Verdict::Wrong { .. } => false,
+        }
 }
 
 fn carry(answer: &Answer, carried: Carried, blob: Option<Blob>) -> Recalled {
@@ -179,6 +202,8 @@ fn holds_value(evidence: &Value, wanted: &Value) -> bool {
         _ if evidence == wanted => true,
         (Value::List(values), _) => values.iter().any(|value| holds_value(value, wanted)),
         (Value::Map(fields), _) => fields.values().any(|value| holds_value(value, wanted)),
+        // A number in an address is the page's ID.
+        (Value::Text(text), _) if wanted.as_str().is_none() && is_address(text) => false,
         (Value::Text(text), Value::Int(_) | Value::Float(_) | Value::Decimal(_)) => {
             let text = words_of(text);
             let mut figures = money::mentions(&text).into_iter().filter_map(|it| it.figure());
@@ -187,6 +212,10 @@ fn holds_value(evidence: &Value, wanted: &Value) -> bool {
         (Value::Text(text), Value::Text(wanted)) => has_words(&words_of(text), wanted),
         _ => number(evidence).is_some_and(|own| Some(own) == number(wanted)),
     }
+}
+
+fn is_address(text: &str) -> bool {
+    !text.contains(char::is_whitespace) && text.contains("://")
 }
 
 fn words_of(text: &str) -> String {

@@ -6,6 +6,9 @@ use crate::product;
 use crate::task::{Check, CheckId};
 use crate::value::{Value, is_note};
 
+/// The name of the fact that lists the candidates.
+pub(super) const CHOICE: &str = "the choice";
+
 impl Proposal<'_> {
     pub fn situation(&self) -> Situation {
         let task = self.attempt.task;
@@ -65,7 +68,7 @@ impl Proposal<'_> {
         }
         let labels: Vec<String> = self.candidates().into_iter().map(|it| it.label).collect();
         if !labels.is_empty() {
-            note("the choice", &labels.join("; ").into());
+            note(CHOICE, &labels.join("; ").into());
         }
         let around = self.product_page().map(|page| product::surroundings(page.source()));
         if let Some(around) = around.filter(|around| !around.is_empty()) {

@@ -242,8 +242,9 @@ impl ItemDecision<'_> {
         let is_price =
             |name: &String| PRICE_FIELDS.iter().any(|it| proposal.output_for(it) == Some(name));
         let changes_price = acceptance.changed.iter().any(is_price);
-        let doubted =
+        let mut doubted =
             if changes_price { view.lessons_that_read(number, state)? } else { Vec::new() };
+        doubted.extend(view.lessons_against(&proposal, &acceptance.output));
         let mut lessons = view.lessons_apart_from(state);
         lessons.retain(|lesson| !doubted.contains(&lesson.id));
         if changes_price && lessons.len() < view.lessons.len() {

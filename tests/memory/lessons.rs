@@ -79,6 +79,51 @@ fn one_wrong_result_suspends_a_lesson_and_what_it_read_is_rechecked() {
 }
 
 #[test]
+fn a_suspended_lesson_that_is_contradicted_stays_so_when_the_first_finding_is_taken_back() {
+    for (pick, is_suspended) in [(1, false), (2, true)] {
+        let (shop, project) = unreadable(3);
+        teach(&project, &shop, "--pick 1").exits(0);
+        project.run(&format!("review wrong {}", shop.url(2))).exits(0);
+        project.run(&format!("review accept {} --pick {pick}", shop.url(3))).exits(0);
+        project.run(&format!("review take-back {}", shop.url(2))).exits(0);
+        assert_eq!(lessons(&project)[0]["suspended"], is_suspended);
+    }
+}
+
+#[test]
+fn another_currency_for_a_page_that_waits_suspends_the_lesson_on_its_sign() {
+    for (code, is_suspended) in [("USD", false), ("CAD", true)] {
+        let (shop, project) = listing(2);
+        let page = |block| format!("<h1>Teapot</h1><div>{block}</div><button>Add to cart</button>");
+        shop.show(1, page("<p class=price>$10.00</p>"));
+        shop.show(2, page("<p>Alpha <b>$40.00</b></p><p>Beta <b>$43.00</b></p>"));
+        night(&project, "mon");
+        teach(&project, &shop, "--pick 1 --set currency=USD").exits(0);
+        project
+            .run(&format!("review accept {} --pick 1 --set currency={code}", shop.url(2)))
+            .exits(0);
+        assert_eq!(lessons(&project)[0]["suspended"], is_suspended);
+    }
+}
+
+#[test]
+fn a_lesson_from_another_page_does_not_overrule_an_answer() {
+    for answer in ["reject", "accept --pick 2"] {
+        let (shop, project) = unreadable(3);
+        project.run(&format!("review {answer} {}", shop.url(2))).exits(0);
+        shop.show(2, "<h1>Page not found</h1>".to_owned());
+        night(&project, "tue");
+        project.run("gc --keep 1").exits(0);
+        teach(&project, &shop, "--pick 1").exits(0);
+        shop.show(2, net_markup_page(2, 22));
+        night(&project, "wed");
+        assert_eq!(outcomes(&project.rows()), ["VERIFIED", "found_wrong", "VERIFIED"], "{answer}");
+        project.run(&format!("review accept {}", shop.url(2))).exits(0);
+        assert_eq!(night(&project, "thu")[1], "VERIFIED 22.90");
+    }
+}
+
+#[test]
 fn taking_the_answer_back_takes_its_lesson_and_results_with_it() {
     let (shop, project) = unreadable(2);
     teach(&project, &shop, "--pick 1").exits(0);

@@ -120,6 +120,27 @@ fn status(project: &Project, run: &str, item: usize) -> serde_json::Value {
 }
 
 #[test]
+fn a_corrected_value_is_not_verified_under_another_name() {
+    let project = amounts("1,10\n");
+    project.run("run task.toml").exits(0);
+    project.run("review correct 1 --set n=12").exits(0);
+    project.edit("task.toml", "output.n", "output.amount");
+    project.run("run task.toml -r renamed").exits(3);
+    assert_eq!(project.rows()[0]["reason"], "found_wrong");
+}
+
+#[test]
+fn a_number_in_an_address_is_no_evidence_for_a_typed_value() {
+    for (id, carried) in [("https://shop.example/p/25", "REJECTED"), ("25 boxes", "ACCEPTED")] {
+        let project = amounts(&format!("{id},2000\n"));
+        project.run("run task.toml").exits(3);
+        project.shell(&format!("\"$0\" review correct '{id}' --set n=25")).exits(0);
+        project.run("run task.toml -r next");
+        assert_eq!(status(&project, "next", 0), carried);
+    }
+}
+
+#[test]
 fn a_carried_answer_that_is_changed_in_one_run_leaves_the_later_ones() {
     for decision in ["take-back 1", "reject 1", "correct 1 --set n=200"] {
         let project = amounts("1,2000\n");

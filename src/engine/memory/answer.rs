@@ -106,7 +106,12 @@ impl Answer {
             return false;
         };
         let Value::Map(wrong) = &wrong.0 else { return false };
-        !wrong.is_empty() && wrong.iter().all(|(name, value)| output.get(name) == Some(value))
+        // An output may have been renamed since.
+        let has = |name: &str, value: &Value| match output.get(name) {
+            Some(own) => own == value,
+            None => results(output).any(|(_, own)| own == value),
+        };
+        !wrong.is_empty() && wrong.iter().all(|(name, value)| has(name, value))
     }
 
     /// An output that is too large to compare here is taken to be the wrong one.

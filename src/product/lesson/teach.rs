@@ -65,7 +65,9 @@ fn lessons_for(page: &Page, known: &[Lesson], answer: &Answer) -> Result<Vec<Les
     }
     Err(match refusal {
         Some(DoubtReason::LessonDisagrees) => {
-            "Another lesson reads another price on this page. Forget that one first.".to_owned()
+            "Another lesson reads another price on this page. Take back the answer that taught it, \
+             or give this price without teaching, which suspends it."
+                .to_owned()
         }
         Some(reason) => format!("{}, and no lesson overrules that.", explain::problem(reason)),
         None => format!("The page gives that price in another currency than {}.", answer.currency),

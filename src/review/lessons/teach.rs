@@ -70,6 +70,39 @@ impl ReviewTransaction<'_> {
 }
 
 impl RunView {
+    /// The lessons that an accepted output speaks against, though they did not read its page: a
+    /// suspended one that would read another price, and one that gives its amount another currency.
+    pub(in crate::review) fn lessons_against(
+        &self,
+        proposal: &Proposal,
+        output: &Value,
+    ) -> Vec<LessonId> {
+        let Some((page, accepted)) = proposal.product_page().zip(price_in(output, proposal)) else {
+            return Vec::new();
+        };
+        let is_against = |lesson: &&Lesson| {
+            let Content::Shop(content) = &lesson.content else { return false };
+            let mut others = page.lessons(&self.lessons);
+            others.retain(|other| other != content);
+            let with = [&others[..], std::slice::from_ref(content)].concat();
+            if let product::Lesson::Currency { code, .. } = content {
+                let gives_code = |lessons| {
+                    let reading = product::read_for_review(page.source(), lessons);
+                    let mut amounts = reading.into_iter().flat_map(|it| it.candidates);
+                    amounts.any(|it| it.price == Some(accepted.0) && it.code == Some(code))
+                };
+                return *code != accepted.1 && gives_code(&with) && !gives_code(&others);
+            }
+            lesson.is_suspended() && {
+                let reading = product::read_with(page.source(), &with);
+                reading.lessons.contains(&others.len())
+                    && reading.price.is_some_and(|it| it != accepted.0)
+            }
+        };
+        let of_shop = self.lessons.iter().filter(|lesson| lesson.subject == page.shop);
+        of_shop.filter(is_against).map(|lesson| lesson.id).collect()
+    }
+
     /// A page whose verified or accepted price the lessons would change, or whose wrong price they
     /// would give. Each item's latest such page is tried, apart from those of `except`.
     pub(super) fn contradiction(
