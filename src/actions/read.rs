@@ -105,23 +105,26 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
 
 /// An error that comes with the status 200 has no next page, and would pass for the list's end.
 fn is_error_page(first: &Value, later: &Value) -> bool {
-    let has_error = |page: &Value| {
-        let mut errors = ["error", "errors"].into_iter().filter_map(|name| page.get(name));
-        let mut flags = ["ok", "success"].into_iter().filter_map(|name| page.get(name));
-        page.get("status").and_then(Value::as_str) == Some("error")
-            || errors.any(is_filled)
-            || flags.any(|flag| *flag == Value::Bool(false))
-    };
     match (first, later) {
         (Value::Map(_) | Value::List(_), Value::Map(fields)) => {
             let fits = |(name, value): (&Arc<str>, &Value)| {
                 first.get(name).is_some() || matches!(value, Value::List(_))
             };
-            has_error(later) && !has_error(first) || !fields.is_empty() && !fields.iter().any(fits)
+            reports_error(later) && !reports_error(first)
+                || !fields.is_empty() && !fields.iter().any(fits)
         }
         (Value::Map(_) | Value::List(_), later) => !matches!(later, Value::List(_)),
         _ => false,
     }
+}
+
+/// Whether a JSON reply says that it is an error, whatever its status.
+pub fn reports_error(json: &Value) -> bool {
+    let fields = |names: &'static [&str]| names.iter().filter_map(|name| json.get(name));
+    json.get("status").and_then(Value::as_str) == Some("error")
+        || fields(&["error", "errors"]).any(is_filled)
+        || fields(&["ok", "success"]).any(|flag| *flag == Value::Bool(false))
+        || fields(&["status", "code"]).any(|code| matches!(code, Value::Int(400..600)))
 }
 
 fn is_filled(value: &Value) -> bool {

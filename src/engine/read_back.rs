@@ -2,7 +2,7 @@
 
 use super::findings::CheckRunner;
 use super::{CheckResult, Fault, FaultKind, Finding, ReadBackResult, Reason};
-use crate::expr::{ContextVar, FieldPath, LOSSY_TEXT, Scope, StageId, StageSet};
+use crate::expr::{ContextVar, FieldPath, LOSSY_TEXT, Reads, Scope, StageId, StageSet};
 use crate::task::{Ladder, ReadBackSpec, Rung, Stage};
 use crate::value::Value;
 
@@ -113,6 +113,19 @@ pub fn judge(
         fault
     });
     (fault.map_or(ReadBackResult::Applied, ReadBackResult::Wrong), findings)
+}
+
+/// The fault of a check that reads `before` and nothing later, and so can stop the write.
+pub fn failed_precondition(stage: &Stage, id: StageId, scope: &Scope) -> Option<Fault> {
+    let checks = stage.checks.iter().filter(|check| {
+        let Reads { specials, stages, .. } = check.test.reads();
+        specials.contains(&ContextVar::Before)
+            && !specials.contains(&ContextVar::After)
+            && !stages.contains(&id)
+    });
+    let fault = CheckRunner::of_record(scope, checks).1.into_iter().next()?;
+    let reason = fault.final_reason().unwrap_or(Reason::Conflict);
+    Some(Fault::halted(reason, fault.label, format!("Nothing was sent. {}", fault.detail)))
 }
 
 /// `None` if there is nothing to compare.

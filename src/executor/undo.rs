@@ -121,8 +121,8 @@ impl ItemExecutor {
     async fn why_not_ready(&mut self, target: &UndoTarget) -> Result<Option<String>, Interrupted> {
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
         let key = self.journal.ledger_key(target.stage);
-        let open = snapshot.ledger(&key)?.open;
-        let ours = open.is_some_and(|open| open.owner() == self.journal.backend.name());
+        // Its intent is still open, or another run has found that it was made.
+        let ours = snapshot.ledger(&key)?.settled_for(self.journal.backend.name()) != Some(false);
         if target.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
             return Ok(Some(UNSEEN_ON_CLUSTER.to_owned()));
         }
@@ -194,7 +194,7 @@ impl ItemExecutor {
             match record {
                 Overwritten(how) if self.journal.state.undoing.open == Some(id) => {
                     return Ok(Refused(format!(
-                        "the undo was sent, and the record is neither as it was before nor as the write left it: {how}."
+                        "the undo was sent, and the record is not as it was before: {how}."
                     )));
                 }
                 Overwritten(how) => return Ok(overwritten(&how)),
@@ -260,7 +260,8 @@ impl ItemExecutor {
 
     /// A refusal if the values in the record are those of a later write, which happen to be the same.
     fn written_again(&self, target: &UndoTarget) -> Result<Option<UndoResult>, Error> {
-        let Some(ours) = target.at else { return Ok(None) };
+        let unseen = target.after.is_none().then_some(self.run_context.started);
+        let Some(ours) = target.at.or(unseen) else { return Ok(None) };
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
         let name = &self.task.stages[target.stage].name;
         for run in snapshot.runs()?.iter().rev().filter(|run| run.task == self.task.name) {

@@ -6,7 +6,7 @@ use super::approval::Risks;
 use super::{Interrupted, ItemExecutor};
 use crate::actions::{ActionOutcome, Prepared};
 use crate::engine::ledger::LedgerEntry;
-use crate::engine::read_back::RecordReading;
+use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{Decision, Fault, Intent, Reason, idempotency};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
@@ -31,6 +31,11 @@ impl ItemExecutor {
             }
             Err(error) => return Err(error.into()),
         };
+        if !self.journal.state.write_may_land()
+            && let Some(fault) = read_back::failed_precondition(stage, id, &scope)
+        {
+            return Ok(Some(fault.into()));
+        }
         let mut prepared = match Prepared::new(stage, &scope, &run_context.env, &self.session) {
             Ok(prepared) => prepared,
             Err(fault) => return Ok(Some(fault.into())),

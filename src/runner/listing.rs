@@ -177,6 +177,11 @@ fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage
             rows.kind()
         ));
     };
+    if rows.is_empty()
+        && let Some(json) = reply.get("json").filter(|it| read::reports_error(it))
+    {
+        return Err(format!("it has no rows, and reports an error: {}", json.excerpt()));
+    }
     let text = |name| reply.get(name).and_then(Value::as_str);
     let was_redirected = matches!(reply.get("via"), Some(Value::List(via)) if !via.is_empty());
     if rows.is_empty()

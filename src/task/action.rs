@@ -33,6 +33,8 @@ pub struct HttpSpec {
     pub url: Template,
     pub headers: Vec<(String, Template)>,
     pub body: Option<Body>,
+    /// Whether it shares the cookies of the item's other requests.
+    pub cookies: bool,
 }
 
 /// The body of a request.
@@ -188,7 +190,8 @@ impl HttpSpec {
     }
 
     fn parse(entry: TomlEntry, names: &Names) -> Parsed<Self> {
-        let table = entry.table(&["url", "method", "headers", "json", "form", "body"])?;
+        let table =
+            entry.table(&["url", "method", "headers", "json", "form", "body", "cookies"])?;
         let body = table.one_of(&["json", "form", "body"])?.map(|body| match body.key {
             "json" => ValueTemplate::parse(body, names).map(Body::Json),
             "form" => body.named(|value| value.template(names)).map(Body::Form),
@@ -200,6 +203,7 @@ impl HttpSpec {
             url: table.required("url")?.template(names)?,
             headers: table.or_default("headers", |headers| parse_headers(headers, names))?,
             body: body.transpose()?,
+            cookies: table.optional("cookies", TomlEntry::flag)?.unwrap_or(true),
         })
     }
 }

@@ -104,6 +104,12 @@ fn load(definition: &Definition, read_file: ReadFile) -> Parsed<Task> {
         ensure_provable(&done, &stages, &done_when, &reads)?;
     }
     ensure_host_rules_apply(root.required("constraints")?, &constraints, &stages, &reads)?;
+    if inputs.key.is_none() && !definition.frozen {
+        // A row's number would pass one row's alerts on to another when the list changes.
+        root.optional("alerts", |entry| {
+            Parsed::<()>::Err(entry.key_error("a task with alerts needs `inputs.key`"))
+        })?;
+    }
     let task = Task {
         catalogue: root.optional("catalogue", |entry| match inputs.key.as_deref() {
             Some("url") if !writes => CatalogueSpec::parse(entry, &vars),

@@ -6,6 +6,7 @@ use crate::support::sandbox::{PASSWORD, Sandbox};
 use crate::support::{Project, Reply, Request, Server, cells, text};
 
 const TOKEN: &str = "token-4f9a61c07be2";
+const KEY: &str = "key-7c20b9e4d1f6a3";
 const RENEWAL: &str = "renew-81d3e5a90c47";
 
 fn healthy(request: &Request) -> Reply {
@@ -22,7 +23,7 @@ fn healthy(request: &Request) -> Reply {
                 .header("set-cookie", "session=yes; Path=/")
         }
         "/api/me" if request.header("authorization") == format!("Bearer {TOKEN}") => {
-            Reply::json(json!({ "email": "Smoke@example.com" }))
+            Reply::json(json!({ "email": "Smoke@example.com", "api_key": KEY }))
         }
         _ => Reply::status(401),
     }
@@ -70,7 +71,7 @@ fn a_healthy_site_passes_and_its_credentials_are_not_kept() {
     let project = smoke(&site.url("/"), "--var change=c0ffee", 0);
     assert_eq!(cells(&project.rows(), &["found_in"]), [site.url("/chunk.js")]);
     for kept in project.all_evidence("/") {
-        assert!([TOKEN, RENEWAL, PASSWORD].iter().all(|it| !kept.contains(it)), "{kept}");
+        assert!([TOKEN, RENEWAL, KEY, PASSWORD].iter().all(|it| !kept.contains(it)), "{kept}");
     }
     smoke(&site.url(""), "--var change=Hello --var bundle=/", 0);
 }
@@ -86,7 +87,19 @@ fn a_broken_page_or_bundle_fails() {
     fails("/", |_| Reply::status(500), "500");
     fails("/", |_| Reply::html("<h1>Application error: it crashed</h1>"), "has error text");
     fails("/", |_| Reply::html("<h1>c0ffee</h1>"), "not the new build");
-    fails("/static/main.js", |_| Reply::html("<!doctype html>c0ffee"), "a page in place of");
+    fails("/", |_| Reply::html("<meta http-equiv=Refresh content='0; url=/down'>"), "straight on");
+    fails("/chunk.js", |_| Reply::of("text/javascript", "let gap = '\0';"), "not the new build");
+    let no_scripts: [fn(&Request) -> Reply; 4] = [
+        |_| Reply::html("<!doctype html>c0ffee"),
+        |_| Reply::html("let started = true;"),
+        |_| Reply::json(json!({ "error": "not found" })),
+        |_| Reply::of("text/javascript", ""),
+    ];
+    for reply in no_scripts {
+        fails("/static/main.js", reply, "in place of one of its scripts");
+    }
+    let detail = with_broken("/static/main.js", |_| Reply::status(404), "--var bundle=/chunk.js");
+    assert!(detail.contains("404"), "{detail}");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `publish`, against the sandbox.
 
+use serde_json::json;
+
 use crate::support::sandbox::{API_KEY, Sandbox};
 use crate::support::{Project, Reply, Server, cells, column, outcomes, text};
 
@@ -92,4 +94,50 @@ fn a_site_may_curl_a_titles_quotes_and_add_its_own_name() {
     let (sandbox, project) = (Sandbox::start(""), posts("news,What's new,Text.,\n"));
     let vars = format!("--var site={} --var public={}", sandbox.api, front.url("/blog"));
     project.run(&format!("run publish --input posts.csv {vars}")).exits(0);
+}
+
+#[test]
+fn a_post_that_only_its_editor_can_see_is_not_verified() {
+    let site = Server::start(|request| match (request.path.as_str(), request.header("cookie")) {
+        ("/api/posts", _) => Reply::status(201).header("set-cookie", "editor=yes; Path=/"),
+        ("/api/posts/news", "editor=yes") => {
+            Reply::json(json!({ "title": "News", "body": "Text." }))
+        }
+        ("/blog/news", "editor=yes") => Reply::html("<h1>News</h1>"),
+        _ => Reply::status(404),
+    });
+    let project = posts("news,News,Text.,\n");
+    project.run("init publish").exits(0);
+    project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");
+    project
+        .run(&format!("run publish.toml --input posts.csv --var site={}", site.url("")))
+        .exits(3);
+    assert!(text(&project.rows()[0]["detail"]).contains("answers 404"));
+}
+
+#[test]
+fn a_slug_that_is_taken_just_before_the_write_is_left_alone() {
+    let site = Server::start(|request| match request.nth {
+        1 => Reply::status(404),
+        _ => Reply::json(json!({ "title": "Theirs", "body": "Precious." })),
+    });
+    let project = posts("news,News,Text.,\n");
+    project.run(&format!("run publish --input posts.csv --var site={}", site.url(""))).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["conflict"]);
+    assert!(site.requests().iter().all(|request| request.path != "/api/posts"));
+    project.run("review accept news").exits(2);
+}
+
+#[test]
+fn a_post_that_was_taken_down_goes_out_again_only_if_a_person_says_so() {
+    let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
+    let command = format!("run publish --input posts.csv --var site={}", sandbox.api);
+    project.run(&format!("{command} -r first")).exits(0);
+    project.run(&command).exits(0);
+    project.run("undo -r first").exits(0);
+    project.run(&format!("{command} -r third")).exits(3);
+    assert!(sandbox.get("/blog/news").contains("No such post"));
+    project.run("review overrule news").exits(0);
+    project.run("resume").exits(0);
+    assert!(sandbox.get("/blog/news").contains("Text."));
 }

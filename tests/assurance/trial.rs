@@ -107,6 +107,8 @@ fn a_case_passes_only_with_the_end_that_it_expects() {
 fn nothing_runs_on_a_live_target_or_in_a_sandbox_that_was_not_reset() {
     let project = appending(ADDS);
     project.run("trial trials/cases.toml --var to=real-log").exits(2).logs("declares live");
+    project.edit("task.toml", "live.vars.to = \"real-log\"", "live.vars.to = 'http://127.0.0.1:9'");
+    project.run("trial trials/cases.toml --var to=http://127.0.0.1:9/blog").exits(2).logs("live");
     project.edit("trials/cases.toml", ": > ../log", "exit 7");
     project.run("trial trials/cases.toml").exits(2).logs("the sandbox's `reset` failed");
     assert!(!project.has("log") && !project.has("real-log"));

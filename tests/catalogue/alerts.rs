@@ -231,3 +231,15 @@ fn an_undelivered_alert_is_dropped_if_its_item_is_found_wrong_in_a_later_run() {
     let mail = market.project.read("mail");
     assert!(mail.contains("3 alerts") && !mail.contains(&market.north.url(1)), "{mail}");
 }
+
+#[test]
+fn alerts_need_a_key_to_tell_one_row_from_another() {
+    let task = r#"goal = "Watch."
+        inputs.items = [{ stock = 4 }]
+        constraints = {}
+        escalation = {}
+        done_when.checks.known = "item.stock >= 0"
+        alerts.low = { when = "item.stock < 5", say = "Low." }"#;
+    let project = crate::support::Project::new().file("task.toml", task);
+    project.run("check task.toml").exits(2).logs("needs `inputs.key`");
+}

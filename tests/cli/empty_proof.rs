@@ -84,11 +84,37 @@ fn an_error_in_place_of_a_page_is_not_the_end_of_the_list() {
 }
 
 #[test]
+fn an_error_with_no_rows_does_not_end_a_list_of_inputs() {
+    for second in [r#"{"ok":false,"rows":[],"next":null}"#, r#"{"code":429,"rows":[],"next":null}"#]
+    {
+        let task = r#"goal = "List."
+            inputs.command.run = ["cat", "reply{{ cursor }}"]
+            inputs.rows = "reply.json.rows"
+            inputs.cursor = "reply.json.next"
+            constraints = {}
+            escalation = {}
+            done_when.checks.has_id = "item.id > 0""#;
+        let first = r#"{"rows":[{"id":1}],"next":2}"#;
+        let project = Project::new().file("task.toml", task).file("reply", first);
+        project.file("reply2", second).run("run task.toml").exits(4).prints("reports an error");
+    }
+}
+
+#[test]
 fn a_schemas_limits_hold_for_a_decimal() {
-    let top = r#"done_when.output.price = "money(a.stdout).amount"
-        done_when.schema.properties.price = { type = "string", maximum = 100 }"#;
-    assert_eq!(outcome(top, READ, "£99.00"), "VERIFIED");
-    assert_eq!(outcome(top, READ, "£9999.00"), "attempts_exhausted");
+    for schema in [
+        "properties.price = { type = 'string', maximum = 100 }",
+        "properties.price.anyOf = [{ type = 'string', maximum = 100 }, { type = 'null' }]",
+        "properties.price.oneOf = [{ maximum = 100 }, { minimum = 10000 }]",
+        "properties.price.not.minimum = 100",
+        "'$schema' = 'http://json-schema.org/draft-04/schema#'
+        done_when.schema.properties.price = { maximum = 9999, exclusiveMaximum = true }",
+    ] {
+        let top =
+            format!("done_when.output.price = 'money(a.stdout).amount'\ndone_when.schema.{schema}");
+        assert_eq!(outcome(&top, READ, "£99.00"), "VERIFIED", "{schema}");
+        assert_eq!(outcome(&top, READ, "£9999.00"), "attempts_exhausted", "{schema}");
+    }
 }
 
 #[test]

@@ -148,6 +148,19 @@ fn undo_takes_back_a_write_whose_run_was_killed_before_the_answer() {
 }
 
 #[test]
+fn a_killed_run_can_undo_a_write_that_a_later_run_found_made() {
+    for later_prices in [&[20][..], &[20, 30, 20]] {
+        let (service, project) = interrupted(REPRICE, true);
+        for price in later_prices {
+            project.run(&format!("run task.toml --var price={price}")).exits(0);
+        }
+        let (exit, left) = if later_prices.len() == 1 { (0, "10") } else { (3, "20") };
+        project.run("undo --run-id monday").exits(exit);
+        assert_eq!(service.prices(1), [left]);
+    }
+}
+
+#[test]
 fn undo_blames_nobody_else_for_harm_that_it_cannot_mend() {
     let service = Service::on_write(|request, records| {
         records.change(1, json!({ "deadline": null }));

@@ -1,5 +1,6 @@
 //! Sends a request and follows its redirects, each of which is admitted like the first.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use crate::net::{
     is_from_public, read_body, redirect_target, refusal, retry_after_header,
 };
 use crate::scheduler::HostPermit;
+use crate::task::ActionSpec;
 use crate::time::format_duration;
 
 const MAX_REDIRECTS: usize = 10;
@@ -37,6 +39,8 @@ pub async fn perform(
         request.default_header("cache-control", "no-cache");
     }
     let credentials = credentials.map(|credentials| credentials.freshest(context.env));
+    let is_apart = matches!(&context.stage.action, ActionSpec::Http(http) if !http.cookies);
+    let set_aside = is_apart.then(|| mem::take(&mut context.session.cookies));
     let mut chain = RedirectChain {
         time_left: context.timeout(),
         context,
@@ -47,6 +51,10 @@ pub async fn perform(
     };
     let outcome =
         chain.follow(request, permit, fetches).await.unwrap_or_else(|error| chain.failed(error));
+    if let Some(cookies) = set_aside {
+        chain.context.session.cookies = cookies;
+        return outcome;
+    }
     ActionOutcome { session: chain.set_cookies.then_some(SessionPart::Cookies), ..outcome }
 }
 

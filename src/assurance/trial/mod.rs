@@ -108,10 +108,17 @@ fn ensure_not_live(task: &Task) -> Result<(), Error> {
         return Ok(());
     };
     let address = |text: &str| Url::parse(text.trim_end_matches('/')).ok().filter(Url::has_host);
+    // A task may resolve an absolute path against either.
+    let is_within = |inner: &Url, outer: &Url| {
+        inner.origin() == outer.origin() && Path::new(inner.path()).starts_with(outer.path())
+    };
+    let overlap = |(one, other): (Url, Url)| {
+        one == other || is_within(&one, &other) || is_within(&other, &one)
+    };
     let same: Vec<(&String, &String)> = (live.iter())
         .filter(|(name, value)| {
             let given = task.vars.get(name).map(ToString::to_string).unwrap_or_default();
-            given == **value || address(value).is_some_and(|live| address(&given) == Some(live))
+            given == **value || address(value).zip(address(&given)).is_some_and(overlap)
         })
         .collect();
     let everything = same.len() == live.len();
