@@ -143,8 +143,8 @@ def lines(items: Items | None) -> Iterator[str]:
 def cell(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)
-    # Only a missing value, such as pandas' NaT, differs from itself.
-    if isinstance(value, date | Decimal) and value != value:
+    # To Python, pandas' missing date is a date.
+    if isinstance(value, date | Decimal) and str(value) in ("NaT", "NaN"):
         raise ValueError(f"it has the value {value}; give None for a missing one")
     if isinstance(value, date | time):
         return value.isoformat()
@@ -157,6 +157,8 @@ def listed(args: Sequence[str]) -> Sequence[str]:
     """A string is a sequence too, and would become one argument for each letter."""
     if isinstance(args, str):
         raise TypeError(f"args is a list of words, such as {args.split()!r}")
-    for flag in {word.split("=")[0] for word in args} & OWN_FLAGS.keys():
-        raise Refused(f"{flag} cannot be in args; use {OWN_FLAGS[flag]}")
-    return args
+    words = [os.fspath(word) for word in args]
+    for flag, instead in OWN_FLAGS.items():
+        if any(word.split("=")[0] == flag for word in words):
+            raise Refused(f"{flag} cannot be in args; use {instead}")
+    return words
