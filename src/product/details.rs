@@ -117,18 +117,17 @@ fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     Some((price.figure.certain()?, only(units)?))
 }
 
-/// The package that the price is for, if the words just before or after it name one.
+/// The package that the price is for, if its own line names one. On another line, such words may
+/// be the label of a count or of another amount.
 fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
-    let before = dom.text()[..price.span.start].trim_end().lines().next_back();
-    let after = dom.text()[price.span.end..].trim_start_matches([' ', '*', '\n']).lines().next();
-    let after = after.and_then(|line| line.split('(').next());
-    // "12 per box" is a count, and the price may be for one of them.
-    let counts = |text: &&str| text.starts_with(char::is_numeric);
-    // So is "Per box: 12".
-    let after = after.filter(|text| !text.contains(':'));
-    let captions = before.into_iter().chain(after).filter(|it| !counts(it) && names_package(it));
-    let units =
-        captions.filter_map(|it| endings(it.trim_end_matches([':', ' '])).find_map(unit_in));
+    let line = dom.lines_at(&price.span);
+    let before = dom.text().get(line.start..price.span.start)?.trim_end_matches([':', ' ']);
+    let after =
+        dom.text().get(price.span.end..line.end)?.split('(').next()?.trim_matches([' ', '*']);
+    // "12 per box" and "per box: 12" are counts, and the price may be for one piece.
+    let is_count = |text: &str| text.starts_with(char::is_numeric) || text.contains(':');
+    let captions = [before, after].into_iter().filter(|it| !is_count(it) && names_package(it));
+    let units = captions.filter_map(|caption| endings(caption).find_map(unit_in));
     Some((price.figure.certain()?, only(units)?))
 }
 

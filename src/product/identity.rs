@@ -35,6 +35,7 @@ impl Identity {
             // Shops keep a SKU for another size, or use it again for another product.
             _ if one.has_other_numbers(&other) || one.is_other_edition(&other) => false,
             Some(true) => one.shared_percent(&other) > 0,
+            None if one.has_unshared_size(&other) => false,
             None if one.shares_model(&other) => {
                 one.shared_percent(&other) >= MIN_SHARED_PERCENT_WITH_MODEL
             }

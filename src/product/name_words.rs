@@ -10,9 +10,11 @@ use crate::money;
 
 /// One of these added to a name, or taken from it, makes another product.
 const EDITION_WORDS: &str = "pro max plus mini ultra lite air se xl mark mk ii iii gen \
-    small medium large single double queen king sample tester \
+    sample tester \
     bare refill replacement refurbished renewed used x twin pair set bundle kit \
     case cover sleeve protector charger strap stand holder mount adapter";
+/// One of these in place of another makes another product. Under one SKU, one may be added.
+const SIZE_WORDS: &str = "small medium large single double queen king";
 /// Words of a promotion or of grammar, which come and go.
 const FILLER_WORDS: &str = "an and the by of new now sale offer deal price cheap buy clearance \
     und der die neu angebot kaufen günstig et";
@@ -110,14 +112,19 @@ impl NameWords {
         (100 * self.words.intersection(&other.words).count()).checked_div(shorter).unwrap_or(100)
     }
 
-    /// Whether each has a number, a model or a quantity that the other lacks.
+    /// Whether each has a number, a model or a size that the other lacks.
     pub fn has_other_numbers(&self, other: &Self) -> bool {
         let has_own = |one: &Self, other: &Self| {
-            one.words.difference(&other.words).any(|word| word.starts_with(char::is_numeric))
+            let mut own = one.words.difference(&other.words);
+            own.any(|word| word.starts_with(char::is_numeric) || is_among(word, SIZE_WORDS))
         };
         let has_other_model =
             !self.models.is_subset(&other.models) && !other.models.is_subset(&self.models);
         has_other_model || (has_own(self, other) && has_own(other, self))
+    }
+
+    pub fn has_unshared_size(&self, other: &Self) -> bool {
+        self.words.symmetric_difference(&other.words).any(|word| is_among(word, SIZE_WORDS))
     }
 
     pub fn is_other_pack(&self, other: &Self) -> bool {

@@ -64,7 +64,7 @@ fn the_price_of_a_package_has_it_as_its_unit() {
     for content in [
         "<p>€24.00 per box</p>",
         "<p>€24.00 incl. VAT per box</p>",
-        "<p>€24.00</p><p>Per box of 12</p>",
+        "<p>€24.00 <small>per box</small></p>",
         "<p>Price per box: €24.00</p>",
     ] {
         assert_eq!(unit(content), "box", "{content}");
@@ -74,7 +74,8 @@ fn the_price_of_a_package_has_it_as_its_unit() {
         "<p>€24.00</p><p>12 per box</p>",
         "<p>€24.00</p><p>Pieces per box: 12</p>",
         "<p>€24.00</p><p>Per box: 12</p>",
-        "<p>€24.00</p><p>Quantity per box</p>",
+        "<p>Per box: 12</p><p>€24.00</p>",
+        "<p>€24.00</p><dl><dt>Per box</dt><dd>twelve</dd></dl>",
     ] {
         assert_eq!(unit(content), json!(null), "{content}");
     }

@@ -76,11 +76,9 @@ pub fn rate_in(clause: &str) -> Option<Role> {
     rate(&tax::remove(&Words::of(clause)))
 }
 
-/// Whether a clause is just "per box", "Price per case of 12" or the like.
+/// Whether a clause is just "per box", "Price per case" or the like.
 pub fn names_package(clause: &str) -> bool {
-    let words = tax::remove(&Words::of(clause));
-    let rest = mask_label(&labels::PACKAGES, &words);
-    labels::PACKAGES.found_in(&words) && rest.unmasked().all(|word| word == "0")
+    is_just(&labels::PACKAGES, &tax::remove(&Words::of(clause)))
 }
 
 /// As [`rate_in`], for a clause whose note on tax has been removed.

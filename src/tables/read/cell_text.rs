@@ -13,17 +13,10 @@ pub fn cell_text(value: &Data, format: &str) -> String {
         }
         Data::Bool(truth) => truth.to_string(),
         Data::Int(number) => padded(number.to_string(), format),
-        Data::Float(number) if may_be_rounded(*number) => format!("{number:E}").replace('E', "E+"),
         Data::Float(number) => padded(without_noise(*number).to_string(), format),
         Data::DateTime(time) => iso(time),
         Data::Error(error) => error.to_string(),
     }
-}
-
-/// A spreadsheet keeps 15 digits of a longer identifier, and puts zeros for the rest.
-fn may_be_rounded(number: f64) -> bool {
-    const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    number > LARGEST_EXACT || number >= 1e15 && number % 10.0 == 0.0
 }
 
 /// Rounds to the 15 digits that a spreadsheet shows, so that 0.1 + 0.2 is 0.3.
