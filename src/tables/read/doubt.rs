@@ -13,6 +13,7 @@ pub enum Suspicion {
     AboveHeader,
     Rule,
     SplitNumber,
+    RoundedNumber,
     LongNumber,
 }
 
@@ -39,6 +40,10 @@ impl RowDoubt {
             Suspicion::SplitNumber => (
                 "cell too many",
                 "has an empty cell too many, so a number such as 1,299.00 may have been split",
+            ),
+            Suspicion::RoundedNumber => (
+                "number may be rounded",
+                "has a number of over 15 digits, whose end a spreadsheet may have replaced with zeros",
             ),
             Suspicion::LongNumber => {
                 ("number too long", "has a number so long that it can only be passed on as text")

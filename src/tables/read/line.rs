@@ -24,6 +24,12 @@ impl Cell {
         looks_like_url(self.link.as_ref().unwrap_or(&self.text))
     }
 
+    /// A spreadsheet keeps 15 digits of a longer identifier, and puts zeros for the rest.
+    pub fn may_be_rounded(&self) -> bool {
+        let is_long = self.text.len() > 15 && self.text.bytes().all(|byte| byte.is_ascii_digit());
+        self.is_number && is_long && (self.text.ends_with('0') || self.text.len() > 16)
+    }
+
     /// Numbers, dates and amounts of money have digits and no letters.
     pub fn is_numeric(&self) -> bool {
         self.text.chars().any(char::is_numeric) && !self.text.chars().any(char::is_alphabetic)
@@ -82,7 +88,7 @@ impl Line {
             let has_fraction = right.text[digits..].starts_with('.');
             left.is_numeric()
                 && left.text.ends_with(|c: char| c.is_ascii_digit())
-                && (digits == 3 || matches!(digits, 1 | 2) && !has_fraction)
+                && (digits == 3 || digits == 2 && !has_fraction)
         };
         self.place.unit == Unit::Line
             && self.cells.windows(2).any(|pair| is_split(&pair[0], &pair[1]))

@@ -18,7 +18,7 @@ use super::spread_links::SpreadLinks;
 /// An open workbook of any format.
 pub struct Book {
     pub sheets: Sheets<BufReader<File>>,
-    /// Without this, a formula's result of 0 is only a placeholder.
+    /// Without this, formulas whose results are all 0 have only placeholders.
     pub is_calculated: bool,
 }
 
@@ -108,7 +108,7 @@ impl Extras {
             }
         }
         let mut cells = book.worksheet_cells_reader(sheet).map_err(bad_workbook)?;
-        let mut shared_bytes = 0;
+        let (mut shared_bytes, mut zeros, mut has_results) = (0, Vec::new(), is_calculated);
         while let Some(cell) = cells.next_cell_with_formula().map_err(bad_workbook)? {
             // Any number of cells can share one stored string, and each counts in full.
             if let DataRef::SharedString(text) = cell.value {
@@ -118,11 +118,16 @@ impl Extras {
             let Some(formula) = cell.formula else { continue };
             if let Some(arguments) = hyperlink_arguments(&formula) {
                 extras.formulas.insert(cell.pos, Formula::Hyperlink(arguments.to_owned()));
-            } else if cell.value == DataRef::Empty
-                || !is_calculated && cell.value == DataRef::Float(0.0)
-            {
+            } else if cell.value == DataRef::Empty {
                 extras.formulas.insert(cell.pos, Formula::Uncalculated);
+            } else if !has_results && cell.value == DataRef::Float(0.0) {
+                zeros.push(cell.pos);
+            } else {
+                has_results = true;
             }
+        }
+        if !has_results {
+            extras.formulas.extend(zeros.into_iter().map(|at| (at, Formula::Uncalculated)));
         }
         Ok(extras)
     }

@@ -38,8 +38,8 @@ struct Table {
     lines: Peekable<Stream<Line>>,
     /// The filled cells of the header, if there is one.
     headings: Vec<String>,
-    /// The same in lower case.
-    heading_set: HashSet<String>,
+    /// Whether its rows have numbers or URLs, and so can be told from a line of labels.
+    has_values: bool,
     /// How many cells a whole line has. Some programs end each with a separator.
     usual_length: usize,
     columns: Vec<Column>,
@@ -73,14 +73,12 @@ pub fn open(mut lines: Stream<Line>, wanted: &InputSchema, notes: &Notes) -> Res
         doubtful.extend(head.next().map(|line| (line, Suspicion::Units)));
     }
     let header_length = header.as_ref().map(|line| line.cells.len());
-    let shortest = match head.as_slice() {
-        lines @ [_, _, ..] => lines.iter().map(|line| line.cells.len()).min(),
-        _ => None,
-    };
+    let whole_lines = head.as_slice().iter().filter(|line| !line.may_have_split_number());
+    let shortest = whole_lines.map(|line| line.cells.len()).min();
     let usual_length = header_length.map_or(usize::MAX, |it| it.max(shortest.unwrap_or(0)));
     let mut table = Table {
         usual_length,
-        heading_set: HashSet::new(),
+        has_values: head.as_slice().first().is_some_and(|line| !line.is_labels()),
         doubtful,
         lines: (Box::new(head.map(Ok).chain(lines)) as Stream<Line>).peekable(),
         headings: Vec::new(),
@@ -126,7 +124,6 @@ impl Table {
             });
         }
         self.headings = header.filled().map(|cell| cell.text.clone()).collect();
-        self.heading_set = self.headings.iter().map(|it| it.to_ascii_lowercase()).collect();
         Ok(())
     }
 
@@ -186,13 +183,17 @@ impl Table {
 
     /// Whether a line has all of the headings, or is a line of labels that are mostly headings.
     fn is_another_header(&self, line: &Line) -> bool {
-        let cells = line.filled().map(|cell| cell.text.to_ascii_lowercase());
-        let shared = cells.filter(|it| self.heading_set.contains(it)).collect::<HashSet<_>>().len();
-        let is_mostly_headings = || 2 * shared >= line.width() && line.is_labels();
-        shared > 1 && (shared == self.heading_set.len() || is_mostly_headings())
+        let is_in_line =
+            |heading: &&String| line.filled().any(|it| it.text.eq_ignore_ascii_case(heading));
+        if self.has_values && line.is_labels() {
+            let shared = self.headings.iter().filter(is_in_line).count();
+            shared > 1 && (shared == self.headings.len() || 2 * shared >= line.width())
+        } else {
+            self.headings.len() > 1 && self.headings.iter().all(|it| is_in_line(&it))
+        }
     }
 
-    fn record(&mut self, line: Line, suspicion: Option<Suspicion>) -> Result<NamedRow> {
+    fn record(&mut self, line: Line, mut suspicion: Option<Suspicion>) -> Result<NamedRow> {
         let found = line.extent();
         let Line { place, cells } = line;
         let expected = self.columns.len();
@@ -216,6 +217,9 @@ impl Table {
                     return Err(InputErrorKind::Uncalculated { place, column });
                 }
                 self.notes.say_of("formulas that were never calculated were read as empty", place);
+            }
+            if column.required && cell.may_be_rounded() {
+                suspicion.get_or_insert(Suspicion::RoundedNumber);
             }
             if column.role == Role::Unnamed && cell.is_empty() {
                 continue;

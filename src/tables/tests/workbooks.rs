@@ -156,21 +156,30 @@ fn a_formula_gives_its_saved_result() {
 fn the_zero_that_a_script_writes_for_a_formula_is_no_result() {
     let wanted = needing(&["value"]);
     assert_eq!(read(with_raw_cell("<c><f>1-1</f><v>0</v></c>"), &wanted).column("value"), ["0"]);
-    let written = |formula: Formula| {
-        let mut values = sheet("Values", &[&["id", "value"], &["A"]]);
-        values.write(1, 1, formula).unwrap();
+    let written = |results: [&str; 2]| {
+        let mut values = sheet("Values", &[&["id", "value"], &["A"], &["B"]]);
+        for (row, result) in (1..).zip(results) {
+            values.write(row, 1, Formula::new("=C1").set_result(result)).unwrap();
+        }
         saved([values])
     };
-    assert_refused(written(Formula::new("=1+1")), &wanted, "never calculated");
-    assert_eq!(read(written(Formula::new("=1+1").set_result("2")), &wanted).column("value"), ["2"]);
+    assert_refused(written(["0", "0"]), &wanted, "never calculated");
+    assert_eq!(read(written(["0", "3"]), &wanted).column("value"), ["0", "3"]);
 }
 
 #[test]
-fn a_key_with_more_digits_than_a_spreadsheet_keeps_is_refused() {
-    let (wanted, cell) = (keyed(&["value"]), |n| with_raw_cell(&format!("<c><v>{n}</v></c>")));
-    assert_eq!(read(cell("400638133393112"), &wanted).keys(), ["400638133393112"]);
-    for number in ["4006381333931120", "4006381333931123456"] {
-        assert_refused(cell(number), &wanted, "a spreadsheet has rounded");
+fn a_number_with_more_digits_than_a_spreadsheet_keeps_is_doubted() {
+    for (number, is_doubted) in [
+        ("400638133393110", false),
+        ("4006381333931123", false),
+        ("4006381333931120", true),
+        ("4006381333931124000", true),
+    ] {
+        let book = with_raw_cell(&format!("<c><v>{number}</v></c>"));
+        let found = read(&book, &needing(&["value"]));
+        assert_eq!(found.column("value"), [number]);
+        assert_eq!(found.rows[0].doubt.is_some(), is_doubted, "{number}");
+        assert!(read(&book, &needing(&["id"])).rows[0].doubt.is_none());
     }
 }
 
