@@ -276,8 +276,8 @@ impl Compiler<'_> {
         if !is_has && !self.names.frozen {
             self.ensure_known_field(&operand, owner, name)?;
         }
-        if !is_has {
-            self.reads.field_names.insert(name.to_owned());
+        if !is_has && path_of(&operand).is_none() {
+            self.reads.computed_fields.insert(name.to_owned());
         }
         let path = owner.map(|owner| format!("{owner}.{name}"));
         let (of, name) = (Box::new(operand), name.to_owned());

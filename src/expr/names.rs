@@ -132,8 +132,8 @@ pub struct Reads {
     pub stage_fields: BTreeSet<(StageId, String)>,
     /// As far as each is written out.
     pub stage_paths: BTreeSet<(StageId, FieldPath)>,
-    /// The name of every field whose value is read, whatever holds it.
-    pub field_names: BTreeSet<String>,
+    /// The fields that are read of a value which is not written out, as in `list[at].price`.
+    pub computed_fields: BTreeSet<String>,
     /// Stages whose results are taken whole, so that any field of them may be read.
     pub whole_stages: StageSet,
     /// Those of them that are not merely compared with null.
@@ -158,7 +158,7 @@ impl Reads {
         self.stages.extend(&other.stages);
         self.stage_fields.extend(other.stage_fields.iter().cloned());
         self.stage_paths.extend(other.stage_paths.iter().cloned());
-        self.field_names.extend(other.field_names.iter().cloned());
+        self.computed_fields.extend(other.computed_fields.iter().cloned());
         self.whole_stages.extend(&other.whole_stages);
         self.opened_stages.extend(&other.opened_stages);
         self.columns.extend(other.columns.iter().cloned());

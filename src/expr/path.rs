@@ -19,6 +19,10 @@ impl FieldPath {
         self.0.first().is_some_and(|first| first == field)
     }
 
+    pub fn ends_with(&self, field: &str) -> bool {
+        self.0.last().is_some_and(|last| last == field)
+    }
+
     /// Whether it is the field at `steps`, or one that holds it.
     pub fn leads_to(&self, steps: &[&str]) -> bool {
         !self.0.is_empty() && steps.get(..self.0.len()).is_some_and(|start| self.0 == start)

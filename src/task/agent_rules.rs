@@ -10,12 +10,13 @@ pub(super) fn require_yes<'a>(
     others: impl Iterator<Item = &'a Check>,
     names: &Names,
 ) {
-    let mut tested = Reads::default();
+    let mut tested = Vec::new();
     let mut add = |test: &Expr| {
+        let Reads { stage_paths, computed_fields, .. } = test.reads();
         // The number of findings, or their quotes, say nothing of the answers.
-        if test.reads().field_names.contains("answer") {
-            tested.add(test.reads());
-        }
+        let may_reach_answer = computed_fields.contains("answer");
+        let paths = stage_paths.iter().filter(|it| may_reach_answer || it.1.ends_with("answer"));
+        tested.extend(paths.cloned());
     };
     others.for_each(|check| add(&check.test));
     for stage in stages.iter() {
@@ -24,7 +25,7 @@ pub(super) fn require_yes<'a>(
     for (id, stage) in stages.iter_mut().enumerate() {
         let Some(Ask::Criteria(criteria)) = stage.judge().map(|judge| &judge.ask) else { continue };
         let is_tested = |criterion: &str| {
-            let mut paths = tested.stage_paths.iter().filter(|(of, _)| *of == id);
+            let mut paths = tested.iter().filter(|(of, _)| *of == id);
             paths.any(|(_, path)| {
                 path.leads_to(&["answer"]) || path.leads_to(&["findings", criterion, "answer"])
             })

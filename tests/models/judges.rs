@@ -132,6 +132,7 @@ fn a_no_counts_unless_the_task_tests_that_very_answer() {
         ("review.findings.tone.uncertainty == ''", 3),
         ("review.findings.topic.answer == 'yes'", 3),
         ("size(review.findings) == 2 && has(review.findings.tone)", 3),
+        ("size(review.findings) == 2 && review.findings.topic.answer == 'yes'", 3),
         ("review.findings.all(name, review.findings[name].quote != '')", 3),
         ("review.findings.tone.answer != 'unclear'", 0),
         ("review.findings.exists(name, review.findings[name].answer == 'yes')", 0),
