@@ -76,31 +76,49 @@ pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
 
 /// If a part of the command can fail while the whole succeeds: what to do about it.
 pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    let words = &receipt.arguments
-        [receipt.arguments.iter().position(|it| SHELLS.contains(&program(it)))?..];
+    hidden_in_shells(&receipt.arguments, receipt.pipefail)
+}
+
+/// In any script that these words give to a shell.
+fn hidden_in_shells(words: &[String], has_pipefail: bool) -> Option<&'static str> {
+    let mut shells = (0..words.len()).filter(|at| SHELLS.contains(&program(&words[*at])));
+    shells.find_map(|at| hidden_in_shell(&words[at..], has_pipefail))
+}
+
+fn hidden_in_shell(words: &[String], has_pipefail: bool) -> Option<&'static str> {
     let is_option = |word: &String, letter| {
         word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
     };
     let at = words.iter().position(|word| is_option(word, 'c'))?;
-    let script = operators(words.get(at + 1)?);
+    let source = words.get(at + 1)?;
+    let script = operators(source);
     let stops =
         script.starts_with("set -e") || words[..=at].iter().any(|word| is_option(word, 'e'));
     let earlier = script.rsplit_once([';', '\n']).map(|(earlier, _)| earlier);
     let mut alternatives = script.split("||").skip(1).map(str::trim_start);
-    if has_pipe(&script) && !receipt.pipefail && !words.iter().any(|it| it.contains("pipefail")) {
+    if has_pipe(&script) && !has_pipefail && !words.iter().any(|it| it.contains("pipefail")) {
         Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
     } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
         Some("Take out its `||`")
     } else if earlier.is_some_and(|earlier| !stops || earlier.contains("&&")) {
         // `set -e` does not stop at a failure before an `&&`.
         Some("Join all of its parts with `&&`, or use only `;` after `set -e;`")
-    } else if script.split(|c: char| !c.is_alphanumeric()).any(|word| word == "wait")
-        && script.contains(" & ")
-    {
+    } else if ignores_background_job(&script) {
         Some("Run its parts one after another")
     } else {
-        None
+        hidden_in_shells(&shlex::split(source)?, false)
     }
+}
+
+/// A server may be started with `&`, if what follows tests it.
+fn ignores_background_job(operators: &str) -> bool {
+    let chain = operators.replace("&&", ";");
+    let bare = [">&", "<&", "&>", "|&"].iter().fold(chain, |text, it| text.replace(it, ">"));
+    let Some((_, rest)) = bare.rsplit_once('&') else { return false };
+    let mut programs =
+        rest.split(['\n', ';']).map(|it| it.split_whitespace().next().unwrap_or(":"));
+    programs.clone().any(|program| program == "wait")
+        || programs.all(|program| [":", "echo", "printf", "sleep", "true"].contains(&program))
 }
 
 /// A script without its quoted and escaped text.

@@ -210,6 +210,9 @@ fn passed_on(
     if run.listing || run.total == 0 || verified < u64::from(run.total) {
         return Ok(Err(format!("verified {verified} of {} items", run.total)));
     }
+    if !run.links.continues.is_empty() {
+        return Ok(Err("went on from an earlier run, whose results may be old".to_owned()));
+    }
     if !report::parts_are_verified(snapshot, run)? {
         return Ok(Err("fell short in the task of its inputs, or in `[[finally]]`".to_owned()));
     }

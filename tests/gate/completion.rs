@@ -47,8 +47,11 @@ fn a_claim_needs_a_fresh_pass_on_this_tree_with_the_same_variables() {
         .exits(2)
         .logs("a pass is valid for 1ms");
     project.run("hook stop --help").prints("[default: 10m]");
+    project.run(&format!("run {LIVE} -r old")).exits(0);
     project.append("greet.sh", "# more\n");
     claim(&project).exits(2).logs("is from before the last edit");
+    project.run(&format!("run {LIVE} --from old")).exits(0);
+    claim(&project).exits(2).logs("went on from an earlier run");
 }
 
 #[test]

@@ -207,6 +207,11 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "sh b/test.sh; echo over",
         "set -e; false && echo ok; echo over",
         "false & wait",
+        "false &",
+        "false & echo started 2>&1",
+        "bash -c 'false || true'",
+        "env CI=1 sh -c 'false; echo over'",
+        "timeout 60 sh -c 'false | tail -5'",
     ] {
         project.run_args(&["exec", "--", line]).exits(0);
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": line, "exit": 0 }] }));
