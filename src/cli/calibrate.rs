@@ -11,7 +11,8 @@ use crate::actions::judge::{CriterionFinding, JudgeFindings};
 use crate::assurance::{Calibration, ExampleResult};
 use crate::error::Error;
 use crate::report::Rate;
-use crate::{review, tables};
+use crate::review::{self, FindingsForm};
+use crate::tables;
 
 /// The commands for judges.
 #[derive(Subcommand)]
@@ -68,20 +69,14 @@ pub fn dispatch(global: &Global, command: Command) -> CliResult {
 }
 
 fn print_package(global: &Global, key: &str) -> CliResult {
-    #[derive(serde::Serialize)]
-    struct Form<P> {
-        #[serde(flatten)]
-        findings: JudgeFindings,
-        package: P,
-    }
     let package = review::awaited_package(&global.read_store()?, global.run(), key)?;
     let blanks =
         package.criteria.iter().map(|it| CriterionFinding::unclear(&it.name, String::new()));
     let findings = JudgeFindings { findings: blanks.collect(), lacked: Vec::new() };
-    console::print_json(&Form { findings, package })
+    console::print_json(&FindingsForm { findings, package: Some(package) })
 }
 
-fn read_findings(file: &Path) -> Result<JudgeFindings, CliError> {
+fn read_findings(file: &Path) -> Result<FindingsForm, CliError> {
     let text = std::fs::read(file).and_then(|bytes| tables::decode_text(&bytes));
     let text = text.map_err(|cause| CliError::at(file, "read", &cause))?;
     let findings = serde_json::from_str(&text);

@@ -1,5 +1,7 @@
 //! A person as verifier: the package waits for them, and their findings are journalled.
 
+use serde::{Deserialize, Serialize};
+
 use super::ReviewError;
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
@@ -8,6 +10,15 @@ use crate::engine::{Blob, Event, EvidenceKind, ReviewRequest};
 use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::store::{EvidenceSource, RunId, Store};
+
+/// What a person fills in.
+#[derive(Serialize, Deserialize)]
+pub struct FindingsForm {
+    #[serde(flatten)]
+    pub findings: JudgeFindings,
+    /// What the findings are about. A file may have the findings alone.
+    pub package: Option<Package>,
+}
 
 /// The review package that waits for a person's findings on an item.
 pub fn awaited_package(store: &Store, run: Option<&RunId>, key: &str) -> Result<Package, Error> {
@@ -23,7 +34,7 @@ pub fn give_findings(
     store: &Store,
     run: Option<&RunId>,
     key: &str,
-    findings: JudgeFindings,
+    form: FindingsForm,
     reviewer: &Reviewer,
 ) -> Result<JudgeVerdict, ReviewError> {
     let view = RunView::open(store, run)?;
@@ -32,7 +43,12 @@ pub fn give_findings(
     let state = view.state(number)?;
     let request = state.awaited_review_request().cloned().ok_or_else(|| no_package(key))?;
     let package = awaited_package(store, Some(&view.run.id), key)?;
-    let verdict = JudgeVerdict::from_findings(reviewer.by.clone(), findings, &package);
+    if form.package.is_some_and(|filled| !filled.asks_the_same(&package)) {
+        let why =
+            format!("the form is for another item, question or artifact than {key} waits with");
+        return Err(Error::Usage(format!("{why}; nothing was recorded")).into());
+    }
+    let verdict = JudgeVerdict::from_findings(reviewer.by.clone(), form.findings, &package);
     if let Some(fault) = verdict.fault() {
         return Err(Error::Usage(format!("{}; nothing was recorded", fault.detail)).into());
     }

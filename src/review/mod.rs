@@ -36,7 +36,7 @@ pub use self::criteria::NewCriteria;
 pub use self::decision::{DecisionOptions, DecisionResult, decide};
 pub use self::error::{Conflict, LastDecision, ReviewError};
 pub use self::failures::{FailureCause, MAX_POINTS, failures, score_cause};
-pub use self::findings::{awaited_package, give_findings};
+pub use self::findings::{FindingsForm, awaited_package, give_findings};
 pub use self::follow_up::{follow, is_due};
 #[cfg(test)]
 pub use self::fsck::check_records;

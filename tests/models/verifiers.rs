@@ -71,6 +71,12 @@ fn a_person_fills_in_the_package_and_the_run_goes_on() {
         .logs("nothing was recorded");
 
     form["findings"] = json!([finding("polite", "yes"), finding("short", "yes")]);
+    for field in ["/item", "/criteria/0/question", "/artifacts/0/hash"] {
+        let mut other = form.clone();
+        *other["package"].pointer_mut(field).unwrap() = json!("0".repeat(64));
+        project.write("form.json", other.to_string());
+        project.run("verify 1 --findings form.json").exits(2).logs("the form is for another");
+    }
     project.write("form.json", format!("\u{feff}{form:#}").replace('\n', "\r\n"));
     project
         .shell("COUNTERFOIL_AGENT=1 \"$0\" verify 1 --findings form.json")

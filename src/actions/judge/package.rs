@@ -34,7 +34,7 @@ pub struct Package {
 }
 
 /// A named question for a verifier.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub name: String,
     pub question: String,
@@ -67,6 +67,11 @@ pub struct Declared {
 }
 
 impl Package {
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        let hashes = |package: &Self| Vec::from_iter(package.artifacts.iter().map(|it| it.hash));
+        self.item == other.item && self.criteria == other.criteria && hashes(self) == hashes(other)
+    }
+
     /// What the judge's `show` gives in this scope.
     pub fn exhibits(judge: &JudgeSpec, scope: &Scope) -> Vec<Option<String>> {
         let values = judge.show.iter().map(|(_, expr)| expr.eval(scope, &mut StageSet::new()).ok());
