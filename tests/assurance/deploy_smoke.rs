@@ -22,9 +22,9 @@ fn healthy(request: &Request) -> Reply {
             Reply::json(json!({ "access_token": TOKEN, "more": { "refreshToken": RENEWAL } }))
                 .header("set-cookie", "session=yes; Path=/")
         }
-        "/api/me" if request.header("authorization") == format!("Bearer {TOKEN}") => {
-            Reply::json(json!({ "email": "Smoke@example.com", "api_key": KEY }))
-        }
+        "/api/me" if request.header("authorization") == format!("Bearer {TOKEN}") => Reply::json(
+            json!({ "email": "Smoke@example.com", "client_secret": KEY, "token": { "exp": 1_799_999_999 } }),
+        ),
         _ => Reply::status(401),
     }
 }

@@ -1,8 +1,10 @@
 //! The tasks `reprice` and `intake`, against a sandbox with a tight rate and short-lived tokens.
 
+use serde_json::json;
+
 use super::fixtures::assert_kept_out;
 use crate::support::sandbox::{API_KEY, Sandbox};
-use crate::support::{Project, cells, column, outcomes};
+use crate::support::{Project, Reply, Server, cells, column, outcomes};
 
 const TIGHT: &str = "--token-life 1s --rate 50";
 
@@ -92,4 +94,26 @@ fn intake_with_a_wrong_key_stops_and_does_not_show_it() {
     let run = project.run(&format!("run intake --var api={}", sandbox.api)).exits(4);
     let run = run.prints("could not log in");
     assert_kept_out(&project, &(run.stdout + run.stderr.as_str()), "Nt6cV1mRk8Ey");
+}
+
+#[test]
+fn intake_goes_by_each_request_and_not_by_its_row_in_an_old_list() {
+    let api = Server::start(|request| {
+        let record = |id, category| json!({ "id": id, "category": category, "subject": "Hello", "queue": "inbox" });
+        Reply::json(match (request.path.as_str(), request.nth) {
+            ("/token", _) => json!({ "access_token": "token-0000-0000" }),
+            ("/requests", _) => {
+                json!({ "items": [record("a", "billing"), record("b", "billing")], "next": null })
+            }
+            ("/requests/a", _) => record("a", "regulatory"),
+            (_, 1) => record("b", "billing"),
+            _ => record("b", "regulatory"),
+        })
+    });
+    let project = Project::new().env("API_KEY", API_KEY);
+    project.run(&format!("run intake --var api={}", api.url(""))).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["handed_over", "conflict"]);
+    project.run("retry").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["handed_over", "handed_over"]);
+    assert!(api.requests().iter().all(|request| request.method != "PATCH"));
 }
