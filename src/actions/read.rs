@@ -122,16 +122,23 @@ fn is_error_page(first: &Value, later: &Value) -> bool {
 pub fn reports_error(json: &Value) -> bool {
     let fields = |names: &'static [&str]| names.iter().filter_map(|name| json.get(name));
     json.get("status").and_then(Value::as_str) == Some("error")
-        || fields(&["error", "errors"]).any(is_filled)
+        || fields(&["error", "errors"]).any(is_error)
         || fields(&["ok", "success"]).any(|flag| *flag == Value::Bool(false))
         || fields(&["status", "code"]).any(|code| matches!(code, Value::Int(400..600)))
 }
 
-fn is_filled(value: &Value) -> bool {
+/// Some services fill the field when all is well, too.
+fn is_error(value: &Value) -> bool {
+    let is_fine = |value: &Value| {
+        ["", "0", "200", "ok", "none", "success"].contains(&&*value.to_string().to_lowercase())
+    };
     match value {
-        Value::Text(text) => !text.is_empty(),
+        Value::Text(_) => !is_fine(value),
         Value::List(values) => !values.is_empty(),
-        Value::Map(fields) => !fields.is_empty(),
+        Value::Map(fields) => {
+            !fields.is_empty()
+                && !value.get("code").is_some_and(|code| *code != Value::Null && is_fine(code))
+        }
         other => *other == Value::Bool(true),
     }
 }

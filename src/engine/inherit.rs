@@ -6,7 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::state::{Phase, StageResult};
-use super::{EvidenceRef, Fault, Finding, ItemState, RecordChange, StageEvidence, Waiver};
+use super::{
+    Amendment, EvidenceRef, Fault, Finding, ItemState, RecordChange, StageEvidence, Waiver,
+};
 use crate::expr::StageId;
 use crate::hash::Hash;
 use crate::task::{Effect, Task};
@@ -20,6 +22,9 @@ pub struct Inheritance {
     pub stages: Vec<KeptStage>,
     /// The rules that a person overruled.
     pub waivers: Vec<Waiver>,
+    /// The values that a person gave its finished writes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub amendments: Vec<Amendment>,
 }
 
 /// How one external action ended in an earlier run.
@@ -99,6 +104,10 @@ impl Inheritance {
     pub fn keep_only_writes(&mut self, task: &Task) {
         self.verified_in = None;
         self.stages.retain(|kept| task.stages[kept.stage].agent().is_none());
+        // A computed value may come out differently now, and a cell of the same row cannot.
+        for amendment in &mut self.amendments {
+            amendment.values.retain(|value| value.location.stage.is_none());
+        }
         let is_finished_write = |kept: &KeptStage| {
             kept.wrote(task) && !matches!(kept.outcome, KeptOutcome::FellBack { .. })
         };
@@ -123,6 +132,7 @@ impl ItemState {
 
     pub(super) fn apply_inherited(&mut self, inheritance: &Inheritance) {
         self.waivers.extend_from_slice(&inheritance.waivers);
+        self.amendments.clone_from(&inheritance.amendments);
         self.inherited = Some(Box::new(inheritance.clone()));
     }
 
@@ -175,6 +185,7 @@ impl ItemState {
         self.reused_from.clear();
         if let Some(inherited) = &mut self.inherited {
             inherited.keep_only_writes(task);
+            self.amendments.clone_from(&inherited.amendments);
         }
     }
 }

@@ -59,4 +59,4 @@ pub use self::state::{Escalation, ItemState, StageResult, Status};
 pub use self::tally::Tally;
 pub use self::usage::Usage;
 pub use self::waiver::{Amendment, Deferral, Replacement, Waiver};
-pub use self::write::{ReadBackEvent, ReadBackResult, RecordChange, poll_pause};
+pub use self::write::{ReadBackEvent, ReadBackResult, RecordChange, WriteState, poll_pause};

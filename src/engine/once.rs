@@ -3,6 +3,10 @@
 use super::Period;
 use super::ledger::CompletedWrite;
 use crate::hash::Hash;
+use crate::time::Timestamp;
+
+/// The label of the fault of a write that was made, and whose reply is lost.
+pub const LOST_REPLY: &str = "lost reply";
 
 /// A write that is about to be made, as far as it decides which finished writes count against it.
 pub struct OnceWrite<'a> {
@@ -15,6 +19,8 @@ pub struct OnceWrite<'a> {
     pub new_in_each_run: bool,
     /// For a tool's call, the hash of what it is made from, which includes its arguments.
     pub call: Option<Hash>,
+    /// When the model's conversation began. It knows nothing of earlier calls.
+    pub conversation_began: Option<Timestamp>,
 }
 
 /// What the ledger says of a [`OnceWrite`].
@@ -60,9 +66,10 @@ impl OnceWrite<'_> {
         !self.new_in_each_run || done.run == self.run || self.continued.contains(&done.run)
     }
 
-    /// Within one run, a model may call a tool with one set of arguments after another.
+    /// Within one conversation, a model may call a tool with one set of arguments after another.
     fn is_another_call(&self, done: &CompletedWrite) -> bool {
-        done.run == self.run && self.call.is_some_and(|call| call != done.basis)
+        let is_known = done.at.zip(self.conversation_began).is_none_or(|(at, began)| at >= began);
+        done.run == self.run && is_known && self.call.is_some_and(|call| call != done.basis)
     }
 }
 
@@ -94,8 +101,14 @@ mod tests {
         }
     }
 
-    const PLAIN: OnceWrite =
-        OnceWrite { run: "now", continued: &[], period: None, new_in_each_run: false, call: None };
+    const PLAIN: OnceWrite = OnceWrite {
+        run: "now",
+        continued: &[],
+        period: None,
+        new_in_each_run: false,
+        call: None,
+        conversation_began: None,
+    };
 
     #[test]
     fn only_the_latest_write_of_a_stage_stands_in() {

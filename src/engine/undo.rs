@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::read_back::{RecordReading, differences};
-use super::{EvidenceRef, Intent, ItemState};
+use super::{EvidenceRef, Intent, ItemState, Status};
 use crate::expr::{FieldPath, StageId};
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -46,6 +46,11 @@ pub enum RecordState {
 }
 
 impl ItemState {
+    /// The stage whose undo may still land. A person ends the doubt by deciding on the item.
+    pub fn undo_in_doubt(&self) -> Option<StageId> {
+        self.undoing.open.filter(|_| !self.undoing.settled && self.status == Status::NeedsHuman)
+    }
+
     /// The writes that are still to take back, the earliest first.
     pub fn undo_targets(&self) -> Vec<UndoTarget> {
         let mut targets = Vec::new();

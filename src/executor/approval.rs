@@ -17,17 +17,20 @@ pub struct Risks<'a> {
     pub why_no_undo: Option<String>,
     /// A run that started later, and whose result this write could replace.
     pub newer_run: Option<&'a str>,
+    /// It would create a record again that was found wrong, and has since been removed.
+    pub restores_wrong: bool,
 }
 
 impl Risks<'_> {
     pub fn any(&self) -> bool {
-        self.why_no_undo.is_some() || self.newer_run.is_some()
+        self.why_no_undo.is_some() || self.newer_run.is_some() || self.restores_wrong
     }
 
     fn label(&self) -> &'static str {
         match self {
             Self { newer_run: Some(_), .. } => "a newer run's write",
             Self { why_no_undo: Some(_), .. } => "cannot be undone",
+            Self { restores_wrong: true, .. } => "found wrong before",
             _ => "draft",
         }
     }
@@ -60,6 +63,14 @@ impl ItemExecutor {
         Some(fault.detail)
     }
 
+    pub fn restores_wrong(&self, stage: StageId, scope: &Scope) -> bool {
+        let read_back = self.task.stages[stage].read_back.as_deref();
+        let record = read_back.zip(scope.specials.get(&ContextVar::Before));
+        self.journal.memory.found_wrong().is_some()
+            && record
+                .is_some_and(|(read_back, value)| RecordReading { read_back, value }.is_absent())
+    }
+
     /// Records the draft, and gives the fault that hands it to a person.
     pub fn draft(
         &mut self,
@@ -77,6 +88,10 @@ impl ItemExecutor {
             detail += &format!(
                 "The run {run} started after this one and has dealt with this item, so this write could replace a newer value or repeat a change. "
             );
+        }
+        if risks.restores_wrong {
+            detail +=
+                "This item was found wrong, and its record is gone. This would create it again. ";
         }
         if let Some(cause) = &risks.why_no_undo {
             detail += &format!("This write cannot be undone: {cause}. ");

@@ -221,7 +221,9 @@ pub fn apply_event(
     let updates = ledger::apply(task, run, state, event)?.into_iter();
     let dated = updates.map(|(task, stage, mut update)| {
         if let LedgerUpdate::Close(Some(done)) = &mut update {
-            done.at = Some(Timestamp::now());
+            // The same time as the item's own, so that `undo` can tell its write from a later one.
+            done.at =
+                Some(if let Event::ReadBack(read) = event { read.at } else { Timestamp::now() });
         }
         (LedgerKey::new(task, stage, item), update)
     });

@@ -108,6 +108,8 @@ pub struct ItemExecutor {
     pub workspace_guards: Vec<WorkspaceGuard>,
     /// Whether the files of its earlier stages have been tested since this process loaded it.
     pub files_are_checked: bool,
+    /// When the tool loop's present conversation began.
+    pub conversation_began: Option<Timestamp>,
     /// When it is to be loaded again, if it has gone to sleep.
     pub wake_at: Option<Instant>,
 }
@@ -135,6 +137,7 @@ impl ItemExecutor {
             ledger_seen: None,
             workspace_guards: Vec::new(),
             files_are_checked: false,
+            conversation_began: None,
             wake_at: None,
         };
         if let Some(escalation) = doubtful_row(&executor.journal) {

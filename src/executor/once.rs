@@ -3,7 +3,7 @@
 use super::{ItemExecutor, RunContext};
 use crate::actions::Prepared;
 use crate::engine::ledger::{CompletedWrite, LedgerEntry};
-use crate::engine::once::{OnceStatus, OnceWrite};
+use crate::engine::once::{LOST_REPLY, OnceStatus, OnceWrite};
 use crate::engine::{Decision, Event, Fault, Period, Reason, StageEvidence};
 use crate::error::{Error, StoreError};
 use crate::expr::{ContextVar, Scope, StageId, StageSet};
@@ -48,6 +48,7 @@ impl ItemExecutor {
             period,
             new_in_each_run: *repeat_once || (reads_run && period.is_none()),
             call: self.journal.is_in_call().then(|| self.basis(stage)),
+            conversation_began: self.conversation_began.filter(|_| !repeat_once),
         };
         match write.status(&entry.done, |done| self.is_same_request(stage, scope, done, key)) {
             OnceStatus::New => Ok(None),
@@ -146,7 +147,7 @@ impl ItemExecutor {
                 "The run {} made this write, so it was not sent again. Its reply was lost to damage in the store.",
                 done.run
             );
-            let fault = Fault::halted(Reason::Damaged, "lost reply", detail);
+            let fault = Fault::halted(Reason::Damaged, LOST_REPLY, detail);
             return self.journal.record(Event::Fault { stage, fault });
         }
         let vouched = done.evidence.is_empty();

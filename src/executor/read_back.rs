@@ -47,7 +47,16 @@ impl ItemExecutor {
         // Another run's write is read and judged as that run would have.
         let origin = self.journal.state.intent.as_ref().and_then(|intent| intent.origin.clone());
         let foreign = match origin {
-            Some(run) => Some(self.as_seen_by(&run, id).await?),
+            Some(run) => match self.as_seen_by(&run, id).await {
+                Err(Error::Store(StoreError::Damaged(_))) => {
+                    let detail = format!(
+                        "The run {run} began this write, and what it had read was lost to damage in the store. Look at the record, and then use `review settle`."
+                    );
+                    let fault = earlier_write_fault(Reason::EffectUnknown, detail);
+                    return Ok(self.journal.record(Event::Fault { stage: id, fault })?);
+                }
+                foreign => Some(foreign?),
+            },
             None => None,
         };
         let task = self.task.clone();
@@ -272,6 +281,9 @@ impl ItemExecutor {
             _ => (Arc::new(task), scope, &state),
         };
         let reply = state.write.as_ref().and_then(|write| write.reply.clone());
+        if let Some(write) = &state.write {
+            loader.ensure_readable(write)?;
+        }
         Ok(ForeignIntent { task, scope, reply })
     }
 }

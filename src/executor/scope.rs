@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::actions;
 use crate::engine::agent::OpenToolCall;
-use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, StageResult, StoredValue};
+use crate::engine::{
+    Blob, EvidenceKind, EvidenceRef, ItemState, StageResult, StoredValue, WriteState,
+};
 use crate::error::StoreError;
 use crate::expr::{ContextVar, Scope};
 use crate::store::{EvidenceSource, Item, RunHeader};
@@ -41,6 +43,12 @@ impl ScopeLoader<'_> {
         };
         replace_values(task, state, &mut scope);
         Ok(scope)
+    }
+
+    /// Fails if the evidence that a write in progress would be judged on is damaged.
+    pub fn ensure_readable(&self, write: &WriteState) -> Result<(), StoreError> {
+        let reply = write.reply.iter().flat_map(|reply| &reply.pieces);
+        write.before.iter().chain(reply).try_for_each(|piece| self.blob(piece).map(drop))
     }
 
     /// A write that was read back has `before`, `after` and `written` beside its reply, if any.

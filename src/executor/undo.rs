@@ -277,7 +277,10 @@ impl ItemExecutor {
                 return Ok(Some(Refused(why)));
             }
         }
-        Ok(None)
+        let last_made = snapshot.ledger(&self.journal.ledger_key(target.stage))?.last_made;
+        let is_later = target.at.is_some() && matches!(last_made, Some((at, Some(_))) if at > ours);
+        let why = "a later write has set the same values. Change the record by hand if need be.";
+        Ok(is_later.then(|| Refused(why.to_owned())))
     }
 
     /// How the record is now. A write that shows for the first time is noted as it is now.

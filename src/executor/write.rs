@@ -61,15 +61,16 @@ impl ItemExecutor {
         if self.journal.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
             return Ok(Some(could_double().into()));
         }
-        if !self.journal.state.write_may_land() {
-            if self.journal.state.reviewed.is_outdated
-                || run_context.is_outdated(self.journal.number)?
-            {
-                return Ok(Some(outdated_row(&task).into()));
-            }
-            if run_context.passed_on.contains(&self.journal.number) {
-                return Ok(Some(passed_on().into()));
-            }
+        let may_land = self.journal.state.write_may_land();
+        if self.journal.state.reviewed.is_outdated
+            || run_context.is_outdated(self.journal.number)?
+        {
+            return Ok(Some(
+                if may_land { outdated_in_doubt() } else { outdated_row(&task) }.into(),
+            ));
+        }
+        if !may_land && run_context.passed_on.contains(&self.journal.number) {
+            return Ok(Some(passed_on().into()));
         }
 
         let request = self.context(id).redact_request(prepared.evidence());
@@ -77,6 +78,7 @@ impl ItemExecutor {
         let risks = Risks {
             why_no_undo: self.why_no_undo(id, &scope),
             newer_run: self.newer_run(id, &entry, identity),
+            restores_wrong: self.restores_wrong(id, &scope),
         };
         let mut approval = None;
         if stage.autonomy == Autonomy::Draft || risks.any() {
@@ -213,6 +215,12 @@ impl ItemExecutor {
 
 fn could_double() -> Fault {
     let detail = "An earlier send of this write got no answer and may still land, and this request could take effect beside it.";
+    Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
+}
+
+fn outdated_in_doubt() -> Fault {
+    let detail = "An earlier send of this write got no answer and may still land. It was not sent \
+        again, because its row is out of date.";
     Fault::halted(Reason::EffectUnknown, "outcome unknown", detail)
 }
 

@@ -2,6 +2,7 @@
 //! its evidence, past any failure, and no external action is taken.
 
 use crate::actions::{self, ActionOutcome, ProductPage};
+use crate::engine::once::LOST_REPLY;
 use crate::engine::{
     Blob, Escalation, EvidenceKind, Fault, ItemState, Reason, Replacement, known_output,
 };
@@ -194,10 +195,11 @@ impl<'a> Proposal<'a> {
         let stopped_at = self.stop.as_ref().map(|(id, _)| *id).filter(|id| {
             // To accept a write in doubt is to say that it was made.
             let is_in_doubt = escalation.is_some_and(|it| it.cause.reason == Reason::EffectUnknown);
+            let was_made = escalation.is_some_and(|it| it.cause.label == LOST_REPLY);
             let has_worked = task.stages[*id].agent().is_some()
                 && state.flags.wrote
                 && escalation.is_none_or(|it| it.cause.reason != Reason::Approval);
-            !is_in_doubt && !has_worked && !state.write_has_landed()
+            !is_in_doubt && !was_made && !has_worked && !state.write_has_landed()
         });
         // A write in doubt after a crash has no fault.
         let not_run = self

@@ -91,6 +91,10 @@ pub fn decide(
             "a lesson comes from one item's acceptance that is to last".to_owned(),
         ));
     }
+    let is_for_a_group = selected.values().any(|it| *it == Selected::InGroup);
+    if is_for_a_group && matches!(choice, Choice::Amend(_)) {
+        return Err(refusal("other values are for one draft, so name its key".to_owned()));
+    }
     for (number, selected) in selected {
         let (key, state) = (view.item(number)?.key, view.state(number)?);
         if selected == Selected::Named(None) && choice.overrules(&state) {

@@ -3,8 +3,8 @@
 use super::run_view::RunView;
 use crate::actions;
 use crate::engine::{
-    Actor, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome, KeptStage, Record,
-    Status,
+    Actor, Amendment, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome, KeptStage,
+    Record, Status,
 };
 use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
@@ -128,11 +128,29 @@ impl<'a> Source<'a> {
 
         let verified_in = now.carried_from.clone().unwrap_or_else(|| view.run.id.to_string());
         let waivers = state.waivers.iter().filter(|it| it.lesson.is_none()).cloned().collect();
-        let mut inheritance = Inheritance { verified_in: Some(verified_in), stages, waivers };
-        if !(is_verified && is_in_order && has_every_write && self.is_same_row(&row, item)) {
+        let is_same_row = self.is_same_row(&row, item);
+        let amendments = state.amendments.iter().filter_map(|it| self.in_new_task(it));
+        let is_kept =
+            |it: &Amendment| is_same_row && stages.iter().any(|kept| kept.stage == it.stage);
+        let amendments = amendments.filter(is_kept).collect();
+        let mut inheritance =
+            Inheritance { verified_in: Some(verified_in), stages, waivers, amendments };
+        if !(is_verified && is_in_order && has_every_write && is_same_row) {
             inheritance.keep_only_writes(task);
         }
         Ok(inheritance)
+    }
+
+    /// With the places that its stages have in the new task, if that has them all.
+    fn in_new_task(&self, amendment: &Amendment) -> Option<Amendment> {
+        let place = |old: StageId| {
+            self.task.stages.iter().position(|new| new.name == self.view.task.stages[old].name)
+        };
+        let mut values = amendment.values.clone();
+        for stage in values.iter_mut().flat_map(|value| &mut value.location.stage) {
+            *stage = place(*stage)?;
+        }
+        Some(Amendment { stage: place(amendment.stage)?, values })
     }
 
     /// The results of its external actions, under the earlier task's stages.

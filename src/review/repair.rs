@@ -13,6 +13,7 @@ use crate::engine::{
     TaggedValue,
 };
 use crate::error::{Error, StoreError};
+use crate::executor::ScopeLoader;
 use crate::hash::Hash;
 use crate::store::{Batch, Item, RunHeader, Salvage, Snapshot, Store};
 use crate::time::Timestamp;
@@ -154,12 +155,18 @@ fn give_up_evidence(store: &Store, found: &FsckReport, repair: &mut Repair) -> R
         for key in keys {
             let item = snapshot.named_item(&run, key)?;
             let mut state = snapshot.state(run.number, item)?;
-            // What a person has decided stands, and so does a question about a write.
+            let row = snapshot.item(run.number, item)?;
+            let loader = ScopeLoader { saved: &snapshot, unsaved: &[] };
+            let can_go_on = loader.scope(versions.at(&state), &run, &row, &state).is_ok()
+                && state.write.iter().all(|write| loader.ensure_readable(write).is_ok());
+            // What a person has decided stands, and so does a question about a write, if the item
+            // could go on from the answer.
             let is_settled = matches!(state.status, Status::Accepted | Status::Rejected);
-            let is_asked = state.has_failed_write() || state.reason() == Some(Reason::Damaged);
+            let is_asked =
+                state.has_failed_write() && can_go_on || state.reason() == Some(Reason::Damaged);
             if !is_settled && !is_asked {
                 let records = [mark(&versions, &mut state, Loss::Evidence)?];
-                batch.add_records(item, &snapshot.item(run.number, item)?, &records, &state)?;
+                batch.add_records(item, &row, &records, &state)?;
                 repair.marked.push(MarkedItem { run_id: run.id.to_string(), key: key.clone() });
             }
         }

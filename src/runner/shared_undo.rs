@@ -78,7 +78,6 @@ impl SharedUndos {
 }
 
 /// The undos that other runs of the task have sent for this one's items, and that may still land.
-/// A person ends the doubt by deciding on the item there.
 fn under_way(
     snapshot: &Snapshot,
     run: &RunHeader,
@@ -90,8 +89,7 @@ fn under_way(
             continue;
         }
         for UndoneItem { number, state, .. } in snapshot.undone_items(other.number)? {
-            let is_open = !state.undoing.settled && state.status == Status::NeedsHuman;
-            let Some(stage) = state.undoing.open.filter(|_| is_open) else { continue };
+            let Some(stage) = state.undo_in_doubt() else { continue };
             let item = snapshot.find_item(run.number, &snapshot.item(other.number, number)?.key)?;
             if let Some((item, stage)) = item.zip(other.stages.get(stage)) {
                 found.insert(item, (stage.clone(), other.id.clone()));

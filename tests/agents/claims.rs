@@ -23,6 +23,8 @@ fn a_plea_for_a_person_is_heard_however_it_is_printed() {
         "So:\n{\"claim\": \"needs_human\", \"output\": [\n{\"claim\": \"done\"}\n]}",
         r#"{"claim": "needs_human", "summary": "It says "sum", so I stopped."}"#,
         "{'claim': 'needs_human'}",
+        r#"{claim: "needs_human"}"#,
+        "I stopped.\nClaim: needs human",
         &format!("{}{{\"claim\": \"needs_human\"}}", "{\"a\":".repeat(20_000)),
         &format!("{{\"claim\": \"needs_human\"}}\n{}", "{\"log\": 1}\n".repeat(500)),
     ];

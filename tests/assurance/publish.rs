@@ -141,3 +141,15 @@ fn a_post_that_was_taken_down_goes_out_again_only_if_a_person_says_so() {
     project.run("resume").exits(0);
     assert!(sandbox.get("/blog/news").contains("Text."));
 }
+
+#[test]
+fn a_post_that_was_found_wrong_and_taken_down_waits_for_approval() {
+    let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
+    let command = format!("run publish --input posts.csv --var site={}", sandbox.api);
+    project.run(&command).exits(0);
+    project.run("review wrong news").exits(0);
+    project.run("undo").exits(0);
+    project.run(&command).exits(3);
+    assert_eq!(outcomes(&project.rows()), ["approval"]);
+    assert!(sandbox.get("/blog/news").contains("No such post"));
+}

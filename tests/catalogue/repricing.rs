@@ -1,10 +1,10 @@
 //! From a price run to approved writes, against the sandbox.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::sandbox::Sandbox;
 use crate::support::service::assert_detail;
-use crate::support::{Project, Shop, cells, outcomes, product_page};
+use crate::support::{Gate, Project, Reply, Server, Shop, cells, outcomes, product_page};
 
 /// The sandbox lists SKU-001 at 16.00, SKU-002 at 17.00, and so on.
 fn priced(shop: &Shop, flags: &str) -> Project {
@@ -130,4 +130,48 @@ fn an_approved_draft_is_not_written_once_a_later_catalogue_has_another_cost_or_r
         let second = if is_collected { "constraint" } else { "VERIFIED" };
         assert_eq!(outcomes(&project.rows_of("match"))[..2], ["constraint", second]);
     }
+}
+
+#[test]
+fn an_amendment_cannot_raise_a_price() {
+    let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
+    let project = priced(&shop, "");
+    project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
+    project.run("review approve SKU-001 --set plan.price=1550").exits(2).logs("is_lower");
+    project.run("review approve SKU-001 --set plan.price=15.50").exits(0);
+    project.run("review approve SKU-002 --set lowest=30").exits(0);
+    project.run("resume").exits(3);
+    let found = cells(&project.rows()[..2], &["price", "outcome"]);
+    assert_eq!(found, ["15.50 lowered", "17.00 kept, since no rival is cheaper"]);
+}
+
+#[test]
+fn a_write_that_may_still_land_is_not_sent_again_once_its_price_is_out_of_date() {
+    let (shop, sent) = (Shop::start(), Gate::default());
+    let tell = sent.clone();
+    let api =
+        Server::start(move |request| match (request.method.as_str(), request.path.as_str()) {
+            (_, "/token") => Reply::json(json!({ "access_token": "token-0000-0000" })),
+            ("POST", _) => {
+                tell.open();
+                Reply::status(504)
+            }
+            _ => Reply::json(json!({ "price": "16.00", "currency": "EUR", "title": "Teapot" }))
+                .header("etag", "\"1\""),
+        });
+    let project = priced(&shop, "");
+    project.run("init match-cheapest").exits(0);
+    project.edit("match-cheapest.toml", "timeout = \"10s\"", "timeout = \"2s\"");
+    project.run(&format!("run match-cheapest.toml --var api={} -r match", api.url(""))).exits(3);
+    project.run("review approve SKU-001").exits(0);
+    let mut run = project.spawn("resume");
+    run.wait_until("the write is sent", || sent.is_open());
+    run.kill();
+    let writes = || api.requests_under("/listings").iter().filter(|it| it.method == "POST").count();
+    let sent_before = writes();
+    project.edit("list.csv", "SKU-001,16,10,", "SKU-001,16,15,");
+    project.run("run prices --input list.csv --delay 0s").exits(0);
+    project.run("resume -r match");
+    assert_eq!(outcomes(&project.rows_of("match"))[0], "effect_unknown");
+    assert_eq!(writes(), sent_before);
 }

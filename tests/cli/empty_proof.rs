@@ -85,7 +85,7 @@ fn an_error_in_place_of_a_page_is_not_the_end_of_the_list() {
 
 #[test]
 fn an_error_with_no_rows_does_not_end_a_list_of_inputs() {
-    for second in [r#"{"ok":false,"rows":[],"next":null}"#, r#"{"code":429,"rows":[],"next":null}"#]
+    for (field, exit) in [(r#""ok":false"#, 4), (r#""code":429"#, 4), (r#""error":{"code":0}"#, 0)]
     {
         let task = r#"goal = "List."
             inputs.command.run = ["cat", "reply{{ cursor }}"]
@@ -96,7 +96,9 @@ fn an_error_with_no_rows_does_not_end_a_list_of_inputs() {
             done_when.checks.has_id = "item.id > 0""#;
         let first = r#"{"rows":[{"id":1}],"next":2}"#;
         let project = Project::new().file("task.toml", task).file("reply", first);
-        project.file("reply2", second).run("run task.toml").exits(4).prints("reports an error");
+        let second = format!(r#"{{{field},"rows":[],"next":null}}"#);
+        let ended = project.file("reply2", second).run("run task.toml").exits(exit);
+        assert_eq!(ended.stdout.contains("reports an error"), exit == 4);
     }
 }
 

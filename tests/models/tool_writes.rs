@@ -180,3 +180,39 @@ fn a_dry_run_calls_no_model_and_a_reading_agent_gets_no_writing_tool() {
     scene.project.run("run task.toml").exits(2).logs("a granted tool writes");
     assert_eq!(scene.model.connections(), 0);
 }
+
+#[test]
+fn a_once_write_is_not_made_again_in_other_words_by_a_later_attempt() {
+    let service = Server::start(|_| Reply::status(200));
+    let model = Api::Anthropic.serve(|request| match request.nth {
+        1 => call("refund", json!({ "amount": 5, "note": "Broken" })),
+        2 => call("refund", json!({ "amount": 5.0, "note": "Broken" })),
+        3 => say(r#"{"claim": "failed"}"#),
+        4 => call("refund", json!({ "amount": 5, "note": "It was broken" })),
+        _ => say("It is done."),
+    });
+    let api = service.url("");
+    let task = format!(
+        r#"
+constraints.domains = "{api}"
+done_when = {{ rung = "self-report", checks.said = "work.summary != ''" }}
+[tools.refund]
+description = "Refund an amount."
+effect = "once"
+parameters = {{ amount = {{ description = "How much", type = "number" }}, note = "Why" }}
+http = {{ url = "{api}/refund", json = {{ amount = "{{{{ args.amount }}}}", note = "{{{{ args.note }}}}" }} }}
+[[stage]]
+name = "work"
+effect = "idempotent"
+agent = {{ model = "m", tools = ["refund"] }}
+"#
+    );
+    let project = Api::Anthropic.project(&model, &task);
+    for line in ["run task.toml", "retry"] {
+        project.run(line).exits(3);
+        assert_eq!(outcomes(&project.rows()), ["conflict"]);
+        assert_eq!(service.count("/refund"), 1);
+    }
+    project.run("retry --repeat-once").exits(0);
+    assert_eq!(service.count("/refund"), 2);
+}

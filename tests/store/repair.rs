@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use serde_json::json;
+
 use super::{BLOCK, JOURNAL, READ, alter_journal, noise, packs};
-use crate::support::service::Service;
+use crate::support::service::{REPRICE, Service, impatient};
 use crate::support::{Project, Reply, Server, cells, outcomes};
-use crate::writes::fixtures::SEND_ONCE;
+use crate::writes::fixtures::{SEND_ONCE, interrupted};
 
 fn ruin(bytes: &mut [u8]) {
     bytes.fill(b'0');
@@ -84,7 +86,36 @@ fn an_item_that_wrote_is_not_worked_again_when_its_evidence_is_lost() {
     project.run("review retry 1").exits(2);
     project.run("run task.toml").exits(3);
     assert_eq!(outcomes(&project.rows()), ["damaged"]);
+    project.run("review accept 1").exits(0);
     assert_eq!(service.writes().len(), 1);
+}
+
+#[test]
+fn a_write_in_doubt_whose_first_reading_is_lost_waits_to_be_settled_and_stops_no_run() {
+    let (service, project) = interrupted(REPRICE, false);
+    packs(&project).into_iter().for_each(|pack| fs::remove_file(pack).unwrap());
+    project.run("fsck --repair").exits(3);
+    // The same record would give the lost evidence back.
+    service.records.change(1, json!({ "price": "11" }));
+    for line in ["run task.toml -r tuesday", "retry"] {
+        project.run(line).exits(3);
+        assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+    }
+    project.run("review settle 1 --not-done").exits(0);
+    project.run("resume").exits(0);
+    assert_eq!(service.prices(1), ["20"]);
+}
+
+#[test]
+fn a_failed_write_whose_readings_are_lost_cannot_be_retried() {
+    let service = Service::on_write(|_, _| Reply::status(200));
+    let project = service.project(&impatient());
+    project.run("run task.toml").exits(3);
+    packs(&project).into_iter().for_each(|pack| fs::remove_file(pack).unwrap());
+    project.run("fsck --repair").exits(3);
+    project.run("retry").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["damaged"]);
+    project.run("review reject 1").exits(0);
 }
 
 #[test]

@@ -61,3 +61,34 @@ fn an_overruled_write_that_does_not_land_is_not_verified() {
     project.run("resume").exits(3);
     assert_eq!(cells(&project.rows(), &["status", "price"])[1], "NEEDS_HUMAN null");
 }
+
+#[test]
+fn an_amendment_goes_on_with_its_row_under_from() {
+    let service = Service::sound();
+    let project = repricing(&service, "autonomy = 'draft'");
+    project.run("review approve --all --set price=25").exits(2).logs("name its key");
+    project.run("review approve 1 --set price=25").exits(0);
+    project.run("resume").exits(3);
+    project.edit("task.toml", "autonomy = 'draft'", "");
+    let mut last = project.report()["run_id"].as_str().unwrap().to_owned();
+    for (id, edit, price) in [
+        ("same", None, "25"),
+        (
+            "longer",
+            Some((
+                "task.toml",
+                "[escalation.when",
+                "[[stage]]\nname = 'more'\neffect = 'read'\ncommand.run = ['true']\n[escalation.when",
+            )),
+            "25",
+        ),
+        ("changed", Some(("items.csv", "1,20", "1,30")), "30"),
+    ] {
+        edit.into_iter().for_each(|(file, from, to)| project.edit(file, from, to));
+        project.run(&format!("run task.toml --from {last} -r {id}")).exits(3);
+        assert_eq!(cells(&project.rows(), &["status", "price"])[0], format!("VERIFIED {price}"));
+        last = id.to_owned();
+    }
+    assert_eq!(service.writes().len(), 2);
+    project.run("fsck").exits(0);
+}

@@ -121,6 +121,7 @@ fn an_undo_that_may_be_queued_is_not_repeated_and_holds_back_other_runs() {
         project.run("undo").exits(3).prints("--resend");
     }
     project.run("run task.toml -r tuesday").exits(3).prints("undo -r monday");
+    project.run("gc --keep 1").exits(0).prints("may still land");
     assert_eq!(service.writes().len(), 2);
     service.records.change(1, json!({ "price": "10" }));
     project.run("undo -r monday").exits(0);
@@ -219,4 +220,22 @@ fn undo_leaves_the_same_value_that_a_later_run_has_written_again() {
         project.run(&format!("undo -r {id}")).exits(0);
     }
     assert_eq!(service.prices(1), ["10"]);
+}
+
+#[test]
+fn undo_leaves_the_write_of_a_later_run_that_gc_has_removed() {
+    let service = Service::on_write(|request, records| match request.number() {
+        2 => Reply::status(504),
+        _ => records.answer(request),
+    });
+    // The second item's open intent keeps this run.
+    let project = service.project(&impatient()).items(2);
+    project.run("run task.toml -r monday").exits(3);
+    for (rows, price) in [("1", 30), ("1", 20), ("3", 20)] {
+        project.write("items.csv", format!("id\n{rows}\n"));
+        project.run(&format!("run task.toml --var price={price}")).exits(0);
+    }
+    project.run("gc --keep 1").exits(0);
+    project.run("undo 1 -r monday").exits(3).prints("a later write");
+    assert_eq!(service.prices(1), ["20"]);
 }

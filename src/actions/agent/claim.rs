@@ -92,7 +92,13 @@ impl Claim {
     pub fn in_text(text: &str) -> Self {
         let Some(printed) = Printed::within(text) else {
             let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-            return Self::new(ClaimKind::Done, last);
+            let bare = last.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+            let kind = match bare.strip_prefix("claim") {
+                Some(rest) if rest.starts_with("needshuman") => ClaimKind::NeedsHuman,
+                Some(rest) if rest.starts_with("failed") => ClaimKind::Failed,
+                _ => ClaimKind::Done,
+            };
+            return Self::new(kind, last);
         };
         let words = |json: &Json| json.as_str().map_or_else(|| json.to_string(), String::from);
         let summary =

@@ -1,5 +1,7 @@
 //! What passes between a model and a tool: checked arguments one way, and text the other.
 
+use std::sync::Arc;
+
 use serde_json::Value as Json;
 
 use crate::expr::{ContextVar, Scope};
@@ -15,7 +17,17 @@ pub fn arguments(tool: &Tool, written: &str, scope: &Scope) -> Result<Value, Str
         .map_err(|cause| format!("The arguments are not JSON: {cause}"))?;
     let fits = tool.validator.validate(&parsed);
     fits.map_err(|violation| format!("The arguments do not fit: {}", violation.message))?;
-    let arguments = json::read(written);
+    let mut arguments = json::read(written);
+    // A model writes 5 or 5.0 for the same call.
+    if let Value::Map(fields) = &mut arguments {
+        for value in Arc::make_mut(fields).values_mut() {
+            if let Value::Float(number) = value
+                && let Ok(whole) = number.to_string().parse()
+            {
+                *value = Value::Int(whole);
+            }
+        }
+    }
     match becomes_an_option(tool, &arguments, scope) {
         Some(name) => Err(format!("`{name}` may not begin with a dash.")),
         None => Ok(arguments),

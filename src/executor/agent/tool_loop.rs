@@ -8,13 +8,14 @@ use super::budget::over_budget;
 use super::{AgentAttempt, AttemptResult};
 use crate::actions::agent::{Brief, Claim, ClaimKind};
 use crate::engine::agent::AgentEvent;
-use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, Usage};
+use crate::engine::{Blob, Event, EvidenceKind, Fault, FaultKind, Reason, Record, Usage};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
 use crate::llm::{CallError, LlmClient, Message, Part, Prompt, Reply, Stop, ToolCall, ToolOffer};
 use crate::task::{ModelSpec, Tool};
 use crate::text::shorten;
+use crate::time::Timestamp;
 
 /// For an item whose task sets no limit on turns.
 const MAX_TURNS: u64 = 50;
@@ -35,6 +36,7 @@ impl ItemExecutor {
             let first = Message::User(vec![Part::Text(brief.to_string())]);
             messages.push(self.commit_message(id, first, Vec::new(), None).await?);
         }
+        self.conversation_began = self.first_message_time()?;
         loop {
             let next = match (messages.last(), unanswered(&messages)) {
                 (_, Some(call)) => self.answer_call(id, tools, call).await?,
@@ -132,6 +134,13 @@ impl ItemExecutor {
         self.journal.blobs.extend(seen.into_iter().chain([blob]));
         self.journal.commit().await?;
         Ok(stored)
+    }
+
+    fn first_message_time(&self) -> Result<Option<Timestamp>, Error> {
+        let first = self.journal.state.agent_state.as_ref().and_then(|it| it.conversation.first());
+        let journal = self.journal.backend.journal(self.journal.number)?;
+        let is_first = |record: &&Record| matches!(&record.event, Event::Agent { event: AgentEvent::Said { message, .. }, .. } if Some(message) == first);
+        Ok(journal.iter().rfind(is_first).map(|record| record.at))
     }
 
     fn conversation(&self) -> Result<Vec<Message>, Error> {

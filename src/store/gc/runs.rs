@@ -66,6 +66,9 @@ fn reason_to_stay(
     }
     for part in parts {
         let undone = snapshot.undone_items(part.number)?;
+        if undone.iter().any(|item| item.state.undo_in_doubt().is_some()) {
+            return Ok(Some("it has an undo that may still land"));
+        }
         let Some(last_undo) = undone.iter().map(|item| item.at).max() else { continue };
         let mut later = all.iter().filter(|run| run.task == part.task && run.number > part.number);
         if later.any(|run| run.started <= last_undo || run.is_or_continues(part.id.as_str())) {
