@@ -28,6 +28,7 @@ mod transcript;
 mod tree_hash;
 mod vague_text;
 mod verdict;
+mod working_tree;
 
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::calls::Patterns;

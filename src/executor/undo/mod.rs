@@ -1,5 +1,8 @@
 //! Taking one write back, and proving it by reading back.
 
+mod ownership;
+mod send;
+
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -7,19 +10,16 @@ use tokio::time::Instant;
 use self::UndoResult::{Planned, Refused, Undone};
 use super::reviewer::Reviewer;
 use super::{Interrupted, ItemExecutor};
-use crate::actions::{self, ActionContext, ActionOutcome, Prepared};
+use crate::actions::{self, ActionContext, ActionOutcome};
 use crate::engine::ledger::LedgerUpdate;
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::undo::RecordState::{AsLeft, InPart, Overwritten, Restored};
 use crate::engine::undo::{self, RecordState, UndoTarget};
 use crate::engine::{
-    Blob, Escalation, Event, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
+    Blob, Escalation, EvidenceRef, Fault, FaultKind, ReadBackResult, Reason, ReviewDecision,
     poll_pause,
 };
-use crate::error::Error;
-use crate::expr::{ContextVar, Scope};
 use crate::hash::Hash;
-use crate::net::AdmitError;
 use crate::task::{ReadBackSpec, Stage};
 use crate::time::Timestamp;
 use crate::value::Value;
@@ -102,44 +102,6 @@ impl ItemExecutor {
             self.journal.commit().await?;
         }
         Ok(result)
-    }
-
-    /// The request that an earlier `undo` sent for this write, if it may still land.
-    fn unanswered_undo(&self, target: &UndoTarget) -> Result<Option<Hash>, Interrupted> {
-        let undoing = &self.journal.state.undoing;
-        if undoing.open != Some(target.stage) || undoing.settled {
-            return Ok(None);
-        }
-        let journal = self.journal.backend.journal(self.journal.number)?;
-        Ok(journal.iter().rev().find_map(|record| match &record.event {
-            Event::Review(ReviewDecision::Undo { request, .. }) => Some(request.hash),
-            _ => None,
-        }))
-    }
-
-    /// Checks that this run is still responsible for the write, and rebuilds the item's session.
-    async fn why_not_ready(&mut self, target: &UndoTarget) -> Result<Option<String>, Interrupted> {
-        let snapshot = self.run_context.local_backend()?.store.snapshot()?;
-        let key = self.journal.ledger_key(target.stage);
-        // Its intent is still open, or another run has found that it was made.
-        let ours = snapshot.ledger(&key)?.settled_for(self.journal.backend.name()) != Some(false);
-        if target.after.is_none() && snapshot.ledger_location(&key.task)?.is_some() {
-            return Ok(Some(UNSEEN_ON_CLUSTER.to_owned()));
-        }
-        drop(snapshot);
-        if target.after.is_none() && !ours && self.journal.state.undoing.open.is_none() {
-            let why = "this run never saw it land, and a later run or a person has settled it since. Change the record by hand if need be.";
-            return Ok(Some(why.to_owned()));
-        }
-        for stage in 0..target.stage {
-            if self.journal.state.stages[stage].session().is_some()
-                && !self.task.stages[stage].writes()
-                && let Some(fault) = self.run_read(stage).await?.fault
-            {
-                return Ok(Some(format!("its session cannot be rebuilt: {}", fault.detail)));
-            }
-        }
-        Ok(None)
     }
 
     /// Reads the record once, and says what `restore` would do.
@@ -258,31 +220,6 @@ impl ItemExecutor {
         }
     }
 
-    /// A refusal if the values in the record are those of a later write, which happen to be the same.
-    fn written_again(&self, target: &UndoTarget) -> Result<Option<UndoResult>, Error> {
-        let unseen = target.after.is_none().then_some(self.run_context.started);
-        let Some(ours) = target.at.or(unseen) else { return Ok(None) };
-        let snapshot = self.run_context.local_backend()?.store.snapshot()?;
-        let name = &self.task.stages[target.stage].name;
-        for run in snapshot.runs()?.iter().rev().filter(|run| run.task == self.task.name) {
-            let Some(item) = snapshot.find_item(run.number, &self.journal.item.key)? else {
-                continue;
-            };
-            let is_later = |write: &UndoTarget| {
-                run.stages.get(write.stage) == Some(name) && write.at > Some(ours)
-            };
-            if snapshot.state(run.number, item)?.undo_targets().iter().any(is_later) {
-                let why =
-                    format!("the run {} has written it again since. Undo that first.", run.id);
-                return Ok(Some(Refused(why)));
-            }
-        }
-        let last_made = snapshot.ledger(&self.journal.ledger_key(target.stage))?.last_made;
-        let is_later = target.at.is_some() && matches!(last_made, Some((at, Some(_))) if at > ours);
-        let why = "a later write has set the same values. Change the record by hand if need be.";
-        Ok(is_later.then(|| Refused(why.to_owned())))
-    }
-
     /// How the record is now. A write that shows for the first time is noted as it is now.
     fn record_state(&self, attempt: &mut Attempt<'_>, now: &Value) -> RecordState {
         let read_back = attempt.read_back;
@@ -322,76 +259,6 @@ impl ItemExecutor {
         attempt.seen = Blob::pieces(&blobs);
         self.journal.blobs = blobs;
         Ok(fault.map_or(Ok(now), |it| Err(format!("the record cannot be read: {}", it.detail))))
-    }
-
-    fn undo_scope(&self, attempt: &Attempt<'_>, now: Value) -> Scope {
-        let scope = self.journal.scope.with(ContextVar::Before, attempt.before.clone());
-        scope.with(ContextVar::After, now)
-    }
-
-    /// After an undo that may still land, only the same conditional request may be sent.
-    fn prepare_undo<'a>(
-        &mut self,
-        attempt: &Attempt<'a>,
-        scope: &Scope,
-    ) -> Result<Prepared<'a>, Fault> {
-        let prepared = Prepared::new(attempt.undo, scope, &self.run_context.env, &self.session)?;
-        let request = self.context(attempt.target.stage).redact_request(prepared.evidence());
-        match attempt.unanswered {
-            Some(earlier) if earlier != request.piece.hash || prepared.condition().is_none() => {
-                Err(Fault::halted(Reason::NotUndone, "undo", UNDO_MAY_LAND))
-            }
-            _ => Ok(prepared),
-        }
-    }
-
-    /// Gives what came of it, and the hash of the request if one was sent.
-    async fn send_undo(
-        &mut self,
-        attempt: &Attempt<'_>,
-        now: Value,
-        reviewer: &Reviewer,
-    ) -> Result<(ActionOutcome, Option<Hash>), Interrupted> {
-        let scope = self.undo_scope(attempt, now);
-        let mut prepared = match self.prepare_undo(attempt, &scope) {
-            Ok(prepared) => prepared,
-            Err(fault) => return Ok((fault.into(), None)),
-        };
-        let request = self.context(attempt.target.stage).redact_request(prepared.evidence());
-        let hash = request.piece.hash;
-        let key = self.idempotency_key(&self.undo_purpose(attempt)?, hash);
-        let Self { run_context, session, slot, .. } = self;
-        let mut context = ActionContext::new(&run_context.env, attempt.undo, &scope, session, slot);
-        context.idempotency_key = Some(key);
-        match prepared.admit(&mut context).await {
-            Err(AdmitError::Fault(fault, host_failure)) => {
-                return Ok((ActionOutcome { host_failure, ..fault.into() }, None));
-            }
-            admitted => admitted?,
-        }
-        let detail = "Taking its write back was begun and not finished; run `undo` again.";
-        let decision = ReviewDecision::Undo {
-            stage: attempt.target.stage,
-            seen: attempt.seen.clone(),
-            request: request.piece.clone(),
-            escalation: undo_escalation(attempt.stage, Reason::NotUndone, detail),
-        };
-        reviewer.sign(&mut self.journal, decision)?;
-        self.journal.blobs.push(request);
-        self.journal.commit().await?;
-        Ok((prepared.perform(&mut context).await, Some(hash)))
-    }
-
-    /// A service keeps its answer to a key, so an undo that failed for certain gets a new one.
-    fn undo_purpose(&self, attempt: &Attempt<'_>) -> Result<String, Interrupted> {
-        let journal = self.journal.backend.journal(self.journal.number)?;
-        let failures = journal.iter().filter(|record| {
-            matches!(record.event, Event::Review(ReviewDecision::NotUndone { settled: true, .. }))
-        });
-        Ok(match failures.count() {
-            0 => format!("undo {}", attempt.stage.name),
-            renewals => format!("undo {} renewal {renewals}", attempt.stage.name),
-        })
     }
 }
 
