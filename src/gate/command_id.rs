@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::calls::{SHELLS, is_assignment, plain_chain, program};
+use super::calls::{SHELLS, is_assignment, parse, plain_chain, program};
 use super::receipt::Receipt;
 use crate::hash::Hash;
 
@@ -76,27 +76,33 @@ pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
 
 /// If a part of the command can fail while the whole succeeds: what to do about it.
 pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    hidden_in_shells(&receipt.arguments, receipt.pipefail)
+    hidden_in_shell(&receipt.arguments, receipt.pipefail)
 }
 
-/// In any script that these words give to a shell.
-fn hidden_in_shells(words: &[String], has_pipefail: bool) -> Option<&'static str> {
-    let mut shells = (0..words.len()).filter(|at| SHELLS.contains(&program(&words[*at])));
-    shells.find_map(|at| hidden_in_shell(&words[at..], has_pipefail))
-}
-
+/// In the script that one command gives to a shell.
 fn hidden_in_shell(words: &[String], has_pipefail: bool) -> Option<&'static str> {
+    if let [eval, script @ ..] = words
+        && eval == "eval"
+    {
+        return hidden_in_shell(
+            &["sh".to_owned(), "-c".to_owned(), script.join(" ")],
+            has_pipefail,
+        );
+    }
+    let words = &words[words.iter().position(|it| SHELLS.contains(&program(it)))?..];
     let is_option = |word: &String, letter| {
         word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
     };
     let at = words.iter().position(|word| is_option(word, 'c'))?;
-    let source = words.get(at + 1)?;
+    let source = words[at + 1..].iter().find(|word| *word != "--")?;
     let script = operators(source);
     let stops =
         script.starts_with("set -e") || words[..=at].iter().any(|word| is_option(word, 'e'));
+    let sets_pipefail = words[..at].iter().any(|it| it == "pipefail")
+        || script.contains("set ") && script.contains("pipefail");
     let earlier = script.rsplit_once([';', '\n']).map(|(earlier, _)| earlier);
     let mut alternatives = script.split("||").skip(1).map(str::trim_start);
-    if has_pipe(&script) && !has_pipefail && !words.iter().any(|it| it.contains("pipefail")) {
+    if has_pipe(&script) && !has_pipefail && !sets_pipefail {
         Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
     } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
         Some("Take out its `||`")
@@ -106,13 +112,14 @@ fn hidden_in_shell(words: &[String], has_pipefail: bool) -> Option<&'static str>
     } else if ignores_background_job(&script) {
         Some("Run its parts one after another")
     } else {
-        hidden_in_shells(&shlex::split(source)?, false)
+        let commands = parse(source, Path::new("")).commands;
+        commands.iter().find_map(|command| hidden_in_shell(&command.words, false))
     }
 }
 
 /// A server may be started with `&`, if what follows tests it.
 fn ignores_background_job(operators: &str) -> bool {
-    let chain = operators.replace("&&", ";");
+    let chain = operators.replace("&&", ";").replace(')', ";");
     let bare = [">&", "<&", "&>", "|&"].iter().fold(chain, |text, it| text.replace(it, ">"));
     let Some((_, rest)) = bare.rsplit_once('&') else { return false };
     let mut programs =

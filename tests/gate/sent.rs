@@ -209,7 +209,10 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "false & wait",
         "false &",
         "false & echo started 2>&1",
-        "bash -c 'false || true'",
+        "(false &)",
+        "cd .&&(bash -c -- 'false || true')",
+        "eval 'false || true'",
+        "bash -c 'false | tail -5' && bash -o pipefail -c 'true | true'",
         "env CI=1 sh -c 'false; echo over'",
         "timeout 60 sh -c 'false | tail -5'",
     ] {
@@ -217,7 +220,7 @@ fn a_pipe_or_a_list_hides_no_failure() {
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": line, "exit": 0 }] }));
         refuses(&project, "command", "can exit 0 though a part of it fails");
     }
-    let sound = "set -e; cd a; sh test.sh | sed 's/a||b/;/'";
+    let sound = "set -e; cd a; sh test.sh | sed 's/a||b/;/'; echo a | grep -cE 'a|b'";
     project.run_args(&["exec", "--", sound]).exits(0);
     declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": sound, "exit": 0 }] }));
     project.run("gate").exits(0);

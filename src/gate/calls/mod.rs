@@ -11,8 +11,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use self::pattern::{Pattern, fits};
-pub use self::shell::plain_chain;
 use self::shell::{SimpleCommand, UNKNOWN};
+pub use self::shell::{parse, plain_chain};
 use self::wrappers::Inner;
 pub use self::wrappers::{SHELLS, is_assignment, program};
 use crate::text::shorten;
