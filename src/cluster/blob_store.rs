@@ -1,5 +1,7 @@
 //! The object store that a cluster shares. What is put there is durable when the call returns.
 
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -274,7 +276,9 @@ fn objects_at(text: &str) -> Result<Arc<dyn ObjectStore>, String> {
     match url.scheme() {
         "file" => {
             let folder = url.to_file_path().map_err(|()| "write it as file:///FOLDER")?;
-            std::fs::create_dir_all(&folder).map_err(|cause| cause.to_string())?;
+            // Evidence is as private here as in a store.
+            let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+            made.map_err(|cause| cause.to_string())?;
             let files = LocalFileSystem::new_with_prefix(folder).map_err(|it| it.to_string())?;
             Ok(Arc::new(files.with_fsync(true)))
         }

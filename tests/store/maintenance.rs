@@ -150,6 +150,7 @@ fn gc_keeps_the_record_of_a_once_write_whose_run_it_removes() {
     let service = Service::sound();
     let project = service.project(SEND_ONCE);
     project.run("run task.toml --run-id monday").exits(0);
+    project.run("run task.toml --run-id last").exits(0);
     assert_eq!(project.json("gc --keep 0")["runs_removed"], json!(["monday"]));
     project.run("run task.toml --run-id monday").exits(0);
     assert_eq!((project.rows()[0]["version"].clone(), service.writes().len()), (json!(2), 1));

@@ -6,9 +6,10 @@ use std::time::Duration;
 use redb::{ReadableTable, WriteTransaction};
 
 use super::Collected;
-use crate::engine::ItemMemory;
+use crate::engine::{ItemMemory, Status};
 use crate::store::schema::{self, clear, put};
 use crate::store::{RunHeader, Snapshot, Store, StoreResult, alerts};
+use crate::task::{Effect, Task};
 use crate::time::Timestamp;
 
 /// Which runs go. With neither limit, none does; with both, a run must be past both.
@@ -60,8 +61,14 @@ fn reason_to_stay(
         }
     }
     for part in parts {
-        if snapshot.has_open_intent(part)? {
+        if snapshot.has_open_intent(part)? || has_intent_on_cluster(snapshot, part)? {
             return Ok(Some("it has an open intent"));
+        }
+        let is_last = all.iter().all(|run| run.task != part.task || run.number <= part.number);
+        if is_last && has_once_writes(snapshot, part)? {
+            return Ok(Some(
+                "it is the last of a task with `once` writes, and would show a rename",
+            ));
         }
     }
     for part in parts {
@@ -80,6 +87,34 @@ fn reason_to_stay(
         later.any(|later| later.is_or_continues(part.id.as_str()))
     };
     Ok(parts.iter().any(is_needed).then_some("a later run is still to carry items over from it"))
+}
+
+/// A cluster's ledger is not in the store, so this goes by the items that wait.
+fn has_intent_on_cluster(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
+    if snapshot.ledger_location(&run.task)?.is_none() {
+        return Ok(false);
+    }
+    let waiting = snapshot
+        .status_index_where(run.number, usize::MAX, |it| it.status == Status::NeedsHuman)?;
+    for item in waiting {
+        if snapshot.state(run.number, item)?.intent.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn has_once_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
+    let Ok(task) = Task::from_definition(snapshot.manifest(run.number)?.definition) else {
+        return Ok(false);
+    };
+    let on_cluster = snapshot.ledger_location(&run.task)?.is_some();
+    for stage in task.writing_stages().filter(|stage| stage.effect == Some(Effect::Once)) {
+        if on_cluster || snapshot.has_writes(&run.task, &stage.name)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// A run, and the runs of its inputs and its `[[finally]]`, which stay and go with it.
