@@ -7,7 +7,7 @@ use super::{
     Decision, Event, EvidenceRef, Intent, InvalidTransition, ItemState, Period, ReadBackResult,
     Reason, ReviewDecision,
 };
-use crate::expr::StageId;
+use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
 use crate::task::{Effect, Task};
 use crate::time::Timestamp;
@@ -209,6 +209,15 @@ impl LedgerEntry {
     }
 }
 
+/// What a write is made from, leaving out what was read, such as a fresh token in a form.
+pub fn basis(task: &Task, stage: StageId, scope: &Scope) -> Hash {
+    let reads_run = task.stages[stage].action.reads().run;
+    let run = if reads_run { scope.run.as_ref() } else { None };
+    let arguments = scope.specials.get(&ContextVar::Args);
+    let parts = (&scope.item, &scope.vars, run, &task.definition.text, arguments);
+    Hash::of(&serde_json::to_vec(&parts).unwrap_or_default())
+}
+
 /// Applies an event, and gives the changes that must be committed with it, other than a claim.
 /// Each is for a stage of the task, or of one of its tools.
 pub fn apply<'a>(
@@ -244,7 +253,8 @@ struct PriorState {
 
 impl PriorState {
     fn of(state: &ItemState) -> Self {
-        let unknown = (state.reason() == Some(Reason::EffectUnknown)).then_some(state.stages.len());
+        let asked = state.before_dismissal().unwrap_or(state);
+        let unknown = (asked.reason() == Some(Reason::EffectUnknown)).then_some(asked.stages.len());
         Self { intent: state.intent.clone(), claim: state.claim, unknown }
     }
 
@@ -264,7 +274,7 @@ impl PriorState {
             (Event::Review(ReviewDecision::Settle { done }), _) => {
                 LedgerUpdate::Settle { done: *done }
             }
-            (Event::Review(ReviewDecision::Accept { .. }), _) => {
+            (Event::Review(ReviewDecision::Accept { .. } | ReviewDecision::SettleEarlier), _) => {
                 LedgerUpdate::Settle { done: true }
             }
             // To reject an item is not to say that its write never happened.

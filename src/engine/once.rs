@@ -19,7 +19,7 @@ pub struct OnceWrite<'a> {
     pub new_in_each_run: bool,
     /// For a tool's call, the hash of what it is made from, which includes its arguments.
     pub call: Option<Hash>,
-    /// When the model's conversation began. It knows nothing of earlier calls.
+    /// When the model's conversation began, if earlier attempts may have made calls.
     pub conversation_began: Option<Timestamp>,
 }
 
@@ -68,7 +68,7 @@ impl OnceWrite<'_> {
 
     /// Within one conversation, a model may call a tool with one set of arguments after another.
     fn is_another_call(&self, done: &CompletedWrite) -> bool {
-        let is_known = done.at.zip(self.conversation_began).is_none_or(|(at, began)| at >= began);
+        let is_known = self.conversation_began.is_none_or(|began| done.at >= Some(began));
         done.run == self.run && is_known && self.call.is_some_and(|call| call != done.basis)
     }
 }

@@ -108,7 +108,7 @@ pub struct ItemExecutor {
     pub workspace_guards: Vec<WorkspaceGuard>,
     /// Whether the files of its earlier stages have been tested since this process loaded it.
     pub files_are_checked: bool,
-    /// When the tool loop's present conversation began.
+    /// When the tool loop's present conversation began, unless this is the first attempt.
     pub conversation_began: Option<Timestamp>,
     /// When it is to be loaded again, if it has gone to sleep.
     pub wake_at: Option<Instant>,

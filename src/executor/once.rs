@@ -2,7 +2,7 @@
 
 use super::{ItemExecutor, RunContext};
 use crate::actions::Prepared;
-use crate::engine::ledger::{CompletedWrite, LedgerEntry};
+use crate::engine::ledger::{CompletedWrite, LedgerEntry, basis};
 use crate::engine::once::{LOST_REPLY, OnceStatus, OnceWrite};
 use crate::engine::{Decision, Event, Fault, Period, Reason, StageEvidence};
 use crate::error::{Error, StoreError};
@@ -107,11 +107,19 @@ impl ItemExecutor {
                 self.reuse(stage, done)?;
                 return Ok(true);
             }
+            Ok(Some(done)) if self.measures_a_change(stage) => {
+                conflict(done, "and `applied` compares with `before`, so it cannot show that now")
+            }
             Ok(Some(done)) => conflict(done, "and it is no longer in place"),
             Err(fault) => fault,
         };
         self.journal.record(Event::Fault { stage, fault })?;
         Ok(true)
+    }
+
+    fn measures_a_change(&self, stage: StageId) -> bool {
+        let read_back = self.task.stages[stage].read_back.as_ref();
+        read_back.is_some_and(|it| it.applied.reads().specials.contains(&ContextVar::Before))
     }
 
     /// Whether a record that shows the change already may stand for this write. It may not if an
@@ -183,14 +191,8 @@ impl ItemExecutor {
         Ok(Hash(blake3::keyed_hash(&key.0, &self.journal.item.hash().0).into()))
     }
 
-    /// What a write is made from, leaving out what was read, such as a fresh token in a form.
     pub fn basis(&self, stage: StageId) -> Hash {
-        let scope = &self.journal.scope;
-        let reads_run = self.task.stages[stage].action.reads().run;
-        let run = if reads_run { scope.run.as_ref() } else { None };
-        let arguments = scope.specials.get(&ContextVar::Args);
-        let parts = (&scope.item, &scope.vars, run, &self.task.definition.text, arguments);
-        Hash::of(&serde_json::to_vec(&parts).unwrap_or_default())
+        basis(&self.task, stage, &self.journal.scope)
     }
 }
 

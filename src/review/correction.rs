@@ -54,6 +54,10 @@ impl Correction {
         Ok(Self { fields })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
     /// The typed fields alone.
     pub fn values(&self) -> Result<Value, Error> {
         let fields = self.fields.iter().map(|field| {

@@ -80,6 +80,7 @@ fn in_words(decision: &ReviewDecision) -> &'static str {
         ReviewDecision::Overrule(_) => "let it go ahead",
         ReviewDecision::Reopen => "set it to be tried again",
         ReviewDecision::Settle { done: true } => "said that its change was made",
+        ReviewDecision::SettleEarlier => "said that an earlier run's change was made",
         ReviewDecision::Settle { done: false } => "said that its change was not made",
         ReviewDecision::Answer { wrong: None, .. } => "found it right",
         ReviewDecision::Answer { .. } => "found it wrong",

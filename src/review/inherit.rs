@@ -131,8 +131,10 @@ impl<'a> Source<'a> {
         let is_same_row = self.is_same_row(&row, item);
         let amendments = state.amendments.iter().filter_map(|it| self.in_new_task(it));
         let is_kept =
-            |it: &Amendment| is_same_row && stages.iter().any(|kept| kept.stage == it.stage);
-        let amendments = amendments.filter(is_kept).collect();
+            |it: &Amendment| is_same_row && stages.iter().any(|kept| kept.stage >= it.stage);
+        // They hold from the start, so that every rule and every new stage sees them.
+        let from_start = |amendment| Amendment { stage: 0, ..amendment };
+        let amendments = amendments.filter(is_kept).map(from_start).collect();
         let mut inheritance =
             Inheritance { verified_in: Some(verified_in), stages, waivers, amendments };
         if !(is_verified && is_in_order && has_every_write && is_same_row) {
@@ -150,7 +152,8 @@ impl<'a> Source<'a> {
         for stage in values.iter_mut().flat_map(|value| &mut value.location.stage) {
             *stage = place(*stage)?;
         }
-        Some(Amendment { stage: place(amendment.stage)?, values })
+        let stage = if amendment.stage == 0 { 0 } else { place(amendment.stage)? };
+        Some(Amendment { stage, values })
     }
 
     /// The results of its external actions, under the earlier task's stages.

@@ -15,6 +15,7 @@ mod findings;
 mod follow_up;
 mod fsck;
 mod inherit;
+mod item_decision;
 mod item_recheck;
 mod later_results;
 mod lessons;

@@ -28,6 +28,17 @@ fn a_later_done_stands_against_an_earlier_not_done() {
 }
 
 #[test]
+fn a_run_with_a_write_in_doubt_outlasts_gc_and_can_correct_its_own_not_done() {
+    let (_temporal, _worker, service, [one, other]) = in_doubt();
+    one.run("gc --keep 0").exits(0).prints("open intent");
+    one.run("review settle 1 --not-done").exits(0);
+    one.run("review settle 1 --done").exits(0);
+    one.run("resume").exits(0);
+    other.run("run task.toml --temporal").exits(0);
+    assert_eq!(service.writes().len(), 1);
+}
+
+#[test]
 fn a_decision_that_cannot_be_delivered_says_so_and_overwrites_no_later_one() {
     let (_temporal, _worker, service, [one, other]) = in_doubt();
     let cut_off = one.env("TEMPORAL_TLS", "true");

@@ -84,6 +84,9 @@ fn an_item_that_wrote_is_not_worked_again_when_its_evidence_is_lost() {
     fs::remove_file(packs(&project).remove(0)).unwrap();
     project.run("fsck --repair").exits(3);
     project.run("review retry 1").exits(2);
+    project.run("review accept 1 --set version=3").exits(2).logs("its evidence is lost");
+    project.run("review accept 1").exits(0);
+    assert_eq!(cells(&project.rows(), &["status", "version"]), ["ACCEPTED 2"]);
     project.run("run task.toml").exits(3);
     assert_eq!(outcomes(&project.rows()), ["damaged"]);
     project.run("review accept 1").exits(0);

@@ -71,6 +71,13 @@ fn an_amendment_goes_on_with_its_row_under_from() {
     project.run("resume").exits(3);
     project.edit("task.toml", "autonomy = 'draft'", "");
     let mut last = project.report()["run_id"].as_str().unwrap().to_owned();
+    project.write(
+        "capped.toml",
+        format!("name = 'task'\n{}", project.read("task.toml").replace("> 50", "> 22")),
+    );
+    project.run("backup copy").exits(0);
+    project.run(&format!("--store copy run capped.toml --from {last}")).exits(3);
+    assert_eq!(project.json("--store copy export")[0]["reason"], "handed_over");
     for (id, edit, price) in [
         ("same", None, "25"),
         (

@@ -221,3 +221,15 @@ fn a_write_that_may_still_land_is_not_reported_as_undone() {
     project.run("undo").exits(0);
     assert_eq!(service.prices(1), ["10"]);
 }
+
+#[test]
+fn to_settle_an_earlier_runs_write_does_not_stand_for_another() {
+    let (service, project) = interrupted(&impatient(), false);
+    project.run("run task.toml -r tuesday --var price=22").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
+    service.records.change(1, json!({ "price": "20" }));
+    project.run("review settle 1 --done").exits(0);
+    project.run("resume").exits(0);
+    assert_eq!(service.prices(1), ["22"]);
+    project.run("fsck").exits(0);
+}

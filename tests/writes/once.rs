@@ -207,6 +207,7 @@ fn a_store_beside_the_task_counts_though_nothing_notes_it() {
 fn a_renamed_once_stage_is_refused() {
     let project = mail(MAIL);
     project.run("run task.toml").exits(0);
+    project.run("gc --keep 0").exits(0);
     project.edit("task.toml", "name = \"send\"", "name = \"post\"");
     for flags in ["", "--dry-run"] {
         project.run(&format!("run task.toml {flags}")).exits(2).logs("call it send");
@@ -280,4 +281,31 @@ fn a_write_that_one_run_settles_as_not_done_and_another_as_done_is_not_sent_agai
     project.run("resume -r one").exits(0);
     assert_eq!(service.writes().len(), 1);
     project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_mistaken_not_done_is_corrected_in_the_same_run() {
+    let service = Service::on_write(|request, records| records.answer_unheard(request));
+    let project = service.project(super::fixtures::SEND_ONCE);
+    project.run("run task.toml").exits(3);
+    for answer in ["not-done", "not-done", "done"] {
+        project.run(&format!("review settle 1 --{answer}")).exits(0);
+    }
+    project.run("review settle 1 --not-done").exits(2);
+    project.run("resume").exits(0);
+    project.run("run task.toml").exits(0);
+    assert_eq!(service.writes().len(), 1);
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn an_earlier_runs_write_that_is_settled_as_done_conflicts_with_another_request() {
+    let service = Service::on_write(|request, records| records.answer_unheard(request));
+    let project = service.project(super::fixtures::SEND_ONCE);
+    project.run("run task.toml").exits(3);
+    project.edit("task.toml", "json.price", "json.cost");
+    project.run("run task.toml").exits(3);
+    project.run("review settle 1 --done").exits(0);
+    project.run("resume").exits(3);
+    assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["conflict".into()], 1));
 }

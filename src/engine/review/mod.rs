@@ -45,6 +45,8 @@ pub enum ReviewDecision {
     Settle {
         done: bool,
     },
+    /// Another run's write was made, and this item's own is still to be looked at.
+    SettleEarlier,
     /// The item is part of the random sample.
     Draw {
         seed: u64,
@@ -116,6 +118,7 @@ impl ReviewDecision {
             | Self::Carry { .. }
             | Self::Reject
             | Self::Settle { .. }
+            | Self::SettleEarlier
             | Self::Draw { .. }
             | Self::Answer { .. }
             | Self::Outdated
@@ -184,6 +187,7 @@ impl fmt::Display for ReviewDecision {
             Self::GivenAgain => "its row is given again",
             Self::Reject => "REJECTED",
             Self::Settle { done: true } => "settled as done",
+            Self::SettleEarlier => "settled an earlier run's write as done",
             Self::Settle { done: false } => "settled as not done",
             Self::Undo { .. } => "intent to undo recorded",
             Self::Undone { escalation, .. }
@@ -206,6 +210,7 @@ impl ItemState {
             | ReviewDecision::Amend(_)
             | ReviewDecision::Overrule(_)
             | ReviewDecision::Settle { .. }
+            | ReviewDecision::SettleEarlier
                 if self.reviewed.sealed =>
             {
                 false
@@ -241,7 +246,9 @@ impl ItemState {
             ReviewDecision::Carry { .. } => {
                 (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
             }
-            ReviewDecision::Settle { .. } => unknown,
+            ReviewDecision::Settle { .. } | ReviewDecision::SettleEarlier => {
+                unknown || self.before_dismissal().is_some()
+            }
             ReviewDecision::Outdated => !self.reviewed.is_outdated,
             ReviewDecision::GivenAgain => self.reviewed.is_outdated,
             ReviewDecision::Damaged { .. } => true,
@@ -338,6 +345,10 @@ impl ItemState {
                     self.reopen(task);
                     self.attempts += 1;
                 }
+            }
+            ReviewDecision::SettleEarlier => {
+                self.close_intent();
+                self.reopen(task);
             }
             ReviewDecision::Accept { output, .. } => {
                 self.overrule(Status::Accepted, output.clone(), None)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::ReviewDecision;
 use crate::engine::state::is_default;
 use crate::engine::{Answer, Escalation, ItemState, Reason, Status, StoredValue};
-use crate::task::Task;
+use crate::task::{Effect, Task};
 
 /// How many decisions in a row can be taken back.
 const MAX_TAKEN_BACK: usize = 8;
@@ -46,6 +46,9 @@ pub struct ReviewState {
     decided_at: u32,
     /// Its state before each decision that can be taken back, the latest last.
     pub(super) earlier: Vec<ItemState>,
+    /// Its state before a person said that its `once` write was not made.
+    #[serde(skip_serializing_if = "is_default")]
+    dismissed: Option<Box<ItemState>>,
 }
 
 impl ReviewState {
@@ -59,6 +62,11 @@ impl ItemState {
     /// Whether nothing has happened to it since a person's decision.
     pub fn was_just_decided(&self) -> bool {
         self.seq > 0 && self.reviewed.decided_at == self.seq
+    }
+
+    /// The item as it was with its `once` write in doubt, while that can still be settled anew.
+    pub fn before_dismissal(&self) -> Option<&Self> {
+        self.reviewed.dismissed.as_deref().filter(|_| self.was_just_decided())
     }
 
     /// Whether it is in the sample, and waits for an answer.
@@ -82,6 +90,16 @@ impl ItemState {
 
     /// `seq` counts the decision already.
     pub(in crate::engine) fn apply_item_review(&mut self, task: &Task, decision: &ReviewDecision) {
+        if let (Some(state), ReviewDecision::Settle { .. } | ReviewDecision::SettleEarlier) =
+            (self.reviewed.dismissed.take(), decision)
+            && self.status == Status::Pending
+        {
+            *self = Self { seq: self.seq, ..*state };
+        }
+        let is_once =
+            task.stages.get(self.stages.len()).is_some_and(|it| it.effect == Some(Effect::Once));
+        let is_dismissal = is_once && *decision == ReviewDecision::Settle { done: false };
+        let dismissed = is_dismissal.then(|| Box::new(self.clone()));
         let mut earlier = std::mem::take(&mut self.reviewed.earlier);
         if self.reviewed.decided_at + 1 != self.seq {
             earlier.clear();
@@ -98,6 +116,7 @@ impl ItemState {
         earlier.drain(..earlier.len().saturating_sub(MAX_TAKEN_BACK));
         self.apply_review_effect(task, decision);
         self.reviewed.earlier = earlier;
+        self.reviewed.dismissed = dismissed;
         self.reviewed.decided_at = self.seq;
     }
 

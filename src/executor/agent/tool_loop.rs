@@ -36,7 +36,9 @@ impl ItemExecutor {
             let first = Message::User(vec![Part::Text(brief.to_string())]);
             messages.push(self.commit_message(id, first, Vec::new(), None).await?);
         }
-        self.conversation_began = self.first_message_time()?;
+        if self.journal.state.attempts > 1 {
+            self.conversation_began = self.first_message_time()?;
+        }
         loop {
             let next = match (messages.last(), unanswered(&messages)) {
                 (_, Some(call)) => self.answer_call(id, tools, call).await?,
