@@ -262,8 +262,8 @@ impl ItemState {
 
     /// Whether the decision is about a tool's write, for which the agent stage waits.
     pub fn is_about_call(&self, decision: &ReviewDecision) -> bool {
-        use ReviewDecision::{Approve, Reopen, Settle};
-        matches!(decision, Approve | Settle { .. } | Reopen)
+        use ReviewDecision::{Approve, Reopen, Settle, SettleEarlier};
+        matches!(decision, Approve | Settle { .. } | SettleEarlier | Reopen)
             && self.tool_call().is_some_and(|call| call.state.allows(decision))
     }
 

@@ -6,10 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::state::{Phase, StageResult};
-use super::{
-    Amendment, EvidenceRef, Fault, Finding, ItemState, RecordChange, StageEvidence, Waiver,
-};
-use crate::expr::StageId;
+use super::{EvidenceRef, Fault, Finding, ItemState, RecordChange, StageEvidence, Waiver};
+use crate::expr::{StageId, StageSet};
 use crate::hash::Hash;
 use crate::task::{Effect, Task};
 use crate::time::Timestamp;
@@ -22,9 +20,9 @@ pub struct Inheritance {
     pub stages: Vec<KeptStage>,
     /// The rules that a person overruled.
     pub waivers: Vec<Waiver>,
-    /// The values that a person gave its finished writes.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub amendments: Vec<Amendment>,
+    /// The stages whose writes had a person's values in place of this same row's.
+    #[serde(default, skip_serializing_if = "StageSet::is_empty")]
+    pub amended: StageSet,
 }
 
 /// How one external action ended in an earlier run.
@@ -104,10 +102,6 @@ impl Inheritance {
     pub fn keep_only_writes(&mut self, task: &Task) {
         self.verified_in = None;
         self.stages.retain(|kept| task.stages[kept.stage].agent().is_none());
-        // A computed value may come out differently now, and a cell of the same row cannot.
-        for amendment in &mut self.amendments {
-            amendment.values.retain(|value| value.location.stage.is_none());
-        }
         let is_finished_write = |kept: &KeptStage| {
             kept.wrote(task) && !matches!(kept.outcome, KeptOutcome::FellBack { .. })
         };
@@ -122,6 +116,11 @@ impl ItemState {
         self.inherited.as_ref().is_some_and(|it| it.verified_in.is_some())
     }
 
+    /// Whether the stage's write would replace the values that a person gave an earlier run.
+    pub fn replaces_amendment(&self, stage: StageId) -> bool {
+        self.inherited.as_ref().is_some_and(|it| it.amended.contains(&stage))
+    }
+
     /// The result that the stage may take. After a new write, an old reading says nothing, and
     /// what is safe to repeat is made again from the new write's results.
     pub fn kept(&self, task: &Task, stage: StageId) -> Option<&KeptStage> {
@@ -132,7 +131,6 @@ impl ItemState {
 
     pub(super) fn apply_inherited(&mut self, inheritance: &Inheritance) {
         self.waivers.extend_from_slice(&inheritance.waivers);
-        self.amendments.clone_from(&inheritance.amendments);
         self.inherited = Some(Box::new(inheritance.clone()));
     }
 
@@ -185,7 +183,6 @@ impl ItemState {
         self.reused_from.clear();
         if let Some(inherited) = &mut self.inherited {
             inherited.keep_only_writes(task);
-            self.amendments.clone_from(&inherited.amendments);
         }
     }
 }

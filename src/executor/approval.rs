@@ -19,11 +19,15 @@ pub struct Risks<'a> {
     pub newer_run: Option<&'a str>,
     /// It would create a record again that was found wrong, and has since been removed.
     pub restores_wrong: bool,
+    pub replaces_amendment: bool,
 }
 
 impl Risks<'_> {
     pub fn any(&self) -> bool {
-        self.why_no_undo.is_some() || self.newer_run.is_some() || self.restores_wrong
+        self.why_no_undo.is_some()
+            || self.newer_run.is_some()
+            || self.restores_wrong
+            || self.replaces_amendment
     }
 
     fn label(&self) -> &'static str {
@@ -31,6 +35,7 @@ impl Risks<'_> {
             Self { newer_run: Some(_), .. } => "a newer run's write",
             Self { why_no_undo: Some(_), .. } => "cannot be undone",
             Self { restores_wrong: true, .. } => "found wrong before",
+            Self { replaces_amendment: true, .. } => "amended before",
             _ => "draft",
         }
     }
@@ -92,6 +97,9 @@ impl ItemExecutor {
         if risks.restores_wrong {
             detail +=
                 "This item was found wrong, and its record is gone. This would create it again. ";
+        }
+        if risks.replaces_amendment {
+            detail += "In an earlier run, a person gave this write other values, which this would replace. ";
         }
         if let Some(cause) = &risks.why_no_undo {
             detail += &format!("This write cannot be undone: {cause}. ");

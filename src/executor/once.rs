@@ -8,6 +8,7 @@ use crate::engine::{Decision, Event, Fault, Period, Reason, StageEvidence};
 use crate::error::{Error, StoreError};
 use crate::expr::{ContextVar, Scope, StageId, StageSet};
 use crate::hash::Hash;
+use crate::task::ReadBackSpec;
 use crate::value::Value;
 
 impl ItemExecutor {
@@ -101,13 +102,14 @@ impl ItemExecutor {
         entry: &LedgerEntry,
         key: &Hash,
     ) -> Result<bool, Error> {
+        let read_back = self.task.stages[stage].read_back.as_deref();
         let fault = match self.earlier_write(stage, scope, entry, key) {
             Ok(None) => return Ok(false),
-            Ok(Some(done)) if self.task.stages[stage].read_back.is_none() => {
+            Ok(Some(done)) if read_back.is_none() => {
                 self.reuse(stage, done)?;
                 return Ok(true);
             }
-            Ok(Some(done)) if self.measures_a_change(stage) => {
+            Ok(Some(done)) if read_back.is_some_and(ReadBackSpec::applied_reads_before) => {
                 conflict(done, "and `applied` compares with `before`, so it cannot show that now")
             }
             Ok(Some(done)) => conflict(done, "and it is no longer in place"),
@@ -115,11 +117,6 @@ impl ItemExecutor {
         };
         self.journal.record(Event::Fault { stage, fault })?;
         Ok(true)
-    }
-
-    fn measures_a_change(&self, stage: StageId) -> bool {
-        let read_back = self.task.stages[stage].read_back.as_ref();
-        read_back.is_some_and(|it| it.applied.reads().specials.contains(&ContextVar::Before))
     }
 
     /// Whether a record that shows the change already may stand for this write. It may not if an

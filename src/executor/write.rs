@@ -79,6 +79,7 @@ impl ItemExecutor {
             why_no_undo: self.why_no_undo(id, &scope),
             newer_run: self.newer_run(id, &entry, identity),
             restores_wrong: self.restores_wrong(id, &scope),
+            replaces_amendment: self.journal.state.replaces_amendment(id),
         };
         let mut approval = None;
         if stage.autonomy == Autonomy::Draft || risks.any() {

@@ -3,12 +3,12 @@
 use super::run_view::RunView;
 use crate::actions;
 use crate::engine::{
-    Actor, Amendment, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome, KeptStage,
-    Record, Status,
+    Actor, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome, KeptStage, Record,
+    Status,
 };
 use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
-use crate::expr::{ContextVar, Scope, StageId};
+use crate::expr::{ContextVar, Scope, StageId, StageSet};
 use crate::store::{Batch, Item, RunHeader, Store};
 use crate::task::Task;
 use crate::time::Timestamp;
@@ -72,7 +72,9 @@ fn find(sources: &[Source], item: &Item) -> Result<Option<Inheritance>, Error> {
         return match is_of_use.then(|| source.inheritance(number, &state, item)).transpose() {
             // Its reads can be made again.
             Err(Error::Store(StoreError::Damaged(_))) if !may_have_written => Ok(None),
-            found => Ok(found?.filter(|it| it.verified_in.is_some() || !it.stages.is_empty())),
+            found => Ok(found?.filter(|it| {
+                it.verified_in.is_some() || !it.stages.is_empty() || !it.amended.is_empty()
+            })),
         };
     }
     Ok(None)
@@ -129,31 +131,23 @@ impl<'a> Source<'a> {
         let verified_in = now.carried_from.clone().unwrap_or_else(|| view.run.id.to_string());
         let waivers = state.waivers.iter().filter(|it| it.lesson.is_none()).cloned().collect();
         let is_same_row = self.is_same_row(&row, item);
-        let amendments = state.amendments.iter().filter_map(|it| self.in_new_task(it));
-        let is_kept =
-            |it: &Amendment| is_same_row && stages.iter().any(|kept| kept.stage >= it.stage);
-        // They hold from the start, so that every rule and every new stage sees them.
-        let from_start = |amendment| Amendment { stage: 0, ..amendment };
-        let amendments = amendments.filter(is_kept).map(from_start).collect();
+        let amended = if is_same_row { self.amended(&state) } else { StageSet::new() };
         let mut inheritance =
-            Inheritance { verified_in: Some(verified_in), stages, waivers, amendments };
+            Inheritance { verified_in: Some(verified_in), stages, waivers, amended };
         if !(is_verified && is_in_order && has_every_write && is_same_row) {
             inheritance.keep_only_writes(task);
         }
         Ok(inheritance)
     }
 
-    /// With the places that its stages have in the new task, if that has them all.
-    fn in_new_task(&self, amendment: &Amendment) -> Option<Amendment> {
-        let place = |old: StageId| {
-            self.task.stages.iter().position(|new| new.name == self.view.task.stages[old].name)
-        };
-        let mut values = amendment.values.clone();
-        for stage in values.iter_mut().flat_map(|value| &mut value.location.stage) {
-            *stage = place(*stage)?;
-        }
-        let stage = if amendment.stage == 0 { 0 } else { place(amendment.stage)? };
-        Some(Amendment { stage, values })
+    /// The new task's stages whose records hold a person's values, from that run or one before it.
+    fn amended(&self, state: &ItemState) -> StageSet {
+        let is_done = |stage: &StageId| *stage < state.stages.len();
+        let own = state.amendments.iter().map(|it| it.stage).filter(is_done);
+        let earlier = state.inherited.iter().flat_map(|it| &it.amended).copied();
+        let standing = own.chain(earlier.filter(|stage| !is_done(stage)));
+        let standing = standing.filter(|stage| !state.undoing.done.contains(stage));
+        standing.filter_map(|stage| Some(self.counterparts[stage]?.0)).collect()
     }
 
     /// The results of its external actions, under the earlier task's stages.

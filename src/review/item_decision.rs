@@ -7,13 +7,12 @@ use super::transaction::ReviewTransaction;
 use super::{Choice, DecisionOptions, found_wrong};
 use crate::engine::{
     Answer, Blob, Event, ItemMemory, ItemNo, ItemState, LessonId, Reason, ReviewDecision,
-    Situation, Status, StoredValue, Verdict, ledger,
+    Situation, Status, StoredValue, Verdict,
 };
 use crate::error::{Error, StoreError};
-use crate::executor::{Reviewer, ScopeLoader};
+use crate::executor::Reviewer;
 use crate::lesson::Content;
 use crate::memory::Attempt;
-use crate::task::Effect;
 use crate::time::Timestamp;
 
 /// The records of one item's decision.
@@ -60,10 +59,7 @@ impl ItemDecision<'_> {
             Choice::Reject => Ok(answered(ReviewDecision::Reject, Verdict::Rejected)),
             Choice::Approve => Ok(only(ReviewDecision::Approve)),
             Choice::Retry => Ok(only(ReviewDecision::Reopen)),
-            Choice::Settle { done: true } if view.asks_about_another_write(number, state)? => {
-                Ok(only(ReviewDecision::SettleEarlier))
-            }
-            Choice::Settle { done } => Ok(only(ReviewDecision::Settle { done: *done })),
+            Choice::Settle { done } => view.settlement(number, state, *done)?.map(only),
             Choice::TakeBack => Ok(only(ReviewDecision::TakeBack)),
             Choice::Right => Ok(only(ReviewDecision::Answer { wrong: None, from_key: false })),
             Choice::Wrong => {
@@ -88,12 +84,12 @@ impl ItemDecision<'_> {
             Err(Error::Store(StoreError::Damaged(_)))
                 if state.reason() == Some(Reason::Damaged) =>
             {
-                let output = state.reviewed.withdrawn.clone();
-                let has_result = output.is_some() || state.intent.is_some();
+                let has_result = matches!(view.last_output(state), Ok(Some(_)));
                 if !has_result || !correction.is_empty() || options.teach {
-                    let why = "its evidence is lost, so only a result that it had can be accepted";
+                    let why = "its evidence is lost, so only a result that it had can be accepted; reject it";
                     return Ok(Err(why.to_owned()));
                 }
+                let output = state.reviewed.withdrawn.clone();
                 let accept = ReviewDecision::Accept { output, corrected: Vec::new() };
                 return Ok(Ok(Decided { events: vec![accept.into()], blob: None }));
             }
@@ -139,25 +135,6 @@ impl ItemDecision<'_> {
 }
 
 impl RunView {
-    /// Whether the write in doubt is another run's, and may not be the one that this item needs.
-    fn asks_about_another_write(&self, number: ItemNo, state: &ItemState) -> Result<bool, Error> {
-        let state = state.before_dismissal().unwrap_or(state);
-        let stage = state.stages.len();
-        let Some(spec) = self.task.stages.get(stage).filter(|_| state.tool_call().is_none()) else {
-            return Ok(false);
-        };
-        match &state.intent {
-            Some(intent) if intent.origin.is_some() => {
-                let loader = ScopeLoader { saved: &self.snapshot, unsaved: &[] };
-                let scope = loader.scope(&self.task, &self.run, &self.item(number)?, state)?;
-                Ok(intent.basis != ledger::basis(&self.task, stage, &scope))
-            }
-            Some(_) => Ok(false),
-            // The ledger will compare the two requests.
-            None => Ok(spec.effect == Some(Effect::Once) && spec.read_back.is_none()),
-        }
-    }
-
     /// The shop's lessons that would read an item which waits, whether or not its run had them.
     fn lessons_that_read(&self, number: ItemNo, state: &ItemState) -> Result<Vec<LessonId>, Error> {
         let mut of_shops = self.lessons.clone();

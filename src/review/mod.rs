@@ -28,6 +28,7 @@ mod run_view;
 mod sample;
 mod score;
 mod selection;
+mod settlement;
 mod task_versions;
 mod transaction;
 

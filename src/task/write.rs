@@ -28,6 +28,11 @@ pub(super) const KEYS: [&str; 6] =
     ["read_back", "applied", "unchanged", "settle", "resend_after", "undo"];
 
 impl ReadBackSpec {
+    /// Whether it proves a change, such as a balance that has grown, and not a state.
+    pub fn applied_reads_before(&self) -> bool {
+        self.applied.reads().specials.contains(&ContextVar::Before)
+    }
+
     /// `names` are those of the stages before this one.
     pub(super) fn parse(
         stage: &TomlTable,

@@ -128,6 +128,7 @@ fn a_once_write_with_an_unknown_outcome_waits_for_a_person_in_every_run() {
         project.run(line).exits(3);
         assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
     }
+    project.run("review settle 1 --not-done -r first").exits(0);
     project.run("review settle 1 --done -r first").exits(0);
     project.run("resume -r first").exits(0);
     project.run("run task.toml -r third").exits(0);

@@ -1,7 +1,7 @@
 //! A write that goes ahead with a person's own values, or past a rule.
 
 use crate::support::service::{Service, reprice_with};
-use crate::support::{Project, cells, outcomes};
+use crate::support::{Project, cells, outcomes, text};
 
 const TOO_DEAR: &str = r#"
     [escalation.when.too_dear]
@@ -63,39 +63,24 @@ fn an_overruled_write_that_does_not_land_is_not_verified() {
 }
 
 #[test]
-fn an_amendment_goes_on_with_its_row_under_from() {
+fn an_amended_write_is_not_replaced_unasked_under_from() {
     let service = Service::sound();
     let project = repricing(&service, "autonomy = 'draft'");
     project.run("review approve --all --set price=25").exits(2).logs("name its key");
     project.run("review approve 1 --set price=25").exits(0);
     project.run("resume").exits(3);
     project.edit("task.toml", "autonomy = 'draft'", "");
-    let mut last = project.report()["run_id"].as_str().unwrap().to_owned();
-    project.write(
-        "capped.toml",
-        format!("name = 'task'\n{}", project.read("task.toml").replace("> 50", "> 22")),
-    );
-    project.run("backup copy").exits(0);
-    project.run(&format!("--store copy run capped.toml --from {last}")).exits(3);
-    assert_eq!(project.json("--store copy export")[0]["reason"], "handed_over");
-    for (id, edit, price) in [
-        ("same", None, "25"),
-        (
-            "longer",
-            Some((
-                "task.toml",
-                "[escalation.when",
-                "[[stage]]\nname = 'more'\neffect = 'read'\ncommand.run = ['true']\n[escalation.when",
-            )),
-            "25",
-        ),
-        ("changed", Some(("items.csv", "1,20", "1,30")), "30"),
-    ] {
-        edit.into_iter().for_each(|(file, from, to)| project.edit(file, from, to));
-        project.run(&format!("run task.toml --from {last} -r {id}")).exits(3);
-        assert_eq!(cells(&project.rows(), &["status", "price"])[0], format!("VERIFIED {price}"));
-        last = id.to_owned();
-    }
-    assert_eq!(service.writes().len(), 2);
+    let go_on = || {
+        let last = text(&project.report()["run_id"]);
+        project.run(&format!("run task.toml --from {last}")).exits(3);
+        outcomes(&project.rows()).remove(0)
+    };
+    assert_eq!([go_on(), go_on()], ["approval"; 2]);
+    project.run("review approve 1 --set price=25").exits(0);
+    project.run("resume").exits(3);
+    assert_eq!((outcomes(&project.rows())[0].as_str(), service.writes().len()), ("VERIFIED", 1));
+    project.edit("items.csv", "1,20", "1,30");
+    assert_eq!(go_on(), "VERIFIED");
+    assert_eq!(service.prices(1), ["30"]);
     project.run("fsck").exits(0);
 }

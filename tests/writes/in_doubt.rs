@@ -233,3 +233,24 @@ fn to_settle_an_earlier_runs_write_does_not_stand_for_another() {
     assert_eq!(service.prices(1), ["22"]);
     project.run("fsck").exits(0);
 }
+
+#[test]
+fn an_earlier_runs_addition_that_is_settled_as_done_is_not_made_again_by_an_edited_task() {
+    let task = r#"
+        [[stage]]
+        name = "add"
+        effect = "check-first"
+        command.run = ["sh", "-c", "echo 4 > balance; echo sent >> log; exit 124"]
+        read_back.command.run = ["cat", "balance"]
+        applied = "after.json == before.json + 5"
+        timeout = "1s"
+        settle = "0s"
+    "#;
+    let project = Project::completing(task).file("balance", "0");
+    project.run("run task.toml").exits(3);
+    project.append("task.toml", "\n# A comment\n");
+    project.run("run task.toml").exits(3);
+    project.run("review settle 1 --done").exits(0);
+    project.run("resume").exits(0);
+    assert_eq!(project.read("log"), "sent\n");
+}

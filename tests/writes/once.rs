@@ -288,10 +288,9 @@ fn a_mistaken_not_done_is_corrected_in_the_same_run() {
     let service = Service::on_write(|request, records| records.answer_unheard(request));
     let project = service.project(super::fixtures::SEND_ONCE);
     project.run("run task.toml").exits(3);
-    for answer in ["not-done", "not-done", "done"] {
-        project.run(&format!("review settle 1 --{answer}")).exits(0);
+    for (answer, exit) in [("not-done", 0), ("not-done", 2), ("done", 0), ("not-done", 2)] {
+        project.run(&format!("review settle 1 --{answer}")).exits(exit);
     }
-    project.run("review settle 1 --not-done").exits(2);
     project.run("resume").exits(0);
     project.run("run task.toml").exits(0);
     assert_eq!(service.writes().len(), 1);
@@ -308,4 +307,14 @@ fn an_earlier_runs_write_that_is_settled_as_done_conflicts_with_another_request(
     project.run("review settle 1 --done").exits(0);
     project.run("resume").exits(3);
     assert_eq!((outcomes(&project.rows()), service.writes().len()), (vec!["conflict".into()], 1));
+}
+
+#[test]
+fn a_not_done_cannot_be_corrected_once_another_run_has_sent_the_write() {
+    let service = Service::on_write(|request, records| records.answer_unheard(request));
+    let project = service.project(super::fixtures::SEND_ONCE);
+    project.run("run task.toml -r monday").exits(3);
+    project.run("review settle 1 --not-done").exits(0);
+    project.run("run task.toml -r tuesday").exits(3);
+    project.run("review settle 1 --done -r monday").exits(2).logs("another run has begun");
 }

@@ -247,7 +247,9 @@ impl ItemState {
                 (self.status == Status::Verified || is_waiting) && self.may_carry() && !unknown
             }
             ReviewDecision::Settle { .. } | ReviewDecision::SettleEarlier => {
-                unknown || self.before_dismissal().is_some()
+                unknown
+                    || self.before_dismissal().is_some()
+                    || self.tool_call().is_some_and(|call| call.state.before_dismissal().is_some())
             }
             ReviewDecision::Outdated => !self.reviewed.is_outdated,
             ReviewDecision::GivenAgain => self.reviewed.is_outdated,
