@@ -9,6 +9,8 @@ use super::calls::{SHELLS, is_assignment, parse, plain_chain, program};
 use super::receipt::Receipt;
 use crate::hash::Hash;
 
+const MAX_NESTED_SHELLS: usize = 8;
+
 /// A command and its folder. `cd web && npm test` is `npm test` in `web`.
 pub struct Placed {
     pub command: Hash,
@@ -76,18 +78,18 @@ pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
 
 /// If a part of the command can fail while the whole succeeds: what to do about it.
 pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    hidden_in_shell(&receipt.arguments, receipt.pipefail)
+    hidden_in_shell(&receipt.arguments, receipt.pipefail, 0)
 }
 
 /// In the script that one command gives to a shell.
-fn hidden_in_shell(words: &[String], has_pipefail: bool) -> Option<&'static str> {
-    if let [eval, script @ ..] = words
+fn hidden_in_shell(words: &[String], has_pipefail: bool, depth: usize) -> Option<&'static str> {
+    if depth > MAX_NESTED_SHELLS {
+        return Some("Run it with fewer shells inside each other");
+    } else if let [eval, script @ ..] = words
         && eval == "eval"
     {
-        return hidden_in_shell(
-            &["sh".to_owned(), "-c".to_owned(), script.join(" ")],
-            has_pipefail,
-        );
+        let shell = ["sh".to_owned(), "-c".to_owned(), script.join(" ")];
+        return hidden_in_shell(&shell, has_pipefail, depth);
     }
     let words = &words[words.iter().position(|it| SHELLS.contains(&program(it)))?..];
     let is_option = |word: &String, letter| {
@@ -113,7 +115,7 @@ fn hidden_in_shell(words: &[String], has_pipefail: bool) -> Option<&'static str>
         Some("Run its parts one after another")
     } else {
         let commands = parse(source, Path::new("")).commands;
-        commands.iter().find_map(|command| hidden_in_shell(&command.words, false))
+        commands.iter().find_map(|command| hidden_in_shell(&command.words, false, depth + 1))
     }
 }
 

@@ -212,6 +212,7 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "(false &)",
         "cd .&&(bash -c -- 'false || true')",
         "eval 'false || true'",
+        &format!("{}true", "eval ".repeat(50)),
         "bash -c 'false | tail -5' && bash -o pipefail -c 'true | true'",
         "env CI=1 sh -c 'false; echo over'",
         "timeout 60 sh -c 'false | tail -5'",
