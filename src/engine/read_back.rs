@@ -14,7 +14,13 @@ pub struct RecordReading<'a> {
     pub value: &'a Value,
 }
 
-impl RecordReading<'_> {
+impl<'a> RecordReading<'a> {
+    /// The first reading of a stage's record, if the scope has it.
+    pub fn before(stage: &'a Stage, scope: &'a Scope) -> Option<Self> {
+        let read_back = stage.read_back.as_deref()?;
+        Some(Self { read_back, value: scope.specials.get(&ContextVar::Before)? })
+    }
+
     pub fn is_absent(&self) -> bool {
         let code = self.value.get("status").or(self.value.get("exit"));
         self.read_back.read.expect.iter().any(|absent| code == Some(&Value::Int((*absent).into())))

@@ -45,17 +45,15 @@ impl ItemExecutor {
     /// The whole request, and what the record holds now.
     pub fn describe(&mut self, stage: StageId, prepared: &Prepared, scope: &Scope) -> String {
         let request = self.context(stage).redact_text(&prepared.describe());
-        let read_back = self.task.stages[stage].read_back.as_ref();
-        let Some((read_back, before)) = read_back.zip(scope.specials.get(&ContextVar::Before))
-        else {
+        let Some(before) = RecordReading::before(&self.task.stages[stage], scope) else {
             return request;
         };
-        if (RecordReading { read_back, value: before }).is_absent() {
+        if before.is_absent() {
             return format!("{request} (now there is no such record)");
         }
-        let fields = read_back.applied.reads().after_fields.iter();
+        let fields = before.read_back.applied.reads().after_fields.iter();
         let fields: Vec<String> = fields
-            .filter_map(|path| Some(format!("{path} is {}", path.find(before)?.excerpt())))
+            .filter_map(|path| Some(format!("{path} is {}", path.find(before.value)?.excerpt())))
             .collect();
         format!("{request} (now {})", fields.join(", "))
     }
@@ -69,11 +67,8 @@ impl ItemExecutor {
     }
 
     pub fn restores_wrong(&self, stage: StageId, scope: &Scope) -> bool {
-        let read_back = self.task.stages[stage].read_back.as_deref();
-        let record = read_back.zip(scope.specials.get(&ContextVar::Before));
-        self.journal.memory.found_wrong().is_some()
-            && record
-                .is_some_and(|(read_back, value)| RecordReading { read_back, value }.is_absent())
+        let before = RecordReading::before(&self.task.stages[stage], scope);
+        self.journal.memory.found_wrong().is_some() && before.is_some_and(|it| it.is_absent())
     }
 
     /// Records the draft, and gives the fault that hands it to a person.
@@ -134,10 +129,7 @@ impl ItemExecutor {
         let stored = self.context(stage).redact_request(prepared.evidence()).piece;
         let is_whole = !prepared.hides_values() && stored == prepared.evidence().piece;
         let request = if is_whole { stored.hash } else { prepared.identity(key) };
-        let read_back = self.task.stages[stage].read_back.as_deref();
-        let record = read_back
-            .zip(scope.specials.get(&ContextVar::Before))
-            .map(|(read_back, value)| RecordReading { read_back, value }.content());
+        let record = RecordReading::before(&self.task.stages[stage], scope).map(|it| it.content());
         let mut record = serde_json::to_value(record).unwrap_or_default();
         record.sort_all_objects();
         let newer_run = risks.newer_run.unwrap_or_default();

@@ -58,10 +58,10 @@ impl ItemExecutor {
         if stage.effect == Some(Effect::Once) && self.settled_by_ledger(id, &scope, &entry, &key)? {
             return Ok(None);
         }
-        if self.journal.state.write_may_land() && !self.is_safe_resend(id, &prepared, &scope) {
+        let may_land = self.journal.state.write_may_land();
+        if may_land && !self.is_safe_resend(id, &prepared, &scope) {
             return Ok(Some(could_double().into()));
         }
-        let may_land = self.journal.state.write_may_land();
         if self.journal.state.reviewed.is_outdated
             || run_context.is_outdated(self.journal.number)?
         {
@@ -147,9 +147,8 @@ impl ItemExecutor {
         let stage = &self.task.stages[id];
         // So far, only the other run's `applied` has been tested on the record.
         if self.journal.state.has_foreign_intent()
-            && let Some(read_back) = &stage.read_back
-            && let Some(value) = scope.specials.get(&ContextVar::Before)
-            && !(RecordReading { read_back, value }).lacks_change(stage, id, scope)
+            && let Some(before) = RecordReading::before(stage, scope)
+            && !before.lacks_change(stage, id, scope)
         {
             return false;
         }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Proposal;
+use super::{Attempt, Proposal};
 use crate::product::{self, Candidate, Role, TaxBasis};
 use crate::text::shorten;
 use crate::value::Value;
@@ -93,14 +93,8 @@ impl Proposal<'_> {
         offers
     }
 
-    /// The output that is nothing but this field of some stage's result.
     pub fn output_for(&self, field: &str) -> Option<&str> {
-        let mut outputs = self.attempt.task.done_when.output.iter();
-        let found = outputs.find(|(_, expr)| {
-            let location = expr.as_location().filter(|location| location.stage.is_some());
-            location.is_some_and(|location| location.path.last().is_some_and(|last| last == field))
-        });
-        found.map(|(name, _)| name.as_str())
+        self.attempt.output_for(field)
     }
 
     /// Each output as far as it is known. Where only the price is in doubt, its currency is known.
@@ -115,5 +109,17 @@ impl Proposal<'_> {
             std::sync::Arc::make_mut(fields).insert(name.into(), code.as_str().into());
         }
         output
+    }
+}
+
+impl<'a> Attempt<'a> {
+    /// The output that is nothing but this field of some stage's result.
+    pub(super) fn output_for(&self, field: &str) -> Option<&'a str> {
+        let mut outputs = self.task.done_when.output.iter();
+        let found = outputs.find(|(_, expr)| {
+            let location = expr.as_location().filter(|location| location.stage.is_some());
+            location.is_some_and(|location| location.path.last().is_some_and(|last| last == field))
+        });
+        found.map(|(name, _)| name.as_str())
     }
 }

@@ -1,7 +1,7 @@
 //! Whether an answer from an earlier run holds for this run's attempt.
 
 use super::situation::CHOICE;
-use super::{Attempt, Proposal};
+use super::{Attempt, PRICE_FIELDS, Proposal};
 use crate::engine::{
     Answer, Blob, Carried, Deferral, Escalation, ItemMemory, Reason, ReviewDecision, Situation,
     StageEvidence, StoredValue, Verdict,
@@ -79,19 +79,21 @@ fn lesson_overrules(attempt: Attempt, output: &Value, answer: &Answer) -> bool {
     let Some(choice) = answer.situation.as_ref().and_then(|then| then.seen.get(CHOICE)) else {
         return false;
     };
-    let untaught = Attempt { lessons: &[], ..attempt }.propose();
-    untaught.stop.is_some()
-        && match &answer.verdict {
-            Verdict::Rejected => true,
-            Verdict::Accepted { corrected, .. } => {
-                let mut names =
-                    ["price", "currency"].into_iter().filter_map(|it| untaught.output_for(it));
-                names.any(|name| {
-                    corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it))
-                }) && untaught.situation().seen.get(CHOICE) == Some(choice)
+    let untaught = || Attempt { lessons: &[], ..attempt }.propose();
+    match &answer.verdict {
+        Verdict::Rejected => untaught().stop.is_some(),
+        Verdict::Accepted { corrected, .. } => {
+            let mut names = PRICE_FIELDS.into_iter().filter_map(|it| attempt.output_for(it));
+            let differs =
+                |name| corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it));
+            if !names.any(differs) {
+                return false;
             }
-            Verdict::Wrong { .. } => false,
+            let untaught = untaught();
+            untaught.stop.is_some() && untaught.situation().seen.get(CHOICE) == Some(choice)
         }
+        Verdict::Wrong { .. } => false,
+    }
 }
 
 fn carry(answer: &Answer, carried: Carried, blob: Option<Blob>) -> Recalled {

@@ -10,3 +10,6 @@ mod situation;
 pub use self::candidates::CandidateValue;
 pub use self::carry::{Recalled, found_wrong, recall};
 pub use self::proposal::{Attempt, Proposal};
+
+/// The fields of a product that a lesson decides.
+pub const PRICE_FIELDS: [&str; 2] = ["price", "currency"];

@@ -1,7 +1,6 @@
 //! The records that a person's choice makes for one item.
 
 use super::correction::Correction;
-use super::lessons::PRICE_FIELDS;
 use super::run_view::RunView;
 use super::transaction::ReviewTransaction;
 use super::{Choice, DecisionOptions, found_wrong};
@@ -12,7 +11,7 @@ use crate::engine::{
 use crate::error::{Error, StoreError};
 use crate::executor::Reviewer;
 use crate::lesson::Content;
-use crate::memory::Attempt;
+use crate::memory::{Attempt, PRICE_FIELDS};
 use crate::time::Timestamp;
 
 /// The records of one item's decision.

@@ -157,13 +157,15 @@ fn give_up_evidence(store: &Store, found: &FsckReport, repair: &mut Repair) -> R
             let mut state = snapshot.state(run.number, item)?;
             let row = snapshot.item(run.number, item)?;
             let loader = ScopeLoader { saved: &snapshot, unsaved: &[] };
-            let can_go_on = loader.scope(versions.at(&state), &run, &row, &state).is_ok()
-                && state.write.iter().all(|write| loader.ensure_readable(write).is_ok());
+            let can_go_on = || {
+                loader.scope(versions.at(&state), &run, &row, &state).is_ok()
+                    && state.write.iter().all(|write| loader.ensure_readable(write).is_ok())
+            };
             // What a person has decided stands, and so does a question about a write, if the item
             // could go on from the answer.
             let is_settled = matches!(state.status, Status::Accepted | Status::Rejected);
             let is_asked =
-                state.has_failed_write() && can_go_on || state.reason() == Some(Reason::Damaged);
+                state.has_failed_write() && can_go_on() || state.reason() == Some(Reason::Damaged);
             if !is_settled && !is_asked {
                 let records = [mark(&versions, &mut state, Loss::Evidence)?];
                 batch.add_records(item, &row, &records, &state)?;

@@ -1,7 +1,5 @@
 //! Which edits to a stage leave an earlier run's evidence of it in force.
 
-use std::sync::Arc;
-
 use super::{ActionSpec, Task};
 use crate::expr::{StageId, StageSet};
 use crate::value::Value;
@@ -53,14 +51,17 @@ impl Task {
                 .any(|it| action_differs(it) || reads_changed_var(it))
     }
 
-    /// What a judge or an `llm` stage asks, as it is written. Who answers is no part of it.
-    pub(crate) fn question(&self, id: StageId) -> Option<Value> {
+    /// What each judge or `llm` stage asks, as it is written. Who answers is no part of it.
+    pub(crate) fn questions(&self) -> Vec<(String, serde_json::Value)> {
+        const KEYS: [&str; 6] = ["question", "criteria", "read", "show", "system", "prompt"];
         let document = self.document();
-        let table = self.stage_table(&document, &self.stages[id].name)?;
-        let action = table.get("judge").or(table.get("llm"))?;
-        let keys = ["question", "criteria", "read", "show", "system", "prompt"];
-        let asked = keys.into_iter().filter_map(|key| Some((key.into(), action.get(key)?.clone())));
-        Some(Value::Map(Arc::new(asked.collect())))
+        let asked = self.stages.iter().filter_map(|stage| {
+            let table = self.stage_table(&document, &stage.name)?;
+            let action = table.get("judge").or(table.get("llm"))?;
+            let fields = KEYS.into_iter().filter_map(|key| Some((key, action.get(key)?.clone())));
+            Some((stage.name.clone(), serde_json::to_value(Value::map(fields)).ok()?))
+        });
+        asked.collect()
     }
 
     /// The variables of `earlier` that now have another value, or none.

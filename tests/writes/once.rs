@@ -283,11 +283,17 @@ fn a_write_that_one_run_settles_as_not_done_and_another_as_done_is_not_sent_agai
     project.run("fsck").exits(0);
 }
 
-#[test]
-fn a_mistaken_not_done_is_corrected_in_the_same_run() {
+/// The run `monday` has made its write, and has had no answer.
+fn in_doubt() -> (Service, Project) {
     let service = Service::on_write(|request, records| records.answer_unheard(request));
     let project = service.project(super::fixtures::SEND_ONCE);
-    project.run("run task.toml").exits(3);
+    project.run("run task.toml -r monday").exits(3);
+    (service, project)
+}
+
+#[test]
+fn a_mistaken_not_done_is_corrected_in_the_same_run() {
+    let (service, project) = in_doubt();
     for (answer, exit) in [("not-done", 0), ("not-done", 2), ("done", 0), ("not-done", 2)] {
         project.run(&format!("review settle 1 --{answer}")).exits(exit);
     }
@@ -299,9 +305,7 @@ fn a_mistaken_not_done_is_corrected_in_the_same_run() {
 
 #[test]
 fn an_earlier_runs_write_that_is_settled_as_done_conflicts_with_another_request() {
-    let service = Service::on_write(|request, records| records.answer_unheard(request));
-    let project = service.project(super::fixtures::SEND_ONCE);
-    project.run("run task.toml").exits(3);
+    let (service, project) = in_doubt();
     project.edit("task.toml", "json.price", "json.cost");
     project.run("run task.toml").exits(3);
     project.run("review settle 1 --done").exits(0);
@@ -311,9 +315,7 @@ fn an_earlier_runs_write_that_is_settled_as_done_conflicts_with_another_request(
 
 #[test]
 fn a_not_done_cannot_be_corrected_once_another_run_has_sent_the_write() {
-    let service = Service::on_write(|request, records| records.answer_unheard(request));
-    let project = service.project(super::fixtures::SEND_ONCE);
-    project.run("run task.toml -r monday").exits(3);
+    let (_service, project) = in_doubt();
     project.run("review settle 1 --not-done").exits(0);
     project.run("run task.toml -r tuesday").exits(3);
     project.run("review settle 1 --done -r monday").exits(2).logs("another run has begun");

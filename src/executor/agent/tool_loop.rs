@@ -141,7 +141,10 @@ impl ItemExecutor {
     fn first_message_time(&self) -> Result<Option<Timestamp>, Error> {
         let first = self.journal.state.agent_state.as_ref().and_then(|it| it.conversation.first());
         let journal = self.journal.backend.journal(self.journal.number)?;
-        let is_first = |record: &&Record| matches!(&record.event, Event::Agent { event: AgentEvent::Said { message, .. }, .. } if Some(message) == first);
+        let is_first = |record: &&Record| match &record.event {
+            Event::Agent { event: AgentEvent::Said { message, .. }, .. } => Some(message) == first,
+            _ => false,
+        };
         Ok(journal.iter().rfind(is_first).map(|record| record.at))
     }
 

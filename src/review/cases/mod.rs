@@ -14,7 +14,6 @@ pub use self::run::{RegressionResult, run_cases};
 pub use self::save::{CaseKind, save_case};
 use crate::engine::{EvidenceKind, Reason, Status, TaggedValue, Waiver};
 use crate::lesson::Lesson;
-use crate::task::Task;
 use crate::value::Value;
 
 const CASE_FILE: &str = "case.json";
@@ -100,12 +99,6 @@ struct Readings {
 struct EvidenceFile {
     kind: EvidenceKind,
     file: PathBuf,
-}
-
-fn questions(task: &Task) -> impl Iterator<Item = (String, serde_json::Value)> {
-    task.stages.iter().enumerate().filter_map(|(id, stage)| {
-        Some((stage.name.clone(), serde_json::to_value(task.question(id)?).ok()?))
-    })
 }
 
 /// Text as part of a file's name.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, RegressionCase, questions, slug};
+use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, RegressionCase, slug};
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{
     Blob, Escalation, EvidenceRef, RecordChange, StageEvidence, StageResult, Status,
@@ -70,7 +70,9 @@ pub fn run_cases(
 impl RegressionCase {
     /// A saved answer says nothing about a new question.
     fn changed_question(&self, task: &Task) -> Option<String> {
-        let (stage, _) = questions(task)
+        let (stage, _) = task
+            .questions()
+            .into_iter()
             .find(|(stage, now)| self.questions.get(stage).is_some_and(|then| then != now))?;
         Some(format!("The case cannot say. Its stage {stage} answered another question."))
     }

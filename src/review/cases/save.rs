@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{
-    CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, questions, slug,
-};
+use super::{CASE_FILE, CaseStage, EvidenceFile, ExpectedResult, Readings, RegressionCase, slug};
 use crate::engine::recheck::RecheckOutcome;
 use crate::engine::{Blob, EvidenceKind, EvidenceRef, ItemState, Status, TaggedValue};
 use crate::error::Error;
@@ -69,7 +67,12 @@ pub fn save_case(
         note,
         expect: view.expected(&state, expect)?,
         vars: view.task.definition.vars.clone(),
-        questions: questions(&view.task).filter(|(stage, _)| was_asked(stage)).collect(),
+        questions: view
+            .task
+            .questions()
+            .into_iter()
+            .filter(|(stage, _)| was_asked(stage))
+            .collect(),
         stages,
         lessons,
         waivers: attempt.waivers,

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::engine::{Answer, ItemState, Lane, LessonId, Status, TaggedValue, Verdict};
 use crate::lesson::{Lesson, WrongResult};
+use crate::memory::PRICE_FIELDS;
 use crate::store::LessonChange;
-
-pub const PRICE_FIELDS: [&str; 2] = ["price", "currency"];
 
 /// A task's lessons, before and after a transaction.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ mod text;
 
 use serde::Serialize;
 
-pub use self::edits::{LessonEdits, PRICE_FIELDS};
+pub use self::edits::LessonEdits;
 pub use self::rechecks::{Taught, recheck_run};
 pub use self::text::{export_lessons, import_lessons};
 use crate::engine::{EvidenceRef, LessonId};
