@@ -32,6 +32,17 @@ impl LlmRequest {
         Ok(Self { model: spec.model.name.clone(), system: system.unwrap_or_default(), prompt })
     }
 
+    /// As it is sent and saved.
+    pub fn redacted(self, context: &ActionContext) -> Self {
+        let (system, prompt) =
+            (context.redact_text(&self.system), context.redact_text(&self.prompt));
+        Self { system, prompt, ..self }
+    }
+
+    pub fn evidence(&self) -> Blob {
+        Blob::json(EvidenceKind::Prompt, self)
+    }
+
     /// An error is one that ends the whole run.
     pub async fn perform(
         self,
@@ -39,9 +50,6 @@ impl LlmRequest {
         context: &ActionContext<'_>,
     ) -> Result<(ActionOutcome, Usage), CallError> {
         let env = context.env;
-        let (system, prompt) =
-            (context.redact_text(&self.system), context.redact_text(&self.prompt));
-        let sent = Self { system, prompt, ..self };
         let client = LlmClient {
             client: env.network.clients.reading().map_err(CallError::Account)?,
             model: &spec.model,
@@ -50,10 +58,10 @@ impl LlmRequest {
             stop: &env.halt_signal.stop,
         };
         let schema = spec.schema.as_ref().map(|schema| schema::for_service(&schema.json));
-        let messages = &[Message::User(vec![Part::Text(sent.prompt.clone())])];
+        let messages = &[Message::User(vec![Part::Text(self.prompt.clone())])];
         let prompt =
-            Prompt { system: &sent.system, messages, tools: Vec::new(), schema: schema.as_ref() };
-        let mut blobs = vec![Blob::json(EvidenceKind::Prompt, &sent)];
+            Prompt { system: &self.system, messages, tools: Vec::new(), schema: schema.as_ref() };
+        let mut blobs = vec![self.evidence()];
         let failed = |kind, detail| Some(Fault::new(kind, "model call", detail));
         let for_good = FaultKind::Permanent(Reason::Unclear);
         let (fault, usage) = match client.call(&prompt).await {

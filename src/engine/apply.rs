@@ -268,6 +268,8 @@ impl ItemState {
 
     /// The stage has its result, so its intent is closed, and a draft's approval is used up.
     pub(super) fn finish_action(&mut self, stage: &Stage, optional: bool) {
+        let finished = self.stages.len();
+        self.discard_answers(|stage| stage < finished);
         self.end_wait();
         self.intent = None;
         self.backoff = None;

@@ -64,6 +64,7 @@ impl ItemState {
             }
             Decision::Retry { from, at, wait_ms } => {
                 self.remember_failure(task, *from);
+                self.keep_answers(task, from + 1);
                 self.go_back_to(*from);
                 self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
                 self.flags.failed_attempt = true;
@@ -76,8 +77,14 @@ impl ItemState {
                     write.sender_lost = true;
                 }
             }
-            Decision::Rewind { to } => self.go_back_to(*to),
-            Decision::Rebuild { stage, .. } => self.apply_going_back(*stage),
+            Decision::Rewind { to } => {
+                self.keep_answers(task, *to);
+                self.go_back_to(*to);
+            }
+            Decision::Rebuild { stage, .. } => {
+                self.keep_answers(task, *stage);
+                self.apply_going_back(*stage);
+            }
             Decision::Discard { stage } => self.discard_kept(*stage..stage + 1),
             Decision::Rework { .. } => self.apply_rework(task),
             Decision::Replayed { stage } => self.stages[*stage].session_lost = false,
@@ -121,6 +128,8 @@ impl ItemState {
     }
 
     pub(super) fn skip_stage(&mut self, result: StageResult) {
+        let skipped = self.stages.len();
+        self.discard_answers(|stage| stage == skipped);
         self.stages.push(result);
         self.end_wait();
         self.end_conversation();
@@ -169,6 +178,7 @@ impl ItemState {
     /// Starts again with fresh reads. A finished write stands, but its checks are run again.
     pub(super) fn reopen(&mut self, task: &Task) {
         self.deferral = None;
+        self.keep_answers(task, self.earliest_retry_stage());
         self.go_back_to(self.earliest_retry_stage());
         match self.stages.len().checked_sub(1) {
             _ if self.intent.is_some() => {}

@@ -178,6 +178,7 @@ impl ItemState {
 
     pub(super) fn apply_rework(&mut self, task: &Task) {
         self.go_back_to(0);
+        self.kept_answers.clear();
         self.phase = Phase::Screening;
         self.output = None;
         self.reused_from.clear();

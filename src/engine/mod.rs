@@ -17,6 +17,7 @@ mod ids;
 mod inherit;
 pub mod ledger;
 mod memory;
+mod model_answers;
 mod next;
 mod observed;
 pub mod once;

@@ -104,6 +104,9 @@ pub struct ItemState {
     pub deferral: Option<Box<Deferral>>,
     #[serde(skip_serializing_if = "is_default")]
     pub inherited: Option<Box<Inheritance>>,
+    /// The answers of `llm` stages that it has gone back past.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) kept_answers: Vec<StageEvidence>,
     /// The run that did all of its work, if that is an earlier one.
     #[serde(skip_serializing_if = "is_default")]
     pub carried_from: Option<String>,

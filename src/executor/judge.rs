@@ -88,10 +88,11 @@ impl ItemExecutor {
         Ok(ActionOutcome { blobs, fault, ..ActionOutcome::default() })
     }
 
-    /// A verdict on the very same artifacts stands, until a person reopens the item. Asked often
+    /// A verdict on the very same artifacts stands, until a person retries the item. Asked often
     /// enough, any model says yes.
     fn earlier_verdict(&self, id: StageId, package: &Package) -> Result<Option<Blob>, Error> {
-        if self.journal.state.attempts < 2 {
+        let state = &self.journal.state;
+        if state.attempts < 2 && !state.flags.escalated {
             return Ok(None);
         }
         let loader = self.journal.loader();

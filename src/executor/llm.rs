@@ -15,9 +15,16 @@ impl ItemExecutor {
         llm: &LlmSpec,
     ) -> Result<ActionOutcome, Interrupted> {
         let request = match LlmRequest::fill(llm, &self.journal.scope) {
-            Ok(request) => request,
+            Ok(request) => request.redacted(&self.context(id)),
             Err(cause) => return Ok(Fault::unclear("cannot fill in the prompt", cause).into()),
         };
+        if let Some(kept) = self.journal.state.kept_answer(id)
+            && kept.pieces.contains(&request.evidence().piece)
+        {
+            let loader = self.journal.loader();
+            let blobs = kept.pieces.iter().map(|it| loader.blob(it)).collect::<Result<_, _>>()?;
+            return Ok(ActionOutcome { claim: Some(true), blobs, ..ActionOutcome::default() });
+        }
         self.journal.commit().await?;
         if let Some(fault) = self.spent_budget()? {
             return Ok(fault.into());

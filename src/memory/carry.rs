@@ -6,7 +6,7 @@ use crate::engine::{
     Answer, Blob, Carried, Deferral, Escalation, ItemMemory, Reason, ReviewDecision, Situation,
     StageEvidence, StoredValue, Verdict,
 };
-use crate::expr::holds_placeholder;
+use crate::expr::{Expr, holds_placeholder};
 use crate::store::RunHeader;
 use crate::text::has_words;
 use crate::value::{Fields, Value};
@@ -46,7 +46,8 @@ pub fn recall(attempt: Attempt, memory: &ItemMemory, run: &RunHeader) -> Recalle
 }
 
 /// What hands over an item that has passed its checks with `output`, if it was found wrong
-/// before, was rejected although it had passed them, or passes only by a lesson against its answer.
+/// before, was rejected although it had passed them, or has a lesson's or a model's value against a
+/// person's.
 /// With no key, an answer is about the row that it was given for.
 pub fn found_wrong(
     attempt: Attempt,
@@ -62,7 +63,9 @@ pub fn found_wrong(
     });
     let has_wrong_values = latest.filter(|answer| answer.has_wrong_values(output));
     let overruled = || memory.answers().next().filter(|it| lesson_overrules(attempt, output, it));
-    let answer = open.or(has_wrong_values).or(rejected_in_passing).or_else(overruled)?;
+    let contradicted = latest.filter(|answer| model_contradicts(attempt, output, answer));
+    let answer =
+        open.or(has_wrong_values).or(contradicted).or(rejected_in_passing).or_else(overruled)?;
     let is_another_row = || answer.situation.as_ref().is_none_or(|then| then.row != attempt.row());
     if attempt.task.inputs.key.is_none() && is_another_row() {
         return None;
@@ -71,6 +74,21 @@ pub fn found_wrong(
     let escalation = Escalation::new(Reason::FoundWrong, None, "found wrong before", detail);
     let carried = Carried::FoundWrong(escalation);
     Some(ReviewDecision::Carry { answer: Box::new(answer.clone()), carried })
+}
+
+/// Whether a model that was shown only the same row gives another value than a person did.
+fn model_contradicts(attempt: Attempt, output: &Value, answer: &Answer) -> bool {
+    let Verdict::Accepted { corrected, .. } = &answer.verdict else { return false };
+    let task = attempt.task;
+    let is_from_the_row_alone = |expr: &Expr| {
+        let behind = task.stages_behind(expr.reads().stages.iter().copied());
+        let external = behind.iter().map(|id| &task.stages[*id]).filter(|it| it.effect.is_some());
+        let mut external = external.peekable();
+        external.peek().is_some() && external.all(|stage| stage.llm().is_some())
+    };
+    let differs = |name: &str| corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it));
+    task.done_when.output.iter().any(|(name, expr)| differs(name) && is_from_the_row_alone(expr))
+        && answer.situation.as_ref().is_some_and(|then| then.row == attempt.row())
 }
 
 /// Whether a person refused the page's amounts, or gave another of them, and only a lesson from

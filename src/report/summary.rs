@@ -286,7 +286,7 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
         continues: run.links.inherited.and(run.links.continues.last()).map(|(id, _)| id.clone()),
         carried: tally.carried,
         hosts_down: down.into_iter().flatten().collect(),
-        cost: Cost::of(tally.spend, tally.verified),
+        cost: Cost::of(snapshot.spent(&run)?, tally.verified),
         monitors: monitors::readings(&snapshot, &run)?,
         pooled: PooledAccuracy::of(&snapshot, &run)?,
         run_id: run.id,

@@ -6,9 +6,8 @@ use futures_util::future::BoxFuture;
 use super::deadline::Deadline;
 use super::execution::boxed;
 use super::{Options, Outcome, Runner};
-use crate::engine::Usage;
 use crate::error::Error;
-use crate::store::{Links, RunHeader, RunId, Snapshot, StoreResult};
+use crate::store::{Links, RunHeader, RunId};
 use crate::task::Task;
 
 impl Runner {
@@ -67,20 +66,4 @@ impl Runner {
             self.execute(run).await
         })
     }
-}
-
-/// What the whole of a run has used, with all of its parts, since they share one budget.
-pub fn spent(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Usage> {
-    spent_with_parts(snapshot, &snapshot.whole(run.clone())?)
-}
-
-fn spent_with_parts(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Usage> {
-    let mut spent = snapshot.tally(run.number)?.spend;
-    let finally = run.links.finally.iter().flat_map(|finally| &finally.runs);
-    for id in finally.chain(run.links.parent.as_ref().map(|parent| &parent.run)) {
-        if let Some(part) = snapshot.run(id.as_str())? {
-            spent += spent_with_parts(snapshot, &part)?;
-        }
-    }
-    Ok(spent)
 }

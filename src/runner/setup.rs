@@ -38,7 +38,8 @@ impl Runner {
         if let Some(logins) = logins {
             context.env.logins = logins;
         }
-        let spent = super::parts::spent(&self.store.snapshot()?, header)?;
+        // A run and its parts share one budget.
+        let spent = self.store.snapshot().and_then(|it| it.spent(&it.whole(header.clone())?))?;
         Ok(RunContext {
             local_backend: Some(LocalBackend::open(&self.store, header, task.clone())?),
             observer: self.observer.clone(),

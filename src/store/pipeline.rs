@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{RunHeader, RunId, Snapshot, StoreResult};
-use crate::engine::ItemNo;
+use crate::engine::{ItemNo, Usage};
 use crate::error::StoreError;
 use crate::time::Timestamp;
 
@@ -94,6 +94,18 @@ impl RunHeader {
 }
 
 impl Snapshot {
+    /// What a run has used, with its parent and every run of its `[[finally]]`.
+    pub fn spent(&self, run: &RunHeader) -> StoreResult<Usage> {
+        let mut spent = self.tally(run.number)?.spend;
+        let finally = run.links.finally.iter().flat_map(|finally| &finally.runs);
+        for id in finally.chain(run.links.parent.as_ref().map(|parent| &parent.run)) {
+            if let Some(part) = self.run(id.as_str())? {
+                spent += self.spent(&part)?;
+            }
+        }
+        Ok(spent)
+    }
+
     /// The run that gives this one's rows, once that has begun.
     pub fn parent(&self, run: &RunHeader) -> StoreResult<Option<RunHeader>> {
         run.links.parent.as_ref().map_or(Ok(None), |parent| self.run(parent.run.as_str()))

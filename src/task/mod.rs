@@ -71,7 +71,7 @@ pub use self::tool::Tool;
 pub use self::vars::parse_item;
 pub use self::write::ReadBackSpec;
 use crate::credentials::placeholder;
-use crate::expr::{ContextVar, Expr, Reads, Scope};
+use crate::expr::{ContextVar, Expr, Reads, Scope, StageId, StageSet};
 use crate::value::Value;
 
 /// The columns that every export begins with, which an output therefore cannot be called.
@@ -169,6 +169,18 @@ impl Task {
         let tools = self.stages.iter().flat_map(Stage::tools);
         let stages = self.stages.iter().chain(tools.map(|tool| tool.stage()));
         stages.filter(|stage| stage.effect.is_some_and(Effect::writes))
+    }
+
+    /// These stages, with all whose results they read, directly or through others.
+    pub(crate) fn stages_behind(&self, stages: impl IntoIterator<Item = StageId>) -> StageSet {
+        let mut reads = Reads::default();
+        reads.stages.extend(stages);
+        for (id, stage) in self.stages.iter().enumerate().rev() {
+            if reads.stages.contains(&id) {
+                stage.add_reads(&mut reads);
+            }
+        }
+        reads.stages
     }
 
     /// What every expression can read. Secrets are there only as their placeholders.

@@ -56,7 +56,12 @@ fn current_runs(store: &Store) -> Result<Vec<Report>, Error> {
     let (runs, mut tasks) = (store.snapshot()?.runs()?, HashSet::new());
     let is_running = |run: &RunHeader| store.is_running(run.id.as_str());
     let current = runs.iter().rev().filter(|run| tasks.insert(&run.task) || is_running(run));
-    current.map(|run| store.report(Some(&run.id))).collect()
+    let report = |run: &RunHeader| {
+        let report = store.report(Some(&run.id))?;
+        // A part's cost is in its owner's, and a sum must not count it twice.
+        Ok(Report { cost: report.cost.filter(|_| run.links.part_of.is_none()), ..report })
+    };
+    current.map(report).collect()
 }
 
 fn items(run: &Report) -> Samples {

@@ -5,6 +5,7 @@ mod blind;
 mod calibrate;
 mod clients;
 mod judges;
+mod kept_answers;
 mod llm_stage;
 mod protocols;
 mod tool_loop;

@@ -314,7 +314,7 @@ impl ItemState {
                 if let Some(write) = self.write.as_mut().filter(|write| write.is_accepted()) {
                     write.send_state = SendState::Answered;
                 }
-                self.reopen(task);
+                self.retry_with_new_answers(task);
                 self.attempts += 1;
             }
             ReviewDecision::ReopenFrom(stage) => {
@@ -322,6 +322,7 @@ impl ItemState {
                 self.reviewed.withdrawn = None;
                 self.attempts += u32::from(self.status != Status::Pending);
                 self.apply_going_back(*stage);
+                self.discard_answers(|answered| answered >= *stage);
                 self.go_on();
             }
             ReviewDecision::Approve => {
@@ -362,6 +363,7 @@ impl ItemState {
                 self.reviewed.withdrawn = self.output.take().or(self.reviewed.withdrawn.take());
                 if *may_retry {
                     self.apply_going_back(0);
+                    self.kept_answers.clear();
                 }
                 self.reviewed.sealed |= !may_retry;
                 self.set_result(Status::NeedsHuman, None, Some(escalation.clone()));

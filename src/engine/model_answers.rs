@@ -1,0 +1,41 @@
+//! A model's answers outlast an item's return to an earlier stage.
+//!
+//! Asked again, a model costs money and words its answer differently, so a person's approval of
+//! what it wrote would lapse every time.
+
+use super::{ItemState, Reason, StageEvidence};
+use crate::expr::StageId;
+use crate::task::Task;
+
+impl ItemState {
+    /// What the stage's model last answered. It stands if the prompt is the same.
+    pub fn kept_answer(&self, stage: StageId) -> Option<&StageEvidence> {
+        self.kept_answers.iter().find(|answer| answer.stage == stage)
+    }
+
+    /// Keeps the answers from `first` on, before the item goes back.
+    pub(super) fn keep_answers(&mut self, task: &Task, first: StageId) {
+        let results = self.stages.iter().zip(&task.stages).skip(first);
+        let answered = results.filter(|(_, stage)| stage.llm().is_some());
+        let answers = answered.filter_map(|(result, _)| result.gathered.clone());
+        // The evidence of an answer that holds a secret does not have all of it.
+        self.kept_answers.extend(answers.filter(|answer| answer.session.is_none()));
+    }
+
+    pub(super) fn discard_answers(&mut self, is_discarded: impl Fn(StageId) -> bool) {
+        self.kept_answers.retain(|answer| !is_discarded(answer.stage));
+    }
+
+    /// A person's retry asks again for each answer that may be why the item stopped.
+    pub(super) fn retry_with_new_answers(&mut self, task: &Task) {
+        let suspects = match &self.fault {
+            _ if self.reason() == Some(Reason::Budget) => [].into(),
+            Some(fault) => {
+                task.stages_behind(fault.sources.iter().copied().chain(self.current_stage()))
+            }
+            None => (0..task.stages.len()).collect(),
+        };
+        self.reopen(task);
+        self.discard_answers(|stage| suspects.contains(&stage));
+    }
+}
