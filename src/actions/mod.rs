@@ -31,7 +31,6 @@ pub use self::context::{ActionContext, ActionEnv, HaltSignal, ItemSession};
 pub use self::custom::{Action, ActionFuture, Call};
 pub use self::extract::{extract, is_quick, over_limit};
 pub use self::files::MadeFile;
-pub use self::http::block_page_fault;
 pub use self::llm::LlmRequest;
 pub use self::login::Logins;
 pub use self::panic::reader_crashed;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::http::block_page_fault;
 use super::{ActionContext, ActionOutcome, Prepared};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{ContextVar, EvalError, Scope, StageSet};
@@ -95,7 +96,10 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
             }
         }
         match following(stage, scope, &reply) {
-            Ok(None) if elements.is_none() => return Ok(all),
+            Ok(None) if elements.is_none() => {
+                let fault = (made > 1).then(|| blocked(&reply)).flatten();
+                return Ok(ActionOutcome { fault, ..all });
+            }
             Ok(next) => position = next,
             Err(fault) => return Ok(ActionOutcome { fault: Some(fault), ..all }),
         }
@@ -116,6 +120,13 @@ fn is_error_page(first: &Value, later: &Value) -> bool {
         (Value::Map(_) | Value::List(_), later) => !matches!(later, Value::List(_)),
         _ => false,
     }
+}
+
+/// The fault of a login or a bot check, which has no next page either.
+pub fn blocked(reply: &Value) -> Option<Fault> {
+    let text = |name| reply.get(name).and_then(Value::as_str);
+    let page = text("text").filter(|text| text.trim_start().starts_with('<'))?;
+    block_page_fault(text("url")?, page)
 }
 
 /// Whether a JSON reply says that it is an error, whatever its status.

@@ -21,7 +21,8 @@ use crate::value::{Value, json};
 pub async fn complete(context: &RunContext, listing: &Listing) -> Result<Option<RunHeader>, Error> {
     let (store, header) = (&context.local_backend()?.store, &context.header);
     // Named after the run, so that a resume replaces what a crash left.
-    let name = format!("listed-inputs-{}", header.number);
+    let extension = if gives_json(listing) { ".json" } else { "" };
+    let name = format!("listed-inputs-{}{extension}", header.number);
     let _ = std::fs::remove_file(store.folder().join(&name));
     let mut file =
         tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(store.folder())?;
@@ -80,14 +81,30 @@ async fn write_pages(
         if is_new {
             store.record_input_page(run, number, &page)?;
         }
+        if gives_json(listing) {
+            // As one list, since lines that each hold a single value would be read as CSV.
+            let rows = page.table.lines().collect::<Vec<_>>().join(",\n");
+            if !rows.is_empty() {
+                write!(file, "{}{rows}", if has_rows { ",\n" } else { "[" })?;
+            }
+        } else {
+            file.write_all(page.table.as_bytes())?;
+        }
         has_rows |= !page.table.trim().is_empty();
-        file.write_all(page.table.as_bytes())?;
         position = page.next;
         if position.is_none() {
             break;
         }
     }
+    if has_rows && gives_json(listing) {
+        file.write_all(b"]")?;
+    }
     Ok(has_rows)
+}
+
+/// Whether its pages are saved as a line of JSON for each row, and not as the reply's text.
+fn gives_json(listing: &Listing) -> bool {
+    listing.rows.is_some() || listing.read.repeat.is_some()
 }
 
 /// Whether the last page that was saved of an unfinished list now has other rows. The next page
@@ -165,7 +182,7 @@ fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage
         Some(rows) => rows
             .eval(&scope.with(ContextVar::Reply, reply.clone()), &mut StageSet::new())
             .map_err(|cause| format!("`rows`: {cause}"))?,
-        None if stage.repeat.is_some() => reply.get("json").cloned().unwrap_or_default(),
+        None if gives_json(listing) => reply.get("json").cloned().unwrap_or_default(),
         None => {
             let table = reply.get("text").or(reply.get("stdout")).map(Value::to_string);
             return Ok(InputPage { table: table.unwrap_or_default(), next });
@@ -182,12 +199,8 @@ fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage
     {
         return Err(format!("it has no rows, and reports an error: {}", json.excerpt()));
     }
-    let text = |name| reply.get(name).and_then(Value::as_str);
-    let was_redirected = matches!(reply.get("via"), Some(Value::List(via)) if !via.is_empty());
     if rows.is_empty()
-        && was_redirected
-        && let Some((url, page)) = text("url").zip(text("text"))
-        && let Some(fault) = actions::block_page_fault(url, page)
+        && let Some(fault) = read::blocked(&reply)
     {
         return Err(fault.detail);
     }

@@ -36,3 +36,45 @@ fn two_different_links_to_the_next_page_stop_the_listing() {
     let server = Server::start(|_| page(1, &[2, 3]));
     Project::calling(&server, TASK).run("run task.toml").exits(4).prints("could be any of");
 }
+
+#[test]
+fn rows_that_are_single_values_are_the_keys() {
+    let server = Server::start(|request| match request.number() {
+        1 => page(1, &[2]),
+        last => page(last, &[]),
+    });
+    let paging = TASK.split("inputs.rows").next().unwrap().replace("url\"\n", "id\"\n");
+    for (rows, keys) in [
+        ("css(reply, 'td a', 'href')", ["../p/1", "../p/2"]),
+        ("[int(reply.url.split('/')[4])]", ["1", "2"]),
+    ] {
+        let task =
+            format!("{paging}inputs.rows = \"{rows}\"\ndone_when.checks.any = \"item.id != null\"");
+        let project = Project::calling(&server, &task);
+        project.run("run task.toml").exits(0);
+        assert_eq!(cells(&project.rows(), &["key"]), keys);
+    }
+}
+
+#[test]
+fn a_login_or_a_bot_check_is_not_the_last_page() {
+    let paged_stage = r#"
+        [[stage]]
+        name = "pages"
+        http.url = "{{ vars.api }}/list/1"
+        next = "css(reply, 'a[rel=next]', 'href')"
+        checks.any = "pages.results.exists(page, size(css(page, 'tr')) > 0)""#;
+    for wall in ["<title>Sign in</title><input type=password>", "<title>Just a moment...</title>"] {
+        let server = Server::start(move |request| match request.number() {
+            1 => page(1, &[2]),
+            _ => Reply::html(wall),
+        });
+        Project::calling(&server, TASK)
+            .run("run task.toml")
+            .exits(4)
+            .prints("page 2 of the inputs");
+        let project = Project::calling(&server, paged_stage);
+        project.run("run task.toml").exits(3);
+        assert_eq!(cells(&project.rows(), &["reason"]), ["blocked"]);
+    }
+}
