@@ -10,6 +10,7 @@ use tokio::process::{ChildStdout, Command};
 
 use super::error::StartError;
 use super::installation::Installation;
+use super::policy::Policy;
 use super::profile_dir::ProfileDir;
 use crate::credentials::without_url_passwords;
 use crate::process::{self, Supervised, Watchdog};
@@ -138,13 +139,14 @@ impl Chromium {
     pub async fn launch(
         installation: &Installation,
         watchdog: &Watchdog,
+        policy: &Policy,
         proxy_port: u16,
     ) -> Result<Self, StartError> {
         let folder = ProfileDir::create_in(&std::env::temp_dir()).map_err(StartError::failed)?;
         let profile = folder.path().join("profile");
         let (driver, port) = start_driver(installation, watchdog, folder.path(), &[]).await?;
 
-        let mut capabilities = capabilities(&[
+        let mut arguments = vec![
             format!("--user-data-dir={}", profile.display()),
             format!("--proxy-server=socks5://127.0.0.1:{proxy_port}"),
             "--proxy-bypass-list=<-loopback>".into(),
@@ -152,7 +154,10 @@ impl Chromium {
             "--window-size=1280,64".into(),
             // Names are resolved by the proxy. A look-up of the browser's own could carry data out.
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into(),
-        ]);
+        ];
+        // HTTP/2 has no way to ask for a connection to be closed after one request.
+        arguments.extend(policy.closes_connections.then(|| "--disable-http2".into()));
+        let mut capabilities = capabilities(&arguments);
         capabilities["browserName"] = installation.browser_name().into();
         capabilities["goog:chromeOptions"]["binary"] =
             installation.chromium.to_string_lossy().into();

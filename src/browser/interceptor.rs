@@ -120,8 +120,11 @@ impl Interceptor {
     /// The browser pauses a redirect again, so a host's headers go to no other.
     fn continuation(&self, paused: &Paused) -> serde_json::Value {
         let mut continuation = json!({ "requestId": paused.request_id });
-        let url = Url::parse(&paused.request.url);
-        let given = url.map(|url| (self.policy.headers)(&url)).unwrap_or_default();
+        let Ok(url) = Url::parse(&paused.request.url) else { return continuation };
+        let mut given = (self.policy.headers)(&url);
+        if self.policy.closes_connections && (self.policy.domains)(&url) {
+            given.push(("Connection".to_owned(), "close".to_owned()));
+        }
         if !given.is_empty() {
             let is_kept = |name: &str| given.iter().all(|(own, _)| !own.eq_ignore_ascii_case(name));
             let kept = paused.request.headers.iter().filter(|(name, _)| is_kept(name));
@@ -147,7 +150,7 @@ impl Interceptor {
         };
 
         let sentence = state.block(&request.method, &request.url, reason);
-        state.requests.block(request);
+        state.requests.block(request, state.document.as_ref().map(|page| &page.url));
         let in_main_frame = paused.frame_id == state.main_frame;
         let could_be_a_step = match purpose {
             Purpose::Navigation => in_main_frame || state.pop_ups.contains(&paused.frame_id),

@@ -61,7 +61,7 @@ impl Local {
         let dead_end =
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(StartError::failed)?;
         let port = dead_end.local_addr().map_err(StartError::failed)?.port();
-        let mut chromium = Chromium::launch(installation, watchdog, port).await?;
+        let mut chromium = Chromium::launch(installation, watchdog, policy, port).await?;
         let (cdp, connection) = CdpClient::connect(&chromium.devtools).await?;
         let local = Self {
             interceptor: Arc::new(Interceptor::new(policy.clone(), cdp)),

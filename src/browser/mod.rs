@@ -9,6 +9,7 @@ mod cdp;
 mod channel;
 mod chromium;
 mod cookies;
+mod endpoint;
 mod error;
 mod events;
 mod installation;

@@ -29,6 +29,9 @@ pub struct Policy {
     pub forbid: Vec<Target>,
     /// The headers that replace a request's own, by where it goes.
     pub headers: HeadersFor,
+    /// Whether a connection within `domains` serves only one request. Chromium repeats any request,
+    /// with no event to show it, if a connection that had been open before ends with no reply.
+    pub closes_connections: bool,
 }
 
 /// Whether a page may only read, or may write too.

@@ -2,60 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value as Json;
 use url::Url;
 
+use super::endpoint::{Endpoint, has_word, queries_a_price};
 use super::error::{PageError, Result};
 use super::events::Request;
 use super::state::{MAX_REMEMBERED, MAX_URL_CHARS};
 use crate::domains::site;
-
-/// Words in the address of a request that only reports, or that stays open by design.
-const BACKGROUND_WORDS: [&str; 22] = [
-    "analytics",
-    "collect",
-    "beacon",
-    "track",
-    "tracking",
-    "telemetry",
-    "metrics",
-    "pixel",
-    "log",
-    "logs",
-    "events",
-    "stream",
-    "poll",
-    "longpoll",
-    "polling",
-    "socket",
-    "chat",
-    "heartbeat",
-    "ping",
-    "sentry",
-    "doubleclick",
-    "ads",
-];
-/// Words in the address of a request for another part of the page, which may fail.
-const OTHER_PART_WORDS: [&str; 10] = [
-    "review",
-    "reviews",
-    "ratings",
-    "recommendations",
-    "related",
-    "wishlist",
-    "newsletter",
-    "cart",
-    "basket",
-    "consent",
-];
-/// Words in the address of a request for what not every visitor or product has.
-const OPTIONAL_WORDS: [&str; 7] =
-    ["member", "customer", "account", "user", "loyalty", "history", "alert"];
-const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
-/// The last word in the address of a request for a product's data, as in `/api/products/7`.
-const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
-/// On another site, these are more likely an advertiser's.
-const OFFER_WORDS: [&str; 3] = ["offer", "promo", "discount"];
 
 /// The fetches of a page, and the scripts that it loads from its own site.
 #[derive(Default)]
@@ -69,28 +22,31 @@ pub struct PriceRequests {
 
 struct OpenRequest {
     url: String,
+    endpoint: Endpoint,
     is_own_site: bool,
 }
 
 impl PriceRequests {
-    pub fn begin(&mut self, id: String, request: &Request, is_own_site: bool) {
+    pub fn begin(&mut self, id: String, request: &Request, page: Option<&Url>) {
         if is_prefetch(request) {
             return;
         }
         let url: String = request.url.chars().take(MAX_URL_CHARS).collect();
         self.failed.remove(without_query(&url));
         if self.open.len() < MAX_REMEMBERED {
-            self.open.insert(id, OpenRequest { url, is_own_site });
+            let is_own_site = page.is_some_and(|page| is_same_site(page, &request.url));
+            let endpoint = Endpoint::of(request, page);
+            self.open.insert(id, OpenRequest { url, endpoint, is_own_site });
         }
     }
 
     pub fn receive(&mut self, id: &str, status: u16) {
-        let Some(OpenRequest { url, .. }) = self.open.get(id) else { return };
+        let Some(OpenRequest { endpoint, .. }) = self.open.get(id) else { return };
         let has_failed = match status {
             408 | 429 | 500.. => true,
-            403 if names_a_price(url) => true,
+            403 if endpoint.names_a_price() => true,
             // Elsewhere, a status such as 401 or 404 is an answer, which any visitor may get.
-            400.. => is_for_the_public_price(url),
+            400.. => endpoint.is_for_the_public_price(),
             _ => false,
         };
         if has_failed {
@@ -109,25 +65,25 @@ impl PriceRequests {
     }
 
     fn is_last_for_a_price(&self, id: &str) -> bool {
-        let Some(OpenRequest { url, .. }) = self.open.get(id) else { return false };
+        let Some(OpenRequest { url, endpoint, .. }) = self.open.get(id) else { return false };
         let same =
             self.open.values().filter(|other| without_query(&other.url) == without_query(url));
-        has_word(path(url), &PRICE_WORDS) && same.count() == 1
+        endpoint.is_for_a_price() && same.count() == 1
     }
 
     fn fail(&mut self, id: &str, how: String) {
-        let Some(OpenRequest { url, is_own_site }) = self.open.remove(id) else { return };
-        let matters = has_word(path(&url), &PRICE_WORDS)
-            || is_own_site && !is_background(&url) && !is_other_part(&url);
+        let Some(OpenRequest { url, endpoint, is_own_site }) = self.open.remove(id) else { return };
+        let matters = endpoint.is_for_a_price()
+            || is_own_site && !endpoint.is_background() && !endpoint.is_other_part();
         if matters && self.failed.len() < MAX_REMEMBERED {
             self.failed.insert(without_query(&url).to_owned(), how);
         }
     }
 
-    pub fn block(&mut self, request: &Request) {
-        let url = &request.url;
+    pub fn block(&mut self, request: &Request, page: Option<&Url>) {
+        let endpoint = Endpoint::of(request, page);
         if request.method == "POST"
-            && (names_a_price(url) || is_for_product(url) || queries_a_price(request))
+            && (endpoint.names_a_price() || endpoint.is_for_product() || queries_a_price(request))
         {
             self.blocked.get_or_insert_with(|| request.url.chars().take(MAX_URL_CHARS).collect());
         }
@@ -139,7 +95,7 @@ impl PriceRequests {
 
     /// The address of a request that is open and may change the price.
     pub fn awaited(&self) -> Option<&str> {
-        self.open.values().map(|request| request.url.as_str()).find(|url| !is_background(url))
+        self.open.values().find(|it| !it.endpoint.is_background()).map(|it| it.url.as_str())
     }
 
     /// Fails if a request was blocked, or has failed. Only the second is worth another attempt.
@@ -166,56 +122,6 @@ pub fn is_same_site(page: &Url, url: &str) -> bool {
 /// Such a request is for a page that a link leads to.
 fn is_prefetch(request: &Request) -> bool {
     request.headers.iter().any(|(name, value)| has_word(name, &["prefetch"]) || value == "prefetch")
-}
-
-fn is_background(url: &str) -> bool {
-    words(url).any(|word| BACKGROUND_WORDS.contains(&word)) && !names_a_price(url)
-}
-
-fn is_other_part(url: &str) -> bool {
-    words(url).any(|word| OTHER_PART_WORDS.contains(&word))
-}
-
-fn is_for_product(url: &str) -> bool {
-    !is_background(url) && words(url).last().is_some_and(|it| PRODUCT_WORDS.contains(&it))
-}
-
-fn is_for_the_public_price(url: &str) -> bool {
-    (has_word(path(url), &PRICE_WORDS) || is_for_product(url))
-        && !is_other_part(url)
-        && !has_word(path(url), &OPTIONAL_WORDS)
-}
-
-fn names_a_price(url: &str) -> bool {
-    has_word(path(url), &PRICE_WORDS) || has_word(path(url), &OFFER_WORDS)
-}
-
-/// Whether the body is a GraphQL query about prices, or a batch with one.
-fn queries_a_price(request: &Request) -> bool {
-    let body = request.post_data.as_deref().and_then(|body| serde_json::from_str(body).ok());
-    let operations = match body {
-        Some(Json::Array(batch)) => batch,
-        single => single.into_iter().collect(),
-    };
-    let texts = operations.iter().flat_map(|it| [&it["query"], &it["operationName"]]);
-    let mut texts = texts.filter_map(Json::as_str);
-    texts.any(|text| {
-        has_word(text, &PRICE_WORDS) && !has_word(text, &["mutation", "cart", "basket"])
-    })
-}
-
-fn has_word(text: &str, words: &[&str]) -> bool {
-    let text = text.to_ascii_lowercase();
-    words.iter().any(|word| text.contains(word))
-}
-
-fn words(url: &str) -> impl Iterator<Item = &str> {
-    without_query(url).split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty())
-}
-
-/// Without the query, which may hold the address of the page itself.
-fn path(url: &str) -> &str {
-    without_query(url).splitn(4, '/').nth(3).unwrap_or_default()
 }
 
 fn without_query(url: &str) -> &str {

@@ -90,6 +90,8 @@ pub struct PageState {
     /// A form that was posted to an address that has moved, not yet reported.
     pub moved_form: Option<String>,
     pub has_secret_field: bool,
+    /// An option has been chosen, and nothing has been clicked or pressed since.
+    pub has_choice: bool,
 
     /// Cuts the page off from the network.
     pub connections: CancellationToken,
@@ -165,9 +167,10 @@ impl PageState {
 
     fn begin_request(&mut self, sent: RequestSent) {
         let url = &sent.request.url;
-        let is_own_site = self.document.as_ref().is_some_and(|page| is_same_site(&page.url, url));
+        let page = self.document.as_ref().map(|page| &page.url);
+        let is_own_site = page.is_some_and(|page| is_same_site(page, url));
         if sent.resource == Resource::Fetch || is_own_site && !sent.loader_id.is_empty() {
-            self.requests.begin(sent.request_id, &sent.request, is_own_site);
+            self.requests.begin(sent.request_id, &sent.request, page);
         }
     }
 

@@ -69,6 +69,9 @@ enum Outcome {
 
 impl Page {
     pub async fn perform(&self, step: &Step, deadline: Instant) -> Result<()> {
+        if matches!(step, Step::Click(_) | Step::Press(_)) {
+            self.ensure_choices_hold(deadline).await?;
+        }
         let mut waiting_for = None;
         let performing = self.retry_step(step, deadline, &mut waiting_for);
         match (self.within(deadline, "performing a step", performing).await, waiting_for) {
@@ -77,6 +80,16 @@ impl Page {
             }
             (result, _) => result,
         }
+    }
+
+    /// Fails if the page has put another option in place of one that was chosen since the last call.
+    pub async fn ensure_choices_hold(&self, deadline: Instant) -> Result<()> {
+        if !update(&self.channel().tracker, |state| std::mem::take(&mut state.has_choice)) {
+            return Ok(());
+        }
+        let look = self.on_document(|world| async move { world.call("takeLostChoice", &[]).await });
+        let lost: Option<String> = self.within(deadline, "looking at the options", look).await?;
+        lost.map_or(Ok(()), |why| Err(PageError::NotFound(why)))
     }
 
     /// Leaves in `waiting_for` what it is waiting for, since the deadline can end it at any point.
@@ -164,7 +177,10 @@ impl Page {
                 world.call_on::<()>("markSecret", &[], element).await?;
                 world.call_on("fill", &[json!(text)], element).await
             }
-            Step::Select(_, option) => world.call_on("choose", &[json!(option)], element).await,
+            Step::Select(_, option) => {
+                channel.tracker.send_modify(|state| state.has_choice = true);
+                world.call_on("choose", &[json!(option)], element).await
+            }
             Step::Scroll(Some(_)) => {
                 world.call_on("reveal", &[], element).await.map(|()| Outcome::Done)
             }

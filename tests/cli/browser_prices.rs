@@ -74,6 +74,7 @@ fn the_state_of_the_button_is_a_verified_output() {
         "<p class=stock>Sold out</p>",
         "<button>Make it mine</button>",
         "<button hidden>Add to cart</button>",
+        "<a role=button style='pointer-events: none'>Add to cart</a>",
     ];
     let shop = Server::start(move |request| match request.number() {
         0 => Reply::status(404),
@@ -85,7 +86,7 @@ fn the_state_of_the_button_is_a_verified_output() {
     let rows = project.rows();
     assert_eq!(
         column(&rows, "add_to_cart_enabled"),
-        ["true", "false", "false", "false", "true", "null"]
+        ["true", "false", "false", "false", "true", "null", "false"]
     );
     assert!(text(&rows[5]["detail"]).contains("--var add_to_cart="), "{}", rows[5]);
 }

@@ -13,6 +13,20 @@ const FORM: &str = r#"
     <script>onkeydown = (event) => event.key == "Escape" && said.classList.add("done")</script>
 "#;
 
+const JOIN: &str = r##"
+    constraints.timeout = "2m"
+
+    [[stage]]
+    name = "join"
+    effect = "once"
+    browser = { open = "{{ vars.api }}/form", steps = [{ click = "button" }, { wait = "#done" }] }
+
+    [[stage]]
+    name = "members"
+    http.url = "{{ vars.api }}/members"
+    checks.listed = "members.status == 200"
+"##;
+
 fn form() -> Reply {
     Reply::html(page("Teapot", FORM))
 }
@@ -181,24 +195,25 @@ fn a_form_is_sent_by_a_stage_that_writes_and_only_once() {
         }
         _ => Reply::html(page("Welcome", "<p id=done>Done</p>")),
     });
-    let project = Project::calling(
-        &shop,
-        r##"
-        constraints.timeout = "2m"
-
-        [[stage]]
-        name = "join"
-        effect = "once"
-        browser = { open = "{{ vars.api }}/form", steps = [{ click = "button" }, { wait = "#done" }] }
-
-        [[stage]]
-        name = "members"
-        http.url = "{{ vars.api }}/members"
-        checks.listed = "members.status == 200"
-        "##,
-    );
+    let project = Project::calling(&shop, JOIN);
     project.run("run task.toml").exits(0);
     project.run("run task.toml").exits(0);
+    assert_eq!(shop.count("/join"), 1);
+}
+
+#[test]
+fn a_form_whose_connection_is_lost_is_not_sent_again_by_the_browser() {
+    let shop = Server::start(|request| {
+        let body = "<form method=post action=/join><button>Join</button></form><p id=done>Done";
+        match request.path.as_str() {
+            "/join" if request.nth == 1 => Reply::dropped(),
+            _ if request.header("connection") == "close" => Reply::html(page("Join", body)),
+            _ => Reply::html(page("Join", body)).kept_alive(),
+        }
+    });
+    let project = Project::calling(&shop, JOIN);
+    project.run("run task.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["effect_unknown"]);
     assert_eq!(shop.count("/join"), 1);
 }
 

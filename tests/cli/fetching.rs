@@ -182,6 +182,11 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("new Promise((go) => { price.ariaBusy = 'true'; setTimeout(go, 700) })", "47.20"),
         ("get('/api/price/slow', { signal: AbortSignal.timeout(100) })", "null"),
         ("post('/api/product/7', {})", "null"),
+        ("get('/ajax.php', { method: 'POST', body: 'id=7&action=get_product_price' })", "null"),
+        ("post('/?wc-ajax=get_variation', {})", "null"),
+        ("get('/graphql/403?operationName=ProductPrice')", "null"),
+        ("get('/api/garden-cart/503')", "null"),
+        ("get('/ajax.php', { method: 'POST', body: 'action=count_view&page=/prices' })", "59.00"),
         ("get('/pricing/503', { headers: { 'next-router-prefetch': '1' } })", "59.00"),
         ("get('/api/account/401')", "59.00"),
         ("get('/api/member-price/401')", "59.00"),
@@ -206,9 +211,11 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
             std::thread::sleep(std::time::Duration::from_secs(1));
             Reply::of("text/javascript", "")
         }
-        path => Reply::status(path.rsplit('/').next().unwrap().parse().unwrap_or(404)),
+        path => Reply::status(path.split(['/', '?']).find_map(|it| it.parse().ok()).unwrap_or(404)),
     });
-    let project = Project::with_urls(&shop.products(cases.len()));
+    let urls: Vec<_> =
+        (1..=cases.len()).map(|it| shop.url(&format!("/p/garden-cart/{it}"))).collect();
+    let project = Project::with_urls(&urls);
     project.run("run prices-browser --input urls.csv --delay 0s").exits(3);
     let rows = project.rows();
     assert_eq!(column(&rows, "price"), cases.map(|(_, price)| price), "{rows:#?}");

@@ -63,11 +63,12 @@ pub struct Reply {
     status: Option<u16>,
     headers: Vec<(String, Vec<u8>)>,
     body: Vec<u8>,
+    keeps_alive: bool,
 }
 
 impl Reply {
     pub fn status(status: u16) -> Self {
-        Self { status: Some(status), headers: Vec::new(), body: Vec::new() }
+        Self { status: Some(status), headers: Vec::new(), body: Vec::new(), keeps_alive: false }
     }
 
     pub fn of(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
@@ -108,12 +109,19 @@ impl Reply {
         self
     }
 
+    /// The connection stays open for another request.
+    pub fn kept_alive(self) -> Self {
+        Self { keeps_alive: true, ..self }
+    }
+
     fn write(mut self, mut stream: &TcpStream) {
         let Some(status) = self.status else { return };
+        let connection = if self.keeps_alive { "keep-alive" } else { "close" };
         if self.headers.iter().all(|(name, _)| name != "content-length") {
             self.headers.push(("content-length".to_owned(), self.body.len().to_string().into()));
         }
-        let mut head = format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n").into_bytes();
+        let mut head =
+            format!("HTTP/1.1 {status} Scripted\r\nconnection: {connection}\r\n").into_bytes();
         for (name, value) in &self.headers {
             head.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
         }
@@ -160,7 +168,7 @@ impl Server {
             for stream in listener.incoming().flatten().take_while(|_| !log.stopped.load(SeqCst)) {
                 log.connections.fetch_add(1, SeqCst);
                 let (log, script) = (log.clone(), script.clone());
-                std::thread::spawn(move || log.answer(&stream, &*script));
+                std::thread::spawn(move || while log.answer(&stream, &*script) {});
             }
         });
         server
@@ -220,8 +228,9 @@ impl Drop for Server {
 }
 
 impl Log {
-    fn answer(&self, stream: &TcpStream, script: &impl Script) {
-        let Some(mut request) = Request::read(stream) else { return };
+    /// Says whether another request may follow.
+    fn answer(&self, stream: &TcpStream, script: &impl Script) -> bool {
+        let Some(mut request) = Request::read(stream) else { return false };
         let mut requests = self.requests.lock().unwrap();
         let same = (request.method.clone(), request.path.clone());
         request.nth = *self.counts.lock().unwrap().entry(same).and_modify(|n| *n += 1).or_insert(1);
@@ -230,7 +239,9 @@ impl Log {
         drop(requests);
         let reply = script(&request);
         self.in_flight.fetch_sub(1, SeqCst);
+        let keeps_alive = reply.keeps_alive;
         reply.write(stream);
+        keeps_alive
     }
 }
 

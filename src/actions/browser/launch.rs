@@ -14,7 +14,7 @@ use crate::browser::{
 };
 use crate::error::Error;
 use crate::net::AdmitError;
-use crate::task::Task;
+use crate::task::{ActionSpec, Task};
 
 /// Waits between tries for a page, before the browser is taken to be broken.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
@@ -79,6 +79,9 @@ impl Browsers {
                     .rules_for(url)
                     .map(|rules| rules.headers.clone())
                     .unwrap_or_default()
+            }),
+            closes_connections: env.task.writing_stages().any(|stage| {
+                matches!(stage.action, ActionSpec::Browser(_)) && !stage.is_repeatable()
             }),
             forbid: forbid.map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
         };

@@ -124,7 +124,8 @@ impl Visit<'_> {
                 BrowserStep::Step(Step::Click(_) | Step::Select(..) | Step::Press(_))
             );
         }
-        Ok(())
+        let held = self.page.ensure_choices_hold(self.deadline).await;
+        held.map_err(|error| fault("Could not read the page", &error))
     }
 
     async fn gather(&mut self, acted: bool) -> Result<(), Fault> {

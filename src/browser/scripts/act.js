@@ -1,7 +1,7 @@
 // The part of each step that happens in the page.
 /* global ancestry, defaultButton, elementAt, elementOf, focusedElement, forbidden, isEnabled,
    isForbidden, matchName, reveal */
-/* exported aim, choose, fieldOf, fill, forgetSession, mayPress, scrollToBottom */
+/* exported aim, choose, fieldOf, fill, forgetSession, mayPress, scrollToBottom, takeLostChoice */
 
 /**
  * @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string }
@@ -11,6 +11,12 @@
 const FRAMES = 'iframe, frame, object, embed, fencedframe';
 const TYPED_INPUTS = ['text', 'search', 'email', 'url', 'tel', 'password', 'number'];
 const PICKED_INPUTS = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
+/** What a shop adds to an option's name, as in "Large (+€20)". */
+const SURCHARGE = /[\s(:+–-]+(\p{Sc}\s*[\d.,]+|[\d.,]+\s*\p{Sc})\)?\s*$/u;
+const MAX_OPTIONS_NAMED = 12;
+
+/** The option that was last chosen in each list. @type {Map<HTMLSelectElement, string>} */
+const choices = new Map();
 
 /** @param {Element} element @returns {Outcome | null} */
 function objectionTo(element) {
@@ -64,15 +70,40 @@ function takesText(element) {
     || (element instanceof HTMLElement && element.isContentEditable);
 }
 
+/**
+ * Why the browser would cut or change the text, as it makes 1990 of "19,90" in a field for numbers.
+ * @param {Element} field @param {string} text @returns {Outcome | null}
+ */
+function misfit(field, text) {
+  if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return null;
+  if (field instanceof HTMLInputElement && ['number', ...PICKED_INPUTS].includes(field.type)) {
+    const copy = /** @type {HTMLInputElement} */ (field.cloneNode());
+    copy.value = text.trim();
+    return copy.value === text.trim() ? null : { forbidden: `takes a ${field.type}, and the text is none` };
+  }
+  const isTooLong = field.maxLength >= 0 && text.length > field.maxLength;
+  return isTooLong ? { forbidden: `takes only ${field.maxLength} characters` } : null;
+}
+
+/**
+ * A page may add spaces, signs or a prefix to what is typed, or take all of it out of the field.
+ * @param {string} value @param {string} text
+ */
+function keepsText(value, text) {
+  const bare = (/** @type {string} */ it) => it.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+  const decimals = /\d[.,](\d\d?)$/.exec(text.trim())?.[1];
+  const keepsDecimals = !decimals || value.includes(`.${decimals}`) || value.includes(`,${decimals}`);
+  return value === '' || (bare(value).includes(bare(text)) && keepsDecimals);
+}
+
 /** @param {string} text @param {Node} node @returns {Outcome} */
 function fill(text, node) {
   const field = fieldOf(node);
   if (!(field instanceof HTMLElement)) return { notYet: 'is not a field' };
-  const objection = objectionTo(field);
+  const objection = objectionTo(field) ?? misfit(field, text);
   if (objection) return objection;
   if (field instanceof HTMLInputElement && PICKED_INPUTS.includes(field.type)) {
-    field.value = text;
-    if (field.value !== text) throw new Error(`the text is not a valid ${field.type}`);
+    field.value = text.trim();
     announceChange(field);
     return 'done';
   }
@@ -85,7 +116,8 @@ function fill(text, node) {
   // Text goes wherever the focus is. No script of the page can run between this test and the edit.
   if (focusedElement() !== field) return { notYet: 'does not keep the focus' };
   document.execCommand(text ? 'insertText' : 'delete', false, text);
-  return 'done';
+  const isLine = field instanceof HTMLInputElement;
+  return isLine && !keepsText(field.value, text) ? { forbidden: 'has changed the text' } : 'done';
 }
 
 /** @param {string} wanted @param {Node} node @returns {Outcome} */
@@ -94,15 +126,26 @@ function choose(wanted, node) {
   if (!(menu instanceof HTMLSelectElement)) return { notYet: 'is not a drop-down list' };
   const match = matchName([wanted]);
   const options = [...menu.options];
-  const partial = options.filter((it) => match(it.label) === false);
+  const priced = options.filter((it) => match(it.label.replace(SURCHARGE, '')));
   const option = options.find((it) => match(it.label)) ?? options.find((it) => it.value === wanted)
-    ?? (partial.length === 1 ? partial[0] : null);
-  if (!option) return objectionTo(menu) ?? { notYet: 'has no such option' };
+    ?? (priced.length === 1 ? priced[0] : null);
+  const labels = options.slice(0, MAX_OPTIONS_NAMED).map((it) => JSON.stringify(it.label));
+  if (options.length > labels.length) labels.push('...');
+  if (!option) return objectionTo(menu) ?? { notYet: `has no such option among [${labels.join(', ')}]` };
+  if (option.disabled) return objectionTo(menu) ?? { notYet: 'has that option disabled' };
   const objection = objectionTo(menu) ?? objectionTo(option);
   if (objection) return objection;
   menu.selectedIndex = option.index;
+  choices.set(menu, option.value);
   announceChange(menu);
   return 'done';
+}
+
+/** A list of actions goes back to its first option, which has no value. @returns {string | null} */
+function takeLostChoice() {
+  const lost = [...choices].find(([menu, value]) => menu.isConnected && ![value, ''].includes(menu.value));
+  choices.clear();
+  return lost ? `the page has put "${lost[0].selectedOptions[0]?.label}" in place of the chosen option` : null;
 }
 
 /** @param {string} key @returns {Outcome} */

@@ -91,6 +91,12 @@ function isEnabled(element) {
     it.matches('[aria-disabled="true" i], button:disabled, [inert]'));
 }
 
+/** While a dialog is open, a whole page may ignore them, which says nothing of one button. @param {Element} element */
+function ignoresClicks(element) {
+  const ignores = (/** @type {Element | null} */ it) => it !== null && getComputedStyle(it).pointerEvents === 'none';
+  return element.matches('a, button, [role=button]') && ignores(element) && !ignores(element.parentElement);
+}
+
 /** @param {string} selector @param {number} limit */
 function nearestMatches(selector, limit) {
   const heading = mainHeading();
@@ -112,7 +118,7 @@ function rank(exact, ...nodes) {
     const repeatsItsControl = node !== element && ancestry(element).some((it) => elements.has(it));
     if (!element || repeatsItsControl || !isShown(element)) return [];
     const [aside, away] = [isAside(element, heading), distance(element, heading)];
-    return [{ index, enabled: isEnabled(element), aside, away }];
+    return [{ index, enabled: isEnabled(element) && !ignoresClicks(element), aside, away }];
   });
   // An exact match on another product's card must not push out the main product's own button.
   const bettered = (/** @type {boolean} */ aside) =>

@@ -1,5 +1,5 @@
 // Writes the rendered document out, without changing it.
-/* global childrenOf, conceals, isOutOfSight, ownText, pageBox */
+/* global ancestry, childrenOf, conceals, isOutOfSight, ownText, pageBox */
 /* exported renderedHtml, visibleText */
 
 const VOID_TAGS = new Set('area base br col embed hr img input link meta source track wbr'.split(' '));
@@ -58,10 +58,21 @@ function appearanceOf(element) {
 
   const visible = box !== null || style.visibility === 'visible';
   if (!visible && !hasVisibleChild(element)) return null;
-  const shrunk = hasText && style.fontSize === '0px';
-  if (shrunk && element.childElementCount === 0) return null;
+  const unseen = hasText && (style.fontSize === '0px' || (DIGIT.test(text) && hasNoColour(element)));
+  if (unseen && element.childElementCount === 0) return null;
   const folded = element.localName === 'details' && !element.hasAttribute('open');
-  return { style, box, children, text, drawsText: visible && !shrunk && !folded };
+  return { style, box, children, text, drawsText: visible && !unseen && !folded };
+}
+
+/**
+ * A placeholder's amount is often transparent. So is text that a gradient or an outline draws.
+ * @param {Element} element
+ */
+function hasNoColour(element) {
+  const style = getComputedStyle(element);
+  return /^rgba\(.*, 0\)$/.test(style.color) && style.webkitTextFillColor === style.color
+    && style.webkitTextStrokeWidth === '0px'
+    && !ancestry(element).some((it) => getComputedStyle(it).backgroundClip.includes('text'));
 }
 
 /** @param {Element} element @returns {boolean} */

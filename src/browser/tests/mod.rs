@@ -62,6 +62,7 @@ fn only(site: &Site) -> Policy {
         read_posts: any_of(&[]),
         forbid: Vec::new(),
         headers: Arc::new(|_| Vec::new()),
+        closes_connections: false,
     }
 }
 

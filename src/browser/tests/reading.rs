@@ -154,3 +154,13 @@ async fn a_document_that_a_script_put_in_place_is_read() {
     }
     browser.shutdown().await;
 }
+
+#[tokio::test]
+async fn a_transparent_amount_is_not_visible_unless_a_gradient_draws_it() {
+    let site = Site::start().await;
+    let body = "<p style='color: transparent; background: #ddd'>€99.99</p>
+        <p style='color: transparent; background: linear-gradient(red, blue) text'><b>€59.00</b></p>";
+    let browser = start(only(&site)).await;
+    assert_eq!(text(&visit(&browser, &site.page("/", body)).await).await, "€59.00");
+    browser.shutdown().await;
+}

@@ -104,3 +104,42 @@ async fn a_forbidden_element_is_never_activated() {
     assert!(text(&page).await.starts_with("log:fine\n"), "{}", text(&page).await);
     browser.shutdown().await;
 }
+
+#[tokio::test]
+async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
+    let site = Site::start().await;
+    let body = r#"<input id=number type=number step=any><input id=short maxlength=8>
+        <input id=digits oninput="value = value.replace(/\D/g, '')">
+        <input id=card oninput="value = value.replace(/\d{4}/g, '$& ')">
+        <select id=size><option>Small<option>X-Large<option>42.5<option value=m>Medium (+€5.00)</select>
+        <select id=sold-out onchange="value = 'Small'"><option>Small<option>Large</select>
+        <select id=actions onchange="value = ''"><option value="">Do<option>Copy</select>
+        <p id=shown></p><button onclick="shown.append(number.value, ' ', card.value, size.value)">Show</button>"#;
+    let browser = start(only(&site)).await;
+    let page = visit(&browser, &site.page("/", body)).await;
+    let fill = |field, text: &str| Step::Fill(css(field), text.into());
+    let select = |list, option: &str| Step::Select(css(list), option.into());
+
+    for step in [fill("#number", "19,90"), fill("#short", "1234567890"), fill("#digits", "19,90")] {
+        assert_forbidden(&page, step).await;
+    }
+    for option in ["Large", "42"] {
+        let result = page.perform(&select("#size", option), after_millis(1000)).await;
+        assert!(matches!(result, Err(PageError::NotFound(_) | PageError::TimedOut(_))), "{option}");
+    }
+    perform(&page, select("#sold-out", "Large")).await;
+    let result = page.perform(&Step::Click(css("button")), patiently()).await;
+    assert!(result.unwrap_err().to_string().contains(r#"put "Small" in place"#));
+
+    for step in [
+        fill("#number", "19.90"),
+        fill("#card", "11112222"),
+        select("#size", "Medium"),
+        select("#actions", "Copy"),
+        Step::Click(css("button")),
+    ] {
+        perform(&page, step).await;
+    }
+    assert!(text(&page).await.contains("19.90 1111 2222 m"), "{}", text(&page).await);
+    browser.shutdown().await;
+}

@@ -1,0 +1,134 @@
+//! What a page's request is for, by the words in its address.
+
+use serde_json::Value as Json;
+use url::{Url, form_urlencoded};
+
+use super::events::Request;
+
+/// Words in the address of a request that only reports, or that stays open by design.
+const BACKGROUND_WORDS: [&str; 22] = [
+    "analytics",
+    "collect",
+    "beacon",
+    "track",
+    "tracking",
+    "telemetry",
+    "metrics",
+    "pixel",
+    "log",
+    "logs",
+    "events",
+    "stream",
+    "poll",
+    "longpoll",
+    "polling",
+    "socket",
+    "chat",
+    "heartbeat",
+    "ping",
+    "sentry",
+    "doubleclick",
+    "ads",
+];
+/// Words in the address of a request for another part of the page, which may fail.
+const OTHER_PART_WORDS: [&str; 10] = [
+    "review",
+    "reviews",
+    "ratings",
+    "recommendations",
+    "related",
+    "wishlist",
+    "newsletter",
+    "cart",
+    "basket",
+    "consent",
+];
+/// Words in the address of a request for what not every visitor or product has.
+const OPTIONAL_WORDS: [&str; 7] =
+    ["member", "customer", "account", "user", "loyalty", "history", "alert"];
+/// WooCommerce's `get_variation` gives the price of a variant.
+const PRICE_WORDS: [&str; 4] = ["price", "pricing", "preis", "get_variation"];
+/// The last word in the address of a request for a product's data, as in `/api/products/7`.
+const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
+/// On another site, these are more likely an advertiser's.
+const OFFER_WORDS: [&str; 3] = ["offer", "promo", "discount"];
+
+/// The parameters that name an operation, where one address serves many.
+const OPERATION_PARAMETERS: [&str; 5] =
+    ["action", "wc-ajax", "operationName", "route", "controller"];
+
+/// The parts of a request that say what it is for.
+#[derive(Default)]
+pub struct Endpoint {
+    host: String,
+    /// With the operation's name. The rest of the query may hold the address of the page itself.
+    path: String,
+}
+
+impl Endpoint {
+    pub fn of(request: &Request, page: Option<&Url>) -> Self {
+        let Ok(url) = Url::parse(&request.url) else { return Self::default() };
+        // The page's own name says nothing: a garden cart is not the cart.
+        let name = page.and_then(|page| page.path_segments()?.rfind(|it| it.contains('-')));
+        let name = name.and_then(|name| name.split('.').next()).unwrap_or_default();
+        let mut path = url.path().replace(name, "");
+        let form = form_urlencoded::parse(request.post_data.as_deref().unwrap_or("").as_bytes());
+        for (name, value) in url.query_pairs().chain(form) {
+            if OPERATION_PARAMETERS.contains(&&*name) {
+                path.extend(["/", &value]);
+            }
+        }
+        Self { host: url.host_str().unwrap_or_default().to_owned(), path }
+    }
+
+    pub fn is_background(&self) -> bool {
+        self.words().any(|word| BACKGROUND_WORDS.contains(&word)) && !self.names_a_price()
+    }
+
+    pub fn is_other_part(&self) -> bool {
+        self.words().any(|word| OTHER_PART_WORDS.contains(&word))
+    }
+
+    pub fn is_for_product(&self) -> bool {
+        !self.is_background() && self.words().last().is_some_and(|it| PRODUCT_WORDS.contains(&it))
+    }
+
+    pub fn is_for_a_price(&self) -> bool {
+        has_word(&self.path, &PRICE_WORDS)
+    }
+
+    pub fn is_for_the_public_price(&self) -> bool {
+        (self.is_for_a_price() || self.is_for_product())
+            && !self.is_other_part()
+            && !has_word(&self.path, &OPTIONAL_WORDS)
+    }
+
+    pub fn names_a_price(&self) -> bool {
+        self.is_for_a_price() || has_word(&self.path, &OFFER_WORDS)
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        let parts = [&self.host, &self.path].into_iter();
+        let words = parts.flat_map(|part| part.split(|c: char| !c.is_ascii_alphabetic()));
+        words.filter(|word| !word.is_empty())
+    }
+}
+
+/// Whether the body is a GraphQL query about prices, or a batch with one.
+pub fn queries_a_price(request: &Request) -> bool {
+    let body = request.post_data.as_deref().and_then(|body| serde_json::from_str(body).ok());
+    let operations = match body {
+        Some(Json::Array(batch)) => batch,
+        single => single.into_iter().collect(),
+    };
+    let texts = operations.iter().flat_map(|it| [&it["query"], &it["operationName"]]);
+    let mut texts = texts.filter_map(Json::as_str);
+    texts.any(|text| {
+        has_word(text, &PRICE_WORDS) && !has_word(text, &["mutation", "cart", "basket"])
+    })
+}
+
+pub fn has_word(text: &str, words: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    words.iter().any(|word| text.contains(word))
+}
