@@ -17,6 +17,8 @@ pub struct Quote {
     pub is_out_of_stock: bool,
     pub is_used: bool,
     pub tax: Option<TaxBasis>,
+    /// What the price is for, such as `kg`, if it is the page's price per unit.
+    pub unit: Option<String>,
 }
 
 impl Quote {
@@ -36,6 +38,9 @@ impl Quote {
                 || output.get("add_to_cart_enabled") == Some(&Value::Bool(false)),
             is_used: text("condition").is_some_and(|condition| condition != "new"),
             tax: text("tax").and_then(|tax| tax.parse().ok()),
+            unit: text("unit")
+                .filter(|_| output.get("unit_price") == output.get("price"))
+                .map(String::from),
         })
     }
 }

@@ -51,6 +51,15 @@ impl Proposal<'_> {
             product::read_for_review(page.source(), &page.lessons(self.attempt.lessons))
         });
         let mut amounts = reading.map(|reading| reading.candidates).unwrap_or_default();
+        // Markup does not say that an amount is before tax, where the page shows it so.
+        let shown_as = |role| {
+            let shown = amounts.iter().filter(|it| it.place.is_some() && it.role == role);
+            shown.map(|it| it.price).collect::<Vec<_>>()
+        };
+        let (net, current) = (shown_as(Role::BeforeTax), shown_as(Role::Current));
+        amounts.retain(|it| {
+            it.place.is_some() || !net.contains(&it.price) || current.contains(&it.price)
+        });
         amounts.sort_by_key(|amount| amount.role != Role::Current);
         amounts.iter().filter_map(|amount| self.picking(amount)).collect()
     }

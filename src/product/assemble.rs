@@ -47,6 +47,7 @@ pub fn reading(page: &Page, lessons: Lessons) -> Reading {
         Ok(Price::MarkedUp(found)) => {
             record_marked_up(&mut reading, &found);
             offers = found.offers;
+            reading.details = details::of_page(&offers, reading.details, evidence);
         }
         Err(doubt) => {
             reading.evidence_note.clone_from(&doubt.detail);
@@ -55,6 +56,7 @@ pub fn reading(page: &Page, lessons: Lessons) -> Reading {
             if !describes_product {
                 return Reading { name: None, details: Details::default(), ..reading };
             }
+            reading.details = details::of_page(&offers, reading.details, evidence);
             reading.fragment["price"] =
                 offers.iter().take(MAX_OFFERS_KEPT).map(|offer| offer.evidence()).collect();
         }
@@ -101,7 +103,7 @@ fn record_finding(
     reading.lessons.clone_from(&found.lessons);
     reading.price_selector = Some(found.shown.element.css_path());
     let product = std::mem::take(&mut reading.details);
-    reading.details = details::of_offer(found, product, evidence.markup, evidence.dom);
+    reading.details = details::of_offer(found, product, evidence);
     if let Some(name) = &mut reading.name
         && let Some(variant) = unnumbered_variant(found, evidence.markup)
     {

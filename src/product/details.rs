@@ -1,13 +1,13 @@
-//! What a page says about a verified offer, besides its price and its stock.
+//! What a page says about an offer, besides its price and its stock.
 
 use rust_decimal::Decimal;
 
-use super::dom::Dom;
-use super::markup::Markup;
+use super::dom::{Dom, Element};
+use super::markup::{Markup, Offer};
 use super::phrases::{Phrases, Words};
 use super::unique::only;
-use super::verdict::FoundPrice;
-use super::visible::{Shown, names_package, rate_in};
+use super::verdict::{FoundPrice, PriceEvidence};
+use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in};
 use super::{Condition, Details, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
@@ -37,28 +37,19 @@ pub fn of_product(markup: &Markup) -> Details {
     Details { sku: sku.clone(), gtin: gtin.clone(), brand: brand.clone(), ..Details::default() }
 }
 
-pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom) -> Details {
+pub fn of_offer(found: &FoundPrice, product: Details, evidence: &PriceEvidence) -> Details {
+    let PriceEvidence { markup, dom, .. } = *evidence;
     let terms = || found.offers.iter().map(|offer| &offer.terms);
     let gtins = || terms().filter_map(|terms| terms.gtin.clone());
     let marked_tax = terms().any(|terms| terms.includes_tax).then_some(TaxBasis::Included);
-    let per_unit = found.block.in_page_order().into_iter().filter(|it| it.role == Role::PerUnit);
-    let units = per_unit.filter_map(|it| unit_price(it, dom));
-    let mut descriptions = found.block.remarks().chain(markup.name.as_deref());
-    // Shop software calls everything new unless it is told otherwise.
-    let is_called_used = descriptions.any(|text| SECOND_HAND.found_in_text(text));
-    let is_sold_loose = found.shown.role == Role::PerUnit;
-    let loose = || is_sold_loose.then(|| unit_of_loose_goods(found.shown, dom)).flatten();
-    let package = || unit_of_package(found.shown, dom);
-    let (unit_price, unit) = only(units).or_else(loose).or_else(package).unzip();
+    let (unit_price, unit) = unit_of(found.shown, &found.block, dom).unzip();
     Details {
         was_price: was_price(found, markup),
         sku: only(found.offers.iter().filter_map(|offer| offer.sku.clone())).or(product.sku),
         // Variants at one price have a GTIN each, and none of them is the page's.
         gtin: if gtins().next().is_some() { only(gtins()) } else { product.gtin },
         brand: product.brand,
-        condition: only(terms().filter_map(|terms| terms.condition))
-            .filter(|condition| *condition != Condition::New || !is_called_used)
-            .or_else(|| shown_condition(found)),
+        condition: condition(&found.offers, Some(&found.block), evidence),
         seller: only(terms().filter_map(|terms| terms.seller.clone())).or(product.seller),
         tax: found.tax.or(marked_tax),
         unit_price,
@@ -67,22 +58,91 @@ pub fn of_offer(found: &FoundPrice, product: Details, markup: &Markup, dom: &Dom
     }
 }
 
-/// From a line of the block that says nothing else, such as "Condition: Used".
-fn shown_condition(found: &FoundPrice) -> Option<Condition> {
-    let said = found.block.remarks().filter_map(|line| {
+/// The terms that keep a price from being compared, where no visible amount is proved to be it.
+/// They hold for the one that markup gives, or that a person picks.
+pub fn of_page(offers: &[&Offer], product: Details, evidence: &PriceEvidence) -> Details {
+    let PriceEvidence { area, amounts, dom, regions, .. } = *evidence;
+    let Some(main) = &area.main else {
+        return Details { condition: condition(offers, None, evidence), ..product };
+    };
+    let block = PriceBlock::around(main, amounts, dom, regions);
+    // A greater amount may be the price with tax.
+    let shown = area.near.iter().filter(|it| it.role == Role::Current).map(|it| it.figure);
+    let mut figures = shown.chain(offers.iter().map(|offer| offer.figure));
+    let is_greatest = figures.all(|figure| figure.certain() <= main.figure.certain());
+    let tax = TaxNotices::of(main, &block, dom).basis();
+    let (unit_price, unit) = unit_of(main, &block, dom).unzip();
+    Details {
+        condition: condition(offers, Some(&block), evidence),
+        tax: tax.filter(|tax| *tax == TaxBasis::Excluded && is_greatest),
+        unit_price,
+        unit,
+        ..product
+    }
+}
+
+/// `offers` are those that give the price. With none, markup's others can still show that the
+/// product is not new.
+fn condition(
+    offers: &[&Offer],
+    block: Option<&PriceBlock>,
+    evidence: &PriceEvidence,
+) -> Option<Condition> {
+    let others = evidence.live_offers().filter(|_| offers.is_empty());
+    let marked = only(offers.iter().copied().chain(others).filter_map(|it| it.terms.condition));
+    let title = evidence.regions.title.map(Element::visible_text);
+    let names = || evidence.markup.name.as_deref().into_iter().chain(title);
+    let remarks = || block.into_iter().flat_map(PriceBlock::remarks);
+    // Shop software calls everything new unless it is told otherwise.
+    let is_called_used = || remarks().chain(names()).any(|text| SECOND_HAND.found_in_text(text));
+    marked
+        .filter(|condition| {
+            *condition != Condition::New || !(offers.is_empty() || is_called_used())
+        })
+        .or_else(|| shown_condition(remarks()))
+        .or_else(|| names().find_map(named_condition))
+}
+
+/// From a text that says nothing else, such as "Condition: Used".
+fn shown_condition<'t>(texts: impl Iterator<Item = &'t str>) -> Option<Condition> {
+    let said = texts.filter_map(|line| {
         let words = Words::of(line);
         let words = words.unmasked().filter(|it| !["condition", "zustand", "état"].contains(it));
         match words.collect::<Vec<_>>().join(" ").as_str() {
             "new" | "neu" | "neuf" => Some(Condition::New),
-            "used" | "pre owned" | "second hand" | "gebraucht" | "occasion" => {
-                Some(Condition::Used)
-            }
+            "used" | "pre owned" | "second hand" | "open box" | "b ware" | "gebraucht"
+            | "occasion" => Some(Condition::Used),
             "refurbished" | "renewed" | "reconditionné" => Some(Condition::Refurbished),
             _ => None,
         }
     });
     // "New" is also a badge on a recent product.
     only(said).filter(|condition| *condition != Condition::New)
+}
+
+/// From a part of a name, as in "Teapot (Used)". A "Used Oil Drum" may well be new.
+fn named_condition(name: &str) -> Option<Condition> {
+    static REFURBISHED: Phrases = Phrases::anywhere("refurbished|reconditionné|generalüberholt");
+    static USED: Phrases = Phrases::anywhere("pre owned|b ware");
+    if REFURBISHED.found_in_text(name) {
+        Some(Condition::Refurbished)
+    } else if USED.found_in_text(name) {
+        Some(Condition::Used)
+    } else if SECOND_HAND.found_in_text(name) {
+        let parts = name.split(['(', ')', '[', ']', ',', '|', '–']);
+        shown_condition(parts.flat_map(|part| part.split(" - ")))
+    } else {
+        None
+    }
+}
+
+/// The price per unit that goes with a price, or that the price itself is.
+fn unit_of(price: &Shown, block: &PriceBlock, dom: &Dom) -> Option<(Decimal, String)> {
+    let per_unit = block.in_page_order().into_iter().filter(|it| it.role == Role::PerUnit);
+    let is_sold_loose = price.role == Role::PerUnit;
+    only(per_unit.filter_map(|it| unit_price(it, dom)))
+        .or_else(|| is_sold_loose.then(|| unit_of_loose_goods(price, dom)).flatten())
+        .or_else(|| unit_of_package(price, dom))
 }
 
 fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {

@@ -51,6 +51,7 @@ pub fn problem(reason: DoubtReason) -> String {
         DoubtReason::Nothing => "No price for the product was found on the page",
         DoubtReason::MarkupAlone => "The page's markup gives a price, but the page shows none",
         DoubtReason::NeedsScript => "The address names a variant that only a script can choose",
+        DoubtReason::Loading => "The page shows its price as a placeholder, until a script has run",
         DoubtReason::NotForSale => "The page shows an amount, but no way to buy the product",
         DoubtReason::Withheld => {
             "The page says that the price is given on request, in the cart or after logging in"
@@ -94,7 +95,7 @@ pub fn doubt(reason: DoubtReason, candidates: &[Candidate]) -> Doubt {
         DoubtReason::Range | DoubtReason::Variants => {
             "Use the address of the variant that you want."
         }
-        DoubtReason::MarkupAlone | DoubtReason::NeedsScript => {
+        DoubtReason::MarkupAlone | DoubtReason::NeedsScript | DoubtReason::Loading => {
             "Open the page, or have a browser read it with `--var browser=auto`."
         }
         DoubtReason::NotForSale => {

@@ -51,6 +51,14 @@ impl Identity {
     }
 }
 
+/// Whether a product of this name is not what a price per `unit`, such as `kg` or `100 g`, buys.
+pub fn is_other_quantity(name: &str, unit: &str) -> bool {
+    let (name, unit) = (name.to_lowercase(), unit.to_lowercase());
+    let is_sold_so = ["per ", "/", "/ "].iter().any(|per| name.contains(&format!("{per}{unit}")));
+    let measure = if unit.starts_with(char::is_numeric) { unit } else { format!("1 {unit}") };
+    !is_sold_so && NameWords::of(&name).has_other_quantity(&NameWords::of(&measure))
+}
+
 fn both<'t>(one: &'t Option<String>, other: &'t Option<String>) -> Option<(&'t str, &'t str)> {
     let known = |text: &'t Option<String>| text.as_deref().filter(|text| !text.trim().is_empty());
     known(one).zip(known(other))

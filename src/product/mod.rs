@@ -39,7 +39,7 @@ use url::Url;
 pub use self::chosen::text_as_set;
 pub use self::dom::Tag;
 pub use self::excerpt::{Excerpt, excerpt};
-pub use self::identity::Identity;
+pub use self::identity::{Identity, is_other_quantity};
 pub use self::lesson::{Answer, Lesson, teach};
 pub use self::page::Source;
 pub use self::reading::{

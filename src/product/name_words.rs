@@ -61,6 +61,8 @@ pub(super) struct NameWords {
     words: BTreeSet<String>,
     /// The words such as "K200" that begin with letters and go on with digits.
     models: BTreeSet<String>,
+    /// Those such as "500ml".
+    quantities: BTreeSet<String>,
     after_for: BTreeSet<String>,
 }
 
@@ -69,6 +71,7 @@ impl NameWords {
         let mut found = Self::default();
         let name = plain(&name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
         let name = found.take_quantities(&name);
+        found.words.clone_from(&found.quantities);
         for word in name.split(|c: char| !c.is_alphanumeric()) {
             if word.starts_with(char::is_alphabetic) && word.contains(char::is_numeric) {
                 found.models.insert(word.to_owned());
@@ -99,7 +102,7 @@ impl NameWords {
             let is_grouped = has_three && matches!(&found[2], "g" | "ml" | "mm" | "mb");
             let mark = if is_grouped { "" } else { "." };
             let number = found[1].replace([',', '.'], mark).parse::<Decimal>().ok();
-            self.words.extend(number.zip(unit).map(|(number, (_, base, factor))| {
+            self.quantities.extend(number.zip(unit).map(|(number, (_, base, factor))| {
                 format!("{}{base}", (number * Decimal::from(*factor)).normalize())
             }));
             " "
@@ -121,6 +124,11 @@ impl NameWords {
         let has_other_model =
             !self.models.is_subset(&other.models) && !other.models.is_subset(&self.models);
         has_other_model || (has_own(self, other) && has_own(other, self))
+    }
+
+    pub fn has_other_quantity(&self, other: &Self) -> bool {
+        let (own, others) = (&self.quantities, &other.quantities);
+        !own.is_empty() && !others.is_empty() && own.is_disjoint(others)
     }
 
     pub fn has_unshared_size(&self, other: &Self) -> bool {

@@ -29,11 +29,12 @@ pub struct Baseline {
 
 pub(super) struct PriceTables<'t> {
     prices: Table<'t, (RunNo, ItemNo), PackedPrice<'static>>,
+    units: Table<'t, (RunNo, ItemNo), &'static str>,
     baselines: Table<'t, (RunNo, ItemNo), PackedBaseline<'static>>,
 }
 
 fn pack(quote: &Quote) -> PackedQuote<'_> {
-    let Quote { price, currency, gtin, is_out_of_stock, is_used, tax } = quote;
+    let Quote { price, currency, gtin, is_out_of_stock, is_used, tax, unit: _ } = quote;
     let has_tax = tax.map(|tax| tax == TaxBasis::Included);
     (u128::from_le_bytes(price.serialize()), currency, gtin, *is_out_of_stock, *is_used, has_tax)
 }
@@ -46,6 +47,7 @@ fn unpack((price, currency, gtin, is_out_of_stock, is_used, has_tax): PackedQuot
         is_out_of_stock,
         is_used,
         tax: has_tax.map(|has_tax| if has_tax { TaxBasis::Included } else { TaxBasis::Excluded }),
+        unit: None,
     }
 }
 
@@ -65,6 +67,7 @@ impl<'t> PriceTables<'t> {
     pub fn open(transaction: &'t WriteTransaction) -> StoreResult<Self> {
         Ok(Self {
             prices: transaction.open_table(schema::PRICES)?,
+            units: transaction.open_table(schema::PRICE_UNITS)?,
             baselines: transaction.open_table(schema::BASELINES)?,
         })
     }
@@ -72,7 +75,13 @@ impl<'t> PriceTables<'t> {
     /// `memory` does not have the change yet.
     pub fn record(&mut self, change: &ItemChange, memory: &ItemMemory) -> StoreResult<()> {
         let (id, run) = ((change.run.number, change.item), change.run.id.as_str());
-        match quote_of(change.new) {
+        let quote = quote_of(change.new);
+        match quote.as_ref().and_then(|quote| quote.unit.as_deref()) {
+            Some(unit) => drop(self.units.insert(id, unit)?),
+            None if change.old.status == Status::Pending => {}
+            None => drop(self.units.remove(id)?),
+        }
+        match quote {
             Some(quote) => drop(self.prices.insert(id, (change.observed_at.0, pack(&quote)))?),
             None if change.old.status == Status::Pending => {}
             None => drop(self.prices.remove(id)?),
@@ -142,13 +151,24 @@ impl Snapshot {
                 *slot = Some((Timestamp(at), unpack(quote)));
             }
         }
+        let Some(units) = self.table_if_any(schema::PRICE_UNITS)? else { return Ok(prices) };
+        for entry in units.range((run, 0)..=(run, ItemNo::MAX))? {
+            let (id, unit) = entry?;
+            if let Some(Some((_, quote))) = prices.get_mut(id.value().1 as usize) {
+                quote.unit = Some(unit.value().to_owned());
+            }
+        }
         Ok(prices)
     }
 
     /// An item's entry in the index of prices. `None` if the store has no such index.
     pub fn price(&self, run: RunNo, item: ItemNo) -> StoreResult<Option<Option<Quote>>> {
         let Some(table) = self.table_if_any(schema::PRICES)? else { return Ok(None) };
-        Ok(Some(table.get((run, item))?.map(|packed| unpack(packed.value().1))))
+        let unit = match self.table_if_any(schema::PRICE_UNITS)? {
+            Some(units) => units.get((run, item))?.map(|unit| unit.value().to_owned()),
+            None => None,
+        };
+        Ok(Some(table.get((run, item))?.map(|packed| Quote { unit, ..unpack(packed.value().1) })))
     }
 
     /// One for each of a run's `total` items. A pending or a new item has none.

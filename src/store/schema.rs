@@ -87,6 +87,8 @@ pub const STATUS_INDEX: Table<(RunNo, ItemNo), PackedStatus> = Table::new("notab
 pub const FAILURE_INDEX: Table<(RunNo, ItemNo), u64> = Table::new("troubled");
 pub const OUTPUT_DIGESTS: Table<(RunNo, ItemNo), PackedOutputDigest> = Table::new("glances");
 pub const PRICES: Table<(RunNo, ItemNo), PackedPrice> = Table::new("prices");
+/// The unit of each price that is for one, which few are.
+pub const PRICE_UNITS: Table<(RunNo, ItemNo), &str> = Table::new("price_units");
 pub const TALLIES: Table<RunNo> = Table::new("tallies");
 
 /// Something to be done to every table.
@@ -106,7 +108,7 @@ pub fn visit_tables(visitor: &mut impl TableVisitor) -> StoreResult<()> {
     visit!(MEMORY, LESSONS, ROWS, PRODUCTS, ALERTS, TESTED_ROWS, RUN_IDS, KEYS, PENDING);
     visit!(STATUS_INDEX, FAILURE_INDEX, OUTPUT_DIGESTS, SPOT_CHECKS, OFFERS, BASELINES, PRICES);
     visit!(ALERT_STATES, EVIDENCE, BASES, PAGE_BASES, NEWLY_REFERENCED, LOST_EVIDENCE, MEMORY_COPY);
-    visit!(FOLLOW_UPS);
+    visit!(FOLLOW_UPS, PRICE_UNITS);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Each product against its cheapest rival.
 
 use super::fixtures::{Market, offered, sold_out};
-use crate::support::{Project, Reply, cells, column, product_page};
+use crate::support::{Project, Reply, Server, cells, column, product_page};
 
 #[test]
 fn each_product_has_its_lowest_rival_gap_rank_and_margin() {
@@ -45,6 +45,48 @@ fn an_offer_on_other_terms_is_shown_and_does_not_set_the_lowest() {
             cells(std::slice::from_ref(product), &["lowest", "lowest_at", "unread"]),
             ["13.50 South 0"]
         );
+    }
+}
+
+#[test]
+fn a_price_per_unit_is_not_compared_with_another_quantity() {
+    let page = product_page(1, "12.00").replace("€12.00", "€12.00 per kg");
+    let shop = Server::start(move |_| Reply::html(page.clone()));
+    let url = shop.url("/p/1");
+    let names = ["Gouda wheel 4 kg", "Gouda 1000 g", "Gouda 48+ 200 g slices per kg", "Gouda"];
+    let rows: String = names.iter().map(|name| format!("{name},44.00,{url}\n")).collect();
+    let project = Project::new().file("ours.csv", format!("Product,Our price,Rival\n{rows}"));
+    project.run("run prices --input ours.csv").exits(0);
+    let products = project.json("compare").as_array().unwrap().clone();
+    assert_eq!(cells(&products, &["lowest"]), ["null", "12.00", "12.00", "12.00"]);
+    project
+        .run("compare")
+        .prints("12.00 EUR per kg, another quantity")
+        .prints("Rival: 12.00 EUR per kg\n");
+    project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_price_that_is_picked_or_taught_keeps_the_terms_of_its_page() {
+    let used = |html| offered(html, r#""itemCondition":"UsedCondition""#);
+    let disputed = |number| product_page(number, "5.00").replace("€5.00", "€7.77");
+    let market = Market::open();
+    market.north.show(1, disputed(1));
+    market.north.show(2, used(disputed(2)));
+    market.north.show(3, product_page(3, "5.00").replace("€5.00", "€5.00 excl. VAT"));
+    market.south.show(1, disputed(1).replace("<button>", "<p>Condition: Used</p><button>"));
+    market.night("");
+    for (url, teach) in
+        [(market.north.url(1), "--teach"), (market.north.url(3), ""), (market.south.url(1), "")]
+    {
+        market.project.run(&format!("review accept {url} --pick 1 {teach}")).exits(0);
+    }
+    for _ in 0..2 {
+        let products = market.list("compare");
+        let rivals = products.iter().flat_map(|it| it["rivals"].as_array().unwrap().clone());
+        let standings = cells(&rivals.collect::<Vec<_>>(), &["standing"]);
+        assert_eq!(standings[..5], ["compared", "used", "used", "compared", "other_tax"]);
+        market.night("");
     }
 }
 

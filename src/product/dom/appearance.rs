@@ -135,6 +135,18 @@ impl<'d> StyleResolver<'d> {
     }
 }
 
+impl Element<'_> {
+    /// Whether it says that it is still loading, or makes its own text transparent.
+    pub fn is_placeholder(self) -> bool {
+        let style = self.raw("style").map(lowercase).unwrap_or_default();
+        let mut declarations = style.split(';').filter_map(|one| one.split_once(':'));
+        let is_transparent = declarations
+            .any(|(name, value)| (name.trim(), value.trim()) == ("color", "transparent"));
+        self.raw("aria-busy") == Some("true")
+            || is_transparent && !style.contains("background-clip")
+    }
+}
+
 fn names_in(compound: &str) -> impl Iterator<Item = (char, &str)> {
     let markers = compound.chars().filter(|c| matches!(c, '.' | '#'));
     markers.zip(compound.split(['.', '#']).skip(1))

@@ -130,3 +130,17 @@ fn what_is_in_doubt_is_left_empty() {
         assert_eq!(details(&product("<p>€24.00</p>").offers(&offers)), json!({}), "{offers}");
     }
 }
+
+#[test]
+fn a_name_gives_the_condition_only_where_it_can_mean_nothing_else() {
+    for (name, condition) in [
+        ("Tern Lantern (Used)", json!("used")),
+        ("Tern Lantern - Open Box", json!("used")),
+        ("Tern Lantern B-Ware", json!("used")),
+        ("Refurbished Tern Lantern", json!("refurbished")),
+        ("Used Oil Drum", Value::Null),
+    ] {
+        let page = super::page(&format!("<h1>{name}</h1><p>€24.00</p>{}", super::BUY));
+        assert_eq!(details(&page)["condition"], condition, "{name}");
+    }
+}

@@ -395,3 +395,14 @@ fn a_bid_counts_only_in_a_marketplaces_own_place_for_it() {
     assert!(page(auction).costs("24.00 GBP").evidence_note.contains("auction's bid"));
     product("Bid: £24.00").marked_up("24.00 GBP").conflicts();
 }
+
+#[test]
+fn a_placeholder_for_the_price_needs_a_browser() {
+    for content in
+        ["<div aria-busy=true><p>$24.00</p></div>", "<p style='color: transparent'>$24.00</p>"]
+    {
+        assert!(product(content).conflicts().contains("placeholder"), "{content}");
+    }
+    product("<p aria-busy=false style='background-color: transparent'>$24.00</p>")
+        .costs("24.00 USD");
+}

@@ -2,6 +2,7 @@
 
 use super::agreement::SALES_TAX_CURRENCIES;
 use super::{DoubtReason, PriceEvidence, Support, Verdict};
+use crate::product::dom::Element;
 use crate::product::region::{Region, is_cart_button};
 use crate::product::variants::VariantChoice;
 use crate::product::visible::{self, PriceBlock, Shown, TaxNotices};
@@ -61,6 +62,9 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         block: &PriceBlock<'c, 'd>,
         support: Support,
     ) -> Verdict<'d> {
+        if !self.dom.rendered && shown.element.ancestors().any(Element::is_placeholder) {
+            return Err(DoubtReason::Loading);
+        }
         for remark in block.remarks() {
             if PRICE_WITHHELD.found_in_text(remark) {
                 return Err(DoubtReason::Withheld);

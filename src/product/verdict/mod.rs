@@ -58,6 +58,7 @@ pub enum DoubtReason<'d> {
     Nothing,
     MarkupAlone,
     NeedsScript,
+    Loading,
     NotForSale,
     Withheld,
     Rivals,

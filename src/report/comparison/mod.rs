@@ -114,6 +114,8 @@ pub struct Rival {
     pub standing: Standing,
     pub price: Option<Amount>,
     pub currency: Option<String>,
+    /// What the price is for, if it is a price per unit.
+    pub unit: Option<String>,
     pub observed_at: Option<String>,
     pub run_id: Option<String>,
     pub is_lowest: bool,
@@ -333,6 +335,7 @@ impl Details<'_> {
             url,
             standing,
             price: quote.as_ref().map(|quote| Amount(quote.price)),
+            unit: quote.as_ref().and_then(|quote| quote.unit.clone()),
             currency: quote.map(|quote| quote.currency),
             observed_at: at.map(|at| at.to_string()),
             run_id,

@@ -10,7 +10,7 @@ use crate::catalogue::{Offer, Product, ProductNo, Quote};
 use crate::engine::ItemNo;
 use crate::error::{Error, StoreError};
 use crate::money::Sign;
-use crate::product::{Identity, TaxBasis};
+use crate::product::{Identity, TaxBasis, is_other_quantity};
 use crate::store::{RunHeader, Snapshot};
 use crate::task::Task;
 use crate::text::Search;
@@ -31,6 +31,9 @@ pub enum Standing {
     OtherCurrency,
     #[strum(serialize = "another tax basis")]
     OtherTax,
+    /// It is a price per unit, and the product's name has another quantity.
+    #[strum(serialize = "another quantity")]
+    OtherQuantity,
     /// It has no price in this run.
     #[strum(serialize = "unread")]
     Unread,
@@ -187,6 +190,11 @@ impl Offers {
             Standing::Used
         } else if quote.tax.is_some_and(|tax| tax != self.tax) {
             Standing::OtherTax
+        } else if let Some(unit) = &quote.unit
+            && let Some(name) = self.product(offer.product).and_then(|it| it.name.as_deref())
+            && is_other_quantity(name, unit)
+        {
+            Standing::OtherQuantity
         } else {
             Standing::Compared
         }

@@ -48,9 +48,10 @@ impl Comparison {
 }
 
 impl ComparedProduct {
-    /// What is wrong with its own amounts, and each offer that is not compared.
+    /// What is wrong with its own amounts, and each offer that is not compared or is per unit.
     pub fn notes(&self) -> String {
-        let aside = self.rivals.iter().filter(|rival| rival.standing != Standing::Compared);
+        let aside =
+            self.rivals.iter().filter(|it| it.standing != Standing::Compared || it.unit.is_some());
         let aside = aside.map(|rival| format!("{}: {}", rival.competitor, rival.describe()));
         self.problem.iter().cloned().chain(aside).collect::<Vec<_>>().join("; ")
     }
@@ -95,11 +96,12 @@ impl Rival {
         let Some((price, currency)) = price.zip(currency.as_ref()) else {
             return standing.to_string();
         };
+        let per_unit = self.unit.as_ref().map(|unit| format!(" per {unit}")).unwrap_or_default();
+        let asked = format!("{} {currency}{per_unit}", price.0);
         match observed_at.as_ref().filter(|_| standing.is_unread()) {
-            Some(at) => {
-                format!("{standing}, last {} {currency} on {:.10}", price.0, time::local(at))
-            }
-            None => format!("{} {currency}, {standing}", price.0),
+            Some(at) => format!("{standing}, last {asked} on {:.10}", time::local(at)),
+            None if *standing == Standing::Compared => asked,
+            None => format!("{asked}, {standing}"),
         }
     }
 }

@@ -167,6 +167,7 @@ pub fn remove(store: &Store, transaction: &WriteTransaction, run: &RunHeader) ->
     clear(transaction, schema::OFFERS, (number, 0)..(next, 0))?;
     clear(transaction, schema::BASELINES, (number, 0)..(next, 0))?;
     clear(transaction, schema::PRICES, (number, 0)..(next, 0))?;
+    clear(transaction, schema::PRICE_UNITS, (number, 0)..(next, 0))?;
     alerts::remove_delivered(transaction, run)?;
     clear(transaction, schema::PENDING, (number, 0)..(next, 0))?;
     clear(transaction, schema::FAILURE_INDEX, (number, 0)..(next, 0))?;
