@@ -389,3 +389,28 @@ fn in_a_sandbox_the_tests_have_the_agents_walls() {
     project.run(RUN).exits(0);
     assert!(project.has("escaped"));
 }
+
+#[test]
+fn work_that_holds_the_path_of_its_worktree_is_not_verified() {
+    ends(&[
+        (
+            PYTEST,
+            "fix; echo \"HOME = '$PWD'\" >>stats.py",
+            FAILED,
+            "stats.py:4 has the absolute path",
+        ),
+        (PYTEST, "fix; ln -s \"$PWD/stats.py\" link", FAILED, "link:1 has the absolute path"),
+    ]);
+}
+
+#[test]
+fn the_configuration_above_a_subfolder_is_protected() {
+    let tickets =
+        ["fix; echo >>../conftest.py", "fix; touch ../Makefile", "fix; touch ../NOTES.md"];
+    let project = repository(&tickets.map(|ticket| (UNITTEST, ticket)));
+    project.write("repo/service/stats.py", STATS);
+    project.write("repo/service/tests/test_stats.py", STATS_TESTS);
+    project.commit();
+    project.run(&format!("{} --var chain=false", RUN.replace("=repo", "=repo/service"))).exits(3);
+    assert_eq!(project.outcomes(), ["constraint", "constraint", "VERIFIED"]);
+}

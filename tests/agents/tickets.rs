@@ -95,3 +95,15 @@ fn a_chained_ticket_that_is_verified_late_drops_nothing_from_the_chain() {
     assert_eq!(project.branches(), ["1-1", "2-2", "verified"]);
     assert_eq!(parts(&project, "verified"), [2]);
 }
+
+#[test]
+fn no_later_ticket_builds_on_one_that_was_rejected() {
+    for decision in ["reject", "wrong"] {
+        let project = mending("", CHAIN, "touch part.$item; mend").items(4);
+        project.run("run task.toml --limit 3").exits(4);
+        project.run(&format!("review {decision} 2")).exits(0);
+        project.run("resume").exits(3).logs("3 began from that work");
+        assert_eq!(project.branches(), ["1-1", "2-2", "3-3", "4-4", "verified"]);
+        assert_eq!(parts(&project, "verified"), [1, 4]);
+    }
+}

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Branches;
+use crate::engine::{ItemState, Reason, Status};
 use crate::executor::agent::suite::Suite;
 use crate::hash::Hash;
 use crate::task::Worktree;
@@ -19,10 +20,13 @@ use crate::workspace::{Git, StateFile};
 struct Link {
     key: String,
     commit: String,
+    /// The commit that it began from.
+    #[serde(default)]
+    base: Option<String>,
 }
 
-/// Whether the item with this key is carried over from an earlier run.
-pub type IsCarried<'a> = &'a dyn Fn(&str) -> io::Result<bool>;
+/// The state, in this run, of another item with this key.
+pub type StateOf<'a> = &'a dyn Fn(&str) -> io::Result<Option<ItemState>>;
 
 impl Branches {
     /// The tests that this item's work has passed.
@@ -47,7 +51,11 @@ impl Branches {
         }
         let mut links = self.links(git).read()?.unwrap_or_default();
         links.retain(|link| link.key != self.key);
-        links.push(Link { key: self.key.clone(), commit: commit.clone() });
+        links.push(Link {
+            key: self.key.clone(),
+            commit: commit.clone(),
+            base: Some(base.to_owned()),
+        });
         self.links(git).write(&links)?;
         self.start(git).write(commit)?;
         self.move_branch(git, &self.chain_branch(), commit)
@@ -58,13 +66,13 @@ impl Branches {
         &self,
         git: &Git,
         worktree: &Worktree,
-        is_carried: IsCarried,
+        state_of: StateOf,
     ) -> io::Result<String> {
         static CHOOSING: Mutex<()> = Mutex::new(());
         let start = self.start(git);
         let _guard = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(commit) = start.read()? {
-            return Ok(commit);
+            return Ok(self.drop_rejected(git, &commit, state_of)?.unwrap_or(commit));
         }
         let from = &worktree.from;
         let top = git.top().display();
@@ -73,18 +81,46 @@ impl Branches {
         if from == "HEAD" && git.has_uncommitted_changes() {
             tracing::warn!("{top} has changes that are not committed, which no agent will see");
         }
-        let commit = self.carry_chain(git, &commit, is_carried)?.unwrap_or(commit);
+        let commit = self.carry_chain(git, &commit, state_of)?.unwrap_or(commit);
         start.write(&commit).map(|()| commit)
+    }
+
+    /// Ends the chain before the first commit that a person has rejected or found wrong since, and
+    /// gives its new tip.
+    fn drop_rejected(&self, git: &Git, tip: &str, state_of: StateOf) -> io::Result<Option<String>> {
+        let is_rejected = |state: ItemState| {
+            state.status == Status::Rejected || state.reason() == Some(Reason::FoundWrong)
+        };
+        let mut links = self.links(git).read()?.unwrap_or_default();
+        let mut sound = 0;
+        while sound < links.len() && !state_of(&links[sound].key)?.is_some_and(is_rejected) {
+            sound += 1;
+        }
+        let dropped = links.split_off(sound);
+        let [Link { key: rejected, base: Some(base), .. }, later @ ..] = &dropped[..] else {
+            return Ok(None);
+        };
+        let branch = self.chain_branch();
+        tracing::warn!("{rejected} was rejected or found wrong, so {branch} goes on without it");
+        for Link { key, commit, .. } in later {
+            tracing::warn!(
+                "{key} began from that work, so {branch} loses its commit {commit:.12} too; merge it yourself"
+            );
+        }
+        // Each dropped commit is still on its item's own branch.
+        if git.find_branch(&branch).is_some_and(|it| it == tip)
+            && git.checkout_of(&branch)?.is_none()
+        {
+            git.set_branch(&branch, base)?;
+        }
+        self.start(git).write(base)?;
+        self.links(git).write(&links)?;
+        Ok(Some(base.clone()))
     }
 
     /// Under `--from`, takes the earlier chain up to the first item that is not carried over, and
     /// gives its tip. `None` if `from` has all of that already, or has moved on without it.
-    fn carry_chain(
-        &self,
-        git: &Git,
-        from: &str,
-        is_carried: IsCarried,
-    ) -> io::Result<Option<String>> {
+    fn carry_chain(&self, git: &Git, from: &str, state_of: StateOf) -> io::Result<Option<String>> {
         let has_begun =
             |home: &&PathBuf| of_repository::<String>(home, git, "start").path().exists();
         let Some(home) = self.earlier_homes.iter().find(has_begun).filter(|_| self.chain) else {
@@ -102,12 +138,14 @@ impl Branches {
         };
         let (mut kept, mut is_unbroken) = (Vec::new(), true);
         for link in links.into_iter().filter(|link| !git.is_ancestor(&link.commit, from)) {
-            let is_carried = is_carried(&link.key)?;
+            // An item that is about to be tried on its earlier results counts too.
+            let is_carried = state_of(&link.key)?
+                .is_some_and(|it| it.carried_from.is_some() || it.is_being_carried());
             is_unbroken &= is_carried && git.is_ancestor(from, &link.commit);
             if is_unbroken {
                 kept.push(link);
             } else if is_carried {
-                let Link { key, commit } = link;
+                let Link { key, commit, .. } = link;
                 tracing::warn!(
                     "{key} began from other work than this run does, so {branch} lacks its commit {commit:.12}; merge it yourself"
                 );

@@ -5,7 +5,7 @@ mod chain;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use self::chain::IsCarried;
+use self::chain::StateOf;
 use crate::engine::agent::{Commit, GitHistory};
 use crate::error::Error;
 use crate::executor::ItemExecutor;
@@ -67,11 +67,11 @@ impl Branches {
         &self,
         folder: &Path,
         worktree: &Worktree,
-        is_carried: IsCarried,
+        state_of: StateOf,
     ) -> io::Result<(PathBuf, GitHistory)> {
         let git = Git::around(folder)?;
         self.make_home(git.top())?;
-        let base = self.starting_point(&git, worktree, is_carried)?;
+        let base = self.starting_point(&git, worktree, state_of)?;
         let history = git.add_worktree(&self.home.join(&self.item), base)?;
         let within = folder.strip_prefix(git.top()).unwrap_or(Path::new(""));
         let missing =

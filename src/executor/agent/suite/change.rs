@@ -5,9 +5,9 @@ use std::{fs, io};
 
 use crate::engine::agent::GitHistory;
 use crate::suite::{self, Source, SuiteRun};
-use crate::task::Globs;
+use crate::task::{Globs, Protection};
 use crate::text::shorten;
-use crate::workspace::{Git, TreeFile};
+use crate::workspace::{Git, TreeFile, added_lines};
 
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 
@@ -16,6 +16,7 @@ pub struct TestFiles {
     pub globs: Globs,
     /// The workspace, which the globs start from.
     pub folder: PathBuf,
+    pub protection: Protection,
     /// The test commands that the work must pass.
     pub commands: Vec<String>,
     /// Some runners name a test by its file.
@@ -52,6 +53,14 @@ impl TestFiles {
         self.globs.cover(within) || tests.any(|name| !is_doctest(name))
     }
 
+    /// Only the workspace is hashed, but its tests may be configured in a folder above it.
+    fn protect_outside(&self, top: &Path, path: &str) -> bool {
+        let whole = top.join(path);
+        let above = self.folder.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+        let mut relative = above.filter_map(|folder| whole.strip_prefix(folder).ok());
+        !whole.starts_with(&self.folder) && relative.any(|path| self.protection.closed.cover(path))
+    }
+
     /// A ticket's command may ask for a test file that is still to be written.
     fn ask_for(&self, path: &str) -> bool {
         let stem = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
@@ -76,6 +85,9 @@ impl SplitChange {
                 String::from_utf8_lossy(file.as_ref().map_or(&[][..], |it| &it.content))
                     .into_owned()
             });
+            if rules.protect_outside(&history.top, &path) {
+                forbidden.push(format!("{path}, which is protected, was changed"));
+            }
             if rules.hold_tests(&history.top, &path) {
                 forbidden.extend(removal(&path, &old_text, &new_text));
                 old_tests
@@ -116,6 +128,18 @@ impl SplitChange {
             adds_tested_file,
             code,
         })
+    }
+
+    /// The first added line or link that has the worktree's own path, which no other checkout has.
+    pub fn names_the_worktree(&self) -> io::Result<Option<String>> {
+        let patch = Git::of(&self.history).additions(&self.history.base, &self.tree)?;
+        let (top, mut found) = (self.history.top.to_string_lossy(), None);
+        added_lines(&patch, |file, line, text| {
+            if found.is_none() && text.contains(&*top) {
+                found = Some(format!("{}:{line}", file.display()));
+            }
+        });
+        Ok(found)
     }
 
     /// Whether its new code names a test framework or a way to skip.

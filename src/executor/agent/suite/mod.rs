@@ -155,11 +155,16 @@ impl TestRunner<'_> {
         let rules = TestFiles {
             globs: spec.files.clone(),
             folder: self.workspace.folder.clone(),
+            protection: self.executor.task.constraints.protect.clone(),
             commands: commands.into_iter().map(|command| command.line).collect(),
             before: own.earlier.clone(),
         };
         let history = self.history.clone();
-        let change = blocking(move || SplitChange::read(history, tree, rules)).await?;
+        let (absolute_path, change) = blocking(move || {
+            let change = SplitChange::read(history, tree, rules)?;
+            Ok((change.names_the_worktree()?, change))
+        })
+        .await?;
         if !change.forbidden.is_empty() {
             let detail = format!("Only a person may do this: {}.", listed(&change.forbidden));
             return Err(Halt::Fault(Fault::new(
@@ -167,6 +172,12 @@ impl TestRunner<'_> {
                 "protected files",
                 detail,
             )));
+        }
+        if let Some(place) = absolute_path {
+            let detail = format!(
+                "{place} has the absolute path of this worktree, so it would fail in any other checkout."
+            );
+            return Err(Halt::Fault(Fault::new(FaultKind::Refuted, "absolute path", detail)));
         }
 
         let after = self.require_green(&own, &change).await?;

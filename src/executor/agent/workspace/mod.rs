@@ -12,7 +12,7 @@ pub use self::lock::{WorkspaceGuard, WorkspaceLocks};
 use super::branch::Branches;
 use crate::actions::agent::Assignment;
 use crate::engine::agent::{AgentEvent, AgentWorkspace};
-use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, RunNo};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, ItemState, Reason, RunNo};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
@@ -95,14 +95,15 @@ impl ItemExecutor {
             (self.run_context.local_backend()?.store.clone(), self.run_context.header.number);
         // The store may not know yet that this item is worked again.
         let own = self.journal.item.key.clone();
-        let is_carried = move |key: &str| {
-            Ok(key != own && is_carried(&results, run, key).map_err(io::Error::other)?)
+        let state_of = move |key: &str| match key == own {
+            true => Ok(None),
+            false => state_of(&results, run, key).map_err(io::Error::other),
         };
         let opened = blocking(move || {
             let worktree = task.stages[stage].agent().and_then(|agent| agent.worktree.as_ref());
             let (folder, history) = match worktree {
                 Some(worktree) => branches
-                    .create(&folder, worktree, &is_carried)
+                    .create(&folder, worktree, &state_of)
                     .map(|(at, history)| (at, Some(history)))?,
                 None => (folder.clone(), named.and_then(|_| branches.history_in_place(&folder))),
             };
@@ -146,11 +147,9 @@ impl ItemExecutor {
     }
 }
 
-/// Whether a run has carried the item over, or is about to try.
-fn is_carried(store: &Store, run: RunNo, key: &str) -> StoreResult<bool> {
+fn state_of(store: &Store, run: RunNo, key: &str) -> StoreResult<Option<ItemState>> {
     let snapshot = store.snapshot()?;
-    let state = snapshot.find_item(run, key)?.map(|item| snapshot.state(run, item)).transpose()?;
-    Ok(state.is_some_and(|state| state.carried_from.is_some() || state.is_being_carried()))
+    snapshot.find_item(run, key)?.map(|item| snapshot.state(run, item)).transpose()
 }
 
 fn cannot_open(cause: &io::Error) -> Fault {
