@@ -89,11 +89,12 @@ fn a_broken_page_or_bundle_fails() {
     fails("/", |_| Reply::html("<h1>c0ffee</h1>"), "not the new build");
     fails("/", |_| Reply::html("<meta http-equiv=Refresh content='0; url=/down'>"), "straight on");
     fails("/chunk.js", |_| Reply::of("text/javascript", "let gap = '\0';"), "not the new build");
-    let no_scripts: [fn(&Request) -> Reply; 4] = [
+    let no_scripts: [fn(&Request) -> Reply; 5] = [
         |_| Reply::html("<!doctype html>c0ffee"),
         |_| Reply::html("let started = true;"),
         |_| Reply::json(json!({ "error": "not found" })),
         |_| Reply::of("text/javascript", ""),
+        |_| Reply::text("Not found"),
     ];
     for reply in no_scripts {
         fails("/static/main.js", reply, "in place of one of its scripts");

@@ -39,7 +39,8 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
     let keys: Vec<String> = (1..=30).map(|number| format!("SKU-{number:03}")).collect();
     let rows: String = keys.iter().map(|sku| format!("{sku},19.90\n")).collect();
     let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\nSKU-034,£26\n\
-        SKU-035,$26\nSKU-036,26 kr\nSKU-037,29.900000000000002\n";
+        SKU-035,$26\nSKU-036,26 kr\nSKU-037,29.900000000000002\nSKU-038,+30\nSKU-039,2 for €30\n\
+        SKU-040,€30 excl. VAT\nSKU-041,30 net\nSKU-042,EUR 37.00\nSKU-043,38 €\n";
     let project = Project::new().file("new.csv", format!("sku,price\n{rows}{odd}"));
     let project = project.env("API_KEY", API_KEY);
     let command = format!("run reprice --input new.csv --var api={}", sandbox.api);
@@ -48,7 +49,12 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
     assert_eq!(cells(&rows[..30], &["price", "written", "attempts"]), ["19.90 true 1"; 30]);
     assert_eq!(
         outcomes(&rows[30..]),
-        [&["VERIFIED", "handed_over", "unclear", "gone"][..], &["handed_over"; 4]].concat()
+        [
+            &["VERIFIED", "handed_over", "handed_over", "gone"][..],
+            &["handed_over"; 8],
+            &["VERIFIED"; 2]
+        ]
+        .concat()
     );
     assert_eq!(rows[30]["written"], false);
 
