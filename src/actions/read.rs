@@ -6,6 +6,7 @@ use super::http::block_page_fault;
 use super::{ActionContext, ActionOutcome, Prepared};
 use crate::engine::{Fault, FaultKind, Reason};
 use crate::expr::{ContextVar, EvalError, Scope, StageSet};
+use crate::html;
 use crate::net::{AdmitError, HostFailure, HostFailureKind};
 use crate::scheduler::Stopping;
 use crate::task::{RepeatBy, Stage};
@@ -86,9 +87,11 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         all.blobs.extend(one.blobs);
         made += 1;
         if elements.is_none() {
-            let json = reply.get("json").cloned().unwrap_or_default();
-            let first = first_page.get_or_insert_with(|| json.clone());
-            if is_error_page(first, &json) && reply.get("status") != Some(&Value::Int(204)) {
+            let first = first_page.get_or_insert_with(|| reply.clone());
+            let json = |page: &Value| page.get("json").cloned().unwrap_or_default();
+            if is_error_page(&json(first), &json(&reply))
+                && reply.get("status") != Some(&Value::Int(204))
+            {
                 let detail =
                     format!("Page {made} looks like an error, and not like the first page.");
                 let fault = Fault::new(FaultKind::Refuted, "broken page", detail);
@@ -97,7 +100,12 @@ pub async fn read(context: &mut ActionContext<'_>) -> Result<ActionOutcome, Admi
         }
         match following(stage, scope, &reply) {
             Ok(None) if elements.is_none() => {
-                let fault = (made > 1).then(|| blocked(&reply)).flatten();
+                // A list of questions about captchas is no bot check.
+                let is_unlike_the_first = |_: &Fault| {
+                    was_redirected(&reply) || first_page.as_ref().map(title) != Some(title(&reply))
+                };
+                let fault =
+                    (made > 1).then(|| blocked(&reply)).flatten().filter(is_unlike_the_first);
                 return Ok(ActionOutcome { fault, ..all });
             }
             Ok(next) => position = next,
@@ -127,6 +135,16 @@ pub fn blocked(reply: &Value) -> Option<Fault> {
     let text = |name| reply.get(name).and_then(Value::as_str);
     let page = text("text").filter(|text| text.trim_start().starts_with('<'))?;
     block_page_fault(text("url")?, page)
+}
+
+pub fn was_redirected(reply: &Value) -> bool {
+    matches!(reply.get("via"), Some(Value::List(via)) if !via.is_empty())
+}
+
+/// Without its numbers, so that it is the same on each page of a list.
+fn title(reply: &Value) -> Option<String> {
+    let page = html::parse(reply.get("text")?.as_str()?).ok()?;
+    Some(page.select("title").text().replace(char::is_numeric, ""))
 }
 
 /// Whether a JSON reply says that it is an error, whatever its status.

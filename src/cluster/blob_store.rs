@@ -312,3 +312,16 @@ fn record_path(entry: &str, number: u64) -> Path {
 fn key_path() -> Path {
     Path::from("key")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn a_new_folder_of_evidence_is_private() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("evidence");
+        super::objects_at(&format!("file://{}", folder.display())).unwrap();
+        assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+}

@@ -64,7 +64,7 @@ impl ItemState {
             }
             Decision::Retry { from, at, wait_ms } => {
                 self.remember_failure(task, *from);
-                self.keep_answers(task, from + 1);
+                self.keep_unsuspected_answers(task, from + 1);
                 self.go_back_to(*from);
                 self.backoff = Some(Backoff { until: *at, wait_ms: *wait_ms });
                 self.flags.failed_attempt = true;
@@ -175,10 +175,15 @@ impl ItemState {
         }
     }
 
-    /// Starts again with fresh reads. A finished write stands, but its checks are run again.
+    /// As [`Self::restart`], with every answer that a model has given.
     pub(super) fn reopen(&mut self, task: &Task) {
-        self.deferral = None;
         self.keep_answers(task, self.earliest_retry_stage());
+        self.restart(task);
+    }
+
+    /// Starts again with fresh reads. A finished write stands, but its checks are run again.
+    pub(super) fn restart(&mut self, task: &Task) {
+        self.deferral = None;
         self.go_back_to(self.earliest_retry_stage());
         match self.stages.len().checked_sub(1) {
             _ if self.intent.is_some() => {}

@@ -26,16 +26,16 @@ impl ItemState {
         self.kept_answers.retain(|answer| !is_discarded(answer.stage));
     }
 
-    /// A person's retry asks again for each answer that may be why the item stopped.
-    pub(super) fn retry_with_new_answers(&mut self, task: &Task) {
+    /// Keeps those that cannot be why the item stopped, so that a retry asks again for the others.
+    pub(super) fn keep_unsuspected_answers(&mut self, task: &Task, first: StageId) {
         let suspects = match &self.fault {
             _ if self.reason() == Some(Reason::Budget) => [].into(),
-            Some(fault) => {
+            Some(fault) if !fault.sources.is_empty() || self.failed_action().is_some() => {
                 task.stages_behind(fault.sources.iter().copied().chain(self.current_stage()))
             }
-            None => (0..task.stages.len()).collect(),
+            _ => (0..task.stages.len()).collect(),
         };
-        self.reopen(task);
+        self.keep_answers(task, first);
         self.discard_answers(|stage| suspects.contains(&stage));
     }
 }

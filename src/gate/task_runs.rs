@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::hash::Hash;
 use crate::report;
 use crate::store::{DEFAULT_STORE, RunHeader, RunId, RunManifest, Snapshot, Store};
-use crate::task::{Definition, Task};
+use crate::task::{Definition, Stage, Task};
 use crate::time::Timestamp;
 
 /// A folder that shows no sign of using the gate is hashed only if that costs next to nothing.
@@ -130,7 +130,11 @@ pub fn latest_runs(project: &Project, task: &Task, tree: Hash) -> Result<Vec<Tas
         versions.push(version);
         let Ok(then) = Task::from_definition(manifest.definition.clone()) else { continue };
         if latest.iter().all(|later| later.task.vars != then.vars) {
+            let mut agents = then.stages.iter().filter_map(Stage::agent);
             let passed = match is_same_task(&then, task) {
+                true if agents.any(|agent| agent.worktree.is_some()) => {
+                    Err("did its work in a worktree, and not on this tree".to_owned())
+                }
                 true if has_own_inputs(snapshot, &run, &manifest, task)? => {
                     passed_on(snapshot, &run, tree)?
                 }

@@ -163,12 +163,17 @@ async fn fetch(
     let outcome = read::read_with_retries(&mut action, position).await?;
     Ok(match outcome.fault {
         Some(fault) => Err(fault.detail),
-        None => page_of(outcome.blobs, listing, &env.task),
+        None => page_of(outcome.blobs, number == 0, listing, &env.task),
     })
 }
 
 /// The rows of a reply, and where the next page is.
-fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage, String> {
+fn page_of(
+    blobs: Vec<Blob>,
+    is_first: bool,
+    listing: &Listing,
+    task: &Task,
+) -> Result<InputPage, String> {
     let (stage, scope) = (&listing.read, task.scope());
     let remedy = "name its encoding, as in `inputs.encoding = \"windows-1252\"`";
     let blobs =
@@ -199,7 +204,9 @@ fn page_of(blobs: Vec<Blob>, listing: &Listing, task: &Task) -> Result<InputPage
     {
         return Err(format!("it has no rows, and reports an error: {}", json.excerpt()));
     }
+    // An empty list may be little more than the site's login form.
     if rows.is_empty()
+        && (!(is_first && task.inputs.allow_empty) || read::was_redirected(&reply))
         && let Some(fault) = read::blocked(&reply)
     {
         return Err(fault.detail);

@@ -37,6 +37,12 @@ pub struct TreeFile {
     pub content: Vec<u8>,
 }
 
+impl TreeFile {
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+}
+
 /// Whether this is only the start of a diff, which is kept for a person to read.
 pub fn is_cut_off(diff: &[u8]) -> bool {
     diff.len() > MAX_DIFF_BYTES

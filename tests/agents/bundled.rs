@@ -397,9 +397,9 @@ fn work_that_holds_the_path_of_its_worktree_is_not_verified() {
             PYTEST,
             "fix; echo \"HOME = '$PWD'\" >>stats.py",
             FAILED,
-            "stats.py:4 has the absolute path",
+            "stats.py:4 has an absolute path",
         ),
-        (PYTEST, "fix; ln -s \"$PWD/stats.py\" link", FAILED, "link:1 has the absolute path"),
+        (PYTEST, "fix; ln -s \"$home/prompt\" link", FAILED, "link has an absolute path"),
     ]);
 }
 

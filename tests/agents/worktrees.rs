@@ -240,3 +240,10 @@ fn work_in_place_that_changed_after_a_crash_is_checked_again() {
         assert_eq!(project.git("diff --name-only"), "sum.sh");
     }
 }
+
+#[test]
+fn work_in_a_worktree_is_no_evidence_for_the_checkout() {
+    let project = mending("", WORKTREE, "mend");
+    project.run("run task.toml").exits(0);
+    project.run("status --task task.toml").prints("did its work in a worktree");
+}

@@ -98,6 +98,19 @@ fn a_retry_goes_past_an_answer_that_was_not_the_cause() {
 }
 
 #[test]
+fn a_retry_asks_again_if_an_output_or_a_later_rule_stopped_on_the_answer() {
+    let read = "[[stage]]\nname = 'other'\neffect = 'read'\ncommand.run = ['true']";
+    let rule = "escalation.when.first = \"other.exit == 0 && ask.json.reply == 'wording 1'\"";
+    let output = "\"{'wording 2': 2}[ask.json.reply]\" }";
+    for task in [format!("{rule}{ASK}{read}"), ASK.replace("\"ask.json.reply\" }", output)] {
+        let (model, project) = start(&task);
+        project.run("run task.toml").exits(3);
+        project.run("retry").exits(0);
+        assert_eq!(model.requests().len(), 2);
+    }
+}
+
+#[test]
 fn a_new_answer_does_not_replace_a_correction() {
     let (_model, project) = start(ASK);
     project.run("run task.toml -r first").exits(0);

@@ -77,4 +77,10 @@ fn a_login_or_a_bot_check_is_not_the_last_page() {
         project.run("run task.toml").exits(3);
         assert_eq!(cells(&project.rows(), &["reason"]), ["blocked"]);
     }
+    let server = Server::start(|request| {
+        let next = if request.number() == 1 { "<a rel=next href=2>more</a>" } else { "" };
+        let title = format!("<title>Questions on captcha, page {}</title>", request.number());
+        Reply::html(format!("{title}<table><tr><td>Access denied</table>{next}"))
+    });
+    Project::calling(&server, paged_stage).run("run task.toml").exits(0);
 }

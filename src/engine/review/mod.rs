@@ -314,7 +314,8 @@ impl ItemState {
                 if let Some(write) = self.write.as_mut().filter(|write| write.is_accepted()) {
                     write.send_state = SendState::Answered;
                 }
-                self.retry_with_new_answers(task);
+                self.keep_unsuspected_answers(task, self.earliest_retry_stage());
+                self.restart(task);
                 self.attempts += 1;
             }
             ReviewDecision::ReopenFrom(stage) => {

@@ -21,8 +21,9 @@ struct Link {
     key: String,
     commit: String,
     /// The commit that it began from.
-    #[serde(default)]
-    base: Option<String>,
+    base: String,
+    /// It is off the chain, since it or a commit before it was rejected.
+    is_dropped: bool,
 }
 
 /// The state, in this run, of another item with this key.
@@ -54,7 +55,8 @@ impl Branches {
         links.push(Link {
             key: self.key.clone(),
             commit: commit.clone(),
-            base: Some(base.to_owned()),
+            base: base.to_owned(),
+            is_dropped: false,
         });
         self.links(git).write(&links)?;
         self.start(git).write(commit)?;
@@ -92,30 +94,29 @@ impl Branches {
             state.status == Status::Rejected || state.reason() == Some(Reason::FoundWrong)
         };
         let mut links = self.links(git).read()?.unwrap_or_default();
-        let mut sound = 0;
-        while sound < links.len() && !state_of(&links[sound].key)?.is_some_and(is_rejected) {
-            sound += 1;
+        let (branch, mut base) = (self.chain_branch(), None);
+        for link in links.iter_mut().filter(|link| !link.is_dropped) {
+            let Link { key, commit, .. } = &*link;
+            if base.is_some() {
+                tracing::warn!(
+                    "{key} began from that work, so {branch} loses its commit {commit:.12} too; merge it yourself"
+                );
+            } else if state_of(key)?.is_some_and(is_rejected) {
+                tracing::warn!("{key} was rejected or found wrong, so {branch} goes on without it");
+                base = Some(link.base.clone());
+            }
+            link.is_dropped = base.is_some();
         }
-        let dropped = links.split_off(sound);
-        let [Link { key: rejected, base: Some(base), .. }, later @ ..] = &dropped[..] else {
-            return Ok(None);
-        };
-        let branch = self.chain_branch();
-        tracing::warn!("{rejected} was rejected or found wrong, so {branch} goes on without it");
-        for Link { key, commit, .. } in later {
-            tracing::warn!(
-                "{key} began from that work, so {branch} loses its commit {commit:.12} too; merge it yourself"
-            );
-        }
+        let Some(base) = base else { return Ok(None) };
         // Each dropped commit is still on its item's own branch.
         if git.find_branch(&branch).is_some_and(|it| it == tip)
             && git.checkout_of(&branch)?.is_none()
         {
-            git.set_branch(&branch, base)?;
+            git.set_branch(&branch, &base)?;
         }
-        self.start(git).write(base)?;
+        self.start(git).write(&base)?;
         self.links(git).write(&links)?;
-        Ok(Some(base.clone()))
+        Ok(Some(base))
     }
 
     /// Under `--from`, takes the earlier chain up to the first item that is not carried over, and
@@ -141,8 +142,8 @@ impl Branches {
             // An item that is about to be tried on its earlier results counts too.
             let is_carried = state_of(&link.key)?
                 .is_some_and(|it| it.carried_from.is_some() || it.is_being_carried());
-            is_unbroken &= is_carried && git.is_ancestor(from, &link.commit);
-            if is_unbroken {
+            is_unbroken &= link.is_dropped || is_carried && git.is_ancestor(from, &link.commit);
+            if is_unbroken && !link.is_dropped {
                 kept.push(link);
             } else if is_carried {
                 let Link { key, commit, .. } = link;

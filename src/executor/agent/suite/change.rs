@@ -130,9 +130,18 @@ impl SplitChange {
         })
     }
 
-    /// The first added line or link that has the worktree's own path, which no other checkout has.
-    pub fn names_the_worktree(&self) -> io::Result<Option<String>> {
-        let patch = Git::of(&self.history).additions(&self.history.base, &self.tree)?;
+    /// A link to an absolute path, or an added line with the worktree's own path.
+    pub fn absolute_path(&self) -> io::Result<Option<String>> {
+        let git = Git::of(&self.history);
+        for path in &self.paths {
+            if git
+                .file(&self.tree, path)?
+                .is_some_and(|it| it.is_link() && it.content.starts_with(b"/"))
+            {
+                return Ok(Some(path.clone()));
+            }
+        }
+        let patch = git.additions(&self.history.base, &self.tree)?;
         let (top, mut found) = (self.history.top.to_string_lossy(), None);
         added_lines(&patch, |file, line, text| {
             if found.is_none() && text.contains(&*top) {

@@ -162,7 +162,7 @@ impl TestRunner<'_> {
         let history = self.history.clone();
         let (absolute_path, change) = blocking(move || {
             let change = SplitChange::read(history, tree, rules)?;
-            Ok((change.names_the_worktree()?, change))
+            Ok((change.absolute_path()?, change))
         })
         .await?;
         if !change.forbidden.is_empty() {
@@ -175,7 +175,7 @@ impl TestRunner<'_> {
         }
         if let Some(place) = absolute_path {
             let detail = format!(
-                "{place} has the absolute path of this worktree, so it would fail in any other checkout."
+                "{place} has an absolute path, which another checkout would not have. Make it relative, or remove it."
             );
             return Err(Halt::Fault(Fault::new(FaultKind::Refuted, "absolute path", detail)));
         }
