@@ -46,8 +46,9 @@ const OTHER_PART_WORDS: [&str; 10] = [
 /// Words in the address of a request for what not every visitor or product has.
 const OPTIONAL_WORDS: [&str; 7] =
     ["member", "customer", "account", "user", "loyalty", "history", "alert"];
-/// WooCommerce's `get_variation` gives the price of a variant.
-const PRICE_WORDS: [&str; 4] = ["price", "pricing", "preis", "get_variation"];
+const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
+/// The operations by which WooCommerce and PrestaShop give the price of a variant.
+const VARIANT_OPERATIONS: [&str; 2] = ["get_variation", "product/refresh"];
 /// The last word in the address of a request for a product's data, as in `/api/products/7`.
 const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
 /// On another site, these are more likely an advertiser's.
@@ -61,8 +62,9 @@ const OPERATION_PARAMETERS: [&str; 5] =
 #[derive(Default)]
 pub struct Endpoint {
     host: String,
-    /// With the operation's name. The rest of the query may hold the address of the page itself.
     path: String,
+    /// The rest of the query may hold the address of the page itself.
+    operation: String,
 }
 
 impl Endpoint {
@@ -71,14 +73,14 @@ impl Endpoint {
         // The page's own name says nothing: a garden cart is not the cart.
         let name = page.and_then(|page| page.path_segments()?.rfind(|it| it.contains('-')));
         let name = name.and_then(|name| name.split('.').next()).unwrap_or_default();
-        let mut path = url.path().replace(name, "");
         let form = form_urlencoded::parse(request.post_data.as_deref().unwrap_or("").as_bytes());
-        for (name, value) in url.query_pairs().chain(form) {
-            if OPERATION_PARAMETERS.contains(&&*name) {
-                path.extend(["/", &value]);
-            }
+        let parameters = url.query_pairs().chain(form);
+        let names = parameters.filter(|(name, _)| OPERATION_PARAMETERS.contains(&&**name));
+        Self {
+            host: url.host_str().unwrap_or_default().to_owned(),
+            path: url.path().replace(name, ""),
+            operation: names.map(|(_, value)| value).collect::<Vec<_>>().join("/"),
         }
-        Self { host: url.host_str().unwrap_or_default().to_owned(), path }
     }
 
     pub fn is_background(&self) -> bool {
@@ -95,12 +97,15 @@ impl Endpoint {
 
     pub fn is_for_a_price(&self) -> bool {
         has_word(&self.path, &PRICE_WORDS)
+            || has_word(&self.operation, &PRICE_WORDS)
+            || has_word(&self.operation, &VARIANT_OPERATIONS)
     }
 
     pub fn is_for_the_public_price(&self) -> bool {
         (self.is_for_a_price() || self.is_for_product())
             && !self.is_other_part()
             && !has_word(&self.path, &OPTIONAL_WORDS)
+            && !has_word(&self.operation, &OPTIONAL_WORDS)
     }
 
     pub fn names_a_price(&self) -> bool {

@@ -65,6 +65,8 @@ enum Outcome {
     /// Nothing was done, for a reason that may pass.
     NotYet(String),
     Forbidden(String),
+    /// The text was entered, and the page has changed it.
+    Altered(String),
 }
 
 impl Page {
@@ -119,6 +121,9 @@ impl Page {
                 }
                 Outcome::Forbidden(why) => {
                     return Err(PageError::Withheld(format!("the {subject} {why}")));
+                }
+                Outcome::Altered(why) => {
+                    return Err(PageError::Forbidden(format!("the {subject} {why}")));
                 }
                 Outcome::NotYet(why) => *waiting_for = Some(format!("the {subject} {why}")),
             }

@@ -51,15 +51,6 @@ impl Proposal<'_> {
             product::read_for_review(page.source(), &page.lessons(self.attempt.lessons))
         });
         let mut amounts = reading.map(|reading| reading.candidates).unwrap_or_default();
-        // Markup does not say that an amount is before tax, where the page shows it so.
-        let shown_as = |role| {
-            let shown = amounts.iter().filter(|it| it.place.is_some() && it.role == role);
-            shown.map(|it| it.price).collect::<Vec<_>>()
-        };
-        let (net, current) = (shown_as(Role::BeforeTax), shown_as(Role::Current));
-        amounts.retain(|it| {
-            it.place.is_some() || !net.contains(&it.price) || current.contains(&it.price)
-        });
         amounts.sort_by_key(|amount| amount.role != Role::Current);
         amounts.iter().filter_map(|amount| self.picking(amount)).collect()
     }
@@ -72,8 +63,14 @@ impl Proposal<'_> {
         if let Some(name) = self.output_for("currency") {
             values.insert(name.to_owned(), amount.code.unwrap_or_default().to_owned());
         }
-        if let Some(name) = self.output_for("tax").filter(|_| amount.role == Role::BeforeTax) {
+        if let Some(name) = self.output_for("tax").filter(|_| amount.basis.is_before_tax) {
             values.insert(name.to_owned(), TaxBasis::Excluded.to_string());
+        }
+        if let Some(unit) = &amount.basis.unit
+            && let Some((name, price)) = self.output_for("unit").zip(self.output_for("unit_price"))
+        {
+            values.insert(name.to_owned(), unit.clone());
+            values.insert(price.to_owned(), amount.price?.to_string());
         }
         let place = amount.place.as_ref();
         let words = place.map(|it| format!("{} {} {}", it.before, amount.text, it.after));

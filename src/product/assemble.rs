@@ -13,8 +13,8 @@ use super::stock::StockNotices;
 use super::unique::only;
 use super::verdict::{FoundPrice, MarkedUpPrice, PriceEvidence};
 use super::{
-    Availability, Candidate, Details, Doubt, DoubtKind, PriceSource, Reading, Role, details,
-    explain,
+    Availability, Candidate, Details, Doubt, DoubtKind, PriceBasis, PriceSource, Reading, Role,
+    TaxBasis, details, explain,
 };
 
 const MAX_CANDIDATES: usize = 16;
@@ -47,7 +47,14 @@ pub fn reading(page: &Page, lessons: Lessons) -> Reading {
         Ok(Price::MarkedUp(found)) => {
             record_marked_up(&mut reading, &found);
             offers = found.offers;
-            reading.details = details::of_page(&offers, reading.details, evidence);
+            let PriceBasis { is_before_tax, unit } =
+                details::basis_of_marked_up(reading.price, evidence);
+            reading.details = Details {
+                tax: is_before_tax.then_some(TaxBasis::Excluded),
+                unit_price: reading.price.filter(|_| unit.is_some()),
+                unit,
+                ..details::of_page(&offers, reading.details, evidence)
+            };
         }
         Err(doubt) => {
             reading.evidence_note.clone_from(&doubt.detail);

@@ -8,7 +8,7 @@ use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::{FoundPrice, PriceEvidence};
 use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in};
-use super::{Condition, Details, Role, TaxBasis};
+use super::{Condition, Details, PriceBasis, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
 /// The spaces and slashes in a rate such as "per 100 g inc. VAT", and before it.
@@ -58,27 +58,33 @@ pub fn of_offer(found: &FoundPrice, product: Details, evidence: &PriceEvidence) 
     }
 }
 
-/// The terms that keep a price from being compared, where no visible amount is proved to be it.
-/// They hold for the one that markup gives, or that a person picks.
+/// The condition holds even where no visible amount is proved to be the price.
 pub fn of_page(offers: &[&Offer], product: Details, evidence: &PriceEvidence) -> Details {
     let PriceEvidence { area, amounts, dom, regions, .. } = *evidence;
-    let Some(main) = &area.main else {
-        return Details { condition: condition(offers, None, evidence), ..product };
-    };
-    let block = PriceBlock::around(main, amounts, dom, regions);
-    // A greater amount may be the price with tax.
-    let shown = area.near.iter().filter(|it| it.role == Role::Current).map(|it| it.figure);
-    let mut figures = shown.chain(offers.iter().map(|offer| offer.figure));
-    let is_greatest = figures.all(|figure| figure.certain() <= main.figure.certain());
-    let tax = TaxNotices::of(main, &block, dom).basis();
-    let (unit_price, unit) = unit_of(main, &block, dom).unzip();
-    Details {
-        condition: condition(offers, Some(&block), evidence),
-        tax: tax.filter(|tax| *tax == TaxBasis::Excluded && is_greatest),
-        unit_price,
-        unit,
-        ..product
+    let shown = area.main.as_ref().or(area.near.first());
+    let block = shown.map(|shown| PriceBlock::around(shown, amounts, dom, regions));
+    Details { condition: condition(offers, block.as_ref(), evidence), ..product }
+}
+
+pub fn basis_of<'d>(amount: &Shown<'d>, evidence: &PriceEvidence<'_, 'd>) -> PriceBasis {
+    let PriceEvidence { amounts, dom, regions, .. } = *evidence;
+    let block = PriceBlock::around(amount, amounts, dom, regions);
+    // A notice on tax is then about that other amount.
+    let has_net_beside = block.with_role(Role::BeforeTax).any(|it| !it.is_same_money(amount));
+    let tax = TaxNotices::of(amount, &block, dom).basis().filter(|_| !has_net_beside);
+    let unit = unit_of(amount, &block, dom).filter(|(price, _)| amount.figure.may_be(*price));
+    PriceBasis {
+        is_before_tax: amount.role == Role::BeforeTax || tax == Some(TaxBasis::Excluded),
+        unit: unit.map(|(_, unit)| unit),
     }
+}
+
+/// Markup seldom says what its amount is for, but the page may show the same one.
+pub fn basis_of_marked_up(price: Option<Decimal>, evidence: &PriceEvidence) -> PriceBasis {
+    let mut same =
+        evidence.area.near.iter().filter(|it| price.is_some_and(|price| it.figure.may_be(price)));
+    let plain = same.clone().find(|it| it.role == Role::Current);
+    plain.or_else(|| same.next()).map(|shown| basis_of(shown, evidence)).unwrap_or_default()
 }
 
 /// `offers` are those that give the price. With none, markup's others can still show that the
@@ -122,17 +128,22 @@ fn shown_condition<'t>(texts: impl Iterator<Item = &'t str>) -> Option<Condition
 
 /// From a part of a name, as in "Teapot (Used)". A "Used Oil Drum" may well be new.
 fn named_condition(name: &str) -> Option<Condition> {
-    static REFURBISHED: Phrases = Phrases::anywhere("refurbished|reconditionné|generalüberholt");
-    static USED: Phrases = Phrases::anywhere("pre owned|b ware");
-    if REFURBISHED.found_in_text(name) {
-        Some(Condition::Refurbished)
-    } else if USED.found_in_text(name) {
-        Some(Condition::Used)
-    } else if SECOND_HAND.found_in_text(name) {
-        let parts = name.split(['(', ')', '[', ']', ',', '|', '–']);
-        shown_condition(parts.flat_map(|part| part.split(" - ")))
-    } else {
+    static ANY: Phrases = Phrases::anywhere(
+        "used|refurbished|renewed|pre owned|open box|second hand|b ware|gebraucht|occasion|reconditionné",
+    );
+    static DENIED: Phrases = Phrases::anywhere("not|never|non|no|nicht|keine");
+    static REFURBISHED: Phrases = Phrases::anywhere("refurbished|reconditionné");
+    static USED: Phrases = Phrases::anywhere("pre owned|b ware|used like new");
+    let words = Words::of(name);
+    if !ANY.found_in(&words) || DENIED.found_in(&words) {
         None
+    } else if REFURBISHED.found_in(&words) {
+        Some(Condition::Refurbished)
+    } else if USED.found_in(&words) {
+        Some(Condition::Used)
+    } else {
+        let parts = name.split(['(', ')', '[', ']', ',', ':', '|', '–']);
+        shown_condition(parts.flat_map(|part| part.split(" - ")))
     }
 }
 

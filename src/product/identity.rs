@@ -7,6 +7,18 @@ use super::name_words::NameWords;
 /// Where a model number is the same, this share of the shorter name's words must be in the longer.
 const MIN_SHARED_PERCENT_WITH_MODEL: usize = 50;
 
+/// Units as [`NameWords`] knows them. Millimetres and centimetres give a size, and no quantity.
+const SPELLINGS: [(&str, &str); 8] = [
+    ("mm", ""),
+    ("cm", ""),
+    ("kilogram", "kg"),
+    ("kilo", "kg"),
+    ("litre", "l"),
+    ("liter", "l"),
+    ("metre", "m"),
+    ("meter", "m"),
+];
+
 /// What identifies a product. Any part may be unknown.
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
@@ -56,7 +68,12 @@ pub fn is_other_quantity(name: &str, unit: &str) -> bool {
     let (name, unit) = (name.to_lowercase(), unit.to_lowercase());
     let is_sold_so = ["per ", "/", "/ "].iter().any(|per| name.contains(&format!("{per}{unit}")));
     let measure = if unit.starts_with(char::is_numeric) { unit } else { format!("1 {unit}") };
-    !is_sold_so && NameWords::of(&name).has_other_quantity(&NameWords::of(&measure))
+    let words = |text: &str| {
+        NameWords::of(
+            &SPELLINGS.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to)),
+        )
+    };
+    !is_sold_so && words(&name).has_other_quantity(&words(&measure))
 }
 
 fn both<'t>(one: &'t Option<String>, other: &'t Option<String>) -> Option<(&'t str, &'t str)> {

@@ -43,8 +43,8 @@ pub use self::identity::{Identity, is_other_quantity};
 pub use self::lesson::{Answer, Lesson, teach};
 pub use self::page::Source;
 pub use self::reading::{
-    Availability, Candidate, Condition, Details, Doubt, DoubtKind, PriceSource, Reading, Role,
-    TaxBasis,
+    Availability, Candidate, Condition, Details, Doubt, DoubtKind, PriceBasis, PriceSource,
+    Reading, Role, TaxBasis,
 };
 pub use self::selectors::Selectors;
 pub use self::visible::tax_basis_in;
@@ -64,7 +64,7 @@ pub fn read_with(source: Source, lessons: &[Lesson]) -> Reading {
     })
 }
 
-/// As [`read_with`], with the currency of each candidate, for a person to pick from.
+/// As [`read_with`], with the currency and basis of each candidate, for a person to pick from.
 pub fn read_for_review(source: Source, lessons: &[Lesson]) -> Option<Reading> {
     let lessons = lesson::Lessons(lessons);
     let reading = source.examine(|page| {
@@ -72,7 +72,10 @@ pub fn read_for_review(source: Source, lessons: &[Lesson]) -> Option<Reading> {
         for candidate in &mut reading.candidates {
             let at = candidate.place.as_ref().map(|place| place.at);
             if let Some(shown) = page.evidence.amounts.iter().find(|it| Some(it.span.start) == at) {
-                candidate.code = page.evidence.candidate(shown, lessons).code;
+                let Candidate { code, basis, .. } = page.evidence.candidate(shown, lessons);
+                (candidate.code, candidate.basis) = (code, basis);
+            } else {
+                candidate.basis = details::basis_of_marked_up(candidate.price, &page.evidence);
             }
         }
         reading

@@ -126,9 +126,13 @@ impl NameWords {
         has_other_model || (has_own(self, other) && has_own(other, self))
     }
 
-    pub fn has_other_quantity(&self, other: &Self) -> bool {
-        let (own, others) = (&self.quantities, &other.quantities);
-        !own.is_empty() && !others.is_empty() && own.is_disjoint(others)
+    /// Whether it has more or less of what `measure` measures, or several of that, as "6 x 1 l" has.
+    pub fn has_other_quantity(&self, measure: &Self) -> bool {
+        let unit = |it: &str| it.trim_start_matches(|c: char| !c.is_alphabetic()).to_owned();
+        measure.quantities.iter().any(|one| {
+            self.quantities.iter().any(|own| unit(own) == unit(one))
+                && (!self.quantities.contains(one) || self.words.contains("x"))
+        })
     }
 
     pub fn has_unshared_size(&self, other: &Self) -> bool {

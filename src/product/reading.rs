@@ -133,6 +133,17 @@ pub struct Candidate {
     /// Absent for an amount that is not in the visible text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<TextPlace>,
+    /// Known only where a person may pick it.
+    #[serde(skip)]
+    pub basis: PriceBasis,
+}
+
+/// What keeps an amount from being the whole price of one product.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PriceBasis {
+    pub is_before_tax: bool,
+    /// What it buys, if it is a price per unit.
+    pub unit: Option<String>,
 }
 
 /// Where an amount is in a page's visible text.

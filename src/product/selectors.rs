@@ -129,6 +129,7 @@ impl<'d> Selected<'d> {
             role: Role::Current,
             code: price.and_then(|(_, sign)| locale.currency_of(sign)).map(|it| it.code),
             place: None,
+            basis: Default::default(),
         });
         candidates.splice(..0, found);
         let conflict = |problem: &str| {

@@ -154,7 +154,8 @@ pub fn schema_errors(view: &RunView, output: &Fields) -> Vec<(String, String)> {
 /// With no item verified, the way in which an output is written may still show that it is an amount.
 fn example_of(expr: &Expr) -> Value {
     let source = expr.source().trim();
-    let is_amount = source.ends_with("product.price")
+    let field = source.rsplit_once("product.").map(|(_, field)| field);
+    let is_amount = matches!(field, Some("price" | "was_price" | "unit_price" | "shipping"))
         || source.ends_with(").amount")
         || source.starts_with("decimal(") && source.ends_with(')');
     is_amount.then_some(Decimal::ZERO).into()

@@ -94,7 +94,7 @@ fn a_broken_page_or_bundle_fails() {
         |_| Reply::html("let started = true;"),
         |_| Reply::json(json!({ "error": "not found" })),
         |_| Reply::of("text/javascript", ""),
-        |_| Reply::text("Not found"),
+        |_| Reply::text("Not found (404)"),
     ];
     for reply in no_scripts {
         fails("/static/main.js", reply, "in place of one of its scripts");

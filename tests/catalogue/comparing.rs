@@ -1,7 +1,7 @@
 //! Each product against its cheapest rival.
 
 use super::fixtures::{Market, offered, sold_out};
-use crate::support::{Project, Reply, Server, cells, column, product_page};
+use crate::support::{Project, Reply, Server, cells, column, page, product_page};
 
 #[test]
 fn each_product_has_its_lowest_rival_gap_rank_and_margin() {
@@ -53,17 +53,36 @@ fn a_price_per_unit_is_not_compared_with_another_quantity() {
     let page = product_page(1, "12.00").replace("€12.00", "€12.00 per kg");
     let shop = Server::start(move |_| Reply::html(page.clone()));
     let url = shop.url("/p/1");
-    let names = ["Gouda wheel 4 kg", "Gouda 1000 g", "Gouda 48+ 200 g slices per kg", "Gouda"];
+    let names = [
+        "Gouda wheel 4 kg",
+        "Gouda 1000 g",
+        "Gouda 48+ 200 g slices per kg",
+        "Gouda 14 cm",
+        "Gouda 6 x 1 kilo",
+    ];
     let rows: String = names.iter().map(|name| format!("{name},44.00,{url}\n")).collect();
     let project = Project::new().file("ours.csv", format!("Product,Our price,Rival\n{rows}"));
     project.run("run prices --input ours.csv").exits(0);
     let products = project.json("compare").as_array().unwrap().clone();
-    assert_eq!(cells(&products, &["lowest"]), ["null", "12.00", "12.00", "12.00"]);
+    assert_eq!(cells(&products, &["lowest"]), ["null", "12.00", "12.00", "12.00", "null"]);
     project
         .run("compare")
         .prints("12.00 EUR per kg, another quantity")
         .prints("Rival: 12.00 EUR per kg\n");
     project.run("fsck").exits(0);
+}
+
+#[test]
+fn a_price_per_unit_that_is_picked_keeps_its_unit() {
+    let gouda = page("Gouda", "<p>€12.00 / kg</p><button>Add to cart</button>");
+    let shop = Server::start(move |_| Reply::html(gouda.clone()));
+    let url = shop.url("/p/1");
+    let project =
+        Project::new().file("ours.csv", format!("Product,Our price,Rival\nGouda 4 kg,44,{url}\n"));
+    project.run("run prices --input ours.csv").exits(3);
+    project.run(&format!("review accept {url} --pick 1")).exits(0);
+    project.run("run prices --input ours.csv").exits(0);
+    project.run("compare").prints("12.00 EUR per kg, another quantity");
 }
 
 #[test]

@@ -186,7 +186,10 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("post('/?wc-ajax=get_variation', {})", "null"),
         ("get('/graphql/403?operationName=ProductPrice')", "null"),
         ("get('/api/garden-cart/503')", "null"),
-        ("get('/ajax.php', { method: 'POST', body: 'action=count_view&page=/prices' })", "59.00"),
+        (
+            "get('/ajax.php', { method: 'POST', body: 'action=load_related_products&page=/prices' })",
+            "59.00",
+        ),
         ("get('/pricing/503', { headers: { 'next-router-prefetch': '1' } })", "59.00"),
         ("get('/api/account/401')", "59.00"),
         ("get('/api/member-price/401')", "59.00"),

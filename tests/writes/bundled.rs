@@ -40,7 +40,7 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
     let rows: String = keys.iter().map(|sku| format!("{sku},19.90\n")).collect();
     let odd = "SKU-031,26.00\nSKU-032,1990\nSKU-033,soon\nSKU-999,20\nSKU-034,£26\n\
         SKU-035,$26\nSKU-036,26 kr\nSKU-037,29.900000000000002\nSKU-038,+30\nSKU-039,2 for €30\n\
-        SKU-040,€30 excl. VAT\nSKU-041,30 net\nSKU-042,EUR 37.00\nSKU-043,38 €\n";
+        SKU-040,€30 excl. VAT\nSKU-041,30 net\nSKU-042,EUR 37.00\nSKU-043,38\u{a0}€\n";
     let project = Project::new().file("new.csv", format!("sku,price\n{rows}{odd}"));
     let project = project.env("API_KEY", API_KEY);
     let command = format!("run reprice --input new.csv --var api={}", sandbox.api);
@@ -50,7 +50,7 @@ fn reprice_sets_each_price_once_hands_over_odd_ones_and_can_be_undone() {
     assert_eq!(
         outcomes(&rows[30..]),
         [
-            &["VERIFIED", "handed_over", "handed_over", "gone"][..],
+            &["VERIFIED", "handed_over", "unclear", "gone"][..],
             &["handed_over"; 8],
             &["VERIFIED"; 2]
         ]

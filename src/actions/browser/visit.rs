@@ -125,6 +125,10 @@ impl Visit<'_> {
             );
         }
         let held = self.page.ensure_choices_hold(self.deadline).await;
+        // A choice that is a write's last input is the write itself, and its list may then reset.
+        if self.context.stage.writes() {
+            return Ok(());
+        }
         held.map_err(|error| fault("Could not read the page", &error))
     }
 

@@ -5,14 +5,15 @@
 
 /**
  * @typedef {'done' | { clickAt: { x: number, y: number } } | { notYet: string }
- *   | { forbidden: string }} Outcome
+ *   | { forbidden: string } | { altered: string }} Outcome
  */
 
 const FRAMES = 'iframe, frame, object, embed, fencedframe';
 const TYPED_INPUTS = ['text', 'search', 'email', 'url', 'tel', 'password', 'number'];
 const PICKED_INPUTS = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
 /** What a shop adds to an option's name, as in "Large (+€20)". */
-const SURCHARGE = /[\s(:+–-]+(\p{Sc}\s*[\d.,]+|[\d.,]+\s*\p{Sc})\)?\s*$/u;
+const SURCHARGE = /[\s(:–-]+(\+\s*\S{0,3}\s?[\d.,]+\s?\S{0,3}?|\p{Sc}\s?[\d.,]+|[\d.,]+\s?\p{Sc})\)?$/u;
+const TYPED_AMOUNT = /^[^\d-]{0,4}(-?)\D{0,2}(\d{1,3}(?:[\s.,']\d{3})*|\d+)(?:[.,](\d\d?))?\D{0,4}$/;
 const MAX_OPTIONS_NAMED = 12;
 
 /** The option that was last chosen in each list. @type {Map<HTMLSelectElement, string>} */
@@ -78,22 +79,25 @@ function misfit(field, text) {
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return null;
   if (field instanceof HTMLInputElement && ['number', ...PICKED_INPUTS].includes(field.type)) {
     const copy = /** @type {HTMLInputElement} */ (field.cloneNode());
-    copy.value = text.trim();
-    return copy.value === text.trim() ? null : { forbidden: `takes a ${field.type}, and the text is none` };
+    const plain = text.trim().replace(/^\+/, '');
+    copy.value = plain;
+    return copy.value === plain ? null : { forbidden: `takes a ${field.type}, and the text is none` };
   }
   const isTooLong = field.maxLength >= 0 && text.length > field.maxLength;
   return isTooLong ? { forbidden: `takes only ${field.maxLength} characters` } : null;
 }
 
 /**
- * A page may add spaces, signs or a prefix to what is typed, or take all of it out of the field.
- * @param {string} value @param {string} text
+ * Whether a page's mask has made another amount of the text. A whole number may be a code or a
+ * phone number, which masks reshape in many ways.
+ * @param {string} text @param {string} value
  */
-function keepsText(value, text) {
-  const bare = (/** @type {string} */ it) => it.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
-  const decimals = /\d[.,](\d\d?)$/.exec(text.trim())?.[1];
-  const keepsDecimals = !decimals || value.includes(`.${decimals}`) || value.includes(`,${decimals}`);
-  return value === '' || (bare(value).includes(bare(text)) && keepsDecimals);
+function isOtherAmount(text, value) {
+  const [typed, held] = [text, value].map((it) => TYPED_AMOUNT.exec(it.trim()));
+  if (!typed || !held) return false;
+  const number = (/** @type {string[]} */ [, sign, whole, cents]) =>
+    Number(`${sign}${whole.replace(/\D/g, '')}.${cents ?? 0}`);
+  return number(typed) !== number(held) && Boolean(typed[1] || typed[3] || held[3]);
 }
 
 /** @param {string} text @param {Node} node @returns {Outcome} */
@@ -116,8 +120,8 @@ function fill(text, node) {
   // Text goes wherever the focus is. No script of the page can run between this test and the edit.
   if (focusedElement() !== field) return { notYet: 'does not keep the focus' };
   document.execCommand(text ? 'insertText' : 'delete', false, text);
-  const isLine = field instanceof HTMLInputElement;
-  return isLine && !keepsText(field.value, text) ? { forbidden: 'has changed the text' } : 'done';
+  const isAltered = field instanceof HTMLInputElement && isOtherAmount(text, field.value);
+  return isAltered ? { altered: 'has made another amount of the text' } : 'done';
 }
 
 /** @param {string} wanted @param {Node} node @returns {Outcome} */
@@ -129,7 +133,7 @@ function choose(wanted, node) {
   const priced = options.filter((it) => match(it.label.replace(SURCHARGE, '')));
   const option = options.find((it) => match(it.label)) ?? options.find((it) => it.value === wanted)
     ?? (priced.length === 1 ? priced[0] : null);
-  const labels = options.slice(0, MAX_OPTIONS_NAMED).map((it) => JSON.stringify(it.label));
+  const labels = options.slice(0, MAX_OPTIONS_NAMED).map((it) => JSON.stringify(it.textContent?.trim()));
   if (options.length > labels.length) labels.push('...');
   if (!option) return objectionTo(menu) ?? { notYet: `has no such option among [${labels.join(', ')}]` };
   if (option.disabled) return objectionTo(menu) ?? { notYet: 'has that option disabled' };
@@ -143,9 +147,16 @@ function choose(wanted, node) {
 
 /** A list of actions goes back to its first option, which has no value. @returns {string | null} */
 function takeLostChoice() {
-  const lost = [...choices].find(([menu, value]) => menu.isConnected && ![value, ''].includes(menu.value));
+  const lists = [...document.querySelectorAll('select')];
+  const lost = [...choices].map(([menu, value]) => {
+    // A page may have drawn the list afresh.
+    const isSame = (/** @type {HTMLSelectElement} */ it) => it.id === menu.id && it.name === menu.name;
+    const copies = menu.id || menu.name ? lists.filter(isSame) : [];
+    const now = menu.isConnected || copies.length !== 1 ? menu : copies[0];
+    return now.isConnected && ![value, ''].includes(now.value) ? now.selectedOptions[0] : null;
+  }).find(Boolean);
   choices.clear();
-  return lost ? `the page has put "${lost[0].selectedOptions[0]?.label}" in place of the chosen option` : null;
+  return lost ? `the page has put "${lost.textContent?.trim()}" in place of the chosen option` : null;
 }
 
 /** @param {string} key @returns {Outcome} */

@@ -65,13 +65,13 @@ function appearanceOf(element) {
 }
 
 /**
- * A placeholder's amount is often transparent. So is text that a gradient or an outline draws.
+ * A placeholder's amount is often transparent. So is text that a gradient, an outline or a shadow draws.
  * @param {Element} element
  */
 function hasNoColour(element) {
   const style = getComputedStyle(element);
   return /^rgba\(.*, 0\)$/.test(style.color) && style.webkitTextFillColor === style.color
-    && style.webkitTextStrokeWidth === '0px'
+    && style.webkitTextStrokeWidth === '0px' && style.textShadow === 'none'
     && !ancestry(element).some((it) => getComputedStyle(it).backgroundClip.includes('text'));
 }
 

@@ -110,8 +110,9 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
     let site = Site::start().await;
     let body = r#"<input id=number type=number step=any><input id=short maxlength=8>
         <input id=digits oninput="value = value.replace(/\D/g, '')">
+        <input id=cents oninput="value = (value / 100).toFixed(2)"><input id=plain oninput="value = +value">
         <input id=card oninput="value = value.replace(/\d{4}/g, '$& ')">
-        <select id=size><option>Small<option>X-Large<option>42.5<option value=m>Medium (+€5.00)</select>
+        <select id=size><option>Small<option>X-Large<option>42.5<option value=m>Medium (+5,00 zł)</select>
         <select id=sold-out onchange="value = 'Small'"><option>Small<option>Large</select>
         <select id=actions onchange="value = ''"><option value="">Do<option>Copy</select>
         <p id=shown></p><button onclick="shown.append(number.value, ' ', card.value, size.value)">Show</button>"#;
@@ -120,7 +121,12 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
     let fill = |field, text: &str| Step::Fill(css(field), text.into());
     let select = |list, option: &str| Step::Select(css(list), option.into());
 
-    for step in [fill("#number", "19,90"), fill("#short", "1234567890"), fill("#digits", "19,90")] {
+    for step in [
+        fill("#number", "19,90"),
+        fill("#short", "1234567890"),
+        fill("#digits", "19,90 €"),
+        fill("#cents", "19"),
+    ] {
         assert_forbidden(&page, step).await;
     }
     for option in ["Large", "42"] {
@@ -133,6 +139,7 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
 
     for step in [
         fill("#number", "19.90"),
+        fill("#plain", "20.00"),
         fill("#card", "11112222"),
         select("#size", "Medium"),
         select("#actions", "Copy"),

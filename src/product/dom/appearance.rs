@@ -136,14 +136,18 @@ impl<'d> StyleResolver<'d> {
 }
 
 impl Element<'_> {
-    /// Whether it says that it is still loading, or makes its own text transparent.
+    /// Whether it is marked as still loading, or its text is made transparent.
     pub fn is_placeholder(self) -> bool {
-        let style = self.raw("style").map(lowercase).unwrap_or_default();
-        let mut declarations = style.split(';').filter_map(|one| one.split_once(':'));
-        let is_transparent = declarations
-            .any(|(name, value)| (name.trim(), value.trim()) == ("color", "transparent"));
-        self.raw("aria-busy") == Some("true")
-            || is_transparent && !style.contains("background-clip")
+        let styles = || self.ancestors().filter_map(|it| it.raw("style").map(lowercase));
+        let is_transparent = styles().find_map(|style| {
+            let mut declarations = style.split(';').filter_map(|one| one.split_once(':'));
+            let (_, colour) = declarations.find(|(name, _)| name.trim() == "color")?;
+            Some(colour.trim() == "transparent")
+        });
+        let is_drawn =
+            || styles().any(|it| it.contains("background-clip") || it.contains("text-shadow"));
+        self.ancestors().any(|it| it.raw("aria-busy") == Some("true"))
+            || is_transparent == Some(true) && !is_drawn()
     }
 }
 

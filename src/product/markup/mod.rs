@@ -83,6 +83,7 @@ impl Offer {
             role: self.role,
             code: self.currency,
             place: None,
+            basis: Default::default(),
         }
     }
 

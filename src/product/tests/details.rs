@@ -138,7 +138,9 @@ fn a_name_gives_the_condition_only_where_it_can_mean_nothing_else() {
         ("Tern Lantern - Open Box", json!("used")),
         ("Tern Lantern B-Ware", json!("used")),
         ("Refurbished Tern Lantern", json!("refurbished")),
+        ("Used: Tern Lantern", json!("used")),
         ("Used Oil Drum", Value::Null),
+        ("Tern Lantern, Not Refurbished", Value::Null),
     ] {
         let page = super::page(&format!("<h1>{name}</h1><p>€24.00</p>{}", super::BUY));
         assert_eq!(details(&page)["condition"], condition, "{name}");

@@ -2,7 +2,6 @@
 
 use super::agreement::SALES_TAX_CURRENCIES;
 use super::{DoubtReason, PriceEvidence, Support, Verdict};
-use crate::product::dom::Element;
 use crate::product::region::{Region, is_cart_button};
 use crate::product::variants::VariantChoice;
 use crate::product::visible::{self, PriceBlock, Shown, TaxNotices};
@@ -62,7 +61,7 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         block: &PriceBlock<'c, 'd>,
         support: Support,
     ) -> Verdict<'d> {
-        if !self.dom.rendered && shown.element.ancestors().any(Element::is_placeholder) {
+        if !self.dom.rendered && shown.element.is_placeholder() {
             return Err(DoubtReason::Loading);
         }
         for remark in block.remarks() {

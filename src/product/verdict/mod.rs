@@ -22,7 +22,7 @@ use super::region::Regions;
 use super::unique::only;
 use super::variants::VariantChoice;
 use super::visible::{PriceArea, PriceBlock, Shown};
-use super::{Candidate, Role, TaxBasis};
+use super::{Candidate, Role, TaxBasis, details};
 use crate::money;
 
 /// A price, and the evidence for it.
@@ -183,10 +183,10 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         Candidate { place: Some(shown.place(self.dom)), ..shown.candidate() }
     }
 
-    /// The same with its currency, which may take a search of the whole page.
-    pub fn candidate(&self, shown: &Shown, lessons: Lessons) -> Candidate {
+    /// The same with its currency and basis, which may take a search of the whole page.
+    pub fn candidate(&self, shown: &Shown<'d>, lessons: Lessons) -> Candidate {
         let code = self.currency(shown, lessons).ok().map(|(currency, _)| currency.code);
-        Candidate { code, ..self.placed(shown) }
+        Candidate { code, basis: details::basis_of(shown, self), ..self.placed(shown) }
     }
 
     /// The product's current offers that have not expired.

@@ -120,6 +120,7 @@ impl Shown<'_> {
             role: self.role,
             code: None,
             place: None,
+            basis: Default::default(),
         }
     }
 
