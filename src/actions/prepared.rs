@@ -180,6 +180,19 @@ impl<'a> Prepared<'a> {
         Hash(blake3::keyed_hash(&key.0, self.outgoing().whole().to_string().as_bytes()).into())
     }
 
+    /// As [`Self::identity`], without the secrets that the item's own stages have read. Those are
+    /// read again after an approval, and differ each time.
+    pub fn identity_for_approval(&self, key: &Hash, session: &ItemSession) -> Hash {
+        if session.private.is_empty() {
+            return self.identity(key);
+        }
+        let whole = self.outgoing().whole().to_string();
+        Hash(
+            blake3::keyed_hash(&key.0, &session.secrets.redact_known(whole.as_bytes().into()))
+                .into(),
+        )
+    }
+
     /// Whether some of what would be sent is missing from its evidence.
     pub fn hides_values(&self) -> bool {
         String::from_utf8_lossy(&self.evidence().bytes).contains(NOT_STORED)

@@ -4,9 +4,11 @@ use super::findings::CheckRunner;
 use super::{CheckResult, Fault, FaultKind, Finding, ReadBackResult, Reason};
 use crate::expr::{ContextVar, FieldPath, LOSSY_TEXT, Reads, Scope, StageId, StageSet};
 use crate::task::{Ladder, ReadBackSpec, Rung, Stage};
+use crate::text::abridge;
 use crate::value::Value;
 
 const BODIES: [&str; 4] = ["json", "text", LOSSY_TEXT, "stdout"];
+const MAX_NAMED_FIELDS: usize = 5;
 
 /// A record as its read-back gave it.
 pub struct RecordReading<'a> {
@@ -36,19 +38,37 @@ impl<'a> RecordReading<'a> {
         if self.is_absent() {
             return Value::Null;
         }
-        let mut value = self.value.clone();
-        self.read_back.ignore.iter().for_each(|path| path.remove_from(&mut value));
+        let value = self.without_ignored();
         let mut bodies = BODIES.into_iter().filter_map(|field| value.get(field));
         let body = bodies.find(|body| **body != Value::Null).unwrap_or(&value);
         // The task may look beyond the body, at a header or a node.
         let nodes = FieldPath::parse("nodes");
-        let watched = self.read_back.applied.reads().after_fields.iter();
+        let watched = self.read_back.watched.iter();
         let beyond = watched
             .chain(&self.read_back.unchanged)
             .chain([&nodes])
             .filter(|path| !BODIES.iter().any(|body| path.starts_with(body)));
         let beyond = beyond.map(|path| path.find(&value).unwrap_or(&Value::Null));
         Value::List([body].into_iter().chain(beyond).cloned().collect())
+    }
+
+    /// Where the content of a `later` reading differs, if it does.
+    pub fn changed_fields(&self, later: &Self) -> Option<String> {
+        if self.content() == later.content() {
+            return None;
+        }
+        let paths = FieldPath::differing(&self.without_ignored(), &later.without_ignored());
+        let in_body = |body| paths.iter().filter(|it| it.starts_with(body)).collect::<Vec<_>>();
+        let in_bodies = BODIES.into_iter().map(in_body).find(|paths| !paths.is_empty());
+        let named =
+            in_bodies.unwrap_or(paths.iter().collect()).into_iter().map(ToString::to_string);
+        Some(abridge(named.collect(), MAX_NAMED_FIELDS, ", "))
+    }
+
+    fn without_ignored(&self) -> Value {
+        let mut value = self.value.clone();
+        self.read_back.ignore.iter().for_each(|path| path.remove_from(&mut value));
+        value
     }
 }
 

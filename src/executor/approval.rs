@@ -3,7 +3,7 @@
 use super::ItemExecutor;
 use crate::actions::Prepared;
 use crate::engine::read_back::RecordReading;
-use crate::engine::{Blob, Decision, Fault, Reason};
+use crate::engine::{Blob, Decision, Event, Fault, Reason};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
@@ -51,7 +51,7 @@ impl ItemExecutor {
         if before.is_absent() {
             return format!("{request} (now there is no such record)");
         }
-        let fields = before.read_back.applied.reads().after_fields.iter();
+        let fields = before.read_back.watched.iter();
         let fields: Vec<String> = fields
             .filter_map(|path| Some(format!("{path} is {}", path.find(before.value)?.excerpt())))
             .collect();
@@ -100,12 +100,15 @@ impl ItemExecutor {
             detail += &format!("This write cannot be undone: {cause}. ");
         }
         detail += match self.journal.state.approved {
-            Some(_) if risks.newer_run.is_some() => "The approval has lapsed. Now waiting",
-            Some(_) => {
-                "The approval has lapsed, because the request or the record changed. Now waiting"
+            Some(_) if risks.newer_run.is_some() => {
+                "The approval has lapsed. Now waiting".to_owned()
             }
-            None => "Waiting",
-        };
+            Some(_) => {
+                format!("The approval has lapsed, because {}. Now waiting", self.why_lapsed(stage)?)
+            }
+            None => "Waiting".to_owned(),
+        }
+        .as_str();
         let shown = shorten(description, MAX_DRAFT_CHARS);
         detail += &format!(" for approval: {shown}");
         if shown != description {
@@ -115,6 +118,36 @@ impl ItemExecutor {
         self.journal.record(Decision::Draft { stage, request: piece, fingerprint })?;
         self.journal.blobs.push(request);
         Ok(Fault::halted(Reason::Approval, risks.label(), detail))
+    }
+
+    /// Names the fields of the record that differ from those that the last draft was shown with.
+    fn why_lapsed(&self, stage: StageId) -> Result<String, Error> {
+        let journal = self.journal.backend.journal(self.journal.number)?;
+        let events = journal.iter().rev().map(|record| &record.event);
+        let mut earlier =
+            events.skip_while(|it| !matches!(it, Event::Decision(Decision::Draft { .. })));
+        let shown = earlier.find_map(|event| match event {
+            Event::ReadBack(read) if read.stage == stage => Some(&read.pieces),
+            _ => None,
+        });
+        let (Some(shown), Some(read_back), Some(write), false) = (
+            shown,
+            self.task.stages[stage].read_back.as_deref(),
+            &self.journal.state.write,
+            self.journal.is_in_call(),
+        ) else {
+            return Ok("the request or the record changed".to_owned());
+        };
+        let loader = self.journal.loader();
+        let then = RecordReading { read_back, value: &loader.result(&read_back.read, shown)? };
+        let now =
+            RecordReading { read_back, value: &loader.result(&read_back.read, &write.before)? };
+        Ok(match then.changed_fields(&now) {
+            Some(fields) => format!(
+                "the record changed in {fields}. What changes by itself belongs in `read_back.ignore`"
+            ),
+            None => "the request changed".to_owned(),
+        })
     }
 
     /// What an approval covers: all that is sent, the record as it was shown, and any newer run.
@@ -128,7 +161,8 @@ impl ItemExecutor {
     ) -> Hash {
         let stored = self.context(stage).redact_request(prepared.evidence()).piece;
         let is_whole = !prepared.hides_values() && stored == prepared.evidence().piece;
-        let request = if is_whole { stored.hash } else { prepared.identity(key) };
+        let request =
+            if is_whole { stored.hash } else { prepared.identity_for_approval(key, &self.session) };
         let record = RecordReading::before(&self.task.stages[stage], scope).map(|it| it.content());
         let mut record = serde_json::to_value(record).unwrap_or_default();
         record.sort_all_objects();

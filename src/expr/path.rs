@@ -35,6 +35,38 @@ impl FieldPath {
         })
     }
 
+    /// The innermost fields in which two values differ.
+    pub fn differing(one: &Value, other: &Value) -> Vec<Self> {
+        let steps: Vec<String> = match (one, other) {
+            _ if one == other => return Vec::new(),
+            (Value::Map(one), Value::Map(other)) => {
+                let added = other.keys().filter(|name| !one.contains_key(*name));
+                one.keys().chain(added).map(ToString::to_string).collect()
+            }
+            (Value::List(one), Value::List(other)) if one.len() == other.len() => {
+                (0..one.len()).map(|place| place.to_string()).collect()
+            }
+            _ => return vec![Self(Vec::new())],
+        };
+        let mut paths = Vec::new();
+        for step in steps.into_iter().map(|step| Self(vec![step])) {
+            match step.find(one).zip(step.find(other)) {
+                Some((one, other)) => paths.extend(
+                    Self::differing(one, other)
+                        .into_iter()
+                        .map(|it| Self([step.0.clone(), it.0].concat())),
+                ),
+                None => paths.push(step),
+            }
+        }
+        paths
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The step `*` stands for each element of a list.
     pub fn remove_from(&self, value: &mut Value) {
         remove(&self.0, value);
     }
@@ -48,6 +80,10 @@ fn remove(steps: &[String], value: &mut Value) {
                 remove(rest, inner);
             }
         }
+        ([first, rest @ ..], Value::List(values)) if first == "*" => match rest {
+            [] => Arc::make_mut(values).fill(Value::Null),
+            _ => Arc::make_mut(values).iter_mut().for_each(|element| remove(rest, element)),
+        },
         ([first, rest @ ..], Value::List(values)) => {
             let Ok(place) = first.parse::<usize>() else { return };
             match Arc::make_mut(values).get_mut(place) {

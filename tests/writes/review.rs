@@ -208,3 +208,93 @@ fn a_dry_run_mentions_an_open_intent_and_leaves_it_open() {
     project.run("run task.toml --dry-run").exits(0).prints("monday");
     assert_eq!((service.writes().len(), outcomes(&project.rows())), (1, vec!["PENDING".into()]));
 }
+
+#[test]
+fn a_lapsed_approval_names_the_fields_that_changed_and_those_can_be_ignored() {
+    for (ignore, exit) in [("", 3), ("read_back.ignore = ['json.version', 'json.images.*.url']", 0)]
+    {
+        let service = Service::sound();
+        let project = service.project(&format!("{}\n{ignore}", draft()));
+        service.records.change(1, json!({ "images": [{ "url": "/a?signed=1" }] }));
+        project.run("run task.toml").exits(3);
+        project.run("review approve 1").exits(0);
+        service.records.change(1, json!({ "images": [{ "url": "/a?signed=2" }] }));
+        let ended = project.run("resume").exits(exit);
+        if exit == 3 {
+            ended.prints("the record changed in json.version, json.images.0.url");
+        }
+    }
+}
+
+#[test]
+fn an_approval_outlasts_a_new_token_but_not_a_new_amount() {
+    for (second_price, writes) in [("20", 1), ("21", 0)] {
+        let service = Service::start(move |request, records| match request.path.as_str() {
+            "/form" => {
+                let price = if request.nth == 1 { "20" } else { second_price };
+                Reply::json(json!({ "csrf": format!("token-{}", request.nth), "price": price }))
+            }
+            _ => records.answer(request),
+        });
+        let form = "[[stage]]\nname = 'form'\nhttp.url = '{{ vars.api }}/form'\nsecret = 'json.csrf'\n[[stage]]";
+        let body = r#"json = { price = "{{ form.json.price }}" }, headers.x-csrf = "{{ form.json.csrf }}""#;
+        let task =
+            draft().replace("[[stage]]", form).replace(r#"json.price = "{{ vars.price }}""#, body);
+        let project = service.project(&task);
+        project.run("run task.toml").exits(3);
+        project.run("review approve 1").exits(0);
+        project.run("resume");
+        assert_eq!(service.writes().len(), writes);
+        assert!(service.writes().iter().all(|write| write.header("x-csrf") == "token-2"));
+    }
+}
+
+#[test]
+fn a_function_of_a_whole_reading_does_not_make_its_headers_part_of_the_record() {
+    let service = Service::start(|request, records| match request.method.as_str() {
+        "GET" => Reply::html(format!("<p>{}</p>", records.get(1)["price"].as_str().unwrap()))
+            .header("x-request-id", &request.nth.to_string()),
+        _ => records.answer(request),
+    });
+    let task = draft()
+        .replace("after.json.price == vars.price", "css(after, 'p')[0] == vars.price")
+        .replace("{{ before.json.price }}", "{{ css(before, 'p')[0] }}")
+        .replace(r#"was = "put.before.json.price", price = "put.after.json.price", "#, "")
+        .replace(r#"unchanged = ["json.deadline"]"#, "");
+    let project = service.project(&task);
+    project.run("run task.toml").exits(3);
+    project.run("review approve 1").exits(0);
+    project.run("resume").exits(0);
+    project.run("undo").exits(0);
+    assert_eq!(service.prices(1), ["10"]);
+}
+
+#[test]
+fn a_retry_of_a_refused_request_reads_again_first() {
+    let service = Service::on_write(|_, _| Reply::status(400));
+    let project = service.project(
+        r#"
+        escalation.when.cancelled = "has(order.json.cancelled)"
+        [[stage]]
+        name = "order"
+        http.url = "{{ vars.api }}/r/1"
+        [[stage]]
+        name = "refund"
+        effect = "idempotent"
+        http = { method = "POST", url = "{{ vars.api }}/r/1", json.refund = "{{ order.json.price }}" }
+        [[stage]]
+        name = "seen"
+        http.url = "{{ vars.api }}/r/1"
+        checks.refunded = "has(seen.json.refund)"
+        "#,
+    );
+    project.run("run task.toml").exits(3);
+    let sent = service.writes().len();
+    service.records.change(1, json!({ "cancelled": true }));
+    project.run("retry").exits(3);
+    assert_eq!(
+        (outcomes(&project.rows()), service.writes().len()),
+        (vec!["handed_over".to_owned()], sent)
+    );
+    project.run("fsck").exits(0);
+}
