@@ -24,6 +24,7 @@ use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
 use crate::expr::{EvalError, FieldPath, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
+use crate::secrets::Secrets;
 use crate::task::{ActionSpec, BrowserSpec, CustomSpec, HttpSpec, Stage};
 use crate::value::{Value, json};
 
@@ -180,15 +181,11 @@ impl<'a> Prepared<'a> {
         Hash(blake3::keyed_hash(&key.0, self.outgoing().whole().to_string().as_bytes()).into())
     }
 
-    /// As [`Self::identity`], without the secrets that the item's own stages have read. Those are
-    /// read again after an approval, and differ each time.
+    /// As [`Self::identity`], without the tokens that the item's stages have read.
     pub fn identity_for_approval(&self, key: &Hash, session: &ItemSession) -> Hash {
-        if session.private.is_empty() {
-            return self.identity(key);
-        }
         let whole = self.outgoing().whole().to_string();
         Hash(
-            blake3::keyed_hash(&key.0, &session.secrets.redact_known(whole.as_bytes().into()))
+            blake3::keyed_hash(&key.0, &session.tokens.redact_known(whole.as_bytes().into()))
                 .into(),
         )
     }
@@ -251,7 +248,11 @@ impl<'a> Prepared<'a> {
         {
             for path in &stage.secret {
                 if let Some(secret) = broken_json_with(path, &whole).or(path.find(&whole)) {
-                    add_secret(context.session, &format!("{}.{path}", stage.name), secret);
+                    let name = format!("{}.{path}", stage.name);
+                    add_secret(&context.session.secrets, &name, secret);
+                    if stage.token.contains(path) {
+                        add_secret(&context.session.tokens, &name, secret);
+                    }
                 }
             }
             add_credentials(
@@ -289,12 +290,12 @@ fn broken_json_with<'v>(path: &FieldPath, result: &'v Value) -> Option<&'v Value
     (is_broken && !is_page && lines.any(|line| line.starts_with(['{', '[']))).then_some(text)
 }
 
-fn add_secret(session: &ItemSession, name: &str, secret: &Value) {
+fn add_secret(secrets: &Secrets, name: &str, secret: &Value) {
     match secret {
-        Value::List(values) => values.iter().for_each(|value| add_secret(session, name, value)),
-        Value::Map(fields) => fields.values().for_each(|value| add_secret(session, name, value)),
+        Value::List(values) => values.iter().for_each(|value| add_secret(secrets, name, value)),
+        Value::Map(fields) => fields.values().for_each(|value| add_secret(secrets, name, value)),
         Value::Null | Value::Bool(_) => {}
-        _ => session.secrets.add_temporary(name, secret.to_string().trim()),
+        _ => secrets.add_temporary(name, secret.to_string().trim()),
     }
 }
 

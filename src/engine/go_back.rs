@@ -1,9 +1,9 @@
 //! Going back to a finished stage, to make its result or its files again.
 
+use super::ItemState;
 use super::write::SendState;
-use super::{FaultKind, ItemState};
 use crate::expr::StageId;
-use crate::task::{ActionSpec, Task};
+use crate::task::Task;
 
 impl ItemState {
     /// The first stage from `to` on that cannot be done again, because it wrote or may have.
@@ -14,18 +14,6 @@ impl ItemState {
         });
         let open = self.intent.as_ref().filter(|_| !is_absent).map(|intent| intent.stage);
         finished.map(|(id, _)| id).chain(open).find(|id| !task.stages[*id].is_repeatable())
-    }
-
-    /// Where to start again after a service has refused an idempotent request. Its intent is still
-    /// open, so a plain retry would send it again on reads that may be out of date.
-    pub fn stage_after_refusal(&self, task: &Task) -> Option<StageId> {
-        let stage = &task.stages[self.intent.as_ref()?.stage];
-        let is_refused = self.claim == Some(false)
-            && self.failed_action().is_some_and(|fault| fault.kind != FaultKind::InDoubt);
-        let first = self.last_write().map_or(0, |write| write + 1);
-        let is_request = matches!(stage.action, ActionSpec::Http(_));
-        (is_refused && is_request && stage.is_repeatable() && first < self.stages.len())
-            .then_some(first)
     }
 
     pub(super) fn may_go_back(&self, task: &Task, to: StageId) -> bool {

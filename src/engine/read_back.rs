@@ -43,7 +43,7 @@ impl<'a> RecordReading<'a> {
         let body = bodies.find(|body| **body != Value::Null).unwrap_or(&value);
         // The task may look beyond the body, at a header or a node.
         let nodes = FieldPath::parse("nodes");
-        let watched = self.read_back.watched.iter();
+        let watched = self.read_back.applied.reads().after_fields.iter();
         let beyond = watched
             .chain(&self.read_back.unchanged)
             .chain([&nodes])

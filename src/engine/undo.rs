@@ -91,12 +91,15 @@ pub fn record_state(
         }
         return RecordState::Overwritten("it is not as the write left it".to_owned());
     }
+    let restored =
+        read_back.undo.as_ref().map(|undo| undo.action.reads().before_fields).unwrap_or_default();
+    let applied = read_back.applied.reads();
     let harmed =
         read_back.unchanged.iter().filter(|path| path.find(before.value) != path.find(left.value));
     // A tag for `If-Match` is read from `before`, but no undo can bring it back.
-    let restored = read_back.restored.iter().filter(|path| !path.starts_with("headers"));
+    let restored = restored.iter().filter(|path| !path.starts_with("headers"));
     let fields: BTreeSet<&FieldPath> =
-        read_back.watched.iter().chain(restored).chain(harmed).collect();
+        applied.after_fields.iter().chain(restored).chain(harmed).collect();
     let unrestored =
         || fields.iter().copied().filter(|path| path.find(before.value) != path.find(now.value));
     let Some(rest) = differences(unrestored(), before.value, now.value) else {

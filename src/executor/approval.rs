@@ -3,7 +3,7 @@
 use super::ItemExecutor;
 use crate::actions::Prepared;
 use crate::engine::read_back::RecordReading;
-use crate::engine::{Blob, Decision, Event, Fault, Reason};
+use crate::engine::{Blob, Decision, Event, EvidenceRef, Fault, Reason};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
@@ -51,7 +51,7 @@ impl ItemExecutor {
         if before.is_absent() {
             return format!("{request} (now there is no such record)");
         }
-        let fields = before.read_back.watched.iter();
+        let fields = before.read_back.applied.reads().after_fields.iter();
         let fields: Vec<String> = fields
             .filter_map(|path| Some(format!("{path} is {}", path.find(before.value)?.excerpt())))
             .collect();
@@ -104,7 +104,10 @@ impl ItemExecutor {
                 "The approval has lapsed. Now waiting".to_owned()
             }
             Some(_) => {
-                format!("The approval has lapsed, because {}. Now waiting", self.why_lapsed(stage)?)
+                format!(
+                    "The approval has lapsed, because {}. Now waiting",
+                    self.why_lapsed(stage, &request.piece)?
+                )
             }
             None => "Waiting".to_owned(),
         }
@@ -120,34 +123,36 @@ impl ItemExecutor {
         Ok(Fault::halted(Reason::Approval, risks.label(), detail))
     }
 
-    /// Names the fields of the record that differ from those that the last draft was shown with.
-    fn why_lapsed(&self, stage: StageId) -> Result<String, Error> {
+    /// What differs from the last draft.
+    fn why_lapsed(&self, stage: StageId, request: &EvidenceRef) -> Result<String, Error> {
         let journal = self.journal.backend.journal(self.journal.number)?;
-        let events = journal.iter().rev().map(|record| &record.event);
-        let mut earlier =
-            events.skip_while(|it| !matches!(it, Event::Decision(Decision::Draft { .. })));
-        let shown = earlier.find_map(|event| match event {
+        let mut events = journal.iter().rev().map(|record| &record.event);
+        let shown_request = events.find_map(|event| match event {
+            Event::Decision(Decision::Draft { request, .. }) => Some(request),
+            _ => None,
+        });
+        let shown_record = events.find_map(|event| match event {
             Event::ReadBack(read) if read.stage == stage => Some(&read.pieces),
             _ => None,
         });
-        let (Some(shown), Some(read_back), Some(write), false) = (
-            shown,
-            self.task.stages[stage].read_back.as_deref(),
-            &self.journal.state.write,
-            self.journal.is_in_call(),
-        ) else {
+        if self.journal.is_in_call() {
             return Ok("the request or the record changed".to_owned());
-        };
-        let loader = self.journal.loader();
-        let then = RecordReading { read_back, value: &loader.result(&read_back.read, shown)? };
-        let now =
-            RecordReading { read_back, value: &loader.result(&read_back.read, &write.before)? };
-        Ok(match then.changed_fields(&now) {
-            Some(fields) => format!(
-                "the record changed in {fields}. What changes by itself belongs in `read_back.ignore`"
-            ),
-            None => "the request changed".to_owned(),
-        })
+        } else if shown_request != Some(request) {
+            return Ok("the request changed".to_owned());
+        }
+        if let Some(read_back) = self.task.stages[stage].read_back.as_deref()
+            && let Some((shown, write)) = shown_record.zip(self.journal.state.write.as_ref())
+        {
+            let read = |pieces| self.journal.loader().result(&read_back.read, pieces);
+            let then = RecordReading { read_back, value: &read(shown)? };
+            let now = RecordReading { read_back, value: &read(&write.before)? };
+            if let Some(fields) = then.changed_fields(&now) {
+                return Ok(format!(
+                    "the record changed in {fields}. What changes by itself belongs in `read_back.ignore`"
+                ));
+            }
+        }
+        Ok("a value that is not shown, such as a secret, changed".to_owned())
     }
 
     /// What an approval covers: all that is sent, the record as it was shown, and any newer run.

@@ -176,7 +176,8 @@ impl ItemExecutor {
             0 => self.idempotency_key(&purpose, content),
             _ => self.idempotency_key(&format!("{purpose} renewal {renewals}"), content),
         };
-        if self.journal.state.attempts <= 1 {
+        // With no read-back, an error does not show that an earlier send was not made.
+        if self.journal.state.attempts <= 1 || self.task.stages[stage].is_repeatable() {
             return Ok(key_after(0));
         }
         let journal = self.journal.backend.journal(self.journal.number)?;

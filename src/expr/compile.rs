@@ -136,6 +136,17 @@ impl Compiler<'_> {
         Ok(node)
     }
 
+    /// `css()` takes a whole reading of a record, but reads only its body.
+    fn lower_page(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node> {
+        let fields = match &tree.expr {
+            ast::Expr::Ident(name) if name == "before" => &mut self.reads.before_fields,
+            ast::Expr::Ident(name) if name == "after" => &mut self.reads.after_fields,
+            _ => return self.lower(tree, depth),
+        };
+        fields.extend(super::css::PAGE_FIELDS.map(FieldPath::parse));
+        self.lower_operand(tree, depth)
+    }
+
     /// Lowers without noting the path, since only the whole of `a.b.c` is worth showing.
     fn lower_operand(&mut self, tree: &IdedExpr, depth: u16) -> Result<Node> {
         if depth > MAX_DEPTH {
@@ -348,7 +359,14 @@ impl Compiler<'_> {
                 Ok(Node::Binary(operator, Box::new(sides), rules))
             }
             _ => {
-                let arguments = self.lower_all(arguments, depth)?;
+                let arguments = match arguments.as_slice() {
+                    [page, rest @ ..] if name == "css" => [
+                        vec![self.lower_page(page, depth)?],
+                        self.lower_all(rest.iter().copied(), depth)?,
+                    ]
+                    .concat(),
+                    _ => self.lower_all(arguments, depth)?,
+                };
                 let function = Function::resolve(name, &arguments, self.names)
                     .map_err(|(message, help)| self.error(message, name, help))?;
                 // Both are numbers, so 36 hours would be read as noon on 2 January 1970.

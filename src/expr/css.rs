@@ -16,10 +16,13 @@ pub fn compile(selector: &str) -> Result<Matcher, String> {
     Matcher::new(selector).map_err(|_| format!("{selector:?} is not a CSS selector"))
 }
 
+/// Where a result may have its page.
+pub const PAGE_FIELDS: [&str; 3] = ["html", "text", "stdout"];
+
 /// The HTML of a value that is text, or the result of a request, a page or a command.
 pub fn html_of(page: &Value) -> Option<&str> {
     let field = |name| page.get(name)?.as_str();
-    page.as_str().or_else(|| ["html", "text", "stdout"].into_iter().find_map(field))
+    page.as_str().or_else(|| PAGE_FIELDS.into_iter().find_map(field))
 }
 
 /// An element that lacks the attribute is left out.

@@ -62,10 +62,6 @@ impl FieldPath {
         paths
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// The step `*` stands for each element of a list.
     pub fn remove_from(&self, value: &mut Value) {
         remove(&self.0, value);

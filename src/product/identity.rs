@@ -66,7 +66,9 @@ impl Identity {
 /// Whether a product of this name is not what a price per `unit`, such as `kg` or `100 g`, buys.
 pub fn is_other_quantity(name: &str, unit: &str) -> bool {
     let (name, unit) = (name.to_lowercase(), unit.to_lowercase());
-    let is_sold_so = ["per ", "/", "/ "].iter().any(|per| name.contains(&format!("{per}{unit}")));
+    let is_sold_so = ["per ", "/", "/ "].iter().any(|per| name.contains(&format!("{per}{unit}")))
+        // "4 kg (€11/kg)" is not.
+        && crate::money::mentions(&name).iter().all(|amount| amount.sign.is_none());
     let measure = if unit.starts_with(char::is_numeric) { unit } else { format!("1 {unit}") };
     let words = |text: &str| {
         NameWords::of(

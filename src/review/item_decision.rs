@@ -57,10 +57,7 @@ impl ItemDecision<'_> {
             }
             Choice::Reject => Ok(answered(ReviewDecision::Reject, Verdict::Rejected)),
             Choice::Approve => Ok(only(ReviewDecision::Approve)),
-            Choice::Retry => Ok(only(match state.stage_after_refusal(&view.task) {
-                Some(stage) => ReviewDecision::ReopenFrom(stage),
-                None => ReviewDecision::Reopen,
-            })),
+            Choice::Retry => Ok(only(ReviewDecision::Reopen)),
             Choice::Settle { done } => view.settlement(number, state, *done)?.map(only),
             Choice::TakeBack => Ok(only(ReviewDecision::TakeBack)),
             Choice::Right => Ok(only(ReviewDecision::Answer { wrong: None, from_key: false })),

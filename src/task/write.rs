@@ -1,6 +1,5 @@
 //! How a write is proved: its read-back, and its undo.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::toml_tree::{Parsed, TomlEntry, TomlTable};
@@ -14,10 +13,6 @@ pub struct ReadBackSpec {
     /// The read, whose `expect` holds the codes that mean "no such record".
     pub read: Stage,
     pub applied: Expr,
-    /// The fields of the record that `applied` reads.
-    pub watched: BTreeSet<FieldPath>,
-    /// Those that `undo` puts back.
-    pub restored: BTreeSet<FieldPath>,
     pub unchanged: Vec<FieldPath>,
     /// Fields that change by themselves, such as a clock.
     pub ignore: Vec<FieldPath>,
@@ -74,20 +69,7 @@ impl ReadBackSpec {
             let table = Stage::auxiliary_table(undo, &["timeout"])?;
             Stage::auxiliary(&table, name, Effect::CheckFirst, &names)
         })?;
-        // A function such as `css()` takes a whole result, but reads only its body.
-        let has_field = |name: &&str| fields.iter().flatten().any(|field| field == name);
-        let body = ["html", "text", "stdout"].into_iter().find(has_field).unwrap_or_default();
-        let in_body = |paths: &BTreeSet<FieldPath>| {
-            let narrow =
-                |it: &FieldPath| if it.is_whole() { FieldPath::parse(body) } else { it.clone() };
-            paths.iter().map(narrow).collect()
-        };
         Ok(Some(Box::new(Self {
-            watched: in_body(&applied.reads().after_fields),
-            restored: undo
-                .as_ref()
-                .map(|it| in_body(&it.action.reads().before_fields))
-                .unwrap_or_default(),
             unchanged: stage.or_default("unchanged", paths)?,
             ignore: table.or_default("ignore", paths)?,
             settle,

@@ -54,7 +54,7 @@ fn a_price_per_unit_is_not_compared_with_another_quantity() {
     let shop = Server::start(move |_| Reply::html(page.clone()));
     let url = shop.url("/p/1");
     let names = [
-        "Gouda wheel 4 kg",
+        "Gouda wheel 4 kg (€11/kg)",
         "Gouda 1000 g",
         "Gouda 48+ 200 g slices per kg",
         "Gouda 14 cm",

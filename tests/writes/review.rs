@@ -228,7 +228,11 @@ fn a_lapsed_approval_names_the_fields_that_changed_and_those_can_be_ignored() {
 
 #[test]
 fn an_approval_outlasts_a_new_token_but_not_a_new_amount() {
-    for (second_price, writes) in [("20", 1), ("21", 0)] {
+    for (key, second_price, says) in [
+        ("token", "20", "1 of 1 verified"),
+        ("token", "21", "because the request changed"),
+        ("secret", "20", "such as a secret"),
+    ] {
         let service = Service::start(move |request, records| match request.path.as_str() {
             "/form" => {
                 let price = if request.nth == 1 { "20" } else { second_price };
@@ -236,15 +240,15 @@ fn an_approval_outlasts_a_new_token_but_not_a_new_amount() {
             }
             _ => records.answer(request),
         });
-        let form = "[[stage]]\nname = 'form'\nhttp.url = '{{ vars.api }}/form'\nsecret = 'json.csrf'\n[[stage]]";
+        let form = "[[stage]]\nname = 'form'\nhttp.url = '{{ vars.api }}/form'\nKEY = 'json.csrf'\n[[stage]]".replace("KEY", key);
         let body = r#"json = { price = "{{ form.json.price }}" }, headers.x-csrf = "{{ form.json.csrf }}""#;
         let task =
-            draft().replace("[[stage]]", form).replace(r#"json.price = "{{ vars.price }}""#, body);
+            draft().replace("[[stage]]", &form).replace(r#"json.price = "{{ vars.price }}""#, body);
         let project = service.project(&task);
         project.run("run task.toml").exits(3);
         project.run("review approve 1").exits(0);
-        project.run("resume");
-        assert_eq!(service.writes().len(), writes);
+        project.run("resume").prints(says);
+        assert_eq!(service.writes().len(), usize::from(says.contains("verified")));
         assert!(service.writes().iter().all(|write| write.header("x-csrf") == "token-2"));
     }
 }
@@ -270,11 +274,11 @@ fn a_function_of_a_whole_reading_does_not_make_its_headers_part_of_the_record() 
 }
 
 #[test]
-fn a_retry_of_a_refused_request_reads_again_first() {
-    let service = Service::on_write(|_, _| Reply::status(400));
+fn no_retry_gives_a_new_key_to_an_idempotent_write_that_may_have_been_made() {
+    let service =
+        Service::on_write(|request, _| Reply::status(if request.nth == 1 { 504 } else { 400 }));
     let project = service.project(
         r#"
-        escalation.when.cancelled = "has(order.json.cancelled)"
         [[stage]]
         name = "order"
         http.url = "{{ vars.api }}/r/1"
@@ -288,13 +292,9 @@ fn a_retry_of_a_refused_request_reads_again_first() {
         checks.refunded = "has(seen.json.refund)"
         "#,
     );
-    project.run("run task.toml").exits(3);
-    let sent = service.writes().len();
-    service.records.change(1, json!({ "cancelled": true }));
-    project.run("retry").exits(3);
-    assert_eq!(
-        (outcomes(&project.rows()), service.writes().len()),
-        (vec!["handed_over".to_owned()], sent)
-    );
-    project.run("fsck").exits(0);
+    for command in ["run task.toml", "retry", "retry --from order"] {
+        project.run(command).exits(3);
+    }
+    let keys = service.keys();
+    assert!(keys.len() > 6 && keys.iter().all(|key| *key == keys[0]), "{keys:?}");
 }

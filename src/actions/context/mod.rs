@@ -63,6 +63,8 @@ pub struct ItemSession {
     /// The whole results of the stages that have `secret` fields.
     pub(super) private: HashMap<StageId, Value>,
     pub(super) secrets: Secrets,
+    /// Those of them that a stage names in `token`.
+    pub(super) tokens: Secrets,
     pub(super) visited: Arc<Visited>,
 }
 

@@ -75,6 +75,10 @@ fn acceptance(
         let picked = candidates.into_iter().nth(number.get() - 1).ok_or_else(missing)?;
         (typed, at) = (picked.values, picked.at);
     }
+    if values.set.iter().any(|(name, _)| name == "price") {
+        // These were said of the picked amount.
+        typed.retain(|name, _| !["tax", "unit", "unit_price"].contains(&name.as_str()));
+    }
     typed.extend(values.set);
     Ok((if typed.is_empty() { Choice::Accept } else { Choice::Correct(typed) }, at))
 }

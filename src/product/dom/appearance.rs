@@ -142,7 +142,7 @@ impl Element<'_> {
         let is_transparent = styles().find_map(|style| {
             let mut declarations = style.split(';').filter_map(|one| one.split_once(':'));
             let (_, colour) = declarations.find(|(name, _)| name.trim() == "color")?;
-            Some(colour.trim() == "transparent")
+            Some(colour.trim_start().starts_with("transparent"))
         });
         let is_drawn =
             || styles().any(|it| it.contains("background-clip") || it.contains("text-shadow"));

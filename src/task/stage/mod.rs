@@ -36,6 +36,8 @@ pub struct Stage {
     pub max_age: Option<Duration>,
     /// The fields of its result that are never stored.
     pub secret: Vec<FieldPath>,
+    /// Those of `secret` that an approval does not cover.
+    pub token: Vec<FieldPath>,
     pub checks: Vec<Check>,
     /// False for a request whose `json` nothing in the task reads, so that it need not be parsed.
     pub needs_json: bool,

@@ -13,7 +13,7 @@ use crate::task::{
 };
 
 const RUN_KEYS: [&str; 7] = ["name", "when", "optional", "effect", "once_per", "autonomy", "say"];
-const RESULT_KEYS: [&str; 5] = ["timeout", "expect", "ground_truth", "secret", "checks"];
+const RESULT_KEYS: [&str; 6] = ["timeout", "expect", "ground_truth", "secret", "token", "checks"];
 
 /// The names that every expression has, and CEL's keywords.
 const RESERVED: &str = "item vars run previous secrets true false null in as break const continue \
@@ -83,6 +83,12 @@ impl Stage {
             _ => ActionSpec::parse(action, &action_names, earlier)?,
         };
         let effect = parse_effect(table, action, &spec)?;
+        let fields = spec.result_fields();
+        let paths = |key| {
+            table.or_default(key, |all| {
+                all.one_or_each(|it| write::parse_path(it, fields.as_deref()))
+            })
+        };
         let mut stage = Self {
             read_back: ReadBackSpec::parse(table, &name, effect, names)?,
             repeat,
@@ -96,10 +102,8 @@ impl Stage {
             max_age: None,
             needs_json: true,
             ground_truth: table.or_default("ground_truth", TomlEntry::flag)?,
-            secret: table.or_default("secret", |paths| {
-                let fields = spec.result_fields();
-                paths.one_or_each(|path| write::parse_path(path, fields.as_deref()))
-            })?,
+            secret: [paths("secret")?, paths("token")?].concat(),
+            token: paths("token")?,
             ..Self::bare(table, &name, spec, effect)?
         };
         stage.ensure_keys_fit(table)?;
@@ -151,6 +155,7 @@ impl Stage {
             max_age: None,
             needs_json: true,
             secret: Vec::new(),
+            token: Vec::new(),
             checks: Vec::new(),
         })
     }
@@ -187,7 +192,7 @@ impl Stage {
         forbid(&["say"], !self.writes(), "is for a stage that writes")?;
         forbid(&["autonomy"], draft && !self.writes(), "is for a stage that writes")?;
         forbid(&Repeat::KEYS, !(reads && plain), "is for a request or a command that reads")?;
-        forbid(&["secret"], !one_call, "is for one request or command with no read-back")?;
+        forbid(&["secret", "token"], !one_call, "is for one request or command with no read-back")?;
         forbid(&["read_back"], reuses_page, "leaves the page, so this stage needs its own `open`")
     }
 
