@@ -146,7 +146,7 @@ fn finding_of_wrong(run: &RunHeader, state: &ItemState, journal: &[Record]) -> O
     let verdict = match state.status {
         _ if state.reviewed.right != Some(false) => return None,
         Status::Accepted => Verdict::correcting(&withdrawn, &output),
-        _ if state.reason() == Some(Reason::FoundWrong) => {
+        _ if state.status == Status::Rejected || state.reason() == Some(Reason::FoundWrong) => {
             Verdict::wrong(&withdrawn, None, state.reviewed.keyed)
         }
         _ => return None,

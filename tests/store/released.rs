@@ -159,6 +159,15 @@ fn memory_is_filled_from_the_runs_of_format_1() {
 }
 
 #[test]
+fn a_result_that_format_1_found_wrong_and_rejected_is_not_verified_again() {
+    // The first was found wrong and rejected, the second only rejected, and the third left alone.
+    let project = unpack(include_bytes!("../stores/format-1-rejected.zip"));
+    project.run("run totals.toml").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["found_wrong", "found_wrong", "VERIFIED"]);
+    project.run("fsck").exits(0);
+}
+
+#[test]
 fn a_store_of_format_1_that_cannot_be_written_to_is_still_read() {
     let project = unpack(FORMAT_1);
     for (command, text) in [("report", "tuesday"), ("export", "10.37"), ("review list", "gone/2")] {
