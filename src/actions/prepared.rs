@@ -178,16 +178,17 @@ impl<'a> Prepared<'a> {
 
     /// The hash of all that would be sent. It is keyed, so that no secret can be guessed from it.
     pub fn identity(&self, key: &Hash) -> Hash {
-        Hash(blake3::keyed_hash(&key.0, self.outgoing().whole().to_string().as_bytes()).into())
+        self.hash_without(key, &Secrets::default())
     }
 
     /// As [`Self::identity`], without the tokens that the item's stages have read.
     pub fn identity_for_approval(&self, key: &Hash, session: &ItemSession) -> Hash {
+        self.hash_without(key, &session.tokens)
+    }
+
+    fn hash_without(&self, key: &Hash, left_out: &Secrets) -> Hash {
         let whole = self.outgoing().whole().to_string();
-        Hash(
-            blake3::keyed_hash(&key.0, &session.tokens.redact_known(whole.as_bytes().into()))
-                .into(),
-        )
+        Hash(blake3::keyed_hash(&key.0, &left_out.redact_known(whole.as_bytes().into())).into())
     }
 
     /// Whether some of what would be sent is missing from its evidence.

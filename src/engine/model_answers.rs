@@ -17,9 +17,7 @@ impl ItemState {
     pub(super) fn keep_answers(&mut self, task: &Task, first: StageId) {
         let results = self.stages.iter().zip(&task.stages).skip(first);
         let answered = results.filter(|(_, stage)| stage.llm().is_some());
-        let answers = answered.filter_map(|(result, _)| result.gathered.clone());
-        // The evidence of an answer that holds a secret does not have all of it.
-        self.kept_answers.extend(answers.filter(|answer| answer.session.is_none()));
+        self.kept_answers.extend(answered.filter_map(|(result, _)| result.gathered.clone()));
     }
 
     pub(super) fn discard_answers(&mut self, is_discarded: impl Fn(StageId) -> bool) {

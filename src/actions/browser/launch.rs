@@ -81,7 +81,10 @@ impl Browsers {
                     .unwrap_or_default()
             }),
             closes_connections: env.task.writing_stages().any(|stage| {
-                matches!(stage.action, ActionSpec::Browser(_)) && !stage.is_repeatable()
+                let undo = stage.read_back.as_ref().and_then(|it| it.undo.as_ref());
+                let mut writes = [stage].into_iter().chain(undo);
+                !stage.is_repeatable()
+                    && writes.any(|it| matches!(it.action, ActionSpec::Browser(_)))
             }),
             forbid: forbid.map_err(|cause| format!("cannot use `forbid`: {cause}"))?,
         };
