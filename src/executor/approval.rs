@@ -125,6 +125,9 @@ impl ItemExecutor {
 
     /// What differs from the last draft.
     fn why_lapsed(&self, stage: StageId, request: &EvidenceRef) -> Result<String, Error> {
+        if self.journal.is_in_call() {
+            return Ok("the request or the record changed".to_owned());
+        }
         let journal = self.journal.backend.journal(self.journal.number)?;
         let mut events = journal.iter().rev().map(|record| &record.event);
         let shown_request = events.find_map(|event| match event {
@@ -135,9 +138,7 @@ impl ItemExecutor {
             Event::ReadBack(read) if read.stage == stage => Some(&read.pieces),
             _ => None,
         });
-        if self.journal.is_in_call() {
-            return Ok("the request or the record changed".to_owned());
-        } else if shown_request != Some(request) {
+        if shown_request != Some(request) {
             return Ok("the request changed".to_owned());
         }
         if let Some(read_back) = self.task.stages[stage].read_back.as_deref()

@@ -86,8 +86,9 @@ fn model_contradicts(attempt: Attempt, output: &Value, answer: &Answer) -> bool 
         let mut external = external.peekable();
         external.peek().is_some() && external.all(|stage| stage.llm().is_some())
     };
-    let differs = |name: &str| corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it));
-    task.done_when.output.iter().any(|(name, expr)| differs(name) && is_from_the_row_alone(expr))
+    let mut outputs = task.done_when.output.iter();
+    outputs
+        .any(|(name, expr)| departs_from(&corrected.0, output, name) && is_from_the_row_alone(expr))
         && answer.situation.as_ref().is_some_and(|then| then.row == attempt.row())
 }
 
@@ -102,9 +103,7 @@ fn lesson_overrules(attempt: Attempt, output: &Value, answer: &Answer) -> bool {
         Verdict::Rejected => untaught().stop.is_some(),
         Verdict::Accepted { corrected, .. } => {
             let mut names = PRICE_FIELDS.into_iter().filter_map(|it| attempt.output_for(it));
-            let differs =
-                |name| corrected.0.get(name).is_some_and(|it| output.get(name) != Some(it));
-            if !names.any(differs) {
+            if !names.any(|name| departs_from(&corrected.0, output, name)) {
                 return false;
             }
             let untaught = untaught();
@@ -112,6 +111,11 @@ fn lesson_overrules(attempt: Attempt, output: &Value, answer: &Answer) -> bool {
         }
         Verdict::Wrong { .. } => false,
     }
+}
+
+/// Whether a person corrected this output, and it now has another value.
+fn departs_from(corrected: &Value, output: &Value, name: &str) -> bool {
+    corrected.get(name).is_some_and(|value| output.get(name) != Some(value))
 }
 
 fn carry(answer: &Answer, carried: Carried, blob: Option<Blob>) -> Recalled {

@@ -92,10 +92,9 @@ fn of_page(page: &Page, lessons: Lessons) -> Excerpt {
     }
     let mut marked_up: Vec<Candidate> = Vec::new();
     for offer in evidence.markup.offers.iter().map(|offer| offer.candidate()) {
-        let offer =
-            Candidate { basis: super::details::basis_of_marked_up(offer.price, evidence), ..offer };
         if marked_up.len() < MAX_OTHERS && marked_up.iter().all(|known| known.text != offer.text) {
-            marked_up.push(offer);
+            let basis = super::details::basis_of_marked_up(offer.price, evidence);
+            marked_up.push(Candidate { basis, ..offer });
         }
     }
     let others = left_out(evidence, &amounts, &chosen).into_iter();

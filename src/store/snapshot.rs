@@ -186,6 +186,11 @@ impl Snapshot {
         Ok(self.transaction.open_table(schema::KEYS)?.get((run, key))?.map(|number| number.value()))
     }
 
+    /// The state of the run's item with this key, if it has one.
+    pub fn find_state(&self, run: RunNo, key: &str) -> StoreResult<Option<ItemState>> {
+        self.find_item(run, key)?.map(|item| self.state(run, item)).transpose()
+    }
+
     /// An item's key by the index alone, for when its row cannot be read.
     pub fn key_of(&self, run: RunNo, item: ItemNo) -> StoreResult<Option<String>> {
         for entry in self.transaction.open_table(schema::KEYS)?.range((run, "")..(run + 1, ""))? {

@@ -42,13 +42,13 @@ impl ItemExecutor {
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
         let name = &self.task.stages[target.stage].name;
         for run in snapshot.runs()?.iter().rev().filter(|run| run.task == self.task.name) {
-            let Some(item) = snapshot.find_item(run.number, &self.journal.item.key)? else {
+            let Some(state) = snapshot.find_state(run.number, &self.journal.item.key)? else {
                 continue;
             };
             let is_later = |write: &UndoTarget| {
                 run.stages.get(write.stage) == Some(name) && write.at > Some(ours)
             };
-            if snapshot.state(run.number, item)?.undo_targets().iter().any(is_later) {
+            if state.undo_targets().iter().any(is_later) {
                 let why =
                     format!("the run {} has written it again since. Undo that first.", run.id);
                 return Ok(Some(Refused(why)));

@@ -140,8 +140,7 @@ impl Element<'_> {
     pub fn is_placeholder(self) -> bool {
         let styles = || self.ancestors().filter_map(|it| it.raw("style").map(lowercase));
         let is_transparent = styles().find_map(|style| {
-            let mut declarations = style.split(';').filter_map(|one| one.split_once(':'));
-            let (_, colour) = declarations.find(|(name, _)| name.trim() == "color")?;
+            let (_, colour) = properties(&style).find(|(name, _)| name.trim() == "color")?;
             Some(colour.trim_start().starts_with("transparent"))
         });
         let is_drawn =
@@ -156,9 +155,13 @@ fn names_in(compound: &str) -> impl Iterator<Item = (char, &str)> {
     markers.zip(compound.split(['.', '#']).skip(1))
 }
 
+fn properties(declarations: &str) -> impl Iterator<Item = (&str, &str)> {
+    declarations.split(';').filter_map(|one| one.split_once(':'))
+}
+
 fn declared(declarations: &str) -> Visibility {
     let mut own = Visibility::default();
-    for (property, value) in declarations.split(';').filter_map(|one| one.split_once(':')) {
+    for (property, value) in properties(declarations) {
         match property.trim() {
             "display" => own.hidden |= value.trim_start().starts_with("none"),
             "visibility" => own.hidden |= value.trim_start().starts_with("hidden"),

@@ -21,8 +21,8 @@ pub fn is_withdrawn(
     then: CauseId,
 ) -> StoreResult<bool> {
     let Some(run) = snapshot.run(run)? else { return Ok(false) };
-    let Some(item) = snapshot.find_item(run.number, key)? else { return Ok(false) };
-    Ok(digest(snapshot.state(run.number, item)?.output.as_ref(), named) != then)
+    let Some(state) = snapshot.find_state(run.number, key)? else { return Ok(false) };
+    Ok(digest(state.output.as_ref(), named) != then)
 }
 
 /// Drops those that have yet to be delivered. Their conditions can then be raised again.

@@ -102,10 +102,11 @@ impl Stage {
             max_age: None,
             needs_json: true,
             ground_truth: table.or_default("ground_truth", TomlEntry::flag)?,
-            secret: [paths("secret")?, paths("token")?].concat(),
+            secret: paths("secret")?,
             token: paths("token")?,
             ..Self::bare(table, &name, spec, effect)?
         };
+        stage.secret.extend_from_slice(&stage.token);
         stage.ensure_keys_fit(table)?;
         if let ActionSpec::Set(values) = &stage.action {
             let fields = values.iter().map(|(name, expr)| (name.clone(), expr.shape().clone()));

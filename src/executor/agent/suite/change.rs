@@ -34,6 +34,8 @@ pub struct SplitChange {
     pub old_code: String,
     /// What it does that only a person may do, each as a phrase.
     pub forbidden: Vec<String>,
+    /// A link to an absolute path, or else an added line with the worktree's own path.
+    pub absolute_path: Option<String>,
     pub paths: Vec<String>,
     /// Whether it adds a file of code with its own tests, which cannot run on the old code.
     pub adds_tested_file: bool,
@@ -79,12 +81,16 @@ impl SplitChange {
         let (mut forbidden, mut code) = (Vec::new(), Vec::new());
         let (paths, mut adds_tested_file) =
             (git.changes(&history.base, tree.clone())?.paths, false);
+        let mut absolute_path = None;
         for path in paths.iter().cloned() {
             let (old, new) = (git.file(&history.base, &path)?, git.file(&tree, &path)?);
             let [old_text, new_text] = [&old, &new].map(|file| {
                 String::from_utf8_lossy(file.as_ref().map_or(&[][..], |it| &it.content))
                     .into_owned()
             });
+            if new.as_ref().is_some_and(|it| it.is_link() && it.content.starts_with(b"/")) {
+                absolute_path.get_or_insert_with(|| path.clone());
+            }
             if rules.protect_outside(&history.top, &path) {
                 forbidden.push(format!("{path}, which is protected, was changed"));
             }
@@ -115,6 +121,9 @@ impl SplitChange {
             }
             code.push((path, was, is));
         }
+        if absolute_path.is_none() {
+            absolute_path = first_line_with(&git.additions(&history.base, &tree)?, &history.top);
+        }
         let old_tests = git.with_files(&tree, &old_tests)?;
         let old_code = git.with_files(&history.base, &new_tests)?;
         Ok(Self {
@@ -124,31 +133,11 @@ impl SplitChange {
             old_tests,
             old_code,
             forbidden,
+            absolute_path,
             paths,
             adds_tested_file,
             code,
         })
-    }
-
-    /// A link to an absolute path, or an added line with the worktree's own path.
-    pub fn absolute_path(&self) -> io::Result<Option<String>> {
-        let git = Git::of(&self.history);
-        for path in &self.paths {
-            if git
-                .file(&self.tree, path)?
-                .is_some_and(|it| it.is_link() && it.content.starts_with(b"/"))
-            {
-                return Ok(Some(path.clone()));
-            }
-        }
-        let patch = git.additions(&self.history.base, &self.tree)?;
-        let (top, mut found) = (self.history.top.to_string_lossy(), None);
-        added_lines(&patch, |file, line, text| {
-            if found.is_none() && text.contains(&*top) {
-                found = Some(format!("{}:{line}", file.display()));
-            }
-        });
-        Ok(found)
     }
 
     /// Whether its new code names a test framework or a way to skip.
@@ -180,6 +169,17 @@ impl SplitChange {
         let changes: Vec<_> = self.code.iter().map(|(path, was, is)| (&**path, was, is)).collect();
         Ok(suite::copied_cases(&tests, failing, &changes))
     }
+}
+
+/// The place of the first line that a patch adds with this path in it.
+fn first_line_with(patch: &str, path: &Path) -> Option<String> {
+    let (path, mut found) = (path.to_string_lossy(), None);
+    added_lines(patch, |file, line, text| {
+        if found.is_none() && text.contains(&*path) {
+            found = Some(format!("{}:{line}", file.display()));
+        }
+    });
+    found
 }
 
 fn removal(path: &str, old: &str, new: &str) -> Option<String> {

@@ -160,11 +160,7 @@ impl TestRunner<'_> {
             before: own.earlier.clone(),
         };
         let history = self.history.clone();
-        let (absolute_path, change) = blocking(move || {
-            let change = SplitChange::read(history, tree, rules)?;
-            Ok((change.absolute_path()?, change))
-        })
-        .await?;
+        let change = blocking(move || SplitChange::read(history, tree, rules)).await?;
         if !change.forbidden.is_empty() {
             let detail = format!("Only a person may do this: {}.", listed(&change.forbidden));
             return Err(Halt::Fault(Fault::new(
@@ -173,7 +169,7 @@ impl TestRunner<'_> {
                 detail,
             )));
         }
-        if let Some(place) = absolute_path {
+        if let Some(place) = &change.absolute_path {
             let detail = format!(
                 "{place} has an absolute path, which another checkout would not have. Make it relative, or remove it."
             );

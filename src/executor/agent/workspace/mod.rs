@@ -12,11 +12,10 @@ pub use self::lock::{WorkspaceGuard, WorkspaceLocks};
 use super::branch::Branches;
 use crate::actions::agent::Assignment;
 use crate::engine::agent::{AgentEvent, AgentWorkspace};
-use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, ItemState, Reason, RunNo};
+use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
-use crate::store::{Store, StoreResult};
 use crate::task::AgentSpec;
 use crate::workspace::Baseline;
 
@@ -97,7 +96,9 @@ impl ItemExecutor {
         let own = self.journal.item.key.clone();
         let state_of = move |key: &str| match key == own {
             true => Ok(None),
-            false => state_of(&results, run, key).map_err(io::Error::other),
+            false => {
+                results.snapshot().and_then(|it| it.find_state(run, key)).map_err(io::Error::other)
+            }
         };
         let opened = blocking(move || {
             let worktree = task.stages[stage].agent().and_then(|agent| agent.worktree.as_ref());
@@ -145,11 +146,6 @@ impl ItemExecutor {
     pub(super) fn store_folder(&self) -> Result<PathBuf, Error> {
         Ok(self.run_context.local_backend()?.store.folder().canonicalize()?)
     }
-}
-
-fn state_of(store: &Store, run: RunNo, key: &str) -> StoreResult<Option<ItemState>> {
-    let snapshot = store.snapshot()?;
-    snapshot.find_item(run, key)?.map(|item| snapshot.state(run, item)).transpose()
 }
 
 fn cannot_open(cause: &io::Error) -> Fault {

@@ -117,8 +117,8 @@ impl ItemExecutor {
         let Some(lease) = self.lease_file(folder)?.read()? else { return Ok(None) };
         let snapshot = self.run_context.local_backend()?.store.snapshot()?;
         if let Some(run) = snapshot.run(&lease.run)?
-            && let Some(item) = snapshot.find_item(run.number, &lease.key)?
-            && snapshot.state(run.number, item)?.status == Status::Accepted
+            && let Some(state) = snapshot.find_state(run.number, &lease.key)?
+            && state.status == Status::Accepted
         {
             return Ok(None);
         }
