@@ -5,7 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::checks::{CheckFindings, Checker, names};
-use super::command_id::{Placed, exec_line, hidden_failure};
+use super::command_id::{Placed, exec_line};
+use super::hidden_failure::hidden_failure;
 use super::receipt::{Lookup, Receipt, Receipts};
 use super::statement::CommandClaim;
 use super::status::builds_or_runs;

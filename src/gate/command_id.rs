@@ -1,15 +1,10 @@
 //! Writing a command as one line, and recognising it however it was quoted or wrapped.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::calls::{SHELLS, is_assignment, parse, plain_chain, program};
+use super::calls::{SHELLS, is_assignment, plain_chain, program};
 use super::receipt::Receipt;
 use crate::hash::Hash;
-
-const MAX_NESTED_SHELLS: usize = 8;
 
 /// A command and its folder. `cd web && npm test` is `npm test` in `web`.
 pub struct Placed {
@@ -64,82 +59,6 @@ impl Placed {
         let is_there = self.folder.is_none() || self.folder == receipt.placed().folder;
         self.whole == receipt.command || is_there && self.is_command_of(receipt)
     }
-}
-
-/// The arguments that run a shell's script so that a pipe fails if any part of it does.
-pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
-    let ([shell, option, script], true) = (words, has_pipe(&operators(script_of(words)?))) else {
-        return None;
-    };
-    // Debian's `sh` has no such option.
-    let shell = if matches!(program(shell), "sh" | "dash") { "bash" } else { shell };
-    Some([shell, "-o", "pipefail", option, script].map(String::from).into())
-}
-
-/// If a part of the command can fail while the whole succeeds: what to do about it.
-pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    hidden_in_shell(&receipt.arguments, receipt.pipefail, 0)
-}
-
-/// In the script that one command gives to a shell.
-fn hidden_in_shell(words: &[String], has_pipefail: bool, depth: usize) -> Option<&'static str> {
-    if depth > MAX_NESTED_SHELLS {
-        return Some("Run it with fewer shells inside each other");
-    } else if let [eval, script @ ..] = words
-        && eval == "eval"
-    {
-        let shell = ["sh".to_owned(), "-c".to_owned(), script.join(" ")];
-        return hidden_in_shell(&shell, has_pipefail, depth);
-    }
-    let words = &words[words.iter().position(|it| SHELLS.contains(&program(it)))?..];
-    let is_option = |word: &String, letter| {
-        word.starts_with('-') && !word.starts_with("--") && word.contains(letter)
-    };
-    let at = words.iter().position(|word| is_option(word, 'c'))?;
-    let source = words[at + 1..].iter().find(|word| *word != "--")?;
-    let script = operators(source);
-    let stops =
-        script.starts_with("set -e") || words[..=at].iter().any(|word| is_option(word, 'e'));
-    let sets_pipefail = words[..at].iter().any(|it| it == "pipefail")
-        || script.contains("set ") && script.contains("pipefail");
-    let earlier = script.rsplit_once([';', '\n']).map(|(earlier, _)| earlier);
-    let mut alternatives = script.split("||").skip(1).map(str::trim_start);
-    if has_pipe(&script) && !has_pipefail && !sets_pipefail {
-        Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
-    } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
-        Some("Take out its `||`")
-    } else if earlier.is_some_and(|earlier| !stops || earlier.contains("&&")) {
-        // `set -e` does not stop at a failure before an `&&`.
-        Some("Join all of its parts with `&&`, or use only `;` after `set -e;`")
-    } else if ignores_background_job(&script) {
-        Some("Run its parts one after another")
-    } else {
-        let commands = parse(source, Path::new("")).commands;
-        commands.iter().find_map(|command| hidden_in_shell(&command.words, false, depth + 1))
-    }
-}
-
-/// A server may be started with `&`, if what follows tests it.
-fn ignores_background_job(operators: &str) -> bool {
-    let chain = operators.replace("&&", ";").replace(')', ";");
-    let bare = [">&", "<&", "&>", "|&"].iter().fold(chain, |text, it| text.replace(it, ">"));
-    let Some((_, rest)) = bare.rsplit_once('&') else { return false };
-    let mut programs =
-        rest.split(['\n', ';']).map(|it| it.split_whitespace().next().unwrap_or(":"));
-    programs.clone().any(|program| program == "wait")
-        || programs.all(|program| [":", "echo", "printf", "sleep", "true"].contains(&program))
-}
-
-/// A script without its quoted and escaped text.
-fn operators(script: &str) -> String {
-    static QUOTED: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*""#).ok());
-    let bare = QUOTED.as_ref().map(|quoted| quoted.replace_all(script, "_"));
-    bare.as_deref().unwrap_or(script).trim().trim_end_matches(';').to_owned()
-}
-
-fn has_pipe(operators: &str) -> bool {
-    operators.replace("||", "").contains('|')
 }
 
 /// A command's ID, which all equivalent commands share.

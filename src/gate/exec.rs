@@ -13,7 +13,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Project;
-use super::command_id::{identify, with_pipefail};
+use super::command_id::identify;
+use super::hidden_failure::with_pipefail;
 use super::journal::GateJournal;
 use super::receipt::Receipt;
 use super::tree_hash::TreeHash;

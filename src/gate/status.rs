@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Project;
 use super::calls::{Impact, Pattern, Patterns};
 use super::command_id::join;
+use super::known_commands::{BUILDS, STARTS, TESTS, always_succeeds, is_among};
 use super::receipt::{Receipt, Receipts};
 use super::settings::GateSettings;
 use super::task_runs::{self, TaskRun, TaskTarget};
@@ -15,26 +16,6 @@ use super::tree_hash::TreeHash;
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::task::Task;
-
-const BUILDS: &[&str] = &[
-    "cargo build|b|check|clippy",
-    "cargo test|bench --no-run",
-    "go build|vet",
-    "cc|gcc|g++|c++|clang|clang++|rustc|javac|tsc|ninja|webpack|esbuild|py_compile|compileall|build|build.sh",
-    "cmake --build",
-    "npm|pnpm|yarn|bun|make|just ** build|build:*|compile|all|typecheck",
-    "docker|dotnet|swift|zig|uv|poetry|vite|next|hugo|mkdocs|bazel|gradle|gradlew build|assemble",
-    "mvn|mvnw|mix ** compile|package",
-];
-const RUNS: &[&str] = &[
-    "cargo test|t|run|r|nextest|bench",
-    "go|dotnet|swift|zig|deno|bazel|mix test|run",
-    "npm|pnpm|yarn|bun|make|just|rake|gradle|gradlew|mvn|mvnw ** test|test:*|check|verify|start|e2e",
-    "pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|bats|test.sh|*_test.sh|*-test.sh",
-    "playwright|cypress test|run",
-    "python|python3|node|ruby|perl|php|tsx|bun *.py|*.js|*.mjs|*.cjs|*.ts|*.rb|*.pl|*.php",
-    "node --test",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -69,8 +50,8 @@ struct StatusEvidence {
 }
 
 pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus, Error> {
-    let (settings, tree) = (project.settings()?, TreeHash::read(project)?.hash());
-    let receipts = Receipts::read(project, vec![tree])?;
+    let (settings, tree) = (project.settings()?, TreeHash::read(project)?);
+    let receipts = Receipts::read(project, vec![tree.hash()])?;
     let of_receipt = |(run, receipt): &(_, Receipt)| StatusEvidence {
         state: shown_by(project, receipt, &settings),
         passed: receipt.exit == 0,
@@ -84,7 +65,7 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus,
     let chosen = task.or(settings.task);
     let names = match &chosen {
         Some(task) => vec![task.clone()],
-        None => task_runs::tasks_run_on(project, tree)?,
+        None => task_runs::tasks_run_on(project, &tree)?,
     };
     let mut live_run = None;
     for name in names {
@@ -95,7 +76,7 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus,
         if task.assurance.live.is_some() && live_run.is_none() {
             live_run = Some(TaskTarget::live(project, name, &[])?.line());
         }
-        for TaskRun { run, task: then, passed } in task_runs::latest_runs(project, &task, tree)? {
+        for TaskRun { run, task: then, passed } in task_runs::latest_runs(project, &task, &tree)? {
             let state = if is_live(&then) { State::VerifiedLive } else { State::RunLocally };
             let what = match &passed {
                 Ok(at) => format!("the task {} passed at {at} ({run})", task.name),
@@ -121,7 +102,7 @@ pub fn status(project: &Project, task: Option<PathBuf>) -> Result<ProjectStatus,
     };
     let next = (!done).then(|| next.to_owned());
     evidence.sort_by_key(|one| one.state);
-    Ok(ProjectStatus { state, done, tree, evidence, next })
+    Ok(ProjectStatus { state, done, tree: tree.hash(), evidence, next })
 }
 
 fn is_live(task: &Task) -> bool {
@@ -142,22 +123,20 @@ pub(super) fn builds_or_runs(
 fn shown_by(project: &Project, receipt: &Receipt, settings: &GateSettings) -> State {
     let plain = Patterns { builtin: false, ..Patterns::default() };
     let state = |words: &[String]| {
-        let among = |own: &[String], known: &[&str]| {
-            let mut patterns = own.iter().map(String::as_str).chain(known.iter().copied());
-            patterns.any(|pattern| Pattern(pattern).begins(words))
-        };
+        let is_set_in = |own: &[String]| own.iter().any(|pattern| Pattern(pattern).begins(words));
         let is_own = words.first().is_some_and(|program| {
             let path = project.root.join(&receipt.folder).join(program);
             path.is_file() && project.inside(&path).is_some()
         });
         match words {
-            _ if among(&[], &["* --version|--help|--collect-only|--list|--dry-run"]) => {
+            _ if is_among(&["* --version|--help|--collect-only|--list|--dry-run"], words) => {
                 State::Edited
             }
-            _ if among(&settings.runs, &[]) => State::RunLocally,
-            _ if among(&settings.builds, BUILDS) => State::Builds,
+            _ if receipt.exit == 0 && always_succeeds(words) => State::Edited,
+            _ if is_set_in(&settings.runs) => State::RunLocally,
+            _ if is_set_in(&settings.builds) || is_among(BUILDS, words) => State::Builds,
             [make] if make == "make" => State::Builds,
-            _ if is_own || among(&[], RUNS) => State::RunLocally,
+            _ if is_own || is_among(TESTS, words) || is_among(STARTS, words) => State::RunLocally,
             _ => State::Edited,
         }
     };

@@ -1,5 +1,6 @@
 //! Which working tree a run was made on, and whether a task has passed on the current one.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::command_id::join;
@@ -102,19 +103,23 @@ pub struct TaskRun {
     pub passed: Result<Timestamp, String>,
 }
 
-/// The stores that `run` may have used: that of the root, and that of the current folder.
-fn stores(project: &Project) -> Result<Vec<Store>, Error> {
-    let mut folders = vec![project.store.clone()];
-    if project.store.ends_with(DEFAULT_STORE) && project.folder != project.root {
-        folders.push(project.folder.join(DEFAULT_STORE));
+/// The stores that `run` may have used. By default, it makes one in whichever folder it is run from.
+fn stores(project: &Project, tree: &TreeHash) -> Result<Vec<Store>, Error> {
+    let mut folders = BTreeSet::from([project.store.clone()]);
+    if project.store.ends_with(DEFAULT_STORE) {
+        let in_tree: BTreeSet<&Path> = tree.paths().flat_map(|it| it.ancestors().skip(1)).collect();
+        let all =
+            in_tree.into_iter().map(|it| project.root.join(it)).chain([project.folder.clone()]);
+        folders.extend(all.map(|folder| folder.join(DEFAULT_STORE)).filter(|it| it.is_dir()));
     }
     folders.iter().map(|folder| journal::existing(folder)).filter_map(Result::transpose).collect()
 }
 
 /// The latest run of a task with each set of variables, the latest first.
-pub fn latest_runs(project: &Project, task: &Task, tree: Hash) -> Result<Vec<TaskRun>, Error> {
+pub fn latest_runs(project: &Project, task: &Task, tree: &TreeHash) -> Result<Vec<TaskRun>, Error> {
     let mut runs = Vec::new();
-    let snapshots = stores(project)?.iter().map(Store::snapshot).collect::<Result<Vec<_>, _>>()?;
+    let snapshots =
+        stores(project, tree)?.iter().map(Store::snapshot).collect::<Result<Vec<_>, _>>()?;
     for snapshot in &snapshots {
         let own = snapshot.runs()?.into_iter().filter(|run| run.task == task.name);
         runs.extend(own.map(|run| (snapshot, run)));
@@ -136,7 +141,7 @@ pub fn latest_runs(project: &Project, task: &Task, tree: Hash) -> Result<Vec<Tas
                     Err("did its work in a worktree, and not on this tree".to_owned())
                 }
                 true if has_own_inputs(snapshot, &run, &manifest, task)? => {
-                    passed_on(snapshot, &run, tree)?
+                    passed_on(snapshot, &run, tree.hash())?
                 }
                 true => Err("had other inputs than the task's own".to_owned()),
                 false => Err("was of another version of the task".to_owned()),
@@ -148,13 +153,13 @@ pub fn latest_runs(project: &Project, task: &Task, tree: Hash) -> Result<Vec<Tas
 }
 
 /// The tasks that have been run on this tree, by their files or bundled names.
-pub fn tasks_run_on(project: &Project, tree: Hash) -> Result<Vec<PathBuf>, Error> {
-    let mut tasks = Vec::new();
-    for store in stores(project)? {
+pub fn tasks_run_on(project: &Project, tree: &TreeHash) -> Result<Vec<PathBuf>, Error> {
+    let (mut tasks, hash) = (Vec::new(), tree.hash());
+    for store in stores(project, tree)? {
         let snapshot = store.snapshot()?;
         for run in snapshot.runs()?.into_iter().rev() {
             let executions = snapshot.executions(run.number)?;
-            if executions.iter().any(|execution| execution.trees == Some((tree, tree))) {
+            if executions.iter().any(|execution| execution.trees == Some((hash, hash))) {
                 let definition = snapshot.manifest(run.number)?.definition;
                 let task = file_of(&definition).map(|file| project.inside(&file).unwrap_or(file));
                 let task = task.unwrap_or_else(|| definition.label.into());

@@ -117,6 +117,7 @@ fn the_task_of_the_settings_is_held_to_its_live_target_and_with_none_the_gate_de
 #[test]
 fn status_climbs_only_as_far_as_the_receipts_go() {
     let project = with_task(edited()).file("build.sh", "").file("broken_test.sh", "exit 1");
+    let project = project.file("Makefile", "test:\n\tfalse\n").file("docs/notes", "");
     let state = || {
         let status = project.json("status");
         assert_eq!(status["done"], status["state"] == "verified_live");
@@ -126,6 +127,7 @@ fn status_climbs_only_as_far_as_the_receipts_go() {
         ("true", "edited"),
         ("$0 exec -- true", "edited"),
         ("$0 exec -- 'sh broken_test.sh || true'", "edited"),
+        ("$0 exec -- make -i test", "edited"),
         ("$0 exec -- sh build.sh", "builds"),
         ("$0 exec -- sh greet.sh", "run_locally"),
         ("! $0 exec -- sh broken_test.sh", "builds"),
@@ -133,6 +135,11 @@ fn status_climbs_only_as_far_as_the_receipts_go() {
         ("$0 run smoke.toml", "run_locally"),
         ("$0 run smoke.toml --var site=production", "verified_live"),
         ("git add -A && git commit -qm Mend", "verified_live"),
+        (
+            "echo down > build/production; cd docs; ! $0 run ../smoke.toml --var site=production",
+            "run_locally",
+        ),
+        ("printf up > build/production; $0 run smoke.toml --var site=production", "verified_live"),
         ("echo down > build/production; ! $0 run smoke.toml --var site=production", "run_locally"),
         ("echo >> greet.sh", "edited"),
     ] {

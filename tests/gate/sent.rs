@@ -201,6 +201,7 @@ fn a_failing_command_supports_no_claim_of_success() {
 #[test]
 fn a_pipe_or_a_list_hides_no_failure() {
     let project = packages().file("b/lib.sh", "x=2\n");
+    let project = project.file("Makefile", "test:\n\tfalse\nlint:\n\ttrue\n");
     project.run_args(&["exec", "--", "cd b && sh test.sh | tail -1"]).exits(1);
     for line in [
         "sh b/test.sh || true",
@@ -210,6 +211,11 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "false &",
         "false & echo started 2>&1",
         "(false &)",
+        "false & ls",
+        "cd b && CI=1 sh test.sh 2>&1 & git --version",
+        "make -i test",
+        "env CI=1 make -skn -j2 test",
+        "cd . && make --ignore-errors test",
         "cd .&&(bash -c -- 'false || true')",
         "eval 'false || true'",
         &format!("{}true", "eval ".repeat(50)),
@@ -221,10 +227,14 @@ fn a_pipe_or_a_list_hides_no_failure() {
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": line, "exit": 0 }] }));
         refuses(&project, "command", "can exit 0 though a part of it fails");
     }
-    let sound = "set -e; cd a; sh test.sh | sed 's/a||b/;/'; echo a | grep -cE 'a|b'";
-    project.run_args(&["exec", "--", sound]).exits(0);
-    declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": sound, "exit": 0 }] }));
-    project.run("gate").exits(0);
+    for sound in [
+        "set -e; cd a; sh test.sh | sed 's/a||b/;/'; echo a | grep -cE 'a|b'",
+        "sh a/lib.sh & make -Iinclude --no-print-directory lint",
+    ] {
+        project.run_args(&["exec", "--", sound]).exits(0);
+        declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": sound, "exit": 0 }] }));
+        project.run("gate").exits(0);
+    }
 }
 
 #[test]

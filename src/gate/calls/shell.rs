@@ -19,6 +19,8 @@ pub struct SimpleCommand {
     pub input: Option<String>,
     /// The files that its output is redirected to.
     pub outputs: Vec<String>,
+    /// Whether it is part of a job that `&` starts.
+    pub is_background: bool,
 }
 
 /// The simple commands of a script, and how well it could be read.
@@ -99,7 +101,15 @@ impl Reader {
         if kind == "command_substitution" && written.starts_with('`') {
             self.read_backquotes(written, depth);
         } else {
-            children(node).into_iter().for_each(|child| self.visit(child, source, depth + 1));
+            let mut previous_start = self.script.commands.len();
+            for child in children(node) {
+                if child.kind() == "&" {
+                    let job = self.script.commands.iter_mut().skip(previous_start);
+                    job.for_each(|command| command.is_background = true);
+                }
+                previous_start = self.script.commands.len();
+                self.visit(child, source, depth + 1);
+            }
         }
         match kind {
             "command" => self.command(node, source),
@@ -129,7 +139,12 @@ impl Reader {
         {
             self.folder.push(target);
         }
-        self.script.commands.push(SimpleCommand { words, folder, input, outputs: Vec::new() });
+        self.script.commands.push(SimpleCommand {
+            words,
+            folder,
+            input,
+            ..SimpleCommand::default()
+        });
     }
 
     /// The grammar gives a redirection the words after it, which are really the command's.

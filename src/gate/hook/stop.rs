@@ -48,7 +48,7 @@ pub fn stop(
         }
     };
     let task = target.load(&project)?;
-    let runs = task_runs::latest_runs(&project, &task, TreeHash::read(&project)?.hash())?;
+    let runs = task_runs::latest_runs(&project, &task, &TreeHash::read(&project)?)?;
     let why = match (runs.iter().find(|run| run.task.vars == task.vars), runs.first()) {
         (Some(same), _) => match same.passed.clone().and_then(|at| ensure_recent(at, within)) {
             Ok(()) => return Ok(HookAnswer::LetThrough),

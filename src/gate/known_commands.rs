@@ -1,0 +1,50 @@
+//! The commands that are known to build, test or start a project.
+
+use super::calls::{Pattern, program};
+
+pub const BUILDS: &[&str] = &[
+    "cargo build|b|check|clippy",
+    "cargo test|bench --no-run",
+    "go build|vet",
+    "cc|gcc|g++|c++|clang|clang++|rustc|javac|tsc|ninja|webpack|esbuild|py_compile|compileall|build|build.sh",
+    "cmake --build",
+    "npm|pnpm|yarn|bun|make|just ** build|build:*|compile|all|typecheck",
+    "docker|dotnet|swift|zig|uv|poetry|vite|next|hugo|mkdocs|bazel|gradle|gradlew build|assemble",
+    "mvn|mvnw|mix ** compile|package",
+];
+pub const TESTS: &[&str] = &[
+    "cargo test|t|nextest|bench",
+    "go|dotnet|swift|zig|deno|bazel|mix test",
+    "npm|pnpm|yarn|bun|make|just|rake|gradle|gradlew|mvn|mvnw ** test|test:*|check|verify|e2e",
+    "pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|bats|test.sh|*_test.sh|*-test.sh",
+    "playwright|cypress test|run",
+    "node --test",
+];
+pub const STARTS: &[&str] = &[
+    "cargo run|r",
+    "go|dotnet|swift|zig|deno|bazel|mix run",
+    "npm|pnpm|yarn|bun|make|just|rake|gradle|gradlew|mvn|mvnw ** start",
+    "python|python3|node|ruby|perl|php|tsx|bun *.py|*.js|*.mjs|*.cjs|*.ts|*.rb|*.pl|*.php",
+];
+const ALWAYS_SUCCEEDING: &[&str] = &[
+    "make|gmake --ignore-errors|--dry-run|--just-print|--recon|--touch",
+    "just -n|--dry-run",
+    "mvn|mvnw -fn|--fail-never|-Dmaven.test.failure.ignore|-DtestFailureIgnore",
+    "* --exit-zero",
+];
+/// The short options of `make` whose value may follow at once, as in `-Cinstall`.
+const MAKE_OPTIONS_WITH_VALUES: &str = "CEfIjloOW";
+
+pub fn is_among(patterns: &[&str], words: &[String]) -> bool {
+    patterns.iter().any(|pattern| Pattern(pattern).begins(words))
+}
+
+/// Whether an option makes the command exit with 0, whatever fails.
+pub fn always_succeeds(words: &[String]) -> bool {
+    let is_make = words.first().is_some_and(|first| matches!(program(first), "make" | "gmake"));
+    let clusters = words.iter().filter_map(|word| word.strip_prefix('-'));
+    let mut letters = clusters.flat_map(|cluster| {
+        cluster.chars().take_while(|it| *it != '-' && !MAKE_OPTIONS_WITH_VALUES.contains(*it))
+    });
+    is_among(ALWAYS_SUCCEEDING, words) || is_make && letters.any(|letter| "int".contains(letter))
+}
