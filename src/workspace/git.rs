@@ -254,6 +254,16 @@ impl Git {
         line(indexed().arg("write-tree"))
     }
 
+    /// The files and folders of a worktree that `tree` does not hold, such as those that git ignores.
+    pub fn paths_outside(&self, tree: &str) -> io::Result<Vec<PathBuf>> {
+        let scratch = tempfile::tempdir()?;
+        run(self.indexed(scratch.path()).args(["read-tree", tree]))?;
+        let others = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory"];
+        let listed = run(self.indexed(scratch.path()).args(others))?;
+        let paths = listed.split(|byte| *byte == 0).filter(|path| !path.is_empty());
+        Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
+    }
+
     /// Makes a worktree hold `tree` and nothing else. Never for a folder of the user's.
     pub fn reset_to(&self, tree: &str) -> io::Result<()> {
         let scratch = tempfile::tempdir()?;

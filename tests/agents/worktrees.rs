@@ -117,6 +117,34 @@ fn a_person_can_mend_parked_work_in_its_worktree_and_retry() {
 }
 
 #[test]
+fn ignored_files_that_a_person_left_in_a_parked_worktree_are_kept() {
+    for agent in ["echo 'echo 6' >sum.sh", "[ -e notes.local ] && mend"] {
+        let project = mending(PROTECT, WORKTREE, agent);
+        project.run("run task.toml").exits(3);
+        let folder = worktree(&project);
+        project.write(&format!("{folder}/sum.sh"), "echo 5\n");
+        project.write(&format!("{folder}/notes.local"), "one\n");
+        project.write(&format!("{folder}/my/plan.local"), "two\n");
+        project.run("retry").exits(0).logs("were moved to");
+        assert_eq!(files_changed(&project, "1-1"), "sum.sh");
+        project.shell(&format!("cd {folder}.ignored-* && cat notes.local my/*")).prints("one\ntwo");
+    }
+}
+
+#[test]
+fn a_secret_that_was_caught_is_not_committed_by_a_retry_that_does_not_know_it() {
+    let stage = format!("{WORKTREE}\nagent.pass_env = ['SHOP_TOKEN']");
+    let agent = "mend; [ -z \"$SHOP_TOKEN\" ] || echo \"used $SHOP_TOKEN\" >debug";
+    let project = mending(PROTECT, &stage, agent);
+    project.shell("SHOP_TOKEN=Zq81xk20PLm3377 $0 run task.toml").exits(3);
+    project.run("retry").exits(3);
+    project.explains("1", "debug:1 holds a secret");
+    assert!(!project.git("log --all --patch").contains("Zq81xk20PLm3377"));
+    project.write(&format!("{}/debug", worktree(&project)), "used a token\n");
+    project.run("retry").exits(0);
+}
+
+#[test]
 fn a_workspace_below_the_top_starts_from_the_named_commit() {
     let stage = "agent.workspace = 'repo/app'\nagent.worktree.from = 'old'";
     let project = mending(PROTECT, stage, "[ ! -e newer ] && mend");

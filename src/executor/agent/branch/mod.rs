@@ -2,6 +2,7 @@
 
 mod chain;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use crate::engine::agent::{Commit, GitHistory};
 use crate::error::Error;
 use crate::executor::ItemExecutor;
 use crate::expr::StageId;
+use crate::hash::Hash;
 use crate::store::RunId;
 use crate::task::Worktree;
 use crate::text::shorten;
@@ -31,6 +33,8 @@ pub struct Branches {
     chain: bool,
     subject: String,
     run: String,
+    /// Whether the worktree has been left to a person, who may have put files of their own there.
+    was_handed_over: bool,
     started: Timestamp,
 }
 
@@ -57,6 +61,7 @@ impl Branches {
             chain: worktree(stage).is_some_and(|worktree| worktree.chain),
             subject: shorten(&format!("{}: {key}", header.task).replace(char::is_control, " "), 72),
             run: header.id.to_string(),
+            was_handed_over: journal.state.flags.escalated,
             started: header.started,
             store,
         })
@@ -91,8 +96,30 @@ impl Branches {
     pub fn freeze(&self, history: &GitHistory) -> io::Result<String> {
         let git = Git::of(history);
         let tree = git.snapshot(&history.top, Some(&history.base))?;
+        if self.was_handed_over {
+            self.move_aside(&history.top, &git.paths_outside(&tree)?)?;
+        }
         git.reset_to(&tree)?;
         self.frozen_file().write(&tree).map(|()| tree)
+    }
+
+    fn move_aside(&self, top: &Path, paths: &[PathBuf]) -> io::Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let name = format!("{}.ignored-", self.item);
+        let folder = tempfile::Builder::new().prefix(&name).tempdir_in(&self.home)?.keep();
+        for path in paths {
+            let target = folder.join(path);
+            std::fs::create_dir_all(target.parent().unwrap_or(&folder))?;
+            std::fs::rename(top.join(path), target)?;
+        }
+        tracing::warn!(
+            "files that git ignores are no part of the work of {:?}, and were moved to {}",
+            self.key,
+            folder.display()
+        );
+        Ok(())
     }
 
     /// The tree that is being checked, if one is.
@@ -189,6 +216,11 @@ impl Branches {
     /// The tree that an agent which works in place has left.
     pub fn left_in_place(&self) -> StateFile<String> {
         StateFile::at(self.home.join(format!("{}.left", self.item)))
+    }
+
+    /// The hashes of the worktree's lines that were found to hold a secret.
+    pub fn secret_lines(&self) -> StateFile<HashSet<Hash>> {
+        StateFile::at(self.home.join(format!("{}.secrets", self.item)))
     }
 
     fn frozen_file(&self) -> StateFile<String> {

@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::executor::agent::branch::Branches;
 use crate::executor::{Interrupted, ItemExecutor};
 use crate::expr::StageId;
+use crate::hash::Hash;
 use crate::workspace::{Changes, Git, added_lines};
 
 impl ItemExecutor {
@@ -147,22 +148,40 @@ impl ItemExecutor {
         id: StageId,
         tree: &str,
     ) -> Option<String> {
-        let (history, tree) = (self.worktree(id)?, tree.to_owned());
-        let patch = match blocking(move || Git::of(&history).additions(&history.base, &tree)).await
-        {
-            Ok(patch) => patch,
-            Err(cause) => return Some(format!("the work cannot be searched for secrets: {cause}")),
-        };
+        let history = self.worktree(id)?;
+        let found = self.search_for_secret(id, history, tree.to_owned()).await;
+        found.unwrap_or_else(|cause| {
+            Some(format!("the work cannot be searched for secrets: {cause}"))
+        })
+    }
+
+    /// Remembers the lines that it finds, since a `retry` may run without the secret in its environment.
+    async fn search_for_secret(
+        &mut self,
+        id: StageId,
+        history: GitHistory,
+        tree: String,
+    ) -> Result<Option<String>, Error> {
+        let patch = blocking(move || Git::of(&history).additions(&history.base, &tree)).await?;
+        let remembered = Branches::new(self, id)?.secret_lines();
+        let mut secret_lines = remembered.read()?.unwrap_or_default();
         let (context, mask, mut found) = (self.context(id), Mask::of_tokens(), None);
         added_lines(&patch, |file, line, text| {
             // A file in UTF-16 has a zero beside each letter.
             let text = text.replace('\0', "");
-            if found.is_none() && (context.holds_known_secret(&text) || mask.find(&text).is_some())
+            let hash = Hash::of(text.trim().as_bytes());
+            if secret_lines.contains(&hash)
+                || context.holds_known_secret(&text)
+                || mask.find(&text).is_some()
             {
-                found = Some(format!("{}:{line} holds a secret", file.display()));
+                secret_lines.insert(hash);
+                found.get_or_insert_with(|| format!("{}:{line} holds a secret", file.display()));
             }
         });
-        found
+        if found.is_some() {
+            remembered.write(&secret_lines)?;
+        }
+        Ok(found)
     }
 
     /// A `once` agent's result may be an earlier run's, in a worktree that this item never watched.
@@ -186,7 +205,10 @@ impl ItemExecutor {
         for (id, history) in own.collect::<Vec<_>>() {
             self.journal.commit().await?;
             let branches = Branches::new(self, id)?;
-            let remove = move || Git::of(&history).remove_worktree().and(branches.forget_frozen());
+            let remove = move || {
+                let removed = Git::of(&history).remove_worktree();
+                removed.and(branches.forget_frozen()).and(branches.secret_lines().remove())
+            };
             if let Err(cause) = blocking(remove).await {
                 tracing::warn!("could not remove a worktree: {cause}");
             }
