@@ -1,5 +1,7 @@
 //! What a page's request is for, by the words in its address.
 
+use std::borrow::Cow;
+
 use serde_json::Value as Json;
 use url::{Url, form_urlencoded};
 
@@ -47,6 +49,9 @@ const OTHER_PART_WORDS: [&str; 10] = [
 const OPTIONAL_WORDS: [&str; 7] =
     ["member", "customer", "account", "user", "loyalty", "history", "alert"];
 const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
+const STOCK_WORDS: [&str; 3] = ["stock", "inventory", "availability"];
+/// Words in the address of a request about stock that does not say whether one can order now.
+const OTHER_STOCK_WORDS: [&str; 5] = ["alert", "notif", "back", "pickup", "stockist"];
 /// The operations by which WooCommerce and PrestaShop give the price of a variant.
 const VARIANT_OPERATIONS: [&str; 2] = ["get_variation", "product/refresh"];
 /// The last word in the address of a request for a product's data, as in `/api/products/7`.
@@ -69,11 +74,15 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn of(request: &Request, page: Option<&Url>) -> Self {
-        let Ok(url) = Url::parse(&request.url) else { return Self::default() };
+        Self::at(&request.url, request.post_data.as_deref().unwrap_or_default(), page)
+    }
+
+    pub fn at(url: &str, body: &str, page: Option<&Url>) -> Self {
+        let Ok(url) = Url::parse(url) else { return Self::default() };
         // The page's own name says nothing: a garden cart is not the cart.
         let name = page.and_then(|page| page.path_segments()?.rfind(|it| it.contains('-')));
         let name = name.and_then(|name| name.split('.').next()).unwrap_or_default();
-        let form = form_urlencoded::parse(request.post_data.as_deref().unwrap_or("").as_bytes());
+        let form = form_urlencoded::parse(body.as_bytes()).chain(multipart_fields(body));
         let parameters = url.query_pairs().chain(form);
         let names = parameters.filter(|(name, _)| OPERATION_PARAMETERS.contains(&&**name));
         Self {
@@ -108,6 +117,14 @@ impl Endpoint {
             && !has_word(&self.operation, &OPTIONAL_WORDS)
     }
 
+    pub fn is_for_stock(&self) -> bool {
+        let has = |words: &[&str]| has_word(&self.path, words) || has_word(&self.operation, words);
+        has(&STOCK_WORDS)
+            && !has(&OTHER_STOCK_WORDS)
+            && !self.is_background()
+            && !self.is_other_part()
+    }
+
     pub fn names_a_price(&self) -> bool {
         self.is_for_a_price() || has_word(&self.path, &OFFER_WORDS)
     }
@@ -117,6 +134,14 @@ impl Endpoint {
         let words = parts.flat_map(|part| part.split(|c: char| !c.is_ascii_alphabetic()));
         words.filter(|word| !word.is_empty())
     }
+}
+
+/// The names and first lines of the fields, as a browser writes them.
+fn multipart_fields(body: &str) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
+    body.split("form-data; name=\"").skip(1).filter_map(|part| {
+        let (name, value) = part.split_once("\"\r\n\r\n")?;
+        Some((name.into(), value.lines().next()?.into()))
+    })
 }
 
 /// Whether the body is a GraphQL query about prices, or a batch with one.

@@ -14,6 +14,7 @@ pub enum CdpEvent {
     RequestSent(RequestSent),
     ResponseReceived(ResponseReceived),
     RequestEnded(RequestEnded),
+    SocketCreated(SocketCreated),
     FrameAttached(InFrame),
     NavigationRequested(NavigationRequested),
     NavigationStarted(NavigationStarted),
@@ -35,9 +36,11 @@ impl CdpEvent {
             "Inspector.targetCrashed" | "Inspector.detached" => Ok(Self::Crashed),
             "Network.requestWillBeSent" => from_str(params).map(Self::RequestSent),
             "Network.responseReceived" => from_str(params).map(Self::ResponseReceived),
-            "Network.loadingFinished" | "Network.loadingFailed" => {
-                from_str(params).map(Self::RequestEnded)
-            }
+            // A stream stays open, so its first message is its answer.
+            "Network.loadingFinished"
+            | "Network.loadingFailed"
+            | "Network.eventSourceMessageReceived" => from_str(params).map(Self::RequestEnded),
+            "Network.webSocketCreated" => from_str(params).map(Self::SocketCreated),
             "Page.frameAttached" => from_str(params).map(Self::FrameAttached),
             "Page.frameRequestedNavigation" => from_str(params).map(Self::NavigationRequested),
             "Page.frameStartedNavigating" => from_str(params).map(Self::NavigationStarted),
@@ -59,6 +62,7 @@ pub enum Resource {
     #[serde(alias = "XHR")]
     Fetch,
     Script,
+    EventSource,
     #[serde(alias = "CSPViolationReport")]
     Ping,
     #[default]
@@ -91,6 +95,21 @@ pub struct Paused {
     pub resource_type: Resource,
     pub network_id: Option<String>,
     pub redirected_request_id: Option<String>,
+    /// Present if it has been answered, and the reply is what is held.
+    pub response_headers: Option<Vec<HeaderEntry>>,
+    /// Present if it was to be held at its reply, and got none.
+    pub response_error_reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct HeaderEntry {
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Deserialize)]
+pub struct SocketCreated {
+    pub url: String,
 }
 
 #[derive(Deserialize)]

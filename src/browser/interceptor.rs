@@ -11,6 +11,7 @@ use url::{Origin, Url};
 
 use super::cdp::CdpClient;
 use super::events::{CdpEvent, Paused, Resource, TargetInfo};
+use super::held_reply;
 use super::policy::{BlockReason, Policy, Purpose};
 use super::state::{PageState, Tracker, update};
 
@@ -66,6 +67,12 @@ impl Interceptor {
 
     pub fn handle(&self, session: Option<&str>, event: CdpEvent) {
         match event {
+            CdpEvent::RequestPaused(paused)
+                if paused.response_headers.is_some() || paused.response_error_reason.is_some() =>
+            {
+                let owner = self.owner_of(&paused);
+                tokio::spawn(held_reply::release(self.cdp.clone(), paused, owner));
+            }
             CdpEvent::RequestPaused(paused) => self.decide(&paused),
             CdpEvent::TargetCreated(created) => self.adopt(created.target_info),
             CdpEvent::DialogOpened(dialog) => {
@@ -99,16 +106,24 @@ impl Interceptor {
         }
     }
 
+    fn owner_of(&self, paused: &Paused) -> Option<Tracker> {
+        self.tracker(|tab| tab.tracker.borrow().parts.contains(&paused.frame_id))
+    }
+
     fn decide(&self, paused: &Paused) {
-        let owner = self.tracker(|tab| tab.tracker.borrow().parts.contains(&paused.frame_id));
-        let allowed = match owner {
-            Some(owner) => update(&owner, |state| self.allows(paused, state)),
+        let owner = self.owner_of(paused);
+        let allowed = match &owner {
+            Some(owner) => update(owner, |state| self.allows(paused, state)),
             // A request that no page owns gets the rights of a page that only reads.
             None => self.allows(paused, &mut PageState::default()),
         };
         let id = &paused.request_id;
         if allowed {
-            self.cdp.post(None, "Fetch.continueRequest", self.continuation(paused));
+            let mut continuation = self.continuation(paused);
+            if owner.is_some_and(|owner| held_reply::is_wanted(paused, &owner.borrow())) {
+                continuation["interceptResponse"] = true.into();
+            }
+            self.cdp.post(None, "Fetch.continueRequest", continuation);
         } else {
             tracing::debug!(method = paused.request.method, "blocked a request of the browser");
             // Any other reason would replace the document with an error page.

@@ -17,6 +17,7 @@ pub struct PriceRequests {
     open: HashMap<String, OpenRequest>,
     /// How they failed, by their addresses without the query. A later request there replaces it.
     failed: BTreeMap<String, String>,
+    /// What the first request that was blocked means, and what to do about it.
     blocked: Option<String>,
 }
 
@@ -36,7 +37,8 @@ impl PriceRequests {
         if self.open.len() < MAX_REMEMBERED {
             let is_own_site = page.is_some_and(|page| is_same_site(page, &request.url));
             let endpoint = Endpoint::of(request, page);
-            self.open.insert(id, OpenRequest { url, endpoint, is_own_site });
+            // A request that is redirected is still for what it first asked.
+            self.open.entry(id).or_insert(OpenRequest { url, endpoint, is_own_site });
         }
     }
 
@@ -71,7 +73,7 @@ impl PriceRequests {
         endpoint.is_for_a_price() && same.count() == 1
     }
 
-    fn fail(&mut self, id: &str, how: String) {
+    pub fn fail(&mut self, id: &str, how: String) {
         let Some(OpenRequest { url, endpoint, is_own_site }) = self.open.remove(id) else { return };
         let matters = endpoint.is_for_a_price()
             || is_own_site && !endpoint.is_background() && !endpoint.is_other_part();
@@ -82,10 +84,27 @@ impl PriceRequests {
 
     pub fn block(&mut self, request: &Request, page: Option<&Url>) {
         let endpoint = Endpoint::of(request, page);
-        if request.method == "POST"
-            && (endpoint.names_a_price() || endpoint.is_for_product() || queries_a_price(request))
-        {
-            self.blocked.get_or_insert_with(|| request.url.chars().take(MAX_URL_CHARS).collect());
+        let is_own_site = page.is_some_and(|page| is_same_site(page, &request.url));
+        let what = match request.method.as_str() {
+            "POST" if endpoint.names_a_price() || endpoint.is_for_product() => "price",
+            "POST" if queries_a_price(request) => "price",
+            "POST" if is_own_site && endpoint.is_for_stock() => "stock",
+            _ => return,
+        };
+        self.blocked.get_or_insert(format!(
+            "a POST to {:.MAX_URL_CHARS$} may change the {what}, and was blocked. \
+             If it only reads, add its path to `read_posts`",
+            request.url
+        ));
+    }
+
+    pub fn block_socket(&mut self, url: &str, page: Option<&Url>) {
+        if Endpoint::at(url, "", page).is_for_the_public_price() {
+            self.blocked.get_or_insert(format!(
+                "the WebSocket {:.MAX_URL_CHARS$} may change the price, \
+                 and a stage that only reads cannot open one",
+                without_query(url)
+            ));
         }
     }
 
@@ -100,11 +119,8 @@ impl PriceRequests {
 
     /// Fails if a request was blocked, or has failed. Only the second is worth another attempt.
     pub fn ensure_answered(&self) -> Result<()> {
-        if let Some(url) = &self.blocked {
-            return Err(PageError::Unsettled(format!(
-                "a POST to {url} may change the price, and was blocked. \
-                 If it only reads, add its path to `read_posts`"
-            )));
+        if let Some(why) = &self.blocked {
+            return Err(PageError::Unsettled(why.clone()));
         }
         match self.failed.first_key_value() {
             Some((url, how)) => {

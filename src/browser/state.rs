@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use url::{Origin, Url};
 
+use super::endpoint::Endpoint;
 use super::error::PageError;
 use super::events::{CdpEvent, Frame, Paused, RequestSent, Resource, ResponseReceived};
 use super::policy::{BlockReason, Blocked, Mode};
@@ -121,9 +122,15 @@ impl PageState {
                 Resource::Document if sent.frame_id.as_ref() == Some(&self.main_frame) => {
                     self.navigate(sent);
                 }
-                Resource::Fetch | Resource::Script => self.begin_request(sent),
+                Resource::Fetch | Resource::Script | Resource::EventSource => {
+                    self.begin_request(sent)
+                }
                 _ => {}
             },
+            CdpEvent::SocketCreated(socket) if self.mode == Mode::Read => {
+                let page = self.document.as_ref().map(|page| &page.url);
+                self.requests.block_socket(&socket.url, page);
+            }
             CdpEvent::ResponseReceived(received) => self.receive(received),
             CdpEvent::RequestEnded(ended) => {
                 self.requests.end(&ended.request_id, ended.error_text.as_deref());
@@ -168,8 +175,14 @@ impl PageState {
     fn begin_request(&mut self, sent: RequestSent) {
         let url = &sent.request.url;
         let page = self.document.as_ref().map(|page| &page.url);
-        let is_own_site = page.is_some_and(|page| is_same_site(page, url));
-        if sent.resource == Resource::Fetch || is_own_site && !sent.loader_id.is_empty() {
+        let may_change_price = match sent.resource {
+            Resource::Script => {
+                page.is_some_and(|page| is_same_site(page, url)) && !sent.loader_id.is_empty()
+            }
+            Resource::EventSource => Endpoint::of(&sent.request, page).is_for_the_public_price(),
+            _ => true,
+        };
+        if may_change_price {
             self.requests.begin(sent.request_id, &sent.request, page);
         }
     }

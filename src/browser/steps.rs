@@ -53,6 +53,13 @@ impl Step {
     }
 }
 
+/// When the options that were chosen are looked at again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    BeforeInput,
+    BeforeReading,
+}
+
 /// A script's answer when it is asked to act.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,7 +79,7 @@ enum Outcome {
 impl Page {
     pub async fn perform(&self, step: &Step, deadline: Instant) -> Result<()> {
         if matches!(step, Step::Click(_) | Step::Press(_)) {
-            self.ensure_choices_hold(deadline).await?;
+            self.ensure_choices_hold(Moment::BeforeInput, deadline).await?;
         }
         let mut waiting_for = None;
         let performing = self.retry_step(step, deadline, &mut waiting_for);
@@ -85,11 +92,15 @@ impl Page {
     }
 
     /// Fails if the page has put another option in place of one that was chosen since the last call.
-    pub async fn ensure_choices_hold(&self, deadline: Instant) -> Result<()> {
+    pub async fn ensure_choices_hold(&self, moment: Moment, deadline: Instant) -> Result<()> {
         if !update(&self.channel().tracker, |state| std::mem::take(&mut state.has_choice)) {
             return Ok(());
         }
-        let look = self.on_document(|world| async move { world.call("takeLostChoice", &[]).await });
+        let is_before_input = &[json!(moment == Moment::BeforeInput)];
+        let look =
+            self.on_document(
+                |world| async move { world.call("takeLostChoice", is_before_input).await },
+            );
         let lost: Option<String> = self.within(deadline, "looking at the options", look).await?;
         lost.map_or(Ok(()), |why| Err(PageError::NotFound(why)))
     }

@@ -54,6 +54,12 @@ pub fn read(html: &str, url: &Url, selectors: &Selectors, today: NaiveDate) -> R
     read_with(Source { html, url, selectors, today }, &[])
 }
 
+/// Why the page is a login or a bot check, if it is one.
+pub fn block_page(html: &str, url: &Url, today: NaiveDate) -> Option<Doubt> {
+    let doubt = read(html, url, &Selectors::default(), today).doubt;
+    doubt.filter(|doubt| doubt.kind == DoubtKind::Blocked)
+}
+
 /// Reads a page of a shop that has been taught these lessons.
 pub fn read_with(source: Source, lessons: &[Lesson]) -> Reading {
     let reading = source.examine(|page| assemble::reading(page, lesson::Lessons(lessons)));

@@ -92,6 +92,26 @@ fn the_state_of_the_button_is_a_verified_output() {
 }
 
 #[test]
+fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
+    let prices = [
+        "<p class=price data-drawn='.99'>€39</p>",
+        "<p class=price data-drawn=99>€39</p>",
+        "<p class=price>€39<span data-drawn=99></span></p>",
+        "<p class=price data-drawn='*'>€39</p>",
+    ];
+    let shop = Server::start(move |request| match request.number() {
+        0 => Reply::status(404),
+        number => {
+            let style = "<style>[data-drawn]::after { content: attr(data-drawn) }</style>";
+            Reply::html(page("Teapot", &format!("{style}{}{BUTTON}", prices[number - 1])))
+        }
+    });
+    let project = Project::with_urls(&shop.products(prices.len()));
+    project.run(BROWSE).exits(0);
+    assert_eq!(column(&project.rows(), "price"), ["39.99", "39.99", "39.99", "39"]);
+}
+
+#[test]
 fn a_page_that_leads_elsewhere_or_to_a_login_is_not_a_success() {
     let login = "<form><input name=email><input type=password><button>Sign in</button></form>";
     let shop = Server::start(move |request| match request.number() {

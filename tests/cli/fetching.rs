@@ -186,6 +186,16 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("post('/?wc-ajax=get_variation', {})", "null"),
         ("get('/graphql/403?operationName=ProductPrice')", "null"),
         ("get('/api/garden-cart/503')", "null"),
+        ("get('/ajax.php', { method: 'POST', body: form('action', 'get_price') })", "null"),
+        ("post('/api/inventory', {})", "null"),
+        ("post('/api/back-in-stock', {})", "59.00"),
+        ("first(new WebSocket('/live/prices'))", "null"),
+        ("first(new WebSocket('/live/chat'))", "59.00"),
+        ("first(new EventSource('/stream/prices'))", "47.20"),
+        ("get('/api/price/challenge')", "null"),
+        ("get('/api/price/moved')", "null"),
+        ("fetch('/api/price/fragment').then((reply) => reply.text())", "47.20"),
+        ("get('/api/price/dropped')", "null"),
         (
             "get('/ajax.php', { method: 'POST', body: 'action=load_related_products&page=/prices' })",
             "59.00",
@@ -200,14 +210,25 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("post('/graphql', { query: 'query { consent }' })", "59.00"),
         ("new Promise(() => new Worker('/chunks/worker'))", "59.00"),
     ];
-    let shop = Server::start(move |request| match request.path.as_str() {
+    let shop = Server::start(move |request| {
+        match request.path.as_str() {
         path if path.starts_with("/p/") => late_price(&format!(
             "const get = (url, how) => fetch(url, how).then((reply) => reply.json());
             const post = (url, body) => get(url, {{ method: 'POST', body: JSON.stringify(body) }});
+            const form = (name, value) => {{ const all = new FormData(); all.set(name, value); return all }};
+            const first = (source) => new Promise((go) => source.onmessage = go);
             {}.then(() => price.ariaBusy = 'false')",
             cases[request.number() - 1].0
         )),
-        "/api/dropped" => Reply::dropped(),
+        "/api/dropped" | "/api/price/dropped" => Reply::dropped(),
+        "/api/price/challenge" => Reply::html("<h1>Checking your browser</h1>"),
+        "/api/price/fragment" => Reply::html("<b>€47.20</b> <a href=/login>Log in</a> for more"),
+        "/api/price/moved" => Reply::redirect("/signin"),
+        "/signin" => Reply::html(page("Sign in", "<form><input type=password></form>")),
+        "/stream/prices" => {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            Reply::of("text/event-stream", "data: 47.20\n\n")
+        }
         "/api/flaky" if request.nth == 1 => Reply::status(503),
         "/api/flaky" => Reply::text("1"),
         "/chunks/slow" | "/chunks/worker" | "/api/price/slow" => {
@@ -215,6 +236,7 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
             Reply::of("text/javascript", "")
         }
         path => Reply::status(path.split(['/', '?']).find_map(|it| it.parse().ok()).unwrap_or(404)),
+    }
     });
     let urls: Vec<_> =
         (1..=cases.len()).map(|it| shop.url(&format!("/p/garden-cart/{it}"))).collect();

@@ -8,7 +8,7 @@ use super::request::{BrowserRequest, BrowserStep};
 use super::{Exchange, PageAdmission};
 use crate::actions::http::{block_page_fault, status_fault};
 use crate::actions::{ActionContext, ActionOutcome};
-use crate::browser::{Loaded, Mode, Page, PageError, SecretTest, Step};
+use crate::browser::{Loaded, Mode, Moment, Page, PageError, SecretTest, Step};
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason, SessionPart};
 use crate::net::{AdmitError, HostFailure, HostFailureKind, bad_certificate};
 
@@ -124,7 +124,7 @@ impl Visit<'_> {
                 BrowserStep::Step(Step::Click(_) | Step::Select(..) | Step::Press(_))
             );
         }
-        let held = self.page.ensure_choices_hold(self.deadline).await;
+        let held = self.page.ensure_choices_hold(Moment::BeforeReading, self.deadline).await;
         // A choice that is a write's last input is the write itself, and its list may then reset.
         if self.context.stage.writes() {
             return Ok(());

@@ -14,7 +14,7 @@ use crate::credentials;
 use crate::engine::{Blob, EvidenceKind, Fault, FaultKind, Reason};
 use crate::expr::{LOSSY_TEXT, UNDECODABLE};
 use crate::html::{self, Decoded};
-use crate::product::{self, DoubtKind, Selectors};
+use crate::product;
 use crate::task::Task;
 use crate::time;
 use crate::value::{Value, json};
@@ -136,9 +136,7 @@ pub fn status_fault(url: &str, status: u16, html: impl Fn() -> String) -> Option
 
 /// The fault of a page that is a login or a bot check.
 pub fn block_page_fault(url: &str, html: &str) -> Option<Fault> {
-    let doubt =
-        product::read(html, &Url::parse(url).ok()?, &Selectors::default(), time::today()).doubt;
-    let wall = product_fault(&doubt.filter(|doubt| doubt.kind == DoubtKind::Blocked)?);
+    let wall = product_fault(&product::block_page(html, &Url::parse(url).ok()?, time::today())?);
     Some(Fault { kind: FaultKind::Permanent(Reason::Blocked), ..wall })
 }
 

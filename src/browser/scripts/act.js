@@ -94,7 +94,9 @@ function misfit(field, text) {
  */
 function isOtherAmount(text, value) {
   const [typed, held] = [text, value].map((it) => TYPED_AMOUNT.exec(it.trim()));
-  if (!typed || !held) return false;
+  if (!typed || !held) return Boolean(typed?.[3]) && value.trim() === '';
+  // The point of 1.250 may be a decimal one.
+  if (/^\d+\.\d{3}$/.test(typed[2]) && /^\d{4,}$/.test(held[2])) return true;
   const number = (/** @type {string[]} */ [, sign, whole, cents]) =>
     Number(`${sign}${whole.replace(/\D/g, '')}.${cents ?? 0}`);
   return number(typed) !== number(held) && Boolean(typed[1] || typed[3] || held[3]);
@@ -145,18 +147,21 @@ function choose(wanted, node) {
   return 'done';
 }
 
-/** A list of actions goes back to its first option, which has no value. @returns {string | null} */
-function takeLostChoice() {
+/** @param {boolean} isBeforeInput @returns {string | null} */
+function takeLostChoice(isBeforeInput) {
   const lists = [...document.querySelectorAll('select')];
   const lost = [...choices].map(([menu, value]) => {
     // A page may have drawn the list afresh.
     const isSame = (/** @type {HTMLSelectElement} */ it) => it.id === menu.id && it.name === menu.name;
     const copies = menu.id || menu.name ? lists.filter(isSame) : [];
     const now = menu.isConnected || copies.length !== 1 ? menu : copies[0];
-    return now.isConnected && ![value, ''].includes(now.value) ? now.selectedOptions[0] : null;
+    // A list of actions has no name, and goes back to an option with no value.
+    const hasActed = isBeforeInput && !now.name && now.value === '';
+    return now.isConnected && now.value !== value && !hasActed ? now : null;
   }).find(Boolean);
   choices.clear();
-  return lost ? `the page has put "${lost.textContent?.trim()}" in place of the chosen option` : null;
+  const shown = lost?.selectedOptions[0]?.textContent?.trim() ?? '';
+  return lost ? `the page has put "${shown}" in place of the chosen option` : null;
 }
 
 /** @param {string} key @returns {Outcome} */

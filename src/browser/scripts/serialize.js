@@ -10,6 +10,7 @@ const EMPTIED_TAGS = new Set(['noscript', 'iframe', 'noembed', 'noframes']);
 const METADATA_TAGS = new Set('head title meta link base script style template'.split(' '));
 const PLAINLY_DRAWN = { opacityProperty: true, visibilityProperty: true };
 const DIGIT = /\p{Nd}/u;
+const MAX_AMOUNT_CHARS = 16;
 const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
@@ -97,6 +98,25 @@ function marksOf(element, tag, { style, box, text }, scroll) {
   return `${struck} data-cf-box="${numbers.map(Math.round).join()}"`;
 }
 
+/**
+ * Digits that a style sheet draws before and after a short number or an empty element, such as cents.
+ * @param {Element} element @param {string} text @returns {string[]}
+ */
+function drawnDigits(element, text) {
+  const isEmpty = text === '' && element.firstElementChild === null;
+  if (!isEmpty && !(DIGIT.test(text) && text.trim().length <= MAX_AMOUNT_CHARS)) return ['', ''];
+  return ['::before', '::after'].map((side) => {
+    const style = getComputedStyle(element, side);
+    const drawn = /^"([^"]*\p{Nd}[^"]*)"/u.exec(style.content)?.[1];
+    return drawn && style.display !== 'none' && style.visibility === 'visible' ? drawn : '';
+  });
+}
+
+/** Bare digits are raised, so that they cannot lengthen the number beside them. @param {string} drawn */
+function drawnHtml(drawn) {
+  return /^\d\d?$/.test(drawn) ? `<sup>${drawn}</sup>` : escaped(drawn, /[&<>]/g);
+}
+
 /** @param {Element} element */
 function attributesOf(element) {
   // A script that picks a variant changes these properties, and not the attributes.
@@ -137,11 +157,14 @@ function renderedHtml(limit) {
     } else if (!EMPTIED_TAGS.has(tag)) {
       // Unseen text beside seen elements has no element of its own to mark, so it is left out.
       const keepsText = look?.drawsText ?? true;
+      const [before, after] = look?.drawsText ? drawnDigits(element, look.text) : ['', ''];
+      html += drawnHtml(before);
       for (const child of look?.children ?? partsOf(element)) {
         if (html.length > limit) return;
         if (typeof child !== 'string') write(child, look !== null);
         else if (keepsText) html += escaped(child, /[&<>]/g);
       }
+      html += drawnHtml(after);
     }
     html += `</${tag}>`;
   };

@@ -2,7 +2,7 @@
 
 use super::site::Site;
 use super::{after_millis, css, named, only, patiently, start, text, visit};
-use crate::browser::{Mode, Page, PageError, Policy, Step};
+use crate::browser::{Mode, Moment, Page, PageError, Policy, Step};
 
 async fn perform(page: &Page, step: Step) {
     page.perform(&step, patiently()).await.unwrap_or_else(|error| panic!("{step:?}: {error}"));
@@ -115,6 +115,8 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
         <select id=size><option>Small<option>X-Large<option>42.5<option value=m>Medium (+5,00 zł)</select>
         <select id=sold-out onchange="value = 'Small'"><option>Small<option>Large</select>
         <select id=actions onchange="value = ''"><option value="">Do<option>Copy</select>
+        <select name=colour onchange="value = ''"><option value="">Choose<option>Red</select>
+        <input id=whole oninput="if (!/^\d*$/.test(value)) value = ''">
         <p id=shown></p><button onclick="shown.append(number.value, ' ', card.value, size.value)">Show</button>"#;
     let browser = start(only(&site)).await;
     let page = visit(&browser, &site.page("/", body)).await;
@@ -126,6 +128,8 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
         fill("#short", "1234567890"),
         fill("#digits", "19,90 €"),
         fill("#cents", "19"),
+        fill("#digits", "1.250"),
+        fill("#whole", "19.90"),
     ] {
         assert_forbidden(&page, step).await;
     }
@@ -136,6 +140,11 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
     perform(&page, select("#sold-out", "Large")).await;
     let result = page.perform(&Step::Click(css("button")), patiently()).await;
     assert!(result.unwrap_err().to_string().contains(r#"put "Small" in place"#));
+    perform(&page, select("[name=colour]", "Red")).await;
+    let result = page.perform(&Step::Click(css("button")), patiently()).await;
+    assert!(result.unwrap_err().to_string().contains(r#"put "Choose" in place"#));
+    perform(&page, select("#actions", "Copy")).await;
+    assert!(page.ensure_choices_hold(Moment::BeforeReading, patiently()).await.is_err());
 
     for step in [
         fill("#number", "19.90"),
