@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rust_decimal::Decimal;
+use rust_decimal::{Decimal, RoundingStrategy};
 use strum::VariantArray;
 
 use super::Amount;
@@ -54,6 +54,12 @@ pub fn url_choice(spec: &CatalogueSpec) -> UrlChoice {
         own_shop: spec.own_shop.clone(),
         descriptions: descriptions.map(String::from).collect(),
     }
+}
+
+pub(super) fn is_placeholder(text: &str) -> bool {
+    let bare = fold(&text.replace(|c: char| !c.is_alphanumeric(), ""));
+    let is_formula_error = text.starts_with('#') && text.ends_with(['!', '?']);
+    bare.is_empty() || is_formula_error || PLACEHOLDERS.split(' ').any(|it| it == bare)
 }
 
 fn is_export(input: &Input) -> bool {
@@ -134,11 +140,6 @@ impl Columns {
             let text = text.to_uppercase().replace(',', ".");
             text.contains("E+") && text.parse::<f64>().is_ok()
         };
-        let is_placeholder = |text: &str| {
-            let bare = fold(&text.replace(|c: char| !c.is_alphanumeric(), ""));
-            let is_formula_error = text.starts_with('#') && text.ends_with(['!', '?']);
-            bare.is_empty() || is_formula_error || PLACEHOLDERS.split(' ').any(|it| it == bare)
-        };
         self.text(row, role).filter(|text| !is_placeholder(text) && !is_shortened(text))
     }
 
@@ -149,10 +150,13 @@ impl Columns {
         role: ColumnRole,
     ) -> Option<Result<(Amount, Option<String>), String>> {
         let (heading, text) = (self.heading(role)?, self.text(row, role)?);
-        let is_number = !matches!(row.cells.get(heading), Some(Value::Text(_)))
-            || row.numbers.iter().any(|name| **name == *heading);
+        let format = row.number_format(heading);
+        let is_number = !matches!(row.cells.get(heading), Some(Value::Text(_))) || format.is_some();
         let money = match Decimal::from_str_exact(&text) {
-            Ok(amount) if is_number => Ok((amount, None)),
+            Ok(amount) if is_number && role == ColumnRole::Cost => Ok((amount, None)),
+            Ok(amount) if is_number => {
+                Ok((as_shown(amount, format.and_then(|it| it.decimals)), None))
+            }
             _ => self.money_in(&text).map(|it| (it.amount, it.currency)).map_err(explain),
         };
         Some(
@@ -161,7 +165,8 @@ impl Columns {
                     Err("it is not more than zero".to_owned())
                 }
                 Ok((amount, currency)) => {
-                    Ok((Amount(amount), currency.or_else(|| currency_in(heading))))
+                    let currency = currency.or_else(|| currency_in(heading));
+                    Ok((Amount(amount), currency.or_else(|| currency_named(&format?.label))))
                 }
                 Err(why) => Err(why),
             }
@@ -180,6 +185,17 @@ impl Columns {
             }
             _ => Ok(usual),
         }
+    }
+}
+
+/// A computed price of 16.992 is charged as the 16.99 that its cell shows. A format that hides
+/// the cents, or most of a small amount, says nothing of what is charged.
+fn as_shown(price: Decimal, decimals: Option<u32>) -> Decimal {
+    match decimals {
+        Some(decimals @ 2..) if price >= Decimal::ONE => {
+            price.round_dp_with_strategy(decimals, RoundingStrategy::MidpointAwayFromZero)
+        }
+        _ => price,
     }
 }
 

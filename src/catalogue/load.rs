@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rust_decimal::Decimal;
 use url::Url;
 
-use super::columns::{Columns, currency_named, own_headings, url_choice};
+use super::columns::{Columns, currency_named, is_placeholder, own_headings, url_choice};
 use super::tax::TaxBases;
 use super::{Amount, CatalogueHeader, CatalogueRow, Offer, Product, ProductNo, RowNo};
 use crate::domains::HostPattern;
@@ -139,8 +139,16 @@ impl<'t> Loader<'t> {
             input.note("identical rows are worked once", row.place());
             return Ok(Vec::new());
         }
+        // A competitor need not sell every product. A row of a plain list needs its address.
+        let has_prices = self.columns.heading(ColumnRole::OurPrice).is_some();
+        let may_lack_url =
+            is_wide || has_prices && url_columns.iter().all(|it| self.names_a_shop(it));
+        for cell in urls.extract_if(.., |cell| may_lack_url && is_placeholder(&cell.url)) {
+            let example = format_args!("{:?} in {}", cell.column, row.place());
+            input.note("these cells hold no address, and are left out", example);
+        }
         let has_url = !urls.is_empty();
-        if !has_url && (!is_wide || row.doubt.is_some()) {
+        if !has_url && (!may_lack_url || row.doubt.is_some()) {
             urls.push(UrlCell { column: "".into(), url: String::new() });
         }
         if is_wide {
@@ -221,6 +229,13 @@ impl<'t> Loader<'t> {
         let code = |role| self.columns.code(row, role);
         let (sku, name) = (code(ColumnRole::Sku), self.columns.text(row, ColumnRole::Name));
         let label = sku.clone().or_else(|| code(ColumnRole::Gtin)).or(name.clone());
+        let has_prices = self.columns.heading(ColumnRole::OurPrice).is_some();
+        let has_own_price = self.columns.text(row, ColumnRole::OurPrice).is_some();
+        if label.is_none() && has_prices && !has_own_price && !urls.is_empty() {
+            let sentence = "these rows name no product, so their prices are compared with none; \
+                if they belong to the row above, repeat its SKU or name";
+            input.note(sentence, row.place());
+        }
         let id = match &label {
             Some(label) => digest(label),
             None => digest(&(&row.cells, urls.first().map(|cell| &cell.url))),
@@ -251,17 +266,20 @@ impl<'t> Loader<'t> {
         number
     }
 
-    fn competitor(&self, row: &Row, cell: &UrlCell, is_wide: bool) -> String {
-        let lower = cell.column.to_lowercase();
+    fn names_a_shop(&self, heading: &str) -> bool {
+        let lower = heading.to_lowercase();
         let mut words = lower.split(|c: char| !c.is_alphabetic());
-        let is_plain = words.all(|word| PLAIN_WORDS.contains(&word))
-            || self.columns.has_role(&cell.column, &[ColumnRole::Sku, ColumnRole::Name]);
+        !words.all(|word| PLAIN_WORDS.contains(&word))
+            && !self.columns.has_role(heading, &[ColumnRole::Sku, ColumnRole::Name])
+    }
+
+    fn competitor(&self, row: &Row, cell: &UrlCell, is_wide: bool) -> String {
         let named = self
             .header
             .competitor_column
             .as_ref()
             .and(self.columns.text(row, ColumnRole::Competitor));
-        let heading = (is_wide || !is_plain).then(|| cell.column.to_string());
+        let heading = (is_wide || self.names_a_shop(&cell.column)).then(|| cell.column.to_string());
         let host = || Some(HostPattern::of(&Url::parse(&cell.url).ok()?)?.to_string());
         named.or(heading).or_else(host).unwrap_or_default()
     }
@@ -271,7 +289,7 @@ impl<'t> Loader<'t> {
         let number = |name: &str, text: &str| {
             let plain = Decimal::from_str_exact(text).ok().filter(|it| it.to_string() == text);
             if input.is_workbook() {
-                return plain.filter(|_| row.numbers.iter().any(|number| **number == *name));
+                return plain.filter(|_| row.number_format(name).is_some());
             }
             if self.columns.has_role(name, &[ColumnRole::Sku, ColumnRole::Gtin]) {
                 return None;

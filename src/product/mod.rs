@@ -44,7 +44,7 @@ pub use self::lesson::{Answer, Lesson, teach};
 pub use self::page::Source;
 pub use self::reading::{
     Availability, Candidate, Condition, Details, Doubt, DoubtKind, PriceBasis, PriceSource,
-    Reading, Role, TaxBasis,
+    Reading, Role, TaxBasis, typed_term,
 };
 pub use self::selectors::Selectors;
 pub use self::visible::tax_basis_in;

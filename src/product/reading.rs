@@ -1,5 +1,7 @@
 //! The result of reading a page.
 
+use std::str::FromStr;
+
 use std::fmt;
 
 use rust_decimal::Decimal;
@@ -243,6 +245,22 @@ impl Availability {
         let name = value.trim_end_matches('/').rsplit(['/', ':', '#']).next()?;
         let name: String = name.chars().filter(|c| c.is_alphabetic()).collect();
         name.to_lowercase().parse().ok()
+    }
+}
+
+/// What a person typed for a field, as the reader would give it. The error names the usual values.
+pub fn typed_term(field: &str, text: &str) -> Result<String, &'static str> {
+    match field {
+        "availability" => Availability::from_markup(text)
+            .map(|it| it.to_string())
+            .ok_or("a value such as InStock, OutOfStock or PreOrder"),
+        "condition" => Condition::from_markup(text)
+            .map(|it| it.to_string())
+            .ok_or("new, used, refurbished or damaged"),
+        "tax" => TaxBasis::from_str(&text.to_lowercase())
+            .map(|it| it.to_string())
+            .map_err(|_| "included or excluded"),
+        _ => Ok(text.to_owned()),
     }
 }
 

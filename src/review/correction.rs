@@ -9,10 +9,10 @@ use crate::engine::Status;
 use crate::error::Error;
 use crate::expr::Expr;
 use crate::memory::Proposal;
-use crate::money;
 use crate::report::Filter;
 use crate::text::{hint, shorten};
 use crate::value::{Fields, Value};
+use crate::{money, product};
 
 /// How many verified items are read to learn a column's type.
 const MAX_EXAMPLES: usize = 50;
@@ -86,6 +86,14 @@ impl Correction {
             typed.insert(name.as_str().into(), value);
         }
         self.settle_currency(proposal, proposed, &mut typed)?;
+        for (name, value) in typed.iter_mut().filter(|_| view.task.reads_products()) {
+            if let Value::Text(text) = value {
+                let term = product::typed_term(name, text).map_err(|usual| {
+                    format!("{name} must be {usual}, and {:?} is not", shorten(text, 80))
+                })?;
+                *value = term.into();
+            }
+        }
         Ok(typed)
     }
 

@@ -155,6 +155,11 @@ impl Task {
         &self.goal
     }
 
+    pub(crate) fn reads_products(&self) -> bool {
+        let mut actions = self.stages.iter().map(|stage| &stage.action);
+        actions.any(|it| matches!(it, ActionSpec::Extract { reader: ExtractReader::Product, .. }))
+    }
+
     pub(crate) fn writes(&self) -> bool {
         self.stages.iter().any(Stage::writes)
     }

@@ -49,6 +49,25 @@ fn an_alert_is_sent_once_when_it_becomes_true_and_a_night_with_no_price_changes_
 }
 
 #[test]
+fn a_new_undercut_is_told_after_the_last_was_corrected_or_matched() {
+    let market = Market::open();
+    let raised = || {
+        market.night(UNDERCUT);
+        market.list("alerts").len()
+    };
+    assert_eq!(raised(), 4);
+    let url = market.north.url(1);
+    market.project.run(&format!("review correct {url} --set price=15")).exits(0);
+    market.north.show(1, product_page(1, "11.00"));
+    assert_eq!(raised(), 1);
+    market.project.edit("list.csv", "Théière,12.00", "Théière,11.00");
+    market.north.show(1, product_page(1, "10.00"));
+    assert_eq!(raised(), 1);
+    market.project.run("resume").exits(0);
+    assert_eq!([market.list("alerts").len(), raised()], [1, 0]);
+}
+
+#[test]
 fn a_target_each_move_and_a_return_to_stock_go_to_a_command() {
     let market = Market::open();
     market.project.edit("list.csv", "Cost", "Target price");

@@ -173,6 +173,48 @@ fn a_cost_in_another_currency_is_left_out_and_does_not_change_that_of_our_price(
 }
 
 #[test]
+fn a_shop_that_is_unread_for_a_night_does_not_change_the_currency_of_our_prices() {
+    let market = Market::open();
+    market.south.show(1, product_page(1, "11.50").replace("EUR", "GBP").replace('€', "£"));
+    for number in [2, 3] {
+        market.south.answer(number, Reply::status(404));
+    }
+    market.night("");
+    (1..=3).for_each(|number| market.north.answer(number, Reply::status(404)));
+    market.night("");
+    assert_eq!(cells(&market.list("compare")[..1], &["currency", "lowest"]), ["EUR null"]);
+}
+
+#[test]
+fn a_term_that_a_person_types_is_understood_or_refused() {
+    let market = Market::open();
+    market.night("");
+    let correct =
+        |url: String, value| market.project.run_args(&["review", "correct", &url, "--set", value]);
+    correct(market.north.url(1), "availability=gone").exits(2).logs("such as InStock");
+    correct(market.north.url(1), "availability=Out of stock").exits(0);
+    correct(market.south.url(1), "condition=New").exits(0);
+    let rivals = &market.list("compare")[0]["rivals"];
+    assert_eq!(cells(rivals.as_array().unwrap(), &["standing"]), ["out_of_stock", "compared"]);
+}
+
+#[test]
+fn a_gtin_that_comes_with_a_new_price_after_a_night_with_none_goes_to_a_person() {
+    let market = Market::open();
+    let coded = |number, price, gtin: &str| {
+        product_page(number, price).replace(r#""name":"#, &format!(r#""gtin":"{gtin}","name":"#))
+    };
+    market.north.show(1, coded(1, "11.50", "4006381333931"));
+    market.night("").exits(0);
+    market.north.show(1, product_page(1, "11.50"));
+    market.night("").exits(0);
+    market.north.show(1, coded(1, "8.00", "5901234123457"));
+    market.north.show(2, coded(2, "12.50", "4006381333931"));
+    market.night("").exits(3).prints("which it lacked last time");
+    assert_eq!(market.list("compare")[1]["unread"], 0);
+}
+
+#[test]
 fn the_heading_of_our_prices_says_whether_they_include_tax() {
     for heading in [
         "Our price (excl. VAT)",

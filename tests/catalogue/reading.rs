@@ -1,7 +1,7 @@
 //! The table as people keep it.
 
 use calamine::{Data, Reader, Xlsx, open_workbook};
-use rust_xlsxwriter::{Url, Workbook};
+use rust_xlsxwriter::{Format, Url, Workbook};
 
 use super::fixtures::Market;
 use crate::support::{Project, Shop, cells, column, product_page};
@@ -39,6 +39,45 @@ fn a_workbook_with_a_column_for_each_competitor_comes_back_with_its_headings_and
     let own = [0, 1, 2].map(|column| results[(1, start + column)].clone());
     assert_eq!(own, [Data::String("007".into()), Data::Float(1.299), Data::Float(4.0)]);
     assert_eq!(book.worksheet_range("Comparison").unwrap()[(1, 4)], Data::Float(11.5));
+}
+
+#[test]
+fn a_workbooks_formats_and_merged_cells_mean_what_they_show() {
+    let (shop, project, mut book) = (Shop::start(), Project::new(), Workbook::new());
+    let sheet = book.add_worksheet();
+    let (plain, pounds) = (Format::new(), Format::new().set_num_format("\"£\"#,##0.00"));
+    sheet.write_row(0, 0, ["SKU", "Our price", "URL"]).unwrap();
+    sheet
+        .merge_range(1, 0, 2, 0, "merged", &plain)
+        .unwrap()
+        .merge_range(1, 1, 2, 1, "", &plain)
+        .unwrap();
+    sheet.write(1, 1, 12).unwrap();
+    sheet.write(3, 0, "pounds").unwrap().write_with_format(3, 1, 20, &pounds).unwrap();
+    sheet.write(4, 0, "computed").unwrap();
+    sheet.write_with_format(4, 1, 11.502, &Format::new().set_num_format("0.00")).unwrap();
+    sheet.write_column(1, 2, [3, 1, 1, 1, 2].map(|number| shop.url(number))).unwrap();
+    book.save(project.path("list.xlsx")).unwrap();
+
+    project.run("run prices --input list.xlsx --delay 0s").exits(0).logs("name no product");
+    assert_eq!(
+        cells(
+            project.json("compare").as_array().unwrap(),
+            &["sku", "our_price", "currency", "rank"]
+        ),
+        ["merged 12 EUR 2", "pounds 20.00 GBP null", "computed 11.50 EUR 1", "null null EUR null"]
+    );
+}
+
+#[test]
+fn a_single_competitor_need_not_sell_every_product() {
+    let shop = Shop::start();
+    let rows = format!("A,12,{}\nB,5,\nC,6,n/a\n", shop.url(1));
+    let project = Project::new().file("list.csv", format!("SKU,Our price,Harbour\n{rows}"));
+    project.run(RUN).exits(0).logs("hold no address");
+    assert_eq!(column(project.json("compare").as_array().unwrap(), "offers"), ["1", "0", "0"]);
+    project.edit("list.csv", "Harbour", "Link");
+    project.run(RUN).exits(3);
 }
 
 #[test]

@@ -11,11 +11,13 @@ use crate::engine::ItemNo;
 use crate::error::{Error, StoreError};
 use crate::money::Sign;
 use crate::product::{Identity, TaxBasis, is_other_quantity};
-use crate::store::{RunHeader, Snapshot};
+use crate::store::{EvidenceSource, RunHeader, Snapshot};
 use crate::task::Task;
 use crate::text::Search;
 use crate::time::Timestamp;
 use crate::value::Value;
+
+const MAX_UNREAD_SAMPLED: usize = 500;
 
 /// What an offer counts for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -85,6 +87,33 @@ fn stands_for(written: &str, code: &str) -> bool {
     written == code || (!is_code && Sign::exactly(written).is_some_and(|sign| sign.allows(code)))
 }
 
+/// The commonest first. An unread item counts as it was last read, or a shop that is down for a
+/// night could change the currency that the user's prices are taken to be in.
+fn rival_currencies(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+    prices: &[Option<(Timestamp, Quote)>],
+) -> Result<Vec<String>, StoreError> {
+    let unread: Vec<ItemNo> =
+        (0..).zip(prices).filter(|it| it.1.is_none()).map(|it| it.0).collect();
+    let step = unread.len().div_ceil(MAX_UNREAD_SAMPLED).max(1);
+    let mut last_known = Vec::new();
+    for item in unread.into_iter().step_by(step) {
+        let memory = snapshot.memory(&run.task, &snapshot.item(run.number, item)?.key)?;
+        if let Some(last) = memory.previous(run.id.as_str()) {
+            last_known.extend(Quote::of(&snapshot.held(&last.output)?));
+        }
+    }
+    let read = prices.iter().flatten().map(|(_, quote)| (quote, 1));
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for (quote, weight) in read.chain(last_known.iter().map(|quote| (quote, step))) {
+        *counts.entry(&quote.currency).or_default() += weight;
+    }
+    let mut currencies: Vec<(&str, usize)> = counts.into_iter().collect();
+    currencies.sort_by_key(|(_, count)| Reverse(*count));
+    Ok(currencies.into_iter().map(|(code, _)| code.to_owned()).collect())
+}
+
 impl Offers {
     pub fn read(
         snapshot: &Snapshot,
@@ -96,13 +125,6 @@ impl Offers {
             .catalogue
             .ok_or_else(|| Error::Usage(format!("the run {} has no catalogue", run.id)))?;
         let (prices, all) = (snapshot.prices(run.number, run.total)?, snapshot.offers(run.number)?);
-        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        prices
-            .iter()
-            .flatten()
-            .for_each(|(_, quote)| *counts.entry(&quote.currency).or_default() += 1);
-        let mut currencies: Vec<(&str, usize)> = counts.into_iter().collect();
-        currencies.sort_by_key(|(_, count)| Reverse(*count));
         let mut mismatches = HashSet::new();
         for offer in &all {
             if let Some(Some((_, quote))) = prices.get(offer.item as usize)
@@ -118,7 +140,7 @@ impl Offers {
         }
         let mut offers = Self {
             products: snapshot.products(run.number)?,
-            currencies: currencies.into_iter().map(|(code, _)| code.to_owned()).collect(),
+            currencies: rival_currencies(snapshot, run, &prices)?,
             max_age: max_age.unwrap_or(spec.max_age),
             currency: spec.currency,
             tax: run.catalogue.as_ref().map_or(TaxBasis::Included, |catalogue| catalogue.tax),

@@ -118,6 +118,10 @@ impl Raising<'_> {
         let earlier =
             tested.iter().flat_map(|it| &it.outputs).rfind(|it| it.run != run.id.as_str());
         let (previous, last_known) = self.previous(item, &result.key, earlier)?;
+        let is_new_reading = tested
+            .as_ref()
+            .is_some_and(|it| it.run_started < run.started && it.observed_at < observed_at);
+        let last_output = last_known.clone().unwrap_or_else(|| previous.clone());
         let outputs = earlier.cloned().into_iter().chain(self.observation(&state)).collect();
         let now = TestedRow { run_started: run.started, observed_at, outputs };
         if tested.as_ref() != Some(&now) {
@@ -129,6 +133,13 @@ impl Raising<'_> {
         }
         spell_as_read(&mut result.input, task);
         let own = Scope { previous: Some(previous), ..result.scope(task) };
+        let before = match last_output {
+            Value::Map(output) if is_new_reading => {
+                result.output = Fields::clone(&output);
+                Some(result.scope(task))
+            }
+            _ => None,
+        };
         let other = last_known.map(|last| Scope { previous: Some(last), ..own.clone() });
         let output = state.output.as_ref();
         for rule in &task.alerts.rules {
@@ -144,7 +155,11 @@ impl Raising<'_> {
                     continue;
                 }
             };
-            if state == self.states.get(&id).copied() {
+            // The last reading may have been corrected, or the row changed, since it was tested.
+            let before = before.as_ref().filter(|_| !rule.when.reads().previous);
+            let is_true_again =
+                state.is_some() && before.is_some_and(|it| matches!(state_of(rule, it), Ok(None)));
+            if state == self.states.get(&id).copied() && !is_true_again {
                 continue;
             }
             match state {

@@ -199,7 +199,7 @@ impl Items {
             if has_long_number {
                 suspicion = Some(Suspicion::LongNumber);
             }
-            Ok(Field { name, value, link: None, is_number: false })
+            Ok(Field { name, value, link: None, number: None })
         };
         let fields = match text.first() {
             Some(b'[') => return Err(InputErrorKind::NestedList(place)),

@@ -1,6 +1,7 @@
 //! A row of delimited text or of a sheet, before its cells have names.
 
 use super::links::looks_like_url;
+use super::number_format::NumberFormat;
 use super::record::{Place, Unit};
 
 /// A cell as text, with what a workbook adds to it.
@@ -11,8 +12,8 @@ pub struct Cell {
     pub link: Option<String>,
     /// The cell has a formula, and the workbook has no result for it.
     pub uncalculated: bool,
-    /// Whether a workbook holds it as a number.
-    pub is_number: bool,
+    /// Its format, if a workbook holds it as a number.
+    pub number: Option<NumberFormat>,
 }
 
 impl Cell {
@@ -27,7 +28,7 @@ impl Cell {
     /// A spreadsheet keeps 15 digits of a longer identifier, and puts zeros for the rest.
     pub fn may_be_rounded(&self) -> bool {
         let is_long = self.text.len() > 15 && self.text.bytes().all(|byte| byte.is_ascii_digit());
-        self.is_number && is_long && (self.text.ends_with('0') || self.text.len() > 16)
+        self.number.is_some() && is_long && (self.text.ends_with('0') || self.text.len() > 16)
     }
 
     /// Numbers, dates and amounts of money have digits and no letters.

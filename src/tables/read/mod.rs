@@ -19,8 +19,10 @@ mod keys;
 mod limits;
 mod line;
 mod links;
+mod merged_rows;
 mod names;
 mod notes;
+mod number_format;
 mod ods_size;
 mod preamble;
 mod record;
@@ -47,6 +49,7 @@ use self::keys::{Keys, RowKey};
 use self::limits::Limit;
 pub use self::names::fold;
 use self::notes::Notes;
+use self::number_format::NumberFormat;
 use self::record::{NamedRows, Place};
 pub use self::url_columns::{UrlCell, UrlChoice};
 use super::Encoding;
@@ -106,7 +109,7 @@ pub struct Row {
     /// Why it may not be a real item.
     pub doubt: Option<RowDoubt>,
     /// The cells that a workbook holds as numbers.
-    pub numbers: Vec<Arc<str>>,
+    numbers: Vec<(Arc<str>, NumberFormat)>,
     /// The addresses in a row of a catalogue.
     pub urls: Vec<UrlCell>,
     place: Place,
@@ -116,6 +119,11 @@ impl Row {
     /// Where the user finds it, such as `line 7`.
     pub fn place(&self) -> impl Display + use<> {
         self.place
+    }
+
+    /// The format of a cell that a workbook holds as a number.
+    pub fn number_format(&self, heading: &str) -> Option<&NumberFormat> {
+        self.numbers.iter().find(|(name, _)| **name == *heading).map(|(_, format)| format)
     }
 
     /// An item that is made from this row.
@@ -202,8 +210,9 @@ impl Input {
             self.count += 1;
             Limit::Rows.check(self.count, place)?;
             let urls = self.columns.urls(&record, &self.notes);
-            let numbers = record.fields.iter().filter(|field| field.is_number);
-            let numbers = numbers.map(|field| field.name.clone()).collect();
+            let fields = record.fields.iter();
+            let numbers =
+                fields.filter_map(|it| Some((it.name.clone(), it.number.clone()?))).collect();
             let cells = self.columns.rename(record)?;
             let key = self.keys.assign(&cells, place, self.count, suspicion.is_some())?;
             let (key, has_key) = match key {

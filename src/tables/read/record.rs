@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::doubt::Suspicion;
 use super::error::Result;
 use super::limits::Limit;
+use super::number_format::NumberFormat;
 use crate::value::Value;
 
 /// Rows that are read on demand.
@@ -53,8 +54,8 @@ pub struct Field {
     pub value: Value,
     /// Where a click on the cell leads.
     pub link: Option<String>,
-    /// Whether a workbook holds it as a number.
-    pub is_number: bool,
+    /// Its format, if a workbook holds it as a number.
+    pub number: Option<NumberFormat>,
 }
 
 /// A row whose cells have names.

@@ -12,6 +12,7 @@ use super::error::{Result, bad_workbook};
 use super::limits::Limit;
 use super::line::{Cell, Line};
 use super::links::{hyperlink_arguments, hyperlink_target};
+use super::number_format::NumberFormat;
 use super::record::Place;
 use super::spread_links::SpreadLinks;
 
@@ -38,6 +39,15 @@ impl Sheet {
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
+    }
+
+    /// Its merged cells. The reader of ods gives none.
+    pub fn merges(&self, book: &mut Book) -> Result<Vec<Dimensions>> {
+        match &mut book.sheets {
+            Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(&self.name).map_err(bad_workbook),
+            Sheets::Xls(book) => book.merge_cells_by_sheet_name(&self.name).map_err(bad_workbook),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// Hands each row that is not empty to `visit`, until that breaks.
@@ -74,7 +84,7 @@ impl Sheet {
 
 fn typed_cell(value: &Data, format: &str) -> Cell {
     let is_number = matches!(value, Data::Int(_) | Data::Float(_));
-    Cell { is_number, ..cell_text(value, format).into() }
+    Cell { number: is_number.then(|| NumberFormat::of(format)), ..cell_text(value, format).into() }
 }
 
 /// What an xlsx sheet keeps apart from its values.

@@ -122,12 +122,8 @@ fn open_text(
 
 fn inline(items: Vec<Fields>) -> NamedRows {
     let record = |(item, number): (Fields, u64)| {
-        let fields = item.into_iter().map(|(name, value)| Field {
-            name,
-            value,
-            link: None,
-            is_number: false,
-        });
+        let fields =
+            item.into_iter().map(|(name, value)| Field { name, value, link: None, number: None });
         Ok(NamedRow { place: Place::item(number), fields: fields.collect(), suspicion: None })
     };
     NamedRows::without_header(items.into_iter().zip(1..).map(record))

@@ -238,7 +238,7 @@ impl Table {
                 name: column.name.clone(),
                 value: text.into(),
                 link,
-                is_number: cell.is_number,
+                number: cell.number,
             });
         }
         Ok(NamedRow { place, fields, suspicion })

@@ -17,7 +17,7 @@ use super::names::{fold, listed, nearest};
 use super::notes::Notes;
 use super::record::{NamedRows, Stream};
 use super::sheet::{Book, Sheet};
-use super::{InputSchema, table, xls_size};
+use super::{InputSchema, merged_rows, table, xls_size};
 
 /// The kind of file around a workbook.
 #[derive(Clone, Copy)]
@@ -39,7 +39,12 @@ pub fn open(
         None => likeliest_sheet(&mut book, wanted, notes),
     })?;
     let name = sheet.name.clone();
-    let records = table::open(stream(book, sheet)?, wanted, notes)?;
+    // In another table, a merged quantity could be counted once for each row.
+    let merges = match wanted.urls {
+        Some(_) => without_panics(|| sheet.merges(&mut book))?,
+        None => Vec::new(),
+    };
+    let records = table::open(merged_rows::filled(stream(book, sheet)?, merges), wanted, notes)?;
     Ok(NamedRows { sheet: Some(name), ..records })
 }
 
