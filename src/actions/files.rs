@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,13 +24,21 @@ pub struct MadeFile {
 /// The files that a command is about to make, each with how it stands now.
 pub(super) struct ExpectedFiles(Vec<(PathBuf, Option<Version>)>);
 
-/// A file's inode and the time of its last change, one of which differs after any write.
+/// What tells one writing of a file from another. Its ctime would move with a mere `chmod` too.
 #[derive(PartialEq)]
-struct Version(u64, i64, i64);
+struct Version {
+    inode: u64,
+    /// An inode's number is often used again at once.
+    created: Option<SystemTime>,
+    modified: Option<SystemTime>,
+    size: u64,
+}
 
 impl Version {
     fn of(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().map(|it| Self(it.ino(), it.ctime(), it.ctime_nsec()))
+        let file = fs::metadata(path).ok()?;
+        let (created, modified) = (file.created().ok(), file.modified().ok());
+        Some(Self { inode: file.ino(), created, modified, size: file.len() })
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Prepared;
 use crate::expr::{ContextVar, Scope, StageSet};
 use crate::hash::Hash;
-use crate::task::{RepeatBy, Stage};
+use crate::task::{RepeatBy, Stage, Verifier};
 use crate::value::Value;
 
 /// The hash of all that a stage's action would send, without its secrets. For a write that is read
@@ -17,11 +17,16 @@ pub fn request_hash(stage: &Stage, scope: &Scope) -> Option<Hash> {
             let shown = judge.show.iter().map(|(_, it)| it.eval(scope, &mut StageSet::new()));
             let asked =
                 judge.criteria().iter().map(|(name, it)| format!("{name} {:?}", it.text(scope)));
-            let verifier = judge.verifier.to_string();
+            let verifier = match &judge.verifier {
+                Verifier::Program(run) => {
+                    run.iter().map(|it| it.text(scope).unwrap_or_default()).collect()
+                }
+                other => vec![other.to_string()],
+            };
             shown
                 .map(|it| it.unwrap_or_default().to_string())
                 .chain(asked)
-                .chain([verifier])
+                .chain(verifier)
                 .collect()
         }
         (_, Some(RepeatBy::Each(list))) => {

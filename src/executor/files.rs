@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{ItemExecutor, ScopeLoader};
 use crate::actions::MadeFile;
-use crate::engine::{Decision, Event, EvidenceKind, Fault, ItemState, Reason};
+use crate::engine::{Decision, Event, EvidenceKind, EvidenceRef, Fault, ItemState, Reason};
 use crate::error::{Error, StoreError};
 use crate::expr::StageId;
 
@@ -14,13 +14,18 @@ impl ScopeLoader<'_> {
         let mut by_path = BTreeMap::new();
         for (stage, result) in state.stages.iter().enumerate() {
             let pieces = result.gathered.as_ref().map_or(&[][..], |it| &it.pieces);
-            let files = self.blob_of_kind(pieces, EvidenceKind::Files)?;
-            let files = files.iter().flat_map(MadeFile::all_in);
+            let files = self.files_in(pieces)?.into_iter();
             by_path.extend(files.map(|file| (file.path.clone(), (stage, file))));
         }
         let mut files: Vec<_> = by_path.into_values().collect();
         files.sort_by_key(|(stage, _)| *stage);
         Ok(files)
+    }
+
+    /// The files that one action's evidence names.
+    pub fn files_in(&self, pieces: &[EvidenceRef]) -> Result<Vec<MadeFile>, StoreError> {
+        let files = self.blob_of_kind(pieces, EvidenceKind::Files)?;
+        Ok(files.iter().flat_map(MadeFile::all_in).collect())
     }
 }
 
@@ -36,6 +41,16 @@ pub async fn first_changed<T: Send + 'static>(
 }
 
 impl ItemExecutor {
+    /// The first of an earlier run's files that is no longer as it was left.
+    pub(super) async fn changed_file_in(
+        &mut self,
+        pieces: &[EvidenceRef],
+    ) -> Result<Option<String>, Error> {
+        let files = self.journal.loader().files_in(pieces)?;
+        let changed = first_changed(files.into_iter().map(|file| ((), file)).collect()).await?;
+        Ok(changed.map(|(_, file)| file.path))
+    }
+
     /// Before an item's first action in this process. Says whether the action may go ahead.
     pub(super) async fn check_files(&mut self, next: StageId) -> Result<bool, Error> {
         let is_action = self.task.stages[next].effect.is_some();

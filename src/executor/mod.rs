@@ -4,6 +4,7 @@ mod agent;
 mod approval;
 mod backend;
 mod dry_run;
+mod file_owners;
 mod files;
 mod finish;
 mod item_journal;
@@ -110,6 +111,8 @@ pub struct ItemExecutor {
     pub files_are_checked: bool,
     /// When the tool loop's present conversation began, unless this is the first attempt.
     pub conversation_began: Option<Timestamp>,
+    /// How often the model has already made its present call in this conversation.
+    identical_calls: usize,
     /// When it is to be loaded again, if it has gone to sleep.
     pub wake_at: Option<Instant>,
 }
@@ -138,6 +141,7 @@ impl ItemExecutor {
             workspace_guards: Vec::new(),
             files_are_checked: false,
             conversation_began: None,
+            identical_calls: 0,
             wake_at: None,
         };
         if let Some(escalation) = doubtful_row(&executor.journal) {

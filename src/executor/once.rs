@@ -95,7 +95,7 @@ impl ItemExecutor {
     }
 
     /// Whether the ledger decides this write, which is about to be sent.
-    pub fn settled_by_ledger(
+    pub async fn settled_by_ledger(
         &mut self,
         stage: StageId,
         scope: &Scope,
@@ -104,9 +104,14 @@ impl ItemExecutor {
     ) -> Result<bool, Error> {
         let read_back = self.task.stages[stage].read_back.as_deref();
         let fault = match self.earlier_write(stage, scope, entry, key) {
+            Ok(None) if self.was_made_with_another_effect(stage, entry) => {
+                let detail = "An earlier run made this write, before its effect was `once`. Nothing \
+                    was sent. To make it again, retry with --repeat-once.";
+                earlier_write_fault(Reason::Conflict, detail.to_owned())
+            }
             Ok(None) => return Ok(false),
             Ok(Some(done)) if read_back.is_none() => {
-                self.reuse(stage, done)?;
+                self.reuse(stage, done).await?;
                 return Ok(true);
             }
             Ok(Some(done)) if read_back.is_some_and(ReadBackSpec::applied_reads_before) => {
@@ -117,6 +122,16 @@ impl ItemExecutor {
         };
         self.journal.record(Event::Fault { stage, fault })?;
         Ok(true)
+    }
+
+    /// The ledger lists only `once` writes as finished, but knows that there was another.
+    fn was_made_with_another_effect(&self, stage: StageId, entry: &LedgerEntry) -> bool {
+        let stage = &self.task.stages[stage];
+        let is_new_in_each_run = stage.action.reads().run_identity && stage.once_per.is_none();
+        entry.done.is_empty()
+            && matches!(entry.last_made, Some((_, Some(_))))
+            && !self.run_context.repeat_once
+            && !is_new_in_each_run
     }
 
     /// Whether a record that shows the change already may stand for this write. It may not if an
@@ -144,7 +159,7 @@ impl ItemExecutor {
     }
 
     /// Takes an earlier run's evidence of the write as this run's.
-    fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
+    async fn reuse(&mut self, stage: StageId, done: &CompletedWrite) -> Result<(), Error> {
         let is_lost =
             |piece| matches!(self.journal.loader().blob(piece), Err(StoreError::Damaged(_)));
         if done.evidence.iter().any(is_lost) {
@@ -153,6 +168,10 @@ impl ItemExecutor {
                 done.run
             );
             let fault = Fault::halted(Reason::Damaged, LOST_REPLY, detail);
+            return self.journal.record(Event::Fault { stage, fault });
+        }
+        if let Some(path) = self.changed_file_in(&done.evidence).await? {
+            let fault = conflict(done, &format!("and its file {path} has since changed or gone"));
             return self.journal.record(Event::Fault { stage, fault });
         }
         let vouched = done.evidence.is_empty();

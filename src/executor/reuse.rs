@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use super::ItemExecutor;
-use super::files::first_changed;
 use super::once::earlier_write_fault;
-use crate::actions::{self, CommandRequest, MadeFile};
+use crate::actions::{self, CommandRequest};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
-    Decision, Event, EvidenceKind, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason,
-    Reuse, StageResult,
+    Decision, Event, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason, Reuse,
+    StageResult,
 };
 use crate::error::Error;
 use crate::expr::{ContextVar, StageId, StageSet};
@@ -87,19 +86,21 @@ impl ItemExecutor {
             return Ok(Some("has a saved result that does not meet its `until`"));
         }
         let ActionSpec::Command(command) = &stage.action else { return Ok(None) };
-        if command.makes.is_empty() || !stage.is_repeatable() {
+        if command.makes.is_empty() {
             return Ok(None);
         }
-        let files = self.journal.loader().blob_of_kind(&evidence.pieces, EvidenceKind::Files)?;
-        let files: Vec<_> = files.iter().flat_map(MadeFile::all_in).map(|it| ((), it)).collect();
-        let made = files.iter().map(|(_, file)| PathBuf::from(&file.path));
+        let files = self.journal.loader().files_in(&evidence.pieces)?;
+        let made = files.iter().map(|file| PathBuf::from(&file.path));
         let is_in_place = CommandRequest::fill(command, &scope)
             .is_ok_and(|request| request.paths_to_make(&self.task.definition.folder).eq(made));
-        if !is_in_place {
+        if !is_in_place && stage.is_repeatable() {
             return Ok(Some("would now make other files"));
         }
-        let is_lost = first_changed(files).await?.is_some();
-        Ok(is_lost.then_some("made a file that has changed since"))
+        if self.claim_files(kept.stage)?.is_some() {
+            return Ok(Some("made a file that another item now makes"));
+        }
+        let changed = self.changed_file_in(&evidence.pieces).await?;
+        Ok(changed.map(|_| "made a file that has changed since"))
     }
 
     /// This task's `applied` and checks, on the saved readings of a write that was read back.

@@ -9,6 +9,7 @@ use tokio::sync::Semaphore;
 use super::agent::{BudgetTracker, WorkspaceLocks};
 use super::backend::LocalBackend;
 use super::dry_run::DryRun;
+use super::file_owners::FileOwners;
 use super::progress::Observer;
 use super::settings::{PROCESSORS, RunSettings, UndoneWrites};
 use crate::actions::{ActionEnv, Browsers, HaltSignal, Logins, learn_credentials};
@@ -42,6 +43,7 @@ pub struct RunContext {
     pub failed_writes: AtomicU32,
     pub budget_tracker: BudgetTracker,
     pub workspace_locks: WorkspaceLocks,
+    pub file_owners: FileOwners,
 }
 
 impl RunContext {
@@ -85,6 +87,7 @@ impl RunContext {
             failed_writes: AtomicU32::new(0),
             budget_tracker: BudgetTracker::new(task, &[], Usage::default())?,
             workspace_locks: WorkspaceLocks::default(),
+            file_owners: FileOwners::default(),
         })
     }
 

@@ -18,6 +18,9 @@ impl ItemExecutor {
         if !self.check_files(stage).await? {
             return Ok(());
         }
+        if let Some(fault) = self.claim_files(stage)? {
+            return Ok(self.journal.record(Event::Fault { stage, fault })?);
+        }
         let outcome = match &spec.action {
             ActionSpec::Agent(agent) => self.give_to_agent(stage, agent).await?,
             ActionSpec::Judge(judge) => Some(self.judge_stage(stage, judge).await?),

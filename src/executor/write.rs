@@ -14,8 +14,9 @@ use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::scheduler::ActivityKind;
 use crate::store::CommitResult;
-use crate::task::{Autonomy, Effect, Task};
+use crate::task::{Autonomy, Effect, Stage, Task};
 use crate::time::Timestamp;
+use crate::value::Value;
 
 impl ItemExecutor {
     /// `None` if nothing was sent, and the engine is to be asked again.
@@ -55,7 +56,9 @@ impl ItemExecutor {
             return Ok(None);
         }
         let key = self.request_key().await?;
-        if stage.effect == Some(Effect::Once) && self.settled_by_ledger(id, &scope, &entry, &key)? {
+        if stage.effect == Some(Effect::Once)
+            && self.settled_by_ledger(id, &scope, &entry, &key).await?
+        {
             return Ok(None);
         }
         let may_land = self.journal.state.write_may_land();
@@ -191,9 +194,15 @@ impl ItemExecutor {
     /// An agent that repairs its work makes a new write. So does each of a model's calls, which may
     /// set a record back to what an earlier call had made it.
     fn purpose(&self, stage: StageId) -> String {
-        let name = &self.task.stages[stage].name;
+        let Stage { name, read_back, .. } = &self.task.stages[stage];
         if let Some(call) = self.journal.call_number() {
-            return format!("{name} call {call}");
+            if read_back.as_deref().is_some_and(|it| !it.applied_reads_before()) {
+                return format!("{name} call {call}");
+            }
+            // No read-back would stop a later attempt from making the call again, so the key must.
+            let arguments = self.journal.scope.specials.get(&ContextVar::Args);
+            let arguments = arguments.map(Value::to_string).unwrap_or_default();
+            return format!("{name} {arguments} repeat {}", self.identical_calls);
         }
         match self.journal.state.failed_attempts(stage).count() {
             0 => name.clone(),

@@ -42,6 +42,7 @@ impl Task {
         (action_differs(id) || has_new_model)
             && self.stages[id].judge().is_none()
             && self.stages[id].tests().is_none()
+            && !self.is_checking_command(id)
             && !differs(tables(id), &["http", "url"])
             && !differs(tables(id), &["browser", "open"])
             && !reads_changed_var(id)
@@ -49,6 +50,19 @@ impl Task {
                 .computed_behind(id)
                 .into_iter()
                 .any(|it| action_differs(it) || reads_changed_var(it))
+    }
+
+    /// Whether the stage is a command that only reads, and that gives nothing to an action or an output.
+    fn is_checking_command(&self, id: StageId) -> bool {
+        let outputs =
+            self.done_when.output.iter().flat_map(|(_, expr)| expr.reads().stages.clone());
+        let mut used: StageSet = outputs.collect();
+        for (later, stage) in self.stages.iter().enumerate().rev() {
+            if stage.effect.is_some() || used.contains(&later) {
+                used.extend(stage.action.reads().stages);
+            }
+        }
+        self.stages[id].exit_is_a_check() && !used.contains(&id)
     }
 
     /// What each judge or `llm` stage asks, as it is written. Who answers is no part of it.

@@ -100,6 +100,16 @@ fn each_call_is_its_own_write_with_its_own_key() {
 }
 
 #[test]
+fn a_later_attempt_makes_the_same_calls_with_the_same_keys() {
+    let scene = Scene::new("effect = 'idempotent'", &["3", "4", "3"], honest);
+    scene.project.run("run task.toml").exits(3);
+    let requests = scene.service.requests_under("/write");
+    let keys: Vec<_> = requests.iter().map(|it| it.header("idempotency-key")).collect();
+    assert_eq!(keys[..3], keys[3..6]);
+    assert!(keys[0] != keys[1] && keys[0] != keys[2], "{keys:?}");
+}
+
+#[test]
 fn a_write_is_read_back_after_a_crash_and_not_repeated() {
     for next in ["resume", "run task.toml -r second"] {
         let scene = Scene::killed_in_mid_write(&format!("effect = 'check-first'{READ_BACK}"));

@@ -73,6 +73,21 @@ fn evidence_about_something_else_is_not_carried() {
 }
 
 #[test]
+fn a_command_or_a_judges_program_that_only_checks_is_run_again_after_an_edit() {
+    let answer = r#"echo "{\"findings\": [{\"criterion\": \"check\", \"answer\": \"$1\", \"quote\": \"1\"}]}""#;
+    for action in [
+        "effect = 'read'\ncommand.run = ['test', 'yes', '!=', 'no']\nchecks.ok = 'check.exit == 0'",
+        "judge = { run = ['sh', 'answer.sh', 'yes'], question = 'Is it?', show.id = 'item.id' }",
+    ] {
+        let task = format!("done_when.rung = 'model'\n[[stage]]\nname = 'check'\n{action}");
+        let project = Project::completing(&task).file("answer.sh", answer);
+        project.run("run task.toml -r one").exits(0);
+        project.edit("task.toml", "'yes'", "'no'");
+        project.run("run task.toml --from one").exits(3);
+    }
+}
+
+#[test]
 fn a_changed_row_is_worked_and_one_found_wrong_is_not_verified_again() {
     let server = numbers();
     let task = READ.replace("page.json.n < 3", "page.json.n < int(item.most)");

@@ -34,6 +34,10 @@ fn a_file_that_is_missing_or_left_from_last_night_is_a_false_success() {
     project.write("build.sh", "true");
     project.run("run task.toml").exits(3).prints("part.txt, which was left as it was");
     assert_eq!(rates(&project.report()), [0, 0, 1, 1]);
+    project.write("build.sh", "chmod 600 part.txt; ln part.txt archived");
+    project.run("run task.toml").exits(3).prints("part.txt, which was left as it was");
+    project.write("build.sh", "cp -p part.txt new; mv new part.txt");
+    project.run("run task.toml").exits(0);
     project.write("build.sh", "rm part.txt");
     project.run("run task.toml").exits(3).prints("part.txt, which does not exist");
 }
@@ -120,4 +124,41 @@ fn from_makes_the_files_again_in_a_copy_of_the_folder() {
         .exits(0);
     project.run("run copy/task.toml --from one").exits(0);
     assert_eq!(project.read("copy/part.txt"), "good");
+}
+
+const NAMED: &str = r#"
+    [[stage]]
+    name = "build"
+    effect = "idempotent"
+    command.run = ["sh", "-c", 'echo $0 >> log; echo $0 > $1', "{{ item.id }}", "{{ item.name }}"]
+    command.makes = "{{ item.name }}"
+    [[stage]]
+    name = "tested"
+    effect = "read"
+    command.run = ["test", "-s", "log"]
+"#;
+
+#[test]
+fn two_items_do_not_make_the_same_file() {
+    let project = Project::completing(NAMED).file("items.csv", "id,name\n1,report\n2,report\n");
+    project.run("run task.toml -r one --limit 1").exits(4);
+    for line in ["resume", "retry", "run task.toml --from one --concurrency 1"] {
+        project.run(line).exits(3).prints("Another item of this run makes");
+        assert_eq!(outcomes(&project.rows()), ["VERIFIED", "conflict"]);
+        assert_eq!(project.read("report"), "1\n");
+    }
+}
+
+#[test]
+fn an_earlier_runs_once_write_does_not_stand_for_a_file_that_has_changed() {
+    let task = NAMED.replace("idempotent", "once");
+    let project = Project::completing(&task).file("items.csv", "id,name\n1,label\n");
+    project.run("run task.toml -r one").exits(0);
+    project.write("label", "2\n");
+    for line in ["run task.toml --from one", "run task.toml"] {
+        project.run(line).exits(3).prints("label has since changed or gone");
+    }
+    project.write("label", "1\n");
+    project.run("run task.toml").exits(0);
+    assert_eq!(project.read("log"), "1\n");
 }

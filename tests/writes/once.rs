@@ -91,6 +91,17 @@ fn a_request_that_differs_in_any_way_is_a_conflict() {
 }
 
 #[test]
+fn a_write_that_was_made_before_its_stage_became_once_is_a_conflict() {
+    let project = mail(&MAIL.replace("\"once\"", "\"idempotent\""));
+    project.run("run task.toml").exits(0);
+    project.edit("task.toml", "\"idempotent\"", "\"once\"");
+    assert_conflict(&project, "run task.toml");
+    project.run("retry --repeat-once").exits(0);
+    project.run("run task.toml").exits(0);
+    assert_eq!(sent(&project), 2);
+}
+
+#[test]
 fn an_optional_stage_does_not_excuse_a_conflict() {
     let project = mail(&MAIL.replace("effect = \"once\"", "effect = \"once\"\noptional = true"));
     project.run("run task.toml").exits(0);

@@ -39,13 +39,19 @@ impl ItemExecutor {
         id: StageId,
         tools: &[Arc<Tool>],
         call: &ToolCall,
+        answered: &[&ToolCall],
     ) -> Result<Result<ToolResult, Fault>, Interrupted> {
         let Some(tool) = tools.iter().find(|tool| tool.name == call.name) else {
             return Ok(Ok(ToolResult::failure(format!("There is no tool {:?}.", call.name))));
         };
         match arguments(tool, &call.arguments, &self.journal.scope) {
             Err(complaint) => Ok(Ok(ToolResult::failure(complaint))),
-            Ok(arguments) if tool.stage().writes() => self.write_by_tool(id, tool, arguments).await,
+            Ok(given) if tool.stage().writes() => {
+                let earlier = answered.iter().filter(|it| it.name == call.name);
+                let earlier = earlier.map(|it| arguments(tool, &it.arguments, &self.journal.scope));
+                self.identical_calls = earlier.filter(|it| it.as_ref() == Ok(&given)).count();
+                self.write_by_tool(id, tool, given).await
+            }
             Ok(arguments) => self.read_by_tool(id, tool, arguments).await.map(Ok),
         }
     }

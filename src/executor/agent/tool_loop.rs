@@ -41,7 +41,7 @@ impl ItemExecutor {
         }
         loop {
             let next = match (messages.last(), unanswered(&messages)) {
-                (_, Some(call)) => self.answer_call(id, tools, call).await?,
+                (_, Some(call)) => self.answer_call(id, tools, call, &messages).await?,
                 (Some(Message::Assistant(reply)), None) if reply.stop != Stop::Paused => {
                     return Ok(Ok(final_attempt(reply)));
                 }
@@ -101,9 +101,10 @@ impl ItemExecutor {
         id: StageId,
         tools: &[Arc<Tool>],
         call: &ToolCall,
+        messages: &[Message],
     ) -> Result<Result<Message, Fault>, Interrupted> {
         let began = Instant::now();
-        let used = self.use_tool(id, tools, call).await?;
+        let used = self.use_tool(id, tools, call, &answered(messages)).await?;
         self.record_usage(id, Usage { unpriced: 0, ..Usage::new(0, 0, None, began.elapsed()) })?;
         let used = match used {
             Ok(used) => used,
@@ -154,6 +155,16 @@ impl ItemExecutor {
         let pieces = self.journal.state.agent_state.iter().flat_map(|it| &it.conversation);
         pieces.map(|piece| loader.blob(piece)?.read_json().ok_or_else(unread)).collect()
     }
+}
+
+/// The calls that have their results, in order.
+fn answered(messages: &[Message]) -> Vec<&ToolCall> {
+    let results = messages.iter().filter(|it| matches!(it, Message::ToolResult { .. })).count();
+    let calls = messages.iter().flat_map(|message| match message {
+        Message::Assistant(reply) if reply.stop == Stop::Tools => &reply.calls[..],
+        _ => &[],
+    });
+    calls.take(results).collect()
 }
 
 /// The first of the model's latest calls that has no result yet. A reply that was cut off may hold
