@@ -19,6 +19,7 @@ pub mod read;
 mod redact;
 mod request;
 mod request_hash;
+mod result_secrets;
 mod subprocess;
 mod suite;
 

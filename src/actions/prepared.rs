@@ -17,11 +17,11 @@ use super::redact::NOT_STORED;
 use super::request::with_values;
 use super::{
     ActionContext, ActionEnv, ActionOutcome, ItemSession, LlmRequest, TestsRequest, custom,
+    result_secrets,
 };
-use crate::credentials;
 use crate::credentials::holds_placeholder;
 use crate::engine::{Blob, EvidenceKind, Fault, SessionPart};
-use crate::expr::{EvalError, FieldPath, Scope};
+use crate::expr::{EvalError, Scope};
 use crate::hash::Hash;
 use crate::net::AdmitError;
 use crate::secrets::Secrets;
@@ -247,20 +247,7 @@ impl<'a> Prepared<'a> {
             && let Some(id) = context.id
             && let Some(whole) = super::result(stage, &outcome.blobs)
         {
-            for path in &stage.secret {
-                if let Some(secret) = broken_json_with(path, &whole).or(path.find(&whole)) {
-                    let name = format!("{}.{path}", stage.name);
-                    add_secret(&context.session.secrets, &name, secret);
-                    if stage.token.contains(path) {
-                        add_secret(&context.session.tokens, &name, secret);
-                    }
-                }
-            }
-            add_credentials(
-                context.session,
-                &format!("{}.json", stage.name),
-                whole.get("json").unwrap_or(&Value::Null),
-            );
+            result_secrets::learn(context.session, stage, &whole);
             context.session.private.insert(id, whole);
             outcome.session = Some(SessionPart::Secrets);
         }
@@ -280,42 +267,6 @@ fn json_too_deep(blobs: &[Blob], context: &ActionContext) -> Option<Fault> {
     let bodies = [EvidenceKind::Response, EvidenceKind::Output];
     let body = blobs.iter().find(|blob| bodies.contains(&blob.piece.kind))?;
     json::too_deep(&body.bytes).map(Fault::from)
-}
-
-/// The whole text, if the field is in JSON that cannot be parsed, as when it is cut short.
-fn broken_json_with<'v>(path: &FieldPath, result: &'v Value) -> Option<&'v Value> {
-    let text = result.get("text").or(result.get("stdout"))?;
-    let is_broken = path.starts_with("json") && result.get("json") == Some(&Value::Null);
-    let mut lines = text.as_str()?.lines().map(str::trim_start);
-    let is_page = text.as_str()?.trim_start().starts_with('<');
-    (is_broken && !is_page && lines.any(|line| line.starts_with(['{', '[']))).then_some(text)
-}
-
-fn add_secret(secrets: &Secrets, name: &str, secret: &Value) {
-    match secret {
-        Value::List(values) => values.iter().for_each(|value| add_secret(secrets, name, value)),
-        Value::Map(fields) => fields.values().for_each(|value| add_secret(secrets, name, value)),
-        Value::Null | Value::Bool(_) => {}
-        _ => secrets.add_temporary(name, secret.to_string().trim()),
-    }
-}
-
-/// A reply with one secret often has others, such as a token to renew it with.
-fn add_credentials(session: &ItemSession, name: &str, json: &Value) {
-    match json {
-        Value::List(values) => {
-            values.iter().for_each(|value| add_credentials(session, name, value))
-        }
-        Value::Map(fields) => {
-            for (field, value) in fields.iter() {
-                add_credentials(session, &format!("{name}.{field}"), value);
-            }
-        }
-        Value::Text(text) if credentials::is_distinct_credential(name, text) => {
-            session.secrets.add_temporary(name, text.trim());
-        }
-        _ => {}
-    }
 }
 
 fn cannot_fill(cause: EvalError) -> Fault {

@@ -5,10 +5,11 @@ use serde_json::json;
 use super::api::{BOTH, say};
 use crate::support::{Project, Reply, Server, outcomes, product_page, rates};
 
-/// The second product's price is painted over with another.
+/// The second product's price is covered by a picture of another.
 fn shop() -> Server {
     Server::start(|request| {
-        let cover = "<style>.price { position: relative } .price::after { content: '€99.00'; position: absolute; inset: 0; background: white }</style>";
+        let cover = r#"<style>.price { position: relative } .price::after { content: ''; position: absolute; inset: 0;
+            background: white no-repeat url("data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='200' height='36'><text y='30' font-size='32' font-family='sans-serif'>%E2%82%AC99.00</text></svg>") }</style>"#;
         let style = if request.number() == 2 { cover } else { "" };
         Reply::html(format!(
             "{}<style>.price {{ font: 32px sans-serif }}</style>{style}",

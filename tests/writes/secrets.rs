@@ -165,7 +165,9 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
     let never = Gate::default();
     let api = Server::start(move |request| {
         if request.path == "/ticket" {
-            return Reply::json(json!({ "ticket": format!("Tk4nR8sLw3Hd-{}", request.nth) }));
+            let ticket = format!("Tk4nR8sLw3Hd-{}", request.nth);
+            return Reply::json(json!({ "ticket": ticket, "visit": "Vs7pQ2mXc9Bd41" }))
+                .header("set-cookie", "sid=Vs7pQ2mXc9Bd41; HttpOnly");
         } else if request.nth == 1 {
             never.wait();
         }
@@ -194,6 +196,7 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
     assert_eq!(passes, ["Tk4nR8sLw3Hd-1", "Tk4nR8sLw3Hd-2"]);
     assert_eq!(column(&project.rows(), "same"), ["true"]);
     assert_kept_out(&project, &log, "Tk4nR8sLw3Hd");
+    assert_kept_out(&project, &log, "Vs7pQ2mXc9Bd41");
 }
 
 #[test]
