@@ -1,5 +1,6 @@
 //! A user's table of products: each has offers, and each offer is an address that is fetched once.
 
+mod amounts;
 mod columns;
 mod load;
 mod quote;

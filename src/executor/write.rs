@@ -246,7 +246,7 @@ fn outdated_row(task: &Task) -> Fault {
         return Fault::halted(Reason::Constraint, "outdated row", detail);
     }
     let detail = "The lowest price has grown too old, changed, been found wrong or become unread \
-        since this run began, or a later catalogue has another cost or rival, or `gc` has removed a \
-        later run. Nothing was written. Start a new run on fresh prices.";
+        since this run began, or a later catalogue has another cost, currency or rival, or `gc` \
+        has removed a later run. Nothing was written. Start a new run on fresh prices.";
     Fault::halted(Reason::Constraint, "outdated price", detail)
 }

@@ -79,6 +79,7 @@ pub fn outdated(
         let text = |name| cells.get(name).and_then(Value::as_str).unwrap_or_default();
         if let Some(product) = later.get(text("sku"))
             && (product.cost.map(|cost| cost.0) != text("cost").parse().ok()
+                || product.currency.as_deref().is_some_and(|it| it != text("currency"))
                 || product.rivals.iter().all(|rival| rival.url != text("lowest_url")))
         {
             outdated.insert(item);

@@ -114,7 +114,10 @@ fn a_later_price_run_that_contradicts_an_approved_draft_holds_it() {
 #[test]
 fn an_approved_draft_is_not_written_once_a_later_catalogue_has_another_cost_or_rival() {
     let (cost, rival) = (("SKU-001,16,10,", "SKU-001,16,15,"), ("/p/1\n", "/p/7\n"));
-    for ((from, to), is_collected) in [(cost, false), (rival, false), (cost, true)] {
+    let currency = ("SKU-001,16,10,", "SKU-001,£16,£10,");
+    for ((from, to), is_collected) in
+        [(cost, false), (currency, false), (rival, false), (cost, true)]
+    {
         let (shop, sandbox) = (Shop::start(), Sandbox::start(""));
         let project = priced(&shop, "");
         project.run(&format!("run match-cheapest --var api={} -r match", sandbox.api)).exits(3);
