@@ -263,14 +263,10 @@ impl Runner {
                 changes.join("\n  ")
             )));
         }
-        if !self.options.add_rows
-            && inputs::has_changed(&self.store, &run.header, given, &self.options)?
-        {
-            tracing::warn!(
-                "the input has changed since {id} began; the run goes on with the items that it began with, unless you give --add-rows"
-            );
+        if self.options.add_rows {
+            return Ok(());
         }
-        Ok(())
+        inputs::ensure_same_input(&self.store.snapshot()?, &run.header, given, &self.options)
     }
 
     fn warn_if_unfinished(&self, task: &Task) -> Result<(), Error> {

@@ -44,6 +44,7 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
         "/moved/news" => Reply::redirect("/login"),
         "/login" => Reply::html("<h1>News</h1><input type=password>"),
         "/other/news" => Reply::html("<h1>News: last year</h1>"),
+        "/empty/news" => Reply::html("<title>Not found | News</title><h1>News</h1><p>No such page"),
         "/lost/news" => Reply::html("<title>Page not found | Acme News</title>"),
         _ => Reply::html("<title>Sign in</title><p>to read News</p>"),
     });
@@ -53,8 +54,10 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
         ("/lost", "not with its title"),
         ("/other", "not with its title"),
         ("/moved", "redirects to"),
+        ("/empty", "lacks most of its words"),
     ] {
-        let (sandbox, project) = (Sandbox::start(""), posts("news,News,Text.,\n"));
+        let project = posts("news,News,This page moves to another server.,\n");
+        let sandbox = Sandbox::start("");
         project.run("init publish").exits(0);
         project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");
         let vars = format!("--var site={} --var public={}", sandbox.api, front.url(path));
@@ -89,9 +92,12 @@ fn a_post_from_json_may_have_numbers_and_nulls() {
 }
 
 #[test]
-fn a_site_may_curl_a_titles_quotes_and_add_its_own_name() {
-    let front = Server::start(|_| Reply::html("<title>What&rsquo;s new | Acme</title>"));
-    let (sandbox, project) = (Sandbox::start(""), posts("news,What's new,Text.,\n"));
+fn a_site_may_curl_a_titles_quotes_add_its_own_name_and_render_markup() {
+    let page = "<title>What&rsquo;s new | Acme</title>\
+        <p>Our <b>caf&eacute;</b> opens <a href=/hours>every day</a> this summer.";
+    let front = Server::start(move |_| Reply::html(page));
+    let project = posts("news,What's new,Our **café** opens [every day](/hours) this summer.,\n");
+    let sandbox = Sandbox::start("");
     let vars = format!("--var site={} --var public={}", sandbox.api, front.url("/blog"));
     project.run(&format!("run publish --input posts.csv {vars}")).exits(0);
 }

@@ -63,17 +63,24 @@ fn more_than_ten_million_rows_are_refused_before_any_is_stored() {
     ended.exits(2).logs("line 10000002 is over the limit of 10 million rows");
 }
 
+fn record(kind: u16, parts: &[&[u8]]) -> Vec<u8> {
+    let data = parts.concat();
+    [&kind.to_le_bytes()[..], &(data.len() as u16).to_le_bytes(), &data].concat()
+}
+
 /// An xls workbook whose shared strings are "id", 30,000 letters over five records, and "last".
 /// Each sheet lists its cells as a row, a column and the number of a string.
 fn xls(sheets: &[Vec<(u16, u16, u32)>]) -> Vec<u8> {
-    let record = |kind: u16, parts: &[&[u8]]| {
-        let data = parts.concat();
-        [&kind.to_le_bytes()[..], &(data.len() as u16).to_le_bytes(), &data].concat()
-    };
+    xls_with(sheets, &[], &[])
+}
+
+/// The same, with more records for the workbook and for each sheet.
+fn xls_with(sheets: &[Vec<(u16, u16, u32)>], globals: &[u8], more_cells: &[u8]) -> Vec<u8> {
     let begin = |kind: u8| record(0x809, &[&[0, 6, kind, 0], &[0; 12]]);
     let end = record(0xA, &[]);
     let (narrow, wide) = (b"x".repeat(8000), b"x\0".repeat(3000));
     let strings = [
+        globals.to_vec(),
         // The first string has one run of formatting.
         record(
             0xFC,
@@ -99,7 +106,7 @@ fn xls(sheets: &[Vec<(u16, u16, u32)>]) -> Vec<u8> {
                 &[&row.to_le_bytes(), &column.to_le_bytes(), &[0, 0], &string.to_le_bytes()],
             ));
         }
-        contents.extend(&end);
+        contents.extend([more_cells, &end].concat());
     }
     let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
     let stream = [begin(5), entries, strings, end, contents].concat();
@@ -122,6 +129,21 @@ fn an_xls_workbook_is_measured_before_it_is_held_in_memory() {
     check(&filled_with(1)).exits(2).logs("2 GiB");
     check(&[vec![(0, 0, 0), (65_535, 255, 2)]]).exits(2).logs("row 65536 and column 256");
     assert!(!check(&filled_with(2)).stderr.contains("2 GiB"));
+}
+
+#[test]
+fn an_xls_formula_that_a_script_left_without_a_result_is_refused() {
+    let project = Project::completing(TASK);
+    let check = |result: [u8; 8], globals: &[u8]| {
+        // The formula `=7`, in the second row.
+        let formula = record(6, &[&[1, 0, 0, 0, 0, 0], &result, &[0; 6], &[3, 0, 0x1E, 7, 0]]);
+        project.write("in.xls", xls_with(&[vec![(0, 0, 0)]], globals, &formula));
+        project.run("check task.toml --input in.xls")
+    };
+    check([3, 0, 0, 0, 0, 0, 0xFF, 0xFF], &[]).exits(2).logs("never calculated");
+    check([0; 8], &[]).exits(2).logs("never calculated");
+    check(7_f64.to_le_bytes(), &[]).exits(0);
+    check([0; 8], &record(0x1C1, &[&[0xC1, 1, 0, 0, 0x80, 0x38, 1, 0]])).exits(0);
 }
 
 #[test]

@@ -179,12 +179,39 @@ fn a_run_is_not_resumed_with_other_variables() {
 fn an_input_on_standard_input_is_compared_with_the_runs_too() {
     let api = Server::start(|_| Reply::text("fine"));
     let project = Project::calling(&api, FETCH);
-    let warns = |rows: &str| {
-        let run = project.spawn("run task.toml --run-id night --input -").feed(rows);
-        run.wait().exits(0).stderr.contains("the input has changed")
+    let run =
+        |rows: &str| project.spawn("run task.toml --run-id night --input -").feed(rows).wait();
+    run("id\n1\n2\n").exits(0);
+    run("id\n2\n1\n").exits(0);
+    run("id\n1\n").exits(2).logs("the row \"2\" is gone");
+    run("id\n1\n2\n3\n").exits(2).logs("the row \"3\" is new");
+}
+
+#[test]
+fn a_write_that_was_edited_out_of_the_input_is_not_made_on_resuming() {
+    let api = Server::start(|_| Reply::text("fine"));
+    let write = r#"
+        done_when.rung = "self-report"
+
+        [[stage]]
+        name = "put"
+        effect = "idempotent"
+        http = { method = "PUT", url = "{{ vars.api }}/{{ item.id }}/{{ item.price }}" }
+        checks.ok = "put.status == 200"
+    "#;
+    let project = Project::calling(&api, write);
+    let run = |rows: &str, flags: &str| {
+        project.write("in.csv", format!("id,price\n{rows}"));
+        project.run(&format!("run task.toml --input in.csv {flags}"))
     };
-    let inputs = ["id\n1\n2\n", "id\n1\n2\n", "id\n1\n", "id\n1\n3\n"];
-    assert_eq!(inputs.map(warns), [false, false, true, true]);
+    run("1,10\n2,2000\n", "--run-id night --limit 1").exits(4);
+    run("1,10\n2,20\n", "--run-id night").exits(2).logs("the row \"2\" has other values");
+    run("1,10\n3,30\n", "--run-id night").exits(2).logs("the row \"2\" is gone");
+    run("1,10\n2,20\n", "--from night").exits(0);
+    assert_eq!(["/1/10", "/2/2000", "/2/20"].map(|path| api.count(path)), [1, 0, 1]);
+
+    run("1,11\n2,21\n", "--run-id next --limit 1").exits(4);
+    run("3,31\n2,21\n1,11\n", "--run-id next").exits(0).logs("--add-rows");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A task's inputs: where they come from, and the run that they are stored in.
 
+mod change;
 mod given;
 mod loader;
 mod preview;
@@ -7,11 +8,11 @@ mod preview;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub use self::change::ensure_same_input;
 pub use self::given::{GivenRows, add_given_rows};
 use self::loader::InputLoader;
 pub use self::preview::InputPreview;
 use super::{Options, compared};
-use crate::catalogue::Entry;
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::store::{Links, ParentLink, RunHeader, RunId, RunManifest, Store};
@@ -44,40 +45,6 @@ fn no_input(task: &Task) -> Error {
 fn fingerprint(task: &Task, options: &Options) -> Option<Hash> {
     let Source::File(path) = source(task, options)? else { return None };
     path.is_file().then(|| Hash::of_file(&path).ok())?
-}
-
-/// Whether the input that is given now differs from the run's. A pipe is read to find out.
-pub fn has_changed(
-    store: &Store,
-    run: &RunHeader,
-    task: &Task,
-    options: &Options,
-) -> Result<bool, Error> {
-    let snapshot = store.snapshot()?;
-    if let Some(now) = fingerprint(task, options) {
-        return Ok(Some(now) != snapshot.manifest(run.number)?.input_file);
-    }
-    let is_pipe = |source: &Source| match source {
-        Source::File(path) => path.exists(),
-        other => matches!(other, Source::Stdin),
-    };
-    let Some(source) = source(task, options).filter(is_pipe) else { return Ok(false) };
-    // The run needs no input to go on, so one that cannot be read is only different.
-    let Ok(loader) = InputLoader::open(task, &source, options) else { return Ok(true) };
-    let mut count = 0;
-    for entry in loader.into_iter().flatten() {
-        let item = match entry {
-            Ok(Entry::Item(item)) => item,
-            Ok(_) => continue,
-            Err(_) => return Ok(true),
-        };
-        let Some(number) = snapshot.find_item(run.number, &item.key)? else { return Ok(true) };
-        if snapshot.item(run.number, number)?.cells != item.cells {
-            return Ok(true);
-        }
-        count += 1;
-    }
-    Ok(count != run.total)
 }
 
 pub fn ensure_actions_exist(task: &Task, exists: impl Fn(&str) -> bool) -> Result<(), Error> {

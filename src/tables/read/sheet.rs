@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
 
-use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xlsx};
+use calamine::{Data, DataRef, Dimensions, Reader, Sheets, Xls, Xlsx};
 
 use super::cell_text::cell_text;
 use super::error::{Result, bad_workbook};
@@ -19,7 +19,7 @@ use super::spread_links::SpreadLinks;
 /// An open workbook of any format.
 pub struct Book {
     pub sheets: Sheets<BufReader<File>>,
-    /// Without this, formulas whose results are all 0 have only placeholders.
+    /// Without this, formulas whose results are all 0 or empty have only placeholders.
     pub is_calculated: bool,
 }
 
@@ -36,6 +36,7 @@ impl Sheet {
     pub fn open(book: &mut Book, name: &str) -> Result<Self> {
         let extras = match &mut book.sheets {
             Sheets::Xlsx(sheets) => Extras::read(sheets, name, book.is_calculated)?,
+            Sheets::Xls(sheets) if !book.is_calculated => Extras::read_xls(sheets, name)?,
             _ => Extras::default(),
         };
         Ok(Self { name: name.to_owned(), extras })
@@ -53,9 +54,9 @@ impl Sheet {
     /// Hands each row that is not empty to `visit`, until that breaks.
     pub fn read(&self, book: &mut Book, visit: impl FnMut(Line) -> ControlFlow<()>) -> Result<()> {
         let mut rows = Rows { current: None, formulas: Vec::new(), visit };
+        let mut spread_links = SpreadLinks::new(&self.extras.spread_links);
         if let Sheets::Xlsx(book) = &mut book.sheets {
             let mut cells = book.worksheet_cells_reader(&self.name).map_err(bad_workbook)?;
-            let mut spread_links = SpreadLinks::new(&self.extras.spread_links);
             while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(bad_workbook)? {
                 let format =
                     cells.styles().get(style).and_then(|style| style.number_format.as_ref());
@@ -72,7 +73,9 @@ impl Sheet {
             let (top, left) = range.start().unwrap_or_default();
             for (row, column, value) in range.used_cells() {
                 let address = (top + row as u32, left + column as u32);
-                if rows.add(address, typed_cell(value, ""), None)?.is_break() {
+                let (cell, formula) =
+                    self.extras.complete(address, typed_cell(value, ""), &mut spread_links);
+                if rows.add(address, cell, formula)?.is_break() {
                     return Ok(());
                 }
             }
@@ -87,7 +90,7 @@ fn typed_cell(value: &Data, format: &str) -> Cell {
     Cell { number: is_number.then(|| NumberFormat::of(format)), ..cell_text(value, format).into() }
 }
 
-/// What an xlsx sheet keeps apart from its values.
+/// What a sheet keeps apart from its values.
 #[derive(Default)]
 struct Extras {
     links: HashMap<Address, String>,
@@ -138,6 +141,23 @@ impl Extras {
         }
         if !has_results {
             extras.formulas.extend(zeros.into_iter().map(|at| (at, Formula::Uncalculated)));
+        }
+        Ok(extras)
+    }
+
+    /// In this format every formula has a result, so a script writes 0 or empty text.
+    fn read_xls(book: &mut Xls<BufReader<File>>, sheet: &str) -> Result<Self> {
+        let formulas = book.worksheet_formula(sheet).map_err(bad_workbook)?;
+        let values = book.worksheet_range(sheet).map_err(bad_workbook)?;
+        let (top, left) = formulas.start().unwrap_or_default();
+        let addresses = || {
+            formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32))
+        };
+        let is_placeholder =
+            |at| values.get_value(at).is_some_and(|value| *value == 0.0 || *value == "");
+        let mut extras = Self::default();
+        if addresses().all(is_placeholder) {
+            extras.formulas.extend(addresses().map(|at| (at, Formula::Uncalculated)));
         }
         Ok(extras)
     }

@@ -61,7 +61,7 @@ fn load(mut file: File, container: Container) -> Result<Book> {
     };
     file.rewind()?;
     let mut reader = BufReader::new(file);
-    let is_calculated = !matches!(package, Some(WorkbookFormat::Xlsx { is_calculated: false }));
+    let mut is_calculated = !matches!(package, Some(WorkbookFormat::Xlsx { is_calculated: false }));
     let sheets = match package {
         Some(WorkbookFormat::Xlsx { .. }) => {
             Xlsx::new(reader).map(Sheets::Xlsx).map_err(bad_workbook)
@@ -72,7 +72,7 @@ fn load(mut file: File, container: Container) -> Result<Book> {
             if let Err(locked @ XlsxError::Password) = Xlsx::new(BufReader::new(copy()?)) {
                 return Err(bad_workbook(locked));
             }
-            xls_size::check(copy()?)?;
+            is_calculated = xls_size::inspect(copy()?)?;
             reader.rewind()?;
             Xls::new(reader).map(Sheets::Xls).map_err(bad_workbook)
         }

@@ -14,6 +14,7 @@ const END: u16 = 0x000A;
 const BEGIN: u16 = 0x0809;
 const CONTINUE: u16 = 0x003C;
 const SHEET: u16 = 0x0085;
+const LAST_CALCULATION: u16 = 0x01C1;
 const SHARED_STRINGS: u16 = 0x00FC;
 const SHARED_STRING_CELL: u16 = 0x00FD;
 const NUMBER_CELLS: u16 = 0x00BD;
@@ -25,11 +26,11 @@ const IS_WIDE: u8 = 1;
 const HAS_PHONETICS: u8 = 4;
 const HAS_FORMATS: u8 = 8;
 
-/// Damage is left for the reader to report.
-pub fn check(file: File) -> Result<()> {
-    let Ok(mut parts) = CompoundFile::open(BufReader::new(file)) else { return Ok(()) };
+/// Says whether a spreadsheet program has calculated it. Damage is left for the reader to report.
+pub fn inspect(file: File) -> Result<bool> {
+    let Ok(mut parts) = CompoundFile::open(BufReader::new(file)) else { return Ok(false) };
     let Ok(mut part) = parts.open_stream("Workbook").or_else(|_| parts.open_stream("Book")) else {
-        return Ok(());
+        return Ok(false);
     };
     let mut stream = Vec::new();
     part.read_to_end(&mut stream).map_err(bad_workbook)?;
@@ -53,7 +54,7 @@ pub fn check(file: File) -> Result<()> {
         cells += rows * columns;
         WorkbookSize { content_bytes, cells, rows, columns }.check()?;
     }
-    Ok(())
+    Ok(globals().any(|(kind, _)| kind == LAST_CALCULATION))
 }
 
 /// Each record's type and data.
