@@ -51,7 +51,8 @@ const OPTIONAL_WORDS: [&str; 7] =
 const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
 const STOCK_WORDS: [&str; 3] = ["stock", "inventory", "availability"];
 /// Words in the address of a request about stock that does not say whether one can order now.
-const OTHER_STOCK_WORDS: [&str; 5] = ["alert", "notif", "back", "pickup", "stockist"];
+const OTHER_STOCK_WORDS: [&str; 7] =
+    ["alert", "notif", "back", "pickup", "stockist", "delivery", "shipping"];
 /// The operations by which WooCommerce and PrestaShop give the price of a variant.
 const VARIANT_OPERATIONS: [&str; 2] = ["get_variation", "product/refresh"];
 /// The last word in the address of a request for a product's data, as in `/api/products/7`.

@@ -34,8 +34,7 @@ pub async fn release(cdp: CdpClient, paused: Paused, owner: Option<Tracker>) {
     if let (Some(owner), Some(id)) = (owner, &paused.network_id)
         && is_block_page(&cdp, &paused).await == Some(true)
     {
-        let how = "was answered by a bot check or a login".to_owned();
-        owner.send_modify(|state| state.requests.fail(id, how));
+        owner.send_modify(|state| state.requests.receive_block_page(id));
     }
     cdp.post(None, "Fetch.continueRequest", json!({ "requestId": paused.request_id }));
 }

@@ -19,6 +19,8 @@ pub struct PriceRequests {
     failed: BTreeMap<String, String>,
     /// What the first request that was blocked means, and what to do about it.
     blocked: Option<String>,
+    /// Whether the page has opened an event stream about prices, whose first message may be a greeting.
+    pub has_stream: bool,
 }
 
 struct OpenRequest {
@@ -56,6 +58,13 @@ impl PriceRequests {
         }
     }
 
+    /// Elsewhere, a login is what any guest gets.
+    pub fn receive_block_page(&mut self, id: &str) {
+        if self.open.get(id).is_some_and(|it| it.endpoint.is_for_the_public_price()) {
+            self.fail(id, "was answered by a bot check or a login".to_owned());
+        }
+    }
+
     pub fn end(&mut self, id: &str, error: Option<&str>) {
         match error {
             // Pages call off many requests, but one for a price may have taken too long.
@@ -73,7 +82,7 @@ impl PriceRequests {
         endpoint.is_for_a_price() && same.count() == 1
     }
 
-    pub fn fail(&mut self, id: &str, how: String) {
+    fn fail(&mut self, id: &str, how: String) {
         let Some(OpenRequest { url, endpoint, is_own_site }) = self.open.remove(id) else { return };
         let matters = endpoint.is_for_a_price()
             || is_own_site && !endpoint.is_background() && !endpoint.is_other_part();

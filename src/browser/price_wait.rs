@@ -9,7 +9,7 @@ use super::page::{Page, millis_until};
 
 /// For the one question that is put to a page after the wait for it is over.
 const LAST_LOOK: Duration = Duration::from_secs(5);
-/// How long a price is watched for a change by a timer or a worker. Many pages always have one.
+/// How long a price is watched for a change by a timer, a worker or a stream. Many pages always have one.
 const WATCH_TIME: Duration = Duration::from_secs(2);
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -46,7 +46,8 @@ impl Page {
         let watch_end = Instant::now() + WATCH_TIME;
         let mut was_scheduled = false;
         while Instant::now() < watch_end {
-            let is_scheduled = self.is_scheduled(watch_end).await?;
+            let is_scheduled = self.state(|state| state.requests.has_stream)
+                || self.is_scheduled(watch_end).await?;
             // The last timer gets one more interval to show its work.
             if !is_scheduled && !was_scheduled {
                 break;

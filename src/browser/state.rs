@@ -183,6 +183,7 @@ impl PageState {
             _ => true,
         };
         if may_change_price {
+            self.requests.has_stream |= sent.resource == Resource::EventSource;
             self.requests.begin(sent.request_id, &sent.request, page);
         }
     }

@@ -98,17 +98,23 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
         "<p class=price data-drawn=99>€39</p>",
         "<p class=price>€39<span data-drawn=99></span></p>",
         "<p class=price data-drawn='*'>€39</p>",
+        "<p class=price data-drawn='30 days free returns'>€39</p>",
+        "<p class=price data-drawn=1>€39</p>",
+        "<p class='price tip' data-drawn=12>€39</p>",
+        "<p class='price was' data-drawn=€49>€39</p>",
+        "<p class=price>€39<span data-drawn=12 style='margin-left: 3em'></span></p>",
     ];
     let shop = Server::start(move |request| match request.number() {
         0 => Reply::status(404),
         number => {
-            let style = "<style>[data-drawn]::after { content: attr(data-drawn) }</style>";
+            let style = "<style>[data-drawn]::after { content: attr(data-drawn) } \
+                .tip::after { opacity: 0 } .was::after { text-decoration: line-through }</style>";
             Reply::html(page("Teapot", &format!("{style}{}{BUTTON}", prices[number - 1])))
         }
     });
     let project = Project::with_urls(&shop.products(prices.len()));
     project.run(BROWSE).exits(0);
-    assert_eq!(column(&project.rows(), "price"), ["39.99", "39.99", "39.99", "39"]);
+    assert_eq!(column(&project.rows(), "price"), [&["39.99"; 3][..], &["39"; 6]].concat());
 }
 
 #[test]

@@ -192,8 +192,11 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("first(new WebSocket('/live/prices'))", "null"),
         ("first(new WebSocket('/live/chat'))", "59.00"),
         ("first(new EventSource('/stream/prices'))", "47.20"),
+        ("first(new EventSource('/stream/prices/greeting'))", "47.20"),
         ("get('/api/price/challenge')", "null"),
         ("get('/api/price/moved')", "null"),
+        ("get('/api/me')", "59.00"),
+        ("post('/api/delivery/availability', {})", "59.00"),
         ("fetch('/api/price/fragment').then((reply) => reply.text())", "47.20"),
         ("get('/api/price/dropped')", "null"),
         (
@@ -223,11 +226,15 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         "/api/dropped" | "/api/price/dropped" => Reply::dropped(),
         "/api/price/challenge" => Reply::html("<h1>Checking your browser</h1>"),
         "/api/price/fragment" => Reply::html("<b>€47.20</b> <a href=/login>Log in</a> for more"),
-        "/api/price/moved" => Reply::redirect("/signin"),
+        "/api/price/moved" | "/api/me" => Reply::redirect("/signin"),
         "/signin" => Reply::html(page("Sign in", "<form><input type=password></form>")),
         "/stream/prices" => {
             std::thread::sleep(std::time::Duration::from_secs(1));
             Reply::of("text/event-stream", "data: 47.20\n\n")
+        }
+        "/stream/prices/greeting" => {
+            let events = ["retry: 700\nevent: hello\ndata: ok\n\n", "data: 47.20\n\n"];
+            Reply::of("text/event-stream", events[usize::from(request.nth > 1)])
         }
         "/api/flaky" if request.nth == 1 => Reply::status(503),
         "/api/flaky" => Reply::text("1"),

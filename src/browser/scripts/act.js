@@ -96,7 +96,7 @@ function isOtherAmount(text, value) {
   const [typed, held] = [text, value].map((it) => TYPED_AMOUNT.exec(it.trim()));
   if (!typed || !held) return Boolean(typed?.[3]) && value.trim() === '';
   // The point of 1.250 may be a decimal one.
-  if (/^\d+\.\d{3}$/.test(typed[2]) && /^\d{4,}$/.test(held[2])) return true;
+  if (!typed[3] && /^\d+\.\d{3}$/.test(typed[2]) && /^\d{4,}$/.test(held[2])) return true;
   const number = (/** @type {string[]} */ [, sign, whole, cents]) =>
     Number(`${sign}${whole.replace(/\D/g, '')}.${cents ?? 0}`);
   return number(typed) !== number(held) && Boolean(typed[1] || typed[3] || held[3]);

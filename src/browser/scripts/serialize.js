@@ -11,6 +11,9 @@ const METADATA_TAGS = new Set('head title meta link base script style template'.
 const PLAINLY_DRAWN = { opacityProperty: true, visibilityProperty: true };
 const DIGIT = /\p{Nd}/u;
 const MAX_AMOUNT_CHARS = 16;
+const CURRENCY_SIGN = /\p{Sc}/u;
+/** The value of `content`, if it has no words. One digit is more likely a footnote or an icon. */
+const DRAWN_AMOUNT = /^"([\p{Sc}\s]*[\d.,]+\d[\p{Sc}\s]*)"/u;
 const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
@@ -99,22 +102,26 @@ function marksOf(element, tag, { style, box, text }, scroll) {
 }
 
 /**
- * Digits that a style sheet draws before and after a short number or an empty element, such as cents.
- * @param {Element} element @param {string} text @returns {string[]}
+ * The HTML for an amount, or its cents, that a style sheet draws on a short number or an empty element.
+ * @param {Element} element @param {string} text @param {'::before' | '::after'} side
  */
-function drawnDigits(element, text) {
+function drawnAmount(element, text, side) {
   const isEmpty = text === '' && element.firstElementChild === null;
-  if (!isEmpty && !(DIGIT.test(text) && text.trim().length <= MAX_AMOUNT_CHARS)) return ['', ''];
-  return ['::before', '::after'].map((side) => {
-    const style = getComputedStyle(element, side);
-    const drawn = /^"([^"]*\p{Nd}[^"]*)"/u.exec(style.content)?.[1];
-    return drawn && style.display !== 'none' && style.visibility === 'visible' ? drawn : '';
-  });
+  if (!isEmpty && !(DIGIT.test(text) && text.trim().length <= MAX_AMOUNT_CHARS)) return '';
+  const style = getComputedStyle(element, side);
+  const drawn = DRAWN_AMOUNT.exec(style.content)?.[1];
+  const isShown = style.display !== 'none' && style.visibility === 'visible' && style.opacity !== '0';
+  if (!drawn || !isShown || style.textDecorationLine.includes('line-through')) return '';
+  const styles = isEmpty ? [style, getComputedStyle(element)] : [style];
+  if (styles.some(hasGap)) return CURRENCY_SIGN.test(drawn) ? ` ${drawn} ` : '';
+  if (/^[.,]/.test(drawn)) return drawn;
+  // Other digits must not lengthen the number beside them.
+  return /^\d\d(?![\d.,])/.test(drawn) ? `<sup>${drawn}</sup>` : ` ${drawn} `;
 }
 
-/** Bare digits are raised, so that they cannot lengthen the number beside them. @param {string} drawn */
-function drawnHtml(drawn) {
-  return /^\d\d?$/.test(drawn) ? `<sup>${drawn}</sup>` : escaped(drawn, /[&<>]/g);
+/** @param {CSSStyleDeclaration} style */
+function hasGap(style) {
+  return Math.max(parseFloat(style.marginLeft), parseFloat(style.marginRight)) > parseFloat(style.fontSize);
 }
 
 /** @param {Element} element */
@@ -157,14 +164,13 @@ function renderedHtml(limit) {
     } else if (!EMPTIED_TAGS.has(tag)) {
       // Unseen text beside seen elements has no element of its own to mark, so it is left out.
       const keepsText = look?.drawsText ?? true;
-      const [before, after] = look?.drawsText ? drawnDigits(element, look.text) : ['', ''];
-      html += drawnHtml(before);
+      if (look?.drawsText) html += drawnAmount(element, look.text, '::before');
       for (const child of look?.children ?? partsOf(element)) {
         if (html.length > limit) return;
         if (typeof child !== 'string') write(child, look !== null);
         else if (keepsText) html += escaped(child, /[&<>]/g);
       }
-      html += drawnHtml(after);
+      if (look?.drawsText) html += drawnAmount(element, look.text, '::after');
     }
     html += `</${tag}>`;
   };

@@ -116,6 +116,7 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
         <select id=sold-out onchange="value = 'Small'"><option>Small<option>Large</select>
         <select id=actions onchange="value = ''"><option value="">Do<option>Copy</select>
         <select name=colour onchange="value = ''"><option value="">Choose<option>Red</select>
+        <input id=grouped oninput="value = value.replaceAll('.', '')">
         <input id=whole oninput="if (!/^\d*$/.test(value)) value = ''">
         <p id=shown></p><button onclick="shown.append(number.value, ' ', card.value, size.value)">Show</button>"#;
     let browser = start(only(&site)).await;
@@ -149,6 +150,7 @@ async fn a_field_holds_the_value_that_was_given_or_the_step_fails() {
     for step in [
         fill("#number", "19.90"),
         fill("#plain", "20.00"),
+        fill("#grouped", "1.250,50"),
         fill("#card", "11112222"),
         select("#size", "Medium"),
         select("#actions", "Copy"),
