@@ -60,6 +60,7 @@ mod mcp;
 mod memory;
 mod money;
 mod net;
+mod paths;
 mod process;
 mod product;
 mod report;

@@ -24,7 +24,7 @@ const LAYERS: &[&str] = &[
     "product",
     "money credentials",
     "value html process domains image error",
-    "text hash time atomic_file",
+    "text hash time paths atomic_file",
 ];
 
 /// Modules, and what they may not name.

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::calls::{Patterns, SHELLS, parse, program};
 use super::command_id::{join, script_of};
-use super::known_commands::{BUILDS, TESTS, always_succeeds, is_among};
+use super::known_commands::{always_succeeds, builds_or_tests, hides_from_make};
 use super::receipt::Receipt;
 
 const MAX_NESTED_SHELLS: usize = 8;
@@ -27,7 +27,12 @@ pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
 
 /// If a part of the command can fail while the whole succeeds: what to do about it.
 pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    if unwrapped(&receipt.arguments).iter().any(|words| always_succeeds(words)) {
+    let words = receipt.arguments.iter().flat_map(|argument| argument.split_whitespace());
+    let make_flags = words.filter_map(|word| word.strip_prefix("MAKEFLAGS="));
+    let mut make_flags = make_flags.map(|flags| flags.trim_start_matches(['\'', '"']));
+    if unwrapped(&receipt.arguments).iter().any(|words| always_succeeds(words))
+        || make_flags.any(|flags| hides_from_make(flags.strip_prefix('-').unwrap_or(flags)))
+    {
         return Some("Take out the option that makes it skip its work or ignore a failure");
     }
     hidden_in_shell(&receipt.arguments, receipt.pipefail, 0)
@@ -65,6 +70,8 @@ fn hidden_in_shell(words: &[String], has_pipefail: bool, depth: usize) -> Option
     let commands = parse(source, Path::new("")).commands;
     let mut jobs =
         commands.iter().filter(|it| it.is_background).flat_map(|it| unwrapped(&it.words));
+    let mut negated =
+        commands.iter().filter(|it| it.is_negated).flat_map(|it| unwrapped(&it.words));
     if has_pipe(&script) && !has_pipefail && !sets_pipefail {
         Some("Run it as `counterfoil exec -- sh -c '...'`, which fails if any part of a pipe does")
     } else if alternatives.any(|next| !next.starts_with("exit") || next.starts_with("exit 0")) {
@@ -72,9 +79,9 @@ fn hidden_in_shell(words: &[String], has_pipefail: bool, depth: usize) -> Option
     } else if earlier.is_some_and(|earlier| !stops || earlier.contains("&&")) {
         // `set -e` does not stop at a failure before an `&&`.
         Some("Join all of its parts with `&&`, or use only `;` after `set -e;`")
-    } else if ignores_background_job(&script)
-        || jobs.any(|job| is_among(BUILDS, &job) || is_among(TESTS, &job))
-    {
+    } else if negated.any(|command| builds_or_tests(&command)) {
+        Some("Take out its `!`")
+    } else if ignores_background_job(&script) || jobs.any(|job| builds_or_tests(&job)) {
         Some("Run its parts one after another")
     } else {
         commands.iter().find_map(|command| hidden_in_shell(&command.words, false, depth + 1))

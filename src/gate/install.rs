@@ -10,10 +10,10 @@ use serde_json::{Map, Value as Json, json};
 use super::calls::{SHELLS, fits, program};
 use super::command_id::join;
 use super::git::Repo;
-use super::project::resolve;
 use super::task_runs::TaskTarget;
 use super::{Project, settings, statement};
 use crate::error::Error;
+use crate::paths::resolve;
 use crate::store::DEFAULT_STORE;
 use crate::{atomic_file, tables};
 

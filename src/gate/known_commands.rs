@@ -27,8 +27,7 @@ pub const STARTS: &[&str] = &[
     "python|python3|node|ruby|perl|php|tsx|bun *.py|*.js|*.mjs|*.cjs|*.ts|*.rb|*.pl|*.php",
 ];
 const ALWAYS_SUCCEEDING: &[&str] = &[
-    "make|gmake --ignore-errors|--dry-run|--just-print|--recon|--touch",
-    "just -n|--dry-run",
+    "make|gmake --ign*|--dry*|--just*|--recon|--touch",
     "mvn|mvnw -fn|--fail-never|-Dmaven.test.failure.ignore|-DtestFailureIgnore",
     "* --exit-zero",
 ];
@@ -39,12 +38,30 @@ pub fn is_among(patterns: &[&str], words: &[String]) -> bool {
     patterns.iter().any(|pattern| Pattern(pattern).begins(words))
 }
 
+/// Whether a job is one whose failure would matter, and not a server that later commands test.
+pub fn builds_or_tests(words: &[String]) -> bool {
+    let mut parts = words.iter().flat_map(|word| word.split([':', '-']));
+    (is_among(BUILDS, words) || is_among(TESTS, words))
+        && !parts.any(|part| ["serve", "server", "watch"].contains(&part))
+}
+
 /// Whether an option makes the command exit with 0, whatever fails.
 pub fn always_succeeds(words: &[String]) -> bool {
-    let is_make = words.first().is_some_and(|first| matches!(program(first), "make" | "gmake"));
-    let clusters = words.iter().filter_map(|word| word.strip_prefix('-'));
-    let mut letters = clusters.flat_map(|cluster| {
-        cluster.chars().take_while(|it| *it != '-' && !MAKE_OPTIONS_WITH_VALUES.contains(*it))
-    });
-    is_among(ALWAYS_SUCCEEDING, words) || is_make && letters.any(|letter| "int".contains(letter))
+    let words: Vec<String> = words.iter().filter(|it| !it.ends_with("=false")).cloned().collect();
+    let Some((first, arguments)) = words.split_first() else { return false };
+    let mut options = arguments.iter().map(String::as_str);
+    is_among(ALWAYS_SUCCEEDING, &words)
+        || match program(first) {
+            "make" | "gmake" => options.filter_map(|it| it.strip_prefix('-')).any(hides_from_make),
+            // What follows the recipe's name is the recipe's.
+            "just" => options.next().is_some_and(|it| ["-n", "--dry-run"].contains(&it)),
+            _ => false,
+        }
+}
+
+/// Whether a cluster of short options, without its dash, makes `make` skip its work or ignore errors.
+pub fn hides_from_make(cluster: &str) -> bool {
+    let mut letters =
+        cluster.chars().take_while(|it| *it != '-' && !MAKE_OPTIONS_WITH_VALUES.contains(*it));
+    letters.any(|letter| "int".contains(letter))
 }

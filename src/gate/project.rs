@@ -1,10 +1,11 @@
 //! The folder that the gate applies to.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::git::Repo;
 use super::settings::{self, GateSettings};
 use crate::error::Error;
+use crate::paths::resolve;
 use crate::store::DEFAULT_STORE;
 
 /// A repository or folder that the gate applies to, and its store.
@@ -90,18 +91,4 @@ impl Project {
     pub fn inside(&self, path: &Path) -> Option<PathBuf> {
         resolve(&self.root.join(path)).strip_prefix(&self.root).ok().map(Path::to_owned)
     }
-}
-
-/// An absolute path without links, `.` or `..`, whether or not its end exists.
-pub fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-            resolved = resolved.canonicalize().unwrap_or(resolved);
-        }
-    }
-    resolved
 }

@@ -128,6 +128,10 @@ pub fn latest_runs(project: &Project, task: &Task, tree: &TreeHash) -> Result<Ve
     let (mut latest, mut versions) = (Vec::<TaskRun>::new(), Vec::new());
     for (snapshot, run) in runs {
         let manifest = snapshot.manifest(run.number)?;
+        let files = file_of(&manifest.definition).zip(file_of(&task.definition));
+        if files.is_some_and(|(then, now)| then != now) {
+            continue;
+        }
         let version = (manifest.definition.vars.clone(), manifest.definition.text.clone());
         if versions.contains(&version) {
             continue;

@@ -72,6 +72,11 @@ fn only_a_whole_and_latest_run_of_the_same_task_is_a_pass() {
     claim(&project).exits(2).logs("other inputs");
     project.write("build/smoke.toml", SMOKE.replace("\"cat\"", "\"printf\", \"up%.0s\""));
     project.run("run build/smoke.toml --var site=production").exits(0);
+    claim(&project).exits(2).logs("other inputs");
+    project.run(&format!("run {LIVE}")).exits(0);
+    project.run("run build/smoke.toml --var site=production").exits(0);
+    claim(&project).exits(0);
+    project.append("smoke.toml", "# Edited.\n");
     claim(&project).exits(2).logs("another version of the task");
 }
 

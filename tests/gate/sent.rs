@@ -214,6 +214,10 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "false & ls",
         "cd b && CI=1 sh test.sh 2>&1 & git --version",
         "make -i test",
+        "make --ignore test",
+        "MAKEFLAGS=-i make test",
+        "make test MAKEFLAGS=i",
+        "cd . && ! make test",
         "env CI=1 make -skn -j2 test",
         "cd . && make --ignore-errors test",
         "cd .&&(bash -c -- 'false || true')",
@@ -230,6 +234,7 @@ fn a_pipe_or_a_list_hides_no_failure() {
     for sound in [
         "set -e; cd a; sh test.sh | sed 's/a||b/;/'; echo a | grep -cE 'a|b'",
         "sh a/lib.sh & make -Iinclude --no-print-directory lint",
+        "make test:server & ! grep -q TODO a/lib.sh && MAKEFLAGS=--no-print-directory make lint",
     ] {
         project.run_args(&["exec", "--", sound]).exits(0);
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": sound, "exit": 0 }] }));

@@ -21,6 +21,8 @@ pub struct SimpleCommand {
     pub outputs: Vec<String>,
     /// Whether it is part of a job that `&` starts.
     pub is_background: bool,
+    /// Whether `!` turns its failure into success.
+    pub is_negated: bool,
 }
 
 /// The simple commands of a script, and how well it could be read.
@@ -98,10 +100,11 @@ impl Reader {
             .then(|| self.folder.clone());
         self.script.unordered |=
             matches!(kind, "&" | "do_group" | "c_style_for_statement" | "function_definition");
+        let start = self.script.commands.len();
         if kind == "command_substitution" && written.starts_with('`') {
             self.read_backquotes(written, depth);
         } else {
-            let mut previous_start = self.script.commands.len();
+            let mut previous_start = start;
             for child in children(node) {
                 if child.kind() == "&" {
                     let job = self.script.commands.iter_mut().skip(previous_start);
@@ -115,6 +118,10 @@ impl Reader {
             "command" => self.command(node, source),
             "file_redirect" | "heredoc_redirect" | "herestring_redirect" => {
                 self.redirect(node, source, depth);
+            }
+            "negated_command" => {
+                let inside = self.script.commands.iter_mut().skip(start);
+                inside.for_each(|command| command.is_negated = true);
             }
             "variable_assignment" => self.assign(node, source),
             "expansion" if written.contains('`') => self.read_backquotes(written, depth),

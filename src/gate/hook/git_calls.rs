@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::gate::Project;
 use crate::gate::calls::{CallStep, Impact, Kind, ParsedCall, Pattern, fits};
 use crate::gate::git::Repo;
-use crate::gate::project::resolve;
 use crate::gate::sent::{PushedRef, Sending, Staging};
+use crate::paths::resolve;
 
 const SCRATCH_NAMES: &str = "*.tmp|*.bak|*.orig|*.rej|*.swp";
 /// The options of `git push` that take a value.

@@ -12,9 +12,9 @@ use serde_json::Value as Json;
 pub use self::pre_tool::pre_tool;
 pub use self::stop::stop;
 use super::command_id::join;
-use super::project::resolve;
 use super::{GateRequest, Project, transcript};
 use crate::error::Error;
+use crate::paths::resolve;
 use crate::tables;
 
 /// What Claude Code writes to a hook's standard input.

@@ -8,10 +8,10 @@ use super::{HookAnswer, HookEvent, git_calls};
 use crate::error::Error;
 use crate::gate::calls::{CallStep, Impact, Kind, ParsedCall, Pattern, fits};
 use crate::gate::command_id::join;
-use crate::gate::project::resolve;
 use crate::gate::receipt::{Lookup, Receipts};
 use crate::gate::tree_hash::{TreeHash, is_left_out};
 use crate::gate::{GateRequest, Project, sends_nothing_new, settings, statement};
+use crate::paths::resolve;
 
 pub fn pre_tool(event: &HookEvent, store: &Path) -> Result<HookAnswer, Error> {
     let tool =
