@@ -15,11 +15,16 @@ pub fn draft(path: &Path) -> io::Result<NamedTempFile> {
 pub fn remove_drafts(path: &Path) -> io::Result<()> {
     for entry in std::fs::read_dir(folder_of(path))? {
         let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(&prefix_of_drafts(path)) {
+        if is_draft_of(path, &entry.path()) {
             std::fs::remove_file(entry.path())?;
         }
     }
     Ok(())
+}
+
+/// Whether a file beside `path` is one of its drafts.
+pub fn is_draft_of(path: &Path, file: &Path) -> bool {
+    file.file_name().unwrap_or_default().to_string_lossy().starts_with(&prefix_of_drafts(path))
 }
 
 fn prefix_of_drafts(path: &Path) -> String {

@@ -100,6 +100,7 @@ fn options(global: &Global, execution: &ExecutionArgs) -> Options {
         webhook: execution.webhook.as_ref().map(ToString::to_string),
         webdriver: execution.webdriver.as_ref().map(ToString::to_string),
         repeat_once: execution.repeat_once,
+        new_writes: execution.new_writes,
         budget: execution.budget.clone(),
         allow_unenforced: execution.allow_unenforced,
         ..Options::default()

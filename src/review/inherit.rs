@@ -3,8 +3,8 @@
 use super::run_view::RunView;
 use crate::actions;
 use crate::engine::{
-    Actor, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome, KeptStage, Record,
-    Status,
+    Actor, Escalation, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome,
+    KeptStage, Reason, Record, ReviewDecision, Status,
 };
 use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
@@ -38,10 +38,9 @@ pub fn inherit(store: &Store, mut run: RunHeader, task: &Task) -> Result<RunHead
         for number in first..end {
             let (item, mut state) =
                 (snapshot.item(run.number, number)?, snapshot.state(run.number, number)?);
-            let Some(inheritance) = find(&sources, &item)?.filter(|_| state.seq == 0) else {
+            let Some(event) = find(&sources, &item)?.filter(|_| state.seq == 0) else {
                 continue;
             };
-            let event = Event::Inherited(Box::new(inheritance));
             state.apply(task, &event)?;
             let records = &[Record { at: Timestamp::now(), by: Actor::Runner, event, why: None }];
             batch.add_records(number, &item, records, &state)?;
@@ -56,8 +55,8 @@ pub fn inherit(store: &Store, mut run: RunHeader, task: &Task) -> Result<RunHead
     Ok(run)
 }
 
-/// From the latest of the runs that has worked on the item.
-fn find(sources: &[Source], item: &Item) -> Result<Option<Inheritance>, Error> {
+/// The item's first event, from the latest of the runs that has worked on it.
+fn find(sources: &[Source], item: &Item) -> Result<Option<Event>, Error> {
     for source in sources {
         let RunView { snapshot, run, .. } = &source.view;
         let Some(number) = snapshot.find_item(run.number, &item.key)? else { continue };
@@ -72,12 +71,29 @@ fn find(sources: &[Source], item: &Item) -> Result<Option<Inheritance>, Error> {
         return match is_of_use.then(|| source.inheritance(number, &state, item)).transpose() {
             // Its reads can be made again.
             Err(Error::Store(StoreError::Damaged(_))) if !may_have_written => Ok(None),
-            found => Ok(found?.filter(|it| {
-                it.verified_in.is_some() || !it.stages.is_empty() || !it.amended.is_empty()
-            })),
+            Err(Error::Store(StoreError::Damaged(_)))
+                if snapshot.has_lost_evidence(run.number, number)? =>
+            {
+                Ok(Some(lost_evidence(run)))
+            }
+            found => {
+                let found = found?.filter(|it| {
+                    it.verified_in.is_some() || !it.stages.is_empty() || !it.amended.is_empty()
+                });
+                Ok(found.map(|inheritance| Event::Inherited(Box::new(inheritance))))
+            }
         };
     }
     Ok(None)
+}
+
+fn lost_evidence(earlier: &RunHeader) -> Event {
+    let detail = format!(
+        "It has written in the run {}, whose evidence of that was lost to damage in the store. See what was done, and reject it or work it in a new run.",
+        earlier.id
+    );
+    let escalation = Escalation::new(Reason::Damaged, None, "lost evidence", detail);
+    ReviewDecision::Damaged { escalation, may_retry: false }.into()
 }
 
 impl<'a> Source<'a> {

@@ -59,6 +59,9 @@ impl ItemDecision<'_> {
             Choice::Approve => Ok(only(ReviewDecision::Approve)),
             Choice::Retry => Ok(only(ReviewDecision::Reopen)),
             Choice::Settle { done } => view.settlement(number, state, *done)?.map(only),
+            Choice::TakeBack if !view.snapshot.presence()?.has_all(view.run.number, number)? => {
+                Err("its evidence is missing, so its last decision stands".to_owned())
+            }
             Choice::TakeBack => Ok(only(ReviewDecision::TakeBack)),
             Choice::Right => Ok(only(ReviewDecision::Answer { wrong: None, from_key: false })),
             Choice::Wrong => {

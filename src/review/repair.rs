@@ -187,7 +187,10 @@ fn mark(versions: &TaskVersions, state: &mut ItemState, loss: Loss) -> Result<Re
     let (part, may_retry) = match loss {
         Loss::Row => ("row of the input", false),
         Loss::Journal => ("journal", !task.writes()),
-        Loss::Evidence => ("evidence", state.may_carry()),
+        // Another try could verify the value that was found wrong.
+        Loss::Evidence => {
+            ("evidence", state.may_carry() && state.reason() != Some(Reason::FoundWrong))
+        }
     };
     let next = match may_retry {
         true => "Try it again to work it afresh.",

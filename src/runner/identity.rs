@@ -8,11 +8,13 @@ use crate::task::{Definition, Effect, Task};
 
 impl Runner {
     pub(super) fn ensure_writes_stay_known(&self, task: &Task) -> Result<(), Error> {
-        if !task.writes() || self.options.repeat_once {
+        if !task.writes() || self.options.new_writes || self.options.repeat_once {
             return Ok(());
         }
         let snapshot = self.store.snapshot()?;
-        let Some((run, definition)) = last_run(&snapshot, task)? else { return Ok(()) };
+        let Some((run, definition)) = last_run(&snapshot, task)? else {
+            return ensure_none_renamed(&snapshot, task, None);
+        };
         let earlier = Task::from_definition(definition)?;
         let on_cluster = snapshot.ledger_location(&earlier.name)?.is_some();
         for stage in earlier.writing_stages() {
@@ -21,15 +23,42 @@ impl Runner {
             };
             let may_have_writes = on_cluster && stage.effect == Some(Effect::Once);
             if may_have_writes || snapshot.has_writes(&earlier.name, &stage.name)? {
-                return Err(Error::Usage(format!(
-                    "{change} since the run {}, so the writes that the ledger holds would be made again.\n\
-                     If they are the same writes, {remedy}. If they are new ones, run once with --repeat-once.",
-                    run.id
-                )));
+                return Err(refusal(&format!("{change} since the run {}", run.id), &remedy));
             }
         }
-        Ok(())
+        ensure_none_renamed(&snapshot, task, Some(&earlier))
     }
+}
+
+/// The stage that a new `once` stage replaces may have left the task before its last run, or that
+/// run may be lost.
+fn ensure_none_renamed(snapshot: &Snapshot, task: &Task, last: Option<&Task>) -> Result<(), Error> {
+    let known = snapshot.stages_in_ledger(&task.name)?;
+    let Some(new) = task.writing_stages().find(|stage| {
+        stage.effect == Some(Effect::Once)
+            && !known.contains(&stage.name)
+            && !last.is_some_and(|last| has_stage(last, &stage.name))
+    }) else {
+        return Ok(());
+    };
+    for old in known.iter().filter(|name| !has_stage(task, name)) {
+        if snapshot.has_writes(&task.name, old)? {
+            let change = format!("the stage {} is new, and {old} is gone", new.name);
+            return Err(refusal(&change, &format!("call it {old}")));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(change: &str, remedy: &str) -> Error {
+    Error::Usage(format!(
+        "{change}, so the writes that the ledger holds would be made again.\n\
+         If they are the same writes, {remedy}. If they are new ones, run once with --new-writes."
+    ))
+}
+
+fn has_stage(task: &Task, name: &str) -> bool {
+    task.writing_stages().any(|stage| stage.name == name)
 }
 
 /// What would hide the writes of one of `earlier`'s stages from `task`, and how to change it back.
@@ -38,7 +67,6 @@ pub(super) fn change_since(
     stage: &str,
     task: &Task,
 ) -> Option<(&'static str, String)> {
-    let has_stage = |task: &Task, name: &str| task.writing_stages().any(|it| it.name == name);
     if earlier.name != task.name {
         return Some(("the task's name has changed", format!("set name = {:?}", earlier.name)));
     }

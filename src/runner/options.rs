@@ -52,6 +52,8 @@ pub struct Options {
     pub allow_unenforced: bool,
     /// Allows the `once` writes that earlier runs made to be made again.
     pub repeat_once: bool,
+    /// Takes a renamed task, stage or key to make new writes, where the run would be refused.
+    pub new_writes: bool,
     /// Limits on the whole run in place of the task's, each such as `usd=20` or `turns=500`.
     /// They stay with the run until a later call gives another of the same kind.
     pub budget: Vec<String>,

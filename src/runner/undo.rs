@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::shared_undo::{self, SharedUndos, TakenBack, UndoProgress};
 use super::{LockedRun, Runner};
-use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
+use crate::engine::{ItemNo, Reason};
 use crate::error::Error;
-use crate::executor::{Interrupted, ItemExecutor, Progress, UndoOptions, UndoResult};
+use crate::executor::{Interrupted, ItemExecutor, Progress, ScopeLoader, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
 use crate::secrets::Secrets;
 use crate::store::{FollowUp, RunChange, RunHeader, RunId};
@@ -29,10 +29,22 @@ pub struct UndoReport {
     pub halted: Option<String>,
 }
 
+const LOST: &str = "what it wrote was lost to damage in the store. Check its record yourself.";
+
+/// The writes of the items that are to be undone.
+#[derive(Default)]
+struct RunWrites {
+    writes: Vec<(ItemNo, UndoTarget)>,
+    /// How many more were made by stages that have no `undo`.
+    lasting: usize,
+    /// The keys of the items whose journal or evidence a repair could not save.
+    lost: Vec<String>,
+}
+
 impl Runner {
     pub(crate) async fn undo(&self, options: &UndoOptions<'_>) -> Result<UndoReport, Error> {
         let mut run = self.lock_run(&self.store.find_run(self.options.run_id.as_ref())?.id)?;
-        let (mut writes, lasting) = self.writes_to_undo(&run, options.keys)?;
+        let RunWrites { mut writes, lasting, lost } = self.writes_to_undo(&run, options.keys)?;
         writes.sort_by_key(|(item, target)| {
             Reverse((target.at.is_none(), target.at, *item, target.stage))
         });
@@ -46,7 +58,7 @@ impl Runner {
             run_id: run.header.id.clone(),
             undone: 0,
             planned: Vec::new(),
-            refused: Vec::new(),
+            refused: lost.into_iter().map(|key| (key, LOST.to_owned())).collect(),
             lasting,
             left: writes.len(),
             halted: None,
@@ -95,11 +107,7 @@ impl Runner {
         Ok(UndoReport { halted: context.env.halt_signal.why().map(String::from), ..report })
     }
 
-    fn writes_to_undo(
-        &self,
-        run: &LockedRun,
-        keys: &[String],
-    ) -> Result<(Vec<(ItemNo, UndoTarget)>, usize), Error> {
+    fn writes_to_undo(&self, run: &LockedRun, keys: &[String]) -> Result<RunWrites, Error> {
         let (header, snapshot) = (&run.header, self.store.snapshot()?);
         if !(0..run.task.stages.len()).any(|stage| undo::can_undo(&run.task, stage)) {
             return Err(Error::Usage(format!("no stage of the run {} has an `undo`", header.id)));
@@ -125,15 +133,32 @@ impl Runner {
         } else {
             self.store.find_items(header, keys)?
         };
-        let mut writes = Vec::new();
+        let mut found = RunWrites::default();
+        let loader = ScopeLoader { saved: &snapshot, unsaved: &[] };
         for item in items {
-            let targets = snapshot.state(header.number, item)?.undo_targets();
-            writes.extend(targets.into_iter().map(|target| (item, target)));
+            let state = snapshot.state(header.number, item)?;
+            let (targets, lasting): (Vec<_>, Vec<_>) = (state.undo_targets().into_iter())
+                .partition(|target| undo::can_undo(&run.task, target.stage));
+            found.lasting += lasting.len();
+            let row = snapshot.item(header.number, item)?;
+            let is_lost = match targets.is_empty() {
+                true => {
+                    state.reason() == Some(Reason::Damaged)
+                        && state.reviewed.sealed
+                        && lasting.is_empty()
+                }
+                false => {
+                    snapshot.has_lost_evidence(header.number, item)?
+                        && loader.scope(&run.task, header, &row, &state).is_err()
+                }
+            };
+            if is_lost {
+                found.lost.push(row.key);
+            } else {
+                found.writes.extend(targets.into_iter().map(|target| (item, target)));
+            }
         }
-        let all = writes.len();
-        writes.retain(|(_, target)| undo::can_undo(&run.task, target.stage));
-        let lasting = all - writes.len();
-        Ok((writes, lasting))
+        Ok(found)
     }
 }
 

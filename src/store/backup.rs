@@ -38,10 +38,30 @@ pub struct BackedUp {
 
 impl Store {
     pub(crate) fn backup(&self, folder: &Path) -> Result<BackedUp, Error> {
-        let is_empty = fs::read_dir(folder).map_or(true, |mut entries| entries.next().is_none());
-        let old_mark = fs::read_to_string(folder.join(MARK_FILE)).ok();
+        // The lock of a store that is in use would never come.
+        self.ensure_may_replace(folder)?;
+        let mut private = DirBuilder::new();
+        private.recursive(true).mode(0o700).create(folder).map_err(StoreError::at(folder))?;
+        let _only_backup = lock::wait_for(folder, File::lock)?;
+        let old_note = self.ensure_may_replace(folder)?;
+        // A new mark each time, so that an older copy of this store cannot replace a newer backup.
+        let mark = fastrand::u64(..);
+        let note = self.note_of_backup(mark)?;
+        atomic_file::create(atomic_file::draft(&note)?, &note)?;
+        let copied = self.copy_to(folder, &format!("{mark:016x}"))?;
+        old_note.map(fs::remove_file).transpose()?;
+        Ok(copied)
+    }
+
+    /// Gives this store's note of the backup that the folder holds, if it holds one.
+    fn ensure_may_replace(&self, folder: &Path) -> Result<Option<PathBuf>, Error> {
+        let mark_file = folder.join(MARK_FILE);
+        let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let is_empty = entries.all(|entry| atomic_file::is_draft_of(&mark_file, &entry.path()));
+        let old_mark = fs::read_to_string(mark_file).ok();
         let old_mark = old_mark.and_then(|text| u64::from_str_radix(&text, 16).ok());
-        let old_note = old_mark.map(|mark| self.note_of_backup(mark)).filter(|note| note.exists());
+        let old_note = old_mark.map(|mark| self.note_of_backup(mark)).transpose()?;
+        let old_note = old_note.filter(|note| note.exists());
         if !is_empty && old_note.is_none() {
             return Err(Error::Usage(format!(
                 "{} is neither empty nor an unused backup that this store made, so it may hold work \
@@ -59,18 +79,12 @@ impl Store {
                 self.folder().display()
             )));
         }
-        // A new mark each time, so that an older copy of this store cannot replace a newer backup.
-        let mark = fastrand::u64(..);
-        let note = self.note_of_backup(mark);
-        fs::create_dir_all(self.folder().join(NOTES_FOLDER))?;
-        atomic_file::create(atomic_file::draft(&note)?, &note)?;
-        let copied = self.copy_to(folder, &format!("{mark:016x}"))?;
-        old_note.map(fs::remove_file).transpose()?;
-        Ok(copied)
+        Ok(old_note)
     }
 
-    fn note_of_backup(&self, mark: u64) -> PathBuf {
-        self.folder().join(NOTES_FOLDER).join(format!("{mark:016x}"))
+    fn note_of_backup(&self, mark: u64) -> io::Result<PathBuf> {
+        let name = format!("{:.16}-{mark:016x}", id_of(self.folder())?);
+        Ok(self.folder().join(NOTES_FOLDER).join(name))
     }
 
     fn copy_to(&self, folder: &Path, mark: &str) -> StoreResult<BackedUp> {
@@ -79,10 +93,9 @@ impl Store {
             let path = folder.join(name);
             atomic_file::replace(atomic_file::draft_with(&path, content)?, &path)
         };
-        let mut private = DirBuilder::new();
-        private.recursive(true).mode(0o700).create(folder).map_err(at())?;
-        let _only_backup = lock::wait_for(folder, File::lock)?;
+        atomic_file::remove_drafts(&folder.join(MARK_FILE)).map_err(at())?;
         write(MARK_FILE, mark.as_bytes()).map_err(at())?;
+        id_of(folder).map_err(at())?;
         create_folders(folder)?;
         let _no_gc = self.hold_evidence()?;
         let snapshot = self.snapshot()?;
@@ -122,6 +135,17 @@ impl Store {
             new_evidence_bytes,
         })
     }
+}
+
+/// A backup has an ID of its own. Copied over a store, it ends that store's notes of later backups.
+fn id_of(store: &Path) -> io::Result<Hash> {
+    let path = store.join(NOTES_FOLDER).join("id");
+    if !path.exists() {
+        fs::create_dir_all(store.join(NOTES_FOLDER))?;
+        let id = format!("{:016x}", fastrand::u64(..));
+        atomic_file::create(atomic_file::draft_with(&path, id)?, &path)?;
+    }
+    Hash::of_file(&path)
 }
 
 /// How much of each pack the snapshot refers to.

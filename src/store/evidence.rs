@@ -90,6 +90,12 @@ impl Snapshot {
         table.iter()?.map(|entry| Ok(Hash(*entry?.0.value()))).collect()
     }
 
+    /// Whether an item's journal names evidence that a repair has given up.
+    pub fn has_lost_evidence(&self, run: RunNo, item: ItemNo) -> StoreResult<bool> {
+        let (lost, journal) = (self.lost_evidence()?, self.journal(run, item)?);
+        Ok(journal.iter().flat_map(|it| it.event.pieces()).any(|piece| lost.contains(&piece.hash)))
+    }
+
     pub fn presence(&self) -> StoreResult<Presence<'_>> {
         let (index, lost) = (self.evidence_index()?, self.lost_evidence()?);
         Ok(Presence { snapshot: self, index, lost, pack_lengths: HashMap::new() })

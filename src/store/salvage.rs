@@ -1,5 +1,7 @@
 //! A new database, made of what can still be read in a damaged one.
 
+use std::path::{Path, PathBuf};
+
 use redb::{Key, ReadableTable, Value};
 use tempfile::NamedTempFile;
 
@@ -11,8 +13,15 @@ use crate::engine::{ItemMemory, RunNo, Tally};
 use crate::error::StoreError;
 use crate::hash::Hash;
 
-/// Where the damaged database is kept afterwards.
-const DAMAGED: &str = "journal.damaged.redb";
+/// Where the damaged database is kept afterwards, beside those of earlier repairs.
+fn place_for_damaged(folder: &Path) -> PathBuf {
+    let (mut path, mut number) = (folder.join("journal.damaged.redb"), 1);
+    while path.exists() {
+        number += 1;
+        path = folder.join(format!("journal.damaged-{number}.redb"));
+    }
+    path
+}
 
 /// A repair under way. The caller adds each run's items to `new`, from their journals.
 pub struct Salvage {
@@ -132,8 +141,7 @@ impl Salvage {
         losses.extend(kept.into_iter().filter(|it| !it.0).map(|it| it.1.to_owned()));
         let folder = new.folder().to_owned();
         drop((old, new));
-        let _ = std::fs::remove_file(folder.join(DAMAGED));
-        std::fs::hard_link(folder.join(DATABASE), folder.join(DAMAGED))?;
+        std::fs::hard_link(folder.join(DATABASE), place_for_damaged(&folder))?;
         atomic_file::replace(draft, &folder.join(DATABASE))?;
         Ok(losses)
     }

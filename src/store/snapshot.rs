@@ -238,6 +238,22 @@ impl Snapshot {
         Ok(false)
     }
 
+    /// The names of a task's stages that the ledger has entries for.
+    pub fn stages_in_ledger(&self, task: &str) -> StoreResult<Vec<String>> {
+        let table = self.transaction.open_table(schema::LEDGER)?;
+        let (mut stages, mut from) = (Vec::new(), String::new());
+        while let Some(found) = table.range((task, from.as_str(), "")..)?.next() {
+            let key = found?.0;
+            let (of_task, stage, _) = key.value();
+            if of_task != task {
+                break;
+            }
+            stages.push(stage.to_owned());
+            from = format!("{stage}\0");
+        }
+        Ok(stages)
+    }
+
     pub fn ledger_entries(&self) -> StoreResult<Vec<ledger::LedgerEntry>> {
         let table = self.transaction.open_table(schema::LEDGER)?;
         table.iter()?.map(|entry| decode(entry?.1.value())).collect()

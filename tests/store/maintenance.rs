@@ -270,6 +270,29 @@ fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence()
     for store in ["older", "restored"] {
         project.run(&format!("--store {store} backup nightly")).exits(2);
     }
+    project.shell("mkdir killed; touch killed/.tmp-backup-AbC123").exits(0);
+    copied("killed");
+    project.shell("cp -r whole/. .counterfoil/").exits(0);
+    project.run("backup nightly").exits(2);
+}
+
+#[test]
+fn gc_does_not_move_damage_to_where_a_backup_would_copy_it() {
+    let api = Server::start(|request| match request.number() {
+        1 => Reply::text(&format!("night-{}", request.nth)),
+        _ => Reply::text("unchanged"),
+    });
+    let project = Project::calling(&api, READ).items(2);
+    for _ in 0..2 {
+        project.run("run task.toml --concurrency 1").exits(0);
+    }
+    project.run("backup copy").exits(0);
+    damage(&project, "unchanged");
+    project.run("gc --keep 1").exits(1).logs("is damaged");
+    project.run("backup copy").exits(0);
+    project.run("--store copy fsck").exits(0);
+    project.run("fsck --repair").exits(3);
+    project.run("gc").exits(0);
 }
 
 #[test]

@@ -94,6 +94,58 @@ fn an_item_that_wrote_is_not_worked_again_when_its_evidence_is_lost() {
 }
 
 #[test]
+fn no_decision_leads_back_to_verified_when_the_evidence_is_lost() {
+    let api = Server::start(|_| Reply::text("page"));
+    let project = Project::calling(&api, READ).items(2);
+    project.run("run task.toml").exits(0);
+    project.run("review reject 1").exits(0);
+    project.run("review wrong 2 --this-run").exits(0);
+    fs::remove_file(packs(&project).remove(0)).unwrap();
+    project.run("fsck --repair").exits(3);
+    project.run("review take-back 1").exits(2).logs("its evidence is missing");
+    project.run("retry").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["REJECTED", "damaged"]);
+}
+
+#[test]
+fn undo_and_from_name_an_item_whose_evidence_is_lost_and_go_on() {
+    let service = Service::sound();
+    service.records.change(2, json!({ "price": "12" }));
+    let project = service.project(REPRICE).items(2);
+    project.run("run task.toml -r one --limit 1").exits(4);
+    let sound = packs(&project);
+    project.run("resume").exits(0);
+    let later = packs(&project).into_iter().filter(|pack| !sound.contains(pack));
+    later.for_each(|pack| fs::remove_file(pack).unwrap());
+    project.run("undo --dry-run").exits(1).logs("is damaged");
+    project.run("fsck --repair").exits(3);
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["VERIFIED", "damaged"]);
+    project.run("undo -r one").exits(3).prints("lost to damage");
+    assert_eq!(service.prices(2), ["10", "20"]);
+}
+
+#[test]
+fn undo_names_an_item_whose_journal_is_lost() {
+    let service = Service::sound();
+    let project = service.project(REPRICE);
+    project.run("run task.toml").exits(0);
+    project.run("gc").exits(0);
+    project.shell("cp -a .counterfoil pristine").exits(0);
+    let sound = fs::read(project.path(JOURNAL)).unwrap();
+    let is_lost = (1..sound.len() / BLOCK).any(|block| {
+        project.shell("rm -r .counterfoil; cp -a pristine .counterfoil").exits(0);
+        let mut bytes = sound.clone();
+        ruin(&mut bytes[block * BLOCK..][..BLOCK]);
+        project.write(JOURNAL, bytes);
+        project.run("fsck --repair");
+        project.run("export").stdout.contains("Its journal was lost")
+    });
+    assert!(is_lost);
+    project.run("undo").exits(3).prints("lost to damage");
+}
+
+#[test]
 fn a_write_in_doubt_whose_first_reading_is_lost_waits_to_be_settled_and_stops_no_run() {
     let (service, project) = interrupted(REPRICE, false);
     packs(&project).into_iter().for_each(|pack| fs::remove_file(pack).unwrap());

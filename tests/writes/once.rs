@@ -229,6 +229,22 @@ fn a_renamed_once_stage_is_refused() {
 }
 
 #[test]
+fn a_once_stage_that_comes_back_under_another_name_is_refused() {
+    let project = mail(MAIL);
+    project.run("run task.toml").exits(0);
+    let text = project.read("task.toml");
+    let seen = "[[stage]]\nname = 'seen'\neffect = 'read'\ncommand.run = ['true']\nchecks.ok = 'seen.exit == 0'";
+    project.write("task.toml", format!("{}{seen}", text.split("[[stage]]").next().unwrap()));
+    project.run("run task.toml").exits(0);
+    project.write("task.toml", text.replace("\"send\"", "\"post\""));
+    project.run("run task.toml").exits(2).logs("call it send");
+    for flags in ["--new-writes", "--new-writes", ""] {
+        project.run(&format!("run task.toml {flags}")).exits(0);
+    }
+    assert_eq!(sent(&project), 2);
+}
+
+#[test]
 fn a_task_that_is_renamed_moved_or_keyed_anew_is_refused() {
     let project = mail(&MAIL.replace("name = \"mail\"", ""));
     project.run("run task.toml").exits(0);

@@ -68,6 +68,9 @@ pub struct ExecutionArgs {
     /// Repeat the `once` writes that earlier runs made
     #[arg(long)]
     pub repeat_once: bool,
+    /// Take a renamed task, stage or key to make new writes, and repeat no others
+    #[arg(long)]
+    pub new_writes: bool,
     /// Limit the whole run's agents and judges, such as usd=20 or turns=500; may be repeated
     #[arg(long, value_name = "KIND=AMOUNT")]
     pub budget: Vec<String>,

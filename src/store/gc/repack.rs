@@ -89,6 +89,13 @@ pub fn repack(store: &Store, packs: Vec<PackUse>) -> StoreResult<()> {
     Ok(())
 }
 
+/// Once a damaged piece has moved, the next backup would take it in place of its own sound copy.
+fn ensure_sound(snapshot: &Snapshot, pieces: &[(Hash, PackLocation)]) -> StoreResult<()> {
+    let lost = snapshot.lost_evidence()?;
+    let mut hashes = pieces.iter().map(|(hash, _)| *hash).filter(|hash| !lost.contains(hash));
+    hashes.try_for_each(|hash| snapshot.evidence(hash).map(drop))
+}
+
 fn move_pieces(
     store: &Store,
     pieces: &[(Hash, PackLocation)],
@@ -97,6 +104,7 @@ fn move_pieces(
     if pieces.is_empty() {
         return Ok(());
     }
+    ensure_sound(&store.snapshot()?, pieces)?;
     let target = Pack::get_or_create(target, &*store.volume)?;
     let mut moves = Vec::new();
     for &(hash, old) in pieces {
