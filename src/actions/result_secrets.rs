@@ -1,5 +1,7 @@
 //! The secrets in the result of a stage that has `secret` or `token`.
 
+use percent_encoding::percent_decode_str;
+
 use super::ItemSession;
 use crate::credentials;
 use crate::expr::FieldPath;
@@ -23,7 +25,6 @@ pub fn learn(session: &ItemSession, stage: &Stage, result: &Value) {
         &format!("{}.json", stage.name),
         result.get("json").unwrap_or(&Value::Null),
     );
-    add_session_cookies(session);
 }
 
 /// The whole text, if the field is in JSON that cannot be parsed, as when it is cut short.
@@ -55,20 +56,20 @@ fn add_credentials(session: &ItemSession, name: &str, json: &Value) {
                 add_credentials(session, &format!("{name}.{field}"), value);
             }
         }
-        Value::Text(text) if credentials::is_distinct_credential(name, text) => {
+        Value::Text(text)
+            if credentials::is_distinct_credential(name, text) || is_session_id(session, text) =>
+        {
             session.secrets.add_temporary(name, text.trim());
         }
         _ => {}
     }
 }
 
-/// A login's reply may repeat, under any name, the ID that it sets as a cookie.
-fn add_session_cookies(session: &ItemSession) {
-    for cookie in session.cookies.iter_any().filter(|it| it.http_only() == Some(true)) {
-        if credentials::is_distinct_credential("cookie", cookie.value())
-            && !cookie.value().contains('@')
-        {
-            session.secrets.add_temporary(&format!("cookie {}", cookie.name()), cookie.value());
-        }
-    }
+/// A login's reply may repeat, under any name, the ID that it sets as a cookie. The cookie may
+/// have it quoted, encoded or signed.
+fn is_session_id(session: &ItemSession, text: &str) -> bool {
+    let mut cookies = session.cookies.iter_any().filter(|it| it.http_only() == Some(true));
+    credentials::is_distinct_credential("cookie", text)
+        && !text.contains('@')
+        && cookies.any(|it| percent_decode_str(it.value()).decode_utf8_lossy().contains(text))
 }

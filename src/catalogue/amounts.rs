@@ -22,7 +22,8 @@ pub fn add_amounts(
         columns.text(row, role).map(|text| currency_named(&text.to_uppercase()).unwrap_or(text))
     };
     let of_row = currency_in(ColumnRole::Currency);
-    let of_cost = currency_in(ColumnRole::CostCurrency).or(of_row.clone());
+    let named_for_cost = currency_in(ColumnRole::CostCurrency);
+    let of_cost = named_for_cost.clone().or(of_row.clone());
     product.currency = product.currency.take().or(of_row.clone());
     for role in AMOUNTS {
         let stated = if role == ColumnRole::Cost { &of_cost } else { &of_row };
@@ -50,8 +51,14 @@ pub fn add_amounts(
                     .filter(|it| stated.is_none() || it.len() == 3 && it.is_ascii())
                     .or(stated.clone());
                 let own = known_currency.as_ref();
-                if let Some((own, other)) = own.zip(currency.as_ref()).filter(|(own, it)| own != it)
+                let differs_from = |own: Option<&String>| {
+                    own.cloned().zip(currency.clone()).filter(|(own, other)| own != other)
+                };
+                if let Some((named, other)) =
+                    differs_from(named_for_cost.as_ref()).filter(|_| role == ColumnRole::Cost)
                 {
+                    problems.push(format!("{heading} is in {other}, and its row says {named}"));
+                } else if let Some((own, other)) = differs_from(own) {
                     problems.push(format!("{heading} is in {other}, and the product in {own}"));
                 } else if known.is_some_and(|known| known != amount) {
                     *known = None;

@@ -10,6 +10,7 @@ use crate::engine::{Fault, ItemNo, Reason, Status};
 use crate::error::Error;
 use crate::expr::StageId;
 use crate::hash::Hash;
+use crate::paths::resolve;
 use crate::task::ActionSpec;
 
 /// The item that makes each file, by the hash of its path. It is read from the store when first needed.
@@ -63,6 +64,8 @@ fn stored_owners(context: &RunContext) -> Result<HashMap<Hash, ItemNo>, Error> {
     Ok(owners)
 }
 
+/// The file itself may be a link that the command makes, so only its folder is resolved.
 fn id_of(path: &Path) -> Hash {
+    let path = resolve(path.parent().unwrap_or(path)).join(path.file_name().unwrap_or_default());
     Hash::of(path.to_string_lossy().as_bytes())
 }

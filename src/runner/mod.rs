@@ -263,9 +263,6 @@ impl Runner {
                 changes.join("\n  ")
             )));
         }
-        if self.options.add_rows {
-            return Ok(());
-        }
         inputs::ensure_same_input(&self.store.snapshot()?, &run.header, given, &self.options)
     }
 

@@ -137,6 +137,7 @@ fn a_secret_that_was_caught_is_not_committed_by_a_retry_that_does_not_know_it() 
     let agent = "mend; [ -z \"$SHOP_TOKEN\" ] || echo \"used $SHOP_TOKEN\" >debug";
     let project = mending(PROTECT, &stage, agent);
     project.shell("SHOP_TOKEN=Zq81xk20PLm3377 $0 run task.toml").exits(3);
+    project.write(&format!("{}/debug", worktree(&project)), "# was 'Zq81xk20PLm3377'\n");
     project.run("retry").exits(3);
     project.explains("1", "debug:1 holds a secret");
     assert!(!project.git("log --all --patch").contains("Zq81xk20PLm3377"));

@@ -56,7 +56,7 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
         ("/moved", "redirects to"),
         ("/empty", "lacks most of its words"),
     ] {
-        let project = posts("news,News,This page moves to another server.,\n");
+        let project = posts("news,News,<p>This <b>page</b> moves.</p> 新しい店が開きました。,\n");
         let sandbox = Sandbox::start("");
         project.run("init publish").exits(0);
         project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");

@@ -144,6 +144,7 @@ fn an_amount_on_other_terms_than_its_columns_is_left_out() {
     for (header, rows, expected) in [
         ("SKU,Price,Cost", ["A,21,€10.00 + VAT", "B,€21 excl. VAT,9"], ["21 null", "null 9"]),
         ("SKU,Price,Cost,Cost currency", ["A,€21,10,GBP", "B,€21,9,EUR"], ["21 null", "21 9"]),
+        ("SKU,Price,Cost,Cost currency", ["A,€21,€10,GBP", "B,€21,€9,EUR"], ["21 null", "21 9"]),
         ("SKU;Price;Cost", ["A;17,00;5,125", "B;12,495;2,50"], ["17.00 null", "null 2.50"]),
         ("SKU;Price;Cost", ["A;1.299,00;5", "B;1,299.00;2.50"], ["1299.00 5", "1299.00 2.50"]),
     ] {

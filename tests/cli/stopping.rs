@@ -206,12 +206,15 @@ fn a_write_that_was_edited_out_of_the_input_is_not_made_on_resuming() {
     };
     run("1,10\n2,2000\n", "--run-id night --limit 1").exits(4);
     run("1,10\n2,20\n", "--run-id night").exits(2).logs("the row \"2\" has other values");
+    run("1,10\n2,20\n3,30\n", "--run-id night --add-rows").exits(2).logs("has other values");
     run("1,10\n3,30\n", "--run-id night").exits(2).logs("the row \"2\" is gone");
     run("1,10\n2,20\n", "--from night").exits(0);
     assert_eq!(["/1/10", "/2/2000", "/2/20"].map(|path| api.count(path)), [1, 0, 1]);
 
     run("1,11\n2,21\n", "--run-id next --limit 1").exits(4);
     run("3,31\n2,21\n1,11\n", "--run-id next").exits(0).logs("--add-rows");
+    run("3,31\n2,21\n1,11\n", "--run-id next --add-rows").exits(0);
+    assert_eq!(api.count("/3/31"), 1);
 }
 
 #[test]

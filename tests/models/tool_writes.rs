@@ -110,6 +110,15 @@ fn a_later_attempt_makes_the_same_calls_with_the_same_keys() {
 }
 
 #[test]
+fn the_same_call_from_another_stage_has_another_key() {
+    let first = "[[stage]]\nname = 'first'\neffect = 'idempotent'\nagent = { model = 'm', tools = ['reprice'] }";
+    let scene = Scene::new(&format!("effect = 'idempotent'\n{first}"), &["2"], honest);
+    scene.project.run("run task.toml").exits(0);
+    let requests = scene.service.requests_under("/write");
+    assert_ne!(requests[0].header("idempotency-key"), requests[1].header("idempotency-key"));
+}
+
+#[test]
 fn a_write_is_read_back_after_a_crash_and_not_repeated() {
     for next in ["resume", "run task.toml -r second"] {
         let scene = Scene::killed_in_mid_write(&format!("effect = 'check-first'{READ_BACK}"));

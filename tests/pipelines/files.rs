@@ -140,7 +140,8 @@ const NAMED: &str = r#"
 
 #[test]
 fn two_items_do_not_make_the_same_file() {
-    let project = Project::completing(NAMED).file("items.csv", "id,name\n1,report\n2,report\n");
+    let items = "id,name\n1,report\n2,sub/../report\n";
+    let project = Project::completing(NAMED).file("items.csv", items).file("sub/other", "");
     project.run("run task.toml -r one --limit 1").exits(4);
     for line in ["resume", "retry", "run task.toml --from one --concurrency 1"] {
         project.run(line).exits(3).prints("Another item of this run makes");

@@ -34,9 +34,14 @@ impl ActionContext<'_> {
         }
     }
 
-    /// Unlike [`Self::holds_secret`], it takes no address's password for one.
-    pub fn holds_known_secret(&self, text: &str) -> bool {
-        matches!(self.redact_known(text.as_bytes().into()), Cow::Owned(_))
+    /// The part of the text from its first secret to its last. Unlike [`Self::holds_secret`], it
+    /// takes no address's password for one.
+    pub fn find_known_secret<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
+        let Cow::Owned(redacted) = self.redact_known(text.into()) else { return None };
+        let is_same = |(one, other): &(&u8, &u8)| one == other;
+        let rest = &text[text.iter().zip(&redacted).take_while(is_same).count()..];
+        let after = rest.iter().rev().zip(redacted.iter().rev()).take_while(is_same).count();
+        Some(&rest[..rest.len() - after])
     }
 
     pub(in crate::actions) fn holds_secret(&self, text: &str) -> bool {

@@ -28,11 +28,17 @@ pub fn ensure_same_input(
 ) -> Result<(), Error> {
     let id = &run.id;
     let warn = || {
-        tracing::warn!(
-            "the input has changed since {id} began; the run goes on with the items that it began with, unless you give --add-rows"
-        );
+        if !options.add_rows {
+            tracing::warn!(
+                "the input has changed since {id} began; the run goes on with the items that it began with, unless you give --add-rows"
+            );
+        }
     };
     let file = fingerprint(task, options);
+    // A pipe can be read only once.
+    if options.add_rows && file.is_none() {
+        return Ok(());
+    }
     let source = match source(task, options) {
         Some(Source::File(path)) if path.exists() => Source::File(path),
         Some(Source::Stdin) => Source::Stdin,

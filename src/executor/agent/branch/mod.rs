@@ -218,8 +218,8 @@ impl Branches {
         StateFile::at(self.home.join(format!("{}.left", self.item)))
     }
 
-    /// The hashes of the worktree's lines that were found to hold a secret.
-    pub fn secret_lines(&self) -> StateFile<HashSet<Hash>> {
+    /// The length and hash of each secret that was found in the worktree.
+    pub fn caught_secrets(&self) -> StateFile<HashSet<(usize, Hash)>> {
         StateFile::at(self.home.join(format!("{}.secrets", self.item)))
     }
 

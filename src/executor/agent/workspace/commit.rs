@@ -155,7 +155,7 @@ impl ItemExecutor {
         })
     }
 
-    /// Remembers the lines that it finds, since a `retry` may run without the secret in its environment.
+    /// Remembers the secrets that it finds, since a `retry` may run without the secret in its environment.
     async fn search_for_secret(
         &mut self,
         id: StageId,
@@ -163,23 +163,25 @@ impl ItemExecutor {
         tree: String,
     ) -> Result<Option<String>, Error> {
         let patch = blocking(move || Git::of(&history).additions(&history.base, &tree)).await?;
-        let remembered = Branches::new(self, id)?.secret_lines();
-        let mut secret_lines = remembered.read()?.unwrap_or_default();
+        let remembered = Branches::new(self, id)?.caught_secrets();
+        let mut caught = remembered.read()?.unwrap_or_default();
         let (context, mask, mut found) = (self.context(id), Mask::of_tokens(), None);
         added_lines(&patch, |file, line, text| {
             // A file in UTF-16 has a zero beside each letter.
             let text = text.replace('\0', "");
-            let hash = Hash::of(text.trim().as_bytes());
-            if secret_lines.contains(&hash)
-                || context.holds_known_secret(&text)
-                || mask.find(&text).is_some()
+            let secret = context.find_known_secret(text.as_bytes());
+            caught.extend(secret.map(|secret| (secret.len(), Hash::of(secret))));
+            let is_in_line = |&(length, hash): &(usize, Hash)| {
+                length > 0 && text.as_bytes().windows(length).any(|part| Hash::of(part) == hash)
+            };
+            if found.is_none()
+                && (secret.is_some() || caught.iter().any(is_in_line) || mask.find(&text).is_some())
             {
-                secret_lines.insert(hash);
-                found.get_or_insert_with(|| format!("{}:{line} holds a secret", file.display()));
+                found = Some(format!("{}:{line} holds a secret", file.display()));
             }
         });
         if found.is_some() {
-            remembered.write(&secret_lines)?;
+            remembered.write(&caught)?;
         }
         Ok(found)
     }
@@ -207,7 +209,7 @@ impl ItemExecutor {
             let branches = Branches::new(self, id)?;
             let remove = move || {
                 let removed = Git::of(&history).remove_worktree();
-                removed.and(branches.forget_frozen()).and(branches.secret_lines().remove())
+                removed.and(branches.forget_frozen()).and(branches.caught_secrets().remove())
             };
             if let Err(cause) = blocking(remove).await {
                 tracing::warn!("could not remove a worktree: {cause}");
