@@ -5,10 +5,14 @@ use indexmap::IndexMap;
 use super::correction::typed_like;
 use super::run_view::RunView;
 use crate::actions::Prepared;
-use crate::engine::{Amendment, FailedCheck, ItemState, Replacement, TaggedValue, Waiver};
-use crate::expr::{Location, Reads, StageSet};
+use crate::credentials::redact_urls;
+use crate::engine::{
+    Amendment, Event, FailedCheck, ItemNo, ItemState, Replacement, TaggedValue, Waiver,
+};
+use crate::executor::ScopeLoader;
+use crate::expr::{ContextVar, Location, Reads, StageId, StageSet};
 use crate::memory::Proposal;
-use crate::task::ActionSpec;
+use crate::task::{ActionSpec, Stage};
 use crate::text::hint;
 use crate::value::Value;
 
@@ -29,7 +33,11 @@ impl RunView {
         };
         let mut requested = Reads::default();
         for stage in earlier.iter().filter(|stage| stage.effect.is_some()) {
-            requested.add(&self.reads_behind(stage.action.reads()));
+            let mut reads = stage.action.reads();
+            let until = stage.poll.as_ref().map(|poll| &poll.until);
+            let exprs = stage.repeat.as_ref().map(|repeat| repeat.expr()).into_iter().chain(until);
+            exprs.for_each(|expr| reads.add(expr.reads()));
+            requested.add(&self.reads_behind(reads));
         }
         let sent = self.reads_behind(write.action.reads());
         let columns = sent.columns.difference(&requested.columns);
@@ -58,14 +66,15 @@ impl RunView {
         reads
     }
 
-    /// The amendment, or why it is refused. The values must pass the checks and rules that the
+    /// The amendment and what it would send, or why it is refused. The values must pass the checks and rules that the
     /// draft's own did.
     pub(super) fn amendment(
         &self,
+        number: ItemNo,
         state: &ItemState,
         proposal: &Proposal,
         typed: &IndexMap<String, String>,
-    ) -> Result<Amendment, String> {
+    ) -> Result<(Amendment, String), String> {
         let amendable = self.amendable(state, proposal);
         let mut values = Vec::new();
         for (name, text) in typed {
@@ -100,14 +109,40 @@ impl RunView {
             ));
         }
         let stage = state.stages.len();
-        let request = |proposal: &Proposal| {
-            Prepared::preview(&self.task.stages[stage], &proposal.scope).map(drop)
-        };
-        match (&amended.stop, request(proposal), request(&amended)) {
-            (Some((id, fault)), ..) if *id < stage => Err(fault.detail.clone()),
-            (_, Ok(()), Err(fault)) => Err(fault.detail),
-            _ => Ok(Amendment { stage, values }),
+        // The item does not go back, so a stage would stay as it ran or was skipped.
+        let switched = self.task.stages[..=stage]
+            .iter()
+            .find(|it| it.is_ruled_out(&proposal.scope) != it.is_ruled_out(&amended.scope));
+        if let Some(Stage { name, .. }) = switched {
+            return Err(format!(
+                "those values change whether the stage {name} runs; reject the draft, and put them in the input of a new run"
+            ));
         }
+        let before = self.drafted_on(number, stage).unwrap_or_default();
+        let request = |proposal: &Proposal| {
+            let scope = proposal.scope.with(ContextVar::Before, before.clone());
+            Prepared::preview(&self.task.stages[stage], &scope).map(|it| it.describe())
+        };
+        let sends = match (&amended.stop, request(proposal), request(&amended)) {
+            (Some((id, fault)), ..) if *id < stage => return Err(fault.detail.clone()),
+            (_, Ok(_), Err(fault)) => return Err(fault.detail),
+            (.., Err(_)) => "a request that only the run can fill in".to_owned(),
+            (.., Ok(sends)) => {
+                String::from_utf8_lossy(&redact_urls(sends.as_bytes().into())).into()
+            }
+        };
+        Ok((Amendment { stage, values }, sends))
+    }
+
+    /// The record as a stage's read-back last showed it.
+    fn drafted_on(&self, number: ItemNo, stage: StageId) -> Option<Value> {
+        let read_back = self.task.stages[stage].read_back.as_deref()?;
+        let pieces =
+            self.journal(number).ok()?.into_iter().rev().find_map(|it| match it.event {
+                Event::ReadBack(read) if read.stage == stage => Some(read.pieces),
+                _ => None,
+            })?;
+        ScopeLoader { saved: &self.snapshot, unsaved: &[] }.result(&read_back.read, &pieces).ok()
     }
 
     /// A waiver of each rule that holds the item back, or why there is none.

@@ -85,6 +85,7 @@ impl Correction {
             }
             typed.insert(name.as_str().into(), value);
         }
+        self.ensure_price_is_not_grouped(proposal)?;
         self.settle_currency(proposal, proposed, &mut typed)?;
         for (name, value) in typed.iter_mut().filter(|_| view.task.reads_products()) {
             if let Value::Text(text) = value {
@@ -95,6 +96,31 @@ impl Correction {
             }
         }
         Ok(typed)
+    }
+
+    /// `1.299` is a little over one, but a person may have copied it from a page that means 1299.
+    fn ensure_price_is_not_grouped(&self, proposal: &Proposal) -> Result<(), String> {
+        let price = proposal.output_for("price");
+        let Some(TypedField { name, text, .. }) =
+            self.fields.iter().find(|it| Some(it.name.as_str()) == price)
+        else {
+            return Ok(());
+        };
+        if !Decimal::from_str_exact(text).is_ok_and(|number| number.scale() == 3) {
+            return Ok(());
+        }
+        let whole = text.replace('.', "");
+        let candidates = proposal.candidates();
+        let is_offered = |text: &str| {
+            let mut amounts = candidates.iter().filter_map(|it| number(it.values.get(name)?));
+            amounts.any(|amount| Some(amount) == number(text))
+        };
+        if is_offered(&whole) && !is_offered(text) {
+            return Err(format!(
+                "the page's {text} is {whole}; give that, or {text}0 for a decimal point"
+            ));
+        }
+        Ok(())
     }
 
     /// A price that was pasted with its sign names the currency too.

@@ -15,6 +15,7 @@ use crate::engine::{Answer, ItemMemory, ItemNo, ItemState, Reason, Status, Verdi
 use crate::error::Error;
 use crate::executor::Reviewer;
 use crate::store::{RunId, Store};
+use crate::time::Timestamp;
 
 /// How a decision is made.
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +30,8 @@ pub struct DecisionOptions {
     pub dry_run: bool,
     /// A named item that the decision does not fit is left out, and does not stop the others.
     pub partial: bool,
+    /// When the person was shown the run. A group leaves out the items that have changed since.
+    pub shown_at: Option<Timestamp>,
 }
 
 /// The items that a decision was applied to.
@@ -44,6 +47,9 @@ pub struct DecisionResult {
     pub replaced: Vec<Conflict>,
     /// What it did to lessons, and what came of rechecking the items that they read.
     pub lessons: Taught,
+    /// The request of an amended draft, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sends: Option<String>,
 }
 
 /// An item that a decision does not reach, or not wholly, and why.
@@ -63,6 +69,12 @@ pub fn decide(
     reviewer: &Reviewer,
 ) -> Result<DecisionResult, ReviewError> {
     let view = RunView::open(store, run)?;
+    if options.shown_at.is_some_and(|shown_at| view.run.started > shown_at) {
+        let id = &view.run.id;
+        return Err(refusal(format!(
+            "the run {id} has been replaced since it was shown; look again"
+        )));
+    }
     let mut transaction = ReviewTransaction::open(&view, reviewer)?;
     let correction = match choice {
         Choice::Correct(values) => Correction::new(&view, values)?,
@@ -87,6 +99,13 @@ pub fn decide(
         let (key, state) = (view.item(number)?.key, view.state(number)?);
         if selected == Selected::Named(None) && choice.overrules(&state) {
             result.replaced.push(view.conflict(number)?);
+        }
+        if let Some(shown_at) = options.shown_at.filter(|_| selected == Selected::InGroup)
+            && view.journal(number)?.last().is_some_and(|record| record.at > shown_at)
+        {
+            let why = "it is new or has changed since the group was shown".to_owned();
+            result.left_out.push(LeftOut { key, why });
+            continue;
         }
         let memory = view.snapshot.memory(&view.run.task, &key).map_err(Error::from)?;
         let later = view.later_answer(&memory)?;
@@ -117,7 +136,8 @@ pub fn decide(
         }
         let item = ItemDecision { number, state: &state, correction: &correction, options };
         match item.records(choice, &mut transaction)? {
-            Ok(Decided { events, blob }) => {
+            Ok(Decided { events, blob, sends }) => {
+                result.sends = sends;
                 result.items.push(transaction.add(number, state, events, blob.as_slice())?)
             }
             Err(why) if selected == Selected::InGroup => result.left_out.push(LeftOut { key, why }),

@@ -15,9 +15,12 @@ use crate::memory::{Attempt, PRICE_FIELDS};
 use crate::time::Timestamp;
 
 /// The records of one item's decision.
+#[derive(Default)]
 pub(super) struct Decided {
     pub events: Vec<Event>,
     pub blob: Option<Blob>,
+    /// The request of an amended draft, in words.
+    pub sends: Option<String>,
 }
 
 /// A choice that is about to be applied to one item.
@@ -37,18 +40,28 @@ impl ItemDecision<'_> {
     ) -> Result<Result<Decided, String>, Error> {
         let (view, reviewer) = (transaction.view, transaction.reviewer);
         let Self { number, state, options, .. } = *self;
-        let only = |decision: ReviewDecision| Decided { events: vec![decision.into()], blob: None };
+        let only = |decision: ReviewDecision| Decided {
+            events: vec![decision.into()],
+            ..Decided::default()
+        };
         let answered = |decision: ReviewDecision, verdict| {
             let answer = view.answer(verdict, view.situation(number, state), reviewer);
             let answer = Answer { lasts: !options.this_run, ..answer };
-            Decided { events: vec![decision.into(), Event::Answered(Box::new(answer))], blob: None }
+            Decided {
+                events: vec![decision.into(), Event::Answered(Box::new(answer))],
+                ..Decided::default()
+            }
         };
         Ok(match choice {
             Choice::Accept | Choice::Correct(_) => return self.acceptance(transaction),
             Choice::Amend(values) => {
                 let ending = view.ending(number, state)?;
-                let amendment = view.amendment(state, &ending.attempt(view).propose(), values);
-                amendment.map(ReviewDecision::Amend).map(only)
+                let amendment =
+                    view.amendment(number, state, &ending.attempt(view).propose(), values);
+                amendment.map(|(amendment, sends)| Decided {
+                    sends: Some(sends),
+                    ..only(ReviewDecision::Amend(amendment))
+                })
             }
             Choice::Overrule => {
                 let ending = view.ending(number, state)?;
@@ -93,7 +106,7 @@ impl ItemDecision<'_> {
                 }
                 let output = state.reviewed.withdrawn.clone();
                 let accept = ReviewDecision::Accept { output, corrected: Vec::new() };
-                return Ok(Ok(Decided { events: vec![accept.into()], blob: None }));
+                return Ok(Ok(Decided { events: vec![accept.into()], ..Decided::default() }));
             }
             ending => ending?,
         };
@@ -132,7 +145,11 @@ impl ItemDecision<'_> {
         }
         let (output, blob) = StoredValue::new(acceptance.output);
         let accept = ReviewDecision::Accept { output: Some(output), corrected: acceptance.changed };
-        Ok(Ok(Decided { events: vec![accept.into(), Event::Answered(Box::new(answer))], blob }))
+        Ok(Ok(Decided {
+            events: vec![accept.into(), Event::Answered(Box::new(answer))],
+            blob,
+            sends: None,
+        }))
     }
 }
 

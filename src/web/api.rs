@@ -23,6 +23,7 @@ use crate::review::{
     SampleSize, Selection,
 };
 use crate::runner::Delivery;
+use crate::time::Timestamp;
 
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 10_000;
@@ -186,7 +187,8 @@ struct Decided {
 fn decide(site: &Site, params: &Params, body: Decide) -> Answer<Decided> {
     let (run, filter) = (params.run()?, params.filter()?);
     let Decide { this_run, teach, at, dry_run, partial, .. } = body;
-    let options = DecisionOptions { this_run, teach, at, dry_run, partial };
+    let shown_at = params.parsed("shown_at")?.map(Timestamp);
+    let options = DecisionOptions { this_run, teach, at, dry_run, partial, shown_at };
     let selection = match (body.items.as_slice(), body.alike) {
         (items, _) if items.iter().any(|item| item.seq.is_none()) => {
             return Err(invalid("each item needs the `seq` that it had when it was looked at"));

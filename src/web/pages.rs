@@ -22,6 +22,7 @@ use crate::report::{self, Filter, ItemPage, Report, RunState};
 use crate::review::{self, MAX_POINTS};
 use crate::store::{EvidenceSource, RunHeader, Store};
 use crate::task::Task;
+use crate::time::Timestamp;
 
 const ROWS: usize = 50;
 const RUNS_IN_TREND: usize = 30;
@@ -134,6 +135,7 @@ pub fn summary(store: &Store, run: &RunHeader) -> Result<Value, Error> {
 
 /// With a cause in the filter, each item is a question of its own.
 fn review(store: &Store, run: &RunHeader, params: &Params) -> PageData {
+    let shown_at = Timestamp::now().0;
     let filter = Filter { status: Some(Status::NeedsHuman), ..params.filter()? };
     let snapshot = store.snapshot()?;
     let items = filter.apply(&snapshot, run)?;
@@ -159,6 +161,7 @@ fn review(store: &Store, run: &RunHeader, params: &Params) -> PageData {
     Ok(context! {
         place,
         alike,
+        shown_at,
         waiting => questions.len(),
         waiting_items => items.len(),
         settles => questions.iter().find(|(item, _)| Some(*item) == number).map(|it| it.1),
@@ -167,12 +170,13 @@ fn review(store: &Store, run: &RunHeader, params: &Params) -> PageData {
 }
 
 fn spot_check(store: &Store, run: &RunHeader, params: &Params) -> PageData {
+    let shown_at = Timestamp::now().0;
     let mut sample = report::sample(store, Some(&run.id), params.offset()?.saturating_add(1))?;
     let place = Some(params.offset()?).filter(|place| *place < sample.items.len()).unwrap_or(0);
     let next = std::mem::take(&mut sample.items).into_iter().nth(place).map(|item| item.key);
     let key = params.text("key").or(next.as_deref());
     let case = case(store, run, key)?;
-    Ok(context! { place, waiting => sample.open, sample => Serde(sample), ..case })
+    Ok(context! { place, shown_at, waiting => sample.open, sample => Serde(sample), ..case })
 }
 
 /// One item with its evidence, and what may be decided about it.

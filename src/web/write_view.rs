@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use crate::engine::{Decision, Event, EvidenceKind, EvidenceRef, ReadBackResult};
+use crate::engine::{Decision, Event, EvidenceKind, EvidenceRef, ReadBackResult, Reason};
 use crate::error::Error;
 use crate::hash::Hash;
 use crate::store::{EvidenceSource, RunHeader, Snapshot};
@@ -28,6 +28,8 @@ pub struct WriteView {
     pub stage: String,
     /// Whether it only waits for approval.
     pub is_draft: bool,
+    /// Whether a person has approved other values in its place.
+    is_amended: bool,
     request: Hash,
     /// The method and address, or the command.
     action: String,
@@ -86,8 +88,12 @@ impl WriteView {
                 _ => {}
             }
         }
+        let state = snapshot.state(run.number, item)?;
         let writes = traces.into_iter().filter_map(|(stage, trace)| {
-            Self::of(snapshot, run.stages.get(stage)?.clone(), &trace)
+            let view = Self::of(snapshot, run.stages.get(stage)?.clone(), &trace)?;
+            let is_amended = state.reason() != Some(Reason::Approval)
+                && state.amendments.iter().any(|it| it.stage == stage);
+            Some(Self { is_amended: is_amended && view.is_draft, ..view })
         });
         Ok(writes.collect())
     }
@@ -114,8 +120,18 @@ impl WriteView {
         fields.truncate(MAX_FIELDS);
         let [has_sent, has_before, has_after] = columns.map(|column| column.is_some());
         let (is_draft, request) = (*is_draft, piece.hash);
-        let view =
-            Self { stage, is_draft, request, action, has_before, has_sent, has_after, fields, cut };
+        let view = Self {
+            stage,
+            is_draft,
+            is_amended: false,
+            request,
+            action,
+            has_before,
+            has_sent,
+            has_after,
+            fields,
+            cut,
+        };
         Some(view)
     }
 }

@@ -141,11 +141,12 @@ fn an_amendment_cannot_raise_a_price() {
     let project = priced(&shop, "");
     project.run(&format!("run match-cheapest --var api={}", sandbox.api)).exits(3);
     project.run("review approve SKU-001 --set plan.price=1550").exits(2).logs("is_lower");
-    project.run("review approve SKU-001 --set plan.price=15.50").exits(0);
-    project.run("review approve SKU-002 --set lowest=30").exits(0);
+    let amended = project.run("review approve SKU-001 --set plan.price=15.50").exits(0);
+    amended.prints(r#""price":"15.50""#);
+    project.run("review approve SKU-002 --set lowest=30").exits(2).logs("the stage limits runs");
     project.run("resume").exits(3);
-    let found = cells(&project.rows()[..2], &["price", "outcome"]);
-    assert_eq!(found, ["15.50 lowered", "17.00 kept, since no rival is cheaper"]);
+    assert_eq!(cells(&project.rows()[..1], &["price", "outcome"]), ["15.50 lowered"]);
+    assert_eq!(outcomes(&project.rows())[1], "approval");
 }
 
 #[test]

@@ -78,6 +78,17 @@ fn a_price_is_picked_from_those_that_the_reader_saw() {
 }
 
 #[test]
+fn a_price_that_is_typed_with_the_pages_point_for_thousands_is_asked_about() {
+    let page = "<title>Sofa</title><h1>Sofa</h1><p>Alpha <b>1.299 €</b><p>Beta <b>1.499 €</b><p><button>Add to cart</button>";
+    let shop = Server::start(move |_| Reply::html(page));
+    let project = Project::with_urls(&shop.products(1));
+    project.run(RUN_PRICES).exits(3);
+    let accept = format!("review accept {} --set currency=EUR --set", shop.url("/p/1"));
+    project.run(&format!("{accept} price=1.299")).exits(2).logs("1.299 is 1299");
+    project.run(&format!("{accept} price=1.2990")).exits(0);
+}
+
+#[test]
 fn each_match_of_an_ambiguous_selector_is_a_candidate() {
     let server = Server::start(|_| Reply::html("<h1>One</h1><h1>Two</h1><h1>One</h1>"));
     let task = r#"

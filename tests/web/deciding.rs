@@ -35,12 +35,32 @@ fn a_draft_is_amended_on_the_page() {
     project.run("run task.toml").exits(3);
     let served = Served::start(&project, "");
     let browser = Browser::at(&served, "/review");
-    browser.press("c").press("18.00").press(ENTER).shows(&["Amended and approved"]);
+    browser.press("c").press("18.00").press(ENTER).shows(&["To be sent: POST", "18.00"]);
+    assert_eq!(outcomes(&project.rows()), ["approval"]);
+    browser.press(ENTER).shows(&["Amended and approved"]);
     browser.press("g").comes_to_show("1 verified");
     assert_eq!(
         (cells(&project.rows(), &["price"]), posts(&service).len()),
         (vec!["18.00".into()], 1)
     );
+}
+
+#[test]
+fn a_decision_does_not_reach_items_or_a_run_that_came_after_the_page_was_shown() {
+    let shop = Server::start(|_| Reply::status(404));
+    let project = Project::with_urls(&shop.products(4));
+    project.run(&format!("{RUN_PRICES} -r night --limit 2")).exits(4);
+    let served = Served::start(&project, "");
+    let browser = Browser::at(&served, "/review");
+    browser.shows(&["For all 2 with this cause"]);
+    project.run("resume --delay 0s").exits(3);
+    browser.press("s").press("o").press("x").shows(&["Rejected: 2 items", "2 others have changed"]);
+    assert_eq!(outcomes(&project.rows()), ["REJECTED", "REJECTED", "gone", "gone"]);
+
+    project.run("gc --keep 0").exits(0);
+    project.run(&format!("{RUN_PRICES} -r night")).exits(3);
+    browser.press("x").shows(&["has been replaced"]);
+    assert_eq!(outcomes(&project.rows()), ["gone"; 4]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn an_amended_draft_is_sent_as_amended_and_read_back() {
     project.run("review accept 1 --set price=25").exits(2).logs("is not made");
     project.run("review approve 1 --set cost=25").exits(2).logs("`cost`");
     project.run("review approve 1 --set price=70").exits(2).logs("too_dear would stop");
-    project.run("review approve 1 --set price=25").exits(0);
+    project.run("review approve 1 --set price=25").exits(0).prints(r#""price":"25""#);
     project.run("resume").exits(3);
     assert_eq!(cells(&project.rows(), &["status", "price"])[0], "VERIFIED 25");
     assert_eq!(service.prices(2), ["25", "10"]);
@@ -32,6 +32,23 @@ fn an_amended_draft_is_sent_as_amended_and_read_back() {
     project.run("fsck").exits(0);
     project.run("recheck").prints("No result differs");
     assert_eq!(outcomes(&project.rows())[0], "VERIFIED");
+}
+
+#[test]
+fn an_amendment_may_not_change_what_earlier_stages_did() {
+    let task = r#"
+        done_when.rung = "self-report"
+        stage = [
+          { name = "sale", when = "item.sale == 'yes'", set.off = "20" },
+          { name = "tried", effect = "read", each = "item.files.split(' ')", command.run = ["echo", "{{ element }}"] },
+          { name = "put", effect = "idempotent", autonomy = "draft", checks.ok = "put.exit == 0", command.run = ["echo", "{{ item.sale }} {{ item.files }} {{ sale == null ? 90 : 90 - sale.off }}"] },
+        ]
+    "#;
+    let project = Project::completing(task).file("items.csv", "id,sale,files\n1,no,a b\n");
+    project.run("run task.toml").exits(3);
+    project.run("review approve 1 --set sale=yes").exits(2).logs("whether the stage sale runs");
+    project.run("review approve 1 --set files=c").exits(2).logs("not made from a value `files`");
+    project.run("review approve 1 --set sale=never").exits(0);
 }
 
 #[test]

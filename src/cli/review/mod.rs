@@ -133,7 +133,12 @@ fn decide(
         Choice::Correct(_) => format!("Corrected and accepted {count}."),
         Choice::Reject => format!("Rejected {count}."),
         Choice::Approve => format!("Approved {count}."),
-        Choice::Amend(_) => format!("Amended and approved {count}."),
+        Choice::Amend(_) => {
+            format!(
+                "Amended and approved {count}: {}.",
+                result.sends.as_deref().unwrap_or_default()
+            )
+        }
         Choice::Overrule => format!("Overruled the rule for {count}."),
         Choice::Retry => format!("Reopened {count}."),
         Choice::Settle { .. } => format!("Settled {count}."),

@@ -37,6 +37,7 @@ export function showEdits() {
   }
   for (const candidate of all('[data-values]')) candidate.ariaPressed = 'false';
   hideLesson();
+  for (const sends of all('#sends')) sends.hidden = true;
   // One item's values are never another's.
   const alike = part('alike');
   if (alike) Object.assign(alike, { disabled: correcting, checked: alike.checked && !correcting });
@@ -127,6 +128,7 @@ export function decide(choice, said) {
     try {
       // A lesson is never saved unseen.
       if (mayTeach && (await showLesson(route, body))) return await settle();
+      if (Object.hasOwn(Object(choice), 'amend') && part('sends').hidden) return await showRequest(route, body);
       const teach = mayTeach && wantsLesson();
       const more = { alike, teach, this_run: thisRun, why: part('why').value };
       const answer = await post(route, { ...body, ...more });
@@ -145,6 +147,17 @@ export function decide(choice, said) {
   });
 }
 
+/**
+ * A typed value may be only a part of what is sent, so the request is shown before it is approved.
+ * @param {string} route @param {object} body
+ */
+async function showRequest(route, body) {
+  const { sends } = await post(route, { ...body, dry_run: true });
+  part('problem').hidden = true;
+  Object.assign(part('sends'), { hidden: false, textContent: `To be sent: ${sends}. Approve again to confirm.` });
+  await settle();
+}
+
 function settle() {
   return new Promise((resolve) => setTimeout(resolve, MIN_SHOWN_MS));
 }
@@ -161,7 +174,7 @@ function effects({ left_out: leftOut, superseded, lessons, ledger }) {
   const parts = [
     lessons.settled ? `The lesson settled ${lessons.settled.toLocaleString()} more` : '',
     lessons.stopped.length ? `A lesson no longer applies, and ${lessons.unverified} more need you` : '',
-    leftOut.length ? `It does not fit ${leftOut.length.toLocaleString()} others` : '',
+    leftOut.length ? `${leftOut.length.toLocaleString()} others have changed or do not fit, and still wait` : '',
     superseded[0]?.why ?? '',
     ...[...ledger.refused, ledger.waiting ?? ''].map((notice) => notice.replace(/\.$/, '')),
   ];
