@@ -25,6 +25,7 @@ pub fn learn(session: &ItemSession, stage: &Stage, result: &Value) {
         &format!("{}.json", stage.name),
         result.get("json").unwrap_or(&Value::Null),
     );
+    add_session_cookies(session, result);
 }
 
 /// The whole text, if the field is in JSON that cannot be parsed, as when it is cut short.
@@ -56,20 +57,31 @@ fn add_credentials(session: &ItemSession, name: &str, json: &Value) {
                 add_credentials(session, &format!("{name}.{field}"), value);
             }
         }
-        Value::Text(text)
-            if credentials::is_distinct_credential(name, text) || is_session_id(session, text) =>
-        {
+        Value::Text(text) if credentials::is_distinct_credential(name, text) => {
             session.secrets.add_temporary(name, text.trim());
         }
         _ => {}
     }
 }
 
-/// A login's reply may repeat, under any name, the ID that it sets as a cookie. The cookie may
-/// have it quoted, encoded or signed.
-fn is_session_id(session: &ItemSession, text: &str) -> bool {
-    let mut cookies = session.cookies.iter_any().filter(|it| it.http_only() == Some(true));
-    credentials::is_distinct_credential("cookie", text)
-        && !text.contains('@')
-        && cookies.any(|it| percent_decode_str(it.value()).decode_utf8_lossy().contains(text))
+/// A reply may repeat, under any name, the ID that a login sets as a cookie. A cookie of another
+/// name may be no secret, such as an account's number, unless the login's reply has it too.
+fn add_session_cookies(session: &ItemSession, result: &Value) {
+    let reply = result.get("json").filter(|json| **json != Value::Null).or(result.get("text"));
+    let reply = reply.map(Value::to_string).unwrap_or_default();
+    for cookie in session.cookies.iter_any().filter(|it| it.http_only() == Some(true)) {
+        let value = percent_decode_str(cookie.value_trimmed()).decode_utf8_lossy();
+        // A signature or a server's name may follow the ID, and Express puts `s:` before it.
+        let id =
+            value.strip_prefix("s:").unwrap_or(&value).split(['.', ':']).next().unwrap_or_default();
+        let name = cookie.name().to_ascii_lowercase();
+        let is_session =
+            ["sess", "token"].iter().any(|word| name.contains(word)) || name.ends_with("sid");
+        let secrets = [(&*value, is_session || reply.contains(&*value)), (id, reply.contains(id))];
+        for (secret, _) in secrets.into_iter().filter(|(_, is_secret)| *is_secret) {
+            if credentials::is_distinct_credential("cookie", secret) && !value.contains('@') {
+                session.secrets.add_temporary(&format!("cookie {}", cookie.name()), secret);
+            }
+        }
+    }
 }

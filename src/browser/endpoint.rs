@@ -49,14 +49,14 @@ const OTHER_PART_WORDS: [&str; 10] = [
 const OPTIONAL_WORDS: [&str; 7] =
     ["member", "customer", "account", "user", "loyalty", "history", "alert"];
 const PRICE_WORDS: [&str; 3] = ["price", "pricing", "preis"];
-const STOCK_WORDS: [&str; 3] = ["stock", "inventory", "availability"];
+const STOCK_WORDS: [&str; 2] = ["stock", "inventory"];
 /// Words in the address of a request about stock that does not say whether one can order now.
-const OTHER_STOCK_WORDS: [&str; 7] =
-    ["alert", "notif", "back", "pickup", "stockist", "delivery", "shipping"];
+const OTHER_STOCK_WORDS: [&str; 5] = ["alert", "notif", "back", "pickup", "stockist"];
 /// The operations by which WooCommerce and PrestaShop give the price of a variant.
 const VARIANT_OPERATIONS: [&str; 2] = ["get_variation", "product/refresh"];
 /// The last word in the address of a request for a product's data, as in `/api/products/7`.
 const PRODUCT_WORDS: [&str; 2] = ["product", "products"];
+const DATA_WORDS: [&str; 3] = ["product", "variant", "graphql"];
 /// On another site, these are more likely an advertiser's.
 const OFFER_WORDS: [&str; 3] = ["offer", "promo", "discount"];
 
@@ -112,15 +112,23 @@ impl Endpoint {
     }
 
     pub fn is_for_the_public_price(&self) -> bool {
-        (self.is_for_a_price() || self.is_for_product())
-            && !self.is_other_part()
+        (self.is_for_a_price() || self.is_for_product()) && self.is_for_any_visitor()
+    }
+
+    /// Wider than [`Self::is_for_the_public_price`]: anything that may bring the product's data.
+    pub fn may_bring_the_offer(&self) -> bool {
+        (self.names_a_price() || has_word(&self.path, &DATA_WORDS)) && self.is_for_any_visitor()
+    }
+
+    fn is_for_any_visitor(&self) -> bool {
+        !self.is_other_part()
             && !has_word(&self.path, &OPTIONAL_WORDS)
             && !has_word(&self.operation, &OPTIONAL_WORDS)
     }
 
     pub fn is_for_stock(&self) -> bool {
         let has = |words: &[&str]| has_word(&self.path, words) || has_word(&self.operation, words);
-        has(&STOCK_WORDS)
+        (has(&STOCK_WORDS) || has(&["availability"]) && !has(&["delivery", "shipping"]))
             && !has(&OTHER_STOCK_WORDS)
             && !self.is_background()
             && !self.is_other_part()

@@ -60,7 +60,7 @@ impl PriceRequests {
 
     /// Elsewhere, a login is what any guest gets.
     pub fn receive_block_page(&mut self, id: &str) {
-        if self.open.get(id).is_some_and(|it| it.endpoint.is_for_the_public_price()) {
+        if self.open.get(id).is_some_and(|it| it.endpoint.may_bring_the_offer()) {
             self.fail(id, "was answered by a bot check or a login".to_owned());
         }
     }

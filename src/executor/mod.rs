@@ -52,7 +52,6 @@ use crate::actions::read::FreeRetries;
 use crate::engine::{self, Decision, Escalation, ItemNo, Next, Reason, Status, Tick};
 use crate::error::Error;
 use crate::expr::SecretLookup;
-use crate::expr::StageId;
 use crate::net::AdmitError;
 use crate::scheduler::{ActivityKind, PermitRequest, Slot, Stopping};
 use crate::task::{Stage, Task};
@@ -112,8 +111,8 @@ pub struct ItemExecutor {
     pub files_are_checked: bool,
     /// When the tool loop's present conversation began, unless this is the first attempt.
     pub conversation_began: Option<Timestamp>,
-    /// The stage whose model makes the present call.
-    calling_stage: StageId,
+    /// The name of the stage whose model makes the present call.
+    calling_stage: String,
     /// How often the model has already made that call in this conversation.
     identical_calls: usize,
     /// When it is to be loaded again, if it has gone to sleep.
@@ -144,7 +143,7 @@ impl ItemExecutor {
             workspace_guards: Vec::new(),
             files_are_checked: false,
             conversation_began: None,
-            calling_stage: 0,
+            calling_stage: String::new(),
             identical_calls: 0,
             wake_at: None,
         };

@@ -202,7 +202,7 @@ impl ItemExecutor {
             // No read-back would stop a later attempt from making the call again, so the key must.
             let arguments = self.journal.scope.specials.get(&ContextVar::Args);
             let arguments = arguments.map(Value::to_string).unwrap_or_default();
-            let (caller, repeat) = (self.calling_stage, self.identical_calls);
+            let (caller, repeat) = (&self.calling_stage, self.identical_calls);
             return format!("{name} {arguments} from {caller} repeat {repeat}");
         }
         match self.journal.state.failed_attempts(stage).count() {

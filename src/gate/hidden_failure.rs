@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::calls::{Patterns, SHELLS, parse, program};
 use super::command_id::{join, script_of};
-use super::known_commands::{always_succeeds, builds_or_tests, hides_from_make};
+use super::known_commands::{always_succeeds, builds_or_tests, sets_hiding_make_flags};
 use super::receipt::Receipt;
 
 const MAX_NESTED_SHELLS: usize = 8;
@@ -27,11 +27,8 @@ pub fn with_pipefail(words: &[String]) -> Option<Vec<String>> {
 
 /// If a part of the command can fail while the whole succeeds: what to do about it.
 pub fn hidden_failure(receipt: &Receipt) -> Option<&'static str> {
-    let words = receipt.arguments.iter().flat_map(|argument| argument.split_whitespace());
-    let make_flags = words.filter_map(|word| word.strip_prefix("MAKEFLAGS="));
-    let mut make_flags = make_flags.map(|flags| flags.trim_start_matches(['\'', '"']));
     if unwrapped(&receipt.arguments).iter().any(|words| always_succeeds(words))
-        || make_flags.any(|flags| hides_from_make(flags.strip_prefix('-').unwrap_or(flags)))
+        || receipt.arguments.iter().any(|argument| sets_hiding_make_flags(argument))
     {
         return Some("Take out the option that makes it skip its work or ignore a failure");
     }

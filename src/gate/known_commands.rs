@@ -40,27 +40,46 @@ pub fn is_among(patterns: &[&str], words: &[String]) -> bool {
 
 /// Whether a job is one whose failure would matter, and not a server that later commands test.
 pub fn builds_or_tests(words: &[String]) -> bool {
-    let mut parts = words.iter().flat_map(|word| word.split([':', '-']));
-    (is_among(BUILDS, words) || is_among(TESTS, words))
-        && !parts.any(|part| ["serve", "server", "watch"].contains(&part))
+    let keeps_running = |word: &String| {
+        ["serve", "--watch"].contains(&word.as_str())
+            || [":serve", ":watch"].iter().any(|end| word.ends_with(end))
+    };
+    (is_among(BUILDS, words) || is_among(TESTS, words)) && !words.iter().any(keeps_running)
 }
 
 /// Whether an option makes the command exit with 0, whatever fails.
 pub fn always_succeeds(words: &[String]) -> bool {
     let words: Vec<String> = words.iter().filter(|it| !it.ends_with("=false")).cloned().collect();
     let Some((first, arguments)) = words.split_first() else { return false };
-    let mut options = arguments.iter().map(String::as_str);
     is_among(ALWAYS_SUCCEEDING, &words)
         || match program(first) {
-            "make" | "gmake" => options.filter_map(|it| it.strip_prefix('-')).any(hides_from_make),
+            "make" | "gmake" => {
+                arguments.iter().filter_map(|it| it.strip_prefix('-')).any(hides_from_make)
+            }
             // What follows the recipe's name is the recipe's.
-            "just" => options.next().is_some_and(|it| ["-n", "--dry-run"].contains(&it)),
+            "just" => (words.iter().position(|it| it == "-n" || it == "--dry-run"))
+                .is_some_and(|at| !builds_or_tests(&words[..at])),
             _ => false,
         }
 }
 
+/// Whether a command line sets `MAKEFLAGS` to such an option.
+pub fn sets_hiding_make_flags(line: &str) -> bool {
+    line.split("MAKEFLAGS=").skip(1).any(|rest| {
+        let mut values = match rest.strip_prefix(['"', '\'']) {
+            Some(quoted) => quoted.split(&['"', '\''][..]),
+            None => rest.split(&[' '][..]),
+        };
+        let flags = values.next().unwrap_or_default();
+        // The first word of the value needs no dash.
+        let dash = if flags.starts_with('-') { "" } else { "-" };
+        let line = format!("make {dash}{flags}");
+        always_succeeds(&line.split_whitespace().map(String::from).collect::<Vec<_>>())
+    })
+}
+
 /// Whether a cluster of short options, without its dash, makes `make` skip its work or ignore errors.
-pub fn hides_from_make(cluster: &str) -> bool {
+fn hides_from_make(cluster: &str) -> bool {
     let mut letters =
         cluster.chars().take_while(|it| *it != '-' && !MAKE_OPTIONS_WITH_VALUES.contains(*it));
     letters.any(|letter| "int".contains(letter))

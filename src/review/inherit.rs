@@ -66,6 +66,13 @@ fn find(sources: &[Source], item: &Item) -> Result<Option<Event>, Error> {
         }
         let may_have_written =
             state.flags.wrote || state.flags.vouched || !state.reused_from.is_empty();
+        if !may_have_written
+            && source.view.task.writes()
+            && state.reviewed.sealed
+            && snapshot.is_given_up(run.number, number)?
+        {
+            return Ok(Some(lost_writes(run)));
+        }
         let is_of_use =
             state.status == Status::Verified || may_have_written || state.inherited.is_some();
         return match is_of_use.then(|| source.inheritance(number, &state, item)).transpose() {
@@ -74,7 +81,7 @@ fn find(sources: &[Source], item: &Item) -> Result<Option<Event>, Error> {
             Err(Error::Store(StoreError::Damaged(_)))
                 if snapshot.has_lost_evidence(run.number, number)? =>
             {
-                Ok(Some(lost_evidence(run)))
+                Ok(Some(lost_writes(run)))
             }
             found => {
                 let found = found?.filter(|it| {
@@ -87,12 +94,12 @@ fn find(sources: &[Source], item: &Item) -> Result<Option<Event>, Error> {
     Ok(None)
 }
 
-fn lost_evidence(earlier: &RunHeader) -> Event {
+fn lost_writes(earlier: &RunHeader) -> Event {
     let detail = format!(
-        "It has written in the run {}, whose evidence of that was lost to damage in the store. See what was done, and reject it or work it in a new run.",
+        "What it wrote in the run {} was lost to damage in the store. See what was done, and reject it or work it in a new run.",
         earlier.id
     );
-    let escalation = Escalation::new(Reason::Damaged, None, "lost evidence", detail);
+    let escalation = Escalation::new(Reason::Damaged, None, "lost writes", detail);
     ReviewDecision::Damaged { escalation, may_retry: false }.into()
 }
 

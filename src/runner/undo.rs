@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::shared_undo::{self, SharedUndos, TakenBack, UndoProgress};
 use super::{LockedRun, Runner};
+use crate::engine::ItemNo;
 use crate::engine::undo::{self, UndoTarget};
-use crate::engine::{ItemNo, Reason};
 use crate::error::Error;
 use crate::executor::{Interrupted, ItemExecutor, Progress, ScopeLoader, UndoOptions, UndoResult};
 use crate::scheduler::Scheduler;
@@ -141,16 +141,12 @@ impl Runner {
                 .partition(|target| undo::can_undo(&run.task, target.stage));
             found.lasting += lasting.len();
             let row = snapshot.item(header.number, item)?;
-            let is_lost = match targets.is_empty() {
-                true => {
-                    state.reason() == Some(Reason::Damaged)
-                        && state.reviewed.sealed
-                        && lasting.is_empty()
-                }
-                false => {
-                    snapshot.has_lost_evidence(header.number, item)?
-                        && loader.scope(&run.task, header, &row, &state).is_err()
-                }
+            let is_lost = if state.undo_targets().is_empty() && state.undoing.done.is_empty() {
+                state.reviewed.sealed && snapshot.is_given_up(header.number, item)?
+            } else {
+                !targets.is_empty()
+                    && snapshot.has_lost_evidence(header.number, item)?
+                    && loader.scope(&run.task, header, &row, &state).is_err()
             };
             if is_lost {
                 found.lost.push(row.key);

@@ -24,7 +24,7 @@ use crate::error::{Error, StoreError};
 use crate::hash::Hash;
 
 /// Shows that a folder is a backup, and so may be replaced.
-pub(super) const MARK_FILE: &str = "backup";
+const MARK_FILE: &str = "backup";
 /// The marks of the backups that a store has made, as the names of empty files.
 const NOTES_FOLDER: &str = "backups";
 
@@ -134,6 +134,15 @@ impl Store {
             journal_bytes: path.metadata()?.len(),
             new_evidence_bytes,
         })
+    }
+}
+
+/// A backup that is worked in is a store of its own. No later backup may replace it, and it may
+/// replace none that it had made.
+pub(super) fn make_independent(folder: &Path) {
+    if folder.join(MARK_FILE).exists() {
+        let _ = fs::remove_dir_all(folder.join(NOTES_FOLDER));
+        let _ = fs::remove_file(folder.join(MARK_FILE));
     }
 }
 

@@ -96,6 +96,13 @@ impl Snapshot {
         Ok(journal.iter().flat_map(|it| it.event.pieces()).any(|piece| lost.contains(&piece.hash)))
     }
 
+    /// Whether a repair has found so much of an item lost that it cannot be tried again.
+    pub fn is_given_up(&self, run: RunNo, item: ItemNo) -> StoreResult<bool> {
+        Ok(self.journal(run, item)?.iter().any(|record| {
+            matches!(record.event, Event::Review(ReviewDecision::Damaged { may_retry: false, .. }))
+        }))
+    }
+
     pub fn presence(&self) -> StoreResult<Presence<'_>> {
         let (index, lost) = (self.evidence_index()?, self.lost_evidence()?);
         Ok(Presence { snapshot: self, index, lost, pack_lengths: HashMap::new() })

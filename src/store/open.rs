@@ -34,8 +34,7 @@ impl Store {
     pub(crate) fn open_existing(folder: &Path) -> StoreResult<Self> {
         require_format(folder)?;
         let folder_lock = lock::wait_for(folder, File::lock_shared)?;
-        // A backup that is worked in is a store of its own, which no later backup may replace.
-        let _ = fs::remove_file(folder.join(backup::MARK_FILE));
+        backup::make_independent(folder);
         Self::for_writing(folder, folder_lock.into())
     }
 

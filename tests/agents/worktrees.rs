@@ -134,7 +134,7 @@ fn ignored_files_that_a_person_left_in_a_parked_worktree_are_kept() {
 #[test]
 fn a_secret_that_was_caught_is_not_committed_by_a_retry_that_does_not_know_it() {
     let stage = format!("{WORKTREE}\nagent.pass_env = ['SHOP_TOKEN']");
-    let agent = "mend; [ -z \"$SHOP_TOKEN\" ] || echo \"used $SHOP_TOKEN\" >debug";
+    let agent = "mend; [ -z \"$SHOP_TOKEN\" ] || echo \"used $SHOP_TOKEN and $SHOP_TOKEN\" >debug";
     let project = mending(PROTECT, &stage, agent);
     project.shell("SHOP_TOKEN=Zq81xk20PLm3377 $0 run task.toml").exits(3);
     project.write(&format!("{}/debug", worktree(&project)), "# was 'Zq81xk20PLm3377'\n");

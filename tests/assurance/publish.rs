@@ -56,7 +56,7 @@ fn a_post_that_the_public_cannot_read_is_not_verified() {
         ("/moved", "redirects to"),
         ("/empty", "lacks most of its words"),
     ] {
-        let project = posts("news,News,<p>This <b>page</b> moves.</p> 新しい店が開きました。,\n");
+        let project = posts("news,News,<5 left! This <b>page</b> moves. 新しい店が開きました。,\n");
         let sandbox = Sandbox::start("");
         project.run("init publish").exits(0);
         project.edit("publish.toml", "backoff = \"1s\"", "backoff = \"1ms\"");
@@ -96,7 +96,9 @@ fn a_site_may_curl_a_titles_quotes_add_its_own_name_and_render_markup() {
     let page = "<title>What&rsquo;s new | Acme</title>\
         <p>Our <b>caf&eacute;</b> opens <a href=/hours>every day</a> this summer.";
     let front = Server::start(move |_| Reply::html(page));
-    let project = posts("news,What's new,Our **café** opens [every day](/hours) this summer.,\n");
+    let project = posts(
+        "news,What's new,<style>p { background-attachment: fixed; text-transform: uppercase }</style><!-- wp:paragraph alignment backgroundColor fontSize -->Our **café** opens [every day](/hours) this summer.,\n",
+    );
     let sandbox = Sandbox::start("");
     let vars = format!("--var site={} --var public={}", sandbox.api, front.url("/blog"));
     project.run(&format!("run publish --input posts.csv {vars}")).exits(0);

@@ -97,7 +97,11 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
         "<p class=price data-drawn='.99'>€39</p>",
         "<p class=price data-drawn=99>€39</p>",
         "<p class=price>€39<span data-drawn=99></span></p>",
+        "<p class=price data-drawn='.99 each'>€39</p>",
+        "<p class=price>€39<span data-drawn=99 style='margin-right: 3em'></span></p>",
+        "<p class=price data-drawn=' 99' style='color: transparent; background: red text'>€39</p>",
         "<p class=price data-drawn='*'>€39</p>",
+        "<p class='price below' data-drawn=12>€39</p>",
         "<p class=price data-drawn='30 days free returns'>€39</p>",
         "<p class=price data-drawn=1>€39</p>",
         "<p class='price tip' data-drawn=12>€39</p>",
@@ -108,13 +112,13 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
         0 => Reply::status(404),
         number => {
             let style = "<style>[data-drawn]::after { content: attr(data-drawn) } \
-                .tip::after { opacity: 0 } .was::after { text-decoration: line-through }</style>";
+                .below::after { display: block } .tip::after { opacity: 0 } .was::after { text-decoration: line-through }</style>";
             Reply::html(page("Teapot", &format!("{style}{}{BUTTON}", prices[number - 1])))
         }
     });
     let project = Project::with_urls(&shop.products(prices.len()));
     project.run(BROWSE).exits(0);
-    assert_eq!(column(&project.rows(), "price"), [&["39.99"; 3][..], &["39"; 6]].concat());
+    assert_eq!(column(&project.rows(), "price"), [&["39.99"; 6][..], &["39"; 7]].concat());
 }
 
 #[test]

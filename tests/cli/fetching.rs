@@ -195,6 +195,7 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         ("first(new EventSource('/stream/prices/greeting'))", "47.20"),
         ("get('/api/price/challenge')", "null"),
         ("get('/api/price/moved')", "null"),
+        ("get('/api/products/teapot.json')", "null"),
         ("get('/api/me')", "59.00"),
         ("post('/api/delivery/availability', {})", "59.00"),
         ("fetch('/api/price/fragment').then((reply) => reply.text())", "47.20"),
@@ -226,7 +227,7 @@ fn a_placeholder_is_not_verified_when_the_request_for_the_price_fails() {
         "/api/dropped" | "/api/price/dropped" => Reply::dropped(),
         "/api/price/challenge" => Reply::html("<h1>Checking your browser</h1>"),
         "/api/price/fragment" => Reply::html("<b>€47.20</b> <a href=/login>Log in</a> for more"),
-        "/api/price/moved" | "/api/me" => Reply::redirect("/signin"),
+        "/api/price/moved" | "/api/me" | "/api/products/teapot.json" => Reply::redirect("/signin"),
         "/signin" => Reply::html(page("Sign in", "<form><input type=password></form>")),
         "/stream/prices" => {
             std::thread::sleep(std::time::Duration::from_secs(1));

@@ -213,7 +213,9 @@ fn a_write_that_was_edited_out_of_the_input_is_not_made_on_resuming() {
 
     run("1,11\n2,21\n", "--run-id next --limit 1").exits(4);
     run("3,31\n2,21\n1,11\n", "--run-id next").exits(0).logs("--add-rows");
-    run("3,31\n2,21\n1,11\n", "--run-id next --add-rows").exits(0);
+    let piped = project.spawn("run task.toml --run-id next --add-rows --input -");
+    piped.feed("id,price\n3,31\n").wait().exits(2).logs("in a file");
+    run("3,31\n", "--run-id next --add-rows").exits(0);
     assert_eq!(api.count("/3/31"), 1);
 }
 

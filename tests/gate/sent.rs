@@ -215,7 +215,8 @@ fn a_pipe_or_a_list_hides_no_failure() {
         "cd b && CI=1 sh test.sh 2>&1 & git --version",
         "make -i test",
         "make --ignore test",
-        "MAKEFLAGS=-i make test",
+        "MAKEFLAGS='-j2 -i' make test",
+        "make -C server test & make lint",
         "make test MAKEFLAGS=i",
         "cd . && ! make test",
         "env CI=1 make -skn -j2 test",
@@ -234,7 +235,7 @@ fn a_pipe_or_a_list_hides_no_failure() {
     for sound in [
         "set -e; cd a; sh test.sh | sed 's/a||b/;/'; echo a | grep -cE 'a|b'",
         "sh a/lib.sh & make -Iinclude --no-print-directory lint",
-        "make test:server & ! grep -q TODO a/lib.sh && MAKEFLAGS=--no-print-directory make lint",
+        "make test:serve & ! grep -q TODO a/lib.sh && MAKEFLAGS=--no-print-directory make lint",
     ] {
         project.run_args(&["exec", "--", sound]).exits(0);
         declare(&project, &["b/lib.sh"], json!({ "commands": [{ "cmd": sound, "exit": 0 }] }));

@@ -274,6 +274,10 @@ fn a_backup_made_during_a_run_resumes_and_a_later_one_copies_only_new_evidence()
     copied("killed");
     project.shell("cp -r whole/. .counterfoil/").exits(0);
     project.run("backup nightly").exits(2);
+    project.run("run task.toml").exits(0);
+    copied("newer");
+    project.shell("cp -r whole/. .counterfoil/").exits(0);
+    project.run("backup newer").exits(2);
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn undo_and_from_name_an_item_whose_evidence_is_lost_and_go_on() {
 fn undo_names_an_item_whose_journal_is_lost() {
     let service = Service::sound();
     let project = service.project(REPRICE);
-    project.run("run task.toml").exits(0);
+    project.run("run task.toml -r one").exits(0);
     project.run("gc").exits(0);
     project.shell("cp -a .counterfoil pristine").exits(0);
     let sound = fs::read(project.path(JOURNAL)).unwrap();
@@ -142,7 +142,10 @@ fn undo_names_an_item_whose_journal_is_lost() {
         project.run("export").stdout.contains("Its journal was lost")
     });
     assert!(is_lost);
+    project.run("review reject 1").exits(0);
     project.run("undo").exits(3).prints("lost to damage");
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["damaged"]);
 }
 
 #[test]

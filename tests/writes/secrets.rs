@@ -166,7 +166,7 @@ fn a_secret_field_of_a_result_is_never_stored_and_is_read_again_after_a_kill() {
     let api = Server::start(move |request| {
         if request.path == "/ticket" {
             let ticket = format!("Tk4nR8sLw3Hd-{}", request.nth);
-            return Reply::json(json!({ "ticket": ticket, "visit": "Vs7pQ2mXc9Bd41==" }))
+            return Reply::json(json!({ "ticket": ticket, "visit": "/home;Vs7pQ2mXc9Bd41==" }))
                 .header("set-cookie", "sid=\"s%3AVs7pQ2mXc9Bd41%3D%3D.signed\"; HttpOnly");
         } else if request.nth == 1 {
             never.wait();

@@ -34,14 +34,19 @@ impl ActionContext<'_> {
         }
     }
 
-    /// The part of the text from its first secret to its last. Unlike [`Self::holds_secret`], it
-    /// takes no address's password for one.
-    pub fn find_known_secret<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
-        let Cow::Owned(redacted) = self.redact_known(text.into()) else { return None };
-        let is_same = |(one, other): &(&u8, &u8)| one == other;
-        let rest = &text[text.iter().zip(&redacted).take_while(is_same).count()..];
-        let after = rest.iter().rev().zip(redacted.iter().rev()).take_while(is_same).count();
-        Some(&rest[..rest.len() - after])
+    /// Each secret in the text. Unlike [`Self::holds_secret`], it takes no address's password for one.
+    pub fn known_secrets_in<'t>(&self, mut text: &'t [u8]) -> Vec<&'t [u8]> {
+        let mut secrets = Vec::new();
+        while let Cow::Owned(redacted) = self.redact_known(text.into()) {
+            let rest = &text[text.iter().zip(&redacted).take_while(|(a, b)| a == b).count()..];
+            let is_secret =
+                |end: &usize| matches!(self.redact_known(rest[..*end].into()), Cow::Owned(_));
+            let (secret, after) =
+                rest.split_at((1..rest.len()).find(is_secret).unwrap_or(rest.len()));
+            secrets.push(secret);
+            text = after;
+        }
+        secrets
     }
 
     pub(in crate::actions) fn holds_secret(&self, text: &str) -> bool {

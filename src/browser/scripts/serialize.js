@@ -11,9 +11,10 @@ const METADATA_TAGS = new Set('head title meta link base script style template'.
 const PLAINLY_DRAWN = { opacityProperty: true, visibilityProperty: true };
 const DIGIT = /\p{Nd}/u;
 const MAX_AMOUNT_CHARS = 16;
-const CURRENCY_SIGN = /\p{Sc}/u;
-/** The value of `content`, if it has no words. One digit is more likely a footnote or an icon. */
-const DRAWN_AMOUNT = /^"([\p{Sc}\s]*[\d.,]+\d[\p{Sc}\s]*)"/u;
+/** Text that has a sign beside a digit, or cents. */
+const DRAWN_AMOUNT = /\p{Sc}\s?\d|\d\s?\p{Sc}|\d[.,]\d\d/u;
+/** One digit alone is more likely a footnote or an icon. */
+const DRAWN_DIGITS = /^\d{2,}\s?(\p{Sc}|\*|[A-Z]{3})?$/u;
 const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
@@ -109,19 +110,43 @@ function drawnAmount(element, text, side) {
   const isEmpty = text === '' && element.firstElementChild === null;
   if (!isEmpty && !(DIGIT.test(text) && text.trim().length <= MAX_AMOUNT_CHARS)) return '';
   const style = getComputedStyle(element, side);
-  const drawn = DRAWN_AMOUNT.exec(style.content)?.[1];
-  const isShown = style.display !== 'none' && style.visibility === 'visible' && style.opacity !== '0';
-  if (!drawn || !isShown || style.textDecorationLine.includes('line-through')) return '';
-  const styles = isEmpty ? [style, getComputedStyle(element)] : [style];
-  if (styles.some(hasGap)) return CURRENCY_SIGN.test(drawn) ? ` ${drawn} ` : '';
-  if (/^[.,]/.test(drawn)) return drawn;
+  const drawn = /^"([^"]*\d[^"]*)"/.exec(style.content)?.[1].trim();
+  if (!drawn || !isLegible(element, style)) return '';
+  const html = escaped(drawn, /[&<>]/g);
+  const isAfterNumber = side === '::after' || isEmpty;
+  if (/^[.,]\d/.test(isAfterNumber ? drawn : text)) return html;
   // Other digits must not lengthen the number beside them.
-  return /^\d\d(?![\d.,])/.test(drawn) ? `<sup>${drawn}</sup>` : ` ${drawn} `;
+  const isBare = DRAWN_DIGITS.test(drawn);
+  if (isAfterNumber && !standsApart(element, style, isEmpty)) {
+    const mayBeCents = /^\d\d(?![\d%])/.test(drawn) && (isBare || style.verticalAlign !== 'baseline');
+    if (mayBeCents) return `<sup>${html}</sup>`;
+    if (isBare && isEmpty) return html;
+  }
+  if (!DRAWN_AMOUNT.test(drawn)) return '';
+  return isEmpty ? html : `<br>${html}<br>`;
 }
 
-/** @param {CSSStyleDeclaration} style */
-function hasGap(style) {
-  return Math.max(parseFloat(style.marginLeft), parseFloat(style.marginRight)) > parseFloat(style.fontSize);
+/** @param {Element} element @param {CSSStyleDeclaration} style */
+function isLegible(element, style) {
+  // A gradient may draw transparent text. If the element is as transparent, that has been looked at.
+  const isTransparent = /^rgba\(.*, 0\)$/.test(style.color) && !style.backgroundClip.includes('text')
+    && style.color !== getComputedStyle(element).color;
+  return style.display !== 'none' && style.visibility === 'visible' && style.opacity !== '0'
+    && style.fontSize !== '0px' && !isTransparent && !style.textDecorationLine.includes('line-through');
+}
+
+/**
+ * Whether drawn text has a line of its own, or a wide gap before it.
+ * @param {Element} element @param {CSSStyleDeclaration} style @param {boolean} isEmpty
+ */
+function standsApart(element, style, isEmpty) {
+  const own = getComputedStyle(element);
+  const gapOf = (/** @type {CSSStyleDeclaration} */ it) => parseFloat(it.marginLeft) + parseFloat(it.paddingLeft);
+  const beside = getComputedStyle(isEmpty ? element.parentElement ?? element : element);
+  if (gapOf(style) + (isEmpty ? gapOf(own) : 0) > parseFloat(beside.fontSize)) return true;
+  // Floating, being positioned and being in a flex box all make it a block too.
+  return !isEmpty && style.display === 'block' && style.float === 'none' && style.position === 'static'
+    && !/flex|grid/.test(own.display);
 }
 
 /** @param {Element} element */

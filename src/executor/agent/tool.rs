@@ -50,7 +50,7 @@ impl ItemExecutor {
                 let earlier = answered.iter().filter(|it| it.name == call.name);
                 let earlier = earlier.map(|it| arguments(tool, &it.arguments, &self.journal.scope));
                 self.identical_calls = earlier.filter(|it| it.as_ref() == Ok(&given)).count();
-                self.calling_stage = id;
+                self.calling_stage.clone_from(&self.task.stages[id].name);
                 self.write_by_tool(id, tool, given).await
             }
             Ok(arguments) => self.read_by_tool(id, tool, arguments).await.map(Ok),

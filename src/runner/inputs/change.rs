@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::loader::InputLoader;
 use super::{fingerprint, source};
 use crate::catalogue::Entry;
+use crate::engine::Status;
 use crate::error::Error;
 use crate::runner::Options;
 use crate::store::{RunHeader, Snapshot};
@@ -15,6 +16,7 @@ enum RowChange {
     Added(String),
     Edited(String),
     Removed(String),
+    RemovedWhenFinished(String),
     Unreadable(Error),
 }
 
@@ -35,32 +37,35 @@ pub fn ensure_same_input(
         }
     };
     let file = fingerprint(task, options);
-    // A pipe can be read only once.
-    if options.add_rows && file.is_none() {
-        return Ok(());
-    }
     let source = match source(task, options) {
         Some(Source::File(path)) if path.exists() => Source::File(path),
         Some(Source::Stdin) => Source::Stdin,
         _ => return Ok(()),
     };
+    let writes = task.writes() || task.finally_task()?.is_some_and(|it| it.writes());
+    // A pipe can be read only once, so it cannot be compared too.
+    if options.add_rows && file.is_none() {
+        let refusal = Error::usage("in a task that writes, --add-rows needs its input in a file");
+        return if writes { Err(refusal) } else { Ok(()) };
+    }
     if file.is_some() && file == snapshot.manifest(run.number)?.input_file {
         return Ok(());
     }
-    let writes = task.writes() || task.finally_task()?.is_some_and(|it| it.writes());
     if file.is_some() && !writes {
         warn();
         return Ok(());
     }
     let what = match row_change(snapshot, run, task, &source, options)? {
         None => return Ok(()),
-        Some(RowChange::Added(_)) if file.is_some() => {
+        Some(RowChange::Added(_) | RowChange::RemovedWhenFinished(_)) if file.is_some() => {
             warn();
             return Ok(());
         }
         Some(RowChange::Added(key)) => format!("the row {key:?} is new"),
         Some(RowChange::Edited(key)) => format!("the row {key:?} has other values"),
-        Some(RowChange::Removed(key)) => format!("the row {key:?} is gone"),
+        Some(RowChange::Removed(key) | RowChange::RemovedWhenFinished(key)) => {
+            format!("the row {key:?} is gone")
+        }
         Some(RowChange::Unreadable(cause)) => cause.to_string(),
     };
     Err(Error::Usage(format!(
@@ -71,7 +76,7 @@ pub fn ensure_same_input(
     )))
 }
 
-/// A new row is given only if no row of the run is edited or gone.
+/// The change that matters most.
 fn row_change(
     snapshot: &Snapshot,
     run: &RunHeader,
@@ -99,8 +104,16 @@ fn row_change(
         }
         kept.insert(number);
     }
-    match (0..run.total).find(|number| !kept.contains(number)) {
-        Some(number) => Ok(Some(RowChange::Removed(snapshot.item(run.number, number)?.key))),
-        None => Ok(added.map(RowChange::Added)),
+    let mut change = added.map(RowChange::Added);
+    for number in (0..run.total).filter(|number| !kept.contains(number)) {
+        let key = snapshot.item(run.number, number)?.key;
+        if matches!(
+            snapshot.state(run.number, number)?.status,
+            Status::Pending | Status::NeedsHuman
+        ) {
+            return Ok(Some(RowChange::Removed(key)));
+        }
+        change.get_or_insert(RowChange::RemovedWhenFinished(key));
     }
+    Ok(change)
 }

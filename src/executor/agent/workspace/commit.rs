@@ -169,13 +169,15 @@ impl ItemExecutor {
         added_lines(&patch, |file, line, text| {
             // A file in UTF-16 has a zero beside each letter.
             let text = text.replace('\0', "");
-            let secret = context.find_known_secret(text.as_bytes());
-            caught.extend(secret.map(|secret| (secret.len(), Hash::of(secret))));
+            let secrets = context.known_secrets_in(text.as_bytes());
+            caught.extend(secrets.iter().map(|secret| (secret.len(), Hash::of(secret))));
             let is_in_line = |&(length, hash): &(usize, Hash)| {
                 length > 0 && text.as_bytes().windows(length).any(|part| Hash::of(part) == hash)
             };
             if found.is_none()
-                && (secret.is_some() || caught.iter().any(is_in_line) || mask.find(&text).is_some())
+                && (!secrets.is_empty()
+                    || caught.iter().any(is_in_line)
+                    || mask.find(&text).is_some())
             {
                 found = Some(format!("{}:{line} holds a secret", file.display()));
             }
