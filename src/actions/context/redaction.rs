@@ -9,6 +9,9 @@ use super::ActionContext;
 use crate::credentials::{self, IN_URL, passwords, redact_urls};
 use crate::engine::{Blob, EvidenceKind, Fault};
 
+/// How far the end of a secret is looked for, since a line can be very long.
+const MAX_SECRET_BYTES: usize = 8192;
+
 impl ActionContext<'_> {
     pub fn redact<'b>(&self, bytes: &'b [u8]) -> Cow<'b, [u8]> {
         redact_urls(self.redact_known(bytes.into()))
@@ -41,8 +44,8 @@ impl ActionContext<'_> {
             let rest = &text[text.iter().zip(&redacted).take_while(|(a, b)| a == b).count()..];
             let is_secret =
                 |end: &usize| matches!(self.redact_known(rest[..*end].into()), Cow::Owned(_));
-            let (secret, after) =
-                rest.split_at((1..rest.len()).find(is_secret).unwrap_or(rest.len()));
+            let end = (1..rest.len().min(MAX_SECRET_BYTES)).find(is_secret);
+            let (secret, after) = rest.split_at(end.unwrap_or(rest.len()));
             secrets.push(secret);
             text = after;
         }
