@@ -125,11 +125,14 @@ pub fn latest_runs(project: &Project, task: &Task, tree: &TreeHash) -> Result<Ve
         runs.extend(own.map(|run| (snapshot, run)));
     }
     runs.sort_by_key(|(_, run)| std::cmp::Reverse((run.started, run.number)));
+    let file = file_of(&task.definition);
     let (mut latest, mut versions) = (Vec::<TaskRun>::new(), Vec::new());
     for (snapshot, run) in runs {
         let manifest = snapshot.manifest(run.number)?;
-        let files = file_of(&manifest.definition).zip(file_of(&task.definition));
-        if files.is_some_and(|(then, now)| then != now) {
+        if file
+            .as_ref()
+            .is_some_and(|now| file_of(&manifest.definition).is_some_and(|then| then != *now))
+        {
             continue;
         }
         let version = (manifest.definition.vars.clone(), manifest.definition.text.clone());

@@ -66,8 +66,8 @@ impl RunView {
         reads
     }
 
-    /// The amendment and what it would send, or why it is refused. The values must pass the checks and rules that the
-    /// draft's own did.
+    /// The amendment and what it would send, or why it is refused. The values must pass the checks
+    /// and rules that the draft's own did.
     pub(super) fn amendment(
         &self,
         number: ItemNo,

@@ -140,16 +140,18 @@ impl Runner {
             let (targets, lasting): (Vec<_>, Vec<_>) = (state.undo_targets().into_iter())
                 .partition(|target| undo::can_undo(&run.task, target.stage));
             found.lasting += lasting.len();
-            let row = snapshot.item(header.number, item)?;
-            let is_lost = if state.undo_targets().is_empty() && state.undoing.done.is_empty() {
-                state.reviewed.sealed && snapshot.is_given_up(header.number, item)?
+            let row = || snapshot.item(header.number, item);
+            let is_lost = if !targets.is_empty() {
+                snapshot.has_lost_evidence(header.number, item)?
+                    && loader.scope(&run.task, header, &row()?, &state).is_err()
             } else {
-                !targets.is_empty()
-                    && snapshot.has_lost_evidence(header.number, item)?
-                    && loader.scope(&run.task, header, &row, &state).is_err()
+                lasting.is_empty()
+                    && state.undoing.done.is_empty()
+                    && state.reviewed.sealed
+                    && snapshot.is_given_up(header.number, item)?
             };
             if is_lost {
-                found.lost.push(row.key);
+                found.lost.push(row()?.key);
             } else {
                 found.writes.extend(targets.into_iter().map(|target| (item, target)));
             }

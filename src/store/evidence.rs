@@ -92,7 +92,11 @@ impl Snapshot {
 
     /// Whether an item's journal names evidence that a repair has given up.
     pub fn has_lost_evidence(&self, run: RunNo, item: ItemNo) -> StoreResult<bool> {
-        let (lost, journal) = (self.lost_evidence()?, self.journal(run, item)?);
+        let lost = self.lost_evidence()?;
+        if lost.is_empty() {
+            return Ok(false);
+        }
+        let journal = self.journal(run, item)?;
         Ok(journal.iter().flat_map(|it| it.event.pieces()).any(|piece| lost.contains(&piece.hash)))
     }
 

@@ -90,15 +90,14 @@ impl WriteView {
         }
         let state = snapshot.state(run.number, item)?;
         let writes = traces.into_iter().filter_map(|(stage, trace)| {
-            let view = Self::of(snapshot, run.stages.get(stage)?.clone(), &trace)?;
             let is_amended = state.reason() != Some(Reason::Approval)
                 && state.amendments.iter().any(|it| it.stage == stage);
-            Some(Self { is_amended: is_amended && view.is_draft, ..view })
+            Self::of(snapshot, run.stages.get(stage)?.clone(), &trace, is_amended)
         });
         Ok(writes.collect())
     }
 
-    fn of(snapshot: &Snapshot, stage: String, trace: &Trace) -> Option<Self> {
+    fn of(snapshot: &Snapshot, stage: String, trace: &Trace, is_amended: bool) -> Option<Self> {
         let (piece, is_draft) = trace.request.as_ref()?;
         let (action, sent) = outline(&snapshot.blob(piece).ok()?.read_json()?);
         let (before, after) = (record(snapshot, &trace.before), record(snapshot, &trace.after));
@@ -123,7 +122,7 @@ impl WriteView {
         let view = Self {
             stage,
             is_draft,
-            is_amended: false,
+            is_amended: is_amended && is_draft,
             request,
             action,
             has_before,

@@ -134,10 +134,7 @@ fn undo_names_an_item_whose_journal_is_lost() {
     project.shell("cp -a .counterfoil pristine").exits(0);
     let sound = fs::read(project.path(JOURNAL)).unwrap();
     let is_lost = (1..sound.len() / BLOCK).any(|block| {
-        project.shell("rm -r .counterfoil; cp -a pristine .counterfoil").exits(0);
-        let mut bytes = sound.clone();
-        ruin(&mut bytes[block * BLOCK..][..BLOCK]);
-        project.write(JOURNAL, bytes);
+        lose_block(&project, &sound, block);
         project.run("fsck --repair");
         project.run("export").stdout.contains("Its journal was lost")
     });
@@ -192,6 +189,14 @@ fn a_store_that_is_in_use_or_has_lost_its_start_is_left_as_it_is() {
     assert!(fs::read(project.path(JOURNAL)).unwrap() == bytes);
 }
 
+/// Puts the store back from `pristine`, with one block of its `sound` journal zeroed.
+fn lose_block(project: &Project, sound: &[u8], block: usize) {
+    project.shell("rm -r .counterfoil; cp -a pristine .counterfoil").exits(0);
+    let mut bytes = sound.to_vec();
+    bytes[block * BLOCK..][..BLOCK].fill(0);
+    project.write(JOURNAL, bytes);
+}
+
 /// Runs `check` after a repair of each block of the journal, zeroed in turn, that has this text.
 fn after_losing_each_block_with(project: &Project, text: &[u8], check: impl Fn()) {
     project.shell("cp -a .counterfoil pristine").exits(0);
@@ -200,10 +205,7 @@ fn after_losing_each_block_with(project: &Project, text: &[u8], check: impl Fn()
         memchr::memmem::find_iter(&sound, text).map(|at| at / BLOCK).collect();
     assert!(!blocks.is_empty());
     for block in blocks {
-        project.shell("rm -r .counterfoil; cp -a pristine .counterfoil").exits(0);
-        let mut bytes = sound.clone();
-        bytes[block * BLOCK..][..BLOCK].fill(0);
-        project.write(JOURNAL, bytes);
+        lose_block(project, &sound, block);
         assert!(matches!(project.run("fsck --repair").code, Some(0 | 3)));
         project.run("fsck").exits(0);
         check();

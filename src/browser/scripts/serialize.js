@@ -10,6 +10,7 @@ const EMPTIED_TAGS = new Set(['noscript', 'iframe', 'noembed', 'noframes']);
 const METADATA_TAGS = new Set('head title meta link base script style template'.split(' '));
 const PLAINLY_DRAWN = { opacityProperty: true, visibilityProperty: true };
 const DIGIT = /\p{Nd}/u;
+const TRANSPARENT = /^rgba\(.*, 0\)$/;
 const MAX_AMOUNT_CHARS = 16;
 /** Text that has a sign beside a digit, or cents. */
 const DRAWN_AMOUNT = /\p{Sc}\s?\d|\d\s?\p{Sc}|\d[.,]\d\d/u;
@@ -75,7 +76,7 @@ function appearanceOf(element) {
  */
 function hasNoColour(element) {
   const style = getComputedStyle(element);
-  return /^rgba\(.*, 0\)$/.test(style.color) && style.webkitTextFillColor === style.color
+  return TRANSPARENT.test(style.color) && style.webkitTextFillColor === style.color
     && style.webkitTextStrokeWidth === '0px' && style.textShadow === 'none'
     && !ancestry(element).some((it) => getComputedStyle(it).backgroundClip.includes('text'));
 }
@@ -129,7 +130,7 @@ function drawnAmount(element, text, side) {
 /** @param {Element} element @param {CSSStyleDeclaration} style */
 function isLegible(element, style) {
   // A gradient may draw transparent text. If the element is as transparent, that has been looked at.
-  const isTransparent = /^rgba\(.*, 0\)$/.test(style.color) && !style.backgroundClip.includes('text')
+  const isTransparent = TRANSPARENT.test(style.color) && !style.backgroundClip.includes('text')
     && style.color !== getComputedStyle(element).color;
   return style.display !== 'none' && style.visibility === 'visible' && style.opacity !== '0'
     && style.fontSize !== '0px' && !isTransparent && !style.textDecorationLine.includes('line-through');

@@ -42,14 +42,14 @@ pub fn ensure_same_input(
         Some(Source::Stdin) => Source::Stdin,
         _ => return Ok(()),
     };
+    if file.is_some() && file == snapshot.manifest(run.number)?.input_file {
+        return Ok(());
+    }
     let writes = task.writes() || task.finally_task()?.is_some_and(|it| it.writes());
     // A pipe can be read only once, so it cannot be compared too.
     if options.add_rows && file.is_none() {
         let refusal = Error::usage("in a task that writes, --add-rows needs its input in a file");
         return if writes { Err(refusal) } else { Ok(()) };
-    }
-    if file.is_some() && file == snapshot.manifest(run.number)?.input_file {
-        return Ok(());
     }
     if file.is_some() && !writes {
         warn();
