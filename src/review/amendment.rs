@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::correction::typed_like;
 use super::run_view::RunView;
 use crate::actions::Prepared;
-use crate::credentials::redact_urls;
+use crate::credentials::without_url_passwords;
 use crate::engine::{
     Amendment, Event, FailedCheck, ItemNo, ItemState, Replacement, TaggedValue, Waiver,
 };
@@ -127,9 +127,7 @@ impl RunView {
             (Some((id, fault)), ..) if *id < stage => return Err(fault.detail.clone()),
             (_, Ok(_), Err(fault)) => return Err(fault.detail),
             (.., Err(_)) => "a request that only the run can fill in".to_owned(),
-            (.., Ok(sends)) => {
-                String::from_utf8_lossy(&redact_urls(sends.as_bytes().into())).into()
-            }
+            (.., Ok(sends)) => without_url_passwords(&sends),
         };
         Ok((Amendment { stage, values }, sends))
     }
