@@ -8,7 +8,7 @@ mod tests;
 
 use rust_decimal::Decimal;
 
-pub use self::numeral::Figure;
+pub use self::numeral::{DECIMAL_MARKS, Figure, is_digit, leading_digits};
 pub use self::scan::{Mention, mentions};
 pub use self::sign::{Sign, iso_code, may_be_one_currency, minor_digits};
 use crate::text::one_line;

@@ -4,6 +4,9 @@ use rust_decimal::Decimal;
 
 use super::Sign;
 
+/// The points and commas that may come before cents.
+pub const DECIMAL_MARKS: [char; 5] = ['.', ',', '．', '，', '٫'];
+
 /// The value of a numeral, or the two values that it may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {
@@ -68,8 +71,14 @@ pub fn lex(text: &str) -> (String, usize) {
     }
 }
 
+/// Whether [`ascii_digit`] knows it.
+pub fn is_digit(c: char) -> bool {
+    ascii_digit(c).is_some()
+}
+
+/// How many digits `text` starts with.
 pub fn leading_digits(text: &str) -> usize {
-    text.chars().take_while(|c| ascii_digit(*c).is_some()).count()
+    text.chars().take_while(|c| is_digit(*c)).count()
 }
 
 /// Whether `text` starts with two digits that belong to nothing after them.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::numeral::{self, Figure, ascii_digit, leading_digits, starts_with_cents};
+use super::numeral::{self, Figure, is_digit, leading_digits, starts_with_cents};
 use super::sign::{MAX_SIGN_CHARS, Sign};
 use crate::text::find_window;
 
@@ -85,7 +85,7 @@ fn first_digit(text: &str) -> Option<usize> {
     let mut at = 0;
     loop {
         at += find_window(&text.as_bytes()[at..], is_likely)?;
-        if text[at..].starts_with(|c| ascii_digit(c).is_some()) {
+        if text[at..].starts_with(is_digit) {
             return Some(at);
         }
         at += 1;

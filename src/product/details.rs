@@ -1,14 +1,17 @@
 //! What a page says about an offer, besides its price and its stock.
 
+use std::ops::Range;
+
 use rust_decimal::Decimal;
 
-use super::dom::{Dom, Element};
+use super::dom::{Dom, Element, Tag};
 use super::markup::{Markup, Offer};
 use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::{FoundPrice, PriceEvidence};
-use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in};
+use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in, tax_basis_in};
 use super::{Condition, Details, PriceBasis, Role, TaxBasis};
+use crate::money;
 
 const MAX_UNIT_BYTES: usize = 24;
 /// The spaces and slashes in a rate such as "per 100 g inc. VAT", and before it.
@@ -17,6 +20,8 @@ const UNIT_WORDS: [&str; 10] =
     ["/", "per ", "pro ", "je ", "le ", "au ", "par ", "por ", "al ", "za "];
 /// On either side, with its own.
 const LINES_NEAR_PRICE: usize = 3;
+/// The text of one of these names what follows it.
+const LABEL_TAGS: [Tag; 2] = [Tag::Dt, Tag::Th];
 
 static FREE_SHIPPING: Phrases = Phrases::anywhere(
     "free shipping|free delivery|free postage|free standard shipping|free standard delivery|\
@@ -188,8 +193,7 @@ fn unit_of_loose_goods(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     Some((price.figure.certain()?, only(units)?))
 }
 
-/// The package that the price is for, if its own line names one. On another line, such words may
-/// be the label of a count or of another amount.
+/// The package that the price is for, if its own line or a caption next to it names one.
 fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let line = dom.lines_at(&price.span);
     let before = dom.text().get(line.start..price.span.start)?.trim_end_matches([':', ' ']);
@@ -197,9 +201,34 @@ fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
         dom.text().get(price.span.end..line.end)?.split('(').next()?.trim_matches([' ', '*']);
     // "12 per box" and "per box: 12" are counts, and the price may be for one piece.
     let is_count = |text: &str| text.starts_with(char::is_numeric) || text.contains(':');
-    let captions = [before, after].into_iter().filter(|it| !is_count(it) && names_package(it));
+    let captions = [before, after].into_iter().chain(captions_next_to(&line, dom));
+    let captions = captions.filter(|it| !is_count(it) && names_package(it));
     let units = captions.filter_map(|caption| endings(caption).find_map(unit_in));
     Some((price.figure.certain()?, only(units)?))
+}
+
+/// The lines above and below a price's, past a note on tax, unless they may label something else.
+fn captions_next_to<'d>(line: &Range<usize>, dom: &'d Dom) -> impl Iterator<Item = &'d str> {
+    let text = dom.text();
+    let above = text[..line.start].rsplit('\n').skip(1).take(LINES_NEAR_PRICE);
+    let below = text[line.end..].split('\n').skip(1).take(LINES_NEAR_PRICE);
+    let below = caption_in(below).filter(|caption| {
+        let holder = dom.element_at(caption.as_ptr().addr() - text.as_ptr().addr()).line_owner();
+        !caption.ends_with(':') && !LABEL_TAGS.contains(&holder.tag())
+    });
+    caption_in(above).into_iter().chain(below).map(|it| it.trim_matches([':', '(', ')', '*', ' ']))
+}
+
+/// The first line that is no note on tax, unless a number stands on its other side.
+fn caption_in<'d>(lines: impl Iterator<Item = &'d str>) -> Option<&'d str> {
+    let mut lines = lines.skip_while(|it| tax_basis_in(it).is_some() && !names_package(it));
+    let caption = lines.next()?;
+    let is_number = |line: &str| {
+        money::mentions(line)
+            .first()
+            .is_some_and(|it| it.sign.is_some() || it.span.len() == line.len())
+    };
+    (!lines.next().is_some_and(is_number)).then_some(caption)
 }
 
 /// A unit ends its clause, which may begin with a former price or a note on tax.

@@ -59,6 +59,9 @@ pub fn problem(reason: DoubtReason) -> String {
         DoubtReason::UnknownAmount(amount) => {
             &format!("Nothing says what {} beside the price is", amount.replace('\n', " "))
         }
+        DoubtReason::SplitNumber(parts) => {
+            &format!("The page may draw {} as one number", quote(parts))
+        }
         DoubtReason::UnknownWords(words) => {
             &format!("The words {} beside the price may change its meaning", quote(words))
         }

@@ -100,25 +100,33 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
         "<p class=price data-drawn='.99 each'>€39</p>",
         "<p class=price>€39<span data-drawn=99 style='margin-right: 3em'></span></p>",
         "<p class=price data-drawn=' 99' style='color: transparent; background: red text'>€39</p>",
+        "<p class=price data-drawn=٩٩>€٣٩</p>",
         "<p class=price data-drawn='*'>€39</p>",
         "<p class='price below' data-drawn=12>€39</p>",
         "<p class=price data-drawn='30 days free returns'>€39</p>",
-        "<p class=price data-drawn=1>€39</p>",
+        "<p class='price note' data-drawn=1>€39</p>",
         "<p class='price tip' data-drawn=12>€39</p>",
         "<p class='price was' data-drawn=€49>€39</p>",
         "<p class=price>€39<span data-drawn=12 style='margin-left: 3em'></span></p>",
+        "<p class=price data-drawn=9>€3</p>",
+        "<p class=price data-drawn=99.00>€1,2</p>",
+        "<p class='price badge' data-drawn=12>€39</p>",
+        "<p class=price data-first=1>39 €</p>",
     ];
     let shop = Server::start(move |request| match request.number() {
         0 => Reply::status(404),
         number => {
             let style = "<style>[data-drawn]::after { content: attr(data-drawn) } \
+                [data-first]::before { content: attr(data-first) } \
+                .note::after { vertical-align: super } .badge::after { float: right } \
                 .below::after { display: block } .tip::after { opacity: 0 } .was::after { text-decoration: line-through }</style>";
             Reply::html(page("Teapot", &format!("{style}{}{BUTTON}", prices[number - 1])))
         }
     });
     let project = Project::with_urls(&shop.products(prices.len()));
-    project.run(BROWSE).exits(0);
-    assert_eq!(column(&project.rows(), "price"), [&["39.99"; 6][..], &["39"; 7]].concat());
+    project.run(BROWSE).exits(3);
+    let expected = [&["39.99"; 7][..], &["39"; 7], &["null"; 4]].concat();
+    assert_eq!(cells(&project.rows(), &["price"]), expected);
 }
 
 #[test]

@@ -13,9 +13,10 @@ const DIGIT = /\p{Nd}/u;
 const TRANSPARENT = /^rgba\(.*, 0\)$/;
 const MAX_AMOUNT_CHARS = 16;
 /** Text that has a sign beside a digit, or cents. */
-const DRAWN_AMOUNT = /\p{Sc}\s?\d|\d\s?\p{Sc}|\d[.,]\d\d/u;
-/** One digit alone is more likely a footnote or an icon. */
-const DRAWN_DIGITS = /^\d{2,}\s?(\p{Sc}|\*|[A-Z]{3})?$/u;
+const DRAWN_AMOUNT = /\p{Sc}\s?\p{Nd}|\p{Nd}\s?\p{Sc}|\p{Nd}[.,．，٫]\p{Nd}{2}/u;
+const DRAWN_NUMBER = /^(\p{Sc}\s?)?\p{Nd}[\p{Nd}.,．，٫]*\s?(\p{Sc}|\*|[A-Z]{3})?$/u;
+const STARTS_WITH_FRACTION = /^[.,．，٫]\p{Nd}/u;
+const STARTS_WITH_CENTS = /^\p{Nd}{2}(?![\p{Nd}%]|[.,．，٫]\p{Nd})/u;
 const SAFE_TAG = /^(?!xmp$|plaintext$)[a-z][^\s"'<>/=]*$/;
 const SAFE_NAME = /^[^\s"'<>/=]+$/;
 /** @type {Record<string, string>} */
@@ -111,17 +112,19 @@ function drawnAmount(element, text, side) {
   const isEmpty = text === '' && element.firstElementChild === null;
   if (!isEmpty && !(DIGIT.test(text) && text.trim().length <= MAX_AMOUNT_CHARS)) return '';
   const style = getComputedStyle(element, side);
-  const drawn = /^"([^"]*\d[^"]*)"/.exec(style.content)?.[1].trim();
+  const drawn = /^"([^"]*\p{Nd}[^"]*)"/u.exec(style.content)?.[1].trim();
   if (!drawn || !isLegible(element, style)) return '';
   const html = escaped(drawn, /[&<>]/g);
   const isAfterNumber = side === '::after' || isEmpty;
-  if (/^[.,]\d/.test(isAfterNumber ? drawn : text)) return html;
-  // Other digits must not lengthen the number beside them.
-  const isBare = DRAWN_DIGITS.test(drawn);
-  if (isAfterNumber && !standsApart(element, style, isEmpty)) {
-    const mayBeCents = /^\d\d(?![\d%])/.test(drawn) && (isBare || style.verticalAlign !== 'baseline');
-    if (mayBeCents) return `<sup>${html}</sup>`;
-    if (isBare && isEmpty) return html;
+  if (STARTS_WITH_FRACTION.test(isAfterNumber ? drawn : text)) return html;
+  if (!standsApart(element, style, isEmpty)) {
+    const isNumber = DRAWN_NUMBER.test(drawn);
+    const isRaised = style.verticalAlign !== 'baseline';
+    const followsInLine = isAfterNumber && isInFlow(style) && (!isEmpty || isInFlow(getComputedStyle(element)));
+    if (followsInLine && STARTS_WITH_CENTS.test(drawn) && (isNumber || isRaised)) return `<sup>${html}</sup>`;
+    const isFootnote = isRaised && drawn.length === 1;
+    // The reader does not join these digits to a number beside them, and doubts that number.
+    if (isNumber && !isFootnote) return `<span data-cf-drawn="">${html}</span>`;
   }
   if (!DRAWN_AMOUNT.test(drawn)) return '';
   return isEmpty ? html : `<br>${html}<br>`;
@@ -146,8 +149,12 @@ function standsApart(element, style, isEmpty) {
   const beside = getComputedStyle(isEmpty ? element.parentElement ?? element : element);
   if (gapOf(style) + (isEmpty ? gapOf(own) : 0) > parseFloat(beside.fontSize)) return true;
   // Floating, being positioned and being in a flex box all make it a block too.
-  return !isEmpty && style.display === 'block' && style.float === 'none' && style.position === 'static'
-    && !/flex|grid/.test(own.display);
+  return !isEmpty && style.display === 'block' && isInFlow(style) && !/flex|grid/.test(own.display);
+}
+
+/** @param {CSSStyleDeclaration} style */
+function isInFlow(style) {
+  return style.float === 'none' && style.position !== 'absolute' && style.position !== 'fixed';
 }
 
 /** @param {Element} element */

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use super::appearance::{StyleResolver, Visibility};
 use super::{Dom, Element, Tag, unescape};
+use crate::money::{self, DECIMAL_MARKS, is_digit, leading_digits};
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
 
-/// Two digits and a currency sign.
-const MAX_CENTS_BYTES: usize = 7;
+/// Room for a currency sign.
+const MAX_BYTES_AFTER_CENTS: usize = 5;
+const MAX_DIGITS: usize = 30;
 
 /// A page's visible text, and how it maps to the elements.
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub struct Flow {
     /// For each element, its part of `text`.
     pub spans: Vec<Range<usize>>,
     pub visibility: Vec<Visibility>,
+    /// The line breaks in `text` that stand between two numbers which may be drawn as one.
+    pub splits: Vec<usize>,
     /// White space to write before the next piece.
     gap: Option<char>,
 }
@@ -31,6 +35,7 @@ impl Flow {
             runs: Vec::with_capacity(elements),
             spans: Vec::with_capacity(elements),
             visibility: Vec::with_capacity(elements),
+            splits: Vec::new(),
             gap: None,
         };
         let mut current = dom.root();
@@ -117,56 +122,113 @@ impl Flow {
         if piece.chars().next() != trimmed.chars().next() {
             self.gap.get_or_insert(' ');
         }
-        if let Some(separator) = self.separator(trimmed, piece, owner) {
+        if let Some(separator) = self.separator(trimmed, owner) {
+            if separator == '\n' && self.may_continue_number(trimmed, owner) {
+                self.splits.push(self.text.len());
+            }
             self.text.push(separator);
         }
         self.runs.push((self.text.len(), owner.index));
     }
 
-    /// What goes between the text so far and `next`, which is `piece` from its first word on.
-    fn separator(&self, next: &str, piece: &str, owner: Element) -> Option<char> {
+    /// What goes between the text so far and `next`.
+    fn separator(&self, next: &str, owner: Element) -> Option<char> {
         let Some(last) = self.text.chars().next_back() else { return Some('\n') };
-        let previous = owner.at(self.runs.last().map_or(0, |(_, previous)| *previous));
-        let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
-        let has_cents = || next.strip_prefix(['.', ',']).is_some_and(|cents| digits(cents) == 2);
-        if last.is_ascii_digit() && has_cents() {
+        let previous = self.last_owner(owner);
+        let has_cents =
+            || next.strip_prefix(DECIMAL_MARKS).is_some_and(|cents| leading_digits(cents) == 2);
+        if is_digit(last) && has_cents() {
             return None;
         }
         if previous == owner {
             return self.gap;
         }
-        if !last.is_ascii_digit() || digits(next) == 0 {
+        if !is_digit(last) || !next.starts_with(is_digit) {
             let words_touch = last.is_alphanumeric() && next.starts_with(char::is_alphabetic);
             return self.gap.or(words_touch.then_some(' '));
         }
 
         // Two numbers side by side stay apart, unless the second is the first one's continuation.
-        let is_struck = |element: Element| self.visibility[element.index].struck;
-        let mark = if is_struck(previous) == is_struck(owner) { self.decimal_mark() } else { None };
-        let belong_together =
-            previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
+        let may_join = self.are_struck_alike(previous, owner) && !is_drawn(previous, owner);
+        let mark = if may_join { self.decimal_mark() } else { None };
+        let belong_together = belong_together(previous, owner);
         let is_cents = || {
-            let is_short = piece.trim().len() <= MAX_CENTS_BYTES;
+            let rest = next.trim_start_matches(is_digit);
+            let is_short = rest.len() <= MAX_BYTES_AFTER_CENTS;
             let touches = self.gap.is_none() && is_short && belong_together;
-            !next[2..].starts_with(['.', ',', '%']) && (touches || holds_cents(owner))
+            let continues = rest.starts_with(DECIMAL_MARKS) || rest.starts_with('%');
+            !continues && (touches || holds_cents(owner))
         };
-        match digits(next) {
+        match leading_digits(next) {
             2 if mark.is_some() && is_cents() => mark,
             3 if mark.is_some() && belong_together && self.gap != Some('\n') => Some(' '),
             _ => Some('\n'),
         }
     }
 
+    /// Whether `next` may be more digits of the number that ends the text, as where each digit has
+    /// an element of its own.
+    fn may_continue_number(&self, next: &str, owner: Element) -> bool {
+        if !next.starts_with(is_digit) || !self.text.ends_with(is_digit) {
+            return false;
+        }
+        let previous = self.last_owner(owner);
+        let (before, digits) = self.last_digits();
+        let has_cents = digits == 2 && before.ends_with(DECIMAL_MARKS);
+        let touches = self.gap.is_none()
+            && (belong_together(previous, owner) || is_drawn(previous, owner))
+            && is_raised(previous) == is_raised(owner);
+        // A style sheet may put such blocks in a row.
+        let is_digit_of_a_row = digits == 1
+            && leading_digits(next) == 1
+            && previous.tag_name() == owner.tag_name()
+            && previous.raw("class") == owner.raw("class");
+        let is_only_a_number =
+            || money::mentions(next).iter().any(|it| it.span.len() == next.len());
+        !has_cents
+            && (touches || is_digit_of_a_row)
+            && self.are_struck_alike(previous, owner)
+            && is_only_a_number()
+    }
+
+    /// The element that owns the last piece of text. `any` is another element of the page.
+    fn last_owner<'d>(&self, any: Element<'d>) -> Element<'d> {
+        any.at(self.runs.last().map_or(0, |(_, owner)| *owner))
+    }
+
+    fn are_struck_alike(&self, first: Element, second: Element) -> bool {
+        self.visibility[first.index].struck == self.visibility[second.index].struck
+    }
+
+    /// The text before the digits that end it, and how many they are.
+    fn last_digits(&self) -> (&str, usize) {
+        let last = self.text.char_indices().rev().take(MAX_DIGITS);
+        let starts = last.take_while(|(_, c)| is_digit(*c)).map(|(at, _)| at);
+        starts.fold((&self.text, 0), |(_, count), at| (&self.text[..at], count + 1))
+    }
+
     /// The mark that would give cents to the number that ends the text, if it has none yet.
     fn decimal_mark(&self) -> Option<char> {
-        let digits = self.text.bytes().rev().take(30).take_while(u8::is_ascii_digit).count();
-        let before = &self.text[..self.text.len() - digits];
-        match before.strip_suffix(['.', ',']).filter(|whole| whole.ends_with(char::is_numeric)) {
+        let (before, digits) = self.last_digits();
+        match before.strip_suffix(DECIMAL_MARKS).filter(|whole| whole.ends_with(char::is_numeric)) {
             None => Some('.'),
             Some(_) if digits != 3 => None,
-            Some(_) => Some(if before.ends_with('.') { ',' } else { '.' }),
+            Some(_) => Some(if before.ends_with(['.', '．']) { ',' } else { '.' }),
         }
     }
+}
+
+fn belong_together(first: Element, second: Element) -> bool {
+    first.contains(second) || first.is_named_price() == second.is_named_price()
+}
+
+/// Whether a style sheet draws either one, in a place that the browser could not tell.
+fn is_drawn(first: Element, second: Element) -> bool {
+    first.has("data-cf-drawn") || second.has("data-cf-drawn")
+}
+
+fn is_raised(element: Element) -> bool {
+    element.ancestors().take(2).any(|it| it.tag() == Tag::Sup)
 }
 
 /// Whether the text is printable ASCII with single spaces and no entities.
@@ -184,7 +246,7 @@ fn holds_cents(element: Element) -> bool {
         let name = name.to_ascii_lowercase().replace("center", "").replace("percent", "");
         CENTS_NAMES.iter().any(|cents| name.contains(cents))
     };
-    element.ancestors().take(2).any(|it| it.tag() == Tag::Sup) || element.names().any(says_cents)
+    is_raised(element) || element.names().any(says_cents)
 }
 
 /// Marks of writing direction and the like, which often surround a price.

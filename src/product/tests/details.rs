@@ -66,6 +66,9 @@ fn the_price_of_a_package_has_it_as_its_unit() {
         "<p>€24.00 incl. VAT per box</p>",
         "<p>€24.00 <small>per box</small></p>",
         "<p>Price per box: €24.00</p>",
+        "<p>€24.00</p><p>per box</p>",
+        "<p>€24.00</p><p>incl. VAT</p><p>(per box)</p>",
+        "<p>Price per box:</p><p>€24.00</p>",
     ] {
         assert_eq!(unit(content), "box", "{content}");
     }
@@ -75,6 +78,8 @@ fn the_price_of_a_package_has_it_as_its_unit() {
         "<p>€24.00</p><p>Pieces per box: 12</p>",
         "<p>€24.00</p><p>Per box: 12</p>",
         "<p>Per box: 12</p><p>€24.00</p>",
+        "<p>€24.00</p><p>Per box</p><p>12</p>",
+        "<p>12</p><p>per box</p><p>€24.00</p>",
         "<p>€24.00</p><dl><dt>Per box</dt><dd>twelve</dd></dl>",
     ] {
         assert_eq!(unit(content), json!(null), "{content}");

@@ -240,11 +240,38 @@ fn split_prices_are_put_together() {
         "<div><div>$</div><div>24</div><div class=cents>99</div></div>",
         "<p><span class=sr-only>$24.99</span><span aria-hidden=true>$24<i>99</i></span></p>",
         "<p>$<!-- -->24<!-- -->.99<sup>1</sup></p>",
+        "<p>$٢٤<sup>٩٩</sup></p>",
+        "<p>$２４<span>９９</span></p>",
+        "<div>$२४</div><div>.९९</div>",
     ] {
         product(content).costs("24.99 USD");
     }
     product("<p>1.299<sup>95</sup> €</p>").costs("1299.95 EUR");
     product("<p>24€<sup>99</sup></p>").costs("24.99 EUR");
+}
+
+#[test]
+fn a_part_of_a_number_is_no_price() {
+    let each_in = |tag: &str, price: &str| -> String {
+        price.chars().map(|c| format!("<{tag} class=digit>{c}</{tag}>")).collect()
+    };
+    let mut contents = vec![
+        "<span>€1,2</span><span>99.00</span>".to_owned(),
+        "<span>3</span><span>9,99 €</span>".to_owned(),
+        "<span>€39.9</span><span>9</span>".to_owned(),
+    ];
+    for tag in ["span", "div"] {
+        contents.extend(["€39.99", "399€", "€٣٩"].map(|price| each_in(tag, price)));
+    }
+    for content in contents {
+        let page = product(&format!("<div class=price>{content}</div>"));
+        assert_eq!(page.read().price, None, "{content}");
+    }
+    let with_quantity = product("<p><span>€39</span><span>1</span></p>");
+    assert!(with_quantity.conflicts().contains(r#"may draw "€39 1" as one number"#));
+    with_quantity.marked_up("39 EUR").costs("39 EUR");
+    product("<p><span>€39.90</span><span>1</span></p>").costs("39.90 EUR");
+    product("<p><span>€39</span> <span>12 reviews</span></p>").costs("39 EUR");
 }
 
 #[test]

@@ -64,6 +64,10 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         if !self.dom.rendered && shown.element.is_placeholder() {
             return Err(DoubtReason::Loading);
         }
+        if let Some(parts) = self.dom.split_number(&shown.span).filter(|_| support != Support::Page)
+        {
+            return Err(DoubtReason::SplitNumber(parts));
+        }
         for remark in block.remarks() {
             if PRICE_WITHHELD.found_in_text(remark) {
                 return Err(DoubtReason::Withheld);

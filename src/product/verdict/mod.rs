@@ -67,7 +67,8 @@ pub enum DoubtReason<'d> {
     MarkupDisagrees,
     /// The amount that would be the price is shown as something else.
     ShownAs(Role),
-    /// Each of these four quotes the page.
+    /// Each of these five quotes the page.
+    SplitNumber(&'d str),
     UnknownAmount(&'d str),
     UnknownWords(&'d str),
     Condition(&'d str),
