@@ -41,7 +41,8 @@ pub fn export(
     let compares = format == Format::Xlsx && run.has_comparison();
     let compared = compares.then(|| comparison(store, Some(&run.id), &ComparisonQuery::default()));
     let compared = compared.transpose()?.map(|comparison| comparison.table());
-    let items = query.items.apply(&snapshot, &run)?;
+    // A row's status may differ from its item's, so it is tested below.
+    let items = Filter { status: None, ..query.items.clone() }.apply(&snapshot, &run)?;
     let sources: Vec<(ItemNo, Option<Offer>)> = match run.catalogue {
         None => items.into_iter().map(|item| (item, None)).collect(),
         Some(_) => {

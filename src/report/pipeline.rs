@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::ItemResult;
-use crate::engine::{ItemNo, Status};
+use crate::engine::{Escalation, ItemNo, Reason, Status};
 use crate::store::{FinallyPlan, RunHeader, RunId, Snapshot, StoreResult};
 use crate::value::Fields;
 
@@ -83,8 +83,11 @@ impl FinallyReport {
     }
 }
 
-/// If `run` is a `[[finally]]` over items that have changed since, says what to do.
-pub(super) fn why_stale(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Option<String>> {
+/// If `run` is a `[[finally]]` over items that have changed since, why its item needs a person.
+pub(super) fn escalation_if_stale(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+) -> StoreResult<Option<Escalation>> {
     let Some(whole) = snapshot.owner(run)? else { return Ok(None) };
     let link = whole.links.finally.as_ref().filter(|link| link.runs.contains(&run.id));
     let Some((link, last)) = link.and_then(|link| Some((link, link.runs.last()?))) else {
@@ -96,7 +99,8 @@ pub(super) fn why_stale(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<Opt
         (true, true) => format!("`resume -r {}` runs it again.", whole.id),
         (false, _) => format!("The run {last} replaces it."),
     };
-    Ok(Some(format!("The items have changed since it ran. {next_step}")))
+    let detail = format!("The items have changed since it ran. {next_step}");
+    Ok(Some(Escalation::new(Reason::Constraint, None, "stale", detail)))
 }
 
 fn state_of(status: Status) -> FinallyState {

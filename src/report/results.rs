@@ -3,10 +3,8 @@
 use serde::Serialize;
 
 use super::Filter;
-use super::pipeline::why_stale;
-use crate::engine::{
-    Actor, Escalation, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status,
-};
+use super::pipeline::escalation_if_stale;
+use crate::engine::{Actor, Event, EvidenceTimes, ItemNo, Reason, Record, ReviewDecision, Status};
 use crate::error::{Error, StoreError};
 use crate::store::{EvidenceSource, RunHeader, RunId, Snapshot, Store, StoreResult};
 use crate::value::{Fields, Value};
@@ -84,10 +82,10 @@ impl ItemResult {
         let mut state = snapshot.state(run.number, number)?;
         if run.columns.is_empty()
             && state.status.has_output()
-            && let Some(detail) = why_stale(snapshot, run)?
+            && let Some(stale) = escalation_if_stale(snapshot, run)?
         {
             state.status = Status::NeedsHuman;
-            state.escalation = Some(Escalation::new(Reason::Constraint, None, "stale", detail));
+            state.escalation = Some(stale);
         }
         let output = match &state.output {
             Some(stored) if state.status.has_output() => snapshot.held(stored)?,

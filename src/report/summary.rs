@@ -6,9 +6,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::pipeline::{has_rows_to_take, outdated_items};
+use super::pipeline::{escalation_if_stale, has_rows_to_take, outdated_items};
 use super::{Cost, FinallyReport, MonitorReading, PooledAccuracy, SpotCheck, accuracy, monitors};
-use crate::engine::{Cause, Reason, Tally};
+use crate::engine::{Cause, Reason, Status, Tally};
 use crate::error::Error;
 use crate::store::{LessonNote, RunHeader, RunId, Store};
 
@@ -239,7 +239,15 @@ fn report_of(store: &Store, run: RunHeader) -> Result<Report, Error> {
     // Asked first, so that a run which ends just now is not taken for interrupted.
     let running = store.is_running(run.id.as_str());
     let snapshot = store.snapshot()?;
-    let tally = snapshot.tally(run.number)?;
+    let mut tally = snapshot.tally(run.number)?;
+    if tally.verified + tally.accepted > 0
+        && let Some(stale) = escalation_if_stale(&snapshot, &run)?
+    {
+        let state = snapshot.state(run.number, 0)?;
+        let mut shown = state.clone();
+        (shown.status, shown.escalation) = (Status::NeedsHuman, Some(stale));
+        tally.replace(&state, &shown);
+    }
     let (total, of) = (u64::from(run.total), tally.finished());
     let changes = snapshot.task_revisions(run.number)?.into_iter().map(|old| CriteriaChange {
         at: old.at.to_string(),

@@ -5,6 +5,7 @@ use rust_xlsxwriter::{Format, Url, Workbook};
 
 use super::fixtures::Market;
 use crate::support::{Project, Shop, cells, column, product_page};
+use crate::web::served::Served;
 
 const RUN: &str = "run prices --input list.csv --delay 0s";
 
@@ -90,14 +91,14 @@ fn rows_for_each_pair_make_one_product_and_the_gtin_is_checked_for_each_row() {
     let (one, two) = (shop.url(1), shop.url(2));
     let table = format!(
         "sku;EAN;Price;Shop;Link\nA;4006381333931;12,00;North;{one}\nA;;;South;{two}\n\
-        B;5901234123457;15,00;North;{one}\n"
+        B;5901234123457;15,00;West;{one}\n"
     );
     let project = Project::new().file("list.csv", table);
     project.run(RUN).exits(0);
     let rows = cells(&project.rows(), &["input_sku", "competitor", "status", "price"]);
     assert_eq!(
         rows,
-        ["A North VERIFIED 11.50", "A South VERIFIED 12.50", "B North NEEDS_HUMAN null"]
+        ["A North VERIFIED 11.50", "A South VERIFIED 12.50", "B West NEEDS_HUMAN null"]
     );
     assert_eq!(column(&project.rows(), "EAN")[0], "4006381333931");
     let products = project.json("compare");
@@ -105,6 +106,21 @@ fn rows_for_each_pair_make_one_product_and_the_gtin_is_checked_for_each_row() {
         cells(products.as_array().unwrap(), &["sku", "our_price", "lowest", "offers", "unread"]);
     assert_eq!(products, ["A 12.00 11.50 2 0", "B 15.00 null 1 1"]);
     assert_eq!(shop.server.count("/p/1"), 1);
+    let waiting = Served::start(&project, "").json("/api/export?format=json&status=NEEDS_HUMAN");
+    assert_eq!(column(waiting.as_array().unwrap(), "input_sku"), ["B"]);
+}
+
+#[test]
+fn a_change_names_each_competitor_that_has_its_address() {
+    let shop = Shop::start();
+    let url = shop.url(1);
+    let table = format!("SKU,Our price,Alpha,Beta\nA,9.00,{url},\nB,9.00,,{url}\n");
+    let project = Project::new().file("list.csv", table);
+    for price in ["8.00", "7.00"] {
+        shop.show(1, product_page(1, price));
+        project.run(RUN).exits(0);
+    }
+    project.run("diff --format csv").prints("Alpha, Beta");
 }
 
 #[test]

@@ -80,6 +80,8 @@ fn a_later_change_makes_it_stale_until_a_resume() {
     project.run("review correct 2 --set amount=5").exits(0);
     assert_eq!(state(&project), "stale");
     project.run("report --format junit").prints("name=\"finally\"><failure");
+    let own = project.json("report -r one.finally");
+    assert!(own["success"] == false && own["items"]["needs_human"] == 1, "{own}");
     project.run("resume -r one.finally").exits(0);
     assert_eq!((project.read("loaded"), state(&project)), ("3\n6\n".into(), "accepted".into()));
     project.run("run task.toml -r two").exits(3);

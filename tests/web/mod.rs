@@ -8,6 +8,6 @@ mod fixtures;
 mod hostile;
 mod keyboard;
 mod routes;
-mod served;
+pub mod served;
 mod teaching;
 mod views;

@@ -6,6 +6,7 @@ mod table;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
@@ -274,8 +275,9 @@ impl<'a> Reader<'a> {
         let text =
             |name| [&output, &old].iter().find_map(|it| it.get(name)?.as_str()).map(String::from);
         let gtin = text("gtin").filter(|_| offers.len() > 1).unwrap_or_default();
-        let products = offers.iter().filter(|offer| !is_other_product(offer, &gtin, None));
-        let products = products.map(|offer| snapshot.product(to.number, offer.product));
+        let own = || offers.iter().filter(|offer| !is_other_product(offer, &gtin, None));
+        let competitors: IndexSet<&str> = own().map(|offer| offer.competitor.as_str()).collect();
+        let products = own().map(|offer| snapshot.product(to.number, offer.product));
         let mut products: Vec<Product> = products.collect::<Result<_, _>>()?;
         products.dedup();
         let skus: Vec<&str> = products.iter().filter_map(|it| it.sku.as_deref()).collect();
@@ -284,7 +286,7 @@ impl<'a> Reader<'a> {
                 .then(|| skus.join(", "))
                 .or_else(|| text("sku").filter(|_| to.catalogue.is_none())),
             name: products.iter().find_map(|it| it.name.clone()).or_else(|| text("name")),
-            competitor: offers.first().map(|offer| offer.competitor.clone()),
+            competitor: (!competitors.is_empty()).then(|| Vec::from_iter(competitors).join(", ")),
             price_move: pair.prices.map(|(from, to)| Move {
                 from: Amount(from),
                 to: Amount(to),
