@@ -3,8 +3,8 @@
 
 use super::Runner;
 use crate::error::Error;
-use crate::store::{RunHeader, Snapshot};
-use crate::task::{Definition, Effect, Task};
+use crate::store::{LastWriter, RunHeader, Snapshot};
+use crate::task::{Definition, Effect, Stage, Task};
 
 impl Runner {
     pub(super) fn ensure_writes_stay_known(&self, task: &Task) -> Result<(), Error> {
@@ -12,39 +12,67 @@ impl Runner {
             return Ok(());
         }
         let snapshot = self.store.snapshot()?;
-        let Some((run, definition)) = last_run(&snapshot, task)? else {
-            return ensure_none_renamed(&snapshot, task, None);
-        };
-        let earlier = Task::from_definition(definition)?;
-        let on_cluster = snapshot.ledger_location(&earlier.name)?.is_some();
-        for stage in earlier.writing_stages() {
-            let Some((change, remedy)) = change_since(&earlier, &stage.name, task) else {
-                continue;
-            };
-            let may_have_writes = on_cluster && stage.effect == Some(Effect::Once);
-            if may_have_writes || snapshot.has_writes(&earlier.name, &stage.name)? {
-                return Err(refusal(&format!("{change} since the run {}", run.id), &remedy));
-            }
+        let last = last_run(&snapshot, task)?;
+        let last =
+            last.map(|(run, it)| Task::from_definition(it).map(|it| (run, it))).transpose()?;
+        if let Some((run, earlier)) = &last {
+            ensure_no_change(&snapshot, run, earlier, earlier.writing_stages(), task)?;
         }
-        ensure_none_renamed(&snapshot, task, Some(&earlier))
+        // A stage may have been out of the task for some nights.
+        let writers = snapshot.last_writers(&task.name)?;
+        for writer in &writers {
+            let kept = writer.stages().filter(|stage| has_stage(task, &stage.name));
+            ensure_no_change(&snapshot, &writer.run, &writer.task, kept, task)?;
+        }
+        ensure_none_renamed(&snapshot, task, &writers)
     }
+}
+
+fn ensure_no_change<'t>(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+    earlier: &Task,
+    stages: impl Iterator<Item = &'t Stage>,
+    task: &Task,
+) -> Result<(), Error> {
+    for stage in stages {
+        if let Some((change, remedy)) = change_since(earlier, &stage.name, task)
+            && snapshot.may_have_writes(&earlier.name, stage)?
+        {
+            return Err(refusal(&format!("{change} since the run {}", run.id), &remedy));
+        }
+    }
+    Ok(())
 }
 
 /// The stage that a new `once` stage replaces may have left the task before its last run, or that
 /// run may be lost.
-fn ensure_none_renamed(snapshot: &Snapshot, task: &Task, last: Option<&Task>) -> Result<(), Error> {
-    let known = snapshot.stages_in_ledger(&task.name)?;
+fn ensure_none_renamed(
+    snapshot: &Snapshot,
+    task: &Task,
+    writers: &[LastWriter],
+) -> Result<(), Error> {
+    let in_ledger = snapshot.stages_in_ledger(&task.name)?;
+    let in_runs = || writers.iter().flat_map(LastWriter::stages);
     let Some(new) = task.writing_stages().find(|stage| {
         stage.effect == Some(Effect::Once)
-            && !known.contains(&stage.name)
-            && !last.is_some_and(|last| has_stage(last, &stage.name))
+            && !in_ledger.contains(&stage.name)
+            && in_runs().all(|old| old.name != stage.name)
     }) else {
         return Ok(());
     };
-    for old in known.iter().filter(|name| !has_stage(task, name)) {
+    let renamed = |old: &str| {
+        let change = format!("the stage {} is new, and {old} is gone", new.name);
+        Err(refusal(&change, &format!("call it {old}")))
+    };
+    for old in in_ledger.iter().filter(|name| !has_stage(task, name)) {
         if snapshot.has_writes(&task.name, old)? {
-            let change = format!("the stage {} is new, and {old} is gone", new.name);
-            return Err(refusal(&change, &format!("call it {old}")));
+            return renamed(old);
+        }
+    }
+    for old in in_runs().filter(|old| !has_stage(task, &old.name)) {
+        if snapshot.may_have_writes(&task.name, old)? {
+            return renamed(&old.name);
         }
     }
     Ok(())
@@ -91,12 +119,14 @@ fn last_run(snapshot: &Snapshot, task: &Task) -> Result<Option<(RunHeader, Defin
         return Ok(None);
     }
     for run in runs.into_iter().rev() {
-        if !run.stages.iter().eq(task.stages.iter().map(|stage| &stage.name)) {
+        let has_same_stages = run.stages.iter().eq(task.stages.iter().map(|stage| &stage.name));
+        if !has_same_stages && !run.stages.iter().any(|name| has_stage(task, name)) {
             continue;
         }
         let definition = snapshot.manifest(run.number)?.definition;
         let old_file = definition.file();
-        let was_moved = !old_file.exists() && old_file.extension() == file.extension();
+        let was_moved =
+            has_same_stages && !old_file.exists() && old_file.extension() == file.extension();
         if (old_file == file || was_moved) && definition.is_finally == task.definition.is_finally {
             return Ok(Some((run, definition)));
         }

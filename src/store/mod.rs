@@ -25,6 +25,7 @@ mod output_index;
 mod packs;
 mod pipeline;
 mod price_index;
+mod recorded_writes;
 mod records;
 mod reindex;
 mod reserve;
@@ -68,6 +69,7 @@ pub use self::output_index::{OutputDigest, OutputIndexEntry};
 pub use self::packs::compress;
 pub use self::pipeline::{FinallyPlan, Links, ParentLink};
 pub use self::price_index::{Baseline, quote_of};
+pub use self::recorded_writes::LastWriter;
 pub use self::records::{
     CauseScore, Execution, InputPage, Item, LedgerKey, LessonNote, RunHeader, RunId, RunManifest,
     TaskRevision,

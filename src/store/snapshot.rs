@@ -221,58 +221,9 @@ impl Snapshot {
         Ok(get(&self.transaction.open_table(schema::LEDGER)?, key.parts())?.unwrap_or_default())
     }
 
-    /// Whether the ledger has a finished `once` write or an open intent of this stage.
-    pub fn has_writes(&self, task: &str, stage: &str) -> StoreResult<bool> {
-        let table = self.transaction.open_table(schema::LEDGER)?;
-        for found in table.range((task, stage, "")..)? {
-            let (key, entry) = found?;
-            let (of_task, of_stage, _) = key.value();
-            if (of_task, of_stage) != (task, stage) {
-                break;
-            }
-            let entry: ledger::LedgerEntry = decode(entry.value())?;
-            if entry.open.is_some() || !entry.done.is_empty() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The names of a task's stages that the ledger has entries for.
-    pub fn stages_in_ledger(&self, task: &str) -> StoreResult<Vec<String>> {
-        let table = self.transaction.open_table(schema::LEDGER)?;
-        let (mut stages, mut from) = (Vec::new(), String::new());
-        while let Some(found) = table.range((task, from.as_str(), "")..)?.next() {
-            let key = found?.0;
-            let (of_task, stage, _) = key.value();
-            if of_task != task {
-                break;
-            }
-            stages.push(stage.to_owned());
-            from = format!("{stage}\0");
-        }
-        Ok(stages)
-    }
-
     pub fn ledger_entries(&self) -> StoreResult<Vec<ledger::LedgerEntry>> {
         let table = self.transaction.open_table(schema::LEDGER)?;
         table.iter()?.map(|entry| decode(entry?.1.value())).collect()
-    }
-
-    /// Whether the run began or took over a write that is not settled.
-    pub(super) fn has_open_intent(&self, run: &RunHeader) -> StoreResult<bool> {
-        let table = self.transaction.open_table(schema::LEDGER)?;
-        for found in table.range((run.task.as_str(), "", "")..)? {
-            let (key, entry) = found?;
-            if key.value().0 != run.task {
-                break;
-            }
-            let Some(open) = decode::<ledger::LedgerEntry>(entry.value())?.open else { continue };
-            if open.intent.origin.iter().chain([&open.run]).any(|owner| owner == run.id.as_str()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Reads, and stays usable if that fails. The database refuses every call after a failure.

@@ -267,3 +267,49 @@ fn undo_needs_the_secrets_that_only_the_workers_had() {
     project.run("undo").exits(2).logs("PIN");
     project.env("PIN", "sesame-0451").run("undo").exits(0);
 }
+
+#[test]
+fn a_rename_is_refused_after_a_night_without_the_stage_and_while_a_write_is_in_doubt() {
+    let service = Service::on_write(|request, records| match request.nth {
+        1 => records.answer(request),
+        _ => Reply::dropped(),
+    });
+    let temporal = Temporal::start();
+    let project = temporal.adopt(service.project(SEND_ONCE));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal").exits(0);
+    let text = project.read("task.toml");
+    let parts: Vec<&str> = text.split("[[stage]]").collect();
+    project.write("task.toml", format!("{}[[stage]]{}", parts[0], parts[2]));
+    project.run("run task.toml --temporal").exits(0);
+    project.run("gc --keep 0").exits(0);
+    project.write("task.toml", text.replace("\"send\"", "\"post\""));
+    project.run("run task.toml --temporal").exits(2).logs("call it send");
+
+    let project = temporal.adopt(service.project(&impatient()));
+    project.run("run task.toml --temporal --var price=30").exits(3);
+    project.write("task.toml", project.read("task.toml").replace("\"put", "\"post"));
+    project.run("run task.toml --temporal --var price=30").exits(2).logs("call it put");
+    assert_eq!(service.writes().len(), 2);
+}
+
+#[test]
+fn undo_knows_of_a_later_write_whose_run_gc_has_removed() {
+    let service = Service::on_write(|request, records| match request.number() {
+        1 => records.answer(request),
+        _ => Reply::dropped(),
+    });
+    let temporal = Temporal::start();
+    let project = temporal.adopt(service.project(&impatient()).items(2));
+    let _worker = worker(&project, "");
+    project.run("run task.toml --temporal -r first").exits(3);
+    project.run("review reject 2").exits(0);
+    let project = project.items(1);
+    for price in [30, 20, 20] {
+        project.run(&format!("run task.toml --temporal --var price={price}")).exits(0);
+    }
+    project.run("gc --keep 1").exits(0).prints("Kept first");
+    project.run("undo -r first 1").exits(3).prints("a later write has set the same values");
+    assert_eq!(service.prices(1), ["20"]);
+    project.run("fsck").exits(0);
+}

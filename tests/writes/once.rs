@@ -236,6 +236,9 @@ fn a_once_stage_that_comes_back_under_another_name_is_refused() {
     let seen = "[[stage]]\nname = 'seen'\neffect = 'read'\ncommand.run = ['true']\nchecks.ok = 'seen.exit == 0'";
     project.write("task.toml", format!("{}{seen}", text.split("[[stage]]").next().unwrap()));
     project.run("run task.toml").exits(0);
+    project.run("gc --keep 0").exits(0);
+    project.write("task.toml", text.replace("key = \"id\"", "key = \"name\""));
+    project.run("run task.toml").exits(2).logs("keep the key");
     project.write("task.toml", text.replace("\"send\"", "\"post\""));
     project.run("run task.toml").exits(2).logs("call it send");
     for flags in ["--new-writes", "--new-writes", ""] {
@@ -251,6 +254,10 @@ fn a_task_that_is_renamed_moved_or_keyed_anew_is_refused() {
     let text = project.read("task.toml");
     for (edited, remedy) in [
         (format!("name = 'billing'\n{text}"), "name = \"task\""),
+        (
+            format!("name = 'billing'\n{text}\n[[stage]]\nname = 'n'\nset.n = '1'"),
+            "name = \"task\"",
+        ),
         (text.replace("key = \"id\"", "key = \"name\""), "keep the key \"id\""),
     ] {
         project.write("task.toml", edited);

@@ -6,10 +6,11 @@ use std::time::Duration;
 use redb::{ReadableTable, WriteTransaction};
 
 use super::Collected;
-use crate::engine::{ItemMemory, Status};
-use crate::store::schema::{self, clear, put};
-use crate::store::{RunHeader, Snapshot, Store, StoreResult, alerts};
-use crate::task::{Effect, Task};
+use crate::engine::ledger::LedgerEntry;
+use crate::engine::{Decision, Event, ItemMemory};
+use crate::store::schema::{self, clear, get, put};
+use crate::store::{LastWriter, RunHeader, Snapshot, Store, StoreResult, alerts};
+use crate::task::Effect;
 use crate::time::Timestamp;
 
 /// Which runs go. With neither limit, none does; with both, a run must be past both.
@@ -61,14 +62,11 @@ fn reason_to_stay(
         }
     }
     for part in parts {
-        if snapshot.has_open_intent(part)? || has_intent_on_cluster(snapshot, part)? {
+        if snapshot.has_open_intent(part)? {
             return Ok(Some("it has an open intent"));
         }
-        let is_last = all.iter().all(|run| run.task != part.task || run.number <= part.number);
-        if is_last && has_once_writes(snapshot, part)? {
-            return Ok(Some(
-                "it is the last of a task with `once` writes, and would show a rename",
-            ));
+        if is_last_with_once_writes(snapshot, part)? {
+            return Ok(Some("it is the last with a `once` stage, and would show a rename"));
         }
     }
     for part in parts {
@@ -89,28 +87,11 @@ fn reason_to_stay(
     Ok(parts.iter().any(is_needed).then_some("a later run is still to carry items over from it"))
 }
 
-/// A cluster's ledger is not in the store, so this goes by the items that wait.
-fn has_intent_on_cluster(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
-    if snapshot.ledger_location(&run.task)?.is_none() {
-        return Ok(false);
-    }
-    let waiting = snapshot
-        .status_index_where(run.number, usize::MAX, |it| it.status == Status::NeedsHuman)?;
-    for item in waiting {
-        if snapshot.state(run.number, item)?.intent.is_some() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn has_once_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
-    let Ok(task) = Task::from_definition(snapshot.manifest(run.number)?.definition) else {
-        return Ok(false);
-    };
-    let on_cluster = snapshot.ledger_location(&run.task)?.is_some();
-    for stage in task.writing_stages().filter(|stage| stage.effect == Some(Effect::Once)) {
-        if on_cluster || snapshot.has_writes(&run.task, &stage.name)? {
+fn is_last_with_once_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
+    let writers = snapshot.last_writers(&run.task)?;
+    let own = writers.iter().filter(|it| it.run.number == run.number).flat_map(LastWriter::stages);
+    for stage in own.filter(|stage| stage.effect == Some(Effect::Once)) {
+        if snapshot.may_have_writes(&run.task, stage)? {
             return Ok(true);
         }
     }
@@ -143,6 +124,36 @@ pub fn memories_with_evidence(
     Ok(memories)
 }
 
+/// `undo` in an earlier run must know of later writes, and a cluster's ledger is not in the store.
+fn keep_times_of_writes(
+    snapshot: &Snapshot,
+    transaction: &WriteTransaction,
+    run: &RunHeader,
+) -> StoreResult<()> {
+    let is_earlier = |other: &RunHeader| other.task == run.task && other.number < run.number;
+    if snapshot.ledger_location(&run.task)?.is_none() || !snapshot.runs()?.iter().any(is_earlier) {
+        return Ok(());
+    }
+    for item in 0..run.total {
+        for write in snapshot.state(run.number, item)?.undo_targets() {
+            let Some((at, stage)) = write.at.zip(run.stages.get(write.stage)) else { continue };
+            let basis = snapshot.journal(run.number, item)?.iter().rev().find_map(|record| {
+                let Event::Decision(Decision::Intend(intent)) = &record.event else { return None };
+                (intent.stage == write.stage).then_some(intent.basis)
+            });
+            let item_key = snapshot.item(run.number, item)?.key;
+            let key = (run.task.as_str(), stage.as_str(), item_key.as_str());
+            let mut entry: LedgerEntry =
+                get(&transaction.open_table(schema::LEDGER)?, key)?.unwrap_or_default();
+            if basis.is_some() && entry.last_made.is_none_or(|(known, _)| known < at) {
+                entry.last_made = Some((at, basis));
+                schema::put_ledger_entry(transaction, key, &entry)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 pub fn remove(store: &Store, transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
     let _not_running = store.lock_run(run.id.as_str())?;
     for (key, memory) in memories_with_evidence(&store.snapshot()?, run)? {
@@ -151,6 +162,7 @@ pub fn remove(store: &Store, transaction: &WriteTransaction, run: &RunHeader) ->
             put(transaction, schema::MEMORY_COPY, (&run.task, &key), &memory)?;
         }
     }
+    keep_times_of_writes(&store.snapshot()?, transaction, run)?;
     let number = run.number;
     let next = number + 1;
     for table in [schema::RUNS, schema::MANIFESTS, schema::TALLIES, schema::PLACEMENTS] {
