@@ -36,6 +36,9 @@ pub struct KeptStage {
     pub request: Option<Hash>,
     /// Whether it stands for another request too, in an item that is carried over whole.
     pub is_mended: bool,
+    /// Whether the same request would now be sent in another way, or its reply refused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
     pub outcome: KeptOutcome,
 }
 

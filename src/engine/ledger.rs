@@ -33,6 +33,17 @@ pub struct LedgerEntry {
     /// When the last write or undo was proved, and a write's [`Intent::basis`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_made: Option<(Timestamp, Option<Hash>)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_request: Option<LastRequest>,
+}
+
+/// What the last claim was for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastRequest {
+    content: Hash,
+    period: Option<Period>,
+    /// How many claims were for another request than the claim before them.
+    changes: u64,
 }
 
 /// A run whose write an older run must not replace unasked.
@@ -139,6 +150,13 @@ impl LedgerEntry {
         self.newest.as_ref().filter(|newest| started < newest.started && newest.started <= now)
     }
 
+    /// How often the write will have changed, once this request is claimed.
+    pub fn changes_with(&self, content: Hash, period: Option<Period>) -> u64 {
+        self.last_request.map_or(0, |last| {
+            last.changes + u64::from((last.content, last.period) != (content, period))
+        })
+    }
+
     /// All the evidence that it names.
     pub fn pieces(&self) -> impl Iterator<Item = &EvidenceRef> {
         let open = self.open.iter().chain(&self.dismissed).flat_map(|open| open.intent.pieces());
@@ -154,6 +172,9 @@ impl LedgerEntry {
                 let run = run.to_owned();
                 self.open = Some(OpenIntent { run, intent: intent.clone(), abandoned: false });
                 self.dismissed = None;
+                let (content, period) = (intent.content(), intent.period);
+                let changes = self.changes_with(content, period);
+                self.last_request = Some(LastRequest { content, period, changes });
                 self.newest = newest.clone().or(self.newest.take());
             }
             LedgerUpdate::InPlace(newest) => {

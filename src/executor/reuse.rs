@@ -8,7 +8,6 @@ use crate::actions::{self, CommandRequest};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
     Decision, Event, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason, Reuse,
-    StageResult,
 };
 use crate::error::Error;
 use crate::expr::{ContextVar, StageId, StageSet};
@@ -21,13 +20,7 @@ impl ItemExecutor {
         if self.run_context.undone.in_doubt.contains(&(self.journal.number, stage)) {
             return self.hand_over_half_undone(&kept);
         }
-        let value = match &kept.outcome {
-            KeptOutcome::Gathered { evidence, change, .. } => {
-                let result = StageResult::holding(evidence.clone(), change.clone());
-                self.journal.loader().stage(&self.task.stages[stage], &result)?
-            }
-            KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => Value::Null,
-        };
+        let value = self.journal.loader().kept(&self.task, &kept)?;
         match self.obstacle_to_reuse(&kept, &value).await? {
             Some(why) if self.journal.state.is_being_carried() => {
                 let why = format!("The stage {} {why}.", self.task.stages[stage].name);
@@ -66,6 +59,9 @@ impl ItemExecutor {
         let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
         if self.run_context.undone.gone.contains(&(self.journal.number, kept.stage)) {
             return Ok(Some("has a record that `undo` has changed"));
+        }
+        if kept.is_outdated {
+            return Ok(Some("has other cookies, headers, login or `expect` than it had"));
         }
         let before = value.get("before").cloned().unwrap_or_default();
         let mut scope = self.journal.scope.with(ContextVar::Before, before);

@@ -7,7 +7,7 @@ use super::{Interrupted, ItemExecutor};
 use crate::actions::{ActionOutcome, Prepared};
 use crate::engine::ledger::LedgerEntry;
 use crate::engine::read_back::{self, RecordReading};
-use crate::engine::{Decision, Fault, Intent, Reason, idempotency};
+use crate::engine::{Decision, Fault, Intent, Period, Reason, idempotency};
 use crate::error::Error;
 use crate::expr::{ContextVar, Scope, StageId};
 use crate::hash::Hash;
@@ -109,7 +109,7 @@ impl ItemExecutor {
         let write = self.journal.state.write.as_ref();
         let intent = Intent {
             stage: id,
-            key: self.key_for(id, &entry, request.piece.hash, identity)?,
+            key: self.key_for(id, &entry, request.piece.hash, identity, period)?,
             request: request.piece.clone(),
             basis: self.basis(id),
             identity: Some(identity),
@@ -167,6 +167,7 @@ impl ItemExecutor {
         entry: &LedgerEntry,
         content: Hash,
         identity: Hash,
+        period: Option<Period>,
     ) -> Result<String, Error> {
         // The item's own intent comes first: another run may since have closed or replaced it.
         let own = self.journal.state.intent.iter().filter(|intent| intent.stage == stage);
@@ -174,7 +175,12 @@ impl ItemExecutor {
         if let Some(intent) = open.find(|it| it.is_request(content, identity)) {
             return Ok(intent.key.clone());
         }
-        let purpose = self.purpose(stage);
+        let mut purpose = self.purpose(stage);
+        // A service would replay a request that sets a value back, if it came with its old key.
+        let changes = entry.changes_with(content, period);
+        if changes > 0 && !self.journal.is_in_call() {
+            purpose += &format!(" change {changes}");
+        }
         let key_after = |renewals| match renewals {
             0 => self.idempotency_key(&purpose, content),
             _ => self.idempotency_key(&format!("{purpose} renewal {renewals}"), content),

@@ -1,6 +1,10 @@
 //! Which edits to a stage leave an earlier run's evidence of it in force.
 
+use url::Url;
+
+use super::repeat::Repeat;
 use super::{ActionSpec, Task};
+use crate::domains::Domains;
 use crate::expr::{StageId, StageSet};
 use crate::value::Value;
 
@@ -18,7 +22,7 @@ impl Task {
     }
 
     /// Whether the stage's action was edited since `earlier`, and still asks about the same thing:
-    /// its address is as it was, and so is every variable and computed value that it reads.
+    /// its addresses are as they were, and so is every variable and computed value that it reads.
     pub(crate) fn is_mended(&self, id: StageId, earlier: &Self) -> bool {
         let [old, new] = [earlier, self].map(Self::document);
         let tables = |id: StageId| {
@@ -45,11 +49,35 @@ impl Task {
             && !self.is_checking_command(id)
             && !differs(tables(id), &["http", "url"])
             && !differs(tables(id), &["browser", "open"])
+            && !["each", "next", "cursor", "once_per"].iter().any(|key| differs(tables(id), &[key]))
             && !reads_changed_var(id)
             && !self
                 .computed_behind(id)
                 .into_iter()
                 .any(|it| action_differs(it) || reads_changed_var(it))
+    }
+
+    /// The hosts of the sessions whose login or headers differ from those of `earlier`.
+    pub(crate) fn changed_sessions(&self, earlier: &Self) -> Vec<Domains> {
+        let documents = [earlier, self].map(Self::document);
+        let is_changed = |name: &str| {
+            let [old, new] = documents.each_ref().map(|document| {
+                ["login", "headers"].map(|key| document.get("sessions")?.get(name)?.get(key))
+            });
+            let text: String = new.into_iter().flatten().map(Value::to_string).collect();
+            old != new || self.changed_vars(earlier).any(|name| mentions_var(&text, name))
+        };
+        let sessions = earlier.sessions.iter().chain(&self.sessions);
+        sessions.filter(|it| is_changed(&it.login.name)).map(|it| it.hosts.clone()).collect()
+    }
+
+    /// Whether this host's own cookies or headers differ from those of `earlier`.
+    pub(crate) fn has_changed_host(&self, url: &Url, earlier: &Self) -> bool {
+        let [old, new] = [earlier, self].map(|task| {
+            let rules = task.constraints.rules_for(url);
+            rules.map_or((&[][..], &[][..]), |it| (&it.cookies[..], &it.headers[..]))
+        });
+        old != new
     }
 
     /// Whether the stage is a command that only reads, and that gives nothing to an action or an output.
@@ -112,7 +140,10 @@ impl Task {
 
     /// The `set` and `extract` stages that a stage's action reads, directly or through each other.
     fn computed_behind(&self, id: StageId) -> StageSet {
-        let mut found = self.stages[id].action.reads().stages;
+        let stage = &self.stages[id];
+        let mut found = stage.action.reads().stages;
+        let exprs = stage.repeat.iter().map(Repeat::expr).chain(&stage.once_per);
+        found.extend(exprs.flat_map(|expr| expr.reads().stages.clone()));
         for (id, stage) in self.stages.iter().enumerate().rev() {
             if stage.effect.is_some() {
                 found.remove(&id);

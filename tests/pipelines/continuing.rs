@@ -1,5 +1,6 @@
 //! `run --from`.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
 use serde_json::json;
@@ -169,4 +170,125 @@ fn writes_that_were_read_back_are_carried_with_the_record_as_it_was() {
     assert_eq!(service.records.applied(), [1, 2]);
     project.run("recheck").exits(0);
     project.run("fsck").exits(0);
+}
+
+#[test]
+fn only_the_host_whose_cookies_or_headers_changed_is_read_again() {
+    let [changed, other] = [(); 2].map(|()| numbers());
+    let task = format!(
+        r#"vars.region = "de"
+        inputs = {{ key = "url", items = [{{ url = "{0}/1" }}, {{ url = "{1}/2" }}] }}
+        done_when.output.n = "page.json.n"
+        escalation.attempts = 1
+        constraints.domains = ["from-inputs"]
+        constraints.hosts."{0}".cookies.region = "{{{{ vars.region }}}}"
+        [[stage]]
+        name = "page"
+        http.url = "{{{{ item.url }}}}"
+        checks.small = "page.json.n < 3""#,
+        changed.url(""),
+        other.url("")
+    );
+    let project = Project::new();
+    project.write("task.toml", format!("goal = 'g'\n{task}"));
+    project.run("run task.toml -r one").exits(0);
+    project.run("run task.toml --from one -r two --var region=ie").exits(0);
+    assert_eq!(column(&project.rows(), "carried_from"), ["null", "one"]);
+    project.edit("task.toml", "cookies.region", "headers.region");
+    project.run("run task.toml --from two -r three").exits(0);
+    assert_eq!([changed.count("/1"), other.count("/2")], [3, 1]);
+}
+
+#[test]
+fn a_write_is_made_again_under_another_login() {
+    let server = Server::start(|request| match request.path.strip_prefix("/login/") {
+        Some(account) => Reply::json(json!({ "token": format!("token-of-{account}") })),
+        None => Reply::json(json!({})),
+    });
+    let task = r#"
+        vars.account = "staging"
+        [sessions.api]
+        hosts = ["{{ vars.api }}"]
+        login.http.url = "{{ vars.api }}/login/{{ vars.account }}"
+        headers.authorization = "Bearer {{ login.json.token }}"
+        [[stage]]
+        name = "put"
+        effect = "idempotent"
+        http = { method = "PUT", url = "{{ vars.api }}/put" }
+        [[stage]]
+        name = "got"
+        http.url = "{{ vars.api }}/got"
+        checks.ok = "got.status == 200"
+    "#;
+    let project = Project::calling(&server, task);
+    project.run("run task.toml -r one").exits(0);
+    project.run("run task.toml --from one -r two").exits(0);
+    project.run("run task.toml --from two --var account=production").exits(0);
+    let puts = server.requests_under("/put");
+    let tokens: Vec<_> = puts.iter().map(|put| put.header("authorization")).collect();
+    assert_eq!(tokens, ["Bearer token-of-staging", "Bearer token-of-production"]);
+}
+
+#[test]
+fn an_edited_header_does_not_hide_a_longer_list() {
+    let task = r#"
+        done_when.output.sum = "sum(pages.results.map(page, page.json.n))"
+        [[stage]]
+        name = "pages"
+        each = "[1]"
+        http = { url = "{{ vars.api }}/{{ element }}", headers.x-list = "[1]" }
+        checks.some = "size(pages.results) > 0"
+    "#;
+    let server = numbers();
+    let project = Project::calling(&server, task);
+    project.run("run task.toml -r one").exits(0);
+    project.write("task.toml", project.read("task.toml").replace("\"[1]\"", "\"[1, 2]\""));
+    project.run("run task.toml --from one").exits(0);
+    assert_eq!(column(&project.rows(), "sum"), ["3"]);
+}
+
+#[test]
+fn a_reply_that_is_no_longer_expected_is_not_carried() {
+    let server = Server::start(|request| Reply::status([200, 404][request.number() - 1]));
+    let task = r#"
+        [[stage]]
+        name = "page"
+        http.url = "{{ vars.api }}/{{ item.id }}"
+        expect = [404]
+        checks.answers = "page.status < 500"
+    "#;
+    let project = Project::calling(&server, task).items(2);
+    project.run("run task.toml -r one").exits(0);
+    project.edit("task.toml", "expect = [404]", "");
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!(cells(&project.rows(), &["reason", "carried_from"]), ["null one", "gone null"]);
+}
+
+#[test]
+fn a_write_that_sets_a_value_back_has_a_new_key() {
+    let task = r#"
+        vars.price = "1"
+        [[stage]]
+        name = "put"
+        effect = "idempotent"
+        http = { url = "{{ vars.api }}/r/1", json.price = "{{ vars.price }}" }
+        [[stage]]
+        name = "got"
+        http.url = "{{ vars.api }}/r/1"
+        checks.set = "got.json.price == vars.price"
+    "#;
+    let read = "[[stage]]\nname = 'seen'\nhttp.url = '{{ vars.api }}/r/2'\nchecks.ok = 'seen.status == 200'";
+    let finally = format!("{}{read}", task.replace("[[stage]]", "[[finally]]"));
+    for task in [task, &finally] {
+        let service = Service::sound();
+        let project = service.project(task);
+        project.run("run task.toml -r 0").exits(0);
+        for (run, price) in [2, 1, 1].into_iter().enumerate() {
+            let flags = format!("--from {run} -r {} --var price={price}", run + 1);
+            project.run(&format!("run task.toml {flags}")).exits(0);
+        }
+        let keys = service.keys();
+        assert_eq!(HashSet::<&String>::from_iter(&keys).len(), 3);
+        assert_eq!(keys.last(), keys.get(2), "the same request keeps its key");
+    }
 }
