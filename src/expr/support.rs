@@ -74,6 +74,11 @@ impl<R: Ord + Copy> Support<R> {
         self.rung
     }
 
+    /// The rung of the weakest of the tests that had to hold together.
+    pub fn weakest_test(&self) -> Option<R> {
+        self.weakest_test
+    }
+
     /// The same, with no part above `limit`.
     pub fn at_most(&self, limit: Option<R>) -> Self {
         if self.strongest() <= limit {

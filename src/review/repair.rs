@@ -47,6 +47,8 @@ enum Loss {
     Row,
     Journal,
     Evidence,
+    /// A lesson that may have read it, and that nobody could now take back.
+    Lesson,
 }
 
 /// Also gives what `fsck` finds afterwards.
@@ -125,12 +127,16 @@ fn add_journals(
     repair: &mut Repair,
 ) -> Result<(), Error> {
     let (mut batch, new) = (Batch::default(), salvage.new.snapshot()?);
+    let has_lost_lessons = salvage.old.try_read(|old| old.lessons(Some(&run.task))).is_err();
     for &item in items {
         let journal = salvage.old.try_read(|old| old.journal(run.number, item)).ok();
         let replayed = journal.and_then(|it| Some((versions.replay(&it, |_, _| {}).ok()?, it)));
-        let loss = match replayed {
+        let is_by_lesson =
+            |state: &ItemState| state.status == Status::Verified && !state.lessons.is_empty();
+        let loss = match &replayed {
             _ if lost_rows.binary_search(&item).is_ok() => Some(Loss::Row),
             None => Some(Loss::Journal),
+            Some((state, _)) if has_lost_lessons && is_by_lesson(state) => Some(Loss::Lesson),
             Some(_) => None,
         };
         let (mut state, mut records) = replayed.unwrap_or_default();
@@ -187,6 +193,7 @@ fn mark(versions: &TaskVersions, state: &mut ItemState, loss: Loss) -> Result<Re
     let (part, may_retry) = match loss {
         Loss::Row => ("row of the input", false),
         Loss::Journal => ("journal", !task.writes()),
+        Loss::Lesson => ("lesson", state.may_carry()),
         // Another try could verify the value that was found wrong.
         Loss::Evidence => {
             ("evidence", state.may_carry() && state.reason() != Some(Reason::FoundWrong))

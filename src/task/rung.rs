@@ -59,11 +59,7 @@ impl Ladder<'_> {
         let strongest = self.strongest(read);
         match answer {
             Ok((true, _)) if self.last_answer.is_some() => {
-                let rungs = check.conjuncts().filter_map(|part| {
-                    let mut read = StageSet::new();
-                    let (_, rung) = part.weigh(scope, &sources, &mut read).ok()?;
-                    rung.filter(|_| self.bears_on_answer(&read))
-                });
+                let rungs = check.conjuncts().filter_map(|it| self.of_answer(&it, scope, &sources));
                 (Ok(true), rungs.max().unwrap_or(Rung::None))
             }
             Ok((true, None)) if self.rests_on_an_action(read) => {
@@ -75,6 +71,20 @@ impl Ladder<'_> {
             Ok((true, rung)) => (Ok(true), rung.unwrap_or(self.input_rung()).min(strongest)),
             other => (other.map(|(truth, _)| truth), strongest),
         }
+    }
+
+    /// What a part of a check proves of a model's answer. If it joins tests in another way than by
+    /// `&&`, and some are of other things, only its weakest test counts.
+    fn of_answer(&self, part: &Expr, scope: &Scope, sources: &Sources<Rung>) -> Option<Rung> {
+        let mut read = StageSet::new();
+        let support = part.trace(scope, sources, &mut read).ok()?.support;
+        let stages = (0..self.origins.len()).map(|id| self.bears_on_answer(&[id].into()));
+        let stages = stages.map(|bears| Support::at(Some(bears))).collect();
+        let relevance = Sources { stages, read_back: None, input: Some(false) };
+        let relevant = part.trace(scope, &relevance, &mut StageSet::new()).ok()?.support;
+        let is_all_of_answer = relevant.weakest_test() == Some(true);
+        let rung = if is_all_of_answer { support.rung() } else { support.weakest_test() };
+        rung.filter(|_| self.bears_on_answer(&read))
     }
 
     /// Tests `applied`, or a check of a write that was read back. It proves little unless the

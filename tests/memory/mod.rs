@@ -1,7 +1,7 @@
 //! What one night leaves for the next: answers, `previous` and lessons.
 
 mod answers;
-mod fixtures;
+pub mod fixtures;
 mod fortnight;
 mod lessons;
 mod previous;

@@ -112,6 +112,11 @@ fn only_a_comparison_with_something_else_lifts_an_answer_above_a_self_report() {
         ("fields.json.total > 0 && fields.json.total == int(item.total)", 0),
         ("fields.json.total > 0 && ledger.json > 0", 3),
         ("fields.json.total > 0 && item.text != ''", 3),
+        ("!(fields.json.total <= 0 || item.text == '')", 3),
+        ("[fields.json.total].all(it, it > 0 && ledger.json > 0)", 3),
+        ("fields.json.total > 0 ? item.text != '' : false", 3),
+        ("!(fields.json.total <= 0 || fields.json.total != ledger.json)", 0),
+        ("[fields.json.total].all(it, it > 0 && item.text.contains(string(it)))", 0),
         ("fields.json.total > 0", 2),
         ("ledger.json > 0", 2),
     ] {

@@ -1,11 +1,13 @@
 //! `fsck --repair`.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::json;
 
 use super::{BLOCK, JOURNAL, READ, alter_journal, noise, packs};
+use crate::memory::fixtures::unreadable;
 use crate::support::service::{REPRICE, Service, impatient};
 use crate::support::{Project, Reply, Server, cells, outcomes};
 use crate::writes::fixtures::{SEND_ONCE, interrupted};
@@ -240,6 +242,24 @@ fn a_result_that_was_found_wrong_stays_so_when_memory_is_damaged() {
         project.run("run task.toml").exits(3);
         assert_eq!(outcomes(&project.rows()), ["found_wrong"]);
     });
+}
+
+#[test]
+fn what_a_lost_lesson_read_goes_to_a_person() {
+    let (shop, project) = unreadable(3);
+    project.run(&format!("review accept {} --teach --pick 1", shop.url(1))).exits(0);
+    let losses = Cell::new(0);
+    after_losing_each_block_with(
+        &project,
+        format!("prices{}", shop.server.host()).as_bytes(),
+        || {
+            if project.json("lessons") == json!([]) {
+                losses.set(losses.get() + 1);
+                assert_eq!(outcomes(&project.rows()), ["ACCEPTED", "damaged", "damaged"]);
+            }
+        },
+    );
+    assert!(losses.get() > 0);
 }
 
 #[test]
