@@ -11,7 +11,6 @@ use super::unique::only;
 use super::verdict::{FoundPrice, PriceEvidence};
 use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in, tax_basis_in};
 use super::{Condition, Details, PriceBasis, Role, TaxBasis};
-use crate::money;
 
 const MAX_UNIT_BYTES: usize = 24;
 /// The spaces and slashes in a rate such as "per 100 g inc. VAT", and before it.
@@ -20,8 +19,9 @@ const UNIT_WORDS: [&str; 10] =
     ["/", "per ", "pro ", "je ", "le ", "au ", "par ", "por ", "al ", "za "];
 /// On either side, with its own.
 const LINES_NEAR_PRICE: usize = 3;
-/// The text of one of these names what follows it.
-const LABEL_TAGS: [Tag; 2] = [Tag::Dt, Tag::Th];
+/// The text in one of these names a value beside it, or is one of several to choose from.
+const LABELS_AND_CHOICES: [Tag; 8] =
+    [Tag::Dt, Tag::Th, Tag::Td, Tag::Li, Tag::A, Tag::Label, Tag::Button, Tag::Select];
 
 static FREE_SHIPPING: Phrases = Phrases::anywhere(
     "free shipping|free delivery|free postage|free standard shipping|free standard delivery|\
@@ -162,7 +162,9 @@ fn unit_of(price: &Shown, block: &PriceBlock, dom: &Dom) -> Option<(Decimal, Str
 }
 
 fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {
-    let shown: Vec<_> = found.former.iter().map(|former| former.figure.certain()).collect();
+    let whole =
+        |it: &Shown| it.figure.certain().filter(|_| found.block.split_number(it, false).is_none());
+    let shown: Vec<_> = found.former.iter().map(|former| whole(former)).collect();
     if !shown.is_empty() {
         return only(shown).flatten();
     }
@@ -201,34 +203,37 @@ fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
         dom.text().get(price.span.end..line.end)?.split('(').next()?.trim_matches([' ', '*']);
     // "12 per box" and "per box: 12" are counts, and the price may be for one piece.
     let is_count = |text: &str| text.starts_with(char::is_numeric) || text.contains(':');
-    let captions = [before, after].into_iter().chain(captions_next_to(&line, dom));
+    let is_alone = after.is_empty() || tax_basis_in(after).is_some();
+    let neighbours = captions_next_to(&line, dom).filter(|_| is_alone);
+    let captions = [before, after].into_iter().chain(neighbours.into_iter().flatten());
     let captions = captions.filter(|it| !is_count(it) && names_package(it));
     let units = captions.filter_map(|caption| endings(caption).find_map(unit_in));
     Some((price.figure.certain()?, only(units)?))
 }
 
-/// The lines above and below a price's, past a note on tax, unless they may label something else.
-fn captions_next_to<'d>(line: &Range<usize>, dom: &'d Dom) -> impl Iterator<Item = &'d str> {
+/// The lines above and below a price's that can only be about it. None if they name two units.
+fn captions_next_to<'d>(line: &Range<usize>, dom: &'d Dom) -> Option<Vec<&'d str>> {
     let text = dom.text();
     let above = text[..line.start].rsplit('\n').skip(1).take(LINES_NEAR_PRICE);
     let below = text[line.end..].split('\n').skip(1).take(LINES_NEAR_PRICE);
-    let below = caption_in(below).filter(|caption| {
-        let holder = dom.element_at(caption.as_ptr().addr() - text.as_ptr().addr()).line_owner();
-        !caption.ends_with(':') && !LABEL_TAGS.contains(&holder.tag())
+    let below = caption_in(below).filter(|caption| !caption.ends_with(':'));
+    let captions = caption_in(above).into_iter().chain(below).filter(|caption| {
+        let holder = dom.element_at(caption.as_ptr().addr() - text.as_ptr().addr());
+        let mut own = holder.ancestors().take_while(|it| !it.span().contains(&line.start));
+        !own.any(|it| LABELS_AND_CHOICES.contains(&it.tag()))
     });
-    caption_in(above).into_iter().chain(below).map(|it| it.trim_matches([':', '(', ')', '*', ' ']))
+    let captions: Vec<_> =
+        captions.map(|it| it.trim_matches([':', '(', ')', '*', '.', ' '])).collect();
+    only(captions.iter().filter_map(|it| endings(it).find_map(unit_in))).map(|_| captions)
 }
 
-/// The first line that is no note on tax, unless a number stands on its other side.
+/// The first line that is no note on tax, unless a number or another unit is on its other side.
 fn caption_in<'d>(lines: impl Iterator<Item = &'d str>) -> Option<&'d str> {
-    let mut lines = lines.skip_while(|it| tax_basis_in(it).is_some() && !names_package(it));
+    let is_tax_note = |line: &&str| tax_basis_in(line).is_some() && !names_package(line);
+    let mut lines = lines.filter(|line| !is_tax_note(line));
     let caption = lines.next()?;
-    let is_number = |line: &str| {
-        money::mentions(line)
-            .first()
-            .is_some_and(|it| it.sign.is_some() || it.span.len() == line.len())
-    };
-    (!lines.next().is_some_and(is_number)).then_some(caption)
+    let has_its_own = |line: &str| line.contains(char::is_numeric) || unit_in(line).is_some();
+    (!lines.next().is_some_and(has_its_own)).then_some(caption)
 }
 
 /// A unit ends its clause, which may begin with a former price or a note on tax.

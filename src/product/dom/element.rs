@@ -142,6 +142,10 @@ impl<'d> Element<'d> {
         self.names().any(|name| name.contains("rice"))
     }
 
+    pub fn is_raised(self) -> bool {
+        self.ancestors().take(2).any(|it| it.tag() == Tag::Sup)
+    }
+
     pub fn parent(self) -> Option<Self> {
         (self.index > 0).then(|| self.at(self.node().parent))
     }

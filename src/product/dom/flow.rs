@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::appearance::{StyleResolver, Visibility};
 use super::{Dom, Element, Tag, unescape};
-use crate::money::{self, DECIMAL_MARKS, is_digit, leading_digits};
+use crate::money::{DECIMAL_MARKS, is_digit, leading_digits};
 
 const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
 
@@ -21,8 +21,6 @@ pub struct Flow {
     /// For each element, its part of `text`.
     pub spans: Vec<Range<usize>>,
     pub visibility: Vec<Visibility>,
-    /// The line breaks in `text` that stand between two numbers which may be drawn as one.
-    pub splits: Vec<usize>,
     /// White space to write before the next piece.
     gap: Option<char>,
 }
@@ -35,7 +33,6 @@ impl Flow {
             runs: Vec::with_capacity(elements),
             spans: Vec::with_capacity(elements),
             visibility: Vec::with_capacity(elements),
-            splits: Vec::new(),
             gap: None,
         };
         let mut current = dom.root();
@@ -123,9 +120,6 @@ impl Flow {
             self.gap.get_or_insert(' ');
         }
         if let Some(separator) = self.separator(trimmed, owner) {
-            if separator == '\n' && self.may_continue_number(trimmed, owner) {
-                self.splits.push(self.text.len());
-            }
             self.text.push(separator);
         }
         self.runs.push((self.text.len(), owner.index));
@@ -134,7 +128,7 @@ impl Flow {
     /// What goes between the text so far and `next`.
     fn separator(&self, next: &str, owner: Element) -> Option<char> {
         let Some(last) = self.text.chars().next_back() else { return Some('\n') };
-        let previous = self.last_owner(owner);
+        let previous = owner.at(self.runs.last().map_or(0, |(_, previous)| *previous));
         let has_cents =
             || next.strip_prefix(DECIMAL_MARKS).is_some_and(|cents| leading_digits(cents) == 2);
         if is_digit(last) && has_cents() {
@@ -149,9 +143,13 @@ impl Flow {
         }
 
         // Two numbers side by side stay apart, unless the second is the first one's continuation.
-        let may_join = self.are_struck_alike(previous, owner) && !is_drawn(previous, owner);
+        let is_struck = |element: Element| self.visibility[element.index].struck;
+        let may_join = is_struck(previous) == is_struck(owner)
+            && previous.audience() == owner.audience()
+            && ![previous, owner].iter().any(|it| it.has("data-cf-drawn"));
         let mark = if may_join { self.decimal_mark() } else { None };
-        let belong_together = belong_together(previous, owner);
+        let belong_together =
+            previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
         let is_cents = || {
             let rest = next.trim_start_matches(is_digit);
             let is_short = rest.len() <= MAX_BYTES_AFTER_CENTS;
@@ -161,43 +159,13 @@ impl Flow {
         };
         match leading_digits(next) {
             2 if mark.is_some() && is_cents() => mark,
+            // The currency decides whether these are decimals, as a dinar's are.
+            3 if mark.is_some() && holds_cents(owner) => {
+                Some(if self.last_digits().0.ends_with(DECIMAL_MARKS) { '\n' } else { '.' })
+            }
             3 if mark.is_some() && belong_together && self.gap != Some('\n') => Some(' '),
             _ => Some('\n'),
         }
-    }
-
-    /// Whether `next` may be more digits of the number that ends the text, as where each digit has
-    /// an element of its own.
-    fn may_continue_number(&self, next: &str, owner: Element) -> bool {
-        if !next.starts_with(is_digit) || !self.text.ends_with(is_digit) {
-            return false;
-        }
-        let previous = self.last_owner(owner);
-        let (before, digits) = self.last_digits();
-        let has_cents = digits == 2 && before.ends_with(DECIMAL_MARKS);
-        let touches = self.gap.is_none()
-            && (belong_together(previous, owner) || is_drawn(previous, owner))
-            && is_raised(previous) == is_raised(owner);
-        // A style sheet may put such blocks in a row.
-        let is_digit_of_a_row = digits == 1
-            && leading_digits(next) == 1
-            && previous.tag_name() == owner.tag_name()
-            && previous.raw("class") == owner.raw("class");
-        let is_only_a_number =
-            || money::mentions(next).iter().any(|it| it.span.len() == next.len());
-        !has_cents
-            && (touches || is_digit_of_a_row)
-            && self.are_struck_alike(previous, owner)
-            && is_only_a_number()
-    }
-
-    /// The element that owns the last piece of text. `any` is another element of the page.
-    fn last_owner<'d>(&self, any: Element<'d>) -> Element<'d> {
-        any.at(self.runs.last().map_or(0, |(_, owner)| *owner))
-    }
-
-    fn are_struck_alike(&self, first: Element, second: Element) -> bool {
-        self.visibility[first.index].struck == self.visibility[second.index].struck
     }
 
     /// The text before the digits that end it, and how many they are.
@@ -218,19 +186,6 @@ impl Flow {
     }
 }
 
-fn belong_together(first: Element, second: Element) -> bool {
-    first.contains(second) || first.is_named_price() == second.is_named_price()
-}
-
-/// Whether a style sheet draws either one, in a place that the browser could not tell.
-fn is_drawn(first: Element, second: Element) -> bool {
-    first.has("data-cf-drawn") || second.has("data-cf-drawn")
-}
-
-fn is_raised(element: Element) -> bool {
-    element.ancestors().take(2).any(|it| it.tag() == Tag::Sup)
-}
-
 /// Whether the text is printable ASCII with single spaces and no entities.
 fn is_plain(text: &str) -> bool {
     let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) & (*byte != b'&');
@@ -246,7 +201,7 @@ fn holds_cents(element: Element) -> bool {
         let name = name.to_ascii_lowercase().replace("center", "").replace("percent", "");
         CENTS_NAMES.iter().any(|cents| name.contains(cents))
     };
-    is_raised(element) || element.names().any(says_cents)
+    element.is_raised() || element.names().any(says_cents)
 }
 
 /// Marks of writing direction and the like, which often surround a price.

@@ -83,13 +83,6 @@ impl<'h> Dom<'h> {
         Element::new(self, 0)
     }
 
-    /// The lines of a number and of the digits beside it, if they may be drawn as one number.
-    pub fn split_number(&self, number: &Range<usize>) -> Option<&str> {
-        let splits = [number.start.saturating_sub(1), number.end];
-        let split = splits.into_iter().find(|at| self.flow.splits.binary_search(at).is_ok())?;
-        Some(&self.text()[self.lines_at(&(split..split + 1))])
-    }
-
     /// The element whose own text is at `position` in [`Self::text`].
     pub fn element_at(&self, position: usize) -> Element<'_> {
         let runs = &self.flow.runs;

@@ -80,6 +80,11 @@ fn the_price_of_a_package_has_it_as_its_unit() {
         "<p>Per box: 12</p><p>€24.00</p>",
         "<p>€24.00</p><p>Per box</p><p>12</p>",
         "<p>12</p><p>per box</p><p>€24.00</p>",
+        "<p>€24.00 each</p><p>Sold per box</p>",
+        "<p>Price per piece</p><p>€24.00</p><p>Per box</p>",
+        "<p>€24.00</p><div>Per box</div><div>12 tiles</div>",
+        "<p>€24.00</p><select><option>Per box<option selected>Each</select>",
+        "<ul><li class=active>Each<li>Per box</ul><p>€24.00</p>",
         "<p>€24.00</p><dl><dt>Per box</dt><dd>twelve</dd></dl>",
     ] {
         assert_eq!(unit(content), json!(null), "{content}");

@@ -248,6 +248,8 @@ fn split_prices_are_put_together() {
     }
     product("<p>1.299<sup>95</sup> €</p>").costs("1299.95 EUR");
     product("<p>24€<sup>99</sup></p>").costs("24.99 EUR");
+    product("<p class=price>129<sup>900</sup> TND</p>").costs("129.900 TND");
+    product("<p class=price>Rp 129<sup>900</sup></p>").costs("129900 IDR");
 }
 
 #[test]
@@ -259,6 +261,12 @@ fn a_part_of_a_number_is_no_price() {
         "<span>€1,2</span><span>99.00</span>".to_owned(),
         "<span>3</span><span>9,99 €</span>".to_owned(),
         "<span>€39.9</span><span>9</span>".to_owned(),
+        "€1.85<sup>9</sup>".to_owned(),
+        "<div>39,</div><div>99 €</div>".to_owned(),
+        "<div>€39.</div><div>99</div>".to_owned(),
+        "<div>Rp 129</div><div>.900</div>".to_owned(),
+        "Price 39,99<sup>1</sup> €".to_owned(),
+        "<span>€</span> <span>9</span> <span>.</span> <span>9</span> <span>9</span>".to_owned(),
     ];
     for tag in ["span", "div"] {
         contents.extend(["€39.99", "399€", "€٣٩"].map(|price| each_in(tag, price)));
@@ -270,8 +278,19 @@ fn a_part_of_a_number_is_no_price() {
     let with_quantity = product("<p><span>€39</span><span>1</span></p>");
     assert!(with_quantity.conflicts().contains(r#"may draw "€39 1" as one number"#));
     with_quantity.marked_up("39 EUR").costs("39 EUR");
+    product("<div><div>€39.</div><div>99</div></div>").marked_up("39 EUR").conflicts();
     product("<p><span>€39.90</span><span>1</span></p>").costs("39.90 EUR");
-    product("<p><span>€39</span> <span>12 reviews</span></p>").costs("39 EUR");
+    for content in [
+        "<p><span>€39</span> <span>12 reviews</span></p>",
+        "<p><span>€39</span><span class=rating>4.5</span></p>",
+        "<p>€39<a href=#note>1</a></p>",
+        "<p><span class=sr-only>€39</span><span aria-hidden=true>39 €</span></p>",
+        "<p>€39</p><p>1</p>",
+    ] {
+        product(content).costs("39 EUR");
+    }
+    let former = format!("<p><del>{}</del> €5.00</p>", each_in("span", "€89"));
+    assert_eq!(product(&former).marked_up("5.00 EUR").read().details.was_price, None);
 }
 
 #[test]

@@ -64,8 +64,7 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         if !self.dom.rendered && shown.element.is_placeholder() {
             return Err(DoubtReason::Loading);
         }
-        if let Some(parts) = self.dom.split_number(&shown.span).filter(|_| support != Support::Page)
-        {
+        if let Some(parts) = block.split_number(shown, support == Support::Page) {
             return Err(DoubtReason::SplitNumber(parts));
         }
         for remark in block.remarks() {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rust_decimal::Decimal;
 
 use super::labels::Label;
+use super::split_number::split_number;
 use super::wording::CONDITIONS;
 use super::{Phrase, Shown};
 use crate::money::{self, Figure};
@@ -112,6 +113,11 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
 
     pub fn phrase_of(&self, amount: &Shown<'d>) -> Phrase<'d> {
         Phrase::of(amount, self.amounts, self.dom, self.regions)
+    }
+
+    /// The amount with the digits beside it, if the page may draw them as one number.
+    pub fn split_number(&self, amount: &Shown, is_confirmed: bool) -> Option<&'d str> {
+        split_number(amount, is_confirmed, self.dom, self.regions)
     }
 
     /// The lines that are about no other amount, with the buy button and what stands right below it.

@@ -9,6 +9,7 @@ mod labelling;
 mod labels;
 mod phrase;
 mod reduced;
+mod split_number;
 mod tax;
 mod tiles;
 mod wording;
