@@ -19,7 +19,8 @@ impl Runner {
             ensure_no_change(&snapshot, run, earlier, earlier.writing_stages(), task)?;
         }
         // A stage may have been out of the task for some nights.
-        let writers = snapshot.last_writers(&task.name)?;
+        let name = last.as_ref().map_or(&task.name, |(run, _)| &run.task);
+        let writers = snapshot.last_writers(name)?;
         for writer in &writers {
             let kept = writer.stages().filter(|stage| has_stage(task, &stage.name));
             ensure_no_change(&snapshot, &writer.run, &writer.task, kept, task)?;

@@ -7,8 +7,8 @@ use redb::ReadableTable;
 
 use super::schema::{self, decode};
 use super::{RunHeader, Snapshot, StoreResult};
-use crate::engine::{Status, ledger};
-use crate::expr::StageSet;
+use crate::engine::{ItemNo, Status, ledger};
+use crate::expr::{StageId, StageSet};
 use crate::task::{Effect, Stage, Task};
 
 /// A run that is the last to have one or more of its stages that write.
@@ -28,15 +28,14 @@ impl LastWriter {
 impl Snapshot {
     /// For each stage that has written in a task's runs, the last run with it. The latest is first.
     pub fn last_writers(&self, task: &str) -> StoreResult<Vec<LastWriter>> {
-        let (mut writers, mut layouts, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
+        let (mut writers, mut texts, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
         for run in self.runs()?.into_iter().rev().filter(|run| run.task == task) {
+            let definition = self.manifest(run.number)?.definition;
             // Loading a task takes long, and most nights run the same one.
-            if !layouts.insert(run.stages.clone()) {
+            if !texts.insert(definition.text.clone()) {
                 continue;
             }
-            let Ok(task) = Task::from_definition(self.manifest(run.number)?.definition) else {
-                continue;
-            };
+            let Ok(task) = Task::from_definition(definition) else { continue };
             let names = task.writing_stages().map(|stage| stage.name.clone());
             let names: Vec<String> = names.filter(|name| seen.insert(name.clone())).collect();
             if !names.is_empty() {
@@ -123,14 +122,34 @@ impl Snapshot {
         let mut stages = StageSet::new();
         for item in unverified.into_iter().chain(pending) {
             let state = self.state(run.number, item)?;
+            let Some(intent) = &state.intent else { continue };
             // A rejection settles a write that cannot land any more.
-            if state.status != Status::Rejected
+            let is_open = state.status != Status::Rejected
                 || state.write_may_land()
-                || state.write_may_be_queued()
-            {
-                stages.extend(state.intent.map(|intent| intent.stage));
+                || state.write_may_be_queued();
+            if is_open && !self.is_verified_later(run, item, intent.stage)? {
+                stages.insert(intent.stage);
             }
         }
         Ok(stages)
+    }
+
+    /// A later run settles an open intent before it goes past its stage.
+    fn is_verified_later(
+        &self,
+        run: &RunHeader,
+        item: ItemNo,
+        stage: StageId,
+    ) -> StoreResult<bool> {
+        let (key, name) = (self.item(run.number, item)?.key, run.stages.get(stage));
+        for later in self.runs()?.iter().filter(|it| it.task == run.task && it.number > run.number)
+        {
+            let has_stage = name.is_some_and(|name| later.stages.contains(name));
+            let state = self.find_state(later.number, &key)?;
+            if has_stage && state.is_some_and(|it| it.status == Status::Verified) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

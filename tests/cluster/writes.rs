@@ -312,4 +312,10 @@ fn undo_knows_of_a_later_write_whose_run_gc_has_removed() {
     project.run("undo -r first 1").exits(3).prints("a later write has set the same values");
     assert_eq!(service.prices(1), ["20"]);
     project.run("fsck").exits(0);
+
+    service.records.change(2, json!({ "price": "20" }));
+    let project = project.items(2);
+    project.run("run task.toml --temporal").exits(0);
+    project.run("gc --keep 1").exits(0);
+    assert_eq!(project.json("runs").as_array().unwrap().len(), 1);
 }

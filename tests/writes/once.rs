@@ -354,3 +354,21 @@ fn a_not_done_cannot_be_corrected_once_another_run_has_sent_the_write() {
     project.run("run task.toml -r tuesday").exits(3);
     project.run("review settle 1 --done -r monday").exits(2).logs("another run has begun");
 }
+
+#[test]
+fn a_night_on_which_a_once_stage_does_not_write_hides_no_new_name_or_key() {
+    let project = mail(MAIL);
+    project.run("run task.toml").exits(0);
+    let text = project.read("task.toml");
+    let stages: Vec<&str> = text.split("[[stage]]").collect();
+    let stub =
+        "name = 'send'\neffect = 'read'\ncommand.run = ['true']\nchecks.ok = 'send.exit == 0'";
+    project.write("task.toml", format!("{}[[stage]]\n{stub}", stages[0]));
+    project.run("run task.toml").exits(0);
+    project.run("gc --keep 1").exits(0);
+    for (old, new) in [("key = \"id\"", "key = \"name\""), ("\"mail\"", "\"billing\"")] {
+        project.write("task.toml", text.replace(old, new));
+        project.run("run task.toml").exits(2).logs("has changed since the run");
+    }
+    assert_eq!(sent(&project), 1);
+}

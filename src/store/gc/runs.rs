@@ -65,7 +65,7 @@ fn reason_to_stay(
         if snapshot.has_open_intent(part)? {
             return Ok(Some("it has an open intent"));
         }
-        if is_last_with_once_writes(snapshot, part)? {
+        if is_last_with_once_writes(snapshot, part, all)? {
             return Ok(Some("it is the last with a `once` stage, and would show a rename"));
         }
     }
@@ -87,7 +87,17 @@ fn reason_to_stay(
     Ok(parts.iter().any(is_needed).then_some("a later run is still to carry items over from it"))
 }
 
-fn is_last_with_once_writes(snapshot: &Snapshot, run: &RunHeader) -> StoreResult<bool> {
+fn is_last_with_once_writes(
+    snapshot: &Snapshot,
+    run: &RunHeader,
+    all: &[RunHeader],
+) -> StoreResult<bool> {
+    let text = |run: &RunHeader| snapshot.manifest(run.number).map(|it| it.definition.text);
+    if let Some(next) = all.iter().find(|it| it.task == run.task && it.number > run.number)
+        && text(next)? == text(run)?
+    {
+        return Ok(false);
+    }
     let writers = snapshot.last_writers(&run.task)?;
     let own = writers.iter().filter(|it| it.run.number == run.number).flat_map(LastWriter::stages);
     for stage in own.filter(|stage| stage.effect == Some(Effect::Once)) {
