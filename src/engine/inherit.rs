@@ -36,9 +36,9 @@ pub struct KeptStage {
     pub request: Option<Hash>,
     /// Whether it stands for another request too, in an item that is carried over whole.
     pub is_mended: bool,
-    /// Whether the same request would now be sent in another way, or its reply refused.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_outdated: bool,
+    /// The hash of its hosts' cookies, headers and logins, and of the failures that it expected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Hash>,
     pub outcome: KeptOutcome,
 }
 
@@ -90,7 +90,7 @@ impl KeptStage {
     }
 
     /// Whether it wrote, or may have.
-    fn wrote(&self, task: &Task) -> bool {
+    pub fn wrote(&self, task: &Task) -> bool {
         match &self.outcome {
             KeptOutcome::Gathered { change: Some(change), .. } => change.written.is_some(),
             KeptOutcome::Gathered { .. } => task.stages[self.stage].writes(),

@@ -8,6 +8,7 @@ use crate::actions::{self, CommandRequest};
 use crate::engine::read_back::{self, RecordReading};
 use crate::engine::{
     Decision, Event, Fault, Finding, KeptOutcome, KeptStage, ReadBackResult, Reason, Reuse,
+    StageResult,
 };
 use crate::error::Error;
 use crate::expr::{ContextVar, StageId, StageSet};
@@ -18,9 +19,26 @@ impl ItemExecutor {
     pub(super) async fn reuse_kept(&mut self, stage: StageId) -> Result<(), Error> {
         let Some(kept) = self.journal.state.kept(&self.task, stage).cloned() else { return Ok(()) };
         if self.run_context.undone.in_doubt.contains(&(self.journal.number, stage)) {
-            return self.hand_over_half_undone(&kept);
+            let detail = format!(
+                "The run {} made this write, and an `undo` of it has not succeeded. Finish that and retry, or start a run without --from.",
+                kept.run
+            );
+            return self.hand_over_kept(stage, detail);
         }
-        let value = self.journal.loader().kept(&self.task, &kept)?;
+        let value = match &kept.outcome {
+            KeptOutcome::Gathered { evidence, change, .. } => {
+                let result = StageResult::holding(evidence.clone(), change.clone());
+                self.journal.loader().stage(&self.task.stages[stage], &result)?
+            }
+            KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => Value::Null,
+        };
+        if kept.wrote(&self.task) && self.has_other_terms(&kept, &value) {
+            let detail = format!(
+                "The run {} made this write with other cookies, headers, login or `expect`. If that write is the one that you want, put them back and go on with --from. To write again, start a run without it.",
+                kept.run
+            );
+            return self.hand_over_kept(stage, detail);
+        }
         match self.obstacle_to_reuse(&kept, &value).await? {
             Some(why) if self.journal.state.is_being_carried() => {
                 let why = format!("The stage {} {why}.", self.task.stages[stage].name);
@@ -38,17 +56,19 @@ impl ItemExecutor {
         }
     }
 
-    /// Its saved readings may be untrue by now, and to write again could double it.
-    fn hand_over_half_undone(&mut self, kept: &KeptStage) -> Result<(), Error> {
-        let detail = format!(
-            "The run {} made this write, and an `undo` of it has not succeeded. Finish that and retry, or start a run without --from.",
-            kept.run
-        );
+    /// For a write whose saved results may be untrue by now, and that could double if sent again.
+    fn hand_over_kept(&mut self, stage: StageId, detail: String) -> Result<(), Error> {
         if self.journal.state.is_being_carried() {
             return self.journal.record(Decision::Rework { why: detail });
         }
         let fault = earlier_write_fault(Reason::Conflict, detail);
-        self.journal.record(Event::Fault { stage: kept.stage, fault })
+        self.journal.record(Event::Fault { stage, fault })
+    }
+
+    fn has_other_terms(&self, kept: &KeptStage, value: &Value) -> bool {
+        let access = &self.run_context.host_access;
+        kept.terms
+            .is_some_and(|terms| terms != access.terms_of(&self.task.stages[kept.stage], value))
     }
 
     async fn obstacle_to_reuse(
@@ -60,7 +80,7 @@ impl ItemExecutor {
         if self.run_context.undone.gone.contains(&(self.journal.number, kept.stage)) {
             return Ok(Some("has a record that `undo` has changed"));
         }
-        if kept.is_outdated {
+        if self.has_other_terms(kept, value) {
             return Ok(Some("has other cookies, headers, login or `expect` than it had"));
         }
         let before = value.get("before").cloned().unwrap_or_default();

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::process::Watchdog;
 use crate::secrets::Secrets;
 use crate::store::RunHeader;
-use crate::task::Task;
+use crate::task::{HostAccess, Task};
 use crate::time::Timestamp;
 
 /// The services, limits and counters that the items of one execution share.
@@ -44,6 +44,7 @@ pub struct RunContext {
     pub budget_tracker: BudgetTracker,
     pub workspace_locks: WorkspaceLocks,
     pub file_owners: FileOwners,
+    pub host_access: HostAccess,
 }
 
 impl RunContext {
@@ -88,6 +89,7 @@ impl RunContext {
             budget_tracker: BudgetTracker::new(task, &[], Usage::default())?,
             workspace_locks: WorkspaceLocks::default(),
             file_owners: FileOwners::default(),
+            host_access: HostAccess::of(task),
         })
     }
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use crate::actions;
 use crate::engine::agent::OpenToolCall;
 use crate::engine::{
-    Blob, EvidenceKind, EvidenceRef, ItemState, KeptOutcome, KeptStage, StageResult, StoredValue,
-    WriteState,
+    Blob, EvidenceKind, EvidenceRef, ItemState, StageResult, StoredValue, WriteState,
 };
 use crate::error::StoreError;
 use crate::expr::{ContextVar, Scope};
@@ -50,15 +49,6 @@ impl ScopeLoader<'_> {
     pub fn ensure_readable(&self, write: &WriteState) -> Result<(), StoreError> {
         let reply = write.reply.iter().flat_map(|reply| &reply.pieces);
         write.before.iter().chain(reply).try_for_each(|piece| self.blob(piece).map(drop))
-    }
-
-    /// The result that an earlier run's stage had.
-    pub fn kept(&self, task: &Task, kept: &KeptStage) -> Result<Value, StoreError> {
-        let KeptOutcome::Gathered { evidence, change, .. } = &kept.outcome else {
-            return Ok(Value::Null);
-        };
-        let result = StageResult::holding(evidence.clone(), change.clone());
-        self.stage(&task.stages[kept.stage], &result)
     }
 
     /// A write that was read back has `before`, `after` and `written` beside its reply, if any.

@@ -1,10 +1,7 @@
 //! `run --from`: gives each item of a new run what it may take from the runs before it.
 
-use url::Url;
-
 use super::run_view::RunView;
 use crate::actions;
-use crate::domains::Domains;
 use crate::engine::{
     Actor, Escalation, Event, EvidenceTimes, Inheritance, ItemNo, ItemState, KeptOutcome,
     KeptStage, Reason, Record, ReviewDecision, Status,
@@ -13,19 +10,19 @@ use crate::error::{Error, StoreError};
 use crate::executor::ScopeLoader;
 use crate::expr::{ContextVar, Scope, StageId, StageSet};
 use crate::store::{Batch, Item, RunHeader, Store};
-use crate::task::Task;
+use crate::task::{HostAccess, Task};
 use crate::time::Timestamp;
-use crate::value::Value;
 
 const ITEMS_PER_COMMIT: u32 = 2000;
 
 /// An earlier run, and how its task's stages stand to the new one's.
 struct Source<'a> {
     view: RunView,
+    /// That of the earlier task.
+    access: HostAccess,
     task: &'a Task,
     /// For each of its stages: the new task's stage that can take its result, and if that was mended.
     counterparts: Vec<Option<(StageId, bool)>>,
-    changed_sessions: Vec<Domains>,
 }
 
 /// Records the inheritance of every item that has none yet, and gives the run's header after that.
@@ -116,8 +113,7 @@ impl<'a> Source<'a> {
                 counterparts[old] = Some((id, task.is_mended(id, &view.task)));
             }
         }
-        let changed_sessions = task.changed_sessions(&view.task);
-        Self { view, task, counterparts, changed_sessions }
+        Self { access: HostAccess::of(&view.task), view, task, counterparts }
     }
 
     fn inheritance(
@@ -146,16 +142,12 @@ impl<'a> Source<'a> {
 
         let mut written = state.stages.iter().enumerate().filter(|(_, it)| it.claim_and_write().1);
         let has_every_write = written.all(|(id, _)| self.counterparts[id].is_some());
-        let mut stages = Vec::new();
-        for kept in kept {
-            let Some((stage, is_mended)) = self.counterparts[kept.stage] else { continue };
-            let result = match scope.stages.get(kept.stage) {
-                Some(result) => result.clone(),
-                None => loader.kept(&view.task, &kept)?,
-            };
-            let is_outdated = kept.is_outdated || self.is_outdated(&result, kept.stage, stage);
-            stages.push(KeptStage { stage, is_mended, is_outdated, ..kept });
-        }
+        let mut stages: Vec<KeptStage> = (kept.into_iter())
+            .filter_map(|kept| {
+                let (stage, is_mended) = self.counterparts[kept.stage]?;
+                Some(KeptStage { stage, is_mended, ..kept })
+            })
+            .collect();
         // A reading from before a write must not come to stand after it.
         let is_in_order = stages.is_sorted_by_key(|kept| kept.stage);
         stages.retain(|kept| is_in_order || task.stages[kept.stage].writes());
@@ -171,27 +163,6 @@ impl<'a> Source<'a> {
             inheritance.keep_only_writes(task);
         }
         Ok(inheritance)
-    }
-
-    /// Whether a result came with other cookies, headers or another login than would now be sent,
-    /// or has a status that only the earlier task expects.
-    fn is_outdated(&self, result: &Value, old: StageId, new: StageId) -> bool {
-        let (earlier, task) = (&self.view.task, self.task);
-        let (was_expected, expected) = (&earlier.stages[old].expect, &task.stages[new].expect);
-        let mut refused = was_expected.iter().filter(|code| !expected.contains(code));
-        let repeats = list_in(result, "results");
-        let own = || repeats.iter().chain([result]);
-        let has_code = |code: &i32| {
-            let mut codes = own().filter_map(|reply| reply.get("status").or(reply.get("exit")));
-            codes.any(|it| *it == Value::Int((*code).into()))
-        };
-        let replies = own().chain(["before", "after"].iter().filter_map(|side| result.get(side)));
-        let urls = replies.flat_map(|reply| list_in(reply, "via").iter().chain(reply.get("url")));
-        refused.any(has_code)
-            || urls.filter_map(|url| Url::parse(url.as_str()?).ok()).any(|url| {
-                task.has_changed_host(&url, earlier)
-                    || self.changed_sessions.iter().any(|hosts| hosts.allows(&url))
-            })
     }
 
     /// The new task's stages whose records hold a person's values, from that run or one before it.
@@ -226,7 +197,7 @@ impl<'a> Source<'a> {
                 at: times.of_stage(id).unwrap_or(run.started),
                 request: actions::request_hash(stage, &scope.with(ContextVar::Before, before)),
                 is_mended: false,
-                is_outdated: false,
+                terms: Some(self.access.terms_of(stage, &scope.stages[id])),
                 outcome: KeptOutcome::of(result, state.flags.vouched),
             });
         }
@@ -244,8 +215,4 @@ impl<'a> Source<'a> {
             .flat_map(|task| task.reads.columns.iter().chain(&task.reads.tested_columns));
         read.all(|name| old.cells.0.get(name) == new.cells.0.get(name))
     }
-}
-
-fn list_in<'v>(value: &'v Value, field: &str) -> &'v [Value] {
-    if let Some(Value::List(list)) = value.get(field) { list } else { &[] }
 }

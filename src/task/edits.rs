@@ -1,10 +1,7 @@
 //! Which edits to a stage leave an earlier run's evidence of it in force.
 
-use url::Url;
-
 use super::repeat::Repeat;
 use super::{ActionSpec, Task};
-use crate::domains::Domains;
 use crate::expr::{StageId, StageSet};
 use crate::value::Value;
 
@@ -57,29 +54,6 @@ impl Task {
                 .any(|it| action_differs(it) || reads_changed_var(it))
     }
 
-    /// The hosts of the sessions whose login or headers differ from those of `earlier`.
-    pub(crate) fn changed_sessions(&self, earlier: &Self) -> Vec<Domains> {
-        let documents = [earlier, self].map(Self::document);
-        let is_changed = |name: &str| {
-            let [old, new] = documents.each_ref().map(|document| {
-                ["login", "headers"].map(|key| document.get("sessions")?.get(name)?.get(key))
-            });
-            let text: String = new.into_iter().flatten().map(Value::to_string).collect();
-            old != new || self.changed_vars(earlier).any(|name| mentions_var(&text, name))
-        };
-        let sessions = earlier.sessions.iter().chain(&self.sessions);
-        sessions.filter(|it| is_changed(&it.login.name)).map(|it| it.hosts.clone()).collect()
-    }
-
-    /// Whether this host's own cookies or headers differ from those of `earlier`.
-    pub(crate) fn has_changed_host(&self, url: &Url, earlier: &Self) -> bool {
-        let [old, new] = [earlier, self].map(|task| {
-            let rules = task.constraints.rules_for(url);
-            rules.map_or((&[][..], &[][..]), |it| (&it.cookies[..], &it.headers[..]))
-        });
-        old != new
-    }
-
     /// Whether the stage is a command that only reads, and that gives nothing to an action or an output.
     fn is_checking_command(&self, id: StageId) -> bool {
         let outputs =
@@ -128,7 +102,7 @@ impl Task {
             || self.definition.vars.values().any(|it| it.to_lowercase() == word)
     }
 
-    fn document(&self) -> Value {
+    pub(super) fn document(&self) -> Value {
         self.definition.document().unwrap_or_default()
     }
 

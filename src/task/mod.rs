@@ -1,5 +1,6 @@
 //! From a task file to a [`Task`] in which every name, expression and limit has been checked.
 
+mod access;
 mod action;
 mod agent;
 mod agent_rules;
@@ -40,6 +41,7 @@ use std::time::Duration;
 
 use url::Url;
 
+pub(crate) use self::access::HostAccess;
 pub use self::action::{ActionSpec, Body, CommandSpec, CustomSpec, HttpSpec};
 pub use self::agent::{AgentProgram, AgentSpec, Driver, Preset, Sandbox, Worktree};
 pub use self::agent_rules::unpriced;

@@ -200,7 +200,7 @@ fn only_the_host_whose_cookies_or_headers_changed_is_read_again() {
 }
 
 #[test]
-fn a_write_is_made_again_under_another_login() {
+fn a_write_under_another_login_is_neither_carried_nor_sent_again() {
     let server = Server::start(|request| match request.path.strip_prefix("/login/") {
         Some(account) => Reply::json(json!({ "token": format!("token-of-{account}") })),
         None => Reply::json(json!({})),
@@ -222,11 +222,41 @@ fn a_write_is_made_again_under_another_login() {
     "#;
     let project = Project::calling(&server, task);
     project.run("run task.toml -r one").exits(0);
+    project.edit("task.toml", "[sessions.api]", "[sessions.shop]\nlogin.timeout = '9s'");
     project.run("run task.toml --from one -r two").exits(0);
-    project.run("run task.toml --from two --var account=production").exits(0);
-    let puts = server.requests_under("/put");
-    let tokens: Vec<_> = puts.iter().map(|put| put.header("authorization")).collect();
-    assert_eq!(tokens, ["Bearer token-of-staging", "Bearer token-of-production"]);
+    project.run("run task.toml --from two -r three --var account=production").exits(3);
+    assert_eq!(outcomes(&project.rows()), ["conflict"]);
+    project.run("run task.toml --from three -r four --var account=staging").exits(0);
+    project.edit("task.toml", r#"hosts = ["{{ vars.api }}"]"#, r#"hosts = ["localhost"]"#);
+    project.run("run task.toml --from four").exits(3);
+    assert_eq!(server.count("/put"), 1);
+}
+
+#[test]
+fn a_stage_that_failed_is_tried_again_with_other_cookies() {
+    let server = Server::start(|request| match request.header("cookie") {
+        "region=de" if request.path == "/local" => Reply::status(404),
+        _ => Reply::text("page"),
+    });
+    let task = format!(
+        r#"vars.region = "de"
+        constraints.hosts."{}".cookies.region = "{{{{ vars.region }}}}"
+        done_when.output.is_local = "local != null"
+        [[stage]]
+        name = "local"
+        optional = true
+        http.url = "{{{{ vars.api }}}}/local"
+        [[stage]]
+        name = "other"
+        effect = "read"
+        command.run = ["echo", "1"]
+        checks.ok = "other.json == 1""#,
+        server.host()
+    );
+    let project = Project::calling(&server, &task);
+    project.run("run task.toml -r one").exits(0);
+    project.run("run task.toml --from one --var region=ie").exits(0);
+    assert_eq!(column(&project.rows(), "is_local"), ["true"]);
 }
 
 #[test]
