@@ -9,7 +9,10 @@ use super::markup::{Markup, Offer};
 use super::phrases::{Phrases, Words};
 use super::unique::only;
 use super::verdict::{FoundPrice, PriceEvidence};
-use super::visible::{PriceBlock, Shown, TaxNotices, names_package, rate_in, tax_basis_in};
+use super::visible::{
+    Closeness, PriceBlock, Shown, TaxNotices, ends_in_a_price_word, names_package, rate_in,
+    tax_basis_in,
+};
 use super::{Condition, Details, PriceBasis, Role, TaxBasis};
 
 const MAX_UNIT_BYTES: usize = 24;
@@ -23,6 +26,7 @@ const LINES_NEAR_PRICE: usize = 3;
 const LABELS_AND_CHOICES: [Tag; 8] =
     [Tag::Dt, Tag::Th, Tag::Td, Tag::Li, Tag::A, Tag::Label, Tag::Button, Tag::Select];
 
+static EACH: Phrases = Phrases::starting("each|ea|stück|pièce|unidad|stuk");
 static FREE_SHIPPING: Phrases = Phrases::anywhere(
     "free shipping|free delivery|free postage|free standard shipping|free standard delivery|\
     kostenloser versand|kostenlose lieferung|versandkostenfrei|livraison gratuite|envío gratis|\
@@ -162,9 +166,11 @@ fn unit_of(price: &Shown, block: &PriceBlock, dom: &Dom) -> Option<(Decimal, Str
 }
 
 fn was_price(found: &FoundPrice, markup: &Markup) -> Option<Decimal> {
-    let whole =
-        |it: &Shown| it.figure.certain().filter(|_| found.block.split_number(it, false).is_none());
-    let shown: Vec<_> = found.former.iter().map(|former| whole(former)).collect();
+    let shown = found.former.iter().map(|former| {
+        let split = found.block.split_number(former).map(|it| it.closeness);
+        former.figure.certain().filter(|_| split <= Some(Closeness::NextBlock))
+    });
+    let shown: Vec<_> = shown.collect();
     if !shown.is_empty() {
         return only(shown).flatten();
     }
@@ -203,7 +209,8 @@ fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
         dom.text().get(price.span.end..line.end)?.split('(').next()?.trim_matches([' ', '*']);
     // "12 per box" and "per box: 12" are counts, and the price may be for one piece.
     let is_count = |text: &str| text.starts_with(char::is_numeric) || text.contains(':');
-    let is_alone = after.is_empty() || tax_basis_in(after).is_some();
+    let is_alone = (before.is_empty() || ends_in_a_price_word(before))
+        && (after.is_empty() || tax_basis_in(after).is_some());
     let neighbours = captions_next_to(&line, dom).filter(|_| is_alone);
     let captions = [before, after].into_iter().chain(neighbours.into_iter().flatten());
     let captions = captions.filter(|it| !is_count(it) && names_package(it));
@@ -216,11 +223,14 @@ fn captions_next_to<'d>(line: &Range<usize>, dom: &'d Dom) -> Option<Vec<&'d str
     let text = dom.text();
     let above = text[..line.start].rsplit('\n').skip(1).take(LINES_NEAR_PRICE);
     let below = text[line.end..].split('\n').skip(1).take(LINES_NEAR_PRICE);
+    if above.clone().chain(below.clone()).any(|line| EACH.found_in_text(line)) {
+        return None;
+    }
     let below = caption_in(below).filter(|caption| !caption.ends_with(':'));
     let captions = caption_in(above).into_iter().chain(below).filter(|caption| {
         let holder = dom.element_at(caption.as_ptr().addr() - text.as_ptr().addr());
         let mut own = holder.ancestors().take_while(|it| !it.span().contains(&line.start));
-        !own.any(|it| LABELS_AND_CHOICES.contains(&it.tag()))
+        !own.any(|it| LABELS_AND_CHOICES.contains(&it.tag()) || it.has("role"))
     });
     let captions: Vec<_> =
         captions.map(|it| it.trim_matches([':', '(', ')', '*', '.', ' '])).collect();

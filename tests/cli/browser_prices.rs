@@ -106,6 +106,7 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
         "<p class=price data-drawn='30 days free returns'>€39</p>",
         "<p class='price note' data-drawn=1>€39</p>",
         "<p class='price tip' data-drawn=12>€39</p>",
+        "<p class=price><i data-first=5></i>€39</p>",
         "<p class='price was' data-drawn=€49>€39</p>",
         "<p class=price>€39<span data-drawn=12 style='margin-left: 3em'></span></p>",
         "<p class=price data-drawn=9>€3</p>",
@@ -125,7 +126,7 @@ fn cents_that_a_style_sheet_draws_are_part_of_the_price() {
     });
     let project = Project::with_urls(&shop.products(prices.len()));
     project.run(BROWSE).exits(3);
-    let expected = [&["39.99"; 7][..], &["39"; 7], &["null"; 4]].concat();
+    let expected = [&["39.99"; 7][..], &["39"; 8], &["null"; 4]].concat();
     assert_eq!(cells(&project.rows(), &["price"]), expected);
 }
 

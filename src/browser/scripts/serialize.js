@@ -122,9 +122,11 @@ function drawnAmount(element, text, side) {
     const isRaised = style.verticalAlign !== 'baseline';
     const followsInLine = isAfterNumber && isInFlow(style) && (!isEmpty || isInFlow(getComputedStyle(element)));
     if (followsInLine && STARTS_WITH_CENTS.test(drawn) && (isNumber || isRaised)) return `<sup>${html}</sup>`;
-    const isFootnote = isRaised && drawn.length === 1;
+    // One digit is a footnote if it is raised, and an icon unless it touches the number.
+    const touchesDigit = DIGIT.test(text.trim().at(side === '::after' ? -1 : 0) ?? '');
+    const isSymbol = drawn.length === 1 && (isRaised || !touchesDigit);
     // The reader does not join these digits to a number beside them, and doubts that number.
-    if (isNumber && !isFootnote) return `<span data-cf-drawn="">${html}</span>`;
+    if (isNumber && !isSymbol && (isAfterNumber || touchesDigit)) return `<span data-cf-drawn="">${html}</span>`;
   }
   if (!DRAWN_AMOUNT.test(drawn)) return '';
   return isEmpty ? html : `<br>${html}<br>`;

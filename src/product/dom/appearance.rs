@@ -16,10 +16,6 @@ const HIDING_CLASSES: [&str; 11] = [
     "hidden", "hide", "d-none", "is-hidden", "u-hidden", "invisible", "ng-hide", "no-display",
     "a-hidden", "aok-hidden", "a-popover-preload",
 ];
-const SCREEN_READER_NAMES: [&str; 5] =
-    ["sr-only", "visually-hidden", "visuallyhidden", "screen-reader", "offscreen"];
-/// How deep the parts of a price are within its element.
-const MAX_PRICE_DEPTH: usize = 4;
 /// Larger style sheets belong to frameworks, whose rules for hiding cannot be read one at a time.
 const MAX_CSS_BYTES: usize = 16 * 1024;
 const SHOWN_ON_WIDE_SCREENS: [&str; 11] = [
@@ -139,25 +135,7 @@ impl<'d> StyleResolver<'d> {
     }
 }
 
-/// Who a text is for. A price is often there twice, once for each.
-#[derive(PartialEq)]
-pub enum Audience {
-    Everybody,
-    Eyes,
-    ScreenReaders,
-}
-
 impl Element<'_> {
-    pub fn audience(self) -> Audience {
-        let is_read_out = |class: &str| SCREEN_READER_NAMES.iter().any(|it| class.contains(it));
-        let own =
-            self.ancestors().take(MAX_PRICE_DEPTH).find_map(|it| match it.raw("aria-hidden") {
-                Some("true") => Some(Audience::Eyes),
-                _ => it.classes().any(is_read_out).then_some(Audience::ScreenReaders),
-            });
-        own.unwrap_or(Audience::Everybody)
-    }
-
     /// Whether it is marked as still loading, or its text is made transparent.
     pub fn is_placeholder(self) -> bool {
         let styles = || self.ancestors().filter_map(|it| it.raw("style").map(lowercase));

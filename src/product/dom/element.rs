@@ -146,6 +146,11 @@ impl<'d> Element<'d> {
         self.ancestors().take(2).any(|it| it.tag() == Tag::Sup)
     }
 
+    /// Whether it holds digits that a style sheet draws, in a place that the browser could not tell.
+    pub fn is_drawn_by_css(self) -> bool {
+        self.has("data-cf-drawn")
+    }
+
     pub fn parent(self) -> Option<Self> {
         (self.index > 0).then(|| self.at(self.node().parent))
     }

@@ -5,8 +5,11 @@ use std::ops::Range;
 use super::appearance::{StyleResolver, Visibility};
 use super::{Dom, Element, Tag, unescape};
 use crate::money::{DECIMAL_MARKS, is_digit, leading_digits};
+use crate::product::phrases::{Phrases, Words};
 
-const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
+static CENTS_NAMES: Phrases = Phrases::anywhere(
+    "cent|cents|pricecent*|centav*|centim*|centesim*|*fraction*|*decimal*|*penny|*pence|minor",
+);
 
 /// Room for a currency sign.
 const MAX_BYTES_AFTER_CENTS: usize = 5;
@@ -144,26 +147,31 @@ impl Flow {
 
         // Two numbers side by side stay apart, unless the second is the first one's continuation.
         let is_struck = |element: Element| self.visibility[element.index].struck;
+        // A price is often there twice, once for screen readers.
+        let (before, _) = self.last_digits();
+        let is_copy = next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..]);
         let may_join = is_struck(previous) == is_struck(owner)
-            && previous.audience() == owner.audience()
-            && ![previous, owner].iter().any(|it| it.has("data-cf-drawn"));
+            && (!is_copy || holds_cents(owner))
+            && !previous.is_drawn_by_css()
+            && !owner.is_drawn_by_css();
         let mark = if may_join { self.decimal_mark() } else { None };
         let belong_together =
             previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
+        let rest = next.trim_start_matches(is_digit);
+        let is_short = rest.len() <= MAX_BYTES_AFTER_CENTS;
         let is_cents = || {
-            let rest = next.trim_start_matches(is_digit);
-            let is_short = rest.len() <= MAX_BYTES_AFTER_CENTS;
             let touches = self.gap.is_none() && is_short && belong_together;
             let continues = rest.starts_with(DECIMAL_MARKS) || rest.starts_with('%');
             !continues && (touches || holds_cents(owner))
         };
+        let is_in_line = mark.is_some() && self.gap != Some('\n');
         match leading_digits(next) {
             2 if mark.is_some() && is_cents() => mark,
             // The currency decides whether these are decimals, as a dinar's are.
-            3 if mark.is_some() && holds_cents(owner) => {
-                Some(if self.last_digits().0.ends_with(DECIMAL_MARKS) { '\n' } else { '.' })
+            3 if is_in_line && is_short && holds_cents(owner) => {
+                Some(if before.ends_with(DECIMAL_MARKS) { '\n' } else { '.' })
             }
-            3 if mark.is_some() && belong_together && self.gap != Some('\n') => Some(' '),
+            3 if is_in_line && belong_together => Some(' '),
             _ => Some('\n'),
         }
     }
@@ -197,11 +205,7 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn holds_cents(element: Element) -> bool {
-    let says_cents = |name: &str| {
-        let name = name.to_ascii_lowercase().replace("center", "").replace("percent", "");
-        CENTS_NAMES.iter().any(|cents| name.contains(cents))
-    };
-    element.is_raised() || element.names().any(says_cents)
+    element.is_raised() || CENTS_NAMES.found_in(&Words::of_names(element.names()))
 }
 
 /// Marks of writing direction and the like, which often surround a price.

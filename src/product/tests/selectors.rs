@@ -11,6 +11,8 @@ fn priced_by(selector: &str, content: &str) -> Page {
 
 #[test]
 fn a_price_selector_chooses_the_amount() {
+    priced_by("p.a", "<div><p class=a>$24</p><p>2</p></div>").costs("24 USD");
+    priced_by("p.a", "<p class=a><i>$2</i><i>4</i></p>").conflicts();
     priced_by("b", "<p>$9.00</p><b>$24<sup>50</sup></b>").marked_up("9.00 USD").costs("24.50 USD");
     priced_by("b", "<p>€19.00</p><p>Zorvak <b class=old>€24.00</b></p>").costs("24.00 EUR");
     priced_by("#p", "<meta id=p content=24.00><p>€9.00<p>€24.00").costs("24.00 EUR");

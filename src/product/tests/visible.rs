@@ -240,6 +240,8 @@ fn split_prices_are_put_together() {
         "<div><div>$</div><div>24</div><div class=cents>99</div></div>",
         "<p><span class=sr-only>$24.99</span><span aria-hidden=true>$24<i>99</i></span></p>",
         "<p>$<!-- -->24<!-- -->.99<sup>1</sup></p>",
+        "<p>$24<sup aria-hidden=true>99</sup></p>",
+        "<div><div>$24</div><div class=priceCents>99</div></div>",
         "<p>$٢٤<sup>٩٩</sup></p>",
         "<p>$２４<span>９９</span></p>",
         "<div>$२४</div><div>.९९</div>",
@@ -286,9 +288,14 @@ fn a_part_of_a_number_is_no_price() {
         "<p>€39<a href=#note>1</a></p>",
         "<p><span class=sr-only>€39</span><span aria-hidden=true>39 €</span></p>",
         "<p>€39</p><p>1</p>",
+        "<div><p>€39</p><p>4.5</p></div>",
+        "<div><p>€39</p><ul><li>38<li>40</ul></div>",
+        "<p>€39</p><p class=color-accent>120 in stock</p>",
+        "<p>€39</p><p class=color-accent>12 in stock</p>",
     ] {
         product(content).costs("39 EUR");
     }
+    product("<div><div>4711</div><div class=price>39,00 €</div></div>").costs("39.00 EUR");
     let former = format!("<p><del>{}</del> €5.00</p>", each_in("span", "€89"));
     assert_eq!(product(&former).marked_up("5.00 EUR").read().details.was_price, None);
 }

@@ -4,7 +4,7 @@ use super::agreement::SALES_TAX_CURRENCIES;
 use super::{DoubtReason, PriceEvidence, Support, Verdict};
 use crate::product::region::{Region, is_cart_button};
 use crate::product::variants::VariantChoice;
-use crate::product::visible::{self, PriceBlock, Shown, TaxNotices};
+use crate::product::visible::{self, Closeness, PriceBlock, Shown, TaxNotices};
 use crate::product::vocabulary::{OFFER_ENDED, PRICE_WITHHELD, REPLACED};
 use crate::product::{Role, TaxBasis, stock};
 
@@ -64,9 +64,6 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         if !self.dom.rendered && shown.element.is_placeholder() {
             return Err(DoubtReason::Loading);
         }
-        if let Some(parts) = block.split_number(shown, support == Support::Page) {
-            return Err(DoubtReason::SplitNumber(parts));
-        }
         for remark in block.remarks() {
             if PRICE_WITHHELD.found_in_text(remark) {
                 return Err(DoubtReason::Withheld);
@@ -78,6 +75,17 @@ impl<'c, 'd> PriceEvidence<'c, 'd> {
         // A lesson fits only where the rest is worded as on the page that a person looked at.
         if support == Support::Lesson {
             return Ok(());
+        }
+        if let Some(split) = block.split_number(shown) {
+            // Markup may leave out the cents, and a selector may hold all the parts.
+            let settled = match support {
+                _ if !self.confirming(shown).is_empty() => Some(Closeness::SameBlock),
+                Support::None => None,
+                _ => Some(Closeness::NextBlock),
+            };
+            if Some(split.closeness) > settled {
+                return Err(DoubtReason::SplitNumber(split.text));
+            }
         }
         if let Some(words) = visible::stated_elsewhere(shown, self.amounts, self.dom, self.regions)
         {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rust_decimal::Decimal;
 
 use super::labels::Label;
-use super::split_number::split_number;
+use super::split_number::{AmountOnPage, SplitNumber};
 use super::wording::CONDITIONS;
 use super::{Phrase, Shown};
 use crate::money::{self, Figure};
@@ -116,8 +116,9 @@ impl<'c, 'd> PriceBlock<'c, 'd> {
     }
 
     /// The amount with the digits beside it, if the page may draw them as one number.
-    pub fn split_number(&self, amount: &Shown, is_confirmed: bool) -> Option<&'d str> {
-        split_number(amount, is_confirmed, self.dom, self.regions)
+    pub fn split_number(&self, amount: &Shown<'d>) -> Option<SplitNumber<'d>> {
+        let Self { amounts, dom, regions, .. } = *self;
+        AmountOnPage { amount, amounts, dom, regions }.split_number()
     }
 
     /// The lines that are about no other amount, with the buy button and what stands right below it.

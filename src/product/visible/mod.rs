@@ -27,6 +27,7 @@ pub use self::labelling::{Wording, without_figures};
 use self::labels::Label;
 pub use self::phrase::Phrase;
 pub use self::phrase::{ends_in_a_price_word, is_notice, may_be_a_condition};
+pub use self::split_number::Closeness;
 pub use self::tax::{TaxNotices, tax_basis_in};
 pub use self::tiles::title_is_in_a_tile;
 use super::dom::{Dom, Element, Tag};
