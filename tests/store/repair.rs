@@ -41,9 +41,11 @@ fn rows_lost_in_two_places_go_to_a_person_and_those_between_are_kept() {
     project.run("export").exits(1).logs("the item \"");
     project.run("fsck").exits(3).prints(": 100: ").prints(": 550: ").prints("--repair");
 
+    project.write(".counterfoil/journal.damaged.redb", "from an earlier repair");
     project.run("fsck --repair").exits(3).prints("These now need a person");
     project.run("fsck").exits(0);
-    assert!(project.has(".counterfoil/journal.damaged.redb"));
+    assert_eq!(project.read(".counterfoil/journal.damaged.redb"), "from an earlier repair");
+    assert!(project.has(".counterfoil/journal.damaged-2.redb"));
     let after = project.rows();
     for (now, then) in after.iter().zip(&before) {
         assert!(now == then || now["reason"] == "damaged" && now["key"] == then["key"], "{now}");
