@@ -90,7 +90,7 @@ impl KeptStage {
     }
 
     /// Whether it wrote, or may have.
-    pub fn wrote(&self, task: &Task) -> bool {
+    fn wrote(&self, task: &Task) -> bool {
         match &self.outcome {
             KeptOutcome::Gathered { change: Some(change), .. } => change.written.is_some(),
             KeptOutcome::Gathered { .. } => task.stages[self.stage].writes(),
@@ -166,6 +166,12 @@ impl ItemState {
                 self.finish_action(stage, self.is_optional());
             }
         }
+    }
+
+    /// The run of a kept write that is this stage's, or that came after it.
+    pub fn kept_write_from(&self, task: &Task, stage: StageId) -> Option<&str> {
+        let mut kept = (stage..task.stages.len()).filter_map(|later| self.kept(task, later));
+        kept.find(|it| it.wrote(task)).map(|it| it.run.as_str())
     }
 
     /// Whether a stage that is now skipped had written, so that older evidence proves nothing.

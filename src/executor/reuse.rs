@@ -32,10 +32,12 @@ impl ItemExecutor {
             }
             KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => Value::Null,
         };
-        if kept.wrote(&self.task) && self.has_other_terms(&kept, &value) {
+        // To read again what a write rests on would see that write, and could double it.
+        if self.has_other_terms(&kept, &value)
+            && let Some(run) = self.journal.state.kept_write_from(&self.task, stage)
+        {
             let detail = format!(
-                "The run {} made this write with other cookies, headers, login or `expect`. If that write is the one that you want, put them back and go on with --from. To write again, start a run without it.",
-                kept.run
+                "The run {run} made its write while this stage had other cookies, headers, login or `expect`. If that write is the one that you want, put them back and go on with --from. To write again, start a run without it, and for a `once` write give --repeat-once."
             );
             return self.hand_over_kept(stage, detail);
         }

@@ -56,8 +56,10 @@ impl HostAccess {
         let urls = replies.flat_map(|reply| list_in(reply, "via").iter().chain(reply.get("url")));
         let urls = urls.filter_map(|url| Url::parse(url.as_str()?).ok());
         let sent: Vec<_> = urls.map(|url| self.sent_to(&url)).collect();
-        // A stage that failed has saved no address.
-        let has_host = matches!(stage.action, ActionSpec::Http(_) | ActionSpec::Browser(_));
+        // The result of a stage that failed has no address, and nor has that of one with tools.
+        let mut callers = stage.tools().iter().map(|tool| tool.stage()).chain([stage]);
+        let has_host =
+            callers.any(|it| matches!(it.action, ActionSpec::Http(_) | ActionSpec::Browser(_)));
         let all = (has_host && sent.is_empty()).then_some(&self.all);
         Hash::of(&serde_json::to_vec(&(expected.count(), sent, all)).unwrap_or_default())
     }

@@ -18,6 +18,18 @@ const READ: &str = r#"
     checks.small = "page.json.n < 3"
 "#;
 
+const SET_PRICE: &str = r#"
+    vars.price = "1"
+    [[stage]]
+    name = "put"
+    effect = "idempotent"
+    http = { url = "{{ vars.api }}/r/1", json.price = "{{ vars.price }}" }
+    [[stage]]
+    name = "got"
+    http.url = "{{ vars.api }}/r/1"
+    checks.set = "got.json.price == vars.price"
+"#;
+
 fn numbers() -> Server {
     Server::start(|request| Reply::json(json!({ "n": request.number() })))
 }
@@ -296,20 +308,9 @@ fn a_reply_that_is_no_longer_expected_is_not_carried() {
 
 #[test]
 fn a_write_that_sets_a_value_back_has_a_new_key() {
-    let task = r#"
-        vars.price = "1"
-        [[stage]]
-        name = "put"
-        effect = "idempotent"
-        http = { url = "{{ vars.api }}/r/1", json.price = "{{ vars.price }}" }
-        [[stage]]
-        name = "got"
-        http.url = "{{ vars.api }}/r/1"
-        checks.set = "got.json.price == vars.price"
-    "#;
     let read = "[[stage]]\nname = 'seen'\nhttp.url = '{{ vars.api }}/r/2'\nchecks.ok = 'seen.status == 200'";
-    let finally = format!("{}{read}", task.replace("[[stage]]", "[[finally]]"));
-    for task in [task, &finally] {
+    let finally = format!("{}{read}", SET_PRICE.replace("[[stage]]", "[[finally]]"));
+    for task in [SET_PRICE, &finally] {
         let service = Service::sound();
         let project = service.project(task);
         project.run("run task.toml -r 0").exits(0);
@@ -321,4 +322,31 @@ fn a_write_that_sets_a_value_back_has_a_new_key() {
         assert_eq!(HashSet::<&String>::from_iter(&keys).len(), 3);
         assert_eq!(keys.last(), keys.get(2), "the same request keeps its key");
     }
+}
+
+#[test]
+fn what_a_finished_write_rests_on_is_not_read_again_for_a_new_header() {
+    let task = r#"
+        [[stage]]
+        name = "old"
+        http.url = "{{ vars.api }}/{{ item.id }}"
+        [[stage]]
+        name = "put"
+        effect = "idempotent"
+        command.run = ["sh", "-c", "echo $0 >> written", "{{ old.json.n }}"]
+        [[stage]]
+        name = "seen"
+        effect = "read"
+        command.run = ["test", "-s", "written"]
+    "#;
+    let server = Server::start(|request| Reply::json(json!({ "n": request.nth })));
+    let project = Project::calling(&server, task);
+    project.run("run task.toml -r one").exits(0);
+    let header = format!("\n[constraints.hosts.'{}']\nheaders.x-trace = 'on'", server.host());
+    project.write("task.toml", project.read("task.toml") + header.as_str());
+    project.run("run task.toml --from one").exits(3);
+    assert_eq!(
+        (outcomes(&project.rows()), project.read("written")),
+        (vec!["conflict".into()], "1\n".into())
+    );
 }
