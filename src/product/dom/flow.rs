@@ -149,7 +149,10 @@ impl Flow {
         let is_struck = |element: Element| self.visibility[element.index].struck;
         // A price is often there twice, once for screen readers.
         let (before, _) = self.last_digits();
-        let is_copy = next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..]);
+        let is_group =
+            before.strip_suffix([' ', '.', ',']).is_some_and(|it| it.ends_with(is_digit));
+        let is_copy =
+            !is_group && next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..]);
         let may_join = is_struck(previous) == is_struck(owner)
             && (!is_copy || holds_cents(owner))
             && !previous.is_drawn_by_css()
