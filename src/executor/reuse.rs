@@ -68,9 +68,8 @@ impl ItemExecutor {
     }
 
     fn has_other_terms(&self, kept: &KeptStage, value: &Value) -> bool {
-        let access = &self.run_context.host_access;
-        kept.terms
-            .is_some_and(|terms| terms != access.terms_of(&self.task.stages[kept.stage], value))
+        let (access, stage) = (&self.run_context.host_access, &self.task.stages[kept.stage]);
+        kept.terms.is_some_and(|terms| terms != access.terms_of(stage, value, &self.journal.scope))
     }
 
     async fn obstacle_to_reuse(

@@ -37,12 +37,18 @@ pub enum Node {
 }
 
 impl Node {
-    /// The parts that `&&` joins, or the node itself.
+    /// The parts that `&&` joins, or the node itself. `a ? b : false` is `a && b`.
     pub fn conjuncts(&self) -> Vec<&Self> {
         match self {
             Self::Logic { decisive: false, sides } => {
                 sides.iter().flat_map(|side| side.node.conjuncts()).collect()
             }
+            Self::Choice { test, branches } => match &**branches {
+                [then, Self::Literal(Value::Bool(false))] => {
+                    [test.node.conjuncts(), then.conjuncts()].concat()
+                }
+                _ => vec![self],
+            },
             _ => vec![self],
         }
     }

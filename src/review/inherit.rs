@@ -197,7 +197,7 @@ impl<'a> Source<'a> {
                 at: times.of_stage(id).unwrap_or(run.started),
                 request: actions::request_hash(stage, &scope.with(ContextVar::Before, before)),
                 is_mended: false,
-                terms: Some(self.access.terms_of(stage, &scope.stages[id])),
+                terms: Some(self.access.terms_of(stage, &scope.stages[id], scope)),
                 outcome: KeptOutcome::of(result, state.flags.vouched),
             });
         }

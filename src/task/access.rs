@@ -9,6 +9,7 @@ use url::Url;
 use super::edits::mentions_var;
 use super::{ActionSpec, Stage, Task};
 use crate::domains::{Domains, HostPattern};
+use crate::expr::Scope;
 use crate::hash::Hash;
 use crate::value::Value;
 
@@ -45,7 +46,7 @@ impl HostAccess {
     }
 
     /// A hash that differs between two tasks if they would have come to this result on other terms.
-    pub fn terms_of(&self, stage: &Stage, result: &Value) -> Hash {
+    pub fn terms_of(&self, stage: &Stage, result: &Value, scope: &Scope) -> Hash {
         let own = || list_in(result, "results").iter().chain([result]);
         let codes = own().filter_map(|reply| reply.get("status").or(reply.get("exit")));
         let expected = codes.filter(|code| {
@@ -55,8 +56,12 @@ impl HostAccess {
         let replies = own().chain(["before", "after"].iter().filter_map(|side| result.get(side)));
         let urls = replies.flat_map(|reply| list_in(reply, "via").iter().chain(reply.get("url")));
         let urls = urls.filter_map(|url| Url::parse(url.as_str()?).ok());
-        let sent: Vec<_> = urls.map(|url| self.sent_to(&url)).collect();
-        // The result of a stage that failed has no address, and nor has that of one with tools.
+        let mut urls: Vec<Url> = urls.collect();
+        // A stage that failed has saved no address.
+        if urls.is_empty() {
+            urls.extend(stage.action.url().and_then(|url| url.url(scope).ok()));
+        }
+        let sent: Vec<_> = urls.iter().map(|url| self.sent_to(url)).collect();
         let mut callers = stage.tools().iter().map(|tool| tool.stage()).chain([stage]);
         let has_host =
             callers.any(|it| matches!(it.action, ActionSpec::Http(_) | ActionSpec::Browser(_)));

@@ -117,6 +117,7 @@ fn only_a_comparison_with_something_else_lifts_an_answer_above_a_self_report() {
         ("fields.json.total > 0 ? item.text != '' : false", 3),
         ("!(fields.json.total <= 0 || fields.json.total != ledger.json)", 0),
         ("[fields.json.total].all(it, it > 0 && item.text.contains(string(it)))", 0),
+        ("item.text != '' ? fields.json.total == ledger.json : false", 0),
         ("fields.json.total > 0", 2),
         ("ledger.json > 0", 2),
     ] {

@@ -267,7 +267,10 @@ fn a_stage_that_failed_is_tried_again_with_other_cookies() {
     );
     let project = Project::calling(&server, &task);
     project.run("run task.toml -r one").exits(0);
-    project.run("run task.toml --from one --var region=ie").exits(0);
+    let unrelated = "\n[constraints.hosts.localhost]\nheaders.x-trace = 'on'";
+    project.write("task.toml", project.read("task.toml") + unrelated);
+    project.run("run task.toml --from one -r two").exits(0).prints("Carried over from one: 1.");
+    project.run("run task.toml --from two --var region=ie").exits(0);
     assert_eq!(column(&project.rows(), "is_local"), ["true"]);
 }
 

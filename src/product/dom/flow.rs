@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::appearance::{StyleResolver, Visibility};
 use super::{Dom, Element, Tag, unescape};
 use crate::money::{DECIMAL_MARKS, is_digit, leading_digits};
-use crate::product::phrases::{Phrases, Words};
 
-static CENTS_NAMES: Phrases = Phrases::anywhere(
-    "cent|cents|pricecent*|centav*|centim*|centesim*|*fraction*|*decimal*|*penny|*pence|minor",
-);
+const CENTS_NAMES: [&str; 6] = ["cent", "fraction", "decimal", "penny", "pence", "minor"];
+/// Words in class names that have "cent" in them by chance.
+const NOT_CENTS: [&str; 8] =
+    ["center", "centr", "percent", "accent", "recent", "adjacent", "scent", "incentive"];
 
 /// Room for a currency sign.
 const MAX_BYTES_AFTER_CENTS: usize = 5;
@@ -149,10 +149,8 @@ impl Flow {
         let is_struck = |element: Element| self.visibility[element.index].struck;
         // A price is often there twice, once for screen readers.
         let (before, _) = self.last_digits();
-        let is_group =
-            before.strip_suffix([' ', '.', ',']).is_some_and(|it| it.ends_with(is_digit));
-        let is_copy =
-            !is_group && next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..]);
+        let is_copy = next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..])
+            && is_hidden_from_screen_readers(previous) != is_hidden_from_screen_readers(owner);
         let may_join = is_struck(previous) == is_struck(owner)
             && (!is_copy || holds_cents(owner))
             && !previous.is_drawn_by_css()
@@ -208,7 +206,16 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn holds_cents(element: Element) -> bool {
-    element.is_raised() || CENTS_NAMES.found_in(&Words::of_names(element.names()))
+    let says_cents = |name: &str| {
+        let name =
+            NOT_CENTS.iter().fold(name.to_ascii_lowercase(), |name, it| name.replace(it, ""));
+        CENTS_NAMES.iter().any(|cents| name.contains(cents))
+    };
+    element.is_raised() || element.names().any(says_cents)
+}
+
+fn is_hidden_from_screen_readers(element: Element) -> bool {
+    element.ancestors().any(|it| it.raw("aria-hidden") == Some("true"))
 }
 
 /// Marks of writing direction and the like, which often surround a price.

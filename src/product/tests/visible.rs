@@ -242,6 +242,7 @@ fn split_prices_are_put_together() {
         "<p>$<!-- -->24<!-- -->.99<sup>1</sup></p>",
         "<p>$24<sup aria-hidden=true>99</sup></p>",
         "<div><div>$24</div><div class=priceCents>99</div></div>",
+        "<div><div>$24</div><div class=eurocents>99</div></div>",
         "<p>$٢٤<sup>٩٩</sup></p>",
         "<p>$２４<span>９９</span></p>",
         "<div>$२४</div><div>.९९</div>",
@@ -250,6 +251,7 @@ fn split_prices_are_put_together() {
     }
     product("<p>1.299<sup>95</sup> €</p>").costs("1299.95 EUR");
     product("<p>24€<sup>99</sup></p>").costs("24.99 EUR");
+    product("<p><span>€99</span><span>99</span> incl. VAT</p>").costs("99.99 EUR");
     product("<p><i>1</i><i>000</i><i>000</i> €</p>").costs("1000000 EUR");
     product("<p class=price>129<sup>900</sup> TND</p>").costs("129.900 TND");
     product("<p class=price>Rp 129<sup>900</sup></p>").costs("129900 IDR");
