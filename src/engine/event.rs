@@ -1,5 +1,7 @@
 //! The journal's records. Claims, evidence, findings and decisions are kept apart.
 
+use std::num::NonZeroU64;
+
 use serde::{Deserialize, Serialize};
 
 use super::agent::AgentEvent;
@@ -231,6 +233,9 @@ pub struct Intent {
     pub stage: StageId,
     /// The idempotency key, which has no attempt number in it.
     pub key: String,
+    /// How often the write's request had changed, which the key was made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<NonZeroU64>,
     pub request: EvidenceRef,
     /// The hash of the row, the variables and the task that the request was made from.
     pub basis: Hash,

@@ -1,7 +1,7 @@
 //! When a write gets a new idempotency key.
 
 use super::agent::AgentEvent;
-use super::{Decision, Event, Record, ReviewDecision};
+use super::{Decision, Event, Intent, Record, ReviewDecision};
 use crate::expr::StageId;
 
 /// What an item's journal says about the keys of one stage's write.
@@ -9,8 +9,8 @@ use crate::expr::StageId;
 pub struct KeyHistory<'j> {
     /// How often a person has asked for it to be sent again after the service refused it.
     pub renewals: u32,
-    /// The key of the last send since then. It is an older one if an intent was still open.
-    pub sent_since: Option<&'j str>,
+    /// The last send since then. Its key is an older one if an intent was still open.
+    pub sent_since: Option<&'j Intent>,
 }
 
 /// Reads the history of a write's keys.
@@ -31,7 +31,7 @@ pub fn history(journal: &[Record], stage: StageId, is_tool_call: bool) -> KeyHis
             Event::Decision(Decision::Intend(intent)) => {
                 refused = false;
                 if intent.stage == stage {
-                    history.sent_since = Some(&intent.key);
+                    history.sent_since = Some(intent);
                 }
             }
             Event::Claim { stage: claimed, success } if *claimed == stage => refused = !success,

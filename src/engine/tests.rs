@@ -35,6 +35,7 @@ fn intend() -> Event {
         identity: None,
         period: None,
         condition: None,
+        changes: None,
         origin: None,
     };
     Decision::Intend(Box::new(intent)).into()

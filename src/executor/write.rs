@@ -1,5 +1,7 @@
 //! Making a write: ask the ledger, get approval, commit the intent, and only then send.
 
+use std::num::NonZeroU64;
+
 use tokio::time::Instant;
 
 use super::approval::Risks;
@@ -106,10 +108,12 @@ impl ItemExecutor {
         if run_context.env.halt_signal.why().is_some() {
             return Err(Interrupted::Postponed);
         }
+        let (key, changes) = self.key_for(id, &entry, request.piece.hash, identity, period)?;
         let write = self.journal.state.write.as_ref();
         let intent = Intent {
             stage: id,
-            key: self.key_for(id, &entry, request.piece.hash, identity, period)?,
+            key,
+            changes,
             request: request.piece.clone(),
             basis: self.basis(id),
             identity: Some(identity),
@@ -160,7 +164,8 @@ impl ItemExecutor {
             || (first.is_some() && first == request.condition())
     }
 
-    /// The idempotency key: that of an open intent with the same request, or else a new one.
+    /// The idempotency key: that of an open intent with the same request, or else a new one. It
+    /// comes with its [`Intent::changes`].
     fn key_for(
         &self,
         stage: StageId,
@@ -168,33 +173,39 @@ impl ItemExecutor {
         content: Hash,
         identity: Hash,
         period: Option<Period>,
-    ) -> Result<String, Error> {
+    ) -> Result<(String, Option<NonZeroU64>), Error> {
         // The item's own intent comes first: another run may since have closed or replaced it.
         let own = self.journal.state.intent.iter().filter(|intent| intent.stage == stage);
         let mut open = own.chain(entry.open.iter().map(|open| &open.intent));
         if let Some(intent) = open.find(|it| it.is_request(content, identity)) {
-            return Ok(intent.key.clone());
+            return Ok((intent.key.clone(), intent.changes));
         }
-        let mut purpose = self.purpose(stage);
         // A service would replay a request that sets a value back, if it came with its old key.
-        let changes = entry.changes_with(content, period);
-        if changes > 0 && !self.journal.is_in_call() {
-            purpose += &format!(" change {changes}");
-        }
-        let key_after = |renewals| match renewals {
-            0 => self.idempotency_key(&purpose, content),
-            _ => self.idempotency_key(&format!("{purpose} renewal {renewals}"), content),
+        let changes = NonZeroU64::new(entry.changes_with(content, period));
+        let changes = changes.filter(|_| !self.journal.is_in_call());
+        let key_after = |changes: Option<NonZeroU64>, renewals| {
+            let mut purpose = self.purpose(stage);
+            if let Some(changes) = changes {
+                purpose += &format!(" change {changes}");
+            }
+            if renewals > 0 {
+                purpose += &format!(" renewal {renewals}");
+            }
+            (self.idempotency_key(&purpose, content), changes)
         };
+        let is_first_try = self.journal.state.attempts <= 1 && changes.is_none();
         // With no read-back, an error does not show that an earlier send was not made.
-        if self.journal.state.attempts <= 1 || self.task.stages[stage].is_repeatable() {
-            return Ok(key_after(0));
+        if is_first_try || self.task.stages[stage].is_repeatable() {
+            return Ok(key_after(changes, 0));
         }
         let journal = self.journal.backend.journal(self.journal.number)?;
         let history = idempotency::history(&journal, stage, self.journal.is_in_call());
         // A send since the last renewal may have had no answer, so its key stays.
-        let mut older = (0..history.renewals).map(key_after);
-        let in_use = older.find(|key| history.sent_since == Some(key.as_str()));
-        Ok(in_use.unwrap_or_else(|| key_after(history.renewals)))
+        let in_use = history.sent_since.and_then(|sent| {
+            let mut keys = (0..=history.renewals).map(|renewals| key_after(sent.changes, renewals));
+            keys.find(|(key, _)| *key == sent.key)
+        });
+        Ok(in_use.unwrap_or_else(|| key_after(changes, history.renewals)))
     }
 
     /// An agent that repairs its work makes a new write. So does each of a model's calls, which may

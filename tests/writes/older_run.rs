@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::fixtures::half_done;
-use crate::support::service::{REPRICE, Service, assert_detail};
-use crate::support::{Gate, listed, outcomes};
+use crate::support::service::{REPRICE, Service, assert_detail, hasty};
+use crate::support::{Gate, Reply, listed, outcomes, wait_until};
 
 const PUT: &str = r#"
     vars.price = "20"
@@ -125,4 +125,22 @@ fn its_finally_counts_as_older_though_it_begins_last() {
     project.run("run task.toml --from monday").exits(2).logs("Go on from tuesday");
     project.run("run task.toml --from tuesday --var price=40").exits(0);
     assert_eq!(service.prices(9)[8], json!("40"));
+}
+
+#[test]
+fn its_unfinished_write_keeps_its_key_past_a_newer_runs_request() {
+    let service = Service::on_write(|request, records| match request.nth {
+        1 => Reply::status(500),
+        _ => records.answer(request),
+    });
+    let project = service.project(&format!("escalation.backoff = '10s'\n{}", hasty()));
+    let monday = project.spawn("run task.toml --run-id monday");
+    wait_until("the write arrives", || !service.writes().is_empty());
+    monday.kill();
+    project.run("run task.toml --run-id tuesday --var price=30").exits(0);
+    project.run("resume --run-id monday").exits(3);
+    project.run("review approve 1 --run-id monday").exits(0);
+    project.run("resume --run-id monday").exits(0);
+    let keys = service.keys();
+    assert!(keys.len() == 3 && keys[0] == keys[2], "{keys:?}");
 }

@@ -16,6 +16,7 @@ fn claim(record: &mut LedgerRecord, run: &str) {
         condition: None,
         before: Vec::new(),
         approval: None,
+        changes: None,
         origin: None,
     };
     let claim = LedgerUpdate::Claim { intent, version: record.entry.version, newest: None };
