@@ -89,7 +89,7 @@ pub(super) fn read(task: &Task, source: &Value, lessons: &[Lesson]) -> ActionOut
 
 /// The fault of a page that lacks words which its shop, or one that led to it, must show.
 fn missing_words(task: &Task, source: &Value, html: &str) -> Option<Fault> {
-    let via = if let Some(Value::List(via)) = source.get("via") { &via[..] } else { &[] };
+    let via = source.list_at("via");
     let urls = via.iter().filter_map(|url| Url::parse(url.as_str()?).ok()).chain(url_of(source));
     let rules = urls.filter_map(|url| task.constraints.rules_for(&url));
     let wanted: Vec<&String> = rules.flat_map(|rules| &rules.must_show).collect();

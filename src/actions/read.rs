@@ -138,7 +138,7 @@ pub fn blocked(reply: &Value) -> Option<Fault> {
 }
 
 pub fn was_redirected(reply: &Value) -> bool {
-    matches!(reply.get("via"), Some(Value::List(via)) if !via.is_empty())
+    !reply.list_at("via").is_empty()
 }
 
 /// Without its numbers, so that it is the same on each page of a list.

@@ -32,16 +32,16 @@ impl ItemExecutor {
             }
             KeptOutcome::FellBack { .. } | KeptOutcome::Vouched => Value::Null,
         };
+        let has_other_terms = self.has_other_terms(&kept, &value);
         // To read again what a write rests on would see that write, and could double it.
-        if self.has_other_terms(&kept, &value)
-            && let Some(run) = self.journal.state.kept_write_from(&self.task, stage)
+        if has_other_terms && let Some(run) = self.journal.state.kept_write_from(&self.task, stage)
         {
             let detail = format!(
                 "The run {run} made its write while this stage had other cookies, headers, login or `expect`. If that write is the one that you want, put them back and go on with --from. To write again, start a run without it, and for a `once` write give --repeat-once."
             );
             return self.hand_over_kept(stage, detail);
         }
-        match self.obstacle_to_reuse(&kept, &value).await? {
+        match self.obstacle_to_reuse(&kept, &value, has_other_terms).await? {
             Some(why) if self.journal.state.is_being_carried() => {
                 let why = format!("The stage {} {why}.", self.task.stages[stage].name);
                 self.journal.record(Decision::Rework { why })
@@ -76,12 +76,13 @@ impl ItemExecutor {
         &mut self,
         kept: &KeptStage,
         value: &Value,
+        has_other_terms: bool,
     ) -> Result<Option<&'static str>, Error> {
         let (stage, state) = (&self.task.stages[kept.stage], &self.journal.state);
         if self.run_context.undone.gone.contains(&(self.journal.number, kept.stage)) {
             return Ok(Some("has a record that `undo` has changed"));
         }
-        if self.has_other_terms(kept, value) {
+        if has_other_terms {
             return Ok(Some("has other cookies, headers, login or `expect` than it had"));
         }
         let before = value.get("before").cloned().unwrap_or_default();

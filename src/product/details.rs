@@ -211,7 +211,7 @@ fn unit_of_package(price: &Shown, dom: &Dom) -> Option<(Decimal, String)> {
     let is_count = |text: &str| text.starts_with(char::is_numeric) || text.contains(':');
     let is_alone = (before.is_empty() || ends_in_a_price_word(before))
         && (after.is_empty() || tax_basis_in(after).is_some());
-    let neighbours = captions_next_to(&line, dom).filter(|_| is_alone);
+    let neighbours = if is_alone { captions_next_to(&line, dom) } else { None };
     let captions = [before, after].into_iter().chain(neighbours.into_iter().flatten());
     let captions = captions.filter(|it| !is_count(it) && names_package(it));
     let units = captions.filter_map(|caption| endings(caption).find_map(unit_in));

@@ -119,6 +119,8 @@ impl Snapshot {
         let unverified =
             self.status_index_where(run.number, usize::MAX, |it| it.status != Status::Verified)?;
         let pending = self.pending(run.number)?.into_iter().map(|(item, _)| item);
+        let mut later_runs = self.runs()?;
+        later_runs.retain(|it| it.task == run.task && it.number > run.number);
         let mut stages = StageSet::new();
         for item in unverified.into_iter().chain(pending) {
             let state = self.state(run.number, item)?;
@@ -127,7 +129,7 @@ impl Snapshot {
             let is_open = state.status != Status::Rejected
                 || state.write_may_land()
                 || state.write_may_be_queued();
-            if is_open && !self.is_verified_later(run, item, intent.stage)? {
+            if is_open && !self.is_verified_later(run, item, intent.stage, &later_runs)? {
                 stages.insert(intent.stage);
             }
         }
@@ -140,13 +142,14 @@ impl Snapshot {
         run: &RunHeader,
         item: ItemNo,
         stage: StageId,
+        later_runs: &[RunHeader],
     ) -> StoreResult<bool> {
         let (key, name) = (self.item(run.number, item)?.key, run.stages.get(stage));
-        for later in self.runs()?.iter().filter(|it| it.task == run.task && it.number > run.number)
+        for later in
+            later_runs.iter().filter(|it| name.is_some_and(|name| it.stages.contains(name)))
         {
-            let has_stage = name.is_some_and(|name| later.stages.contains(name));
-            let state = self.find_state(later.number, &key)?;
-            if has_stage && state.is_some_and(|it| it.status == Status::Verified) {
+            if self.find_state(later.number, &key)?.is_some_and(|it| it.status == Status::Verified)
+            {
                 return Ok(true);
             }
         }

@@ -1,6 +1,7 @@
 //! The terms of a stage's result that are not in its request: what the task sends to the host
 //! besides, and which failures it expects.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value as Json, json};
@@ -30,7 +31,7 @@ impl HostAccess {
             (host.clone(), if is_empty { Json::Null } else { json!(sent) })
         });
         let hosts: HashMap<HostPattern, Json> = hosts.collect();
-        let document = task.document();
+        let document = LazyCell::new(|| task.document());
         let (mut logins, mut sessions) = (Vec::new(), Vec::new());
         for session in &task.sessions {
             let part = |key| document.get("sessions")?.get(&session.login.name)?.get(key);
@@ -47,14 +48,14 @@ impl HostAccess {
 
     /// A hash that differs between two tasks if they would have come to this result on other terms.
     pub fn terms_of(&self, stage: &Stage, result: &Value, scope: &Scope) -> Hash {
-        let own = || list_in(result, "results").iter().chain([result]);
+        let own = || result.list_at("results").iter().chain([result]);
         let codes = own().filter_map(|reply| reply.get("status").or(reply.get("exit")));
         let expected = codes.filter(|code| {
             let mut failures = stage.expect.iter().filter(|it| !matches!(it, 0 | 200..300));
             failures.any(|it| **code == Value::Int((*it).into()))
         });
         let replies = own().chain(["before", "after"].iter().filter_map(|side| result.get(side)));
-        let urls = replies.flat_map(|reply| list_in(reply, "via").iter().chain(reply.get("url")));
+        let urls = replies.flat_map(|reply| reply.list_at("via").iter().chain(reply.get("url")));
         let urls = urls.filter_map(|url| Url::parse(url.as_str()?).ok());
         let mut urls: Vec<Url> = urls.collect();
         // A stage that failed has saved no address.
@@ -83,8 +84,4 @@ fn with_vars(mut written: Json, task: &Task) -> Json {
     let vars = if let Value::Map(vars) = &task.vars { Some(vars.iter()) } else { None };
     let read = vars.into_iter().flatten().filter(|(name, _)| mentions_var(&text, name));
     json!((written, BTreeMap::from_iter(read)))
-}
-
-fn list_in<'v>(value: &'v Value, field: &str) -> &'v [Value] {
-    if let Some(Value::List(list)) = value.get(field) { list } else { &[] }
 }

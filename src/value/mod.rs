@@ -53,6 +53,11 @@ impl Value {
         }
     }
 
+    /// The list in a field, or an empty one if it holds anything else.
+    pub(crate) fn list_at(&self, field: &str) -> &[Self] {
+        if let Some(Self::List(list)) = self.get(field) { list } else { &[] }
+    }
+
     /// The text, if this is text.
     pub fn as_str(&self) -> Option<&str> {
         match self {

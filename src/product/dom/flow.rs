@@ -148,14 +148,14 @@ impl Flow {
         // Two numbers side by side stay apart, unless the second is the first one's continuation.
         let is_struck = |element: Element| self.visibility[element.index].struck;
         // A price is often there twice, once for screen readers.
-        let (before, _) = self.last_digits();
+        let (before, digits) = self.last_digits();
         let is_copy = next.split(|c| !is_digit(c)).next() == Some(&self.text[before.len()..])
             && is_hidden_from_screen_readers(previous) != is_hidden_from_screen_readers(owner);
         let may_join = is_struck(previous) == is_struck(owner)
             && (!is_copy || holds_cents(owner))
             && !previous.is_drawn_by_css()
             && !owner.is_drawn_by_css();
-        let mark = if may_join { self.decimal_mark() } else { None };
+        let mark = if may_join { decimal_mark(before, digits) } else { None };
         let belong_together =
             previous.contains(owner) || previous.is_named_price() == owner.is_named_price();
         let rest = next.trim_start_matches(is_digit);
@@ -183,15 +183,15 @@ impl Flow {
         let starts = last.take_while(|(_, c)| is_digit(*c)).map(|(at, _)| at);
         starts.fold((&self.text, 0), |(_, count), at| (&self.text[..at], count + 1))
     }
+}
 
-    /// The mark that would give cents to the number that ends the text, if it has none yet.
-    fn decimal_mark(&self) -> Option<char> {
-        let (before, digits) = self.last_digits();
-        match before.strip_suffix(DECIMAL_MARKS).filter(|whole| whole.ends_with(char::is_numeric)) {
-            None => Some('.'),
-            Some(_) if digits != 3 => None,
-            Some(_) => Some(if before.ends_with(['.', '．']) { ',' } else { '.' }),
-        }
+/// The mark that would give cents to a number, if it has none yet. The number ends in so many
+/// `digits`, which follow `before`.
+fn decimal_mark(before: &str, digits: usize) -> Option<char> {
+    match before.strip_suffix(DECIMAL_MARKS).filter(|whole| whole.ends_with(char::is_numeric)) {
+        None => Some('.'),
+        Some(_) if digits != 3 => None,
+        Some(_) => Some(if before.ends_with(['.', '．']) { ',' } else { '.' }),
     }
 }
 

@@ -166,13 +166,15 @@ fn keep_times_of_writes(
 
 pub fn remove(store: &Store, transaction: &WriteTransaction, run: &RunHeader) -> StoreResult<()> {
     let _not_running = store.lock_run(run.id.as_str())?;
-    for (key, memory) in memories_with_evidence(&store.snapshot()?, run)? {
+    let snapshot = store.snapshot()?;
+    for (key, memory) in memories_with_evidence(&snapshot, run)? {
         put(transaction, schema::MEMORY, (&run.task, &key), &memory)?;
         if memory.has_answers() {
             put(transaction, schema::MEMORY_COPY, (&run.task, &key), &memory)?;
         }
     }
-    keep_times_of_writes(&store.snapshot()?, transaction, run)?;
+    keep_times_of_writes(&snapshot, transaction, run)?;
+    drop(snapshot);
     let number = run.number;
     let next = number + 1;
     for table in [schema::RUNS, schema::MANIFESTS, schema::TALLIES, schema::PLACEMENTS] {
